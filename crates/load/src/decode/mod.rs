@@ -1,0 +1,22 @@
+//! Bytes in, a reply out. Nothing here does I/O or reads a clock, and a chunk of output allocates nothing.
+
+mod chunk;
+mod events;
+mod framing;
+mod reply;
+
+pub use chunk::error_message;
+pub use framing::{Framing, Head, Piece};
+pub use reply::{Reply, ReplyText, Step};
+
+/// The most bytes in one event, or in a reply that comes whole.
+pub const EVENT_LIMIT: usize = 16 << 20;
+
+fn too_large(what: &str, limit: impl std::fmt::Display) -> tailmark_record::Failure {
+    tailmark_record::Failure::new(tailmark_record::ErrorKind::TooLarge, format!("{what} passed the limit of {limit}"))
+}
+
+/// The beginning of some bytes, for a message.
+fn excerpt(bytes: &[u8]) -> std::borrow::Cow<'_, str> {
+    String::from_utf8_lossy(bytes[..bytes.len().min(4096)].trim_ascii())
+}

@@ -1,0 +1,319 @@
+//! One reply to a generating request: when its output came, and whether it ended well.
+
+use tailmark_record::text::grouped;
+use tailmark_record::{Counter, ErrorKind, Failure, Nanos, Outcome, Record};
+
+use super::chunk::{Chunk, Counts, error_message};
+use super::events::{Event, Events};
+use super::{EVENT_LIMIT, Framing, Head, Piece, excerpt, too_large};
+
+/// Beyond what a request's token limit explains, a reply may have this many chunks and bytes.
+const SPARE_CHUNKS: usize = 100_000;
+const SPARE_BYTES: u64 = 256 << 20;
+const BYTES_PER_TOKEN: u64 = 4096;
+const ERROR_BODY_LIMIT: usize = 64 << 10;
+const MOST_RESERVED_TOKENS: usize = 16_384;
+/// Finish reasons that mean the server gave the request up.
+const ABORTS: [&str; 6] = ["abort", "aborted", "error", "cancelled", "canceled", "insufficient_system_resource"];
+
+/// What one read did to a reply.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Step {
+    pub has_output: bool,
+    /// Something came after output, so the read's time may be later than that output's own.
+    pub bunched: bool,
+}
+
+pub struct Reply {
+    framing: Framing,
+    head: Option<Head>,
+    body: Body,
+    events: Events,
+    output: Output,
+    bytes: u64,
+    byte_limit: u64,
+    failure: Option<Failure>,
+    /// Bytes came after the response's end.
+    overran: bool,
+}
+
+enum Body {
+    /// Told by its first byte, since content types are often wrong.
+    Unseen,
+    Stream,
+    Whole(Vec<u8>),
+}
+
+struct Output {
+    /// When each chunk with output was received.
+    times: Vec<Nanos>,
+    chunk_limit: usize,
+    first_answer: Option<Nanos>,
+    escaped_text: Option<String>,
+    usage: Counts,
+    timings: Counts,
+    finished: bool,
+    reached_limit: bool,
+    done: bool,
+    step: Step,
+}
+
+/// A reply's text, kept in case the server does not count it.
+pub struct ReplyText(String);
+
+impl ReplyText {
+    pub fn decode(&self) -> Option<String> {
+        serde_json::from_str(&format!("\"{}\"", self.0)).ok()
+    }
+}
+
+impl Reply {
+    /// Allocates all that a reply of `asked_tokens` needs.
+    pub fn new(asked_tokens: u32, keep_text: bool) -> Self {
+        let reserved = (asked_tokens as usize).min(MOST_RESERVED_TOKENS) + 1;
+        let output = Output {
+            times: Vec::with_capacity(reserved),
+            chunk_limit: 2 * asked_tokens as usize + SPARE_CHUNKS,
+            first_answer: None,
+            escaped_text: keep_text.then(|| String::with_capacity(8 * reserved)),
+            usage: Counts::default(),
+            timings: Counts::default(),
+            finished: false,
+            reached_limit: false,
+            done: false,
+            step: Step::default(),
+        };
+        Self {
+            framing: Framing::default(),
+            head: None,
+            body: Body::Unseen,
+            events: Events::new(),
+            output,
+            bytes: 0,
+            byte_limit: SPARE_BYTES + BYTES_PER_TOKEN * u64::from(asked_tokens),
+            failure: None,
+            overran: false,
+        }
+    }
+
+    pub fn has_begun(&self) -> bool {
+        self.bytes > 0
+    }
+
+    /// The stream has said `[DONE]`; at most the end of its framing is still to come.
+    pub fn is_done(&self) -> bool {
+        self.output.done
+    }
+
+    pub fn is_over(&self) -> bool {
+        self.failure.is_some() || self.framing.has_ended()
+    }
+
+    pub fn leaves_connection_usable(&self) -> bool {
+        self.framing.has_ended() && !self.overran && self.head.as_ref().is_some_and(|head| head.keep_alive)
+    }
+
+    /// Takes bytes that were received `at`.
+    pub fn feed(&mut self, bytes: &[u8], at: Nanos) {
+        self.bytes += bytes.len() as u64;
+        if self.is_over() {
+            self.overran |= !bytes.is_empty();
+        } else if let Err(failure) = self.decode(bytes, at) {
+            self.fail(failure);
+        }
+    }
+
+    /// What was fed since the last call did.
+    pub fn take_step(&mut self) -> Step {
+        std::mem::take(&mut self.output.step)
+    }
+
+    /// The first failure stands.
+    pub fn fail(&mut self, failure: Failure) {
+        self.failure.get_or_insert(failure);
+    }
+
+    /// The connection closed `at`, in good order or with an `error`.
+    pub fn closed(&mut self, at: Nanos, error: Option<String>) {
+        if self.is_over() {
+            return;
+        }
+        let outcome = if error.is_none() && self.framing.ends_by_close() {
+            self.end_body(at)
+        } else if self.is_refusal() || self.output.finished || self.output.done {
+            self.verdict()
+        } else {
+            let when = if self.has_begun() { "before the reply's end" } else { "before any reply" };
+            let cause = error.map(|error| format!(": {error}")).unwrap_or_default();
+            Err(Failure::new(ErrorKind::Disconnected, format!("the connection closed {when}{cause}")))
+        };
+        self.failure = outcome.err();
+    }
+
+    /// Fills in the outcome, counts and chunk times of a record whose start is set. The reply must have ended.
+    pub fn conclude(mut self, record: &mut Record) -> Option<ReplyText> {
+        let failure = self.failure.take().or_else(|| self.verdict().err());
+        record.outcome = failure.map_or(Outcome::Ok, Outcome::from);
+        self.report(record)
+    }
+
+    /// As [`Self::conclude`], for a reply that the run's end cut off.
+    pub fn abandon(self, record: &mut Record) {
+        record.outcome = Outcome::Unfinished;
+        self.report(record);
+    }
+
+    fn report(self, record: &mut Record) -> Option<ReplyText> {
+        let Output { mut times, first_answer, escaped_text, usage, timings, .. } = self.output;
+        record.first_answer = first_answer.filter(|at| Some(at) != times.first()).map(|at| at - record.start);
+        let mut before = record.start;
+        for time in &mut times {
+            let at = (*time).max(before);
+            (*time, before) = (at - before, at);
+        }
+        record.chunk_gaps = times;
+        record.unstreamed = matches!(self.body, Body::Whole(_)) && !record.chunk_gaps.is_empty();
+        let counts = usage.or(timings);
+        (record.prompt_tokens, record.output_tokens, record.cached_tokens) =
+            (counts.prompt, counts.output, counts.cached);
+        record.counted_by = counts.output.map(|_| Counter::Server);
+        escaped_text.filter(|_| counts.output.is_none() && record.succeeded()).map(ReplyText)
+    }
+
+    fn is_refusal(&self) -> bool {
+        self.head.as_ref().is_some_and(|head| !(200..300).contains(&head.status))
+    }
+
+    fn decode(&mut self, mut bytes: &[u8], at: Nanos) -> Result<(), Failure> {
+        if self.bytes > self.byte_limit {
+            return Err(too_large("the reply", format_args!("{} MiB", self.byte_limit >> 20)));
+        }
+        while let Some(piece) = self.framing.next(&mut bytes)? {
+            match piece {
+                Piece::Head(head) => self.head = Some(head),
+                Piece::Body(body) => self.take_body(body, at)?,
+            }
+        }
+        self.overran = !bytes.is_empty();
+        if self.framing.has_ended() { self.end_body(at) } else { Ok(()) }
+    }
+
+    fn take_body(&mut self, bytes: &[u8], at: Nanos) -> Result<(), Failure> {
+        let is_refusal = self.is_refusal();
+        if matches!(self.body, Body::Unseen) {
+            self.body = match bytes.trim_ascii_start().first() {
+                None => return Ok(()),
+                Some(b'{' | b'[' | b'<') => Body::Whole(Vec::new()),
+                Some(_) if is_refusal => Body::Whole(Vec::new()),
+                Some(_) => Body::Stream,
+            };
+        }
+        match &mut self.body {
+            Body::Whole(whole) if whole.len() + bytes.len() > EVENT_LIMIT => Err(too_large("a whole reply", "16 MiB")),
+            Body::Whole(whole) => {
+                whole.extend_from_slice(bytes);
+                if is_refusal && whole.len() > ERROR_BODY_LIMIT { self.verdict() } else { Ok(()) }
+            }
+            _ => {
+                // A comment or part of an event can move the time of earlier output as well as a whole event can.
+                self.output.step.bunched |= self.output.step.has_output;
+                self.events.feed(bytes, &mut |event| self.output.take(event, at))
+            }
+        }
+    }
+
+    fn end_body(&mut self, at: Nanos) -> Result<(), Failure> {
+        match &self.body {
+            _ if self.is_refusal() => {}
+            Body::Whole(whole) => self.output.take_whole(whole, at)?,
+            _ => match self.events.finish(&mut |event| self.output.take(event, at)) {
+                // Half an event means that the stream stopped, which the verdict says.
+                Err(failure) if failure.kind == ErrorKind::Protocol => {}
+                outcome => outcome?,
+            },
+        }
+        self.verdict()
+    }
+
+    fn verdict(&self) -> Result<(), Failure> {
+        if let Some(head) = self.head.as_ref().filter(|_| self.is_refusal()) {
+            return Err(head.refusal(if let Body::Whole(whole) = &self.body { whole } else { &[] }));
+        }
+        let Output { times, finished, reached_limit, done, usage, timings, .. } = &self.output;
+        // Special tokens and parts of characters have no text, and a short reply may hold nothing else.
+        let has_hidden_output = *reached_limit && usage.or(*timings).output.is_some();
+        if !finished && !done {
+            let message = format!("the stream ended after {} chunks of output, without a finish", times.len());
+            Err(Failure::new(ErrorKind::Incomplete, message))
+        } else if times.is_empty() && !has_hidden_output {
+            Err(Failure::new(ErrorKind::Empty, "the reply ended without any output"))
+        } else {
+            Ok(())
+        }
+    }
+}
+
+impl Head {
+    /// The failure that a status other than 2xx stands for.
+    pub fn refusal(&self, body: &[u8]) -> Failure {
+        let redirect = self.location.as_ref().map(|to| format!("redirected to {to}, and redirects are not followed"));
+        Failure::http(self.status, redirect.unwrap_or_else(|| error_message(body)))
+    }
+}
+
+impl Output {
+    fn take(&mut self, event: Event, at: Nanos) -> Result<(), Failure> {
+        self.step.bunched |= self.step.has_output;
+        if event.is_error {
+            return Err(Failure::new(ErrorKind::StreamError, error_message(event.data)));
+        }
+        self.done |= event.data == b"[DONE]";
+        self.take_json(event.data, at).map(drop)
+    }
+
+    fn take_whole(&mut self, body: &[u8], at: Nanos) -> Result<(), Failure> {
+        if !self.take_json(body, at)? {
+            return Err(Failure::new(ErrorKind::Protocol, format!("the reply has no choices: {}", excerpt(body))));
+        }
+        self.finished = true;
+        Ok(())
+    }
+
+    /// Whether the JSON holds a choice.
+    fn take_json(&mut self, json: &[u8], at: Nanos) -> Result<bool, Failure> {
+        if json == b"[DONE]" {
+            return Ok(false);
+        }
+        // A server may cut a character between two events.
+        let text = String::from_utf8_lossy(json);
+        let chunk: Chunk = serde_json::from_str(&text).map_err(|error| {
+            Failure::new(ErrorKind::Protocol, format!("the reply is not the API's JSON ({error}): {}", excerpt(json)))
+        })?;
+        if chunk.is_error() {
+            return Err(Failure::new(ErrorKind::StreamError, error_message(json)));
+        }
+        let mut answer = chunk.answer().peekable();
+        let has_answer = answer.peek().is_some();
+        if has_answer || chunk.reasoning().is_some() {
+            if self.times.len() == self.chunk_limit {
+                return Err(too_large("the reply", format_args!("{} chunks", grouped(self.chunk_limit as u64))));
+            }
+            self.times.push(at);
+            self.step.has_output = true;
+            self.first_answer = self.first_answer.or(has_answer.then_some(at));
+            if let Some(kept) = &mut self.escaped_text {
+                kept.extend(chunk.reasoning().into_iter().chain(answer));
+            }
+            self.escaped_text.take_if(|kept| kept.len() > EVENT_LIMIT);
+        }
+        self.usage = chunk.usage().or(self.usage);
+        self.timings = chunk.timings().or(self.timings);
+        if let Some(reason) = chunk.finish_reason() {
+            if ABORTS.iter().any(|abort| reason.eq_ignore_ascii_case(abort)) {
+                return Err(Failure::new(ErrorKind::Aborted, format!("the server ended the reply with '{reason}'")));
+            }
+            (self.finished, self.reached_limit) = (true, reason == "length");
+        }
+        Ok(chunk.has_choice())
+    }
+}

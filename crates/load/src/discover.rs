@@ -1,0 +1,144 @@
+//! What a server tells of itself. Every route but the list of models is optional.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+use tailmark_record::{Engine, ErrorKind, Failure, Nanos, ServerInfo};
+
+use crate::net::Route;
+
+const LIST_PATIENCE: Nanos = Nanos::from_secs(5);
+const OPTIONAL_PATIENCE: Nanos = Nanos::from_secs(2);
+const RESET_PATIENCE: Nanos = Nanos::from_secs(30);
+const MOST_SETTINGS: usize = 600;
+/// A setting whose name holds one of these is a secret, or changes with every start or request.
+const UNRECORDED: [&str; 12] = [
+    "api_key",
+    "password",
+    "secret",
+    "hf_token",
+    "auth",
+    "seed_value",
+    "random_seed",
+    "instance_id",
+    "internal_states",
+    "cache_dir",
+    "port",
+    "_env",
+];
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Model {
+    pub id: String,
+    pub aliases: Vec<String>,
+    /// The folder or hub name that the server loaded it from.
+    pub source: Option<String>,
+    pub engine: Engine,
+    pub context_tokens: Option<u32>,
+}
+
+pub(crate) fn models(route: &Route) -> Result<Vec<Model>, Failure> {
+    let body = route.fetch("GET", &route.endpoint.api_path("/models"), LIST_PATIENCE)?;
+    let list: Value = serde_json::from_slice(&body).unwrap_or_default();
+    let entries = list["data"].as_array().or(list.as_array());
+    let entries = entries.ok_or_else(|| Failure::new(ErrorKind::Protocol, "the reply is not a list of models"))?;
+    let model = |entry: &Value| {
+        let engine = match entry["owned_by"].as_str() {
+            Some("vllm") => Engine::Vllm,
+            Some("sglang") => Engine::Sglang,
+            Some("llamacpp") => Engine::LlamaCpp,
+            Some(Engine::SIMULATOR_OWNER) => Engine::Simulator,
+            _ => Engine::Unknown,
+        };
+        let context = entry["max_model_len"].as_u64().or(entry["meta"]["n_ctx"].as_u64());
+        let aliases = entry["aliases"].as_array().into_iter().flatten();
+        Some(Model {
+            id: entry["id"].as_str()?.into(),
+            aliases: aliases.filter_map(|alias| alias.as_str().map(String::from)).collect(),
+            source: entry["root"].as_str().map(String::from),
+            engine,
+            context_tokens: context.and_then(|tokens| tokens.try_into().ok()).filter(|tokens| *tokens > 0),
+        })
+    };
+    Ok(entries.iter().filter_map(model).collect())
+}
+
+pub(crate) fn server_info(route: &Route, model: &Model) -> ServerInfo {
+    let get = |path| route.fetch("GET", &route.endpoint.root_path(path), OPTIONAL_PATIENCE).unwrap_or_default();
+    let json = |path| serde_json::from_slice::<Value>(&get(path)).unwrap_or_default();
+    let mut settings = BTreeMap::new();
+    let version = match model.engine {
+        Engine::Vllm => {
+            flatten("", &json("/server_info?config_format=json")["vllm_config"], &mut settings);
+            if settings.is_empty() {
+                settings = cache_config(&String::from_utf8_lossy(&get("/metrics")));
+            }
+            json("/version")["version"].take()
+        }
+        Engine::Sglang | Engine::Simulator => {
+            let info = Some(json("/server_info")).filter(Value::is_object).unwrap_or_else(|| json("/get_server_info"));
+            flatten("", &info, &mut settings);
+            settings.remove("version").map_or_else(|| json("/version")["version"].take(), Value::from)
+        }
+        Engine::LlamaCpp => {
+            let mut props = json("/props");
+            let file = props["model_path"].as_str().and_then(|path| path.rsplit(['/', '\\']).next());
+            flatten("model_file", &file.into(), &mut settings);
+            flatten("slots", &props["total_slots"], &mut settings);
+            flatten("n_ctx", &props["default_generation_settings"]["n_ctx"], &mut settings);
+            props.get_mut("build_info").map(Value::take).unwrap_or_default()
+        }
+        Engine::Unknown => Value::Null,
+    };
+    let is_recorded = |name: &str| !UNRECORDED.iter().any(|part| name.to_lowercase().contains(part));
+    let recorded = settings.into_iter().filter(|(name, _)| is_recorded(name)).take(MOST_SETTINGS);
+    ServerInfo {
+        engine: model.engine,
+        version: version.as_str().map(|version| route.tidy(version)),
+        context_tokens: model.context_tokens,
+        settings: recorded.map(|(name, value)| (route.tidy(&name), route.tidy(&value))).collect(),
+    }
+}
+
+/// Scalars by their dotted path.
+fn flatten(path: &str, value: &Value, into: &mut BTreeMap<String, String>) {
+    match value {
+        Value::Null | Value::Array(_) => {}
+        Value::Object(fields) => {
+            for (name, field) in fields {
+                flatten(&if path.is_empty() { name.clone() } else { format!("{path}.{name}") }, field, into);
+            }
+        }
+        _ if path.is_empty() => {}
+        Value::String(text) => drop(into.insert(path.into(), text.clone())),
+        scalar => drop(into.insert(path.into(), scalar.to_string())),
+    }
+}
+
+/// Outside its development mode, vLLM shows only these settings, as the labels of one series.
+fn cache_config(metrics: &str) -> BTreeMap<String, String> {
+    let labels = metrics.lines().find_map(|line| line.strip_prefix("vllm:cache_config_info{")?.rsplit_once("\"}"));
+    let pairs =
+        labels.into_iter().flat_map(|(labels, _)| labels.split("\",")).filter_map(|pair| pair.split_once("=\""));
+    pairs
+        .filter(|(name, value)| !name.starts_with('_') && *name != "engine" && *value != "None")
+        .map(|(name, value)| (format!("cache_config.{name}"), value.into()))
+        .collect()
+}
+
+/// Says on failure what the engine must be started with.
+pub(crate) fn reset_cache(route: &Route, server: &ServerInfo) -> Result<(), String> {
+    let slots = server.settings.get("slots").and_then(|slots| slots.parse().ok()).unwrap_or(1u16);
+    let (paths, advice) = match server.engine {
+        Engine::LlamaCpp => (
+            (0..slots).map(|slot| format!("/slots/{slot}?action=erase")).collect(),
+            "start llama.cpp with --slot-save-path DIR --cache-ram 0",
+        ),
+        Engine::Sglang => (vec!["/flush_cache".to_string()], "SGLang must be idle for it"),
+        _ => (vec!["/reset_prefix_cache".to_string()], "vLLM needs VLLM_SERVER_DEV_MODE=1 for it"),
+    };
+    paths.iter().try_for_each(|path| match route.fetch("POST", &route.endpoint.root_path(path), RESET_PATIENCE) {
+        Ok(_) => Ok(()),
+        Err(failure) => Err(format!("the server's cache can't be reset ({failure}); {advice}, or use --cache cold")),
+    })
+}

@@ -1,0 +1,15 @@
+//! Runs a plan against a real server, over sockets that this crate owns.
+//!
+//! [`decode`] turns bytes into a reply and does no I/O. `net` moves bytes and says when the kernel received them.
+//! `run` drives many requests at once from a few threads. [`Client`] is the way in, and implements the seam.
+
+mod client;
+pub mod decode;
+mod discover;
+mod net;
+mod request;
+mod run;
+
+pub use client::{Client, Threads};
+pub use discover::Model;
+pub use net::{Access, Endpoint, Header, ProxyChoice, SetupError};

@@ -1,0 +1,250 @@
+//! One non-blocking connection: dialled, perhaps tunnelled, perhaps encrypted.
+
+use std::io::{self, BufRead, ErrorKind as Io, Write};
+use std::net::SocketAddr;
+
+use mio::net::TcpStream;
+use mio::{Interest, Registry, Token};
+use nix::errno::Errno;
+use rustls::ClientConnection;
+use tailmark_record::{ErrorKind, Failure, Nanos};
+
+use super::{Route, Stamping, Stopwatch, tls};
+use crate::decode::{Framing, Piece};
+
+const INTEREST: Interest = Interest::READABLE.add(Interest::WRITABLE);
+
+/// Where reads land. A thread's connections share one.
+pub(crate) struct Inbox(Box<[u8]>);
+
+impl Inbox {
+    pub fn new() -> Self {
+        Self(vec![0; 64 << 10].into())
+    }
+}
+
+/// The outcome of one read.
+pub(crate) struct Read {
+    /// When the kernel received the bytes, or without a stamp `returned`.
+    pub at: Nanos,
+    pub returned: Nanos,
+    pub stamped: bool,
+    pub stream: Stream,
+}
+
+#[derive(PartialEq, Eq)]
+pub(crate) enum Stream {
+    Empty,
+    /// The read was short, so nothing is left but perhaps the close. This saves a second system call for each chunk.
+    Drained,
+    More,
+    /// With the cause, unless it was in good order.
+    Closed(Option<String>),
+}
+
+enum Stage {
+    Dialing,
+    Tunnelling(Framing),
+    Handshaking,
+    Open,
+}
+
+pub(crate) struct Connection {
+    socket: TcpStream,
+    stage: Stage,
+    tls: Option<Box<ClientConnection>>,
+    /// What the kernel has not taken yet.
+    outbox: Vec<u8>,
+    outbox_sent: usize,
+}
+
+impl Connection {
+    pub fn dial(route: &Route, address: SocketAddr, registry: &Registry, token: Token) -> Result<Self, Failure> {
+        let open = || {
+            let mut socket = TcpStream::connect(address)?;
+            // A refused socket fails these, and says why when it is polled.
+            let _ = socket.set_nodelay(true);
+            if route.stamping.is_some() {
+                let _ = Stamping::ask(&socket);
+            }
+            registry.register(&mut socket, token, INTEREST)?;
+            Ok(socket)
+        };
+        let socket = open().map_err(|error| connect_failure(route, &error))?;
+        Ok(Self { socket, stage: Stage::Dialing, tls: None, outbox: Vec::new(), outbox_sent: 0 })
+    }
+
+    /// Asks for another event, for a socket that was left with bytes unread.
+    pub fn rearm(&mut self, registry: &Registry, token: Token) -> io::Result<()> {
+        registry.reregister(&mut self.socket, token, INTEREST)
+    }
+
+    /// Takes the opening as far as it goes without waiting. True once a request may be sent.
+    pub fn establish(&mut self, route: &Route, inbox: &mut Inbox, clock: &Stopwatch) -> Result<bool, Failure> {
+        let failed = |error: io::Error| connect_failure(route, &error);
+        loop {
+            self.flush().map_err(failed)?;
+            match &mut self.stage {
+                Stage::Open => return Ok(true),
+                Stage::Dialing => {
+                    self.socket.take_error().and_then(|error| error.map_or(Ok(()), Err)).map_err(failed)?;
+                    match self.socket.peer_addr() {
+                        Err(error) if error.kind() == Io::NotConnected => return Ok(false),
+                        outcome => outcome.map_err(failed)?,
+                    };
+                    match route.tunnel_request() {
+                        Some(request) => {
+                            (self.outbox, self.stage) = (request.into(), Stage::Tunnelling(<_>::default()))
+                        }
+                        None => self.start_tls(route)?,
+                    }
+                }
+                Stage::Tunnelling(framing) => {
+                    let length = match io::Read::read(&mut self.socket, &mut inbox.0) {
+                        Ok(0) => return Err(failed(Io::UnexpectedEof.into())),
+                        Err(error) if error.kind() == Io::WouldBlock => return Ok(false),
+                        outcome => outcome.map_err(failed)?,
+                    };
+                    match framing.next(&mut &inbox.0[..length])? {
+                        Some(Piece::Head(head)) if (200..300).contains(&head.status) => self.start_tls(route)?,
+                        Some(Piece::Head(head)) => {
+                            let message = format!("the proxy refused a tunnel with HTTP {}", head.status);
+                            return Err(Failure::new(ErrorKind::Connect, message));
+                        }
+                        _ => {}
+                    }
+                }
+                Stage::Handshaking if self.tls.as_ref().is_some_and(|tls| tls.is_handshaking()) => {
+                    match self.read(inbox, clock, |_, _| {})?.stream {
+                        Stream::Empty => return Ok(false),
+                        Stream::Closed(_) => {
+                            let message = "the connection closed during the TLS handshake; does the server speak TLS?";
+                            return Err(Failure::new(ErrorKind::Tls, message));
+                        }
+                        Stream::Drained | Stream::More => {}
+                    }
+                }
+                Stage::Handshaking => self.stage = Stage::Open,
+            }
+        }
+    }
+
+    fn start_tls(&mut self, route: &Route) -> Result<(), Failure> {
+        self.tls = route.tls_session()?.map(Box::new);
+        self.tls.iter_mut().for_each(|tls| tls.set_buffer_limit(None));
+        self.stage = Stage::Handshaking;
+        Ok(())
+    }
+
+    /// Starts to send, and gives the time of the write: after any encrypting, and just before the system call.
+    pub fn send(&mut self, bytes: &[u8], clock: &Stopwatch) -> (Nanos, io::Result<()>) {
+        if let Some(tls) = &mut self.tls {
+            let encrypted = tls.writer().write_all(bytes);
+            return (clock.now(), encrypted.and_then(|()| self.flush()));
+        }
+        let at = clock.now();
+        (at, write_some(&self.socket, bytes).map(|sent| self.outbox.extend_from_slice(&bytes[sent..])))
+    }
+
+    pub fn is_sending(&self) -> bool {
+        !self.outbox.is_empty() || self.tls.as_ref().is_some_and(|tls| tls.wants_write())
+    }
+
+    /// Sends on as far as the kernel takes it.
+    pub fn flush(&mut self) -> io::Result<()> {
+        if !self.outbox.is_empty() {
+            self.outbox_sent += write_some(&self.socket, &self.outbox[self.outbox_sent..])?;
+            if self.outbox_sent == self.outbox.len() {
+                (self.outbox, self.outbox_sent) = (Vec::new(), 0);
+            }
+        }
+        while let Some(tls) = self.tls.as_mut().filter(|tls| tls.wants_write()) {
+            match tls.write_tls(&mut self.socket) {
+                Err(error) if error.kind() == Io::WouldBlock => break,
+                outcome => outcome?,
+            };
+        }
+        Ok(())
+    }
+
+    /// Makes one system call, and hands `sink` the plain bytes with their time.
+    pub fn read(
+        &mut self,
+        inbox: &mut Inbox,
+        clock: &Stopwatch,
+        mut sink: impl FnMut(&[u8], Nanos),
+    ) -> Result<Read, Failure> {
+        let outcome = Stamping::receive(&self.socket, &mut inbox.0);
+        let returned = clock.now();
+        let stamp = outcome.as_ref().ok().and_then(|(_, stamp)| *stamp);
+        let at = stamp.map_or(returned, |stamp| clock.place(stamp, returned));
+        let stream = match outcome {
+            Ok((0, _)) => Stream::Closed(None),
+            Ok((length, _)) => {
+                let closed = match &mut self.tls {
+                    Some(tls) => decrypt(tls, &inbox.0[..length], |plain| sink(plain, at))?,
+                    None => {
+                        sink(&inbox.0[..length], at);
+                        false
+                    }
+                };
+                match closed {
+                    true => Stream::Closed(None),
+                    false if length == inbox.0.len() => Stream::More,
+                    false => Stream::Drained,
+                }
+            }
+            Err(error) if error.kind() == Io::WouldBlock => Stream::Empty,
+            Err(error) if error.kind() == Io::Interrupted => Stream::More,
+            Err(error) => Stream::Closed(Some(error.kind().to_string())),
+        };
+        Ok(Read { at, returned, stamped: stamp.is_some(), stream })
+    }
+}
+
+/// Whether the server has closed the session.
+fn decrypt(tls: &mut ClientConnection, mut bytes: &[u8], mut sink: impl FnMut(&[u8])) -> Result<bool, Failure> {
+    while !bytes.is_empty() {
+        tls.read_tls(&mut bytes).map_err(|error| Failure::new(ErrorKind::Tls, format!("TLS failed: {error}")))?;
+        let closed = tls.process_new_packets().map_err(|error| tls::failure(&error))?.peer_has_closed();
+        let mut reader = tls.reader();
+        while let Ok(plain @ [_, ..]) = reader.fill_buf() {
+            let length = plain.len();
+            sink(plain);
+            reader.consume(length);
+        }
+        if closed {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+fn write_some(mut socket: &TcpStream, bytes: &[u8]) -> io::Result<usize> {
+    let mut sent = 0;
+    while sent < bytes.len() {
+        match socket.write(&bytes[sent..]) {
+            Ok(length) => sent += length,
+            Err(error) if error.kind() == Io::WouldBlock => break,
+            Err(error) if error.kind() == Io::Interrupted => {}
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(sent)
+}
+
+pub(super) fn connect_failure(route: &Route, error: &io::Error) -> Failure {
+    let advice = match error.raw_os_error().map(Errno::from_raw) {
+        Some(Errno::EMFILE | Errno::ENFILE) => Some("out of open files; raise `ulimit -Hn`"),
+        Some(Errno::EADDRNOTAVAIL) => Some("out of local ports; widen net.ipv4.ip_local_port_range"),
+        Some(Errno::ENOMEM | Errno::ENOBUFS | Errno::ENOSPC) => Some("out of memory for sockets"),
+        _ => None,
+    };
+    if let Some(advice) = advice {
+        return Failure::new(ErrorKind::Client, format!("this machine is {advice}"));
+    }
+    let hop = if route.proxy().is_some() { "the proxy " } else { "" };
+    let cause = error.to_string();
+    let cause = cause.split(" (os error").next().unwrap_or("").to_lowercase();
+    Failure::new(ErrorKind::Connect, format!("can't connect to {hop}{}: {cause}", route.first_hop().host_and_port()))
+}

@@ -1,0 +1,167 @@
+//! A server's base URL, in any of the forms in which people paste it.
+
+use std::fmt;
+use std::net::IpAddr;
+use std::str::FromStr;
+
+use percent_encoding::percent_decode_str;
+
+const ROUTES: [&str; 3] = ["/chat/completions", "/completions", "/models"];
+
+/// Prints without its password or its query's values, which may be secret.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Endpoint {
+    pub(crate) tls: bool,
+    /// An IPv6 address is without its brackets.
+    pub(crate) host: String,
+    pub(crate) port: u16,
+    /// The path under which the API's routes lie, such as `/v1`.
+    base: String,
+    query: Option<String>,
+    /// `user:password`.
+    pub(crate) login: Option<String>,
+}
+
+impl Endpoint {
+    pub fn host(&self) -> &str {
+        &self.host
+    }
+
+    pub fn is_local(&self) -> bool {
+        match self.host.parse::<IpAddr>() {
+            Ok(address) => address.is_loopback() || address.is_unspecified(),
+            Err(_) => self.host == "localhost" || self.host.ends_with(".localhost"),
+        }
+    }
+
+    pub(crate) fn host_and_port(&self) -> String {
+        let (open, close) = if self.host.contains(':') { ("[", "]") } else { ("", "") };
+        format!("{open}{}{close}:{}", self.host, self.port)
+    }
+
+    /// As the `Host` header takes it.
+    pub(crate) fn authority(&self) -> String {
+        let full = self.host_and_port();
+        full.strip_suffix(if self.tls { ":443" } else { ":80" }).unwrap_or(&full).into()
+    }
+
+    pub(crate) fn origin(&self) -> String {
+        format!("http{}://{}", if self.tls { "s" } else { "" }, self.authority())
+    }
+
+    pub(crate) fn api_path(&self, route: &str) -> String {
+        self.with_query(format!("{}{route}", self.base))
+    }
+
+    /// Engines keep their own routes beside `/v1`, not under it.
+    pub(crate) fn root_path(&self, route: &str) -> String {
+        self.with_query(format!("{}{route}", self.base.strip_suffix("/v1").unwrap_or(&self.base)))
+    }
+
+    fn with_query(&self, path: String) -> String {
+        match &self.query {
+            Some(query) => format!("{path}{}{query}", if path.contains('?') { '&' } else { '?' }),
+            None => path,
+        }
+    }
+
+    pub(crate) fn query_values(&self) -> impl Iterator<Item = &str> {
+        self.query.iter().flat_map(|query| query.split('&')).filter_map(|pair| pair.rsplit('=').next())
+    }
+}
+
+/// Its errors never quote the text, which may hold a password.
+impl FromStr for Endpoint {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let expected = || "expected a URL such as http://localhost:8000".to_string();
+        let (scheme, rest) = text.trim().split_once("://").unwrap_or(("http", text.trim()));
+        let tls = match scheme.to_lowercase().as_str() {
+            "http" => false,
+            "https" => true,
+            _ => return Err("expected a URL that starts with http:// or https://".into()),
+        };
+        let uri: http::Uri = format!("http://{rest}").parse().map_err(|_| expected())?;
+        let authority = uri.authority().ok_or_else(expected)?;
+        let (login, address) = authority.as_str().rsplit_once('@').unzip();
+        let port = match address.unwrap_or(authority.as_str()).strip_prefix(authority.host()).unwrap_or("") {
+            "" => Some(if tls { 443 } else { 80 }),
+            port => port.strip_prefix(':').and_then(|port| port.parse().ok()).filter(|port| *port > 0),
+        };
+        let host = authority.host().trim_matches(['[', ']']).to_lowercase();
+        if host.is_empty() {
+            return Err(expected());
+        }
+        Ok(Self {
+            tls,
+            host,
+            port: port.ok_or("the port must be a number from 1 to 65535")?,
+            base: base_of(uri.path().trim_end_matches('/')),
+            query: uri.query().filter(|query| !query.is_empty()).map(String::from),
+            login: login.map(|login| percent_decode_str(login).decode_utf8_lossy().into()),
+        })
+    }
+}
+
+fn base_of(path: &str) -> String {
+    let is_version = |part: &str| matches!(part.as_bytes(), [b'v', b'0'..=b'9', ..]);
+    let mut from_the_end = path.rsplit('/');
+    let is_whole = match from_the_end.next() {
+        Some("openai") => from_the_end.any(is_version),
+        last => last.is_some_and(is_version),
+    };
+    match ROUTES.iter().find_map(|route| path.strip_suffix(route)) {
+        Some(base) => base.into(),
+        None if is_whole => path.into(),
+        None => format!("{path}/v1"),
+    }
+}
+
+impl fmt::Display for Endpoint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{}{}", self.origin(), self.base, if self.query.is_some() { "?…" } else { "" })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn chat_path(url: &str) -> String {
+        url.parse::<Endpoint>().unwrap().api_path("/chat/completions")
+    }
+
+    #[test]
+    fn every_spelling_of_a_base_gives_one_path() {
+        for url in ["http://h", "http://h/", "http://h/v1", "HTTP://h/v1/", "h:8000", " http://h/v1/chat/completions "]
+        {
+            assert_eq!(chat_path(url), "/v1/chat/completions", "{url}");
+        }
+    }
+
+    #[test]
+    fn prefixes_other_versions_and_queries_are_kept() {
+        assert_eq!(chat_path("http://h/team/a"), "/team/a/v1/chat/completions");
+        assert_eq!(chat_path("http://h/v2/models/llama"), "/v2/models/llama/v1/chat/completions");
+        assert_eq!(chat_path("https://h/v1beta/openai/"), "/v1beta/openai/chat/completions");
+        assert_eq!(chat_path("https://h/d/x/chat/completions?api-version=1"), "/d/x/chat/completions?api-version=1");
+        assert_eq!("http://h/team/v1".parse::<Endpoint>().unwrap().root_path("/metrics"), "/team/metrics");
+    }
+
+    #[test]
+    fn secrets_are_not_printed() {
+        let endpoint: Endpoint = "https://me:p%40ss@[::1]:8443/v1?key=abc".parse().unwrap();
+        assert_eq!(endpoint.to_string(), "https://[::1]:8443/v1?…");
+        assert_eq!(endpoint.login.as_deref(), Some("me:p@ss"));
+        assert!(endpoint.is_local());
+    }
+
+    #[test]
+    fn what_is_no_url_is_refused() {
+        for url in ["", "ftp://h", "http://", "http://h:0", "http://h:99999", "http://h:x", "http://a b", "http://:80"]
+        {
+            assert!(url.parse::<Endpoint>().is_err(), "{url}");
+        }
+    }
+}

@@ -1,0 +1,23 @@
+//! Reaching a server, and moving bytes with the times at which they moved.
+
+mod clock;
+mod connection;
+mod endpoint;
+mod fetch;
+mod header;
+mod proxy;
+mod route;
+mod tls;
+
+pub(crate) use clock::{Stamping, Stopwatch, Timer};
+pub(crate) use connection::{Connection, Inbox, Read, Stream};
+pub use endpoint::Endpoint;
+pub use header::Header;
+pub use proxy::ProxyChoice;
+pub use route::Access;
+pub(crate) use route::Route;
+
+/// A setting that can't work, found before anything is sent.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct SetupError(pub String);

@@ -1,0 +1,124 @@
+//! All that it takes to reach one server: its address, proxy, TLS settings and headers.
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+
+use rustls::pki_types::ServerName;
+use rustls::{ClientConfig, ClientConnection};
+use tailmark_record::text::printable;
+use tailmark_record::{Clock, Failure};
+
+use super::proxy::Proxy;
+use super::{Endpoint, Header, ProxyChoice, SetupError, Stamping, tls};
+
+const MESSAGE_LIMIT: usize = 400;
+
+/// How the user wants a server reached.
+#[derive(Clone)]
+pub struct Access {
+    pub endpoint: Endpoint,
+    /// A later one replaces an earlier one of its name.
+    pub headers: Vec<Header>,
+    pub proxy: ProxyChoice,
+    pub ca_file: Option<PathBuf>,
+    pub insecure: bool,
+    /// Kernel timestamps are used only where they are asked for and work.
+    pub clock: Clock,
+}
+
+impl Access {
+    pub fn to(endpoint: Endpoint) -> Self {
+        let proxy = ProxyChoice::default();
+        Self { endpoint, headers: Vec::new(), proxy, ca_file: None, insecure: false, clock: Clock::Kernel }
+    }
+}
+
+pub(crate) struct Route {
+    pub endpoint: Endpoint,
+    pub stamping: Option<Stamping>,
+    /// The first of the host's addresses that took a connection. All load goes there.
+    pub address: OnceLock<SocketAddr>,
+    proxy: Option<Proxy>,
+    tls: Option<(Arc<ClientConfig>, ServerName<'static>)>,
+    header_lines: String,
+    /// Longest first, so that none is left half hidden.
+    secrets: Vec<String>,
+}
+
+impl Route {
+    pub fn new(access: Access) -> Result<Self, SetupError> {
+        let Access { endpoint, headers: own_headers, proxy, ca_file, insecure, clock } = access;
+        let proxy = proxy.for_server(&endpoint)?;
+        let tls = endpoint.tls.then(|| {
+            let name = ServerName::try_from(endpoint.host.clone());
+            let name = name.map_err(|_| SetupError(format!("{} is no name for a TLS server", endpoint.host)))?;
+            Ok((tls::config(ca_file.as_deref(), insecure)?, name))
+        });
+        let usual = [
+            ("host", endpoint.authority()),
+            ("user-agent", concat!("tailmark/", env!("CARGO_PKG_VERSION")).into()),
+            ("accept", "text/event-stream, application/json".into()),
+            // Compression would bunch chunks.
+            ("accept-encoding", "identity".into()),
+            ("content-type", "application/json".into()),
+        ];
+        let usual = usual.map(|(name, value)| Header::new(name, &value).map_err(SetupError));
+        let proxy_login = proxy.as_ref().and_then(|proxy| proxy.login.clone());
+        let mut private: Vec<_> = endpoint.login.iter().map(|login| Header::basic("authorization", login)).collect();
+        private.extend(own_headers);
+        let password = endpoint.login.iter().filter_map(|login| login.rsplit(':').next()).filter(|it| it.len() >= 4);
+        let in_url = endpoint.query_values().filter(|value| value.len() >= 12).chain(password);
+        let in_headers = private.iter().chain(&proxy_login).flat_map(Header::secrets);
+        let mut secrets: Vec<String> = in_headers.chain(in_url).map(String::from).collect();
+        secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+
+        let mut headers = usual.into_iter().collect::<Result<Vec<_>, _>>()?;
+        // Inside a tunnel, the proxy's login would reach the server.
+        for header in private.into_iter().chain(proxy_login.filter(|_| !endpoint.tls)) {
+            headers.retain(|earlier| earlier.name() != header.name());
+            headers.push(header);
+        }
+        Ok(Self {
+            stamping: if clock == Clock::Kernel { Stamping::start() } else { None },
+            address: OnceLock::new(),
+            tls: tls.transpose()?,
+            header_lines: headers.iter().map(Header::line).collect(),
+            endpoint,
+            proxy,
+            secrets,
+        })
+    }
+
+    /// The proxy, or without one the server.
+    pub fn first_hop(&self) -> &Endpoint {
+        self.proxy.as_ref().map_or(&self.endpoint, |proxy| &proxy.at)
+    }
+
+    pub fn proxy(&self) -> Option<String> {
+        self.proxy.as_ref().map(|proxy| proxy.at.origin())
+    }
+
+    /// A request's head, up to the value of its `content-length`.
+    pub fn head(&self, method: &str, path: &str) -> String {
+        let origin = if self.proxy.is_some() && self.tls.is_none() { self.endpoint.origin() } else { String::new() };
+        format!("{method} {origin}{path} HTTP/1.1\r\n{}content-length: ", self.header_lines)
+    }
+
+    pub(super) fn tunnel_request(&self) -> Option<String> {
+        let proxy = self.proxy.as_ref().filter(|_| self.tls.is_some())?;
+        let (to, login) = (self.endpoint.host_and_port(), proxy.login.as_ref().map(Header::line).unwrap_or_default());
+        Some(format!("CONNECT {to} HTTP/1.1\r\nhost: {to}\r\n{login}\r\n"))
+    }
+
+    pub(super) fn tls_session(&self) -> Result<Option<ClientConnection>, Failure> {
+        let session = self.tls.as_ref().map(|(config, name)| ClientConnection::new(config.clone(), name.clone()));
+        session.transpose().map_err(|error| tls::failure(&error))
+    }
+
+    /// A server's text without the secrets that it may repeat, short and fit for a terminal.
+    pub fn tidy(&self, text: &str) -> String {
+        let hidden = self.secrets.iter().fold(text.to_string(), |text, secret| text.replace(secret, "[secret]"));
+        printable(&hidden, MESSAGE_LIMIT)
+    }
+}

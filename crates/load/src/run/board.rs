@@ -1,0 +1,223 @@
+//! What a run's threads share: the schedule, the requests that are ready, and the records that are finished.
+
+use std::collections::VecDeque;
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::Instant;
+
+use mio::Waker;
+use tailmark_record::{Lane, Nanos, Plan, Pulse, RunOrder, Schedule, Shape, Source, Ticket};
+
+use super::Setting;
+use super::exchange::{Finished, Prepared};
+
+/// A thread that has its share leaves a request to the others for this long.
+const COURTESY: Nanos = Nanos::from_micros(300);
+/// How soon to look again when the feeder is behind.
+const FEEDER_WAIT: Nanos = Nanos::from_micros(200);
+
+pub(super) struct Board<'a> {
+    pub setting: Setting<'a>,
+    pub plan: &'a Plan,
+    state: Mutex<State<'a>>,
+    hunger: Condvar,
+    ending: Condvar,
+    over: AtomicBool,
+    origin: OnceLock<Instant>,
+    /// The first threads that have yet to open their connections.
+    unready: AtomicUsize,
+    threads: AtomicUsize,
+    seats: Vec<Seat>,
+}
+
+pub(super) struct State<'a> {
+    pub schedule: Schedule<'a>,
+    /// By lane, in the order of their ids.
+    pub ready: [VecDeque<Prepared>; 2],
+    /// The feeder is woken when a lane falls to this.
+    pub low_water: usize,
+    pub warmup_is_over: bool,
+    finished: Vec<Finished>,
+}
+
+#[derive(Default)]
+struct Seat {
+    waker: OnceLock<Waker>,
+    cpu_time: AtomicU64,
+}
+
+/// What an I/O thread should do next.
+pub(super) enum Turn {
+    Send(Ticket, Box<Prepared>),
+    WaitUntil(Nanos),
+}
+
+pub(super) struct EndOnDrop<'b, 'a>(&'b Board<'a>);
+
+impl Drop for EndOnDrop<'_, '_> {
+    fn drop(&mut self) {
+        self.0.end();
+    }
+}
+
+impl<'a> Board<'a> {
+    pub fn new(
+        setting: Setting<'a>,
+        order: &RunOrder<'a>,
+        source: &'a dyn Source,
+        threads: usize,
+        most: usize,
+    ) -> Self {
+        let state = State {
+            schedule: Schedule::new(order, source),
+            ready: Default::default(),
+            low_water: 0,
+            warmup_is_over: order.plan.warmup.is_empty(),
+            finished: Vec::new(),
+        };
+        Self {
+            setting,
+            plan: order.plan,
+            state: Mutex::new(state),
+            hunger: Condvar::new(),
+            ending: Condvar::new(),
+            over: AtomicBool::new(false),
+            origin: OnceLock::new(),
+            unready: AtomicUsize::new(threads),
+            threads: AtomicUsize::new(threads),
+            seats: (0..most).map(|_| Seat::default()).collect(),
+        }
+    }
+
+    pub fn lock(&self) -> MutexGuard<'_, State<'a>> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn threads(&self) -> usize {
+        self.threads.load(Relaxed)
+    }
+
+    pub fn seat(&self, seat: usize, waker: Waker) {
+        let _ = self.seats[seat].waker.set(waker);
+    }
+
+    /// The clock starts when the last of the first threads is ready. A later thread gets work from here on.
+    pub fn join(&self, seat: usize) -> Instant {
+        self.threads.fetch_max(seat + 1, Relaxed);
+        if self.origin.get().is_none() && self.unready.fetch_sub(1, Relaxed) == 1 {
+            self.origin.get_or_init(Instant::now);
+        }
+        self.wait_for_start()
+    }
+
+    pub fn wait_for_start(&self) -> Instant {
+        *self.origin.wait()
+    }
+
+    pub fn is_over(&self) -> bool {
+        self.over.load(Relaxed)
+    }
+
+    pub fn end(&self) {
+        // Under the lock, so that no thread is between its check and its wait.
+        let state = self.lock();
+        self.over.store(true, Relaxed);
+        drop(state);
+        self.origin.get_or_init(Instant::now);
+        self.hunger.notify_all();
+        self.ending.notify_all();
+        self.wake_all_but(usize::MAX);
+    }
+
+    pub fn end_on_drop(&self) -> EndOnDrop<'_, 'a> {
+        EndOnDrop(self)
+    }
+
+    /// Whether the run is over, after at most `patience`.
+    pub fn wait_for_end(&self, patience: Nanos) -> bool {
+        drop(self.ending.wait_timeout_while(self.lock(), patience.into(), |_| !self.is_over()));
+        self.is_over()
+    }
+
+    /// Sleeps until the feeder `has_work`, or the run is over.
+    pub fn wait_for_hunger(&self, has_work: impl Fn(&State) -> bool) {
+        drop(self.hunger.wait_while(self.lock(), |state| !self.is_over() && !has_work(state)));
+    }
+
+    /// Called after a send, since waking the feeder may cost this thread its core.
+    pub fn feed_if_low(&self, lane: Lane) {
+        let state = self.lock();
+        let is_low = state.ready[lane as usize].len() <= state.low_water;
+        drop(state);
+        if is_low {
+            self.hunger.notify_one();
+        }
+    }
+
+    pub fn pulse(&self, now: Nanos) -> Pulse {
+        self.lock().schedule.pulse(now)
+    }
+
+    /// For the thread in `seat`, which has `in_flight` requests.
+    pub fn turn(&self, seat: usize, in_flight: usize, now: Nanos) -> Turn {
+        let mut guard = self.lock();
+        let state = &mut *guard;
+        let release = state.schedule.next_release().unwrap_or(Nanos::MAX);
+        if release <= now {
+            let share = match self.plan.shape {
+                Shape::Open { .. } => state.schedule.pulse(now).in_flight as usize / self.threads() + 1,
+                shape => (shape.width().unwrap_or(1) as usize).div_ceil(self.threads()),
+            };
+            if in_flight >= share && now < release + COURTESY {
+                drop(guard);
+                // Without a bound on requests in flight, every thread's own timer is set for each arrival.
+                if self.plan.shape.width().is_some() {
+                    self.wake_all_but(seat);
+                }
+                return Turn::WaitUntil(release + COURTESY);
+            }
+            let ticket = state.schedule.take(now, |lane| !state.ready[lane as usize].is_empty());
+            let Some((ticket, prepared)) =
+                ticket.and_then(|it| Some((it, state.ready[it.phase.lane() as usize].pop_front()?)))
+            else {
+                return Turn::WaitUntil(now + FEEDER_WAIT);
+            };
+            state.warmup_is_over |= ticket.phase.lane() == Lane::Main;
+            return Turn::Send(ticket, Box::new(prepared));
+        }
+        let end = state.schedule.ends_at().unwrap_or(Nanos::MAX);
+        drop(guard);
+        if end <= now {
+            self.end();
+        }
+        Turn::WaitUntil(release.min(end))
+    }
+
+    pub fn finish(&self, finished: Finished) {
+        let mut state = self.lock();
+        if finished.record.outcome != tailmark_record::Outcome::Unfinished {
+            state.schedule.ended(&finished.record);
+        }
+        state.finished.push(finished);
+    }
+
+    pub fn take_finished(&self) -> Vec<Finished> {
+        let fresh = Vec::with_capacity(256);
+        std::mem::replace(&mut self.lock().finished, fresh)
+    }
+
+    pub fn report_cpu(&self, seat: usize, time: Nanos) {
+        self.seats[seat].cpu_time.store(time.0, Relaxed);
+    }
+
+    pub fn cpu_times(&self) -> Vec<Nanos> {
+        self.seats.iter().map(|seat| Nanos(seat.cpu_time.load(Relaxed))).collect()
+    }
+
+    fn wake_all_but(&self, own: usize) {
+        for (_, seat) in self.seats.iter().enumerate().filter(|(seat, _)| *seat != own) {
+            // A thread that can't be woken wakes at its next heartbeat.
+            let _ = seat.waker.get().map(Waker::wake);
+        }
+    }
+}

@@ -1,0 +1,116 @@
+//! One request, from the moment that it may be sent until its record is finished.
+
+use tailmark_record::{ErrorKind, Failure, Nanos, Record, Ticket};
+
+use crate::decode::{Reply, ReplyText};
+use crate::net::Read;
+
+/// After `[DONE]`, how long the end of the framing may take before the connection is given up.
+const LAST_CHUNK_PATIENCE: Nanos = Nanos::from_millis(50);
+
+pub(super) struct Prepared {
+    pub bytes: Vec<u8>,
+    pub reply: Reply,
+    pub local_prompt_tokens: Option<u32>,
+}
+
+pub(super) struct Finished {
+    pub record: Record,
+    pub text: Option<ReplyText>,
+    pub local_prompt_tokens: Option<u32>,
+}
+
+pub(super) struct Exchange {
+    pub prepared: Box<Prepared>,
+    record: Record,
+    timeout: Nanos,
+    progress: Progress,
+    /// When its socket was last known to be empty.
+    last_read: Nanos,
+    done_at: Option<Nanos>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Progress {
+    Taken,
+    /// Its start is fixed, and the wait for a connection counts.
+    Waiting,
+    Sent,
+}
+
+impl Exchange {
+    pub fn new(ticket: &Ticket, prepared: Box<Prepared>, timeout: Nanos, now: Nanos) -> Self {
+        let mut record = Record::begin(ticket);
+        record.start = now - record.cap_wait;
+        Self { prepared, record, timeout, progress: Progress::Taken, last_read: now, done_at: None }
+    }
+
+    pub fn wait_for_connection(&mut self) {
+        self.progress = Progress::Waiting;
+    }
+
+    pub fn written(&mut self, at: Nanos) {
+        match self.progress {
+            Progress::Taken => self.record.start = at - self.record.cap_wait,
+            _ => self.record.connect_wait = at - self.record.start - self.record.cap_wait,
+        }
+        (self.progress, self.last_read) = (Progress::Sent, at);
+    }
+
+    pub fn was_resent(&self) -> bool {
+        self.record.resent
+    }
+
+    /// True if it may be sent again, which it may be once, and only before any byte of reply.
+    pub fn try_resend(&mut self) -> bool {
+        let allowed = !self.record.resent && !self.prepared.reply.has_begun();
+        self.record.resent |= allowed;
+        allowed
+    }
+
+    pub fn deadline(&self) -> Nanos {
+        self.done_at.map_or(self.record.start + self.timeout, |done| done + LAST_CHUNK_PATIENCE)
+    }
+
+    /// Follows a read whose bytes the reply was fed. The thread has not looked at its sockets since `unattended_since`.
+    pub fn was_read(&mut self, read: &Read, unattended_since: Nanos) {
+        let step = self.prepared.reply.take_step();
+        if step.bunched || (step.has_output && !read.stamped) {
+            let earliest = read.at.min(unattended_since.max(self.last_read));
+            self.record.read_lag = self.record.read_lag.max(read.returned - earliest);
+        }
+        self.last_read = read.returned;
+        if self.prepared.reply.is_done() {
+            self.done_at.get_or_insert(read.at);
+        }
+    }
+
+    /// Its reply is over, or it has passed its deadline.
+    pub fn finish(mut self, at: Nanos) -> Finished {
+        let limit = self.record.start + self.timeout;
+        let is_late = self.done_at.unwrap_or(at) >= limit;
+        let Prepared { reply, local_prompt_tokens, .. } = *self.prepared;
+        let text = reply.conclude(&mut self.record);
+        self.record.end = if is_late { limit } else { at.max(self.record.sent_at()) };
+        if is_late {
+            let unconnected = || Failure::new(ErrorKind::Connect, format!("no connection within {}", self.timeout));
+            let failure =
+                if self.progress == Progress::Waiting { unconnected() } else { Failure::timeout(self.timeout) };
+            self.record.outcome = failure.into();
+        }
+        Finished { record: self.record, text, local_prompt_tokens }
+    }
+
+    pub fn fail(mut self, failure: Failure, at: Nanos) -> Finished {
+        self.prepared.reply.fail(failure);
+        self.finish(at)
+    }
+
+    pub fn abandon(mut self, at: Nanos) -> Finished {
+        if self.done_at.is_some() {
+            return self.finish(at);
+        }
+        self.prepared.reply.abandon(&mut self.record);
+        Finished { record: Record { end: at, ..self.record }, text: None, local_prompt_tokens: None }
+    }
+}

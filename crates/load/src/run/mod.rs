@@ -1,0 +1,150 @@
+//! One run over HTTP.
+//!
+//! I/O threads ([`worker`]) send and read. A [`feeder`] thread writes their requests ahead of need. The calling thread
+//! hands finished records to the observer, so that tokenizing, files and the terminal never delay a read.
+
+mod board;
+mod exchange;
+mod feeder;
+mod pool;
+mod worker;
+
+use std::io;
+use std::net::SocketAddr;
+use std::thread::{self, Scope, ScopedJoinHandle};
+
+use nix::time::{ClockId, clock_gettime};
+use tailmark_record::{ClientLoad, Counter, Nanos, Observer, Plan, Pulse, RunEnd, RunOrder, Source, Stop};
+
+use self::board::Board;
+use self::exchange::Finished;
+use self::feeder::Feeder;
+use self::worker::Worker;
+use crate::Threads;
+use crate::net::Route;
+
+/// One thread reads about 100,000 chunks a second; these keep it well under half of that.
+const CHUNKS_PER_THREAD: f64 = 50_000.0;
+const STREAMS_PER_THREAD: f64 = 1000.0;
+const MOST_THREADS: usize = 32;
+/// Another thread starts when one is this busy over a whole `CPU_PERIOD`.
+const BUSY: f64 = 0.5;
+const CPU_PERIOD: Nanos = Nanos::from_millis(500);
+
+#[derive(Clone, Copy)]
+pub(crate) struct Setting<'a> {
+    pub route: &'a Route,
+    pub address: SocketAddr,
+    pub threads: Threads,
+    /// The server is known to close after a reply, whatever its header says.
+    pub closes_after_reply: bool,
+}
+
+pub(crate) fn run(
+    setting: Setting,
+    order: &RunOrder,
+    source: &dyn Source,
+    observer: &mut dyn Observer,
+) -> io::Result<RunEnd> {
+    let (first_threads, most_threads) = thread_counts(setting.threads, order.plan);
+    let board = Board::new(setting, order, source, first_threads, most_threads);
+    let mut feeder = Feeder::new(&board, source);
+    feeder.fill();
+    let deliver = |observer: &mut dyn Observer| {
+        board
+            .take_finished()
+            .into_iter()
+            .for_each(|finished| observer.record(complete(finished, setting.route, source)));
+    };
+    let (stop, now, client) = thread::scope(|scope| {
+        // However this closure ends, the threads that the scope waits for must end too.
+        let _ending = board.end_on_drop();
+        thread::Builder::new().name("feeder".into()).spawn_scoped(scope, || feeder.run())?;
+        let mut crew = Crew { board: &board, scope, workers: Vec::new(), checked: (Nanos::ZERO, Vec::new()) };
+        (0..first_threads).try_for_each(|_| crew.add())?;
+        let origin = board.wait_for_start();
+        let cpu_before = cpu_time(ClockId::CLOCK_PROCESS_CPUTIME_ID);
+        let mut stop = None;
+        while stop.is_none() && !board.wait_for_end(Pulse::PERIOD) {
+            deliver(observer);
+            let now = origin.elapsed().into();
+            stop = observer.pulse(board.pulse(now));
+            crew.grow(now, most_threads);
+        }
+        let now = Nanos::from(origin.elapsed());
+        board.end();
+        let io_threads = crew.workers.len() as u32;
+        let shares: Vec<_> = crew.workers.into_iter().map(|worker| worker.join().ok().and_then(Result::ok)).collect();
+        let client = ClientLoad {
+            io_threads,
+            busiest_thread_cpu: shares.iter().flatten().copied().fold(0.0, f64::max),
+            process_cpu: (cpu_time(ClockId::CLOCK_PROCESS_CPUTIME_ID) - cpu_before).secs() / now.secs().max(1e-6),
+        };
+        io::Result::Ok((if shares.contains(&None) { Some(Stop::ClientFailed) } else { stop }, now, client))
+    })?;
+    deliver(observer);
+    let end = board.lock().schedule.close(now, stop, |record| observer.record(record));
+    Ok(RunEnd { client: Some(client), ..end })
+}
+
+fn thread_counts(threads: Threads, plan: &Plan) -> (usize, usize) {
+    if let Threads::Exactly(count) = threads {
+        return (count.get(), count.get());
+    }
+    let most = thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS);
+    let needed = match plan.shape.rate() {
+        Some(rate) => rate * plan.output_tokens.mean() / CHUNKS_PER_THREAD,
+        None => f64::from(plan.shape.width().unwrap_or(1)) / STREAMS_PER_THREAD,
+    };
+    ((needed.ceil() as usize).clamp(1, most), most)
+}
+
+/// Does to a record what is too slow for an I/O thread.
+fn complete(finished: Finished, route: &Route, source: &dyn Source) -> tailmark_record::Record {
+    let Finished { mut record, text, local_prompt_tokens } = finished;
+    route.tidy_record(&mut record);
+    if let Some(tokens) = text.and_then(|text| source.count_tokens(&text.decode()?)) {
+        (record.output_tokens, record.counted_by) = (Some(tokens), Some(Counter::Tokenizer));
+    }
+    if record.succeeded() {
+        record.prompt_tokens = record.prompt_tokens.or(local_prompt_tokens);
+    }
+    record
+}
+
+fn cpu_time(clock: ClockId) -> Nanos {
+    clock_gettime(clock).map_or(Nanos::ZERO, |time| std::time::Duration::from(time).into())
+}
+
+/// The I/O threads.
+struct Crew<'scope, 'env> {
+    board: &'env Board<'env>,
+    scope: &'scope Scope<'scope, 'env>,
+    /// Each ends with the share of a core that it used.
+    workers: Vec<ScopedJoinHandle<'scope, io::Result<f64>>>,
+    /// When their CPU times were last read, and those times.
+    checked: (Nanos, Vec<Nanos>),
+}
+
+impl Crew<'_, '_> {
+    fn add(&mut self) -> io::Result<()> {
+        let worker = Worker::new(self.board, self.workers.len())?;
+        let thread = thread::Builder::new().name(format!("io-{}", self.workers.len()));
+        self.workers.push(thread.spawn_scoped(self.scope, || worker.run())?);
+        Ok(())
+    }
+
+    fn grow(&mut self, now: Nanos, most: usize) {
+        let period = now - self.checked.0;
+        if period < CPU_PERIOD || self.workers.len() >= most {
+            return;
+        }
+        let times = self.board.cpu_times();
+        let before = self.checked.1.iter().copied().chain(std::iter::repeat(Nanos::ZERO));
+        if times.iter().zip(before).any(|(time, before)| (*time - before).secs() > BUSY * period.secs()) {
+            // Without another thread the run goes on, and its lag says whether that mattered.
+            let _ = self.add();
+        }
+        self.checked = (now, times);
+    }
+}

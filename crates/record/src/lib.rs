@@ -1,0 +1,54 @@
+//! The vocabulary that every other crate shares.
+//!
+//! A [`Plan`] says what to send. A [`Backend`] (a real server or the simulator) runs it by a [`Schedule`] and yields a
+//! [`Record`] for each request. A [`Measurement`] holds what was computed from those, and [`store`] keeps both on disk.
+//! Nothing here opens a socket, reads a clock or computes a statistic.
+
+mod budget;
+mod comparison;
+mod measurement;
+pub mod metric;
+mod plan;
+pub mod random;
+mod record;
+mod schedule;
+mod seam;
+mod slo;
+pub mod store;
+pub mod text;
+mod time;
+mod warning;
+
+pub use budget::{Budget, Prices, Spend};
+pub use comparison::{Comparison, MetricChange, Verdict};
+pub use measurement::{
+    ClientMachine, Clock, Engine, Environment, ErrorCount, FORMAT, Measurement, Metrics, Reproducibility, Run,
+    ServerInfo, SloCheck, Steadiness, Summary,
+};
+pub use plan::{Api, Arrivals, Cache, Extent, Lengths, LimitField, Plan, Rate, Shape, Target};
+pub use record::{Counter, ErrorKind, Failure, Outcome, Phase, Record};
+pub use schedule::{Schedule, Ticket};
+pub use seam::{
+    Backend, BackendError, ClientLoad, Lane, Observer, Prompt, Pulse, Request, RunEnd, RunOrder, Source, Stop, Window,
+};
+pub use slo::{Slo, SloLimit};
+pub use time::Nanos;
+pub use warning::{Warning, WarningCode};
+
+/// Stores a type in JSON as the text that its flag takes.
+macro_rules! serde_as_text {
+    ($type:ty) => {
+        impl serde::Serialize for $type {
+            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                serializer.collect_str(self)
+            }
+        }
+
+        impl<'de> serde::Deserialize<'de> for $type {
+            fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                <String as serde::Deserialize>::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
+            }
+        }
+    };
+}
+pub(crate) use serde_as_text;

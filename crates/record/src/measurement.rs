@@ -1,0 +1,242 @@
+//! The result of a measurement: the content of `NAME.json`.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use crate::metric::{self, Unit};
+use crate::{ClientLoad, Comparison, ErrorKind, Plan, Spend, Stop, Warning, Window};
+
+pub const FORMAT: &str = "tailmark/1";
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Measurement {
+    pub format: String,
+    pub started_at: jiff::Timestamp,
+    /// The figures come from a model of a server.
+    pub simulated: bool,
+    /// Less was measured than planned, or the measurement is still going on.
+    pub partial: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stopped: Option<Stop>,
+    pub plan: Plan,
+    /// The first run's salt, from which the others follow.
+    pub salt: u64,
+    pub environment: Environment,
+    /// Those that concern every run.
+    pub warnings: Vec<Warning>,
+    pub runs: Vec<Run>,
+    pub summary: BTreeMap<String, Summary>,
+    pub reproducibility: Reproducibility,
+    /// With warm-up, drain and checks.
+    pub spent: Spend,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub slo_met: Option<bool>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub comparison: Option<Comparison>,
+}
+
+impl Measurement {
+    pub fn new(plan: Plan, salt: u64, environment: Environment, started_at: jiff::Timestamp) -> Self {
+        Self {
+            format: FORMAT.into(),
+            started_at,
+            simulated: environment.server.engine == Engine::Simulator,
+            partial: true,
+            stopped: None,
+            plan,
+            salt,
+            environment,
+            warnings: Vec::new(),
+            runs: Vec::new(),
+            summary: BTreeMap::new(),
+            reproducibility: Reproducibility::default(),
+            spent: Spend::default(),
+            slo_met: None,
+            comparison: None,
+        }
+    }
+
+    /// The runs that are evidence: the valid ones. One that was cut short counts only where no whole one does.
+    pub fn counted_runs(&self) -> Vec<&Run> {
+        let any_whole = self.runs.iter().any(|run| run.valid && run.stopped.is_none());
+        self.runs.iter().filter(|run| run.valid && (run.stopped.is_none() || !any_whole)).collect()
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Run {
+    pub valid: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stopped: Option<Stop>,
+    pub salt: u64,
+    /// The stretch of the run that rates are taken over.
+    pub window: Option<Window>,
+    pub warnings: Vec<Warning>,
+    pub metrics: Metrics,
+    pub errors: Vec<ErrorCount>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub slo: Vec<SloCheck>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub client: Option<ClientLoad>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ErrorCount {
+    pub kind: ErrorKind,
+    pub count: u64,
+    /// That of the first such error.
+    pub message: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SloCheck {
+    pub metric: String,
+    pub limit_ms: f64,
+    /// With failed and unfinished requests as infinitely slow; `None` where that makes it infinite, or it can't be had.
+    pub value_ms: Option<f64>,
+    pub met: bool,
+}
+
+/// Figures by name. One that can't be had is absent; none is NaN or infinite.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Metrics(BTreeMap<String, f64>);
+
+impl Metrics {
+    pub fn set(&mut self, key: impl Into<String>, value: impl Into<Option<f64>>) {
+        if let Some(value) = value.into().filter(|value| value.is_finite()) {
+            // An empty sum is -0.0, and adding zero drops the sign.
+            self.0.insert(key.into(), value + 0.0);
+        }
+    }
+
+    pub fn get(&self, key: &str) -> Option<f64> {
+        self.0.get(key).copied()
+    }
+
+    pub fn count(&self, key: &str) -> u64 {
+        self.get(key).unwrap_or(0.0) as u64
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&str, f64)> {
+        self.0.iter().map(|(key, value)| (key.as_str(), *value))
+    }
+}
+
+impl Serialize for Metrics {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(self.iter().map(|(key, value)| {
+            let is_count = value.fract() == 0.0 && metric::meaning(key).is_some_and(|it| it.unit == Unit::Count);
+            (key, if is_count { serde_json::Value::from(value as i64) } else { value.into() })
+        }))
+    }
+}
+
+impl<'de> Deserialize<'de> for Metrics {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let figures = BTreeMap::<String, Option<f64>>::deserialize(deserializer)?;
+        Ok(Self(figures.into_iter().filter_map(|(key, value)| Some((key, value?))).collect()))
+    }
+}
+
+/// One metric over the counted runs. With one run, only its mean can be had.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Summary {
+    pub n: usize,
+    pub mean: f64,
+    pub stdev: Option<f64>,
+    pub cv: Option<f64>,
+    /// The 95% interval of the mean.
+    pub low: Option<f64>,
+    pub high: Option<f64>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Reproducibility {
+    pub verdict: Steadiness,
+    /// Why it is not a pass.
+    pub reasons: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Steadiness {
+    Pass,
+    #[default]
+    Warn,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Environment {
+    pub tailmark: String,
+    pub client: ClientMachine,
+    pub server: ServerInfo,
+    pub clock: Clock,
+    pub tokenizer: Option<String>,
+    pub proxy: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ClientMachine {
+    pub os: String,
+    pub arch: String,
+    pub kernel: Option<String>,
+    pub cpu: Option<String>,
+    /// Those that this process may use.
+    pub cores: usize,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ServerInfo {
+    pub engine: Engine,
+    pub version: Option<String>,
+    pub context_tokens: Option<u32>,
+    /// What the server shows of its settings.
+    pub settings: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Engine {
+    Vllm,
+    Sglang,
+    LlamaCpp,
+    Simulator,
+    #[default]
+    #[serde(other)]
+    Unknown,
+}
+
+impl Engine {
+    /// What the simulator's server gives as `owned_by`, so that its figures are labelled wherever they are taken.
+    pub const SIMULATOR_OWNER: &str = "tailmark-sim";
+}
+
+impl fmt::Display for Engine {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Vllm => "vLLM",
+            Self::Sglang => "SGLang",
+            Self::LlamaCpp => "llama.cpp",
+            Self::Simulator => "simulator",
+            Self::Unknown => "unknown engine",
+        })
+    }
+}
+
+/// Where a token's time comes from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Clock {
+    /// When the kernel received its bytes.
+    Kernel,
+    /// When the client's read returned.
+    #[default]
+    Portable,
+    Virtual,
+}

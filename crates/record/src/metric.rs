@@ -1,0 +1,209 @@
+//! The names of metrics, and what each one measures.
+
+use std::fmt;
+use std::str::FromStr;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Latency {
+    Ttft,
+    FirstAnswer,
+    Tpot,
+    Itl,
+    WorstGap,
+    E2e,
+}
+
+impl Latency {
+    pub const ALL: [Self; 6] = [Self::Ttft, Self::FirstAnswer, Self::Tpot, Self::Itl, Self::WorstGap, Self::E2e];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Ttft => "ttft",
+            Self::FirstAnswer => "first_answer",
+            Self::Tpot => "tpot",
+            Self::Itl => "itl",
+            Self::WorstGap => "worst_gap",
+            Self::E2e => "e2e",
+        }
+    }
+
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Ttft => "TTFT",
+            Self::FirstAnswer => "first answer",
+            Self::Tpot => "TPOT",
+            Self::Itl => "chunk gap",
+            Self::WorstGap => "worst gap",
+            Self::E2e => "E2E",
+        }
+    }
+
+    pub const fn at(self, stat: Stat) -> LatencyMetric {
+        LatencyMetric { latency: self, stat }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+pub enum Stat {
+    Mean,
+    /// Between 0 and 100.
+    Percentile(f64),
+    Max,
+}
+
+impl Stat {
+    pub const P50: Self = Self::Percentile(50.0);
+    pub const P95: Self = Self::Percentile(95.0);
+    pub const P99: Self = Self::Percentile(99.0);
+    /// Those that every run has.
+    pub const USUAL: [Self; 6] = [Self::Mean, Self::P50, Self::Percentile(90.0), Self::P95, Self::P99, Self::Max];
+}
+
+impl fmt::Display for Stat {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Mean => f.write_str("mean"),
+            Self::Percentile(rank) => write!(f, "p{rank}"),
+            Self::Max => f.write_str("max"),
+        }
+    }
+}
+
+/// Prints as flags take it (`ttft_p95`); [`Self::key`] is its name in results (`ttft_p95_ms`).
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+pub struct LatencyMetric {
+    pub latency: Latency,
+    pub stat: Stat,
+}
+
+impl LatencyMetric {
+    pub fn key(self) -> String {
+        format!("{self}_ms")
+    }
+}
+
+impl fmt::Display for LatencyMetric {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}_{}", self.latency.name(), self.stat)
+    }
+}
+
+impl FromStr for LatencyMetric {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let lower = text.trim().to_lowercase();
+        let parse = || {
+            let (name, stat) = lower.strip_suffix("_ms").unwrap_or(&lower).rsplit_once('_')?;
+            let stat = match stat {
+                "mean" => Stat::Mean,
+                "max" => Stat::Max,
+                _ => {
+                    Stat::Percentile(stat.strip_prefix('p')?.parse().ok().filter(|rank| *rank > 0.0 && *rank < 100.0)?)
+                }
+            };
+            Some(Latency::ALL.into_iter().find(|latency| latency.name() == name)?.at(stat))
+        };
+        parse().ok_or_else(|| {
+            format!(
+                "'{}' is not a latency: join ttft, tpot, itl, worst_gap or e2e to mean, max or a percentile, as in ttft_p99",
+                crate::text::printable(text, 60)
+            )
+        })
+    }
+}
+
+pub const THROUGHPUT: &str = "throughput_tok_s";
+pub const INPUT_THROUGHPUT: &str = "input_tok_s";
+pub const TOTAL_THROUGHPUT: &str = "total_tok_s";
+pub const USER_THROUGHPUT: &str = "tok_s_per_user";
+pub const REQUEST_RATE: &str = "requests_per_s";
+pub const GOODPUT: &str = "goodput_tok_s";
+pub const SLO_SHARE: &str = "slo_share";
+pub const REQUESTS: &str = "requests";
+pub const ERRORS: &str = "errors";
+pub const ERROR_RATE: &str = "error_rate";
+pub const UNFINISHED: &str = "unfinished";
+pub const RESENT: &str = "resent";
+pub const PROMPT_TOKENS: &str = "prompt_tokens";
+pub const OUTPUT_TOKENS: &str = "output_tokens";
+pub const ASKED_OUTPUT_TOKENS: &str = "asked_output_tokens";
+pub const CACHED_TOKENS: &str = "cached_tokens";
+pub const SEND_RATE: &str = "sent_per_s";
+pub const CAP_WAIT: &str = "cap_wait_mean_ms";
+pub const CONNECT_WAIT: &str = "connect_wait_mean_ms";
+pub const LAG_P50: &str = "lag_p50_ms";
+pub const LAG_P99: &str = "lag_p99_ms";
+pub const LAG_MAX: &str = "lag_max_ms";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unit {
+    Millis,
+    TokensPerSecond,
+    RequestsPerSecond,
+    Count,
+    /// A fraction of 1.
+    Share,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Better {
+    Lower,
+    Higher,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Meaning {
+    pub label: String,
+    pub unit: Unit,
+    /// `None` for figures that describe the load or the client, not the server's merit.
+    pub better: Option<Better>,
+}
+
+const SCALARS: [(&str, &str, Unit, Option<Better>); 22] = [
+    (THROUGHPUT, "throughput", Unit::TokensPerSecond, Some(Better::Higher)),
+    (INPUT_THROUGHPUT, "input throughput", Unit::TokensPerSecond, Some(Better::Higher)),
+    (TOTAL_THROUGHPUT, "total throughput", Unit::TokensPerSecond, Some(Better::Higher)),
+    (USER_THROUGHPUT, "speed per user", Unit::TokensPerSecond, Some(Better::Higher)),
+    (REQUEST_RATE, "completions", Unit::RequestsPerSecond, Some(Better::Higher)),
+    (GOODPUT, "goodput", Unit::TokensPerSecond, Some(Better::Higher)),
+    (SLO_SHARE, "within SLO", Unit::Share, Some(Better::Higher)),
+    (REQUESTS, "requests", Unit::Count, None),
+    (ERRORS, "errors", Unit::Count, Some(Better::Lower)),
+    (ERROR_RATE, "error rate", Unit::Share, Some(Better::Lower)),
+    (UNFINISHED, "unfinished", Unit::Count, None),
+    (RESENT, "resent", Unit::Count, None),
+    (PROMPT_TOKENS, "prompt tokens", Unit::Count, None),
+    (OUTPUT_TOKENS, "output tokens", Unit::Count, None),
+    (ASKED_OUTPUT_TOKENS, "output tokens asked", Unit::Count, None),
+    (CACHED_TOKENS, "cached tokens", Unit::Count, None),
+    (SEND_RATE, "sent", Unit::RequestsPerSecond, None),
+    (CAP_WAIT, "wait behind the cap", Unit::Millis, None),
+    (CONNECT_WAIT, "wait for a connection", Unit::Millis, None),
+    (LAG_P50, "client lag p50", Unit::Millis, None),
+    (LAG_P99, "client lag p99", Unit::Millis, None),
+    (LAG_MAX, "client lag max", Unit::Millis, None),
+];
+
+/// What the metric of this name in a result measures.
+pub fn meaning(key: &str) -> Option<Meaning> {
+    if let Ok(LatencyMetric { latency, stat }) = key.parse() {
+        let label = format!("{} {stat}", latency.label());
+        return Some(Meaning { label, unit: Unit::Millis, better: Some(Better::Lower) });
+    }
+    let (_, label, unit, better) = SCALARS.into_iter().find(|(name, ..)| *name == key)?;
+    Some(Meaning { label: label.into(), unit, better })
+}
+
+/// The metric's name for people, or its key where it has none.
+pub fn label(key: &str) -> String {
+    meaning(key).map_or_else(|| crate::text::printable(key, 40), |meaning| meaning.label)
+}
+
+/// The few metrics that the table of runs shows, and on which reproducibility is judged.
+pub fn headlines() -> Vec<String> {
+    use Latency::*;
+    let latencies =
+        [Ttft.at(Stat::P50), Ttft.at(Stat::P95), Tpot.at(Stat::P50), WorstGap.at(Stat::P95), E2e.at(Stat::P95)];
+    [THROUGHPUT, REQUEST_RATE].map(String::from).into_iter().chain(latencies.map(LatencyMetric::key)).collect()
+}

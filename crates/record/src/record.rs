@@ -1,0 +1,234 @@
+//! What happened to one request. Every figure is computed from these.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Nanos, Spend, Ticket};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Phase {
+    Warmup,
+    #[default]
+    Measured,
+    /// Sent after the window, so that the last measured requests don't meet an emptying server.
+    Drain,
+}
+
+/// Instants count from the beginning of the run.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Record {
+    /// The same in every repeat. Warm-up requests are numbered apart.
+    pub id: u64,
+    pub phase: Phase,
+    #[serde(rename = "due_ns")]
+    pub due: Nanos,
+    /// The time of the write, less `cap_wait` and `connect_wait`. Latencies count from here.
+    #[serde(rename = "start_ns")]
+    pub start: Nanos,
+    #[serde(rename = "end_ns")]
+    pub end: Nanos,
+    #[serde(rename = "cap_wait_ns", default, skip_serializing_if = "Nanos::is_zero")]
+    pub cap_wait: Nanos,
+    #[serde(rename = "connect_wait_ns", default, skip_serializing_if = "Nanos::is_zero")]
+    pub connect_wait: Nanos,
+    /// The longest that output may have lain unread, in a read where that can have moved its time.
+    #[serde(rename = "read_lag_ns", default, skip_serializing_if = "Nanos::is_zero")]
+    pub read_lag: Nanos,
+    #[serde(flatten)]
+    pub outcome: Outcome,
+    /// Sent a second time, because a reused connection closed before any byte of reply.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub resent: bool,
+    pub planned_prompt_tokens: u32,
+    pub asked_output_tokens: u32,
+    pub prompt_tokens: Option<u32>,
+    pub output_tokens: Option<u32>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cached_tokens: Option<u32>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub counted_by: Option<Counter>,
+    /// The reply came in one piece, so it shows no first token and no gaps.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub unstreamed: bool,
+    /// From the start to the first output that is not reasoning, where reasoning came first.
+    #[serde(rename = "first_answer_ns", default, skip_serializing_if = "Option::is_none")]
+    pub first_answer: Option<Nanos>,
+    /// From the start to the first chunk that carries output, then from each such chunk to the next.
+    #[serde(rename = "chunk_gaps_ns")]
+    pub chunk_gaps: Vec<Nanos>,
+}
+
+fn is_false(flag: &bool) -> bool {
+    !flag
+}
+
+impl Record {
+    /// The record of a request that starts on time and has not ended.
+    pub fn begin(ticket: &Ticket) -> Self {
+        Self {
+            id: ticket.request.id,
+            phase: ticket.phase,
+            due: ticket.due,
+            start: ticket.due,
+            end: ticket.released,
+            cap_wait: ticket.released - ticket.due,
+            outcome: Outcome::Unfinished,
+            planned_prompt_tokens: ticket.request.prompt_tokens,
+            asked_output_tokens: ticket.request.output_tokens,
+            ..Self::default()
+        }
+    }
+
+    pub fn succeeded(&self) -> bool {
+        self.outcome == Outcome::Ok
+    }
+
+    pub fn failure(&self) -> Option<&Failure> {
+        match &self.outcome {
+            Outcome::Failed { error } => Some(error),
+            _ => None,
+        }
+    }
+
+    pub fn sent_at(&self) -> Nanos {
+        self.start + self.cap_wait + self.connect_wait
+    }
+
+    /// How late the client itself was, in sending or in reading.
+    pub fn lag(&self) -> Nanos {
+        (self.start - self.due).max(self.read_lag)
+    }
+
+    pub fn ttft(&self) -> Option<Nanos> {
+        self.chunk_gaps.first().copied().filter(|_| !self.unstreamed)
+    }
+
+    pub fn e2e(&self) -> Option<Nanos> {
+        (!self.chunk_gaps.is_empty()).then(|| self.chunk_gaps.iter().copied().sum())
+    }
+
+    /// The gaps between output chunks.
+    pub fn gaps(&self) -> &[Nanos] {
+        self.chunk_gaps.get(1..).unwrap_or_default()
+    }
+
+    /// When each output chunk was received.
+    pub fn chunk_times(&self) -> impl Iterator<Item = Nanos> {
+        self.chunk_gaps.iter().scan(self.start, |time, gap| {
+            *time += *gap;
+            Some(*time)
+        })
+    }
+
+    pub(crate) fn reserved(&self) -> Spend {
+        Spend::new(self.planned_prompt_tokens, self.asked_output_tokens)
+    }
+
+    /// What the server is taken to have charged: its own counts, else all that was asked for.
+    pub(crate) fn used(&self) -> Spend {
+        match (self.succeeded(), self.prompt_tokens, self.output_tokens) {
+            (true, Some(prompt), Some(output)) => Spend::new(prompt, output),
+            _ => self.reserved(),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "outcome", rename_all = "snake_case")]
+pub enum Outcome {
+    #[default]
+    Ok,
+    Failed {
+        error: Failure,
+    },
+    /// The run ended first. That is no fault of the server's.
+    Unfinished,
+}
+
+impl From<Failure> for Outcome {
+    fn from(error: Failure) -> Self {
+        Self::Failed { error }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Counter {
+    Server,
+    /// An estimate: the reply's text was tokenized again.
+    Tokenizer,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Failure {
+    pub kind: ErrorKind,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub status: Option<u16>,
+    pub message: String,
+}
+
+impl Failure {
+    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self { kind, status: None, message: message.into() }
+    }
+
+    pub fn http(status: u16, message: impl Into<String>) -> Self {
+        let kind = match status {
+            429 => ErrorKind::RateLimited,
+            400..500 => ErrorKind::Rejected,
+            500.. => ErrorKind::ServerError,
+            _ => ErrorKind::Protocol,
+        };
+        Self { kind, status: Some(status), message: message.into() }
+    }
+
+    pub fn timeout(limit: Nanos) -> Self {
+        Self::new(ErrorKind::Timeout, format!("the reply did not end within {limit}"))
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.status {
+            Some(status) => write!(f, "HTTP {status}: {}", self.message),
+            None => f.write_str(&self.message),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ErrorKind {
+    /// No connection could be made, to the server or through the proxy.
+    Connect,
+    Tls,
+    /// HTTP 4xx, other than 429.
+    Rejected,
+    RateLimited,
+    /// HTTP 5xx.
+    ServerError,
+    /// An error inside a 200 reply.
+    StreamError,
+    /// The server ended the reply with a finish reason such as `abort`.
+    Aborted,
+    /// The connection was cut before the reply's end.
+    Disconnected,
+    /// The stream ended in good order, but without a finish.
+    Incomplete,
+    /// The reply finished without any output.
+    Empty,
+    Timeout,
+    TooLarge,
+    /// The reply is not the HTTP, the events or the JSON that the API promises.
+    Protocol,
+    /// This machine ran out of descriptors, ports or memory.
+    Client,
+}
+
+impl fmt::Display for ErrorKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}

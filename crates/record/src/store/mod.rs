@@ -1,0 +1,150 @@
+//! `NAME.json` and `NAME.raw/` on disk.
+//!
+//! A measurement is saved as it goes. Where its name is taken it grows beside the old one, as `NAME.partial.json`, and
+//! takes the name only once it has succeeded.
+
+mod read;
+mod records;
+
+use std::fs;
+use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+pub use read::{read_measurement, read_text};
+pub use records::{RecordLog, read_records};
+
+use crate::Measurement;
+use crate::text::printable;
+
+#[derive(Debug, thiserror::Error)]
+#[error("{}: {problem}", printable(&.path.to_string_lossy(), 400))]
+pub struct FileError {
+    pub path: PathBuf,
+    pub problem: String,
+}
+
+impl FileError {
+    pub fn new(path: &Path, problem: impl ToString) -> Self {
+        Self { path: path.into(), problem: printable(&problem.to_string(), 600) }
+    }
+
+    fn writing(path: &Path) -> impl FnOnce(io::Error) -> Self {
+        move |error| Self::new(path, format!("can't be written: {error}"))
+    }
+}
+
+/// The file of the records of run `index` (from 0) of the result at `result`.
+pub fn records_path(result: &Path, index: usize) -> PathBuf {
+    raw_folder(result).join(format!("run-{:03}.jsonl", index + 1))
+}
+
+pub fn raw_folder(result: &Path) -> PathBuf {
+    with_ending(result, ".raw")
+}
+
+fn with_ending(result: &Path, ending: &str) -> PathBuf {
+    let is_json = result.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"));
+    let mut name = if is_json { result.with_extension("") } else { result.into() }.into_os_string();
+    name.push(ending);
+    name.into()
+}
+
+pub struct Store {
+    wanted: PathBuf,
+    working: PathBuf,
+}
+
+impl Store {
+    /// Fails now, before anything is spent, if `path` could not be written later.
+    pub fn check(path: &Path) -> Result<(), FileError> {
+        let is_special = fs::metadata(path).is_ok_and(|found| !found.is_file());
+        if is_special || path.file_name().is_none() || path.to_string_lossy().ends_with('/') {
+            return Err(FileError::new(path, "is not a plain file; give a name such as result.json"));
+        }
+        if raw_folder(path).is_file() {
+            return Err(FileError::new(&raw_folder(path), "is a file, where the records need a folder"));
+        }
+        let folder = folder_of(path);
+        fs::create_dir_all(folder)
+            .and_then(|()| tempfile::tempfile_in(folder))
+            .map(drop)
+            .map_err(FileError::writing(path))
+    }
+
+    pub fn create(path: &Path) -> Result<Self, FileError> {
+        Self::check(path)?;
+        let mut working = path.to_path_buf();
+        for attempt in 1.. {
+            // Making the folder claims the name, also against another process.
+            match if working.exists() {
+                Err(io::ErrorKind::AlreadyExists.into())
+            } else {
+                fs::create_dir(raw_folder(&working))
+            } {
+                Ok(()) => break,
+                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
+                Err(error) => return Err(FileError::writing(&raw_folder(&working))(error)),
+            }
+            let number = if attempt == 1 { String::new() } else { format!("-{attempt}") };
+            working = with_ending(path, &format!(".partial{number}.json"));
+        }
+        Ok(Self { wanted: path.into(), working })
+    }
+
+    /// Where the result is while it is being measured.
+    pub fn path(&self) -> &Path {
+        &self.working
+    }
+
+    pub fn begin_run(&self, index: usize) -> Result<RecordLog, FileError> {
+        RecordLog::create(records_path(&self.working, index))
+    }
+
+    pub fn save(&self, measurement: &Measurement) -> Result<(), FileError> {
+        write_measurement(&self.working, measurement)
+    }
+
+    /// Gives the saved result its own name, in place of any older one.
+    pub fn publish(&mut self) -> Result<(), FileError> {
+        if self.working == self.wanted {
+            return Ok(());
+        }
+        let (from, to) = (raw_folder(&self.working), raw_folder(&self.wanted));
+        let replace = || {
+            fs::create_dir_all(&to)?;
+            fs::rename(&self.working, &self.wanted)?;
+            // Only records are removed: the folder may hold files of the user's.
+            for index in (0..).take_while(|index| records_path(&self.wanted, *index).exists()) {
+                fs::remove_file(records_path(&self.wanted, index))?;
+            }
+            for entry in fs::read_dir(&from)? {
+                let entry = entry?;
+                fs::rename(entry.path(), to.join(entry.file_name()))?;
+            }
+            fs::remove_dir(&from)
+        };
+        replace().map_err(FileError::writing(&self.wanted))?;
+        self.working = self.wanted.clone();
+        Ok(())
+    }
+}
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+/// Replaces the file whole or not at all.
+pub fn write_measurement(path: &Path, measurement: &Measurement) -> Result<(), FileError> {
+    let write = || {
+        let mut text = serde_json::to_vec_pretty(measurement)?;
+        text.push(b'\n');
+        let readable = fs::Permissions::from_mode(0o666);
+        let mut file =
+            tempfile::Builder::new().prefix(".tailmark-").permissions(readable).tempfile_in(folder_of(path))?;
+        file.as_file_mut().write_all(&text)?;
+        file.as_file().sync_all()?;
+        file.persist(path).map(drop).map_err(|failed| failed.error)
+    };
+    write().map_err(FileError::writing(path))
+}

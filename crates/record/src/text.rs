@@ -1,0 +1,81 @@
+//! Text that came from a user or a server, made safe to show.
+
+/// One line of at most `limit` characters, with nothing that a terminal would act on.
+pub fn printable(text: &str, limit: usize) -> String {
+    let acts = |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let mut chars = text.trim().chars().map(|c| match c {
+        '\n' | '\r' | '\t' => ' ',
+        c if acts(c) => '\u{fffd}',
+        c => c,
+    });
+    let mut line: String = chars.by_ref().take(limit).collect();
+    if chars.next().is_some() {
+        line.push('…');
+    }
+    line
+}
+
+/// `1234567` as `1,234,567`.
+pub fn grouped(number: u64) -> String {
+    let digits = number.to_string();
+    let mut text = String::new();
+    for (position, digit) in digits.chars().enumerate() {
+        if position > 0 && (digits.len() - position).is_multiple_of(3) {
+            text.push(',');
+        }
+        text.push(digit);
+    }
+    text
+}
+
+/// `1 run`, `3 runs`.
+pub fn counted(count: u64, noun: &str) -> String {
+    format!("{} {noun}{}", grouped(count), if count == 1 { "" } else { "s" })
+}
+
+/// A fraction as a percentage that never rounds a real share down to 0.
+pub fn percent(share: f64) -> String {
+    match share.abs() * 100.0 {
+        0.0 => "0%".into(),
+        size if size < 0.005 => "<0.01%".into(),
+        size if size < 1.0 => format!("{:.2}%", share * 100.0),
+        _ => format!("{:.1}%", share * 100.0),
+    }
+}
+
+/// Decodes a text file as people save them: UTF-8 or UTF-16, with or without a byte-order mark, else Windows-1252.
+pub fn decode(bytes: &[u8]) -> String {
+    let encoding = match bytes {
+        [first, 0, _, 0, ..] if *first != 0 => encoding_rs::UTF_16LE,
+        [0, second, 0, _, ..] if *second != 0 => encoding_rs::UTF_16BE,
+        _ if std::str::from_utf8(bytes).is_ok() => encoding_rs::UTF_8,
+        _ => encoding_rs::WINDOWS_1252,
+    };
+    // A byte-order mark overrides the guess.
+    encoding.decode(bytes).0.into_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn escape_sequences_and_line_breaks_are_disarmed() {
+        assert_eq!(printable("a\x1b[2J\nb\u{202e}", 20), "a\u{fffd}[2J b\u{fffd}");
+        assert_eq!(printable("äöüß", 3), "äöü…");
+    }
+
+    #[test]
+    fn files_decode_whatever_saved_them() {
+        let utf16: Vec<u8> = "aé;".encode_utf16().flat_map(u16::to_le_bytes).collect();
+        for bytes in [&b"\xef\xbb\xbfa\xc3\xa9;"[..], b"a\xe9;", &utf16, &[&[0xff, 0xfe], &utf16[..]].concat()] {
+            assert_eq!(decode(bytes), "aé;");
+        }
+    }
+
+    #[test]
+    fn numbers_read_well() {
+        assert_eq!([grouped(999), grouped(1_234_567)], ["999", "1,234,567"]);
+        assert_eq!([percent(0.0), percent(1e-6), percent(0.65)], ["0%", "<0.01%", "65.0%"]);
+    }
+}

@@ -1,0 +1,171 @@
+//! The settings and costs of a simulated server.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+use tailmark_record::store::{FileError, read_text};
+use tailmark_record::text::printable;
+use tailmark_record::{Engine, ServerInfo};
+
+#[derive(Debug, thiserror::Error)]
+pub enum ProfileError {
+    #[error("'{}' is neither a preset (there is one: default) nor a profile's file", printable(.0, 200))]
+    NoSuchProfile(String),
+    #[error(transparent)]
+    File(#[from] FileError),
+    #[error("--set {}: {}", printable(.0, 80), printable(.1, 600))]
+    Setting(String, String),
+    #[error("the simulator's {0}")]
+    Invalid(String),
+}
+
+/// The default is an 8B model on an H200, with costs worked out from its bandwidth and arithmetic, not fitted.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Profile {
+    pub model: String,
+    pub max_model_len: u32,
+    pub max_num_seqs: u32,
+    pub max_num_batched_tokens: u32,
+    pub chunked_prefill: bool,
+    pub prefix_caching: bool,
+    pub kv_tokens: u32,
+    pub block_size: u32,
+    /// Every step reads the weights once.
+    pub step_ms: f64,
+    pub prefill_us_per_token: f64,
+    pub decode_us_per_seq: f64,
+    /// Each sequence in a step reads its KV cache.
+    pub context_ns_per_token: f64,
+    /// Attention in prefill: for each new token and each token before it.
+    pub attention_ns_per_pair: f64,
+    /// From a request's arrival until the scheduler sees it.
+    pub request_overhead_ms: f64,
+    /// The CV of each step's time.
+    pub step_jitter: f64,
+    /// The CV of the engine's speed from run to run.
+    pub run_jitter: f64,
+    pub jitter_seed: u32,
+}
+
+impl Default for Profile {
+    fn default() -> Self {
+        Self {
+            model: "sim-8b".into(),
+            max_model_len: 8192,
+            max_num_seqs: 1024,
+            max_num_batched_tokens: 8192,
+            chunked_prefill: true,
+            prefix_caching: true,
+            kv_tokens: 800_000,
+            block_size: 16,
+            step_ms: 4.7,
+            prefill_us_per_token: 20.0,
+            decode_us_per_seq: 20.0,
+            context_ns_per_token: 35.0,
+            attention_ns_per_pair: 0.7,
+            request_overhead_ms: 4.0,
+            step_jitter: 0.03,
+            run_jitter: 0.005,
+            jitter_seed: 0,
+        }
+    }
+}
+
+impl Profile {
+    /// A preset's name or a TOML file, changed by each `KEY=VALUE` of `settings`.
+    pub fn open(name: &str, settings: &[String]) -> Result<Self, ProfileError> {
+        let mut profile = match name {
+            "default" => Self::default(),
+            _ if Path::new(name).exists() => Self::from_file(Path::new(name))?,
+            _ => return Err(ProfileError::NoSuchProfile(name.into())),
+        };
+        for setting in settings.iter().flat_map(|list| list.split(',')) {
+            profile = profile.with(setting).map_err(|why| ProfileError::Setting(setting.into(), why))?;
+        }
+        profile.check().map_err(ProfileError::Invalid)?;
+        Ok(profile)
+    }
+
+    fn from_file(path: &Path) -> Result<Self, FileError> {
+        let text = read_text(path)?;
+        toml::from_str(&text).map_err(|error| {
+            let before = error.span().map_or(&[][..], |span| &text.as_bytes()[..span.start]);
+            let line = before.iter().filter(|byte| **byte == b'\n').count() + 1;
+            FileError::new(path, format!("line {line}: {}", error.message()))
+        })
+    }
+
+    fn table(&self) -> toml::Table {
+        toml::Table::try_from(self).expect("a profile is a flat table of TOML's own types")
+    }
+
+    fn with(&self, setting: &str) -> Result<Self, String> {
+        let (key, text) = setting.split_once('=').ok_or("expected KEY=VALUE, as in max_num_seqs=32")?;
+        let (key, text) = (key.trim().to_lowercase().replace('-', "_"), text.trim());
+        let mut table = self.table();
+        let value = match (table.get(&key), text.to_lowercase().as_str()) {
+            (Some(toml::Value::String(_)), _) => text.into(),
+            (Some(toml::Value::Boolean(_)), "true" | "on" | "1") => true.into(),
+            (Some(toml::Value::Boolean(_)), "false" | "off" | "0") => false.into(),
+            _ => text.parse().unwrap_or_else(|_| toml::Value::from(text)),
+        };
+        table.insert(key, value);
+        table.try_into().map_err(|error: toml::de::Error| error.message().into())
+    }
+
+    fn check(&self) -> Result<(), String> {
+        let ranges = [
+            ("max_model_len", self.max_model_len.into(), 2.0, 2e7),
+            ("max_num_seqs", self.max_num_seqs.into(), 1.0, 1e6),
+            ("max_num_batched_tokens", self.max_num_batched_tokens.into(), 1.0, 2e7),
+            ("block_size", self.block_size.into(), 1.0, 4096.0),
+            ("kv_tokens", self.kv_tokens.into(), 2.0 * f64::from(self.block_size), 1e7 * f64::from(self.block_size)),
+            ("step_ms", self.step_ms, 0.01, 1e5),
+            ("prefill_us_per_token", self.prefill_us_per_token, 0.0, 1e7),
+            ("decode_us_per_seq", self.decode_us_per_seq, 0.0, 1e7),
+            ("context_ns_per_token", self.context_ns_per_token, 0.0, 1e7),
+            ("attention_ns_per_pair", self.attention_ns_per_pair, 0.0, 1e7),
+            ("request_overhead_ms", self.request_overhead_ms, 0.0, 1e5),
+            ("step_jitter", self.step_jitter, 0.0, 1.0),
+            ("run_jitter", self.run_jitter, 0.0, 1.0),
+        ];
+        for (key, value, least, most) in ranges {
+            if !(least..=most).contains(&value) {
+                return Err(format!("{key} must be from {least} to {most}, not {value}"));
+            }
+        }
+        if !self.chunked_prefill && self.max_num_batched_tokens < self.context() {
+            return Err(format!(
+                "max_num_batched_tokens ({}) must cover max_model_len ({}) when chunked_prefill is off, as vLLM's must",
+                self.max_num_batched_tokens, self.max_model_len
+            ));
+        }
+        Ok(())
+    }
+
+    pub(crate) fn blocks(&self) -> u32 {
+        self.kv_tokens / self.block_size
+    }
+
+    /// The longest sequence: it must fit the pool as well as the model.
+    pub(crate) fn context(&self) -> u32 {
+        self.max_model_len.min(self.blocks() * self.block_size)
+    }
+
+    /// How many of the tokens asked for fit after the prompt, or why none does.
+    pub(crate) fn room_for(&self, prompt_tokens: u32, output_tokens: u32) -> Result<u32, String> {
+        match self.context().saturating_sub(prompt_tokens) {
+            0 => Err(format!("the prompt has {prompt_tokens} tokens, and the context holds {}", self.context())),
+            room => Ok(room.min(output_tokens)),
+        }
+    }
+
+    pub fn server_info(&self) -> ServerInfo {
+        let text = |value: toml::Value| value.as_str().map_or_else(|| value.to_string(), String::from);
+        let settings: BTreeMap<_, _> = self.table().into_iter().map(|(key, value)| (key, text(value))).collect();
+        let version = Some(env!("CARGO_PKG_VERSION").into());
+        ServerInfo { engine: Engine::Simulator, version, context_tokens: Some(self.context()), settings }
+    }
+}

@@ -1,0 +1,177 @@
+//! Runs a plan against the engine by jumping from event to event.
+
+use std::collections::VecDeque;
+
+use tailmark_record::random::mix;
+use tailmark_record::{
+    Backend, BackendError, Counter, Failure, Nanos, Observer, Outcome, Plan, Pulse, Record, RunEnd, RunOrder, Schedule,
+    Source, Ticket,
+};
+
+use crate::Profile;
+use crate::engine::{Engine, Job, Sequence};
+
+/// One simulated server. Its prefix cache lasts from run to run, as a real one's does.
+pub struct Simulator {
+    engine: Engine<Reply>,
+    elapsed: Nanos,
+}
+
+struct Reply {
+    record: Record,
+    last_token: Nanos,
+}
+
+impl Simulator {
+    pub fn new(profile: Profile) -> Self {
+        Self { engine: Engine::new(profile), elapsed: Nanos::ZERO }
+    }
+}
+
+impl Backend for Simulator {
+    fn run(
+        &mut self,
+        order: &RunOrder,
+        source: &dyn Source,
+        observer: &mut dyn Observer,
+    ) -> Result<RunEnd, BackendError> {
+        self.engine.reseed(mix(order.plan.seed, order.index.into()));
+        let mut run = VirtualRun {
+            plan: order.plan,
+            engine: &mut self.engine,
+            schedule: Schedule::new(order, source),
+            observer,
+            now: Nanos::ZERO,
+            arriving: VecDeque::new(),
+            step_ends: None,
+        };
+        let mut next_pulse = Pulse::PERIOD;
+        let stop = loop {
+            run.advance();
+            if run.schedule.ends_at().is_some_and(|end| end <= run.now) {
+                break None;
+            }
+            if run.now >= next_pulse {
+                next_pulse = run.now + Pulse::PERIOD;
+                if let Some(stop) = run.observer.pulse(run.schedule.pulse(run.now)) {
+                    break Some(stop);
+                }
+            }
+            run.now = run.next_event().map_or(next_pulse, |event| event.min(next_pulse)).max(run.now);
+        };
+        let VirtualRun { engine, mut schedule, observer, now, arriving, .. } = run;
+        let mut cut = |reply: Reply| observer.record(Record { end: now, ..reply.record });
+        engine.remove(|_| true, |sequence| cut(sequence.job.reply));
+        arriving.into_iter().for_each(|(_, job)| cut(job.reply));
+        self.elapsed += now;
+        Ok(schedule.close(now, stop, |record| observer.record(record)))
+    }
+
+    fn pause(&mut self, span: Nanos) {
+        self.elapsed += span;
+    }
+
+    fn reset_cache(&mut self) -> Result<(), BackendError> {
+        self.engine.forget_cache();
+        Ok(())
+    }
+
+    fn elapsed(&self) -> Nanos {
+        self.elapsed
+    }
+}
+
+struct VirtualRun<'a> {
+    plan: &'a Plan,
+    engine: &'a mut Engine<Reply>,
+    schedule: Schedule<'a>,
+    observer: &'a mut dyn Observer,
+    now: Nanos,
+    /// Sent, and not yet seen by the scheduler.
+    arriving: VecDeque<(Nanos, Job<Reply>)>,
+    step_ends: Option<Nanos>,
+}
+
+impl VirtualRun<'_> {
+    fn next_event(&self) -> Option<Nanos> {
+        let arrival = self.arriving.front().map(|(at, _)| *at);
+        [self.step_ends, arrival, self.schedule.next_release(), self.schedule.ends_at()].into_iter().flatten().min()
+    }
+
+    /// Does all that falls at `now`.
+    fn advance(&mut self) {
+        if self.step_ends.take_if(|end| *end <= self.now).is_some() {
+            self.finish_step();
+        }
+        while let Some(ticket) = self.schedule.take(self.now, |_| true) {
+            if !self.send(&ticket) {
+                break;
+            }
+        }
+        while let Some((_, job)) = self.arriving.pop_front_if(|(at, _)| *at <= self.now) {
+            self.engine.submit(job);
+        }
+        if self.step_ends.is_none() {
+            self.step_ends = self.engine.begin_step().map(|cost| self.now + cost);
+        }
+    }
+
+    /// False if the request failed at once.
+    fn send(&mut self, ticket: &Ticket) -> bool {
+        let (profile, request) = (self.engine.profile(), ticket.request);
+        let record = Record { unstreamed: !self.plan.target.stream, ..Record::begin(ticket) };
+        let seen_at = self.now + Nanos::from_millis_f64(profile.request_overhead_ms);
+        let deadline = record.start + self.plan.timeout;
+        let (end, failure) = match profile.room_for(request.prompt_tokens, request.output_tokens) {
+            _ if deadline <= self.now => (deadline, Failure::timeout(self.plan.timeout)),
+            // A refusal takes time too, or a closed loop of them would never leave this instant.
+            Err(why) => (seen_at + Nanos::from_millis(1), Failure::http(400, why)),
+            Ok(output_tokens) => {
+                let blocks = u64::from(request.prompt_tokens / profile.block_size);
+                let prompt_hashes = (0..blocks).map(|block| mix(request.text_key, block)).collect();
+                let reply = Reply { last_token: record.start, record };
+                let job = Job { prompt_tokens: request.prompt_tokens, output_tokens, prompt_hashes, reply };
+                self.arriving.push_back((seen_at, job));
+                return true;
+            }
+        };
+        let record = Record { end, outcome: failure.into(), ..record };
+        self.schedule.ended(&record);
+        self.observer.record(record);
+        false
+    }
+
+    fn finish_step(&mut self) {
+        let (now, timeout) = (self.now, self.plan.timeout);
+        let is_late = |sequence: &Sequence<Reply>| sequence.job.reply.record.start + timeout < now;
+        self.engine.finish_step(|sequence| {
+            let shows = !is_late(sequence) && (self.plan.target.stream || sequence.is_complete());
+            let reply = &mut sequence.job.reply;
+            if shows {
+                reply.record.chunk_gaps.push(now - std::mem::replace(&mut reply.last_token, now));
+            }
+        });
+        self.engine.remove(
+            |sequence| sequence.is_complete() || is_late(sequence),
+            |sequence| {
+                let late = is_late(&sequence);
+                let begun = sequence.job.reply.record;
+                let record = if late {
+                    Record { end: begun.start + timeout, outcome: Failure::timeout(timeout).into(), ..begun }
+                } else {
+                    Record {
+                        end: now,
+                        outcome: Outcome::Ok,
+                        prompt_tokens: Some(sequence.job.prompt_tokens),
+                        output_tokens: Some(sequence.generated),
+                        cached_tokens: sequence.cached_tokens,
+                        counted_by: Some(Counter::Server),
+                        ..begun
+                    }
+                };
+                self.schedule.ended(&record);
+                self.observer.record(record);
+            },
+        );
+    }
+}

@@ -1,0 +1,37 @@
+//! Percentiles of a sample.
+
+/// Values in rising order, at least one. Infinite ones may be among them.
+pub struct Sorted(Vec<f64>);
+
+impl Sorted {
+    pub fn new(mut values: Vec<f64>) -> Option<Self> {
+        values.sort_unstable_by(f64::total_cmp);
+        (!values.is_empty()).then_some(Self(values))
+    }
+
+    pub fn values(&self) -> &[f64] {
+        &self.0
+    }
+
+    /// For `level` from 0 to 1, interpolated linearly as NumPy does by default.
+    pub fn quantile(&self, level: f64) -> f64 {
+        let position = level * (self.0.len() - 1) as f64;
+        // A position that rounding moved off a whole number must not reach for an infinite neighbour.
+        let position = if (position - position.round()).abs() < 1e-9 { position.round() } else { position };
+        let (below, above) = (self.0[position.floor() as usize], self.0[position.ceil() as usize]);
+        if below == above { below } else { below + (above - below) * position.fract() }
+    }
+
+    pub fn mean(&self) -> f64 {
+        self.0.iter().sum::<f64>() / self.0.len() as f64
+    }
+
+    pub fn max(&self) -> f64 {
+        self.0[self.0.len() - 1]
+    }
+}
+
+/// The fewest independent values that have, 95 times in 100, one beyond the true quantile at `level`.
+pub fn samples_to_bound(level: f64) -> u64 {
+    (0.05_f64.ln() / level.max(1.0 - level).ln()).ceil() as u64
+}

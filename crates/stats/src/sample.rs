@@ -1,0 +1,57 @@
+//! The mean of independent values, and how sure it is.
+
+use crate::t_quantile;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Interval {
+    pub low: f64,
+    pub high: f64,
+}
+
+impl Interval {
+    pub fn around(centre: f64, half_width: f64) -> Self {
+        Self { low: centre - half_width, high: centre + half_width }
+    }
+
+    pub fn holds(self, value: f64) -> bool {
+        (self.low..=self.high).contains(&value)
+    }
+
+    /// `rising` must keep order.
+    pub fn map(self, rising: impl Fn(f64) -> f64) -> Self {
+        Self { low: rising(self.low), high: rising(self.high) }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Sample {
+    pub n: usize,
+    pub mean: f64,
+    /// With n − 1 below; `None` for one value.
+    pub variance: Option<f64>,
+}
+
+impl Sample {
+    /// `None` for no values.
+    pub fn of(values: &[f64]) -> Option<Self> {
+        let (first, n) = (*values.first()?, values.len());
+        // Summing offsets from one value gives equal values exactly their value and no variance.
+        let mean = first + values.iter().map(|value| value - first).sum::<f64>() / n as f64;
+        let squares: f64 = values.iter().map(|value| (value - mean).powi(2)).sum();
+        Some(Self { n, mean, variance: (n > 1).then(|| squares / (n - 1) as f64) })
+    }
+
+    pub fn stdev(self) -> Option<f64> {
+        self.variance.map(f64::sqrt)
+    }
+
+    pub fn cv(self) -> Option<f64> {
+        self.stdev().filter(|_| self.mean != 0.0).map(|stdev| stdev / self.mean.abs())
+    }
+
+    /// Student's two-sided interval of the mean.
+    pub fn interval(self, confidence: f64) -> Option<Interval> {
+        let error = (self.variance? / self.n as f64).sqrt();
+        Some(Interval::around(self.mean, t_quantile(confidence.midpoint(1.0), (self.n - 1) as f64) * error))
+    }
+}

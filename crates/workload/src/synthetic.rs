@@ -1,0 +1,106 @@
+//! Requests drawn from a seed.
+
+use tailmark_record::random::{Draws, mix};
+use tailmark_record::{Api, Arrivals, Lane, Lengths, Nanos, Plan, Prompt, Request, Shape, Source};
+
+use crate::vocabulary::Vocabulary;
+use crate::{Calibration, Tokenizer};
+
+/// Writes prompts of a given length, as one server counts them.
+pub struct Writer {
+    vocabulary: Vocabulary,
+    tokenizer: Option<Tokenizer>,
+    /// The tokenizer has confirmed that each word is one token.
+    checked: bool,
+    calibration: Calibration,
+}
+
+impl Writer {
+    /// Until [`Self::calibrate`], the overhead is what the tokenizer's own chat template adds.
+    pub fn new(tokenizer: Option<Tokenizer>, api: Api) -> Self {
+        let checked = tokenizer.as_ref().and_then(Vocabulary::checked_by);
+        let mut writer = Self {
+            checked: checked.is_some(),
+            vocabulary: checked.unwrap_or_else(Vocabulary::common),
+            tokenizer,
+            calibration: Calibration::with_overhead(0),
+        };
+        let sample = writer.write(0, 8);
+        if let Some(tokens) = writer.tokenizer.as_ref().and_then(|tokenizer| tokenizer.count_prompt(&sample, api)) {
+            writer.calibration = Calibration::with_overhead(tokens.saturating_sub(8));
+        }
+        writer
+    }
+
+    pub fn is_checked(&self) -> bool {
+        self.checked
+    }
+
+    pub fn calibration(&self) -> Calibration {
+        self.calibration
+    }
+
+    pub fn calibrate(&mut self, calibration: Calibration) {
+        self.calibration = calibration;
+    }
+
+    pub fn write(&self, key: u64, words: u32) -> String {
+        self.vocabulary.write(key, words)
+    }
+}
+
+/// The seed fixes lengths and arrivals. The salt changes the text and nothing else.
+pub struct Synthetic<'a> {
+    pub plan: &'a Plan,
+    pub writer: &'a Writer,
+    pub seed: u64,
+    pub salt: u64,
+}
+
+/// Each has its own stream, so that changing one flag leaves the other draws as they were.
+enum Purpose {
+    PromptLength,
+    OutputLength,
+    Arrival,
+    Text,
+}
+
+impl Source for Synthetic<'_> {
+    fn request(&self, lane: Lane, id: u64) -> Request {
+        let key = |purpose: Purpose| mix(mix(mix(self.seed, lane as u64), id), purpose as u64);
+        let length = |lengths: Lengths, purpose| match lengths.most() - lengths.least() {
+            0 => lengths.least(),
+            spread => lengths.least() + Draws::new(key(purpose)).below(u64::from(spread) + 1) as u32,
+        };
+        let gap = match self.plan.shape {
+            Shape::Open { rate, arrivals, .. } => gap_in_means(arrivals, key(Purpose::Arrival)) / rate.per_second(),
+            _ => 0.0,
+        };
+        Request {
+            id,
+            prompt_tokens: length(self.plan.prompt_tokens, Purpose::PromptLength),
+            output_tokens: length(self.plan.output_tokens, Purpose::OutputLength),
+            // Rounding up keeps a constant rate from fitting one arrival too many into its window.
+            gap: Nanos((gap * 1e9 - 1e-6).ceil() as u64),
+            text_key: mix(key(Purpose::Text), self.salt),
+        }
+    }
+
+    fn render(&self, request: &Request) -> Prompt {
+        let words = self.writer.calibration.words_for(request.prompt_tokens);
+        let tokens = self.writer.checked.then(|| self.writer.calibration.tokens_of(words));
+        Prompt { text: self.writer.write(request.text_key, words), tokens }
+    }
+
+    fn count_tokens(&self, text: &str) -> Option<u32> {
+        self.writer.tokenizer.as_ref()?.count(text)
+    }
+}
+
+fn gap_in_means(arrivals: Arrivals, key: u64) -> f64 {
+    match arrivals {
+        Arrivals::Constant => 1.0,
+        Arrivals::Poisson => Draws::new(key).exponential(),
+        Arrivals::Gamma(shape) => Draws::new(key).gamma(shape) / shape,
+    }
+}

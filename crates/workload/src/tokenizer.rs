@@ -1,0 +1,85 @@
+//! A model's tokenizer, from a folder or the model hub.
+
+use std::path::Path;
+
+use tailmark_record::Api;
+use tailmark_record::store::{FileError, read_text};
+use tailmark_record::text::printable;
+
+use crate::hub::{Hub, is_model_name};
+use crate::template::ChatTemplate;
+
+#[derive(Debug, thiserror::Error)]
+pub enum TokenizerError {
+    #[error("'{}' is neither a folder nor a hub name of the form owner/name", printable(.0, 100))]
+    NoSuchPlace(String),
+    #[error(transparent)]
+    File(#[from] FileError),
+    #[error("the model hub gave no tokenizer for {name}: {why}")]
+    Hub { name: String, why: String },
+}
+
+pub struct Tokenizer {
+    inner: tokenizers::Tokenizer,
+    template: Option<ChatTemplate>,
+    unknown_ids: Vec<u32>,
+}
+
+impl Tokenizer {
+    /// `place` is a folder, a `tokenizer.json`, or a model's name on the hub.
+    pub fn open(place: &str, hub: &Hub) -> Result<Self, TokenizerError> {
+        let path = Path::new(place);
+        if path.is_dir() {
+            Self::from_file(&path.join("tokenizer.json"))
+        } else if path.is_file() {
+            Self::from_file(path)
+        } else {
+            Self::from_hub(place, hub)
+        }
+    }
+
+    pub fn from_hub(name: &str, hub: &Hub) -> Result<Self, TokenizerError> {
+        if !is_model_name(name) {
+            return Err(TokenizerError::NoSuchPlace(name.into()));
+        }
+        let file = hub.tokenizer_file(name).map_err(|why| TokenizerError::Hub { name: name.into(), why })?;
+        Self::from_file(&file)
+    }
+
+    fn from_file(path: &Path) -> Result<Self, TokenizerError> {
+        let unusable = |error| FileError::new(path, format!("is not a tokenizer.json: {error}"));
+        let mut inner = tokenizers::Tokenizer::from_bytes(read_text(path)?).map_err(unusable)?;
+        // Some files ask for every text to be cut or padded to one length.
+        inner.with_padding(None).with_truncation(None).map_err(unusable)?;
+        let unknown_ids = ["<unk>", "[UNK]", "<UNK>"].iter().filter_map(|token| inner.token_to_id(token)).collect();
+        Ok(Self { inner, template: path.parent().and_then(ChatTemplate::in_folder), unknown_ids })
+    }
+
+    /// Without special tokens.
+    pub fn count(&self, text: &str) -> Option<u32> {
+        Some(self.inner.encode_fast(text, false).ok()?.len() as u32)
+    }
+
+    /// `None` for text that the vocabulary can't spell.
+    pub(crate) fn count_known(&self, text: &str) -> Option<u32> {
+        let encoding = self.inner.encode_fast(text, false).ok()?;
+        (!encoding.get_ids().iter().any(|id| self.unknown_ids.contains(id))).then_some(encoding.len() as u32)
+    }
+
+    /// As a server would count `text` sent as a prompt, or as a chat's only message.
+    pub fn count_prompt(&self, text: &str, api: Api) -> Option<u32> {
+        match self.template.as_ref().filter(|_| api == Api::Chat).and_then(|template| template.render(text)) {
+            Some(chat) => self.count(&chat),
+            None => Some(self.inner.encode_fast(text, true).ok()?.len() as u32),
+        }
+    }
+
+    /// Up to `limit` of the vocabulary's own words, in the order of their ids.
+    pub(crate) fn words(&self, limit: usize) -> Vec<String> {
+        (0..self.inner.get_vocab_size(false) as u32)
+            .filter_map(|id| Some(self.inner.decode(&[id], true).ok()?.trim().to_string()))
+            .filter(|word| !word.is_empty() && word.chars().all(char::is_alphanumeric))
+            .take(limit)
+            .collect()
+    }
+}
