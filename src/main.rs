@@ -1,1 +1,45 @@
-fn main() {}
+//! The `tailmark` command: arguments in, calls out.
+
+mod commands;
+mod console;
+mod exit;
+mod flags;
+mod signals;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::commands::{demo, recover, run, sim};
+
+/// Benchmarks LLM servers, and says how much of each number is real.
+#[derive(Parser)]
+#[command(version, max_term_width = 110, after_help = exit::HELP)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// See what tailmark does, on a simulated server: no GPU, network or model
+    Demo(demo::Args),
+    /// Measure how fast a server is on a load
+    #[command(after_help = exit::HELP)]
+    Run(Box<run::Args>),
+    /// Complete a result whose process was killed, from its raw records
+    Recover(recover::Args),
+    /// Use the simulator
+    #[command(subcommand)]
+    Sim(sim::Command),
+}
+
+fn main() -> ExitCode {
+    let outcome = match Cli::parse().command {
+        Command::Demo(args) => demo::run(&args),
+        Command::Run(args) => run::run(&args),
+        Command::Recover(args) => recover::run(&args),
+        Command::Sim(command) => sim::run(&command),
+    };
+    outcome.unwrap_or_else(exit::Fault::report).into()
+}

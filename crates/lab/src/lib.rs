@@ -1,1 +1,14 @@
+//! Protocols: what is checked before a measurement, and how its runs follow each other.
+//!
+//! They see a server and time only through a `Backend`, so they run against the simulator in virtual time unchanged.
 
+mod forecast;
+mod preflight;
+mod recover;
+mod repeat;
+mod watch;
+
+pub use forecast::forecast;
+pub use preflight::{Preflight, PreflightError, Ready};
+pub use recover::recover;
+pub use repeat::{Guards, Listener, Protocol};

@@ -30,7 +30,7 @@ impl Spend {
         (self.prompt_tokens as f64 * prices.input + self.output_tokens as f64 * prices.output) / 1e6
     }
 
-    fn plus(self, more: Self) -> Self {
+    pub fn plus(self, more: Self) -> Self {
         Self {
             prompt_tokens: self.prompt_tokens.saturating_add(more.prompt_tokens),
             output_tokens: self.output_tokens.saturating_add(more.output_tokens),

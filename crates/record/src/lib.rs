@@ -9,10 +9,12 @@ mod comparison;
 mod measurement;
 pub mod metric;
 mod plan;
+mod progress;
 pub mod random;
 mod record;
 mod schedule;
 mod seam;
+mod secret;
 mod slo;
 pub mod store;
 pub mod text;
@@ -26,11 +28,13 @@ pub use measurement::{
     ServerInfo, SloCheck, Steadiness, Summary,
 };
 pub use plan::{Api, Arrivals, Cache, Extent, Lengths, LimitField, Plan, Rate, Shape, Target};
+pub use progress::{Forecast, Progress};
 pub use record::{Counter, ErrorKind, Failure, Outcome, Phase, Record};
 pub use schedule::{Schedule, Ticket};
 pub use seam::{
     Backend, BackendError, ClientLoad, Lane, Observer, Prompt, Pulse, Request, RunEnd, RunOrder, Source, Stop, Window,
 };
+pub use secret::take_secrets;
 pub use slo::{Slo, SloLimit};
 pub use time::Nanos;
 pub use warning::{Warning, WarningCode};

@@ -38,7 +38,8 @@ pub struct Measurement {
 }
 
 impl Measurement {
-    pub fn new(plan: Plan, salt: u64, environment: Environment, started_at: jiff::Timestamp) -> Self {
+    pub fn new(mut plan: Plan, salt: u64, environment: Environment, started_at: jiff::Timestamp) -> Self {
+        crate::take_secrets(&mut plan.target.body);
         Self {
             format: FORMAT.into(),
             started_at,
@@ -176,6 +177,8 @@ pub struct Environment {
     pub server: ServerInfo,
     pub clock: Clock,
     pub tokenizer: Option<String>,
+    /// What the server adds to every prompt: its chat template, or a start token.
+    pub template_tokens: u32,
     pub proxy: Option<String>,
 }
 
@@ -239,4 +242,10 @@ pub enum Clock {
     #[default]
     Portable,
     Virtual,
+}
+
+impl fmt::Display for Clock {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
 }

@@ -127,7 +127,7 @@ impl Record {
     }
 
     /// What the server is taken to have charged: its own counts, else all that was asked for.
-    pub(crate) fn used(&self) -> Spend {
+    pub fn used(&self) -> Spend {
         match (self.succeeded(), self.prompt_tokens, self.output_tokens) {
             (true, Some(prompt), Some(output)) => Spend::new(prompt, output),
             _ => self.reserved(),

@@ -1,1 +1,31 @@
+//! Draws results for the terminal. It formats what analysis decided, and decides nothing.
+//!
+//! Text comes back with ANSI styles, which the caller's stream strips where they are not wanted.
 
+mod comparison;
+mod figure;
+mod measurement;
+mod plan;
+mod progress;
+mod table;
+mod warnings;
+
+pub use comparison::comparison;
+pub use measurement::measurement;
+pub use plan::{forecast, heading};
+pub use progress::{progress_line, run_line};
+pub use warnings::{run_warnings, warning_lines};
+
+mod paint {
+    use anstyle::{AnsiColor, Style};
+
+    pub const BOLD: Style = Style::new().bold();
+    pub const DIM: Style = Style::new().dimmed();
+    pub const GOOD: Style = AnsiColor::Green.on_default().bold();
+    pub const CAUTION: Style = AnsiColor::Yellow.on_default().bold();
+    pub const BAD: Style = AnsiColor::Red.on_default().bold();
+
+    pub fn paint(style: Style, text: impl std::fmt::Display) -> String {
+        format!("{style}{text}{style:#}")
+    }
+}

@@ -15,11 +15,7 @@ impl Sorted {
 
     /// For `level` from 0 to 1, interpolated linearly as NumPy does by default.
     pub fn quantile(&self, level: f64) -> f64 {
-        let position = level * (self.0.len() - 1) as f64;
-        // A position that rounding moved off a whole number must not reach for an infinite neighbour.
-        let position = if (position - position.round()).abs() < 1e-9 { position.round() } else { position };
-        let (below, above) = (self.0[position.floor() as usize], self.0[position.ceil() as usize]);
-        if below == above { below } else { below + (above - below) * position.fract() }
+        interpolate(level, self.0.len() as u64, |rank| self.0[rank as usize])
     }
 
     pub fn mean(&self) -> f64 {
@@ -34,4 +30,12 @@ impl Sorted {
 /// The fewest independent values that have, 95 times in 100, one beyond the true quantile at `level`.
 pub fn samples_to_bound(level: f64) -> u64 {
     (0.05_f64.ln() / level.max(1.0 - level).ln()).ceil() as u64
+}
+
+pub(crate) fn interpolate(level: f64, count: u64, value_at: impl Fn(u64) -> f64) -> f64 {
+    let position = level * (count - 1) as f64;
+    // A position that rounding moved off a whole number must not reach for an infinite neighbour.
+    let position = if (position - position.round()).abs() < 1e-9 { position.round() } else { position };
+    let (below, above) = (value_at(position.floor() as u64), value_at(position.ceil() as u64));
+    if below == above { below } else { below + (above - below) * position.fract() }
 }

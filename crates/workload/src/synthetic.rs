@@ -44,6 +44,12 @@ impl Writer {
         self.calibration = calibration;
     }
 
+    /// How many of this writer's words weigh as much as `text`. `None` unless a tokenizer has checked them.
+    pub fn words_in(&self, text: &str) -> Option<u32> {
+        let tokenizer = self.tokenizer.as_ref().filter(|_| self.checked)?;
+        (tokenizer.count(text)? + 1).checked_sub(tokenizer.count(&self.write(0, 1))?)
+    }
+
     pub fn write(&self, key: u64, words: u32) -> String {
         self.vocabulary.write(key, words)
     }

@@ -20,6 +20,8 @@ pub struct Access {
     pub endpoint: Endpoint,
     /// A later one replaces an earlier one of its name.
     pub headers: Vec<Header>,
+    /// Others than those in the URL and the headers, to be hidden in what the server says.
+    pub secrets: Vec<String>,
     pub proxy: ProxyChoice,
     pub ca_file: Option<PathBuf>,
     pub insecure: bool,
@@ -30,7 +32,15 @@ pub struct Access {
 impl Access {
     pub fn to(endpoint: Endpoint) -> Self {
         let proxy = ProxyChoice::default();
-        Self { endpoint, headers: Vec::new(), proxy, ca_file: None, insecure: false, clock: Clock::Kernel }
+        Self {
+            endpoint,
+            headers: Vec::new(),
+            secrets: Vec::new(),
+            proxy,
+            ca_file: None,
+            insecure: false,
+            clock: Clock::Kernel,
+        }
     }
 }
 
@@ -48,7 +58,7 @@ pub(crate) struct Route {
 
 impl Route {
     pub fn new(access: Access) -> Result<Self, SetupError> {
-        let Access { endpoint, headers: own_headers, proxy, ca_file, insecure, clock } = access;
+        let Access { endpoint, headers: own_headers, mut secrets, proxy, ca_file, insecure, clock } = access;
         let proxy = proxy.for_server(&endpoint)?;
         let tls = endpoint.tls.then(|| {
             let name = ServerName::try_from(endpoint.host.clone());
@@ -70,7 +80,7 @@ impl Route {
         let password = endpoint.login.iter().filter_map(|login| login.rsplit(':').next()).filter(|it| it.len() >= 4);
         let in_url = endpoint.query_values().filter(|value| value.len() >= 12).chain(password);
         let in_headers = private.iter().chain(&proxy_login).flat_map(Header::secrets);
-        let mut secrets: Vec<String> = in_headers.chain(in_url).map(String::from).collect();
+        secrets.extend(in_headers.chain(in_url).map(String::from));
         secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
 
         let mut headers = usual.into_iter().collect::<Result<Vec<_>, _>>()?;

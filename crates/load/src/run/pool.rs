@@ -28,6 +28,7 @@ pub(super) struct Link {
     since: Nanos,
 }
 
+#[expect(clippy::large_enum_variant, reason = "most links are busy, and a box would cost each read a cache miss")]
 pub(super) enum Role {
     Dialing,
     Idle,

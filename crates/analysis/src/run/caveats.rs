@@ -1,0 +1,190 @@
+//! What a reader must know of a valid run's numbers.
+
+use tailmark_record::metric::{self, Latency, Stat};
+use tailmark_record::text::{counted, grouped, percent};
+use tailmark_record::{Cache, RunEnd, Warning, WarningCode as Code};
+use tailmark_stats::samples_to_bound;
+
+use super::RunContext;
+use super::latencies::Latencies;
+use super::totals::Totals;
+
+const RATE_TOLERANCE: f64 = 0.05;
+const FEWEST_FOR_A_RATE: u64 = 5;
+/// Of a prompt, beyond the template that all share.
+const CACHE_TOLERANCE: f64 = 0.1;
+const MOST_TOKENS_PER_CHUNK: f64 = 1.25;
+const MOST_ZERO_GAP_SHARE: f64 = 0.2;
+
+pub(super) fn warnings(context: RunContext, totals: &Totals, latencies: &Latencies, end: &RunEnd) -> Vec<Warning> {
+    let found = [
+        partial(totals, end),
+        errors(totals),
+        rate_shortfall(context, totals),
+        few_samples(context, totals, latencies),
+        output_length(totals, totals.short, Code::ShortOutput),
+        output_length(totals, totals.long, Code::LongOutput),
+        prompt_length(context, totals),
+        token_counts(totals),
+        invisible_output(totals),
+        not_streamed(context, totals),
+        bunched_chunks(totals),
+        cache_hits(context, totals),
+    ];
+    found.into_iter().flatten().collect()
+}
+
+fn keys_of(latencies: &[Latency]) -> impl Iterator<Item = String> {
+    latencies.iter().flat_map(|latency| Stat::USUAL.map(|stat| latency.at(stat).key()))
+}
+
+fn of_replies(count: u64, totals: &Totals) -> String {
+    format!("{} of {} replies", grouped(count), grouped(totals.successes))
+}
+
+fn partial(totals: &Totals, end: &RunEnd) -> Option<Warning> {
+    let bias = match totals.unfinished {
+        0 => String::new(),
+        count => format!(
+            "; its latencies leave out {}, which are likely the slower ones",
+            counted(count, "unfinished request")
+        ),
+    };
+    Some(Warning::new(Code::Partial, format!("the run was cut short because {}{bias}", end.stop?)))
+}
+
+fn errors(totals: &Totals) -> Option<Warning> {
+    let message = match totals.errors.values().max_by_key(|error| error.count) {
+        Some(commonest) => format!(
+            "{} of {} failed ({}), and latencies cover only the rest; most with {}: {}",
+            grouped(totals.failures()),
+            counted(totals.requests, "request"),
+            percent(totals.failures() as f64 / totals.requests as f64),
+            commonest.kind,
+            commonest.message
+        ),
+        None if totals.outside_errors > 0 => {
+            format!("{} outside the window failed; the raw records say why", counted(totals.outside_errors, "request"))
+        }
+        None => return None,
+    };
+    Some(Warning::new(Code::Errors, message))
+}
+
+fn rate_shortfall(context: RunContext, totals: &Totals) -> Option<Warning> {
+    let (due, sent) = context.plan.shape.rate().and(totals.due_and_sent_rates())?;
+    let cause = match context.plan.shape.width() {
+        Some(cap) => format!("the cap of {cap} in flight held them back, and that wait counts as latency"),
+        None => "connections or the client held them back".into(),
+    };
+    let message = format!("requests fell due at {due:.1} a second and were sent at {sent:.1}: {cause}");
+    let falls_short = totals.requests >= FEWEST_FOR_A_RATE && sent < due * (1.0 - RATE_TOLERANCE);
+    falls_short.then(|| Warning::new(Code::RateShortfall, message))
+}
+
+fn few_samples(context: RunContext, totals: &Totals, latencies: &Latencies) -> Option<Warning> {
+    let thin = context.latency_metrics().filter_map(|metric| match (metric.stat, latencies.count(metric.latency)) {
+        (Stat::Percentile(rank), count @ 1..) if count < samples_to_bound(rank / 100.0) => Some((metric, rank)),
+        _ => None,
+    });
+    let (metrics, mut ranks): (Vec<_>, Vec<_>) = thin.unzip();
+    ranks.sort_by(f64::total_cmp);
+    ranks.dedup();
+    let needs: Vec<_> =
+        ranks.iter().map(|rank| format!("p{rank} takes {}", grouped(samples_to_bound(rank / 100.0)))).collect();
+    let message = format!(
+        "some percentiles rest on too few values, with {} in the run: {}; measure for longer, or give more --requests",
+        counted(totals.successes, "request"),
+        needs.join(", ")
+    );
+    (!metrics.is_empty())
+        .then(|| Warning::new(Code::FewSamples, message).about(metrics.iter().map(|metric| metric.key())))
+}
+
+fn output_length(totals: &Totals, count: u64, code: Code) -> Option<Warning> {
+    let (way, advice) = match code {
+        Code::ShortOutput => {
+            ("shorter", "the load was lighter than planned: the server ignores ignore_eos, or its context is full")
+        }
+        _ => ("longer", "the load was heavier than planned: the server ignores the limit on tokens"),
+    };
+    let (replies, got, asked) = (of_replies(count, totals), totals.output_tokens.mean(), totals.asked_tokens.mean());
+    let message = format!("{replies} were {way} than asked ({got:.1} tokens on average, for {asked:.1}), so {advice}");
+    let metrics = keys_of(&[Latency::E2e]).chain([metric::THROUGHPUT, metric::REQUEST_RATE].map(String::from));
+    (count > 0).then(|| Warning::new(code, message).about(metrics))
+}
+
+fn prompt_length(context: RunContext, totals: &Totals) -> Option<Warning> {
+    let advice = if context.plan.prompt_tokens.least() <= context.template_tokens {
+        format!(
+            "the server's template alone has {}, so ask for more, or use --api completions",
+            context.template_tokens
+        )
+    } else {
+        "give the model's own tokenizer with --tokenizer".into()
+    };
+    let message = format!(
+        "{} of {} prompts were not of the planned length (the server counted {:.1} tokens on average, for {:.1}); {advice}",
+        grouped(totals.off_length),
+        grouped(totals.successes),
+        totals.prompt_tokens.mean(),
+        totals.planned_prompt_tokens.mean()
+    );
+    (totals.off_length > 0).then(|| Warning::new(Code::PromptLength, message).about(keys_of(&[Latency::Ttft])))
+}
+
+fn token_counts(totals: &Totals) -> Option<Warning> {
+    let (code, count, outcome) = match (totals.successes - totals.output_tokens.parts, totals.estimated) {
+        (0, 0) => return None,
+        (0, estimated) => (Code::EstimatedTokens, estimated, "they are estimates, made by tokenizing the text again"),
+        (uncounted, _) => (Code::NoTokenCounts, uncounted, "TPOT and throughput can't be had; give --tokenizer"),
+    };
+    let message = format!("the server gave no token counts for {}, so {outcome}", of_replies(count, totals));
+    let metrics = keys_of(&[Latency::Tpot]).chain([metric::THROUGHPUT, metric::OUTPUT_TOKENS].map(String::from));
+    Some(Warning::new(code, message).about(metrics))
+}
+
+fn invisible_output(totals: &Totals) -> Option<Warning> {
+    let message =
+        format!("{} held only tokens without text, so they have no latencies", of_replies(totals.invisible, totals));
+    (totals.invisible > 0).then(|| Warning::new(Code::InvisibleOutput, message))
+}
+
+fn not_streamed(context: RunContext, totals: &Totals) -> Option<Warning> {
+    let replies = of_replies(totals.unstreamed, totals);
+    let message = format!(
+        "{replies} came whole though a stream was asked for, so they have only E2E; look for a buffering proxy"
+    );
+    (context.plan.target.stream && totals.unstreamed > 0).then(|| Warning::new(Code::NotStreamed, message))
+}
+
+fn bunched_chunks(totals: &Totals) -> Option<Warning> {
+    let tokens_per_chunk = totals.streamed_tokens as f64 / totals.streamed_chunks.max(1) as f64;
+    let zero_share = totals.zero_gaps as f64 / totals.gaps.max(1) as f64;
+    let message = if zero_share > MOST_ZERO_GAP_SHARE {
+        format!(
+            "{} of chunks came together with the one before; if a proxy buffers the stream, TTFT is late too",
+            percent(zero_share)
+        )
+    } else if tokens_per_chunk > MOST_TOKENS_PER_CHUNK && totals.gaps > 0 {
+        format!(
+            "a chunk held {tokens_per_chunk:.1} tokens on average, so gaps are between chunks; TPOT is the time a token"
+        )
+    } else {
+        return None;
+    };
+    Some(Warning::new(Code::BunchedChunks, message).about(keys_of(&[Latency::Itl, Latency::WorstGap])))
+}
+
+fn cache_hits(context: RunContext, totals: &Totals) -> Option<Warning> {
+    let (cached, prompt) = (totals.cached_tokens.total as f64 / totals.successes as f64, totals.prompt_tokens.mean());
+    // Prompts may share their first word or two by chance.
+    let expected = f64::from(context.template_tokens + 2) + CACHE_TOLERANCE * prompt;
+    let message = format!(
+        "the server found {} of the prompts in its prefix cache, though they share little, so TTFT is too low; \
+         use --cache cold, and a --salt that it has not seen",
+        percent(cached / prompt)
+    );
+    let is_unplanned = context.plan.cache != Cache::Warm && cached > expected;
+    is_unplanned.then(|| Warning::new(Code::CacheHits, message).about(keys_of(&[Latency::Ttft])))
+}

@@ -1,0 +1,93 @@
+//! The tokens and completions that fell inside a run's window.
+//!
+//! The window is known only at the end. It holds every measured request's due time, though, so a reply that lies
+//! between two of those is summed at once, and only those near its edges are kept.
+
+use std::collections::VecDeque;
+
+use tailmark_record::{Metrics, Nanos, Outcome, Phase, Plan, Record, Window, metric};
+
+#[derive(Default)]
+pub(super) struct Flow {
+    /// A stretch that the window is sure to hold.
+    surely_inside: Option<Window>,
+    /// Each with whether it met the SLO.
+    recent: VecDeque<(Record, bool)>,
+    near_an_edge: Vec<(Record, bool)>,
+    inside: Inside,
+}
+
+#[derive(Default)]
+struct Inside {
+    completions: f64,
+    prompt_tokens: f64,
+    output_tokens: f64,
+    good_tokens: f64,
+    chunks: f64,
+    /// Of replies that the run's end cut off before they were counted.
+    unfinished_chunks: f64,
+    lacks_prompt_counts: bool,
+    lacks_output_counts: bool,
+}
+
+impl Flow {
+    pub fn add(&mut self, record: Record, is_good: bool) {
+        if record.phase == Phase::Measured {
+            let known = self.surely_inside.unwrap_or(Window { from: record.start, to: record.due });
+            self.surely_inside = Some(Window { from: known.from.min(record.start), to: known.to.max(record.due) });
+        }
+        if record.failure().is_none() {
+            self.recent.push_back((record, is_good));
+        }
+        let Some(known) = self.surely_inside else { return };
+        while let Some((record, is_good)) = self.recent.pop_front_if(|(record, _)| record.end <= known.to) {
+            if record.start >= known.from {
+                self.inside.add(&record, is_good, known);
+            } else {
+                self.near_an_edge.push((record, is_good));
+            }
+        }
+    }
+
+    pub fn report(mut self, window: Window, plan: &Plan, metrics: &mut Metrics) {
+        for (record, is_good) in self.near_an_edge.iter().chain(&self.recent) {
+            self.inside.add(record, *is_good, window);
+        }
+        let inside = self.inside;
+        let unfinished =
+            if inside.chunks > 0.0 { inside.unfinished_chunks * inside.output_tokens / inside.chunks } else { 0.0 };
+        let rate = |amount: f64| amount / window.span().secs();
+        let output = (!inside.lacks_output_counts).then(|| rate(inside.output_tokens + unfinished));
+        let input = (!inside.lacks_prompt_counts).then(|| rate(inside.prompt_tokens));
+        metrics.set(metric::REQUEST_RATE, rate(inside.completions));
+        metrics.set(metric::THROUGHPUT, output);
+        metrics.set(metric::INPUT_THROUGHPUT, input);
+        metrics.set(metric::TOTAL_THROUGHPUT, output.zip(input).map(|(output, input)| output + input));
+        metrics.set(metric::GOODPUT, output.filter(|_| !plan.slo.is_empty()).map(|_| rate(inside.good_tokens)));
+    }
+}
+
+impl Inside {
+    fn add(&mut self, record: &Record, is_good: bool, window: Window) {
+        let chunks = record.chunk_times().filter(|time| window.holds(*time)).count() as f64;
+        if record.outcome == Outcome::Unfinished {
+            self.unfinished_chunks += chunks;
+            return;
+        }
+        let holds = |offset: Option<Nanos>| window.holds(offset.map_or(record.end, |offset| record.start + offset));
+        let has_ended = holds(record.e2e());
+        // Servers don't say how many tokens a chunk holds, so a reply's are spread evenly over its chunks.
+        let share =
+            if record.chunk_gaps.is_empty() { f64::from(has_ended) } else { chunks / record.chunk_gaps.len() as f64 };
+        let tokens = share * f64::from(record.output_tokens.unwrap_or(0));
+        self.completions += f64::from(has_ended);
+        self.chunks += chunks;
+        self.output_tokens += tokens;
+        self.good_tokens += if is_good { tokens } else { 0.0 };
+        self.lacks_output_counts |= share > 0.0 && record.output_tokens.is_none();
+        if holds(record.chunk_gaps.first().copied()) {
+            self.prompt_tokens += f64::from(record.prompt_tokens.unwrap_or(0));
+            self.lacks_prompt_counts |= record.prompt_tokens.is_none();
+        }
+    }
+}

@@ -1,0 +1,82 @@
+//! Whether the instrument worked. Only what is found here makes a run invalid.
+
+use tailmark_record::text::{counted, grouped, percent};
+use tailmark_record::{ErrorKind, Metrics, Nanos, RunEnd, Stop, Warning, WarningCode, Window, metric};
+use tailmark_stats::Pool;
+
+use super::Row;
+use super::totals::Totals;
+
+const LAG_WARNING_MS: f64 = 1.0;
+const LATE: Nanos = Nanos::from_millis(20);
+const MOST_LATE_SHARE: f64 = 0.01;
+const FEWEST_LATE: u64 = 3;
+const BUSY_CPU: f64 = 0.7;
+const SATURATED_CPU: f64 = 0.9;
+/// In a shorter run, a thread's share of a core is mostly its start.
+const SHORTEST_FOR_CPU: Nanos = Nanos::from_secs(1);
+const RELIEF: &str = "give tailmark cores of its own or another machine, or lower the load";
+
+pub(super) fn report_lag(rows: &[Row], metrics: &mut Metrics) {
+    if let Some(lags) = rows.iter().map(|row| row.lag.millis()).collect::<Pool>().rank() {
+        metrics.set(metric::LAG_P50, lags.quantile(0.5, 0));
+        metrics.set(metric::LAG_P99, lags.quantile(0.99, 0));
+        metrics.set(metric::LAG_MAX, lags.max);
+    }
+}
+
+pub(super) fn warnings(
+    rows: &[Row],
+    totals: &Totals,
+    metrics: &Metrics,
+    end: &RunEnd,
+    window: Option<Window>,
+) -> Vec<Warning> {
+    let is_long_enough = window.is_some_and(|window| window.span() >= SHORTEST_FOR_CPU);
+    let cpu = end.client.filter(|_| is_long_enough).map_or(0.0, |client| client.busiest_thread_cpu);
+    let found = [lag(rows, metrics), busy(cpu), resources(totals, end), lost(totals, end), nothing(totals)];
+    found.into_iter().flatten().collect()
+}
+
+fn lag(rows: &[Row], metrics: &Metrics) -> Option<Warning> {
+    let late = rows.iter().filter(|row| row.lag > LATE).count() as u64;
+    let p99 = metrics.get(metric::LAG_P99)?;
+    if late >= FEWEST_LATE && late as f64 > MOST_LATE_SHARE * rows.len() as f64 {
+        let requests = counted(rows.len() as u64, "request");
+        let message =
+            format!("the client was over {LATE} late in sending or reading {} of {requests}; {RELIEF}", grouped(late));
+        return Some(Warning::new(WarningCode::ClientOverloaded, message));
+    }
+    let message = || format!("the client was up to {p99:.1} ms late (p99), so times may be off by that much; {RELIEF}");
+    (p99 > LAG_WARNING_MS).then(|| Warning::new(WarningCode::ClientLag, message()))
+}
+
+fn busy(cpu: f64) -> Option<Warning> {
+    let code = if cpu > SATURATED_CPU { WarningCode::ClientOverloaded } else { WarningCode::ClientCpu };
+    let message = || format!("one of the client's I/O threads used {} of a core; {RELIEF}", percent(cpu));
+    (cpu > BUSY_CPU).then(|| Warning::new(code, message()))
+}
+
+fn resources(totals: &Totals, end: &RunEnd) -> Option<Warning> {
+    let message = match totals.errors.get(&ErrorKind::Client) {
+        Some(error) => format!("{} could not be sent: {}", counted(error.count, "request"), error.message),
+        None if end.stop == Some(Stop::ClientFailed) => "one of the client's threads failed during the run".into(),
+        None => return None,
+    };
+    Some(Warning::new(WarningCode::ClientResources, message))
+}
+
+fn lost(totals: &Totals, end: &RunEnd) -> Option<Warning> {
+    let message = "the server stopped taking connections during the run; look in its log for a crash";
+    (end.stop == Some(Stop::ServerLost) || totals.lost_the_server())
+        .then(|| Warning::new(WarningCode::ServerLost, message))
+}
+
+fn nothing(totals: &Totals) -> Option<Warning> {
+    let message = match (totals.successes, totals.requests) {
+        (0, 0) => "no request fell due after the warm-up; measure for longer, or give --requests".into(),
+        (0, requests) => format!("none of {} succeeded", counted(requests, "measured request")),
+        _ => return None,
+    };
+    Some(Warning::new(WarningCode::NothingMeasured, message))
+}

@@ -1,0 +1,89 @@
+//! One run's records to its metrics and warnings.
+
+mod caveats;
+mod flow;
+mod health;
+mod latencies;
+mod row;
+mod totals;
+
+use tailmark_record::metric::{self, LatencyMetric};
+use tailmark_record::{Extent, Metrics, Phase, Plan, Record, Run, RunEnd, Stop, Window};
+use tailmark_stats::Pool;
+
+use self::flow::Flow;
+use self::latencies::Latencies;
+pub use self::row::Row;
+use self::totals::Totals;
+
+/// What a run's records don't say of it.
+#[derive(Clone, Copy)]
+pub struct RunContext<'a> {
+    pub plan: &'a Plan,
+    /// The tokens that every prompt shares, which any prefix cache will hit.
+    pub template_tokens: u32,
+    /// Percentiles that are wanted beside the usual ones and the SLO's.
+    pub extra: &'a [LatencyMetric],
+}
+
+/// Takes a run's records in any order, and keeps little of each.
+pub struct Tally<'a> {
+    context: RunContext<'a>,
+    rows: Vec<Row>,
+    gaps: Pool,
+    totals: Totals,
+    flow: Flow,
+}
+
+impl<'a> Tally<'a> {
+    pub fn new(context: RunContext<'a>) -> Self {
+        Self { context, rows: Vec::new(), gaps: Pool::default(), totals: Totals::default(), flow: Flow::default() }
+    }
+
+    pub fn add(&mut self, record: Record) {
+        let row = Row::of(&record);
+        let is_good = row.meets(&self.context.plan.slo, &record);
+        self.totals.add(&record, is_good);
+        if record.phase == Phase::Measured {
+            self.rows.push(row);
+            record.gaps().iter().filter(|_| record.succeeded()).for_each(|gap| self.gaps.add(gap.millis()));
+        }
+        self.flow.add(record, is_good);
+    }
+
+    pub fn finish(self, end: &RunEnd, salt: u64) -> Run {
+        let Self { context, mut rows, gaps, totals, flow } = self;
+        rows.sort_unstable_by_key(|row| row.id);
+        let window = match context.plan.length {
+            // The requests that were in flight are missing from a killed run, so its rates would be too low.
+            _ if end.stop == Some(Stop::Killed) => None,
+            Extent::Time(_) => end.window,
+            Extent::Requests(_) => totals.measured_span(),
+        };
+        let window = window.filter(|window: &Window| !window.span().is_zero());
+        let mut metrics = Metrics::default();
+        let latencies = Latencies::new(&rows, gaps);
+        totals.report(context.plan, &mut metrics);
+        latencies.report(context, &mut metrics);
+        health::report_lag(&rows, &mut metrics);
+        if let Some(window) = window {
+            flow.report(window, context.plan, &mut metrics);
+        }
+        let speeds: Pool = rows.iter().filter_map(Row::tokens_per_second).collect();
+        metrics.set(metric::USER_THROUGHPUT, speeds.rank().map(|speeds| speeds.quantile(0.5, 0)));
+
+        let mut warnings = health::warnings(&rows, &totals, &metrics, end, window);
+        warnings.extend(caveats::warnings(context, &totals, &latencies, end));
+        Run {
+            valid: !warnings.iter().any(|warning| warning.code.invalidates()),
+            stopped: end.stop,
+            salt,
+            window,
+            warnings,
+            metrics,
+            slo: latencies.check(&context.plan.slo, &totals),
+            errors: totals.errors.into_values().collect(),
+            client: end.client,
+        }
+    }
+}

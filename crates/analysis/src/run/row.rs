@@ -1,0 +1,74 @@
+//! What is kept of one request.
+
+use tailmark_record::metric::{Latency, LatencyMetric, Stat};
+use tailmark_record::{Nanos, Record, Slo};
+use tailmark_stats::Sorted;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Row {
+    pub id: u64,
+    pub due: Nanos,
+    pub lag: Nanos,
+    pub succeeded: bool,
+    pub prompt_tokens: u32,
+    pub output_tokens: u32,
+    pub cached_tokens: Option<u32>,
+    /// In milliseconds, by [`Latency`]. NaN stands for none, which halves the size of a million rows.
+    latencies: [f64; Latency::ALL.len()],
+}
+
+impl Row {
+    pub fn of(record: &Record) -> Self {
+        let (ttft, e2e) = (record.ttft(), record.e2e());
+        let steps =
+            record.output_tokens.filter(|tokens| *tokens > 1 && !record.gaps().is_empty()).map(|tokens| tokens - 1);
+        let value = |latency| match latency {
+            _ if !record.succeeded() => None,
+            Latency::Ttft => ttft.map(Nanos::millis),
+            Latency::FirstAnswer => record.first_answer.map(Nanos::millis),
+            Latency::Tpot => Some((e2e? - ttft?).millis() / f64::from(steps?)),
+            Latency::Itl => None,
+            Latency::WorstGap => record.gaps().iter().max().map(|gap| gap.millis()),
+            Latency::E2e => e2e.map(Nanos::millis),
+        };
+        Self {
+            id: record.id,
+            due: record.due,
+            lag: record.lag(),
+            succeeded: record.succeeded(),
+            prompt_tokens: record.prompt_tokens.unwrap_or(record.planned_prompt_tokens),
+            output_tokens: record.output_tokens.unwrap_or(record.asked_output_tokens),
+            cached_tokens: record.cached_tokens,
+            latencies: Latency::ALL.map(|latency| value(latency).unwrap_or(f64::NAN)),
+        }
+    }
+
+    /// In milliseconds. A request has no single gap between chunks, and one that failed has no latency at all.
+    pub fn latency(&self, latency: Latency) -> Option<f64> {
+        Some(self.latencies[latency as usize]).filter(|value| !value.is_nan())
+    }
+
+    pub(super) fn tokens_per_second(&self) -> Option<f64> {
+        self.latency(Latency::Tpot).filter(|tpot| *tpot > 0.0).map(|tpot| 1000.0 / tpot)
+    }
+
+    /// Whether this request is inside every limit by itself.
+    pub(super) fn meets(&self, slo: &Slo, record: &Record) -> bool {
+        let value = |LatencyMetric { latency, stat }| match latency {
+            // A reply that came in one piece had its first token by then at the latest.
+            Latency::Ttft => self.latency(latency).or(self.latency(Latency::E2e)),
+            Latency::FirstAnswer => self.latency(latency).or(self.latency(Latency::Ttft)),
+            Latency::E2e => self.latency(latency),
+            _ if record.gaps().is_empty() && !record.unstreamed => Some(0.0),
+            Latency::Tpot | Latency::WorstGap => self.latency(latency),
+            Latency::Itl => {
+                Sorted::new(record.gaps().iter().map(|gap| gap.millis()).collect()).map(|gaps| match stat {
+                    Stat::Mean => gaps.mean(),
+                    Stat::Percentile(rank) => gaps.quantile(rank / 100.0),
+                    Stat::Max => gaps.max(),
+                })
+            }
+        };
+        self.succeeded && slo.0.iter().all(|one| value(one.metric).is_some_and(|value| value <= one.limit.millis()))
+    }
+}

@@ -1,0 +1,172 @@
+//! Counts and sums over a run's requests.
+
+use std::collections::BTreeMap;
+
+use tailmark_record::{Counter, ErrorCount, ErrorKind, Metrics, Nanos, Outcome, Phase, Plan, Record, Window, metric};
+
+/// A sum that some requests may have had no part in.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Sum {
+    pub total: u64,
+    pub parts: u64,
+}
+
+impl Sum {
+    fn add(&mut self, value: Option<u32>) {
+        self.total += u64::from(value.unwrap_or(0));
+        self.parts += u64::from(value.is_some());
+    }
+
+    pub fn mean(self) -> f64 {
+        self.total as f64 / self.parts as f64
+    }
+}
+
+/// Of measured requests, unless a field says otherwise.
+#[derive(Default)]
+pub(super) struct Totals {
+    pub requests: u64,
+    pub successes: u64,
+    pub unfinished: u64,
+    pub errors: BTreeMap<ErrorKind, ErrorCount>,
+    /// Errors of the warm-up and the drain.
+    pub outside_errors: u64,
+    /// The gaps that the requests which did not succeed were asked for.
+    pub lost_gaps: u64,
+    good: u64,
+    resent: u64,
+    cap_wait: Nanos,
+    connect_wait: Nanos,
+    due: Option<Window>,
+    started: Option<Window>,
+    sent: Option<Window>,
+    last_end: Nanos,
+    /// In any phase: the latest start that reached the server, and the three latest that could not.
+    last_reached: Option<Nanos>,
+    last_refused: [Option<Nanos>; 3],
+
+    // Of those that succeeded.
+    pub prompt_tokens: Sum,
+    pub planned_prompt_tokens: Sum,
+    pub output_tokens: Sum,
+    pub asked_tokens: Sum,
+    pub cached_tokens: Sum,
+    pub off_length: u64,
+    pub short: u64,
+    pub long: u64,
+    pub estimated: u64,
+    pub unstreamed: u64,
+    pub invisible: u64,
+    /// In streams whose tokens were counted.
+    pub streamed_tokens: u64,
+    pub streamed_chunks: u64,
+    pub gaps: u64,
+    pub zero_gaps: u64,
+}
+
+fn widen(window: &mut Option<Window>, instant: Nanos) {
+    let Window { from, to } = window.unwrap_or(Window { from: instant, to: instant });
+    *window = Some(Window { from: from.min(instant), to: to.max(instant) });
+}
+
+impl Totals {
+    pub fn add(&mut self, record: &Record, is_good: bool) {
+        if record.failure().is_some_and(|failure| failure.kind == ErrorKind::Connect) {
+            self.last_refused[0] = self.last_refused[0].max(Some(record.start));
+            self.last_refused.sort_unstable();
+        } else if record.succeeded() || record.failure().is_some_and(|failure| failure.status.is_some()) {
+            self.last_reached = self.last_reached.max(Some(record.start));
+        }
+        if record.phase != Phase::Measured {
+            self.outside_errors += u64::from(record.failure().is_some());
+            return;
+        }
+        self.requests += 1;
+        self.good += u64::from(is_good);
+        self.resent += u64::from(record.resent);
+        self.cap_wait += record.cap_wait;
+        self.connect_wait += record.connect_wait;
+        widen(&mut self.due, record.due);
+        widen(&mut self.started, record.start);
+        widen(&mut self.sent, record.sent_at());
+        let last_token = record.chunk_times().last().filter(|_| record.succeeded());
+        self.last_end = self.last_end.max(last_token.unwrap_or(record.end));
+        match &record.outcome {
+            Outcome::Ok => return self.add_success(record),
+            Outcome::Unfinished => self.unfinished += 1,
+            Outcome::Failed { error } => {
+                let first = || ErrorCount { kind: error.kind, count: 0, message: error.to_string() };
+                self.errors.entry(error.kind).or_insert_with(first).count += 1;
+            }
+        }
+        self.lost_gaps += u64::from(record.asked_output_tokens.saturating_sub(1));
+    }
+
+    fn add_success(&mut self, record: &Record) {
+        let by_server = record.output_tokens.filter(|_| record.counted_by == Some(Counter::Server));
+        // Text seldom tokenizes back into just the tokens that made it.
+        let slack = if by_server.is_some() { 0 } else { 1 + record.asked_output_tokens / 5 };
+        self.successes += 1;
+        self.prompt_tokens.add(record.prompt_tokens);
+        self.planned_prompt_tokens.add(record.prompt_tokens.and(Some(record.planned_prompt_tokens)));
+        self.output_tokens.add(record.output_tokens);
+        self.asked_tokens.add(Some(record.asked_output_tokens));
+        self.cached_tokens.add(record.cached_tokens);
+        self.off_length += u64::from(record.prompt_tokens.is_some_and(|tokens| tokens != record.planned_prompt_tokens));
+        self.short +=
+            u64::from(record.output_tokens.is_some_and(|it| it.saturating_add(slack) < record.asked_output_tokens));
+        self.long +=
+            u64::from(record.output_tokens.is_some_and(|it| it.saturating_sub(slack) > record.asked_output_tokens));
+        self.estimated += u64::from(record.counted_by == Some(Counter::Tokenizer));
+        self.unstreamed += u64::from(record.unstreamed);
+        self.invisible += u64::from(record.chunk_gaps.is_empty());
+        self.gaps += record.gaps().len() as u64;
+        self.zero_gaps += record.gaps().iter().filter(|gap| gap.is_zero()).count() as u64;
+        if let Some(tokens) = by_server.filter(|_| !record.unstreamed) {
+            self.streamed_tokens += u64::from(tokens);
+            self.streamed_chunks += record.chunk_gaps.len() as u64;
+        }
+    }
+
+    pub fn failures(&self) -> u64 {
+        self.requests - self.successes - self.unfinished
+    }
+
+    /// The run ended with the server refusing connections.
+    pub fn lost_the_server(&self) -> bool {
+        self.last_refused[0] > self.last_reached
+    }
+
+    /// From the first start to the last token.
+    pub fn measured_span(&self) -> Option<Window> {
+        self.started.map(|started| Window { from: started.from, to: self.last_end })
+    }
+
+    /// The rates at which requests fell due, and were sent.
+    pub fn due_and_sent_rates(&self) -> Option<(f64, f64)> {
+        let rate = |times: Window| (!times.span().is_zero()).then(|| (self.requests - 1) as f64 / times.span().secs());
+        self.due.and_then(rate).zip(self.sent.and_then(rate))
+    }
+
+    pub fn report(&self, plan: &Plan, metrics: &mut Metrics) {
+        let requests = self.requests as f64;
+        let whole = |sum: Sum| (sum.parts == self.successes && sum.parts > 0).then_some(sum.total as f64);
+        metrics.set(metric::REQUESTS, requests);
+        metrics.set(metric::ERRORS, self.failures() as f64);
+        metrics.set(metric::ERROR_RATE, self.failures() as f64 / requests);
+        metrics.set(metric::UNFINISHED, self.unfinished as f64);
+        metrics.set(metric::RESENT, self.resent as f64);
+        metrics.set(metric::PROMPT_TOKENS, whole(self.prompt_tokens));
+        metrics.set(metric::OUTPUT_TOKENS, whole(self.output_tokens));
+        metrics.set(metric::ASKED_OUTPUT_TOKENS, whole(self.asked_tokens));
+        metrics.set(metric::CACHED_TOKENS, (self.cached_tokens.parts > 0).then_some(self.cached_tokens.total as f64));
+        metrics.set(metric::CONNECT_WAIT, self.connect_wait.millis() / requests);
+        if plan.shape.rate().is_some() {
+            metrics.set(metric::SEND_RATE, self.due_and_sent_rates().map(|(_, sent)| sent));
+            metrics.set(metric::CAP_WAIT, plan.shape.width().map(|_| self.cap_wait.millis() / requests));
+        }
+        if !plan.slo.is_empty() {
+            metrics.set(metric::SLO_SHARE, self.good as f64 / requests);
+        }
+    }
+}

@@ -1,0 +1,97 @@
+//! The few requests of one token that come before a measurement.
+
+use tailmark_load::Client;
+use tailmark_record::random::mix;
+use tailmark_record::{Budget, ErrorKind, Nanos, Plan, Record, Spend, Stop, Target, Warning, WarningCode};
+use tailmark_workload::{Calibration, Count, Writer};
+
+use super::dialect::Dialect;
+use super::{PreflightError, explain};
+
+const MOST_CHECKS: u64 = 3;
+const FIRST_WORDS: u32 = 8;
+/// Enough to show the tokens in a word, and still quick on a CPU.
+const SECOND_WORDS: std::ops::RangeInclusive<u32> = 32..=256;
+
+pub(super) struct Checks<'a> {
+    client: &'a Client,
+    dialect: Dialect<'a>,
+    budget: &'a mut Budget,
+    salt: u64,
+    patience: Nanos,
+    sent: u64,
+}
+
+/// A prompt, and the server's count of it.
+pub(super) struct Counted {
+    text: String,
+    tokens: u32,
+}
+
+impl<'a> Checks<'a> {
+    pub fn new(client: &'a Client, dialect: Dialect<'a>, budget: &'a mut Budget, salt: u64, patience: Nanos) -> Self {
+        Self { client, dialect, budget, salt, patience, sent: 0 }
+    }
+
+    /// Sees that the server generates, and drops from `target` what it refuses.
+    pub fn first(
+        &mut self,
+        target: &mut Target,
+        writer: &Writer,
+        warnings: &mut Vec<Warning>,
+    ) -> Result<Option<Counted>, PreflightError> {
+        loop {
+            let too_little =
+                |limit| PreflightError::Usage(format!("{limit} before the server was even checked; raise it"));
+            let (text, record) = self.send(target, writer, FIRST_WORDS).map_err(too_little)?;
+            // A model may well have nothing to show for one token.
+            let Some(failure) = record.failure().filter(|failure| failure.kind != ErrorKind::Empty) else {
+                return Ok(record.prompt_tokens.map(|tokens| Counted { text, tokens }));
+            };
+            let tries_again = self.sent < MOST_CHECKS
+                && match (failure.kind, failure.status) {
+                    (_, Some(400 | 422)) => {
+                        let change = self.dialect.adapt(target, &failure.message);
+                        let tell = |change| format!("the server refused a request ({failure}); from here on {change}");
+                        warnings.extend(change.as_ref().map(|it| Warning::new(WarningCode::FieldRefused, tell(it))));
+                        change.is_some()
+                    }
+                    (ErrorKind::Rejected | ErrorKind::Protocol | ErrorKind::Timeout, _) => false,
+                    (ErrorKind::Connect | ErrorKind::Tls | ErrorKind::TooLarge, _) => false,
+                    _ => true,
+                };
+            if !tries_again {
+                let advice = match failure.status {
+                    Some(400 | 422) => "check --model and --api; --extra-body '{\"FIELD\": null}' leaves a field out",
+                    _ => "check --url, --model and --api",
+                };
+                return Err(explain(self.client, "a request for one token", failure, advice));
+            }
+        }
+    }
+
+    /// Fits `writer` to the server's counts, if it gives any. `first` was written by `plain`.
+    pub fn calibrate(&mut self, plan: &Plan, writer: &mut Writer, plain: &Writer, first: Option<Counted>) -> bool {
+        let Some(first) = first else { return false };
+        let mut counts =
+            vec![Count { words: writer.words_in(&first.text).unwrap_or(FIRST_WORDS), tokens: first.tokens }];
+        // A tokenizer has shown that each word is a token. Without one, only a second count can.
+        if !writer.is_checked() && self.sent < MOST_CHECKS {
+            let planned = plan.prompt_tokens.most().saturating_sub(first.tokens - FIRST_WORDS.min(first.tokens));
+            let words = planned.clamp(*SECOND_WORDS.start(), *SECOND_WORDS.end());
+            let second = self.send(&plan.target, plain, words).ok().and_then(|(_, record)| record.prompt_tokens);
+            counts.extend(second.map(|tokens| Count { words, tokens }));
+        }
+        Calibration::from_counts(&counts).map(|calibration| writer.calibrate(calibration)).is_some()
+    }
+
+    fn send(&mut self, target: &Target, writer: &Writer, words: u32) -> Result<(String, Record), Stop> {
+        let reserved = Spend::new(words, 1);
+        self.budget.reserve(reserved)?;
+        self.sent += 1;
+        let text = writer.write(mix(self.salt, self.sent), words);
+        let record = self.client.check(target, &text, self.patience);
+        self.budget.settle(reserved, Spend::new(record.prompt_tokens.unwrap_or(words), 1));
+        Ok((text, record))
+    }
+}

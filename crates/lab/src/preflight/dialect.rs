@@ -1,0 +1,65 @@
+//! The fields that requests carry, fitted to what the server takes.
+
+use serde_json::{Map, Value, json};
+use tailmark_load::Endpoint;
+use tailmark_record::{Api, Engine, LimitField, Target};
+
+/// What is lost with each field that is sent unasked.
+const OPTIONAL: [(&str, &str); 4] = [
+    ("ignore_eos", "replies may end early"),
+    ("stream_options", "the server may give no token counts"),
+    ("skip_special_tokens", "special tokens come without text"),
+    ("temperature", "the server's own applies"),
+];
+
+pub(super) struct Dialect<'a> {
+    own_fields: &'a Map<String, Value>,
+}
+
+impl<'a> Dialect<'a> {
+    /// Writes the usual fields for `engine` into `target`, then the user's own.
+    pub fn new(engine: Engine, endpoint: &Endpoint, own_fields: &'a Map<String, Value>, target: &mut Target) -> Self {
+        let is_openai = endpoint.host() == "api.openai.com";
+        let body = &mut target.body;
+        body.insert("temperature".into(), 0.into());
+        if target.stream {
+            body.insert("stream_options".into(), json!({ "include_usage": true }));
+        }
+        if !is_openai {
+            body.insert("ignore_eos".into(), true.into());
+        } else if target.api == Api::Chat {
+            target.limit_field = LimitField::MaxCompletionTokens;
+        }
+        // Forced past its end, a model often repeats the end token, which would come without text and go untimed.
+        if matches!(engine, Engine::Vllm | Engine::Sglang) {
+            body.insert("skip_special_tokens".into(), false.into());
+        }
+        body.extend(own_fields.clone());
+        body.retain(|_, value| !value.is_null());
+        Self { own_fields }
+    }
+
+    /// Changes `target` after a refusal that said `message`, and says how. `None` where nothing is left to try.
+    pub fn adapt(&self, target: &mut Target, message: &str) -> Option<String> {
+        if self.own_fields.keys().any(|name| target.body.contains_key(name) && message.contains(name.as_str())) {
+            return None;
+        }
+        let is_ours = |name: &str| target.body.contains_key(name) && !self.own_fields.contains_key(name);
+        let is_named =
+            |name: &str| message.contains(name) || (name == "stream_options" && message.contains("include_usage"));
+        let mut dropped: Vec<_> = OPTIONAL.iter().filter(|(name, _)| is_ours(name) && is_named(name)).collect();
+        let mut changes = Vec::new();
+        if target.limit_field == LimitField::MaxTokens && message.contains("max_completion_tokens") {
+            target.limit_field = LimitField::MaxCompletionTokens;
+            changes.push("the limit is sent as max_completion_tokens".to_string());
+        } else if dropped.is_empty() && !message.to_lowercase().contains("model") {
+            // A server that does not say what it refuses most likely refuses these.
+            dropped.extend(OPTIONAL[..2].iter().find(|(name, _)| is_ours(name)));
+        }
+        for (name, loss) in dropped {
+            target.body.shift_remove(*name);
+            changes.push(format!("{name} is left out, so {loss}"));
+        }
+        (!changes.is_empty()).then(|| changes.join("; "))
+    }
+}

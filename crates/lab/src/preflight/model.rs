@@ -1,0 +1,80 @@
+//! Which model is measured.
+
+use tailmark_load::{Client, Model};
+use tailmark_record::text::printable;
+use tailmark_record::{Backend, Engine, ErrorKind, Failure, Nanos, Warning, WarningCode};
+
+use super::{PreflightError, explain};
+
+const POLL_PERIOD: Nanos = Nanos::from_millis(250);
+/// A first request may compile kernels or load the model.
+const CHECK_PATIENCE: Nanos = Nanos::from_secs(180);
+/// For a server that has already let one request time out.
+const SHORT_PATIENCE: Nanos = Nanos::from_secs(5);
+const MOST_NAMED: usize = 12;
+
+pub(super) struct Found {
+    pub model: Model,
+    pub warning: Option<Warning>,
+    /// How long the server's first token may take.
+    pub patience: Nanos,
+}
+
+pub(super) fn find(client: &mut Client, wanted: &str, wait: Nanos) -> Result<Found, PreflightError> {
+    let unlisted = || Model { id: wanted.into(), ..Model::default() };
+    let found = |model, warning| Ok(Found { model, warning, patience: CHECK_PATIENCE });
+    let models = match list_when_ready(client, wait) {
+        Ok(models) => models,
+        // Some gateways have only the generating route.
+        Err(failure) if !wanted.is_empty() && !matches!(failure.kind, ErrorKind::Connect | ErrorKind::Tls) => {
+            let patience = if failure.kind == ErrorKind::Timeout { SHORT_PATIENCE } else { CHECK_PATIENCE };
+            return Ok(Found { model: unlisted(), warning: None, patience });
+        }
+        Err(failure) => {
+            return Err(explain(client, "listing the models", &failure, "check --url, or name the model with --model"));
+        }
+    };
+    let is_wanted = |model: &&Model| model.id == wanted || model.aliases.iter().any(|alias| alias == wanted);
+    let serves = || format!("{} serves {}", client.endpoint(), names(&models));
+    match (&models[..], models.iter().find(is_wanted)) {
+        ([only], _) if wanted.is_empty() => found(only.clone(), None),
+        _ if wanted.is_empty() => Err(PreflightError::Usage(format!("{}; name one with --model", serves()))),
+        (_, Some(model)) => found(model.clone(), None),
+        // These engines list all that they have, and some would serve their one model under any name.
+        ([first, ..], None) if first.engine != Engine::Unknown => {
+            Err(PreflightError::Usage(format!("there is no model '{}': {}", printable(wanted, 200), serves())))
+        }
+        (_, None) => {
+            let message =
+                format!("'{}' is not listed, so another model may be answering: {}", printable(wanted, 200), serves());
+            found(unlisted(), Some(Warning::new(WarningCode::ModelNotListed, message)))
+        }
+    }
+}
+
+fn list_when_ready(client: &mut Client, wait: Nanos) -> Result<Vec<Model>, Failure> {
+    let deadline = client.elapsed() + wait;
+    loop {
+        let listed = client.models();
+        let is_ready = || match &listed {
+            Err(failure) if failure.status.is_none_or(|status| status >= 500) => {
+                matches!(failure.kind, ErrorKind::Tls | ErrorKind::Protocol) && !client.is_loading()
+            }
+            _ => !client.is_loading(),
+        };
+        if client.elapsed() >= deadline || is_ready() {
+            return listed;
+        }
+        client.pause(POLL_PERIOD);
+    }
+}
+
+fn names(models: &[Model]) -> String {
+    let named: Vec<_> =
+        models.iter().take(MOST_NAMED).map(|model| format!("'{}'", printable(&model.id, 100))).collect();
+    match models.len() {
+        0 => "no models".into(),
+        count if count > MOST_NAMED => format!("{} and {} more", named.join(", "), count - MOST_NAMED),
+        _ => named.join(", "),
+    }
+}

@@ -1,0 +1,146 @@
+//! The plainest protocol: the same run, again and again.
+
+use tailmark_analysis::{RunContext, conclude};
+use tailmark_record::metric::LatencyMetric;
+use tailmark_record::random::mix;
+use tailmark_record::store::{FileError, Store};
+use tailmark_record::{
+    Backend, BackendError, Budget, Cache, Measurement, Nanos, Plan, Progress, Pulse, Run, RunOrder, Stop, Warning,
+    WarningCode, metric,
+};
+use tailmark_workload::{Synthetic, Writer};
+
+use crate::watch::Watch;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Guards {
+    pub budget: Budget,
+    /// On the backend's clock.
+    pub max_time: Option<Nanos>,
+    pub max_error_rate: Option<f64>,
+}
+
+/// Whoever follows a measurement.
+pub trait Listener {
+    fn is_interrupted(&self) -> bool;
+    fn progress(&mut self, progress: &Progress);
+    fn run_ended(&mut self, index: u32, run: &Run);
+}
+
+pub struct Protocol<'a> {
+    pub plan: &'a Plan,
+    pub writer: &'a Writer,
+    pub guards: Guards,
+    /// Percentiles that are wanted beside the usual ones.
+    pub extra: &'a [LatencyMetric],
+    /// The result is saved here before the first run and after each.
+    pub store: Option<&'a Store>,
+}
+
+impl Protocol<'_> {
+    /// Adds the plan's runs to `measurement`. Whatever goes wrong, it keeps what was measured and says why it stopped.
+    pub fn measure(&self, backend: &mut dyn Backend, measurement: &mut Measurement, listener: &mut dyn Listener) {
+        measurement.spent = self.guards.budget.spent;
+        self.save(measurement);
+        while measurement.stopped.is_none() && measurement.partial {
+            let index = measurement.runs.len() as u32;
+            measurement.stopped = self.cool_down(backend, listener, index);
+            if measurement.stopped.is_none()
+                && let Err(error) = self.run(backend, measurement, listener, index)
+            {
+                measurement.warnings.push(Warning::new(WarningCode::ClientFailed, error.to_string()));
+                measurement.stopped = Some(Stop::ClientFailed);
+            }
+            let has_all = measurement.runs.len() as u32 == self.plan.repeat.get();
+            measurement.partial = !has_all || measurement.runs.iter().any(|run| run.stopped.is_some());
+            conclude(measurement);
+            self.save(measurement);
+        }
+    }
+
+    fn cool_down(&self, backend: &mut dyn Backend, listener: &dyn Listener, index: u32) -> Option<Stop> {
+        let until = backend.elapsed() + if index == 0 { Nanos::ZERO } else { self.plan.cooldown };
+        loop {
+            if listener.is_interrupted() {
+                return Some(Stop::Interrupted);
+            }
+            if self.guards.max_time.is_some_and(|limit| until.max(backend.elapsed()) >= limit) {
+                return Some(Stop::MaxTime);
+            }
+            if backend.elapsed() >= until {
+                return None;
+            }
+            backend.pause((until - backend.elapsed()).min(Pulse::PERIOD));
+        }
+    }
+
+    fn run(
+        &self,
+        backend: &mut dyn Backend,
+        measurement: &mut Measurement,
+        listener: &mut dyn Listener,
+        index: u32,
+    ) -> Result<(), BackendError> {
+        let plan = self.plan;
+        if plan.cache == Cache::Reset {
+            backend.reset_cache()?;
+        }
+        let log = match self.store.map(|store| store.begin_run(index as usize)).transpose() {
+            Ok(log) => log,
+            Err(error) => {
+                cannot_save(measurement, &error);
+                return Ok(());
+            }
+        };
+        let salt = salt_of_run(measurement, index);
+        let source = Synthetic { plan, writer: self.writer, seed: plan.seed, salt };
+        let context = RunContext { plan, template_tokens: measurement.environment.template_tokens, extra: self.extra };
+        let time_left = self.guards.max_time.map(|limit| limit - backend.elapsed());
+        let mut watch = Watch::new(context, index, log, time_left, self.guards.max_error_rate, listener);
+        let order = RunOrder { plan, index, budget: Budget { spent: measurement.spent, ..self.guards.budget } };
+        let end = backend.run(&order, &source, &mut watch)?;
+        let (tally, unsaved) = watch.finish();
+        let run = tally.finish(&end, salt);
+        listener.run_ended(index, &run);
+        measurement.spent = end.spent;
+        measurement.stopped = end.stop.or_else(|| self.hopeless(&run));
+        measurement.runs.push(run);
+        if let Some(error) = unsaved {
+            cannot_save(measurement, &error);
+        }
+        Ok(())
+    }
+
+    /// Why no further run should follow this one.
+    fn hopeless(&self, run: &Run) -> Option<Stop> {
+        let error_rate = run.metrics.get(metric::ERROR_RATE).unwrap_or(0.0);
+        if run.warnings.iter().any(|warning| warning.code == WarningCode::ServerLost) {
+            Some(Stop::ServerLost)
+        } else if self.guards.max_error_rate.is_some_and(|limit| error_rate > limit) {
+            Some(Stop::MaxErrorRate)
+        } else {
+            (error_rate == 1.0).then_some(Stop::AllFailed)
+        }
+    }
+
+    fn save(&self, measurement: &mut Measurement) {
+        if let Some(Err(error)) = self.store.map(|store| store.save(measurement)) {
+            cannot_save(measurement, &error);
+        }
+    }
+}
+
+fn cannot_save(measurement: &mut Measurement, error: &FileError) {
+    if !measurement.warnings.iter().any(|warning| warning.code == WarningCode::CannotSave) {
+        measurement.warnings.push(Warning::new(WarningCode::CannotSave, error.to_string()));
+    }
+    measurement.stopped.get_or_insert(Stop::CannotSave);
+}
+
+pub(crate) fn salt_of_run(measurement: &Measurement, index: u32) -> u64 {
+    match measurement.plan.cache {
+        // JSON readers hold 53 bits.
+        Cache::Cold if index > 0 => mix(measurement.salt, index.into()) >> 11,
+        _ => measurement.salt,
+    }
+}

@@ -1,0 +1,107 @@
+//! Follows one run: saves and tallies its records, reports its progress, and stops it when a guard says so.
+
+use tailmark_analysis::{RunContext, Tally};
+use tailmark_record::store::{FileError, RecordLog};
+use tailmark_record::{ErrorKind, Extent, Nanos, Observer, Phase, Plan, Progress, Pulse, Record, Stop};
+
+use crate::Listener;
+
+/// A server that has refused every connection for this long is gone.
+const LOST_AFTER: Nanos = Nanos::from_secs(5);
+/// An error rate is taken over at least this many requests, so that a few early errors don't decide it.
+const FEWEST_FOR_A_RATE: u64 = 50;
+
+pub(crate) struct Watch<'a> {
+    plan: &'a Plan,
+    tally: Tally<'a>,
+    log: Option<RecordLog>,
+    time_left: Option<Nanos>,
+    max_error_rate: Option<f64>,
+    listener: &'a mut dyn Listener,
+    progress: Progress,
+    /// By lane.
+    finished: [u64; 2],
+    refused_since: Option<Nanos>,
+    last_refusal: Nanos,
+}
+
+impl<'a> Watch<'a> {
+    pub fn new(
+        context: RunContext<'a>,
+        run: u32,
+        log: Option<RecordLog>,
+        time_left: Option<Nanos>,
+        max_error_rate: Option<f64>,
+        listener: &'a mut dyn Listener,
+    ) -> Self {
+        let progress = Progress { run, runs: context.plan.repeat.get(), ..Progress::default() };
+        Self {
+            plan: context.plan,
+            tally: Tally::new(context),
+            log,
+            time_left,
+            max_error_rate,
+            listener,
+            progress,
+            finished: [0; 2],
+            refused_since: None,
+            last_refusal: Nanos::ZERO,
+        }
+    }
+
+    /// With the error, if some records could not be saved.
+    pub fn finish(self) -> (Tally<'a>, Option<FileError>) {
+        (self.tally, self.log.and_then(|log| log.finish().err()))
+    }
+
+    fn share_done(&self, pulse: Pulse) -> f64 {
+        let (extent, since) = match pulse.phase {
+            Phase::Warmup => (self.plan.warmup, Nanos::ZERO),
+            _ => (self.plan.length, pulse.window_start.unwrap_or(pulse.now)),
+        };
+        let share = match extent {
+            Extent::Requests(count) => self.finished[pulse.phase.lane() as usize] as f64 / count as f64,
+            Extent::Time(span) => (pulse.now - since).secs() / span.secs(),
+        };
+        share.min(1.0)
+    }
+}
+
+impl Observer for Watch<'_> {
+    fn record(&mut self, record: Record) {
+        self.finished[record.phase.lane() as usize] += 1;
+        self.progress.finished += 1;
+        self.progress.errors += u64::from(record.failure().is_some());
+        self.progress.output_tokens += u64::from(record.output_tokens.unwrap_or(0));
+        match record.failure() {
+            Some(failure) if failure.kind == ErrorKind::Connect => {
+                self.refused_since.get_or_insert(record.end);
+                self.last_refusal = record.end;
+            }
+            _ => self.refused_since = None,
+        }
+        if let Some(log) = &mut self.log {
+            log.append(&record);
+        }
+        self.tally.add(record);
+    }
+
+    fn pulse(&mut self, pulse: Pulse) -> Option<Stop> {
+        let is_saved = self.log.as_mut().is_none_or(|log| log.flush().is_ok());
+        let Pulse { now, phase, in_flight, .. } = pulse;
+        self.progress = Progress { now, phase, in_flight, done: self.share_done(pulse), ..self.progress };
+        self.listener.progress(&self.progress);
+        let Progress { errors, finished, .. } = self.progress;
+        let stops = [
+            (self.listener.is_interrupted(), Stop::Interrupted),
+            (!is_saved, Stop::CannotSave),
+            (self.time_left.is_some_and(|left| now >= left), Stop::MaxTime),
+            (self.refused_since.is_some_and(|since| self.last_refusal - since >= LOST_AFTER), Stop::ServerLost),
+            (
+                self.max_error_rate.is_some_and(|limit| errors as f64 > limit * finished.max(FEWEST_FOR_A_RATE) as f64),
+                Stop::MaxErrorRate,
+            ),
+        ];
+        stops.into_iter().find_map(|(applies, stop)| applies.then_some(stop))
+    }
+}

@@ -1,0 +1,212 @@
+//! A measurement's tables.
+
+use std::collections::BTreeMap;
+
+use tailmark_analysis::CV_LIMIT;
+use tailmark_record::metric::{self, Latency, Stat};
+use tailmark_record::text::{counted, grouped, percent, printable};
+use tailmark_record::{Measurement, Run, Steadiness, Summary, WarningCode};
+
+use crate::figure::{NONE, figure, number, number_like, unit, with_unit};
+use crate::paint::{BAD, BOLD, CAUTION, DIM, GOOD, paint};
+use crate::table::{Cell, Table};
+
+const THIN: char = '*';
+const WARNED: char = '!';
+
+pub fn measurement(measurement: &Measurement) -> String {
+    let sections =
+        [runs(measurement), latencies(measurement), rates(measurement), slo(measurement), verdict(measurement)];
+    let sections: Vec<_> = sections.into_iter().filter(|section| !section.is_empty()).collect();
+    format!("{}\n{}", crate::heading(measurement), sections.join("\n"))
+}
+
+/// The sign of a warning that concerns this metric in particular.
+fn mark(runs: &[&Run], key: &str) -> Option<char> {
+    let concerning =
+        runs.iter().flat_map(|run| &run.warnings).filter(|it| it.metrics.iter().any(|metric| metric == key));
+    concerning.map(|warning| if warning.code == WarningCode::FewSamples { THIN } else { WARNED }).min()
+}
+
+fn runs(measurement: &Measurement) -> String {
+    let is_present = |key: &String| measurement.runs.iter().any(|run| run.metrics.get(key).is_some());
+    let counts = [metric::REQUESTS, metric::ERRORS].map(String::from);
+    let headlines: Vec<_> = metric::headlines().into_iter().filter(is_present).collect();
+    let keys = || counts.iter().chain(&headlines);
+    let mut table = Table::new(&[0, counts.len() + headlines.len() + 1]);
+    let split = |key: &String| match metric::label(key).rsplit_once(' ') {
+        Some((name, stat)) => (name.to_string(), format!("{stat} {}", unit(key))),
+        None => (metric::label(key), unit(key).into()),
+    };
+    table.styled_row(BOLD, ["run".into()].into_iter().chain(keys().map(|key| split(key).0)));
+    table.styled_row(DIM, [String::new()].into_iter().chain(keys().map(|key| split(key).1)));
+    let counted_runs = measurement.counted_runs();
+    for (index, run) in measurement.runs.iter().enumerate() {
+        let note = match (run.valid, run.stopped) {
+            (false, _) => Cell::styled(BAD, "invalid"),
+            (true, Some(_)) if counted_runs.contains(&run) => Cell::styled(CAUTION, "cut short"),
+            (true, Some(_)) => Cell::styled(CAUTION, "cut short, left out"),
+            (true, None) => Cell::default(),
+        };
+        let figures = keys().map(|key| Cell::from(figure(key, run.metrics.get(key))));
+        table.row([Cell::from((index + 1).to_string())].into_iter().chain(figures).chain([note]));
+    }
+    if counted_runs.len() > 1 {
+        let mut row = |name: &str, cell: &dyn Fn(&str, &Summary) -> Option<Cell>| {
+            let cells = headlines
+                .iter()
+                .map(|key| measurement.summary.get(key).and_then(|it| cell(key, it)).unwrap_or(NONE.into()));
+            table.row([Cell::styled(BOLD, name), Cell::default(), Cell::default()].into_iter().chain(cells));
+        };
+        row("mean", &|key, it| Some(Cell::styled(BOLD, figure(key, Some(it.mean))).marked(mark(&counted_runs, key))));
+        row("95%", &|_, it| Some(format!("±{}", half_width(it)?).into()));
+        row("CV", &|_, it| {
+            it.cv.map(|cv| Cell::styled(if cv < CV_LIMIT { <_>::default() } else { CAUTION }, percent(cv)))
+        });
+    }
+    table.to_string()
+}
+
+fn half_width(summary: &Summary) -> Option<String> {
+    let half = summary.high? - summary.mean;
+    let shown = number_like(half, summary.mean);
+    Some(if half > 0.0 && shown.chars().all(|c| matches!(c, '0' | '.')) {
+        number_like(half, half * 100.0)
+    } else {
+        shown
+    })
+}
+
+fn latencies(measurement: &Measurement) -> String {
+    let runs = measurement.counted_runs();
+    let mut table = Table::new(&[0]);
+    let title = if runs.len() > 1 { format!("ms, mean of {} runs", runs.len()) } else { "ms".into() };
+    table.styled_row(BOLD, [title].into_iter().chain(Stat::USUAL.map(|stat| stat.to_string())));
+    let mut marks = Vec::new();
+    for latency in Latency::ALL.into_iter().filter(|it| measurement.summary.contains_key(&it.at(Stat::Mean).key())) {
+        let keys = Stat::USUAL.map(|stat| latency.at(stat).key());
+        marks.extend(keys.iter().map(|key| mark(&runs, key)));
+        let mean = |key: &String| measurement.summary.get(key).map(|summary| summary.mean);
+        let cells = keys.iter().map(|key| Cell::from(figure(key, mean(key))).marked(mark(&runs, key)));
+        table.row([latency.label().into()].into_iter().chain(cells));
+    }
+    let notes = [(THIN, "rests on too few requests"), (WARNED, "see the warnings")];
+    let notes =
+        notes.iter().filter(|(sign, _)| marks.contains(&Some(*sign))).map(|(sign, note)| format!("{sign} {note}"));
+    let notes = notes.collect::<Vec<_>>().join("   ");
+    let notes = if notes.is_empty() { notes } else { format!("{}\n", paint(DIM, notes)) };
+    match marks.is_empty() {
+        true => errors(&measurement.runs.iter().collect::<Vec<_>>()),
+        false => format!("{table}{notes}{}", errors(&runs)),
+    }
+}
+
+fn errors(runs: &[&Run]) -> String {
+    let total = |key| runs.iter().map(|run| run.metrics.count(key)).sum::<u64>();
+    let (errors, requests) = (total(metric::ERRORS), total(metric::REQUESTS));
+    let mut text = match errors {
+        0 => format!("errors: none in {}", counted(requests, "request")),
+        _ => paint(
+            BAD,
+            format!(
+                "errors: {} in {} ({})",
+                grouped(errors),
+                counted(requests, "request"),
+                percent(errors as f64 / requests as f64)
+            ),
+        ),
+    };
+    for (key, what) in [(metric::UNFINISHED, "unfinished"), (metric::RESENT, "sent again on a new connection")] {
+        if total(key) > 0 {
+            text += &format!("; {} {what}", grouped(total(key)));
+        }
+    }
+    let mut kinds = BTreeMap::new();
+    for error in runs.iter().flat_map(|run| &run.errors) {
+        kinds.entry(error.kind).or_insert((0, &error.message)).0 += error.count;
+    }
+    let mut table = Table::new(&[0, 2, 3]);
+    for (kind, (count, message)) in kinds {
+        table.row([String::new(), grouped(count), kind.to_string(), printable(message, 200)]);
+    }
+    format!("{text}\n{table}")
+}
+
+fn rates(measurement: &Measurement) -> String {
+    let runs = measurement.counted_runs();
+    let mean = |key: &str| measurement.summary.get(key).map(|summary| summary.mean);
+    let part = |key: &str, what: &str| Some(format!("{} {what}", with_unit(key, mean(key)?)));
+    let wait = |key, what| part(key, what).filter(|_| mean(key) >= Some(0.05));
+    let windows: Vec<_> = runs.iter().filter_map(|run| Some(run.window?.span().secs())).collect();
+    let window = format!("over {} s a run", number(windows.iter().sum::<f64>() / windows.len().max(1) as f64));
+    let clock = measurement.environment.clock;
+    let cpu = runs.iter().filter_map(|run| Some(run.client?.busiest_thread_cpu)).reduce(f64::max);
+    let lines = [
+        (
+            "rates",
+            vec![
+                part(metric::THROUGHPUT, "out"),
+                part(metric::INPUT_THROUGHPUT, "in"),
+                part(metric::USER_THROUGHPUT, "for each user"),
+                (!windows.is_empty()).then_some(window),
+            ],
+        ),
+        (
+            "load",
+            vec![
+                part(metric::SEND_RATE, "sent"),
+                wait(metric::CAP_WAIT, "mean wait behind the cap"),
+                wait(metric::CONNECT_WAIT, "mean wait for a connection"),
+            ],
+        ),
+        (
+            "client",
+            cpu.map_or_else(Vec::new, |cpu| {
+                vec![
+                    part(metric::LAG_P99, "lag at p99"),
+                    Some(format!("{} of a core on its busiest thread", percent(cpu))),
+                    Some(format!("{clock} clock")),
+                ]
+            }),
+        ),
+    ];
+    let line = |(name, parts): (&str, Vec<Option<String>>)| {
+        let parts: Vec<_> = parts.into_iter().flatten().collect();
+        (!parts.is_empty()).then(|| format!("{name}: {}\n", parts.join(", ")))
+    };
+    lines.into_iter().filter_map(line).collect()
+}
+
+fn slo(measurement: &Measurement) -> String {
+    let (Some(is_met), runs) = (measurement.slo_met, measurement.counted_runs()) else { return String::new() };
+    let mean = |key| measurement.summary.get(key).map(|summary| summary.mean);
+    let goodput = mean(metric::GOODPUT).map(|rate| format!(", goodput {}", with_unit(metric::GOODPUT, rate)));
+    let mut table = Table::new(&[0, 1, 2, 3, 4]);
+    for limit in &measurement.plan.slo.0 {
+        let key = limit.metric.key();
+        let checks = || runs.iter().filter_map(|run| run.slo.iter().find(|check| check.metric == key));
+        let worst = checks().map(|check| check.value_ms).reduce(|a, b| a.zip(b).map(|(a, b)| a.max(b))).flatten();
+        let worst = worst.map_or_else(|| "no finite value".into(), |worst| format!("worst {}", with_unit(&key, worst)));
+        let met =
+            format!("met in {} of {}", checks().filter(|check| check.met).count(), counted(runs.len() as u64, "run"));
+        table.row([String::new(), metric::label(&key), format!("within {}", limit.limit), met, worst]);
+    }
+    format!(
+        "{} {} of requests met every limit{}\n{table}",
+        if is_met { paint(GOOD, "SLO met:") } else { paint(BAD, "SLO missed:") },
+        figure(metric::SLO_SHARE, mean(metric::SLO_SHARE)),
+        goodput.unwrap_or_default()
+    )
+}
+
+fn verdict(measurement: &Measurement) -> String {
+    let reasons: Vec<_> = measurement.reproducibility.reasons.iter().map(|reason| printable(reason, 200)).collect();
+    let verdict = match measurement.reproducibility.verdict {
+        Steadiness::Pass => format!("{}: every CV above is under {:.0}%", paint(GOOD, "PASS"), CV_LIMIT * 100.0),
+        Steadiness::Warn => format!("{}: {}", paint(CAUTION, "WARN"), reasons.join("; ")),
+    };
+    let stopped = measurement
+        .stopped
+        .map(|stop| format!("{} the measurement stopped because {stop}\n", paint(CAUTION, "Stopped:")));
+    format!("{}Reproducibility {verdict}\n", stopped.unwrap_or_default())
+}

@@ -1,0 +1,28 @@
+//! `tailmark recover`
+
+use std::path::PathBuf;
+
+use tailmark_record::store::write_measurement;
+
+use crate::console;
+use crate::exit::{Exit, Outcome};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The result, with its NAME.raw/ beside it
+    #[arg(value_name = "NAME.json")]
+    result: PathBuf,
+    /// Print the result as JSON, and nothing else, on standard output
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(args: &Args) -> Outcome {
+    let (measurement, has_grown) = tailmark_lab::recover(&args.result)?;
+    super::run::show(&measurement, 0, args.json);
+    if has_grown {
+        write_measurement(&args.result, &measurement)?;
+    }
+    console::note(if has_grown { "The last run was rebuilt from its records.\n" } else { "No run was missing.\n" });
+    Ok(if measurement.counted_runs().is_empty() { Exit::NoMeasurement } else { Exit::Fine })
+}

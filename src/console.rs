@@ -1,0 +1,79 @@
+//! Standard output for results, standard error for the rest. A reader that has gone away is no error.
+
+use std::io::{IsTerminal, Write};
+use std::time::{Duration, Instant};
+
+use tailmark_lab::Listener;
+use tailmark_record::{Phase, Progress, Run};
+
+use crate::signals::Signals;
+
+const REDRAW_PERIOD: Duration = Duration::from_millis(200);
+const LOG_PERIOD: Duration = Duration::from_secs(10);
+const CLEAR_LINE: &str = "\r\x1b[K";
+
+pub fn out(text: &str) {
+    let _ = anstream::stdout().write_all(text.as_bytes());
+}
+
+pub fn json(document: &impl serde::Serialize) {
+    let text = serde_json::to_string_pretty(document).expect("results are plain data");
+    let _ = writeln!(std::io::stdout(), "{text}");
+}
+
+pub fn note(text: &str) {
+    let _ = anstream::stderr().write_all(text.as_bytes());
+}
+
+pub fn error(message: &str) {
+    let style = anstyle::AnsiColor::Red.on_default().bold();
+    note(&format!("{style}error{style:#}: {}\n", tailmark_record::text::printable(message, 2000)));
+}
+
+/// A line that is redrawn on a terminal, and a plain line now and then in a log.
+pub struct Follower<'a> {
+    signals: &'a Signals,
+    is_live: bool,
+    /// Virtual time passes too quickly to be worth a line at each change of phase.
+    logs_phases: bool,
+    runs: u32,
+    shown: (Instant, Option<(u32, Phase)>),
+}
+
+impl<'a> Follower<'a> {
+    pub fn new(signals: &'a Signals, runs: u32, is_real_time: bool) -> Self {
+        let is_live = std::io::stderr().is_terminal() && std::env::var_os("TERM").is_none_or(|term| term != "dumb");
+        Self { signals, is_live, logs_phases: is_real_time, runs, shown: (Instant::now(), None) }
+    }
+
+    fn draw(&self, line: &str) {
+        // A line that wrapped could not be drawn over.
+        let width = terminal_size::terminal_size_of(std::io::stderr()).map_or(80, |(width, _)| width.0.into());
+        let line: String = line.chars().take(usize::saturating_sub(width, 1)).collect();
+        let _ = std::io::stderr().write_all(format!("{CLEAR_LINE}{line}").as_bytes());
+    }
+}
+
+impl Listener for Follower<'_> {
+    fn is_interrupted(&self) -> bool {
+        self.signals.were_received()
+    }
+
+    fn progress(&mut self, progress: &Progress) {
+        let stage = Some((progress.run, progress.phase));
+        let is_new_stage = self.logs_phases && stage != self.shown.1 && progress.phase != Phase::Drain;
+        if !is_new_stage && self.shown.0.elapsed() < if self.is_live { REDRAW_PERIOD } else { LOG_PERIOD } {
+            return;
+        }
+        self.shown = (Instant::now(), stage);
+        let line = tailmark_report::progress_line(progress, self.is_live);
+        if self.is_live { self.draw(&line) } else { note(&format!("{line}\n")) }
+    }
+
+    fn run_ended(&mut self, index: u32, run: &Run) {
+        if self.is_live {
+            self.draw("");
+        }
+        note(&format!("{}\n", tailmark_report::run_line(index, self.runs, run)));
+    }
+}

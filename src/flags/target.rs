@@ -1,0 +1,209 @@
+//! Which server is measured, and how it is spoken to.
+
+use std::num::NonZeroU32;
+use std::path::PathBuf;
+
+use serde_json::{Map, Value};
+use tailmark_lab::{Preflight, Ready};
+use tailmark_load::{Access, Client, Endpoint, Header, ProxyChoice, Threads};
+use tailmark_record::text::printable;
+use tailmark_record::{Api, Backend, Budget, Clock, Extent, Nanos, Plan, Target, take_secrets};
+use tailmark_sim::{Profile, Simulator};
+use tailmark_workload::Hub;
+
+use super::{amount, count};
+use crate::exit::Fault;
+
+/// Fields that a request's timing or counts rest on, each with what to use instead.
+const RESERVED_FIELDS: [(&str, &str); 6] = [
+    ("model", "--model"),
+    ("messages", "--prompt-tokens"),
+    ("prompt", "--prompt-tokens"),
+    ("stream", "--no-stream"),
+    ("max_tokens", "--output-tokens"),
+    ("max_completion_tokens", "--output-tokens"),
+];
+
+/// Flags that may hold a secret are taken as plain text, since clap would quote a value that it can't parse.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Target")]
+pub struct TargetFlags {
+    /// The server, with or without /v1
+    #[arg(long, required_unless_present = "sim", conflicts_with = "sim")]
+    url: Option<String>,
+    /// Measure the simulator in virtual time instead: the preset `default`, or a profile's file
+    #[arg(long, value_name = "PRESET|FILE", num_args = 0..=1, default_missing_value = "default")]
+    sim: Option<String>,
+    /// Change a setting of the simulator, as in max_num_seqs=32
+    #[arg(long = "set", value_name = "KEY=VALUE", conflicts_with = "url")]
+    settings: Vec<String>,
+    /// [default: the server's only model]
+    #[arg(long, value_name = "NAME")]
+    model: Option<String>,
+    /// chat or completions
+    #[arg(long, default_value = "chat")]
+    api: Api,
+    /// The environment variable that holds the API key [default: OPENAI_API_KEY, for api.openai.com only]
+    #[arg(long, value_name = "NAME")]
+    api_key_env: Option<String>,
+    /// The API key itself, which other users of this machine can then see
+    #[arg(long, value_name = "KEY", conflicts_with = "api_key_env")]
+    api_key: Option<String>,
+    /// One more header, as in 'X-Team: search'
+    #[arg(long = "header", short = 'H', value_name = "NAME: VALUE")]
+    headers: Vec<String>,
+    /// More fields for each request, as a JSON object; null removes a field
+    #[arg(long, value_name = "JSON")]
+    extra_body: Vec<String>,
+    /// Ask for whole replies, which show only E2E and throughput
+    #[arg(long)]
+    no_stream: bool,
+    /// Fail a request that has not ended this long after its start
+    #[arg(long, value_name = "T", default_value = "10m", value_parser = Nanos::positive)]
+    timeout: Nanos,
+    /// Wait up to this long for the server to be ready
+    #[arg(long, value_name = "T", default_value = "0s")]
+    wait: Nanos,
+    /// Also trust the certificates in this PEM file
+    #[arg(long, value_name = "FILE")]
+    ca_file: Option<PathBuf>,
+    /// Trust any certificate
+    #[arg(long)]
+    insecure: bool,
+    /// An HTTP proxy, or `none` [default: from HTTP_PROXY, HTTPS_PROXY, ALL_PROXY and NO_PROXY]
+    #[arg(long, value_name = "URL|none")]
+    proxy: Option<String>,
+    /// Threads that send and read [default: as many as the load needs]
+    #[arg(long, value_name = "N", value_parser = count::<256>)]
+    io_threads: Option<NonZeroU32>,
+    /// Time tokens when the read returns, even where the kernel could stamp them
+    #[arg(long)]
+    portable_clock: bool,
+    /// A folder with a tokenizer.json, or a name on the model hub [default: the model's, if it can be had]
+    #[arg(long, value_name = "DIR|ID", help_heading = "Content")]
+    tokenizer: Option<String>,
+    /// [default: 0]
+    #[arg(long, value_name = "T", value_parser = amount, help_heading = "Content")]
+    temperature: Option<f64>,
+}
+
+/// A server that has passed its checks.
+pub struct Connected {
+    pub backend: Box<dyn Backend>,
+    pub ready: Ready,
+}
+
+impl TargetFlags {
+    pub fn is_real_server(&self) -> bool {
+        self.url.is_some()
+    }
+
+    /// `plan` with what these flags say, which must all be sound. Sends nothing.
+    pub fn apply(&self, plan: Plan) -> Result<Plan, Fault> {
+        let access = self.access()?;
+        let profile = self.profile()?;
+        let target = Target {
+            url: access.as_ref().map(|access| access.endpoint.to_string()),
+            model: profile.map(|profile| profile.model).or(self.model.clone()).unwrap_or_default(),
+            api: self.api,
+            stream: !self.no_stream,
+            headers: access.iter().flat_map(|access| &access.headers).map(|header| header.name().into()).collect(),
+            ..Target::default()
+        };
+        Ok(Plan { target, timeout: self.timeout, ..plan })
+    }
+
+    /// `plan` has been through [`Self::apply`].
+    pub fn connect(&self, plan: Plan, budget: Budget, salt: u64, max_time: Option<Nanos>) -> Result<Connected, Fault> {
+        let Some(access) = self.access()? else {
+            let profile = self.profile()?.unwrap_or_default();
+            let ready = Ready::without_checks(plan, profile.server_info(), budget)?;
+            return Ok(Connected { backend: Box::new(Simulator::new(profile)), ready });
+        };
+        let most_sent = match (plan.warmup, plan.length, plan.shape.rate()) {
+            (Extent::Requests(warmup), Extent::Requests(measured), Some(_)) => warmup.saturating_add(measured),
+            _ => u64::MAX,
+        };
+        tailmark_probe::reserve_descriptors(most_sent.min(plan.shape.width().unwrap_or(0).into()))?;
+        let threads =
+            self.io_threads.and_then(|count| count.try_into().ok()).map_or(Threads::AsNeeded, Threads::Exactly);
+        let mut client = Client::new(access, threads)?;
+        let max_time = max_time.unwrap_or(Nanos::MAX);
+        let (hub, extra_body) = (Hub::from_env(), self.extra_body()?);
+        let preflight = Preflight {
+            wait: self.wait.min(max_time),
+            max_time,
+            tokenizer: self.tokenizer.as_deref(),
+            hub: &hub,
+            extra_body: &extra_body,
+            salt,
+        };
+        let ready = preflight.run(&mut client, plan, budget)?;
+        Ok(Connected { backend: Box::new(client), ready })
+    }
+
+    fn profile(&self) -> Result<Option<Profile>, Fault> {
+        Ok(self.sim.as_ref().map(|name| Profile::open(name, &self.settings)).transpose()?)
+    }
+
+    fn access(&self) -> Result<Option<Access>, Fault> {
+        let Some(url) = &self.url else { return Ok(None) };
+        let endpoint: Endpoint = url.parse().map_err(|why| Fault::usage(format!("--url: {why}")))?;
+        let key = self.api_key(&endpoint)?.map(|key| Header::bearer(&key).map_err(|why| format!("the API key: {why}")));
+        let own = self.headers.iter().map(|header| header.parse().map_err(|why| format!("--header: {why}")));
+        Ok(Some(Access {
+            headers: key.into_iter().chain(own).collect::<Result<_, _>>().map_err(Fault::usage)?,
+            secrets: take_secrets(&mut self.extra_body()?),
+            proxy: match self.proxy.as_deref() {
+                None => ProxyChoice::FromEnvironment,
+                Some("none" | "") => ProxyChoice::Direct,
+                Some(url) => ProxyChoice::Through(url.into()),
+            },
+            ca_file: self.ca_file.clone(),
+            insecure: self.insecure,
+            clock: if self.portable_clock { Clock::Portable } else { Clock::Kernel },
+            endpoint,
+        }))
+    }
+
+    fn api_key(&self, endpoint: &Endpoint) -> Result<Option<String>, Fault> {
+        let read = |name: &str| std::env::var(name).ok().filter(|key| !key.trim().is_empty());
+        let Some(name) = &self.api_key_env else {
+            // OpenAI's key goes to no other host unless it is asked for.
+            let usual = || read("OPENAI_API_KEY").filter(|_| endpoint.host() == "api.openai.com");
+            return Ok(self.api_key.clone().or_else(usual));
+        };
+        // People pass the key itself here by mistake, so only what looks like a variable's name is repeated.
+        let is_name =
+            name.len() <= 40 && name.chars().all(|c| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_');
+        let shown = if is_name { name } else { "that variable" };
+        let unset =
+            || Fault::usage(format!("--api-key-env takes a variable's name, and {shown} is not set or is empty"));
+        read(name).map(Some).ok_or_else(unset)
+    }
+
+    fn extra_body(&self) -> Result<Map<String, Value>, Fault> {
+        let mut fields: Map<_, _> =
+            self.temperature.iter().map(|value| ("temperature".into(), (*value).into())).collect();
+        for text in &self.extra_body {
+            let why = match serde_json::from_str(text) {
+                Ok(Value::Object(more)) => {
+                    fields.extend(more);
+                    continue;
+                }
+                Ok(_) => "this is JSON of another kind".into(),
+                Err(error) => printable(&error.to_string(), 200),
+            };
+            return Err(Fault::usage(format!("--extra-body takes a JSON object such as '{{\"top_k\": 1}}': {why}")));
+        }
+        if let Some((name, flag)) = RESERVED_FIELDS.iter().find(|(name, _)| fields.contains_key(*name)) {
+            return Err(Fault::usage(format!("--extra-body can't set {name}; use {flag}")));
+        }
+        if fields.get("n").is_some_and(|choices| choices != 1 && !choices.is_null()) {
+            return Err(Fault::usage(
+                "--extra-body can't set n: several replies in one stream have no single TTFT or TPOT",
+            ));
+        }
+        Ok(fields)
+    }
+}

@@ -1,0 +1,49 @@
+//! Ctrl-C and its kin.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
+use signal_hook::flag;
+
+use crate::exit::Exit;
+
+/// A signal ends the process at once, until there is something to save; then only a second one does.
+pub struct Signals {
+    ends_at_once: Arc<AtomicBool>,
+    received: Arc<AtomicBool>,
+}
+
+impl Signals {
+    pub fn listen() -> Self {
+        let signals = Self { ends_at_once: Arc::new(true.into()), received: Arc::default() };
+        // Where a handler can't be set, the signal still does what it did.
+        for signal in [SIGINT, SIGTERM] {
+            let _ = flag::register_conditional_shutdown(signal, Exit::Interrupted as i32, signals.ends_at_once.clone());
+            let _ = flag::register(signal, signals.received.clone());
+        }
+        // Only Ctrl-C is pressed twice on purpose: `timeout` and job schedulers may repeat their SIGTERM.
+        let _ = flag::register(SIGINT, signals.ends_at_once.clone());
+        if !is_ignored(SIGHUP) {
+            let _ = flag::register(SIGHUP, signals.received.clone());
+        }
+        // A file past its size limit should fail its write, as on a full disk, and not kill the process.
+        let _ = flag::register(SIGXFSZ, Arc::default());
+        signals
+    }
+
+    pub fn defer(&self) {
+        self.ends_at_once.store(false, SeqCst);
+    }
+
+    pub fn were_received(&self) -> bool {
+        self.received.load(SeqCst)
+    }
+}
+
+/// As under `nohup`. Where that can't be read, it is taken to be so.
+fn is_ignored(signal: i32) -> bool {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let mask = status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
+    mask.is_none_or(|mask| mask >> (signal - 1) & 1 == 1)
+}
