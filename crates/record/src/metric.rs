@@ -205,5 +205,5 @@ pub fn headlines() -> Vec<String> {
     use Latency::*;
     let latencies =
         [Ttft.at(Stat::P50), Ttft.at(Stat::P95), Tpot.at(Stat::P50), WorstGap.at(Stat::P95), E2e.at(Stat::P95)];
-    [THROUGHPUT, REQUEST_RATE].map(String::from).into_iter().chain(latencies.map(LatencyMetric::key)).collect()
+    [THROUGHPUT.into()].into_iter().chain(latencies.map(LatencyMetric::key)).collect()
 }

@@ -37,6 +37,7 @@ pub enum WarningCode {
     ClientCpu,
     RateShortfall,
     FewSamples,
+    CoarseWindow,
     ShortOutput,
     LongOutput,
     PromptLength,

@@ -135,7 +135,10 @@ fn errors(runs: &[&Run]) -> String {
 fn rates(measurement: &Measurement) -> String {
     let runs = measurement.counted_runs();
     let mean = |key: &str| measurement.summary.get(key).map(|summary| summary.mean);
-    let part = |key: &str, what: &str| Some(format!("{} {what}", with_unit(key, mean(key)?)));
+    let part = |key: &str, what: &str| {
+        let sign = mark(&runs, key).map(String::from).unwrap_or_default();
+        Some(format!("{}{sign} {what}", with_unit(key, mean(key)?)))
+    };
     let wait = |key, what| part(key, what).filter(|_| mean(key) >= Some(0.05));
     let windows: Vec<_> = runs.iter().filter_map(|run| Some(run.window?.span().secs())).collect();
     let window = format!("over {} s a run", number(windows.iter().sum::<f64>() / windows.len().max(1) as f64));
@@ -147,7 +150,8 @@ fn rates(measurement: &Measurement) -> String {
             vec![
                 part(metric::THROUGHPUT, "out"),
                 part(metric::INPUT_THROUGHPUT, "in"),
-                part(metric::USER_THROUGHPUT, "for each user"),
+                part(metric::REQUEST_RATE, "done"),
+                part(metric::USER_THROUGHPUT, "a user"),
                 (!windows.is_empty()).then_some(window),
             ],
         ),

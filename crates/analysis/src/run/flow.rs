@@ -5,7 +5,10 @@
 
 use std::collections::VecDeque;
 
-use tailmark_record::{Metrics, Nanos, Outcome, Phase, Plan, Record, Window, metric};
+use tailmark_record::text::percent;
+use tailmark_record::{Metrics, Nanos, Outcome, Phase, Plan, Record, Warning, WarningCode, Window, metric};
+
+const COARSE: f64 = 0.03;
 
 #[derive(Default)]
 pub(super) struct Flow {
@@ -20,6 +23,8 @@ pub(super) struct Flow {
 #[derive(Default)]
 struct Inside {
     completions: f64,
+    /// All the tokens of those completions, wherever they fell.
+    completed_tokens: f64,
     prompt_tokens: f64,
     output_tokens: f64,
     good_tokens: f64,
@@ -42,14 +47,14 @@ impl Flow {
         let Some(known) = self.surely_inside else { return };
         while let Some((record, is_good)) = self.recent.pop_front_if(|(record, _)| record.end <= known.to) {
             if record.start >= known.from {
-                self.inside.add(&record, is_good, known);
+                self.inside.add(&record, is_good, Window { to: Nanos::MAX, ..known });
             } else {
                 self.near_an_edge.push((record, is_good));
             }
         }
     }
 
-    pub fn report(mut self, window: Window, plan: &Plan, metrics: &mut Metrics) {
+    pub fn report(mut self, window: Window, plan: &Plan, metrics: &mut Metrics) -> Option<Warning> {
         for (record, is_good) in self.near_an_edge.iter().chain(&self.recent) {
             self.inside.add(record, *is_good, window);
         }
@@ -64,6 +69,16 @@ impl Flow {
         metrics.set(metric::INPUT_THROUGHPUT, input);
         metrics.set(metric::TOTAL_THROUGHPUT, output.zip(input).map(|(output, input)| output + input));
         metrics.set(metric::GOODPUT, output.filter(|_| !plan.slo.is_empty()).map(|_| rate(inside.good_tokens)));
+
+        let error =
+            output.map(|_| inside.completed_tokens / inside.output_tokens - 1.0).filter(|it| it.abs() > COARSE)?;
+        let message = format!(
+            "the window's edges cut through replies, so its completions and input rate are off by about {}; \
+             output throughput is not, and a longer --duration shrinks it",
+            percent(error.abs())
+        );
+        let counted_whole = [metric::REQUEST_RATE, metric::INPUT_THROUGHPUT, metric::TOTAL_THROUGHPUT];
+        Some(Warning::new(WarningCode::CoarseWindow, message).about(counted_whole))
     }
 }
 
@@ -81,6 +96,7 @@ impl Inside {
             if record.chunk_gaps.is_empty() { f64::from(has_ended) } else { chunks / record.chunk_gaps.len() as f64 };
         let tokens = share * f64::from(record.output_tokens.unwrap_or(0));
         self.completions += f64::from(has_ended);
+        self.completed_tokens += f64::from(has_ended) * f64::from(record.output_tokens.unwrap_or(0));
         self.chunks += chunks;
         self.output_tokens += tokens;
         self.good_tokens += if is_good { tokens } else { 0.0 };

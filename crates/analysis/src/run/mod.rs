@@ -66,14 +66,12 @@ impl<'a> Tally<'a> {
         totals.report(context.plan, &mut metrics);
         latencies.report(context, &mut metrics);
         health::report_lag(&rows, &mut metrics);
-        if let Some(window) = window {
-            flow.report(window, context.plan, &mut metrics);
-        }
+        let coarse = window.and_then(|window| flow.report(window, context.plan, &mut metrics));
         let speeds: Pool = rows.iter().filter_map(Row::tokens_per_second).collect();
         metrics.set(metric::USER_THROUGHPUT, speeds.rank().map(|speeds| speeds.quantile(0.5, 0)));
 
         let mut warnings = health::warnings(&rows, &totals, &metrics, end, window);
-        warnings.extend(caveats::warnings(context, &totals, &latencies, end));
+        warnings.extend(caveats::warnings(context, &totals, &latencies, end).into_iter().chain(coarse));
         Run {
             valid: !warnings.iter().any(|warning| warning.code.invalidates()),
             stopped: end.stop,

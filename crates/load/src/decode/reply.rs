@@ -1,5 +1,6 @@
 //! One reply to a generating request: when its output came, and whether it ended well.
 
+use serde_json::value::RawValue;
 use tailmark_record::text::grouped;
 use tailmark_record::{Counter, ErrorKind, Failure, Nanos, Outcome, Record};
 
@@ -272,8 +273,14 @@ impl Output {
     }
 
     fn take_whole(&mut self, body: &[u8], at: Nanos) -> Result<(), Failure> {
-        if !self.take_json(body, at)? {
-            return Err(Failure::new(ErrorKind::Protocol, format!("the reply has no choices: {}", excerpt(body))));
+        // A gateway's own error may stand before a stream that it had begun to pass on.
+        let first_value = serde_json::Deserializer::from_slice(body).into_iter::<&RawValue>().next();
+        let first_value = first_value.and_then(Result::ok).map_or(body, |value| value.get().as_bytes());
+        if !self.take_json(first_value, at)? || first_value.len() < body.trim_ascii().len() {
+            return Err(Failure::new(
+                ErrorKind::Protocol,
+                format!("the reply is not one object with choices: {}", excerpt(body)),
+            ));
         }
         self.finished = true;
         Ok(())

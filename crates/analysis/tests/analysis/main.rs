@@ -1,0 +1,62 @@
+//! Made-up records and runs whose right figures can be worked out by hand.
+
+mod metrics;
+mod warnings;
+
+use tailmark_analysis::{RunContext, Tally};
+use tailmark_record::{Counter, ErrorKind, Extent, Failure, Nanos, Plan, Record, Run, RunEnd, WarningCode};
+
+fn ms(millis: u64) -> Nanos {
+    Nanos::from_millis(millis)
+}
+
+/// Ten tokens: the first 100 ms after `start_ms`, then one every 20 ms.
+fn reply(id: u64, start_ms: u64) -> Record {
+    Record {
+        id,
+        due: ms(start_ms),
+        start: ms(start_ms),
+        end: ms(start_ms + 280),
+        planned_prompt_tokens: 100,
+        asked_output_tokens: 10,
+        prompt_tokens: Some(100),
+        output_tokens: Some(10),
+        counted_by: Some(Counter::Server),
+        chunk_gaps: [ms(100)].into_iter().chain([ms(20); 9]).collect(),
+        ..Record::default()
+    }
+}
+
+fn replies(count: u64) -> Vec<Record> {
+    (0..count).map(|id| reply(id, 100 * id)).collect()
+}
+
+fn failed(record: Record, kind: ErrorKind) -> Record {
+    Record { outcome: Failure::new(kind, "it broke").into(), ..record }
+}
+
+fn counted_plan() -> Plan {
+    Plan { length: Extent::Requests(1), ..Plan::default() }
+}
+
+fn analyse_with(plan: &Plan, end: RunEnd, records: impl IntoIterator<Item = Record>) -> Run {
+    let mut tally = Tally::new(RunContext { plan, template_tokens: 20, extra: &[] });
+    records.into_iter().for_each(|record| tally.add(record));
+    tally.finish(&end, 0)
+}
+
+fn analyse(records: impl IntoIterator<Item = Record>) -> Run {
+    analyse_with(&counted_plan(), RunEnd::default(), records)
+}
+
+fn has(run: &Run, code: WarningCode) -> bool {
+    run.warnings.iter().any(|warning| warning.code == code)
+}
+
+#[track_caller]
+fn assert_metrics(run: &Run, expected: &[(&str, f64)]) {
+    for (key, value) in expected {
+        let got = run.metrics.get(key);
+        assert!(got.is_some_and(|got| (got - value).abs() < 1e-6), "{key} is {got:?}, not {value}");
+    }
+}

@@ -1,0 +1,51 @@
+use std::fs;
+
+use tailmark_lab::recover;
+use tailmark_record::store::{read_measurement, write_measurement};
+
+use super::*;
+
+fn stored(path: &Path) -> Measurement {
+    measure_into(path, short_plan(), "", Guards::default(), User::default()).result
+}
+
+#[test]
+fn a_result_reads_back_as_it_was_however_it_was_saved() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("deep/r.json");
+    let result = stored(&path);
+    assert_eq!(read_measurement(&path).unwrap(), result);
+    let text = format!("\u{feff}{}", fs::read_to_string(&path).unwrap().replace('\n', "\r\n"));
+    fs::write(&path, text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>()).unwrap();
+    assert_eq!(read_measurement(&path).unwrap(), result);
+}
+
+#[test]
+fn a_file_that_is_no_result_says_why() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let deep =
+        format!("{{\"format\": \"tailmark/1\", \"plan\": {{\"target\": {{\"body\": {{\"a\": {}", "[".repeat(100_000));
+    for (text, words) in
+        [("", "not a result"), ("{}", "format"), (r#"{"format":"tailmark/9"}"#, "update"), (&deep, "line 1")]
+    {
+        fs::write(file.path(), text).unwrap();
+        assert!(read_measurement(file.path()).unwrap_err().to_string().contains(words), "{words}");
+    }
+}
+
+#[test]
+fn a_killed_run_is_rebuilt_from_its_whole_lines() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("r.json");
+    let mut result = stored(&path);
+    let lost = result.runs.pop().unwrap();
+    write_measurement(&path, &Measurement { partial: true, ..result }).unwrap();
+    let records = records_path(&path, 2);
+    fs::write(&records, fs::read_to_string(&records).unwrap() + r#"{"id":7,"pha"#).unwrap();
+
+    let (recovered, has_grown) = recover(&path).unwrap();
+    let run = &recovered.runs[2];
+    assert!(has_grown && run.stopped == Some(Stop::Killed));
+    assert_eq!(run.metrics.get("ttft_p95_ms"), lost.metrics.get("ttft_p95_ms"));
+    assert_eq!(run.metrics.get("throughput_tok_s"), None);
+}

@@ -1,0 +1,3 @@
+//! Values against SciPy 1.17 and NumPy 2, and error rates against known truth.
+
+mod reference;

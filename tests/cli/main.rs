@@ -1,0 +1,136 @@
+//! The binary, against servers on loopback. Times are only ever checked from below, so a slow machine can't fail them.
+
+mod connections;
+mod engine;
+mod reaching;
+mod results;
+mod simulator;
+mod streams;
+
+use std::path::PathBuf;
+use std::process::{Child, Command, Output, Stdio};
+use std::time::{Duration, Instant};
+
+use serde_json::{Value, json};
+use tailmark_mock::Mock;
+use tailmark_record::Record;
+use tailmark_record::store::{read_records, records_path};
+use tempfile::TempDir;
+
+const BINARY: &str = env!("CARGO_BIN_EXE_tailmark");
+
+/// A working folder of its own.
+struct Desk(TempDir);
+
+struct Ran {
+    code: i32,
+    out: String,
+    err: String,
+}
+
+impl Desk {
+    fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    fn write(&self, name: &str, content: impl AsRef<[u8]>) {
+        std::fs::write(self.path(name), content).unwrap();
+    }
+
+    fn read(&self, name: &str) -> String {
+        std::fs::read_to_string(self.path(name)).unwrap_or_default()
+    }
+
+    /// `args` is split at spaces. `prelude` is shell text that runs first.
+    fn command_after(&self, prelude: &str, args: &str) -> Command {
+        let mut command = Command::new("/bin/sh");
+        command.args(["-c", &format!("{prelude}\nexec \"$@\""), "sh", BINARY]).args(args.split_whitespace());
+        command.current_dir(self.0.path()).env_clear().env("HF_HUB_OFFLINE", "1").env("TMPDIR", self.0.path());
+        command.stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+    }
+
+    fn command(&self, args: &str) -> Command {
+        self.command_after("", args)
+    }
+
+    fn tailmark(&self, args: &str) -> Ran {
+        self.command(args).output().unwrap().into()
+    }
+
+    /// One run without a warm-up, into `r.json`.
+    fn once(&self, url: &str, flags: &str) -> Ran {
+        self.tailmark(&once(url, flags))
+    }
+
+    fn result(&self) -> Value {
+        serde_json::from_str(&self.read("r.json")).unwrap()
+    }
+
+    fn metric(&self, key: &str) -> f64 {
+        self.result()["runs"][0]["metrics"][key]
+            .as_f64()
+            .unwrap_or_else(|| panic!("no {key} in {}", self.read("r.json")))
+    }
+
+    fn records(&self) -> Vec<Record> {
+        let mut records = Vec::new();
+        let _ = read_records(&records_path(&self.path("r.json"), 0), |record| records.push(record));
+        records
+    }
+
+    fn warns(&self, code: &str) -> bool {
+        self.read("r.json").contains(&format!("\"code\": \"{code}\""))
+    }
+
+    /// A run that only a stall of this machine made invalid is as good as a valid one here.
+    #[track_caller]
+    fn assert_sound(&self, ran: &Ran, requests: u32) {
+        assert!(ran.code == 0 || self.warns("client_overloaded"), "{}", ran.err);
+        assert_eq!((self.metric("requests"), self.metric("errors")), (requests.into(), 0.0), "{}", ran.err);
+    }
+}
+
+fn once(url: &str, flags: &str) -> String {
+    let output_tokens = if flags.contains("--output-tokens") { "" } else { "--output-tokens 4" };
+    format!("run --url {url} --warmup 0 --repeat 1 --output r.json {output_tokens} {flags}")
+}
+
+impl From<Output> for Ran {
+    fn from(output: Output) -> Self {
+        let text = |bytes: Vec<u8>| String::from_utf8(bytes).unwrap();
+        Self { code: output.status.code().unwrap_or(-1), out: text(output.stdout), err: text(output.stderr) }
+    }
+}
+
+impl Ran {
+    fn json(&self) -> Value {
+        serde_json::from_str(&self.out).unwrap_or_else(|_| panic!("{}", self.err))
+    }
+
+    #[track_caller]
+    fn assert_refused(&self, code: i32, words: &str) {
+        assert!(self.code == code && self.err.contains(words), "exit {}: {}", self.code, self.err);
+    }
+}
+
+fn healthy() -> Mock {
+    Mock::raw(tailmark_mock::healthy)
+}
+
+#[track_caller]
+fn wait_until(condition: impl Fn() -> bool) {
+    let began = Instant::now();
+    while !condition() {
+        assert!(began.elapsed() < Duration::from_secs(60), "it never came to pass");
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}
+
+fn signal(child: &Child, signal: nix::sys::signal::Signal) {
+    nix::sys::signal::kill(nix::unistd::Pid::from_raw(child.id() as i32), signal).unwrap();
+}
