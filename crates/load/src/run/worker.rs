@@ -102,8 +102,8 @@ impl<'a> Worker<'a> {
         let (mut now, mut next_report) = (self.clock.now(), Nanos::ZERO);
         // The last poll was interrupted, or had more events than fit.
         let mut has_backlog = false;
+        let mut last_looked = now;
         while !self.board.is_over() {
-            let last_wake = now;
             let next_send = self.send_due();
             self.pool.maintain(self.board.plan.shape, self.board.threads(), self.in_flight, now);
             if now >= next_report {
@@ -118,9 +118,12 @@ impl<'a> Worker<'a> {
                 outcome => outcome.map(|()| false)?,
             };
             now = self.clock.checked_now();
+            // A poll that ends past its timer was stalled, before or after it looked at the sockets.
+            let looked = now.min(latest);
             if !has_backlog {
-                self.unattended_since = if now - before < SHORTEST_SLEEP { last_wake } else { now.min(latest) };
+                self.unattended_since = if now - before < SHORTEST_SLEEP { last_looked } else { looked };
             }
+            last_looked = looked;
             has_backlog = was_interrupted || events.iter().count() == MOST_EVENTS;
             events.iter().for_each(|event| self.handle(event, now));
             // A reply that came in time may be in the backlog.
