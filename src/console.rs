@@ -4,7 +4,7 @@ use std::io::{IsTerminal, Write};
 use std::time::{Duration, Instant};
 
 use tailmark_lab::Listener;
-use tailmark_record::{Phase, Progress, Run};
+use tailmark_record::{Phase, Progress, Run, Warning};
 
 use crate::signals::Signals;
 
@@ -19,6 +19,18 @@ pub fn out(text: &str) {
 pub fn json(document: &impl serde::Serialize) {
     let text = serde_json::to_string_pretty(document).expect("results are plain data");
     let _ = writeln!(std::io::stdout(), "{text}");
+}
+
+/// A command's whole answer, as JSON or as text, and then its warnings.
+pub fn answer(as_json: bool, document: &impl serde::Serialize, text: impl FnOnce() -> String, warnings: &[Warning]) {
+    if as_json {
+        json(document)
+    } else {
+        out(&text())
+    }
+    if !warnings.is_empty() {
+        note(&format!("\n{}", tailmark_report::warning_lines(warnings)));
+    }
 }
 
 pub fn note(text: &str) {

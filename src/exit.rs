@@ -18,6 +18,7 @@ pub enum Exit {
     Fine = 0,
     Failed = 1,
     Usage = 2,
+    Inconclusive = 3,
     NoMeasurement = 4,
     Interrupted = 130,
 }

@@ -10,7 +10,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use crate::commands::{demo, recover, run, sim};
+use crate::commands::{audit, compare, demo, noise, recover, run, sim};
 
 /// Benchmarks LLM servers, and says how much of each number is real.
 #[derive(Parser)]
@@ -27,6 +27,13 @@ enum Command {
     /// Measure how fast a server is on a load
     #[command(after_help = exit::HELP)]
     Run(Box<run::Args>),
+    /// Say how much of each figure is luck, whether there are modes, and how many repeats are needed
+    Noise(noise::Args),
+    /// Say whether a change mattered, and whether it may ship
+    #[command(after_help = exit::HELP)]
+    Compare(compare::Args),
+    /// Say which claims lie inside the noise
+    Audit(audit::Args),
     /// Complete a result whose process was killed, from its raw records
     Recover(recover::Args),
     /// Use the simulator
@@ -38,6 +45,9 @@ fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Demo(args) => demo::run(&args),
         Command::Run(args) => run::run(&args),
+        Command::Noise(args) => noise::run(&args),
+        Command::Compare(args) => compare::run(&args),
+        Command::Audit(args) => audit::run(&args),
         Command::Recover(args) => recover::run(&args),
         Command::Sim(command) => sim::run(&command),
     };

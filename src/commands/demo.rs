@@ -22,14 +22,27 @@ pub fn run(_: &Args) -> Outcome {
     for setting in ["max_num_seqs=8", "max_num_seqs=16"] {
         console::out(&format!("\nWith {setting}:\n"));
         let measurement = measure(setting, &signals)?;
-        console::out(&format!("\n{}", tailmark_report::measurement(&measurement)));
+        console::out(&format!(
+            "\n{}",
+            tailmark_report::measurement(
+                &measurement,
+                &tailmark_analysis::noise(&tailmark_analysis::Side::of("", &measurement))
+            )
+        ));
         if measurement.stopped == Some(Stop::Interrupted) {
             return Ok(Exit::Interrupted);
         }
         results.push(measurement);
     }
-    let comparison = tailmark_analysis::compare(&results[0], &results[1]);
-    console::out(&format!("\nFrom 8 to 16 sequences (simulated):\n\n{}", tailmark_report::comparison(&comparison)));
+    let comparison = tailmark_analysis::compare(
+        &tailmark_analysis::Side::of("", &results[0]),
+        &tailmark_analysis::Side::of("", &results[1]),
+        &Default::default(),
+    );
+    console::out(&format!(
+        "\nFrom 8 to 16 sequences (simulated):\n\n{}",
+        tailmark_report::comparison(&comparison, false)
+    ));
     console::out("\nTo measure a real server:\n\n  tailmark run --url http://localhost:8000\n");
     Ok(Exit::Fine)
 }
@@ -57,8 +70,7 @@ fn measure(setting: &str, signals: &Signals) -> Result<Measurement, Fault> {
     };
     let ready = preflight.run(&mut client, plan, Budget::default())?;
     let mut measurement = super::begin(&ready, 0);
-    let protocol =
-        Protocol { plan: &ready.plan, writer: &ready.writer, guards: Guards::default(), extra: &[], store: None };
+    let protocol = Protocol::plain(&ready.plan, &ready.writer);
     protocol.measure(&mut client, &mut measurement, &mut Follower::new(signals, ready.plan.repeat.get(), false));
     Ok(measurement)
 }

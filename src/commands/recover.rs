@@ -19,7 +19,8 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Outcome {
     let (measurement, has_grown) = tailmark_lab::recover(&args.result)?;
-    super::run::show(&measurement, 0, args.json);
+    let noise = tailmark_analysis::noise(&tailmark_analysis::Side::of("", &measurement));
+    super::run::show(&measurement, &noise, 0, super::run::Style { as_json: args.json, all_metrics: false });
     if has_grown {
         write_measurement(&args.result, &measurement)?;
     }

@@ -3,9 +3,10 @@
 use std::hash::{BuildHasher, RandomState};
 use std::num::NonZeroU32;
 
-use tailmark_record::{Arrivals, Cache, Extent, Lengths, Nanos, Plan, Rate, Shape};
+use tailmark_record::{Arrivals, Cache, Extent, Lengths, Nanos, Plan, Prefixes, Rate, Shape};
 
 use super::count;
+use crate::exit::Fault;
 
 #[derive(clap::Args)]
 pub struct LoadFlags {
@@ -15,6 +16,15 @@ pub struct LoadFlags {
     /// Tokens in each reply: a number or a range
     #[arg(long, value_name = "N", default_value_t = Plan::default().output_tokens, help_heading = "Content")]
     output_tokens: Lengths,
+    /// Begin each prompt with one of the shared prefixes, of this many of its tokens
+    #[arg(long, value_name = "N", value_parser = count::<{ Lengths::LIMIT }>, help_heading = "Content")]
+    prefix_tokens: Option<NonZeroU32>,
+    /// How many shared prefixes there are [default: 1]
+    #[arg(long, value_name = "K", value_parser = count::<1_000_000>, requires = "prefix_tokens", help_heading = "Content")]
+    prefixes: Option<NonZeroU32>,
+    /// Draw new lengths and arrivals for each run, so that intervals cover the luck of the trace too
+    #[arg(long, help_heading = "Content")]
+    vary_seed: bool,
     /// Fixes the lengths and arrival times
     #[arg(long, value_name = "N", default_value_t = 0, help_heading = "Content")]
     seed: u64,
@@ -58,7 +68,12 @@ pub struct LoadFlags {
 
 impl LoadFlags {
     /// With the default target, timeout and SLO.
-    pub fn plan(&self) -> Plan {
+    pub fn plan(&self) -> Result<Plan, Fault> {
+        if self.prefix_tokens.is_some_and(|tokens| tokens.get() >= self.prompt_tokens.least()) {
+            return Err(Fault::usage(
+                "--prefix-tokens is part of --prompt-tokens, so it must be less than the shortest prompt",
+            ));
+        }
         let usual = Plan::default();
         let shape = match (self.rate, self.gated, self.concurrency) {
             (Some(rate), _, cap) => Shape::Open { rate, arrivals: self.arrivals.unwrap_or(Arrivals::Poisson), cap },
@@ -67,7 +82,11 @@ impl LoadFlags {
             (None, None, None) => usual.shape,
         };
         let requests = self.requests.map(|count| Extent::Requests(count.get().into()));
-        Plan {
+        Ok(Plan {
+            prefixes: self
+                .prefix_tokens
+                .map(|tokens| Prefixes { tokens, count: self.prefixes.unwrap_or(NonZeroU32::MIN) }),
+            vary_seed: self.vary_seed,
             prompt_tokens: self.prompt_tokens,
             output_tokens: self.output_tokens,
             seed: self.seed,
@@ -78,7 +97,7 @@ impl LoadFlags {
             repeat: self.repeat.unwrap_or(usual.repeat),
             cooldown: self.cooldown,
             ..usual
-        }
+        })
     }
 
     /// A server may remember an earlier measurement's prompts, so a cold one needs text of its own.

@@ -3,10 +3,12 @@
 mod guards;
 mod load;
 mod target;
+mod verdict;
 
 pub use guards::GuardFlags;
 pub use load::LoadFlags;
 pub use target::{Connected, TargetFlags};
+pub use verdict::VerdictFlags;
 
 /// Takes `5%` or `0.05`.
 pub fn share(text: &str) -> Result<f64, String> {
@@ -18,7 +20,7 @@ pub fn share(text: &str) -> Result<f64, String> {
 }
 
 /// Takes a whole number from 1 to `MOST`.
-fn count<const MOST: u32>(text: &str) -> Result<std::num::NonZeroU32, String> {
+pub fn count<const MOST: u32>(text: &str) -> Result<std::num::NonZeroU32, String> {
     let count = text.trim().parse::<std::num::NonZeroU32>().ok().filter(|count| count.get() <= MOST);
     count.ok_or_else(|| format!("expected a whole number from 1 to {}", tailmark_record::text::grouped(MOST.into())))
 }

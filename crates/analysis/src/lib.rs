@@ -1,9 +1,15 @@
 //! Records to metrics, warnings and verdicts. Everything here is a pure function of what was recorded.
 
+mod audit;
 mod compare;
+mod noise;
 mod run;
+mod side;
 mod summary;
 
-pub use compare::compare;
+pub use audit::audit;
+pub use compare::{Outlook, Rules, Test, compare, outlook, rank, request_kinds, shares_trace, workload_differences};
+pub use noise::{explain_modes, noise};
 pub use run::{Row, RunContext, Tally};
-pub use summary::{CV_LIMIT, conclude};
+pub use side::{RunRows, Setup, Side, Trial};
+pub use summary::{CV_LIMIT, conclude, loose_metrics};

@@ -3,45 +3,68 @@
 use std::collections::BTreeMap;
 
 use tailmark_record::text::{counted, percent};
-use tailmark_record::{Measurement, Reproducibility, Run, Steadiness, Summary, metric};
-use tailmark_stats::Sample;
+use tailmark_record::{Measurement, Precision, Reproducibility, Steadiness, Summary, metric};
+use tailmark_stats::{Sample, find_modes};
+
+use crate::Side;
+use crate::side::Column;
 
 /// Runs agree when each headline metric's CV is under this.
 pub const CV_LIMIT: f64 = 0.05;
+/// A measurement that stops when its interval is tight favours intervals that are too tight. Taken at this level, they
+/// hold the truth 95 times in 100 all the same.
+const PEEKED_CONFIDENCE: f64 = 0.99;
+
+pub(crate) fn confidence(side: &Side) -> f64 {
+    if side.has_peeked() { PEEKED_CONFIDENCE } else { 0.95 }
+}
 
 /// Sets all that follows from a measurement's runs.
 pub fn conclude(measurement: &mut Measurement) {
+    let side = Side::of("", measurement);
+    let columns = side.columns();
+    let summarise = |(key, column): (&String, &Column)| Some((key.clone(), summary_of(column, confidence(&side))?));
+    measurement.summary = columns.iter().filter_map(summarise).collect();
+    measurement.reproducibility = reproducibility(measurement, &columns);
     let runs = measurement.counted_runs();
-    let summary = summarise(&runs);
-    let reproducibility = reproducibility(measurement, &runs, &summary);
     let is_judged = !measurement.plan.slo.is_empty() && !runs.is_empty();
     measurement.slo_met = is_judged.then(|| runs.iter().flat_map(|run| &run.slo).all(|check| check.met));
-    (measurement.summary, measurement.reproducibility) = (summary, reproducibility);
 }
 
-pub(crate) fn columns(runs: &[&Run]) -> BTreeMap<String, Vec<f64>> {
-    let mut columns = BTreeMap::<String, Vec<f64>>::new();
-    for (key, value) in runs.iter().flat_map(|run| run.metrics.iter()) {
-        columns.entry(key.into()).or_default().push(value);
-    }
-    columns
+/// Over several boots or sittings, the interval is as wide as either their means or the runs make it.
+pub(crate) fn summary_of(column: &Column, confidence: f64) -> Option<Summary> {
+    let runs = column.sample(|value| value)?;
+    let half_width = |sample: Sample| sample.interval(confidence).map(|interval| interval.high - sample.mean);
+    let of_units = column.sample_of_units(|value| value).and_then(half_width).unwrap_or(0.0);
+    let (low, high) =
+        half_width(runs).map(|half| half.max(of_units)).map(|half| (runs.mean - half, runs.mean + half)).unzip();
+    Some(Summary { n: runs.n, mean: runs.mean, stdev: runs.stdev(), cv: runs.cv(), low, high })
 }
 
-fn summarise(runs: &[&Run]) -> BTreeMap<String, Summary> {
-    columns(runs).into_iter().filter_map(|(key, values)| Some((key, summary_of(Sample::of(&values)?)))).collect()
+/// The parts of `--until` that are not met, each with the half-width reached.
+pub fn loose_metrics(measurement: &Measurement) -> Vec<(&Precision, Option<f64>)> {
+    let reached = |wanted: &Precision| {
+        let summary = measurement.summary.get(&wanted.metric)?;
+        let half_width = summary.high? - summary.mean;
+        Some(if half_width == 0.0 { 0.0 } else { half_width / summary.mean.abs() })
+    };
+    let wanted = measurement.plan.peeking.iter().flat_map(|peeking| &peeking.until);
+    wanted
+        .map(|wanted| (wanted, reached(wanted)))
+        .filter(|(wanted, got)| got.is_none_or(|got| got > wanted.share))
+        .collect()
 }
 
-pub(crate) fn summary_of(sample: Sample) -> Summary {
-    let (low, high) = sample.interval(0.95).map(|interval| (interval.low, interval.high)).unzip();
-    Summary { n: sample.n, mean: sample.mean, stdev: sample.stdev(), cv: sample.cv(), low, high }
-}
-
-fn reproducibility(measurement: &Measurement, runs: &[&Run], summary: &BTreeMap<String, Summary>) -> Reproducibility {
-    let unsteady = metric::headlines().into_iter().filter_map(|key| {
-        let cv = summary.get(&key)?.cv.filter(|cv| *cv >= CV_LIMIT)?;
-        Some(format!("{} has a CV of {}", metric::label(&key), percent(cv)))
-    });
-    let mut reasons: Vec<_> = unsteady.collect();
+fn reproducibility(measurement: &Measurement, columns: &BTreeMap<String, Column>) -> Reproducibility {
+    let unsteady =
+        metric::headlines().into_iter().filter_map(|key| match find_modes(&columns.get(&key)?.values).len() {
+            0 => {
+                let cv = measurement.summary.get(&key)?.cv.filter(|cv| *cv >= CV_LIMIT)?;
+                Some(format!("{} has a CV of {}", metric::label(&key), percent(cv)))
+            }
+            modes => Some(format!("{} has {modes} modes", metric::label(&key))),
+        });
+    let (mut reasons, runs): (Vec<_>, _) = (unsteady.collect(), measurement.counted_runs());
     let errors: u64 = runs.iter().map(|run| run.metrics.count(metric::ERRORS)).sum();
     let invalid = measurement.runs.iter().filter(|run| !run.valid).count() as u64;
     match runs.len() {

@@ -2,12 +2,14 @@
 //!
 //! They see a server and time only through a `Backend`, so they run against the simulator in virtual time unchanged.
 
+mod evidence;
 mod forecast;
 mod preflight;
 mod recover;
 mod repeat;
 mod watch;
 
+pub use evidence::{compare_with_records, load_side, noise_with_records, reanalyse};
 pub use forecast::forecast;
 pub use preflight::{Preflight, PreflightError, Ready};
 pub use recover::recover;

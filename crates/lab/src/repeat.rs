@@ -1,12 +1,13 @@
 //! The plainest protocol: the same run, again and again.
 
-use tailmark_analysis::{RunContext, conclude};
+use tailmark_analysis::{RunContext, conclude, loose_metrics};
 use tailmark_record::metric::LatencyMetric;
 use tailmark_record::random::mix;
 use tailmark_record::store::{FileError, Store};
+use tailmark_record::text::{counted, percent};
 use tailmark_record::{
-    Backend, BackendError, Budget, Cache, Measurement, Nanos, Plan, Progress, Pulse, Run, RunOrder, Stop, Warning,
-    WarningCode, metric,
+    Backend, BackendError, Budget, Cache, Measurement, Nanos, Plan, Precision, Progress, Pulse, Run, RunOrder, Stop,
+    Warning, WarningCode, metric,
 };
 use tailmark_workload::{Synthetic, Writer};
 
@@ -35,6 +36,15 @@ pub struct Protocol<'a> {
     pub extra: &'a [LatencyMetric],
     /// The result is saved here before the first run and after each.
     pub store: Option<&'a Store>,
+    /// Asked after each run of a plan that goes on until a gate is decided.
+    pub is_decided: &'a dyn Fn(&Measurement) -> bool,
+}
+
+impl<'a> Protocol<'a> {
+    /// With no guards, files or gate.
+    pub fn plain(plan: &'a Plan, writer: &'a Writer) -> Self {
+        Self { plan, writer, guards: Guards::default(), extra: &[], store: None, is_decided: &|_| true }
+    }
 }
 
 impl Protocol<'_> {
@@ -51,11 +61,31 @@ impl Protocol<'_> {
                 measurement.warnings.push(Warning::new(WarningCode::ClientFailed, error.to_string()));
                 measurement.stopped = Some(Stop::ClientFailed);
             }
-            let has_all = measurement.runs.len() as u32 == self.plan.repeat.get();
-            measurement.partial = !has_all || measurement.runs.iter().any(|run| run.stopped.is_some());
             conclude(measurement);
+            let has_all = measurement.runs.len() as u32 == self.plan.repeat.get() || self.has_enough(measurement);
+            measurement.partial = !has_all || measurement.runs.iter().any(|run| run.stopped.is_some());
             self.save(measurement);
         }
+        let warning = |(wanted, reached): (&Precision, Option<f64>)| {
+            let reached = reached.map_or("has no interval".into(), |share| format!("is known to ±{}", percent(share)));
+            let message = format!(
+                "after {}, {} {reached}, not ±{}; raise --max-repeats, or make each run longer",
+                counted(measurement.runs.len() as u64, "run"),
+                metric::label(&wanted.metric),
+                percent(wanted.share)
+            );
+            Warning::new(WarningCode::NotTight, message).about([&wanted.metric])
+        };
+        let loose: Vec<_> = loose_metrics(measurement).into_iter().map(warning).collect();
+        measurement.warnings.extend(loose);
+    }
+
+    fn has_enough(&self, measurement: &Measurement) -> bool {
+        self.plan.peeking.as_ref().is_some_and(|peeking| {
+            measurement.counted_runs().len() as u32 >= peeking.from_run
+                && loose_metrics(measurement).is_empty()
+                && (!peeking.for_gate || (self.is_decided)(measurement))
+        })
     }
 
     fn cool_down(&self, backend: &mut dyn Backend, listener: &dyn Listener, index: u32) -> Option<Stop> {
@@ -93,7 +123,8 @@ impl Protocol<'_> {
             }
         };
         let salt = salt_of_run(measurement, index);
-        let source = Synthetic { plan, writer: self.writer, seed: plan.seed, salt };
+        let seed = if plan.vary_seed && index > 0 { mix(plan.seed, index.into()) } else { plan.seed };
+        let source = Synthetic { plan, writer: self.writer, seed, salt };
         let context = RunContext { plan, template_tokens: measurement.environment.template_tokens, extra: self.extra };
         let time_left = self.guards.max_time.map(|limit| limit - backend.elapsed());
         let mut watch = Watch::new(context, index, log, time_left, self.guards.max_error_rate, listener);
@@ -114,7 +145,7 @@ impl Protocol<'_> {
     /// Why no further run should follow this one.
     fn hopeless(&self, run: &Run) -> Option<Stop> {
         let error_rate = run.metrics.get(metric::ERROR_RATE).unwrap_or(0.0);
-        if run.warnings.iter().any(|warning| warning.code == WarningCode::ServerLost) {
+        if run.warns(WarningCode::ServerLost) {
             Some(Stop::ServerLost)
         } else if self.guards.max_error_rate.is_some_and(|limit| error_rate > limit) {
             Some(Stop::MaxErrorRate)

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde_json::Value;
+use tailmark_record::random::mix;
 use tailmark_record::{Engine, ErrorKind, Failure, Nanos, ServerInfo};
 
 use crate::net::Route;
@@ -67,11 +68,14 @@ pub(crate) fn server_info(route: &Route, model: &Model) -> ServerInfo {
     let get = |path| route.fetch("GET", &route.endpoint.root_path(path), OPTIONAL_PATIENCE).unwrap_or_default();
     let json = |path| serde_json::from_slice::<Value>(&get(path)).unwrap_or_default();
     let mut settings = BTreeMap::new();
+    let mut boot = None;
     let version = match model.engine {
         Engine::Vllm => {
+            let metrics = String::from_utf8_lossy(&get("/metrics")).into_owned();
+            boot = metrics.lines().find_map(|line| line.strip_prefix("process_start_time_seconds ")).map(String::from);
             flatten("", &json("/server_info?config_format=json")["vllm_config"], &mut settings);
             if settings.is_empty() {
-                settings = cache_config(&String::from_utf8_lossy(&get("/metrics")));
+                settings = cache_config(&metrics);
             }
             json("/version")["version"].take()
         }
@@ -82,6 +86,8 @@ pub(crate) fn server_info(route: &Route, model: &Model) -> ServerInfo {
         }
         Engine::LlamaCpp => {
             let mut props = json("/props");
+            // llama.cpp draws this marker anew at each start.
+            boot = props["media_marker"].as_str().filter(|marker| marker.len() > "<__media__>".len()).map(String::from);
             let file = props["model_path"].as_str().and_then(|path| path.rsplit(['/', '\\']).next());
             flatten("model_file", &file.into(), &mut settings);
             flatten("slots", &props["total_slots"], &mut settings);
@@ -95,6 +101,7 @@ pub(crate) fn server_info(route: &Route, model: &Model) -> ServerInfo {
     ServerInfo {
         engine: model.engine,
         version: version.as_str().map(|version| route.tidy(version)),
+        boot: boot.map(|sign| format!("{:016x}", sign.bytes().map(u64::from).fold(0, mix))),
         context_tokens: model.context_tokens,
         settings: recorded.map(|(name, value)| (route.tidy(&name), route.tidy(&value))).collect(),
     }

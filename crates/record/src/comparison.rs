@@ -4,12 +4,33 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Warning;
+use crate::{Gate, GateCheck, Mode, Warning};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Comparison {
+    pub baseline: SideInfo,
+    pub current: SideInfo,
+    pub outcome: Overall,
     pub metrics: BTreeMap<String, MetricChange>,
+    /// What differs between the two servers.
+    pub changes: Vec<Change>,
+    pub settings_visible: Visibility,
+    /// Where both sides sent one trace and kept their records.
+    pub request_kinds: Vec<KindChange>,
+    /// `None` without limits.
+    pub gate: Option<Gate>,
+    pub gate_checks: Vec<GateCheck>,
     pub warnings: Vec<Warning>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SideInfo {
+    pub name: String,
+    /// Those that count.
+    pub runs: usize,
+    pub invalid_runs: usize,
+    pub sittings: usize,
+    pub simulated: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -25,6 +46,13 @@ pub struct MetricChange {
     /// At 5%, after Holm's correction over the metrics.
     pub significant: bool,
     pub verdict: Verdict,
+    /// A main metric, which has a larger part of that 5% and which tables always show.
+    pub main: bool,
+    /// Empty where a side has one mode.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub baseline_modes: Vec<Mode>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub current_modes: Vec<Mode>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -34,4 +62,59 @@ pub enum Verdict {
     Better,
     Worse,
     Inconclusive,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Overall {
+    /// Every main metric is.
+    Same,
+    Better,
+    Worse,
+    /// One metric gains and another loses.
+    TradeOff,
+    Inconclusive,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Change {
+    pub setting: String,
+    pub baseline: String,
+    pub current: String,
+    /// Other settings that differ because this one does.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub follows: Vec<String>,
+}
+
+/// How much both servers showed of their settings.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Visibility {
+    None,
+    Some,
+    All,
+}
+
+/// How one latency moved for one kind of request.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct KindChange {
+    pub kind: String,
+    pub latency: String,
+    pub requests: usize,
+    /// Of the geometric mean, with its 95% interval over runs.
+    pub delta: f64,
+    pub low: Option<f64>,
+    pub high: Option<f64>,
+}
+
+/// One side's place by goodput under an SLO, the best first.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Standing {
+    pub name: String,
+    pub goodput_tok_s: f64,
+    pub low: Option<f64>,
+    pub high: Option<f64>,
+    pub slo_share: Option<f64>,
+    /// It is behind the first by more than luck.
+    pub behind: bool,
 }

@@ -4,10 +4,13 @@
 //! [`Record`] for each request. A [`Measurement`] holds what was computed from those, and [`store`] keeps both on disk.
 //! Nothing here opens a socket, reads a clock or computes a statistic.
 
+mod audit;
 mod budget;
 mod comparison;
+mod gate;
 mod measurement;
 pub mod metric;
+mod noise;
 mod plan;
 mod progress;
 pub mod random;
@@ -21,18 +24,22 @@ pub mod text;
 mod time;
 mod warning;
 
+pub use audit::{Audit, Claim, ClaimTally, Conclusion, Score, ScoredClaim};
 pub use budget::{Budget, Prices, Spend};
-pub use comparison::{Comparison, MetricChange, Verdict};
+pub use comparison::{Change, Comparison, KindChange, MetricChange, Overall, SideInfo, Standing, Verdict, Visibility};
+pub use gate::{Gate, GateCheck, Limit, Peeking, Precision, Sign};
 pub use measurement::{
     ClientMachine, Clock, Engine, Environment, ErrorCount, FORMAT, Measurement, Metrics, Reproducibility, Run,
     ServerInfo, SloCheck, Steadiness, Summary,
 };
-pub use plan::{Api, Arrivals, Cache, Extent, Lengths, LimitField, Plan, Rate, Shape, Target};
+pub use noise::{Bounds, Flip, Forensics, MetricNoise, Mode, Noise, RepeatsNeeded};
+pub use plan::{Api, Arrivals, Cache, Extent, Lengths, LimitField, Plan, Prefixes, Rate, Shape, Target};
 pub use progress::{Forecast, Progress};
 pub use record::{Counter, ErrorKind, Failure, Outcome, Phase, Record};
 pub use schedule::{Schedule, Ticket};
 pub use seam::{
-    Backend, BackendError, ClientLoad, Lane, Observer, Prompt, Pulse, Request, RunEnd, RunOrder, Source, Stop, Window,
+    Backend, BackendError, ClientLoad, Lane, Observer, Prefix, Prompt, Pulse, Request, RunEnd, RunOrder, Source, Stop,
+    Window,
 };
 pub use secret::take_secrets;
 pub use slo::{Slo, SloLimit};

@@ -6,7 +6,7 @@ use std::fmt;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::metric::{self, Unit};
-use crate::{ClientLoad, Comparison, ErrorKind, Plan, Spend, Stop, Warning, Window};
+use crate::{Bounds, ClientLoad, Comparison, ErrorKind, Noise, Plan, Spend, Stop, Warning, WarningCode, Window};
 
 pub const FORMAT: &str = "tailmark/1";
 
@@ -35,6 +35,8 @@ pub struct Measurement {
     pub slo_met: Option<bool>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub comparison: Option<Comparison>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub noise: Option<Noise>,
 }
 
 impl Measurement {
@@ -56,13 +58,31 @@ impl Measurement {
             spent: Spend::default(),
             slo_met: None,
             comparison: None,
+            noise: None,
         }
     }
 
     /// The runs that are evidence: the valid ones. One that was cut short counts only where no whole one does.
     pub fn counted_runs(&self) -> Vec<&Run> {
-        let any_whole = self.runs.iter().any(|run| run.valid && run.stopped.is_none());
-        self.runs.iter().filter(|run| run.valid && (run.stopped.is_none() || !any_whole)).collect()
+        self.runs.iter().filter(|run| run.counts(self.has_whole_run())).collect()
+    }
+
+    fn has_whole_run(&self) -> bool {
+        self.runs.iter().any(Run::is_whole)
+    }
+}
+
+impl Run {
+    pub fn is_whole(&self) -> bool {
+        self.valid && self.stopped.is_none()
+    }
+
+    pub fn counts(&self, any_is_whole: bool) -> bool {
+        if any_is_whole { self.is_whole() } else { self.valid }
+    }
+
+    pub fn warns(&self, code: WarningCode) -> bool {
+        self.warnings.iter().any(|warning| warning.code == code)
     }
 }
 
@@ -77,6 +97,9 @@ pub struct Run {
     pub window: Option<Window>,
     pub warnings: Vec<Warning>,
     pub metrics: Metrics,
+    /// How well this run's requests pin the service's true value of each latency that has enough of them.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub trace: BTreeMap<String, Bounds>,
     pub errors: Vec<ErrorCount>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub slo: Vec<SloCheck>,
@@ -198,6 +221,8 @@ pub struct ClientMachine {
 pub struct ServerInfo {
     pub engine: Engine,
     pub version: Option<String>,
+    /// Differs from one start of the server to the next, where the engine shows anything that does.
+    pub boot: Option<String>,
     pub context_tokens: Option<u32>,
     /// What the server shows of its settings.
     pub settings: BTreeMap<String, String>,

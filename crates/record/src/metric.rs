@@ -187,7 +187,8 @@ const SCALARS: [(&str, &str, Unit, Option<Better>); 22] = [
 
 /// What the metric of this name in a result measures.
 pub fn meaning(key: &str) -> Option<Meaning> {
-    if let Ok(LatencyMetric { latency, stat }) = key.parse() {
+    // Without the unit, as in someone's own table, the values may be seconds.
+    if let (Ok(LatencyMetric { latency, stat }), true) = (key.parse(), key.ends_with("_ms")) {
         let label = format!("{} {stat}", latency.label());
         return Some(Meaning { label, unit: Unit::Millis, better: Some(Better::Lower) });
     }
@@ -206,4 +207,49 @@ pub fn headlines() -> Vec<String> {
     let latencies =
         [Ttft.at(Stat::P50), Ttft.at(Stat::P95), Tpot.at(Stat::P50), WorstGap.at(Stat::P95), E2e.at(Stat::P95)];
     [THROUGHPUT.into()].into_iter().chain(latencies.map(LatencyMetric::key)).collect()
+}
+
+/// The name in results of a metric as flags take it.
+pub fn key_of(name: &str) -> Option<String> {
+    let scalar =
+        || SCALARS.iter().map(|(key, ..)| *key).find(|key| *key == name || key.strip_suffix("_tok_s") == Some(name));
+    name.parse().ok().map(LatencyMetric::key).or_else(|| scalar().map(String::from))
+}
+
+/// Whether more is better, by what tailmark knows of the metric or else by the words in its name.
+pub fn direction(key: &str) -> Option<Better> {
+    const WASTE: [&str; 9] = ["error", "errors", "failed", "failures", "cost", "latency", "ttft", "tpot", "itl"];
+    const GAIN: [&str; 11] =
+        ["throughput", "goodput", "tps", "rps", "qps", "score", "accuracy", "speed", "hit", "tok", "ops"];
+    const TIME: [&str; 11] = ["ms", "s", "us", "ns", "sec", "seconds", "time", "duration", "e2e", "gap", "wait"];
+    const RATES: [&str; 6] = ["_per_s", "_per_sec", "_per_second", "b_s", "tokens_s", "req_s"];
+    if let Some(known) = meaning(key) {
+        return known.better;
+    }
+    let has = |words: &[&str]| key.split('_').any(|word| words.contains(&word));
+    let is_rate = RATES.iter().any(|ending| key.ends_with(ending));
+    let is_time_for_each =
+        key.split_once("_per_").is_some_and(|(amount, _)| amount.split('_').any(|word| TIME.contains(&word)));
+    match () {
+        () if has(&WASTE) || is_time_for_each => Some(Better::Lower),
+        () if has(&GAIN) || is_rate => Some(Better::Higher),
+        () => has(&TIME).then_some(Better::Lower),
+    }
+}
+
+/// Whether a metric is a merit of the server's, and not a description of the load or the client.
+pub fn is_merit(key: &str) -> bool {
+    meaning(key).is_none_or(|known| known.better.is_some())
+}
+
+/// Metrics in the order in which tables list them.
+pub fn in_order<'a>(keys: impl IntoIterator<Item = &'a String>) -> Vec<&'a String> {
+    let place = |key: &String| match (key.parse::<LatencyMetric>(), SCALARS.iter().position(|(name, ..)| name == key)) {
+        (Ok(metric), _) => (1, 0, Some(metric)),
+        (_, Some(at)) => (if SCALARS[at].3 == Some(Better::Higher) { 0 } else { 2 }, at, None),
+        _ => (3, 0, None),
+    };
+    let mut keys: Vec<_> = keys.into_iter().map(|key| (place(key), key)).collect();
+    keys.sort_by(|(a, _), (b, _)| a.partial_cmp(b).unwrap_or(std::cmp::Ordering::Equal));
+    keys.into_iter().map(|(_, key)| key).collect()
 }

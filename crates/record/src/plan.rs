@@ -8,19 +8,27 @@ use serde::{Deserialize, Serialize};
 
 use crate::text::{counted, grouped};
 use crate::time::seconds;
-use crate::{Nanos, Slo, serde_as_text};
+use crate::{Nanos, Peeking, Slo, serde_as_text};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Plan {
     pub target: Target,
     pub prompt_tokens: Lengths,
     pub output_tokens: Lengths,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub prefixes: Option<Prefixes>,
     pub seed: u64,
+    /// Each run draws its own lengths and arrivals.
+    #[serde(default)]
+    pub vary_seed: bool,
     pub cache: Cache,
     pub shape: Shape,
     pub warmup: Extent,
     pub length: Extent,
+    /// With `peeking`, the most runs.
     pub repeat: NonZeroU32,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub peeking: Option<Peeking>,
     #[serde(rename = "cooldown_s", with = "seconds")]
     pub cooldown: Nanos,
     #[serde(rename = "timeout_s", with = "seconds")]
@@ -35,7 +43,10 @@ impl Default for Plan {
             target: Target::default(),
             prompt_tokens: Lengths::exactly(256),
             output_tokens: Lengths::exactly(64),
+            prefixes: None,
             seed: 0,
+            vary_seed: false,
+            peeking: None,
             cache: Cache::Cold,
             shape: Shape::Closed { concurrency: const { NonZeroU32::new(8).unwrap() } },
             warmup: Extent::Time(Nanos::from_secs(10)),
@@ -46,6 +57,24 @@ impl Default for Plan {
             slo: Slo::default(),
         }
     }
+}
+
+impl Plan {
+    /// Whether the seed has any say in what is sent, or when.
+    pub fn is_random(&self) -> bool {
+        let is_range = |lengths: Lengths| lengths.least() < lengths.most();
+        let has_random_arrivals = matches!(self.shape, Shape::Open { arrivals, .. } if arrivals != Arrivals::Constant);
+        let has_choice = self.prefixes.is_some_and(|prefixes| prefixes.count.get() > 1);
+        is_range(self.prompt_tokens) || is_range(self.output_tokens) || has_random_arrivals || has_choice
+    }
+}
+
+/// Beginnings that prompts share, as system prompts are shared. Each request draws one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Prefixes {
+    pub count: NonZeroU32,
+    /// Part of a prompt's length.
+    pub tokens: NonZeroU32,
 }
 
 /// Where requests go and what they ask for, with every secret left out.

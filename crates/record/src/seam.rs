@@ -72,6 +72,14 @@ pub struct Request {
     pub gap: Nanos,
     /// Equal keys mean equal text.
     pub text_key: u64,
+    pub prefix: Option<Prefix>,
+}
+
+/// The beginning of a prompt, which others share.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Prefix {
+    pub text_key: u64,
+    pub tokens: u32,
 }
 
 pub struct Prompt {

@@ -43,6 +43,17 @@ pub fn percent(share: f64) -> String {
     }
 }
 
+/// A change as a percentage with its sign.
+pub fn signed_percent(share: f64) -> String {
+    match share * 100.0 {
+        0.0 => "0%".into(),
+        size if size.abs() >= 1e6 => format!("{size:+.1e}%"),
+        size if size.abs() >= 1000.0 => format!("{size:+.0}%"),
+        size if size.abs() < 0.1 => format!("{size:+.2}%"),
+        size => format!("{size:+.1}%"),
+    }
+}
+
 /// Decodes a text file as people save them: UTF-8 or UTF-16, with or without a byte-order mark, else Windows-1252.
 pub fn decode(bytes: &[u8]) -> String {
     let encoding = match bytes {

@@ -1,26 +1,206 @@
-//! One result against another.
+//! One side against another.
 
-use tailmark_record::{Comparison, Verdict, metric};
+use tailmark_record::metric::{self, Latency};
+use tailmark_record::text::{counted, grouped, percent, printable, signed_percent};
+use tailmark_record::{Change, Comparison, Gate, MetricChange, Mode, Overall, SideInfo, Standing, Verdict, Visibility};
 
-use crate::figure::{NONE, number, signed_percent, with_unit};
-use crate::paint::{BAD, BOLD, GOOD};
+use crate::figure::{NONE, figure, number, span, with_unit};
+use crate::paint::{BAD, BOLD, CAUTION, DIM, GOOD, paint};
 use crate::table::{Cell, Table};
 
-pub fn comparison(comparison: &Comparison) -> String {
+const MOST_CHANGES: usize = 8;
+const MOST_NAMED: usize = 4;
+
+/// Unless `in_full`, it shows the main metrics, and the others only where they would say something new.
+pub fn comparison(comparison: &Comparison, in_full: bool) -> String {
+    let simulated = comparison.baseline.simulated || comparison.current.simulated;
+    let heading = format!(
+        "{}{} against {}\n{}",
+        if simulated { paint(CAUTION, "SIMULATED ") } else { String::new() },
+        side(&comparison.current),
+        side(&comparison.baseline),
+        changes(comparison)
+    );
+    let sections = [heading, metrics(comparison, in_full), kinds(comparison), outcome(comparison) + &gate(comparison)];
+    sections.into_iter().filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n")
+}
+
+fn side(side: &SideInfo) -> String {
+    let sittings = if side.sittings > 1 { format!(" in {} sittings", side.sittings) } else { String::new() };
+    format!("{} ({}{sittings})", paint(BOLD, printable(&side.name, 200)), counted(side.runs as u64, "run"))
+}
+
+fn changes(comparison: &Comparison) -> String {
+    let line = |Change { setting, baseline, current, follows }: &Change| {
+        let [setting, baseline, current] = [setting, baseline, current].map(|text| printable(text, 80));
+        let follows = match &follows[..] {
+            [] => String::new(),
+            [only] => format!(" (and with it {})", printable(only, 80)),
+            [first, others @ ..] => format!(" (and with it {} and {} more)", printable(first, 80), others.len()),
+        };
+        format!("{setting} {baseline} → {current}{follows}")
+    };
+    let hidden = match comparison.settings_visible {
+        Visibility::All => "",
+        Visibility::Some => "; other settings not visible",
+        Visibility::None => "; settings not visible",
+    };
+    match &comparison.changes[..] {
+        [] if comparison.settings_visible == Visibility::None => {
+            "What changed is unknown: settings not visible\n".into()
+        }
+        [] => format!("No change under test{hidden}\n"),
+        [only] => format!("1 change under test: {}{hidden}\n", line(only)),
+        several => {
+            let lines: String =
+                several.iter().take(MOST_CHANGES).map(|change| format!("  {}\n", line(change))).collect();
+            let more = if several.len() > MOST_CHANGES { "  and more, which --json lists\n" } else { "" };
+            format!("{} changes under test{hidden}:\n{lines}{more}", several.len())
+        }
+    }
+}
+
+fn metrics(comparison: &Comparison, in_full: bool) -> String {
+    let all = &comparison.metrics;
+    let is_news = |change: &MetricChange| {
+        matches!(change.verdict, Verdict::Better | Verdict::Worse)
+            && !all.values().any(|other| other.main && other.verdict == change.verdict)
+    };
+    let shown = metric::in_order(
+        all.iter().filter(|(_, change)| in_full || change.main || is_news(change)).map(|(key, _)| key),
+    );
     let mut table = Table::new(&[0, 5]);
     table.styled_row(BOLD, ["metric", "baseline", "current", "delta", "95% interval", "verdict"]);
-    for (key, change) in &comparison.metrics {
-        let delta = |delta: f64| if change.absolute { number(delta) } else { signed_percent(delta) };
+    for (key, change) in shown.iter().map(|key| (*key, &all[*key])) {
+        let value = |mean: f64, modes: &[Mode]| match modes {
+            [] => with_unit(key, mean),
+            _ => modes
+                .iter()
+                .map(|mode| format!("{} ({})", figure(key, Some(mode.mean)), percent(mode.share)))
+                .collect::<Vec<_>>()
+                .join(" or "),
+        };
+        let plus = |delta: f64| if delta > 0.0 { "+" } else { "" };
+        let delta = |delta: f64| {
+            if change.absolute { format!("{}{}", plus(delta), figure(key, Some(delta))) } else { signed_percent(delta) }
+        };
         let interval = change.low.zip(change.high).map(|(low, high)| format!("{} to {}", delta(low), delta(high)));
         let verdict = match change.verdict {
             Verdict::Same => Cell::from("same"),
-            Verdict::Better => Cell::styled(GOOD, "better (significant)"),
-            Verdict::Worse => Cell::styled(BAD, "worse (significant)"),
-            Verdict::Inconclusive => Cell::from("not significant"),
+            Verdict::Better => Cell::styled(GOOD, "better"),
+            Verdict::Worse => Cell::styled(BAD, "worse"),
+            Verdict::Inconclusive => Cell::styled(DIM, "inconclusive"),
         };
-        let figures = [with_unit(key, change.baseline), with_unit(key, change.current), delta(change.delta)];
-        let cells = [metric::label(key)].into_iter().chain(figures).chain([interval.unwrap_or(NONE.into())]);
+        let sides = [value(change.baseline, &change.baseline_modes), value(change.current, &change.current_modes)];
+        let cells =
+            [metric::label(key)].into_iter().chain(sides).chain([delta(change.delta), interval.unwrap_or(NONE.into())]);
         table.row(cells.map(Cell::from).chain([verdict]));
+    }
+    let hidden = if shown.len() < all.len() {
+        format!("; --all-metrics shows {} more", all.len() - shown.len())
+    } else {
+        String::new()
+    };
+    let legend = paint(DIM, format!("better and worse are significant over all metrics together{hidden}"));
+    if shown.is_empty() { String::new() } else { format!("{table}{legend}\n") }
+}
+
+fn kinds(comparison: &Comparison) -> String {
+    let kinds = &comparison.request_kinds;
+    let latencies = [Latency::Ttft, Latency::Tpot, Latency::E2e];
+    let mut table = Table::new(&[0]);
+    table.styled_row(BOLD, ["paired requests", "number"].into_iter().chain(latencies.map(Latency::label)));
+    for kind in kinds.chunk_by(|a, b| a.kind == b.kind) {
+        let cell = |latency: Latency| match kind.iter().find(|change| change.latency == latency.name()) {
+            None => NONE.into(),
+            Some(change) => {
+                let bounds = change
+                    .low
+                    .zip(change.high)
+                    .map(|(low, high)| format!(" ({} to {})", signed_percent(low), signed_percent(high)));
+                signed_percent(change.delta) + &bounds.unwrap_or_default()
+            }
+        };
+        table.row(
+            [printable(&kind[0].kind, 80), grouped(kind[0].requests as u64)].into_iter().chain(latencies.map(cell)),
+        );
+    }
+    // Where nothing moved, a dozen more intervals would only offer a false lead.
+    let has_moved = matches!(comparison.outcome, Overall::Better | Overall::Worse | Overall::TradeOff);
+    if kinds.is_empty() || !has_moved { String::new() } else { table.to_string() }
+}
+
+fn outcome(comparison: &Comparison) -> String {
+    let named = |verdict| {
+        let mut keys =
+            metric::in_order(comparison.metrics.iter().filter(|(_, it)| it.verdict == verdict).map(|(key, _)| key));
+        keys.sort_by_key(|key| !comparison.metrics[*key].main);
+        let labels: Vec<_> = keys.iter().take(MOST_NAMED).map(|key| metric::label(key)).collect();
+        labels.join(", ")
+            + &if keys.len() > MOST_NAMED { format!(" and {} more", keys.len() - MOST_NAMED) } else { String::new() }
+    };
+    match comparison.outcome {
+        Overall::Better => format!("{} in {}\n", paint(GOOD, "Better"), named(Verdict::Better)),
+        Overall::Worse => format!("{} in {}\n", paint(BAD, "Worse"), named(Verdict::Worse)),
+        Overall::TradeOff => {
+            let settle = if comparison.metrics.contains_key(metric::GOODPUT) {
+                "Goodput settles it"
+            } else {
+                "--slo ranks the sides by goodput"
+            };
+            format!(
+                "A {}: better in {}; worse in {}. {settle}.\n",
+                paint(CAUTION, "trade-off"),
+                named(Verdict::Better),
+                named(Verdict::Worse)
+            )
+        }
+        Overall::Same => format!("{}: every main metric is inside the margin\n", paint(BOLD, "The same")),
+        Overall::Inconclusive => format!(
+            "{}, though one as large as the intervals allow is not ruled out\n",
+            paint(BOLD, "No change was found")
+        ),
+    }
+}
+
+fn gate(comparison: &Comparison) -> String {
+    let word = |gate| match gate {
+        Gate::Pass => (GOOD, "PASS"),
+        Gate::Fail => (BAD, "FAIL"),
+        Gate::Inconclusive => (CAUTION, "INCONCLUSIVE"),
+    };
+    let Some((style, verdict)) = comparison.gate.map(word) else { return String::new() };
+    let mut table = Table::new(&[0, 1, 2, 3]);
+    for check in &comparison.gate_checks {
+        let (style, outcome) = word(check.outcome);
+        table.row([
+            Cell::default(),
+            Cell::styled(style, outcome.to_lowercase()),
+            metric::label(&check.metric).into(),
+            printable(&check.reason, 400).into(),
+        ]);
+    }
+    format!("Gate {}\n{table}", paint(style, verdict))
+}
+
+pub fn ranking(standings: &[Standing]) -> String {
+    let mut table = Table::new(&[0, 4]);
+    table.styled_row(BOLD, ["by goodput", "tok/s", "95% interval", "within SLO", ""]);
+    for (place, standing) in (1..).zip(standings) {
+        let interval = standing.low.zip(standing.high).map(|(low, high)| span(metric::GOODPUT, low, high));
+        let note = match (place, standing.behind) {
+            (1, _) => "",
+            (_, true) => "behind the first",
+            (_, false) => "not told apart from the first",
+        };
+        let name = format!("{place}. {}", printable(&standing.name, 200));
+        table.row([
+            name,
+            number(standing.goodput_tok_s),
+            interval.unwrap_or(NONE.into()),
+            figure(metric::SLO_SHARE, standing.slo_share),
+            note.into(),
+        ]);
     }
     table.to_string()
 }

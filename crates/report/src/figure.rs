@@ -37,6 +37,16 @@ pub(crate) fn figure(key: &str, value: Option<f64>) -> String {
     }
 }
 
+/// An interval, with enough digits to tell its ends apart.
+pub(crate) fn span(key: &str, low: f64, high: f64) -> String {
+    match (figure(key, Some(low)), figure(key, Some(high))) {
+        (from, to) if from == to && low < high && unit_of(key) != Some(Unit::Share) => {
+            format!("{} to {}", number_like(low, high / 100.0), number_like(high, high / 100.0))
+        }
+        (from, to) => format!("{from} to {to}"),
+    }
+}
+
 pub(crate) fn unit(key: &str) -> &'static str {
     match unit_of(key) {
         Some(Unit::Millis) => "ms",
@@ -48,15 +58,6 @@ pub(crate) fn unit(key: &str) -> &'static str {
 
 pub(crate) fn with_unit(key: &str, value: f64) -> String {
     format!("{} {}", figure(key, Some(value)), unit(key)).trim_end().into()
-}
-
-pub(crate) fn signed_percent(share: f64) -> String {
-    match share * 100.0 {
-        0.0 => "0%".into(),
-        size if size.abs() >= 1000.0 => format!("+{}%", number(size)),
-        size if size.abs() < 0.1 => format!("{size:+.2}%"),
-        size => format!("{size:+.1}%"),
-    }
 }
 
 #[cfg(test)]

@@ -2,16 +2,20 @@
 //!
 //! Text comes back with ANSI styles, which the caller's stream strips where they are not wanted.
 
+mod audit;
 mod comparison;
 mod figure;
 mod measurement;
+mod noise;
 mod plan;
 mod progress;
 mod table;
 mod warnings;
 
-pub use comparison::comparison;
+pub use audit::audit;
+pub use comparison::{comparison, ranking};
 pub use measurement::measurement;
+pub use noise::{modes, noise};
 pub use plan::{forecast, heading};
 pub use progress::{progress_line, run_line};
 pub use warnings::{run_warnings, warning_lines};

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use tailmark_analysis::CV_LIMIT;
 use tailmark_record::metric::{self, Latency, Stat};
 use tailmark_record::text::{counted, grouped, percent, printable};
-use tailmark_record::{Measurement, Run, Steadiness, Summary, WarningCode};
+use tailmark_record::{Measurement, MetricNoise, Noise, Run, Steadiness, Summary, WarningCode};
 
 use crate::figure::{NONE, figure, number, number_like, unit, with_unit};
 use crate::paint::{BAD, BOLD, CAUTION, DIM, GOOD, paint};
@@ -14,9 +14,14 @@ use crate::table::{Cell, Table};
 const THIN: char = '*';
 const WARNED: char = '!';
 
-pub fn measurement(measurement: &Measurement) -> String {
-    let sections =
-        [runs(measurement), latencies(measurement), rates(measurement), slo(measurement), verdict(measurement)];
+pub fn measurement(measurement: &Measurement, noise: &Noise) -> String {
+    let sections = [
+        runs(measurement, noise),
+        latencies(measurement, noise),
+        rates(measurement),
+        slo(measurement),
+        verdict(measurement),
+    ];
     let sections: Vec<_> = sections.into_iter().filter(|section| !section.is_empty()).collect();
     format!("{}\n{}", crate::heading(measurement), sections.join("\n"))
 }
@@ -28,7 +33,7 @@ fn mark(runs: &[&Run], key: &str) -> Option<char> {
     concerning.map(|warning| if warning.code == WarningCode::FewSamples { THIN } else { WARNED }).min()
 }
 
-fn runs(measurement: &Measurement) -> String {
+fn runs(measurement: &Measurement, noise: &Noise) -> String {
     let is_present = |key: &String| measurement.runs.iter().any(|run| run.metrics.get(key).is_some());
     let counts = [metric::REQUESTS, metric::ERRORS].map(String::from);
     let headlines: Vec<_> = metric::headlines().into_iter().filter(is_present).collect();
@@ -52,17 +57,21 @@ fn runs(measurement: &Measurement) -> String {
         table.row([Cell::from((index + 1).to_string())].into_iter().chain(figures).chain([note]));
     }
     if counted_runs.len() > 1 {
-        let mut row = |name: &str, cell: &dyn Fn(&str, &Summary) -> Option<Cell>| {
-            let cells = headlines
-                .iter()
-                .map(|key| measurement.summary.get(key).and_then(|it| cell(key, it)).unwrap_or(NONE.into()));
+        let mut row = |name: &str, cell: &dyn Fn(&str, &MetricNoise) -> Option<Cell>| {
+            let cells =
+                headlines.iter().map(|key| noise.metrics.get(key).and_then(|it| cell(key, it)).unwrap_or(NONE.into()));
             table.row([Cell::styled(BOLD, name), Cell::default(), Cell::default()].into_iter().chain(cells));
         };
-        row("mean", &|key, it| Some(Cell::styled(BOLD, figure(key, Some(it.mean))).marked(mark(&counted_runs, key))));
-        row("95%", &|_, it| Some(format!("±{}", half_width(it)?).into()));
-        row("CV", &|_, it| {
-            it.cv.map(|cv| Cell::styled(if cv < CV_LIMIT { <_>::default() } else { CAUTION }, percent(cv)))
+        row("mean", &|key, it| match it.modes.len() {
+            1 => Some(Cell::styled(BOLD, figure(key, Some(it.summary.mean))).marked(mark(&counted_runs, key))),
+            modes => Some(Cell::styled(CAUTION, format!("{modes} modes"))),
         });
+        row("95%", &|_, it| Some(format!("±{}", half_width(&it.summary).filter(|_| it.modes.len() == 1)?).into()));
+        row("CV", &|_, it| {
+            it.summary.cv.map(|cv| Cell::styled(if cv < CV_LIMIT { <_>::default() } else { CAUTION }, percent(cv)))
+        });
+        row("one run", &|_, it| Some(format!("±{}", percent(it.one_run_error?)).into()));
+        row("runs for ±5%", &|_, it| Some(grouped(it.repeats_needed.for_5_percent?).into()));
     }
     table.to_string()
 }
@@ -77,7 +86,7 @@ fn half_width(summary: &Summary) -> Option<String> {
     })
 }
 
-fn latencies(measurement: &Measurement) -> String {
+fn latencies(measurement: &Measurement, noise: &Noise) -> String {
     let runs = measurement.counted_runs();
     let mut table = Table::new(&[0]);
     let title = if runs.len() > 1 { format!("ms, mean of {} runs", runs.len()) } else { "ms".into() };
@@ -87,7 +96,9 @@ fn latencies(measurement: &Measurement) -> String {
         let keys = Stat::USUAL.map(|stat| latency.at(stat).key());
         marks.extend(keys.iter().map(|key| mark(&runs, key)));
         let mean = |key: &String| measurement.summary.get(key).map(|summary| summary.mean);
-        let cells = keys.iter().map(|key| Cell::from(figure(key, mean(key))).marked(mark(&runs, key)));
+        let modes = |key: &String| noise.metrics.get(key).map(|it| it.modes.len()).filter(|modes| *modes > 1);
+        let shown = |key| modes(key).map_or_else(|| figure(key, mean(key)), |modes| format!("{modes} modes"));
+        let cells = keys.iter().map(|key| Cell::from(shown(key)).marked(mark(&runs, key)));
         table.row([latency.label().into()].into_iter().chain(cells));
     }
     let notes = [(THIN, "rests on too few requests"), (WARNED, "see the warnings")];

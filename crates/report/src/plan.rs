@@ -24,8 +24,12 @@ fn load(plan: &Plan) -> String {
     let streamed = if target.stream { "streamed" } else { "unstreamed" };
     let warmup = if plan.warmup.is_empty() { "no warm-up".into() } else { format!("a warm-up of {}", plan.warmup) };
     let runs = counted(plan.repeat.get().into(), "run");
+    let runs = plan.peeking.as_ref().map_or(runs.clone(), |peeking| format!("{} to {runs}", peeking.from_run));
+    let prefixes = plan.prefixes.map(|it| format!(" (the first {} from one of {})", it.tokens, it.count));
+    let prompt = format!("{prompt_tokens} tokens in{}", prefixes.unwrap_or_default());
+    let varied = if plan.vary_seed { ", each with new traffic" } else { "" };
     format!(
-        "{streamed} {}, {prompt_tokens} tokens in and {output_tokens} out, {shape}; {runs} of {length}, after {warmup}",
+        "{streamed} {}, {prompt} and {output_tokens} out, {shape}; {runs} of {length}{varied}, after {warmup}",
         target.api
     )
 }
@@ -34,8 +38,9 @@ fn load(plan: &Plan) -> String {
 pub fn forecast(plan: &Plan, forecast: &Forecast, in_full: bool) -> String {
     let time = forecast.duration_s.map(|seconds| Nanos::from_secs_f64(seconds).to_string());
     if !in_full {
+        let about = if plan.peeking.is_some() { "up to" } else { "about" };
         return match (time, forecast.requests) {
-            (Some(time), _) => format!("This takes about {time}, and the wait for each run's last replies.\n"),
+            (Some(time), _) => format!("This takes {about} {time}, and the wait for each run's last replies.\n"),
             (None, Some(requests)) => {
                 format!("This takes as long as the server needs for {}.\n", counted(requests, "request"))
             }

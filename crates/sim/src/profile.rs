@@ -166,6 +166,6 @@ impl Profile {
         let text = |value: toml::Value| value.as_str().map_or_else(|| value.to_string(), String::from);
         let settings: BTreeMap<_, _> = self.table().into_iter().map(|(key, value)| (key, text(value))).collect();
         let version = Some(env!("CARGO_PKG_VERSION").into());
-        ServerInfo { engine: Engine::Simulator, version, context_tokens: Some(self.context()), settings }
+        ServerInfo { engine: Engine::Simulator, version, boot: None, context_tokens: Some(self.context()), settings }
     }
 }

@@ -128,7 +128,10 @@ impl VirtualRun<'_> {
             Err(why) => (seen_at + Nanos::from_millis(1), Failure::http(400, why)),
             Ok(output_tokens) => {
                 let blocks = u64::from(request.prompt_tokens / profile.block_size);
-                let prompt_hashes = (0..blocks).map(|block| mix(request.text_key, block)).collect();
+                let shared =
+                    |block| request.prefix.filter(|prefix| block < u64::from(prefix.tokens / profile.block_size));
+                let text_key = |block| shared(block).map_or(request.text_key, |prefix| prefix.text_key);
+                let prompt_hashes = (0..blocks).map(|block| mix(text_key(block), block)).collect();
                 let reply = Reply { last_token: record.start, record };
                 let job = Job { prompt_tokens: request.prompt_tokens, output_tokens, prompt_hashes, reply };
                 self.arriving.push_back((seen_at, job));

@@ -29,6 +29,14 @@ impl Difference {
         Some(Self { estimate, standard_error: variance.sqrt(), freedom })
     }
 
+    /// `after` minus `before`, by Student, who takes both sides to have one variance.
+    pub fn pooled(before: Sample, after: Sample) -> Option<Self> {
+        let squares = |side: Sample| side.variance.unwrap_or(0.0) * (side.n - 1) as f64;
+        let freedom = (before.n + after.n - 2) as f64;
+        let variance = (squares(before) + squares(after)) / freedom * (1.0 / before.n as f64 + 1.0 / after.n as f64);
+        (freedom > 0.0).then(|| Self { estimate: after.mean - before.mean, standard_error: variance.sqrt(), freedom })
+    }
+
     /// The one-sided p-value for "the true difference is above zero".
     pub fn p_above(self) -> f64 {
         if self.estimate == 0.0 { 0.5 } else { t_tail(self.estimate / self.standard_error, self.freedom) }

@@ -1,15 +1,25 @@
 //! Statistics on slices of finite numbers. Nothing here knows what they measure.
 
+mod contrast;
 mod difference;
+mod fisher;
 mod holm;
+mod modes;
 mod pool;
 mod quantile;
 mod sample;
+mod sections;
 mod student;
+mod trend;
 
+pub use contrast::Contrast;
 pub use difference::Difference;
-pub use holm::holm;
+pub use fisher::fisher;
+pub use holm::{holm, weighted_holm};
+pub use modes::find_modes;
 pub use pool::{Pool, Ranked};
 pub use quantile::{Sorted, samples_to_bound};
-pub use sample::{Interval, Sample};
+pub use sample::{Interval, Sample, least_size};
+pub use sections::{SECTIONS, Sections};
 pub use student::{t_quantile, t_tail};
+pub use trend::trend;

@@ -55,3 +55,19 @@ impl Sample {
         Some(Interval::around(self.mean, t_quantile(confidence.midpoint(1.0), (self.n - 1) as f64) * error))
     }
 }
+
+/// The least size from 2 to `most` that `is_enough`, given that every larger one is too.
+pub fn least_size(most: u64, is_enough: impl Fn(f64) -> bool) -> Option<u64> {
+    let (mut short, mut enough) = (1, 2);
+    while !is_enough(enough as f64) {
+        if enough >= most {
+            return None;
+        }
+        (short, enough) = (enough, most.min(2 * enough));
+    }
+    while enough - short > 1 {
+        let middle = enough.midpoint(short);
+        if is_enough(middle as f64) { enough = middle } else { short = middle }
+    }
+    Some(enough)
+}

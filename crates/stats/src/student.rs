@@ -1,6 +1,6 @@
 //! Student's t distribution.
 
-use statrs::distribution::{ContinuousCDF, StudentsT};
+use statrs::distribution::{Continuous, ContinuousCDF, Normal, StudentsT};
 
 /// Past this it is the normal distribution to six places, and the incomplete beta function loses digits.
 const MOST_FREEDOM: f64 = 1e7;
@@ -15,14 +15,16 @@ pub fn t_tail(t: f64, freedom: f64) -> f64 {
 
 /// The value that a share `level` lies below, for `level` of a half or more.
 pub fn t_quantile(level: f64, freedom: f64) -> f64 {
-    // Bisection holds for every degree of freedom, where the inverse beta function stalls at large ones.
-    let (mut low, mut high) = (0.0, 4.0_f64);
-    while t_tail(high, freedom) > 1.0 - level && high < 1e300 {
-        (low, high) = (high, high * 4.0);
+    let Ok(student) = StudentsT::new(0.0, 1.0, freedom.min(MOST_FREEDOM)) else { return f64::NAN };
+    // The library's inverse stalls at many degrees of freedom. The tail is convex and the normal quantile lies below
+    // this one, so Newton's steps from there never overshoot.
+    let mut t = Normal::standard().inverse_cdf(level);
+    for _ in 0..200 {
+        let step = (student.sf(t) - (1.0 - level)) / student.pdf(t);
+        t += step;
+        if step <= 1e-10 * t {
+            break;
+        }
     }
-    for _ in 0..44 {
-        let middle = high.midpoint(low);
-        if t_tail(middle, freedom) > 1.0 - level { low = middle } else { high = middle }
-    }
-    high
+    t
 }

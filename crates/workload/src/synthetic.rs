@@ -1,7 +1,7 @@
 //! Requests drawn from a seed.
 
 use tailmark_record::random::{Draws, mix};
-use tailmark_record::{Api, Arrivals, Lane, Lengths, Nanos, Plan, Prompt, Request, Shape, Source};
+use tailmark_record::{Api, Arrivals, Lane, Lengths, Nanos, Plan, Prefix, Prompt, Request, Shape, Source};
 
 use crate::vocabulary::Vocabulary;
 use crate::{Calibration, Tokenizer};
@@ -69,6 +69,7 @@ enum Purpose {
     OutputLength,
     Arrival,
     Text,
+    Prefix,
 }
 
 impl Source for Synthetic<'_> {
@@ -82,8 +83,13 @@ impl Source for Synthetic<'_> {
             Shape::Open { rate, arrivals, .. } => gap_in_means(arrivals, key(Purpose::Arrival)) / rate.per_second(),
             _ => 0.0,
         };
+        let prefix = self.plan.prefixes.map(|prefixes| {
+            let choice = Draws::new(key(Purpose::Prefix)).below(prefixes.count.get().into());
+            Prefix { text_key: mix(mix(self.salt, Purpose::Prefix as u64), choice), tokens: prefixes.tokens.get() }
+        });
         Request {
             id,
+            prefix,
             prompt_tokens: length(self.plan.prompt_tokens, Purpose::PromptLength),
             output_tokens: length(self.plan.output_tokens, Purpose::OutputLength),
             // Rounding up keeps a constant rate from fitting one arrival too many into its window.
@@ -95,7 +101,8 @@ impl Source for Synthetic<'_> {
     fn render(&self, request: &Request) -> Prompt {
         let words = self.writer.calibration.words_for(request.prompt_tokens);
         let tokens = self.writer.checked.then(|| self.writer.calibration.tokens_of(words));
-        Prompt { text: self.writer.write(request.text_key, words), tokens }
+        let shared = request.prefix.map(|prefix| (prefix.text_key, self.writer.calibration.words_for(prefix.tokens)));
+        Prompt { text: self.writer.vocabulary.write_after(shared, request.text_key, words), tokens }
     }
 
     fn count_tokens(&self, text: &str) -> Option<u32> {

@@ -58,11 +58,20 @@ impl Vocabulary {
 
     /// A text of `words` pieces, the same for the same key.
     pub fn write(&self, key: u64, words: u32) -> String {
+        self.write_after(None, key, words)
+    }
+
+    /// The same, but for a beginning that has its own key and number of pieces.
+    pub fn write_after(&self, beginning: Option<(u64, u32)>, key: u64, words: u32) -> String {
+        let (first_key, shared) = beginning.map_or((key, 0), |(key, words)| (key, words as usize));
         let words = words as usize;
-        let ending = if words >= SHORTEST_INVITED { &self.invitation[..] } else { &[] };
-        let mut draws = Draws::new(key);
+        let ending = if words >= shared + SHORTEST_INVITED { &self.invitation[..] } else { &[] };
+        let mut draws = Draws::new(first_key);
         let mut text = String::with_capacity(words * 7);
         for position in 0..words - ending.len() {
+            if position == shared && shared > 0 {
+                draws = Draws::new(key);
+            }
             let choices = if position == 0 { &self.openers } else { &self.pieces };
             text.push_str(&choices[draws.below(choices.len() as u64) as usize]);
         }

@@ -179,9 +179,10 @@ fn bunched_chunks(totals: &Totals) -> Option<Warning> {
 fn cache_hits(context: RunContext, totals: &Totals) -> Option<Warning> {
     let (cached, prompt) = (totals.cached_tokens.total as f64 / totals.successes as f64, totals.prompt_tokens.mean());
     // Prompts may share their first word or two by chance.
-    let expected = f64::from(context.template_tokens + 2) + CACHE_TOLERANCE * prompt;
+    let shared = context.plan.prefixes.map_or(0, |prefixes| prefixes.tokens.get()).max(context.template_tokens);
+    let expected = f64::from(shared) + 2.0 + CACHE_TOLERANCE * prompt;
     let message = format!(
-        "the server found {} of the prompts in its prefix cache, though they share little, so TTFT is too low; \
+        "the server found {} of the prompts in its prefix cache, which is more than they share, so TTFT is too low; \
          use --cache cold, and a --salt that it has not seen",
         percent(cached / prompt)
     );

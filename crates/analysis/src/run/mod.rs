@@ -5,6 +5,7 @@ mod flow;
 mod health;
 mod latencies;
 mod row;
+mod series;
 mod totals;
 
 use tailmark_record::metric::{self, LatencyMetric};
@@ -72,7 +73,9 @@ impl<'a> Tally<'a> {
 
         let mut warnings = health::warnings(&rows, &totals, &metrics, end, window);
         warnings.extend(caveats::warnings(context, &totals, &latencies, end).into_iter().chain(coarse));
+        warnings.extend(series::warning(&rows, context.plan));
         Run {
+            trace: series::trace_bounds(&rows, context),
             valid: !warnings.iter().any(|warning| warning.code.invalidates()),
             stopped: end.stop,
             salt,

@@ -55,7 +55,7 @@ fn measure_into(path: &Path, plan: Plan, settings: &str, guards: Guards, mut use
     let ready = Ready::without_checks(plan, profile.server_info(), guards.budget).unwrap();
     let mut result = Measurement::new(ready.plan.clone(), 0, ready.environment, Default::default());
     let store = Store::create(path).unwrap();
-    let protocol = Protocol { plan: &ready.plan, writer: &ready.writer, guards, extra: &[], store: Some(&store) };
+    let protocol = Protocol { guards, store: Some(&store), ..Protocol::plain(&ready.plan, &ready.writer) };
     protocol.measure(&mut Simulator::new(profile), &mut result, &mut user);
     let read = |index| {
         let mut records = Vec::new();

@@ -11,7 +11,7 @@ use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-pub use read::{read_measurement, read_text};
+pub use read::{parse_measurement, read_measurement, read_text};
 pub use records::{RecordLog, read_records};
 
 use crate::Measurement;

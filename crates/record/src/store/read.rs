@@ -28,7 +28,7 @@ pub fn read_measurement(path: &Path) -> Result<Measurement, FileError> {
     parse_measurement(&read_text(path)?).map_err(|problem| FileError::new(path, problem))
 }
 
-fn parse_measurement(text: &str) -> Result<Measurement, String> {
+pub fn parse_measurement(text: &str) -> Result<Measurement, String> {
     #[derive(Deserialize)]
     struct Label {
         format: Option<String>,

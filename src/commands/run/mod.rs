@@ -1,16 +1,19 @@
 //! `tailmark run`
 
+mod judging;
+
 use std::path::{Path, PathBuf};
 
+use tailmark_analysis::Side;
 use tailmark_lab::{Guards, Protocol};
-use tailmark_record::metric::Latency;
-use tailmark_record::store::{Store, raw_folder, read_measurement, write_measurement};
+use tailmark_record::store::{Store, raw_folder, records_path, write_measurement};
 use tailmark_record::text::printable;
-use tailmark_record::{Cache, Measurement, Plan, Slo, Stop};
+use tailmark_record::{Cache, Gate, Measurement, Noise, Plan, Slo, Stop, WarningCode};
 
+use self::judging::{CURRENT, JudgingFlags, require_measurable};
 use crate::console::{self, Follower};
 use crate::exit::{Exit, Fault, Outcome};
-use crate::flags::{Connected, GuardFlags, LoadFlags, TargetFlags};
+use crate::flags::{Connected, GuardFlags, LoadFlags, TargetFlags, VerdictFlags};
 use crate::signals::Signals;
 
 #[derive(clap::Args)]
@@ -27,21 +30,22 @@ pub struct Args {
     /// Limits that every run must meet, as in ttft_p99:2s,tpot_p99:50ms
     #[arg(long, value_name = "LIMITS", help_heading = "Outcome")]
     slo: Option<Slo>,
-    /// Set the result against an earlier one
-    #[arg(long, value_name = "BASE.json", help_heading = "Outcome")]
-    compare: Option<PathBuf>,
+    /// Print the noise of every metric, as `tailmark noise` does
+    #[arg(long, help_heading = "Outcome")]
+    report_variance: bool,
     /// Print the result as JSON, and nothing else, on standard output
     #[arg(long, help_heading = "Outcome")]
     json: bool,
+    #[command(flatten)]
+    judging: JudgingFlags,
 }
 
 pub fn run(args: &Args) -> Outcome {
     let signals = Signals::listen();
-    let plan = args.target.apply(Plan { slo: args.slo.clone().unwrap_or_default(), ..args.load.plan() })?;
-    if let Some(limit) = plan.slo.0.iter().find(|limit| !plan.target.stream && limit.metric.latency != Latency::E2e) {
-        return Err(Fault::usage(format!("--slo {} can't be measured with --no-stream; only e2e can", limit.metric)));
-    }
-    let baseline = args.compare.as_deref().map(read_measurement).transpose()?;
+    let mut plan = args.target.apply(Plan { slo: args.slo.clone().unwrap_or_default(), ..args.load.plan()? })?;
+    plan.slo.0.iter().try_for_each(|limit| require_measurable("--slo", &limit.metric.key(), &plan))?;
+    let judge = args.judging.prepare(&mut plan, args.load.repeat.is_some())?;
+    console::note(&tailmark_report::warning_lines(judge.warning.as_slice()));
     let forecast = tailmark_lab::forecast(&plan, args.guards.prices());
     if args.guards.dry_run {
         if args.json {
@@ -70,14 +74,26 @@ pub fn run(args: &Args) -> Outcome {
     signals.defer();
     let mut store = Store::create(&output)?;
     let guards = Guards { budget: ready.budget, ..guards };
-    let protocol = Protocol { plan: &ready.plan, writer: &ready.writer, guards, extra: &[], store: Some(&store) };
+    let is_decided = |measurement: &Measurement| judge.is_decided(measurement);
+    let plain = Protocol::plain(&ready.plan, &ready.writer);
+    let protocol =
+        Protocol { guards, extra: &judge.percentiles, store: Some(&store), is_decided: &is_decided, ..plain };
     let mut follower = Follower::new(&signals, ready.plan.repeat.get(), args.target.is_real_server());
+    measurement.warnings.extend(judge.warning.clone());
+    let told = measurement.warnings.len();
     protocol.measure(backend.as_mut(), &mut measurement, &mut follower);
-    measurement.comparison = baseline.map(|baseline| tailmark_analysis::compare(&baseline, &measurement));
 
-    let exit = exit_for(&measurement);
-    let saved = save(&mut store, &measurement, &output, matches!(exit, Exit::Fine | Exit::Failed));
-    show(&measurement, ready.warnings.len(), args.json);
+    let mut side = Side { name: CURRENT.into(), ..Side::default() };
+    side.add(&measurement, |index| Some(records_path(store.path(), index)));
+    let noise = tailmark_lab::noise_with_records(&side);
+    let is_across_runs = |code| matches!(code, WarningCode::Modes | WarningCode::Trend);
+    measurement.warnings.extend(noise.warnings.iter().filter(|warning| is_across_runs(warning.code)).cloned());
+    measurement.noise = args.report_variance.then(|| noise.clone());
+    measurement.comparison = judge.compare(&side);
+
+    let exit = exit_for(&measurement, &args.judging.verdict);
+    let saved = save(&mut store, &measurement, &output, exit_of_runs(&measurement).is_none());
+    show(&measurement, &noise, told, Style { as_json: args.json, all_metrics: args.judging.verdict.all_metrics });
     console::note(&saved?);
     Ok(exit)
 }
@@ -89,18 +105,24 @@ fn unused_name() -> PathBuf {
     names.map(PathBuf::from).find(|path| !path.exists() && !raw_folder(path).exists()).unwrap_or_default()
 }
 
-fn exit_for(measurement: &Measurement) -> Exit {
+/// `None` for a measurement that succeeded, whatever it found.
+fn exit_of_runs(measurement: &Measurement) -> Option<Exit> {
     match measurement.stopped {
-        Some(Stop::Interrupted) => Exit::Interrupted,
-        _ if measurement.counted_runs().is_empty() => Exit::NoMeasurement,
-        None | Some(Stop::MaxTime | Stop::MaxTotalTokens | Stop::MaxCost) => {
-            if measurement.slo_met == Some(false) {
-                Exit::Failed
-            } else {
-                Exit::Fine
-            }
-        }
-        Some(_) => Exit::NoMeasurement,
+        Some(Stop::Interrupted) => Some(Exit::Interrupted),
+        _ if measurement.counted_runs().is_empty() => Some(Exit::NoMeasurement),
+        None | Some(Stop::MaxTime | Stop::MaxTotalTokens | Stop::MaxCost) => None,
+        Some(_) => Some(Exit::NoMeasurement),
+    }
+}
+
+fn exit_for(measurement: &Measurement, verdict: &VerdictFlags) -> Exit {
+    let gate = measurement.comparison.as_ref().and_then(|comparison| comparison.gate);
+    match exit_of_runs(measurement) {
+        // Errors or a crash fail a gate even where they left no valid run.
+        Some(Exit::NoMeasurement) if gate == Some(Gate::Fail) => Exit::Failed,
+        Some(exit) => exit,
+        None if measurement.slo_met == Some(false) => Exit::Failed,
+        None => verdict.exit_for(gate),
     }
 }
 
@@ -119,19 +141,31 @@ fn save(store: &mut Store, measurement: &Measurement, wanted: &Path, succeeded: 
     Ok(format!("Saved {} and {}/{kept}\n", shown(store.path()), shown(&raw_folder(store.path()))))
 }
 
+#[derive(Clone, Copy)]
+pub(super) struct Style {
+    pub as_json: bool,
+    pub all_metrics: bool,
+}
+
 /// The first `told` of the measurement's own warnings have been shown already.
-pub(super) fn show(measurement: &Measurement, told: usize, as_json: bool) {
+pub(super) fn show(measurement: &Measurement, noise: &Noise, told: usize, style: Style) {
     console::note("\n");
-    if as_json {
+    if style.as_json {
         console::json(measurement);
     } else {
-        console::out(&tailmark_report::measurement(measurement));
+        console::out(&tailmark_report::measurement(measurement, noise));
+        console::out(&match measurement.noise {
+            Some(_) => format!("\n{}", tailmark_report::noise("Noise", noise)),
+            None => tailmark_report::modes(noise),
+        });
         if let Some(comparison) = &measurement.comparison {
-            console::out(&format!("\n{}", tailmark_report::comparison(comparison)));
+            console::out(&format!("\n{}", tailmark_report::comparison(comparison, style.all_metrics)));
         }
         console::note("\n");
     }
     console::note(&tailmark_report::warning_lines(&measurement.warnings[told..]));
     console::note(&tailmark_report::run_warnings(measurement));
-    measurement.comparison.iter().for_each(|it| console::note(&tailmark_report::warning_lines(&it.warnings)));
+    let of_comparison = measurement.comparison.iter().flat_map(|comparison| &comparison.warnings);
+    let untold: Vec<_> = of_comparison.filter(|warning| !warning.message.starts_with(CURRENT)).cloned().collect();
+    console::note(&tailmark_report::warning_lines(&untold));
 }

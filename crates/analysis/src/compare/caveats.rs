@@ -1,0 +1,176 @@
+//! What a reader must know of a comparison.
+
+use std::collections::BTreeMap;
+
+use tailmark_record::metric::{self, Latency, Stat};
+use tailmark_record::{Comparison, MetricChange, Verdict, Warning, WarningCode as Code};
+
+use super::evidence::Sides;
+use super::{is_latency, mixed_settings, workload_differences};
+use crate::noise::listed;
+use crate::{Setup, Side};
+
+/// Waiting in a queue spreads TTFT: an M/M/1 queue's p95 is over four times its median.
+const UNQUEUED_SPREAD: f64 = 2.0;
+
+/// Turns gains in latency into losses where more requests failed, since failures are left out of latencies.
+pub(super) fn more_errors(sides: &Sides, metrics: &mut BTreeMap<String, MetricChange>) -> Option<Warning> {
+    let errors = [metric::ERROR_RATE, metric::ERRORS].into_iter().find_map(|key| sides.evidence(key))?;
+    let gains = metrics
+        .iter_mut()
+        .filter(|(key, it)| errors.current > errors.baseline && it.verdict == Verdict::Better && is_latency(key));
+    let turn = |(key, change): (&String, &mut MetricChange)| {
+        change.verdict = Verdict::Worse;
+        key.clone()
+    };
+    let keys: Vec<_> = gains.map(turn).collect();
+    let message = format!(
+        "the gain in {} came with more errors, and failed requests have no latency, so it counts as worse",
+        listed(&keys)
+    );
+    (!keys.is_empty()).then(|| Warning::new(Code::MoreErrors, message).about(keys))
+}
+
+pub(super) fn warnings(sides: &Sides, comparison: &Comparison) -> Vec<Warning> {
+    let setups = sides.sides[0].setup().zip(sides.sides[1].setup());
+    let about = |code, applies: &dyn Fn(&String, &MetricChange) -> bool, tell: &dyn Fn(String) -> String| {
+        let keys: Vec<_> = comparison.metrics.iter().filter(|(key, it)| applies(key, it)).map(|(key, _)| key).collect();
+        (!keys.is_empty()).then(|| Warning::new(code, tell(listed(keys.clone()))).about(keys))
+    };
+    let when = |applies: bool, code, message: &str| applies.then(|| Warning::new(code, message));
+    let found = [
+        setups.and_then(different_workload),
+        when(
+            comparison.baseline.simulated != comparison.current.simulated,
+            Code::Simulated,
+            "only one side is simulated, so this sets a model against a measurement",
+        ),
+        when(
+            comparison.changes.len() > 1,
+            Code::SeveralChanges,
+            "several things changed at once, so a difference can't be laid to any one; change one at a time",
+        ),
+        setups.and_then(different_models),
+        setups.and_then(different_clients),
+        when(
+            sides.differ_in_trace,
+            Code::DifferentTrace,
+            "the sides sent different traffic, so intervals include each trace's own luck, and some metrics can't be tested; \
+             one --seed and one length for both is sharper",
+        ),
+        one_run(comparison),
+        one_sitting(sides, comparison),
+        about(Code::Modes, &|_, it| it.baseline_modes.len() + it.current_modes.len() > 0, &|names| {
+            format!(
+                "runs fall into separate modes in {names}, so a mean there moves with how often each comes up; `tailmark noise` shows them"
+            )
+        }),
+        about(Code::NoVariance, &|_, it| it.main && it.significant && it.low == it.high && !it.absolute, &|names| {
+            format!("neither side varies at all in {names}; if the values were rounded, the interval is too narrow")
+        }),
+        about(Code::UnknownDirection, &|key, it| it.significant && metric::direction(key).is_none(), &|names| {
+            format!("less is taken to be better in {names}; a name with throughput or per_s in it means that more is")
+        }),
+        gentle_load(sides, comparison),
+        when(
+            sides.sides.iter().any(|side| side.has_peeked()),
+            Code::Peeked,
+            "runs were added until the answer was clear, so tests and intervals are stricter to allow for it",
+        ),
+    ];
+    let of_side = |side: &&Side| {
+        let name = side.name.clone();
+        let caveats = side.caveats().into_iter().chain(mixed_settings(side));
+        caveats.map(move |warning| Warning { message: format!("{name}: {}", warning.message), ..warning })
+    };
+    found.into_iter().flatten().chain(sides.sides.iter().flat_map(of_side)).collect()
+}
+
+fn different_workload((before, after): (&Setup, &Setup)) -> Option<Warning> {
+    let differences = workload_differences(&before.plan, &after.plan);
+    let message =
+        format!("the workloads differ, so a difference need not be the server's ({})", differences.join("; "));
+    (!differences.is_empty()).then(|| Warning::new(Code::DifferentWorkload, message))
+}
+
+fn different_models((before, after): (&Setup, &Setup)) -> Option<Warning> {
+    let is_one_tokenizer =
+        before.environment.tokenizer.is_some() && before.environment.tokenizer == after.environment.tokenizer;
+    let message = match is_one_tokenizer {
+        true => "two models are compared; both were measured with one tokenizer",
+        false => {
+            "two models are compared, and their tokenizers may differ: a token of one need not be as much text as a token of the \
+                  other, so figures for each token compare the engines' work and not the reader's speed"
+        }
+    };
+    (before.plan.target.model != after.plan.target.model).then(|| Warning::new(Code::DifferentModels, message))
+}
+
+fn different_clients((before, after): (&Setup, &Setup)) -> Option<Warning> {
+    let (old, new) = (&before.environment, &after.environment);
+    let parts = [
+        ("machine", old.client != new.client),
+        ("clock", old.clock != new.clock),
+        ("proxy", old.proxy != new.proxy),
+        ("version of tailmark", old.tailmark != new.tailmark),
+        ("warm-up", before.plan.warmup != after.plan.warmup),
+        ("length of a run", before.plan.length != after.plan.length),
+        ("timeout", before.plan.timeout != after.plan.timeout),
+    ];
+    let differing: Vec<_> = parts.into_iter().filter_map(|(name, differs)| differs.then_some(name)).collect();
+    let message =
+        format!("the sides were not measured alike, which may explain a difference: {}", differing.join(", "));
+    (!differing.is_empty()).then(|| Warning::new(Code::DifferentClients, message))
+}
+
+fn one_run(comparison: &Comparison) -> Option<Warning> {
+    let message = match (comparison.baseline.runs, comparison.current.runs) {
+        (1, 1) => "one run against one run can't tell a change from luck; repeat each, three times at least",
+        (1, 2..) | (2.., 1) => "one side has one run, and is taken to be as noisy as the other; repeat it to be sure",
+        _ => return None,
+    };
+    Some(Warning::new(Code::OneRun, message))
+}
+
+fn one_sitting(sides: &Sides, comparison: &Comparison) -> Option<Warning> {
+    let boots = sides.sides.map(Side::boots);
+    let is_one_known_boot = |side: usize| boots[side].len() == 1 && !boots[side].contains(&None);
+    let message = match (comparison.baseline.sittings, comparison.current.sittings) {
+        _ if sides.sides.iter().all(|side| side.setup().is_some_and(|it| it.plan.target.url.is_none())) => return None,
+        (1, 1) => {
+            "each side is one boot or sitting, so the noise between boots and days is unmeasured, and may pass for a change; \
+             give a folder of results from several"
+        }
+        _ if is_one_known_boot(0) && is_one_known_boot(1) && boots[0] != boots[1] => {
+            "each side's results come from one boot, so the noise between boots is unmeasured; restart the server between them"
+        }
+        (1, 2..) | (2.., 1) => {
+            "one side is a single boot or sitting, and is taken to vary between them as the other does"
+        }
+        _ => return None,
+    };
+    Some(Warning::new(Code::OneSitting, message))
+}
+
+fn gentle_load(sides: &Sides, comparison: &Comparison) -> Option<Warning> {
+    let never_queued = |at: usize| {
+        let (side, plan) = (sides.sides[at], &sides.sides[at].setup()?.plan);
+        let mean = |key: &str| Some(sides.columns[at].get(key)?.sample(|value| value)?.mean);
+        let spread = |latency: Latency| Some(mean(&latency.at(Stat::P95).key())? / mean(&latency.at(Stat::P50).key())?);
+        let of_lengths = f64::from(plan.prompt_tokens.most()) / plan.prompt_tokens.mean();
+        let is_pressed = [Code::QueueGrowing, Code::RateShortfall, Code::Errors]
+            .map(|code| side.counted().any(|(_, it)| it.run.warns(code)));
+        let is_arrival_bound = plan.shape.rate().is_some()
+            && spread(Latency::Ttft).or(spread(Latency::E2e))? <= UNQUEUED_SPREAD * of_lengths;
+        Some(!is_pressed.contains(&true) && (is_arrival_bound || plan.shape.width() == Some(1)))
+    };
+    let throughput = comparison.metrics.get(metric::THROUGHPUT)?;
+    let is_told_apart = matches!(throughput.verdict, Verdict::Better | Verdict::Worse);
+    let harder =
+        sides.sides[1].setup()?.plan.shape.rate().map(|rate| format!(", or --rate {}", 4.0 * rate)).unwrap_or_default();
+    let message = format!(
+        "this load may be too gentle to tell two servers apart: its arrivals set the pace, and nothing queued on either side; \
+         compare them under stress too, as with --concurrency 64 --output-tokens 256{harder}"
+    );
+    (never_queued(0)? && never_queued(1)? && !is_told_apart).then(|| Warning::new(Code::GentleLoad, message))
+}

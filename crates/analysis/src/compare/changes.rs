@@ -1,0 +1,153 @@
+//! What differs between two sides' plans and servers.
+
+use std::collections::BTreeMap;
+
+use tailmark_record::{Cache, Change, Engine, Plan, Visibility, Warning, WarningCode};
+
+use crate::{Setup, Side};
+
+const ABSENT: &str = "(none)";
+const BUILD: [&str; 2] = ["engine", "version"];
+const MODEL: [&str; 2] = ["model", "model_file"];
+/// What an engine works out from other settings, by the last part of its name, with words from the names of those.
+const DERIVED: [(&[&str], &[&str]); 4] = [
+    (&["context", "n_ctx", "max_req_input_len"], &["max_model_len", "context_length", "slots", "kv_tokens", "n_ctx"]),
+    (
+        &["max_cudagraph_capture_size", "cuda_graph_max_bs"],
+        &["max_num_seqs", "enforce_eager", "max_num_batched_tokens"],
+    ),
+    (&["max_num_encoder_input_tokens", "encoder_cache_size", "max_num_scheduled_tokens"], &["max_num_batched_tokens"]),
+    // Whatever takes memory changes what is left for the KV pool.
+    (
+        &[
+            "num_gpu_blocks",
+            "num_cpu_blocks",
+            "kv_cache_size_tokens",
+            "kv_cache_max_concurrency",
+            "max_total_num_tokens",
+        ],
+        &[""],
+    ),
+];
+
+fn workload(plan: &Plan) -> [(&'static str, String); 7] {
+    let prefixes = plan.prefixes.map_or(ABSENT.into(), |it| format!("{} of {} tokens", it.count, it.tokens));
+    [
+        ("load", plan.shape.to_string()),
+        ("prompt tokens", plan.prompt_tokens.to_string()),
+        ("output tokens", plan.output_tokens.to_string()),
+        ("shared prefixes", prefixes),
+        ("cache", if plan.cache == Cache::Warm { "warm" } else { "cold" }.into()),
+        ("API", plan.target.api.to_string()),
+        ("streaming", plan.target.stream.to_string()),
+    ]
+}
+
+/// Each way in which the two plans ask different things of a server.
+pub fn workload_differences(baseline: &Plan, current: &Plan) -> Vec<String> {
+    let pairs = workload(baseline).into_iter().zip(workload(current)).filter(|(before, after)| before != after);
+    pairs.map(|((name, before), (_, after))| format!("{name}: {before}, against {after}")).collect()
+}
+
+/// Whether every run of both sides gave each id the same request, and `to_the_end` also sent as many.
+pub fn shares_trace(baseline: &Side, current: &Side, to_the_end: bool) -> bool {
+    let Some(Setup { plan: first, .. }) = baseline.setup().filter(|_| current.setup().is_some()) else { return false };
+    baseline.setups.iter().chain(&current.setups).all(|Setup { plan, .. }| {
+        let has_same_draws = !plan.is_random() || (plan.seed == first.seed && !plan.vary_seed);
+        has_same_draws && workload_differences(first, plan).is_empty() && (!to_the_end || plan.length == first.length)
+    })
+}
+
+fn visibility(setup: &Setup) -> Visibility {
+    let server = &setup.environment.server;
+    match server.engine {
+        _ if server.settings.is_empty() => Visibility::None,
+        Engine::Simulator | Engine::Sglang => Visibility::All,
+        Engine::Vllm if server.settings.keys().any(|name| name.starts_with("scheduler_config.")) => Visibility::All,
+        _ => Visibility::Some,
+    }
+}
+
+fn settings(setup: &Setup) -> BTreeMap<String, String> {
+    let (server, target) = (&setup.environment.server, &setup.plan.target);
+    let mut settings = server.settings.clone();
+    // The simulator's seed is its luck.
+    settings.remove("jitter_seed");
+    settings.extend([("engine".into(), server.engine.to_string()), ("model".into(), target.model.clone())]);
+    settings.extend(server.version.clone().map(|version| ("version".into(), version)));
+    settings.extend(server.context_tokens.map(|tokens| ("context".into(), tokens.to_string())));
+    settings.extend(target.body.iter().map(|(name, value)| (format!("request.{name}"), value.to_string())));
+    settings
+}
+
+pub(super) fn between(baseline: &Side, current: &Side) -> (Vec<Change>, Visibility) {
+    let Some((before, after)) = baseline.setup().zip(current.setup()) else { return (Vec::new(), Visibility::None) };
+    (changes(before, after), visibility(before).min(visibility(after)))
+}
+
+fn changes(before: &Setup, after: &Setup) -> Vec<Change> {
+    let differences = Differences::new(before, after);
+    let mut changes = BTreeMap::new();
+    for name in differences.0.keys() {
+        let setting =
+            std::iter::successors(Some(name), |name| differences.cause_of(name)).take(8).last().unwrap_or(name);
+        let [baseline, current] = differences.0[setting].clone().map(|value| value.unwrap_or(ABSENT.into()));
+        let change = Change { setting: setting.clone(), baseline, current, follows: Vec::new() };
+        changes.entry(setting).or_insert(change).follows.extend((name != setting).then(|| name.clone()));
+    }
+    changes.into_values().collect()
+}
+
+/// The settings that differ, each with its two values.
+struct Differences(BTreeMap<String, [Option<String>; 2]>);
+
+impl Differences {
+    fn new(before: &Setup, after: &Setup) -> Self {
+        let (old, new) = (settings(before), settings(after));
+        let pairs =
+            old.keys().chain(new.keys()).map(|name| (name.clone(), [old.get(name).cloned(), new.get(name).cloned()]));
+        // One server may show a setting that the other has too, and hides.
+        let may_be_hidden = |name: &str, values: &[Option<String>; 2]| {
+            values.contains(&None) && !name.starts_with("request.") && visibility(before) != visibility(after)
+        };
+        Self(pairs.filter(|(name, values)| values[0] != values[1] && !may_be_hidden(name, values)).collect())
+    }
+
+    /// Another difference from which this one follows.
+    fn cause_of(&self, name: &str) -> Option<&String> {
+        let first_of = |causes: [&str; 2]| {
+            causes.into_iter().take_while(|cause| *cause != name).find_map(|cause| Some(self.0.get_key_value(cause)?.0))
+        };
+        let is_of_build = name == "version" || self.0[name].contains(&None);
+        let is_of_model = ["model_", "tokenizer"].iter().any(|word| name.replace("model_len", "").contains(word));
+        let of_rule = || {
+            let rule = derivation(name)?;
+            let is_source = |other: &&String| {
+                derivation(other).is_none()
+                    && !other.starts_with("request.")
+                    && DERIVED[rule].1.iter().any(|word| other.contains(word))
+            };
+            let is_earlier_sibling =
+                |other: &&String| derivation(other).is_some_and(|its| (its, other.as_str()) < (rule, name));
+            self.0.keys().find(is_source).or_else(|| self.0.keys().find(is_earlier_sibling))
+        };
+        let of_model = first_of(MODEL).filter(|_| is_of_model || derivation(name).is_some());
+        first_of(BUILD).filter(|_| is_of_build).or(of_model).or_else(of_rule)
+    }
+}
+
+/// Its place in [`DERIVED`].
+fn derivation(name: &str) -> Option<usize> {
+    DERIVED.iter().position(|(leaves, _)| name.rsplit('.').next().is_some_and(|leaf| leaves.contains(&leaf)))
+}
+
+/// A warning if the results of one side were not all of one setting.
+pub(crate) fn mixed_settings(side: &Side) -> Option<Warning> {
+    let last = side.setup()?;
+    let Change { setting, baseline, current, .. } =
+        side.setups.iter().find_map(|setup| changes(setup, last).into_iter().next())?;
+    let message = format!(
+        "its results differ in {setting} ({baseline} and {current}), which is taken for noise; keep one setting to a side"
+    );
+    Some(Warning::new(WarningCode::MixedSettings, message))
+}

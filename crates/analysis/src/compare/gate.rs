@@ -1,0 +1,181 @@
+//! May it ship?
+
+use tailmark_record::metric::{self, Better};
+use tailmark_record::text::{counted, percent, signed_percent};
+use tailmark_record::{Gate, GateCheck, Limit, Sign, WarningCode};
+use tailmark_stats::{Contrast, holm, least_size, t_quantile};
+
+use super::evidence::{Evidence, Sides};
+use crate::Side;
+
+pub(super) const MOST_REPEATS: u64 = 1000;
+/// The normal quantile for the 80% chance with which the repeats that are asked for should decide.
+const POWER: f64 = 0.84;
+const MOST_LOST_SHARE: f64 = 0.2;
+
+/// A limit whose metric has been found.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Test {
+    /// `limit` is a share of the baseline, with the sign of the way that is worse.
+    Change {
+        key: String,
+        limit: f64,
+    },
+    Cap {
+        key: &'static str,
+        most: f64,
+    },
+}
+
+impl Test {
+    pub fn new(limit: &Limit, baseline: &Side) -> Result<Self, String> {
+        let (name, share, sign) = match limit {
+            Limit::Cap { metric, most } => return Ok(Self::Cap { key: metric, most: *most }),
+            Limit::Change { metric, share, sign } => (metric, *share, *sign),
+        };
+        let key = baseline.resolve(name).ok_or_else(|| baseline.lacks(name))?;
+        let falls = match (metric::meaning(&key).and_then(|it| it.better), sign) {
+            (Some(Better::Higher), Some(Sign::Plus)) => {
+                return Err(format!("more {name} is better, so its limit is a fall, as in -10%"));
+            }
+            (Some(Better::Lower), Some(Sign::Minus)) => {
+                return Err(format!("less {name} is better, so its limit is a rise, as in 10%"));
+            }
+            (_, Some(sign)) => sign == Sign::Minus,
+            (_, None) => metric::direction(&key) == Some(Better::Higher),
+        };
+        if falls && share >= 1.0 {
+            return Err(format!("{name} can't fall by 100% or more, so this limit could never fail"));
+        }
+        Ok(Self::Change { key, limit: if falls { -share } else { share } })
+    }
+
+    pub fn key(&self) -> &str {
+        match self {
+            Self::Change { key, .. } => key,
+            Self::Cap { key, .. } => key,
+        }
+    }
+}
+
+/// A change as a gate sees it: on the scale of the tests, and the larger the worse.
+pub(super) struct Worsening {
+    pub evidence: Evidence,
+    contrast: Contrast,
+    pub limit: f64,
+    /// 1 where a rise is worse, else −1.
+    sign: f64,
+}
+
+impl Worsening {
+    pub fn new(evidence: Evidence, limit: f64) -> Self {
+        let sign = limit.signum();
+        let contrast = if sign > 0.0 { evidence.contrast.clone() } else { evidence.contrast.clone().negated() };
+        let limit = if evidence.absolute { (limit * evidence.baseline).abs() } else { limit.ln_1p().abs() };
+        Self { evidence, contrast, limit, sign }
+    }
+
+    fn shown(&self, value: f64) -> String {
+        let change = self.evidence.unscale(self.sign * value);
+        if self.evidence.absolute { format!("{change:+.4}") } else { signed_percent(change) }
+    }
+
+    fn judge(&self, is_significant: bool, level: f64) -> (Gate, String) {
+        let (estimate, bound) = (self.contrast.estimate, self.contrast.interval(1.0 - 2.0 * level).map(|it| it.high));
+        let (seen, limit) = (self.shown(estimate), self.shown(self.limit));
+        match bound {
+            _ if is_significant && estimate > self.limit => {
+                (Gate::Fail, format!("{seen} is significant, and past the limit of {limit}"))
+            }
+            Some(bound) if bound <= self.limit => {
+                (Gate::Pass, format!("{seen}, and at worst {}: inside the limit of {limit}", self.shown(bound)))
+            }
+            Some(_) if estimate > self.limit => {
+                (Gate::Inconclusive, format!("{seen} is past the limit of {limit}, but may be luck"))
+            }
+            Some(bound) => {
+                (Gate::Inconclusive, format!("{seen}, but it may be {}, past the limit of {limit}", self.shown(bound)))
+            }
+            None => (Gate::Inconclusive, format!("{seen}, and these runs can't show how much of that is luck")),
+        }
+    }
+
+    /// On each side, if the estimate and the noise stay as they are.
+    fn repeats_needed(&self, level: f64, gated: usize) -> Option<u64> {
+        let [before, after] = self.evidence.units;
+        let variance = before.variance.or(after.variance)? + after.variance.or(before.variance)?;
+        let estimate = self.contrast.estimate;
+        let (distance, level) =
+            if estimate > self.limit { (estimate, level / gated as f64) } else { (self.limit - estimate, level) };
+        let decides = |n: f64| (t_quantile(1.0 - level, 2.0 * n - 2.0) + POWER) * (variance / n).sqrt() <= distance;
+        least_size(MOST_REPEATS, decides).map(|n| n.max(before.n.min(after.n) as u64 + 1))
+    }
+}
+
+pub(super) fn check(sides: &Sides, tests: &[Test]) -> Vec<GateCheck> {
+    let worsening = |test: &Test| match test {
+        Test::Change { key, limit } => sides.evidence(key).map(|evidence| Worsening::new(evidence, *limit)),
+        Test::Cap { .. } => None,
+    };
+    let changes: Vec<_> = tests.iter().map(worsening).collect();
+    let p_values: Vec<_> = changes.iter().flatten().map(|it| it.evidence.p_worse(&it.contrast)).collect();
+    let (mut adjusted, level) = (holm(&p_values).into_iter(), sides.level());
+    let check = |(test, change): (&Test, Option<Worsening>)| {
+        let (limit, (outcome, mut reason)) = match (test, &change) {
+            (Test::Cap { key, most }, _) => (*most, cap(sides.sides[1], key, *most)),
+            (Test::Change { limit, .. }, None) => {
+                (*limit, (Gate::Inconclusive, "a side has no valid run with this metric".into()))
+            }
+            (Test::Change { limit, .. }, Some(change)) => {
+                (*limit, change.judge(adjusted.next().is_some_and(|p| p < level), level))
+            }
+        };
+        let undecided = change.filter(|_| outcome == Gate::Inconclusive);
+        let repeats_needed = undecided.as_ref().and_then(|change| change.repeats_needed(level, p_values.len()));
+        if let Some(change) = undecided {
+            let unit = if change.evidence.counts_boots { "boot" } else { "run" };
+            reason += &match repeats_needed {
+                _ if sides.differ_in_trace => "; send both sides one trace, or use --vary-seed on both".into(),
+                Some(repeats) => format!("; about {} a side would decide it", counted(repeats, unit)),
+                None if change.contrast.is_testable() => {
+                    "; it lies so near the limit that no number of runs is likely to decide it".into()
+                }
+                None => "; give each side three runs at least".into(),
+            };
+        }
+        GateCheck { metric: test.key().into(), limit: Some(limit), outcome, reason, repeats_needed }
+    };
+    let checks: Vec<_> = tests.iter().zip(changes).map(check).collect();
+    if checks.is_empty() { checks } else { checks.into_iter().chain(soundness(sides)).collect() }
+}
+
+/// No test: every run counts, valid or not.
+fn cap(current: &Side, key: &str, most: f64) -> (Gate, String) {
+    let shown = |value: f64| if key == metric::ERRORS { value.to_string() } else { percent(value) };
+    let values = || current.trials.iter().map(|trial| trial.run.metrics.get(key));
+    match values().flatten().reduce(f64::max) {
+        Some(worst) if worst > most => {
+            (Gate::Fail, format!("a run had {}, and the limit is {}", shown(worst), shown(most)))
+        }
+        Some(_) if values().all(|value| value.is_some()) => {
+            (Gate::Pass, format!("no run had more than {}", shown(most)))
+        }
+        _ => (Gate::Inconclusive, "not every run has this figure".into()),
+    }
+}
+
+fn soundness(sides: &Sides) -> Option<GateCheck> {
+    let has_crashed = sides.sides[1].trials.iter().any(|trial| trial.run.warns(WarningCode::ServerLost));
+    let lost = |side: &&Side| {
+        let (invalid, all) = (side.trials.iter().filter(|trial| !trial.run.valid).count(), side.trials.len());
+        let reason = format!(
+            "{} lost {invalid} of {}, and over a fifth is too many to pass",
+            side.name,
+            counted(all as u64, "run")
+        );
+        (invalid as f64 > MOST_LOST_SHARE * all as f64).then_some((Gate::Inconclusive, reason))
+    };
+    let crash = has_crashed.then(|| (Gate::Fail, "the server was lost during a run".into()));
+    let (outcome, reason) = crash.or_else(|| sides.sides.iter().find_map(lost))?;
+    Some(GateCheck { metric: "runs".into(), limit: None, outcome, reason, repeats_needed: None })
+}

@@ -1,0 +1,138 @@
+//! One side against another.
+
+mod caveats;
+mod changes;
+mod evidence;
+mod gate;
+mod kinds;
+mod outlook;
+mod ranking;
+
+use std::collections::BTreeMap;
+
+use tailmark_record::metric::{self, Better, LatencyMetric};
+use tailmark_record::{Comparison, MetricChange, Overall, Verdict, WarningCode};
+use tailmark_stats::weighted_holm;
+
+pub(crate) use self::changes::mixed_settings;
+pub use self::changes::{shares_trace, workload_differences};
+use self::evidence::{Evidence, Sides};
+pub use self::gate::Test;
+pub use self::kinds::request_kinds;
+pub use self::outlook::{Outlook, outlook};
+pub use self::ranking::rank;
+use crate::Side;
+
+const LEVEL: f64 = 0.05;
+/// A measurement that looked after each of up to 20 runs errs as often at this level as one look does at `LEVEL`.
+const PEEKED_LEVEL: f64 = 0.01;
+/// In a table of more metrics than this, only the headline ones are main.
+const SMALL_TABLE: usize = 16;
+/// The part of the level that all other metrics share.
+const MINOR_SHARE: f64 = 0.2;
+
+#[derive(Clone, Debug)]
+pub struct Rules {
+    /// A change whose interval lies within this share is no change.
+    pub margin: f64,
+    pub gate: Vec<Test>,
+    /// How many sides are set against this baseline, and so share the level.
+    pub rivals: usize,
+}
+
+impl Default for Rules {
+    fn default() -> Self {
+        Self { margin: 0.02, gate: Vec::new(), rivals: 1 }
+    }
+}
+
+pub(crate) fn is_main(key: &str, metrics: usize) -> bool {
+    let is_headline =
+        || [metric::GOODPUT, metric::ERROR_RATE].contains(&key) || metric::headlines().iter().any(|it| it == key);
+    metric::is_merit(key) && (metrics <= SMALL_TABLE || metric::meaning(key).is_none() || is_headline())
+}
+
+pub fn compare(baseline: &Side, current: &Side, rules: &Rules) -> Comparison {
+    let sides = Sides::new(baseline, current);
+    let evidence: BTreeMap<&String, Evidence> =
+        sides.common().filter_map(|key| Some((key, sides.evidence(key)?))).collect();
+    let mut metrics = judge(&sides, &evidence, rules);
+    let more_errors = caveats::more_errors(&sides, &mut metrics);
+    let gate_checks = gate::check(&sides, &rules.gate);
+    let (changes, settings_visible) = changes::between(baseline, current);
+    let mut comparison = Comparison {
+        baseline: baseline.info(),
+        current: current.info(),
+        outcome: overall(&metrics),
+        metrics,
+        changes,
+        settings_visible,
+        request_kinds: Vec::new(),
+        gate: gate_checks.iter().map(|check| check.outcome).max(),
+        gate_checks,
+        warnings: Vec::new(),
+    };
+    comparison.warnings = more_errors.into_iter().chain(caveats::warnings(&sides, &comparison)).collect();
+    comparison
+}
+
+fn judge(sides: &Sides, evidence: &BTreeMap<&String, Evidence>, rules: &Rules) -> BTreeMap<String, MetricChange> {
+    // With no headline metric at all, as in a wide table of other percentiles, none is lesser.
+    let has_headlines = evidence.keys().any(|key| is_main(key, usize::MAX));
+    let is_gated = |key: &str| rules.gate.iter().any(|test| test.key() == key);
+    let is_main = |key: &str| !has_headlines || is_main(key, evidence.len()) || is_gated(key);
+    let mains = evidence.keys().filter(|key| is_main(key)).count() as f64;
+    let minor_weight = MINOR_SHARE / (1.0 - MINOR_SHARE) * mains / (evidence.len() as f64 - mains);
+    let tests =
+        evidence.iter().map(|(key, it)| (it.p_changed(), if is_main(key) { 1.0 } else { minor_weight.min(1.0) }));
+    let adjusted = weighted_holm(&tests.collect::<Vec<_>>());
+    let change = |((key, evidence), p): ((&&String, &Evidence), f64)| {
+        let (low, high) = evidence.bounds(1.0 - sides.level()).map(|it| (it.low, it.high)).unzip();
+        let margin = if evidence.absolute { rules.margin * evidence.baseline.abs() } else { rules.margin };
+        let significant = p < sides.level() / rules.rivals as f64;
+        let verdict = match low.zip(high) {
+            Some((low, high)) if -margin <= low && high <= margin => Verdict::Same,
+            _ if !significant => Verdict::Inconclusive,
+            _ if (evidence.delta() > 0.0) == (metric::direction(key) == Some(Better::Higher)) => Verdict::Better,
+            _ => Verdict::Worse,
+        };
+        let change = MetricChange {
+            baseline: evidence.baseline,
+            current: evidence.current,
+            delta: evidence.delta(),
+            absolute: evidence.absolute,
+            low,
+            high,
+            significant,
+            verdict,
+            main: is_main(key),
+            baseline_modes: evidence.modes[0].clone(),
+            current_modes: evidence.modes[1].clone(),
+        };
+        ((*key).clone(), change)
+    };
+    evidence.iter().zip(adjusted).map(change).collect()
+}
+
+fn overall(metrics: &BTreeMap<String, MetricChange>) -> Overall {
+    let any = |verdict| metrics.values().any(|change| change.verdict == verdict);
+    let mut mains = metrics.values().filter(|change| change.main).peekable();
+    match (any(Verdict::Better), any(Verdict::Worse)) {
+        (true, true) => Overall::TradeOff,
+        (true, false) => Overall::Better,
+        (false, true) => Overall::Worse,
+        _ if mains.peek().is_some() && mains.all(|change| change.verdict == Verdict::Same) => Overall::Same,
+        _ => Overall::Inconclusive,
+    }
+}
+
+fn is_latency(key: &str) -> bool {
+    let is_waste = ["error", "fail", "cost"].iter().any(|word| key.contains(word));
+    key.parse::<LatencyMetric>().is_ok() || (metric::direction(key) == Some(Better::Lower) && !is_waste)
+}
+
+/// Whether some counted run of `side` has a warning of this kind about this metric.
+fn warns_of(side: &Side, code: WarningCode, key: &str) -> bool {
+    let warnings = side.counted().flat_map(|(_, trial)| &trial.run.warnings);
+    warnings.filter(|warning| warning.code == code).any(|warning| warning.metrics.iter().any(|metric| metric == key))
+}

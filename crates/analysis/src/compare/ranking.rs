@@ -1,0 +1,35 @@
+//! Sides in the order of their goodput, which settles a trade-off.
+
+use tailmark_record::{Standing, metric};
+use tailmark_stats::holm;
+
+use super::evidence::Sides;
+use crate::Side;
+use crate::summary::{confidence, summary_of};
+
+/// Every side must have been analysed under one SLO. One without goodput is left out.
+pub fn rank(sides: &[&Side]) -> Vec<Standing> {
+    let standing = |side: &&'_ Side| {
+        let columns = side.columns();
+        let summary = |key| summary_of(columns.get(key)?, confidence(side));
+        let (goodput, slo_share) = (summary(metric::GOODPUT)?, summary(metric::SLO_SHARE).map(|it| it.mean));
+        Some(Standing {
+            name: side.name.clone(),
+            goodput_tok_s: goodput.mean,
+            low: goodput.low,
+            high: goodput.high,
+            slo_share,
+            behind: false,
+        })
+    };
+    let mut ranked: Vec<_> = sides.iter().filter_map(|side| Some((standing(side)?, *side))).collect();
+    ranked.sort_by(|(a, _), (b, _)| b.goodput_tok_s.total_cmp(&a.goodput_tok_s));
+    let Some(best) = ranked.first().map(|(_, side)| *side) else { return Vec::new() };
+    let tests: Vec<_> = ranked[1..].iter().map(|(_, side)| Sides::new(best, side)).collect();
+    let p_values: Vec<_> =
+        tests.iter().map(|it| it.evidence(metric::GOODPUT).map_or(1.0, |evidence| evidence.p_changed())).collect();
+    for (((standing, _), p), test) in ranked[1..].iter_mut().zip(holm(&p_values)).zip(&tests) {
+        standing.behind = p < test.level();
+    }
+    ranked.into_iter().map(|(standing, _)| standing).collect()
+}

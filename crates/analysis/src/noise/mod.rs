@@ -1,0 +1,122 @@
+//! How much of each figure is luck.
+
+mod forensics;
+
+use std::collections::BTreeMap;
+
+pub use forensics::explain_modes;
+use tailmark_record::text::percent;
+use tailmark_record::{MetricNoise, Mode, Noise, RepeatsNeeded, Warning, WarningCode as Code, metric};
+use tailmark_stats::{Sample, find_modes, least_size, t_quantile, trend};
+
+use crate::Side;
+use crate::compare::{is_main, mixed_settings};
+use crate::side::Column;
+use crate::summary::{confidence, summary_of};
+
+/// One run can be trusted when another would fall within this share of the mean.
+const ONE_RUN_TOLERANCE: f64 = 0.05;
+const MOST_REPEATS: u64 = 1_000_000_000;
+/// Shared among the main metrics.
+const TREND_LEVEL: f64 = 0.02;
+const SMALLEST_TREND: f64 = 0.02;
+const FEWEST_FOR_A_TREND: usize = 4;
+
+/// Without forensics, which need the records: see [`explain_modes`].
+pub fn noise(side: &Side) -> Noise {
+    let columns = side.columns();
+    let is_main = |key: &str| is_main(key, columns.len());
+    let trend_level = TREND_LEVEL / columns.keys().filter(|key| is_main(key)).count().max(1) as f64;
+    let analyse = |(key, column): (&String, &Column)| {
+        let summary = summary_of(column, confidence(side))?;
+        let modes = if metric::is_merit(key) { modes_of(column) } else { Vec::new() };
+        // Runs that are all 0 agree perfectly, though they have no CV.
+        let cv = summary.cv.or(summary.stdev.filter(|stdev| *stdev == 0.0));
+        let n = summary.n as f64;
+        let one_run_error = cv.map(|cv| t_quantile(0.975, n - 1.0) * cv * (1.0 + 1.0 / n).sqrt());
+        let repeats = |target| {
+            least_size(MOST_REPEATS, |n| cv.is_some_and(|cv| t_quantile(0.975, n - 1.0) * cv / n.sqrt() <= target))
+        };
+        let drift =
+            trend(&column.values).filter(|it| summary.n >= FEWEST_FOR_A_TREND && it.p_two_sided() < trend_level);
+        let drift =
+            drift.map(|it| it.estimate / summary.mean.abs()).filter(|it| it.is_finite() && it.abs() >= SMALLEST_TREND);
+        let only_mode = || vec![Mode { mean: summary.mean, share: 1.0, runs: column.runs.clone() }];
+        let noise = MetricNoise {
+            summary,
+            one_run_error,
+            one_run_suffices: modes.is_empty() && one_run_error.is_some_and(|error| error <= ONE_RUN_TOLERANCE),
+            repeats_needed: RepeatsNeeded { for_10_percent: repeats(0.10), for_5_percent: repeats(0.05) },
+            modes: if modes.is_empty() { only_mode() } else { modes },
+            trace: side.trace_bounds(key),
+            trend: drift.filter(|_| is_main(key)),
+            values: column.values.clone(),
+        };
+        Some((key.clone(), noise))
+    };
+    let metrics: BTreeMap<_, _> = columns.iter().filter_map(analyse).collect();
+    let info = side.info();
+    Noise {
+        runs: info.runs,
+        sittings: info.sittings,
+        simulated: info.simulated,
+        varied_traffic: side.varies_traffic(),
+        warnings: warnings(side, &metrics).into_iter().chain(mixed_settings(side)).chain(side.caveats()).collect(),
+        metrics,
+        flips: Vec::new(),
+        forensics: None,
+    }
+}
+
+/// Empty where there is one mode.
+pub(crate) fn modes_of(column: &Column) -> Vec<Mode> {
+    let mode = |members: Vec<usize>| {
+        let mean = Sample::of(&members.iter().map(|at| column.values[*at]).collect::<Vec<_>>())?.mean;
+        let mut runs: Vec<_> = members.iter().map(|at| column.runs[*at]).collect();
+        runs.sort_unstable();
+        Some(Mode { mean, share: members.len() as f64 / column.values.len() as f64, runs })
+    };
+    find_modes(&column.values).into_iter().filter_map(mode).collect()
+}
+
+/// A few metrics' labels, and how many more there are.
+pub(crate) fn listed<'a>(keys: impl IntoIterator<Item = &'a String>) -> String {
+    let keys = metric::in_order(keys);
+    let labels: Vec<_> = keys.iter().take(4).map(|key| metric::label(key)).collect();
+    let more =
+        if keys.len() > labels.len() { format!(" and {} more", keys.len() - labels.len()) } else { String::new() };
+    labels.join(", ") + &more
+}
+
+fn warnings(side: &Side, metrics: &BTreeMap<String, MetricNoise>) -> Vec<Warning> {
+    let about = |code, applies: &dyn Fn(&String, &MetricNoise) -> bool, tell: &dyn Fn(String) -> String| {
+        let keys: Vec<_> = metrics.iter().filter(|(key, noise)| applies(key, noise)).map(|(key, _)| key).collect();
+        (!keys.is_empty()).then(|| Warning::new(code, tell(listed(keys.clone()))).about(keys))
+    };
+    let steepest = metrics.values().filter_map(|noise| noise.trend).fold(0.0, |most: f64, it| most.max(it.abs()));
+    let found = [
+        (side.counted().count() == 1).then(|| {
+            Warning::new(Code::OneRun, "one run can't show how much is luck; repeat it, three times at least")
+        }),
+        about(Code::Modes, &|_, it| it.modes.len() > 1, &|names| {
+            format!(
+                "the runs fall into separate modes in {names}, and their mean is a value that no run gives; quote the modes"
+            )
+        }),
+        about(Code::Trend, &|_, it| it.trend.is_some(), &|names| {
+            format!(
+                "the runs drift in {names}, by up to {} from first to last, so they are not independent and intervals are \
+                 too narrow; look for heat, a leak or a filling cache, or try a longer --warmup or --cooldown",
+                percent(steepest)
+            )
+        }),
+        about(Code::NoVariance, &|key, it| is_suspiciously_still(key, it, metrics.len()), &|names| {
+            format!("every run has the very same {names}; if the values were rounded, their noise is hidden")
+        }),
+    ];
+    found.into_iter().flatten().collect()
+}
+
+fn is_suspiciously_still(key: &str, noise: &MetricNoise, metrics: usize) -> bool {
+    is_main(key, metrics) && noise.summary.stdev == Some(0.0) && noise.summary.mean != 0.0 && key != metric::SLO_SHARE
+}

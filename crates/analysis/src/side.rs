@@ -1,0 +1,214 @@
+//! The runs of one setting, from however many results and tables.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+use tailmark_record::text::{counted, printable};
+use tailmark_record::{Bounds, Environment, Measurement, Plan, Run, SideInfo, Warning, WarningCode, metric};
+use tailmark_stats::{Interval, Sample, Sections};
+
+use crate::Row;
+
+#[derive(Clone, Debug, Default)]
+pub struct Side {
+    pub name: String,
+    /// In the order in which they were measured, the invalid ones too.
+    pub trials: Vec<Trial>,
+    /// One for each result. A table has none.
+    pub setups: Vec<Setup>,
+    pub warnings: Vec<Warning>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Trial {
+    pub run: Run,
+    /// Runs that agree in this share their luck.
+    pub sitting: String,
+    /// Its place in [`Side::setups`].
+    pub setup: Option<usize>,
+    pub records: Option<PathBuf>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Setup {
+    pub plan: Plan,
+    pub environment: Environment,
+    pub simulated: bool,
+}
+
+/// The measured requests of each run that has its records, by the run's number, in the order of their ids.
+pub type RunRows = BTreeMap<usize, Vec<Row>>;
+
+/// One metric over the runs that count and have it.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Column {
+    pub values: Vec<f64>,
+    /// Each value's run, from 1.
+    pub runs: Vec<usize>,
+    /// Each value's boot or sitting, from 0.
+    units: Vec<usize>,
+}
+
+impl Column {
+    pub fn sample(&self, scale: impl Fn(f64) -> f64) -> Option<Sample> {
+        Sample::of(&self.values.iter().copied().map(scale).collect::<Vec<_>>())
+    }
+
+    /// Over the means of its boots or sittings.
+    pub fn sample_of_units(&self, scale: impl Fn(f64) -> f64) -> Option<Sample> {
+        let mut units = BTreeMap::<usize, Vec<f64>>::new();
+        self.units
+            .iter()
+            .zip(&self.values)
+            .for_each(|(unit, value)| units.entry(*unit).or_default().push(scale(*value)));
+        Sample::of(&units.values().filter_map(|values| Some(Sample::of(values)?.mean)).collect::<Vec<_>>())
+    }
+
+    /// Another figure of the same runs, for those that have it.
+    pub fn with_values(&self, value_of_run: impl Fn(usize) -> Option<f64>) -> Self {
+        let found =
+            self.runs.iter().zip(&self.units).filter_map(|(run, unit)| Some((value_of_run(*run)?, (*run, *unit))));
+        let (values, (runs, units)) = found.unzip();
+        Self { values, runs, units }
+    }
+}
+
+impl Side {
+    pub fn of(name: &str, measurement: &Measurement) -> Self {
+        let mut side = Self { name: name.into(), ..Self::default() };
+        side.add(measurement, |_| None);
+        side
+    }
+
+    /// Adds a result as one sitting. `records` gives the file of each of its runs.
+    pub fn add(&mut self, measurement: &Measurement, records: impl Fn(usize) -> Option<PathBuf>) {
+        let Measurement { plan, environment, simulated, runs, .. } = measurement;
+        let setup = self.setups.len();
+        let trial = |(index, run): (usize, &Run)| Trial {
+            run: run.clone(),
+            sitting: format!("result {setup}"),
+            setup: Some(setup),
+            records: records(index),
+        };
+        self.trials.extend(runs.iter().enumerate().map(trial));
+        self.setups.push(Setup { plan: plan.clone(), environment: environment.clone(), simulated: *simulated });
+    }
+
+    /// The runs that are evidence, each with its number from 1.
+    pub fn counted(&self) -> impl Iterator<Item = (usize, &Trial)> {
+        let any_is_whole = self.trials.iter().any(|trial| trial.run.is_whole());
+        (1..).zip(&self.trials).filter(move |(_, trial)| trial.run.counts(any_is_whole))
+    }
+
+    pub fn setup(&self) -> Option<&Setup> {
+        self.setups.last()
+    }
+
+    pub fn info(&self) -> SideInfo {
+        SideInfo {
+            name: self.name.clone(),
+            runs: self.counted().count(),
+            invalid_runs: self.trials.iter().filter(|trial| !trial.run.valid).count(),
+            sittings: self.units().into_iter().max().map_or(0, |last| last + 1),
+            simulated: self.setups.iter().any(|setup| setup.simulated),
+        }
+    }
+
+    /// The key under which this side has the metric that a flag or a claim names.
+    pub fn resolve(&self, name: &str) -> Option<String> {
+        let in_units = ["_ms", "_s", "_sec", "_seconds", "_us", "_ns"].map(|unit| format!("{name}{unit}"));
+        let candidates = [name.into()].into_iter().chain(metric::key_of(name)).chain(in_units);
+        candidates.into_iter().find(|key| self.trials.iter().any(|trial| trial.run.metrics.get(key).is_some()))
+    }
+
+    pub fn lacks(&self, name: &str) -> String {
+        let columns = self.columns();
+        let known: Vec<_> =
+            metric::in_order(columns.keys()).into_iter().take(8).map(|key| printable(key, 40)).collect();
+        let more = if columns.len() > known.len() { ", and others" } else { "" };
+        format!("{} has no metric '{}'; it has {}{more}", self.name, printable(name, 60), known.join(", "))
+    }
+
+    pub(crate) fn boots(&self) -> BTreeSet<Option<&String>> {
+        self.setups.iter().map(|setup| setup.environment.server.boot.as_ref()).collect()
+    }
+
+    /// For each counted run: its boot where the side is known to span several, else its sitting.
+    fn units(&self) -> Vec<usize> {
+        let spans_boots = self.boots().into_iter().flatten().count() > 1;
+        let mut numbers = BTreeMap::new();
+        let unit = |(_, trial): (usize, &'_ Trial)| {
+            let boot =
+                trial.setup.filter(|_| spans_boots).and_then(|at| self.setups[at].environment.server.boot.clone());
+            let next = numbers.len();
+            *numbers.entry(boot.unwrap_or_else(|| trial.sitting.clone())).or_insert(next)
+        };
+        self.counted().map(unit).collect()
+    }
+
+    pub(crate) fn columns(&self) -> BTreeMap<String, Column> {
+        let mut columns = BTreeMap::<&str, Column>::new();
+        for ((number, trial), unit) in self.counted().zip(self.units()) {
+            for (key, value) in trial.run.metrics.iter() {
+                let column = columns.entry(key).or_default();
+                column.values.push(value);
+                column.runs.push(number);
+                column.units.push(unit);
+            }
+        }
+        columns.into_iter().map(|(key, column)| (key.into(), column)).collect()
+    }
+
+    /// Some of its runs were added because the results so far had been looked at.
+    pub(crate) fn has_peeked(&self) -> bool {
+        self.setups.iter().any(|setup| setup.plan.peeking.is_some())
+    }
+
+    pub(crate) fn varies_traffic(&self) -> bool {
+        let seeds: BTreeSet<_> = self.setups.iter().map(|setup| setup.plan.seed).collect();
+        seeds.len() > 1 || self.setups.iter().any(|setup| setup.plan.vary_seed)
+    }
+
+    /// The usual interval of one run's own, in its geometric mean over the runs that have one.
+    pub(crate) fn trace_bounds(&self, key: &str) -> Option<Bounds> {
+        let all: Vec<_> = self.counted().filter_map(|(_, trial)| trial.run.trace.get(key)).collect();
+        let mean = |of: fn(&Bounds) -> f64| (all.iter().map(|it| of(it).ln()).sum::<f64>() / all.len() as f64).exp();
+        let bounds = Bounds { low: mean(|it| it.low), high: mean(|it| it.high) };
+        (bounds.low > 0.0 && bounds.high.is_finite()).then_some(bounds)
+    }
+
+    /// The standard error, in logarithms, that another trace would add to this side's mean. `None` where unknown.
+    pub(crate) fn trace_error(&self, key: &str) -> Option<f64> {
+        let is_rate = metric::meaning(key).is_some_and(|it| it.better == Some(metric::Better::Higher));
+        let from_count =
+            || Some(self.counted().next()?.1.run.metrics.get(metric::REQUESTS)?.sqrt().recip()).filter(|_| is_rate);
+        let from_sections =
+            self.trace_bounds(key).map(|Bounds { low, high }| Sections::error_of(Interval { low, high }));
+        if self.varies_traffic() && self.counted().count() > 1 { Some(0.0) } else { from_sections.or_else(from_count) }
+    }
+
+    /// Its own warnings, and each kind that its runs have, once.
+    pub(crate) fn caveats(&self) -> Vec<Warning> {
+        let mut caveats = self.warnings.clone();
+        let (all, kept) = (self.trials.len(), self.counted().count());
+        if kept < all {
+            let message =
+                format!("{} of {} were invalid or cut short, and are left out", all - kept, counted(all as u64, "run"));
+            caveats.push(Warning::new(WarningCode::RunsLeftOut, message));
+        }
+        let mut kinds: Vec<(usize, &Warning, usize)> = Vec::new();
+        for (number, warning) in
+            self.counted().flat_map(|(number, trial)| trial.run.warnings.iter().map(move |it| (number, it)))
+        {
+            match kinds.iter_mut().find(|(_, first, _)| first.code == warning.code) {
+                Some((.., count)) => *count += 1,
+                None => kinds.push((number, warning, 1)),
+            }
+        }
+        caveats.extend(kinds.into_iter().map(|(number, warning, count)| {
+            let others = if count > 1 { format!(" and {} more", count - 1) } else { String::new() };
+            Warning { message: format!("in run {number}{others}, {}", warning.message), ..warning.clone() }
+        }));
+        caveats
+    }
+}

@@ -1,0 +1,154 @@
+//! Claims about changes, as CSV or TOML.
+
+use std::collections::BTreeMap;
+
+use tailmark_record::text::printable;
+use tailmark_record::{Claim, Conclusion};
+use toml::{Spanned, Value};
+
+use crate::numbers::{Notation, Written, is_missing};
+use crate::sheet::{Sheet, name_of};
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Field {
+    Name,
+    Metric,
+    Baseline,
+    Current,
+    Change,
+    /// A change under a heading that says that it is in per cent.
+    ChangePercent,
+    Limit,
+    Runs,
+    Conclusion,
+}
+
+fn field_of(heading: &str) -> Option<Field> {
+    let name = name_of(heading);
+    Some(match name.trim_start_matches("claimed_").trim_end_matches("_value").trim_start_matches("value_") {
+        "name" | "claim" | "id" | "label" | "title" | "description" | "experiment" => Field::Name,
+        "metric" => Field::Metric,
+        "baseline" | "base" | "before" | "old" | "a" | "from" | "control" => Field::Baseline,
+        "current" | "after" | "new" | "b" | "to" | "candidate" | "treatment" => Field::Current,
+        "change" | "delta" | "claimed" => Field::Change,
+        "change_pct" | "delta_pct" | "pct_change" | "change_percent" | "delta_percent" => Field::ChangePercent,
+        "limit" | "threshold" => Field::Limit,
+        "runs" | "repeats" => Field::Runs,
+        "conclusion" | "concluded" | "verdict" | "outcome" | "result" | "decision" => Field::Conclusion,
+        _ => return None,
+    })
+}
+
+type Fields = BTreeMap<Field, String>;
+
+pub fn parse_claims(text: &str) -> Result<Vec<Claim>, String> {
+    let claims =
+        if text.lines().any(|line| line.trim_start().starts_with("[[")) { from_toml(text)? } else { from_csv(text)? };
+    if claims.is_empty() { Err("holds no claims".into()) } else { Ok(claims) }
+}
+
+fn from_csv(text: &str) -> Result<Vec<Claim>, String> {
+    let sheet = Sheet::parse(text)?;
+    let at = sheet.lines.iter().position(|line| line.filled().any(|cell| field_of(cell) == Some(Field::Metric)));
+    let at = at.ok_or("has neither [[claim]] tables nor a header row such as metric,baseline,current,conclusion")?;
+    let header = &sheet.lines[at];
+    let is_claim = |line: &&crate::sheet::Line| {
+        line.cells != header.cells
+            && !line.cell(0).starts_with("# ")
+            && (line.filled().count() > 1 || line.cell(0).contains('_'))
+    };
+    let rows = || sheet.lines[at + 1..].iter().filter(is_claim);
+    let notation = Notation::of(rows().flat_map(|line| line.filled()), sheet.delimiter);
+    let claim = |line: &crate::sheet::Line| {
+        line.fit(header)?;
+        let named = header.cells.iter().zip(&line.cells).filter(|(_, cell)| !is_missing(cell));
+        let fields = named.filter_map(|(heading, cell)| Some((field_of(heading)?, cell.clone()))).collect();
+        claim_of(&fields, line.number, notation).map_err(|why| line.error(why))
+    };
+    rows().map(claim).collect()
+}
+
+fn from_toml(text: &str) -> Result<Vec<Claim>, String> {
+    let line_ends: Vec<usize> = text.match_indices('\n').map(|(at, _)| at).collect();
+    let line_of = |offset: usize| line_ends.partition_point(|end| *end < offset) as u64 + 1;
+    let tables: BTreeMap<String, Vec<Spanned<toml::Table>>> = toml::from_str(text).map_err(|error| {
+        let line = line_of(error.span().map_or(0, |span| span.start));
+        format!("line {line}: {}; each claim is a [[claim]] table", error.message())
+    })?;
+    let claim = |table: &Spanned<toml::Table>| {
+        let field = |(key, value): (&String, &Value)| {
+            let known = "name, metric, baseline, current, change, limit, runs and conclusion";
+            let field =
+                field_of(key).ok_or_else(|| format!("a claim has no key '{}', only {known}", printable(key, 40)))?;
+            Ok((field, value.as_str().map_or_else(|| value.to_string(), String::from)))
+        };
+        let line = line_of(table.span().start);
+        let fields = table.get_ref().iter().map(field).collect::<Result<_, String>>();
+        fields
+            .and_then(|fields| claim_of(&fields, line, Notation::of([].into_iter(), Some(b','))))
+            .map_err(|why| format!("line {line}: {why}"))
+    };
+    tables.values().flatten().map(claim).collect()
+}
+
+fn claim_of(fields: &Fields, line: u64, notation: Notation) -> Result<Claim, String> {
+    let number = |field| {
+        let read = |cell: &String| {
+            let written = Written::read(cell).ok_or_else(|| format!("'{}' is not a number", printable(cell, 40)))?;
+            Ok::<_, String>((notation.value(&written, false)?, written.unit))
+        };
+        fields.get(&field).map(read).transpose()
+    };
+    let share = |field| match number(field)? {
+        None => Ok(None),
+        Some((value, unit)) if unit == "%" || field == Field::ChangePercent => Ok(Some(value / 100.0)),
+        Some((factor, unit)) if unit == "x" || unit == "×" => Ok(Some(factor - 1.0)),
+        Some((value, unit)) if unit.is_empty() && value.abs() < 1.0 => Ok(Some(value)),
+        Some((value, _)) => {
+            Err(format!("'{}' is no share; write {value}% or a fraction", printable(&fields[&field], 40)))
+        }
+    };
+    let change = match (number(Field::Baseline)?, number(Field::Current)?) {
+        (Some((_, before)), Some((_, after))) if before != after => {
+            return Err("the two values have different units".into());
+        }
+        (Some((before, _)), Some((after, _))) if before > 0.0 => after / before - 1.0,
+        (Some(_), Some(_)) => return Err("a baseline must be above 0 for a change to have a size".into()),
+        _ => share(Field::Change)?
+            .or(share(Field::ChangePercent)?)
+            .ok_or("a claim needs a baseline and a current value, or a change")?,
+    };
+    if change <= -1.0 || !change.is_finite() {
+        return Err("a change must leave a value above 0".into());
+    }
+    let runs = fields.get(&Field::Runs).map_or(Ok(1), |runs| runs.parse()).ok().filter(|runs| *runs > 0);
+    let concluded = fields.get(&Field::Conclusion).map(|words| printable(words, 80)).unwrap_or_default();
+    Ok(Claim {
+        line,
+        name: fields.get(&Field::Name).map(|name| printable(name, 80)).unwrap_or_default(),
+        metric: name_of(fields.get(&Field::Metric).ok_or("a claim needs a metric")?),
+        change,
+        limit: share(Field::Limit)?.map(f64::abs),
+        runs: runs.ok_or("runs must be a whole number from 1")?,
+        conclusion: conclusion_of(&concluded),
+        concluded,
+    })
+}
+
+fn conclusion_of(words: &str) -> Conclusion {
+    let name = name_of(words);
+    let begins = |stems: &[&str]| stems.iter().any(|stem| name.starts_with(stem));
+    match name.as_str() {
+        "no" | "false" => Conclusion::Fail,
+        _ if begins(&["fail", "refut", "reject", "worse", "regress", "slower", "loss", "lost", "miss"]) => {
+            Conclusion::Fail
+        }
+        _ if begins(&[
+            "pass", "ok", "yes", "true", "confirm", "accept", "better", "improv", "faster", "win", "ship",
+        ]) =>
+        {
+            Conclusion::Pass
+        }
+        _ => Conclusion::Other,
+    }
+}

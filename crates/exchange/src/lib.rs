@@ -1,0 +1,11 @@
+//! Reads the tables that people and other tools make.
+//!
+//! Readers take decoded text. What is ambiguous is an error that names its line, never a guess.
+
+mod claims;
+mod numbers;
+mod runs;
+mod sheet;
+
+pub use claims::parse_claims;
+pub use runs::{RunTable, TableRun, parse_runs};

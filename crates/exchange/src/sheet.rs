@@ -1,0 +1,99 @@
+//! Delimited text as spreadsheets save it, cut into rows of cells.
+
+use tailmark_record::text::printable;
+
+/// In the order of preference: a comma in a file that has one of the others is a decimal comma, or prose.
+const DELIMITERS: [u8; 4] = *b"\t;|,";
+const MOST_COLUMNS: usize = 2000;
+const MOST_CELLS: usize = 2_000_000;
+const ROWS_SNIFFED: usize = 200;
+
+pub(crate) struct Line {
+    pub number: u64,
+    /// Trimmed, and without the empty ones at the end.
+    pub cells: Vec<String>,
+}
+
+impl Line {
+    pub fn cell(&self, column: usize) -> &str {
+        self.cells.get(column).map_or("", String::as_str)
+    }
+
+    pub fn filled(&self) -> impl Iterator<Item = &str> {
+        self.cells.iter().map(String::as_str).filter(|cell| !cell.is_empty())
+    }
+
+    pub fn error(&self, problem: impl std::fmt::Display) -> String {
+        format!("line {}: {problem}", self.number)
+    }
+
+    /// Fails if this line has cells beyond `header`'s.
+    pub fn fit(&self, header: &Line) -> Result<(), String> {
+        let (own, named) = (self.cells.len(), header.cells.len());
+        let advice = "name every column, and put quotes round a value that holds the separator";
+        if own > named { Err(self.error(format!("{own} cells under a header of {named}; {advice}"))) } else { Ok(()) }
+    }
+}
+
+pub(crate) struct Sheet {
+    /// Those that hold anything.
+    pub lines: Vec<Line>,
+    /// `None` for a single column.
+    pub delimiter: Option<u8>,
+}
+
+impl Sheet {
+    pub fn parse(text: &str) -> Result<Self, String> {
+        if text.starts_with("PK\x03\x04") || text.starts_with("ÐÏ\x11") {
+            return Err("is a workbook or an archive; save the sheet as CSV".into());
+        }
+        if text.contains('\0') {
+            return Err("is not text; give a CSV file".into());
+        }
+        let text = text.replace("\r\n", "\n").replace('\r', "\n");
+        let told = text
+            .lines()
+            .next()
+            .and_then(|line| line.trim_matches('"').to_lowercase().strip_prefix("sep=")?.bytes().next());
+        let delimiter = told.or_else(|| DELIMITERS.into_iter().find(|delimiter| splits(&text, *delimiter)));
+        let (mut lines, mut cells) = (Vec::new(), 0);
+        for line in cut(&text, delimiter.unwrap_or(0)).skip(usize::from(told.is_some())) {
+            cells += line.cells.len();
+            if line.cells.len() > MOST_COLUMNS || cells > MOST_CELLS {
+                return Err(line.error("the table passes the limit of 2,000 columns or 2,000,000 cells"));
+            }
+            lines.push(line);
+        }
+        Ok(Self { lines, delimiter })
+    }
+}
+
+/// Whether `delimiter` cuts a line with words in it, and a line after that, into several cells.
+fn splits(text: &str, delimiter: u8) -> bool {
+    let mut split = cut(text, delimiter).take(ROWS_SNIFFED).filter(|line| line.filled().count() > 1);
+    split.any(|line| line.filled().any(|cell| cell.chars().any(char::is_alphabetic))) && split.next().is_some()
+}
+
+fn cut(text: &str, delimiter: u8) -> impl Iterator<Item = Line> {
+    let reader =
+        csv::ReaderBuilder::new().has_headers(false).flexible(true).delimiter(delimiter).from_reader(text.as_bytes());
+    let (mut counted_to, mut number) = (0, 1);
+    reader.into_records().map_while(Result::ok).filter_map(move |record| {
+        // The reader's position lies before any empty lines that it skipped.
+        let from = record.position()?.byte() as usize;
+        let start = from + text.as_bytes()[from..].iter().take_while(|byte| **byte == b'\n').count();
+        number += text.as_bytes()[counted_to..start].iter().filter(|byte| **byte == b'\n').count() as u64;
+        counted_to = start;
+        let is_padding = |c: char| c.is_whitespace() || matches!(c, '\u{feff}' | '\u{200b}' | '\u{1a}' | '"');
+        let mut cells: Vec<String> = record.iter().map(|cell| cell.trim_matches(is_padding).into()).collect();
+        cells.truncate(cells.iter().rposition(|cell| !cell.is_empty())? + 1);
+        Some(Line { number, cells })
+    })
+}
+
+/// A heading as a name: `TTFT p95 (ms)` is `ttft_p95_ms`.
+pub(crate) fn name_of(heading: &str) -> String {
+    let lower = printable(heading, 200).to_lowercase().replace('%', " pct ").replace(['µ', 'μ'], "u");
+    let words = lower.split(|c: char| !c.is_alphanumeric() && c != '.').map(|word| word.trim_matches('.'));
+    words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("_")
+}

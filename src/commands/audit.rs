@@ -1,0 +1,30 @@
+//! `tailmark audit`
+
+use std::path::PathBuf;
+
+use tailmark_record::store::{FileError, read_text};
+
+use crate::console;
+use crate::exit::{Exit, Outcome};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// CSV or TOML: for each claim a metric, a baseline and a current value (or a change), and a conclusion
+    #[arg(value_name = "CLAIMS")]
+    claims: PathBuf,
+    /// Repeated runs of one setting: a result, a CSV table, or a folder of them
+    #[arg(long, value_name = "FILE", required = true)]
+    noise: Vec<PathBuf>,
+    /// Print one JSON document, and nothing else, on standard output
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(args: &Args) -> Outcome {
+    let in_claims = |problem| FileError::new(&args.claims, problem);
+    let claims = tailmark_exchange::parse_claims(&read_text(&args.claims)?).map_err(in_claims)?;
+    let side = super::load_valid(&args.noise, false)?;
+    let audit = tailmark_analysis::audit(claims, &side).map_err(in_claims)?;
+    console::answer(args.json, &audit, || tailmark_report::audit(&audit), &audit.warnings);
+    Ok(Exit::Fine)
+}

@@ -1,0 +1,145 @@
+//! What a measurement is judged against, and when it has runs enough.
+
+use std::num::NonZeroU32;
+use std::path::PathBuf;
+
+use tailmark_analysis::{Outlook, Rules, Setup, Side, Test, outlook};
+use tailmark_record::metric::{self, Latency, LatencyMetric};
+use tailmark_record::{Comparison, Gate, Measurement, Peeking, Plan, Precision, Warning};
+
+use crate::commands::{require_one_workload, require_valid};
+use crate::exit::Fault;
+use crate::flags::{VerdictFlags, count};
+
+pub const CURRENT: &str = "this measurement";
+const MOST_REPEATS: NonZeroU32 = NonZeroU32::new(20).unwrap();
+/// Two runs agree closely too often by luck alone.
+const FIRST_LOOK: u32 = 3;
+
+#[derive(clap::Args)]
+pub struct JudgingFlags {
+    /// Repeat until each interval is this tight, as in ttft_p95:5%; --repeat is then the least
+    #[arg(long, value_name = "WIDTHS", value_delimiter = ',', help_heading = "Length")]
+    until: Vec<Precision>,
+    /// The most runs of --until, and of a gate, which repeats until it can decide unless --repeat is given [default: 20]
+    #[arg(long, value_name = "N", value_parser = count::<10_000>, help_heading = "Length")]
+    max_repeats: Option<NonZeroU32>,
+    /// Set the result against an earlier one, a CSV table, or a folder of them
+    #[arg(long, value_name = "BASE", help_heading = "Outcome")]
+    compare: Option<PathBuf>,
+    #[command(flatten)]
+    pub verdict: VerdictFlags,
+}
+
+pub struct Judge {
+    baseline: Option<(Side, Rules)>,
+    /// Those beside the usual ones that runs must have.
+    pub percentiles: Vec<LatencyMetric>,
+    /// To be shown before any load is sent.
+    pub warning: Option<Warning>,
+}
+
+impl JudgingFlags {
+    /// Checks all that can be checked before any load is sent, and sets how many runs `plan` has.
+    pub fn prepare(&self, plan: &mut Plan, has_fixed_repeats: bool) -> Result<Judge, Fault> {
+        let mut percentiles = self.verdict.percentiles();
+        percentiles.extend(self.until.iter().filter_map(|wanted| wanted.metric.parse::<LatencyMetric>().ok()));
+        self.until.iter().try_for_each(|wanted| require_measurable("--until", &wanted.metric, plan))?;
+        let baseline = self.baseline(plan)?;
+        let has_gate = !self.verdict.fail_on_regression.is_empty();
+        if self.max_repeats.is_some() && self.until.is_empty() && !has_gate {
+            return Err(Fault::usage(
+                "--max-repeats bounds --until or --fail-on-regression; for a fixed number, use --repeat",
+            ));
+        }
+        let (least, most) =
+            (plan.repeat.get().max(FIRST_LOOK), self.max_repeats.unwrap_or(MOST_REPEATS.max(plan.repeat)));
+        if most.get() < least {
+            return Err(Fault::usage(format!(
+                "--max-repeats must be at least {least}, the run after which tailmark first looks"
+            )));
+        }
+        let may_repeat = !has_fixed_repeats || self.max_repeats.is_some();
+        let (mut for_gate, mut warning) = (false, None);
+        match baseline.as_ref().map(|(side, rules)| outlook(side, &rules.gate, most.get())) {
+            Some(Outlook::TooThin(thin)) => warning = Some(thin),
+            Some(Outlook::Peek) => for_gate = may_repeat,
+            Some(Outlook::Once(runs)) if may_repeat => {
+                plan.repeat = plan.repeat.max(runs.try_into().unwrap_or(plan.repeat))
+            }
+            _ => {}
+        }
+        if (for_gate || !self.until.is_empty()) && most.get() > least {
+            plan.peeking = Some(Peeking { from_run: least, until: self.until.clone(), for_gate });
+            plan.repeat = most;
+        } else if !self.until.is_empty() {
+            return Err(Fault::usage(format!(
+                "--until needs a --max-repeats above {least}, the run after which it first looks"
+            )));
+        }
+        Ok(Judge { baseline, percentiles, warning })
+    }
+
+    fn baseline(&self, plan: &Plan) -> Result<Option<(Side, Rules)>, Fault> {
+        let Some(path) = &self.compare else {
+            let has_gate = !self.verdict.fail_on_regression.is_empty();
+            return if has_gate {
+                Err(Fault::usage("--fail-on-regression needs a baseline; give --compare BASE.json"))
+            } else {
+                Ok(None)
+            };
+        };
+        let mut side = tailmark_lab::load_side(std::slice::from_ref(path))?;
+        require_valid(&side)?;
+        let setup = Setup { plan: plan.clone(), environment: Default::default(), simulated: false };
+        let planned = Side { name: CURRENT.into(), setups: vec![setup], ..Side::default() };
+        require_one_workload(&[&side, &planned], self.verdict.allow_different_workloads)?;
+        // Without the records, a metric that the gate needs is found lacking below, and any other is left out.
+        let _ = tailmark_lab::reanalyse(
+            &mut side,
+            Some(&plan.slo).filter(|slo| !slo.is_empty()),
+            &self.verdict.percentiles(),
+        );
+        let rules = self.verdict.rules(&side, 1)?;
+        for key in rules.gate.iter().map(Test::key) {
+            require_measurable("--fail-on-regression", key, plan)?;
+            if is_of_slo(key) && side.setups.iter().any(|setup| setup.plan.slo != plan.slo) {
+                return Err(Fault::usage(format!("--fail-on-regression: {} has {key} under another --slo", side.name)));
+            }
+        }
+        Ok(Some((side, rules)))
+    }
+}
+
+fn is_of_slo(key: &str) -> bool {
+    [metric::GOODPUT, metric::SLO_SHARE].contains(&key)
+}
+
+pub fn require_measurable(flag: &str, key: &str, plan: &Plan) -> Result<(), Fault> {
+    let latency = key.parse::<LatencyMetric>().ok().map(|metric| metric.latency);
+    let is_of_stream = latency.is_some_and(|latency| latency != Latency::E2e) || key == metric::USER_THROUGHPUT;
+    let is_of_gaps = matches!(latency, Some(Latency::Tpot | Latency::Itl | Latency::WorstGap));
+    let problem = match () {
+        () if metric::meaning(key).is_none() => {
+            "is not a metric that tailmark measures; name the column as in ttft_p95_ms"
+        }
+        () if is_of_stream && !plan.target.stream => "can't be measured with --no-stream",
+        () if is_of_gaps && plan.output_tokens.most() == 1 => "can't be measured in replies of one token",
+        () if is_of_slo(key) && plan.slo.is_empty() => "needs --slo",
+        () => return Ok(()),
+    };
+    Err(Fault::usage(format!("{flag}: {key} {problem}")))
+}
+
+impl Judge {
+    pub fn is_decided(&self, measurement: &Measurement) -> bool {
+        let gate = |(baseline, rules): &(Side, Rules)| {
+            tailmark_analysis::compare(baseline, &Side::of(CURRENT, measurement), rules).gate
+        };
+        self.baseline.as_ref().and_then(gate) != Some(Gate::Inconclusive)
+    }
+
+    pub fn compare(&self, current: &Side) -> Option<Comparison> {
+        self.baseline.as_ref().map(|(baseline, rules)| tailmark_lab::compare_with_records(baseline, current, rules))
+    }
+}

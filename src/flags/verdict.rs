@@ -1,0 +1,59 @@
+//! How two sides are judged.
+
+use tailmark_analysis::{Rules, Side, Test};
+use tailmark_record::metric::LatencyMetric;
+use tailmark_record::{Gate, Limit};
+
+use super::share;
+use crate::exit::{Exit, Fault};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Verdict")]
+pub struct VerdictFlags {
+    /// A gate: how much worse each metric may get, as in ttft_p95:10%,throughput:-10%,errors:0
+    #[arg(long, value_name = "LIMITS", value_delimiter = ',')]
+    pub fail_on_regression: Vec<Limit>,
+    /// What a gate that can't decide does to the exit code [default: exit with 3]
+    #[arg(long, value_name = "pass|fail", requires = "fail_on_regression", hide_possible_values = true)]
+    on_inconclusive: Option<Undecided>,
+    /// A change whose whole interval lies within this counts as the same
+    #[arg(long, value_name = "SHARE", default_value = "2%", value_parser = share)]
+    margin: f64,
+    /// Go on even where the workloads differ
+    #[arg(long)]
+    pub allow_different_workloads: bool,
+    /// Show every metric of a comparison, not only the main ones
+    #[arg(long)]
+    pub all_metrics: bool,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Undecided {
+    Pass,
+    Fail,
+}
+
+impl VerdictFlags {
+    /// The latencies that the gate names, which a result may have only in its records.
+    pub fn percentiles(&self) -> Vec<LatencyMetric> {
+        let latency = |limit: &Limit| if let Limit::Change { metric, .. } = limit { metric.parse().ok() } else { None };
+        self.fail_on_regression.iter().filter_map(latency).collect()
+    }
+
+    pub fn rules(&self, baseline: &Side, rivals: usize) -> Result<Rules, Fault> {
+        let gate = self.fail_on_regression.iter().map(|limit| Test::new(limit, baseline)).collect::<Result<_, _>>();
+        Ok(Rules {
+            margin: self.margin,
+            rivals,
+            gate: gate.map_err(|why| Fault::usage(format!("--fail-on-regression: {why}")))?,
+        })
+    }
+
+    pub fn exit_for(&self, gate: Option<Gate>) -> Exit {
+        match (gate, self.on_inconclusive) {
+            (Some(Gate::Fail), _) | (Some(Gate::Inconclusive), Some(Undecided::Fail)) => Exit::Failed,
+            (Some(Gate::Inconclusive), None) => Exit::Inconclusive,
+            _ => Exit::Fine,
+        }
+    }
+}
