@@ -2,7 +2,7 @@
 
 use std::num::NonZeroU32;
 
-use tailmark_lab::{Guards, Preflight, Protocol};
+use tailmark_lab::{Preflight, Protocol};
 use tailmark_load::{Access, Client, Threads};
 use tailmark_record::{Budget, Extent, Lengths, Measurement, Nanos, Plan, Shape, Stop};
 use tailmark_sim::{Profile, Server};

@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use tailmark_record::store::write_measurement;
+use tailmark_record::store::{partial_results, write_measurement};
+use tailmark_record::text::printable;
 
 use crate::console;
 use crate::exit::{Exit, Outcome};
@@ -25,5 +26,9 @@ pub fn run(args: &Args) -> Outcome {
         write_measurement(&args.result, &measurement)?;
     }
     console::note(if has_grown { "The last run was rebuilt from its records.\n" } else { "No run was missing.\n" });
+    for beside in partial_results(&args.result) {
+        let name = printable(&beside.to_string_lossy(), 400);
+        console::note(&format!("A later measurement did not finish, and left {name}; give that to recover it.\n"));
+    }
     Ok(if measurement.counted_runs().is_empty() { Exit::NoMeasurement } else { Exit::Fine })
 }

@@ -61,7 +61,7 @@ fn keys_reach_every_route_and_no_file_or_log() {
     });
     let desk = Desk::new();
     let flags = r#"--requests 2 --prompt-tokens 6 --api-key-env KEY --header X-Token:hdr-s3cr3t --extra-body {"api_key":"body-s3cr3t"}"#;
-    let url = mock.url().replace("//", "//me:pw-s3cr3t@") + "/v1?key=in-query-s3cr3t";
+    let url = mock.url().replace("//", "//me:pw-s3cr3t@") + "/v1?code=in-query-s3cr3t==";
     for (key, code, words) in [("sk-wrong-s3cr3t", 2, "--api-key-env"), ("sk-right-s3cr3t", 4, "[secret]")] {
         let ran: Ran =
             desk.command(&once(&url, &format!("{flags} --model mock"))).env("KEY", key).output().unwrap().into();
@@ -147,24 +147,33 @@ fn proxy_variables_apply_to_other_hosts_only_and_are_recorded() {
     assert_eq!((proxy.load().len(), mock.load().len()), (2, 2));
 }
 
-#[test]
-fn tls_goes_through_a_tunnel() {
-    let (mock, desk) = (Mock::with_tls(&Identity::issued_for("llm.invalid")), Desk::new());
+/// The URL of a proxy that leads `llm.invalid:443` to `mock`, and never answers the connections that it `hangs`.
+pub fn tunnel(mock: &Mock, hangs: fn(usize) -> bool) -> String {
     let (listener, behind) = (TcpListener::bind("127.0.0.1:0").unwrap(), mock.url().replace("https://", ""));
-    let flags = format!("--requests 5 --insecure --proxy http://{}", listener.local_addr().unwrap());
+    let url = format!("http://{}", listener.local_addr().unwrap());
     std::thread::spawn(move || {
-        for mut near in listener.incoming().flatten() {
+        let mut hung = Vec::new();
+        for (number, mut near) in listener.incoming().flatten().enumerate() {
             let head: Vec<_> =
                 BufReader::new(&near).lines().map_while(Result::ok).take_while(|it| !it.is_empty()).collect();
-            if head.first().is_some_and(|line| line == "CONNECT llm.invalid:443 HTTP/1.1") {
+            if hangs(number) {
+                hung.push(near);
+            } else if head.first().is_some_and(|line| line == "CONNECT llm.invalid:443 HTTP/1.1") {
                 let far = TcpStream::connect(&behind).unwrap();
-                near.write_all(b"HTTP/1.1 200 Connection established\r\n\r\n").unwrap();
+                let _ = near.write_all(b"HTTP/1.1 200 Connection established\r\n\r\n");
                 for (mut from, mut to) in [(near.try_clone().unwrap(), far.try_clone().unwrap()), (far, near)] {
                     std::thread::spawn(move || std::io::copy(&mut from, &mut to));
                 }
             }
         }
     });
+    url
+}
+
+#[test]
+fn tls_goes_through_a_tunnel() {
+    let (mock, desk) = (Mock::with_tls(&Identity::issued_for("llm.invalid")), Desk::new());
+    let flags = format!("--requests 5 --insecure --proxy {}", tunnel(&mock, |_| false));
     desk.assert_sound(&desk.once("https://llm.invalid", &flags), 5);
     assert_eq!(mock.load()[0].headers["host"], "llm.invalid");
 }

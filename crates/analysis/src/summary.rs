@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use tailmark_record::text::{counted, percent};
-use tailmark_record::{Measurement, Precision, Reproducibility, Steadiness, Summary, metric};
+use tailmark_record::{Measurement, Precision, Reproducibility, Steadiness, Summary, WarningCode, metric};
 use tailmark_stats::{Sample, find_modes};
 
 use crate::Side;
@@ -13,7 +13,7 @@ use crate::side::Column;
 pub const CV_LIMIT: f64 = 0.05;
 /// A measurement that stops when its interval is tight favours intervals that are too tight. Taken at this level, they
 /// hold the truth 95 times in 100 all the same.
-const PEEKED_CONFIDENCE: f64 = 0.99;
+const PEEKED_CONFIDENCE: f64 = 0.98;
 
 pub(crate) fn confidence(side: &Side) -> f64 {
     if side.has_peeked() { PEEKED_CONFIDENCE } else { 0.95 }
@@ -66,7 +66,7 @@ fn reproducibility(measurement: &Measurement, columns: &BTreeMap<String, Column>
         });
     let (mut reasons, runs): (Vec<_>, _) = (unsteady.collect(), measurement.counted_runs());
     let errors: u64 = runs.iter().map(|run| run.metrics.count(metric::ERRORS)).sum();
-    let invalid = measurement.runs.iter().filter(|run| !run.valid).count() as u64;
+    let invalid = measurement.runs.iter().filter(|run| run.was_lost()).count() as u64;
     match runs.len() {
         0 => reasons.push("no run is valid".into()),
         1 => reasons.push("one run can't show how much is luck".into()),
@@ -77,6 +77,15 @@ fn reproducibility(measurement: &Measurement, columns: &BTreeMap<String, Column>
     }
     if errors > 0 {
         reasons.push(format!("{} failed", counted(errors, "request")));
+    } else if runs.iter().any(|run| run.warns(WarningCode::Errors)) {
+        reasons.push("requests of a warm-up or a drain failed".into());
     }
+    let is_patchy = |key: &String| columns.get(key).is_some_and(|column| column.values.len() < runs.len());
+    reasons.extend(
+        metric::headlines()
+            .iter()
+            .filter(|key| is_patchy(key))
+            .map(|key| format!("not every run has {}", metric::label(key))),
+    );
     Reproducibility { verdict: if reasons.is_empty() { Steadiness::Pass } else { Steadiness::Warn }, reasons }
 }

@@ -77,6 +77,14 @@ impl Run {
         self.valid && self.stopped.is_none()
     }
 
+    /// Invalid, and not just because the user or a guard on spending ended it too soon.
+    pub fn was_lost(&self) -> bool {
+        let was_ended =
+            matches!(self.stopped, Some(Stop::Interrupted | Stop::MaxTime | Stop::MaxTotalTokens | Stop::MaxCost));
+        let has_failed = |warning: &Warning| warning.code.invalidates() && warning.code != WarningCode::NothingMeasured;
+        !self.valid && (!was_ended || self.warnings.iter().any(has_failed))
+    }
+
     pub fn counts(&self, any_is_whole: bool) -> bool {
         if any_is_whole { self.is_whole() } else { self.valid }
     }

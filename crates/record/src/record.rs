@@ -49,6 +49,9 @@ pub struct Record {
     pub cached_tokens: Option<u32>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub counted_by: Option<Counter>,
+    /// Of the output tokens: reasoning that the server counted and did not send.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hidden_tokens: Option<u32>,
     /// The reply came in one piece, so it shows no first token and no gaps.
     #[serde(default, skip_serializing_if = "is_false")]
     pub unstreamed: bool,
@@ -107,6 +110,16 @@ impl Record {
 
     pub fn e2e(&self) -> Option<Nanos> {
         (!self.chunk_gaps.is_empty()).then(|| self.chunk_gaps.iter().copied().sum())
+    }
+
+    /// The output tokens that its chunks held.
+    pub fn shown_tokens(&self) -> Option<u32> {
+        self.output_tokens.map(|tokens| tokens.saturating_sub(self.hidden_tokens.unwrap_or(0)))
+    }
+
+    /// All its output came at one instant, which shows nothing of the pace at which it was made.
+    pub fn came_at_once(&self) -> bool {
+        self.gaps().iter().all(Nanos::is_zero)
     }
 
     /// The gaps between output chunks.

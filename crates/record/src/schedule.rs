@@ -42,6 +42,7 @@ pub struct Schedule<'a> {
     in_flight: u64,
     /// Those in flight that the run must see end: all but the drain's.
     awaited: u64,
+    measured_in_flight: u64,
     last_awaited_end: Nanos,
     /// When the budget ran out, and which limit it was.
     exhausted: Option<(Nanos, Stop)>,
@@ -61,6 +62,7 @@ impl<'a> Schedule<'a> {
             freed_slots: BinaryHeap::new(),
             in_flight: 0,
             awaited: 0,
+            measured_in_flight: 0,
             last_awaited_end: Nanos::ZERO,
             exhausted: None,
         }
@@ -97,12 +99,14 @@ impl<'a> Schedule<'a> {
         }
         self.in_flight += 1;
         self.awaited += u64::from(ticket.phase != Phase::Drain);
+        self.measured_in_flight += u64::from(ticket.phase == Phase::Measured);
         Some(ticket)
     }
 
     pub fn ended(&mut self, record: &Record) {
         self.budget.settle(record.reserved(), record.used());
         self.in_flight -= 1;
+        self.measured_in_flight -= u64::from(record.phase == Phase::Measured);
         if record.phase != Phase::Drain {
             self.awaited -= 1;
             self.last_awaited_end = self.last_awaited_end.max(record.end);
@@ -150,7 +154,12 @@ impl<'a> Schedule<'a> {
             }
         }
         let window = match (self.plan.length, self.window_start.or_else(|| self.fixed_window_start())) {
-            (Extent::Time(span), Some(from)) if from < until => Some(Window { from, to: until.min(from + span) }),
+            (Extent::Time(span), Some(from)) if from < until => {
+                // Half a batch is all prefill or all decoding, so a gate's window takes in the whole of its last.
+                let is_gated = matches!(self.plan.shape, Shape::Gated { .. });
+                let last_end = if self.awaited == 0 { self.last_awaited_end } else { now };
+                Some(Window { from, to: until.min(if is_gated { last_end.max(from + span) } else { from + span }) })
+            }
             _ => None,
         };
         RunEnd { window, stop: stop.or(cut.map(|(_, limit)| limit)), spent: self.budget.spent, client: None }
@@ -183,7 +192,7 @@ impl<'a> Schedule<'a> {
         match self.plan.length {
             Extent::Requests(count) => (self.issued[Lane::Main as usize] < count).then_some(Phase::Measured),
             Extent::Time(span) if due < self.window_start_for(due) + span => Some(Phase::Measured),
-            Extent::Time(_) => (self.awaited > 0).then_some(Phase::Drain),
+            Extent::Time(_) => (self.measured_in_flight > 0).then_some(Phase::Drain),
         }
     }
 

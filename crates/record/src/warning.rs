@@ -44,6 +44,7 @@ pub enum WarningCode {
     EstimatedTokens,
     NoTokenCounts,
     InvisibleOutput,
+    HiddenReasoning,
     NotStreamed,
     BunchedChunks,
     CacheHits,

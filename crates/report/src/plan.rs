@@ -61,7 +61,8 @@ pub fn forecast(plan: &Plan, forecast: &Forecast, in_full: bool) -> String {
     table.row(["cost".into(), cost.unwrap_or_else(unpriced)]);
     let drain = match plan.length {
         tailmark_record::Extent::Time(_) => {
-            "Load goes on after each window until its last replies end, which adds a little. "
+            "Load goes on after each window until its last replies end. On a server that can't keep up, that multiplies \
+             all of this,\nso bound it with --max-time or --max-total-tokens. "
         }
         tailmark_record::Extent::Requests(_) => "",
     };

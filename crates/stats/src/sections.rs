@@ -1,14 +1,20 @@
 //! The uncertainty of a statistic of one correlated series, such as the waits in a queue.
 
-use crate::{Interval, Sorted, t_quantile};
+use crate::{Interval, Sample, Sorted, t_quantile};
 
 /// Few, so that each is long enough to be nearly independent of its neighbours.
 pub const SECTIONS: usize = 5;
+
+/// A series that holds few swings of its queue has mostly missed the large ones, and its sections agree too well. The
+/// error is doubled at this effective size, which was set by simulating M/M/1 queues.
+const SHORTNESS: f64 = 6.0;
 
 /// A series cut into consecutive stretches.
 pub struct Sections {
     whole: Sorted,
     pub parts: Vec<Sorted>,
+    /// As many independent values as would pin the mean as well.
+    effective_size: f64,
 }
 
 impl Sections {
@@ -16,7 +22,7 @@ impl Sections {
     pub fn new(series: Vec<f64>) -> Option<Self> {
         let bound = |part: usize| part * series.len() / SECTIONS;
         let parts = (0..SECTIONS).map(|part| Sorted::new(series[bound(part)..bound(part + 1)].to_vec()));
-        Some(Self { parts: parts.collect::<Option<_>>()?, whole: Sorted::new(series)? })
+        Some(Self { parts: parts.collect::<Option<_>>()?, effective_size: effective_size(&series), whole: Sorted::new(series)? })
     }
 
     /// A 95% interval around the whole series' statistic, which must be above zero, from how far each section's lies
@@ -24,7 +30,7 @@ impl Sections {
     pub fn interval(&self, statistic: impl Fn(&Sorted) -> f64) -> Option<Interval> {
         let centre = statistic(&self.whole).ln();
         let squares: f64 = self.parts.iter().map(|part| (statistic(part).ln() - centre).powi(2)).sum();
-        let error = (squares / (SECTIONS * (SECTIONS - 1)) as f64).sqrt();
+        let error = (squares / (SECTIONS * (SECTIONS - 1)) as f64).sqrt() * (1.0 + SHORTNESS / self.effective_size);
         error.is_finite().then(|| Interval::around(centre, Self::multiplier() * error).map(f64::exp))
     }
 
@@ -36,4 +42,12 @@ impl Sections {
     fn multiplier() -> f64 {
         t_quantile(0.975, (SECTIONS - 1) as f64)
     }
+}
+
+/// From the correlation of neighbours, as for a first-order autoregression.
+fn effective_size(series: &[f64]) -> f64 {
+    let mean = Sample::of(series).map_or(0.0, |sample| sample.mean);
+    let moment = |lag: usize| series.iter().zip(&series[lag..]).map(|(a, b)| (a - mean) * (b - mean)).sum::<f64>();
+    let correlation = (moment(1) / moment(0)).max(0.0);
+    (series.len() as f64 * (1.0 - correlation) / (1.0 + correlation)).max(SECTIONS as f64)
 }

@@ -167,7 +167,7 @@ fn cap(current: &Side, key: &str, most: f64) -> (Gate, String) {
 fn soundness(sides: &Sides) -> Option<GateCheck> {
     let has_crashed = sides.sides[1].trials.iter().any(|trial| trial.run.warns(WarningCode::ServerLost));
     let lost = |side: &&Side| {
-        let (invalid, all) = (side.trials.iter().filter(|trial| !trial.run.valid).count(), side.trials.len());
+        let (invalid, all) = (side.trials.iter().filter(|trial| trial.run.was_lost()).count(), side.trials.len());
         let reason = format!(
             "{} lost {invalid} of {}, and over a fifth is too many to pass",
             side.name,

@@ -26,6 +26,8 @@ use crate::Side;
 const LEVEL: f64 = 0.05;
 /// A measurement that looked after each of up to 20 runs errs as often at this level as one look does at `LEVEL`.
 const PEEKED_LEVEL: f64 = 0.01;
+/// Runs are never quite normal, so verdicts use this part of the level, and the whole is a bound that holds.
+const HEADROOM: f64 = 0.9;
 /// In a table of more metrics than this, only the headline ones are main.
 const SMALL_TABLE: usize = 16;
 /// The part of the level that all other metrics share.
@@ -89,7 +91,7 @@ fn judge(sides: &Sides, evidence: &BTreeMap<&String, Evidence>, rules: &Rules) -
     let change = |((key, evidence), p): ((&&String, &Evidence), f64)| {
         let (low, high) = evidence.bounds(1.0 - sides.level()).map(|it| (it.low, it.high)).unzip();
         let margin = if evidence.absolute { rules.margin * evidence.baseline.abs() } else { rules.margin };
-        let significant = p < sides.level() / rules.rivals as f64;
+        let significant = p < HEADROOM * sides.level() / rules.rivals as f64;
         let verdict = match low.zip(high) {
             Some((low, high)) if -margin <= low && high <= margin => Verdict::Same,
             _ if !significant => Verdict::Inconclusive,

@@ -2,7 +2,7 @@
 
 use tailmark_record::metric::{self, Latency, Stat};
 use tailmark_record::text::{counted, grouped, percent};
-use tailmark_record::{Cache, RunEnd, Warning, WarningCode as Code};
+use tailmark_record::{Cache, RunEnd, Stop, Warning, WarningCode as Code};
 use tailmark_stats::samples_to_bound;
 
 use super::RunContext;
@@ -27,6 +27,7 @@ pub(super) fn warnings(context: RunContext, totals: &Totals, latencies: &Latenci
         prompt_length(context, totals),
         token_counts(totals),
         invisible_output(totals),
+        hidden_reasoning(totals),
         not_streamed(context, totals),
         bunched_chunks(totals),
         cache_hits(context, totals),
@@ -44,6 +45,9 @@ fn of_replies(count: u64, totals: &Totals) -> String {
 
 fn partial(totals: &Totals, end: &RunEnd) -> Option<Warning> {
     let bias = match totals.unfinished {
+        _ if end.stop == Some(Stop::Killed) => {
+            "; it lacks the requests that were in flight, likely the slower ones, so it has no rates".into()
+        }
         0 => String::new(),
         count => format!(
             "; its latencies leave out {}, which are likely the slower ones",
@@ -64,7 +68,10 @@ fn errors(totals: &Totals) -> Option<Warning> {
             commonest.message
         ),
         None if totals.outside_errors > 0 => {
-            format!("{} outside the window failed; the raw records say why", counted(totals.outside_errors, "request"))
+            format!(
+                "{} of the warm-up or the drain failed, and may have changed the load in the window; the raw records say why",
+                counted(totals.outside_errors, "request")
+            )
         }
         None => return None,
     };
@@ -150,12 +157,23 @@ fn invisible_output(totals: &Totals) -> Option<Warning> {
     (totals.invisible > 0).then(|| Warning::new(Code::InvisibleOutput, message))
 }
 
+fn hidden_reasoning(totals: &Totals) -> Option<Warning> {
+    let message = format!(
+        "{} reasoned out of sight, for {:.0} tokens on average: that time is in TTFT, and TPOT covers only the tokens that were sent",
+        of_replies(totals.hidden_tokens.parts, totals),
+        totals.hidden_tokens.mean()
+    );
+    (totals.hidden_tokens.parts > 0)
+        .then(|| Warning::new(Code::HiddenReasoning, message).about(keys_of(&[Latency::Ttft])))
+}
+
 fn not_streamed(context: RunContext, totals: &Totals) -> Option<Warning> {
     let replies = of_replies(totals.unstreamed, totals);
     let message = format!(
         "{replies} came whole though a stream was asked for, so they have only E2E; look for a buffering proxy"
     );
-    (context.plan.target.stream && totals.unstreamed > 0).then(|| Warning::new(Code::NotStreamed, message))
+    (context.plan.target.stream && totals.unstreamed > 0)
+        .then(|| Warning::new(Code::NotStreamed, message).about(keys_of(&[Latency::Ttft, Latency::Tpot])))
 }
 
 fn bunched_chunks(totals: &Totals) -> Option<Warning> {
@@ -163,7 +181,7 @@ fn bunched_chunks(totals: &Totals) -> Option<Warning> {
     let zero_share = totals.zero_gaps as f64 / totals.gaps.max(1) as f64;
     let message = if zero_share > MOST_ZERO_GAP_SHARE {
         format!(
-            "{} of chunks came together with the one before; if a proxy buffers the stream, TTFT is late too",
+            "{} of chunks came together with the one before; if a proxy buffers the stream, TTFT is too late and TPOT too short",
             percent(zero_share)
         )
     } else if tokens_per_chunk > MOST_TOKENS_PER_CHUNK && totals.gaps > 0 {
@@ -173,7 +191,9 @@ fn bunched_chunks(totals: &Totals) -> Option<Warning> {
     } else {
         return None;
     };
-    Some(Warning::new(Code::BunchedChunks, message).about(keys_of(&[Latency::Itl, Latency::WorstGap])))
+    let concerned = [Latency::Itl, Latency::WorstGap, Latency::Ttft, Latency::Tpot];
+    let concerned = if zero_share > MOST_ZERO_GAP_SHARE { &concerned[..] } else { &concerned[..2] };
+    Some(Warning::new(Code::BunchedChunks, message).about(keys_of(concerned)))
 }
 
 fn cache_hits(context: RunContext, totals: &Totals) -> Option<Warning> {

@@ -25,6 +25,8 @@ struct Inside {
     completions: f64,
     /// All the tokens of those completions, wherever they fell.
     completed_tokens: f64,
+    /// The tokens inside, were each reply's spread evenly from its start to its end.
+    spread_tokens: f64,
     prompt_tokens: f64,
     output_tokens: f64,
     good_tokens: f64,
@@ -70,19 +72,28 @@ impl Flow {
         metrics.set(metric::TOTAL_THROUGHPUT, output.zip(input).map(|(output, input)| output + input));
         metrics.set(metric::GOODPUT, output.filter(|_| !plan.slo.is_empty()).map(|_| rate(inside.good_tokens)));
 
-        let error =
-            output.map(|_| inside.completed_tokens / inside.output_tokens - 1.0).filter(|it| it.abs() > COARSE)?;
-        let message = format!(
-            "the window's edges cut through replies, so its completions and input rate are off by about {}; \
-             output throughput is not, and a longer --duration shrinks it",
-            percent(error.abs())
-        );
-        let counted_whole = [metric::REQUEST_RATE, metric::INPUT_THROUGHPUT, metric::TOTAL_THROUGHPUT];
-        Some(Warning::new(WarningCode::CoarseWindow, message).about(counted_whole))
+        inside.coarseness(plan).filter(|_| output.is_some())
     }
 }
 
 impl Inside {
+    /// Replies that end together are in a window all or not at all, and a run's repeats are all cut at the same place.
+    fn coarseness(&self, plan: &Plan) -> Option<Warning> {
+        let off = |count: f64, truth: f64| Some((count / truth - 1.0).abs()).filter(|error| *error > COARSE);
+        // In an open loop a reply's time may be mostly waiting, over which its tokens were not made.
+        let is_steady = plan.shape.rate().is_none() && self.unfinished_chunks == 0.0;
+        let (what, error, more) = match off(self.output_tokens, self.spread_tokens).filter(|_| is_steady) {
+            Some(error) => ("all its rates", error, &[metric::THROUGHPUT, metric::GOODPUT][..]),
+            None => ("its completions and input rate", off(self.completed_tokens, self.output_tokens)?, &[][..]),
+        };
+        let message = format!(
+            "the window's edges cut through replies, so {what} may be off by about {}; give a longer --duration, or --requests",
+            percent(error)
+        );
+        let counted_whole = [metric::REQUEST_RATE, metric::INPUT_THROUGHPUT, metric::TOTAL_THROUGHPUT];
+        Some(Warning::new(WarningCode::CoarseWindow, message).about(counted_whole.iter().chain(more).copied()))
+    }
+
     fn add(&mut self, record: &Record, is_good: bool, window: Window) {
         let chunks = record.chunk_times().filter(|time| window.holds(*time)).count() as f64;
         if record.outcome == Outcome::Unfinished {
@@ -97,6 +108,10 @@ impl Inside {
         let tokens = share * f64::from(record.output_tokens.unwrap_or(0));
         self.completions += f64::from(has_ended);
         self.completed_tokens += f64::from(has_ended) * f64::from(record.output_tokens.unwrap_or(0));
+        let end = record.e2e().map_or(record.end, |e2e| record.start + e2e);
+        let overlap =
+            (end.min(window.to) - record.start.max(window.from)).secs() / (end - record.start).secs().max(1e-9);
+        self.spread_tokens += overlap * f64::from(record.output_tokens.unwrap_or(0));
         self.chunks += chunks;
         self.output_tokens += tokens;
         self.good_tokens += if is_good { tokens } else { 0.0 };

@@ -3,10 +3,9 @@
 use std::collections::BTreeMap;
 
 use tailmark_record::metric::{Latency, LatencyMetric, Stat};
-use tailmark_record::{Metrics, Slo, SloCheck};
+use tailmark_record::{Metrics, Slo, SloCheck, SloLimit};
 use tailmark_stats::{Pool, Ranked};
 
-use super::totals::Totals;
 use super::{Row, RunContext};
 
 pub(super) struct Latencies(BTreeMap<Latency, Ranked>);
@@ -33,26 +32,35 @@ impl Latencies {
     }
 
     pub fn report(&self, context: RunContext, metrics: &mut Metrics) {
-        context.latency_metrics().for_each(|metric| metrics.set(metric.key(), self.value(metric, 0)));
+        for metric in context.latency_metrics() {
+            metrics.set(metric.key(), self.0.get(&metric.latency).map(|ranked| value(ranked, metric.stat, 0)));
+        }
     }
 
-    pub fn check(&self, slo: &Slo, totals: &Totals) -> Vec<SloCheck> {
-        let check = |limit: &tailmark_record::SloLimit| {
-            let is_pooled = limit.metric.latency == Latency::Itl;
-            let infinite = if is_pooled { totals.lost_gaps } else { totals.requests - totals.successes };
-            let value_ms = self.value(limit.metric, infinite).filter(|value| value.is_finite());
-            let limit_ms = limit.limit.millis();
-            SloCheck { metric: limit.metric.key(), limit_ms, value_ms, met: value_ms.is_some_and(|it| it <= limit_ms) }
+    pub fn check(&self, slo: &Slo, rows: &[Row]) -> Vec<SloCheck> {
+        let check = |SloLimit { metric, limit }: &SloLimit| {
+            let held = || rows.iter().filter_map(|row| Some((row, row.held_to(metric.latency)?)));
+            let unbounded = held().filter(|(_, value)| value.is_infinite());
+            let of_requests;
+            let (ranked, infinite) = if metric.latency == Latency::Itl {
+                (self.0.get(&Latency::Itl), unbounded.map(|(row, _)| u64::from(row.output_tokens.max(2) - 1)).sum())
+            } else {
+                of_requests = held().map(|(_, value)| value).filter(|value| value.is_finite()).collect::<Pool>().rank();
+                (of_requests.as_ref(), unbounded.count() as u64)
+            };
+            let value_ms = ranked.map(|ranked| value(ranked, metric.stat, infinite)).filter(|value| value.is_finite());
+            let met = value_ms.map_or(infinite == 0 && !rows.is_empty(), |value| value <= limit.millis());
+            SloCheck { metric: metric.key(), limit_ms: limit.millis(), value_ms, met }
         };
         slo.0.iter().map(check).collect()
     }
+}
 
-    fn value(&self, metric: LatencyMetric, infinite: u64) -> Option<f64> {
-        self.0.get(&metric.latency).map(|ranked| match metric.stat {
-            Stat::Percentile(rank) => ranked.quantile(rank / 100.0, infinite),
-            _ if infinite > 0 => f64::INFINITY,
-            Stat::Mean => ranked.mean,
-            Stat::Max => ranked.max,
-        })
+fn value(ranked: &Ranked, stat: Stat, infinite: u64) -> f64 {
+    match stat {
+        Stat::Percentile(rank) => ranked.quantile(rank / 100.0, infinite),
+        _ if infinite > 0 => f64::INFINITY,
+        Stat::Mean => ranked.mean,
+        Stat::Max => ranked.max,
     }
 }

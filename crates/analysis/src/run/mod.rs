@@ -8,7 +8,7 @@ mod row;
 mod series;
 mod totals;
 
-use tailmark_record::metric::{self, LatencyMetric};
+use tailmark_record::metric::{self, Latency, LatencyMetric, Stat};
 use tailmark_record::{Extent, Metrics, Phase, Plan, Record, Run, RunEnd, Stop, Window};
 use tailmark_stats::Pool;
 
@@ -16,6 +16,9 @@ use self::flow::Flow;
 use self::latencies::Latencies;
 pub use self::row::Row;
 use self::totals::Totals;
+
+/// A window that a stop cut to fewer reply times than this shows the load's start, not its rate.
+const FEWEST_REPLY_TIMES: f64 = 2.0;
 
 /// What a run's records don't say of it.
 #[derive(Clone, Copy)]
@@ -46,8 +49,9 @@ impl<'a> Tally<'a> {
         let is_good = row.meets(&self.context.plan.slo, &record);
         self.totals.add(&record, is_good);
         if record.phase == Phase::Measured {
+            let is_paced = row.latency(Latency::WorstGap).is_some();
             self.rows.push(row);
-            record.gaps().iter().filter(|_| record.succeeded()).for_each(|gap| self.gaps.add(gap.millis()));
+            record.gaps().iter().filter(|_| is_paced).for_each(|gap| self.gaps.add(gap.millis()));
         }
         self.flow.add(record, is_good);
     }
@@ -61,12 +65,15 @@ impl<'a> Tally<'a> {
             Extent::Time(_) => end.window,
             Extent::Requests(_) => totals.measured_span(),
         };
-        let window = window.filter(|window: &Window| !window.span().is_zero());
         let mut metrics = Metrics::default();
         let latencies = Latencies::new(&rows, gaps);
         totals.report(context.plan, &mut metrics);
         latencies.report(context, &mut metrics);
         health::report_lag(&rows, &mut metrics);
+        let reply_ms = metrics.get(&Latency::E2e.at(Stat::Mean).key()).unwrap_or(0.0);
+        let is_cut_duration = end.stop.is_some() && matches!(context.plan.length, Extent::Time(_));
+        let shortest_ms = if is_cut_duration { FEWEST_REPLY_TIMES * reply_ms } else { 0.0 };
+        let window = window.filter(|window: &Window| window.span().millis() > shortest_ms);
         let coarse = window.and_then(|window| flow.report(window, context.plan, &mut metrics));
         let speeds: Pool = rows.iter().filter_map(Row::tokens_per_second).collect();
         metrics.set(metric::USER_THROUGHPUT, speeds.rank().map(|speeds| speeds.quantile(0.5, 0)));
@@ -82,7 +89,7 @@ impl<'a> Tally<'a> {
             window,
             warnings,
             metrics,
-            slo: latencies.check(&context.plan.slo, &totals),
+            slo: latencies.check(&context.plan.slo, &rows),
             errors: totals.errors.into_values().collect(),
             client: end.client,
         }

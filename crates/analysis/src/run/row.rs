@@ -13,6 +13,8 @@ pub struct Row {
     pub prompt_tokens: u32,
     pub output_tokens: u32,
     pub cached_tokens: Option<u32>,
+    /// A reply of one token has no pace to be judged by.
+    is_one_token: bool,
     /// In milliseconds, by [`Latency`]. NaN stands for none, which halves the size of a million rows.
     latencies: [f64; Latency::ALL.len()],
 }
@@ -20,15 +22,15 @@ pub struct Row {
 impl Row {
     pub fn of(record: &Record) -> Self {
         let (ttft, e2e) = (record.ttft(), record.e2e());
-        let steps =
-            record.output_tokens.filter(|tokens| *tokens > 1 && !record.gaps().is_empty()).map(|tokens| tokens - 1);
+        let is_paced = !record.came_at_once();
+        let steps = record.shown_tokens().filter(|tokens| *tokens > 1 && is_paced).map(|tokens| tokens - 1);
         let value = |latency| match latency {
             _ if !record.succeeded() => None,
             Latency::Ttft => ttft.map(Nanos::millis),
             Latency::FirstAnswer => record.first_answer.map(Nanos::millis),
             Latency::Tpot => Some((e2e? - ttft?).millis() / f64::from(steps?)),
             Latency::Itl => None,
-            Latency::WorstGap => record.gaps().iter().max().map(|gap| gap.millis()),
+            Latency::WorstGap => record.gaps().iter().max().filter(|_| is_paced).map(|gap| gap.millis()),
             Latency::E2e => e2e.map(Nanos::millis),
         };
         Self {
@@ -37,8 +39,9 @@ impl Row {
             lag: record.lag(),
             succeeded: record.succeeded(),
             prompt_tokens: record.prompt_tokens.unwrap_or(record.planned_prompt_tokens),
-            output_tokens: record.output_tokens.unwrap_or(record.asked_output_tokens),
+            output_tokens: record.output_tokens.filter(|_| record.succeeded()).unwrap_or(record.asked_output_tokens),
             cached_tokens: record.cached_tokens,
+            is_one_token: record.shown_tokens() == Some(1),
             latencies: Latency::ALL.map(|latency| value(latency).unwrap_or(f64::NAN)),
         }
     }
@@ -52,23 +55,32 @@ impl Row {
         self.latency(Latency::Tpot).filter(|tpot| *tpot > 0.0).map(|tpot| 1000.0 / tpot)
     }
 
+    /// What an SLO holds against this request: infinite where it failed or its latency is unknown, and `None` where it
+    /// has no such latency to have. Its worst gap stands for its gaps.
+    pub(super) fn held_to(&self, latency: Latency) -> Option<f64> {
+        let first_of = |latencies: &[Latency]| latencies.iter().find_map(|latency| self.latency(*latency));
+        let value = match latency {
+            // A reply that came in one piece had its first token by its end at the latest.
+            Latency::Ttft | Latency::FirstAnswer | Latency::E2e => first_of(&[latency, Latency::Ttft, Latency::E2e]),
+            _ if self.succeeded && self.is_one_token => return None,
+            Latency::Tpot => self.latency(latency),
+            Latency::Itl | Latency::WorstGap => self.latency(Latency::WorstGap),
+        };
+        Some(value.unwrap_or(f64::INFINITY))
+    }
+
     /// Whether this request is inside every limit by itself.
     pub(super) fn meets(&self, slo: &Slo, record: &Record) -> bool {
-        let value = |LatencyMetric { latency, stat }| match latency {
-            // A reply that came in one piece had its first token by then at the latest.
-            Latency::Ttft => self.latency(latency).or(self.latency(Latency::E2e)),
-            Latency::FirstAnswer => self.latency(latency).or(self.latency(Latency::Ttft)),
-            Latency::E2e => self.latency(latency),
-            _ if record.gaps().is_empty() && !record.unstreamed => Some(0.0),
-            Latency::Tpot | Latency::WorstGap => self.latency(latency),
-            Latency::Itl => {
+        let value = |LatencyMetric { latency, stat }| match (latency, self.held_to(latency)?) {
+            (Latency::Itl, worst) if worst.is_finite() => {
                 Sorted::new(record.gaps().iter().map(|gap| gap.millis()).collect()).map(|gaps| match stat {
                     Stat::Mean => gaps.mean(),
                     Stat::Percentile(rank) => gaps.quantile(rank / 100.0),
-                    Stat::Max => gaps.max(),
+                    Stat::Max => worst,
                 })
             }
+            (_, value) => Some(value),
         };
-        self.succeeded && slo.0.iter().all(|one| value(one.metric).is_some_and(|value| value <= one.limit.millis()))
+        self.succeeded && slo.0.iter().all(|one| value(one.metric).is_none_or(|value| value <= one.limit.millis()))
     }
 }

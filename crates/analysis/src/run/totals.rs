@@ -31,8 +31,6 @@ pub(super) struct Totals {
     pub errors: BTreeMap<ErrorKind, ErrorCount>,
     /// Errors of the warm-up and the drain.
     pub outside_errors: u64,
-    /// The gaps that the requests which did not succeed were asked for.
-    pub lost_gaps: u64,
     good: u64,
     resent: u64,
     cap_wait: Nanos,
@@ -57,6 +55,7 @@ pub(super) struct Totals {
     pub estimated: u64,
     pub unstreamed: u64,
     pub invisible: u64,
+    pub hidden_tokens: Sum,
     /// In streams whose tokens were counted.
     pub streamed_tokens: u64,
     pub streamed_chunks: u64,
@@ -92,14 +91,13 @@ impl Totals {
         let last_token = record.chunk_times().last().filter(|_| record.succeeded());
         self.last_end = self.last_end.max(last_token.unwrap_or(record.end));
         match &record.outcome {
-            Outcome::Ok => return self.add_success(record),
+            Outcome::Ok => self.add_success(record),
             Outcome::Unfinished => self.unfinished += 1,
             Outcome::Failed { error } => {
                 let first = || ErrorCount { kind: error.kind, count: 0, message: error.to_string() };
                 self.errors.entry(error.kind).or_insert_with(first).count += 1;
             }
         }
-        self.lost_gaps += u64::from(record.asked_output_tokens.saturating_sub(1));
     }
 
     fn add_success(&mut self, record: &Record) {
@@ -120,9 +118,10 @@ impl Totals {
         self.estimated += u64::from(record.counted_by == Some(Counter::Tokenizer));
         self.unstreamed += u64::from(record.unstreamed);
         self.invisible += u64::from(record.chunk_gaps.is_empty());
+        self.hidden_tokens.add(record.hidden_tokens);
         self.gaps += record.gaps().len() as u64;
         self.zero_gaps += record.gaps().iter().filter(|gap| gap.is_zero()).count() as u64;
-        if let Some(tokens) = by_server.filter(|_| !record.unstreamed) {
+        if let Some(tokens) = by_server.and(record.shown_tokens()).filter(|_| !record.unstreamed) {
             self.streamed_tokens += u64::from(tokens);
             self.streamed_chunks += record.chunk_gaps.len() as u64;
         }

@@ -114,3 +114,35 @@ fn an_slo_adds_its_own_percentile() {
     let plan = Plan { slo: "ttft_p99.9:1s".parse().unwrap(), ..counted_plan() };
     assert_metrics(&analyse_with(&plan, RunEnd::default(), replies(3)), &[("ttft_p99.9_ms", 100.0)]);
 }
+
+fn meets(slo: &str, records: impl IntoIterator<Item = Record>) -> (bool, f64) {
+    let run = analyse_with(&Plan { slo: slo.parse().unwrap(), ..counted_plan() }, RunEnd::default(), records);
+    (run.slo[0].met, run.metrics.get("slo_share").unwrap())
+}
+
+#[test]
+fn an_slo_judges_the_run_as_it_judges_each_request() {
+    let whole = Record { unstreamed: true, chunk_gaps: vec![ms(1000)], ..reply(1, 0) };
+    let one_token = Record { output_tokens: Some(1), chunk_gaps: vec![ms(100)], ..reply(1, 0) };
+    for slo in ["ttft_p99:200ms", "tpot_p99:50ms", "itl_p99:50ms"] {
+        assert_eq!(meets(slo, [reply(0, 0), whole.clone()]), (false, 0.5), "{slo}");
+        assert_eq!(meets(slo, [one_token.clone()]), (true, 1.0), "{slo}");
+    }
+    assert_eq!(meets("first_answer_p99:200ms", replies(2)), (true, 1.0));
+}
+
+#[test]
+fn a_stream_that_came_at_once_has_no_pace() {
+    let buffered = Record { chunk_gaps: [ms(280)].into_iter().chain([ms(0); 9]).collect(), ..reply(0, 0) };
+    let run = analyse([buffered.clone()]);
+    assert_eq!(["tpot_p50_ms", "itl_p50_ms", "worst_gap_p50_ms"].map(|key| run.metrics.get(key)), [None; 3]);
+    assert!(has(&run, WarningCode::BunchedChunks));
+    assert_eq!(meets("tpot_p99:5ms", [buffered]), (false, 0.0));
+}
+
+#[test]
+fn reasoning_that_was_not_sent_is_no_part_of_tpot() {
+    let run = analyse([Record { output_tokens: Some(100), hidden_tokens: Some(90), ..reply(0, 0) }]);
+    assert_metrics(&run, &[("tpot_p50_ms", 20.0), ("output_tokens", 100.0)]);
+    assert!(has(&run, WarningCode::HiddenReasoning));
+}

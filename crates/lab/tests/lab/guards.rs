@@ -56,3 +56,13 @@ fn the_forecast_of_a_counted_plan_is_what_it_spends() {
     assert_eq!((told.prompt_tokens, told.cost), (Some(spent.prompt_tokens), Some(spent.cost(PRICES))));
     assert_eq!(forecast(&Plan::default(), Some(PRICES)).cost, None);
 }
+
+#[test]
+fn a_run_that_is_stopped_at_its_start_has_no_rates_and_is_no_result() {
+    let guards = Guards { budget: Budget { max_tokens: Some(2000), ..Budget::default() }, ..Guards::default() };
+    let result =
+        measure_guarded(Plan { warmup: Extent::Requests(0), ..short_plan() }, "", guards, User::default()).result;
+    let run = &result.runs[0];
+    assert_eq!((run.valid, run.was_lost(), run.metrics.get("throughput_tok_s")), (false, false, None));
+    assert!(run.metrics.get("ttft_p50_ms").is_some());
+}

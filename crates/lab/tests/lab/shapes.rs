@@ -98,3 +98,34 @@ fn a_run_in_which_all_time_out_is_invalid_and_the_last() {
     assert_eq!(result.runs[0].errors[0].kind, ErrorKind::Timeout);
     assert!(result.summary.is_empty());
 }
+
+fn throughput(plan: Plan) -> (f64, bool) {
+    let run = &measure(Plan { repeat: n(1), ..plan }, "").result.runs[0];
+    let is_marked = run.warnings.iter().any(|warning| warning.metrics.iter().any(|key| key == "throughput_tok_s"));
+    (run.metrics.get("throughput_tok_s").unwrap(), is_marked)
+}
+
+#[test]
+fn a_gates_window_holds_whole_batches() {
+    let plan = Plan { shape: Shape::Gated { batch: n(64) }, prompt_tokens: Lengths::exactly(2000), ..short_plan() };
+    let (in_a_window, is_marked) = throughput(plan.clone());
+    let (in_whole_batches, _) = throughput(Plan { length: Extent::Requests(640), ..plan });
+    assert!((in_a_window / in_whole_batches - 1.0).abs() < 0.03 && !is_marked, "{in_a_window} {in_whole_batches}");
+}
+
+#[test]
+fn a_window_that_holds_few_whole_replies_marks_its_throughput() {
+    let mut plan = Plan { output_tokens: Lengths::exactly(1600), ..Plan::default() };
+    let (streamed, is_marked) = throughput(plan.clone());
+    plan.target.stream = false;
+    assert!(!is_marked && matches!(throughput(plan), (whole, true) if whole < 0.9 * streamed));
+}
+
+#[test]
+fn a_rate_that_the_server_cant_hold_is_told_from_one_that_it_can() {
+    let warns = |rate| {
+        let plan = Plan { shape: open(rate, Arrivals::Poisson, None), repeat: n(1), ..Plan::default() };
+        measure(plan, "max_num_seqs=8").result.runs[0].warns(tailmark_record::WarningCode::QueueGrowing)
+    };
+    assert_eq!([warns("12"), warns("30")], [false, true]);
+}

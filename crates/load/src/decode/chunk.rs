@@ -65,12 +65,14 @@ struct Function<'a> {
 struct Usage {
     prompt_tokens: Option<f64>,
     completion_tokens: Option<f64>,
-    prompt_tokens_details: Option<PromptDetails>,
+    prompt_tokens_details: Option<Details>,
+    completion_tokens_details: Option<Details>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct PromptDetails {
+struct Details {
+    reasoning_tokens: Option<f64>,
     cached_tokens: Option<f64>,
 }
 
@@ -87,6 +89,7 @@ pub(super) struct Counts {
     pub prompt: Option<u32>,
     pub output: Option<u32>,
     pub cached: Option<u32>,
+    pub reasoning: Option<u32>,
 }
 
 impl Counts {
@@ -95,6 +98,7 @@ impl Counts {
             prompt: self.prompt.or(older.prompt),
             output: self.output.or(older.output),
             cached: self.cached.or(older.cached),
+            reasoning: self.reasoning.or(older.reasoning),
         }
     }
 }
@@ -149,6 +153,9 @@ impl<'a> Chunk<'a> {
             prompt: above_zero(usage.prompt_tokens),
             output: above_zero(usage.completion_tokens),
             cached: count(usage.prompt_tokens_details.as_ref().and_then(|details| details.cached_tokens)),
+            reasoning: above_zero(
+                usage.completion_tokens_details.as_ref().and_then(|details| details.reasoning_tokens),
+            ),
         })
     }
 
@@ -157,6 +164,7 @@ impl<'a> Chunk<'a> {
             prompt: above_zero(timings.prompt_n.zip(timings.cache_n).map(|(fresh, cached)| fresh + cached)),
             output: above_zero(timings.predicted_n),
             cached: count(timings.cache_n),
+            reasoning: None,
         })
     }
 }

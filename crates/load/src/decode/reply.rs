@@ -50,6 +50,7 @@ struct Output {
     times: Vec<Nanos>,
     chunk_limit: usize,
     first_answer: Option<Nanos>,
+    has_reasoned: bool,
     escaped_text: Option<String>,
     usage: Counts,
     timings: Counts,
@@ -76,6 +77,7 @@ impl Reply {
             times: Vec::with_capacity(reserved),
             chunk_limit: 2 * asked_tokens as usize + SPARE_CHUNKS,
             first_answer: None,
+            has_reasoned: false,
             escaped_text: keep_text.then(|| String::with_capacity(8 * reserved)),
             usage: Counts::default(),
             timings: Counts::default(),
@@ -165,7 +167,7 @@ impl Reply {
     }
 
     fn report(self, record: &mut Record) -> Option<ReplyText> {
-        let Output { mut times, first_answer, escaped_text, usage, timings, .. } = self.output;
+        let Output { mut times, first_answer, has_reasoned, escaped_text, usage, timings, .. } = self.output;
         record.first_answer = first_answer.filter(|at| Some(at) != times.first()).map(|at| at - record.start);
         let mut before = record.start;
         for time in &mut times {
@@ -177,6 +179,11 @@ impl Reply {
         let counts = usage.or(timings);
         (record.prompt_tokens, record.output_tokens, record.cached_tokens) =
             (counts.prompt, counts.output, counts.cached);
+        // Some servers count reasoning that they send as content; then there are more chunks than other tokens.
+        let is_hidden = |reasoning: &u32| {
+            counts.output.is_some_and(|all| all.saturating_sub(*reasoning) as usize >= record.chunk_gaps.len())
+        };
+        record.hidden_tokens = counts.reasoning.filter(|_| !has_reasoned && !record.unstreamed).filter(is_hidden);
         record.counted_by = counts.output.map(|_| Counter::Server);
         escaped_text.filter(|_| counts.output.is_none() && record.succeeded()).map(ReplyText)
     }
@@ -307,6 +314,7 @@ impl Output {
             }
             self.times.push(at);
             self.step.has_output = true;
+            self.has_reasoned |= chunk.reasoning().is_some();
             self.first_answer = self.first_answer.or(has_answer.then_some(at));
             if let Some(kept) = &mut self.escaped_text {
                 kept.extend(chunk.reasoning().into_iter().chain(answer));

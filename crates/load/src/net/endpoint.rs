@@ -65,8 +65,12 @@ impl Endpoint {
         }
     }
 
-    pub(crate) fn query_values(&self) -> impl Iterator<Item = &str> {
-        self.query.iter().flat_map(|query| query.split('&')).filter_map(|pair| pair.rsplit('=').next())
+    /// The query's values that may be secret, as they are sent and as a server would decode them.
+    pub(crate) fn query_secrets(&self) -> impl Iterator<Item = String> {
+        let pairs =
+            self.query.iter().flat_map(|query| query.split('&')).map(|pair| pair.split_once('=').unwrap_or(("", pair)));
+        let values = pairs.filter(|(name, value)| super::header::may_be_secret(name, value)).map(|(_, value)| value);
+        values.flat_map(|value| [value.into(), percent_decode_str(value).decode_utf8_lossy().into()])
     }
 }
 

@@ -4,6 +4,8 @@ use std::str::FromStr;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
+const CREDENTIALS: [&str; 8] = ["auth", "key", "token", "secret", "cookie", "pass", "sig", "code"];
+
 /// Has no `Debug` or `Display`, and no error quotes it: its value may be a secret.
 #[derive(Clone)]
 pub struct Header {
@@ -41,10 +43,8 @@ impl Header {
 
     /// What a server's message must not be allowed to repeat.
     pub(crate) fn secrets(&self) -> impl Iterator<Item = &str> {
-        let is_credential =
-            ["auth", "key", "token", "secret", "cookie", "pass"].iter().any(|it| self.name.contains(it));
         let parts = [&self.value, self.value.rsplit(' ').next().unwrap_or("")];
-        parts.into_iter().filter(move |part| part.len() >= if is_credential { 4 } else { 12 })
+        parts.into_iter().filter(|part| may_be_secret(&self.name, part))
     }
 }
 
@@ -56,4 +56,10 @@ impl FromStr for Header {
         let (name, value) = text.split_once([':', '=']).ok_or("expected NAME: VALUE")?;
         Self::new(name, value)
     }
+}
+
+/// Hiding every short value, such as `1`, would garble a server's message.
+pub(super) fn may_be_secret(name: &str, value: &str) -> bool {
+    let is_credential = CREDENTIALS.iter().any(|word| name.to_lowercase().contains(word));
+    value.len() >= if is_credential { 4 } else { 8 }
 }

@@ -78,9 +78,8 @@ impl Route {
         let mut private: Vec<_> = endpoint.login.iter().map(|login| Header::basic("authorization", login)).collect();
         private.extend(own_headers);
         let password = endpoint.login.iter().filter_map(|login| login.rsplit(':').next()).filter(|it| it.len() >= 4);
-        let in_url = endpoint.query_values().filter(|value| value.len() >= 12).chain(password);
         let in_headers = private.iter().chain(&proxy_login).flat_map(Header::secrets);
-        secrets.extend(in_headers.chain(in_url).map(String::from));
+        secrets.extend(in_headers.chain(password).map(String::from).chain(endpoint.query_secrets()));
         secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
 
         let mut headers = usual.into_iter().collect::<Result<Vec<_>, _>>()?;

@@ -14,6 +14,8 @@ use crate::net::Connection;
 const PROBATION: Nanos = Nanos::from_millis(50);
 /// A server may time out a connection that has been idle this long, so its close is no failure of the request's.
 const STALE: Nanos = Nanos::from_secs(1);
+/// A dial or a handshake that has hung for this long is given up, and tried anew if a request waits for it.
+const DIAL_PATIENCE: Nanos = Nanos::from_secs(10);
 const BACKOFF: Nanos = Nanos::from_millis(100);
 /// More spare connections at once would overflow small listen queues.
 const MOST_SPARE_DIALS: usize = 16;
@@ -24,7 +26,7 @@ pub(super) struct Link {
     pub connection: Connection,
     pub role: Role,
     served: bool,
-    /// When it last became idle.
+    /// When it was dialled, or last became idle.
     since: Nanos,
 }
 
@@ -71,13 +73,21 @@ impl<'a> Pool<'a> {
         self.dialing
     }
 
-    pub fn dial(&mut self) -> Result<(), Failure> {
+    pub fn dial(&mut self, now: Nanos) -> Result<(), Failure> {
         let entry = self.links.vacant_entry();
         let connection =
             Connection::dial(self.setting.route, self.setting.address, &self.registry, Token(entry.key()))?;
-        entry.insert(Link { connection, role: Role::Dialing, served: false, since: Nanos::ZERO });
+        entry.insert(Link { connection, role: Role::Dialing, served: false, since: now });
         self.dialing += 1;
         Ok(())
+    }
+
+    pub fn drop_hung_dials(&mut self, now: Nanos) {
+        if self.dialing > 0 {
+            let before = self.links.len();
+            self.links.retain(|_, link| !matches!(link.role, Role::Dialing) || now - link.since < DIAL_PATIENCE);
+            self.dialing -= before - self.links.len();
+        }
     }
 
     pub fn opened(&mut self, key: usize, now: Nanos) {
@@ -148,7 +158,7 @@ impl<'a> Pool<'a> {
             && self.dialing < MOST_SPARE_DIALS
             && now >= self.no_spares_until
         {
-            if self.dial().is_err() {
+            if self.dial(now).is_err() {
                 self.no_spares_until = now + BACKOFF;
             }
         }

@@ -21,7 +21,7 @@ const IDLE_HEARTBEAT: Nanos = Nanos::from_millis(50);
 /// A poll that returns sooner found its events waiting.
 const SHORTEST_SLEEP: Nanos = Nanos::from_micros(200);
 const BACKLOG_GRACE: Nanos = Nanos::from_secs(1);
-const CPU_REPORT_PERIOD: Nanos = Nanos::from_millis(100);
+const UPKEEP_PERIOD: Nanos = Nanos::from_millis(100);
 const PREWARM_PATIENCE: Duration = Duration::from_secs(3);
 /// Bounds on one turn of the loop, so that neither a burst of sends nor one flooding reply starves the rest.
 const MOST_SENDS: usize = 64;
@@ -99,16 +99,17 @@ impl<'a> Worker<'a> {
     }
 
     fn serve(&mut self, events: &mut Events, cpu_used: impl Fn() -> Nanos) -> io::Result<()> {
-        let (mut now, mut next_report) = (self.clock.now(), Nanos::ZERO);
+        let (mut now, mut next_upkeep) = (self.clock.now(), Nanos::ZERO);
         // The last poll was interrupted, or had more events than fit.
         let mut has_backlog = false;
         let mut last_looked = now;
         while !self.board.is_over() {
             let next_send = self.send_due();
             self.pool.maintain(self.board.plan.shape, self.board.threads(), self.in_flight, now);
-            if now >= next_report {
+            if now >= next_upkeep {
                 self.board.report_cpu(self.seat, cpu_used());
-                next_report = now + CPU_REPORT_PERIOD;
+                self.redial(now);
+                next_upkeep = now + UPKEEP_PERIOD;
             }
             let before = self.clock.now();
             let heartbeat = before + if self.in_flight > 0 { HEARTBEAT } else { IDLE_HEARTBEAT };
@@ -169,8 +170,8 @@ impl<'a> Worker<'a> {
             return;
         }
         exchange.wait_for_connection();
-        let dialed = if self.pool.dialing() > self.waiting.len() { Ok(()) } else { self.pool.dial() };
-        match dialed {
+        // It takes whichever connection opens first, and does not count on a spare one's, which may hang.
+        match self.pool.dial(now) {
             Ok(()) => self.waiting.push_back(exchange),
             Err(failure) => self.finish(exchange.fail(failure, now)),
         }
@@ -197,6 +198,17 @@ impl<'a> Worker<'a> {
             && self.pool.links.get(key).is_some_and(|it| !matches!(it.role, Role::Dialing))
         {
             self.read(key, is_closing);
+        }
+    }
+
+    fn redial(&mut self, now: Nanos) {
+        self.pool.drop_hung_dials(now);
+        while self.waiting.len() > self.pool.dialing() {
+            if let Err(failure) = self.pool.dial(now)
+                && let Some(exchange) = self.waiting.pop_front()
+            {
+                self.finish(exchange.fail(failure, now));
+            }
         }
     }
 

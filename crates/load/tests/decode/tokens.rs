@@ -78,3 +78,16 @@ fn tokens_without_text_are_a_success_without_times() {
     let record = decode(&finished(Vec::new(), 10));
     assert_eq!((kind(&record), record.ttft(), record.output_tokens), (None, None, Some(10)));
 }
+
+#[test]
+fn reasoning_is_hidden_only_where_no_chunk_can_have_held_it() {
+    let hidden = |mut parts: Timed, all: u32, reasoning: u32| {
+        let counts =
+            json!({ "completion_tokens": all, "completion_tokens_details": { "reasoning_tokens": reasoning } });
+        parts.push((300, event(&json!({ "usage": counts })) + DONE));
+        decode(&parts).hidden_tokens
+    };
+    assert_eq!(hidden(content(10), 100, 90), Some(90));
+    assert_eq!(hidden(content(10), 10, 6), None);
+    assert_eq!(hidden(deltas([json!({ "reasoning": "hm" })]), 100, 90), None);
+}

@@ -50,6 +50,15 @@ fn with_ending(result: &Path, ending: &str) -> PathBuf {
     name.into()
 }
 
+fn partial_name(result: &Path, attempt: u32) -> PathBuf {
+    with_ending(result, &if attempt == 1 { ".partial.json".into() } else { format!(".partial-{attempt}.json") })
+}
+
+/// The measurements that were meant to replace `result`, and did not succeed.
+pub fn partial_results(result: &Path) -> impl Iterator<Item = PathBuf> {
+    (1..).map(|attempt| partial_name(result, attempt)).take_while(|path| path.exists())
+}
+
 pub struct Store {
     wanted: PathBuf,
     working: PathBuf,
@@ -86,8 +95,7 @@ impl Store {
                 Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
                 Err(error) => return Err(FileError::writing(&raw_folder(&working))(error)),
             }
-            let number = if attempt == 1 { String::new() } else { format!("-{attempt}") };
-            working = with_ending(path, &format!(".partial{number}.json"));
+            working = partial_name(path, attempt);
         }
         Ok(Self { wanted: path.into(), working })
     }

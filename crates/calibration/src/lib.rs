@@ -1,0 +1,9 @@
+//! Measures how often tailmark's verdicts are wrong, on made-up runs whose truth is known.
+//!
+//! Each [`Study`] calls the same functions as the commands do, beside the naive rule that it replaces. All is seeded.
+
+mod studies;
+mod world;
+
+pub use studies::{Study, Target, studies};
+pub use world::Shape;

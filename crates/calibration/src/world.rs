@@ -1,0 +1,103 @@
+//! Made-up runs.
+
+use tailmark_analysis::{Side, Trial};
+use tailmark_record::random::Draws;
+use tailmark_record::{Environment, Measurement, Metrics, Peeking, Plan, Run};
+
+pub const KEY: &str = "ttft_p95_ms";
+/// The true mean of every metric of an unchanged server.
+pub const TRUTH: f64 = 100.0;
+pub const CV: f64 = 0.06;
+/// As in a published study: a seventh of the runs are 16% under the rest, and each mode is tight.
+const LOW_SHARE: f64 = 1.0 / 7.0;
+const MODE_GAP: f64 = 0.16;
+const MODE_CV: f64 = 0.005;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Shape {
+    Normal,
+    LogNormal,
+    TwoModes,
+}
+
+impl Shape {
+    pub const ALL: [Self; 3] = [Self::Normal, Self::LogNormal, Self::TwoModes];
+
+    /// With mean 1.
+    pub fn draw(self, cv: f64, draws: &mut Draws) -> f64 {
+        match self {
+            Self::Normal => 1.0 + cv * draws.normal(),
+            Self::LogNormal => draws.log_normal(cv),
+            Self::TwoModes => {
+                let mode = if draws.uniform() < LOW_SHARE { 1.0 - MODE_GAP } else { 1.0 };
+                mode * draws.log_normal(MODE_CV) / (1.0 - LOW_SHARE * MODE_GAP)
+            }
+        }
+    }
+}
+
+/// Twelve metrics, [`KEY`] first. They are drawn independently, which is the hardest case for a joint error rate.
+pub fn twelve_keys() -> Vec<String> {
+    ["p95", "p50", "p99"]
+        .iter()
+        .flat_map(|stat| ["ttft", "tpot", "itl", "e2e"].map(|name| format!("{name}_{stat}_ms")))
+        .collect()
+}
+
+/// A server whose every metric has this mean and noise.
+#[derive(Clone)]
+pub struct Server {
+    pub shape: Shape,
+    pub mean: f64,
+    pub cv: f64,
+    pub keys: Vec<String>,
+}
+
+impl Server {
+    pub fn new(shape: Shape) -> Self {
+        Self { shape, mean: TRUTH, cv: CV, keys: vec![KEY.into()] }
+    }
+
+    /// `luck` scales each metric.
+    fn run(&self, luck: &[f64], draws: &mut Draws) -> Run {
+        let mut metrics = Metrics::default();
+        for (key, luck) in self.keys.iter().zip(luck.iter().chain(std::iter::repeat(&1.0))) {
+            metrics.set(key, self.mean * luck * self.shape.draw(self.cv, draws));
+        }
+        Run { valid: true, metrics, ..Run::default() }
+    }
+
+    pub fn side(&self, runs: usize, draws: &mut Draws) -> Side {
+        self.boots(1, 0.0, runs, draws)
+    }
+
+    pub fn boots(&self, boots: usize, boot_cv: f64, runs: usize, draws: &mut Draws) -> Side {
+        let mut side = Side::default();
+        for boot in 0..boots {
+            let luck: Vec<_> = self.keys.iter().map(|_| draws.log_normal(boot_cv)).collect();
+            let trial =
+                |_| Trial { run: self.run(&luck, draws), sitting: boot.to_string(), setup: None, records: None };
+            side.trials.extend((0..runs).map(trial));
+        }
+        side
+    }
+
+    pub fn add_run(&self, measurement: &mut Measurement, draws: &mut Draws) {
+        measurement.runs.push(self.run(&[], draws));
+    }
+}
+
+pub fn measurement(peeking: Option<Peeking>) -> Measurement {
+    Measurement::new(Plan { peeking, ..Plan::default() }, 0, Environment::default(), Default::default())
+}
+
+pub fn values(side: &Side, key: &str) -> Vec<f64> {
+    side.trials.iter().filter_map(|trial| trial.run.metrics.get(key)).collect()
+}
+
+/// Each customer's time in an M/M/1 queue with a service rate of 1, which is steady from the first.
+pub fn queue(load: f64, customers: usize, draws: &mut Draws) -> Vec<f64> {
+    let first = draws.exponential() / (1.0 - load);
+    let next = |time: &f64| Some((time - draws.exponential() / load).max(0.0) + draws.exponential());
+    std::iter::successors(Some(first), next).take(customers).collect()
+}
