@@ -6,6 +6,7 @@ mod reaching;
 mod results;
 mod simulator;
 mod streams;
+mod verdicts;
 
 use std::path::PathBuf;
 use std::process::{Child, Command, Output, Stdio};

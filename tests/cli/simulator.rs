@@ -62,5 +62,8 @@ fn the_demo_says_that_it_is_simulated_and_ends_with_a_real_command() {
     let desk = Desk::new();
     let ran = desk.tailmark("demo");
     assert!(ran.code == 0 && ran.out.contains("SIMULATED"), "{}", ran.err);
+    assert!(
+        ["kv_tokens 800000 → 400000", "TTFT p95 has 2 modes", "requests flip"].iter().all(|it| ran.out.contains(it))
+    );
     assert!(ran.out.trim_end().ends_with("tailmark run --url http://localhost:8000"));
 }

@@ -71,7 +71,8 @@ impl Sheet {
 /// Whether `delimiter` cuts a line with words in it, and a line after that, into several cells.
 fn splits(text: &str, delimiter: u8) -> bool {
     let mut split = cut(text, delimiter).take(ROWS_SNIFFED).filter(|line| line.filled().count() > 1);
-    split.any(|line| line.filled().any(|cell| cell.chars().any(char::is_alphabetic))) && split.next().is_some()
+    split.any(|line| line.filled().any(|cell| cell.chars().any(char::is_alphabetic)))
+        && (split.next().is_some() || !text.trim().contains('\n'))
 }
 
 fn cut(text: &str, delimiter: u8) -> impl Iterator<Item = Line> {

@@ -5,6 +5,7 @@ use tailmark_record::text::{counted, grouped, percent, printable, signed_percent
 use tailmark_record::{Change, Comparison, Gate, MetricChange, Mode, Overall, SideInfo, Standing, Verdict, Visibility};
 
 use crate::figure::{NONE, figure, number, span, with_unit};
+use crate::marks;
 use crate::paint::{BAD, BOLD, CAUTION, DIM, GOOD, paint};
 use crate::table::{Cell, Table};
 
@@ -71,7 +72,8 @@ fn metrics(comparison: &Comparison, in_full: bool) -> String {
     );
     let mut table = Table::new(&[0, 5]);
     table.styled_row(BOLD, ["metric", "baseline", "current", "delta", "95% interval", "verdict"]);
-    for (key, change) in shown.iter().map(|key| (*key, &all[*key])) {
+    let signs: Vec<_> = shown.iter().map(|key| marks::mark(&comparison.warnings, key)).collect();
+    for ((key, change), sign) in shown.iter().map(|key| (*key, &all[*key])).zip(&signs) {
         let value = |mean: f64, modes: &[Mode]| match modes {
             [] => with_unit(key, mean),
             _ => modes
@@ -92,9 +94,12 @@ fn metrics(comparison: &Comparison, in_full: bool) -> String {
             Verdict::Inconclusive => Cell::styled(DIM, "inconclusive"),
         };
         let sides = [value(change.baseline, &change.baseline_modes), value(change.current, &change.current_modes)];
-        let cells =
-            [metric::label(key)].into_iter().chain(sides).chain([delta(change.delta), interval.unwrap_or(NONE.into())]);
-        table.row(cells.map(Cell::from).chain([verdict]));
+        let cells = [metric::label(key)].into_iter().chain(sides).map(Cell::from);
+        table.row(cells.chain([
+            Cell::from(delta(change.delta)).marked(*sign),
+            interval.unwrap_or(NONE.into()).into(),
+            verdict,
+        ]));
     }
     let hidden = if shown.len() < all.len() {
         format!("; --all-metrics shows {} more", all.len() - shown.len())
@@ -102,7 +107,7 @@ fn metrics(comparison: &Comparison, in_full: bool) -> String {
         String::new()
     };
     let legend = paint(DIM, format!("better and worse are significant over all metrics together{hidden}"));
-    if shown.is_empty() { String::new() } else { format!("{table}{legend}\n") }
+    if shown.is_empty() { String::new() } else { format!("{table}{}{legend}\n", marks::legend(&signs)) }
 }
 
 fn kinds(comparison: &Comparison) -> String {

@@ -5,6 +5,7 @@
 mod audit;
 mod comparison;
 mod figure;
+mod marks;
 mod measurement;
 mod noise;
 mod plan;

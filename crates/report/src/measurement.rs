@@ -5,14 +5,12 @@ use std::collections::BTreeMap;
 use tailmark_analysis::CV_LIMIT;
 use tailmark_record::metric::{self, Latency, Stat};
 use tailmark_record::text::{counted, grouped, percent, printable};
-use tailmark_record::{Measurement, MetricNoise, Noise, Run, Steadiness, Summary, WarningCode};
+use tailmark_record::{Measurement, MetricNoise, Noise, Run, Steadiness, Summary};
 
 use crate::figure::{NONE, figure, number, number_like, unit, with_unit};
+use crate::marks;
 use crate::paint::{BAD, BOLD, CAUTION, DIM, GOOD, paint};
 use crate::table::{Cell, Table};
-
-const THIN: char = '*';
-const WARNED: char = '!';
 
 pub fn measurement(measurement: &Measurement, noise: &Noise) -> String {
     let sections = [
@@ -26,11 +24,8 @@ pub fn measurement(measurement: &Measurement, noise: &Noise) -> String {
     format!("{}\n{}", crate::heading(measurement), sections.join("\n"))
 }
 
-/// The sign of a warning that concerns this metric in particular.
 fn mark(runs: &[&Run], key: &str) -> Option<char> {
-    let concerning =
-        runs.iter().flat_map(|run| &run.warnings).filter(|it| it.metrics.iter().any(|metric| metric == key));
-    concerning.map(|warning| if warning.code == WarningCode::FewSamples { THIN } else { WARNED }).min()
+    marks::mark(runs.iter().flat_map(|run| &run.warnings), key)
 }
 
 fn runs(measurement: &Measurement, noise: &Noise) -> String {
@@ -101,11 +96,7 @@ fn latencies(measurement: &Measurement, noise: &Noise) -> String {
         let cells = keys.iter().map(|key| Cell::from(shown(key)).marked(mark(&runs, key)));
         table.row([latency.label().into()].into_iter().chain(cells));
     }
-    let notes = [(THIN, "rests on too few requests"), (WARNED, "see the warnings")];
-    let notes =
-        notes.iter().filter(|(sign, _)| marks.contains(&Some(*sign))).map(|(sign, note)| format!("{sign} {note}"));
-    let notes = notes.collect::<Vec<_>>().join("   ");
-    let notes = if notes.is_empty() { notes } else { format!("{}\n", paint(DIM, notes)) };
+    let notes = marks::legend(&marks);
     match marks.is_empty() {
         true => errors(&measurement.runs.iter().collect::<Vec<_>>()),
         false => format!("{table}{notes}{}", errors(&runs)),

@@ -4,6 +4,7 @@ use tailmark_record::text::{counted, grouped, percent, printable, signed_percent
 use tailmark_record::{MetricNoise, Noise, metric};
 
 use crate::figure::{NONE, figure, number, span, unit, with_unit};
+use crate::marks;
 use crate::paint::{BOLD, CAUTION, DIM, GOOD, paint};
 use crate::table::{Cell, Table};
 
@@ -17,7 +18,7 @@ pub fn noise(name: &str, noise: &Noise) -> String {
     let sittings = if noise.sittings > 1 {
         format!(" in {} boots or sittings, which set the intervals", noise.sittings)
     } else {
-        String::new()
+        " in one sitting, so the noise between boots and days is unmeasured".into()
     };
     let has_trace = noise.metrics.values().any(|metric| metric.trace.is_some());
     let mut table = Table::new(&[0, 1, 7]);
@@ -42,8 +43,11 @@ pub fn noise(name: &str, noise: &Noise) -> String {
     let is_shown = |(key, it): &(&String, &MetricNoise)| {
         !has_merits || (metric::is_merit(key) && (it.summary.mean != 0.0 || !key.starts_with("error")))
     };
+    let mut signs = Vec::new();
     for key in metric::in_order(noise.metrics.iter().filter(is_shown).map(|(key, _)| key)) {
-        table.row(row(key, &noise.metrics[key]).into_iter().take(headings.len()));
+        let sign = marks::mark(&noise.warnings, key);
+        signs.push(sign);
+        table.row(row(key, &noise.metrics[key], sign).into_iter().take(headings.len()));
     }
     let again = match noise.varied_traffic {
         true => "run to run: each run had new traffic, so this covers the luck of the server and of the trace",
@@ -54,7 +58,7 @@ pub fn noise(name: &str, noise: &Noise) -> String {
     } else {
         ""
     };
-    let legend = paint(DIM, format!("{again}{truth}"));
+    let legend = marks::legend(&signs) + &paint(DIM, format!("{again}{truth}"));
     format!(
         "{simulated}{}: {}{sittings}\n\n{table}{legend}\n{}",
         paint(BOLD, name),
@@ -63,7 +67,7 @@ pub fn noise(name: &str, noise: &Noise) -> String {
     )
 }
 
-fn row(key: &str, noise: &MetricNoise) -> [Cell; 11] {
+fn row(key: &str, noise: &MetricNoise, sign: Option<char>) -> [Cell; 11] {
     let MetricNoise { summary, modes, repeats_needed, .. } = noise;
     let or_none = |text: Option<String>| Cell::from(text.unwrap_or(NONE.into()));
     let means = || modes.iter().map(|mode| figure(key, Some(mode.mean))).collect::<Vec<_>>().join(" or ");
@@ -74,7 +78,7 @@ fn row(key: &str, noise: &MetricNoise) -> [Cell; 11] {
         if has_modes {
             Cell::styled(CAUTION, format!("{} modes", modes.len()))
         } else {
-            figure(key, Some(summary.mean)).into()
+            Cell::from(figure(key, Some(summary.mean))).marked(sign)
         },
         or_none(summary.stdev.map(number)),
         or_none(summary.cv.map(percent)),

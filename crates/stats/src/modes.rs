@@ -4,9 +4,9 @@
 //! two among fourteen.
 
 /// The gap ratio that one mode passes about once in a thousand samples of each size, whether it is normal, uniform or
-/// skewed. Larger samples take the last.
-const RATIO_NEEDED: [(usize, f64); 9] =
-    [(4, 45.0), (5, 16.0), (6, 10.0), (7, 7.5), (8, 6.0), (10, 4.8), (12, 4.0), (14, 3.5), (20, 3.0)];
+/// exponential. Larger samples take the last.
+const RATIO_NEEDED: [(usize, f64); 10] =
+    [(4, 45.0), (5, 17.0), (6, 9.5), (7, 7.0), (8, 5.7), (10, 4.2), (12, 3.4), (14, 3.0), (20, 2.2), (40, 1.6)];
 /// A smaller gap, as a share of the values, is of no practical weight.
 const SMALLEST_GAP: f64 = 0.03;
 const MOST_GROUPS: usize = 4;

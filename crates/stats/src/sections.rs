@@ -7,7 +7,7 @@ pub const SECTIONS: usize = 5;
 
 /// A series that holds few swings of its queue has mostly missed the large ones, and its sections agree too well. The
 /// error is doubled at this effective size, which was set by simulating M/M/1 queues.
-const SHORTNESS: f64 = 6.0;
+const SHORTNESS: f64 = 10.0;
 
 /// A series cut into consecutive stretches.
 pub struct Sections {
@@ -22,7 +22,11 @@ impl Sections {
     pub fn new(series: Vec<f64>) -> Option<Self> {
         let bound = |part: usize| part * series.len() / SECTIONS;
         let parts = (0..SECTIONS).map(|part| Sorted::new(series[bound(part)..bound(part + 1)].to_vec()));
-        Some(Self { parts: parts.collect::<Option<_>>()?, effective_size: effective_size(&series), whole: Sorted::new(series)? })
+        Some(Self {
+            parts: parts.collect::<Option<_>>()?,
+            effective_size: effective_size(&series),
+            whole: Sorted::new(series)?,
+        })
     }
 
     /// A 95% interval around the whole series' statistic, which must be above zero, from how far each section's lies

@@ -127,8 +127,8 @@ fn findings(flips: &[Flip], rest: &[Flip]) -> Vec<String> {
         flips.iter().filter_map(|flip| flip.cached_tokens).filter(|[low, high]| low != high).collect();
     if let Some([low, high]) = recached.first() {
         findings.push(format!(
-            "cached tokens: {} of them found another prefix in the cache ({} tokens in the low mode and {} in the high, for the \
-             first), as when the KV pool is at the edge of eviction",
+            "cached tokens: they differ for {} of these ({} in the low mode and {} in the high, for the first), as when \
+             the KV pool is at the edge of eviction",
             recached.len(),
             grouped((*low).into()),
             grouped((*high).into())
@@ -156,7 +156,7 @@ fn findings(flips: &[Flip], rest: &[Flip]) -> Vec<String> {
     let between = rest.iter().filter(|flip| from < flip.arrival_s && flip.arrival_s < to).count();
     if flips.len() > 1 && between * 10 <= rest.len() {
         findings.push(format!(
-            "arrival: they all came between {from:.1} s and {to:.1} s, so one event delays them together"
+            "arrival: they all came between {from:.2} s and {to:.2} s, so one event delays them together"
         ));
     }
     if findings.is_empty() {

@@ -1,6 +1,12 @@
 //! Made-up records and runs whose right figures can be worked out by hand.
 
+mod audit;
+mod changes;
+mod compare;
+mod gate;
 mod metrics;
+mod noise;
+mod sides;
 mod warnings;
 
 use tailmark_analysis::{RunContext, Tally};

@@ -1,3 +1,4 @@
 //! Values against SciPy 1.17 and NumPy 2, and error rates against known truth.
 
+mod modes;
 mod reference;

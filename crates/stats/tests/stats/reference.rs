@@ -74,3 +74,19 @@ fn infinite_values_take_the_top_ranks() {
     let ranked = (1..=99).map(f64::from).collect::<Pool>().rank().unwrap();
     assert_eq!([ranked.quantile(0.98, 2), ranked.quantile(0.99, 2)], [99.0, f64::INFINITY]);
 }
+
+#[test]
+fn student_fisher_and_the_trend_match_scipy() {
+    let (before, after) = (Sample::of(&BEFORE).unwrap(), Sample::of(&[11.2, 10.4, 12.0]).unwrap());
+    assert_close(Difference::pooled(before, after).unwrap().p_two_sided(), 0.018551878116);
+    assert_close(Contrast::of(before, after).p_two_sided(), 0.113101881);
+    assert_close(fisher((12, 14), (1, 5)), 0.017285861713);
+    let line = trend(&BEFORE).unwrap();
+    assert_close(line.estimate, -0.24);
+    assert_close(line.p_two_sided(), 0.567924160);
+}
+
+#[test]
+fn weights_share_out_the_level() {
+    assert_eq!(weighted_holm(&[(0.03125, 3.0), (0.015625, 1.0)]), [0.03125 / 3.0 * 4.0; 2]);
+}

@@ -1,0 +1,53 @@
+#!/usr/bin/env python3
+"""Time the analysis of a million simulated records of 64 tokens each.
+
+    bench/million.py target/release/tailmark
+
+Two settings are measured for five runs of 100,000 requests. Each figure is the median of three tries, with the
+records in the page cache.
+"""
+
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+
+LOAD = "run --sim --concurrency 64 --requests 100000 --repeat 5 --warmup 0"
+COMMANDS = [
+    "noise a.json b.json",
+    "compare a.json b.json",
+    "compare a.json b.json --slo ttft_p99:1s,tpot_p99:20ms",
+]
+
+
+def measure(binary: str, command: str, folder: str) -> tuple[float, float]:
+    """Seconds and peak MB."""
+    began = time.monotonic()
+    child = subprocess.Popen(
+        [binary, *command.split()], cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    )
+    _, status, usage = os.wait4(child.pid, 0)
+    if status != 0:
+        sys.exit(f"tailmark {command} failed")
+    return time.monotonic() - began, usage.ru_maxrss * 1024 / 1e6
+
+
+def main() -> None:
+    if len(sys.argv) != 2:
+        sys.exit(__doc__)
+    binary = os.path.abspath(sys.argv[1])
+    with tempfile.TemporaryDirectory() as folder:
+        measure(binary, f"{LOAD} --output a.json", folder)
+        # Taken as one side, the two settings are two modes, which sends `noise` through every record.
+        measure(binary, f"{LOAD} --output b.json --set step_ms=6", folder)
+        for command in COMMANDS:
+            seconds, megabytes = zip(*(measure(binary, command, folder) for _ in range(3)), strict=True)
+            print(
+                f"| `{command}` | {statistics.median(seconds):.2f} | {statistics.median(megabytes):.0f} |", flush=True
+            )
+
+
+if __name__ == "__main__":
+    main()

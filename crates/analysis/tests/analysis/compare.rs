@@ -1,0 +1,122 @@
+use tailmark_analysis::{Rules, Side, compare, rank};
+use tailmark_record::{Arrivals, Bounds, Comparison, Engine, Overall, Shape, Verdict};
+
+use super::sides::*;
+use super::*;
+
+fn between(baseline: &Side, current: &Side) -> Comparison {
+    compare(baseline, current, &Rules::default())
+}
+
+fn verdict(baseline: &[f64], current: &[f64]) -> Verdict {
+    between(&p95(baseline), &p95(current)).metrics[P95].verdict
+}
+
+#[test]
+fn a_change_is_welchs_on_logarithms_as_scipy_has_it() {
+    let change =
+        &between(&p95(&[700.0, 712.0, 689.0, 705.0, 698.0]), &p95(&[801.0, 760.0, 822.0, 779.0, 795.0])).metrics[P95];
+    for (got, expected) in [(Some(change.delta), 0.128953732), (change.low, 0.08893932), (change.high, 0.17043852)] {
+        assert!((got.unwrap() - expected).abs() < 1e-6, "{change:?}");
+    }
+    assert_eq!((change.baseline, change.verdict), (700.8, Verdict::Worse));
+}
+
+#[test]
+fn each_verdict_has_its_case() {
+    assert_eq!(verdict(&around(100.0), &around(90.0)), Verdict::Better);
+    assert_eq!(verdict(&around(100.0), &around(100.0)), Verdict::Same);
+    assert_eq!(verdict(&[100.0, 100.01, 99.99], &[101.0, 101.01, 100.99]), Verdict::Same, "the margin wins");
+    assert_eq!(verdict(&[100.0, 110.0, 90.0], &[105.0, 115.0, 95.0]), Verdict::Inconclusive);
+    assert_eq!(verdict(&[100.0], &[1000.0]), Verdict::Inconclusive, "one run against one");
+    assert_eq!(verdict(&[5.0; 3], &[5.0; 3]), Verdict::Same);
+}
+
+#[test]
+fn one_run_borrows_the_noise_only_of_a_side_with_one_mode() {
+    let borrowed = between(&p95(&around(100.0)), &p95(&[120.0]));
+    assert!(borrowed.outcome == Overall::Worse && warns(&borrowed.warnings, WarningCode::OneRun));
+    assert_eq!(between(&p95(&TWO_MODES), &p95(&[0.5])).metrics[P95].low, None);
+}
+
+#[test]
+fn runs_that_fall_in_a_baselines_own_mode_are_weighed_as_draws_of_it() {
+    assert_eq!(verdict(&TWO_MODES, &[0.700, 0.701]), Verdict::Inconclusive);
+    assert_eq!(verdict(&TWO_MODES, &[0.700, 0.701, 0.703, 0.699, 0.702, 0.7]), Verdict::Better);
+    assert_eq!(verdict(&TWO_MODES, &TWO_MODES.map(|value| value * 1.3)), Verdict::Worse);
+}
+
+#[test]
+fn boots_are_the_unit_where_a_side_spans_several() {
+    let (days, today) = (boots(&[97.0, 100.0, 103.0]), boots(&[105.0]));
+    assert_eq!(between(&days, &today).metrics[P95].verdict, Verdict::Inconclusive);
+    let single = between(&boots(&[100.0]), &today);
+    assert!(single.outcome == Overall::Worse && warns(&single.warnings, WarningCode::OneSitting));
+}
+
+#[test]
+fn a_gain_and_a_loss_are_a_trade_off() {
+    let side = |ttft, throughput| table(&[(P95, &around(ttft)), ("throughput_tok_s", &around(throughput))]);
+    assert_eq!(between(&side(100.0, 50.0), &side(80.0, 40.0)).outcome, Overall::TradeOff);
+    assert_eq!(between(&side(100.0, 50.0), &side(80.0, 60.0)).outcome, Overall::Better);
+}
+
+#[test]
+fn a_gain_in_latency_with_more_errors_is_worse() {
+    let side = |ttft, errors| table(&[(P95, &around(ttft)), ("errors", &[0.0, errors, 0.0, 0.0, 0.0])]);
+    let comparison = between(&side(100.0, 0.0), &side(80.0, 5.0));
+    assert!(comparison.metrics[P95].verdict == Verdict::Worse && warns(&comparison.warnings, WarningCode::MoreErrors));
+    assert_eq!((comparison.metrics["errors"].absolute, comparison.metrics["errors"].delta), (true, 1.0));
+}
+
+#[test]
+fn the_words_of_an_unknown_name_say_which_way_is_better() {
+    let cases = [
+        ("mb_s", true),
+        ("tokens_per_second", true),
+        ("output_tok_s", true),
+        ("ns_op", false),
+        ("ms_per_tok", false),
+        ("ttft_p95_s", false),
+    ];
+    for (key, more_is_better) in cases {
+        let outcome = between(&table(&[(key, &around(100.0))]), &table(&[(key, &around(120.0))])).outcome;
+        assert_eq!(outcome == Overall::Better, more_is_better, "{key}");
+    }
+}
+
+fn open_loop(seed: u64, ttft_p95: f64) -> Side {
+    let shape = Shape::Open { rate: "5".parse().unwrap(), arrivals: Arrivals::Poisson, cap: None };
+    let mut runs =
+        runs(&[(P95, &around(ttft_p95)), ("ttft_p50_ms", &around(100.0)), ("throughput_tok_s", &around(320.0))]);
+    runs.iter_mut()
+        .for_each(|run| run.trace = [(P95.into(), Bounds { low: 0.8 * ttft_p95, high: 1.25 * ttft_p95 })].into());
+    Side::of("side", &result(Plan { shape, seed, ..Plan::default() }, Engine::Unknown, &[], runs))
+}
+
+#[test]
+fn the_luck_of_two_different_traces_is_no_change() {
+    assert_eq!(between(&open_loop(0, 400.0), &open_loop(0, 460.0)).outcome, Overall::Worse);
+    let comparison = between(&open_loop(0, 400.0), &open_loop(1, 460.0));
+    assert!(comparison.outcome == Overall::Inconclusive && warns(&comparison.warnings, WarningCode::DifferentTrace));
+    assert_eq!(between(&open_loop(0, 400.0), &open_loop(1, 900.0)).outcome, Overall::Worse);
+}
+
+#[test]
+fn a_load_under_which_nothing_queued_is_called_gentle() {
+    let is_gentle =
+        |ttft_p95| warns(&between(&open_loop(0, ttft_p95), &open_loop(0, ttft_p95)).warnings, WarningCode::GentleLoad);
+    assert_eq!([is_gentle(130.0), is_gentle(400.0)], [true, false]);
+}
+
+#[test]
+fn sides_rank_by_goodput() {
+    let sides = [("slow", 80.0), ("best", 100.0), ("close", 99.8)];
+    let sides =
+        sides.map(|(name, goodput)| Side { name: name.into(), ..table(&[("goodput_tok_s", &around(goodput))]) });
+    let ranking = rank(&sides.each_ref());
+    assert_eq!(
+        ranking.iter().map(|it| (it.name.as_str(), it.behind)).collect::<Vec<_>>(),
+        [("best", false), ("close", false), ("slow", true)]
+    );
+}

@@ -1,0 +1,85 @@
+use tailmark_analysis::{Outlook, Rules, Side, Test, compare, outlook};
+use tailmark_record::{Gate, GateCheck, Warning};
+
+use super::sides::*;
+use super::*;
+
+/// With a CV of 6%.
+const NOISY: [f64; 3] = [94.0, 100.0, 106.0];
+
+fn tests(limits: &str, baseline: &Side) -> Result<Vec<Test>, String> {
+    limits.split(',').map(|limit| Test::new(&limit.parse()?, baseline)).collect()
+}
+
+fn gate(limits: &str, baseline: &Side, current: &Side) -> (Gate, Vec<GateCheck>) {
+    let comparison = compare(baseline, current, &Rules { gate: tests(limits, baseline).unwrap(), ..Rules::default() });
+    (comparison.gate.unwrap(), comparison.gate_checks)
+}
+
+#[test]
+fn a_gate_fails_past_its_limit_and_passes_inside_it() {
+    for (key, limit, passing, failing) in
+        [(P95, "TTFT_p95:10%", 108.0, 112.0), ("throughput_tok_s", "throughput:-10%", 92.0, 88.0)]
+    {
+        let outcome = |mean| gate(limit, &table(&[(key, &around(100.0))]), &table(&[(key, &around(mean))])).0;
+        assert_eq!([passing, failing, 200.0 - failing].map(outcome), [Gate::Pass, Gate::Fail, Gate::Pass], "{limit}");
+    }
+}
+
+#[test]
+fn an_undecided_gate_says_how_many_runs_would_decide_it() {
+    let (outcome, checks) = gate("ttft_p95:10%", &p95(&NOISY), &p95(&NOISY));
+    assert_eq!((outcome, checks[0].repeats_needed), (Gate::Inconclusive, Some(6)));
+    assert_eq!(gate("ttft_p95:10%", &p95(&NOISY.repeat(2)), &p95(&NOISY.repeat(2))).0, Gate::Pass);
+    for current in [50.0, 100.0, 500.0] {
+        assert_eq!(gate("ttft_p95:10%", &p95(&[100.0]), &p95(&[current])).0, Gate::Inconclusive, "one run against one");
+    }
+}
+
+#[test]
+fn errors_fail_a_gate_even_in_an_invalid_run() {
+    let mut current = table(&[("errors", &[0.0, 0.0, 0.0, 0.0, 2.0])]);
+    current.trials[4].run.valid = false;
+    assert_eq!(["errors:1", "errors:2"].map(|limit| gate(limit, &p95(&NOISY), &current).0), [Gate::Fail, Gate::Pass]);
+}
+
+#[test]
+fn lost_runs_keep_a_gate_from_passing_and_a_crash_fails_it() {
+    let (sound, mut lossy) = (p95(&around(100.0)), p95(&around(100.0)));
+    lossy.trials[..2].iter_mut().for_each(|trial| trial.run.valid = false);
+    assert_eq!(
+        [gate("ttft_p95:10%", &sound, &lossy).0, gate("ttft_p95:10%", &lossy, &sound).0],
+        [Gate::Inconclusive; 2]
+    );
+    lossy.trials[0].run.warnings.push(Warning::new(WarningCode::ServerLost, ""));
+    assert_eq!(gate("ttft_p95:10%", &sound, &lossy).0, Gate::Fail);
+}
+
+#[test]
+fn a_limit_that_could_not_work_is_an_error() {
+    let side = table(&[(P95, &NOISY), ("throughput_tok_s", &NOISY)]);
+    let bad = [
+        "ttft_p59x:10%",
+        "e2e_p95:10%",
+        "ttft_p95:10",
+        "ttft_p95:-10%",
+        "throughput:+10%",
+        "throughput:100%",
+        "errors:1%",
+        "ttft_p95:nan%",
+        "",
+    ];
+    bad.into_iter().for_each(|limit| assert!(tests(limit, &side).is_err(), "{limit}"));
+    assert_eq!(tests("throughput:10%", &side), tests("throughput_tok_s:-10%", &side));
+}
+
+#[test]
+fn a_baseline_says_beforehand_what_it_can_decide() {
+    let of = |side: Side| outlook(&side, &tests("ttft_p95:10%", &side).unwrap(), 20);
+    assert_eq!(of(p95(&around(100.0))), Outlook::Peek);
+    assert_eq!(of(p95(&[96.0, 100.0, 104.0])), Outlook::Once(6));
+    assert_eq!(of(boots(&[99.0, 100.0, 101.0])), Outlook::AsPlanned);
+    for thin in [p95(&[100.0]), p95(&[85.0, 100.0, 115.0]), boots(&[90.0, 100.0, 110.0])] {
+        assert!(matches!(of(thin), Outlook::TooThin(_)));
+    }
+}

@@ -1,0 +1,51 @@
+//! Sides made from a few numbers.
+
+use tailmark_analysis::{Side, Trial};
+use tailmark_record::{Engine, Environment, Measurement, Plan, Run, ServerInfo, Warning, WarningCode};
+
+pub const P95: &str = "ttft_p95_ms";
+/// The published shape: two runs near 0.70, and twelve near 0.835.
+pub const TWO_MODES: [f64; 14] =
+    [0.831, 0.828, 0.700, 0.842, 0.835, 0.833, 0.838, 0.836, 0.702, 0.830, 0.840, 0.834, 0.837, 0.835];
+
+pub fn runs(columns: &[(&str, &[f64])]) -> Vec<Run> {
+    let run = |index: usize| {
+        let mut run = Run { valid: true, ..Run::default() };
+        columns.iter().for_each(|(key, values)| run.metrics.set(*key, values[index]));
+        run
+    };
+    (0..columns[0].1.len()).map(run).collect()
+}
+
+pub fn table(columns: &[(&str, &[f64])]) -> Side {
+    let trial = |run| Trial { run, sitting: String::new(), setup: None, records: None };
+    Side { name: "side".into(), trials: runs(columns).into_iter().map(trial).collect(), ..Side::default() }
+}
+
+pub fn p95(values: &[f64]) -> Side {
+    table(&[(P95, values)])
+}
+
+/// Five runs, with a CV of 0.8%.
+pub fn around(mean: f64) -> [f64; 5] {
+    [1.0, 0.99, 1.01, 0.995, 1.005].map(|factor| factor * mean)
+}
+
+/// A boot for each mean.
+pub fn boots(means: &[f64]) -> Side {
+    let boot = |(boot, mean): (usize, &f64)| {
+        p95(&around(*mean)).trials.into_iter().map(move |trial| Trial { sitting: boot.to_string(), ..trial })
+    };
+    Side { trials: means.iter().enumerate().flat_map(boot).collect(), ..Side::default() }
+}
+
+pub fn result(plan: Plan, engine: Engine, settings: &[(&str, &str)], runs: Vec<Run>) -> Measurement {
+    let settings = settings.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect();
+    let environment =
+        Environment { server: ServerInfo { engine, settings, ..ServerInfo::default() }, ..Environment::default() };
+    Measurement { runs, ..Measurement::new(plan, 0, environment, Default::default()) }
+}
+
+pub fn warns(warnings: &[Warning], code: WarningCode) -> bool {
+    warnings.iter().any(|warning| warning.code == code)
+}

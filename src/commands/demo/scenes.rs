@@ -1,0 +1,91 @@
+//! The demo's measurements.
+
+use std::num::NonZeroU32;
+
+use tailmark_analysis::Side;
+use tailmark_lab::{Listener, Preflight, Protocol, Ready};
+use tailmark_load::{Access, Client, Threads};
+use tailmark_record::store::{Store, records_path};
+use tailmark_record::{Arrivals, Budget, Extent, Measurement, Nanos, Noise, Plan, Prefixes, Progress, Run, Shape};
+use tailmark_sim::{Profile, Server, Simulator};
+use tailmark_workload::Hub;
+
+use crate::commands::begin;
+use crate::console::Follower;
+use crate::exit::Fault;
+use crate::signals::Signals;
+
+fn profile(settings: &[&str]) -> Result<Profile, Fault> {
+    Ok(Profile::open("default", &settings.iter().map(ToString::to_string).collect::<Vec<_>>())?)
+}
+
+fn count(count: u32) -> NonZeroU32 {
+    NonZeroU32::new(count).unwrap_or(NonZeroU32::MIN)
+}
+
+pub fn over_http(settings: &[&str], signals: &Signals) -> Result<Measurement, Fault> {
+    let server = Server::start(profile(settings)?, "127.0.0.1", 0).map_err(Fault::no_measurement)?;
+    let mut client = Client::new(Access::to(server.url().parse().map_err(Fault::no_measurement)?), Threads::AsNeeded)?;
+    let mut plan = Plan {
+        shape: Shape::Closed { concurrency: count(16) },
+        output_tokens: "12..28".parse().map_err(Fault::usage)?,
+        warmup: Extent::Requests(16),
+        length: Extent::Requests(80),
+        repeat: count(4),
+        ..Plan::default()
+    };
+    plan.target.url = Some(client.endpoint().to_string());
+    let (hub, extra_body) = (Hub { offline: true, ..Hub::from_env() }, serde_json::Map::new());
+    let preflight = Preflight {
+        wait: Nanos::ZERO,
+        max_time: Nanos::MAX,
+        tokenizer: None,
+        hub: &hub,
+        extra_body: &extra_body,
+        salt: 0,
+    };
+    let ready = preflight.run(&mut client, plan, Budget::default())?;
+    let mut measurement = begin(&ready, 0);
+    let mut follower = Follower::new(signals, ready.plan.repeat.get(), false);
+    Protocol::plain(&ready.plan, &ready.writer).measure(&mut client, &mut measurement, &mut follower);
+    Ok(measurement)
+}
+
+/// Eight long system prompts nearly fill the pool. On this trace, a few milliseconds of jitter decide which of two
+/// requests ends first, and so whose prompt is evicted.
+pub fn at_the_edge_of_eviction(signals: &Signals) -> Result<(Measurement, Noise), Fault> {
+    let profile = profile(&["kv_tokens=52000"])?;
+    let mut plan = Plan {
+        shape: Shape::Open { rate: "3".parse().map_err(Fault::usage)?, arrivals: Arrivals::Poisson, cap: None },
+        prompt_tokens: "6020..6080".parse().map_err(Fault::usage)?,
+        output_tokens: "20..400".parse().map_err(Fault::usage)?,
+        prefixes: Some(Prefixes { count: count(8), tokens: count(6000) }),
+        seed: 108,
+        warmup: Extent::Requests(40),
+        length: Extent::Requests(180),
+        repeat: count(14),
+        ..Plan::default()
+    };
+    plan.target.model = profile.model.clone();
+    let ready = Ready::without_checks(plan, profile.server_info(), Budget::default())?;
+    let folder = tempfile::tempdir().map_err(|error| Fault::no_measurement(format!("no temporary folder: {error}")))?;
+    let store = Store::create(&folder.path().join("demo.json"))?;
+    let mut measurement = begin(&ready, 0);
+    let protocol = Protocol { store: Some(&store), ..Protocol::plain(&ready.plan, &ready.writer) };
+    protocol.measure(&mut Simulator::new(profile), &mut measurement, &mut Quiet(signals));
+    let mut side = Side::default();
+    side.add(&measurement, |index| Some(records_path(store.path(), index)));
+    Ok((measurement, tailmark_lab::noise_with_records(&side)))
+}
+
+struct Quiet<'a>(&'a Signals);
+
+impl Listener for Quiet<'_> {
+    fn is_interrupted(&self) -> bool {
+        self.0.were_received()
+    }
+
+    fn progress(&mut self, _: &Progress) {}
+
+    fn run_ended(&mut self, _: u32, _: &Run) {}
+}
