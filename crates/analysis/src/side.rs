@@ -17,6 +17,8 @@ pub struct Side {
     /// One for each result. A table has none.
     pub setups: Vec<Setup>,
     pub warnings: Vec<Warning>,
+    /// Empty until the records have been read.
+    pub rows: RunRows,
 }
 
 #[derive(Clone, Debug)]

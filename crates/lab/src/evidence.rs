@@ -1,5 +1,6 @@
 //! Stored results, tables and raw records, brought to analysis.
 
+use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::{fs, thread};
@@ -127,7 +128,10 @@ fn require_own(trial: &Trial, path: &Path, requests: usize) -> Result<(), FileEr
     if requests as u64 == expected { Ok(()) } else { Err(problem()) }
 }
 
-fn load_rows(side: &Side) -> Result<RunRows, FileError> {
+fn load_rows(side: &Side) -> Result<Cow<'_, RunRows>, FileError> {
+    if !side.rows.is_empty() {
+        return Ok(Cow::Borrowed(&side.rows));
+    }
     let rows = for_each_file(side, |trial, path| {
         let mut rows = Vec::new();
         read_records(path, |record| rows.extend((record.phase == Phase::Measured).then(|| Row::of(&record))))?;
@@ -135,7 +139,7 @@ fn load_rows(side: &Side) -> Result<RunRows, FileError> {
         rows.shrink_to_fit();
         require_own(trial, path, rows.len()).map(|()| rows)
     });
-    Ok(rows?.into_iter().collect())
+    Ok(Cow::Owned(rows?.into_iter().collect()))
 }
 
 /// With forensics, where there are modes and the records to explain them.
@@ -185,10 +189,11 @@ pub fn reanalyse(side: &mut Side, slo: Option<&Slo>, percentiles: &[LatencyMetri
             Tally::new(RunContext { plan: &plan, template_tokens: setup.environment.template_tokens, extra: &extra });
         read_records(path, |record| tally.add(record))?;
         let Run { window, stopped: stop, client, salt, .. } = trial.run;
-        let run = tally.finish(&RunEnd { window, stop, client, ..RunEnd::default() }, salt);
-        require_own(trial, path, run.metrics.count(metric::REQUESTS) as usize).map(|()| run)
+        let (run, rows) = tally.finish_with_rows(&RunEnd { window, stop, client, ..RunEnd::default() }, salt);
+        require_own(trial, path, rows.len()).map(|()| (run, rows))
     })?;
-    for (number, run) in runs {
+    for (number, (run, rows)) in runs {
+        side.rows.insert(number, rows);
         side.trials[number - 1].run = Run { valid: true, ..run };
     }
     side.setups.iter_mut().for_each(|setup| setup.plan.slo = slo.unwrap_or(&setup.plan.slo).clone());

@@ -108,6 +108,9 @@ pub struct Run {
     /// How well this run's requests pin the service's true value of each latency that has enough of them.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub trace: BTreeMap<String, Bounds>,
+    /// The share by which the window's edges may have moved a rate, where that is over 3%.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub edge_errors: BTreeMap<String, f64>,
     pub errors: Vec<ErrorCount>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub slo: Vec<SloCheck>,

@@ -139,7 +139,9 @@ fn outcome(comparison: &Comparison) -> String {
     let named = |verdict| {
         let mut keys =
             metric::in_order(comparison.metrics.iter().filter(|(_, it)| it.verdict == verdict).map(|(key, _)| key));
-        keys.sort_by_key(|key| !comparison.metrics[*key].main);
+        if keys.iter().any(|key| comparison.metrics[*key].main) {
+            keys.retain(|key| comparison.metrics[*key].main);
+        }
         let labels: Vec<_> = keys.iter().take(MOST_NAMED).map(|key| metric::label(key)).collect();
         labels.join(", ")
             + &if keys.len() > MOST_NAMED { format!(" and {} more", keys.len() - MOST_NAMED) } else { String::new() }

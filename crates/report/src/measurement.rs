@@ -139,7 +139,7 @@ fn rates(measurement: &Measurement) -> String {
     let mean = |key: &str| measurement.summary.get(key).map(|summary| summary.mean);
     let part = |key: &str, what: &str| {
         let sign = mark(&runs, key).map(String::from).unwrap_or_default();
-        Some(format!("{}{sign} {what}", with_unit(key, mean(key)?)))
+        Some(format!("{}{sign} {} {what}", figure(key, Some(mean(key)?)), unit(key)))
     };
     let wait = |key, what| part(key, what).filter(|_| mean(key) >= Some(0.05));
     let windows: Vec<_> = runs.iter().filter_map(|run| Some(run.window?.span().secs())).collect();

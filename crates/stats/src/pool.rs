@@ -1,13 +1,12 @@
 //! Percentiles of more values than should be kept.
 
-use std::collections::BTreeMap;
-
 use crate::Sorted;
 
 /// Up to this many values are kept, and give exact percentiles.
 const MOST_KEPT: usize = 1 << 21;
 /// Past that, values that agree in the first 13 bits of their mantissa share a bin: an error under 0.007%.
 const DROPPED_BITS: u32 = 52 - 13;
+const OCTAVES: usize = 1 << 11;
 const BINS_PER_OCTAVE: usize = 1 << 13;
 
 /// Values of zero or more. Their mean and maximum are always exact.
@@ -15,7 +14,7 @@ const BINS_PER_OCTAVE: usize = 1 << 13;
 pub struct Pool {
     kept: Vec<f64>,
     /// Counts by exponent, then by mantissa.
-    octaves: BTreeMap<u64, Vec<u64>>,
+    octaves: Vec<Vec<u64>>,
     count: u64,
     sum: f64,
     max: f64,
@@ -36,7 +35,7 @@ impl Pool {
             Order::Exact(Sorted::new(self.kept)?)
         } else {
             self.bin_kept();
-            let bins = self.octaves.iter().flat_map(|(exponent, counts)| {
+            let bins = (0u64..).zip(&self.octaves).flat_map(|(exponent, counts)| {
                 let middle = move |bin: usize| match exponent {
                     0 => 0.0,
                     _ => f64::from_bits(exponent << 52 | (bin as u64) << DROPPED_BITS | 1 << (DROPPED_BITS - 1)),
@@ -57,8 +56,12 @@ impl Pool {
     }
 
     fn bin_kept(&mut self) {
-        for bits in self.kept.drain(..).map(f64::to_bits) {
-            let counts = self.octaves.entry(bits >> 52).or_insert_with(|| vec![0; BINS_PER_OCTAVE]);
+        self.octaves.resize(OCTAVES, Vec::new());
+        for bits in self.kept.drain(..).map(|value| value.abs().to_bits()) {
+            let counts = &mut self.octaves[(bits >> 52) as usize];
+            if counts.is_empty() {
+                *counts = vec![0; BINS_PER_OCTAVE];
+            }
             counts[(bits >> DROPPED_BITS) as usize % BINS_PER_OCTAVE] += 1;
         }
     }

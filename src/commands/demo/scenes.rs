@@ -29,8 +29,8 @@ pub fn over_http(settings: &[&str], signals: &Signals) -> Result<Measurement, Fa
     let mut plan = Plan {
         shape: Shape::Closed { concurrency: count(16) },
         output_tokens: "12..28".parse().map_err(Fault::usage)?,
-        warmup: Extent::Requests(16),
-        length: Extent::Requests(80),
+        warmup: Extent::Requests(0),
+        length: Extent::Requests(96),
         repeat: count(4),
         ..Plan::default()
     };

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use tailmark_record::{Mode, WarningCode, metric};
+use tailmark_record::{Mode, metric};
 use tailmark_stats::{Contrast, Interval, SECTIONS, Sample, fisher};
 
-use super::{LEVEL, PEEKED_LEVEL, shares_trace, warns_of};
+use super::{LEVEL, PEEKED_LEVEL, shares_trace};
 use crate::Side;
 use crate::noise::modes_of;
 use crate::side::Column;
@@ -68,9 +68,12 @@ impl<'a> Sides<'a> {
                 _ => evidence.contrast.untestable(),
             };
         }
-        // A count that the window's edges round the same way in every run would look exact.
-        if self.sides.iter().any(|side| warns_of(side, WarningCode::CoarseWindow, key)) {
-            evidence.contrast = evidence.contrast.untestable();
+        // The window's edges may cut every run alike, so that its error shows in no variance. It is a bound of two errors.
+        let edge_error =
+            |side: &Side| side.counted().filter_map(|(_, it)| it.run.edge_errors.get(key).copied()).fold(0.0, f64::max);
+        if !evidence.absolute {
+            evidence.contrast =
+                evidence.contrast.widened(self.sides.map(edge_error).iter().sum::<f64>() / 2.0, f64::INFINITY);
         }
         Some(evidence)
     }

@@ -11,7 +11,7 @@ mod ranking;
 use std::collections::BTreeMap;
 
 use tailmark_record::metric::{self, Better, LatencyMetric};
-use tailmark_record::{Comparison, MetricChange, Overall, Verdict, WarningCode};
+use tailmark_record::{Comparison, MetricChange, Overall, Verdict};
 use tailmark_stats::weighted_holm;
 
 pub(crate) use self::changes::mixed_settings;
@@ -131,10 +131,4 @@ fn overall(metrics: &BTreeMap<String, MetricChange>) -> Overall {
 fn is_latency(key: &str) -> bool {
     let is_waste = ["error", "fail", "cost"].iter().any(|word| key.contains(word));
     key.parse::<LatencyMetric>().is_ok() || (metric::direction(key) == Some(Better::Lower) && !is_waste)
-}
-
-/// Whether some counted run of `side` has a warning of this kind about this metric.
-fn warns_of(side: &Side, code: WarningCode, key: &str) -> bool {
-    let warnings = side.counted().flat_map(|(_, trial)| &trial.run.warnings);
-    warnings.filter(|warning| warning.code == code).any(|warning| warning.metrics.iter().any(|metric| metric == key))
 }

@@ -3,10 +3,10 @@
 //! The window is known only at the end. It holds every measured request's due time, though, so a reply that lies
 //! between two of those is summed at once, and only those near its edges are kept.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 
 use tailmark_record::text::percent;
-use tailmark_record::{Metrics, Nanos, Outcome, Phase, Plan, Record, Warning, WarningCode, Window, metric};
+use tailmark_record::{Extent, Metrics, Nanos, Outcome, Phase, Plan, Record, Warning, WarningCode, Window, metric};
 
 const COARSE: f64 = 0.03;
 
@@ -56,7 +56,8 @@ impl Flow {
         }
     }
 
-    pub fn report(mut self, window: Window, plan: &Plan, metrics: &mut Metrics) -> Option<Warning> {
+    /// Gives the rates that the window's edges may have moved, each with the share by which.
+    pub fn report(mut self, window: Window, plan: &Plan, metrics: &mut Metrics) -> BTreeMap<String, f64> {
         for (record, is_good) in self.near_an_edge.iter().chain(&self.recent) {
             self.inside.add(record, *is_good, window);
         }
@@ -72,26 +73,28 @@ impl Flow {
         metrics.set(metric::TOTAL_THROUGHPUT, output.zip(input).map(|(output, input)| output + input));
         metrics.set(metric::GOODPUT, output.filter(|_| !plan.slo.is_empty()).map(|_| rate(inside.good_tokens)));
 
-        inside.coarseness(plan).filter(|_| output.is_some())
+        if output.is_some() { inside.edge_errors(plan) } else { BTreeMap::new() }
     }
 }
 
 impl Inside {
     /// Replies that end together are in a window all or not at all, and a run's repeats are all cut at the same place.
-    fn coarseness(&self, plan: &Plan) -> Option<Warning> {
-        let off = |count: f64, truth: f64| Some((count / truth - 1.0).abs()).filter(|error| *error > COARSE);
+    fn edge_errors(&self, plan: &Plan) -> BTreeMap<String, f64> {
+        let off =
+            |count: f64, truth: f64| Some((count / truth - 1.0).abs()).filter(|it| *it > COARSE && it.is_finite());
         // In an open loop a reply's time may be mostly waiting, over which its tokens were not made.
-        let is_steady = plan.shape.rate().is_none() && self.unfinished_chunks == 0.0;
-        let (what, error, more) = match off(self.output_tokens, self.spread_tokens).filter(|_| is_steady) {
-            Some(error) => ("all its rates", error, &[metric::THROUGHPUT, metric::GOODPUT][..]),
-            None => ("its completions and input rate", off(self.completed_tokens, self.output_tokens)?, &[][..]),
-        };
-        let message = format!(
-            "the window's edges cut through replies, so {what} may be off by about {}; give a longer --duration, or --requests",
-            percent(error)
-        );
-        let counted_whole = [metric::REQUEST_RATE, metric::INPUT_THROUGHPUT, metric::TOTAL_THROUGHPUT];
-        Some(Warning::new(WarningCode::CoarseWindow, message).about(counted_whole.iter().chain(more).copied()))
+        let is_steady =
+            plan.shape.rate().is_none() && matches!(plan.length, Extent::Time(_)) && self.unfinished_chunks == 0.0;
+        let of_tokens = off(self.output_tokens, self.spread_tokens).filter(|_| is_steady);
+        let of_replies = off(self.completed_tokens, if is_steady { self.spread_tokens } else { self.output_tokens });
+        let errors = [
+            (metric::THROUGHPUT, of_tokens),
+            (metric::GOODPUT, of_tokens),
+            (metric::REQUEST_RATE, of_replies),
+            (metric::INPUT_THROUGHPUT, of_replies),
+            (metric::TOTAL_THROUGHPUT, of_replies),
+        ];
+        errors.into_iter().filter_map(|(key, error)| Some((key.into(), error?))).collect()
     }
 
     fn add(&mut self, record: &Record, is_good: bool, window: Window) {
@@ -121,4 +124,15 @@ impl Inside {
             self.lacks_prompt_counts |= record.prompt_tokens.is_none();
         }
     }
+}
+
+pub(super) fn warning(edge_errors: &BTreeMap<String, f64>) -> Option<Warning> {
+    let named = [(metric::THROUGHPUT, "its throughput"), (metric::REQUEST_RATE, "its completions and input rate")];
+    let parts: Vec<_> = named
+        .iter()
+        .filter_map(|(key, what)| Some(format!("{what} by about {}", percent(*edge_errors.get(*key)?))))
+        .collect();
+    let message =
+        format!("the window's edges cut through replies, which may move {}; measure for longer", parts.join(", and "));
+    (!parts.is_empty()).then(|| Warning::new(WarningCode::CoarseWindow, message).about(edge_errors.keys()))
 }

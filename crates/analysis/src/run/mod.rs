@@ -57,6 +57,11 @@ impl<'a> Tally<'a> {
     }
 
     pub fn finish(self, end: &RunEnd, salt: u64) -> Run {
+        self.finish_with_rows(end, salt).0
+    }
+
+    /// With the measured requests, in the order of their ids.
+    pub fn finish_with_rows(self, end: &RunEnd, salt: u64) -> (Run, Vec<Row>) {
         let Self { context, mut rows, gaps, totals, flow } = self;
         rows.sort_unstable_by_key(|row| row.id);
         let window = match context.plan.length {
@@ -74,14 +79,17 @@ impl<'a> Tally<'a> {
         let is_cut_duration = end.stop.is_some() && matches!(context.plan.length, Extent::Time(_));
         let shortest_ms = if is_cut_duration { FEWEST_REPLY_TIMES * reply_ms } else { 0.0 };
         let window = window.filter(|window: &Window| window.span().millis() > shortest_ms);
-        let coarse = window.and_then(|window| flow.report(window, context.plan, &mut metrics));
+        let edge_errors = window.map(|window| flow.report(window, context.plan, &mut metrics)).unwrap_or_default();
         let speeds: Pool = rows.iter().filter_map(Row::tokens_per_second).collect();
         metrics.set(metric::USER_THROUGHPUT, speeds.rank().map(|speeds| speeds.quantile(0.5, 0)));
 
         let mut warnings = health::warnings(&rows, &totals, &metrics, end, window);
-        warnings.extend(caveats::warnings(context, &totals, &latencies, end).into_iter().chain(coarse));
+        warnings.extend(
+            caveats::warnings(context, &totals, &latencies, end).into_iter().chain(flow::warning(&edge_errors)),
+        );
         warnings.extend(series::warning(&rows, context.plan));
-        Run {
+        let run = Run {
+            edge_errors,
             trace: series::trace_bounds(&rows, context),
             valid: !warnings.iter().any(|warning| warning.code.invalidates()),
             stopped: end.stop,
@@ -92,6 +100,8 @@ impl<'a> Tally<'a> {
             slo: latencies.check(&context.plan.slo, &rows),
             errors: totals.errors.into_values().collect(),
             client: end.client,
-        }
+        };
+        rows.shrink_to_fit();
+        (run, rows)
     }
 }

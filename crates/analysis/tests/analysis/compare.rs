@@ -120,3 +120,16 @@ fn sides_rank_by_goodput() {
         [("best", false), ("close", false), ("slow", true)]
     );
 }
+
+#[test]
+fn a_change_must_clear_what_the_windows_edges_may_have_moved() {
+    let side = |rate: f64| {
+        let mut side = table(&[("requests_per_s", &[rate; 3])]);
+        side.trials.iter_mut().for_each(|trial| trial.run.edge_errors = [("requests_per_s".into(), 0.1)].into());
+        side
+    };
+    assert_eq!(
+        [56.0, 96.0].map(|rate| between(&side(48.0), &side(rate)).outcome),
+        [Overall::Inconclusive, Overall::Better]
+    );
+}
