@@ -1,5 +1,6 @@
 //! A table with a header and a row for each run.
 
+use tailmark_record::metric::Unit;
 use tailmark_record::text::printable;
 use tailmark_record::{Metrics, Warning, WarningCode, metric};
 
@@ -79,7 +80,8 @@ pub fn parse_runs(text: &str) -> Result<RunTable, String> {
     for line in sheet.lines[at + 1..].iter().filter(|line| line.cells != header.cells) {
         let first = line.filled().next().unwrap_or("");
         if is_units(line) && rows.is_empty() {
-            names.iter_mut().zip(&line.cells).for_each(|(name, unit)| *name = with_unit(name, unit));
+            let named = names.iter_mut().zip(&line.cells).filter(|(name, unit)| is_unit(unit) && !is_label(name));
+            named.for_each(|(name, unit)| *name = with_unit(name, unit));
         } else if TOTALS.contains(&name_of(first).as_str()) {
             let message = line.error(format!("'{}' sums up other rows, so it is no run", printable(first, 40)));
             warnings.push(Warning::new(WarningCode::TableRead, message));
@@ -102,14 +104,13 @@ pub fn parse_runs(text: &str) -> Result<RunTable, String> {
     }
     let is_measured = |column: &usize| {
         let name = names[*column].as_str();
-        let is_label = LABELS.iter().chain(&SITTINGS).chain(&SETTINGS).any(|label| *label == name) || name == "valid";
         let counts_rows =
             |from| rows.len() > 2 && cells(*column).zip(from..).all(|(cell, row)| cell.parse() == Ok(row));
         let (numbers, words) =
             cells(*column).filter(|cell| !is_missing(cell)).partition::<Vec<_>, _>(|cell| is_number(cell));
         let is_known = metric::direction(name).is_some();
         let is_numeric = if is_known { !numbers.is_empty() } else { numbers.len() > words.len() };
-        !is_label && is_numeric && (is_known || *column > 0 || !(counts_rows(0usize) || counts_rows(1)))
+        !is_label(name) && is_numeric && (is_known || *column > 0 || !(counts_rows(0usize) || counts_rows(1)))
     };
     let measured: Vec<usize> = (0..names.len()).filter(is_measured).collect();
     let notation = Notation::of(measured.iter().flat_map(|column| cells(*column)), sheet.delimiter);
@@ -142,12 +143,22 @@ pub fn parse_runs(text: &str) -> Result<RunTable, String> {
     Ok(RunTable { runs, warnings })
 }
 
+fn is_label(name: &str) -> bool {
+    LABELS.iter().chain(&SITTINGS).chain(&SETTINGS).any(|label| *label == name) || name == "valid"
+}
+
 fn is_number(cell: &str) -> bool {
     Written::read(cell).is_some()
 }
 
+fn is_unit(cell: &str) -> bool {
+    UNITS.contains(&name_of(cell).as_str())
+}
+
+/// Some of its cells may be units that are not known here, which are short too.
 fn is_units(line: &Line) -> bool {
-    line.filled().all(|cell| UNITS.contains(&name_of(cell).as_str()))
+    let may_be_unit = |cell: &str| is_unit(cell) || (cell.chars().count() <= 5 && !is_number(cell));
+    line.filled().any(is_unit) && line.filled().all(may_be_unit)
 }
 
 /// A comment, or a remark under the table.
@@ -172,7 +183,11 @@ fn find_header(lines: &[Line]) -> Option<usize> {
 
 fn with_unit(name: &str, unit: &str) -> String {
     let suffix = format!("_{}", name_of(unit));
-    if suffix == "_" || name.ends_with(&suffix) { name.into() } else { format!("{name}{suffix}") }
+    if suffix == "_" || name.ends_with(&suffix) || metric::meaning(name).is_some_and(|it| it.unit == Unit::Count) {
+        name.into()
+    } else {
+        format!("{name}{suffix}")
+    }
 }
 
 /// The metric's key, and each row's value.

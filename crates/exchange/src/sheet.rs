@@ -47,6 +47,9 @@ impl Sheet {
         if text.starts_with("PK\x03\x04") || text.starts_with("ÐÏ\x11") {
             return Err("is a workbook or an archive; save the sheet as CSV".into());
         }
+        if text.trim().is_empty() {
+            return Err("is empty".into());
+        }
         if text.contains('\0') {
             return Err("is not text; give a CSV file".into());
         }
@@ -86,10 +89,16 @@ fn cut(text: &str, delimiter: u8) -> impl Iterator<Item = Line> {
         number += text.as_bytes()[counted_to..start].iter().filter(|byte| **byte == b'\n').count() as u64;
         counted_to = start;
         let is_padding = |c: char| c.is_whitespace() || matches!(c, '\u{feff}' | '\u{200b}' | '\u{1a}' | '"');
-        let mut cells: Vec<String> = record.iter().map(|cell| cell.trim_matches(is_padding).into()).collect();
+        let mut cells: Vec<String> =
+            record.iter().map(|cell| cell.trim_matches(is_padding).chars().map(narrow).collect()).collect();
         cells.truncate(cells.iter().rposition(|cell| !cell.is_empty())? + 1);
         Some(Line { number, cells })
     })
+}
+
+/// East Asian keyboards type a full-width twin of each ASCII character.
+fn narrow(c: char) -> char {
+    if ('！'..='～').contains(&c) { char::from((u32::from(c) - 0xfee0) as u8) } else { c }
 }
 
 /// A heading as a name: `TTFT p95 (ms)` is `ttft_p95_ms`.

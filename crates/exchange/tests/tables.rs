@@ -17,6 +17,7 @@ fn every_way_of_saving_a_table_reads_alike() {
         "Title\rExported,2026-01-05\r\rttft_p95_ms, throughput_tok_s,,\r702.5, \"1480.25\",,\r828,\"1,502\"\r835.125,1499.5\r,,\rSource: our lab\r",
         "# made by a script\nattempt,ttft_p95,throughput,note\n,ms,tok/s,\n1,702.5,1480.25,ok\n2,828,1502,\n3,835.125,1499.5,2nd try\n",
         "ttft_p95,throughput_tok_s\n702.5 ms,1480.25\nttft_p95,throughput_tok_s\n828 ms,1502\n835.125 ms,1499.5\n",
+        "run,ttft_p95_ms,throughput_tok_s\nid,ms,t/s\n1,７０２．５,1480.25\n2,828,1502\n3,835.125,1499.5\n",
         "run,ttft_p95_ms,throughput_tok_s\na,702.5,1480.25\nb,828,1502\nc,835.125,1499.5\nMean,788.5,1493.9\n",
     ];
     let clean = parse_runs(CLEAN).unwrap().runs;
@@ -45,7 +46,7 @@ fn missing_values_boots_and_invalid_runs_are_kept_apart() {
 #[test]
 fn what_is_wrong_or_ambiguous_is_named_with_its_line() {
     let cases = [
-        ("", "no header"),
+        ("\n", "is empty"),
         ("a_ms,b_ms\n", "no header"),
         ("1,2\n3,4\n", "no header"),
         ("a_ms,b_ms\n1,2\n\n\n7o2,3\n4,5\n", "line 5: '7o2'"),

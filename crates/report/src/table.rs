@@ -3,6 +3,7 @@
 use std::fmt;
 
 use anstyle::Style;
+use unicode_width::UnicodeWidthStr;
 
 #[derive(Clone, Default)]
 pub(crate) struct Cell {
@@ -52,12 +53,12 @@ impl fmt::Display for Table {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut widths = vec![0; self.rows.iter().map(Vec::len).max().unwrap_or(0)];
         for (column, cell) in self.rows.iter().flat_map(|row| row.iter().enumerate()) {
-            widths[column] = widths[column].max(cell.text.chars().count());
+            widths[column] = widths[column].max(cell.text.width());
         }
         for row in &self.rows {
             let mut line = String::new();
             for (column, Cell { text, style, mark }) in row.iter().enumerate() {
-                let padding = " ".repeat(widths[column] - text.chars().count());
+                let padding = " ".repeat(widths[column] - text.width());
                 let painted = if text.is_empty() { String::new() } else { crate::paint::paint(*style, text) };
                 let (first, second) = if self.left.contains(&column) { (painted, padding) } else { (padding, painted) };
                 line += &format!("{first}{second}{} ", mark.unwrap_or(' '));
