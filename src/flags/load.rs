@@ -3,19 +3,22 @@
 use std::hash::{BuildHasher, RandomState};
 use std::num::NonZeroU32;
 
-use tailmark_record::{Arrivals, Cache, Extent, Lengths, Nanos, Plan, Prefixes, Rate, Shape};
+use tailmark_record::{Arrivals, Cache, Extent, Lengths, Mix, Nanos, Plan, Prefixes, Rate, Shape};
 
 use super::count;
 use crate::exit::Fault;
 
 #[derive(clap::Args)]
 pub struct LoadFlags {
-    /// Tokens in each prompt as the server counts them, chat template included: a number, or a range such as 100..500
+    /// Tokens in each prompt as the server counts them, chat template included: a number, a range such as 100..500, or a distribution such as lognormal:800:400
     #[arg(long, value_name = "N", default_value_t = Plan::default().prompt_tokens, help_heading = "Content")]
     prompt_tokens: Lengths,
-    /// Tokens in each reply: a number or a range
+    /// Tokens in each reply, in the same forms
     #[arg(long, value_name = "N", default_value_t = Plan::default().output_tokens, help_heading = "Content")]
     output_tokens: Lengths,
+    /// Classes of request as WEIGHT:PROMPT/OUTPUT, with results by class, as in 70:200/100,20:1000/300,10:6000/600
+    #[arg(long, value_name = "CLASSES", conflicts_with_all = ["prompt_tokens", "output_tokens"], help_heading = "Content")]
+    mix: Option<Mix>,
     /// Begin each prompt with one of the shared prefixes, of this many of its tokens
     #[arg(long, value_name = "N", value_parser = count::<{ Lengths::LIMIT }>, help_heading = "Content")]
     prefix_tokens: Option<NonZeroU32>,
@@ -69,7 +72,9 @@ pub struct LoadFlags {
 impl LoadFlags {
     /// With the default target, timeout and SLO.
     pub fn plan(&self) -> Result<Plan, Fault> {
-        if self.prefix_tokens.is_some_and(|tokens| tokens.get() >= self.prompt_tokens.least()) {
+        let [prompt_tokens, output_tokens] =
+            self.mix.as_ref().map_or([self.prompt_tokens, self.output_tokens], Mix::spans);
+        if self.prefix_tokens.is_some_and(|tokens| tokens.get() >= prompt_tokens.least()) {
             return Err(Fault::usage(
                 "--prefix-tokens is part of --prompt-tokens, so it must be less than the shortest prompt",
             ));
@@ -87,8 +92,9 @@ impl LoadFlags {
                 .prefix_tokens
                 .map(|tokens| Prefixes { tokens, count: self.prefixes.unwrap_or(NonZeroU32::MIN) }),
             vary_seed: self.vary_seed,
-            prompt_tokens: self.prompt_tokens,
-            output_tokens: self.output_tokens,
+            prompt_tokens,
+            output_tokens,
+            mix: self.mix.clone(),
             seed: self.seed,
             cache: self.cache,
             shape,

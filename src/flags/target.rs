@@ -15,14 +15,19 @@ use super::{amount, count};
 use crate::exit::Fault;
 
 /// Fields that a request's timing or counts rest on, each with what to use instead.
-const RESERVED_FIELDS: [(&str, &str); 6] = [
+const RESERVED_FIELDS: [(&str, &str); 8] = [
     ("model", "--model"),
     ("messages", "--prompt-tokens"),
     ("prompt", "--prompt-tokens"),
+    ("input", "--prompt-tokens"),
+    ("max_output_tokens", "--output-tokens"),
     ("stream", "--no-stream"),
     ("max_tokens", "--output-tokens"),
     ("max_completion_tokens", "--output-tokens"),
 ];
+
+const USUAL_KEYS: [(&str, &str); 2] =
+    [("api.openai.com", "OPENAI_API_KEY"), ("api.anthropic.com", "ANTHROPIC_API_KEY")];
 
 /// Flags that may hold a secret are taken as plain text, since clap would quote a value that it can't parse.
 #[derive(clap::Args)]
@@ -40,10 +45,10 @@ pub struct TargetFlags {
     /// [default: the server's only model]
     #[arg(long, value_name = "NAME")]
     model: Option<String>,
-    /// chat or completions
+    /// chat, completions, responses, messages or embeddings
     #[arg(long, default_value = "chat")]
     api: Api,
-    /// The environment variable that holds the API key [default: OPENAI_API_KEY, for api.openai.com only]
+    /// The environment variable that holds the API key [default: OPENAI_API_KEY or ANTHROPIC_API_KEY, for that maker's own host only]
     #[arg(long, value_name = "NAME")]
     api_key_env: Option<String>,
     /// The API key itself, which other users of this machine can then see
@@ -102,11 +107,14 @@ impl TargetFlags {
     pub fn apply(&self, plan: Plan) -> Result<Plan, Fault> {
         let access = self.access()?;
         let profile = self.profile()?;
+        if profile.is_some() && !self.api.generates() {
+            return Err(Fault::usage("the simulator only generates; --api embeddings needs --url"));
+        }
         let target = Target {
             url: access.as_ref().map(|access| access.endpoint.to_string()),
             model: profile.map(|profile| profile.model).or(self.model.clone()).unwrap_or_default(),
             api: self.api,
-            stream: !self.no_stream,
+            stream: !self.no_stream && self.api.generates(),
             headers: access.iter().flat_map(|access| &access.headers).map(|header| header.name().into()).collect(),
             ..Target::default()
         };
@@ -149,10 +157,13 @@ impl TargetFlags {
     fn access(&self) -> Result<Option<Access>, Fault> {
         let Some(url) = &self.url else { return Ok(None) };
         let endpoint: Endpoint = url.parse().map_err(|why| Fault::usage(format!("--url: {why}")))?;
-        let key = self.api_key(&endpoint)?.map(|key| Header::bearer(&key).map_err(|why| format!("the API key: {why}")));
+        let of_api = self
+            .headers_of_api(&endpoint)?
+            .into_iter()
+            .map(|header| header.map_err(|why| format!("the API key: {why}")));
         let own = self.headers.iter().map(|header| header.parse().map_err(|why| format!("--header: {why}")));
         Ok(Some(Access {
-            headers: key.into_iter().chain(own).collect::<Result<_, _>>().map_err(Fault::usage)?,
+            headers: of_api.chain(own).collect::<Result<_, _>>().map_err(Fault::usage)?,
             secrets: take_secrets(&mut self.extra_body()?),
             proxy: match self.proxy.as_deref() {
                 None => ProxyChoice::FromEnvironment,
@@ -166,11 +177,23 @@ impl TargetFlags {
         }))
     }
 
+    fn headers_of_api(&self, endpoint: &Endpoint) -> Result<Vec<Result<Header, String>>, Fault> {
+        let (key, is_messages) = (self.api_key(endpoint)?, self.api == Api::Messages);
+        // Engines that offer Anthropic's API look for the key in either header; Anthropic itself, in its own.
+        let is_anthropic = is_messages && endpoint.host() == "api.anthropic.com";
+        let headers = [
+            key.as_ref().filter(|_| !is_anthropic).map(|key| Header::bearer(key)),
+            key.as_ref().filter(|_| is_messages).map(|key| Header::new("x-api-key", key)),
+            is_messages.then(|| Header::new("anthropic-version", "2023-06-01")),
+        ];
+        Ok(headers.into_iter().flatten().collect())
+    }
+
     fn api_key(&self, endpoint: &Endpoint) -> Result<Option<String>, Fault> {
         let read = |name: &str| std::env::var(name).ok().filter(|key| !key.trim().is_empty());
         let Some(name) = &self.api_key_env else {
-            // OpenAI's key goes to no other host unless it is asked for.
-            let usual = || read("OPENAI_API_KEY").filter(|_| endpoint.host() == "api.openai.com");
+            // A maker's key goes to no other host unless it is asked for.
+            let usual = || read(USUAL_KEYS.iter().find(|(host, _)| *host == endpoint.host())?.1);
             return Ok(self.api_key.clone().or_else(usual));
         };
         // People pass the key itself here by mistake, so only what looks like a variable's name is repeated.

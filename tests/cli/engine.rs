@@ -15,6 +15,8 @@ fn llama_cpp_has_no_errors_and_its_counters_agree() {
         format!("--rate 8 {tokenizer}"),
         "--gated 12 --api completions".into(),
         "--no-stream".into(),
+        "--api responses".into(),
+        "--api messages".into(),
     ];
     for flags in cases {
         let (desk, before) = (Desk::new(), generated());

@@ -67,3 +67,16 @@ fn the_demo_says_that_it_is_simulated_and_ends_with_a_real_command() {
     );
     assert!(ran.out.trim_end().ends_with("tailmark run --url http://localhost:8000"));
 }
+
+#[test]
+fn a_mix_has_its_shares_and_results_by_class() {
+    let desk = Desk::new();
+    let ran = desk
+        .tailmark("run --sim --mix 70:200/100,20:1000/300,10:6000/600 --requests 1000 --repeat 2 --warmup 0 -o r.json");
+    let result = desk.result();
+    let by_class = |key: &str| [0, 1, 2].map(|class| result["classes"][class][key]["mean"].as_f64().unwrap());
+    let [short, middling, long] = by_class("requests");
+    assert!((short - 700.0).abs() < 45.0 && (long - 100.0).abs() < 30.0 && short + middling + long == 1000.0);
+    assert_eq!(desk.metric("prompt_tokens"), short * 200.0 + middling * 1000.0 + long * 6000.0);
+    assert!(by_class("ttft_p50_ms").is_sorted() && ran.out.contains("\n6000/600 "), "{}", ran.out);
+}

@@ -12,4 +12,4 @@ pub use compare::{Outlook, Rules, Test, compare, outlook, rank, request_kinds, s
 pub use noise::{explain_modes, noise};
 pub use run::{Row, RunContext, Tally};
 pub use side::{RunRows, Setup, Side, Trial};
-pub use summary::{CV_LIMIT, conclude, loose_metrics};
+pub use summary::{CV_LIMIT, conclude, is_thin, loose_metrics};

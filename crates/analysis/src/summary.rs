@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use tailmark_record::metric::Stat;
 use tailmark_record::text::{counted, percent};
 use tailmark_record::{Measurement, Precision, Reproducibility, Steadiness, Summary, WarningCode, metric};
-use tailmark_stats::{Sample, find_modes};
+use tailmark_stats::{Sample, find_modes, samples_to_bound};
 
 use crate::Side;
 use crate::side::Column;
@@ -21,14 +22,23 @@ pub(crate) fn confidence(side: &Side) -> f64 {
 
 /// Sets all that follows from a measurement's runs.
 pub fn conclude(measurement: &mut Measurement) {
-    let side = Side::of("", measurement);
-    let columns = side.columns();
-    let summarise = |(key, column): (&String, &Column)| Some((key.clone(), summary_of(column, confidence(&side))?));
-    measurement.summary = columns.iter().filter_map(summarise).collect();
-    measurement.reproducibility = reproducibility(measurement, &columns);
+    let mut side = Side::of("", measurement);
+    measurement.summary = summarise(&side);
+    measurement.reproducibility = reproducibility(measurement, &side.columns());
+    let of_class = |place: usize| {
+        let runs = side.trials.iter_mut().map(|trial| &mut trial.run);
+        runs.for_each(|run| run.metrics = run.classes.get(place).cloned().unwrap_or_default());
+        summarise(&side)
+    };
+    measurement.classes =
+        (0..measurement.plan.mix.as_ref().map_or(0, |mix| mix.classes().len())).map(of_class).collect();
     let runs = measurement.counted_runs();
     let is_judged = !measurement.plan.slo.is_empty() && !runs.is_empty();
     measurement.slo_met = is_judged.then(|| runs.iter().flat_map(|run| &run.slo).all(|check| check.met));
+}
+
+fn summarise(side: &Side) -> BTreeMap<String, Summary> {
+    side.columns().into_iter().filter_map(|(key, column)| Some((key, summary_of(&column, confidence(side))?))).collect()
 }
 
 /// Over several boots or sittings, the interval is as wide as either their means or the runs make it.
@@ -39,6 +49,12 @@ pub(crate) fn summary_of(column: &Column, confidence: f64) -> Option<Summary> {
     let (low, high) =
         half_width(runs).map(|half| half.max(of_units)).map(|half| (runs.mean - half, runs.mean + half)).unzip();
     Some(Summary { n: runs.n, mean: runs.mean, stdev: runs.stdev(), cv: runs.cv(), low, high })
+}
+
+/// Whether the runs behind a summary had too few requests for a percentile.
+pub fn is_thin(summary: &BTreeMap<String, Summary>, stat: Stat) -> bool {
+    let mean = |key| summary.get(key).map_or(0.0, |it: &Summary| it.mean);
+    matches!(stat, Stat::Percentile(rank) if mean(metric::REQUESTS) - mean(metric::ERRORS) < samples_to_bound(rank / 100.0) as f64)
 }
 
 /// The parts of `--until` that are not met, each with the half-width reached.
@@ -57,7 +73,7 @@ pub fn loose_metrics(measurement: &Measurement) -> Vec<(&Precision, Option<f64>)
 
 fn reproducibility(measurement: &Measurement, columns: &BTreeMap<String, Column>) -> Reproducibility {
     let unsteady =
-        metric::headlines().into_iter().filter_map(|key| match find_modes(&columns.get(&key)?.values).len() {
+        measurement.plan.headlines().into_iter().filter_map(|key| match find_modes(&columns.get(&key)?.values).len() {
             0 => {
                 let cv = measurement.summary.get(&key)?.cv.filter(|cv| *cv >= CV_LIMIT)?;
                 Some(format!("{} has a CV of {}", metric::label(&key), percent(cv)))
@@ -82,7 +98,9 @@ fn reproducibility(measurement: &Measurement, columns: &BTreeMap<String, Column>
     }
     let is_patchy = |key: &String| columns.get(key).is_some_and(|column| column.values.len() < runs.len());
     reasons.extend(
-        metric::headlines()
+        measurement
+            .plan
+            .headlines()
             .iter()
             .filter(|key| is_patchy(key))
             .map(|key| format!("not every run has {}", metric::label(key))),

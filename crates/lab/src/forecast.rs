@@ -18,9 +18,10 @@ pub fn forecast(plan: &Plan, prices: Option<Prices>) -> Forecast {
     let runs = f64::from(plan.repeat.get());
     let total = |of: &dyn Fn(Extent) -> Option<f64>| Some((of(plan.warmup)? + of(plan.length)?) * runs);
     let requests = total(&requests_of).map(f64::round);
+    let (prompt_tokens, output_tokens) = plan.mean_tokens();
     let spend = requests.map(|requests| Spend {
-        prompt_tokens: (requests * plan.prompt_tokens.mean()) as u64,
-        output_tokens: (requests * plan.output_tokens.mean()) as u64,
+        prompt_tokens: (requests * prompt_tokens) as u64,
+        output_tokens: (requests * output_tokens) as u64,
     });
     Forecast {
         requests: requests.map(|requests| requests as u64),

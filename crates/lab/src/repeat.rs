@@ -128,10 +128,12 @@ impl Protocol<'_> {
         let context = RunContext { plan, template_tokens: measurement.environment.template_tokens, extra: self.extra };
         let time_left = self.guards.max_time.map(|limit| limit - backend.elapsed());
         let mut watch = Watch::new(context, index, log, time_left, self.guards.max_error_rate, listener);
-        let order = RunOrder { plan, index, budget: Budget { spent: measurement.spent, ..self.guards.budget } };
+        let tag = format!("tailmark-{:x}-{}", measurement.started_at.as_millisecond(), index + 1);
+        let order =
+            RunOrder { plan, index, tag: &tag, budget: Budget { spent: measurement.spent, ..self.guards.budget } };
         let end = backend.run(&order, &source, &mut watch)?;
         let (tally, unsaved) = watch.finish();
-        let run = tally.finish(&end, salt);
+        let run = Run { tag, ..tally.finish(&end, salt) };
         listener.run_ended(index, &run);
         measurement.spent = end.spent;
         measurement.stopped = end.stop.or_else(|| self.hopeless(&run));

@@ -65,7 +65,7 @@ impl Client {
 
     /// Sends one request for one token.
     pub fn check(&self, target: &Target, prompt: &str, patience: Nanos) -> Record {
-        self.route.generate(&Template::new(&self.route, target).fill(prompt, 1), 1, patience)
+        self.route.generate(target.api, &Template::new(&self.route, target).fill(None, prompt, 1), patience)
     }
 }
 

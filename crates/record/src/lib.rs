@@ -8,6 +8,7 @@ mod audit;
 mod budget;
 mod comparison;
 mod gate;
+mod lengths;
 mod measurement;
 pub mod metric;
 mod noise;
@@ -28,12 +29,13 @@ pub use audit::{Audit, Claim, ClaimTally, Conclusion, Score, ScoredClaim};
 pub use budget::{Budget, Prices, Spend};
 pub use comparison::{Change, Comparison, KindChange, MetricChange, Overall, SideInfo, Standing, Verdict, Visibility};
 pub use gate::{Gate, GateCheck, Limit, Peeking, Precision, Sign};
+pub use lengths::{Class, Lengths, Mix};
 pub use measurement::{
     ClientMachine, Clock, Engine, Environment, ErrorCount, FORMAT, Measurement, Metrics, Reproducibility, Run,
     ServerInfo, SloCheck, Steadiness, Summary,
 };
 pub use noise::{Bounds, Flip, Forensics, MetricNoise, Mode, Noise, RepeatsNeeded};
-pub use plan::{Api, Arrivals, Cache, Extent, Lengths, LimitField, Plan, Prefixes, Rate, Shape, Target};
+pub use plan::{Api, Arrivals, Cache, Extent, LimitField, Plan, Prefixes, Rate, Shape, Target};
 pub use progress::{Forecast, Progress};
 pub use record::{Counter, ErrorKind, Failure, Outcome, Phase, Record};
 pub use schedule::{Schedule, Ticket};

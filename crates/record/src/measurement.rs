@@ -28,6 +28,9 @@ pub struct Measurement {
     pub warnings: Vec<Warning>,
     pub runs: Vec<Run>,
     pub summary: BTreeMap<String, Summary>,
+    /// For each class of the plan's mix, in its order.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub classes: Vec<BTreeMap<String, Summary>>,
     pub reproducibility: Reproducibility,
     /// With warm-up, drain and checks.
     pub spent: Spend,
@@ -54,6 +57,7 @@ impl Measurement {
             warnings: Vec::new(),
             runs: Vec::new(),
             summary: BTreeMap::new(),
+            classes: Vec::new(),
             reproducibility: Reproducibility::default(),
             spent: Spend::default(),
             slo_met: None,
@@ -101,10 +105,15 @@ pub struct Run {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stopped: Option<Stop>,
     pub salt: u64,
+    /// Begins each request's `x-request-id`.
+    pub tag: String,
     /// The stretch of the run that rates are taken over.
     pub window: Option<Window>,
     pub warnings: Vec<Warning>,
     pub metrics: Metrics,
+    /// The counts and latencies of each class of the plan's mix, in its order.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub classes: Vec<Metrics>,
     /// How well this run's requests pin the service's true value of each latency that has enough of them.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub trace: BTreeMap<String, Bounds>,

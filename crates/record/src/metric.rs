@@ -201,7 +201,7 @@ pub fn label(key: &str) -> String {
     meaning(key).map_or_else(|| crate::text::printable(key, 40), |meaning| meaning.label)
 }
 
-/// The few metrics that the table of runs shows, and on which reproducibility is judged.
+/// The few metrics that matter most of a server that generates.
 pub fn headlines() -> Vec<String> {
     use Latency::*;
     let latencies =

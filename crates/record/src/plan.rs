@@ -6,15 +6,19 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::text::{counted, grouped};
+use crate::metric::{self, Latency, Stat};
+use crate::text::counted;
 use crate::time::seconds;
-use crate::{Nanos, Peeking, Slo, serde_as_text};
+use crate::{Lengths, Mix, Nanos, Peeking, Slo, serde_as_text};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Plan {
     pub target: Target,
+    /// With a `mix`, these two span all its classes.
     pub prompt_tokens: Lengths,
     pub output_tokens: Lengths,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mix: Option<Mix>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub prefixes: Option<Prefixes>,
     pub seed: u64,
@@ -43,6 +47,7 @@ impl Default for Plan {
             target: Target::default(),
             prompt_tokens: Lengths::exactly(256),
             output_tokens: Lengths::exactly(64),
+            mix: None,
             prefixes: None,
             seed: 0,
             vary_seed: false,
@@ -60,6 +65,20 @@ impl Default for Plan {
 }
 
 impl Plan {
+    /// The tokens of a prompt and of a reply, on average.
+    pub fn mean_tokens(&self) -> (f64, f64) {
+        let (prompt, output) =
+            self.mix.as_ref().map_or((self.prompt_tokens.mean(), self.output_tokens.mean()), Mix::means);
+        (prompt, if self.target.api.generates() { output } else { 0.0 })
+    }
+
+    /// The metrics that the table of runs shows, and on which reproducibility is judged.
+    pub fn headlines(&self) -> Vec<String> {
+        let without_output = [metric::INPUT_THROUGHPUT.into(), metric::REQUEST_RATE.into()].into_iter();
+        let latencies = [Stat::P50, Stat::P95].map(|stat| Latency::E2e.at(stat).key());
+        if self.target.api.generates() { metric::headlines() } else { without_output.chain(latencies).collect() }
+    }
+
     /// Whether the seed has any say in what is sent, or when.
     pub fn is_random(&self) -> bool {
         let is_range = |lengths: Lengths| lengths.least() < lengths.most();
@@ -116,6 +135,7 @@ pub enum LimitField {
     #[default]
     MaxTokens,
     MaxCompletionTokens,
+    MaxOutputTokens,
 }
 
 impl fmt::Display for LimitField {
@@ -129,6 +149,20 @@ impl fmt::Display for LimitField {
 pub enum Api {
     Chat,
     Completions,
+    Responses,
+    Messages,
+    Embeddings,
+}
+
+impl Api {
+    pub fn generates(self) -> bool {
+        self != Self::Embeddings
+    }
+
+    /// Whether the server wraps a prompt in the model's chat template.
+    pub fn is_chat(self) -> bool {
+        matches!(self, Self::Chat | Self::Responses | Self::Messages)
+    }
 }
 
 impl FromStr for Api {
@@ -138,17 +172,17 @@ impl FromStr for Api {
         match text.to_lowercase().as_str() {
             "chat" => Ok(Self::Chat),
             "completions" => Ok(Self::Completions),
-            _ => Err("expected chat or completions".into()),
+            "responses" => Ok(Self::Responses),
+            "messages" => Ok(Self::Messages),
+            "embeddings" => Ok(Self::Embeddings),
+            _ => Err("expected chat, completions, responses, messages or embeddings".into()),
         }
     }
 }
 
 impl fmt::Display for Api {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Chat => "chat",
-            Self::Completions => "completions",
-        })
+        self.serialize(f)
     }
 }
 
@@ -176,55 +210,6 @@ impl FromStr for Cache {
         }
     }
 }
-
-/// Token counts drawn evenly from a range, which may be a single number.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Lengths {
-    least: u32,
-    most: u32,
-}
-
-impl Lengths {
-    pub const LIMIT: u32 = 10_000_000;
-
-    pub const fn exactly(tokens: u32) -> Self {
-        Self { least: tokens, most: tokens }
-    }
-
-    pub fn least(self) -> u32 {
-        self.least
-    }
-
-    pub fn most(self) -> u32 {
-        self.most
-    }
-
-    pub fn mean(self) -> f64 {
-        f64::from(self.least).midpoint(f64::from(self.most))
-    }
-}
-
-impl FromStr for Lengths {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let (least, most) = text.split_once("..").or_else(|| text.split_once('-')).unwrap_or((text, text));
-        match (least.trim().parse(), most.trim().parse()) {
-            (Ok(least @ 1..), Ok(most @ ..=Self::LIMIT)) if least <= most => Ok(Self { least, most }),
-            _ => Err(format!(
-                "expected a number of tokens from 1 to {}, or a rising range such as 100..500",
-                grouped(Self::LIMIT.into())
-            )),
-        }
-    }
-}
-
-impl fmt::Display for Lengths {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.least == self.most { write!(f, "{}", self.least) } else { write!(f, "{}..{}", self.least, self.most) }
-    }
-}
-serde_as_text!(Lengths);
 
 /// What decides when a request falls due.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

@@ -22,6 +22,9 @@ pub struct Record {
     /// The same in every repeat. Warm-up requests are numbered apart.
     pub id: u64,
     pub phase: Phase,
+    /// Its place in the plan's mix.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub class: Option<u8>,
     #[serde(rename = "due_ns")]
     pub due: Nanos,
     /// The time of the write, less `cap_wait` and `connect_wait`. Latencies count from here.
@@ -73,6 +76,7 @@ impl Record {
         Self {
             id: ticket.request.id,
             phase: ticket.phase,
+            class: ticket.request.class,
             due: ticket.due,
             start: ticket.due,
             end: ticket.released,

@@ -36,6 +36,8 @@ pub struct RunOrder<'a> {
     pub plan: &'a Plan,
     /// Which repeat this is, from 0.
     pub index: u32,
+    /// Begins the id that each request carries to the server's log.
+    pub tag: &'a str,
     pub budget: Budget,
 }
 
@@ -73,6 +75,8 @@ pub struct Request {
     /// Equal keys mean equal text.
     pub text_key: u64,
     pub prefix: Option<Prefix>,
+    /// Its place in the plan's mix.
+    pub class: Option<u8>,
 }
 
 /// The beginning of a prompt, which others share.

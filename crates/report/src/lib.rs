@@ -3,6 +3,7 @@
 //! Text comes back with ANSI styles, which the caller's stream strips where they are not wanted.
 
 mod audit;
+mod classes;
 mod comparison;
 mod figure;
 mod marks;

@@ -18,6 +18,10 @@ pub(crate) fn mark<'a>(warnings: impl IntoIterator<Item = &'a Warning>, key: &st
     concerning.filter_map(sign).min()
 }
 
+pub(crate) fn thin(is_thin: bool) -> Option<char> {
+    is_thin.then_some(THIN)
+}
+
 /// A line for the signs that were used, or nothing.
 pub(crate) fn legend(used: &[Option<char>]) -> String {
     let notes = [(THIN, "rests on too few requests"), (WARNED, "see the warnings")];

@@ -7,6 +7,7 @@ use tailmark_record::metric::{self, Latency, Stat};
 use tailmark_record::text::{counted, grouped, percent, printable};
 use tailmark_record::{Measurement, MetricNoise, Noise, Run, Steadiness, Summary};
 
+use crate::classes::classes;
 use crate::figure::{NONE, figure, number, number_like, unit, with_unit};
 use crate::marks;
 use crate::paint::{BAD, BOLD, CAUTION, DIM, GOOD, paint};
@@ -16,6 +17,7 @@ pub fn measurement(measurement: &Measurement, noise: &Noise) -> String {
     let sections = [
         runs(measurement, noise),
         latencies(measurement, noise),
+        classes(measurement),
         rates(measurement),
         slo(measurement),
         verdict(measurement),
@@ -31,7 +33,7 @@ fn mark(runs: &[&Run], key: &str) -> Option<char> {
 fn runs(measurement: &Measurement, noise: &Noise) -> String {
     let is_present = |key: &String| measurement.runs.iter().any(|run| run.metrics.get(key).is_some());
     let counts = [metric::REQUESTS, metric::ERRORS].map(String::from);
-    let headlines: Vec<_> = metric::headlines().into_iter().filter(is_present).collect();
+    let headlines: Vec<_> = measurement.plan.headlines().into_iter().filter(is_present).collect();
     let keys = || counts.iter().chain(&headlines);
     let mut table = Table::new(&[0, counts.len() + headlines.len() + 1]);
     let split = |key: &String| match metric::label(key).rsplit_once(' ') {
@@ -71,7 +73,7 @@ fn runs(measurement: &Measurement, noise: &Noise) -> String {
     table.to_string()
 }
 
-fn half_width(summary: &Summary) -> Option<String> {
+pub(crate) fn half_width(summary: &Summary) -> Option<String> {
     let half = summary.high? - summary.mean;
     let shown = number_like(half, summary.mean);
     Some(if half > 0.0 && shown.chars().all(|c| matches!(c, '0' | '.')) {

@@ -21,17 +21,25 @@ pub fn heading(measurement: &Measurement) -> String {
 
 fn load(plan: &Plan) -> String {
     let Plan { target, shape, prompt_tokens, output_tokens, length, .. } = plan;
-    let streamed = if target.stream { "streamed" } else { "unstreamed" };
+    let streamed = if target.stream {
+        "streamed "
+    } else if target.api.generates() {
+        "unstreamed "
+    } else {
+        ""
+    };
     let warmup = if plan.warmup.is_empty() { "no warm-up".into() } else { format!("a warm-up of {}", plan.warmup) };
     let runs = counted(plan.repeat.get().into(), "run");
     let runs = plan.peeking.as_ref().map_or(runs.clone(), |peeking| format!("{} to {runs}", peeking.from_run));
     let prefixes = plan.prefixes.map(|it| format!(" (the first {} from one of {})", it.tokens, it.count));
-    let prompt = format!("{prompt_tokens} tokens in{}", prefixes.unwrap_or_default());
+    let prefixes = prefixes.unwrap_or_default();
+    let content = match &plan.mix {
+        Some(mix) => format!("the mix {mix}{prefixes}"),
+        None if target.api.generates() => format!("{prompt_tokens} tokens in{prefixes} and {output_tokens} out"),
+        None => format!("{prompt_tokens} tokens in{prefixes}"),
+    };
     let varied = if plan.vary_seed { ", each with new traffic" } else { "" };
-    format!(
-        "{streamed} {}, {prompt} and {output_tokens} out, {shape}; {runs} of {length}{varied}, after {warmup}",
-        target.api
-    )
+    format!("{streamed}{}, {content}, {shape}; {runs} of {length}{varied}, after {warmup}", target.api)
 }
 
 /// One line, or with `in_full` the answer to `--dry-run`.
@@ -56,7 +64,13 @@ pub fn forecast(plan: &Plan, forecast: &Forecast, in_full: bool) -> String {
     let mut table = crate::table::Table::new(&[0, 1]);
     table.row(["requests".into(), forecast.requests.map_or_else(|| open("--requests"), grouped)]);
     table.row(["prompt tokens".into(), forecast.prompt_tokens.map_or_else(|| each(plan.prompt_tokens), grouped)]);
-    table.row(["output tokens".into(), forecast.output_tokens.map_or_else(|| each(plan.output_tokens), grouped)]);
+    table.row([
+        "output tokens".into(),
+        forecast
+            .output_tokens
+            .or((!plan.target.api.generates()).then_some(0))
+            .map_or_else(|| each(plan.output_tokens), grouped),
+    ]);
     table.row(["time".into(), time.unwrap_or_else(|| open("--max-time"))]);
     table.row(["cost".into(), cost.unwrap_or_else(unpriced)]);
     let drain = match plan.length {

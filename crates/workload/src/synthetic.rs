@@ -1,7 +1,7 @@
 //! Requests drawn from a seed.
 
 use tailmark_record::random::{Draws, mix};
-use tailmark_record::{Api, Arrivals, Lane, Lengths, Nanos, Plan, Prefix, Prompt, Request, Shape, Source};
+use tailmark_record::{Api, Arrivals, Lane, Nanos, Plan, Prefix, Prompt, Request, Shape, Source};
 
 use crate::vocabulary::Vocabulary;
 use crate::{Calibration, Tokenizer};
@@ -70,15 +70,15 @@ enum Purpose {
     Arrival,
     Text,
     Prefix,
+    Class,
 }
 
 impl Source for Synthetic<'_> {
     fn request(&self, lane: Lane, id: u64) -> Request {
         let key = |purpose: Purpose| mix(mix(mix(self.seed, lane as u64), id), purpose as u64);
-        let length = |lengths: Lengths, purpose| match lengths.most() - lengths.least() {
-            0 => lengths.least(),
-            spread => lengths.least() + Draws::new(key(purpose)).below(u64::from(spread) + 1) as u32,
-        };
+        let class = self.plan.mix.as_ref().map(|mix| mix.draw(key(Purpose::Class)));
+        let usual = (self.plan.prompt_tokens, self.plan.output_tokens);
+        let (prompts, outputs) = class.map_or(usual, |(_, class)| (class.prompt_tokens, class.output_tokens));
         let gap = match self.plan.shape {
             Shape::Open { rate, arrivals, .. } => gap_in_means(arrivals, key(Purpose::Arrival)) / rate.per_second(),
             _ => 0.0,
@@ -90,8 +90,9 @@ impl Source for Synthetic<'_> {
         Request {
             id,
             prefix,
-            prompt_tokens: length(self.plan.prompt_tokens, Purpose::PromptLength),
-            output_tokens: length(self.plan.output_tokens, Purpose::OutputLength),
+            class: class.map(|(place, _)| place),
+            prompt_tokens: prompts.draw(key(Purpose::PromptLength)),
+            output_tokens: if self.plan.target.api.generates() { outputs.draw(key(Purpose::OutputLength)) } else { 0 },
             // Rounding up keeps a constant rate from fitting one arrival too many into its window.
             gap: Nanos((gap * 1e9 - 1e-6).ceil() as u64),
             text_key: mix(key(Purpose::Text), self.salt),

@@ -68,7 +68,7 @@ impl Tokenizer {
 
     /// As a server would count `text` sent as a prompt, or as a chat's only message.
     pub fn count_prompt(&self, text: &str, api: Api) -> Option<u32> {
-        match self.template.as_ref().filter(|_| api == Api::Chat).and_then(|template| template.render(text)) {
+        match self.template.as_ref().filter(|_| api.is_chat()).and_then(|template| template.render(text)) {
             Some(chat) => self.count(&chat),
             None => Some(self.inner.encode_fast(text, true).ok()?.len() as u32),
         }

@@ -78,3 +78,34 @@ fn the_hub_is_asked_once_and_only_for_owner_and_name() {
     assert!(Tokenizer::from_hub("org/tiny", &hub).is_ok() && mock.requests().len() == asked);
     assert!(Tokenizer::from_hub("org/absent", &hub).is_err_and(|error| error.to_string().contains("404")));
 }
+
+/// Stored results are compared with later ones on the strength of this.
+#[test]
+fn a_seed_gives_the_same_plan_in_every_release() {
+    let shape =
+        tailmark_record::Shape::Open { rate: "10".parse().unwrap(), arrivals: "gamma:0.5".parse().unwrap(), cap: None };
+    let mix = "1:100..900/exponential:200,1:normal:1000:200/lognormal:300:150".parse().ok();
+    let (plan, writer) = (Plan { shape, mix, ..Plan::default() }, Writer::new(None, Api::Chat));
+    let source = Synthetic { plan: &plan, writer: &writer, seed: 7, salt: 1 };
+    let drawn = (0..4)
+        .map(|id| source.request(Lane::Main, id))
+        .map(|it| (it.class, it.prompt_tokens, it.output_tokens, it.gap.0));
+    assert_eq!(
+        drawn.collect::<Vec<_>>(),
+        [
+            (Some(0), 237, 160, 25_651_836),
+            (Some(0), 816, 98, 892_262),
+            (Some(1), 881, 166, 12_596_645),
+            (Some(1), 1046, 310, 4_955_855)
+        ]
+    );
+}
+
+#[test]
+fn prompts_share_their_prefix_and_no_more() {
+    let prefixes = Some(tailmark_record::Prefixes { count: 3.try_into().unwrap(), tokens: 100.try_into().unwrap() });
+    let all = texts(&Writer::new(None, Api::Chat), &Plan { prefixes, ..Plan::default() }, Lane::Main, 0);
+    let beginnings =
+        |words| all.iter().map(|text| text.split(' ').take(words).collect()).collect::<HashSet<Vec<_>>>().len();
+    assert_eq!([beginnings(100), beginnings(104)], [3, 50]);
+}

@@ -123,6 +123,11 @@ pub fn require_measurable(flag: &str, key: &str, plan: &Plan) -> Result<(), Faul
         () if metric::meaning(key).is_none() => {
             "is not a metric that tailmark measures; name the column as in ttft_p95_ms"
         }
+        () if !plan.target.api.generates()
+            && (is_of_stream || [metric::THROUGHPUT, metric::GOODPUT].contains(&key)) =>
+        {
+            "is no metric of embeddings, which have e2e, input_tok_s and requests_per_s"
+        }
         () if is_of_stream && !plan.target.stream => "can't be measured with --no-stream",
         () if is_of_gaps && plan.output_tokens.most() == 1 => "can't be measured in replies of one token",
         () if is_of_slo(key) && plan.slo.is_empty() => "needs --slo",

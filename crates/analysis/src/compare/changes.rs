@@ -30,12 +30,13 @@ const DERIVED: [(&[&str], &[&str]); 4] = [
     ),
 ];
 
-fn workload(plan: &Plan) -> [(&'static str, String); 7] {
+fn workload(plan: &Plan) -> [(&'static str, String); 8] {
     let prefixes = plan.prefixes.map_or(ABSENT.into(), |it| format!("{} of {} tokens", it.count, it.tokens));
     [
         ("load", plan.shape.to_string()),
         ("prompt tokens", plan.prompt_tokens.to_string()),
         ("output tokens", plan.output_tokens.to_string()),
+        ("mix", plan.mix.as_ref().map_or(ABSENT.into(), ToString::to_string)),
         ("shared prefixes", prefixes),
         ("cache", if plan.cache == Cache::Warm { "warm" } else { "cold" }.into()),
         ("API", plan.target.api.to_string()),

@@ -65,7 +65,8 @@ impl Flow {
         let unfinished =
             if inside.chunks > 0.0 { inside.unfinished_chunks * inside.output_tokens / inside.chunks } else { 0.0 };
         let rate = |amount: f64| amount / window.span().secs();
-        let output = (!inside.lacks_output_counts).then(|| rate(inside.output_tokens + unfinished));
+        let output = (!inside.lacks_output_counts && plan.target.api.generates())
+            .then(|| rate(inside.output_tokens + unfinished));
         let input = (!inside.lacks_prompt_counts).then(|| rate(inside.prompt_tokens));
         metrics.set(metric::REQUEST_RATE, rate(inside.completions));
         metrics.set(metric::THROUGHPUT, output);

@@ -89,7 +89,9 @@ impl<'a> Tally<'a> {
         );
         warnings.extend(series::warning(&rows, context.plan));
         let run = Run {
+            tag: String::new(),
             edge_errors,
+            classes: by_class(&rows, context),
             trace: series::trace_bounds(&rows, context),
             valid: !warnings.iter().any(|warning| warning.code.invalidates()),
             stopped: end.stop,
@@ -104,4 +106,16 @@ impl<'a> Tally<'a> {
         rows.shrink_to_fit();
         (run, rows)
     }
+}
+
+fn by_class(rows: &[Row], context: RunContext) -> Vec<Metrics> {
+    let of_class = |place: usize| {
+        let rows: Vec<_> = rows.iter().filter(|row| row.class == Some(place as u8)).copied().collect();
+        let mut metrics = Metrics::default();
+        metrics.set(metric::REQUESTS, rows.len() as f64);
+        metrics.set(metric::ERRORS, rows.iter().filter(|row| row.failed).count() as f64);
+        Latencies::new(&rows, Pool::default()).report(context, &mut metrics);
+        metrics
+    };
+    (0..context.plan.mix.as_ref().map_or(0, |mix| mix.classes().len())).map(of_class).collect()
 }

@@ -7,9 +7,11 @@ use tailmark_stats::Sorted;
 #[derive(Clone, Copy, Debug)]
 pub struct Row {
     pub id: u64,
+    pub class: Option<u8>,
     pub due: Nanos,
     pub lag: Nanos,
     pub succeeded: bool,
+    pub failed: bool,
     pub prompt_tokens: u32,
     pub output_tokens: u32,
     pub cached_tokens: Option<u32>,
@@ -35,9 +37,11 @@ impl Row {
         };
         Self {
             id: record.id,
+            class: record.class,
             due: record.due,
             lag: record.lag(),
             succeeded: record.succeeded(),
+            failed: record.failure().is_some(),
             prompt_tokens: record.prompt_tokens.unwrap_or(record.planned_prompt_tokens),
             output_tokens: record.output_tokens.filter(|_| record.succeeded()).unwrap_or(record.asked_output_tokens),
             cached_tokens: record.cached_tokens,

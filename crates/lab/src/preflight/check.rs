@@ -2,7 +2,7 @@
 
 use tailmark_load::Client;
 use tailmark_record::random::mix;
-use tailmark_record::{Budget, ErrorKind, Nanos, Plan, Record, Spend, Stop, Target, Warning, WarningCode};
+use tailmark_record::{Budget, ErrorKind, Failure, Nanos, Plan, Record, Spend, Stop, Target, Warning, WarningCode};
 use tailmark_workload::{Calibration, Count, Writer};
 
 use super::dialect::Dialect;
@@ -44,8 +44,16 @@ impl<'a> Checks<'a> {
             let too_little =
                 |limit| PreflightError::Usage(format!("{limit} before the server was even checked; raise it"));
             let (text, record) = self.send(target, writer, FIRST_WORDS).map_err(too_little)?;
-            // A model may well have nothing to show for one token.
-            let Some(failure) = record.failure().filter(|failure| failure.kind != ErrorKind::Empty) else {
+            // A model may well have nothing to show for one token, and OpenAI's Responses API takes no fewer than 16.
+            let is_of_one_token = |failure: &&Failure| match failure.kind {
+                ErrorKind::Empty => target.api.generates(),
+                _ => {
+                    failure.status == Some(400)
+                        && failure.message.contains("max_output_tokens")
+                        && failure.message.contains("minimum")
+                }
+            };
+            let Some(failure) = record.failure().filter(|failure| !is_of_one_token(failure)) else {
                 return Ok(record.prompt_tokens.map(|tokens| Counted { text, tokens }));
             };
             let tries_again = self.sent < MOST_CHECKS
@@ -86,12 +94,13 @@ impl<'a> Checks<'a> {
     }
 
     fn send(&mut self, target: &Target, writer: &Writer, words: u32) -> Result<(String, Record), Stop> {
-        let reserved = Spend::new(words, 1);
+        let output_tokens = target.api.generates().into();
+        let reserved = Spend::new(words, output_tokens);
         self.budget.reserve(reserved)?;
         self.sent += 1;
         let text = writer.write(mix(self.salt, self.sent), words);
         let record = self.client.check(target, &text, self.patience);
-        self.budget.settle(reserved, Spend::new(record.prompt_tokens.unwrap_or(words), 1));
+        self.budget.settle(reserved, Spend::new(record.prompt_tokens.unwrap_or(words), output_tokens));
         Ok((text, record))
     }
 }

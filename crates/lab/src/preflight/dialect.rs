@@ -5,11 +5,12 @@ use tailmark_load::Endpoint;
 use tailmark_record::{Api, Engine, LimitField, Target};
 
 /// What is lost with each field that is sent unasked.
-const OPTIONAL: [(&str, &str); 4] = [
+const OPTIONAL: [(&str, &str); 5] = [
     ("ignore_eos", "replies may end early"),
     ("stream_options", "the server may give no token counts"),
     ("skip_special_tokens", "special tokens come without text"),
     ("temperature", "the server's own applies"),
+    ("store", "the server may keep the replies"),
 ];
 
 pub(super) struct Dialect<'a> {
@@ -19,21 +20,28 @@ pub(super) struct Dialect<'a> {
 impl<'a> Dialect<'a> {
     /// Writes the usual fields for `engine` into `target`, then the user's own.
     pub fn new(engine: Engine, endpoint: &Endpoint, own_fields: &'a Map<String, Value>, target: &mut Target) -> Self {
-        let is_openai = endpoint.host() == "api.openai.com";
+        let (api, host) = (target.api, endpoint.host());
+        target.limit_field = match api {
+            Api::Responses => LimitField::MaxOutputTokens,
+            Api::Chat if host == "api.openai.com" => LimitField::MaxCompletionTokens,
+            _ => LimitField::MaxTokens,
+        };
+        let is_chat_or_completions = matches!(api, Api::Chat | Api::Completions);
+        let usual = [
+            ("temperature", json!(0), true),
+            ("stream_options", json!({ "include_usage": true }), target.stream && is_chat_or_completions),
+            ("ignore_eos", json!(true), !["api.openai.com", "api.anthropic.com"].contains(&host)),
+            // Forced past its end, a model often repeats the end token, which would come without text and go untimed.
+            ("skip_special_tokens", json!(false), matches!(engine, Engine::Vllm | Engine::Sglang)),
+            ("store", json!(false), api == Api::Responses),
+        ];
         let body = &mut target.body;
-        body.insert("temperature".into(), 0.into());
-        if target.stream {
-            body.insert("stream_options".into(), json!({ "include_usage": true }));
-        }
-        if !is_openai {
-            body.insert("ignore_eos".into(), true.into());
-        } else if target.api == Api::Chat {
-            target.limit_field = LimitField::MaxCompletionTokens;
-        }
-        // Forced past its end, a model often repeats the end token, which would come without text and go untimed.
-        if matches!(engine, Engine::Vllm | Engine::Sglang) {
-            body.insert("skip_special_tokens".into(), false.into());
-        }
+        body.extend(
+            usual
+                .into_iter()
+                .filter(|(.., applies)| *applies && api.generates())
+                .map(|(name, value, _)| (name.into(), value)),
+        );
         body.extend(own_fields.clone());
         body.retain(|_, value| !value.is_null());
         Self { own_fields }

@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 use tailmark_load::{Client, Model};
 use tailmark_record::text::{grouped, printable};
 use tailmark_record::{
-    Backend, Budget, Environment, ErrorKind, Failure, Nanos, Plan, ServerInfo, Warning, WarningCode,
+    Backend, Budget, Environment, ErrorKind, Failure, Mix, Nanos, Plan, ServerInfo, Warning, WarningCode,
 };
 use tailmark_workload::{Hub, Tokenizer, TokenizerError, Writer};
 
@@ -123,10 +123,15 @@ impl Preflight<'_> {
 
 fn fit_context(plan: &Plan, server: &ServerInfo) -> Result<Option<Warning>, PreflightError> {
     let Some(context) = server.context_tokens else { return Ok(None) };
-    let (prompt, output, holds) = (plan.prompt_tokens.most(), plan.output_tokens.most(), grouped(context.into()));
-    if prompt >= context {
-        let message =
-            format!("--prompt-tokens {} leaves no room in the server's context of {holds} tokens", plan.prompt_tokens);
+    let usual = (plan.prompt_tokens.most(), plan.output_tokens.most());
+    let classes = plan.mix.iter().flat_map(Mix::classes).map(|it| (it.prompt_tokens.most(), it.output_tokens.most()));
+    let (prompt, output) = classes.max_by_key(|(prompt, output)| prompt + output).unwrap_or(usual);
+    let (output, holds) = (if plan.target.api.generates() { output } else { 0 }, grouped(context.into()));
+    if plan.prompt_tokens.most() + u32::from(plan.target.api.generates()) > context {
+        let message = format!(
+            "prompts of {} tokens leave no room in the server's context of {holds}; ask for shorter ones",
+            plan.prompt_tokens
+        );
         return Err(PreflightError::Usage(message));
     }
     let message = format!(

@@ -1,11 +1,11 @@
 //! Bytes in, a reply out. Nothing here does I/O or reads a clock, and a chunk of output allocates nothing.
 
-mod chunk;
+mod api;
 mod events;
 mod framing;
 mod reply;
 
-pub use chunk::error_message;
+pub use api::error_message;
 pub use framing::{Framing, Head, Piece};
 pub use reply::{Reply, ReplyText, Step};
 

@@ -2,9 +2,9 @@
 
 use serde_json::value::RawValue;
 use tailmark_record::text::grouped;
-use tailmark_record::{Counter, ErrorKind, Failure, Nanos, Outcome, Record};
+use tailmark_record::{Api, Counter, ErrorKind, Failure, Nanos, Outcome, Record};
 
-use super::chunk::{Chunk, Counts, error_message};
+use super::api::{self, Counts, Finish, Text, error_message};
 use super::events::{Event, Events};
 use super::{EVENT_LIMIT, Framing, Head, Piece, excerpt, too_large};
 
@@ -14,8 +14,6 @@ const SPARE_BYTES: u64 = 256 << 20;
 const BYTES_PER_TOKEN: u64 = 4096;
 const ERROR_BODY_LIMIT: usize = 64 << 10;
 const MOST_RESERVED_TOKENS: usize = 16_384;
-/// Finish reasons that mean the server gave the request up.
-const ABORTS: [&str; 6] = ["abort", "aborted", "error", "cancelled", "canceled", "insufficient_system_resource"];
 
 /// What one read did to a reply.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -46,6 +44,7 @@ enum Body {
 }
 
 struct Output {
+    api: Api,
     /// When each chunk with output was received.
     times: Vec<Nanos>,
     chunk_limit: usize,
@@ -71,9 +70,10 @@ impl ReplyText {
 
 impl Reply {
     /// Allocates all that a reply of `asked_tokens` needs.
-    pub fn new(asked_tokens: u32, keep_text: bool) -> Self {
+    pub fn new(api: Api, asked_tokens: u32, keep_text: bool) -> Self {
         let reserved = (asked_tokens as usize).min(MOST_RESERVED_TOKENS) + 1;
         let output = Output {
+            api,
             times: Vec::with_capacity(reserved),
             chunk_limit: 2 * asked_tokens as usize + SPARE_CHUNKS,
             first_answer: None,
@@ -103,7 +103,7 @@ impl Reply {
         self.bytes > 0
     }
 
-    /// The stream has said `[DONE]`; at most the end of its framing is still to come.
+    /// The stream has had its last event; at most the end of its framing is still to come.
     pub fn is_done(&self) -> bool {
         self.output.done
     }
@@ -286,49 +286,53 @@ impl Output {
         if !self.take_json(first_value, at)? || first_value.len() < body.trim_ascii().len() {
             return Err(Failure::new(
                 ErrorKind::Protocol,
-                format!("the reply is not one object with choices: {}", excerpt(body)),
+                format!("the reply is not the one object that the API promises: {}", excerpt(body)),
             ));
         }
         self.finished = true;
         Ok(())
     }
 
-    /// Whether the JSON holds a choice.
+    /// Whether the JSON has the shape of a whole reply.
     fn take_json(&mut self, json: &[u8], at: Nanos) -> Result<bool, Failure> {
         if json == b"[DONE]" {
             return Ok(false);
         }
         // A server may cut a character between two events.
         let text = String::from_utf8_lossy(json);
-        let chunk: Chunk = serde_json::from_str(&text).map_err(|error| {
+        let (mut has_output, mut has_answer) = (false, false);
+        let reading = api::read(self.api, &text, &mut |piece| {
+            let is_reasoning = matches!(piece, Text::Reasoning(_));
+            (has_output, has_answer) = (true, has_answer || !is_reasoning);
+            self.has_reasoned |= is_reasoning;
+            if let (Text::Reasoning(text) | Text::Answer(text), Some(kept)) = (piece, &mut self.escaped_text) {
+                kept.push_str(text);
+            }
+        });
+        let reading = reading.map_err(|error| {
             Failure::new(ErrorKind::Protocol, format!("the reply is not the API's JSON ({error}): {}", excerpt(json)))
         })?;
-        if chunk.is_error() {
+        if reading.is_error {
             return Err(Failure::new(ErrorKind::StreamError, error_message(json)));
         }
-        let mut answer = chunk.answer().peekable();
-        let has_answer = answer.peek().is_some();
-        if has_answer || chunk.reasoning().is_some() {
+        if has_output {
             if self.times.len() == self.chunk_limit {
                 return Err(too_large("the reply", format_args!("{} chunks", grouped(self.chunk_limit as u64))));
             }
             self.times.push(at);
             self.step.has_output = true;
-            self.has_reasoned |= chunk.reasoning().is_some();
             self.first_answer = self.first_answer.or(has_answer.then_some(at));
-            if let Some(kept) = &mut self.escaped_text {
-                kept.extend(chunk.reasoning().into_iter().chain(answer));
-            }
             self.escaped_text.take_if(|kept| kept.len() > EVENT_LIMIT);
         }
-        self.usage = chunk.usage().or(self.usage);
-        self.timings = chunk.timings().or(self.timings);
-        if let Some(reason) = chunk.finish_reason() {
-            if ABORTS.iter().any(|abort| reason.eq_ignore_ascii_case(abort)) {
+        (self.usage, self.timings) = (reading.usage.or(self.usage), reading.timings.or(self.timings));
+        self.done |= reading.is_last;
+        match reading.finish {
+            Some(Finish::Aborted(reason)) => {
                 return Err(Failure::new(ErrorKind::Aborted, format!("the server ended the reply with '{reason}'")));
             }
-            (self.finished, self.reached_limit) = (true, reason == "length");
+            Some(finish) => (self.finished, self.reached_limit) = (true, matches!(finish, Finish::AtTheLimit)),
+            None => {}
         }
-        Ok(chunk.has_choice())
+        Ok(reading.is_reply)
     }
 }

@@ -6,7 +6,7 @@ use std::str::FromStr;
 
 use percent_encoding::percent_decode_str;
 
-const ROUTES: [&str; 3] = ["/chat/completions", "/completions", "/models"];
+const ROUTES: [&str; 6] = ["/chat/completions", "/completions", "/responses", "/messages", "/embeddings", "/models"];
 
 /// Prints without its password or its query's values, which may be secret.
 #[derive(Clone, PartialEq, Eq)]

@@ -5,7 +5,7 @@ use std::net::{SocketAddr, ToSocketAddrs};
 use std::time::Instant;
 
 use mio::{Events, Poll, Token};
-use tailmark_record::{ErrorKind, Failure, Nanos, Record};
+use tailmark_record::{Api, ErrorKind, Failure, Nanos, Record};
 
 use super::connection::connect_failure;
 use super::{Connection, Inbox, Route, Stopwatch, Stream};
@@ -47,9 +47,9 @@ impl Route {
         outcome.map_err(|failure| Failure { message: self.tidy(&failure.message), ..failure })
     }
 
-    /// Sends a generating request. The record has its outcome and counts; its times mean nothing.
-    pub fn generate(&self, request: &[u8], asked_tokens: u32, patience: Nanos) -> Record {
-        let mut reply = Reply::new(asked_tokens, false);
+    /// Sends a request for one token. The record has its outcome and counts; its times mean nothing.
+    pub fn generate(&self, api: Api, request: &[u8], patience: Nanos) -> Record {
+        let mut reply = Reply::new(api, 1, false);
         let closed = self.call(request, patience, |bytes, at| {
             reply.feed(bytes, at);
             reply.is_over() || reply.is_done()

@@ -5,7 +5,7 @@ use tailmark_record::{ErrorKind, Failure, Nanos, Record, Ticket};
 use crate::decode::{Reply, ReplyText};
 use crate::net::Read;
 
-/// After `[DONE]`, how long the end of the framing may take before the connection is given up.
+/// After a stream's last event, how long the end of the framing may take before the connection is given up.
 const LAST_CHUNK_PATIENCE: Nanos = Nanos::from_millis(50);
 
 pub(super) struct Prepared {

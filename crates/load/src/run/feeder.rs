@@ -19,13 +19,14 @@ pub(super) struct Feeder<'a> {
     board: &'a Board<'a>,
     source: &'a dyn Source,
     template: Template,
+    tag: &'a str,
     keep_text: bool,
     depth: usize,
     next_id: [u64; 2],
 }
 
 impl<'a> Feeder<'a> {
-    pub fn new(board: &'a Board<'a>, source: &'a dyn Source) -> Self {
+    pub fn new(board: &'a Board<'a>, source: &'a dyn Source, tag: &'a str) -> Self {
         let plan = board.plan;
         let burst = plan.shape.rate().map_or(0, |rate| (rate * AHEAD_SECS) as usize);
         let width = plan.shape.width().filter(|_| burst == 0).unwrap_or(0) as usize;
@@ -33,7 +34,7 @@ impl<'a> Feeder<'a> {
         let depth = (burst.max(width) + FEWEST_READY).min(MOST_TOKENS_READY / tokens).max(2);
         board.lock().low_water = depth - (depth / 2).min(BATCH);
         let template = Template::new(board.setting.route, &plan.target);
-        Self { board, source, template, keep_text: source.count_tokens("").is_some(), depth, next_id: [0; 2] }
+        Self { board, source, template, tag, keep_text: source.count_tokens("").is_some(), depth, next_id: [0; 2] }
     }
 
     pub fn run(&mut self) {
@@ -49,9 +50,10 @@ impl<'a> Feeder<'a> {
             let Some(lane) = self.emptiest_lane(&self.board.lock(), self.depth) else { break };
             let request = self.source.request(lane, self.next_id[lane as usize]);
             let prompt = self.source.render(&request);
+            let id = format!("{}-{}{}", self.tag, if lane == Lane::Warmup { "w" } else { "" }, request.id);
             let prepared = Prepared {
-                bytes: self.template.fill(&prompt.text, request.output_tokens),
-                reply: Reply::new(request.output_tokens, self.keep_text),
+                bytes: self.template.fill(Some(&id), &prompt.text, request.output_tokens),
+                reply: Reply::new(self.board.plan.target.api, request.output_tokens, self.keep_text),
                 local_prompt_tokens: prompt.tokens,
             };
             self.next_id[lane as usize] += 1;

@@ -48,7 +48,7 @@ pub(crate) fn run(
 ) -> io::Result<RunEnd> {
     let (first_threads, most_threads) = thread_counts(setting.threads, order.plan);
     let board = Board::new(setting, order, source, first_threads, most_threads);
-    let mut feeder = Feeder::new(&board, source);
+    let mut feeder = Feeder::new(&board, source, order.tag);
     feeder.fill();
     let deliver = |observer: &mut dyn Observer| {
         board
@@ -93,7 +93,7 @@ fn thread_counts(threads: Threads, plan: &Plan) -> (usize, usize) {
     }
     let most = thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS);
     let needed = match plan.shape.rate() {
-        Some(rate) => rate * plan.output_tokens.mean() / CHUNKS_PER_THREAD,
+        Some(rate) => rate * plan.mean_tokens().1 / CHUNKS_PER_THREAD,
         None => f64::from(plan.shape.width().unwrap_or(1)) / STREAMS_PER_THREAD,
     };
     ((needed.ceil() as usize).clamp(1, most), most)

@@ -59,7 +59,7 @@ fn statuses_have_kinds_and_keep_the_servers_words() {
         ("308 Moved\r\nlocation: https://h/", "", ErrorKind::Protocol, "redirected to https://h/"),
         ("200 OK", r#"{"error":"quota"}"#, ErrorKind::StreamError, "quota"),
         ("200 OK", "<html>Sign in</html>", ErrorKind::Protocol, "Sign in"),
-        ("200 OK", "{}", ErrorKind::Protocol, "with choices"),
+        ("200 OK", "{}", ErrorKind::Protocol, "the one object"),
         ("200 OK", "data: {\"choices\": [\n\n", ErrorKind::Protocol, "not the API's JSON"),
         ("200 OK\r\ncontent-encoding: gzip", "x", ErrorKind::Protocol, "compressed"),
     ];
@@ -85,7 +85,7 @@ fn whatever_never_ends_is_refused_at_a_limit() {
         ("HTTP/1.1 200 OK\r\nx: ".into(), b"xxxxxxxx".repeat(100), "head"),
     ];
     for (opening, more, words) in endless {
-        let mut reply = Reply::new(10, true);
+        let mut reply = Reply::new(Api::Chat, 10, true);
         reply.feed(opening.as_bytes(), Nanos::ZERO);
         for _ in 0..5000 {
             reply.feed(&more, Nanos::ZERO);

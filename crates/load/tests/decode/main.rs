@@ -1,5 +1,6 @@
 //! Replies fed to the decoder with made-up times, so every figure is exact.
 
+mod apis;
 mod failures;
 mod framing;
 mod tokens;
@@ -8,7 +9,7 @@ mod wire;
 use serde_json::{Value, json};
 use tailmark_load::decode::Reply;
 use tailmark_mock::{delta, usage};
-use tailmark_record::{ErrorKind, Nanos, Record};
+use tailmark_record::{Api, ErrorKind, Nanos, Record};
 
 const HEAD: &str = "HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ntransfer-encoding: chunked\r\n\r\n";
 const DONE: &str = "data: [DONE]\n\n";
@@ -40,7 +41,11 @@ fn finished(mut parts: Timed, tokens: u64) -> Timed {
 }
 
 fn begun(parts: &Timed) -> Reply {
-    let mut reply = Reply::new(10, true);
+    begun_in(Api::Chat, parts)
+}
+
+fn begun_in(api: Api, parts: &Timed) -> Reply {
+    let mut reply = Reply::new(api, 10, true);
     reply.feed(HEAD.as_bytes(), Nanos::ZERO);
     parts.iter().for_each(|(at, part)| reply.feed(&chunked(part.as_bytes()), Nanos::from_millis(*at)));
     reply
@@ -65,7 +70,11 @@ fn decode(parts: &Timed) -> Record {
 
 /// A whole response that came in one read, before the connection closed.
 fn decode_bytes(bytes: &[u8]) -> Record {
-    let mut reply = Reply::new(10, false);
+    decode_bytes_in(Api::Chat, bytes)
+}
+
+fn decode_bytes_in(api: Api, bytes: &[u8]) -> Record {
+    let mut reply = Reply::new(api, 10, false);
     reply.feed(bytes, Nanos::from_millis(100));
     reply.closed(Nanos::from_millis(100), None);
     conclude(reply).0

@@ -23,6 +23,11 @@ fn captured_replies_decode_to_the_engines_own_counts() {
             assert_eq!(record.unstreamed, !name.contains("stream"));
         }
         assert_eq!(decode_bytes(&read("chat-stream-cached")).chunk_gaps.len(), 4);
+        for (api, name) in [(Api::Responses, "responses-stream"), (Api::Messages, "messages-stream")] {
+            let record = decode_bytes_in(api, &read(name));
+            let seen = (kind(&record), record.prompt_tokens, record.output_tokens, record.chunk_gaps.len());
+            assert_eq!(seen, (None, Some(37), Some(8), 7), "{engine} {name}");
+        }
         let uncounted = decode_bytes(&read("chat-stream-no-usage"));
         assert_eq!(uncounted.output_tokens, (engine == "llama-cpp").then_some(4), "llama.cpp's timings count");
         assert_eq!(kind(&decode_bytes(&read("error-too-long-stream"))), Some(ErrorKind::Rejected));

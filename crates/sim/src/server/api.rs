@@ -13,12 +13,12 @@ use hyper::body::Incoming;
 use hyper::header::{CONTENT_TYPE, HeaderValue};
 use hyper::{Request, StatusCode};
 use serde_json::{Value, json};
+use tailmark_record::Engine;
 use tailmark_record::random::mix;
-use tailmark_record::{Api as Dialect, Engine};
 
 use super::driver::{self, Command, Listener};
 use super::metrics::Metrics;
-use super::reply::Reply;
+use super::reply::{Dialect, Reply};
 use crate::Profile;
 use crate::engine::Job;
 

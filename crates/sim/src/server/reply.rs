@@ -7,7 +7,6 @@ use std::task::{Context, Poll};
 use bytes::Bytes;
 use hyper::body::{Body, Frame};
 use serde_json::{Value, json};
-use tailmark_record::Api;
 use tokio::sync::mpsc::UnboundedReceiver;
 
 use super::driver::Token;
@@ -15,7 +14,7 @@ use super::driver::Token;
 const WORDS: [&str; 6] = [" this", " text", " comes", " from", " a", " simulator"];
 
 pub(super) struct Reply {
-    pub api: Api,
+    pub api: Dialect,
     pub id: u64,
     pub created: u64,
     pub model: String,
@@ -45,13 +44,13 @@ impl Reply {
     fn choice(&self, chat_field: &str, message: Value, is_last: bool) -> Value {
         let finish = is_last.then_some("length");
         match self.api {
-            Api::Chat => json!({ "index": 0, chat_field: message, "finish_reason": finish }),
-            Api::Completions => json!({ "index": 0, "text": message["content"], "finish_reason": finish }),
+            Dialect::Chat => json!({ "index": 0, chat_field: message, "finish_reason": finish }),
+            Dialect::Completions => json!({ "index": 0, "text": message["content"], "finish_reason": finish }),
         }
     }
 
     fn document(&self, chat_object: &str, choices: Value, usage_at: Option<&Token>) -> Value {
-        let object = if self.api == Api::Chat { chat_object } else { "text_completion" };
+        let object = if self.api == Dialect::Chat { chat_object } else { "text_completion" };
         let id = format!("sim-{}", self.id);
         let mut document =
             json!({ "id": id, "object": object, "created": self.created, "model": self.model, "choices": choices });
@@ -69,7 +68,7 @@ impl Reply {
     fn events(&self, token: &Token) -> String {
         let event = |choices, usage| format!("data: {}\n\n", self.document("chat.completion.chunk", choices, usage));
         let mut text = String::new();
-        if token.number == 1 && self.api == Api::Chat {
+        if token.number == 1 && self.api == Dialect::Chat {
             text += &event(json!([self.choice("delta", json!({ "role": "assistant", "content": "" }), false)]), None);
         }
         text += &event(json!([self.choice("delta", json!({ "content": word(token.number) }), token.is_last)]), None);
@@ -93,4 +92,10 @@ impl Body for Reply {
     ) -> Poll<Option<Result<Frame<Bytes>, Infallible>>> {
         self.tokens.poll_recv(context).map(|token| token.map(|token| Ok(Frame::data(self.events(&token).into()))))
     }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Dialect {
+    Chat,
+    Completions,
 }

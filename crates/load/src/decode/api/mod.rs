@@ -1,0 +1,82 @@
+//! The JSON of one event, or of a whole reply, in each API's own shape. Text is borrowed, still escaped.
+
+mod chat;
+mod embeddings;
+mod json;
+mod messages;
+mod responses;
+
+pub use json::error_message;
+use tailmark_record::Api;
+
+/// A piece of output. None is empty.
+pub(super) enum Text<'a> {
+    Reasoning(&'a str),
+    /// Content, a refusal, or part of a tool call.
+    Answer(&'a str),
+    /// Output that is no text, such as a vector.
+    Other,
+}
+
+/// What an event says beside its output.
+#[derive(Default)]
+pub(super) struct Reading<'a> {
+    pub is_error: bool,
+    /// It has the shape of a whole reply.
+    pub is_reply: bool,
+    /// Nothing of the stream comes after it.
+    pub is_last: bool,
+    pub finish: Option<Finish<'a>>,
+    pub usage: Counts,
+    /// Counts to fall back on where there is no usage.
+    pub timings: Counts,
+}
+
+pub(super) enum Finish<'a> {
+    AtTheLimit,
+    Natural,
+    /// The server gave the request up, in these words.
+    Aborted(&'a str),
+}
+
+impl<'a> Finish<'a> {
+    fn named(reason: &'a str) -> Self {
+        const LIMITS: [&str; 3] = ["length", "max_tokens", "max_output_tokens"];
+        const ABORTS: [&str; 7] =
+            ["abort", "aborted", "error", "failed", "cancelled", "canceled", "insufficient_system_resource"];
+        match () {
+            () if LIMITS.contains(&reason) => Self::AtTheLimit,
+            () if ABORTS.iter().any(|abort| reason.eq_ignore_ascii_case(abort)) => Self::Aborted(reason),
+            () => Self::Natural,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Counts {
+    pub prompt: Option<u32>,
+    pub output: Option<u32>,
+    pub cached: Option<u32>,
+    pub reasoning: Option<u32>,
+}
+
+impl Counts {
+    pub fn or(self, older: Self) -> Self {
+        Self {
+            prompt: self.prompt.or(older.prompt),
+            output: self.output.or(older.output),
+            cached: self.cached.or(older.cached),
+            reasoning: self.reasoning.or(older.reasoning),
+        }
+    }
+}
+
+/// Hands `output` each piece, in order.
+pub(super) fn read<'a>(api: Api, json: &'a str, output: &mut impl FnMut(Text<'a>)) -> serde_json::Result<Reading<'a>> {
+    match api {
+        Api::Chat | Api::Completions => chat::read(json, output),
+        Api::Responses => responses::read(json, output),
+        Api::Messages => messages::read(json, output),
+        Api::Embeddings => embeddings::read(json, output),
+    }
+}
