@@ -98,6 +98,12 @@ fn judge(baseline: &Side, current: &Side, rules: &Rules) -> Result<Comparison, F
     if let Some(test) = rules.gate.iter().find(|test| !has(test.key())) {
         return Err(Fault::usage(format!("--fail-on-regression: {}", current.lacks(test.key()))));
     }
+    if let Some(test) = rules.gate.iter().find(|test| metric::is_of_slo(test.key()) && !baseline.shares_slo(current)) {
+        let key = test.key();
+        return Err(Fault::usage(format!(
+            "--fail-on-regression: the sides have {key} under different SLOs; give one with --slo"
+        )));
+    }
     if comparison.metrics.is_empty() {
         let advice = "give the columns the same names and units, as in ttft_p95_ms";
         return Err(Fault::usage(format!("{} and {} have no metric in common; {advice}", baseline.name, current.name)));

@@ -206,3 +206,23 @@ fn published_repeats_show_their_real_changes_and_no_others() {
     assert!(["same", "inconclusive"].iter().any(|it| verdict("castagnoli_size_4kb") == *it));
     assert_eq!(desk.tailmark("noise old.csv --json").json()["metrics"].as_object().unwrap().len(), 36);
 }
+
+#[test]
+fn a_failed_gate_never_becomes_its_own_baseline() {
+    let desk = Desk::new();
+    desk.tailmark(&format!("{SHORT} -o days/base.json"));
+    let gate =
+        |flags: &str| desk.tailmark(&format!("{SHORT} --set step_ms=9 --fail-on-regression e2e_p50:10% {flags}"));
+    (0..2).for_each(|_| gate("--compare days/base.json -o days/../days/base.json").assert_refused(1, "is as it was"));
+    gate("--compare days -o days/new.json").assert_refused(2, "outside that folder");
+}
+
+#[test]
+fn goodput_is_gated_only_under_one_slo() {
+    let desk = Desk::new();
+    desk.tailmark(&format!("{SHORT} --slo ttft_p99:100ms -o a.json"));
+    desk.tailmark(&format!("{SHORT} --slo ttft_p99:60s --set max_num_seqs=7 -o b.json"));
+    let gate = "compare a.json b.json --fail-on-regression slo_share:-5%";
+    desk.tailmark(gate).assert_refused(2, "different SLOs");
+    assert_eq!(desk.tailmark(&format!("{gate} --slo ttft_p99:100ms")).code, 1);
+}

@@ -1,43 +1,73 @@
 //! Which claims a benchmark this noisy could have resolved.
 
-use tailmark_record::metric::{self, Better};
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+
 use tailmark_record::{Audit, Claim, ClaimTally, Conclusion, Score, ScoredClaim, Warning, WarningCode};
 use tailmark_stats::t_quantile;
 
 use crate::Side;
 use crate::noise::modes_of;
+use crate::side::Column;
 
 /// Fewer runs say so little of their noise that Student's t doubles the band.
 const FEWEST_FOR_A_BAND: usize = 5;
 
-/// An error names the claim's line.
-pub fn audit(claims: Vec<Claim>, noise: &Side) -> Result<Audit, String> {
-    let columns = noise.columns();
-    let score = |mut claim: Claim| {
-        let at_line = |problem: String| format!("line {}: {problem}", claim.line);
-        let key = noise.resolve(&claim.metric).filter(|key| columns.contains_key(key));
-        let key = key.ok_or_else(|| at_line(noise.lacks(&claim.metric)))?;
-        let (column, runs) = (&columns[&key], f64::from(claim.runs));
-        let no_band = || at_line(format!("{} needs two runs of {key}, all above 0, to show its noise", noise.name));
-        let logs = column.sample(f64::ln).filter(|logs| logs.mean.is_finite()).ok_or_else(no_band)?;
-        // More runs in one sitting don't average out the luck between sittings.
-        let of_sittings = column.sample_of_units(f64::ln).and_then(|sittings| sittings.variance).unwrap_or(0.0);
-        let variance = (logs.variance.ok_or_else(no_band)? / runs).max(of_sittings);
-        let of_spread = t_quantile(0.975, (logs.n - 1) as f64) * (2.0 * variance).sqrt();
-        // Two single runs differ by the distance between the modes whenever they fall in different ones.
+/// One metric's noise, in logarithms.
+struct Spread {
+    key: String,
+    t: f64,
+    of_runs: f64,
+    of_sittings: f64,
+    between_modes: f64,
+}
+
+impl Spread {
+    fn of(name: &str, noise: &Side, columns: &BTreeMap<String, Column>) -> Result<Self, String> {
+        let key = noise.resolve(name).filter(|key| columns.contains_key(key)).ok_or_else(|| noise.lacks(name))?;
+        let column = &columns[&key];
+        let logs = column.sample(f64::ln).filter(|logs| logs.mean.is_finite());
+        let no_band = || format!("{} needs two runs of {key}, all above 0, to show its noise", noise.name);
         let modes = modes_of(column);
-        let of_modes = modes.last().zip(modes.first()).map_or(0.0, |(high, low)| (high.mean / low.mean).ln() / runs);
-        let band = of_spread.max(of_modes);
-        let worse_way = if metric::direction(&key) == Some(Better::Higher) { -1.0 } else { 1.0 };
-        let turning_point = (worse_way * claim.limit.unwrap_or(0.0)).max(-0.99).ln_1p();
-        let size = (claim.change.ln_1p() - turning_point).abs();
+        Ok(Self {
+            of_runs: logs.and_then(|logs| logs.variance).ok_or_else(no_band)?,
+            t: t_quantile(0.975, (column.values.len() - 1) as f64),
+            of_sittings: column.sample_of_units(f64::ln).and_then(|sittings| sittings.variance).unwrap_or(0.0),
+            between_modes: modes.last().zip(modes.first()).map_or(0.0, |(high, low)| (high.mean / low.mean).ln()),
+            key,
+        })
+    }
+
+    fn score(&self, claim: Claim) -> ScoredClaim {
+        let runs = f64::from(claim.runs);
+        // More runs in one sitting don't average out the luck between sittings.
+        let of_variance = self.t * (2.0 * (self.of_runs / runs).max(self.of_sittings)).sqrt();
+        // Two single runs differ by the distance between the modes whenever they fall in different ones.
+        let band = of_variance.max(self.between_modes / runs);
+        // A limit may have been a bar to clear or a line not to cross, so the nearer of the two counts.
+        let limit = claim.limit.unwrap_or(0.0);
+        let distance = |turn: f64| (claim.change.ln_1p() - turn.max(-0.99).ln_1p()).abs();
+        let size = distance(limit).min(distance(-limit));
         let score = match size {
             _ if size <= band => Score::Inside,
             _ if size < 2.0 * band => Score::Marginal,
             _ => Score::Clear,
         };
-        claim.metric = key;
-        Ok(ScoredClaim { claim, band: band.min(700.0).exp_m1(), ratio: (band > 0.0).then(|| size / band), score })
+        let claim = Claim { metric: self.key.clone(), ..claim };
+        ScoredClaim { claim, band: band.min(700.0).exp_m1(), ratio: (band > 0.0).then(|| size / band), score }
+    }
+}
+
+/// An error names the claim's line.
+pub fn audit(claims: Vec<Claim>, noise: &Side) -> Result<Audit, String> {
+    let (columns, mut spreads) = (noise.columns(), BTreeMap::new());
+    let score = |claim: Claim| {
+        let at_line = |problem| format!("line {}: {problem}", claim.line);
+        let spread = match spreads.entry(claim.metric.clone()) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => new.insert(Spread::of(&claim.metric, noise, &columns).map_err(at_line)?),
+        };
+        Ok(spread.score(claim))
     };
     let claims = claims.into_iter().map(score).collect::<Result<Vec<_>, String>>()?;
     let tally = |conclusion| {

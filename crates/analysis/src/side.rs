@@ -58,12 +58,17 @@ impl Column {
 
     /// Over the means of its boots or sittings.
     pub fn sample_of_units(&self, scale: impl Fn(f64) -> f64) -> Option<Sample> {
+        Sample::of(&self.means_of_units(scale))
+    }
+
+    /// In the order in which they began.
+    pub fn means_of_units(&self, scale: impl Fn(f64) -> f64) -> Vec<f64> {
         let mut units = BTreeMap::<usize, Vec<f64>>::new();
         self.units
             .iter()
             .zip(&self.values)
             .for_each(|(unit, value)| units.entry(*unit).or_default().push(scale(*value)));
-        Sample::of(&units.values().filter_map(|values| Some(Sample::of(values)?.mean)).collect::<Vec<_>>())
+        units.values().filter_map(|values| Some(Sample::of(values)?.mean)).collect()
     }
 
     /// Another figure of the same runs, for those that have it.
@@ -121,6 +126,12 @@ impl Side {
         let in_units = ["_ms", "_s", "_sec", "_seconds", "_us", "_ns"].map(|unit| format!("{name}{unit}"));
         let candidates = [name.into()].into_iter().chain(metric::key_of(name)).chain(in_units);
         candidates.into_iter().find(|key| self.trials.iter().any(|trial| trial.run.metrics.get(key).is_some()))
+    }
+
+    /// Under different SLOs, goodput is two different things. A table is taken at its word.
+    pub fn shares_slo(&self, other: &Self) -> bool {
+        let mut slos = self.setups.iter().chain(&other.setups).map(|setup| &setup.plan.slo);
+        slos.next().is_none_or(|first| slos.all(|slo| slo == first))
     }
 
     pub fn lacks(&self, name: &str) -> String {

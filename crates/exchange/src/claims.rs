@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use tailmark_record::text::printable;
+use tailmark_record::text::{printable, signed_percent};
 use tailmark_record::{Claim, Conclusion};
 use toml::{Spanned, Value};
 
@@ -38,6 +38,8 @@ fn field_of(heading: &str) -> Option<Field> {
         _ => return None,
     })
 }
+
+const ROUNDING: f64 = 0.02;
 
 type Fields = BTreeMap<Field, String>;
 
@@ -92,10 +94,12 @@ fn from_toml(text: &str) -> Result<Vec<Claim>, String> {
 }
 
 fn claim_of(fields: &Fields, line: u64, notation: Notation) -> Result<Claim, String> {
+    let is_hundreds = |field| fields.get(&field).is_some_and(|cell| matches!(cell.parse(), Ok(100..1000)));
+    let beside_hundreds = is_hundreds(Field::Baseline) || is_hundreds(Field::Current);
     let number = |field| {
         let read = |cell: &String| {
             let written = Written::read(cell).ok_or_else(|| format!("'{}' is not a number", printable(cell, 40)))?;
-            Ok::<_, String>((notation.value(&written, false)?, written.unit))
+            Ok::<_, String>((notation.value(&written, beside_hundreds)?, written.unit))
         };
         fields.get(&field).map(read).transpose()
     };
@@ -108,16 +112,28 @@ fn claim_of(fields: &Fields, line: u64, notation: Notation) -> Result<Claim, Str
             Err(format!("'{}' is no share; write {value}% or a fraction", printable(&fields[&field], 40)))
         }
     };
+    let claimed = || Ok::<_, String>(share(Field::Change)?.or(share(Field::ChangePercent)?));
     let change = match (number(Field::Baseline)?, number(Field::Current)?) {
         (Some((_, before)), Some((_, after))) if before != after => {
             return Err("the two values have different units".into());
         }
         (Some((before, _)), Some((after, _))) if before > 0.0 => after / before - 1.0,
         (Some(_), Some(_)) => return Err("a baseline must be above 0 for a change to have a size".into()),
-        _ => share(Field::Change)?
-            .or(share(Field::ChangePercent)?)
-            .ok_or("a claim needs a baseline and a current value, or a change")?,
+        _ => claimed()?.ok_or("a claim needs a baseline and a current value, or a change")?,
     };
+    // People quote a gain without its sign, or over the other value, but no more loosely than that.
+    let fits = |claimed: f64| {
+        [change, change / (1.0 + change)]
+            .iter()
+            .any(|it| (it.abs() - claimed.abs()).abs() <= ROUNDING * (1.0 + it.abs()))
+    };
+    if let Some(claimed) = claimed().ok().flatten().filter(|claimed| !fits(*claimed)) {
+        return Err(format!(
+            "its values differ by {}, and its change says {}",
+            signed_percent(change),
+            signed_percent(claimed)
+        ));
+    }
     if change <= -1.0 || !change.is_finite() {
         return Err("a change must leave a value above 0".into());
     }
@@ -139,6 +155,7 @@ fn conclusion_of(words: &str) -> Conclusion {
     let name = name_of(words);
     let begins = |stems: &[&str]| stems.iter().any(|stem| name.starts_with(stem));
     match name.as_str() {
+        _ if name.ends_with("_free") || begins(&["lossless", "no_regress"]) => Conclusion::Pass,
         "no" | "false" => Conclusion::Fail,
         _ if begins(&["fail", "refut", "reject", "worse", "regress", "slower", "loss", "lost", "miss"]) => {
             Conclusion::Fail

@@ -3,6 +3,7 @@
 //! Readers take decoded text. What is ambiguous is an error that names its line, never a guess.
 
 mod claims;
+mod layout;
 mod numbers;
 mod runs;
 mod sheet;

@@ -69,6 +69,12 @@ impl Notation {
         Self { mark: marks.next().filter(|first| marks.all(|mark| mark == *first)), delimiter }
     }
 
+    /// Whether only custom says that this cell has decimals, in a file whose separator leaves its locale open.
+    pub fn is_guess(self, cell: &str) -> bool {
+        let is_open = |written: Written| written.digits.contains(['.', ',']) && written.shows_mark().is_none();
+        self.mark.is_none() && self.delimiter == Some(b';') && Written::read(cell).is_some_and(is_open)
+    }
+
     /// `beside_hundreds`: its column also has whole numbers of three digits, so `1,024` may well be thousands.
     pub fn value(self, written: &Written, beside_hundreds: bool) -> Result<f64, String> {
         let has = |mark| written.digits.contains(mark);

@@ -18,6 +18,8 @@ fn every_way_of_saving_a_table_reads_alike() {
         "# made by a script\nattempt,ttft_p95,throughput,note\n,ms,tok/s,\n1,702.5,1480.25,ok\n2,828,1502,\n3,835.125,1499.5,2nd try\n",
         "ttft_p95,throughput_tok_s\n702.5 ms,1480.25\nttft_p95,throughput_tok_s\n828 ms,1502\n835.125 ms,1499.5\n",
         "run,ttft_p95_ms,throughput_tok_s\nid,ms,t/s\n1,７０２．５,1480.25\n2,828,1502\n3,835.125,1499.5\n",
+        "run,ttft_p95_ms,throughput_tok_s\n1,702.5,1480.25\n2,828,1502\n3,835.125,1499.5\n,2365.6,4481.75\nStd. Dev.,74.6,11.9\n",
+        "who,run,ttft_p95_ms,throughput_tok_s\na,1,702.5,1480.25\na,2,828,1502\na,3,835.125,1499.5\na,mean,788.5,1493.9\n",
         "run,ttft_p95_ms,throughput_tok_s\na,702.5,1480.25\nb,828,1502\nc,835.125,1499.5\nMean,788.5,1493.9\n",
     ];
     let clean = parse_runs(CLEAN).unwrap().runs;
@@ -35,11 +37,12 @@ fn a_single_column_may_have_a_title_and_decimal_commas() {
 
 #[test]
 fn missing_values_boots_and_invalid_runs_are_kept_apart() {
-    let table = parse_runs("boot,valid,a_ms,b_ms\n1,TRUE,1,NaN\n1,false,2,5\n2,yes,#N/A,6\n").unwrap();
+    let table = parse_runs("boot,valid,a_ms,b_ms\n1,TRUE,1,NaN\n,0.0,2,5\n2,yes,#N/A,6\n").unwrap();
     let rows: Vec<_> =
         table.runs.iter().map(|run| (run.sitting.as_str(), run.valid, run.metrics.iter().count())).collect();
     assert_eq!(rows, [("1", true, 1), ("1", false, 2), ("2", true, 1)]);
     assert_eq!(table.warnings.len(), 2);
+    assert!(parse_runs("run;a_ms\n1;1.480\n2;1.502\n").unwrap().warnings[0].message.contains("not thousands"));
     assert_eq!(parse_runs("arm,a_ms\nA,1\nB,2\n").unwrap().warnings[0].code, WarningCode::MixedSettings);
 }
 
@@ -56,6 +59,7 @@ fn what_is_wrong_or_ambiguous_is_named_with_its_line() {
         ("a,b\n700 ms,1\n0.8 s,2\n", "line 3: '0.8 s'"),
         ("A ms,a_ms\n1,2\n", "two columns"),
         ("a_ms,b_ms\n1e200,2\n", "limit"),
+        ("valid,a_ms\nFALSCH,1\n", "line 2: 'FALSCH'"),
         ("run,note\n1,fine\n", "no column"),
         ("PK\x03\x04", "save the sheet as CSV"),
     ];
@@ -82,6 +86,8 @@ fn a_claim_that_cant_be_scored_is_named_with_its_line() {
         ("metric,change\nttft_p95,15\n", "line 2: '15' is no share"),
         ("metric,baseline\nttft_p95,15\n", "line 2: a claim needs"),
         ("metric,baseline,current\nttft_p95,0,15\n", "line 2: a baseline"),
+        ("metric;before;after\nttft_p95;998;1,002\n", "line 2: '1,002' may have"),
+        ("metric,before,after,change\nttft_p95,700,701,-40%\n", "line 2: its values differ"),
         ("metric,change\n", "no claims"),
         ("a,b\n1,2\n", "header row"),
         ("\n[[claim]]\nmetric = 'a'\nchnage = '5%'\n", "line 2: a claim has no key 'chnage'"),

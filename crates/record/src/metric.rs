@@ -216,25 +216,40 @@ pub fn key_of(name: &str) -> Option<String> {
     name.parse().ok().map(LatencyMetric::key).or_else(|| scalar().map(String::from))
 }
 
+const PLAINLY_WASTE: [&str; 10] =
+    ["error", "errors", "failed", "failures", "cost", "latency", "ttft", "tpot", "itl", "e2e"];
+const PLAINLY_GAIN: [&str; 2] = ["throughput", "goodput"];
+
 /// Whether more is better, by what tailmark knows of the metric or else by the words in its name.
 pub fn direction(key: &str) -> Option<Better> {
-    const WASTE: [&str; 9] = ["error", "errors", "failed", "failures", "cost", "latency", "ttft", "tpot", "itl"];
-    const GAIN: [&str; 11] =
-        ["throughput", "goodput", "tps", "rps", "qps", "score", "accuracy", "speed", "hit", "tok", "ops"];
-    const TIME: [&str; 11] = ["ms", "s", "us", "ns", "sec", "seconds", "time", "duration", "e2e", "gap", "wait"];
-    const RATES: [&str; 6] = ["_per_s", "_per_sec", "_per_second", "b_s", "tokens_s", "req_s"];
+    const GAIN: [&str; 8] = ["tps", "rps", "qps", "rpm", "score", "accuracy", "speed", "hit"];
+    const TIME: [&str; 9] = ["ms", "s", "us", "ns", "sec", "secs", "second", "seconds", "min"];
+    const THINGS: &str =
+        "per tok toks token tokens req reqs request requests op ops it items t samples queries images b kb mb gb bytes";
     if let Some(known) = meaning(key) {
         return known.better;
     }
-    let has = |words: &[&str]| key.split('_').any(|word| words.contains(&word));
-    let is_rate = RATES.iter().any(|ending| key.ends_with(ending));
-    let is_time_for_each =
-        key.split_once("_per_").is_some_and(|(amount, _)| amount.split('_').any(|word| TIME.contains(&word)));
+    let words: Vec<_> = key.split('_').collect();
+    let has = |wanted: &[&str]| words.iter().any(|word| wanted.contains(word));
+    let is_rate = |pair: &[&str]| {
+        THINGS.split(' ').any(|thing| thing == pair[0]) && ["s", "sec", "second", "min"].contains(&pair[1])
+    };
     match () {
-        () if has(&WASTE) || is_time_for_each => Some(Better::Lower),
-        () if has(&GAIN) || is_rate => Some(Better::Higher),
+        () if has(&PLAINLY_GAIN) => Some(Better::Higher),
+        // In `time_to_first_token_s`, the unit follows a thing and makes no rate of it.
+        () if has(&PLAINLY_WASTE) || has(&["time", "duration", "gap", "wait", "first"]) => Some(Better::Lower),
+        () if has(&GAIN) || words.windows(2).any(is_rate) => Some(Better::Higher),
         () => has(&TIME).then_some(Better::Lower),
     }
+}
+
+/// Whether [`direction`] is beyond doubt, and no guess.
+pub fn is_plain_direction(key: &str) -> bool {
+    meaning(key).is_some() || key.split('_').any(|word| PLAINLY_WASTE.contains(&word) || PLAINLY_GAIN.contains(&word))
+}
+
+pub fn is_of_slo(key: &str) -> bool {
+    [GOODPUT, SLO_SHARE].contains(&key)
 }
 
 /// Whether a metric is a merit of the server's, and not a description of the load or the client.

@@ -68,6 +68,8 @@ pub enum WarningCode {
     TableRead,
     MixedSettings,
     OneSitting,
+    BetweenSittings,
+    NotTested,
     SeveralChanges,
     DifferentTrace,
     DifferentModels,

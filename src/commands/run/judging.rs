@@ -1,10 +1,10 @@
 //! What a measurement is judged against, and when it has runs enough.
 
 use std::num::NonZeroU32;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use tailmark_analysis::{Outlook, Rules, Setup, Side, Test, outlook};
-use tailmark_record::metric::{self, Latency, LatencyMetric};
+use tailmark_record::metric::{self, Latency, LatencyMetric, is_of_slo};
 use tailmark_record::{Comparison, Gate, Measurement, Peeking, Plan, Precision, Warning};
 
 use crate::commands::{require_one_workload, require_valid};
@@ -80,6 +80,19 @@ impl JudgingFlags {
         Ok(Judge { baseline, percentiles, warning })
     }
 
+    /// Whether `output` would take the place of a gate's baseline. Inside a folder that is one, it is refused.
+    pub fn replaces_baseline(&self, output: &Path) -> Result<bool, Fault> {
+        let baseline = self.compare.as_ref().filter(|_| !self.verdict.fail_on_regression.is_empty());
+        let Some(baseline) = baseline.and_then(|path| path.canonicalize().ok()) else { return Ok(false) };
+        let folder = std::path::absolute(output).ok().and_then(|path| path.parent()?.canonicalize().ok());
+        if folder.as_ref() == Some(&baseline) {
+            return Err(Fault::usage(
+                "even a failure would join the gate's own baseline; give an --output outside that folder",
+            ));
+        }
+        Ok(output.canonicalize().is_ok_and(|output| output == baseline))
+    }
+
     fn baseline(&self, plan: &Plan) -> Result<Option<(Side, Rules)>, Fault> {
         let Some(path) = &self.compare else {
             let has_gate = !self.verdict.fail_on_regression.is_empty();
@@ -109,10 +122,6 @@ impl JudgingFlags {
         }
         Ok(Some((side, rules)))
     }
-}
-
-fn is_of_slo(key: &str) -> bool {
-    [metric::GOODPUT, metric::SLO_SHARE].contains(&key)
 }
 
 pub fn require_measurable(flag: &str, key: &str, plan: &Plan) -> Result<(), Fault> {

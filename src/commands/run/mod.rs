@@ -57,6 +57,7 @@ pub fn run(args: &Args) -> Outcome {
     }
     let output = args.output.clone().unwrap_or_else(unused_name);
     Store::check(&output)?;
+    let replaces_baseline = args.judging.replaces_baseline(&output)?;
 
     let (guards, salt) = (args.guards.guards(), args.load.salt(args.target.is_real_server()));
     let Connected { mut backend, ready } = args.target.connect(plan, guards.budget, salt, guards.max_time)?;
@@ -92,7 +93,10 @@ pub fn run(args: &Args) -> Outcome {
     measurement.comparison = judge.compare(&side);
 
     let exit = exit_for(&measurement, &args.judging.verdict);
-    let saved = save(&mut store, &measurement, &output, exit_of_runs(&measurement).is_none());
+    // A second try would pass against a baseline that a failure had replaced.
+    let has_passed = measurement.comparison.as_ref().is_some_and(|comparison| comparison.gate == Some(Gate::Pass));
+    let succeeded = exit_of_runs(&measurement).is_none() && (has_passed || !replaces_baseline);
+    let saved = save(&mut store, &measurement, &output, succeeded);
     show(&measurement, &noise, told, Style { as_json: args.json, all_metrics: args.judging.verdict.all_metrics });
     console::note(&saved?);
     Ok(exit)

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use tailmark_record::metric::{self, Latency, Stat};
 use tailmark_record::{Comparison, MetricChange, Verdict, Warning, WarningCode as Code};
 
-use super::evidence::Sides;
+use super::evidence::{Doubt, Evidence, Sides};
 use super::{is_latency, mixed_settings, workload_differences};
 use crate::noise::listed;
 use crate::{Setup, Side};
@@ -29,6 +29,17 @@ pub(super) fn more_errors(sides: &Sides, metrics: &mut BTreeMap<String, MetricCh
         listed(&keys)
     );
     (!keys.is_empty()).then(|| Warning::new(Code::MoreErrors, message).about(keys))
+}
+
+pub(super) fn doubts(evidence: &BTreeMap<&String, Evidence>) -> Vec<Warning> {
+    let mut doubted = BTreeMap::<Doubt, Vec<&String>>::new();
+    for (key, doubt) in evidence.iter().filter_map(|(key, evidence)| Some((*key, evidence.doubt?))) {
+        doubted.entry(doubt).or_default().push(key);
+    }
+    let warning = |(doubt, keys): (Doubt, Vec<&String>)| {
+        Warning::new(Code::NotTested, format!("no verdict on {}: {doubt}", listed(keys.clone()))).about(keys)
+    };
+    doubted.into_iter().map(warning).collect()
 }
 
 pub(super) fn warnings(sides: &Sides, comparison: &Comparison) -> Vec<Warning> {
@@ -65,9 +76,13 @@ pub(super) fn warnings(sides: &Sides, comparison: &Comparison) -> Vec<Warning> {
                 "runs fall into separate modes in {names}, so a mean there moves with how often each comes up; `tailmark noise` shows them"
             )
         }),
-        about(Code::NoVariance, &|_, it| it.main && it.significant && it.low == it.high && !it.absolute, &|names| {
-            format!("neither side varies at all in {names}; if the values were rounded, the interval is too narrow")
-        }),
+        about(
+            Code::NoVariance,
+            &|key, it| it.main && it.low.is_some() && it.low == it.high && !it.absolute && key != metric::SLO_SHARE,
+            &|names| {
+                format!("neither side varies at all in {names}; if the values were rounded, the interval is too narrow")
+            },
+        ),
         about(Code::UnknownDirection, &|key, it| it.significant && metric::direction(key).is_none(), &|names| {
             format!("less is taken to be better in {names}; a name with throughput or per_s in it means that more is")
         }),

@@ -1,17 +1,42 @@
 //! What the runs of two sides say of one metric.
 
 use std::collections::BTreeMap;
+use std::fmt;
 
-use tailmark_record::{Mode, metric};
+use tailmark_record::metric::{self, Better};
+use tailmark_record::{Mode, WarningCode};
 use tailmark_stats::{Contrast, Interval, SECTIONS, Sample, fisher};
 
-use super::{LEVEL, PEEKED_LEVEL, shares_trace};
+use super::{LEVEL, PEEKED_LEVEL, is_latency, shares_trace};
 use crate::Side;
 use crate::noise::modes_of;
 use crate::side::Column;
 
 /// A run this near to a mode's mean, as a share of the distance between modes, is in that mode.
 const NEAR_A_MODE: f64 = 0.2;
+
+/// In a table, a gain of this factor is another unit, another decimal mark, or a 0 that stands for a failure.
+const IMPLAUSIBLE_GAIN: f64 = 200.0;
+
+/// Why a metric's two values can't be tested against each other.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Doubt {
+    GrowingQueue,
+    ImplausibleGain,
+}
+
+impl fmt::Display for Doubt {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::GrowingQueue => {
+                "a growing queue makes latency depend on a run's length, so measure both sides for as long"
+            }
+            Self::ImplausibleGain => {
+                "a gain of over 200 times is more likely another unit, a thousands mark, or 0 for a failed run"
+            }
+        })
+    }
+}
 
 /// The baseline first.
 pub(super) struct Sides<'a> {
@@ -31,6 +56,7 @@ pub(super) struct Evidence {
     /// The values that count as independent: runs, or boots where a side spans several.
     pub units: [Sample; 2],
     pub counts_boots: bool,
+    pub doubt: Option<Doubt>,
     /// Where the sides differ only in how often each mode came up: the p-value of that.
     p_of_shares: f64,
 }
@@ -44,14 +70,7 @@ impl<'a> Sides<'a> {
 
     /// The merits that both sides have.
     pub fn common(&self) -> impl Iterator<Item = &String> {
-        let is_common = |key: &&String| metric::is_merit(key) && self.columns[1].contains_key(*key);
-        // Under different SLOs, goodput is two different things.
-        let slos = self.sides.map(|side| side.setup().map(|setup| &setup.plan.slo));
-        let slos_differ = slos[0].zip(slos[1]).is_some_and(|(before, after)| before != after);
-        self.columns[0]
-            .keys()
-            .filter(is_common)
-            .filter(move |key| !slos_differ || ![metric::GOODPUT, metric::SLO_SHARE].contains(&key.as_str()))
+        self.columns[0].keys().filter(|key| metric::is_merit(key) && self.columns[1].contains_key(*key))
     }
 
     pub fn level(&self) -> f64 {
@@ -59,6 +78,9 @@ impl<'a> Sides<'a> {
     }
 
     pub fn evidence(&self, key: &str) -> Option<Evidence> {
+        if metric::is_of_slo(key) && !self.sides[0].shares_slo(self.sides[1]) {
+            return None;
+        }
         let mut evidence = Evidence::of([self.columns[0].get(key)?, self.columns[1].get(key)?])?;
         if self.differ_in_trace && !evidence.absolute {
             evidence.contrast = match self.sides.map(|side| side.trace_error(key)) {
@@ -75,7 +97,26 @@ impl<'a> Sides<'a> {
             evidence.contrast =
                 evidence.contrast.widened(self.sides.map(edge_error).iter().sum::<f64>() / 2.0, f64::INFINITY);
         }
+        evidence.doubt = self.doubt(key, &evidence);
+        if evidence.doubt.is_some() {
+            evidence.contrast = evidence.contrast.untestable();
+        }
         Some(evidence)
+    }
+
+    fn doubt(&self, key: &str, evidence: &Evidence) -> Option<Doubt> {
+        let lengths = self.sides.map(|side| side.setup().map(|setup| setup.plan.length));
+        let is_overloaded = |side: &&Side| side.counted().any(|(_, trial)| trial.run.warns(WarningCode::QueueGrowing));
+        if let [Some(before), Some(after)] = lengths {
+            return (before != after && is_latency(key) && self.sides.iter().any(is_overloaded))
+                .then_some(Doubt::GrowingQueue);
+        }
+        let Evidence { baseline, current, .. } = *evidence;
+        let is_too_good = match metric::direction(key) {
+            Some(Better::Higher) => current > IMPLAUSIBLE_GAIN * baseline,
+            _ => is_latency(key) && current < baseline / IMPLAUSIBLE_GAIN,
+        };
+        (baseline > 0.0 && is_too_good).then_some(Doubt::ImplausibleGain)
     }
 }
 
@@ -101,6 +142,7 @@ impl Evidence {
             modes,
             units: if counts_boots { boots } else { runs },
             counts_boots,
+            doubt: None,
         })
     }
 

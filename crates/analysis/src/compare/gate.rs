@@ -2,7 +2,7 @@
 
 use tailmark_record::metric::{self, Better};
 use tailmark_record::text::{counted, percent, signed_percent};
-use tailmark_record::{Gate, GateCheck, Limit, Sign, WarningCode};
+use tailmark_record::{Gate, GateCheck, Limit, Sign};
 use tailmark_stats::{Contrast, holm, least_size, t_quantile};
 
 use super::evidence::{Evidence, Sides};
@@ -11,7 +11,6 @@ use crate::Side;
 pub(super) const MOST_REPEATS: u64 = 1000;
 /// The normal quantile for the 80% chance with which the repeats that are asked for should decide.
 const POWER: f64 = 0.84;
-const MOST_LOST_SHARE: f64 = 0.2;
 
 /// A limit whose metric has been found.
 #[derive(Clone, Debug, PartialEq)]
@@ -34,15 +33,20 @@ impl Test {
             Limit::Change { metric, share, sign } => (metric, *share, *sign),
         };
         let key = baseline.resolve(name).ok_or_else(|| baseline.lacks(name))?;
-        let falls = match (metric::meaning(&key).and_then(|it| it.better), sign) {
-            (Some(Better::Higher), Some(Sign::Plus)) => {
+        let falls = match (metric::direction(&key), sign) {
+            (Some(Better::Higher), Some(Sign::Plus)) if metric::is_plain_direction(&key) => {
                 return Err(format!("more {name} is better, so its limit is a fall, as in -10%"));
             }
-            (Some(Better::Lower), Some(Sign::Minus)) => {
+            (Some(Better::Lower), Some(Sign::Minus)) if metric::is_plain_direction(&key) => {
                 return Err(format!("less {name} is better, so its limit is a rise, as in 10%"));
             }
             (_, Some(sign)) => sign == Sign::Minus,
-            (_, None) => metric::direction(&key) == Some(Better::Higher),
+            (Some(better), None) => better == Better::Higher,
+            (None, None) => {
+                return Err(format!(
+                    "nothing says which way {name} is worse; give its limit a sign, as in +10% or -10%"
+                ));
+            }
         };
         if falls && share >= 1.0 {
             return Err(format!("{name} can't fall by 100% or more, so this limit could never fail"));
@@ -131,10 +135,13 @@ pub(super) fn check(sides: &Sides, tests: &[Test]) -> Vec<GateCheck> {
             }
         };
         let undecided = change.filter(|_| outcome == Gate::Inconclusive);
-        let repeats_needed = undecided.as_ref().and_then(|change| change.repeats_needed(level, p_values.len()));
+        let can_decide = |change: &&Worsening| !sides.differ_in_trace && change.evidence.doubt.is_none();
+        let repeats_needed =
+            undecided.as_ref().filter(can_decide).and_then(|change| change.repeats_needed(level, p_values.len()));
         if let Some(change) = undecided {
             let unit = if change.evidence.counts_boots { "boot" } else { "run" };
             reason += &match repeats_needed {
+                _ if let Some(doubt) = change.evidence.doubt => format!("; {doubt}"),
                 _ if sides.differ_in_trace => "; send both sides one trace, or use --vary-seed on both".into(),
                 Some(repeats) => format!("; about {} a side would decide it", counted(repeats, unit)),
                 None if change.contrast.is_testable() => {
@@ -145,8 +152,7 @@ pub(super) fn check(sides: &Sides, tests: &[Test]) -> Vec<GateCheck> {
         }
         GateCheck { metric: test.key().into(), limit: Some(limit), outcome, reason, repeats_needed }
     };
-    let checks: Vec<_> = tests.iter().zip(changes).map(check).collect();
-    if checks.is_empty() { checks } else { checks.into_iter().chain(soundness(sides)).collect() }
+    tests.iter().zip(changes).map(check).collect()
 }
 
 /// No test: every run counts, valid or not.
@@ -162,20 +168,4 @@ fn cap(current: &Side, key: &str, most: f64) -> (Gate, String) {
         }
         _ => (Gate::Inconclusive, "not every run has this figure".into()),
     }
-}
-
-fn soundness(sides: &Sides) -> Option<GateCheck> {
-    let has_crashed = sides.sides[1].trials.iter().any(|trial| trial.run.warns(WarningCode::ServerLost));
-    let lost = |side: &&Side| {
-        let (invalid, all) = (side.trials.iter().filter(|trial| trial.run.was_lost()).count(), side.trials.len());
-        let reason = format!(
-            "{} lost {invalid} of {}, and over a fifth is too many to pass",
-            side.name,
-            counted(all as u64, "run")
-        );
-        (invalid as f64 > MOST_LOST_SHARE * all as f64).then_some((Gate::Inconclusive, reason))
-    };
-    let crash = has_crashed.then(|| (Gate::Fail, "the server was lost during a run".into()));
-    let (outcome, reason) = crash.or_else(|| sides.sides.iter().find_map(lost))?;
-    Some(GateCheck { metric: "runs".into(), limit: None, outcome, reason, repeats_needed: None })
 }

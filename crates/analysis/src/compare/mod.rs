@@ -7,6 +7,7 @@ mod gate;
 mod kinds;
 mod outlook;
 mod ranking;
+mod soundness;
 
 use std::collections::BTreeMap;
 
@@ -60,7 +61,12 @@ pub fn compare(baseline: &Side, current: &Side, rules: &Rules) -> Comparison {
         sides.common().filter_map(|key| Some((key, sides.evidence(key)?))).collect();
     let mut metrics = judge(&sides, &evidence, rules);
     let more_errors = caveats::more_errors(&sides, &mut metrics);
-    let gate_checks = gate::check(&sides, &rules.gate);
+    let mut gate_checks = gate::check(&sides, &rules.gate);
+    if !gate_checks.is_empty() {
+        let is_gated = |key: &String| rules.gate.iter().any(|test| test.key() == key);
+        let gain_hides_errors = more_errors.iter().flat_map(|warning| &warning.metrics).any(is_gated);
+        gate_checks.extend(soundness::check(&sides, &rules.gate, gain_hides_errors));
+    }
     let (changes, settings_visible) = changes::between(baseline, current);
     let mut comparison = Comparison {
         baseline: baseline.info(),
@@ -74,7 +80,8 @@ pub fn compare(baseline: &Side, current: &Side, rules: &Rules) -> Comparison {
         gate_checks,
         warnings: Vec::new(),
     };
-    comparison.warnings = more_errors.into_iter().chain(caveats::warnings(&sides, &comparison)).collect();
+    let doubts = caveats::doubts(&evidence);
+    comparison.warnings = more_errors.into_iter().chain(doubts).chain(caveats::warnings(&sides, &comparison)).collect();
     comparison
 }
 

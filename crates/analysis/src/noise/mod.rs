@@ -34,11 +34,9 @@ pub fn noise(side: &Side) -> Noise {
         let cv = summary.cv.or(summary.stdev.filter(|stdev| *stdev == 0.0));
         let n = summary.n as f64;
         let one_run_error = cv.map(|cv| t_quantile(0.975, n - 1.0) * cv * (1.0 + 1.0 / n).sqrt());
-        let repeats = |target| {
-            least_size(MOST_REPEATS, |n| cv.is_some_and(|cv| t_quantile(0.975, n - 1.0) * cv / n.sqrt() <= target))
-        };
-        let drift =
-            trend(&column.values).filter(|it| summary.n >= FEWEST_FOR_A_TREND && it.p_two_sided() < trend_level);
+        let sittings = column.means_of_units(|value| value);
+        let series = if sittings.len() > 1 { &sittings } else { &column.values };
+        let drift = trend(series).filter(|it| series.len() >= FEWEST_FOR_A_TREND && it.p_two_sided() < trend_level);
         let drift =
             drift.map(|it| it.estimate / summary.mean.abs()).filter(|it| it.is_finite() && it.abs() >= SMALLEST_TREND);
         let only_mode = || vec![Mode { mean: summary.mean, share: 1.0, runs: column.runs.clone() }];
@@ -46,7 +44,7 @@ pub fn noise(side: &Side) -> Noise {
             summary,
             one_run_error,
             one_run_suffices: modes.is_empty() && one_run_error.is_some_and(|error| error <= ONE_RUN_TOLERANCE),
-            repeats_needed: RepeatsNeeded { for_10_percent: repeats(0.10), for_5_percent: repeats(0.05) },
+            repeats_needed: RepeatsNeeded { for_10_percent: repeats(cv, 0.10), for_5_percent: repeats(cv, 0.05) },
             modes: if modes.is_empty() { only_mode() } else { modes },
             trace: side.trace_bounds(key),
             trend: drift.filter(|_| is_main(key)),
@@ -61,11 +59,37 @@ pub fn noise(side: &Side) -> Noise {
         sittings: info.sittings,
         simulated: info.simulated,
         varied_traffic: side.varies_traffic(),
-        warnings: warnings(side, &metrics).into_iter().chain(mixed_settings(side)).chain(side.caveats()).collect(),
+        warnings: warnings(side, &metrics)
+            .into_iter()
+            .chain(between_sittings(&columns))
+            .chain(mixed_settings(side))
+            .chain(side.caveats())
+            .collect(),
         metrics,
         flips: Vec::new(),
         forensics: None,
     }
+}
+
+fn repeats(cv: Option<f64>, half_width: f64) -> Option<u64> {
+    cv.and_then(|cv| least_size(MOST_REPEATS, |n| t_quantile(0.975, n - 1.0) * cv / n.sqrt() <= half_width))
+}
+
+/// Warns of the main metric in which sittings differ most, where that is more than their runs explain.
+fn between_sittings(columns: &BTreeMap<String, Column>) -> Option<Warning> {
+    let excess = |(key, column): (&String, &Column)| {
+        let (runs, sittings) = (column.sample(|value| value)?, column.sample_of_units(|value| value)?);
+        let is_excessive = sittings.variance? / sittings.n as f64 > 2.0 * runs.variance? / runs.n as f64;
+        Some((sittings.cv()?, key.clone())).filter(|_| is_excessive && is_main(key, columns.len()))
+    };
+    let (cv, key) = columns.iter().filter_map(excess).max_by(|a, b| a.0.total_cmp(&b.0))?;
+    let message = format!(
+        "{} has a CV of {} between boots or sittings, which repeats within one don't average out: ±5% takes {} of them",
+        metric::label(&key),
+        percent(cv),
+        repeats(Some(cv), 0.05)?
+    );
+    Some(Warning::new(Code::BetweenSittings, message).about([key]))
 }
 
 /// Empty where there is one mode.

@@ -23,7 +23,9 @@ fn more_runs_narrow_the_band_and_a_limit_moves_it() {
     let score = |claim: Claim| audit(vec![claim], &p95(&around(100.0))).unwrap().claims[0].score;
     assert_eq!(score(claim(0.025, Conclusion::Fail)), Score::Inside);
     assert_eq!(score(Claim { runs: 9, ..claim(0.025, Conclusion::Fail) }), Score::Clear);
-    assert_eq!(score(Claim { limit: Some(0.1), ..claim(0.12, Conclusion::Fail) }), Score::Inside);
+    for change in [0.12, -0.105] {
+        assert_eq!(score(Claim { limit: Some(0.1), ..claim(change, Conclusion::Fail) }), Score::Inside);
+    }
 }
 
 #[test]

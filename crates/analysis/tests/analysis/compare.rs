@@ -73,6 +73,11 @@ fn a_gain_in_latency_with_more_errors_is_worse() {
 fn the_words_of_an_unknown_name_say_which_way_is_better() {
     let cases = [
         ("mb_s", true),
+        ("tokens_sec", true),
+        ("requests_s", true),
+        ("ms_tok", false),
+        ("time_to_first_token_s", false),
+        ("s_per_request", false),
         ("tokens_per_second", true),
         ("output_tok_s", true),
         ("ns_op", false),

@@ -1,5 +1,5 @@
 use tailmark_analysis::{Outlook, Rules, Side, Test, compare, outlook};
-use tailmark_record::{Gate, GateCheck, Warning};
+use tailmark_record::{Engine, Gate, GateCheck, Stop, Warning};
 
 use super::sides::*;
 use super::*;
@@ -57,7 +57,7 @@ fn lost_runs_keep_a_gate_from_passing_and_a_crash_fails_it() {
 
 #[test]
 fn a_limit_that_could_not_work_is_an_error() {
-    let side = table(&[(P95, &NOISY), ("throughput_tok_s", &NOISY)]);
+    let side = table(&[(P95, &NOISY), ("throughput_tok_s", &NOISY), ("tpot_p50_s", &NOISY), ("widgets", &NOISY)]);
     let bad = [
         "ttft_p59x:10%",
         "e2e_p95:10%",
@@ -67,6 +67,8 @@ fn a_limit_that_could_not_work_is_an_error() {
         "throughput:100%",
         "errors:1%",
         "ttft_p95:nan%",
+        "tpot_p50:-10%",
+        "widgets:10%",
         "",
     ];
     bad.into_iter().for_each(|limit| assert!(tests(limit, &side).is_err(), "{limit}"));
@@ -82,4 +84,35 @@ fn a_baseline_says_beforehand_what_it_can_decide() {
     for thin in [p95(&[100.0]), p95(&[85.0, 100.0, 115.0]), boots(&[90.0, 100.0, 110.0])] {
         assert!(matches!(of(thin), Outlook::TooThin(_)));
     }
+}
+
+#[test]
+fn figures_that_only_look_good_pass_no_gate() {
+    let sound = table(&[(P95, &around(700.0)), ("error_rate", &[0.0; 5])]);
+    let mut cut = p95(&[100.0]);
+    cut.trials[0].run.stopped = Some(Stop::MaxTime);
+    let failing = table(&[(P95, &around(700.0)), ("error_rate", &[0.9; 5])]);
+    let mostly_missing = p95(&[700.0, 701.0, f64::NAN, f64::INFINITY, f64::NAN]);
+    for (case, current) in
+        [cut, mostly_missing, failing.clone(), p95(&[0.0; 5]), p95(&[-1.0; 5]), p95(&around(0.7))].iter().enumerate()
+    {
+        assert_eq!(gate("ttft_p95:10%", &sound, current).0, Gate::Inconclusive, "case {case}");
+    }
+    assert_eq!(gate("ttft_p95:10%,error_rate:95%", &sound, &failing).0, Gate::Pass, "where the user allows it");
+}
+
+#[test]
+fn a_shorter_run_of_an_overloaded_server_passes_no_gate() {
+    let side = |requests, ttft| {
+        let mut runs = runs(&[(P95, &around(ttft))]);
+        runs[0].warnings.push(Warning::new(WarningCode::QueueGrowing, ""));
+        Side::of(
+            "side",
+            &result(Plan { length: Extent::Requests(requests), ..Plan::default() }, Engine::Unknown, &[], runs),
+        )
+    };
+    assert_eq!(
+        [900, 150].map(|requests| gate("ttft_p95:10%", &side(900, 9000.0), &side(requests, 3000.0)).0),
+        [Gate::Pass, Gate::Inconclusive]
+    );
 }

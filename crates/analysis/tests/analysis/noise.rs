@@ -44,7 +44,9 @@ fn a_drift_across_runs_warns_and_the_same_values_shuffled_do_not() {
 
 #[test]
 fn several_sittings_set_the_interval() {
-    let summary = noise(&boots(&[97.0, 100.0, 103.0])).metrics[P95].summary;
+    let noise = noise(&boots(&[97.0, 100.0, 103.0]));
+    let summary = noise.metrics[P95].summary;
+    assert!(warns(&noise.warnings, WarningCode::BetweenSittings) && !warns(&noise.warnings, WarningCode::Trend));
     // t(0.975, 2) × 3 / √3, where fifteen independent runs would give 1.5.
     assert!(summary.n == 15 && (summary.high.unwrap() - 107.452).abs() < 1e-3, "{summary:?}");
 }

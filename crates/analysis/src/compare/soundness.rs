@@ -1,0 +1,52 @@
+//! What keeps a gate from passing, whatever its metrics show.
+
+use tailmark_record::text::{counted, percent};
+use tailmark_record::{Gate, GateCheck, WarningCode, metric};
+
+use super::Test;
+use super::evidence::Sides;
+use crate::{Side, Trial};
+
+const MOST_LOST_SHARE: f64 = 0.2;
+/// Failed requests have no latency, so a gate that says nothing of errors can't pass on many more of them.
+const MOST_EXTRA_ERROR_RATE: f64 = 0.01;
+
+/// `gain_hides_errors`: a gated latency improved while more requests failed.
+pub(super) fn check(sides: &Sides, tests: &[Test], gain_hides_errors: bool) -> Option<GateCheck> {
+    let has_crashed = sides.sides[1].trials.iter().any(|trial| trial.run.warns(WarningCode::ServerLost));
+    let crash = has_crashed.then(|| (Gate::Fail, "the server was lost during a run".into()));
+    let doubt = || {
+        let of_runs = sides.sides.iter().find_map(|side| lost_runs(side, tests).or_else(|| only_cut_runs(side)));
+        of_runs.or_else(|| more_errors(sides, tests, gain_hides_errors)).map(|reason| (Gate::Inconclusive, reason))
+    };
+    let (outcome, reason) = crash.or_else(doubt)?;
+    Some(GateCheck { metric: "runs".into(), limit: None, outcome, reason, repeats_needed: None })
+}
+
+fn lost_runs(side: &Side, tests: &[Test]) -> Option<String> {
+    let lacks =
+        |trial: &Trial, test: &Test| matches!(test, Test::Change { key, .. } if trial.run.metrics.get(key).is_none());
+    let is_lost =
+        |trial: &&Trial| trial.run.was_lost() || (trial.run.is_whole() && tests.iter().any(|test| lacks(trial, test)));
+    let (lost, all) = (side.trials.iter().filter(is_lost).count(), side.trials.len());
+    let runs = counted(all as u64, "run");
+    let reason =
+        format!("{lost} of {runs} of {} are invalid or lack a gated figure, and over a fifth is too many", side.name);
+    (lost as f64 > MOST_LOST_SHARE * all as f64).then_some(reason)
+}
+
+fn only_cut_runs(side: &Side) -> Option<String> {
+    let reason = format!("{} has no whole run, and one that was cut short lacks its slowest requests", side.name);
+    (!side.trials.iter().any(|trial| trial.run.is_whole())).then_some(reason)
+}
+
+fn more_errors(sides: &Sides, tests: &[Test], gain_hides_errors: bool) -> Option<String> {
+    let extra = sides
+        .evidence(metric::ERROR_RATE)
+        .map(|rate| rate.current - rate.baseline)
+        .filter(|it| *it > MOST_EXTRA_ERROR_RATE);
+    let how_many =
+        extra.map(|extra| format!("{} more of the", percent(extra))).or(gain_hides_errors.then(|| "more".into()))?;
+    let reason = format!("{how_many} requests failed, and they have no latency; say how many may, as with errors:0");
+    (!tests.iter().any(|test| matches!(test, Test::Cap { .. }))).then_some(reason)
+}
