@@ -43,6 +43,8 @@ fn a_gate_that_could_not_be_checked_is_an_error_before_any_load() {
     let gate = |flags: &str| desk.once(&mock.url(), &format!("--compare base.csv --fail-on-regression {flags}"));
     gate("ttft_p59:10%").assert_refused(2, "no metric 'ttft_p59'");
     gate("ttft_p95:10% --no-stream").assert_refused(2, "--no-stream");
+    desk.write("unitless.csv", "ttft_p95\n1\n2\n");
+    desk.once(&mock.url(), "--compare unitless.csv").assert_refused(2, "with their units");
     desk.once(&mock.url(), "--until ttfb:5%").assert_refused(2, "ttfb");
     assert!(mock.requests().is_empty());
     desk.tailmark("compare base.csv other.csv --fail-on-regression ttft_p95:10%")

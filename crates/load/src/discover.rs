@@ -10,6 +10,8 @@ use crate::net::Route;
 
 const LIST_PATIENCE: Nanos = Nanos::from_secs(5);
 const OPTIONAL_PATIENCE: Nanos = Nanos::from_secs(2);
+/// vLLM takes many seconds over its first answer there, and a result that lacked the settings could not be diffed.
+const SETTINGS_PATIENCE: Nanos = Nanos::from_secs(30);
 const RESET_PATIENCE: Nanos = Nanos::from_secs(30);
 const MOST_SETTINGS: usize = 600;
 /// A setting whose name holds one of these is a secret, or changes with every start or request.
@@ -65,7 +67,10 @@ pub(crate) fn models(route: &Route) -> Result<Vec<Model>, Failure> {
 }
 
 pub(crate) fn server_info(route: &Route, model: &Model) -> ServerInfo {
-    let get = |path| route.fetch("GET", &route.endpoint.root_path(path), OPTIONAL_PATIENCE).unwrap_or_default();
+    let get = |path: &str| {
+        let patience = if path.contains("server_info") { SETTINGS_PATIENCE } else { OPTIONAL_PATIENCE };
+        route.fetch("GET", &route.endpoint.root_path(path), patience).unwrap_or_default()
+    };
     let json = |path| serde_json::from_slice::<Value>(&get(path)).unwrap_or_default();
     let mut settings = BTreeMap::new();
     let mut boot = None;
@@ -129,8 +134,13 @@ fn cache_config(metrics: &str) -> BTreeMap<String, String> {
         labels.into_iter().flat_map(|(labels, _)| labels.split("\",")).filter_map(|pair| pair.split_once("=\""));
     pairs
         .filter(|(name, value)| !name.starts_with('_') && *name != "engine" && *value != "None")
-        .map(|(name, value)| (format!("cache_config.{name}"), value.into()))
+        .map(|(name, value)| (format!("cache_config.{name}"), as_in_json(value)))
         .collect()
+}
+
+/// So that a setting reads the same from either of vLLM's routes.
+fn as_in_json(value: &str) -> String {
+    if matches!(value, "True" | "False") { value.to_lowercase() } else { value.into() }
 }
 
 /// Says on failure what the engine must be started with.

@@ -163,11 +163,25 @@ fn outcome(comparison: &Comparison) -> String {
             )
         }
         Overall::Same => format!("{}: every main metric is inside the margin\n", paint(BOLD, "The same")),
+        Overall::Inconclusive if comparison.metrics.values().all(|change| change.low.is_none()) => {
+            format!("{}: these runs can't show how much of a difference is luck\n", paint(BOLD, "No verdict"))
+        }
+        Overall::Inconclusive if comparison.metrics.values().any(|change| change.main && is_suggestive(change)) => {
+            format!(
+                "{}: an interval above leaves out 0, but among this many metrics one may by luck; more runs would tell\n",
+                paint(BOLD, "No change was proven")
+            )
+        }
         Overall::Inconclusive => format!(
             "{}, though one as large as the intervals allow is not ruled out\n",
             paint(BOLD, "No change was found")
         ),
     }
+}
+
+fn is_suggestive(change: &MetricChange) -> bool {
+    change.verdict == Verdict::Inconclusive
+        && change.low.zip(change.high).is_some_and(|(low, high)| low > 0.0 || high < 0.0)
 }
 
 fn gate(comparison: &Comparison) -> String {

@@ -104,6 +104,17 @@ impl JudgingFlags {
         };
         let mut side = tailmark_lab::load_side(std::slice::from_ref(path))?;
         require_valid(&side)?;
+        if !side
+            .counted()
+            .flat_map(|(_, trial)| trial.run.metrics.iter())
+            .any(|(key, _)| metric::meaning(key).is_some())
+        {
+            let advice = "name its columns with their units, as in ttft_p95_ms or throughput_tok_s";
+            return Err(Fault::usage(format!(
+                "--compare: {} has no metric that tailmark measures; {advice}",
+                side.name
+            )));
+        }
         let setup = Setup { plan: plan.clone(), environment: Default::default(), simulated: false };
         let planned = Side { name: CURRENT.into(), setups: vec![setup], ..Side::default() };
         require_one_workload(&[&side, &planned], self.verdict.allow_different_workloads)?;
