@@ -3,8 +3,8 @@
 
     bench/million.py target/release/tailmark
 
-Two settings are measured for five runs of 100,000 requests. Each figure is the median of three tries, with the
-records in the page cache.
+Two settings are measured for five runs of 100,000 requests, then for one run of 500,000. Each figure is
+the median of three tries, with the records in the page cache.
 """
 
 import os
@@ -14,7 +14,8 @@ import sys
 import tempfile
 import time
 
-LOAD = "run --sim --concurrency 64 --requests 100000 --repeat 5 --warmup 0"
+LOAD = "run --sim --concurrency 64 --warmup 0"
+RUNS = ["--requests 100000 --repeat 5", "--requests 500000 --repeat 1"]
 COMMANDS = [
     "noise a.json b.json",
     "compare a.json b.json",
@@ -38,15 +39,15 @@ def main() -> None:
     if len(sys.argv) != 2:
         sys.exit(__doc__)
     binary = os.path.abspath(sys.argv[1])
-    with tempfile.TemporaryDirectory() as folder:
-        measure(binary, f"{LOAD} --output a.json", folder)
-        # Taken as one side, the two settings are two modes, which sends `noise` through every record.
-        measure(binary, f"{LOAD} --output b.json --set step_ms=6", folder)
-        for command in COMMANDS:
-            seconds, megabytes = zip(*(measure(binary, command, folder) for _ in range(3)), strict=True)
-            print(
-                f"| `{command}` | {statistics.median(seconds):.2f} | {statistics.median(megabytes):.0f} |", flush=True
-            )
+    for runs in RUNS:
+        with tempfile.TemporaryDirectory() as folder:
+            measure(binary, f"{LOAD} {runs} --output a.json", folder)
+            # Taken as one side, the two settings are two modes, which sends `noise` through every record.
+            measure(binary, f"{LOAD} {runs} --output b.json --set step_ms=6", folder)
+            for command in COMMANDS:
+                seconds, megabytes = zip(*(measure(binary, command, folder) for _ in range(3)), strict=True)
+                figures = f"{statistics.median(seconds):.2f} | {statistics.median(megabytes):.0f}"
+                print(f"| `{runs}` | `{command}` | {figures} |", flush=True)
 
 
 if __name__ == "__main__":

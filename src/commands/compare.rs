@@ -47,8 +47,12 @@ pub fn run(args: &Args) -> Outcome {
         reanalyse(&mut side, args.slo.as_ref(), &args.verdict.percentiles()).map_err(needs_records)?;
         Ok(side)
     };
-    let baseline = load(&args.baseline)?;
-    let currents = args.currents.iter().map(load).collect::<Result<Vec<_>, Fault>>()?;
+    let (baseline, currents) = std::thread::scope(|scope| {
+        let baseline = scope.spawn(|| load(&args.baseline));
+        let currents = args.currents.iter().map(load).collect::<Result<Vec<_>, Fault>>();
+        (baseline.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), currents)
+    });
+    let (baseline, currents) = (baseline?, currents?);
     let sides: Vec<_> = [&baseline].into_iter().chain(&currents).collect();
     super::require_valid(&baseline)?;
     super::require_one_workload(&sides, args.verdict.allow_different_workloads)?;

@@ -10,12 +10,12 @@ use tailmark_analysis::{
 };
 use tailmark_exchange::RunTable;
 use tailmark_record::metric::{self, LatencyMetric};
-use tailmark_record::store::{FileError, parse_measurement, read_records, read_text, records_path};
+use tailmark_record::store::{FileError, parse_measurement, read_records_on, read_text, records_path};
 use tailmark_record::text::printable;
 use tailmark_record::{Comparison, Measurement, Noise, Phase, Plan, Run, RunEnd, Slo, Warning, WarningCode};
 
-/// More would only add memory: reading is bound by the disk by then.
-const MOST_READERS: usize = 8;
+/// Each has parsers of its own, so more would only add memory.
+const MOST_READERS: usize = 4;
 
 enum Content {
     Result(Box<Measurement>),
@@ -94,6 +94,14 @@ fn add_table(side: &mut Side, table: &RunTable, name: &str) {
     }));
 }
 
+fn cores() -> usize {
+    thread::available_parallelism().map_or(1, usize::from)
+}
+
+fn cores_for_each(side: &Side) -> usize {
+    cores() / side.counted().take(MOST_READERS).count().max(1)
+}
+
 /// `work` on each counted run that has a file of records, several at once, by the run's number.
 fn for_each_file<T: Send>(
     side: &Side,
@@ -111,7 +119,7 @@ fn for_each_file<T: Send>(
             .collect::<Vec<_>>()
     };
     thread::scope(|scope| {
-        let count = thread::available_parallelism().map_or(1, usize::from).min(MOST_READERS);
+        let count = cores().min(MOST_READERS);
         let readers: Vec<_> = (0..count).map(|_| scope.spawn(serve)).collect();
         readers
             .into_iter()
@@ -134,7 +142,9 @@ fn load_rows(side: &Side) -> Result<Cow<'_, RunRows>, FileError> {
     }
     let rows = for_each_file(side, |trial, path| {
         let mut rows = Vec::new();
-        read_records(path, |record| rows.extend((record.phase == Phase::Measured).then(|| Row::of(&record))))?;
+        read_records_on(cores_for_each(side), path, |record| {
+            rows.extend((record.phase == Phase::Measured).then(|| Row::of(&record)))
+        })?;
         rows.sort_unstable_by_key(|row| row.id);
         rows.shrink_to_fit();
         require_own(trial, path, rows.len()).map(|()| rows)
@@ -187,7 +197,7 @@ pub fn reanalyse(side: &mut Side, slo: Option<&Slo>, percentiles: &[LatencyMetri
         let plan = Plan { slo: slo.unwrap_or(&setup.plan.slo).clone(), ..setup.plan.clone() };
         let mut tally =
             Tally::new(RunContext { plan: &plan, template_tokens: setup.environment.template_tokens, extra: &extra });
-        read_records(path, |record| tally.add(record))?;
+        read_records_on(cores_for_each(side), path, |record| tally.add(record))?;
         let Run { window, stopped: stop, client, salt, .. } = trial.run;
         let (run, rows) = tally.finish_with_rows(&RunEnd { window, stop, client, ..RunEnd::default() }, salt);
         require_own(trial, path, rows.len()).map(|()| (run, rows))

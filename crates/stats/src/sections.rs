@@ -22,11 +22,8 @@ impl Sections {
     pub fn new(series: Vec<f64>) -> Option<Self> {
         let bound = |part: usize| part * series.len() / SECTIONS;
         let parts = (0..SECTIONS).map(|part| Sorted::new(series[bound(part)..bound(part + 1)].to_vec()));
-        Some(Self {
-            parts: parts.collect::<Option<_>>()?,
-            effective_size: effective_size(&series),
-            whole: Sorted::new(series)?,
-        })
+        let parts: Vec<_> = parts.collect::<Option<_>>()?;
+        Some(Self { whole: Sorted::merged(&parts), effective_size: effective_size(&series), parts })
     }
 
     /// A 95% interval around the whole series' statistic, which must be above zero, from how far each section's lies

@@ -87,12 +87,13 @@ impl<'a> Tally<'a> {
         warnings.extend(
             caveats::warnings(context, &totals, &latencies, end).into_iter().chain(flow::warning(&edge_errors)),
         );
-        warnings.extend(series::warning(&rows, context.plan));
+        let (trace, unsteady) = series::analyse(&rows, context);
+        warnings.extend(unsteady);
         let run = Run {
             tag: String::new(),
             edge_errors,
             classes: by_class(&rows, context),
-            trace: series::trace_bounds(&rows, context),
+            trace,
             valid: !warnings.iter().any(|warning| warning.code.invalidates()),
             stopped: end.stop,
             salt,

@@ -22,10 +22,14 @@ fn sections(rows: &[Row], latency: Latency) -> Option<(usize, Sections)> {
     Some(series.len()).filter(|count| *count >= FEWEST).zip(Sections::new(series))
 }
 
-pub(super) fn trace_bounds(rows: &[Row], context: RunContext) -> BTreeMap<String, Bounds> {
-    let mut bounds = BTreeMap::new();
+/// Each latency's own interval, and a warning if the run was not steady.
+pub(super) fn analyse(rows: &[Row], context: RunContext) -> (BTreeMap<String, Bounds>, Option<Warning>) {
+    let (mut bounds, mut medians) = (BTreeMap::new(), Vec::new());
     for latency in Latency::ALL {
         let Some((count, sections)) = sections(rows, latency) else { continue };
+        if matches!(latency, Latency::Ttft | Latency::E2e) {
+            medians.push((latency, sections.parts.iter().map(|part| part.quantile(0.5)).collect()));
+        }
         for metric in context.latency_metrics().filter(|metric| metric.latency == latency) {
             let interval = match metric.stat {
                 Stat::Mean => sections.interval(Sorted::mean),
@@ -37,14 +41,11 @@ pub(super) fn trace_bounds(rows: &[Row], context: RunContext) -> BTreeMap<String
             bounds.extend(interval.map(|it| (metric.key(), Bounds { low: it.low, high: it.high })));
         }
     }
-    bounds
+    (bounds, warning(&medians, context.plan))
 }
 
-pub(super) fn warning(rows: &[Row], plan: &Plan) -> Option<Warning> {
-    let medians = [Latency::Ttft, Latency::E2e].into_iter().filter_map(|latency| {
-        Some((latency, sections(rows, latency)?.1.parts.iter().map(|part| part.quantile(0.5)).collect::<Vec<_>>()))
-    });
-    let medians: Vec<_> = medians.collect();
+/// `medians` are those of each section.
+fn warning(medians: &[(Latency, Vec<f64>)], plan: &Plan) -> Option<Warning> {
     let shown = |millis| Nanos::from_millis_f64(millis);
     let growing = medians.iter().find_map(|(latency, medians)| {
         let (first, last) = (medians[0], medians[SECTIONS - 1]);

@@ -4,6 +4,7 @@
 //! takes the name only once it has succeeded.
 
 mod read;
+mod read_records;
 mod records;
 
 use std::fs;
@@ -12,7 +13,8 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 pub use read::{parse_measurement, read_measurement, read_text};
-pub use records::{RecordLog, read_records};
+pub use read_records::{read_records, read_records_on};
+pub use records::RecordLog;
 
 use crate::Measurement;
 use crate::text::printable;
