@@ -88,18 +88,20 @@ fn latencies(measurement: &Measurement, noise: &Noise) -> String {
     let mut table = Table::new(&[0]);
     let title = if runs.len() > 1 { format!("ms, mean of {} runs", runs.len()) } else { "ms".into() };
     table.styled_row(BOLD, [title].into_iter().chain(Stat::USUAL.map(|stat| stat.to_string())));
-    let mut marks = Vec::new();
+    let mut is_empty = true;
     for latency in Latency::ALL.into_iter().filter(|it| measurement.summary.contains_key(&it.at(Stat::Mean).key())) {
         let keys = Stat::USUAL.map(|stat| latency.at(stat).key());
-        marks.extend(keys.iter().map(|key| mark(&runs, key)));
+        is_empty = false;
         let mean = |key: &String| measurement.summary.get(key).map(|summary| summary.mean);
         let modes = |key: &String| noise.metrics.get(key).map(|it| it.modes.len()).filter(|modes| *modes > 1);
         let shown = |key| modes(key).map_or_else(|| figure(key, mean(key)), |modes| format!("{modes} modes"));
         let cells = keys.iter().map(|key| Cell::from(shown(key)).marked(mark(&runs, key)));
         table.row([latency.label().into()].into_iter().chain(cells));
     }
-    let notes = marks::legend(&marks);
-    match marks.is_empty() {
+    // The tables above and below have no legend of their own.
+    let all_marks: Vec<_> = measurement.summary.keys().map(|key| mark(&runs, key)).collect();
+    let notes = marks::legend(&all_marks);
+    match is_empty {
         true => errors(&measurement.runs.iter().collect::<Vec<_>>()),
         false => format!("{table}{notes}{}", errors(&runs)),
     }
