@@ -209,16 +209,9 @@ impl Side {
                 format!("{} of {} were invalid or cut short, and are left out", all - kept, counted(all as u64, "run"));
             caveats.push(Warning::new(WarningCode::RunsLeftOut, message));
         }
-        let mut kinds: Vec<(usize, &Warning, usize)> = Vec::new();
-        for (number, warning) in
-            self.counted().flat_map(|(number, trial)| trial.run.warnings.iter().map(move |it| (number, it)))
-        {
-            match kinds.iter_mut().find(|(_, first, _)| first.code == warning.code) {
-                Some((.., count)) => *count += 1,
-                None => kinds.push((number, warning, 1)),
-            }
-        }
-        caveats.extend(kinds.into_iter().map(|(number, warning, count)| {
+        let kinds = Warning::by_kind(self.counted().map(|(number, trial)| (number, &trial.run)));
+        caveats.extend(kinds.into_iter().map(|(warning, numbers)| {
+            let (number, count) = (numbers[0], numbers.len());
             let others = if count > 1 { format!(" and {} more", count - 1) } else { String::new() };
             Warning { message: format!("in run {number}{others}, {}", warning.message), ..warning.clone() }
         }));

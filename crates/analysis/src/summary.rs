@@ -23,12 +23,13 @@ pub(crate) fn confidence(side: &Side) -> f64 {
 /// Sets all that follows from a measurement's runs.
 pub fn conclude(measurement: &mut Measurement) {
     let mut side = Side::of("", measurement);
-    measurement.summary = summarise(&side);
-    measurement.reproducibility = reproducibility(measurement, &side.columns());
+    let (columns, confidence) = (side.columns(), confidence(&side));
+    measurement.summary = summarise(&columns, confidence);
+    measurement.reproducibility = reproducibility(measurement, &columns);
     let of_class = |place: usize| {
         let runs = side.trials.iter_mut().map(|trial| &mut trial.run);
         runs.for_each(|run| run.metrics = run.classes.get(place).cloned().unwrap_or_default());
-        summarise(&side)
+        summarise(&side.columns(), confidence)
     };
     measurement.classes =
         (0..measurement.plan.mix.as_ref().map_or(0, |mix| mix.classes().len())).map(of_class).collect();
@@ -37,8 +38,8 @@ pub fn conclude(measurement: &mut Measurement) {
     measurement.slo_met = is_judged.then(|| runs.iter().flat_map(|run| &run.slo).all(|check| check.met));
 }
 
-fn summarise(side: &Side) -> BTreeMap<String, Summary> {
-    side.columns().into_iter().filter_map(|(key, column)| Some((key, summary_of(&column, confidence(side))?))).collect()
+fn summarise(columns: &BTreeMap<String, Column>, confidence: f64) -> BTreeMap<String, Summary> {
+    columns.iter().filter_map(|(key, column)| Some((key.clone(), summary_of(column, confidence)?))).collect()
 }
 
 /// Over several boots or sittings, the interval is as wide as either their means or the runs make it.

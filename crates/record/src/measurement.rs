@@ -68,11 +68,8 @@ impl Measurement {
 
     /// The runs that are evidence: the valid ones. One that was cut short counts only where no whole one does.
     pub fn counted_runs(&self) -> Vec<&Run> {
-        self.runs.iter().filter(|run| run.counts(self.has_whole_run())).collect()
-    }
-
-    fn has_whole_run(&self) -> bool {
-        self.runs.iter().any(Run::is_whole)
+        let any_is_whole = self.runs.iter().any(Run::is_whole);
+        self.runs.iter().filter(|run| run.counts(any_is_whole)).collect()
     }
 }
 

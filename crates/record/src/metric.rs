@@ -268,3 +268,12 @@ pub fn in_order<'a>(keys: impl IntoIterator<Item = &'a String>) -> Vec<&'a Strin
     keys.sort_by(|(a, _), (b, _)| a.partial_cmp(b).unwrap_or(std::cmp::Ordering::Equal));
     keys.into_iter().map(|(_, key)| key).collect()
 }
+
+/// A few metrics' labels, and how many more there are.
+pub fn listed<'a>(keys: impl IntoIterator<Item = &'a String>) -> String {
+    let keys = in_order(keys);
+    let labels: Vec<_> = keys.iter().take(4).map(|key| label(key)).collect();
+    let more =
+        if keys.len() > labels.len() { format!(" and {} more", keys.len() - labels.len()) } else { String::new() };
+    labels.join(", ") + &more
+}

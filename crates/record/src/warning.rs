@@ -1,6 +1,10 @@
 //! Caveats that travel with the numbers that they concern.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
+
+use crate::{Run, metric};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Warning {
@@ -15,6 +19,31 @@ pub struct Warning {
 impl Warning {
     pub fn new(code: WarningCode, message: impl Into<String>) -> Self {
         Self { code, message: message.into(), metrics: Vec::new() }
+    }
+
+    /// About the metrics to which it `applies`, if any. `tell` is given their labels.
+    pub fn of_metrics<T>(
+        metrics: &BTreeMap<String, T>,
+        code: WarningCode,
+        applies: impl Fn(&String, &T) -> bool,
+        tell: impl FnOnce(String) -> String,
+    ) -> Option<Self> {
+        let keys: Vec<_> = metrics.iter().filter(|(key, it)| applies(key, it)).map(|(key, _)| key).collect();
+        (!keys.is_empty()).then(|| Self::new(code, tell(metric::listed(keys.clone()))).about(keys))
+    }
+
+    /// The first warning of each kind among numbered runs, with the numbers of all that have that kind.
+    pub fn by_kind<'a>(runs: impl IntoIterator<Item = (usize, &'a Run)>) -> Vec<(&'a Self, Vec<usize>)> {
+        let mut kinds: Vec<(&Self, Vec<usize>)> = Vec::new();
+        for (number, run) in runs {
+            for warning in &run.warnings {
+                match kinds.iter_mut().find(|(first, _)| first.code == warning.code) {
+                    Some((_, numbers)) => numbers.push(number),
+                    None => kinds.push((warning, vec![number])),
+                }
+            }
+        }
+        kinds
     }
 
     pub fn about(mut self, metrics: impl IntoIterator<Item = impl Into<String>>) -> Self {

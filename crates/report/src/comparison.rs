@@ -10,7 +10,6 @@ use crate::paint::{BAD, BOLD, CAUTION, DIM, GOOD, paint};
 use crate::table::{Cell, Table};
 
 const MOST_CHANGES: usize = 8;
-const MOST_NAMED: usize = 4;
 
 /// Unless `in_full`, it shows the main metrics, and the others only where they would say something new.
 pub fn comparison(comparison: &Comparison, in_full: bool) -> String {
@@ -142,9 +141,7 @@ fn outcome(comparison: &Comparison) -> String {
         if keys.iter().any(|key| comparison.metrics[*key].main) {
             keys.retain(|key| comparison.metrics[*key].main);
         }
-        let labels: Vec<_> = keys.iter().take(MOST_NAMED).map(|key| metric::label(key)).collect();
-        labels.join(", ")
-            + &if keys.len() > MOST_NAMED { format!(" and {} more", keys.len() - MOST_NAMED) } else { String::new() }
+        metric::listed(keys)
     };
     match comparison.outcome {
         Overall::Better => format!("{} in {}\n", paint(GOOD, "Better"), named(Verdict::Better)),

@@ -16,15 +16,7 @@ pub fn warning_lines(warnings: &[Warning]) -> String {
 
 /// Where several runs have a warning of one kind, the first one's words stand for all.
 pub fn run_warnings(measurement: &Measurement) -> String {
-    let mut kinds: Vec<(&Warning, Vec<usize>)> = Vec::new();
-    for (index, run) in measurement.runs.iter().enumerate() {
-        for warning in &run.warnings {
-            match kinds.iter_mut().find(|(first, _)| first.code == warning.code) {
-                Some((_, runs)) => runs.push(index + 1),
-                None => kinds.push((warning, vec![index + 1])),
-            }
-        }
-    }
+    let kinds = Warning::by_kind((1..).zip(&measurement.runs));
     let place = |runs: &[usize]| match runs {
         _ if measurement.runs.len() == 1 => String::new(),
         [only] => format!(" (run {only})"),

@@ -7,7 +7,6 @@ use tailmark_record::{Comparison, MetricChange, Verdict, Warning, WarningCode as
 
 use super::evidence::{Doubt, Evidence, Sides};
 use super::{is_latency, mixed_settings, workload_differences};
-use crate::noise::listed;
 use crate::{Setup, Side};
 
 /// Waiting in a queue spreads TTFT: an M/M/1 queue's p95 is over four times its median.
@@ -26,7 +25,7 @@ pub(super) fn more_errors(sides: &Sides, metrics: &mut BTreeMap<String, MetricCh
     let keys: Vec<_> = gains.map(turn).collect();
     let message = format!(
         "the gain in {} came with more errors, and failed requests have no latency, so it counts as worse",
-        listed(&keys)
+        metric::listed(&keys)
     );
     (!keys.is_empty()).then(|| Warning::new(Code::MoreErrors, message).about(keys))
 }
@@ -37,17 +36,13 @@ pub(super) fn doubts(evidence: &BTreeMap<&String, Evidence>) -> Vec<Warning> {
         doubted.entry(doubt).or_default().push(key);
     }
     let warning = |(doubt, keys): (Doubt, Vec<&String>)| {
-        Warning::new(Code::NotTested, format!("no verdict on {}: {doubt}", listed(keys.clone()))).about(keys)
+        Warning::new(Code::NotTested, format!("no verdict on {}: {doubt}", metric::listed(keys.clone()))).about(keys)
     };
     doubted.into_iter().map(warning).collect()
 }
 
 pub(super) fn warnings(sides: &Sides, comparison: &Comparison) -> Vec<Warning> {
     let setups = sides.sides[0].setup().zip(sides.sides[1].setup());
-    let about = |code, applies: &dyn Fn(&String, &MetricChange) -> bool, tell: &dyn Fn(String) -> String| {
-        let keys: Vec<_> = comparison.metrics.iter().filter(|(key, it)| applies(key, it)).map(|(key, _)| key).collect();
-        (!keys.is_empty()).then(|| Warning::new(code, tell(listed(keys.clone()))).about(keys))
-    };
     let when = |applies: bool, code, message: &str| applies.then(|| Warning::new(code, message));
     let found = [
         setups.and_then(different_workload),
@@ -71,21 +66,34 @@ pub(super) fn warnings(sides: &Sides, comparison: &Comparison) -> Vec<Warning> {
         ),
         one_run(comparison),
         one_sitting(sides, comparison),
-        about(Code::Modes, &|_, it| it.baseline_modes.len() + it.current_modes.len() > 0, &|names| {
-            format!(
-                "runs fall into separate modes in {names}, so a mean there moves with how often each comes up; `tailmark noise` shows them"
-            )
-        }),
-        about(
+        Warning::of_metrics(
+            &comparison.metrics,
+            Code::Modes,
+            |_, it| it.baseline_modes.len() + it.current_modes.len() > 0,
+            |names| {
+                format!(
+                    "runs fall into separate modes in {names}, so a mean there moves with how often each comes up; `tailmark noise` shows them"
+                )
+            },
+        ),
+        Warning::of_metrics(
+            &comparison.metrics,
             Code::NoVariance,
-            &|key, it| it.main && it.low.is_some() && it.low == it.high && !it.absolute && key != metric::SLO_SHARE,
-            &|names| {
+            |key, it| it.main && it.low.is_some() && it.low == it.high && !it.absolute && key != metric::SLO_SHARE,
+            |names| {
                 format!("neither side varies at all in {names}; if the values were rounded, the interval is too narrow")
             },
         ),
-        about(Code::UnknownDirection, &|key, it| it.significant && metric::direction(key).is_none(), &|names| {
-            format!("less is taken to be better in {names}; a name with throughput or per_s in it means that more is")
-        }),
+        Warning::of_metrics(
+            &comparison.metrics,
+            Code::UnknownDirection,
+            |key, it| it.significant && metric::direction(key).is_none(),
+            |names| {
+                format!(
+                    "less is taken to be better in {names}; a name with throughput or per_s in it means that more is"
+                )
+            },
+        ),
         gentle_load(sides, comparison),
         when(
             sides.sides.iter().any(|side| side.has_peeked()),

@@ -13,14 +13,16 @@ const FEWEST: usize = 5;
 pub fn request_kinds(baseline: (&Side, &RunRows), current: (&Side, &RunRows)) -> Vec<KindChange> {
     let sides = Sides::new(baseline.0, current.0);
     let all_runs = || baseline.1.values().chain(current.1.values());
-    let find = |run: &'_ Vec<Row>, id| run.binary_search_by_key(&id, |row| row.id).ok().filter(|at| run[*at].succeeded);
-    let paired: Vec<&Row> =
-        all_runs().take(1).flatten().filter(|row| all_runs().all(|run| find(run, row.id).is_some())).collect();
+    let paired: Vec<&Row> = all_runs()
+        .take(1)
+        .flatten()
+        .filter(|row| all_runs().all(|run| Row::find(run, row.id).is_some_and(|row| row.succeeded)))
+        .collect();
     let change = |(kind, members): &(String, Vec<&Row>), latency: Latency| {
         let geometric_mean = |run: &Vec<Row>| {
             let logs = members
                 .iter()
-                .map(|member| run[find(run, member.id)?].latency(latency).filter(|it| *it > 0.0).map(f64::ln));
+                .map(|member| Row::find(run, member.id)?.latency(latency).filter(|it| *it > 0.0).map(f64::ln));
             Some((logs.sum::<Option<f64>>()? / members.len() as f64).exp())
         };
         let column = |at: usize, rows: &RunRows| {

@@ -29,19 +29,13 @@ fn median(values: impl Iterator<Item = f64>) -> Option<f64> {
 pub fn explain_modes(noise: &mut Noise, rows: &RunRows) {
     let Some((key, latency, modes)) = most_telling(noise) else { return };
     let (lowest, highest) = (&modes[0], &modes[modes.len() - 1]);
-    let runs_of = |mode: &Mode| mode.runs.iter().filter_map(|run| rows.get(run)).collect::<Vec<_>>();
+    let runs_of = |mode: &Mode| mode.runs.iter().filter_map(|run| rows.get(run).map(Vec::as_slice)).collect::<Vec<_>>();
     let (low_runs, high_runs) = (runs_of(lowest), runs_of(highest));
     let Some(first_run) = low_runs.first().filter(|_| !high_runs.is_empty()) else { return };
     let pair = |id: u64| {
-        let find = |run: &&'_ Vec<Row>| {
-            run.binary_search_by_key(&id, |row| row.id).ok().filter(|at| run[*at].latency(latency).is_some())
-        };
-        let across = |runs: &[&'_ Vec<Row>]| runs.iter().map(find).collect::<Option<Vec<_>>>();
-        let (low, high) = (across(&low_runs)?, across(&high_runs)?);
-        Some(Pair {
-            low: low.into_iter().zip(&low_runs).map(|(at, run)| &run[at]).collect(),
-            high: high.into_iter().zip(&high_runs).map(|(at, run)| &run[at]).collect(),
-        })
+        let timed = |run| Row::find(run, id).filter(|row| row.latency(latency).is_some());
+        let [low, high] = [&low_runs, &high_runs].map(|runs| runs.iter().copied().map(timed).collect::<Option<_>>());
+        Some(Pair { low: low?, high: high? })
     };
     let origin = first_run.first().map_or(0.0, |row| row.due.secs());
     let shifts: Vec<_> = first_run.iter().filter_map(|row| pair(row.id)?.shift(latency, origin)).collect();

@@ -103,40 +103,40 @@ pub(crate) fn modes_of(column: &Column) -> Vec<Mode> {
     find_modes(&column.values).into_iter().filter_map(mode).collect()
 }
 
-/// A few metrics' labels, and how many more there are.
-pub(crate) fn listed<'a>(keys: impl IntoIterator<Item = &'a String>) -> String {
-    let keys = metric::in_order(keys);
-    let labels: Vec<_> = keys.iter().take(4).map(|key| metric::label(key)).collect();
-    let more =
-        if keys.len() > labels.len() { format!(" and {} more", keys.len() - labels.len()) } else { String::new() };
-    labels.join(", ") + &more
-}
-
 fn warnings(side: &Side, metrics: &BTreeMap<String, MetricNoise>) -> Vec<Warning> {
-    let about = |code, applies: &dyn Fn(&String, &MetricNoise) -> bool, tell: &dyn Fn(String) -> String| {
-        let keys: Vec<_> = metrics.iter().filter(|(key, noise)| applies(key, noise)).map(|(key, _)| key).collect();
-        (!keys.is_empty()).then(|| Warning::new(code, tell(listed(keys.clone()))).about(keys))
-    };
     let steepest = metrics.values().filter_map(|noise| noise.trend).fold(0.0, |most: f64, it| most.max(it.abs()));
     let found = [
         (side.counted().count() == 1).then(|| {
             Warning::new(Code::OneRun, "one run can't show how much is luck; repeat it, three times at least")
         }),
-        about(Code::Modes, &|_, it| it.modes.len() > 1, &|names| {
-            format!(
-                "the runs fall into separate modes in {names}, and their mean is a value that no run gives; quote the modes"
-            )
-        }),
-        about(Code::Trend, &|_, it| it.trend.is_some(), &|names| {
-            format!(
-                "the runs drift in {names}, by up to {} from first to last, so they are not independent and intervals are \
+        Warning::of_metrics(
+            metrics,
+            Code::Modes,
+            |_, it| it.modes.len() > 1,
+            |names| {
+                format!(
+                    "the runs fall into separate modes in {names}, and their mean is a value that no run gives; quote the modes"
+                )
+            },
+        ),
+        Warning::of_metrics(
+            metrics,
+            Code::Trend,
+            |_, it| it.trend.is_some(),
+            |names| {
+                format!(
+                    "the runs drift in {names}, by up to {} from first to last, so they are not independent and intervals are \
                  too narrow; look for heat, a leak or a filling cache, or try a longer --warmup or --cooldown",
-                percent(steepest)
-            )
-        }),
-        about(Code::NoVariance, &|key, it| is_suspiciously_still(key, it, metrics.len()), &|names| {
-            format!("every run has the very same {names}; if the values were rounded, their noise is hidden")
-        }),
+                    percent(steepest)
+                )
+            },
+        ),
+        Warning::of_metrics(
+            metrics,
+            Code::NoVariance,
+            |key, it| is_suspiciously_still(key, it, metrics.len()),
+            |names| format!("every run has the very same {names}; if the values were rounded, their noise is hidden"),
+        ),
     ];
     found.into_iter().flatten().collect()
 }

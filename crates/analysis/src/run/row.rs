@@ -50,6 +50,11 @@ impl Row {
         }
     }
 
+    /// Among a run's rows, which are in the order of their ids.
+    pub(crate) fn find(run: &[Self], id: u64) -> Option<&Self> {
+        run.binary_search_by_key(&id, |row| row.id).ok().map(|at| &run[at])
+    }
+
     /// In milliseconds. A request has no single gap between chunks, and one that failed has no latency at all.
     pub fn latency(&self, latency: Latency) -> Option<f64> {
         Some(self.latencies[latency as usize]).filter(|value| !value.is_nan())
