@@ -23,8 +23,6 @@ mod saving;
 pub mod schema;
 mod series;
 pub mod sim;
-mod sim_fit;
-mod sim_sweep;
 pub mod sweep;
 
 use std::path::PathBuf;

@@ -1,11 +1,14 @@
 //! `tailmark sim`
 
+mod fit;
+mod sweep;
+
 use std::time::Duration;
 
 use tailmark_record::text::printable;
 use tailmark_sim::{Profile, Server};
 
-use super::{run, sim_fit};
+use super::run;
 use crate::console;
 use crate::exit::{Exit, Fault, Outcome};
 use crate::signals::Signals;
@@ -15,12 +18,12 @@ pub enum Command {
     /// Serve the simulator as a streaming OpenAI-style API, with vLLM's metric names
     Serve(ServeArgs),
     /// Make a profile from a real server or its results, and say how well it fits
-    Fit(Box<sim_fit::Args>),
+    Fit(Box<fit::Args>),
     /// Predict what a setting would measure, as an ordinary result that is marked as simulated
     Predict(Box<run::PredictArgs>),
     /// Simulate a grid of settings, and write the study that would confirm the best
     #[command(after_help = crate::exit::HELP)]
-    Sweep(Box<super::sim_sweep::Args>),
+    Sweep(Box<sweep::Args>),
 }
 
 #[derive(clap::Args)]
@@ -41,9 +44,9 @@ pub struct ServeArgs {
 pub fn run(command: &Command) -> Outcome {
     match command {
         Command::Serve(args) => serve(args),
-        Command::Fit(args) => sim_fit::run(args),
+        Command::Fit(args) => fit::run(args),
         Command::Predict(args) => run::run(&args.run),
-        Command::Sweep(args) => super::sim_sweep::run(args),
+        Command::Sweep(args) => sweep::run(args),
     }
 }
 

@@ -17,7 +17,7 @@ use tailmark_sim::{Profile, ProfileError};
 use tailmark_twin::Observation;
 
 use self::calibrate::CalibrationFlags;
-use super::compare::name_of;
+use crate::commands::compare::name_of;
 use crate::config::layers::flags_of;
 use crate::console;
 use crate::exit::{Exit, Fault, Outcome};
@@ -188,7 +188,7 @@ pub fn run(args: &Args) -> Outcome {
         )));
     }
     fit.warnings.splice(..0, warnings);
-    let saved = super::report::write(&args.output, &format!("{HEADING}{}", profile.to_toml()));
+    let saved = crate::commands::report::write(&args.output, &format!("{HEADING}{}", profile.to_toml()));
     console::answer(args.json, &fit, || tailmark_report::fit(&fit), &fit.warnings);
     console::note(&saved?);
     Ok(Exit::Fine)
