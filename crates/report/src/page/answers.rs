@@ -11,12 +11,12 @@ use super::comparison::Contest;
 use super::ending::Ending;
 use super::plot::{Axis, Form, Marker, Pen, Plot, Scale, Size, Ticks, Weight};
 use super::{Block, MOST_ROWS, Page, Tone, named, passed};
-use crate::answers::{change_table, comparison_heading, flips, more, new_replies};
-use crate::drift::{contrasts, excerpt, going_on, outcome, parting, ties, variation};
-use crate::eval::{background, score_in_brief, scores};
 use crate::paint::{BAD, BOLD, DIM, GOOD, paint};
 use crate::passage::{Passage, passage};
 use crate::table::{Cell, Table};
+use crate::terminal::answers::{change_table, comparison_heading, flips, more, new_replies};
+use crate::terminal::drift::{contrasts, excerpt, going_on, outcome, parting, ties, variation};
+use crate::terminal::eval::{background, score_in_brief, scores};
 use crate::{prompts_line, respondent, task_line, warning_lines};
 
 const MOST_SCORES: usize = 40;

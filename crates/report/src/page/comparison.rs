@@ -4,8 +4,8 @@ use tailmark_record::{Comparison, Gate, GateCheck, Overall, Warning, metric};
 
 use super::charts::forest::{Delta, Measure, forest};
 use super::{Block, Page, Tone};
-use crate::comparison::{gate_checks, heading, kinds, metrics, outcome, shown_keys};
 use crate::passage::{Passage, passage};
+use crate::terminal::comparison::{gate_checks, heading, kinds, metrics, outcome, shown_keys};
 use crate::{marks, warning_lines};
 
 /// What a verdict between two sides rests on.

@@ -9,11 +9,11 @@ use tailmark_record::{Change, Gate, Verdict, Warning, metric};
 use super::charts::history::{Detail, date, delta, interval, over_time, rate};
 use super::plot::Size;
 use super::{Block, Page, Section, Tone, passed};
-use crate::comparison::verdict;
 use crate::figure::{NONE, with_unit};
 use crate::paint::{BAD, BOLD, DIM, GOOD, paint};
 use crate::passage::{Passage, passage};
 use crate::table::{Cell, Table};
+use crate::terminal::comparison::verdict;
 use crate::{marks, plan, warning_lines};
 
 const MOST_EVENTS: usize = 6;

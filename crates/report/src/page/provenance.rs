@@ -21,7 +21,7 @@ pub(super) fn setup(url: Option<&String>, environment: &Environment) -> [Block; 
     environment.server.settings.clear();
     let capture = Capture { url: url.cloned(), environment, ..Capture::default() };
     let title = format!("The server's {}", counted(all.len() as u64, "visible setting"));
-    [crate::capture::setup(&capture).into(), Block::Folded(Section::new(title, [settings.into()]))]
+    [crate::terminal::capture::setup(&capture).into(), Block::Folded(Section::new(title, [settings.into()]))]
 }
 
 /// All that another tool's file says of its run.

@@ -79,7 +79,7 @@ pub(super) fn flips(noise: &Noise) -> Section {
         }
     }
     let title = format!("Why {} has modes", metric::label(&forensics.metric));
-    Section::new(title, [Block::plots([plot]), crate::noise::forensics(noise).into()])
+    Section::new(title, [Block::plots([plot]), crate::terminal::noise::forensics(noise).into()])
 }
 
 pub(super) fn scene(portrait: &Result<Portrait, String>) -> Section {

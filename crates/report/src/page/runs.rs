@@ -12,7 +12,7 @@ use super::{Block, Page, Ruling, Section, Tile, Tone, named, passed, requests};
 use crate::figure::{figure, span, unit, with_unit};
 use crate::paint::{BAD, BOLD, paint};
 use crate::passage::{Passage, passage};
-use crate::telemetry::{diagnosis, telemetry};
+use crate::terminal::telemetry::{diagnosis, telemetry};
 use crate::{marks, measurement, warning_lines};
 
 const MOST_HEADLINES: usize = 6;
@@ -195,7 +195,7 @@ impl Runs {
     fn figures(&self) -> Passage {
         let Some(result) = &self.result else { return passage![] };
         let rates = measurement::rates(result) + &telemetry(result);
-        passage![measurement::latencies(result, &self.noise), crate::groups::groups(result), rates]
+        passage![measurement::latencies(result, &self.noise), crate::terminal::groups::groups(result), rates]
     }
 
     /// All but the verdict.
@@ -204,7 +204,7 @@ impl Runs {
         keys.extend(self.noise.forensics.as_ref().map(|it| it.metric.clone()).filter(|key| !keys.contains(key)));
         let dots = keys.iter().filter(|_| self.side.trials.len() > 1).map(|key| dots::in_order(self, key));
         let table = self.result.as_ref().map(|result| measurement::runs(result, &self.noise));
-        let noise = (self.noise.runs > 0).then(|| crate::noise::table(&self.noise));
+        let noise = (self.noise.runs > 0).then(|| crate::terminal::noise::table(&self.noise));
         let noise = match table {
             Some(_) => Block::Folded(Section::new("The noise of every metric", [noise.into()])),
             None => noise.into(),

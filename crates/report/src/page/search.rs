@@ -12,7 +12,7 @@ use super::{Block, Page, Tone, named, requests};
 use crate::figure::with_unit;
 use crate::paint::{BOLD, paint};
 use crate::passage::passage;
-use crate::search::{finding, heading, ruling, steps};
+use crate::terminal::search::{finding, heading, ruling, steps};
 use crate::{search_warnings, warning_lines};
 
 fn dot(plot: &mut Plot, search: &Search, (number, step): (usize, &Step), point: Point, more: &str) {

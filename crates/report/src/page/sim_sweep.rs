@@ -10,8 +10,10 @@ use super::plot::{Axis, Form, Marker, Pen, Plot, Scale, Size, Swatch, Ticks, Wei
 use super::{Block, MOST_ROWS, Page, Tone, named, passed};
 use crate::paint::{BOLD, paint};
 use crate::passage::passage;
-use crate::sim_sweep::{best, effects, findings, heading, headline, label, modes, name, refusals, shares, table};
 use crate::sim_sweep_warnings;
+use crate::terminal::sim_sweep::{
+    best, effects, findings, heading, headline, label, modes, name, refusals, shares, table,
+};
 
 const OPEN_ROWS: usize = 20;
 

@@ -12,12 +12,12 @@ use super::ending::NO_END;
 use super::provenance::{command, setup, when};
 use super::sweep::tracks_of;
 use super::{Block, Page, Runs, Section, Tone};
-use crate::experiment::{amendments, answers, arms, boots, ending, predictions, stages};
 use crate::experiment_warnings;
-use crate::itinerary::stage_line;
 use crate::paint::{BOLD, paint};
 use crate::passage::{Passage, passage};
-use crate::scores::score_in_words;
+use crate::terminal::experiment::{amendments, answers, arms, boots, ending, predictions, stages};
+use crate::terminal::itinerary::stage_line;
+use crate::terminal::scores::score_in_words;
 
 /// Its tone follows the study's exit code.
 fn headline(study: &Experiment) -> (Tone, &'static str) {

@@ -14,7 +14,7 @@ use super::{Block, Page, Runs, Section, Tone, named, passed, requests};
 use crate::figure::with_unit;
 use crate::paint::{BOLD, paint};
 use crate::passage::{Passage, passage};
-use crate::sweep::{diagnosis, findings, heading, is_of_lengths, knee, lengths, table};
+use crate::terminal::sweep::{diagnosis, findings, heading, is_of_lengths, knee, lengths, table};
 use crate::{sweep_comparison, sweep_warnings};
 
 fn level_of(plan: &Plan) -> Option<Level> {
@@ -190,7 +190,7 @@ impl Page {
         let contest = Contest::of(&comparison.whole);
         self.judge(
             &contest,
-            passage![sweep_comparison::outcome(comparison), crate::comparison::heading(&comparison.whole)],
+            passage![sweep_comparison::outcome(comparison), crate::terminal::comparison::heading(&comparison.whole)],
         );
         let gated: Vec<_> = contest.checks.iter().map(|check| check.metric.clone()).collect();
         let usual =

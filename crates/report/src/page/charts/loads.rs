@@ -11,7 +11,7 @@ use crate::figure::number;
 use crate::marks;
 use crate::page::Block;
 use crate::page::plot::{Axis, Form, Marker, Pen, Plot, Point, Scale, Size, Swatch, Ticks};
-use crate::sweep::{knee, level};
+use crate::terminal::sweep::{knee, level};
 
 /// Levels that span this factor are taken to have grown by multiplying.
 const GEOMETRIC: f64 = 7.9;

@@ -8,12 +8,12 @@ use tailmark_record::text::{counted, grouped, percent, printable};
 use tailmark_record::{Cache, Measurement, MetricNoise, Noise, Run, Steadiness, Summary};
 
 use crate::figure::{NONE, figure, number, number_like, unit, with_unit};
-use crate::groups::groups;
 use crate::marks;
 use crate::paint::{BAD, BOLD, CAUTION, DIM, GOOD, paint};
 use crate::passage::{Passage, passage};
 use crate::table::{Cell, Table};
-use crate::telemetry::{diagnosis, telemetry};
+use crate::terminal::groups::groups;
+use crate::terminal::telemetry::{diagnosis, telemetry};
 
 pub fn measurement(measurement: &Measurement, noise: &Noise) -> String {
     let (all, latencies): (Vec<_>, _) = (measurement.runs.iter().collect(), latencies(measurement, noise));

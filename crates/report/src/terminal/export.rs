@@ -3,9 +3,9 @@
 use tailmark_corpus::{Exported, Likeness, Privacy, Sensitive, Strata};
 use tailmark_record::text::{counted, grouped, percent, printable};
 
-use crate::corpus::{LENGTH_HEADINGS, length_cells, source};
 use crate::paint::{BOLD, DIM, paint};
 use crate::table::Table;
+use crate::terminal::corpus::{LENGTH_HEADINGS, length_cells, source};
 
 pub fn export(it: &Exported) -> String {
     let strata = it.stratified_by.map_or("", |strata| match strata {

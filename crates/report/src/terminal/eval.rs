@@ -137,6 +137,6 @@ fn groups(eval: &Eval) -> Passage {
             interval(it.accuracy),
         ]);
     }
-    let more = crate::answers::more(eval.groups.len(), MOST_GROUPS);
+    let more = crate::terminal::answers::more(eval.groups.len(), MOST_GROUPS);
     if eval.groups.len() > 1 { passage!["\n", table, more] } else { passage![] }
 }

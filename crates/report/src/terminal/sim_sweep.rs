@@ -258,7 +258,7 @@ pub fn sim_sweep_warnings(sweep: &SimSweep) -> String {
     }
     let placed = |(warning, setting, others): (&Warning, &Trial, usize)| {
         let others = if others > 0 { format!(", and {others} more") } else { String::new() };
-        crate::warnings::line(warning, &format!(" ({}{others})", name(sweep, setting)))
+        crate::terminal::warnings::line(warning, &format!(" ({}{others})", name(sweep, setting)))
     };
     warning_lines(&sweep.warnings) + &kinds.into_iter().map(placed).collect::<String>()
 }

@@ -4,11 +4,11 @@ use tailmark_record::quality::{ACCURACY, Answer, AnswerComparison, Grade, Inquir
 use tailmark_record::text::{counted, grouped, percent, printable};
 use tailmark_record::{Forecast, Nanos};
 
-use crate::comparison::{changes, gate, verdict};
 use crate::figure::{NONE, number};
 use crate::paint::{BOLD, DIM, paint};
 use crate::passage::{Passage, passage};
 use crate::table::{Cell, Table};
+use crate::terminal::comparison::{changes, gate, verdict};
 
 const MOST_FLIPS: usize = 12;
 
@@ -18,7 +18,7 @@ pub(crate) fn more(all: usize, shown: usize) -> String {
 }
 
 pub fn respondent(inquiry: &Inquiry) -> String {
-    crate::plan::server(&inquiry.target, &inquiry.environment.server, inquiry.simulated) + "\n"
+    crate::terminal::plan::server(&inquiry.target, &inquiry.environment.server, inquiry.simulated) + "\n"
 }
 
 pub fn asking_line(done: u64, planned: u64, failed: u64, left: Option<Nanos>) -> String {
@@ -76,7 +76,7 @@ pub(crate) fn new_replies(it: &AnswerComparison) -> Option<String> {
 
 pub fn answer_comparison(it: &AnswerComparison) -> String {
     let details = match new_replies(it) {
-        Some(line) => passage![line, crate::drift::divergences(&it.divergences.iter().collect::<Vec<_>>())],
+        Some(line) => passage![line, crate::terminal::drift::divergences(&it.divergences.iter().collect::<Vec<_>>())],
         None if it.paired == 0 => passage![],
         None => flips(it, MOST_FLIPS),
     };

@@ -8,8 +8,8 @@ use tailmark_record::{Cause, Measurement, Run, Summary, Throttle, WarningCode};
 
 use crate::figure::{figure, unit};
 use crate::marks::mark;
-use crate::measurement::half_width;
 use crate::paint::{BOLD, DIM, paint};
+use crate::terminal::measurement::half_width;
 
 const ENGINE: [&str; 6] = [
     metric::QUEUE_P95,

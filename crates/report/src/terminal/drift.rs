@@ -3,12 +3,12 @@
 use tailmark_record::quality::{Contrast, Divergence, Drift, DriftSetup, Gap, Part, Pass, Variation};
 use tailmark_record::text::{counted, grouped, percent, printable};
 
-use crate::answers::more;
-use crate::eval::{background, flags};
 use crate::figure::NONE;
 use crate::paint::{BAD, BOLD, CAUTION, DIM, GOOD, paint};
 use crate::passage::{Passage, passage};
 use crate::table::{Cell, Table};
+use crate::terminal::answers::more;
+use crate::terminal::eval::{background, flags};
 
 const MOST_DIVERGENCES: usize = 6;
 

@@ -5,11 +5,11 @@ use tailmark_record::metric;
 use tailmark_record::sealed::{Basis, SealedScore};
 use tailmark_record::text::{printable, signed_percent};
 
-use crate::experiment::{lateness, outcome_cell};
 use crate::figure::{NONE, span, with_unit};
 use crate::paint::{BOLD, CAUTION, DIM, paint};
 use crate::passage::{Passage, passage};
 use crate::table::{Cell, Table};
+use crate::terminal::experiment::{lateness, outcome_cell};
 
 type Scored<'a> = (&'a Prediction, &'a SealedScore);
 

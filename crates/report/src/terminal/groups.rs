@@ -8,10 +8,10 @@ use tailmark_record::{Facet, Measurement, Plan, Summary};
 
 use crate::figure::{NONE, figure, unit};
 use crate::marks;
-use crate::measurement::half_width;
 use crate::paint::BOLD;
 use crate::passage::Passage;
 use crate::table::{Cell, Table};
+use crate::terminal::measurement::half_width;
 
 /// A table for each way in which the plan divides its requests.
 pub(crate) fn groups(measurement: &Measurement) -> Passage {

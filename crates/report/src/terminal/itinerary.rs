@@ -6,8 +6,8 @@ use tailmark_record::{Nanos, Run};
 
 use crate::figure::number;
 use crate::paint::{BAD, BOLD, CAUTION, DIM, GOOD, paint};
-use crate::progress::in_brief;
 use crate::table::Table;
+use crate::terminal::progress::in_brief;
 
 /// One line, or with `in_full` the answer to `--dry-run`.
 pub fn itinerary(plan: &Itinerary, in_full: bool) -> String {

@@ -8,7 +8,7 @@ use crate::paint::{BOLD, CAUTION, paint};
 /// The server, then the load.
 pub fn heading(measurement: &Measurement) -> String {
     match &measurement.plan.imported {
-        Some(origin) => crate::imported::heading(measurement, origin),
+        Some(origin) => crate::terminal::imported::heading(measurement, origin),
         None => heading_over(measurement, &load(&measurement.plan)),
     }
 }

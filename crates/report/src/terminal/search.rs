@@ -8,11 +8,11 @@ use tailmark_record::{Axis, Nanos, Plan, Prices, Shape, Spend, WarningCode};
 use crate::figure::{column, figure, number, span, with_unit};
 use crate::paint::{BAD, BOLD, CAUTION, DIM, GOOD, paint};
 use crate::passage::{Passage, passage};
-use crate::plan::{heading_over, traffic};
-use crate::sweep::level;
 use crate::table::{Cell, Table};
+use crate::terminal::plan::{heading_over, traffic};
+use crate::terminal::sweep::level;
+use crate::terminal::warnings::placed_warnings;
 use crate::warning_lines;
-use crate::warnings::placed_warnings;
 
 /// A search takes about as long as this many of its windows.
 const SEARCH_WINDOWS: f64 = 4.0;

@@ -5,12 +5,12 @@ use tailmark_record::sweep::{Curve, PointComparison, SweepComparison};
 use tailmark_record::text::signed_percent;
 use tailmark_record::{MetricChange, Overall, Plan, Verdict};
 
-use crate::comparison::{gate, heading, metrics};
 use crate::figure::{NONE, figure, with_unit};
 use crate::paint::{BAD, BOLD, CAUTION, DIM, GOOD, paint};
 use crate::passage::{Passage, passage};
-use crate::sweep::{knee, lengths, level};
 use crate::table::{Cell, Table};
+use crate::terminal::comparison::{gate, heading, metrics};
+use crate::terminal::sweep::{knee, lengths, level};
 
 /// With `in_full`, every metric of every point.
 pub fn sweep_comparison(comparison: &SweepComparison, plan: &Plan, in_full: bool) -> String {

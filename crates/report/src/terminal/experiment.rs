@@ -8,16 +8,16 @@ use tailmark_record::experiment::{
 use tailmark_record::text::{counted, grouped, printable, signed_percent};
 use tailmark_record::{Gate, Nanos, Warning, WarningCode, metric};
 
-use crate::drift::contrasts;
-use crate::eval::score_in_brief;
 use crate::figure::{NONE, figure, number, unit};
-use crate::itinerary::{boot_lines, outcome_word, stage_line};
-use crate::measurement::half_width;
 use crate::paint::{BAD, BOLD, CAUTION, DIM, GOOD, paint};
 use crate::passage::{Passage, passage};
-use crate::scores::scores;
 use crate::table::{Cell, Table};
-use crate::telemetry::{diagnosis, telemetry};
+use crate::terminal::drift::contrasts;
+use crate::terminal::eval::score_in_brief;
+use crate::terminal::itinerary::{boot_lines, outcome_word, stage_line};
+use crate::terminal::measurement::half_width;
+use crate::terminal::scores::scores;
+use crate::terminal::telemetry::{diagnosis, telemetry};
 use crate::{answer_comparison, comparison, marks, warning_lines};
 
 /// Of the boots that failed, and of an amendment's lines.
@@ -110,7 +110,7 @@ pub(crate) fn arms(study: &Experiment, cells: &[ArmCell]) -> Passage {
     };
     let notes = cells.iter().filter_map(of_arm).chain(cells.iter().filter_map(remark));
     let notes = marks::legend(&signs) + &notes.collect::<String>();
-    passage![simulated, title, crate::plan::load(&cells[0].result.plan), "\n", table, notes]
+    passage![simulated, title, crate::terminal::plan::load(&cells[0].result.plan), "\n", table, notes]
 }
 
 pub(crate) fn predictions(study: &Experiment) -> Passage {

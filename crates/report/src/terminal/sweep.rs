@@ -8,12 +8,12 @@ use tailmark_record::text::{counted, grouped, percent, printable, significant};
 use tailmark_record::{Axis, Forecast, Nanos, Plan, Shape};
 
 use crate::figure::{NONE, column, figure, with_unit};
-use crate::measurement::half_width;
 use crate::paint::{BAD, BOLD, CAUTION, DIM, GOOD, paint};
 use crate::passage::{Passage, passage};
-use crate::plan::{heading_over, runs, totals, traffic};
 use crate::table::{Cell, Table};
-use crate::warnings::placed_warnings;
+use crate::terminal::measurement::half_width;
+use crate::terminal::plan::{heading_over, runs, totals, traffic};
+use crate::terminal::warnings::placed_warnings;
 use crate::{marks, warning_lines};
 
 pub(crate) fn level(size: f64) -> String {
