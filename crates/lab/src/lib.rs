@@ -3,33 +3,27 @@
 //! They see a server and time only through a `Backend`, so they run against the simulator in virtual time unchanged.
 
 mod capacity;
-mod evidence;
-mod export;
 mod forecast;
-mod history;
-mod import;
 mod interview;
-mod portrait;
 mod preflight;
 mod recover;
 mod repeat;
 mod rig;
-mod sides;
-mod sources;
+mod stored;
 pub mod study;
 mod sweep;
 mod watch;
 
-pub use evidence::{compare_with_records, noise_with_records, read_run_records, reanalyse};
-pub use export::{Export, ExportError, Requests};
 pub use forecast::forecast;
-pub use history::load_history;
-pub use import::{Imported, by_setting, import};
 pub use interview::Interview;
-pub use portrait::portray;
 pub use preflight::{Draft, Preflight, PreflightError, Ready, Respondent, Wish, check_respondent};
 pub use recover::recover;
 pub use repeat::{Guards, Listener, Protocol, Taken, Turn, later_salt};
 pub use rig::{Audience, Rig, Unattended, account_for_killed_run};
-pub use sides::{Arms, add_imported, load_arms, load_side, side_of, side_of_point};
+pub use stored::evidence::{compare_with_records, noise_with_records, read_run_records, reanalyse};
+pub use stored::export::{Export, ExportError, Requests};
+pub use stored::history::load_history;
+pub use stored::import::{Imported, by_setting, import};
+pub use stored::portrait::portray;
+pub use stored::sides::{Arms, add_imported, load_arms, load_side, side_of, side_of_point};
 pub use sweep::Grid;

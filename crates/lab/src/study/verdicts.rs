@@ -11,7 +11,7 @@ use tailmark_record::{Gate, GateCheck, Limit, Visibility, metric};
 
 use super::{Study, answers};
 use crate::compare_with_records;
-use crate::sides::side_of;
+use crate::stored::sides::side_of;
 
 const MOST_LOST_SHARE: f64 = 0.2;
 

@@ -8,7 +8,7 @@ use tailmark_record::store::{FileError, Store};
 use tailmark_record::text::{counted, printable};
 use tailmark_record::{Environment, ForeignRun, Measurement, Origin, Record, Run, Steadiness, Warning, WarningCode};
 
-use crate::sources::{Content, read_all};
+use crate::stored::sources::{Content, read_all};
 
 pub struct Imported {
     /// Each run has its `origin`. Runs that are no repeats of one setting have no summary.

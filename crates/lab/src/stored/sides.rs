@@ -11,8 +11,8 @@ use tailmark_record::store::{FileError, Kind, cell_path, kind_of, read_result, r
 use tailmark_record::sweep::{Point, Sweep};
 use tailmark_record::text::printable;
 
-use crate::import::{Imported, assemble, left_out_as_copy};
-use crate::sources::{Content, read_all};
+use crate::stored::import::{Imported, assemble, left_out_as_copy};
+use crate::stored::sources::{Content, read_all};
 
 /// Results, tables with a row for each run, other tools' results, and folders of any, as one side.
 pub fn load_side(paths: &[PathBuf]) -> Result<Side, FileError> {

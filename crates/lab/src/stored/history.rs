@@ -9,8 +9,8 @@ use tailmark_record::store::{FileError, Kind, Stored, kind_of, parse_result, rea
 use tailmark_record::text::printable;
 use tailmark_record::{ForeignRun, Measurement};
 
-use crate::import::assemble;
-use crate::sources::{entries, name_of, of_aiperf};
+use crate::stored::import::assemble;
+use crate::stored::sources::{entries, name_of, of_aiperf};
 
 /// Of folders in the folder, as downloaded artifacts have.
 const MOST_DEPTH: usize = 3;

@@ -5,7 +5,7 @@ use tailmark_analysis::{Side, Trial};
 use tailmark_record::metric::{Latency, Stat};
 use tailmark_record::store::{FileError, read_samples};
 
-use crate::evidence::{cores_for_each, for_each_run, read_run_records_on};
+use crate::stored::evidence::{cores_for_each, for_each_run, read_run_records_on};
 
 fn tail(trial: &Trial) -> f64 {
     let p99 = |latency: Latency| trial.run.metrics.get(&latency.at(Stat::P99).key());

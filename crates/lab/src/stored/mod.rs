@@ -1,0 +1,9 @@
+//! Reads stored results, tables and other tools' files for `analysis`, which does no I/O. Nothing here sends load.
+
+pub mod evidence;
+pub mod export;
+pub mod history;
+pub mod import;
+pub mod portrait;
+pub mod sides;
+mod sources;
