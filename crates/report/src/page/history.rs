@@ -14,7 +14,8 @@ use crate::paint::{BAD, BOLD, DIM, GOOD, paint};
 use crate::passage::{Passage, passage};
 use crate::table::{Cell, Table};
 use crate::terminal::comparison::verdict;
-use crate::{marks, plan, warning_lines};
+use crate::terminal::plan;
+use crate::{marks, warning_lines};
 
 const MOST_EVENTS: usize = 6;
 const MOST_NAMED: usize = 6;

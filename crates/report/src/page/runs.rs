@@ -12,8 +12,9 @@ use super::{Block, Page, Ruling, Section, Tile, Tone, named, passed, requests};
 use crate::figure::{figure, span, unit, with_unit};
 use crate::paint::{BAD, BOLD, paint};
 use crate::passage::{Passage, passage};
+use crate::terminal::measurement;
 use crate::terminal::telemetry::{diagnosis, telemetry};
-use crate::{marks, measurement, warning_lines};
+use crate::{marks, warning_lines};
 
 const MOST_HEADLINES: usize = 6;
 

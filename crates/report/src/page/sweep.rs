@@ -14,8 +14,9 @@ use super::{Block, Page, Runs, Section, Tone, named, passed, requests};
 use crate::figure::with_unit;
 use crate::paint::{BOLD, paint};
 use crate::passage::{Passage, passage};
+use crate::sweep_warnings;
 use crate::terminal::sweep::{diagnosis, findings, heading, is_of_lengths, knee, lengths, table};
-use crate::{sweep_comparison, sweep_warnings};
+use crate::terminal::sweep_comparison;
 
 fn level_of(plan: &Plan) -> Option<Level> {
     match plan

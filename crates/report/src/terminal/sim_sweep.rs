@@ -9,7 +9,8 @@ use crate::figure::{NONE, column, figure};
 use crate::paint::{BAD, BOLD, CAUTION, DIM, GOOD, paint};
 use crate::passage::{Passage, passage};
 use crate::table::{Cell, Table};
-use crate::{marks, plan, warning_lines};
+use crate::terminal::plan;
+use crate::{marks, warning_lines};
 
 const TERMINAL_ROWS: usize = 16;
 const TERMINAL_LINES: usize = 5;
