@@ -41,6 +41,9 @@ impl Events {
         mut bytes: &[u8],
         each: &mut impl FnMut(Event) -> Result<(), Failure>,
     ) -> Result<(), Failure> {
+        if let Some(data) = self.lone_data(bytes) {
+            return each(Event { data, is_error: false });
+        }
         while !bytes.is_empty() {
             if std::mem::take(&mut self.after_cr) && bytes[0] == b'\n' {
                 bytes = &bytes[1..];
@@ -60,6 +63,15 @@ impl Events {
             bytes = &bytes[end + 1..];
         }
         Ok(())
+    }
+
+    /// Nearly every read is one whole event of one line, which needs no copy.
+    fn lone_data<'a>(&self, bytes: &'a [u8]) -> Option<&'a [u8]> {
+        let is_between =
+            self.partial_line.is_empty() && self.data.is_empty() && self.kind == Kind::Data && !self.after_cr;
+        let line = bytes.strip_prefix(b"data:")?.strip_suffix(b"\n\n").filter(|_| is_between)?;
+        let is_one_line = line.len() <= USUAL_EVENT && memchr::memchr2(b'\n', b'\r', line).is_none();
+        Some(line.trim_ascii()).filter(|data| is_one_line && !data.is_empty())
     }
 
     /// Some servers leave the line ends off their last event.

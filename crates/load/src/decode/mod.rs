@@ -3,6 +3,7 @@
 mod api;
 mod events;
 mod framing;
+mod mould;
 mod reply;
 mod transcript;
 

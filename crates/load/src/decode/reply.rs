@@ -6,6 +6,7 @@ use tailmark_record::{Api, Counter, ErrorKind, Failure, Nanos, Outcome, Record, 
 
 use super::api::{self, Counts, Finish, Text, error_message};
 use super::events::{Event, Events};
+use super::mould::Mould;
 use super::transcript::Transcript;
 use super::{EVENT_LIMIT, Framing, Head, Piece, excerpt, too_large};
 
@@ -55,6 +56,7 @@ struct Output {
     /// The bytes of reasoning that the text begins with.
     reasoning_bytes: usize,
     transcript: Option<Box<Transcript>>,
+    mould: Mould,
     usage: Counts,
     timings: Counts,
     finished: bool,
@@ -98,6 +100,7 @@ impl Reply {
             escaped_text: keep_text.then(|| String::with_capacity(8 * reserved)),
             reasoning_bytes: 0,
             transcript: None,
+            mould: Mould::new(),
             usage: Counts::default(),
             timings: Counts::default(),
             finished: false,
@@ -319,6 +322,10 @@ impl Output {
         if event.is_error {
             return Err(Failure::new(ErrorKind::StreamError, error_message(event.data)));
         }
+        if let Some(piece) = self.mould.text_of(event.data) {
+            self.take_piece(piece);
+            return self.count_chunk(matches!(piece, Text::Answer(_)), at);
+        }
         self.done |= event.data == b"[DONE]";
         self.take_json(event.data, at).map(drop)
     }
@@ -344,17 +351,11 @@ impl Output {
         }
         // A server may cut a character between two events.
         let text = String::from_utf8_lossy(json);
-        let (mut has_output, mut has_answer) = (false, false);
+        let (mut pieces, mut last_piece, mut has_answer) = (0, None, false);
         let reading = api::read(self.api, &text, &mut |piece| {
-            let is_reasoning = matches!(piece, Text::Reasoning(_));
-            (has_output, has_answer) = (true, has_answer || !is_reasoning);
-            self.has_reasoned |= is_reasoning;
-            self.transcript.iter_mut().for_each(|transcript| transcript.take_text(&piece));
-            if let (Text::Reasoning(text) | Text::Answer(text), Some(kept)) = (piece, &mut self.escaped_text) {
-                let leads = is_reasoning && self.reasoning_bytes == kept.len();
-                kept.push_str(text);
-                self.reasoning_bytes += if leads { text.len() } else { 0 };
-            }
+            (pieces, last_piece) = (pieces + 1, Some(piece));
+            has_answer |= !matches!(piece, Text::Reasoning(_));
+            self.take_piece(piece);
         });
         let reading = reading.map_err(|error| {
             Failure::new(ErrorKind::Protocol, format!("the reply is not the API's JSON ({error}): {}", excerpt(json)))
@@ -367,15 +368,11 @@ impl Output {
             if transcript.bytes() > EVENT_LIMIT {
                 return Err(too_large("the reply's text", "16 MiB"));
             }
+        } else if let Some(piece) = last_piece.filter(|_| pieces == 1 && reading.says_nothing()) {
+            self.mould.learn(&text, piece);
         }
-        if has_output {
-            if self.times.len() == self.chunk_limit {
-                return Err(too_large("the reply", format_args!("{} chunks", grouped(self.chunk_limit as u64))));
-            }
-            self.times.push(at);
-            self.step.has_output = true;
-            self.first_answer = self.first_answer.or(has_answer.then_some(at));
-            self.escaped_text.take_if(|kept| kept.len() > EVENT_LIMIT);
+        if pieces > 0 {
+            self.count_chunk(has_answer, at)?;
         }
         (self.usage, self.timings) = (reading.usage.or(self.usage), reading.timings.or(self.timings));
         self.done |= reading.is_last;
@@ -387,5 +384,28 @@ impl Output {
             None => {}
         }
         Ok(reading.is_reply)
+    }
+
+    fn take_piece(&mut self, piece: Text) {
+        let is_reasoning = matches!(piece, Text::Reasoning(_));
+        self.has_reasoned |= is_reasoning;
+        self.transcript.iter_mut().for_each(|transcript| transcript.take_text(&piece));
+        if let (Text::Reasoning(text) | Text::Answer(text), Some(kept)) = (piece, &mut self.escaped_text) {
+            let leads = is_reasoning && self.reasoning_bytes == kept.len();
+            kept.push_str(text);
+            self.reasoning_bytes += if leads { text.len() } else { 0 };
+        }
+    }
+
+    /// Follows the pieces of a chunk with output.
+    fn count_chunk(&mut self, has_answer: bool, at: Nanos) -> Result<(), Failure> {
+        if self.times.len() == self.chunk_limit {
+            return Err(too_large("the reply", format_args!("{} chunks", grouped(self.chunk_limit as u64))));
+        }
+        self.times.push(at);
+        self.step.has_output = true;
+        self.first_answer = self.first_answer.or(has_answer.then_some(at));
+        self.escaped_text.take_if(|kept| kept.len() > EVENT_LIMIT);
+        Ok(())
     }
 }

@@ -10,6 +10,7 @@ pub use json::error_message;
 use tailmark_record::Api;
 
 /// A piece of output. None is empty.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Text<'a> {
     Reasoning(&'a str),
     /// Content, a refusal, or part of a tool call.
@@ -32,6 +33,13 @@ pub(super) struct Reading<'a> {
     pub timings: Counts,
 }
 
+impl Reading<'_> {
+    /// Of the stream's end or its counts.
+    pub fn says_nothing(&self) -> bool {
+        !self.is_error && !self.is_last && self.finish.is_none() && [self.usage, self.timings] == [Counts::default(); 2]
+    }
+}
+
 pub(super) enum Finish<'a> {
     AtTheLimit,
     Natural,
@@ -52,7 +60,7 @@ impl<'a> Finish<'a> {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) struct Counts {
     pub prompt: Option<u32>,
     pub output: Option<u32>,
