@@ -5,6 +5,7 @@ use std::process::ExitCode;
 use tailmark_lab::PreflightError;
 use tailmark_load::SetupError;
 use tailmark_probe::TooFewDescriptors;
+use tailmark_record::Stop;
 use tailmark_record::store::FileError;
 use tailmark_sim::ProfileError;
 
@@ -27,6 +28,12 @@ impl From<Exit> for ExitCode {
     fn from(exit: Exit) -> Self {
         (exit as u8).into()
     }
+}
+
+/// `None` where a command ran to its end, or to a limit of the user's.
+pub fn exit_of_stop(stop: Option<Stop>) -> Option<Exit> {
+    let stop = stop.filter(|stop| !stop.is_a_limit())?;
+    Some(if stop == Stop::Interrupted { Exit::Interrupted } else { Exit::NoMeasurement })
 }
 
 pub type Outcome = Result<Exit, Fault>;

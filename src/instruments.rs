@@ -4,7 +4,7 @@ use std::thread;
 use std::time::Instant;
 
 use tailmark_lab::Ready;
-use tailmark_load::{Access, Client, Page};
+use tailmark_load::{Access, Page};
 use tailmark_probe::{
     EngineReader, Instrument, LocalGpus, Monitored, Whereabouts, gpu_command, parse_readings, whereabouts,
 };
@@ -34,9 +34,9 @@ pub struct Wanted<'a> {
 
 impl Wanted<'_> {
     /// A source that was asked for and fails gets a warning now, and the measurement goes on.
-    pub fn attach(self, client: Client, ready: &mut Ready) -> Monitored<Client> {
+    pub fn attach<B>(self, backend: B, ready: &mut Ready) -> Monitored<B> {
         if !ready.plan.telemetry.sampled {
-            return Monitored::new(client, Vec::new(), Vec::new());
+            return Monitored::new(backend, Vec::new(), Vec::new());
         }
         let mut warn = |flag: &str, failure: Option<String>| {
             let message = |why| format!("{flag} can't be read, so its figures may be missing: {why}");
@@ -64,7 +64,7 @@ impl Wanted<'_> {
             true => own_pages(self.servers, ready.environment.server.engine),
             false => self.metrics,
         };
-        Monitored::new(client, distinct(pages, Page::is_same).into_iter().map(engine).collect(), gpus)
+        Monitored::new(backend, distinct(pages, Page::is_same).into_iter().map(engine).collect(), gpus)
     }
 }
 

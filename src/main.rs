@@ -65,6 +65,9 @@ enum Command {
     Export(commands::export::Args),
     /// Draw results as one self-contained page, as Markdown or as JUnit XML
     Report(commands::report::Args),
+    /// Join the results of `run --shard` from many machines into one
+    #[command(after_help = exit::HELP)]
+    Merge(commands::merge::Args),
     /// Complete a result whose process was killed, from its raw records
     Recover(recover::Args),
     /// Say what exactly is being measured
@@ -79,6 +82,8 @@ enum Command {
     Schema(commands::schema::Args),
     #[command(name = keep::NAME, hide = true)]
     Keep,
+    #[command(name = flags::SHARD_COMMAND, hide = true)]
+    Shard,
     /// Use the simulator
     #[command(subcommand)]
     Sim(sim::Command),
@@ -104,12 +109,14 @@ fn dispatch() -> exit::Outcome {
         Command::Import(args) => commands::import::run(&args),
         Command::Export(args) => commands::export::run(&args),
         Command::Report(args) => commands::report::run(&args),
+        Command::Merge(args) => commands::merge::run(&args),
         Command::Recover(args) => recover::run(&args),
         Command::Env(command) => env::run(&command),
         Command::Doctor(args) => doctor::run(&args),
         Command::Completions(args) => commands::completions::run(&args),
         Command::Schema(args) => commands::schema::run(&args),
         Command::Keep => keep::run(),
+        Command::Shard => commands::shard::run(),
         Command::Sim(command) => sim::run(&command),
     }
 }

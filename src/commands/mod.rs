@@ -15,6 +15,7 @@ pub mod experiment;
 pub mod export;
 pub mod import;
 pub mod keep;
+pub mod merge;
 pub mod noise;
 pub mod recover;
 pub mod report;
@@ -22,6 +23,7 @@ pub mod run;
 mod saving;
 pub mod schema;
 mod series;
+pub mod shard;
 pub mod sim;
 pub mod sweep;
 

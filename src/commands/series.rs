@@ -6,12 +6,12 @@ use tailmark_analysis::{Setup, Side};
 use tailmark_lab::{Audience, Draft, Listener};
 use tailmark_record::capacity::Step;
 use tailmark_record::store::Kind;
-use tailmark_record::{Cache, Gate, Level, Plan, Progress, Run, Series, Slo, Stop, Think, Warning, WarningCode};
+use tailmark_record::{Cache, Gate, Level, Plan, Progress, Run, Series, Slo, Think, Warning, WarningCode};
 
 use super::run::require_measurable;
 use crate::console::{self, Follower};
-use crate::exit::{Exit, Fault};
-use crate::flags::{Connected, GuardFlags, NoteFlags, TargetFlags, VerdictFlags};
+use crate::exit::Fault;
+use crate::flags::{Connected, GuardFlags, Launcher, NoteFlags, TargetFlags, VerdictFlags};
 use crate::signals::Signals;
 
 #[derive(clap::Args)]
@@ -59,12 +59,12 @@ pub fn aim(plan: Plan, target: &TargetFlags, slo: Option<&Slo>) -> Result<Plan, 
 pub fn connect(
     kind: Kind,
     draft: Draft,
-    (target, guards): (&TargetFlags, &GuardFlags),
+    (target, launcher, guards): (&TargetFlags, Option<Launcher>, &GuardFlags),
     salt: u64,
     notes: &[(String, String)],
 ) -> Result<(Connected, Series), Fault> {
     let guards = guards.guards();
-    let mut connected = target.connect(draft, guards.budget, salt, guards.max_time)?;
+    let mut connected = target.connect_through(launcher, draft, guards.budget, salt, guards.max_time)?;
     let plan = &connected.ready.plan;
     if plan.cache == Cache::Reset {
         connected.backend.reset_cache().map_err(Fault::usage)?;
@@ -93,12 +93,6 @@ pub fn require_one_content(named: [(&str, &Plan); 2], level: Level, verdict: &Ve
         Side { name: name.into(), setups: vec![setup], ..Side::default() }
     });
     super::require_one_workload(&[&baseline, &current], verdict.allow_different_workloads)
-}
-
-/// `None` where it ran to its end, or to a limit of the user's.
-pub fn exit_of_stop(series: &Series) -> Option<Exit> {
-    let stop = series.stopped.filter(|stop| !stop.is_a_limit())?;
-    Some(if stop == Stop::Interrupted { Exit::Interrupted } else { Exit::NoMeasurement })
 }
 
 /// Tells each run of a sweep, or each step of a search.

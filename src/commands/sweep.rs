@@ -11,8 +11,8 @@ use super::compare::sweeps::Baseline;
 use super::saving::{save, unused_name};
 use super::series::{self, OutcomeFlags, Teller};
 use crate::console;
-use crate::exit::{Exit, Outcome};
-use crate::flags::{Connected, GuardFlags, LoadFlags, TargetFlags};
+use crate::exit::{Exit, Outcome, exit_of_stop};
+use crate::flags::{Connected, GuardFlags, LauncherFlags, LoadFlags, TargetFlags};
 use crate::signals::Signals;
 
 const CURRENT: &str = "this sweep";
@@ -45,6 +45,8 @@ pub struct Args {
     slo: Option<Slo>,
     #[command(flatten)]
     outcome: OutcomeFlags,
+    #[command(flatten)]
+    launcher: LauncherFlags,
 }
 
 pub fn run(args: &Args) -> Outcome {
@@ -52,6 +54,7 @@ pub fn run(args: &Args) -> Outcome {
     let (plan, mut grid) = args.load.grid()?;
     let plan = series::aim(plan, &args.target, args.slo.as_ref())?;
     let (first, repeat) = (grid.levels[0], plan.repeat);
+    let launcher = args.launcher.launcher(&first.over(&plan), &args.load.content)?;
     let draft = Draft::new(on_average(&plan, &grid), args.load.content.rows()?);
     let baseline = args.outcome.baseline()?.map(|path| Baseline::read(path, verdict)).transpose()?;
     if let Some(baseline) = &baseline {
@@ -70,13 +73,14 @@ pub fn run(args: &Args) -> Outcome {
     }
     let output = args.outcome.output.clone().unwrap_or_else(unused_name);
     Store::check(&output)?;
-    if args.target.is_real_server() && first.axis() == Axis::Concurrency && grid.may_end_from.is_none() {
+    let sends_itself = args.target.is_real_server() && launcher.is_none();
+    if sends_itself && first.axis() == Axis::Concurrency && grid.may_end_from.is_none() {
         tailmark_probe::reserve_descriptors(grid.levels.iter().map(|level| level.size() as u64).max().unwrap_or(0))?;
     }
 
     let salt = args.load.salt(args.target.is_real_server());
     let (Connected { mut backend, mut ready }, mut series) =
-        series::connect(Kind::Sweep, draft, (&args.target, &args.guards), salt, &notes)?;
+        series::connect(Kind::Sweep, draft, (&args.target, launcher, &args.guards), salt, &notes)?;
     for plan in [&mut ready.plan, &mut series.plan] {
         *plan = Plan { repeat, ..first.over(plan) };
     }
@@ -104,7 +108,7 @@ pub fn run(args: &Args) -> Outcome {
     // A gate that found nothing to judge has not passed.
     let gate = gate.or((!verdict.fail_on_regression.is_empty()).then_some(Gate::Inconclusive));
     let is_empty = sweep.points.iter().all(|point| point.summary.is_empty());
-    let failure = series::exit_of_stop(&sweep.series).or(is_empty.then_some(Exit::NoMeasurement));
+    let failure = exit_of_stop(sweep.series.stopped).or(is_empty.then_some(Exit::NoMeasurement));
     let saved = save(&mut store, &sweep, &output, failure.is_none() && args.outcome.may_replace(&output, gate));
     console::note("\n");
     let text = || {

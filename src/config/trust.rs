@@ -7,7 +7,7 @@ use super::document::Problem;
 use super::layers::{Setting, Settings};
 use crate::flags::USUAL_KEYS;
 
-const PROGRAMS: [&str; 3] = ["gpu-command", "on", "arm"];
+const PROGRAMS: [&str; 4] = ["gpu-command", "on", "arm", "launcher"];
 /// These choose which key is sent, or who gets to read it.
 const OF_A_KEYS_WAY: [&str; 5] = ["api-key-env", "url", "proxy", "insecure", "ca-file"];
 

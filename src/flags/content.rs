@@ -3,7 +3,7 @@
 use std::num::NonZeroU32;
 use std::str::FromStr;
 
-use tailmark_corpus::Unmeasured;
+use tailmark_corpus::{Reading, Unmeasured};
 use tailmark_record::{CorpusUse, History, ImageSize, Images, Lengths, Mix, Plan, Prefixes, Sessions, Think};
 use tailmark_workload::Preset;
 
@@ -156,6 +156,10 @@ impl ContentFlags {
 
     pub fn rows(&self) -> Result<Option<Unmeasured>, Fault> {
         self.corpus.as_ref().map(|place| self.reading.load(place)).transpose()
+    }
+
+    pub fn reading(&self) -> Result<Option<Reading>, Fault> {
+        self.corpus.as_ref().map(|place| self.reading.reading(place)).transpose()
     }
 
     fn prefixes(&self, base: &Plan, prompt_tokens: Lengths) -> Result<Option<Prefixes>, Fault> {

@@ -40,8 +40,12 @@ impl DrawFlags {
         Ok(Plan { hang_up, seed: self.seed, cache: self.cache, cooldown: self.cooldown, ..plan })
     }
 
-    /// A server may remember an earlier measurement's prompts, so a cold one needs text of its own.
     pub fn salt(&self, is_real_server: bool) -> u64 {
-        self.salt.unwrap_or_else(|| if is_real_server && self.cache == Cache::Cold { fresh_salt() } else { 0 })
+        self.salt_or(is_real_server, fresh_salt)
+    }
+
+    /// A server may remember an earlier measurement's prompts, so a cold one needs `fresh` text.
+    pub fn salt_or(&self, is_real_server: bool, fresh: impl FnOnce() -> u64) -> u64 {
+        self.salt.unwrap_or_else(|| if is_real_server && self.cache == Cache::Cold { fresh() } else { 0 })
     }
 }

@@ -125,4 +125,8 @@ impl LoadFlags {
     pub fn salt(&self, is_real_server: bool) -> u64 {
         self.draws.salt(is_real_server)
     }
+
+    pub fn salt_or(&self, is_real_server: bool, fresh: impl FnOnce() -> u64) -> u64 {
+        self.draws.salt_or(is_real_server, fresh)
+    }
 }

@@ -4,6 +4,7 @@ use std::num::NonZeroU32;
 use std::path::PathBuf;
 
 use serde_json::{Map, Value};
+use tailmark_fleet::Launched;
 use tailmark_lab::{Draft, Preflight, Ready};
 use tailmark_load::{Access, Client, Endpoint, Header, ProxyChoice, Threads};
 use tailmark_record::text::printable;
@@ -12,7 +13,7 @@ use tailmark_sim::{Profile, Simulator};
 use tailmark_workload::{Hub, Tokenizer};
 
 use super::telemetry::TelemetryFlags;
-use super::{amount, count};
+use super::{Launcher, amount, count};
 use crate::exit::Fault;
 
 /// Fields that a request's timing or counts rest on, each with what to use instead.
@@ -167,6 +168,18 @@ impl TargetFlags {
     /// `draft` has been through [`Self::apply`].
     pub fn connect(
         &self,
+        draft: Draft,
+        budget: Budget,
+        salt: u64,
+        max_time: Option<Nanos>,
+    ) -> Result<Connected, Fault> {
+        self.connect_through(None, draft, budget, salt, max_time)
+    }
+
+    /// With a `launcher`, its shards send the load.
+    pub fn connect_through(
+        &self,
+        launcher: Option<Launcher>,
         mut draft: Draft,
         budget: Budget,
         salt: u64,
@@ -181,12 +194,13 @@ impl TargetFlags {
             let backend = Box::new(Simulator::new(self.profile()?.unwrap_or_default()));
             return Ok(Connected { backend, ready: self.offline(draft, budget)? });
         };
-        let plan = &draft.plan;
+        let plan = draft.plan.clone();
         let most_sent = match (plan.warmup, plan.length, plan.shape.rate()) {
             (Extent::Requests(warmup), Extent::Requests(measured), Some(_)) => warmup.saturating_add(measured),
             _ => u64::MAX,
         };
-        tailmark_probe::reserve_descriptors(most_sent.min(plan.shape.width().unwrap_or(0).into()))?;
+        let width = plan.own_shape().width().filter(|_| launcher.is_none());
+        tailmark_probe::reserve_descriptors(most_sent.min(width.unwrap_or(0).into()))?;
         let threads =
             self.io_threads.and_then(|count| count.try_into().ok()).map_or(Threads::AsNeeded, Threads::Exactly);
         let mut client = Client::new(access, threads)?;
@@ -202,7 +216,16 @@ impl TargetFlags {
             salt,
         };
         let mut ready = preflight.run(&mut client, draft, budget)?;
-        let backend = Box::new(self.telemetry.wanted(&servers)?.attach(client, &mut ready));
+        let wanted = self.telemetry.wanted(&servers)?;
+        let backend: Box<dyn Backend + Send> = match launcher {
+            Some(launcher) => {
+                let crew = launcher.launch(&servers, threads, plan, &mut ready)?;
+                Box::new(wanted.attach(Launched::new(client, crew), &mut ready))
+            }
+            // One shard's samples serve for all.
+            None if plan.shard_id().index() > 0 => Box::new(client),
+            None => Box::new(wanted.attach(client, &mut ready)),
+        };
         Ok(Connected { backend, ready })
     }
 

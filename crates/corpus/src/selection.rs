@@ -4,6 +4,7 @@ use std::fmt;
 use std::num::NonZeroU32;
 use std::str::FromStr;
 
+use serde::{Deserialize, Serialize};
 use tailmark_record::Nanos;
 
 use crate::read::{MOST_TOKENS, parse_date};
@@ -11,7 +12,7 @@ use crate::{Input, Sample};
 
 const DAY: Nanos = Nanos::from_secs(86_400);
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Selection {
     /// A row is taken if its route or its model is one of these. Empty for all.
     pub routes: Vec<String>,
@@ -54,7 +55,7 @@ impl fmt::Display for Selection {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Since {
     /// Counted back from the newest row, so that a file gives the same rows on any day.
     Last(Nanos),
@@ -82,7 +83,7 @@ impl fmt::Display for Since {
 }
 
 /// Offsets from the first row. The end is not included.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TimeWindow {
     pub from: Nanos,
     pub to: Option<Nanos>,
@@ -127,7 +128,7 @@ fn exact_span(span: Nanos) -> String {
 }
 
 /// A factor on the lengths of rows without text.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Scale(f64);
 
 impl Scale {

@@ -1,6 +1,6 @@
 //! What a plan will send, worked out without sending it.
 
-use tailmark_record::{Extent, Forecast, Lane, Plan, Prices, Spend};
+use tailmark_record::{Extent, Forecast, Lane, Nanos, Plan, Prices, Spend};
 
 /// Requests a second, where the plan sets them.
 fn rate(plan: &Plan, lane: Lane) -> Option<f64> {
@@ -28,6 +28,14 @@ pub(crate) fn seconds(plan: &Plan, lane: Lane) -> Option<f64> {
         Extent::Requests(count) => rate(plan, lane).map(|rate| count as f64 / rate),
         Extent::Time(span) => Some(span.secs()),
     }
+}
+
+/// From the start of one run of a shard to that of the next, with room for the last replies. `None` where a run's time
+/// depends on the server's speed.
+pub fn usual_run_every(plan: &Plan) -> Option<Nanos> {
+    const LEAST_ROOM_S: f64 = 10.0;
+    let planned = seconds(plan, Lane::Warmup)? + seconds(plan, Lane::Main)?;
+    Some(Nanos::from_secs_f64((planned + LEAST_ROOM_S.max(planned / 2.0)).ceil()) + plan.cooldown)
 }
 
 /// Counts are expected values where arrivals or lengths are drawn at random.

@@ -15,6 +15,9 @@ use tailmark_workload::{Recorded, Synthetic, Writer};
 use crate::Ready;
 use crate::watch::Watch;
 
+/// A shard writes its first requests and opens its connections this long before a run's set time.
+pub const SHARD_LEAD: Nanos = Nanos::from_secs(3);
+
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Guards {
     pub budget: Budget,
@@ -121,7 +124,12 @@ impl Protocol<'_> {
     }
 
     fn cool_down(&self, backend: &mut dyn Backend, listener: &dyn Listener, index: u32) -> Option<Stop> {
-        let until = backend.elapsed() + if index == 0 { Nanos::ZERO } else { self.plan.cooldown };
+        let pause = match self.plan.timetable() {
+            Some(timetable) => backend.time_until(timetable.start_of(index)) - SHARD_LEAD,
+            None if index == 0 => Nanos::ZERO,
+            None => self.plan.cooldown,
+        };
+        let until = backend.elapsed() + pause;
         loop {
             if listener.is_interrupted() {
                 return Some(Stop::Interrupted);
@@ -175,16 +183,20 @@ impl Protocol<'_> {
         turn: Turn,
         listener: &mut dyn Listener,
     ) -> Result<Taken, BackendError> {
-        let (&Turn { index, salt, .. }, plan, writer) = (&turn, self.plan, self.writer);
-        let seed = if plan.vary_seed && index > 0 { mix(plan.seed, index.into()) } else { plan.seed };
-        let source: &dyn Source = match plan.corpus.as_ref().zip(self.corpus) {
-            Some((usage, corpus)) => &Recorded { plan, usage, corpus, writer, seed, salt, run: index.into() },
-            None => &Synthetic { plan, writer, seed, salt },
-        };
-        self.run_from(source, backend, turn, listener)
+        self.run_from(self.source(turn.index, turn.salt).as_ref(), backend, turn, listener)
     }
 
-    /// The same, with requests of the caller's own.
+    /// The requests of run `index`, from 0.
+    pub fn source(&self, index: u32, salt: u64) -> Box<dyn Source + '_> {
+        let (plan, writer) = (self.plan, self.writer);
+        let seed = if plan.vary_seed && index > 0 { mix(plan.seed, index.into()) } else { plan.seed };
+        match plan.corpus.as_ref().zip(self.corpus) {
+            Some((usage, corpus)) => Box::new(Recorded { plan, usage, corpus, writer, seed, salt, run: index.into() }),
+            None => Box::new(Synthetic { plan, writer, seed, salt }),
+        }
+    }
+
+    /// One run, with requests of the caller's own.
     pub fn run_from(
         &self,
         source: &dyn Source,
@@ -193,7 +205,7 @@ impl Protocol<'_> {
         listener: &mut dyn Listener,
     ) -> Result<Taken, BackendError> {
         let (Turn { index, salt, tag, spent, template_tokens, log }, plan) = (turn, self.plan);
-        if plan.cache == Cache::Reset {
+        if plan.cache == Cache::Reset && plan.shard_id().index() == 0 {
             backend.reset_cache()?;
         }
         let context = RunContext { plan, template_tokens, extra: self.extra };

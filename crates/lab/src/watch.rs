@@ -2,7 +2,7 @@
 
 use tailmark_analysis::{RunContext, Tally};
 use tailmark_record::store::{FileError, RecordLog};
-use tailmark_record::{ErrorKind, Extent, Nanos, Observer, Phase, Plan, Progress, Pulse, Record, Sample, Stop};
+use tailmark_record::{ErrorKind, Extent, Nanos, Observer, Phase, Plan, Progress, Pulse, Record, Sample, Start, Stop};
 
 use crate::Listener;
 
@@ -60,7 +60,9 @@ impl<'a> Watch<'a> {
             _ => (self.plan.length, pulse.window_start.unwrap_or(pulse.now)),
         };
         let share = match extent {
-            Extent::Requests(count) => self.finished[pulse.phase.lane() as usize] as f64 / count as f64,
+            Extent::Requests(count) => {
+                self.finished[pulse.phase.lane() as usize] as f64 / (count as f64 * self.plan.own_share())
+            }
             Extent::Time(span) => (pulse.now - since).secs() / span.secs(),
         };
         share.min(1.0)
@@ -68,6 +70,10 @@ impl<'a> Watch<'a> {
 }
 
 impl Observer for Watch<'_> {
+    fn start(&mut self) -> Start {
+        self.plan.timetable().map_or(Start::Now, |timetable| Start::At(timetable.start_of(self.progress.run)))
+    }
+
     fn record(&mut self, record: Record) {
         self.finished[record.phase.lane() as usize] += 1;
         self.progress.finished += 1;

@@ -2,8 +2,10 @@
 
 use std::num::NonZeroUsize;
 use std::thread;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 use tailmark_record::{
     Backend, BackendError, Clock, Engine, ErrorKind, Failure, Nanos, Observer, Prompt, Record, RunEnd, RunOrder,
     ServerInfo, Source, Target, Wording,
@@ -14,7 +16,7 @@ use crate::request::{Details, Template};
 use crate::{Access, Endpoint, Model, SetupError, discover, run};
 
 /// How many threads send and read.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Threads {
     /// As many as the load looks to need, and more when one gets busy.
     #[default]
@@ -90,6 +92,12 @@ impl Client {
         &self.server
     }
 
+    /// Takes another client's word for the engine, and sees that every replica can be reached from here too.
+    pub fn adopt(&mut self, server: ServerInfo) -> Result<(), BackendError> {
+        self.server = server;
+        self.all().try_for_each(|client| client.replica().map(drop))
+    }
+
     /// Sends one request for one token.
     pub fn check(&self, target: &Target, prompt: &str, patience: Nanos) -> Record {
         let prompt = Prompt { wording: Wording::Text(prompt.into()), fields: <_>::default(), tokens: None };
@@ -133,5 +141,9 @@ impl Backend for Client {
 
     fn elapsed(&self) -> Nanos {
         self.made.elapsed().into()
+    }
+
+    fn time_until(&self, time: Timestamp) -> Nanos {
+        Duration::try_from(time.duration_since(Timestamp::now())).map_or(Nanos::ZERO, Nanos::from)
     }
 }

@@ -15,5 +15,5 @@ pub mod witness;
 
 pub use client::{Client, Threads};
 pub use discover::Model;
-pub use net::{Access, Endpoint, Header, Ping, Pings, ProxyChoice, SetupError};
+pub use net::{Access, Endpoint, Header, Ping, Pings, ProxyChoice, SetupError, lead_over_server};
 pub use page::Page;

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use tailmark_record::{
     Backend, BackendError, EngineReading, GpuReading, Nanos, Observer, Pulse, Reading, Record, RunEnd, RunOrder,
-    Sample, Source, Stop,
+    Sample, Source, Start, Stop,
 };
 
 /// For the engines' readings just before and after a run.
@@ -149,6 +149,10 @@ impl<B: Backend> Backend for Monitored<B> {
         self.backend.elapsed()
     }
 
+    fn time_until(&self, time: jiff::Timestamp) -> Nanos {
+        self.backend.time_until(time)
+    }
+
     fn outstanding(&mut self) -> Option<u64> {
         let held = |taken: &Taken| match taken.reading {
             Reading::Engine(EngineReading { running, waiting, .. }) => Some((running? + waiting?).ceil() as u64),
@@ -193,6 +197,10 @@ impl Tap<'_> {
 }
 
 impl Observer for Tap<'_> {
+    fn start(&mut self) -> Start {
+        self.observer.start()
+    }
+
     fn began(&mut self, now: Nanos) {
         self.origin = Instant::now().checked_sub(now.into());
         (self.start)();

@@ -47,7 +47,7 @@ impl Spend {
 }
 
 /// A request is charged in full before it is sent, so requests in flight can't carry the total past a limit.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Budget {
     pub max_tokens: Option<u64>,
     pub max_cost: Option<f64>,
@@ -56,6 +56,16 @@ pub struct Budget {
 }
 
 impl Budget {
+    /// This `share` of what is left, with nothing spent.
+    pub fn part(self, share: f64) -> Self {
+        Self {
+            max_tokens: self.max_tokens.map(|all| (all.saturating_sub(self.spent.tokens()) as f64 * share) as u64),
+            max_cost: self.max_cost.map(|all| (all - self.spent.cost(self.prices)).max(0.0) * share),
+            spent: Spend::default(),
+            ..self
+        }
+    }
+
     /// Charges `spend`, or names the limit that it would pass.
     pub fn reserve(&mut self, spend: Spend) -> Result<(), Stop> {
         let total = self.spent.plus(spend);

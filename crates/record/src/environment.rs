@@ -6,7 +6,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::Machine;
+use crate::{ClockCheck, Machine};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -26,6 +26,9 @@ pub struct Environment {
     /// What the server adds to every prompt: its chat template, or a start token.
     pub template_tokens: u32,
     pub proxy: Option<String>,
+    /// Of a shard.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub clock_check: Option<ClockCheck>,
 }
 
 /// Where and how the server runs. What could not be seen is absent, and never guessed.

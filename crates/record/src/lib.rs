@@ -42,6 +42,7 @@ pub mod store;
 pub mod sweep;
 pub mod text;
 mod time;
+mod unison;
 mod warning;
 
 pub use audit::{Audit, Claim, ClaimTally, Conclusion, Score, ScoredClaim};
@@ -59,21 +60,22 @@ pub use noise::{Bounds, Flip, Forensics, MetricNoise, Mode, Noise, RepeatsNeeded
 pub use origin::{Detail, ForeignRun, Origin, Tool};
 pub use plan::{
     Api, Arrivals, Cache, CorpusUse, Course, Extent, Footprint, History, ImageSize, Images, LimitField, Plan, Prefixes,
-    Rate, Salting, Sessions, Shape, Target, Telemetry, Think, WeightedModel,
+    Rate, Salting, Sessions, Shape, Shard, ShardId, Target, Telemetry, Think, Timetable, WeightedModel,
 };
 pub use progress::{Forecast, Progress};
 pub use record::{Counter, ErrorKind, Failure, Outcome, Phase, Record};
 pub use sample::{EngineReading, GpuReading, Reading, Sample, Throttle};
 pub use schedule::{Schedule, Ticket};
 pub use seam::{
-    Backend, BackendError, ClientLoad, Lane, Observer, Prompt, Pulse, Request, RunEnd, RunOrder, Segment, Source, Stop,
-    Window, Wording,
+    Backend, BackendError, ClientLoad, Lane, Observer, Prompt, Pulse, Request, RunEnd, RunOrder, Segment, Source,
+    Start, Stop, Window, Wording,
 };
 pub use secret::take_secrets;
 pub use series::{Axis, Level, Series};
 pub use size::Bytes;
 pub use slo::{Slo, SloLimit};
 pub use time::Nanos;
+pub use unison::{ClockCheck, Lead, Part, Skew, Straggler, Unison};
 pub use warning::{Warning, WarningCode};
 
 /// Stores a type in JSON as the text that its flag takes.

@@ -8,7 +8,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use crate::environment::{Engine, Environment};
 use crate::metric::{self, Unit};
 use crate::{
-    Bounds, Breakdown, ClientLoad, Comparison, ErrorKind, Finding, Noise, Origin, Plan, Spend, Stop, Warning,
+    Bounds, Breakdown, ClientLoad, Comparison, ErrorKind, Finding, Noise, Origin, Plan, Spend, Stop, Unison, Warning,
     WarningCode, Window,
 };
 
@@ -133,6 +133,9 @@ pub struct Run {
     pub slo: Vec<SloCheck>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub client: Option<ClientLoad>,
+    /// Of a run that several clients sent.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shards: Option<Unison>,
     /// Of a run that another tool measured.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub origin: Option<Box<Origin>>,

@@ -4,13 +4,14 @@
 
 use std::fmt;
 
+use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::fit::Excursion;
 use crate::time::seconds;
-use crate::{Budget, Nanos, Phase, Plan, Record, Sample, Spend};
+use crate::{Budget, Nanos, Phase, Plan, Record, Sample, Spend, Unison};
 
 pub trait Backend {
     /// Sends one run's load, and hands the observer a record of each request that fell due.
@@ -28,6 +29,11 @@ pub trait Backend {
 
     /// The time since the backend was made, on its own clock.
     fn elapsed(&self) -> Nanos;
+
+    /// How long it is until the wall clock shows `time`. In virtual time, nothing is waited for.
+    fn time_until(&self, _time: Timestamp) -> Nanos {
+        Nanos::ZERO
+    }
 
     /// The requests that the server has running or waiting now. `None` where it doesn't say.
     fn outstanding(&mut self) -> Option<u64> {
@@ -63,6 +69,11 @@ pub trait Source: Sync {
 
     /// The tokens in a reply, for servers that don't count. `None` without a tokenizer.
     fn count_tokens(&self, text: &str) -> Option<u32>;
+
+    /// Where the requests follow from the plan and a salt, so that another process can make them too.
+    fn salt(&self) -> Option<u64> {
+        None
+    }
 }
 
 /// The warm-up has its own sequence of sessions, so that its length never changes the measured ones.
@@ -143,6 +154,11 @@ pub enum Wording {
 }
 
 pub trait Observer {
+    /// Asked of a shard, once it is ready to send. The answer may take its time.
+    fn start(&mut self) -> Start {
+        Start::Now
+    }
+
     /// Called once, as soon as the run's clock has started, with its time.
     fn began(&mut self, _now: Nanos) {}
 
@@ -155,7 +171,16 @@ pub trait Observer {
     fn pulse(&mut self, pulse: Pulse) -> Option<Stop>;
 }
 
+/// When a run's clock starts.
 #[derive(Clone, Copy, Debug)]
+pub enum Start {
+    Now,
+    /// Even where that has passed.
+    At(Timestamp),
+    Never(Stop),
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Pulse {
     pub now: Nanos,
     pub phase: Phase,
@@ -245,14 +270,19 @@ pub struct RunEnd {
     pub client: Option<ClientLoad>,
     /// Of a simulator with a fitted profile.
     pub excursion: Option<Excursion>,
+    pub shards: Option<Unison>,
 }
 
 /// How hard the client worked.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ClientLoad {
     pub io_threads: u32,
     /// The share of one core that the busiest I/O thread used.
     pub busiest_thread_cpu: f64,
-    /// The cores that the whole process used.
+    /// The cores that the whole process used; with shards, the busiest one.
     pub process_cpu: f64,
+    /// How long after the run's set time a shard was ready.
+    #[serde(rename = "late_s", with = "seconds", default, skip_serializing_if = "Nanos::is_zero")]
+    #[schemars(with = "f64")]
+    pub late: Nanos,
 }

@@ -61,11 +61,13 @@ pub enum WarningCode {
     ServerLost,
     NothingMeasured,
     WrongPool,
+    ShardsApart,
 
     Partial,
     Errors,
     ClientLag,
     ClientCpu,
+    ShardsAskew,
     RateShortfall,
     FewSamples,
     CoarseWindow,
@@ -172,6 +174,7 @@ impl WarningCode {
                 | Self::ServerLost
                 | Self::NothingMeasured
                 | Self::WrongPool
+                | Self::ShardsApart
                 | Self::TooManyFailures
         )
     }

@@ -1,5 +1,7 @@
 //! How the server's count of a prompt follows from its words.
 
+use serde::{Deserialize, Serialize};
+
 /// The server counted `tokens` in a prompt of `words`.
 #[derive(Clone, Copy, Debug)]
 pub struct Count {
@@ -7,7 +9,7 @@ pub struct Count {
     pub tokens: u32,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Calibration {
     /// The chat template and the start token.
     overhead: f64,

@@ -236,4 +236,8 @@ impl Source for Recorded<'_> {
     fn count_tokens(&self, text: &str) -> Option<u32> {
         self.writer.tokenizer()?.count(text)
     }
+
+    fn salt(&self) -> Option<u64> {
+        Some(self.salt)
+    }
 }

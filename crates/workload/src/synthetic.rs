@@ -79,4 +79,8 @@ impl Source for Synthetic<'_> {
     fn count_tokens(&self, text: &str) -> Option<u32> {
         self.writer.tokenizer()?.count(text)
     }
+
+    fn salt(&self) -> Option<u64> {
+        Some(self.salt)
+    }
 }

@@ -16,8 +16,8 @@ use super::compare::capacities::Baseline;
 use super::saving::{save, unused_name};
 use super::series::{self, OutcomeFlags, Teller};
 use crate::console;
-use crate::exit::{Exit, Outcome};
-use crate::flags::{Connected, ContentFlags, DrawFlags, GuardFlags, TargetFlags};
+use crate::exit::{Exit, Outcome, exit_of_stop};
+use crate::flags::{Connected, ContentFlags, DrawFlags, GuardFlags, LauncherFlags, TargetFlags};
 use crate::signals::Signals;
 
 pub const EXIT_HELP: &str = "Exit codes: 0 a capacity was found, 1 no load meets the SLO or a gate failed, 2 bad usage or \
@@ -42,12 +42,15 @@ pub struct Args {
     guards: GuardFlags,
     #[command(flatten)]
     outcome: OutcomeFlags,
+    #[command(flatten)]
+    launcher: LauncherFlags,
 }
 
 pub fn run(args: &Args) -> Outcome {
     let (signals, notes, verdict) = (Signals::listen(), args.outcome.notes.notes()?, &args.outcome.verdict);
     let recipe = args.search.recipe()?;
     let plan = args.search.plan(args.draws.apply(args.content.plan()?)?, &recipe);
+    let launcher = args.launcher.launcher(&plan, &args.content)?;
     let draft = Draft::new(series::aim(plan, &args.target, Some(&args.slo))?, args.content.rows()?);
     let baseline = args.outcome.baseline()?.map(|path| Baseline::read(path, verdict)).transpose()?;
     baseline.iter().try_for_each(|baseline| baseline.require_match(CURRENT, &draft.plan, recipe.by, verdict))?;
@@ -66,7 +69,7 @@ pub fn run(args: &Args) -> Outcome {
 
     let salt = args.draws.salt(args.target.is_real_server());
     let (Connected { mut backend, ready }, mut series) =
-        series::connect(Kind::Capacity, draft, (&args.target, &args.guards), salt, &notes)?;
+        series::connect(Kind::Capacity, draft, (&args.target, launcher, &args.guards), salt, &notes)?;
     add_caveats(&mut series.warnings, &ready.plan, &recipe);
     let (mut search, mut store) = match earlier {
         Some(earlier) => earlier.resume(series, recipe)?,
@@ -99,7 +102,7 @@ pub fn run(args: &Args) -> Outcome {
     console::answer(args.outcome.json, &search, text, &[]);
     console::note(&format!("\n{}", tailmark_report::search_warnings(&search, told)));
     console::note(&saved?);
-    Ok(series::exit_of_stop(&search.series).unwrap_or(match search.ending {
+    Ok(exit_of_stop(search.series.stopped).unwrap_or(match search.ending {
         Some(Ending::NothingMeets) => Exit::Failed,
         Some(Ending::ClientBound) => Exit::NoMeasurement,
         Some(Ending::Found | Ending::Ceiling) => verdict.exit_for(gate),

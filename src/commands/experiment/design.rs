@@ -69,6 +69,7 @@ impl RunFlags {
     pub fn plan(&self) -> Result<Plan, Fault> {
         let mut plan = self.target.apply(Plan { slo: self.slo.clone().unwrap_or_default(), ..self.load.plan()? })?;
         plan.telemetry.token_prices = self.guards.prices();
+        self.launcher.launcher(&plan, &self.load.content)?;
         Ok(plan)
     }
 }

@@ -120,7 +120,10 @@ impl Serving {
                     return None;
                 }
                 let draft = || Ok::<_, Fault>(Draft::new(flags.plan()?, flags.load.content.rows()?));
-                let connected = draft().and_then(|draft| flags.target.connect(draft, budget, salt, None));
+                let connected = draft().and_then(|draft| {
+                    let launcher = flags.launcher.launcher(&draft.plan, &flags.load.content)?;
+                    flags.target.connect_through(launcher, draft, budget, salt, None)
+                });
                 thread::sleep(if connected.is_err() { RETRY } else { Duration::ZERO });
                 Some(connected)
             };

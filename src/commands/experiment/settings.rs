@@ -9,7 +9,7 @@ use super::document::{Problem, Table};
 use super::placeholders;
 use crate::config::layers::find;
 pub use crate::config::layers::{Setting, Settings, flags_of, keys, takes};
-use crate::flags::{GuardFlags, LoadFlags, NoteFlags, TargetFlags, VerdictFlags};
+use crate::flags::{GuardFlags, LauncherFlags, LoadFlags, NoteFlags, TargetFlags, VerdictFlags};
 
 /// They may name what `setup` hands back.
 pub const FILLED: [&str; 8] = ["url", "model", "header", "api-key", "proxy", "metrics-url", "dcgm-url", "gpu-command"];
@@ -31,6 +31,8 @@ pub struct RunFlags {
     pub notes: NoteFlags,
     #[command(flatten)]
     pub verdict: VerdictFlags,
+    #[command(flatten)]
+    pub launcher: LauncherFlags,
 }
 
 impl Settings {

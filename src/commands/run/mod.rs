@@ -1,20 +1,22 @@
 //! `tailmark run`
 
 mod judging;
+mod sharding;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use tailmark_analysis::Side;
 use tailmark_lab::{Draft, Guards, Protocol, Ready};
 use tailmark_record::store::{Store, records_path};
-use tailmark_record::{Budget, Cache, Gate, Measurement, Noise, Plan, Slo, Stop, WarningCode};
+use tailmark_record::{Budget, Cache, Gate, Measurement, Noise, Plan, Slo, WarningCode};
 
 pub(super) use self::judging::require_measurable;
 use self::judging::{CURRENT, JudgingFlags};
+use self::sharding::ShardFlags;
 use super::saving::{is_same_file, save, unused_name};
 use crate::console::{self, Follower};
-use crate::exit::{Exit, Fault, Outcome};
-use crate::flags::{Connected, GuardFlags, LoadFlags, NoteFlags, TargetFlags, VerdictFlags};
+use crate::exit::{Exit, Fault, Outcome, exit_of_stop};
+use crate::flags::{Connected, GuardFlags, LauncherFlags, LoadFlags, NoteFlags, TargetFlags, VerdictFlags, fresh_salt};
 use crate::signals::Signals;
 
 #[derive(clap::Args)]
@@ -41,12 +43,20 @@ pub struct Args {
     judging: JudgingFlags,
     #[command(flatten)]
     notes: NoteFlags,
+    #[command(flatten)]
+    launcher: LauncherFlags,
+    #[command(flatten)]
+    sharding: ShardFlags,
 }
 
 /// `sim predict`: a run that can only be simulated.
 #[derive(clap::Args)]
 #[command(
     mut_arg("url", |arg| arg.hide(true)),
+    mut_arg("launcher", |arg| arg.hide(true)),
+    mut_arg("shard", |arg| arg.hide(true)),
+    mut_arg("start_at", |arg| arg.hide(true)),
+    mut_arg("run_every", |arg| arg.hide(true)),
     mut_arg("sim", |arg| arg.required(true).help("The profile that `sim fit` made, or the preset `default`")),
     mut_arg("repeat", |arg| arg.help("Runs, each with other luck [default: 3]"))
 )]
@@ -61,7 +71,8 @@ pub fn run(args: &Args) -> Outcome {
     let mut plan = args.target.apply(Plan { slo: args.slo.clone().unwrap_or_default(), ..args.load.plan()? })?;
     plan.telemetry.token_prices = args.guards.prices();
     plan.slo.0.iter().try_for_each(|limit| require_measurable("--slo", &limit.metric.key(), &plan))?;
-    let mut draft = Draft::new(plan, args.load.content.rows()?);
+    let launcher = args.launcher.launcher(&plan, &args.load.content)?;
+    let mut draft = Draft::new(args.sharding.apply(plan)?, args.load.content.rows()?);
     let judge = args.judging.prepare(&mut draft.plan, args.load.repeat.is_some())?;
     console::note(&tailmark_report::warning_lines(judge.warning.as_slice()));
     if args.guards.dry_run {
@@ -70,16 +81,24 @@ pub fn run(args: &Args) -> Outcome {
         console::answer(args.json, &forecast, || tailmark_report::forecast(&plan, &forecast, true), &warnings);
         return Ok(Exit::Fine);
     }
-    let output = args.output.clone().unwrap_or_else(unused_name);
+    let (id, start_at) = (draft.plan.shard_id(), draft.plan.timetable().map(|timetable| timetable.start_at));
+    let output = match start_at {
+        Some(start_at) => sharding::output(args.output.as_deref(), id, start_at),
+        None => args.output.clone().unwrap_or_else(unused_name),
+    };
     if args.target.sim.as_ref().is_some_and(|profile| is_same_file(profile.as_ref(), &output)) {
         return Err(Fault::usage("--output would replace the profile; give another name"));
     }
     Store::check(&output)?;
     let replaces_baseline = args.judging.replaces_baseline(&output)?;
 
-    let (guards, salt) = (args.guards.guards(), args.load.salt(args.target.is_real_server()));
-    let Connected { mut backend, ready } = args.target.connect(draft, guards.budget, salt, guards.max_time)?;
-    if ready.plan.cache == Cache::Reset {
+    let salt = args.load.salt_or(args.target.is_real_server(), || start_at.map_or_else(fresh_salt, sharding::salt_at));
+    let (guards, share) = (args.guards.guards(), draft.plan.own_share());
+    let budget = if start_at.is_some() { guards.budget.part(share) } else { guards.budget };
+    let Connected { mut backend, mut ready } =
+        args.target.connect_through(launcher, draft, budget, salt, guards.max_time)?;
+    args.sharding.space_runs(&mut ready.plan)?;
+    if ready.plan.cache == Cache::Reset && id.index() == 0 {
         backend.reset_cache().map_err(Fault::usage)?;
     }
     let mut measurement = super::begin(&ready, salt, &notes);
@@ -93,6 +112,12 @@ pub fn run(args: &Args) -> Outcome {
 
     signals.defer();
     let mut store = Store::create(&output)?;
+    if let Some(start_at) = start_at {
+        sharding::require_own_name(&store, &output, id)?;
+        let server = args.target.accesses()?.into_iter().next();
+        let check = sharding::check_clock(server, || backend.time_until(start_at), &signals);
+        (measurement.started_at, measurement.environment.clock_check) = (start_at, Some(check));
+    }
     let guards = Guards { budget: ready.budget, ..guards };
     let is_decided = |measurement: &Measurement| judge.is_decided(measurement);
     let plain = Protocol::plain(&ready);
@@ -102,12 +127,11 @@ pub fn run(args: &Args) -> Outcome {
     measurement.warnings.extend(judge.warning.clone());
     let told = measurement.warnings.len();
     protocol.measure(backend.as_mut(), &mut measurement, &mut follower);
+    if start_at.is_some() {
+        return hand_in_shard(&measurement, &mut store, &output, told, args.json);
+    }
 
-    let mut side = Side { name: CURRENT.into(), ..Side::default() };
-    side.add(&measurement, |index| Some(records_path(store.path(), index)));
-    let noise = tailmark_lab::noise_with_records(&side);
-    let is_across_runs = |code| matches!(code, WarningCode::Modes | WarningCode::Trend);
-    measurement.warnings.extend(noise.warnings.iter().filter(|warning| is_across_runs(warning.code)).cloned());
+    let (side, noise) = add_noise(&mut measurement, &store);
     measurement.noise = args.report_variance.then(|| noise.clone());
     measurement.comparison = judge.compare(&side);
 
@@ -121,13 +145,31 @@ pub fn run(args: &Args) -> Outcome {
     Ok(exit)
 }
 
+/// A shard's figures are of a part of the load, so it shows none, and leaves its runs and the SLO for `merge` to judge.
+fn hand_in_shard(measurement: &Measurement, store: &mut Store, output: &Path, told: usize, as_json: bool) -> Outcome {
+    let failure = exit_of_stop(measurement.stopped);
+    let saved = save(store, measurement, output, failure.is_none());
+    let id = measurement.plan.shard_id();
+    let text = || format!("Shard {id} has ended; `tailmark merge` joins the results of all {}.\n", id.count());
+    console::answer(as_json, measurement, text, &measurement.warnings[told..]);
+    measurement.stopped.iter().for_each(|stop| console::note(&format!("It stopped because {stop}.\n")));
+    console::note(&saved?);
+    Ok(failure.unwrap_or(Exit::Fine))
+}
+
+/// Gives `measurement` the warnings that only its runs together show.
+pub(super) fn add_noise(measurement: &mut Measurement, store: &Store) -> (Side, Noise) {
+    let mut side = Side { name: CURRENT.into(), ..Side::default() };
+    side.add(measurement, |index| Some(records_path(store.path(), index)));
+    let noise = tailmark_lab::noise_with_records(&side);
+    let is_across_runs = |code| matches!(code, WarningCode::Modes | WarningCode::Trend);
+    measurement.warnings.extend(noise.warnings.iter().filter(|warning| is_across_runs(warning.code)).cloned());
+    (side, noise)
+}
+
 /// `None` for a measurement that succeeded, whatever it found.
-fn exit_of_runs(measurement: &Measurement) -> Option<Exit> {
-    match measurement.stopped {
-        Some(Stop::Interrupted) => Some(Exit::Interrupted),
-        _ if measurement.counted_runs().is_empty() => Some(Exit::NoMeasurement),
-        stop => stop.filter(|stop| !stop.is_a_limit()).map(|_| Exit::NoMeasurement),
-    }
+pub(super) fn exit_of_runs(measurement: &Measurement) -> Option<Exit> {
+    exit_of_stop(measurement.stopped).or(measurement.counted_runs().is_empty().then_some(Exit::NoMeasurement))
 }
 
 fn exit_for(measurement: &Measurement, verdict: &VerdictFlags) -> Exit {

@@ -3,7 +3,7 @@
 //! The window is known only at the end. It holds every measured request's due time, though, so a reply that lies
 //! between two of those is summed at once, and only those near its edges are kept.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::BTreeMap;
 
 use tailmark_record::text::percent;
 use tailmark_record::{Extent, Metrics, Nanos, Outcome, Phase, Plan, Record, Warning, WarningCode, Window, metric};
@@ -14,8 +14,9 @@ const COARSE: f64 = 0.03;
 pub(super) struct Flow {
     /// A stretch that the window is sure to hold.
     surely_inside: Option<Window>,
-    /// Each with whether it met the SLO.
-    recent: VecDeque<(Record, bool)>,
+    /// By their ends and the order in which they came, each with whether it met the SLO.
+    recent: BTreeMap<(Nanos, u64), (Record, bool)>,
+    added: u64,
     near_an_edge: Vec<(Record, bool)>,
     inside: Inside,
 }
@@ -44,10 +45,12 @@ impl Flow {
             self.surely_inside = Some(Window { from: known.from.min(record.start), to: known.to.max(record.due) });
         }
         if matches!(record.outcome, Outcome::Ok | Outcome::Unfinished) {
-            self.recent.push_back((record, is_good));
+            self.recent.insert((record.end, self.added), (record, is_good));
+            self.added += 1;
         }
         let Some(known) = self.surely_inside else { return };
-        while let Some((record, is_good)) = self.recent.pop_front_if(|(record, _)| record.end <= known.to) {
+        while let Some(first) = self.recent.first_entry().filter(|first| first.key().0 <= known.to) {
+            let (record, is_good) = first.remove();
             if record.start >= known.from {
                 self.inside.add(&record, is_good, Window { to: Nanos::MAX, ..known });
             } else {
@@ -58,7 +61,7 @@ impl Flow {
 
     /// Gives the rates that the window's edges may have moved, each with the share by which.
     pub fn report(mut self, window: Window, plan: &Plan, metrics: &mut Metrics) -> BTreeMap<String, f64> {
-        for (record, is_good) in self.near_an_edge.iter().chain(&self.recent) {
+        for (record, is_good) in self.near_an_edge.iter().chain(self.recent.values()) {
             self.inside.add(record, *is_good, window);
         }
         let inside = self.inside;

@@ -8,6 +8,7 @@ pub mod health;
 mod latencies;
 mod row;
 mod series;
+mod shards;
 mod stalls;
 mod telemetry;
 mod totals;
@@ -85,7 +86,10 @@ impl<'a> Tally<'a> {
 
     /// Each source's must come in the order of their times.
     pub fn add_sample(&mut self, sample: Sample) {
-        self.samples.add(sample);
+        // The engine's figures are those of all shards' requests, so they wait for the merge.
+        if self.context.plan.shard.is_none() {
+            self.samples.add(sample);
+        }
     }
 
     pub fn finish(self, end: &RunEnd, salt: u64) -> Run {
@@ -122,6 +126,7 @@ impl<'a> Tally<'a> {
         telemetry::spread_edge_errors(&mut edge_errors, context.plan, &metrics);
 
         let mut warnings = health::warnings(&rows, &totals, &metrics, end, window);
+        warnings.extend(end.shards.into_iter().flat_map(|unison| shards::warnings(unison, window)));
         warnings.extend(
             caveats::warnings(context, &totals, &latencies, &metrics, end)
                 .into_iter()
@@ -147,10 +152,13 @@ impl<'a> Tally<'a> {
             slo: latencies.check(&context.plan.slo, &rows),
             errors: totals.errors.into_values().collect(),
             client: end.client,
+            shards: end.shards,
             origin: None,
             stated: Metrics::default(),
         };
-        run.diagnosis = clues.diagnose(&run, context.plan, &seen);
+        if context.plan.shard.is_none() {
+            run.diagnosis = clues.diagnose(&run, context.plan, &seen);
+        }
         if context.plan.imported.is_some() {
             crate::imported::keep_what_is_known(&mut run);
         }

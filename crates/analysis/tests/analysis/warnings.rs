@@ -32,7 +32,7 @@ fn lag_warns_past_a_millisecond_and_invalidates_past_its_share() {
 
 #[test]
 fn a_saturated_thread_or_a_lack_of_descriptors_is_not_blamed_on_the_server() {
-    let client = Some(ClientLoad { io_threads: 1, busiest_thread_cpu: 0.95, process_cpu: 1.0 });
+    let client = Some(ClientLoad { io_threads: 1, busiest_thread_cpu: 0.95, ..ClientLoad::default() });
     assert!(!analyse_with(&counted_plan(), RunEnd { client, ..RunEnd::default() }, replies(20)).valid);
     let run = changed(20, |it| if it.id == 3 { failed(it, ErrorKind::Client) } else { it });
     assert!(!run.valid && has(&run, WarningCode::ClientResources));

@@ -6,6 +6,7 @@ use std::str::FromStr;
 
 use csv::ByteRecord;
 use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use tailmark_exchange::refuse_binary;
 use tailmark_record::text::decode;
@@ -18,7 +19,7 @@ use super::{Reading, no_prompts, parquet, table};
 const HEAD_BYTES: u64 = 1 << 18;
 
 /// What a user may say that a file is, where its content misleads.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Container {
     Json,
     Csv,

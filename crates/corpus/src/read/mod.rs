@@ -30,7 +30,7 @@ pub use names::{Column, Role};
 pub use plain::{PlainFile, PlainRow};
 pub(crate) use reader::Reader;
 pub(crate) use record::read_back;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use tailmark_record::Warning;
 use tailmark_record::store::FileError;
 use tailmark_record::text::printable;
@@ -43,7 +43,7 @@ pub(crate) const MOST_TOKENS: u32 = 100_000_000;
 const STDIN: &str = "standard input";
 
 /// A corpus, and how to read it.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Reading {
     /// A file, `-` for standard input, or `hf://datasets/OWNER/NAME/PATH`.
     pub place: String,

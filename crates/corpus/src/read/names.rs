@@ -5,12 +5,12 @@ use std::fmt;
 use std::str::FromStr;
 use std::sync::LazyLock;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use tailmark_exchange::narrow;
 
 use super::time::TimeUnit;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Role {
     Prompt,
@@ -173,7 +173,7 @@ pub(super) fn key_of(name: &str, columns: &[Column]) -> Option<Key> {
 }
 
 /// The user's word on where a role is. An empty name says that it is nowhere.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Column {
     pub role: Role,
     pub name: String,

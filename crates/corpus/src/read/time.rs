@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 
 use jiff::civil::{Date, DateTime};
 use regex::Regex;
+use serde::{Deserialize, Serialize};
 use tailmark_exchange::narrow;
 use tailmark_record::Nanos;
 use tailmark_record::text::printable;
@@ -15,7 +16,7 @@ const MONTHS: [&str; 12] = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "au
 const FILLERS: &str = "mon tue wed thu fri sat sun t st nd rd th at of utc gmt z 年 月 日";
 const SECOND: i128 = 1_000_000_000;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum TimeUnit {
     Days,
     Seconds,
@@ -88,7 +89,7 @@ impl Count {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum DateOrder {
     DayFirst,
     MonthFirst,

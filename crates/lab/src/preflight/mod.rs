@@ -16,7 +16,7 @@ use tailmark_record::text::printable;
 use tailmark_record::{
     Backend, Budget, Environment, ErrorKind, Failure, Nanos, Plan, ServerInfo, Warning, WarningCode,
 };
-use tailmark_workload::{Hub, Tokenizer, TokenizerError, Writer};
+use tailmark_workload::{Calibration, Hub, Tokenizer, TokenizerError, Writer};
 
 pub use self::answers::{Respondent, Wish, check_respondent};
 use self::check::Checks;
@@ -95,6 +95,18 @@ impl Ready {
         }
         let environment = Environment { server, clock: tailmark_record::Clock::Virtual, ..Environment::default() };
         Ok(Self { writer: Writer::new(None, plan.target.api), plan, corpus, environment, warnings, budget })
+    }
+
+    /// What another process's checks of `draft` led to, as far as the requests depend on it.
+    pub fn as_elsewhere(
+        draft: Draft,
+        tokenizer: Option<Tokenizer>,
+        calibration: Calibration,
+    ) -> Result<Self, PreflightError> {
+        let ready = Self::without_checks(draft, tokenizer.as_ref(), ServerInfo::default(), Budget::default())?;
+        let mut writer = Writer::new(tokenizer, ready.plan.target.api);
+        writer.calibrate(calibration);
+        Ok(Self { writer, ..ready })
     }
 }
 

@@ -4,6 +4,7 @@ pub mod evidence;
 pub mod export;
 pub mod history;
 pub mod import;
+pub mod merge;
 pub mod portrait;
 pub mod sides;
 mod sources;

@@ -124,6 +124,10 @@ fn parse(text: &str, path: &Path, part: Option<&str>) -> Result<Content, String>
         (Some(Ok(Stored::Experiment(study))), _) => pick_arm(&study, part).map(|at| Content::Arm(study, at)),
         (Some(Err(problem)), _) if problem.starts_with("is not a result") => Err(format!("{problem}, {OTHER_TOOLS}")),
         (Some(Err(problem)), _) => Err(problem),
+        (Some(Ok(Stored::Measurement(result))), _) if result.plan.shard.is_some() => Err(format!(
+            "is only shard {} of a measurement; join the shards with `tailmark merge` first",
+            result.plan.shard_id()
+        )),
         (Some(Ok(Stored::Measurement(mut result))), Some(part)) if result.plan.imported.is_some() => {
             let at = pick_run(result.runs.len(), part)?;
             result.runs = vec![result.runs.swap_remove(at)];

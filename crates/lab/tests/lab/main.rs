@@ -7,6 +7,7 @@ mod rigs;
 mod searches;
 mod sessions;
 mod shapes;
+mod shards;
 mod storage;
 mod studies;
 mod sweeps;

@@ -3,11 +3,12 @@
 use std::str::FromStr;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use serde::{Deserialize, Serialize};
 
 const CREDENTIALS: [&str; 8] = ["auth", "key", "token", "secret", "cookie", "pass", "sig", "code"];
 
 /// Has no `Debug` or `Display`, and no error quotes it: its value may be a secret.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Header {
     name: String,
     value: String,

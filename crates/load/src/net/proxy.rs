@@ -1,10 +1,11 @@
 //! Which proxy, if any, requests go through.
 
 use hyper_util::client::proxy::matcher::Matcher;
+use serde::{Deserialize, Serialize};
 
 use super::{Endpoint, Header, SetupError};
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub enum ProxyChoice {
     /// `HTTP_PROXY`, `HTTPS_PROXY`, `ALL_PROXY` and `NO_PROXY`, in either case; never for this machine itself.
     #[default]

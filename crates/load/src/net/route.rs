@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 
 use rustls::pki_types::ServerName;
 use rustls::{ClientConfig, ClientConnection};
+use serde::{Deserialize, Serialize};
 use tailmark_record::text::printable;
 use tailmark_record::{Clock, Failure};
 
@@ -15,8 +16,8 @@ use super::{Endpoint, Header, ProxyChoice, SetupError, Stamping, tls};
 const MESSAGE_LIMIT: usize = 400;
 const SHORTEST_KEY: usize = 16;
 
-/// How the user wants a server reached.
-#[derive(Clone)]
+/// How the user wants a server reached. Serialized it holds every secret, and is only for a launcher's shards.
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Access {
     pub endpoint: Endpoint,
     /// A later one replaces an earlier one of its name.

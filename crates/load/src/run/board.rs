@@ -20,12 +20,14 @@ const FEEDER_WAIT: Nanos = Nanos::from_micros(200);
 pub(super) struct Board<'a> {
     pub setting: Setting<'a>,
     pub plan: &'a Plan,
+    /// This client's part of the plan's.
+    pub shape: Shape,
     state: Mutex<State<'a>>,
     hunger: Condvar,
     ending: Condvar,
     over: AtomicBool,
     origin: OnceLock<Instant>,
-    /// The first threads that have yet to open their connections.
+    /// The first I/O threads that have yet to open their connections, and the main thread.
     unready: AtomicUsize,
     threads: AtomicUsize,
     seats: Vec<Seat>,
@@ -91,12 +93,13 @@ impl<'a> Board<'a> {
         Self {
             setting,
             plan: order.plan,
+            shape: order.plan.own_shape(),
             state: Mutex::new(state),
             hunger: Condvar::new(),
             ending: Condvar::new(),
             over: AtomicBool::new(false),
             origin: OnceLock::new(),
-            unready: AtomicUsize::new(threads),
+            unready: AtomicUsize::new(threads + 1),
             threads: AtomicUsize::new(threads),
             seats: (0..most).map(|_| Seat::default()).collect(),
         }
@@ -114,17 +117,29 @@ impl<'a> Board<'a> {
         let _ = self.seats[seat].waker.set(waker);
     }
 
-    /// The clock starts when the last of the first threads is ready. A later thread gets work from here on.
+    /// A later thread gets work from here on.
     pub fn join(&self, seat: usize) -> Instant {
         self.threads.fetch_max(seat + 1, Relaxed);
-        if self.origin.get().is_none() && self.unready.fetch_sub(1, Relaxed) == 1 {
-            self.origin.get_or_init(Instant::now);
-        }
         self.wait_for_start()
     }
 
+    /// Until only the main thread has yet to wait for the start.
+    pub fn wait_for_connections(&self) {
+        while self.unready.load(Relaxed) > 1 && !self.wait_for_end(Nanos::from_millis(1)) {}
+    }
+
+    pub fn start_at(&self, origin: Instant) {
+        self.origin.get_or_init(|| origin);
+    }
+
+    /// Unless a time was set, the clock starts when the last of the first threads waits here.
     pub fn wait_for_start(&self) -> Instant {
-        *self.origin.wait()
+        if self.origin.get().is_none() && self.unready.fetch_sub(1, Relaxed) == 1 {
+            self.origin.get_or_init(Instant::now);
+        }
+        let origin = *self.origin.wait();
+        std::thread::sleep(origin.saturating_duration_since(Instant::now()));
+        origin
     }
 
     pub fn is_over(&self) -> bool {
@@ -177,14 +192,14 @@ impl<'a> Board<'a> {
         let state = &mut *guard;
         let release = state.schedule.next_release().unwrap_or(Nanos::MAX);
         if release <= now {
-            let share = match self.plan.shape {
+            let share = match self.shape {
                 Shape::Open { .. } => state.schedule.pulse(now).in_flight as usize / self.threads() + 1,
                 shape => (shape.width().unwrap_or(1) as usize).div_ceil(self.threads()),
             };
             if in_flight >= share && now < release + COURTESY {
                 drop(guard);
                 // Without a bound on requests in flight, every thread's own timer is set for each arrival.
-                if self.plan.shape.width().is_some() {
+                if self.shape.width().is_some() {
                     self.wake_all_but(seat);
                 }
                 return Turn::WaitUntil(release + COURTESY);

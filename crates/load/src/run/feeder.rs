@@ -38,7 +38,8 @@ fn request_bytes(plan: &Plan) -> usize {
 impl<'a> Feeder<'a> {
     pub fn new(board: &'a Board<'a>, source: &'a dyn Source, tag: &'a str) -> Self {
         let plan = board.plan;
-        let wanted = if plan.shape.rate().is_some() { plan.burst() } else { plan.shape.width().unwrap_or(0) as usize };
+        let wanted =
+            if board.shape.rate().is_some() { plan.burst() } else { board.shape.width().unwrap_or(0) as usize };
         let depth = (wanted + FEWEST_READY).min(MOST_BYTES_READY / request_bytes(plan)).max(2);
         board.lock().low_water = depth - (depth / 2).min(BATCH);
         let templates =
@@ -50,7 +51,7 @@ impl<'a> Feeder<'a> {
             tag,
             can_count: source.count_tokens("").is_some(),
             depth,
-            next_session: [Some(0); 2],
+            next_session: [None; 2],
         }
     }
 
@@ -64,7 +65,16 @@ impl<'a> Feeder<'a> {
         Ok(())
     }
 
-    pub fn fill(&mut self) -> Result<(), BackendError> {
+    /// Begins anew where the schedule stands.
+    pub fn prime(&mut self) -> Result<(), BackendError> {
+        let mut state = self.board.lock();
+        state.ready = Default::default();
+        self.next_session = [Lane::Warmup, Lane::Main].map(|lane| Some(state.schedule.next_session(lane)));
+        drop(state);
+        self.fill()
+    }
+
+    fn fill(&mut self) -> Result<(), BackendError> {
         while !self.board.is_over() {
             let mut state = self.board.lock();
             // A later turn may be due already.
@@ -81,7 +91,8 @@ impl<'a> Feeder<'a> {
 
     fn write_first_turn(&mut self, lane: Lane) -> Result<(), BackendError> {
         let request = self.next_session[lane as usize].and_then(|session| self.source.request(lane, session, 0));
-        self.next_session[lane as usize] = request.map(|request| request.session + 1);
+        self.next_session[lane as usize] =
+            request.and_then(|request| (request.session + 1..).find(|next| self.board.plan.owns(*next)));
         if let Some(request) = request {
             let prepared = self.prepare(&request, Vec::new())?;
             self.board.lock().ready[lane as usize].push_back(prepared);

@@ -7,6 +7,7 @@ mod board;
 mod exchange;
 mod feeder;
 mod pool;
+mod start;
 mod worker;
 
 use std::io;
@@ -21,6 +22,7 @@ use tailmark_record::{
 use self::board::Board;
 use self::exchange::Finished;
 use self::feeder::Feeder;
+use self::start::Began;
 use self::worker::Worker;
 use crate::Threads;
 use crate::net::Route;
@@ -58,7 +60,7 @@ pub(crate) fn run(
     let (first_threads, most_threads) = thread_counts(setting.threads, order.plan);
     let board = Board::new(setting, order, source, first_threads, most_threads);
     let mut feeder = Feeder::new(&board, source, order.tag);
-    feeder.fill()?;
+    feeder.prime()?;
     let deliver = |observer: &mut dyn Observer| {
         board
             .take_finished()
@@ -68,13 +70,14 @@ pub(crate) fn run(
     let outcome = thread::scope(|scope| {
         // However this closure ends, the threads that the scope waits for must end too.
         let _ending = board.end_on_drop();
-        let feeding = thread::Builder::new().name("feeder".into()).spawn_scoped(scope, || feeder.run())?;
         let mut crew = Crew { board: &board, scope, workers: Vec::new(), checked: (Nanos::ZERO, Vec::new()) };
         (0..first_threads).try_for_each(|_| crew.add())?;
+        let Began { origin, late, mut stop } = start::await_word(&board, &mut feeder, observer);
+        let feeding = thread::Builder::new().name("feeder".into()).spawn_scoped(scope, move || feeder.run())?;
+        origin.into_iter().for_each(|origin| board.start_at(origin));
         let origin = board.wait_for_start();
         observer.began(origin.elapsed().into());
         let cpu_before = cpu_time(ClockId::CLOCK_PROCESS_CPUTIME_ID);
-        let mut stop = None;
         while stop.is_none() && !board.wait_for_end(Pulse::PERIOD) {
             deliver(observer);
             let now = origin.elapsed().into();
@@ -88,7 +91,9 @@ pub(crate) fn run(
         let client = ClientLoad {
             io_threads,
             busiest_thread_cpu: shares.iter().flatten().copied().fold(0.0, f64::max),
-            process_cpu: (cpu_time(ClockId::CLOCK_PROCESS_CPUTIME_ID) - cpu_before).secs() / now.secs().max(1e-6),
+            process_cpu: (cpu_time(ClockId::CLOCK_PROCESS_CPUTIME_ID) - cpu_before).secs()
+                / (now - late).secs().max(1e-6),
+            late,
         };
         let has_failed = shares.contains(&None) || !matches!(feeding.join(), Ok(Ok(())));
         io::Result::Ok((if has_failed { Some(Stop::ClientFailed) } else { stop }, now, client))
@@ -104,9 +109,10 @@ fn thread_counts(threads: Threads, plan: &Plan) -> (usize, usize) {
         return (count.get(), count.get());
     }
     let most = thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS);
-    let needed = match plan.shape.rate() {
+    let shape = plan.own_shape();
+    let needed = match shape.rate() {
         Some(rate) => rate * plan.mean_turns() * plan.mean_tokens().1 / CHUNKS_PER_THREAD,
-        None => f64::from(plan.shape.width().unwrap_or(1)) / STREAMS_PER_THREAD,
+        None => f64::from(shape.width().unwrap_or(1)) / STREAMS_PER_THREAD,
     };
     ((needed.ceil() as usize).clamp(1, most), most)
 }

@@ -28,6 +28,8 @@ pub(super) struct Link {
     pub connection: Connection,
     pub role: Role,
     served: bool,
+    /// It lay idle before the run's clock began, for a time that `since` doesn't show.
+    has_waited: bool,
     /// When it was dialled, or last became idle.
     since: Nanos,
 }
@@ -95,7 +97,7 @@ impl<'a> Pool<'a> {
     pub fn dial(&mut self, now: Nanos) -> Result<(), Failure> {
         let token = self.token(self.links.vacant_key());
         let connection = Connection::dial(self.replica.route, self.replica.address, &self.registry, token)?;
-        self.links.insert(Link { connection, role: Role::Dialing, served: false, since: now });
+        self.links.insert(Link { connection, role: Role::Dialing, served: false, has_waited: false, since: now });
         self.dialing += 1;
         Ok(())
     }
@@ -114,9 +116,16 @@ impl<'a> Pool<'a> {
         self.idle.push_back(key);
     }
 
+    pub fn has_waited(&mut self) {
+        self.links.iter_mut().for_each(|(_, link)| link.has_waited = true);
+    }
+
     /// An idle connection, and whether it counts as reused. With `must_be_new`, only one that does not.
     pub fn take(&mut self, now: Nanos, must_be_new: bool) -> Option<(usize, bool)> {
-        let is_reused = |key: &usize| self.links[*key].served || now - self.links[*key].since >= STALE;
+        let is_reused = |key: &usize| {
+            let Link { served, has_waited, since, .. } = self.links[*key];
+            served || has_waited || now - since >= STALE
+        };
         let position = self.idle.iter().position(|key| !must_be_new || !is_reused(key))?;
         let was_reused = is_reused(&self.idle[position]);
         self.busy += 1;
@@ -160,14 +169,14 @@ impl<'a> Pool<'a> {
         link.role
     }
 
-    /// Ends probations, and dials spare connections for one of `threads`.
-    pub fn maintain(&mut self, plan: &Plan, threads: usize, now: Nanos) {
+    /// Ends probations, and dials spare connections for one of the `threads` that share `shape`.
+    pub fn maintain(&mut self, plan: &Plan, shape: Shape, threads: usize, now: Nanos) {
         while let Some(key) = self.on_probation.pop_front_if(|key| now - self.links[*key].since >= PROBATION) {
             self.links[key].role = Role::Idle;
             self.idle.push_front(key);
             self.closes_after_reply = false;
         }
-        let (shape, replicas, in_flight) = (plan.shape, self.place.1, self.busy + self.waiting.len());
+        let (replicas, in_flight) = (self.place.1, self.busy + self.waiting.len());
         let width = shape.width().map_or(usize::MAX, |width| (width as usize).div_ceil(threads));
         let share = width.div_ceil(replicas);
         let wanted = match shape.rate() {

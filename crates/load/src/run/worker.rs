@@ -42,6 +42,8 @@ pub(super) struct Worker<'a> {
     next_deadline: Nanos,
     /// Bytes may have lain unread from this time on.
     unattended_since: Nanos,
+    /// Something has happened that may change what is due, or which connections are needed. A token does neither.
+    has_news: bool,
 }
 
 impl<'a> Worker<'a> {
@@ -62,6 +64,7 @@ impl<'a> Worker<'a> {
             in_flight: 0,
             next_deadline: Nanos::MAX,
             unattended_since: Nanos::ZERO,
+            has_news: true,
         })
     }
 
@@ -70,6 +73,9 @@ impl<'a> Worker<'a> {
         let _ending = self.board.end_on_drop();
         let mut events = Events::with_capacity(MOST_EVENTS);
         self.prewarm(&mut events);
+        if self.board.plan.shard.is_some() {
+            self.pools.iter_mut().for_each(Pool::has_waited);
+        }
         self.clock = Stopwatch::since(self.board.join(self.seat));
         let (joined, cpu_before) = (self.clock.now(), cpu_time(ClockId::CLOCK_THREAD_CPUTIME_ID));
         let cpu_used = || cpu_time(ClockId::CLOCK_THREAD_CPUTIME_ID) - cpu_before;
@@ -101,16 +107,19 @@ impl<'a> Worker<'a> {
     }
 
     fn serve(&mut self, events: &mut Events, cpu_used: impl Fn() -> Nanos) -> io::Result<()> {
-        let (mut now, mut next_upkeep) = (self.clock.now(), Nanos::ZERO);
+        let (mut now, mut next_upkeep, mut next_send) = (self.clock.now(), Nanos::ZERO, Nanos::ZERO);
         // The last poll was interrupted, or had more events than fit.
         let mut has_backlog = false;
         let mut last_looked = now;
         while !self.board.is_over() {
-            let next_send = self.send_due();
-            self.maintain(self.board.threads(), now);
+            if std::mem::take(&mut self.has_news) || now >= next_send {
+                next_send = self.send_due();
+                self.maintain(self.board.threads(), now);
+            }
             if now >= next_upkeep {
                 self.board.report_cpu(self.seat, cpu_used());
                 (0..self.pools.len()).for_each(|pool| self.redial(pool, now));
+                self.has_news = true;
                 next_upkeep = now + UPKEEP_PERIOD;
             }
             let before = self.clock.now();
@@ -160,7 +169,7 @@ impl<'a> Worker<'a> {
     }
 
     fn maintain(&mut self, threads: usize, now: Nanos) {
-        self.pools.iter_mut().for_each(|pool| pool.maintain(self.board.plan, threads, now));
+        self.pools.iter_mut().for_each(|pool| pool.maintain(self.board.plan, self.board.shape, threads, now));
     }
 
     /// Sends on an idle connection, or dials one.
@@ -188,8 +197,9 @@ impl<'a> Worker<'a> {
     fn handle(&mut self, event: &mio::event::Event, now: Nanos) {
         let (replica, key) = Pool::locate(event.token(), self.pools.len());
         let pool = &mut self.pools[replica];
-        let Some(link) = pool.links.get_mut(key) else { return };
         let is_closing = event.is_read_closed() || event.is_error();
+        self.has_news |= is_closing || !pool.links.get(key).is_some_and(|link| matches!(link.role, Role::Busy { .. }));
+        let Some(link) = pool.links.get_mut(key) else { return };
         if matches!(link.role, Role::Dialing) {
             match link.connection.establish(pool.replica.route, &mut self.inbox, &self.clock) {
                 Ok(false) => return,
@@ -312,7 +322,7 @@ impl<'a> Worker<'a> {
     }
 
     fn finish(&mut self, finished: Finished) {
-        self.in_flight -= 1;
+        (self.in_flight, self.has_news) = (self.in_flight - 1, true);
         self.board.finish(finished);
     }
 }

@@ -3,6 +3,7 @@
 mod content;
 mod course;
 mod shape;
+mod shard;
 mod target;
 mod telemetry;
 
@@ -16,6 +17,7 @@ use serde::{Deserialize, Serialize};
 pub use self::content::{Cache, CorpusUse, History, ImageSize, Images, Prefixes, Salting, Sessions, Think};
 pub use self::course::Course;
 pub use self::shape::{Arrivals, Rate, Shape};
+pub use self::shard::{Shard, ShardId, Timetable};
 pub use self::target::{Api, LimitField, Target, WeightedModel};
 pub use self::telemetry::{Footprint, Telemetry};
 use crate::metric::{self, Latency, Stat};
@@ -77,6 +79,9 @@ pub struct Plan {
     /// Another tool made the runs, and this is the first one's origin. The other fields then only come near to it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub imported: Option<Box<Origin>>,
+    /// Only this part of the load is sent. The other fields are those of the whole.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shard: Option<Shard>,
 }
 
 impl Default for Plan {
@@ -108,6 +113,7 @@ impl Default for Plan {
             slo: Slo::default(),
             telemetry: Telemetry::default(),
             imported: None,
+            shard: None,
         }
     }
 }
@@ -169,10 +175,10 @@ impl Plan {
         self.vary_seed || self.corpus.as_ref().is_some_and(|corpus| corpus.no_repeat)
     }
 
-    /// The arrivals to expect in half a second, at the most.
+    /// The arrivals to expect in half a second at this client, at the most.
     pub fn burst(&self) -> usize {
-        let by_rate = self.shape.rate().map_or(0, |rate| (rate * CorpusUse::BURST.secs()) as usize);
-        by_rate.max(self.corpus.as_ref().map_or(0, |corpus| corpus.burst as usize))
+        let by_rate = self.shape.rate().map_or(0.0, |rate| rate * CorpusUse::BURST.secs());
+        (by_rate.max(self.corpus.as_ref().map_or(0.0, |corpus| corpus.burst.into())) * self.own_share()) as usize
     }
 
     /// The shape and its course, in words.

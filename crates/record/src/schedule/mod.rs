@@ -4,6 +4,7 @@
 //! time and never reads it.
 
 mod seats;
+mod sharing;
 
 use std::collections::BTreeMap;
 
@@ -59,6 +60,8 @@ pub struct Schedule<'a> {
     awaited: u64,
     measured_in_flight: u64,
     last_awaited_end: Nanos,
+    /// Of the measured requests that succeeded.
+    longest_reply: Nanos,
     /// The budget or the corpus has run out.
     is_exhausted: bool,
     /// When and why, if that cost the run a request that counts.
@@ -83,10 +86,12 @@ impl<'a> Schedule<'a> {
             awaited: 0,
             measured_in_flight: 0,
             last_awaited_end: Nanos::ZERO,
+            longest_reply: Nanos::ZERO,
             is_exhausted: false,
             cut: None,
         };
         schedule.fixed_window_start().into_iter().for_each(|start| schedule.seats.window_opens(start));
+        schedule.pass_over_others();
         schedule
     }
 
@@ -100,6 +105,7 @@ impl<'a> Schedule<'a> {
         let mut next = self.next().filter(|next| next.released <= now)?;
         if !next.is_later_turn && matches!(self.plan.shape, Shape::Closed { .. }) && self.seats.has_unused() {
             // No reply comes before a user's first request, so it is due whenever the client gets to it.
+            self.cursor = self.cursor.max(now);
             next = Next { due: now, released: now, phase: self.phase_at(now)?, ..next };
         }
         let Some(mut ticket) = self.ticket(next) else { return self.exhaust(next, Stop::CorpusSpent) };
@@ -114,6 +120,7 @@ impl<'a> Schedule<'a> {
             false => ticket.seat = self.seats.take(),
         }
         self.advance(&ticket);
+        self.pass_over_others();
         if ticket.phase == Phase::Warmup && !self.is_warming(ticket.due) {
             self.end_warmup(ticket.due);
         }
@@ -132,6 +139,9 @@ impl<'a> Schedule<'a> {
             self.awaited -= 1;
             self.last_awaited_end = self.last_awaited_end.max(record.end);
         }
+        if record.phase == Phase::Measured && record.succeeded() {
+            self.longest_reply = self.longest_reply.max(record.end - record.start);
+        }
         let Request { lane, session, turn, turns, .. } = ticket.request;
         let next = (record.succeeded() && turn + 1 < turns).then(|| self.source.request(lane, session, turn + 1));
         let due = next.flatten().map(|next| record.end + next.think);
@@ -143,8 +153,9 @@ impl<'a> Schedule<'a> {
             self.thinking.insert((record.end + next.think, next.id), (next, ticket.seat));
             return Some(next);
         }
-        // Other sessions make up for the turns that this one lost, unless they would be a replay's second round.
-        if lane == Lane::Main && self.plan.shape.replay_speed().is_none() {
+        // Other sessions make up for the turns that this one lost, unless they would be a replay's second round,
+        // or another shard's.
+        if lane == Lane::Main && self.plan.shape.replay_speed().is_none() && self.plan.shard.is_none() {
             self.promised -= u64::from(turns - turn - 1);
         }
         let is_refused =
@@ -167,24 +178,25 @@ impl<'a> Schedule<'a> {
     /// When the run ends, once nothing that counts is left to send or to wait for.
     pub fn ends_at(&self) -> Option<Nanos> {
         let grace = if self.in_flight == 0 { Nanos::ZERO } else { DRAIN_GRACE };
-        (self.awaited == 0 && !self.has_more_to_measure()).then_some(self.last_awaited_end + grace)
+        let last_end = self.last_awaited_end.max(self.others_need_load_until());
+        (self.awaited == 0 && !self.has_more_to_measure()).then_some(last_end + grace)
     }
 
     pub fn pulse(&self, now: Nanos) -> Pulse {
-        Pulse { now, phase: self.phase, window_start: self.window_start, in_flight: self.in_flight }
+        // A shard knows it beforehand.
+        let window_start = self.window_start.filter(|start| *start <= now);
+        Pulse { now, phase: self.phase, window_start, in_flight: self.in_flight }
     }
 
     /// Ends the run at `now`. Arrivals that were due and never sent become unfinished records.
     pub fn close(&mut self, now: Nanos, stop: Option<Stop>, mut unsent: impl FnMut(Record)) -> RunEnd {
         // A stop that comes when only the drain is left has cost the run nothing.
-        let stop = stop.filter(|_| self.ends_at().is_none());
+        let stop = stop.filter(|_| self.ends_at().is_none() || self.shared_window_end().is_some_and(|end| now < end));
         let until = self.cut.map(|(at, _)| at).or(stop.map(|_| now)).unwrap_or(Nanos::MAX);
         while stop.is_some()
-            && let Some(phase) = self.phase_of_arrival().filter(|_| self.cursor < now)
-            && let Some(ticket) = self.ticket(Next { due: self.cursor, released: now, phase, is_later_turn: false })
+            && let Some(record) = self.give_up_arrival(now)
         {
-            self.advance(&ticket);
-            unsent(Record::begin(&ticket));
+            unsent(record);
         }
         let window = match (self.plan.length, self.window_start.or_else(|| self.fixed_window_start())) {
             (Extent::Time(span), Some(from)) if from < until => {
@@ -203,6 +215,15 @@ impl<'a> Schedule<'a> {
         }
     }
 
+    /// The next arrival that counts, if it was due before `now`.
+    fn give_up_arrival(&mut self, now: Nanos) -> Option<Record> {
+        let phase = self.phase_of_arrival().filter(|_| self.cursor < now)?;
+        let ticket = self.ticket(Next { due: self.cursor, released: now, phase, is_later_turn: false })?;
+        self.advance(&ticket);
+        self.pass_over_others();
+        Some(Record::begin(&ticket))
+    }
+
     fn next(&self) -> Option<Next> {
         let first_turn = self.seats.next_free().and_then(|free| {
             let released = free.max(self.cursor);
@@ -211,6 +232,7 @@ impl<'a> Schedule<'a> {
         });
         let later_turn = self.thinking.first_key_value().and_then(|(&(due, _), (request, _))| {
             let phase = match (self.plan.length, request.lane) {
+                (Extent::Time(_), _) if self.is_before_shared_window(due) => Phase::Warmup,
                 (Extent::Time(_), _) => self.phase_at(due)?,
                 (Extent::Requests(_), Lane::Warmup) => Phase::Warmup,
                 (Extent::Requests(_), Lane::Main) => Phase::Measured,
@@ -235,7 +257,7 @@ impl<'a> Schedule<'a> {
     /// Whether the turns that `ticket`'s session lost are all that is missing of `count`.
     fn is_sole_room(&self, count: u64, ticket: &Ticket) -> bool {
         let Request { lane, turn, turns, .. } = ticket.request;
-        lane == Lane::Main && self.promised + u64::from(turns - turn - 1) == count
+        lane == Lane::Main && self.plan.shard.is_none() && self.promised + u64::from(turns - turn - 1) == count
     }
 
     /// The phase of a session that begins at `due`, or by the clock of any request. `None` where there is to be none.
@@ -243,6 +265,7 @@ impl<'a> Schedule<'a> {
         let has_waiting_arrival = || self.phase_of_arrival().is_some();
         self.counted_phase_at(due).or_else(|| match self.plan.length {
             Extent::Time(_) if self.measured_in_flight > 0 || has_waiting_arrival() => Some(Phase::Drain),
+            Extent::Time(_) if due < self.others_need_load_until() => Some(Phase::Drain),
             _ => None,
         })
     }
@@ -264,6 +287,7 @@ impl<'a> Schedule<'a> {
     fn fixed_window_start(&self) -> Option<Nanos> {
         match (self.plan.shape, self.plan.warmup) {
             (Shape::Closed { .. }, Extent::Time(span)) => Some(span),
+            (Shape::Closed { .. }, Extent::Requests(0)) if self.plan.shard.is_some() => Some(Nanos::ZERO),
             _ => None,
         }
     }
@@ -295,18 +319,32 @@ impl<'a> Schedule<'a> {
         None
     }
 
-    fn advance(&mut self, &Ticket { request, phase, due, .. }: &Ticket) {
+    fn advance(&mut self, ticket: &Ticket) {
+        let Ticket { request, phase, due, .. } = *ticket;
         self.phase = phase;
-        if phase == Phase::Warmup {
-            self.warmup_requests += 1;
-        } else if self.window_start.is_none() {
-            self.window_start = Some(self.window_start_for(due));
-            self.seats.window_opens(self.window_start_for(due));
+        self.count(ticket);
+        if phase != Phase::Warmup {
+            self.open_window(due);
         }
+        if request.turn == 0 {
+            self.cursor = due + self.gap_after(due, request.gap);
+        }
+    }
+
+    fn count(&mut self, &Ticket { request, phase, .. }: &Ticket) {
+        // A shard can't know when another's later turns are sent.
+        self.warmup_requests += u64::from(phase == Phase::Warmup && (request.turn == 0 || self.plan.shard.is_none()));
         if request.turn == 0 {
             self.begun[request.lane as usize] += 1;
             self.promised += if request.lane == Lane::Main { request.turns.into() } else { 0 };
-            self.cursor = due + self.gap_after(due, request.gap);
+        }
+    }
+
+    /// Unless it is open.
+    fn open_window(&mut self, due: Nanos) {
+        if self.window_start.is_none() {
+            self.window_start = Some(self.window_start_for(due));
+            self.seats.window_opens(self.window_start_for(due));
         }
     }
 

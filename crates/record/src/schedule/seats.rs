@@ -21,9 +21,10 @@ pub(super) struct Seats<'a> {
 
 impl<'a> Seats<'a> {
     pub fn new(plan: &'a Plan) -> Self {
-        let width = plan.shape.width().unwrap_or(0);
+        let own = |seats| plan.shard_id().own_among(seats);
+        let width = own(plan.shape.width().unwrap_or(0));
         let first = match (plan.shape, &plan.course) {
-            (Shape::Closed { .. }, Some(course)) => course.first() as u32,
+            (Shape::Closed { .. }, Some(course)) => own(course.first() as u32),
             _ => width,
         };
         let (unused, latecomers) = (0..first, first..width);
@@ -87,7 +88,7 @@ impl<'a> Seats<'a> {
     fn next_time(&self, seat: u32, at: Nanos) -> Option<Nanos> {
         match (self.plan.shape, &self.plan.course, self.plan.length, self.window_start) {
             (Shape::Closed { .. }, Some(course), Extent::Time(span), Some(start)) if at >= start => {
-                course.admits(seat, at - start, span).map(|offset| start + offset)
+                course.admits(self.plan.shard_id().place_of(seat), at - start, span).map(|offset| start + offset)
             }
             _ => Some(at),
         }

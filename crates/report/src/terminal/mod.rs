@@ -20,6 +20,7 @@ pub mod plan;
 pub mod progress;
 pub mod scores;
 pub mod search;
+mod shards;
 pub mod sim_sweep;
 pub mod sweep;
 pub mod sweep_comparison;

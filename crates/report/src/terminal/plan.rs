@@ -9,7 +9,7 @@ use crate::paint::{BOLD, CAUTION, paint};
 pub fn heading(measurement: &Measurement) -> String {
     match &measurement.plan.imported {
         Some(origin) => crate::terminal::imported::heading(measurement, origin),
-        None => heading_over(measurement, &load(&measurement.plan)),
+        None => heading_over(measurement, &load(&measurement.plan)) + &super::shards::line(measurement),
     }
 }
 

@@ -1,0 +1,52 @@
+//! Whether the shards of a run made one load.
+
+use tailmark_record::{Nanos, Skew, Straggler, Unison, Warning, WarningCode, Window};
+
+use super::health::LATE;
+
+/// Shards that are told to stop do so within two pulses of each other.
+const SHORTEST_ABSENCE: Nanos = Nanos::from_millis(250);
+/// Of the window.
+const MOST_ABSENT_SHARE: f64 = 0.05;
+const SKEW_WARNING: Nanos = Nanos::from_millis(100);
+/// Past this, a skew is no artefact of how a server keeps its `Date`.
+const SURE_SKEW: Nanos = Nanos::from_secs(1);
+const KEEP_TIME: &str = "keep the clients' clocks with NTP, or use --launcher, which needs no common time";
+
+pub(super) fn warnings(unison: Unison, window: Option<Window>) -> Vec<Warning> {
+    let window = window.unwrap_or(Window { from: Nanos::ZERO, to: Nanos::ZERO });
+    let is_much = |span: Nanos| span > SHORTEST_ABSENCE && span.secs() > MOST_ABSENT_SHARE * window.span().secs();
+    let warning = |is_fatal, message: String| {
+        Warning::new(if is_fatal { WarningCode::ShardsApart } else { WarningCode::ShardsAskew }, message)
+    };
+    let lost = unison.lost.map(|shard| {
+        warning(true, format!("shard {shard} was lost during the run; the launcher's own messages may say why"))
+    });
+    let late = unison.late.filter(|late| late.by > LATE).map(|Straggler { shard, by }| {
+        let part = if by > window.from { "window" } else { "warm-up" };
+        let message = format!(
+            "shard {shard} began {by} late, so the {part} lacked its load at first; give a later --start-at, or for a \
+             later run a longer --run-every"
+        );
+        warning(is_much(by - window.from), message)
+    });
+    let early = unison.early.filter(|early| early.by > SHORTEST_ABSENCE).map(|Straggler { shard, by }| {
+        let message = format!(
+            "shard {shard} was stopped {by} before the others, so the load was lighter than planned from then on; \
+             each shard has only its own part of a guard or a corpus, so leave more room"
+        );
+        warning(is_much(by), message)
+    });
+    let skew = match unison.skew {
+        Some(Skew { least, .. }) if least > SKEW_WARNING => Some(warning(
+            least > SURE_SKEW && is_much(least),
+            format!("the shards' clocks were at least {least} apart, and so were their loads; {KEEP_TIME}"),
+        )),
+        Some(Skew { most, .. }) if most <= SURE_SKEW => None,
+        _ => Some(warning(
+            false,
+            format!("nothing shows that the shards' clocks agree, so their loads may have been apart; {KEEP_TIME}"),
+        )),
+    };
+    [lost, late, early, skew].into_iter().flatten().collect()
+}

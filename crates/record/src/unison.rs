@@ -1,0 +1,157 @@
+//! How well the shards of a run kept together, and the end of the run that they make up.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::time::seconds;
+use crate::{ClientLoad, Nanos, RunEnd, Spend, Stop, Window};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Unison {
+    pub count: u32,
+    /// The shard that began latest, if any was late.
+    pub late: Option<Straggler>,
+    /// The shard that was stopped first, if others went on.
+    pub early: Option<Straggler>,
+    /// A shard that was no longer heard from.
+    pub lost: Option<u32>,
+    /// `None` where it could not be told.
+    pub skew: Option<Skew>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Straggler {
+    pub shard: u32,
+    #[serde(rename = "by_s", with = "seconds")]
+    #[schemars(with = "f64")]
+    pub by: Nanos,
+}
+
+/// Bounds on the distance between the two clocks that are furthest apart.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Skew {
+    #[serde(rename = "least_s", with = "seconds")]
+    #[schemars(with = "f64")]
+    pub least: Nanos,
+    #[serde(rename = "most_s", with = "seconds")]
+    #[schemars(with = "f64")]
+    pub most: Nanos,
+}
+
+/// How far a clock is ahead of another.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Lead {
+    pub ahead_s: f64,
+    pub within_s: f64,
+}
+
+/// What a shard could learn of its own clock.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ClockCheck {
+    /// By the tick of its `Date` header.
+    pub of_server: Option<Lead>,
+    /// By the kernel's bound, where a daemon keeps the time.
+    pub of_utc: Option<Lead>,
+}
+
+impl Skew {
+    /// Of clocks whose leads over one clock are known.
+    pub fn between(leads: impl IntoIterator<Item = Lead>) -> Self {
+        let leads: Vec<_> = leads.into_iter().collect();
+        let mut skew = Self::default();
+        for (at, one) in leads.iter().enumerate() {
+            for other in &leads[..at] {
+                let (apart, doubt) = ((one.ahead_s - other.ahead_s).abs(), one.within_s + other.within_s);
+                skew.least = skew.least.max(Nanos::from_secs_f64(apart - doubt));
+                skew.most = skew.most.max(Nanos::from_secs_f64(apart + doubt));
+            }
+        }
+        skew
+    }
+
+    pub fn of(checks: &[ClockCheck]) -> Option<Self> {
+        let by = |lead: fn(&ClockCheck) -> Option<Lead>| {
+            checks.iter().map(lead).collect::<Option<Vec<_>>>().map(Self::between)
+        };
+        match (by(|check| check.of_server), by(|check| check.of_utc)) {
+            _ if checks.len() == 1 => Some(Self::default()),
+            // Behind a balancer, the dates come from several clocks.
+            (Some(dated), Some(kept)) if dated.least > kept.most => Some(kept),
+            (Some(dated), Some(kept)) => Some(Self { most: dated.most.min(kept.most), ..dated }),
+            (dated, kept) => dated.or(kept),
+        }
+    }
+}
+
+/// One shard's part of a run.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Part {
+    /// `None` for a shard that was lost.
+    pub end: Option<RunEnd>,
+    /// Of its records.
+    pub last_end: Nanos,
+}
+
+impl RunEnd {
+    /// Of the whole run. `parts` are in the order of their shards.
+    pub fn of_shards(parts: &[Part], skew: Option<Skew>) -> Self {
+        let ends = || (0..).zip(parts).filter_map(|(shard, part)| Some((shard, part.end?, part.last_end)));
+        let worst = |stragglers: &mut dyn Iterator<Item = (u32, Nanos)>| {
+            let straggler = stragglers.max_by_key(|(_, by)| *by).filter(|(_, by)| !by.is_zero());
+            straggler.map(|(shard, by)| Straggler { shard, by })
+        };
+        let loaded_until = |end: RunEnd, last_end| end.window.map_or(last_end, |window| window.to);
+        let last = ends().map(|(_, end, last_end)| loaded_until(end, last_end)).max().unwrap_or_default();
+        let stopped = ends().filter(|(_, end, _)| end.stop.is_some());
+        let unison = Unison {
+            count: parts.len() as u32,
+            late: worst(&mut ends().filter_map(|(shard, end, _)| Some((shard, end.client?.late)))),
+            early: worst(&mut stopped.map(|(shard, end, last_end)| (shard, last - loaded_until(end, last_end)))),
+            lost: (0..).zip(parts).find_map(|(shard, part)| part.end.is_none().then_some(shard)),
+            skew,
+        };
+        let stops = ends().filter_map(|(_, end, _)| end.stop);
+        let widest = |a: Window, b: Window| Window { from: a.from.min(b.from), to: a.to.max(b.to) };
+        let busiest = |a: ClientLoad, b: ClientLoad| ClientLoad {
+            io_threads: a.io_threads.saturating_add(b.io_threads),
+            busiest_thread_cpu: a.busiest_thread_cpu.max(b.busiest_thread_cpu),
+            process_cpu: a.process_cpu.max(b.process_cpu),
+            late: a.late.max(b.late),
+        };
+        Self {
+            window: ends().filter_map(|(_, end, _)| end.window).reduce(widest),
+            stop: unison.lost.map(|_| Stop::ClientFailed).or(stops.min_by_key(|stop| stop.is_a_limit())),
+            spent: ends().map(|(_, end, _)| end.spent).fold(Spend::default(), Spend::plus),
+            client: ends().filter_map(|(_, end, _)| end.client).reduce(busiest),
+            shards: Some(unison),
+            excursion: None,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn lead(ahead_ms: f64, within_ms: f64) -> Option<Lead> {
+        Some(Lead { ahead_s: ahead_ms / 1e3, within_s: within_ms / 1e3 })
+    }
+
+    fn millis(checks: &[(Option<Lead>, Option<Lead>)]) -> Option<(f64, f64)> {
+        let checks: Vec<_> = checks.iter().map(|&(of_server, of_utc)| ClockCheck { of_server, of_utc }).collect();
+        Skew::of(&checks).map(|skew| (skew.least.millis(), skew.most.millis()))
+    }
+
+    #[test]
+    fn skew_is_between_the_shards_whatever_the_servers_own_clock_says() {
+        let dated = [9000.0, 9300.0, 9100.0].map(|ahead| (lead(ahead, 5.0), None));
+        assert_eq!(millis(&dated), Some((290.0, 310.0)));
+    }
+
+    #[test]
+    fn kept_clocks_overrule_dates_and_one_unknown_clock_leaves_the_skew_unknown() {
+        let kept = lead(0.0, 10.0);
+        assert_eq!(millis(&[(lead(0.0, 1.0), kept), (lead(700.0, 1.0), kept)]), Some((0.0, 20.0)));
+        assert_eq!(millis(&[(lead(0.0, 1.0), kept), (None, None)]), None);
+    }
+}

@@ -1,0 +1,43 @@
+//! `tailmark merge`
+
+use std::path::PathBuf;
+
+use tailmark_lab::ShardSet;
+use tailmark_record::store::{Store, raw_folder};
+
+use super::run::{Style, add_noise, exit_of_runs, show};
+use super::saving::{is_same_file, save, unused_name};
+use crate::console;
+use crate::exit::{Exit, Fault, Outcome};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The result of each shard, with its NAME.raw/ beside it, or a folder of them
+    #[arg(value_name = "FILE", required = true)]
+    shards: Vec<PathBuf>,
+    /// The result's file; its records go in NAME.raw/ [default: tailmark-DATE-TIME.json]
+    #[arg(long, short, value_name = "NAME.json")]
+    output: Option<PathBuf>,
+    /// Print the result as JSON, and nothing else, on standard output
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(args: &Args) -> Outcome {
+    let shards = ShardSet::open(&args.shards).map_err(Fault::usage)?;
+    let output = args.output.clone().unwrap_or_else(unused_name);
+    if shards.paths().any(|path| is_same_file(path, &output)) {
+        return Err(Fault::usage("--output would replace a shard; give another name"));
+    }
+    let mut store = Store::create(&output)?;
+    let mut measurement = shards.merge(&store).inspect_err(|_| {
+        // It was made just now, and holds only copies.
+        let _ = std::fs::remove_dir_all(raw_folder(store.path()));
+    })?;
+    let (_, noise) = add_noise(&mut measurement, &store);
+    let failure = exit_of_runs(&measurement);
+    let saved = save(&mut store, &measurement, &output, failure.is_none());
+    show(&measurement, &noise, 0, Style { as_json: args.json, all_metrics: false });
+    console::note(&saved?);
+    Ok(failure.unwrap_or(if measurement.slo_met == Some(false) { Exit::Failed } else { Exit::Fine }))
+}

@@ -1,0 +1,126 @@
+//! What sets `run --shard` apart: its part of the plan, its timetable and its file.
+
+use std::path::{Path, PathBuf};
+use std::thread;
+
+use jiff::{SignedDuration, Timestamp};
+use tailmark_doctor::host::{self, ClockState};
+use tailmark_fleet::ShardChoice;
+use tailmark_lab::{SHARD_LEAD, usual_run_every};
+use tailmark_load::{Access, lead_over_server};
+use tailmark_record::random::mix;
+use tailmark_record::store::{Store, raw_folder, read_measurement};
+use tailmark_record::text::printable;
+use tailmark_record::{ClockCheck, Lead, Nanos, Plan, Pulse, Shard, ShardId, Timetable};
+
+use crate::exit::Fault;
+use crate::signals::Signals;
+
+const PLACEHOLDER: &str = "{shard}";
+/// A start that lies further back is a slip, or a job that was started again.
+const LONGEST_PAST: SignedDuration = SignedDuration::from_mins(10);
+/// Some servers renew their `Date` a little under once a second.
+const LONGEST_TICK: Nanos = Nanos::from_millis(1500);
+/// Left free before the start.
+const MARGIN: Nanos = Nanos::from_millis(500);
+const NOT_FOR_A_SHARD: [&str; 6] = ["sim", "launcher", "compare", "until", "fail_on_regression", "report_variance"];
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Many machines")]
+pub struct ShardFlags {
+    /// Send only part I of N of the load, from 0; auto reads Slurm's variables, and auto/N an Indexed Job's too
+    #[arg(long, value_name = "I/N|auto", requires = "start_at", conflicts_with_all = NOT_FOR_A_SHARD)]
+    shard: Option<ShardChoice>,
+    /// When the first run begins, the same for every shard, as in 2026-03-01T14:30:00Z
+    #[arg(long, value_name = "TIME", requires = "shard", value_parser = time)]
+    start_at: Option<Timestamp>,
+    /// From one run's start to the next's [default: a run's planned time and half again, or 10s more if that is longer]
+    #[arg(long, value_name = "T", requires = "shard", value_parser = Nanos::positive)]
+    run_every: Option<Nanos>,
+}
+
+fn time(text: &str) -> Result<Timestamp, String> {
+    text.trim().parse().map_err(|_| "expected a time with its zone, as in 2026-03-01T14:30:00Z (RFC 3339)".into())
+}
+
+fn fault(why: impl std::fmt::Display) -> Fault {
+    Fault::usage(format!("--shard: {why}"))
+}
+
+impl ShardFlags {
+    /// Its runs have yet to be spaced, which may take a corpus's lengths.
+    pub fn apply(&self, plan: Plan) -> Result<Plan, Fault> {
+        let Some((choice, start_at)) = self.shard.zip(self.start_at) else { return Ok(plan) };
+        let id = choice.resolve(&|name| std::env::var(name).ok()).map_err(fault)?;
+        plan.require_divisible().map_err(fault)?;
+        if let Some(width) = plan.shape.width().filter(|width| *width < id.count()) {
+            let count = id.count();
+            return Err(fault(format!(
+                "--concurrency is that of all shards together, and {width} is too few for {count}"
+            )));
+        }
+        let past = Timestamp::now().duration_since(start_at);
+        if past > LONGEST_PAST {
+            let past = Nanos::from(past.unsigned_abs());
+            return Err(Fault::usage(format!(
+                "--start-at was {past} ago; give a time by which every shard has started"
+            )));
+        }
+        let timetable = Some(Timetable { start_at, run_every: Nanos::ZERO });
+        let mut plan = Plan { shard: Some(Shard { id, timetable }), ..plan };
+        self.space_runs(&mut plan).map(|()| plan)
+    }
+
+    pub fn space_runs(&self, plan: &mut Plan) -> Result<(), Fault> {
+        let run_every = self.run_every.or(usual_run_every(plan)).or((plan.repeat.get() == 1).then_some(Nanos::ZERO));
+        if let Some(Shard { timetable: Some(timetable), .. }) = &mut plan.shard {
+            timetable.run_every = run_every.ok_or_else(|| {
+                fault("repeats start by the clock, and these last as long as the server takes; give --run-every, or --duration")
+            })?;
+        }
+        Ok(())
+    }
+}
+
+/// Every shard arrives at the same one.
+pub fn salt_at(start_at: Timestamp) -> u64 {
+    // JSON readers hold 53 bits.
+    mix(start_at.as_second() as u64, start_at.subsec_nanosecond() as u64) >> 11
+}
+
+pub fn output(given: Option<&Path>, id: ShardId, start_at: Timestamp) -> PathBuf {
+    let usual = || format!("{}-shard-{PLACEHOLDER}.json", start_at.strftime("tailmark-%Y%m%d-%H%M%S"));
+    match given.map(|path| path.to_str().ok_or(path)).unwrap_or(Ok(&usual())) {
+        Ok(name) => name.replace(PLACEHOLDER, &id.index().to_string()).into(),
+        Err(path) => path.into(),
+    }
+}
+
+/// A result that succeeds replaces the one under its name, which must never be another shard's.
+pub fn require_own_name(store: &Store, output: &Path, id: ShardId) -> Result<(), Fault> {
+    let is_own =
+        || read_measurement(output).is_ok_and(|it| it.plan.shard.is_some_and(|it| it.id.index() == id.index()));
+    if store.path() == output || is_own() {
+        return Ok(());
+    }
+    let _ = std::fs::remove_dir(raw_folder(store.path()));
+    Err(Fault::usage(format!(
+        "--output: {} is taken, and not by shard {id}; give each shard its own, as in 'shard-{PLACEHOLDER}.json'",
+        printable(&output.to_string_lossy(), 400)
+    )))
+}
+
+/// Waits until shortly before the start, so that every shard sees the same tick of the server's clock.
+pub fn check_clock(server: Option<Access>, time_left: impl Fn() -> Nanos, signals: &Signals) -> ClockCheck {
+    while time_left() > SHARD_LEAD + LONGEST_TICK && !signals.were_received() {
+        thread::sleep((time_left() - SHARD_LEAD - LONGEST_TICK).min(Pulse::PERIOD).into());
+    }
+    let patience = Some(LONGEST_TICK.min(time_left() - MARGIN)).filter(|it| !it.is_zero() && !signals.were_received());
+    ClockCheck {
+        of_server: server.zip(patience).and_then(|(server, patience)| lead_over_server(server, patience)),
+        of_utc: match host::clock() {
+            Some(ClockState::Synchronised { most_error }) => Some(Lead { ahead_s: 0.0, within_s: most_error.secs() }),
+            _ => None,
+        },
+    }
+}

@@ -1,0 +1,97 @@
+//! Load from the processes that a job launcher starts.
+
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+use tailmark_corpus::Reading;
+use tailmark_fleet::Crew;
+use tailmark_lab::Ready;
+use tailmark_load::{Access, Threads};
+use tailmark_record::shell::quote;
+use tailmark_record::text::counted;
+use tailmark_record::{Plan, ServerInfo, Warning, WarningCode};
+use tailmark_workload::Calibration;
+
+use super::ContentFlags;
+use crate::console;
+use crate::exit::Fault;
+
+/// The hidden command that a launcher is given.
+pub const SHARD_COMMAND: &str = "shard";
+
+#[derive(clap::Args)]
+pub struct LauncherFlags {
+    /// Send the load from the processes that this command starts, as in 'srun -n 8'
+    #[arg(long, value_name = "COMMAND", conflicts_with = "sim", help_heading = "Many machines")]
+    launcher: Option<String>,
+}
+
+pub struct Launcher {
+    command: String,
+    reading: Option<Reading>,
+}
+
+/// All that a shard needs to send just what this process would have. It holds secrets.
+#[derive(Serialize, Deserialize)]
+pub struct Kit {
+    pub servers: Vec<Access>,
+    pub threads: Threads,
+    pub server: ServerInfo,
+    /// As it was before the checks.
+    pub draft: Plan,
+    pub reading: Option<Reading>,
+    pub tokenizer: Option<String>,
+    pub calibration: Calibration,
+}
+
+fn fault(why: impl std::fmt::Display) -> Fault {
+    Fault::usage(format!("--launcher: {why}"))
+}
+
+/// A shard may start in another folder. What is no file stays as it is.
+fn from_the_root(place: &str) -> String {
+    let path = Some(Path::new(place)).filter(|path| path.exists()).and_then(|path| std::path::absolute(path).ok());
+    path.map_or(place.into(), |path| path.to_string_lossy().into())
+}
+
+impl LauncherFlags {
+    /// `None` where this process sends the load itself.
+    pub fn launcher(&self, plan: &Plan, content: &ContentFlags) -> Result<Option<Launcher>, Fault> {
+        let Some(command) = self.launcher.as_deref().map(str::trim) else { return Ok(None) };
+        plan.require_divisible().map_err(fault)?;
+        let reading = content.reading()?.map(|reading| Reading { place: from_the_root(&reading.place), ..reading });
+        if reading.as_ref().is_some_and(|it| it.fetched.is_none() && !Path::new(&it.place).is_file()) {
+            return Err(fault("each shard reads the corpus itself, so --corpus must be a file that all of them see"));
+        }
+        Ok(Some(Launcher { command: command.into(), reading }))
+    }
+}
+
+impl Launcher {
+    /// Returns when every shard is ready. `draft` is the plan that `ready` was made from.
+    pub fn launch(self, servers: &[Access], threads: Threads, draft: Plan, ready: &mut Ready) -> Result<Crew, Fault> {
+        let rooted = |access: &Access| {
+            let ca_file = access.ca_file.as_ref().map(|path| from_the_root(&path.to_string_lossy()).into());
+            Access { ca_file, ..access.clone() }
+        };
+        let kit = Kit {
+            servers: servers.iter().map(rooted).collect(),
+            threads,
+            server: ready.environment.server.clone(),
+            draft,
+            reading: self.reading,
+            tokenizer: ready.environment.tokenizer.as_deref().map(from_the_root),
+            calibration: ready.writer.calibration(),
+        };
+        let binary = std::env::current_exe().map_err(fault)?;
+        let command = format!("{} {} {SHARD_COMMAND} --no-config", self.command, quote(&binary.to_string_lossy()));
+        let crew = Crew::launch(&command, &kit).map_err(fault)?;
+        console::note(&format!("The launcher started {}.\n", counted(crew.count().into(), "shard")));
+        if crew.is_on_other_machines() && servers.iter().any(|server| server.endpoint.is_local()) {
+            let message = "--url names localhost, so a shard on another machine loads that machine's own server, while \
+                           checks and telemetry are of this one's; give a URL that is the same server everywhere";
+            ready.warnings.push(Warning::new(WarningCode::UnlikeReplicas, message));
+        }
+        Ok(crew)
+    }
+}
