@@ -97,7 +97,7 @@ impl Crew {
                 Err(RecvTimeoutError::Disconnected) => {
                     let ending = self.ending();
                     return Err(format!(
-                        "it {ending} before {missing} had started; tailmark must be at the same path on every machine"
+                        "it {ending} before {missing} had started; see its own messages, and that every machine has tailmark at this path"
                     ));
                 }
             };

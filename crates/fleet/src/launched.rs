@@ -3,11 +3,12 @@
 use std::thread;
 use std::time::{Duration, Instant};
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use tailmark_record::{
-    Backend, BackendError, Lead, Nanos, Observer, Part, Phase, Pulse, RunEnd, RunOrder, Skew, Source, Stop,
+    Backend, BackendError, Nanos, Observer, Part, Phase, Pulse, RunEnd, RunOrder, Skew, Source, Stop,
 };
 
+use crate::bracket::Bracket;
 use crate::crew::{Crew, Gone};
 use crate::wire::{Job, Order, Report};
 
@@ -77,23 +78,17 @@ impl<B> Launched<B> {
 
     /// Tells each shard the same instant by its own clock, and returns then. Gives how far apart they may have begun.
     fn start(&mut self, count: u32) -> Result<Skew, String> {
-        // By shard: the quickest round trip, and how far its clock was ahead of this one at the middle of that.
-        let mut readings = vec![(Duration::MAX, SignedDuration::ZERO); count as usize];
-        let mut slowest = Duration::ZERO;
+        let (mut clocks, mut slowest) = (vec![Bracket::UNKNOWN; count as usize], Duration::ZERO);
         for _ in 0..PINGS {
             let (sent, asked_at) = (Instant::now(), Timestamp::now());
-            self.crew.ping(count, |shard, time| {
-                let trip = sent.elapsed();
-                let ahead = time.duration_since(asked_at) - SignedDuration::from_secs_f64(trip.as_secs_f64() / 2.0);
-                readings[shard] = readings[shard].min((trip, ahead));
-            })?;
+            self.crew.ping(count, |shard, time| clocks[shard].narrow(time.duration_since(asked_at), sent.elapsed()))?;
             slowest = slowest.max(sent.elapsed());
         }
         let (origin, time) = (Instant::now() + slowest + NOTICE, Timestamp::now() + slowest + NOTICE);
         self.crew
-            .tell(&Order::Go(readings.iter().map(|(_, ahead)| time.checked_add(*ahead).unwrap_or(time)).collect()));
+            .tell(&Order::Go(clocks.iter().map(|clock| time.checked_add(clock.guess()).unwrap_or(time)).collect()));
         thread::sleep(origin.saturating_duration_since(Instant::now()));
-        Ok(Skew::between(readings.iter().map(|(trip, _)| Lead { ahead_s: 0.0, within_s: trip.as_secs_f64() / 2.0 })))
+        Ok(Skew::between(clocks.iter().map(|clock| clock.error())))
     }
 
     /// Hands on the shards' records until each has ended or is lost.

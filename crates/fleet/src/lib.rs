@@ -3,6 +3,7 @@
 //! [`Launched`] is the seam's side: it gives orders on the launcher's standard input, which every process must get
 //! whole, and reads their reports from its standard output. [`Post`] is a process's side. No port is opened.
 
+mod bracket;
 mod crew;
 mod identity;
 mod launched;

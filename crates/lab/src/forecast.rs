@@ -52,7 +52,10 @@ pub fn forecast(plan: &Plan, prices: Option<Prices>) -> Forecast {
         requests: requests.map(|requests| requests as u64),
         prompt_tokens: spend.map(|spend| spend.prompt_tokens),
         output_tokens: spend.map(|spend| spend.output_tokens),
-        duration_s: total(seconds).map(|seconds| seconds + (runs - 1.0) * plan.cooldown.secs()),
+        duration_s: total(seconds).map(|seconds| match plan.timetable() {
+            Some(timetable) => seconds / runs + (runs - 1.0) * timetable.run_every.secs(),
+            None => seconds + (runs - 1.0) * plan.cooldown.secs(),
+        }),
         cost: spend.zip(prices).map(|(spend, prices)| spend.cost(prices)),
     }
 }
