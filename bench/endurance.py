@@ -3,7 +3,7 @@
 
     TOKENIZER=DIR bench/endurance.py TAILMARK TRIAL
 
-    streams [N]      N users (20,000), each with a reply of 100 tokens in 20 s
+    streams [N]      N streams (20,000) of about 100 tokens in 40 s: from as many users, then from even arrivals
     length [T]       40,000 tokens a second, for T seconds (60) and for ten times that
     soak [MINUTES]   a run a minute (30), with sessions, hang-ups and new connections
 
@@ -25,10 +25,9 @@ TOKENS, TENTHS = 100, 10
 def follow(tailmark: str, flags: str, gap_ms: float = 10) -> None:
     with tempfile.TemporaryDirectory() as out, rig.witness(rig.build_witness(out), TOKENS, gap_ms=gap_ms) as truth:
         command = [tailmark, "run", "--url", truth.url, "--tokenizer", rig.tokenizer(), "--output", f"{out}/r.json"]
+        command += [] if "--output-tokens" in flags else ["--output-tokens", str(TOKENS)]
         with open(f"{out}/log", "w") as log:
-            client = subprocess.Popen(
-                [*command, "--output-tokens", str(TOKENS), *flags.split()], stdout=log, stderr=log
-            )
+            client = subprocess.Popen([*command, *flags.split()], stdout=log, stderr=log)
         seen = []
         while not (ended := os.wait4(client.pid, os.WNOHANG))[0]:
             pages = int(Path(f"/proc/{client.pid}/statm").read_text().split()[1])
@@ -45,14 +44,18 @@ def follow(tailmark: str, flags: str, gap_ms: float = 10) -> None:
         run = rig.first_run(f"{out}/r.json")
         counts_of_run = {key: run["metrics"][key] for key in ("requests", "errors")}
         codes = [warning["code"] for warning in run["warnings"]]
-        print(f"  peak {ended[2].ru_maxrss * 1024 / 1e6:.1f} MB; run 1: {counts_of_run}, valid {run['valid']}, {codes}")
-    print(f"  the witness ended {len(truth.e2e_ms)} replies", flush=True)
+        print(
+            f"  peak {ended[2].ru_maxrss * 1024 / 1e6:.1f} MB; run 1: {counts_of_run}, valid {run['valid']}, {codes}",
+            flush=True,
+        )
 
 
 def main() -> None:
     match sys.argv[1:]:
-        case [tailmark, "streams", *users]:
-            follow(tailmark, f"--concurrency {(users or ['20000'])[0]} --warmup 10s --duration 40s --repeat 1", 200)
+        case [tailmark, "streams", *given]:
+            streams, span = int((given or ["20000"])[0]), "--warmup 45s --duration 40s --repeat 1"
+            follow(tailmark, f"--concurrency {streams} --output-tokens 50..150 {span}", 400)
+            follow(tailmark, f"--rate {streams / 40} --arrivals constant {span}", 400)
         case [tailmark, "length", *seconds]:
             for times in (1, 10):
                 follow(tailmark, f"--rate 400 --warmup 2s --duration {times * int((seconds or ['60'])[0])} --repeat 1")

@@ -10,6 +10,8 @@ use crate::Listener;
 const LOST_AFTER: Nanos = Nanos::from_secs(5);
 /// An error rate is taken over at least this many requests, so that a few early errors don't decide it.
 const FEWEST_FOR_A_RATE: u64 = 50;
+/// Thousands of replies may end at once.
+pub(crate) const RECORDS_PER_WRITE: u64 = 1000;
 
 pub(crate) struct Watch<'a> {
     plan: &'a Plan,
@@ -88,6 +90,10 @@ impl Observer for Watch<'_> {
         }
         if let Some(log) = &mut self.log {
             log.append(&record);
+            if self.progress.finished.is_multiple_of(RECORDS_PER_WRITE) {
+                // It would fail again at the next pulse, which ends the run.
+                let _ = log.flush();
+            }
         }
         self.listener.record(&record);
         self.tally.add(record);

@@ -12,6 +12,8 @@ const COARSE: f64 = 0.03;
 
 #[derive(Default)]
 pub(super) struct Flow {
+    /// The window opens no sooner.
+    warmup_ends: Nanos,
     /// A stretch that the window is sure to hold.
     surely_inside: Option<Window>,
     /// By their ends and the order in which they came, each with whether it met the SLO.
@@ -39,12 +41,20 @@ struct Inside {
 }
 
 impl Flow {
+    pub fn new(plan: &Plan) -> Self {
+        match plan.warmup {
+            Extent::Time(warmup_ends) if plan.imported.is_none() => Self { warmup_ends, ..Self::default() },
+            _ => Self::default(),
+        }
+    }
+
     pub fn add(&mut self, record: Record, is_good: bool) {
         if record.phase == Phase::Measured {
             let known = self.surely_inside.unwrap_or(Window { from: record.start, to: record.due });
             self.surely_inside = Some(Window { from: known.from.min(record.start), to: known.to.max(record.due) });
         }
-        if matches!(record.outcome, Outcome::Ok | Outcome::Unfinished) {
+        let is_past = record.phase == Phase::Warmup && record.end < self.warmup_ends;
+        if matches!(record.outcome, Outcome::Ok | Outcome::Unfinished) && !is_past {
             self.recent.insert((record.end, self.added), (record, is_good));
             self.added += 1;
         }

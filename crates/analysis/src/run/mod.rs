@@ -56,13 +56,13 @@ pub struct Tally<'a> {
 
 impl<'a> Tally<'a> {
     pub fn new(context: RunContext<'a>) -> Self {
-        let (gaps, totals, flow, samples) = Default::default();
+        let (gaps, totals, samples) = Default::default();
         Self {
             context,
             rows: Vec::new(),
             gaps,
             totals,
-            flow,
+            flow: Flow::new(context.plan),
             samples,
             clues: Clues::new(context.plan),
             outputs: Vec::new(),

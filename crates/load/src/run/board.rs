@@ -12,7 +12,7 @@ use super::Setting;
 use super::exchange::{Finished, Prepared};
 use crate::decode::ReplyText;
 
-/// A thread that has its share leaves a request to the others for this long.
+/// A thread that has its share leaves an arrival to the others for this long.
 const COURTESY: Nanos = Nanos::from_micros(300);
 /// How soon to look again when the feeder is behind.
 const FEEDER_WAIT: Nanos = Nanos::from_micros(200);
@@ -61,7 +61,7 @@ struct Seat {
 
 /// What an I/O thread should do next.
 pub(super) enum Turn {
-    Send(Ticket, Box<Prepared>),
+    Send(Ticket, Prepared),
     WaitUntil(Nanos),
 }
 
@@ -192,17 +192,20 @@ impl<'a> Board<'a> {
         let state = &mut *guard;
         let release = state.schedule.next_release().unwrap_or(Nanos::MAX);
         if release <= now {
-            let share = match self.shape {
-                Shape::Open { .. } => state.schedule.pulse(now).in_flight as usize / self.threads() + 1,
-                shape => (shape.width().unwrap_or(1) as usize).div_ceil(self.threads()),
+            let (share, left_until) = match self.shape {
+                Shape::Open { .. } => {
+                    (state.schedule.pulse(now).in_flight as usize / self.threads() + 1, release + COURTESY)
+                }
+                // Another thread has room and a connection open, where this one would have to dial.
+                shape => ((shape.width().unwrap_or(1) as usize).div_ceil(self.threads()), Nanos::MAX),
             };
-            if in_flight >= share && now < release + COURTESY {
+            if in_flight >= share && now < left_until {
                 drop(guard);
                 // Without a bound on requests in flight, every thread's own timer is set for each arrival.
                 if self.shape.width().is_some() {
                     self.wake_all_but(seat);
                 }
-                return Turn::WaitUntil(release + COURTESY);
+                return Turn::WaitUntil(left_until);
             }
             let ticket = state.schedule.take(now, |request| match request.turn {
                 0 => !state.ready[request.lane as usize].is_empty(),
@@ -214,7 +217,7 @@ impl<'a> Board<'a> {
             });
             let Some((ticket, prepared)) = ticket.zip(prepared) else { return Turn::WaitUntil(now + FEEDER_WAIT) };
             state.warmup_is_over |= ticket.request.lane == Lane::Main;
-            return Turn::Send(ticket, Box::new(prepared));
+            return Turn::Send(ticket, prepared);
         }
         let end = state.schedule.ends_at().unwrap_or(Nanos::MAX);
         drop(guard);

@@ -1,6 +1,6 @@
 //! One request, from the moment that it may be sent until its record is finished.
 
-use tailmark_record::{ErrorKind, Failure, Nanos, Outcome, Record, Ticket};
+use tailmark_record::{ErrorKind, Failure, Nanos, Outcome, Plan, Record, Ticket};
 
 use crate::decode::{Reply, ReplyText};
 use crate::net::Read;
@@ -10,7 +10,7 @@ const LAST_CHUNK_PATIENCE: Nanos = Nanos::from_millis(50);
 
 pub(super) struct Prepared {
     pub bytes: Vec<u8>,
-    pub reply: Reply,
+    pub keeps_text: bool,
     pub local_prompt_tokens: Option<u32>,
     /// The server's answers to the session's earlier turns.
     pub replies: Vec<String>,
@@ -27,7 +27,8 @@ pub(super) struct Finished {
 }
 
 pub(super) struct Exchange {
-    pub prepared: Box<Prepared>,
+    pub prepared: Prepared,
+    pub reply: Box<Reply>,
     ticket: Ticket,
     record: Record,
     timeout: Nanos,
@@ -46,10 +47,21 @@ enum Progress {
 }
 
 impl Exchange {
-    pub fn new(ticket: &Ticket, prepared: Box<Prepared>, timeout: Nanos, now: Nanos) -> Self {
+    /// The reply's buffers are made only now, since a whole round of users may be waiting ready.
+    pub fn new(ticket: &Ticket, prepared: Prepared, plan: &Plan, now: Nanos) -> Self {
+        let reply = Box::new(Reply::new(plan.target.api, ticket.request.output_tokens, prepared.keeps_text));
         let mut record = Record::begin(ticket);
         record.start = now - record.cap_wait;
-        Self { prepared, ticket: *ticket, record, timeout, progress: Progress::Taken, last_read: now, done_at: None }
+        Self {
+            prepared,
+            reply,
+            ticket: *ticket,
+            record,
+            timeout: plan.timeout,
+            progress: Progress::Taken,
+            last_read: now,
+            done_at: None,
+        }
     }
 
     pub fn wait_for_connection(&mut self) {
@@ -71,7 +83,7 @@ impl Exchange {
     /// Its client was to leave at this point of the reply.
     pub fn has_had_enough(&self) -> bool {
         let enough = self.ticket.request.hangs_up_after;
-        enough.is_some_and(|enough| self.prepared.reply.chunks_under_way() >= Some(enough as usize))
+        enough.is_some_and(|enough| self.reply.chunks_under_way() >= Some(enough as usize))
     }
 
     pub fn was_resent(&self) -> bool {
@@ -80,7 +92,7 @@ impl Exchange {
 
     /// True if it may be sent again, which it may be once, and only before any byte of reply.
     pub fn try_resend(&mut self) -> bool {
-        let allowed = !self.record.resent && !self.prepared.reply.has_begun();
+        let allowed = !self.record.resent && !self.reply.has_begun();
         self.record.resent |= allowed;
         allowed
     }
@@ -91,13 +103,13 @@ impl Exchange {
 
     /// Follows a read whose bytes the reply was fed. The thread has not looked at its sockets since `unattended_since`.
     pub fn was_read(&mut self, read: &Read, unattended_since: Nanos) {
-        let step = self.prepared.reply.take_step();
+        let step = self.reply.take_step();
         if step.bunched || (step.has_output && !read.stamped) {
             let earliest = read.at.min(unattended_since.max(self.last_read));
             self.record.read_lag = self.record.read_lag.max(read.returned - earliest);
         }
         self.last_read = read.returned;
-        if self.prepared.reply.is_done() {
+        if self.reply.is_done() {
             self.done_at.get_or_insert(read.at);
         }
     }
@@ -106,8 +118,8 @@ impl Exchange {
     pub fn finish(mut self, at: Nanos) -> Finished {
         let limit = self.record.start + self.timeout;
         let is_late = self.done_at.unwrap_or(at) >= limit;
-        let Prepared { reply, local_prompt_tokens, replies, bytes } = *self.prepared;
-        let text = reply.conclude(&mut self.record);
+        let Prepared { local_prompt_tokens, replies, bytes, .. } = self.prepared;
+        let text = self.reply.conclude(&mut self.record);
         self.record.end = if is_late { limit } else { at.max(self.record.sent_at()) };
         if is_late {
             let unconnected = || Failure::new(ErrorKind::Connect, format!("no connection within {}", self.timeout));
@@ -120,7 +132,7 @@ impl Exchange {
     }
 
     pub fn fail(mut self, failure: Failure, at: Nanos) -> Finished {
-        self.prepared.reply.fail(failure);
+        self.reply.fail(failure);
         self.finish(at)
     }
 
@@ -128,7 +140,7 @@ impl Exchange {
         if self.done_at.is_some() {
             return self.finish(at);
         }
-        self.prepared.reply.abandon(&mut self.record, outcome);
+        self.reply.abandon(&mut self.record, outcome);
         let record = Record { end: at, ..self.record };
         Finished {
             ticket: self.ticket,

@@ -4,7 +4,6 @@ use tailmark_record::{BackendError, Extent, Lane, Plan, Request, Source};
 
 use super::board::{Board, State, Unwritten};
 use super::exchange::Prepared;
-use crate::decode::Reply;
 use crate::request::{Details, Template};
 
 const FEWEST_READY: usize = 16;
@@ -26,11 +25,9 @@ pub(super) struct Feeder<'a> {
     next_session: [Option<u64>; 2],
 }
 
-/// Of a first turn and the buffers for its reply, on the high side of the usual.
+/// Of a first turn, on the high side of the usual.
 fn request_bytes(plan: &Plan) -> usize {
-    let ((mean_prompt, mean_output), (most_prompt, most_output)) = (plan.mean_tokens(), plan.most_tokens());
-    let high = |mean: f64, most: u32| (most as usize).min(4 * mean as usize);
-    let tokens = high(mean_prompt, most_prompt) + 3 * high(mean_output, most_output).min(16_384) + 500;
+    let tokens = (plan.most_tokens().0 as usize).min(4 * plan.mean_tokens().0 as usize) + 100;
     let pixels = plan.images.map_or(0, |it| it.count.get() as usize * (it.size.width * it.size.height) as usize);
     (BYTES_PER_TOKEN * tokens + pixels / 4).max(plan.corpus.as_ref().map_or(0, |corpus| corpus.most_bytes as usize / 4))
 }
@@ -79,7 +76,8 @@ impl<'a> Feeder<'a> {
             let mut state = self.board.lock();
             // A later turn may be due already.
             let (unwritten, lane) = (state.unwritten.pop_front(), self.emptiest_lane(&state, self.depth));
-            drop(state);
+            let unwanted = state.warmup_is_over.then(|| std::mem::take(&mut state.ready[Lane::Warmup as usize]));
+            drop((state, unwanted));
             match (unwritten, lane) {
                 (Some(unwritten), _) => self.write_later_turn(unwritten)?,
                 (None, Some(lane)) => self.write_first_turn(lane)?,
@@ -115,11 +113,7 @@ impl<'a> Feeder<'a> {
         Ok(Prepared {
             local_prompt_tokens: prompt.tokens,
             bytes: template.fill(prompt, &Details::of(request, &id)),
-            reply: Reply::new(
-                self.board.plan.target.api,
-                request.output_tokens,
-                self.can_count || request.has_next_turn(),
-            ),
+            keeps_text: self.can_count || request.has_next_turn(),
             replies,
         })
     }

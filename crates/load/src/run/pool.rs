@@ -190,6 +190,13 @@ impl<'a> Pool<'a> {
         // Replies often end together, and each one's successor needs a new connection at once.
         let loses_connections = self.closes_after_reply || plan.hang_up.is_some();
         let successors = if loses_connections && matches!(shape, Shape::Closed { .. }) { share } else { 0 };
+        // A thread that has joined took over some of this one's users.
+        while shape.rate().is_none()
+            && self.links.len() - self.on_probation.len() > width + successors
+            && let Some(key) = self.idle.pop_back()
+        {
+            self.links.remove(key);
+        }
         while self.links.len() - self.on_probation.len() < wanted + successors
             && self.dialing < MOST_SPARE_DIALS
             && now >= self.no_spares_until

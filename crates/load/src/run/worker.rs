@@ -153,7 +153,7 @@ impl<'a> Worker<'a> {
             match self.board.turn(self.seat, self.in_flight, now) {
                 Turn::WaitUntil(time) => return time,
                 Turn::Send(ticket, prepared) => {
-                    let exchange = Exchange::new(&ticket, prepared, self.board.plan.timeout, now);
+                    let exchange = Exchange::new(&ticket, prepared, self.board.plan, now);
                     self.in_flight += 1;
                     self.next_deadline = self.next_deadline.min(exchange.deadline());
                     if exchange.deadline() <= now {
@@ -253,7 +253,7 @@ impl<'a> Worker<'a> {
             };
             let mut is_unasked = false;
             let outcome = link.connection.read(&mut self.inbox, &self.clock, |bytes, at| match &mut exchange {
-                Some(exchange) => exchange.prepared.reply.feed(bytes, at),
+                Some(exchange) => exchange.reply.feed(bytes, at),
                 None => is_unasked = true,
             });
             let read = match outcome {
@@ -264,9 +264,9 @@ impl<'a> Worker<'a> {
             if let Some(exchange) = exchange {
                 exchange.was_read(&read, self.unattended_since);
                 self.next_deadline = self.next_deadline.min(exchange.deadline());
-                if exchange.prepared.reply.is_over() {
+                if exchange.reply.is_over() {
                     let is_open = !to_the_end && !matches!(read.stream, Stream::Closed(_) | Stream::More);
-                    let is_usable = is_open && exchange.prepared.reply.leaves_connection_usable();
+                    let is_usable = is_open && exchange.reply.leaves_connection_usable();
                     let finished = pool.release(key, is_usable, read.returned).map(|it| it.finish(read.at));
                     return finished.into_iter().for_each(|finished| self.finish(finished));
                 }
@@ -294,7 +294,7 @@ impl<'a> Worker<'a> {
         if was_reused && exchange.try_resend() {
             return self.place(exchange, at);
         }
-        exchange.prepared.reply.closed(at, cause);
+        exchange.reply.closed(at, cause);
         self.finish(exchange.finish(at));
     }
 

@@ -12,8 +12,7 @@ use tailmark_record::{
 };
 
 use super::sources::{entries, name_of};
-
-const RECORDS_PER_WRITE: u64 = 1000;
+use crate::watch::RECORDS_PER_WRITE;
 
 #[derive(Debug, thiserror::Error)]
 pub enum MergeError {
