@@ -1,9 +1,11 @@
 //! Standard output for results, standard error for the rest. A reader that has gone away is no error.
 
 use std::io::{IsTerminal, Write};
+use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use tailmark_lab::{Audience, Listener};
+use tailmark_record::store::advice_for_room;
 use tailmark_record::text::acts;
 use tailmark_record::{Phase, Progress, Run, Warning};
 
@@ -13,8 +15,23 @@ const REDRAW_PERIOD: Duration = Duration::from_millis(200);
 const LOG_PERIOD: Duration = Duration::from_secs(10);
 const CLEAR_LINE: &str = "\r\x1b[K";
 
+static LOST_OUTPUT: OnceLock<String> = OnceLock::new();
+
 pub fn out(text: &str) {
-    let _ = anstream::stdout().write_all(text.as_bytes());
+    write_out(anstream::stdout(), text);
+}
+
+fn write_out(mut stdout: impl Write, text: &str) {
+    if let Err(error) = stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush())
+        && let Some(advice) = advice_for_room(&error)
+    {
+        let _ = LOST_OUTPUT.set(format!("standard output can't be written: {error}; {advice}"));
+    }
+}
+
+/// Why the file that takes standard output lacks some of it.
+pub fn lost_output() -> Option<&'static str> {
+    LOST_OUTPUT.get().map(String::as_str)
 }
 
 pub fn json(document: &impl serde::Serialize) {
@@ -24,7 +41,7 @@ pub fn json(document: &impl serde::Serialize) {
     for c in text.chars() {
         if c != '\n' && acts(c) { inert += &format!("\\u{:04x}", u32::from(c)) } else { inert.push(c) }
     }
-    let _ = writeln!(std::io::stdout(), "{inert}");
+    write_out(std::io::stdout(), &(inert + "\n"));
 }
 
 /// A command's whole answer, as JSON or as text, and then its warnings.

@@ -90,7 +90,10 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    dispatch().unwrap_or_else(exit::Fault::report).into()
+    signals::outlive_file_limit();
+    let exit = dispatch().unwrap_or_else(exit::Fault::report);
+    let lost = console::lost_output().map(|why| exit::Fault::no_measurement(why).report());
+    lost.filter(|_| exit == exit::Exit::Fine).unwrap_or(exit).into()
 }
 
 fn dispatch() -> exit::Outcome {

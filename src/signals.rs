@@ -27,8 +27,6 @@ impl Signals {
         if !is_ignored(SIGHUP) {
             let _ = flag::register(SIGHUP, signals.received.clone());
         }
-        // A file past its size limit should fail its write, as on a full disk, and not kill the process.
-        let _ = flag::register(SIGXFSZ, Arc::default());
         signals
     }
 
@@ -44,6 +42,11 @@ impl Signals {
     pub fn were_received(&self) -> bool {
         self.received.load(SeqCst)
     }
+}
+
+/// A file past its size limit should fail its write, as on a full disk, and not kill the process.
+pub fn outlive_file_limit() {
+    let _ = flag::register(SIGXFSZ, Arc::default());
 }
 
 /// As under `nohup`. Where that can't be read, it is taken to be so.

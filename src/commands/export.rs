@@ -96,9 +96,7 @@ pub fn run(args: &Args) -> Outcome {
     match written {
         Ok(what) => console::note(&format!("Wrote {what} to {}\n", printable(&place.to_string_lossy(), 400))),
         Err(ExportError::Output(error)) if error.kind() == io::ErrorKind::BrokenPipe => {}
-        Err(ExportError::Output(error)) => {
-            return Err(FileError::new(place, format!("can't be written: {error}")).into());
-        }
+        Err(ExportError::Output(error)) => return Err(FileError::writing(place)(error).into()),
         Err(ExportError::Input(error)) => return Err(error.into()),
     }
     Ok(Exit::Fine)

@@ -1,12 +1,13 @@
 //! `tailmark recover`
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use tailmark_record::store::{partial_results, write_json};
+use tailmark_record::Stop;
+use tailmark_record::store::{FileError, Kind, kind_of, partial_results, raw_folder, write_json};
 use tailmark_record::text::printable;
 
 use crate::console;
-use crate::exit::{Exit, Outcome};
+use crate::exit::{Exit, Fault, Outcome};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -19,16 +20,44 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Outcome {
-    let (measurement, has_grown) = tailmark_lab::recover(&args.result)?;
+    if let Some(problem) = other_way(&args.result) {
+        return Err(FileError::new(&args.result, problem).into());
+    }
+    let (measurement, was_open) = tailmark_lab::recover(&args.result)?;
     let noise = tailmark_analysis::noise(&tailmark_analysis::Side::of("", &measurement));
     super::run::show(&measurement, &noise, 0, super::run::Style { as_json: args.json, all_metrics: false });
-    if has_grown {
-        write_json(&args.result, &measurement)?;
+    if was_open {
+        write_json(&args.result, &measurement).map_err(Fault::no_measurement)?;
     }
+    let has_grown = was_open && measurement.runs.last().is_some_and(|run| run.stopped == Some(Stop::Killed));
     console::note(if has_grown { "The last run was rebuilt from its records.\n" } else { "No run was missing.\n" });
     for beside in partial_results(&args.result) {
-        let name = printable(&beside.to_string_lossy(), 400);
-        console::note(&format!("A later measurement did not finish, and left {name}; give that to recover it.\n"));
+        let name = shown(&beside);
+        console::note(&format!("A later measurement left {name}; give that to recover it.\n"));
     }
     Ok(if measurement.counted_runs().is_empty() { Exit::NoMeasurement } else { Exit::Fine })
+}
+
+fn shown(path: &Path) -> String {
+    printable(&path.to_string_lossy(), 400)
+}
+
+/// For what is no measurement that this command could complete.
+fn other_way(path: &Path) -> Option<String> {
+    if !path.exists() {
+        let too_soon = "is not there: its process ended before the first run, so there is nothing to recover";
+        return match partial_results(path).last() {
+            Some(left) => {
+                Some(format!("is not there, but a measurement left {}; give that to recover it", shown(&left)))
+            }
+            None => raw_folder(path).read_dir().ok()?.next().is_none().then(|| too_soon.into()),
+        };
+    }
+    let kind = kind_of(path)?;
+    let way = match kind {
+        Kind::Sweep => "which already holds every run that ended; `tailmark report` shows them",
+        Kind::Capacity | Kind::Experiment | Kind::Eval => "which goes on by its own command with --resume",
+        Kind::Drift | Kind::SimSweep => return None,
+    };
+    Some(format!("is {}, {way}", kind.noun()))
 }

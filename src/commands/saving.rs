@@ -33,7 +33,7 @@ pub fn save(
         let rescue = match write_json(&elsewhere, result) {
             Ok(()) => format!("the result is in {}", shown(&elsewhere)),
             Err(_) if kind_of(store.path()).is_some() => format!("{} is as it was last saved", shown(store.path())),
-            Err(_) => format!("make room, then run `tailmark recover {}`", shown(store.path())),
+            Err(_) => format!("then run `tailmark recover {}`", shown(store.path())),
         };
         return Err(Fault::no_measurement(format!("{error}; {rescue}")));
     }

@@ -200,7 +200,9 @@ impl TargetFlags {
             _ => u64::MAX,
         };
         let width = plan.own_shape().width().filter(|_| launcher.is_none());
-        tailmark_probe::reserve_descriptors(most_sent.min(width.unwrap_or(0).into()))?;
+        // Each has a poll, a timer and a waker, and a handle on the poll for each replica.
+        let of_threads = self.io_threads.map_or(0, |count| u64::from(count.get()) * (3 + servers.len() as u64));
+        tailmark_probe::reserve_descriptors(most_sent.min(width.unwrap_or(0).into()) + of_threads)?;
         let threads =
             self.io_threads.and_then(|count| count.try_into().ok()).map_or(Threads::AsNeeded, Threads::Exactly);
         let mut client = Client::new(access, threads)?;

@@ -4,30 +4,40 @@ use std::path::Path;
 
 use tailmark_analysis::{RunContext, Tally, conclude};
 use tailmark_record::store::{FileError, read_measurement, read_records, read_samples, records_path};
-use tailmark_record::{Measurement, RunEnd, Stop};
+use tailmark_record::{Measurement, Run, RunEnd, Stop};
 
-use crate::repeat::salt_of_run;
+use crate::repeat::{salt_of_run, tag_of_run};
 
-/// The result at `path`, and whether its records held a run that it lacked.
+/// The result at `path`, and whether a kill had left it open.
 pub fn recover(path: &Path) -> Result<(Measurement, bool), FileError> {
     let mut measurement = read_measurement(path)?;
-    let index = measurement.runs.len();
-    let records = records_path(path, index);
-    if !measurement.partial || !records.exists() {
+    if !measurement.partial || measurement.stopped.is_some() {
         return Ok((measurement, false));
     }
-    let template_tokens = measurement.environment.template_tokens;
-    let mut tally = Tally::new(RunContext { plan: &measurement.plan, template_tokens, extra: &[] });
-    let mut spent = measurement.spent;
-    read_records(&records, |record| {
-        spent = spent.plus(record.used());
-        tally.add(record);
-    })?;
-    read_samples(&records, |sample| tally.add_sample(sample));
-    let run = tally
-        .finish(&RunEnd { stop: Some(Stop::Killed), ..RunEnd::default() }, salt_of_run(&measurement, index as u32));
-    measurement.runs.push(run);
-    (measurement.spent, measurement.stopped) = (spent, Some(Stop::Killed));
+    let records = records_path(path, measurement.runs.len());
+    if records.exists() {
+        add_run(&mut measurement, &records)?;
+    }
+    measurement.stopped = Some(Stop::Killed);
     conclude(&mut measurement);
     Ok((measurement, true))
+}
+
+/// Adds none where no request had ended.
+fn add_run(measurement: &mut Measurement, records: &Path) -> Result<(), FileError> {
+    let template_tokens = measurement.environment.template_tokens;
+    let mut tally = Tally::new(RunContext { plan: &measurement.plan, template_tokens, extra: &[] });
+    let (mut spent, mut has_records) = (measurement.spent, false);
+    read_records(records, |record| {
+        (spent, has_records) = (spent.plus(record.used()), true);
+        tally.add(record);
+    })?;
+    if has_records {
+        read_samples(records, |sample| tally.add_sample(sample));
+        let (index, end) = (measurement.runs.len() as u32, RunEnd { stop: Some(Stop::Killed), ..RunEnd::default() });
+        let run = Run { tag: tag_of_run(measurement, index), ..tally.finish(&end, salt_of_run(measurement, index)) };
+        measurement.runs.push(run);
+        measurement.spent = spent;
+    }
+    Ok(())
 }

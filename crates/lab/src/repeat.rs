@@ -161,7 +161,7 @@ impl Protocol<'_> {
         let turn = Turn {
             index,
             salt: salt_of_run(measurement, index),
-            tag: format!("tailmark-{:x}-{}", measurement.started_at.as_millisecond(), index + 1),
+            tag: tag_of_run(measurement, index),
             spent: measurement.spent,
             template_tokens: measurement.environment.template_tokens,
             log,
@@ -250,6 +250,10 @@ pub(crate) fn salt_of_run(measurement: &Measurement, index: u32) -> u64 {
         Cache::Cold if index > 0 => later_salt(measurement.salt, index),
         _ => measurement.salt,
     }
+}
+
+pub(crate) fn tag_of_run(measurement: &Measurement, index: u32) -> String {
+    format!("tailmark-{:x}-{}", measurement.started_at.as_millisecond(), index + 1)
 }
 
 pub fn later_salt(first: u64, index: u32) -> u64 {

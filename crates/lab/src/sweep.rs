@@ -167,6 +167,8 @@ impl Rig<'_> {
             result.points.truncate(at);
             result.points.push(Point { place, first_run, runs, summary, backlog, slo_met });
             sweep::conclude(result);
+            // The wait before the next run may be long, and a kill during it must not cost this one.
+            self.save(result);
         }
     }
 }

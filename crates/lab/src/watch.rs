@@ -8,6 +8,8 @@ use crate::Listener;
 
 /// A server that has refused every connection for this long is gone.
 const LOST_AFTER: Nanos = Nanos::from_secs(5);
+/// A forwarded port with no server behind it takes a connection, and closes it within this time.
+const AT_ONCE: Nanos = Nanos::from_secs(1);
 /// An error rate is taken over at least this many requests, so that a few early errors don't decide it.
 const FEWEST_FOR_A_RATE: u64 = 50;
 /// Thousands of replies may end at once.
@@ -71,6 +73,14 @@ impl<'a> Watch<'a> {
     }
 }
 
+fn met_no_server(record: &Record) -> bool {
+    record.failure().is_some_and(|failure| match failure.kind {
+        ErrorKind::Connect | ErrorKind::Tls => true,
+        ErrorKind::Disconnected => record.chunk_gaps.is_empty() && record.end - record.sent_at() < AT_ONCE,
+        _ => false,
+    })
+}
+
 impl Observer for Watch<'_> {
     fn start(&mut self) -> Start {
         self.plan.timetable().map_or(Start::Now, |timetable| Start::At(timetable.start_of(self.progress.run)))
@@ -81,12 +91,11 @@ impl Observer for Watch<'_> {
         self.progress.finished += 1;
         self.progress.errors += u64::from(record.failure().is_some());
         self.progress.output_tokens += u64::from(record.output_tokens.unwrap_or(0));
-        match record.failure() {
-            Some(failure) if failure.kind == ErrorKind::Connect => {
-                self.refused_since.get_or_insert(record.end);
-                self.last_refusal = record.end;
-            }
-            _ => self.refused_since = None,
+        if met_no_server(&record) {
+            self.refused_since.get_or_insert(record.end);
+            self.last_refusal = record.end;
+        } else {
+            self.refused_since = None;
         }
         if let Some(log) = &mut self.log {
             log.append(&record);

@@ -186,7 +186,7 @@ impl Server {
                 _ => break,
             };
             let now = self.clock.now();
-            let arrived = stamp.map_or(now, |stamp| self.clock.place(stamp, now));
+            let arrived = stamp.and_then(|stamp| self.clock.place(stamp, now)).unwrap_or(now);
             peer.request.extend_from_slice(&self.buffer[..length]);
             let Some(id) = whole_request(&peer.request) else { continue };
             peer.request.clear();

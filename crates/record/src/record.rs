@@ -282,6 +282,23 @@ pub enum ErrorKind {
     Unknown,
 }
 
+impl ErrorKind {
+    /// What to do about it, unless a failure's own message says that.
+    pub fn advice(self) -> Option<&'static str> {
+        Some(match self {
+            Self::RateLimited => "lower the load, or raise the server's limit for this client",
+            Self::ServerError => "look in the server's log, and in that of any gateway before it",
+            Self::Connect | Self::StreamError | Self::Aborted | Self::Empty => "look in the server's log",
+            Self::Disconnected | Self::Incomplete => {
+                "look in the server's log for a crash, and at the time limits of any proxy on the way"
+            }
+            Self::Timeout => "raise --timeout if a reply may take that long, else look in the server's log for a stall",
+            Self::Protocol => "look for a proxy on the way that alters replies",
+            Self::Tls | Self::Rejected | Self::TooLarge | Self::Client | Self::Unknown => return None,
+        })
+    }
+}
+
 impl fmt::Display for ErrorKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.serialize(f)

@@ -180,7 +180,7 @@ pub fn run(args: &Args) -> Outcome {
         &[],
     );
     console::note(&format!("\n{}", tailmark_report::experiment_warnings(&result)));
-    saved.map_err(|error| Fault::no_measurement(format!("{error}; make room, and go on with --resume")))?;
+    saved.map_err(|error| Fault::no_measurement(format!("{error}; then go on with --resume")))?;
     let rest = if result.partial { "; --resume goes on with it" } else { "" };
     console::note(&format!("Saved {} and {}/{rest}\n", shown(&given), shown(&raw_folder(&given))));
     Ok(exit_for(&result, design.when_undecided))

@@ -13,7 +13,7 @@ use tailmark_record::shell::quote;
 use tailmark_record::store::{
     FileError, Kind, RecordLog, ReplyLog, Store, raw_folder, read_text, records_path, samples_path, write_json,
 };
-use tailmark_record::{Budget, Nanos, Progress, Run, Spend, Stop, WarningCode, metric, redact};
+use tailmark_record::{Budget, Nanos, Progress, Run, Spend, Stop, Warning, WarningCode, metric, redact};
 
 use super::arms::ArmSpec;
 use super::design::Design;
@@ -199,7 +199,8 @@ impl Site for Bench<'_> {
             errors_then: 0,
             has_hung: false,
         };
-        let taken = RecordLog::create(records).map_err(|error| error.to_string()).and_then(|log| {
+        let unbegun = |error| Ok(Taken { run: Run::default(), spent: errand.spent, unsaved: Some(error) });
+        let taken = RecordLog::create(records).map_or_else(unbegun, |log| {
             let tag = format!("tailmark-{:x}-{}", self.now().as_millisecond(), errand.round + 1);
             let (index, template_tokens) = (errand.round, environment.template_tokens);
             let turn = Turn { index, salt: errand.salt, tag, spent: errand.spent, template_tokens, log: Some(log) };
@@ -208,7 +209,10 @@ impl Site for Bench<'_> {
         let (has_hung, must_end) = (watcher.has_hung, self.must_end(errand.deadline));
         let serving = self.serving.insert(serving);
         let Taken { mut run, spent, unsaved } = taken?;
-        run.stopped = unsaved.map(|_| Stop::CannotSave).or(run.stopped);
+        if let Some(error) = unsaved {
+            run.stopped = Some(Stop::CannotSave);
+            run.warnings.push(Warning::new(WarningCode::CannotSave, error.to_string()));
+        }
         let has_failures = run.warns(WarningCode::Errors) || run.metrics.count(metric::UNFINISHED) > 0;
         let ailment = (has_failures && !must_end() && serving.exit().is_none())
             .then(|| serving.ailment(plan, &must_end))

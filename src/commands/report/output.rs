@@ -55,8 +55,6 @@ pub fn plan(
 /// Gives the line that says so.
 pub fn write(path: &Path, text: &str) -> Result<String, FileError> {
     let folder = path.parent().map_or(Ok(()), fs::create_dir_all);
-    folder
-        .and_then(|()| fs::write(path, text))
-        .map_err(|error| FileError::new(path, format!("can't be written: {error}")))?;
+    folder.and_then(|()| fs::write(path, text)).map_err(FileError::writing(path))?;
     Ok(format!("Wrote {}\n", name_of(path)))
 }

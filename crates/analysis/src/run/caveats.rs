@@ -3,7 +3,7 @@
 use tailmark_record::fit::Excursion;
 use tailmark_record::metric::{self, Latency, Stat};
 use tailmark_record::text::{counted, grouped, percent};
-use tailmark_record::{Cache, Metrics, RunEnd, Stop, Warning, WarningCode as Code};
+use tailmark_record::{Cache, Metrics, RunEnd, Stop, Warning, WarningCode as Code, Window};
 use tailmark_stats::samples_to_bound;
 
 use super::RunContext;
@@ -26,7 +26,7 @@ pub(super) fn warnings(
 ) -> Vec<Warning> {
     let found = [
         partial(totals, end),
-        errors(totals),
+        errors(context, totals),
         rate_shortfall(context, totals),
         few_samples(context, totals, latencies),
         output_length(totals, totals.short, Code::ShortOutput),
@@ -66,25 +66,36 @@ fn partial(totals: &Totals, end: &RunEnd) -> Option<Warning> {
     Some(Warning::new(Code::Partial, format!("the run was cut short because {}{bias}", end.stop?)))
 }
 
-fn errors(totals: &Totals) -> Option<Warning> {
-    let message = match totals.errors.values().max_by_key(|error| error.count) {
-        Some(commonest) => format!(
-            "{} of {} failed ({}), and latencies cover only the rest; most with {}: {}",
-            grouped(totals.failures()),
-            counted(totals.requests, "request"),
-            percent(totals.failures() as f64 / totals.requests as f64),
-            commonest.kind,
-            commonest.message
-        ),
-        None if totals.outside_errors > 0 => {
-            format!(
-                "{} of the warm-up or the drain failed, and may have changed the load in the window; the raw records say why",
-                counted(totals.outside_errors, "request")
-            )
+fn errors(context: RunContext, totals: &Totals) -> Option<Warning> {
+    let (seen, kind) = match totals.errors.values().max_by_key(|error| error.count) {
+        Some(commonest) => {
+            let seen = format!(
+                "{} of {} failed ({}), and latencies cover only the rest; most with {}: {}",
+                grouped(totals.failures()),
+                counted(totals.requests, "request"),
+                percent(totals.failures() as f64 / totals.requests as f64),
+                commonest.kind,
+                commonest.message
+            );
+            (seen, commonest.kind)
         }
-        None => return None,
+        None => {
+            let first = totals.first_outside_error.as_ref()?;
+            let seen = format!(
+                "{} of the warm-up or the drain failed, and may have changed the load in the window; the first with {}: {first}",
+                counted(totals.outside_errors, "request"),
+                first.kind
+            );
+            (seen, first.kind)
+        }
     };
-    Some(Warning::new(Code::Errors, message))
+    let outage = totals.outage().map(|Window { from, to }| {
+        let when = if from == to { from.to_string() } else { format!("from {from} to {to}") };
+        format!("connections failed {when} into the run, so the server may have restarted; if it did, measure again")
+    });
+    // Another tool has other flags, and its own start.
+    let advice = kind.advice().map(String::from).into_iter().chain(outage).filter(|_| context.plan.imported.is_none());
+    Some(Warning::new(Code::Errors, [seen].into_iter().chain(advice).collect::<Vec<_>>().join("; ")))
 }
 
 fn rate_shortfall(context: RunContext, totals: &Totals) -> Option<Warning> {

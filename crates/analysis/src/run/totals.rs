@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use tailmark_record::{
-    Counter, ErrorCount, ErrorKind, Metrics, Nanos, Outcome, Phase, Plan, Record, Request, Window, metric,
+    Counter, ErrorCount, ErrorKind, Failure, Metrics, Nanos, Outcome, Phase, Plan, Record, Request, Window, metric,
 };
 
 /// A sum that some requests may have had no part in.
@@ -36,6 +36,7 @@ pub(super) struct Totals {
     pub errors: BTreeMap<ErrorKind, ErrorCount>,
     /// Errors of the warm-up and the drain.
     pub outside_errors: u64,
+    pub first_outside_error: Option<Failure>,
     good: u64,
     resent: u64,
     cap_wait: Nanos,
@@ -47,6 +48,8 @@ pub(super) struct Totals {
     /// In any phase: the latest start that reached the server, and the three latest that could not.
     last_reached: Option<Nanos>,
     last_refused: [Option<Nanos>; 3],
+    /// From the first start that could not to the last.
+    refused: Option<Window>,
 
     // Of those that succeeded.
     pub prompt_tokens: Sum,
@@ -82,11 +85,13 @@ impl Totals {
         if record.failure().is_some_and(|failure| failure.kind == ErrorKind::Connect) {
             self.last_refused[0] = self.last_refused[0].max(Some(record.start));
             self.last_refused.sort_unstable();
+            widen(&mut self.refused, record.start);
         } else if record.succeeded() || record.failure().is_some_and(|failure| failure.status.is_some()) {
             self.last_reached = self.last_reached.max(Some(record.start));
         }
         if record.phase != Phase::Measured {
             self.outside_errors += u64::from(record.failure().is_some());
+            self.first_outside_error = self.first_outside_error.take().or_else(|| record.failure().cloned());
             return;
         }
         self.requests += 1;
@@ -153,6 +158,11 @@ impl Totals {
     /// The run ended with the server refusing connections.
     pub fn lost_the_server(&self) -> bool {
         self.last_refused[0] > self.last_reached
+    }
+
+    /// When connections failed, if the server was reached again afterwards.
+    pub fn outage(&self) -> Option<Window> {
+        self.refused.filter(|refused| self.last_reached > Some(refused.to))
     }
 
     /// From the first start to the last token.

@@ -51,11 +51,11 @@ impl Sink {
             };
             Ok(Self { name: path.into(), stream: BufWriter::new(stream), partial })
         };
-        create().map_err(|error| unwritable(path, error))
+        create().map_err(FileError::writing(path))
     }
 
     pub(super) fn write(&mut self, line: &[u8]) -> Result<(), FileError> {
-        unless_reader_left(self.stream.write_all(line)).map_err(|error| unwritable(&self.name, error))
+        unless_reader_left(self.stream.write_all(line)).map_err(FileError::writing(&self.name))
     }
 
     /// Gives its name.
@@ -68,7 +68,7 @@ impl Sink {
             }
             self.partial.map_or(Ok(()), |partial| partial.persist(&self.name).map_err(|failed| failed.error))
         };
-        unless_reader_left(close()).map_err(|error| unwritable(&self.name, error))?;
+        unless_reader_left(close()).map_err(FileError::writing(&self.name))?;
         Ok(self.name.to_string_lossy().into())
     }
 }
@@ -76,10 +76,6 @@ impl Sink {
 /// As when the output is piped to `head`.
 fn unless_reader_left(result: io::Result<()>) -> io::Result<()> {
     result.or_else(|error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) })
-}
-
-fn unwritable(path: &Path, error: io::Error) -> FileError {
-    FileError::new(path, format!("can't be written: {error}"))
 }
 
 impl Stream {

@@ -216,6 +216,8 @@ fn explain(client: &Client, doing: &str, failure: &Failure, otherwise: &str) -> 
             PreflightError::Unavailable(tell("; if the server is still loading, give it time with --wait 5m"))
         }
         (ErrorKind::Rejected | ErrorKind::Protocol, _) => PreflightError::Usage(tell(&format!("; {otherwise}"))),
-        _ => PreflightError::Unavailable(tell("")),
+        // A check has a patience of its own.
+        (ErrorKind::Timeout, _) => PreflightError::Unavailable(tell("; look in the server's log for a stall")),
+        (kind, _) => PreflightError::Unavailable(tell(&kind.advice().map(|it| format!("; {it}")).unwrap_or_default())),
     }
 }

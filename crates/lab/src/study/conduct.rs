@@ -32,6 +32,7 @@ pub(super) struct Conductor<'a> {
 pub fn conduct(study: &Study, site: &mut dyn Site, result: &mut Experiment) {
     lay_out(study, result);
     (result.partial, result.stopped) = (true, None);
+    result.warnings.retain(|warning| warning.code != WarningCode::CannotSave);
     result.sittings.push(Sitting { started_at: site.now(), hours: 0.0 });
     let mut conductor = Conductor { study, site, result, rented_at: None, failed_starts: BTreeMap::new() };
     conductor.save();
@@ -211,6 +212,7 @@ impl Conductor<'_> {
             _ => None,
         };
         if halt.is_some() {
+            self.result.warnings.extend(run.warnings.iter().filter(|it| it.code == WarningCode::CannotSave).cloned());
             self.result.arms[at].cut_runs.push(run);
             self.result.stopped = halt;
             return self.stop(arm, BootOutcome::Interrupted, None);

@@ -15,8 +15,28 @@ const STEP: Nanos = Nanos::from_micros(50);
 /// Monotonic time since a run began.
 pub(crate) struct Stopwatch {
     origin: Instant,
-    /// Kernel stamps are wall-clock times.
+    /// Kernel stamps are wall-clock times, and bytes that wait to be read may have theirs from before a step.
+    era: Era,
+    earlier_era: Option<Era>,
+    /// When the wall clock was last seen where it should be.
+    checked: Nanos,
+}
+
+/// The time between two steps of the wall clock.
+#[derive(Clone, Copy)]
+struct Era {
     wall_origin: Nanos,
+    /// It began no sooner, and ended no later.
+    since: Nanos,
+    until: Nanos,
+}
+
+impl Era {
+    /// `None` for a stamp that can't have been made in it by `now`.
+    fn place(self, stamp: Nanos, now: Nanos) -> Option<Nanos> {
+        let possible = self.wall_origin + self.since - STEP..=self.wall_origin + self.until.min(now) + STEP;
+        possible.contains(&stamp).then(|| (stamp - self.wall_origin).min(now))
+    }
 }
 
 fn wall_clock() -> Nanos {
@@ -25,9 +45,8 @@ fn wall_clock() -> Nanos {
 
 impl Stopwatch {
     pub fn since(origin: Instant) -> Self {
-        let mut stopwatch = Self { origin, wall_origin: Nanos::ZERO };
-        stopwatch.align();
-        stopwatch
+        let era = Era { wall_origin: wall_origin(origin), since: Nanos::ZERO, until: Nanos::MAX };
+        Self { origin, era, earlier_era: None, checked: Nanos::ZERO }
     }
 
     pub fn now(&self) -> Nanos {
@@ -37,25 +56,40 @@ impl Stopwatch {
     /// The time now, after following any step of the wall clock.
     pub fn checked_now(&mut self) -> Nanos {
         let now = self.now();
-        if (wall_clock() - now).0.abs_diff(self.wall_origin.0) > STEP.0 {
-            self.align();
+        if let Some(era) = self.new_era(now) {
+            (self.era, self.earlier_era) = (era, Some(Era { until: now, ..self.era }));
         }
+        self.checked = now;
         now
     }
 
-    /// A kernel stamp on this clock. None can lie after `now`.
-    pub fn place(&self, stamp: Nanos, now: Nanos) -> Nanos {
-        (stamp - self.wall_origin).min(now)
+    /// A kernel stamp on this clock. `None` for one that fits no known setting of the wall clock, or fits two.
+    pub fn place(&self, stamp: Nanos, now: Nanos) -> Option<Nanos> {
+        let fresh = self.era.place(stamp, now).filter(|at| now - *at <= STEP);
+        let by_era = || {
+            let eras = [self.new_era(now), Some(self.era), self.earlier_era];
+            let mut times = eras.into_iter().filter_map(|era| era?.place(stamp, now));
+            times.next().filter(|_| times.next().is_none())
+        };
+        fresh.or_else(by_era)
     }
 
-    /// Of a few tries, the quickest was not interrupted.
-    fn align(&mut self) {
-        let tries = [(); 5].map(|()| {
-            let (before, wall, after) = (self.now(), wall_clock(), self.now());
-            (after - before, wall - Nanos(before.0.midpoint(after.0)))
-        });
-        self.wall_origin = tries.into_iter().min().map_or(Nanos::ZERO, |(_, wall_origin)| wall_origin);
+    /// If the wall clock has been set since it was last checked.
+    fn new_era(&self, now: Nanos) -> Option<Era> {
+        let has_moved = |wall_origin: &Nanos| wall_origin.0.abs_diff(self.era.wall_origin.0) > STEP.0;
+        // One reading is also off where the thread was interrupted before it.
+        let measured = has_moved(&(wall_clock() - now)).then(|| wall_origin(self.origin));
+        measured.filter(has_moved).map(|wall_origin| Era { wall_origin, since: self.checked, until: Nanos::MAX })
     }
+}
+
+/// `origin` by the wall clock as it is set now. Of a few tries, the quickest was not interrupted.
+fn wall_origin(origin: Instant) -> Nanos {
+    let tries = [(); 5].map(|()| {
+        let (before, wall, after) = (Nanos::from(origin.elapsed()), wall_clock(), Nanos::from(origin.elapsed()));
+        (after - before, wall - Nanos(before.0.midpoint(after.0)))
+    });
+    tries.into_iter().min().map_or(Nanos::ZERO, |(_, wall_origin)| wall_origin)
 }
 
 #[cfg(target_os = "linux")]
@@ -176,5 +210,37 @@ mod portable {
         pub fn wake_by(&mut self, deadline: Nanos, now: Nanos) -> io::Result<(Option<Duration>, Nanos)> {
             Ok((Some((deadline - now).into()), deadline.max(now)))
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stamp_keeps_its_time_on_either_side_of_a_step_whether_or_not_that_was_seen() {
+        let (ms, hour) = (Nanos::from_millis, Nanos::from_secs(3600));
+        for (is_forward, was_seen) in [(true, true), (true, false), (false, true), (false, false)] {
+            let mut clock = Stopwatch::since(Instant::now() - Duration::from_secs(2));
+            let after = clock.era.wall_origin;
+            let before = if is_forward { after - hour } else { after + hour };
+            (clock.era.wall_origin, clock.checked) = (before, ms(1000));
+            let now = if was_seen { clock.checked_now() } else { clock.now() };
+            assert_eq!(clock.place(before + ms(900), now), Some(ms(900)));
+            assert!(clock.place(after + ms(1500), now).unwrap().0.abs_diff(ms(1500).0) <= STEP.0);
+            assert_eq!(clock.place(after + hour + hour, now), None);
+        }
+    }
+
+    #[test]
+    fn a_stamp_that_may_be_from_either_side_of_a_small_step_is_not_used() {
+        let ms = Nanos::from_millis;
+        let mut clock = Stopwatch::since(Instant::now() - Duration::from_secs(2));
+        let after = clock.era.wall_origin;
+        (clock.era.wall_origin, clock.checked) = (after - ms(30), ms(1000));
+        let seen = clock.checked_now();
+        assert_eq!(clock.place(after + ms(1500), seen), None);
+        std::thread::sleep(Duration::from_millis(100));
+        assert!(clock.place(after + seen + ms(50), clock.now()).is_some());
     }
 }

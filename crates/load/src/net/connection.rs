@@ -6,6 +6,8 @@ use std::net::SocketAddr;
 use mio::net::TcpStream;
 use mio::{Interest, Registry, Token};
 use nix::errno::Errno;
+use nix::libc::linger;
+use nix::sys::socket::{setsockopt, sockopt};
 use rustls::ClientConnection;
 use tailmark_record::{ErrorKind, Failure, Nanos};
 
@@ -95,8 +97,8 @@ impl Connection {
                     self.socket.take_error().and_then(|error| error.map_or(Ok(()), Err)).map_err(failed)?;
                     match self.socket.peer_addr() {
                         Err(error) if error.kind() == Io::NotConnected => return Ok(false),
-                        outcome => outcome.map_err(failed)?,
-                    };
+                        outcome => outcome.and_then(|peer| self.refuse_self(peer)).map_err(failed)?,
+                    }
                     match route.tunnel_request() {
                         Some(request) => {
                             (self.outbox, self.stage) = (request.into(), Stage::Tunnelling(<_>::default()))
@@ -129,9 +131,9 @@ impl Connection {
                 Stage::Handshaking if self.tls.as_ref().is_some_and(|tls| tls.is_handshaking()) => {
                     match self.read(inbox, clock, |_, _| {})?.stream {
                         Stream::Empty => return Ok(false),
-                        Stream::Closed(_) => {
-                            let message = "the connection closed during the TLS handshake; does the server speak TLS?";
-                            return Err(Failure::new(ErrorKind::Tls, message));
+                        Stream::Closed(cause) => {
+                            let hint = "does the server speak TLS?";
+                            return Err(closed_early(route, "during the TLS handshake", cause, hint));
                         }
                         Stream::Drained | Stream::More => {}
                     }
@@ -147,9 +149,7 @@ impl Connection {
                     match self.read(inbox, clock, |_, _| {})?.stream {
                         Stream::Empty => return Ok(false),
                         Stream::Closed(cause) => {
-                            let cause = cause.map(|cause| format!(" ({cause})")).unwrap_or_default();
-                            let message = format!("the connection closed as HTTP/2 began{cause}; {IF_NOT_SPOKEN}");
-                            return Err(Failure::new(ErrorKind::Connect, message));
+                            return Err(closed_early(route, "as HTTP/2 began", cause, IF_NOT_SPOKEN));
                         }
                         Stream::Drained | Stream::More => {}
                     }
@@ -157,6 +157,16 @@ impl Connection {
                 Stage::Handshaking | Stage::Greeting => self.stage = Stage::Open,
             }
         }
+    }
+
+    /// A dial to a port of this machine on which nothing listens may be given that very port, and then reaches itself.
+    fn refuse_self(&self, peer: SocketAddr) -> io::Result<()> {
+        if self.socket.local_addr()? != peer {
+            return Ok(());
+        }
+        // A close in good order would keep the port from the server for a minute.
+        let _ = setsockopt(&self.socket, sockopt::Linger, &linger { l_onoff: 1, l_linger: 0 });
+        Err(Errno::ECONNREFUSED.into())
     }
 
     pub(super) fn awaits_settings(&self) -> bool {
@@ -233,7 +243,8 @@ impl Connection {
         let outcome = Stamping::receive(&self.socket, &mut inbox.0);
         let returned = clock.now();
         let stamp = outcome.as_ref().ok().and_then(|(_, stamp)| *stamp);
-        let at = stamp.map_or(returned, |stamp| clock.place(stamp, returned));
+        let stamp = stamp.and_then(|stamp| clock.place(stamp, returned));
+        let at = stamp.unwrap_or(returned);
         let mut stream = match outcome {
             Ok((0, _)) => Stream::Closed(None),
             Ok((length, _)) => {
@@ -282,7 +293,8 @@ fn decrypt(
 ) -> Result<bool, Failure> {
     while !bytes.is_empty() {
         tls.read_tls(&mut bytes).map_err(|error| Failure::new(ErrorKind::Tls, format!("TLS failed: {error}")))?;
-        let closed = tls.process_new_packets().map_err(|error| tls::failure(&error, is_http2))?.peer_has_closed();
+        let state = tls.process_new_packets().map_err(|error| tls::failure(&error, is_http2, tls.is_handshaking()));
+        let closed = state?.peer_has_closed();
         let mut reader = tls.reader();
         while let Ok(plain @ [_, ..]) = reader.fill_buf() {
             let length = plain.len();
@@ -309,11 +321,18 @@ fn write_some(mut socket: &TcpStream, bytes: &[u8]) -> io::Result<usize> {
     Ok(sent)
 }
 
+/// The `hint` is for a server that has never yet completed an opening.
+fn closed_early(route: &Route, when: &str, cause: Option<String>, hint: &str) -> Failure {
+    let cause = cause.map(|cause| format!(" ({cause})")).unwrap_or_default();
+    let hint = if route.address.get().is_none() { format!("; {hint}") } else { String::new() };
+    Failure::new(ErrorKind::Connect, format!("the connection closed {when}{cause}{hint}"))
+}
+
 pub(super) fn connect_failure(route: &Route, error: &io::Error) -> Failure {
     let advice = match error.raw_os_error().map(Errno::from_raw) {
-        Some(Errno::EMFILE | Errno::ENFILE) => Some("out of open files; raise `ulimit -Hn`"),
-        Some(Errno::EADDRNOTAVAIL) => Some("out of local ports; widen net.ipv4.ip_local_port_range"),
-        Some(Errno::ENOMEM | Errno::ENOBUFS | Errno::ENOSPC) => Some("out of memory for sockets"),
+        Some(Errno::EMFILE | Errno::ENFILE) => Some("out of open files; raise `ulimit -Hn`, or lower the load"),
+        Some(Errno::EADDRNOTAVAIL) => Some("out of local ports; widen net.ipv4.ip_local_port_range, or lower the load"),
+        Some(Errno::ENOMEM | Errno::ENOBUFS | Errno::ENOSPC) => Some("out of memory for sockets; lower the load"),
         _ => None,
     };
     if let Some(advice) = advice {

@@ -134,7 +134,7 @@ impl Route {
 
     pub(super) fn tls_session(&self) -> Result<Option<ClientConnection>, Failure> {
         let session = self.tls.as_ref().map(|(config, name)| ClientConnection::new(config.clone(), name.clone()));
-        session.transpose().map_err(|error| tls::failure(&error, self.http2))
+        session.transpose().map_err(|error| tls::failure(&error, self.http2, true))
     }
 
     /// A server's text without the secrets that it may repeat, short and fit for a terminal.

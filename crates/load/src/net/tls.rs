@@ -43,13 +43,13 @@ fn read_certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>, FileEr
     found.ok().filter(|found| !found.is_empty()).ok_or_else(|| FileError::new(path, advice))
 }
 
-pub(super) fn failure(error: &Error, http2: bool) -> Failure {
+pub(super) fn failure(error: &Error, http2: bool, is_handshaking: bool) -> Failure {
     let advice = match error {
         Error::AlertReceived(AlertDescription::NoApplicationProtocol) => {
             return if http2 { http2::not_spoken() } else { Failure::new(ErrorKind::Protocol, NEEDS_HTTP2) };
         }
         Error::InvalidCertificate(_) => "; give its issuer with --ca-file, or skip the check with --insecure",
-        Error::InvalidMessage(_) => "; if the server does not speak TLS, use http:// in the URL",
+        Error::InvalidMessage(_) if is_handshaking => "; if the server does not speak TLS, use http:// in the URL",
         _ => "",
     };
     Failure::new(ErrorKind::Tls, format!("TLS failed: {error}{advice}"))

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use mio::{Registry, Token};
 use slab::Slab;
-use tailmark_record::{Failure, Nanos, Plan, Shape};
+use tailmark_record::{ErrorKind, Failure, Nanos, Plan, Shape};
 
 use super::exchange::Exchange;
 use super::{Replica, Setting};
@@ -100,6 +100,19 @@ impl<'a> Pool<'a> {
         self.links.insert(Link { connection, role: Role::Dialing, served: false, has_waited: false, since: now });
         self.dialing += 1;
         Ok(())
+    }
+
+    /// For a request that found no connection. Those that are merely kept in reserve must not cost it a descriptor.
+    pub fn dial_in_need(&mut self, now: Nanos) -> Result<(), Failure> {
+        match self.dial(now) {
+            Err(failure) if failure.kind == ErrorKind::Client => {
+                if let Some(key) = self.on_probation.pop_front().or_else(|| self.idle.pop_back()) {
+                    self.links.remove(key);
+                }
+                self.dial(now).or_else(|failure| if self.dialing > self.waiting.len() { Ok(()) } else { Err(failure) })
+            }
+            outcome => outcome,
+        }
     }
 
     pub fn drop_hung_dials(&mut self, now: Nanos) {

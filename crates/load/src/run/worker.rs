@@ -96,13 +96,16 @@ impl<'a> Worker<'a> {
         let mut last_opened = Instant::now();
         while !self.board.is_over() && last_opened.elapsed() < PREWARM_PATIENCE {
             self.maintain(self.board.threads().max(self.seat + 1), Nanos::ZERO);
-            if self.pools.iter().all(|pool| pool.dialing() == 0) {
+            let dialing = self.pools.iter().map(Pool::dialing).sum();
+            if dialing == 0 {
                 break;
             }
-            if self.poll.poll(events, Some(IDLE_HEARTBEAT.into())).is_ok() && !events.is_empty() {
+            // An interrupted wait is only a short one.
+            let _ = self.poll.poll(events, Some(IDLE_HEARTBEAT.into()));
+            events.iter().for_each(|event| self.handle(event, Nanos::ZERO));
+            if self.pools.iter().map(Pool::dialing).sum::<usize>() < dialing {
                 last_opened = Instant::now();
             }
-            events.iter().for_each(|event| self.handle(event, Nanos::ZERO));
         }
     }
 
@@ -188,7 +191,7 @@ impl<'a> Worker<'a> {
         }
         exchange.wait_for_connection();
         // It takes whichever connection opens first, and does not count on a spare one's, which may hang.
-        match pool.dial(now) {
+        match pool.dial_in_need(now) {
             Ok(()) => pool.waiting.push_back(exchange),
             Err(failure) => self.finish(exchange.fail(failure, now)),
         }

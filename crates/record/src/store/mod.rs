@@ -35,8 +35,20 @@ impl FileError {
         Self { path: path.into(), problem: printable(&problem.to_string(), 600) }
     }
 
-    fn writing(path: &Path) -> impl FnOnce(io::Error) -> Self {
-        move |error| Self::new(path, format!("can't be written: {error}"))
+    pub fn writing(path: &Path) -> impl FnOnce(io::Error) -> Self {
+        move |error| {
+            let advice = advice_for_room(&error).map(|advice| format!("; {advice}")).unwrap_or_default();
+            Self::new(path, format!("can't be written: {error}{advice}"))
+        }
+    }
+}
+
+/// What to do about a write that failed, if it was for lack of room.
+pub fn advice_for_room(error: &io::Error) -> Option<&'static str> {
+    match error.kind() {
+        io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => Some("make room on its disk"),
+        io::ErrorKind::FileTooLarge => Some("raise `ulimit -f`"),
+        _ => None,
     }
 }
 
@@ -67,7 +79,9 @@ fn partial_name(result: &Path, attempt: u32) -> PathBuf {
 
 /// The measurements that were meant to replace `result`, and did not succeed.
 pub fn partial_results(result: &Path) -> impl Iterator<Item = PathBuf> {
-    (1..).map(|attempt| partial_name(result, attempt)).take_while(|path| path.exists())
+    // One that was killed may have left only its folder, which holds the name too.
+    let is_taken = |path: &PathBuf| path.exists() || raw_folder(path).exists();
+    (1..).map(|attempt| partial_name(result, attempt)).take_while(is_taken).filter(|path| path.exists())
 }
 
 pub struct Store {
@@ -86,9 +100,9 @@ impl Store {
             return Err(FileError::new(&raw_folder(path), "is a file, where the records need a folder"));
         }
         let folder = folder_of(path);
+        // A full disk still takes an empty file.
         fs::create_dir_all(folder)
-            .and_then(|()| tempfile::tempfile_in(folder))
-            .map(drop)
+            .and_then(|()| tempfile::tempfile_in(folder)?.write_all(&[0; 512]))
             .map_err(FileError::writing(path))
     }
 
@@ -131,7 +145,8 @@ impl Store {
         write_json(&self.working, result)
     }
 
-    /// Gives the saved result its own name, in place of any older one.
+    /// Gives the saved result its own name, in place of any older one. Wherever a kill falls, the new result has all
+    /// its records under one of its names, and no result has another's.
     pub fn publish(&mut self) -> Result<(), FileError> {
         if self.working == self.wanted {
             return Ok(());
@@ -139,24 +154,31 @@ impl Store {
         let (from, to) = (raw_folder(&self.working), raw_folder(&self.wanted));
         let replace = || {
             fs::create_dir_all(&to)?;
-            fs::rename(&self.working, &self.wanted)?;
             // Only records and samples are removed: the folder may hold files of the user's.
-            for index in (0..).take_while(|index| records_path(&self.wanted, *index).exists()) {
-                let records = records_path(&self.wanted, index);
-                // A run may have had none.
-                let _ = fs::remove_file(samples_path(&records));
+            let old_runs = (0..).take_while(|index| records_path(&self.wanted, *index).exists()).count();
+            for records in (0..old_runs).rev().map(|index| records_path(&self.wanted, index)) {
+                remove_any(&samples_path(&records))?;
                 fs::remove_file(records)?;
             }
+            remove_any(&self.wanted)?;
             for entry in fs::read_dir(&from)? {
                 let entry = entry?;
-                fs::rename(entry.path(), to.join(entry.file_name()))?;
+                let (old, new) = (entry.path(), to.join(entry.file_name()));
+                remove_any(&new)?;
+                // Not every file system has links.
+                fs::hard_link(&old, &new).or_else(|_| fs::rename(&old, &new))?;
             }
-            fs::remove_dir(&from)
+            fs::rename(&self.working, &self.wanted)?;
+            fs::remove_dir_all(&from)
         };
         replace().map_err(FileError::writing(&self.wanted))?;
         self.working = self.wanted.clone();
         Ok(())
     }
+}
+
+fn remove_any(path: &Path) -> io::Result<()> {
+    fs::remove_file(path).or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })
 }
 
 fn folder_of(path: &Path) -> &Path {

@@ -231,6 +231,7 @@ fn verdict(measurement: &Measurement) -> String {
     let reasons: Vec<_> = measurement.reproducibility.reasons.iter().map(|reason| printable(reason, 200)).collect();
     let verdict = match measurement.reproducibility.verdict {
         Steadiness::Pass => format!("{}: every CV above is under {:.0}%", paint(GOOD, "PASS"), CV_LIMIT * 100.0),
+        Steadiness::Warn if reasons.is_empty() => format!("{}: no run was made", paint(CAUTION, "WARN")),
         Steadiness::Warn => format!("{}: {}", paint(CAUTION, "WARN"), reasons.join("; ")),
     };
     let stopped = measurement

@@ -68,7 +68,7 @@ pub fn write(result: &Path, sweep: &SimSweep, arms: &[Arm], given: &Given) -> Re
         text.extend(entries.map(|(key, value)| format!("{key} = {}\n", Value::from(value))));
     }
     let written = std::fs::File::create_new(&path).and_then(|mut file| file.write_all(text.as_bytes()));
-    written.map_err(|error| FileError::new(&path, format!("can't be written: {error}")))?;
+    written.map_err(FileError::writing(&path))?;
     Ok(path)
 }
 
