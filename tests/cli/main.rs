@@ -3,6 +3,7 @@
 mod action;
 mod answers;
 mod apis;
+mod bad_days;
 mod browser;
 mod completions;
 mod config;

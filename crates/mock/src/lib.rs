@@ -1,16 +1,18 @@
 //! A scripted HTTP server on loopback, for tests. A script writes a reply byte by byte, as well or as badly as it likes.
 
+mod fault;
 mod gateway;
 mod responder;
 mod tls;
 
 use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader, Read, Write};
-use std::net::{SocketAddr, TcpListener, TcpStream};
+use std::net::{Ipv4Addr, Shutdown, SocketAddr, TcpListener, TcpStream};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::thread;
 
+pub use fault::{Door, Fault};
 pub use gateway::Gateway;
 pub use responder::{Responder, delta, usage};
 use serde_json::{Value, json};
@@ -42,6 +44,11 @@ impl Request {
         self.body["max_tokens"].as_u64().or(self.body["max_completion_tokens"].as_u64()).unwrap_or(0)
     }
 
+    /// Its run's tag, and its own id in that run's records, with a `w` before it in the warm-up.
+    pub fn tag_and_id(&self) -> Option<(&str, &str)> {
+        self.headers.get("x-request-id")?.rsplit_once('-')
+    }
+
     /// Part of a measurement, and no check before one.
     pub fn is_load(&self) -> bool {
         self.max_tokens() > 1
@@ -53,14 +60,24 @@ type Script = dyn Fn(&Request, &mut Responder) + Send + Sync;
 #[derive(Default)]
 struct Seen {
     requests: Mutex<Vec<Request>>,
-    connections: AtomicUsize,
+    load: AtomicUsize,
+    connections: Mutex<Vec<Weak<TcpStream>>>,
     stopped: AtomicBool,
+    /// With the number of load requests after which it holds.
+    door: OnceLock<(Door, usize)>,
+}
+
+impl Seen {
+    fn door(&self) -> Option<Door> {
+        self.door.get().filter(|(_, after)| self.load.load(SeqCst) >= *after).map(|(door, _)| *door)
+    }
 }
 
 /// Takes connections until it is dropped.
 pub struct Mock {
     address: SocketAddr,
-    scheme: &'static str,
+    script: Arc<Script>,
+    tls: Option<Arc<rustls::ServerConfig>>,
     seen: Arc<Seen>,
     acceptor: Option<thread::JoinHandle<()>>,
 }
@@ -68,39 +85,80 @@ pub struct Mock {
 impl Mock {
     /// Lists one model and passes its checks. `script` answers the load.
     pub fn start(script: impl Fn(&Request, &mut Responder) + Send + Sync + 'static) -> Self {
-        Self::raw(move |request, out| if request.is_load() { script(request, out) } else { healthy(request, out) })
+        Self::start_as(None, script)
+    }
+
+    /// The same, over TLS if it has an `identity`.
+    pub fn start_as(
+        identity: Option<&Identity>,
+        script: impl Fn(&Request, &mut Responder) + Send + Sync + 'static,
+    ) -> Self {
+        Self::new(
+            identity,
+            move |request, out| if request.is_load() { script(request, out) } else { healthy(request, out) },
+        )
     }
 
     /// `script` answers everything.
     pub fn raw(script: impl Fn(&Request, &mut Responder) + Send + Sync + 'static) -> Self {
-        Self::listen(Arc::new(script), None)
+        Self::new(None, script)
     }
 
     pub fn with_tls(identity: &Identity) -> Self {
-        Self::listen(Arc::new(healthy), Some(identity.server_config(&[])))
+        Self::new(Some(identity), healthy)
     }
 
-    fn listen(script: Arc<Script>, tls: Option<Arc<rustls::ServerConfig>>) -> Self {
-        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let (address, scheme) = (listener.local_addr().unwrap(), if tls.is_some() { "https" } else { "http" });
-        let seen = Arc::<Seen>::default();
-        let shared = seen.clone();
-        let acceptor = thread::spawn(move || {
-            for socket in listener.incoming().flatten().take_while(|_| !shared.stopped.load(SeqCst)) {
-                shared.connections.fetch_add(1, SeqCst);
-                socket.set_nodelay(true).unwrap();
-                let (script, seen, tls) = (script.clone(), shared.clone(), tls.clone());
-                thread::spawn(move || match tls {
-                    Some(config) => serve(tls::accept(config, socket), &*script, &seen),
-                    None => serve(socket, &*script, &seen),
+    fn new(identity: Option<&Identity>, script: impl Fn(&Request, &mut Responder) + Send + Sync + 'static) -> Self {
+        let (address, tls) = ((Ipv4Addr::LOCALHOST, 0).into(), identity.map(|identity| identity.server_config(&[])));
+        let mut mock = Self { address, script: Arc::new(script), tls, seen: Arc::default(), acceptor: None };
+        mock.listen();
+        mock
+    }
+
+    /// After a [`Self::crash`], on the same port.
+    pub fn listen(&mut self) {
+        let listener = TcpListener::bind(self.address).unwrap();
+        self.address = listener.local_addr().unwrap();
+        self.seen.stopped.store(false, SeqCst);
+        let (script, seen, tls) = (self.script.clone(), self.seen.clone(), self.tls.clone());
+        self.acceptor = Some(thread::spawn(move || {
+            for socket in listener.incoming().flatten().take_while(|_| !seen.stopped.load(SeqCst)).map(Arc::new) {
+                seen.connections.lock().unwrap().push(Arc::downgrade(&socket));
+                let _ = socket.set_nodelay(true);
+                let (script, seen, tls) = (script.clone(), seen.clone(), tls.clone());
+                thread::spawn(move || match (seen.door(), tls) {
+                    (Some(door), _) => door.meet(&mut Responder::new(&mut &*socket, &socket)),
+                    (None, Some(config)) => serve(tls::accept(config, &socket), &socket, &*script, &seen),
+                    (None, None) => serve(&*socket, &socket, &*script, &seen),
                 });
             }
-        });
-        Self { address, scheme, seen, acceptor: Some(acceptor) }
+        }));
+    }
+
+    /// Refuses new connections, and cuts those that are open.
+    pub fn crash(&mut self) {
+        self.stop_listening();
+        for socket in self.seen.connections.lock().unwrap().iter().filter_map(Weak::upgrade) {
+            let _ = socket.shutdown(Shutdown::Both);
+        }
+    }
+
+    fn stop_listening(&mut self) {
+        self.seen.stopped.store(true, SeqCst);
+        if let Some(acceptor) = self.acceptor.take() {
+            // A connection ends its wait.
+            let _ = TcpStream::connect(self.address).map(|_| acceptor.join());
+        }
+    }
+
+    /// Once it has taken so many load `requests` it takes no more, and new connections meet the `door`.
+    pub fn shutting_after(self, requests: usize, door: Door) -> Self {
+        self.seen.door.set((door, requests)).expect("a mock has one door");
+        self
     }
 
     pub fn url(&self) -> String {
-        format!("{}://{}", self.scheme, self.address)
+        format!("http{}://{}", if self.tls.is_some() { "s" } else { "" }, self.address)
     }
 
     pub fn requests(&self) -> Vec<Request> {
@@ -112,15 +170,13 @@ impl Mock {
     }
 
     pub fn connections(&self) -> usize {
-        self.seen.connections.load(SeqCst)
+        self.seen.connections.lock().unwrap().len()
     }
 }
 
 impl Drop for Mock {
     fn drop(&mut self) {
-        self.seen.stopped.store(true, SeqCst);
-        let _ = TcpStream::connect(self.address);
-        let _ = self.acceptor.take().map(thread::JoinHandle::join);
+        self.stop_listening();
     }
 }
 
@@ -134,12 +190,19 @@ pub fn healthy(request: &Request, out: &mut Responder) {
     }
 }
 
-fn serve(socket: impl Read + Write, script: &Script, seen: &Seen) {
-    let mut reader = BufReader::new(socket);
-    while let Some(request) = read_request(&mut reader).filter(|_| !seen.stopped.load(SeqCst)) {
+fn serve(socket: impl Read + Write, wire: &TcpStream, script: &Script, seen: &Seen) {
+    let (mut reader, mut is_stale) = (BufReader::new(socket), false);
+    while let Some(request) = read_request(&mut reader).filter(|_| !seen.stopped.load(SeqCst) && seen.door().is_none())
+    {
         seen.requests.lock().unwrap().push(request.clone());
-        let mut out = Responder::new(reader.get_mut());
-        script(&request, &mut out);
+        seen.load.fetch_add(request.is_load().into(), SeqCst);
+        let mut out = Responder::new(reader.get_mut(), wire);
+        if is_stale {
+            out.reset()
+        } else {
+            script(&request, &mut out)
+        }
+        is_stale = out.is_stale;
         if !out.is_open() {
             break;
         }

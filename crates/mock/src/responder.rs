@@ -1,15 +1,22 @@
 //! Writes one reply.
 
-use std::io::Write;
+use std::io::{self, Write};
+use std::net::{Shutdown, TcpStream};
 use std::time::Duration;
 
+use nix::libc::linger;
+use nix::sys::socket::{setsockopt, sockopt};
 use serde_json::{Value, json};
 
 use crate::Request;
 
 pub struct Responder<'a> {
     socket: &'a mut dyn Write,
+    /// Beneath any TLS.
+    wire: &'a TcpStream,
     is_open: bool,
+    /// The next request on this connection is to meet a reset.
+    pub(crate) is_stale: bool,
 }
 
 /// A chat chunk with this delta.
@@ -22,8 +29,8 @@ pub fn usage(prompt_tokens: u64, completion_tokens: u64) -> Value {
 }
 
 impl<'a> Responder<'a> {
-    pub(crate) fn new(socket: &'a mut dyn Write) -> Self {
-        Self { socket, is_open: true }
+    pub(crate) fn new(socket: &'a mut dyn Write, wire: &'a TcpStream) -> Self {
+        Self { socket, wire, is_open: true, is_stale: false }
     }
 
     /// False once the client has gone, or the script has closed.
@@ -34,6 +41,37 @@ impl<'a> Responder<'a> {
     /// Closes the connection when the script returns.
     pub fn close(&mut self) {
         self.is_open = false;
+    }
+
+    /// Closes with a reset.
+    pub(crate) fn reset(&mut self) {
+        let _ = setsockopt(self.wire, sockopt::Linger, &linger { l_onoff: 1, l_linger: 0 });
+        self.close();
+    }
+
+    /// Closes the server's direction only.
+    pub(crate) fn half_close(&mut self) {
+        let _ = self.wire.shutdown(Shutdown::Write);
+        self.stall();
+    }
+
+    /// Says no more until the client leaves.
+    pub(crate) fn stall(&mut self) {
+        let _ = io::copy(&mut self.wire, &mut io::sink());
+        self.close();
+    }
+
+    /// Writes past any TLS.
+    pub(crate) fn on_the_wire(&mut self, bytes: &[u8]) -> &mut Self {
+        self.is_open &= self.wire.write_all(bytes).is_ok();
+        self
+    }
+
+    /// What `script` would have written.
+    pub(crate) fn rehearse(&self, script: impl FnOnce(&mut Responder)) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        script(&mut Responder::new(&mut bytes, self.wire));
+        bytes
     }
 
     pub fn raw(&mut self, bytes: impl AsRef<[u8]>) -> &mut Self {

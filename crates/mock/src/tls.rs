@@ -47,6 +47,6 @@ impl Identity {
     }
 }
 
-pub(crate) fn accept(config: Arc<ServerConfig>, socket: TcpStream) -> StreamOwned<ServerConnection, TcpStream> {
+pub(crate) fn accept(config: Arc<ServerConfig>, socket: &TcpStream) -> StreamOwned<ServerConnection, &TcpStream> {
     StreamOwned::new(ServerConnection::new(config).unwrap(), socket)
 }
