@@ -6,6 +6,7 @@ use std::path::Path;
 
 use sha2::{Digest, Sha256};
 use tailmark_record::HashedFile;
+use tailmark_record::hash::hex;
 use tailmark_record::store::FileError;
 
 pub fn hash_file(path: &Path) -> Result<HashedFile, FileError> {
@@ -20,6 +21,5 @@ pub fn hash_file(path: &Path) -> Result<HashedFile, FileError> {
         hash.update(bytes);
         reader.consume(length);
     }
-    let sha256 = hash.finalize().iter().map(|byte| format!("{byte:02x}")).collect();
-    Ok(HashedFile { path: path.to_string_lossy().into(), sha256 })
+    Ok(HashedFile { path: path.to_string_lossy().into(), sha256: hex(&hash.finalize()) })
 }

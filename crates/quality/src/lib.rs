@@ -14,14 +14,10 @@ pub use compare::{Answers, Rules, reach};
 pub use drift::{PromptSet, join_boots, weigh};
 pub use grade::{Grader, harness};
 pub use score::score;
-use sha2::{Digest, Sha256};
+use tailmark_record::hash::sha256;
 use tailmark_record::{Prompt, Wording};
 pub use task::{Columns, GSM8K_SOURCE, Origin, Task, is_gsm8k};
 pub use validity::OF_THE_ASKING;
-
-fn sha256(text: &str) -> String {
-    Sha256::digest(text).iter().map(|byte| format!("{byte:02x}")).collect()
-}
 
 fn short_hash(text: &str) -> String {
     sha256(text)[..16].into()

@@ -15,6 +15,7 @@ mod environment;
 pub mod experiment;
 pub mod fit;
 mod gate;
+pub mod hash;
 mod lengths;
 mod machine;
 mod measurement;

@@ -11,6 +11,6 @@ mod server;
 mod virtual_time;
 
 pub use pedigree::Pedigree;
-pub use profile::{Profile, ProfileError};
+pub use profile::{Dial, Profile, ProfileError};
 pub use server::Server;
 pub use virtual_time::Simulator;

@@ -61,6 +61,28 @@ pub struct Profile {
     pub fit: Option<Pedigree>,
 }
 
+/// One of the costs that say how long steps take, with its bounds.
+pub struct Dial {
+    pub key: &'static str,
+    pub of: fn(&mut Profile) -> &mut f64,
+    pub least: f64,
+    pub most: f64,
+}
+
+impl Dial {
+    pub const ALL: [Self; 9] = [
+        Self { key: "step_ms", of: |it| &mut it.step_ms, least: 0.01, most: 1e5 },
+        Self { key: "prefill_step_ms", of: |it| &mut it.prefill_step_ms, least: 0.0, most: 1e5 },
+        Self { key: "batch_step_ms", of: |it| &mut it.batch_step_ms, least: 0.0, most: 1e5 },
+        Self { key: "prefill_us_per_token", of: |it| &mut it.prefill_us_per_token, least: 0.0, most: 1e7 },
+        Self { key: "decode_us_per_seq", of: |it| &mut it.decode_us_per_seq, least: 0.0, most: 1e7 },
+        Self { key: "context_ns_per_token", of: |it| &mut it.context_ns_per_token, least: 0.0, most: 1e7 },
+        Self { key: "attention_ns_per_pair", of: |it| &mut it.attention_ns_per_pair, least: 0.0, most: 1e7 },
+        Self { key: "request_overhead_ms", of: |it| &mut it.request_overhead_ms, least: 0.0, most: 1e5 },
+        Self { key: "step_jitter", of: |it| &mut it.step_jitter, least: 0.0, most: 1.0 },
+    ];
+}
+
 impl Default for Profile {
     fn default() -> Self {
         Self {
@@ -147,18 +169,12 @@ impl Profile {
             ("max_num_batched_tokens", self.max_num_batched_tokens.into(), 1.0, 2e7),
             ("block_size", self.block_size.into(), 1.0, 4096.0),
             ("kv_tokens", self.kv_tokens.into(), 2.0 * f64::from(self.block_size), 1e7 * f64::from(self.block_size)),
-            ("step_ms", self.step_ms, 0.01, 1e5),
-            ("prefill_step_ms", self.prefill_step_ms, 0.0, 1e5),
-            ("batch_step_ms", self.batch_step_ms, 0.0, 1e5),
-            ("prefill_us_per_token", self.prefill_us_per_token, 0.0, 1e7),
-            ("decode_us_per_seq", self.decode_us_per_seq, 0.0, 1e7),
-            ("context_ns_per_token", self.context_ns_per_token, 0.0, 1e7),
-            ("attention_ns_per_pair", self.attention_ns_per_pair, 0.0, 1e7),
-            ("request_overhead_ms", self.request_overhead_ms, 0.0, 1e5),
-            ("step_jitter", self.step_jitter, 0.0, 1.0),
-            ("run_jitter", self.run_jitter, 0.0, 1.0),
         ];
-        for (key, value, least, most) in ranges {
+        let mut own = self.clone();
+        let of_costs = Dial::ALL.map(|dial| (dial.key, *(dial.of)(&mut own), dial.least, dial.most));
+        for (key, value, least, most) in
+            ranges.into_iter().chain(of_costs).chain([("run_jitter", self.run_jitter, 0.0, 1.0)])
+        {
             if !(least..=most).contains(&value) {
                 return Err(format!("{key} must be from {least} to {most}, not {value}"));
             }

@@ -1,34 +1,9 @@
-//! The costs that are fitted, and a first guess at them.
+//! A first guess at the costs, and a profile with other costs.
 
 use tailmark_record::metric;
-use tailmark_sim::Profile;
+use tailmark_sim::{Dial, Profile};
 
 use crate::Observation;
-
-pub(crate) struct Dial {
-    pub key: &'static str,
-    pub of: fn(&mut Profile) -> &mut f64,
-    pub least: f64,
-    pub most: f64,
-    /// Predictions for other loads rest on it.
-    pub is_main: bool,
-}
-
-const fn dial(key: &'static str, of: fn(&mut Profile) -> &mut f64, most: f64, is_main: bool) -> Dial {
-    Dial { key, of, least: 0.0, most, is_main }
-}
-
-pub(crate) const DIALS: [Dial; 9] = [
-    Dial { least: 0.01, ..dial("step_ms", |it| &mut it.step_ms, 1e5, true) },
-    dial("prefill_step_ms", |it| &mut it.prefill_step_ms, 1e5, false),
-    dial("batch_step_ms", |it| &mut it.batch_step_ms, 1e5, false),
-    dial("prefill_us_per_token", |it| &mut it.prefill_us_per_token, 1e7, true),
-    dial("decode_us_per_seq", |it| &mut it.decode_us_per_seq, 1e7, true),
-    dial("context_ns_per_token", |it| &mut it.context_ns_per_token, 1e7, false),
-    dial("attention_ns_per_pair", |it| &mut it.attention_ns_per_pair, 1e7, false),
-    dial("request_overhead_ms", |it| &mut it.request_overhead_ms, 1e5, false),
-    dial("step_jitter", |it| &mut it.step_jitter, 1.0, false),
-];
 
 /// The preset, scaled to the quickest step and the quickest prefill that were seen. It errs fast, since a simulator that
 /// is too slow falls behind and shows no slope.
@@ -64,6 +39,6 @@ pub(crate) fn first_guess(observations: &[Observation]) -> Profile {
 
 pub(crate) fn with_costs(settings: &Profile, mut costs: Profile) -> Profile {
     let mut profile = settings.clone();
-    DIALS.iter().for_each(|dial| *(dial.of)(&mut profile) = *(dial.of)(&mut costs));
+    Dial::ALL.iter().for_each(|dial| *(dial.of)(&mut profile) = *(dial.of)(&mut costs));
     profile
 }

@@ -7,8 +7,9 @@ use tailmark_record::metric;
 use tailmark_record::text::percent;
 
 use crate::Observation;
-use crate::costs::DIALS;
 
+/// Predictions for other loads rest on these.
+const MAIN_COSTS: [&str; 3] = ["step_ms", "prefill_us_per_token", "decode_us_per_seq"];
 const LOOSE_FACTOR: f64 = 2.0;
 const POOR_ERROR: f64 = 0.15;
 
@@ -20,9 +21,7 @@ pub(crate) fn doubts<'a>(
     let assumed =
         Vec::from_iter(all.clone().flat_map(|it| it.settings.assumed.iter().copied()).collect::<BTreeSet<_>>());
     let servers = Vec::from_iter(all.clone().map(|it| it.server.as_str()).collect::<BTreeSet<_>>());
-    let is_loose = |cost: &&Cost| {
-        cost.within_factor > Some(LOOSE_FACTOR) && DIALS.iter().any(|it| it.is_main && it.key == cost.key)
-    };
+    let is_loose = |cost: &&Cost| cost.within_factor > Some(LOOSE_FACTOR) && MAIN_COSTS.contains(&&*cost.key);
     let loose: Vec<_> = fit.costs.iter().filter(is_loose).map(|cost| cost.key.as_str()).collect();
     let errors = fit.trials.iter().flat_map(|trial| trial.metrics.iter().map(move |it| (trial, it)));
     let worst =

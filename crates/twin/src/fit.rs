@@ -6,11 +6,11 @@ use rayon::prelude::*;
 use tailmark_record::fit::{Cost, Envelope, Fit, FitError, FitTrial, Role};
 use tailmark_record::text::significant;
 use tailmark_record::{Warning, WarningCode, metric};
-use tailmark_sim::{Pedigree, Profile};
+use tailmark_sim::{Dial, Pedigree, Profile};
 use tailmark_stats::{Sample, Solution, Sorted, least_squares};
 
 use crate::Observation;
-use crate::costs::{DIALS, Dial, first_guess};
+use crate::costs::first_guess;
 use crate::doubts::doubts;
 
 /// Each with how near the model can be expected to come, were the measurement exact.
@@ -103,7 +103,7 @@ pub fn fit(
     }
     let (settings, mut guess) = (&observations.first()?.settings, first_guess(&fitted));
     let is_given = |key: &str| settings.given.iter().any(|own| own == key);
-    let free: Vec<&Dial> = DIALS.iter().filter(|dial| !is_given(dial.key)).collect();
+    let free: Vec<&Dial> = Dial::ALL.iter().filter(|dial| !is_given(dial.key)).collect();
     let start: Vec<_> = free.iter().map(|dial| (dial.of)(&mut guess).ln()).collect();
     let profile_at = |at: &[f64]| {
         let mut profile = settings.profile.clone();
@@ -130,7 +130,7 @@ pub fn fit(
             within_factor: error.map(|it| (2.0 * it).min(20.0).exp()),
         }
     };
-    let costs = DIALS.iter().map(cost).chain([Cost {
+    let costs = Dial::ALL.iter().map(cost).chain([Cost {
         key: "run_jitter".into(),
         value: profile.run_jitter,
         within_factor: None,

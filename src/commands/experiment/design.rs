@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use clap::{Args, CommandFactory};
 use serde_json::json;
-use sha2::{Digest, Sha256};
 use tailmark_lab::Draft;
 use tailmark_lab::study::{Arm, Job, Stage, Study};
 use tailmark_record::experiment::Setting as Place;
+use tailmark_record::hash::sha256;
 use tailmark_record::metric::LatencyMetric;
 use tailmark_record::{Budget, Gate, Limit, Plan, Warning, redact};
 
@@ -48,10 +48,6 @@ pub struct Recipe {
     pub command: Option<(String, Settings)>,
 }
 
-pub fn hash(text: impl AsRef<[u8]>) -> String {
-    Sha256::digest(text).iter().map(|byte| format!("{byte:02x}")).collect()
-}
-
 /// For what only a boot or the setup will tell.
 fn stand_in(name: &str) -> String {
     if name.to_lowercase().ends_with(PORT) { "1".into() } else { name.replace('_', "-") }
@@ -78,7 +74,7 @@ impl RunFlags {
 fn shape(arm: &ArmSpec) -> Option<String> {
     let server = arm.server.as_ref()?;
     let variables: Vec<_> = server.env.iter().map(|(name, value)| (name, redact::variable(name, value).text)).collect();
-    Some(hash(json!([redact::command(&server.command).text, variables]).to_string())[..16].into())
+    Some(sha256(json!([redact::command(&server.command).text, variables]).to_string())[..16].into())
 }
 
 struct Builder<'a> {
@@ -269,7 +265,7 @@ impl Builder<'_> {
         let host = [&file.host.setup, &file.host.on].map(|text| Some(redact::command(text.as_ref()?).text));
         let setting = Place { stage: stage.name.clone(), load: load.name.clone() };
         let definition =
-            hash(json!([setting.label(&arm.name), measured, headers, image, host]).to_string())[..16].into();
+            sha256(json!([setting.label(&arm.name), measured, headers, image, host]).to_string())[..16].into();
         let job = Job { arm: at, setting, definition, plan, gate };
         if stage.command.is_none() {
             self.first_flags.get_or_insert(flags);

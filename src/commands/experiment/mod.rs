@@ -27,9 +27,9 @@ use tailmark_probe::Survey;
 use tailmark_record::experiment::Experiment;
 use tailmark_record::store::{FileError, Store, Stored, parse_result, raw_folder, read_text, write_json};
 use tailmark_record::text::printable;
-use tailmark_record::{Environment, Warning, WarningCode, redact};
+use tailmark_record::{Environment, Warning, WarningCode, hash, redact};
 
-use self::design::{Design, hash};
+use self::design::Design;
 use self::file::File;
 use self::inline::Passed;
 use self::site::Bench;
@@ -65,7 +65,7 @@ pub struct Args {
     /// Print the schedule, the time and the cost, and start nothing
     #[arg(long)]
     dry_run: bool,
-    /// Print the result as JSON, and nothing else, on standard output
+    /// Print one JSON document, and nothing else, on standard output
     #[arg(long)]
     json: bool,
     #[command(flatten)]
@@ -101,7 +101,7 @@ fn init(path: &Path) -> Outcome {
 fn read(path: &Path) -> Result<(String, String), Fault> {
     let text = read_text(path)?;
     let of_bytes = path.is_file().then(|| tailmark_probe::hash_file(path)).transpose()?;
-    let sha256 = of_bytes.map_or_else(|| hash(&text), |file| file.sha256);
+    let sha256 = of_bytes.map_or_else(|| hash::sha256(&text), |file| file.sha256);
     Ok((text.replace("\r\n", "\n").replace('\r', "\n"), sha256))
 }
 
@@ -121,7 +121,7 @@ pub fn run(args: &Args) -> Outcome {
             )));
         }
         (Some(file), None) => read(file)?,
-        (None, _) => inline::file(&args.arm, &args.passed).map(|text| (text.clone(), hash(text)))?,
+        (None, _) => inline::file(&args.arm, &args.passed).map(|text| (text.clone(), hash::sha256(text)))?,
     };
     let stem = path.as_deref().and_then(Path::file_name).map_or("experiment".into(), PathBuf::from);
     let given = args.output.clone().unwrap_or_else(|| stem.with_extension("json"));

@@ -72,7 +72,7 @@ impl Source {
             let length = chunk.len();
             raw.consume(length);
         }
-        let sha256 = sha256.finalize().iter().map(|byte| format!("{byte:02x}")).collect();
+        let sha256 = tailmark_record::hash::hex(&sha256.finalize());
         Ok(Digests { sha256, secret: secret.finish() })
     }
 
