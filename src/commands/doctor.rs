@@ -29,7 +29,7 @@ const OF_REPLIES: [Check; 3] = [Check::Streaming, Check::Usage, Check::OutputLen
 #[derive(clap::Args)]
 #[command(
     mut_arg("url", |url| url.required_unless_present(Resettable::Reset).help("The server, with or without /v1 [default: check this machine only]")),
-    mut_arg("model", |model| model.value_name("NAME").help("[default: the server's only model]")),
+    mut_arg("model", |model| model.value_name("NAME").help("The model [default: the server's only model]")),
     mut_arg("timeout", |timeout| timeout.default_value("30s")),
     mut_arg("sim", |sim| sim.hide(true)),
     mut_arg("settings", |settings| settings.hide(true)),
@@ -53,7 +53,7 @@ pub struct Args {
     /// The time a token that you expect of the server
     #[arg(long, value_name = "T", default_value = "10ms", value_parser = tpot, help_heading = "Planned load")]
     tpot: Nanos,
-    /// Print JSON, and nothing else, on standard output
+    /// Print one JSON document, and nothing else, on standard output
     #[arg(long, help_heading = "Outcome")]
     json: bool,
 }

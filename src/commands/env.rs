@@ -23,7 +23,7 @@ pub struct CaptureArgs {
     /// The server, with or without /v1
     #[arg(long)]
     url: Option<String>,
-    /// [default: the server's only model]
+    /// The model [default: the server's only model]
     #[arg(long, value_name = "NAME", requires = "url")]
     model: Option<String>,
     /// The environment variable that holds the API key
@@ -55,7 +55,7 @@ pub struct CaptureArgs {
     /// Also write the JSON to this file
     #[arg(long, short, value_name = "FILE", help_heading = "Outcome")]
     output: Option<PathBuf>,
-    /// Print JSON, and nothing else, on standard output
+    /// Print one JSON document, and nothing else, on standard output
     #[arg(long, help_heading = "Outcome")]
     json: bool,
 }

@@ -30,7 +30,7 @@ pub struct Args {
     /// Only this run, counted from 1 through the whole file
     #[arg(long, value_name = "N", value_parser = count::<1_000_000_000>)]
     run: Option<NonZeroU32>,
-    /// [default: by the ending of --output, else csv]
+    /// The format [default: by the ending of --output, else csv]
     #[arg(long, value_name = "FORMAT", ignore_case = true)]
     format: Option<Format>,
     /// Where it goes [default: standard output]

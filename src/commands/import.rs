@@ -17,10 +17,10 @@ pub struct Args {
     /// Results of vllm bench serve, SGLang's bench_serving, GuideLLM or AIPerf, or folders of them. FILE:N is one run of a file of several
     #[arg(value_name = "FILE", required = true)]
     files: Vec<PathBuf>,
-    /// Where the result goes, with any records in NAME.raw/ [default: a new dated name]
+    /// The result's file; its records go in NAME.raw/ [default: tailmark-DATE-TIME.json]
     #[arg(long, short, value_name = "NAME.json", help_heading = "Outcome")]
     output: Option<PathBuf>,
-    /// Print the result as JSON, and nothing else, on standard output
+    /// Print one JSON document, and nothing else, on standard output
     #[arg(long, help_heading = "Outcome")]
     json: bool,
     #[command(flatten)]

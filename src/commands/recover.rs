@@ -14,7 +14,7 @@ pub struct Args {
     /// The result, with its NAME.raw/ beside it
     #[arg(value_name = "NAME.json")]
     result: PathBuf,
-    /// Print the result as JSON, and nothing else, on standard output
+    /// Print one JSON document, and nothing else, on standard output
     #[arg(long)]
     json: bool,
 }

@@ -6,7 +6,7 @@ use tailmark_analysis::{Setup, Side};
 use tailmark_lab::{Audience, Draft, Listener};
 use tailmark_record::capacity::Step;
 use tailmark_record::store::Kind;
-use tailmark_record::{Cache, Gate, Level, Plan, Progress, Run, Series, Slo, Think, Warning, WarningCode};
+use tailmark_record::{Cache, Gate, Level, Plan, Progress, Run, Series, Slo, Warning, WarningCode};
 
 use super::run::require_measurable;
 use crate::console::{self, Follower};
@@ -19,7 +19,7 @@ pub struct OutcomeFlags {
     /// The result's file; its records go in NAME.raw/ [default: tailmark-DATE-TIME.json]
     #[arg(long, short, value_name = "NAME.json", help_heading = "Outcome")]
     pub output: Option<PathBuf>,
-    /// Print the result as JSON, and nothing else, on standard output
+    /// Print one JSON document, and nothing else, on standard output
     #[arg(long, help_heading = "Outcome")]
     pub json: bool,
     /// Set the result against an earlier one of this command
@@ -76,12 +76,8 @@ pub fn connect(
                        cache; use --cache cold, or --no-repeat-corpus";
         series.warn(Warning::new(WarningCode::WarmPoints, message));
     }
-    if plan.shape.rate().is_none()
-        && matches!(plan.think, Some(Think::Between(least, most)) if least == most && !most.is_zero())
-    {
-        let message = "users who start together and all think equally long send in waves, which real ones don't; give \
-                       --think-time a range such as 30s..90s, or exponential:60s";
-        series.warn(Warning::new(WarningCode::Lockstep, message));
+    if let Some(warning) = tailmark_lab::lockstep(plan, true) {
+        series.warn(warning);
     }
     Ok((connected, series))
 }

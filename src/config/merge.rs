@@ -13,7 +13,7 @@ pub const NO_LINE: usize = 0;
 const OF_A_PRESET: [&str; 8] =
     ["prompt-tokens", "output-tokens", "mix", "prefix-tokens", "prefixes", "turns", "turn-tokens", "think-time"];
 const OF_RATES: [&str; 4] = ["start-rate", "max-rate", "target-rate", "arrivals"];
-const OF_USERS: [&str; 3] = ["start-concurrency", "max-concurrency", "target-users"];
+const OF_USERS: [&str; 3] = ["start-concurrency", "max-concurrency", "target-concurrency"];
 const OF_A_HOST: [&str; 5] = ["api-key-env", "api-key", "header", "dcgm-url", "gpu-command"];
 
 pub struct Merged {

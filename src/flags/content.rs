@@ -40,7 +40,7 @@ pub struct ContentFlags {
     /// Pictures in each prompt, or in a session's first
     #[arg(long, value_name = "N", value_parser = count::<64>)]
     images: Option<NonZeroU32>,
-    /// [default: 512x512]
+    /// The pixels of each picture [default: 512x512]
     #[arg(long, value_name = "WxH", requires = "images")]
     image_size: Option<ImageSize>,
 

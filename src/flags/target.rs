@@ -94,7 +94,7 @@ pub struct TargetFlags {
     /// A folder with a tokenizer.json, or a name on the model hub [default: the model's, if it can be had]
     #[arg(long, value_name = "DIR|ID", help_heading = "Content")]
     pub tokenizer: Option<String>,
-    /// [default: 0]
+    /// The temperature of sampling [default: 0]
     #[arg(long, value_name = "T", value_parser = amount, help_heading = "Content")]
     temperature: Option<f64>,
     #[command(flatten)]

@@ -156,8 +156,10 @@ fn exported_tables_keep_their_setting_and_say_that_they_are_simulated() {
         desk.tailmark(&format!("export {name}.json -o {name}.csv"));
     }
     desk.tailmark("noise a.csv").assert_refused(0, "rows are simulated");
-    desk.tailmark("compare a.csv c.csv").assert_refused(0, "the tables' settings differ");
-    assert!(!desk.tailmark("compare a.csv b.csv").err.contains("settings differ"));
+    for ending in ["csv", "json"] {
+        desk.tailmark(&format!("compare a.csv c.{ending}")).assert_refused(0, "the workloads differ");
+        assert!(!desk.tailmark(&format!("compare a.csv b.{ending}")).err.contains("workloads differ"));
+    }
 }
 
 #[test]

@@ -63,6 +63,18 @@ fn one_exit_code_covers_answers_and_a_looser_gate_starts_the_load_anew() {
 }
 
 #[test]
+fn a_stage_whose_gate_cannot_decide_has_not_passed_and_holds_no_other_back() {
+    let desk = Desk::new();
+    let run = "[run]\nsim = 'default'\nwarmup = 0\nrequests = 8\n[[arm]]\nname = 'A'\n[[arm]]\nname = 'B'";
+    let stages = "[stage.once]\nrepeats = 1\n[stage.often]\nneeds = 'once'";
+    desk.write("r.toml", format!("fail_on_regression = 'throughput:-20%'\n{run}\n{stages}"));
+    let ran = desk.tailmark("experiment r.toml");
+    let lines = ["Stage once is inconclusive: the gate of B/once could not decide on throughput", "Stage often passed"];
+    assert!(ran.code == 3 && lines.iter().all(|line| ran.out.contains(line)), "{}{}", ran.out, ran.err);
+    assert_eq!(desk.result()["stages"][0]["outcome"], "inconclusive");
+}
+
+#[test]
 fn a_stage_needs_the_gate_beside_its_own_needs_unless_it_is_freed() {
     let (desk, base, other) = (quiz(40), doubler(|_| false), doubler(|_| true));
     let stages = "[stage.a]\ncommand = 'eval --data quiz.jsonl'\n[stage.b]\nneeds = []\n[stage.c]\nneeds = 'b'\n";

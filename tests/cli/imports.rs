@@ -76,6 +76,17 @@ fn a_wait_behind_a_cap_is_latency_only_under_a_rate() {
 }
 
 #[test]
+fn a_rate_of_null_is_an_unknown_load_and_a_bare_infinity_a_closed_loop() {
+    let shape = |rate: &str| {
+        let file = vllm_summary(1.0).to_string().replace("\"inf\"", rate);
+        let desk = Desk::new();
+        desk.write("theirs.json", file);
+        desk.tailmark("import theirs.json --json").json()["runs"][0]["origin"]["shape"].clone()
+    };
+    assert_eq!([shape("null"), shape(" Infinity")], [Value::Null, json!({ "kind": "closed", "concurrency": 8 })]);
+}
+
+#[test]
 fn a_stated_figure_that_the_requests_do_not_give_is_named() {
     let whole = json!({ "completed": 3, "failed": 2, "errors": ["", "", "", "a", "b"], "total_input_tokens": 300 });
     let (ran, run) = Desk::new().import(changed(vllm_detailed(), whole));

@@ -109,6 +109,24 @@ fn what_was_sealed_is_scored_whatever_becomes_of_its_file() {
 }
 
 #[test]
+fn a_prediction_of_other_settings_than_the_arms_is_warned_of() {
+    let desk = Desk::new();
+    desk.simulate("p.json", "--set max_num_seqs=16");
+    let warnings = |flags: &str| {
+        let run = RUN.replace("sim = 'default'\n", "");
+        let arm =
+            format!("[[arm]]\nname = 'A'\ncommand = 'vllm serve M --port {{port}} {flags}'\npredicted = 'p.json'");
+        desk.write("r.toml", format!("{run}{arm}"));
+        let ran = desk.tailmark("experiment r.toml --dry-run");
+        assert_eq!(ran.code, 0, "{}", ran.err);
+        ran.err
+    };
+    let unlike = warnings("--max-num-seqs 32 --no-enable-prefix-caching --block-size=16");
+    assert!(unlike.contains("(max_num_seqs 16, against 32; prefix_caching true, against false)"), "{unlike}");
+    assert!(!warnings("--max-num-seqs=16 --enable-prefix-caching").contains("other settings"));
+}
+
+#[test]
 fn a_file_that_predicts_nothing_of_the_arm_is_refused_with_its_line() {
     let desk = Desk::new();
     desk.simulate("p.json", "");

@@ -133,7 +133,7 @@ fn flags_that_make_no_sense_are_refused() {
         ("capacity --sim", "--slo"),
         ("capacity --sim --slo ttft_p99:1s --growth 0.25", "factor"),
         ("capacity --sim --slo ttft_p99:1s --start-rate 9 --max-rate 3", "--start-rate is above --max-rate"),
-        ("capacity --sim --slo ttft_p99:1s --by concurrency --target-rate 5", "--target-users"),
+        ("capacity --sim --slo ttft_p99:1s --by concurrency --target-rate 5", "--target-concurrency"),
         ("capacity --sim --slo ttft_p99:1s --no-stream", "--no-stream"),
     ] {
         Desk::new().tailmark(args).assert_refused(2, words);

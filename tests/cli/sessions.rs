@@ -101,3 +101,16 @@ fn flags_that_make_no_sense_together_are_refused() {
         desk.tailmark(&format!("run --sim {flags}")).assert_refused(2, words);
     }
 }
+
+#[test]
+fn users_who_all_think_equally_long_are_warned_of() {
+    let warnings = |command: &str, flags: &str| {
+        let ran = Desk::new().tailmark(&format!("{command} --sim default --turns 3 --requests 12 --repeat 1 {flags}"));
+        assert_eq!(ran.code, 0, "{}", ran.err);
+        ran.err.matches("send in waves").count()
+    };
+    let fixed =
+        ["", "--dry-run", "--concurrency 1", "--rate 2"].map(|it| warnings("run", &format!("--think-time 2s {it}")));
+    assert_eq!((fixed, warnings("run", "--think-time 1s..3s")), ([1, 1, 0, 0], 0));
+    assert_eq!(warnings("sweep", "--think-time 2s --concurrency 1,2"), 1);
+}

@@ -58,7 +58,9 @@ fn a_calibration_finds_the_costs_and_predicts_settings_that_it_never_saw() {
     assert!(desk.tailmark(&format!("sim predict --sim profile.toml {long}")).err.contains("context in a whole step"));
 
     let whole = desk.read("profile.raw/a-few-users.json");
-    desk.tailmark("sim fit --sim truth.toml --max-total-tokens 40000 --most-users 4 --longest-prompt 128 --repeat 50");
+    desk.tailmark(
+        "sim fit --sim truth.toml --max-total-tokens 40000 --max-concurrency 4 --longest-prompt 128 --repeat 50",
+    );
     assert!(
         desk.read("profile.raw/a-few-users.json") == whole
             && desk.path("profile.raw/a-few-users.partial.json").exists()
@@ -79,6 +81,29 @@ fn a_costs_bounds_allow_for_the_luck_of_whole_runs() {
     };
     desk.write("truth.toml", TRUTH.replace("run_jitter = 0.005", "run_jitter = 0.07"));
     assert!((0..8).map(held).sum::<usize>() >= 14);
+}
+
+#[test]
+fn each_load_goes_by_its_own_file_and_a_copy_is_no_repeat() {
+    let desk = desk();
+    std::fs::create_dir(desk.path("all")).unwrap();
+    for tokens in [64, 300] {
+        let load = format!("--requests 16 --warmup 0 --repeat 1 --prompt-tokens {tokens} --output-tokens 8");
+        desk.tailmark(&format!("run --sim truth.toml {load} -o all/{tokens}.json"));
+    }
+    let loads = |files: &str| {
+        let fit = desk.tailmark(&format!("sim fit {files} --json")).json();
+        fit["trials"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|it| json!([it["load"], it["role"], it["runs"]]))
+            .collect::<Vec<_>>()
+    };
+    let (short, long) = (json!(["all/64.json", "fitted", 1]), json!(["all/300.json", "fitted", 1]));
+    let of_folder = loads("all");
+    assert!(of_folder.len() == 2 && of_folder.contains(&short) && of_folder.contains(&long), "{of_folder:?}");
+    assert_eq!(loads("all/64.json all/64.json"), [short]);
 }
 
 #[test]
@@ -198,7 +223,8 @@ fn a_fit_on_one_narrow_run_says_how_little_it_knows() {
 #[ignore = "needs a llama.cpp server"]
 fn llama_cpp_is_calibrated() {
     let (desk, url) = (Desk::new(), std::env::var("TAILMARK_TEST_LLAMA").unwrap());
-    let ran = desk.tailmark(&format!("sim fit --url {url} --wait 10m --longest-prompt 128 --most-users 2 --repeat 1"));
+    let ran =
+        desk.tailmark(&format!("sim fit --url {url} --wait 10m --longest-prompt 128 --max-concurrency 2 --repeat 1"));
     assert!(ran.code == 0 && ran.err.contains("this is llama.cpp"), "{}", ran.err);
     assert!(
         desk.read("profile.toml").contains("max_num_seqs = 8")

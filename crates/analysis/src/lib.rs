@@ -20,7 +20,8 @@ pub mod sweep;
 pub use audit::audit;
 pub use backlog::{Backlog, Growth};
 pub use compare::{
-    Outlook, Rules, Test, compare, outlook, rank, request_kinds, setup_changes, shares_trace, workload_differences,
+    MOST_LOST_SHARE, Outlook, Rules, Test, compare, outlook, rank, request_kinds, setup_changes, shares_trace,
+    workload_differences, workload_in_words,
 };
 pub use fill::{filled, fills};
 pub use history::{ChangePoint, Creep, Dated, DatedPoint, Entry, History, Segment, Shift, Timeline, Track};

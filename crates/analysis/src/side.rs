@@ -6,7 +6,9 @@ use std::sync::Arc;
 
 use tailmark_record::experiment::{Cell, Experiment};
 use tailmark_record::text::{counted, printable};
-use tailmark_record::{Bounds, Environment, Measurement, Plan, Record, Run, SideInfo, Warning, WarningCode, metric};
+use tailmark_record::{
+    Bounds, Environment, Measurement, Plan, Record, Run, SideInfo, Stop, Warning, WarningCode, metric,
+};
 use tailmark_stats::{Interval, Sample, Sections};
 
 use crate::Row;
@@ -143,8 +145,20 @@ impl Side {
 
     /// The runs that are evidence, each with its number from 1.
     pub fn counted(&self) -> impl Iterator<Item = (usize, &Trial)> {
-        let any_is_whole = self.trials.iter().any(|trial| trial.run.is_whole());
+        let any_is_whole = self.has_whole_run();
         (1..).zip(&self.trials).filter(move |(_, trial)| trial.run.counts(any_is_whole))
+    }
+
+    pub(crate) fn has_whole_run(&self) -> bool {
+        self.trials.iter().any(|trial| trial.run.is_whole())
+    }
+
+    /// The server failed it in some run, whose figures are then no part of its means.
+    pub(crate) fn has_broken_down(&self) -> bool {
+        self.trials.iter().any(|Trial { run, .. }| {
+            run.warns(WarningCode::ServerLost)
+                || matches!(run.stopped, Some(Stop::MaxErrorRate | Stop::AllFailed | Stop::ServerLost))
+        })
     }
 
     pub fn setup(&self) -> Option<&Setup> {
@@ -258,7 +272,7 @@ impl Side {
         let kinds = Warning::by_kind(self.counted().map(|(number, trial)| (number, &trial.run)));
         caveats.extend(kinds.into_iter().map(|(warning, numbers)| {
             let (number, count) = (numbers[0], numbers.len());
-            let others = if count > 1 { format!(" and {} more", count - 1) } else { String::new() };
+            let others = if count > 1 { format!(" (and {} more)", count - 1) } else { String::new() };
             Warning { message: format!("in run {number}{others}, {}", warning.message), ..warning.clone() }
         }));
         caveats

@@ -33,6 +33,14 @@ struct Reading {
     backlog: bool,
 }
 
+impl Reading {
+    /// Under this share of the other's throughput, and by more than the noise of both.
+    fn lies_under(&self, other: &Self, share: f64) -> bool {
+        let ratio = self.throughput / other.throughput;
+        ratio < share && -ratio.ln() > 2.0 * self.error.hypot(other.error)
+    }
+}
+
 /// Sets the knee and the plateau of each curve.
 pub fn conclude(sweep: &mut Sweep) {
     let curves = sweep.points.chunk_by(|a, b| a.place.sizes == b.place.sizes);
@@ -56,12 +64,9 @@ pub fn bend(points: &[Point], plan: &Plan) -> Bend {
     };
     let Some((knee, saturated)) = found else { return Bend { within_slo, ..Bend::default() } };
     let peak = readings.iter().fold(readings[0], |a, b| if b.throughput > a.throughput { *b } else { a });
-    let highest = saturated.iter().map(|it| it.throughput).fold(0.0, f64::max);
-    let plateau: Vec<_> = saturated.iter().map(|it| it.throughput).filter(|it| *it >= PLATEAU * highest).collect();
-    let has_fallen = |it: &&Reading| {
-        let ratio = it.throughput / peak.throughput;
-        it.level > peak.level && ratio < FALLEN && -ratio.ln() > 2.0 * it.error.hypot(peak.error)
-    };
+    let best = saturated.iter().max_by(|a, b| a.throughput.total_cmp(&b.throughput)).unwrap_or(&peak);
+    let plateau: Vec<_> = saturated.iter().filter(|it| !it.lies_under(best, PLATEAU)).map(|it| it.throughput).collect();
+    let has_fallen = |it: &&Reading| it.level > peak.level && it.lies_under(&peak, FALLEN);
     Bend {
         knee: Some(knee),
         plateau_tok_s: Some(plateau.iter().sum::<f64>() / plateau.len() as f64).filter(|plateau| *plateau > 0.0),

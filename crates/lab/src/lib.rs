@@ -16,7 +16,7 @@ mod watch;
 
 pub use forecast::{forecast, usual_run_every};
 pub use interview::Interview;
-pub use preflight::{Draft, Preflight, PreflightError, Ready, Respondent, Wish, check_respondent};
+pub use preflight::{Draft, Preflight, PreflightError, Ready, Respondent, Wish, check_respondent, lockstep};
 pub use recover::recover;
 pub use repeat::{Guards, Listener, Protocol, SHARD_LEAD, Taken, Turn, later_salt};
 pub use rig::{Audience, Rig, Unattended, account_for_killed_run};
@@ -26,5 +26,5 @@ pub use stored::history::load_history;
 pub use stored::import::{Imported, by_setting, import};
 pub use stored::merge::{MergeError, ShardSet};
 pub use stored::portrait::portray;
-pub use stored::sides::{Arms, add_imported, load_arms, load_side, side_of, side_of_point};
+pub use stored::sides::{Arms, load_arms, load_side, side_of, side_of_point};
 pub use sweep::Grid;

@@ -12,13 +12,14 @@ use tailmark_stats::{Bounded, Sample};
 use crate::validity::account;
 use crate::{Grader, harness};
 
-/// A share of replies without an answer that is worth a warning.
+/// A share of replies without a clear answer that is worth a warning.
 const NOTABLE: f64 = 0.02;
 
 /// Grades every item anew. Fails where an item's answer does not suit its scoring.
 pub fn score(eval: &mut Eval, replies: &Replies) -> Result<(), String> {
     let Eval { setup, items, inquiry, .. } = eval;
     let reply_to = |item: &EvalItem, seed: u64| replies.get(&(item.key.clone(), seed));
+    let mut in_doubt = 0;
     for item in items.iter_mut() {
         let grader = Grader::new(item.scoring.unwrap_or(setup.scoring), &item.expected, &item.choices)
             .map_err(|why| format!("item {}: {why}", item.id))?;
@@ -31,6 +32,9 @@ pub fn score(eval: &mut Eval, replies: &Replies) -> Result<(), String> {
             Some(Answer { strict: by(harness::strict), flexible: by(harness::flexible), ..grader.grade(*seed, reply) })
         };
         item.answers = setup.seeds.iter().filter_map(answer).collect();
+        let is_in_doubt =
+            |it: &&Answer| reply_to(item, it.seed).is_some_and(|reply| grader.may_have_misread(it, reply));
+        in_doubt += item.answers.iter().filter(is_in_doubt).count() as u64;
     }
     let planned = || items.iter().flat_map(|item| setup.seeds.iter().map(move |seed| reply_to(item, *seed)));
     account(inquiry, planned());
@@ -62,7 +66,7 @@ pub fn score(eval: &mut Eval, replies: &Replies) -> Result<(), String> {
         .flatten()
         .filter_map(|it| it.rule)
         .for_each(|rule| *eval.rules.entry(rule).or_default() += 1);
-    eval.inquiry.warnings.extend(doubts(eval));
+    eval.inquiry.warnings.extend(doubts(eval, in_doubt));
     Ok(())
 }
 
@@ -95,12 +99,18 @@ fn figures(items: &[&[Answer]]) -> (Accuracy, HarnessScores, Tally) {
     (Accuracy { score: own.map(|it| it.mean), low, high }, HarnessScores { strict, flexible }, tally)
 }
 
-fn doubts(eval: &Eval) -> Vec<Warning> {
+fn doubts(eval: &Eval, in_doubt: u64) -> Vec<Warning> {
     let answered = eval.inquiry.requests - eval.inquiry.errors;
     let limit = counted(eval.setup.output_tokens.into(), "token");
     let doubts = [
         (eval.tally.cut_off, WarningCode::CutOff, format!("reached {limit} before an answer"), "raise --output-tokens"),
         (eval.tally.unparsable, WarningCode::Unparsable, "had no answer to find".into(), "read them in replies.jsonl"),
+        (
+            in_doubt,
+            WarningCode::Unmarked,
+            "marked no answer, ended on several numbers with the right one among them".into(),
+            "ask for the answer after ####, or show that with --shots",
+        ),
     ];
     let tell = |(count, code, what, advice)| {
         let counts = format!("{} of {}", grouped(count), grouped(answered));

@@ -5,13 +5,14 @@ use tailmark_record::text::{counted, grouped, percent};
 use tailmark_record::{Warning, WarningCode};
 
 /// Those that follow from the replies, and are given anew each time that they are judged.
-pub(crate) const OF_REPLIES: [WarningCode; 7] = [
+pub(crate) const OF_REPLIES: [WarningCode; 8] = [
     WarningCode::TooManyFailures,
     WarningCode::NothingMeasured,
     WarningCode::Errors,
     WarningCode::Partial,
     WarningCode::CutOff,
     WarningCode::Unparsable,
+    WarningCode::Unmarked,
     WarningCode::Sampled,
 ];
 

@@ -246,7 +246,7 @@ pub struct ArmComparison {
 pub struct StageResult {
     pub name: Option<String>,
     pub outcome: StageOutcome,
-    /// Why it failed or was skipped.
+    /// Why it did not pass.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
     /// For a stage that is a command of its own: one for each arm.
@@ -286,6 +286,8 @@ pub enum StageOutcome {
     /// It has not been run, or not to its end.
     Pending,
     Passed,
+    /// A gate could not decide. The stages that need it still run.
+    Inconclusive,
     Failed,
     Skipped,
 }

@@ -137,6 +137,7 @@ pub enum WarningCode {
     TooManyFailures,
     CutOff,
     Unparsable,
+    Unmarked,
     Sampled,
     Background,
     Unpaired,

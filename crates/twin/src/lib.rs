@@ -14,4 +14,4 @@ mod settings;
 pub use calibration::{Calibrated, Calibration};
 pub use fit::fit;
 pub use observation::{Observation, SeenRun, why_unfit};
-pub use settings::Settings;
+pub use settings::{Settings, settings_unlike};

@@ -63,6 +63,17 @@ fn shown(environment: &Environment, name: &str) -> Option<String> {
     })
 }
 
+/// Each setting that a server's `command` gives another value than the `simulated` one had, in words.
+pub fn settings_unlike(simulated: &Environment, command: &str) -> Vec<String> {
+    let mut started = Environment::default();
+    started.deployment.command = Some(command.into());
+    let difference = |(key, names): &(&str, &[&str])| {
+        let [own, other] = [simulated, &started].map(|it| names.iter().find_map(|name| shown(it, name)));
+        own.zip(other).filter(|(own, other)| own != other).map(|(own, other)| format!("{key} {own}, against {other}"))
+    };
+    NAMES.iter().filter_map(difference).collect()
+}
+
 impl Settings {
     /// `given` are `KEY=VALUE`. They fill in what the server did not show, since one list serves results of many settings.
     pub fn of(model: &str, environment: &Environment, given: &[String]) -> Result<Self, ProfileError> {

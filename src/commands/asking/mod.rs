@@ -36,10 +36,10 @@ pub struct AskingFlags {
     /// The result's file; the replies go in NAME.raw/ [default: tailmark-DATE-TIME.json]
     #[arg(long, short, value_name = "NAME.json", help_heading = "Outcome")]
     pub output: Option<PathBuf>,
-    /// Set the result against an earlier one of its kind
-    #[arg(long, value_name = "BASE.json", help_heading = "Outcome")]
+    /// Set the result against an earlier one of this command
+    #[arg(long, value_name = "BASE", help_heading = "Outcome")]
     compare: Option<PathBuf>,
-    /// Print the result as JSON, and nothing else, on standard output
+    /// Print one JSON document, and nothing else, on standard output
     #[arg(long, help_heading = "Outcome")]
     json: bool,
     #[command(flatten)]
@@ -54,7 +54,7 @@ pub fn reworded(arg: clap::Arg, gate: &'static str) -> clap::Arg {
         flag if OF_TIMING.contains(&flag) => arg.hide(true),
         _ if arg.get_help_heading().is_some_and(|heading| heading.starts_with("Telemetry")) => arg.hide(true),
         "url" => arg.help("The server, with or without /v1"),
-        "model" => arg.help("[default: the server's only model]").value_name("NAME"),
+        "model" => arg.help("The model [default: the server's only model]").value_name("NAME"),
         "api" => arg.help("chat, completions, responses or messages"),
         "no-stream" => arg.help("Ask for whole replies"),
         "max-error-rate" => {

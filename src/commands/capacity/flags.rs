@@ -58,7 +58,7 @@ pub struct SearchFlags {
     target_rate: Option<Rate>,
     /// The same for this many users at once, with --by concurrency
     #[arg(long, value_name = "N", value_parser = count::<1_000_000_000>, group = "fleet", help_heading = "Outcome")]
-    target_users: Option<NonZeroU32>,
+    target_concurrency: Option<NonZeroU32>,
     /// The share of each replica's capacity to keep free [default: 20%]
     #[arg(long, value_name = "SHARE", value_parser = headroom, requires = "fleet", help_heading = "Outcome")]
     headroom: Option<f64>,
@@ -78,14 +78,14 @@ impl SearchFlags {
         let rates = [self.start_rate, self.max_rate].map(|rate| rate.map(Rate::per_second));
         let users = [self.start_concurrency, self.max_concurrency].map(|users| users.map(|users| users.get().into()));
         let [start, most] = match self.by {
-            Axis::Rate if users != [None; 2] || self.target_users.is_some() => {
+            Axis::Rate if users != [None; 2] || self.target_concurrency.is_some() => {
                 return Err(Fault::usage(
-                    "--start-concurrency, --max-concurrency and --target-users need --by concurrency",
+                    "--start-concurrency, --max-concurrency and --target-concurrency need --by concurrency",
                 ));
             }
             Axis::Concurrency if rates != [None; 2] || self.target_rate.is_some() || self.arrivals.is_some() => {
                 return Err(Fault::usage(
-                    "--by concurrency has no rate or arrivals; it takes --start-concurrency, --max-concurrency and --target-users",
+                    "--by concurrency has no rate or arrivals; it takes --start-concurrency, --max-concurrency and --target-concurrency",
                 ));
             }
             Axis::Rate => rates,
@@ -123,7 +123,7 @@ impl SearchFlags {
 
     /// The load to be carried, and the headroom.
     pub fn target(&self) -> Option<(f64, f64)> {
-        let target = self.target_rate.map(Rate::per_second).or(self.target_users.map(|users| users.get().into()));
+        let target = self.target_rate.map(Rate::per_second).or(self.target_concurrency.map(|users| users.get().into()));
         target.map(|target| (target, self.headroom.unwrap_or(HEADROOM)))
     }
 }

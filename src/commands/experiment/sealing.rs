@@ -10,7 +10,9 @@ use tailmark_record::sealed::{Seal, SealedFigure};
 use tailmark_record::store::{Stored, parse_result, read_text};
 use tailmark_record::text::printable;
 use tailmark_record::{Measurement, Plan, Run, Warning, WarningCode};
+use tailmark_twin::settings_unlike;
 
+use super::arms::ArmSpec;
 use super::design::Design;
 use super::document::Problem;
 
@@ -30,7 +32,7 @@ pub fn seal(design: &mut Design, begun: Option<&Experiment>) -> Result<(), Probl
             let is_kept = |it: &&Seal| it.file == file && jobs.iter().any(|job| job.definition == it.definition);
             let kept: Vec<_> = last.iter().flat_map(|it| &it.sealed).filter(is_kept).cloned().collect();
             let seals = match kept.is_empty() || Path::new(&file).exists() {
-                true => of_file(&file, &arm.name, &jobs, design).map_err(|why| entry.problem(why))?,
+                true => of_file(&file, arm, &jobs, design).map_err(|why| entry.problem(why))?,
                 false => kept,
             };
             for seal in seals {
@@ -59,7 +61,7 @@ pub fn seal(design: &mut Design, begun: Option<&Experiment>) -> Result<(), Probl
 }
 
 /// One for each of `jobs` that asks what the simulation was asked.
-fn of_file(file: &str, arm: &str, jobs: &[&Job], design: &Design) -> Result<Vec<Seal>, String> {
+fn of_file(file: &str, arm: &ArmSpec, jobs: &[&Job], design: &Design) -> Result<Vec<Seal>, String> {
     let (result, sha256) = read(file)?;
     let nearest = jobs.iter().map(|job| (differences(&result.plan, &job.plan), job)).min_by_key(|(all, _)| all.len());
     let (unlike, job) = nearest.ok_or("this arm is under no load, so there is nothing to predict")?;
@@ -67,18 +69,18 @@ fn of_file(file: &str, arm: &str, jobs: &[&Job], design: &Design) -> Result<Vec<
         return Err(format!(
             "{} is of no load that this arm runs; beside {} it differs in {}. Simulate it with the study's flags",
             printable(file, 200),
-            job.setting.label(arm),
+            job.setting.label(&arm.name),
             printable(&unlike.join("; "), 600)
         ));
     }
     let seal = |job: &&Job| Seal {
-        arm: arm.into(),
+        arm: arm.name.clone(),
         setting: job.setting.clone(),
         definition: job.definition.clone(),
         file: file.into(),
         sha256: sha256.clone(),
         figures: figures(&result, design),
-        warnings: warnings(&result, &job.plan),
+        warnings: warnings(&result, arm, &job.plan),
     };
     Ok(jobs.iter().filter(|job| differences(&result.plan, &job.plan).is_empty()).map(seal).collect())
 }
@@ -127,7 +129,7 @@ fn figures(result: &Measurement, design: &Design) -> Vec<SealedFigure> {
     figures
 }
 
-fn warnings(result: &Measurement, planned: &Plan) -> Vec<Warning> {
+fn warnings(result: &Measurement, arm: &ArmSpec, planned: &Plan) -> Vec<Warning> {
     let of_runs = Warning::by_kind(result.counted_runs().into_iter().enumerate()).into_iter().map(|(first, _)| first);
     let (own, other) = (result.plan.warmup, planned.warmup);
     let of_warmup = (own != other && !(own.is_empty() && other.is_empty())).then(|| {
@@ -135,5 +137,14 @@ fn warnings(result: &Measurement, planned: &Plan) -> Vec<Warning> {
             format!("its warm-up was {own} and the arm's is {other}, so their runs may begin in different states");
         Warning::new(WarningCode::DifferentWorkload, message)
     });
-    result.warnings.iter().chain(of_runs).cloned().chain(of_warmup).collect()
+    let unlike = arm.server.as_ref().map(|server| settings_unlike(&result.environment, &server.command).join("; "));
+    let of_settings = unlike.filter(|all| !all.is_empty()).map(|all| {
+        let message = format!(
+            "it was simulated with other settings than the arm's command has ({}), so its score says little of the twin; \
+             simulate it with --set",
+            printable(&all, 600)
+        );
+        Warning::new(WarningCode::MixedSettings, message)
+    });
+    of_settings.into_iter().chain(result.warnings.iter().chain(of_runs).cloned()).chain(of_warmup).collect()
 }

@@ -36,7 +36,7 @@ pub struct Args {
     /// Print the noise of every metric, as `tailmark noise` does
     #[arg(long, help_heading = "Outcome")]
     report_variance: bool,
-    /// Print the result as JSON, and nothing else, on standard output
+    /// Print one JSON document, and nothing else, on standard output
     #[arg(long, help_heading = "Outcome")]
     json: bool,
     #[command(flatten)]

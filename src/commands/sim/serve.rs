@@ -11,15 +11,16 @@ use crate::signals::Signals;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// 0 takes any free port
+    /// The port to listen on; 0 takes any free one
     #[arg(long, default_value_t = 8000)]
     port: u16,
+    /// The address to listen on
     #[arg(long, default_value = "127.0.0.1")]
     host: String,
     /// The preset `default`, or a profile's file
     #[arg(long, value_name = "PRESET|FILE", default_value = "default")]
     sim: String,
-    /// Change a setting, as in max_num_seqs=32
+    /// Change a setting of the simulator, as in max_num_seqs=32
     #[arg(long = "set", value_name = "KEY=VALUE")]
     settings: Vec<String>,
 }

@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 
 use tailmark_record::metric;
+use tailmark_record::text::printable;
 use tailmark_record::{Comparison, MetricChange, Verdict, Warning, WarningCode as Code};
 
 use super::evidence::{Doubt, Evidence, Sides};
-use super::{is_latency, mixed_settings, workload_differences};
+use super::{is_latency, mixed_settings, workload_differences, workload_in_words};
 use crate::run::is_unqueued;
 use crate::{Setup, Side, imported};
 
@@ -117,11 +118,12 @@ fn different_workload((before, after): (&Setup, &Setup)) -> Option<Warning> {
 }
 
 fn different_tables(sides: &Sides) -> Option<Warning> {
-    let mut settings = sides.sides.iter().flat_map(|side| &side.table_settings);
-    let first = settings.next()?;
-    let other = settings.find(|setting| *setting != first)?;
-    let message =
-        format!("the tables' settings differ, so a difference need not be the server's ({first}; against {other})");
+    let mut of_tables = sides.sides.iter().flat_map(|side| &side.table_settings).cloned();
+    let first = of_tables.next()?;
+    let setups = sides.sides.iter().flat_map(|side| &side.setups);
+    let of_results = setups.map(|setup| printable(&workload_in_words(&setup.plan), 300));
+    let other = of_tables.chain(of_results).find(|setting| *setting != first)?;
+    let message = format!("the workloads differ, so a difference need not be the server's ({first}; against {other})");
     Some(Warning::new(Code::DifferentWorkload, message))
 }
 

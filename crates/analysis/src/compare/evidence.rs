@@ -24,6 +24,8 @@ const IMPLAUSIBLE_GAIN: f64 = 200.0;
 /// Why a metric's two values can't be tested against each other.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Doubt {
+    CutShort,
+    BrokeDown,
     GrowingQueue,
     ImplausibleGain,
 }
@@ -31,6 +33,10 @@ pub(super) enum Doubt {
 impl fmt::Display for Doubt {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
+            Self::CutShort => "a side has no whole run, and one that was cut short lacks its slowest requests",
+            Self::BrokeDown => {
+                "the side that seems better lost its server or ended on errors, and only its luckier runs are left"
+            }
             Self::GrowingQueue => {
                 "a growing queue makes latency depend on a run's length, so measure both sides for as long"
             }
@@ -120,6 +126,13 @@ impl<'a> Sides<'a> {
     }
 
     fn doubt(&self, key: &str, evidence: &Evidence) -> Option<Doubt> {
+        let is_gain = (evidence.current > evidence.baseline) == (metric::direction(key) == Some(Better::Higher));
+        if self.sides.iter().any(|side| !side.has_whole_run()) {
+            return Some(Doubt::CutShort);
+        }
+        if is_gain && evidence.current != evidence.baseline && self.sides[1].has_broken_down() {
+            return Some(Doubt::BrokeDown);
+        }
         let lengths = self.sides.map(|side| side.setup().map(|setup| setup.plan.length));
         let is_overloaded = |side: &&Side| side.counted().any(|(_, trial)| trial.run.warns(WarningCode::QueueGrowing));
         if let [Some(before), Some(after)] = lengths {

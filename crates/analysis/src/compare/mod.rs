@@ -26,7 +26,8 @@ pub use self::gate::Test;
 pub use self::kinds::request_kinds;
 pub use self::outlook::{Outlook, outlook};
 pub use self::ranking::rank;
-pub use self::workload::{shares_trace, workload_differences};
+pub use self::soundness::MOST_LOST_SHARE;
+pub use self::workload::{shares_trace, workload_differences, workload_in_words};
 use crate::Side;
 
 const LEVEL: f64 = 0.05;

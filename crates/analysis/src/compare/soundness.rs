@@ -7,7 +7,8 @@ use super::Test;
 use super::evidence::Sides;
 use crate::{Side, Trial};
 
-const MOST_LOST_SHARE: f64 = 0.2;
+/// Of a side's runs. Past it, those that are left may be the lucky ones.
+pub const MOST_LOST_SHARE: f64 = 0.2;
 /// Failed requests have no latency, so a gate that says nothing of errors can't pass on many more of them.
 const MOST_EXTRA_ERROR_RATE: f64 = 0.01;
 
@@ -38,7 +39,7 @@ fn lost_runs(side: &Side, tests: &[Test]) -> Option<String> {
 
 fn only_cut_runs(side: &Side) -> Option<String> {
     let reason = format!("{} has no whole run, and one that was cut short lacks its slowest requests", side.name);
-    (!side.trials.iter().any(|trial| trial.run.is_whole())).then_some(reason)
+    (!side.has_whole_run()).then_some(reason)
 }
 
 fn more_errors(sides: &Sides, tests: &[Test], gain_hides_errors: bool) -> Option<String> {

@@ -35,6 +35,18 @@ fn workload(plan: &Plan) -> [(&'static str, String); 16] {
     ]
 }
 
+/// The load and the lengths, by which a table tells runs that are no repeats apart.
+pub fn workload_in_words(plan: &Plan) -> String {
+    match &plan.imported {
+        Some(origin) => {
+            let settings = origin.settings.iter().map(|(name, value)| format!(", {name} {value}"));
+            plan.load() + &settings.collect::<String>()
+        }
+        None if plan.corpus.is_some() || plan.mix.is_some() => plan.load(),
+        None => format!("{}, {} tokens in and {} out", plan.load(), plan.prompt_tokens, plan.output_tokens),
+    }
+}
+
 /// Each way in which the two plans ask different things of a server.
 pub fn workload_differences(baseline: &Plan, current: &Plan) -> Vec<String> {
     if baseline.imported.is_some() || current.imported.is_some() {

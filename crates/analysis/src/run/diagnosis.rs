@@ -201,7 +201,9 @@ impl Case<'_> {
         let is_comparable = self.plan.course.is_none() && !self.run.warns(Code::NoTelemetry);
         // Requests that were outside had no tokens meanwhile, or else the readings were unlucky.
         let fits_ttft = self.mean_response()?.0 >= waited / 2.0;
-        (is_comparable && fits_ttft && in_flight - held >= FEWEST_OUTSIDE.max(WAIT_SHARE * in_flight)).then(|| {
+        // An engine sets its gauges once a step, so they miss the requests that came during a long one.
+        let outlasts_steps = self.latency(Latency::WorstGap, Stat::Max).is_none_or(|gap| gap < waited / 2.0);
+        (is_comparable && fits_ttft && outlasts_steps && in_flight - held >= FEWEST_OUTSIDE.max(WAIT_SHARE * in_flight)).then(|| {
             format!(
                 "of {in_flight:.1} requests in flight the engine's batch and queue held only {held:.1}, so the others were \
                  in front of it: look at the network, a gateway, and the server's own HTTP layer"

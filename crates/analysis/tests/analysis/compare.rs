@@ -1,5 +1,5 @@
 use tailmark_analysis::{Rules, Side, compare, rank};
-use tailmark_record::{Arrivals, Bounds, Comparison, Engine, Overall, Shape, Verdict};
+use tailmark_record::{Arrivals, Bounds, Comparison, Engine, Overall, Shape, Stop, Verdict};
 
 use super::sides::*;
 use super::*;
@@ -30,6 +30,23 @@ fn each_verdict_has_its_case() {
     assert_eq!(verdict(&[100.0, 110.0, 90.0], &[105.0, 115.0, 95.0]), Verdict::Inconclusive);
     assert_eq!(verdict(&[100.0], &[1000.0]), Verdict::Inconclusive, "one run against one");
     assert_eq!(verdict(&[5.0; 3], &[5.0; 3]), Verdict::Same);
+}
+
+#[test]
+fn a_side_that_broke_off_is_never_called_better() {
+    let ended = |values: &[f64], stop| {
+        let mut side = p95(values);
+        side.trials.last_mut().unwrap().run.stopped = Some(stop);
+        side
+    };
+    let (sound, cut) = (p95(&around(100.0)), ended(&[50.0], Stop::Interrupted));
+    for found in
+        [between(&sound, &cut), between(&cut, &sound), between(&sound, &ended(&around(50.0), Stop::MaxErrorRate))]
+    {
+        assert!(found.outcome == Overall::Inconclusive && warns(&found.warnings, WarningCode::NotTested), "{found:?}");
+    }
+    assert_eq!(between(&sound, &ended(&around(200.0), Stop::MaxErrorRate)).outcome, Overall::Worse);
+    assert_eq!(between(&sound, &ended(&around(50.0), Stop::Interrupted)).outcome, Overall::Better, "by its whole runs");
 }
 
 #[test]

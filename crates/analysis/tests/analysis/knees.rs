@@ -41,6 +41,15 @@ fn a_curve_has_its_knee_its_plateau_and_its_fall() {
 }
 
 #[test]
+fn one_lucky_point_is_no_plateau() {
+    let at = |(level, throughput)| point(Axis::Concurrency, level, throughput, 100.0);
+    let mut points = [(1.0, 100.0), (2.0, 100.0), (4.0, 120.0), (8.0, 100.0)].map(at);
+    points[2].summary.get_mut("throughput_tok_s").unwrap().cv = Some(0.3);
+    let plateau = bend(&points, &Plan::default()).plateau_tok_s.unwrap();
+    assert!((100.0..=110.0).contains(&plateau), "{plateau}");
+}
+
+#[test]
 fn a_dip_or_a_slow_climb_is_no_knee() {
     assert_eq!(doubled(1.0, &[50.0, 100.0, 98.0, 300.0, 500.0], &[100.0]).knee, None);
     assert_eq!(doubled(1.0, &[50.0, 65.0, 85.0, 110.0, 140.0], &[100.0]).knee, None);

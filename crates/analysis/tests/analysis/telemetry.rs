@@ -68,6 +68,22 @@ fn a_gauge_is_weighed_by_time_and_only_inside_the_window() {
 }
 
 #[test]
+fn gauges_that_a_long_step_left_stale_show_no_wait_in_front_of_the_engine() {
+    let blames_a_gateway = |longest_gap_ms: u64| {
+        let plan = counted_plan();
+        let mut tally = Tally::new(RunContext { plan: &plan, template_tokens: 20, extra: &[] });
+        for (id, start) in (0..24).map(|id| (id, id / 8 * 4000)) {
+            let chunk_gaps = vec![ms(3900 - longest_gap_ms), ms(longest_gap_ms), ms(100)];
+            tally.add(Record { chunk_gaps, end: ms(start + 4000), ..reply(id, start) });
+        }
+        let samples = engine(0, |_| EngineReading { running: Some(3.0), ..waiting(0.0) });
+        samples.into_iter().for_each(|sample| tally.add_sample(sample));
+        tally.finish(&RunEnd::default(), 0).diagnosis.iter().any(|finding| finding.message.contains("gateway"))
+    };
+    assert_eq!([100, 2000].map(blames_a_gateway), [true, false]);
+}
+
+#[test]
 fn zero_is_told_from_what_is_not_shown() {
     let run = of_engine(|_| EngineReading { preemptions: Some(7.0), ..waiting(0.0) });
     assert_metrics(&run, &[("queue_p95", 0.0), ("preemptions", 0.0)]);

@@ -86,9 +86,11 @@ pub(super) fn documents(text: &str) -> impl Iterator<Item = Result<Document<'_>,
     })
 }
 
-/// With `null` for the bare `Infinity` and `NaN` that Python writes and JSON lacks.
+/// With `null` for the bare `Infinity` and `NaN` that Python writes and JSON lacks. An endless setting of the load
+/// becomes `"inf"`, since null there says that it is unknown.
 pub(super) fn without_infinities(text: &str) -> Cow<'_, str> {
     const WORDS: [&str; 3] = ["Infinity", "-Infinity", "NaN"];
+    const MAY_BE_ENDLESS: [&str; 2] = ["\"request_rate\"", "\"burstiness\""];
     if !WORDS.iter().any(|word| text.contains(word)) {
         return text.into();
     }
@@ -101,7 +103,10 @@ pub(super) fn without_infinities(text: &str) -> Cow<'_, str> {
             b'"' => is_in_string = !is_in_string,
             b'I' | b'-' | b'N' if !is_in_string && at >= copied_to => {
                 if let Some(word) = WORDS.iter().find(|word| text[at..].starts_with(**word)) {
-                    mended.extend([&text[copied_to..at], "null"]);
+                    let before = &text[copied_to..at];
+                    let key = before.trim_end().trim_end_matches(':').trim_end();
+                    let is_endless = byte == b'I' && MAY_BE_ENDLESS.iter().any(|name| key.ends_with(name));
+                    mended.extend([before, if is_endless { "\"inf\"" } else { "null" }]);
                     copied_to = at + word.len();
                 }
             }

@@ -140,19 +140,20 @@ fn load(file: &Object, requests: Option<f64>) -> Result<(Option<Shape>, Option<S
     if let Some(words) = file.text("tailmark_load").or(ramp).or(trace) {
         return Ok((None, Some(words)));
     }
-    // A bare `Infinity` has become null.
-    let per_second = rate.as_f64().or_else(|| rate.as_str()?.parse().ok()).or(rate.is_null().then_some(f64::INFINITY));
+    if rate.is_null() {
+        return Ok((None, None));
+    }
+    let per_second = rate.as_f64().or_else(|| rate.as_str()?.parse().ok());
     let per_second = per_second.filter(|rate| *rate > 0.0).ok_or("'request_rate' is no rate above 0")?;
     let per_second = Some(per_second).filter(|rate| rate.is_finite());
     let burstiness = file.value("burstiness");
     let arrivals = match burstiness.as_f64() {
         Some(1.0) => Arrivals::Poisson,
         Some(shape) => Arrivals::Gamma(shape.clamp(0.01, 1000.0)),
-        None if file.has("burstiness") => Arrivals::Constant,
-        None => Arrivals::Poisson,
+        None if burstiness.is_null() => Arrivals::Poisson,
+        None => Arrivals::Constant,
     };
     let shape = match (per_second, cap) {
-        _ if !file.has("request_rate") => None,
         (Some(rate), _) => Some(Shape::Open { rate: Rate::nearest(rate), arrivals, cap }),
         (None, Some(concurrency)) => Some(Shape::Closed { concurrency }),
         (None, None) => requests.and_then(|all| NonZeroU32::new(all as u32)).map(|batch| Shape::Gated { batch }),

@@ -5,6 +5,7 @@ mod check;
 mod context;
 mod corpus;
 mod dialect;
+mod lockstep;
 mod model;
 
 use std::path::Path;
@@ -21,6 +22,7 @@ use tailmark_workload::{Calibration, Hub, Tokenizer, TokenizerError, Writer};
 pub use self::answers::{Respondent, Wish, check_respondent};
 use self::check::Checks;
 use self::dialect::Dialect;
+pub use self::lockstep::lockstep;
 
 #[derive(Debug, thiserror::Error)]
 pub enum PreflightError {
@@ -89,6 +91,7 @@ impl Ready {
         let (Draft { mut plan, rows }, mut warnings) = (draft.into(), Vec::new());
         let corpus = rows.map(|rows| corpus::measure(&mut plan, rows, tokenizer, &mut warnings)).transpose()?;
         warnings.extend(context::fit(&plan, corpus.as_ref(), server.context_tokens)?);
+        warnings.extend(lockstep(&plan, false));
         if tokenizer.is_none() && plan.corpus.as_ref().is_some_and(|corpus| corpus.has_text) {
             let message = "the corpus's tokens are estimated from its characters; --tokenizer counts them";
             warnings.push(Warning::new(WarningCode::NoTokenizer, message));
@@ -129,6 +132,7 @@ impl Preflight<'_> {
         let tokenizer = opened.iter().flatten().map(|(_, tokenizer)| tokenizer).next();
         let corpus = rows.map(|rows| corpus::measure(&mut plan, rows, tokenizer, &mut warnings)).transpose()?;
         warnings.extend(context::fit(&plan, corpus.as_ref(), server.context_tokens)?);
+        warnings.extend(lockstep(&plan, false));
         warnings.extend(model::check_the_rest(client, &plan.target, &server, self.wait)?);
         let has_images = plan.images.is_some() || corpus.iter().flat_map(Corpus::rows).any(|row| row.has_images);
         if has_images && (budget.max_tokens.is_some() || budget.max_cost.is_some()) {

@@ -61,7 +61,7 @@ pub fn side_of_point(name: String, path: &Path, sweep: &Sweep, point: &Point) ->
 }
 
 /// As one sitting, since no file says which boot it met.
-pub fn add_imported(side: &mut Side, imported: Imported) {
+pub(super) fn add_imported(side: &mut Side, imported: Imported) {
     let numbers = side.trials.len() + 1..;
     side.add(&imported.measurement, |_| None);
     side.held_records.extend(numbers.zip(imported.records).map(|(number, records)| (number, Arc::new(records))));

@@ -50,7 +50,7 @@ impl Conductor<'_> {
         // A stage that judges answers bars arms one by one.
         let is_met = |need: usize| match self.result.stages[need].outcome {
             StageOutcome::Failed => self.study.stages[need].answers.is_some(),
-            outcome => outcome == StageOutcome::Passed,
+            outcome => matches!(outcome, StageOutcome::Passed | StageOutcome::Inconclusive),
         };
         let unmet = stage.needs.iter().find(|need| !is_met(**need)).map(|need| &self.result.stages[*need]);
         let refusal = unmet.map(|need| {

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use tailmark_analysis::{Rules, Side, Test, resolve, score};
-use tailmark_record::experiment::{ArmComparison, Cell, Experiment, Prediction, Resolution, StageOutcome};
+use tailmark_analysis::{MOST_LOST_SHARE, Rules, Side, Test, resolve, score};
+use tailmark_record::experiment::{ArmComparison, Cell, Experiment, Prediction, Resolution, StageOutcome, StageResult};
 use tailmark_record::sealed::{Basis, Seal, SealedFigure};
 use tailmark_record::text::{counted, printable};
 use tailmark_record::{Gate, GateCheck, Limit, Visibility, metric};
@@ -12,8 +12,6 @@ use tailmark_record::{Gate, GateCheck, Limit, Visibility, metric};
 use super::{Study, answers};
 use crate::compare_with_records;
 use crate::stored::sides::side_of;
-
-const MOST_LOST_SHARE: f64 = 0.2;
 
 /// Sets the comparisons, the gate and the predictions. With the result's `path`, comparisons use its records too.
 pub fn judge(study: &Study, result: &mut Experiment, path: Option<&Path>) {
@@ -165,7 +163,7 @@ fn scored(seal: &Seal, figure: &SealedFigure, cell: Option<&Cell>, amendment: Op
     })
 }
 
-/// Of a stage that has had all its turns, with the reason for a failure.
+/// Of a stage that has had all its turns, with the reason unless it passed.
 pub(super) fn outcome_of(study: &Study, at: usize, result: &Experiment) -> (StageOutcome, Option<String>) {
     let stage = &study.stages[at];
     let record = &result.stages[at];
@@ -193,6 +191,23 @@ pub(super) fn outcome_of(study: &Study, at: usize, result: &Experiment) -> (Stag
         let check = it.comparison.gate_checks.iter().find(|check| fails(check.outcome))?;
         Some(format!("{} did not pass its gate on {}", it.setting.label(&it.arm), metric::label(&check.metric)))
     });
-    let reason = of_answers.or(of_commands).or(of_cells).or(of_gates).map(|reason| printable(&reason, 300));
-    (if reason.is_some() { StageOutcome::Failed } else { StageOutcome::Passed }, reason)
+    let (outcome, reason) = match (of_answers.or(of_commands).or(of_cells).or(of_gates), doubt_of(record, result)) {
+        (Some(failure), _) => (StageOutcome::Failed, failure),
+        (None, Some(doubt)) => (StageOutcome::Inconclusive, doubt),
+        (None, None) => return (StageOutcome::Passed, None),
+    };
+    (outcome, Some(printable(&reason, 300)))
+}
+
+/// The first thing in a stage that could not be decided.
+fn doubt_of(stage: &StageResult, result: &Experiment) -> Option<String> {
+    let of_answers = stage.answers.iter().filter(|it| it.gate == Some(Gate::Inconclusive));
+    let of_answers = of_answers.map(|it| format!("the gate on the answers of {} could not decide", it.arm));
+    let of_commands = stage.commands.iter().filter(|done| done.exit_code == Some(3));
+    let of_commands = of_commands.map(|done| format!("its command could not decide for {}", done.arm));
+    let of_gates = result.comparisons.iter().filter(|it| it.setting.stage == stage.name).filter_map(|it| {
+        let check = it.comparison.gate_checks.iter().find(|check| check.outcome == Gate::Inconclusive)?;
+        Some(format!("the gate of {} could not decide on {}", it.setting.label(&it.arm), metric::label(&check.metric)))
+    });
+    of_answers.chain(of_commands).chain(of_gates).next()
 }

@@ -129,3 +129,23 @@ fn a_rate_that_the_server_cant_hold_is_told_from_one_that_it_can() {
     };
     assert_eq!([warns("12"), warns("30")], [false, true]);
 }
+
+#[test]
+fn a_batch_that_is_filling_is_no_growing_queue_and_a_few_requests_can_show_one() {
+    use tailmark_record::WarningCode::{QueueGrowing, Unsettled};
+    let warns = |plan: Plan, settings: &str| {
+        let run = measure(Plan { repeat: n(1), ..plan }, settings).result.runs.remove(0);
+        [QueueGrowing, Unsettled].map(|code| run.warns(code))
+    };
+    let long_replies = |warmup| Plan {
+        shape: open("20", Arrivals::Constant, None),
+        output_tokens: Lengths::exactly(400),
+        warmup: Extent::Time(secs(warmup)),
+        length: Extent::Time(secs(8)),
+        ..Plan::default()
+    };
+    assert_eq!(warns(long_replies(0), "decode_us_per_seq=80"), [false, true]);
+    assert_eq!(warns(long_replies(60), "decode_us_per_seq=80"), [false, false]);
+    let few = || counted(open("20", Arrivals::Constant, None), 15);
+    assert_eq!([warns(few(), "max_num_seqs=1"), warns(few(), "")], [[true, false], [false, false]]);
+}

@@ -66,9 +66,9 @@ impl Grader {
             Self::Exact(all) => whole(all.contains(&folded(text)), false),
             Self::Contains(all) => searched(all.iter().any(|expected| mentions(text, expected))),
             Self::Regex(all) => searched(all.iter().any(|pattern| pattern.is_match(text))),
-            Self::Numeric(all) => number::final_number(text, is_cut_off).map(|Found { rule, value }| {
-                let is_right = all.iter().any(|expected| (value - expected).abs() <= 1e-14 * expected.abs());
-                Found { rule, value: (printable(&value.to_string(), FOUND_CHARS), is_right) }
+            Self::Numeric(all) => number::final_number(text, is_cut_off).map(|Found { rule, value }| Found {
+                rule,
+                value: (printable(&value.to_string(), FOUND_CHARS), is_among(value, all)),
             }),
             Self::Choice { letters, choices } => choice::final_choice(text, choices, is_cut_off)
                 .map(|Found { rule, value }| Found { rule, value: (value.into(), letters.contains(&value)) }),
@@ -83,6 +83,17 @@ impl Grader {
         let (rule, found) = found.map(|found| (found.rule, found.value.0)).unzip();
         Answer { seed, grade, found, rule, reached_limit: reply.cut_off, strict: None, flexible: None }
     }
+
+    /// Whether a reply that counts as wrong marked no answer, and has the right number among its last ones.
+    pub(crate) fn may_have_misread(&self, answer: &Answer, reply: &Reply) -> bool {
+        let Self::Numeric(all) = self else { return false };
+        (answer.grade, answer.rule) == (Grade::Wrong, Some(Rule::LastSentence))
+            && number::last_numbers(own_answer(reply).0).into_iter().any(|value| is_among(value, all))
+    }
+}
+
+fn is_among(value: f64, expected: &[f64]) -> bool {
+    expected.iter().any(|expected| (value - expected).abs() <= 1e-14 * expected.abs())
 }
 
 /// Without the further questions that a model may go on to ask itself, and whether that much was cut off.

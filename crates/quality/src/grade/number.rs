@@ -16,6 +16,8 @@ const TENS: &str = "twenty thirty forty fifty sixty seventy eighty ninety";
 /// After one of these, a number more likely repeats the question: "she earns $18 in 7 days".
 const OF_THE_QUESTION: &str =
     "in after for over per within every each on across from during by all the these those her his their than not";
+/// After "to" and one of these comes a result, and after any other verb what the result is for.
+const OF_A_RESULT: &str = "get be give find obtain equal total yield have pay spend about approximately around only";
 
 #[derive(Clone, Copy)]
 struct Number {
@@ -106,7 +108,13 @@ fn result_of(sentence: &str) -> Option<f64> {
     let is_hedged = |pair: &[Number]| {
         sentence[pair[0].end..pair[1].start].trim_matches([' ', ',']) == "or" && pair[0].value != pair[1].value
     };
-    let chosen = all.iter().rfind(|number| !is_given(number)).or(all.last());
+    // "$64 to buy 16 glasses" has its result first, and "add 3 to get 16" last.
+    let is_purpose = |number: &&Number| {
+        let verb = pattern!(r"(?-u:\b)to ([a-z]+)$").captures(sentence[..number.start].trim_end());
+        verb.is_some_and(|verb| !OF_A_RESULT.split(' ').any(|it| it == &verb[1]))
+    };
+    let free = || all.iter().filter(|number| !is_given(number));
+    let chosen = free().rfind(|number| !is_purpose(number)).or(free().next_back()).or(all.last());
     chosen.filter(|_| !all.windows(2).any(is_hedged)).map(|number| number.value)
 }
 
@@ -129,6 +137,17 @@ fn stated(said: &str, may_be_working: bool) -> Option<f64> {
     }
 }
 
+fn last_with_number(text: &str) -> Option<&str> {
+    sentences(text).filter(|sentence| numbers(sentence).next().is_some()).last()
+}
+
+/// All that an answer without a mark could have meant.
+pub(super) fn last_numbers(reply: &str) -> Vec<f64> {
+    let text = plain(reply);
+    let conclusion = last_with_number(&text).and_then(|sentence| sentence.rsplit(['=', '≈']).next());
+    conclusion.into_iter().flat_map(numbers).map(|number| number.value).collect()
+}
+
 /// The last answer that is marked as one, else what the last sentence with a number comes to. In a reply that was
 /// cut off, only a marked answer counts, and only if its line or sentence had ended.
 pub(super) fn final_number(reply: &str, is_cut_off: bool) -> Option<Found<f64>> {
@@ -143,8 +162,8 @@ pub(super) fn final_number(reply: &str, is_cut_off: bool) -> Option<Found<f64>> 
     let said = statements(text).filter_map(|it| Some((it.at, Rule::Stated, stated(it.said, it.may_be_working)?)));
     let marked = hashes.chain(boxed).chain(said).max_by_key(|(at, ..)| *at);
     let unmarked = || {
-        let last = sentences(text).filter(|sentence| numbers(sentence).next().is_some()).last();
-        Some(Found { rule: Rule::LastSentence, value: last.map_or_else(|| in_words(text), result_of)? })
+        let value = last_with_number(text).map_or_else(|| in_words(text), result_of)?;
+        Some(Found { rule: Rule::LastSentence, value })
     };
     marked.map(|(_, rule, value)| Found { rule, value }).or_else(|| unmarked().filter(|_| !is_cut_off))
 }

@@ -132,6 +132,19 @@ fn failed_requests_are_not_wrong_answers_and_cannot_buy_a_pass() {
 }
 
 #[test]
+fn a_score_that_rests_on_guessed_answers_says_so() {
+    let mut task = task_of("question,answer\nHow many?,64\n", None, 0).unwrap();
+    task.setup.seeds = vec![0];
+    let blank = task.begin(inquiry(Kind::Eval));
+    let warns = |reply: &str| {
+        let eval = answered(&blank, |_| said(reply));
+        eval.inquiry.warnings.iter().any(|warning| warning.code == tailmark_record::WarningCode::Unmarked)
+    };
+    let replies = ["$64 buys 16 glasses.", "16 glasses cost $64.", "64 / 4 = 16", "$64 buys 16.\n#### 16", "2 buy 16."];
+    assert_eq!(replies.map(warns), [true, false, false, false, false]);
+}
+
+#[test]
 fn a_baseline_with_nothing_to_lose_gives_no_pass() {
     let [before, after] = [0, 0].map(|_| answered(&blank(400, 1), |_| marked(false)));
     let comparison = compared(before, after, "accuracy:-1");

@@ -66,6 +66,9 @@ fn the_final_number_is_read_as_a_person_would() {
         ("\\boxed{\\frac{-3}{4}}", "-0.75"),
         ("She makes $18 by selling 9 eggs.", "18"),
         ("It is 18, not 17.", "18"),
+        ("He needs $64 to buy 16 glasses.", "64"),
+        ("She has to sell 18 for 2 days.", "18"),
+        ("Add 3 to get 16.", "16"),
     ];
     let misread = |(reply, number): &(&str, &str)| {
         Some(found(Scoring::Numeric, reply))

@@ -25,7 +25,7 @@ fn tip(sweep: &SimSweep, setting: &Trial) -> String {
 
 fn front(sweep: &SimSweep) -> Plot {
     let unit = if sweep.cost == GPU_SECONDS { "GPU seconds" } else { "USD" };
-    let x = Axis::new(format!("{unit} for a million output tokens"), Scale::Fitting);
+    let x = Axis::new(format!("{unit} for a million output tokens"), Scale::Near);
     let y = Axis::new(format!("{}, ms", label(&sweep.latency)), Scale::Fitting);
     let mut plot = Plot::new("Simulated cost against latency", Size::Full, x, y);
     let on_front: Vec<_> = sweep.findings.front.iter().filter_map(|at| sweep.settings.get(*at)).collect();

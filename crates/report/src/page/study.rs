@@ -127,8 +127,11 @@ impl Page {
         self.check(name, "the study came to its end", end, if end == Gate::Pass { "" } else { &why });
         for stage in &study.stages {
             let Some(title) = stage.name.as_ref().map(|stage| format!("stage {stage}")) else { continue };
-            if matches!(stage.outcome, StageOutcome::Failed | StageOutcome::Skipped) {
-                self.check(name, &title, Gate::Fail, stage.reason.clone().unwrap_or_default());
+            let reason = stage.reason.clone().unwrap_or_default();
+            match stage.outcome {
+                StageOutcome::Failed | StageOutcome::Skipped => self.check(name, &title, Gate::Fail, reason),
+                StageOutcome::Inconclusive => self.check(name, &title, Gate::Inconclusive, reason),
+                StageOutcome::Pending | StageOutcome::Passed => {}
             }
             for (arm, why) in &stage.skipped {
                 self.check(name, format!("{title}, arm {arm}"), Gate::Fail, format!("skipped: {why}"));

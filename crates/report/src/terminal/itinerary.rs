@@ -15,7 +15,7 @@ pub fn itinerary(plan: &Itinerary, in_full: bool) -> String {
     let time = Nanos::from_secs_f64(plan.least_duration_s);
     let of_boots = match plan.boot_time {
         _ if plan.boots == 0 => String::new(),
-        Nanos::ZERO => format!(", and {boots}"),
+        Nanos::ZERO => format!(", plus the time of {boots}"),
         each => format!(", with {boots} of {each}"),
     };
     let time = match plan.duration_s {
@@ -101,6 +101,7 @@ pub fn stage_line(stage: &StageResult) -> String {
     let outcome = match stage.outcome {
         StageOutcome::Pending => paint(DIM, "was not run to its end"),
         StageOutcome::Passed => paint(GOOD, "passed"),
+        StageOutcome::Inconclusive => paint(CAUTION, "is inconclusive"),
         StageOutcome::Failed => paint(BAD, "failed"),
         StageOutcome::Skipped => paint(CAUTION, "was skipped"),
     };

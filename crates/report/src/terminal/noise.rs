@@ -86,7 +86,9 @@ fn row(key: &str, noise: &MetricNoise, sign: Option<char>) -> [Cell; 11] {
         if has_modes {
             Cell::styled(CAUTION, means())
         } else {
-            or_none(summary.low.zip(summary.high).map(|(low, high)| span(key, low, high)))
+            // Student's interval knows no floor, but a time or a count has one.
+            let floor = if metric::meaning(key).is_some() { 0.0 } else { f64::MIN };
+            or_none(summary.low.zip(summary.high).map(|(low, high)| span(key, low.max(floor), high)))
         },
         or_none(noise.one_run_error.map(|error| format!("±{}", percent(error)))),
         if noise.one_run_suffices { Cell::styled(GOOD, "yes") } else { "no".into() },

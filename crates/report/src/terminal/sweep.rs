@@ -147,7 +147,8 @@ pub(crate) fn table(points: &[Point], bend: &Bend, plan: &Plan) -> Passage {
         [has_intervals.then(|| "± the 95% interval over runs".into()), lacks.then(|| format!("{NONE} not available"))];
     let notes = notes.into_iter().flatten().collect::<Vec<String>>().join("   ");
     let legend = marks::legend(&signs);
-    passage![table, paint(DIM, notes), if legend.is_empty() { "\n".into() } else { format!("   {legend}") }]
+    let gap = if notes.is_empty() { "" } else { "   " };
+    passage![table, paint(DIM, notes), if legend.is_empty() { "\n".into() } else { format!("{gap}{legend}") }]
 }
 
 fn errors(point: &Point) -> Cell {

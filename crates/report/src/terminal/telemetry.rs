@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use tailmark_record::metric::{self, Unit};
 use tailmark_record::text::{counted, percent, printable};
-use tailmark_record::{Cause, Measurement, Run, Summary, Throttle, WarningCode};
+use tailmark_record::{Cause, Engine, Measurement, Run, Summary, Throttle, WarningCode};
 
 use crate::figure::{figure, unit};
 use crate::marks::mark;
@@ -33,6 +33,15 @@ fn estimate(key: &str, summary: &Summary, runs: &[&Run]) -> String {
     format!("{}{sign}{}", figure(key, Some(summary.mean)), half.map(|half| format!(" ±{half}")).unwrap_or_default())
 }
 
+/// For the engines that show none unless they are told to.
+fn switch_for_metrics(measurement: &Measurement) -> &'static str {
+    match measurement.environment.server.engine {
+        Engine::LlamaCpp => " (llama.cpp needs --metrics)",
+        Engine::Sglang => " (SGLang needs --enable-metrics)",
+        _ => "",
+    }
+}
+
 pub(crate) fn telemetry(measurement: &Measurement) -> String {
     let (runs, summary, telemetry) = (measurement.counted_runs(), &measurement.summary, &measurement.plan.telemetry);
     let value = |key: &str| Some(estimate(key, summary.get(key)?, &runs));
@@ -58,7 +67,9 @@ pub(crate) fn telemetry(measurement: &Measurement) -> String {
     let lacking = match lacking.len() {
         _ if runs.is_empty() || !telemetry.sampled => String::new(),
         0 => String::new(),
-        USUAL_OF_ENGINE => "the engine's queue, batch, KV use and preemptions".into(),
+        USUAL_OF_ENGINE => {
+            format!("the engine's queue, batch, KV use and preemptions{}", switch_for_metrics(measurement))
+        }
         _ => lacking.iter().map(|key| metric::label(key)).collect::<Vec<_>>().join(", "),
     };
     // `--gpus` may name more of them than drew this power.

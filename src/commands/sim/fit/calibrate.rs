@@ -25,9 +25,9 @@ pub struct CalibrationFlags {
     /// Tokens in its longest prompt; predictions are trusted about as far [default: 4096, or what the context holds]
     #[arg(long, value_name = "N", value_parser = count::<10_000_000>)]
     longest_prompt: Option<NonZeroU32>,
-    /// Its most requests at once [default: 64, or the server's cap on sequences]
+    /// The most users to try [default: 64, or the server's cap on sequences]
     #[arg(long, value_name = "N", value_parser = count::<4096>)]
-    most_users: Option<NonZeroU32>,
+    max_concurrency: Option<NonZeroU32>,
     /// Runs of each load; the last third are held out [default: 3]
     #[arg(long, value_name = "N", value_parser = count::<100>)]
     repeat: Option<NonZeroU32>,
@@ -43,7 +43,7 @@ impl CalibrationFlags {
                 "--longest-prompt must be from {least} to {room}, which this context has room for"
             )));
         }
-        let most_users = self.most_users.map_or(USUAL_MOST_USERS.min(most_sequences), u32::from);
+        let most_users = self.max_concurrency.map_or(USUAL_MOST_USERS.min(most_sequences), u32::from);
         Ok(Calibration {
             longest_prompt,
             most_users,

@@ -1,29 +1,25 @@
 //! `tailmark sim fit`
 
 mod calibrate;
+mod inputs;
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use clap::builder::Resettable;
-use tailmark_analysis::Side;
-use tailmark_lab::{load_arms, load_side, side_of_point};
+use tailmark_record::WarningCode;
 use tailmark_record::fit::{FitTrial, Role};
-use tailmark_record::store::{Kind, kind_of, read_result, read_text};
-use tailmark_record::sweep::Sweep;
+use tailmark_record::store::read_text;
 use tailmark_record::text::counted;
-use tailmark_record::{Warning, WarningCode};
 use tailmark_sim::{Profile, ProfileError};
-use tailmark_twin::Observation;
 
 use self::calibrate::CalibrationFlags;
+use self::inputs::{observe, read, require_alike, started_at};
 use crate::commands::compare::name_of;
 use crate::config::layers::flags_of;
 use crate::console;
 use crate::exit::{Exit, Fault, Outcome};
 use crate::flags::{GuardFlags, TargetFlags};
 
-const MOST_LOADS: usize = 64;
 const HOPELESS_ERROR: f64 = 0.5;
 const HEADING: &str =
     "# A simulated server, fitted by `tailmark sim fit`; for --sim, and `tailmark sim serve --sim`.\n";
@@ -66,53 +62,6 @@ fn flags_of_calibration() -> Vec<clap::Id> {
     ids.filter(|id| !["settings", "help"].contains(&id.as_str())).collect()
 }
 
-fn sides(path: &Path) -> Result<Vec<Side>, Fault> {
-    if kind_of(path) != Some(Kind::Sweep) {
-        return Ok(match load_arms(path)? {
-            Some(arms) => arms.groups.concat(),
-            None => vec![load_side(&[path.into()])?],
-        });
-    }
-    let sweep: Sweep = read_result(path, Kind::Sweep)?;
-    let side = |point: &tailmark_record::sweep::Point| {
-        let name = format!("{} at {}", name_of(path), point.place.level.in_words(&sweep.series.plan));
-        side_of_point(name, path, &sweep, point)
-    };
-    Ok(sweep.points.iter().map(side).collect())
-}
-
-/// Those that can be simulated, with a warning for each of the others.
-fn observe(sides: &[Side], given: &[String], warnings: &mut Vec<Warning>) -> Result<Vec<Observation>, Fault> {
-    let mut observations = Vec::new();
-    for side in sides {
-        let mut leave_out = |why: &str| {
-            warnings.push(Warning::new(WarningCode::RunsLeftOut, format!("{} is left out: {why}", side.name)))
-        };
-        if side.setups.is_empty() {
-            leave_out("a table does not say what its load was");
-        }
-        for setup in 0..side.setups.len() {
-            match Observation::of(side, setup, given) {
-                Ok(it) if side.setups.len() > 1 => {
-                    observations.push(Observation { name: format!("{}, {}", it.name, it.plan.load()), ..it })
-                }
-                Ok(it) => observations.push(it),
-                Err(why) => leave_out(&why),
-            }
-        }
-    }
-    let observations = Observation::merged(observations);
-    if observations.len() > MOST_LOADS {
-        return Err(Fault::usage(format!("a fit takes up to {MOST_LOADS} loads; choose a few that differ widely")));
-    }
-    for it in observations.iter().filter(|it| !it.settings.overruling.is_empty()) {
-        let message =
-            format!("{} showed {}, which stands in place of --set", it.name, it.settings.overruling.join(", "));
-        warnings.push(Warning::new(WarningCode::MixedSettings, message));
-    }
-    Ok(observations)
-}
-
 fn require_writable(output: &Path) -> Result<(), Fault> {
     if !output.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("toml")) {
         return Err(Fault::usage(format!("--output: a profile is TOML, so end {} in .toml", name_of(output))));
@@ -125,25 +74,6 @@ fn require_writable(output: &Path) -> Result<(), Fault> {
     }
 }
 
-/// Refuses what would fit two things at once, or score the twin against itself.
-fn require_alike(fitted: &[Side], checks: &[Side]) -> Result<(), Fault> {
-    let setups = || fitted.iter().chain(checks).flat_map(|side| side.setups.iter().map(move |it| (&side.name, it)));
-    let Some((name, first)) = setups().next() else { return Ok(()) };
-    if let Some((other, _)) = setups().find(|(_, it)| it.simulated != first.simulated) {
-        let (simulated, real) = if first.simulated { (name, other) } else { (other, name) };
-        return Err(Fault::usage(format!("{simulated} is simulated and {real} is not; leave the simulated out")));
-    }
-    if let Some((_, other)) = setups().find(|(_, it)| it.plan.target.model != first.plan.target.model) {
-        let [first, other] = [first, other].map(|setup| &setup.plan.target.model);
-        return Err(Fault::usage(format!("the results are of {first} and of {other}; a profile is of one model")));
-    }
-    let tags: BTreeSet<_> = fitted.iter().flat_map(|side| &side.trials).map(|trial| &trial.run.tag).collect();
-    let is_fitted = |side: &&Side| side.trials.iter().any(|it| !it.run.tag.is_empty() && tags.contains(&it.run.tag));
-    checks.iter().find(is_fitted).map_or(Ok(()), |side| {
-        Err(Fault::usage(format!("--check {} is among the fitted results, so it would check nothing", side.name)))
-    })
-}
-
 pub fn run(args: &Args) -> Outcome {
     require_writable(&args.output)?;
     let given = &args.target.settings;
@@ -151,10 +81,8 @@ pub fn run(args: &Args) -> Outcome {
     if let Err(error @ ProfileError::Setting(..)) = Profile::open("default", given) {
         return Err(error.into());
     }
-    let read = |paths: &[PathBuf]| {
-        Ok::<_, Fault>(paths.iter().map(|path| sides(path)).collect::<Result<Vec<_>, _>>()?.concat())
-    };
-    let (mut fitted, mut checks, mut warnings) = (read(&args.files)?, read(&args.check)?, Vec::new());
+    let mut warnings = Vec::new();
+    let (mut fitted, mut checks) = (read(&args.files, &mut warnings)?, read(&args.check, &mut warnings)?);
     if args.files.is_empty() {
         let Some(mut measured) = args.calibration.measure(args, &mut warnings)? else { return Ok(Exit::Fine) };
         checks.extend(measured.pop());
@@ -192,13 +120,4 @@ pub fn run(args: &Args) -> Outcome {
     console::answer(args.json, &fit, || tailmark_report::fit(&fit), &fit.warnings);
     console::note(&saved?);
     Ok(Exit::Fine)
-}
-
-fn started_at(path: &Path) -> Option<jiff::Timestamp> {
-    #[derive(serde::Deserialize)]
-    struct Dated {
-        started_at: jiff::Timestamp,
-    }
-    let text = path.is_file().then(|| read_text(path))?.ok()?;
-    serde_json::from_str::<Dated>(&text).ok().map(|it| it.started_at)
 }

@@ -51,7 +51,7 @@ pub struct Args {
     /// The latency that is set against the cost [default: the SLO's first, or else ttft_p95]
     #[arg(long, value_name = "METRIC", help_heading = "Outcome")]
     latency: Option<LatencyMetric>,
-    /// Print the result as JSON, and nothing else, on standard output
+    /// Print one JSON document, and nothing else, on standard output
     #[arg(long, help_heading = "Outcome")]
     json: bool,
     #[command(flatten)]

@@ -16,9 +16,9 @@ use tailmark_record::sweep::Sweep;
 use tailmark_record::text::counted;
 use tailmark_record::{Detail, Measurement, Phase, Plan, Record, Run, metric};
 
-use crate::add_imported;
 use crate::stored::evidence::read_run_records_on;
 use crate::stored::import::assemble;
+use crate::stored::sides::add_imported;
 use crate::stored::sources::{self, Content};
 
 #[derive(Debug, thiserror::Error)]

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::io::{self, Write};
 
 use serde::Serialize;
-use tailmark_analysis::Row;
+use tailmark_analysis::{Row, workload_in_words};
 use tailmark_exchange::ColumnType::{self, Flag, Number, Text, Whole};
 use tailmark_exchange::{Column, Datum, TableFormat, TableWriter};
 use tailmark_record::metric::{self, Latency};
@@ -40,24 +40,12 @@ fn shape(plan: &Plan) -> Option<Shape> {
     plan.imported.as_ref().map_or(Some(plan.shape), |origin| origin.shape).filter(|_| plan.course.is_none())
 }
 
-/// Tells the runs of one file apart wherever they are no repeats.
-fn setting(plan: &Plan) -> String {
-    match &plan.imported {
-        Some(origin) => {
-            let settings = origin.settings.iter().map(|(name, value)| format!(", {name} {value}"));
-            plan.load() + &settings.collect::<String>()
-        }
-        None if plan.corpus.is_some() || plan.mix.is_some() => plan.load(),
-        None => format!("{}, {} tokens in and {} out", plan.load(), plan.prompt_tokens, plan.output_tokens),
-    }
-}
-
 /// What sets a run apart. A study has its arm, and a search its step's phase and ruling.
 fn labels<'a>(entries: &[Entry<'a>]) -> Vec<Field<'a, Entry<'a>>> {
     let all: [Field<Entry>; 9] = [
         ("run", Whole, |it| whole(Some(it.number))),
         ("arm", Text, |it| text(it.part.arm.as_deref())),
-        ("setting", Text, |it| text(Some(setting(it.plan())))),
+        ("setting", Text, |it| text(Some(workload_in_words(it.plan())))),
         ("concurrency", Whole, |it| whole(shape(it.plan()).and_then(Shape::width))),
         ("offered_rate", Number, |it| number(shape(it.plan()).and_then(Shape::rate))),
         ("step", Text, |it| text(it.part.step.and_then(|(phase, _)| name(phase)))),

@@ -43,6 +43,8 @@ pub(super) enum Scale {
     Log,
     /// From zero, or logarithmic where that would flatten the small values.
     Fitting,
+    /// Like `Fitting`, but only around the marks: for values that differ little, where that little is the point.
+    Near,
     /// The row of each name is at its index, the first on top.
     Rows(Vec<String>),
 }

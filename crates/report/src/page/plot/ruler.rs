@@ -34,14 +34,14 @@ impl Ruler {
         let is_log = match &axis.scale {
             Scale::Rows(names) => return Self { is_log: false, ends: (names.len() as f64 - 0.5, -0.5) },
             Scale::Log => least > 0.0,
-            Scale::Fitting => least > 0.0 && most / least > WIDE,
+            Scale::Fitting | Scale::Near => least > 0.0 && most / least > WIDE,
             Scale::Linear | Scale::FromZero => false,
         };
         let warp = |value: f64| if is_log { value.max(0f64.next_up()).log10() } else { value };
         if let Some((from, to)) = axis.range.filter(|(from, to)| from < to) {
             return Self { is_log, ends: (warp(from), warp(to)) };
         }
-        let from_zero = !is_log && least >= 0.0 && !matches!(axis.scale, Scale::Linear);
+        let from_zero = !is_log && least >= 0.0 && !matches!(axis.scale, Scale::Linear | Scale::Near);
         let (low, high) = (if from_zero { 0.0 } else { warp(least) }, warp(most));
         let stretch = match () {
             () if is_log || from_zero => MOST_LOG_STRETCH * (high - low),
@@ -55,6 +55,8 @@ impl Ruler {
             true if is_log => 0.3,
             true if high == 0.0 => 1.0,
             true => PADDING * high.abs(),
+            // Or a difference of nothing but luck would fill the plot.
+            false if !is_log && matches!(axis.scale, Scale::Near) => PADDING * (high - low).max(low.abs()),
             false => PADDING * (high - low),
         };
         Self { is_log, ends: (if from_zero { 0.0 } else { low - padding }, high + padding) }
@@ -134,6 +136,12 @@ mod tests {
     }
 
     #[test]
+    fn near_values_are_spread_out_but_luck_is_not() {
+        assert_eq!(labels(Scale::Near, &[100.0, 140.0], &[]), ["100", "110", "120", "130", "140"]);
+        assert_eq!(labels(Scale::Near, &[100.0, 100.1], &[]), ["96", "98", "100", "102", "104"]);
+    }
+
+    #[test]
     fn any_values_find_a_place() {
         let odd = [
             &[][..],
@@ -145,7 +153,7 @@ mod tests {
             &[1.0, 1.0 + 1e-15],
         ];
         for (values, scale) in
-            odd.iter().flat_map(|it| [Scale::Linear, Scale::Log, Scale::Fitting].map(|scale| (it, scale)))
+            odd.iter().flat_map(|it| [Scale::Linear, Scale::Log, Scale::Fitting, Scale::Near].map(|scale| (it, scale)))
         {
             let axis = Axis::new("", scale);
             let ruler = Ruler::fit(&axis, values, &[f64::INFINITY]);
