@@ -89,3 +89,13 @@ fn the_reference_is_current() {
         "docs/commands.md is stale; run: TAILMARK_UPDATE_DOCS=1 cargo test --workspace --bin tailmark reference"
     );
 }
+
+#[test]
+fn every_code_of_a_warning_is_explained() {
+    let read = |file: &str| std::fs::read_to_string(Path::new(ROOT).join(file)).unwrap();
+    let schema: serde_json::Value = serde_json::from_str(&read("schema/result.json")).unwrap();
+    let codes = schema["$defs"]["WarningCode"]["oneOf"][0]["enum"].as_array().unwrap();
+    let explained = manual::spans(&read("docs/warnings.md"));
+    let missing: Vec<_> = codes.iter().filter(|code| !explained.iter().any(|span| *code == span)).collect();
+    assert!(missing.is_empty(), "docs/warnings.md lacks {missing:?}");
+}
