@@ -18,7 +18,7 @@ pub struct Args {
     /// The result's file; its records go in NAME.raw/ [default: tailmark-DATE-TIME.json]
     #[arg(long, short, value_name = "NAME.json")]
     output: Option<PathBuf>,
-    /// Print the result as JSON, and nothing else, on standard output
+    /// Print one JSON document, and nothing else, on standard output
     #[arg(long)]
     json: bool,
 }
