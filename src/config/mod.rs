@@ -46,21 +46,25 @@ struct Asked<'a> {
     matches: &'a ArgMatches,
 }
 
-/// The process's arguments, with a file's settings. Help and bad usage end the process, as they do in clap.
-pub fn parse<T: FromArgMatches>(cli: Command) -> Result<T, Fault> {
-    let words: Vec<_> = std::env::args_os().collect();
-    let alone = match cli.clone().try_get_matches_from(&words) {
+/// A command line, with a file's settings. Help and bad usage end the process, as they do in clap.
+pub fn parse<T: FromArgMatches>(cli: Command, words: &[OsString]) -> Result<T, Fault> {
+    let alone = match cli.clone().try_get_matches_from(words) {
         Err(error) if !is_incomplete(&error) => error.exit(),
         alone => alone,
     };
-    let partial = alone.as_ref().cloned().or_else(|_| cli.clone().ignore_errors(true).try_get_matches_from(&words));
+    let partial = alone.as_ref().cloned().or_else(|_| cli.clone().ignore_errors(true).try_get_matches_from(words));
     let partial = partial.unwrap_or_else(|error| error.exit());
     let (flags, asked) = (ConfigFlags::from_arg_matches(&partial).map_err(Fault::usage)?, Asked::of(&cli, &partial));
     let matches = match flags.file_for(&asked)? {
-        Some(path) => with_file(&cli, &words, &asked, path, flags.config.is_some())?,
+        Some(path) => with_file(&cli, words, &asked, path, flags.config.is_some())?,
         None => alone.unwrap_or_else(|error| error.exit()),
     };
     T::from_arg_matches(&matches).map_err(Fault::usage)
+}
+
+/// Checks all of a file's `text`.
+pub fn vet(text: &str, cli: &Command) -> Result<(), Problem> {
+    File::parse(text, Path::new(""), cli).map(drop)
 }
 
 /// Another layer may have what is missing.

@@ -5,7 +5,7 @@ use clap::{Arg, Command};
 const OPENING: &str = "# Commands
 
 Every command and flag, as `--help` gives them. Flags may also come from a [`tailmark.toml`](install.md#settings-in-a-file).
-A test keeps this page current, and `TAILMARK_UPDATE_DOCS=1 cargo test --workspace --bin tailmark reference` writes it anew.
+A test keeps this page current, and `TAILMARK_UPDATE_DOCS=1 cargo test --workspace --lib reference` writes it anew.
 ";
 
 /// Each command that the help shows, with its name as in `tailmark corpus stats`.

@@ -86,7 +86,7 @@ fn the_reference_is_current() {
     }
     assert!(
         std::fs::read_to_string(&path).is_ok_and(|stored| stored == page),
-        "docs/commands.md is stale; run: TAILMARK_UPDATE_DOCS=1 cargo test --workspace --bin tailmark reference"
+        "docs/commands.md is stale; run: TAILMARK_UPDATE_DOCS=1 cargo test --workspace --lib reference"
     );
 }
 

@@ -105,6 +105,12 @@ fn read(path: &Path) -> Result<(String, String), Fault> {
     Ok((text.replace("\r\n", "\n").replace('\r', "\n"), sha256))
 }
 
+/// The schedule of the study in `text`, without its sealed predictions.
+pub fn vet(text: &str) -> Result<String, Problem> {
+    let design = Design::new(File::parse(text)?, secrets::take(text).0, hash(text), &[])?;
+    Ok(tailmark_report::itinerary(&itinerary(&design.study, design.file.boot_time), true))
+}
+
 pub fn run(args: &Args) -> Outcome {
     if let Some(Command::Init { file }) = &args.command {
         return init(file);

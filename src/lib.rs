@@ -8,7 +8,9 @@ mod flags;
 mod help;
 mod instruments;
 mod signals;
+pub mod vet;
 
+use std::ffi::OsString;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
@@ -89,15 +91,16 @@ enum Command {
     Sim(sim::Command),
 }
 
-fn main() -> ExitCode {
+/// Does what the `words` of a command line say. Help and bad usage end the process.
+pub fn execute(words: Vec<OsString>) -> ExitCode {
     signals::outlive_file_limit();
-    let exit = dispatch().unwrap_or_else(exit::Fault::report);
+    let exit = dispatch(&words).unwrap_or_else(exit::Fault::report);
     let lost = console::lost_output().map(|why| exit::Fault::no_measurement(why).report());
     lost.filter(|_| exit == exit::Exit::Fine).unwrap_or(exit).into()
 }
 
-fn dispatch() -> exit::Outcome {
-    match config::parse::<Cli>(help::command())?.command {
+fn dispatch(words: &[OsString]) -> exit::Outcome {
+    match config::parse::<Cli>(help::command(), words)?.command {
         Command::Demo(args) => demo::run(&args),
         Command::Run(args) => run::run(&args),
         Command::Noise(args) => noise::run(&args),
