@@ -7,6 +7,7 @@ mod layout;
 mod numbers;
 mod out;
 mod peers;
+mod rows;
 mod runs;
 mod sheet;
 
@@ -14,5 +15,6 @@ pub use claims::parse_claims;
 pub use numbers::{Notation, Written, is_missing};
 pub use out::{Column, ColumnType, Datum, TableFormat, TableWriter, VllmWriter};
 pub use peers::{first_damage, join_aiperf, parse_foreign};
+pub use rows::{Rows, Unfit};
 pub use runs::{RunTable, TableRun, parse_runs};
 pub use sheet::{DELIMITERS, MOST_COLUMNS, narrow, refuse_binary, told_delimiter, trim_cell};

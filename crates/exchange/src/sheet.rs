@@ -2,6 +2,8 @@
 
 use tailmark_record::text::printable;
 
+use crate::rows::{Rows, Unfit};
+
 /// In the order of preference: a comma in a file that has one of the others is a decimal comma, or prose.
 pub const DELIMITERS: [u8; 4] = *b"\t;|,";
 pub const MOST_COLUMNS: usize = 2000;
@@ -51,9 +53,10 @@ impl Sheet {
         let delimiter = told.or_else(|| is_plainly_csv(&text).then_some(b',')).or_else(by_preference);
         let (mut lines, mut cells) = (Vec::new(), 0);
         for line in cut(&text, delimiter.unwrap_or(0)).skip(usize::from(told.is_some())) {
+            let line = line?;
             cells += line.cells.len();
-            if line.cells.len() > MOST_COLUMNS || cells > MOST_CELLS {
-                return Err(line.error("the table passes the limit of 2,000 columns or 2,000,000 cells"));
+            if cells > MOST_CELLS {
+                return Err(too_large(line.number));
             }
             lines.push(line);
         }
@@ -86,33 +89,37 @@ pub fn trim_cell(cell: &str) -> &str {
 
 /// Whether commas alone cut the first line, and as often as each line after it. Other separators are then text.
 fn is_plainly_csv(text: &str) -> bool {
-    let reader = csv::ReaderBuilder::new().has_headers(false).from_reader(text.as_bytes());
-    let is_as_wide = |line: csv::Result<csv::StringRecord>| line.is_ok_and(|cells| cells.len() > 2);
+    let rows = Rows::new(text.as_bytes(), b',', usize::MAX).take(ROWS_SNIFFED);
+    let widths: Vec<_> = rows.map(|row| row.map_or(0, |(_, cells)| cells.len())).collect();
     let has_others = text.lines().next().is_some_and(|first| first.contains(['\t', ';', '|']));
-    !has_others && reader.into_records().take(ROWS_SNIFFED).all(is_as_wide)
+    !has_others && widths.iter().all(|width| *width > 2 && *width == widths[0])
 }
 
 /// Whether `delimiter` cuts a line with words in it, and a line after that, into several cells.
 fn splits(text: &str, delimiter: u8) -> bool {
-    let mut split = cut(text, delimiter).take(ROWS_SNIFFED).filter(|line| line.filled().count() > 1);
+    let lines: Result<Vec<_>, _> = cut(text, delimiter).take(ROWS_SNIFFED).collect();
+    // It cuts a line into too many, which reading the table will say.
+    let Ok(lines) = lines else { return true };
+    let mut split = lines.iter().filter(|line| line.filled().count() > 1);
     split.any(|line| line.filled().any(|cell| cell.chars().any(char::is_alphabetic)))
         && (split.next().is_some() || !text.trim().contains('\n'))
 }
 
-fn cut(text: &str, delimiter: u8) -> impl Iterator<Item = Line> {
-    let reader =
-        csv::ReaderBuilder::new().has_headers(false).flexible(true).delimiter(delimiter).from_reader(text.as_bytes());
-    let (mut counted_to, mut number) = (0, 1);
-    reader.into_records().map_while(Result::ok).filter_map(move |record| {
-        // The reader's position lies before any empty lines that it skipped.
-        let from = record.position()?.byte() as usize;
-        let start = from + text.as_bytes()[from..].iter().take_while(|byte| **byte == b'\n').count();
-        number += text.as_bytes()[counted_to..start].iter().filter(|byte| **byte == b'\n').count() as u64;
-        counted_to = start;
-        let mut cells: Vec<String> = record.iter().map(|cell| trim_cell(cell).chars().map(narrow).collect()).collect();
-        cells.truncate(cells.iter().rposition(|cell| !cell.is_empty())? + 1);
-        Some(Line { number, cells })
+fn cut(text: &str, delimiter: u8) -> impl Iterator<Item = Result<Line, String>> {
+    let cell = |bytes: &[u8]| trim_cell(&String::from_utf8_lossy(bytes)).chars().map(narrow).collect::<String>();
+    Rows::new(text.as_bytes(), delimiter, usize::MAX).filter_map(move |row| match row {
+        Ok((number, record)) => {
+            let mut cells: Vec<_> = record.iter().map(cell).collect();
+            cells.truncate(cells.iter().rposition(|cell| !cell.is_empty())? + 1);
+            Some(if cells.len() > MOST_COLUMNS { Err(too_large(number)) } else { Ok(Line { number, cells }) })
+        }
+        Err(Unfit::Wide(number) | Unfit::Long(number)) => Some(Err(too_large(number))),
+        Err(Unfit::Unreadable(error)) => Some(Err(error.to_string())),
     })
+}
+
+fn too_large(line: u64) -> String {
+    format!("line {line}: the table passes the limit of 2,000 columns or 2,000,000 cells")
 }
 
 /// East Asian keyboards type a full-width twin of each ASCII character.

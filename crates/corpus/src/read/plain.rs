@@ -1,6 +1,6 @@
 //! A small file's rows as they are, for readers that give the columns meanings of their own.
 
-use std::io::Read;
+use std::io::{self, Read};
 use std::path::Path;
 
 use serde_json::{Map, Value};
@@ -11,7 +11,7 @@ use tailmark_record::text::{decode, printable};
 use super::container::{is_json, is_json_lines};
 use super::names::{Column, Role, fold};
 use super::source::{Source, unreadable};
-use super::split::{Values, is_comment, lines};
+use super::split::{Piece, Values, is_comment, lines};
 use super::table::{MOST_TITLE_ROWS, cells_of};
 use super::{parquet, table};
 
@@ -60,14 +60,13 @@ impl PlainFile {
                 Some(file) => {
                     let columns: Vec<_> =
                         known.iter().map(|name| Column { role: Role::Prompt, name: name.to_string() }).collect();
-                    let rows = (1..).zip(parquet::rows(file, &columns)?).take(MOST_ROWS + 1);
-                    (None, rows.map(|(line, row)| Ok(PlainRow::new(line, row?))).collect::<Result<_, String>>()?)
+                    let rows = || parquet::rows(file.try_clone().map_err(unreadable)?, &columns);
+                    require_few(rows()?)?;
+                    let rows = (1..).zip(rows()?).map(|(line, row)| Ok(PlainRow::new(line, row?)));
+                    (None, rows.collect::<Result<_, String>>()?)
                 }
                 None => of_text(&source, known)?,
             };
-            if rows.len() > MOST_ROWS {
-                return Err("passes the limit of 1,000,000 rows".into());
-            }
             rows.retain(|row| !row.cells.is_empty());
             if rows.is_empty() {
                 return Err("has no rows".into());
@@ -79,24 +78,37 @@ impl PlainFile {
     }
 }
 
+/// Rows are counted before any is kept, since each takes many times its size.
+fn require_few<T>(rows: impl Iterator<Item = Result<T, String>>) -> Result<(), String> {
+    match rows.map_while(Result::ok).nth(MOST_ROWS) {
+        Some(_) => Err("passes the limit of 1,000,000 rows".into()),
+        None => Ok(()),
+    }
+}
+
 fn of_text(source: &Source, known: &[&str]) -> Result<(Option<u8>, Vec<PlainRow>), String> {
-    let mut bytes = Vec::new();
-    source.text().and_then(|text| text.take((LIMIT_MIB << 20) + 1).read_to_end(&mut bytes)).map_err(unreadable)?;
-    if bytes.len() as u64 > LIMIT_MIB << 20 {
+    let unpacked = || source.text().map(|text| text.take((LIMIT_MIB << 20) + 1));
+    let length = unpacked().and_then(|mut text| io::copy(&mut text, &mut io::sink())).map_err(unreadable)?;
+    if length > LIMIT_MIB << 20 {
         return Err(format!("is larger than the limit of {LIMIT_MIB} MiB"));
     }
+    let mut bytes = Vec::with_capacity(length as usize);
+    unpacked().and_then(|mut text| text.read_to_end(&mut bytes)).map_err(unreadable)?;
     let text = decode(&bytes);
     let head = &text[..text.floor_char_boundary(HEAD_BYTES)];
     refuse_binary(head, "JSON Lines or CSV")?;
     if !is_json(head) {
         return of_table(&text, head, known).map(|(delimiter, rows)| (Some(delimiter), rows));
     }
-    let pieces: Box<dyn Iterator<Item = _>> = match is_json_lines(head) {
-        true => Box::new(lines(text.as_bytes()).filter(|line| !line.as_ref().is_ok_and(|(_, it)| is_comment(it)))),
-        false => Box::new(Values::new(text.as_bytes())),
+    let pieces = || -> Box<dyn Iterator<Item = Result<Piece, String>> + '_> {
+        match is_json_lines(head) {
+            true => Box::new(lines(text.as_bytes()).filter(|line| !line.as_ref().is_ok_and(|(_, it)| is_comment(it)))),
+            false => Box::new(Values::new(text.as_bytes())),
+        }
     };
+    require_few(pieces())?;
     let mut rows = Vec::new();
-    for piece in pieces.take(MOST_ROWS + 1) {
+    for piece in pieces() {
         let (line, json) = piece?;
         let json = json.trim_ascii_end();
         let object: Map<_, _> = serde_json::from_slice(json.strip_suffix(b",").unwrap_or(json)).map_err(|error| {
@@ -117,11 +129,14 @@ fn of_table(text: &str, head: &str, known: &[&str]) -> Result<(u8, Vec<PlainRow>
     let merit = |names: &[String]| names.iter().filter(|name| known.contains(&fold(name))).count();
     let header = candidates.min_by_key(|(_, line, names)| (usize::MAX - merit(names), *line, usize::MAX - names.len()));
     let (delimiter, header_line, names) = header.ok_or("has no header row")?;
+    let is_above = |row: &Result<(u64, _), String>| row.as_ref().is_ok_and(|(line, _)| *line <= header_line);
+    let body = || table::rows(text.as_bytes(), delimiter).skip_while(is_above);
+    require_few(body())?;
     let mut rows = Vec::new();
-    for row in table::rows(text.as_bytes(), delimiter).take(MOST_ROWS + MOST_TITLE_ROWS + 1) {
+    for row in body() {
         let (line, record) = row?;
         let trimmed = cells_of(&record);
-        if line <= header_line || trimmed == names {
+        if trimmed == names {
             continue;
         }
         if trimmed.len() > names.len() {

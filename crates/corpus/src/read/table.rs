@@ -1,9 +1,9 @@
 //! Delimited text, a row at a time.
 
-use std::io::{BufRead, Read};
+use std::io::BufRead;
 
 use csv::ByteRecord;
-use tailmark_exchange::{DELIMITERS, MOST_COLUMNS, told_delimiter, trim_cell};
+use tailmark_exchange::{DELIMITERS, MOST_COLUMNS, Rows, Unfit, told_delimiter, trim_cell};
 use tailmark_record::text::decode;
 
 use super::names::{Column, Key, key_of};
@@ -74,32 +74,18 @@ pub(super) fn likely_names(head: &str) -> Option<Vec<String>> {
 
 /// Those that hold anything, each with the line on which it begins.
 pub(super) fn rows(text: impl BufRead, delimiter: u8) -> impl Iterator<Item = Result<(u64, ByteRecord), String>> {
-    let mut builder = csv::ReaderBuilder::new();
-    builder.has_headers(false).flexible(true).delimiter(delimiter);
-    let (mut reader, mut record) = (builder.from_reader(text.chain(SENTINEL).take(0)), ByteRecord::new());
-    std::iter::from_fn(move || {
-        loop {
-            reader.get_mut().set_limit(MOST_ROW_BYTES as u64);
-            match reader.read_byte_record(&mut record).map_err(csv::Error::into_kind) {
-                Err(csv::ErrorKind::Io(error)) => return Some(Err(unreadable(error))),
-                Ok(true) if record.as_slice() != b"\0" => {}
-                _ => return None,
-            }
-            let (is_cut, is_open) = (reader.get_ref().limit() == 0, record.as_slice().ends_with(SENTINEL));
-            let breaks = memchr::memchr_iter(b'\n', record.as_slice()).count() + usize::from(!is_cut && !is_open);
-            let line = reader.position().line() - breaks as u64;
-            return Some(match record.as_slice().trim_ascii() {
-                _ if is_cut => Err(too_long(line)),
-                _ if is_open => Err(format!("line {line}: a quote opens and never closes")),
-                _ if record.len() > MOST_COLUMNS => Err(format!("line {line}: past the limit of 2,000 columns")),
-                b"" | b"\x1a" => continue,
-                _ => {
-                    // A clone would be as large as the longest row so far.
-                    let mut own = ByteRecord::with_capacity(record.as_slice().len(), record.len());
-                    own.extend(&record);
-                    Ok((line, own))
-                }
-            });
-        }
+    let too_wide = |line| format!("line {line}: past the limit of 2,000 columns");
+    Rows::new(text.chain(SENTINEL), delimiter, MOST_ROW_BYTES).filter_map(move |row| {
+        Some(match row {
+            Err(Unfit::Unreadable(error)) => Err(unreadable(error)),
+            Err(Unfit::Long(line)) => Err(too_long(line)),
+            Err(Unfit::Wide(line)) => Err(too_wide(line)),
+            Ok((line, record)) => match record.as_slice() {
+                bytes if bytes.ends_with(SENTINEL) => Err(format!("line {line}: a quote opens and never closes")),
+                _ if record.len() > MOST_COLUMNS => Err(too_wide(line)),
+                bytes if matches!(bytes.trim_ascii(), b"" | b"\0" | b"\x1a") => return None,
+                _ => Ok((line, record)),
+            },
+        })
     })
 }
