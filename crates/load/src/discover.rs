@@ -14,6 +14,7 @@ const OPTIONAL_PATIENCE: Nanos = Nanos::from_secs(2);
 const SETTINGS_PATIENCE: Nanos = Nanos::from_secs(30);
 const RESET_PATIENCE: Nanos = Nanos::from_secs(30);
 const MOST_SETTINGS: usize = 600;
+const LONGEST_NAME: usize = 400;
 /// A setting whose name holds one of these is a secret, or changes with every start or request.
 const UNRECORDED: [&str; 12] = [
     "api_key",
@@ -42,9 +43,12 @@ pub struct Model {
 
 pub(crate) fn models(route: &Route) -> Result<Vec<Model>, Failure> {
     let body = route.fetch("GET", &route.endpoint.api_path("/models"), LIST_PATIENCE)?;
-    let list: Value = serde_json::from_slice(&body).unwrap_or_default();
-    let entries = list["data"].as_array().or(list.as_array());
-    let entries = entries.ok_or_else(|| Failure::new(ErrorKind::Protocol, "the reply is not a list of models"))?;
+    listed_models(&body).ok_or_else(|| Failure::new(ErrorKind::Protocol, "the reply is not a list of models"))
+}
+
+pub fn listed_models(body: &[u8]) -> Option<Vec<Model>> {
+    let list: Value = serde_json::from_slice(body).ok()?;
+    let entries = list["data"].as_array().or(list.as_array())?;
     let model = |entry: &Value| {
         let engine = match entry["owned_by"].as_str() {
             Some("vllm") => Engine::Vllm,
@@ -63,7 +67,7 @@ pub(crate) fn models(route: &Route) -> Result<Vec<Model>, Failure> {
             context_tokens: context.and_then(|tokens| tokens.try_into().ok()).filter(|tokens| *tokens > 0),
         })
     };
-    Ok(entries.iter().filter_map(model).collect())
+    Some(entries.iter().filter_map(model).collect())
 }
 
 pub(crate) fn server_info(route: &Route, model: &Model) -> ServerInfo {
@@ -71,6 +75,11 @@ pub(crate) fn server_info(route: &Route, model: &Model) -> ServerInfo {
         let patience = if path.contains("server_info") { SETTINGS_PATIENCE } else { OPTIONAL_PATIENCE };
         route.fetch("GET", &route.endpoint.root_path(path), patience).unwrap_or_default()
     };
+    describe_server(model, get, |text| route.tidy(text))
+}
+
+/// `get` gives the body at a path, and `tidy` makes the server's words fit to be stored.
+pub fn describe_server(model: &Model, get: impl Fn(&str) -> Vec<u8>, tidy: impl Fn(&str) -> String) -> ServerInfo {
     let json = |path| serde_json::from_slice::<Value>(&get(path)).unwrap_or_default();
     let mut settings = BTreeMap::new();
     let mut boot = None;
@@ -82,12 +91,12 @@ pub(crate) fn server_info(route: &Route, model: &Model) -> ServerInfo {
             if settings.is_empty() {
                 settings = cache_config(&metrics);
             }
-            json("/version")["version"].take()
+            json("/version")["version"].clone()
         }
         Engine::Sglang | Engine::Simulator => {
             let info = Some(json("/server_info")).filter(Value::is_object).unwrap_or_else(|| json("/get_server_info"));
             flatten("", &info, &mut settings);
-            settings.remove("version").map_or_else(|| json("/version")["version"].take(), Value::from)
+            settings.remove("version").map_or_else(|| json("/version")["version"].clone(), Value::from)
         }
         Engine::LlamaCpp => {
             let mut props = json("/props");
@@ -105,10 +114,10 @@ pub(crate) fn server_info(route: &Route, model: &Model) -> ServerInfo {
     let recorded = settings.into_iter().filter(|(name, _)| is_recorded(name)).take(MOST_SETTINGS);
     ServerInfo {
         engine: model.engine,
-        version: version.as_str().map(|version| route.tidy(version)),
+        version: version.as_str().map(&tidy),
         boot: boot.map(|sign| format!("{:016x}", sign.bytes().map(u64::from).fold(0, mix))),
         context_tokens: model.context_tokens,
-        settings: recorded.map(|(name, value)| (route.tidy(&name), route.tidy(&value))).collect(),
+        settings: recorded.map(|(name, value)| (tidy(&name), tidy(&value))).collect(),
     }
 }
 
@@ -116,6 +125,8 @@ pub(crate) fn server_info(route: &Route, model: &Model) -> ServerInfo {
 fn flatten(path: &str, value: &Value, into: &mut BTreeMap<String, String>) {
     match value {
         Value::Null | Value::Array(_) => {}
+        // Each field under it would have a copy.
+        _ if path.len() > LONGEST_NAME => {}
         Value::Object(fields) => {
             for (name, field) in fields {
                 flatten(&if path.is_empty() { name.clone() } else { format!("{path}.{name}") }, field, into);
@@ -158,4 +169,28 @@ pub(crate) fn reset_cache(route: &Route, server: &ServerInfo) -> Result<(), Stri
         Ok(_) => Ok(()),
         Err(failure) => Err(format!("the server's cache can't be reset ({failure}); {advice}, or use --cache cold")),
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn described(engine: Engine, body: &str) -> ServerInfo {
+        describe_server(&Model { engine, ..Model::default() }, |_| body.into(), |text| text.into())
+    }
+
+    #[test]
+    fn json_that_is_no_object_describes_nothing() {
+        for engine in [Engine::Vllm, Engine::Sglang, Engine::LlamaCpp] {
+            for body in ["\"0.1\"", "[1]", "1", "true"] {
+                assert_eq!(described(engine, body), ServerInfo { engine, ..ServerInfo::default() }, "{body}");
+            }
+        }
+    }
+
+    #[test]
+    fn settings_under_a_vast_name_are_left_out() {
+        let info = described(Engine::Sglang, &format!(r#"{{"a": {{"b": 1}}, "{}": {{"c": 2}}}}"#, "x".repeat(401)));
+        assert_eq!(info.settings, BTreeMap::from([("a.b".into(), "1".into())]));
+    }
 }

@@ -14,6 +14,6 @@ mod run;
 pub mod witness;
 
 pub use client::{Client, Threads};
-pub use discover::Model;
-pub use net::{Access, Endpoint, Header, Ping, Pings, ProxyChoice, SetupError, lead_over_server};
+pub use discover::{Model, describe_server, listed_models};
+pub use net::{Access, Endpoint, Header, Http2, Ping, Pings, ProxyChoice, SetupError, lead_over_server};
 pub use page::Page;

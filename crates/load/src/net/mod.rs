@@ -15,6 +15,7 @@ pub(crate) use clock::{Stamping, Stopwatch, Timer};
 pub(crate) use connection::{Connection, Inbox, Read, Stream};
 pub use endpoint::Endpoint;
 pub use header::Header;
+pub use http2::Http2;
 pub use ping::{Ping, Pings, lead_over_server};
 pub use proxy::ProxyChoice;
 pub use route::Access;

@@ -11,7 +11,7 @@ mod tests;
 
 use std::fmt::Display;
 
-pub(super) use session::Http2;
+pub use session::Http2;
 use tailmark_record::{ErrorKind, Failure};
 
 pub(super) const ALPN: &[u8] = b"h2";

@@ -44,7 +44,7 @@ const ERROR_NAMES: [&str; 14] = [
     "HTTP_1_1_REQUIRED",
 ];
 
-pub(in crate::net) struct Http2 {
+pub struct Http2 {
     parser: Parser,
     /// The server's first bytes, up to the kind of its first frame.
     opening: Vec<u8>,
