@@ -139,7 +139,9 @@ impl EngineReader {
 
     /// Each series is followed by itself, so that one worker's restart neither hides in the sum nor lowers it.
     fn count(&mut self, names: Names, families: &Families, was_reset: &mut bool) -> Option<f64> {
-        let name = names.iter().find(|name| families.contains_key(*name) || self.counters.contains_key(*name))?;
+        // Another name for it that shows up later has a count of its own.
+        let followed = names.iter().find(|name| self.counters.contains_key(*name));
+        let name = followed.or_else(|| names.iter().find(|name| families.contains_key(*name)))?;
         let known = self.counters.entry(name).or_default();
         for (labels, value) in families.get(name).into_iter().flatten() {
             let (last, earlier) = known.entry(labels.clone()).or_default();

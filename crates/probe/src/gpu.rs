@@ -52,7 +52,7 @@ pub fn parse_gpus(csv: &str) -> Vec<Gpu> {
             memory_total: size("memory.total"),
             memory_used: size("memory.used"),
             memory_free: size("memory.free"),
-            utilization: percent.map(|percent| f64::from(percent) / 100.0),
+            utilization: percent.filter(|percent| *percent <= 100).map(|percent| f64::from(percent) / 100.0),
         }
     };
     rows.filter(|row| row.len() == columns.len()).map(gpu).collect()

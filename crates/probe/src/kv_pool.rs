@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use tailmark_record::store::FileError;
 use tailmark_record::text::printable;
 
-use crate::prometheus::{self, Sample};
+use crate::prometheus;
 
 /// A longer line is read in pieces.
 const LINE_BYTES: u64 = 1 << 20;
@@ -142,23 +142,21 @@ fn of_slots(sign: impl Fn(Sign) -> Option<f64>) -> Option<f64> {
 
 /// From the `/metrics` of vLLM, SGLang or TensorRT-LLM. llama.cpp shows none there.
 pub fn kv_pool_in_metrics(text: &str) -> Option<u64> {
-    let samples: Vec<_> = prometheus::samples(text).collect();
-    let pool = |sample: &Sample| {
+    const BLOCK_SIZE: &str = "trtllm_kv_cache_tokens_per_block";
+    let sizes = text.lines().filter(|line| line.contains(BLOCK_SIZE)).filter_map(prometheus::sample);
+    let sizes: BTreeMap<_, _> = sizes.filter(|it| it.name == BLOCK_SIZE).map(|it| (it.labels, it.value)).collect();
+    let pools = prometheus::samples(text).filter_map(|sample| {
         let label = |name| sample.label(name)?.parse::<f64>().ok();
         match sample.name {
             "vllm:cache_config_info" => {
                 label("kv_cache_size_tokens").or_else(|| Some(label("num_gpu_blocks")? * label("block_size")?))
             }
             "sglang:max_total_num_tokens" | "sglang_max_total_num_tokens" => Some(sample.value),
-            "trtllm_kv_cache_max_blocks" => {
-                let is_its_size =
-                    |it: &&Sample| it.name == "trtllm_kv_cache_tokens_per_block" && it.labels == sample.labels;
-                Some(sample.value * samples.iter().find(is_its_size)?.value)
-            }
+            "trtllm_kv_cache_max_blocks" => Some(sample.value * sizes.get(&sample.labels)?),
             _ => None,
         }
-    };
-    samples.iter().filter_map(pool).filter_map(whole).min()
+    });
+    pools.filter_map(whole).min()
 }
 
 fn whole(tokens: f64) -> Option<u64> {

@@ -105,6 +105,10 @@ const REASONS: [(&str, Throttle); 10] = [
     ("display_clock_setting", Throttle::DisplayClock),
 ];
 
+/// Longer names, and more of them, are no tool's. Kept, a few megabytes of output could fill any memory.
+pub(super) const LONGEST_PATH: usize = 200;
+const MOST_FIELDS: usize = 1000;
+
 /// By their whole path, in lower case and with `_` between its words.
 #[derive(Default)]
 pub(super) struct Fields(BTreeMap<String, String>);
@@ -112,6 +116,9 @@ pub(super) struct Fields(BTreeMap<String, String>);
 impl Fields {
     /// The first value of a name stays. A unit in brackets is no part of the name.
     pub fn add(&mut self, path: &str, value: &str) {
+        if path.len() > LONGEST_PATH || self.0.len() == MOST_FIELDS {
+            return;
+        }
         let path = path.split('[').next().unwrap_or(path).to_lowercase();
         let words: Vec<_> = path.split(|c: char| !c.is_ascii_alphanumeric()).filter(|it| !it.is_empty()).collect();
         self.0.entry(words.join("_")).or_insert_with(|| value.trim().into());

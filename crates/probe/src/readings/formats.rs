@@ -7,7 +7,8 @@ use regex::Regex;
 use roxmltree::{Document, Node, ParsingOptions};
 use serde_json::Value;
 
-use super::fields::Fields;
+use super::MOST_GPUS;
+use super::fields::{Fields, LONGEST_PATH};
 use crate::prometheus;
 
 /// No figure lies deeper in a GPU's description.
@@ -16,6 +17,8 @@ const DEEPEST: usize = 3;
 const MOST_XML_NODES: u32 = 1 << 20;
 /// The XML parser recurses, and nvidia-smi's own nesting is under 10.
 const DEEPEST_XML: usize = 32;
+/// Enough to tell that there are too many.
+const MOST_LISTED: usize = MOST_GPUS + 1;
 const EXPORTED: [&str; 3] = ["DCGM_FI_", "nv_gpu_", "nv_energy_"];
 
 /// A GPU's two lines in the table of a bare `nvidia-smi`.
@@ -65,7 +68,7 @@ fn csv(text: &str) -> Vec<Fields> {
         header.iter().zip(&row).for_each(|(name, value)| fields.add(name, value));
         fields
     };
-    rows.filter(|row| row.len() == header.len() && *row != header).map(gpu).collect()
+    rows.filter(|row| row.len() == header.len() && *row != header).take(MOST_LISTED).map(gpu).collect()
 }
 
 fn table(text: &str) -> Vec<Fields> {
@@ -76,7 +79,7 @@ fn table(text: &str) -> Vec<Fields> {
         }
         fields
     };
-    TABLE_ROWS.captures_iter(text).map(gpu).collect()
+    TABLE_ROWS.captures_iter(text).take(MOST_LISTED).map(gpu).collect()
 }
 
 /// A MIG instance repeats its GPU's figures.
@@ -90,13 +93,17 @@ fn exported(text: &str) -> Vec<Fields> {
         sample.labels.iter().for_each(|(name, value)| fields.add(name, value));
         // Triton gives no index, and a GPU's place on the page must not pass for one.
         fields.add("gpu", sample.label("gpu_uuid").unwrap_or(""));
+        if gpus.len() == MOST_LISTED {
+            break;
+        }
     }
     gpus.into_values().collect()
 }
 
 fn xml(text: &str) -> Result<Vec<Fields>, String> {
     fn collect(node: Node, path: &str, depth: usize, fields: &mut Fields) {
-        for child in node.children().filter(|child| child.is_element() && depth < DEEPEST) {
+        for child in node.children().filter(|child| child.is_element() && depth < DEEPEST && path.len() < LONGEST_PATH)
+        {
             let path = format!("{path} {}", child.tag_name().name());
             fields.add(&path, child.text().unwrap_or(""));
             collect(child, &path, depth + 1, fields);
@@ -120,14 +127,14 @@ fn xml(text: &str) -> Result<Vec<Fields>, String> {
         collect(node, "", 1, &mut fields);
         fields
     };
-    Ok(document.root_element().children().filter(|node| node.has_tag_name("gpu")).map(gpu).collect())
+    Ok(document.root_element().children().filter(|node| node.has_tag_name("gpu")).take(MOST_LISTED).map(gpu).collect())
 }
 
 /// amd-smi's: a list of GPUs, which newer releases put under `gpu_data`.
 fn json(text: &str) -> Result<Vec<Fields>, String> {
     fn collect(value: &Value, path: &str, depth: usize, fields: &mut Fields) {
         match value.get("value").unwrap_or(value) {
-            Value::Object(parts) if depth < DEEPEST => {
+            Value::Object(parts) if depth < DEEPEST && path.len() < LONGEST_PATH => {
                 parts.iter().for_each(|(name, part)| collect(part, &format!("{path} {name}"), depth + 1, fields));
             }
             Value::String(text) => fields.add(path, text),
@@ -142,7 +149,7 @@ fn json(text: &str) -> Result<Vec<Fields>, String> {
         collect(entry, "", 0, &mut fields);
         fields
     };
-    Ok(list.as_array().map_or(std::slice::from_ref(list), Vec::as_slice).iter().map(gpu).collect())
+    Ok(list.as_array().map_or(std::slice::from_ref(list), Vec::as_slice).iter().take(MOST_LISTED).map(gpu).collect())
 }
 
 /// amd-smi's `GPU: 0` with its index, or `nvidia-smi -q`'s `GPU 00000000:01:00.0` without one.
@@ -159,9 +166,12 @@ fn indented(text: &str) -> Vec<Fields> {
         let (name, value) =
             heading(line.trim_end()).map_or(line.split_once(':').unwrap_or((line, "")), |it| ("gpu", it));
         gpus.extend(heading(line.trim_end()).map(|_| Fields::default()));
+        if gpus.len() == MOST_LISTED {
+            break;
+        }
         path.retain(|(its_indent, _)| (1..indent).contains(its_indent));
         if let Some(fields) = gpus.last_mut().filter(|_| path.len() < DEEPEST) {
-            path.push((indent, name));
+            path.push((indent, &name[..name.floor_char_boundary(LONGEST_PATH)]));
             fields.add(&path.iter().map(|(_, name)| *name).collect::<Vec<_>>().join(" "), value);
         }
     }

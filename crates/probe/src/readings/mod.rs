@@ -16,11 +16,15 @@ const COMMAND_LIMIT: Nanos = Nanos::from_secs(10);
 /// Reads nvidia-smi's and amd-smi's output, and the pages of dcgm-exporter and Triton.
 pub fn parse_readings(text: &str) -> Result<Vec<GpuReading>, String> {
     let listed = formats::split(text.trim_start_matches('\u{feff}'))?;
+    let too_many = |most| format!("it lists over {most} GPUs; print one reading, with each GPU's index");
+    if listed.len() > MOST_GPUS {
+        return Err(too_many(MOST_GPUS));
+    }
     let listed: Vec<_> =
         listed.iter().map(|gpu| (gpu, gpu.reading())).filter(|(_, it)| *it != <_>::default()).collect();
     let is_unnamed = listed.iter().all(|(gpu, _)| gpu.index().or(gpu.uuid()).is_none());
-    if listed.len() > if is_unnamed { MOST_UNNAMED } else { MOST_GPUS } {
-        return Err(format!("it lists {} GPUs; print one reading, with each GPU's index", listed.len()));
+    if is_unnamed && listed.len() > MOST_UNNAMED {
+        return Err(too_many(MOST_UNNAMED));
     }
     let mut gpus: Vec<(Option<&str>, GpuReading)> = Vec::new();
     for (gpu, reading) in listed {

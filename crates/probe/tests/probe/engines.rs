@@ -1,7 +1,10 @@
 use std::io::Write;
 
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
 use tailmark_probe::prometheus::samples;
 use tailmark_probe::{KvPattern, kv_pool_in_log, kv_pool_in_metrics};
+use tailmark_record::text::grouped;
 
 fn pool(log: impl AsRef<[u8]>, pattern: Option<&str>) -> Option<u64> {
     let mut file = tempfile::NamedTempFile::new().unwrap();
@@ -59,4 +62,24 @@ fn metrics_give_the_engines_own_figure_before_blocks() {
     assert_eq!(info("num_gpu_blocks=\"10\""), Some(160));
     assert_eq!(info("num_gpu_blocks=\"10\",kv_cache_size_tokens=\"80\""), Some(80));
     assert_eq!(info("num_gpu_blocks=\"None\""), None);
+}
+
+proptest! {
+    #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+
+    #[test]
+    fn a_pool_is_found_whatever_else_the_log_holds(tokens in 1..1u64 << 40, noise: [Vec<u8>; 2]) {
+        let line = format!("\n\x1b[36m(EngineCore)\x1b[0m GPU KV cache size: {} tokens\r\n", grouped(tokens));
+        let mut log = tempfile::NamedTempFile::new().unwrap();
+        log.write_all(&[&noise[0], line.as_bytes(), &noise[1]].concat()).unwrap();
+        prop_assert_eq!(kv_pool_in_log(log.path(), None).unwrap(), Some(tokens));
+    }
+
+    #[test]
+    fn a_label_reads_back_whatever_it_holds(label in "[\"\\\\\n{},=# né]{0,12}", value in -1e300..1e300) {
+        let escaped = label.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n");
+        let page = format!("# HELP m\nm{{a=\"{escaped}\",b=\"c\"}} {value:e} 17\n");
+        let read: Vec<_> = samples(&page).map(|it| (it.label("a").map(String::from), it.labels.len(), it.value)).collect();
+        prop_assert_eq!(read, [(Some(label), 2, value)]);
+    }
 }

@@ -2,7 +2,7 @@
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
-use tailmark_probe::{EngineReader, gpu_command, parse_readings};
+use tailmark_probe::{EngineReader, gpu_command, parse_gpus, parse_readings};
 use tailmark_record::{EngineReading, Throttle};
 
 fn engine(text: &str) -> EngineReading {
@@ -36,6 +36,22 @@ fn a_counter_goes_on_rising_through_a_reset_and_a_missing_series() {
         (reading.preemptions.unwrap(), reading.was_reset)
     });
     assert_eq!(totals, [(30.0, false), (36.0, false), (57.0, true), (58.0, false), (59.0, false)]);
+}
+
+#[test]
+fn a_counter_keeps_to_the_name_that_it_first_had() {
+    let pages = [
+        "vllm:gpu_prefix_cache_hits_total 97\n",
+        "vllm:gpu_prefix_cache_hits_total 100\nvllm:prefix_cache_hits_total 3\n",
+    ];
+    let mut reader = EngineReader::default();
+    assert_eq!(pages.map(|page| reader.read(page).unwrap().cache_hits), [Some(97.0), Some(100.0)]);
+}
+
+#[test]
+fn a_listed_gpu_is_never_more_than_wholly_busy() {
+    let listed = parse_gpus("memory.used, utilization.gpu\n1 MiB, 100 %\n1 MiB, 101 %\n");
+    assert_eq!(listed.iter().map(|gpu| gpu.utilization).collect::<Vec<_>>(), [Some(1.0), None]);
 }
 
 /// Each shows a GPU at 312 W, 97% busy, with 61,000 MiB in use, at 71 °C.
