@@ -7,6 +7,7 @@ use std::str::FromStr;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::gate::STORABLE;
 use crate::quality::{Accuracy, AnswerComparison, Contrast};
 use crate::sealed::{Seal, SealedScore};
 use crate::store::Kind;
@@ -129,11 +130,15 @@ impl FromStr for ChangeRange {
         let end = |text: &str, open: f64| match text.trim().replace('−', "-").as_str() {
             "" => Some(open),
             "0" => Some(0.0),
-            text => text.strip_suffix('%')?.trim().parse::<f64>().ok().filter(|it| it.is_finite()).map(|it| it / 100.0),
+            text => {
+                let share = text.strip_suffix('%')?.trim().parse::<f64>().ok()? / 100.0;
+                (share.abs() <= *STORABLE.end()).then_some(share)
+            }
         };
         let ends =
             text.split_once("..").and_then(|(low, high)| end(low, f64::NEG_INFINITY).zip(end(high, f64::INFINITY)));
-        let range = ends.filter(|(least, most)| least < most && (least.is_finite() || most.is_finite()));
+        let range =
+            ends.filter(|(least, most)| most - least >= *STORABLE.start() && (least.is_finite() || most.is_finite()));
         range.map(|(least, most)| Self { least, most }).ok_or_else(|| {
             format!("'{}' is no rising range of change such as 0%..+20%, ..-10% or +50%..", printable(text, 60))
         })

@@ -1,6 +1,7 @@
 //! Limits on regressions, on the width of intervals, and the rule by which a measurement stops.
 
 use std::fmt;
+use std::ops::RangeInclusive;
 use std::str::FromStr;
 
 use schemars::JsonSchema;
@@ -45,6 +46,9 @@ pub enum Sign {
     Plus,
     Minus,
 }
+
+/// The shares that come back as they were when a result stores them as percentages.
+pub(crate) const STORABLE: RangeInclusive<f64> = 1e-9..=1e4;
 
 /// `METRIC:VALUE`, with the metric in lower case.
 fn split<'a>(text: &'a str, example: &str) -> Result<(String, &'a str), String> {
@@ -108,12 +112,15 @@ impl FromStr for Precision {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let (name, value) = split(text, "ttft_p95:5%")?;
-        let share = percent(value.trim_start_matches('±')).filter(|share| *share > 0.0);
+        let share = percent(value.trim_start_matches('±')).filter(|share| STORABLE.contains(share));
         Ok(Self {
             metric: metric::key_of(&name)
                 .ok_or_else(|| format!("'{name}' is no metric; try ttft_p95, e2e_p50 or throughput"))?,
             share: share.ok_or_else(|| {
-                format!("'{}' needs a width above 0 in per cent, as in ttft_p95:5%", printable(text, 60))
+                format!(
+                    "'{}' needs a width above 0 in per cent, up to a million, as in ttft_p95:5%",
+                    printable(text, 60)
+                )
             })?,
         })
     }

@@ -177,8 +177,9 @@ impl Metrics {
         self.0.get(key).copied()
     }
 
+    /// Only a damaged file has a larger count, which would overflow the sum over its runs.
     pub fn count(&self, key: &str) -> u64 {
-        self.get(key).unwrap_or(0.0) as u64
+        self.get(key).unwrap_or(0.0).min(1e13) as u64
     }
 
     pub fn is_empty(&self) -> bool {

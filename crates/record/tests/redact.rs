@@ -1,4 +1,8 @@
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
 use tailmark_record::redact;
+
+const SHELL_TEXT: &str = "([-'\"\\\\ \n;=:@?/${}aHé]|key|://){0,24}";
 
 #[test]
 fn a_command_loses_its_secrets_and_nothing_else() {
@@ -68,4 +72,15 @@ fn urls_variables_and_logs_lose_theirs() {
 #[test]
 fn text_that_nests_without_end_is_hidden() {
     assert!(redact::command(&"a=".repeat(100_000)).text.ends_with("a=[secret]"));
+}
+
+proptest! {
+    #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+
+    #[test]
+    fn no_text_around_a_secret_brings_it_back(before in SHELL_TEXT, after in SHELL_TEXT) {
+        let command = redact::command(&format!("serve --api-key S3CR3T {after}")).text;
+        let line = redact::hide(&format!("{before}S3CR3T{after}"), &["S3CR3T".into()]);
+        prop_assert!(!command.contains("S3CR3T") && !line.contains("S3CR3T"), "{} {}", command, line);
+    }
 }

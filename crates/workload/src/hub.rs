@@ -99,6 +99,9 @@ impl Hub {
             if response.body().mime_type() == Some("text/html") {
                 return Err("it sent a web page".into());
             }
+            if response.body().content_length() > Some(DATA_LIMIT) {
+                return Err(format!("it is larger than the limit of {} GiB", DATA_LIMIT >> 30));
+            }
             keep(response.body_mut().with_config().limit(DATA_LIMIT).reader(), &own.join(file))
                 .map_err(|error| printable(&error.to_string(), 200))
         };

@@ -10,7 +10,7 @@ use super::FileError;
 use crate::{Nanos, Record};
 
 /// Above the longest line that the limit on a reply's chunks allows.
-const LINE_LIMIT_MIB: u64 = 256;
+pub(super) const LINE_LIMIT_MIB: u64 = 256;
 /// Worth a thread of its own. On one core, a smaller block stays in its cache.
 const BLOCK: u64 = 1 << 20;
 /// More parsers would outrun whoever takes the records.
@@ -93,7 +93,10 @@ fn parse_quickly(line: &[u8], head: &mut Vec<u8>) -> Option<Record> {
     let (mut gap, mut digits) = (0u64, 0);
     for byte in gaps.iter().chain((!gaps.is_empty()).then_some(&b',')) {
         match byte {
-            b'0'..=b'9' if digits < 19 => (gap, digits) = (gap * 10 + u64::from(byte - b'0'), digits + 1),
+            // JSON has no leading zeros.
+            b'0'..=b'9' if digits == 0 || (digits < 19 && gap > 0) => {
+                (gap, digits) = (gap * 10 + u64::from(byte - b'0'), digits + 1)
+            }
             b',' if digits > 0 => {
                 chunk_gaps.push(Nanos(gap));
                 (gap, digits) = (0, 0);
@@ -125,6 +128,15 @@ mod tests {
             let line = serde_json::to_string(&record).unwrap() + "\n";
             prop_assert_eq!(parse_quickly(line.as_bytes(), &mut Vec::new()), Some(record));
         }
+    }
+
+    #[test]
+    fn the_quick_reader_takes_no_number_that_is_not_json() {
+        let line = serde_json::to_string(&Record { chunk_gaps: vec![Nanos(0), Nanos(7)], ..Record::default() })
+            .unwrap()
+            + "\n";
+        let is_taken = |gaps| parse_quickly(line.replace("[0,7]", gaps).as_bytes(), &mut Vec::new()).is_some();
+        assert_eq!(["[0,70]", "[0,07]", "[00]"].map(is_taken), [true, false, false]);
     }
 
     #[test]

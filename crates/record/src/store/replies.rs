@@ -1,11 +1,12 @@
 //! The replies of an eval or a drift check as JSON Lines, appended as they come.
 
 use std::fs::File;
-use std::io::{BufRead, BufReader, Write};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::read_records::LINE_LIMIT_MIB;
 use super::{FileError, raw_folder};
 use crate::quality::{Replies, Reply};
 
@@ -53,9 +54,19 @@ impl ReplyLog {
 pub fn read_replies(result: &Path) -> Result<Replies, FileError> {
     let path = replies_path(result);
     let unreadable = |error| FileError::new(&path, format!("can't be read: {error}"));
-    let mut replies = Replies::new();
-    for line in BufReader::new(File::open(&path).map_err(unreadable)?).split(b'\n') {
-        let line = serde_json::from_slice::<Line<Reply>>(&line.map_err(unreadable)?);
+    let mut reader = BufReader::new(File::open(&path).map_err(unreadable)?);
+    let (mut replies, mut bytes) = (Replies::new(), Vec::new());
+    for number in 1u64.. {
+        bytes.clear();
+        match (&mut reader).take(LINE_LIMIT_MIB << 20).read_until(b'\n', &mut bytes).map_err(unreadable)? as u64 {
+            0 => break,
+            length if length < LINE_LIMIT_MIB << 20 => {}
+            _ => {
+                let problem = format!("line {number} is longer than the limit of {LINE_LIMIT_MIB} MiB");
+                return Err(FileError::new(&path, problem));
+            }
+        }
+        let line = serde_json::from_slice::<Line<Reply>>(&bytes);
         replies.extend(line.ok().map(|line| ((line.key, line.pass), line.reply)));
     }
     Ok(replies)

@@ -28,7 +28,10 @@ pub fn prompts_line(setup: &DriftSetup, prompts: usize, passes: &[Pass]) -> Stri
         (times, 1) => format!(" and {} under load", often(times)),
         (times, width) => format!(" and {} with {width} at once", often(times)),
     };
-    let boots = passes.last().filter(|pass| pass.boot > 0).map(|pass| format!(", on each of {} boots", pass.boot + 1));
+    let boots = passes
+        .last()
+        .filter(|pass| pass.boot > 0)
+        .map(|pass| format!(", on each of {} boots", u64::from(pass.boot) + 1));
     format!(
         "{} ({}), each {} alone{loaded}{}, up to {} out",
         counted(prompts as u64, "prompt"),
