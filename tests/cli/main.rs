@@ -15,6 +15,7 @@ mod drifts;
 mod engine;
 mod evals;
 mod exports;
+mod fixtures;
 mod gated_studies;
 mod guides;
 mod history;
@@ -23,6 +24,8 @@ mod imported_verdicts;
 mod imports;
 mod launch;
 mod launchers;
+#[cfg(target_os = "linux")]
+mod limits;
 mod manual;
 mod peers;
 mod provenance;
