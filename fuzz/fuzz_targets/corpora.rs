@@ -1,0 +1,93 @@
+//! A corpus of any format, described and exported; and the same file as an eval's task.
+
+#![no_main]
+
+use std::path::Path;
+
+use libfuzzer_sys::{fuzz_mutator, fuzz_target};
+use tailmark_corpus::{
+    Container, Corpus, DateOrder, Estimate, Export, Privacy, Reading, Sample, Sink, Strata, TimeUnit, Unmeasured,
+};
+use tailmark_fuzz::{Dice, SCRATCH, assert_inert, mutate, write};
+use tailmark_quality::{Columns, Origin, Task};
+use tailmark_record::Api;
+use tailmark_record::quality::TaskKind;
+use tailmark_record::store::FileError;
+
+fuzz_mutator! { |data: &mut [u8], size: usize, most: usize, seed: u32| { mutate(data, size, most, seed) } }
+
+fuzz_target!(|input: &[u8]| {
+    let (path, mut dice) = (write("corpus", input), Dice::of(input));
+    let mut reading = reading_of(&path);
+    match dice.below(16) {
+        0 => reading.container = Some(dice.pick(&[Container::Json, Container::Csv, Container::Text])),
+        1 => reading.time_unit = Some(dice.pick(&[TimeUnit::Days, TimeUnit::Millis, TimeUnit::Nanos])),
+        2 => reading.date_order = Some(dice.pick(&[DateOrder::DayFirst, DateOrder::MonthFirst])),
+        3 => reading.selection.scale = dice.pick(&["0.5", "3"]).parse().ok(),
+        4 => reading.selection.since = dice.pick(&["1h", "2024-01-01"]).parse().ok(),
+        5 => reading.selection.window = "1s..1h".parse().ok(),
+        6 => reading.selection.max_turns = 1.try_into().ok(),
+        7 | 8 => reading.skip_bad_lines = true,
+        _ => {}
+    }
+    match load(&reading) {
+        Ok(corpus) => {
+            describe(&corpus);
+            export(&reading, &corpus, &mut dice);
+        }
+        Err(error) => assert!(!error.problem.is_empty()),
+    }
+    task(&path, &mut dice);
+});
+
+fn reading_of(path: &Path) -> Reading {
+    Reading { place: path.to_string_lossy().into(), ..Reading::default() }
+}
+
+fn load(reading: &Reading) -> Result<Corpus, FileError> {
+    Unmeasured::load(reading)?.measure(&Estimate, usize::MAX)
+}
+
+fn samples(corpus: &Corpus) -> Vec<Sample> {
+    (0..corpus.rows().len()).map(|row| corpus.sample(row).expect("a row that was taken reads back")).collect()
+}
+
+fn describe(corpus: &Corpus) {
+    assert!(corpus.rows().is_sorted_by_key(|row| row.time));
+    for row in 0..corpus.rows().len() {
+        assert!(corpus.turns(row).iter().all(|turn| turn.reusable_tokens <= turn.prompt_tokens));
+        corpus.layout(row).expect("a row that was taken has a layout");
+    }
+    let description = corpus.describe(&Estimate, 16.try_into().unwrap()).expect("rows that were taken are described");
+    assert_eq!(description.samples, corpus.rows().len() as u64);
+    assert_inert(&tailmark_report::corpus(&description).replace("\x1b[", "").replace('\n', ""));
+}
+
+/// What is written reads back as the same rows, or with privacy as rows of the same number.
+fn export(reading: &Reading, corpus: &Corpus, dice: &mut Dice) {
+    let privacy = dice.pick(&[Privacy::None, Privacy::Redacted, Privacy::Redacted, Privacy::ShapeOnly]);
+    let size = (dice.below(8) == 0).then(|| 1.try_into().unwrap());
+    let (how, output) =
+        (Export { size, strata: size.map(|_| Strata::PromptTokens), seed: 0, privacy }, SCRATCH.join("out"));
+    let Ok(exported) = how.write(reading, &Estimate, Sink::file(&output, reading.place.as_ref()).unwrap()) else {
+        return;
+    };
+    let again = match load(&reading_of(&output)) {
+        // Prompts that look like lengths are asked about, whatever wrote them.
+        Err(error) if error.problem.starts_with("has only numbers") => return,
+        again => again.expect("an export reads back"),
+    };
+    assert_eq!(again.rows().len() as u64, exported.samples);
+    if privacy == Privacy::None && size.is_none() {
+        assert_eq!(samples(&again), samples(corpus));
+    }
+}
+
+fn task(path: &Path, dice: &mut Dice) {
+    let kind = dice.pick(&[TaskKind::Custom, TaskKind::Custom, TaskKind::Gsm8k]);
+    let origin = Origin::File { kind, data: path, examples: None, scoring: None, columns: Columns::default() };
+    let Ok(mut task) = Task::open(&origin, 20, dice.pick(&[0, 0, 1])) else { return };
+    task.setup.seeds = vec![0];
+    let items = task.items().len();
+    assert!(items > 0 && task.questions(dice.pick(&[Api::Chat, Api::Completions]), false).count() <= items);
+}

@@ -1,0 +1,166 @@
+//! Stored results, their raw files, tables, claims and other tools' results, each through the commands that take it.
+
+#![no_main]
+
+use std::fs;
+use std::path::Path;
+use std::process::ExitCode;
+use std::sync::LazyLock;
+
+use libfuzzer_sys::{fuzz_mutator, fuzz_target};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use tailmark_exchange::{parse_claims, parse_foreign, parse_runs};
+use tailmark_fuzz::{Dice, ROOT, SCRATCH, mutate, write};
+use tailmark_record::capacity::Search;
+use tailmark_record::experiment::Experiment;
+use tailmark_record::quality::{Drift, Eval};
+use tailmark_record::sim_sweep::SimSweep;
+use tailmark_record::store::{Kind, kind_of, read_records_on, read_result, read_samples};
+use tailmark_record::sweep::Sweep;
+use tailmark_record::text::decode;
+use tailmark_record::{Measurement, Record};
+
+const OF_A_RESULT: [&str; 9] = [
+    "report IN --format html",
+    "report IN --format markdown",
+    "report BASE IN --format html",
+    "report IN BASE --format junit",
+    "noise IN",
+    "compare BASE IN --all-metrics",
+    "compare IN BASE",
+    "export IN --format csv",
+    "export IN --format jsonl --requests",
+];
+const OF_RAW_FILES: [&str; 5] = [
+    "report IN --format html",
+    "noise IN",
+    "compare BASE IN --slo ttft_p95:1s",
+    "export IN --format vllm --run 1",
+    "export IN --format csv --requests",
+];
+
+/// Works in the scratch folder, with a copy of the fixtures.
+static DESK: LazyLock<()> = LazyLock::new(|| {
+    copy(&Path::new(ROOT).join("tests/fixtures"), &SCRATCH);
+    for name in ["run", "drift"] {
+        copy(&SCRATCH.join(format!("{name}.raw")), &SCRATCH.join(format!("{name}-in.raw")));
+        fs::copy(SCRATCH.join(format!("{name}.json")), SCRATCH.join(format!("{name}-in.json"))).unwrap();
+    }
+});
+
+fuzz_mutator! { |data: &mut [u8], size: usize, most: usize, seed: u32| { mutate(data, size, most, seed) } }
+
+fuzz_target!(|input: &[u8]| {
+    LazyLock::force(&DESK);
+    let (path, text, mut dice) = (write("in.json", input), decode(input), Dice::of(input));
+    if let Some(name) = stored(&path, &text) {
+        // Beside the fixture's raw files.
+        let sound = fs::read(SCRATCH.join(format!("{name}.json"))).unwrap();
+        write("base.json", &sound);
+        write(&format!("{name}.json"), input);
+        run(dice.pick(&OF_A_RESULT), &format!("{name}.json"), "base.json");
+        write(&format!("{name}.json"), sound);
+    } else if let Some(runs) = parse_foreign(&text, "in.json") {
+        if runs.is_ok() {
+            foreign(&mut dice);
+        }
+    } else if text.starts_with('{') {
+        raw_files(input, &mut dice);
+    } else {
+        tables(&text, &mut dice);
+    }
+});
+
+fn copy(from: &Path, to: &Path) {
+    fs::create_dir_all(to).unwrap();
+    for entry in fs::read_dir(from).unwrap().map(Result::unwrap) {
+        let to = to.join(entry.file_name());
+        if entry.path().is_dir() { copy(&entry.path(), &to) } else { fs::copy(entry.path(), to).map(drop).unwrap() }
+    }
+}
+
+fn run(command: &str, input: &str, baseline: &str) -> ExitCode {
+    let word = |word| match word {
+        "IN" => SCRATCH.join(input).into(),
+        "BASE" => SCRATCH.join(baseline).into(),
+        word => word.into(),
+    };
+    tailmark::execute(["tailmark"].into_iter().chain(command.split(' ')).chain(["--no-config"]).map(word).collect())
+}
+
+/// The name of the fixture of its kind, if it is a result. What was read can be written and read again.
+fn stored(path: &Path, text: &str) -> Option<&'static str> {
+    fn again<T: Serialize + DeserializeOwned>(result: Option<T>, name: &'static str) -> Option<&'static str> {
+        let written = serde_json::to_string(&result?).unwrap();
+        assert_eq!(serde_json::to_string(&serde_json::from_str::<T>(&written).unwrap()).unwrap(), written);
+        Some(name)
+    }
+    match kind_of(path) {
+        None => again::<Measurement>(tailmark_record::store::parse_measurement(text).ok(), "run"),
+        Some(kind @ Kind::Experiment) => again::<Experiment>(read_result(path, kind).ok(), "experiment"),
+        Some(kind @ Kind::Sweep) => again::<Sweep>(read_result(path, kind).ok(), "sweep"),
+        Some(kind @ Kind::Capacity) => again::<Search>(read_result(path, kind).ok(), "capacity"),
+        Some(kind @ Kind::Eval) => again::<Eval>(read_result(path, kind).ok(), "eval"),
+        Some(kind @ Kind::Drift) => again::<Drift>(read_result(path, kind).ok(), "drift"),
+        Some(kind @ Kind::SimSweep) => again::<SimSweep>(read_result(path, kind).ok(), "sim_sweep"),
+    }
+}
+
+/// What is imported is a result that opens.
+fn foreign(dice: &mut Dice) {
+    let _ = fs::remove_dir_all(SCRATCH.join("out.raw"));
+    let _ = fs::remove_file(SCRATCH.join("out.json"));
+    if dice.below(2) == 0 {
+        run(dice.pick(&OF_A_RESULT), "in.json", "import.json");
+    } else if run("import IN --output BASE", "in.json", "out.json") == ExitCode::SUCCESS {
+        tailmark_record::store::read_measurement(&SCRATCH.join("out.json")).expect("an import opens");
+    }
+}
+
+fn raw_files(input: &[u8], dice: &mut Dice) {
+    let with = |file: &str, command: &str, name: &str| {
+        let path = write(&format!("{name}-in.raw/{file}"), input);
+        run(command, &format!("{name}-in.json"), &format!("{name}.json"));
+        fs::copy(SCRATCH.join(format!("{name}.raw/{file}")), path).unwrap();
+    };
+    let (path, mut samples) = (write("lines.jsonl", input), 0);
+    write("lines.samples.jsonl", input);
+    read_samples(&path, |_| samples += 1);
+    if has_records(&path, input) {
+        with("run-001.jsonl", dice.pick(&OF_RAW_FILES), "run");
+    } else if samples > 0 {
+        with("run-001.samples.jsonl", dice.pick(&OF_RAW_FILES), "run");
+    } else if input.starts_with(br#"{"key":"#) {
+        with("replies.jsonl", dice.pick(&["report IN --format html", "compare BASE IN"]), "drift");
+    }
+}
+
+/// The quick reader takes just what serde takes, and reads the same from it.
+fn has_records(path: &Path, input: &[u8]) -> bool {
+    let (mut quick, mut plain, mut is_sound) = (Vec::new(), Vec::<Record>::new(), true);
+    let outcome = read_records_on(1, path, |record| quick.push(record));
+    for line in input.split_inclusive(|byte| *byte == b'\n') {
+        let text = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line).trim_ascii();
+        match serde_json::from_slice(text) {
+            Ok(record) => plain.push(record),
+            Err(_) if text.is_empty() || !line.ends_with(b"\n") => {}
+            Err(_) => {
+                is_sound = false;
+                break;
+            }
+        }
+    }
+    assert_eq!((outcome.is_ok(), &quick), (is_sound, &plain));
+    is_sound && !quick.is_empty()
+}
+
+fn tables(text: &str, dice: &mut Dice) {
+    if let Ok(claims) = parse_claims(text) {
+        assert!(!claims.is_empty());
+        run("audit IN --noise BASE", "in.json", "run.json");
+    } else if let Ok(table) = parse_runs(text) {
+        assert!(table.runs.iter().flat_map(|run| run.metrics.iter()).all(|(_, figure)| figure.is_finite()));
+        run(dice.pick(&OF_A_RESULT), "in.json", "run.json");
+    }
+}
