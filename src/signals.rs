@@ -1,7 +1,7 @@
 //! Ctrl-C and its kin.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::{Arc, Once};
 
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 use signal_hook::flag;
@@ -46,7 +46,8 @@ impl Signals {
 
 /// A file past its size limit should fail its write, as on a full disk, and not kill the process.
 pub fn outlive_file_limit() {
-    let _ = flag::register(SIGXFSZ, Arc::default());
+    static REGISTERED: Once = Once::new();
+    REGISTERED.call_once(|| _ = flag::register(SIGXFSZ, Arc::default()));
 }
 
 /// As under `nohup`. Where that can't be read, it is taken to be so.

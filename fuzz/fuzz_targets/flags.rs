@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 use tailmark::vet::{self, Problem};
 use tailmark_fuzz::{Dice, mutate, write};
 use tailmark_record::experiment::ChangeRange;
-use tailmark_record::{Arrivals, Bytes, Extent, ImageSize, Lengths, Mix, Nanos, Precision, Rate, Slo, Think};
+use tailmark_record::{Arrivals, Bytes, Extent, ImageSize, Lengths, Mix, Nanos, Precision, Rate, ShardId, Slo, Think};
 use tailmark_sim::Profile;
 
 /// Settings under these names would have files read or fetched.
@@ -59,6 +59,7 @@ fn value(text: &str) {
     stored::<Arrivals>(text);
     stored::<Bytes>(text);
     stored::<Nanos>(text);
+    stored::<ShardId>(text);
     if let Ok(lengths) = text.parse::<Lengths>() {
         let allowed = lengths.least()..=lengths.most();
         assert!((0..8).all(|key| allowed.contains(&lengths.draw(key))) && lengths.mean().is_finite());

@@ -4,7 +4,6 @@
 
 use std::fs;
 use std::path::Path;
-use std::process::ExitCode;
 use std::sync::LazyLock;
 
 use libfuzzer_sys::{fuzz_mutator, fuzz_target};
@@ -12,14 +11,16 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tailmark_exchange::{parse_claims, parse_foreign, parse_runs};
 use tailmark_fuzz::{Dice, ROOT, SCRATCH, mutate, write};
+use tailmark_record::Record;
 use tailmark_record::capacity::Search;
 use tailmark_record::experiment::Experiment;
 use tailmark_record::quality::{Drift, Eval};
 use tailmark_record::sim_sweep::SimSweep;
-use tailmark_record::store::{Kind, kind_of, read_records_on, read_result, read_samples};
+use tailmark_record::store::{
+    Kind, kind_of, parse_measurement, read_measurement, read_records_on, read_result, read_samples,
+};
 use tailmark_record::sweep::Sweep;
 use tailmark_record::text::decode;
-use tailmark_record::{Measurement, Record};
 
 const OF_A_RESULT: [&str; 9] = [
     "report IN --format html",
@@ -59,7 +60,11 @@ fuzz_target!(|input: &[u8]| {
         let sound = fs::read(SCRATCH.join(format!("{name}.json"))).unwrap();
         write("base.json", &sound);
         write(&format!("{name}.json"), input);
-        run(dice.pick(&OF_A_RESULT), &format!("{name}.json"), "base.json");
+        if name == "shard-0" {
+            makes_a_result("merge IN SHARD --output BASE", "shard-0.json");
+        } else {
+            run(dice.pick(&OF_A_RESULT), &format!("{name}.json"), "base.json");
+        }
         write(&format!("{name}.json"), sound);
     } else if let Some(runs) = parse_foreign(&text, "in.json") {
         if runs.is_ok() {
@@ -80,13 +85,14 @@ fn copy(from: &Path, to: &Path) {
     }
 }
 
-fn run(command: &str, input: &str, baseline: &str) -> ExitCode {
+fn run(command: &str, input: &str, baseline: &str) {
     let word = |word| match word {
         "IN" => SCRATCH.join(input).into(),
         "BASE" => SCRATCH.join(baseline).into(),
+        "SHARD" => SCRATCH.join("shard-1.json").into(),
         word => word.into(),
     };
-    tailmark::execute(["tailmark"].into_iter().chain(command.split(' ')).chain(["--no-config"]).map(word).collect())
+    tailmark::execute(["tailmark"].into_iter().chain(command.split(' ')).chain(["--no-config"]).map(word).collect());
 }
 
 /// The name of the fixture of its kind, if it is a result. What was read can be written and read again.
@@ -97,7 +103,11 @@ fn stored(path: &Path, text: &str) -> Option<&'static str> {
         Some(name)
     }
     match kind_of(path) {
-        None => again::<Measurement>(tailmark_record::store::parse_measurement(text).ok(), "run"),
+        None => {
+            let result = parse_measurement(text).ok()?;
+            let name = if result.plan.shard.is_some() { "shard-0" } else { "run" };
+            again(Some(result), name)
+        }
         Some(kind @ Kind::Experiment) => again::<Experiment>(read_result(path, kind).ok(), "experiment"),
         Some(kind @ Kind::Sweep) => again::<Sweep>(read_result(path, kind).ok(), "sweep"),
         Some(kind @ Kind::Capacity) => again::<Search>(read_result(path, kind).ok(), "capacity"),
@@ -107,14 +117,21 @@ fn stored(path: &Path, text: &str) -> Option<&'static str> {
     }
 }
 
-/// What is imported is a result that opens.
 fn foreign(dice: &mut Dice) {
-    let _ = fs::remove_dir_all(SCRATCH.join("out.raw"));
-    let _ = fs::remove_file(SCRATCH.join("out.json"));
     if dice.below(2) == 0 {
         run(dice.pick(&OF_A_RESULT), "in.json", "import.json");
-    } else if run("import IN --output BASE", "in.json", "out.json") == ExitCode::SUCCESS {
-        tailmark_record::store::read_measurement(&SCRATCH.join("out.json")).expect("an import opens");
+    } else {
+        makes_a_result("import IN --output BASE", "in.json");
+    }
+}
+
+/// What a command writes, it can open.
+fn makes_a_result(command: &str, input: &str) {
+    let _ = fs::remove_dir_all(SCRATCH.join("out.raw"));
+    let _ = fs::remove_file(SCRATCH.join("out.json"));
+    run(command, input, "out.json");
+    if SCRATCH.join("out.json").exists() {
+        read_measurement(&SCRATCH.join("out.json")).expect("a result opens");
     }
 }
 

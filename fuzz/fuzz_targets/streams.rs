@@ -51,6 +51,11 @@ fn response(bytes: &[u8], read_size: usize) {
         assert!(record.chunk_gaps.len() <= bytes.len() / 8, "output was made up");
         assert_eq!(*record, serde_json::from_str(&serde_json::to_string(record).unwrap()).unwrap());
 
+        // A reply that is transcribed has every event parsed, where another takes short cuts.
+        let mut parsed = Record::default();
+        fed(Reply::transcribed(api, 8), bytes, usize::MAX).conclude(&mut parsed);
+        assert_eq!(parsed, *record);
+
         let said = fed(Reply::transcribed(api, 8), bytes, usize::MAX).said();
         assert!(said.error.is_none() || !record.succeeded(), "only one decoder failed: {said:?}");
         assert_eq!(said, serde_json::from_str(&serde_json::to_string(&said).unwrap()).unwrap());

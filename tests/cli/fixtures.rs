@@ -14,7 +14,7 @@ use tailmark_record::sweep::Sweep;
 use super::*;
 
 const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures");
-const NAMES: [&str; 8] = ["run", "import", "experiment", "sweep", "capacity", "eval", "drift", "sim_sweep"];
+const NAMES: [&str; 9] = ["run", "import", "merged", "experiment", "sweep", "capacity", "eval", "drift", "sim_sweep"];
 
 impl Desk {
     pub fn with_fixtures() -> Self {
@@ -74,7 +74,7 @@ fn assert_nothing_lost(stored: &str, again: &Value) {
 #[test]
 fn no_field_of_any_kind_is_lost_in_reading() {
     let desk = Desk::with_fixtures();
-    for file in NAMES.map(|name| format!("{name}.json")) {
+    for file in NAMES.iter().chain(&["shard-0"]).map(|name| format!("{name}.json")) {
         assert_nothing_lost(&desk.read(&file), &written_again(&desk.path(&file)));
     }
     let (path, mut records, mut samples) = (desk.path("run.raw/run-001.jsonl"), Vec::new(), Vec::new());
@@ -130,6 +130,16 @@ fn a_stored_run_is_a_baseline_and_a_stored_profile_a_server() {
     assert_eq!(slower["comparison"]["metrics"]["tpot_p50_ms"]["verdict"], "worse");
     let twin = desk.tailmark(&format!("run --sim profile.toml {load}")).json();
     assert_eq!(twin["environment"]["server"]["settings"]["step_ms"], "4.708");
+}
+
+#[test]
+fn stored_shards_merge_as_they_did() {
+    let desk = Desk::with_fixtures();
+    desk.prints("merge shard-0.json shard-1.json --output r.json");
+    let merged: Value = serde_json::from_str(&desk.read("merged.json")).unwrap();
+    for key in ["requests", "ttft_p95_ms", "throughput_tok_s"] {
+        assert_eq!(Some(desk.metric(key)), merged["runs"][0]["metrics"][key].as_f64(), "{key}");
+    }
 }
 
 #[test]

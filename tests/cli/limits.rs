@@ -148,6 +148,7 @@ fn flags_past_a_limit_are_refused() {
         (&format!("{run} --rate {}", list(101)), "at most 100 steps"),
         (&format!("{run} --requests 1000000001"), "1 to 1,000,000,000"),
         (&format!("{run} --repeat 10001"), "1 to 10,000"),
+        (&format!("{served} --shard 0/1025"), "1 to 1024 shards"),
         (&format!("{run} --duration 9000h"), "at most a year"),
         (&format!("{run}{}", times(101, "--note k#=v")), "100 times at most"),
         (&format!("{run} --note k={}", "v".repeat(1001)), "over 1000 characters"),

@@ -107,7 +107,7 @@ fn read(path: &Path) -> Result<(String, String), Fault> {
 
 /// The schedule of the study in `text`, without its sealed predictions.
 pub fn vet(text: &str) -> Result<String, Problem> {
-    let design = Design::new(File::parse(text)?, secrets::take(text).0, hash(text), &[])?;
+    let design = Design::new(File::parse(text)?, secrets::take(text).0, hash::sha256(text), &[])?;
     Ok(tailmark_report::itinerary(&itinerary(&design.study, design.file.boot_time), true))
 }
 
