@@ -15,5 +15,5 @@ start=$(date -u -d "+${LEAD:-30} seconds" +%Y-%m-%dT%H:%M:%SZ)
 
 # What a failed shard cost is for merge to say.
 srun --label --cpus-per-task="$SLURM_CPUS_PER_TASK" \
-    tailmark run --shard auto --start-at "$start" --output "$folder/shard-{shard}.json" "$@" || true
-tailmark merge "$folder" --output "$folder/result.json"
+    tailmark run --shard auto --start-at "$start" --output "$folder/shards/{shard}.json" "$@" || true
+tailmark merge "$folder/shards" --output "$folder/result.json"

@@ -58,6 +58,9 @@ impl LauncherFlags {
     /// `None` where this process sends the load itself.
     pub fn launcher(&self, plan: &Plan, content: &ContentFlags) -> Result<Option<Launcher>, Fault> {
         let Some(command) = self.launcher.as_deref().map(str::trim) else { return Ok(None) };
+        if command.is_empty() {
+            return Err(fault("give a command, as in 'srun -n 8'"));
+        }
         plan.require_divisible().map_err(fault)?;
         let reading = content.reading()?.map(|reading| Reading { place: from_the_root(&reading.place), ..reading });
         if reading.as_ref().is_some_and(|it| it.fetched.is_none() && !Path::new(&it.place).is_file()) {
@@ -87,6 +90,7 @@ impl Launcher {
         let command = format!("{} {} {SHARD_COMMAND} --no-config", self.command, quote(&binary.to_string_lossy()));
         let crew = Crew::launch(&command, &kit).map_err(fault)?;
         console::note(&format!("The launcher started {}.\n", counted(crew.count().into(), "shard")));
+        ready.environment.shards = Some(crew.count());
         if crew.is_on_other_machines() && servers.iter().any(|server| server.endpoint.is_local()) {
             let message = "--url names localhost, so a shard on another machine loads that machine's own server, while \
                            checks and telemetry are of this one's; give a URL that is the same server everywhere";

@@ -72,6 +72,29 @@ fn a_launched_sweep_sends_what_one_client_would_and_keeps_its_key_to_itself() {
 }
 
 #[test]
+fn an_open_loop_with_a_warm_up_is_sent_as_one_client_would() {
+    let (desk, mock, alone) = (Desk::new(), healthy(), healthy());
+    let flags = "--rate 50 --warmup 4 --requests 12 --repeat 1 --output-tokens 2..40 --salt 5";
+    let ran = desk.launched(&format!("run --url {} {flags} -o r.json", mock.url()));
+    desk.tailmark(&format!("run --url {} {flags} -o alone.json", alone.url()));
+    assert_eq!((bodies(mock.load()), mock.load().len()), (bodies(alone.load()), 16), "{}", ran.err);
+    assert_eq!(desk.result()["environment"]["shards"], 3);
+}
+
+#[test]
+fn a_launcher_that_waits_in_a_queue_ends_with_the_command() {
+    let (desk, mock) = (Desk::new(), healthy());
+    let queued = "for task in 0 1 2; do echo $$ > pid$task; done; touch queued; exec sleep 600";
+    let mut child = desk.launching(queued, &once(&mock.url(), "")).spawn().unwrap();
+    wait_until(|| desk.path("queued").exists());
+    // Its watchdog is started just after it.
+    std::thread::sleep(Duration::from_secs(1));
+    signal(&child, Signal::SIGINT);
+    child.wait().unwrap();
+    wait_until(|| !desk.has_live_task());
+}
+
+#[test]
 fn a_search_and_a_study_take_a_launcher_too() {
     let (desk, mock) = (Desk::new(), paced());
     let search =
@@ -139,7 +162,7 @@ fn a_launcher_that_does_not_work_is_explained() {
 #[ignore = "needs Slurm, which .ci/slurm starts"]
 fn under_slurm_the_batch_script_and_srun_send_what_one_client_does() {
     let (desk, [batch, launched, alone]) = (Desk::new(), [healthy(), healthy(), healthy()]);
-    let load = "--rate 50 --requests 41 --warmup 0 --repeat 1 --salt 3 --output-tokens 400";
+    let load = "--rate 50 --requests 41 --warmup 5 --repeat 1 --salt 3 --output-tokens 400";
     let folder = std::path::Path::new(BINARY).parent().unwrap().display();
     let in_job = |program: &str, args: String| {
         let mut command = Command::new(program);
@@ -155,7 +178,7 @@ fn under_slurm_the_batch_script_and_srun_send_what_one_client_does() {
 
     let mut run = in_job("tailmark", format!("run --url {} {load} -o r.json", launched.url()));
     let ran = Ran::from(run.args(["--launcher", "srun -n 4"]).output().unwrap());
-    desk.assert_sound(&ran, 41);
+    assert_eq!((desk.metric("requests"), desk.metric("errors")), (41.0, 0.0), "{}", ran.err);
     assert_eq!(desk.result()["runs"][0]["shards"]["count"], 4);
 
     desk.tailmark(&format!("run --url {} {load} -o alone.json", alone.url()));

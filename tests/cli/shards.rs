@@ -40,6 +40,7 @@ fn shards_send_the_whole_plans_very_bodies_in_step_and_merge() {
     }
     assert!(Timestamp::now() >= start_at + SignedDuration::from_secs(2));
     desk.tailmark("noise s1.json").assert_refused(2, "is only shard 1/3");
+    assert!(desk.tailmark("report . -o h.html").code != 0);
     desk.tailmark("merge s0.json s2.json").assert_refused(2, "shard 1/3 is missing");
     desk.tailmark("merge . -o s0.json").assert_refused(2, "would replace a shard");
 
@@ -69,6 +70,19 @@ fn a_late_shard_sends_no_burst_accounts_for_what_it_missed_and_is_named() {
     assert!(
         records.iter().filter(is_missed).all(|it| sent.iter().all(|(number, _)| *number != format!("1-{}", it.id)))
     );
+}
+
+#[test]
+fn an_open_loop_sends_each_request_its_own_body_after_a_warm_up_that_was_partly_missed() {
+    let (desk, mock, alone) = (Desk::new(), healthy(), healthy());
+    let load = "--rate 40 --warmup 4s --requests 30 --repeat 1 --output-tokens 2..40 --salt 5 --max-error-rate 5%";
+    desk.shards(3, &format!("--url {} {load} --start-at {}", mock.url(), in_secs(-2)));
+    desk.tailmark("merge . --output r.json");
+    desk.tailmark(&format!("run --url {} {load} -o alone.json", alone.url()));
+    let (sent, all, records) = (bodies(mock.load()), bodies(alone.load()), desk.records());
+    let answered: Vec<_> = records.iter().filter(|record| record.succeeded()).collect();
+    assert!(sent.iter().all(|body| all.contains(body)) && sent.len() == answered.len() && records.len() == all.len());
+    assert!(answered.iter().all(|record| record.output_tokens == Some(record.asked_output_tokens)));
 }
 
 #[test]
@@ -104,6 +118,7 @@ fn what_shards_cannot_do_is_refused_before_anything_is_sent() {
         ("--shard 0/2 --gated 8", "a gate waits for every reply"),
         ("--shard 0/2 --warmup 5", "give --warmup a time"),
         ("--shard 0/2 --requests 50", "give --run-every"),
+        ("--shard 0/2 --launcher srun", "cannot be used with"),
         ("--shard 0/2 --until ttft_p95:5%", "cannot be used with"),
     ] {
         desk.tailmark(&format!("run --url {} --start-at {start_at} {flags}", mock.url())).assert_refused(2, words);

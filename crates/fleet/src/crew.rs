@@ -29,6 +29,8 @@ pub(crate) const RELEASE: &str = env!("CARGO_PKG_VERSION");
 /// Dropped, it ends the shards.
 pub struct Crew {
     launcher: Child,
+    /// Ends the launcher if this process dies first: one that waits in a queue reads no input whose end would tell it.
+    watchdog: Option<Child>,
     /// A thread writes them, so that a launcher that reads nothing holds nothing up.
     orders: Option<Sender<String>>,
     reports: Receiver<(ShardId, Report)>,
@@ -76,7 +78,15 @@ impl Crew {
             .spawn()?;
         let (input, output) = (launcher.stdin.take(), launcher.stdout.take());
         let ((orders, unwritten), (heard, reports)) = (mpsc::channel(), mpsc::sync_channel(MOST_UNREAD));
-        let crew = Self { launcher, orders: Some(orders), reports, hosts: Vec::new(), pings: 0 };
+        let watchdog = Command::new("/bin/sh")
+            .args(["-c", "read -r _; kill -s TERM -- -$0", &launcher.id().to_string()])
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .process_group(0)
+            .spawn();
+        let crew =
+            Self { launcher, watchdog: watchdog.ok(), orders: Some(orders), reports, hosts: Vec::new(), pings: 0 };
         thread::Builder::new().name("orders".into()).spawn(move || input.map(|input| write(input, unwritten)))?;
         thread::Builder::new().name("reports".into()).spawn(move || output.map(|output| read(output, &heard)))?;
         Ok(crew)
@@ -179,6 +189,13 @@ impl Crew {
         self.wait(Duration::from_secs(1)).map_or("closed its output".into(), |status| format!("ended ({status})"))
     }
 
+    /// The launcher's number may go to another process from now on.
+    fn call_off_watchdog(&mut self) {
+        if let Some(mut watchdog) = self.watchdog.take() {
+            let _ = watchdog.kill().and_then(|()| watchdog.wait());
+        }
+    }
+
     fn wait(&mut self, patience: Duration) -> Option<std::process::ExitStatus> {
         let began = Instant::now();
         loop {
@@ -186,7 +203,11 @@ impl Crew {
             self.reports.try_iter().for_each(drop);
             match self.launcher.try_wait().ok()? {
                 None if began.elapsed() < patience => thread::sleep(Duration::from_millis(5)),
-                status => return status,
+                None => return None,
+                status => {
+                    self.call_off_watchdog();
+                    return status;
+                }
             }
         }
     }
@@ -202,6 +223,7 @@ impl Drop for Crew {
             }
             let _ = killpg(Pid::from_raw(self.launcher.id() as i32), signal);
         }
+        self.call_off_watchdog();
         let _ = self.launcher.wait();
     }
 }

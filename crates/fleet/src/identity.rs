@@ -9,12 +9,13 @@ const OWN: &str = "TAILMARK_SHARD";
 /// Kubernetes sets the index alone.
 const KUBERNETES: [&str; 2] = ["JOB_COMPLETION_INDEX", "JOB_COMPLETIONS"];
 /// Each launcher's index and count. Open MPI's come first, since inside a Slurm job it leaves Slurm's as they were.
-const TASKS: [[&str; 2]; 4] = [
+const TASKS: [[&str; 2]; 3] = [
     ["OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"],
     ["PMI_RANK", "PMI_SIZE"],
     ["SLURM_PROCID", "SLURM_STEP_NUM_TASKS"],
-    ["SLURM_PROCID", "SLURM_NTASKS"],
 ];
+/// A batch script has these too, though it is no task.
+const SLURM_JOB: [&str; 2] = ["SLURM_PROCID", "SLURM_NTASKS"];
 
 /// Gives a variable's value.
 type Variables<'a> = &'a dyn Fn(&str) -> Option<String>;
@@ -53,7 +54,7 @@ impl ShardChoice {
         // Each job of an array is also the only task of its own step.
         let found = match task.filter(|(_, tasks)| *tasks > Some(1)) {
             Some(task) => Some(task),
-            None => array_job(variables)?.or(place(KUBERNETES, variables)?).or(task),
+            None => array_job(variables)?.or(place(KUBERNETES, variables)?).or(task).or(place(SLURM_JOB, variables)?),
         };
         let (index, found_count) = found.ok_or(
             "no scheduler's variables are set; start it with srun, as a Slurm array or as an Indexed Job, or give I/N",
@@ -65,7 +66,8 @@ impl ShardChoice {
 
 /// A launcher that sets no variables, such as `ssh HOST`, starts the only shard.
 pub fn launched_as(variables: Variables) -> Result<ShardId, String> {
-    match (variables(OWN), task(variables)?) {
+    let task = task(variables)?;
+    match (variables(OWN), task.or(place(SLURM_JOB, variables)?)) {
         (Some(own), _) => own_id(&own),
         (None, Some((index, Some(count)))) => ShardId::new(index, count),
         (None, _) => Ok(ShardId::ONLY),
@@ -91,7 +93,7 @@ fn place([index, count]: [&str; 2], variables: Variables) -> Result<Option<Place
 
 fn task(variables: Variables) -> Result<Option<Place>, String> {
     let places = TASKS.map(|names| place(names, variables)).into_iter().collect::<Result<Vec<_>, _>>()?;
-    Ok(places.into_iter().flatten().min_by_key(|(_, count)| count.is_none()))
+    Ok(places.into_iter().flatten().find(|(_, count)| count.is_some()))
 }
 
 fn array_job(variables: Variables) -> Result<Option<Place>, String> {
@@ -122,7 +124,8 @@ mod tests {
             ("auto", "SLURM_PROCID=2 SLURM_NTASKS=8 SLURM_STEP_NUM_TASKS=4", "2/4"),
             ("auto", "SLURM_PROCID=0 SLURM_NTASKS=1", "0/1"),
             ("auto", &format!("{array} SLURM_PROCID=0 SLURM_NTASKS=1"), "2/4"),
-            ("auto", &format!("{array} SLURM_PROCID=1 SLURM_NTASKS=3"), "1/3"),
+            ("auto", &format!("{array} SLURM_PROCID=0 SLURM_NTASKS=2"), "2/4"),
+            ("auto", &format!("{array} SLURM_PROCID=1 SLURM_STEP_NUM_TASKS=3"), "1/3"),
             ("auto", "OMPI_COMM_WORLD_RANK=3 OMPI_COMM_WORLD_SIZE=6 SLURM_PROCID=0 SLURM_NTASKS=2", "3/6"),
             ("AUTO/4", "JOB_COMPLETION_INDEX=3", "3/4"),
             ("auto", "JOB_COMPLETION_INDEX=3 JOB_COMPLETIONS=5", "3/5"),

@@ -43,7 +43,7 @@ impl<B> Launched<B> {
     }
 
     fn conduct(&mut self, job: Job, observer: &mut dyn Observer) -> Result<RunEnd, String> {
-        let (count, spent) = (job.shards, job.budget.spent);
+        let (count, spent, plan) = (job.shards, job.budget.spent, job.plan.clone());
         self.crew.tell(&Order::Run(Box::new(job)));
         let stop = self.await_arming(count, observer)?;
         let skew = match stop {
@@ -51,7 +51,7 @@ impl<B> Launched<B> {
             None => self.start(count)?,
         };
         observer.began(Nanos::ZERO);
-        let end = RunEnd::of_shards(&self.follow(count, stop, observer), Some(skew));
+        let end = RunEnd::of_shards(&plan, &self.follow(count, stop, observer), Some(skew));
         Ok(RunEnd { spent: spent.plus(end.spent), ..end })
     }
 
@@ -133,7 +133,7 @@ impl Member {
         self.heard = Instant::now();
         match report {
             Report::Record(record) => {
-                self.part.last_end = self.part.last_end.max(record.end);
+                self.part.add(&record);
                 observer.record(*record);
             }
             Report::Pulse(pulse) => self.pulse = pulse,

@@ -89,7 +89,9 @@ impl Observer for Watch<'_> {
     fn record(&mut self, record: Record) {
         self.finished[record.phase.lane() as usize] += 1;
         self.progress.finished += 1;
-        self.progress.errors += u64::from(record.failure().is_some());
+        // What a late shard never sent says nothing of the server, and the guard is about that.
+        let was_missed = record.failure().is_some_and(|it| it.kind == ErrorKind::Client) && record.end == record.due;
+        self.progress.errors += u64::from(record.failure().is_some() && !was_missed);
         self.progress.output_tokens += u64::from(record.output_tokens.unwrap_or(0));
         if met_no_server(&record) {
             self.refused_since.get_or_insert(record.end);

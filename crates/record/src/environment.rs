@@ -26,6 +26,9 @@ pub struct Environment {
     /// What the server adds to every prompt: its chat template, or a start token.
     pub template_tokens: u32,
     pub proxy: Option<String>,
+    /// How many processes sent the load, where it was divided.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shards: Option<u32>,
     /// Of a shard.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub clock_check: Option<ClockCheck>,

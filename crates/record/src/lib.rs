@@ -64,7 +64,7 @@ pub use plan::{
     Rate, Salting, Sessions, Shape, Shard, ShardId, Target, Telemetry, Think, Timetable, WeightedModel,
 };
 pub use progress::{Forecast, Progress};
-pub use record::{Counter, ErrorKind, Failure, Outcome, Phase, Record};
+pub use record::{Counter, Digest, ErrorKind, Failure, Outcome, Phase, Record};
 pub use sample::{EngineReading, GpuReading, Reading, Sample, Throttle};
 pub use schedule::{Schedule, Ticket};
 pub use seam::{

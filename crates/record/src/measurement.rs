@@ -8,8 +8,8 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use crate::environment::{Engine, Environment};
 use crate::metric::{self, Unit};
 use crate::{
-    Bounds, Breakdown, ClientLoad, Comparison, ErrorKind, Finding, Noise, Origin, Plan, Spend, Stop, Unison, Warning,
-    WarningCode, Window,
+    Bounds, Breakdown, ClientLoad, Comparison, Digest, ErrorKind, Finding, Noise, Origin, Plan, Spend, Stop, Unison,
+    Warning, WarningCode, Window,
 };
 
 pub const FORMAT: &str = "tailmark/1";
@@ -133,6 +133,9 @@ pub struct Run {
     pub slo: Vec<SloCheck>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub client: Option<ClientLoad>,
+    /// Tells its records from those of another run of the same requests.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub digest: Option<Digest>,
     /// Of a run that several clients sent.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub shards: Option<Unison>,

@@ -186,6 +186,17 @@ impl Record {
     }
 }
 
+/// Of the ids and ends of a run's records, in any order.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(transparent)]
+pub struct Digest(u32);
+
+impl Digest {
+    pub fn add(&mut self, record: &Record) {
+        self.0 = self.0.wrapping_add(crate::random::mix(record.id, record.end.0) as u32);
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "outcome", rename_all = "snake_case")]
 pub enum Outcome {

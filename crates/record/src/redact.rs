@@ -24,7 +24,7 @@ const ENDINGS: [&str; 11] = [
     "authorization",
     "cookie",
 ];
-const LAST_PARTS: [&str; 5] = ["auth", "pass", "pat", "sig", "signature"];
+const LAST_PARTS: [&str; 6] = ["auth", "pass", "pat", "sig", "signature", "sshpass"];
 /// Before `token`, these name one of a model's.
 const MODEL_TOKENS: [&str; 10] = ["eos", "bos", "pad", "unk", "per", "next", "first", "stop", "special", "image"];
 const HEADER_FLAGS: [&str; 2] = ["-H", "--header"];

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::time::seconds;
-use crate::{ClientLoad, Nanos, RunEnd, Spend, Stop, Window};
+use crate::{ClientLoad, Extent, Nanos, Plan, Record, RunEnd, Spend, Stop, Window};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Unison {
@@ -13,6 +13,9 @@ pub struct Unison {
     pub late: Option<Straggler>,
     /// The shard that was stopped first, if others went on.
     pub early: Option<Straggler>,
+    /// In a closed loop of a set number of requests, the shard that ran out first while others had more to begin.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub idle: Option<Straggler>,
     /// A shard that was no longer heard from.
     pub lost: Option<u32>,
     /// `None` where it could not be told.
@@ -90,11 +93,20 @@ pub struct Part {
     pub end: Option<RunEnd>,
     /// Of its records.
     pub last_end: Nanos,
+    /// When its last session was due.
+    last_begun: Nanos,
+}
+
+impl Part {
+    pub fn add(&mut self, record: &Record) {
+        self.last_end = self.last_end.max(record.end);
+        self.last_begun = self.last_begun.max(if record.turn == 0 { record.due } else { Nanos::ZERO });
+    }
 }
 
 impl RunEnd {
     /// Of the whole run. `parts` are in the order of their shards.
-    pub fn of_shards(parts: &[Part], skew: Option<Skew>) -> Self {
+    pub fn of_shards(plan: &Plan, parts: &[Part], skew: Option<Skew>) -> Self {
         let ends = || (0..).zip(parts).filter_map(|(shard, part)| Some((shard, part.end?, part.last_end)));
         let worst = |stragglers: &mut dyn Iterator<Item = (u32, Nanos)>| {
             let straggler = stragglers.max_by_key(|(_, by)| *by).filter(|(_, by)| !by.is_zero());
@@ -103,7 +115,12 @@ impl RunEnd {
         let loaded_until = |end: RunEnd, last_end| end.window.map_or(last_end, |window| window.to);
         let last = ends().map(|(_, end, last_end)| loaded_until(end, last_end)).max().unwrap_or_default();
         let stopped = ends().filter(|(_, end, _)| end.stop.is_some());
+        // One client would have given those sessions to whichever user was free.
+        let runs_out = plan.shape.rate().is_none() && matches!(plan.length, Extent::Requests(_));
+        let last_begun = parts.iter().map(|part| part.last_begun).max().unwrap_or_default();
+        let done = ends().filter(|(_, end, _)| runs_out && end.stop.is_none());
         let unison = Unison {
+            idle: worst(&mut done.map(|(shard, _, last_end)| (shard, last_begun - last_end))),
             count: parts.len() as u32,
             late: worst(&mut ends().filter_map(|(shard, end, _)| Some((shard, end.client?.late)))),
             early: worst(&mut stopped.map(|(shard, end, last_end)| (shard, last - loaded_until(end, last_end)))),

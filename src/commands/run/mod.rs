@@ -89,6 +89,7 @@ pub fn run(args: &Args) -> Outcome {
     if args.target.sim.as_ref().is_some_and(|profile| is_same_file(profile.as_ref(), &output)) {
         return Err(Fault::usage("--output would replace the profile; give another name"));
     }
+    sharding::require_time_to_start(start_at, args.guards.max_time)?;
     Store::check(&output)?;
     let replaces_baseline = args.judging.replaces_baseline(&output)?;
 

@@ -82,6 +82,15 @@ impl ShardFlags {
     }
 }
 
+pub fn require_time_to_start(start_at: Option<Timestamp>, max_time: Option<Nanos>) -> Result<(), Fault> {
+    let is_too_short =
+        |(start_at, limit): (Timestamp, Nanos)| start_at.duration_since(Timestamp::now()).as_secs_f64() >= limit.secs();
+    match start_at.zip(max_time).is_some_and(is_too_short) {
+        true => Err(Fault::usage("--max-time counts from now, and would be over before --start-at; give a longer one")),
+        false => Ok(()),
+    }
+}
+
 /// Every shard arrives at the same one.
 pub fn salt_at(start_at: Timestamp) -> u64 {
     // JSON readers hold 53 bits.

@@ -145,6 +145,7 @@ fn different_clients((before, after): (&Setup, &Setup)) -> Option<Warning> {
     let (old, new) = (&before.environment, &after.environment);
     let parts = [
         ("machine", !old.client.computes_like(&new.client)),
+        ("number of shards", old.shards.unwrap_or(1) != new.shards.unwrap_or(1)),
         ("clock", old.clock != new.clock),
         ("proxy", old.proxy != new.proxy),
         ("version of tailmark", old.tailmark != new.tailmark),

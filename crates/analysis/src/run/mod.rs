@@ -14,7 +14,7 @@ mod telemetry;
 mod totals;
 
 use tailmark_record::metric::{self, Latency, LatencyMetric, Stat};
-use tailmark_record::{Extent, Metrics, Phase, Plan, Record, Run, RunEnd, Sample, Stop, Window};
+use tailmark_record::{Digest, Extent, Metrics, Phase, Plan, Record, Run, RunEnd, Sample, Stop, Window};
 use tailmark_stats::Pool;
 
 use self::diagnosis::Clues;
@@ -50,6 +50,7 @@ pub struct Tally<'a> {
     flow: Flow,
     samples: Samples,
     clues: Clues,
+    digest: Digest,
     /// Kept only for a load that changes in the course of the run.
     outputs: Vec<Output>,
 }
@@ -65,6 +66,7 @@ impl<'a> Tally<'a> {
             flow: Flow::new(context.plan),
             samples,
             clues: Clues::new(context.plan),
+            digest: Digest::default(),
             outputs: Vec::new(),
         }
     }
@@ -81,6 +83,7 @@ impl<'a> Tally<'a> {
         self.outputs.extend(self.context.plan.course.as_ref().and_then(|_| Output::of(&record)));
         self.samples.count(&record);
         self.clues.add(&record);
+        self.digest.add(&record);
         self.flow.add(record, is_good);
     }
 
@@ -98,7 +101,7 @@ impl<'a> Tally<'a> {
 
     /// With the measured requests, in the order of their ids.
     pub fn finish_with_rows(self, end: &RunEnd, salt: u64) -> (Run, Vec<Row>) {
-        let Self { context, mut rows, gaps, totals, flow, samples, clues, outputs } = self;
+        let Self { context, mut rows, gaps, totals, flow, samples, clues, digest, outputs } = self;
         rows.sort_unstable_by_key(|row| row.id);
         let window = match context.plan.length {
             // The requests that were in flight are missing from a killed run, so its rates would be too low.
@@ -126,7 +129,7 @@ impl<'a> Tally<'a> {
         telemetry::spread_edge_errors(&mut edge_errors, context.plan, &metrics);
 
         let mut warnings = health::warnings(&rows, &totals, &metrics, end, window);
-        warnings.extend(end.shards.into_iter().flat_map(|unison| shards::warnings(unison, window)));
+        warnings.extend(shards::warnings(end, window, &metrics));
         warnings.extend(
             caveats::warnings(context, &totals, &latencies, &metrics, end)
                 .into_iter()
@@ -152,6 +155,7 @@ impl<'a> Tally<'a> {
             slo: latencies.check(&context.plan.slo, &rows),
             errors: totals.errors.into_values().collect(),
             client: end.client,
+            digest: context.plan.imported.is_none().then_some(digest),
             shards: end.shards,
             origin: None,
             stated: Metrics::default(),

@@ -1,6 +1,6 @@
 //! Whether the shards of a run made one load.
 
-use tailmark_record::{Nanos, Skew, Straggler, Unison, Warning, WarningCode, Window};
+use tailmark_record::{Metrics, Nanos, RunEnd, Skew, Straggler, Warning, WarningCode, Window, metric};
 
 use super::health::LATE;
 
@@ -8,12 +8,14 @@ use super::health::LATE;
 const SHORTEST_ABSENCE: Nanos = Nanos::from_millis(250);
 /// Of the window.
 const MOST_ABSENT_SHARE: f64 = 0.05;
+const IDLE_SHARE_WARNING: f64 = 0.02;
 const SKEW_WARNING: Nanos = Nanos::from_millis(100);
 /// Past this, a skew is no artefact of how a server keeps its `Date`.
 const SURE_SKEW: Nanos = Nanos::from_secs(1);
 const KEEP_TIME: &str = "keep the clients' clocks with NTP, or use --launcher, which needs no common time";
 
-pub(super) fn warnings(unison: Unison, window: Option<Window>) -> Vec<Warning> {
+pub(super) fn warnings(end: &RunEnd, window: Option<Window>, metrics: &Metrics) -> Vec<Warning> {
+    let Some(unison) = end.shards else { return Vec::new() };
     let window = window.unwrap_or(Window { from: Nanos::ZERO, to: Nanos::ZERO });
     let is_much = |span: Nanos| span > SHORTEST_ABSENCE && span.secs() > MOST_ABSENT_SHARE * window.span().secs();
     let warning = |is_fatal, message: String| {
@@ -31,11 +33,26 @@ pub(super) fn warnings(unison: Unison, window: Option<Window>) -> Vec<Warning> {
         warning(is_much(by - window.from), message)
     });
     let early = unison.early.filter(|early| early.by > SHORTEST_ABSENCE).map(|Straggler { shard, by }| {
+        let advice = match end.stop {
+            Some(stop) if stop.is_a_limit() => "each shard has only its own part of a limit, so leave more room",
+            _ => "see its own output",
+        };
+        let message =
+            format!("shard {shard} was stopped {by} before the others, so the load was lighter from then on; {advice}");
+        warning(is_much(by), message)
+    });
+    let idle = unison.idle.filter(|idle| idle.by.secs() > IDLE_SHARE_WARNING * window.span().secs());
+    let idle = idle.map(|Straggler { shard, by }| {
         let message = format!(
-            "shard {shard} was stopped {by} before the others, so the load was lighter than planned from then on; \
-             each shard has only its own part of a guard or a corpus, so leave more room"
+            "shard {shard} had sent its part of --requests {by} before another began its last, so fewer users were \
+             active than planned, and rates are too low; give --duration"
         );
         warning(is_much(by), message)
+    });
+    let capped = (unison.count > 1 && metrics.get(metric::CAP_WAIT) > Some(0.0)).then(|| {
+        let message = "requests waited behind their shard's part of the cap, perhaps while another's had room, so \
+                       latencies may be higher than under one cap; raise --concurrency, or leave it out";
+        warning(false, message.into())
     });
     let skew = match unison.skew {
         Some(Skew { least, .. }) if least > SKEW_WARNING => Some(warning(
@@ -48,5 +65,5 @@ pub(super) fn warnings(unison: Unison, window: Option<Window>) -> Vec<Warning> {
             format!("nothing shows that the shards' clocks agree, so their loads may have been apart; {KEEP_TIME}"),
         )),
     };
-    [lost, late, early, skew].into_iter().flatten().collect()
+    [lost, late, early, idle, capped, skew].into_iter().flatten().collect()
 }

@@ -9,7 +9,7 @@ use tailmark_analysis::{Row, Rules, RunContext, RunRows, Side, Tally, explain_mo
 use tailmark_record::metric::{self, Latency, LatencyMetric};
 use tailmark_record::store::{FileError, read_records_on, read_samples};
 use tailmark_record::{
-    Comparison, Detail, Noise, Phase, Plan, Record, Run, RunEnd, Slo, SloLimit, Warning, WarningCode,
+    Comparison, Detail, Digest, Noise, Phase, Plan, Record, Run, RunEnd, Slo, SloLimit, Warning, WarningCode,
 };
 
 /// Each has parsers of its own, so more would only add memory.
@@ -44,14 +44,26 @@ pub(crate) fn read_run_records_on(
     }
     let no_file = || FileError::new(Path::new(&side.name), "is a table, which has no records of single requests");
     let (path, mut requests) = (trial.records.as_ref().ok_or_else(no_file)?, 0);
+    let mut digest = Digest::default();
     read_records_on(cores, path, |record| {
+        digest.add(&record);
         requests += u64::from(record.phase == Phase::Measured);
         each(record);
     })?;
-    // Records that are not this run's would explain another run.
-    let expected = trial.run.metrics.count(metric::REQUESTS);
-    let problem = format!("holds {requests} measured requests, where its result has {expected}");
-    if requests == expected { Ok(()) } else { Err(FileError::new(path, problem)) }
+    require_own_records(&trial.run, requests, digest).map_err(|problem| FileError::new(path, problem))
+}
+
+/// Records that are not this run's would explain another run.
+pub(super) fn require_own_records(run: &Run, requests: u64, digest: Digest) -> Result<(), String> {
+    match run.metrics.count(metric::REQUESTS) {
+        expected if requests != expected => {
+            Err(format!("holds {requests} measured requests, where its result has {expected}"))
+        }
+        _ if run.digest.is_some_and(|own| own != digest) => {
+            Err("holds other records than its result was made from".into())
+        }
+        _ => Ok(()),
+    }
 }
 
 /// `work` on the number of each counted run, several at once.

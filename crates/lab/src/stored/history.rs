@@ -26,6 +26,7 @@ struct Collection {
     copies: Vec<String>,
     undated: Vec<String>,
     of_other_kinds: Vec<String>,
+    shards: Vec<String>,
 }
 
 /// Each result is dated by its own start, whatever its file is called. `margin` is as in [`History::of`].
@@ -37,6 +38,7 @@ pub fn load_history(folder: &Path, margin: f64) -> Result<History, FileError> {
         (found.copies, "as a copy of another"),
         (found.undated, "without a date"),
         (found.of_other_kinds, "as no set of runs and no study"),
+        (found.shards, "as only a shard, for `tailmark merge`"),
     ];
     history.warnings.extend(left_out.iter().filter_map(|(names, why)| History::left_out(names, why)));
     Ok(history)
@@ -83,6 +85,7 @@ impl Collection {
             Ok(Stored::Measurement(result)) if result.plan.imported.is_some() && result.summary.is_empty() => {
                 self.add_each_run(&result, Some(name));
             }
+            Ok(Stored::Measurement(result)) if result.plan.shard.is_some() => self.shards.push(name.into()),
             Ok(Stored::Measurement(result)) => self.add(name, None, &result),
             Ok(Stored::Experiment(study)) => {
                 for cell in &study.arms {

@@ -107,7 +107,10 @@ fn shards_send_exactly_the_requests_of_the_whole_plan() {
             for run in 0..2 {
                 assert_eq!(sent(&plan, &shards.records(run), |_| true), sent(&plan, &whole.records[run], |_| true));
                 let (own, theirs) = (&merged.runs[run], &whole.result.runs[run]);
-                assert!(own.valid && own.metrics.get(metric::REQUESTS) == theirs.metrics.get(metric::REQUESTS));
+                assert!(
+                    (own.valid || own.shards.unwrap().idle.is_some())
+                        && own.metrics.get(metric::REQUESTS) == theirs.metrics.get(metric::REQUESTS)
+                );
                 assert!(own.window == theirs.window || matches!(plan.length, Extent::Requests(_)), "{plan:?}");
             }
             assert_eq!((merged.plan, merged.partial), (plan.clone(), false));
@@ -228,4 +231,28 @@ fn a_shard_that_stopped_alone_spoils_its_run_and_the_runs_before_stand() {
     assert_eq!(merged.runs[1].shards.unwrap().early.map(|early| early.shard), Some(1));
     assert_eq!((merged.partial, merged.stopped), (true, Some(Stop::Interrupted)));
     assert!(merged.warnings.iter().any(|it| it.message.contains("s1.json has 2 of 3 runs")));
+}
+
+#[test]
+fn records_of_another_measurement_of_the_same_requests_are_refused() {
+    let plan = varied(open(Arrivals::Poisson, None));
+    let shards = Shards::of(&plan, 2);
+    let other = shards.folder.path().join("other/r.json");
+    measure_into(&other, shards.measured[1].result.plan.clone(), "step_ms=50", Guards::default(), User::default());
+    std::fs::copy(records_path(&other, 0), records_path(&shards.paths[1], 0)).unwrap();
+    assert!(shards.try_merge(&shards.paths).unwrap_err().contains("s1.raw/run-001.jsonl: holds other records"));
+}
+
+#[test]
+fn what_a_divided_count_or_cap_does_to_the_load_is_said() {
+    let says = |plan: Plan, count, words: &str| {
+        let run = Shards::of(&Plan { repeat: n(1), ..plan }, count).merged().runs.remove(0);
+        (run.valid, run.warnings.iter().any(|warning| warning.message.contains(words)))
+    };
+    let counted = Plan { length: Extent::Requests(200), ..varied(Shape::Closed { concurrency: n(8) }) };
+    assert_eq!(says(counted.clone(), 1, "rates are too low"), (true, false));
+    assert_eq!(says(counted.clone(), 4, "rates are too low"), (false, true));
+    assert_eq!(says(counted, 4, "shard 0 samples the telemetry"), (false, true));
+    assert_eq!(says(varied(open(Arrivals::Poisson, Some(8))), 8, "part of the cap"), (true, true));
+    assert_eq!(says(varied(open(Arrivals::Poisson, Some(800))), 8, "part of the cap"), (true, false));
 }

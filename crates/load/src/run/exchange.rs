@@ -9,6 +9,7 @@ use crate::net::Read;
 const LAST_CHUNK_PATIENCE: Nanos = Nanos::from_millis(50);
 
 pub(super) struct Prepared {
+    pub id: u64,
     pub bytes: Vec<u8>,
     pub keeps_text: bool,
     pub local_prompt_tokens: Option<u32>,
@@ -49,6 +50,7 @@ enum Progress {
 impl Exchange {
     /// The reply's buffers are made only now, since a whole round of users may be waiting ready.
     pub fn new(ticket: &Ticket, prepared: Prepared, plan: &Plan, now: Nanos) -> Self {
+        assert_eq!(prepared.id, ticket.request.id, "a record must be of the request that was sent");
         let reply = Box::new(Reply::new(plan.target.api, ticket.request.output_tokens, prepared.keeps_text));
         let mut record = Record::begin(ticket);
         record.start = now - record.cap_wait;

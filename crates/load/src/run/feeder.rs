@@ -66,7 +66,7 @@ impl<'a> Feeder<'a> {
     pub fn prime(&mut self) -> Result<(), BackendError> {
         let mut state = self.board.lock();
         state.ready = Default::default();
-        self.next_session = [Lane::Warmup, Lane::Main].map(|lane| Some(state.schedule.next_session(lane)));
+        self.next_session = [Lane::Warmup, Lane::Main].map(|lane| self.own_from(state.schedule.next_session(lane)));
         drop(state);
         self.fill()
     }
@@ -89,13 +89,16 @@ impl<'a> Feeder<'a> {
 
     fn write_first_turn(&mut self, lane: Lane) -> Result<(), BackendError> {
         let request = self.next_session[lane as usize].and_then(|session| self.source.request(lane, session, 0));
-        self.next_session[lane as usize] =
-            request.and_then(|request| (request.session + 1..).find(|next| self.board.plan.owns(*next)));
+        self.next_session[lane as usize] = request.and_then(|request| self.own_from(request.session + 1));
         if let Some(request) = request {
             let prepared = self.prepare(&request, Vec::new())?;
             self.board.lock().ready[lane as usize].push_back(prepared);
         }
         Ok(())
+    }
+
+    fn own_from(&self, session: u64) -> Option<u64> {
+        (session..).find(|session| self.board.plan.owns(*session))
     }
 
     fn write_later_turn(&self, unwritten: Unwritten) -> Result<(), BackendError> {
@@ -111,6 +114,7 @@ impl<'a> Feeder<'a> {
         let id = format!("{}-{}{}", self.tag, if request.lane == Lane::Warmup { "w" } else { "" }, request.id);
         let template = &self.templates[request.replica.map_or(0, usize::from)];
         Ok(Prepared {
+            id: request.id,
             local_prompt_tokens: prompt.tokens,
             bytes: template.fill(prompt, &Details::of(request, &id)),
             keeps_text: self.can_count || request.has_next_turn(),

@@ -62,6 +62,9 @@ pub(super) struct Pool<'a> {
     dialing: usize,
     closes_after_reply: bool,
     no_spares_until: Nanos,
+    threads: usize,
+    /// Connections to close as they fall idle, since threads that joined later open their own for that load.
+    surplus: usize,
 }
 
 impl<'a> Pool<'a> {
@@ -78,6 +81,8 @@ impl<'a> Pool<'a> {
             dialing: 0,
             closes_after_reply: setting.closes_after_reply,
             no_spares_until: Nanos::ZERO,
+            threads: 0,
+            surplus: 0,
         }
     }
 
@@ -203,12 +208,16 @@ impl<'a> Pool<'a> {
         // Replies often end together, and each one's successor needs a new connection at once.
         let loses_connections = self.closes_after_reply || plan.hang_up.is_some();
         let successors = if loses_connections && matches!(shape, Shape::Closed { .. }) { share } else { 0 };
-        // A thread that has joined took over some of this one's users.
-        while shape.rate().is_none()
-            && self.links.len() - self.on_probation.len() > width + successors
+        if threads > self.threads {
+            self.surplus += self.links.len() * (threads - self.threads) / threads;
+            self.threads = threads;
+        }
+        while self.surplus > 0
+            && self.links.len() - self.on_probation.len() > wanted + successors
             && let Some(key) = self.idle.pop_back()
         {
             self.links.remove(key);
+            self.surplus -= 1;
         }
         while self.links.len() - self.on_probation.len() < wanted + successors
             && self.dialing < MOST_SPARE_DIALS

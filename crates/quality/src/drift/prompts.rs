@@ -71,7 +71,7 @@ impl PromptSet {
     }
 
     pub fn setup(&self, output_tokens: u32, concurrency: u32) -> DriftSetup {
-        let sha256 = sha256(&self.keys().collect::<String>());
+        let sha256 = sha256(self.keys().collect::<String>());
         DriftSetup { prompt_set: self.name.clone(), sha256, output_tokens, concurrency }
     }
 

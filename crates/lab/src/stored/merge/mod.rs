@@ -5,14 +5,19 @@ mod roll_call;
 use std::path::{Path, PathBuf};
 
 use tailmark_analysis::{RunContext, Tally, conclude};
-use tailmark_record::store::{FileError, RecordLog, Store, read_measurement, read_records, read_samples, records_path};
+use tailmark_record::store::{
+    FileError, RecordLog, Store, kind_of, raw_folder, read_measurement, read_records, read_samples, records_path,
+};
 use tailmark_record::text::{counted, printable};
 use tailmark_record::{
-    Extent, Measurement, Nanos, Part, Phase, Run, RunEnd, Skew, Spend, Stop, Warning, WarningCode, metric,
+    Digest, Extent, Measurement, Nanos, Part, Phase, Plan, Run, RunEnd, Sample, Skew, Spend, Stop, Warning, WarningCode,
 };
 
+use super::evidence::require_own_records;
 use super::sources::{entries, name_of};
 use crate::watch::RECORDS_PER_WRITE;
+
+const LEAST_SAMPLED_SHARE: f64 = 0.95;
 
 #[derive(Debug, thiserror::Error)]
 pub enum MergeError {
@@ -43,34 +48,36 @@ impl ShardFile {
         self.result.plan.shard.is_some()
     }
 
-    /// Hands its records of run `index` to `tally` and `log`.
-    fn pour(&self, index: usize, tally: &mut Tally, log: &mut RecordLog) -> Result<Part, FileError> {
+    /// Hands its records of run `index` to `tally` and `log`. Gives the end of the last that was measured too.
+    fn pour(&self, index: usize, tally: &mut Tally, log: &mut RecordLog) -> Result<(Part, Nanos), FileError> {
         let (plan, run, path) = (&self.result.plan, &self.result.runs[index], records_path(&self.path, index));
-        let (mut last_end, mut all, mut measured, mut stray, mut written) = (Nanos::ZERO, 0, 0, None, Ok(()));
-        read_records(&path, |record| {
-            (last_end, all) = (last_end.max(record.end), all + 1);
-            measured += u64::from(record.phase == Phase::Measured);
+        let (mut part, mut digest, mut stray, mut written) = (Part::default(), Digest::default(), None, Ok(()));
+        let (mut all, mut measured, mut measured_until) = (0, 0, Nanos::ZERO);
+        let read = read_records(&path, |record| {
+            part.add(&record);
+            digest.add(&record);
+            all += 1;
+            if record.phase == Phase::Measured {
+                (measured, measured_until) = (measured + 1, measured_until.max(record.end));
+            }
             stray = stray.or((!plan.owns_request(record.id)).then_some(record.id));
             log.append(&record);
             if all % RECORDS_PER_WRITE == 0 && written.is_ok() {
                 written = log.flush();
             }
             tally.add(record);
-        })?;
+        });
         written?;
-        let (expected, advice) = (run.metrics.count(metric::REQUESTS), "copy each shard's NAME.raw/ whole, beside it");
-        let problem = match stray {
-            Some(id) => format!("holds request {id}, which is not shard {}'s; {advice}", plan.shard_id()),
-            None if measured != expected => {
-                format!("holds {measured} measured requests, where its result has {expected}; {advice}")
-            }
-            None => {
-                let window = run.window.filter(|_| matches!(plan.length, Extent::Time(_)));
-                let end = RunEnd { window, stop: run.stopped, client: run.client, ..RunEnd::default() };
-                return Ok(Part { end: Some(end), last_end });
-            }
-        };
-        Err(FileError::new(&path, problem))
+        let stray = stray.map(|id| format!("holds request {id}, which is not shard {}'s", plan.shard_id()));
+        read.map_err(|error| error.problem)
+            .and(stray.map_or(Ok(()), Err))
+            .and_then(|()| require_own_records(run, measured, digest))
+            .map_err(|problem| {
+                FileError::new(&path, format!("{problem}; copy each shard's NAME.raw/ whole, beside it"))
+            })?;
+        let window = run.window.filter(|_| matches!(plan.length, Extent::Time(_)));
+        part.end = Some(RunEnd { window, stop: run.stopped, client: run.client, ..RunEnd::default() });
+        Ok((part, measured_until))
     }
 }
 
@@ -80,8 +87,15 @@ impl ShardSet {
         let mut files = Vec::new();
         for path in paths {
             if path.is_dir() {
-                let results = entries(path)?.into_iter().filter(|path| name_of(path).ends_with(".json"));
-                files.extend(results.filter_map(|path| ShardFile::read(path).ok()).filter(ShardFile::is_shard));
+                for path in entries(path)?.into_iter().filter(|path| name_of(path).ends_with(".json")) {
+                    match ShardFile::read(path.clone()) {
+                        Ok(file) => files.extend(Some(file).filter(ShardFile::is_shard)),
+                        Err(damage) if raw_folder(&path).is_dir() && kind_of(&path).is_none() => {
+                            return Err(damage.into());
+                        }
+                        Err(_) => {}
+                    }
+                }
                 continue;
             }
             let file = Some(ShardFile::read(path.clone())?).filter(ShardFile::is_shard);
@@ -101,6 +115,7 @@ impl ShardSet {
         let results = || self.0.iter().map(|file| &file.result);
         let mut merged = Measurement { runs: Vec::new(), warnings: Vec::new(), ..self.0[0].result.clone() };
         (merged.plan.shard, merged.environment.clock_check, merged.noise) = (None, None, None);
+        merged.environment.shards = Some(self.0.len() as u32);
         merged.spent = results().map(|result| result.spent).fold(Spend::default(), Spend::plus);
         merged.stopped = results().filter_map(|result| result.stopped).min_by_key(|stop| stop.is_a_limit());
         for warning in results().flat_map(|result| &result.warnings) {
@@ -132,16 +147,42 @@ impl ShardSet {
     ) -> Result<Run, FileError> {
         let template_tokens = merged.environment.template_tokens;
         let mut tally = Tally::new(RunContext { plan: &merged.plan, template_tokens, extra: &[] });
-        let parts = self.0.iter().map(|file| file.pour(index, &mut tally, &mut log)).collect::<Result<Vec<_>, _>>()?;
-        let first = &self.0[0];
-        read_samples(&records_path(&first.path, index), |sample| {
+        let poured = self.0.iter().map(|file| file.pour(index, &mut tally, &mut log));
+        let (parts, ends): (Vec<_>, Vec<_>) = poured.collect::<Result<_, _>>()?;
+        let (first, measured_until) = (&self.0[0], ends.into_iter().max().unwrap_or_default());
+        let mut samples = Vec::new();
+        read_samples(&records_path(&first.path, index), |sample| samples.push(sample));
+        let unsampled = drop_partial_samples(&mut samples, &merged.plan, parts[0].last_end, measured_until);
+        for sample in samples {
             log.append_sample(&sample);
             tally.add_sample(sample);
-        });
+        }
         log.finish()?;
         let Run { tag, salt, .. } = &first.result.runs[index];
-        Ok(Run { tag: tag.clone(), ..tally.finish(&RunEnd::of_shards(&parts, skew), *salt) })
+        let mut run = tally.finish(&RunEnd::of_shards(&merged.plan, &parts, skew), *salt);
+        run.warnings.extend(unsampled.into_iter().chain(overrun(&first.result.plan, index, measured_until)));
+        Ok(Run { tag: tag.clone(), ..run })
     }
+}
+
+/// With a set number of requests, shard 0 and its sampling may end well before the others.
+fn drop_partial_samples(samples: &mut Vec<Sample>, plan: &Plan, until: Nanos, run_ends: Nanos) -> Option<Warning> {
+    let is_short = matches!(plan.length, Extent::Requests(_)) && until.secs() < LEAST_SAMPLED_SHARE * run_ends.secs();
+    let message = format!(
+        "shard 0 samples the telemetry, and ended {} before the others, so those figures are left out; give --duration, \
+         or use --launcher",
+        run_ends - until
+    );
+    (is_short && !std::mem::take(samples).is_empty()).then(|| Warning::new(WarningCode::NoTelemetry, message))
+}
+
+fn overrun(plan: &Plan, index: usize, measured_until: Nanos) -> Option<Warning> {
+    let run_every = plan.timetable().filter(|_| index + 1 < plan.repeat.get() as usize)?.run_every;
+    let message = format!(
+        "its last requests ended {} after the next run was to begin, and may have met that; give a longer --run-every",
+        measured_until - run_every
+    );
+    (measured_until > run_every).then(|| Warning::new(WarningCode::ShardsAskew, message))
 }
 
 fn lacks_runs(ShardFile { path, result }: &ShardFile) -> Warning {
