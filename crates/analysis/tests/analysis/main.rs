@@ -51,6 +51,10 @@ fn counted_plan() -> Plan {
     Plan { length: Extent::Requests(1), ..Plan::default() }
 }
 
+fn warmed_for(millis: u64) -> Plan {
+    Plan { warmup: Extent::Time(ms(millis)), ..Plan::default() }
+}
+
 fn analyse_with(plan: &Plan, end: RunEnd, records: impl IntoIterator<Item = Record>) -> Run {
     let mut tally = Tally::new(RunContext { plan, template_tokens: 20, extra: &[] });
     records.into_iter().for_each(|record| tally.add(record));

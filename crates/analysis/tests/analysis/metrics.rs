@@ -72,7 +72,7 @@ fn throughput_in_a_window_ignores_stragglers_and_the_order_of_records() {
     let straggler = Record { chunk_gaps: vec![ms(60_000), ms(20)], end: ms(63_020), ..reply(99, 3000) };
     let forwards: Vec<_> = steady(window).into_iter().chain([straggler]).collect();
     for records in [forwards.clone(), forwards.into_iter().rev().collect()] {
-        let run = analyse_with(&Plan::default(), end, records);
+        let run = analyse_with(&warmed_for(1000), end, records);
         assert_metrics(&run, &[("throughput_tok_s", 100.0), ("requests_per_s", 10.0), ("requests", 21.0)]);
         assert_metrics(&run, &[("e2e_max_ms", 60_020.0), ("total_tok_s", 1100.0)]);
     }
@@ -91,7 +91,7 @@ fn a_cut_run_counts_what_its_unfinished_requests_had_received() {
         }
     };
     let end = RunEnd { window: Some(window), stop: Some(Stop::Interrupted), ..RunEnd::default() };
-    let run = analyse_with(&Plan::default(), end, steady(window).into_iter().filter(|it| it.due < window.to).map(cut));
+    let run = analyse_with(&warmed_for(1000), end, steady(window).into_iter().filter(|it| it.due < window.to).map(cut));
     assert_metrics(&run, &[("throughput_tok_s", 100.0), ("unfinished", 3.0), ("errors", 0.0)]);
     assert!(has(&run, WarningCode::Partial));
 }

@@ -6,7 +6,7 @@ use super::*;
 
 /// 100 tokens and 10 requests a second, measured from 2 s to 12 s.
 fn sampled(telemetry: Telemetry, samples: impl IntoIterator<Item = Sample>) -> Run {
-    let plan = Plan { telemetry, ..Plan::default() };
+    let plan = Plan { telemetry, ..warmed_for(2000) };
     let mut tally = Tally::new(RunContext { plan: &plan, template_tokens: 20, extra: &[] });
     for id in 0..130 {
         let phase = if id < 20 {
