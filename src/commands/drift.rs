@@ -6,7 +6,7 @@ use tailmark_lab::Wish;
 use tailmark_quality::{Answers, PromptSet, weigh};
 use tailmark_record::Api;
 use tailmark_record::quality::{Inquiry, Pass, Replies};
-use tailmark_record::store::{Kind, Store, write_json};
+use tailmark_record::store::{Kind, Store};
 
 use super::asking::{AskingFlags, MOST_REQUESTS, Sitting, reworded};
 use crate::console;
@@ -97,7 +97,7 @@ pub fn run(args: &Args) -> Outcome {
         return flags.forecast(&heading, questions(false).chain(questions(true)), &warnings);
     }
 
-    let (output, wishes) = (flags.output()?, args.wishes(plan.target.api));
+    let (output, wishes) = (flags.output(Kind::Drift)?, args.wishes(plan.target.api));
     let contact = flags.connect(Kind::Drift, plan, wishes)?;
     drift.inquiry = contact.inquiry.clone();
     drift.inquiry.warnings.extend(warnings);
@@ -106,12 +106,12 @@ pub fn run(args: &Args) -> Outcome {
     let told = drift.inquiry.warnings.len();
 
     signals.defer();
-    let mut store = Store::create(&output)?;
-    write_json(store.path(), &drift)?;
+    let mut store = Store::begin(output)?;
+    store.save(&drift)?;
     let mut sitting = Sitting::open(contact, &store, Replies::new(), count * passes.len(), &signals)?;
     sitting.ask_alone(&mut drift.inquiry, questions(false));
     sitting.ask_under_load(&mut drift.inquiry, questions(true), args.concurrency.get());
     let replies = sitting.close(&mut drift.inquiry);
     weigh(&mut drift, &replies);
-    judge.conclude(Answers::Drift(drift.into(), replies), Some((&mut store, &output)), told)
+    judge.conclude(Answers::Drift(drift.into(), replies), Some(&mut store), told)
 }

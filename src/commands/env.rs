@@ -4,10 +4,11 @@ use std::path::PathBuf;
 
 use tailmark_load::{Access, Client, Endpoint, Header, Model, Threads};
 use tailmark_probe::{Shell, Survey};
-use tailmark_record::store::write_json;
+use tailmark_record::store::{OutputKind, write_json};
 use tailmark_record::text::printable;
 use tailmark_record::{Capture, Environment};
 
+use super::saving::reserve;
 use crate::console;
 use crate::exit::{Exit, Fault, Outcome};
 use crate::flags::NoteFlags;
@@ -62,6 +63,7 @@ pub struct CaptureArgs {
 
 pub fn run(Command::Capture(args): &Command) -> Outcome {
     let notes = args.notes.notes()?;
+    let output = args.output.as_deref().map(|path| reserve(Some(path), OutputKind::Capture)).transpose()?;
     let corpus = args.corpus.as_deref().map(tailmark_probe::hash_file).transpose()?;
     let (mut environment, mut url, mut model) = (Environment::default(), None, None);
     if let Some(mut client) = args.client()? {
@@ -75,7 +77,7 @@ pub fn run(Command::Capture(args): &Command) -> Outcome {
     let survey = Survey { url: url.as_deref(), model: model.as_deref(), notes: &notes, launch: None, on, image };
     survey.fill(&mut environment).map_err(|error| Fault::usage(format!("--on: {error}")))?;
     let capture = Capture { captured_at: jiff::Timestamp::now(), url, environment, corpus };
-    args.output.iter().try_for_each(|path| write_json(path, &capture))?;
+    output.iter().try_for_each(|output| write_json(output.path(), &capture))?;
     console::answer(args.json, &capture, || tailmark_report::capture(&capture), &[]);
     Ok(Exit::Fine)
 }

@@ -1,17 +1,16 @@
 //! `tailmark export`
 
-use std::fs::{self, File, Permissions};
+use std::fs::File;
 use std::io::{self, BufWriter, IsTerminal, Write};
 use std::num::NonZeroU32;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use tailmark_exchange::{TableFormat, parse_foreign};
+use tailmark_exchange::TableFormat;
 use tailmark_lab::{Export, ExportError, Requests};
-use tailmark_record::store::{FileError, raw_folder, read_long_text};
+use tailmark_record::store::{FileError, Replacement, SHARED};
 use tailmark_record::text::printable;
 
-use super::saving::is_same_file;
+use super::saving::require_no_measurement;
 use crate::console;
 use crate::exit::{Exit, Fault, Outcome};
 use crate::flags::count;
@@ -87,7 +86,7 @@ pub fn run(args: &Args) -> Outcome {
     }
     let written = match &args.output {
         Some(path) => {
-            require_free(path, &export.path)?;
+            require_no_measurement(path, std::slice::from_ref(&export.path))?;
             replace(path, |file| args.write(&export, format, file))
         }
         None => args.write(&export, format, io::stdout()),
@@ -102,46 +101,9 @@ pub fn run(args: &Args) -> Outcome {
     Ok(Exit::Fine)
 }
 
-/// An export must take the place of nothing that was measured.
-fn require_free(output: &Path, source: &Path) -> Result<(), FileError> {
-    let real = |path: &Path| path.canonicalize().ok();
-    let is_raw = |folder: &Path| {
-        folder.extension().is_some_and(|it| it == "raw") && folder.with_extension("json").is_file()
-            || Some(folder) == real(&raw_folder(source)).as_deref()
-    };
-    let is_record = real(output).is_some_and(|file| file.ancestors().skip(1).any(is_raw));
-    match is_same_file(output, source) || is_record || (output.is_file() && holds_result(output)) {
-        true => Err(FileError::new(output, "holds a measurement; give --output another name")),
-        false => Ok(()),
-    }
-}
-
-/// Of any tool. An earlier export in vLLM's layout is none.
-fn holds_result(path: &Path) -> bool {
-    #[derive(serde::Deserialize)]
-    struct Head {
-        format: Option<String>,
-        tailmark_version: Option<String>,
-    }
-    let Ok(text) = read_long_text(path) else { return false };
-    match serde_json::Deserializer::from_str(&text).into_iter().next() {
-        Some(Ok(Head { format: Some(format), .. })) if format.starts_with("tailmark/") => true,
-        Some(Ok(Head { tailmark_version: Some(_), .. })) => false,
-        _ => parse_foreign(&text, "").is_some(),
-    }
-}
-
-/// Replaces a plain file whole or not at all.
 fn replace(path: &Path, write: impl FnOnce(&File) -> Result<String, ExportError>) -> Result<String, ExportError> {
-    if fs::metadata(path).is_ok_and(|found| !found.is_file()) {
-        return write(&File::create(path)?);
-    }
-    let path = path.canonicalize().unwrap_or(path.into());
-    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    fs::create_dir_all(folder)?;
-    let file =
-        tempfile::Builder::new().prefix(".tailmark-").permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
-    let written = write(file.as_file())?;
-    file.persist(&path).map_err(|failed| failed.error)?;
+    let (file, replacement) = Replacement::begin(path, SHARED)?;
+    let written = write(&file)?;
+    replacement.commit()?;
     Ok(written)
 }

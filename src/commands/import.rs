@@ -1,15 +1,15 @@
 //! `tailmark import`
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use tailmark_analysis::Side;
 use tailmark_record::redact;
-use tailmark_record::store::{Store, raw_folder};
-use tailmark_record::text::printable;
+use tailmark_record::store::{OutputKind, Store};
 
-use super::saving::{is_same_file, unused_name};
+use super::run::exit_of_runs;
+use super::saving::{reserve, save};
 use crate::console;
-use crate::exit::{Exit, Fault, Outcome};
+use crate::exit::{Exit, Outcome};
 use crate::flags::NoteFlags;
 
 #[derive(clap::Args)]
@@ -28,25 +28,17 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Outcome {
-    let (notes, output) = (args.notes.notes()?, args.output.clone().unwrap_or_else(unused_name));
-    let shown = |path: &Path| printable(&path.to_string_lossy(), 400);
+    let notes = args.notes.notes()?;
     let mut imported = tailmark_lab::import(&args.files)?;
-    if imported.files.iter().any(|file| is_same_file(file, &output)) {
-        return Err(Fault::usage(format!("{} is a file that is read; give --output another name", shown(&output))));
-    }
+    let output = reserve(args.output.as_deref(), OutputKind::Measurement)?;
     let environment = &mut imported.measurement.environment;
     environment.command = Some(tailmark_probe::own_command());
     environment.notes = notes.iter().map(|(key, value)| (key.clone(), redact::variable(key, value).text)).collect();
 
-    let (measurement, mut store) = (&imported.measurement, Store::create(&output)?);
-    let is_valid = !measurement.counted_runs().is_empty();
+    let (measurement, mut store) = (&imported.measurement, Store::begin(output)?);
+    let failure = exit_of_runs(measurement);
     imported.write_records(&store)?;
-    store.save(measurement)?;
-    if is_valid {
-        store.publish()?;
-    }
-    // It goes only if it is empty, as it is for summaries.
-    let has_records = std::fs::remove_dir(raw_folder(store.path())).is_err();
+    let saved = save(&mut store, measurement, failure.is_none());
 
     if args.json {
         console::json(measurement);
@@ -56,8 +48,6 @@ pub fn run(args: &Args) -> Outcome {
     }
     console::note(&tailmark_report::warning_lines(&measurement.warnings));
     console::note(&tailmark_report::run_warnings(measurement));
-    let records = if has_records { format!(" and {}/", shown(&raw_folder(store.path()))) } else { String::new() };
-    let kept = if store.path() == output { String::new() } else { format!("; {} is as it was", shown(&output)) };
-    console::note(&format!("Saved {}{records}{kept}\n", shown(store.path())));
-    Ok(if is_valid { Exit::Fine } else { Exit::NoMeasurement })
+    console::note(&saved?);
+    Ok(failure.unwrap_or(Exit::Fine))
 }

@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 
 use tailmark_lab::ShardSet;
-use tailmark_record::store::{Store, raw_folder};
+use tailmark_record::store::{OutputKind, Store, is_same_file, raw_folder};
 
 use super::run::{Style, add_noise, exit_of_runs, show};
-use super::saving::{is_same_file, save, unused_name};
+use super::saving::{reserve, save};
 use crate::console;
 use crate::exit::{Exit, Fault, Outcome};
 
@@ -25,18 +25,18 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Outcome {
     let shards = ShardSet::open(&args.shards).map_err(Fault::usage)?;
-    let output = args.output.clone().unwrap_or_else(unused_name);
-    if shards.paths().any(|path| is_same_file(path, &output)) {
+    let output = reserve(args.output.as_deref(), OutputKind::Measurement)?;
+    if shards.paths().any(|path| is_same_file(path, output.path())) {
         return Err(Fault::usage("--output would replace a shard; give another name"));
     }
-    let mut store = Store::create(&output)?;
+    let mut store = Store::begin(output)?;
     let mut measurement = shards.merge(&store).inspect_err(|_| {
         // It was made just now, and holds only copies.
         let _ = std::fs::remove_dir_all(raw_folder(store.path()));
     })?;
     let (_, noise) = add_noise(&mut measurement, &store);
     let failure = exit_of_runs(&measurement);
-    let saved = save(&mut store, &measurement, &output, failure.is_none());
+    let saved = save(&mut store, &measurement, failure.is_none());
     show(&measurement, &noise, 0, Style { as_json: args.json, all_metrics: false });
     console::note(&saved?);
     Ok(failure.unwrap_or(if measurement.slo_met == Some(false) { Exit::Failed } else { Exit::Fine }))

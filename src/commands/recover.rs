@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use tailmark_record::Stop;
-use tailmark_record::store::{FileError, Kind, kind_of, partial_results, raw_folder, write_json};
+use tailmark_record::store::{FileError, Kind, Lock, kind_of, partial_results, raw_folder, write_json};
 use tailmark_record::text::printable;
 
 use crate::console;
@@ -20,6 +20,8 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Outcome {
+    // A run that is still going looks like one that was killed.
+    let _lock = Lock::take(&args.result)?;
     if let Some(problem) = other_way(&args.result) {
         return Err(FileError::new(&args.result, problem).into());
     }

@@ -8,7 +8,7 @@ use tailmark_record::sweep::Sweep;
 use tailmark_record::{Axis, Budget, Extent, Gate, Plan, Slo};
 
 use super::compare::sweeps::Baseline;
-use super::saving::{save, unused_name};
+use super::saving::{reserve, save};
 use super::series::{self, OutcomeFlags, Teller};
 use crate::console;
 use crate::exit::{Exit, Outcome, exit_of_stop};
@@ -71,8 +71,7 @@ pub fn run(args: &Args) -> Outcome {
         console::answer(args.outcome.json, &forecast, text, &ready.warnings);
         return Ok(Exit::Fine);
     }
-    let output = args.outcome.output.clone().unwrap_or_else(unused_name);
-    Store::check(&output)?;
+    let output = reserve(args.outcome.output.as_deref(), Kind::Sweep)?;
     let sends_itself = args.target.is_real_server() && launcher.is_none();
     if sends_itself && first.axis() == Axis::Concurrency && grid.may_end_from.is_none() {
         tailmark_probe::reserve_descriptors(grid.levels.iter().map(|level| level.size() as u64).max().unwrap_or(0))?;
@@ -98,7 +97,7 @@ pub fn run(args: &Args) -> Outcome {
     let told = sweep.series.warnings.len();
 
     signals.defer();
-    let (mut store, extra) = (Store::create(&output)?, verdict.percentiles());
+    let (mut store, extra) = (Store::begin(output)?, verdict.percentiles());
     let (guards, audience) = (args.guards.guards(), &mut Teller::new(&signals, &sweep.series));
     Rig { ready: &ready, guards, extra: &extra, store: Some(&store), backend: backend.as_mut(), audience }
         .sweep(&mut sweep, &grid);
@@ -109,7 +108,8 @@ pub fn run(args: &Args) -> Outcome {
     let gate = gate.or((!verdict.fail_on_regression.is_empty()).then_some(Gate::Inconclusive));
     let is_empty = sweep.points.iter().all(|point| point.summary.is_empty());
     let failure = exit_of_stop(sweep.series.stopped).or(is_empty.then_some(Exit::NoMeasurement));
-    let saved = save(&mut store, &sweep, &output, failure.is_none() && args.outcome.may_replace(&output, gate));
+    let succeeded = failure.is_none() && args.outcome.may_replace(store.wanted(), gate);
+    let saved = save(&mut store, &sweep, succeeded);
     console::note("\n");
     let text = || {
         let comparison = sweep

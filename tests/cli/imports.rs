@@ -213,7 +213,7 @@ fn what_is_damaged_newer_or_no_result_is_refused_with_its_cause() {
     }
     assert!(!desk.path("r.json").exists());
     desk.write("v.json", vllm_summary(1.0).to_string());
-    desk.tailmark("import v.json -o ./v.json").assert_refused(2, "is a file that is read");
+    desk.tailmark("import v.json -o ./v.json").assert_refused(2, "exists and is not a plain measurement");
 }
 
 #[test]

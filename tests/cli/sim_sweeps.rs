@@ -162,7 +162,7 @@ fn a_bad_grid_is_refused_with_its_cause() {
         (&format!("--grid max_num_seqs={many} --grid block_size={many}"), "2,500 settings"),
         ("--grid max_num_seqs=1 --set kv_tokens=100", "must cover max_model_len"),
         ("--grid max_num_seqs=1 --http2", "takes no --http2"),
-        ("--grid max_num_seqs=1 --sim r.json", "would replace an input"),
+        ("--grid max_num_seqs=1 --sim r.json", "exists and is not a simulated sweep"),
     ];
     cases.iter().for_each(|(flags, words)| sweep(&desk, flags).assert_refused(2, words));
 }

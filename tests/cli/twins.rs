@@ -145,7 +145,7 @@ fn a_fit_refuses_what_would_lose_a_file_or_flatter_it() {
     let refusals = [
         ("sim fit r.json -o r.json", "a profile is TOML"),
         ("sim fit r.json -o truth.toml", "is not a fitted profile"),
-        ("sim predict --sim truth.toml -o truth.toml", "would replace the profile"),
+        ("sim predict --sim truth.toml -o truth.toml", "exists and is not a plain measurement"),
         ("sim fit real.json --check r.json", "r.json is simulated and real.json is not"),
         ("sim fit r.json --check other.json", "a profile is of one model"),
         ("sim fit r.json --check r.json", "would check nothing"),

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use tailmark_quality::{Answers, Rules};
-use tailmark_record::store::{Kind, Store};
+use tailmark_record::store::{Kind, Store, is_same_file};
 use tailmark_record::text::printable;
 use tailmark_record::{Gate, Stop};
 
@@ -61,20 +61,19 @@ impl Judge<'_> {
         self.baseline.as_ref().map(alike).transpose()
     }
 
-    /// `store` has the name that the result is to have. The first `told` of its warnings have been shown.
-    pub fn conclude(&self, mut answers: Answers, store: Option<(&mut Store, &Path)>, told: usize) -> Outcome {
+    /// The first `told` of its warnings have been shown.
+    pub fn conclude(&self, mut answers: Answers, store: Option<&mut Store>, told: usize) -> Outcome {
         let comparison = self.baseline.as_ref().map(|(name, it)| answers.against(it, [name, CURRENT], self.rules));
         let gate = comparison.as_ref().and_then(|comparison| comparison.gate);
         answers.inquiry_mut().comparison = comparison;
         let inquiry = answers.inquiry();
         let has_broken = !inquiry.valid || inquiry.stopped.is_some_and(|stop| !stop.is_a_limit());
-        let saved = store.map(|(store, wanted)| {
+        let saved = store.map(|store| {
             // A second try would pass against a baseline that a failure had replaced.
-            let is_baseline =
-                |path: &Path| path.canonicalize().is_ok_and(|path| wanted.canonicalize().is_ok_and(|it| it == path));
+            let is_baseline = |path: &Path| is_same_file(path, store.wanted());
             let is_held =
                 gate.is_some_and(|gate| gate != Gate::Pass) && self.flags.compare.as_deref().is_some_and(is_baseline);
-            crate::commands::saving::save(store, &answers, wanted, !has_broken && !inquiry.partial && !is_held)
+            crate::commands::saving::save(store, &answers, !has_broken && !inquiry.partial && !is_held)
         });
         let text = || {
             let own = match &answers {

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 
 use tailmark_lab::{Respondent, Wish, check_respondent};
 use tailmark_record::quality::{Inquiry, Question};
-use tailmark_record::store::{Kind, Store};
+use tailmark_record::store::{Kind, Output};
 use tailmark_record::{Forecast, Nanos, Plan, Spend, Warning};
 
 use self::background::{BackgroundFlags, Busy};
@@ -110,10 +110,8 @@ impl AskingFlags {
         Ok(Exit::Fine)
     }
 
-    /// Fails now if it could not be written later.
-    pub fn output(&self) -> Result<PathBuf, Fault> {
-        let output = self.output.clone().unwrap_or_else(super::saving::unused_name);
-        Ok(Store::check(&output).map(|()| output)?)
+    pub fn output(&self, kind: Kind) -> Result<Output, Fault> {
+        Ok(super::saving::reserve(self.output.as_deref(), kind)?)
     }
 
     /// Checks the server, with a request for one token.

@@ -11,9 +11,9 @@ use tailmark_record::text::{counted, grouped};
 use tailmark_record::{Axis, Budget, Forecast, Gate, Plan, Slo, Warning, WarningCode};
 
 use self::flags::SearchFlags;
-use self::resume::Earlier;
+use self::resume::{Earlier, Start};
 use super::compare::capacities::Baseline;
-use super::saving::{save, unused_name};
+use super::saving::{reserve, save};
 use super::series::{self, OutcomeFlags, Teller};
 use crate::console;
 use crate::exit::{Exit, Outcome, exit_of_stop};
@@ -63,17 +63,19 @@ pub fn run(args: &Args) -> Outcome {
         console::answer(args.outcome.json, &forecast, text, &ready.warnings);
         return Ok(Exit::Fine);
     }
-    let output = args.outcome.output.clone().unwrap_or_else(unused_name);
-    Store::check(&output)?;
-    let earlier = args.search.resume.then(|| Earlier::find(&output, &draft.plan, &recipe)).transpose()?;
+    let output = reserve(args.outcome.output.as_deref(), Kind::Capacity)?;
+    let start = match args.search.resume {
+        true => Start::Resumed(Earlier::find(output, &draft.plan, &recipe)?.into()),
+        false => Start::New(output),
+    };
 
     let salt = args.draws.salt(args.target.is_real_server());
     let (Connected { mut backend, ready }, mut series) =
         series::connect(Kind::Capacity, draft, (&args.target, launcher, &args.guards), salt, &notes)?;
     add_caveats(&mut series.warnings, &ready.plan, &recipe);
-    let (mut search, mut store) = match earlier {
-        Some(earlier) => earlier.resume(series, recipe)?,
-        None => (Search::new(series, recipe), Store::create(&output)?),
+    let (mut search, mut store) = match start {
+        Start::Resumed(earlier) => earlier.resume(series, recipe)?,
+        Start::New(output) => (Search::new(series, recipe), Store::begin(output)?),
     };
     signals.defer();
     if args.target.is_real_server() {
@@ -93,7 +95,8 @@ pub fn run(args: &Args) -> Outcome {
 
     let gate = search.comparison.as_ref().and_then(|comparison| comparison.gate);
     let has_answer = !matches!(search.ending, None | Some(Ending::ClientBound));
-    let saved = save(&mut store, &search, &output, has_answer && args.outcome.may_replace(&output, gate));
+    let succeeded = has_answer && args.outcome.may_replace(store.wanted(), gate);
+    let saved = save(&mut store, &search, succeeded);
     console::note("\n");
     let text = || {
         let comparison = search.comparison.iter().map(|it| tailmark_report::comparison(it, true));

@@ -4,11 +4,16 @@ use std::path::Path;
 
 use tailmark_analysis::{Setup, setup_changes, workload_differences};
 use tailmark_record::capacity::{Ending, Recipe, Ruling, Search, StepPhase};
-use tailmark_record::store::{FileError, Kind, Store, raw_folder, read_result};
+use tailmark_record::store::{FileError, Kind, Output, Store, raw_folder, read_result};
 use tailmark_record::text::printable;
 use tailmark_record::{Plan, Series};
 
 use crate::exit::Fault;
+
+pub enum Start {
+    New(Output),
+    Resumed(Box<Earlier>),
+}
 
 pub struct Earlier {
     store: Store,
@@ -16,9 +21,8 @@ pub struct Earlier {
 }
 
 impl Earlier {
-    pub fn find(output: &Path, plan: &Plan, recipe: &Recipe) -> Result<Self, Fault> {
-        let missing = || Fault::usage(format!("--resume: there is no {}; leave it out to begin", shown(output)));
-        let store = Store::reopen(output).ok_or_else(missing)?;
+    pub fn find(output: Output, plan: &Plan, recipe: &Recipe) -> Result<Self, Fault> {
+        let store = Store::reopen(output)?;
         let latest = Self { search: read_result(store.path(), Kind::Capacity)?, store };
         latest.require_same(latest.differences(plan, recipe))?;
         Ok(latest)

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use tailmark_corpus::{Export, Privacy, Sink, Strata};
 
 use super::Source;
+use crate::commands::saving::require_no_measurement;
 use crate::console;
 use crate::exit::{Exit, Fault, Outcome};
 use crate::flags::count;
@@ -48,6 +49,7 @@ pub fn run(args: &Args) -> Outcome {
         (false, false) => Privacy::None,
     };
     let place = args.source.place();
+    output.iter().try_for_each(|output| require_no_measurement(output, &args.source.other_inputs()))?;
     let sink = output.map_or_else(|| Ok(Sink::standard_output()), |output| Sink::file(output, place.as_ref()))?;
     let (counter, reading) = (args.source.counter()?, args.source.flags.reading(place)?);
     let export = Export { size: args.sample, strata: args.stratify_by, seed: args.seed, privacy };

@@ -3,6 +3,8 @@
 mod export;
 mod stats;
 
+use std::path::PathBuf;
+
 use tailmark_corpus::{Counter, Estimate};
 use tailmark_workload::{Hub, Tokenizer};
 
@@ -36,6 +38,12 @@ struct Source {
 impl Source {
     fn place(&self) -> &str {
         self.place.as_deref().or(self.file.as_deref()).unwrap_or_default()
+    }
+
+    /// The files that are read without being named as the corpus.
+    fn other_inputs(&self) -> Vec<PathBuf> {
+        let tokenizer = self.tokenizer.iter().map(PathBuf::from).flat_map(|path| [path.join("tokenizer.json"), path]);
+        tokenizer.chain((self.place() == "-").then(|| "/dev/stdin".into())).collect()
     }
 
     fn counter(&self) -> Result<Box<dyn Counter>, Fault> {

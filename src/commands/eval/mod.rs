@@ -10,7 +10,7 @@ use tailmark_lab::Wish;
 use tailmark_quality::{Answers, Task, reach, score};
 use tailmark_record::Api;
 use tailmark_record::quality::{Inquiry, Replies};
-use tailmark_record::store::{Kind, Store, write_json};
+use tailmark_record::store::{Kind, Store};
 use tailmark_record::text::grouped;
 
 use self::task::TaskFlags;
@@ -80,7 +80,7 @@ pub fn run(args: &Args) -> Outcome {
         return flags.forecast(&heading, task.questions(api, false), &task.warnings);
     }
 
-    let output = flags.output()?;
+    let output = flags.output(Kind::Eval)?;
     let mut contact = flags.connect(Kind::Eval, plan, wishes(&task, api))?;
     let context = contact.inquiry.environment.server.context_tokens;
     if let Some((tokens, context)) =
@@ -97,21 +97,20 @@ pub fn run(args: &Args) -> Outcome {
     }
     eval.inquiry = contact.inquiry.clone();
     eval.inquiry.warnings.extend(task.warnings.clone());
-    let earlier = args.resume.then(|| stored::resume(&output, &mut eval)).transpose()?;
+    let (mut store, replies) =
+        if args.resume { stored::resume(output, &mut eval)? } else { (Store::begin(output)?, Replies::new()) };
     console::note(&(tailmark_report::respondent(&eval.inquiry) + &heading));
     console::note(&tailmark_report::warning_lines(&eval.inquiry.warnings));
     let told = eval.inquiry.warnings.len();
 
     signals.defer();
-    let (mut store, replies) =
-        earlier.map_or_else(|| Store::create(&output).map(|store| (store, Replies::new())), Ok)?;
     let mut sitting = Sitting::open(contact, &store, replies, items * seeds, &signals)?;
-    write_json(store.path(), &eval)?;
+    store.save(&eval)?;
     sitting.ask_under_load(&mut eval.inquiry, task.questions(api, sends_seed), task.setup.concurrency);
     let replies = sitting.close(&mut eval.inquiry);
     score(&mut eval, &replies).map_err(Fault::usage)?;
     let has_more = eval.inquiry.partial || eval.inquiry.errors > 0;
-    let exit = judge.conclude(Answers::Eval(eval.into()), Some((&mut store, &output)), told)?;
+    let exit = judge.conclude(Answers::Eval(eval.into()), Some(&mut store), told)?;
     console::note(if has_more {
         "With --resume and this --output, the same command asks what has no reply yet.\n"
     } else {

@@ -5,16 +5,15 @@ use std::path::Path;
 
 use tailmark_quality::{Answers, OF_THE_ASKING, Rules, score};
 use tailmark_record::quality::{Eval, EvalSetup, Replies};
-use tailmark_record::store::{FileError, Kind, ReplyLog, Store, read_replies, read_result};
+use tailmark_record::store::{FileError, Kind, Output, ReplyLog, Store, read_replies, read_result};
 use tailmark_record::{Warning, WarningCode};
 
 use super::Args;
 use crate::exit::{Fault, Outcome};
 
 /// Takes over the replies at `output` that `eval` would ask for. More items or seeds may be asked for than before.
-pub fn resume(output: &Path, eval: &mut Eval) -> Result<(Store, Replies), Fault> {
-    let store = Store::reopen(output)
-        .ok_or_else(|| FileError::new(output, "is not there, so --resume has nothing to go on with"))?;
+pub fn resume(output: Output, eval: &mut Eval) -> Result<(Store, Replies), Fault> {
+    let mut store = Store::reopen(output)?;
     let earlier: Eval = read_result(store.path(), Kind::Eval)?;
     let [before, now] = [&earlier, &*eval].map(|eval| Answers::Eval(eval.clone().into()));
     let changes = now.against(&before, ["", ""], Rules { limits: &[], margin: 0.0 }).changes;
@@ -33,6 +32,11 @@ pub fn resume(output: &Path, eval: &mut Eval) -> Result<(Store, Replies), Fault>
     }
     let mut replies = read_replies(store.path())?;
     replies.retain(|(key, seed), _| keys.contains(key) && seeds.contains(seed));
+    // A finished eval may be a baseline, so more items or seeds replace it only if they succeed.
+    if store.path() == store.wanted() && earlier.inquiry.valid && !earlier.inquiry.partial {
+        store = store.begin_again()?;
+        ReplyLog::open(store.path())?.append_all(&replies)?;
+    }
     let warnings = &mut eval.inquiry.warnings;
     warnings.extend(earlier.inquiry.warnings.into_iter().filter(|it| OF_THE_ASKING.contains(&it.code)));
     // A server may come back at another port, and another server may look the same.
@@ -46,6 +50,7 @@ pub fn resume(output: &Path, eval: &mut Eval) -> Result<(Store, Replies), Fault>
 
 pub fn rescore(args: &Args, path: &Path) -> Outcome {
     let judge = args.asking.judge(Kind::Eval)?;
+    let output = args.asking.output.is_some().then(|| args.asking.output(Kind::Eval)).transpose()?;
     let (mut eval, replies): (Eval, _) = (read_result(path, Kind::Eval)?, read_replies(path)?);
     eval.setup.scoring = args.task.scoring.unwrap_or(eval.setup.scoring);
     if args.task.data.is_some() {
@@ -64,8 +69,8 @@ pub fn rescore(args: &Args, path: &Path) -> Outcome {
     eval.inquiry.stopped = None;
     let answers = Answers::Eval(eval.into());
     judge.admit(&answers)?;
-    let Some(output) = &args.asking.output else { return judge.conclude(answers, None, 0) };
-    let mut store = Store::create(output)?;
+    let Some(output) = output else { return judge.conclude(answers, None, 0) };
+    let mut store = Store::begin(output)?;
     ReplyLog::open(store.path())?.append_all(&replies)?;
-    judge.conclude(answers, Some((&mut store, output)), 0)
+    judge.conclude(answers, Some(&mut store), 0)
 }

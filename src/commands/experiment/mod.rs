@@ -25,7 +25,7 @@ use tailmark_lab::study::{amend, conduct, itinerary, judge, register};
 use tailmark_launch::Claim;
 use tailmark_probe::Survey;
 use tailmark_record::experiment::Experiment;
-use tailmark_record::store::{FileError, Store, Stored, parse_result, raw_folder, read_text, write_json};
+use tailmark_record::store::{FileError, Kind, Stored, parse_result, raw_folder, read_text, write_json};
 use tailmark_record::text::printable;
 use tailmark_record::{Environment, Warning, WarningCode, hash, redact};
 
@@ -156,8 +156,8 @@ pub fn run(args: &Args) -> Outcome {
         return Ok(Exit::Fine);
     }
 
-    Store::check(&output)?;
-    if output.exists() != args.resume {
+    let reserved = super::saving::reserve(Some(&output), Kind::Experiment)?;
+    if reserved.is_taken() != args.resume {
         return Err(Fault::usage(match args.resume {
             true => format!("--resume: there is no {}; give the study's --output", shown(&given)),
             false => format!("{} exists; go on with it by --resume, or give another --output", shown(&given)),

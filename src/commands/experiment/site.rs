@@ -11,7 +11,7 @@ use tailmark_quality::Answers;
 use tailmark_record::experiment::Experiment;
 use tailmark_record::shell::quote;
 use tailmark_record::store::{
-    FileError, Kind, RecordLog, ReplyLog, Store, raw_folder, read_text, records_path, samples_path, write_json,
+    FileError, Kind, Output, RecordLog, ReplyLog, Store, raw_folder, read_text, records_path, samples_path, write_json,
 };
 use tailmark_record::{Budget, Nanos, Progress, Run, Spend, Stop, Warning, WarningCode, metric, redact};
 
@@ -267,7 +267,7 @@ impl Site for Bench<'_> {
 
     fn save_answers(&mut self, file: &str, answers: &Answers) -> Result<(), FileError> {
         let path = self.result_path(file);
-        let mut store = Store::create(&path)?;
+        let mut store = Store::begin(Output::reserve(&path, answers.inquiry().kind)?)?;
         if let Answers::Drift(_, replies) = answers {
             ReplyLog::open(store.path())?.append_all(replies)?;
         }

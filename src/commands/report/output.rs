@@ -1,11 +1,11 @@
 //! Where a report goes, and as what.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
-use tailmark_record::store::FileError;
+use tailmark_record::store::{FileError, write_text};
 
 use crate::commands::compare::name_of;
+use crate::commands::saving::require_no_measurement;
 use crate::exit::Fault;
 
 const USUAL: &str = "report.html";
@@ -34,15 +34,14 @@ pub fn plan(
             _ => None,
         };
         let refusal = |why: &str| Fault::usage(format!("--output: {} {why}", name_of(path)));
-        let is_input = fs::canonicalize(path)
-            .is_ok_and(|own| inputs.iter().any(|it| fs::canonicalize(it).is_ok_and(|it| it == own)));
-        if is_input || ["json", "jsonl", "csv"].contains(&ending.as_str()) {
+        if ["json", "jsonl", "csv", "tsv"].contains(&ending.as_str()) {
             return Err(refusal(
                 "may hold a measurement, which a report must not replace; end its name in .html, .md or .xml",
             ));
         }
         let format =
             format.or(by_ending).ok_or_else(|| refusal("ends in none of .html, .md and .xml; give --format"))?;
+        require_no_measurement(path, inputs)?;
         Ok((Some(path.clone()), format))
     };
     match (outputs, format) {
@@ -54,7 +53,6 @@ pub fn plan(
 
 /// Gives the line that says so.
 pub fn write(path: &Path, text: &str) -> Result<String, FileError> {
-    let folder = path.parent().map_or(Ok(()), fs::create_dir_all);
-    folder.and_then(|()| fs::write(path, text)).map_err(FileError::writing(path))?;
+    write_text(path, text)?;
     Ok(format!("Wrote {}\n", name_of(path)))
 }

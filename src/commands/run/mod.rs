@@ -3,17 +3,17 @@
 mod judging;
 mod sharding;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use tailmark_analysis::Side;
 use tailmark_lab::{Draft, Guards, Protocol, Ready};
-use tailmark_record::store::{Store, records_path};
+use tailmark_record::store::{OutputKind, Store, records_path};
 use tailmark_record::{Budget, Cache, Gate, Measurement, Noise, Plan, Slo, WarningCode};
 
 pub(super) use self::judging::require_measurable;
 use self::judging::{CURRENT, JudgingFlags};
 use self::sharding::ShardFlags;
-use super::saving::{is_same_file, save, unused_name};
+use super::saving::{reserve, save};
 use crate::console::{self, Follower};
 use crate::exit::{Exit, Fault, Outcome, exit_of_stop};
 use crate::flags::{Connected, GuardFlags, LauncherFlags, LoadFlags, NoteFlags, TargetFlags, VerdictFlags, fresh_salt};
@@ -82,16 +82,13 @@ pub fn run(args: &Args) -> Outcome {
         return Ok(Exit::Fine);
     }
     let (id, start_at) = (draft.plan.shard_id(), draft.plan.timetable().map(|timetable| timetable.start_at));
-    let output = match start_at {
-        Some(start_at) => sharding::output(args.output.as_deref(), id, start_at),
-        None => args.output.clone().unwrap_or_else(unused_name),
-    };
-    if args.target.sim.as_ref().is_some_and(|profile| is_same_file(profile.as_ref(), &output)) {
-        return Err(Fault::usage("--output would replace the profile; give another name"));
-    }
     sharding::require_time_to_start(start_at, args.guards.max_time)?;
-    Store::check(&output)?;
-    let replaces_baseline = args.judging.replaces_baseline(&output)?;
+    let shard_name = start_at.map(|start_at| sharding::output(args.output.as_deref(), id, start_at));
+    let output = reserve(shard_name.as_deref().or(args.output.as_deref()), OutputKind::Measurement)?;
+    if start_at.is_some() {
+        sharding::require_own_name(&output, id)?;
+    }
+    let replaces_baseline = args.judging.replaces_baseline(output.path())?;
 
     let salt = args.load.salt_or(args.target.is_real_server(), || start_at.map_or_else(fresh_salt, sharding::salt_at));
     let (guards, share) = (args.guards.guards(), draft.plan.own_share());
@@ -112,9 +109,8 @@ pub fn run(args: &Args) -> Outcome {
     console::note(&tailmark_report::warning_lines(&ready.warnings));
 
     signals.defer();
-    let mut store = Store::create(&output)?;
+    let mut store = Store::begin(output)?;
     if let Some(start_at) = start_at {
-        sharding::require_own_name(&store, &output, id)?;
         let server = args.target.accesses()?.into_iter().next();
         let check = sharding::check_clock(server, || backend.time_until(start_at), &signals);
         (measurement.started_at, measurement.environment.clock_check) = (start_at, Some(check));
@@ -129,7 +125,7 @@ pub fn run(args: &Args) -> Outcome {
     let told = measurement.warnings.len();
     protocol.measure(backend.as_mut(), &mut measurement, &mut follower);
     if start_at.is_some() {
-        return hand_in_shard(&measurement, &mut store, &output, told, args.json);
+        return hand_in_shard(&measurement, &mut store, told, args.json);
     }
 
     let (side, noise) = add_noise(&mut measurement, &store);
@@ -140,16 +136,16 @@ pub fn run(args: &Args) -> Outcome {
     // A second try would pass against a baseline that a failure had replaced.
     let has_passed = measurement.comparison.as_ref().is_some_and(|comparison| comparison.gate == Some(Gate::Pass));
     let succeeded = exit_of_runs(&measurement).is_none() && (has_passed || !replaces_baseline);
-    let saved = save(&mut store, &measurement, &output, succeeded);
+    let saved = save(&mut store, &measurement, succeeded);
     show(&measurement, &noise, told, Style { as_json: args.json, all_metrics: args.judging.verdict.all_metrics });
     console::note(&saved?);
     Ok(exit)
 }
 
 /// A shard's figures are of a part of the load, so it shows none, and leaves its runs and the SLO for `merge` to judge.
-fn hand_in_shard(measurement: &Measurement, store: &mut Store, output: &Path, told: usize, as_json: bool) -> Outcome {
+fn hand_in_shard(measurement: &Measurement, store: &mut Store, told: usize, as_json: bool) -> Outcome {
     let failure = exit_of_stop(measurement.stopped);
-    let saved = save(store, measurement, output, failure.is_none());
+    let saved = save(store, measurement, failure.is_none());
     let id = measurement.plan.shard_id();
     let text = || format!("Shard {id} has ended; `tailmark merge` joins the results of all {}.\n", id.count());
     console::answer(as_json, measurement, text, &measurement.warnings[told..]);

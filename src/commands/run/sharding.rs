@@ -9,7 +9,7 @@ use tailmark_fleet::ShardChoice;
 use tailmark_lab::{SHARD_LEAD, usual_run_every};
 use tailmark_load::{Access, lead_over_server};
 use tailmark_record::random::mix;
-use tailmark_record::store::{Store, raw_folder, read_measurement};
+use tailmark_record::store::{Output, read_measurement};
 use tailmark_record::text::printable;
 use tailmark_record::{ClockCheck, Lead, Nanos, Plan, Pulse, Shard, ShardId, Timetable};
 
@@ -106,16 +106,15 @@ pub fn output(given: Option<&Path>, id: ShardId, start_at: Timestamp) -> PathBuf
 }
 
 /// A result that succeeds replaces the one under its name, which must never be another shard's.
-pub fn require_own_name(store: &Store, output: &Path, id: ShardId) -> Result<(), Fault> {
-    let is_own =
-        || read_measurement(output).is_ok_and(|it| it.plan.shard.is_some_and(|it| it.id.index() == id.index()));
-    if store.path() == output || is_own() {
+pub fn require_own_name(output: &Output, id: ShardId) -> Result<(), Fault> {
+    let path = output.path();
+    let is_own = || read_measurement(path).is_ok_and(|it| it.plan.shard.is_some_and(|it| it.id.index() == id.index()));
+    if !output.is_taken() || is_own() {
         return Ok(());
     }
-    let _ = std::fs::remove_dir(raw_folder(store.path()));
     Err(Fault::usage(format!(
         "--output: {} is taken, and not by shard {id}; give each shard its own, as in 'shard-{PLACEHOLDER}.json'",
-        printable(&output.to_string_lossy(), 400)
+        printable(&path.to_string_lossy(), 400)
     )))
 }
 

@@ -1,14 +1,12 @@
 //! Where an export goes: standard output, or a file that is replaced whole or not at all.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, BufWriter, Write};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
-use tailmark_record::store::FileError;
-use tempfile::{NamedTempFile, TempPath};
+use tailmark_record::store::{FileError, PRIVATE, Replacement, is_same_file};
 
 enum Stream {
     Plain(Box<dyn Write>),
@@ -19,37 +17,28 @@ enum Stream {
 pub struct Sink {
     name: PathBuf,
     stream: BufWriter<Stream>,
-    /// Takes the name once it is complete.
-    partial: Option<TempPath>,
+    replacement: Option<Replacement>,
 }
 
 impl Sink {
     pub fn standard_output() -> Self {
         let stream = BufWriter::new(Stream::Plain(Box::new(io::stdout())));
-        Self { name: "standard output".into(), stream, partial: None }
+        Self { name: "standard output".into(), stream, replacement: None }
     }
 
     /// Compressed where its name ends in `.gz` or `.zst`. Only its owner may read it, for it may hold what users wrote.
     pub fn file(path: &Path, source: &Path) -> Result<Self, FileError> {
-        let identity = |path| fs::metadata(path).ok().map(|found| (found.dev(), found.ino()));
-        if identity(path).is_some() && identity(path) == identity(source) {
+        if is_same_file(path, source) {
             return Err(FileError::new(path, "is the file that is read; give --output another name"));
         }
         let create = || {
-            let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-            let (file, partial) = if fs::metadata(path).is_ok_and(|found| !found.is_file()) {
-                (File::create(path)?, None)
-            } else {
-                fs::create_dir_all(folder)?;
-                let (file, partial) = NamedTempFile::with_prefix_in(".tailmark-", folder)?.into_parts();
-                (file, Some(partial))
-            };
+            let (file, replacement) = Replacement::begin(path, PRIVATE)?;
             let stream = match path.extension().and_then(|extension| extension.to_str()) {
                 Some("gz") => Stream::Gzip(GzEncoder::new(file, Compression::default())),
                 Some("zst") => Stream::Zstd(zstd::Encoder::new(file, 0)?),
                 _ => Stream::Plain(Box::new(file)),
             };
-            Ok(Self { name: path.into(), stream: BufWriter::new(stream), partial })
+            Ok(Self { name: path.into(), stream: BufWriter::new(stream), replacement: Some(replacement) })
         };
         create().map_err(FileError::writing(path))
     }
@@ -66,7 +55,7 @@ impl Sink {
                 Stream::Gzip(encoder) => drop(encoder.finish()?),
                 Stream::Zstd(encoder) => drop(encoder.finish()?),
             }
-            self.partial.map_or(Ok(()), |partial| partial.persist(&self.name).map_err(|failed| failed.error))
+            self.replacement.map_or(Ok(()), Replacement::commit)
         };
         unless_reader_left(close()).map_err(FileError::writing(&self.name))?;
         Ok(self.name.to_string_lossy().into())

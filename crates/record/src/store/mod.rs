@@ -3,23 +3,30 @@
 //! A measurement is saved as it goes. Where its name is taken it grows beside the old one, as `NAME.partial.json`, and
 //! takes the name only once it has succeeded.
 
+mod lock;
+mod output;
 mod read;
 mod read_records;
 mod records;
 mod replies;
+mod write;
 
 use std::fs;
-use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::io;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+pub use lock::Lock;
+pub use output::{Output, OutputKind, PROFILE_HEADING, owner_of_raw_file};
 pub use read::{
     Kind, Stored, kind_of, parse_measurement, parse_result, read_long_text, read_measurement, read_result, read_text,
 };
 pub use read_records::{read_records, read_records_on};
 pub use records::{RecordLog, read_samples, samples_path};
 pub use replies::{ReplyLog, read_replies, replies_path};
+pub use write::{PRIVATE, Replacement, SHARED, write_json, write_text};
 
+use self::output::has_content;
 use crate::experiment::Cell;
 use crate::text::printable;
 
@@ -62,6 +69,12 @@ pub fn cell_path(result: &Path, cell: &Cell) -> PathBuf {
     raw_folder(result).join(format!("{}.json", cell.folder.replace(['/', '\\'], "-")))
 }
 
+/// Whatever links or relative paths lead to them.
+pub fn is_same_file(a: &Path, b: &Path) -> bool {
+    let identity = |path: &Path| path.metadata().ok().map(|found| (found.dev(), found.ino()));
+    identity(a).is_some() && identity(a) == identity(b)
+}
+
 pub fn raw_folder(result: &Path) -> PathBuf {
     with_ending(result, ".raw")
 }
@@ -84,52 +97,57 @@ pub fn partial_results(result: &Path) -> impl Iterator<Item = PathBuf> {
     (1..).map(|attempt| partial_name(result, attempt)).take_while(is_taken).filter(|path| path.exists())
 }
 
+/// A result that is being written.
 pub struct Store {
-    wanted: PathBuf,
+    output: Output,
     working: PathBuf,
+    /// Of `working`, where that is not the output's own name.
+    _lock: Option<Lock>,
 }
 
 impl Store {
-    /// Fails now, before anything is spent, if `path` could not be written later.
-    pub fn check(path: &Path) -> Result<(), FileError> {
-        let is_special = fs::metadata(path).is_ok_and(|found| !found.is_file());
-        if is_special || path.file_name().is_none() || path.to_string_lossy().ends_with('/') {
-            return Err(FileError::new(path, "is not a plain file; give a name such as result.json"));
-        }
-        if raw_folder(path).is_file() {
-            return Err(FileError::new(&raw_folder(path), "is a file, where the records need a folder"));
-        }
-        let folder = folder_of(path);
-        // A full disk still takes an empty file.
-        fs::create_dir_all(folder)
-            .and_then(|()| tempfile::tempfile_in(folder)?.write_all(&[0; 512]))
-            .map_err(FileError::writing(path))
-    }
-
+    /// For a plain measurement that nothing is spent on beforehand.
     pub fn create(path: &Path) -> Result<Self, FileError> {
-        Self::check(path)?;
-        let mut working = path.to_path_buf();
-        for attempt in 1.. {
-            // Making the folder claims the name, also against another process.
-            match if working.exists() {
-                Err(io::ErrorKind::AlreadyExists.into())
-            } else {
-                fs::create_dir(raw_folder(&working))
-            } {
-                Ok(()) => break,
-                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
-                Err(error) => return Err(FileError::writing(&raw_folder(&working))(error)),
-            }
-            working = partial_name(path, attempt);
-        }
-        Ok(Self { wanted: path.into(), working })
+        Self::begin(Output::reserve(path, OutputKind::Measurement)?)
     }
 
-    /// The result that was last written under this name, or beside it in order to replace it.
-    pub fn reopen(path: &Path) -> Option<Self> {
+    /// Under the output's own name if that is free, and else beside it.
+    pub fn begin(output: Output) -> Result<Self, FileError> {
+        let (mut working, mut lock) = (output.path.clone(), Ok(None));
+        for attempt in 1.. {
+            if lock.is_ok() && !has_content(&working) {
+                match fs::create_dir(raw_folder(&working)) {
+                    Ok(()) => break,
+                    Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
+                    Err(error) => return Err(FileError::writing(&raw_folder(&working))(error)),
+                }
+            }
+            working = partial_name(&output.path, attempt);
+            lock = Lock::take(&working).map(Some);
+        }
+        Ok(Self { output, working, _lock: lock? })
+    }
+
+    /// For `--resume`: the result that was last written under this name, or beside it in order to replace it.
+    pub fn reopen(output: Output) -> Result<Self, FileError> {
         let written = |path: PathBuf| Some((fs::metadata(&path).and_then(|it| it.modified()).ok()?, path));
-        let (_, working) = partial_results(path).chain([path.into()]).filter_map(written).max()?;
-        Some(Self { wanted: path.into(), working })
+        let names = partial_results(&output.path).chain(output.is_taken().then(|| output.path.clone()));
+        let Some((_, working)) = names.filter_map(written).max() else {
+            let problem = "is not there, so --resume has nothing to go on with; leave --resume out to begin";
+            return Err(FileError::new(&output.path, problem));
+        };
+        let lock = (working != output.path).then(|| Lock::take(&working)).transpose()?;
+        Ok(Self { output, working, _lock: lock })
+    }
+
+    /// A new result beside this one, which stays as it is unless the new one is published in its place.
+    pub fn begin_again(self) -> Result<Self, FileError> {
+        Self::begin(self.output)
+    }
+
+    /// The name that the result takes once it is published.
+    pub fn wanted(&self) -> &Path {
+        &self.output.path
     }
 
     /// Where the result is while it is being measured.
@@ -148,19 +166,22 @@ impl Store {
     /// Gives the saved result its own name, in place of any older one. Wherever a kill falls, the new result has all
     /// its records under one of its names, and no result has another's.
     pub fn publish(&mut self) -> Result<(), FileError> {
-        if self.working == self.wanted {
+        let wanted = &self.output.path;
+        if self.working == *wanted {
             return Ok(());
         }
-        let (from, to) = (raw_folder(&self.working), raw_folder(&self.wanted));
+        // Another program may have written there during the measurement.
+        self.output.kind.require_replaceable(wanted)?;
+        let (from, to) = (raw_folder(&self.working), raw_folder(wanted));
         let replace = || {
             fs::create_dir_all(&to)?;
             // Only records and samples are removed: the folder may hold files of the user's.
-            let old_runs = (0..).take_while(|index| records_path(&self.wanted, *index).exists()).count();
-            for records in (0..old_runs).rev().map(|index| records_path(&self.wanted, index)) {
+            let old_runs = (0..).take_while(|index| records_path(wanted, *index).exists()).count();
+            for records in (0..old_runs).rev().map(|index| records_path(wanted, index)) {
                 remove_any(&samples_path(&records))?;
                 fs::remove_file(records)?;
             }
-            remove_any(&self.wanted)?;
+            remove_any(wanted)?;
             for entry in fs::read_dir(&from)? {
                 let entry = entry?;
                 let (old, new) = (entry.path(), to.join(entry.file_name()));
@@ -168,11 +189,11 @@ impl Store {
                 // Not every file system has links.
                 fs::hard_link(&old, &new).or_else(|_| fs::rename(&old, &new))?;
             }
-            fs::rename(&self.working, &self.wanted)?;
+            fs::rename(&self.working, wanted)?;
             fs::remove_dir_all(&from)
         };
-        replace().map_err(FileError::writing(&self.wanted))?;
-        self.working = self.wanted.clone();
+        replace().map_err(FileError::writing(wanted))?;
+        self.working = wanted.clone();
         Ok(())
     }
 }
@@ -183,19 +204,4 @@ fn remove_any(path: &Path) -> io::Result<()> {
 
 fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
-}
-
-/// Replaces the file whole or not at all.
-pub fn write_json(path: &Path, document: &impl serde::Serialize) -> Result<(), FileError> {
-    let write = || {
-        let mut text = serde_json::to_vec_pretty(document)?;
-        text.push(b'\n');
-        let readable = fs::Permissions::from_mode(0o666);
-        let mut file =
-            tempfile::Builder::new().prefix(".tailmark-").permissions(readable).tempfile_in(folder_of(path))?;
-        file.as_file_mut().write_all(&text)?;
-        file.as_file().sync_all()?;
-        file.persist(path).map(drop).map_err(|failed| failed.error)
-    };
-    write().map_err(FileError::writing(path))
 }

@@ -114,7 +114,7 @@ pub fn parse_result(text: &str) -> Result<Stored, String> {
     }
 }
 
-fn label(text: &str) -> Result<Option<Kind>, String> {
+pub(super) fn label(text: &str) -> Result<Option<Kind>, String> {
     #[derive(Deserialize)]
     struct Label {
         format: Option<String>,

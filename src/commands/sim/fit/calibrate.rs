@@ -11,6 +11,7 @@ use tailmark_twin::{Calibrated, Calibration, Settings, why_unfit};
 
 use super::Args;
 use crate::commands::compare::name_of;
+use crate::commands::run::exit_of_runs;
 use crate::console::{self, Follower};
 use crate::exit::{Exit, Fault};
 use crate::flags::{Connected, count, fresh_salt};
@@ -98,7 +99,8 @@ impl CalibrationFlags {
                 return Ok(());
             }
             // Only a whole calibration replaces an older one.
-            store.save(result).and_then(|()| if matches!(stop, Ok(None)) { store.publish() } else { Ok(()) })
+            let succeeded = matches!(stop, Ok(None)) && exit_of_runs(result).is_none();
+            store.save(result).and_then(|()| if succeeded { store.publish() } else { Ok(()) })
         };
         let failures: Vec<_> = results.iter().zip(&mut stores).map(keep).filter_map(Result::err).collect();
         match failures.first() {

@@ -8,21 +8,20 @@ use std::path::{Path, PathBuf};
 use clap::builder::Resettable;
 use tailmark_record::WarningCode;
 use tailmark_record::fit::{FitTrial, Role};
-use tailmark_record::store::read_text;
+use tailmark_record::store::{Output, OutputKind, PROFILE_HEADING};
 use tailmark_record::text::counted;
 use tailmark_sim::{Profile, ProfileError};
 
 use self::calibrate::CalibrationFlags;
 use self::inputs::{observe, read, require_alike, started_at};
 use crate::commands::compare::name_of;
+use crate::commands::saving::reserve;
 use crate::config::layers::flags_of;
 use crate::console;
 use crate::exit::{Exit, Fault, Outcome};
 use crate::flags::{GuardFlags, TargetFlags};
 
 const HOPELESS_ERROR: f64 = 0.5;
-const HEADING: &str =
-    "# A simulated server, fitted by `tailmark sim fit`; for --sim, and `tailmark sim serve --sim`.\n";
 
 #[derive(clap::Args)]
 #[command(
@@ -62,20 +61,15 @@ fn flags_of_calibration() -> Vec<clap::Id> {
     ids.filter(|id| !["settings", "help"].contains(&id.as_str())).collect()
 }
 
-fn require_writable(output: &Path) -> Result<(), Fault> {
+fn reserve_profile(output: &Path) -> Result<Output, Fault> {
     if !output.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("toml")) {
         return Err(Fault::usage(format!("--output: a profile is TOML, so end {} in .toml", name_of(output))));
     }
-    tailmark_record::store::Store::check(output)?;
-    let is_ours = |text: String| text.is_empty() || text.starts_with(HEADING.trim_end());
-    match !output.exists() || read_text(output).is_ok_and(is_ours) {
-        true => Ok(()),
-        false => Err(Fault::usage(format!("--output: {} is not a fitted profile; give another name", name_of(output)))),
-    }
+    Ok(reserve(Some(output), OutputKind::Profile)?)
 }
 
 pub fn run(args: &Args) -> Outcome {
-    require_writable(&args.output)?;
+    let output = reserve_profile(&args.output)?;
     let given = &args.target.settings;
     // Whether they suit each other depends on the server's own.
     if let Err(error @ ProfileError::Setting(..)) = Profile::open("default", given) {
@@ -116,7 +110,7 @@ pub fn run(args: &Args) -> Outcome {
         )));
     }
     fit.warnings.splice(..0, warnings);
-    let saved = crate::commands::report::write(&args.output, &format!("{HEADING}{}", profile.to_toml()));
+    let saved = crate::commands::report::write(output.path(), &format!("{PROFILE_HEADING}\n{}", profile.to_toml()));
     console::answer(args.json, &fit, || tailmark_report::fit(&fit), &fit.warnings);
     console::note(&saved?);
     Ok(Exit::Fine)

@@ -12,16 +12,15 @@ use tailmark_analysis::sim_sweep::{conclude, record_runs};
 use tailmark_lab::Draft;
 use tailmark_record::metric::{Latency, LatencyMetric, Stat};
 use tailmark_record::sim_sweep::{Knob, SimSweep, Status};
-use tailmark_record::store::{Store, raw_folder};
+use tailmark_record::store::{Kind, Store};
 use tailmark_record::{Budget, Plan, Slo, Stop, Warning, WarningCode};
 use tailmark_sim::Profile;
 
 use self::flags::Given;
 use self::study::Arm;
 use self::workers::Workers;
-use crate::commands::compare::name_of;
 use crate::commands::run::require_measurable;
-use crate::commands::saving::{is_same_file, save, unused_name};
+use crate::commands::saving::{reserve, save};
 use crate::console::{self, Follower};
 use crate::exit::{Exit, Fault, Outcome};
 use crate::flags::{LoadFlags, NoteFlags, TargetFlags, count};
@@ -79,25 +78,13 @@ impl Args {
         grid::require_sound(&self.grid, plan.repeat.get())?;
         Ok((plan, latency))
     }
-
-    fn output(&self) -> Result<PathBuf, Fault> {
-        let output = self.output.clone().unwrap_or_else(unused_name);
-        if self.corpus().into_iter().chain([self.profile()]).any(|input| is_same_file(Path::new(input), &output)) {
-            return Err(Fault::usage(format!(
-                "--output {} would replace an input; give another name",
-                name_of(&output)
-            )));
-        }
-        Store::check(&output)?;
-        Ok(output)
-    }
 }
 
 pub fn run(args: &Args) -> Outcome {
     let (signals, notes, (plan, latency)) = (Signals::listen(), args.notes.notes()?, args.plan()?);
     let (settings, profiles): (Vec<_>, Vec<_>) =
         grid::settings(args.profile(), &args.target.settings, &args.grid)?.into_iter().unzip();
-    let output = args.output()?;
+    let output = reserve(args.output.as_deref(), Kind::SimSweep)?;
     let ready = args.target.offline(Draft::new(plan, args.load.content.rows()?), Budget::default())?;
     let begun = crate::commands::begin(&ready, args.load.salt(false), &notes);
     let mut sweep = SimSweep { settings, ..SimSweep::new(begun.clone(), args.grid.clone(), latency.key()) };
@@ -106,7 +93,7 @@ pub fn run(args: &Args) -> Outcome {
     let workers = Workers { ready: &ready, begun: &begun, latency, threads, signals: &signals };
 
     signals.defer();
-    let mut store = Store::create(&output)?;
+    let mut store = Store::begin(output)?;
     let jobs: Vec<_> = profiles.iter().enumerate().filter_map(|(place, it)| Some((place, it.as_ref()?))).collect();
     let (mut follower, mut done) = (Follower::new(&signals, 0, false), 0);
     workers.each(&jobs, |place, measurement| {
@@ -117,7 +104,7 @@ pub fn run(args: &Args) -> Outcome {
     follower.clear();
     conclude(&mut sweep);
     sweep.stopped = sweep.partial.then_some(Stop::Interrupted);
-    match confirm(args, &sweep, &jobs, &workers, &output) {
+    match confirm(args, &sweep, &jobs, &workers, store.wanted()) {
         Ok(path) => sweep.study = path.map(|path| path.to_string_lossy().into_owned()),
         Err(Fault { message, .. }) => {
             sweep.warnings.push(Warning::new(WarningCode::CannotSave, format!("no study was written: {message}")));
@@ -130,12 +117,10 @@ pub fn run(args: &Args) -> Outcome {
         None if sweep.count(Status::MissesSlo) > 0 => Exit::Failed,
         None => Exit::NoMeasurement,
     };
-    let saved = save(&mut store, &sweep, &output, !sweep.partial && exit != Exit::NoMeasurement);
-    // No records are kept, since the same command gives them again. A folder that holds anything stays.
-    let _ = std::fs::remove_dir(raw_folder(store.path()));
+    let saved = save(&mut store, &sweep, !sweep.partial && exit != Exit::NoMeasurement);
     console::answer(args.json, &sweep, || tailmark_report::sim_sweep(&sweep), &[]);
     console::note(&format!("\n{}", tailmark_report::sim_sweep_warnings(&sweep)));
-    console::note(&saved.map(|_| format!("Saved {}\n", name_of(store.path())))?);
+    console::note(&saved?);
     Ok(exit)
 }
 
