@@ -27,6 +27,7 @@ mod launchers;
 #[cfg(target_os = "linux")]
 mod limits;
 mod manual;
+mod outputs;
 mod peers;
 mod provenance;
 mod reaching;
