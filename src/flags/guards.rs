@@ -1,7 +1,7 @@
 //! Bounds on what a command may spend.
 
 use tailmark_lab::Guards;
-use tailmark_record::{Budget, Nanos, Prices, Spend};
+use tailmark_record::{Budget, Nanos, Prices};
 
 use super::{amount, share};
 
@@ -26,9 +26,9 @@ pub struct GuardFlags {
     /// Dollars for a million output tokens
     #[arg(long, value_name = "DOLLARS", value_parser = amount, requires = "input_price")]
     output_price: Option<f64>,
-    /// Stop when more than this share of a run's requests has failed, as in 5%
+    /// Stop when more than this share of a run's requests has failed [default: past 5%, finish and exit with 4]
     #[arg(long, value_name = "SHARE", value_parser = share)]
-    max_error_rate: Option<f64>,
+    pub max_error_rate: Option<f64>,
 }
 
 impl GuardFlags {
@@ -38,8 +38,7 @@ impl GuardFlags {
 
     pub fn guards(&self) -> Guards {
         let prices = self.prices().unwrap_or_default();
-        let budget =
-            Budget { max_tokens: self.max_total_tokens, max_cost: self.max_cost, prices, spent: Spend::default() };
+        let budget = Budget { max_tokens: self.max_total_tokens, max_cost: self.max_cost, prices, ..Budget::default() };
         Guards { budget, max_time: self.max_time, max_error_rate: self.max_error_rate }
     }
 }

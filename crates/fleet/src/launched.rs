@@ -137,8 +137,8 @@ impl Member {
                 observer.record(*record);
             }
             Report::Pulse(pulse) => self.pulse = pulse,
-            Report::Ended { window, stop, spent, client } => {
-                self.part.end = Some(RunEnd { window, stop, spent, client, ..RunEnd::default() });
+            Report::Ended { window, stop, load_stopped, spent, client } => {
+                self.part.end = Some(RunEnd { window, stop, load_stopped, spent, client, ..RunEnd::default() });
                 self.is_running = false;
             }
             Report::Failed(_) => self.is_running = false,

@@ -62,7 +62,9 @@ impl Post {
             let plan = Plan { shard: Some(Shard { id, timetable: None }), ..plan };
             let order = RunOrder { plan: &plan, index, tag: &tag, budget: budget.part(plan.own_share()) };
             let report = match run(&order, salt, &mut &self) {
-                Ok(RunEnd { window, stop, spent, client, .. }) => Report::Ended { window, stop, spent, client },
+                Ok(RunEnd { window, stop, load_stopped, spent, client, .. }) => {
+                    Report::Ended { window, stop, load_stopped, spent, client }
+                }
                 Err(error) => Report::Failed(error.0),
             };
             send(self.id, &report);

@@ -51,6 +51,7 @@ pub(crate) enum Report {
     Ended {
         window: Option<Window>,
         stop: Option<Stop>,
+        load_stopped: Option<tailmark_record::Nanos>,
         spent: Spend,
         client: Option<ClientLoad>,
     },

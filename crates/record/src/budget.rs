@@ -38,6 +38,19 @@ impl Spend {
         }
     }
 
+    pub fn times(self, factor: f64) -> Self {
+        let scaled = |tokens: u64| (tokens as f64 * factor) as u64;
+        Self { prompt_tokens: scaled(self.prompt_tokens), output_tokens: scaled(self.output_tokens) }
+    }
+
+    /// The larger of each count.
+    pub fn max(self, other: Self) -> Self {
+        Self {
+            prompt_tokens: self.prompt_tokens.max(other.prompt_tokens),
+            output_tokens: self.output_tokens.max(other.output_tokens),
+        }
+    }
+
     pub fn plus(self, more: Self) -> Self {
         Self {
             prompt_tokens: self.prompt_tokens.saturating_add(more.prompt_tokens),
@@ -52,15 +65,36 @@ pub struct Budget {
     pub max_tokens: Option<u64>,
     pub max_cost: Option<f64>,
     pub prices: Prices,
+    /// With what is reserved for the requests in flight.
     pub spent: Spend,
+    /// The most that the server has billed one request beyond what it asked for. Any request in flight may do the same.
+    pub excess: Spend,
+    pub in_flight: u64,
+    /// Applies where the user has set no limit.
+    pub default_limit: Option<Spend>,
 }
 
 impl Budget {
+    /// By default a command spends no more than this many times the dry run's estimate.
+    pub const MAX_TIMES_ESTIMATE: f64 = 2.0;
+    /// A server that adds less than this share to its replies keeps a run inside that bound.
+    const HARMLESS_EXCESS: f64 = 0.05;
+
+    /// From here on, a default limit applies if the server ignores the limit on tokens. `estimate` is for `requests`
+    /// that began when `spent_before` was spent.
+    pub fn limit_if_overbilled(&mut self, spent_before: Spend, estimate: Spend, requests: f64) {
+        if self.excess.output_tokens as f64 * requests > Self::HARMLESS_EXCESS * estimate.output_tokens as f64 {
+            let own = spent_before.plus(estimate.times(Self::MAX_TIMES_ESTIMATE));
+            self.default_limit = self.default_limit.filter(|limit| limit.tokens() < own.tokens()).or(Some(own));
+        }
+    }
+
     /// This `share` of what is left, with nothing spent.
     pub fn part(self, share: f64) -> Self {
         Self {
             max_tokens: self.max_tokens.map(|all| (all.saturating_sub(self.spent.tokens()) as f64 * share) as u64),
             max_cost: self.max_cost.map(|all| (all - self.spent.cost(self.prices)).max(0.0) * share),
+            default_limit: self.default_limit.map(|all| all.less(self.spent).times(share)),
             spent: Spend::default(),
             ..self
         }
@@ -68,21 +102,27 @@ impl Budget {
 
     /// Charges `spend`, or names the limit that it would pass.
     pub fn reserve(&mut self, spend: Spend) -> Result<(), Stop> {
-        let total = self.spent.plus(spend);
+        let total = self.spent.plus(spend).plus(self.excess.times((self.in_flight + 1) as f64));
         if self.max_tokens.is_some_and(|limit| total.tokens() > limit) {
             return Err(Stop::MaxTotalTokens);
         }
         if self.max_cost.is_some_and(|limit| total.cost(self.prices) > limit) {
             return Err(Stop::MaxCost);
         }
-        self.spent = total;
+        let is_past =
+            |limit: Spend| total.tokens() > limit.tokens() || total.cost(self.prices) > limit.cost(self.prices);
+        if self.max_tokens.is_none() && self.max_cost.is_none() && self.default_limit.is_some_and(is_past) {
+            return Err(Stop::TwiceEstimate);
+        }
+        self.spent = self.spent.plus(spend);
+        self.in_flight += 1;
         Ok(())
     }
 
     /// Replaces a reservation with what was really used.
     pub fn settle(&mut self, reserved: Spend, used: Spend) {
-        self.spent = self.spent.plus(used);
-        self.spent.prompt_tokens -= reserved.prompt_tokens;
-        self.spent.output_tokens -= reserved.output_tokens;
+        self.spent = self.spent.plus(used).less(reserved);
+        self.excess = self.excess.max(used.less(reserved));
+        self.in_flight -= 1;
     }
 }

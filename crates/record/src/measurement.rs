@@ -116,6 +116,9 @@ pub struct Run {
     pub boot: Option<u32>,
     /// The stretch of the run that rates are taken over.
     pub window: Option<Window>,
+    /// When the drain reached its limit, if measured requests were still to end.
+    #[serde(rename = "load_stopped_ns", skip_serializing_if = "Option::is_none")]
+    pub load_stopped: Option<crate::Nanos>,
     pub warnings: Vec<Warning>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub diagnosis: Vec<Finding>,

@@ -177,12 +177,21 @@ impl Record {
         Spend::new(self.planned_prompt_tokens, self.asked_output_tokens)
     }
 
-    /// What the server is taken to have charged: its own counts, else all that was asked for.
+    /// What the server is taken to have billed: its own counts, else all that was asked for or received.
     pub fn used(&self) -> Spend {
-        match (self.succeeded(), self.prompt_tokens, self.output_tokens) {
-            (true, Some(prompt), Some(output)) => Spend::new(prompt, output),
-            _ => self.reserved(),
+        let was_never_sent = |failure: &Failure| failure.kind == ErrorKind::Timeout && self.end <= self.sent_at();
+        if self.failure().is_some_and(|failure| failure.is_unbilled() || was_never_sent(failure)) {
+            return Spend::default();
         }
+        let chunks = self.chunk_gaps.len().try_into().unwrap_or(u32::MAX);
+        let at_least = self.asked_output_tokens.max(chunks).max(self.output_tokens.unwrap_or(0));
+        let output = self.output_tokens.filter(|_| self.succeeded()).unwrap_or(at_least);
+        Spend::new(self.prompt_tokens.unwrap_or(self.planned_prompt_tokens), output)
+    }
+
+    /// What the server billed beyond what was asked for.
+    pub fn excess(&self) -> Spend {
+        self.used().less(self.reserved())
     }
 }
 
@@ -231,11 +240,34 @@ pub struct Failure {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub status: Option<u16>,
     pub message: String,
+    /// How long the server asked its client to wait.
+    #[serde(rename = "retry_after_ns", default, skip_serializing_if = "Option::is_none")]
+    pub retry_after: Option<Nanos>,
 }
 
 impl Failure {
+    /// A longer wait means that a quota is used up, and ends the measurement.
+    pub const MAX_RETRY_AFTER: Nanos = Nanos::from_secs(600);
+    const FIRST_BACKOFF: Nanos = Nanos::from_millis(100);
+    const MAX_BACKOFF_DOUBLINGS: u32 = 4;
+
+    /// How long its user waits before the next request, where the server is too busy. `earlier` counts such failures
+    /// just before this one.
+    pub fn backoff(&self, earlier: u32) -> Option<Nanos> {
+        let doubled = Nanos(Self::FIRST_BACKOFF.0 << earlier.min(Self::MAX_BACKOFF_DOUBLINGS));
+        // 529 is Anthropic's "overloaded".
+        let is_busy = matches!(self.status, Some(429 | 503 | 529));
+        self.retry_after.filter(|wait| !wait.is_zero()).or(is_busy.then_some(doubled))
+    }
+
+    /// The request reached no model. After a gateway's 408, 502 or 504, one may have answered it.
+    pub fn is_unbilled(&self) -> bool {
+        matches!(self.kind, ErrorKind::Connect | ErrorKind::Tls | ErrorKind::Client)
+            || self.status.is_some_and(|status| status >= 300 && !matches!(status, 408 | 502 | 504))
+    }
+
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, status: None, message: message.into() }
+        Self { kind, status: None, message: message.into(), retry_after: None }
     }
 
     pub fn http(status: u16, message: impl Into<String>) -> Self {
@@ -245,7 +277,7 @@ impl Failure {
             500.. => ErrorKind::ServerError,
             _ => ErrorKind::Protocol,
         };
-        Self { kind, status: Some(status), message: message.into() }
+        Self { kind, status: Some(status), message: message.into(), retry_after: None }
     }
 
     pub fn timeout(limit: Nanos) -> Self {

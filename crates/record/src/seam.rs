@@ -200,11 +200,15 @@ pub enum Stop {
     MaxTime,
     MaxTotalTokens,
     MaxCost,
+    /// With no limit on spending given, it was about to pass twice the dry run's estimate.
+    TwiceEstimate,
     CorpusSpent,
     /// A window of a search had shown what it was for.
     Decided,
     MaxErrorRate,
     AllFailed,
+    /// The server asked for a longer wait than [`Failure::MAX_RETRY_AFTER`](crate::Failure::MAX_RETRY_AFTER).
+    RetryAfter,
     ServerLost,
     CannotSave,
     ClientFailed,
@@ -215,7 +219,15 @@ pub enum Stop {
 impl Stop {
     /// A bound that the user set was reached, which is no fault.
     pub fn is_a_limit(self) -> bool {
-        matches!(self, Self::MaxTime | Self::MaxTotalTokens | Self::MaxCost | Self::CorpusSpent | Self::Decided)
+        matches!(
+            self,
+            Self::MaxTime
+                | Self::MaxTotalTokens
+                | Self::MaxCost
+                | Self::TwiceEstimate
+                | Self::CorpusSpent
+                | Self::Decided
+        )
     }
 }
 
@@ -226,6 +238,10 @@ impl fmt::Display for Stop {
             Self::MaxTime => "--max-time was reached",
             Self::MaxTotalTokens => "--max-total-tokens was reached",
             Self::MaxCost => "--max-cost was reached",
+            Self::TwiceEstimate => {
+                "it could have passed twice the dry run's estimate; --max-total-tokens or --max-cost sets another limit"
+            }
+            Self::RetryAfter => "the server's Retry-After asked for a wait of over 10 minutes",
             Self::CorpusSpent => "--no-repeat-corpus had no row left for the run",
             Self::Decided => "its outcome was clear",
             Self::MaxErrorRate => "--max-error-rate was passed",
@@ -264,6 +280,8 @@ pub struct RunEnd {
     /// The stretch in which measured requests fell due, for a run of a set duration that got past its warm-up.
     pub window: Option<Window>,
     pub stop: Option<Stop>,
+    /// When the drain reached its limit, if measured requests were still to end.
+    pub load_stopped: Option<Nanos>,
     /// All that the command has spent so far.
     pub spent: Spend,
     /// `None` in virtual time.

@@ -138,6 +138,7 @@ impl RunEnd {
         Self {
             window: ends().filter_map(|(_, end, _)| end.window).reduce(widest),
             stop: unison.lost.map(|_| Stop::ClientFailed).or(stops.min_by_key(|stop| stop.is_a_limit())),
+            load_stopped: ends().filter_map(|(_, end, _)| end.load_stopped).min(),
             spent: ends().map(|(_, end, _)| end.spent).fold(Spend::default(), Spend::plus),
             client: ends().filter_map(|(_, end, _)| end.client).reduce(busiest),
             shards: Some(unison),

@@ -84,6 +84,7 @@ pub enum WarningCode {
     FewHangUps,
     Unsettled,
     QueueGrowing,
+    LoadStopped,
     NoTelemetry,
     ForeignTraffic,
     PartialTelemetry,

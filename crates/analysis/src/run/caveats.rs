@@ -27,6 +27,7 @@ pub(super) fn warnings(
     let found = [
         partial(totals, end),
         errors(context, totals),
+        load_stopped(totals, end),
         rate_shortfall(context, totals),
         few_samples(context, totals, latencies),
         output_length(totals, totals.short, Code::ShortOutput),
@@ -96,6 +97,18 @@ fn errors(context: RunContext, totals: &Totals) -> Option<Warning> {
     // Another tool has other flags, and its own start.
     let advice = kind.advice().map(String::from).into_iter().chain(outage).filter(|_| context.plan.imported.is_none());
     Some(Warning::new(Code::Errors, [seen].into_iter().chain(advice).collect::<Vec<_>>().join("; ")))
+}
+
+fn load_stopped(totals: &Totals, end: &RunEnd) -> Option<Warning> {
+    let (stopped, last_end) = (end.load_stopped?, totals.measured_span()?.to);
+    let message = format!(
+        "load reached its limit and stopped {} after the window, {} before the last measured request ended; requests that \
+         outlasted it met an emptying server, so their latencies may be too low; lower the load, or give a longer --duration",
+        stopped - end.window?.to,
+        last_end - stopped
+    );
+    (last_end > stopped)
+        .then(|| Warning::new(Code::LoadStopped, message).about(keys_of(&[Latency::Tpot, Latency::E2e])))
 }
 
 fn rate_shortfall(context: RunContext, totals: &Totals) -> Option<Warning> {

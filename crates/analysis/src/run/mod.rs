@@ -149,6 +149,7 @@ impl<'a> Tally<'a> {
             stopped: end.stop,
             salt,
             window,
+            load_stopped: end.load_stopped,
             warnings,
             diagnosis: Vec::new(),
             metrics,

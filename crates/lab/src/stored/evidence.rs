@@ -155,8 +155,8 @@ pub fn reanalyse(side: &mut Side, slo: Option<&Slo>, percentiles: &[LatencyMetri
             Tally::new(RunContext { plan: &plan, template_tokens: setup.environment.template_tokens, extra: &extra });
         read_run_records_on(cores_for_each(side), side, number, |record| tally.add(record))?;
         trial.records.iter().for_each(|path| read_samples(path, |sample| tally.add_sample(sample)));
-        let Run { window, stopped: stop, client, shards, salt, .. } = trial.run;
-        Ok(tally.finish_with_rows(&RunEnd { window, stop, client, shards, ..RunEnd::default() }, salt))
+        let Run { window, stopped: stop, load_stopped, client, shards, salt, .. } = trial.run;
+        Ok(tally.finish_with_rows(&RunEnd { window, stop, load_stopped, client, shards, ..RunEnd::default() }, salt))
     })?;
     for (number, (mut run, rows)) in runs {
         side.rows.insert(number, rows);

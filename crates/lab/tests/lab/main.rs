@@ -2,6 +2,7 @@
 
 mod courses;
 mod diagnosis;
+mod drains;
 mod guards;
 mod rigs;
 mod searches;

@@ -1,6 +1,8 @@
 //! One HTTP/1.1 response: its head, and its body without the framing.
 
-use tailmark_record::{ErrorKind, Failure};
+use std::time::SystemTime;
+
+use tailmark_record::{ErrorKind, Failure, Nanos};
 
 use super::{excerpt, too_large};
 
@@ -14,6 +16,7 @@ pub struct Head {
     pub keep_alive: bool,
     /// Where a redirect points.
     pub location: Option<String>,
+    pub retry_after: Option<Nanos>,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -181,5 +184,15 @@ fn interpret(response: &httparse::Response) -> Result<(Head, State), Failure> {
     let persists =
         if response.version == Some(0) { lists("connection", b"keep-alive") } else { !lists("connection", b"close") };
     let location = values("location").next().filter(|_| (300..400).contains(&status)).map(|to| excerpt(to).into());
-    Ok((Head { status, keep_alive: persists && state != State::UntilClose, location }, state))
+    let retry_after = (status >= 400).then(|| retry_after(|name| str::from_utf8(values(name).next()?).ok())).flatten();
+    Ok((Head { status, keep_alive: persists && state != State::UntilClose, location, retry_after }, state))
+}
+
+/// A date counts from the server's own `Date`, since its clock may differ from ours.
+fn retry_after<'a>(header: impl Fn(&'static str) -> Option<&'a str>) -> Option<Nanos> {
+    let number = |name| header(name)?.parse::<f64>().ok().filter(|it| it.is_finite() && *it >= 0.0);
+    let date = |name| httpdate::parse_http_date(header(name)?).ok();
+    let until_date = || date("retry-after")?.duration_since(date("date").unwrap_or_else(SystemTime::now)).ok();
+    let seconds = number("retry-after-ms").map(|millis| millis / 1e3).or_else(|| number("retry-after"));
+    seconds.or_else(|| Some(until_date()?.as_secs_f64())).map(Nanos::from_secs_f64)
 }

@@ -312,7 +312,8 @@ impl Head {
     /// The failure that a status other than 2xx stands for.
     pub fn refusal(&self, body: &[u8]) -> Failure {
         let redirect = self.location.as_ref().map(|to| format!("redirected to {to}, and redirects are not followed"));
-        Failure::http(self.status, redirect.unwrap_or_else(|| error_message(body)))
+        let failure = Failure::http(self.status, redirect.unwrap_or_else(|| error_message(body)));
+        Failure { retry_after: self.retry_after, ..failure }
     }
 }
 

@@ -230,6 +230,9 @@ impl<'a> Board<'a> {
     pub fn finish(&self, mut finished: Finished) {
         let mut state = self.lock();
         let has_ended = finished.record.outcome != Outcome::Unfinished;
+        if !has_ended {
+            state.schedule.charge(&finished.record);
+        }
         let next_turn = has_ended.then(|| state.schedule.ended(&finished.ticket, &finished.record)).flatten();
         if let Some(request) = next_turn {
             let (earlier_replies, text) = (std::mem::take(&mut finished.replies), &mut finished.text);

@@ -4,6 +4,7 @@ mod content;
 mod course;
 mod shape;
 mod shard;
+mod size;
 mod target;
 mod telemetry;
 
@@ -23,7 +24,7 @@ pub use self::telemetry::{Footprint, Telemetry};
 use crate::metric::{self, Latency, Stat};
 use crate::text::counted;
 use crate::time::seconds;
-use crate::{Lengths, Mix, Nanos, Origin, Peeking, Slo};
+use crate::{ErrorLimit, Lengths, Mix, Nanos, Origin, Peeking, Slo};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Plan {
@@ -74,6 +75,9 @@ pub struct Plan {
     pub timeout: Nanos,
     #[serde(default, skip_serializing_if = "Slo::is_empty")]
     pub slo: Slo,
+    /// In place of the default limit on a run's failed requests.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error_limit: Option<ErrorLimit>,
     #[serde(default, skip_serializing_if = "Telemetry::is_usual")]
     pub telemetry: Telemetry,
     /// Another tool made the runs, and this is the first one's origin. The other fields then only come near to it.
@@ -111,6 +115,7 @@ impl Default for Plan {
             cooldown: Nanos::ZERO,
             timeout: Nanos::from_secs(600),
             slo: Slo::default(),
+            error_limit: None,
             telemetry: Telemetry::default(),
             imported: None,
             shard: None,

@@ -3,6 +3,7 @@
 //! The HTTP client and the simulator drive this same state machine, so a load means the same in both. It is told the
 //! time and never reads it.
 
+mod drain;
 mod seats;
 mod sharing;
 
@@ -10,8 +11,8 @@ use std::collections::BTreeMap;
 
 use self::seats::Seats;
 use crate::{
-    Budget, ErrorKind, Extent, Lane, Nanos, Phase, Plan, Pulse, Record, Request, RunEnd, RunOrder, Shape, Source, Stop,
-    Window,
+    Budget, ErrorKind, Extent, Lane, Nanos, Phase, Plan, Pulse, Record, Request, RunEnd, RunOrder, Shape, Source,
+    Spend, Stop, Window,
 };
 
 /// How long drain requests get to end by themselves, which leaves the server idle for the next run.
@@ -43,6 +44,14 @@ pub struct Schedule<'a> {
     plan: &'a Plan,
     source: &'a dyn Source,
     budget: Budget,
+    spent_before: Spend,
+    /// The requests of this run so far, and the tokens that they asked for.
+    sent: u64,
+    asked: Spend,
+    /// When the drain reached its limit.
+    load_stopped: Option<Nanos>,
+    /// By seat: how often in a row the server was too busy for it.
+    backoffs: BTreeMap<u32, u32>,
     /// Sessions begun, by lane.
     begun: [u64; 2],
     warmup_requests: u64,
@@ -74,6 +83,11 @@ impl<'a> Schedule<'a> {
             plan: order.plan,
             source,
             budget: order.budget,
+            spent_before: order.budget.spent,
+            sent: 0,
+            asked: Spend::default(),
+            load_stopped: None,
+            backoffs: BTreeMap::new(),
             begun: [0; 2],
             warmup_requests: 0,
             promised: 0,
@@ -92,6 +106,7 @@ impl<'a> Schedule<'a> {
         };
         schedule.fixed_window_start().into_iter().for_each(|start| schedule.seats.window_opens(start));
         schedule.pass_over_others();
+        schedule.limit_if_overbilled();
         schedule
     }
 
@@ -109,12 +124,18 @@ impl<'a> Schedule<'a> {
             next = Next { due: now, released: now, phase: self.phase_at(now)?, ..next };
         }
         let Some(mut ticket) = self.ticket(next) else { return self.exhaust(next, Stop::CorpusSpent) };
+        if ticket.phase == Phase::Drain && !self.drain_has_room_for(&ticket) {
+            self.stop_drain(ticket.released);
+            return None;
+        }
         if !is_ready(&ticket.request) {
             return None;
         }
-        if let Err(limit) = self.budget.reserve(Record::begin(&ticket).reserved()) {
+        let reserved = Record::begin(&ticket).reserved();
+        if let Err(limit) = self.budget.reserve(reserved) {
             return self.exhaust(next, limit);
         }
+        (self.sent, self.asked) = (self.sent + 1, self.asked.plus(reserved));
         match next.is_later_turn {
             true => drop(self.thinking.pop_first()),
             false => ticket.seat = self.seats.take(),
@@ -130,9 +151,30 @@ impl<'a> Schedule<'a> {
         Some(ticket)
     }
 
+    /// For a request that has ended, or that the run's end cut off.
+    pub fn charge(&mut self, record: &Record) {
+        let excess = self.budget.excess;
+        self.budget.settle(record.reserved(), record.used());
+        if self.budget.excess != excess {
+            self.limit_if_overbilled();
+        }
+    }
+
+    fn limit_if_overbilled(&mut self) {
+        if let Some(requests) = self.own_requests() {
+            self.budget.limit_if_overbilled(self.spent_before, self.plan.tokens_of(requests), requests);
+        }
+    }
+
+    /// Those that the dry run expects of this client in this run.
+    fn own_requests(&self) -> Option<f64> {
+        self.plan.requests_per_run().map(|requests| requests * self.plan.own_share())
+    }
+
     /// Gives the session's next turn, if one will fall due.
     pub fn ended(&mut self, ticket: &Ticket, record: &Record) -> Option<Request> {
-        self.budget.settle(record.reserved(), record.used());
+        self.charge(record);
+        let backoff = self.backoff(ticket.seat, record);
         self.in_flight -= 1;
         self.measured_in_flight -= u64::from(record.phase == Phase::Measured);
         if record.phase != Phase::Drain {
@@ -146,9 +188,8 @@ impl<'a> Schedule<'a> {
         let next = (record.succeeded() && turn + 1 < turns).then(|| self.source.request(lane, session, turn + 1));
         let due = next.flatten().map(|next| record.end + next.think);
         let has_left = due.is_some_and(|due| !self.seats.stays(ticket.seat, due));
-        if let Some(next) =
-            next.flatten().filter(|next| !has_left && !self.is_left_behind(lane, record.end + next.think))
-        {
+        let is_dropped = due.is_some_and(|due| self.is_left_behind(lane, due) || self.is_past_the_load(due));
+        if let Some(next) = next.flatten().filter(|_| !has_left && !is_dropped) {
             let next = Request { turns, ..next };
             self.thinking.insert((record.end + next.think, next.id), (next, ticket.seat));
             return Some(next);
@@ -165,7 +206,7 @@ impl<'a> Schedule<'a> {
             Shape::Open { .. } => record.end.max(ticket.released),
             _ if has_left => due.unwrap_or(record.end),
             _ if is_refused => record.end + PAUSE_AFTER_REFUSAL,
-            _ => record.end,
+            _ => record.end + backoff,
         };
         self.seats.release(ticket.seat, free);
         // An arrival that makes up for lost turns was not waiting all the while.
@@ -173,6 +214,14 @@ impl<'a> Schedule<'a> {
             self.cursor = self.cursor.max(record.end);
         }
         None
+    }
+
+    /// How long the user in `seat` waits before its next request.
+    fn backoff(&mut self, seat: u32, record: &Record) -> Nanos {
+        let earlier = self.backoffs.remove(&seat).unwrap_or(0);
+        let wait = record.failure().and_then(|failure| failure.backoff(earlier));
+        self.backoffs.extend(wait.map(|_| (seat, earlier.saturating_add(1))));
+        wait.unwrap_or_default()
     }
 
     /// When the run ends, once nothing that counts is left to send or to wait for.
@@ -210,6 +259,7 @@ impl<'a> Schedule<'a> {
         RunEnd {
             window,
             stop: stop.or(self.cut.map(|(_, limit)| limit)),
+            load_stopped: self.load_stopped,
             spent: self.budget.spent,
             ..RunEnd::default()
         }
@@ -264,6 +314,7 @@ impl<'a> Schedule<'a> {
     fn phase_at(&self, due: Nanos) -> Option<Phase> {
         let has_waiting_arrival = || self.phase_of_arrival().is_some();
         self.counted_phase_at(due).or_else(|| match self.plan.length {
+            _ if self.load_stopped.is_some() => None,
             Extent::Time(_) if self.measured_in_flight > 0 || has_waiting_arrival() => Some(Phase::Drain),
             Extent::Time(_) if due < self.others_need_load_until() => Some(Phase::Drain),
             _ => None,
@@ -315,6 +366,7 @@ impl<'a> Schedule<'a> {
 
     fn exhaust(&mut self, next: Next, why: Stop) -> Option<Ticket> {
         self.cut = self.has_more_to_measure().then_some((next.due, why));
+        self.load_stopped = self.load_stopped.or(self.cut.is_none().then_some(next.released));
         self.is_exhausted = true;
         None
     }

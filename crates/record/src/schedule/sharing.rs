@@ -74,6 +74,7 @@ impl Schedule<'_> {
 
     /// The last measured requests of other shards must not meet an emptying server. Their replies are like its own.
     pub(super) fn others_need_load_until(&self) -> Nanos {
-        self.shared_window_end().map_or(Nanos::ZERO, |end| end + self.longest_reply)
+        self.shared_window_end()
+            .map_or(Nanos::ZERO, |end| (end + self.longest_reply).min(self.load_stopped.unwrap_or(Nanos::MAX)))
     }
 }

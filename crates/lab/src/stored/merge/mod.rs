@@ -76,7 +76,8 @@ impl ShardFile {
                 FileError::new(&path, format!("{problem}; copy each shard's NAME.raw/ whole, beside it"))
             })?;
         let window = run.window.filter(|_| matches!(plan.length, Extent::Time(_)));
-        part.end = Some(RunEnd { window, stop: run.stopped, client: run.client, ..RunEnd::default() });
+        let Run { stopped: stop, load_stopped, client, .. } = *run;
+        part.end = Some(RunEnd { window, stop, load_stopped, client, ..RunEnd::default() });
         Ok((part, measured_until))
     }
 }
