@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use tailmark_lab::{Audience, Listener};
 use tailmark_record::store::advice_for_room;
 use tailmark_record::text::acts;
-use tailmark_record::{Phase, Progress, Run, Warning};
+use tailmark_record::{Phase, Progress, Run, Warning, redact};
 
 use crate::signals::Signals;
 
@@ -18,7 +18,7 @@ const CLEAR_LINE: &str = "\r\x1b[K";
 static LOST_OUTPUT: OnceLock<String> = OnceLock::new();
 
 pub fn out(text: &str) {
-    write_out(anstream::stdout(), text);
+    write_out(anstream::stdout(), &redact::outgoing(text));
 }
 
 fn write_out(mut stdout: impl Write, text: &str) {
@@ -35,7 +35,7 @@ pub fn lost_output() -> Option<&'static str> {
 }
 
 pub fn json(document: &impl serde::Serialize) {
-    let text = serde_json::to_string_pretty(document).expect("results are plain data");
+    let text = redact::json(document).expect("results are plain data");
     // JSON escapes only the first 32 control characters. The others can stand nowhere but in a string.
     let mut inert = String::with_capacity(text.len());
     for c in text.chars() {
@@ -57,7 +57,7 @@ pub fn answer(as_json: bool, document: &impl serde::Serialize, text: impl FnOnce
 }
 
 pub fn note(text: &str) {
-    let _ = anstream::stderr().write_all(text.as_bytes());
+    let _ = anstream::stderr().write_all(redact::outgoing(text).as_bytes());
 }
 
 pub fn error(message: &str) {

@@ -116,20 +116,20 @@ impl Entry {
         table.ok_or_else(|| self.problem("expected a table, as in { name = \"value\" }"))
     }
 
-    /// With `change` applied to every string in it.
-    pub fn rewritten(&self, change: &dyn Fn(&str) -> String) -> Self {
-        fn rewrite(value: &Value, change: &dyn Fn(&str) -> String) -> Value {
+    /// With `change` applied to every string in it, and given its key.
+    pub fn rewritten(&self, change: &dyn Fn(&str, &str) -> String) -> Self {
+        fn rewrite(key: &str, value: &Value, change: &dyn Fn(&str, &str) -> String) -> Value {
             match value {
-                Value::String(text) => change(text).into(),
-                Value::Array(items) => Value::Array(items.iter().map(|item| rewrite(item, change)).collect()),
+                Value::String(text) => change(key, text).into(),
+                Value::Array(items) => Value::Array(items.iter().map(|item| rewrite(key, item, change)).collect()),
                 Value::Table(table) => {
-                    Value::Table(table.iter().map(|(key, it)| (key.clone(), rewrite(it, change))).collect())
+                    Value::Table(table.iter().map(|(key, it)| (key.clone(), rewrite(key, it, change))).collect())
                 }
                 other => other.clone(),
             }
         }
         let parts = self.parts.iter().map(|part| part.rewritten(change)).collect();
-        Self { value: rewrite(&self.value, change), parts, ..self.clone() }
+        Self { value: rewrite(&self.key, &self.value, change), parts, ..self.clone() }
     }
 
     pub fn keep(&mut self, applies: impl Fn(&Entry) -> bool) {

@@ -24,6 +24,10 @@ pub struct Job {
     pub folder: Option<PathBuf>,
     /// Both outputs are added to it.
     pub log: PathBuf,
+    /// Of a teardown: its command has placeholders for what the hooks hand back.
+    pub is_template: bool,
+    /// To be hidden in its log, beside those that show in its command and variables.
+    pub known_secrets: Vec<String>,
 }
 
 /// A job that is meant to end.
@@ -35,7 +39,8 @@ pub struct Hook {
 
 impl Job {
     pub fn new(command: impl Into<String>, log: impl Into<PathBuf>) -> Self {
-        Self { command: command.into(), env: BTreeMap::new(), folder: None, log: log.into() }
+        let (env, known_secrets) = <_>::default();
+        Self { command: command.into(), env, folder: None, log: log.into(), is_template: false, known_secrets }
     }
 
     pub fn within(self, limit: Nanos) -> Hook {
@@ -47,7 +52,8 @@ impl Job {
         let inherited =
             std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
         let variables = inherited.chain(self.env.clone()).map(|(name, value)| redact::variable(&name, &value));
-        variables.chain([redact::command(&self.command)]).flat_map(|found| found.secrets).collect()
+        let found = variables.chain([redact::command(&self.command)]).flat_map(|found| found.secrets);
+        found.chain(self.known_secrets.clone()).collect()
     }
 
     /// As the leader of a new process group. The caller reaps it.

@@ -17,7 +17,8 @@ use nix::unistd::Pid;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
-use tailmark_record::Nanos;
+use tailmark_record::shell::placeholders;
+use tailmark_record::{Nanos, redact};
 use tempfile::TempPath;
 
 use crate::tree::{TICK, Tree};
@@ -177,6 +178,7 @@ impl Keeper {
             self.tree.cancel(pid, self.grace);
         }
         let (values, problem) = values::read(&output);
+        self.secrets.extend(values.iter().flat_map(|(name, value)| redact::variable(name, value).secrets));
         self.handed_back.extend(values.clone());
         let ending = problem.filter(|_| ending.is_success()).map_or(ending, Ending::Failed);
         report(&Report::HookEnded(HookOutcome { ending, values }));
@@ -200,6 +202,10 @@ impl Keeper {
 
     fn run_last(&mut self, Hook { mut job, limit }: Hook) -> Ending {
         // A setup that was cut short may have named the machine that it rented, and nobody else has heard of it.
+        if job.is_template {
+            let value = |name: &str| self.handed_back.get(name).cloned().unwrap_or_default();
+            job.command = placeholders::fill_command(&job.command, value);
+        }
         job.env = std::mem::take(&mut self.handed_back).into_iter().chain(job.env).collect();
         // It must run even if its log or its folder has gone.
         let started = self.start(&job).or_else(|_| {

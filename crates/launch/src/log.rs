@@ -32,15 +32,15 @@ pub fn log_tail(path: &Path, most: usize, secrets: &[String]) -> Vec<String> {
     lines
 }
 
-/// Engines print their arguments, keys and all. Only a line that holds one of `secrets` changes.
+/// Engines print their arguments, keys and all. Only a line that holds a secret changes.
 pub fn scrub(path: &Path, secrets: &[String]) -> io::Result<()> {
     let path = path.canonicalize()?;
-    let Some(folder) = path.parent().filter(|_| path.is_file() && !secrets.is_empty()) else { return Ok(()) };
+    let Some(folder) = path.parent().filter(|_| path.is_file()) else { return Ok(()) };
     let (mut reader, clean) = (BufReader::new(File::open(&path)?), tempfile::NamedTempFile::new_in(folder)?);
     let (mut writer, mut line, mut has_changed) = (BufWriter::new(clean), Vec::new(), false);
     while reader.by_ref().take(LINE_BYTES).read_until(b'\n', &mut line)? > 0 {
         let text = String::from_utf8_lossy(&line);
-        let hidden = secrets.iter().any(|secret| text.contains(secret)).then(|| redact::hide(&text, secrets));
+        let hidden = Some(redact::hide(&text, secrets)).filter(|hidden| *hidden != text);
         has_changed |= hidden.is_some();
         writer.write_all(hidden.as_ref().map_or(&line[..], String::as_bytes))?;
         line.clear();

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 use tailmark_record::random::mix;
-use tailmark_record::{Engine, ErrorKind, Failure, Nanos, ServerInfo};
+use tailmark_record::{Engine, ErrorKind, Failure, Nanos, ServerInfo, redact};
 
 use crate::net::Route;
 
@@ -15,6 +15,7 @@ const SETTINGS_PATIENCE: Nanos = Nanos::from_secs(30);
 const RESET_PATIENCE: Nanos = Nanos::from_secs(30);
 const MOST_SETTINGS: usize = 600;
 const LONGEST_NAME: usize = 400;
+const SHORTEST_CREDENTIAL: usize = 8;
 /// A setting whose name holds one of these is a secret, or changes with every start or request.
 const UNRECORDED: [&str; 12] = [
     "api_key",
@@ -39,10 +40,15 @@ pub struct Model {
     pub source: Option<String>,
     pub engine: Engine,
     pub context_tokens: Option<u32>,
+    pub is_listed: bool,
+}
+
+pub(crate) fn model_list(route: &Route) -> Result<Vec<u8>, Failure> {
+    route.fetch("GET", &route.endpoint.api_path("/models"), LIST_PATIENCE)
 }
 
 pub(crate) fn models(route: &Route) -> Result<Vec<Model>, Failure> {
-    let body = route.fetch("GET", &route.endpoint.api_path("/models"), LIST_PATIENCE)?;
+    let body = model_list(route)?;
     listed_models(&body).ok_or_else(|| Failure::new(ErrorKind::Protocol, "the reply is not a list of models"))
 }
 
@@ -65,17 +71,20 @@ pub fn listed_models(body: &[u8]) -> Option<Vec<Model>> {
             source: entry["root"].as_str().map(String::from),
             engine,
             context_tokens: context.and_then(|tokens| tokens.try_into().ok()).filter(|tokens| *tokens > 0),
+            is_listed: true,
         })
     };
     Some(entries.iter().filter_map(model).collect())
 }
 
 pub(crate) fn server_info(route: &Route, model: &Model) -> ServerInfo {
-    let get = |path: &str| {
-        let patience = if path.contains("server_info") { SETTINGS_PATIENCE } else { OPTIONAL_PATIENCE };
-        route.fetch("GET", &route.endpoint.root_path(path), patience).unwrap_or_default()
-    };
-    describe_server(model, get, |text| route.tidy(text))
+    describe_server(model, |path| optional(route, path), |text| route.tidy(text))
+}
+
+/// Empty where the server gives no answer.
+pub(crate) fn optional(route: &Route, path: &str) -> Vec<u8> {
+    let patience = if path.contains("server_info") { SETTINGS_PATIENCE } else { OPTIONAL_PATIENCE };
+    route.fetch("GET", &route.endpoint.root_path(path), patience).unwrap_or_default()
 }
 
 /// `get` gives the body at a path, and `tidy` makes the server's words fit to be stored.
@@ -110,8 +119,11 @@ pub fn describe_server(model: &Model, get: impl Fn(&str) -> Vec<u8>, tidy: impl 
         }
         Engine::Unknown => Value::Null,
     };
-    let is_recorded = |name: &str| !UNRECORDED.iter().any(|part| name.to_lowercase().contains(part));
-    let recorded = settings.into_iter().filter(|(name, _)| is_recorded(name)).take(MOST_SETTINGS);
+    let is_recorded = |(name, value): &(String, String)| {
+        let is_credential = value.len() >= SHORTEST_CREDENTIAL && redact::is_secret_name(name);
+        !is_credential && !UNRECORDED.iter().any(|part| name.to_lowercase().contains(part))
+    };
+    let recorded = settings.into_iter().filter(is_recorded).take(MOST_SETTINGS);
     ServerInfo {
         engine: model.engine,
         version: version.as_str().map(&tidy),

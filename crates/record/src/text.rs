@@ -5,8 +5,10 @@ pub fn acts(c: char) -> bool {
     c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
-/// One line of at most `limit` characters, with nothing that a terminal would act on.
+/// One line of at most `limit` characters, with no secret, and nothing that a terminal would act on.
 pub fn printable(text: &str, limit: usize) -> String {
+    // First, since a secret that was cut or escaped would not be recognised.
+    let text = crate::redact::outgoing(text);
     let mut chars = text.trim().chars().map(|c| match c {
         '\n' | '\r' | '\t' => ' ',
         c if acts(c) => '\u{fffd}',

@@ -4,11 +4,12 @@ use clap::CommandFactory;
 use tailmark_probe::KvPattern;
 use tailmark_record::experiment::Expectation;
 use tailmark_record::shell::is_variable_name;
+use tailmark_record::shell::placeholders::{self, PORT, Values};
 use tailmark_record::text::printable;
 use tailmark_record::{Nanos, metric};
 
 use super::document::{Entry, Problem, Table, nearest};
-use super::placeholders::{self, PORT, Values};
+use super::secrets::SecretPlaces;
 use super::settings::{RunFlags, Setting, Settings};
 use crate::flags::{count, share};
 
@@ -31,13 +32,31 @@ pub struct ArmSpec {
     pub settings: Settings,
 }
 
+/// Its commands and variables still have their placeholders, so that no value is ever read as one.
 pub struct ServerSpec {
+    /// Of the matrix.
+    pub values: Values,
     pub command: String,
     pub stop: Option<String>,
     pub env: Values,
     /// `None` for a free one at each boot.
     pub port: Option<u16>,
     pub image: Option<String>,
+}
+
+impl ServerSpec {
+    /// With the matrix's values.
+    pub fn own_command(&self) -> String {
+        placeholders::fill_some_of_command(&self.command, &self.values)
+    }
+}
+
+/// One value of a list of the matrix.
+struct Choice {
+    key: String,
+    value: String,
+    /// In the arm's name: the value, or for a secret its place in the list.
+    label: String,
 }
 
 /// The file's own hold for every arm that has none.
@@ -84,7 +103,7 @@ pub fn metric_key(entry: &Entry, name: &str) -> Result<String, Problem> {
     })
 }
 
-pub fn read(file: &mut Table, checks: &Checks) -> Result<Vec<ArmSpec>, Problem> {
+pub fn read(file: &mut Table, checks: &Checks, secret_places: &SecretPlaces) -> Result<Vec<ArmSpec>, Problem> {
     let (mut matrix, listed) = (file.take("matrix"), file.take("arm"));
     let axes = matrix.as_ref().map(Entry::table).transpose()?.unwrap_or_default();
     let (axes, fixed): (Vec<_>, Vec<_>) = axes.rest().iter().partition(|entry| entry.value.is_array());
@@ -109,7 +128,11 @@ pub fn read(file: &mut Table, checks: &Checks) -> Result<Vec<ArmSpec>, Problem> 
         for mut place in 0..count {
             let mut chosen = Vec::new();
             for axis in used.iter().rev() {
-                chosen.insert(0, (axis.key.clone(), axis.items()[place % axis.items().len()].text()?));
+                let at = place % axis.items().len();
+                let (key, value) = (axis.key.clone(), axis.items()[at].text()?);
+                let is_public = secret_places.redact(&key, &value).secrets.is_empty();
+                let label = if is_public { value.clone() } else { format!("#{}", at + 1) };
+                chosen.insert(0, Choice { key, value, label });
                 place /= axis.items().len();
             }
             let arm = one(template, &chosen, checks)?;
@@ -131,17 +154,28 @@ pub fn read(file: &mut Table, checks: &Checks) -> Result<Vec<ArmSpec>, Problem> 
     }
 }
 
-fn one(template: &Entry, chosen: &[(String, String)], checks: &Checks) -> Result<ArmSpec, Problem> {
-    let (values, line): (Values, _) = (chosen.iter().cloned().collect(), template.line);
-    let mut table = template.rewritten(&|text| placeholders::fill_some(text, &values)).table()?;
+fn one(template: &Entry, chosen: &[Choice], checks: &Checks) -> Result<ArmSpec, Problem> {
+    let (values, labels): (Values, Values) =
+        chosen.iter().map(|it| ((it.key.clone(), it.value.clone()), (it.key.clone(), it.label.clone()))).unzip();
+    let fill = |key: &str, text: &str| match key.replace('-', "_").as_str() {
+        "gpu_command" => placeholders::fill_some_of_command(text, &values),
+        _ => placeholders::fill_some(text, &values),
+    };
+    let (mut table, mut unfilled, line) = (template.rewritten(&fill).table()?, template.table()?, template.line);
+    let mut take_unfilled = |key| table.take(key).and(unfilled.take(key));
+    let [own_name, command, stop, env] = ["name", "command", "stop", "env"].map(&mut take_unfilled);
     let in_name = placeholders::names(template.value.get("name").and_then(toml::Value::as_str).unwrap_or(""));
-    let unnamed = chosen
-        .iter()
-        .filter(|(key, _)| !in_name.contains(key))
-        .map(|(key, value)| format!("{key}={}", printable(value, 60)));
-    let name = table.get("name", name)?.into_iter().chain(unnamed).collect::<Vec<_>>().join(",");
-    let (command, stop) = (table.get("command", Entry::text)?, table.take("stop"));
-    let (env, port, image) = (table.take("env"), table.take("port"), table.take("image"));
+    let unnamed = chosen.iter().filter(|it| !in_name.contains(&it.key));
+    let unnamed = unnamed.map(|it| format!("{}={}", it.key, printable(&it.label, 60)));
+    let own_name = own_name.map(|entry| name(&entry.rewritten(&|_, text| placeholders::fill_some(text, &labels))));
+    let name = own_name.transpose()?.into_iter().chain(unnamed).collect::<Vec<_>>().join(",");
+    // A value that is a whole command may name {port} itself.
+    let script = |entry: &Entry| {
+        let text = entry.text()?;
+        let whole = text.trim().strip_prefix('{').and_then(|rest| values.get(rest.strip_suffix('}')?));
+        Ok::<_, Problem>(whole.cloned().unwrap_or(text))
+    };
+    let (command, port, image) = (command.as_ref().map(script).transpose()?, table.take("port"), table.take("image"));
     let kv_tokens = table.take("kv_tokens");
     let (checks, loads) = (checks.read(&mut table)?, table.take("loads"));
     let predictions = table.get("predict", |entry| predictions(entry, &name, None))?.unwrap_or_default();
@@ -165,8 +199,8 @@ fn one(template: &Entry, chosen: &[(String, String)], checks: &Checks) -> Result
             if settings.get("url").is_none() {
                 settings.0.push(Setting::new("url", "http://127.0.0.1:{port}", line));
             }
-            let [stop, image] = [stop, image].map(|entry| entry.as_ref().map(Entry::text).transpose());
-            Some(ServerSpec { command, stop: stop?, env, port, image: image? })
+            let (stop, image) = (stop.as_ref().map(script).transpose()?, image.as_ref().map(Entry::text).transpose()?);
+            Some(ServerSpec { values: values.clone(), command, stop, env, port, image })
         }
         None => match [&stop, &env, &port, &image, &kv_tokens].into_iter().flatten().next() {
             Some(entry) => {

@@ -9,13 +9,13 @@ use tailmark_lab::study::{Arm, Job, Stage, Study};
 use tailmark_record::experiment::Setting as Place;
 use tailmark_record::hash::sha256;
 use tailmark_record::metric::LatencyMetric;
+use tailmark_record::shell::placeholders::{PORT, fill_some};
 use tailmark_record::{Budget, Gate, Limit, Plan, Warning, redact};
 
 use super::answers::{self, Asked, GATE};
 use super::arms::ArmSpec;
 use super::document::Problem;
 use super::file::File;
-use super::placeholders::PORT;
 use super::registration;
 use super::settings::{RunFlags, Setting, Settings, flags_of, takes};
 use super::stages::{LoadSpec, StageSpec, chosen};
@@ -73,8 +73,9 @@ impl RunFlags {
 /// Without secrets, so that a new key is no new server.
 fn shape(arm: &ArmSpec) -> Option<String> {
     let server = arm.server.as_ref()?;
-    let variables: Vec<_> = server.env.iter().map(|(name, value)| (name, redact::variable(name, value).text)).collect();
-    Some(sha256(json!([redact::command(&server.command).text, variables]).to_string())[..16].into())
+    let public = |name, value| redact::variable(name, &fill_some(value, &server.values)).text;
+    let variables: Vec<_> = server.env.iter().map(|(name, value)| (name, public(name, value))).collect();
+    Some(sha256(json!([redact::command(&server.own_command()).text, variables]).to_string())[..16].into())
 }
 
 struct Builder<'a> {

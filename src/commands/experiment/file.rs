@@ -3,10 +3,11 @@
 use clap::CommandFactory;
 use tailmark_probe::Needs;
 use tailmark_record::Nanos;
+use tailmark_record::shell::placeholders::{self, PORT};
 
 use super::arms::{self, ArmSpec, Checks, metric_key};
 use super::document::{self, Entry, Problem, Table};
-use super::placeholders::{self, PORT};
+use super::secrets::SecretPlaces;
 use super::settings::{FILLED, RunFlags, Setting, Settings, keys};
 use super::stages::{self, LoadSpec, StageSpec};
 use crate::flags::{amount, count};
@@ -28,6 +29,7 @@ pub struct File {
     pub arms: Vec<ArmSpec>,
     pub loads: Vec<LoadSpec>,
     pub stages: Vec<StageSpec>,
+    pub secret_places: SecretPlaces,
 }
 
 /// The machine that the servers run on.
@@ -92,9 +94,10 @@ impl File {
             (table.get("boot_attempts", attempts)?, table.get("boot_time", Entry::parsed)?);
         let (metrics, host) = (table.get("metrics", metrics)?, HostSpec::read(&mut table)?);
         let (max_time, max_cost) = (table.get("max_hours", |it| it.read(hours))?, table.take("max_cost"));
+        let secret_places = SecretPlaces::of(text);
         // A misspelt [[arm]] should be named as such, and not as the lack of any.
         let (arms, loads, stages) =
-            (arms::read(&mut table, &checks), stages::loads(&mut table), stages::stages(&mut table));
+            (arms::read(&mut table, &checks, &secret_places), stages::loads(&mut table), stages::stages(&mut table));
         if let Some(entry) = table.rest().first() {
             return Err(match keys(&command).contains(&entry.key.replace('-', "_")) && entry.key != "repeat" {
                 true => entry.problem("this is a flag of `run`, so it goes under [run]"),
@@ -114,6 +117,7 @@ impl File {
             arms: arms?,
             loads: loads?,
             stages: stages?,
+            secret_places,
         };
         let has_price = file.host.price_per_hour.is_some()
             || file.host.setup.is_some()
@@ -150,7 +154,9 @@ impl File {
         for arm in &self.arms {
             let of_server = arm.server.iter().flat_map(|it| it.env.values().chain(&it.stop).chain([&it.command]));
             let own = of_server.chain(filled(&arm.settings)).flat_map(|text| placeholders::names(text));
-            names.extend(own.filter(|name| name != PORT || arm.server.is_none()));
+            let is_known =
+                |name: &String| arm.server.as_ref().is_some_and(|it| name == PORT || it.values.contains_key(name));
+            names.extend(own.filter(|name| !is_known(name)));
         }
         names
     }

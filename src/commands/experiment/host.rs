@@ -2,13 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use tailmark_launch::{Ending, Hook, Job, Launcher, log_tail};
+use tailmark_launch::{Ending, Hook, HookOutcome, Job, Launcher, log_tail, scrub};
 use tailmark_probe::{Gpu, Shell};
-use tailmark_record::shell::quote;
-use tailmark_record::{Nanos, redact};
+use tailmark_record::Nanos;
+use tailmark_record::shell::placeholders::{self, Values};
 
 use super::file::File;
-use super::placeholders::{self, Values};
 use crate::commands::keep;
 
 const PRICE: &str = "price_per_hour";
@@ -18,19 +17,22 @@ pub struct Host {
     pub launcher: Launcher,
     /// What setup handed back.
     pub values: Values,
+    /// The same, as they may be recorded, and what was taken out of them.
+    pub public_values: Values,
+    pub secrets: Vec<String>,
     pub shell: Shell,
     /// Before any server ran.
     pub idle_gpus: Vec<Gpu>,
+    setup_log: PathBuf,
     teardown_log: PathBuf,
 }
 
-/// With each value as one word of the shell's.
 pub fn fill_command(text: &str, values: &Values) -> String {
-    placeholders::fill(text, |name| quote(values.get(name).map_or("", String::as_str)))
+    placeholders::fill_command(text, |name| values.get(name).cloned().unwrap_or_default())
 }
 
-pub fn failure(what: &str, ending: &Ending, log: &Path) -> String {
-    let tail = log_tail(log, TAIL_LINES, &[]);
+fn failure(what: &str, ending: &Ending, log: &Path, secrets: &[String]) -> String {
+    let tail = log_tail(log, TAIL_LINES, secrets);
     let said = if tail.is_empty() { String::new() } else { format!(", after saying: {}", tail.join(" | ")) };
     format!("{what} {ending}{said}")
 }
@@ -39,8 +41,9 @@ impl Host {
     /// `number` counts the study's hosts, from 1.
     pub fn new(file: &File, raw: &Path, number: usize) -> Result<Self, String> {
         let launcher = Launcher::new(keep::NAME, file.host.stop_grace).map_err(|error| error.0)?;
-        let teardown_log = raw.join(format!("hosts/{number:03}-teardown.log"));
-        Ok(Self { launcher, values: Values::new(), shell: Shell::here(), idle_gpus: Vec::new(), teardown_log })
+        let [setup_log, teardown_log] = ["setup", "teardown"].map(|it| raw.join(format!("hosts/{number:03}-{it}.log")));
+        let (values, public_values, secrets, idle_gpus) = <_>::default();
+        Ok(Self { launcher, values, public_values, secrets, shell: Shell::here(), idle_gpus, setup_log, teardown_log })
     }
 
     /// Sets it up and checks it, or says why it won't do.
@@ -50,19 +53,23 @@ impl Host {
             let env = [("TAILMARK_HOST_NUMBER".into(), number.to_string())].into();
             Hook { job: Job { env, ..Job::new(command, log) }, limit: spec.hook_timeout }
         };
-        // Until setup has ended, its values are known only to the teardown's own shell.
-        let early = spec.teardown.as_ref().map(|text| placeholders::fill(text, |name| format!("\"${{{name}}}\"")));
-        early.map_or(Ok(()), |it| self.launcher.set_teardown(hook(it, &self.teardown_log))).map_err(|error| error.0)?;
+        if let Some(teardown) = &spec.teardown {
+            // Its keeper fills it in, since tailmark may be dead by the time that setup has handed its values back.
+            let mut teardown = hook(teardown.clone(), &self.teardown_log);
+            teardown.job.is_template = true;
+            self.launcher.set_teardown(teardown).map_err(|error| error.0)?;
+        }
         if let Some(setup) = &spec.setup {
-            let log = self.teardown_log.with_file_name(format!("{number:03}-setup.log"));
-            let outcome = self.launcher.run_hook(hook(setup.clone(), &log), must_end).map_err(|error| error.0)?;
-            self.values = outcome.values;
-            if let Some(teardown) = &spec.teardown {
-                let teardown = hook(fill_command(teardown, &self.values), &self.teardown_log);
-                self.launcher.set_teardown(teardown).map_err(|error| error.0)?;
+            let outcome = self.launcher.run_hook(hook(setup.clone(), &self.setup_log), must_end);
+            let HookOutcome { ending, values } = outcome.map_err(|error| error.0)?;
+            for (name, value) in &values {
+                let found = file.secret_places.redact(name, value);
+                self.public_values.insert(name.clone(), found.text);
+                self.secrets.extend(found.secrets);
             }
-            if !outcome.ending.is_success() {
-                return Err(failure("its setup", &outcome.ending, &log));
+            self.values = values;
+            if !ending.is_success() {
+                return Err(failure("its setup", &ending, &self.setup_log, &self.secrets));
             }
         }
         if let Some(name) = file.placeholders().into_iter().find(|name| !self.values.contains_key(name)) {
@@ -89,14 +96,6 @@ impl Host {
         self.values.get(PRICE).and_then(|price| crate::flags::amount(price).ok())
     }
 
-    pub fn public_values(&self) -> Values {
-        self.values.iter().map(|(name, value)| (name.clone(), redact::variable(name, value).text)).collect()
-    }
-
-    pub fn secrets(&self) -> Vec<String> {
-        self.values.iter().flat_map(|(name, value)| redact::variable(name, value).secrets).collect()
-    }
-
     /// What the GPUs still have in use after `limit`.
     pub fn wait_for_idle(&self, limit: Nanos, must_end: &dyn Fn() -> bool) -> Option<String> {
         let busy = tailmark_probe::wait_for_idle(&self.shell, &self.idle_gpus, limit, must_end);
@@ -104,11 +103,12 @@ impl Host {
     }
 
     /// Says what went wrong.
-    pub fn release(self) -> Option<String> {
-        let trouble = match self.launcher.finish() {
-            Ok(stopped) => {
-                failure("the teardown", &stopped.last_command.filter(|it| !it.is_success())?, &self.teardown_log)
-            }
+    pub fn release(self, secrets: &[String]) -> Option<String> {
+        let finished = self.launcher.finish();
+        // A log that can't be rewritten stays, readable by its owner alone.
+        [&self.setup_log, &self.teardown_log].into_iter().for_each(|log| drop(scrub(log, secrets)));
+        let trouble = match finished.map(|stopped| stopped.last_command) {
+            Ok(ending) => failure("the teardown", &ending.filter(|it| !it.is_success())?, &self.teardown_log, secrets),
             Err(error) => error.0,
         };
         Some(format!("{trouble}; see that the host is released, or it may go on costing money"))

@@ -6,7 +6,6 @@ mod design;
 mod file;
 mod host;
 mod inline;
-mod placeholders;
 mod registration;
 pub mod schema;
 mod sealing;

@@ -137,7 +137,8 @@ fn warnings(result: &Measurement, arm: &ArmSpec, planned: &Plan) -> Vec<Warning>
             format!("its warm-up was {own} and the arm's is {other}, so their runs may begin in different states");
         Warning::new(WarningCode::DifferentWorkload, message)
     });
-    let unlike = arm.server.as_ref().map(|server| settings_unlike(&result.environment, &server.command).join("; "));
+    let unlike =
+        arm.server.as_ref().map(|server| settings_unlike(&result.environment, &server.own_command()).join("; "));
     let of_settings = unlike.filter(|all| !all.is_empty()).map(|all| {
         let message = format!(
             "it was simulated with other settings than the arm's command has ({}), so its score says little of the twin; \

@@ -10,12 +10,12 @@ use tailmark_lab::study::{Departure, Unready};
 use tailmark_launch::{Ending, Hook, Job, Server, free_port, log_tail, scrub};
 use tailmark_load::Client;
 use tailmark_probe::{KvPattern, kv_pool_in_log, kv_pool_in_metrics};
-use tailmark_record::{Budget, ErrorKind, Nanos, Plan};
+use tailmark_record::shell::placeholders::{self, PORT, Values};
+use tailmark_record::{Budget, ErrorKind, Nanos, Plan, redact};
 
 use super::arms::ServerSpec;
 use super::file::HostSpec;
 use super::host::{Host, fill_command};
-use super::placeholders::{self, PORT, Values};
 use super::settings::{RunFlags, Settings};
 use crate::exit::{Exit, Fault};
 use crate::flags::Connected;
@@ -32,7 +32,7 @@ pub struct Serving {
     pub flags: Arc<RunFlags>,
     pub values: Values,
     /// For questions beside the load. `None` for the simulator.
-    client: Option<Arc<Client>>,
+    pub client: Option<Arc<Client>>,
     pub process: Option<Process>,
 }
 
@@ -84,13 +84,16 @@ impl Serving {
         let job = |command: &str, values: &Values| {
             let filled = |text: &String| placeholders::fill(text, |name| values.get(name).cloned().unwrap_or_default());
             let env = spec.env.iter().map(|(name, value)| (name.clone(), filled(value))).collect();
-            Job { env, ..Job::new(fill_command(command, values), log) }
+            Job { env, known_secrets: secrets.into(), ..Job::new(fill_command(command, values), log) }
         };
-        let start = job(&spec.command, &self.values);
-        let stop = spec.stop.as_ref().map(|stop| Hook { job: job(stop, &self.values), limit: STOP_TIMEOUT });
+        let values: Values = self.values.clone().into_iter().chain(spec.values.clone()).collect();
+        let start = job(&spec.command, &values);
+        let stop = spec.stop.as_ref().map(|stop| Hook { job: job(stop, &values), limit: STOP_TIMEOUT });
         // As it is recorded, where a new port must not pass for a change.
-        let any_port = self.values.clone().into_iter().chain([(PORT.into(), PORT.to_uppercase())]).collect();
-        let (Job { command, env, .. }, secrets) = (job(&spec.command, &any_port), [&start.secrets(), secrets].concat());
+        let of_matrix = spec.values.iter().map(|(name, value)| (name.clone(), redact::hide(value, secrets)));
+        let public =
+            host.public_values.clone().into_iter().chain(of_matrix).chain([(PORT.into(), PORT.to_uppercase())]);
+        let (Job { command, env, .. }, secrets) = (job(&spec.command, &public.collect()), start.secrets());
         let server = host.launcher.start(start, stop).map_err(|error| error.0)?;
         self.process = Some(Process { server, command, env, has_stop: spec.stop.is_some(), log: log.into(), secrets });
         Ok(())

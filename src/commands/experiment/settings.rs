@@ -2,11 +2,10 @@
 
 use clap::{ArgMatches, Command, CommandFactory, Parser};
 use tailmark_record::Slo;
-use tailmark_record::shell::quote;
+use tailmark_record::shell::placeholders;
 use tailmark_record::text::printable;
 
 use super::document::{Problem, Table};
-use super::placeholders;
 use crate::config::layers::find;
 pub use crate::config::layers::{Setting, Settings, flags_of, keys, takes};
 use crate::flags::{GuardFlags, LauncherFlags, LoadFlags, NoteFlags, TargetFlags, VerdictFlags};
@@ -63,7 +62,7 @@ impl Settings {
 
     pub fn arguments(&self, value_of: &dyn Fn(&str) -> String) -> Vec<String> {
         self.words_with(&|flag, value| match flag {
-            "gpu-command" => placeholders::fill(value, |name| quote(&value_of(name))),
+            "gpu-command" => placeholders::fill_command(value, value_of),
             flag if FILLED.contains(&flag) => placeholders::fill(value, value_of),
             _ => value.into(),
         })

@@ -135,16 +135,16 @@ impl Site for Bench<'_> {
         let (file, must_end) = (&self.design.file, self.must_end(deadline));
         let prepared =
             Host::new(file, &self.raw, number).and_then(|host| self.host.insert(host).prepare(file, number, &must_end));
-        self.secrets.extend(self.host.iter().flat_map(Host::secrets));
+        self.secrets.extend(self.host.iter().flat_map(|host| host.secrets.clone()));
         Rental {
-            values: self.host.as_ref().map(Host::public_values).unwrap_or_default(),
+            values: self.host.as_ref().map(|host| host.public_values.clone()).unwrap_or_default(),
             price_per_hour: self.host.as_ref().and_then(Host::price_per_hour),
             refusal: prepared.err().map(|why| self.hidden(why)),
         }
     }
 
     fn release(&mut self) -> Option<String> {
-        self.host.take()?.release().map(|trouble| self.hidden(trouble))
+        self.host.take()?.release(&self.secrets).map(|trouble| self.hidden(trouble))
     }
 
     fn start(&mut self, errand: &Errand, log: Option<&str>) -> Result<Started, Unready> {

@@ -49,7 +49,10 @@ fn settings(setup: &Setup) -> BTreeMap<String, String> {
     settings.extend([("engine".into(), server.engine.to_string()), ("model".into(), target.model.clone())]);
     settings.extend(server.version.clone().map(|version| ("version".into(), version)));
     settings.extend(server.context_tokens.map(|tokens| ("context".into(), tokens.to_string())));
-    settings.extend(target.body.iter().map(|(name, value)| (format!("request.{name}"), value.to_string())));
+    // An older release left more in a stored body.
+    let mut body = target.body.clone();
+    tailmark_record::take_secrets(&mut body);
+    settings.extend(body.iter().map(|(name, value)| (format!("request.{name}"), value.to_string())));
     settings
 }
 

@@ -9,6 +9,7 @@ use parquet::errors::ParquetError;
 use parquet::file::properties::WriterProperties;
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::Type;
+use tailmark_record::redact;
 
 use super::{Column, ColumnType, Datum};
 
@@ -62,7 +63,7 @@ impl<W: Write + Send> Columnar<W> {
                 (Values::Whole(values), Datum::Whole(value)) => values.push(*value),
                 (Values::Number(values), Datum::Number(value)) => values.push(*value),
                 (Values::Flag(values), Datum::Flag(value)) => values.push(*value),
-                (Values::Text(values), Datum::Text(value)) => values.push(value.as_bytes().into()),
+                (Values::Text(values), Datum::Text(value)) => values.push(redact::outgoing(value).as_bytes().into()),
                 _ => return Err(io::Error::other(format!("{datum:?} is not of its column's type"))),
             }
             column.levels.push(i16::from(*datum != Datum::Missing));

@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 
 use serde_json::ser::Formatter;
+use tailmark_record::redact;
 use tailmark_record::text::{acts, printable};
 
 use crate::narrow;
@@ -29,6 +30,7 @@ pub(super) struct Escaping;
 
 impl Formatter for Escaping {
     fn write_string_fragment<W: ?Sized + Write>(&mut self, out: &mut W, fragment: &str) -> io::Result<()> {
+        let fragment = redact::outgoing(fragment);
         fragment.split_inclusive(acts).try_for_each(|piece| match piece.chars().next_back().filter(|c| acts(*c)) {
             Some(last) => write!(out, "{}\\u{:04x}", &piece[..piece.len() - last.len_utf8()], u32::from(last)),
             None => out.write_all(piece.as_bytes()),

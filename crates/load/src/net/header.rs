@@ -4,8 +4,11 @@ use std::str::FromStr;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
+use tailmark_record::redact;
 
 const CREDENTIALS: [&str; 8] = ["auth", "key", "token", "secret", "cookie", "pass", "sig", "code"];
+/// A shorter value of a cookie with a plain name, as in `theme=dark`, may be a word of a message too.
+const SHORTEST_COOKIE: usize = 6;
 
 /// Has no `Debug` or `Display`, and no error quotes it: its value may be a secret.
 #[derive(Clone, Serialize, Deserialize)]
@@ -42,10 +45,24 @@ impl Header {
         format!("{}: {}\r\n", self.name, self.value)
     }
 
-    /// What a server's message must not be allowed to repeat.
-    pub(crate) fn secrets(&self) -> impl Iterator<Item = &str> {
-        let parts = [&self.value, self.value.rsplit(' ').next().unwrap_or("")];
-        parts.into_iter().filter(|part| may_be_secret(&self.name, part))
+    pub(crate) fn is_credential(&self) -> bool {
+        is_credential(&self.name)
+    }
+
+    /// What a server's message must not be allowed to repeat: the value, and the parts that a server takes it into.
+    pub(crate) fn secrets(&self) -> Vec<String> {
+        let last_word = self.value.rsplit(' ').next().unwrap_or("");
+        let login = self.value.strip_prefix("Basic ").and_then(|encoded| BASE64_STANDARD.decode(encoded).ok());
+        let login = String::from_utf8_lossy(login.as_deref().unwrap_or_default());
+        let password = login.split_once(':').map_or("", |(_, password)| password);
+        let whole = [&self.value, last_word, &login, password].into_iter().filter(|it| may_be_secret(&self.name, it));
+        let pairs = self.value.split([';', ',', ' ']).filter_map(|pair| pair.split_once('='));
+        let pairs = pairs.map(|(name, value)| (name, value.trim_matches('"')));
+        let is_secret = |(name, value): &(&str, &str)| {
+            may_be_secret(name, value) || (self.is_credential() && value.len() >= SHORTEST_COOKIE)
+        };
+        let parts = whole.chain(pairs.filter(is_secret).map(|(_, value)| value)).map(String::from);
+        parts.chain(redact::variable("", &self.value).secrets).collect()
     }
 }
 
@@ -61,6 +78,9 @@ impl FromStr for Header {
 
 /// Hiding every short value, such as `1`, would garble a server's message.
 pub(super) fn may_be_secret(name: &str, value: &str) -> bool {
-    let is_credential = CREDENTIALS.iter().any(|word| name.to_lowercase().contains(word));
-    value.len() >= if is_credential { 4 } else { 8 }
+    value.len() >= if is_credential(name) { 4 } else { 8 }
+}
+
+fn is_credential(name: &str) -> bool {
+    CREDENTIALS.iter().any(|word| name.to_lowercase().contains(word))
 }

@@ -8,7 +8,7 @@ use rustls::pki_types::ServerName;
 use rustls::{ClientConfig, ClientConnection};
 use serde::{Deserialize, Serialize};
 use tailmark_record::text::printable;
-use tailmark_record::{Clock, Failure};
+use tailmark_record::{Clock, Failure, redact};
 
 use super::proxy::Proxy;
 use super::{Endpoint, Header, ProxyChoice, SetupError, Stamping, tls};
@@ -83,9 +83,12 @@ impl Route {
         let proxy_login = proxy.as_ref().and_then(|proxy| proxy.login.clone());
         let mut private: Vec<_> = endpoint.login.iter().map(|login| Header::basic("authorization", login)).collect();
         private.extend(own_headers);
-        let password = endpoint.login.iter().filter_map(|login| login.rsplit(':').next()).filter(|it| it.len() >= 4);
-        let in_headers = private.iter().chain(&proxy_login).flat_map(Header::secrets);
-        secrets.extend(in_headers.chain(password).map(String::from).chain(endpoint.query_secrets()));
+        let (credentials, others): (Vec<&Header>, _) =
+            private.iter().chain(&proxy_login).partition(|header| header.is_credential());
+        secrets.extend(credentials.into_iter().flat_map(Header::secrets));
+        // The others may well be a model's name, which a result must keep.
+        redact::remember(&secrets);
+        secrets.extend(others.into_iter().flat_map(Header::secrets).chain(endpoint.query_secrets()));
         secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
 
         let mut headers = usual.into_iter().collect::<Result<Vec<_>, _>>()?;
@@ -139,14 +142,13 @@ impl Route {
 
     /// A server's text without the secrets that it may repeat, short and fit for a terminal.
     pub fn tidy(&self, text: &str) -> String {
-        let hidden = self.secrets.iter().fold(text.to_string(), |text, secret| text.replace(secret, "[secret]"));
-        printable(&hidden, MESSAGE_LIMIT)
+        printable(&redact::hide(text, &self.secrets), MESSAGE_LIMIT)
     }
 
     /// For text that is to be graded, in which a short header value may be a word like any other.
     pub fn hide_keys(&self, text: &mut String) {
         for key in self.secrets.iter().filter(|secret| secret.len() >= SHORTEST_KEY) {
-            *text = text.replace(key, "[secret]");
+            *text = text.replace(key, redact::HIDDEN);
         }
     }
 }

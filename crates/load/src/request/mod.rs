@@ -6,13 +6,11 @@ use std::io::Write;
 
 use memchr::memmem;
 use serde_json::{Map, Value};
-use tailmark_record::{Api, Prompt, Request, Target, Wording};
+use tailmark_record::{Api, Prompt, Request, Target, Wording, redact};
 
 use crate::net::Route;
 
 const ID_HEADER: &str = "x-request-id";
-const SHORTEST_ECHO: usize = 12;
-const ECHO_BYTES: usize = 32 << 10;
 const STREAM_OPTIONS: &str = "stream_options";
 /// Makes a server write on to the limit.
 const FORCING: &str = "ignore_eos";
@@ -101,18 +99,5 @@ pub(crate) fn without_echo(message: &str, request: &[u8]) -> String {
         .map(|field| memmem::find(request, format!(",\"{field}\":").as_bytes()));
     let end = memmem::rfind(request, b",\"stream\":").unwrap_or(request.len());
     let prompt = request.get(start.into_iter().flatten().min().unwrap_or(0)..end).unwrap_or(request);
-    // A message is short, and quotes a prompt from one of its ends.
-    let prompt = [&prompt[..prompt.len().min(ECHO_BYTES)], &prompt[prompt.len().saturating_sub(ECHO_BYTES)..]].concat();
-    let mut is_echo = vec![false; message.len()];
-    for (at, piece) in message.as_bytes().windows(SHORTEST_ECHO).enumerate() {
-        if memmem::find(&prompt, piece).is_some() {
-            is_echo[at..at + SHORTEST_ECHO].fill(true);
-        }
-    }
-    let shown = |(at, c): (usize, char)| match (is_echo[at], at > 0 && is_echo[at - 1]) {
-        (false, _) => c.to_string(),
-        (true, false) => "[prompt]".into(),
-        (true, true) => String::new(),
-    };
-    message.char_indices().map(shown).collect()
+    redact::without_prompt(message, &String::from_utf8_lossy(prompt))
 }

@@ -50,7 +50,7 @@ pub fn write_text(path: &Path, text: &str) -> Result<(), FileError> {
 /// Every result is written here. Its name comes from an [`Output`](super::Output), which checks and locks it.
 pub fn write_json(path: &Path, document: &impl serde::Serialize) -> Result<(), FileError> {
     let write = || {
-        let mut text = serde_json::to_vec_pretty(document)?;
+        let mut text = crate::redact::json(document)?.into_bytes();
         text.push(b'\n');
         let mut file = temporary_beside(path, SHARED)?;
         file.as_file_mut().write_all(&text)?;
