@@ -6,7 +6,7 @@ use std::time::Instant;
 use tailmark_lab::Ready;
 use tailmark_load::{Access, Page};
 use tailmark_probe::{
-    EngineReader, Instrument, LocalGpus, Monitored, Whereabouts, gpu_command, parse_readings, whereabouts,
+    EngineReader, Instrument, LocalGpus, Monitored, SharedHost, Whereabouts, gpu_command, parse_readings, whereabouts,
 };
 use tailmark_record::{Engine, EngineReading, ErrorKind, GpuReading, Nanos, Warning, WarningCode};
 
@@ -35,8 +35,9 @@ pub struct Wanted<'a> {
 impl Wanted<'_> {
     /// A source that was asked for and fails gets a warning now, and the measurement goes on.
     pub fn attach<B>(self, backend: B, ready: &mut Ready) -> Monitored<B> {
+        let host = SharedHost::of(self.servers.iter().map(|server| server.endpoint.to_string()));
         if !ready.plan.telemetry.sampled {
-            return Monitored::new(backend, Vec::new(), Vec::new());
+            return Monitored::new(backend, Vec::new(), Vec::new()).on(host);
         }
         let mut warn = |flag: &str, failure: Option<String>| {
             let message = |why| format!("{flag} can't be read, so its figures may be missing: {why}");
@@ -64,7 +65,7 @@ impl Wanted<'_> {
             true => own_pages(self.servers, ready.environment.server.engine),
             false => self.metrics,
         };
-        Monitored::new(backend, distinct(pages, Page::is_same).into_iter().map(engine).collect(), gpus)
+        Monitored::new(backend, distinct(pages, Page::is_same).into_iter().map(engine).collect(), gpus).on(host)
     }
 }
 

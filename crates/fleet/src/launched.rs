@@ -205,6 +205,10 @@ impl<B: Backend> Backend for Launched<B> {
         self.own.reset_cache()
     }
 
+    fn server_change(&self) -> Option<String> {
+        self.own.server_change()
+    }
+
     fn elapsed(&self) -> Nanos {
         self.own.elapsed()
     }

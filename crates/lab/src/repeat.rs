@@ -214,7 +214,12 @@ impl Protocol<'_> {
         let order = RunOrder { plan, index, tag: &tag, budget: Budget { spent, ..self.guards.budget } };
         let end = backend.run(&order, source, &mut watch)?;
         let (tally, unsaved) = watch.finish();
-        let run = Run { tag, ..tally.finish(&end, salt) };
+        let mut run = Run { tag, ..tally.finish(&end, salt) };
+        let is_checked =
+            plan.shard_id().index() == 0 && end.stop != Some(Stop::Interrupted) && !run.warns(WarningCode::ServerLost);
+        if let Some(change) = is_checked.then(|| backend.server_change()).flatten() {
+            run.invalidate(Warning::server_changed(&change));
+        }
         listener.run_ended(index, &run);
         Ok(Taken { run, spent: end.spent, unsaved })
     }
@@ -224,6 +229,8 @@ impl Protocol<'_> {
         let error_rate = run.metrics.get(metric::ERROR_RATE).unwrap_or(0.0);
         if run.warns(WarningCode::ServerLost) {
             Some(Stop::ServerLost)
+        } else if run.warns(WarningCode::ServerChanged) {
+            Some(Stop::ServerChanged)
         } else if self.guards.max_error_rate.is_some_and(|limit| error_rate > limit) {
             Some(Stop::MaxErrorRate)
         } else {

@@ -131,6 +131,11 @@ impl Rig<'_> {
         series.spent = spent;
         series.stopped = run.stopped.filter(|stop| *stop != Stop::Decided).or_else(|| protocol.hopeless(&run));
         unsaved.iter().for_each(|error| cannot_save(series, error));
+        if let Some(change) = run.warning(WarningCode::ServerChanged) {
+            series.warn(change.clone());
+            series.stopped = Some(Stop::ServerChanged);
+            return None;
+        }
         let load_time = self.backend.elapsed() - began;
         let pace = run.metrics.get(metric::REQUEST_RATE).or(plan.shape.rate()).filter(|pace| *pace > 0.0);
         residue.time = pace.map_or(load_time, |pace| Nanos::from_secs_f64(unfinished as f64 / pace));

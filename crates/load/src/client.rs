@@ -13,7 +13,7 @@ use tailmark_record::{
 
 use crate::net::Route;
 use crate::request::{Details, Template};
-use crate::{Access, Endpoint, Model, SetupError, discover, run};
+use crate::{Access, Endpoint, Identity, Model, SetupError, discover, run};
 
 /// How many threads send and read.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -28,6 +28,7 @@ pub struct Client {
     pub(crate) route: Route,
     threads: Threads,
     server: ServerInfo,
+    identity: Identity,
     made: Instant,
     /// Further replicas, which share the load.
     others: Vec<Client>,
@@ -37,7 +38,7 @@ impl Client {
     /// Sends nothing.
     pub fn new(access: Access, threads: Threads) -> Result<Self, SetupError> {
         let (route, server) = (Route::new(access)?, ServerInfo::default());
-        Ok(Self { route, threads, server, made: Instant::now(), others: Vec::new() })
+        Ok(Self { route, threads, server, identity: Identity::default(), made: Instant::now(), others: Vec::new() })
     }
 
     /// Requests name it by its place, after this client's own server.
@@ -89,7 +90,18 @@ impl Client {
     /// Asks the engine that serves `model` for its version and settings, and speaks its dialect from then on.
     pub fn identify(&mut self, model: &Model) -> &ServerInfo {
         self.server = discover::server_info(&self.route, model);
+        self.identity = Identity::new(model, &self.server);
         &self.server
+    }
+
+    /// What the server that has `model` tells of itself now.
+    pub fn identity(&self, model: &str) -> Identity {
+        Identity::read(&self.route, model, 1).pop().unwrap_or_default()
+    }
+
+    /// How the server differs from what it was, in words.
+    pub fn change_since(&self, earlier: &Identity) -> Option<String> {
+        earlier.change(&self.route)
     }
 
     /// Takes another client's word for the engine, and sees that every replica can be reached from here too.
@@ -137,6 +149,13 @@ impl Backend for Client {
 
     fn reset_cache(&mut self) -> Result<(), BackendError> {
         self.all().try_for_each(|replica| discover::reset_cache(&replica.route, &replica.server)).map_err(BackendError)
+    }
+
+    fn server_change(&self) -> Option<String> {
+        self.all().find_map(|replica| {
+            let change = replica.change_since(&replica.identity)?;
+            Some(if self.others.is_empty() { change } else { format!("at {}, {change}", replica.endpoint()) })
+        })
     }
 
     fn elapsed(&self) -> Nanos {

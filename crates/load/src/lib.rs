@@ -7,6 +7,7 @@ mod ask;
 mod client;
 pub mod decode;
 mod discover;
+mod identity;
 mod net;
 mod page;
 mod request;
@@ -15,5 +16,6 @@ pub mod witness;
 
 pub use client::{Client, Threads};
 pub use discover::{Model, describe_server, listed_models};
+pub use identity::Identity;
 pub use net::{Access, Endpoint, Header, Http2, Ping, Pings, ProxyChoice, SetupError, lead_over_server};
 pub use page::Page;

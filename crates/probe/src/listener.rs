@@ -24,8 +24,7 @@ impl Listener {
         })?;
         let holds_it =
             |process: &PathBuf| entries(&process.join("fd")).any(|fd| fs::read_link(fd).is_ok_and(|it| it == socket));
-        let is_process = |path: &PathBuf| path.to_string_lossy().ends_with(|c: char| c.is_ascii_digit());
-        entries(Path::new("/proc")).filter(is_process).find(holds_it).map(Self)
+        processes().map(|pid| PathBuf::from(format!("/proc/{pid}"))).find(holds_it).map(Self)
     }
 
     pub fn pid(&self) -> Option<u32> {
@@ -55,6 +54,10 @@ pub(crate) fn descends_from(pid: u32, ancestor: u32) -> bool {
         status.lines().find_map(|line| line.strip_prefix("PPid:"))?.trim().parse().ok()
     };
     std::iter::successors(Some(pid), parent).take(DEEPEST_TREE).any(|pid| pid == ancestor)
+}
+
+pub(crate) fn processes() -> impl Iterator<Item = u32> {
+    entries(Path::new("/proc")).filter_map(|path| path.file_name()?.to_str()?.parse().ok())
 }
 
 fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {

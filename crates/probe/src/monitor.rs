@@ -12,6 +12,8 @@ use tailmark_record::{
     Sample, Source, Start, Stop,
 };
 
+use crate::SharedHost;
+
 /// For the engines' readings just before and after a run.
 const PATIENCE: Duration = Duration::from_secs(1);
 const SILENT: &str = "it gave no answer during the run";
@@ -23,6 +25,7 @@ pub struct Monitored<B> {
     backend: B,
     engines: Vec<Sender<Order>>,
     gpus: Vec<Sender<Order>>,
+    host: Option<SharedHost>,
 }
 
 /// Each takes the place of the one before.
@@ -46,7 +49,12 @@ impl<B> Monitored<B> {
         let gpus = (0..).zip(gpus).map(|(source, mut read): (_, Instrument<_>)| {
             spawn(source, move || read().map_or_else(Reading::NoGpus, Reading::Gpus))
         });
-        Self { backend, engines: engines.collect(), gpus: gpus.collect() }
+        Self { backend, engines: engines.collect(), gpus: gpus.collect(), host: None }
+    }
+
+    /// Records the CPU use of `host` over each run too.
+    pub fn on(self, host: Option<SharedHost>) -> Self {
+        Self { host, ..self }
     }
 
     /// From those that answer in time.
@@ -109,8 +117,8 @@ fn follow(inbox: &Receiver<Order>, period: Nanos, mut take: impl FnMut()) -> Opt
     }
 }
 
-impl<B: Backend> Backend for Monitored<B> {
-    fn run(
+impl<B: Backend> Monitored<B> {
+    fn run_sampled(
         &mut self,
         order: &RunOrder,
         source: &dyn Source,
@@ -135,6 +143,26 @@ impl<B: Backend> Backend for Monitored<B> {
         last.into_iter().for_each(|taken| tap.pass(taken));
         tap.report_silence();
         outcome
+    }
+}
+
+impl<B: Backend> Backend for Monitored<B> {
+    fn run(
+        &mut self,
+        order: &RunOrder,
+        source: &dyn Source,
+        observer: &mut dyn Observer,
+    ) -> Result<RunEnd, BackendError> {
+        let before = self.host.as_ref().and_then(SharedHost::ticks);
+        let mut end = self.run_sampled(order, source, observer)?;
+        if let Some(client) = &mut end.client {
+            client.host = before.and_then(|before| self.host.as_ref()?.ticks()?.since(&before));
+        }
+        Ok(end)
+    }
+
+    fn server_change(&self) -> Option<String> {
+        self.backend.server_change()
     }
 
     fn pause(&mut self, span: Nanos) {

@@ -33,12 +33,13 @@ pub(crate) fn account<'a>(inquiry: &mut Inquiry, replies: impl Iterator<Item = O
     }
     let errors = inquiry.errors_by_kind.values().sum();
     (inquiry.requests, inquiry.errors, inquiry.partial) = (requests, errors, requests < planned);
-    inquiry.valid = errors < requests && errors as f64 <= inquiry.max_error_rate * requests as f64;
+    let has_enough = errors < requests && errors as f64 <= inquiry.max_error_rate * requests as f64;
+    inquiry.valid = has_enough && inquiry.warnings.iter().all(|warning| warning.code != WarningCode::ServerChanged);
     let of_errors = first.map(|first| {
         let failed =
             format!("{} of {} failed ({}: {first})", grouped(errors), counted(requests, "request"), first.kind);
         let limit = percent(inquiry.max_error_rate);
-        match inquiry.valid {
+        match has_enough {
             true => Warning::new(WarningCode::Errors, format!("{failed}; they are left out of every figure")),
             false => Warning::new(
                 WarningCode::TooManyFailures,

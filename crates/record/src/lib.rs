@@ -70,8 +70,8 @@ pub use record::{Counter, Digest, ErrorKind, Failure, Outcome, Phase, Record};
 pub use sample::{EngineReading, GpuReading, Reading, Sample, Throttle};
 pub use schedule::{Schedule, Ticket};
 pub use seam::{
-    Backend, BackendError, ClientLoad, Lane, Observer, Prompt, Pulse, Request, RunEnd, RunOrder, Segment, Source,
-    Start, Stop, Window, Wording,
+    Backend, BackendError, ClientLoad, HostLoad, Lane, Observer, Prompt, Pulse, Request, RunEnd, RunOrder, Segment,
+    Source, Start, Stop, Window, Wording,
 };
 pub use secret::take_secrets;
 pub use series::{Axis, Level, Series};

@@ -94,8 +94,17 @@ impl Run {
         if any_is_whole { self.is_whole() } else { self.valid }
     }
 
+    pub fn invalidate(&mut self, cause: Warning) {
+        self.warnings.insert(0, cause);
+        self.valid = false;
+    }
+
+    pub fn warning(&self, code: WarningCode) -> Option<&Warning> {
+        self.warnings.iter().find(|warning| warning.code == code)
+    }
+
     pub fn warns(&self, code: WarningCode) -> bool {
-        self.warnings.iter().any(|warning| warning.code == code)
+        self.warning(code).is_some()
     }
 }
 

@@ -39,6 +39,11 @@ pub trait Backend {
     fn outstanding(&mut self) -> Option<u64> {
         None
     }
+
+    /// How the server differs now from the one that was checked before the first run. It generates nothing.
+    fn server_change(&self) -> Option<String> {
+        None
+    }
 }
 
 /// The backend could not do its own part. A request that fails is a record, not this.
@@ -210,6 +215,7 @@ pub enum Stop {
     /// The server asked for a longer wait than [`Failure::MAX_RETRY_AFTER`](crate::Failure::MAX_RETRY_AFTER).
     RetryAfter,
     ServerLost,
+    ServerChanged,
     CannotSave,
     ClientFailed,
     /// The process died, and the run was rebuilt from its records.
@@ -247,6 +253,7 @@ impl fmt::Display for Stop {
             Self::MaxErrorRate => "--max-error-rate was passed",
             Self::AllFailed => "every request of a run failed",
             Self::ServerLost => "the server stopped taking connections",
+            Self::ServerChanged => "the server was restarted or replaced",
             Self::CannotSave => "its records could not be written",
             Self::ClientFailed => "the client could not go on",
             Self::Killed => "the process was killed",
@@ -303,4 +310,17 @@ pub struct ClientLoad {
     #[serde(rename = "late_s", with = "seconds", default, skip_serializing_if = "Nanos::is_zero")]
     #[schemars(with = "f64")]
     pub late: Nanos,
+    /// Where the server runs on the client's machine.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub host: Option<HostLoad>,
+}
+
+/// The CPU use of a machine that client and server share, in cores, as a mean over a run.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct HostLoad {
+    pub cores: u32,
+    /// By all processes.
+    pub busy_cpu: f64,
+    /// By neither the client nor the server. `None` where the server's processes can't be identified.
+    pub other_cpu: Option<f64>,
 }

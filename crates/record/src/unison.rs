@@ -134,6 +134,7 @@ impl RunEnd {
             busiest_thread_cpu: a.busiest_thread_cpu.max(b.busiest_thread_cpu),
             process_cpu: a.process_cpu.max(b.process_cpu),
             late: a.late.max(b.late),
+            host: a.host.or(b.host),
         };
         Self {
             window: ends().filter_map(|(_, end, _)| end.window).reduce(widest),

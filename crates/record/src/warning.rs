@@ -22,6 +22,11 @@ impl Warning {
         Self { code, message: message.into(), metrics: Vec::new() }
     }
 
+    pub fn server_changed(change: &str) -> Self {
+        let advice = "so the replies may come from two servers; measure again while it stays as it is";
+        Self::new(WarningCode::ServerChanged, format!("the server changed during the measurement ({change}), {advice}"))
+    }
+
     /// About the metrics to which it `applies`, if any. `tell` is given their labels.
     pub fn of_metrics<T>(
         metrics: &BTreeMap<String, T>,
@@ -59,6 +64,7 @@ pub enum WarningCode {
     ClientOverloaded,
     ClientResources,
     ServerLost,
+    ServerChanged,
     NothingMeasured,
     WrongPool,
     ShardsApart,
@@ -67,6 +73,7 @@ pub enum WarningCode {
     Errors,
     ClientLag,
     ClientCpu,
+    BusyHost,
     ShardsAskew,
     RateShortfall,
     FewSamples,
@@ -174,6 +181,7 @@ impl WarningCode {
             Self::ClientOverloaded
                 | Self::ClientResources
                 | Self::ServerLost
+                | Self::ServerChanged
                 | Self::NothingMeasured
                 | Self::WrongPool
                 | Self::ShardsApart

@@ -7,7 +7,7 @@ use tailmark_lab::{Guards, Interview, Listener};
 use tailmark_load::Client;
 use tailmark_record::quality::{Inquiry, Question, Replies};
 use tailmark_record::store::{ReplyLog, Store};
-use tailmark_record::{Nanos, Target, Warning, WarningCode};
+use tailmark_record::{Backend, Nanos, Target, Warning, WarningCode};
 
 use super::background::Busy;
 use crate::console::Follower;
@@ -77,7 +77,8 @@ impl<'a> Sitting<'a> {
 
     pub fn close(self, inquiry: &mut Inquiry) -> Replies {
         self.follower.clear();
-        let Interview { guards, replies, unsaved, .. } = self.interview;
+        let Interview { client, guards, replies, unsaved, .. } = self.interview;
+        inquiry.warnings.extend(client.server_change().as_deref().map(Warning::server_changed));
         inquiry.spent = inquiry.spent.plus(guards.budget.spent);
         inquiry.warnings.extend(unsaved.map(|error| Warning::new(WarningCode::CannotSave, error.to_string())));
         replies

@@ -15,6 +15,10 @@ use crate::exit::{Fault, Outcome};
 pub fn resume(output: Output, eval: &mut Eval) -> Result<(Store, Replies), Fault> {
     let mut store = Store::reopen(output)?;
     let earlier: Eval = read_result(store.path(), Kind::Eval)?;
+    if earlier.inquiry.warnings.iter().any(|warning| warning.code == WarningCode::ServerChanged) {
+        let problem = "has replies from before and after a change of the server; begin again, without --resume";
+        return Err(FileError::new(store.path(), problem).into());
+    }
     let [before, now] = [&earlier, &*eval].map(|eval| Answers::Eval(eval.clone().into()));
     let changes = now.against(&before, ["", ""], Rules { limits: &[], margin: 0.0 }).changes;
     let mut differences = before.differences(&now);

@@ -1,11 +1,13 @@
 //! The real world, as a study sees it.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use tailmark_lab::study::{Commanded, Departure, Errand, Event, Measured, Rental, Site, Started, Unready};
 use tailmark_lab::{Guards, Listener, Protocol, Taken, Turn};
 use tailmark_launch::{Ending, Hook, Job};
+use tailmark_load::Identity;
 use tailmark_probe::{Launch, Survey};
 use tailmark_quality::Answers;
 use tailmark_record::experiment::Experiment;
@@ -32,14 +34,16 @@ pub struct Bench<'a> {
     host: Option<Host>,
     serving: Option<Serving>,
     connected: Option<Connected>,
+    /// Of the servers that stay up between runs, as each job first found them on this host.
+    identities: BTreeMap<(usize, usize), Identity>,
     /// Known so far, to be hidden wherever a server or a hook repeats them.
     secrets: Vec<String>,
 }
 
 impl<'a> Bench<'a> {
     pub fn new(design: &'a Design, signals: &'a Signals, output: &'a Path, secrets: Vec<String>) -> Self {
-        let (raw, began) = (raw_folder(output), Instant::now());
-        Self { design, signals, output, raw, began, host: None, serving: None, connected: None, secrets }
+        let (raw, began, identities) = (raw_folder(output), Instant::now(), BTreeMap::new());
+        Self { design, signals, output, raw, began, host: None, serving: None, connected: None, identities, secrets }
     }
 
     fn must_end(&self, deadline: Nanos) -> impl Fn() -> bool + use<'a> {
@@ -144,6 +148,7 @@ impl Site for Bench<'_> {
     }
 
     fn release(&mut self) -> Option<String> {
+        self.identities.clear();
         self.host.take()?.release(&self.secrets).map(|trouble| self.hidden(trouble))
     }
 
@@ -212,6 +217,12 @@ impl Site for Bench<'_> {
         if let Some(error) = unsaved {
             run.stopped = Some(Stop::CannotSave);
             run.warnings.push(Warning::new(WarningCode::CannotSave, error.to_string()));
+        }
+        if let Some(client) = serving.client.as_ref().filter(|_| serving.process.is_none() && run.is_whole()) {
+            let first = self.identities.entry((errand.stage, errand.job));
+            if let Some(change) = client.change_since(first.or_insert_with(|| client.identity(&plan.target.model))) {
+                run.invalidate(Warning::server_changed(&change));
+            }
         }
         let has_failures = run.warns(WarningCode::Errors) || run.metrics.count(metric::UNFINISHED) > 0;
         let ailment = (has_failures && !must_end() && serving.exit().is_none())

@@ -5,6 +5,7 @@ mod diagnosis;
 mod flow;
 mod groups;
 pub mod health;
+mod host;
 mod latencies;
 mod row;
 mod series;
@@ -129,6 +130,7 @@ impl<'a> Tally<'a> {
         telemetry::spread_edge_errors(&mut edge_errors, context.plan, &metrics);
 
         let mut warnings = health::warnings(&rows, &totals, &metrics, end, window);
+        warnings.extend(end.client.and_then(|client| host::warning(client.host?)));
         warnings.extend(shards::warnings(end, window, &metrics));
         warnings.extend(
             caveats::warnings(context, &totals, &latencies, &metrics, end)

@@ -219,17 +219,24 @@ impl Conductor<'_> {
         }
         if let Some(loss) = &loss {
             run.warnings.retain(|warning| warning.code != WarningCode::ServerLost);
-            run.warnings.insert(0, Warning::new(WarningCode::ServerLost, loss));
-            run.valid = false;
+            run.invalidate(Warning::new(WarningCode::ServerLost, loss));
         }
         if arm.shape.is_some() {
             environment.server.boot = None;
         }
-        let cell = &mut self.result.arms[at].result;
+        let Cell { result: cell, abandoned, .. } = &mut self.result.arms[at];
         let fresh = Measurement::new(plan, cell.salt, environment, cell.started_at);
-        (cell.environment, cell.simulated) = (fresh.environment, fresh.simulated);
-        cell.plan = tailmark_record::Plan { peeking: cell.plan.peeking.take(), ..fresh.plan };
-        cell.warnings = warnings;
+        let between_runs = server_change(cell, &fresh, arm.shape.is_some());
+        if let Some(change) = between_runs.filter(|_| !run.warns(WarningCode::ServerChanged)) {
+            run.invalidate(Warning::server_changed(&change));
+        }
+        if let Some(change) = run.warning(WarningCode::ServerChanged) {
+            *abandoned = Some(change.message.clone());
+        } else {
+            (cell.environment, cell.simulated) = (fresh.environment, fresh.simulated);
+            cell.plan = tailmark_record::Plan { peeking: cell.plan.peeking.take(), ..fresh.plan };
+            cell.warnings = warnings;
+        }
         cell.spent = cell.spent.plus(spent.less(errand.spent));
         if let Some(boot) = self.result.boots.last_mut().filter(|_| arm.shape.is_some()) {
             boot.outcome = BootOutcome::Measured;
@@ -360,6 +367,18 @@ impl Conductor<'_> {
             self.result.warnings.push(Warning::new(WarningCode::CannotSave, error.to_string()));
         }
     }
+}
+
+/// Between an arm's earlier runs and its latest. Behind a URL, versions may differ from one replica to the next.
+fn server_change(earlier: &Measurement, latest: &Measurement, is_launched: bool) -> Option<String> {
+    let both = [earlier, latest];
+    let facts = [
+        ("model", both.map(|it| Some(&it.plan.target.model))),
+        ("version", both.map(|it| it.environment.server.version.as_ref().filter(|_| is_launched))),
+    ];
+    facts.into_iter().filter(|_| !earlier.counted_runs().is_empty()).find_map(|(name, [before, now])| {
+        (before? != now?).then_some(format!("{name} {} → {}", printable(before?, 80), printable(now?, 80)))
+    })
 }
 
 fn invalid(warning: Warning) -> Run {

@@ -94,6 +94,7 @@ pub(crate) fn run(
             process_cpu: (cpu_time(ClockId::CLOCK_PROCESS_CPUTIME_ID) - cpu_before).secs()
                 / (now - late).secs().max(1e-6),
             late,
+            host: None,
         };
         let has_failed = shares.contains(&None) || !matches!(feeding.join(), Ok(Ok(())));
         io::Result::Ok((if has_failed { Some(Stop::ClientFailed) } else { stop }, now, client))

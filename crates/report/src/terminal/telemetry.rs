@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use tailmark_record::metric::{self, Unit};
 use tailmark_record::text::{counted, percent, printable};
-use tailmark_record::{Cause, Engine, Measurement, Run, Summary, Throttle, WarningCode};
+use tailmark_record::{Cause, Engine, HostLoad, Measurement, Run, Summary, Throttle, WarningCode};
 
 use crate::figure::{figure, unit};
 use crate::marks::mark;
@@ -40,6 +40,16 @@ fn switch_for_metrics(measurement: &Measurement) -> &'static str {
         Engine::Sglang => " (SGLang needs --enable-metrics)",
         _ => "",
     }
+}
+
+/// As a mean over the runs.
+fn host_load(runs: &[&Run]) -> Vec<String> {
+    let loads: Vec<_> = runs.iter().filter_map(|run| run.client?.host).collect();
+    let Some(HostLoad { cores, .. }) = loads.first() else { return Vec::new() };
+    let mean = |of: fn(&HostLoad) -> Option<f64>| Some(loads.iter().map(of).sum::<Option<f64>>()? / loads.len() as f64);
+    let busy = mean(|load| Some(load.busy_cpu)).map(|busy| format!("{busy:.1} of {cores} cores busy"));
+    let other = mean(|load| load.other_cpu).map(|other| format!("{other:.1} with neither client nor server"));
+    busy.into_iter().chain(other).collect()
 }
 
 pub(crate) fn telemetry(measurement: &Measurement) -> String {
@@ -79,6 +89,7 @@ pub(crate) fn telemetry(measurement: &Measurement) -> String {
         (count.filter(|_| !is_miscounted).unwrap_or_else(|| "sampled GPUs".into()), parts(&ENERGY), String::new()),
         ("GPU state".into(), parts(&GPU), String::new()),
         ("throttling".into(), throttles, String::new()),
+        ("shared host".into(), host_load(&runs), String::new()),
         ("cost".into(), costs, format!(" ({})", basis.join(", and "))),
     ];
     let line = |(name, parts, note): (String, Vec<String>, String)| {

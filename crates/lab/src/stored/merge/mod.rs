@@ -162,6 +162,9 @@ impl ShardSet {
         let Run { tag, salt, .. } = &first.result.runs[index];
         let mut run = tally.finish(&RunEnd::of_shards(&merged.plan, &parts, skew), *salt);
         run.warnings.extend(unsampled.into_iter().chain(overrun(&first.result.plan, index, measured_until)));
+        if let Some(change) = first.result.runs[index].warning(WarningCode::ServerChanged) {
+            run.invalidate(change.clone());
+        }
         Ok(Run { tag: tag.clone(), ..run })
     }
 }
