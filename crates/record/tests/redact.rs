@@ -1,5 +1,6 @@
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
+use serde_json::json;
 use tailmark_record::redact;
 
 const SHELL_TEXT: &str = "([-'\"\\\\ \n;=:@?/${}aHé]|key|://){0,24}";
@@ -70,12 +71,102 @@ fn urls_variables_and_logs_lose_theirs() {
 }
 
 #[test]
+fn a_servers_own_secrets_are_known_by_their_shape() {
+    let cases = [
+        ("Incorrect API key provided: sk-proj-abcdEFGH1234ijkl.", "Incorrect API key provided: [secret]"),
+        ("upstream refused Bearer abc.DEF-123", "upstream refused Bearer [secret]"),
+        ("INFO: api_key=s3cr3t99 port=1", "INFO: api_key=[secret] port=1"),
+        ("+ export HF_TOKEN=abcd", "+ export HF_TOKEN=[secret]"),
+        ("argv: serve --api-key s3cr3t99 -q", "argv: serve --api-key [secret] -q"),
+        ("x-api-key: s3cr3t99", "x-api-key: [secret]"),
+        (r#"got {\"password\": \"open\"}"#, r#"got {\"password\": \"[secret]\"}"#),
+        ("\x1b[32mhf_abcdefghijklmnopqrstuv\x1b[0m", "\x1b[32m[secret]\x1b[0m"),
+        ("GET /v1?v=1&key=abcd from redis://:pw@h", "GET /v1?v=1&key=[secret] from redis://[secret]@h"),
+    ];
+    for (text, clean) in cases {
+        assert_eq!([redact::hide(text, &[]), redact::hide(clean, &[])], [clean; 2]);
+    }
+}
+
+#[test]
+fn ordinary_text_is_not_damaged() {
+    let texts = [
+        "Bearer authentication is required; Basic arithmetic; the bearer instrument. Invalid API key: unauthorized",
+        "attn(query, key=key, value=value), sorted(x, key=len), Client(api_key=self.api_key), {'key': 'name'}",
+        "print_info: EOS token = 2 '<|im_end|>', llama.attention.key_length u32 = 64, 12.5 ms per token, token: 1234ms",
+        "\"GET /server_info?config_format=json HTTP/1.1\" 200; max_tokens=16384 is too large; and/or?yes",
+        "missing key model.layers.0.self_attn.k_proj.weight, usage: [--api-key API_KEY] --hf-token is needed",
+    ];
+    for text in texts {
+        assert_eq!(redact::hide(text, &[]), text);
+    }
+    redact::remember(["chat", "tailmark", "12345678", "abc123"]);
+    let own = "tailmark/1 chat 0.12345678 sha256 9abc123f org/sk-llama-3-8b-instruct http://h:8000,me@h";
+    assert_eq!(redact::outgoing(own), own);
+}
+
+#[test]
+fn a_document_loses_its_secrets_and_keeps_its_graded_answers() {
+    redact::remember(["p\"w-K3PT"]);
+    let document = |secret: &str, url: &str| json!({ "n": 0.1, "a": [{ secret: url }], "items": ["redis://me:pw@h"] });
+    let text = redact::json(&document("p\"w-K3PT", "at https://me:pw@h")).unwrap();
+    assert_eq!(text, format!("{:#}", document("[secret]", "at https://[secret]@h")));
+}
+
+#[test]
+fn a_body_loses_its_nested_credentials_and_keeps_its_schema() {
+    let body = |secret: &str, login: &str| {
+        json!({
+            "api_base": format!("https://{login}@h/v1"),
+            "provider": { "credentials": { "user": secret, "more": [secret] }, "extra_headers": { "X-Any": secret } },
+            "schema": { "properties": { "key": { "type": "string" } } },
+            "stop": ["Question:"],
+        })
+    };
+    let (mut given, clean) = (body("S3CR3T", "me:S3CR3T"), body("[secret]", "[secret]"));
+    let command = redact::arguments(["t", "--extra-body", &given.to_string()]).text;
+    assert_eq!(command, format!("t --extra-body '{clean}'"));
+    assert!(tailmark_record::take_secrets(given.as_object_mut().unwrap()).contains(&"S3CR3T".into()));
+    assert_eq!(given, clean);
+}
+
+/// The ways in which servers escape a character.
+const ESCAPES: [fn(char) -> String; 8] = [
+    |c| c.into(),
+    |c| c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")).collect(),
+    |c| c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\\\u{unit:04X}")).collect(),
+    |c| c.escape_default().collect(),
+    |c| c.to_string().bytes().map(|byte| format!("%{byte:02X}")).collect(),
+    |c| c.to_string().as_bytes().escape_ascii().to_string(),
+    |c| if u32::from(c) < 256 { format!("\\x{:02x}", u32::from(c)) } else { format!("\\U{:08x}", u32::from(c)) },
+    |c| format!("&#{};", u32::from(c)),
+];
+
+fn escaped(text: &str, way: usize) -> String {
+    text.chars().map(|c| if c.is_ascii_alphanumeric() { c.into() } else { ESCAPES[way](c) }).collect()
+}
+
+#[test]
+fn a_word_that_a_message_shares_with_the_prompt_stays() {
+    let message = "this model's maximum context length is 4096 tokens";
+    assert_eq!(redact::without_prompt(message, "What is the maximum speed, in this context?"), message);
+}
+
+#[test]
 fn text_that_nests_without_end_is_hidden() {
     assert!(redact::command(&"a=".repeat(100_000)).text.ends_with("a=[secret]"));
 }
 
 proptest! {
     #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+
+    #[test]
+    fn an_echo_is_hidden_however_it_is_escaped(text in "([xyzé病😀]{1,3}[ \n\t\"'<&/]){12,20}z", way in 0..ESCAPES.len()) {
+        let message = format!("cannot parse ({}) at 7", escaped(&text, way));
+        let prompt = json!(format!("{0} {text} {0}", "filler ".repeat(6000))).to_string();
+        prop_assert_eq!(redact::without_prompt(&message, &prompt), "cannot parse ([prompt]) at 7");
+        prop_assert_eq!(redact::hide(&message, &[text]), "cannot parse ([secret]) at 7");
+    }
 
     #[test]
     fn no_text_around_a_secret_brings_it_back(before in SHELL_TEXT, after in SHELL_TEXT) {

@@ -99,5 +99,6 @@ pub(crate) fn without_echo(message: &str, request: &[u8]) -> String {
         .map(|field| memmem::find(request, format!(",\"{field}\":").as_bytes()));
     let end = memmem::rfind(request, b",\"stream\":").unwrap_or(request.len());
     let prompt = request.get(start.into_iter().flatten().min().unwrap_or(0)..end).unwrap_or(request);
-    redact::without_prompt(message, &String::from_utf8_lossy(prompt))
+    // A field's name is no part of the text that follows it.
+    redact::without_prompt(message, &String::from_utf8_lossy(prompt).replace("\":\"", "\u{fffd}"))
 }

@@ -17,7 +17,7 @@ const NAME: &str =
     r"(?:(?:api|access) )?[-_.a-z0-9]*(?:keys?|token|secret|pass(?:w(?:or)?d)?|credentials?|auth|authorization|cookie)";
 /// Programs use these names for much else.
 const VAGUE_NAMES: [&str; 6] = ["key", "keys", "token", "pass", "sig", "signature"];
-const MIN_LONG_VALUE: usize = 12;
+pub(super) const MIN_LONG_VALUE: usize = 12;
 
 /// In each, `value` is a secret, if any `name` is a secret's.
 static PATTERNS: LazyLock<[Regex; 9]> = LazyLock::new(|| {
