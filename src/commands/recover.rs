@@ -37,7 +37,8 @@ pub fn run(args: &Args) -> Outcome {
         let name = shown(&beside);
         console::note(&format!("A later measurement left {name}; give that to recover it.\n"));
     }
-    Ok(if measurement.counted_runs().is_empty() { Exit::NoMeasurement } else { Exit::Fine })
+    let has_failed = measurement.counted_runs().is_empty() || measurement.too_many_errors().is_some();
+    Ok(if has_failed { Exit::NoMeasurement } else { Exit::Fine })
 }
 
 fn shown(path: &Path) -> String {

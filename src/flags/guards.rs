@@ -1,7 +1,7 @@
 //! Bounds on what a command may spend.
 
 use tailmark_lab::Guards;
-use tailmark_record::{Budget, Nanos, Prices};
+use tailmark_record::{Budget, ErrorLimit, Limit, Nanos, Prices};
 
 use super::{amount, share};
 
@@ -28,12 +28,16 @@ pub struct GuardFlags {
     output_price: Option<f64>,
     /// Stop when more than this share of a run's requests has failed [default: past 5%, finish and exit with 4]
     #[arg(long, value_name = "SHARE", value_parser = share)]
-    pub max_error_rate: Option<f64>,
+    max_error_rate: Option<f64>,
 }
 
 impl GuardFlags {
     pub fn prices(&self) -> Option<Prices> {
         self.input_price.zip(self.output_price).map(|(input, output)| Prices { input, output })
+    }
+
+    pub fn error_limit(&self, gate: &[Limit]) -> Option<ErrorLimit> {
+        ErrorLimit::chosen(self.max_error_rate, gate)
     }
 
     pub fn guards(&self) -> Guards {

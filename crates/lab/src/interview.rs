@@ -34,28 +34,38 @@ impl Interview {
         width: usize,
         follow: &mut dyn FnMut(u64, u64) -> bool,
     ) -> Option<Stop> {
-        let mut questions = questions.fuse();
+        let mut questions = questions.peekable();
         let (sender, receiver) = mpsc::channel();
         let (mut in_flight, mut in_a_row, mut stop) = (0, 0, None);
         let mut failed = self.replies.values().filter(|reply| reply.error.is_some()).count() as u64;
+        // When each user that the server told to wait may ask again.
+        let mut waiting: Vec<Nanos> = Vec::new();
+        let (mut sent, mut asked) = (0.0, Spend::default());
         loop {
-            while stop.is_none() && in_flight < width {
-                let Some(question) = questions.next() else { break };
-                if self.replies.contains_key(&(question.key.clone(), question.pass)) {
-                    continue;
-                }
-                let reserved = question.most_spend();
+            waiting.retain(|until| *until > self.client.elapsed());
+            let has_more = loop {
+                while questions.next_if(|it| self.replies.contains_key(&(it.key.clone(), it.pass))).is_some() {}
+                let has_room = stop.is_none() && in_flight + waiting.len() < width;
+                let Some(question) = questions.next_if(|_| has_room) else { break questions.peek().is_some() };
+                let (reserved, planned) = (question.most_spend(), self.planned as f64);
+                (sent, asked) = (sent + 1.0, asked.plus(reserved));
+                // The estimate of the whole follows the questions so far.
+                self.guards.budget.default_limit = None;
+                self.guards.budget.limit_if_overbilled(Spend::default(), asked.times(planned / sent), planned);
                 stop = self.guards.budget.reserve(reserved).err();
                 if stop.is_none() {
                     self.send(question, reserved, &sender);
                     in_flight += 1;
                 }
-            }
-            if in_flight == 0 {
+            };
+            if in_flight == 0 && (stop.is_some() || !has_more) {
                 return stop;
             }
+            let mut wait = None;
             if let Ok((key, pass, reserved, reply)) = receiver.recv_timeout(Pulse::PERIOD.into()) {
                 in_flight -= 1;
+                wait = reply.error.as_ref().and_then(|failure| failure.backoff((in_a_row / width as u64) as u32));
+                waiting.extend(wait.map(|wait| self.client.elapsed() + wait));
                 let has_failed = reply.error.is_some();
                 (failed, in_a_row) = if has_failed { (failed + 1, in_a_row + 1) } else { (failed, 0) };
                 self.keep(key, pass, reserved, reply);
@@ -66,6 +76,7 @@ impl Interview {
                 (self.unsaved.is_some(), Stop::CannotSave),
                 (self.guards.max_time.is_some_and(|limit| self.client.elapsed() >= limit), Stop::MaxTime),
                 (self.guards.max_error_rate.is_some_and(is_past), Stop::MaxErrorRate),
+                (wait > Some(Failure::MAX_RETRY_AFTER), Stop::RetryAfter),
                 (in_a_row >= MOST_FAILURES_IN_A_ROW, Stop::AllFailed),
             ];
             // Requests in flight are left to end by themselves.
@@ -89,8 +100,13 @@ impl Interview {
     }
 
     fn keep(&mut self, key: String, pass: u64, reserved: Spend, reply: Reply) {
-        let counted = reply.prompt_tokens.zip(reply.output_tokens).map(|(prompt, output)| Spend::new(prompt, output));
-        self.guards.budget.settle(reserved, counted.unwrap_or(reserved));
+        let count = |counted: Option<u32>, reserved| counted.map_or(reserved, u64::from);
+        let billed = Spend {
+            prompt_tokens: count(reply.prompt_tokens, reserved.prompt_tokens),
+            output_tokens: count(reply.output_tokens, reserved.output_tokens),
+        };
+        let is_unbilled = reply.error.as_ref().is_some_and(Failure::is_unbilled);
+        self.guards.budget.settle(reserved, if is_unbilled { Spend::default() } else { billed });
         self.unsaved = self.log.append(&key, pass, &reply).err();
         self.replies.insert((key, pass), reply);
     }

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Run, metric};
+use crate::Run;
+use crate::metric::{self, Latency, Stat};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Warning {
@@ -38,24 +39,56 @@ impl Warning {
         (!keys.is_empty()).then(|| Self::new(code, tell(metric::listed(keys.clone()))).about(keys))
     }
 
-    /// The first warning of each kind among numbered runs, with the numbers of all that have that kind.
+    /// The worst warning of each kind among numbered runs, with the numbers of all that have that kind, its own first.
     pub fn by_kind<'a>(runs: impl IntoIterator<Item = (usize, &'a Run)>) -> Vec<(&'a Self, Vec<usize>)> {
-        let mut kinds: Vec<(&Self, Vec<usize>)> = Vec::new();
+        let mut kinds: Vec<(&Self, Option<f64>, Vec<usize>)> = Vec::new();
         for (number, run) in runs {
             for warning in &run.warnings {
-                match kinds.iter_mut().find(|(first, _)| first.code == warning.code) {
-                    Some((_, numbers)) => numbers.push(number),
-                    None => kinds.push((warning, vec![number])),
+                let severity = warning.severity(run);
+                match kinds.iter_mut().find(|(known, ..)| known.code == warning.code) {
+                    Some((worst, highest, numbers)) if severity > *highest => {
+                        (*worst, *highest) = (warning, severity);
+                        numbers.insert(0, number);
+                    }
+                    Some((.., numbers)) => numbers.push(number),
+                    None => kinds.push((warning, severity, vec![number])),
                 }
             }
         }
-        kinds
+        kinds.into_iter().map(|(worst, _, numbers)| (worst, numbers)).collect()
+    }
+
+    /// Orders warnings of one kind. The other kinds begin their message with the count or share that they concern.
+    fn severity(&self, run: &Run) -> Option<f64> {
+        use WarningCode::*;
+        let get = |key: &str| run.metrics.get(key);
+        let delivered = || Some(get(metric::OUTPUT_TOKENS)? / get(metric::ASKED_OUTPUT_TOKENS)?);
+        match self.code {
+            Errors | ClientResources => get(metric::ERROR_RATE),
+            Partial => get(metric::UNFINISHED),
+            ClientLag | ClientOverloaded => get(metric::LAG_P99),
+            ClientCpu => run.client.map(|client| client.busiest_thread_cpu),
+            RateShortfall => Some(get(metric::CAP_WAIT).unwrap_or(0.0) + get(metric::CONNECT_WAIT)?),
+            FewSamples => Some(get(metric::ERRORS)? - get(metric::REQUESTS)?),
+            CoarseWindow => run.edge_errors.values().copied().reduce(f64::max),
+            ShortOutput => delivered().map(|share| -share),
+            LongOutput => delivered(),
+            CacheHits => get(metric::HIT_RATE),
+            FewHangUps => Some(-get(metric::HUNG_UP)? / get(metric::REQUESTS)?),
+            CorpusRepeated => get(metric::REQUESTS),
+            QueueGrowing | Unsettled | LoadStopped => get(&Latency::E2e.at(Stat::Max).key()),
+            _ => first_number(&self.message),
+        }
     }
 
     pub fn about(mut self, metrics: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.metrics = metrics.into_iter().map(Into::into).collect();
         self
     }
+}
+
+fn first_number(message: &str) -> Option<f64> {
+    message.split(' ').next()?.trim_end_matches('%').replace(',', "").parse().ok()
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

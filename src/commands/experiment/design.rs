@@ -65,6 +65,7 @@ impl RunFlags {
     pub fn plan(&self) -> Result<Plan, Fault> {
         let mut plan = self.target.apply(Plan { slo: self.slo.clone().unwrap_or_default(), ..self.load.plan()? })?;
         plan.telemetry.token_prices = self.guards.prices();
+        plan.error_limit = self.guards.error_limit(&self.verdict.fail_on_regression);
         self.launcher.launcher(&plan, &self.load.content)?;
         Ok(plan)
     }

@@ -70,6 +70,7 @@ pub fn run(args: &Args) -> Outcome {
     let notes = args.notes.notes()?;
     let mut plan = args.target.apply(Plan { slo: args.slo.clone().unwrap_or_default(), ..args.load.plan()? })?;
     plan.telemetry.token_prices = args.guards.prices();
+    plan.error_limit = args.guards.error_limit(&args.judging.verdict.fail_on_regression);
     plan.slo.0.iter().try_for_each(|limit| require_measurable("--slo", &limit.metric.key(), &plan))?;
     let launcher = args.launcher.launcher(&plan, &args.load.content)?;
     let mut draft = Draft::new(args.sharding.apply(plan)?, args.load.content.rows()?);
@@ -166,7 +167,8 @@ pub(super) fn add_noise(measurement: &mut Measurement, store: &Store) -> (Side, 
 
 /// `None` for a measurement that succeeded, whatever it found.
 pub(super) fn exit_of_runs(measurement: &Measurement) -> Option<Exit> {
-    exit_of_stop(measurement.stopped).or(measurement.counted_runs().is_empty().then_some(Exit::NoMeasurement))
+    let has_failed = measurement.counted_runs().is_empty() || measurement.too_many_errors().is_some();
+    exit_of_stop(measurement.stopped).or(has_failed.then_some(Exit::NoMeasurement))
 }
 
 fn exit_for(measurement: &Measurement, verdict: &VerdictFlags) -> Exit {

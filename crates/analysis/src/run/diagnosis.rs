@@ -25,6 +25,10 @@ const LEAST_CAPPED_SHARE: f64 = 0.5;
 const LEAST_KEPT_UP_SHARE: f64 = 0.9;
 const CUT_BY_EDGES: f64 = 2.0;
 const FEWEST_ARRIVALS: u64 = 10;
+/// Of the offered rate.
+const MIN_COMPLETED_SHARE: f64 = 0.75;
+/// Of the mean E2E.
+const MAX_CAP_WAIT_SHARE: f64 = 0.05;
 /// Waiting in a queue spreads TTFT: an M/M/1 queue's p95 is over four times its median.
 const UNQUEUED_SPREAD: f64 = 2.0;
 
@@ -33,7 +37,23 @@ pub(crate) fn is_unqueued(plan: &Plan, figure: impl Fn(&str) -> Option<f64>) -> 
     let spread = |latency: Latency| Some(figure(&latency.at(Stat::P95).key())? / figure(&latency.at(Stat::P50).key())?);
     let of_lengths = f64::from(plan.most_tokens().0) / plan.mean_tokens().0;
     let by_spread = || Some(spread(Latency::Ttft).or(spread(Latency::E2e))? <= UNQUEUED_SPREAD * of_lengths);
+    if is_held_back(plan, &figure) {
+        return Some(false);
+    }
     figure(metric::QUEUE_P95).map(|queue| queue < 0.5).or_else(by_spread)
+}
+
+/// Whether an open loop's requests waited behind its cap, where the engine's queue doesn't show them, or were completed
+/// far more slowly than they were offered.
+pub(crate) fn is_held_back(plan: &Plan, figure: impl Fn(&str) -> Option<f64>) -> bool {
+    let offered = plan.shape.rate().map(|rate| plan.course.as_ref().map_or(rate, |course| course.mean()));
+    // Random arrivals may fall short of their rate by two standard deviations.
+    let noise = figure(metric::REQUESTS).map_or(0.0, |requests| 2.0 / requests.sqrt());
+    let is_behind = offered
+        .zip(figure(metric::REQUEST_RATE))
+        .is_some_and(|(offered, done)| done < (MIN_COMPLETED_SHARE - noise) * offered);
+    let waited = figure(metric::CAP_WAIT).zip(figure(&Latency::E2e.at(Stat::Mean).key()));
+    is_behind || waited.is_some_and(|(waited, e2e)| waited > MAX_CAP_WAIT_SHARE * e2e)
 }
 
 /// What only single records show.

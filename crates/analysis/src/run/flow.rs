@@ -32,6 +32,8 @@ struct Inside {
     spread_tokens: f64,
     prompt_tokens: f64,
     output_tokens: f64,
+    /// Of measured requests, and of those of them that met the SLO.
+    measured_tokens: f64,
     good_tokens: f64,
     chunks: f64,
     /// Of replies that the run's end cut off before they were counted.
@@ -85,7 +87,10 @@ impl Flow {
         metrics.set(metric::THROUGHPUT, output);
         metrics.set(metric::INPUT_THROUGHPUT, input);
         metrics.set(metric::TOTAL_THROUGHPUT, output.zip(input).map(|(output, input)| output + input));
-        metrics.set(metric::GOODPUT, output.filter(|_| !plan.slo.is_empty()).map(|_| rate(inside.good_tokens)));
+        // The warm-up's tokens in the window stand in for the measured ones that fall after it, so they take their share.
+        let of_tokens = (inside.measured_tokens > 0.0).then(|| inside.good_tokens / inside.measured_tokens);
+        let good_share = of_tokens.or(metrics.get(metric::SLO_SHARE)).filter(|_| !plan.slo.is_empty());
+        metrics.set(metric::GOODPUT, output.and(good_share).map(|share| rate(share * inside.output_tokens)));
 
         if output.is_some() { inside.edge_errors(plan) } else { BTreeMap::new() }
     }
@@ -130,7 +135,10 @@ impl Inside {
         self.spread_tokens += overlap * f64::from(record.output_tokens.unwrap_or(0));
         self.chunks += chunks;
         self.output_tokens += tokens;
-        self.good_tokens += if is_good { tokens } else { 0.0 };
+        if record.phase == Phase::Measured {
+            self.measured_tokens += tokens;
+            self.good_tokens += if is_good { tokens } else { 0.0 };
+        }
         self.lacks_output_counts |= share > 0.0 && record.output_tokens.is_none();
         if holds(record.chunk_gaps.first().copied()) {
             self.prompt_tokens += f64::from(record.prompt_tokens.unwrap_or(0));

@@ -9,6 +9,8 @@ use super::dialect::Dialect;
 use super::{PreflightError, explain};
 
 const MOST_CHECKS: u64 = 3;
+/// Before another check of a busy server.
+const MAX_WAIT: Nanos = Nanos::from_secs(5);
 const FIRST_WORDS: u32 = 8;
 /// Enough to show the tokens in a word, and still quick on a CPU.
 const SECOND_WORDS: std::ops::RangeInclusive<u32> = 32..=256;
@@ -56,7 +58,9 @@ impl<'a> Checks<'a> {
             let Some(failure) = record.failure().filter(|failure| !is_of_one_token(failure)) else {
                 return Ok(record.prompt_tokens.map(|tokens| Counted { text, tokens }));
             };
+            let wait = failure.backoff(0).unwrap_or_default();
             let tries_again = self.sent < MOST_CHECKS
+                && wait <= MAX_WAIT
                 && match (failure.kind, failure.status) {
                     (_, Some(400 | 422)) => {
                         let change = self.dialect.adapt(target, &failure.message);
@@ -75,6 +79,7 @@ impl<'a> Checks<'a> {
                 };
                 return Err(explain(self.client, "a request for one token", failure, advice));
             }
+            std::thread::sleep(wait.into());
         }
     }
 
@@ -100,7 +105,11 @@ impl<'a> Checks<'a> {
         self.sent += 1;
         let text = writer.write(mix(self.salt, self.sent), words);
         let record = self.client.check(target, &text, self.patience);
-        self.budget.settle(reserved, Spend::new(record.prompt_tokens.unwrap_or(words), output_tokens));
+        let billed =
+            Record { planned_prompt_tokens: words, asked_output_tokens: output_tokens, ..record.clone() }.used();
+        self.budget.settle(reserved, billed);
+        // That is the chat template, which later prompts allow for.
+        self.budget.excess.prompt_tokens = 0;
         Ok((text, record))
     }
 }

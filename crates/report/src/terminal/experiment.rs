@@ -238,7 +238,13 @@ pub(crate) fn ending(study: &Experiment) -> String {
     let unreleased = study.hosts.iter().zip(1..).filter(|(host, _)| host.teardown_failed);
     let unreleased = unreleased
         .map(|(_, number)| paint(BAD, format!("The teardown of host {number} failed: it may still cost money")) + "\n");
-    refusals.chain(unreleased).chain([took]).chain(stopped).chain(gate).collect()
+    let errors = study.arms.iter().filter_map(|cell| {
+        Some(super::warnings::errors_line(
+            &format!("in arm {}, ", printable(&cell.name, 100)),
+            cell.result.too_many_errors()?,
+        ))
+    });
+    refusals.chain(errors).chain(unreleased).chain([took]).chain(stopped).chain(gate).collect()
 }
 
 /// Each kind once, with the first place that has it and how many others do.

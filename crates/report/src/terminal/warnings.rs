@@ -1,7 +1,9 @@
 //! Warnings, each kind once.
 
+use std::collections::BTreeSet;
+
 use tailmark_record::text::printable;
-use tailmark_record::{Measurement, Run, Warning};
+use tailmark_record::{Measurement, Run, TooManyErrors, Warning};
 
 use crate::paint::{BAD, CAUTION, paint};
 
@@ -14,28 +16,28 @@ pub fn warning_lines(warnings: &[Warning]) -> String {
     warnings.iter().map(|warning| line(warning, "")).collect()
 }
 
-/// The first warning of each kind among runs that each have the name of their place.
+pub(crate) fn errors_line(place: &str, errors: TooManyErrors) -> String {
+    format!("{} {place}{errors}; --max-error-rate sets another limit\n", paint(BAD, "Too many errors:"))
+}
+
+/// The worst warning of each kind among runs that each have the name of their place.
 pub(crate) fn placed_warnings(runs: &[(String, &Run)]) -> String {
     let place = |numbers: &[usize]| {
-        let mut names: Vec<_> = numbers.iter().map(|number| &runs[*number].0).collect();
-        names.dedup();
-        if names.len() == 1 {
-            format!(" ({})", names[0])
-        } else {
-            format!(" ({}, and {} more)", names[0], names.len() - 1)
-        }
+        let names: BTreeSet<_> = numbers.iter().map(|number| &runs[*number].0).collect();
+        let worst = &runs[numbers[0]].0;
+        if names.len() == 1 { format!(" ({worst})") } else { format!(" ({worst}, and {} more)", names.len() - 1) }
     };
     let kinds = Warning::by_kind(runs.iter().map(|(_, run)| *run).enumerate());
     kinds.iter().map(|(warning, numbers)| line(warning, &place(numbers))).collect()
 }
 
-/// Where several runs have a warning of one kind, the first one's words stand for all.
+/// Where several runs have a warning of one kind, the worst one's words stand for all.
 pub fn run_warnings(measurement: &Measurement) -> String {
     let kinds = Warning::by_kind((1..).zip(&measurement.runs));
     let place = |runs: &[usize]| match runs {
         _ if measurement.runs.len() == 1 => String::new(),
         [only] => format!(" (run {only})"),
-        [first, ..] if runs.len() == measurement.runs.len() => format!(" (run {first}, and all others)"),
+        [worst, ..] if runs.len() == measurement.runs.len() => format!(" (run {worst}, and all others)"),
         _ => format!(" (run {}, and {} more)", runs[0], runs.len() - 1),
     };
     kinds.iter().map(|(warning, runs)| line(warning, &place(runs))).collect()
