@@ -71,7 +71,7 @@ fn replaced(text: &str, places: impl Iterator<Item = Range<usize>>, shortest: us
     characters.chunk_by(|a, b| a.0 == b.0).map(shown).collect()
 }
 
-pub(super) fn without_escaped(text: String, secrets: &[&String]) -> String {
+pub(super) fn without_escaped(text: String, secrets: &[String]) -> String {
     if secrets.is_empty() || !text.contains(['\\', '%', '&']) {
         return text;
     }

@@ -66,14 +66,8 @@ pub fn variable(name: &str, value: &str) -> Redacted {
 
 /// What a server or a hook wrote, without these secrets, even where escaped, or any that show by their name or shape.
 pub fn hide(text: &str, secrets: &[String]) -> String {
-    let mut known: Vec<_> = secrets.iter().filter(|secret| secret.len() >= SHORTEST_HIDDEN).collect();
-    // Longest first, so that none is left half hidden.
-    known.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
-    let without = |text: &str, all: &[&String]| all.iter().fold(text.to_string(), |text, it| text.replace(*it, HIDDEN));
-    // A short one, such as `test`, may be a part of another key, and would spoil its shape.
-    let (long, short) = known.split_at(known.partition_point(|secret| secret.len() >= patterns::MIN_LONG_VALUE));
-    let text = without(&outgoing(&without(text, long)), short);
-    prose(&echo::without_escaped(text, &known)).text
+    let known = outgoing::known_and(secrets.iter().filter(|secret| secret.len() >= SHORTEST_HIDDEN).cloned());
+    prose(&echo::without_escaped(outgoing::without(text, &known).into(), &known)).text
 }
 
 /// Free text, which keeps what only sounds like a secret, such as `key=len` in a traceback.

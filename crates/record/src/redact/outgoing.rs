@@ -7,14 +7,13 @@ use regex::{Captures, Regex};
 use serde_json::Value;
 
 use super::HIDDEN;
-use super::patterns::{KEY, KEY_START, is_plain_word};
+use super::patterns::{KEY, KEY_START, MIN_LONG_VALUE, is_plain_word};
 
 /// The answers of an eval, which must score the same when they are read again.
 const GRADED_FIELD: &str = "items";
 /// The least random part of a key. A model may be named `sk-llama-3-8b-instruct`.
 const MIN_KEY_PART: usize = 12;
 
-/// Longest first.
 static KNOWN: RwLock<Vec<String>> = RwLock::new(Vec::new());
 static SHAPES: LazyLock<Regex> = LazyLock::new(|| {
     let login = r#"://(?<login>[^ \t\n/?"',;<>:]*:[^ \t\n/?"',;<>]+)@"#;
@@ -28,8 +27,19 @@ pub fn remember(secrets: impl IntoIterator<Item = impl AsRef<str>>) {
     for secret in secrets.into_iter().filter(|secret| is_distinctive(secret.as_ref())) {
         known.extend([secret.as_ref().into(), in_json(secret.as_ref())]);
     }
-    known.sort_by(|a, b| b.len().cmp(&a.len()).then(a.cmp(b)));
-    known.dedup();
+    sort_longest_first(&mut known);
+}
+
+pub(super) fn known_and(others: impl Iterator<Item = String>) -> Vec<String> {
+    let mut all = KNOWN.read().unwrap_or_else(PoisonError::into_inner).iter().cloned().chain(others).collect();
+    sort_longest_first(&mut all);
+    all
+}
+
+/// So that none is left half hidden.
+fn sort_longest_first(secrets: &mut Vec<String>) {
+    secrets.sort_by(|a, b| b.len().cmp(&a.len()).then(a.cmp(b)));
+    secrets.dedup();
 }
 
 fn is_distinctive(secret: &str) -> bool {
@@ -45,12 +55,17 @@ pub(super) fn in_json(text: &str) -> String {
 
 /// Without the credentials that were remembered, a URL's password, a bearer token or what is shaped like a key.
 pub fn outgoing(text: &str) -> Cow<'_, str> {
-    let known = KNOWN.read().unwrap_or_else(PoisonError::into_inner);
+    without(text, &KNOWN.read().unwrap_or_else(PoisonError::into_inner))
+}
+
+pub(super) fn without<'a>(text: &'a str, known: &[String]) -> Cow<'a, str> {
     if !known.iter().any(|secret| text.contains(secret)) {
         return SHAPES.replace_all(text, without_shape);
     }
-    let text = known.iter().fold(text.to_string(), |text, secret| text.replace(secret, HIDDEN));
-    SHAPES.replace_all(&text, without_shape).into_owned().into()
+    let replaced = |text: &str, all: &[String]| all.iter().fold(text.to_string(), |text, it| text.replace(it, HIDDEN));
+    // A short one, such as `test`, may be a part of another key, and would spoil its shape.
+    let (long, short) = known.split_at(known.partition_point(|secret| secret.len() >= MIN_LONG_VALUE));
+    replaced(&SHAPES.replace_all(&replaced(text, long), without_shape), short).into()
 }
 
 fn without_shape(found: &Captures) -> String {
