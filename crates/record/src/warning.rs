@@ -58,7 +58,7 @@ impl Warning {
         kinds.into_iter().map(|(worst, _, numbers)| (worst, numbers)).collect()
     }
 
-    /// Orders warnings of one kind. The other kinds begin their message with the count or share that they concern.
+    /// Orders warnings of one kind. `None` where it is not known which is worse.
     fn severity(&self, run: &Run) -> Option<f64> {
         use WarningCode::*;
         let get = |key: &str| run.metrics.get(key);
@@ -77,7 +77,13 @@ impl Warning {
             FewHangUps => Some(-get(metric::HUNG_UP)? / get(metric::REQUESTS)?),
             CorpusRepeated => get(metric::REQUESTS),
             QueueGrowing | Unsettled | LoadStopped => get(&Latency::E2e.at(Stat::Max).key()),
-            _ => first_number(&self.message),
+            ShardsAskew | ShardsApart => run.shards.and_then(|it| {
+                [it.late, it.early, it.idle].into_iter().flatten().map(|it| it.by.secs()).reduce(f64::max)
+            }),
+            // No metric holds these counts and shares.
+            PromptLength | EstimatedTokens | NoTokenCounts | InvisibleOutput | HiddenReasoning | NotStreamed
+            | BunchedChunks | ForeignTraffic | StaleGpus | OutsideFit => first_number(&self.message),
+            _ => None,
         }
     }
 
@@ -88,7 +94,7 @@ impl Warning {
 }
 
 fn first_number(message: &str) -> Option<f64> {
-    message.split(' ').next()?.trim_end_matches('%').replace(',', "").parse().ok()
+    message.split(' ').find_map(|word| word.trim_end_matches('%').replace(',', "").parse().ok())
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

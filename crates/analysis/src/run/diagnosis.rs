@@ -45,7 +45,7 @@ pub(crate) fn is_unqueued(plan: &Plan, figure: impl Fn(&str) -> Option<f64>) -> 
 
 /// Whether an open loop's requests waited behind its cap, where the engine's queue doesn't show them, or were completed
 /// far more slowly than they were offered.
-pub(crate) fn is_held_back(plan: &Plan, figure: impl Fn(&str) -> Option<f64>) -> bool {
+fn is_held_back(plan: &Plan, figure: impl Fn(&str) -> Option<f64>) -> bool {
     let offered = plan.shape.rate().map(|rate| plan.course.as_ref().map_or(rate, |course| course.mean()));
     // Random arrivals may fall short of their rate by two standard deviations.
     let noise = figure(metric::REQUESTS).map_or(0.0, |requests| 2.0 / requests.sqrt());
