@@ -5,13 +5,13 @@ use std::process::ExitCode;
 use tailmark_lab::PreflightError;
 use tailmark_load::SetupError;
 use tailmark_probe::TooFewDescriptors;
-use tailmark_record::Stop;
 use tailmark_record::store::FileError;
+use tailmark_record::{Gate, Stop};
 use tailmark_sim::ProfileError;
 
 use crate::console;
 
-pub const HELP: &str = "Exit codes: 0 fine, 1 a gate or SLO failed, 2 bad usage or input, 3 a gate is inconclusive, \
+pub const HELP: &str = "Exit codes: 0 fine, 1 a gate or SLO failed, 2 bad usage or input, 3 a gate or SLO is inconclusive, \
                         4 no valid measurement, 130 interrupted (what was measured is saved).";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,6 +22,16 @@ pub enum Exit {
     Inconclusive = 3,
     NoMeasurement = 4,
     Interrupted = 130,
+}
+
+impl Exit {
+    pub fn of_gate(gate: Option<Gate>) -> Self {
+        match gate {
+            Some(Gate::Fail) => Self::Failed,
+            Some(Gate::Inconclusive) => Self::Inconclusive,
+            Some(Gate::Pass) | None => Self::Fine,
+        }
+    }
 }
 
 impl From<Exit> for ExitCode {

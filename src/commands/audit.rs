@@ -15,6 +15,9 @@ pub struct Args {
     /// Repeated runs of one setting: a result (also of another tool), a CSV table, or a folder of them
     #[arg(long, value_name = "FILE", required = true)]
     noise: Vec<PathBuf>,
+    /// The noise of performance between server starts, assumed where the runs don't show it
+    #[arg(long, value_name = "SHARE", default_value = "3%", value_parser = crate::flags::share)]
+    restart_noise: f64,
     /// Print one JSON document, and nothing else, on standard output
     #[arg(long)]
     json: bool,
@@ -24,7 +27,7 @@ pub fn run(args: &Args) -> Outcome {
     let in_claims = |problem| FileError::new(&args.claims, problem);
     let claims = tailmark_exchange::parse_claims(&read_text(&args.claims)?).map_err(in_claims)?;
     let side = super::load_valid(&args.noise, false)?;
-    let audit = tailmark_analysis::audit(claims, &side).map_err(in_claims)?;
+    let audit = tailmark_analysis::audit(claims, &side, args.restart_noise).map_err(in_claims)?;
     console::answer(args.json, &audit, || tailmark_report::audit(&audit), &audit.warnings);
     Ok(Exit::Fine)
 }

@@ -39,5 +39,5 @@ pub fn run(args: &Args) -> Outcome {
     let saved = save(&mut store, &measurement, failure.is_none());
     show(&measurement, &noise, 0, Style { as_json: args.json, all_metrics: false });
     console::note(&saved?);
-    Ok(failure.unwrap_or(if measurement.slo_met == Some(false) { Exit::Failed } else { Exit::Fine }))
+    Ok(failure.unwrap_or(Exit::of_gate(measurement.slo_outcome())))
 }

@@ -12,7 +12,7 @@ use super::saving::{reserve, save};
 use super::series::{self, OutcomeFlags, Teller};
 use crate::console;
 use crate::exit::{Exit, Outcome, exit_of_stop};
-use crate::flags::{Connected, GuardFlags, LauncherFlags, LoadFlags, TargetFlags};
+use crate::flags::{Connected, GuardFlags, JUDGED, LauncherFlags, LoadFlags, TargetFlags};
 use crate::signals::Signals;
 
 const CURRENT: &str = "this sweep";
@@ -41,7 +41,7 @@ pub struct Args {
     #[command(flatten)]
     guards: GuardFlags,
     /// Mark the points that meet these limits, as in ttft_p99:2s,tpot_p99:50ms; exit with 1 if none does
-    #[arg(long, value_name = "LIMITS", help_heading = "Outcome")]
+    #[arg(long, value_name = "LIMITS", group = JUDGED, help_heading = "Outcome")]
     slo: Option<Slo>,
     #[command(flatten)]
     outcome: OutcomeFlags,
@@ -52,11 +52,12 @@ pub struct Args {
 pub fn run(args: &Args) -> Outcome {
     let (signals, notes, verdict) = (Signals::listen(), args.outcome.notes.notes()?, &args.outcome.verdict);
     let (plan, mut grid) = args.load.grid()?;
-    let plan = series::aim(plan, &args.target, args.slo.as_ref())?;
+    let mut plan = series::aim(plan, &args.target, args.slo.as_ref())?;
+    let baseline = args.outcome.baseline()?.map(|path| Baseline::read(path, verdict)).transpose()?;
+    baseline.iter().for_each(|baseline| args.load.follow(baseline.plan(), &mut plan));
     let (first, repeat) = (grid.levels[0], plan.repeat);
     let launcher = args.launcher.launcher(&first.over(&plan), &args.load.content)?;
     let draft = Draft::new(on_average(&plan, &grid), args.load.content.rows()?);
-    let baseline = args.outcome.baseline()?.map(|path| Baseline::read(path, verdict)).transpose()?;
     if let Some(baseline) = &baseline {
         baseline.require_match(CURRENT, &draft.plan, &grid.places(&draft.plan).concat(), verdict)?;
         // A worse server saturates sooner, and its worst points would go unjudged.
@@ -83,6 +84,8 @@ pub fn run(args: &Args) -> Outcome {
     for plan in [&mut ready.plan, &mut series.plan] {
         *plan = Plan { repeat, ..first.over(plan) };
     }
+    let planned = series.part(series.plan.clone(), Vec::new());
+    series.warnings.extend(baseline.as_ref().and_then(|baseline| baseline.unreachable_limit(&planned)));
     let mut sweep = Sweep::new(series, first.axis());
     if args.target.is_real_server() {
         let one_point = tailmark_lab::forecast(&ready.plan, None);
@@ -121,13 +124,12 @@ pub fn run(args: &Args) -> Outcome {
     console::answer(args.outcome.json, &sweep, text, &[]);
     console::note(&format!("\n{}", tailmark_report::sweep_warnings(&sweep, told)));
     console::note(&saved?);
-    let meets_none = args.slo.is_some() && sweep.points.iter().all(|point| point.slo_met != Some(true));
+    // An SLO that no point was judged on is not met.
+    let slo = args.slo.as_ref().map(|_| sweep.slo_outcome().unwrap_or(Gate::Inconclusive));
     Ok(match failure {
         Some(Exit::NoMeasurement) if gate == Some(Gate::Fail) => Exit::Failed,
         Some(exit) => exit,
-        None if meets_none && sweep.points.iter().all(|point| point.slo_met.is_none()) => Exit::Inconclusive,
-        None if meets_none => Exit::Failed,
-        None => verdict.exit_for(gate),
+        None => verdict.exit_for(gate.max(slo)),
     })
 }
 

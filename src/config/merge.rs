@@ -65,7 +65,7 @@ fn is_shared_with(command: &str, of_run: &Arg) -> bool {
         "experiment" => flag != "set",
         "eval" | "drift" | "env.capture" => ["Target", "Guards"].contains(&heading) || flag == "note",
         "compare" => heading == "Verdict" || flag == "slo",
-        "report" => ["margin", "allow-different-workloads"].contains(&flag),
+        "report" => ["margin", "restart-noise", "allow-different-workloads"].contains(&flag),
         "sim.serve" => ["sim", "set"].contains(&flag),
         "sim.predict" => heading != "Target" || ["sim", "set"].contains(&flag),
         "sim.fit" => {
@@ -104,7 +104,7 @@ fn first_idle(all: &Settings, command: &Command) -> Option<(usize, &'static str)
         let is_of_rows = find(command, &setting.flag).is_some_and(|arg| arg.get_help_heading() == Some("Corpus"));
         let leaders: &[&'static str] = match &*setting.flag {
             "fail-on-regression" => &["compare"],
-            "on-inconclusive" => &["fail-on-regression"],
+            "on-inconclusive" => &["fail-on-regression", "slo"],
             "max-repeats" => &["fail-on-regression", "until"],
             "arrivals" => &["rate"],
             "speed" => &["replay"],

@@ -2,7 +2,7 @@
 
 use std::num::NonZeroU32;
 
-use tailmark_record::{Arrivals, Course, Extent, Nanos, Plan, Rate, Shape};
+use tailmark_record::{Arrivals, Cache, Course, Extent, Nanos, Plan, Rate, Shape};
 
 use super::content::ContentFlags;
 use super::levels::Levels;
@@ -13,9 +13,12 @@ use crate::exit::Fault;
 pub struct LoadFlags {
     #[command(flatten)]
     pub content: ContentFlags,
-    /// Draw new lengths and arrivals for each run, so that intervals cover the luck of the trace too
+    /// Draw new lengths and arrivals for each run [default, except with --replay, --cache warm or a --compare baseline that has one trace]
     #[arg(long, conflicts_with = "replay", help_heading = "Content")]
     vary_seed: bool,
+    /// Send every run the same lengths and arrivals, to show the server's own noise, its modes and the requests behind them
+    #[arg(long, conflicts_with = "vary_seed", help_heading = "Content")]
+    same_trace: bool,
     #[command(flatten)]
     draws: DrawFlags,
 
@@ -92,15 +95,29 @@ impl LoadFlags {
         let requests = self.requests.map(|count| Extent::Requests(count.get().into()));
         let [warmup, length] =
             if self.replay { [0, u64::MAX].map(Extent::Requests) } else { [base.warmup, base.length] };
+        let base = self.draws.apply(base)?;
         Ok(Plan {
-            vary_seed: self.vary_seed,
+            // A warm cache is hit only by the requests that filled it.
+            vary_seed: self.new_traffic().unwrap_or(!self.replay && base.cache != Cache::Warm),
             shape,
             course,
             warmup: self.warmup.unwrap_or(warmup),
             length: requests.or(self.duration.map(Extent::Time)).unwrap_or(length),
             repeat: self.repeat.unwrap_or(base.repeat),
-            ..self.draws.apply(base)?
+            ..base
         })
+    }
+
+    /// Whether each run draws its own traffic, where a flag says.
+    fn new_traffic(&self) -> Option<bool> {
+        (self.vary_seed || self.same_trace).then_some(self.vary_seed)
+    }
+
+    /// Draws traffic as a baseline did, unless a flag says how, so that their runs pair.
+    pub fn follow(&self, baseline: &Plan, plan: &mut Plan) {
+        if self.new_traffic().is_none() && !self.replay && baseline.imported.is_none() {
+            plan.vary_seed = baseline.vary_seed;
+        }
     }
 
     pub(super) fn shape(&self, usual: Shape) -> Result<(Shape, Option<Course>), Fault> {

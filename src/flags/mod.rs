@@ -21,7 +21,7 @@ pub use launcher::{Kit, Launcher, LauncherFlags, SHARD_COMMAND};
 pub use load::{LoadFlags, arrivals};
 pub use notes::NoteFlags;
 pub use target::{Connected, TargetFlags, USUAL_KEYS};
-pub use verdict::VerdictFlags;
+pub use verdict::{JUDGED, VerdictFlags};
 
 /// Takes `5%` or `0.05`.
 pub fn share(text: &str) -> Result<f64, String> {

@@ -8,19 +8,25 @@ use tailmark_record::{Gate, Limit};
 use super::share;
 use crate::exit::{Exit, Fault};
 
+/// The group of the flags whose answer may be inconclusive.
+pub const JUDGED: &str = "judged";
+
 #[derive(clap::Args)]
-#[command(next_help_heading = "Verdict")]
+#[command(next_help_heading = "Verdict", group(clap::ArgGroup::new(JUDGED).multiple(true)))]
 pub struct VerdictFlags {
     /// A gate: how much worse each metric may get, as in ttft_p95:10%,throughput:-10%,errors:0
-    #[arg(long, value_name = "LIMITS", value_delimiter = ',')]
+    #[arg(long, value_name = "LIMITS", value_delimiter = ',', group = JUDGED)]
     pub fail_on_regression: Vec<Limit>,
-    /// What a gate that can't decide does to the exit code [default: exit with 3]
-    #[arg(long, value_name = "pass|fail", requires = "fail_on_regression", hide_possible_values = true)]
+    /// What an inconclusive gate or SLO does to the exit code [default: exit with 3]
+    #[arg(long, value_name = "pass|fail", requires = JUDGED, hide_possible_values = true)]
     on_inconclusive: Option<Undecided>,
     /// A change whose whole interval lies within this counts as the same
     #[arg(long, value_name = "SHARE", default_value = "2%", value_parser = share)]
     pub margin: f64,
-    /// Go on even where the workloads differ
+    /// The noise of performance between server starts, assumed where the results don't show it
+    #[arg(long, value_name = "SHARE", default_value = "3%", value_parser = share)]
+    pub restart_noise: f64,
+    /// Go on even where the workloads differ, or the servers delivered other lengths
     #[arg(long)]
     pub allow_different_workloads: bool,
     /// Show every metric of a comparison, not only the main ones
@@ -46,6 +52,8 @@ impl VerdictFlags {
         Ok(Rules {
             margin: self.margin,
             rivals,
+            restart_noise: self.restart_noise,
+            allow_different_workloads: self.allow_different_workloads,
             main: Vec::new(),
             gate: gate.map_err(|why| Fault::usage(format!("--fail-on-regression: {why}")))?,
         })
@@ -59,9 +67,9 @@ impl VerdictFlags {
 
     pub fn exit_for(&self, gate: Option<Gate>) -> Exit {
         match (gate, self.on_inconclusive) {
-            (Some(Gate::Fail), _) | (Some(Gate::Inconclusive), Some(Undecided::Fail)) => Exit::Failed,
-            (Some(Gate::Inconclusive), None) => Exit::Inconclusive,
-            _ => Exit::Fine,
+            (Some(Gate::Inconclusive), Some(Undecided::Fail)) => Exit::Failed,
+            (Some(Gate::Inconclusive), Some(Undecided::Pass)) => Exit::Fine,
+            _ => Exit::of_gate(gate),
         }
     }
 }

@@ -2,11 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
+use std::f64::consts::SQRT_2;
 
 use tailmark_record::{Audit, Claim, ClaimTally, Conclusion, Score, ScoredClaim, Warning, WarningCode};
 use tailmark_stats::t_quantile;
 
 use crate::Side;
+use crate::compare::restart;
 use crate::noise::modes_of;
 use crate::side::Column;
 
@@ -18,21 +20,26 @@ struct Spread {
     key: String,
     t: f64,
     of_runs: f64,
-    of_sittings: f64,
+    /// Between server starts, where runs are grouped by them.
+    of_starts: f64,
+    /// The standard error that is assumed in its place.
+    restart_error: f64,
     between_modes: f64,
 }
 
 impl Spread {
-    fn of(name: &str, noise: &Side, columns: &BTreeMap<String, Column>) -> Result<Self, String> {
+    fn of(name: &str, noise: &Side, columns: &BTreeMap<String, Column>, restart_error: f64) -> Result<Self, String> {
         let key = noise.resolve(name).filter(|key| columns.contains_key(key)).ok_or_else(|| noise.lacks(name))?;
         let column = &columns[&key];
         let logs = column.sample(f64::ln).filter(|logs| logs.mean.is_finite());
         let no_band = || format!("{} needs two runs of {key}, all above 0, to show its noise", noise.name);
-        let modes = modes_of(column);
+        let (modes, starts) =
+            (modes_of(column), column.sample_of_units(f64::ln).filter(|_| !noise.is_ungrouped_table()));
         Ok(Self {
             of_runs: logs.and_then(|logs| logs.variance).ok_or_else(no_band)?,
             t: t_quantile(0.975, (column.values.len() - 1) as f64),
-            of_sittings: column.sample_of_units(f64::ln).and_then(|sittings| sittings.variance).unwrap_or(0.0),
+            of_starts: starts.and_then(|starts| starts.variance).unwrap_or(0.0),
+            restart_error,
             between_modes: modes.last().zip(modes.first()).map_or(0.0, |(high, low)| (high.mean / low.mean).ln()),
             key,
         })
@@ -40,8 +47,9 @@ impl Spread {
 
     fn score(&self, claim: Claim) -> ScoredClaim {
         let runs = f64::from(claim.runs);
-        // More runs in one sitting don't average out the luck between sittings.
-        let of_variance = self.t * (2.0 * (self.of_runs / runs).max(self.of_sittings)).sqrt();
+        // More runs of one server start don't average out the noise between starts.
+        let measured = self.t * (2.0 * (self.of_runs / runs).max(self.of_starts)).sqrt();
+        let of_variance = measured.hypot(t_quantile(0.975, f64::INFINITY) * self.restart_error);
         // Two single runs differ by the distance between the modes whenever they fall in different ones.
         let band = of_variance.max(self.between_modes / runs);
         // A limit may have been a bar to clear or a line not to cross, so the nearer of the two counts.
@@ -59,13 +67,18 @@ impl Spread {
 }
 
 /// An error names the claim's line.
-pub fn audit(claims: Vec<Claim>, noise: &Side) -> Result<Audit, String> {
+pub fn audit(claims: Vec<Claim>, noise: &Side, restart_noise: f64) -> Result<Audit, String> {
+    // A claim is about two settings, and so about two server starts.
+    let is_assumed = !noise.spans_starts() && !noise.is_simulated() && restart_noise > 0.0;
+    let restart_error = if is_assumed { SQRT_2 * restart_noise } else { 0.0 };
     let (columns, mut spreads) = (noise.columns(), BTreeMap::new());
     let score = |claim: Claim| {
         let at_line = |problem| format!("line {}: {problem}", claim.line);
         let spread = match spreads.entry(claim.metric.clone()) {
             Entry::Occupied(known) => known.into_mut(),
-            Entry::Vacant(new) => new.insert(Spread::of(&claim.metric, noise, &columns).map_err(at_line)?),
+            Entry::Vacant(new) => {
+                new.insert(Spread::of(&claim.metric, noise, &columns, restart_error).map_err(at_line)?)
+            }
         };
         Ok(spread.score(claim))
     };
@@ -84,11 +97,17 @@ pub fn audit(claims: Vec<Claim>, noise: &Side) -> Result<Audit, String> {
             "a metric does not vary at all, so any change clears it; if it was rounded, its noise is hidden",
         )
     });
+    let assumed = is_assumed.then(|| restart::assumption(restart_noise));
+    let varied = noise.varies_traffic().then(|| {
+        let message = "each run had its own traffic, whose noise is in the bands; for claims that were made on one \
+                       trace, measure the noise with --same-trace";
+        Warning::new(WarningCode::DifferentTrace, message)
+    });
     Ok(Audit {
         passes: tally(Conclusion::Pass),
         failures: tally(Conclusion::Fail),
         others: tally(Conclusion::Other),
-        warnings: thin.into_iter().chain(still).chain(noise.caveats()).collect(),
+        warnings: thin.into_iter().chain(still).chain(assumed).chain(varied).chain(noise.caveats()).collect(),
         claims,
     })
 }

@@ -10,9 +10,11 @@ mod imported;
 mod noise;
 pub mod portrait;
 mod predictions;
+mod reproducibility;
 mod run;
 mod side;
 pub mod sim_sweep;
+mod slo;
 mod study;
 mod summary;
 pub mod sweep;
@@ -20,15 +22,17 @@ pub mod sweep;
 pub use audit::audit;
 pub use backlog::{Backlog, Growth};
 pub use compare::{
-    MOST_LOST_SHARE, Outlook, Rules, Test, compare, outlook, rank, request_kinds, setup_changes, shares_trace,
-    workload_differences, workload_in_words,
+    DEFAULT_RESTART_NOISE, MOST_LOST_SHARE, Outlook, Rules, Test, compare, has_runs_enough, outlook, pairs_requests,
+    rank, request_kinds, setup_changes, shares_trace, unreachable_limit, workload_differences, workload_in_words,
 };
 pub use fill::{filled, fills};
 pub use history::{ChangePoint, Creep, Dated, DatedPoint, Entry, History, Segment, Shift, Timeline, Track};
 pub use imported::{analyse_foreign, is_one_setting};
 pub use noise::{explain_modes, noise};
 pub use predictions::{resolve, score};
+pub use reproducibility::CV_LIMIT;
 pub use run::{Row, RunContext, Tally, health};
 pub use side::{Round, RunRows, Setup, Side, Trial};
+pub use slo::{SloFinding, judge_slo, slo_outcome};
 pub use study::StudyOutcome;
-pub use summary::{CV_LIMIT, conclude, is_thin, loose_metrics};
+pub use summary::{conclude, is_thin, loose_metrics};

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use tailmark_record::experiment::{Cell, Experiment};
 use tailmark_record::text::{counted, printable};
 use tailmark_record::{
-    Bounds, Environment, Measurement, Plan, Record, Run, SideInfo, Stop, Warning, WarningCode, metric,
+    Bounds, Environment, Measurement, Metrics, Plan, Record, Run, SideInfo, Stop, Warning, WarningCode, metric,
 };
 use tailmark_stats::{Interval, Sample, Sections};
 
@@ -27,9 +27,11 @@ pub struct Side {
     pub rows: RunRows,
     /// By the run's number: the records of those that came straight from another tool's file.
     pub held_records: BTreeMap<usize, Arc<Vec<Record>>>,
+    /// From the start of its first result to the end of its last, in seconds of Unix time.
+    pub period: Option<Interval>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Trial {
     pub run: Run,
     /// Runs that agree in this share their luck.
@@ -38,6 +40,8 @@ pub struct Trial {
     pub setup: Option<usize>,
     pub records: Option<PathBuf>,
     pub round: Option<Round>,
+    /// The seed of its traffic, where each run draws its own.
+    pub trace: Option<u64>,
 }
 
 /// The runs of one round were made back to back, so they share the state of the machine.
@@ -92,6 +96,12 @@ impl Column {
         self.runs.binary_search(&run).ok().map(|at| self.values[at])
     }
 
+    /// Over those of these runs that have a value.
+    pub fn mean_of(&self, runs: &[usize], scale: impl Fn(f64) -> f64) -> Option<f64> {
+        let values: Vec<_> = runs.iter().filter_map(|run| self.value_of(*run)).map(scale).collect();
+        Some(Sample::of(&values)?.mean)
+    }
+
     /// Another figure of the same runs, for those that have it.
     pub fn with_values(&self, value_of_run: impl Fn(usize) -> Option<f64>) -> Self {
         let found =
@@ -119,7 +129,12 @@ impl Side {
             round: None,
             setup: Some(setup + if is_imported { index } else { 0 }),
             records: records(index),
+            trace: plan.draws_each_run().then(|| plan.seed_of_run(index as u32)),
         };
+        let began = measurement.started_at.as_second() as f64;
+        let ended = began + runs.iter().filter_map(|run| Some((run.window?.to + plan.cooldown).secs())).sum::<f64>();
+        let Interval { low, high } = self.period.unwrap_or(Interval { low: began, high: ended });
+        self.period = Some(Interval { low: low.min(began), high: high.max(ended) });
         self.trials.extend(runs.iter().enumerate().map(trial));
         let origins = runs.iter().filter_map(|run| run.origin.as_ref());
         let plans = if is_imported { origins.map(|origin| origin.plan()).collect() } else { vec![plan.clone()] };
@@ -141,6 +156,18 @@ impl Side {
         let rounds: BTreeMap<_, _> =
             self.counted().map(|(number, trial)| Some((trial.round.as_ref()?, number))).collect::<Option<_>>()?;
         (rounds.len() == self.counted().count()).then_some(rounds)
+    }
+
+    /// The numbers of the counted runs, by the seed of their traffic, for the seeds that every server start was sent.
+    pub(crate) fn traces(&self) -> BTreeMap<u64, Vec<usize>> {
+        let (mut traces, starts) = (BTreeMap::<u64, (Vec<usize>, BTreeSet<usize>)>::new(), self.starts());
+        for ((number, trial), unit) in self.counted().zip(self.units()) {
+            if let Some((runs, units)) = trial.trace.map(|seed| traces.entry(seed).or_default()) {
+                runs.push(number);
+                units.insert(unit);
+            }
+        }
+        traces.into_iter().filter(|(_, (_, units))| units.len() == starts).map(|(seed, it)| (seed, it.0)).collect()
     }
 
     /// The runs that are evidence, each with its number from 1.
@@ -170,7 +197,7 @@ impl Side {
             name: self.name.clone(),
             runs: self.counted().count(),
             invalid_runs: self.trials.iter().filter(|trial| !trial.run.valid).count(),
-            sittings: self.units().into_iter().max().map_or(0, |last| last + 1),
+            sittings: self.starts(),
             simulated: self.setups.iter().any(|setup| setup.simulated),
         }
     }
@@ -196,7 +223,35 @@ impl Side {
         format!("{} has no metric '{}'; it has {}{more}", self.name, printable(name, 60), known.join(", "))
     }
 
-    pub(crate) fn boots(&self) -> BTreeSet<Option<&String>> {
+    /// The server starts that its counted runs span, or its results where no start is recorded or all share one.
+    pub(crate) fn starts(&self) -> usize {
+        self.units().into_iter().max().map_or(0, |last| last + 1)
+    }
+
+    /// Whether its runs show the noise between server starts. Results that record none are taken for separate ones.
+    pub(crate) fn spans_starts(&self) -> bool {
+        self.starts() > 1 && self.only_boot().is_none()
+    }
+
+    /// The one server start that all its results recorded.
+    pub(crate) fn only_boot(&self) -> Option<&String> {
+        Some(self.boots()).filter(|boots| boots.len() == 1)?.pop_first()?
+    }
+
+    /// All its runs are. An exported table says so in a warning.
+    pub(crate) fn is_simulated(&self) -> bool {
+        match self.setups.is_empty() {
+            true => self.warnings.iter().any(|warning| warning.code == WarningCode::Simulated),
+            false => self.setups.iter().all(|setup| setup.simulated),
+        }
+    }
+
+    /// A table in which no column groups the rows, so that each run is a server start of its own.
+    pub(crate) fn is_ungrouped_table(&self) -> bool {
+        self.setups.is_empty() && self.starts() == self.counted().count()
+    }
+
+    fn boots(&self) -> BTreeSet<Option<&String>> {
         self.setups.iter().map(|setup| setup.environment.server.boot.as_ref()).collect()
     }
 
@@ -226,6 +281,14 @@ impl Side {
         columns.into_iter().map(|(key, column)| (key.into(), column)).collect()
     }
 
+    /// A value that follows from each run's metrics.
+    pub(crate) fn column_of(&self, value: impl Fn(&Metrics) -> Option<f64>) -> Column {
+        let found = self.counted().zip(self.units());
+        let found = found.filter_map(|((number, trial), unit)| Some((value(&trial.run.metrics)?, (number, unit))));
+        let (values, (runs, units)) = found.unzip();
+        Column { values, runs, units }
+    }
+
     /// Some of its runs were added because the results so far had been looked at.
     pub(crate) fn has_peeked(&self) -> bool {
         self.setups.iter().any(|setup| setup.plan.peeking.is_some())
@@ -246,14 +309,19 @@ impl Side {
         (bounds.low > 0.0 && bounds.high.is_finite()).then_some(bounds)
     }
 
-    /// The standard error, in logarithms, that another trace would add to this side's mean. `None` where unknown.
-    pub(crate) fn trace_error(&self, key: &str) -> Option<f64> {
+    /// The standard deviation, in logarithms, of one run's value over samples of traffic. `None` where unknown.
+    pub(crate) fn traffic_noise(&self, key: &str) -> Option<f64> {
         let is_rate = metric::meaning(key).is_some_and(|it| it.better == Some(metric::Better::Higher));
         let from_count =
             || Some(self.counted().next()?.1.run.metrics.get(metric::REQUESTS)?.sqrt().recip()).filter(|_| is_rate);
         let from_sections =
             self.trace_bounds(key).map(|Bounds { low, high }| Sections::error_of(Interval { low, high }));
-        if self.varies_traffic() && self.counted().count() > 1 { Some(0.0) } else { from_sections.or_else(from_count) }
+        from_sections.or_else(from_count)
+    }
+
+    /// The standard error, in logarithms, that other traffic would add to this side's mean. `None` where unknown.
+    pub(crate) fn trace_error(&self, key: &str) -> Option<f64> {
+        if self.varies_traffic() && self.counted().count() > 1 { Some(0.0) } else { self.traffic_noise(key) }
     }
 
     /// Its own warnings, and each kind that its runs have, once.

@@ -41,7 +41,7 @@ impl StudyOutcome {
         match () {
             () if study.stopped == Some(Halt::Interrupted) => Self::Interrupted,
             () if study.gate == Some(Gate::Fail) => Self::GateFailed,
-            () if results().any(|it| it.slo_met == Some(false)) => Self::SloMissed,
+            () if results().any(|it| it.slo_outcome() == Some(Gate::Fail)) => Self::SloMissed,
             () if codes(study).any(|code| code == FAILED) => Self::CommandFailed,
             () if codes(study).next().is_none() && results().all(|it| it.runs.is_empty()) => Self::NothingMeasured,
             () if results().any(|it| !it.runs.is_empty() && it.counted_runs().is_empty()) => Self::ArmWithoutRuns,
@@ -56,6 +56,8 @@ impl StudyOutcome {
 
     /// Whatever else went wrong.
     pub fn has_undecided_gate(study: &Experiment) -> bool {
-        study.gate == Some(Gate::Inconclusive) || codes(study).any(|code| code == UNDECIDED)
+        study.gate == Some(Gate::Inconclusive)
+            || study.arms.iter().any(|cell| cell.result.slo_inconclusive)
+            || codes(study).any(|code| code == UNDECIDED)
     }
 }

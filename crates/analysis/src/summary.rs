@@ -3,15 +3,13 @@
 use std::collections::BTreeMap;
 
 use tailmark_record::metric::Stat;
-use tailmark_record::text::{counted, percent};
-use tailmark_record::{Breakdown, Measurement, Precision, Reproducibility, Steadiness, Summary, WarningCode, metric};
-use tailmark_stats::{Sample, find_modes, samples_to_bound};
+use tailmark_record::{Breakdown, Gate, Measurement, Precision, Summary, metric};
+use tailmark_stats::{Sample, samples_to_bound};
 
-use crate::Side;
+use crate::reproducibility::reproducibility;
 use crate::side::Column;
+use crate::{Side, judge_slo, slo_outcome};
 
-/// Runs agree when each headline metric's CV is under this.
-pub const CV_LIMIT: f64 = 0.05;
 /// A measurement that stops when its interval is tight favours intervals that are too tight. Taken at this level, they
 /// hold the truth 95 times in 100 all the same.
 const PEEKED_CONFIDENCE: f64 = 0.98;
@@ -25,7 +23,7 @@ pub fn conclude(measurement: &mut Measurement) {
     let mut side = Side::of("", measurement);
     let (columns, confidence) = (side.columns(), confidence(&side));
     measurement.summary = summarise(&columns, confidence);
-    measurement.reproducibility = reproducibility(measurement, &columns);
+    measurement.reproducibility = reproducibility(measurement, &side, &columns);
     let mut of_group = |facet, place: usize| {
         let runs = side.trials.iter_mut().map(|trial| &mut trial.run);
         runs.for_each(|run| run.metrics = run.groups.by(facet).get(place).cloned().unwrap_or_default());
@@ -33,9 +31,9 @@ pub fn conclude(measurement: &mut Measurement) {
     };
     measurement.groups =
         Breakdown::new(&measurement.plan, |facet, count| (0..count).map(|place| of_group(facet, place)).collect());
-    let runs = measurement.counted_runs();
-    let is_judged = !measurement.plan.slo.is_empty() && !runs.is_empty();
-    measurement.slo_met = is_judged.then(|| runs.iter().flat_map(|run| &run.slo).all(|check| check.met));
+    let slo = slo_outcome(&judge_slo(&measurement.plan, &measurement.counted_runs()));
+    measurement.slo_met = slo.map(|outcome| outcome == Gate::Pass);
+    measurement.slo_inconclusive = slo == Some(Gate::Inconclusive);
 }
 
 fn summarise(columns: &BTreeMap<String, Column>, confidence: f64) -> BTreeMap<String, Summary> {
@@ -70,41 +68,4 @@ pub fn loose_metrics(measurement: &Measurement) -> Vec<(&Precision, Option<f64>)
         .map(|wanted| (wanted, reached(wanted)))
         .filter(|(wanted, got)| got.is_none_or(|got| got > wanted.share))
         .collect()
-}
-
-fn reproducibility(measurement: &Measurement, columns: &BTreeMap<String, Column>) -> Reproducibility {
-    let unsteady =
-        measurement.plan.headlines().into_iter().filter_map(|key| match find_modes(&columns.get(&key)?.values).len() {
-            0 => {
-                let cv = measurement.summary.get(&key)?.cv.filter(|cv| *cv >= CV_LIMIT)?;
-                Some(format!("{} has a CV of {}", metric::label(&key), percent(cv)))
-            }
-            modes => Some(format!("{} has {modes} modes", metric::label(&key))),
-        });
-    let (mut reasons, runs): (Vec<_>, _) = (unsteady.collect(), measurement.counted_runs());
-    let errors: u64 = runs.iter().map(|run| run.metrics.count(metric::ERRORS)).sum();
-    let invalid = measurement.runs.iter().filter(|run| run.was_lost()).count() as u64;
-    match runs.len() {
-        0 => reasons.push("no run is valid".into()),
-        1 => reasons.push("one run can't show how much is luck".into()),
-        _ => {}
-    }
-    if invalid > 0 && !runs.is_empty() {
-        reasons.push(format!("{} left out", counted(invalid, "invalid run")));
-    }
-    if errors > 0 {
-        reasons.push(format!("{} failed", counted(errors, "request")));
-    } else if runs.iter().any(|run| run.warns(WarningCode::Errors)) {
-        reasons.push("requests of a warm-up or a drain failed".into());
-    }
-    let is_patchy = |key: &String| columns.get(key).is_some_and(|column| column.values.len() < runs.len());
-    reasons.extend(
-        measurement
-            .plan
-            .headlines()
-            .iter()
-            .filter(|key| is_patchy(key))
-            .map(|key| format!("not every run has {}", metric::label(key))),
-    );
-    Reproducibility { verdict: if reasons.is_empty() { Steadiness::Pass } else { Steadiness::Warn }, reasons }
 }

@@ -67,28 +67,24 @@ impl Server {
         Run { valid: true, metrics, ..Run::default() }
     }
 
+    /// Each run is a server start of its own.
     pub fn side(&self, runs: usize, draws: &mut Draws) -> Side {
-        self.boots(1, 0.0, runs, draws)
+        self.boots(runs, 0.0, 1, draws)
     }
 
     pub fn boots(&self, boots: usize, boot_cv: f64, runs: usize, draws: &mut Draws) -> Side {
         let mut side = Side::default();
         for boot in 0..boots {
             let luck: Vec<_> = self.keys.iter().map(|_| draws.log_normal(boot_cv)).collect();
-            let trial = |_| Trial {
-                run: self.run(&luck, draws),
-                sitting: boot.to_string(),
-                setup: None,
-                records: None,
-                round: None,
-            };
+            let trial = |_| Trial { run: self.run(&luck, draws), sitting: boot.to_string(), ..Trial::default() };
             side.trials.extend((0..runs).map(trial));
         }
         side
     }
 
+    /// As a server start of its own.
     pub fn add_run(&self, measurement: &mut Measurement, draws: &mut Draws) {
-        measurement.runs.push(self.run(&[], draws));
+        measurement.runs.push(Run { boot: Some(measurement.runs.len() as u32), ..self.run(&[], draws) });
     }
 }
 

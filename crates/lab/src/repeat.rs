@@ -189,7 +189,7 @@ impl Protocol<'_> {
     /// The requests of run `index`, from 0.
     pub fn source(&self, index: u32, salt: u64) -> Box<dyn Source + '_> {
         let (plan, writer) = (self.plan, self.writer);
-        let seed = if plan.vary_seed && index > 0 { mix(plan.seed, index.into()) } else { plan.seed };
+        let seed = plan.seed_of_run(index);
         match plan.corpus.as_ref().zip(self.corpus) {
             Some((usage, corpus)) => Box::new(Recorded { plan, usage, corpus, writer, seed, salt, run: index.into() }),
             None => Box::new(Synthetic { plan, writer, seed, salt }),

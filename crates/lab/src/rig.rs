@@ -5,7 +5,7 @@ use std::path::Path;
 use serde::Serialize;
 use tailmark_record::capacity::Step;
 use tailmark_record::metric::{self, LatencyMetric};
-use tailmark_record::store::{FileError, Store, read_records, records_path};
+use tailmark_record::store::{FileError, Kind, Store, read_records, records_path};
 use tailmark_record::text::counted;
 use tailmark_record::{
     Backend, Lane, Nanos, Outcome, Plan, Progress, Pulse, Record, Run, Series, Stop, Warning, WarningCode,
@@ -110,7 +110,8 @@ impl Rig<'_> {
         let series = Some(result.series()).filter(|series| series.stopped.is_none())?;
         let log = self.store.map(|store| store.begin_run(index as usize)).transpose();
         let turn = Turn {
-            index,
+            // A point's run k has the same traffic in every sweep, however many runs came before, so that sweeps pair.
+            index: if series.kind == Kind::Sweep { order.place.0 } else { index },
             salt: later_salt(series.salt, order.text),
             tag: format!("tailmark-{:x}-{}", series.started_at.as_millisecond(), index + 1),
             spent: series.spent,

@@ -163,9 +163,10 @@ impl Rig<'_> {
             let backlog = 2 * backlogs.iter().filter(|saw| **saw).count() > backlogs.len();
             // The requests that a stop cut off would count as too slow.
             let slo_met = measured.slo_met.filter(|_| runs.iter().any(Run::is_whole)).map(|is_met| is_met && !backlog);
+            let slo_inconclusive = slo_met.is_some() && measured.slo_inconclusive && !backlog;
             let (Measurement { runs, summary, .. }, first_run) = (measured, begun - repeat + 1);
             result.points.truncate(at);
-            result.points.push(Point { place, first_run, runs, summary, backlog, slo_met });
+            result.points.push(Point { place, first_run, runs, summary, backlog, slo_met, slo_inconclusive });
             sweep::conclude(result);
             // The wait before the next run may be long, and a kill during it must not cost this one.
             self.save(result);

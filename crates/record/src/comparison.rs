@@ -14,6 +14,12 @@ pub struct Comparison {
     /// The rounds in which both sides had a run that counts, where they took turns. Tests are then on those pairs.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pairs: Option<usize>,
+    /// The samples of traffic that both sides were sent, where each run drew its own. Tests are then on those runs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub paired_traces: Option<usize>,
+    /// The noise between server starts that was assumed for each side, because the runs don't show it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub restart_noise: Option<f64>,
     pub outcome: Overall,
     pub metrics: BTreeMap<String, MetricChange>,
     /// What differs between the two servers.

@@ -19,6 +19,17 @@ pub enum Gate {
     Fail,
 }
 
+impl Gate {
+    /// From the two fields in which results store an SLO's outcome.
+    pub(crate) fn of_slo(met: Option<bool>, is_inconclusive: bool) -> Option<Self> {
+        met.map(|met| match (met, is_inconclusive) {
+            (true, _) => Self::Pass,
+            (false, true) => Self::Inconclusive,
+            (false, false) => Self::Fail,
+        })
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct GateCheck {
     pub metric: String,

@@ -8,8 +8,8 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use crate::environment::{Engine, Environment};
 use crate::metric::{self, Unit};
 use crate::{
-    Bounds, Breakdown, ClientLoad, Comparison, Digest, ErrorKind, Finding, Noise, Origin, Plan, Spend, Stop, Unison,
-    Warning, WarningCode, Window,
+    Bounds, Breakdown, ClientLoad, Comparison, Digest, ErrorKind, Finding, Gate, Noise, Origin, Plan, Spend, Stop,
+    Unison, Warning, WarningCode, Window,
 };
 
 pub const FORMAT: &str = "tailmark/1";
@@ -41,6 +41,9 @@ pub struct Measurement {
     pub spent: Spend,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub slo_met: Option<bool>,
+    /// The runs show neither that the SLO is met nor that it is missed. `slo_met` is then false.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub slo_inconclusive: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub comparison: Option<Comparison>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -66,9 +69,15 @@ impl Measurement {
             reproducibility: Reproducibility::default(),
             spent: Spend::default(),
             slo_met: None,
+            slo_inconclusive: false,
             comparison: None,
             noise: None,
         }
+    }
+
+    /// `None` without an SLO, or without a run that counts.
+    pub fn slo_outcome(&self) -> Option<Gate> {
+        Gate::of_slo(self.slo_met, self.slo_inconclusive)
     }
 
     /// The runs that are evidence: the valid ones. One that was cut short counts only where no whole one does.
@@ -174,6 +183,9 @@ pub struct SloCheck {
     /// With failed and unfinished requests as infinitely slow; `None` where that makes it infinite, or it can't be had.
     pub value_ms: Option<f64>,
     pub met: bool,
+    /// In an open loop: what a longer run may reach, by how slowly this run's queue built and cleared.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub long_run_ms: Option<f64>,
 }
 
 /// Figures by name. One that can't be had is absent; none is NaN or infinite.

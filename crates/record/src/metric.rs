@@ -324,6 +324,11 @@ pub fn is_plain_direction(key: &str) -> bool {
     meaning(key).is_some() || key.split('_').any(|word| PLAINLY_WASTE.contains(&word) || PLAINLY_GAIN.contains(&word))
 }
 
+/// Whether a merit is the engine's own state, and nothing that a client sees.
+pub fn is_gauge(key: &str) -> bool {
+    [QUEUE_P95, PREEMPTIONS].contains(&key)
+}
+
 pub fn is_of_slo(key: &str) -> bool {
     [GOODPUT, SLO_SHARE].contains(&key)
 }

@@ -34,6 +34,11 @@ impl Sweep {
         self.series.part(point.place.over(&self.series.plan), point.runs.clone())
     }
 
+    /// That of the best point. `None` where none was judged.
+    pub fn slo_outcome(&self) -> Option<crate::Gate> {
+        self.points.iter().filter_map(Point::slo_outcome).min()
+    }
+
     /// The points of each pair of lengths, with their bend.
     pub fn by_curve(&self) -> impl Iterator<Item = (&[Point], &Bend)> {
         let bends = self.curves.iter().map(|curve| &curve.bend).chain([&self.bend]);
@@ -87,6 +92,15 @@ pub struct Point {
     /// A point with a backlog meets none, whatever its short runs showed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub slo_met: Option<bool>,
+    /// Its runs show neither that the SLO is met nor that it is missed. `slo_met` is then false.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub slo_inconclusive: bool,
+}
+
+impl Point {
+    pub fn slo_outcome(&self) -> Option<crate::Gate> {
+        crate::Gate::of_slo(self.slo_met, self.slo_inconclusive)
+    }
 }
 
 /// The shape of throughput over the levels.

@@ -50,6 +50,11 @@ impl Contrast {
         self
     }
 
+    /// The largest of its tests'.
+    pub fn standard_error(&self) -> Option<f64> {
+        self.tests.iter().map(|test| test.standard_error).reduce(f64::max)
+    }
+
     pub fn untestable(self) -> Self {
         Self { tests: Vec::new(), ..self }
     }

@@ -1,6 +1,6 @@
 //! The uncertainty of a statistic of one correlated series, such as the waits in a queue.
 
-use crate::{Interval, Sample, Sorted, t_quantile};
+use crate::{Interval, Sorted, effective_size, t_quantile};
 
 /// Few, so that each is long enough to be nearly independent of its neighbours.
 pub const SECTIONS: usize = 5;
@@ -23,7 +23,11 @@ impl Sections {
         let bound = |part: usize| part * series.len() / SECTIONS;
         let parts = (0..SECTIONS).map(|part| Sorted::new(series[bound(part)..bound(part + 1)].to_vec()));
         let parts: Vec<_> = parts.collect::<Option<_>>()?;
-        Some(Self { whole: Sorted::merged(&parts), effective_size: effective_size(&series), parts })
+        Some(Self {
+            whole: Sorted::merged(&parts),
+            effective_size: effective_size(&series).max(SECTIONS as f64),
+            parts,
+        })
     }
 
     /// A 95% interval around the whole series' statistic, which must be above zero, from how far each section's lies
@@ -43,12 +47,4 @@ impl Sections {
     fn multiplier() -> f64 {
         t_quantile(0.975, (SECTIONS - 1) as f64)
     }
-}
-
-/// From the correlation of neighbours, as for a first-order autoregression.
-fn effective_size(series: &[f64]) -> f64 {
-    let mean = Sample::of(series).map_or(0.0, |sample| sample.mean);
-    let moment = |lag: usize| series.iter().zip(&series[lag..]).map(|(a, b)| (a - mean) * (b - mean)).sum::<f64>();
-    let correlation = (moment(1) / moment(0)).max(0.0);
-    (series.len() as f64 * (1.0 - correlation) / (1.0 + correlation)).max(SECTIONS as f64)
 }

@@ -36,7 +36,8 @@ pub fn run(args: &Args) -> Outcome {
             )));
         }
         comparisons.extend(against_first(&sides, &args.verdict, &main)?);
-        ranking.extend(args.slo.iter().flat_map(|_| tailmark_analysis::rank(&sides)));
+        let rules = args.verdict.rules(sides[0], 1)?;
+        ranking.extend(args.slo.iter().flat_map(|_| tailmark_analysis::rank(&sides, &rules)));
     }
 
     let gate = comparisons.iter().filter_map(|comparison| comparison.gate).max();

@@ -3,10 +3,10 @@
 use std::path::Path;
 
 use tailmark_analysis::{Rules, Side};
-use tailmark_record::Plan;
 use tailmark_record::metric::is_of_slo;
 use tailmark_record::store::{Kind, read_result};
 use tailmark_record::sweep::{Place, Sweep, SweepComparison};
+use tailmark_record::{Measurement, Plan, Warning};
 
 use super::{Args, name_of};
 use crate::commands::series::require_one_content;
@@ -59,6 +59,17 @@ impl Baseline {
             }
             None => Ok(()),
         }
+    }
+
+    pub fn plan(&self) -> &Plan {
+        &self.sweep.series.plan
+    }
+
+    /// Whether the noise that is assumed between server starts leaves a limit no way to pass. `planned` has no runs yet.
+    pub fn unreachable_limit(&self, planned: &Measurement) -> Option<Warning> {
+        let point = self.sweep.points.iter().find(|point| !point.summary.is_empty())?;
+        let baseline = Side::of(&self.name, &self.sweep.measurement_at(point));
+        tailmark_analysis::unreachable_limit(&baseline, &Side::of("", planned), &self.rules)
     }
 
     pub fn highest_level(&self) -> f64 {

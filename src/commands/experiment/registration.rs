@@ -76,7 +76,7 @@ pub fn require_testable(limit: &Limit, plan: &Plan) -> Result<(), Fault> {
     require_measurable("--fail-on-regression", &key, plan)?;
     let mut run = Run { valid: true, ..Run::default() };
     run.metrics.set(key, 1.0);
-    let trials = vec![Trial { run, sitting: String::new(), setup: None, records: None, round: None }];
+    let trials = vec![Trial { run, ..Trial::default() }];
     Test::new(limit, &Side { trials, ..Side::default() })
         .map(drop)
         .map_err(|why| Fault::usage(format!("--fail-on-regression: {why}")))

@@ -23,8 +23,8 @@ pub struct RunFlags {
     pub load: LoadFlags,
     #[command(flatten)]
     pub guards: GuardFlags,
-    /// Limits that every run must meet, as in ttft_p99:2s,tpot_p99:50ms
-    #[arg(long, value_name = "LIMITS", help_heading = "Outcome")]
+    /// Limits that the runs must show to be met, as in ttft_p99:2s,tpot_p99:50ms
+    #[arg(long, value_name = "LIMITS", group = crate::flags::JUDGED, help_heading = "Outcome")]
     pub slo: Option<Slo>,
     #[command(flatten)]
     pub notes: NoteFlags,

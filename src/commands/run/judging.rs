@@ -3,13 +3,13 @@
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 
-use tailmark_analysis::{Outlook, Rules, Setup, Side, Test, outlook};
+use tailmark_analysis::{Outlook, Rules, Setup, Side, Test, has_runs_enough, outlook};
 use tailmark_record::metric::{self, Latency, LatencyMetric, is_of_slo};
-use tailmark_record::{Comparison, Gate, Measurement, Peeking, Plan, Precision, Warning};
+use tailmark_record::{Comparison, Measurement, Peeking, Plan, Precision, Warning};
 
 use crate::commands::{require_one_workload, require_valid};
 use crate::exit::Fault;
-use crate::flags::{VerdictFlags, count};
+use crate::flags::{LoadFlags, VerdictFlags, count};
 
 pub const CURRENT: &str = "this measurement";
 const MOST_REPEATS: NonZeroU32 = NonZeroU32::new(20).unwrap();
@@ -35,35 +35,41 @@ pub struct Judge {
     baseline: Option<(Side, Rules)>,
     /// Those beside the usual ones that runs must have.
     pub percentiles: Vec<LatencyMetric>,
-    /// To be shown before any load is sent.
-    pub warning: Option<Warning>,
+    max_runs: u32,
 }
 
 impl JudgingFlags {
     /// Checks all that can be checked before any load is sent, and sets how many runs `plan` has.
-    pub fn prepare(&self, plan: &mut Plan, has_fixed_repeats: bool) -> Result<Judge, Fault> {
+    pub fn prepare(&self, plan: &mut Plan, load: &LoadFlags) -> Result<Judge, Fault> {
         let mut percentiles = self.verdict.percentiles();
         percentiles.extend(self.until.iter().filter_map(|wanted| wanted.metric.parse::<LatencyMetric>().ok()));
         self.until.iter().try_for_each(|wanted| require_measurable("--until", &wanted.metric, plan))?;
         let baseline = self.baseline(plan)?;
+        if let Some(setup) = baseline.as_ref().and_then(|(side, _)| side.setup()) {
+            load.follow(&setup.plan, plan);
+        }
         let has_gate = !self.verdict.fail_on_regression.is_empty();
         if self.max_repeats.is_some() && self.until.is_empty() && !has_gate {
             return Err(Fault::usage(
                 "--max-repeats bounds --until or --fail-on-regression; for a fixed number, use --repeat",
             ));
         }
-        let (least, most) =
+        let (least, mut most) =
             (plan.repeat.get().max(FIRST_LOOK), self.max_repeats.unwrap_or(MOST_REPEATS.max(plan.repeat)));
         if most.get() < least {
             return Err(Fault::usage(format!(
                 "--max-repeats must be at least {least}, the run after which tailmark first looks"
             )));
         }
-        let may_repeat = !has_fixed_repeats || self.max_repeats.is_some();
-        let (mut for_gate, mut warning) = (false, None);
-        match baseline.as_ref().map(|(side, rules)| outlook(side, &rules.gate, most.get())) {
-            Some(Outlook::TooThin(thin)) => warning = Some(thin),
-            Some(Outlook::Peek) => for_gate = may_repeat,
+        let (may_repeat, max_runs) = (load.repeat.is_none() || self.max_repeats.is_some(), most.get());
+        let mut for_gate = false;
+        // Whether noise between server starts is assumed is known only once the server has answered.
+        let unassuming = |rules: &Rules| Rules { restart_noise: 0.0, ..rules.clone() };
+        match baseline.as_ref().map(|(side, rules)| outlook(side, &planned(plan), &unassuming(rules), max_runs)) {
+            Some(Outlook::Peek(runs)) if may_repeat => {
+                for_gate = true;
+                most = NonZeroU32::new(runs).filter(|_| self.until.is_empty()).unwrap_or(most);
+            }
             Some(Outlook::Once(runs)) if may_repeat => {
                 plan.repeat = plan.repeat.max(runs.try_into().unwrap_or(plan.repeat))
             }
@@ -77,7 +83,7 @@ impl JudgingFlags {
                 "--until needs a --max-repeats above {least}, the run after which it first looks"
             )));
         }
-        Ok(Judge { baseline, percentiles, warning })
+        Ok(Judge { baseline, percentiles, max_runs })
     }
 
     /// Whether `output` would take the place of a gate's baseline. Inside a folder that is one, it is refused.
@@ -115,9 +121,7 @@ impl JudgingFlags {
                 side.name
             )));
         }
-        let setup = Setup { plan: plan.clone(), environment: Default::default(), simulated: false };
-        let planned = Side { name: CURRENT.into(), setups: vec![setup], ..Side::default() };
-        require_one_workload(&[&side, &planned], self.verdict.allow_different_workloads)?;
+        require_one_workload(&[&side, &planned(plan)], self.verdict.allow_different_workloads)?;
         // Without the records, a metric that the gate needs is found lacking below, and any other is left out.
         let _ = tailmark_lab::reanalyse(
             &mut side,
@@ -133,6 +137,12 @@ impl JudgingFlags {
         }
         Ok(Some((side, rules)))
     }
+}
+
+/// A measurement that has not met its server yet.
+pub(super) fn planned(plan: &Plan) -> Side {
+    let setup = Setup { plan: plan.clone(), environment: Default::default(), simulated: plan.target.url.is_none() };
+    Side { name: CURRENT.into(), setups: vec![setup], ..Side::default() }
 }
 
 pub fn require_measurable(flag: &str, key: &str, plan: &Plan) -> Result<(), Fault> {
@@ -161,11 +171,18 @@ pub fn require_measurable(flag: &str, key: &str, plan: &Plan) -> Result<(), Faul
 }
 
 impl Judge {
+    /// To be shown before any load is sent, where the gate is unlikely to be decided.
+    pub fn warning(&self, planned: &Side) -> Option<Warning> {
+        let (baseline, rules) = self.baseline.as_ref()?;
+        match outlook(baseline, planned, rules, self.max_runs) {
+            Outlook::TooThin(warning) => Some(warning),
+            _ => None,
+        }
+    }
+
     pub fn is_decided(&self, measurement: &Measurement) -> bool {
-        let gate = |(baseline, rules): &(Side, Rules)| {
-            tailmark_analysis::compare(baseline, &Side::of(CURRENT, measurement), rules).gate
-        };
-        self.baseline.as_ref().and_then(gate) != Some(Gate::Inconclusive)
+        let current = Side::of(CURRENT, measurement);
+        self.baseline.as_ref().is_none_or(|(baseline, rules)| has_runs_enough(baseline, &current, rules))
     }
 
     pub fn compare(&self, current: &Side) -> Option<Comparison> {

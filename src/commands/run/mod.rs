@@ -11,7 +11,7 @@ use tailmark_record::store::{OutputKind, Store, records_path};
 use tailmark_record::{Budget, Cache, Gate, Measurement, Noise, Plan, Slo, WarningCode};
 
 pub(super) use self::judging::require_measurable;
-use self::judging::{CURRENT, JudgingFlags};
+use self::judging::{CURRENT, JudgingFlags, planned};
 use self::sharding::ShardFlags;
 use super::saving::{reserve, save};
 use crate::console::{self, Follower};
@@ -30,8 +30,8 @@ pub struct Args {
     /// The result's file; its records go in NAME.raw/ [default: tailmark-DATE-TIME.json]
     #[arg(long, short, value_name = "NAME.json", help_heading = "Outcome")]
     output: Option<PathBuf>,
-    /// Limits that every run must meet, as in ttft_p99:2s,tpot_p99:50ms
-    #[arg(long, value_name = "LIMITS", help_heading = "Outcome")]
+    /// Limits that the runs must show to be met, as in ttft_p99:2s,tpot_p99:50ms
+    #[arg(long, value_name = "LIMITS", group = crate::flags::JUDGED, help_heading = "Outcome")]
     slo: Option<Slo>,
     /// Print the noise of every metric, as `tailmark noise` does
     #[arg(long, help_heading = "Outcome")]
@@ -58,7 +58,7 @@ pub struct Args {
     mut_arg("start_at", |arg| arg.hide(true)),
     mut_arg("run_every", |arg| arg.hide(true)),
     mut_arg("sim", |arg| arg.required(true).help("The profile that `sim fit` made, or the preset `default`")),
-    mut_arg("repeat", |arg| arg.help("Runs, each with other luck [default: 3]"))
+    mut_arg("repeat", |arg| arg.help("Runs, each with other traffic and jitter [default: 3]"))
 )]
 pub struct PredictArgs {
     #[command(flatten)]
@@ -74,9 +74,9 @@ pub fn run(args: &Args) -> Outcome {
     plan.slo.0.iter().try_for_each(|limit| require_measurable("--slo", &limit.metric.key(), &plan))?;
     let launcher = args.launcher.launcher(&plan, &args.load.content)?;
     let mut draft = Draft::new(args.sharding.apply(plan)?, args.load.content.rows()?);
-    let judge = args.judging.prepare(&mut draft.plan, args.load.repeat.is_some())?;
-    console::note(&tailmark_report::warning_lines(judge.warning.as_slice()));
+    let judge = args.judging.prepare(&mut draft.plan, &args.load)?;
     if args.guards.dry_run {
+        console::note(&tailmark_report::warning_lines(judge.warning(&planned(&draft.plan)).as_slice()));
         let Ready { plan, warnings, .. } = args.target.offline(draft, Budget::default())?;
         let forecast = tailmark_lab::forecast(&plan, args.guards.prices());
         console::answer(args.json, &forecast, || tailmark_report::forecast(&plan, &forecast, true), &warnings);
@@ -107,7 +107,8 @@ pub fn run(args: &Args) -> Outcome {
             &(tailmark_report::heading(&measurement) + &tailmark_report::forecast(&ready.plan, &forecast, false)),
         );
     }
-    console::note(&tailmark_report::warning_lines(&ready.warnings));
+    measurement.warnings.extend(judge.warning(&Side::of(CURRENT, &measurement)));
+    console::note(&tailmark_report::warning_lines(&measurement.warnings));
 
     signals.defer();
     let mut store = Store::begin(output)?;
@@ -122,7 +123,6 @@ pub fn run(args: &Args) -> Outcome {
     let protocol =
         Protocol { guards, extra: &judge.percentiles, store: Some(&store), is_decided: &is_decided, ..plain };
     let mut follower = Follower::new(&signals, ready.plan.repeat.get(), args.target.is_real_server());
-    measurement.warnings.extend(judge.warning.clone());
     let told = measurement.warnings.len();
     protocol.measure(backend.as_mut(), &mut measurement, &mut follower);
     if start_at.is_some() {
@@ -177,8 +177,7 @@ fn exit_for(measurement: &Measurement, verdict: &VerdictFlags) -> Exit {
         // Errors or a crash fail a gate even where they left no valid run.
         Some(Exit::NoMeasurement) if gate == Some(Gate::Fail) => Exit::Failed,
         Some(exit) => exit,
-        None if measurement.slo_met == Some(false) => Exit::Failed,
-        None => verdict.exit_for(gate),
+        None => verdict.exit_for(gate.max(measurement.slo_outcome())),
     }
 }
 

@@ -11,7 +11,7 @@ use tailmark_record::text::{printable, signed_percent};
 use tailmark_record::{Comparison, Gate, GateCheck, Limit, MetricChange, Sign, Verdict, Warning, WarningCode};
 use tailmark_stats::Difference;
 
-use super::{LEVEL, changes, gate, overall};
+use super::{LEVEL, changes, gate, overall, restart};
 use crate::Side;
 use crate::backlog::dispersion;
 
@@ -87,7 +87,9 @@ fn side(name: &str, search: &Search) -> Side {
 /// Each with its name.
 pub fn compare(baseline: (&str, &Search), current: (&str, &Search), margin: f64, gate: &[Gated]) -> Comparison {
     let sides = [baseline, current].map(|(name, search)| side(name, search));
-    let error = error_of(baseline.1).zip(error_of(current.1)).map(|(a, b)| a.hypot(b));
+    let restart_noise = restart::DEFAULT_RESTART_NOISE;
+    let restart_error = restart::assumed_error([&sides[0], &sides[1]], restart_noise);
+    let error = error_of(baseline.1).zip(error_of(current.1)).map(|(a, b)| a.hypot(b).hypot(restart_error));
     let difference = |key: &str| {
         let [before, after] = [baseline.1, current.1].map(|search| figure(search.capacity.as_ref()?, key));
         let (before, after) = before.zip(after)?;
@@ -115,16 +117,15 @@ pub fn compare(baseline: (&str, &Search), current: (&str, &Search), margin: f64,
     let gate_checks: Vec<_> = gate.iter().map(check).collect();
     let (changes, settings_visible) = changes::between(&sides[0], &sides[1]);
     let mut warnings: Vec<_> = [baseline, current].into_iter().filter_map(doubt).collect();
-    if sides.iter().any(|side| !side.info().simulated) && error.is_some() {
-        let message = "the interval covers the luck of a search, as simulation measured it, and not a server that \
-                       differs from boot to boot; repeat both searches before you act on a small difference";
-        warnings.push(Warning::new(WarningCode::OneSitting, message));
-    }
+    let restart_noise = (restart_error > 0.0 && error.is_some()).then_some(restart_noise);
+    warnings.extend(restart_noise.map(restart::assumption));
     Comparison {
         baseline: sides[0].info(),
         current: sides[1].info(),
         pairs: None,
-        outcome: overall(&metrics),
+        paired_traces: None,
+        restart_noise,
+        outcome: overall(&metrics, true),
         metrics,
         changes,
         settings_visible,

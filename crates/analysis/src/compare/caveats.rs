@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 
 use tailmark_record::metric;
-use tailmark_record::text::printable;
+use tailmark_record::text::{counted, printable};
 use tailmark_record::{Comparison, MetricChange, Verdict, Warning, WarningCode as Code};
 
-use super::evidence::{Doubt, Evidence, Sides};
-use super::{is_latency, mixed_settings, workload_differences, workload_in_words};
+use super::evidence::{Doubt, Evidence};
+use super::sides::Sides;
+use super::{is_latency, mixed_settings, restart, workload_differences, workload_in_words};
 use crate::run::is_unqueued;
 use crate::{Setup, Side, imported};
 
@@ -46,6 +47,8 @@ pub(super) fn warnings(sides: &Sides, comparison: &Comparison) -> Vec<Warning> {
     let found = [
         setups.and_then(different_workload),
         different_tables(sides),
+        sides.work.as_ref().map(|work| Warning::new(Code::DifferentWorkload, work.to_string())),
+        unpaired(sides),
         when(
             comparison.baseline.simulated != comparison.current.simulated,
             Code::Simulated,
@@ -61,8 +64,8 @@ pub(super) fn warnings(sides: &Sides, comparison: &Comparison) -> Vec<Warning> {
         when(
             sides.differ_in_trace,
             Code::DifferentTrace,
-            "the sides sent different traffic, so intervals include each trace's own luck, and some metrics can't be tested; \
-             one --seed and one length for both is sharper",
+            "the sides were sent different traffic, so intervals include its noise, and some metrics can't be tested; \
+             give both one --seed and one length, and --same-trace to both or neither",
         ),
         one_run(comparison),
         one_sitting(sides, comparison),
@@ -166,29 +169,32 @@ fn different_clients((before, after): (&Setup, &Setup)) -> Option<Warning> {
 
 fn one_run(comparison: &Comparison) -> Option<Warning> {
     let message = match (comparison.baseline.runs, comparison.current.runs) {
-        (1, 1) => "one run against one run can't tell a change from luck; repeat each, three times at least",
-        (1, 2..) | (2.., 1) => "one side has one run, and is taken to be as noisy as the other; repeat it to be sure",
+        (1, 1) => "one run against one run can't tell a change from noise; repeat each, three times at least",
+        (1, 2..) | (2.., 1) => {
+            "one side has one run, which can show that a setting is worse and not that it is better; repeat it"
+        }
         _ => return None,
     };
     Some(Warning::new(Code::OneRun, message))
 }
 
+fn unpaired(sides: &Sides) -> Option<Warning> {
+    let message = format!(
+        "{} had traffic that the baseline was not sent, and counted only for errors; give both sides as many runs",
+        counted(sides.unpaired_runs(1) as u64, "current run")
+    );
+    (sides.unpaired_runs(1) > 0).then(|| Warning::new(Code::Unpaired, message))
+}
+
 fn one_sitting(sides: &Sides, comparison: &Comparison) -> Option<Warning> {
-    let boots = sides.sides.map(Side::boots);
-    let is_virtual = |setup: &Setup| setup.plan.target.url.is_none() && setup.plan.imported.is_none();
-    let is_one_known_boot = |side: usize| boots[side].len() == 1 && !boots[side].contains(&None);
+    let boots = sides.sides.map(Side::only_boot);
     let message = match (comparison.baseline.sittings, comparison.current.sittings) {
-        _ if sides.sides.iter().all(|side| side.setup().is_some_and(is_virtual)) => return None,
-        (1, 1) => {
-            "each side is one boot or sitting, so the noise between boots and days is unmeasured, and may pass for a change; \
-             give a folder of results from several"
+        _ if let Some(noise) = comparison.restart_noise => return Some(restart::assumption(noise)),
+        _ if sides.sides.iter().all(|side| side.is_simulated()) || (boots[0].is_some() && boots[0] == boots[1]) => {
+            return None;
         }
-        _ if is_one_known_boot(0) && is_one_known_boot(1) && boots[0] != boots[1] => {
-            "each side's results come from one boot, so the noise between boots is unmeasured; restart the server between them"
-        }
-        (1, 2..) | (2.., 1) => {
-            "one side is a single boot or sitting, and is taken to vary between them as the other does"
-        }
+        (1, 1) => "each side is one server start, and no noise between starts is assumed, so it may pass for a change",
+        (1, 2..) | (2.., 1) => "one side is one server start, and is taken to vary between starts as the other does",
         _ => return None,
     };
     Some(Warning::new(Code::OneSitting, message))

@@ -5,12 +5,17 @@ use tailmark_record::text::{counted, percent, signed_percent};
 use tailmark_record::{Gate, GateCheck, Limit, Sign};
 use tailmark_stats::{Contrast, holm, least_size, t_quantile};
 
-use super::evidence::{Evidence, Sides};
+use super::evidence::Evidence;
+use super::sides::Sides;
+use super::{LEVEL, bursts, restart};
 use crate::Side;
 
 pub(super) const MOST_REPEATS: u64 = 1000;
 /// The normal quantile for the 80% chance with which the repeats that are asked for should decide.
 const POWER: f64 = 0.84;
+
+/// In standard errors of the measured noise: how far more runs may move an estimate.
+const MAX_DRIFT: f64 = 3.0;
 
 /// A limit whose metric has been found.
 #[derive(Clone, Debug, PartialEq)]
@@ -87,7 +92,8 @@ impl Worsening {
         if self.evidence.absolute { format!("{change:+.4}") } else { signed_percent(change) }
     }
 
-    fn judge(&self, is_significant: bool, level: f64) -> (Gate, String) {
+    fn judge(&self, is_significant: bool) -> (Gate, String) {
+        let level = self.evidence.level;
         let (estimate, bound) = (self.contrast.estimate, self.contrast.interval(1.0 - 2.0 * level).map(|it| it.high));
         let (seen, limit) = (self.shown(estimate), self.shown(self.limit));
         match bound {
@@ -98,24 +104,57 @@ impl Worsening {
                 (Gate::Pass, format!("{seen}, and at worst {}: inside the limit of {limit}", self.shown(bound)))
             }
             Some(_) if estimate > self.limit => {
-                (Gate::Inconclusive, format!("{seen} is past the limit of {limit}, but may be luck"))
+                (Gate::Inconclusive, format!("{seen} is past the limit of {limit}, but may be noise"))
             }
             Some(bound) => {
                 (Gate::Inconclusive, format!("{seen}, but it may be {}, past the limit of {limit}", self.shown(bound)))
             }
-            None => (Gate::Inconclusive, format!("{seen}, and these runs can't show how much of that is luck")),
+            None => (Gate::Inconclusive, format!("{seen}, and these runs can't show how much of that is noise")),
         }
     }
 
+    /// Whether the assumed noise alone would leave the gate undecided, wherever more runs may move the estimate.
+    pub fn is_out_of_reach(&self) -> bool {
+        let (assumed, estimate) = (self.evidence.assumed_error, self.contrast.estimate);
+        let Some(whole) = self.contrast.standard_error().filter(|_| assumed > 0.0) else { return false };
+        let drift = MAX_DRIFT * (whole.powi(2) - assumed.powi(2)).max(0.0).sqrt();
+        let margin = t_quantile(1.0 - LEVEL, f64::INFINITY) * assumed;
+        estimate - drift > self.limit - margin && estimate + drift < self.limit.max(margin)
+    }
+
     /// On each side, if the estimate and the noise stay as they are.
-    fn repeats_needed(&self, level: f64, gated: usize) -> Option<u64> {
-        let [before, after] = self.evidence.units;
+    fn repeats_needed(&self, gated: usize) -> Option<u64> {
+        let Evidence { units: [before, after], level, assumed_error, .. } = self.evidence;
         let variance = before.variance.or(after.variance)? + after.variance.or(before.variance)?;
         let estimate = self.contrast.estimate;
         let (distance, level) =
             if estimate > self.limit { (estimate, level / gated as f64) } else { (self.limit - estimate, level) };
-        let decides = |n: f64| (t_quantile(1.0 - level, 2.0 * n - 2.0) + POWER) * (variance / n).sqrt() <= distance;
+        let decides = |n: f64| {
+            let error = (variance / n).sqrt();
+            let assumed = t_quantile(1.0 - level, f64::INFINITY) * assumed_error;
+            assumed.hypot(t_quantile(1.0 - level, 2.0 * n - 2.0) * error) + POWER * error <= distance
+        };
         least_size(MOST_REPEATS, decides).map(|n| n.max(before.n.min(after.n) as u64 + 1))
+    }
+
+    /// What would decide an inconclusive gate, with the repeats where more would.
+    fn advice(&self, sides: &Sides, gated: usize) -> (String, Option<u64>) {
+        let has_own_traffic = sides.differ_in_trace && !sides.sides.iter().all(|side| side.varies_traffic());
+        let repeats = self.repeats_needed(gated).filter(|_| !has_own_traffic && self.evidence.doubt.is_none());
+        let counts_starts = self.evidence.counts_starts && !sides.sides.iter().all(|side| side.is_ungrouped_table());
+        let unit = if counts_starts { "server start" } else { "run" };
+        let advice = match repeats {
+            _ if let Some(doubt) = self.evidence.doubt => doubt.to_string(),
+            _ if has_own_traffic => "send both sides the same traffic, with one --seed and one length".into(),
+            Some(repeats) => format!("about {} a side would decide it", counted(repeats, unit)),
+            None if !self.contrast.is_testable() => "give each side three runs at least".into(),
+            None if self.evidence.assumed_error > 0.0 => format!(
+                "more runs can't decide it, because noise between server starts is assumed; {}",
+                restart::ADVICE
+            ),
+            None => "it lies so near the limit that no number of runs is likely to decide it".into(),
+        };
+        (advice, repeats)
     }
 }
 
@@ -127,38 +166,40 @@ pub(super) fn check(sides: &Sides, tests: &[Test], gates: usize) -> Vec<GateChec
     };
     let changes: Vec<_> = tests.iter().map(worsening).collect();
     let p_values: Vec<_> = changes.iter().flatten().map(|it| it.evidence.p_worse(&it.contrast)).collect();
-    let (mut adjusted, level) = (holm(&p_values).into_iter(), sides.level());
+    let mut adjusted = holm(&p_values).into_iter();
     let check = |(test, change): (&Test, Option<Worsening>)| {
-        let (limit, (outcome, mut reason)) = match (test, &change) {
-            (Test::Cap { key, most }, _) => (*most, cap(sides.sides[1], key, *most)),
+        let (limit, (outcome, reason), repeats_needed) = match (test, &change) {
+            (Test::Cap { key, most }, _) => (*most, cap(sides.sides[1], key, *most), None),
             (Test::Change { limit, .. }, None) => {
-                (*limit, (Gate::Inconclusive, "a side has no valid run with this metric".into()))
+                (*limit, (Gate::Inconclusive, "a side has no valid run with this metric".into()), None)
             }
-            (Test::Change { limit, .. }, Some(change)) => {
-                (*limit, change.judge(adjusted.next().is_some_and(|p| p < level / gates as f64), level))
+            (Test::Change { key, limit }, Some(change)) => {
+                let doubt = || bursts::doubt(sides, key, *limit).or_else(|| worse_unpaired(sides, key, *limit));
+                match change.judge(adjusted.next().is_some_and(|p| p < LEVEL / gates as f64)) {
+                    (Gate::Inconclusive, reason) => {
+                        let (advice, repeats) = change.advice(sides, p_values.len() * gates);
+                        (*limit, (Gate::Inconclusive, format!("{reason}; {advice}")), repeats)
+                    }
+                    (Gate::Pass, _) if let Some(doubt) = doubt() => {
+                        let seen = change.shown(change.contrast.estimate);
+                        (*limit, (Gate::Inconclusive, format!("{seen} is inside the limit, but {doubt}")), None)
+                    }
+                    decided => (*limit, decided, None),
+                }
             }
         };
-        let undecided = change.filter(|_| outcome == Gate::Inconclusive);
-        let can_decide = |change: &&Worsening| !sides.differ_in_trace && change.evidence.doubt.is_none();
-        let repeats_needed = undecided
-            .as_ref()
-            .filter(can_decide)
-            .and_then(|change| change.repeats_needed(level, p_values.len() * gates));
-        if let Some(change) = undecided {
-            let unit = if change.evidence.counts_boots { "boot" } else { "run" };
-            reason += &match repeats_needed {
-                _ if let Some(doubt) = change.evidence.doubt => format!("; {doubt}"),
-                _ if sides.differ_in_trace => "; send both sides one trace, or use --vary-seed on both".into(),
-                Some(repeats) => format!("; about {} a side would decide it", counted(repeats, unit)),
-                None if change.contrast.is_testable() => {
-                    "; it lies so near the limit that no number of runs is likely to decide it".into()
-                }
-                None => "; give each side three runs at least".into(),
-            };
-        }
         GateCheck { metric: test.key().into(), limit: Some(limit), outcome, reason, repeats_needed }
     };
     tests.iter().zip(changes).map(check).collect()
+}
+
+/// Why the paired runs are no pass, where the candidate has others too and all together would fail.
+fn worse_unpaired(sides: &Sides, key: &str, limit: f64) -> Option<String> {
+    let columns = [sides.columns[0].get(key)?, sides.columns[1].get(key).filter(|_| sides.unpaired_runs(1) > 0)?];
+    let all = Worsening::new(sides.completed(Evidence::of(columns)?), limit);
+    let (outcome, _) = all.judge(all.evidence.p_worse(&all.contrast) < LEVEL);
+    let seen = all.shown(all.contrast.estimate);
+    (outcome == Gate::Fail).then(|| format!("it is {seen} with the runs that have no pair; give the baseline as many"))
 }
 
 /// No test: every run counts, valid or not.

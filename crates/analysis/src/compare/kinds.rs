@@ -1,35 +1,55 @@
-//! Which kinds of request moved, where both sides sent one trace.
+//! Which kinds of request moved, where both sides were sent the same traffic.
+
+use std::collections::BTreeMap;
 
 use tailmark_record::KindChange;
 use tailmark_record::metric::{self, Latency};
 use tailmark_record::text::grouped;
 
-use super::evidence::{Evidence, Sides};
+use super::sides::Sides;
+use super::{Rules, shares_trace};
 use crate::{Row, RunRows, Side};
 
 const FEWEST: usize = 5;
 
-/// Requests are paired by id. Each run gives one figure for a kind, so the interval is still one over runs.
-pub fn request_kinds(baseline: (&Side, &RunRows), current: (&Side, &RunRows)) -> Vec<KindChange> {
-    let sides = Sides::new(baseline.0, current.0);
-    let all_runs = || baseline.1.values().chain(current.1.values());
-    let paired: Vec<&Row> = all_runs()
-        .take(1)
-        .flatten()
-        .filter(|row| all_runs().all(|run| Row::find(run, row.id).is_some_and(|row| row.succeeded)))
-        .collect();
-    let change = |(kind, members): &(String, Vec<&Row>), latency: Latency| {
-        let geometric_mean = |run: &Vec<Row>| {
-            let logs = members
-                .iter()
-                .map(|member| Row::find(run, member.id)?.latency(latency).filter(|it| *it > 0.0).map(f64::ln));
-            Some((logs.sum::<Option<f64>>()? / members.len() as f64).exp())
+/// A baseline's request that succeeded in every run of its trace, with that trace's place.
+type Paired<'a> = (usize, &'a Row);
+
+/// Whether both sides have runs that gave each id the same request.
+pub fn pairs_requests(baseline: &Side, current: &Side) -> bool {
+    let after = current.traces();
+    shares_trace(baseline, current, false) || baseline.traces().keys().any(|seed| after.contains_key(seed))
+}
+
+/// Requests are paired by id. Each run gives one value for a kind, so the interval is still one over runs.
+pub fn request_kinds(baseline: (&Side, &RunRows), current: (&Side, &RunRows), rules: &Rules) -> Vec<KindChange> {
+    let (sides, rows) = (Sides::new(baseline.0, current.0, rules), [baseline.1, current.1]);
+    let traces = match shares_trace(baseline.0, current.0, false) {
+        true => vec![rows.map(|runs| runs.keys().copied().collect())],
+        false => sides.traces.clone(),
+    };
+    let mut paired = Vec::new();
+    for (trace, pair) in traces.iter().enumerate() {
+        let runs: Vec<_> = (0..2).flat_map(|at| pair[at].iter().filter_map(move |run| rows[at].get(run))).collect();
+        let is_in_all = |row: &&Row| runs.iter().all(|run| Row::find(run, row.id).is_some_and(|row| row.succeeded));
+        paired.extend(runs.iter().copied().take(1).flatten().filter(is_in_all).map(|row| (trace, row)));
+    }
+    let trace_of = [0, 1].map(|at| {
+        let runs = traces.iter().enumerate().flat_map(|(trace, pair)| pair[at].iter().map(move |run| (*run, trace)));
+        runs.collect::<BTreeMap<_, _>>()
+    });
+    let change = |(kind, members): &(String, Vec<Paired>), latency: Latency| {
+        let geometric_mean = |at: usize, number: usize| {
+            let (run, trace) = (rows[at].get(&number)?, *trace_of[at].get(&number)?);
+            let own = &members[members.partition_point(|it| it.0 < trace)..members.partition_point(|it| it.0 <= trace)];
+            let logs = own.iter().map(|(_, it)| Row::find(run, it.id)?.latency(latency).filter(|it| *it > 0.0));
+            let sum = logs.map(|value| value.map(f64::ln)).sum::<Option<f64>>().filter(|_| !own.is_empty())?;
+            Some((sum / own.len() as f64).exp())
         };
-        let column = |at: usize, rows: &RunRows| {
-            Some(sides.columns[at].get(metric::REQUESTS)?.with_values(|run| geometric_mean(rows.get(&run)?)))
-        };
-        let evidence = Evidence::of([&column(0, baseline.1)?, &column(1, current.1)?])?;
-        let (low, high) = evidence.bounds(1.0 - sides.level()).map(|it| (it.low, it.high)).unzip();
+        let column =
+            |at: usize| Some(sides.columns[at].get(metric::REQUESTS)?.with_values(|run| geometric_mean(at, run)));
+        let evidence = sides.completed(sides.measured([&column(0)?, &column(1)?])?);
+        let (low, high) = evidence.bounds().map(|it| (it.low, it.high)).unzip();
         Some(KindChange {
             kind: kind.clone(),
             latency: latency.name().into(),
@@ -39,7 +59,7 @@ pub fn request_kinds(baseline: (&Side, &RunRows), current: (&Side, &RunRows)) ->
             high,
         })
     };
-    let kinds = kinds(&paired);
+    let kinds = if sides.unwanted_work().is_some() { Vec::new() } else { kinds(&paired) };
     kinds
         .iter()
         .flat_map(|kind| [Latency::Ttft, Latency::Tpot, Latency::E2e].map(|latency| change(kind, latency)))
@@ -47,17 +67,17 @@ pub fn request_kinds(baseline: (&Side, &RunRows), current: (&Side, &RunRows)) ->
         .collect()
 }
 
-fn kinds<'a>(paired: &[&'a Row]) -> Vec<(String, Vec<&'a Row>)> {
+fn kinds<'a>(paired: &[Paired<'a>]) -> Vec<(String, Vec<Paired<'a>>)> {
     let mut kinds = Vec::new();
     let mut split = |names: [String; 2], is_first: &dyn Fn(&Row) -> bool, is_second: &dyn Fn(&Row) -> bool| {
         let parts =
-            [is_first, is_second].map(|is_in| paired.iter().copied().filter(|row| is_in(row)).collect::<Vec<_>>());
+            [is_first, is_second].map(|is_in| paired.iter().copied().filter(|(_, row)| is_in(row)).collect::<Vec<_>>());
         if parts.iter().all(|part| part.len() >= FEWEST) {
             kinds.extend(names.into_iter().zip(parts));
         }
     };
     let thirds = |of: &dyn Fn(&Row) -> u64| {
-        let mut values: Vec<_> = paired.iter().map(|row| of(row)).collect();
+        let mut values: Vec<_> = paired.iter().map(|(_, row)| of(row)).collect();
         values.sort_unstable();
         Some((*values.get(values.len() / 3)?, values[values.len() - 1 - values.len() / 3]))
             .filter(|(low, high)| low < high)

@@ -1,14 +1,18 @@
 //! One side against another.
 
+mod bursts;
 pub(crate) mod capacities;
 mod caveats;
 mod changes;
+mod delivered;
 mod deployment;
 mod evidence;
 mod gate;
 mod kinds;
 mod outlook;
 mod ranking;
+pub(crate) mod restart;
+mod sides;
 mod soundness;
 pub(crate) mod sweeps;
 mod workload;
@@ -21,11 +25,13 @@ use tailmark_stats::weighted_holm;
 
 pub(crate) use self::changes::mixed_settings;
 pub use self::changes::setup_changes;
-use self::evidence::{Evidence, Sides};
+use self::evidence::Evidence;
 pub use self::gate::Test;
-pub use self::kinds::request_kinds;
-pub use self::outlook::{Outlook, outlook};
+pub use self::kinds::{pairs_requests, request_kinds};
+pub use self::outlook::{Outlook, has_runs_enough, outlook, unreachable_limit};
 pub use self::ranking::rank;
+pub use self::restart::DEFAULT_RESTART_NOISE;
+use self::sides::Sides;
 pub use self::soundness::MOST_LOST_SHARE;
 pub use self::workload::{shares_trace, workload_differences, workload_in_words};
 use crate::Side;
@@ -49,11 +55,22 @@ pub struct Rules {
     pub rivals: usize,
     /// The main metrics, where they were chosen beforehand.
     pub main: Vec<String>,
+    /// Assumed between server starts, as a share, where the runs don't show it.
+    pub restart_noise: f64,
+    /// Metrics are tested even where the servers delivered other lengths.
+    pub allow_different_workloads: bool,
 }
 
 impl Default for Rules {
     fn default() -> Self {
-        Self { margin: 0.02, gate: Vec::new(), rivals: 1, main: Vec::new() }
+        Self {
+            margin: 0.02,
+            gate: Vec::new(),
+            rivals: 1,
+            main: Vec::new(),
+            restart_noise: DEFAULT_RESTART_NOISE,
+            allow_different_workloads: false,
+        }
     }
 }
 
@@ -64,28 +81,36 @@ pub(crate) fn is_main(key: &str, metrics: usize) -> bool {
 }
 
 pub fn compare(baseline: &Side, current: &Side, rules: &Rules) -> Comparison {
-    compare_among(baseline, current, rules, 1)
+    compare_sides(&Sides::new(baseline, current, rules), rules, 1)
 }
 
 /// As one of this many comparisons, any of which fails one gate.
-fn compare_among(baseline: &Side, current: &Side, rules: &Rules, gates: usize) -> Comparison {
-    let sides = Sides::new(baseline, current);
+fn compare_sides(sides: &Sides, rules: &Rules, gates: usize) -> Comparison {
+    let [baseline, current] = sides.sides;
     let evidence: BTreeMap<&String, Evidence> =
         sides.common().filter_map(|key| Some((key, sides.evidence(key)?))).collect();
-    let mut metrics = judge(&sides, &evidence, rules);
-    let more_errors = caveats::more_errors(&sides, &mut metrics);
-    let mut gate_checks = gate::check(&sides, &rules.gate, gates);
+    let mut metrics = judge(&evidence, rules);
+    let more_errors = caveats::more_errors(sides, &mut metrics);
+    // One run may have fallen in a rare mode. Only a spread over several starts says how likely that is.
+    let has_one_run = sides.sides.iter().any(|side| side.counted().count() == 1);
+    if has_one_run && sides.sides.iter().all(|side| side.starts() == 1) {
+        let gains = metrics.values_mut().filter(|change| change.verdict == Verdict::Better);
+        gains.for_each(|change| change.verdict = Verdict::Inconclusive);
+    }
+    let mut gate_checks = gate::check(sides, &rules.gate, gates);
     if !gate_checks.is_empty() {
         let is_gated = |key: &String| rules.gate.iter().any(|test| test.key() == key);
         let gain_hides_errors = more_errors.iter().flat_map(|warning| &warning.metrics).any(is_gated);
-        gate_checks.extend(soundness::check(&sides, &rules.gate, gain_hides_errors));
+        gate_checks.extend(soundness::check(sides, &rules.gate, gain_hides_errors));
     }
     let (changes, settings_visible) = changes::between(baseline, current);
     let mut comparison = Comparison {
         baseline: baseline.info(),
         current: current.info(),
-        pairs: Some(sides.pairs.len()).filter(|pairs| *pairs > 0),
-        outcome: overall(&metrics),
+        pairs: Some(sides.rounds.len()).filter(|pairs| *pairs > 0),
+        paired_traces: Some(sides.traces.len()).filter(|pairs| *pairs > 0),
+        restart_noise: (sides.restart_error > 0.0).then_some(rules.restart_noise),
+        outcome: overall(&metrics, !has_one_run),
         metrics,
         changes,
         settings_visible,
@@ -95,11 +120,11 @@ fn compare_among(baseline: &Side, current: &Side, rules: &Rules, gates: usize) -
         warnings: Vec::new(),
     };
     let doubts = caveats::doubts(&evidence);
-    comparison.warnings = more_errors.into_iter().chain(doubts).chain(caveats::warnings(&sides, &comparison)).collect();
+    comparison.warnings = more_errors.into_iter().chain(doubts).chain(caveats::warnings(sides, &comparison)).collect();
     comparison
 }
 
-fn judge(sides: &Sides, evidence: &BTreeMap<&String, Evidence>, rules: &Rules) -> BTreeMap<String, MetricChange> {
+fn judge(evidence: &BTreeMap<&String, Evidence>, rules: &Rules) -> BTreeMap<String, MetricChange> {
     // With no headline metric at all, as in a wide table of other percentiles, none is lesser.
     let has_headlines = evidence.keys().any(|key| is_main(key, usize::MAX));
     let is_gated = |key: &str| rules.gate.iter().any(|test| test.key() == key);
@@ -114,9 +139,9 @@ fn judge(sides: &Sides, evidence: &BTreeMap<&String, Evidence>, rules: &Rules) -
         evidence.iter().map(|(key, it)| (it.p_changed(), if is_main(key) { 1.0 } else { minor_weight.min(1.0) }));
     let adjusted = weighted_holm(&tests.collect::<Vec<_>>());
     let change = |((key, evidence), p): ((&&String, &Evidence), f64)| {
-        let (low, high) = evidence.bounds(1.0 - sides.level()).map(|it| (it.low, it.high)).unzip();
+        let (low, high) = evidence.bounds().map(|it| (it.low, it.high)).unzip();
         let margin = if evidence.absolute { rules.margin * evidence.baseline.abs() } else { rules.margin };
-        let significant = p < HEADROOM * sides.level() / rules.rivals as f64;
+        let significant = p < HEADROOM * LEVEL / rules.rivals as f64;
         let verdict = match low.zip(high) {
             Some((low, high)) if -margin <= low && high <= margin => Verdict::Same,
             _ if !significant => Verdict::Inconclusive,
@@ -141,10 +166,12 @@ fn judge(sides: &Sides, evidence: &BTreeMap<&String, Evidence>, rules: &Rules) -
     evidence.iter().zip(adjusted).map(change).collect()
 }
 
-fn overall(metrics: &BTreeMap<String, MetricChange>) -> Overall {
-    let any = |verdict| metrics.values().any(|change| change.verdict == verdict);
+/// A gain makes a setting better only where `counts_gains`, and never in an engine's gauge, which no user feels.
+fn overall(metrics: &BTreeMap<String, MetricChange>, counts_gains: bool) -> Overall {
+    let has_gain = metrics.iter().any(|(key, change)| change.verdict == Verdict::Better && !metric::is_gauge(key));
+    let has_loss = metrics.values().any(|change| change.verdict == Verdict::Worse);
     let mut mains = metrics.values().filter(|change| change.main).peekable();
-    match (any(Verdict::Better), any(Verdict::Worse)) {
+    match (has_gain && counts_gains, has_loss) {
         (true, true) => Overall::TradeOff,
         (true, false) => Overall::Better,
         (false, true) => Overall::Worse,

@@ -1,78 +1,151 @@
-//! Before any load is sent: whether a baseline can decide a gate, and by how many runs.
+//! How many runs a gate needs: before any load is sent, and after each run.
 
-use tailmark_record::text::counted;
-use tailmark_record::{Warning, WarningCode, metric};
-use tailmark_stats::{Contrast, Sample, least_size};
+use tailmark_record::text::{counted, percent};
+use tailmark_record::{Gate, Warning, WarningCode, metric};
+use tailmark_stats::{Contrast, Sample, least_size, t_quantile};
 
 use super::evidence::Evidence;
 use super::gate::{MOST_REPEATS, Worsening};
-use super::{LEVEL, PEEKED_LEVEL, Test};
+use super::sides::Sides;
+use super::{LEVEL, Rules, Test, bursts, restart};
 use crate::Side;
 
 /// For a server that has not changed, and is as noisy as the baseline.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Outlook {
-    /// Runs may be added until the gate is decided.
-    Peek,
-    /// The baseline can't afford the stricter level of peeking, but one look after this many runs can decide.
+    /// Runs may be added, up to this many, until the gate is decided.
+    Peek(u32),
+    /// The baseline can't afford the stricter level of sequential testing, but one look after this many runs can decide.
     Once(u32),
-    /// More runs of this sitting would not help, and are not needed.
+    /// More runs of this server start would not help, and are not needed.
     AsPlanned,
     TooThin(Warning),
 }
 
-pub fn outlook(baseline: &Side, tests: &[Test], most_runs: u32) -> Outlook {
+/// `planned` is the candidate, which has no runs yet.
+pub fn outlook(baseline: &Side, planned: &Side, rules: &Rules, max_runs: u32) -> Outlook {
+    if let Some(warning) = unreachable_limit(baseline, planned, rules) {
+        return Outlook::TooThin(warning);
+    }
     let columns = baseline.columns();
+    let draws_alike = |side: &Side| side.setup().filter(|it| it.plan.draws_each_run()).map(|it| it.plan.seed);
+    let will_pair = draws_alike(planned).is_some() && draws_alike(planned) == draws_alike(baseline);
+    let traces = Some(baseline.traces().len() as u32).filter(|count| will_pair && *count > 1);
     let of_test = |test: &Test| {
         let Test::Change { key, limit } = test else { return None };
-        let Worsening { evidence, limit, .. } = Worsening::new(Evidence::of([columns.get(key)?; 2])?, *limit);
-        Some(of_metric(&metric::label(key), &evidence, limit, most_runs, baseline.has_peeked()))
+        let Worsening { evidence, limit: bound, .. } = Worsening::new(Evidence::of([columns.get(key)?; 2])?, *limit);
+        let restart_error = restart::assumed_error([baseline, planned], rules.restart_noise);
+        let prospect = Prospect { evidence, limit: bound, restart_error, has_peeked: baseline.has_peeked() };
+        Some(match traces {
+            // The baseline's own spread is mostly its traffic's, which pairing removes. Later runs would have no pair.
+            Some(traces) if traces as usize <= bursts::FEW_SAMPLES => Outlook::Once(traces.min(max_runs)),
+            Some(traces) => Outlook::Peek(traces.min(max_runs)),
+            None => prospect.outlook(&metric::label(key), max_runs),
+        })
     };
     let urgency = |outlook: &Outlook| match outlook {
         Outlook::AsPlanned => (0, 0),
-        Outlook::Peek => (1, 0),
+        Outlook::Peek(_) => (1, 0),
         Outlook::Once(runs) => (2, *runs),
         Outlook::TooThin(_) => (3, 0),
     };
-    tests.iter().filter_map(of_test).max_by_key(urgency).unwrap_or(Outlook::AsPlanned)
+    rules.gate.iter().filter_map(of_test).max_by_key(urgency).unwrap_or(Outlook::AsPlanned)
 }
 
-fn of_metric(label: &str, evidence: &Evidence, limit: f64, most_runs: u32, has_peeked: bool) -> Outlook {
-    let (units, once) = (evidence.units[0], if has_peeked { PEEKED_LEVEL } else { LEVEL });
-    let passes = |before: usize, after: u32, level: f64| {
-        let of = |n: usize| Sample { n, variance: units.variance.filter(|_| n > 1), ..units };
-        Contrast::of(of(before), of(after as usize))
-            .interval(1.0 - 2.0 * level)
-            .is_some_and(|bounds| bounds.high <= limit)
-    };
-    let thin = |why: String| {
-        let message = format!("the baseline is too thin to decide this gate, unless the change is large: {why}");
-        Outlook::TooThin(Warning::new(WarningCode::ThinBaseline, message))
-    };
-    if units.n == 1 {
-        return thin(format!("its one run can't show the noise of {label}; measure it with --repeat 10"));
+/// The first limit that the assumed noise between server starts would keep an unchanged server from passing.
+pub fn unreachable_limit(baseline: &Side, planned: &Side, rules: &Rules) -> Option<Warning> {
+    let error = restart::assumed_error([baseline, planned], rules.restart_noise);
+    let margin = t_quantile(1.0 - LEVEL, f64::INFINITY) * error;
+    let (key, limit) = rules.gate.iter().find_map(|test| match test {
+        Test::Change { key, limit } if limit.ln_1p().abs() < margin => Some((key, limit)),
+        _ => None,
+    })?;
+    let message = format!(
+        "an unchanged server could never pass a limit of {} on {}, because {} of noise between server starts is assumed; {}",
+        percent(limit.abs()),
+        metric::label(key),
+        percent(rules.restart_noise),
+        restart::ADVICE
+    );
+    Some(Warning::new(WarningCode::ThinBaseline, message))
+}
+
+/// One gated metric of the baseline, against itself.
+struct Prospect {
+    evidence: Evidence,
+    /// On the scale of the tests.
+    limit: f64,
+    restart_error: f64,
+    has_peeked: bool,
+}
+
+impl Prospect {
+    fn passes(&self, sizes: [usize; 2], variance: Option<f64>, peeks: bool) -> bool {
+        let [before, after] = sizes.map(|n| Sample { n, mean: 0.0, variance: variance.filter(|_| n > 1) });
+        let mut evidence = self.evidence.clone();
+        evidence.contrast = Contrast::of(before, after);
+        let Evidence { contrast, level, .. } = evidence.assuming(self.restart_error, peeks || self.has_peeked);
+        contrast.interval(1.0 - 2.0 * level).is_some_and(|bounds| bounds.high <= self.limit)
     }
-    if evidence.counts_boots {
-        let why = format!(
-            "{label} differs too much between its {} sittings; add more, or compare several boots a side",
-            units.n
-        );
-        return if passes(units.n, 1, once) { Outlook::AsPlanned } else { thin(why) };
-    }
-    // Past twice the baseline's runs, its own noise is nearly all that is left.
-    let fewest = most_runs.min(2 * units.n as u32);
-    if passes(units.n, most_runs, PEEKED_LEVEL) {
-        Outlook::Peek
-    } else if let Some(runs) = [fewest, most_runs].into_iter().find(|runs| passes(units.n, *runs, once)) {
-        Outlook::Once(runs)
-    } else {
-        let advice = match least_size(MOST_REPEATS, |runs| passes(runs as usize, most_runs, PEEKED_LEVEL)) {
-            Some(runs) => format!("measure it with --repeat {runs} or more"),
-            None => "widen the limit, make runs longer, or raise --max-repeats".into(),
+
+    fn outlook(&self, label: &str, max_runs: u32) -> Outlook {
+        let units = self.evidence.units[0];
+        let passes = |before: usize, after: u32, peeks| self.passes([before, after as usize], units.variance, peeks);
+        let thin = |why: String| {
+            let message = format!("the baseline is too thin to decide this gate, unless the change is large: {why}");
+            Outlook::TooThin(Warning::new(WarningCode::ThinBaseline, message))
         };
-        let runs = counted(units.n as u64, "run");
-        thin(format!(
-            "with its {runs} and their noise in {label}, {most_runs} more would not pass an unchanged server; {advice}"
-        ))
+        if units.n == 1 {
+            return thin(format!("its one run can't show the noise of {label}; measure it with --repeat 10"));
+        }
+        if self.evidence.counts_starts {
+            let why = format!(
+                "{label} differs too much between its {} server starts; add more, or use `tailmark experiment`",
+                units.n
+            );
+            return if passes(units.n, 1, false) { Outlook::AsPlanned } else { thin(why) };
+        }
+        // Past twice the baseline's runs, its own noise is nearly all that is left.
+        let fewest = max_runs.min(2 * units.n as u32);
+        if passes(units.n, max_runs, true) {
+            Outlook::Peek(max_runs)
+        } else if let Some(runs) = [fewest, max_runs].into_iter().find(|runs| passes(units.n, *runs, false)) {
+            Outlook::Once(runs)
+        } else {
+            let advice = match least_size(MOST_REPEATS, |runs| passes(runs as usize, max_runs, true)) {
+                Some(runs) => format!("measure it with --repeat {runs} or more"),
+                None if self.restart_error > 0.0 => {
+                    format!("noise between server starts is assumed too, so widen the limit; {}", restart::ADVICE)
+                }
+                None => "widen the limit, make runs longer, or raise --max-repeats".into(),
+            };
+            let runs = counted(units.n as u64, "run");
+            thin(format!(
+                "with its {runs} and their noise in {label}, {max_runs} more would not pass an unchanged server; {advice}"
+            ))
+        }
+    }
+}
+
+/// Whether a gate is decided, or no further run of this server start could decide it.
+pub fn has_runs_enough(baseline: &Side, current: &Side, rules: &Rules) -> bool {
+    let sides = Sides::new(baseline, current, rules);
+    let checks = super::compare_sides(&sides, rules, 1).gate_checks;
+    let is_out_of_reach = |test: &Test| match test {
+        Test::Change { key, limit } => {
+            sides.evidence(key).is_some_and(|evidence| Worsening::new(evidence, *limit).is_out_of_reach())
+        }
+        Test::Cap { .. } => false,
+    };
+    match checks.iter().map(|check| check.outcome).max() {
+        Some(Gate::Pass) => {
+            let is_exposed = rules.gate.iter().any(|test| bursts::exposed(&sides, test.key()).is_some());
+            !is_exposed || sides.traces.len() >= bursts::FEW_SAMPLES.min(baseline.traces().len())
+        }
+        Some(Gate::Inconclusive) => {
+            let mut open = rules.gate.iter().zip(&checks).filter(|(_, it)| it.outcome == Gate::Inconclusive).peekable();
+            sides.unwanted_work().is_some() || (open.peek().is_some() && open.all(|(test, _)| is_out_of_reach(test)))
+        }
+        _ => true,
     }
 }

@@ -3,12 +3,13 @@
 use tailmark_record::{Standing, metric};
 use tailmark_stats::holm;
 
-use super::evidence::Sides;
+use super::sides::Sides;
+use super::{LEVEL, Rules};
 use crate::Side;
 use crate::summary::{confidence, summary_of};
 
 /// Every side must have been analysed under one SLO. One without goodput is left out.
-pub fn rank(sides: &[&Side]) -> Vec<Standing> {
+pub fn rank(sides: &[&Side], rules: &Rules) -> Vec<Standing> {
     let standing = |side: &&'_ Side| {
         let columns = side.columns();
         let summary = |key| summary_of(columns.get(key)?, confidence(side));
@@ -25,11 +26,11 @@ pub fn rank(sides: &[&Side]) -> Vec<Standing> {
     let mut ranked: Vec<_> = sides.iter().filter_map(|side| Some((standing(side)?, *side))).collect();
     ranked.sort_by(|(a, _), (b, _)| b.goodput_tok_s.total_cmp(&a.goodput_tok_s));
     let Some(best) = ranked.first().map(|(_, side)| *side) else { return Vec::new() };
-    let tests: Vec<_> = ranked[1..].iter().map(|(_, side)| Sides::new(best, side)).collect();
+    let tests: Vec<_> = ranked[1..].iter().map(|(_, side)| Sides::new(best, side, rules)).collect();
     let p_values: Vec<_> =
         tests.iter().map(|it| it.evidence(metric::GOODPUT).map_or(1.0, |evidence| evidence.p_changed())).collect();
-    for (((standing, _), p), test) in ranked[1..].iter_mut().zip(holm(&p_values)).zip(&tests) {
-        standing.behind = p < test.level();
+    for ((standing, _), p) in ranked[1..].iter_mut().zip(holm(&p_values)) {
+        standing.behind = p < LEVEL;
     }
     ranked.into_iter().map(|(standing, _)| standing).collect()
 }

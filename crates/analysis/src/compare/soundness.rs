@@ -4,7 +4,7 @@ use tailmark_record::text::{counted, percent};
 use tailmark_record::{Gate, GateCheck, WarningCode, metric};
 
 use super::Test;
-use super::evidence::Sides;
+use super::sides::Sides;
 use crate::{Side, Trial};
 
 /// Of a side's runs. Past it, those that are left may be the lucky ones.
@@ -19,7 +19,8 @@ pub(super) fn check(sides: &Sides, tests: &[Test], gain_hides_errors: bool) -> O
     let doubt = || {
         let of_runs = sides.sides.iter().find_map(|side| lost_runs(side, tests).or_else(|| only_cut_runs(side)));
         let of_errors = || more_errors(sides, tests, gain_hides_errors).or_else(|| unseen_errors(sides));
-        of_runs.or_else(of_errors).map(|reason| (Gate::Inconclusive, reason))
+        let of_work = || sides.unwanted_work().map(|work| format!("{work}; --allow-different-workloads accepts that"));
+        of_runs.or_else(of_errors).or_else(of_work).map(|reason| (Gate::Inconclusive, reason))
     };
     let (outcome, reason) = crash.or_else(doubt)?;
     Some(GateCheck { metric: "runs".into(), limit: None, outcome, reason, repeats_needed: None })

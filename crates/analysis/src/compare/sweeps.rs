@@ -4,7 +4,8 @@ use tailmark_record::sweep::{Curve, Place, Point, PointComparison, Sweep, SweepC
 use tailmark_record::text::counted;
 use tailmark_record::{Comparison, Gate, GateCheck, Overall, Warning, WarningCode};
 
-use super::{Rules, compare_among};
+use super::sides::Sides;
+use super::{Rules, compare_sides};
 use crate::Side;
 
 /// Each with its name. `None` where they have no point in common at which the baseline has a valid run.
@@ -19,7 +20,11 @@ pub fn compare(baseline: (&str, &Sweep), current: (&str, &Sweep), rules: &Rules)
     let side = |(name, sweep): (&str, &Sweep), point: &Point| Side::of(name, &sweep.measurement_at(point));
     let judge = |(before, after): &(&Point, &Point)| PointComparison {
         place: before.place,
-        comparison: compare_among(&side(baseline, before), &side(current, after), &rules, pairs.len()),
+        comparison: compare_sides(
+            &Sides::new(&side(baseline, before), &side(current, after), &rules),
+            &rules,
+            pairs.len(),
+        ),
     };
     let points: Vec<_> = pairs.iter().map(judge).collect();
 

@@ -50,7 +50,7 @@ impl Latencies {
             };
             let value_ms = ranked.map(|ranked| value(ranked, metric.stat, infinite)).filter(|value| value.is_finite());
             let met = value_ms.map_or(infinite == 0 && !rows.is_empty(), |value| value <= limit.millis());
-            SloCheck { metric: metric.key(), limit_ms: limit.millis(), value_ms, met }
+            SloCheck { metric: metric.key(), limit_ms: limit.millis(), value_ms, met, long_run_ms: None }
         };
         slo.0.iter().map(check).collect()
     }

@@ -7,6 +7,7 @@ mod groups;
 pub mod health;
 mod host;
 mod latencies;
+mod long_run;
 mod row;
 mod series;
 mod shards;
@@ -140,6 +141,8 @@ impl<'a> Tally<'a> {
         let (trace, unsteady) = series::analyse(&rows, context);
         warnings.extend(unsteady.into_iter().chain(end.excursion.and_then(caveats::outside_fit)));
         warnings.append(&mut seen.warnings);
+        let mut slo = latencies.check(&context.plan.slo, &rows);
+        long_run::extend(&mut slo, context.plan, &rows);
         let mut run = Run {
             tag: String::new(),
             round: None,
@@ -155,7 +158,7 @@ impl<'a> Tally<'a> {
             warnings,
             diagnosis: Vec::new(),
             metrics,
-            slo: latencies.check(&context.plan.slo, &rows),
+            slo,
             errors: totals.errors.into_values().collect(),
             client: end.client,
             digest: context.plan.imported.is_none().then_some(digest),

@@ -69,13 +69,22 @@ pub fn is_sure_gain(gap: &Gap) -> bool {
     is_gain(gap) && gap.high.is_some_and(|high| high < 0.0)
 }
 
-/// Runs are not paired: the simulator gives every setting the same luck, which real servers won't have.
+/// The simulator gives every setting the same jitter, which real servers won't have, so runs of one trace are not paired.
+/// Runs that each draw their own traffic are, and the profile's jitter is added back.
 pub(super) fn lag(sweep: &SimSweep, best: usize) -> Lag {
     let (default, rivals) = (&sweep.settings[0], sweep.settings.iter().skip(1).filter(|it| it.is_sound()).count());
     // Any rival could have come out best, on either metric.
     let confidence = 1.0 - 0.05 / (2 * rivals.max(1)) as f64;
+    let jitter = super::run_jitter(&sweep.environment);
     let gap = |key: &String| {
-        let contrast = Contrast::of(Sample::of(&logs(default, key))?, Sample::of(&logs(&sweep.settings[best], key))?);
+        let (before, after) = (logs(default, key), logs(&sweep.settings[best], key));
+        let contrast = if sweep.plan.draws_each_run() {
+            let differences: Vec<_> = before.iter().zip(&after).map(|(before, after)| after - before).collect();
+            let error = jitter * (2.0 / differences.len() as f64).sqrt();
+            Contrast::paired(Sample::of(&differences)?).widened(error, f64::INFINITY)
+        } else {
+            Contrast::of(Sample::of(&before)?, Sample::of(&after)?)
+        };
         let (low, high) = contrast.interval(confidence).map(|it| (it.low.exp_m1(), it.high.exp_m1())).unzip();
         let [low, high] = [low, high].map(|end| end.filter(|end| end.is_finite()));
         Some(Gap { metric: key.clone(), delta: contrast.estimate.exp_m1(), low, high })

@@ -6,10 +6,11 @@ mod shares;
 
 use tailmark_record::sim_sweep::{Effect, Findings, GPU_SECONDS, SimSweep, Status, Trial};
 use tailmark_record::text::percent;
-use tailmark_record::{Cause, Measurement, Run, Warning, WarningCode, metric};
+use tailmark_record::{Cause, Environment, Gate, Measurement, Run, Warning, WarningCode, metric};
 use tailmark_stats::Sample;
 
 pub use self::choice::is_sure_gain;
+use crate::SloFinding;
 
 /// A smaller difference between two settings is of no practical weight.
 pub const MARGIN: f64 = 0.02;
@@ -31,15 +32,21 @@ pub fn record_runs(setting: &mut Trial, mut measurement: Measurement, judged: [&
     setting.runs.iter_mut().for_each(|figures| figures.retain(|key, _| judged.contains(&key)));
     let is_whole = setting.runs.len() == measurement.plan.repeat.get() as usize
         && setting.runs.iter().all(|run| judged.iter().all(|key| run.get(key).is_some_and(|value| value > 0.0)));
-    let missed = runs.iter().flat_map(|run| &run.slo).find(|check| !check.met);
+    let unmet = crate::judge_slo(&measurement.plan, &runs).into_iter().filter(|it| it.outcome != Gate::Pass);
+    let missed = unmet.rev().max_by_key(|finding| finding.outcome);
     (setting.status, setting.reason) = match missed {
         _ if !is_whole => {
             let error = measurement.runs.iter().flat_map(|run| &run.errors).next();
             let lack = || format!("a run gave no throughput or no {}", metric::label(judged[1]));
             (Status::LosesRequests, Some(error.map_or_else(lack, |error| error.message.clone())))
         }
-        Some(check) => {
-            (Status::MissesSlo, Some(format!("{} is over {} ms", metric::label(&check.metric), check.limit_ms)))
+        Some(SloFinding { limit, doubt, .. }) => {
+            let (label, limit) = (metric::label(&limit.metric.key()), limit.limit.millis());
+            let reason = match doubt {
+                Some(doubt) => format!("{label} is not shown to be within {limit} ms: {doubt}"),
+                None => format!("{label} is over {limit} ms"),
+            };
+            (Status::MissesSlo, Some(reason))
         }
         None => (Status::Feasible, None),
     };
@@ -119,6 +126,11 @@ fn is_arrival_bound(sweep: &SimSweep) -> bool {
     sound().any(|setting| setting.arrival_bound)
         && !sound().any(grows)
         && rates().fold(0.0, f64::max) <= (1.0 + MARGIN) * rates().fold(f64::INFINITY, f64::min)
+}
+
+/// The profile's own noise from run to run, as a share.
+fn run_jitter(environment: &Environment) -> f64 {
+    environment.server.settings.get("run_jitter").and_then(|it| it.parse().ok()).unwrap_or(0.0)
 }
 
 fn logs(setting: &Trial, key: &str) -> Vec<f64> {

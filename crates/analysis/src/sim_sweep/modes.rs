@@ -23,14 +23,14 @@ pub(super) fn of_runs(measurement: &Measurement, latency: &str) -> Vec<String> {
     let runs = measurement.counted_runs();
     let values = |key: &str| runs.iter().filter_map(|run| run.metrics.get(key)).collect::<Vec<_>>();
     let keys = || [latency.to_string()].into_iter().chain(measurement.plan.headlines());
-    let split = keys().find_map(|key| {
+    // Runs that each draw their own traffic differ for that reason alone.
+    let is_one_trace = !measurement.plan.varies();
+    let split = keys().filter(|_| is_one_trace).find_map(|key| {
         let modes = Some(find_modes(&values(&key)).len()).filter(|count| *count > 0)?;
         Some(format!("{} has {modes} modes over the simulated runs", metric::label(&key)))
     });
-    // Runs that each draw their own traffic differ for that reason alone.
-    let is_one_trace = !(measurement.plan.vary_seed && measurement.plan.is_random());
-    let jitter = measurement.environment.server.settings.get("run_jitter").and_then(|it| it.parse().ok());
-    let limit = CV_LIMIT.max(TIMES_THE_JITTER * jitter.unwrap_or(0.0));
+    let jitter = super::run_jitter(&measurement.environment);
+    let limit = CV_LIMIT.max(TIMES_THE_JITTER * jitter);
     let loose = |key: String| {
         let cv = Sample::of(&values(&key))?.cv().filter(|cv| is_one_trace && *cv >= limit)?;
         Some(format!("{} has a CV of {} over the simulated runs", metric::label(&key), percent(cv)))

@@ -142,7 +142,7 @@ fn sides_rank_by_goodput() {
     let sides = [("slow", 80.0), ("best", 100.0), ("close", 99.8)];
     let sides =
         sides.map(|(name, goodput)| Side { name: name.into(), ..table(&[("goodput_tok_s", &around(goodput))]) });
-    let ranking = rank(&sides.each_ref());
+    let ranking = rank(&sides.each_ref(), &Rules::default());
     assert_eq!(
         ranking.iter().map(|it| (it.name.as_str(), it.behind)).collect::<Vec<_>>(),
         [("best", false), ("close", false), ("slow", true)]

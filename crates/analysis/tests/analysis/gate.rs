@@ -77,11 +77,14 @@ fn a_limit_that_could_not_work_is_an_error() {
 
 #[test]
 fn a_baseline_says_beforehand_what_it_can_decide() {
-    let of = |side: Side| outlook(&side, &tests("ttft_p95:10%", &side).unwrap(), 20);
-    assert_eq!(of(p95(&around(100.0))), Outlook::Peek);
-    assert_eq!(of(p95(&[96.0, 100.0, 104.0])), Outlook::Once(6));
+    let of = |side: Side| {
+        let rules = Rules { gate: tests("ttft_p95:10%", &side).unwrap(), restart_noise: 0.0, ..Rules::default() };
+        outlook(&side, &Side::default(), &rules, 20)
+    };
+    assert_eq!(of(one_start(&around(100.0))), Outlook::Peek(20));
+    assert_eq!(of(one_start(&[96.0, 100.0, 104.0])), Outlook::Once(6));
     assert_eq!(of(boots(&[99.0, 100.0, 101.0])), Outlook::AsPlanned);
-    for thin in [p95(&[100.0]), p95(&[85.0, 100.0, 115.0]), boots(&[90.0, 100.0, 110.0])] {
+    for thin in [p95(&[100.0]), one_start(&[85.0, 100.0, 115.0]), boots(&[90.0, 100.0, 110.0])] {
         assert!(matches!(of(thin), Outlook::TooThin(_)));
     }
 }

@@ -14,6 +14,7 @@ fn point(axis: Axis, level: f64, throughput: f64, ttft_ms: f64) -> Point {
         summary: [("throughput_tok_s".into(), summary(throughput)), ("ttft_p95_ms".into(), summary(ttft_ms))].into(),
         backlog: false,
         slo_met: None,
+        slo_inconclusive: false,
     }
 }
 

@@ -18,12 +18,17 @@ pub fn runs(columns: &[(&str, &[f64])]) -> Vec<Run> {
 }
 
 pub fn table(columns: &[(&str, &[f64])]) -> Side {
-    let trial = |run| Trial { run, sitting: String::new(), setup: None, records: None, round: None };
-    Side { name: "side".into(), trials: runs(columns).into_iter().map(trial).collect(), ..Side::default() }
+    let trial = |(row, run): (usize, Run)| Trial { run, sitting: format!("row {row}"), ..Trial::default() };
+    Side { name: "side".into(), trials: runs(columns).into_iter().enumerate().map(trial).collect(), ..Side::default() }
 }
 
 pub fn p95(values: &[f64]) -> Side {
     table(&[(P95, values)])
+}
+
+/// A result of a server that recorded no start.
+pub fn one_start(values: &[f64]) -> Side {
+    Side::of("side", &result(Plan::default(), Engine::Vllm, &[], runs(&[(P95, values)])))
 }
 
 /// Five runs, with a CV of 0.8%.

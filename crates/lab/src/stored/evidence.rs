@@ -5,7 +5,9 @@ use std::path::Path;
 use std::sync::Mutex;
 use std::thread;
 
-use tailmark_analysis::{Row, Rules, RunContext, RunRows, Side, Tally, explain_modes, request_kinds, shares_trace};
+use tailmark_analysis::{
+    Row, Rules, RunContext, RunRows, Side, Tally, explain_modes, pairs_requests, request_kinds, shares_trace,
+};
 use tailmark_record::metric::{self, Latency, LatencyMetric};
 use tailmark_record::store::{FileError, read_records_on, read_samples};
 use tailmark_record::{
@@ -110,7 +112,7 @@ pub fn noise_with_records(side: &Side) -> Noise {
     }
     let rows = match shares_trace(side, side, false) {
         true => load_rows(side).map_err(|error| error.to_string()),
-        false => Err("the runs sent different traffic".into()),
+        false => Err("each run had its own traffic, which may be their cause; measure with --same-trace".into()),
     };
     match rows {
         Ok(rows) => explain_modes(&mut noise, &rows),
@@ -121,14 +123,14 @@ pub fn noise_with_records(side: &Side) -> Noise {
     noise
 }
 
-/// With the kinds of request that moved, where both sides sent one trace and kept its records.
+/// With the kinds of request that moved, where both sides were sent the same traffic and kept their records.
 pub fn compare_with_records(baseline: &Side, current: &Side, rules: &Rules) -> Comparison {
     let mut comparison = tailmark_analysis::compare(baseline, current, rules);
     // A committed baseline seldom has its records beside it, which is no fault.
-    if shares_trace(baseline, current, false)
+    if pairs_requests(baseline, current)
         && let Ok((before, after)) = load_rows(baseline).and_then(|before| Ok((before, load_rows(current)?)))
     {
-        comparison.request_kinds = request_kinds((baseline, &before), (current, &after));
+        comparison.request_kinds = request_kinds((baseline, &before), (current, &after), rules);
     }
     comparison
 }

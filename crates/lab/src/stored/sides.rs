@@ -70,12 +70,16 @@ pub(super) fn add_imported(side: &mut Side, imported: Imported) {
 fn add_table(side: &mut Side, table: &RunTable, name: &str) {
     side.warnings.extend(table.warnings.iter().cloned());
     side.table_settings.extend(table.setting.clone());
-    side.trials.extend(table.runs.iter().map(|row| Trial {
+    // An export without starts holds the runs of one result.
+    let is_one_start = table.setting.is_some();
+    side.trials.extend(table.runs.iter().enumerate().map(|(at, row)| Trial {
         run: Run { valid: row.valid, metrics: row.metrics.clone(), ..Run::default() },
-        sitting: if row.sitting.is_empty() { name.into() } else { row.sitting.clone() },
-        setup: None,
-        records: None,
-        round: None,
+        sitting: match row.sitting.as_str() {
+            "" if is_one_start => name.into(),
+            "" => format!("{name}, row {at}"),
+            start => start.into(),
+        },
+        ..Trial::default()
     }));
 }
 

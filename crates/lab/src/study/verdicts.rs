@@ -81,7 +81,10 @@ fn rules(study: &Study, limits: &[Limit], baseline: &Side, rivals: usize) -> (Ru
             }
         }
     }
-    (Rules { margin: study.margin, gate, rivals, main: study.registration.metrics.clone() }, untestable)
+    (
+        Rules { margin: study.margin, gate, rivals, main: study.registration.metrics.clone(), ..Rules::default() },
+        untestable,
+    )
 }
 
 /// One that an amendment withdrew or changed is still judged.
@@ -180,10 +183,12 @@ pub(super) fn outcome_of(study: &Study, at: usize, result: &Experiment) -> (Stag
     let of_cells = result.arms.iter().filter(|cell| cell.setting.stage == stage.name).find_map(|cell| {
         let (runs, label) = (&cell.result.runs, cell.label());
         let lost = runs.iter().filter(|run| !run.valid).count();
-        match cell.result.slo_met {
+        match cell.result.slo_outcome() {
             _ if has_lost_many(cell) => Some(format!("{label} lost {lost} of {}", counted(runs.len() as u64, "run"))),
             _ if cell.abandoned.is_some() => Some(format!("{label} was given up")),
-            met => (met == Some(false)).then(|| format!("{label} missed its SLO")),
+            Some(Gate::Fail) => Some(format!("{label} missed its SLO")),
+            Some(Gate::Inconclusive) if study.inconclusive_fails => Some(undecided_slo(cell)),
+            _ => None,
         }
     });
     let of_gates = result.comparisons.iter().filter(|it| it.setting.stage == stage.name).find_map(|it| {
@@ -209,5 +214,11 @@ fn doubt_of(stage: &StageResult, result: &Experiment) -> Option<String> {
         let check = it.comparison.gate_checks.iter().find(|check| check.outcome == Gate::Inconclusive)?;
         Some(format!("the gate of {} could not decide on {}", it.setting.label(&it.arm), metric::label(&check.metric)))
     });
-    of_answers.chain(of_commands).chain(of_gates).next()
+    let cells = result.arms.iter().filter(|cell| cell.setting.stage == stage.name);
+    let of_slos = cells.filter(|cell| cell.result.slo_inconclusive).map(undecided_slo);
+    of_answers.chain(of_commands).chain(of_gates).chain(of_slos).next()
+}
+
+fn undecided_slo(cell: &Cell) -> String {
+    format!("the runs of {} are too short to show that its SLO is met", cell.label())
 }

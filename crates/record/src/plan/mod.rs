@@ -22,6 +22,7 @@ pub use self::shard::{Shard, ShardId, Timetable};
 pub use self::target::{Api, LimitField, Target, WeightedModel};
 pub use self::telemetry::{Footprint, Telemetry};
 use crate::metric::{self, Latency, Stat};
+use crate::random::mix;
 use crate::text::counted;
 use crate::time::seconds;
 use crate::{ErrorLimit, Lengths, Mix, Nanos, Origin, Peeking, Slo};
@@ -177,7 +178,22 @@ impl Plan {
 
     /// Whether each run sends other requests than the one before.
     pub fn varies(&self) -> bool {
-        self.vary_seed || self.corpus.as_ref().is_some_and(|corpus| corpus.no_repeat)
+        (self.vary_seed && self.is_random()) || self.corpus.as_ref().is_some_and(|corpus| corpus.no_repeat)
+    }
+
+    /// Whether the traffic of each run follows from [`Self::seed_of_run`] alone, and differs from run to run.
+    pub fn draws_each_run(&self) -> bool {
+        self.varies() && self.corpus.as_ref().is_none_or(|corpus| !corpus.no_repeat)
+    }
+
+    /// Of run `index`, from 0. It is the same in every result of one seed, so that their runs pair.
+    pub fn seed_of_run(&self, index: u32) -> u64 {
+        if self.vary_seed && self.is_random() && index > 0 { mix(self.seed, index.into()) } else { self.seed }
+    }
+
+    /// Whether requests arrive at one mean rate for as long as a run lasts, so that a queue could go on growing.
+    pub fn is_steady_open_loop(&self) -> bool {
+        self.shape.rate().is_some() && self.shape.replay_speed().is_none() && self.course.is_none()
     }
 
     /// The arrivals to expect in half a second at this client, at the most.

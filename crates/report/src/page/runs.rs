@@ -1,15 +1,15 @@
 //! The runs of one setting.
 
 use tailmark_analysis::portrait::Portrait;
-use tailmark_analysis::{CV_LIMIT, Side};
+use tailmark_analysis::{CV_LIMIT, Side, SloFinding, judge_slo, slo_outcome};
 use tailmark_record::metric;
 use tailmark_record::text::{counted, grouped, percent, printable};
-use tailmark_record::{Measurement, MetricNoise, Noise, Run, Slo, Warning};
+use tailmark_record::{Gate, Measurement, MetricNoise, Noise, Run, Slo, Steadiness, Warning};
 
 use super::charts::{dots, tails, title_of};
 use super::ending::Ending;
 use super::{Block, Page, Ruling, Section, Tile, Tone, named, passed, requests};
-use crate::figure::{figure, span, unit, with_unit};
+use crate::figure::{figure, span, unit};
 use crate::paint::{BAD, BOLD, paint};
 use crate::passage::{Passage, passage};
 use crate::terminal::measurement;
@@ -117,7 +117,10 @@ impl Runs {
             ),
             None => (false, "One run can't show how much of this is luck; repeat it to get intervals.".into()),
             Some((key, error)) => (
-                noises().all(|(_, noise)| noise.summary.cv.is_none_or(|cv| cv < CV_LIMIT)),
+                match self.result.as_ref().filter(|result| result.plan.varies()) {
+                    Some(result) => result.reproducibility.verdict == Steadiness::Pass,
+                    None => noises().all(|(_, noise)| noise.summary.cv.is_none_or(|cv| cv < CV_LIMIT)),
+                },
                 format!(
                     "These are the means of {runs}. The least steady is {}: one more run would land within ±{} of it, 95 times in 100.",
                     metric::label(key),
@@ -162,11 +165,17 @@ impl Runs {
         let failing = failing.map(|share| format!(", but {} of requests failed", percent(share))).unwrap_or_default();
         let (told, left_out) = (told.join(" and ") + &failing, self.side.trials.len() - self.noise.runs);
         let is_clean = is_steady && left_out == 0 && errors.is_none();
-        let (tone, headline) = self.ending().over(match self.result.as_ref().and_then(|result| result.slo_met) {
-            Some(false) => (Tone::Bad, format!("The SLO is missed: {told}")),
-            Some(true) => (if is_clean { Tone::Good } else { Tone::Caution }, format!("The SLO is met: {told}")),
-            None => (if is_clean { Tone::Neutral } else { Tone::Caution }, format!("The {told}")),
-        });
+        let (tone, headline) =
+            self.ending().over(match slo_outcome(&self.slo_findings()).filter(|_| self.result.is_some()) {
+                Some(Gate::Fail) => (Tone::Bad, format!("The SLO is missed: {told}")),
+                Some(Gate::Inconclusive) => {
+                    (Tone::Caution, format!("These runs can't show that the SLO is met: {told}"))
+                }
+                Some(Gate::Pass) => {
+                    (if is_clean { Tone::Good } else { Tone::Caution }, format!("The SLO is met: {told}"))
+                }
+                None => (if is_clean { Tone::Neutral } else { Tone::Caution }, format!("The {told}")),
+            });
         let left_out = (left_out > 0).then(|| {
             format!(
                 " {} invalid or cut short, and left out.",
@@ -191,6 +200,11 @@ impl Runs {
             marks::legend(&signs)
         ];
         Ruling { tone, headline, body, tiles: keys.iter().filter_map(|key| self.tile(key)).collect() }
+    }
+
+    fn slo_findings(&self) -> Vec<SloFinding> {
+        let runs: Vec<_> = self.side.counted().map(|(_, trial)| &trial.run).collect();
+        self.side.setup().map(|setup| judge_slo(&setup.plan, &runs)).unwrap_or_default()
     }
 
     fn figures(&self) -> Passage {
@@ -247,16 +261,9 @@ impl Page {
         let (all, ending) = (counted(runs.side.trials.len() as u64, "run"), runs.ending());
         let message = format!("{valid} of {all} count{}", ending.clause());
         self.check(name, "a valid measurement", passed(valid > 0 && ending.breakage().is_none()), message);
-        let checks: Vec<_> = runs.side.counted().flat_map(|(_, trial)| &trial.run.slo).collect();
-        for limit in runs.slo().0.iter().filter(|_| !checks.is_empty()) {
-            let key = limit.metric.key();
-            let own = || checks.iter().filter(|check| check.metric == key);
-            let worst = own().map(|check| check.value_ms.unwrap_or(f64::INFINITY)).fold(0.0, f64::max);
-            let worst = if worst.is_finite() { with_unit(&key, worst) } else { "without bound".into() };
-            let message =
-                format!("met in {} of {valid} runs; the worst is {worst}", own().filter(|check| check.met).count());
-            let title = format!("SLO: {} within {}", metric::label(&key), limit.limit);
-            self.check(&printable(name, 200), title, passed(own().all(|check| check.met)), message);
+        for finding in runs.slo_findings() {
+            let title = format!("SLO: {} within {}", metric::label(&finding.limit.metric.key()), finding.limit.limit);
+            self.check(&printable(name, 200), title, finding.outcome, measurement::slo_evidence(&finding, valid));
         }
     }
 }

@@ -33,7 +33,7 @@ fn headline(study: &Experiment) -> (Tone, &'static str) {
         StudyOutcome::StageBroken if has_failed_stage => (Tone::Bad, "A stage of this study failed"),
         StudyOutcome::StageBroken => (Tone::Bad, "A part of this study was skipped, or measured nothing"),
         _ if study.partial && study.stopped.is_none() => (Tone::Bad, "This study has not come to its end"),
-        StudyOutcome::Undecided => (Tone::Caution, "A gate of this study is inconclusive"),
+        StudyOutcome::Undecided => (Tone::Caution, "A gate or an SLO of this study is inconclusive"),
         StudyOutcome::Fine if study.partial => (Tone::Caution, "This study has not come to its end"),
         StudyOutcome::Fine if has_failed_stage => (Tone::Caution, "An arm of this study lost many of its runs"),
         StudyOutcome::Fine if study.gate.is_some() => (Tone::Good, "Every gate of this study passes"),
@@ -84,7 +84,7 @@ impl Page {
         let names: BTreeSet<_> = study.arms.iter().map(|cell| &cell.name).collect();
         let valid: usize = study.arms.iter().map(|cell| cell.result.counted_runs().len()).sum();
         let runs: usize = study.arms.iter().map(|cell| cell.result.runs.len()).sum();
-        let misses_slo = |cell: &&Cell| cell.result.slo_met == Some(false);
+        let misses_slo = |cell: &&Cell| cell.result.slo_outcome() == Some(Gate::Fail);
         let missing: Vec<_> = study.arms.iter().filter(misses_slo).map(Cell::label).collect();
         let has_answers = study.stages.iter().any(|stage| !stage.answers.is_empty() || !stage.commands.is_empty());
         let (tone, headline) = headline(study);
@@ -110,7 +110,7 @@ impl Page {
         let has_news = has_answers
             || study.partial
             || !is_of_gate
-            || study.arms.iter().any(|it| misses_slo(&it))
+            || study.arms.iter().any(|it| it.result.slo_met == Some(false))
             || study.stages.iter().any(|stage| stage.name.is_some() && stage.outcome != StageOutcome::Passed)
             || study.hosts.iter().any(|host| host.teardown_failed);
         let is_told = study.comparisons.len() == 1 || (study.gate.is_none() && !study.comparisons.is_empty());

@@ -4,7 +4,7 @@ use tailmark_analysis::portrait::Portrait;
 use tailmark_analysis::workload_differences;
 use tailmark_record::sweep::{Bend, Point, Sweep, SweepComparison};
 use tailmark_record::text::{counted, printable};
-use tailmark_record::{Level, Measurement, Plan, Shape, metric};
+use tailmark_record::{Gate, Level, Measurement, Plan, Shape, metric};
 
 use super::charts::forest::{Delta, Measure, forest};
 use super::charts::loads::{Station, Track, loads};
@@ -140,11 +140,13 @@ impl Page {
         let (plan, valid) = (&sweep.series.plan, sweep.points.iter().filter(|point| !point.summary.is_empty()).count());
         let (unit, key) = (sweep.by.unit(plan), &plan.headlines()[0]);
         let met = sweep.points.iter().filter(|point| point.slo_met == Some(true)).count();
-        let is_judged = sweep.points.iter().any(|point| point.slo_met.is_some());
         let ending = Ending { partial: sweep.series.partial, stopped: sweep.series.stopped };
         let (tone, headline) = ending.over(match sweep.bend.knee {
             _ if valid == 0 => (Tone::Bad, "No point has a valid run".into()),
-            _ if is_judged && met == 0 => (Tone::Bad, "No point meets the SLO".into()),
+            _ if sweep.slo_outcome() == Some(Gate::Fail) => (Tone::Bad, "No point meets the SLO".into()),
+            _ if sweep.slo_outcome() == Some(Gate::Inconclusive) => {
+                (Tone::Caution, "No point is shown to meet the SLO".into())
+            }
             _ if is_of_lengths(sweep) => {
                 (Tone::Neutral, format!("{} of lengths, under one load", counted(valid as u64, "pair")))
             }
@@ -171,13 +173,8 @@ impl Page {
             passed(is_whole),
             format!("{valid} of {} have a valid run{}", counted(sweep.points.len() as u64, "point"), ending.clause()),
         );
-        if is_judged {
-            self.check(
-                name,
-                "some point meets the SLO",
-                passed(met > 0),
-                format!("met at {}", counted(met as u64, "point")),
-            );
+        if let Some(outcome) = sweep.slo_outcome() {
+            self.check(name, "some point meets the SLO", outcome, format!("met at {}", counted(met as u64, "point")));
         }
     }
 

@@ -27,18 +27,23 @@ pub fn comparison(comparison: &Comparison, in_full: bool) -> String {
 
 pub(crate) fn heading(comparison: &Comparison) -> String {
     let simulated = comparison.baseline.simulated || comparison.current.simulated;
+    let pairing = match (comparison.pairs, comparison.paired_traces) {
+        (Some(rounds), _) => format!(", paired in {rounds} rounds"),
+        (None, Some(traces)) => format!(", paired on {} of traffic", counted(traces as u64, "sample")),
+        (None, None) => String::new(),
+    };
     format!(
         "{}{} against {}{}\n{}",
         if simulated { paint(CAUTION, "SIMULATED ") } else { String::new() },
         side(&comparison.current),
         side(&comparison.baseline),
-        comparison.pairs.map(|pairs| format!(", paired in {pairs} rounds")).unwrap_or_default(),
+        pairing,
         changes(&comparison.changes, comparison.settings_visible)
     )
 }
 
 fn side(side: &SideInfo) -> String {
-    let sittings = if side.sittings > 1 { format!(" in {} sittings", side.sittings) } else { String::new() };
+    let sittings = if side.sittings > 1 { format!(" in {} server starts", side.sittings) } else { String::new() };
     format!("{} ({}{sittings})", paint(BOLD, printable(&side.name, 200)), counted(side.runs as u64, "run"))
 }
 
@@ -153,6 +158,9 @@ pub(crate) fn outcome(comparison: &Comparison) -> String {
     let named = |verdict| {
         let mut keys =
             metric::in_order(comparison.metrics.iter().filter(|(_, it)| it.verdict == verdict).map(|(key, _)| key));
+        if verdict == Verdict::Better && !keys.iter().all(|key| metric::is_gauge(key)) {
+            keys.retain(|key| !metric::is_gauge(key));
+        }
         if keys.iter().any(|key| comparison.metrics[*key].main) {
             keys.retain(|key| comparison.metrics[*key].main);
         }
@@ -175,12 +183,17 @@ pub(crate) fn outcome(comparison: &Comparison) -> String {
             )
         }
         Overall::Same => format!("{}: every main metric is inside the margin\n", paint(BOLD, "The same")),
+        Overall::Inconclusive if comparison.metrics.values().any(|change| change.verdict == Verdict::Better) => {
+            let has_one_run = comparison.baseline.runs.min(comparison.current.runs) == 1;
+            let why = if has_one_run { "a side has only one run" } else { "that is the engine's own gauge" };
+            format!("{}: {} improved, but {why}\n", paint(BOLD, "Not shown to be better"), named(Verdict::Better))
+        }
         Overall::Inconclusive if comparison.metrics.values().all(|change| change.low.is_none()) => {
-            format!("{}: these runs can't show how much of a difference is luck\n", paint(BOLD, "No verdict"))
+            format!("{}: these runs can't show how much of a difference is noise\n", paint(BOLD, "No verdict"))
         }
         Overall::Inconclusive if comparison.metrics.values().any(|change| change.main && is_suggestive(change)) => {
             format!(
-                "{}: an interval above leaves out 0, but among this many metrics one may by luck; more runs would tell\n",
+                "{}: an interval above leaves out 0, but among this many metrics one may by chance; more runs would tell\n",
                 paint(BOLD, "No change was proven")
             )
         }

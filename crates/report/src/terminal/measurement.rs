@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use tailmark_analysis::CV_LIMIT;
+use tailmark_analysis::{CV_LIMIT, SloFinding, judge_slo, slo_outcome};
 use tailmark_record::metric::{self, Latency, Stat};
 use tailmark_record::text::{counted, grouped, percent, printable};
-use tailmark_record::{Cache, Measurement, MetricNoise, Noise, Run, Steadiness, Summary};
+use tailmark_record::{Cache, Gate, Measurement, MetricNoise, Noise, Run, SloLimit, Steadiness, Summary};
 
 use crate::figure::{NONE, figure, number, number_like, unit, with_unit};
 use crate::marks;
@@ -69,7 +69,8 @@ pub(crate) fn runs(measurement: &Measurement, noise: &Noise) -> Passage {
         });
         row("95%", &|_, it| Some(format!("±{}", half_width(&it.summary).filter(|_| it.modes.len() == 1)?).into()));
         row("CV", &|_, it| {
-            it.summary.cv.map(|cv| Cell::styled(if cv < CV_LIMIT { <_>::default() } else { CAUTION }, percent(cv)))
+            let is_expected = |cv| cv < CV_LIMIT || noise.varied_traffic;
+            it.summary.cv.map(|cv| Cell::styled(if is_expected(cv) { <_>::default() } else { CAUTION }, percent(cv)))
         });
         row("one run", &|_, it| Some(format!("±{}", percent(it.one_run_error?)).into()));
         row("runs for ±5%", &|_, it| Some(grouped(it.repeats_needed.for_5_percent?).into()));
@@ -205,31 +206,47 @@ pub(crate) fn rates(measurement: &Measurement) -> String {
 }
 
 pub(crate) fn slo(measurement: &Measurement) -> Passage {
-    let (Some(is_met), runs) = (measurement.slo_met, measurement.counted_runs()) else { return passage![] };
+    let runs = measurement.counted_runs();
+    let findings = judge_slo(&measurement.plan, &runs);
+    let Some(outcome) = slo_outcome(&findings) else { return passage![] };
     let mean = |key| measurement.summary.get(key).map(|summary| summary.mean);
     let goodput = mean(metric::GOODPUT).map(|rate| format!(", goodput {}", with_unit(metric::GOODPUT, rate)));
     let mut table = Table::new(&[0, 1, 2, 3, 4]);
-    for limit in &measurement.plan.slo.0 {
-        let key = limit.metric.key();
-        let checks = || runs.iter().filter_map(|run| run.slo.iter().find(|check| check.metric == key));
-        let worst = checks().map(|check| check.value_ms).reduce(|a, b| a.zip(b).map(|(a, b)| a.max(b))).flatten();
-        let worst = worst.map_or_else(|| "no finite value".into(), |worst| format!("worst {}", with_unit(&key, worst)));
-        let met =
-            format!("met in {} of {}", checks().filter(|check| check.met).count(), counted(runs.len() as u64, "run"));
-        table.row([String::new(), metric::label(&key), format!("within {}", limit.limit), met, worst]);
+    for finding in &findings {
+        let SloLimit { metric, limit } = finding.limit;
+        table.row([
+            String::new(),
+            metric::label(&metric.key()),
+            format!("within {limit}"),
+            slo_evidence(finding, runs.len()),
+        ]);
     }
-    let outcome = format!(
-        "{} {} of requests met every limit{}\n",
-        if is_met { paint(GOOD, "SLO met:") } else { paint(BAD, "SLO missed:") },
-        figure(metric::SLO_SHARE, mean(metric::SLO_SHARE)),
-        goodput.unwrap_or_default()
-    );
-    passage![outcome, table]
+    let (style, word) = match outcome {
+        Gate::Pass => (GOOD, "SLO met:"),
+        Gate::Inconclusive => (CAUTION, "SLO inconclusive:"),
+        Gate::Fail => (BAD, "SLO missed:"),
+    };
+    let share = figure(metric::SLO_SHARE, mean(metric::SLO_SHARE));
+    let opening =
+        format!("{} {share} of requests met every limit{}\n", paint(style, word), goodput.unwrap_or_default());
+    let advice = (outcome == Gate::Inconclusive)
+        .then_some("These runs are too short to tell. `tailmark capacity` finds the load that holds this SLO.\n");
+    passage![opening, table, advice]
+}
+
+pub(crate) fn slo_evidence(finding: &SloFinding, runs: usize) -> String {
+    let worst = finding.worst_ms.map(|worst| format!("worst {}", with_unit(&finding.limit.metric.key(), worst)));
+    let doubt = finding.doubt.as_ref().map(|doubt| format!("; {doubt}")).unwrap_or_default();
+    let (inside, runs) = (finding.runs_inside, counted(runs as u64, "run"));
+    format!("met in {inside} of {runs}, {}{doubt}", worst.unwrap_or("no finite value".into()))
 }
 
 fn verdict(measurement: &Measurement) -> String {
     let reasons: Vec<_> = measurement.reproducibility.reasons.iter().map(|reason| printable(reason, 200)).collect();
     let verdict = match measurement.reproducibility.verdict {
+        Steadiness::Pass if measurement.plan.varies() => {
+            format!("{}: the runs differ by no more than their traffic explains", paint(GOOD, "PASS"))
+        }
         Steadiness::Pass => format!("{}: every CV above is under {:.0}%", paint(GOOD, "PASS"), CV_LIMIT * 100.0),
         Steadiness::Warn if reasons.is_empty() => format!("{}: no run was made", paint(CAUTION, "WARN")),
         Steadiness::Warn => format!("{}: {}", paint(CAUTION, "WARN"), reasons.join("; ")),

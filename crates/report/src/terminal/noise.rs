@@ -17,9 +17,9 @@ const MOST_RUNS_NAMED: usize = 6;
 pub fn noise(name: &str, noise: &Noise) -> String {
     let simulated = if noise.simulated { paint(CAUTION, "SIMULATED ") } else { String::new() };
     let sittings = if noise.sittings > 1 {
-        format!(" in {} boots or sittings, which set the intervals", noise.sittings)
+        format!(" in {} server starts, which set the intervals", noise.sittings)
     } else {
-        " in one sitting, so the noise between boots and days is unmeasured".into()
+        " of one server start, so the noise between starts is unmeasured".into()
     };
     let (name, runs) = (paint(BOLD, name), counted(noise.runs as u64, "run"));
     format!("{simulated}{name}: {runs}{sittings}\n\n{}{}", table(noise), modes(noise))
@@ -56,7 +56,10 @@ pub(crate) fn table(noise: &Noise) -> Passage {
         table.row(row(key, &noise.metrics[key], sign).into_iter().take(headings.len()));
     }
     let again = match noise.varied_traffic {
-        true => "run to run: each run had new traffic, so this covers the luck of the server and of the trace",
+        true => {
+            "run to run: each run had new traffic, so this is the noise of the server and the traffic together;\n\
+             for the server's own noise, its modes and the requests behind them, measure with --same-trace"
+        }
         false => "run to run: would this trace give the same mean again",
     };
     let truth = if has_trace {

@@ -117,8 +117,8 @@ pub(crate) fn findings(sweep: &SimSweep) -> String {
         }
         (false, false) => None,
     });
-    if sweep.plan.is_random() && !sweep.plan.vary_seed {
-        lines.push("Every run had the same draw of the traffic; --vary-seed counts that luck too.".into());
+    if sweep.plan.is_random() && !sweep.plan.varies() && sweep.plan.shape.replay_speed().is_none() {
+        lines.push("Every run had the same traffic, so other traffic of its kind may favour other settings.".into());
     }
     lines.extend(sweep.study.as_ref().map(|file| {
         let command = format!("tailmark experiment {}", printable(&tailmark_record::shell::quote(file), 400));

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use tailmark_record::metric::{self, Latency, Stat};
 use tailmark_record::sweep::{Bend, Knee, Place, Point, Sizes, Sweep};
 use tailmark_record::text::{counted, grouped, percent, printable, significant};
-use tailmark_record::{Axis, Forecast, Nanos, Plan, Shape};
+use tailmark_record::{Axis, Forecast, Gate, Nanos, Plan, Shape};
 
 use crate::figure::{NONE, column, figure, with_unit};
 use crate::paint::{BAD, BOLD, CAUTION, DIM, GOOD, paint};
@@ -165,18 +165,19 @@ fn errors(point: &Point) -> Cell {
 fn note(point: &Point, bend: &Bend) -> Cell {
     let size = point.place.level.size();
     let invalid = point.runs.iter().filter(|run| !run.valid).count() as u64;
+    let (style, slo) = match point.slo_outcome() {
+        Some(Gate::Pass) => (GOOD, Some("SLO met")),
+        Some(Gate::Inconclusive) => (CAUTION, Some("SLO inconclusive")),
+        Some(Gate::Fail) => (BAD, Some("SLO missed")),
+        None => (CAUTION, None),
+    };
     let notes = [
-        point.slo_met.map(|is_met| if is_met { "SLO met" } else { "SLO missed" }.into()),
+        slo.map(String::from),
         bend.knee.filter(|knee| (knee.low..=knee.high).contains(&size)).map(|_| "knee".into()),
         point.backlog.then(|| "backlog".into()),
         (invalid > 0).then(|| counted(invalid, "invalid run")),
         point.runs.iter().any(|run| run.stopped.is_some()).then(|| "cut short".into()),
     ];
-    let style = match point.slo_met {
-        Some(true) => GOOD,
-        Some(false) => BAD,
-        None => CAUTION,
-    };
     Cell::styled(style, notes.into_iter().flatten().collect::<Vec<String>>().join(", "))
 }
 
@@ -220,9 +221,12 @@ pub(crate) fn findings(points: &[Point], bend: &Bend, plan: &Plan) -> String {
     if points.iter().any(|point| point.slo_met.is_some()) {
         text += &match bend.within_slo {
             Some(size) => format!(
-                "The SLO is met up to {}. Short runs overstate that; `tailmark capacity` finds what holds.\n",
+                "The SLO is met up to {}. `tailmark capacity` finds the highest load that holds it.\n",
                 axis.at(size).in_words(plan)
             ),
+            None if points[0].slo_inconclusive => {
+                "These runs are too short to show that the SLO is met; `tailmark capacity` finds what holds.\n".into()
+            }
             None => "The SLO is missed from the first point.\n".into(),
         };
     }

@@ -1,0 +1,65 @@
+//! Whether two servers that were asked the same did the same work.
+
+use std::fmt;
+
+use tailmark_record::metric::{self, LatencyMetric};
+use tailmark_record::{Metrics, WarningCode};
+
+use super::LEVEL;
+use super::sides::Sides;
+
+/// Replies that differ in length by more than this move E2E by half of a usual gate's limit.
+const MAX_REPLY_CHANGE: f64 = 0.05;
+/// Another chat template adds a few tokens to each prompt, which is part of the server.
+const MAX_PROMPT_CHANGE: f64 = 0.2;
+
+pub(super) struct Work {
+    part: &'static str,
+    /// Of the candidate's mean length, as a share of the baseline's.
+    change: f64,
+}
+
+impl Work {
+    /// Whether the lengths alone could have moved this metric this way.
+    pub fn may_explain(&self, key: &str, is_gain: bool) -> bool {
+        let is_latency = key.parse::<LatencyMetric>().is_ok() || key == metric::USER_THROUGHPUT;
+        match key {
+            metric::ERRORS | metric::ERROR_RATE => false,
+            _ if is_latency => is_gain == (self.change < 0.0),
+            // Rates and costs for each token can move either way.
+            _ => true,
+        }
+    }
+}
+
+impl fmt::Display for Work {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let way = if self.change < 0.0 { "shorter" } else { "longer" };
+        let share = tailmark_record::text::percent(self.change.abs());
+        write!(f, "the current {} were {share} {way} than the baseline's, so the work differed", self.part)
+    }
+}
+
+pub(super) fn difference(sides: &Sides) -> Option<Work> {
+    let runs = || sides.sides.iter().flat_map(|side| side.counted()).map(|(_, trial)| &trial.run);
+    let of = |part, max_change: f64, length: &dyn Fn(&Metrics) -> Option<f64>| {
+        let [before, after] = sides.sides.map(|side| side.column_of(length));
+        let evidence = sides.measured([&before, &after]).filter(|it| it.baseline > 0.0)?;
+        let change = evidence.current / evidence.baseline - 1.0;
+        let may_be_noise = evidence.contrast.is_testable() && evidence.contrast.p_two_sided() >= LEVEL;
+        // Too few runs make nothing significant, but no sample of traffic halves or doubles a mean length.
+        let is_gross = !(-0.5..=1.0).contains(&change);
+        (change.abs() > max_change && (is_gross || !may_be_noise)).then_some(Work { part, change })
+    };
+    // The share of what was asked does not vary with the traffic, as a mean length does.
+    let has_asked = runs().all(|run| run.metrics.get(metric::ASKED_OUTPUT_TOKENS) > Some(0.0));
+    let reply = |metrics: &Metrics| {
+        let lost = [metric::ERRORS, metric::HUNG_UP, metric::UNFINISHED].map(|key| metrics.count(key));
+        let replies = || Some(metrics.get(metric::REQUESTS)? - lost.iter().sum::<u64>() as f64);
+        let whole = if has_asked { metrics.get(metric::ASKED_OUTPUT_TOKENS) } else { replies() };
+        Some(metrics.get(metric::OUTPUT_TOKENS)? / whole.filter(|whole| *whole > 0.0)?)
+    };
+    let is_off_plan = runs().any(|run| run.warns(WarningCode::PromptLength));
+    let prompt = |metrics: &Metrics| metrics.get(metric::MEAN_PROMPT_TOKENS).filter(|_| is_off_plan);
+    of("replies", MAX_REPLY_CHANGE, &reply).or_else(|| of("prompts", MAX_PROMPT_CHANGE, &prompt))
+}

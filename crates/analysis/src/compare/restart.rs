@@ -1,0 +1,38 @@
+//! The noise between server starts, where the runs don't show it.
+
+use tailmark_record::text::percent;
+use tailmark_record::{Warning, WarningCode};
+
+use crate::Side;
+
+/// The standard deviation of a metric from one start of a server to the next, as a share.
+pub const DEFAULT_RESTART_NOISE: f64 = 0.03;
+/// After a longer pause, a server that was not restarted may still have changed its state, or its machine's.
+const BACK_TO_BACK_SECS: f64 = 900.0;
+
+/// The standard error that `noise` adds to the difference of two sides. 0 where it is measured, or does not apply.
+pub(crate) fn assumed_error(sides: [&Side; 2], noise: f64) -> f64 {
+    let [baseline, current] = sides;
+    let is_one_start = baseline.only_boot().is_some() && baseline.only_boot() == current.only_boot();
+    // Results from one start show how it varies over time, and nothing of another start.
+    let is_measured = sides.iter().any(|side| side.spans_starts() || (is_one_start && side.starts() > 1));
+    let is_back_to_back = baseline
+        .period
+        .zip(current.period)
+        .is_some_and(|(before, after)| before.low.max(after.low) - before.high.min(after.high) <= BACK_TO_BACK_SECS);
+    let took_turns = baseline.rounds().zip(current.rounds());
+    let took_turns = took_turns.is_some_and(|(before, after)| before.keys().any(|round| after.contains_key(round)));
+    if is_measured || took_turns || (is_one_start && is_back_to_back) {
+        return 0.0;
+    }
+    noise * (sides.iter().filter(|side| !side.is_simulated()).count() as f64).sqrt()
+}
+
+pub(crate) fn assumption(noise: f64) -> Warning {
+    let message =
+        format!("the noise between server starts was not measured, so {} is assumed (--restart-noise)", percent(noise));
+    Warning::new(WarningCode::OneSitting, message)
+}
+
+/// For a gate that the assumption keeps from being decided.
+pub(super) const ADVICE: &str = "`tailmark experiment` measures that noise, and --restart-noise sets it";

@@ -1,0 +1,162 @@
+//! A baseline and a candidate: which of their runs pair, and which noise their runs can't show.
+
+use std::collections::BTreeMap;
+
+use tailmark_record::WarningCode;
+use tailmark_record::metric::{self, Better};
+use tailmark_stats::SECTIONS;
+
+use super::delivered::{self, Work};
+use super::evidence::{Doubt, Evidence};
+use super::{Rules, is_latency, restart, shares_trace};
+use crate::Side;
+use crate::side::Column;
+
+/// Two rounds leave one degree of freedom, and a wider interval than no pairing does.
+pub(super) const MIN_ROUNDS: usize = 3;
+/// In a table, a gain of this factor is another unit, another decimal mark, or a 0 that stands for a failure.
+const IMPLAUSIBLE_GAIN: f64 = 200.0;
+
+/// The numbers of the baseline's runs and the candidate's that share a round, or a sample of traffic.
+pub(super) type Pair = [Vec<usize>; 2];
+
+/// The baseline first.
+pub(super) struct Sides<'a> {
+    pub sides: [&'a Side; 2],
+    pub columns: [BTreeMap<String, Column>; 2],
+    /// The noise of each side's own traffic is part of their difference.
+    pub differ_in_trace: bool,
+    /// Empty unless the sides took turns.
+    pub rounds: Vec<Pair>,
+    /// Where runs draw their own traffic: the samples that every server start of both sides was sent.
+    pub traces: Vec<Pair>,
+    /// The standard error, as a share, that is assumed for unmeasured noise between server starts.
+    pub restart_error: f64,
+    /// How the candidate's work differed from the baseline's, though both were asked the same.
+    pub work: Option<Work>,
+    allows_different_work: bool,
+}
+
+impl<'a> Sides<'a> {
+    pub fn new(baseline: &'a Side, current: &'a Side, rules: &Rules) -> Self {
+        let sides = [baseline, current];
+        let is_random = |side: &Side| side.setup().is_some_and(|setup| setup.plan.is_random());
+        let (rounds, traces) = (shared_rounds(sides), shared_traces(sides));
+        let is_paired = !rounds.is_empty() || !traces.is_empty();
+        let mut both = Self {
+            sides,
+            columns: sides.map(Side::columns),
+            differ_in_trace: sides.into_iter().all(is_random) && !is_paired && !shares_trace(baseline, current, true),
+            rounds,
+            traces,
+            restart_error: restart::assumed_error(sides, rules.restart_noise),
+            work: None,
+            allows_different_work: rules.allow_different_workloads,
+        };
+        both.work = delivered::difference(&both);
+        both
+    }
+
+    /// The merits that both sides have.
+    pub fn common(&self) -> impl Iterator<Item = &String> {
+        self.columns[0].keys().filter(|key| metric::is_merit(key) && self.columns[1].contains_key(*key))
+    }
+
+    /// A difference in work that the user has not accepted.
+    pub fn unwanted_work(&self) -> Option<&Work> {
+        self.work.as_ref().filter(|_| !self.allows_different_work)
+    }
+
+    /// The counted runs of a side whose traffic the other side was not sent.
+    pub fn unpaired_runs(&self, side: usize) -> usize {
+        let paired: usize = self.traces.iter().map(|pair| pair[side].len()).sum();
+        if self.traces.is_empty() || !self.rounds.is_empty() { 0 } else { self.sides[side].counted().count() - paired }
+    }
+
+    /// From the runs alone, paired where they can be.
+    pub fn measured(&self, columns: [&Column; 2]) -> Option<Evidence> {
+        match (&self.rounds[..], &self.traces[..]) {
+            ([], []) => Evidence::of(columns),
+            ([], traces) => Evidence::by_trace(columns, traces),
+            (rounds, _) => Evidence::by_round(columns, rounds),
+        }
+    }
+
+    /// With the noise between server starts that is assumed, and the level that sequential testing calls for.
+    pub fn completed(&self, evidence: Evidence) -> Evidence {
+        evidence.assuming(self.restart_error, self.sides.iter().any(|side| side.has_peeked()))
+    }
+
+    pub fn evidence(&self, key: &str) -> Option<Evidence> {
+        if metric::is_of_slo(key) && !self.sides[0].shares_slo(self.sides[1]) {
+            return None;
+        }
+        let columns = [self.columns[0].get(key)?, self.columns[1].get(key)?];
+        // An error counts whichever run it fell in.
+        let counts_every_run = [metric::ERRORS, metric::ERROR_RATE].contains(&key) && self.rounds.is_empty();
+        let mut evidence = if counts_every_run { Evidence::of(columns) } else { self.measured(columns) }?;
+        if self.differ_in_trace && !evidence.absolute {
+            evidence.contrast = match self.sides.map(|side| side.trace_error(key)) {
+                [Some(before), Some(after)] => {
+                    evidence.contrast.widened(before.hypot(after), (2 * (SECTIONS - 1)) as f64)
+                }
+                _ => evidence.contrast.untestable(),
+            };
+        }
+        // The window's edges may cut every run alike, so that its error shows in no variance. It is a bound of two errors.
+        let edge_error =
+            |side: &Side| side.counted().filter_map(|(_, it)| it.run.edge_errors.get(key).copied()).fold(0.0, f64::max);
+        if !evidence.absolute {
+            evidence.contrast =
+                evidence.contrast.widened(self.sides.map(edge_error).iter().sum::<f64>() / 2.0, f64::INFINITY);
+        }
+        evidence.doubt = self.doubt(key, &evidence);
+        if evidence.doubt.is_some() {
+            evidence.contrast = evidence.contrast.untestable();
+        }
+        Some(self.completed(evidence))
+    }
+
+    fn doubt(&self, key: &str, evidence: &Evidence) -> Option<Doubt> {
+        let is_gain = (evidence.current > evidence.baseline) == (metric::direction(key) == Some(Better::Higher));
+        if self.sides.iter().any(|side| !side.has_whole_run()) {
+            return Some(Doubt::CutShort);
+        }
+        if is_gain && evidence.current != evidence.baseline && self.sides[1].has_broken_down() {
+            return Some(Doubt::BrokeDown);
+        }
+        if self.unwanted_work().is_some_and(|work| work.may_explain(key, is_gain)) {
+            return Some(Doubt::DifferentWork);
+        }
+        let lengths = self.sides.map(|side| side.setup().map(|setup| setup.plan.length));
+        let is_overloaded = |side: &&Side| side.counted().any(|(_, trial)| trial.run.warns(WarningCode::QueueGrowing));
+        if let [Some(before), Some(after)] = lengths {
+            return (before != after && is_latency(key) && self.sides.iter().any(is_overloaded))
+                .then_some(Doubt::GrowingQueue);
+        }
+        let Evidence { baseline, current, .. } = *evidence;
+        let is_too_good = match metric::direction(key) {
+            Some(Better::Higher) => current > IMPLAUSIBLE_GAIN * baseline,
+            _ => is_latency(key) && current < baseline / IMPLAUSIBLE_GAIN,
+        };
+        (baseline > 0.0 && is_too_good).then_some(Doubt::ImplausibleGain)
+    }
+}
+
+fn shared_rounds([baseline, current]: [&Side; 2]) -> Vec<Pair> {
+    let pairs: Vec<_> = baseline.rounds().zip(current.rounds()).map_or_else(Vec::new, |(before, after)| {
+        before.iter().filter_map(|(round, run)| Some([vec![*run], vec![*after.get(round)?]])).collect()
+    });
+    // Pairs would leave out most of a side that had other rounds.
+    let fewer_runs = baseline.counted().count().min(current.counted().count());
+    if pairs.len() >= MIN_ROUNDS && 2 * pairs.len() > fewer_runs { pairs } else { Vec::new() }
+}
+
+fn shared_traces(sides: [&Side; 2]) -> Vec<Pair> {
+    let [before, mut after] = sides.map(Side::traces);
+    let mut pairs: Vec<_> = before.into_iter().filter_map(|(seed, runs)| Some([runs, after.remove(&seed)?])).collect();
+    pairs.sort();
+    // One pair shows no noise, unless a side has several starts.
+    let is_enough = pairs.len() > 1 || sides.iter().any(|side| side.starts() > 1);
+    if is_enough { pairs } else { Vec::new() }
+}

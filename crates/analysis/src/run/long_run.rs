@@ -1,0 +1,49 @@
+//! How far a latency may rise in an open loop that goes on, seen from one short run.
+//!
+//! Near saturation a queue builds and clears over minutes. A short run begins empty and holds few such cycles, so it
+//! understates the tail. Both show in its requests: they wait far longer than the quickest, and each waits about as
+//! long as the one before. The numbers here were set on simulated servers.
+
+use tailmark_record::metric::{Latency, LatencyMetric, Stat};
+use tailmark_record::{Plan, SloCheck};
+use tailmark_stats::{Sample, Sorted, effective_size};
+
+use super::Row;
+
+/// A run that holds this many independent waits may rise by the factor between its usual wait and its quickest.
+const FEW_CYCLES: f64 = 17.0;
+/// With fewer, it may rise by at most this power of that factor.
+const MAX_POWER: f64 = 3.0;
+const QUICKEST: f64 = 0.02;
+
+/// `checks` are those of the plan's SLO. A replay or a ramp is itself the question, and has no long run.
+pub(super) fn extend(checks: &mut [SloCheck], plan: &Plan, rows: &[Row]) {
+    if checks.is_empty() || !plan.is_steady_open_loop() {
+        return;
+    }
+    let mut rows: Vec<_> = rows.iter().collect();
+    rows.sort_by_key(|row| row.due);
+    for (check, limit) in checks.iter_mut().zip(&plan.slo.0) {
+        let LatencyMetric { latency, stat } = limit.metric;
+        let own = rise(&rows, latency, stat).map(|(_, factor)| factor);
+        // A wait for the first token adds to the whole, beside which it looks small.
+        let includes_wait = matches!(latency, Latency::E2e | Latency::FirstAnswer);
+        let of_wait = includes_wait.then(|| rise(&rows, Latency::Ttft, stat)).flatten();
+        let added = of_wait.map_or(0.0, |(wait, factor)| wait * (factor - 1.0));
+        check.long_run_ms = check.value_ms.zip(own).map(|(value, factor)| (value * factor).max(value + added));
+    }
+}
+
+/// The statistic of `rows`, which are in the order of arrival, and the factor by which it may rise.
+fn rise(rows: &[&Row], latency: Latency, stat: Stat) -> Option<(f64, f64)> {
+    let values = rows.iter().filter_map(|row| row.held_to(latency)).filter(|it| it.is_finite() && *it > 0.0);
+    let (sorted, logs) = (Sorted::new(values.clone().collect())?, values.map(f64::ln).collect::<Vec<_>>());
+    let spread = (Sample::of(&logs)?.mean - sorted.quantile(QUICKEST).ln()).max(0.0);
+    let shortness = effective_size(&logs).recip() - (logs.len() as f64).recip();
+    let value = match stat {
+        Stat::Mean => sorted.mean(),
+        Stat::Percentile(rank) => sorted.quantile(rank / 100.0),
+        Stat::Max => sorted.max(),
+    };
+    Some((value, (spread * (FEW_CYCLES * shortness).powi(2).min(MAX_POWER)).exp()))
+}

@@ -1,0 +1,84 @@
+//! Whether a set of runs shows that an SLO is met.
+
+use tailmark_record::{Gate, Nanos, Plan, Run, SloCheck, SloLimit, WarningCode};
+use tailmark_stats::{Interval, Sample, Sections, Sorted, t_quantile};
+
+/// One-sided, of the bound for the noise between samples of traffic. The allowance for a longer run comes on top.
+const CONFIDENCE: f64 = 0.85;
+/// In logarithms: the noise of one sample of traffic that has too few requests to show its own.
+const ASSUMED_TRAFFIC_NOISE: f64 = 0.2;
+
+/// What the runs say of one limit.
+#[derive(Clone, Debug, PartialEq)]
+pub struct SloFinding {
+    pub limit: SloLimit,
+    pub outcome: Gate,
+    /// The runs that were inside the limit.
+    pub runs_inside: usize,
+    /// `None` where a run has no finite value.
+    pub worst_ms: Option<f64>,
+    /// Why it is inconclusive.
+    pub doubt: Option<String>,
+}
+
+/// For each limit of the plan's SLO that `runs` were checked against.
+pub fn judge_slo(plan: &Plan, runs: &[&Run]) -> Vec<SloFinding> {
+    plan.slo.0.iter().filter_map(|limit| judge(*limit, plan, runs)).collect()
+}
+
+/// The worst. `None` without an SLO, or without runs.
+pub fn slo_outcome(findings: &[SloFinding]) -> Option<Gate> {
+    findings.iter().map(|finding| finding.outcome).max()
+}
+
+fn judge(limit: SloLimit, plan: &Plan, runs: &[&Run]) -> Option<SloFinding> {
+    let key = limit.metric.key();
+    let is_own = |check: &&SloCheck| check.metric == key && check.limit_ms == limit.limit.millis();
+    let checks: Vec<_> = runs.iter().filter_map(|run| run.slo.iter().find(is_own)).collect();
+    let values: Option<Vec<_>> = checks.iter().map(|check| check.value_ms).collect();
+    let runs_inside = checks.iter().filter(|check| check.met).count();
+    let (is_inside, mean) = (runs_inside == checks.len(), values.as_deref().and_then(Sample::of).map(|it| it.mean));
+    let shown = |millis: f64| Nanos::from_millis_f64(millis).to_string();
+    let growing = runs.iter().filter(|run| run.warns(WarningCode::QueueGrowing)).count();
+    let doubt = match values.as_deref().zip(mean).filter(|(_, mean)| *mean <= limit.limit.millis()) {
+        // Where each run has its own traffic, the limit is on the long run, which one unlucky sample does not refute.
+        Some((_, mean)) if !is_inside => plan.varies().then(|| format!("the mean of the runs is {}", shown(mean))),
+        Some(_) if plan.is_steady_open_loop() && 2 * growing > runs.len() => Some("the queue was growing".into()),
+        Some((values, mean)) => {
+            let bound = mean * (traffic_margin(plan, runs, &key, values) + long_run_margin(&checks)).exp();
+            (bound > limit.limit.millis()).then(|| format!("a longer run may reach {}", shown(bound)))
+        }
+        None => None,
+    };
+    let outcome = match doubt {
+        Some(_) => Gate::Inconclusive,
+        None if is_inside => Gate::Pass,
+        None => Gate::Fail,
+    };
+    let worst_ms = values.and_then(|values| values.into_iter().reduce(f64::max));
+    (!checks.is_empty()).then_some(SloFinding { limit, outcome, runs_inside, worst_ms, doubt })
+}
+
+/// In logarithms: how far the mean over all samples of this traffic may lie above that of these runs.
+fn traffic_margin(plan: &Plan, runs: &[&Run], key: &str, values: &[f64]) -> f64 {
+    // A replay is the traffic that was asked about, and no sample of it.
+    if !plan.is_random() || plan.shape.replay_speed().is_some() {
+        return 0.0;
+    }
+    let logs: Vec<_> = values.iter().filter(|value| **value > 0.0).map(|value| value.ln()).collect();
+    let between = Sample::of(&logs)
+        .filter(|_| plan.varies())
+        .and_then(|it| Some(it.interval(2.0 * CONFIDENCE - 1.0)?.high - it.mean));
+    let within = || {
+        let bounds = runs.iter().filter_map(|run| run.trace.get(key));
+        let errors = bounds.map(|it| Sections::error_of(Interval { low: it.low, high: it.high }));
+        t_quantile(CONFIDENCE, f64::INFINITY) * errors.reduce(f64::max).unwrap_or(ASSUMED_TRAFFIC_NOISE)
+    };
+    between.unwrap_or_else(within)
+}
+
+/// In logarithms, by the median run.
+fn long_run_margin(checks: &[&SloCheck]) -> f64 {
+    let margins = checks.iter().filter_map(|check| Some((check.long_run_ms? / check.value_ms?).ln()));
+    Sorted::new(margins.filter(|it| it.is_finite()).collect()).map_or(0.0, |margins| margins.quantile(0.5))
+}
