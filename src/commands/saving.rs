@@ -11,13 +11,17 @@ use tailmark_record::text::printable;
 
 use crate::exit::Fault;
 
+/// The variable by which an experiment lets a stage's command write its result among the experiment's own records.
+pub const STAGE_OUTPUT: &str = "TAILMARK_STAGE_OUTPUT";
+
 /// Checks and locks `--output`, or a new name without it.
 pub fn reserve(given: Option<&Path>, kind: impl Into<OutputKind>) -> Result<Output, FileError> {
     let Some(path) = given else {
         let stamp = jiff::ZonedDateTime::now().strftime("tailmark-%Y%m%d-%H%M%S").to_string();
         return Output::reserve_unused(stamp.as_ref(), kind);
     };
-    match owner_of_raw_file(path) {
+    let is_of_stage = std::env::var_os(STAGE_OUTPUT).is_some_and(|own| own == path);
+    match owner_of_raw_file(path).filter(|_| !is_of_stage) {
         Some(owner) => {
             Err(FileError::new(path, format!("is among the records of {}; give --output another name", shown(&owner))))
         }

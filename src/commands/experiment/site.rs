@@ -21,6 +21,7 @@ use super::arms::ArmSpec;
 use super::design::Design;
 use super::host::Host;
 use super::serving::Serving;
+use crate::commands::saving::STAGE_OUTPUT;
 use crate::console::{self, Follower};
 use crate::flags::Connected;
 use crate::signals::Signals;
@@ -248,7 +249,9 @@ impl Site for Bench<'_> {
             // The study's file is its whole record.
             words.extend(["--no-config".into(), format!("--output={}", result.to_string_lossy())]);
             let line = words.iter().map(|word| quote(word)).collect::<Vec<_>>().join(" ");
-            let hook = Hook { job: Job::new(format!("exec {line}"), result.with_extension("log")), limit: Nanos::MAX };
+            let env = [(STAGE_OUTPUT.into(), result.to_string_lossy().into())].into();
+            let job = Job { env, ..Job::new(format!("exec {line}"), result.with_extension("log")) };
+            let hook = Hook { job: Job { known_secrets: self.secrets.clone(), ..job }, limit: Nanos::MAX };
             match self.host.as_mut()?.launcher.run_hook(hook, &must_end).ok()?.ending {
                 Ending::Code(code) => Some(code),
                 _ => None,
