@@ -58,11 +58,12 @@ pub fn aim(plan: Plan, target: &TargetFlags, slo: Option<&Slo>) -> Result<Plan, 
 /// Checks the server, and begins a result.
 pub fn connect(
     kind: Kind,
-    draft: Draft,
+    mut draft: Draft,
     (target, launcher, guards): (&TargetFlags, Option<Launcher>, &GuardFlags),
     salt: u64,
     notes: &[(String, String)],
 ) -> Result<(Connected, Series), Fault> {
+    draft.plan.error_limit = draft.plan.error_limit.or(guards.error_limit(&[]));
     let guards = guards.guards();
     let mut connected = target.connect_through(launcher, draft, guards.budget, salt, guards.max_time)?;
     let plan = &connected.ready.plan;

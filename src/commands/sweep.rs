@@ -53,6 +53,7 @@ pub fn run(args: &Args) -> Outcome {
     let (signals, notes, verdict) = (Signals::listen(), args.outcome.notes.notes()?, &args.outcome.verdict);
     let (plan, mut grid) = args.load.grid()?;
     let mut plan = series::aim(plan, &args.target, args.slo.as_ref())?;
+    plan.error_limit = args.guards.error_limit(&verdict.fail_on_regression);
     let baseline = args.outcome.baseline()?.map(|path| Baseline::read(path, verdict)).transpose()?;
     baseline.iter().for_each(|baseline| args.load.follow(baseline.plan(), &mut plan));
     let (first, repeat) = (grid.levels[0], plan.repeat);
@@ -69,7 +70,7 @@ pub fn run(args: &Args) -> Outcome {
         let forecast = grid.forecast(&plan, args.guards.prices());
         let text =
             || tailmark_report::sweep_forecast(&plan, &grid.places(&plan), grid.may_end_from.is_some(), &forecast);
-        console::answer(args.outcome.json, &forecast, text, &ready.warnings);
+        console::answer(args.outcome.json, &forecast.dry_run(plan.images.is_some()), text, &ready.warnings);
         return Ok(Exit::Fine);
     }
     let output = reserve(args.outcome.output.as_deref(), Kind::Sweep)?;
@@ -109,8 +110,8 @@ pub fn run(args: &Args) -> Outcome {
     let gate = sweep.comparison.as_ref().and_then(|comparison| comparison.whole.gate);
     // A gate that found nothing to judge has not passed.
     let gate = gate.or((!verdict.fail_on_regression.is_empty()).then_some(Gate::Inconclusive));
-    let is_empty = sweep.points.iter().all(|point| point.summary.is_empty());
-    let failure = exit_of_stop(sweep.series.stopped).or(is_empty.then_some(Exit::NoMeasurement));
+    let has_failed = sweep.points.iter().all(|point| point.summary.is_empty()) || sweep.too_many_errors().is_some();
+    let failure = exit_of_stop(sweep.series.stopped).or(has_failed.then_some(Exit::NoMeasurement));
     let succeeded = failure.is_none() && args.outcome.may_replace(store.wanted(), gate);
     let saved = save(&mut store, &sweep, succeeded);
     console::note("\n");

@@ -14,6 +14,7 @@ pub enum StudyOutcome {
     NothingMeasured,
     /// An arm ran, and no run of it counts.
     ArmWithoutRuns,
+    TooManyErrors,
     /// By its machine, and not by a limit of the user's.
     Halted,
     /// A stage failed or was skipped, left out an arm, or had a command that measured nothing.
@@ -45,6 +46,7 @@ impl StudyOutcome {
             () if codes(study).any(|code| code == FAILED) => Self::CommandFailed,
             () if codes(study).next().is_none() && results().all(|it| it.runs.is_empty()) => Self::NothingMeasured,
             () if results().any(|it| !it.runs.is_empty() && it.counted_runs().is_empty()) => Self::ArmWithoutRuns,
+            () if results().any(|it| it.too_many_errors().is_some()) => Self::TooManyErrors,
             () if matches!(study.stopped, Some(Halt::NoHost | Halt::NotIdle | Halt::CannotSave)) => Self::Halted,
             () if has_broken_stage || codes(study).any(|code| ![PASSED, UNDECIDED].contains(&code)) => {
                 Self::StageBroken

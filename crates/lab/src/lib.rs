@@ -3,6 +3,7 @@
 //! They see a server and time only through a `Backend`, so they run against the simulator in virtual time unchanged.
 
 mod capacity;
+mod carryover;
 mod forecast;
 mod interview;
 mod preflight;

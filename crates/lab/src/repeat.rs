@@ -7,12 +7,13 @@ use tailmark_record::random::mix;
 use tailmark_record::store::{FileError, RecordLog, Store};
 use tailmark_record::text::{counted, percent};
 use tailmark_record::{
-    Backend, BackendError, Budget, Cache, Measurement, Nanos, Plan, Precision, Progress, Pulse, Record, Run, RunOrder,
-    Source, Spend, Stop, Warning, WarningCode, metric,
+    Backend, BackendError, Budget, Cache, Failure, Measurement, Nanos, Plan, Precision, Progress, Pulse, Record, Run,
+    RunOrder, Source, Spend, Stop, Warning, WarningCode, metric,
 };
 use tailmark_workload::{Recorded, Synthetic, Writer};
 
 use crate::Ready;
+use crate::carryover::SharedCarryover;
 use crate::watch::Watch;
 
 /// A shard writes its first requests and opens its connections this long before a run's set time.
@@ -66,6 +67,7 @@ pub struct Protocol<'a> {
     pub writer: &'a Writer,
     pub corpus: Option<&'a Corpus>,
     pub guards: Guards,
+    pub carryover: &'a SharedCarryover,
     /// Percentiles that are wanted beside the usual ones.
     pub extra: &'a [LatencyMetric],
     /// The result is saved here before the first run and after each.
@@ -78,7 +80,16 @@ impl<'a> Protocol<'a> {
     /// With no guards, files or gate.
     pub fn plain(ready: &'a Ready) -> Self {
         let (plan, writer, corpus) = (&ready.plan, &ready.writer, ready.corpus.as_ref());
-        Self { plan, writer, corpus, guards: Guards::default(), extra: &[], store: None, is_decided: &|_| true }
+        Self {
+            plan,
+            writer,
+            corpus,
+            guards: Guards::default(),
+            carryover: &ready.carryover,
+            extra: &[],
+            store: None,
+            is_decided: &|_| true,
+        }
     }
 }
 
@@ -130,6 +141,20 @@ impl Protocol<'_> {
             None => self.plan.cooldown,
         };
         let until = backend.elapsed() + pause;
+        self.wait_until(until, backend, listener).or_else(|| self.wait_for_retry_after(backend, listener))
+    }
+
+    /// A shard keeps to its timetable.
+    fn wait_for_retry_after(&self, backend: &mut dyn Backend, listener: &dyn Listener) -> Option<Stop> {
+        let until = self.carryover.get().retry_at;
+        match until - backend.elapsed() {
+            wait if wait > Failure::MAX_RETRY_AFTER => Some(Stop::RetryAfter),
+            wait if wait.is_zero() || self.plan.shard.is_some() => None,
+            _ => self.wait_until(until, backend, listener),
+        }
+    }
+
+    fn wait_until(&self, until: Nanos, backend: &mut dyn Backend, listener: &dyn Listener) -> Option<Stop> {
         loop {
             if listener.is_interrupted() {
                 return Some(Stop::Interrupted);
@@ -205,14 +230,20 @@ impl Protocol<'_> {
         listener: &mut dyn Listener,
     ) -> Result<Taken, BackendError> {
         let (Turn { index, salt, tag, spent, template_tokens, log }, plan) = (turn, self.plan);
+        if let stopped @ Some(_) = self.wait_for_retry_after(backend, listener) {
+            return Ok(Taken { run: Run { stopped, salt, tag, ..Run::default() }, spent, unsaved: None });
+        }
         if plan.cache == Cache::Reset && plan.shard_id().index() == 0 {
             backend.reset_cache()?;
         }
         let context = RunContext { plan, template_tokens, extra: self.extra };
         let time_left = self.guards.max_time.map(|limit| limit - backend.elapsed());
         let mut watch = Watch::new(context, index, log, time_left, self.guards.max_error_rate, listener);
-        let order = RunOrder { plan, index, tag: &tag, budget: Budget { spent, ..self.guards.budget } };
+        let budget = Budget { spent, excess: self.carryover.get().excess, ..self.guards.budget };
+        let order = RunOrder { plan, index, tag: &tag, budget };
         let end = backend.run(&order, source, &mut watch)?;
+        let carryover = watch.carryover(backend.elapsed());
+        self.carryover.extend(carryover);
         let (tally, unsaved) = watch.finish();
         let mut run = Run { tag, ..tally.finish(&end, salt) };
         let is_checked =
@@ -234,7 +265,8 @@ impl Protocol<'_> {
         } else if self.guards.max_error_rate.is_some_and(|limit| error_rate > limit) {
             Some(Stop::MaxErrorRate)
         } else {
-            (error_rate == 1.0).then_some(Stop::AllFailed)
+            let has_only_failed_warmup = run.metrics.count(metric::REQUESTS) == 0 && run.warns(WarningCode::Errors);
+            (error_rate == 1.0 || has_only_failed_warmup).then_some(Stop::AllFailed)
         }
     }
 

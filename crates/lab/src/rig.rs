@@ -11,7 +11,6 @@ use tailmark_record::{
     Backend, Lane, Nanos, Outcome, Plan, Progress, Pulse, Record, Run, Series, Stop, Warning, WarningCode,
 };
 
-use crate::forecast::{requests, seconds};
 use crate::repeat::later_salt;
 use crate::{Guards, Listener, Protocol, Ready, Taken, Turn};
 
@@ -189,7 +188,9 @@ fn cannot_save(series: &mut Series, error: &FileError) {
 
 /// Shares what is left of a corpus that may not repeat between the warm-up and the window.
 fn with_rows_left(plan: &Plan, used: [u64; 2]) -> Plan {
-    let weights = [requests, seconds].into_iter().find_map(|of| of(plan, Lane::Warmup).zip(of(plan, Lane::Main)));
+    let weights = [Plan::requests_in, Plan::seconds_of]
+        .into_iter()
+        .find_map(|of| of(plan, Lane::Warmup).zip(of(plan, Lane::Main)));
     let (warmup, window) = weights.unwrap_or((1.0, 1.0));
     let mut plan = plan.clone();
     if let Some(usage) = plan.corpus.as_mut().filter(|usage| usage.no_repeat) {

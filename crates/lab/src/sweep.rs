@@ -3,8 +3,8 @@
 use tailmark_analysis::{Backlog, conclude, filled, fills, sweep};
 use tailmark_record::sweep::{Place, Point, Sizes, Sweep};
 use tailmark_record::{
-    Axis, Cache, Forecast, Level, Measurement, Nanos, Phase, Plan, Prices, Pulse, Record, Run, Series, Warning,
-    WarningCode,
+    Axis, Budget, Cache, Forecast, Level, Measurement, Nanos, Phase, Plan, Prices, Pulse, Record, Run, Series, Spend,
+    Warning, WarningCode,
 };
 
 use crate::Rig;
@@ -94,17 +94,25 @@ impl Lookout<'_> {
 impl Rig<'_> {
     /// Whatever goes wrong, `result` keeps what was measured and says why it stopped.
     pub fn sweep(&mut self, result: &mut Sweep, grid: &Grid) {
-        let mut residue = Residue::default();
+        let (mut residue, limit) = (Residue::default(), self.default_limit(grid));
         for curve in grid.places(&self.ready.plan) {
             let (first, mut fill) = (result.points.len(), Nanos::ZERO);
             for place in curve {
                 if result.series.stopped.is_some() || self.is_saturated(&result.points[first..], grid) {
                     break;
                 }
-                self.measure_point(result, &mut residue, &mut fill, place, grid.sizes.len() > 1);
+                self.measure_point(result, &mut residue, &mut fill, place, grid.sizes.len() > 1, limit);
             }
         }
         result.series.partial = result.series.stopped.is_some();
+    }
+
+    /// For a sweep that has to begin a point again with a longer warm-up, which its dry run could not foresee.
+    fn default_limit(&self, grid: &Grid) -> Option<Spend> {
+        let Forecast { prompt_tokens, output_tokens, .. } = grid.forecast(&self.ready.plan, None);
+        let is_free = self.ready.plan.target.url.is_none() && self.guards.budget.prices == Prices::default();
+        let estimate = Spend { prompt_tokens: prompt_tokens?, output_tokens: output_tokens? };
+        (self.ready.plan.images.is_none() && !is_free).then(|| estimate.times(Budget::MAX_TIMES_ESTIMATE))
     }
 
     /// A closed loop goes one point past its knee, which shows whether throughput holds or falls back.
@@ -123,6 +131,7 @@ impl Rig<'_> {
         fill: &mut Nanos,
         place: Place,
         names_sizes: bool,
+        limit: Option<Spend>,
     ) {
         let planned = place.over(&self.ready.plan);
         let sizes = format!("{}/{} tokens, ", planned.prompt_tokens, planned.output_tokens);
@@ -145,6 +154,7 @@ impl Rig<'_> {
             if is_filling && runs.is_empty() && fresh_starts < MOST_FRESH_STARTS {
                 (*fill, fresh_starts) = (seen, fresh_starts + 1);
                 plan = filled(planned.clone(), seen);
+                self.guards.budget.default_limit = limit;
                 continue;
             }
             if plan.warmup != planned.warmup {
@@ -162,8 +172,9 @@ impl Rig<'_> {
             conclude(&mut measured);
             let backlog = 2 * backlogs.iter().filter(|saw| **saw).count() > backlogs.len();
             // The requests that a stop cut off would count as too slow.
-            let slo_met = measured.slo_met.filter(|_| runs.iter().any(Run::is_whole)).map(|is_met| is_met && !backlog);
-            let slo_inconclusive = slo_met.is_some() && measured.slo_inconclusive && !backlog;
+            let holds = !backlog && measured.too_many_errors().is_none();
+            let slo_met = measured.slo_met.filter(|_| runs.iter().any(Run::is_whole)).map(|is_met| is_met && holds);
+            let slo_inconclusive = slo_met.is_some() && measured.slo_inconclusive && holds;
             let (Measurement { runs, summary, .. }, first_run) = (measured, begun - repeat + 1);
             result.points.truncate(at);
             result.points.push(Point { place, first_run, runs, summary, backlog, slo_met, slo_inconclusive });

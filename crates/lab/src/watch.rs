@@ -2,9 +2,12 @@
 
 use tailmark_analysis::{RunContext, Tally};
 use tailmark_record::store::{FileError, RecordLog};
-use tailmark_record::{ErrorKind, Extent, Nanos, Observer, Phase, Plan, Progress, Pulse, Record, Sample, Start, Stop};
+use tailmark_record::{
+    ErrorKind, Extent, Failure, Nanos, Observer, Phase, Plan, Progress, Pulse, Record, Sample, Start, Stop,
+};
 
 use crate::Listener;
+use crate::carryover::Carryover;
 
 /// A server that has refused every connection for this long is gone.
 const LOST_AFTER: Nanos = Nanos::from_secs(5);
@@ -27,6 +30,8 @@ pub(crate) struct Watch<'a> {
     finished: [u64; 2],
     refused_since: Option<Nanos>,
     last_refusal: Nanos,
+    /// On the run's clock.
+    carryover: Carryover,
 }
 
 impl<'a> Watch<'a> {
@@ -50,7 +55,14 @@ impl<'a> Watch<'a> {
             finished: [0; 2],
             refused_since: None,
             last_refusal: Nanos::ZERO,
+            carryover: Carryover::default(),
         }
+    }
+
+    /// For a run that ended at `now` on the backend's clock.
+    pub fn carryover(&self, now: Nanos) -> Carryover {
+        let wait = self.carryover.retry_at - self.progress.now;
+        Carryover { retry_at: if wait.is_zero() { wait } else { now + wait }, ..self.carryover }
     }
 
     /// With the error, if some records could not be saved.
@@ -89,6 +101,7 @@ impl Observer for Watch<'_> {
     fn record(&mut self, record: Record) {
         self.finished[record.phase.lane() as usize] += 1;
         self.progress.finished += 1;
+        self.carryover.add(&record);
         // What a late shard never sent says nothing of the server, and the guard is about that.
         let was_missed = record.failure().is_some_and(|it| it.kind == ErrorKind::Client) && record.end == record.due;
         self.progress.errors += u64::from(record.failure().is_some() && !was_missed);
@@ -133,6 +146,7 @@ impl Observer for Watch<'_> {
                 self.max_error_rate.is_some_and(|limit| errors as f64 > limit * finished.max(FEWEST_FOR_A_RATE) as f64),
                 Stop::MaxErrorRate,
             ),
+            (self.carryover.retry_at - now > Failure::MAX_RETRY_AFTER, Stop::RetryAfter),
             (self.listener.calls_off(pulse), Stop::Decided),
         ];
         stops.into_iter().find_map(|(applies, stop)| applies.then_some(stop))

@@ -401,6 +401,8 @@ pub struct Itinerary {
     pub duration_s: Option<f64>,
     pub least_cost: Option<f64>,
     pub cost: Option<f64>,
+    /// Of the tokens alone.
+    pub upper_bound: Option<crate::UpperBound>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]

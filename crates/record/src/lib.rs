@@ -65,7 +65,7 @@ pub use plan::{
     Api, Arrivals, Cache, CorpusUse, Course, Extent, Footprint, History, ImageSize, Images, LimitField, Plan, Prefixes,
     Rate, Salting, Sessions, Shape, Shard, ShardId, Target, Telemetry, Think, Timetable, WeightedModel,
 };
-pub use progress::{Forecast, Progress};
+pub use progress::{DryRun, Forecast, Progress, UpperBound};
 pub use record::{Counter, Digest, ErrorKind, Failure, Outcome, Phase, Record};
 pub use sample::{EngineReading, GpuReading, Reading, Sample, Throttle};
 pub use schedule::{Schedule, Ticket};

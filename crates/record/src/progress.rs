@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::{Nanos, Phase};
+use crate::{Budget, Nanos, Phase};
 
 /// Over all runs, with their warm-up. A figure is `None` where it depends on the server's speed.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -14,6 +14,45 @@ pub struct Forecast {
     pub duration_s: Option<f64>,
     /// In dollars; also `None` without prices.
     pub cost: Option<f64>,
+}
+
+/// The answer to `--dry-run`.
+#[derive(Serialize)]
+pub struct DryRun {
+    #[serde(flatten)]
+    pub estimate: Forecast,
+    pub upper_bound: Option<UpperBound>,
+}
+
+impl Forecast {
+    /// A load with images has none, since only the server can count their tokens.
+    pub fn upper_bound(&self, has_images: bool) -> Option<UpperBound> {
+        let tokens = self.prompt_tokens?.saturating_add(self.output_tokens?) as f64 * Budget::MAX_TIMES_ESTIMATE;
+        let cost = self.cost.map(|cost| cost * Budget::MAX_TIMES_ESTIMATE);
+        (!has_images).then_some(UpperBound { tokens: tokens as u64, cost })
+    }
+
+    pub fn dry_run(self, has_images: bool) -> DryRun {
+        DryRun { estimate: self, upper_bound: self.upper_bound(has_images) }
+    }
+}
+
+/// What a command may spend by default, on a server that stalls, is overloaded, or ignores the limit on tokens.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct UpperBound {
+    pub tokens: u64,
+    pub cost: Option<f64>,
+}
+
+impl UpperBound {
+    /// `None` if any has no bound.
+    pub fn sum(parts: impl IntoIterator<Item = Option<Self>>) -> Option<Self> {
+        let parts: Vec<_> = parts.into_iter().collect::<Option<_>>()?;
+        Some(Self {
+            tokens: parts.iter().map(|it| it.tokens).fold(0, u64::saturating_add),
+            cost: parts.iter().map(|it| it.cost).sum(),
+        })
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use tailmark_lab::{Respondent, Wish, check_respondent};
 use tailmark_record::quality::{Inquiry, Question};
 use tailmark_record::store::{Kind, Output};
-use tailmark_record::{Forecast, Nanos, Plan, Spend, Warning};
+use tailmark_record::{DEFAULT_MAX_ERROR_RATE, Forecast, Nanos, Plan, Spend, Warning};
 
 use self::background::{BackgroundFlags, Busy};
 pub use self::judging::{read_side, require_alike};
@@ -21,7 +21,6 @@ use crate::flags::{GuardFlags, NoteFlags, TargetFlags, VerdictFlags};
 
 /// So that a result stays small enough to be read again.
 pub const MOST_REQUESTS: usize = 100_000;
-const USUAL_MAX_ERROR_RATE: f64 = 0.05;
 /// Flags of the target and the verdict that only timing needs.
 const OF_TIMING: [&str; 6] = ["sim", "set", "io-threads", "portable-clock", "tokenizer", "all-metrics"];
 
@@ -103,7 +102,7 @@ impl AskingFlags {
         let beside = if self.has_background() { "The background load comes on top of this.\n" } else { "" };
         console::answer(
             self.json,
-            &forecast,
+            &forecast.dry_run(false),
             || format!("{heading}{beside}\n{}", tailmark_report::asking_forecast(&forecast)),
             warnings,
         );
@@ -117,7 +116,7 @@ impl AskingFlags {
     /// Checks the server, with a request for one token.
     pub fn connect(&self, kind: Kind, plan: Plan, wishes: Vec<Wish>) -> Result<Contact, Fault> {
         let (mut guards, timeout) = (self.guards.guards(), plan.timeout);
-        let max_error_rate = *guards.max_error_rate.get_or_insert(USUAL_MAX_ERROR_RATE);
+        let max_error_rate = *guards.max_error_rate.get_or_insert(DEFAULT_MAX_ERROR_RATE);
         if self.has_background() {
             guards.budget.max_tokens = guards.budget.max_tokens.map(|tokens| tokens / 2);
             guards.budget.max_cost = guards.budget.max_cost.map(|cost| cost / 2.0);

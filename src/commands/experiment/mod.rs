@@ -231,6 +231,7 @@ fn exit_for(result: &Experiment, when_undecided: Exit) -> Exit {
         _ if when_undecided == Exit::Failed && StudyOutcome::has_undecided_gate(result) => Exit::Failed,
         StudyOutcome::NothingMeasured
         | StudyOutcome::ArmWithoutRuns
+        | StudyOutcome::TooManyErrors
         | StudyOutcome::Halted
         | StudyOutcome::StageBroken => Exit::NoMeasurement,
         StudyOutcome::Undecided => when_undecided,

@@ -31,6 +31,9 @@ impl Desk<'_> {
         for (place, path) in paths.iter().enumerate() {
             let (name, mut sweep): (_, Sweep) = (name_of(path), read_result(path, Kind::Sweep)?);
             self.supersede(&mut sweep.comparison);
+            let own_limit = &mut sweep.series.plan.error_limit;
+            *own_limit = tailmark_record::ErrorLimit::chosen(None, &verdict.fail_on_regression).or(*own_limit);
+            self.has_too_many_errors |= sweep.too_many_errors().is_some();
             if place > 0 {
                 let comparison =
                     sweeps::Baseline::read(&paths[0], verdict).and_then(|it| it.judge(&name, &sweep, verdict));

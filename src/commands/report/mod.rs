@@ -50,6 +50,7 @@ struct Desk<'a> {
     wants_requests: bool,
     /// The worst that `--fail-on-regression` found.
     gate: Option<Gate>,
+    has_too_many_errors: bool,
 }
 
 impl Desk<'_> {
@@ -119,7 +120,13 @@ pub fn run(args: &Args) -> Outcome {
     }
     let outputs = output::plan(&args.output, args.format, &args.files)?;
     let wants_requests = outputs.iter().any(|(_, format)| *format == Format::Html);
-    let mut desk = Desk { args, page: Page::new(args.verdict.all_metrics), wants_requests, gate: None };
+    let mut desk = Desk {
+        args,
+        page: Page::new(args.verdict.all_metrics),
+        wants_requests,
+        gate: None,
+        has_too_many_errors: false,
+    };
     let mut kinds: Vec<(Option<Kind>, Vec<PathBuf>)> = Vec::new();
     for (path, kind) in args.files.iter().map(|path| (path.clone(), kind_of(path))) {
         match kinds.iter_mut().find(|(known, _)| *known == kind) {
@@ -147,5 +154,6 @@ pub fn run(args: &Args) -> Outcome {
             None => console::out(&text),
         }
     }
-    Ok(args.verdict.exit_for(desk.gate))
+    let is_void = desk.has_gate() && desk.has_too_many_errors && desk.gate != Some(Gate::Fail);
+    Ok(if is_void { Exit::NoMeasurement } else { args.verdict.exit_for(desk.gate) })
 }

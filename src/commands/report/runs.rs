@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use tailmark_analysis::Side;
 use tailmark_analysis::portrait::Portrait;
 use tailmark_lab::{by_setting, import, load_side, noise_with_records, portray};
-use tailmark_record::Measurement;
 use tailmark_record::store::read_measurement;
+use tailmark_record::{ErrorLimit, Measurement};
 use tailmark_report::{Page, Runs};
 
 use super::{Desk, MOST_FILES};
@@ -80,10 +80,13 @@ impl Desk<'_> {
             )));
         }
         let mut all = Vec::new();
-        for (place, (side, result)) in sides.into_iter().enumerate() {
+        let error_limit = ErrorLimit::chosen(None, &verdict.fail_on_regression);
+        for (place, (mut side, result)) in sides.into_iter().enumerate() {
+            side.setups.iter_mut().for_each(|setup| setup.plan.error_limit = error_limit.or(setup.plan.error_limit));
             require_one_workload(&[&side], verdict.allow_different_workloads)?;
             all.push(self.runs(with_figures(None, verdict, side)?, result, place)?);
         }
+        self.has_too_many_errors |= all.iter().any(|runs| runs.too_many_errors().is_some());
         if let [only] = &all[..] {
             self.page.add_runs(only, false);
             return Ok(());

@@ -79,7 +79,12 @@ pub fn run(args: &Args) -> Outcome {
         console::note(&tailmark_report::warning_lines(judge.warning(&planned(&draft.plan)).as_slice()));
         let Ready { plan, warnings, .. } = args.target.offline(draft, Budget::default())?;
         let forecast = tailmark_lab::forecast(&plan, args.guards.prices());
-        console::answer(args.json, &forecast, || tailmark_report::forecast(&plan, &forecast, true), &warnings);
+        console::answer(
+            args.json,
+            &forecast.dry_run(plan.images.is_some()),
+            || tailmark_report::forecast(&plan, &forecast, true),
+            &warnings,
+        );
         return Ok(Exit::Fine);
     }
     let (id, start_at) = (draft.plan.shard_id(), draft.plan.timetable().map(|timetable| timetable.start_at));
@@ -167,8 +172,12 @@ pub(super) fn add_noise(measurement: &mut Measurement, store: &Store) -> (Side, 
 
 /// `None` for a measurement that succeeded, whatever it found.
 pub(super) fn exit_of_runs(measurement: &Measurement) -> Option<Exit> {
-    let has_failed = measurement.counted_runs().is_empty() || measurement.too_many_errors().is_some();
-    exit_of_stop(measurement.stopped).or(has_failed.then_some(Exit::NoMeasurement))
+    let has_missed_slo = measurement.slo_outcome() == Some(Gate::Fail);
+    let of_errors =
+        measurement.too_many_errors().map(|_| if has_missed_slo { Exit::Failed } else { Exit::NoMeasurement });
+    exit_of_stop(measurement.stopped)
+        .or(measurement.counted_runs().is_empty().then_some(Exit::NoMeasurement))
+        .or(of_errors)
 }
 
 fn exit_for(measurement: &Measurement, verdict: &VerdictFlags) -> Exit {

@@ -206,8 +206,9 @@ fn gentle_load(sides: &Sides, comparison: &Comparison) -> Option<Warning> {
         let mean = |key: &str| Some(sides.columns[at].get(key)?.sample(|value| value)?.mean);
         let is_pressed = [Code::QueueGrowing, Code::RateShortfall, Code::Errors]
             .map(|code| side.counted().any(|(_, it)| it.run.warns(code)));
-        let is_arrival_bound = plan.shape.rate().is_some() && is_unqueued(plan, mean)?;
-        Some(!is_pressed.contains(&true) && (is_arrival_bound || plan.shape.width() == Some(1)))
+        let is_idle =
+            if plan.shape.rate().is_some() { is_unqueued(plan, mean)? } else { plan.shape.width() == Some(1) };
+        Some(is_idle && !is_pressed.contains(&true))
     };
     let throughput = comparison.metrics.get(metric::THROUGHPUT)?;
     let is_told_apart = matches!(throughput.verdict, Verdict::Better | Verdict::Worse);

@@ -56,11 +56,11 @@ fn of_replies(count: u64, totals: &Totals) -> String {
 fn partial(totals: &Totals, end: &RunEnd) -> Option<Warning> {
     let bias = match totals.unfinished {
         _ if end.stop == Some(Stop::Killed) => {
-            "; it lacks the requests that were in flight, likely the slower ones, so it has no rates".into()
+            "; it lacks the requests that were in flight, so it has no rates, and only the latencies that they could not change".into()
         }
         0 => String::new(),
         count => format!(
-            "; its latencies leave out {}, which are likely the slower ones",
+            "; it reports only the latencies that its {} could not change",
             counted(count, "unfinished request")
         ),
     };
@@ -94,9 +94,12 @@ fn errors(context: RunContext, totals: &Totals) -> Option<Warning> {
         let when = if from == to { from.to_string() } else { format!("from {from} to {to}") };
         format!("connections failed {when} into the run, so the server may have restarted; if it did, measure again")
     });
+    let waits = totals.longest_retry_after.filter(|_| context.plan.shape.rate().is_none()).map(|wait| {
+        format!("users waited for up to {wait} as Retry-After asked, so fewer were in flight than planned")
+    });
     // Another tool has other flags, and its own start.
     let advice = kind.advice().map(String::from).into_iter().chain(outage).filter(|_| context.plan.imported.is_none());
-    Some(Warning::new(Code::Errors, [seen].into_iter().chain(advice).collect::<Vec<_>>().join("; ")))
+    Some(Warning::new(Code::Errors, [seen].into_iter().chain(waits).chain(advice).collect::<Vec<_>>().join("; ")))
 }
 
 fn load_stopped(totals: &Totals, end: &RunEnd) -> Option<Warning> {

@@ -3,6 +3,7 @@
 use tailmark_record::{Breakdown, Extent, Facet, Metrics, Nanos, Record, Window, metric};
 use tailmark_stats::Pool;
 
+use super::censoring::Censoring;
 use super::latencies::Latencies;
 use super::{Row, RunContext};
 
@@ -34,6 +35,7 @@ pub(super) fn breakdown(
     outputs: &[Output],
     window: Option<Window>,
     context: RunContext,
+    censoring: Censoring,
 ) -> Breakdown<Metrics> {
     let has_cache_counts = rows.iter().any(|row| row.cached_tokens.is_some());
     Breakdown::new(context.plan, |facet, count| {
@@ -53,7 +55,7 @@ pub(super) fn breakdown(
             place.into_iter().for_each(|place| groups[place.min(count - 1)].push(*row));
         }
         let of_group = |(rows, place): (&Vec<Row>, u64)| {
-            let mut metrics = figures(rows, has_cache_counts, context);
+            let mut metrics = figures(rows, has_cache_counts, context, censoring);
             if let Some((window, length)) = steps.filter(|_| context.plan.target.api.generates()) {
                 let from = window.from + Nanos(length.0 * place);
                 let step = Window { from, to: from + length };
@@ -66,7 +68,7 @@ pub(super) fn breakdown(
     })
 }
 
-fn figures(rows: &[Row], has_cache_counts: bool, context: RunContext) -> Metrics {
+fn figures(rows: &[Row], has_cache_counts: bool, context: RunContext, censoring: Censoring) -> Metrics {
     let mut metrics = Metrics::default();
     let count = |applies: fn(&Row) -> bool| rows.iter().filter(|row| applies(row)).count() as f64;
     metrics.set(metric::REQUESTS, rows.len() as f64);
@@ -77,6 +79,6 @@ fn figures(rows: &[Row], has_cache_counts: bool, context: RunContext) -> Metrics
     metrics.set(metric::MEAN_PROMPT_TOKENS, prompt_tokens / count(|row| row.succeeded));
     metrics
         .set(metric::HIT_RATE, has_cache_counts.then(|| total(|row| row.cached_tokens.unwrap_or(0)) / prompt_tokens));
-    Latencies::new(rows, Pool::default()).report(context, &mut metrics);
+    Latencies::new(rows, Pool::default(), censoring).report(context, &mut metrics);
     metrics
 }

@@ -1,5 +1,6 @@
 //! Whether the instrument worked. Only what is found here makes a run invalid.
 
+use tailmark_record::metric::LatencyMetric;
 use tailmark_record::text::{counted, grouped, percent};
 use tailmark_record::{ErrorKind, Metrics, Nanos, Run, RunEnd, Stop, Warning, WarningCode, Window, metric};
 use tailmark_stats::Pool;
@@ -34,8 +35,13 @@ pub(super) fn warnings(
 ) -> Vec<Warning> {
     let is_long_enough = window.is_some_and(|window| window.span() >= SHORTEST_FOR_CPU);
     let cpu = end.client.filter(|_| is_long_enough).map_or(0.0, |client| client.busiest_thread_cpu);
-    let found =
-        [lag(rows, metrics), busy(cpu), resources(totals, end), lost(totals, end), nothing(totals, end, window)];
+    let found = [
+        lag(rows, metrics),
+        busy(cpu),
+        resources(totals, end),
+        lost(totals, end),
+        nothing(totals, metrics, end, window),
+    ];
     found.into_iter().flatten().collect()
 }
 
@@ -84,13 +90,19 @@ fn lost(totals: &Totals, end: &RunEnd) -> Option<Warning> {
         .then(|| Warning::new(WarningCode::ServerLost, message))
 }
 
-fn nothing(totals: &Totals, end: &RunEnd, window: Option<Window>) -> Option<Warning> {
+fn nothing(totals: &Totals, metrics: &Metrics, end: &RunEnd, window: Option<Window>) -> Option<Warning> {
     let message = match (totals.successes, totals.requests) {
         (0, 0) if end.stop.is_some() => "the run was stopped before its warm-up had ended".into(),
+        (0, 0) if totals.longest_retry_after.is_some() => {
+            "the server's Retry-After kept every user waiting past the window".into()
+        }
         (0, 0) => "no request fell due after the warm-up; measure for longer, or give --requests".into(),
         (0, requests) => format!("none of {} succeeded", counted(requests, "measured request")),
         _ if window.is_none() && end.stop.is_some_and(|stop| stop != Stop::Killed) => {
             "the run was stopped too soon to show a steady load; to measure only a few requests, give --requests".into()
+        }
+        _ if end.stop == Some(Stop::Killed) && metrics.iter().all(|(key, _)| key.parse::<LatencyMetric>().is_err()) => {
+            "too few requests had finished before the kill to show any latency".into()
         }
         _ => return None,
     };

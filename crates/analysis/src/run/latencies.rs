@@ -6,9 +6,15 @@ use tailmark_record::metric::{Latency, LatencyMetric, Stat};
 use tailmark_record::{Metrics, Slo, SloCheck, SloLimit};
 use tailmark_stats::{Pool, Ranked};
 
+use super::censoring::{Censoring, MAX_BIAS};
 use super::{Row, RunContext};
 
-pub(super) struct Latencies(BTreeMap<Latency, Ranked>);
+pub(super) struct Latencies {
+    ranked: BTreeMap<Latency, Ranked>,
+    censoring: Censoring,
+    /// The requests whose latency is unknown, for each that succeeded.
+    unknown_ratio: f64,
+}
 
 impl RunContext<'_> {
     pub(super) fn latency_metrics(self) -> impl Iterator<Item = LatencyMetric> {
@@ -19,21 +25,35 @@ impl RunContext<'_> {
 }
 
 impl Latencies {
-    pub fn new(rows: &[Row], gaps: Pool) -> Self {
+    pub fn new(rows: &[Row], gaps: Pool, censoring: Censoring) -> Self {
         let of_requests =
             Latency::ALL.map(|latency| (latency, rows.iter().filter_map(move |row| row.latency(latency))));
         let pools =
             of_requests.into_iter().map(|(latency, values)| (latency, values.collect())).chain([(Latency::Itl, gaps)]);
-        Self(pools.filter_map(|(latency, pool): (_, Pool)| Some((latency, pool.rank()?))).collect())
+        let ranked = pools.filter_map(|(latency, pool): (_, Pool)| Some((latency, pool.rank()?))).collect();
+        let successes = rows.iter().filter(|row| row.succeeded).count().max(1);
+        Self { ranked, censoring, unknown_ratio: censoring.unknown(rows) as f64 / successes as f64 }
     }
 
     pub fn count(&self, latency: Latency) -> u64 {
-        self.0.get(&latency).map_or(0, |ranked| ranked.count)
+        self.ranked.get(&latency).map_or(0, |ranked| ranked.count)
+    }
+
+    /// Of those that finished, however many did not.
+    pub fn mean_e2e_ms(&self) -> f64 {
+        self.ranked.get(&Latency::E2e).map_or(0.0, |ranked| ranked.mean)
+    }
+
+    /// `None` also where the requests that did not finish could change it.
+    pub fn get(&self, metric: LatencyMetric) -> Option<f64> {
+        let ranked = self.ranked.get(&metric.latency)?;
+        let (seen, unknown) = (value(ranked, metric.stat, 0), (ranked.count as f64 * self.unknown_ratio).ceil());
+        (value(ranked, metric.stat, unknown as u64) <= seen * (1.0 + MAX_BIAS)).then_some(seen)
     }
 
     pub fn report(&self, context: RunContext, metrics: &mut Metrics) {
         for metric in context.latency_metrics() {
-            metrics.set(metric.key(), self.0.get(&metric.latency).map(|ranked| value(ranked, metric.stat, 0)));
+            metrics.set(metric.key(), self.get(metric));
         }
     }
 
@@ -43,10 +63,13 @@ impl Latencies {
             let unbounded = held().filter(|(_, value)| value.is_infinite());
             let of_requests;
             let (ranked, infinite) = if metric.latency == Latency::Itl {
-                (self.0.get(&Latency::Itl), unbounded.map(|(row, _)| u64::from(row.output_tokens.max(2) - 1)).sum())
+                (
+                    self.ranked.get(&Latency::Itl),
+                    unbounded.map(|(row, _)| u64::from(row.output_tokens.max(2) - 1)).sum(),
+                )
             } else {
                 of_requests = held().map(|(_, value)| value).filter(|value| value.is_finite()).collect::<Pool>().rank();
-                (of_requests.as_ref(), unbounded.count() as u64)
+                (of_requests.as_ref(), unbounded.count() as u64 + self.censoring.missing)
             };
             let value_ms = ranked.map(|ranked| value(ranked, metric.stat, infinite)).filter(|value| value.is_finite());
             let met = value_ms.map_or(infinite == 0 && !rows.is_empty(), |value| value <= limit.millis());

@@ -1,6 +1,7 @@
 //! One run's records and samples to its metrics, warnings and diagnosis.
 
 mod caveats;
+mod censoring;
 mod diagnosis;
 mod flow;
 mod groups;
@@ -19,6 +20,7 @@ use tailmark_record::metric::{self, Latency, LatencyMetric, Stat};
 use tailmark_record::{Digest, Extent, Metrics, Phase, Plan, Record, Run, RunEnd, Sample, Stop, Window};
 use tailmark_stats::Pool;
 
+use self::censoring::Censoring;
 use self::diagnosis::Clues;
 pub(crate) use self::diagnosis::is_unqueued;
 use self::flow::Flow;
@@ -113,17 +115,24 @@ impl<'a> Tally<'a> {
             Extent::Requests(_) => totals.measured_span(),
         };
         let mut metrics = Metrics::default();
-        let latencies = Latencies::new(&rows, gaps);
+        let censoring = Censoring::new(context.plan, &totals, end.stop);
+        let latencies = Latencies::new(&rows, gaps, censoring);
         totals.report(context.plan, &mut metrics);
         latencies.report(context, &mut metrics);
         health::report_lag(&rows, &mut metrics);
-        let reply_ms = metrics.get(&Latency::E2e.at(Stat::Mean).key()).unwrap_or(0.0);
+        let reply_ms = latencies.mean_e2e_ms();
         let is_cut_duration = end.stop.is_some() && matches!(context.plan.length, Extent::Time(_));
         let shortest_ms = if is_cut_duration { FEWEST_REPLY_TIMES * reply_ms } else { 0.0 };
         let window = window.filter(|window: &Window| window.span().millis() > shortest_ms);
         let mut edge_errors = window.map(|window| flow.report(window, context.plan, &mut metrics)).unwrap_or_default();
         let speeds: Pool = rows.iter().filter_map(Row::tokens_per_second).collect();
-        metrics.set(metric::USER_THROUGHPUT, speeds.rank().map(|speeds| speeds.quantile(0.5, 0)));
+        metrics.set(
+            metric::USER_THROUGHPUT,
+            speeds
+                .rank()
+                .filter(|_| latencies.get(Latency::Tpot.at(Stat::P50)).is_some())
+                .map(|speeds| speeds.quantile(0.5, 0)),
+        );
         // What was sampled up to a kill is as true as it would have been.
         let sampled = window.or(totals.measured_span().filter(|_| end.stop == Some(Stop::Killed)));
         let seen = sampled.map(|window| samples.report(window, context.plan, end, &rows, &mut metrics));
@@ -138,7 +147,8 @@ impl<'a> Tally<'a> {
                 .into_iter()
                 .chain(flow::warning(&edge_errors)),
         );
-        let (trace, unsteady) = series::analyse(&rows, context);
+        let (mut trace, unsteady) = series::analyse(&rows, context);
+        trace.retain(|key, _| metrics.get(key).is_some());
         warnings.extend(unsteady.into_iter().chain(end.excursion.and_then(caveats::outside_fit)));
         warnings.append(&mut seen.warnings);
         let mut slo = latencies.check(&context.plan.slo, &rows);
@@ -148,7 +158,7 @@ impl<'a> Tally<'a> {
             round: None,
             boot: None,
             edge_errors,
-            groups: groups::breakdown(&rows, &outputs, end.window, context),
+            groups: groups::breakdown(&rows, &outputs, end.window, context, censoring),
             trace,
             valid: !warnings.iter().any(|warning| warning.code.invalidates()),
             stopped: end.stop,

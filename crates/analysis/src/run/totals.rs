@@ -33,6 +33,11 @@ pub(super) struct Totals {
     pub hung_up: u64,
     /// Of the main lane.
     pub last_id: u64,
+    pub first_turns: u64,
+    /// Of the drain's first turns.
+    pub first_drain_id: Option<u64>,
+    /// In any phase, what `Retry-After` asked for.
+    pub longest_retry_after: Option<Nanos>,
     pub errors: BTreeMap<ErrorKind, ErrorCount>,
     /// Errors of the warm-up and the drain.
     pub outside_errors: u64,
@@ -89,12 +94,17 @@ impl Totals {
         } else if record.succeeded() || record.failure().is_some_and(|failure| failure.status.is_some()) {
             self.last_reached = self.last_reached.max(Some(record.start));
         }
+        self.longest_retry_after = self.longest_retry_after.max(record.failure().and_then(|it| it.retry_after));
+        if record.phase == Phase::Drain && record.turn == 0 {
+            self.first_drain_id = Some(self.first_drain_id.map_or(record.id, |id| id.min(record.id)));
+        }
         if record.phase != Phase::Measured {
             self.outside_errors += u64::from(record.failure().is_some());
             self.first_outside_error = self.first_outside_error.take().or_else(|| record.failure().cloned());
             return;
         }
         self.requests += 1;
+        self.first_turns += u64::from(record.turn == 0);
         self.last_id = self.last_id.max(if record.id < Request::FIRST_OF_WARMUP { record.id } else { 0 });
         self.good += u64::from(is_good);
         self.resent += u64::from(record.resent);

@@ -161,3 +161,16 @@ fn a_change_must_clear_what_the_windows_edges_may_have_moved() {
         [Overall::Inconclusive, Overall::Better]
     );
 }
+
+#[test]
+fn a_load_that_waited_behind_its_cap_is_not_called_gentle() {
+    for cap in [1, 4] {
+        let mut side = open_loop(0, 130.0);
+        let (rate, arrivals) = ("10".parse().unwrap(), Arrivals::Poisson);
+        side.setups[0].plan.shape = Shape::Open { rate, arrivals, cap: std::num::NonZeroU32::new(cap) };
+        for (key, value) in [("queue_p95", 0.0), ("requests_per_s", 1.3), ("requests", 300.0)] {
+            side.trials.iter_mut().for_each(|trial| trial.run.metrics.set(key, value));
+        }
+        assert!(!warns(&between(&side, &side).warnings, WarningCode::GentleLoad), "{cap}");
+    }
+}

@@ -146,3 +146,40 @@ fn reasoning_that_was_not_sent_is_no_part_of_tpot() {
     assert_metrics(&run, &[("tpot_p50_ms", 20.0), ("output_tokens", 100.0)]);
     assert!(has(&run, WarningCode::HiddenReasoning));
 }
+
+#[test]
+fn goodput_is_nothing_where_no_measured_request_met_the_slo_and_all_where_each_did() {
+    let window = Window { from: ms(1005), to: ms(3005) };
+    let plan = Plan { slo: "ttft_p50:150ms".parse().unwrap(), ..warmed_for(1000) };
+    let goodput_share = |slow: Phase| {
+        let mut records = steady(window);
+        records.iter_mut().filter(|it| it.phase == slow).for_each(|it| it.chunk_gaps[0] = ms(200));
+        let run = analyse_with(&plan, RunEnd { window: Some(window), ..RunEnd::default() }, records);
+        run.metrics.get("goodput_tok_s").unwrap() / run.metrics.get("throughput_tok_s").unwrap()
+    };
+    assert_eq!([goodput_share(Phase::Measured), goodput_share(Phase::Warmup)], [0.0, 1.0]);
+}
+
+#[test]
+fn a_cut_run_reports_only_the_latencies_that_its_requests_in_flight_could_not_change() {
+    let rate = Plan {
+        shape: tailmark_record::Level::Rate("10".parse().unwrap()).over(&Plan::default()).shape,
+        ..warmed_for(0)
+    };
+    let window = Some(Window { from: ms(0), to: ms(10_000) });
+    // Every tenth request is too slow to have ended.
+    let is_slow = |record: &Record| record.id % 10 == 5;
+    let cut = |record| if is_slow(&record) { Record { outcome: Outcome::Unfinished, ..record } } else { record };
+    for plan in [warmed_for(0), rate] {
+        let killed = RunEnd { stop: Some(Stop::Killed), ..RunEnd::default() };
+        let interrupted = RunEnd { stop: Some(Stop::Interrupted), window, ..RunEnd::default() };
+        for run in [
+            analyse_with(&plan, killed, replies(100).into_iter().filter(|it| !is_slow(it))),
+            analyse_with(&plan, interrupted, replies(100).into_iter().map(cut)),
+        ] {
+            let values = ["e2e_p50_ms", "e2e_p95_ms", "e2e_mean_ms", "e2e_max_ms"].map(|key| run.metrics.get(key));
+            assert_eq!((values, run.valid), ([Some(280.0), None, None, None], true));
+        }
+    }
+    assert!(!analyse_with(&warmed_for(0), RunEnd { stop: Some(Stop::Killed), ..RunEnd::default() }, replies(5)).valid);
+}

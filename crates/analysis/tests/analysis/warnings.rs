@@ -86,3 +86,12 @@ fn a_window_that_cuts_through_a_burst_of_replies_warns_of_its_completions() {
     assert!(has(&ending(1110), WarningCode::CoarseWindow));
     assert!(!has(&ending(1120), WarningCode::CoarseWindow));
 }
+
+#[test]
+fn the_worst_run_speaks_for_a_warning_that_several_have() {
+    let fail = |count| move |it: Record| if it.id < count { failed(it, ErrorKind::Timeout) } else { it };
+    let runs = [1, 9, 3].map(|count| analyse(replies(10).into_iter().map(fail(count))));
+    let kinds = tailmark_record::Warning::by_kind((1..).zip(&runs));
+    let (warning, numbers) = kinds.iter().find(|(warning, _)| warning.code == WarningCode::Errors).unwrap();
+    assert!(warning.message.starts_with("9 of 10") && *numbers == [2, 1, 3], "{numbers:?} {}", warning.message);
+}

@@ -6,7 +6,6 @@ use tailmark_record::{CorpusUse, Extent, Lane, Plan, Warning, WarningCode};
 use tailmark_workload::{Tokenizer, survey};
 
 use super::PreflightError;
-use crate::forecast::{requests, seconds};
 
 const LANES: [Lane; 2] = [Lane::Warmup, Lane::Main];
 const MOST_MODELS: usize = 1000;
@@ -72,7 +71,7 @@ fn allot(
     warnings: &mut Vec<Warning>,
 ) -> Result<[u64; 2], PreflightError> {
     let runs = u64::from(plan.repeat.get());
-    let needs = LANES.map(|lane| requests(plan, lane).map(|requests| (requests / plan.mean_turns()).ceil() as u64));
+    let needs = LANES.map(|lane| plan.requests_in(lane).map(|requests| (requests / plan.mean_turns()).ceil() as u64));
     let least = needs.map(|need| need.unwrap_or(plan.shape.width().unwrap_or(1).into()));
     let (share, wanted) = (usage.rows / runs, least[0].saturating_add(least[1]));
     let has = format!("{} has {}", usage.name, counted(usage.rows, "row"));
@@ -90,7 +89,7 @@ fn allot(
     let weights = match needs {
         _ if is_exact(plan.warmup) && is_exact(plan.length) => return Ok(least),
         [Some(warmup), Some(main)] => [warmup as f64, main as f64],
-        _ => LANES.map(|lane| seconds(plan, lane).unwrap_or(1.0)),
+        _ => LANES.map(|lane| plan.seconds_of(lane).unwrap_or(1.0)),
     };
     let warmup = match () {
         () if is_exact(plan.warmup) => least[0],

@@ -23,6 +23,7 @@ pub use self::answers::{Respondent, Wish, check_respondent};
 use self::check::Checks;
 use self::dialect::Dialect;
 pub use self::lockstep::lockstep;
+use crate::carryover::{Carryover, SharedCarryover};
 
 #[derive(Debug, thiserror::Error)]
 pub enum PreflightError {
@@ -55,6 +56,7 @@ pub struct Ready {
     pub environment: Environment,
     pub warnings: Vec<Warning>,
     pub budget: Budget,
+    pub carryover: SharedCarryover,
 }
 
 /// What is to be sent, before any server has had its say.
@@ -97,7 +99,15 @@ impl Ready {
             warnings.push(Warning::new(WarningCode::NoTokenizer, message));
         }
         let environment = Environment { server, clock: tailmark_record::Clock::Virtual, ..Environment::default() };
-        Ok(Self { writer: Writer::new(None, plan.target.api), plan, corpus, environment, warnings, budget })
+        Ok(Self {
+            writer: Writer::new(None, plan.target.api),
+            plan,
+            corpus,
+            environment,
+            warnings,
+            budget,
+            carryover: SharedCarryover::default(),
+        })
     }
 
     /// What another process's checks of `draft` led to, as far as the requests depend on it.
@@ -136,8 +146,8 @@ impl Preflight<'_> {
         warnings.extend(model::check_the_rest(client, &plan.target, &server, self.wait)?);
         let has_images = plan.images.is_some() || corpus.iter().flat_map(Corpus::rows).any(|row| row.has_images);
         if has_images && (budget.max_tokens.is_some() || budget.max_cost.is_some()) {
-            let message = "a picture's tokens are known only from its reply, so those in flight may carry the total past \
-                           --max-total-tokens or --max-cost; leave room for them";
+            let message = "a picture's tokens are known only from the first reply, so the requests before it may carry the total \
+                           past --max-total-tokens or --max-cost; leave room for them";
             warnings.push(Warning::new(WarningCode::LooseGuard, message));
         }
         let dialect = Dialect::new(&server, client.endpoint(), self.extra_body, &mut plan);
@@ -180,7 +190,9 @@ impl Preflight<'_> {
             proxy: client.proxy(),
             ..Environment::default()
         };
-        Ok(Ready { plan, writer, corpus, environment, warnings, budget })
+        let carryover = SharedCarryover::default();
+        carryover.extend(Carryover { excess: budget.excess, ..Carryover::default() });
+        Ok(Ready { plan, writer, corpus, environment, warnings, budget, carryover })
     }
 
     /// With its name, or why there is none.

@@ -3,15 +3,15 @@
 use std::collections::BTreeSet;
 
 use tailmark_record::experiment::{Itinerary, Turn};
-use tailmark_record::{Lane, Nanos, Plan};
+use tailmark_record::{Lane, Nanos, Plan, UpperBound};
 
 use super::{Study, schedule};
-use crate::forecast::{forecast, seconds};
+use crate::forecast::forecast;
 
 pub fn itinerary(study: &Study, boot_time: Nanos) -> Itinerary {
     let (mut turns, mut shapes, mut boots) = (Vec::new(), BTreeSet::new(), 0);
     let (mut least_seconds, mut has_all_seconds) = (0.0, true);
-    let (mut requests, mut least_token_cost) = (Some(0), 0.0);
+    let (mut requests, mut least_token_cost, mut bounds) = (Some(0), 0.0, Vec::new());
     for stage in study.stages.iter().filter(|stage| stage.is_wanted) {
         let one_run =
             |plan: &Plan| forecast(&Plan { repeat: std::num::NonZeroU32::MIN, ..plan.clone() }, study.token_prices);
@@ -25,11 +25,12 @@ pub fn itinerary(study: &Study, boot_time: Nanos) -> Itinerary {
             shapes.extend(arm.shape.as_ref().filter(|_| study.discard_first_boot));
             // The simulator takes no time worth telling.
             if job.plan.target.url.is_some() {
-                let parts = [Lane::Warmup, Lane::Main].map(|lane| known.and(seconds(&job.plan, lane)));
+                let parts = [Lane::Warmup, Lane::Main].map(|lane| known.and(job.plan.seconds_of(lane)));
                 least_seconds += parts.iter().flatten().sum::<f64>() + job.plan.cooldown.secs();
                 has_all_seconds &= !parts.contains(&None);
             }
             requests = requests.zip(known.and_then(|it| it.requests)).map(|(before, more)| before + more);
+            bounds.push(known.and_then(|it| it.upper_bound(job.plan.images.is_some())));
             least_token_cost += known.and_then(|it| it.cost).unwrap_or(0.0);
         }
     }
@@ -50,5 +51,6 @@ pub fn itinerary(study: &Study, boot_time: Nanos) -> Itinerary {
         duration_s: has_all_seconds.then_some(least_seconds),
         least_cost,
         cost: least_cost.filter(|_| has_all_costs),
+        upper_bound: UpperBound::sum(bounds),
     }
 }

@@ -103,3 +103,21 @@ fn an_event_just_under_the_limit_is_read() {
     let large = deltas([json!({ "content": "x".repeat((16 << 20) - 200) })]);
     assert_eq!(kind(&decode(&finished(large, 10))), None);
 }
+
+#[test]
+fn retry_after_is_read_as_seconds_milliseconds_or_a_date() {
+    let wait = |headers: &str| {
+        let mut reply = Reply::new(Api::Chat, 10, false);
+        reply.feed(format!("HTTP/1.1 429 X\r\n{headers}\r\ncontent-length: 0\r\n\r\n").as_bytes(), Nanos::ZERO);
+        conclude(reply).0.failure().unwrap().retry_after.map(Nanos::millis)
+    };
+    assert_eq!(wait("Retry-After: 20"), Some(20_000.0));
+    assert_eq!(wait("retry-after: 2\r\nretry-after-ms: 1500.5"), Some(1500.5));
+    assert_eq!(
+        wait("Date: Sun, 06 Nov 1994 08:49:07 GMT\r\nRetry-After: Sun, 06 Nov 1994 08:49:37 GMT"),
+        Some(30_000.0)
+    );
+    for unusable in ["Sun, 06 Nov 1994 08:49:37 GMT", "-1", "NaN", "soon", ""] {
+        assert_eq!(wait(&format!("retry-after: {unusable}")), None, "{unusable}");
+    }
+}

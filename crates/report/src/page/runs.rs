@@ -4,7 +4,7 @@ use tailmark_analysis::portrait::Portrait;
 use tailmark_analysis::{CV_LIMIT, Side, SloFinding, judge_slo, slo_outcome};
 use tailmark_record::metric;
 use tailmark_record::text::{counted, grouped, percent, printable};
-use tailmark_record::{Gate, Measurement, MetricNoise, Noise, Run, Slo, Steadiness, Warning};
+use tailmark_record::{Gate, Measurement, MetricNoise, Noise, Run, Slo, Steadiness, TooManyErrors, Warning};
 
 use super::charts::{dots, tails, title_of};
 use super::ending::Ending;
@@ -54,6 +54,11 @@ impl Runs {
 
     pub(super) fn ending(&self) -> Ending {
         self.result.as_ref().map(|it| Ending { partial: it.partial, stopped: it.stopped }).unwrap_or_default()
+    }
+
+    pub fn too_many_errors(&self) -> Option<TooManyErrors> {
+        let limit = self.side.setup().and_then(|setup| setup.plan.error_limit).unwrap_or_default();
+        limit.check(self.side.counted().map(|(_, trial)| &trial.run))
     }
 
     pub(super) fn total(&self, key: &str) -> u64 {
@@ -168,6 +173,7 @@ impl Runs {
         let (tone, headline) =
             self.ending().over(match slo_outcome(&self.slo_findings()).filter(|_| self.result.is_some()) {
                 Some(Gate::Fail) => (Tone::Bad, format!("The SLO is missed: {told}")),
+                _ if let Some(errors) = self.too_many_errors() => (Tone::Bad, format!("Too many errors: {errors}")),
                 Some(Gate::Inconclusive) => {
                     (Tone::Caution, format!("These runs can't show that the SLO is met: {told}"))
                 }
@@ -259,8 +265,10 @@ impl Page {
     pub(super) fn check_runs(&mut self, runs: &Runs) {
         let (name, valid) = (&runs.side.name, runs.noise.runs);
         let (all, ending) = (counted(runs.side.trials.len() as u64, "run"), runs.ending());
-        let message = format!("{valid} of {all} count{}", ending.clause());
-        self.check(name, "a valid measurement", passed(valid > 0 && ending.breakage().is_none()), message);
+        let errors = runs.too_many_errors().map(|errors| format!("; {errors}"));
+        let is_valid = valid > 0 && ending.breakage().is_none() && errors.is_none();
+        let message = format!("{valid} of {all} count{}{}", ending.clause(), errors.unwrap_or_default());
+        self.check(name, "a valid measurement", passed(is_valid), message);
         for finding in runs.slo_findings() {
             let title = format!("SLO: {} within {}", metric::label(&finding.limit.metric.key()), finding.limit.limit);
             self.check(&printable(name, 200), title, finding.outcome, measurement::slo_evidence(&finding, valid));

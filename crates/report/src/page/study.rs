@@ -29,6 +29,7 @@ fn headline(study: &Experiment) -> (Tone, &'static str) {
         StudyOutcome::SloMissed => (Tone::Bad, "An arm of this study misses its SLO"),
         StudyOutcome::NothingMeasured => (Tone::Bad, "This study has no valid run"),
         StudyOutcome::ArmWithoutRuns => (Tone::Bad, "An arm of this study has no valid run"),
+        StudyOutcome::TooManyErrors => (Tone::Bad, "Too many requests of an arm of this study failed"),
         StudyOutcome::Halted => (Tone::Bad, "This study broke off"),
         StudyOutcome::StageBroken if has_failed_stage => (Tone::Bad, "A stage of this study failed"),
         StudyOutcome::StageBroken => (Tone::Bad, "A part of this study was skipped, or measured nothing"),

@@ -143,6 +143,9 @@ impl Page {
         let ending = Ending { partial: sweep.series.partial, stopped: sweep.series.stopped };
         let (tone, headline) = ending.over(match sweep.bend.knee {
             _ if valid == 0 => (Tone::Bad, "No point has a valid run".into()),
+            _ if let Some(errors) = sweep.too_many_errors() => {
+                (Tone::Bad, format!("Too many errors at every point: {errors}"))
+            }
             _ if sweep.slo_outcome() == Some(Gate::Fail) => (Tone::Bad, "No point meets the SLO".into()),
             _ if sweep.slo_outcome() == Some(Gate::Inconclusive) => {
                 (Tone::Caution, "No point is shown to meet the SLO".into())
@@ -166,12 +169,14 @@ impl Page {
         self.rule(tone, named(name, has_company, headline), body);
         self.simulated |= sweep.series.simulated;
         self.warn_of(name, has_company, &sweep_warnings(sweep, 0));
-        let is_whole = valid > 0 && ending.breakage().is_none();
+        let errors = sweep.too_many_errors().map(|errors| format!("; even at the best, {errors}"));
+        let is_whole = valid > 0 && ending.breakage().is_none() && errors.is_none();
+        let faults = ending.clause() + &errors.unwrap_or_default();
         self.check(
             name,
             "a valid measurement",
             passed(is_whole),
-            format!("{valid} of {} have a valid run{}", counted(sweep.points.len() as u64, "point"), ending.clause()),
+            format!("{valid} of {} have a valid run{faults}", counted(sweep.points.len() as u64, "point")),
         );
         if let Some(outcome) = sweep.slo_outcome() {
             self.check(name, "some point meets the SLO", outcome, format!("met at {}", counted(met as u64, "point")));

@@ -35,6 +35,7 @@ pub fn asking_forecast(forecast: &Forecast) -> String {
     table.row(["time", "depends on the server's speed; --max-time bounds it"]);
     let cost = forecast.cost.map(|cost| format!("up to about ${}", number(cost)));
     table.row(["cost".into(), cost.unwrap_or("give --input-price and --output-price".into())]);
+    forecast.upper_bound(false).into_iter().for_each(|bound| table.row(super::plan::upper_bound(bound)));
     format!("{table}\nNothing was sent.\n")
 }
 

@@ -50,6 +50,7 @@ pub fn itinerary(plan: &Itinerary, in_full: bool) -> String {
     totals.row(["requests".into(), plan.requests.map_or("depend on the server's speed".into(), grouped)]);
     totals.row(["time".into(), time]);
     totals.row(["cost".into(), cost]);
+    plan.upper_bound.into_iter().for_each(|bound| totals.row(super::plan::upper_bound(bound)));
     let lacks_boots = plan.boots > 0 && plan.boot_time.is_zero();
     let boots = if lacks_boots { "Boots are in neither time nor cost; boot_time = \"3m\" adds them. " } else { "" };
     format!("{schedule}\n{totals}\n{boots}Nothing was started.\n")

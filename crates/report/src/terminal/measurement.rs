@@ -254,5 +254,6 @@ fn verdict(measurement: &Measurement) -> String {
     let stopped = measurement
         .stopped
         .map(|stop| format!("{} the measurement stopped because {stop}\n", paint(CAUTION, "Stopped:")));
-    format!("{}Reproducibility {verdict}\n", stopped.unwrap_or_default())
+    let errors = measurement.too_many_errors().map(|errors| super::warnings::errors_line("", errors));
+    format!("{}{}Reproducibility {verdict}\n", stopped.unwrap_or_default(), errors.unwrap_or_default())
 }

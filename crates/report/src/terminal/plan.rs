@@ -1,7 +1,7 @@
 //! What is measured, and what it will take.
 
 use tailmark_record::text::{counted, grouped, percent, printable};
-use tailmark_record::{Clock, Forecast, Measurement, Nanos, Plan, ServerInfo, Target};
+use tailmark_record::{Clock, Forecast, Measurement, Nanos, Plan, ServerInfo, Target, UpperBound};
 
 use crate::paint::{BOLD, CAUTION, paint};
 
@@ -111,6 +111,12 @@ pub fn forecast(plan: &Plan, forecast: &Forecast, in_full: bool) -> String {
     format!("{}\n\n{}", load(plan), totals(plan, forecast))
 }
 
+/// A row of a dry run's table.
+pub(crate) fn upper_bound(bound: UpperBound) -> [String; 2] {
+    let cost = bound.cost.map(|cost| format!(" and ${}", crate::figure::number(cost))).unwrap_or_default();
+    ["upper bound".into(), format!("{}{cost}, on a slow or faulty server", counted(bound.tokens, "token"))]
+}
+
 pub(crate) fn totals(plan: &Plan, forecast: &Forecast) -> String {
     let time = forecast.duration_s.map(|seconds| Nanos::from_secs_f64(seconds).to_string());
     let open = |guard: &str| format!("depends on the server's speed; {guard} bounds it");
@@ -131,12 +137,17 @@ pub(crate) fn totals(plan: &Plan, forecast: &Forecast) -> String {
     ]);
     table.row(["time".into(), time.unwrap_or_else(|| open("--max-time"))]);
     table.row(["cost".into(), cost.unwrap_or_else(unpriced)]);
+    forecast.upper_bound(plan.images.is_some()).into_iter().for_each(|bound| table.row(upper_bound(bound)));
     let drain = match plan.length {
         tailmark_record::Extent::Time(_) => {
-            "Load goes on after each window until its last replies end. On a server that can't keep up, that multiplies \
-             all of this,\nso bound it with --max-time or --max-total-tokens. "
+            "Load goes on after each window until its last replies end, for less than the run's own length.\n"
         }
         tailmark_record::Extent::Requests(_) => "",
     };
-    format!("{table}\n{drain}Nothing was sent.\n")
+    let images = if plan.images.is_some() {
+        "The images' tokens come on top of this, since only the server can count them.\n"
+    } else {
+        ""
+    };
+    format!("{table}\n{drain}{images}Nothing was sent.\n")
 }

@@ -93,7 +93,9 @@ pub fn sweep(sweep: &Sweep) -> String {
     };
     let stopped =
         sweep.series.stopped.map(|stop| format!("\n{} the sweep stopped because {stop}\n", paint(CAUTION, "Stopped:")));
-    format!("{}{curves}{}", heading(sweep, !sweep.curves.is_empty()), stopped.unwrap_or_default())
+    let errors = sweep.too_many_errors().map(|errors| super::warnings::errors_line("even at the best point, ", errors));
+    let ending: String = stopped.into_iter().chain(errors).collect();
+    format!("{}{curves}{ending}", heading(sweep, !sweep.curves.is_empty()))
 }
 
 fn keys(points: &[Point], plan: &Plan) -> Vec<String> {

@@ -1,0 +1,49 @@
+//! What a run that was cut short can say of its latencies. Slow requests are the likeliest to be in flight at any
+//! moment, so those that finished are a biased sample.
+
+use tailmark_record::{Extent, Plan, Shape, Stop};
+
+use super::Row;
+use super::totals::Totals;
+
+/// A percentile is reported only if the requests that did not finish can't raise it by more than this share.
+pub(super) const MAX_BIAS: f64 = 0.05;
+
+#[derive(Clone, Copy)]
+pub(super) struct Censoring {
+    is_cut: bool,
+    /// Measured requests that left no record.
+    pub missing: u64,
+}
+
+impl Censoring {
+    pub fn new(plan: &Plan, totals: &Totals, stop: Option<Stop>) -> Self {
+        // A search rules on the windows that it ends, with its own allowance for the requests in flight.
+        let is_cut = stop.is_some_and(|stop| stop != Stop::Decided);
+        Self { is_cut, missing: if stop == Some(Stop::Killed) { in_flight_at_kill(plan, totals) } else { 0 } }
+    }
+
+    /// The requests whose latency is unknown, among `rows` or missing from them.
+    pub fn unknown(self, rows: &[Row]) -> u64 {
+        let is_unfinished = |row: &&Row| self.is_cut && !row.succeeded && !row.failed && !row.hung_up;
+        self.missing + rows.iter().filter(is_unfinished).count() as u64
+    }
+}
+
+/// Sessions are numbered in order, so those in flight left gaps.
+fn in_flight_at_kill(plan: &Plan, totals: &Totals) -> u64 {
+    let session_of = |id: u64| id / u64::from(plan.most_turns());
+    let begun = totals.first_drain_id.map_or(session_of(totals.last_id) + 1, session_of);
+    let gaps = ((begun as f64 * plan.own_share()) as u64).saturating_sub(totals.first_turns);
+    // Later turns, and the latest requests, leave no gap.
+    let of_gaps = (gaps as f64 * plan.mean_turns()).ceil() as u64;
+    let in_flight = match plan.own_shape() {
+        _ if totals.first_drain_id.is_some() => of_gaps,
+        Shape::Closed { concurrency: users } | Shape::Gated { batch: users } => users.get().into(),
+        Shape::Open { .. } => of_gaps + 1,
+    };
+    match plan.length {
+        Extent::Requests(count) => in_flight.min(count.saturating_sub(totals.requests)),
+        Extent::Time(_) => in_flight,
+    }
+}
