@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use serde::Serialize;
+use tailmark_analysis::Side;
 use tailmark_record::{Noise, Warning, WarningCode};
 
 use crate::console;
@@ -37,6 +38,14 @@ struct Document<'a> {
     arms: Vec<OfArm<'a>>,
 }
 
+fn noise_of(side: &Side) -> Noise {
+    let mut noise = tailmark_lab::noise_with_records(side);
+    let message = "each run had its own traffic, which hides the server's own noise, its modes and the requests behind \
+                   them; to see those, measure with `run --same-trace`";
+    noise.warnings.splice(..0, side.draws_traffic().then(|| Warning::new(WarningCode::DifferentTrace, message)));
+    noise
+}
+
 pub fn run(args: &Args) -> Outcome {
     let study = if let [only] = &args.files[..] { tailmark_lab::load_arms(only)? } else { None };
     let is_study = study.is_some();
@@ -48,7 +57,7 @@ pub fn run(args: &Args) -> Outcome {
     if sides.is_empty() {
         return Err(Fault::no_measurement("no arm of the study has a valid run"));
     }
-    let noises: Vec<_> = sides.iter().map(tailmark_lab::noise_with_records).collect();
+    let noises: Vec<_> = sides.iter().map(noise_of).collect();
     let arms = || sides.iter().zip(&noises).map(|(side, noise)| OfArm { name: &side.name, noise });
     let named = |name: &str, warning: &Warning| match is_study {
         true => Warning { message: format!("{name}: {}", warning.message), ..warning.clone() },

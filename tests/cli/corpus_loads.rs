@@ -54,7 +54,7 @@ fn a_row_goes_out_as_it_is_but_for_what_flags_set() {
 fn warm_ups_rounds_and_runs_share_no_beginning() {
     let (desk, mock) = (questions(3), healthy());
     let flags = "--corpus c.jsonl --output-tokens 2 --concurrency 1 --warmup 3 --requests 6 --repeat 2 --output r.json";
-    desk.tailmark(&format!("run --url {} {flags}", mock.url()));
+    desk.tailmark(&format!("run --url {} --same-trace {flags}", mock.url()));
     let prompts = prompts(&mock);
     let (salts, texts): (Vec<_>, Vec<_>) = prompts.iter().map(|prompt| prompt.split_once('\n').unwrap()).unzip();
     assert_eq!(texts, ["question number 0?", "question number 1?", "question number 2?"].repeat(6));

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use super::answers::{asked, doubler, quiz, say};
 use super::*;
 
-const LOAD: &str = "run --sim --mix 80:200/40,20:6000/20 --rate 12 --requests 120 --warmup 0 --gpus 2";
+const LOAD: &str = "run --sim --mix 80:200/40,20:6000/20 --rate 12 --requests 120 --warmup 0 --gpus 2 --same-trace";
 const GATE: &str = "--fail-on-regression ttft_p95:10%,throughput:-10%,errors:0";
 pub const HOSTILE: &str =
     "=1+1|</style></title></svg><img/src=x/onerror=alert(1)>]]>[a](b)`@all\u{1b}[31m\u{7}\u{202e}\u{ffff}";

@@ -82,6 +82,6 @@ fn a_mix_has_its_shares_and_results_by_class() {
     let by_class = |key: &str| [0, 1, 2].map(|class| result["classes"][class][key]["mean"].as_f64().unwrap());
     let [short, middling, long] = by_class("requests");
     assert!((short - 700.0).abs() < 45.0 && (long - 100.0).abs() < 30.0 && short + middling + long == 1000.0);
-    assert_eq!(desk.metric("prompt_tokens"), short * 200.0 + middling * 1000.0 + long * 6000.0);
+    assert_eq!(result["summary"]["prompt_tokens"]["mean"], short * 200.0 + middling * 1000.0 + long * 6000.0);
     assert!(by_class("ttft_p50_ms").is_sorted() && ran.out.contains("\n6000/600 "), "{}", ran.out);
 }

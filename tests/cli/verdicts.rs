@@ -113,7 +113,7 @@ fn a_gate_repeats_until_it_can_decide_unless_the_baseline_is_too_thin() {
 fn a_pool_at_the_edge_of_eviction_has_two_modes_and_noise_names_the_request() {
     let desk = Desk::new();
     let load = "run --sim --rate 3 --requests 180 --warmup 40 --repeat 14 --prompt-tokens 6020..6080 --output-tokens 20..400 \
-                --prefix-tokens 6000 --prefixes 8 --seed 813 -o r.json";
+                --prefix-tokens 6000 --prefixes 8 --seed 813 --same-trace -o r.json";
     assert!(desk.tailmark(&format!("{load} --set kv_tokens=51750")).out.contains("TTFT p95 has 2 modes"));
     let noise = desk.tailmark("noise r.json --json").json();
     let flip = &noise["flips"][0];
@@ -128,14 +128,19 @@ fn a_pool_at_the_edge_of_eviction_has_two_modes_and_noise_names_the_request() {
 }
 
 #[test]
-fn vary_seed_draws_new_traffic_for_each_run() {
+fn each_run_draws_new_traffic_unless_it_must_repeat_one_trace() {
     let desk = Desk::new();
     let noise = |flags: &str| {
-        desk.tailmark(&format!("{SHORT} --rate 20 --report-variance --json {flags}")).json()["noise"].take()
+        desk.tailmark(&format!("{SHORT} --rate 20 -o r.json {flags}"));
+        desk.tailmark("noise r.json --json").json()
     };
-    assert_eq!(noise("")["metrics"]["requests"]["stdev"], 0.0);
-    let varied = noise("--vary-seed");
-    assert!(varied["varied_traffic"] == true && varied["metrics"]["requests"]["stdev"].as_f64() > Some(0.0));
+    for (flags, varies) in [("", true), ("--vary-seed", true), ("--same-trace", false), ("--cache warm", false)] {
+        let noise = noise(flags);
+        assert_eq!(noise["metrics"]["requests"]["stdev"] != 0.0, varies, "{flags}");
+        assert_eq!(noise["varied_traffic"], varies);
+        assert_eq!(noise["warnings"].to_string().contains("--same-trace"), varies);
+    }
+    desk.tailmark("run --sim --same-trace --vary-seed").assert_refused(2, "--same-trace");
 }
 
 #[test]

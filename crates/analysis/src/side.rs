@@ -70,6 +70,8 @@ pub(crate) struct Column {
     pub runs: Vec<usize>,
     /// Each value's boot or sitting, from 0.
     units: Vec<usize>,
+    /// Each run had traffic of its own, which can form groups that are no modes of the server.
+    pub has_own_traffic: bool,
 }
 
 impl Column {
@@ -107,7 +109,7 @@ impl Column {
         let found =
             self.runs.iter().zip(&self.units).filter_map(|(run, unit)| Some((value_of_run(*run)?, (*run, *unit))));
         let (values, (runs, units)) = found.unzip();
-        Self { values, runs, units }
+        Self { values, runs, units, ..*self }
     }
 }
 
@@ -278,7 +280,8 @@ impl Side {
                 column.units.push(unit);
             }
         }
-        columns.into_iter().map(|(key, column)| (key.into(), column)).collect()
+        let has_own_traffic = self.draws_traffic();
+        columns.into_iter().map(|(key, column)| (key.into(), Column { has_own_traffic, ..column })).collect()
     }
 
     /// A value that follows from each run's metrics.
@@ -286,7 +289,7 @@ impl Side {
         let found = self.counted().zip(self.units());
         let found = found.filter_map(|((number, trial), unit)| Some((value(&trial.run.metrics)?, (number, unit))));
         let (values, (runs, units)) = found.unzip();
-        Column { values, runs, units }
+        Column { values, runs, units, has_own_traffic: self.draws_traffic() }
     }
 
     /// Some of its runs were added because the results so far had been looked at.
@@ -298,7 +301,12 @@ impl Side {
         let seeds: BTreeSet<_> = self.setups.iter().map(|setup| setup.plan.seed).collect();
         let origins = self.setups.iter().filter_map(|setup| setup.plan.imported.as_ref());
         let traces: BTreeSet<_> = origins.filter_map(|origin| origin.total_prompt_tokens).collect();
-        seeds.len() > 1 || traces.len() > 1 || self.setups.iter().any(|setup| setup.plan.varies())
+        seeds.len() > 1 || traces.len() > 1 || self.draws_traffic()
+    }
+
+    /// Some of its results sent each run other traffic.
+    pub fn draws_traffic(&self) -> bool {
+        self.setups.iter().any(|setup| setup.plan.varies() && setup.plan.repeat.get() > 1)
     }
 
     /// The usual interval of one run's own, in its geometric mean over the runs that have one.

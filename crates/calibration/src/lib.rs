@@ -4,7 +4,9 @@
 
 pub mod capacity;
 pub mod h200;
+mod starts;
 mod studies;
+mod traffic;
 mod world;
 
 pub use studies::{Study, Target, studies};

@@ -1,5 +1,6 @@
 //! The questions, and one trial of each.
 
+use rayon::prelude::*;
 use tailmark_analysis::{Rules, Side, Test, compare, conclude, loose_metrics, noise};
 use tailmark_record::random::{Draws, mix};
 use tailmark_record::{Gate, Peeking, Verdict};
@@ -27,14 +28,34 @@ pub struct Study {
     /// By [`Shape::ALL`]; `None` for a shape that the question is not about.
     pub targets: [Option<Target>; 3],
     trial: Box<Trial>,
+    /// It has this many times fewer trials than the others.
+    cost: u64,
 }
 
 impl Study {
+    pub(crate) fn new(
+        event: &str,
+        naive_rule: &'static str,
+        targets: [Option<Target>; 3],
+        trial: impl Fn(Shape, &mut Draws) -> [bool; 2] + Sync + 'static,
+    ) -> Self {
+        Self { event: event.into(), naive_rule, targets, trial: Box::new(trial), cost: 1 }
+    }
+
+    pub(crate) fn costing(self, cost: u64) -> Self {
+        Self { cost, ..self }
+    }
+
+    /// Its own trials, where a cheap study has `usual`.
+    pub fn trials(&self, usual: u64) -> u64 {
+        usual.div_ceil(self.cost)
+    }
+
     /// How often the event came about under tailmark's rule, and under the naive one.
     pub fn rates(&self, shape: Shape, trials: u64) -> [f64; 2] {
         let seed = self.event.bytes().map(u64::from).fold(shape as u64, mix);
         let outcomes: Vec<_> =
-            (0..trials).map(|trial| (self.trial)(shape, &mut Draws::new(mix(seed, trial)))).collect();
+            (0..trials).into_par_iter().map(|trial| (self.trial)(shape, &mut Draws::new(mix(seed, trial)))).collect();
         [0, 1].map(|rule| outcomes.iter().filter(|outcome| outcome[rule]).count() as f64 / trials as f64)
     }
 }
@@ -43,7 +64,7 @@ pub fn studies() -> Vec<Study> {
     use Target::{AtLeast, AtMost, Stated};
     let mut studies = Vec::new();
     let mut add = |event: &str, naive_rule, targets, trial: Box<Trial>| {
-        studies.push(Study { event: event.into(), naive_rule, targets, trial })
+        studies.push(Study::new(event, naive_rule, targets, trial))
     };
     let all = |target| [Some(target); 3];
     let of_one_mode = |target| [Some(target), Some(target), Some(Stated)];
@@ -169,7 +190,7 @@ pub fn studies() -> Vec<Study> {
             }),
         );
     }
-    studies
+    studies.into_iter().chain(crate::starts::studies()).chain(crate::traffic::studies()).collect()
 }
 
 fn changed(shape: Shape, factor: f64) -> Server {

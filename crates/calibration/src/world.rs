@@ -58,11 +58,26 @@ impl Server {
         Self { shape, mean: TRUTH, cv: CV, keys: vec![KEY.into()] }
     }
 
-    /// `luck` scales each metric.
-    fn run(&self, luck: &[f64], draws: &mut Draws) -> Run {
+    /// The factor of each metric in one server start.
+    pub fn start(&self, noise: f64, draws: &mut Draws) -> Vec<f64> {
+        self.keys.iter().map(|_| draws.log_normal(noise)).collect()
+    }
+
+    /// Each run is a server start of its own. Their logarithms are a first-order autoregression.
+    pub fn correlated(&self, runs: usize, correlation: f64, draws: &mut Draws) -> Side {
+        let (steady, mut deviation) = (Self { cv: 0.0, ..self.clone() }, draws.normal());
+        let trial = |number: usize| {
+            deviation = correlation * deviation + (1.0 - correlation.powi(2)).sqrt() * draws.normal();
+            let run = steady.run(&[(self.cv * deviation).exp()], draws);
+            Trial { run, sitting: number.to_string(), ..Trial::default() }
+        };
+        Side { trials: (0..runs).map(trial).collect(), ..Side::default() }
+    }
+
+    pub fn run(&self, start: &[f64], draws: &mut Draws) -> Run {
         let mut metrics = Metrics::default();
-        for (key, luck) in self.keys.iter().zip(luck.iter().chain(std::iter::repeat(&1.0))) {
-            metrics.set(key, self.mean * luck * self.shape.draw(self.cv, draws));
+        for (key, factor) in self.keys.iter().zip(start.iter().chain(std::iter::repeat(&1.0))) {
+            metrics.set(key, self.mean * factor * self.shape.draw(self.cv, draws));
         }
         Run { valid: true, metrics, ..Run::default() }
     }
@@ -75,8 +90,8 @@ impl Server {
     pub fn boots(&self, boots: usize, boot_cv: f64, runs: usize, draws: &mut Draws) -> Side {
         let mut side = Side::default();
         for boot in 0..boots {
-            let luck: Vec<_> = self.keys.iter().map(|_| draws.log_normal(boot_cv)).collect();
-            let trial = |_| Trial { run: self.run(&luck, draws), sitting: boot.to_string(), ..Trial::default() };
+            let start = self.start(boot_cv, draws);
+            let trial = |_| Trial { run: self.run(&start, draws), sitting: boot.to_string(), ..Trial::default() };
             side.trials.extend((0..runs).map(trial));
         }
         side

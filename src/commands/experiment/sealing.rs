@@ -104,8 +104,8 @@ fn read(file: &str) -> Result<(Measurement, String), String> {
 
 fn differences(simulated: &Plan, planned: &Plan) -> Vec<String> {
     let draws = |plan: &Plan| {
-        let seed = format!("{}{}", plan.seed, if plan.vary_seed { ", varied by run" } else { "" });
-        [("seed", seed), ("length", plan.length.to_string())]
+        let traffic = if plan.varies() { "new for each run" } else { "one trace (--same-trace)" };
+        [("seed", plan.seed.to_string()), ("traffic", traffic.into()), ("length", plan.length.to_string())]
     };
     let pairs = draws(simulated).into_iter().zip(draws(planned)).filter(|(one, other)| one != other);
     let of_draws = pairs.map(|((name, one), (_, other))| format!("{name}: {one}, against {other}"));

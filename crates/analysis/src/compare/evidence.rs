@@ -112,8 +112,7 @@ impl Evidence {
             all[at].with_values(|run| all[at].value_of(run).filter(|_| paired.contains(&run)))
         });
         let columns = [&before, &after];
-        // Groups among runs of different traffic are the traffic's, and both sides have them.
-        let evidence = Self { modes: Default::default(), p_of_shares: 0.0, ..Self::of(columns)? };
+        let evidence = Self::of(columns)?;
         let [differences] = allowing_for_correlation([&evidence.differences(columns, traces)]);
         if !evidence.counts_starts {
             return Some(evidence.paired(differences?));

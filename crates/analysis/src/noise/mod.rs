@@ -92,8 +92,11 @@ fn between_sittings(columns: &BTreeMap<String, Column>) -> Option<Warning> {
     Some(Warning::new(Code::BetweenSittings, message).about([key]))
 }
 
-/// Empty where there is one mode.
+/// Empty where there is one mode, or the traffic hides them.
 pub(crate) fn modes_of(column: &Column) -> Vec<Mode> {
+    if column.has_own_traffic {
+        return Vec::new();
+    }
     let mode = |members: Vec<usize>| {
         let mean = Sample::of(&members.iter().map(|at| column.values[*at]).collect::<Vec<_>>())?.mean;
         let mut runs: Vec<_> = members.iter().map(|at| column.runs[*at]).collect();

@@ -13,7 +13,7 @@ use super::Row;
 /// A run that holds this many independent waits may rise by the factor between its usual wait and its quickest.
 const FEW_CYCLES: f64 = 17.0;
 /// With fewer, it may rise by at most this power of that factor.
-const MAX_POWER: f64 = 3.0;
+const MAX_POWER: f64 = 5.0;
 const QUICKEST: f64 = 0.02;
 
 /// `checks` are those of the plan's SLO. A replay or a ramp is itself the question, and has no long run.

@@ -182,6 +182,8 @@ pub(crate) fn outcome(comparison: &Comparison) -> String {
                 named(Verdict::Worse)
             )
         }
+        // The gate tests fewer metrics, and so can show what the table does not. Its line has the verdict.
+        Overall::Inconclusive if comparison.gate == Some(Gate::Fail) => String::new(),
         Overall::Same => format!("{}: every main metric is inside the margin\n", paint(BOLD, "The same")),
         Overall::Inconclusive if comparison.metrics.values().any(|change| change.verdict == Verdict::Better) => {
             let has_one_run = comparison.baseline.runs.min(comparison.current.runs) == 1;

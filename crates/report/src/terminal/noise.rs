@@ -56,10 +56,7 @@ pub(crate) fn table(noise: &Noise) -> Passage {
         table.row(row(key, &noise.metrics[key], sign).into_iter().take(headings.len()));
     }
     let again = match noise.varied_traffic {
-        true => {
-            "run to run: each run had new traffic, so this is the noise of the server and the traffic together;\n\
-             for the server's own noise, its modes and the requests behind them, measure with --same-trace"
-        }
+        true => "run to run: each run had new traffic, so this is the noise of the server and the traffic together",
         false => "run to run: would this trace give the same mean again",
     };
     let truth = if has_trace {
