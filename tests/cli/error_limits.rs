@@ -23,7 +23,7 @@ fn has_failed_test(desk: &Desk, result: &str) -> bool {
 fn a_run_past_the_limit_fails_in_its_exit_code_and_in_every_report() {
     let desk = Desk::new();
     let ran = desk.once(&failing(18).url(), FEW);
-    assert!(ran.code == 4 && ran.out.contains("Too many errors: 90% of a run's requests failed"), "{}", ran.out);
+    assert!(ran.code == 4 && ran.out.contains("Too many errors: 90.0% of a run's requests failed"), "{}", ran.out);
     assert!(has_failed_test(&desk, "r.json"));
     assert!(desk.tailmark("report r.json --format markdown").out.contains("Too many errors"));
     assert_eq!(desk.tailmark("recover r.json").code, 4);
@@ -60,6 +60,6 @@ fn a_sweep_fails_only_where_every_point_is_past_the_limit() {
 fn an_experiment_fails_with_an_arm_that_is_past_the_limit() {
     let (desk, good, bad) = (Desk::new(), failing(0), failing(10));
     let ran = desk.tailmark(&format!("experiment --arm a={} --arm b={} {FEW} --warmup 0", good.url(), bad.url()));
-    assert!(ran.code == 4 && ran.out.contains("Too many errors: in arm b, 50%"), "{}{}", ran.out, ran.err);
+    assert!(ran.code == 4 && ran.out.contains("Too many errors: in arm b, 50.0%"), "{}{}", ran.out, ran.err);
     assert!(has_failed_test(&desk, "experiment.json"));
 }

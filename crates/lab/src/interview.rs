@@ -64,7 +64,7 @@ impl Interview {
             let mut wait = None;
             if let Ok((key, pass, reserved, reply)) = receiver.recv_timeout(Pulse::PERIOD.into()) {
                 in_flight -= 1;
-                wait = reply.error.as_ref().and_then(|failure| failure.backoff((in_a_row / width as u64) as u32));
+                wait = reply.error.as_ref().map(Failure::backoff);
                 waiting.extend(wait.map(|wait| self.client.elapsed() + wait));
                 let has_failed = reply.error.is_some();
                 (failed, in_a_row) = if has_failed { (failed + 1, in_a_row + 1) } else { (failed, 0) };

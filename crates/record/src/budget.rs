@@ -77,6 +77,8 @@ pub struct Budget {
 impl Budget {
     /// By default a command spends no more than this many times the dry run's estimate.
     pub const MAX_TIMES_ESTIMATE: f64 = 2.0;
+    /// The requests that a command may send before it measures.
+    pub const MAX_CHECKS: u64 = 3;
     /// A server that adds less than this share to its replies keeps a run inside that bound.
     const HARMLESS_EXCESS: f64 = 0.05;
 
@@ -84,7 +86,9 @@ impl Budget {
     /// that began when `spent_before` was spent.
     pub fn limit_if_overbilled(&mut self, spent_before: Spend, estimate: Spend, requests: f64) {
         if self.excess.output_tokens as f64 * requests > Self::HARMLESS_EXCESS * estimate.output_tokens as f64 {
-            let own = spent_before.plus(estimate.times(Self::MAX_TIMES_ESTIMATE));
+            // The checks are in no estimate, and such a server bills them like any request.
+            let checks = self.excess.times(Self::MAX_CHECKS as f64);
+            let own = spent_before.plus(estimate.times(Self::MAX_TIMES_ESTIMATE).less(checks));
             self.default_limit = self.default_limit.filter(|limit| limit.tokens() < own.tokens()).or(Some(own));
         }
     }

@@ -248,16 +248,18 @@ pub struct Failure {
 impl Failure {
     /// A longer wait means that a quota is used up, and ends the measurement.
     pub const MAX_RETRY_AFTER: Nanos = Nanos::from_secs(600);
-    const FIRST_BACKOFF: Nanos = Nanos::from_millis(100);
-    const MAX_BACKOFF_DOUBLINGS: u32 = 4;
+    /// A closed loop would spin on a server that refuses it at once.
+    const DEFAULT_BACKOFF: Nanos = Nanos::from_millis(100);
 
-    /// How long its user waits before the next request, where the server is too busy. `earlier` counts such failures
-    /// just before this one.
-    pub fn backoff(&self, earlier: u32) -> Option<Nanos> {
-        let doubled = Nanos(Self::FIRST_BACKOFF.0 << earlier.min(Self::MAX_BACKOFF_DOUBLINGS));
+    /// How long its user waits before the next request.
+    pub fn backoff(&self) -> Nanos {
         // 529 is Anthropic's "overloaded".
-        let is_busy = matches!(self.status, Some(429 | 503 | 529));
-        self.retry_after.filter(|wait| !wait.is_zero()).or(is_busy.then_some(doubled))
+        let is_refused =
+            matches!(self.status, Some(429 | 503 | 529)) || matches!(self.kind, ErrorKind::Connect | ErrorKind::Client);
+        self.retry_after
+            .filter(|wait| !wait.is_zero())
+            .or(is_refused.then_some(Self::DEFAULT_BACKOFF))
+            .unwrap_or_default()
     }
 
     /// The request reached no model. After a gateway's 408, 502 or 504, one may have answered it.

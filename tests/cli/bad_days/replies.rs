@@ -170,7 +170,7 @@ fn a_flood_of_refusals_is_counted_whole_and_never_retried() {
     for fault in [TooManyRequests, Unavailable] {
         let fault_of = move |id| (20..980).contains(&id).then_some(fault);
         let (mock, desk) = (faulty(None, fault_of), Desk::new());
-        let ran = desk.endure("", &once(&mock.url(), "--requests 1000 --prompt-tokens 20"));
+        let ran = desk.endure("", &once(&mock.url(), "--concurrency 40 --requests 1000 --prompt-tokens 20"));
         desk.assert_counts(&ran);
         assert!(!assert_fates(&desk, &mock, 1000, fault_of).iter().any(|record| record.resent));
         ran.assert_says(&["960 of 1,000 requests failed", cause(fault).unwrap().1]);

@@ -8,7 +8,6 @@ use tailmark_workload::{Calibration, Count, Writer};
 use super::dialect::Dialect;
 use super::{PreflightError, explain};
 
-const MOST_CHECKS: u64 = 3;
 /// Before another check of a busy server.
 const MAX_WAIT: Nanos = Nanos::from_secs(5);
 const FIRST_WORDS: u32 = 8;
@@ -58,8 +57,8 @@ impl<'a> Checks<'a> {
             let Some(failure) = record.failure().filter(|failure| !is_of_one_token(failure)) else {
                 return Ok(record.prompt_tokens.map(|tokens| Counted { text, tokens }));
             };
-            let wait = failure.backoff(0).unwrap_or_default();
-            let tries_again = self.sent < MOST_CHECKS
+            let wait = failure.backoff();
+            let tries_again = self.sent < Budget::MAX_CHECKS
                 && wait <= MAX_WAIT
                 && match (failure.kind, failure.status) {
                     (_, Some(400 | 422)) => {
@@ -89,7 +88,7 @@ impl<'a> Checks<'a> {
         let mut counts =
             vec![Count { words: writer.words_in(&first.text).unwrap_or(FIRST_WORDS), tokens: first.tokens }];
         // A tokenizer has shown that each word is a token. Without one, only a second count can.
-        if !writer.is_checked() && self.sent < MOST_CHECKS {
+        if !writer.is_checked() && self.sent < Budget::MAX_CHECKS {
             let planned = plan.prompt_tokens.most().saturating_sub(first.tokens - FIRST_WORDS.min(first.tokens));
             let words = planned.clamp(*SECOND_WORDS.start(), *SECOND_WORDS.end());
             let second = self.send(&plan.target, plain, words).ok().and_then(|(_, record)| record.prompt_tokens);

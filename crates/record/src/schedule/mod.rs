@@ -11,14 +11,12 @@ use std::collections::BTreeMap;
 
 use self::seats::Seats;
 use crate::{
-    Budget, ErrorKind, Extent, Lane, Nanos, Phase, Plan, Pulse, Record, Request, RunEnd, RunOrder, Shape, Source,
-    Spend, Stop, Window,
+    Budget, Extent, Failure, Lane, Nanos, Phase, Plan, Pulse, Record, Request, RunEnd, RunOrder, Shape, Source, Spend,
+    Stop, Window,
 };
 
 /// How long drain requests get to end by themselves, which leaves the server idle for the next run.
 const DRAIN_GRACE: Nanos = Nanos::from_secs(5);
-/// A closed loop would spin on a server that refuses connections.
-const PAUSE_AFTER_REFUSAL: Nanos = Nanos::from_millis(100);
 
 /// Leave to send one request.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,8 +48,6 @@ pub struct Schedule<'a> {
     asked: Spend,
     /// When the drain reached its limit.
     load_stopped: Option<Nanos>,
-    /// By seat: how often in a row the server was too busy for it.
-    backoffs: BTreeMap<u32, u32>,
     /// Sessions begun, by lane.
     begun: [u64; 2],
     warmup_requests: u64,
@@ -87,7 +83,6 @@ impl<'a> Schedule<'a> {
             sent: 0,
             asked: Spend::default(),
             load_stopped: None,
-            backoffs: BTreeMap::new(),
             begun: [0; 2],
             warmup_requests: 0,
             promised: 0,
@@ -174,7 +169,6 @@ impl<'a> Schedule<'a> {
     /// Gives the session's next turn, if one will fall due.
     pub fn ended(&mut self, ticket: &Ticket, record: &Record) -> Option<Request> {
         self.charge(record);
-        let backoff = self.backoff(ticket.seat, record);
         self.in_flight -= 1;
         self.measured_in_flight -= u64::from(record.phase == Phase::Measured);
         if record.phase != Phase::Drain {
@@ -199,14 +193,11 @@ impl<'a> Schedule<'a> {
         if lane == Lane::Main && self.plan.shape.replay_speed().is_none() && self.plan.shard.is_none() {
             self.promised -= u64::from(turns - turn - 1);
         }
-        let is_refused =
-            record.failure().is_some_and(|failure| matches!(failure.kind, ErrorKind::Connect | ErrorKind::Client));
         let free = match self.plan.shape {
             // A request that timed out behind the cap ended before it had its seat.
             Shape::Open { .. } => record.end.max(ticket.released),
             _ if has_left => due.unwrap_or(record.end),
-            _ if is_refused => record.end + PAUSE_AFTER_REFUSAL,
-            _ => record.end + backoff,
+            _ => record.end + record.failure().map_or(Nanos::ZERO, Failure::backoff),
         };
         self.seats.release(ticket.seat, free);
         // An arrival that makes up for lost turns was not waiting all the while.
@@ -214,14 +205,6 @@ impl<'a> Schedule<'a> {
             self.cursor = self.cursor.max(record.end);
         }
         None
-    }
-
-    /// How long the user in `seat` waits before its next request.
-    fn backoff(&mut self, seat: u32, record: &Record) -> Nanos {
-        let earlier = self.backoffs.remove(&seat).unwrap_or(0);
-        let wait = record.failure().and_then(|failure| failure.backoff(earlier));
-        self.backoffs.extend(wait.map(|_| (seat, earlier.saturating_add(1))));
-        wait.unwrap_or_default()
     }
 
     /// When the run ends, once nothing that counts is left to send or to wait for.
