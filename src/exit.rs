@@ -6,6 +6,7 @@ use tailmark_lab::PreflightError;
 use tailmark_load::SetupError;
 use tailmark_probe::TooFewDescriptors;
 use tailmark_record::store::FileError;
+use tailmark_record::text::printable;
 use tailmark_record::{Gate, Stop};
 use tailmark_sim::ProfileError;
 
@@ -25,12 +26,14 @@ pub enum Exit {
 }
 
 impl Exit {
-    pub fn of_gate(gate: Option<Gate>) -> Self {
-        match gate {
-            Some(Gate::Fail) => Self::Failed,
-            Some(Gate::Inconclusive) => Self::Inconclusive,
-            Some(Gate::Pass) | None => Self::Fine,
-        }
+    pub fn because(self, reason: impl ToString) -> Fault {
+        Fault { exit: self, message: reason.to_string() }
+    }
+
+    /// As the code that `--on-inconclusive` chose.
+    pub fn for_undecided(self, reason: String) -> Fault {
+        let rule = if self == Self::Failed { ", which --on-inconclusive fail counts as a failure" } else { "" };
+        self.because(reason + rule)
     }
 }
 
@@ -46,7 +49,29 @@ pub fn exit_of_stop(stop: Option<Stop>) -> Option<Exit> {
     Some(if stop == Stop::Interrupted { Exit::Interrupted } else { Exit::NoMeasurement })
 }
 
+/// `None` where a command ran to its end, or to a limit of the user's.
+pub fn fault_of_stop(stop: Option<Stop>) -> Option<Fault> {
+    Some(exit_of_stop(stop)?.because(format!("the measurement stopped because {}", stop?)))
+}
+
+/// A command ends with any other code than 0 by a [`Fault`], whose reason is printed last.
 pub type Outcome = Result<Exit, Fault>;
+
+/// What a command that measured soundly ends with. `when_undecided` is the code of what is inconclusive.
+pub fn judged(gate: Option<Gate>, slo: Option<Gate>, when_undecided: Exit) -> Outcome {
+    let worst = gate.max(slo);
+    let reason = |words: [&str; 2]| {
+        let reasons = [gate, slo].into_iter().zip(words).filter(|(outcome, _)| *outcome == worst);
+        reasons.map(|(_, words)| words).collect::<Vec<_>>().join(", and ")
+    };
+    match worst {
+        Some(Gate::Fail) => Err(Exit::Failed.because(reason(["the gate failed", "the SLO was missed"]))),
+        Some(Gate::Inconclusive) if when_undecided != Exit::Fine => {
+            Err(when_undecided.for_undecided(reason(["the gate is inconclusive", "the SLO is inconclusive"])))
+        }
+        _ => Ok(Exit::Fine),
+    }
+}
 
 #[derive(Debug)]
 pub struct Fault {
@@ -63,8 +88,21 @@ impl Fault {
         Self { exit: Exit::NoMeasurement, message: message.to_string() }
     }
 
+    /// Errors or a crash fail a gate even where they left no valid measurement.
+    pub fn under(self, gate: Option<Gate>) -> Self {
+        match (self.exit, gate) {
+            (Exit::NoMeasurement, Some(Gate::Fail)) => {
+                Exit::Failed.because(format!("the gate failed, and {}", self.message))
+            }
+            _ => self,
+        }
+    }
+
     pub fn report(self) -> Exit {
-        console::error(&self.message);
+        match self.exit {
+            Exit::Usage | Exit::NoMeasurement => console::error(&self.message),
+            exit => console::note(&format!("Exit code {}: {}\n", exit as u8, printable(&self.message, 2000))),
+        }
         self.exit
     }
 }

@@ -104,7 +104,8 @@ pub fn run(args: &Args) -> Outcome {
     let checkup = Checkup { url, load, checks: of_client.into_iter().chain(visit.checks).collect(), sent: visit.sent };
     console::note("\n");
     console::answer(args.json, &checkup, || tailmark_report::checkup(&checkup), &visit.warnings);
-    Ok(visit.exit.unwrap_or_else(|| exit_for(&checkup.checks)))
+    let of_visit = visit.exit.map(|exit| exit.because("the server could not be checked"));
+    of_visit.or_else(|| fault_of(&checkup.checks)).map_or(Ok(Exit::Fine), Err)
 }
 
 impl Args {
@@ -180,14 +181,16 @@ fn question(args: &Args, plan: Plan, visit: &mut Visit) -> Result<(CheckLine, [C
     Ok((judge::server(target, environment, &records), of_replies))
 }
 
-fn exit_for(checks: &[CheckLine]) -> Exit {
-    if checks.iter().any(|line| line.status == Health::Fail) {
-        Exit::Failed
-    } else if checks.iter().any(|line| line.status == Health::Unknown && line.check.is_essential()) {
-        Exit::Inconclusive
-    } else {
-        Exit::Fine
-    }
+fn fault_of(checks: &[CheckLine]) -> Option<Fault> {
+    let named = |applies: fn(&&CheckLine) -> bool| {
+        let names: Vec<_> = checks.iter().filter(applies).map(|line| line.check.to_string()).collect();
+        (!names.is_empty()).then(|| names.join(", "))
+    };
+    let failed = named(|line| line.status == Health::Fail);
+    let unknown = named(|line| line.status == Health::Unknown && line.check.is_essential());
+    failed
+        .map(|names| Exit::Failed.because(format!("a check failed: {names}")))
+        .or(unknown.map(|names| Exit::Inconclusive.because(format!("an essential check could not be made: {names}"))))
 }
 
 #[cfg(test)]
@@ -196,6 +199,7 @@ mod tests {
 
     #[test]
     fn only_a_failure_or_a_missing_essential_check_is_not_fine() {
+        let exit_for = |checks: &[CheckLine]| fault_of(checks).map_or(Exit::Fine, |fault| fault.exit);
         let unknown = |check| seen(check, "").unknown("");
         let warned = CheckLine { status: Health::Warn, ..unknown(Check::Timing) };
         assert_eq!(exit_for(&[warned, unknown(Check::ServerClock), seen(Check::Usage, "").skipped()]), Exit::Fine);

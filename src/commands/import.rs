@@ -6,7 +6,7 @@ use tailmark_analysis::Side;
 use tailmark_record::redact;
 use tailmark_record::store::{OutputKind, Store};
 
-use super::run::exit_of_runs;
+use super::run::fault_of_runs;
 use super::saving::{reserve, save};
 use crate::console;
 use crate::exit::{Exit, Outcome};
@@ -36,7 +36,7 @@ pub fn run(args: &Args) -> Outcome {
     environment.notes = notes.iter().map(|(key, value)| (key.clone(), redact::variable(key, value).text)).collect();
 
     let (measurement, mut store) = (&imported.measurement, Store::begin(output)?);
-    let failure = exit_of_runs(measurement);
+    let failure = fault_of_runs(measurement);
     imported.write_records(&store)?;
     let saved = save(&mut store, measurement, failure.is_none());
 
@@ -49,5 +49,5 @@ pub fn run(args: &Args) -> Outcome {
     console::note(&tailmark_report::warning_lines(&measurement.warnings));
     console::note(&tailmark_report::run_warnings(measurement));
     console::note(&saved?);
-    Ok(failure.unwrap_or(Exit::Fine))
+    failure.map_or(Ok(Exit::Fine), Err)
 }

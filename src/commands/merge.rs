@@ -5,10 +5,10 @@ use std::path::PathBuf;
 use tailmark_lab::ShardSet;
 use tailmark_record::store::{OutputKind, Store, is_same_file, raw_folder};
 
-use super::run::{Style, add_noise, exit_of_runs, show};
+use super::run::{Style, add_noise, fault_of_runs, show};
 use super::saving::{reserve, save};
 use crate::console;
-use crate::exit::{Exit, Fault, Outcome};
+use crate::exit::{Exit, Fault, Outcome, judged};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -35,9 +35,9 @@ pub fn run(args: &Args) -> Outcome {
         let _ = std::fs::remove_dir_all(raw_folder(store.path()));
     })?;
     let (_, noise) = add_noise(&mut measurement, &store);
-    let failure = exit_of_runs(&measurement);
+    let failure = fault_of_runs(&measurement);
     let saved = save(&mut store, &measurement, failure.is_none());
     show(&measurement, &noise, 0, Style { as_json: args.json, all_metrics: false });
     console::note(&saved?);
-    Ok(failure.unwrap_or(Exit::of_gate(measurement.slo_outcome())))
+    failure.map_or_else(|| judged(None, measurement.slo_outcome(), Exit::Inconclusive), Err)
 }

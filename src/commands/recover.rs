@@ -37,8 +37,8 @@ pub fn run(args: &Args) -> Outcome {
         let name = shown(&beside);
         console::note(&format!("A later measurement left {name}; give that to recover it.\n"));
     }
-    let has_failed = measurement.counted_runs().is_empty() || measurement.too_many_errors().is_some();
-    Ok(if has_failed { Exit::NoMeasurement } else { Exit::Fine })
+    let of_errors = measurement.too_many_errors().map(Fault::no_measurement);
+    super::run::no_valid_run(&measurement).or(of_errors).map_or(Ok(Exit::Fine), Err)
 }
 
 fn shown(path: &Path) -> String {

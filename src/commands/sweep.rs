@@ -11,7 +11,7 @@ use super::compare::sweeps::Baseline;
 use super::saving::{reserve, save};
 use super::series::{self, OutcomeFlags, Teller};
 use crate::console;
-use crate::exit::{Exit, Outcome, exit_of_stop};
+use crate::exit::{Exit, Fault, Outcome, fault_of_stop};
 use crate::flags::{Connected, GuardFlags, JUDGED, LauncherFlags, LoadFlags, TargetFlags};
 use crate::signals::Signals;
 
@@ -110,8 +110,10 @@ pub fn run(args: &Args) -> Outcome {
     let gate = sweep.comparison.as_ref().and_then(|comparison| comparison.whole.gate);
     // A gate that found nothing to judge has not passed.
     let gate = gate.or((!verdict.fail_on_regression.is_empty()).then_some(Gate::Inconclusive));
-    let has_failed = sweep.points.iter().all(|point| point.summary.is_empty()) || sweep.too_many_errors().is_some();
-    let failure = exit_of_stop(sweep.series.stopped).or(has_failed.then_some(Exit::NoMeasurement));
+    let is_empty = sweep.points.iter().all(|point| point.summary.is_empty());
+    let failure = fault_of_stop(sweep.series.stopped)
+        .or_else(|| is_empty.then(|| Fault::no_measurement("no point has a valid run")))
+        .or_else(|| Some(Fault::no_measurement(format!("at the best point, {}", sweep.too_many_errors()?))));
     let succeeded = failure.is_none() && args.outcome.may_replace(store.wanted(), gate);
     let saved = save(&mut store, &sweep, succeeded);
     console::note("\n");
@@ -127,11 +129,7 @@ pub fn run(args: &Args) -> Outcome {
     console::note(&saved?);
     // An SLO that no point was judged on is not met.
     let slo = args.slo.as_ref().map(|_| sweep.slo_outcome().unwrap_or(Gate::Inconclusive));
-    Ok(match failure {
-        Some(Exit::NoMeasurement) if gate == Some(Gate::Fail) => Exit::Failed,
-        Some(exit) => exit,
-        None => verdict.exit_for(gate.max(slo)),
-    })
+    failure.map_or_else(|| verdict.outcome(gate, slo), |fault| Err(fault.under(gate)))
 }
 
 /// One load that sends about as much as the whole sweep, by which a corpus is found too small before it starts.

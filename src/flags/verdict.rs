@@ -6,7 +6,7 @@ use tailmark_record::store::Kind;
 use tailmark_record::{Gate, Limit};
 
 use super::share;
-use crate::exit::{Exit, Fault};
+use crate::exit::{Exit, Fault, Outcome, judged};
 
 /// The group of the flags whose answer may be inconclusive.
 pub const JUDGED: &str = "judged";
@@ -65,11 +65,20 @@ impl VerdictFlags {
         rules.require_suited(kind).map(|()| rules).map_err(|why| Fault::usage(format!("--fail-on-regression: {why}")))
     }
 
-    pub fn exit_for(&self, gate: Option<Gate>) -> Exit {
-        match (gate, self.on_inconclusive) {
-            (Some(Gate::Inconclusive), Some(Undecided::Fail)) => Exit::Failed,
-            (Some(Gate::Inconclusive), Some(Undecided::Pass)) => Exit::Fine,
-            _ => Exit::of_gate(gate),
+    /// The exit code of a gate or an SLO that is inconclusive.
+    pub fn when_undecided(&self) -> Exit {
+        match self.on_inconclusive {
+            Some(Undecided::Fail) => Exit::Failed,
+            Some(Undecided::Pass) => Exit::Fine,
+            None => Exit::Inconclusive,
         }
+    }
+
+    pub fn outcome(&self, gate: Option<Gate>, slo: Option<Gate>) -> Outcome {
+        judged(gate, slo, self.when_undecided())
+    }
+
+    pub fn exit_for(&self, gate: Option<Gate>) -> Exit {
+        self.outcome(gate, None).unwrap_or_else(|fault| fault.exit)
     }
 }

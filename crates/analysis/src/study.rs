@@ -1,7 +1,7 @@
 //! What a study came to. Its exit code and its report both follow from this.
 
-use tailmark_record::Gate;
 use tailmark_record::experiment::{Experiment, Halt, StageOutcome};
+use tailmark_record::{Gate, WarningCode};
 
 /// The first of these that holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,6 +19,10 @@ pub enum StudyOutcome {
     Halted,
     /// A stage failed or was skipped, left out an arm, or had a command that measured nothing.
     StageBroken,
+    /// An arm was given up for that.
+    ServerChanged,
+    /// A host may still cost money.
+    TeardownFailed,
     Undecided,
     Fine,
 }
@@ -51,6 +55,10 @@ impl StudyOutcome {
             () if has_broken_stage || codes(study).any(|code| ![PASSED, UNDECIDED].contains(&code)) => {
                 Self::StageBroken
             }
+            () if results().flat_map(|it| &it.runs).any(|run| run.warns(WarningCode::ServerChanged)) => {
+                Self::ServerChanged
+            }
+            () if study.hosts.iter().any(|host| host.teardown_failed) => Self::TeardownFailed,
             () if Self::has_undecided_gate(study) => Self::Undecided,
             () => Self::Fine,
         }

@@ -3,13 +3,13 @@
 use std::path::Path;
 
 use tailmark_quality::{Answers, Rules};
+use tailmark_record::Gate;
 use tailmark_record::store::{Kind, Store, is_same_file};
 use tailmark_record::text::printable;
-use tailmark_record::{Gate, Stop};
 
 use super::AskingFlags;
 use crate::console;
-use crate::exit::{Exit, Fault, Outcome};
+use crate::exit::{Fault, Outcome, fault_of_stop};
 
 const CURRENT: &str = "this result";
 
@@ -67,13 +67,15 @@ impl Judge<'_> {
         let gate = comparison.as_ref().and_then(|comparison| comparison.gate);
         answers.inquiry_mut().comparison = comparison;
         let inquiry = answers.inquiry();
-        let has_broken = !inquiry.valid || inquiry.stopped.is_some_and(|stop| !stop.is_a_limit());
+        let invalid =
+            || inquiry.why_invalid().map(|why| Fault::no_measurement(format!("the result is invalid: {why}")));
+        let failure = fault_of_stop(inquiry.stopped).or_else(invalid);
         let saved = store.map(|store| {
             // A second try would pass against a baseline that a failure had replaced.
             let is_baseline = |path: &Path| is_same_file(path, store.wanted());
             let is_held =
                 gate.is_some_and(|gate| gate != Gate::Pass) && self.flags.compare.as_deref().is_some_and(is_baseline);
-            crate::commands::saving::save(store, &answers, !has_broken && !inquiry.partial && !is_held)
+            crate::commands::saving::save(store, &answers, failure.is_none() && !inquiry.partial && !is_held)
         });
         let text = || {
             let own = match &answers {
@@ -90,10 +92,6 @@ impl Judge<'_> {
         console::note("\n");
         console::answer(self.flags.json, &answers, text, &warnings.cloned().collect::<Vec<_>>());
         console::note(&saved.transpose()?.unwrap_or_default());
-        Ok(match inquiry.stopped {
-            Some(Stop::Interrupted) => Exit::Interrupted,
-            _ if has_broken && gate != Some(Gate::Fail) => Exit::NoMeasurement,
-            _ => self.flags.verdict.exit_for(gate),
-        })
+        failure.map_or_else(|| self.flags.verdict.outcome(gate, None), |fault| Err(fault.under(gate)))
     }
 }

@@ -35,7 +35,7 @@ pub fn run(args: &Args, kind: Kind) -> Outcome {
     let text = || comparisons.iter().map(tailmark_report::answer_comparison).collect::<Vec<_>>().join("\n");
     let warnings = super::distinct(comparisons.iter().flat_map(|comparison| &comparison.warnings));
     console::answer(args.json, &document, text, &warnings);
-    Ok(args.verdict.exit_for(gate))
+    args.verdict.outcome(gate, None)
 }
 
 pub fn against(

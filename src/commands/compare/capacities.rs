@@ -60,5 +60,5 @@ pub fn run(args: &Args) -> Outcome {
     baseline.require_match(&name, &search.series.plan, search.recipe.by, &args.verdict)?;
     let comparison = baseline.compare(&name, &search);
     console::answer(args.json, &comparison, || tailmark_report::comparison(&comparison, true), &comparison.warnings);
-    Ok(args.verdict.exit_for(comparison.gate))
+    args.verdict.outcome(comparison.gate, None)
 }

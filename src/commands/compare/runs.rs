@@ -53,7 +53,7 @@ pub fn run(args: &Args) -> Outcome {
     };
     let warnings = super::distinct(comparisons.iter().flat_map(|comparison| &comparison.warnings));
     console::answer(args.json, &document, text, &warnings);
-    Ok(args.verdict.exit_for(gate))
+    args.verdict.outcome(gate, None)
 }
 
 /// `main` names the main metrics, where they are not the usual ones.

@@ -95,5 +95,5 @@ pub fn run(args: &Args) -> Outcome {
     let comparison = baseline.judge(&name, &sweep, &args.verdict)?;
     let text = || tailmark_report::sweep_comparison(&comparison, &sweep.series.plan, args.verdict.all_metrics);
     console::answer(args.json, &comparison, text, &comparison.whole.warnings);
-    Ok(args.verdict.exit_for(comparison.whole.gate))
+    args.verdict.outcome(comparison.whole.gate, None)
 }

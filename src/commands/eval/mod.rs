@@ -109,12 +109,13 @@ pub fn run(args: &Args) -> Outcome {
     sitting.ask_under_load(&mut eval.inquiry, task.questions(api, sends_seed), task.setup.concurrency);
     let replies = sitting.close(&mut eval.inquiry);
     score(&mut eval, &replies).map_err(Fault::usage)?;
-    let has_more = eval.inquiry.partial || eval.inquiry.errors > 0;
-    let exit = judge.conclude(Answers::Eval(eval.into()), Some(&mut store), told)?;
+    let has_one_server = eval.inquiry.warnings.iter().all(|it| it.code != tailmark_record::WarningCode::ServerChanged);
+    let has_more = has_one_server && (eval.inquiry.partial || eval.inquiry.errors > 0);
+    let outcome = judge.conclude(Answers::Eval(eval.into()), Some(&mut store), told);
     console::note(if has_more {
         "With --resume and this --output, the same command asks what has no reply yet.\n"
     } else {
         ""
     });
-    Ok(exit)
+    outcome
 }

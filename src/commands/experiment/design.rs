@@ -10,7 +10,7 @@ use tailmark_record::experiment::Setting as Place;
 use tailmark_record::hash::sha256;
 use tailmark_record::metric::LatencyMetric;
 use tailmark_record::shell::placeholders::{PORT, fill_some};
-use tailmark_record::{Budget, Gate, Limit, Plan, Warning, redact};
+use tailmark_record::{Budget, Limit, Plan, Warning, redact};
 
 use super::answers::{self, Asked, GATE};
 use super::arms::ArmSpec;
@@ -128,7 +128,7 @@ impl Design {
                 .filter(|_| arm.server.is_none())
                 .map(|url| url.trim_end_matches('/').trim_end_matches("/v1").replace("localhost", "127.0.0.1")),
         };
-        let when_undecided = flags.verdict.exit_for(Some(Gate::Inconclusive));
+        let when_undecided = flags.verdict.when_undecided();
         let study = Study {
             registration,
             seed: jobs().next().map_or(0, |job| job.plan.seed),

@@ -6,6 +6,7 @@ mod design;
 mod file;
 mod host;
 mod inline;
+mod outcome;
 mod registration;
 pub mod schema;
 mod sealing;
@@ -19,7 +20,6 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use tailmark_analysis::StudyOutcome;
 use tailmark_lab::study::{amend, conduct, itinerary, judge, register};
 use tailmark_launch::Claim;
 use tailmark_probe::Survey;
@@ -188,7 +188,7 @@ pub fn run(args: &Args) -> Outcome {
     saved.map_err(|error| Fault::no_measurement(format!("{error}; then go on with --resume")))?;
     let rest = if result.partial { "; --resume goes on with it" } else { "" };
     console::note(&format!("Saved {} and {}/{rest}\n", shown(&given), shown(&raw_folder(&given))));
-    Ok(exit_for(&result, design.when_undecided))
+    outcome::of(&result, design.when_undecided)
 }
 
 fn claim(output: &Path) -> Result<Claim, Fault> {
@@ -221,20 +221,5 @@ fn stored(output: &Path) -> Result<Experiment, Fault> {
     match parse_result(&read_text(output)?).map_err(|problem| FileError::new(output, problem))? {
         Stored::Experiment(result) => Ok(*result),
         _ => Err(FileError::new(output, "is no study, so there is nothing to resume").into()),
-    }
-}
-
-fn exit_for(result: &Experiment, when_undecided: Exit) -> Exit {
-    match StudyOutcome::of(result) {
-        StudyOutcome::Interrupted => Exit::Interrupted,
-        StudyOutcome::GateFailed | StudyOutcome::SloMissed | StudyOutcome::CommandFailed => Exit::Failed,
-        _ if when_undecided == Exit::Failed && StudyOutcome::has_undecided_gate(result) => Exit::Failed,
-        StudyOutcome::NothingMeasured
-        | StudyOutcome::ArmWithoutRuns
-        | StudyOutcome::TooManyErrors
-        | StudyOutcome::Halted
-        | StudyOutcome::StageBroken => Exit::NoMeasurement,
-        StudyOutcome::Undecided => when_undecided,
-        StudyOutcome::Fine => Exit::Fine,
     }
 }

@@ -138,7 +138,7 @@ pub fn run(args: &Args) -> Outcome {
         Some(history) => desk.page.add_history(&history),
         None => kinds.iter().try_for_each(|(kind, paths)| desk.add(*kind, paths))?,
     }
-    let undecided = match args.verdict.exit_for(Some(Gate::Inconclusive)) {
+    let undecided = match args.verdict.when_undecided() {
         Exit::Fine => Gate::Pass,
         Exit::Failed => Gate::Fail,
         _ => Gate::Inconclusive,
@@ -154,6 +154,8 @@ pub fn run(args: &Args) -> Outcome {
             None => console::out(&text),
         }
     }
-    let is_void = desk.has_gate() && desk.has_too_many_errors && desk.gate != Some(Gate::Fail);
-    Ok(if is_void { Exit::NoMeasurement } else { args.verdict.exit_for(desk.gate) })
+    if desk.has_gate() && desk.has_too_many_errors {
+        return Err(Fault::no_measurement("too many requests of the gated result failed").under(desk.gate));
+    }
+    args.verdict.outcome(desk.gate, None)
 }

@@ -15,8 +15,8 @@ use self::judging::{CURRENT, JudgingFlags, planned};
 use self::sharding::ShardFlags;
 use super::saving::{reserve, save};
 use crate::console::{self, Follower};
-use crate::exit::{Exit, Fault, Outcome, exit_of_stop};
-use crate::flags::{Connected, GuardFlags, LauncherFlags, LoadFlags, NoteFlags, TargetFlags, VerdictFlags, fresh_salt};
+use crate::exit::{Exit, Fault, Outcome, fault_of_stop};
+use crate::flags::{Connected, GuardFlags, LauncherFlags, LoadFlags, NoteFlags, TargetFlags, fresh_salt};
 use crate::signals::Signals;
 
 #[derive(clap::Args)]
@@ -138,26 +138,26 @@ pub fn run(args: &Args) -> Outcome {
     measurement.noise = args.report_variance.then(|| noise.clone());
     measurement.comparison = judge.compare(&side);
 
-    let exit = exit_for(&measurement, &args.judging.verdict);
+    let (failure, gate) = (fault_of_runs(&measurement), measurement.comparison.as_ref().and_then(|it| it.gate));
     // A second try would pass against a baseline that a failure had replaced.
-    let has_passed = measurement.comparison.as_ref().is_some_and(|comparison| comparison.gate == Some(Gate::Pass));
-    let succeeded = exit_of_runs(&measurement).is_none() && (has_passed || !replaces_baseline);
+    let succeeded = failure.is_none() && (gate == Some(Gate::Pass) || !replaces_baseline);
     let saved = save(&mut store, &measurement, succeeded);
     show(&measurement, &noise, told, Style { as_json: args.json, all_metrics: args.judging.verdict.all_metrics });
     console::note(&saved?);
-    Ok(exit)
+    failure.map_or_else(|| args.judging.verdict.outcome(gate, measurement.slo_outcome()), |it| Err(it.under(gate)))
 }
 
 /// A shard's figures are of a part of the load, so it shows none, and leaves its runs and the SLO for `merge` to judge.
 fn hand_in_shard(measurement: &Measurement, store: &mut Store, told: usize, as_json: bool) -> Outcome {
-    let failure = exit_of_stop(measurement.stopped);
+    let failure = fault_of_stop(measurement.stopped);
     let saved = save(store, measurement, failure.is_none());
     let id = measurement.plan.shard_id();
     let text = || format!("Shard {id} has ended; `tailmark merge` joins the results of all {}.\n", id.count());
     console::answer(as_json, measurement, text, &measurement.warnings[told..]);
-    measurement.stopped.iter().for_each(|stop| console::note(&format!("It stopped because {stop}.\n")));
+    let limit = measurement.stopped.filter(|stop| stop.is_a_limit());
+    limit.iter().for_each(|stop| console::note(&format!("It stopped because {stop}.\n")));
     console::note(&saved?);
-    Ok(failure.unwrap_or(Exit::Fine))
+    failure.map_or(Ok(Exit::Fine), Err)
 }
 
 /// Gives `measurement` the warnings that only its runs together show.
@@ -171,23 +171,16 @@ pub(super) fn add_noise(measurement: &mut Measurement, store: &Store) -> (Side, 
 }
 
 /// `None` for a measurement that succeeded, whatever it found.
-pub(super) fn exit_of_runs(measurement: &Measurement) -> Option<Exit> {
-    let has_missed_slo = measurement.slo_outcome() == Some(Gate::Fail);
-    let of_errors =
-        measurement.too_many_errors().map(|_| if has_missed_slo { Exit::Failed } else { Exit::NoMeasurement });
-    exit_of_stop(measurement.stopped)
-        .or(measurement.counted_runs().is_empty().then_some(Exit::NoMeasurement))
-        .or(of_errors)
+pub(super) fn fault_of_runs(measurement: &Measurement) -> Option<Fault> {
+    let of_errors = measurement.too_many_errors().map(|errors| match measurement.slo_outcome() {
+        Some(Gate::Fail) => Exit::Failed.because(format!("the SLO was missed, and {errors}")),
+        _ => Fault::no_measurement(errors),
+    });
+    fault_of_stop(measurement.stopped).or_else(|| no_valid_run(measurement)).or(of_errors)
 }
 
-fn exit_for(measurement: &Measurement, verdict: &VerdictFlags) -> Exit {
-    let gate = measurement.comparison.as_ref().and_then(|comparison| comparison.gate);
-    match exit_of_runs(measurement) {
-        // Errors or a crash fail a gate even where they left no valid run.
-        Some(Exit::NoMeasurement) if gate == Some(Gate::Fail) => Exit::Failed,
-        Some(exit) => exit,
-        None => verdict.exit_for(gate.max(measurement.slo_outcome())),
-    }
+pub(super) fn no_valid_run(measurement: &Measurement) -> Option<Fault> {
+    measurement.counted_runs().is_empty().then(|| Fault::no_measurement("no run is valid"))
 }
 
 #[derive(Clone, Copy)]

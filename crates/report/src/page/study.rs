@@ -33,6 +33,8 @@ fn headline(study: &Experiment) -> (Tone, &'static str) {
         StudyOutcome::Halted => (Tone::Bad, "This study broke off"),
         StudyOutcome::StageBroken if has_failed_stage => (Tone::Bad, "A stage of this study failed"),
         StudyOutcome::StageBroken => (Tone::Bad, "A part of this study was skipped, or measured nothing"),
+        StudyOutcome::ServerChanged => (Tone::Bad, "The server of an arm changed during this study"),
+        StudyOutcome::TeardownFailed => (Tone::Bad, "A teardown failed, so a host may still cost money"),
         _ if study.partial && study.stopped.is_none() => (Tone::Bad, "This study has not come to its end"),
         StudyOutcome::Undecided => (Tone::Caution, "A gate or an SLO of this study is inconclusive"),
         StudyOutcome::Fine if study.partial => (Tone::Caution, "This study has not come to its end"),

@@ -15,7 +15,7 @@ use crate::table::{Cell, Table};
 use crate::terminal::drift::contrasts;
 use crate::terminal::eval::score_in_brief;
 use crate::terminal::itinerary::{boot_lines, outcome_word, stage_line};
-use crate::terminal::measurement::half_width;
+use crate::terminal::measurement::{half_width, slo};
 use crate::terminal::scores::scores;
 use crate::terminal::telemetry::{diagnosis, telemetry};
 use crate::{answer_comparison, comparison, marks, warning_lines};
@@ -104,7 +104,7 @@ pub(crate) fn arms(study: &Experiment, cells: &[ArmCell]) -> Passage {
         Some(format!("{} {remark}\n", printable(&cell.name, 100)))
     };
     let of_arm = |cell: &ArmCell| {
-        let lines = telemetry(&cell.result) + &diagnosis(&cell.result.counted_runs());
+        let lines = telemetry(&cell.result) + &slo(&cell.result).to_string() + &diagnosis(&cell.result.counted_runs());
         let lines: String = lines.lines().map(|line| format!("  {line}\n")).collect();
         (!lines.is_empty()).then(|| format!("{}\n{lines}", paint(BOLD, printable(&cell.name, 100))))
     };

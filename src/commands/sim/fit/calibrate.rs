@@ -11,7 +11,7 @@ use tailmark_twin::{Calibrated, Calibration, Settings, why_unfit};
 
 use super::Args;
 use crate::commands::compare::name_of;
-use crate::commands::run::exit_of_runs;
+use crate::commands::run::fault_of_runs;
 use crate::console::{self, Follower};
 use crate::exit::{Exit, Fault};
 use crate::flags::{Connected, count, fresh_salt};
@@ -99,7 +99,7 @@ impl CalibrationFlags {
                 return Ok(());
             }
             // Only a whole calibration replaces an older one.
-            let succeeded = matches!(stop, Ok(None)) && exit_of_runs(result).is_none();
+            let succeeded = matches!(stop, Ok(None)) && fault_of_runs(result).is_none();
             store.save(result).and_then(|()| if succeeded { store.publish() } else { Ok(()) })
         };
         let failures: Vec<_> = results.iter().zip(&mut stores).map(keep).filter_map(Result::err).collect();

@@ -111,17 +111,18 @@ pub fn run(args: &Args) -> Outcome {
         }
     }
 
-    let exit = match sweep.findings.best {
-        _ if signals.were_received() => Exit::Interrupted,
-        Some(_) => Exit::Fine,
-        None if sweep.count(Status::MissesSlo) > 0 => Exit::Failed,
-        None => Exit::NoMeasurement,
+    let outcome = match sweep.findings.best {
+        _ if signals.were_received() => Err(Exit::Interrupted.because("the sweep was interrupted")),
+        Some(_) => Ok(Exit::Fine),
+        None if sweep.count(Status::MissesSlo) > 0 => Err(Exit::Failed.because("no setting meets the SLO")),
+        None => Err(Fault::no_measurement("no setting has a valid result")),
     };
-    let saved = save(&mut store, &sweep, !sweep.partial && exit != Exit::NoMeasurement);
+    let is_empty = outcome.as_ref().is_err_and(|fault| fault.exit == Exit::NoMeasurement);
+    let saved = save(&mut store, &sweep, !sweep.partial && !is_empty);
     console::answer(args.json, &sweep, || tailmark_report::sim_sweep(&sweep), &[]);
     console::note(&format!("\n{}", tailmark_report::sim_sweep_warnings(&sweep)));
     console::note(&saved?);
-    Ok(exit)
+    outcome
 }
 
 /// Writes the study, unless there is nothing to confirm or the sweep was interrupted.
