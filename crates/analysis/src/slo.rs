@@ -39,11 +39,14 @@ fn judge(limit: SloLimit, plan: &Plan, runs: &[&Run]) -> Option<SloFinding> {
     let runs_inside = checks.iter().filter(|check| check.met).count();
     let (is_inside, mean) = (runs_inside == checks.len(), values.as_deref().and_then(Sample::of).map(|it| it.mean));
     let shown = |millis: f64| Nanos::from_millis_f64(millis).to_string();
-    let growing = runs.iter().filter(|run| run.warns(WarningCode::QueueGrowing)).count();
+    let in_most = |holds: fn(&Run) -> bool| 2 * runs.iter().filter(|run| holds(run)).count() > runs.len();
     let doubt = match values.as_deref().zip(mean).filter(|(_, mean)| *mean <= limit.limit.millis()) {
         // Where each run has its own traffic, the limit is on the long run, which one unlucky sample does not refute.
         Some((_, mean)) if !is_inside => plan.varies().then(|| format!("the mean of the runs is {}", shown(mean))),
-        Some(_) if plan.is_steady_open_loop() && 2 * growing > runs.len() => Some("the queue was growing".into()),
+        Some(_) if plan.is_steady_open_loop() && in_most(|run| run.warns(WarningCode::QueueGrowing)) => {
+            Some("the queue was growing".into())
+        }
+        Some(_) if in_most(|run| run.still_filling) => Some("the server was still filling with replies".into()),
         Some((values, mean)) => {
             let bound = mean * (traffic_margin(plan, runs, &key, values) + long_run_margin(&checks)).exp();
             (bound > limit.limit.millis()).then(|| format!("a longer run may reach {}", shown(bound)))

@@ -51,7 +51,9 @@ impl Case {
             [plan.prompt_tokens, plan.output_tokens] = lengths.map(|it| it.parse().expect("the lengths are sound"));
         });
         let concurrency = NonZeroU32::new(2 * slots as u32).expect("it has slots");
-        let highest = case.with(|plan| plan.shape = Shape::Closed { concurrency }).long_run(1000, metric::REQUEST_RATE);
+        let highest = case
+            .with(|plan| plan.shape = Shape::Closed { concurrency })
+            .long_run(1000 + 20 * slots, metric::REQUEST_RATE);
         case.with(|plan| plan.shape = open(highest * (loads[0] + (loads[1] - loads[0]) * draws.uniform())))
     }
 
@@ -203,7 +205,11 @@ fn slos() -> Vec<Study> {
         })
         .costing(2 * COST)
     };
-    rows.map(of_row).into_iter().chain(random.map(of_random)).collect()
+    let event = "Random servers with room for 256 to 1,024 sequences, at 105% to 120% of their throughput: `ttft_p99:2s` is called met";
+    let overloaded = study(event, AtMost(0.1), |draws| {
+        Case::random(256 + draws.below(768), [1.05, 1.2], draws).meets("ttft_p99:2s")
+    });
+    rows.map(of_row).into_iter().chain(random.map(of_random)).chain([overloaded.costing(10 * COST)]).collect()
 }
 
 fn reproducibility() -> Vec<Study> {

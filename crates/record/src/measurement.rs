@@ -152,6 +152,9 @@ pub struct Run {
     pub errors: Vec<ErrorCount>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub slo: Vec<SloCheck>,
+    /// In an open loop: replies were so long or so slowed that the run ended before the server could have settled.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub still_filling: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub client: Option<ClientLoad>,
     /// Tells its records from those of another run of the same requests.

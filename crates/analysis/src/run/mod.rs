@@ -11,6 +11,7 @@ mod latencies;
 mod long_run;
 mod row;
 mod series;
+mod settling;
 mod shards;
 mod stalls;
 mod telemetry;
@@ -28,6 +29,7 @@ use self::groups::Output;
 pub(crate) use self::health::is_client_busy;
 use self::latencies::Latencies;
 pub use self::row::Row;
+use self::settling::UnloadedPace;
 pub(crate) use self::stalls::add_stalls;
 use self::telemetry::Samples;
 use self::totals::Totals;
@@ -55,6 +57,7 @@ pub struct Tally<'a> {
     samples: Samples,
     clues: Clues,
     digest: Digest,
+    pace: UnloadedPace,
     /// Kept only for a load that changes in the course of the run.
     outputs: Vec<Output>,
 }
@@ -71,6 +74,7 @@ impl<'a> Tally<'a> {
             samples,
             clues: Clues::new(context.plan),
             digest: Digest::default(),
+            pace: UnloadedPace::default(),
             outputs: Vec::new(),
         }
     }
@@ -88,6 +92,7 @@ impl<'a> Tally<'a> {
         self.samples.count(&record);
         self.clues.add(&record);
         self.digest.add(&record);
+        self.pace.add(&record);
         self.flow.add(record, is_good);
     }
 
@@ -105,7 +110,7 @@ impl<'a> Tally<'a> {
 
     /// With the measured requests, in the order of their ids.
     pub fn finish_with_rows(self, end: &RunEnd, salt: u64) -> (Run, Vec<Row>) {
-        let Self { context, mut rows, gaps, totals, flow, samples, clues, digest, outputs } = self;
+        let Self { context, mut rows, gaps, totals, flow, samples, clues, digest, pace, outputs } = self;
         rows.sort_unstable_by_key(|row| row.id);
         let window = match context.plan.length {
             // The requests that were in flight are missing from a killed run, so its rates would be too low.
@@ -153,7 +158,9 @@ impl<'a> Tally<'a> {
         warnings.append(&mut seen.warnings);
         let mut slo = latencies.check(&context.plan.slo, &rows);
         long_run::extend(&mut slo, context.plan, &rows);
+        let still_filling = context.plan.is_steady_open_loop() && pace.is_unsettled(&rows, &metrics) == Some(true);
         let mut run = Run {
+            still_filling,
             tag: String::new(),
             round: None,
             boot: None,

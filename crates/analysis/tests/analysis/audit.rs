@@ -3,7 +3,7 @@ use tailmark_record::{Claim, ClaimTally, Conclusion, Score};
 
 use super::sides::*;
 
-fn claim(change: f64, conclusion: Conclusion) -> Claim {
+pub fn claim(change: f64, conclusion: Conclusion) -> Claim {
     let (name, concluded) = (String::new(), String::new());
     Claim { line: 2, name, metric: "ttft_p95".into(), change, limit: None, runs: 1, concluded, conclusion }
 }

@@ -68,7 +68,7 @@ fn boots_are_the_unit_where_a_side_spans_several() {
     let (days, today) = (boots(&[97.0, 100.0, 103.0]), boots(&[105.0]));
     assert_eq!(between(&days, &today).metrics[P95].verdict, Verdict::Inconclusive);
     let single = between(&boots(&[100.0]), &today);
-    assert!(single.outcome == Overall::Worse && warns(&single.warnings, WarningCode::OneSitting));
+    assert!(single.outcome == Overall::Inconclusive && warns(&single.warnings, WarningCode::OneSitting));
 }
 
 #[test]

@@ -4,6 +4,7 @@ mod audit;
 mod changes;
 mod compare;
 mod deployment;
+mod evidence;
 mod gate;
 mod grids;
 mod history;
