@@ -193,13 +193,15 @@ pub(super) fn check(sides: &Sides, tests: &[Test], gates: usize) -> Vec<GateChec
     tests.iter().zip(changes).map(check).collect()
 }
 
-/// Why the paired runs are no pass, where the candidate has others too and all together would fail.
+/// Why the paired runs are no pass, where the candidate has others too and those would fail.
 fn worse_unpaired(sides: &Sides, key: &str, limit: f64) -> Option<String> {
-    let columns = [sides.columns[0].get(key)?, sides.columns[1].get(key).filter(|_| sides.unpaired_runs(1) > 0)?];
-    let all = Worsening::new(sides.completed(Evidence::of(columns)?), limit);
-    let (outcome, _) = all.judge(all.evidence.p_worse(&all.contrast) < LEVEL);
-    let seen = all.shown(all.contrast.estimate);
-    (outcome == Gate::Fail).then(|| format!("it is {seen} with the runs that have no pair; give the baseline as many"))
+    let current = sides.columns[1].get(key).filter(|_| sides.unpaired_runs(1) > 0)?;
+    let is_paired = |run: usize| sides.traces.iter().any(|[_, runs]| runs.contains(&run));
+    let unpaired = current.with_values(|run| current.value_of(run).filter(|_| !is_paired(run)));
+    let change = Worsening::new(sides.completed(Evidence::of([sides.columns[0].get(key)?, &unpaired])?), limit);
+    let (outcome, _) = change.judge(change.evidence.p_worse(&change.contrast) < LEVEL);
+    let seen = change.shown(change.contrast.estimate);
+    (outcome == Gate::Fail).then(|| format!("it is {seen} in the runs that have no pair; give the baseline as many"))
 }
 
 /// No test: every run counts, valid or not.

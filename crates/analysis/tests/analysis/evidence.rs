@@ -94,7 +94,7 @@ fn a_claim_is_held_to_the_noise_between_starts_too() {
 fn a_gauge_or_one_run_makes_no_setting_better() {
     let with_queue = |ttft, queue| table(&[(P95, &around(ttft)), ("queue_p95", &around(queue))]);
     let outcome = |baseline: &Side, current: &Side| compare(baseline, current, &Rules::default()).outcome;
-    assert_eq!(outcome(&with_queue(100.0, 9.0), &with_queue(100.0, 2.0)), Overall::Same);
+    assert_eq!(outcome(&with_queue(100.0, 9.0), &with_queue(100.0, 2.0)), Overall::Inconclusive);
     assert_eq!(outcome(&with_queue(100.0, 9.0), &with_queue(130.0, 2.0)), Overall::Worse);
 
     let baseline = one_start(&around(100.0));
