@@ -15,6 +15,7 @@ mod drifts;
 mod engine;
 mod error_limits;
 mod evals;
+mod evidence;
 mod exits;
 mod exports;
 mod fixtures;

@@ -9,6 +9,8 @@ use tailmark_stats::{Difference, Interval, Sample, Sections, Sorted, find_modes}
 use crate::world::{KEY, Server, Shape, TRUTH, measurement, queue, twelve_keys, values};
 
 const MOST_RUNS: usize = 20;
+/// Before the division by a study's cost. It keeps the whole table under half an hour of one core.
+const MAX_COSTLY_TRIALS: u64 = 8000;
 const LIMIT: f64 = 0.1;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -48,7 +50,7 @@ impl Study {
 
     /// Its own trials, where a cheap study has `usual`.
     pub fn trials(&self, usual: u64) -> u64 {
-        usual.div_ceil(self.cost)
+        if self.cost > 1 { usual.min(MAX_COSTLY_TRIALS).div_ceil(self.cost) } else { usual }
     }
 
     /// How often the event came about under tailmark's rule, and under the naive one.
