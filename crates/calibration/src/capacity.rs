@@ -2,8 +2,9 @@
 
 use tailmark_lab::{Guards, Protocol, Ready, Rig, Turn, Unattended};
 use tailmark_record::capacity::{Recipe, Search};
+use tailmark_record::random::Draws;
 use tailmark_record::store::Kind;
-use tailmark_record::{Axis, Backend, Budget, Extent, Measurement, Nanos, Plan, Rate, Series, Shape, Spend};
+use tailmark_record::{Axis, Backend, Budget, Extent, Measurement, Mix, Nanos, Plan, Rate, Run, Series, Shape, Spend};
 use tailmark_sim::{Profile, Simulator};
 
 /// No SLO here is met by a server that holds this many, and simulating more is slow.
@@ -11,60 +12,50 @@ const SWAMPED: u64 = 3000;
 /// The truth's trace is none that a search meets.
 const SEED_OF_TRUTH: u64 = u64::MAX >> 11;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Debug)]
 pub struct Server {
-    pub name: &'static str,
-    settings: &'static str,
-    /// Of prompts, and of replies.
-    lengths: [&'static str; 2],
-    arrivals: &'static str,
-    pub slo: &'static str,
+    pub name: String,
+    pub settings: String,
+    /// As `--mix` takes it, or `PROMPT/REPLY`.
+    pub lengths: String,
+    pub arrivals: String,
+    pub slo: String,
 }
 
-pub const SERVERS: [Server; 6] = [
-    Server {
-        name: "16 slots and a queue",
-        settings: "max_num_seqs=16,step_ms=40",
-        lengths: ["256", "32"],
-        arrivals: "poisson",
-        slo: "ttft_p99:2s,tpot_p99:60ms",
-    },
-    Server {
-        name: "A batch that slows as it grows",
-        settings: "step_ms=25,decode_us_per_seq=600,prefill_us_per_token=60",
-        lengths: ["lognormal:300:200", "16..48"],
-        arrivals: "poisson",
-        slo: "ttft_p99:2s,tpot_p99:50ms",
-    },
-    Server {
-        name: "A small KV pool that preempts",
-        settings: "step_ms=40,kv_tokens=4096,prefix_caching=off,prefill_us_per_token=50",
-        lengths: ["64..320", "lognormal:40:20"],
-        arrivals: "poisson",
-        slo: "ttft_p95:1s,worst_gap_p99:2s",
-    },
-    Server {
-        name: "Bursty arrivals",
-        settings: "max_num_seqs=24,step_ms=40",
-        lengths: ["256", "16..48"],
-        arrivals: "gamma:0.25",
-        slo: "e2e_p95:4s",
-    },
-    Server {
-        name: "A loose SLO",
-        settings: "max_num_seqs=12,step_ms=40",
-        lengths: ["256", "32"],
-        arrivals: "poisson",
-        slo: "ttft_p99:30s",
-    },
-    Server {
-        name: "A slow server",
-        settings: "max_num_seqs=4,step_ms=60,prefill_us_per_token=500",
-        lengths: ["128", "24..40"],
-        arrivals: "poisson",
-        slo: "ttft_p95:5s",
-    },
+const SERVERS: [[&str; 5]; 7] = [
+    ["16 slots and a queue", "max_num_seqs=16,step_ms=40", "256/32", "poisson", "ttft_p99:2s,tpot_p99:60ms"],
+    [
+        "A batch that slows as it grows",
+        "step_ms=25,decode_us_per_seq=600,prefill_us_per_token=60",
+        "lognormal:300:200/16..48",
+        "poisson",
+        "ttft_p99:2s,tpot_p99:50ms",
+    ],
+    [
+        "A small KV pool that preempts",
+        "step_ms=40,kv_tokens=4096,prefix_caching=off,prefill_us_per_token=50",
+        "64..320/lognormal:40:20",
+        "poisson",
+        "ttft_p95:1s,worst_gap_p99:2s",
+    ],
+    ["Bursty arrivals", "max_num_seqs=24,step_ms=40", "256/16..48", "gamma:0.25", "e2e_p95:4s"],
+    ["A loose SLO", "max_num_seqs=12,step_ms=40", "256/32", "poisson", "ttft_p99:30s"],
+    ["A slow server", "max_num_seqs=4,step_ms=60,prefill_us_per_token=500", "128/24..40", "poisson", "ttft_p95:5s"],
+    [
+        "A large batch of mixed lengths",
+        "",
+        "60:300/150,30:1500/250,10:4000/400",
+        "poisson",
+        "ttft_p99:2s,tpot_p99:50ms",
+    ],
 ];
+
+pub fn servers() -> [Server; 7] {
+    SERVERS.map(|fields| {
+        let [name, settings, lengths, arrivals, slo] = fields.map(String::from);
+        Server { name, settings, lengths, arrivals, slo }
+    })
+}
 
 /// What a recipe found.
 #[derive(Clone, Copy, Debug)]
@@ -74,15 +65,65 @@ pub struct Found {
 }
 
 impl Server {
+    /// Its costs, limits, lengths and arrivals are drawn from `key`. Its SLO is a drawn multiple of one user's latency.
+    pub fn random(key: u64) -> Self {
+        let mut draws = Draws::new(key);
+        let [kind_of_lengths, kind_of_arrivals, kind_of_slo, kind_of_rank] = [(); 4].map(|()| draws.uniform());
+        let mut between = |low: f64, high: f64| (low * (high / low).powf(draws.uniform()) * 10.0).round() / 10.0;
+        let settings = format!(
+            "step_ms={},prefill_us_per_token={},decode_us_per_seq={},context_ns_per_token={},max_num_seqs={:.0},\
+             kv_tokens={:.0},max_num_batched_tokens={:.0},max_model_len=32768",
+            between(8.0, 50.0),
+            between(15.0, 120.0),
+            between(20.0, 500.0),
+            between(10.0, 100.0),
+            between(8.0, 512.0),
+            between(33e3, 8e5),
+            between(1024.0, 8192.0)
+        );
+        let (prompt, reply, spread) = (between(100.0, 800.0), between(24.0, 128.0), between(0.3, 1.0));
+        let class = |prompts: f64, replies: f64| format!("{:.0}/{:.0}", prompts * prompt, replies * reply);
+        let lengths = match kind_of_lengths {
+            ..0.5 => {
+                let (middle, long) =
+                    (class(between(2.0, 5.0), between(1.0, 2.0)), class(between(5.0, 14.0), between(1.0, 3.0)));
+                format!("60:{},{:.0}:{middle},{:.0}:{long}", class(1.0, 1.0), between(15.0, 40.0), between(3.0, 15.0))
+            }
+            ..0.85 => [prompt, reply].map(|mean| format!("lognormal:{mean:.0}:{:.0}", spread * mean)).join("/"),
+            _ => class(1.0, 1.0),
+        };
+        let arrivals = if kind_of_arrivals < 0.2 { "gamma:0.5" } else { "poisson" }.into();
+        let (ttft, others) = (between(4.0, 40.0), between(2.0, 10.0));
+        let limits = match kind_of_slo {
+            ..0.5 => vec![("ttft", ttft), ("tpot", others)],
+            ..0.8 => vec![("ttft", ttft)],
+            _ => vec![("e2e", others)],
+        };
+        let rank = if kind_of_rank < 0.6 { 99 } else { 95 };
+        let unlimited = Self { name: format!("Random {key}"), settings, lengths, arrivals, slo: "e2e_p99:1h".into() };
+        let (mut server, ready) = unlimited.start(SEED_OF_TRUTH, "run_jitter=0");
+        let plan = Plan { length: Extent::Requests(500), ..Axis::Concurrency.at(1.0).over(&ready.plan) };
+        let alone = run(&mut server, &ready, 0, &plan).expect("one user is served").metrics;
+        let limit = |(latency, factor): (&str, f64)| {
+            let millis = alone.get(&format!("{latency}_p{rank}_ms")).expect("it is a usual metric");
+            format!("{latency}_p{rank}:{:.0}ms", factor * millis)
+        };
+        Self { slo: limits.into_iter().map(limit).collect::<Vec<_>>().join(","), ..unlimited }
+    }
+
     fn start(&self, seed: u64, more: &str) -> (Simulator, Ready) {
-        let settings = [self.settings, more].into_iter().filter(|it| !it.is_empty()).map(String::from);
+        let settings = [&self.settings, more].into_iter().filter(|it| !it.is_empty()).map(String::from);
         let profile = Profile::open("default", &settings.collect::<Vec<_>>()).expect("its settings are sound");
-        let [prompt_tokens, output_tokens] =
-            self.lengths.map(|lengths| lengths.parse().expect("its lengths are sound"));
+        let mix = self.lengths.contains(',').then(|| self.lengths.parse::<Mix>().expect("its mix is sound"));
+        let [prompt_tokens, output_tokens] = mix.as_ref().map(Mix::spans).unwrap_or_else(|| {
+            let pair = self.lengths.split_once('/').expect("it has two lengths");
+            [pair.0, pair.1].map(|lengths| lengths.parse().expect("its lengths are sound"))
+        });
         let arrivals = self.arrivals.parse().expect("its arrivals are sound");
         let plan = Plan {
             prompt_tokens,
             output_tokens,
+            mix,
             seed,
             vary_seed: true,
             shape: Shape::Open { rate: Rate::nearest(1.0), arrivals, cap: None },
@@ -93,7 +134,7 @@ impl Server {
         (Simulator::new(profile), ready.expect("its requests fit"))
     }
 
-    /// The rate at which one run of this many requests just meets the SLO, to 0.2%.
+    /// The rate at which one run of this many requests just meets the SLO, to about that run's own noise.
     pub fn truth(&self, requests: f64) -> f64 {
         let (mut server, ready) = self.start(SEED_OF_TRUTH, "run_jitter=0");
         let mut holds =
@@ -110,7 +151,7 @@ impl Server {
         while holds(high, requests) {
             (low, high) = (high, high * 1.1);
         }
-        while high > 1.004 * low {
+        while high > (1.0 + 2.2 / requests.sqrt()) * low {
             let middle = (low * high).sqrt();
             if holds(middle, requests) { low = middle } else { high = middle }
         }
@@ -151,12 +192,13 @@ impl From<&Search> for Found {
 
 fn meets(server: &mut Simulator, ready: &Ready, index: u32, rate: f64, span: Nanos) -> bool {
     let plan = Plan { length: Extent::Time(span), ..Axis::Rate.at(rate).over(&ready.plan) };
+    run(server, ready, index, &plan).is_some_and(|run| run.is_whole() && run.slo.iter().all(|check| check.met))
+}
+
+fn run(server: &mut Simulator, ready: &Ready, index: u32, plan: &Plan) -> Option<Run> {
     let turn =
         Turn { index, salt: index.into(), tag: String::new(), spent: Spend::default(), template_tokens: 0, log: None };
-    let taken = Protocol { plan: &plan, ..Protocol::plain(ready) }.run_once(
-        server,
-        turn,
-        &mut Unattended { most_in_flight: SWAMPED },
-    );
-    taken.is_ok_and(|taken| taken.run.is_whole() && taken.run.slo.iter().all(|check| check.met))
+    let taken =
+        Protocol { plan, ..Protocol::plain(ready) }.run_once(server, turn, &mut Unattended { most_in_flight: SWAMPED });
+    taken.ok().map(|taken| taken.run)
 }

@@ -1,6 +1,6 @@
 //! The search's targets, on a few seeded searches.
 
-use tailmark_calibration::capacity::{Found, SERVERS};
+use tailmark_calibration::capacity::{Found, Server, servers};
 use tailmark_record::Axis;
 use tailmark_record::capacity::Recipe;
 
@@ -8,7 +8,7 @@ const SEARCHES: u64 = 9;
 
 #[test]
 fn searches_end_just_under_the_truth_in_less_time_than_the_plain_recipe() {
-    let (server, recipe) = (SERVERS[0], Recipe::usual(Axis::Rate));
+    let (server, recipe) = (&servers()[0], Recipe::usual(Axis::Rate));
     let truth = server.truth(30_000.0);
     let mut own: Vec<_> = (0..SEARCHES).map(|seed| Found::from(&server.search(recipe, seed, ""))).collect();
     own.sort_by(|a, b| a.rate.total_cmp(&b.rate));
@@ -18,4 +18,18 @@ fn searches_end_just_under_the_truth_in_less_time_than_the_plain_recipe() {
     let plain = |growth| (0..SEARCHES).map(|seed| time(server.plain(recipe, growth, seed))).sum::<f64>();
     let own: f64 = own.into_iter().map(time).sum();
     assert!(own < plain(1.25) && own < plain(1.1) * 2.0 / 3.0, "{own}");
+}
+
+#[test]
+fn a_large_batch_of_mixed_lengths_is_found_within_a_fifth() {
+    // A run of 6,000 s holds 22 req/s.
+    let found = Found::from(&servers()[6].search(Recipe::usual(Axis::Rate), 0, ""));
+    assert!((0.8 * 22.0..22.0).contains(&found.rate), "{found:?}");
+}
+
+#[test]
+fn a_random_server_is_found_within_a_fifth() {
+    let server = Server::random(0);
+    let (truth, found) = (server.truth(20_000.0), Found::from(&server.search(Recipe::usual(Axis::Rate), 0, "")));
+    assert!((0.8 * truth..truth).contains(&found.rate), "{server:?} holds {truth}: {found:?}");
 }

@@ -78,6 +78,8 @@ pub enum Ending {
     NothingMeets,
     /// The client could not time a load that the server may hold.
     ClientBound,
+    /// More requests fail than the SLO allows, and load is not the cause.
+    Errors,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -173,6 +175,9 @@ pub struct Step {
     /// The rate that an overloaded server did serve.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub served: Option<f64>,
+    /// The measured requests that were refused as too many, as by HTTP 429 or 503.
+    #[serde(default)]
+    pub throttled: u64,
     /// How long this traffic takes to fill the server.
     #[serde(rename = "fill_s", with = "seconds")]
     #[schemars(with = "f64")]

@@ -21,8 +21,8 @@ use crate::flags::{Connected, ContentFlags, DrawFlags, GuardFlags, LauncherFlags
 use crate::signals::Signals;
 
 pub const EXIT_HELP: &str = "Exit codes: 0 a capacity was found, 1 no load meets the SLO or a gate failed, 2 bad usage or \
-                             input, 3 a guard stopped the search or a gate is inconclusive, 4 nothing had passed by then, or the client or a lost \
-                             server ended it, 130 interrupted (--resume goes on).";
+                             input, 3 a guard stopped the search or a gate is inconclusive, 4 nothing had passed by then, or the client, a lost \
+                             server or errors that load does not cause ended it, 130 interrupted (--resume goes on).";
 const CURRENT: &str = "this search";
 
 #[derive(clap::Args)]
@@ -94,7 +94,7 @@ pub fn run(args: &Args) -> Outcome {
     search.comparison = baseline.map(|baseline| baseline.compare(CURRENT, &search));
 
     let gate = search.comparison.as_ref().and_then(|comparison| comparison.gate);
-    let has_answer = !matches!(search.ending, None | Some(Ending::ClientBound));
+    let has_answer = !matches!(search.ending, None | Some(Ending::ClientBound | Ending::Errors));
     let succeeded = has_answer && args.outcome.may_replace(store.wanted(), gate);
     let saved = save(&mut store, &search, succeeded);
     console::note("\n");
@@ -107,7 +107,7 @@ pub fn run(args: &Args) -> Outcome {
     console::note(&saved?);
     Ok(exit_of_stop(search.series.stopped).unwrap_or(match search.ending {
         Some(Ending::NothingMeets) => Exit::Failed,
-        Some(Ending::ClientBound) => Exit::NoMeasurement,
+        Some(Ending::ClientBound | Ending::Errors) => Exit::NoMeasurement,
         Some(Ending::Found | Ending::Ceiling) => verdict.exit_for(gate),
         None if gate == Some(Gate::Fail) => Exit::Failed,
         None if search.capacity.is_none() => Exit::NoMeasurement,
@@ -125,7 +125,7 @@ fn add_caveats(warnings: &mut Vec<Warning>, plan: &Plan, recipe: &Recipe) {
     // Its own warning is of runs of one load.
     warnings.retain(|warning| warning.code != WarningCode::CorpusSmall);
     if let Some(corpus) = plan.corpus.as_ref().filter(|corpus| corpus.no_repeat) {
-        let secs = f64::from(recipe.confirm_repeats) * recipe.confirm_window.secs() + 4.0 * recipe.search_window.secs();
+        let secs = f64::from(recipe.confirm_repeats) * recipe.confirm_window.secs() + 8.0 * recipe.search_window.secs();
         let message = format!(
             "--no-repeat-corpus has {}, and a search takes about {} for each request a second that the server holds; \
              it stops unconfirmed if they run out",

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use tailmark_analysis::{Setup, setup_changes, workload_differences};
-use tailmark_record::capacity::{Ending, Recipe, Ruling, Search, StepPhase};
+use tailmark_record::capacity::{Binding, Ending, Recipe, Ruling, Search, Step, StepPhase};
 use tailmark_record::store::{FileError, Kind, Output, Store, raw_folder, read_result};
 use tailmark_record::text::printable;
 use tailmark_record::{Plan, Series};
@@ -72,14 +72,13 @@ impl Earlier {
         if search.series.runs_begun > search.steps.last().map_or(0, |step| step.run_number) {
             tailmark_lab::account_for_killed_run(&mut search.series, store.path());
         }
-        if search.ending == Some(Ending::ClientBound) {
-            // The client may be a stronger one now.
-            search
-                .steps
-                .iter_mut()
-                .filter(|step| step.ruling == Ruling::Void)
-                .for_each(|step| step.ruling = Ruling::Cut);
-        }
+        // The client may be a stronger one now, or the cause of the errors gone.
+        let is_outdated = |step: &&mut Step| match search.ending {
+            Some(Ending::ClientBound) => step.ruling == Ruling::Void,
+            Some(Ending::Errors) => step.binding == Some(Binding::Errors),
+            _ => false,
+        };
+        search.steps.iter_mut().filter(is_outdated).for_each(|step| step.ruling = Ruling::Cut);
         search.series.spent = search.series.spent.plus(now.spent);
         (search.series.warnings, search.series.plan, search.recipe, search.comparison) =
             (now.warnings, now.plan, recipe, None);

@@ -4,28 +4,22 @@
 //! load rises. The search draws that line from the best pass to the nearest miss.
 
 use tailmark_record::capacity::{Binding, Ending, Recipe, Ruling, Search, Step, StepPhase};
-use tailmark_record::metric::{self, Latency, Stat};
+use tailmark_record::metric::{Latency, Stat};
 use tailmark_record::text::significant;
-use tailmark_record::{Axis, Level, Nanos};
+use tailmark_record::{Axis, Level, Nanos, Plan};
 
 use crate::backlog::dispersion;
 
 /// The bounds on the factor from a pass to the next load, while nothing has missed.
 const GROWTH: [f64; 2] = [1.25, 3.0];
-const BACK_OFF: f64 = 0.9;
-/// A rate read from a window is off by about this over the root of its independent requests.
-const LUCK: f64 = 2.2;
-/// Confirmation begins under the estimate by this, since short windows mostly miss the rare bursts that make a tail,
-/// and by this part of their luck.
-const OVERSTATEMENT: f64 = 0.075;
-const LUCK_ALLOWED: f64 = 0.4;
-/// The search ends when a pass and a miss are this close, or within their luck.
+/// A climb aims this many times past the load at which it expects the limit.
+const OVERSHOOT: f64 = 1.11;
+/// A pass and a miss bracket the capacity when they are this close, or within this many deviations of a window's noise.
 const CLOSE: f64 = 0.05;
+const CLOSE_DEVIATIONS: f64 = 1.2;
 /// A miss with more room than this may be a fluke. A pass this many times as high overrules it.
 const NARROW: f64 = 0.8;
 const OVERRULING: f64 = 1.2;
-/// A pass with room to spare stands for a rate higher by this power of its room.
-const ROOM_WORTH: f64 = 0.08;
 /// A rate that was served in a short overload is rough, so it bounds nothing within this factor of a pass.
 const SERVED_SLACK: f64 = 1.12;
 const MOST_WHOLE_WINDOWS: usize = 8;
@@ -53,18 +47,23 @@ pub struct Trial {
 }
 
 pub fn next_move(search: &Search) -> Move {
-    let (recipe, steps, plan) = (&search.recipe, &search.steps, &search.series.plan);
-    let burstiness = dispersion(plan).filter(|_| recipe.by == Axis::Rate).map(|it| it / plan.mean_turns());
-    let course = Course { recipe, steps, burstiness, turns: plan.mean_turns() };
-    if steps.iter().any(|step| step.phase == StepPhase::Confirm) { course.confirm() } else { course.search() }
+    let course = Course::of(search);
+    let bracketing = || {
+        // Later windows near the capacity pass and miss at random, which must not open the bracket again.
+        let was_closed = |count| Course { steps: &course.steps[..count], ..course }.search().is_none();
+        course.search().filter(|_| !(1..course.steps.len()).any(was_closed))
+    };
+    course.check_errors().or_else(|| course.confirm()).or_else(bracketing).unwrap_or_else(|| course.refine())
 }
 
-struct Course<'a> {
-    recipe: &'a Recipe,
-    steps: &'a [Step],
+#[derive(Clone, Copy)]
+pub(super) struct Course<'a> {
+    pub recipe: &'a Recipe,
+    pub plan: &'a Plan,
+    pub steps: &'a [Step],
     /// The variance of a number of arrivals over its mean. `None` in a closed loop.
-    burstiness: Option<f64>,
-    turns: f64,
+    pub burstiness: Option<f64>,
+    pub turns: f64,
 }
 
 /// The lowest load that is known to be too much.
@@ -92,15 +91,21 @@ pub(super) fn size(step: &Step) -> f64 {
 }
 
 impl<'a> Course<'a> {
-    fn of_phase(&self, phase: StepPhase) -> impl DoubleEndedIterator<Item = &'a Step> + Clone + use<'a> {
+    pub fn of(search: &'a Search) -> Self {
+        let (recipe, steps, plan) = (&search.recipe, &search.steps, &search.series.plan);
+        let burstiness = dispersion(plan).filter(|_| recipe.by == Axis::Rate).map(|it| it / plan.mean_turns());
+        Self { recipe, plan, steps, burstiness, turns: plan.mean_turns() }
+    }
+
+    pub fn of_phase(&self, phase: StepPhase) -> impl DoubleEndedIterator<Item = &'a Step> + Clone + use<'a> {
         self.steps.iter().filter(move |step| step.phase == phase)
     }
 
-    fn level(&self, size: f64) -> Level {
+    pub fn level(&self, size: f64) -> Level {
         self.recipe.by.at(significant(size, 3).min(self.recipe.most))
     }
 
-    fn trial(&self, phase: StepPhase, level: Level) -> Trial {
+    pub fn trial(&self, phase: StepPhase, level: Level) -> Trial {
         let usual = if phase == StepPhase::Confirm { self.recipe.confirm_window } else { self.recipe.search_window };
         // A miss has an overloaded server's slow replies.
         let fills = self.steps.iter().filter(|step| step.ruling != Ruling::Missed).map(|step| step.fill);
@@ -110,13 +115,14 @@ impl<'a> Course<'a> {
         Trial { phase, level, window, fill, may_pass_early: false, confirmed: 0 }
     }
 
-    fn search(&self) -> Move {
+    /// `None` once a pass and a miss bracket a rate.
+    fn search(&self) -> Option<Move> {
         let searched = self.of_phase(StepPhase::Search);
         if let Some(last) = searched.clone().next_back().filter(|it| !it.is_evidence() && !self.defeats_client(it)) {
-            return self.again(last);
+            return Some(self.again(last));
         }
         if let Some(higher) = self.second_opinion() {
-            return Move::Try(self.trial(StepPhase::Search, higher));
+            return Some(Move::Try(self.trial(StepPhase::Search, higher)));
         }
         let is_pass = |step: &&Step| match step.ruling {
             Ruling::Met => self.bound(size(step)).is_none_or(|bound| size(step) < bound.size),
@@ -124,14 +130,14 @@ impl<'a> Course<'a> {
             _ => false,
         };
         let best = searched.filter(is_pass).max_by(|a, b| size(a).total_cmp(&size(b)));
-        match (best, self.bound(best.map_or(0.0, size))) {
+        Some(match (best, self.bound(best.map_or(0.0, size))) {
             (None, None) => self.climb(self.recipe.start),
             (Some(best), None) if size(best) < self.recipe.most => self.climb(self.grown(best)),
             (Some(best), None) if best.ruling == Ruling::Ample => self.again(best),
             (Some(best), None) => self.begin_to_confirm(best.level()),
             (None, Some(bound)) => self.descend(bound),
-            (Some(best), Some(bound)) => self.narrow(best, bound),
-        }
+            (Some(best), Some(bound)) => self.narrow(best, bound)?,
+        })
     }
 
     /// A few slow requests can lose a window at any load, so a climb does not end on one narrow miss.
@@ -180,7 +186,7 @@ impl<'a> Course<'a> {
         let earlier = self.of_phase(StepPhase::Search).rfind(|step| step.passed && size(step) < size(best));
         let room = best.room.unwrap_or(f64::MAX);
         let fall = earlier.and_then(|it| Some((it.room? - room) / (size(best) - size(it)))).filter(|fall| *fall > 0.0);
-        let aimed = fall.map_or(f64::MAX, |fall| (1.0 + (room - 1.0) / fall / size(best)).max(room) / BACK_OFF);
+        let aimed = fall.map_or(f64::MAX, |fall| (1.0 + (room - 1.0) / fall / size(best)).max(room) * OVERSHOOT);
         let factor = self.recipe.growth.unwrap_or(aimed.clamp(GROWTH[0], GROWTH[1]));
         (size(best) * factor).max(self.least_above(size(best)))
     }
@@ -234,63 +240,22 @@ impl<'a> Course<'a> {
         }
     }
 
-    fn narrow(&self, best: &Step, bound: Bound) -> Move {
+    fn narrow(&self, best: &Step, bound: Bound) -> Option<Move> {
         let (low, width) = (size(best), bound.size - size(best));
         let share = best.room.zip(bound.room).map_or(0.5, |(held, missed)| (held - 1.0) / (held - missed).max(1e-9));
         // The line may be far from straight, so each window takes a good part off the range.
         let next = self.level(low + width * share.clamp(0.25, 0.75));
         let whole_windows = self.of_phase(StepPhase::Search).filter(|step| step.ruling == Ruling::Met).count();
-        let is_close = width <= low * self.luck(low).max(CLOSE)
+        let is_close = width <= low * (CLOSE_DEVIATIONS * self.window_noise(StepPhase::Search, low)).max(CLOSE)
             || !(low < next.size() && next.size() < bound.size)
             || whole_windows >= MOST_WHOLE_WINDOWS;
-        match () {
+        Some(match () {
             () if !is_close => Move::Try(self.trial(StepPhase::Search, next)),
             () if best.ruling == Ruling::Ample => self.again(best),
             () if bound.is_of_client => Move::End(Ending::ClientBound),
             // A closed loop has no bursts.
             () if self.recipe.by == Axis::Concurrency => self.begin_to_confirm(best.level()),
-            () => self.begin_to_confirm(self.level(self.likely_to_hold(best, bound))),
-        }
-    }
-
-    /// The share by which one window of the search may misjudge this load.
-    fn luck(&self, size: f64) -> f64 {
-        let requests = size * self.trial(StepPhase::Search, self.level(size)).window.secs();
-        self.burstiness.map_or(0.0, |burstiness| (LUCK * (burstiness / requests).sqrt()).min(0.3))
-    }
-
-    /// A confirmation that misses costs more than the whole search, so it begins under the estimate.
-    fn likely_to_hold(&self, best: &Step, bound: Bound) -> f64 {
-        let arrived = best.run.metrics.get(metric::SEND_RATE).map_or(size(best), |sent| sent / self.turns);
-        let estimate = (size(best) * arrived).sqrt() * best.room.unwrap_or(1.0).min(3.0).powf(ROOM_WORTH);
-        let margin = OVERSTATEMENT + LUCK_ALLOWED * self.luck(size(best));
-        (estimate.min(bound.size) / (1.0 + margin)).min(size(best))
-    }
-
-    fn begin_to_confirm(&self, level: Level) -> Move {
-        if self.recipe.confirm_repeats == 0 { self.found() } else { Move::Try(self.trial(StepPhase::Confirm, level)) }
-    }
-
-    fn found(&self) -> Move {
-        let has_missed = self.steps.iter().any(|step| is_standing_miss(step, self.steps));
-        Move::End(if has_missed { Ending::Found } else { Ending::Ceiling })
-    }
-
-    fn confirm(&self) -> Move {
-        let steps = self.of_phase(StepPhase::Confirm).rev();
-        let Some(last) = steps.clone().next() else { return self.search() };
-        let confirmed = steps.clone().filter(|step| step.level() == last.level() && step.passed).count() as u32;
-        let lower = match self.level(BACK_OFF * size(last)) {
-            lower if lower == last.level() && self.recipe.by == Axis::Concurrency => self.level(size(last) - 1.0),
-            lower => lower,
-        };
-        let misses = steps.clone().filter(|step| step.ruling == Ruling::Missed).count();
-        match last.ruling {
-            Ruling::Missed if misses >= MOST_MISSES || lower == last.level() => Move::End(Ending::NothingMeets),
-            Ruling::Missed => Move::Try(self.trial(StepPhase::Confirm, lower)),
-            _ if confirmed >= self.recipe.confirm_repeats => self.found(),
-            _ if steps.take_while(|step| step.ruling == Ruling::Void).count() >= 3 => Move::End(Ending::ClientBound),
-            _ => Move::Try(Trial { confirmed, ..self.trial(StepPhase::Confirm, last.level()) }),
-        }
+            () => return None,
+        })
     }
 }

@@ -5,7 +5,7 @@ use tailmark_record::metric::{self, Stat};
 use tailmark_record::text::{counted, grouped};
 use tailmark_record::{SloCheck, Stop, Warning, WarningCode};
 
-use super::course::{is_standing_miss, size};
+use super::course::{Course, is_standing_miss, size};
 
 /// A limit with less room than this at the capacity is the one that binds, whatever missed further up.
 const TIGHT: f64 = 1.4;
@@ -26,12 +26,15 @@ pub fn conclude(search: &mut Search) {
     search.series.warnings.extend(warnings);
 }
 
-/// The whole windows of the highest load that passed, and is under all that missed.
+/// The whole windows of the highest load that passed, and is under all that missed. Windows of the search that
+/// missed under the estimate were noise.
 fn witnesses(search: &Search) -> Vec<(usize, &Step)> {
     let of = |phase| (1..).zip(&search.steps).filter(move |(_, step)| step.phase == phase);
+    let estimate = Course::of(search).estimate().map_or(0.0, |estimate| estimate.rate);
+    let bounds = |step: &Step| if step.phase == StepPhase::Search { size(step).max(estimate) } else { size(step) };
     let standing = |phase| {
         let misses = of(phase).chain(of(StepPhase::Confirm)).filter(|(_, step)| is_standing_miss(step, &search.steps));
-        let bound = misses.map(|(_, step)| size(step)).fold(f64::INFINITY, f64::min);
+        let bound = misses.map(|(_, step)| bounds(step)).fold(f64::INFINITY, f64::min);
         let passes = of(phase).filter(move |(_, step)| step.ruling == Ruling::Met && size(step) < bound);
         let best = passes.clone().map(|(_, step)| size(step)).fold(0.0, f64::max);
         Some(passes.filter(|(_, step)| size(step) == best).collect::<Vec<_>>()).filter(|steps| !steps.is_empty())
@@ -41,7 +44,7 @@ fn witnesses(search: &Search) -> Vec<(usize, &Step)> {
 
 fn capacity(search: &Search) -> Option<Capacity> {
     let (windows, steps): (Vec<_>, Vec<_>) = witnesses(search).into_iter().unzip();
-    let first = steps.first().filter(|_| search.ending != Some(Ending::NothingMeets))?;
+    let first = steps.first().filter(|_| !matches!(search.ending, Some(Ending::NothingMeets | Ending::Errors)))?;
     let runs = steps.iter().map(|step| step.run.clone()).collect();
     let mut held = search.series.part(first.level().over(&search.series.plan), runs);
     crate::conclude(&mut held);

@@ -1,6 +1,9 @@
 //! The judgements of a capacity search: of each window, of what to try next, and of what was found.
 
+mod confirm;
 mod course;
+mod errors;
+mod estimate;
 mod finding;
 mod referee;
 mod ruling;

@@ -73,6 +73,7 @@ pub struct Referee<'a> {
     pub(super) backlog: Backlog<'a>,
     /// By limit.
     pub(super) scores: Vec<Score>,
+    pub(super) throttled: u64,
     reply_tokens: f64,
     measured: f64,
     /// The failures since the last sign of life, and when they began.
@@ -93,6 +94,7 @@ impl<'a> Referee<'a> {
             may_pass_early,
             backlog: Backlog::new(plan),
             scores: vec![Score::default(); plan.slo.0.len()],
+            throttled: 0,
             reply_tokens: plan.mean_tokens().1,
             measured: 0.0,
             streak: None,
@@ -111,6 +113,9 @@ impl<'a> Referee<'a> {
             None | Some(ErrorKind::RateLimited | ErrorKind::Rejected | ErrorKind::Timeout | ErrorKind::Client) => None,
             Some(_) => Some(self.streak.map_or((1, record.end), |(count, since)| (count + 1, since))),
         };
+        let is_throttled =
+            record.failure().is_some_and(|it| it.kind == ErrorKind::RateLimited || !it.backoff().is_zero());
+        self.throttled += u64::from(is_throttled && record.phase == Phase::Measured);
         if record.phase != Phase::Measured || record.outcome == Outcome::Unfinished || self.call.is_some() {
             return;
         }

@@ -71,6 +71,7 @@ impl Window<'_> {
             binding,
             room,
             served: if let Some(Call::Backlog(growth)) = referee.call { Some(growth.served) } else { None },
+            throttled: referee.throttled,
             fill: referee.backlog.fill(),
             load_time,
             run_number,
@@ -162,20 +163,26 @@ impl Window<'_> {
         let misses = checks.filter(|((_, check), _)| !check.met);
         let readings = misses.map(|((limit, check), score)| self.missed(limit, *score, check.value_ms));
         let value = |limit: &SloLimit| self.run.slo.iter().find(|check| check.metric == limit.metric.key())?.value_ms;
-        readings.reduce(|a, b| if b.room < a.room { b } else { a }).unwrap_or_else(|| self.met(value))
+        let too_many_errors = || self.plan.error_limit.unwrap_or_default().check([&self.run]).and(self.failed());
+        let worst = readings.reduce(|a, b| if b.room < a.room { b } else { a });
+        worst.or_else(too_many_errors).unwrap_or_else(|| self.met(value))
+    }
+
+    /// `None` where no request failed.
+    fn failed(&self) -> Option<Reading> {
+        let error = self.run.errors.iter().max_by_key(|error| error.count)?;
+        let failed = counted(self.run.metrics.count(metric::ERRORS), "request");
+        let reason = format!("{failed} failed, most with {}: {}", error.kind, error.message);
+        Some(Reading::without_bound(Binding::Errors, reason, f64::INFINITY))
     }
 
     /// `value` is `None` where it has no bound.
     fn missed(&self, limit: &SloLimit, score: Score, value: Option<f64>) -> Reading {
         let (key, limit_ms) = (limit.metric.key(), limit.limit.millis());
-        let error = self.run.errors.iter().max_by_key(|error| error.count).filter(|_| 2.0 * score.failed >= score.over);
+        let failed = self.failed().filter(|_| 2.0 * score.failed >= score.over);
         let finished = self.run.metrics.get(&key).filter(|value| *value > limit_ms);
-        match (error, value.or(finished)) {
-            (Some(error), _) => {
-                let failed = counted(self.run.metrics.count(metric::ERRORS), "request");
-                let reason = format!("{failed} failed, most with {}: {}", error.kind, error.message);
-                Reading::without_bound(Binding::Errors, reason, f64::INFINITY)
-            }
+        match (failed, value.or(finished)) {
+            (Some(failed), _) => failed,
             (None, Some(value)) => Reading {
                 ruling: Ruling::Missed,
                 reason: format!("{} was {}, over {}", metric::label(&key), shown(value), limit.limit),

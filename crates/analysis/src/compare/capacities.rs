@@ -106,6 +106,7 @@ pub fn compare(baseline: (&str, &Search), current: (&str, &Search), margin: f64,
                 limit,
                 match difference(key) {
                     _ if current.1.ending == Some(Ending::NothingMeets) => (Gate::Fail, "no load meets the SLO".into()),
+                    _ if current.1.ending == Some(Ending::Errors) => (Gate::Fail, "requests fail at any load".into()),
                     Some((.., Some(difference))) => judge(difference, limit),
                     Some(_) => (Gate::Inconclusive, "only two confirmed capacities can be judged".into()),
                     None => (Gate::Inconclusive, "a side does not have this figure".into()),
@@ -184,7 +185,7 @@ fn judge(difference: Difference, limit: f64) -> (Gate, String) {
 
 fn doubt((name, search): (&str, &Search)) -> Option<Warning> {
     let why = match (search.ending, &search.capacity) {
-        (Some(Ending::NothingMeets), _) => "met the SLO at no load",
+        (Some(Ending::NothingMeets | Ending::Errors), _) => "met the SLO at no load",
         (Some(Ending::Ceiling | Ending::ClientBound), _) => "never reached the server's limit",
         (_, Some(capacity)) if capacity.confirmed => return None,
         _ => "is unconfirmed",

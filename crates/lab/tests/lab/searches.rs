@@ -3,7 +3,7 @@ use std::collections::BTreeSet;
 use tailmark_analysis::capacity::{Gated, compare, fleet};
 use tailmark_record::capacity::{Binding, Ending, Recipe, Ruling, Search, StepPhase};
 use tailmark_record::store::Kind;
-use tailmark_record::{Axis, ErrorKind, Failure, Gate, Overall, Sessions, WarningCode};
+use tailmark_record::{Axis, ErrorKind, Failure, Gate, Mix, Overall, Sessions, WarningCode};
 
 use super::rigs::{Bench, EIGHT_SLOTS, Tamper, plan_with};
 use super::*;
@@ -82,7 +82,7 @@ fn failed_requests_count_against_the_slo() {
 }
 
 #[test]
-fn a_miss_in_confirmation_backs_off_a_tenth_and_starts_over() {
+fn a_miss_in_confirmation_backs_off_by_at_most_a_tenth_and_starts_over() {
     let late_trouble: Tamper = |plan, record| {
         if is_above(plan, 3.0) && record.due > secs(200) && record.succeeded() {
             record.chunk_gaps[0] = secs(18);
@@ -93,7 +93,7 @@ fn a_miss_in_confirmation_backs_off_a_tenth_and_starts_over() {
     let rates: Vec<_> =
         found.steps.iter().filter(|step| step.phase == StepPhase::Confirm).map(|step| step.rate).collect();
     let (misses, passes) = rates.split_at(rates.len() - 4);
-    assert!(misses.windows(2).all(|pair| (pair[1] / pair[0] - 0.9).abs() < 0.003), "{rates:?}");
+    assert!(misses.windows(2).all(|pair| (0.897..0.978).contains(&(pair[1] / pair[0]))), "{rates:?}");
     assert!(passes.iter().all(|rate| Some(rate) == misses.last()) && found.capacity.unwrap().overstated > Some(0.5));
 }
 
@@ -242,4 +242,88 @@ fn one_narrow_miss_is_overruled_by_a_pass_above_it() {
         }
     };
     assert_found(&search("ttft_p99:1s", usual(), fluke), 3.2..5.0, Binding::Limit("ttft_p99_ms".into()));
+}
+
+#[test]
+fn one_stall_in_the_search_does_not_set_the_capacity() {
+    let stall: Tamper = |plan, record| {
+        if plan.shape.rate() == Some(3.0) && record.succeeded() {
+            record.chunk_gaps[0] = secs(30);
+        }
+    };
+    assert_found(
+        &search("ttft_p99:5s", usual(), stall),
+        0.8 * SATURATION..SATURATION,
+        Binding::Limit("ttft_p99_ms".into()),
+    );
+}
+
+#[test]
+fn a_batch_has_a_backlog_only_at_a_rate_that_it_cannot_serve() {
+    // It serves at most 27 req/s of these.
+    let mix: Mix = "60:300/150,30:1500/250,10:4000/400".parse().unwrap();
+    let backlogs = |rate: f64, seeds: u64| {
+        let recipe = Recipe { start: rate, most: rate, search_window: secs(60), confirm_repeats: 0, ..usual() };
+        let has_backlog = |seed: &u64| {
+            let ([prompt_tokens, output_tokens], open) =
+                (mix.spans(), Axis::Rate.at(rate).over(&plan_with("tpot_p99:5s")));
+            let plan = Plan { seed: *seed, mix: Some(mix.clone()), prompt_tokens, output_tokens, ..open };
+            let guards = Guards { max_time: Some(secs(120)), ..Guards::default() };
+            search_on(&mut Bench::new(plan, "step_ms=4.7"), recipe, guards).steps[0].binding == Some(Binding::Backlog)
+        };
+        (0..seeds).filter(has_backlog).count()
+    };
+    assert_eq!((backlogs(21.0, 30), backlogs(35.0, 5)), (0, 5));
+}
+
+fn fail_one_in(every: u64, record: &mut Record, failure: Failure) {
+    if tailmark_record::random::mix(record.due.0, record.id).is_multiple_of(every) {
+        record.outcome = failure.into();
+    }
+}
+
+#[test]
+fn errors_that_load_does_not_cause_end_the_search() {
+    let cases: [(Tamper, usize); 7] = [
+        (|_, record| fail_one_in(1, record, Failure::http(400, "the cause")), 2),
+        (|_, record| fail_one_in(5, record, Failure::http(400, "the cause")), 4),
+        (|_, record| fail_one_in(30, record, Failure::http(400, "the cause")), 8),
+        (|_, record| fail_one_in(10, record, Failure::http(500, "the cause")), 4),
+        (|_, record| fail_one_in(10, record, Failure::new(ErrorKind::Empty, "the cause")), 4),
+        (|_, record| fail_one_in(8, record, Failure::http(503, "the cause")), 12),
+        (|_, record| fail_one_in(1, record, Failure::http(429, "the cause")), 10),
+    ];
+    for (case, (tamper, max_steps)) in cases.into_iter().enumerate() {
+        let found = search("ttft_p99:2s", usual(), tamper);
+        let steps: Vec<_> = found.steps.iter().map(|step| (step.level(), &step.reason)).collect();
+        assert_eq!((found.ending, &found.capacity), (Some(Ending::Errors), &None), "{case}: {steps:#?}");
+        assert!(steps.len() <= max_steps && steps.last().unwrap().1.contains("the cause"), "{case}: {steps:#?}");
+    }
+    let by_users = search("ttft_p99:2s", Recipe::usual(Axis::Concurrency), cases[1].0);
+    assert!(by_users.ending == Some(Ending::Errors) && by_users.steps.len() <= 4);
+    // A median would hide them, but a fifth is past the limit on errors.
+    assert_eq!(search("ttft_p50:2s", usual(), cases[1].0).ending, Some(Ending::Errors));
+}
+
+#[test]
+fn errors_of_any_kind_that_come_with_load_are_misses() {
+    fn under_load(plan: &Plan, record: &mut Record, failure: Failure) {
+        if is_above(plan, 2.0) {
+            fail_one_in(10, record, failure);
+        }
+    }
+    let cases: [Tamper; 3] = [
+        |plan, record| under_load(plan, record, Failure::http(400, "no room in the context")),
+        |plan, record| under_load(plan, record, Failure::http(503, "busy")),
+        |plan, record| under_load(plan, record, Failure::timeout(secs(5))),
+    ];
+    for tamper in cases {
+        assert_found(&search("ttft_p99:5s", usual(), tamper), 1.6..2.01, Binding::Errors);
+    }
+}
+
+#[test]
+fn errors_that_the_slo_allows_do_not_end_the_search() {
+    let found = search("ttft_p95:1s", usual(), |_, record| fail_one_in(100, record, Failure::http(400, "too long")));
+    assert_found(&found, 3.8..5.5, Binding::Limit("ttft_p95_ms".into()));
 }

@@ -78,6 +78,7 @@ impl Page {
         let found = search.capacity.as_ref().map(|it| (it.confirmed, it.level().in_words(&series.plan)));
         let (outcome, headline) = match (search.ending, found) {
             (Some(Ending::NothingMeets), _) => (Gate::Fail, "No load meets this SLO".into()),
+            (Some(Ending::Errors), _) => (Gate::Fail, "Requests fail whatever the load".into()),
             (Some(Ending::ClientBound), _) => (Gate::Fail, "The client could not push the server to its limit".into()),
             (_, None) => (Gate::Fail, "No load has passed a whole window yet".into()),
             (_, Some((true, level))) => (Gate::Pass, format!("The server holds {at_least}{level} inside the SLO")),

@@ -15,7 +15,7 @@ use crate::terminal::warnings::placed_warnings;
 use crate::warning_lines;
 
 /// A search takes about as long as this many of its windows.
-const SEARCH_WINDOWS: f64 = 4.0;
+const SEARCH_WINDOWS: f64 = 8.0;
 
 fn load(plan: &Plan, recipe: &Recipe) -> String {
     let shape = if let Shape::Open { arrivals, .. } = plan.shape {
@@ -142,6 +142,11 @@ pub(crate) fn finding(search: &Search) -> Passage {
                 last(Ruling::Missed).map(at).unwrap_or_default()
             )
         }
+        Some(Ending::Errors) => format!(
+            "{}: even {}\nNo lower load would meet the SLO. Remove the cause, or change the requests that fail\n",
+            paint(BAD, "Requests fail whatever the load"),
+            last(Ruling::Missed).map(at).unwrap_or_default()
+        ),
         Some(Ending::ClientBound) => format!(
             "{}: {}. Give tailmark cores of its own or another machine; `tailmark doctor` checks it\n",
             paint(BAD, "The client can't push the server to its limit"),

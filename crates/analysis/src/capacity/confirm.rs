@@ -1,0 +1,93 @@
+//! The end of a search: windows that sharpen the estimate, then those that confirm a load under it.
+
+use tailmark_record::capacity::{Binding, Ending, Ruling, Step, StepPhase};
+use tailmark_record::{Axis, Level};
+
+use super::course::{Course, Move, Trial, is_standing_miss, size};
+use super::estimate::Estimate;
+
+/// The search goes on until the estimate has this standard error, or until it has lasted this many windows.
+const TARGET_ERROR: f64 = 0.03;
+const MAX_SEARCH_WINDOWS: f64 = 13.0;
+/// One miss may be a stall, so there must be two within these factors of the highest pass. Else the search goes higher.
+const NEAR: std::ops::Range<f64> = 0.91..1.3;
+const PROBE: f64 = 1.15;
+/// A confirmation that misses costs more than the whole search. So it begins under the estimate by this, and by these
+/// shares of the estimate's error and of a confirming window's noise.
+const MARGIN: f64 = 0.065;
+const MARGIN_FOR_ERROR: f64 = 0.5;
+const MARGIN_FOR_NOISE: f64 = 0.4;
+/// After a miss the load drops by a share in this range, and by at least this share of a window's noise.
+const DROP: [f64; 2] = [0.025, 0.1];
+const DROP_FOR_NOISE: f64 = 0.5;
+/// After this many misses the estimate is no guide, and each drop is the largest.
+const MAX_SMALL_DROPS: usize = 5;
+const MAX_MISSES: usize = 20;
+
+impl Course<'_> {
+    /// Follows the bracket of a search by rate.
+    pub fn refine(&self) -> Move {
+        let (Some(estimate), Some(highest)) = (self.estimate(), self.highest_pass().map(size)) else {
+            return self.begin_to_confirm(self.level(self.highest_pass().map_or(self.recipe.start, size)));
+        };
+        let searched = self.of_phase(StepPhase::Search);
+        let near = searched.clone().filter(|step| NEAR.contains(&(size(step) / highest)));
+        let count = |ruling| near.clone().filter(|step| step.ruling == ruling).count();
+        let load_secs: f64 = searched.clone().map(|step| step.load_time.secs()).sum();
+        let has_time = load_secs < MAX_SEARCH_WINDOWS * self.recipe.search_window.secs();
+        let has_crashed = searched.clone().any(|step| step.binding == Some(Binding::Crash));
+        let may_probe =
+            count(Ruling::Missed) < 2 && count(Ruling::Void) < 2 && self.level(PROBE * highest).size() > highest;
+        match () {
+            () if !has_crashed && has_time && estimate.standard_error > TARGET_ERROR => self.search_at(estimate.rate),
+            () if !has_crashed && may_probe => self.search_at(PROBE * highest),
+            () => self.begin_to_confirm(self.level(self.likely_to_hold(estimate).min(highest))),
+        }
+    }
+
+    fn search_at(&self, rate: f64) -> Move {
+        Move::Try(self.trial(StepPhase::Search, self.level(rate)))
+    }
+
+    fn likely_to_hold(&self, estimate: Estimate) -> f64 {
+        let noise = self.window_noise(StepPhase::Confirm, estimate.rate);
+        estimate.rate / (MARGIN + MARGIN_FOR_ERROR * estimate.standard_error + MARGIN_FOR_NOISE * noise).exp()
+    }
+
+    pub fn begin_to_confirm(&self, level: Level) -> Move {
+        if self.recipe.confirm_repeats == 0 { self.found() } else { Move::Try(self.trial(StepPhase::Confirm, level)) }
+    }
+
+    fn found(&self) -> Move {
+        let has_missed = self.steps.iter().any(|step| is_standing_miss(step, self.steps));
+        Move::End(if has_missed { Ending::Found } else { Ending::Ceiling })
+    }
+
+    /// `None` before the first confirming window.
+    pub fn confirm(&self) -> Option<Move> {
+        let steps = self.of_phase(StepPhase::Confirm).rev();
+        let last = steps.clone().next()?;
+        let confirmed = steps.clone().filter(|step| step.level() == last.level() && step.passed).count() as u32;
+        let misses = steps.clone().filter(|step| step.ruling == Ruling::Missed).count();
+        Some(match last.ruling {
+            Ruling::Missed => match self.level_under(last, misses) {
+                lower if misses >= MAX_MISSES || lower == last.level() => Move::End(Ending::NothingMeets),
+                lower => Move::Try(self.trial(StepPhase::Confirm, lower)),
+            },
+            _ if confirmed >= self.recipe.confirm_repeats => self.found(),
+            _ if steps.take_while(|step| step.ruling == Ruling::Void).count() >= 3 => Move::End(Ending::ClientBound),
+            _ => Move::Try(Trial { confirmed, ..self.trial(StepPhase::Confirm, last.level()) }),
+        })
+    }
+
+    fn level_under(&self, miss: &Step, misses: usize) -> Level {
+        let drop = self.estimate().filter(|_| misses <= MAX_SMALL_DROPS).map_or(DROP[1], |estimate| {
+            let for_noise = DROP_FOR_NOISE * self.window_noise(StepPhase::Confirm, size(miss));
+            (1.0 - self.likely_to_hold(estimate) / size(miss)).max(for_noise).clamp(DROP[0], DROP[1])
+        });
+        match self.level((1.0 - drop) * size(miss)) {
+            lower if lower == miss.level() && self.recipe.by == Axis::Concurrency => self.level(size(miss) - 1.0),
+            lower => lower,
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! Tells errors that load causes from errors that no lower load would end.
+
+use tailmark_record::capacity::{Binding, Ending, Ruling, Step, StepPhase};
+use tailmark_record::metric::{self, Stat};
+use tailmark_record::{Axis, ErrorLimit};
+
+use super::course::{Course, Move, size};
+
+/// The windows of one user that are spent on the question. Before the last, their errors must pass what the SLO allows
+/// by this many deviations.
+const MAX_CHECKS: usize = 3;
+const DEVIATIONS: f64 = 2.0;
+/// Errors come with load if lighter windows would have had this many at the same share, and had under a third of them.
+const MIN_EXPECTED: f64 = 5.0;
+/// One user who never pauses may be over a rate limit. That limit can't explain this many errors, at this part of that
+/// user's share, under this part of the rate that the user was served.
+const MIN_UNEXPLAINED: f64 = 5.0;
+const SIMILAR_SHARE: f64 = 2.0 / 3.0;
+const UNDER_THE_LIMIT: f64 = 0.25;
+/// No rate under this is tried to escape errors that one user has too.
+const MIN_RATE: f64 = 0.01;
+
+/// The requests that ended in some windows.
+#[derive(Clone, Copy, Default)]
+struct Tally {
+    ended: f64,
+    errors: f64,
+    throttled: f64,
+}
+
+impl Tally {
+    fn of<'a>(steps: impl IntoIterator<Item = &'a Step>) -> Self {
+        steps.into_iter().fold(Self::default(), |sum, step| {
+            let count = |key| step.run.metrics.count(key) as f64;
+            Self {
+                ended: sum.ended + count(metric::REQUESTS) - count(metric::UNFINISHED),
+                errors: sum.errors + count(metric::ERRORS),
+                throttled: sum.throttled + step.throttled as f64,
+            }
+        })
+    }
+
+    fn share(self) -> f64 {
+        self.errors / self.ended.max(1.0)
+    }
+
+    fn unthrottled(self) -> f64 {
+        self.errors - self.throttled
+    }
+}
+
+impl Course<'_> {
+    /// After a window that errors lost: a window of one user, or the end. `None` lets it count as any other miss.
+    pub fn check_errors(&self) -> Option<Move> {
+        let last = self.steps.last().filter(|it| it.ruling == Ruling::Missed && it.binding == Some(Binding::Errors))?;
+        let one_user = Axis::Concurrency.at(1.0);
+        let (alone, loaded): (Vec<_>, Vec<_>) =
+            self.steps.iter().filter(|step| step.is_evidence()).partition(|step| step.level() == one_user);
+        let by_rate = self.recipe.by == Axis::Rate;
+        let is_lowest = last.phase != StepPhase::Alone && size(last) <= MIN_RATE && alone.iter().any(|it| !it.passed);
+        if self.fails_one_user(&alone) || by_rate && (is_lowest || self.fails_under_rate_limit(&alone, &loaded)) {
+            return Some(Move::End(Ending::Errors));
+        }
+        let is_lighter =
+            |step: &&Step| last.phase != StepPhase::Alone && (step.level() == one_user || size(step) < size(last));
+        let (own, lighter) = (Tally::of([last]), Tally::of(alone.iter().chain(&loaded).copied().filter(is_lighter)));
+        let expected = own.share() * lighter.ended;
+        let comes_with_load = expected >= MIN_EXPECTED && lighter.errors < expected / 3.0;
+        let would_tell = alone.is_empty() || (alone.len() < MAX_CHECKS && own.unthrottled() > 0.0);
+        (by_rate && would_tell && !comes_with_load).then(|| Move::Try(self.trial(StepPhase::Alone, one_user)))
+    }
+
+    fn fails_one_user(&self, alone: &[&Step]) -> bool {
+        let shares = self.plan.slo.0.iter().map(|limit| match limit.metric.stat {
+            Stat::Percentile(rank) => 1.0 - rank / 100.0,
+            Stat::Mean | Stat::Max => 0.0,
+        });
+        let tally = Tally::of(alone.iter().copied());
+        let of_any_slo = match self.plan.error_limit.unwrap_or_default() {
+            ErrorLimit::Rate(share) => share * tally.ended,
+            ErrorLimit::Count(count) => count as f64,
+        };
+        let allowed = shares.map(|share| share * tally.ended).fold(of_any_slo, f64::min);
+        let noise = if alone.len() < MAX_CHECKS { DEVIATIONS * allowed.sqrt() } else { 0.0 };
+        tally.unthrottled() > (allowed + noise).max(1.0)
+    }
+
+    fn fails_under_rate_limit(&self, alone: &[&Step], loaded: &[&Step]) -> bool {
+        let rates = alone.iter().filter_map(|step| step.run.metrics.get(metric::REQUEST_RATE));
+        let served = rates.fold(0.0, f64::max) / self.turns;
+        let under = Tally::of(loaded.iter().copied().filter(|step| size(step) <= UNDER_THE_LIMIT * served));
+        let alone = Tally::of(alone.iter().copied());
+        alone.errors > 1.0 && under.errors >= MIN_UNEXPLAINED && under.share() >= SIMILAR_SHARE * alone.share()
+    }
+}
