@@ -17,7 +17,7 @@ fn each_api_has_its_route_fields_and_headers() {
     let desk = Desk::new();
     let last_of = |api: &str| {
         desk.assert_sound(&desk.once(&mock.url(), &format!("--requests 2 --api {api} --api-key s3cr3t")), 2);
-        mock.requests().pop().unwrap()
+        mock.requests().into_iter().rfind(|request| request.method == "POST").unwrap()
     };
     let fields = |request: &tailmark_mock::Request| {
         request.body.as_object().unwrap().keys().cloned().collect::<Vec<_>>().join(" ")

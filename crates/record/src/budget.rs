@@ -88,7 +88,7 @@ impl Budget {
         if self.excess.output_tokens as f64 * requests > Self::HARMLESS_EXCESS * estimate.output_tokens as f64 {
             // The checks are in no estimate, and such a server bills them like any request.
             let checks = self.excess.times(Self::MAX_CHECKS as f64);
-            let own = spent_before.plus(estimate.times(Self::MAX_TIMES_ESTIMATE).less(checks));
+            let own = spent_before.plus(estimate.times(Self::MAX_TIMES_ESTIMATE)).less(checks);
             self.default_limit = self.default_limit.filter(|limit| limit.tokens() < own.tokens()).or(Some(own));
         }
     }

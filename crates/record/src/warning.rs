@@ -59,7 +59,7 @@ impl Warning {
     }
 
     /// Orders warnings of one kind. `None` where it is not known which is worse.
-    pub fn severity(&self, run: &Run) -> Option<f64> {
+    fn severity(&self, run: &Run) -> Option<f64> {
         use WarningCode::*;
         let get = |key: &str| run.metrics.get(key);
         let delivered = || Some(get(metric::OUTPUT_TOKENS)? / get(metric::ASKED_OUTPUT_TOKENS)?);

@@ -258,9 +258,10 @@ pub fn experiment_warnings(study: &Experiment) -> String {
         None => kinds
             .push((Warning { message: format!("{place}: {}", warning.message), ..warning.clone() }, [place].into())),
     };
-    for cell in &study.arms {
-        let of_runs = cell.result.runs.iter().flat_map(|run| &run.warnings);
-        cell.result.warnings.iter().chain(of_runs).for_each(|warning| add(cell.label(), warning));
+    study.arms.iter().for_each(|cell| cell.result.warnings.iter().for_each(|warning| add(cell.label(), warning)));
+    let runs: Vec<_> = study.arms.iter().flat_map(|cell| cell.result.runs.iter().map(move |run| (cell, run))).collect();
+    for (worst, places) in Warning::by_kind(runs.iter().map(|(_, run)| *run).enumerate()) {
+        places.into_iter().for_each(|place| add(runs[place].0.label(), worst));
     }
     for (stage, it) in study.stages.iter().flat_map(|stage| stage.answers.iter().map(move |it| (stage, it))) {
         let place = Setting { stage: stage.name.clone(), load: None }.label(&it.arm);
