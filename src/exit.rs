@@ -44,14 +44,10 @@ impl From<Exit> for ExitCode {
 }
 
 /// `None` where a command ran to its end, or to a limit of the user's.
-pub fn exit_of_stop(stop: Option<Stop>) -> Option<Exit> {
-    let stop = stop.filter(|stop| !stop.is_a_limit())?;
-    Some(if stop == Stop::Interrupted { Exit::Interrupted } else { Exit::NoMeasurement })
-}
-
-/// `None` where a command ran to its end, or to a limit of the user's.
 pub fn fault_of_stop(stop: Option<Stop>) -> Option<Fault> {
-    Some(exit_of_stop(stop)?.because(format!("the measurement stopped because {}", stop?)))
+    let stop = stop.filter(|stop| !stop.is_a_limit())?;
+    let exit = if stop == Stop::Interrupted { Exit::Interrupted } else { Exit::NoMeasurement };
+    Some(exit.because(format!("the measurement stopped because {stop}")))
 }
 
 /// A command ends with any other code than 0 by a [`Fault`], whose reason is printed last.

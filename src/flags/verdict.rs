@@ -77,8 +77,4 @@ impl VerdictFlags {
     pub fn outcome(&self, gate: Option<Gate>, slo: Option<Gate>) -> Outcome {
         judged(gate, slo, self.when_undecided())
     }
-
-    pub fn exit_for(&self, gate: Option<Gate>) -> Exit {
-        self.outcome(gate, None).unwrap_or_else(|fault| fault.exit)
-    }
 }

@@ -31,14 +31,18 @@ fn a_tables_rows_are_server_starts_unless_a_column_groups_them() {
         }
         desk.tailmark(&format!("compare a.csv b.csv --json {flags}")).json()["outcome"].take()
     };
-    assert_eq!([outcome("", ""), outcome(",boot", ""), outcome(",boot", "--restart-noise 0.5%")], ["worse", "inconclusive", "worse"]);
+    assert_eq!(
+        [outcome("", ""), outcome(",boot", ""), outcome(",boot", "--restart-noise 0.5%")],
+        ["worse", "inconclusive", "worse"]
+    );
 }
 
 #[test]
 fn fewer_slots_do_not_pass_on_one_lucky_trace_and_an_unchanged_server_passes() {
     let desk = Desk::new();
     desk.tailmark(&format!("{MIXED} --set max_num_seqs=24 --repeat 10 -o base.json"));
-    let gate = |slots: u32| desk.tailmark(&format!("{MIXED} --set max_num_seqs={slots} --compare base.json {GATE} --json"));
+    let gate =
+        |slots: u32| desk.tailmark(&format!("{MIXED} --set max_num_seqs={slots} --compare base.json {GATE} --json"));
     assert!(matches!(gate(20).code, 1 | 3));
     let unchanged = gate(24);
     let comparison = &unchanged.json()["comparison"];
@@ -52,7 +56,9 @@ fn a_gate_draws_traffic_as_its_baseline_did() {
     for command in ["run --sim --rate 8", "sweep --sim --rate 4,8"] {
         let name = &command[..3];
         desk.tailmark(&format!("{command} --duration 10s --same-trace -o {name}.json"));
-        let ran = desk.tailmark(&format!("{command} --duration 10s --compare {name}.json --fail-on-regression tpot_p50:10% --json"));
+        let ran = desk.tailmark(&format!(
+            "{command} --duration 10s --compare {name}.json --fail-on-regression tpot_p50:10% --json"
+        ));
         assert_eq!((ran.code, &ran.json()["plan"]["vary_seed"]), (0, &json!(false)), "{}", ran.err);
     }
 }
@@ -63,7 +69,10 @@ fn the_runs_of_two_sweeps_pair_whatever_points_came_before() {
     desk.tailmark("sweep --sim --rate 2,4,8 --duration 10s -o a.json");
     desk.tailmark("sweep --sim --rate 8 --duration 10s -o b.json");
     let comparison = desk.tailmark("compare a.json b.json --json").json();
-    assert_eq!((&comparison["paired_traces"], &comparison["metrics"]["ttft_p95_ms"]["delta"]), (&json!(3), &json!(0.0)));
+    assert_eq!(
+        (&comparison["paired_traces"], &comparison["metrics"]["ttft_p95_ms"]["delta"]),
+        (&json!(3), &json!(0.0))
+    );
 }
 
 #[test]
@@ -73,7 +82,11 @@ fn near_saturation_an_slo_is_inconclusive_in_every_command_and_format() {
     assert_eq!([9, 16].map(|rate| code(&format!("run {FOUR_SLOTS} --rate {rate}"))), [0, 1]);
 
     let ran = desk.tailmark(&format!("run {FOUR_SLOTS} --rate 11.5 -o r.json"));
-    assert!(ran.code == 3 && ran.out.contains("SLO inconclusive") && ran.out.contains("tailmark capacity"), "{}", ran.out);
+    assert!(
+        ran.code == 3 && ran.out.contains("SLO inconclusive") && ran.out.contains("tailmark capacity"),
+        "{}",
+        ran.out
+    );
     assert_eq!((&desk.result()["slo_met"], &desk.result()["slo_inconclusive"]), (&json!(false), &json!(true)));
     assert!(desk.tailmark("report r.json -o r.xml").code == 0 && desk.read("r.xml").contains("<skipped"));
     let decided = |way| code(&format!("run {FOUR_SLOTS} --rate 11.5 --on-inconclusive {way}"));

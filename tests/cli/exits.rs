@@ -15,6 +15,8 @@ fn a_gate_or_an_slo_is_named_as_the_reason() {
     let missed = "Exit code 1: the SLO was missed";
     assert_ends(&desk.tailmark(&format!("run {SIM} --slo e2e_p50:1us -o a.json")), 1, missed);
     assert_ends(&desk.tailmark(&format!("sweep {SIM} --concurrency 1,2 --slo e2e_p50:1us")), 1, missed);
+    let search = desk.tailmark("capacity --sim default --slo e2e_p50:1us --json");
+    assert_ends(&search, 1, "Exit code 1: no load meets the SLO");
     let gate = "--fail-on-regression e2e_p50:10%";
     let slower = desk.tailmark(&format!("run {SIM} --set max_num_seqs=1 -o b.json --compare a.json {gate}"));
     assert_ends(&slower, 1, "Exit code 1: the gate failed");

@@ -16,7 +16,7 @@ use super::compare::capacities::Baseline;
 use super::saving::{reserve, save};
 use super::series::{self, OutcomeFlags, Teller};
 use crate::console;
-use crate::exit::{Exit, Outcome, exit_of_stop};
+use crate::exit::{Exit, Fault, Outcome, fault_of_stop};
 use crate::flags::{Connected, ContentFlags, DrawFlags, GuardFlags, LauncherFlags, TargetFlags};
 use crate::signals::Signals;
 
@@ -105,14 +105,19 @@ pub fn run(args: &Args) -> Outcome {
     console::answer(args.outcome.json, &search, text, &[]);
     console::note(&format!("\n{}", tailmark_report::search_warnings(&search, told)));
     console::note(&saved?);
-    Ok(exit_of_stop(search.series.stopped).unwrap_or(match search.ending {
-        Some(Ending::NothingMeets) => Exit::Failed,
-        Some(Ending::ClientBound | Ending::Errors) => Exit::NoMeasurement,
-        Some(Ending::Found | Ending::Ceiling) => verdict.exit_for(gate),
-        None if gate == Some(Gate::Fail) => Exit::Failed,
-        None if search.capacity.is_none() => Exit::NoMeasurement,
-        None => Exit::Inconclusive,
-    }))
+    fault_of_stop(search.series.stopped).map_or(Ok(()), Err)?;
+    let stopped = search.series.stopped.map(|stop| format!(", because {stop}")).unwrap_or_default();
+    Err(match search.ending {
+        Some(Ending::Found | Ending::Ceiling) => return verdict.outcome(gate, None),
+        Some(Ending::NothingMeets) => Exit::Failed.because("no load meets the SLO"),
+        Some(Ending::ClientBound) => Fault::no_measurement("the client reached its limit before the server did"),
+        Some(Ending::Errors) => Fault::no_measurement("requests failed whatever the load"),
+        None if gate == Some(Gate::Fail) => return verdict.outcome(gate, None),
+        None if search.capacity.is_none() => {
+            Fault::no_measurement(format!("the search ended before any load had met the SLO{stopped}"))
+        }
+        None => Exit::Inconclusive.because(format!("the search did not finish{stopped}")),
+    })
 }
 
 fn add_caveats(warnings: &mut Vec<Warning>, plan: &Plan, recipe: &Recipe) {
