@@ -17,6 +17,7 @@ pub struct Baseline {
     name: String,
     search: Search,
     margin: f64,
+    restart_noise: f64,
     gate: Vec<Gated>,
 }
 
@@ -28,7 +29,7 @@ impl Baseline {
         }
         let gate = verdict.fail_on_regression.iter().map(Gated::new).collect::<Result<_, _>>();
         let gate = gate.map_err(|why| Fault::usage(format!("--fail-on-regression: {why}")))?;
-        Ok(Self { name, search, margin: verdict.margin, gate })
+        Ok(Self { name, search, margin: verdict.margin, restart_noise: verdict.restart_noise, gate })
     }
 
     /// That a search of `plan` answers the same question.
@@ -50,7 +51,13 @@ impl Baseline {
     }
 
     pub fn compare(&self, name: &str, search: &Search) -> Comparison {
-        tailmark_analysis::capacity::compare((&self.name, &self.search), (name, search), self.margin, &self.gate)
+        tailmark_analysis::capacity::compare(
+            (&self.name, &self.search),
+            (name, search),
+            self.margin,
+            self.restart_noise,
+            &self.gate,
+        )
     }
 }
 

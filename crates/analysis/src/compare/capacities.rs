@@ -85,9 +85,14 @@ fn side(name: &str, search: &Search) -> Side {
 }
 
 /// Each with its name.
-pub fn compare(baseline: (&str, &Search), current: (&str, &Search), margin: f64, gate: &[Gated]) -> Comparison {
+pub fn compare(
+    baseline: (&str, &Search),
+    current: (&str, &Search),
+    margin: f64,
+    restart_noise: f64,
+    gate: &[Gated],
+) -> Comparison {
     let sides = [baseline, current].map(|(name, search)| side(name, search));
-    let restart_noise = restart::DEFAULT_RESTART_NOISE;
     let restart_error = restart::assumed_error([&sides[0], &sides[1]], restart_noise);
     let error = error_of(baseline.1).zip(error_of(current.1)).map(|(a, b)| a.hypot(b).hypot(restart_error));
     let difference = |key: &str| {

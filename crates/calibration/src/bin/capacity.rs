@@ -82,7 +82,8 @@ fn title(server: &Server, truth: f64) -> String {
 /// The share of all pairs of searches of one server that `compare` calls better or worse.
 fn false_verdicts(searches: &[Search]) -> f64 {
     let pairs = || searches.iter().enumerate().flat_map(|(at, a)| searches[at + 1..].iter().map(move |b| (a, b)));
-    let differs = |(a, b): &(&Search, &Search)| compare(("", a), ("", b), 0.02, &[]).outcome != Overall::Inconclusive;
+    let differs =
+        |(a, b): &(&Search, &Search)| compare(("", a), ("", b), 0.02, 0.0, &[]).outcome != Overall::Inconclusive;
     pairs().filter(differs).count() as f64 / pairs().count() as f64
 }
 

@@ -214,7 +214,7 @@ fn capacities_are_told_apart_only_when_both_are_confirmed() {
     let of = |settings, recipe| search_on(&mut bench("ttft_p99:1s", settings), recipe, Guards::default());
     let (base, gate) = (of(EIGHT_SLOTS, usual()), [Gated::new(&"capacity:-30%".parse().unwrap()).unwrap()]);
     let against = |current: Search| {
-        let comparison = compare(("a", &base), ("b", &current), 0.02, &gate);
+        let comparison = compare(("a", &base), ("b", &current), 0.02, 0.0, &gate);
         (comparison.outcome, comparison.gate.unwrap())
     };
     let (halved, quick) = ("max_num_seqs=4,step_ms=40", Recipe { confirm_repeats: 0, ..usual() });

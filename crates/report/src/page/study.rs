@@ -36,7 +36,10 @@ fn headline(study: &Experiment) -> (Tone, &'static str) {
         StudyOutcome::ServerChanged => (Tone::Bad, "The server of an arm changed during this study"),
         StudyOutcome::TeardownFailed => (Tone::Bad, "A teardown failed, so a host may still cost money"),
         _ if study.partial && study.stopped.is_none() => (Tone::Bad, "This study has not come to its end"),
-        StudyOutcome::Undecided => (Tone::Caution, "A gate or an SLO of this study is inconclusive"),
+        StudyOutcome::Undecided if study.arms.iter().any(|cell| cell.result.slo_inconclusive) => {
+            (Tone::Caution, "The runs of an arm can't show that its SLO is met")
+        }
+        StudyOutcome::Undecided => (Tone::Caution, "A gate of this study is inconclusive"),
         StudyOutcome::Fine if study.partial => (Tone::Caution, "This study has not come to its end"),
         StudyOutcome::Fine if has_failed_stage => (Tone::Caution, "An arm of this study lost many of its runs"),
         StudyOutcome::Fine if study.gate.is_some() => (Tone::Good, "Every gate of this study passes"),
