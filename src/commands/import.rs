@@ -49,5 +49,7 @@ pub fn run(args: &Args) -> Outcome {
     console::note(&tailmark_report::warning_lines(&measurement.warnings));
     console::note(&tailmark_report::run_warnings(measurement));
     console::note(&saved?);
-    failure.map_or(Ok(Exit::Fine), Err)
+    // Another tool's errors fail no import, unless they kept it from replacing an older result.
+    let is_done = !measurement.counted_runs().is_empty() && store.path() == store.wanted();
+    failure.filter(|_| !is_done).map_or(Ok(Exit::Fine), Err)
 }

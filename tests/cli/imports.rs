@@ -102,6 +102,7 @@ fn a_summary_gives_its_own_figures_and_no_zero_for_a_missing_one() {
     assert!(run["metrics"]["tpot_mean_ms"].is_null() && run["metrics"]["std_ttft_ms"].is_null());
     assert!(desk.warns("summary_only") && !desk.path("r.raw").exists());
 
+    desk.import(changed(vllm_summary(1.0), json!({ "completed": 100 }))).0.assert_refused(4, "r.json is as it was");
     let (ran, run) = desk.import(changed(vllm_summary(1.0), json!({ "total_output_tokens": 0 })));
     ran.assert_refused(4, "r.json is as it was");
     assert!(run["valid"] == false && run["metrics"]["ttft_p50_ms"].is_null());

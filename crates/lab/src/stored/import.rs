@@ -15,8 +15,6 @@ pub struct Imported {
     pub measurement: Measurement,
     /// For each run; empty where its file had only a summary.
     pub records: Vec<Vec<Record>>,
-    /// Every file that was read.
-    pub files: Vec<PathBuf>,
 }
 
 /// The results of other tools in these files and folders. `FILE:N` is one run of a file of several.
@@ -73,7 +71,7 @@ pub(crate) fn assemble(
     if !measurement.runs.iter().flat_map(|run| &run.origin).all(|origin| is_one_setting(&first, origin)) {
         withhold_summary(&mut measurement);
     }
-    (Some(Imported { measurement, records, files }), warnings)
+    (Some(Imported { measurement, records }), warnings)
 }
 
 /// Parts imported runs into the repeats of each setting. `side` is that of `measurement`.
