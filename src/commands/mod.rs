@@ -66,18 +66,31 @@ fn require_valid(side: &Side) -> Result<(), Fault> {
 }
 
 fn require_one_workload(sides: &[&Side], any_workload: bool) -> Result<(), Fault> {
+    if any_workload {
+        return Ok(());
+    }
+    if let Some((names, differences)) = tailmark_analysis::table_load_differences(sides) {
+        return require_none(differences, names, "give each workload a table of its own");
+    }
     let mut plans = sides.iter().flat_map(|side| side.setups.iter().map(|setup| (&side.name, &setup.plan)));
-    let Some((first_name, first)) = plans.next().filter(|_| !any_workload) else { return Ok(()) };
-    plans.try_for_each(|(name, plan)| match tailmark_analysis::workload_differences(first, plan).join("; ") {
-        differences if differences.is_empty() => Ok(()),
-        differences => Err(Fault::usage(format!(
-            "{} different workloads ({differences}), so a difference would not be the server's; \
-             {}, or give --allow-different-workloads",
-            if name == first_name { format!("{name} holds") } else { format!("{first_name} and {name} have") },
-            match plan.imported.as_ref().is_some_and(|origin| origin.part.is_some()) {
-                true => "name single runs of a file as FILE:N",
-                false => "measure one workload",
-            }
-        ))),
+    let Some((first_name, first)) = plans.next() else { return Ok(()) };
+    plans.try_for_each(|(name, plan)| {
+        let advice = match plan.imported.as_ref().is_some_and(|origin| origin.part.is_some()) {
+            true => "name single runs of a file as FILE:N",
+            false => "measure one workload",
+        };
+        require_none(tailmark_analysis::workload_differences(first, plan), [first_name, name], advice)
     })
+}
+
+fn require_none(differences: Vec<String>, [first, other]: [&String; 2], advice: &str) -> Result<(), Fault> {
+    if differences.is_empty() {
+        return Ok(());
+    }
+    Err(Fault::usage(format!(
+        "{} different workloads ({}), so a difference would not be the server's; {advice}, or give \
+         --allow-different-workloads",
+        if first == other { format!("{first} holds") } else { format!("{first} and {other} have") },
+        differences.join("; ")
+    )))
 }

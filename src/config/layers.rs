@@ -84,8 +84,16 @@ impl Setting {
             _ => entry.items().iter().map(Entry::text).collect(),
         };
         let is_repeated = matches!(arg.get_action(), clap::ArgAction::Append);
+        // With the space, [1, 500] is not taken for 1,500.
+        let is_number = |value: &String| value.parse::<f64>().is_ok();
+        let joined = |values: &[String]| match flag {
+            "concurrency" | "rate" | "prompt-tokens" | "output-tokens" if values.iter().all(is_number) => {
+                values.join(", ")
+            }
+            _ => values.join(","),
+        };
         let values =
-            values.map(|values| if is_repeated || values.is_empty() { values } else { vec![values.join(",")] })?;
+            values.map(|values| if is_repeated || values.is_empty() { values } else { vec![joined(&values)] })?;
         Ok(Some(Self { flag: flag.into(), values: Some(values), line: entry.line }))
     }
 

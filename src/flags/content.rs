@@ -81,11 +81,12 @@ impl FromStr for LengthList {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        if text.split(',').skip(1).any(|part| part.starts_with('0')) || text.split(',').count() > MOST_LENGTHS {
-            return Err(format!("expected numbers without separators, as in 1000; a sweep lists up to {MOST_LENGTHS}"));
+        let items = tailmark_exchange::split_numbers(text)?;
+        if items.len() > MOST_LENGTHS {
+            return Err(format!("a sweep lists up to {MOST_LENGTHS}"));
         }
         let mut list = Vec::new();
-        for lengths in text.split(',').map(str::parse::<Lengths>) {
+        for lengths in items.into_iter().map(str::parse::<Lengths>) {
             let lengths = lengths?;
             list.extend(Some(lengths).filter(|it| !list.contains(it)));
         }

@@ -13,10 +13,11 @@ pub enum Levels<T> {
 
 impl<T: Copy> Levels<T> {
     pub fn parse(text: &str, level: impl Fn(&str) -> Result<T, String>) -> Result<Self, String> {
-        match (text.split_once(".."), text.split(',').count()) {
+        let steps = tailmark_exchange::split_numbers(text)?;
+        match (text.split_once(".."), steps.len()) {
             (Some((from, to)), _) => Ok(Self::Ramp(level(from)?, level(to)?)),
             (None, 1) => level(text).map(Self::One),
-            (None, ..=MOST_STEPS) => text.split(',').map(level).collect::<Result<_, _>>().map(Self::Steps),
+            (None, ..=MOST_STEPS) => steps.into_iter().map(level).collect::<Result<_, _>>().map(Self::Steps),
             (None, _) => Err(format!("expected at most {MOST_STEPS} steps")),
         }
     }

@@ -50,12 +50,15 @@ fn every_kind_of_result_with_runs_gives_its_own_requests() {
     assert_eq!(desk.assert_requests_fit_runs().len(), 3);
     assert_eq!(desk.rows("r.json --run 1 --requests --all-phases").len(), desk.records().len());
 
+    let desk = Desk::new();
     desk.tailmark("sweep --sim --concurrency 1,4 --warmup 0 --duration 2s --repeat 2 -o r.json");
     let levels: Vec<_> = desk.assert_requests_fit_runs().iter().map(|run| run["concurrency"].clone()).collect();
     assert_eq!(levels, [1, 1, 4, 4]);
     desk.tailmark("export r.json -o sweep.csv");
-    desk.tailmark("noise sweep.csv").assert_refused(0, "the rows differ in 'setting'");
+    desk.tailmark("noise sweep.csv").assert_refused(2, "holds different workloads (concurrency: 1, against 4)");
+    desk.tailmark("noise sweep.csv --allow-different-workloads").assert_refused(0, "the rows differ in 'setting'");
 
+    let desk = Desk::new();
     let search = "--set max_num_seqs=8,step_ms=40 --output-tokens 32 --slo ttft_p99:1s --search-window 20s --quick";
     desk.tailmark(&format!("capacity --sim {search} -o r.json"));
     let (runs, steps) = (desk.assert_requests_fit_runs(), desk.result()["steps"].as_array().unwrap().clone());
@@ -157,7 +160,7 @@ fn exported_tables_keep_their_setting_and_say_that_they_are_simulated() {
     }
     desk.tailmark("noise a.csv").assert_refused(0, "rows are simulated");
     for ending in ["csv", "json"] {
-        desk.tailmark(&format!("compare a.csv c.{ending}")).assert_refused(0, "the workloads differ");
+        desk.tailmark(&format!("compare a.csv c.{ending}")).assert_refused(2, "different workloads");
         assert!(!desk.tailmark(&format!("compare a.csv b.{ending}")).err.contains("workloads differ"));
     }
 }
@@ -224,4 +227,18 @@ print(json.dumps({
             read["message"] == HOSTILE || (name == "t.csv" && read["message"].as_str().unwrap().starts_with("'=1+1"))
         );
     }
+}
+
+#[test]
+fn tables_of_different_loads_are_compared_only_on_request() {
+    let desk = Desk::new();
+    desk.write("8.csv", "concurrency,throughput_tok_s\n8,1000\n8,1010\n8,990\n");
+    desk.write("64.csv", "Users,throughput_tok_s\n64,3830\n64,3820\n64,3840\n");
+    desk.write("unknown.csv", "throughput_tok_s\n1000\n1005\n995\n");
+    desk.tailmark("run --sim --concurrency 8 --warmup 0 --requests 8 -o r.json");
+    for args in ["compare 8.csv 64.csv", "compare r.json 64.csv", "noise 8.csv 64.csv", "run --sim --compare 64.csv"] {
+        desk.tailmark(args).assert_refused(2, "different workloads (concurrency: ");
+    }
+    desk.tailmark("compare 8.csv 64.csv --allow-different-workloads").assert_refused(0, "concurrency: 8, against 64");
+    assert_eq!(["8.csv r.json", "8.csv unknown.csv"].map(|it| desk.tailmark(&format!("compare {it}")).code), [0, 0]);
 }

@@ -127,6 +127,8 @@ fn flags_that_make_no_sense_are_refused() {
     for (args, words) in [
         ("run --sim --prompt-tokens 100,200", "tailmark sweep"),
         ("sweep --sim --prompt-tokens 1,000", "without separators"),
+        ("run --sim --concurrency 1,024", "write 1024 without separators"),
+        ("sweep --sim --rate 1,500", "1,500 may be one number or two"),
         ("sweep --sim --concurrency 8,64 --requests 20", "--requests 20"),
         ("sweep --sim --concurrency 64..1", "as in 1..64"),
         ("sweep --sim --gated 4", "for `run`"),

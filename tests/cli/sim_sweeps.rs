@@ -155,7 +155,7 @@ fn a_bad_grid_is_refused_with_its_cause() {
     let cases = [
         ("--grid max_num_seqs", "expected KEY=A,B"),
         ("--grid step_ms=1,2", "the keys are"),
-        ("--grid kv_tokens=16,000", "'000' is no whole number"),
+        ("--grid kv_tokens=16,000", "write 16000 without separators"),
         ("--grid prefix_caching=maybe", "neither on nor off"),
         ("--grid max_num_seqs=1,kv_tokens=2", "a --grid of its own"),
         ("--grid max_num_seqs=1 --grid MAX-NUM-SEQS=2", "twice"),

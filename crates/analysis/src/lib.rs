@@ -23,7 +23,8 @@ pub use audit::audit;
 pub use backlog::{Backlog, Growth};
 pub use compare::{
     DEFAULT_RESTART_NOISE, MOST_LOST_SHARE, Outlook, Rules, Test, compare, has_runs_enough, outlook, pairs_requests,
-    rank, request_kinds, setup_changes, shares_trace, unreachable_limit, workload_differences, workload_in_words,
+    rank, request_kinds, setup_changes, shares_trace, table_load_differences, unreachable_limit, workload_differences,
+    workload_in_words,
 };
 pub use fill::{filled, fills};
 pub use history::{ChangePoint, Creep, Dated, DatedPoint, Entry, History, Segment, Shift, Timeline, Track};

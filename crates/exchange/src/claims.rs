@@ -7,7 +7,8 @@ use tailmark_record::{Claim, Conclusion};
 use toml::{Spanned, Value};
 
 use crate::numbers::{Notation, Written, is_missing};
-use crate::sheet::{Sheet, name_of};
+use crate::sheet::{Line, Sheet, name_of};
+use crate::summaries::{is_summary_row, is_total_label, is_unit, is_units_row};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Field {
@@ -54,17 +55,29 @@ fn from_csv(text: &str) -> Result<Vec<Claim>, String> {
     let at = sheet.lines.iter().position(|line| line.filled().any(|cell| field_of(cell) == Some(Field::Metric)));
     let at = at.ok_or("has neither [[claim]] tables nor a header row such as metric,baseline,current,conclusion")?;
     let header = &sheet.lines[at];
-    let is_claim = |line: &&crate::sheet::Line| {
+    let body = &sheet.lines[at + 1..];
+    let units = body.first().filter(|line| is_units_row(line.cells.iter().map(String::as_str)));
+    let metric_column = header.cells.iter().position(|heading| field_of(heading) == Some(Field::Metric));
+    let is_claim = |line: &&Line| {
+        // A metric may be called p95.
+        let metric = metric_column.map_or("", |column| line.cell(column));
+        let is_summary = is_summary_row(line.filled()) && (is_missing(metric) || is_total_label(metric));
         line.cells != header.cells
+            && !is_summary
             && !line.cell(0).starts_with("# ")
             && (line.filled().count() > 1 || line.cell(0).contains('_'))
     };
-    let rows = || sheet.lines[at + 1..].iter().filter(is_claim);
+    let rows = || body.iter().skip(units.iter().count()).filter(is_claim);
     let notation = Notation::of(rows().flat_map(|line| line.filled()), sheet.delimiter);
-    let claim = |line: &crate::sheet::Line| {
+    let field = |(column, cell): (usize, &String)| {
+        let (field, unit) = (field_of(header.cell(column))?, units.map_or("", |line| line.cell(column)));
+        let is_bare = (Field::Baseline..=Field::Limit).contains(&field) && cell.ends_with(|c: char| c.is_ascii_digit());
+        let unit = if is_bare && is_unit(unit) { unit.trim_matches(['(', ')', '[', ']']) } else { "" };
+        Some((field, format!("{cell}{unit}")))
+    };
+    let claim = |line: &Line| {
         line.fit(header)?;
-        let named = header.cells.iter().zip(&line.cells).filter(|(_, cell)| !is_missing(cell));
-        let fields = named.filter_map(|(heading, cell)| Some((field_of(heading)?, cell.clone()))).collect();
+        let fields = line.cells.iter().enumerate().filter(|(_, cell)| !is_missing(cell)).filter_map(field).collect();
         claim_of(&fields, line.number, notation).map_err(|why| line.error(why))
     };
     rows().map(claim).collect()
@@ -137,7 +150,8 @@ fn claim_of(fields: &Fields, line: u64, notation: Notation) -> Result<Claim, Str
     if change <= -1.0 || !change.is_finite() {
         return Err("a change must leave a value above 0".into());
     }
-    let runs = fields.get(&Field::Runs).map_or(Ok(1), |runs| runs.parse()).ok().filter(|runs| *runs > 0);
+    let runs = number(Field::Runs).ok().map(|runs| runs.map_or(1.0, |(count, _)| count));
+    let runs = runs.filter(|runs| runs.fract() == 0.0 && (1.0..=u32::MAX.into()).contains(runs)).map(|runs| runs as _);
     let concluded = fields.get(&Field::Conclusion).map(|words| printable(words, 80)).unwrap_or_default();
     Ok(Claim {
         line,

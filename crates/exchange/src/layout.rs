@@ -1,49 +1,25 @@
 //! Which lines of a sheet are its header and its runs, among titles, units, notes and totals.
 
 use tailmark_record::metric::{self, Unit};
+use tailmark_record::text::printable;
 use tailmark_record::{Warning, WarningCode};
 
 use crate::numbers::{Written, is_missing};
 use crate::sheet::{Line, Sheet, name_of};
+use crate::summaries::{is_like_percentile, is_summary_label, is_unit, is_units_row};
 
-/// Columns that name a run, and measure nothing.
-const LABELS: [&str; 26] = [
-    "",
-    "run",
-    "run_id",
-    "run_no",
-    "run_nr",
-    "run_num",
-    "run_number",
-    "run_index",
-    "no",
-    "nr",
-    "n",
-    "id",
-    "index",
-    "i",
-    "trial",
-    "repeat",
-    "rep",
-    "iteration",
-    "iter",
-    "seed",
-    "timestamp",
-    "started_at",
-    "unnamed_0",
-    "round",
-    "concurrency",
-    "offered_rate",
-];
+/// Columns that number the runs.
+const RUN_NUMBERS: &str = "run run_id run_no run_nr run_num run_number run_index no nr n id index i trial repeat rep \
+                           iteration iter seed unnamed_0 round";
+/// Columns that name what was measured, often by a number.
+pub(crate) const VERSIONS: [&str; 7] = ["version", "release", "build", "commit", "sha", "revision", "pr"];
+/// The first of these that a table has says when a run began.
+pub(crate) const DATES: [&str; 6] = ["started_at", "timestamp", "datetime", "date", "night", "day"];
 /// Runs that agree in the first of these that a table has share their luck.
 pub(crate) const SITTINGS: [&str; 5] = ["boot", "boot_id", "sitting", "day", "date"];
 pub(crate) const SETTINGS: [&str; 7] = ["arm", "config", "configuration", "setting", "variant", "group", "model"];
 /// The first of these that a table has says whether a run is evidence.
 pub(crate) const VALIDITY: [&str; 2] = ["counted", "valid"];
-const UNITS: [&str; 13] =
-    ["ms", "s", "sec", "us", "ns", "pct", "tok_s", "tokens_s", "req_s", "1_s", "count", "w", "mb_s"];
-const TOTALS: &str = "mean average avg median total totals grand sum stdev std stddev sd standard dev deviation variance cv \
-                      min max minimum maximum summe mittelwert gesamt";
 const MOST_NAMED: usize = 10;
 
 pub(crate) struct Layout<'a> {
@@ -59,52 +35,86 @@ impl<'a> Layout<'a> {
             .ok_or("has no header row with rows of numbers under it; give a row for each run")?;
         let header = &sheet.lines[at];
         let mut names: Vec<String> = header.cells.iter().map(|heading| name_of(heading)).collect();
-        let (mut rows, mut totals) = (Vec::new(), Vec::new());
-        for line in sheet.lines[at + 1..].iter().filter(|line| line.cells != header.cells) {
-            if is_units(line) && rows.is_empty() {
-                let named = names.iter_mut().zip(&line.cells).filter(|(name, unit)| is_unit(unit) && !is_label(name));
-                named.for_each(|(name, unit)| *name = with_unit(name, unit));
-            } else if line.filled().take_while(|cell| !is_number(cell)).any(is_total) {
-                totals.push(line);
-            } else if !is_note(line, names.len()) {
-                line.fit(header)?;
-                rows.push(line);
-            }
+        let is_repeated = |line: &Line| line.cells == header.cells;
+        let mut body = sheet.lines[at + 1..].iter().filter(|line| !is_repeated(line)).peekable();
+        while let Some(line) = body.next_if(|line| is_units(line) || is_note(line, names.len())) {
+            let units = names.iter_mut().zip(&line.cells).filter(|(name, unit)| is_unit(unit) && !is_label(name));
+            units.filter(|_| is_units(line)).for_each(|(name, unit)| *name = with_unit(name, unit));
         }
+        let body: Vec<_> = body.filter(|line| !is_note(line, names.len())).collect();
+        let (mut totals, mut rows): (Vec<&Line>, Vec<&Line>) =
+            body.iter().partition(|line| is_summary(line, &body, &names));
+        rows.iter().try_for_each(|line| line.fit(header))?;
         // Where every run has a number, a last row without one is a formula's.
         let numbered = rows.iter().take_while(|line| !line.cell(0).is_empty()).count();
-        if LABELS.contains(&names[0].as_str())
-            && numbered > 1
-            && rows[numbered..].iter().all(|line| line.cell(0).is_empty())
-        {
+        if is_run_number(&names[0]) && numbered > 1 && rows[numbered..].iter().all(|line| line.cell(0).is_empty()) {
             totals.extend(rows.split_off(numbered));
         }
+        require_alike_labels(&rows, &names[0])?;
         let left_out =
             |line: &&Line| Warning::new(WarningCode::TableRead, line.error("taken to sum up other rows, and left out"));
         Ok(Self { header, names, rows, warnings: totals.iter().take(MOST_NAMED).map(left_out).collect() })
     }
 }
 
-fn is_total(cell: &str) -> bool {
-    name_of(cell).split(['_', '.']).all(|word| TOTALS.split(' ').any(|total| total == word))
+fn is_summary(line: &Line, body: &[&Line], names: &[String]) -> bool {
+    let first = line.cell(0);
+    let is_numbered = is_run_number(&names[0]) && is_number(first);
+    let labels = line.cells.iter().enumerate().filter(|(_, cell)| is_summary_label(cell));
+    let mut labels = labels.filter(|(column, _)| *column == 0 || !is_numbered);
+    // pandas names its quartiles 25%, 50% and 75%.
+    (is_numbered && first.ends_with('%'))
+        || labels.any(|(column, label)| {
+            let mut others = body.iter().filter(|other| other.number != line.number).map(|other| other.cell(column));
+            // A word that other rows have too, such as `max` for an effort, is a setting; but groups each have a mean.
+            match line.cells[..column].iter().any(|cell| is_number(cell)) {
+                _ if is_like_percentile(label)
+                    && others.clone().any(|it| is_like_percentile(it) && !is_summary_label(it)) =>
+                {
+                    false
+                }
+                true => others.all(|cell| cell.is_empty() || (cell != label && is_summary_label(cell))),
+                false => body.len() > 1 && others.any(|cell| cell != label),
+            }
+        })
 }
 
+/// No list has every word for a summary, so a row that is labelled unlike the numbered runs is not taken for one.
+fn require_alike_labels(rows: &[&Line], heading: &str) -> Result<(), String> {
+    let stem = |line: &Line| line.cell(0).find(|c: char| c.is_ascii_digit()).map(|at| line.cell(0)[..at].to_string());
+    let stems: Vec<_> = rows.iter().filter_map(|line| stem(line)).collect();
+    let usual = stems.first().filter(|first| stems.iter().filter(|stem| stem == first).count() > 1.max(rows.len() / 2));
+    let Some(usual) = usual else { return Ok(()) };
+    let names_runs = is_run_number(heading)
+        || SITTINGS.iter().chain(&DATES).any(|name| *name == heading)
+        || (!usual.is_empty() && rows[0].cell(0) != rows[1].cell(0) && !is_label(heading));
+    let is_odd = |line: &&&Line| match stem(line) {
+        None => !is_missing(line.cell(0)),
+        Some(own) => heading.starts_with("run") && usual.is_empty() && !["", "run"].contains(&name_of(&own).as_str()),
+    };
+    rows.iter().find(is_odd).filter(|_| names_runs).map_or(Ok(()), |line| {
+        let label = printable(line.cell(0), 40);
+        Err(line.error(format!(
+            "'{label}' is not numbered like the other rows, so it may be a summary; remove the row, or number it"
+        )))
+    })
+}
+
+fn is_run_number(name: &str) -> bool {
+    name.is_empty() || RUN_NUMBERS.split_whitespace().any(|label| label == name)
+}
+
+/// Whether this column names a run, and measures nothing.
 pub(crate) fn is_label(name: &str) -> bool {
-    LABELS.iter().chain(&SITTINGS).chain(&SETTINGS).any(|label| *label == name) || VALIDITY.contains(&name)
+    is_run_number(name) || [&SITTINGS[..], &SETTINGS, &VALIDITY, &VERSIONS, &DATES].iter().any(|it| it.contains(&name))
 }
 
 pub(crate) fn is_number(cell: &str) -> bool {
     Written::read(cell).is_some()
 }
 
-fn is_unit(cell: &str) -> bool {
-    UNITS.contains(&name_of(cell).as_str())
-}
-
-/// Some of its cells may be units that are not known here, which are short too.
 fn is_units(line: &Line) -> bool {
-    let may_be_unit = |cell: &str| is_unit(cell) || (cell.chars().count() <= 5 && !is_number(cell));
-    line.filled().any(is_unit) && line.filled().all(may_be_unit)
+    is_units_row(line.cells.iter().map(String::as_str))
 }
 
 /// A comment, or a remark under the table.

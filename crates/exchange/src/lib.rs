@@ -4,17 +4,22 @@
 
 mod claims;
 mod layout;
+mod list;
+mod load;
 mod numbers;
 mod out;
 mod peers;
 mod rows;
 mod runs;
 mod sheet;
+mod summaries;
 
 pub use claims::parse_claims;
+pub use list::split_numbers;
 pub use numbers::{Notation, Written, is_missing};
 pub use out::{Column, ColumnType, Datum, TableFormat, TableWriter, VllmWriter};
 pub use peers::{first_damage, join_aiperf, parse_foreign};
 pub use rows::{Rows, Unfit};
-pub use runs::{RunTable, TableRun, parse_runs};
+pub use runs::{RowLabels, RunTable, TableRun, parse_runs};
 pub use sheet::{DELIMITERS, MOST_COLUMNS, narrow, refuse_binary, told_delimiter, trim_cell};
+pub use summaries::{is_like_percentile, is_summary_row, is_units_row};

@@ -70,29 +70,22 @@ impl Notation {
         Self { mark: marks.next().filter(|first| marks.all(|mark| mark == *first)), delimiter }
     }
 
-    /// Whether only custom says that this cell has decimals, in a file whose separator leaves its locale open.
-    pub fn is_guess(self, cell: &str) -> bool {
-        let is_open = |written: Written| written.digits.contains(['.', ',']) && written.shows_mark().is_none();
-        self.mark.is_none() && self.delimiter == Some(b';') && Written::read(cell).is_some_and(is_open)
-    }
-
     /// `beside_hundreds`: its column also has whole numbers of three digits, so `1,024` may well be thousands.
     pub fn value(self, written: &Written, beside_hundreds: bool) -> Result<f64, String> {
         let has = |mark| written.digits.contains(mark);
         let usual = match self.delimiter {
             _ if !has(',') && !has('.') => Some('.'),
             Some(b',') => Some('.'),
-            _ if beside_hundreds => None,
-            _ if has('.') => Some('.'),
-            // Spreadsheets turn to semicolons because the comma is their decimal mark.
-            Some(b';') => Some(','),
+            // Files with semicolons come from locales of either mark.
+            Some(b';') => None,
+            _ if has('.') && !beside_hundreds => Some('.'),
             _ => None,
         };
         let shown = || printable(&written.digits, 40);
         let value = written.shows_mark().or(self.mark).or(usual).and_then(|mark| written.with_mark(mark));
         match value {
             None => Err(format!(
-                "'{}' may have decimals or thousands; write numbers with a decimal point and no grouping",
+                "'{}' may have decimals or thousands; write it without grouping, or with a fourth decimal",
                 shown()
             )),
             Some(value) if value.abs() < LARGEST => Ok(value),

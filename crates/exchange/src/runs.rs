@@ -1,25 +1,45 @@
 //! A table with a header and a row for each run.
 
-use tailmark_record::text::printable;
-use tailmark_record::{Metrics, Warning, WarningCode, metric};
+use std::collections::BTreeMap;
 
-use crate::layout::{Layout, SETTINGS, SITTINGS, VALIDITY, is_label, is_number, with_unit};
+use tailmark_record::text::printable;
+use tailmark_record::{Metrics, Warning, WarningCode, metric, table_load};
+
+use crate::layout::{DATES, Layout, SETTINGS, SITTINGS, VALIDITY, VERSIONS, is_label, is_number, with_unit};
+use crate::load::setting_of;
 use crate::numbers::{Notation, Written, is_missing};
 use crate::sheet::{Line, Sheet, name_of};
 
-#[derive(Debug, PartialEq)]
+#[derive(Debug, Default, PartialEq)]
 pub struct TableRun {
     pub metrics: Metrics,
     pub valid: bool,
     /// Empty where the table names none.
     pub sitting: String,
+    /// The concurrency, rate and lengths, as far as the table states them.
+    pub load: Metrics,
+}
+
+/// What a row says of its run in words, which a history needs.
+#[derive(Debug, Default)]
+pub struct RowLabels {
+    pub line: u64,
+    /// As it is written. Empty where the table has none.
+    pub date: String,
+    /// The arm, the model and the like, by their headings.
+    pub settings: BTreeMap<String, String>,
+    /// Its other text, such as a commit.
+    pub notes: BTreeMap<String, String>,
 }
 
 #[derive(Debug)]
 pub struct RunTable {
     pub runs: Vec<TableRun>,
+    /// For each run.
+    pub labels: Vec<RowLabels>,
     /// The workload, where the table is an export, which names it.
     pub setting: Option<String>,
+    pub is_simulated: bool,
     pub warnings: Vec<Warning>,
 }
 
@@ -39,11 +59,31 @@ pub fn parse_runs(text: &str) -> Result<RunTable, String> {
         warnings.push(Warning::new(WarningCode::MixedSettings, message));
     }
     let simulated = find(&["simulated"]);
-    if simulated.is_some_and(|column| cells(column).any(|cell| !cell.is_empty() && is_yes(cell) == Ok(true))) {
+    let is_simulated =
+        simulated.is_some_and(|column| cells(column).any(|cell| !cell.is_empty() && is_yes(cell) == Ok(true)));
+    if is_simulated {
         warnings.push(Warning::new(WarningCode::Simulated, "some or all of its rows are simulated, not measured"));
     }
     let setting =
         simulated.and(find(&["setting"])).and_then(|column| cells(column).next()).map(|it| printable(it, 300));
+    // A merged cell is saved in its first row only.
+    let filled_down = |column: usize| {
+        cells(column).scan("", |last, cell| {
+            *last = if cell.is_empty() { *last } else { cell };
+            Some(*last)
+        })
+    };
+    let load_setting = |column: usize| {
+        let is_repeated = || {
+            let mut counts = BTreeMap::<_, usize>::new();
+            filled_down(column).for_each(|cell| *counts.entry(cell).or_default() += 1);
+            // An export's counts of tokens are totals.
+            simulated.is_none() && counts.values().all(|count| *count > 1)
+        };
+        let is_value = |cell| is_missing(cell) || is_number(cell);
+        setting_of(&names[column], is_repeated).filter(|_| cells(column).all(is_value))
+    };
+    let of_load: BTreeMap<_, _> = (0..names.len()).filter_map(|at| Some((at, load_setting(at)?))).collect();
     let is_measured = |column: &usize| {
         let name = names[*column].as_str();
         let counts_rows =
@@ -52,31 +92,50 @@ pub fn parse_runs(text: &str) -> Result<RunTable, String> {
             cells(*column).filter(|cell| !is_missing(cell)).partition::<Vec<_>, _>(|cell| is_number(cell));
         let is_known = metric::direction(name).is_some();
         let is_numeric = if is_known { !numbers.is_empty() } else { numbers.len() > words.len() };
-        !is_label(name) && is_numeric && (is_known || *column > 0 || !(counts_rows(0usize) || counts_rows(1)))
+        let is_setting = is_label(name) || (of_load.contains_key(column) && metric::meaning(name).is_none());
+        !is_setting && is_numeric && (is_known || *column > 0 || !(counts_rows(0usize) || counts_rows(1)))
     };
     let measured: Vec<usize> = (0..names.len()).filter(is_measured).collect();
     let notation = Notation::of(measured.iter().flat_map(|column| cells(*column)), sheet.delimiter);
 
-    let mut last_sitting = "";
-    let mut runs = Vec::new();
-    for line in &rows {
-        // A merged cell is saved in its first row only.
-        last_sitting = sitting.map(|at| line.cell(at)).filter(|cell| !cell.is_empty()).unwrap_or(last_sitting);
+    let run = |line: &&Line| {
         let valid = validity.map_or(Ok(true), |at| is_yes(line.cell(at)).map_err(|why| line.error(why)))?;
-        runs.push(TableRun { metrics: Metrics::default(), valid, sitting: printable(last_sitting, 100) });
+        Ok(TableRun { valid, ..TableRun::default() })
+    };
+    let mut runs = rows.iter().map(run).collect::<Result<Vec<_>, String>>()?;
+    for (run, cell) in runs.iter_mut().zip(sitting.into_iter().flat_map(filled_down)) {
+        run.sitting = printable(cell, 100);
+    }
+    for (column, setting) in &of_load {
+        // An export leaves the cell empty where a run had no such setting.
+        let stated =
+            filled_down(*column).zip(&rows).map(|(cell, line)| (simulated.map_or(cell, |_| line.cell(*column)), line));
+        for (run, (cell, line)) in runs.iter_mut().zip(stated) {
+            let value = Written::read(cell).map(|written| notation.value(&written, false)).transpose();
+            let endless = cell.to_lowercase().starts_with("inf").then_some(table_load::UNLIMITED);
+            run.load.set(*setting, value.map_err(|why| line.error(why))?.or(endless));
+        }
+    }
+    let mut labels: Vec<_> = rows.iter().map(|line| RowLabels { line: line.number, ..RowLabels::default() }).collect();
+    let date = find(&DATES);
+    for (column, name) in names.iter().enumerate().filter(|(at, _)| !measured.contains(at) && !of_load.contains_key(at))
+    {
+        let is_note = !is_label(name) || VERSIONS.contains(&name.as_str());
+        for (row, cell) in labels.iter_mut().zip(filled_down(column)).filter(|(_, cell)| !cell.is_empty()) {
+            let (heading, text) = (printable(name, 60), printable(cell, 200));
+            match () {
+                () if Some(column) == date => row.date = text,
+                () if SETTINGS.contains(&name.as_str()) => drop(row.settings.insert(heading, text)),
+                () if is_note && !is_missing(cell) => drop(row.notes.insert(heading, text)),
+                () => {}
+            }
+        }
     }
     let mut keys = Vec::new();
     for column in measured {
         let (key, values) = read_column(&rows, column, &names[column], notation)?;
         if keys.contains(&key) {
             return Err(header.error(format!("two columns are both '{key}'; rename or remove one")));
-        }
-        if let Some(line) = rows.iter().find(|line| notation.is_guess(line.cell(column))) {
-            let message = format!(
-                "'{}' is read with decimals, not thousands, as are those like it",
-                printable(line.cell(column), 40)
-            );
-            warnings.push(Warning::new(WarningCode::TableRead, line.error(message)).about([&key]));
         }
         let missing = values.iter().filter(|value| value.is_none()).count();
         if missing > 0 {
@@ -90,7 +149,7 @@ pub fn parse_runs(text: &str) -> Result<RunTable, String> {
     if keys.is_empty() {
         return Err(header.error("no column under this header holds measurements"));
     }
-    Ok(RunTable { runs, setting, warnings })
+    Ok(RunTable { runs, labels, setting, is_simulated, warnings })
 }
 
 fn is_yes(cell: &str) -> Result<bool, String> {

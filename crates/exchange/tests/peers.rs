@@ -16,6 +16,17 @@ fn each_layout_is_recognised() {
     assert!(parse_foreign(r#"{"prompt": "hello", "metadata": {}, "metrics": {}}"#, "f").is_none());
 }
 
+#[test]
+fn whole_numbers_read_alike_with_a_point_or_an_exponent() {
+    for (file, ending) in FILES.iter().flat_map(|file| [(file, ".0"), (file, "e0")]) {
+        let is_number =
+            |at: usize| file[..at].ends_with(|c: char| c.is_ascii_digit()) && file[at..].starts_with([',', ']', '}']);
+        let saved: String =
+            file.char_indices().map(|(at, c)| format!("{}{c}", if is_number(at) { ending } else { "" })).collect();
+        assert_eq!(format!("{:?}", parse_foreign(&saved, "f")), format!("{:?}", parse_foreign(file, "f")), "{saved}");
+    }
+}
+
 proptest! {
     #![proptest_config(Config { cases: 2000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
 

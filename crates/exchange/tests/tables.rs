@@ -3,7 +3,7 @@
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use tailmark_exchange::{parse_claims, parse_runs};
-use tailmark_record::{Conclusion, WarningCode};
+use tailmark_record::{Conclusion, WarningCode, table_load};
 
 const CLEAN: &str = "ttft_p95_ms,throughput_tok_s\n702.5,1480.25\n828,1502\n835.125,1499.5\n";
 
@@ -30,6 +30,35 @@ fn every_way_of_saving_a_table_reads_alike() {
 }
 
 #[test]
+fn a_summary_row_is_no_run_however_the_runs_are_named() {
+    let labels =
+        ["CI95", "95% CI", "p50", "P99.9", "StdAbw", "Mean (ms)", "Std. error", "Écart-type", "平均", "Total:"];
+    let tables = ["run,a_ms\n1,700\n2,710\n{},5.9", "who,a_ms\na,700\nb,710\n{},5.9", "a_ms,note\n700,\n710,\n5.9,{}"];
+    let pandas = ",a_ms\n0,700\n1,710\ncount,2\n25%,702.5\nmax,710".into();
+    for text in labels.iter().flat_map(|label| tables.map(|table| table.replace("{}", label))).chain([pandas]) {
+        let table = parse_runs(&text).unwrap();
+        let values: Vec<_> = table.runs.iter().map(|run| run.metrics.get("a_ms")).collect();
+        assert!(values == [Some(700.0), Some(710.0)] && table.warnings[0].message.starts_with("line 4"), "{text}");
+    }
+    for text in [
+        "effort,a_ms\nmax,700\nmax,710\nmax,705",
+        "config,a_ms\nstandard,700\ndev,710\nstandard,705",
+        "run,a_ms\np8,700\np9,710\np10,705",
+        "run,a_ms,note\n1,700,\n2,710,max\n2b,705,",
+        "length,a_ms\n5 min,700\n10 min,710\n5 min,705",
+    ] {
+        assert_eq!(parse_runs(text).map(|table| table.runs.len()), Ok(3), "{text}");
+    }
+}
+
+#[test]
+fn a_column_of_the_load_is_no_metric_and_a_measured_one_is_no_load() {
+    let table = parse_runs("Users,request_rate,osl,version,a_ms\n8.0,inf,127.5,0.9,700\n,inf,128.1,0.9,710\n").unwrap();
+    assert_eq!(table_load::in_words(&table.runs[1].load).collect::<Vec<_>>(), ["concurrency 8", "offered_rate inf"]);
+    assert_eq!(table.runs[1].metrics.iter().collect::<Vec<_>>(), [("a_ms", 710.0), ("osl", 128.1)]);
+}
+
+#[test]
 fn a_single_column_may_have_a_title_and_decimal_commas() {
     let runs = parse_runs("My runs\nttft_p95\n0,700\n0,83\n").unwrap().runs;
     assert_eq!(runs.iter().map(|run| run.metrics.get("ttft_p95")).collect::<Vec<_>>(), [Some(0.7), Some(0.83)]);
@@ -42,7 +71,6 @@ fn missing_values_boots_and_invalid_runs_are_kept_apart() {
         table.runs.iter().map(|run| (run.sitting.as_str(), run.valid, run.metrics.iter().count())).collect();
     assert_eq!(rows, [("1", true, 1), ("1", false, 2), ("2", true, 1)]);
     assert_eq!(table.warnings.len(), 2);
-    assert!(parse_runs("run;a_ms\n1;1.480\n2;1.502\n").unwrap().warnings[0].message.contains("not thousands"));
     assert_eq!(parse_runs("arm,a_ms\nA,1\nB,2\n").unwrap().warnings[0].code, WarningCode::MixedSettings);
 }
 
@@ -56,6 +84,11 @@ fn what_is_wrong_or_ambiguous_is_named_with_its_line() {
         ("a_ms,b_ms\n1,2\n702,5,3\n", "line 3: 3 cells"),
         ("a_ms;b_ms\n998;2\n1,002;3\n", "line 3: '1,002' may have"),
         ("a_ms\tb_ms\n1,234\t2\n", "line 2: '1,234' may have"),
+        ("run;a_ms\n1;1,480\n2;1,502\n", "line 2: '1,480' may have"),
+        ("run;a_ms\n1;1.480\n2;1.502\n", "line 2: '1.480' may have"),
+        ("run,a_ms\n1,700\n2,710\n3,705\nKeskiarvo,705\n", "line 5: 'Keskiarvo' is not numbered"),
+        ("run,a_ms\n1,700\n2,710\n3,705\nLV95,5\n", "line 5: 'LV95' is not numbered"),
+        ("what,a_ms\ntry 1,700\ntry 2,710\nHajonta,7\n", "line 4: 'Hajonta' is not numbered"),
         ("a,b\n700 ms,1\n0.8 s,2\n", "line 3: '0.8 s'"),
         ("A ms,a_ms\n1,2\n", "two columns"),
         ("a_ms,b_ms\n1e200,2\n", "limit"),
@@ -73,7 +106,9 @@ fn claims_read_alike_from_csv_and_toml() {
     let csv = "Claims\nClaim;Metric;Before;After;Change;Verdict\nfp8;TTFT p95;800;600,0;;Confirmed\nbig;throughput;;;-12,5 %;FAILED\n";
     let toml = "[[claim]]\nname = 'fp8'\nmetric = 'ttft_p95'\nbaseline = 800\ncurrent = 600.0\nconclusion = 'pass'\n\n\
                 [[claim]]\nmetric = 'throughput'\nchange = -0.125\nconclusion = 'fail'\n";
-    for text in [csv, toml] {
+    let summed = "metric,before,after,change,runs,verdict\n,ms,ms,%,-,\nttft_p95,800,600,,1.0,pass\n\
+                  throughput,,,-12.5,3.0,fail\nTotal,800,600,-12.5,4,\n";
+    for text in [csv, toml, summed] {
         let claims = parse_claims(text).unwrap();
         let read: Vec<_> = claims.iter().map(|claim| (claim.metric.as_str(), claim.change, claim.conclusion)).collect();
         assert_eq!(read, [("ttft_p95", -0.25, Conclusion::Pass), ("throughput", -0.125, Conclusion::Fail)]);

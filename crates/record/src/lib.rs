@@ -42,6 +42,7 @@ mod size;
 mod slo;
 pub mod store;
 pub mod sweep;
+pub mod table_load;
 pub mod text;
 mod time;
 mod unison;

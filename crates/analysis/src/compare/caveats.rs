@@ -121,12 +121,15 @@ fn different_workload((before, after): (&Setup, &Setup)) -> Option<Warning> {
 }
 
 fn different_tables(sides: &Sides) -> Option<Warning> {
-    let mut of_tables = sides.sides.iter().flat_map(|side| &side.table_settings).cloned();
-    let first = of_tables.next()?;
-    let setups = sides.sides.iter().flat_map(|side| &side.setups);
-    let of_results = setups.map(|setup| printable(&workload_in_words(&setup.plan), 300));
-    let other = of_tables.chain(of_results).find(|setting| *setting != first)?;
-    let message = format!("the workloads differ, so a difference need not be the server's ({first}; against {other})");
+    let of_exports = || {
+        let first = sides.sides.iter().flat_map(|side| &side.table_settings).next()?;
+        let setups = sides.sides.iter().flat_map(|side| &side.setups);
+        let other = setups.map(|setup| printable(&workload_in_words(&setup.plan), 300)).find(|other| other != first)?;
+        Some(format!("{first}; against {other}"))
+    };
+    let of_loads = super::table_load_differences(&sides.sides).map(|(_, differences)| differences.join("; "));
+    let differences = of_loads.or_else(of_exports)?;
+    let message = format!("the workloads differ, so a difference need not be the server's ({differences})");
     Some(Warning::new(Code::DifferentWorkload, message))
 }
 

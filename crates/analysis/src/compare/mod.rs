@@ -15,6 +15,7 @@ pub(crate) mod restart;
 mod sides;
 mod soundness;
 pub(crate) mod sweeps;
+mod table_loads;
 mod workload;
 
 use std::collections::BTreeMap;
@@ -33,6 +34,7 @@ pub use self::ranking::rank;
 pub use self::restart::DEFAULT_RESTART_NOISE;
 use self::sides::Sides;
 pub use self::soundness::MOST_LOST_SHARE;
+pub use self::table_loads::table_load_differences;
 pub use self::workload::{shares_trace, workload_differences, workload_in_words};
 use crate::Side;
 

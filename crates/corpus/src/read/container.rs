@@ -13,7 +13,7 @@ use tailmark_record::text::decode;
 
 use super::source::{Source, unreadable};
 use super::split::{Values, is_comment, lines};
-use super::table::{Header, likely_names};
+use super::table::{BodyRow, Header, likely_names};
 use super::{Reading, no_prompts, parquet, table};
 
 const HEAD_BYTES: u64 = 1 << 18;
@@ -53,6 +53,8 @@ pub(super) enum Layout {
 pub(super) enum Raw {
     Json(Vec<u8>),
     Cells(ByteRecord),
+    /// A total or a statistic under a table.
+    Summary,
     Line(Vec<u8>),
     Object(Map<String, Value>),
 }
@@ -76,6 +78,7 @@ impl Record {
         }
         match &self.raw {
             Raw::Json(bytes) | Raw::Line(bytes) => bytes.len(),
+            Raw::Summary => 0,
             Raw::Cells(cells) => cells.as_slice().len(),
             Raw::Object(fields) => fields.values().map(size).sum(),
         }
@@ -141,10 +144,10 @@ impl Layout {
             }
             Self::JsonValues => boxed(Values::new(text()?), Raw::Json),
             Self::Text { .. } => boxed(lines(text()?), Raw::Line),
-            &Self::Table(Header { delimiter, line: header, .. }) => {
-                let rows = table::rows(text()?, delimiter);
-                boxed(rows.skip_while(move |row| row.as_ref().is_ok_and(|(line, _)| *line <= header)), Raw::Cells)
-            }
+            Self::Table(header) => boxed(table::body(text()?, header.delimiter, header.last_line), |row| match row {
+                BodyRow::Data(cells) => Raw::Cells(cells),
+                BodyRow::Summary => Raw::Summary,
+            }),
             Self::Parquet(file) => {
                 let rows = parquet::rows(file.try_clone().map_err(unreadable)?, &reading.columns)?;
                 boxed((1..).zip(rows).map(|(number, row)| Ok((number, row?))), Raw::Object)

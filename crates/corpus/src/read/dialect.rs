@@ -11,6 +11,8 @@ use super::time::{Count, DateOrder, TimeUnit, parse_date};
 use super::{MOST_TOKENS, Reading};
 
 const MOONCAKE_BLOCK_TOKENS: u32 = 512;
+/// The years 2020 to 2039 as a spreadsheet counts them. A trace that begins there may as well be in seconds.
+const SPREADSHEET_DAYS: std::ops::Range<f64> = 43_831.0..51_136.0;
 
 pub(super) struct Dialect {
     told_unit: Option<TimeUnit>,
@@ -76,7 +78,9 @@ impl Dialect {
                 ("timestamp", Some("request_tokens")) => Some(TimeUnit::Seconds),
                 _ => None,
             });
-            (dialect.unit, dialect.is_unit_assumed) = (known.or(Some(TimeUnit::Seconds)), known.is_none());
+            let may_be_days = SPREADSHEET_DAYS.contains(&first.real()) && first.real().fract() != 0.0;
+            dialect.is_unit_assumed = known.is_none() && !may_be_days;
+            dialect.unit = known.or(dialect.is_unit_assumed.then_some(TimeUnit::Seconds));
         }
         dialect
     }
@@ -150,7 +154,9 @@ impl Dialect {
         let shown = || printable(&value.to_string(), 40);
         let Some((count, own)) = self.number(value)? else { return parse_date(&text_of(value), self.order).map(Some) };
         let unit = own.or(self.told_unit).or(key.unit).or(self.unit).or_else(|| TimeUnit::of_epoch(count.real()));
-        let unit = unit.ok_or_else(|| format!("the time {} has no unit; give --time-unit", shown()))?;
+        let unit = unit.ok_or_else(|| {
+            format!("the time {} has no unit; give --time-unit, which is d for a spreadsheet's days", shown())
+        })?;
         // One row in seconds among milliseconds would lie a lifetime before the rest.
         if self.is_epoch && own.or(key.unit).is_none() && TimeUnit::of_epoch(count.real()) != Some(unit) {
             return Err(format!("the time {} is not in {unit} since 1970, as the first row's is", shown()));

@@ -35,7 +35,7 @@ use tailmark_record::Warning;
 use tailmark_record::store::FileError;
 use tailmark_record::text::printable;
 pub(crate) use time::parse_date;
-pub use time::{DateOrder, TimeUnit};
+pub use time::{DateOrder, TimeUnit, parse_dates};
 
 use crate::Selection;
 

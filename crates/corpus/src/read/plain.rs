@@ -12,13 +12,14 @@ use super::container::{is_json, is_json_lines};
 use super::names::{Column, Role, fold};
 use super::source::{Source, unreadable};
 use super::split::{Piece, Values, is_comment, lines};
-use super::table::{MOST_TITLE_ROWS, cells_of};
+use super::table::{BodyRow, MOST_TITLE_ROWS, cells_of};
 use super::{parquet, table};
 
 const LIMIT_MIB: u64 = 256;
 const MOST_ROWS: usize = 1_000_000;
 const HEAD_BYTES: usize = 1 << 18;
 
+#[derive(Default)]
 pub struct PlainFile {
     /// Without its folders.
     pub name: String,
@@ -26,6 +27,8 @@ pub struct PlainFile {
     /// Of a table, whose cells are all text.
     pub delimiter: Option<u8>,
     pub rows: Vec<PlainRow>,
+    /// The lines of a table's units, totals and statistics.
+    pub left_out: Vec<u64>,
 }
 
 pub struct PlainRow {
@@ -56,23 +59,23 @@ impl PlainFile {
     pub fn read(path: &Path, known: &[&str]) -> Result<Self, FileError> {
         let read = || {
             let source = Source::open(path)?;
-            let (delimiter, mut rows) = match source.parquet()? {
+            let mut file = match source.parquet()? {
                 Some(file) => {
                     let columns: Vec<_> =
                         known.iter().map(|name| Column { role: Role::Prompt, name: name.to_string() }).collect();
                     let rows = || parquet::rows(file.try_clone().map_err(unreadable)?, &columns);
                     require_few(rows()?)?;
                     let rows = (1..).zip(rows()?).map(|(line, row)| Ok(PlainRow::new(line, row?)));
-                    (None, rows.collect::<Result<_, String>>()?)
+                    Self { rows: rows.collect::<Result<_, String>>()?, ..Self::default() }
                 }
                 None => of_text(&source, known)?,
             };
-            rows.retain(|row| !row.cells.is_empty());
-            if rows.is_empty() {
+            file.rows.retain(|row| !row.cells.is_empty());
+            if file.rows.is_empty() {
                 return Err("has no rows".into());
             }
             let name = printable(&path.file_name().unwrap_or_default().to_string_lossy(), 200);
-            Ok(Self { name, sha256: source.digests().map_err(unreadable)?.sha256, delimiter, rows })
+            Ok(Self { name, sha256: source.digests().map_err(unreadable)?.sha256, ..file })
         };
         read().map_err(|problem: String| FileError::new(path, problem))
     }
@@ -86,7 +89,7 @@ fn require_few<T>(rows: impl Iterator<Item = Result<T, String>>) -> Result<(), S
     }
 }
 
-fn of_text(source: &Source, known: &[&str]) -> Result<(Option<u8>, Vec<PlainRow>), String> {
+fn of_text(source: &Source, known: &[&str]) -> Result<PlainFile, String> {
     let unpacked = || source.text().map(|text| text.take((LIMIT_MIB << 20) + 1));
     let length = unpacked().and_then(|mut text| io::copy(&mut text, &mut io::sink())).map_err(unreadable)?;
     if length > LIMIT_MIB << 20 {
@@ -98,7 +101,7 @@ fn of_text(source: &Source, known: &[&str]) -> Result<(Option<u8>, Vec<PlainRow>
     let head = &text[..text.floor_char_boundary(HEAD_BYTES)];
     refuse_binary(head, "JSON Lines or CSV")?;
     if !is_json(head) {
-        return of_table(&text, head, known).map(|(delimiter, rows)| (Some(delimiter), rows));
+        return of_table(&text, head, known);
     }
     let pieces = || -> Box<dyn Iterator<Item = Result<Piece, String>> + '_> {
         match is_json_lines(head) {
@@ -117,10 +120,10 @@ fn of_text(source: &Source, known: &[&str]) -> Result<(Option<u8>, Vec<PlainRow>
         })?;
         rows.push(PlainRow::new(line, object));
     }
-    Ok((None, rows))
+    Ok(PlainFile { rows, ..PlainFile::default() })
 }
 
-fn of_table(text: &str, head: &str, known: &[&str]) -> Result<(u8, Vec<PlainRow>), String> {
+fn of_table(text: &str, head: &str, known: &[&str]) -> Result<PlainFile, String> {
     let (told, known): (_, Vec<_>) = (told_delimiter(head), known.iter().map(|name| fold(name)).collect());
     let candidates = told.map_or(DELIMITERS.to_vec(), |told| vec![told]).into_iter().flat_map(|delimiter| {
         let rows = table::rows(head.as_bytes(), delimiter).map_while(Result::ok).skip(told.iter().count());
@@ -129,12 +132,16 @@ fn of_table(text: &str, head: &str, known: &[&str]) -> Result<(u8, Vec<PlainRow>
     let merit = |names: &[String]| names.iter().filter(|name| known.contains(&fold(name))).count();
     let header = candidates.min_by_key(|(_, line, names)| (usize::MAX - merit(names), *line, usize::MAX - names.len()));
     let (delimiter, header_line, names) = header.ok_or("has no header row")?;
-    let is_above = |row: &Result<(u64, _), String>| row.as_ref().is_ok_and(|(line, _)| *line <= header_line);
-    let body = || table::rows(text.as_bytes(), delimiter).skip_while(is_above);
+    let last_line = table::units_under(head, delimiter, header_line, names.len()).map_or(header_line, |(line, _)| line);
+    let body = || table::body(text.as_bytes(), delimiter, last_line);
     require_few(body())?;
-    let mut rows = Vec::new();
+    let (mut rows, mut left_out) = (Vec::new(), Vec::from_iter((last_line > header_line).then_some(last_line)));
     for row in body() {
-        let (line, record) = row?;
+        let (line, row) = row?;
+        let BodyRow::Data(record) = row else {
+            left_out.push(line);
+            continue;
+        };
         let trimmed = cells_of(&record);
         if trimmed == names {
             continue;
@@ -146,5 +153,5 @@ fn of_table(text: &str, head: &str, known: &[&str]) -> Result<(u8, Vec<PlainRow>
         let cells = record.iter().map(|cell| String::from_utf8_lossy(cell).trim().into());
         rows.push(PlainRow::new(line, names.iter().cloned().zip(cells)));
     }
-    Ok((delimiter, rows))
+    Ok(PlainFile { delimiter: Some(delimiter), rows, left_out, ..PlainFile::default() })
 }

@@ -13,13 +13,14 @@ use super::row::{Maker, NO_PROMPT, cells_of};
 use super::tally::Note;
 use crate::Sample;
 
-/// `None` for a table's header that comes again.
+/// `None` for a table's header that comes again, and for its summary.
 pub(super) fn open(
     raw: Raw,
     layout: &Layout,
     columns: &[Column],
     notes: &mut Vec<Note>,
 ) -> Result<Option<Cells>, String> {
+    notes.extend(matches!(raw, Raw::Summary).then_some(Note::Summary));
     let mut text = |bytes| {
         str::from_utf8(bytes).map(Cow::Borrowed).unwrap_or_else(|_| {
             notes.push(Note::NotUtf8);

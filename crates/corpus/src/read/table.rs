@@ -1,16 +1,20 @@
 //! Delimited text, a row at a time.
 
+use std::collections::VecDeque;
 use std::io::BufRead;
 
 use csv::ByteRecord;
-use tailmark_exchange::{DELIMITERS, MOST_COLUMNS, Rows, Unfit, told_delimiter, trim_cell};
+use tailmark_exchange::{
+    DELIMITERS, MOST_COLUMNS, Rows, Unfit, is_like_percentile, is_summary_row, is_units_row, told_delimiter, trim_cell,
+};
 use tailmark_record::text::decode;
 
-use super::names::{Column, Key, key_of};
+use super::names::{Column, Key, Role, key_of};
 use super::source::unreadable;
 use super::split::{MOST_ROW_BYTES, too_long};
 
 pub(super) const MOST_TITLE_ROWS: usize = 30;
+const MAX_SUMMARY_ROWS: usize = 20;
 /// A last row that only an unclosed quote can hide.
 const SENTINEL: &[u8] = b"\n\0\n";
 /// Stands for the separator of a table of one column, whose cells may hold commas without quotes.
@@ -19,6 +23,8 @@ const NO_DELIMITER: u8 = 0x1f;
 pub(super) struct Header {
     pub delimiter: u8,
     pub line: u64,
+    /// That of the row of units under it, if there is one.
+    pub last_line: u64,
     pub names: Vec<String>,
     /// What each column holds.
     pub keys: Vec<Option<Key>>,
@@ -35,7 +41,7 @@ impl Header {
             rows.take(MOST_TITLE_ROWS).enumerate().map(move |(above, (line, record))| {
                 let names = cells_of(&record);
                 let keys = names.iter().map(|name| key_of(name, columns)).collect();
-                Self { delimiter, line, names, keys, has_title: above > 0 }
+                Self { delimiter, line, last_line: line, names, keys, has_title: above > 0 }
             })
         });
         let known = |header: &Self| header.keys.iter().flatten().count();
@@ -44,9 +50,17 @@ impl Header {
             header.keys.iter().flatten().any(|key| key.role.is_content())
                 && (is_surely_table || !header.has_title || known(header) > 1)
         };
-        candidates
+        let mut header = candidates
             .filter(is_credible)
-            .min_by_key(|it| (std::cmp::Reverse(known(it)), it.line, usize::MAX - it.names.len()))
+            .min_by_key(|it| (std::cmp::Reverse(known(it)), it.line, usize::MAX - it.names.len()))?;
+        if let Some((line, units)) = units_under(head, header.delimiter, header.line, header.names.len()) {
+            header.last_line = line;
+            for (key, unit) in header.keys.iter_mut().zip(units).filter_map(|(key, unit)| Some((key.as_mut()?, unit))) {
+                let unit = unit.trim_matches(['(', ')', '[', ']']).parse().ok();
+                key.unit = key.unit.or(unit.filter(|_| matches!(key.role, Role::Time | Role::Think)));
+            }
+        }
+        Some(header)
     }
 
     /// For files that were joined.
@@ -54,6 +68,44 @@ impl Header {
         let is_name = |(name, cell): (&String, &[u8])| str::from_utf8(cell).is_ok_and(|cell| trim_cell(cell) == name);
         self.names.len() > 1 && record.len() >= self.names.len() && self.names.iter().zip(record).all(is_name)
     }
+}
+
+/// The row of units under a header, with its line. Under a single column, a short word is a prompt.
+pub(super) fn units_under(head: &str, delimiter: u8, header_line: u64, columns: usize) -> Option<(u64, Vec<String>)> {
+    let (line, record) =
+        rows(head.as_bytes(), delimiter).map_while(Result::ok).find(|(line, _)| *line > header_line)?;
+    let cells = cells_of(&record);
+    (columns > 1 && is_units_row(cells.iter().map(String::as_str))).then_some((line, cells))
+}
+
+pub(super) enum BodyRow {
+    Data(ByteRecord),
+    Summary,
+}
+
+/// The rows after the header. Totals and statistics count as such only at the end, since a user may be `Max`.
+pub(super) fn body(
+    text: impl BufRead,
+    delimiter: u8,
+    header_line: u64,
+) -> impl Iterator<Item = Result<(u64, BodyRow), String>> {
+    let is_above = move |row: &Result<(u64, _), String>| row.as_ref().is_ok_and(|(line, _)| *line <= header_line);
+    let may_be_summary = |row: &Result<(u64, ByteRecord), String>| {
+        let text = |cell| str::from_utf8(cell).map_or("?", trim_cell);
+        row.as_ref().is_ok_and(|(_, record)| is_summary_row(record.iter().map(text)))
+    };
+    let mut rest = rows(text, delimiter).skip_while(is_above).peekable();
+    let (mut held, mut follows_data, mut are_summaries) = (VecDeque::new(), false, false);
+    std::iter::from_fn(move || {
+        if held.is_empty() && follows_data {
+            held.extend(std::iter::from_fn(|| rest.next_if(may_be_summary)).take(MAX_SUMMARY_ROWS));
+            are_summaries = !held.is_empty() && rest.peek().is_none();
+        }
+        let row = held.pop_front().or_else(|| rest.next())?;
+        let first_cell = row.as_ref().ok().and_then(|(_, record)| str::from_utf8(record.get(0)?).ok());
+        follows_data = !first_cell.is_some_and(is_like_percentile);
+        Some(row.map(|(line, record)| (line, if are_summaries { BodyRow::Summary } else { BodyRow::Data(record) })))
+    })
 }
 
 pub(super) fn cells_of(record: &ByteRecord) -> Vec<String> {
@@ -83,7 +135,7 @@ pub(super) fn rows(text: impl BufRead, delimiter: u8) -> impl Iterator<Item = Re
             Ok((line, record)) => match record.as_slice() {
                 bytes if bytes.ends_with(SENTINEL) => Err(format!("line {line}: a quote opens and never closes")),
                 _ if record.len() > MOST_COLUMNS => Err(too_wide(line)),
-                bytes if matches!(bytes.trim_ascii(), b"" | b"\0" | b"\x1a") => return None,
+                bytes if matches!(bytes.trim_ascii(), b"" | b"\0" | b"\x1a" | b"```") => return None,
                 _ => Ok((line, record)),
             },
         })

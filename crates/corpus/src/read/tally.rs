@@ -16,6 +16,7 @@ pub(super) enum Note {
     Joined,
     SpareBlocks,
     NotUtf8,
+    Summary,
 }
 
 impl Note {
@@ -24,6 +25,7 @@ impl Note {
         match self {
             Self::NoPrompt => format!("left out {rows} with an empty prompt (first on {first})"),
             Self::NoTokens => format!("left out {rows} of 0 tokens, as failed requests are logged (first on {first})"),
+            Self::Summary => format!("left out {rows} of totals or statistics (first on {first})"),
             Self::OtherSpan => format!("left out {} that called no model", counted(count, "span")),
             Self::Withheld => format!("the log withheld or cut the text of {rows}, so only the lengths are used"),
             Self::Joined => format!("a list of prompts was joined into one in {rows} (first on {first})"),

@@ -122,6 +122,30 @@ pub(crate) fn parse_date(text: &str, order: Option<DateOrder>) -> Result<Nanos, 
     nanos.map(Nanos).ok_or_else(|| format!("'{}' is not a time; {advice}", printable(text, 60)))
 }
 
+/// A column of dates, or of times since 1970, or of a spreadsheet's days. One day past the 12th settles the order of
+/// day and month for all. An error has the place of its cell.
+pub fn parse_dates(cells: &[&str]) -> Result<Vec<Nanos>, (usize, String)> {
+    /// From a spreadsheet's day 0 to 1970.
+    const SHEET_DAYS: f64 = 25_569.0;
+    let parse = |cell: &str, order| match cell.parse::<f64>() {
+        Ok(days @ 36_526.0..73_051.0) => TimeUnit::Days.times(Count::Real(days - SHEET_DAYS)),
+        Ok(_) if cell.len() == 8 => parse_date(&format!("{cell}T00:00"), None).ok(),
+        Ok(count) => TimeUnit::of_epoch(count)?.times(Count::Real(count)),
+        // A time of day alone falls on the first day of 1970.
+        Err(_) => parse_date(cell, Some(order)).ok().filter(|time| time.0 > 2 * TimeUnit::Days.nanos()),
+    };
+    let read = |order| cells.iter().enumerate().map(|(at, cell)| parse(cell, order).ok_or(at)).collect();
+    let fault = |at: usize, what| (at, format!("'{}' {what}; write dates as 2025-03-01", printable(cells[at], 60)));
+    match [DateOrder::DayFirst, DateOrder::MonthFirst].map::<_, Result<Vec<_>, usize>>(read) {
+        [Ok(one), Ok(other)] => match one.iter().zip(&other).position(|(one, other)| one != other) {
+            Some(at) => Err(fault(at, "may have the day or the month first")),
+            None => Ok(one),
+        },
+        [Ok(times), _] | [_, Ok(times)] => Ok(times),
+        [Err(one), Err(other)] => Err(fault(one.max(other), "is not a date")),
+    }
+}
+
 pub(super) fn open_order(text: &str) -> String {
     format!("'{}' may have the day or the month first; give --date-order dmy or mdy", printable(text, 60))
 }
@@ -214,6 +238,21 @@ mod tests {
         ] {
             assert_eq!(parse_date(text, None), Ok(Nanos::from_millis(1_700_158_623_500)), "{text}");
         }
+    }
+
+    #[test]
+    fn a_column_of_dates_settles_its_own_order() {
+        let wanted = parse_dates(&["2024-02-01", "2024-02-13"]).unwrap();
+        let columns = [
+            ["01/02/2024", "13/02/2024"],
+            ["2/1/24", "2/13/24"],
+            ["20240201", "20240213"],
+            ["45323", "45335"],
+            ["1706745600", "1707782400000"],
+        ];
+        columns.iter().for_each(|column| assert_eq!(parse_dates(column).as_ref(), Ok(&wanted), "{column:?}"));
+        assert!(parse_dates(&["01/01/2024", "01/02/2024"]).is_err_and(|(at, why)| at == 1 && why.contains("first")));
+        assert!(["3", "Monday", "18:17:03", ""].iter().all(|cell| parse_dates(&[cell]).is_err()));
     }
 
     #[test]

@@ -22,6 +22,8 @@ fn a_table_reads_the_same_however_it_was_saved() {
         "date\ttime\tisl\tosl\n11/16/23\t11:59:59 PM\t4,808\t10\n\
          date\ttime\tisl\tosl\n11/17/23\t12:00:00.5 AM\t31\t8\n",
         "created_at,prompt_tokens,completion_tokens\n1700000000000000001,\"4,808\",10\n1700000001500000001,31,8\n",
+        "time,prompt_tokens,output_tokens\n(ms),tokens,-\n10,4808,10\n1510,31,8\nTotal,4839,18\nMean,2419.5,9\n",
+        "```csv\nid,time_s,prompt_tokens,output_tokens\na,0,4808,10\nb,1.5,31,8\nSum,1.5,4839,18\n```\n",
         "Timestamp,Model,Request tokens,Response tokens\n5,a,4808,10\n6,a,77,0\n6.5,b,31,8\n",
         "{\"timestamp\": 10, \"input_length\": 4808, \"output_length\": 10}\n\
          {\"timestamp\": 1510, \"input_length\": 31, \"output_length\": 8}",
@@ -69,11 +71,20 @@ fn what_would_be_misread_is_refused_by_its_line() {
         ("input_tokens\n12.5\n", "line 2: prompt_tokens '12.5' is not a count"),
         ("input_tokens\n12.000\n", "may have decimals or thousands"),
         ("input,output\n512,64\n", "--column prompt_tokens=input"),
+        ("time,prompt\n45246.7618,a\n45246.7619,b\n", "line 2: the time \"45246.7618\" has no unit"),
         ("time_s,prompt\n0,a\n,b\n1,c\n", "line 3: has no time"),
         ("time,prompt\n1700000000000,a\n1700000001,b\n", "line 3: the time \"1700000001\" is not in milliseconds"),
     ] {
         assert_refused(file, Reading::default(), words);
     }
+}
+
+#[test]
+fn only_the_last_rows_can_be_totals() {
+    let corpus = read("user,prompt_tokens\nAda,5\nMax,6\nBob,7\nTotal,18\n");
+    assert_eq!(lengths(&corpus), [(5, None), (6, None), (7, None)]);
+    assert!(warnings(&corpus).contains("left out 1 row of totals or statistics (first on line 5)"));
+    assert_eq!(read("id,prompt_tokens\np9,5\np10,6\n").rows().len(), 2);
 }
 
 #[test]

@@ -86,34 +86,55 @@ pub(super) fn documents(text: &str) -> impl Iterator<Item = Result<Document<'_>,
     })
 }
 
-/// With `null` for the bare `Infinity` and `NaN` that Python writes and JSON lacks. An endless setting of the load
-/// becomes `"inf"`, since null there says that it is unknown.
-pub(super) fn without_infinities(text: &str) -> Cow<'_, str> {
-    const WORDS: [&str; 3] = ["Infinity", "-Infinity", "NaN"];
+/// With `null` for the bare `Infinity` and `NaN` that Python writes and JSON lacks, and `46` for `46.0`, as pandas saves
+/// a count. An endless setting of the load becomes `"inf"`, since null there says that it is unknown.
+pub(super) fn with_plain_numbers(text: &str) -> Cow<'_, str> {
     const MAY_BE_ENDLESS: [&str; 2] = ["\"request_rate\"", "\"burstiness\""];
-    if !WORDS.iter().any(|word| text.contains(word)) {
-        return text.into();
-    }
     let (mut mended, mut copied_to) = (String::new(), 0);
-    let (mut is_in_string, mut is_escaped) = (false, false);
-    for (at, byte) in text.bytes().enumerate() {
-        match byte {
-            _ if is_escaped => is_escaped = false,
-            b'\\' if is_in_string => is_escaped = true,
-            b'"' => is_in_string = !is_in_string,
-            b'I' | b'-' | b'N' if !is_in_string && at >= copied_to => {
-                if let Some(word) = WORDS.iter().find(|word| text[at..].starts_with(**word)) {
-                    let before = &text[copied_to..at];
-                    let key = before.trim_end().trim_end_matches(':').trim_end();
-                    let is_endless = byte == b'I' && MAY_BE_ENDLESS.iter().any(|name| key.ends_with(name));
-                    mended.extend([before, if is_endless { "\"inf\"" } else { "null" }]);
-                    copied_to = at + word.len();
-                }
-            }
-            _ => {}
-        }
+    for (at, word) in bare_words(text) {
+        let key = || text[..at].trim_end().trim_end_matches(':').trim_end();
+        let plain = match word {
+            "Infinity" if MAY_BE_ENDLESS.iter().any(|name| key().ends_with(name)) => "\"inf\"".into(),
+            "Infinity" | "-Infinity" | "NaN" => "null".into(),
+            _ => match as_digits(word) {
+                Some(digits) => digits,
+                None => continue,
+            },
+        };
+        mended.extend([&text[copied_to..at], &plain]);
+        copied_to = at + word.len();
     }
     if copied_to == 0 { text.into() } else { (mended + &text[copied_to..]).into() }
+}
+
+/// A whole number that is written with a point or an exponent.
+fn as_digits(word: &str) -> Option<Cow<'_, str>> {
+    if word.contains(['e', 'E']) {
+        let whole = word.parse::<f64>().ok().filter(|number| number.fract() == 0.0 && number.abs() < u64::MAX as f64);
+        return whole.map(|number| number.to_string().into());
+    }
+    // Nanoseconds since 1970 have more digits than a float keeps.
+    let (whole, fraction) = word.split_once('.')?;
+    (!fraction.is_empty() && fraction.bytes().all(|digit| digit == b'0')).then(|| whole.into())
+}
+
+/// The numbers and keywords outside strings, each with its offset.
+fn bare_words(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    let is_in_word = |byte: &u8| byte.is_ascii_alphanumeric() || b"+-.".contains(byte);
+    let (mut bytes, mut is_in_string) = (text.bytes().enumerate().peekable(), false);
+    std::iter::from_fn(move || {
+        loop {
+            match bytes.next()? {
+                (_, b'\\') if is_in_string => drop(bytes.next()),
+                (_, b'"') => is_in_string = !is_in_string,
+                (at, byte) if !is_in_string && is_in_word(&byte) => {
+                    let rest = std::iter::from_fn(|| bytes.next_if(|(_, byte)| is_in_word(byte))).count();
+                    return Some((at, &text[at..=at + rest]));
+                }
+                _ => {}
+            }
+        }
+    })
 }
 
 #[cfg(test)]
@@ -127,11 +148,11 @@ mod tests {
         #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
 
         #[test]
-        fn only_bare_words_are_mended(text in r#"(NaN|-Infinity|["\\ é])*"#) {
+        fn only_bare_words_are_mended(text in r#"(NaN|-Infinity|4\.0|["\\ é])*"#) {
             let quoted = serde_json::to_string(&text).unwrap();
-            let line = format!("[{quoted}, -Infinity, -1,NaN, {quoted}, Infinity]");
-            let read: Value = serde_json::from_str(&without_infinities(&line)).unwrap();
-            prop_assert_eq!(read, serde_json::json!([text, null, -1, null, text, null]));
+            let line = format!("[{quoted}, -Infinity, -1,NaN, {quoted}, Infinity, 46.00, 4.6e1, 1.05, 1e-3]");
+            let read: Value = serde_json::from_str(&with_plain_numbers(&line)).unwrap();
+            prop_assert_eq!(read, serde_json::json!([text, null, -1, null, text, null, 46, 46, 1.05, 0.001]));
         }
     }
 }

@@ -43,7 +43,7 @@ impl Layout {
 
 /// The runs in `text`, which is the content of `file`. `None` if it is no result of a tool that is known here.
 pub fn parse_foreign(text: &str, file: &str) -> Option<Result<Vec<ForeignRun>, String>> {
-    let text = text.trim_start().starts_with(['{', '[']).then(|| json::without_infinities(text))?;
+    let text = text.trim_start().starts_with(['{', '[']).then(|| json::with_plain_numbers(text))?;
     let mut documents = json::documents(&text);
     let first = documents.next()?.ok()?;
     let layout = Layout::of(&first.object)?;
@@ -59,7 +59,7 @@ pub fn parse_foreign(text: &str, file: &str) -> Option<Result<Vec<ForeignRun>, S
 
 /// What is wrong with a file's first object, where that leaves it open whose file it is.
 pub fn first_damage(text: &str) -> Option<String> {
-    let text = text.trim_start().starts_with('{').then(|| json::without_infinities(text))?;
+    let text = text.trim_start().starts_with('{').then(|| json::with_plain_numbers(text))?;
     json::documents(&text).next()?.err()
 }
 

@@ -73,7 +73,7 @@ fn add_table(side: &mut Side, table: &RunTable, name: &str) {
     // An export without starts holds the runs of one result.
     let is_one_start = table.setting.is_some();
     side.trials.extend(table.runs.iter().enumerate().map(|(at, row)| Trial {
-        run: Run { valid: row.valid, metrics: row.metrics.clone(), ..Run::default() },
+        run: Run { valid: row.valid, metrics: row.metrics.clone(), stated: row.load.clone(), ..Run::default() },
         sitting: match row.sitting.as_str() {
             "" if is_one_start => name.into(),
             "" => format!("{name}, row {at}"),

@@ -96,7 +96,9 @@ impl Sheet {
             file.name,
             counted(repeated, "row")
         );
-        let warnings = (repeated > 0).then(|| Warning::new(WarningCode::SkippedLines, message)).into_iter().collect();
+        let no_question = |line| format!("{}: line {line} holds units or totals, and is left out", file.name);
+        let messages = file.left_out.iter().map(no_question).chain((repeated > 0).then_some(message));
+        let warnings = messages.map(|message| Warning::new(WarningCode::SkippedLines, message)).collect();
         Ok(Self { name: file.name, sha256: Some(file.sha256), scoring, items: kept, warnings })
     }
 }
@@ -220,7 +222,7 @@ impl Naming {
         (0..choices.len()).find(|at| match self {
             Self::Letter => bare.eq_ignore_ascii_case(&letter(*at).to_string()),
             Self::Text => answer.to_lowercase() == choices[*at].to_lowercase(),
-            Self::CountedFrom(first) => answer.parse() == Ok(at + first),
+            Self::CountedFrom(first) => answer.parse() == Ok((at + first) as f64),
         })
     }
 }
@@ -253,7 +255,7 @@ fn settle(item: &mut Item, usual: Scoring, naming: Option<Naming>, delimiter: Op
 fn with_point(number: &str, delimiter: Option<u8>) -> Result<String, String> {
     let may_be_grouped = pattern!(r"^-?[1-9][0-9]{0,2}[.,][0-9]{3}$").is_match(number);
     match delimiter {
-        Some(b';') if may_be_grouped => {
+        Some(other) if may_be_grouped && (other == b';' || (other != b',' && number.contains(','))) => {
             Err(format!("{number} may have decimals or thousands; write it without grouping, or with a fourth decimal"))
         }
         Some(_) if !may_be_grouped && pattern!(r"^-?[0-9]+,[0-9]+$").is_match(number) => Ok(number.replace(',', ".")),

@@ -49,6 +49,16 @@ fn no_part_of_a_question_is_dropped() {
 }
 
 #[test]
+fn units_and_totals_are_no_questions() {
+    for file in
+        ["question,answer\n,-\nMean,4\nb?,5\nTotal,9\n", "id,question,answer\n,,count\n1,a?,4\n2,b?,5\nSum,,9\n"]
+    {
+        assert_eq!(expected(file), (Scoring::Numeric, vec!["4".into(), "5".into()]), "{file}");
+    }
+    assert_eq!(expected("question,A,B,answer\na?,x,y,0.0\nb?,x,y,1.0\n").1, ["A", "B"]);
+}
+
+#[test]
 fn a_repeated_question_counts_once() {
     let task = task_of("question,answer\nx,a\ny,b\nx,a\n", None, 0).unwrap();
     assert_eq!((task.items().len(), task.warnings.len()), (2, 1));

@@ -49,11 +49,10 @@ pub fn knob(text: &str) -> Result<Knob, String> {
         format!("the keys are {}; --set changes the rest of a profile", known.map(|(name, _)| name).join(", "))
     })?;
     let mut values = Vec::new();
-    for word in list.split(',').map(|word| word.trim().to_lowercase()) {
+    for word in tailmark_exchange::split_numbers(list)?.into_iter().map(str::to_lowercase) {
         let value = match (usual, word.as_str()) {
             (Switch(_), "on" | "true" | "1") => Some(Switch(true)),
             (Switch(_), "off" | "false" | "0") => Some(Switch(false)),
-            // In 16,000 the comma was meant as no list.
             (Dial(_), digits) if !digits.starts_with('0') => digits.replace('_', "").parse().ok().map(Dial),
             _ => None,
         };

@@ -8,7 +8,8 @@ use tailmark_analysis::{Row, workload_in_words};
 use tailmark_exchange::ColumnType::{self, Flag, Number, Text, Whole};
 use tailmark_exchange::{Column, Datum, TableFormat, TableWriter};
 use tailmark_record::metric::{self, Latency};
-use tailmark_record::{Nanos, Outcome, Phase, Plan, Record, Shape};
+use tailmark_record::table_load::steady_shape;
+use tailmark_record::{Nanos, Outcome, Phase, Record, Shape};
 
 use super::{Entry, ExportError, Requests};
 
@@ -36,18 +37,14 @@ pub(super) fn name(variant: impl Serialize) -> Option<String> {
     serde_json::to_value(variant).ok()?.as_str().map(String::from)
 }
 
-fn shape(plan: &Plan) -> Option<Shape> {
-    plan.imported.as_ref().map_or(Some(plan.shape), |origin| origin.shape).filter(|_| plan.course.is_none())
-}
-
 /// What sets a run apart. A study has its arm, and a search its step's phase and ruling.
 fn labels<'a>(entries: &[Entry<'a>]) -> Vec<Field<'a, Entry<'a>>> {
     let all: [Field<Entry>; 9] = [
         ("run", Whole, |it| whole(Some(it.number))),
         ("arm", Text, |it| text(it.part.arm.as_deref())),
         ("setting", Text, |it| text(Some(workload_in_words(it.plan())))),
-        ("concurrency", Whole, |it| whole(shape(it.plan()).and_then(Shape::width))),
-        ("offered_rate", Number, |it| number(shape(it.plan()).and_then(Shape::rate))),
+        ("concurrency", Whole, |it| whole(steady_shape(it.plan()).and_then(Shape::width))),
+        ("offered_rate", Number, |it| number(steady_shape(it.plan()).and_then(Shape::rate))),
         ("step", Text, |it| text(it.part.step.and_then(|(phase, _)| name(phase)))),
         ("ruling", Text, |it| text(it.part.step.and_then(|(_, ruling)| name(ruling)))),
         ("counted", Flag, |it| Datum::Flag(it.counts())),
