@@ -60,6 +60,55 @@ fn a_creep_of_under_a_percent_a_day_shows_and_a_steady_server_has_no_mark() {
     assert_says(&steady.history(), &["No step and no creep shows in 20 results"]);
 }
 
+/// Twelve nights of two loads. TTFT rises by 8% from the seventh at 64 users, whose first night was slow.
+fn nightly_table(commit: fn(u32) -> &'static str) -> String {
+    let row = |(night, users): (u32, u32)| {
+        let factor = match night {
+            1 if users == 64 => 1.4,
+            7.. if users == 64 => 1.08,
+            _ => 1.0,
+        };
+        let (ttft, throughput) = (factor * f64::from(1000 + night * 7 % 10), 100 * users + night * 3 % 5);
+        format!("2026-03-{night:02},{users},{},{ttft:.1},{throughput}\n", commit(night))
+    };
+    let rows: String = (1..=12).flat_map(|night| [(night, 8), (night, 64)]).map(row).collect();
+    format!("date,concurrency,commit,ttft_mean_ms,throughput_tok_s\n{rows}")
+}
+
+#[test]
+fn a_dated_table_is_a_history_for_each_load_and_blames_the_server_only_for_a_recorded_change() {
+    let desk = Desk::new();
+    std::fs::create_dir(desk.path("h")).unwrap();
+    desk.write("h/n.csv", nightly_table(|night| if night < 7 { "old" } else { "new" }));
+    let wanted = [
+        "concurrency 64: The server got worse over 12 results, in TTFT mean",
+        "A step between 2026-03-06 and 2026-03-07",
+        "note.commit old → new",
+        "concurrency 8: No step and no creep shows in 12 results",
+        "| 803.0 tok/s | 801.0 tok/s |",
+    ];
+    assert_says(&desk.history(), &wanted);
+    assert_says(&desk.tailmark("report h/n.csv --format markdown").out, &wanted[..1]);
+
+    desk.write("h/n.csv", nightly_table(|_| "same"));
+    assert_says(&desk.history(), &["measurements got worse over 12 results, in TTFT mean, with no recorded change"]);
+    assert!(!desk.history().contains("The server got"));
+
+    desk.write(
+        "h/n.csv",
+        desk.read("h/n.csv").replace("2026-03-", "03/").replace(",8,", "/26,8,").replace(",64,", "/26,64,"),
+    );
+    desk.tailmark("report h/n.csv").assert_refused(2, "line 2: '03/01/26' may have the day or the month first");
+}
+
+#[test]
+#[ignore = "needs the public data"]
+fn published_nightly_runs_have_a_history_for_each_series() {
+    let table = PathBuf::from(std::env::var("TAILMARK_TEST_DATA").unwrap()).join("data/nightly/atom.csv");
+    let ran = Desk::new().tailmark(&format!("report {} --format markdown", table.display()));
+    assert_says(&ran.out, &["Of 135 histories"]);
+}
+
 #[test]
 fn a_history_fails_while_its_latest_result_has_no_valid_run() {
     let desk = Desk::new();

@@ -9,6 +9,8 @@ use crate::{Difference, Sample, t_quantile};
 
 /// A value counts as if it lay at most this many deviations from the median of its neighbourhood.
 const REACH: f64 = 3.0;
+/// One that lies further than this counts as that median, and adds nothing to the noise.
+const OUTLIER_REACH: f64 = 8.0;
 /// Twice the log-likelihood within which a step's true place lies 95 times in 100 (Siegmund).
 const PLACE_SLACK: f64 = 7.4;
 /// A step and a slope whose fits differ by less than this many variances can't be told apart.
@@ -59,8 +61,13 @@ impl Stretch {
 impl Course {
     /// Of at least one value. Noise is taken to be at least `least_noise`, so that ripples of no weight make no steps.
     pub fn of(values: &[f64], is_unsteady: bool, least_noise: f64) -> Self {
-        let noise = noise_of(values).max(least_noise);
-        let tamed = tamed(values, noise);
+        let medians = running_medians(values);
+        let limit = OUTLIER_REACH * noise_of(values).max(least_noise);
+        let cleaned = |(value, median): (&f64, &f64)| if (value - median).abs() > limit { *median } else { *value };
+        let cleaned: Vec<_> = values.iter().zip(&medians).map(cleaned).collect();
+        let noise = noise_of(&cleaned).max(least_noise);
+        let tame = |(value, median): (&f64, &f64)| value.clamp(median - REACH * noise, median + REACH * noise);
+        let tamed: Vec<_> = cleaned.iter().zip(&medians).map(tame).collect();
         let sums = Sums::of(&tamed);
         let whole = vec![Piece { places: 0..values.len(), slopes: false }];
         let pieces = is_unsteady.then(|| cut(&sums, values.len(), noise)).flatten().unwrap_or(whole);
@@ -95,16 +102,16 @@ fn noise_of(values: &[f64]) -> f64 {
     }
 }
 
-fn tamed(values: &[f64], noise: f64) -> Vec<f64> {
-    let tame = |(place, value): (usize, &f64)| {
+fn running_medians(values: &[f64]) -> Vec<f64> {
+    let median = |place: usize| {
         let room = place.min(values.len() - 1 - place);
         // An end has the neighbourhood of the value beside it.
         let (centre, radius) = if room == 0 { (place.clamp(1, values.len() - 2), 1) } else { (place, room.min(2)) };
         let mut near = values[centre - radius..=centre + radius].to_vec();
         near.sort_by(f64::total_cmp);
-        value.clamp(near[radius] - REACH * noise, near[radius] + REACH * noise)
+        near[radius]
     };
-    if values.len() < 3 { values.to_vec() } else { values.iter().enumerate().map(tame).collect() }
+    if values.len() < 3 { values.to_vec() } else { (0..values.len()).map(median).collect() }
 }
 
 /// Something is known to be there, so the price falls until the first thing shows.

@@ -7,7 +7,15 @@ use rand::SeedableRng;
 use rand::rngs::ChaCha8Rng;
 use rand::seq::SliceRandom;
 
-const SHUFFLES: usize = 999;
+/// With the true one. A level that many histories share takes more, so that a few may still be as extreme.
+const MIN_ORDERS: f64 = 1000.0;
+const MIN_ALLOWED: f64 = 4.0;
+/// What a fit pays for leaving out the first value, which a cold cache or a new setup often makes slow.
+const FIRST_HANDICAP: f64 = 4.0;
+/// The highest or lowest value is an outlier if it lies this share of the others' range beyond them.
+const OUTLIER_GAP: f64 = 0.5;
+/// Among fewer, such a gap is common, and no value can be spared.
+const MIN_VALUES_FOR_OUTLIER: usize = 8;
 /// What a step pays for the choice of its place, on the scale of a likelihood ratio.
 const STEP_HANDICAP: f64 = 3.0;
 /// Sums that differ only in their order of addition are tied.
@@ -21,8 +29,9 @@ type Views<T> = [T; 2];
 /// The chance that any steady series is named is at most `level`. The same input gives the same answer.
 pub fn unsteady(series: &[Vec<Option<f64>>], level: f64) -> Vec<bool> {
     let mut named = vec![false; series.len()];
-    let allowed = (level * (SHUFFLES + 1) as f64 + TIE) as usize;
-    let Some(scores) = scores_of_shuffles(series, allowed) else { return named };
+    let orders = if level > 0.0 { MIN_ORDERS.max((MIN_ALLOWED / level).ceil()) } else { 1.0 };
+    let allowed = (level * orders + TIE) as usize;
+    let Some(scores) = scores_of_shuffles(series, orders as usize, allowed) else { return named };
     while let Some(next) = most_unsteady(&scores, &named, allowed) {
         named[next] = true;
     }
@@ -30,14 +39,18 @@ pub fn unsteady(series: &[Vec<Option<f64>>], level: f64) -> Vec<bool> {
 }
 
 /// By order, the true one first, and then by series. `None` as soon as it is plain that no series will be named.
-fn scores_of_shuffles(series: &[Vec<Option<f64>>], allowed: usize) -> Option<Vec<Vec<Views<f64>>>> {
+fn scores_of_shuffles(series: &[Vec<Option<f64>>], orders: usize, allowed: usize) -> Option<Vec<Vec<Views<f64>>>> {
     let prepared: Vec<_> = series.iter().map(|values| tamed_and_ranked(values)).collect();
     let mut order: Vec<usize> = (0..series.first()?.len()).collect();
     let (mut rng, mut sums) = (ChaCha8Rng::seed_from_u64(0), Vec::new());
     let (mut scores, mut as_high) = (Vec::<Vec<_>>::new(), [0; 2]);
-    for shuffle in 0..=SHUFFLES {
+    for shuffle in 0..orders {
         let views = |pairs: &Vec<Option<Views<f64>>>| {
-            [0, 1].map(|view| score(order.iter().filter_map(|at| Some(pairs[*at]?[view])), &mut sums))
+            [0, 1].map(|view| {
+                let mut from =
+                    |first| score(order.iter().skip(first).filter_map(|at| Some(pairs[*at]?[view])), &mut sums);
+                from(0).max(from(1) - FIRST_HANDICAP)
+            })
         };
         scores.push(prepared.iter().map(views).collect());
         for (view, count) in as_high.iter_mut().enumerate() {
@@ -74,11 +87,20 @@ fn most_unsteady(scores: &[Vec<Views<f64>>], named: &[bool], allowed: usize) -> 
 fn tamed_and_ranked(values: &[Option<f64>]) -> Vec<Option<Views<f64>>> {
     let mut sorted: Vec<f64> = values.iter().flatten().copied().collect();
     sorted.sort_by(f64::total_cmp);
+    // Even tamed, an outlier would spoil the fit of a step. Its place plays no part here, so shuffles stay fair.
+    if sorted.len() >= MIN_VALUES_FOR_OUTLIER
+        && let [lowest, low, .., high, highest] = sorted[..]
+    {
+        let gap = OUTLIER_GAP * (high - low);
+        sorted.truncate(sorted.len() - usize::from(highest - high > gap));
+        sorted.drain(..usize::from(low - lowest > gap));
+    }
+    let is_kept = |value: &f64| sorted.len() >= 4 && (sorted[0]..=sorted[sorted.len() - 1]).contains(value);
     // One value alone makes no change, however far out it lies.
     let tamed = |value: f64| value.clamp(sorted[1], sorted[sorted.len() - 2]);
     let rank =
         |value: f64| (sorted.partition_point(|it| *it < value) + sorted.partition_point(|it| *it <= value)) as f64;
-    values.iter().map(|value| value.filter(|_| sorted.len() >= 4).map(|value| [tamed(value), rank(value)])).collect()
+    values.iter().map(|value| value.filter(is_kept).map(|value| [tamed(value), rank(value)])).collect()
 }
 
 /// The likelihood ratio of the best line, step or excursion through `values`. `sums` is room to work in.
@@ -86,7 +108,7 @@ fn score(values: impl Iterator<Item = f64>, sums: &mut Vec<f64>) -> f64 {
     sums.clear();
     sums.extend(values);
     let (count, n) = (sums.len(), sums.len() as f64);
-    if sums.iter().all(|value| *value == sums[0]) {
+    if count < 4 || sums.iter().all(|value| *value == sums[0]) {
         return f64::MIN;
     }
     let mean = sums.iter().sum::<f64>() / n;

@@ -26,7 +26,7 @@ const MOST_FILES: usize = 100;
     arg.requires(Resettable::Reset).help("What a gate that can't decide is in JUnit, and for the exit code of --fail-on-regression [default: skipped, and 3]")
 }))]
 pub struct Args {
-    /// Results of any kind, tables of runs, other tools' results, or STUDY.json:ARM. Each is set against the first of its kind. One folder by itself is a history
+    /// Results of any kind, tables of runs, other tools' results, or STUDY.json:ARM. Each is set against the first of its kind. One folder, or one table with dates, by itself is a history
     #[arg(value_name = "FILE", required = true)]
     files: Vec<PathBuf>,
     /// Where to write it: .html, .md or .xml (JUnit); may be repeated [default: report.html]
@@ -79,16 +79,18 @@ impl Desk<'_> {
         self.gate = self.gate.max(gate);
     }
 
-    /// Of one folder by itself, if it holds any dated result.
+    /// Of one folder or table by itself, if it holds any dated result.
     fn history(&self) -> Result<Option<History>, Fault> {
-        let [folder] = &self.args.files[..] else { return Ok(None) };
-        if !folder.is_dir() || self.has_gate() {
+        let [path] = &self.args.files[..] else { return Ok(None) };
+        if self.has_gate() {
             return Ok(None);
         }
-        let history = tailmark_lab::load_history(folder, self.args.verdict.margin)?;
-        // A few files of another tool are more likely the runs of one sitting.
-        let is_history =
-            |track: &Track| track.is_tested || track.results.iter().any(|it| it.setup.plan.imported.is_none());
+        let history = tailmark_lab::load_history(path, self.args.verdict.margin)?;
+        // A few rows, or a few files of another tool, are more likely repeats of one measurement.
+        let is_own = |track: &Track| {
+            track.table_series.is_none() && track.results.iter().any(|it| it.setup.plan.imported.is_none())
+        };
+        let is_history = |track: &Track| track.is_tested || is_own(track);
         Ok(history.tracks.iter().any(is_history).then_some(history))
     }
 

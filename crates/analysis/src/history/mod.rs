@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use tailmark_record::text::{counted, printable};
-use tailmark_record::{Change, Tool, Warning, WarningCode, metric};
+use tailmark_record::{Change, Tool, Verdict, Warning, WarningCode, metric};
 use tailmark_stats::unsteady;
 
 pub use self::timeline::{ChangePoint, Creep, DatedPoint, Segment, Shift, Timeline};
@@ -24,7 +24,7 @@ const MINOR_SHARE: f64 = 0.2;
 const FEWEST_TESTED: usize = 6;
 /// Of one track. The search for change points grows with the square.
 const MOST_RESULTS: usize = 1000;
-const MOST_TRACKS: usize = 12;
+const MOST_TRACKS: usize = 200;
 /// Only a damaged file has a larger figure, whose square could overflow.
 const LARGEST: f64 = 1e100;
 
@@ -32,6 +32,8 @@ const LARGEST: f64 = 1e100;
 pub struct Dated {
     pub at: Timestamp,
     pub arm: Option<String>,
+    /// Of rows of a table, which has no plan: their load and setting in words.
+    pub table_series: Option<String>,
     pub side: Side,
 }
 
@@ -54,6 +56,8 @@ pub struct History {
 #[derive(Clone, Debug)]
 pub struct Track {
     pub arm: Option<String>,
+    /// As in [`Dated`].
+    pub table_series: Option<String>,
     /// How its workload differs from the first track's.
     pub differences: Vec<String>,
     /// The oldest first.
@@ -88,7 +92,10 @@ impl History {
                 invalid.push(result);
                 continue;
             };
-            let is_alike = |(other, its): &(&Dated, &Setup)| other.arm == result.arm && unlike(its, setup).is_empty();
+            let is_alike = |(other, its): &(&Dated, &Setup)| {
+                (&other.arm, &other.table_series) == (&result.arm, &result.table_series)
+                    && unlike(its, setup).is_empty()
+            };
             match groups.iter().position(|group| is_alike(&group[0])) {
                 Some(at) => groups[at].push((result, setup)),
                 None => groups.push(vec![(result, setup)]),
@@ -104,7 +111,7 @@ impl History {
         let surplus: Vec<_> = surplus.map(|(result, _)| result.name()).collect();
         warnings.extend(Self::left_out(&surplus, &format!("as not of the {MOST_TRACKS} latest workloads and arms")));
         let level = LEVEL / groups.iter().filter(|group| group.len() >= FEWEST_TESTED).count().max(1) as f64;
-        let track = |group: &Vec<_>| Track::of(group, groups[0][0].1, level, margin);
+        let track = |group: &Vec<_>| Track::of(group, groups[0][0], level, margin);
         let tracks: Vec<_> = groups.iter().map(track).collect();
         warnings.extend(caveats::several_workloads(&tracks));
         Self { tracks, invalid_at_end, warnings }
@@ -140,6 +147,16 @@ fn unlike(first: &Setup, other: &Setup) -> Vec<String> {
 }
 
 impl Track {
+    /// Whether anything recorded of the server differs across a mark of this metric that has this verdict.
+    pub fn has_server_change(&self, timeline: &Timeline, verdict: Verdict) -> bool {
+        let steps = timeline.change_points.iter().map(|step| (&step.between, step.shift));
+        let marks = steps.chain(timeline.creeps.iter().map(|creep| (&creep.results, creep.whole)));
+        let setup = |result: &usize| &self.results[*result].setup;
+        marks
+            .filter(|(_, shift)| shift.verdict == verdict)
+            .any(|(span, _)| !setup_changes(setup(span.start()), setup(span.end())).0.is_empty())
+    }
+
     /// The main metrics in which the latest result stands apart.
     pub fn latest_strays(&self) -> Vec<&String> {
         let is_stray = |last: &DatedPoint| last.stray.is_some() && last.result + 1 == self.results.len();
@@ -151,7 +168,7 @@ impl Track {
     }
 
     /// `group` has the latest first, and `newest` is the latest of all tracks.
-    fn of(group: &[(&Dated, &Setup)], newest: &Setup, level: f64, margin: f64) -> Self {
+    fn of(group: &[(&Dated, &Setup)], newest: (&Dated, &Setup), level: f64, margin: f64) -> Self {
         let (kept, older) = group.split_at(group.len().min(MOST_RESULTS));
         let (latest, setup) = kept[0];
         let sides: Vec<_> = kept.iter().rev().map(|(result, _)| &result.side).collect();
@@ -162,18 +179,22 @@ impl Track {
             runs: result.side.counted().count(),
             setup: (*setup).clone(),
         };
+        let has_plans = latest.table_series.is_none() && newest.0.table_series.is_none();
         let mut track = Self {
             arm: latest.arm.clone(),
-            differences: unlike(newest, setup),
+            table_series: latest.table_series.clone(),
+            differences: if has_plans { unlike(newest.1, setup) } else { Vec::new() },
             results: kept.iter().enumerate().rev().map(entry).collect(),
             is_tested: kept.len() >= FEWEST_TESTED,
             metrics: Vec::new(),
             warnings: Vec::new(),
         };
         let points = points_by_metric(&sides, &latest.side);
+        // The few columns of a table are those that its maker cares for.
+        let count = if latest.table_series.is_some() { points.len() } else { usize::MAX };
         let (main, minor): (Vec<_>, Vec<_>) = metric::in_order(points.keys())
             .into_iter()
-            .partition(|key| is_main(key, usize::MAX) || setup.plan.headlines().contains(key));
+            .partition(|key| is_main(key, count) || setup.plan.headlines().contains(key));
         let mut courses = Vec::new();
         for (keys, share, is_main) in [(main, 1.0 - MINOR_SHARE, true), (minor, MINOR_SHARE, false)] {
             let series: Vec<_> = keys.iter().map(|key| timeline::series(&points[*key], sides.len())).collect();

@@ -32,6 +32,7 @@ fn history(results: &[Measurement]) -> History {
     let dated = |(day, it): (usize, &Measurement)| Dated {
         at: it.started_at,
         arm: None,
+        table_series: None,
         side: Side::of(&format!("{day}.json"), it),
     };
     History::of(results.iter().enumerate().rev().map(dated).collect(), 0.02)

@@ -1,14 +1,15 @@
-//! A folder of stored results, as their history.
+//! A folder of stored results, or a table with dates, as a history.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use tailmark_analysis::{Dated, History, Side};
-use tailmark_exchange::{join_aiperf, parse_foreign};
+use tailmark_exchange::{join_aiperf, parse_foreign, parse_runs};
 use tailmark_record::store::{FileError, Kind, Stored, kind_of, parse_result, read_long_text};
 use tailmark_record::text::printable;
-use tailmark_record::{ForeignRun, Measurement};
+use tailmark_record::{ForeignRun, Measurement, Warning, WarningCode};
 
+use crate::stored::dated_table;
 use crate::stored::import::assemble;
 use crate::stored::sources::{entries, name_of, of_aiperf};
 
@@ -27,12 +28,20 @@ struct Collection {
     undated: Vec<String>,
     of_other_kinds: Vec<String>,
     shards: Vec<String>,
+    /// Of reading the tables.
+    warnings: Vec<Warning>,
 }
 
 /// Each result is dated by its own start, whatever its file is called. `margin` is as in [`History::of`].
-pub fn load_history(folder: &Path, margin: f64) -> Result<History, FileError> {
+pub fn load_history(path: &Path, margin: f64) -> Result<History, FileError> {
     let mut found = Collection::default();
-    found.search(folder, folder, MOST_DEPTH)?;
+    match path.is_dir() {
+        true => found.search(path, path, MOST_DEPTH)?,
+        false if is_table(path) => {
+            found.read_table(path, &printable(&path.file_name().unwrap_or_default().to_string_lossy(), 200))?
+        }
+        false => {}
+    }
     let mut history = History::of(found.results, margin);
     let left_out = [
         (found.copies, "as a copy of another"),
@@ -41,7 +50,12 @@ pub fn load_history(folder: &Path, margin: f64) -> Result<History, FileError> {
         (found.shards, "as only a shard, for `tailmark merge`"),
     ];
     history.warnings.extend(left_out.iter().filter_map(|(names, why)| History::left_out(names, why)));
+    history.warnings.extend(found.warnings);
     Ok(history)
+}
+
+fn is_table(path: &Path) -> bool {
+    path.is_file() && [".csv", ".tsv", ".txt"].iter().any(|ending| name_of(path).ends_with(ending))
 }
 
 impl Collection {
@@ -57,7 +71,7 @@ impl Collection {
                 () if ends_in(&[".raw", ".pytorch.json"]) => {}
                 () if path.is_dir() && depth > 0 => self.search(root, path, depth - 1)?,
                 () if !path.is_file() => {}
-                () if ends_in(&[".csv", ".tsv"]) && !is_export(path) => self.undated.push(name),
+                () if ends_in(&[".csv", ".tsv"]) && !is_export(path) => self.read_table(path, &name)?,
                 () if ends_in(&[".json", ".jsonl"]) => foreign.extend(self.read(path, &name)?),
                 () => {}
             }
@@ -69,6 +83,34 @@ impl Collection {
         for imported in foreign.into_iter().filter_map(|run| assemble(vec![run], Vec::new(), &[]).0) {
             self.add_each_run(&imported.measurement, None);
         }
+        Ok(())
+    }
+
+    fn read_table(&mut self, path: &Path, name: &str) -> Result<(), FileError> {
+        self.files += 1;
+        let text = read_long_text(path)?;
+        let table = match parse_runs(&text) {
+            Ok(table) => table,
+            // It may be something else, such as a trace.
+            Err(why) => {
+                self.warnings.push(Warning::new(WarningCode::RunsLeftOut, format!("{name} is left out: {why}")));
+                return Ok(());
+            }
+        };
+        let results = dated_table::results(&table, name).map_err(|why| FileError::new(path, why))?;
+        if results.is_empty() {
+            self.undated.push(name.into());
+            return Ok(());
+        }
+        for result in results {
+            let figures = result.side.trials.first().map(|trial| &trial.run.metrics);
+            match self.seen.insert(format!("{} {:?} {figures:?}", result.at, result.table_series)) {
+                true => self.results.push(result),
+                false => self.copies.push(result.side.name),
+            }
+        }
+        let of_reading = table.warnings.into_iter().filter(|warning| warning.code == WarningCode::TableRead);
+        self.warnings.extend(of_reading.map(|it| Warning { message: format!("{name}: {}", it.message), ..it }));
         Ok(())
     }
 
@@ -121,7 +163,7 @@ impl Collection {
         } else if !self.seen.insert(format!("{} {arm:?} {figures:?}", result.started_at)) {
             self.copies.push(name.into());
         } else {
-            self.results.push(Dated { at: result.started_at, arm, side: Side::of(name, result) });
+            self.results.push(Dated { at: result.started_at, arm, table_series: None, side: Side::of(name, result) });
         }
     }
 }

@@ -1,4 +1,4 @@
-//! A folder of dated results.
+//! Dated results, from a folder or a table.
 
 use std::ops::RangeInclusive;
 
@@ -17,6 +17,8 @@ use crate::terminal::comparison::verdict;
 use crate::terminal::plan;
 use crate::{marks, warning_lines};
 
+/// Histories with charts. The others have only their tables.
+const MAX_DRAWN: usize = 12;
 const MOST_EVENTS: usize = 6;
 const MOST_NAMED: usize = 6;
 /// Over all tracks, for the main metrics and for the others. Past them a line stands for the dots, to keep the page small.
@@ -131,35 +133,47 @@ fn event_lines(track: &Track, lead: &Finding, members: &[&Finding]) -> String {
 
 fn headline(track: &Track, shown: &[&Timeline], has_events: bool) -> (Tone, String) {
     let results = counted(track.results.len() as u64, "result");
-    let ended =
-        |verdict| shown.iter().filter(move |it| it.net.is_some_and(|net| net.verdict == verdict)).map(|it| &it.key);
-    let [worse, better] = [Verdict::Worse, Verdict::Better].map(|verdict| metric::listed(ended(verdict)));
-    let strays = metric::listed(track.latest_strays());
-    match () {
-        () if !track.is_tested => (Tone::Neutral, format!("It is too early to look for changes in {results}")),
-        () if !worse.is_empty() && !better.is_empty() => {
-            (Tone::Bad, format!("The server got worse over {results} in {worse}, and better in {better}"))
+    // A level can move with the machine or the client, so the server is named only where it is known to have changed.
+    let ended = |verdict, word: &str| {
+        let moved = shown.iter().filter(|it| it.net.is_some_and(|net| net.verdict == verdict));
+        let (explained, others): (Vec<&&Timeline>, Vec<_>) = moved.partition(|it| track.has_server_change(it, verdict));
+        let [explained, others] = [explained, others].map(|part| metric::listed(part.iter().map(|it| &it.key)));
+        let unexplained = "with no recorded change to the server";
+        match (explained.is_empty(), others.is_empty()) {
+            (true, true) => None,
+            (true, false) => Some(format!("The measurements got {word} over {results}, in {others}, {unexplained}")),
+            (false, true) => Some(format!("The server got {word} over {results}, in {explained}")),
+            (false, false) => {
+                Some(format!("The server got {word} over {results}, in {explained}; so did {others}, {unexplained}"))
+            }
         }
-        () if !worse.is_empty() => (Tone::Bad, format!("The server got worse over {results}, in {worse}")),
-        () if !strays.is_empty() => (Tone::Caution, format!("The latest of {results} stands apart in {strays}")),
-        () if !better.is_empty() => (Tone::Good, format!("The server got better over {results}, in {better}")),
-        () if has_events => (
+    };
+    let (worse, better) = (ended(Verdict::Worse, "worse"), ended(Verdict::Better, "better"));
+    let strays = metric::listed(track.latest_strays());
+    match (worse, better) {
+        _ if !track.is_tested => (Tone::Neutral, format!("It is too early to look for changes in {results}")),
+        (Some(worse), Some(better)) => (Tone::Bad, format!("{worse}. {better}")),
+        (Some(worse), None) => (Tone::Bad, worse),
+        _ if !strays.is_empty() => (Tone::Caution, format!("The latest of {results} stands apart in {strays}")),
+        (None, Some(better)) => (Tone::Good, better),
+        _ if has_events => (
             Tone::Neutral,
             format!("Over {results} there were changes, but no level ends clearly apart from where it began"),
         ),
-        () => (Tone::Neutral, format!("No step and no creep shows in {results}")),
+        _ => (Tone::Neutral, format!("No step and no creep shows in {results}")),
     }
+}
+
+fn ends(track: &Track, verdict: Verdict) -> bool {
+    track.metrics.iter().any(|it| it.is_main && it.net.is_some_and(|net| net.verdict == verdict))
 }
 
 fn levels<'a>(track: &Track, timelines: impl IntoIterator<Item = &'a Timeline>) -> Passage {
     let (mut table, mut signs) = (Table::new(&[0, 5]), Vec::new());
-    let (noun, unmarked) = if track.is_tested { ("level", "none found") } else { ("result", "not tested") };
-    let value = |point: &DatedPoint| if track.is_tested { point.fitted } else { point.summary.mean };
-    table.styled_row(
-        BOLD,
-        ["metric", &format!("first {noun}"), &format!("latest {noun}"), "change", "95% interval", "verdict"],
-    );
+    let unmarked = if track.is_tested { "none found" } else { "not tested" };
+    table.styled_row(BOLD, ["metric", "first", "latest", "change", "95% interval", "verdict"]);
     for it in timelines {
+        let value = |point: &DatedPoint| if it.net.is_some() { point.fitted } else { point.summary.mean };
         let [first, last] =
             [it.points.first(), it.points.last()].map(|point| point.map(|point| with_unit(&it.key, value(point))));
         signs.push(marks::mark(&track.warnings, &it.key));
@@ -200,7 +214,7 @@ fn results_table(track: &Track) -> Table {
 
 impl Page {
     pub fn add_history(&mut self, history: &History) {
-        let results: usize = history.tracks.iter().map(|track| track.results.len()).sum();
+        let results: usize = history.tracks.iter().take(MAX_DRAWN).map(|track| track.results.len()).sum();
         let details = MOST_DOTTED.map(|most| if results <= most { Detail::Dots } else { Detail::Line });
         self.warn(&warning_lines(&history.warnings));
         if !history.invalid_at_end.is_empty() {
@@ -209,11 +223,34 @@ impl Page {
             self.check("History", "a valid latest result", Gate::Fail, &why);
             self.rule(Tone::Bad, "The latest result has no valid run", why);
         }
-        for (number, track) in (1..).zip(&history.tracks) {
-            let arm = track.arm.as_ref().map(|arm| format!(", arm {}", printable(arm, 100))).unwrap_or_default();
-            let name = (history.tracks.len() > 1).then(|| format!("History {number}{arm}"));
+        if history.tracks.len() > MAX_DRAWN {
+            let [worse, better] = [Verdict::Worse, Verdict::Better]
+                .map(|it| history.tracks.iter().filter(|track| ends(track, it)).count());
+            let count = history.tracks.len();
+            self.rule(
+                if worse > 0 { Tone::Bad } else { Tone::Neutral },
+                format!(
+                    "Of {count} histories, {worse} end worse than they began in a main metric, and {better} better"
+                ),
+                format!("{MAX_DRAWN} have charts, those that end worse first.\n"),
+            );
+        }
+        let mut tracks: Vec<_> = (1..).zip(&history.tracks).collect();
+        tracks.sort_by_key(|(_, track)| history.tracks.len() > MAX_DRAWN && !ends(track, Verdict::Worse));
+        for (place, (number, track)) in tracks.into_iter().enumerate() {
+            let arm = track.arm.as_ref().map(|arm| format!(", arm {}", printable(arm, 100)));
+            let series =
+                track.table_series.as_ref().filter(|it| !it.is_empty()).map(|it| format!(", {}", printable(it, 200)));
+            let name =
+                (history.tracks.len() > 1).then(|| format!("History {number}{}", arm.or(series).unwrap_or_default()));
             self.judge_track(track, name.as_deref());
-            self.show_track(track, name.as_deref().unwrap_or("History"), details);
+            match name {
+                Some(name) if place >= MAX_DRAWN => {
+                    let main = || track.metrics.iter().filter(|it| it.is_main);
+                    self.show(&name, [levels(track, main()).into(), findings_table(track, &findings(main())).into()]);
+                }
+                _ => self.show_track(track, name.as_deref().unwrap_or("History"), details),
+            }
         }
     }
 
@@ -243,11 +280,11 @@ impl Page {
             Some(origin) => (origin.tool.to_string(), setup.plan.load()),
             None => (server, plan::load(&setup.plan)),
         };
-        let subject = format!(
-            "From {} to {}. The latest: {server}; {load}\n",
-            date(track, 0),
-            date(track, track.results.len() - 1)
-        );
+        let what = match &track.table_series {
+            Some(series) => printable(series, 300),
+            None => format!("The latest: {server}; {load}"),
+        };
+        let subject = format!("From {} to {}. {what}\n", date(track, 0), date(track, track.results.len() - 1));
         let unlike = (!track.differences.is_empty())
             .then(|| format!("Unlike the first history in {}\n", printable(&track.differences.join("; "), 400)));
         let (tone, headline) = headline(track, &shown, !events.is_empty());
@@ -267,8 +304,10 @@ impl Page {
             };
             self.check(name.unwrap_or("History"), format!("no worse: {}", metric::label(&it.key)), outcome, message);
         }
-        let source = format!("{start}The latest result, {}", latest.name);
-        self.add_source(&source, Some(latest.at), setup.plan.target.url.as_ref(), &setup.environment);
+        if track.table_series.is_none() {
+            let source = format!("{start}The latest result, {}", latest.name);
+            self.add_source(&source, Some(latest.at), setup.plan.target.url.as_ref(), &setup.environment);
+        }
     }
 
     fn show_track(&mut self, track: &Track, name: &str, [main_detail, minor_detail]: [Detail; 2]) {
@@ -287,7 +326,8 @@ impl Page {
                 marks.into(),
             ]
         };
-        let legend = "Marks are judged by how results differ from each other, not by the runs within one. Where nothing changed \
+        let legend = "First and latest are fitted levels where a metric has a mark, and else the two results' own means. \
+             Marks are judged by how results differ from each other, not by the runs within one. Where nothing changed \
              and each result has luck of its own, a history has any mark at most 5 times in 100.";
         let marked = minor.iter().filter(|it| it.has_marks()).count();
         let others = format!("{}, {marked} with a mark", counted(minor.len() as u64, "other metric"));

@@ -199,6 +199,33 @@ fn one_stray_result_is_no_change_wherever_it_stands() {
 }
 
 #[test]
+fn one_slow_result_does_not_hide_a_step() {
+    // A third of the usual noise, and a step of +8% half way or in the last third.
+    let found = |results: usize, step: usize, place: usize, slow: f64| {
+        let is_found = |seed| {
+            let mut series = history(seed, results, Noise::Normal, &|_| 0.0);
+            for (at, value) in series[0].iter_mut().enumerate() {
+                *value = *value / 3.0 + from(at, step, 0.08) + if at == place { slow.ln_1p() } else { 0.0 };
+            }
+            let course = &courses(&series)[0];
+            Some(course.net.is_some_and(|net| net.interval(0.95).low > 0.02))
+        };
+        share((0..trials(25)).map(is_found))
+    };
+    for (results, step) in [(12, 6), (14, 10), (20, 16)] {
+        let rates = [(0, 0.0), (0, 0.08), (0, 0.4), (2, 0.4)].map(|(place, slow)| found(results, step, place, slow));
+        row(&format!("+8% from place {step} of {results}: plain; first +8%; first +40%; third +40%"), &rates);
+        assert!(rates.iter().all(|rate| *rate >= 0.8), "{results}: {rates:?}");
+    }
+}
+
+#[test]
+fn a_level_that_many_histories_share_still_finds_a_plain_step() {
+    let series = history(1, 30, Noise::Normal, &|at| from(at, 15, 0.2))[0].iter().copied().map(Some).collect();
+    assert_eq!(unsteady(&[series], LEVEL / 135.0), [true]);
+}
+
+#[test]
 fn series_without_noise_values_or_length_give_exact_answers() {
     let step: Vec<f64> = (0..12).map(|at| if at < 7 { 0.0 } else { 0.25 }).collect();
     let line: Vec<f64> = (0..12).map(|at| at as f64 / 11.0).collect();
