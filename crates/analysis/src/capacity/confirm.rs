@@ -1,6 +1,6 @@
 //! The end of a search: windows that sharpen the estimate, then those that confirm a load under it.
 
-use tailmark_record::capacity::{Binding, Ending, Ruling, Step, StepPhase};
+use tailmark_record::capacity::{Binding, Ending, Recipe, Ruling, Step, StepPhase};
 use tailmark_record::{Axis, Level};
 
 use super::course::{Course, Move, Trial, is_standing_miss, size};
@@ -17,6 +17,8 @@ const PROBE: f64 = 1.15;
 const MARGIN: f64 = 0.065;
 const MARGIN_FOR_ERROR: f64 = 0.5;
 const MARGIN_FOR_NOISE: f64 = 0.4;
+/// Confirming windows that are shorter than usual let more rates that are too high pass. The margin grows by up to this.
+const MARGIN_FOR_SHORT_WINDOWS: f64 = 0.05;
 /// After a miss the load drops by a share in this range, and by at least this share of a window's noise.
 const DROP: [f64; 2] = [0.025, 0.1];
 const DROP_FOR_NOISE: f64 = 0.5;
@@ -51,7 +53,12 @@ impl Course<'_> {
 
     fn likely_to_hold(&self, estimate: Estimate) -> f64 {
         let noise = self.window_noise(StepPhase::Confirm, estimate.rate);
-        estimate.rate / (MARGIN + MARGIN_FOR_ERROR * estimate.standard_error + MARGIN_FOR_NOISE * noise).exp()
+        let length = self.recipe.confirm_window.secs() / Recipe::usual(Axis::Rate).confirm_window.secs();
+        let margin = MARGIN
+            + MARGIN_FOR_ERROR * estimate.standard_error
+            + MARGIN_FOR_NOISE * noise
+            + MARGIN_FOR_SHORT_WINDOWS * (1.0 - length.sqrt()).max(0.0);
+        estimate.rate / margin.exp()
     }
 
     pub fn begin_to_confirm(&self, level: Level) -> Move {
