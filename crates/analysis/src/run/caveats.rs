@@ -126,7 +126,8 @@ fn rate_shortfall(context: RunContext, totals: &Totals) -> Option<Warning> {
 }
 
 fn few_samples(context: RunContext, totals: &Totals, latencies: &Latencies) -> Option<Warning> {
-    let thin = context.latency_metrics().filter_map(|metric| match (metric.stat, latencies.count(metric.latency)) {
+    let reported = context.latency_metrics().filter(|metric| latencies.get(*metric).is_some());
+    let thin = reported.filter_map(|metric| match (metric.stat, latencies.count(metric.latency)) {
         (Stat::Percentile(rank), count @ 1..) if count < samples_to_bound(rank / 100.0) => Some((metric, rank)),
         _ => None,
     });
