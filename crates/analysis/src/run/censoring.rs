@@ -1,7 +1,8 @@
 //! What a run that was cut short can say of its latencies. Slow requests are the likeliest to be in flight at any
 //! moment, so those that finished are a biased sample.
 
-use tailmark_record::{Extent, Plan, Shape, Stop};
+use tailmark_record::metric::Latency;
+use tailmark_record::{Extent, Nanos, Plan, Shape, Stop};
 
 use super::Row;
 use super::totals::Totals;
@@ -17,10 +18,10 @@ pub(super) struct Censoring {
 }
 
 impl Censoring {
-    pub fn new(plan: &Plan, totals: &Totals, stop: Option<Stop>) -> Self {
+    pub fn new(plan: &Plan, totals: &Totals, rows: &[Row], stop: Option<Stop>) -> Self {
         // A search rules on the windows that it ends, with its own allowance for the requests in flight.
         let is_cut = stop.is_some_and(|stop| stop != Stop::Decided);
-        Self { is_cut, missing: if stop == Some(Stop::Killed) { in_flight_at_kill(plan, totals) } else { 0 } }
+        Self { is_cut, missing: if stop == Some(Stop::Killed) { in_flight_at_kill(plan, totals, rows) } else { 0 } }
     }
 
     /// The requests whose latency is unknown, among `rows` or missing from them.
@@ -31,7 +32,7 @@ impl Censoring {
 }
 
 /// Sessions are numbered in order, so those in flight left gaps.
-fn in_flight_at_kill(plan: &Plan, totals: &Totals) -> u64 {
+fn in_flight_at_kill(plan: &Plan, totals: &Totals, rows: &[Row]) -> u64 {
     let session_of = |id: u64| id / u64::from(plan.most_turns());
     let begun = totals.first_drain_id.map_or(session_of(totals.last_id) + 1, session_of);
     let gaps = ((begun as f64 * plan.own_share()) as u64).saturating_sub(totals.first_turns);
@@ -39,11 +40,23 @@ fn in_flight_at_kill(plan: &Plan, totals: &Totals) -> u64 {
     let of_gaps = (gaps as f64 * plan.mean_turns()).ceil() as u64;
     let in_flight = match plan.own_shape() {
         _ if totals.first_drain_id.is_some() => of_gaps,
-        Shape::Closed { concurrency: users } | Shape::Gated { batch: users } => users.get().into(),
+        Shape::Closed { concurrency: users } | Shape::Gated { batch: users } => {
+            u64::from(users.get()).saturating_sub(users_past_the_window(plan, rows))
+        }
         Shape::Open { .. } => of_gaps + 1,
     };
     match plan.length {
         Extent::Requests(count) => in_flight.min(count.saturating_sub(totals.requests)),
         Extent::Time(_) => in_flight,
     }
+}
+
+/// A user whose reply ended after the window sent no further measured request.
+fn users_past_the_window(plan: &Plan, rows: &[Row]) -> u64 {
+    let (Shape::Closed { .. }, Extent::Time(warmup), Extent::Time(span)) = (plan.shape, plan.warmup, plan.length)
+    else {
+        return 0;
+    };
+    let ends = rows.iter().filter_map(|row| Some(row.due + Nanos::from_millis_f64(row.latency(Latency::E2e)?)));
+    ends.filter(|end| *end >= warmup + span).count() as u64
 }

@@ -120,7 +120,7 @@ impl<'a> Tally<'a> {
             Extent::Requests(_) => totals.measured_span(),
         };
         let mut metrics = Metrics::default();
-        let censoring = Censoring::new(context.plan, &totals, end.stop);
+        let censoring = Censoring::new(context.plan, &totals, &rows, end.stop);
         let latencies = Latencies::new(&rows, gaps, censoring);
         totals.report(context.plan, &mut metrics);
         latencies.report(context, &mut metrics);
