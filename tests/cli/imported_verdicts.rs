@@ -64,7 +64,7 @@ fn another_load_or_other_lengths_are_refused_and_nearly_the_same_are_named() {
         (json!({ "backend": "openai" }), 2, "API: chat, against completions"),
         (json!({ "total_output_tokens": 32_000 }), 2, "mean output tokens: 64, against 32"),
         (json!({ "total_output_tokens": 61_000 }), 0, "mean output tokens: 64, against 61"),
-        (json!({ "total_input_tokens": 256_001 }), 0, "the sides sent different traffic"),
+        (json!({ "total_input_tokens": 256_001 }), 0, "different traffic"),
         (json!({ "model_id": "other" }), 0, "two models are compared"),
     ];
     for (fields, code, words) in cases {

@@ -18,7 +18,11 @@ pub(super) fn check(sides: &Sides, tests: &[Test], gain_hides_errors: bool) -> O
     let crash = has_crashed.then(|| (Gate::Fail, "the server was lost during a run".into()));
     let doubt = || {
         let of_runs = sides.sides.iter().find_map(|side| lost_runs(side, tests).or_else(|| only_cut_runs(side)));
-        let of_errors = || more_errors(sides, tests, gain_hides_errors).or_else(|| unseen_errors(sides));
+        let of_errors = || {
+            more_errors(sides, tests, gain_hides_errors)
+                .or_else(|| unseen_errors(sides))
+                .or_else(|| too_many_errors(sides, tests))
+        };
         let of_work = || sides.unwanted_work().map(|work| format!("{work}; --allow-different-workloads accepts that"));
         of_runs.or_else(of_errors).or_else(of_work).map(|reason| (Gate::Inconclusive, reason))
     };
@@ -51,6 +55,15 @@ fn more_errors(sides: &Sides, tests: &[Test], gain_hides_errors: bool) -> Option
     let how_many =
         extra.map(|extra| format!("{} more of the", percent(extra))).or(gain_hides_errors.then(|| "more".into()))?;
     let reason = format!("{how_many} requests failed, and they have no latency; say how many may, as with errors:0");
+    (!tests.iter().any(|test| matches!(test, Test::Cap { .. }))).then_some(reason)
+}
+
+/// As many on both sides raise no error rate, and leave latencies of only some requests all the same.
+fn too_many_errors(sides: &Sides, tests: &[Test]) -> Option<String> {
+    let current = sides.sides[1];
+    let limit = current.setup().and_then(|setup| setup.plan.error_limit).unwrap_or_default();
+    let errors = limit.check(current.counted().map(|(_, trial)| &trial.run))?;
+    let reason = format!("in {}, {errors}; say how many may, as with error_rate:10%", current.name);
     (!tests.iter().any(|test| matches!(test, Test::Cap { .. }))).then_some(reason)
 }
 

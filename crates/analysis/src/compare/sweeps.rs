@@ -37,7 +37,12 @@ pub fn compare(baseline: (&str, &Sweep), current: (&str, &Sweep), rules: &Rules)
     let is_gentle =
         |point: &PointComparison| point.comparison.warnings.iter().any(|it| it.code == WarningCode::GentleLoad);
     let applies = |warning: &&Warning| warning.code != WarningCode::GentleLoad || points.iter().all(is_gentle);
-    for warning in points.iter().flat_map(|point| &point.comparison.warnings).filter(applies) {
+    let runs = pairs.iter().flat_map(|(before, after)| before.runs.iter().chain(&after.runs));
+    let worst = Warning::by_kind(runs.enumerate());
+    let mut warnings: Vec<_> = points.iter().flat_map(|point| &point.comparison.warnings).filter(applies).collect();
+    // Of each kind, the one that quotes the worst run is kept.
+    warnings.sort_by_key(|it| worst.iter().any(|(own, _)| own.code == it.code && !it.message.ends_with(&own.message)));
+    for warning in warnings {
         if whole.warnings.iter().all(|known| known.code != warning.code) {
             whole.warnings.push(warning.clone());
         }

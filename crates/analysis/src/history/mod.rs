@@ -230,6 +230,7 @@ fn what_differs(before: &Setup, after: &Setup) -> Vec<Change> {
             ("run length", plan.length.to_string()),
             ("warm-up", plan.warmup.to_string()),
             ("seed", plan.seed.to_string()),
+            ("traffic", if plan.varies() { "new for each run" } else { "one trace" }.into()),
             ("client's CPU", environment.client.cpu.clone().unwrap_or_default()),
             ("tailmark", environment.tailmark.clone()),
             ("tool's version", plan.imported.as_ref().and_then(|origin| origin.version.clone()).unwrap_or_default()),

@@ -90,6 +90,13 @@ fn a_baseline_says_beforehand_what_it_can_decide() {
 }
 
 #[test]
+fn as_many_errors_as_the_baseline_pass_only_where_the_gate_allows_them() {
+    let failing = table(&[(P95, &around(700.0)), ("error_rate", &[0.9; 5])]);
+    let outcomes = ["ttft_p95:10%", "ttft_p95:10%,error_rate:95%"].map(|limits| gate(limits, &failing, &failing).0);
+    assert_eq!(outcomes, [Gate::Inconclusive, Gate::Pass]);
+}
+
+#[test]
 fn figures_that_only_look_good_pass_no_gate() {
     let sound = table(&[(P95, &around(700.0)), ("error_rate", &[0.0; 5])]);
     let mut cut = p95(&[100.0]);
