@@ -111,7 +111,7 @@ fn own_pages(servers: &[Access], engine: Engine) -> Vec<Page> {
                 Ok(text) if EngineReader::default().read(&text).is_ok() => return Some(route),
                 // An engine that is busy now may well answer later.
                 Err(failure) if failure.kind == ErrorKind::Timeout => {
-                    return (engine != Engine::Unknown).then_some(route);
+                    return engine.capabilities().has_metrics.then_some(route);
                 }
                 _ => {}
             }

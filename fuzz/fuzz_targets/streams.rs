@@ -85,7 +85,7 @@ fn description(body: &[u8]) {
     for model in listed_models(body).unwrap_or_default() {
         assert_ne!(model.context_tokens, Some(0));
     }
-    for engine in [Engine::Vllm, Engine::Sglang, Engine::LlamaCpp] {
+    for engine in Engine::KNOWN {
         let info = describe_server(&Model { engine, ..Model::default() }, |_| body.into(), |text| printable(text, 400));
         assert!(info.settings.len() <= 600 && !info.settings.keys().any(|name| name.contains("api_key")));
     }

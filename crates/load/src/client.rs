@@ -7,13 +7,15 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use tailmark_record::{
-    Backend, BackendError, Clock, Engine, ErrorKind, Failure, Nanos, Observer, Prompt, Record, RunEnd, RunOrder,
-    ServerInfo, Source, Target, Wording,
+    Backend, BackendError, Clock, Engine, Failure, Nanos, Observer, Prompt, Record, RunEnd, RunOrder, ServerInfo,
+    Source, Target, Wording,
 };
 
 use crate::net::Route;
 use crate::request::{Details, Template};
-use crate::{Access, Endpoint, Identity, Model, SetupError, discover, run};
+use crate::{Access, Endpoint, Identity, Model, SetupError, discover, readiness, reset, run};
+
+const POLL_PERIOD: Nanos = Nanos::from_millis(250);
 
 /// How many threads send and read.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -30,6 +32,7 @@ pub struct Client {
     server: ServerInfo,
     identity: Identity,
     made: Instant,
+    wait: Nanos,
     /// Further replicas, which share the load.
     others: Vec<Client>,
 }
@@ -38,7 +41,15 @@ impl Client {
     /// Sends nothing.
     pub fn new(access: Access, threads: Threads) -> Result<Self, SetupError> {
         let (route, server) = (Route::new(access)?, ServerInfo::default());
-        Ok(Self { route, threads, server, identity: Identity::default(), made: Instant::now(), others: Vec::new() })
+        Ok(Self {
+            route,
+            threads,
+            server,
+            identity: Identity::default(),
+            made: Instant::now(),
+            wait: Nanos::ZERO,
+            others: Vec::new(),
+        })
     }
 
     /// Requests name it by its place, after this client's own server.
@@ -66,19 +77,36 @@ impl Client {
         discover::models(&self.route)
     }
 
-    /// Engines that are still loading answer 503 here, some while they already list their models.
+    /// The models once the server is ready with `wanted`, or as they are after `wait`.
+    pub fn models_when_ready(&mut self, wanted: &str, wait: Nanos) -> Result<Vec<Model>, Failure> {
+        let deadline = self.elapsed() + wait;
+        self.wait = self.wait.max(wait);
+        loop {
+            let listed = self.models();
+            if self.elapsed() >= deadline || readiness::is_ready(&self.route, &listed, wanted) {
+                return listed;
+            }
+            self.pause(POLL_PERIOD);
+        }
+    }
+
+    /// The longest that the server was given to get ready.
+    pub fn wait(&self) -> Nanos {
+        self.wait
+    }
+
     pub fn is_loading(&self) -> bool {
-        let health = self.route.fetch("GET", &self.route.endpoint.root_path("/health"), Nanos::from_secs(5));
-        health.is_err_and(|failure| failure.status == Some(503))
+        readiness::is_loading(&self.route)
+    }
+
+    /// Whether it is a front end with which no worker has registered yet.
+    pub fn awaits_workers(&self) -> bool {
+        readiness::awaits_workers(&self.route)
     }
 
     /// Whether anything listens there, whatever it answers.
     pub fn is_listening(&self) -> bool {
-        let health = self.route.fetch("GET", &self.route.endpoint.root_path("/health"), Nanos::from_secs(2));
-        // Through a proxy or a forwarded port, the absence of a server shows only in the answer.
-        !health.is_err_and(|it| {
-            matches!(it.kind, ErrorKind::Connect | ErrorKind::Disconnected) || matches!(it.status, Some(502 | 504))
-        })
+        readiness::is_listening(&self.route)
     }
 
     /// In Prometheus's text form.
@@ -148,7 +176,7 @@ impl Backend for Client {
     }
 
     fn reset_cache(&mut self) -> Result<(), BackendError> {
-        self.all().try_for_each(|replica| discover::reset_cache(&replica.route, &replica.server)).map_err(BackendError)
+        self.all().try_for_each(|replica| reset::reset_cache(&replica.route, &replica.server)).map_err(BackendError)
     }
 
     fn server_change(&self) -> Option<String> {

@@ -6,7 +6,8 @@ use std::collections::BTreeMap;
 use tailmark_record::text::printable;
 use tailmark_record::{Engine, ServerInfo};
 
-use crate::discover::{self, Model, describe_server, listed_models};
+use crate::describe_server;
+use crate::discover::{self, Model, recognised_models};
 use crate::net::Route;
 
 /// Replicas behind a load balancer differ too. A change is believed only if so many answers in a row agree on it.
@@ -52,7 +53,6 @@ impl Identity {
         };
         let bodies = RefCell::new(BTreeMap::<String, Vec<Vec<u8>>>::new());
         let reading = |(at, list): (usize, &Vec<u8>)| {
-            let listed = listed_models(list).unwrap_or_default();
             let get = |path: &str| {
                 let fetch = || {
                     let answers = (0..count).map(|_| discover::optional(route, path));
@@ -60,6 +60,7 @@ impl Identity {
                 };
                 bodies.borrow_mut().entry(path.into()).or_insert_with(fetch).get(at).cloned().unwrap_or_default()
             };
+            let listed = recognised_models(list, get).unwrap_or_default();
             let instead = match &listed[..] {
                 [] => None,
                 [only] => Some(only.id.clone()),

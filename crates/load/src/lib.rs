@@ -6,16 +6,20 @@
 mod ask;
 mod client;
 pub mod decode;
+mod describe;
 mod discover;
 mod identity;
 mod net;
 mod page;
+mod readiness;
 mod request;
+mod reset;
 mod run;
 pub mod witness;
 
 pub use client::{Client, Threads};
-pub use discover::{Model, describe_server, listed_models};
+pub use describe::describe_server;
+pub use discover::{Model, listed_models};
 pub use identity::Identity;
 pub use net::{Access, Endpoint, Header, Http2, Ping, Pings, ProxyChoice, SetupError, lead_over_server};
 pub use page::Page;

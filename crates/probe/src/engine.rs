@@ -24,6 +24,22 @@ const WAITING: Names = &[
     "tgi_queue_size",
     "llamacpp_requests_deferred",
 ];
+/// SGLang's requests that wait outside its main queue: for a grammar, or for the other server of a disaggregated pair.
+const OTHER_QUEUES: Names = &[
+    "sglang_num_grammar_queue_reqs",
+    "sglang_num_prefill_bootstrap_queue_reqs",
+    "sglang_num_decode_prealloc_queue_reqs",
+];
+/// Requests without a first token, which may be waiting or being served.
+const WAITING_OR_PREFILL: Names = &[
+    "sglang_num_prefill_inflight_queue_reqs",
+    "sglang_num_decode_transfer_queue_reqs",
+    "dynamo_frontend_queued_requests",
+];
+/// Dynamo's front end sees no batch. Those of its requests that have had a token are in one.
+const IN_FLIGHT: Names = &["dynamo_frontend_inflight_requests", "dynamo_frontend_active_requests"];
+/// The default of SGLang's `--decode-log-interval`.
+const SGLANG_STEPS_BETWEEN_UPDATES: u32 = 40;
 const KV_USAGE: Names = &[
     "vllm_kv_cache_usage_perc",
     "vllm_gpu_cache_usage_perc",
@@ -54,22 +70,31 @@ const ACCEPTED_TOKENS: Names = &[
     "trtllm_spec_decode_num_accepted_tokens_total",
     "tgi_request_skipped_tokens_sum",
 ];
-const REQUESTS: Names =
-    &["vllm_request_success_total", "sglang_num_requests_total", "trtllm_request_success_total", "tgi_request_success"];
+const REQUESTS: Names = &[
+    "vllm_request_success_total",
+    "sglang_num_requests_total",
+    "trtllm_request_success_total",
+    "tgi_request_success",
+    "dynamo_frontend_requests_total",
+];
 const OUTPUT_TOKENS: Names = &[
     "vllm_generation_tokens_total",
     "sglang_generation_tokens_total",
     "trtllm_generation_tokens_total",
     "tgi_request_generated_tokens_sum",
     "llamacpp_tokens_predicted_total",
+    "dynamo_frontend_output_tokens_total",
 ];
 /// Old vLLM's and TensorRT-LLM's gauges of it reach back to the engine's start, and so say nothing of one run.
 const HIT_RATE: Names = &["sglang_cache_hit_rate"];
 const ACCEPTANCE_RATE: Names = &["sglang_spec_accept_rate"];
 const ACCEPTANCE_LENGTH: Names = &["sglang_spec_accept_length", "trtllm_spec_decode_acceptance_length"];
-const ALL: [Names; 15] = [
+const ALL: [Names; 18] = [
     RUNNING,
     WAITING,
+    OTHER_QUEUES,
+    WAITING_OR_PREFILL,
+    IN_FLIGHT,
     KV_USAGE,
     PREEMPTIONS,
     CACHE_QUERIES,
@@ -112,6 +137,14 @@ impl EngineReader {
         let gauge = |names: Names| names.iter().find_map(|name| families.get(name)).map(|it| it.values().copied());
         let total = |names| gauge(names).map(Iterator::sum);
         let mean = |names| gauge(names).map(|values| values.clone().sum::<f64>() / values.len() as f64);
+        let sum_of_all = |names: Names| {
+            names.iter().filter_map(|name| families.get(name)).flat_map(BTreeMap::values).copied().reduce(|a, b| a + b)
+        };
+        let waiting_or_prefill = sum_of_all(WAITING_OR_PREFILL);
+        let queues = [total(WAITING), sum_of_all(OTHER_QUEUES), waiting_or_prefill];
+        let decoding =
+            total(IN_FLIGHT).zip(waiting_or_prefill).map(|(all, waiting): (f64, f64)| (all - waiting).max(0.0));
+        let sglang = families.get("sglang_num_running_reqs");
         let is_share = |share: &f64| *share <= 1.0;
         // SGLang shows zeros when it does not speculate.
         let acceptance_length = mean(ACCEPTANCE_LENGTH).filter(|length| *length >= 1.0);
@@ -119,8 +152,12 @@ impl EngineReader {
         let mut counter = |names| self.count(names, &families, &mut was_reset);
         let (cache_hits, cache_misses) = (counter(CACHE_HITS), counter(CACHE_MISSES));
         Ok(EngineReading {
-            running: total(RUNNING),
-            waiting: total(WAITING),
+            running: total(RUNNING).or(decoding),
+            waiting: queues.into_iter().flatten().reduce(|a, b| a + b),
+            waiting_or_prefill,
+            steps_between_updates: sglang.map(|_| SGLANG_STEPS_BETWEEN_UPDATES),
+            is_prefill_only: sglang
+                .is_some_and(|series| series.keys().all(|it| it.contains(r#"("engine_type", "prefill")"#))),
             kv_usage: gauge(KV_USAGE).and_then(|pools| pools.reduce(f64::max)).filter(is_share),
             preemptions: counter(PREEMPTIONS),
             cache_queries: counter(CACHE_QUERIES).or(cache_misses.map(|misses| misses + cache_hits.unwrap_or(0.0))),

@@ -142,9 +142,9 @@ fn of_slots(sign: impl Fn(Sign) -> Option<f64>) -> Option<f64> {
 
 /// From the `/metrics` of vLLM, SGLang or TensorRT-LLM. llama.cpp shows none there.
 pub fn kv_pool_in_metrics(text: &str) -> Option<u64> {
-    const BLOCK_SIZE: &str = "trtllm_kv_cache_tokens_per_block";
-    let sizes = text.lines().filter(|line| line.contains(BLOCK_SIZE)).filter_map(prometheus::sample);
-    let sizes: BTreeMap<_, _> = sizes.filter(|it| it.name == BLOCK_SIZE).map(|it| (it.labels, it.value)).collect();
+    const BLOCK_SIZES: [&str; 2] = ["trtllm_kv_cache_tokens_per_block", "dynamo_frontend_model_kv_cache_block_size"];
+    let sizes = prometheus::samples(text).filter(|it| BLOCK_SIZES.contains(&it.name));
+    let sizes: BTreeMap<_, _> = sizes.map(|it| (it.labels, it.value)).collect();
     let pools = prometheus::samples(text).filter_map(|sample| {
         let label = |name| sample.label(name)?.parse::<f64>().ok();
         match sample.name {
@@ -152,7 +152,9 @@ pub fn kv_pool_in_metrics(text: &str) -> Option<u64> {
                 label("kv_cache_size_tokens").or_else(|| Some(label("num_gpu_blocks")? * label("block_size")?))
             }
             "sglang:max_total_num_tokens" | "sglang_max_total_num_tokens" => Some(sample.value),
-            "trtllm_kv_cache_max_blocks" => Some(sample.value * sizes.get(&sample.labels)?),
+            "trtllm_kv_cache_max_blocks" | "dynamo_frontend_model_total_kv_blocks" => {
+                Some(sample.value * sizes.get(&sample.labels)?)
+            }
             _ => None,
         }
     });

@@ -13,7 +13,6 @@ mod machine;
 mod monitor;
 mod needs;
 mod nvml;
-pub mod prometheus;
 mod provenance;
 mod readings;
 mod shell;
@@ -32,6 +31,7 @@ pub use nvml::LocalGpus;
 pub use provenance::{Launch, Survey, Whereabouts, own_command, record_arguments, whereabouts};
 pub use readings::{gpu_command, parse_readings};
 pub use shell::{Output, Shell};
+pub use tailmark_record::prometheus;
 
 /// A machine that could not be asked, or whose answer can't be read.
 #[derive(Debug, thiserror::Error)]

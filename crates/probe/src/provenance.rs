@@ -173,12 +173,7 @@ fn program(word: &str) -> &str {
 
 /// The listener may be a gateway, whose command is not the engine's.
 fn is_engine(arguments: &[String], engine: Engine) -> bool {
-    let name = match engine {
-        Engine::Vllm => "vllm",
-        Engine::Sglang => "sglang",
-        Engine::LlamaCpp => "llama",
-        Engine::Simulator | Engine::Unknown => return false,
-    };
+    let Some(name) = engine.capabilities().program else { return false };
     // A process that has renamed itself has lost its arguments.
     arguments.len() > 1 && arguments.iter().take(3).any(|word| program(word).starts_with(name))
 }

@@ -6,7 +6,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{ClockCheck, Machine};
+use crate::{ClockCheck, Engine, Machine};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -85,32 +85,24 @@ pub struct ServerInfo {
     pub settings: BTreeMap<String, String>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Engine {
-    Vllm,
-    Sglang,
-    LlamaCpp,
-    Simulator,
-    #[default]
-    #[serde(other)]
-    Unknown,
-}
+impl ServerInfo {
+    /// An engine that lacks the field ignores it, so it is sent only where it is known to work.
+    pub fn takes_cache_salt(&self) -> bool {
+        let mut numbers = self.version.iter().flat_map(|version| version.split('.')).map(|it| it.parse().unwrap_or(0));
+        let release = std::array::from_fn(|_| numbers.next().unwrap_or(0));
+        self.engine.capabilities().cache_salt_since.is_some_and(|since| release >= since) && !self.has_cache_storage()
+    }
 
-impl Engine {
-    /// What the simulator's server gives as `owned_by`, so that its figures are labelled wherever they are taken.
-    pub const SIMULATOR_OWNER: &str = "tailmark-sim";
-}
+    /// Whether SGLang keeps its cache in a store that outlasts a flush, and whose keys may lack the salt.
+    pub fn has_cache_storage(&self) -> bool {
+        self.settings.contains_key("hicache_storage_backend")
+    }
 
-impl fmt::Display for Engine {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Vllm => "vLLM",
-            Self::Sglang => "SGLang",
-            Self::LlamaCpp => "llama.cpp",
-            Self::Simulator => "simulator",
-            Self::Unknown => "unknown engine",
-        })
+    /// Whether a setting tells where the server listens or how one start of it went, and not how it serves.
+    pub fn is_incidental(name: &str) -> bool {
+        const PARTS: [&str; 5] = ["startup_time", "launch_command", "host", "engine_id", "compilation_time"];
+        const ENDINGS: [&str; 6] = ["_addr", "_ip", "_pid", "_ipc_name", "_endpoint", "_worker_id"];
+        name.split('.').any(|part| PARTS.contains(&part)) || ENDINGS.iter().any(|ending| name.ends_with(ending))
     }
 }
 

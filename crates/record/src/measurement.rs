@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::environment::{Engine, Environment};
+use crate::engine::Engine;
+use crate::environment::Environment;
 use crate::metric::{self, Unit};
 use crate::{
     Bounds, Breakdown, ClientLoad, Comparison, Digest, ErrorKind, Finding, Gate, Noise, Origin, Plan, Spend, Stop,

@@ -49,6 +49,15 @@ pub struct EngineReading {
     pub running: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub waiting: Option<f64>,
+    /// Those of `waiting` that may be in prefill or in a transfer of their KV instead, since it does not tell them apart.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub waiting_or_prefill: Option<f64>,
+    /// It sets its gauges only at a prefill and once in so many decode steps.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub steps_between_updates: Option<u32>,
+    /// It only prefills, for requests that wait at a decode server meanwhile.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_prefill_only: bool,
     /// The share of its fullest KV pool that is in use.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub kv_usage: Option<f64>,

@@ -206,7 +206,9 @@ fn one_sitting(sides: &Sides, comparison: &Comparison) -> Option<Warning> {
 fn gentle_load(sides: &Sides, comparison: &Comparison) -> Option<Warning> {
     let never_queued = |at: usize| {
         let (side, plan) = (sides.sides[at], &sides.sides[at].setup()?.plan);
-        let mean = |key: &str| Some(sides.columns[at].get(key)?.sample(|value| value)?.mean);
+        let has_queue = !side.setup()?.environment.server.engine.capabilities().queue_includes_prefill;
+        let column = |key: &str| sides.columns[at].get(key).filter(|_| has_queue || key != metric::QUEUE_P95);
+        let mean = |key: &str| Some(column(key)?.sample(|value| value)?.mean);
         let is_pressed = [Code::QueueGrowing, Code::RateShortfall, Code::Errors]
             .map(|code| side.counted().any(|(_, it)| it.run.warns(code)));
         let is_idle =

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use tailmark_record::{Change, Engine, Visibility, Warning, WarningCode};
+use tailmark_record::{Change, Engine, ServerInfo, Visibility, Warning, WarningCode};
 
 use super::deployment;
 use crate::{Setup, Side, imported};
@@ -12,7 +12,10 @@ const BUILD: [&str; 2] = ["engine", "version"];
 const MODEL: [&str; 2] = ["model", "model_file"];
 /// What an engine works out from other settings, by the last part of its name, with words from the names of those.
 const DERIVED: [(&[&str], &[&str]); 4] = [
-    (&["context", "n_ctx", "max_req_input_len"], &["max_model_len", "context_length", "slots", "kv_tokens", "n_ctx"]),
+    (
+        &["context", "n_ctx", "max_req_len", "max_req_input_len"],
+        &["max_model_len", "context_length", "slots", "kv_tokens", "n_ctx"],
+    ),
     (
         &["max_cudagraph_capture_size", "cuda_graph_max_bs"],
         &["max_num_seqs", "enforce_eager", "max_num_batched_tokens"],
@@ -26,6 +29,7 @@ const DERIVED: [(&[&str], &[&str]); 4] = [
             "kv_cache_size_tokens",
             "kv_cache_max_concurrency",
             "max_total_num_tokens",
+            "total_kv_blocks",
         ],
         &[""],
     ),
@@ -46,6 +50,8 @@ fn settings(setup: &Setup) -> BTreeMap<String, String> {
     let mut settings = server.settings.clone();
     // The simulator's seed is its luck.
     settings.remove("jitter_seed");
+    // An older release stored these.
+    settings.retain(|name, _| !ServerInfo::is_incidental(name));
     settings.extend([("engine".into(), server.engine.to_string()), ("model".into(), target.model.clone())]);
     settings.extend(server.version.clone().map(|version| ("version".into(), version)));
     settings.extend(server.context_tokens.map(|tokens| ("context".into(), tokens.to_string())));

@@ -188,7 +188,12 @@ impl Case<'_> {
         };
         let (response, name) = self.mean_response()?;
         // Little's law.
-        let wait = queue * self.window.span().millis() / self.get(metric::REQUESTS)?;
+        let time_each = self.window.span().millis() / self.get(metric::REQUESTS)?;
+        let mut wait = (queue - self.seen.queued_or_prefill).max(0.0) * time_each;
+        // Of the requests that may have been in prefill, only the latency tells whether they waited.
+        if self.seen.queued_or_prefill > 0.0 && self.queueing_by_latency(quickest_ttft).is_some() {
+            wait = wait.max(queue * time_each - quickest_ttft?.millis());
+        }
         let is_cause = wait >= WAIT_SHARE * response || self.run.warns(Code::QueueGrowing);
         let running = self.get(metric::RUNNING_MEAN).map(|running| format!(" beside {running:.1} running"));
         // The law holds only for a steady queue of the measured requests.
@@ -222,7 +227,12 @@ impl Case<'_> {
         // Requests that were outside had no tokens meanwhile, or else the readings were unlucky.
         let fits_ttft = self.mean_response()?.0 >= waited / 2.0;
         // An engine sets its gauges once a step, so they miss the requests that came during a long one.
-        let outlasts_steps = self.latency(Latency::WorstGap, Stat::Max).is_none_or(|gap| gap < waited / 2.0);
+        let step = self.latency(Latency::WorstGap, Stat::Max).unwrap_or(0.0);
+        let skipped = match self.seen.steps_between_updates {
+            Some(steps) => f64::from(steps) * self.latency(Latency::Tpot, Stat::Mean)?,
+            None => 0.0,
+        };
+        let outlasts_steps = step + skipped < waited / 2.0;
         (is_comparable && fits_ttft && outlasts_steps && in_flight - held >= FEWEST_OUTSIDE.max(WAIT_SHARE * in_flight)).then(|| {
             format!(
                 "of {in_flight:.1} requests in flight the engine's batch and queue held only {held:.1}, so the others were \
@@ -270,11 +280,14 @@ impl Case<'_> {
         let is_pressed =
             [Code::QueueGrowing, Code::RateShortfall, Code::Errors].into_iter().any(|it| self.run.warns(it));
         let is_clear = self.run.metrics.count(metric::REQUESTS) >= FEWEST_ARRIVALS && kept_up && !is_pressed;
-        let queue = match self.get(metric::QUEUE_P95) {
+        // A queue that is mostly prefills is not empty at any load.
+        let is_of_prefills = self.get(metric::QUEUE_MEAN).is_some_and(|all| self.seen.queued_or_prefill > all / 2.0);
+        let figure = |key: &str| self.get(key).filter(|_| !(is_of_prefills && key == metric::QUEUE_P95));
+        let queue = match figure(metric::QUEUE_P95) {
             Some(_) => "the engine's queue was empty at p95",
             None => "the spread of latencies shows no long queue",
         };
-        (is_clear && is_unqueued(self.plan, |key| self.get(key))?).then(|| {
+        (is_clear && is_unqueued(self.plan, figure)?).then(|| {
             format!(
                 "{sent:.2} requests a second came and {done:.2} were done, and {queue}; the load sets the throughput, so \
                  no setting of the server will raise it"

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 use tailmark_load::Endpoint;
-use tailmark_record::{Api, Engine, LimitField, Plan, Salting, ServerInfo, Target};
+use tailmark_record::{Api, LimitField, Plan, Salting, ServerInfo, Target};
 
 /// What is lost with each field that is sent unasked.
 const OPTIONAL: [(&str, &str); 5] = [
@@ -25,7 +25,7 @@ impl<'a> Dialect<'a> {
         let is_chat_or_completions = matches!(api, Api::Chat | Api::Completions);
         if let Some(corpus) = &mut plan.corpus {
             let has_field =
-                is_chat_or_completions && takes_cache_salt(server) && !own_fields.contains_key("cache_salt");
+                is_chat_or_completions && server.takes_cache_salt() && !own_fields.contains_key("cache_salt");
             corpus.salting = if has_field { Salting::Field } else { Salting::Words };
         }
         target.chosen = own_fields.keys().cloned().collect();
@@ -34,12 +34,17 @@ impl<'a> Dialect<'a> {
             Api::Chat if host == "api.openai.com" => LimitField::MaxCompletionTokens,
             _ => LimitField::MaxTokens,
         };
+        let ignores_eos = !["api.openai.com", "api.anthropic.com"].contains(&host);
+        // Whoever turns `ignore_eos` off may be measuring a server that knows neither field.
+        let may_be_forced =
+            engine.capabilities().owner.is_some() || own_fields.get("ignore_eos").is_none_or(|it| it == true);
+        let keeps_special_tokens = ignores_eos && may_be_forced && engine.capabilities().skips_special_tokens;
         let usual = [
             ("temperature", json!(0), true),
             ("stream_options", json!({ "include_usage": true }), target.stream && is_chat_or_completions),
-            ("ignore_eos", json!(true), !["api.openai.com", "api.anthropic.com"].contains(&host)),
+            ("ignore_eos", json!(true), ignores_eos),
             // Forced past its end, a model often repeats the end token, which would come without text and go untimed.
-            ("skip_special_tokens", json!(false), matches!(engine, Engine::Vllm | Engine::Sglang)),
+            ("skip_special_tokens", json!(false), keeps_special_tokens),
             ("store", json!(false), api == Api::Responses),
         ];
         let body = &mut target.body;
@@ -71,19 +76,15 @@ impl<'a> Dialect<'a> {
             // A server that does not say what it refuses most likely refuses these.
             dropped.extend(OPTIONAL[..2].iter().find(|(name, _)| is_ours(name)));
         }
+        // It is sent only for the sake of `ignore_eos`.
+        if dropped.iter().any(|(name, _)| *name == "ignore_eos") && is_ours("skip_special_tokens") {
+            dropped.retain(|(name, _)| *name != "skip_special_tokens");
+            target.body.shift_remove("skip_special_tokens");
+        }
         for (name, loss) in dropped {
             target.body.shift_remove(*name);
             changes.push(format!("{name} is left out, so {loss}"));
         }
         (!changes.is_empty()).then(|| changes.join("; "))
     }
-}
-
-/// An engine that lacks the field ignores it, so it is sent only where it is known to work.
-fn takes_cache_salt(server: &ServerInfo) -> bool {
-    let release = || {
-        let mut numbers = server.version.as_ref()?.split('.').map(|number| number.parse::<u32>().ok());
-        numbers.next()?.zip(numbers.next()?)
-    };
-    server.engine == Engine::Simulator || (server.engine == Engine::Vllm && release() >= Some((0, 11)))
 }

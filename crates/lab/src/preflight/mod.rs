@@ -215,12 +215,21 @@ impl Preflight<'_> {
     }
 }
 
+/// For a server that is not ready.
+fn wait_advice(client: &Client) -> String {
+    match client.wait() {
+        Nanos::ZERO => "if it is still starting, give it time with --wait 5m".into(),
+        wait => format!("it was given {wait} to get ready, so look in its log"),
+    }
+}
+
 /// What a failure of `doing` something means for the user.
 fn explain(client: &Client, doing: &str, failure: &Failure, otherwise: &str) -> PreflightError {
     let tell = |advice: &str| format!("{doing} at {} failed ({}): {failure}{advice}", client.endpoint(), failure.kind);
     match (failure.kind, failure.status) {
         (ErrorKind::Connect, _) => PreflightError::Unavailable(format!(
-            "{failure}; check --url and that the server is running, or give it time to start with --wait 5m"
+            "{failure}; check --url and that the server is running; {}",
+            wait_advice(client)
         )),
         (ErrorKind::Tls | ErrorKind::Client, _) => {
             PreflightError::Unavailable(format!("{}: {failure}", client.endpoint()))
@@ -228,9 +237,7 @@ fn explain(client: &Client, doing: &str, failure: &Failure, otherwise: &str) -> 
         (_, Some(401 | 403)) => {
             PreflightError::Usage(tell("; name the variable that holds a valid key with --api-key-env"))
         }
-        (_, Some(503)) => {
-            PreflightError::Unavailable(tell("; if the server is still loading, give it time with --wait 5m"))
-        }
+        (_, Some(503)) => PreflightError::Unavailable(tell(&format!("; {}", wait_advice(client)))),
         (ErrorKind::Rejected | ErrorKind::Protocol, _) => PreflightError::Usage(tell(&format!("; {otherwise}"))),
         // A check has a patience of its own.
         (ErrorKind::Timeout, _) => PreflightError::Unavailable(tell("; look in the server's log for a stall")),

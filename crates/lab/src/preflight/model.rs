@@ -2,11 +2,10 @@
 
 use tailmark_load::{Client, Model};
 use tailmark_record::text::printable;
-use tailmark_record::{Backend, Engine, ErrorKind, Failure, Nanos, ServerInfo, Target, Warning, WarningCode};
+use tailmark_record::{ErrorKind, Nanos, ServerInfo, Target, Warning, WarningCode};
 
-use super::{PreflightError, explain};
+use super::{PreflightError, explain, wait_advice};
 
-const POLL_PERIOD: Nanos = Nanos::from_millis(250);
 /// A first request may compile kernels or load the model.
 const CHECK_PATIENCE: Nanos = Nanos::from_secs(180);
 /// For a server that has already let one request time out.
@@ -24,7 +23,7 @@ pub(super) struct Found {
 pub(super) fn find(client: &mut Client, wanted: &str, takes_any: bool, wait: Nanos) -> Result<Found, PreflightError> {
     let unlisted = || Model { id: wanted.into(), ..Model::default() };
     let found = |model, warning| Ok(Found { model, warning, patience: CHECK_PATIENCE });
-    let models = match list_when_ready(client, wait) {
+    let models = match client.models_when_ready(wanted, wait) {
         Ok(models) => models,
         // Some gateways have only the generating route.
         Err(failure) if !wanted.is_empty() && !matches!(failure.kind, ErrorKind::Connect | ErrorKind::Tls) => {
@@ -38,12 +37,17 @@ pub(super) fn find(client: &mut Client, wanted: &str, takes_any: bool, wait: Nan
     let is_wanted = |model: &&Model| model.id == wanted || model.aliases.iter().any(|alias| alias == wanted);
     let serves = || format!("{} serves {}", client.endpoint(), names(&models));
     match (&models[..], models.iter().find(is_wanted)) {
+        ([], _) if client.awaits_workers() => Err(PreflightError::Unavailable(format!(
+            "{}, since no worker has registered; {}",
+            serves(),
+            wait_advice(client)
+        ))),
         ([only], _) if wanted.is_empty() => found(only.clone(), None),
         ([first, ..], _) if wanted.is_empty() && takes_any => found(first.clone(), None),
         _ if wanted.is_empty() => Err(PreflightError::Usage(format!("{}; name one with --model", serves()))),
         (_, Some(model)) => found(model.clone(), None),
         // These engines list all that they have, and some would serve their one model under any name.
-        ([first, ..], None) if first.engine != Engine::Unknown => {
+        ([first, ..], None) if first.engine.capabilities().lists_all_models => {
             Err(PreflightError::Usage(format!("there is no model '{}': {}", printable(wanted, 200), serves())))
         }
         (_, None) => {
@@ -83,23 +87,6 @@ pub(super) fn check_the_rest(
     );
     warnings.extend((!unlike.is_empty()).then(|| Warning::new(WarningCode::UnlikeReplicas, message)));
     Ok(warnings)
-}
-
-fn list_when_ready(client: &mut Client, wait: Nanos) -> Result<Vec<Model>, Failure> {
-    let deadline = client.elapsed() + wait;
-    loop {
-        let listed = client.models();
-        let is_ready = || match &listed {
-            Err(failure) if failure.status.is_none_or(|status| status >= 500) => {
-                matches!(failure.kind, ErrorKind::Tls | ErrorKind::Protocol) && !client.is_loading()
-            }
-            _ => !client.is_loading(),
-        };
-        if client.elapsed() >= deadline || is_ready() {
-            return listed;
-        }
-        client.pause(POLL_PERIOD);
-    }
 }
 
 fn names(models: &[Model]) -> String {

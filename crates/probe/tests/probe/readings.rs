@@ -21,7 +21,10 @@ fn labels_are_summed_and_old_names_and_echoes_are_not() {
     let ranks = [(0, 0), (0, 1), (1, 2), (1, 3)];
     let ranks = ranks.map(|(dp, tp)| format!("sglang_num_running_reqs{{dp_rank=\"{dp}\",tp_rank=\"{tp}\"}} 7\r\n"));
     let sglang = engine(&(ranks.concat() + "sglang:spec_accept_length 0\nsglang:spec_accept_rate 0"));
-    assert_eq!(sglang, EngineReading { running: Some(14.0), ..EngineReading::default() });
+    assert_eq!(
+        sglang,
+        EngineReading { running: Some(14.0), steps_between_updates: Some(40), ..EngineReading::default() }
+    );
     let trt = engine("trtllm_kv_cache_reused_blocks_total 30\ntrtllm_kv_cache_missed_blocks_total 70\n");
     assert_eq!((trt.cache_hits, trt.cache_queries), (Some(30.0), Some(100.0)));
     assert!(EngineReader::default().read("<html>python_gc_objects 3").is_err());

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use tailmark_record::metric::{self, Unit};
 use tailmark_record::text::{counted, percent, printable};
-use tailmark_record::{Cause, Engine, HostLoad, Measurement, Run, Summary, Throttle, WarningCode};
+use tailmark_record::{Cause, HostLoad, Measurement, Run, Summary, Throttle, WarningCode};
 
 use crate::figure::{figure, unit};
 use crate::marks::mark;
@@ -34,12 +34,9 @@ fn estimate(key: &str, summary: &Summary, runs: &[&Run]) -> String {
 }
 
 /// For the engines that show none unless they are told to.
-fn switch_for_metrics(measurement: &Measurement) -> &'static str {
-    match measurement.environment.server.engine {
-        Engine::LlamaCpp => " (llama.cpp needs --metrics)",
-        Engine::Sglang => " (SGLang needs --enable-metrics)",
-        _ => "",
-    }
+fn switch_for_metrics(measurement: &Measurement) -> String {
+    let engine = measurement.environment.server.engine;
+    engine.capabilities().metrics_flag.map(|flag| format!(" ({engine} needs {flag})")).unwrap_or_default()
 }
 
 /// As a mean over the runs.

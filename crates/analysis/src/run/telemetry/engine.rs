@@ -1,5 +1,6 @@
 //! What the engines showed, and whether it was this run's doing.
 
+use tailmark_record::metric::{Latency, Stat};
 use tailmark_record::text::{grouped, percent};
 use tailmark_record::{
     Counter, EngineReading, Metrics, Nanos, Plan, Record, RunEnd, Stop, Warning, WarningCode as Code, metric,
@@ -48,12 +49,22 @@ pub(super) fn report(engines: &Engines, lens: Lens, metrics: &mut Metrics, seen:
         }
     };
     seen.warnings.extend(message.map(|message| Warning::new(Code::CounterReset, message).about([metric::PREEMPTIONS])));
-    if let Some(queue) = lens.course(engines, |it| it.waiting, sum) {
+    // A prefill server's requests are in its decode server's queues too.
+    let is_decoding = |series: &&Series<EngineReading>| !series.iter().any(|(_, it)| it.is_prefill_only);
+    let decoding: Vec<_> = engines.iter().copied().filter(is_decoding).collect();
+    let holders = if decoding.is_empty() { engines } else { &decoding };
+    seen.steps_between_updates = holders.iter().filter_map(|series| series.first()?.1.steps_between_updates).max();
+    if let Some(queue) = lens.course(holders, |it| it.waiting, sum) {
         metrics.set(metric::QUEUE_P95, queue.quantile(0.95));
         metrics.set(metric::QUEUE_MEAN, queue.mean());
         seen.queued_share = Some(queue.share_above_zero());
+        let unsure = lens.course(holders, |it| it.waiting.and(it.waiting_or_prefill.or(Some(0.0))), sum);
+        seen.queued_or_prefill = unsure.map_or(0.0, |course| course.mean());
     }
-    let batch = lens.course(engines, |it| it.running, sum).map(|it| (it, metric::RUNNING_MEAN, metric::RUNNING_MAX));
+    // Gauges that are seldom set miss short replies. By Little's law, the batch held at least the streams that ran.
+    let streams = mean_streams(metrics).filter(|_| seen.steps_between_updates.is_some()).unwrap_or(0.0);
+    let batch = lens.course(holders, |it| it.running, sum).filter(|it| it.mean() >= LEAST_SEEN_SHARE * streams);
+    let batch = batch.map(|it| (it, metric::RUNNING_MEAN, metric::RUNNING_MAX));
     let pool = lens.course(engines, |it| it.kv_usage, f64::max);
     for (course, mean, max) in batch.into_iter().chain(pool.map(|it| (it, metric::KV_USAGE_MEAN, metric::KV_USAGE_MAX)))
     {
@@ -75,6 +86,12 @@ pub(super) fn report(engines: &Engines, lens: Lens, metrics: &mut Metrics, seen:
     let gain = ratio(|it| it.accepted_tokens, |it| it.drafts).filter(|gain| *gain > 0.0 || rate.is_some());
     metrics.set(metric::ACCEPTANCE_RATE, rate);
     metrics.set(metric::ACCEPTANCE_LENGTH, gain.map(|gain| 1.0 + gain).or_else(|| mean(|it| it.acceptance_length)));
+}
+
+/// How many requests were between their first token and their last, on average.
+fn mean_streams(metrics: &Metrics) -> Option<f64> {
+    let mean = |latency: Latency| metrics.get(&latency.at(Stat::Mean).key());
+    Some(metrics.get(metric::REQUEST_RATE)? * (mean(Latency::E2e)? - mean(Latency::Ttft)?) / 1000.0)
 }
 
 /// What this run, in all its phases, can have added to the engines' counters.

@@ -36,6 +36,10 @@ pub(super) struct Seen {
     pub warnings: Vec<Warning>,
     /// The share of the window in which any request waited.
     pub queued_share: Option<f64>,
+    /// The part of the mean queue that may have been in prefill instead.
+    pub queued_or_prefill: f64,
+    /// How many decode steps may pass before the engine sets its gauges again.
+    pub steps_between_updates: Option<u32>,
     pub power_limit_w: Option<f64>,
 }
 
