@@ -2,6 +2,7 @@
 
 mod drift;
 mod eval;
+mod reasoning;
 mod reply;
 
 use std::collections::BTreeMap;
@@ -14,6 +15,7 @@ pub use self::eval::{
     Accuracy, Answer, Eval, EvalItem, EvalSetup, Grade, GroupScore, HarnessScores, ItemFlip, Rule, Scoring, SeedScore,
     Tally, TaskKind,
 };
+pub use self::reasoning::split_reasoning;
 pub use self::reply::{Question, Replies, Reply, Token};
 use crate::store::Kind;
 use crate::{Change, Environment, ErrorKind, Gate, GateCheck, MetricChange, Spend, Stop, Target, Visibility, Warning};

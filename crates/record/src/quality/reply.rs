@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::split_reasoning;
 use crate::{Failure, Prompt, Spend};
 
 pub struct Question {
@@ -54,12 +55,6 @@ pub type Replies = BTreeMap<(String, u64), Reply>;
 impl Reply {
     /// The reasoning and the answer, also where the server left the model's own tags in the text.
     pub fn apart(&self) -> (&str, &str) {
-        let opened = self.answer.trim_start().strip_prefix("<think>");
-        match (opened.unwrap_or(&self.answer).split_once("</think>"), opened) {
-            _ if !self.reasoning.is_empty() => (&self.reasoning, &self.answer),
-            (Some(parts), _) => parts,
-            (None, Some(unended)) => (unended, ""),
-            (None, None) => ("", &self.answer),
-        }
+        split_reasoning(&self.reasoning, &self.answer)
     }
 }
