@@ -22,6 +22,23 @@ fn requests_are_as_planned_and_times_start_at_the_first_output() {
 }
 
 #[test]
+fn reasoning_that_only_the_total_shows_is_output_and_is_spent() {
+    let mock = Mock::start(|request, out| {
+        let prompt = request.prompt_tokens();
+        let usage = json!({ "prompt_tokens": prompt, "completion_tokens": 4, "total_tokens": prompt + 44 });
+        out.begin_stream()
+            .tokens(4, 5)
+            .event(&delta(json!({}), Some("stop")))
+            .event(&json!({ "usage": usage }))
+            .end_stream();
+    });
+    let desk = Desk::new();
+    desk.assert_sound(&desk.once(&mock.url(), "--requests 2 --concurrency 1 --max-total-tokens 100000"), 2);
+    assert!(desk.metric("output_tokens") == 88.0 && desk.warns("hidden_reasoning"));
+    assert!(desk.records().iter().all(|it| it.used().output_tokens == 44 && it.paced_tokens() == Some(3)));
+}
+
+#[test]
 fn whole_replies_of_the_completions_api_have_only_an_end() {
     let (mock, desk) = (healthy(), Desk::new());
     desk.assert_sound(&desk.once(&mock.url(), "--requests 2 --no-stream --api completions"), 2);
@@ -32,7 +49,14 @@ fn whole_replies_of_the_completions_api_have_only_an_end() {
 #[test]
 fn each_way_of_failing_has_its_kind_and_no_latency() {
     type Script = fn(&Request, &mut Responder);
-    let scripts: [(&str, Script); 8] = [
+    let scripts: [(&str, Script); 11] = [
+        ("filtered", |_, out| {
+            _ = out.begin_stream().tokens(2, 0).event(&delta(json!({}), Some("content_filter"))).end_stream()
+        }),
+        ("unknown_finish", |_, out| {
+            _ = out.begin_stream().tokens(2, 0).event(&delta(json!({}), Some("odd"))).end_stream()
+        }),
+        ("incomplete", |_, out| _ = out.begin_stream().tokens(2, 0).end_stream()),
         ("stream_error", |_, out| _ = out.begin_stream().tokens(2, 0).event(&json!({ "error": "oom" })).end_stream()),
         ("aborted", |_, out| _ = out.begin_stream().tokens(2, 0).event(&delta(json!({}), Some("abort"))).end_stream()),
         ("disconnected", |_, out| out.begin_stream().tokens(2, 0).close()),

@@ -70,7 +70,7 @@ pub use plan::{
     Rate, Salting, Sessions, Shape, Shard, ShardId, Target, Telemetry, Think, Timetable, WeightedModel,
 };
 pub use progress::{DryRun, Forecast, Progress, UpperBound};
-pub use record::{Counter, Digest, ErrorKind, Failure, Outcome, Phase, Record};
+pub use record::{Counter, Digest, ErrorKind, Failure, Outcome, Pace, Phase, Record};
 pub use sample::{EngineReading, GpuReading, Reading, Sample, Throttle};
 pub use schedule::{Schedule, Ticket};
 pub use seam::{

@@ -73,6 +73,12 @@ pub struct Record {
     /// Of the output tokens: reasoning that the server counted and did not send.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub hidden_tokens: Option<u32>,
+    /// What TPOT is taken over, where that is not what the counts alone suggest.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pace: Option<Pace>,
+    /// The name of a field that carried text, and that this release does not know.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unknown_field: Option<String>,
     /// The reply came in one piece, so it shows no first token and no gaps.
     #[serde(default, skip_serializing_if = "is_false")]
     pub unstreamed: bool,
@@ -88,6 +94,17 @@ pub struct Record {
     /// From the start to the first chunk that carries output, then from each such chunk to the next.
     #[serde(rename = "chunk_gaps_ns")]
     pub chunk_gaps: Vec<Nanos>,
+}
+
+/// The part of a reply whose tokens and times are both known.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Pace {
+    /// So many tokens arrived after the first chunk, up to the last.
+    Tokens(u32),
+    /// So many arrived after the first chunk of the answer. The reasoning before it was summarised or not counted.
+    AnswerTokens(u32),
+    Unknown,
 }
 
 fn is_false(flag: &bool) -> bool {
@@ -153,6 +170,40 @@ impl Record {
     /// The output tokens that its chunks held.
     pub fn shown_tokens(&self) -> Option<u32> {
         self.output_tokens.map(|tokens| tokens.saturating_sub(self.hidden_tokens.unwrap_or(0)))
+    }
+
+    /// The tokens over which TPOT is taken.
+    pub fn paced_tokens(&self) -> Option<u32> {
+        match self.pace {
+            Some(Pace::Tokens(tokens) | Pace::AnswerTokens(tokens)) => Some(tokens),
+            Some(Pace::Unknown) => None,
+            None => Some(self.shown_tokens()?.saturating_sub(1 + u32::from(self.has_unsent_end_token()))),
+        }
+    }
+
+    /// Servers count the token with which a model ends its turn, and send no text for it.
+    pub fn has_unsent_end_token(&self) -> bool {
+        self.counted_by == Some(Counter::Server)
+            && !self.ends_only
+            && self.output_tokens < Some(self.asked_output_tokens)
+            && self.shown_tokens().is_some_and(|tokens| tokens as usize == self.chunk_gaps.len() + 1)
+    }
+
+    /// By more than delimiters explain, so the server's count is in doubt.
+    pub fn has_more_chunks_than_tokens(&self) -> bool {
+        let counted = self.output_tokens.filter(|_| self.counted_by == Some(Counter::Server));
+        counted.is_some_and(|tokens| self.chunk_gaps.len() as f64 > 1.25 * f64::from(tokens) + 2.0)
+    }
+
+    pub fn tpot_ms(&self) -> Option<f64> {
+        let from = if let Some(Pace::AnswerTokens(_)) = self.pace { self.first_answer } else { self.ttft() }?;
+        let (span, tokens) = (self.e2e()? - from, self.paced_tokens()?);
+        (tokens > 0 && !span.is_zero()).then(|| span.millis() / f64::from(tokens))
+    }
+
+    /// The model made one token of output, so there is no pace to judge.
+    pub fn is_one_token(&self) -> bool {
+        self.hidden_tokens.is_none() && self.output_tokens > Some(0) && self.paced_tokens() == Some(0)
     }
 
     /// All its output came at one instant, which shows nothing of the pace at which it was made.
@@ -311,6 +362,10 @@ pub enum ErrorKind {
     StreamError,
     /// The server ended the reply with a finish reason such as `abort`.
     Aborted,
+    /// A content filter ended the reply.
+    Filtered,
+    /// The finish reason is none that this release knows.
+    UnknownFinish,
     /// The connection was cut before the reply's end.
     Disconnected,
     /// The stream ended in good order, but without a finish.
@@ -338,6 +393,8 @@ impl ErrorKind {
                 "look in the server's log for a crash, and at the time limits of any proxy on the way"
             }
             Self::Timeout => "raise --timeout if a reply may take that long, else look in the server's log for a stall",
+            Self::Filtered => "use prompts that the provider's filter lets through, such as your own with --corpus",
+            Self::UnknownFinish => "look the reason up in the server's documentation",
             Self::Protocol => "look for a proxy on the way that alters replies",
             Self::Tls | Self::Rejected | Self::TooLarge | Self::Client | Self::Unknown => return None,
         })

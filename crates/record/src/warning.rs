@@ -82,7 +82,9 @@ impl Warning {
             }),
             // No metric holds these counts and shares.
             PromptLength | EstimatedTokens | NoTokenCounts | InvisibleOutput | HiddenReasoning | NotStreamed
-            | BunchedChunks | ForeignTraffic | StaleGpus | OutsideFit => first_number(&self.message),
+            | BunchedChunks | NoTpot | UnknownField | FewTokensCounted | ForeignTraffic | StaleGpus | OutsideFit => {
+                first_number(&self.message)
+            }
             _ => None,
         }
     }
@@ -124,6 +126,9 @@ pub enum WarningCode {
     NoTokenCounts,
     InvisibleOutput,
     HiddenReasoning,
+    NoTpot,
+    UnknownField,
+    FewTokensCounted,
     NotStreamed,
     BunchedChunks,
     CacheHits,

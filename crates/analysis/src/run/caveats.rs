@@ -36,6 +36,9 @@ pub(super) fn warnings(
         token_counts(totals),
         invisible_output(totals),
         hidden_reasoning(totals),
+        no_tpot(totals),
+        few_tokens_counted(totals),
+        unknown_field(totals),
         not_streamed(totals),
         bunched_chunks(totals),
         cache_hits(context, totals, metrics),
@@ -197,12 +200,39 @@ fn invisible_output(totals: &Totals) -> Option<Warning> {
 
 fn hidden_reasoning(totals: &Totals) -> Option<Warning> {
     let message = format!(
-        "{} reasoned out of sight, for {:.0} tokens on average: that time is in TTFT, and TPOT covers only the tokens that were sent",
+        "{} reasoned out of sight, for {:.0} tokens on average: that time is in TTFT, and TPOT covers only the answer",
         of_replies(totals.hidden_tokens.parts, totals),
         totals.hidden_tokens.mean()
     );
     (totals.hidden_tokens.parts > 0)
         .then(|| Warning::new(Code::HiddenReasoning, message).about(keys_of(&[Latency::Ttft])))
+}
+
+fn no_tpot(totals: &Totals) -> Option<Warning> {
+    let message = format!(
+        "{} have no TPOT, and meet no limit on it: their chunks don't show when the tokens that the server counted were made",
+        of_replies(totals.unknown_pace, totals)
+    );
+    (totals.unknown_pace > 0).then(|| Warning::new(Code::NoTpot, message).about(keys_of(&[Latency::Tpot])))
+}
+
+fn few_tokens_counted(totals: &Totals) -> Option<Warning> {
+    let message = format!(
+        "{} had more chunks than the server counted tokens; unless a gateway splits tokens, throughput and cost are too low",
+        of_replies(totals.undercounted, totals)
+    );
+    (totals.undercounted > 0)
+        .then(|| Warning::new(Code::FewTokensCounted, message).about([metric::THROUGHPUT, metric::OUTPUT_TOKENS]))
+}
+
+fn unknown_field(totals: &Totals) -> Option<Warning> {
+    let message = format!(
+        "{} had text in the unknown field '{}'; it is timed as output only where the server's count includes it, and is \
+         in no session's history",
+        of_replies(totals.with_unknown_field, totals),
+        totals.unknown_field.as_ref()?
+    );
+    Some(Warning::new(Code::UnknownField, message).about(keys_of(&[Latency::Ttft, Latency::Tpot])))
 }
 
 fn not_streamed(totals: &Totals) -> Option<Warning> {

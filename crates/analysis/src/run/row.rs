@@ -29,12 +29,11 @@ impl Row {
     pub fn of(record: &Record) -> Self {
         let (ttft, e2e) = (record.ttft(), record.e2e());
         let is_paced = !record.came_at_once();
-        let steps = record.shown_tokens().filter(|tokens| *tokens > 1 && is_paced).map(|tokens| tokens - 1);
         let value = |latency| match latency {
             _ if !record.succeeded() => None,
             Latency::Ttft => ttft.map(Nanos::millis),
             Latency::FirstAnswer => record.first_answer.map(Nanos::millis),
-            Latency::Tpot => Some((e2e? - ttft?).millis() / f64::from(steps?)),
+            Latency::Tpot => record.tpot_ms(),
             Latency::Itl => None,
             Latency::WorstGap => record.gaps().iter().max().filter(|_| is_paced).map(|gap| gap.millis()),
             Latency::E2e => e2e.map(Nanos::millis),
@@ -53,7 +52,7 @@ impl Row {
             prompt_tokens: record.prompt_tokens.unwrap_or(record.planned_prompt_tokens),
             output_tokens: record.output_tokens.filter(|_| record.succeeded()).unwrap_or(record.asked_output_tokens),
             cached_tokens: record.cached_tokens,
-            is_one_token: record.shown_tokens() == Some(1),
+            is_one_token: record.is_one_token(),
             latencies: Latency::ALL.map(|latency| value(latency).unwrap_or(f64::NAN)),
         }
     }

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use tailmark_record::{
-    Counter, ErrorCount, ErrorKind, Failure, Metrics, Nanos, Outcome, Phase, Plan, Record, Request, Window, metric,
+    Counter, ErrorCount, ErrorKind, Failure, Metrics, Nanos, Outcome, Pace, Phase, Plan, Record, Request, Window,
+    metric,
 };
 
 /// A sum that some requests may have had no part in.
@@ -73,7 +74,13 @@ pub(super) struct Totals {
     pub unstreamed: u64,
     pub invisible: u64,
     pub hidden_tokens: Sum,
-    /// In streams whose tokens were counted.
+    /// Streams whose counted tokens could not be placed in time.
+    pub unknown_pace: u64,
+    pub undercounted: u64,
+    /// Replies with text in a field that is not known, and the first such field.
+    pub with_unknown_field: u64,
+    pub unknown_field: Option<String>,
+    /// After the first chunk, in streams whose tokens were counted.
     pub streamed_tokens: u64,
     pub streamed_chunks: u64,
     pub gaps: u64,
@@ -153,11 +160,16 @@ impl Totals {
         self.unstreamed += u64::from(record.unstreamed && !record.asked_whole);
         self.invisible += u64::from(record.chunk_gaps.is_empty());
         self.hidden_tokens.add(record.hidden_tokens);
+        let is_one_chunk = record.chunk_gaps.len() == 1 && !record.unstreamed && record.output_tokens > Some(1);
+        self.unknown_pace += u64::from(record.pace == Some(Pace::Unknown) || (is_one_chunk && !record.is_one_token()));
+        self.undercounted += u64::from(record.has_more_chunks_than_tokens());
+        self.with_unknown_field += u64::from(record.unknown_field.is_some());
+        self.unknown_field = self.unknown_field.take().or_else(|| record.unknown_field.clone());
         self.gaps += record.gaps().len() as u64;
         self.zero_gaps += record.gaps().iter().filter(|gap| gap.is_zero()).count() as u64;
-        if let Some(tokens) = by_server.and(record.shown_tokens()).filter(|_| !record.unstreamed) {
+        if let Some(tokens) = by_server.and(record.paced_tokens()).filter(|_| !record.unstreamed) {
             self.streamed_tokens += u64::from(tokens);
-            self.streamed_chunks += record.chunk_gaps.len() as u64;
+            self.streamed_chunks += record.chunk_gaps.len().saturating_sub(1) as u64;
         }
     }
 

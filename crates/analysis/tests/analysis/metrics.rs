@@ -148,6 +148,20 @@ fn reasoning_that_was_not_sent_is_no_part_of_tpot() {
 }
 
 #[test]
+fn a_tpot_that_is_unknown_is_absent_and_meets_no_limit() {
+    let unknown = Record { output_tokens: Some(100), pace: Some(tailmark_record::Pace::Unknown), ..reply(0, 0) };
+    let run = analyse([unknown.clone()]);
+    assert_eq!((run.metrics.get("tpot_p50_ms"), has(&run, WarningCode::NoTpot)), (None, true));
+    assert_eq!(meets("tpot_p99:50ms", [unknown]), (false, 0.0));
+}
+
+#[test]
+fn an_unknown_field_and_a_count_below_the_chunks_are_named() {
+    let run = analyse([Record { output_tokens: Some(2), unknown_field: Some("musing".into()), ..reply(0, 0) }]);
+    assert!(has(&run, WarningCode::UnknownField) && has(&run, WarningCode::FewTokensCounted));
+}
+
+#[test]
 fn goodput_is_nothing_where_no_measured_request_met_the_slo_and_all_where_each_did() {
     let window = Window { from: ms(1005), to: ms(3005) };
     let plan = Plan { slo: "ttft_p50:150ms".parse().unwrap(), ..warmed_for(1000) };

@@ -1,16 +1,18 @@
 //! Bytes in, a reply out. Nothing here does I/O or reads a clock, and a chunk of output allocates nothing.
 
 mod api;
+mod chunks;
 mod events;
 mod framing;
 mod mould;
+mod pace;
 mod reply;
 mod transcript;
 
 pub use api::error_message;
 pub use framing::{Framing, Head, Piece};
 pub(crate) use framing::{HEAD_LIMIT, NEEDS_HTTP2, head_too_large, speaks_tls};
-pub use reply::{Reply, ReplyText, Step};
+pub use reply::{FinishSeen, Reply, ReplyText, Step};
 
 /// The most bytes in one event, or in a reply that comes whole.
 pub const EVENT_LIMIT: usize = 16 << 20;

@@ -1,12 +1,17 @@
 //! One reply to a generating request: when its output came, and whether it ended well.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
 use serde_json::value::RawValue;
-use tailmark_record::text::grouped;
+use tailmark_record::text::{grouped, printable};
 use tailmark_record::{Api, Counter, ErrorKind, Failure, Nanos, Outcome, Record, quality};
 
 use super::api::{self, Counts, Finish, Text, error_message};
+use super::chunks::{Chunks, Size, Sizes};
 use super::events::{Event, Events};
 use super::mould::Mould;
+use super::pace::{self, Ending};
 use super::transcript::Transcript;
 use super::{EVENT_LIMIT, Framing, Head, Piece, excerpt, too_large};
 
@@ -24,6 +29,10 @@ pub struct Step {
     /// Something came after output, so the read's time may be later than that output's own.
     pub bunched: bool,
 }
+
+/// Whether a server has ever sent a finish reason. If so, a stream of its that ends early without one was cut short.
+#[derive(Clone, Default)]
+pub struct FinishSeen(Arc<AtomicBool>);
 
 pub struct Reply {
     framing: Framing,
@@ -47,20 +56,20 @@ enum Body {
 
 struct Output {
     api: Api,
-    /// When each chunk with output was received.
-    times: Vec<Nanos>,
+    asked_tokens: u32,
+    chunks: Chunks,
     chunk_limit: usize,
-    first_answer: Option<Nanos>,
-    has_reasoned: bool,
     escaped_text: Option<String>,
     /// The bytes of reasoning that the text begins with.
     reasoning_bytes: usize,
     transcript: Option<Box<Transcript>>,
     mould: Mould,
     usage: Counts,
-    timings: Counts,
+    fallback: Counts,
+    ending: Ending,
+    unknown_field: Option<String>,
+    finish_seen: Option<FinishSeen>,
     finished: bool,
-    reached_limit: bool,
     done: bool,
     step: Step,
 }
@@ -70,6 +79,7 @@ struct Output {
 pub struct ReplyText {
     escaped: String,
     reasoning_bytes: usize,
+    sizes: Sizes,
 }
 
 impl ReplyText {
@@ -79,7 +89,16 @@ impl ReplyText {
 
     /// Without the reasoning, which no client sends back.
     pub fn answer(&self) -> Option<String> {
-        unescape(self.escaped.get(self.reasoning_bytes..)?)
+        let (sent_apart, content) = self.escaped.split_at_checked(self.reasoning_bytes)?;
+        let content = unescape(content)?;
+        let (_, answer) = quality::split_reasoning(sent_apart, &content);
+        Some(if answer.len() < content.len() { answer.trim_start() } else { answer }.into())
+    }
+
+    /// Gives the reply's record a tokenizer's count of this text.
+    pub fn set_count(&self, tokens: u32, record: &mut Record) {
+        (record.output_tokens, record.counted_by) = (Some(tokens), Some(Counter::Tokenizer));
+        pace::reconcile_estimate(&self.sizes, tokens, record);
     }
 }
 
@@ -93,18 +112,19 @@ impl Reply {
         let reserved = (asked_tokens as usize).min(MOST_RESERVED_TOKENS) + 1;
         let output = Output {
             api,
-            times: Vec::with_capacity(reserved),
+            asked_tokens,
+            chunks: Chunks::with_capacity(reserved, asked_tokens as usize + 1),
             chunk_limit: 2 * asked_tokens as usize + SPARE_CHUNKS,
-            first_answer: None,
-            has_reasoned: false,
             escaped_text: keep_text.then(|| String::with_capacity(8 * reserved)),
             reasoning_bytes: 0,
             transcript: None,
             mould: Mould::new(),
             usage: Counts::default(),
-            timings: Counts::default(),
+            fallback: Counts::default(),
+            ending: Ending::default(),
+            unknown_field: None,
+            finish_seen: None,
             finished: false,
-            reached_limit: false,
             done: false,
             step: Step::default(),
         };
@@ -128,14 +148,19 @@ impl Reply {
         reply
     }
 
+    /// Shares what it learns of its server with that server's other replies.
+    pub fn join(&mut self, finish_seen: &FinishSeen) {
+        self.output.finish_seen = Some(finish_seen.clone());
+    }
+
     /// What a reply that has ended says.
     pub fn said(mut self) -> quality::Reply {
-        let counts = self.output.usage.or(self.output.timings);
+        let counts = self.output.counts();
         // A model that ends its turn at once has answered, if the server counted that token.
         let is_failure = |failure: &Failure| failure.kind != ErrorKind::Empty || counts.output.is_none();
         let error = self.failure.take().or_else(|| self.verdict().err()).filter(is_failure);
         let transcript = self.output.transcript.filter(|_| error.is_none()).unwrap_or_default();
-        let ([reasoning, answer], cut_off) = (transcript.texts(), self.output.reached_limit && error.is_none());
+        let ([reasoning, answer], cut_off) = (transcript.texts(), self.output.ending.reached_limit && error.is_none());
         let (prompt_tokens, output_tokens) = (counts.prompt, counts.output);
         quality::Reply { reasoning, answer, cut_off, error, prompt_tokens, output_tokens, tokens: transcript.tokens }
     }
@@ -151,7 +176,7 @@ impl Reply {
 
     /// The chunks of output so far, unless the server has already finished.
     pub fn chunks_under_way(&self) -> Option<usize> {
-        (!self.is_over() && !self.output.finished && !self.output.done).then_some(self.output.times.len())
+        (!self.is_over() && !self.output.finished && !self.output.done).then_some(self.output.chunks.all.chunks)
     }
 
     pub fn is_over(&self) -> bool {
@@ -213,26 +238,16 @@ impl Reply {
     }
 
     fn report(self, record: &mut Record) -> Option<ReplyText> {
-        let Output { mut times, first_answer, has_reasoned, escaped_text, reasoning_bytes, usage, timings, .. } =
-            self.output;
-        record.first_answer = first_answer.filter(|at| Some(at) != times.first()).map(|at| at - record.start);
-        let mut before = record.start;
-        for time in &mut times {
-            let at = (*time).max(before);
-            (*time, before) = (at - before, at);
-        }
-        record.chunk_gaps = times;
-        record.unstreamed = matches!(self.body, Body::Whole(_)) && !record.chunk_gaps.is_empty();
-        let counts = usage.or(timings);
-        (record.prompt_tokens, record.output_tokens, record.cached_tokens) =
-            (counts.prompt, counts.output, counts.cached);
-        // Some servers count reasoning that they send as content; then there are more chunks than other tokens.
-        let is_hidden = |reasoning: &u32| {
-            counts.output.is_some_and(|all| all.saturating_sub(*reasoning) as usize >= record.chunk_gaps.len())
-        };
-        record.hidden_tokens = counts.reasoning.filter(|_| !has_reasoned && !record.unstreamed).filter(is_hidden);
-        record.counted_by = counts.output.map(|_| Counter::Server);
-        escaped_text.filter(|_| record.succeeded()).map(|escaped| ReplyText { escaped, reasoning_bytes })
+        let (counts, Output { asked_tokens, chunks, ending, escaped_text, reasoning_bytes, unknown_field, .. }) =
+            (self.output.counts(), self.output);
+        // Some servers call a reply complete that reached its limit.
+        let ending = Ending { reached_limit: ending.reached_limit || counts.output >= Some(asked_tokens), ..ending };
+        let sizes = chunks.all;
+        record.unstreamed = matches!(self.body, Body::Whole(_)) && sizes.chunks + chunks.blanks > 0;
+        // A lone one may be a note that opens or closes the stream.
+        record.unknown_field = unknown_field.filter(|_| ending.unknown_deltas > 1 || sizes.chunks == 0);
+        pace::reconcile(chunks, counts, ending, record);
+        escaped_text.filter(|_| record.succeeded()).map(|escaped| ReplyText { escaped, reasoning_bytes, sizes })
     }
 
     fn is_refusal(&self) -> bool {
@@ -294,13 +309,18 @@ impl Reply {
         if let Some(head) = self.head.as_ref().filter(|_| self.is_refusal()) {
             return Err(head.refusal(if let Body::Whole(whole) = &self.body { whole } else { &[] }));
         }
-        let Output { times, finished, reached_limit, done, usage, timings, .. } = &self.output;
+        let Output { chunks, finished, ending, done, unknown_field, .. } = &self.output;
+        let (count, tokens) = (chunks.all.chunks, self.output.counts().output);
         // Special tokens and parts of characters have no text, and a short reply may hold nothing else.
-        let has_hidden_output = *reached_limit && usage.or(*timings).output.is_some();
-        if !finished && !done {
-            let message = format!("the stream ended after {} chunks of output, without a finish", times.len());
+        let is_empty = count == 0 && !(ending.reached_limit && tokens.is_some());
+        let is_short = count.max(tokens.unwrap_or(0) as usize) < self.output.asked_tokens as usize;
+        let owes_finish = is_short && self.output.finish_seen.as_ref().is_some_and(|seen| seen.0.load(Relaxed));
+        if !finished && (!done || owes_finish) {
+            let message = format!("the stream ended after {count} chunks of output, without a finish");
             Err(Failure::new(ErrorKind::Incomplete, message))
-        } else if times.is_empty() && !has_hidden_output {
+        } else if let Some(field) = unknown_field.as_ref().filter(|_| is_empty) {
+            Err(Failure::new(ErrorKind::Protocol, format!("the reply has text only in the unknown field '{field}'")))
+        } else if is_empty {
             Err(Failure::new(ErrorKind::Empty, "the reply ended without any output"))
         } else {
             Ok(())
@@ -318,17 +338,27 @@ impl Head {
 }
 
 impl Output {
+    fn counts(&self) -> Counts {
+        pace::with_all_output(self.usage.or(self.fallback), &self.chunks)
+    }
+
     fn take(&mut self, event: Event, at: Nanos) -> Result<(), Failure> {
         self.step.bunched |= self.step.has_output;
         if event.is_error {
             return Err(Failure::new(ErrorKind::StreamError, error_message(event.data)));
         }
         if let Some(piece) = self.mould.text_of(event.data) {
-            self.take_piece(piece);
-            return self.count_chunk(matches!(piece, Text::Answer(_)), at);
+            let mut size = Size::default();
+            self.take_piece(piece, &mut size);
+            return self.count_chunk(size, matches!(piece, Text::Answer(_)), None, at);
         }
         self.done |= event.data == b"[DONE]";
-        self.take_json(event.data, at).map(drop)
+        let had_finished = self.finished;
+        self.take_json(event.data, at)?;
+        if let Some(seen) = self.finish_seen.as_ref().filter(|_| self.finished && !had_finished) {
+            seen.0.store(true, Relaxed);
+        }
+        Ok(())
     }
 
     fn take_whole(&mut self, body: &[u8], at: Nanos) -> Result<(), Failure> {
@@ -352,11 +382,11 @@ impl Output {
         }
         // A server may cut a character between two events.
         let text = String::from_utf8_lossy(json);
-        let (mut pieces, mut last_piece, mut has_answer) = (0, None, false);
+        let (mut pieces, mut last_piece, mut has_answer, mut size) = (0, None, false, Size::default());
         let reading = api::read(self.api, &text, &mut |piece| {
             (pieces, last_piece) = (pieces + 1, Some(piece));
             has_answer |= !matches!(piece, Text::Reasoning(_));
-            self.take_piece(piece);
+            self.take_piece(piece, &mut size);
         });
         let reading = reading.map_err(|error| {
             Failure::new(ErrorKind::Protocol, format!("the reply is not the API's JSON ({error}): {}", excerpt(json)))
@@ -372,24 +402,37 @@ impl Output {
         } else if let Some(piece) = last_piece.filter(|_| pieces == 1 && reading.says_nothing()) {
             self.mould.learn(&text, piece);
         }
+        let running = reading.usage.or(reading.fallback).output;
         if pieces > 0 {
-            self.count_chunk(has_answer, at)?;
+            self.count_chunk(size, has_answer, running, at)?;
+        } else if let Some(field) = reading.unknown_field.filter(|_| !self.finished) {
+            self.unknown_field.get_or_insert_with(|| printable(field, 40));
+            self.ending.unknown_deltas += 1;
+            self.chunks.add_blank(true, running, at);
+        } else if reading.is_delta && reading.finish.is_none() && !self.finished {
+            self.chunks.add_blank(false, running, at);
         }
-        (self.usage, self.timings) = (reading.usage.or(self.usage), reading.timings.or(self.timings));
+        (self.usage, self.fallback) = (reading.usage.or(self.usage), reading.fallback.or(self.fallback));
         self.done |= reading.is_last;
         match reading.finish {
-            Some(Finish::Aborted(reason)) => {
-                return Err(Failure::new(ErrorKind::Aborted, format!("the server ended the reply with '{reason}'")));
+            Some(Finish::Failed(kind, reason)) => {
+                return Err(Failure::new(
+                    kind,
+                    format!("the server ended the reply with '{}'", printable(reason, 200)),
+                ));
             }
-            Some(finish) => (self.finished, self.reached_limit) = (true, matches!(finish, Finish::AtTheLimit)),
+            Some(finish) => {
+                self.ending.at.get_or_insert(at);
+                (self.finished, self.ending.reached_limit) = (true, finish == Finish::AtTheLimit);
+            }
             None => {}
         }
         Ok(reading.is_reply)
     }
 
-    fn take_piece(&mut self, piece: Text) {
+    fn take_piece(&mut self, piece: Text, size: &mut Size) {
         let is_reasoning = matches!(piece, Text::Reasoning(_));
-        self.has_reasoned |= is_reasoning;
+        size.add(piece);
         self.transcript.iter_mut().for_each(|transcript| transcript.take_text(&piece));
         if let (Text::Reasoning(text) | Text::Answer(text), Some(kept)) = (piece, &mut self.escaped_text) {
             let leads = is_reasoning && self.reasoning_bytes == kept.len();
@@ -399,13 +442,12 @@ impl Output {
     }
 
     /// Follows the pieces of a chunk with output.
-    fn count_chunk(&mut self, has_answer: bool, at: Nanos) -> Result<(), Failure> {
-        if self.times.len() == self.chunk_limit {
+    fn count_chunk(&mut self, size: Size, has_answer: bool, running: Option<u32>, at: Nanos) -> Result<(), Failure> {
+        if self.chunks.all.chunks == self.chunk_limit {
             return Err(too_large("the reply", format_args!("{} chunks", grouped(self.chunk_limit as u64))));
         }
-        self.times.push(at);
+        self.chunks.add(size, has_answer, running, at);
         self.step.has_output = true;
-        self.first_answer = self.first_answer.or(has_answer.then_some(at));
         self.escaped_text.take_if(|kept| kept.len() > EVENT_LIMIT);
         Ok(())
     }

@@ -60,6 +60,7 @@ impl Route {
 
     /// Returns when `reply` has ended, well or badly.
     pub fn exchange(&self, request: &[u8], patience: Nanos, reply: &mut Reply) {
+        reply.join(&self.finish_seen);
         let closed = self.call(request, patience, |bytes, at| {
             reply.feed(bytes, at);
             reply.is_over() || reply.is_done()

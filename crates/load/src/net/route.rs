@@ -12,6 +12,7 @@ use tailmark_record::{Clock, Failure, redact};
 
 use super::proxy::Proxy;
 use super::{Endpoint, Header, ProxyChoice, SetupError, Stamping, tls};
+use crate::decode::FinishSeen;
 
 const MESSAGE_LIMIT: usize = 400;
 const SHORTEST_KEY: usize = 16;
@@ -55,6 +56,7 @@ pub(crate) struct Route {
     pub stamping: Option<Stamping>,
     /// The first of the host's addresses that took a connection. All load goes there.
     pub address: OnceLock<SocketAddr>,
+    pub finish_seen: FinishSeen,
     proxy: Option<Proxy>,
     tls: Option<(Arc<ClientConfig>, ServerName<'static>)>,
     header_lines: String,
@@ -100,6 +102,7 @@ impl Route {
         Ok(Self {
             stamping: if clock == Clock::Kernel { Stamping::start() } else { None },
             address: OnceLock::new(),
+            finish_seen: FinishSeen::default(),
             tls: tls.transpose()?,
             header_lines: headers.iter().map(Header::line).collect(),
             endpoint,

@@ -16,7 +16,7 @@ use std::thread::{self, Scope, ScopedJoinHandle};
 
 use nix::time::{ClockId, clock_gettime};
 use tailmark_record::{
-    BackendError, ClientLoad, Counter, Nanos, Observer, Outcome, Plan, Pulse, RunEnd, RunOrder, Source, Stop,
+    BackendError, ClientLoad, Nanos, Observer, Outcome, Plan, Pulse, RunEnd, RunOrder, Source, Stop,
 };
 
 use self::board::Board;
@@ -126,10 +126,10 @@ fn complete(finished: Finished, replicas: &[Replica], source: &dyn Source, plan:
     if let (Outcome::Failed { error }, Some(request)) = (&mut record.outcome, request.filter(|_| is_private)) {
         error.message = without_echo(&error.message, &request);
     }
-    if let Some(tokens) =
-        text.filter(|_| record.output_tokens.is_none()).and_then(|text| source.count_tokens(&text.decode()?))
+    if let Some(text) = text.filter(|_| record.output_tokens.is_none())
+        && let Some(tokens) = text.decode().and_then(|text| source.count_tokens(&text))
     {
-        (record.output_tokens, record.counted_by) = (Some(tokens), Some(Counter::Tokenizer));
+        text.set_count(tokens, &mut record);
     }
     if record.succeeded() {
         record.prompt_tokens = record.prompt_tokens.or(local_prompt_tokens);

@@ -156,7 +156,9 @@ impl<'a> Worker<'a> {
             match self.board.turn(self.seat, self.in_flight, now) {
                 Turn::WaitUntil(time) => return time,
                 Turn::Send(ticket, prepared) => {
-                    let exchange = Exchange::new(&ticket, prepared, self.board.plan, now);
+                    let mut exchange = Exchange::new(&ticket, prepared, self.board.plan, now);
+                    let route = self.board.setting.replicas[exchange.replica()].route;
+                    exchange.reply.join(&route.finish_seen);
                     self.in_flight += 1;
                     self.next_deadline = self.next_deadline.min(exchange.deadline());
                     if exchange.deadline() <= now {

@@ -1,3 +1,5 @@
+use tailmark_load::decode::FinishSeen;
+
 use super::*;
 
 #[test]
@@ -34,6 +36,47 @@ fn an_abort_fails_though_usage_and_done_follow() {
         parts.push((200, event(&delta(json!({}), Some(reason))) + &event(&usage(7, 3)) + DONE));
         assert_eq!(kind(&decode(&parts)), Some(ErrorKind::Aborted));
     }
+}
+
+#[test]
+fn only_a_finish_reason_that_is_known_to_be_good_is_a_success() {
+    let ending_in = |choice: Value| {
+        let mut parts = content(3);
+        parts.push((200, event(&json!({ "choices": [choice] })) + &event(&usage(7, 3)) + DONE));
+        kind(&decode(&parts))
+    };
+    let cases = [
+        ("network_error", Some(ErrorKind::Aborted)),
+        ("content_filter", Some(ErrorKind::Filtered)),
+        ("content_filter: RECITATION", Some(ErrorKind::Filtered)),
+        ("SAFETY", Some(ErrorKind::Filtered)),
+        ("out_of_coffee", Some(ErrorKind::UnknownFinish)),
+        ("STOP", None),
+        ("eos_token", None),
+        ("tool_calls", None),
+    ];
+    for (reason, expected) in cases {
+        assert_eq!(ending_in(json!({ "finish_reason": reason })), expected, "{reason}");
+    }
+    let native =
+        |reason| json!({ "finish_reason": "stop", "provider_specific_fields": { "native_finish_reason": reason } });
+    assert_eq!(ending_in(native("network_error")), Some(ErrorKind::Aborted));
+    assert_eq!(ending_in(native("its_own_word")), None);
+}
+
+#[test]
+fn a_bare_done_ends_a_reply_early_only_on_a_server_that_sends_finish_reasons() {
+    let server = FinishSeen::default();
+    let outcome = |parts: Timed| {
+        let mut reply = begun(&Vec::new());
+        reply.join(&server);
+        parts.iter().for_each(|(_, part)| reply.feed(&chunked(part.as_bytes()), Nanos(1)));
+        kind(&conclude(reply).0)
+    };
+    let bare = |chunks| [content(chunks), vec![(300, DONE.into())]].concat();
+    assert_eq!(outcome(bare(3)), None);
+    assert_eq!(outcome(finished(content(10), 10)), None);
+    assert_eq!([outcome(bare(3)), outcome(bare(10))], [Some(ErrorKind::Incomplete), None]);
 }
 
 #[test]

@@ -3,6 +3,8 @@
 mod apis;
 mod failures;
 mod framing;
+mod gateways;
+mod pace;
 mod tokens;
 mod wire;
 

@@ -89,5 +89,6 @@ fn reasoning_is_hidden_only_where_no_chunk_can_have_held_it() {
     };
     assert_eq!(hidden(content(10), 100, 90), Some(90));
     assert_eq!(hidden(content(10), 10, 6), None);
-    assert_eq!(hidden(deltas([json!({ "reasoning": "hm" })]), 100, 90), None);
+    assert_eq!(hidden(deltas(vec![json!({ "reasoning": "hm" }); 90]), 90, 90), None);
+    assert_eq!(hidden(deltas([json!({ "reasoning": "hm" })]), 100, 90), Some(90));
 }

@@ -20,6 +20,7 @@ fn captured_replies_decode_to_the_engines_own_counts() {
             assert_eq!(record.failure(), None, "{engine} {name}");
             assert_eq!(record.output_tokens, last("\"completion_tokens\":"), "{engine} {name}");
             assert_eq!(record.prompt_tokens, last("\"prompt_tokens\":"), "{engine} {name}");
+            assert_eq!(record.unknown_field, None, "{engine} {name}");
             assert_eq!(record.unstreamed, !name.contains("stream"));
         }
         assert_eq!(decode_bytes(&read("chat-stream-cached")).chunk_gaps.len(), 4);

@@ -10,14 +10,6 @@ use serde_json::value::RawValue;
 
 use crate::decode::excerpt;
 
-/// Of a usage's input or output.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub(super) struct Details {
-    pub reasoning_tokens: Option<f64>,
-    pub cached_tokens: Option<f64>,
-}
-
 pub(super) fn is_set(error: Option<&RawValue>) -> bool {
     filled(error).is_some_and(|error| error != "false")
 }
@@ -46,7 +38,7 @@ pub fn error_message(body: &[u8]) -> String {
     fn find(value: &Value) -> Option<&str> {
         let inner = |key| value.get(key).and_then(find);
         let text = value.as_str().filter(|text| !text.is_empty());
-        text.or_else(|| ["error", "message", "detail", "choices", "response"].into_iter().find_map(inner))
+        text.or_else(|| ["error", "message", "detail", "choices", "response", "x_groq"].into_iter().find_map(inner))
             .or_else(|| find(value.get(0)?))
     }
     let parsed = serde_json::from_slice(body).unwrap_or(Value::Null);
@@ -54,6 +46,29 @@ pub fn error_message(body: &[u8]) -> String {
         text if text.is_empty() => "no message".into(),
         text => text.into(),
     }
+}
+
+/// Hands `each` the elements of an array, without building it.
+pub(super) fn each_element<'a>(array: &'a RawValue, each: impl FnMut(&'a RawValue)) {
+    struct Each<F>(F);
+
+    impl<'de, F: FnMut(&'de RawValue)> Visitor<'de> for Each<F> {
+        type Value = ();
+
+        fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+            f.write_str("an array")
+        }
+
+        fn visit_seq<A: SeqAccess<'de>>(mut self, mut elements: A) -> Result<(), A::Error> {
+            while let Some(element) = elements.next_element()? {
+                self.0(element);
+            }
+            Ok(())
+        }
+    }
+
+    // A raw value is sound JSON, so only one that is no array fails, and that has no elements.
+    let _ = array.deserialize_seq(Each(each));
 }
 
 /// The first element of an array, read without building the array.

@@ -3,7 +3,9 @@
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::json::{above_zero, count, filled, is_set};
+use super::delta::Delta;
+use super::json::{filled, is_set};
+use super::usage::without_cached;
 use super::{Counts, Finish, Reading, Text};
 
 /// An event, or a message itself.
@@ -12,13 +14,14 @@ use super::{Counts, Finish, Reading, Text};
 struct Object<'a> {
     #[serde(borrow, rename = "type")]
     kind: Option<&'a RawValue>,
-    delta: Option<Block<'a>>,
+    delta: Option<Delta<'a>>,
     content_block: Option<Block<'a>>,
     content: Option<Vec<Block<'a>>>,
     /// In an error it is text.
     message: Option<&'a RawValue>,
     stop_reason: Option<&'a RawValue>,
-    usage: Option<Usage>,
+    #[serde(deserialize_with = "without_cached")]
+    usage: Option<Counts>,
     error: Option<&'a RawValue>,
 }
 
@@ -28,61 +31,38 @@ struct Block<'a> {
     #[serde(borrow)]
     text: Option<&'a RawValue>,
     thinking: Option<&'a RawValue>,
-    partial_json: Option<&'a RawValue>,
     /// A tool's.
     name: Option<&'a RawValue>,
-    stop_reason: Option<&'a RawValue>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Opening {
-    usage: Option<Usage>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Usage {
-    input_tokens: Option<f64>,
-    cache_creation_input_tokens: Option<f64>,
-    cache_read_input_tokens: Option<f64>,
-    output_tokens: Option<f64>,
+    #[serde(deserialize_with = "without_cached")]
+    usage: Option<Counts>,
 }
 
 pub(super) fn read<'a>(json: &'a str, output: &mut impl FnMut(Text<'a>)) -> serde_json::Result<Reading<'a>> {
     let object: Object = serde_json::from_str(json)?;
+    let delta = object.delta.unwrap_or_default();
+    delta.give(output);
     // A call without arguments has no delta, so its name is all that it shows.
-    for block in object.delta.iter().chain(&object.content_block).chain(object.content.iter().flatten()) {
+    for block in object.content_block.iter().chain(object.content.iter().flatten()) {
         filled(block.thinking).into_iter().for_each(|text| output(Text::Reasoning(text)));
-        [block.text, block.name, block.partial_json]
-            .into_iter()
-            .filter_map(filled)
-            .for_each(|text| output(Text::Answer(text)));
+        [block.text, block.name].into_iter().filter_map(filled).for_each(|text| output(Text::Answer(text)));
     }
     // The opening's count of output is a placeholder.
     let opening = object.message.and_then(|message| serde_json::from_str::<Opening>(message.get()).ok()?.usage);
-    let opening = opening.map(|usage| Counts { output: None, ..usage.counts() });
-    let stop_reason = object.stop_reason.or(object.delta.and_then(|delta| delta.stop_reason));
+    let opening = opening.map(|counts| Counts { output: None, reasoning: None, ..counts });
+    let kind = filled(object.kind);
     Ok(Reading {
-        is_error: is_set(object.error) || filled(object.kind) == Some("error"),
+        is_error: is_set(object.error) || kind == Some("error"),
         is_reply: object.content.is_some(),
-        is_last: filled(object.kind) == Some("message_stop"),
-        finish: filled(stop_reason).map(Finish::named),
-        usage: object.usage.map(|usage| usage.counts()).or(opening).unwrap_or_default(),
-        timings: Counts::default(),
+        is_last: kind == Some("message_stop"),
+        is_delta: delta.has_text_field,
+        unknown_field: delta.unknown_field.filter(|_| kind != Some("message_delta")),
+        finish: filled(object.stop_reason.or(delta.stop_reason)).and_then(Finish::named),
+        usage: object.usage.or(opening).unwrap_or_default(),
+        fallback: Counts::default(),
     })
-}
-
-impl Usage {
-    /// `input_tokens` leaves out those that were cached.
-    fn counts(&self) -> Counts {
-        let cached =
-            [self.cache_creation_input_tokens, self.cache_read_input_tokens].into_iter().flatten().sum::<f64>();
-        Counts {
-            prompt: above_zero(self.input_tokens.map(|fresh| fresh + cached)),
-            output: above_zero(self.output_tokens),
-            cached: count(self.cache_read_input_tokens),
-            reasoning: None,
-        }
-    }
 }

@@ -1,11 +1,15 @@
 //! The JSON of one event, or of a whole reply, in each API's own shape. Text is borrowed, still escaped.
 
 mod chat;
+mod delta;
 mod embeddings;
+mod finish;
 mod json;
 mod messages;
 mod responses;
+mod usage;
 
+pub(super) use finish::Finish;
 pub use json::error_message;
 use tailmark_record::Api;
 
@@ -27,36 +31,23 @@ pub(super) struct Reading<'a> {
     pub is_reply: bool,
     /// Nothing of the stream comes after it.
     pub is_last: bool,
+    /// It is of the kind that carries tokens, with text or without.
+    pub is_delta: bool,
+    /// A field of its delta that holds text and is not known.
+    pub unknown_field: Option<&'a str>,
     pub finish: Option<Finish<'a>>,
     pub usage: Counts,
     /// Counts to fall back on where there is no usage.
-    pub timings: Counts,
+    pub fallback: Counts,
 }
 
 impl Reading<'_> {
     /// Of the stream's end or its counts.
     pub fn says_nothing(&self) -> bool {
-        !self.is_error && !self.is_last && self.finish.is_none() && [self.usage, self.timings] == [Counts::default(); 2]
-    }
-}
-
-pub(super) enum Finish<'a> {
-    AtTheLimit,
-    Natural,
-    /// The server gave the request up, in these words.
-    Aborted(&'a str),
-}
-
-impl<'a> Finish<'a> {
-    fn named(reason: &'a str) -> Self {
-        const LIMITS: [&str; 3] = ["length", "max_tokens", "max_output_tokens"];
-        const ABORTS: [&str; 7] =
-            ["abort", "aborted", "error", "failed", "cancelled", "canceled", "insufficient_system_resource"];
-        match () {
-            () if LIMITS.contains(&reason) => Self::AtTheLimit,
-            () if ABORTS.iter().any(|abort| reason.eq_ignore_ascii_case(abort)) => Self::Aborted(reason),
-            () => Self::Natural,
-        }
+        !self.is_error
+            && !self.is_last
+            && self.finish.is_none()
+            && [self.usage, self.fallback] == [Counts::default(); 2]
     }
 }
 

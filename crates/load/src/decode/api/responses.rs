@@ -3,7 +3,8 @@
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::json::{Details, above_zero, count, filled, is_set};
+use super::json::{filled, is_set};
+use super::usage::with_cached;
 use super::{Counts, Finish, Reading, Text};
 
 /// An event, or a response itself: they share no field that matters here.
@@ -18,7 +19,8 @@ struct Object<'a> {
     status: Option<&'a RawValue>,
     incomplete_details: Option<Incomplete<'a>>,
     output: Option<Vec<Item<'a>>>,
-    usage: Option<Usage>,
+    #[serde(deserialize_with = "with_cached")]
+    usage: Option<Counts>,
 }
 
 #[derive(Default, Deserialize)]
@@ -36,17 +38,10 @@ struct Item<'a> {
     text: Option<&'a RawValue>,
     refusal: Option<&'a RawValue>,
     arguments: Option<&'a RawValue>,
+    /// A custom tool's.
+    input: Option<&'a RawValue>,
     content: Option<Vec<Item<'a>>>,
     summary: Option<Vec<Item<'a>>>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Usage {
-    input_tokens: Option<f64>,
-    output_tokens: Option<f64>,
-    input_tokens_details: Option<Details>,
-    output_tokens_details: Option<Details>,
 }
 
 pub(super) fn read<'a>(json: &'a str, output: &mut impl FnMut(Text<'a>)) -> serde_json::Result<Reading<'a>> {
@@ -54,10 +49,14 @@ pub(super) fn read<'a>(json: &'a str, output: &mut impl FnMut(Text<'a>)) -> serd
     let kind = filled(object.kind).unwrap_or("");
     let mut reading = Reading::default();
     match (kind.strip_prefix("response.").unwrap_or(kind), filled(object.delta)) {
-        ("reasoning_text.delta" | "reasoning_summary_text.delta" | "reasoning.delta", Some(text)) => {
-            output(Text::Reasoning(text))
+        // A tool that the server runs made this, and not the model.
+        ("shell_call_output_content.delta", _) => {}
+        ("audio.delta", Some(_)) => output(Text::Other),
+        (name, text) if name.ends_with(".delta") => {
+            let piece = if name.contains("reasoning") { Text::Reasoning } else { Text::Answer };
+            text.into_iter().for_each(|text| output(piece(text)));
+            reading.is_delta = true;
         }
-        (name, Some(text)) if name.ends_with(".delta") => output(Text::Answer(text)),
         // Its response repeats all the output that the deltas have carried.
         (end @ ("completed" | "incomplete"), _) => {
             reading =
@@ -68,6 +67,7 @@ pub(super) fn read<'a>(json: &'a str, output: &mut impl FnMut(Text<'a>)) -> serd
             object.output.iter().flatten().for_each(|item| item.give(false, output));
             reading = Reading { is_reply: true, ..object.outcome("completed") };
         }
+        (_, Some(_)) => reading.unknown_field = Some(kind),
         _ => {}
     }
     reading.is_error |= is_set(object.error);
@@ -77,29 +77,15 @@ pub(super) fn read<'a>(json: &'a str, output: &mut impl FnMut(Text<'a>)) -> serd
 impl<'a> Object<'a> {
     fn outcome(&self, usual_status: &'a str) -> Reading<'a> {
         let reason = self.incomplete_details.as_ref().and_then(|details| filled(details.reason));
-        let finish = match filled(self.status).unwrap_or(usual_status) {
-            unfinished @ ("queued" | "in_progress") => Finish::Aborted(unfinished),
-            status => Finish::named(reason.unwrap_or(status)),
-        };
-        let usage = self.usage.as_ref().map(|usage| Counts {
-            prompt: above_zero(usage.input_tokens),
-            output: above_zero(usage.output_tokens),
-            cached: count(usage.input_tokens_details.as_ref().and_then(|details| details.cached_tokens)),
-            reasoning: above_zero(usage.output_tokens_details.as_ref().and_then(|details| details.reasoning_tokens)),
-        });
-        Reading {
-            is_error: is_set(self.error),
-            finish: Some(finish),
-            usage: usage.unwrap_or_default(),
-            ..Reading::default()
-        }
+        let finish = Finish::named(reason.or(filled(self.status)).unwrap_or(usual_status));
+        Reading { is_error: is_set(self.error), finish, usage: self.usage.unwrap_or_default(), ..Reading::default() }
     }
 }
 
 impl<'a> Item<'a> {
     fn give(&self, is_in_reasoning: bool, output: &mut impl FnMut(Text<'a>)) {
         let is_reasoning = is_in_reasoning || filled(self.kind) == Some("reasoning");
-        let texts = [self.text, self.refusal, self.arguments].into_iter().filter_map(filled);
+        let texts = [self.text, self.refusal, self.arguments, self.input].into_iter().filter_map(filled);
         texts.for_each(|text| output(if is_reasoning { Text::Reasoning(text) } else { Text::Answer(text) }));
         self.content.iter().chain(&self.summary).flatten().for_each(|part| part.give(is_reasoning, output));
     }
