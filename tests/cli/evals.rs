@@ -34,7 +34,7 @@ fn gsm8k_is_fetched_once_asked_in_the_harness_form_and_scored_by_seed() {
     assert!(result["low"].as_f64() < Some(0.55) && result["items"].as_array().unwrap().len() == 20);
     let load = mock.load();
     assert!(load.len() == 40 && load.iter().all(|it| it.prompt().matches("Question: Double 1").count() >= 5));
-    assert!(load.iter().all(|it| it.prompt().ends_with("?\nAnswer:") && it.body["stop"][0] == "Question:"));
+    assert!(load.iter().all(|it| it.prompt().ends_with("?\nAnswer:") && it.body["stop"][0] == "</s>"));
     assert!(load.iter().all(|it| it.body["seed"].is_u64() && it.body.get("ignore_eos").is_none()));
     assert_eq!((eval(&source.url()).code, source.requests().len()), (0, 3));
 }

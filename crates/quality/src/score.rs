@@ -26,8 +26,11 @@ pub fn score(eval: &mut Eval, replies: &Replies) -> Result<(), String> {
         let answer = |seed: &u64| {
             let reply = reply_to(item, *seed)?;
             let of_harness = setup.task == TaskKind::Gsm8k && reply.error.is_none();
+            // The harness would have stopped the reply at its next question.
+            let harness_text =
+                if reply.answer.contains("Question:") { grader.own_answer(reply).0 } else { reply.apart().1 };
             let by = |rule: fn(&str, &str) -> bool| {
-                item.expected.first().filter(|_| of_harness).map(|it| rule(&reply.answer, it))
+                item.expected.first().filter(|_| of_harness).map(|it| rule(harness_text, it))
             };
             Some(Answer { strict: by(harness::strict), flexible: by(harness::flexible), ..grader.grade(*seed, reply) })
         };

@@ -129,7 +129,8 @@ fn of_table(text: &str, head: &str, known: &[&str]) -> Result<PlainFile, String>
         let rows = table::rows(head.as_bytes(), delimiter).map_while(Result::ok).skip(told.iter().count());
         rows.take(MOST_TITLE_ROWS).map(move |(line, record)| (delimiter, line, cells_of(&record)))
     });
-    let merit = |names: &[String]| names.iter().filter(|name| known.contains(&fold(name))).count();
+    // A single letter is as likely to be a cell as a column's name.
+    let merit = |names: &[String]| names.iter().filter(|name| name.len() > 1 && known.contains(&fold(name))).count();
     let header = candidates.min_by_key(|(_, line, names)| (usize::MAX - merit(names), *line, usize::MAX - names.len()));
     let (delimiter, header_line, names) = header.ok_or("has no header row")?;
     let last_line = table::units_under(head, delimiter, header_line, names.len()).map_or(header_line, |(line, _)| line);

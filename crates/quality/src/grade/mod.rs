@@ -15,6 +15,8 @@ use crate::pattern;
 const FOUND_CHARS: usize = 60;
 /// How far after a marker its answer is looked for.
 const REACH_BYTES: usize = 400;
+/// Each costs a reading of all the text before it.
+const MAX_RESTATEMENTS: usize = 32;
 
 struct Found<T> {
     rule: Rule,
@@ -56,7 +58,7 @@ impl Grader {
 
     /// Only the answer is read, and never the reasoning.
     pub fn grade(&self, seed: u64, reply: &Reply) -> Answer {
-        let (text, is_cut_off) = own_answer(reply);
+        let (text, is_cut_off) = self.own_answer(reply);
         let whole = |is_right: bool, is_final: bool| {
             let value = (printable(text, FOUND_CHARS), is_right);
             (!text.is_empty() && (is_final || !is_cut_off)).then_some(Found { rule: Rule::WholeReply, value })
@@ -88,22 +90,42 @@ impl Grader {
     pub(crate) fn may_have_misread(&self, answer: &Answer, reply: &Reply) -> bool {
         let Self::Numeric(all) = self else { return false };
         (answer.grade, answer.rule) == (Grade::Wrong, Some(Rule::LastSentence))
-            && number::last_numbers(own_answer(reply).0).into_iter().any(|value| is_among(value, all))
+            && number::last_numbers(self.own_answer(reply).0).into_iter().any(|value| is_among(value, all))
+    }
+
+    /// Without the further questions that a model may go on to ask itself, and whether that much was cut off.
+    pub(crate) fn own_answer<'a>(&self, reply: &'a Reply) -> (&'a str, bool) {
+        let text = reply.apart().1.trim_start();
+        let questions = pattern!(r"\n\s*(?:Question|Q):").find_iter(text).take(MAX_RESTATEMENTS);
+        let mut cuts = questions.map(|next| text.split_at(next.start()));
+        match cuts.find(|(before, rest)| self.is_new_question(before, rest, reply.cut_off)) {
+            Some((before, _)) => (before.trim_end(), false),
+            None if reply.cut_off => (text, true),
+            None => (text.trim_end(), false),
+        }
+    }
+
+    /// Whether `rest` opens with a question that follows the answer, and not with the one that is being worked on.
+    fn is_new_question(&self, before: &str, rest: &str, is_cut_off: bool) -> bool {
+        let rule = match self {
+            Self::Numeric(_) => number::final_number(before, false).map(|found| found.rule),
+            Self::Choice { choices, .. } => choice::final_choice(before, choices, false).map(|found| found.rule),
+            _ => return !before.trim_end().ends_with(':'),
+        };
+        match rule {
+            None => false,
+            Some(Rule::LastSentence | Rule::WholeReply) => {
+                let repeats_the_frame = pattern!(r"^\n\s*\n.*\n(?:Answer|A):").is_match(rest);
+                let is_bare = !before.trim().contains(' ');
+                is_cut_off || is_bare || repeats_the_frame || !rest.trim().contains('\n')
+            }
+            Some(_) => true,
+        }
     }
 }
 
 fn is_among(value: f64, expected: &[f64]) -> bool {
     expected.iter().any(|expected| (value - expected).abs() <= 1e-14 * expected.abs())
-}
-
-/// Without the further questions that a model may go on to ask itself, and whether that much was cut off.
-fn own_answer(reply: &Reply) -> (&str, bool) {
-    let text = reply.apart().1.trim_start();
-    match pattern!(r"\n\s*(?:Question|Q):").find(text) {
-        Some(next) => (text[..next.start()].trim_end(), false),
-        None if reply.cut_off => (text, true),
-        None => (text.trim_end(), false),
-    }
 }
 
 /// In one Unicode form and lower case, with single spaces, and without quotes, emphasis or a full stop around it.
@@ -163,7 +185,7 @@ fn statements(text: &str) -> impl Iterator<Item = Statement<'_>> {
             \b final \x20 answer [*\x20\t\r]* (?: is\b | [:=] | [-–—]\s | $ )
           | \b (?: answer | correct \x20 (?:option|choice) ) (?: \x20 to \x20 [\w\x20]{1,30}? )?
             \x20 (?: is | (?:would|should|must) \x20 be ) \b
-          | answer" \s* : | <answer>
+          | (?: answer | "choice ) " \s* : | <answer> | <\|begin_of_box\|> | 答案 (?: 是 | 为 | [:：] )
         ) [*\s]* [:=]? | \b answer \** \s* [:=] )
         | ^A:"#
     );

@@ -10,13 +10,27 @@ use tailmark_record::store::FileError;
 use tailmark_record::text::{counted, printable};
 use tailmark_record::{Warning, WarningCode};
 
+use super::options::{self, Options};
 use super::{Asked, Item};
-use crate::grade::choice::{MOST_CHOICES, letter};
+use crate::grade::choice::{letter, lettered};
 use crate::grade::number::value_of;
 use crate::{Grader, pattern, short_hash};
 
-const QUESTION: [&str; 8] = ["question", "prompt", "messages", "instruction", "input", "problem", "query", "text"];
-const ANSWER: [&str; 13] = [
+const QUESTION: [&str; 12] = [
+    "question",
+    "prompt",
+    "messages",
+    "instruction",
+    "input",
+    "problem",
+    "query",
+    "text",
+    "question_stem",
+    "goal",
+    "ctx",
+    "sentence",
+];
+const ANSWER: [&str; 20] = [
     "answer",
     "answers",
     "expected",
@@ -30,10 +44,16 @@ const ANSWER: [&str; 13] = [
     "output",
     "pattern",
     "regex",
+    "answer_key",
+    "answer_idx",
+    "answer_index",
+    "correct_answer_num",
+    "correct",
+    "cop",
+    "gold",
 ];
-const CHOICES: [&str; 2] = ["choices", "options"];
 const GROUP: [&str; 3] = ["group", "category", "subject"];
-const CONTEXT: [&str; 2] = ["context", "passage"];
+const CONTEXT: [&str; 5] = ["context", "passage", "article", "flores_passage", "premise"];
 const OTHERS: [&str; 3] = ["id", "scoring", "system"];
 
 /// The user's names for them, in place of the usual ones.
@@ -64,7 +84,10 @@ impl Sheet {
     pub fn read(path: &Path, kind: TaskKind, scoring: Option<Scoring>, columns: Columns) -> Result<Self, FileError> {
         let names = [(columns.question, &QUESTION[..]), (columns.answer, &ANSWER[..])];
         let [question, answer] = names.map(|(own, usual)| own.map_or(usual.to_vec(), |own| vec![own]));
-        let file = PlainFile::read(path, &[&question[..], &answer, &CHOICES, &GROUP, &CONTEXT, &OTHERS].concat())?;
+        let option_columns = options::columns();
+        let option_columns: Vec<_> = option_columns.iter().map(String::as_str).collect();
+        let file =
+            PlainFile::read(path, &[&question[..], &answer, &option_columns, &GROUP, &CONTEXT, &OTHERS].concat())?;
         let [question, answer] = [question, answer].map(|names| aliases(&names, &file.rows));
         let at = |line: u64| move |why: String| FileError::new(path, format!("line {line}: {why}"));
         let read = |(row, number): (&PlainRow, u64)| item(row, number, [&question, &answer]).map_err(at(row.line));
@@ -74,7 +97,7 @@ impl Sheet {
             scoring.or((kind == TaskKind::Gsm8k).then_some(Scoring::Numeric)).unwrap_or_else(|| suited(&items));
         // A JSON number beside options that are text is a place, even where an option reads the same.
         let is_place = |row: &PlainRow| {
-            row.get(CHOICES).is_none_or(|choices| !choices[0].is_number())
+            row.get(options::LISTS).is_none_or(|choices| !choices[0].is_number())
                 && row.get(answer.iter().copied()).is_some_and(Value::is_number)
         };
         let with_choices = items.iter().map(|item| &item.record).filter(|it| !it.choices.is_empty());
@@ -110,7 +133,7 @@ fn aliases<'a>(names: &[&'a str], rows: &[PlainRow]) -> Vec<&'a str> {
     (0..names.len()).filter(|at| !rows.iter().any(|row| stands_beside(*at, row))).map(|at| names[at]).collect()
 }
 
-fn text(value: &Value) -> Result<String, String> {
+pub(super) fn text(value: &Value) -> Result<String, String> {
     match value {
         Value::String(text) => Ok(text.replace("\r\n", "\n")),
         Value::Number(_) | Value::Bool(_) => Ok(value.to_string()),
@@ -118,28 +141,9 @@ fn text(value: &Value) -> Result<String, String> {
     }
 }
 
-fn texts(value: &Value) -> Result<Vec<String>, String> {
+pub(super) fn texts(value: &Value) -> Result<Vec<String>, String> {
     let all = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
     all.iter().map(|value| Ok(text(value)?.trim().into())).collect()
-}
-
-/// A list, in a table as JSON; or the columns A, B, C and so on.
-fn choices(row: &PlainRow) -> Result<Vec<String>, String> {
-    let choices = match row.get(CHOICES) {
-        Some(Value::String(list)) => texts(&serde_json::from_str::<Vec<Value>>(list).map(Value::from).map_err(
-            |_| "its choices must be a JSON list, as in [\"red\", \"green\"], or columns named A, B, C and so on",
-        )?)?,
-        Some(list) => texts(list)?,
-        None => {
-            let column = |at: usize| row.get([&*letter(at).to_string()]);
-            let all: Vec<_> = (0..MOST_CHOICES).map_while(column).map(text).collect::<Result<_, _>>()?;
-            if (1..MOST_CHOICES - 1).contains(&all.len()) && column(all.len() + 1).is_some() {
-                return Err(format!("has no option {}, but one after it; fill it in", letter(all.len())));
-            }
-            all
-        }
-    };
-    if choices.len() > MOST_CHOICES { Err(format!("has over {MOST_CHOICES} choices")) } else { Ok(choices) }
 }
 
 fn item(row: &PlainRow, number: u64, [question, answer]: [&[&str]; 2]) -> Result<Item, String> {
@@ -148,8 +152,14 @@ fn item(row: &PlainRow, number: u64, [question, answer]: [&[&str]; 2]) -> Result
         row.get(names.iter().copied()).ok_or_else(|| format!("has no {what} among [{}]; {advice}", row.names()))
     };
     let optional = |names: &[&str]| row.get(names.iter().copied()).map(text).transpose();
-    let (question, expected, choices) =
-        (required(question, "question")?, texts(required(answer, "answer")?)?, choices(row)?);
+    let question = required(question, "question")?;
+    let Options { choices, right } = Options::of(row, question, row.get(answer.iter().copied()))?;
+    let expected = match &right[..] {
+        [] => texts(required(answer, "answer")?)?,
+        places => places.iter().map(|place| letter(*place).into()).collect(),
+    };
+    // ARC's own files keep the options inside the question.
+    let question = question.get("stem").unwrap_or(question);
     if expected.is_empty() || expected.iter().any(String::is_empty) {
         return Err("has an empty answer".into());
     }
@@ -187,6 +197,24 @@ fn result_in(answer: &str) -> &str {
     answer.rsplit("####").next().unwrap_or(answer).trim()
 }
 
+/// Its answer is a letter, and its question's own text has options with that letter among them.
+fn lists_its_options(item: &Item) -> bool {
+    let question = match &item.asked {
+        Asked::Text { question, .. } => question.as_str(),
+        Asked::Messages(messages) => messages.last().and_then(|last| last["content"].as_str()).unwrap_or(""),
+        Asked::Retrieval { .. } => "",
+    };
+    let listed = |own: &str| {
+        pattern!(r"(?:^|[\s(])([A-Z])[.):]").captures_iter(question).any(|it| it[1].eq_ignore_ascii_case(own))
+    };
+    listed("A") && listed("B") && item.record.expected.iter().all(|answer| listed(bare_letter(answer)))
+}
+
+fn bare_letter(answer: &str) -> &str {
+    let answer = pattern!(r"^(?i:option|choice|answer)[ _:]*").find(answer).map_or(answer, |it| &answer[it.end()..]);
+    answer.trim_matches(['(', ')', '.'])
+}
+
 /// Most rows decide, so that a stray cell is refused, and does not change how all the others are scored.
 fn suited(items: &[Item]) -> Scoring {
     let open = || items.iter().map(|item| &item.record).filter(|record| record.scoring.is_none());
@@ -194,6 +222,7 @@ fn suited(items: &[Item]) -> Scoring {
     let most = |fits: &dyn Fn(&EvalItem) -> bool| 2 * open().filter(|record| fits(record)).count() > open().count();
     match () {
         () if most(&|record| !record.choices.is_empty()) => Scoring::Choice,
+        () if 2 * items.iter().filter(|item| lists_its_options(item)).count() > items.len() => Scoring::Choice,
         () if most(&|record| record.expected.iter().all(is_number)) => Scoring::Numeric,
         () => Scoring::Exact,
     }
@@ -218,9 +247,11 @@ impl Naming {
     }
 
     fn place(self, answer: &str, choices: &[String]) -> Option<usize> {
-        let bare = answer.trim_matches(['(', ')', '.']);
         (0..choices.len()).find(|at| match self {
-            Self::Letter => bare.eq_ignore_ascii_case(&letter(*at).to_string()),
+            Self::Letter => {
+                bare_letter(answer).eq_ignore_ascii_case(&letter(*at).to_string())
+                    || lettered(answer) == Some((*at, &choices[*at]))
+            }
             Self::Text => answer.to_lowercase() == choices[*at].to_lowercase(),
             Self::CountedFrom(first) => answer.parse() == Ok((at + first) as f64),
         })
@@ -242,6 +273,7 @@ fn settle(item: &mut Item, usual: Scoring, naming: Option<Naming>, delimiter: Op
                 *answer = letter(place).into();
                 item.worked = Some(answer.clone());
             }
+            Scoring::Choice => *answer = bare_letter(answer).into(),
             Scoring::Regex => item.worked = None,
             _ => {}
         }

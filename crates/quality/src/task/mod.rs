@@ -1,6 +1,7 @@
 //! What an eval asks.
 
 mod file;
+mod options;
 mod retrieval;
 
 use std::path::Path;
@@ -124,11 +125,13 @@ impl Task {
         Eval { inquiry, setup, accuracy, harness, tally, rules, mean_prompt_tokens: None, seeds, groups, items }
     }
 
-    /// Where a model that continues the prompt's pattern should end.
+    /// Where a model that continues the prompt's pattern should end. A chat model ends its own turn, and may restate
+    /// the question in its working.
     pub fn stops(&self, api: Api) -> &'static [&'static str] {
-        match self.setup.task {
-            TaskKind::Gsm8k => &["Question:", "</s>", "<|im_end|>"],
-            _ if self.is_framed(api) => &["\nQuestion:"],
+        match (self.setup.task, api.is_chat()) {
+            (TaskKind::Gsm8k, false) => &["Question:", "</s>", "<|im_end|>"],
+            (TaskKind::Gsm8k, true) => &["</s>", "<|im_end|>"],
+            (_, false) => &["\nQuestion:"],
             _ => &[],
         }
     }

@@ -41,6 +41,43 @@ fn options_are_named_by_letter_text_or_number() {
 }
 
 #[test]
+fn the_layouts_of_public_multiple_choice_sets_are_read() {
+    let files = [
+        r#"{"question": "Grass?", "choices": {"text": ["red", "green"], "label": ["1", "2"]}, "answerKey": "2"}"#,
+        r#"{"question": {"stem": "Grass?", "choices": [{"label": "A", "text": "red"}, {"label": "B", "text": "green"}]}, "answerKey": "B"}"#,
+        r#"{"question": "Grass?", "options": {"A": "red", "B": "green"}, "answer": "green", "answer_idx": "B"}"#,
+        r#"{"question": "Grass?", "options": ["A)red", "B)green"], "correct": "B"}"#,
+        r#"{"question": "Grass?", "options": ["(A) red", "(B) green"], "answer": "(B) green"}"#,
+        r#"{"ctx": "Grass?", "endings": ["red", "green"], "label": "Option B"}"#,
+        r#"{"sentence": "Grass?", "option1": "red", "option2": "green", "answer": "2"}"#,
+        r#"{"question": "Grass?", "mc1_targets": {"choices": ["green", "red"], "labels": [1, 0]}}"#,
+        r#"{"input": "Grass?", "target_scores": {"green": 1, "red": 0}}"#,
+        "Question,Correct Answer,Incorrect Answer 1\nGrass?,green,red",
+        "question,option_a,option_b,answer\nGrass?,red,green,B",
+        "question,choices,answer\nGrass?,\"['red', 'green']\",B",
+        "question,choices,answer\nGrass?,['red' 'green'],B",
+    ];
+    for file in files {
+        let task = task_of(file, None, 0).unwrap_or_else(|why| panic!("{file}: {why}"));
+        let item = task.items().next().unwrap();
+        let right = usize::from(item.expected[0].as_bytes()[0] - b'A');
+        assert_eq!((task.setup.scoring, item.choices.len()), (Scoring::Choice, 2), "{file}");
+        assert_eq!([&item.choices[right], &item.choices[1 - right]], ["green", "red"], "{file}");
+    }
+    let inline = r#"{"input": "Grass?\nOptions:\n(A) red\n(B) green", "target": "(B)"}"#;
+    assert_eq!(expected(inline), (Scoring::Choice, vec!["B".into()]));
+}
+
+#[test]
+fn a_right_option_that_the_file_puts_first_is_asked_in_every_place() {
+    let rows: String = (0..200).map(|n| format!("q{n},yes,no,maybe,never\n")).collect();
+    let (_, letters) = expected(format!("question,correct_answer,distractor1,distractor2,distractor3\n{rows}"));
+    for letter in ["A", "B", "C", "D"] {
+        assert!((30..70).contains(&letters.iter().filter(|it| *it == letter).count()), "{letter}");
+    }
+}
+
+#[test]
 fn no_part_of_a_question_is_dropped() {
     let keys = |file| task_of(file, None, 0).unwrap().items().map(|item| item.key.clone()).collect::<Vec<_>>();
     let whole = keys("question,answer\n\"Add.\n1 and 2\",3\nAdd none.,0\n");

@@ -48,6 +48,13 @@ fn the_final_number_is_read_as_a_person_would() {
         ("That is 25%.", "25"),
         ("Count them all.18", "18"),
         ("<think>An example said #### 72</think>It is 18.", "18"),
+        ("[THINK]An example said #### 72[/THINK]It is 18.", "18"),
+        ("analysisAn example said #### 72assistantfinalIt is 18.", "18"),
+        ("Let me restate it.\n\nQuestion: What do 9 cups at $2 make?\nAnswer: 9 * 2 = 18\n#### 18", "18"),
+        ("She has 9 cups.\nQuestion: What does she make?\n9 * 2 = 18\n#### 18", "18"),
+        ("<think>Hm.\nQuestion: 9 cups?</think>#### 18", "18"),
+        ("She makes $18.\n\nQuestion: And 2 + 2?\nAnswer: 4\n#### 4", "18"),
+        ("18\nQuestion: And 2 + 2?\nIt is 4.", "18"),
         ("答案是18。", "18"),
         ("To get the final answer, we multiply 9 by 2.\nShe makes $18.", "18"),
         ("To find the final answer:\n16 eggs are laid each day.\nShe makes $18.", "18"),
@@ -117,6 +124,22 @@ fn the_chosen_option_is_found() {
         ("B is incorrect.", Some("B")),
         ("{\"answer\": \"B\", \"rejected\": \"C\"}", Some("B")),
         ("<answer>A</answer>", Some("A")),
+        ("Red is out, as is C.\nANSWER: $B$", Some("B")),
+        ("Not C. The answer is \\(\\mathbf{A}\\).", Some("A")),
+        ("Not B. \\boxed{\\textbf{(C)}\\ blue}", Some("C")),
+        ("Not B. The correct answer is:\n\n**Option A** (red)", Some("A")),
+        ("C不对,答案是(B)。", Some("B")),
+        ("C不对。答案:B", Some("B")),
+        ("Not C. <|begin_of_box|>A<|end_of_box|>", Some("A")),
+        ("{\"rejected\": \"C\", \"choice\": \"A\"}", Some("A")),
+        ("A - red", Some("A")),
+        ("A red", Some("A")),
+        ("`A`", Some("A")),
+        ("I think option A fits best", Some("A")),
+        ("A. red: no\nB. dark green: no\nC. blue: yes\n\n**C**", Some("C")),
+        ("Question: which one?\nLet me see.\nQ: is it red?\nNo. The answer is C.", Some("C")),
+        ("Answer: A, C", None),
+        ("A/B", None),
         ("B or C", None),
         ("Red or blue, I think.", None),
         ("E", None),
@@ -124,6 +147,15 @@ fn the_chosen_option_is_found() {
     ];
     for (reply, letter) in cases {
         assert_eq!(found(Scoring::Choice, reply).as_deref(), letter, "{reply}");
+    }
+}
+
+#[test]
+fn a_letter_inside_an_options_text_names_no_option() {
+    let choices = ["vitamin C", "E. coli", "tea", "green tea", "salt"].map(String::from);
+    let grader = Grader::new(Scoring::Choice, &["A".into()], &choices).unwrap();
+    for (reply, letter) in [("It is vitamin C.", "A"), ("The answer is E. coli", "B"), ("Surely green tea.", "D")] {
+        assert_eq!(grader.grade(0, &said(reply)).found.as_deref(), Some(letter), "{reply}");
     }
 }
 

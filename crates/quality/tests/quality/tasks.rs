@@ -27,6 +27,16 @@ fn a_seed_picks_the_examples_and_an_item_is_never_its_own() {
 }
 
 #[test]
+fn only_a_model_that_continues_the_prompt_is_stopped_at_the_next_question() {
+    let mut task = task_of("question,answer\nx,1\ny,2\n", None, 1).unwrap();
+    for kind in [TaskKind::Custom, TaskKind::Gsm8k] {
+        task.setup.task = kind;
+        let stops = |api| task.stops(api).iter().any(|stop| stop.contains("Question:"));
+        assert_eq!([Api::Completions, Api::Chat, Api::Messages].map(stops), [true, false, false]);
+    }
+}
+
+#[test]
 fn retrieval_hides_one_code_at_the_depth_of_its_group() {
     let mut task = Task::open(&Origin::Retrieval { prompt_tokens: 3000 }, 50, 0).unwrap();
     task.setup.seeds = vec![0];
