@@ -22,9 +22,12 @@ fn each_api_has_its_route_fields_and_headers() {
     let fields = |request: &tailmark_mock::Request| {
         request.body.as_object().unwrap().keys().cloned().collect::<Vec<_>>().join(" ")
     };
-    assert_eq!(fields(&last_of("responses")), "model input stream temperature ignore_eos store max_output_tokens");
+    assert_eq!(
+        fields(&last_of("responses")),
+        "model input stream temperature ignore_eos skip_special_tokens store max_output_tokens"
+    );
     let message = last_of("messages");
-    assert_eq!(fields(&message), "model messages stream temperature ignore_eos max_tokens");
+    assert_eq!(fields(&message), "model messages stream temperature ignore_eos skip_special_tokens max_tokens");
     assert_eq!([&message.headers["x-api-key"], &message.headers["anthropic-version"]], ["s3cr3t", "2023-06-01"]);
     assert_eq!(fields(&last_of("embeddings")), "model input");
     assert!(

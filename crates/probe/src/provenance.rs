@@ -13,7 +13,7 @@ use crate::machine::this_machine;
 use crate::{ProbeError, Shell, image, machine};
 
 /// The beginnings of the variables that change how an engine runs.
-const RELEVANT: [&str; 18] = [
+const RELEVANT: [&str; 22] = [
     "CUDA_",
     "NVIDIA_",
     "NCCL_",
@@ -23,6 +23,10 @@ const RELEVANT: [&str; 18] = [
     "TRTLLM_",
     "LLAMA_ARG_",
     "GGML_",
+    "OLLAMA_NUM_PARALLEL",
+    "OLLAMA_CONTEXT_LENGTH",
+    "OLLAMA_FLASH_ATTENTION",
+    "OLLAMA_KV_CACHE_TYPE",
     "OMP_",
     "MKL_",
     "KMP_",

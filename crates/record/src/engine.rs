@@ -40,6 +40,8 @@ pub struct Capabilities {
     /// The first release that keeps caches apart by a request's `cache_salt`.
     pub cache_salt_since: Option<Release>,
     pub cache_reset: Option<CacheReset>,
+    /// It passes requests on to servers that have addresses of their own.
+    pub is_gateway: bool,
     pub has_metrics: bool,
     /// The flag without which it shows none.
     pub metrics_flag: Option<&'static str>,
@@ -63,6 +65,7 @@ const BASE: Capabilities = Capabilities {
     skips_special_tokens: true,
     cache_salt_since: None,
     cache_reset: None,
+    is_gateway: false,
     has_metrics: false,
     metrics_flag: None,
     queue_includes_prefill: false,
@@ -131,7 +134,7 @@ impl Engine {
             Self::Ollama => {
                 Capabilities { name: "Ollama", program: Some("ollama"), skips_special_tokens: false, ..BASE }
             }
-            Self::Litellm => Capabilities { name: "LiteLLM", ..BASE },
+            Self::Litellm => Capabilities { name: "LiteLLM", is_gateway: true, ..BASE },
             Self::Simulator => Capabilities {
                 name: "simulator",
                 owner: Some(Self::SIMULATOR_OWNER),

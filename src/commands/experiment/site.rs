@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use tailmark_lab::study::{Commanded, Departure, Errand, Event, Measured, Rental, Site, Started, Unready};
-use tailmark_lab::{Guards, Listener, Protocol, Taken, Turn};
+use tailmark_lab::{Guards, Listener, Protocol, Taken, Turn, later_salt};
 use tailmark_launch::{Ending, Hook, Job};
 use tailmark_load::Identity;
 use tailmark_probe::{Launch, Survey};
@@ -15,7 +15,7 @@ use tailmark_record::shell::quote;
 use tailmark_record::store::{
     FileError, Kind, Output, RecordLog, ReplyLog, Store, raw_folder, read_text, records_path, samples_path, write_json,
 };
-use tailmark_record::{Budget, Nanos, Progress, Run, Spend, Stop, Warning, WarningCode, metric, redact};
+use tailmark_record::{Budget, Cache, Nanos, Progress, Run, Spend, Stop, Warning, WarningCode, metric, redact};
 
 use super::arms::ArmSpec;
 use super::design::Design;
@@ -209,7 +209,10 @@ impl Site for Bench<'_> {
         let taken = RecordLog::create(records).map_or_else(unbegun, |log| {
             let tag = format!("tailmark-{:x}-{}", self.now().as_millisecond(), errand.round + 1);
             let (index, template_tokens) = (errand.round, environment.template_tokens);
-            let turn = Turn { index, salt: errand.salt, tag, spent: errand.spent, template_tokens, log: Some(log) };
+            // Another arm may lead to the engine behind a gateway, and leave the same text in its cache.
+            let has_own_text = plan.cache == Cache::Cold && environment.server.engine.capabilities().is_gateway;
+            let salt = if has_own_text { later_salt(errand.salt, errand.job as u32 + 1) } else { errand.salt };
+            let turn = Turn { index, salt, tag, spent: errand.spent, template_tokens, log: Some(log) };
             protocol.run_once(backend.as_mut(), turn, &mut watcher).map_err(|error| error.0)
         });
         let (has_hung, must_end) = (watcher.has_hung, self.must_end(errand.deadline));

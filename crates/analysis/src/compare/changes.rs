@@ -109,6 +109,10 @@ impl Differences {
         if deployment::is_chosen(name) {
             return None;
         }
+        // Dynamo has the kinds of worker that its command starts.
+        if name == "worker_types" {
+            return self.0.keys().find(|other| other.starts_with("launch."));
+        }
         let first_of = |causes: [&str; 2]| {
             causes.into_iter().take_while(|cause| *cause != name).find_map(|cause| Some(self.0.get_key_value(cause)?.0))
         };

@@ -13,12 +13,13 @@ const COMMAND: &str = "launch.command";
 /// They say where a server is found, and differ from boot to boot.
 const PLACES: [&str; 6] = ["-p", "--publish", "-L", "--host", "--name", "--cidfile"];
 /// Flags, with the settings that show them under another name.
-const ALIASES: [(&[&str], &[&str]); 7] = [
+const ALIASES: [(&[&str], &[&str]); 8] = [
     (&["np", "parallel", "n_parallel"], &["slots"]),
     (&["c", "ctx_size", "max_model_len", "context_length"], &["context", "n_ctx"]),
     (&["m", "model", "model_path"], &["model", "model_file"]),
     (&["a", "alias", "served_model_name"], &["model"]),
     (&["tp", "tp_size", "tensor_parallel_size"], &["tp_size", "tensor_parallel_size"]),
+    (&["block_size", "page_size"], &["kv_cache_block_size"]),
     (&["q"], &["quantization"]),
     (&["kv_cache_dtype"], &["cache_dtype"]),
 ];

@@ -77,3 +77,12 @@ fn a_workload_is_what_is_asked_of_the_server() {
     );
     assert!(differences(Plan { seed: 9, length: Extent::Requests(5), ..Plan::default() }).is_empty());
 }
+
+#[test]
+fn what_differs_with_every_start_of_sglang_is_no_change() {
+    let start = |seconds, command, chunk| {
+        [("startup_time.load_weight", seconds), ("launch_command", command), ("chunked_prefill_size", chunk)]
+    };
+    let (before, after) = (start("3.1", "serve --port 1", "512"), start("2.9", "serve --port 2", "2048"));
+    assert_eq!(named(&between(Engine::Sglang, ("m", &before), ("m", &after))), [("chunked_prefill_size", 0)]);
+}

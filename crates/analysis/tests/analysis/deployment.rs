@@ -72,3 +72,10 @@ fn what_both_sides_recorded_is_compared_and_no_more() {
     };
     assert_eq!(changes(of_version("1"), of_version("2")), ["note.fan", "version > image"]);
 }
+
+#[test]
+fn dynamo_s_kinds_of_worker_follow_from_its_command() {
+    let whole = launched("serve.sh", &[("worker_types", "aggregated")]);
+    let split = launched("serve.sh --split", &[("worker_types", "decode, prefill")]);
+    assert_eq!(changes(whole, split), ["launch.--split > worker_types"]);
+}

@@ -12,6 +12,7 @@ mod knees;
 mod metrics;
 mod noise;
 mod portraits;
+mod queues;
 mod sides;
 mod telemetry;
 mod warnings;
