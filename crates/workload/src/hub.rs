@@ -19,6 +19,8 @@ const DATA_TIME_LIMIT: Duration = Duration::from_secs(2 * 3600);
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
 /// A machine without a route to the hub should learn so quickly: a run does not need it.
 const PATIENCE: Duration = Duration::from_secs(5);
+const TRUE_VALUES: [&str; 4] = ["1", "ON", "YES", "TRUE"];
+const NOT_CACHED: &str = "is not cached, and HF_HUB_OFFLINE or TRANSFORMERS_OFFLINE is set";
 
 pub struct Hub {
     pub endpoint: String,
@@ -44,17 +46,25 @@ pub(crate) fn is_model_name(name: &str) -> bool {
 impl Hub {
     /// Set up by the variables that the hub's own client reads.
     pub fn from_env() -> Self {
-        let var = |name| env::var(name).ok().filter(|value| !value.is_empty());
-        let path = |name| var(name).map(PathBuf::from);
-        let caches =
-            path("XDG_CACHE_HOME").or_else(|| Some(env::home_dir()?.join(".cache"))).unwrap_or_else(env::temp_dir);
-        let home = path("HF_HOME").unwrap_or_else(|| caches.join("huggingface"));
+        Self::from_variables(|name| env::var(name).ok())
+    }
+
+    fn from_variables(read: impl Fn(&str) -> Option<String>) -> Self {
+        // The first of the names that is set decides.
+        let var = |names: &[&str]| names.iter().find_map(|name| read(name).filter(|value| !value.is_empty()));
+        let is_true = |names: &[&str]| var(names).is_some_and(|value| TRUE_VALUES.contains(&&*value.to_uppercase()));
+        let user_home = || read("HOME").or_else(|| env::home_dir()?.to_str().map(String::from));
+        let expand = |text: String| PathBuf::from(&*shellexpand::full_with_context_no_errors(&text, user_home, &read));
+        let path = |names: &[&str]| var(names).map(expand);
+        let caches = path(&["XDG_CACHE_HOME"]).or_else(|| Some(PathBuf::from(user_home()?).join(".cache")));
+        let home = path(&["HF_HOME"]).unwrap_or_else(|| caches.unwrap_or_else(env::temp_dir).join("huggingface"));
+        let token = var(&["HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"])
+            .or_else(|| fs::read_to_string(path(&["HF_TOKEN_PATH"]).unwrap_or_else(|| home.join("token"))).ok());
         Self {
-            endpoint: var("HF_ENDPOINT").unwrap_or_else(|| "https://huggingface.co".into()),
-            token: var("HF_TOKEN").or_else(|| fs::read_to_string(home.join("token")).ok()),
-            offline: var("HF_HUB_OFFLINE")
-                .is_some_and(|value| !["0", "false"].contains(&value.to_lowercase().as_str())),
-            shared_cache: path("HF_HUB_CACHE").unwrap_or_else(|| home.join("hub")),
+            endpoint: var(&["HF_ENDPOINT"]).unwrap_or_else(|| "https://huggingface.co".into()),
+            token: token.filter(|token| !token.trim().is_empty() && !is_true(&["HF_HUB_DISABLE_IMPLICIT_TOKEN"])),
+            offline: is_true(&["HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"]),
+            shared_cache: path(&["HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE"]).unwrap_or_else(|| home.join("hub")),
             own_cache: home.join("tailmark"),
             time_limit: Duration::from_secs(60),
         }
@@ -66,7 +76,7 @@ impl Hub {
         let own = self.own_cache.join(&repository);
         match self.cached(&repository, "main", TOKENIZER, &own) {
             Some(file) => Ok(file),
-            None if self.offline => Err("it is not cached, and HF_HUB_OFFLINE is set".into()),
+            None if self.offline => Err(format!("it {NOT_CACHED}")),
             None => {
                 let agent = self.agent(self.time_limit);
                 self.download(&agent, name, TOKENIZER, &own)?;
@@ -90,7 +100,7 @@ impl Hub {
             return Ok(cached);
         }
         if self.offline {
-            return Err(failed("is not cached, and HF_HUB_OFFLINE is set".into()));
+            return Err(failed(NOT_CACHED.into()));
         }
         let path = format!("datasets/{name}/resolve/{revision}/{}", utf8_percent_encode(file, ESCAPED));
         let fetch = || {
@@ -115,7 +125,7 @@ impl Hub {
             return Ok(file);
         }
         if self.offline {
-            return Err("it is not cached, and HF_HUB_OFFLINE is set".into());
+            return Err(format!("it {NOT_CACHED}"));
         }
         let response = self.agent(self.time_limit).get(url).call();
         let body = response.and_then(|mut it| it.body_mut().with_config().limit(FILE_LIMIT).read_to_vec());
@@ -193,4 +203,56 @@ fn keep(mut content: impl io::Read, file: &Path) -> io::Result<()> {
     let mut partial = tempfile::NamedTempFile::new_in(folder)?;
     io::copy(&mut content, &mut partial)?;
     partial.persist(file).map(drop).map_err(|failed| failed.error)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn hub(variables: &str) -> Hub {
+        let pairs = || variables.split(' ').chain(["HOME=/absent"]).filter_map(|pair| pair.split_once('='));
+        Hub::from_variables(|name| pairs().find(|(it, _)| *it == name).map(|(_, value)| value.into()))
+    }
+
+    #[test]
+    fn only_the_true_values_turn_the_hub_off() {
+        for variables in ["HF_HUB_OFFLINE=on", "HF_HUB_OFFLINE=Yes", "HF_HUB_OFFLINE= TRANSFORMERS_OFFLINE=1"] {
+            assert!(hub(variables).offline, "{variables}");
+        }
+        for variables in ["", "HF_HUB_OFFLINE=OFF", "HF_HUB_OFFLINE=no", "HF_HUB_OFFLINE=0 TRANSFORMERS_OFFLINE=1"] {
+            assert!(!hub(variables).offline, "{variables}");
+        }
+    }
+
+    #[test]
+    fn the_cache_is_where_the_hub_s_client_has_it() {
+        for (variables, cache) in [
+            ("", "/absent/.cache/huggingface/hub"),
+            ("XDG_CACHE_HOME=/x", "/x/huggingface/hub"),
+            ("HF_HOME=~/hf", "/absent/hf/hub"),
+            ("HF_HOME=/h HUGGINGFACE_HUB_CACHE=${SCRATCH}/old SCRATCH=/s", "/s/old"),
+            ("HUGGINGFACE_HUB_CACHE=/old HF_HUB_CACHE=/new/$UNSET", "/new/$UNSET"),
+        ] {
+            assert_eq!(hub(variables).shared_cache, Path::new(cache), "{variables}");
+        }
+    }
+
+    #[test]
+    fn the_token_comes_from_a_variable_or_else_a_file() {
+        let folder = tempfile::tempdir().unwrap();
+        for (name, content) in [("token", "usual"), ("other", "chosen"), ("blank", "\n")] {
+            fs::write(folder.path().join(name), content).unwrap();
+        }
+        for (variables, token) in [
+            ("", Some("usual")),
+            ("HF_TOKEN_PATH=$HF_HOME/other", Some("chosen")),
+            ("HF_TOKEN_PATH=$HF_HOME/blank", None),
+            ("HUGGING_FACE_HUB_TOKEN=old", Some("old")),
+            ("HUGGING_FACE_HUB_TOKEN=old HF_TOKEN=new", Some("new")),
+            ("HF_TOKEN=new HF_HUB_DISABLE_IMPLICIT_TOKEN=1", None),
+        ] {
+            let hub = hub(&format!("{variables} HF_HOME={}", folder.path().display()));
+            assert_eq!(hub.token.as_deref(), token, "{variables}");
+        }
+    }
 }
