@@ -144,7 +144,11 @@ impl Fields {
         self.text(&["uuid", "gpu_uuid"])
     }
 
-    /// Without its id.
+    pub fn name(&self) -> Option<String> {
+        self.text(&["name", "product_name", "modelname", "asic_market_name"]).map(|name| printable(name, 100))
+    }
+
+    /// Without its id and its name.
     pub fn reading(&self) -> GpuReading {
         let mut gpu = GpuReading {
             power_w: self.number(POWER, LARGEST),
@@ -158,8 +162,7 @@ impl Fields {
             ..GpuReading::default()
         };
         self.add_throttles(&mut gpu);
-        let name = self.text(&["name", "product_name", "modelname"]).filter(|_| gpu != GpuReading::default());
-        GpuReading { name: name.map(|name| printable(name, 100)), ..gpu }
+        gpu
     }
 
     fn add_throttles(&self, gpu: &mut GpuReading) {

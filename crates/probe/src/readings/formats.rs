@@ -20,6 +20,7 @@ const DEEPEST_XML: usize = 32;
 /// Enough to tell that there are too many.
 const MOST_LISTED: usize = MOST_GPUS + 1;
 const EXPORTED: [&str; 3] = ["DCGM_FI_", "nv_gpu_", "nv_energy_"];
+const MEMORY_USED: &str = "DCGM_FI_DEV_FB_USED";
 
 /// A GPU's two lines in the table of a bare `nvidia-smi`.
 static TABLE_ROWS: LazyLock<Regex> = LazyLock::new(|| {
@@ -82,14 +83,20 @@ fn table(text: &str) -> Vec<Fields> {
     TABLE_ROWS.captures_iter(text).take(MOST_LISTED).map(gpu).collect()
 }
 
-/// A MIG instance repeats its GPU's figures.
+/// A MIG instance repeats its GPU's figures, but has its own memory.
 fn exported(text: &str) -> Vec<Fields> {
-    let mut gpus = BTreeMap::<_, Fields>::new();
+    let mut gpus = BTreeMap::<_, (Fields, BTreeMap<String, f64>)>::new();
     for sample in prometheus::samples(text).filter(|it| EXPORTED.iter().any(|start| it.name.starts_with(start))) {
         let identity =
             ["gpu", "gpu_uuid", "Hostname", "hostname", "instance"].map(|name| sample.label(name).map(String::from));
-        let fields = gpus.entry(identity).or_default();
-        fields.add(sample.name, &sample.value.to_string());
+        let (fields, slices) = gpus.entry(identity).or_default();
+        let slice = sample.label("GPU_I_ID").filter(|id| !id.is_empty());
+        match slice.filter(|_| sample.name == MEMORY_USED) {
+            Some(id) => drop(slices.insert(id.into(), sample.value)),
+            None => fields.add(sample.name, &sample.value.to_string()),
+        }
+        // Under its bare name, a slice would be held to the whole GPU's peak bandwidth.
+        slice.and(sample.label("modelName")).iter().for_each(|name| fields.add("name", &format!("{name} MIG")));
         sample.labels.iter().for_each(|(name, value)| fields.add(name, value));
         // Triton gives no index, and a GPU's place on the page must not pass for one.
         fields.add("gpu", sample.label("gpu_uuid").unwrap_or(""));
@@ -97,7 +104,11 @@ fn exported(text: &str) -> Vec<Fields> {
             break;
         }
     }
-    gpus.into_values().collect()
+    let whole = |(mut fields, slices): (Fields, BTreeMap<_, f64>)| {
+        slices.into_values().reduce(|a, b| a + b).iter().for_each(|sum| fields.add(MEMORY_USED, &sum.to_string()));
+        fields
+    };
+    gpus.into_values().map(whole).collect()
 }
 
 fn xml(text: &str) -> Result<Vec<Fields>, String> {

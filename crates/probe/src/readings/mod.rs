@@ -3,6 +3,8 @@
 mod fields;
 mod formats;
 
+use std::collections::BTreeMap;
+
 use tailmark_record::text::printable;
 use tailmark_record::{GpuReading, Nanos, redact};
 
@@ -20,6 +22,8 @@ pub fn parse_readings(text: &str) -> Result<Vec<GpuReading>, String> {
     if listed.len() > MOST_GPUS {
         return Err(too_many(MOST_GPUS));
     }
+    // `amd-smi metric` names no GPU; `amd-smi static` does, in a listing of its own.
+    let names: BTreeMap<_, _> = listed.iter().filter_map(|gpu| gpu.index().zip(gpu.name())).collect();
     let listed: Vec<_> =
         listed.iter().map(|gpu| (gpu, gpu.reading())).filter(|(_, it)| *it != <_>::default()).collect();
     let is_unnamed = listed.iter().all(|(gpu, _)| gpu.index().or(gpu.uuid()).is_none());
@@ -28,6 +32,7 @@ pub fn parse_readings(text: &str) -> Result<Vec<GpuReading>, String> {
     }
     let mut gpus: Vec<(Option<&str>, GpuReading)> = Vec::new();
     for (gpu, reading) in listed {
+        let reading = GpuReading { name: gpu.name().or_else(|| names.get(gpu.index()?).cloned()), ..reading };
         let (uuid, id) = (gpu.uuid(), gpu.index().map_or_else(|| gpus.len().to_string(), |it| printable(it, 60)));
         match gpus.iter_mut().find(|(its_uuid, it)| it.id == id || (uuid.is_some() && *its_uuid == uuid)) {
             None => gpus.push((uuid, GpuReading { id, ..reading })),

@@ -151,3 +151,25 @@ proptest! {
         prop_assert!(reading.unwrap_or_default().waiting.is_none_or(|count| count.is_finite() && count >= 0.0));
     }
 }
+
+#[test]
+fn the_memory_of_a_gpu_s_slices_is_summed_and_its_power_is_not() {
+    // The second slice has two pods, and so two lines.
+    let slices = [(1, "a", 12), (2, "b", 30_000), (2, "c", 30_000), (3, "d", 9000)];
+    let page = slices.map(|(slice, pod, used)| {
+        let labels = format!(r#"{{gpu="0",modelName="NVIDIA H200",GPU_I_ID="{slice}",pod="{pod}"}}"#);
+        format!("DCGM_FI_DEV_POWER_USAGE{labels} 312\nDCGM_FI_DEV_FB_USED{labels} {used}\n")
+    });
+    let gpus = parse_readings(&page.concat()).unwrap();
+    let figures: Vec<_> = gpus.iter().map(|it| (it.name.as_deref(), it.power_w, it.memory_mib)).collect();
+    assert_eq!(figures, [(Some("NVIDIA H200 MIG"), Some(312.0), Some(39_012.0))]);
+    let with_whole = page.concat() + "DCGM_FI_DEV_FB_USED{gpu=\"0\"} 39100\n";
+    assert_eq!(parse_readings(&with_whole).unwrap()[0].memory_mib, Some(39_100.0));
+}
+
+#[test]
+fn amd_s_gpus_are_named_by_a_listing_before_their_figures() {
+    let text = "GPU: 0\n    ASIC:\n        MARKET_NAME: AMD Instinct MI350X\n\nGPU: 0\n    POWER:\n        SOCKET_POWER: 312 W\n";
+    let gpus = parse_readings(text).unwrap();
+    assert_eq!((gpus.len(), gpus[0].name.as_deref(), gpus[0].power_w), (1, Some("AMD Instinct MI350X"), Some(312.0)));
+}

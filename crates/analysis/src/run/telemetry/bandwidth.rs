@@ -7,7 +7,15 @@ use tailmark_record::{Footprint, Metrics, Plan, Warning, WarningCode};
 use crate::Row;
 
 /// The published peaks of whole GPUs, in GB/s, by the name that the driver gives.
-const PEAKS: [(&str, f64); 20] = [
+const PEAKS: [(&str, f64); 32] = [
+    ("GB200", 8000.0),
+    ("B200", 7700.0),
+    ("GH200 144G HBM3e", 4900.0),
+    // These two are named after their CPU's memory. Each has 96 GB of HBM3.
+    ("GH200 480GB", 4000.0),
+    ("GH200 120GB", 4000.0),
+    ("H20-3e", 4800.0),
+    ("H20", 4000.0),
     ("H200", 4800.0),
     ("H200 NVL", 4800.0),
     ("H100 80GB HBM3", 3350.0),
@@ -19,6 +27,7 @@ const PEAKS: [(&str, f64); 20] = [
     ("A100-PCIE-40GB", 1555.0),
     ("L40S", 864.0),
     ("L40", 864.0),
+    ("L20", 864.0),
     ("L4", 300.0),
     ("A40", 696.0),
     ("A10", 600.0),
@@ -28,7 +37,18 @@ const PEAKS: [(&str, f64); 20] = [
     ("GeForce RTX 5090", 1792.0),
     ("GeForce RTX 4090", 1008.0),
     ("GeForce RTX 3090", 936.0),
+    ("MI355X", 8000.0),
+    ("MI350X", 8000.0),
+    ("MI325X", 6000.0),
+    ("MI300X", 5300.0),
 ];
+/// Words of a name that don't tell one model from another.
+const IGNORED_WORDS: [&str; 5] = ["NVIDIA", "AMD", "Instinct", "OAM", "VF"];
+
+fn peak_of(gpu: &str) -> Option<f64> {
+    let words = gpu.split(' ').filter(|word| !IGNORED_WORDS.contains(word));
+    PEAKS.iter().find(|(name, _)| name.split(' ').eq(words.clone())).map(|(_, peak)| *peak)
+}
 
 /// Sets the metric where a model's config was given, or says why it can't be had.
 pub(super) fn report(
@@ -45,8 +65,7 @@ pub(super) fn report(
     };
     let read = bytes_per_second(&model, replicas as f64, rows, metrics)
         .ok_or_else(|| lacking("it follows from TPOT, which needs streamed replies whose tokens are counted".into()))?;
-    let listed = || PEAKS.iter().find(|(name, _)| gpu.is_some_and(|gpu| gpu.trim_start_matches("NVIDIA ") == *name));
-    let peak = plan.telemetry.gpu_bandwidth_gb_s.or_else(|| Some(listed()?.1)).ok_or_else(|| {
+    let peak = plan.telemetry.gpu_bandwidth_gb_s.or_else(|| peak_of(gpu?)).ok_or_else(|| {
         lacking(format!("the peak of {} is unknown; give --gpu-bandwidth", printable(gpu.unwrap_or("the GPU"), 80)))
     })?;
     match read / (gpus * peak * 1e9) {
@@ -78,4 +97,27 @@ fn bytes_per_second(model: &Footprint, replicas: f64, rows: &[Row], metrics: &Me
     let experts_hit = 1.0 - (1.0 - model.active_share).powf(batch * tokens_per_step);
     let step_bytes = model.shared_bytes + experts_hit * model.expert_bytes + batch * kv_bytes / tokens;
     Some(replicas * step_bytes / (token_secs * tokens_per_step)).filter(|rate| rate.is_finite())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_peak_follows_from_the_whole_name_that_a_driver_gives() {
+        for (name, peak) in [
+            ("NVIDIA B200", Some(7700.0)),
+            ("NVIDIA GB200", Some(8000.0)),
+            ("NVIDIA GH200 480GB", Some(4000.0)),
+            ("NVIDIA GH200 144G HBM3e", Some(4900.0)),
+            ("NVIDIA H20", Some(4000.0)),
+            ("NVIDIA H200", Some(4800.0)),
+            ("AMD Instinct MI300X VF", Some(5300.0)),
+            ("AMD Instinct MI355X", Some(8000.0)),
+            ("NVIDIA H200 MIG", None),
+            ("AMD Instinct MI308X", None),
+        ] {
+            assert_eq!(peak_of(name), peak, "{name}");
+        }
+    }
 }
