@@ -246,8 +246,7 @@ impl TargetFlags {
 
     fn access(&self, url: &str) -> Result<Access, Fault> {
         let endpoint: Endpoint = url.parse().map_err(|why| Fault::usage(format!("--url: {why}")))?;
-        let of_api = self
-            .headers_of_api(&endpoint)?
+        let of_api = headers_of_api(self.api, &endpoint, self.api_key(&endpoint)?)
             .into_iter()
             .map(|header| header.map_err(|why| format!("the API key: {why}")));
         let own = self.headers.iter().map(|header| header.parse().map_err(|why| format!("--header: {why}")));
@@ -265,18 +264,6 @@ impl TargetFlags {
             clock: if self.portable_clock { Clock::Portable } else { Clock::Kernel },
             endpoint,
         })
-    }
-
-    fn headers_of_api(&self, endpoint: &Endpoint) -> Result<Vec<Result<Header, String>>, Fault> {
-        let (key, is_messages) = (self.api_key(endpoint)?, self.api == Api::Messages);
-        // Engines that offer Anthropic's API look for the key in either header; Anthropic itself, in its own.
-        let is_anthropic = is_messages && endpoint.host() == "api.anthropic.com";
-        let headers = [
-            key.as_ref().filter(|_| !is_anthropic).map(|key| Header::bearer(key)),
-            key.as_ref().filter(|_| is_messages).map(|key| Header::new("x-api-key", key)),
-            is_messages.then(|| Header::new("anthropic-version", "2023-06-01")),
-        ];
-        Ok(headers.into_iter().flatten().collect())
     }
 
     fn api_key(&self, endpoint: &Endpoint) -> Result<Option<String>, Fault> {
@@ -318,5 +305,40 @@ impl TargetFlags {
             ));
         }
         Ok(fields)
+    }
+}
+
+fn headers_of_api(api: Api, endpoint: &Endpoint, key: Option<String>) -> Vec<Result<Header, String>> {
+    let is_messages = api == Api::Messages;
+    // Engines that offer Anthropic's API look for the key in either header; Anthropic itself, in its own.
+    let is_anthropic = is_messages && endpoint.host() == "api.anthropic.com";
+    // Azure takes a key as `api-key`, and only an Entra ID token, which is a JWT, as a bearer token.
+    let is_jwt = |key: &&String| key.trim().trim_start_matches("Bearer ").starts_with("eyJ");
+    let azure_key = key.as_ref().filter(|key| endpoint.is_azure_api() && !is_jwt(key));
+    let is_bearer = !is_anthropic && (azure_key.is_none() || !endpoint.is_azure_host());
+    let headers = [
+        key.as_ref().filter(|_| is_bearer).map(|key| Header::bearer(key)),
+        azure_key.map(|key| Header::new("api-key", key)),
+        key.as_ref().filter(|_| is_messages).map(|key| Header::new("x-api-key", key)),
+        is_messages.then(|| Header::new("anthropic-version", "2023-06-01")),
+    ];
+    headers.into_iter().flatten().collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn azure_gets_a_key_and_a_token_each_in_its_own_header() {
+        for (url, key, expected) in [
+            ("https://r.openai.azure.com", "s3cr3t", &["api-key"][..]),
+            ("https://r.openai.azure.com", "eyJhbGc.eyJhdWQ.c2ln", &["authorization"]),
+            ("https://gateway/openai/deployments/d", "s3cr3t", &["authorization", "api-key"]),
+            ("https://gateway/openai", "s3cr3t", &["authorization"]),
+        ] {
+            let headers = headers_of_api(Api::Chat, &url.parse().unwrap(), Some(key.into()));
+            assert_eq!(headers.iter().flatten().map(Header::name).collect::<Vec<_>>(), expected, "{url}");
+        }
     }
 }

@@ -22,6 +22,7 @@ mod fixtures;
 mod gated_studies;
 mod guides;
 mod history;
+mod hosted;
 mod http2;
 mod identity;
 mod imported_verdicts;

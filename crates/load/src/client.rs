@@ -138,10 +138,10 @@ impl Client {
         self.all().try_for_each(|client| client.replica().map(drop))
     }
 
-    /// Sends one request for one token.
-    pub fn check(&self, target: &Target, prompt: &str, patience: Nanos) -> Record {
+    /// Sends one small request.
+    pub fn check(&self, target: &Target, prompt: &str, output_tokens: u32, patience: Nanos) -> Record {
         let prompt = Prompt { wording: Wording::Text(prompt.into()), fields: <_>::default(), tokens: None };
-        let details = Details { id: None, model: None, output_tokens: 1, may_end_early: false, stream: target.stream };
+        let details = Details { id: None, model: None, output_tokens, may_end_early: false, stream: target.stream };
         self.route.generate(target.api, &Template::new(&self.route, target).fill(prompt, &details), patience)
     }
 

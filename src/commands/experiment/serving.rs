@@ -161,7 +161,7 @@ impl Serving {
     /// Why it is no longer fit to generate, after a run in which requests failed.
     pub fn ailment(&self, plan: &Plan, must_end: &dyn Fn() -> bool) -> Option<String> {
         let (client, target, patience) = (self.client.clone()?, plan.target.clone(), plan.timeout.min(SIGN_OF_LIFE));
-        let record = unless(must_end, move || client.check(&target, "Are you there?", patience))?;
+        let record = unless(must_end, move || client.check(&target, "Are you there?", 1, patience))?;
         let failure = record.failure()?;
         match failure.kind {
             ErrorKind::Timeout => Some(format!("the server hung: after the run it gave no token within {patience}")),

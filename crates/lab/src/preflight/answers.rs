@@ -49,7 +49,7 @@ pub fn check_respondent(
             .body
             .extend(wishes.iter().flat_map(|it| &it.fields).map(|(name, value)| (name.to_string(), value.clone())));
         let writer = Writer::new(None, target.api);
-        let mut checks = Checks::new(client, dialect, budget, 0, found.patience.min(plan.timeout));
+        let mut checks = Checks::new(client, dialect, budget, 0, found.patience.min(plan.timeout), u32::MAX);
         let refusal = match checks.first(&mut target, &writer, &mut of_check) {
             Ok(_) => {
                 warnings.extend(of_check);

@@ -1,8 +1,10 @@
 //! Whether a plan's requests fit the server's context.
 
+use std::ops::RangeInclusive;
+
 use tailmark_corpus::Corpus;
 use tailmark_record::text::{counted, grouped};
-use tailmark_record::{CorpusUse, Mix, Plan, Warning, WarningCode};
+use tailmark_record::{CorpusUse, Lengths, Mix, Plan, Warning, WarningCode};
 use tailmark_workload::survey;
 
 use super::PreflightError;
@@ -17,6 +19,22 @@ pub(super) fn fit(
         (Some(context), Some((usage, corpus))) => of_corpus(plan, usage, corpus, context),
         (Some(context), None) => of_lengths(plan, context),
     }
+}
+
+/// From the lowest limit on output that a request of the plan has, to the highest.
+pub(super) fn reply_lengths(plan: &Plan, corpus: Option<&Corpus>) -> RangeInclusive<u32> {
+    let widen = |(least, most): (u32, u32), tokens: u32| (least.min(tokens), most.max(tokens));
+    let ends = |lengths: Lengths| [lengths.least(), lengths.most()];
+    let (least, most) = match (plan.corpus.as_ref().zip(corpus), &plan.mix) {
+        (Some((usage, corpus)), _) => {
+            let all =
+                ends(plan.output_tokens).into_iter().flat_map(|usual| survey::lengths(plan, usage, corpus, usual));
+            all.map(|(_, reply)| reply).fold((u32::MAX, 0), widen)
+        }
+        (None, Some(mix)) => mix.classes().iter().flat_map(|it| ends(it.output_tokens)).fold((u32::MAX, 0), widen),
+        (None, None) => ends(plan.output_tokens).into(),
+    };
+    least..=most
 }
 
 fn of_lengths(plan: &Plan, context: u32) -> Result<Option<Warning>, PreflightError> {

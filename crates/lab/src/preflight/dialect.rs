@@ -4,8 +4,10 @@ use serde_json::{Map, Value, json};
 use tailmark_load::Endpoint;
 use tailmark_record::{Api, LimitField, Plan, Salting, ServerInfo, Target};
 
-/// What is lost with each field that is sent unasked.
-const OPTIONAL: [(&str, &str); 5] = [
+/// A field that is sent unasked, and what is lost without it.
+type Optional = (&'static str, &'static str);
+
+const OPTIONAL: [Optional; 5] = [
     ("ignore_eos", "replies may end early"),
     ("stream_options", "the server may give no token counts"),
     ("skip_special_tokens", "special tokens come without text"),
@@ -59,32 +61,50 @@ impl<'a> Dialect<'a> {
         Self { own_fields }
     }
 
-    /// Changes `target` after a refusal that said `message`, and says how. `None` where nothing is left to try.
-    pub fn adapt(&self, target: &mut Target, message: &str) -> Option<String> {
-        if self.own_fields.keys().any(|name| target.body.contains_key(name) && message.contains(name.as_str())) {
-            return None;
-        }
-        let is_ours = |name: &str| target.body.contains_key(name) && !self.own_fields.contains_key(name);
+    /// Whether a refusal names a field that is the user's or the command's, and so can't be left out.
+    pub fn names_a_fixed_field(&self, target: &Target, message: &str) -> bool {
+        let is_optional = |name: &str| self.optional(target).any(|(it, _)| *it == name);
+        target.body.keys().any(|name| !is_optional(name) && has_word(message, name))
+    }
+
+    /// Changes the fields that a refusal names, and says how.
+    pub fn change_named(&self, target: &mut Target, message: &str) -> Option<String> {
         let is_named =
-            |name: &str| message.contains(name) || (name == "stream_options" && message.contains("include_usage"));
-        let mut dropped: Vec<_> = OPTIONAL.iter().filter(|(name, _)| is_ours(name) && is_named(name)).collect();
+            |name: &str| has_word(message, name) || (name == "stream_options" && has_word(message, "include_usage"));
+        let named = self.optional(target).filter(|(name, _)| is_named(name)).collect();
         let mut changes = Vec::new();
         if target.limit_field == LimitField::MaxTokens && message.contains("max_completion_tokens") {
             target.limit_field = LimitField::MaxCompletionTokens;
             changes.push("the limit is sent as max_completion_tokens".to_string());
-        } else if dropped.is_empty() && !message.to_lowercase().contains("model") {
-            // A server that does not say what it refuses most likely refuses these.
-            dropped.extend(OPTIONAL[..2].iter().find(|(name, _)| is_ours(name)));
         }
-        // It is sent only for the sake of `ignore_eos`.
-        if dropped.iter().any(|(name, _)| *name == "ignore_eos") && is_ours("skip_special_tokens") {
-            dropped.retain(|(name, _)| *name != "skip_special_tokens");
-            target.body.shift_remove("skip_special_tokens");
-        }
-        for (name, loss) in dropped {
-            target.body.shift_remove(*name);
-            changes.push(format!("{name} is left out, so {loss}"));
-        }
+        changes.extend(self.leave_out(target, named));
         (!changes.is_empty()).then(|| changes.join("; "))
     }
+
+    /// Leaves out the field that a server which names none most likely refuses, and says which.
+    pub fn change_unnamed(&self, target: &mut Target, message: &str) -> Option<String> {
+        let likeliest = self.optional(target).find(|field| OPTIONAL[..2].contains(field))?;
+        (!message.to_lowercase().contains("model")).then(|| self.leave_out(target, vec![likeliest]).join("; "))
+    }
+
+    /// The fields that `target` carries unasked.
+    fn optional(&self, target: &Target) -> impl Iterator<Item = &'static Optional> {
+        OPTIONAL.iter().filter(|(name, _)| target.body.contains_key(*name) && !self.own_fields.contains_key(*name))
+    }
+
+    fn leave_out(&self, target: &mut Target, mut fields: Vec<&Optional>) -> Vec<String> {
+        let has_skip = self.optional(target).any(|(name, _)| *name == "skip_special_tokens");
+        // It is sent only for the sake of `ignore_eos`.
+        if has_skip && fields.iter().any(|(name, _)| *name == "ignore_eos") {
+            fields.retain(|(name, _)| *name != "skip_special_tokens");
+            target.body.shift_remove("skip_special_tokens");
+        }
+        target.body.retain(|name, _| fields.iter().all(|(it, _)| it != name));
+        fields.iter().map(|(name, loss)| format!("{name} is left out, so {loss}")).collect()
+    }
+}
+
+/// So that `store` is not found in "restored", nor `n` in every message.
+fn has_word(message: &str, name: &str) -> bool {
+    message.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == name)
 }

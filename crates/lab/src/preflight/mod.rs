@@ -5,6 +5,7 @@ mod check;
 mod context;
 mod corpus;
 mod dialect;
+mod limit;
 mod lockstep;
 mod model;
 
@@ -153,10 +154,12 @@ impl Preflight<'_> {
         let dialect = Dialect::new(&server, client.endpoint(), self.extra_body, &mut plan);
 
         let patience = found.patience.min(plan.timeout).min(self.max_time - client.elapsed());
-        let mut checks = Checks::new(client, dialect, &mut budget, self.salt, patience);
+        let replies = context::reply_lengths(&plan, corpus.as_ref());
+        let mut checks = Checks::new(client, dialect, &mut budget, self.salt, patience, *replies.end());
         // Before the tokenizer, so that a wrong key never waits for a download.
         let plain = Writer::new(None, plan.target.api);
         let first = checks.first(&mut plan.target, &plain, &mut warnings)?;
+        warnings.extend(checks.short_replies(&plan.target, &plain, &replies)?);
         let (tokenizer_name, tokenizer, lack) =
             match opened.take().unwrap_or_else(|| self.open_tokenizer(client, &found.model)) {
                 Ok((name, tokenizer)) => (Some(name), Some(tokenizer), None),

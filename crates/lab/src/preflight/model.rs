@@ -35,8 +35,10 @@ pub(super) fn find(client: &mut Client, wanted: &str, takes_any: bool, wait: Nan
         }
     };
     let is_wanted = |model: &&Model| model.id == wanted || model.aliases.iter().any(|alias| alias == wanted);
+    // Ollama's tag for a name that has none.
+    let is_latest = |model: &&Model| model.id.trim_end_matches(":latest") == wanted.trim_end_matches(":latest");
     let serves = || format!("{} serves {}", client.endpoint(), names(&models));
-    match (&models[..], models.iter().find(is_wanted)) {
+    match (&models[..], models.iter().find(is_wanted).or_else(|| models.iter().find(is_latest))) {
         ([], _) if client.awaits_workers() => Err(PreflightError::Unavailable(format!(
             "{}, since no worker has registered; {}",
             serves(),
@@ -50,12 +52,29 @@ pub(super) fn find(client: &mut Client, wanted: &str, takes_any: bool, wait: Nan
         ([first, ..], None) if first.engine.capabilities().lists_all_models => {
             Err(PreflightError::Usage(format!("there is no model '{}': {}", printable(wanted, 200), serves())))
         }
+        // Azure lists the models on offer, and is asked for a deployment.
+        _ if client.endpoint().is_azure_api() => found(unlisted(), None),
+        _ if models.iter().any(|model| stands_for(&model.id, wanted)) => found(unlisted(), None),
         (_, None) => {
             let message =
                 format!("'{}' is not listed, so another model may be answering: {}", printable(wanted, 200), serves());
             found(unlisted(), Some(Warning::new(WarningCode::ModelNotListed, message)))
         }
     }
+}
+
+/// Whether a hosted API that lists the name `listed` serves that model as `wanted` too.
+fn stands_for(listed: &str, wanted: &str) -> bool {
+    // Gemini's prefix.
+    let [listed, wanted] = [listed, wanted].map(|name| name.trim_start_matches("models/"));
+    let is_date = |text: &str| text.len() >= 8 && text.chars().all(|c| c.is_ascii_digit() || c == '-');
+    let snapshot = listed.strip_prefix(wanted.trim_end_matches("-latest")).and_then(|rest| rest.strip_prefix('-'));
+    // A router takes a provider or a policy after `owner/name:`.
+    let routed = wanted.rsplit_once(':').map(|(name, _)| name).filter(|name| name.contains('/'));
+    listed == wanted
+        || snapshot.is_some_and(is_date)
+        || routed == Some(listed)
+        || listed.strip_suffix('*').is_some_and(|start| wanted.starts_with(start))
 }
 
 /// Sees that every replica lists every model, and that the replicas are alike. It asks none of them to generate.

@@ -8,6 +8,15 @@ use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Serialize};
 
 const ROUTES: [&str; 6] = ["/chat/completions", "/completions", "/responses", "/messages", "/embeddings", "/models"];
+const AZURE_HOSTS: [&str; 5] = [
+    ".openai.azure.com",
+    ".services.ai.azure.com",
+    ".cognitiveservices.azure.com",
+    ".openai.azure.us",
+    ".openai.azure.cn",
+];
+/// Azure's deployments answer 404 without a version. This one has reasoning models and the Responses API.
+const AZURE_VERSION: &str = "api-version=2025-04-01-preview";
 
 /// Prints without its password or its query's values, which may be secret.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -35,6 +44,15 @@ impl Endpoint {
         }
     }
 
+    pub fn is_azure_host(&self) -> bool {
+        is_azure_host(&self.host)
+    }
+
+    /// Azure itself, or a gateway with Azure's paths.
+    pub fn is_azure_api(&self) -> bool {
+        self.is_azure_host() || above_deployment(&self.base).is_some()
+    }
+
     pub(crate) fn host_and_port(&self) -> String {
         let (open, close) = if self.host.contains(':') { ("[", "]") } else { ("", "") };
         format!("{open}{}{close}:{}", self.host, self.port)
@@ -51,7 +69,11 @@ impl Endpoint {
     }
 
     pub(crate) fn api_path(&self, route: &str) -> String {
-        self.with_query(format!("{}{route}", self.base))
+        let Some(above) = above_deployment(&self.base) else { return self.with_query(format!("{}{route}", self.base)) };
+        // Azure's Responses API takes the deployment from the request's `model`.
+        let base = if route == "/responses" { above } else { &self.base };
+        let has_version = self.query.as_ref().is_some_and(|query| query.contains("api-version="));
+        self.with_query(if has_version { format!("{base}{route}") } else { format!("{base}{route}?{AZURE_VERSION}") })
     }
 
     /// Engines keep their own routes beside `/v1`, not under it.
@@ -100,23 +122,41 @@ impl FromStr for Endpoint {
         }
         Ok(Self {
             tls,
+            base: base_of(&host, uri.path().trim_end_matches('/')),
             host,
             port: port.ok_or("the port must be a number from 1 to 65535")?,
-            base: base_of(uri.path().trim_end_matches('/')),
             query: uri.query().filter(|query| !query.is_empty()).map(String::from),
             login: login.map(|login| percent_decode_str(login).decode_utf8_lossy().into()),
         })
     }
 }
 
-fn base_of(path: &str) -> String {
+fn is_azure_host(host: &str) -> bool {
+    AZURE_HOSTS.iter().any(|ending| host.ends_with(ending))
+}
+
+/// Of a path that ends in `/openai/deployments/NAME`, the part up to `/openai`.
+fn above_deployment(path: &str) -> Option<&str> {
+    path.rsplit_once('/')?.0.strip_suffix("/deployments").filter(|above| above.ends_with("/openai"))
+}
+
+fn base_of(host: &str, path: &str) -> String {
     let is_version = |part: &str| matches!(part.as_bytes(), [b'v', b'0'..=b'9', ..]);
-    let mut from_the_end = path.rsplit('/');
-    let is_whole = match from_the_end.next() {
-        Some("openai") => from_the_end.any(is_version),
-        last => last.is_some_and(is_version),
+    let parts: Vec<_> = path.split('/').collect();
+    let is_whole = match &parts[..] {
+        // Gemini and Cloudflare; Vertex; Databricks.
+        [before @ .., "openai" | "compat"] | [before @ .., "endpoints", _]
+            if before.iter().copied().any(is_version) =>
+        {
+            true
+        }
+        [.., "serving-endpoints"] => true,
+        [.., last] => is_version(last) || above_deployment(path).is_some(),
+        [] => false,
     };
-    match ROUTES.iter().find_map(|route| path.strip_suffix(route)) {
+    let before_route = ROUTES.iter().find_map(|route| path.strip_suffix(route));
+    match before_route {
+        _ if is_azure_host(host) && before_route.unwrap_or(path).is_empty() => "/openai/v1".into(),
         Some(base) => base.into(),
         None if is_whole => path.into(),
         None => format!("{path}/v1"),
@@ -152,6 +192,28 @@ mod tests {
         assert_eq!(chat_path("https://h/v1beta/openai/"), "/v1beta/openai/chat/completions");
         assert_eq!(chat_path("https://h/d/x/chat/completions?api-version=1"), "/d/x/chat/completions?api-version=1");
         assert_eq!("http://h/team/v1".parse::<Endpoint>().unwrap().root_path("/metrics"), "/team/metrics");
+    }
+
+    #[test]
+    fn hosted_apis_keep_their_own_paths() {
+        let vertex = "/v1beta1/projects/p/locations/l/endpoints";
+        for base in [&format!("{vertex}/openapi"), &format!("{vertex}/123"), "/v1/a/g/compat", "/serving-endpoints"] {
+            assert_eq!(chat_path(&format!("https://h{base}")), format!("{base}/chat/completions"));
+        }
+        assert_eq!(chat_path("https://h/endpoints/mine"), "/endpoints/mine/v1/chat/completions");
+        for url in ["r.openai.azure.com", "r.openai.azure.com/openai", "r.services.ai.azure.com/models"] {
+            assert_eq!(chat_path(url), "/openai/v1/chat/completions", "{url}");
+        }
+    }
+
+    #[test]
+    fn an_azure_deployment_gets_a_version_unless_it_has_one() {
+        let route = "/openai/deployments/d/chat/completions";
+        assert_eq!(chat_path("h/openai/deployments/d"), format!("{route}?{AZURE_VERSION}"));
+        assert_eq!(chat_path("h/openai/deployments/d/?api-version=1"), format!("{route}?api-version=1"));
+        assert_eq!(chat_path(&format!("h{route}?a=b")), format!("{route}?{AZURE_VERSION}&a=b"));
+        let endpoint: Endpoint = "h/openai/deployments/d?api-version=1".parse().unwrap();
+        assert_eq!(endpoint.api_path("/responses"), "/openai/responses?api-version=1");
     }
 
     #[test]

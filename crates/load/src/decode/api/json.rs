@@ -42,7 +42,12 @@ pub fn error_message(body: &[u8]) -> String {
             .or_else(|| find(value.get(0)?))
     }
     let parsed = serde_json::from_slice(body).unwrap_or(Value::Null);
-    match excerpt(find(&parsed).map_or(body, str::as_bytes)) {
+    // OpenRouter says only that the provider failed, and passes the provider's own body on as text.
+    let raw = &parsed["error"]["metadata"]["raw"];
+    let relayed = raw.as_str().and_then(|text| serde_json::from_str(text).ok());
+    let cause = relayed.as_ref().and_then(find).or_else(|| find(raw));
+    let whole = find(&parsed).zip(cause).map(|(message, cause)| format!("{message}: {cause}"));
+    match excerpt(whole.as_deref().or(find(&parsed)).map_or(body, str::as_bytes)) {
         text if text.is_empty() => "no message".into(),
         text => text.into(),
     }
