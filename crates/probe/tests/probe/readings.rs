@@ -173,3 +173,28 @@ fn amd_s_gpus_are_named_by_a_listing_before_their_figures() {
     let gpus = parse_readings(text).unwrap();
     assert_eq!((gpus.len(), gpus[0].name.as_deref(), gpus[0].power_w), (1, Some("AMD Instinct MI350X"), Some(312.0)));
 }
+
+#[test]
+fn every_queue_of_a_disaggregated_sglang_counts() {
+    let page = |role: &str, gauges: &[(&str, u32)]| {
+        let line = |(name, value): &(&str, u32)| format!("sglang:num_{name}_reqs{{engine_type=\"{role}\"}} {value}\n");
+        let reading = engine(&gauges.iter().map(line).collect::<String>());
+        (reading.waiting, reading.waiting_or_prefill, reading.is_prefill_only)
+    };
+    // Those that are received into host memory are in the transfer queue too.
+    let decode = [("decode_prealloc_queue", 12), ("decode_transfer_queue", 3), ("decode_host_receive_queue", 2)];
+    assert_eq!(
+        page("decode", &[&decode[..], &[("running", 4), ("queue", 0)]].concat()),
+        (Some(15.0), Some(3.0), false)
+    );
+    let prefill = [("running", 1), ("queue", 1), ("prefill_bootstrap_queue", 12), ("prefill_inflight_queue", 1)];
+    assert_eq!(page("prefill", &prefill), (Some(14.0), Some(1.0), true));
+}
+
+#[test]
+fn dynamo_s_batch_is_its_requests_that_have_had_a_token() {
+    let page = "dynamo_frontend_inflight_requests{model=\"m\"} 24\ndynamo_frontend_active_requests{model=\"m\"} 24\n\
+                dynamo_frontend_queued_requests{model=\"m\"} 16\n";
+    let reading = engine(page);
+    assert_eq!((reading.running, reading.waiting, reading.waiting_or_prefill), (Some(8.0), Some(16.0), Some(16.0)));
+}
