@@ -13,6 +13,8 @@ pub(super) struct Size {
     pub bytes: usize,
     /// The places in it where a tokenizer would begin another token.
     pub breaks: usize,
+    /// The bytes that are part of a word, and no digits, signs or spaces.
+    pub letters: usize,
 }
 
 impl Size {
@@ -28,6 +30,7 @@ impl Size {
                 _ => (byte.is_ascii_alphanumeric(), false),
             };
             self.breaks += usize::from(is_wide || (is_in_word && !is_letter));
+            self.letters += usize::from(is_letter && !byte.is_ascii_digit());
             is_in_word = is_letter;
         }
     }
@@ -44,7 +47,11 @@ pub(super) struct Sizes {
 impl Sizes {
     fn add(&mut self, size: Size) {
         let sum = if self.chunks == 0 { &mut self.first } else { &mut self.later };
-        (sum.bytes, sum.breaks) = (sum.bytes + size.bytes, sum.breaks + size.breaks);
+        *sum = Size {
+            bytes: sum.bytes + size.bytes,
+            breaks: sum.breaks + size.breaks,
+            letters: sum.letters + size.letters,
+        };
         self.chunks += 1;
     }
 

@@ -175,7 +175,9 @@ impl Stream<'_> {
         let breaks = all.later.breaks as f64 / with_text;
         let in_first = all.tokens_in_first((f64::from(tokens) * with_text) as u32);
         let inside_chunks = Pace::Tokens(tokens - in_first);
-        if breaks * MAX_TOKENS_PER_BREAK >= f64::from(tokens) - count {
+        // A run of digits or signs, as a model may write past its end, does not show how many tokens it is.
+        let is_wordless = 2 * all.later.letters < all.chunks.saturating_sub(1) && all.later.bytes >= 2 * all.chunks;
+        if is_wordless || breaks * MAX_TOKENS_PER_BREAK >= f64::from(tokens) - count {
             return inside_chunks;
         }
 

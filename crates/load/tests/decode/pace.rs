@@ -126,6 +126,10 @@ fn chunks_of_several_tokens_keep_their_tpot() {
         for text in [WORD.repeat(20), "語".repeat(20), "x".repeat(80)] {
             assert_eq!(of(api, at(api, [20, 40].into_iter(), &text), 40, 0).tpot_ms(), Some(10.0), "{api:?} {text}");
         }
+        for text in ["!!!", "123"] {
+            let after_a_queue = of(api, at(api, (1003..=1060).step_by(3), text), 60, 0);
+            assert_eq!(after_a_queue.tpot_ms(), Some(10.0), "{api:?} {text}");
+        }
         let first_alone = [at(api, 1..=1, WORD), at(api, [21, 41].into_iter(), &WORD.repeat(20))].concat();
         assert_eq!(of(api, first_alone, 41, 0).tpot_ms(), Some(10.0), "{api:?}");
     }
