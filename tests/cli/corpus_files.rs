@@ -48,6 +48,47 @@ fn an_estimate_is_labelled_and_a_tokenizer_counts_the_template() {
 }
 
 #[test]
+fn a_count_is_exact_only_where_the_template_rendered() {
+    let desk = Desk::new();
+    desk.write("c.jsonl", json!({ "messages": [{ "role": "user", "content": "a b" }] }).to_string());
+    let model = json!({ "type": "WordLevel", "vocab": { "<unk>": 0 }, "unk_token": "<unk>" });
+    desk.write("tokenizer.json", json!({ "pre_tokenizer": { "type": "WhitespaceSplit" }, "model": model }).to_string());
+    let assert_count = |tokens: u32, fault: Option<&str>| {
+        let ran = desk.tailmark("corpus stats c.jsonl --tokenizer . --json");
+        let stats = ran.json();
+        assert_eq!(stats["prompt_tokens"]["sum"], tokens, "{}", ran.err);
+        assert_eq!(stats["estimated"]["prompt_tokens"], fault.is_some(), "{}", ran.err);
+        assert!(ran.err.contains(fault.unwrap_or("")), "{}", ran.err);
+    };
+    assert_count(3, Some("has no chat template"));
+    for (start, fault) in [
+        ("{%- generation -%} x {% endgeneration %}", None),
+        ("{% if tools is iterable and tools | length > 0 %}y y{% else %}x{% endif %}", None),
+        ("{% if 'a' is sequence %}{{ {'a': 1, 'b': 2} | tojson(separators=(',', ':')) }}{% endif %}", None),
+        ("{% unknown %}", Some("fails on its line 1")),
+        (
+            "{% if 'a b' in messages[0].content %}{{ raise_exception(messages) }}{% endif %}",
+            Some("fails on its line 1"),
+        ),
+    ] {
+        desk.write("chat_template.jinja", format!("{start} < {{{{ messages[0].content }}}} >"));
+        assert_count(if fault.is_some() { 3 } else { 5 }, fault);
+    }
+    desk.write("chat_template.jinja", "< < {% for part in messages[0].content %}{{ part.text }}{% endfor %} >");
+    assert_count(5, None);
+}
+
+#[test]
+fn an_export_has_no_keys_of_a_data_sets_own() {
+    let desk = Desk::new();
+    let asked = json!({ "role": "user", "content": "Hi", "hashed_ip": "x", "country": "NZ", "header": { "a": "b" } });
+    desk.write("c.jsonl", json!({ "conversation": [asked] }).to_string());
+    let ran = desk.tailmark("corpus export c.jsonl --redact");
+    assert_eq!(ran.json(), json!({ "messages": [{ "role": "user", "content": "Hi" }] }));
+    assert!(ran.err.contains("messages.hashed_ip"), "{}", ran.err);
+}
+
+#[test]
 fn bad_input_is_named_and_leaves_an_older_export_alone() {
     let desk = Desk::new();
     desk.write("t.csv", format!("{TRACE}110,b,many,20\n"));
@@ -135,4 +176,12 @@ fn published_data_sets_give_their_rows_and_turns() {
         let stats = published_stats(file);
         assert_eq!([&stats["samples"], &stats["requests"]], [samples, requests], "{file}");
     }
+}
+
+#[test]
+#[ignore = "needs TAILMARK_TEST_DATA"]
+fn published_rounds_give_their_sessions_and_whole_prompts() {
+    let stats = published_stats("agents/tracelab/multi_session_large.csv");
+    let found = [&stats["samples"], &stats["requests"], &stats["prompt_tokens"]["sum"], &stats["output_tokens"]["sum"]];
+    assert_eq!(found, [48, 303, 1_150_397, 58_678]);
 }

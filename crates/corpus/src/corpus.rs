@@ -169,6 +169,9 @@ impl Corpus {
         corpus.origin.warnings.extend(left_out_as_long(too_long as u64, are_kept.len() as u64)?);
         let mut are_kept = are_kept.into_iter();
         rows.retain(|_| are_kept.next().unwrap_or(false));
+        if rows.iter().any(|row| row.has_text) {
+            corpus.origin.warnings.extend(corpus.findings.estimated.check_template(counter));
+        }
         corpus.settle(rows);
         Ok(corpus)
     }

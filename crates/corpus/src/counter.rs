@@ -12,6 +12,11 @@ pub trait Counter: Sync {
 
     fn is_estimate(&self) -> bool;
 
+    /// Why a chat that it has counted went without the model's template, if one did.
+    fn template_fault(&self) -> Option<&str> {
+        None
+    }
+
     /// The tokens of a bare prompt. Without them, shared prefixes are found from estimated tokens.
     fn prompt_ids(&self, _text: &str) -> Option<Vec<u32>> {
         None
@@ -37,6 +42,10 @@ impl Counter for AsChat<'_> {
 
     fn is_estimate(&self) -> bool {
         self.0.is_estimate()
+    }
+
+    fn template_fault(&self) -> Option<&str> {
+        self.0.template_fault()
     }
 
     fn prompt_ids(&self, text: &str) -> Option<Vec<u32>> {

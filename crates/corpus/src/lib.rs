@@ -25,7 +25,9 @@ pub use counter::{AsChat, Counter, Estimate};
 pub use describe::{Arrivals, BlocksSeen, Description, Estimated, Named, Peak, Reuse, SharedPrefix};
 pub use distribution::{Bin, LengthSummary};
 pub use export::{Export, Exported, Likeness, Privacy, Sensitive, Sink, Strata};
-pub use read::{Column, Container, DateOrder, Origin, PlainFile, PlainRow, Reading, Role, TimeUnit, parse_dates};
+pub use read::{
+    Column, Container, DateOrder, Origin, PlainFile, PlainRow, Reading, Role, TimeUnit, parse_dates, strip_unknown_keys,
+};
 pub use sample::{Blocks, Input, Sample, Turn};
 pub use selection::{Scale, Selection, Since, TimeWindow};
 pub use unmeasured::Unmeasured;

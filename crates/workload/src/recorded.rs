@@ -1,7 +1,7 @@
 //! Requests taken from a corpus.
 
 use serde_json::{Map, Value, json};
-use tailmark_corpus::{Corpus, Input, Measured, Row, Sample};
+use tailmark_corpus::{Corpus, Counter, Input, Measured, Row, Sample};
 use tailmark_record::random::{Draws, mix};
 use tailmark_record::{
     BackendError, Cache, CorpusUse, Lane, Nanos, Plan, Prompt, Request, Salting, Segment, Source, Wording,
@@ -225,7 +225,8 @@ impl Source for Recorded<'_> {
             images::attach(self.plan.images, key, first);
         }
         place.salt.into_iter().for_each(|salt| self.add_salt(salt, &mut wording, &mut fields));
-        let is_known = self.writer.tokenizer().is_some() && self.plan.images.is_none();
+        let is_known =
+            self.writer.tokenizer().is_some_and(|it| it.template_fault().is_none()) && self.plan.images.is_none();
         Ok(Prompt { wording, fields, tokens: is_known.then_some(request.prompt_tokens) })
     }
 

@@ -1,6 +1,7 @@
 //! A model's tokenizer, from a folder or the model hub.
 
 use std::path::Path;
+use std::sync::OnceLock;
 
 use serde_json::{Map, Value, json};
 use tailmark_corpus::{Counter, Estimate, role_of, text_of};
@@ -23,7 +24,9 @@ pub enum TokenizerError {
 
 pub struct Tokenizer {
     inner: tokenizers::Tokenizer,
-    template: Option<ChatTemplate>,
+    /// Or why there is none.
+    template: Result<ChatTemplate, String>,
+    template_fault: OnceLock<String>,
     unknown_ids: Vec<u32>,
 }
 
@@ -54,7 +57,8 @@ impl Tokenizer {
         // Some files ask for every text to be cut or padded to one length.
         inner.with_padding(None).with_truncation(None).map_err(unusable)?;
         let unknown_ids = ["<unk>", "[UNK]", "<UNK>"].iter().filter_map(|token| inner.token_to_id(token)).collect();
-        Ok(Self { inner, template: path.parent().and_then(ChatTemplate::in_folder), unknown_ids })
+        let template = ChatTemplate::in_folder(path.parent().unwrap_or(path));
+        Ok(Self { inner, template, template_fault: OnceLock::new(), unknown_ids })
     }
 
     /// Without special tokens.
@@ -70,12 +74,15 @@ impl Tokenizer {
 
     /// As a server would count `text` sent as a prompt, or as a chat's only message.
     pub fn count_prompt(&self, text: &str, api: Api) -> Option<u32> {
-        let render =
-            |template: &ChatTemplate| template.render(&[json!({ "role": "user", "content": text })], &Map::new());
-        match self.template.as_ref().filter(|_| api.is_chat()).and_then(render) {
+        match api.is_chat().then(|| self.render(&[json!({ "role": "user", "content": text })], &Map::new())).flatten() {
             Some(chat) => self.count(&chat),
             None => Some(self.inner.encode_fast(text, true).ok()?.len() as u32),
         }
+    }
+
+    fn render(&self, messages: &[Value], fields: &Map<String, Value>) -> Option<String> {
+        let chat = self.template.as_ref().map_err(String::clone).and_then(|template| template.render(messages, fields));
+        chat.map_err(|why| self.template_fault.get_or_init(|| why)).ok()
     }
 
     /// Up to `limit` of the vocabulary's own words, in the order of their ids.
@@ -101,13 +108,17 @@ impl Counter for Tokenizer {
         false
     }
 
+    fn template_fault(&self) -> Option<&str> {
+        self.template_fault.get().map(String::as_str)
+    }
+
     fn prompt_ids(&self, text: &str) -> Option<Vec<u32>> {
         Some(self.inner.encode_fast(text, false).ok()?.get_ids().to_vec())
     }
 
     /// Without a template, or where it refuses the chat, those of the tools and of each message.
     fn chat_ids(&self, messages: &[Value], fields: &Map<String, Value>) -> Option<Vec<u32>> {
-        if let Some(chat) = self.template.as_ref().and_then(|template| template.render(messages, fields)) {
+        if let Some(chat) = self.render(messages, fields) {
             return self.prompt_ids(&chat);
         }
         let said = messages.iter().map(|message| format!("{}\n{}", role_of(message), text_of(message)));

@@ -50,7 +50,7 @@ pub struct Description {
     pub models: Vec<Named>,
 }
 
-/// Which lengths rest on an estimate, for lack of a tokenizer and of recorded counts.
+/// Which lengths rest on an estimate, for lack of a tokenizer and of recorded counts, or of a chat template.
 #[derive(Clone, Copy, Debug, Default, Serialize)]
 pub struct Estimated {
     pub prompt_tokens: bool,
@@ -66,8 +66,18 @@ impl Estimated {
         self.prefixes |= other.prefixes;
     }
 
-    pub(crate) fn warning(self) -> Option<Warning> {
+    /// Marks prompts as estimated if `counter` had to do without the chat template.
+    pub(crate) fn check_template(&mut self, counter: &dyn Counter) -> Option<Warning> {
+        let why = counter.template_fault()?;
+        (self.prompt_tokens, self.prefixes) = (true, true);
+        let message =
+            format!("the corpus's prompts are estimated, and too short: {why}, so chats were counted without it");
+        Some(Warning::new(WarningCode::EstimatedTokens, message))
+    }
+
+    pub(crate) fn warning(self, counter: &dyn Counter) -> Option<Warning> {
         let what = match self {
+            _ if !counter.is_estimate() => return None,
             Self { prompt_tokens: true, .. } | Self { output_tokens: true, .. } => "token counts are",
             Self { prefixes: true, .. } => "the lengths of shared prefixes are",
             _ => return None,
@@ -102,7 +112,7 @@ impl Corpus {
         let times: Vec<_> = rows.iter().filter_map(|row| row.time).collect();
         let estimated = findings.estimated;
         let mut origin = self.origin().clone();
-        origin.warnings.extend(estimated.warning().into_iter().chain(self.caveats()));
+        origin.warnings.extend(estimated.warning(counter).into_iter().chain(self.caveats()));
         Ok(Description {
             origin,
             selection: self.selection.to_string(),

@@ -138,8 +138,9 @@ impl Export {
         });
         unwritable.map_or(picking, Err).and_then(|()| flush(batch))?;
 
+        origin.warnings.extend(estimated.check_template(counter));
         estimated.prefixes &= self.privacy == Privacy::ShapeOnly;
-        origin.warnings.extend(estimated.warning());
+        origin.warnings.extend(estimated.warning(counter));
         origin.warnings.extend(self.caveats(&written, source_samples, zero.is_some()));
         Ok(Exported {
             origin,

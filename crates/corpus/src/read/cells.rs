@@ -31,6 +31,8 @@ pub(super) struct Cells {
     pub fields: Map<String, Value>,
     /// The ids of blocks, where they could be read without making a value of each.
     pub ids: Option<Vec<u64>>,
+    /// The names of what has no role, or lost it to another cell.
+    unused: Vec<String>,
 }
 
 impl Cells {
@@ -42,8 +44,11 @@ impl Cells {
             cells.set(column.key(), found.cloned().unwrap_or_default());
         }
         for (name, value) in object {
-            if let Some(key) = key_of(&name, columns) {
-                cells.set(key, value);
+            let is_on_path = |column: &Column| column.name.split_once('.').is_some_and(|(first, _)| first == name);
+            match key_of(&name, columns) {
+                Some(key) => cells.set(key, value),
+                None if is_blank(&value) || columns.iter().any(is_on_path) => {}
+                None => cells.unused.push(name),
             }
         }
         cells
@@ -62,10 +67,16 @@ impl Cells {
             return Err(format!("has {} of the header's {} cells", record.len(), header.names.len()));
         }
         let mut cells = Self::default();
-        for (key, cell) in header.keys.iter().zip(record).filter_map(|(key, cell)| Some(((*key)?, cell))) {
+        for ((key, name), cell) in header.keys.iter().zip(&header.names).zip(record) {
+            let Some(key) = *key else {
+                cells.unused.extend((!name.is_empty() && !cell.trim_ascii().is_empty()).then(|| name.clone()));
+                continue;
+            };
             let text = str::from_utf8(cell).map_or_else(|_| Cow::Owned(decode(cell)), Cow::Borrowed);
             let value = match key.role {
-                Role::Prompt | Role::Input | Role::Context | Role::System | Role::Reply => text.trim().into(),
+                Role::Prompt | Role::Input | Role::Context | Role::Prefix | Role::System | Role::Reply => {
+                    text.trim().into()
+                }
                 _ if is_missing(trim_cell(&text)) => Value::Null,
                 Role::Field => setting(text.trim()),
                 _ => trim_cell(&text).into(),
@@ -77,7 +88,8 @@ impl Cells {
 
     fn set(&mut self, key: Key, mut value: Value) {
         if matches!(key.role, Role::Messages | Role::Turns | Role::Request | Role::Blocks | Role::Usage)
-            || matches!(key.role, Role::Settings | Role::Fields | Role::Span)
+            || matches!(key.role, Role::Settings | Role::Fields | Role::Span | Role::History | Role::Image)
+            || key.name.ends_with("_ids")
             || matches!(key.name, "tools" | "functions" | "response_format")
         {
             value = unquoted(value);
@@ -90,24 +102,29 @@ impl Cells {
         let held = self.values.iter_mut().find(|(held, _)| held.role == key.role);
         match (key.role, held) {
             _ if value.is_null() => {}
-            (Role::Field, _) if !is_setting(key.name, &value) => {}
+            (Role::Field, _) if !is_setting(key.name, &value) => self.unused.extend(label_if_filled(&(key, value))),
             (Role::Field, _) => drop(self.fields.insert(key.name.into(), value)),
             // The Responses API has its format of output under this name.
             (Role::Prompt, _) if key.name == "text" && value.is_object() => {
                 self.fields.insert(key.name.into(), value);
             }
             (_, Some(held)) if is_blank(&held.1) || (key.rank < held.0.rank && !is_blank(&value)) => {
-                *held = (key, value)
+                self.unused.extend(label_if_filled(&std::mem::replace(held, (key, value))));
             }
-            (_, Some(_)) => {}
+            (_, Some(held)) if held.1 == value => {}
+            (_, Some(_)) => self.unused.extend(label_if_filled(&(key, value))),
             (_, None) => self.values.push((key, value)),
         }
     }
 
     /// Takes from `other` the roles that pass `is_wanted` and are not filled here, and its fields.
     pub fn fill_from(&mut self, other: Self, is_wanted: impl Fn(Role) -> bool) {
-        for (key, value) in other.values.into_iter().filter(|(key, _)| is_wanted(key.role)) {
-            self.set(Key { rank: u8::MAX, ..key }, value);
+        self.unused.extend(other.unused);
+        for (key, value) in other.values {
+            match is_wanted(key.role) {
+                true => self.set(Key { rank: u8::MAX, ..key }, value),
+                false => self.unused.extend(label_if_filled(&(key, value))),
+            }
         }
         for (name, value) in other.fields {
             self.fields.entry(name).or_insert(value);
@@ -128,6 +145,27 @@ impl Cells {
         Some(self.values.swap_remove(at).1)
     }
 
+    /// Leaves a value that `read` can't use, so that it is named as unused.
+    pub fn take_as<T>(&mut self, role: Role, read: impl FnOnce(&Value) -> Option<T>) -> Option<T> {
+        let read = read(self.get(role).map(|(_, value)| value).filter(|value| !is_blank(value))?)?;
+        self.take(role);
+        Some(read)
+    }
+
+    /// Removes a cell, and names it as unused.
+    pub fn discard(&mut self, role: Role) {
+        self.unused.extend(self.get(role).and_then(label_if_filled));
+        self.take(role);
+    }
+
+    /// The names of all that was not taken.
+    pub fn into_unused(self) -> impl Iterator<Item = String> {
+        let left = self.values.into_iter().filter(|(key, _)| !key.role.is_read_in_place());
+        let ids = self.ids.filter(|ids| !ids.is_empty()).map(|_| "hash_ids".into());
+        let settings = self.fields.into_iter().map(|(name, _)| name);
+        self.unused.into_iter().chain(left.filter_map(|cell| label_if_filled(&cell))).chain(ids).chain(settings)
+    }
+
     pub fn put(&mut self, role: Role, value: Value) {
         self.set(Key { role, rank: u8::MAX, name: "", unit: None }, value);
     }
@@ -135,6 +173,10 @@ impl Cells {
     pub fn keys(&self) -> impl Iterator<Item = &Key> {
         self.values.iter().map(|(key, _)| key)
     }
+}
+
+fn label_if_filled((key, value): &(Key, Value)) -> Option<String> {
+    (!is_blank(value)).then(|| key.label())
 }
 
 /// A table's cell, as the number, flag or list that it spells.
@@ -148,7 +190,7 @@ fn setting(text: &str) -> Value {
 fn is_setting(name: &str, value: &Value) -> bool {
     match (name, value) {
         ("reasoning" | "thinking", _) => value.is_object(),
-        ("tools" | "functions", _) => value[0].is_object(),
+        ("tools" | "functions", _) => unquoted(value[0].clone()).is_object(),
         (_, Value::String(text)) => !text.is_empty() && TEXT_FIELDS.contains(&name),
         _ => !is_blank(value),
     }
@@ -193,7 +235,7 @@ impl<'de> Visitor<'de> for Cells {
     fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
         while let Some(name) = map.next_key::<&str>()? {
             match key_of(name, &[]) {
-                None => drop(map.next_value::<IgnoredAny>()?),
+                None => self.unused.extend(map.next_value::<Option<IgnoredAny>>()?.map(|_| name.into())),
                 Some(key) if key.role == Role::Blocks => self.ids = Some(map.next_value::<Ids>()?.0),
                 Some(key) => self.set(key, map.next_value()?),
             }

@@ -25,10 +25,16 @@ fn normal(mut item: Value) -> Result<Value, String> {
         None if item["type"].as_str().is_some_and(is_responses_item) => return Ok(item),
         _ => {}
     }
-    let speaker = spelled(&item, &["from", "role", "speaker", "type"]).and_then(Value::as_str).ok_or("has no role")?;
+    let (speakers, contents) = (["from", "role", "speaker", "type"], ["value", "content", "text"]);
+    let speaker = spelled(&item, &speakers).and_then(Value::as_str).ok_or("has no role")?;
     let role = usual_role(speaker).ok_or_else(|| format!("has the unknown role '{}'", printable(speaker, 40)))?;
-    let content = spelled(&item, &["value", "content", "text"]).ok_or("has no content")?;
-    Ok(message(role, content.clone()))
+    let content = spelled(&item, &contents).ok_or("has no content")?;
+    let mut made = message(role, content.clone());
+    let is_other = |name: &str| !speakers.iter().chain(&contents).any(|used| *used == fold(name));
+    for (name, value) in item.as_object().into_iter().flatten().filter(|(name, _)| is_other(name)) {
+        made[name] = value.clone();
+    }
+    Ok(made)
 }
 
 fn is_responses_item(kind: &str) -> bool {

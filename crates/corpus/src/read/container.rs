@@ -11,9 +11,11 @@ use serde_json::{Map, Value};
 use tailmark_exchange::refuse_binary;
 use tailmark_record::text::decode;
 
+use super::cells::Cells;
 use super::source::{Source, unreadable};
 use super::split::{Values, is_comment, lines};
 use super::table::{BodyRow, Header, likely_names};
+use super::tally::Note;
 use super::{Reading, no_prompts, parquet, table};
 
 const HEAD_BYTES: u64 = 1 << 18;
@@ -50,6 +52,7 @@ pub(super) enum Layout {
     Parquet(File),
 }
 
+#[derive(Clone)]
 pub(super) enum Raw {
     Json(Vec<u8>),
     Cells(ByteRecord),
@@ -57,6 +60,8 @@ pub(super) enum Raw {
     Summary,
     Line(Vec<u8>),
     Object(Map<String, Value>),
+    /// Rows that were joined, and what is to be said of that.
+    Session(Box<Cells>, Vec<Note>),
 }
 
 pub(super) struct Record {
@@ -78,7 +83,7 @@ impl Record {
         }
         match &self.raw {
             Raw::Json(bytes) | Raw::Line(bytes) => bytes.len(),
-            Raw::Summary => 0,
+            Raw::Summary | Raw::Session(..) => 0,
             Raw::Cells(cells) => cells.as_slice().len(),
             Raw::Object(fields) => fields.values().map(size).sum(),
         }

@@ -1,5 +1,7 @@
 //! What holds for a whole file and can't be told from one row: units, the order of dates, the size of blocks.
 
+use std::path::{Path, PathBuf};
+
 use serde_json::Value;
 use tailmark_exchange::{Notation, Written, is_missing, narrow};
 use tailmark_record::Nanos;
@@ -8,17 +10,17 @@ use tailmark_record::text::printable;
 use super::cells::Cells;
 use super::names::{Key, Role};
 use super::time::{Count, DateOrder, TimeUnit, parse_date};
+use super::unit::BareUnit;
 use super::{MOST_TOKENS, Reading};
 
 const MOONCAKE_BLOCK_TOKENS: u32 = 512;
-/// The years 2020 to 2039 as a spreadsheet counts them. A trace that begins there may as well be in seconds.
-const SPREADSHEET_DAYS: std::ops::Range<f64> = 43_831.0..51_136.0;
 
 pub(super) struct Dialect {
     told_unit: Option<TimeUnit>,
     /// Of times that show none themselves.
-    unit: Option<TimeUnit>,
-    pub is_unit_assumed: bool,
+    pub bare: BareUnit,
+    /// Where the file's images are.
+    pub folder: Option<PathBuf>,
     /// Its bare times count from 1970.
     is_epoch: bool,
     pub order: Option<DateOrder>,
@@ -34,8 +36,8 @@ impl Default for Dialect {
     fn default() -> Self {
         Self {
             told_unit: None,
-            unit: None,
-            is_unit_assumed: false,
+            bare: BareUnit::default(),
+            folder: None,
             is_epoch: false,
             order: None,
             block_tokens: MOONCAKE_BLOCK_TOKENS,
@@ -54,6 +56,11 @@ impl Dialect {
         let is_plain = |text: &str| text.parse::<u64>().is_ok_and(|number| number > 0);
         let mut dialect = Self {
             told_unit: reading.time_unit,
+            folder: Path::new(&reading.place)
+                .canonicalize()
+                .ok()
+                .filter(|file| file.is_file())
+                .and_then(|file| Some(file.parent()?.into())),
             order: reading.date_order,
             notation: Notation::of(texts(Role::Time).chain(counts()), delimiter),
             has_semicolons: delimiter == Some(b';'),
@@ -62,25 +69,24 @@ impl Dialect {
             ..Self::default()
         };
         dialect.block_tokens = reading.block_tokens.map_or_else(|| dialect.fitting_block_tokens(head), Into::into);
-        let bare_time = |cells: &'_ Cells| match cells.get(Role::Time)? {
-            (Key { unit: None, name, .. }, value) => match dialect.number(value).ok()?? {
-                (count, None) => Some((count, *name, cells.name(Role::PromptTokens))),
-                _ => None,
-            },
+        let bare_time = |cells: &Cells| match dialect.number(&cells.get(Role::Time)?.1).ok()?? {
+            (count, None) if reading.time_unit.is_none() => Some(count.real()),
             _ => None,
         };
-        if let Some((first, name, lengths)) = head.iter().find_map(bare_time).filter(|_| reading.time_unit.is_none()) {
-            dialect.is_epoch = TimeUnit::of_epoch(first.real()).is_some();
-            let known = TimeUnit::of_epoch(first.real()).or(match (name, lengths) {
-                ("timestamp", Some("input_length")) if dialect.block_tokens == MOONCAKE_BLOCK_TOKENS => {
-                    Some(TimeUnit::Millis)
-                }
-                ("timestamp", Some("request_tokens")) => Some(TimeUnit::Seconds),
-                _ => None,
-            });
-            let may_be_days = SPREADSHEET_DAYS.contains(&first.real()) && first.real().fract() != 0.0;
-            dialect.is_unit_assumed = known.is_none() && !may_be_days;
-            dialect.unit = known.or(dialect.is_unit_assumed.then_some(TimeUnit::Seconds));
+        let times: Vec<_> = head.iter().filter_map(bare_time).collect();
+        let Some(row) = head.iter().find(|cells| bare_time(cells).is_some()) else { return dialect };
+        let of_epoch = TimeUnit::of_epoch(times[0]);
+        match row.get(Role::Time).and_then(|(key, _)| key.unit) {
+            None => {
+                dialect.is_epoch = of_epoch.is_some();
+                dialect.bare = BareUnit::of(row, &times, dialect.block_tokens == MOONCAKE_BLOCK_TOKENS);
+            }
+            Some(TimeUnit::Millis) if of_epoch == Some(TimeUnit::Seconds) => {
+                let remark = "its times were taken as milliseconds, as their name says, but look like seconds since \
+                              1970; --time-unit says which it is";
+                dialect.bare.remark = Some(remark.into());
+            }
+            Some(_) => {}
         }
         dialect
     }
@@ -153,7 +159,7 @@ impl Dialect {
         let Some((key, value)) = cells.get(Role::Time).filter(|(_, value)| value != "") else { return Ok(None) };
         let shown = || printable(&value.to_string(), 40);
         let Some((count, own)) = self.number(value)? else { return parse_date(&text_of(value), self.order).map(Some) };
-        let unit = own.or(self.told_unit).or(key.unit).or(self.unit).or_else(|| TimeUnit::of_epoch(count.real()));
+        let unit = own.or(self.told_unit).or(key.unit).or(self.bare.unit).or_else(|| TimeUnit::of_epoch(count.real()));
         let unit = unit.ok_or_else(|| {
             format!("the time {} has no unit; give --time-unit, which is d for a spreadsheet's days", shown())
         })?;
@@ -165,10 +171,10 @@ impl Dialect {
         unit.times(count).map(Some).ok_or_else(wrong)
     }
 
-    /// Seconds, unless its name or its text says otherwise.
+    /// Seconds, and for a `delay` milliseconds, unless its name or its text says otherwise.
     pub fn pause(&self, (key, value): &(Key, Value)) -> Result<Nanos, String> {
-        let pause =
-            self.number(value)?.and_then(|(count, own)| own.or(key.unit).unwrap_or(TimeUnit::Seconds).times(count));
+        let usual = if key.name == "delay" { TimeUnit::Millis } else { TimeUnit::Seconds };
+        let pause = self.number(value)?.and_then(|(count, own)| own.or(key.unit).unwrap_or(usual).times(count));
         pause.ok_or_else(|| format!("{} is not a think time such as 2.5", printable(&value.to_string(), 40)))
     }
 }

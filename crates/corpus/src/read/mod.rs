@@ -7,12 +7,15 @@ mod cells;
 mod chat;
 mod container;
 mod dialect;
+mod history;
+mod image;
 mod names;
 mod otel;
 mod parquet;
 mod plain;
 mod reader;
 mod record;
+mod rounds;
 mod row;
 mod source;
 mod split;
@@ -20,6 +23,8 @@ mod survey;
 mod table;
 mod tally;
 mod time;
+mod unit;
+mod wire;
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
@@ -36,6 +41,7 @@ use tailmark_record::store::FileError;
 use tailmark_record::text::printable;
 pub(crate) use time::parse_date;
 pub use time::{DateOrder, TimeUnit, parse_dates};
+pub use wire::strip_unknown_keys;
 
 use crate::Selection;
 
@@ -79,7 +85,9 @@ pub struct Origin {
     pub warnings: Vec<Warning>,
     /// The columns whose meaning was guessed from their names.
     pub guessed: BTreeMap<Role, String>,
-    /// Its times are bare numbers that were taken as seconds, with a warning.
+    /// The columns and keys that hold something and are not used, with a warning.
+    pub unused: Vec<String>,
+    /// Its times are bare numbers whose unit is a guess, with a warning.
     pub is_time_unit_assumed: bool,
     #[serde(skip)]
     pub(crate) secret: u64,

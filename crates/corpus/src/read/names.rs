@@ -22,6 +22,13 @@ pub enum Role {
     /// What follows an instruction, or else a prompt.
     Input,
     Context,
+    /// Text that goes before the prompt.
+    Prefix,
+    /// Messages that go before the prompt.
+    History,
+    Image,
+    /// Tokens that go before those of `PromptTokens`.
+    PrefixTokens,
     System,
     Reply,
     OutputTokens,
@@ -34,6 +41,9 @@ pub enum Role {
     Stream,
     Blocks,
     BlockTokens,
+    Session,
+    /// The pause after a round of a session.
+    Wait,
     Api,
     /// The URL or the kind of call, which tells the API.
     Call,
@@ -54,6 +64,12 @@ impl Role {
     pub(super) fn is_content(self) -> bool {
         self <= Self::Input || self == Self::Span
     }
+
+    /// Whether its cell stays in the row when it is used.
+    pub(super) fn is_read_in_place(self) -> bool {
+        use Role::*;
+        matches!(self, PromptTokens | OutputTokens | MaxTokens | Time | Date | Think | BlockTokens)
+    }
 }
 
 impl fmt::Display for Role {
@@ -63,11 +79,11 @@ impl fmt::Display for Role {
 }
 
 /// The names of each role, from the surest. Letter case, spaces and signs don't count.
-const NAMES: [(Role, &str); 26] = [
+const NAMES: [(Role, &str); 32] = [
     (
         Role::Prompt,
         "prompt instruction question query problem user_prompt prompt_text input_text text_input user_message \
-         user_input inputs text content message",
+         user_input inputs text content message prompt_token_ids input_ids token_ids",
     ),
     (Role::Messages, "messages conversations conversation chat dialog dialogue"),
     (Role::Turns, "turns"),
@@ -79,7 +95,11 @@ const NAMES: [(Role, &str); 26] = [
          prompt_tokens_count input_toks tokens_in in_tokens isl",
     ),
     (Role::Input, "input"),
-    (Role::Context, "context"),
+    (Role::Context, "context contexts passage passages document documents"),
+    (Role::Prefix, "prefix prompt_prefix shared_prefix"),
+    (Role::History, "history chat_history conversation_history"),
+    (Role::Image, "image images image_url image_urls image_path image_paths"),
+    (Role::PrefixTokens, "prefix_len"),
     (Role::System, "system system_prompt system_message instructions"),
     (Role::Reply, "reply response response_body completion answer output ground_truth solution"),
     (
@@ -95,12 +115,14 @@ const NAMES: [(Role, &str); 26] = [
          offset start t",
     ),
     (Role::Date, "date"),
-    (Role::Think, "think think_time"),
+    (Role::Think, "think think_time delay"),
     (Role::Route, "route endpoint path log_type model_group category"),
     (Role::Model, "model model_name lora adapter"),
     (Role::Stream, "stream streaming is_stream is_streaming"),
     (Role::Blocks, "blocks hash_ids"),
     (Role::BlockTokens, "block_tokens block_size"),
+    (Role::Session, "session_id id"),
+    (Role::Wait, "tool_wait_after"),
     (Role::Api, "api"),
     (Role::Call, "url call_type"),
     (Role::Usage, "usage"),
@@ -141,7 +163,9 @@ static KEYS: LazyLock<HashMap<String, Key>> = LazyLock::new(|| {
         for (rank, name) in (1..).zip(names.split_whitespace()) {
             let key = Key { role, rank, name, unit: None };
             keys.extend([(fold(name), key), (name.into(), key)]);
-            for (unit, endings) in UNIT_ENDINGS.into_iter().filter(|_| matches!(role, Role::Time | Role::Think)) {
+            for (unit, endings) in
+                UNIT_ENDINGS.into_iter().filter(|_| matches!(role, Role::Time | Role::Think | Role::Wait))
+            {
                 for ending in endings.split(' ') {
                     keys.entry(fold(name) + ending).or_insert(Key { unit, ..key });
                 }
@@ -177,6 +201,12 @@ pub(super) fn key_of(name: &str, columns: &[Column]) -> Option<Key> {
 pub struct Column {
     pub role: Role,
     pub name: String,
+}
+
+impl Key {
+    pub fn label(&self) -> String {
+        if self.name.is_empty() { self.role.to_string() } else { self.name.into() }
+    }
 }
 
 impl Column {

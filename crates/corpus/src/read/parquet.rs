@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::fs::File;
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::{Arc, Once};
+use std::sync::Once;
 
 use parquet::file::reader::{FileReader, SerializedFileReader};
 use parquet::record::reader::RowIter;
@@ -12,6 +12,7 @@ use parquet::schema::types::Type;
 use serde_json::{Map, Value};
 use tailmark_record::Nanos;
 
+use super::image::data_url;
 use super::names::{Column, key_of};
 use super::no_prompts;
 use crate::write::date;
@@ -25,16 +26,29 @@ pub(super) fn rows(
 ) -> Result<impl Iterator<Item = Result<Object, String>> + use<>, String> {
     let reader = guarded(|| SerializedFileReader::new(file))?;
     let schema = reader.metadata().file_metadata().schema();
-    let is_named = |name: &str| columns.iter().any(|column| column.name.split('.').next() == Some(name));
-    let is_wanted = |field: &&Arc<Type>| key_of(field.name(), columns).is_some() || is_named(field.name());
-    let wanted: Vec<_> = schema.get_fields().iter().filter(is_wanted).cloned().collect();
-    let is_content = |name| is_named(name) || key_of(name, columns).is_some_and(|key| key.role.is_content());
+    let wanted: Vec<_> = schema.get_fields().iter().filter(|it| is_wanted(it.name(), columns)).cloned().collect();
+    let is_content = |name| is_named(name, columns) || key_of(name, columns).is_some_and(|key| key.role.is_content());
     if !wanted.iter().any(|field| is_content(field.name())) {
         return Err(no_prompts(schema.get_fields().iter().map(|field| field.name())));
     }
     let projection = guarded(|| Type::group_type_builder(schema.name()).with_fields(wanted).build())?;
     let mut rows = guarded(|| RowIter::from_file_into(Box::new(reader)).project(Some(projection)))?.with_batch_size(64);
     Ok(std::iter::from_fn(move || guarded(|| rows.next().transpose()).transpose()).map(|row| Ok(object(&row?))))
+}
+
+/// The names of the columns that [`rows`] leaves out.
+pub(super) fn unread(file: File, columns: &[Column]) -> Result<Vec<String>, String> {
+    let reader = guarded(|| SerializedFileReader::new(file))?;
+    let names = reader.metadata().file_metadata().schema().get_fields().iter().map(|field| field.name());
+    Ok(names.filter(|name| !is_wanted(name, columns)).map(String::from).collect())
+}
+
+fn is_named(name: &str, columns: &[Column]) -> bool {
+    columns.iter().any(|column| column.name.split('.').next() == Some(name))
+}
+
+fn is_wanted(name: &str, columns: &[Column]) -> bool {
+    key_of(name, columns).is_some() || is_named(name, columns)
 }
 
 /// The library panics on some damaged files, and on types that it lacks.
@@ -74,7 +88,9 @@ fn value(field: &Field) -> Value {
         Field::Long(it) => (*it).into(),
         Field::Double(it) => (*it).into(),
         Field::Str(text) => text.as_str().into(),
-        Field::Bytes(bytes) => String::from_utf8_lossy(bytes.data()).into(),
+        Field::Bytes(bytes) => {
+            data_url(bytes.data()).unwrap_or_else(|| String::from_utf8_lossy(bytes.data()).into()).into()
+        }
         Field::Date(days) => time((*days).into(), 86_400_000_000_000),
         Field::TimestampMillis(millis) => time(*millis, 1_000_000),
         Field::TimestampMicros(micros) => time(*micros, 1_000),

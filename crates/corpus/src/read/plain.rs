@@ -1,5 +1,6 @@
 //! A small file's rows as they are, for readers that give the columns meanings of their own.
 
+use std::collections::BTreeSet;
 use std::io::{self, Read};
 use std::path::Path;
 
@@ -29,6 +30,8 @@ pub struct PlainFile {
     pub rows: Vec<PlainRow>,
     /// The lines of a table's units, totals and statistics.
     pub left_out: Vec<u64>,
+    /// The columns of a Parquet file that were not decoded.
+    unread: Vec<String>,
 }
 
 pub struct PlainRow {
@@ -66,7 +69,8 @@ impl PlainFile {
                     let rows = || parquet::rows(file.try_clone().map_err(unreadable)?, &columns);
                     require_few(rows()?)?;
                     let rows = (1..).zip(rows()?).map(|(line, row)| Ok(PlainRow::new(line, row?)));
-                    Self { rows: rows.collect::<Result<_, String>>()?, ..Self::default() }
+                    let unread = parquet::unread(file.try_clone().map_err(unreadable)?, &columns)?;
+                    Self { rows: rows.collect::<Result<_, String>>()?, unread, ..Self::default() }
                 }
                 None => of_text(&source, known)?,
             };
@@ -78,6 +82,13 @@ impl PlainFile {
             Ok(Self { name, sha256: source.digests().map_err(unreadable)?.sha256, ..file })
         };
         read().map_err(|problem: String| FileError::new(path, problem))
+    }
+
+    /// The columns that hold something and are not among `used`.
+    pub fn unused(&self, used: &[&str]) -> BTreeSet<String> {
+        let used: BTreeSet<_> = used.iter().map(|name| fold(name)).collect();
+        let names = self.rows.iter().flat_map(|row| row.cells.keys()).filter(|name| !used.contains(*name));
+        names.chain(&self.unread).filter(|name| !name.is_empty()).map(|name| printable(name, 40)).collect()
     }
 }
 

@@ -9,7 +9,7 @@ use tailmark_record::store::FileError;
 use tailmark_record::{Nanos, Warning, WarningCode};
 
 use super::cells::Cells;
-use super::container::{Layout, Record, Records};
+use super::container::{Layout, Record};
 use super::dialect::{Dialect, date_text};
 use super::names::Role;
 use super::row::{Maker, unwrap};
@@ -17,7 +17,7 @@ use super::source::{Source, unreadable};
 use super::split::{MOST_ROW_BYTES, too_long};
 use super::tally::{Note, Tally};
 use super::time::{DateOrder, has_order, open_order, parse_date};
-use super::{Origin, Reading, record, survey};
+use super::{Origin, Reading, parquet, record, rounds, survey};
 use crate::write::date;
 use crate::{Sample, Since};
 
@@ -32,6 +32,8 @@ pub(crate) struct Reader<'a> {
     layout: Layout,
     dialect: Dialect,
     is_timed: bool,
+    /// Its rows are rounds, to be joined into sessions.
+    has_rounds: bool,
     /// The times that are taken.
     span: Range<Nanos>,
     format: String,
@@ -58,9 +60,20 @@ impl<'a> Reader<'a> {
             let source = Source::open(reading.fetched.as_deref().unwrap_or(Path::new(&reading.place)))?;
             let layout = Layout::of(&source, reading)?;
             let (format, span) = (layout.name().into(), Nanos::ZERO..Nanos::MAX);
-            let (dialect, is_timed, guessed, remarks, first_rows) = Default::default();
-            let mut reader =
-                Self { reading, source, layout, dialect, is_timed, span, format, guessed, remarks, first_rows };
+            let (dialect, is_timed, has_rounds, guessed, remarks, first_rows) = Default::default();
+            let mut reader = Self {
+                reading,
+                source,
+                layout,
+                dialect,
+                is_timed,
+                has_rounds,
+                span,
+                format,
+                guessed,
+                remarks,
+                first_rows,
+            };
             reader.look_at_head()?;
             reader.settle_span()?;
             Ok(reader)
@@ -97,6 +110,7 @@ impl<'a> Reader<'a> {
         if self.dialect.order.is_none() && head.iter().filter_map(date_text).any(|text| has_order(&text)) {
             self.settle_order()?;
         }
+        self.has_rounds = head.iter().any(rounds::adds_prefix);
         let mut maker = Maker { dialect: &self.dialect, notes: &mut Vec::new() };
         self.first_rows = head.into_iter().filter_map(|cells| maker.sample(cells).ok()?).collect();
         let timed = self.first_rows.iter().filter(|sample| sample.time.is_some()).count();
@@ -106,9 +120,7 @@ impl<'a> Reader<'a> {
     }
 
     fn remark_on_head(&mut self) {
-        if self.dialect.is_unit_assumed {
-            self.remarks.push("its times have no unit, and were taken as seconds; --time-unit says which it is".into());
-        }
+        self.remarks.extend(self.dialect.bare.remark.take());
         match &self.layout {
             Layout::Text { looks_like_table: true } => self.remarks.push(
                 "each line was taken as a prompt, though they look like a table; if so, give --column prompt=NAME"
@@ -165,7 +177,7 @@ impl<'a> Reader<'a> {
         if !self.is_timed && !self.first_rows.is_empty() {
             return Err("has no times for --since or --window; if it has, name them with --column time=NAME".into());
         }
-        if self.dialect.is_unit_assumed {
+        if self.dialect.bare.is_assumed {
             return Err("has times without a unit; --since and --window need --time-unit".into());
         }
         // A file's first and last rows are those of all routes, so that a window means one time for each of them.
@@ -206,6 +218,12 @@ impl<'a> Reader<'a> {
         mut take: impl FnMut(T) -> Result<(), String>,
     ) -> Result<Origin, FileError> {
         let mut tally = Tally::default();
+        if let Layout::Parquet(file) = &self.layout {
+            let names = file.try_clone().map_err(unreadable).and_then(|it| parquet::unread(it, &self.reading.columns));
+            for name in names.map_err(|problem| self.reading.error(problem))? {
+                tally.note(Note::Unused(name), String::new);
+            }
+        }
         let settle = |number, fate| {
             let place = || self.layout.place(number);
             match fate {
@@ -242,7 +260,8 @@ impl<'a> Reader<'a> {
             format: self.format.clone(),
             sha256: digests.sha256,
             guessed: self.guessed.clone(),
-            is_time_unit_assumed: self.dialect.is_unit_assumed,
+            unused: tally.unused(),
+            is_time_unit_assumed: self.dialect.bare.is_assumed,
             secret: digests.secret,
         })
     }
@@ -289,7 +308,11 @@ impl<'a> Reader<'a> {
         parse: impl Fn(Record) -> Vec<T> + Sync,
         mut take: impl FnMut(u64, T) -> Result<(), String>,
     ) -> Result<(), String> {
-        let mut records = self.layout.records(&self.source, self.reading)?;
+        let records = self.layout.records(&self.source, self.reading)?;
+        let mut records: Box<dyn Iterator<Item = _>> = match self.has_rounds {
+            true => Box::new(rounds::sessions(records, &self.layout, &self.dialect, &self.reading.columns)),
+            false => records,
+        };
         let (mut parsed, mut read, mut end) = (Vec::<Vec<(u64, T)>>::new(), Vec::new(), None);
         let add = |mut items: Vec<(u64, T)>, record: Record| {
             let number = record.number;
@@ -312,7 +335,10 @@ impl<'a> Reader<'a> {
 }
 
 /// The next records, and how the file ended if it did.
-fn batch(records: &mut Records, most: usize) -> (Vec<Record>, Option<Result<(), String>>) {
+fn batch(
+    records: &mut impl Iterator<Item = Result<Record, String>>,
+    most: usize,
+) -> (Vec<Record>, Option<Result<(), String>>) {
     let (mut batch, mut bytes) = (Vec::new(), 0);
     while batch.len() < most && bytes < BATCH_BYTES {
         match records.next() {

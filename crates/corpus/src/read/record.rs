@@ -20,6 +20,10 @@ pub(super) fn open(
     columns: &[Column],
     notes: &mut Vec<Note>,
 ) -> Result<Option<Cells>, String> {
+    if let Raw::Session(cells, own) = raw {
+        notes.extend(own);
+        return Ok(Some(*cells));
+    }
     notes.extend(matches!(raw, Raw::Summary).then_some(Note::Summary));
     let mut text = |bytes| {
         str::from_utf8(bytes).map(Cow::Borrowed).unwrap_or_else(|_| {

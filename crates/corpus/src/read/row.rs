@@ -1,20 +1,22 @@
 //! A row's cells, made into samples.
 
 use serde_json::Value;
-use tailmark_record::Api;
 use tailmark_record::text::printable;
+use tailmark_record::{Api, Nanos};
 
 use super::cells::{Cells, spelled};
 use super::chat::{self, is_withheld, is_withheld_in};
 use super::dialect::Dialect;
-use super::names::Role;
-use super::otel;
+use super::history::{whole_text, with_history};
+use super::names::{Key, Role, key_of};
 use super::tally::Note;
+use super::wire::{strip_unknown_keys, wrap_bare_tools};
+use super::{image, otel, rounds};
 use crate::content::{api_by_shape, is_assistants, message};
-use crate::gauge::hash;
+use crate::gauge::{PIECE_TOKENS, chain, hash};
 use crate::{Blocks, Input, Sample, Turn};
 
-const MOST_TURNS: usize = 1000;
+pub(super) const MOST_TURNS: usize = 1000;
 const MOST_NAME_CHARS: usize = 400;
 pub(super) const NO_PROMPT: &str = "has no prompt, messages or prompt length";
 
@@ -40,10 +42,18 @@ pub(super) fn unwrap(mut cells: Cells, columns: &[super::Column], rows: &mut Vec
         _ => {}
     }
     if !has_content && let Some(Value::Array(list)) = cells.take(Role::Rows) {
-        return list.into_iter().for_each(|value| unwrap(cells_of(value, columns), columns, rows));
+        let is_shared = |role| matches!(role, Role::System | Role::Prefix | Role::MaxTokens | Role::BlockTokens);
+        let from = rows.len();
+        list.into_iter().for_each(|value| unwrap(cells_of(value, columns), columns, rows));
+        return rows[from..].iter_mut().flatten().for_each(|row| row.fill_from(cells.clone(), is_shared));
     }
     // LiteLLM keeps the request two levels down.
     for _ in 0..2 {
+        if cells.get(Role::Request).is_some_and(|(_, request)| !request.is_object())
+            && cells.keys().any(|key| key.role.is_content() && key.role != Role::Request)
+        {
+            break;
+        }
         match cells.take(Role::Request) {
             Some(Value::Object(request)) => cells.fill_from(Cells::of_object(request, columns), |_| true),
             Some(text @ Value::String(_)) if !cells.keys().any(|key| key.role.is_content()) => {
@@ -52,7 +62,7 @@ pub(super) fn unwrap(mut cells: Cells, columns: &[super::Column], rows: &mut Vec
             _ => break,
         }
     }
-    if let Some(Value::Object(settings)) = cells.take(Role::Settings) {
+    if let Some(settings) = cells.take_as(Role::Settings, |it| it.as_object().cloned()) {
         cells.fill_from(of_object(settings), |role| matches!(role, Role::MaxTokens | Role::Stream));
     }
     rows.push(Some(cells));
@@ -79,17 +89,18 @@ impl Maker<'_> {
     /// `None` for a row that is left out, with a note that says why.
     pub fn sample(&mut self, mut cells: Cells) -> Result<Option<Sample>, String> {
         let has_place_for_content = cells.keys().any(|key| key.role.is_content());
-        let call = cells.take(Role::Call).and_then(name_of).map(|call| path_of(&call));
-        let route = cells.take(Role::Route).and_then(name_of).map(|route| path_of(&route));
+        let call = cells.take_as(Role::Call, name_of).map(|call| path_of(&call));
+        let route = cells.take_as(Role::Route, name_of).map(|route| path_of(&route));
         let mut sample = Sample {
             time: self.dialect.time(&cells)?,
-            model: cells.take(Role::Model).and_then(name_of),
+            model: cells.take_as(Role::Model, name_of),
             stream: cells.take(Role::Stream).map(|value| flag(&value)).transpose()?,
             ..Sample::default()
         };
-        let told_api = cells.take(Role::Api).and_then(|api| api.as_str()?.parse().ok());
+        let told_api = cells.take_as(Role::Api, |api| api.as_str()?.parse().ok());
         let called_api = call.iter().chain(&route).find_map(|call| api_called(call));
         sample.route = route.or(call);
+        discard_misfits(&mut cells);
         sample.turns = self.turns(&mut cells)?;
         if sample.turns.is_empty() {
             self.notes.push(Note::NoPrompt);
@@ -98,7 +109,15 @@ impl Maker<'_> {
         if sample.turns.len() > MOST_TURNS {
             return Err("is past the limit of 1,000 turns".into());
         }
-        if let Some(Value::Object(fields)) = cells.take(Role::Fields) {
+        if sample.turns.len() == 1 {
+            cells.discard(Role::Think);
+        }
+        self.add_images(&mut sample.turns, &mut cells)?;
+        sample.turns.iter_mut().try_for_each(|turn| self.tidy_messages(turn))?;
+        if cells.fields.get_mut("tools").is_some_and(wrap_bare_tools) {
+            self.notes.push(Note::BareTools);
+        }
+        if let Some(fields) = cells.take_as(Role::Fields, |it| it.as_object().cloned()) {
             cells.fields.extend(fields);
         }
         sample.fields = std::mem::take(&mut cells.fields);
@@ -117,7 +136,38 @@ impl Maker<'_> {
         if let Input::Tokens(tokens) = sample.turns[0].input {
             sample.blocks = self.blocks(&mut cells, tokens)?;
         }
+        self.notes.extend(cells.into_unused().map(Note::Unused));
         Ok(Some(sample))
+    }
+
+    fn add_images(&self, turns: &mut [Turn], cells: &mut Cells) -> Result<(), String> {
+        let has_text = turns.iter().any(|turn| !matches!(turn.input, Input::Tokens(_)));
+        // A number under such a name is how many there were.
+        let is_count = |value: &Value| value.is_number() || value.as_str().is_some_and(|it| it.parse::<u32>().is_ok());
+        let images = cells.take_as(Role::Image, |images| (has_text && !is_count(images)).then(|| images.clone()));
+        images.map_or(Ok(()), |images| image::attach(images, self.dialect.folder.as_deref(), turns))
+    }
+
+    /// Takes a pause from the turn's messages, and leaves in them only what an API defines.
+    fn tidy_messages(&mut self, turn: &mut Turn) -> Result<(), String> {
+        let asked = if let Input::Messages(messages) = &mut turn.input { &mut messages[..] } else { &mut [] };
+        for keys in asked.iter_mut().filter_map(Value::as_object_mut).filter(|keys| keys.len() > 2) {
+            let as_pause = |(name, value): (&String, &Value)| {
+                Some((name.clone(), key_of(name, &[]).filter(|key| key.role == Role::Think && value.is_number())?))
+            };
+            if let Some((name, key)) = keys.iter().find_map(as_pause) {
+                turn.think = turn.think.or(self.pause(keys.shift_remove(&name).map(|value| (key, value)).as_ref())?);
+            }
+        }
+        let removed = asked.iter_mut().chain(&mut turn.reply).flat_map(strip_unknown_keys);
+        self.notes.extend(removed.map(Note::Unused));
+        Ok(())
+    }
+
+    fn pause(&mut self, cell: Option<&(Key, Value)>) -> Result<Option<Nanos>, String> {
+        let is_bare = |(key, _): &(Key, Value)| key.name == "delay" && key.unit.is_none();
+        self.notes.extend(cell.is_some_and(is_bare).then_some(Note::BareDelay));
+        cell.map(|cell| self.dialect.pause(cell)).transpose()
     }
 
     fn turns(&mut self, cells: &mut Cells) -> Result<Vec<Turn>, String> {
@@ -128,7 +178,9 @@ impl Maker<'_> {
             Some(Value::Array(list)) if list[0].get("role").or(list[0].get("from")).is_some() => {
                 chat::session(chat::messages(list)?)
             }
-            Some(Value::Array(list)) => (1..).zip(list).map(|it| self.listed_turn(it)).collect::<Result<_, _>>()?,
+            Some(Value::Array(list)) => {
+                (1..).zip(list).map(|it| self.listed_turn(it, cells)).collect::<Result<_, _>>()?
+            }
             _ => match self.input(cells)? {
                 Some(Input::Messages(messages))
                     if cells.get(Role::Reply).is_none()
@@ -144,7 +196,8 @@ impl Maker<'_> {
             [only] if only.output_tokens.is_none() && only.prompt_tokens.is_none() => self.complete(only, cells)?,
             all => {
                 let limit = self.limit(cells)?;
-                let pause = cells.get(Role::Think).map(|think| self.dialect.pause(think)).transpose()?;
+                let pause = self.pause(cells.get(Role::Think))?;
+                [Role::PromptTokens, Role::OutputTokens].into_iter().for_each(|role| cells.discard(role));
                 all.iter_mut().for_each(|turn| turn.output_limit = turn.output_limit.or(limit));
                 all.iter_mut().skip(1).for_each(|turn| turn.think = turn.think.or(pause));
             }
@@ -159,7 +212,7 @@ impl Maker<'_> {
         self.complete(&mut turn, cells)?;
         if turn.input == Input::Tokens(0) {
             match turn.prompt_tokens.take() {
-                Some(tokens) => turn.input = Input::Tokens(tokens),
+                Some(tokens) => turn.input = Input::Tokens(tokens + self.prefix_tokens(cells)?),
                 None if is_told => {}
                 None => return Ok(Vec::new()),
             }
@@ -168,16 +221,36 @@ impl Maker<'_> {
         Ok(vec![turn])
     }
 
-    fn listed_turn(&mut self, (number, value): (usize, Value)) -> Result<Turn, String> {
+    fn prefix_tokens(&mut self, cells: &mut Cells) -> Result<u32, String> {
+        if !rounds::adds_prefix(cells) {
+            return Ok(0);
+        }
+        let tokens = self.count(cells, Role::PrefixTokens)?.unwrap_or(0);
+        cells.take(Role::PrefixTokens);
+        self.notes.extend((tokens > 0).then_some(Note::UnsharedPrefix));
+        Ok(tokens)
+    }
+
+    fn listed_turn(&mut self, (number, value): (usize, Value), row: &mut Cells) -> Result<Turn, String> {
         let turn = match value {
             Value::String(text) => Ok(Some(Input::Messages(vec![message("user", text)]).into())),
-            Value::Object(object) => {
-                let mut cells = Cells::of_object(object, &[]);
-                self.input(&mut cells).and_then(|input| self.only_turn(&mut cells, input)).map(|mut it| it.pop())
-            }
+            Value::Object(object) => self.turn_of(Cells::of_object(object, &[]), (number == 1).then_some(row)),
             _ => Ok(None),
         };
         turn.and_then(|turn| turn.ok_or(NO_PROMPT.into())).map_err(|problem| format!("turn {number}: {problem}"))
+    }
+
+    /// A first turn is given its `row`, which takes its blocks.
+    fn turn_of(&mut self, mut cells: Cells, row: Option<&mut Cells>) -> Result<Option<Turn>, String> {
+        let input = self.input(&mut cells)?;
+        let mut turns = self.only_turn(&mut cells, input)?;
+        self.add_images(&mut turns, &mut cells)?;
+        if let Some(row) = row.filter(|_| cells.ids.is_some()) {
+            row.ids = cells.ids.take();
+            row.put(Role::BlockTokens, PIECE_TOKENS.into());
+        }
+        self.notes.extend(cells.into_unused().map(|name| Note::Unused(format!("turns.{name}"))));
+        Ok(turns.pop())
     }
 
     /// The text of a prompt, or the length of one that is given as token ids.
@@ -187,7 +260,7 @@ impl Maker<'_> {
         let has_counts = cells.get(Role::PromptTokens).or(cells.get(Role::Usage)).is_some();
         if has_counts && cells.name(Role::Prompt) == Some("message") {
             // A logger's own remark, such as "request finished".
-            cells.take(Role::Prompt);
+            cells.discard(Role::Prompt);
         }
         let order = if is_weak {
             [Role::Messages, Role::Input, Role::Prompt]
@@ -201,15 +274,15 @@ impl Maker<'_> {
             Value::String(text) if role == Role::Messages && text.starts_with(['[', '{']) => {
                 return Err("its messages are not JSON".into());
             }
-            Value::String(mut text) => {
-                for more in [Role::Input, Role::Context].into_iter().filter(|_| takes_more) {
-                    if let Some(Value::String(more)) = cells.take(more) {
-                        text = format!("{text}\n\n{more}");
-                    }
-                }
-                Input::Text(text)
+            Value::String(text) => Input::Text(whole_text(text, takes_more, cells)),
+            Value::Array(list) if list.iter().all(Value::is_u64) => {
+                let block = |ids: &[Value]| ids.iter().filter_map(Value::as_u64).fold(hash("ids"), chain) >> 16;
+                cells.ids = Some(list.chunks(PIECE_TOKENS as usize).map(block).collect());
+                cells.discard(Role::BlockTokens);
+                cells.put(Role::BlockTokens, PIECE_TOKENS.into());
+                self.notes.push(Note::TokenIds);
+                Input::Tokens(list.len() as u32)
             }
-            Value::Array(list) if list.iter().all(Value::is_u64) => Input::Tokens(list.len() as u32),
             Value::Array(list) if list.iter().all(Value::is_string) => {
                 self.notes.extend((list.len() > 1).then_some(Note::Joined));
                 Input::Text(list.iter().filter_map(Value::as_str).collect::<Vec<_>>().join("\n"))
@@ -230,7 +303,7 @@ impl Maker<'_> {
             self.notes.push(Note::Withheld);
             return Ok(None);
         }
-        Ok(Some(input))
+        Ok(Some(with_history(input, cells)))
     }
 
     /// Adds what a row records of its request and the reply.
@@ -250,7 +323,7 @@ impl Maker<'_> {
         };
         turn.output_tokens = output_tokens;
         turn.output_limit = turn.output_limit.or(self.limit(cells)?);
-        turn.think = turn.think.or(cells.get(Role::Think).map(|think| self.dialect.pause(think)).transpose()?);
+        turn.think = turn.think.or(self.pause(cells.get(Role::Think))?);
         if !reply.is_empty() {
             turn.reply = reply;
         }
@@ -292,8 +365,25 @@ impl Maker<'_> {
     }
 }
 
+/// Files use these names for other things too: a number of turns, a class as the answer, a server's own delay.
+fn discard_misfits(cells: &mut Cells) {
+    if cells.get(Role::Turns).is_some_and(|(_, turns)| !turns.is_array()) {
+        cells.discard(Role::Turns);
+    }
+    if cells.get(Role::Reply).is_some_and(|(_, reply)| reply.is_number() || reply.is_boolean()) {
+        cells.discard(Role::Reply);
+    }
+    let has_turns = cells.get(Role::Turns).or(cells.get(Role::Messages)).is_some();
+    if cells.get(Role::Think).is_some_and(|(key, delay)| key.name == "delay" && !(has_turns && delay.is_number())) {
+        cells.discard(Role::Think);
+    }
+}
+
 fn add_system(turn: &mut Turn, cells: &mut Cells) {
-    let Some(system) = cells.take(Role::System).filter(|it| it.is_string() || it.is_array()) else { return };
+    let has_text = !matches!(turn.input, Input::Tokens(_));
+    let mut take = |role| cells.take_as(role, |it| (has_text && (it.is_string() || it.is_array())).then(|| it.clone()));
+    // A prefix that is still there has no text to go before.
+    let Some(system) = take(Role::System).or_else(|| take(Role::Prefix)) else { return };
     match &mut turn.input {
         Input::Text(text) => {
             turn.input = Input::Messages(vec![message("system", system), message("user", std::mem::take(text))]);
@@ -303,9 +393,9 @@ fn add_system(turn: &mut Turn, cells: &mut Cells) {
     }
 }
 
-fn name_of(value: Value) -> Option<String> {
+fn name_of(value: &Value) -> Option<String> {
     match value {
-        Value::String(name) if name.len() <= MOST_NAME_CHARS => Some(name),
+        Value::String(name) if name.len() <= MOST_NAME_CHARS => Some(name.clone()),
         Value::String(name) => Some(name.chars().take(MOST_NAME_CHARS).collect()),
         Value::Number(number) => Some(number.to_string()),
         _ => None,

@@ -1,13 +1,14 @@
 //! What a pass over a file left out or had to interpret.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use tailmark_record::text::{counted, grouped, printable};
 use tailmark_record::{Warning, WarningCode};
 
 const MOST_NAMES: usize = 12;
+const MAX_UNUSED: usize = 100;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Note {
     NoPrompt,
     NoTokens,
@@ -17,12 +18,19 @@ pub(super) enum Note {
     SpareBlocks,
     NotUtf8,
     Summary,
+    TokenIds,
+    BareTools,
+    BareDelay,
+    UnsharedPrefix,
+    OtherPrefix,
+    /// The name of a column or a key.
+    Unused(String),
 }
 
 impl Note {
-    fn tell(self, count: u64, first: &str) -> String {
+    fn tell(&self, count: u64, first: &str) -> Option<String> {
         let rows = counted(count, "row");
-        match self {
+        Some(match self {
             Self::NoPrompt => format!("left out {rows} with an empty prompt (first on {first})"),
             Self::NoTokens => format!("left out {rows} of 0 tokens, as failed requests are logged (first on {first})"),
             Self::Summary => format!("left out {rows} of totals or statistics (first on {first})"),
@@ -36,7 +44,23 @@ impl Note {
             Self::NotUtf8 => {
                 format!("read {rows} as Windows-1252 (first on {first}); if that is wrong, save the file as UTF-8")
             }
-        }
+            Self::TokenIds => {
+                "prompts of token ids become synthetic text with their lengths and shared prefixes".into()
+            }
+            Self::BareTools => format!("the bare functions of {rows} were wrapped as the chat API's tools"),
+            Self::BareDelay => {
+                "'delay' was taken as milliseconds, as in AIPerf's files; if it is seconds, name it 'delay_s'".into()
+            }
+            Self::UnsharedPrefix => format!(
+                "in {rows} (first on {first}), prefix_len continues no row before it: it is added to the prompt and \
+                 shared with nothing, and the row begins a session at its own time"
+            ),
+            Self::OtherPrefix => format!(
+                "in {rows} (first in the session on {first}), prefix_len is not the length of the history; the \
+                 prompt has its length, and shares the whole history"
+            ),
+            Self::Unused(_) => return None,
+        })
     }
 }
 
@@ -47,6 +71,7 @@ pub(super) struct Tally {
     bad: Option<(u64, String)>,
     /// Some of the routes and models of rows that `--route` left out.
     names: Vec<String>,
+    unused: BTreeSet<String>,
     pub off_route: u64,
     pub off_time: u64,
     pub taken: u64,
@@ -54,7 +79,15 @@ pub(super) struct Tally {
 
 impl Tally {
     pub fn note(&mut self, note: Note, place: impl FnOnce() -> String) {
-        self.notes.entry(note).or_insert_with(|| (0, place())).0 += 1;
+        match note {
+            Note::Unused(name) if self.unused.len() <= MAX_UNUSED => drop(self.unused.insert(name)),
+            Note::Unused(_) => {}
+            note => self.notes.entry(note).or_insert_with(|| (0, place())).0 += 1,
+        }
+    }
+
+    pub fn unused(&self) -> Vec<String> {
+        self.unused.iter().take(MAX_UNUSED).map(|name| printable(name, 40)).collect()
     }
 
     pub fn skip(&mut self, problem: String) {
@@ -82,7 +115,12 @@ impl Tally {
                 ),
             )
         });
-        let noted = self.notes.iter().map(|(note, (count, first))| note.tell(*count, first));
+        let noted = self.notes.iter().filter_map(|(note, (count, first))| note.tell(*count, first));
+        let noted = noted.chain((!self.unused.is_empty()).then(|| {
+            let (names, more) =
+                (self.unused().join(", "), if self.unused.len() > MAX_UNUSED { " and more" } else { "" });
+            format!("columns and keys that are not used: {names}{more}; --column ROLE=NAME gives a column a role")
+        }));
         skipped.chain(noted.map(|message| Warning::new(WarningCode::CorpusRead, message))).collect()
     }
 

@@ -1,5 +1,6 @@
 //! Corpora through the crate's own API, from files that the tests write.
 
+mod columns;
 mod export;
 mod formats;
 mod logs;

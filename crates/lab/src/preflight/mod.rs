@@ -12,7 +12,7 @@ mod model;
 use std::path::Path;
 
 use serde_json::{Map, Value};
-use tailmark_corpus::{Corpus, Unmeasured};
+use tailmark_corpus::{Corpus, Counter, Unmeasured};
 use tailmark_load::{Client, Model};
 use tailmark_record::text::printable;
 use tailmark_record::{
@@ -167,6 +167,10 @@ impl Preflight<'_> {
             };
         let mut writer = Writer::new(tokenizer, plan.target.api);
         let is_counted = checks.calibrate(&plan, &mut writer, &plain, first);
+        if let Some(why) = writer.tokenizer().and_then(Counter::template_fault).filter(|_| !is_counted) {
+            let message = format!("{why}, and the server counts no tokens, so prompts are longer than reported");
+            warnings.push(Warning::new(WarningCode::EstimatedTokens, message));
+        }
         if let Some(why) = lack {
             let outcome = match is_counted {
                 _ if plan.corpus.as_ref().is_some_and(|corpus| corpus.has_text) => {
