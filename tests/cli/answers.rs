@@ -22,6 +22,14 @@ pub fn doubler(errs: impl Fn(u32) -> bool + Send + Sync + 'static) -> Mock {
     })
 }
 
+/// Reads no more of a prompt than its `context` holds, and says so only in its count.
+pub fn cutter(context: u64) -> Mock {
+    Mock::start(move |request, out| {
+        out.begin_stream().event(&delta(json!({ "content": "1" }), Some("stop")));
+        out.event(&usage(request.prompt_tokens().min(context), 1)).end_stream();
+    })
+}
+
 /// In GSM8K's form.
 pub fn doublings(numbers: std::ops::Range<u32>) -> String {
     numbers

@@ -51,6 +51,17 @@ fn a_row_goes_out_as_it_is_but_for_what_flags_set() {
 }
 
 #[test]
+fn a_server_that_cuts_a_corpus_is_noticed() {
+    let desk = desk_with((0..6).map(|row| json!({ "input": "Who won?", "context": "word ".repeat(1500 + row) })));
+    for (context, is_cut) in [(500, true), (1200, true), (9000, false)] {
+        let mock = super::answers::cutter(context);
+        desk.once(&mock.url(), "--corpus c.jsonl --requests 6 --concurrency 6 --output-tokens 2");
+        assert!(mock.load().len() >= 6 && mock.load().iter().all(|request| request.prompt_tokens() > 1500));
+        assert_eq!(desk.warns("prompt_length"), is_cut, "{context}");
+    }
+}
+
+#[test]
 fn warm_ups_rounds_and_runs_share_no_beginning() {
     let (desk, mock) = (questions(3), healthy());
     let flags = "--corpus c.jsonl --output-tokens 2 --concurrency 1 --warmup 3 --requests 6 --repeat 2 --output r.json";

@@ -40,6 +40,26 @@ fn gsm8k_is_fetched_once_asked_in_the_harness_form_and_scored_by_seed() {
 }
 
 #[test]
+fn a_score_of_cut_prompts_is_invalid() {
+    for (context, is_cut) in [(500, true), (2048, true), (9000, false)] {
+        let mock = super::answers::cutter(context);
+        let ran = Desk::new().tailmark(&format!("eval --url {} --task retrieval --items 10", mock.url()));
+        let says_so = ran.err.contains("10 of 10 prompts seem to have been cut");
+        assert_eq!((ran.code, says_so), (if is_cut { 4 } else { 0 }, is_cut), "{}", ran.err);
+    }
+}
+
+#[test]
+fn columns_and_keys_that_are_not_asked_are_named() {
+    let (desk, mock) = (Desk::new(), doubler(|_| false));
+    let question = json!({ "role": "user", "content": "Double 2?", "country": "NZ" });
+    desk.write("quiz.jsonl", json!({ "messages": [question], "answer": "4", "image": "a.png" }).to_string());
+    let ran = desk.eval(&mock, "");
+    assert!(ran.err.contains("not used: image, messages.country"), "{}", ran.err);
+    assert_eq!(mock.load()[0].body["messages"], json!([{ "role": "user", "content": "Double 2?" }]));
+}
+
+#[test]
 fn cut_off_unparsable_and_failed_replies_are_counted_apart() {
     let mock = Mock::start(|request, out| match asked(request).unwrap() {
         0 => out.json(500, &json!({ "error": "out of memory" })),

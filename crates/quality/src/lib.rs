@@ -4,6 +4,7 @@
 //! replies can be judged again. Nothing here speaks to a server.
 
 mod compare;
+mod cut_prompts;
 mod drift;
 mod grade;
 mod score;
@@ -11,6 +12,7 @@ mod task;
 mod validity;
 
 pub use compare::{Answers, Rules, reach};
+pub use cut_prompts::check_prompts;
 pub use drift::{PromptSet, join_boots, weigh};
 pub use grade::{Grader, harness};
 pub use score::score;

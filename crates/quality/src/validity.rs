@@ -34,7 +34,8 @@ pub(crate) fn account<'a>(inquiry: &mut Inquiry, replies: impl Iterator<Item = O
     let errors = inquiry.errors_by_kind.values().sum();
     (inquiry.requests, inquiry.errors, inquiry.partial) = (requests, errors, requests < planned);
     let has_enough = errors < requests && errors as f64 <= inquiry.max_error_rate * requests as f64;
-    inquiry.valid = has_enough && inquiry.warnings.iter().all(|warning| warning.code != WarningCode::ServerChanged);
+    let invalidates = |it: &Warning| matches!(it.code, WarningCode::ServerChanged | WarningCode::PromptLength);
+    inquiry.valid = has_enough && !inquiry.warnings.iter().any(invalidates);
     let of_errors = first.map(|first| {
         let failed =
             format!("{} of {} failed ({}: {first})", grouped(errors), counted(requests, "request"), first.kind);

@@ -108,6 +108,7 @@ pub fn run(args: &Args) -> Outcome {
     store.save(&eval)?;
     sitting.ask_under_load(&mut eval.inquiry, task.questions(api, sends_seed), task.setup.concurrency);
     let replies = sitting.close(&mut eval.inquiry);
+    tailmark_quality::check_prompts(&mut eval.inquiry, task.questions(api, false), &replies);
     score(&mut eval, &replies).map_err(Fault::usage)?;
     let has_one_server = eval.inquiry.warnings.iter().all(|it| it.code != tailmark_record::WarningCode::ServerChanged);
     let has_more = has_one_server && (eval.inquiry.partial || eval.inquiry.errors > 0);

@@ -32,7 +32,7 @@ pub(super) fn warnings(
         few_samples(context, totals, latencies),
         output_length(totals, totals.short, Code::ShortOutput),
         output_length(totals, totals.long, Code::LongOutput),
-        prompt_length(context, totals),
+        cut_prompts(totals).or_else(|| prompt_length(context, totals)),
         token_counts(totals),
         invisible_output(totals),
         hidden_reasoning(totals),
@@ -159,6 +159,15 @@ fn output_length(totals: &Totals, count: u64, code: Code) -> Option<Warning> {
     let message = format!("{replies} were {way} than asked ({got:.1} tokens on average, for {asked:.1}), so {advice}");
     let metrics = keys_of(&[Latency::E2e]).chain([metric::THROUGHPUT, metric::REQUEST_RATE].map(String::from));
     (count > 0).then(|| Warning::new(code, message).about(metrics))
+}
+
+fn cut_prompts(totals: &Totals) -> Option<Warning> {
+    let message = format!(
+        "{}, so the load was lighter than planned; give the server a longer context (Ollama: OLLAMA_CONTEXT_LENGTH), \
+         or send shorter prompts",
+        totals.cut_prompts.finding()?
+    );
+    Some(Warning::new(Code::PromptLength, message).about(keys_of(&[Latency::Ttft])))
 }
 
 fn prompt_length(context: RunContext, totals: &Totals) -> Option<Warning> {

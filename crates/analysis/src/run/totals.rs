@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use tailmark_record::{
-    Counter, ErrorCount, ErrorKind, Failure, Metrics, Nanos, Outcome, Pace, Phase, Plan, Record, Request, Window,
-    metric,
+    Counter, CutPrompts, ErrorCount, ErrorKind, Failure, Metrics, Nanos, Outcome, Pace, Phase, Plan, Record, Request,
+    Window, metric,
 };
 
 /// A sum that some requests may have had no part in.
@@ -67,6 +67,7 @@ pub(super) struct Totals {
     /// Of first turns, beyond their planned lengths.
     pub unplanned_tokens: u64,
     pub off_length: u64,
+    pub cut_prompts: CutPrompts,
     pub short: u64,
     pub long: u64,
     pub estimated: u64,
@@ -150,6 +151,11 @@ impl Totals {
             if record.turn > 0 { (reusable + prompt).saturating_sub(planned) } else { reusable.min(prompt) };
         self.unplanned_tokens += if record.turn > 0 { 0 } else { prompt.saturating_sub(planned) };
         self.off_length += u64::from(record.prompt_tokens.is_some_and(|tokens| tokens != record.planned_prompt_tokens));
+        if let Some(counted) = record.prompt_tokens.filter(|tokens| *tokens > 0) {
+            let history = if record.turn > 0 { record.reusable_tokens } else { 0 };
+            let expected = record.planned_prompt_tokens;
+            self.cut_prompts.add(expected, expected.saturating_sub(history), counted);
+        }
         self.short += u64::from(
             !record.may_end_early
                 && record.output_tokens.is_some_and(|it| it.saturating_add(slack) < record.asked_output_tokens),

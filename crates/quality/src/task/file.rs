@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use serde_json::Value;
-use tailmark_corpus::{PlainFile, PlainRow};
+use tailmark_corpus::{PlainFile, PlainRow, strip_unknown_keys};
 use tailmark_record::quality::{EvalItem, Scoring, TaskKind};
 use tailmark_record::store::FileError;
 use tailmark_record::text::{counted, printable};
@@ -121,7 +121,21 @@ impl Sheet {
         );
         let no_question = |line| format!("{}: line {line} holds units or totals, and is left out", file.name);
         let messages = file.left_out.iter().map(no_question).chain((repeated > 0).then_some(message));
-        let warnings = messages.map(|message| Warning::new(WarningCode::SkippedLines, message)).collect();
+        let mut warnings: Vec<_> = messages.map(|message| Warning::new(WarningCode::SkippedLines, message)).collect();
+        // An instruction's input is part of its question.
+        let input = question.contains(&"instruction").then_some("input");
+        let used = [&question[..], &answer, &option_columns, &GROUP, &CONTEXT, &OTHERS, input.as_slice()].concat();
+        let mut unused = file.unused(&used);
+        for item in &mut kept {
+            if let Asked::Messages(messages) = &mut item.asked {
+                unused.extend(messages.iter_mut().flat_map(strip_unknown_keys).map(|name| printable(&name, 40)));
+            }
+        }
+        if !unused.is_empty() {
+            let names = printable(&Vec::from_iter(unused).join(", "), 2000);
+            let message = format!("{}: columns and keys that are not used: {names}", file.name);
+            warnings.push(Warning::new(WarningCode::CorpusRead, message));
+        }
         Ok(Self { name: file.name, sha256: Some(file.sha256), scoring, items: kept, warnings })
     }
 }
