@@ -50,6 +50,11 @@ pub fn save(store: &mut Store, result: &impl serde::Serialize, succeeded: bool) 
     Ok(format!("Saved {}{records}{kept}\n", shown(store.path())))
 }
 
+/// Such a result replaces no other. One that the user's own guard ended is what was asked for.
+pub fn was_cut_unasked(stop: Option<tailmark_record::Stop>) -> bool {
+    stop == Some(tailmark_record::Stop::TwiceEstimate)
+}
+
 /// A report or an export replaces any file but one of its `inputs`, a result of any tool, or a result's raw data.
 pub fn require_no_measurement(output: &Path, inputs: &[PathBuf]) -> Result<(), FileError> {
     let is_raw_data = || {

@@ -8,7 +8,7 @@ use tailmark_record::sweep::Sweep;
 use tailmark_record::{Axis, Budget, Extent, Gate, Plan, Slo};
 
 use super::compare::sweeps::Baseline;
-use super::saving::{reserve, save};
+use super::saving::{reserve, save, was_cut_unasked};
 use super::series::{self, OutcomeFlags, Teller};
 use crate::console;
 use crate::exit::{Exit, Fault, Outcome, fault_of_stop};
@@ -55,7 +55,7 @@ pub fn run(args: &Args) -> Outcome {
     let mut plan = series::aim(plan, &args.target, args.slo.as_ref())?;
     plan.error_limit = args.guards.error_limit(&verdict.fail_on_regression);
     let baseline = args.outcome.baseline()?.map(|path| Baseline::read(path, verdict)).transpose()?;
-    baseline.iter().for_each(|baseline| args.load.follow(baseline.plan(), &mut plan));
+    baseline.iter().for_each(|baseline| args.load.follow(baseline.plan().vary_seed, &mut plan));
     let (first, repeat) = (grid.levels[0], plan.repeat);
     let launcher = args.launcher.launcher(&first.over(&plan), &args.load.content)?;
     let draft = Draft::new(on_average(&plan, &grid), args.load.content.rows()?);
@@ -114,7 +114,8 @@ pub fn run(args: &Args) -> Outcome {
     let failure = fault_of_stop(sweep.series.stopped)
         .or_else(|| is_empty.then(|| Fault::no_measurement("no point has a valid run")))
         .or_else(|| Some(Fault::no_measurement(format!("at the best point, {}", sweep.too_many_errors()?))));
-    let succeeded = failure.is_none() && args.outcome.may_replace(store.wanted(), gate);
+    let succeeded =
+        failure.is_none() && !was_cut_unasked(sweep.series.stopped) && args.outcome.may_replace(store.wanted(), gate);
     let saved = save(&mut store, &sweep, succeeded);
     console::note("\n");
     let text = || {

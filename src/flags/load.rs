@@ -114,9 +114,9 @@ impl LoadFlags {
     }
 
     /// Draws traffic as a baseline did, unless a flag says how, so that their runs pair.
-    pub fn follow(&self, baseline: &Plan, plan: &mut Plan) {
-        if self.new_traffic().is_none() && !self.replay && baseline.imported.is_none() {
-            plan.vary_seed = baseline.vary_seed;
+    pub fn follow(&self, baseline_varies: bool, plan: &mut Plan) {
+        if self.new_traffic().is_none() && !self.replay {
+            plan.vary_seed = baseline_varies;
         }
     }
 

@@ -103,3 +103,20 @@ fn a_batch_that_is_still_filling_meets_no_slo() {
     let load = "run --sim --mix 60:300/150,30:1500/250,10:4000/400 --slo ttft_p99:2s --rate";
     assert_eq!([16, 26].map(|rate| Desk::new().tailmark(&format!("{load} {rate}")).code), [0, 3]);
 }
+
+#[test]
+fn an_exported_table_is_a_baseline_under_either_scheme_of_traffic() {
+    let desk = Desk::new();
+    for (scheme, pairs) in [("--same-trace", json!(null)), ("", json!(3))] {
+        desk.tailmark(&format!("{MIXED} --seed 2 {scheme} -o base.json"));
+        desk.tailmark("export base.json -o base.csv");
+        let ran = desk.tailmark(&format!("{MIXED} --seed 2 --compare base.csv {GATE} --json"));
+        assert_eq!((ran.code, &ran.json()["comparison"]["paired_traces"]), (0, &pairs), "{scheme}: {}", ran.err);
+    }
+}
+
+#[test]
+fn requests_in_flight_at_a_stop_do_not_miss_an_slo() {
+    let code = |limit| Desk::new().tailmark(&format!("run --sim --max-time 20s --slo ttft_p99:{limit}")).code;
+    assert_eq!(["2s", "5ms"].map(code), [3, 1]);
+}

@@ -98,6 +98,9 @@ fn without_a_guard_such_a_server_is_stopped_at_the_upper_bound() {
     let ran = desk.once(&mock.url(), flags);
     assert!(billed(&mock) <= told["upper_bound"]["tokens"].as_u64().unwrap(), "{}", billed(&mock));
     assert!(ran.out.contains("twice the dry run's estimate"), "{}", ran.out);
+    let first = desk.read("r.json");
+    desk.once(&mock.url(), flags);
+    assert!(desk.read("r.json") == first && desk.path("r.partial.json").exists());
 }
 
 #[test]

@@ -306,7 +306,16 @@ impl Side {
 
     /// Some of its results sent each run other traffic.
     pub fn draws_traffic(&self) -> bool {
-        self.setups.iter().any(|setup| setup.plan.varies() && setup.plan.repeat.get() > 1)
+        let is_of_table = self.setups.is_empty() && self.trials.iter().any(|trial| trial.trace.is_some());
+        is_of_table || self.setups.iter().any(|setup| setup.plan.varies() && setup.plan.repeat.get() > 1)
+    }
+
+    /// Whether a measurement must draw new traffic for each run to pair with it. `None` where its traffic is unknown.
+    pub fn varied_seed(&self) -> Option<bool> {
+        match self.setup() {
+            Some(setup) => setup.plan.imported.is_none().then_some(setup.plan.vary_seed),
+            None => (!self.table_settings.is_empty()).then(|| self.draws_traffic()),
+        }
     }
 
     /// The usual interval of one run's own, in its geometric mean over the runs that have one.

@@ -1,5 +1,6 @@
 //! Whether a set of runs shows that an SLO is met.
 
+use tailmark_record::metric::{self, Stat};
 use tailmark_record::{Gate, Nanos, Plan, Run, SloCheck, SloLimit, WarningCode};
 use tailmark_stats::{Interval, Sample, Sections, Sorted, t_quantile};
 
@@ -51,6 +52,9 @@ fn judge(limit: SloLimit, plan: &Plan, runs: &[&Run]) -> Option<SloFinding> {
             let bound = mean * (traffic_margin(plan, runs, &key, values) + long_run_margin(&checks)).exp();
             (bound > limit.limit.millis()).then(|| format!("a longer run may reach {}", shown(bound)))
         }
+        None if runs.iter().all(|run| may_be_cut_only(run, limit)) && !is_inside => {
+            Some("the run was cut short with requests in flight".into())
+        }
         None => None,
     };
     let outcome = match doubt {
@@ -60,6 +64,17 @@ fn judge(limit: SloLimit, plan: &Plan, runs: &[&Run]) -> Option<SloFinding> {
     };
     let worst_ms = values.and_then(|values| values.into_iter().reduce(f64::max));
     (!checks.is_empty()).then_some(SloFinding { limit, outcome, runs_inside, worst_ms, doubt })
+}
+
+/// Whether the run was stopped, and the requests that did end leave room for the limit to be met.
+fn may_be_cut_only(run: &Run, limit: SloLimit) -> bool {
+    let get = |key| run.metrics.get(key).unwrap_or(0.0);
+    let allowed = match limit.metric.stat {
+        Stat::Percentile(rank) => 1.0 - rank / 100.0,
+        Stat::Mean | Stat::Max => 0.0,
+    };
+    let over = (1.0 - get(metric::SLO_SHARE)) * get(metric::REQUESTS) - get(metric::UNFINISHED);
+    run.stopped.is_some() && over.round() <= allowed * get(metric::REQUESTS)
 }
 
 /// In logarithms: how far the mean over all samples of this traffic may lie above that of these runs.

@@ -50,7 +50,9 @@ impl<'a> Layout<'a> {
         if is_run_number(&names[0]) && numbered > 1 && rows[numbered..].iter().all(|line| line.cell(0).is_empty()) {
             totals.extend(rows.split_off(numbered));
         }
-        require_alike_labels(&rows, &names[0])?;
+        let mut naming =
+            names.iter().enumerate().filter(|(at, name)| *at == 0 || (!name.is_empty() && is_run_number(name)));
+        naming.try_for_each(|(column, name)| require_alike_labels(&rows, column, name))?;
         let left_out =
             |line: &&Line| Warning::new(WarningCode::TableRead, line.error("taken to sum up other rows, and left out"));
         Ok(Self { header, names, rows, warnings: totals.iter().take(MOST_NAMED).map(left_out).collect() })
@@ -61,7 +63,7 @@ fn is_summary(line: &Line, body: &[&Line], names: &[String]) -> bool {
     let first = line.cell(0);
     let is_numbered = is_run_number(&names[0]) && is_number(first);
     let labels = line.cells.iter().enumerate().filter(|(_, cell)| is_summary_label(cell));
-    let mut labels = labels.filter(|(column, _)| *column == 0 || !is_numbered);
+    let mut labels = labels.filter(|(column, _)| *column == 0 || !is_numbered || is_row_name(&names[*column]));
     // pandas names its quartiles 25%, 50% and 75%.
     (is_numbered && first.ends_with('%'))
         || labels.any(|(column, label)| {
@@ -73,31 +75,40 @@ fn is_summary(line: &Line, body: &[&Line], names: &[String]) -> bool {
                 {
                     false
                 }
-                true => others.all(|cell| cell.is_empty() || (cell != label && is_summary_label(cell))),
-                false => body.len() > 1 && others.any(|cell| cell != label),
+                true if !is_row_name(&names[column]) => {
+                    others.all(|cell| cell.is_empty() || is_number(cell) || (cell != label && is_summary_label(cell)))
+                }
+                _ => body.len() > 1 && others.any(|cell| cell != label),
             }
         })
 }
 
 /// No list has every word for a summary, so a row that is labelled unlike the numbered runs is not taken for one.
-fn require_alike_labels(rows: &[&Line], heading: &str) -> Result<(), String> {
-    let stem = |line: &Line| line.cell(0).find(|c: char| c.is_ascii_digit()).map(|at| line.cell(0)[..at].to_string());
+fn require_alike_labels(rows: &[&Line], column: usize, heading: &str) -> Result<(), String> {
+    let stem = |line: &Line| {
+        line.cell(column).find(|c: char| c.is_ascii_digit()).map(|at| line.cell(column)[..at].to_string())
+    };
     let stems: Vec<_> = rows.iter().filter_map(|line| stem(line)).collect();
     let usual = stems.first().filter(|first| stems.iter().filter(|stem| stem == first).count() > 1.max(rows.len() / 2));
     let Some(usual) = usual else { return Ok(()) };
     let names_runs = is_run_number(heading)
         || SITTINGS.iter().chain(&DATES).any(|name| *name == heading)
-        || (!usual.is_empty() && rows[0].cell(0) != rows[1].cell(0) && !is_label(heading));
+        || (!usual.is_empty() && rows[0].cell(column) != rows[1].cell(column) && !is_label(heading));
     let is_odd = |line: &&&Line| match stem(line) {
-        None => !is_missing(line.cell(0)),
+        None => !is_missing(line.cell(column)),
         Some(own) => heading.starts_with("run") && usual.is_empty() && !["", "run"].contains(&name_of(&own).as_str()),
     };
     rows.iter().find(is_odd).filter(|_| names_runs).map_or(Ok(()), |line| {
-        let label = printable(line.cell(0), 40);
+        let label = printable(line.cell(column), 40);
         Err(line.error(format!(
             "'{label}' is not numbered like the other rows, so it may be a summary; remove the row, or number it"
         )))
     })
+}
+
+/// Whether this column tells rows apart, so that a word such as `max` in it is no setting.
+fn is_row_name(name: &str) -> bool {
+    (!name.is_empty() && is_run_number(name)) || ["label", "name", "stat", "statistic"].contains(&name)
 }
 
 fn is_run_number(name: &str) -> bool {

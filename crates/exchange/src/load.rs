@@ -4,8 +4,17 @@ use tailmark_record::table_load::{CONCURRENCY, OFFERED_RATE};
 
 /// Each setting of the load, with the headings that always mean it, and those that may also name a measurement.
 const COLUMNS: [(&str, &str, &str); 6] = [
-    (CONCURRENCY, "concurrency max_concurrency conc users num_users concurrent_users clients", ""),
-    (OFFERED_RATE, "offered_rate target_rate target_qps", "request_rate rate"),
+    (
+        CONCURRENCY,
+        "concurrency max_concurrency conc users num_users concurrent_users clients num_clients concurrent_requests num_concurrent_requests \
+         concurrent concurrency_level parallel parallel_requests parallelism vus virtual_users",
+        "batch_size batch bs threads workers connections",
+    ),
+    (
+        OFFERED_RATE,
+        "offered_rate target_rate target_qps target_rps offered_qps offered_load arrival_rate",
+        "request_rate rate qps rps",
+    ),
     ("input_len", "", "input_len input_length prompt_len prompt_length random_input_len isl"),
     ("output_len", "", "output_len output_length random_output_len osl max_tokens"),
     ("prompt_tokens", "", "prompt_tokens input_tokens"),

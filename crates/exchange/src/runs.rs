@@ -10,6 +10,9 @@ use crate::load::setting_of;
 use crate::numbers::{Notation, Written, is_missing};
 use crate::sheet::{Line, Sheet, name_of};
 
+/// Before the seed in an export's `trace` column.
+pub const TRACE_PREFIX: &str = "seed-";
+
 #[derive(Debug, Default, PartialEq)]
 pub struct TableRun {
     pub metrics: Metrics,
@@ -18,6 +21,8 @@ pub struct TableRun {
     pub sitting: String,
     /// The concurrency, rate and lengths, as far as the table states them.
     pub load: Metrics,
+    /// The seed of its traffic, in an export of runs that each drew their own.
+    pub trace: Option<u64>,
 }
 
 /// What a row says of its run in words, which a history needs.
@@ -100,7 +105,9 @@ pub fn parse_runs(text: &str) -> Result<RunTable, String> {
 
     let run = |line: &&Line| {
         let valid = validity.map_or(Ok(true), |at| is_yes(line.cell(at)).map_err(|why| line.error(why)))?;
-        Ok(TableRun { valid, ..TableRun::default() })
+        let trace =
+            find(&["trace"]).and_then(|at| u64::from_str_radix(line.cell(at).strip_prefix(TRACE_PREFIX)?, 16).ok());
+        Ok(TableRun { valid, trace, ..TableRun::default() })
     };
     let mut runs = rows.iter().map(run).collect::<Result<Vec<_>, String>>()?;
     for (run, cell) in runs.iter_mut().zip(sitting.into_iter().flat_map(filled_down)) {

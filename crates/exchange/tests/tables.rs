@@ -33,7 +33,18 @@ fn every_way_of_saving_a_table_reads_alike() {
 fn a_summary_row_is_no_run_however_the_runs_are_named() {
     let labels =
         ["CI95", "95% CI", "p50", "P99.9", "StdAbw", "Mean (ms)", "Std. error", "Écart-type", "平均", "Total:"];
-    let tables = ["run,a_ms\n1,700\n2,710\n{},5.9", "who,a_ms\na,700\nb,710\n{},5.9", "a_ms,note\n700,\n710,\n5.9,{}"];
+    let tables = [
+        "run,a_ms\n1,700\n2,710\n{},5.9",
+        "who,a_ms\na,700\nb,710\n{},5.9",
+        "a_ms,note\n700,\n710,\n5.9,{}",
+        "concurrency,run,a_ms\n8,1,700\n8,2,710\n8,{},5.9",
+        "a_ms,try\n700,1\n710,2\n5.9,{}",
+        "a_ms,label\n700,first\n710,second\n5.9,{}",
+    ];
+    assert!(
+        parse_runs("concurrency,run,a_ms\n8,1,700\n8,2,710\n8,3,705\n8,Gemittelt,5.9")
+            .is_err_and(|it| it.starts_with("line 5"))
+    );
     let pandas = ",a_ms\n0,700\n1,710\ncount,2\n25%,702.5\nmax,710".into();
     for text in labels.iter().flat_map(|label| tables.map(|table| table.replace("{}", label))).chain([pandas]) {
         let table = parse_runs(&text).unwrap();

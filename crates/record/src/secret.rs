@@ -7,6 +7,9 @@ use crate::redact::{self, HIDDEN, is_secret_name};
 /// In a JSON Schema, the names under these describe a reply and hold no secret.
 const SCHEMA_NAMES: [&str; 3] = ["properties", "$defs", "definitions"];
 
+/// A smaller number under a name such as `max_token` is a setting.
+const MIN_SECRET_NUMBER: u64 = 1_000_000;
+
 /// Replaces all text under a field that is named like a secret, at any depth, and any secret that shows in other text,
 /// such as a URL's login. Gives what it took out.
 pub fn take_secrets(fields: &mut Map<String, Value>) -> Vec<String> {
@@ -38,7 +41,10 @@ fn take_from(name: &str, value: &mut Value, is_secret: bool, secrets: &mut Vec<S
             *text = found.text;
             secrets.extend(found.secrets);
         }
-        Value::Number(number) if name.to_lowercase().ends_with("password") => {
+        Value::Number(number)
+            if is_secret_name(name)
+                && (name.to_lowercase().contains("pass") || number.as_u64() >= Some(MIN_SECRET_NUMBER)) =>
+        {
             secrets.push(number.to_string());
             *value = HIDDEN.into();
         }

@@ -130,6 +130,18 @@ fn a_body_loses_its_nested_credentials_and_keeps_its_schema() {
     assert_eq!(given, clean);
 }
 
+#[test]
+fn numbers_short_names_and_logins_with_a_slash_are_secrets_too() {
+    let kept = json!({ "max_token": 4096, "repo": "https://h:8443/org/model@main", "PWD": "/srv" });
+    let secrets =
+        json!({ "client_secret": 123456789, "pwd": "a1b2c3", "bearer": "d4e5f6", "url": "https://bob:p/a55wd@h/x" });
+    let mut body = json!({ "kept": kept, "secrets": secrets });
+    tailmark_record::take_secrets(body.as_object_mut().unwrap());
+    let hidden =
+        json!({ "client_secret": "[secret]", "pwd": "[secret]", "bearer": "[secret]", "url": "https://[secret]@h/x" });
+    assert_eq!(body, json!({ "kept": kept, "secrets": hidden }));
+}
+
 /// The ways in which servers escape a character.
 const ESCAPES: [fn(char) -> String; 8] = [
     |c| c.into(),

@@ -45,8 +45,8 @@ impl JudgingFlags {
         percentiles.extend(self.until.iter().filter_map(|wanted| wanted.metric.parse::<LatencyMetric>().ok()));
         self.until.iter().try_for_each(|wanted| require_measurable("--until", &wanted.metric, plan))?;
         let baseline = self.baseline(plan)?;
-        if let Some(setup) = baseline.as_ref().and_then(|(side, _)| side.setup()) {
-            load.follow(&setup.plan, plan);
+        if let Some(varies) = baseline.as_ref().and_then(|(side, _)| side.varied_seed()) {
+            load.follow(varies, plan);
         }
         let has_gate = !self.verdict.fail_on_regression.is_empty();
         if self.max_repeats.is_some() && self.until.is_empty() && !has_gate {

@@ -13,7 +13,7 @@ use tailmark_record::{Budget, Cache, Gate, Measurement, Noise, Plan, Slo, Warnin
 pub(super) use self::judging::require_measurable;
 use self::judging::{CURRENT, JudgingFlags, planned};
 use self::sharding::ShardFlags;
-use super::saving::{reserve, save};
+use super::saving::{reserve, save, was_cut_unasked};
 use crate::console::{self, Follower};
 use crate::exit::{Exit, Fault, Outcome, fault_of_stop};
 use crate::flags::{Connected, GuardFlags, LauncherFlags, LoadFlags, NoteFlags, TargetFlags, fresh_salt};
@@ -140,7 +140,8 @@ pub fn run(args: &Args) -> Outcome {
 
     let (failure, gate) = (fault_of_runs(&measurement), measurement.comparison.as_ref().and_then(|it| it.gate));
     // A second try would pass against a baseline that a failure had replaced.
-    let succeeded = failure.is_none() && (gate == Some(Gate::Pass) || !replaces_baseline);
+    let succeeded =
+        failure.is_none() && !was_cut_unasked(measurement.stopped) && (gate == Some(Gate::Pass) || !replaces_baseline);
     let saved = save(&mut store, &measurement, succeeded);
     show(&measurement, &noise, told, Style { as_json: args.json, all_metrics: args.judging.verdict.all_metrics });
     console::note(&saved?);

@@ -23,7 +23,7 @@ const MARGIN_FOR_SHORT_WINDOWS: f64 = 0.05;
 const DROP: [f64; 2] = [0.025, 0.1];
 const DROP_FOR_NOISE: f64 = 0.5;
 /// After this many misses the estimate is no guide, and each drop is the largest.
-const MAX_SMALL_DROPS: usize = 5;
+const MAX_SMALL_DROPS: usize = 10;
 const MAX_MISSES: usize = 20;
 
 impl Course<'_> {

@@ -218,7 +218,7 @@ fn gentle_load(sides: &Sides, comparison: &Comparison) -> Option<Warning> {
     let harder =
         sides.sides[1].setup()?.plan.shape.rate().map(|rate| format!(", or --rate {}", 4.0 * rate)).unwrap_or_default();
     let message = format!(
-        "this load may be too gentle to tell two servers apart: its arrivals set the pace, and nothing queued on either side; \
+        "this load may be too gentle to tell two servers apart: nothing queued on either side; \
          compare them under stress too, as with --concurrency 64 --output-tokens 256{harder}"
     );
     (never_queued(0)? && never_queued(1)? && !is_told_apart).then(|| Warning::new(Code::GentleLoad, message))

@@ -28,9 +28,10 @@ pub fn outlook(baseline: &Side, planned: &Side, rules: &Rules, max_runs: u32) ->
         return Outlook::TooThin(warning);
     }
     let columns = baseline.columns();
-    let draws_alike = |side: &Side| side.setup().filter(|it| it.plan.draws_each_run()).map(|it| it.plan.seed);
-    let will_pair = draws_alike(planned).is_some() && draws_alike(planned) == draws_alike(baseline);
-    let traces = Some(baseline.traces().len() as u32).filter(|count| will_pair && *count > 1);
+    let (traces, plan) = (baseline.traces(), planned.setup().map(|setup| &setup.plan));
+    let will_pair =
+        plan.is_some_and(|plan| plan.draws_each_run() && (0..2).any(|run| traces.contains_key(&plan.seed_of_run(run))));
+    let traces = Some(traces.len() as u32).filter(|count| will_pair && *count > 1);
     let of_test = |test: &Test| {
         let Test::Change { key, limit } = test else { return None };
         let Worsening { evidence, limit: bound, .. } = Worsening::new(Evidence::of([columns.get(key)?; 2])?, *limit);

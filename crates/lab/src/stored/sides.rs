@@ -79,6 +79,7 @@ fn add_table(side: &mut Side, table: &RunTable, name: &str) {
             "" => format!("{name}, row {at}"),
             start => start.into(),
         },
+        trace: row.trace,
         ..Trial::default()
     }));
 }

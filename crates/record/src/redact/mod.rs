@@ -29,7 +29,7 @@ const ENDINGS: [&str; 11] = [
     "authorization",
     "cookie",
 ];
-const LAST_PARTS: [&str; 6] = ["auth", "pass", "pat", "sig", "signature", "sshpass"];
+const LAST_PARTS: [&str; 10] = ["auth", "bearer", "jwt", "pw", "pwd", "pass", "pat", "sig", "signature", "sshpass"];
 /// Before `token`, these name one of a model's.
 const MODEL_TOKENS: [&str; 10] = ["eos", "bos", "pad", "unk", "per", "next", "first", "stop", "special", "image"];
 const HEADER_FLAGS: [&str; 2] = ["-H", "--header"];
@@ -77,6 +77,10 @@ pub(crate) fn prose(text: &str) -> Redacted {
 }
 
 pub fn is_secret_name(name: &str) -> bool {
+    // The shell's own, which holds a folder.
+    if name == "PWD" {
+        return false;
+    }
     let name = name.to_lowercase();
     let parts: Vec<_> = name.split(['-', '_', '.']).collect();
     match parts[..] {

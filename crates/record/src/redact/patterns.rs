@@ -20,8 +20,10 @@ const VAGUE_NAMES: [&str; 6] = ["key", "keys", "token", "pass", "sig", "signatur
 pub(super) const MIN_LONG_VALUE: usize = 12;
 
 /// In each, `value` is a secret, if any `name` is a secret's.
-static PATTERNS: LazyLock<[Regex; 9]> = LazyLock::new(|| {
+static PATTERNS: LazyLock<[Regex; 10]> = LazyLock::new(|| {
     compiled([
+        // A password may hold a slash. A port, which may come before a path with an `@`, is all digits.
+        r#"://(?<value>[^\s/?"':@\[]+:[0-9]*[^\s/?"'@0-9{$][^\s"'@]*/[^\s"'@]*)@"#,
         r#"://(?<value>[^\s/?"']+)@"#,
         r#"^(?<value>[^\s/@:"']+:[^\s/"']+)@(?<host>[^\s:]*)"#,
         r#"(?:/|:[0-9]+)[^\s?"']*\?(?<query>(?<value>[^\s"']+))"#,

@@ -203,7 +203,7 @@ fn program(word: &str) -> &str {
     word.rsplit('/').next().unwrap_or(word)
 }
 
-/// The start of the script that the unfinished `command` hands to `ssh`, `sh -c` or `eval`, if it ends in one.
+/// The start of the script that the unfinished `command` hands to `ssh`, `sh -c`, `eval` or `trap`, if it ends in one.
 fn script_of(command: &str) -> Option<String> {
     let command = format!("{command}{STAND_IN}");
     let (written, words): (Vec<_>, Vec<_>) = words(&command).into_iter().map(|it| (&command[it.span], it.text)).unzip();
@@ -213,10 +213,15 @@ fn script_of(command: &str) -> Option<String> {
             None
         }
         ("ssh", arguments) => Some(after_options(after_options(arguments).get(1..)?)),
-        ("eval", arguments) if at == 0 => Some(arguments),
-        (name, [options @ .., flag, _]) if SHELLS.contains(&name) || name == "su" => {
+        ("eval", arguments) | ("trap", arguments @ [_]) if words[..at].iter().all(|word| may_precede_command(word)) => {
+            Some(arguments)
+        }
+        (name, [options @ .., _]) if SHELLS.contains(&name) || name == "su" => {
             let runs = |flag: &String| flag.starts_with('-') && !flag.starts_with("--") && flag.contains('c');
-            (runs(flag) && !options.iter().any(runs)).then(|| &words[words.len() - 1..])
+            // The script is the first word after the flag that is neither an option nor the value of `-o`.
+            let rest = &options[options.iter().position(runs)?..];
+            let is_option = |pair: &[String]| pair[1].starts_with(['-', '+']) || pair[0].ends_with('o');
+            rest.windows(2).all(is_option).then(|| &words[words.len() - 1..])
         }
         _ => None,
     };
@@ -225,6 +230,11 @@ fn script_of(command: &str) -> Option<String> {
         || written.iter().nth_back(1).is_some_and(|word| word.ends_with(['>', '<']));
     let script = (0..words.len()).find_map(of_program).filter(|_| !is_file)?.join(" ");
     script.strip_suffix(STAND_IN).map(String::from)
+}
+
+fn may_precede_command(word: &str) -> bool {
+    let keywords = "! { if then elif else while until do time command builtin";
+    word.contains('=') || keywords.split(' ').any(|keyword| keyword == word)
 }
 
 fn after_options(mut arguments: &[String]) -> &[String] {

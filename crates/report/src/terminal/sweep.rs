@@ -210,8 +210,11 @@ pub(crate) fn findings(points: &[Point], bend: &Bend, plan: &Plan) -> String {
             format!("\n{name}{early}.{}{}\n", plateau.unwrap_or_default(), fall.unwrap_or_default())
         }
         (None, Some(last)) => {
-            let seen =
-                if axis == Axis::Rate { "the server kept up" } else { "throughput had not been seen to level off" };
+            let seen = if axis == Axis::Rate {
+                "these short runs showed no backlog"
+            } else {
+                "throughput had not been seen to level off"
+            };
             format!(
                 "\n{}: {seen} at {}; sweep further.\n",
                 paint(BOLD, "No knee was reached"),

@@ -6,6 +6,7 @@ use std::io::{self, Write};
 use serde::Serialize;
 use tailmark_analysis::{Row, workload_in_words};
 use tailmark_exchange::ColumnType::{self, Flag, Number, Text, Whole};
+use tailmark_exchange::TRACE_PREFIX;
 use tailmark_exchange::{Column, Datum, TableFormat, TableWriter};
 use tailmark_record::metric::{self, Latency};
 use tailmark_record::table_load::steady_shape;
@@ -61,11 +62,16 @@ fn in_use<'a>(
 }
 
 pub(super) fn runs(entries: &[Entry], format: TableFormat, out: impl Write + Send) -> io::Result<u64> {
-    let more: [Field<Entry>; 7] = [
+    let more: [Field<Entry>; 8] = [
         ("valid", Flag, |it| Datum::Flag(it.run().valid)),
         ("model", Text, |it| text(Some(it.plan().target.model.as_str()).filter(|model| !model.is_empty()))),
         ("round", Whole, |it| whole(it.run().round)),
         ("boot", Whole, |it| whole(it.run().boot)),
+        // As text, since a spreadsheet would round a number this long.
+        ("trace", Text, |it| {
+            let seed = it.part.side.trials[it.index].trace;
+            text(seed.map(|seed| format!("{TRACE_PREFIX}{seed:x}")))
+        }),
         ("tool", Text, |it| text(it.run().origin.as_ref().and_then(|origin| name(origin.tool)))),
         ("stopped", Text, |it| text(it.run().stopped.and_then(name))),
         ("warnings", Text, |it| {
