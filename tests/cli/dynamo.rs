@@ -27,7 +27,8 @@ fn dynamo_is_recognised_and_its_counters_agree() {
     for (url, workers) in urls().iter().zip(["aggregated", "decode, prefill"]) {
         Desk::new().once(url, "--wait 5m --requests 1 --prompt-tokens 48");
         let counts = || {
-            ["input_sequence_tokens_sum", "output_tokens_total"].map(|it| scrape(url, &format!("dynamo_frontend_{it}")))
+            ["input_sequence_tokens_sum", "output_sequence_tokens_sum"]
+                .map(|it| scrape(url, &format!("dynamo_frontend_{it}")))
         };
         for flags in ["--concurrency 4", "--rate 40 --api completions", "--concurrency 4 --no-stream"] {
             let (desk, before) = (Desk::new(), counts());

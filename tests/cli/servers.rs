@@ -51,6 +51,8 @@ fn each_server_is_recognised_and_asked_for_the_text_of_special_tokens_if_it_may_
     let cases = [
         (server(owned_by("nvidia"), dynamo), "dynamo", json!("1.6.1"), json!(false)),
         (server(owned_by("openai"), litellm), "litellm", json!("1.108.22"), json!(false)),
+        // Its list for a client of the Messages API.
+        (server(json!({ "id": MODEL, "type": "model" }), litellm), "litellm", json!("1.108.22"), json!(false)),
         (server(owned_by("tensorrt_llm"), version("/version")), "tensorrt_llm", json!("0.24.0"), json!(false)),
         (server(json!({ "id": "smol:latest" }), version("/api/version")), "ollama", json!("0.24.0"), Value::Null),
         // Hosted APIs name the same owners.

@@ -19,6 +19,8 @@ pub struct Model {
     /// The folder or hub name that the server loaded it from.
     pub source: Option<String>,
     pub owner: String,
+    /// It is listed as Anthropic's API lists models, without an owner.
+    pub has_anthropic_form: bool,
     pub engine: Engine,
     pub context_tokens: Option<u32>,
     pub is_listed: bool,
@@ -50,7 +52,9 @@ pub(crate) fn recognise(models: &[Model], get: impl Fn(&str) -> Vec<u8>) -> Engi
     let all = |fits: fn(&Model) -> bool| models.iter().all(fits);
     if all(|model| model.owner == "nvidia") && holds("/metrics", "dynamo_") {
         Engine::Dynamo
-    } else if all(|model| model.owner == "openai") && is_litellm_alive(&get(LITELLM_LIVENESS)) {
+    } else if all(|model| model.owner == "openai" || model.has_anthropic_form)
+        && is_litellm_alive(&get(LITELLM_LIVENESS))
+    {
         Engine::Litellm
     } else if all(|model| model.id.contains(':')) && holds("/api/version", "\"version\"") {
         Engine::Ollama
@@ -81,6 +85,7 @@ pub fn listed_models(body: &[u8]) -> Option<Vec<Model>> {
             aliases: aliases.filter_map(|alias| alias.as_str().map(String::from)).collect(),
             source: entry["root"].as_str().map(String::from),
             owner: owner.into(),
+            has_anthropic_form: entry["type"] == "model",
             engine,
             context_tokens: context.and_then(|tokens| tokens.try_into().ok()).filter(|tokens| *tokens > 0),
             is_listed: true,

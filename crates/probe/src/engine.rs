@@ -83,6 +83,8 @@ const OUTPUT_TOKENS: Names = &[
     "trtllm_generation_tokens_total",
     "tgi_request_generated_tokens_sum",
     "llamacpp_tokens_predicted_total",
+    "dynamo_frontend_output_sequence_tokens_sum",
+    // On completions, this one leaves out the tokens that have no text.
     "dynamo_frontend_output_tokens_total",
 ];
 /// Old vLLM's and TensorRT-LLM's gauges of it reach back to the engine's start, and so say nothing of one run.
