@@ -10,8 +10,9 @@ fn slow() -> Mock {
 fn an_interrupt_saves_what_was_measured() {
     for kind in [Signal::SIGINT, Signal::SIGTERM] {
         let (mock, desk) = (slow(), Desk::new());
-        let child = desk.command(&once(&mock.url(), "--duration 10m")).spawn().unwrap();
-        wait_until(|| desk.records().len() >= 10);
+        let child = desk.command(&once(&mock.url(), "--duration 10m --concurrency 2")).spawn().unwrap();
+        // So many that the two in flight can't move the median.
+        wait_until(|| desk.records().len() >= 100);
         signal(&child, kind);
         Ran::from(child.wait_with_output().unwrap()).assert_refused(130, "Saved r.json");
         assert!(desk.result()["partial"] == true && desk.metric("ttft_p50_ms") >= 10.0);
