@@ -26,7 +26,9 @@ pub fn doubler(errs: impl Fn(u32) -> bool + Send + Sync + 'static) -> Mock {
 pub fn cutter(context: u64) -> Mock {
     Mock::start(move |request, out| {
         out.begin_stream().event(&delta(json!({ "content": "1" }), Some("stop")));
-        out.event(&usage(request.prompt_tokens().min(context), 1)).end_stream();
+        let later = request.body["messages"].as_array().into_iter().flatten().skip(1);
+        let words = later.filter_map(|message| message["content"].as_str()).flat_map(str::split_whitespace).count();
+        out.event(&usage((request.prompt_tokens() + words as u64).min(context), 1)).end_stream();
     })
 }
 

@@ -62,6 +62,19 @@ fn a_server_that_cuts_a_corpus_is_noticed() {
 }
 
 #[test]
+fn a_server_that_drops_the_history_of_a_session_is_noticed() {
+    let turn = json!({ "prompt": "word ".repeat(500), "reply": "Yes" });
+    let desk = desk_with([json!({ "turns": [turn, turn, turn] })]);
+    for load in ["--corpus c.jsonl", "--turns 3 --prompt-tokens 500 --turn-tokens 500"] {
+        for (context, is_cut) in [(800, true), (9000, false)] {
+            let mock = super::answers::cutter(context);
+            desk.once(&mock.url(), &format!("{load} --requests 3 --concurrency 1 --output-tokens 2"));
+            assert_eq!(desk.warns("prompt_length"), is_cut, "{load}, {context}");
+        }
+    }
+}
+
+#[test]
 fn warm_ups_rounds_and_runs_share_no_beginning() {
     let (desk, mock) = (questions(3), healthy());
     let flags = "--corpus c.jsonl --output-tokens 2 --concurrency 1 --warmup 3 --requests 6 --repeat 2 --output r.json";

@@ -46,6 +46,34 @@ fn a_score_of_cut_prompts_is_invalid() {
         let ran = Desk::new().tailmark(&format!("eval --url {} --task retrieval --items 10", mock.url()));
         let says_so = ran.err.contains("10 of 10 prompts seem to have been cut");
         assert_eq!((ran.code, says_so), (if is_cut { 4 } else { 0 }, is_cut), "{}", ran.err);
+        assert!(!ran.err.contains("was killed"), "{}", ran.err);
+    }
+}
+
+#[test]
+fn text_with_fewer_tokens_than_estimated_is_not_taken_for_cut() {
+    let (desk, mock) = (Desk::new(), super::answers::cutter(9000));
+    let question = format!("+{}+ नमस्ते ", "-".repeat(60)).repeat(200);
+    desk.write("quiz.jsonl", json!({ "question": question, "answer": "1" }).to_string());
+    let ran = desk.eval(&mock, "");
+    assert!(ran.code == 0 && !ran.err.contains("been cut"), "{}", ran.err);
+}
+
+#[test]
+fn all_that_belongs_to_a_question_is_sent() {
+    let asked = json!([{ "role": "user", "content": "Double 2?" }]);
+    for (name, question) in [("messages", asked), ("question", json!("Double 2?"))] {
+        let (desk, mock) = (Desk::new(), doubler(|_| false));
+        let row = json!({
+            name: question, "context": "One.", "passage": "Two.", "system_prompt": "Be brief", "answer": "4",
+            "group": "a", "subject": "b", "Asked_By": "Ada",
+        });
+        desk.write("quiz.jsonl", row.to_string());
+        let ran = desk.eval(&mock, "");
+        assert!(ran.err.contains("not used: Asked_By, subject"), "{}", ran.err);
+        let messages = &mock.load()[0].body["messages"];
+        assert_eq!(messages[0], json!({ "role": "system", "content": "Be brief" }));
+        assert!(messages[1]["content"].as_str().unwrap().contains("One.\nTwo.\nDouble 2?"), "{messages}");
     }
 }
 

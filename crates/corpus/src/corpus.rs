@@ -9,7 +9,7 @@ use tailmark_record::text::counted;
 use tailmark_record::{Api, Nanos, Segment, Warning, WarningCode};
 
 use crate::content::{media_of, role_of, text_of};
-use crate::gauge::{Gauge, Gauged, block_pieces, hash};
+use crate::gauge::{Gauge, Gauged, Mismatch, block_pieces, hash};
 use crate::prefixes::{Common, Prefixes};
 use crate::spool::{Extent, Spool, trouble};
 use crate::unmeasured::{Body, Shelf};
@@ -43,6 +43,8 @@ pub struct Row {
 pub struct Measured {
     /// The whole prompt, with the recorded history.
     pub prompt_tokens: u32,
+    /// A lower bound on the tokens of its text, without replies. `None` for a row without text.
+    pub min_prompt_tokens: Option<u32>,
     /// What an unlimited prefix cache would hold of it, from earlier rows and its own earlier turns.
     pub reusable_tokens: u32,
     /// The recorded count, else the recorded reply's text counted.
@@ -65,6 +67,8 @@ pub(crate) struct Findings {
     pub blocks: u64,
     pub blocks_seen: u64,
     pub rows_with_media: u64,
+    /// How many rows have text that is far from its recorded length, and the first of them.
+    pub mismatches: Option<(u64, Mismatch)>,
     pub commonest: Option<Common>,
     /// A hash of the system prompt of each row that has one, and the row's number.
     pub system_prompts: Vec<(u64, usize)>,
@@ -167,6 +171,7 @@ impl Corpus {
         corpus.layouts.flush().map_err(trouble)?;
         corpus.findings.commonest = prefixes.commonest;
         corpus.origin.warnings.extend(left_out_as_long(too_long as u64, are_kept.len() as u64)?);
+        corpus.origin.warnings.extend(corpus.findings.mismatches.map(unlike_recorded));
         let mut are_kept = are_kept.into_iter();
         rows.retain(|_| are_kept.next().unwrap_or(false));
         if rows.iter().any(|row| row.has_text) {
@@ -187,6 +192,9 @@ impl Corpus {
             }
         }
         findings.estimated.include(gauged.estimated);
+        if let Some(mismatch) = gauged.mismatch {
+            findings.mismatches.get_or_insert((0, mismatch)).0 += 1;
+        }
         findings.rows_with_media += u64::from(*has_media);
         findings.system_prompts.extend(system_prompt.map(|prompt| (prompt, self.details.len())));
         let mut layout = Extent::default();
@@ -226,7 +234,14 @@ impl Examined {
         pieces[0].clear();
         if let Body::Lengths { prompt, output, limit, ref blocks, .. } = row.body {
             let (prompt_tokens, reply_tokens, output_limit) = (prompt, output, limit);
-            turns.push(Measured { prompt_tokens, reusable_tokens: 0, reply_tokens, output_limit, think: None });
+            turns.push(Measured {
+                prompt_tokens,
+                min_prompt_tokens: None,
+                reusable_tokens: 0,
+                reply_tokens,
+                output_limit,
+                think: None,
+            });
             if let Some(blocks) = blocks {
                 pieces[0].extend(block_pieces(blocks.tokens.get(), shelf.ids(blocks), prompt));
             }
@@ -251,6 +266,17 @@ pub(crate) fn left_out_as_long(too_long: u64, of: u64) -> Result<Option<Warning>
     }
     let message = || format!("left out {} with a prompt past --max-prompt-tokens", share_of(too_long, of));
     Ok((too_long > 0).then(|| Warning::new(WarningCode::CorpusRead, message())))
+}
+
+fn unlike_recorded((rows, Mismatch { recorded, sent }): (u64, Mismatch)) -> Warning {
+    let message = format!(
+        "in {}, the recorded prompt length does not fit the text (first {} for about {}), so the text is sent and \
+         counted; to send synthetic text of the recorded lengths, give --column prompt= or --column messages=",
+        counted(rows, "row"),
+        counted(recorded.into(), "token"),
+        tailmark_record::text::grouped(sent as u64)
+    );
+    Warning::new(WarningCode::CorpusRead, message)
 }
 
 fn share_of(part: u64, whole: u64) -> String {

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use crate::content::{message, role_of, text_of};
+use crate::content::{is_assistants, message, role_of, text_of};
 
 pub trait Counter: Sync {
     fn text(&self, text: &str) -> u32;
@@ -61,6 +61,18 @@ impl Counter for AsChat<'_> {
 pub struct Estimate;
 
 impl Estimate {
+    /// A lower bound for any tokenizer in use: none joins words, or has long tokens for most of a long word.
+    pub fn min_tokens(text: &str) -> u32 {
+        let weight = |c: char| if ('\u{3040}'..='\u{9fff}').contains(&c) { 4 } else { 1 };
+        let of_word = |word: &str| word.chars().filter(|c| c.is_alphanumeric()).map(weight).sum::<u32>().div_ceil(16);
+        text.split_whitespace().map(of_word).sum()
+    }
+
+    /// Leaves out the assistant's messages, from which a template may remove the reasoning.
+    pub fn min_chat_tokens(messages: &[Value]) -> u32 {
+        messages.iter().filter(|it| !is_assistants(it)).map(|it| Self::min_tokens(&text_of(it))).sum()
+    }
+
     pub(crate) fn ids_of_text(text: &str) -> Vec<u32> {
         let mut ids = Vec::with_capacity(text.len() / 4);
         cut(text, |id| ids.push(id));
@@ -126,9 +138,13 @@ fn weigh(c: char) -> (Class, u32) {
 const TOKEN_ROOM: u32 = 18;
 
 fn cut(text: &str, mut token: impl FnMut(u32)) {
-    let (mut id, mut filled, mut class) = (0u32, 0, Class::Space);
+    let (mut id, mut filled, mut class, mut last) = (0u32, 0, Class::Space, ' ');
     for c in text.chars() {
-        let (own, weight) = weigh(c);
+        let (own, mut weight) = weigh(c);
+        // Vocabularies have long runs of one sign, as in the rules of a table.
+        if std::mem::replace(&mut last, c) == c && !c.is_alphanumeric() {
+            weight = 1;
+        }
         // One space belongs to the token after it.
         if id == u32::from(' ') && filled == 1 && own != Class::Space {
             filled = 0;

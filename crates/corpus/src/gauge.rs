@@ -18,6 +18,28 @@ pub(crate) struct Gauged {
     /// For each turn of a row with text; else for the first, as far as its blocks go.
     pub pieces: Vec<Vec<Segment>>,
     pub estimated: Estimated,
+    pub mismatch: Option<Mismatch>,
+}
+
+/// A recorded length that no tokenizer or template explains, as where a log kept only the question.
+#[derive(Clone, Copy)]
+pub(crate) struct Mismatch {
+    pub recorded: u32,
+    pub sent: usize,
+}
+
+impl Mismatch {
+    const MAX_FACTOR: usize = 4;
+    const MAX_TEMPLATE_TOKENS: usize = 256;
+
+    fn of(sample: &Sample, turn: &Turn, sent: usize) -> Option<Self> {
+        let recorded = turn.prompt_tokens?;
+        let is_far_above = |one: usize, other: usize| one > Self::MAX_FACTOR * other + Self::MAX_TEMPLATE_TOKENS;
+        let has_uncounted_parts =
+            || sample.fields.contains_key("tools") || sample.messages().flat_map(media_of).next().is_some();
+        (is_far_above(sent, recorded as usize) || (is_far_above(recorded as usize, sent) && !has_uncounted_parts()))
+            .then_some(Self { recorded, sent })
+    }
 }
 
 impl Gauged {
@@ -38,8 +60,11 @@ impl<'a> Gauge<'a> {
         let mut gauge = Self { counter, ids_per_piece: PIECE_TOKENS as usize };
         let recorded = first_rows.iter().filter(|sample| counter.is_estimate() && sample.has_text());
         let mut ratios: Vec<f64> = recorded
-            .filter_map(|sample| Some(sample.turns[0].prompt_tokens? as f64).zip(Some(gauge.first_ids(sample).len())))
-            .map(|(recorded, estimated)| estimated as f64 / recorded)
+            .filter_map(|sample| {
+                let (recorded, estimated) = (sample.turns[0].prompt_tokens?, gauge.first_ids(sample).len());
+                let fits = Mismatch::of(sample, &sample.turns[0], estimated).is_none();
+                fits.then(|| estimated as f64 / f64::from(recorded))
+            })
             .collect();
         ratios.sort_by(f64::total_cmp);
         if let Some(median) = ratios.get(ratios.len() / 2) {
@@ -61,17 +86,25 @@ impl<'a> Gauge<'a> {
 
     pub fn measure(&self, sample: &Sample) -> Gauged {
         let mut gauged = Gauged::default();
-        let (mut history, mut held) = (Vec::new(), 0u32);
+        let (mut history, mut held, mut min_prompt_tokens) = (Vec::new(), 0u32, None);
         for turn in &sample.turns {
+            let added = match &turn.input {
+                Input::Text(text) => Some(Estimate::min_tokens(text)),
+                Input::Messages(messages) => Some(Estimate::min_chat_tokens(messages)),
+                Input::Tokens(_) => None,
+            };
+            min_prompt_tokens = added.map(|added| added + min_prompt_tokens.unwrap_or(0));
             let prompt_tokens = match &turn.input {
                 Input::Tokens(tokens) => held.saturating_add(*tokens),
-                Input::Text(text) if sample.turns.len() == 1 => self.add_prompt(&mut gauged, turn, self.text_ids(text)),
+                Input::Text(text) if sample.turns.len() == 1 => {
+                    self.add_prompt(&mut gauged, sample, turn, self.text_ids(text))
+                }
                 Input::Messages(messages) if sample.turns.len() == 1 => {
-                    self.add_prompt(&mut gauged, turn, self.chat_ids(messages, &sample.fields))
+                    self.add_prompt(&mut gauged, sample, turn, self.chat_ids(messages, &sample.fields))
                 }
                 input => {
                     history.extend(as_messages(input));
-                    let tokens = self.add_prompt(&mut gauged, turn, self.chat_ids(&history, &sample.fields));
+                    let tokens = self.add_prompt(&mut gauged, sample, turn, self.chat_ids(&history, &sample.fields));
                     history.extend(turn.reply.is_empty().then(|| message("assistant", "")));
                     history.extend_from_slice(&turn.reply);
                     tokens
@@ -81,7 +114,14 @@ impl<'a> Gauge<'a> {
             let reply_tokens = turn.output_tokens.or_else(|| Some(counted()).filter(|tokens| *tokens > 0));
             gauged.estimated.output_tokens |= self.counter.is_estimate() && reply_tokens != turn.output_tokens;
             let (output_limit, think, reusable_tokens) = (turn.output_limit, turn.think, held.min(prompt_tokens));
-            gauged.turns.push(Measured { prompt_tokens, reusable_tokens, reply_tokens, output_limit, think });
+            gauged.turns.push(Measured {
+                prompt_tokens,
+                min_prompt_tokens,
+                reusable_tokens,
+                reply_tokens,
+                output_limit,
+                think,
+            });
             held = prompt_tokens.saturating_add(reply_tokens.unwrap_or(0));
         }
         if let Some(blocks) = &sample.blocks {
@@ -91,8 +131,10 @@ impl<'a> Gauge<'a> {
     }
 
     /// Gives the prompt's length.
-    fn add_prompt(&self, gauged: &mut Gauged, turn: &Turn, (ids, count): (Vec<u32>, usize)) -> u32 {
-        let recorded = turn.prompt_tokens.filter(|_| self.counter.is_estimate());
+    fn add_prompt(&self, gauged: &mut Gauged, sample: &Sample, turn: &Turn, (ids, count): (Vec<u32>, usize)) -> u32 {
+        let mismatch = Mismatch::of(sample, turn, count);
+        gauged.mismatch = gauged.mismatch.or(mismatch);
+        let recorded = turn.prompt_tokens.filter(|_| self.counter.is_estimate() && mismatch.is_none());
         gauged.estimated.prefixes = self.counter.is_estimate();
         gauged.estimated.prompt_tokens |= self.counter.is_estimate() && recorded.is_none();
         let tokens = recorded.unwrap_or(self.tokens_in(count)).max(1);

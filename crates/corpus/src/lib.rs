@@ -26,7 +26,8 @@ pub use describe::{Arrivals, BlocksSeen, Description, Estimated, Named, Peak, Re
 pub use distribution::{Bin, LengthSummary};
 pub use export::{Export, Exported, Likeness, Privacy, Sensitive, Sink, Strata};
 pub use read::{
-    Column, Container, DateOrder, Origin, PlainFile, PlainRow, Reading, Role, TimeUnit, parse_dates, strip_unknown_keys,
+    Column, Container, DateOrder, Origin, PlainFile, PlainRow, Reading, Role, TimeUnit, convert_image_parts,
+    new_passages, parse_dates, parse_literal, strip_unknown_keys,
 };
 pub use sample::{Blocks, Input, Sample, Turn};
 pub use selection::{Scale, Selection, Since, TimeWindow};

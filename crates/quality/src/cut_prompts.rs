@@ -8,12 +8,14 @@ use tailmark_record::{CutPrompts, Warning, WarningCode, Wording};
 pub fn check_prompts(inquiry: &mut Inquiry, questions: impl Iterator<Item = Question>, replies: &Replies) {
     let mut cut = CutPrompts::default();
     for Question { key, pass, prompt, .. } in questions {
-        let expected = match &prompt.wording {
-            Wording::Text(text) => Estimate.text(text),
-            Wording::Messages(messages) => Estimate.chat(messages, &prompt.fields),
+        let (estimated, min_tokens) = match &prompt.wording {
+            Wording::Text(text) => (Estimate.text(text), Estimate::min_tokens(text)),
+            Wording::Messages(messages) => {
+                (Estimate.chat(messages, &prompt.fields), Estimate::min_chat_tokens(messages))
+            }
         };
         if let Some(counted) = replies.get(&(key, pass)).and_then(|it| it.prompt_tokens).filter(|tokens| *tokens > 0) {
-            cut.add(expected, expected, counted);
+            cut.add(estimated, min_tokens, counted);
         }
     }
     let (code, outcome) = match cut.share() > inquiry.max_error_rate {

@@ -57,6 +57,9 @@ pub struct Record {
     /// Of those, what earlier requests of the run share with it.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub reusable_tokens: u32,
+    /// For a corpus's text and for later turns: a lower bound on the prompt's tokens, without earlier replies.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub min_prompt_tokens: Option<u32>,
     pub asked_output_tokens: u32,
     /// That was only a limit.
     #[serde(default, skip_serializing_if = "is_false")]
@@ -125,6 +128,7 @@ impl Record {
             turn: ticket.request.turn,
             model: ticket.request.model,
             replica: ticket.request.replica,
+            min_prompt_tokens: ticket.request.min_prompt_tokens,
             reusable_tokens: ticket.request.reusable_tokens,
             may_end_early: ticket.request.may_end_early,
             asked_whole: !ticket.request.stream,

@@ -104,7 +104,9 @@ pub struct Request {
     pub turns: u32,
     /// With the history.
     pub prompt_tokens: u32,
-    /// Of those, what earlier requests of the run share with it.
+    /// See [`Record::min_prompt_tokens`].
+    pub min_prompt_tokens: Option<u32>,
+    /// Of the prompt's tokens, what earlier requests of the run share with it.
     pub reusable_tokens: u32,
     pub output_tokens: u32,
     /// Its length is only a limit, and the server is not told to reach it.

@@ -81,6 +81,7 @@ impl Source for Replay {
             turn,
             turns: turns.len() as u32,
             prompt_tokens: own.prompt_tokens,
+            min_prompt_tokens: None,
             reusable_tokens: own.cached_tokens,
             output_tokens: own.output_tokens,
             may_end_early: false,

@@ -48,6 +48,7 @@ impl Dice<'_> {
             turn,
             turns,
             prompt_tokens: 0,
+            min_prompt_tokens: None,
             reusable_tokens: 0,
             output_tokens,
             may_end_early: false,

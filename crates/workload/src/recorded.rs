@@ -8,7 +8,7 @@ use tailmark_record::{
 };
 
 use crate::dice::{Dice, Purpose};
-use crate::script::{Script, carried, message};
+use crate::script::{Script, carried, message, min_tokens};
 use crate::{Writer, images};
 
 /// Enough that no two runs draw the same.
@@ -198,6 +198,9 @@ impl Source for Recorded<'_> {
         let own_model = || row.model.unwrap_or(self.corpus.models().len() as u16);
         Some(Request {
             prompt_tokens,
+            min_prompt_tokens: turns[turn as usize]
+                .min_prompt_tokens
+                .or_else(|| min_tokens(turn, prompt_tokens, self.exchanges(place, turn).map(|[reply, _]| reply))),
             reusable_tokens,
             may_end_early,
             // A limit is often far above the reply.

@@ -52,3 +52,9 @@ impl Script {
 pub(crate) fn carried(history: History, prompt_tokens: u32, output_tokens: u32) -> u32 {
     prompt_tokens.saturating_add(if history.is_real() { output_tokens } else { 0 })
 }
+
+/// A lower bound on a later turn of synthetic text. It leaves out the replies, which may have ended early, and a
+/// quarter of the rest for another template or tokenizer.
+pub(crate) fn min_tokens(turn: u32, prompt_tokens: u32, replies: impl Iterator<Item = u32>) -> Option<u32> {
+    (turn > 0).then(|| replies.fold(prompt_tokens, u32::saturating_sub) / 4 * 3)
+}

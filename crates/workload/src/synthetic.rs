@@ -5,7 +5,7 @@ use tailmark_record::{BackendError, Lane, Lengths, Plan, Prompt, Request, Segmen
 
 use crate::Writer;
 use crate::dice::{Dice, Purpose};
-use crate::script::{Script, carried};
+use crate::script::{Script, carried, min_tokens};
 
 /// The seed fixes lengths and arrivals. The salt changes the text and nothing else.
 pub struct Synthetic<'a> {
@@ -65,7 +65,8 @@ impl Source for Synthetic<'_> {
             None => self.plan.prefixes.map_or(0, |prefixes| prefixes.tokens.get()),
         };
         let plain = dice.request(turn, turns, script.reply.tokens, self.plan.target.stream);
-        Some(Request { prompt_tokens, reusable_tokens, class: self.class(dice).0, ..plain })
+        let min_prompt_tokens = min_tokens(turn, prompt_tokens, script.exchanges.iter().map(|[reply, _]| reply.tokens));
+        Some(Request { prompt_tokens, min_prompt_tokens, reusable_tokens, class: self.class(dice).0, ..plain })
     }
 
     fn render(&self, request: &Request, replies: &[String]) -> Result<Prompt, BackendError> {

@@ -152,9 +152,9 @@ impl Totals {
         self.unplanned_tokens += if record.turn > 0 { 0 } else { prompt.saturating_sub(planned) };
         self.off_length += u64::from(record.prompt_tokens.is_some_and(|tokens| tokens != record.planned_prompt_tokens));
         if let Some(counted) = record.prompt_tokens.filter(|tokens| *tokens > 0) {
-            let history = if record.turn > 0 { record.reusable_tokens } else { 0 };
-            let expected = record.planned_prompt_tokens;
-            self.cut_prompts.add(expected, expected.saturating_sub(history), counted);
+            // A first turn of synthetic text has no bound of its own, and its length is checked exactly elsewhere.
+            let of_plan = if record.turn == 0 { record.planned_prompt_tokens / 2 } else { 0 };
+            self.cut_prompts.add(record.planned_prompt_tokens, record.min_prompt_tokens.unwrap_or(of_plan), counted);
         }
         self.short += u64::from(
             !record.may_end_early

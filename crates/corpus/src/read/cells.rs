@@ -9,6 +9,7 @@ use serde_json::{Map, Value};
 use tailmark_exchange::{is_missing, trim_cell};
 use tailmark_record::text::decode;
 
+use super::literal::parse_literal;
 use super::names::{Column, Key, Role, fold, key_of};
 use super::table::Header;
 
@@ -74,10 +75,9 @@ impl Cells {
             };
             let text = str::from_utf8(cell).map_or_else(|_| Cow::Owned(decode(cell)), Cow::Borrowed);
             let value = match key.role {
-                Role::Prompt | Role::Input | Role::Context | Role::Prefix | Role::System | Role::Reply => {
-                    text.trim().into()
-                }
+                Role::Prompt | Role::Input | Role::Reply => text.trim().into(),
                 _ if is_missing(trim_cell(&text)) => Value::Null,
+                Role::Context | Role::Prefix | Role::System => text.trim().into(),
                 Role::Field => setting(text.trim()),
                 _ => trim_cell(&text).into(),
             };
@@ -87,8 +87,14 @@ impl Cells {
     }
 
     fn set(&mut self, key: Key, mut value: Value) {
-        if matches!(key.role, Role::Messages | Role::Turns | Role::Request | Role::Blocks | Role::Usage)
-            || matches!(key.role, Role::Settings | Role::Fields | Role::Span | Role::History | Role::Image)
+        if key.role == Role::History || key.is_token_ids() {
+            value = value.as_str().and_then(parse_literal).unwrap_or(value);
+        } else if matches!(key.role, Role::Context | Role::Prefix) {
+            // Other JSON may well be the document that the question is about.
+            let is_texts = |it: &Value| is_blank(it) || it.as_array().is_some_and(|it| it.iter().all(Value::is_string));
+            value = value.as_str().and_then(parse_literal).filter(is_texts).unwrap_or(value);
+        } else if matches!(key.role, Role::Messages | Role::Turns | Role::Request | Role::Blocks | Role::Usage)
+            || matches!(key.role, Role::Settings | Role::Fields | Role::Span | Role::Image)
             || key.name.ends_with("_ids")
             || matches!(key.name, "tools" | "functions" | "response_format")
         {
@@ -108,7 +114,7 @@ impl Cells {
             (Role::Prompt, _) if key.name == "text" && value.is_object() => {
                 self.fields.insert(key.name.into(), value);
             }
-            (_, Some(held)) if is_blank(&held.1) || (key.rank < held.0.rank && !is_blank(&value)) => {
+            (_, Some(held)) if is_blank(&held.1) || (key.outranks(&held.0) && !is_blank(&value)) => {
                 self.unused.extend(label_if_filled(&std::mem::replace(held, (key, value))));
             }
             (_, Some(held)) if held.1 == value => {}
@@ -156,6 +162,10 @@ impl Cells {
     pub fn discard(&mut self, role: Role) {
         self.unused.extend(self.get(role).and_then(label_if_filled));
         self.take(role);
+    }
+
+    pub fn note_unused(&mut self, names: impl IntoIterator<Item = String>) {
+        self.unused.extend(names);
     }
 
     /// The names of all that was not taken.

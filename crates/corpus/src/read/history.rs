@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::cells::{Cells, spelled};
+use super::cells::{Cells, is_blank, spelled};
 use super::chat;
 use super::names::Role;
 use crate::Input;
@@ -13,11 +13,11 @@ pub(super) fn whole_text(mut text: String, is_instruction: bool, cells: &mut Cel
     if is_instruction && let Some(input) = cells.take_as(Role::Input, paragraphs) {
         text = format!("{text}\n\n{input}");
     }
-    // Some files have both the parts and the prompt that was made of them.
-    match cells.take_as(Role::Context, paragraphs) {
+    match cells.take_as(Role::Context, texts).map(|passages| new_passages(passages, &text).join("\n\n")) {
+        Some(context) if context.is_empty() => {}
         Some(context) if is_instruction => text = format!("{text}\n\n{context}"),
-        Some(context) if !text.contains(&context) => text = format!("{context}\n\n{text}"),
-        _ => {}
+        Some(context) => text = format!("{context}\n\n{text}"),
+        None => {}
     }
     match cells.take_as(Role::Prefix, paragraphs).filter(|prefix| !text.starts_with(prefix)) {
         Some(prefix) if prefix.ends_with(char::is_whitespace) => prefix + &text,
@@ -26,38 +26,58 @@ pub(super) fn whole_text(mut text: String, is_instruction: bool, cells: &mut Cel
     }
 }
 
+/// Those that `prompt` does not hold already: some files have both the parts and the prompt that was made of them.
+pub fn new_passages(mut passages: Vec<String>, prompt: &str) -> Vec<String> {
+    let words = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
+    let prompt = words(prompt);
+    passages.retain(|passage| !prompt.contains(&words(passage)));
+    passages
+}
+
+fn texts(value: &Value) -> Option<Vec<String>> {
+    let all = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+    all.iter().map(|text| text.as_str().map(String::from)).collect()
+}
+
 fn paragraphs(value: &Value) -> Option<String> {
-    match value {
-        Value::Array(list) => Some(list.iter().map(Value::as_str).collect::<Option<Vec<_>>>()?.join("\n\n")),
-        other => other.as_str().map(String::from),
-    }
+    Some(texts(value)?.join("\n\n"))
 }
 
 pub(super) fn with_history(input: Input, cells: &mut Cells) -> Input {
     let Input::Text(text) = input else { return input };
-    if let Some(earlier) = cells.take_as(Role::History, |history| history.as_str().map(String::from)) {
-        return Input::Text(format!("{earlier}\n\n{text}"));
+    // A list that could not be parsed is no transcript.
+    let transcript =
+        |history: &Value| history.as_str().filter(|it| !it.starts_with('[') || !it.ends_with(']')).map(String::from);
+    if let Some(earlier) = cells.take_as(Role::History, transcript) {
+        let mut all = new_passages(vec![earlier], &text);
+        all.push(text);
+        return Input::Text(all.join("\n\n"));
     }
-    match cells.take_as(Role::History, |history| messages(history.as_array()?)) {
-        Some(earlier) => Input::Messages(earlier.into_iter().chain([message("user", text)]).collect()),
-        None => Input::Text(text),
-    }
+    let mut unused = Vec::new();
+    let Some(mut all) = cells.take_as(Role::History, |history| messages(history.as_array()?, &mut unused)) else {
+        return Input::Text(text);
+    };
+    cells.note_unused(unused);
+    // Some histories end with the prompt.
+    all.pop_if(|last| last["role"] == "user" && last["content"] == text);
+    all.push(message("user", text));
+    Input::Messages(all)
 }
 
 /// From messages, from pairs of a question and its answer, or from texts that take turns.
-fn messages(history: &[Value]) -> Option<Vec<Value>> {
-    fn texts(item: &Value) -> Option<Vec<&str>> {
-        match item {
-            Value::String(text) => Some(vec![text]),
-            Value::Array(pair) if pair.len() == 2 => pair.iter().map(Value::as_str).collect(),
-            _ => [["user", "human", "question", "prompt"], ["assistant", "bot", "answer", "response"]]
-                .iter()
-                .map(|names| spelled(item, names)?.as_str())
-                .collect(),
-        }
-    }
+fn messages(history: &[Value], unused: &mut Vec<String>) -> Option<Vec<Value>> {
+    let mut said = |item: &Value| {
+        let Some(keys) = item.as_object() else {
+            return texts(item).filter(|pair| item.is_string() || pair.len() == 2);
+        };
+        let pair = [["user", "human", "question", "prompt"], ["assistant", "bot", "answer", "response"]];
+        let [asked, answered] = pair.map(|names| spelled(item, &names));
+        let others = keys.iter().filter(|(_, value)| !is_blank(value) && ![asked, answered].contains(&Some(*value)));
+        unused.extend(others.map(|(name, _)| format!("history.{name}")));
+        Some(vec![asked?.as_str()?.into(), answered?.as_str()?.into()])
+    };
     chat::messages(history.to_vec()).ok().or_else(|| {
-        let texts = history.iter().map(texts).collect::<Option<Vec<_>>>()?.concat();
+        let texts = history.iter().map(&mut said).collect::<Option<Vec<_>>>()?.concat();
         // The prompt is the user's, so the last text before it is the assistant's.
         let roles = ["user", "assistant"].into_iter().cycle().skip(texts.len() % 2);
         Some(roles.zip(texts).map(|(role, text)| message(role, text)).collect())

@@ -20,11 +20,7 @@ const KINDS: [(&str, &str); 4] = [("iVBORw0KGg", "png"), ("/9j/", "jpeg"), ("R0l
 pub(super) fn attach(images: Value, folder: Option<&Path>, turns: &mut [Turn]) -> Result<(), String> {
     let images = if let Value::Array(list) = images { list } else { vec![images] };
     let mut room = MOST_ROW_BYTES;
-    let part = |image| {
-        let url = url(image, folder)?;
-        room = room.checked_sub(url.len()).ok_or("its images are past the limit of 64 MiB")?;
-        Ok(json!({ "type": "image_url", "image_url": { "url": url } }))
-    };
+    let part = |image| part(image, folder, &mut room);
     let parts: Result<Vec<_>, String> = images.iter().filter(|image| !is_blank(image)).map(part).collect();
     let mut parts = parts.map_err(|why| format!("{why}; to send the text alone, give --column image="))?.into_iter();
     for turn in turns.iter_mut() {
@@ -49,6 +45,26 @@ pub(super) fn attach(images: Value, folder: Option<&Path>, turns: &mut [Turn]) -
     };
     question["content"] = parts.chain(own).collect();
     Ok(())
+}
+
+/// Hugging Face's parts of the type `image`, which no API takes, become those of the chat API.
+pub fn convert_image_parts(messages: &mut [Value], folder: Option<&Path>) -> Result<(), String> {
+    let mut room = MOST_ROW_BYTES;
+    let parts = messages.iter_mut().filter_map(|message| message.get_mut("content")?.as_array_mut()).flatten();
+    for own in parts.filter(|part| part["type"] == "image" && part["source"].is_null()) {
+        let Some(name) = ["image", "url", "path", "base64"].into_iter().find(|name| !is_blank(&own[name])) else {
+            continue;
+        };
+        let mut made = part(&own[name].take(), folder, &mut room)?;
+        (own["type"], own["image_url"]) = (made["type"].take(), made["image_url"].take());
+    }
+    Ok(())
+}
+
+fn part(image: &Value, folder: Option<&Path>, room: &mut usize) -> Result<Value, String> {
+    let url = url(image, folder)?;
+    *room = room.checked_sub(url.len()).ok_or("its images are past the limit of 64 MiB")?;
+    Ok(json!({ "type": "image_url", "image_url": { "url": url } }))
 }
 
 fn url(image: &Value, folder: Option<&Path>) -> Result<String, String> {

@@ -9,6 +9,8 @@ mod container;
 mod dialect;
 mod history;
 mod image;
+mod literal;
+mod misfits;
 mod names;
 mod otel;
 mod parquet;
@@ -31,6 +33,9 @@ use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 
 pub use container::Container;
+pub use history::new_passages;
+pub use image::convert_image_parts;
+pub use literal::parse_literal;
 pub use names::{Column, Role};
 pub use plain::{PlainFile, PlainRow};
 pub(crate) use reader::Reader;

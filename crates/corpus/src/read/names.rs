@@ -204,6 +204,15 @@ pub struct Column {
 }
 
 impl Key {
+    pub fn is_token_ids(&self) -> bool {
+        self.role == Role::Prompt && self.name.ends_with("_ids")
+    }
+
+    /// Text outranks token ids, wherever in the row it stands.
+    pub fn outranks(&self, other: &Self) -> bool {
+        (self.is_token_ids(), self.rank) < (other.is_token_ids(), other.rank)
+    }
+
     pub fn label(&self) -> String {
         if self.name.is_empty() { self.role.to_string() } else { self.name.into() }
     }

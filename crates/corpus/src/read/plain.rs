@@ -38,13 +38,24 @@ pub struct PlainRow {
     pub line: u64,
     /// By their names in lower case, without spaces and signs.
     cells: Map<String, Value>,
+    /// The names that the file spells otherwise.
+    spellings: Vec<String>,
 }
 
 impl PlainRow {
     fn new(line: u64, cells: impl IntoIterator<Item = (String, Value)>) -> Self {
         let is_filled = |cell: &Value| !cell.is_null() && cell.as_str().is_none_or(|text| !text.trim().is_empty());
-        let filled = cells.into_iter().filter(|(_, cell)| is_filled(cell));
-        Self { line, cells: filled.map(|(name, cell)| (fold(&name), cell)).collect() }
+        let mut row = Self { line, cells: Map::new(), spellings: Vec::new() };
+        for (name, cell) in cells.into_iter().filter(|(_, cell)| is_filled(cell)) {
+            let folded = fold(&name);
+            row.spellings.extend((folded != name).then_some(name));
+            row.cells.insert(folded, cell);
+        }
+        row
+    }
+
+    fn spelling<'a>(&'a self, folded: &'a str) -> &'a str {
+        self.spellings.iter().find(|name| fold(name) == folded).map_or(folded, String::as_str)
     }
 
     /// The first of these that it has, and that is not blank.
@@ -53,7 +64,7 @@ impl PlainRow {
     }
 
     pub fn names(&self) -> String {
-        self.cells.keys().take(12).map(|name| printable(name, 24)).collect::<Vec<_>>().join(", ")
+        self.cells.keys().take(12).map(|name| printable(self.spelling(name), 24)).collect::<Vec<_>>().join(", ")
     }
 }
 
@@ -84,11 +95,21 @@ impl PlainFile {
         read().map_err(|problem: String| FileError::new(path, problem))
     }
 
-    /// The columns that hold something and are not among `used`.
-    pub fn unused(&self, used: &[&str]) -> BTreeSet<String> {
-        let used: BTreeSet<_> = used.iter().map(|name| fold(name)).collect();
-        let names = self.rows.iter().flat_map(|row| row.cells.keys()).filter(|name| !used.contains(*name));
-        names.chain(&self.unread).filter(|name| !name.is_empty()).map(|name| printable(name, 40)).collect()
+    /// The columns that hold something and are not among `used`. Of each of the `alternatives`, a row's first is used.
+    pub fn unused(&self, used: &[&str], alternatives: &[&[&str]]) -> BTreeSet<String> {
+        let folded = |names: &[&str]| names.iter().map(|name| fold(name)).collect::<Vec<_>>();
+        let used = BTreeSet::from_iter(folded(used));
+        let alternatives: Vec<_> = alternatives.iter().map(|names| folded(names)).collect();
+        let mut unused: BTreeSet<_> = self.unread.iter().map(String::as_str).collect();
+        for row in &self.rows {
+            let firsts: Vec<_> = alternatives
+                .iter()
+                .filter_map(|names| names.iter().find(|name| row.cells.contains_key(*name)))
+                .collect();
+            let left = row.cells.keys().filter(|name| !used.contains(*name) && !firsts.contains(name));
+            unused.extend(left.map(|name| row.spelling(name)));
+        }
+        unused.into_iter().filter(|name| !name.is_empty()).map(|name| printable(name, 40)).collect()
     }
 }
 

@@ -100,10 +100,9 @@ impl<'a> Reader<'a> {
             kind = kind.or_else(|| Some(survey::kind(&wrapped, head.first()?)));
         }
         survey::check(&head, columns)?;
-        match (kind.flatten(), head.first()) {
-            (Some(kind), _) => self.format = format!("{kind}, {}", self.format),
-            (None, Some(first)) => self.guessed = survey::guesses(first, &self.layout),
-            (None, None) => {}
+        match kind.flatten() {
+            Some(kind) => self.format = format!("{kind}, {}", self.format),
+            None => self.guessed = survey::guesses(&head, &self.layout),
         }
         let delimiter = if let Layout::Table(header) = &self.layout { Some(header.delimiter) } else { None };
         self.dialect = Dialect::of(&head, delimiter, self.reading);

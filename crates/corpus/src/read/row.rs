@@ -4,10 +4,11 @@ use serde_json::Value;
 use tailmark_record::text::printable;
 use tailmark_record::{Api, Nanos};
 
-use super::cells::{Cells, spelled};
+use super::cells::{Cells, is_blank, spelled};
 use super::chat::{self, is_withheld, is_withheld_in};
 use super::dialect::Dialect;
 use super::history::{whole_text, with_history};
+use super::misfits::{discard_misfits, discard_misfits_of_prompt};
 use super::names::{Key, Role, key_of};
 use super::tally::Note;
 use super::wire::{strip_unknown_keys, wrap_bare_tools};
@@ -159,6 +160,7 @@ impl Maker<'_> {
                 turn.think = turn.think.or(self.pause(keys.shift_remove(&name).map(|value| (key, value)).as_ref())?);
             }
         }
+        image::convert_image_parts(asked, self.dialect.folder.as_deref())?;
         let removed = asked.iter_mut().chain(&mut turn.reply).flat_map(strip_unknown_keys);
         self.notes.extend(removed.map(Note::Unused));
         Ok(())
@@ -242,6 +244,7 @@ impl Maker<'_> {
 
     /// A first turn is given its `row`, which takes its blocks.
     fn turn_of(&mut self, mut cells: Cells, row: Option<&mut Cells>) -> Result<Option<Turn>, String> {
+        discard_misfits_of_prompt(&mut cells);
         let input = self.input(&mut cells)?;
         let mut turns = self.only_turn(&mut cells, input)?;
         self.add_images(&mut turns, &mut cells)?;
@@ -261,6 +264,10 @@ impl Maker<'_> {
         if has_counts && cells.name(Role::Prompt) == Some("message") {
             // A logger's own remark, such as "request finished".
             cells.discard(Role::Prompt);
+        }
+        let is_unread = |(key, ids): &(Key, Value)| key.is_token_ids() && ids.is_string() && !is_blank(ids);
+        if cells.get(Role::Prompt).is_some_and(is_unread) {
+            return Err("its token ids are not a whole list of numbers; save all of them, or their count".into());
         }
         let order = if is_weak {
             [Role::Messages, Role::Input, Role::Prompt]
@@ -362,20 +369,6 @@ impl Maker<'_> {
         self.notes.extend((ids.len() > needed).then_some(Note::SpareBlocks));
         ids.truncate(needed);
         Ok(Some(Blocks { tokens, ids }))
-    }
-}
-
-/// Files use these names for other things too: a number of turns, a class as the answer, a server's own delay.
-fn discard_misfits(cells: &mut Cells) {
-    if cells.get(Role::Turns).is_some_and(|(_, turns)| !turns.is_array()) {
-        cells.discard(Role::Turns);
-    }
-    if cells.get(Role::Reply).is_some_and(|(_, reply)| reply.is_number() || reply.is_boolean()) {
-        cells.discard(Role::Reply);
-    }
-    let has_turns = cells.get(Role::Turns).or(cells.get(Role::Messages)).is_some();
-    if cells.get(Role::Think).is_some_and(|(key, delay)| key.name == "delay" && !(has_turns && delay.is_number())) {
-        cells.discard(Role::Think);
     }
 }
 

@@ -6,6 +6,7 @@ use tailmark_record::text::printable;
 
 use super::cells::Cells;
 use super::container::Layout;
+use super::misfits::discard_misfits;
 use super::names::{Column, Role};
 
 /// The well-known layout that the first row has, if any.
@@ -27,8 +28,14 @@ pub(super) fn kind(wrapped: &Cells, row: &Cells) -> Option<&'static str> {
 }
 
 /// The columns whose names left their meaning to a guess.
-pub(super) fn guesses(row: &Cells, layout: &Layout) -> BTreeMap<Role, String> {
-    let is_guess = |role: Role, name: &str| role <= Role::BlockTokens && !name.is_empty() && role.to_string() != name;
+pub(super) fn guesses(head: &[Cells], layout: &Layout) -> BTreeMap<Role, String> {
+    // Under any name, these may not be meant for the prompt. The first row often has none.
+    let is_added = |role| matches!(role, Role::Context | Role::Prefix | Role::History);
+    let is_guess = |role: Role, name: &str| {
+        role <= Role::BlockTokens && !name.is_empty() && (role.to_string() != name || is_added(role))
+    };
+    let mut head = head.to_vec();
+    head.iter_mut().for_each(discard_misfits);
     let spelling = |role, name: &str| match layout {
         Layout::Table(header) => {
             let mut columns = header.keys.iter().zip(&header.names);
@@ -36,7 +43,13 @@ pub(super) fn guesses(row: &Cells, layout: &Layout) -> BTreeMap<Role, String> {
         }
         _ => None,
     };
-    let guessed = row.keys().filter(|key| is_guess(key.role, key.name));
+    let of_first = head.iter().take(1).flat_map(Cells::keys);
+    let guessed = head
+        .iter()
+        .flat_map(Cells::keys)
+        .filter(|key| is_added(key.role))
+        .chain(of_first)
+        .filter(|key| is_guess(key.role, key.name));
     guessed.map(|key| (key.role, spelling(key.role, key.name).unwrap_or(key.name.into()))).collect()
 }
 

@@ -27,17 +27,18 @@ impl BareUnit {
         if let Some(unit) = TimeUnit::of_epoch(first) {
             return known(unit);
         }
+        let has_rounds = adds_prefix(row) && row.get(Role::Session).is_some();
         let (named, tool) = match (row.name(Role::Time), row.name(Role::PromptTokens)) {
             (Some("timestamp"), Some("input_length")) if has_mooncake_blocks => (TimeUnit::Millis, "Mooncake"),
             (Some("timestamp"), Some("request_tokens")) => (TimeUnit::Seconds, "BurstGPT"),
-            (Some("arrival_time"), _) if adds_prefix(row) && row.get(Role::Session).is_some() => {
-                return known(TimeUnit::Millis);
-            }
+            (Some("arrival_time"), _) if has_rounds => (TimeUnit::Millis, "TraceLab"),
             _ if SPREADSHEET_DAYS.contains(&first) && first.fract() != 0.0 => return Self::default(),
             _ => return Self::assumed(TimeUnit::Seconds, "have no unit"),
         };
         let span = times.iter().fold(first, |a, b| a.max(*b)) - times.iter().fold(first, |a, b| a.min(*b));
-        let gap = span / (times.len() - 1).max(1) as f64;
+        // All rounds of a session have its time.
+        let arrivals = if has_rounds { times.chunk_by(|a, b| a == b).count() } else { times.len() };
+        let gap = span / (arrivals - 1).max(1) as f64;
         let (is_millis, has_fractions) = (named == TimeUnit::Millis, times.iter().any(|time| time.fract() != 0.0));
         let unlike = |how: &str| format!("{how} for {tool}'s {named}");
         if is_millis && span > 0.0 && gap < if has_fractions { MIN_FRACTIONAL_GAP_MS } else { MIN_GAP_MS } {
@@ -46,8 +47,8 @@ impl BareUnit {
             Self::assumed(named, &unlike("lie unusually far apart"))
         } else if is_millis && has_fractions {
             Self::assumed(named, &unlike("have fractions, which is unusual"))
-        } else if is_millis && row.ids.is_none() && row.get(Role::Blocks).is_none() {
-            Self { is_assumed: false, ..Self::assumed(named, "are named as in Mooncake's traces") }
+        } else if is_millis && row.ids.is_none() && row.get(Role::Blocks).or(row.get(Role::Wait)).is_none() {
+            Self { is_assumed: false, ..Self::assumed(named, &format!("are named as in {tool}'s traces")) }
         } else {
             known(named)
         }

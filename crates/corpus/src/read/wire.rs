@@ -1,5 +1,7 @@
 //! Messages and tools, reduced to what an API takes.
 
+use std::borrow::Cow;
+
 use serde_json::{Value, json};
 
 use super::cells::{is_blank, unquoted};
@@ -8,7 +10,7 @@ use super::cells::{is_blank, unquoted};
 const MESSAGE_KEYS: &str = "role content name tool_calls tool_call_id function_call refusal audio reasoning \
     reasoning_content reasoning_details thinking thinking_blocks cache_control prefix partial";
 /// Of the Responses API.
-const ITEM_KEYS: &str = "type id role content status phase call_id name namespace arguments input output summary \
+const ITEM_KEYS: &str = "type id role content status call_id name namespace arguments input output summary \
     encrypted_content action actions operation queries results result code container_id outputs server_label tools \
     error approval_request_id approve reason pending_safety_checks acknowledged_safety_checks";
 const PART_KEYS: &str = "type text refusal annotations citations cache_control image_url audio_url video_url \
@@ -19,8 +21,15 @@ const CALL_KEYS: &str = "id type function custom name arguments extra_content";
 /// Removes the keys that no API defines, and gives the names of those that held anything.
 pub fn strip_unknown_keys(message: &mut Value) -> Vec<String> {
     let mut removed = Vec::new();
-    let is_item = message["type"] == "message" || !message["role"].is_string();
-    keep(message, if is_item { ITEM_KEYS } else { MESSAGE_KEYS }, &mut removed);
+    let mut known = Cow::from(if message["role"].is_string() { MESSAGE_KEYS } else { ITEM_KEYS });
+    if message["role"].is_string() && message["type"] == "message" {
+        // Logs have an id and a status of their own; only those of the Responses API stay.
+        let has_id = message["id"].as_str().is_some_and(|id| id.starts_with("msg_"));
+        let has_status = ["completed", "incomplete", "in_progress"].iter().any(|status| message["status"] == *status);
+        let (id, status) = (if has_id { " id" } else { "" }, if has_status { " status" } else { "" });
+        known = format!("{known} type phase{id}{status}").into();
+    }
+    keep(message, &known, &mut removed);
     removed
 }
 

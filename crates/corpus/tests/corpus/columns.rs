@@ -16,6 +16,8 @@ fn a_context_and_a_prefix_are_sent_once() {
         (json!({ "input": "Who won?", "context": "Ada won." }), "Ada won.\n\nWho won?"),
         (json!({ "query": "Who won?", "passages": ["Ada won.", "Bob lost."] }), "Ada won.\n\nBob lost.\n\nWho won?"),
         (json!({ "prompt": "Ada won. Who won?", "context": "Ada won." }), "Ada won. Who won?"),
+        (json!({ "prompt": "[1] A won. [2] B lost.", "contexts": ["A won.", "B\nlost."] }), "[1] A won. [2] B lost."),
+        (json!({ "question": "A won. Who?", "contexts": ["A won.", "B lost."] }), "A won. Who?\n\nB lost."),
         (json!({ "instruction": "Who won?", "context": "Ada won." }), "Who won?\n\nAda won."),
         (json!({ "prompt": "Who won?", "prefix": "Be brief. " }), "Be brief. Who won?"),
     ] {
@@ -35,6 +37,9 @@ fn a_history_in_any_form_goes_before_the_prompt() {
         json!(["Hi", "Hello"]),
         json!([{ "user": "Hi", "bot": "Hello" }]),
         json!(earlier),
+        json!([earlier[0], earlier[1], said("user", "Why?")]),
+        json!("[('Hi', 'Hello')]"),
+        json!("[['Hi' 'Hello']]"),
         json!(earlier).to_string().into(),
     ] {
         assert_eq!(only_row(json!({ "system": "Be brief", "instruction": "Why?", "history": history })), expected);
@@ -152,4 +157,55 @@ fn values_outweigh_the_name_of_a_time_column() {
     assert_eq!(read_times("timestamp,request_tokens", [0.0, 1000.0, 3000.0]), (3e6, true, true));
     assert_eq!(read_times("timestamp,request_tokens", [0.0, 1.0, 3.0]), (3000.0, false, false));
     assert_eq!(read_times("time_ms,isl", [1.7e9, 1.7e9, 1.7e9 + 3.0]), (3.0, false, true));
+}
+
+#[test]
+fn the_times_of_rounds_are_judged_by_their_values() {
+    let corpus = read("session_id,arrival_time,prefix_len,input_len,output_len\n0,0.000,0,9,9\n1,0.731,0,9,9\n");
+    assert!(millis(&corpus) == [0.0, 731.0] && warnings(&corpus).contains("--time-unit"));
+}
+
+#[test]
+fn token_ids_give_way_to_text_and_to_another_recorded_length() {
+    for (file, row, unused) in [
+        (r#"{"prompt_tokens": 500, "token_ids": [1, 2, 3]}"#, json!({ "prompt_tokens": 500 }), "token_ids"),
+        (r#"{"input": "Real text", "input_ids": [1, 2, 3]}"#, json!({ "prompt": "Real text" }), "input_ids"),
+        (r#"{"input_ids": [1], "body": {"prompt": "Real text"}}"#, json!({ "prompt": "Real text" }), "input_ids"),
+        ("input_ids,input_tokens\n[ 101 2023 ... 102],4000\n", json!({ "prompt_tokens": 4000 }), "input_ids"),
+    ] {
+        let corpus = read(file);
+        assert_eq!((rows(&corpus), &corpus.origin().unused), (vec![row], &vec![unused.to_string()]));
+    }
+    assert_eq!(read("input_ids,output_tokens\n[ 1 22  3],5\n").turns(0)[0].prompt_tokens, 3);
+    assert_refused("input_ids,output_tokens\n[ 1 ... 3],5\n", Reading::default(), "not a whole list");
+}
+
+#[test]
+fn placeholders_and_labels_are_no_prompt_text() {
+    let corpus = read("prompt,history,context\nho,[],[]\nhu,None,N/A\nhi,\"[['a', 'b']]\",\"['p 1', 'p 2']\"\n");
+    let messages = [said("user", "a"), said("assistant", "b"), said("user", "p 1\n\np 2\n\nhi")];
+    assert_eq!(rows(&corpus), [json!({ "prompt": "ho" }), json!({ "prompt": "hu" }), json!({ "messages": messages })]);
+    assert_eq!(corpus.origin().guessed.values().collect::<Vec<_>>(), ["context", "history"]);
+    let corpus = read(lines([json!({ "prompt": "Hi", "history": "true", "prefix": "/v1", "context": "web" })]));
+    assert_eq!(rows(&corpus), [json!({ "prompt": "Hi" })]);
+    assert!(corpus.origin().unused == ["context", "history", "prefix"] && corpus.origin().guessed.is_empty());
+}
+
+#[test]
+fn hugging_faces_image_parts_keep_their_urls() {
+    for key in ["image", "url"] {
+        let row =
+            only_row(json!({ "messages": [{ "role": "user", "content": [{ "type": "image", key: "data:x" }] }] }));
+        assert_eq!(row["messages"][0]["content"], json!([{ "type": "image_url", "image_url": { "url": "data:x" } }]));
+    }
+}
+
+#[test]
+fn a_logs_keys_in_typed_messages_and_in_pairs_are_named() {
+    let typed =
+        json!({ "role": "user", "type": "message", "id": "u1", "content": "Hi", "status": "bad", "error": "x" });
+    let pair = json!({ "user": "a", "assistant": "b", "docs": "c" });
+    let corpus = read(lines([json!({ "messages": [typed] }), json!({ "prompt": "Hi", "history": [pair] })]));
+    assert_eq!(rows(&corpus)[0]["messages"], json!([{ "role": "user", "type": "message", "content": "Hi" }]));
+    assert_eq!(corpus.origin().unused, ["history.docs", "messages.error", "messages.id", "messages.status"]);
 }

@@ -1,6 +1,6 @@
 //! Sampling a log, and hiding what it says.
 
-use tailmark_corpus::{Export, Exported, Privacy, Sink, Strata};
+use tailmark_corpus::{Export, Exported, Measured, Privacy, Sink, Strata};
 use tailmark_record::random::Draws;
 
 use super::*;
@@ -56,7 +56,9 @@ fn a_shape_has_no_text_and_the_figures_of_its_source() {
     // Every quoted word is a key.
     assert_eq!(shape.matches('"').count(), 2 * shape.matches("\":").count());
     assert_eq!(millis(&shaped), millis(&source));
-    assert!((0..40).all(|row| shaped.turns(row) == source.turns(row)));
+    // Only text has a lower bound.
+    let figures = |row| source.turns(row).iter().map(|turn| Measured { min_prompt_tokens: None, ..*turn });
+    assert!((0..40).all(|row| figures(row).eq(shaped.turns(row).iter().copied())));
 }
 
 #[test]

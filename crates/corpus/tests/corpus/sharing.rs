@@ -53,8 +53,7 @@ fn layouts_sum_to_their_prompts_and_agree_where_the_prompts_do() {
     let lengths = json!({ "prompt_tokens": 50 });
     let blocks = json!({ "prompt_tokens": 50, "block_tokens": 8, "blocks": [1] });
     let recorded = |tokens: usize| json!({ "prompt": words("d", tokens % 100), "prompt_tokens": tokens });
-    let rows =
-        [text("b"), text("c"), lengths.clone(), lengths, blocks, recorded(20), recorded(30), recorded(90_000_040)];
+    let rows = [text("b"), text("c"), lengths.clone(), lengths, blocks, recorded(20), recorded(30), recorded(240)];
     let corpus = read(lines(rows));
     let layouts: Vec<_> = (0..8).map(|row| corpus.layout(row).unwrap()).collect();
     for (row, layout) in layouts.iter().enumerate() {
@@ -81,4 +80,20 @@ fn an_estimate_is_fitted_to_the_counts_that_a_log_recorded() {
     let description = describe(&read(lines(["a", "b"].map(row))), 16);
     assert!(!description.estimated.prompt_tokens && description.estimated.prefixes);
     assert_eq!((description.prompt_tokens.sum, description.shared_prefix.unwrap().tokens), (3200, 800));
+}
+
+#[test]
+fn a_recorded_length_that_the_text_cannot_have_is_not_used() {
+    let corpus = read(lines([json!({ "prompt": "Who won it", "prompt_tokens": 1500 })]));
+    assert_eq!(corpus.turns(0)[0].prompt_tokens, 3);
+    assert!(warnings(&corpus).contains("does not fit the text (first 1,500 tokens for about 3)"));
+}
+
+#[test]
+fn the_lower_bound_counts_words_and_no_rules_or_replies() {
+    let rule = "-".repeat(160);
+    let turn = json!({ "prompt": format!("+{rule}+\n| नमस्ते | pear |"), "reply": words("r", 50) });
+    let corpus = read(lines([json!({ "turns": [turn, turn] })]));
+    assert_eq!([0, 1].map(|turn| corpus.turns(0)[turn].min_prompt_tokens), [Some(2), Some(4)]);
+    assert!(read(lines([json!({ "prompt": rule })])).turns(0)[0].prompt_tokens <= 10);
 }

@@ -4,13 +4,14 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use serde_json::Value;
-use tailmark_corpus::{PlainFile, PlainRow, strip_unknown_keys};
+use tailmark_corpus::{PlainFile, PlainRow, convert_image_parts, strip_unknown_keys};
 use tailmark_record::quality::{EvalItem, Scoring, TaskKind};
 use tailmark_record::store::FileError;
 use tailmark_record::text::{counted, printable};
 use tailmark_record::{Warning, WarningCode};
 
 use super::options::{self, Options};
+use super::question::{self, CONTEXT, SYSTEM};
 use super::{Asked, Item};
 use crate::grade::choice::{letter, lettered};
 use crate::grade::number::value_of;
@@ -53,8 +54,7 @@ const ANSWER: [&str; 20] = [
     "gold",
 ];
 const GROUP: [&str; 3] = ["group", "category", "subject"];
-const CONTEXT: [&str; 5] = ["context", "passage", "article", "flores_passage", "premise"];
-const OTHERS: [&str; 3] = ["id", "scoring", "system"];
+const OTHERS: [&str; 2] = ["id", "scoring"];
 
 /// The user's names for them, in place of the usual ones.
 #[derive(Clone, Copy, Default)]
@@ -86,8 +86,10 @@ impl Sheet {
         let [question, answer] = names.map(|(own, usual)| own.map_or(usual.to_vec(), |own| vec![own]));
         let option_columns = options::columns();
         let option_columns: Vec<_> = option_columns.iter().map(String::as_str).collect();
-        let file =
-            PlainFile::read(path, &[&question[..], &answer, &option_columns, &GROUP, &CONTEXT, &OTHERS].concat())?;
+        let file = PlainFile::read(
+            path,
+            &[&question[..], &answer, &option_columns, &GROUP, &CONTEXT, &SYSTEM, &OTHERS].concat(),
+        )?;
         let [question, answer] = [question, answer].map(|names| aliases(&names, &file.rows));
         let at = |line: u64| move |why: String| FileError::new(path, format!("line {line}: {why}"));
         let read = |(row, number): (&PlainRow, u64)| item(row, number, [&question, &answer]).map_err(at(row.line));
@@ -102,8 +104,12 @@ impl Sheet {
         };
         let with_choices = items.iter().map(|item| &item.record).filter(|it| !it.choices.is_empty());
         let naming = Naming::of(with_choices, file.rows.iter().all(is_place));
+        let folder = path.canonicalize().ok().and_then(|file| Some(file.parent()?.to_owned()));
         let (mut kept, mut seen) = (Vec::new(), HashMap::new());
         for (mut item, row) in items.drain(..).zip(&file.rows) {
+            if let Asked::Messages(messages) = &mut item.asked {
+                convert_image_parts(messages, folder.as_deref()).map_err(at(row.line))?;
+            }
             settle(&mut item, scoring, naming, file.delimiter).map_err(at(row.line))?;
             match seen.insert(item.record.key.clone(), (row.line, item.record.expected.clone())) {
                 None => kept.push(item),
@@ -123,9 +129,14 @@ impl Sheet {
         let messages = file.left_out.iter().map(no_question).chain((repeated > 0).then_some(message));
         let mut warnings: Vec<_> = messages.map(|message| Warning::new(WarningCode::SkippedLines, message)).collect();
         // An instruction's input is part of its question.
-        let input = question.contains(&"instruction").then_some("input");
-        let used = [&question[..], &answer, &option_columns, &GROUP, &CONTEXT, &OTHERS, input.as_slice()].concat();
-        let mut unused = file.unused(&used);
+        let has_instructions =
+            question.contains(&"instruction") && file.rows.iter().any(|row| row.get(["instruction"]).is_some());
+        let mut used = [&CONTEXT[..], &OTHERS, has_instructions.then_some("input").as_slice()].concat();
+        // A list of options leaves no part for columns of them.
+        if file.rows.iter().any(|row| row.get(options::LISTS).is_none()) {
+            used.extend(option_columns.iter().filter(|name| !options::LISTS.contains(name)));
+        }
+        let mut unused = file.unused(&used, &[&question, &answer, &options::LISTS, &GROUP, &SYSTEM]);
         for item in &mut kept {
             if let Asked::Messages(messages) = &mut item.asked {
                 unused.extend(messages.iter_mut().flat_map(strip_unknown_keys).map(|name| printable(&name, 40)));
@@ -177,22 +188,7 @@ fn item(row: &PlainRow, number: u64, [question, answer]: [&[&str]; 2]) -> Result
     if expected.is_empty() || expected.iter().any(String::is_empty) {
         return Err("has an empty answer".into());
     }
-    let (asked, identity) = match question.as_array() {
-        Some(messages) if !messages.is_empty() && messages.iter().all(|it| it["role"].is_string()) => {
-            (Asked::Messages(messages.clone()), question.to_string())
-        }
-        _ => {
-            let options = choices.iter().enumerate().map(|(at, choice)| format!("{}. {choice}", letter(at)));
-            let request = (!choices.is_empty()).then(|| "Answer with the letter of the right option.".into());
-            // Alpaca's form parts a question in two.
-            let input = if row.get(["instruction"]) == Some(question) { optional(&["input"])? } else { None };
-            let lines = [optional(&CONTEXT)?, Some(text(question)?), input].into_iter().flatten();
-            let lines = lines.chain(options).chain(request);
-            let (system, question) = (optional(&["system"])?, lines.collect::<Vec<_>>().join("\n"));
-            let identity = system.iter().chain([&question]).cloned().collect::<Vec<_>>().join("\0");
-            (Asked::Text { system, question }, identity)
-        }
-    };
+    let (asked, identity) = question::whole(row, question, &choices)?;
     let scoring = optional(&["scoring"])?.map(|it| it.parse().map_err(|why| format!("scoring: {why}"))).transpose()?;
     let record = EvalItem {
         id: optional(&["id"])?.map_or(number.to_string(), |id| printable(&id, 80)),

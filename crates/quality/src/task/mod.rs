@@ -2,6 +2,7 @@
 
 mod file;
 mod options;
+mod question;
 mod retrieval;
 
 use std::path::Path;

@@ -1,11 +1,11 @@
 //! The options of a multiple-choice question, in the layouts that public data sets have.
 
 use serde_json::{Map, Value};
-use tailmark_corpus::PlainRow;
+use tailmark_corpus::{PlainRow, parse_literal};
 
 use super::file::{text, texts};
 use crate::grade::choice::{MOST_CHOICES, letter, lettered};
-use crate::{pattern, short_hash};
+use crate::short_hash;
 
 /// Columns that hold all of a row's options.
 pub(super) const LISTS: [&str; 6] = ["choices", "options", "endings", "answer_choices", "mc1_targets", "target_scores"];
@@ -69,18 +69,8 @@ fn in_columns(row: &PlainRow, mut all: impl Iterator<Item = Series>) -> Result<V
 /// A table's cell has JSON, or a list of strings as Python or NumPy prints it.
 fn parsed(cell: &Value) -> Result<Value, String> {
     let Value::String(cell) = cell else { return Ok(cell.clone()) };
-    let quoted = pattern!(r#"'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*""#);
-    let of_python = || {
-        let unquoted = |it: regex::Match| {
-            let inside = it.as_str()[1..it.len() - 1].replace("\\'", "'").replace("\\\"", "\"").replace('"', "\\\"");
-            serde_json::from_str::<Value>(&format!("\"{inside}\"")).ok()
-        };
-        let is_list = pattern!(r"^\s*\[[\s,]*\]\s*$").is_match(&quoted.replace_all(cell, ""));
-        quoted.find_iter(cell).map(unquoted).collect::<Option<Value>>().filter(|_| is_list)
-    };
-    let of_json = serde_json::from_str::<Value>(cell).ok().filter(|it| it.is_array() || it.is_object());
     let advice = "its choices must be a JSON list, as in [\"red\", \"green\"], or columns named A, B, C and so on";
-    of_json.or_else(of_python).ok_or_else(|| advice.into())
+    parse_literal(cell).ok_or_else(|| advice.into())
 }
 
 impl Options {

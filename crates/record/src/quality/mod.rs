@@ -81,8 +81,13 @@ impl Inquiry {
         }
     }
 
+    /// The first warning that makes it invalid. Cut prompts do so here, though not in a run.
+    fn invalidating_warning(&self) -> Option<&Warning> {
+        self.warnings.iter().find(|it| it.code.invalidates() || it.code == crate::WarningCode::PromptLength)
+    }
+
     pub fn why_invalid(&self) -> Option<&str> {
-        let cause = self.warnings.iter().find(|warning| warning.code.invalidates());
+        let cause = self.invalidating_warning();
         (!self.valid).then(|| cause.map_or("it is still running, or was killed", |warning| &warning.message))
     }
 }
