@@ -4,9 +4,9 @@ use std::num::NonZeroU32;
 
 use tailmark_lab::Wish;
 use tailmark_quality::{Answers, PromptSet, weigh};
-use tailmark_record::Api;
 use tailmark_record::quality::{Inquiry, Pass, Replies};
 use tailmark_record::store::{Kind, Store};
+use tailmark_record::{Api, Lengths, Plan};
 
 use super::asking::{AskingFlags, MOST_REQUESTS, Sitting, reworded};
 use crate::console;
@@ -98,6 +98,7 @@ pub fn run(args: &Args) -> Outcome {
     }
 
     let (output, wishes) = (flags.output(Kind::Drift)?, args.wishes(plan.target.api));
+    let plan = Plan { output_tokens: Lengths::exactly(output_tokens), ..plan };
     let contact = flags.connect(Kind::Drift, plan, wishes)?;
     drift.inquiry = contact.inquiry.clone();
     drift.inquiry.warnings.extend(warnings);

@@ -89,8 +89,19 @@ fn a_field_that_is_refused_without_a_name_is_found_with_checks_of_one_token() {
     });
     let desk = Desk::new();
     desk.assert_sound(&desk.once(&mock.url(), LOAD), 2);
-    assert_eq!(limits_of_checks(&mock), [1, 16, 64, 1, 1]);
+    assert_eq!(limits_of_checks(&mock), [1, 16, 64, 1, 16, 64, 1, 1]);
     assert_eq!(posts(&mock).pop().unwrap().body["stream_options"]["include_usage"], true);
+}
+
+#[test]
+fn a_server_that_refuses_only_skip_special_tokens_keeps_ignore_eos() {
+    let mock = Mock::raw(|request, out| match request.body.get("skip_special_tokens") {
+        Some(_) => refuse(out, "Bad request"),
+        None => tailmark_mock::healthy(request, out),
+    });
+    let desk = Desk::new();
+    desk.assert_sound(&desk.once(&mock.url(), LOAD), 2);
+    assert_eq!(posts(&mock).pop().unwrap().body["ignore_eos"], true);
 }
 
 #[test]

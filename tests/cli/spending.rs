@@ -91,6 +91,21 @@ fn a_guard_counts_what_a_server_bills_that_ignores_the_limit_on_tokens() {
 }
 
 #[test]
+fn a_guard_holds_where_a_server_bills_a_multiple_of_the_limit() {
+    for guard in [400, 1500] {
+        let mock = Mock::raw(|request, out| match request.body["max_tokens"].as_u64() {
+            Some(limit) => drop(out.begin_stream().tokens(3, 1).finish(request, 5 * limit)),
+            None => out.json(404, &json!({})),
+        });
+        let flags = "--model m --concurrency 8 --requests 16 --prompt-tokens 8 --output-tokens 40";
+        Desk::new().once(&mock.url(), &format!("{flags} --max-total-tokens {guard}"));
+        let bill = |it: &tailmark_mock::Request| Some(5 * it.body["max_tokens"].as_u64()? + it.prompt_tokens());
+        let billed: u64 = mock.requests().iter().filter_map(|it| bill(it)).sum();
+        assert!((guard / 2..=guard).contains(&billed), "{billed} of {guard}");
+    }
+}
+
+#[test]
 fn without_a_guard_such_a_server_is_stopped_at_the_upper_bound() {
     let (desk, mock) = (Desk::new(), ignoring_the_limit());
     let flags = "--model m --concurrency 8 --requests 100";

@@ -91,7 +91,9 @@ impl Interview {
         let (client, target, timeout) = (self.client.clone(), self.target.clone(), self.timeout);
         let (own_sender, own_key) = (sender.clone(), key.clone());
         let ask = move || {
-            drop(own_sender.send((own_key, pass, reserved, client.ask(&target, prompt, output_tokens, timeout))))
+            let question_terms = tailmark_quality::question_terms(&prompt.wording);
+            let reply = Reply { question_terms, ..client.ask(&target, prompt, output_tokens, timeout) };
+            drop(own_sender.send((own_key, pass, reserved, reply)))
         };
         if let Err(error) = thread::Builder::new().spawn(ask) {
             let error = Some(Failure::new(ErrorKind::Client, format!("no thread could be started: {error}")));

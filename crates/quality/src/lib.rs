@@ -14,6 +14,7 @@ mod validity;
 pub use compare::{Answers, Rules, reach};
 pub use cut_prompts::check_prompts;
 pub use drift::{PromptSet, join_boots, weigh};
+pub use grade::terms::question_terms;
 pub use grade::{Grader, harness};
 pub use score::score;
 use tailmark_record::hash::sha256;

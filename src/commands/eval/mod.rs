@@ -8,10 +8,10 @@ use std::path::PathBuf;
 
 use tailmark_lab::Wish;
 use tailmark_quality::{Answers, Task, reach, score};
-use tailmark_record::Api;
 use tailmark_record::quality::{Inquiry, Replies};
 use tailmark_record::store::{Kind, Store};
 use tailmark_record::text::grouped;
+use tailmark_record::{Api, Lengths, Plan};
 
 use self::task::TaskFlags;
 use super::asking::{AskingFlags, Sitting, reworded};
@@ -81,6 +81,7 @@ pub fn run(args: &Args) -> Outcome {
     }
 
     let output = flags.output(Kind::Eval)?;
+    let plan = Plan { output_tokens: Lengths::exactly(task.setup.output_tokens), ..plan };
     let mut contact = flags.connect(Kind::Eval, plan, wishes(&task, api))?;
     let context = contact.inquiry.environment.server.context_tokens;
     if let Some((tokens, context)) =

@@ -52,6 +52,7 @@ pub fn check_respondent(
         let mut checks = Checks::new(client, dialect, budget, 0, found.patience.min(plan.timeout), u32::MAX);
         let refusal = match checks.first(&mut target, &writer, &mut of_check) {
             Ok(_) => {
+                checks.learn_excess(&target, &writer, plan.output_tokens.most());
                 warnings.extend(of_check);
                 let environment = Environment { server, proxy: client.proxy(), ..Environment::default() };
                 return Ok(Respondent { target, environment, warnings });

@@ -19,6 +19,9 @@ const MAX_CHANGES: u64 = 12;
 /// OpenAI's words when a reasoning model has used up its limit. The model has run, so that refusal may be billed.
 const RAN_TO_LIMIT: &str = "Could not finish the message";
 const FIRST_WORDS: u32 = 8;
+/// The highest limit of a check that learns what a server bills beyond it, and how many such checks there may be.
+const MAX_BILLING_LIMIT: u32 = 1024;
+const MAX_BILLING_CHECKS: usize = 3;
 /// Enough to show the tokens in a word, and still quick on a CPU.
 const SECOND_WORDS: RangeInclusive<u32> = 32..=256;
 
@@ -163,6 +166,32 @@ impl<'a> Checks<'a> {
             counts.extend(second.map(|tokens| Count { words, tokens }));
         }
         Calibration::from_counts(&counts).map(|calibration| writer.calibrate(calibration)).is_some()
+    }
+
+    /// Under a guard, learns what a reply of up to `longest` tokens is billed, if a check was billed beyond its limit.
+    /// The excess is taken to grow in proportion to the limit, unless a check with a higher one shows that it does not.
+    pub fn learn_excess(&mut self, target: &Target, writer: &Writer, longest: u32) {
+        let (mut limit, mut excess) = (self.limit.tokens, self.budget.excess.output_tokens);
+        if excess == 0 || (self.budget.max_tokens.is_none() && self.budget.max_cost.is_none()) {
+            return;
+        }
+        for _ in 0..MAX_BILLING_CHECKS {
+            let is_covered = |higher: &u32| {
+                let output_tokens = u64::from(*higher) * (u64::from(limit) + excess) / u64::from(limit);
+                let mut trial = *self.budget;
+                trial.reserve(Spend { prompt_tokens: FIRST_WORDS.into(), output_tokens }).is_ok()
+            };
+            let halves = std::iter::successors(Some(longest.min(MAX_BILLING_LIMIT)), |it| Some(it / 2));
+            let Some(higher) = halves.take_while(|it| *it > limit).find(is_covered) else { break };
+            if !self.send(target, writer, FIRST_WORDS, higher).is_ok_and(|(_, record)| record.succeeded()) {
+                break;
+            }
+            if self.budget.excess.output_tokens == excess {
+                return;
+            }
+            (limit, excess) = (higher, self.budget.excess.output_tokens);
+        }
+        self.budget.excess.output_tokens = (excess * u64::from(longest.max(limit))).div_ceil(limit.into());
     }
 
     fn may_send(&self) -> bool {

@@ -7,10 +7,11 @@ use tailmark_record::{Api, LimitField, Plan, Salting, ServerInfo, Target};
 /// A field that is sent unasked, and what is lost without it.
 type Optional = (&'static str, &'static str);
 
+/// The first three are left out in this order where a refusal names none.
 const OPTIONAL: [Optional; 5] = [
+    ("skip_special_tokens", "special tokens come without text"),
     ("ignore_eos", "replies may end early"),
     ("stream_options", "the server may give no token counts"),
-    ("skip_special_tokens", "special tokens come without text"),
     ("temperature", "the server's own applies"),
     ("store", "the server may keep the replies"),
 ];
@@ -83,7 +84,7 @@ impl<'a> Dialect<'a> {
 
     /// Leaves out the field that a server which names none most likely refuses, and says which.
     pub fn change_unnamed(&self, target: &mut Target, message: &str) -> Option<String> {
-        let likeliest = self.optional(target).find(|field| OPTIONAL[..2].contains(field))?;
+        let likeliest = self.optional(target).find(|field| OPTIONAL[..3].contains(field))?;
         (!message.to_lowercase().contains("model")).then(|| self.leave_out(target, vec![likeliest]).join("; "))
     }
 

@@ -167,6 +167,7 @@ impl Preflight<'_> {
             };
         let mut writer = Writer::new(tokenizer, plan.target.api);
         let is_counted = checks.calibrate(&plan, &mut writer, &plain, first);
+        checks.learn_excess(&plan.target, &plain, *replies.end());
         if let Some(why) = writer.tokenizer().and_then(Counter::template_fault).filter(|_| !is_counted) {
             let message = format!("{why}, and the server counts no tokens, so prompts are longer than reported");
             warnings.push(Warning::new(WarningCode::EstimatedTokens, message));

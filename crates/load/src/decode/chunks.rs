@@ -2,7 +2,7 @@
 
 use tailmark_record::Nanos;
 
-use super::api::Text;
+use super::api::{Text, Unsent};
 
 /// Marks the time of a delta without known text, until the counts show whether it was a token.
 const BLANK: u64 = 1 << 63;
@@ -13,6 +13,10 @@ pub(super) struct Size {
     pub bytes: usize,
     /// The places in it where a tokenizer would begin another token.
     pub breaks: usize,
+    /// Those that end a word. The others are wide characters, several of which may share a token.
+    pub word_ends: usize,
+    /// The most tokens that a tokenizer would make of it.
+    pub max_tokens: usize,
     /// The bytes that are part of a word, and no digits, signs or spaces.
     pub letters: usize,
 }
@@ -21,7 +25,10 @@ impl Size {
     pub fn add(&mut self, piece: Text) {
         let (Text::Reasoning(escaped) | Text::Answer(escaped)) = piece else { return };
         self.bytes += escaped.len();
-        let (mut bytes, mut is_in_word) = (escaped.trim_ascii_end().bytes(), false);
+        let trimmed = escaped.trim_ascii_end();
+        // One space may be part of the word before it.
+        self.max_tokens += (escaped.len() - trimmed.len()).saturating_sub(usize::from(!trimmed.is_empty()));
+        let (mut bytes, mut is_in_word, mut letters_left) = (trimmed.bytes(), false, 0);
         while let Some(byte) = bytes.next() {
             // A character of three bytes or more, as in Chinese or an emoji, is about a token by itself.
             let (is_letter, is_wide) = match byte {
@@ -30,6 +37,16 @@ impl Size {
                 _ => (byte.is_ascii_alphanumeric(), false),
             };
             self.breaks += usize::from(is_wide || (is_in_word && !is_letter));
+            self.word_ends += usize::from(is_in_word && !is_letter);
+            // A token takes a space and four letters, or three further letters. Any other byte may be one by itself.
+            let joins = byte.is_ascii_alphabetic() && letters_left > 0;
+            self.max_tokens += usize::from(!joins) + usize::from(byte == b'\\' && is_letter);
+            letters_left = match byte {
+                _ if joins => letters_left - 1,
+                b' ' => 4,
+                b'a'..=b'z' | b'A'..=b'Z' => 2,
+                _ => 0,
+            };
             self.letters += usize::from(is_letter && !byte.is_ascii_digit());
             is_in_word = is_letter;
         }
@@ -50,6 +67,8 @@ impl Sizes {
         *sum = Size {
             bytes: sum.bytes + size.bytes,
             breaks: sum.breaks + size.breaks,
+            word_ends: sum.word_ends + size.word_ends,
+            max_tokens: sum.max_tokens + size.max_tokens,
             letters: sum.letters + size.letters,
         };
         self.chunks += 1;
@@ -89,6 +108,8 @@ pub(super) struct Chunks {
     pub answer: Sizes,
     pub first_answer: Option<Nanos>,
     pub running: Running,
+    /// What the events up to the first chunk showed to be unsent.
+    pub unsent: Option<Unsent>,
     /// Deltas without known text that are among the times, and those before the first that is.
     pub blanks: usize,
     pub leading_blanks: usize,

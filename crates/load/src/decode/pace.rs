@@ -5,13 +5,19 @@
 
 use tailmark_record::{Counter, Nanos, Pace, Record};
 
-use super::api::Counts;
+use super::api::{Counts, Unsent};
 use super::chunks::{Chunks, Sizes};
 
 /// Delimiters of reasoning, and the like, that a count may or may not include.
 const DELIMITER_TOKENS: usize = 4;
 /// Text has fewer tokens than this for each break between its words.
 const MAX_TOKENS_PER_BREAK: f64 = 4.0;
+/// Room for a tokenizer that cuts words finer than most.
+const SPARE_TOKENS: f64 = 1.15;
+/// Around a tool call's name, before its first argument.
+const MAX_MARKUP_TOKENS: f64 = 24.0;
+/// A count that is estimated from times agrees with another within this factor.
+const TOLERANCE: f64 = 1.25;
 const BYTES_PER_TOKEN: std::ops::Range<f64> = 1.5..8.0;
 /// A TPOT is given only where the most tokens that can lie between the chunks are within this factor of the fewest.
 const MAX_DOUBT: f64 = 1.5;
@@ -89,8 +95,12 @@ fn blanks_are_tokens(chunks: &Chunks, tokens: u32, ending: Ending) -> bool {
     let surplus = (tokens as usize).saturating_sub(all.chunks + usize::from(!ending.reached_limit));
     let breaks = all.first.breaks + all.later.breaks;
     let tokens_per_chunk = 1.0 + breaks as f64 / all.chunks.max(1) as f64;
-    // One empty delta may only announce the finish.
-    let has_room = *blanks <= surplus + usize::from(surplus > DELIMITER_TOKENS);
+    // The words inside the chunks take their part of the count first.
+    let room = surplus.saturating_sub(all.first.word_ends + all.later.word_ends);
+    let words_per_chunk = 1.0 + all.later.word_ends as f64 / all.chunks.max(1) as f64;
+    // One empty delta may only announce the finish. The others hold about as much as a chunk.
+    let has_room = *blanks <= room + usize::from(room > DELIMITER_TOKENS)
+        && blanks.saturating_sub(1) as f64 * words_per_chunk <= TOLERANCE * room as f64;
     has_room && 2.0 * *blanks as f64 * tokens_per_chunk >= surplus.saturating_sub(breaks + leading_blanks) as f64
 }
 
@@ -172,42 +182,77 @@ impl Stream<'_> {
         let (count, all) = (self.record.chunk_gaps.len() as f64, self.chunks.all);
         // Deltas without text are taken to hold as much as the others.
         let with_text = (all.chunks as f64 / count).max(1.0 / count);
-        let breaks = all.later.breaks as f64 / with_text;
-        let in_first = all.tokens_in_first((f64::from(tokens) * with_text) as u32);
-        let inside_chunks = Pace::Tokens(tokens - in_first);
-        // A run of digits or signs, as a model may write past its end, does not show how many tokens it is.
-        let is_wordless = 2 * all.later.letters < all.chunks.saturating_sub(1) && all.later.bytes >= 2 * all.chunks;
-        if is_wordless || breaks * MAX_TOKENS_PER_BREAK >= f64::from(tokens) - count {
-            return inside_chunks;
+        let inside = tokens - all.tokens_in_first((f64::from(tokens) * with_text) as u32);
+        let word_ends = all.later.word_ends as f64 / with_text;
+        // The fewest tokens that the later chunks hold.
+        let seen = count - 1.0 + word_ends;
+        let surplus = f64::from(tokens) - 1.0 - seen;
+        if surplus <= 0.0 {
+            return Pace::Tokens(inside);
         }
 
-        let seen = count - 1.0 + breaks;
-        let surplus = f64::from(tokens) - 1.0 - seen;
         let mut gaps = self.record.gaps().to_vec();
         let middle = (gaps.len() - 1) / 2;
-        let per_token = (gaps.select_nth_unstable(middle).1.secs() * (count - 1.0) / seen).max(1e-9);
+        let gap = gaps.select_nth_unstable(middle).1.secs();
+        let per_token = (gap * (count - 1.0) / seen).max(1e-9);
         let (ttft, e2e) = (self.record.ttft().unwrap_or_default(), self.record.e2e().unwrap_or_default());
-        let tail = self.ending.at.map_or(Nanos::ZERO, |at| at - self.record.start - e2e);
+        let span = (e2e - ttft).secs().max(1e-9);
+        let tail = self.ending.at.map_or(Nanos::ZERO, |at| at - self.record.start - e2e).secs();
         // How many tokens there was time for before the first chunk, in the long gaps, and after the last chunk.
         let before = ttft.secs() / per_token;
-        let between = ((e2e - ttft).secs() / per_token - seen).max(0.0);
-        let after = tail.secs() / per_token;
+        let between = (span / per_token - seen).max(0.0);
+        let after = tail / per_token;
+        let to_finish = tokens.saturating_sub(1 + all.first.word_ends as u32).max(1);
+        let missing = (f64::from(to_finish) - seen).max(1.0);
+        let finishes_late = self.ending.reached_limit && after >= 2.0;
 
-        if surplus > MAX_DOUBT * (before + between + after) {
-            return inside_chunks;
+        if self.text_can_hold(tokens, with_text) || surplus > MAX_DOUBT * (before + between + after) {
+            // Had the model gone on to the finish, the chunks would hold this many.
+            let before_tail = f64::from(to_finish) * span / (span + tail);
+            let may_have_gone_on = finishes_late && tail >= 2.0 * gap && TOLERANCE * before_tail >= seen;
+            let is_long = span + tail > MAX_DOUBT * span;
+            let fills_the_tail = (1.0 / TOLERANCE..TOLERANCE).contains(&(after / missing));
+            if may_have_gone_on && fills_the_tail && (is_long || word_ends <= 0.1 * count) {
+                self.end_at_finish();
+                return Pace::Tokens(to_finish);
+            }
+            let is_in_doubt = (may_have_gone_on && is_long) || self.may_lead_unsent(inside, seen, ttft.secs() / span);
+            return if is_in_doubt { Pace::Unknown } else { Pace::Tokens(inside) };
         }
-        if self.ending.reached_limit && after >= 2.0 && (0.75..2.0).contains(&((between + after) / surplus)) {
+        if finishes_late && (0.75..2.0).contains(&((between + after) / missing)) {
             self.end_at_finish();
-            return Pace::Tokens(tokens - 1);
+            return Pace::Tokens(to_finish);
         }
         let most = seen + between.min(surplus);
         let fewest = seen + (surplus - before - after).max(0.0);
-        let has_several_in_a_chunk = breaks > 0.1 * count;
+        let has_several_in_a_chunk = all.later.breaks as f64 / with_text > 0.1 * count;
         if has_several_in_a_chunk || most > MAX_DOUBT * fewest {
             Pace::Unknown
         } else {
             Pace::Tokens(most.round() as u32)
         }
+    }
+
+    /// Whether the chunks look like several tokens each, and have text enough for all. `with_text` is their share of the deltas.
+    fn text_can_hold(&self, tokens: u32, with_text: f64) -> bool {
+        let Sizes { chunks, first, later } = self.chunks.all;
+        let surplus = f64::from(tokens) - self.record.chunk_gaps.len() as f64;
+        // A run of digits or signs, as a model may write past its end, does not show how many tokens it is.
+        let is_wordless = 2 * later.letters < chunks.saturating_sub(1) && later.bytes >= 2 * chunks;
+        let most = SPARE_TOKENS * (first.max_tokens + later.max_tokens) as f64 / with_text + DELIMITER_TOKENS as f64;
+        (is_wordless || later.breaks as f64 / with_text * MAX_TOKENS_PER_BREAK >= surplus) && f64::from(tokens) <= most
+    }
+
+    /// Whether the stream has shown that too many of the tokens taken to be `inside` its later chunks may have come
+    /// before the first. `wait` is the TTFT in units of the later chunks' time.
+    fn may_lead_unsent(&self, inside: u32, seen: f64, wait: f64) -> bool {
+        let (most_unsent, doubt) = match self.chunks.unsent {
+            Some(Unsent::Reasoning) if self.record.hidden_tokens.is_none() => (f64::INFINITY, SPARE_TOKENS),
+            Some(Unsent::CallMarkup) => (MAX_MARKUP_TOKENS, MAX_DOUBT),
+            _ => return false,
+        };
+        let inside = f64::from(inside);
+        inside > doubt * seen.max(inside - most_unsent).max(inside / (1.0 + wait))
     }
 
     /// The model went on to the finish with tokens that have no text.

@@ -162,7 +162,16 @@ impl Reply {
         let transcript = self.output.transcript.filter(|_| error.is_none()).unwrap_or_default();
         let ([reasoning, answer], cut_off) = (transcript.texts(), self.output.ending.reached_limit && error.is_none());
         let (prompt_tokens, output_tokens) = (counts.prompt, counts.output);
-        quality::Reply { reasoning, answer, cut_off, error, prompt_tokens, output_tokens, tokens: transcript.tokens }
+        quality::Reply {
+            reasoning,
+            answer,
+            cut_off,
+            error,
+            prompt_tokens,
+            output_tokens,
+            tokens: transcript.tokens,
+            ..quality::Reply::default()
+        }
     }
 
     pub fn has_begun(&self) -> bool {
@@ -403,6 +412,9 @@ impl Output {
             self.mould.learn(&text, piece);
         }
         let running = reading.usage.or(reading.fallback).output;
+        if self.chunks.all.chunks == 0 {
+            self.chunks.unsent = self.chunks.unsent.max(reading.unsent);
+        }
         if pieces > 0 {
             self.count_chunk(size, has_answer, running, at)?;
         } else if let Some(field) = reading.unknown_field.filter(|_| !self.finished) {

@@ -192,3 +192,47 @@ fn a_tokenizers_count_is_spread_over_the_chunks_too() {
     ended(&parts).conclude(&mut record).unwrap().set_count(40, &mut record);
     assert_eq!(record.tpot_ms(), Some(10.0));
 }
+
+#[test]
+fn tokens_that_the_text_cannot_hold_are_not_taken_to_be_in_its_chunks() {
+    for api in APIS {
+        assert_eq!(of(api, at(api, (36..=64).step_by(4), &WORD.repeat(4)), 64, 0).pace, Some(Pace::Unknown), "{api:?}");
+        for (size, text) in [(3, WORD.repeat(3)), (1, "我们".into()), (1, "123".into())] {
+            let record = of(api, at(api, (size..=24).step_by(size as usize), &text), 64, 0);
+            let seen = (record.tpot_ms(), record.e2e());
+            assert_eq!(seen, (Some(10.0), Some(Nanos::from_millis(time_of(64)))), "{api:?} {text}");
+        }
+        assert_eq!(of(api, at(api, (4..=16).step_by(4), "我们今天的学习"), 64, 0).pace, Some(Pace::Unknown), "{api:?}");
+        for text in [" the cat sat on", " internationalization is", "我们今天", "語語", "1234", "f(x):"] {
+            let after_a_queue = of(api, at(api, (1004..=1064).step_by(4), text), 64, 0);
+            assert_eq!(after_a_queue.tpot_ms(), Some(10.0), "{api:?} {text}");
+        }
+    }
+}
+
+#[test]
+fn a_signature_or_a_call_shows_that_tokens_were_not_sent() {
+    let signature = json!({ "type": "content_block_delta", "delta": { "signature": "abc" } });
+    let redacted = json!({ "type": "content_block_start", "content_block": { "data": "abc" } });
+    for sign in [signature, redacted] {
+        let chunks = [vec![(40, sign)], at(Api::Messages, (43..=64).step_by(3), "我们今天")].concat();
+        assert_eq!(of(Api::Messages, chunks, 64, 0).pace, Some(Pace::Unknown));
+    }
+    let call = |named_at: u64, size: u64, text: &str| {
+        let part = |function| delta(json!({ "tool_calls": [{ "function": function }] }), None);
+        let arguments =
+            (named_at + size..=64).step_by(size as usize).map(|at| (at, part(json!({ "arguments": text }))));
+        of(Api::Chat, [(named_at, part(json!({ "name": "weather" })))].into_iter().chain(arguments).collect(), 64, 0)
+    };
+    assert_eq!(call(22, 3, "city\": \"").pace, Some(Pace::Unknown));
+    assert_eq!(call(22, 3, " Francisco").pace, Some(Pace::Unknown));
+    assert_eq!([call(22, 1, "city"), call(1, 3, "city\": \"")].map(|it| it.tpot_ms()), [Some(10.0); 2]);
+}
+
+#[test]
+fn keep_alives_after_chunks_of_several_tokens_are_no_tokens() {
+    let (chunks, blanks) =
+        (at(Api::Chat, (4..=64).step_by(4), &WORD.repeat(4)), at(Api::Chat, (69..=94).step_by(5), ""));
+    let record = streamed(Api::Chat, 64, &[chunks, blanks, vec![(94, at_the_limit(Api::Chat, 64, 0))]].concat());
+    assert_eq!((record.tpot_ms(), record.e2e()), (Some(10.0), Some(Nanos::from_millis(time_of(64)))));
+}

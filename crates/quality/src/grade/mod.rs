@@ -3,6 +3,7 @@
 pub(crate) mod choice;
 pub mod harness;
 pub(crate) mod number;
+pub(crate) mod terms;
 
 use regex::{Regex, RegexBuilder};
 use tailmark_record::quality::{Answer, Grade, Reply, Rule, Scoring};
@@ -98,7 +99,7 @@ impl Grader {
         let text = reply.apart().1.trim_start();
         let questions = pattern!(r"\n\s*(?:Question|Q):").find_iter(text).take(MAX_RESTATEMENTS);
         let mut cuts = questions.map(|next| text.split_at(next.start()));
-        match cuts.find(|(before, rest)| self.is_new_question(before, rest, reply.cut_off)) {
+        match cuts.find(|(before, rest)| self.is_new_question(before, rest, reply)) {
             Some((before, _)) => (before.trim_end(), false),
             None if reply.cut_off => (text, true),
             None => (text.trim_end(), false),
@@ -106,7 +107,7 @@ impl Grader {
     }
 
     /// Whether `rest` opens with a question that follows the answer, and not with the one that is being worked on.
-    fn is_new_question(&self, before: &str, rest: &str, is_cut_off: bool) -> bool {
+    fn is_new_question(&self, before: &str, rest: &str, reply: &Reply) -> bool {
         let rule = match self {
             Self::Numeric(_) => number::final_number(before, false).map(|found| found.rule),
             Self::Choice { choices, .. } => choice::final_choice(before, choices, false).map(|found| found.rule),
@@ -115,9 +116,15 @@ impl Grader {
         match rule {
             None => false,
             Some(Rule::LastSentence | Rule::WholeReply) => {
-                let repeats_the_frame = pattern!(r"^\n\s*\n.*\n(?:Answer|A):").is_match(rest);
+                let question = rest.split_once(':').and_then(|(_, it)| near(it.trim_start()).split(['?', '\n']).next());
+                let is_restated = question.and_then(|question| terms::restates(question, &reply.question_terms));
+                let repeats_the_frame = match is_restated {
+                    Some(_) => pattern!(r"^\s*.*\n\s*(?:Answer|A):").is_match(rest),
+                    None => pattern!(r"^\n\s*\n.*\n(?:Answer|A):").is_match(rest),
+                };
                 let is_bare = !before.trim().contains(' ');
-                is_cut_off || is_bare || repeats_the_frame || !rest.trim().contains('\n')
+                let seems_new = reply.cut_off || repeats_the_frame || !rest.trim().contains('\n');
+                is_bare || (seems_new && is_restated != Some(true))
             }
             Some(_) => true,
         }

@@ -1,4 +1,4 @@
-use tailmark_quality::{Grader, harness};
+use tailmark_quality::{Grader, harness, question_terms};
 use tailmark_record::quality::{Grade, Rule};
 use tailmark_record::random::Draws;
 
@@ -85,6 +85,27 @@ fn the_final_number_is_read_as_a_person_would() {
     assert_eq!(cases.iter().filter_map(misread).collect::<Vec<_>>(), [""; 0]);
     for reply in ["", "I can't tell.", "The answer is 18 or 19.", "<think>#### 18", "One of them is left out."] {
         assert_eq!(found(Scoring::Numeric, reply), None, "{reply}");
+    }
+}
+
+#[test]
+fn the_items_own_question_is_told_from_a_further_one() {
+    let prompt = "Question: 2+2?\nAnswer: 4\n\nQuestion: Tom has 3 boxes of 6 eggs. How many has he?\nAnswer:";
+    let (terms, grader) =
+        (question_terms(&tailmark_record::Wording::Text(prompt.into())), grader(Scoring::Numeric, "18"));
+    for reply in [
+        "We know there are 3 boxes.\nQuestion: how many eggs in all? 3*6 = 18. The answer is 18.",
+        "Given: 3 boxes of 6.\n\nQuestion: how many eggs in all?\nAnswer: 18",
+        "Given: 3 boxes of 6.\nQuestion: how many eggs in all?\nAnswer: 18",
+        "The total is 18 eggs.\nQuestion: what is 2+2?\nAnswer: 4",
+        "The total is 18 eggs.\nQuestion: how many eggs does Tom have in 4 boxes?\nAnswer: 24",
+        "The answer is 18.\nQuestion: how many eggs in a box?\nAnswer: 6",
+    ] {
+        assert_eq!(
+            grader.grade(0, &Reply { question_terms: terms.clone(), ..said(reply) }).found.unwrap(),
+            "18",
+            "{reply}"
+        );
     }
 }
 

@@ -39,6 +39,9 @@ pub struct Reply {
     /// Where the server gave log-probabilities.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub tokens: Vec<Token>,
+    /// Hashes of the words of the question that it answers.
+    #[serde(skip_serializing_if = "std::collections::BTreeSet::is_empty")]
+    pub question_terms: std::collections::BTreeSet<u16>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

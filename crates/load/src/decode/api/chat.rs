@@ -93,6 +93,7 @@ pub(super) fn read<'a>(json: &'a str, output: &mut impl FnMut(Text<'a>)) -> serd
         is_last: false,
         is_delta: choice.is_some(),
         unknown_field: delta.and_then(|delta| delta.unknown_field),
+        unsent: delta.and_then(Delta::unsent),
         finish: choice.and_then(Choice::finish),
         usage: chunk.usage.unwrap_or_default(),
         fallback: fallback.unwrap_or_default(),

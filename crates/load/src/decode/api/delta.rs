@@ -6,8 +6,8 @@ use serde::de::{IgnoredAny, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
-use super::Text;
 use super::json::{First, each_element, filled};
+use super::{Text, Unsent};
 
 #[derive(Default)]
 pub(super) struct Delta<'a> {
@@ -19,6 +19,7 @@ pub(super) struct Delta<'a> {
     refusal: Option<&'a RawValue>,
     call: Function<'a>,
     has_media: bool,
+    is_signed: bool,
     /// It has a field for text, be that empty.
     pub has_text_field: bool,
     pub unknown_field: Option<&'a str>,
@@ -59,6 +60,10 @@ struct Part<'a> {
 const MAX_DEPTH: u8 = 3;
 
 impl<'a> Delta<'a> {
+    pub fn unsent(&self) -> Option<Unsent> {
+        self.is_signed.then_some(Unsent::Reasoning).or(filled(self.call.name).map(|_| Unsent::CallMarkup))
+    }
+
     pub fn give(&self, output: &mut dyn FnMut(Text<'a>)) {
         give_parts(self.reasoning.or(self.reasoning_parts), true, 0, output);
         give_parts(self.content, false, 0, output);
@@ -132,8 +137,12 @@ impl<'de> Visitor<'de> for Fields {
                     delta.has_media |= filled(map.next_value()?).is_some();
                     continue;
                 }
+                "signature" | "reasoning_opaque" | "encrypted_content" => {
+                    delta.is_signed |= filled(map.next_value()?).is_some();
+                    continue;
+                }
                 "role" | "type" | "id" | "name" | "channel" | "phase" | "tool_call_id" | "annotations" | "citation"
-                | "signature" | "reasoning_opaque" | "encrypted_content" | "stop_sequence" => {
+                | "stop_sequence" => {
                     map.next_value::<IgnoredAny>()?;
                     continue;
                 }

@@ -6,7 +6,7 @@ use serde_json::value::RawValue;
 use super::delta::Delta;
 use super::json::{filled, is_set};
 use super::usage::without_cached;
-use super::{Counts, Finish, Reading, Text};
+use super::{Counts, Finish, Reading, Text, Unsent};
 
 /// An event, or a message itself.
 #[derive(Default, Deserialize)]
@@ -33,6 +33,14 @@ struct Block<'a> {
     thinking: Option<&'a RawValue>,
     /// A tool's.
     name: Option<&'a RawValue>,
+    /// Redacted thinking.
+    data: Option<&'a RawValue>,
+}
+
+impl Block<'_> {
+    fn unsent(&self) -> Option<Unsent> {
+        filled(self.data).map(|_| Unsent::Reasoning).or(filled(self.name).map(|_| Unsent::CallMarkup))
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -61,6 +69,7 @@ pub(super) fn read<'a>(json: &'a str, output: &mut impl FnMut(Text<'a>)) -> serd
         is_last: kind == Some("message_stop"),
         is_delta: delta.has_text_field,
         unknown_field: delta.unknown_field.filter(|_| kind != Some("message_delta")),
+        unsent: delta.unsent().or(object.content_block.as_ref().and_then(Block::unsent)),
         finish: filled(object.stop_reason.or(delta.stop_reason)).and_then(Finish::named),
         usage: object.usage.or(opening).unwrap_or_default(),
         fallback: Counts::default(),

@@ -23,6 +23,15 @@ pub(super) enum Text<'a> {
     Other,
 }
 
+/// Tokens that an event shows were made, and that have no text in the stream.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Unsent {
+    /// What a server's parser takes off a tool call.
+    CallMarkup,
+    /// Of which only a signature or a cipher is sent.
+    Reasoning,
+}
+
 /// What an event says beside its output.
 #[derive(Default)]
 pub(super) struct Reading<'a> {
@@ -35,6 +44,7 @@ pub(super) struct Reading<'a> {
     pub is_delta: bool,
     /// A field of its delta that holds text and is not known.
     pub unknown_field: Option<&'a str>,
+    pub unsent: Option<Unsent>,
     pub finish: Option<Finish<'a>>,
     pub usage: Counts,
     /// Counts to fall back on where there is no usage.

@@ -56,6 +56,7 @@ pub(super) fn read<'a>(json: &'a str, output: &mut impl FnMut(Text<'a>)) -> serd
             let piece = if name.contains("reasoning") { Text::Reasoning } else { Text::Answer };
             text.into_iter().for_each(|text| output(piece(text)));
             reading.is_delta = true;
+            reading.unsent = name.contains("call").then_some(super::Unsent::CallMarkup);
         }
         // Its response repeats all the output that the deltas have carried.
         (end @ ("completed" | "incomplete"), _) => {
