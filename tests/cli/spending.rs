@@ -100,7 +100,7 @@ fn a_guard_holds_where_a_server_bills_a_multiple_of_the_limit() {
         let flags = "--model m --concurrency 8 --requests 16 --prompt-tokens 8 --output-tokens 40";
         Desk::new().once(&mock.url(), &format!("{flags} --max-total-tokens {guard}"));
         let bill = |it: &tailmark_mock::Request| Some(5 * it.body["max_tokens"].as_u64()? + it.prompt_tokens());
-        let billed: u64 = mock.requests().iter().filter_map(|it| bill(it)).sum();
+        let billed: u64 = mock.requests().iter().filter_map(bill).sum();
         assert!((guard / 2..=guard).contains(&billed), "{billed} of {guard}");
     }
 }
