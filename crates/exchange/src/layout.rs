@@ -78,7 +78,7 @@ fn is_summary(line: &Line, body: &[&Line], names: &[String]) -> bool {
                 true if !is_row_name(&names[column]) => {
                     others.all(|cell| cell.is_empty() || is_number(cell) || (cell != label && is_summary_label(cell)))
                 }
-                _ => body.len() > 1 && others.any(|cell| cell != label),
+                _ => 2 * others.filter(|cell| *cell != label).count() >= body.len(),
             }
         })
 }
@@ -90,7 +90,10 @@ fn require_alike_labels(rows: &[&Line], column: usize, heading: &str) -> Result<
     };
     let stems: Vec<_> = rows.iter().filter_map(|line| stem(line)).collect();
     let usual = stems.first().filter(|first| stems.iter().filter(|stem| stem == first).count() > 1.max(rows.len() / 2));
-    let Some(usual) = usual else { return Ok(()) };
+    let is_hash = |cell: &str| {
+        cell.len() == rows[0].cell(column).len() && cell.chars().all(|c| c.is_ascii_hexdigit() || c == '-')
+    };
+    let Some(usual) = usual.filter(|_| !rows.iter().all(|line| is_hash(line.cell(column)))) else { return Ok(()) };
     let names_runs = is_run_number(heading)
         || SITTINGS.iter().chain(&DATES).any(|name| *name == heading)
         || (!usual.is_empty() && rows[0].cell(column) != rows[1].cell(column) && !is_label(heading));

@@ -8,7 +8,7 @@ const COLUMNS: [(&str, &str, &str); 6] = [
         CONCURRENCY,
         "concurrency max_concurrency conc users num_users concurrent_users clients num_clients concurrent_requests num_concurrent_requests \
          concurrent concurrency_level parallel parallel_requests parallelism vus virtual_users",
-        "batch_size batch bs threads workers connections",
+        "batch_size connections",
     ),
     (
         OFFERED_RATE,

@@ -43,7 +43,7 @@ fn take_from(name: &str, value: &mut Value, is_secret: bool, secrets: &mut Vec<S
         }
         Value::Number(number)
             if is_secret_name(name)
-                && (name.to_lowercase().contains("pass") || number.as_u64() >= Some(MIN_SECRET_NUMBER)) =>
+                && (name.to_lowercase().contains("passw") || number.as_u64() >= Some(MIN_SECRET_NUMBER)) =>
         {
             secrets.push(number.to_string());
             *value = HIDDEN.into();

@@ -45,6 +45,9 @@ fn wrapped(script: &str, way: usize, depth: usize) -> String {
         7 => format!("if true; then A=1 eval {in_double_quotes}; fi"),
         8 => format!("sh -c -e -o noglob -- {}", quote(script)),
         9 => format!("(trap {} EXIT)", quote(script)),
+        10 => format!("(trap -- {} EXIT)", quote(script)),
+        11 => format!("case x in x) 2> /dev/null eval {in_double_quotes};; esac"),
+        12 => format!("f{depth}() {{ eval {}; }}; f{depth}", quote(script)),
         _ => format!("eval {}", quote(script)),
     }
 }
@@ -56,7 +59,7 @@ fn a_value_arrives_as_it_is_however_it_is_quoted() {
     std::fs::write(folder.path().join("ssh"), "#!/bin/sh\nshift 3; exec sh -c \"$*\"").unwrap();
     std::fs::set_permissions(folder.path().join("ssh"), std::fs::Permissions::from_mode(0o755)).unwrap();
     let config = Config { cases: 600, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() };
-    let cases = (prop::sample::select(&PRINTS[..]), prop::collection::vec(0..11usize, 0..3), VALUES);
+    let cases = (prop::sample::select(&PRINTS[..]), prop::collection::vec(0..14usize, 0..3), VALUES);
     let outcome = TestRunner::new(config).run(&cases, |(print, ways, value)| {
         let template = ways.iter().enumerate().fold(print.to_string(), |it, (depth, way)| wrapped(&it, *way, depth));
         let command = fill_command(&template, |_| value.clone());

@@ -132,7 +132,7 @@ fn a_body_loses_its_nested_credentials_and_keeps_its_schema() {
 
 #[test]
 fn numbers_short_names_and_logins_with_a_slash_are_secrets_too() {
-    let kept = json!({ "max_token": 4096, "repo": "https://h:8443/org/model@main", "PWD": "/srv" });
+    let kept = json!({ "max_token": 4096, "num_pass": 2, "repo": "https://h:8443/org/model@main", "PWD": "/srv" });
     let secrets =
         json!({ "client_secret": 123456789, "pwd": "a1b2c3", "bearer": "d4e5f6", "url": "https://bob:p/a55wd@h/x" });
     let mut body = json!({ "kept": kept, "secrets": secrets });

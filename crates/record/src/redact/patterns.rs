@@ -23,7 +23,7 @@ pub(super) const MIN_LONG_VALUE: usize = 12;
 static PATTERNS: LazyLock<[Regex; 10]> = LazyLock::new(|| {
     compiled([
         // A password may hold a slash. A port, which may come before a path with an `@`, is all digits.
-        r#"://(?<value>[^\s/?"':@\[]+:[0-9]*[^\s/?"'@0-9{$][^\s"'@]*/[^\s"'@]*)@"#,
+        r#"://(?<value>[^\s/?"':@\[]+:(?:[0-9]*[^\s/?"'@0-9{$][^\s"'@]*)?/[^\s"'@]*)@"#,
         r#"://(?<value>[^\s/?"']+)@"#,
         r#"^(?<value>[^\s/@:"']+:[^\s/"']+)@(?<host>[^\s:]*)"#,
         r#"(?:/|:[0-9]+)[^\s?"']*\?(?<query>(?<value>[^\s"']+))"#,

@@ -89,7 +89,7 @@ impl Scanner<'_> {
 
     /// Up to the end of the text, or of the parentheses that it `is_nested` in.
     fn commands(&mut self, is_nested: bool) -> Scan {
-        let (mut start, mut documents) = (self.at, Vec::new());
+        let (first, mut start, mut documents) = (self.at, self.at, Vec::new());
         loop {
             let (text, at) = (self.text, self.at);
             // Only the command that the text ends in can pass the value on.
@@ -101,7 +101,7 @@ impl Scanner<'_> {
                 '`' => self.backquotes(IN_DOCUMENT)?,
                 '$' if self.takes("((") => self.arithmetic()?,
                 '(' => self.commands(true)?,
-                ')' if is_nested => return Ok(()),
+                ')' if is_nested && !is_in_case(&text[first..at]) => return Ok(()),
                 '#' if text[start..at].chars().next_back().is_none_or(char::is_whitespace) => {
                     while !text[self.at..].starts_with('\n') {
                         self.next(Quoting::Comment)?;
@@ -213,14 +213,15 @@ fn script_of(command: &str) -> Option<String> {
             None
         }
         ("ssh", arguments) => Some(after_options(after_options(arguments).get(1..)?)),
-        ("eval", arguments) | ("trap", arguments @ [_]) if words[..at].iter().all(|word| may_precede_command(word)) => {
-            Some(arguments)
+        ("eval", arguments) if begins_command(&written[..at]) => Some(arguments),
+        ("trap", [.., _]) if begins_command(&written[..at]) => {
+            Some(&words[at + 1 + usize::from(words[at + 1] == "--")..]).filter(|script| script.len() == 1)
         }
         (name, [options @ .., _]) if SHELLS.contains(&name) || name == "su" => {
             let runs = |flag: &String| flag.starts_with('-') && !flag.starts_with("--") && flag.contains('c');
             // The script is the first word after the flag that is neither an option nor the value of `-o`.
             let rest = &options[options.iter().position(runs)?..];
-            let is_option = |pair: &[String]| pair[1].starts_with(['-', '+']) || pair[0].ends_with('o');
+            let is_option = |pair: &[String]| pair[1].starts_with(['-', '+']) || pair[0].ends_with(['o', 'O']);
             rest.windows(2).all(is_option).then(|| &words[words.len() - 1..])
         }
         _ => None,
@@ -232,9 +233,22 @@ fn script_of(command: &str) -> Option<String> {
     script.strip_suffix(STAND_IN).map(String::from)
 }
 
-fn may_precede_command(word: &str) -> bool {
+/// Whether a `)` after these commands ends a pattern of `case`.
+fn is_in_case(commands: &str) -> bool {
+    let written: Vec<_> = words(commands).into_iter().map(|word| &commands[word.span]).collect();
+    let opened = written.windows(3).filter(|three| three[0] == "case" && three[2] == "in").count();
+    opened > written.iter().filter(|word| **word == "esac").count()
+}
+
+/// Whether the word after these, as they are written, names the command to run.
+fn begins_command(before: &[&str]) -> bool {
     let keywords = "! { if then elif else while until do time command builtin";
-    word.contains('=') || keywords.split(' ').any(|keyword| keyword == word)
+    // A pattern of `case`, or the name of a function, ends what came before.
+    let start = before.iter().rposition(|word| word.ends_with(')') || *word == "{").map_or(0, |at| at + 1);
+    (start..before.len()).all(|at| {
+        let is_redirection = before[at].contains(['<', '>']) || (at > 0 && before[at - 1].ends_with(['<', '>']));
+        is_redirection || before[at].contains('=') || keywords.split(' ').any(|keyword| keyword == before[at])
+    })
 }
 
 fn after_options(mut arguments: &[String]) -> &[String] {
