@@ -9,7 +9,7 @@ use tailmark_stats::{Difference, Interval, Sample, Sections, Sorted, find_modes}
 use crate::world::{KEY, Server, Shape, TRUTH, measurement, queue, twelve_keys, values};
 
 const MOST_RUNS: usize = 20;
-/// Before the division by a study's cost. It keeps the whole table under half an hour of one core.
+/// Before the division by a study's cost.
 const MAX_COSTLY_TRIALS: u64 = 8000;
 const LIMIT: f64 = 0.1;
 
