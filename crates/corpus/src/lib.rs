@@ -31,4 +31,5 @@ pub use read::{
 };
 pub use sample::{Blocks, Input, Sample, Turn};
 pub use selection::{Scale, Selection, Since, TimeWindow};
+pub use tailmark_exchange::is_missing;
 pub use unmeasured::Unmeasured;

@@ -78,7 +78,9 @@ fn is_summary(line: &Line, body: &[&Line], names: &[String]) -> bool {
                 true if !is_row_name(&names[column]) => {
                     others.all(|cell| cell.is_empty() || is_number(cell) || (cell != label && is_summary_label(cell)))
                 }
-                _ => 2 * others.filter(|cell| *cell != label).count() >= body.len(),
+                // Summaries follow their runs, so a label that opens the table and recurs names a setting.
+                _ if body[0].cell(column) == label && others.clone().any(|cell| cell == label) => false,
+                _ => others.any(|cell| cell != label),
             }
         })
 }

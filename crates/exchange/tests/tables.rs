@@ -56,6 +56,7 @@ fn a_summary_row_is_no_run_however_the_runs_are_named() {
         "config,a_ms\nstandard,700\ndev,710\nstandard,705",
         "run,a_ms\np8,700\np9,710\np10,705",
         "run,a_ms,note\n1,700,\n2,710,max\n2b,705,",
+        "name,a_ms\nv,700\nv,710\nv,705\nmean,705\nmean,705\nmean,705\nmean,705",
         "name,a_ms\nmax,700\nmax,710\nvllm,705",
         "date,run_id,a_ms\n2026-01-01,3f9a,700\n2026-01-02,7bc1,710\n2026-01-03,a4f2,705",
         "length,a_ms\n5 min,700\n10 min,710\n5 min,705",

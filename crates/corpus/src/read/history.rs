@@ -8,6 +8,9 @@ use super::names::Role;
 use crate::Input;
 use crate::content::message;
 
+/// A shorter word, such as a number, may stand in a prompt by chance.
+const MIN_REPEATED_BYTES: usize = 12;
+
 /// With `is_instruction`, the input and the context follow the prompt, as instruction data sets mean them to.
 pub(super) fn whole_text(mut text: String, is_instruction: bool, cells: &mut Cells) -> String {
     if is_instruction && let Some(input) = cells.take_as(Role::Input, paragraphs) {
@@ -30,7 +33,11 @@ pub(super) fn whole_text(mut text: String, is_instruction: bool, cells: &mut Cel
 pub fn new_passages(mut passages: Vec<String>, prompt: &str) -> Vec<String> {
     let words = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
     let prompt = words(prompt);
-    passages.retain(|passage| !prompt.contains(&words(passage)));
+    passages.retain(|passage| {
+        !passage.trim().is_empty()
+            && ((passage.len() < MIN_REPEATED_BYTES && !passage.contains(char::is_whitespace))
+                || !prompt.contains(&words(passage)))
+    });
     passages
 }
 

@@ -23,7 +23,9 @@ pub(super) fn discard_misfits(cells: &mut Cells) {
 }
 
 pub(super) fn discard_misfits_of_prompt(cells: &mut Cells) {
-    for role in [Role::Context, Role::Prefix, Role::History] {
+    // An instruction works on its context, however short that is.
+    let is_instruction = cells.get(Role::Prompt).is_some_and(|(key, _)| key.name == "instruction");
+    for role in [Role::Prefix, Role::History].into_iter().chain((!is_instruction).then_some(Role::Context)) {
         if cells.get(role).is_some_and(|(key, value)| key.rank > 0 && value.as_str().is_some_and(is_label)) {
             cells.discard(role);
         }

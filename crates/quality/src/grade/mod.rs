@@ -117,7 +117,8 @@ impl Grader {
             None => false,
             Some(Rule::LastSentence | Rule::WholeReply) => {
                 let question = rest.split_once(':').and_then(|(_, it)| near(it.trim_start()).split(['?', '\n']).next());
-                let is_restated = question.and_then(|question| terms::restates(question, &reply.question_terms));
+                let is_restated = question
+                    .and_then(|question| terms::restates(question, &reply.question_terms, before.contains('=')));
                 let repeats_the_frame = match is_restated {
                     Some(_) => pattern!(r"^\s*.*\n\s*(?:Answer|A):").is_match(rest),
                     None => pattern!(r"^\n\s*\n.*\n(?:Answer|A):").is_match(rest),

@@ -21,9 +21,11 @@ pub fn question_terms(wording: &Wording) -> BTreeSet<u16> {
 }
 
 /// Whether `question` has no numbers and few words beyond those `asked`. `None` where either has no terms.
-pub(super) fn restates(question: &str, asked: &BTreeSet<u16>) -> Option<bool> {
+pub(super) fn restates(question: &str, asked: &BTreeSet<u16>, follows_result: bool) -> Option<bool> {
     let (shared, new): (Vec<_>, Vec<_>) = terms(question).partition(|term| asked.contains(&hash(term)));
-    let is_same = shared.len() >= 2 * new.len() && !new.iter().any(|term| is_number(term));
+    let is_near = shared.len() >= 2 * new.len() && !new.iter().any(|term| is_number(term));
+    // After a result, one new word may make another question of the same names and numbers.
+    let is_same = if follows_result { new.is_empty() } else { is_near };
     (!asked.is_empty() && shared.len() + new.len() > 0).then_some(is_same)
 }
 

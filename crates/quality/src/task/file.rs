@@ -131,7 +131,11 @@ impl Sheet {
         // An instruction's input is part of its question.
         let has_instructions =
             question.contains(&"instruction") && file.rows.iter().any(|row| row.get(["instruction"]).is_some());
-        let mut used = [&CONTEXT[..], &OTHERS, has_instructions.then_some("input").as_slice()].concat();
+        let holds_passages = |name: &&str| {
+            file.rows.iter().filter_map(|row| row.get([*name])).all(|cell| question::passages_of(cell).is_some())
+        };
+        let contexts: Vec<_> = CONTEXT.into_iter().filter(holds_passages).collect();
+        let mut used = [&contexts[..], &OTHERS, has_instructions.then_some("input").as_slice()].concat();
         // A list of options leaves no part for columns of them.
         if file.rows.iter().any(|row| row.get(options::LISTS).is_none()) {
             used.extend(option_columns.iter().filter(|name| !options::LISTS.contains(name)));

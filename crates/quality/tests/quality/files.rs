@@ -125,3 +125,17 @@ fn bad_files_are_refused_with_the_line_and_the_cause() {
     }
     assert!(task_of("question,answer\nx,1\ny,2\n", None, 2).err().unwrap().contains("too few rows"));
 }
+
+#[test]
+fn passages_are_read_in_any_form_and_other_cells_are_named() {
+    let read = |row: &str| {
+        let task = task_of(format!("{{\"question\": \"Is 12 even?\", \"answer\": \"yes\", {row}}}"), None, 0).unwrap();
+        (task.items().next().unwrap().key.clone(), task.warnings.len())
+    };
+    let (with_passage, bare) = (read(r#""context": "2""#), read(r#""context": "N/A""#));
+    assert!(with_passage.0 != bare.0 && with_passage.1 == 0);
+    for row in [r#""passages": [{"text": "2"}]"#, r#""passages": {"passage_text": ["2"]}"#, r#""context": "['2']""#] {
+        assert_eq!(read(row), with_passage, "{row}");
+    }
+    assert_eq!(read(r#""context": {"source": "web"}"#), (bare.0, 1));
+}

@@ -99,6 +99,7 @@ fn the_items_own_question_is_told_from_a_further_one() {
         "Given: 3 boxes of 6.\nQuestion: how many eggs in all?\nAnswer: 18",
         "The total is 18 eggs.\nQuestion: what is 2+2?\nAnswer: 4",
         "The total is 18 eggs.\nQuestion: how many eggs does Tom have in 4 boxes?\nAnswer: 24",
+        "He has 3 * 6 = 18 eggs.\n\nQuestion: Tom has 3 boxes of 6 eggs and eats 3. How many has he?\nAnswer: He has 15.",
         "The answer is 18.\nQuestion: how many eggs in a box?\nAnswer: 6",
     ] {
         assert_eq!(
