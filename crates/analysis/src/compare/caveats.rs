@@ -184,9 +184,9 @@ fn one_run(comparison: &Comparison) -> Option<Warning> {
 fn unpaired(sides: &Sides) -> Option<Warning> {
     let message = format!(
         "{} had traffic that the baseline was not sent, and counted only for errors; give both sides as many runs",
-        counted(sides.unpaired_runs(1) as u64, "current run")
+        counted(sides.unpaired_runs() as u64, "current run")
     );
-    (sides.unpaired_runs(1) > 0).then(|| Warning::new(Code::Unpaired, message))
+    (sides.unpaired_runs() > 0).then(|| Warning::new(Code::Unpaired, message))
 }
 
 fn one_sitting(sides: &Sides, comparison: &Comparison) -> Option<Warning> {

@@ -118,7 +118,7 @@ impl Worsening {
         let (assumed, estimate) = (self.evidence.assumed_error, self.contrast.estimate);
         let Some(whole) = self.contrast.standard_error().filter(|_| assumed > 0.0) else { return false };
         let drift = MAX_DRIFT * (whole.powi(2) - assumed.powi(2)).max(0.0).sqrt();
-        let margin = t_quantile(1.0 - LEVEL, f64::INFINITY) * assumed;
+        let margin = restart::gate_margin(assumed);
         estimate - drift > self.limit - margin && estimate + drift < self.limit.max(margin)
     }
 
@@ -195,7 +195,7 @@ pub(super) fn check(sides: &Sides, tests: &[Test], gates: usize) -> Vec<GateChec
 
 /// Why the paired runs are no pass, where the candidate has others too and those would fail.
 fn worse_unpaired(sides: &Sides, key: &str, limit: f64) -> Option<String> {
-    let current = sides.columns[1].get(key).filter(|_| sides.unpaired_runs(1) > 0)?;
+    let current = sides.columns[1].get(key).filter(|_| sides.unpaired_runs() > 0)?;
     let is_paired = |run: usize| sides.traces.iter().any(|[_, runs]| runs.contains(&run));
     let unpaired = current.with_values(|run| current.value_of(run).filter(|_| !is_paired(run)));
     let change = Worsening::new(sides.completed(Evidence::of([sides.columns[0].get(key)?, &unpaired])?), limit);

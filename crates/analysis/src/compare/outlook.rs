@@ -2,12 +2,12 @@
 
 use tailmark_record::text::{counted, percent};
 use tailmark_record::{Gate, Warning, WarningCode, metric};
-use tailmark_stats::{Contrast, Sample, least_size, t_quantile};
+use tailmark_stats::{Contrast, Sample, least_size};
 
 use super::evidence::Evidence;
 use super::gate::{MOST_REPEATS, Worsening};
 use super::sides::Sides;
-use super::{LEVEL, Rules, Test, bursts, restart};
+use super::{Rules, Test, bursts, restart};
 use crate::Side;
 
 /// For a server that has not changed, and is as noisy as the baseline.
@@ -56,7 +56,7 @@ pub fn outlook(baseline: &Side, planned: &Side, rules: &Rules, max_runs: u32) ->
 /// The first limit that the assumed noise between server starts would keep an unchanged server from passing.
 pub fn unreachable_limit(baseline: &Side, planned: &Side, rules: &Rules) -> Option<Warning> {
     let error = restart::assumed_error([baseline, planned], rules.restart_noise);
-    let margin = t_quantile(1.0 - LEVEL, f64::INFINITY) * error;
+    let margin = restart::gate_margin(error);
     let (key, limit) = rules.gate.iter().find_map(|test| match test {
         Test::Change { key, limit } if limit.ln_1p().abs() < margin => Some((key, limit)),
         _ => None,

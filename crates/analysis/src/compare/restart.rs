@@ -2,7 +2,9 @@
 
 use tailmark_record::text::percent;
 use tailmark_record::{Warning, WarningCode};
+use tailmark_stats::t_quantile;
 
+use super::LEVEL;
 use crate::Side;
 
 /// The standard deviation of a metric from one start of a server to the next, as a share.
@@ -26,6 +28,11 @@ pub(crate) fn assumed_error(sides: [&Side; 2], noise: f64) -> f64 {
         return 0.0;
     }
     noise * (sides.iter().filter(|side| !side.is_simulated()).count() as f64).sqrt()
+}
+
+/// How far an assumed `error` alone puts a gate's one-sided bound from the estimate.
+pub(super) fn gate_margin(error: f64) -> f64 {
+    t_quantile(1.0 - LEVEL, f64::INFINITY) * error
 }
 
 pub(crate) fn assumption(noise: f64) -> Warning {

@@ -67,10 +67,10 @@ impl<'a> Sides<'a> {
         self.work.as_ref().filter(|_| !self.allows_different_work)
     }
 
-    /// The counted runs of a side whose traffic the other side was not sent.
-    pub fn unpaired_runs(&self, side: usize) -> usize {
-        let paired: usize = self.traces.iter().map(|pair| pair[side].len()).sum();
-        if self.traces.is_empty() || !self.rounds.is_empty() { 0 } else { self.sides[side].counted().count() - paired }
+    /// The candidate's counted runs whose traffic the baseline was not sent.
+    pub fn unpaired_runs(&self) -> usize {
+        let paired: usize = self.traces.iter().map(|[_, runs]| runs.len()).sum();
+        if self.traces.is_empty() || !self.rounds.is_empty() { 0 } else { self.sides[1].counted().count() - paired }
     }
 
     /// From the runs alone, paired where they can be.
