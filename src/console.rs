@@ -4,7 +4,7 @@ use std::io::{IsTerminal, Write};
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
-use tailmark_lab::{Audience, Listener};
+use tailmark_lab::{EventSink, SeriesSink};
 use tailmark_record::store::advice_for_room;
 use tailmark_record::text::acts;
 use tailmark_record::{Phase, Progress, Run, Warning, redact};
@@ -66,7 +66,7 @@ pub fn error(message: &str) {
 }
 
 /// A line that is redrawn on a terminal, and a plain line now and then in a log.
-pub struct Follower<'a> {
+pub struct ProgressBar<'a> {
     signals: &'a Signals,
     is_live: bool,
     /// Virtual time passes too quickly to be worth a line at each change of phase.
@@ -77,7 +77,7 @@ pub struct Follower<'a> {
     shown: (Instant, Option<(u32, Phase)>),
 }
 
-impl<'a> Follower<'a> {
+impl<'a> ProgressBar<'a> {
     pub fn new(signals: &'a Signals, runs: u32, is_real_time: bool) -> Self {
         let is_live = std::io::stderr().is_terminal() && std::env::var_os("TERM").is_none_or(|term| term != "dumb");
         Self { signals, is_live, logs_phases: is_real_time, runs, label: String::new(), shown: (Instant::now(), None) }
@@ -105,7 +105,7 @@ impl<'a> Follower<'a> {
     }
 }
 
-impl Listener for Follower<'_> {
+impl EventSink for ProgressBar<'_> {
     fn is_interrupted(&self) -> bool {
         self.signals.were_received()
     }
@@ -128,7 +128,7 @@ impl Listener for Follower<'_> {
     }
 }
 
-impl Audience for Follower<'_> {
+impl SeriesSink for ProgressBar<'_> {
     fn load_begins(&mut self, name: &str) {
         self.label = format!("{name}: ");
     }
@@ -137,7 +137,7 @@ impl Audience for Follower<'_> {
 /// Prints nothing, and still heeds a signal.
 pub struct Silent<'a>(pub &'a Signals);
 
-impl Listener for Silent<'_> {
+impl EventSink for Silent<'_> {
     fn is_interrupted(&self) -> bool {
         self.0.were_received()
     }

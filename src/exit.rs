@@ -7,7 +7,7 @@ use tailmark_load::SetupError;
 use tailmark_probe::TooFewDescriptors;
 use tailmark_record::store::FileError;
 use tailmark_record::text::printable;
-use tailmark_record::{Gate, Stop};
+use tailmark_record::{GateOutcome, StopReason};
 use tailmark_sim::ProfileError;
 
 use crate::console;
@@ -26,12 +26,12 @@ pub enum Exit {
 }
 
 impl Exit {
-    pub fn because(self, reason: impl ToString) -> Fault {
-        Fault { exit: self, message: reason.to_string() }
+    pub fn because(self, reason: impl ToString) -> CliError {
+        CliError { exit: self, message: reason.to_string() }
     }
 
     /// As the code that `--on-inconclusive` chose.
-    pub fn for_undecided(self, reason: String) -> Fault {
+    pub fn for_undecided(self, reason: String) -> CliError {
         let rule = if self == Self::Failed { ", which --on-inconclusive fail counts as a failure" } else { "" };
         self.because(reason + rule)
     }
@@ -44,25 +44,25 @@ impl From<Exit> for ExitCode {
 }
 
 /// `None` where a command ran to its end, or to a limit of the user's.
-pub fn fault_of_stop(stop: Option<Stop>) -> Option<Fault> {
+pub fn fault_of_stop(stop: Option<StopReason>) -> Option<CliError> {
     let stop = stop.filter(|stop| !stop.is_a_limit())?;
-    let exit = if stop == Stop::Interrupted { Exit::Interrupted } else { Exit::NoMeasurement };
+    let exit = if stop == StopReason::Interrupted { Exit::Interrupted } else { Exit::NoMeasurement };
     Some(exit.because(format!("the measurement stopped because {stop}")))
 }
 
-/// A command ends with any other code than 0 by a [`Fault`], whose reason is printed last.
-pub type Outcome = Result<Exit, Fault>;
+/// A command ends with any other code than 0 by a [`CliError`], whose reason is printed last.
+pub type Outcome = Result<Exit, CliError>;
 
 /// What a command that measured soundly ends with. `when_undecided` is the code of what is inconclusive.
-pub fn judged(gate: Option<Gate>, slo: Option<Gate>, when_undecided: Exit) -> Outcome {
+pub fn judged(gate: Option<GateOutcome>, slo: Option<GateOutcome>, when_undecided: Exit) -> Outcome {
     let worst = gate.max(slo);
     let reason = |words: [&str; 2]| {
         let reasons = [gate, slo].into_iter().zip(words).filter(|(outcome, _)| *outcome == worst);
         reasons.map(|(_, words)| words).collect::<Vec<_>>().join(", and ")
     };
     match worst {
-        Some(Gate::Fail) => Err(Exit::Failed.because(reason(["the gate failed", "the SLO was missed"]))),
-        Some(Gate::Inconclusive) if when_undecided != Exit::Fine => {
+        Some(GateOutcome::Fail) => Err(Exit::Failed.because(reason(["the gate failed", "the SLO was missed"]))),
+        Some(GateOutcome::Inconclusive) if when_undecided != Exit::Fine => {
             Err(when_undecided.for_undecided(reason(["the gate is inconclusive", "the SLO is inconclusive"])))
         }
         _ => Ok(Exit::Fine),
@@ -70,12 +70,12 @@ pub fn judged(gate: Option<Gate>, slo: Option<Gate>, when_undecided: Exit) -> Ou
 }
 
 #[derive(Debug)]
-pub struct Fault {
+pub struct CliError {
     pub exit: Exit,
     pub message: String,
 }
 
-impl Fault {
+impl CliError {
     pub fn usage(message: impl ToString) -> Self {
         Self { exit: Exit::Usage, message: message.to_string() }
     }
@@ -85,9 +85,9 @@ impl Fault {
     }
 
     /// Errors or a crash fail a gate even where they left no valid measurement.
-    pub fn under(self, gate: Option<Gate>) -> Self {
+    pub fn under(self, gate: Option<GateOutcome>) -> Self {
         match (self.exit, gate) {
-            (Exit::NoMeasurement, Some(Gate::Fail)) => {
+            (Exit::NoMeasurement, Some(GateOutcome::Fail)) => {
                 Exit::Failed.because(format!("the gate failed, and {}", self.message))
             }
             _ => self,
@@ -103,7 +103,7 @@ impl Fault {
     }
 }
 
-impl From<PreflightError> for Fault {
+impl From<PreflightError> for CliError {
     fn from(error: PreflightError) -> Self {
         match error {
             PreflightError::Usage(message) => Self::usage(message),
@@ -114,7 +114,7 @@ impl From<PreflightError> for Fault {
 
 macro_rules! bad_input {
     ($($error:ty),*) => {$(
-        impl From<$error> for Fault {
+        impl From<$error> for CliError {
             fn from(error: $error) -> Self {
                 Self::usage(error)
             }

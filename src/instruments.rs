@@ -3,51 +3,52 @@
 use std::thread;
 use std::time::Instant;
 
-use tailmark_lab::Ready;
-use tailmark_load::{Access, Page};
+use tailmark_lab::PreparedRun;
+use tailmark_load::{ConnectionConfig, MetricsEndpoint};
 use tailmark_probe::{
-    EngineReader, Instrument, LocalGpus, Monitored, SharedHost, Whereabouts, gpu_command, parse_readings, whereabouts,
+    EngineReader, LocalGpus, Sampler, ServerLocation, SharedHost, WithTelemetry, gpu_command, parse_readings,
+    whereabouts,
 };
 use tailmark_record::{Engine, EngineReading, ErrorKind, GpuReading, Nanos, Warning, WarningCode};
 
 /// The second is TensorRT-LLM's, whose first is JSON.
 const ROUTES: [&str; 2] = ["/metrics", "/prometheus/metrics"];
-const SHORT_PATIENCE: Nanos = Nanos::from_secs(2);
+const SHORT_TIMEOUT: Nanos = Nanos::from_secs(2);
 /// A late answer is of no use: llama.cpp, with all its HTTP threads taken, answers just when requests end. It is waited
 /// for all the same, so that questions don't pile up.
-const PATIENCE: Nanos = Nanos::from_secs(10);
+const TIMEOUT: Nanos = Nanos::from_secs(10);
 
 pub const NOT_HERE: &str = "--nvml reads this machine's GPUs, and the server is on another or behind a tunnel; \
                             use --dcgm-url, or --gpu-command 'ssh HOST nvidia-smi -q'";
 
-type GpuInstrument = Instrument<Vec<GpuReading>>;
+type GpuInstrument = Sampler<Vec<GpuReading>>;
 
-pub struct Wanted<'a> {
-    pub servers: &'a [Access],
+pub struct TelemetrySources<'a> {
+    pub servers: &'a [ConnectionConfig],
     /// In place of the servers' own.
-    pub metrics: Vec<Page>,
-    pub exporters: Vec<Page>,
+    pub metrics: Vec<MetricsEndpoint>,
+    pub exporters: Vec<MetricsEndpoint>,
     pub commands: &'a [String],
     /// The user vouches that this machine's GPUs are the servers'.
     pub nvml: bool,
 }
 
-impl Wanted<'_> {
+impl TelemetrySources<'_> {
     /// A source that was asked for and fails gets a warning now, and the measurement goes on.
-    pub fn attach<B>(self, backend: B, ready: &mut Ready) -> Monitored<B> {
+    pub fn attach<B>(self, backend: B, ready: &mut PreparedRun) -> WithTelemetry<B> {
         let host = SharedHost::of(self.servers.iter().map(|server| server.endpoint.to_string()));
         if !ready.plan.telemetry.sampled {
-            return Monitored::new(backend, Vec::new(), Vec::new()).on(host);
+            return WithTelemetry::new(backend, Vec::new(), Vec::new()).on(host);
         }
         let mut warn = |flag: &str, failure: Option<String>| {
             let message = |why| format!("{flag} can't be read, so its figures may be missing: {why}");
             ready.warnings.extend(failure.map(|why| Warning::new(WarningCode::NoTelemetry, message(why))));
         };
-        let try_page = |page| read_page(page, SHORT_PATIENCE, |text| EngineReader::default().read(text)).err();
+        let try_page = |page| read_page(page, SHORT_TIMEOUT, |text| EngineReader::default().read(text)).err();
         warn("--metrics-url", at_once(&self.metrics, try_page).into_iter().flatten().next());
 
         let commands = distinct(self.commands.iter().collect(), PartialEq::eq).into_iter().map(|it| gpu_command(it));
-        let exporters = distinct(self.exporters, Page::is_same).into_iter().map(exporter);
+        let exporters = distinct(self.exporters, MetricsEndpoint::is_same).into_iter().map(exporter);
         let mut gpus = Vec::new();
         for (flag, mut sources) in
             [("--dcgm-url", exporters.collect::<Vec<_>>()), ("--gpu-command", commands.collect())]
@@ -65,15 +66,16 @@ impl Wanted<'_> {
             true => own_pages(self.servers, ready.environment.server.engine),
             false => self.metrics,
         };
-        Monitored::new(backend, distinct(pages, Page::is_same).into_iter().map(engine).collect(), gpus).on(host)
+        WithTelemetry::new(backend, distinct(pages, MetricsEndpoint::is_same).into_iter().map(engine).collect(), gpus)
+            .on(host)
     }
 }
 
 /// This machine's GPUs are taken for the servers' only where those are seen to compute on them, or it `is_vouched` for.
-fn own_gpus(servers: &[Access], is_vouched: bool, all: bool) -> Result<Option<GpuInstrument>, String> {
-    let process = |server: &Access| match whereabouts(&server.endpoint.to_string()) {
-        Whereabouts::Here(process) => Ok(process),
-        Whereabouts::Elsewhere => Err(NOT_HERE),
+fn own_gpus(servers: &[ConnectionConfig], is_vouched: bool, all: bool) -> Result<Option<GpuInstrument>, String> {
+    let process = |server: &ConnectionConfig| match whereabouts(&server.endpoint.to_string()) {
+        ServerLocation::Here(process) => Ok(process),
+        ServerLocation::Elsewhere => Err(NOT_HERE),
     };
     let processes = servers.iter().map(process).collect::<Result<Vec<_>, _>>()?;
     let processes: Option<Vec<_>> = processes.into_iter().collect();
@@ -104,10 +106,10 @@ fn distinct<T>(sources: Vec<T>, is_same: fn(&T, &T) -> bool) -> Vec<T> {
 }
 
 /// Of every server or of none, since a sum over some would pass for the whole.
-fn own_pages(servers: &[Access], engine: Engine) -> Vec<Page> {
-    let route_of = |server: &Access| {
+fn own_pages(servers: &[ConnectionConfig], engine: Engine) -> Vec<MetricsEndpoint> {
+    let route_of = |server: &ConnectionConfig| {
         for route in ROUTES {
-            match Page::of_server(server, route).ok()?.fetch(SHORT_PATIENCE) {
+            match MetricsEndpoint::of_server(server, route).ok()?.fetch(SHORT_TIMEOUT) {
                 Ok(text) if EngineReader::default().read(&text).is_ok() => return Some(route),
                 // An engine that is busy now may well answer later.
                 Err(failure) if failure.kind == ErrorKind::Timeout => {
@@ -122,26 +124,31 @@ fn own_pages(servers: &[Access], engine: Engine) -> Vec<Page> {
     let Some(usual) = routes.iter().flatten().next().filter(|_| routes.len() == servers.len()) else {
         return Vec::new();
     };
-    let pages = servers.iter().zip(&routes).map(|(server, route)| Page::of_server(server, route.unwrap_or(usual)));
+    let pages =
+        servers.iter().zip(&routes).map(|(server, route)| MetricsEndpoint::of_server(server, route.unwrap_or(usual)));
     pages.collect::<Result<_, _>>().unwrap_or_default()
 }
 
-fn read_page<T>(page: &Page, patience: Nanos, parse: impl FnOnce(&str) -> Result<T, String>) -> Result<T, String> {
+fn read_page<T>(
+    page: &MetricsEndpoint,
+    patience: Nanos,
+    parse: impl FnOnce(&str) -> Result<T, String>,
+) -> Result<T, String> {
     let text = page.fetch(patience).map_err(|failure| failure.to_string());
     text.and_then(|text| parse(&text)).map_err(|why| format!("{}: {why}", page.origin()))
 }
 
-fn engine(page: Page) -> Instrument<EngineReading> {
+fn engine(page: MetricsEndpoint) -> Sampler<EngineReading> {
     let mut reader = EngineReader::default();
     Box::new(move || {
         let began = Instant::now();
-        read_page(&page, PATIENCE, |text| match Nanos::from(began.elapsed()) {
-            took if took > SHORT_PATIENCE => Err(format!("it took {took} to answer, and so may show only its lulls")),
+        read_page(&page, TIMEOUT, |text| match Nanos::from(began.elapsed()) {
+            took if took > SHORT_TIMEOUT => Err(format!("it took {took} to answer, and so may show only its lulls")),
             _ => reader.read(text),
         })
     })
 }
 
-fn exporter(page: Page) -> GpuInstrument {
-    Box::new(move || read_page(&page, SHORT_PATIENCE, parse_readings))
+fn exporter(page: MetricsEndpoint) -> GpuInstrument {
+    Box::new(move || read_page(&page, SHORT_TIMEOUT, parse_readings))
 }

@@ -94,8 +94,8 @@ enum Command {
 /// Does what the `words` of a command line say. Help and bad usage end the process.
 pub fn execute(words: Vec<OsString>) -> ExitCode {
     signals::outlive_file_limit();
-    let exit = dispatch(&words).unwrap_or_else(exit::Fault::report);
-    let lost = console::lost_output().map(|why| exit::Fault::no_measurement(why).report());
+    let exit = dispatch(&words).unwrap_or_else(exit::CliError::report);
+    let lost = console::lost_output().map(|why| exit::CliError::no_measurement(why).report());
     lost.filter(|_| exit == exit::Exit::Fine).unwrap_or(exit).into()
 }
 

@@ -2,18 +2,18 @@
 
 use clap::Command;
 
-pub use crate::config::document::Problem;
+pub use crate::config::document::ConfigError;
 
 pub fn command_line() -> Command {
     crate::help::command()
 }
 
 /// A `tailmark.toml`.
-pub fn settings(text: &str, command_line: &Command) -> Result<(), Problem> {
+pub fn settings(text: &str, command_line: &Command) -> Result<(), ConfigError> {
     crate::config::vet(text, command_line)
 }
 
 /// A study's file, to its schedule.
-pub fn study(text: &str) -> Result<String, Problem> {
+pub fn study(text: &str) -> Result<String, ConfigError> {
     crate::commands::experiment::vet(text)
 }

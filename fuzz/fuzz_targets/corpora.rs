@@ -6,10 +6,10 @@ use std::path::Path;
 
 use libfuzzer_sys::{fuzz_mutator, fuzz_target};
 use tailmark_corpus::{
-    Container, Corpus, DateOrder, Estimate, Export, Privacy, Reading, Sample, Sink, Strata, TimeUnit, Unmeasured,
+    FileFormat, Corpus, DateOrder, ApproxTokenCounter, Export, Privacy, ReadOptions, CorpusRow, Sink, Strata, TimeUnit, RawCorpus,
 };
 use tailmark_fuzz::{Dice, SCRATCH, assert_inert, mutate, write};
-use tailmark_quality::{Columns, Origin, Task};
+use tailmark_quality::{Columns, TaskSource, Task};
 use tailmark_record::Api;
 use tailmark_record::quality::TaskKind;
 use tailmark_record::store::FileError;
@@ -20,7 +20,7 @@ fuzz_target!(|input: &[u8]| {
     let (path, mut dice) = (write("corpus", input), Dice::of(input));
     let mut reading = reading_of(&path);
     match dice.below(16) {
-        0 => reading.container = Some(dice.pick(&[Container::Json, Container::Csv, Container::Text])),
+        0 => reading.container = Some(dice.pick(&[FileFormat::Json, FileFormat::Csv, FileFormat::Text])),
         1 => reading.time_unit = Some(dice.pick(&[TimeUnit::Days, TimeUnit::Millis, TimeUnit::Nanos])),
         2 => reading.date_order = Some(dice.pick(&[DateOrder::DayFirst, DateOrder::MonthFirst])),
         3 => reading.selection.scale = dice.pick(&["0.5", "3"]).parse().ok(),
@@ -40,15 +40,15 @@ fuzz_target!(|input: &[u8]| {
     task(&path, &mut dice);
 });
 
-fn reading_of(path: &Path) -> Reading {
-    Reading { place: path.to_string_lossy().into(), ..Reading::default() }
+fn reading_of(path: &Path) -> ReadOptions {
+    ReadOptions { place: path.to_string_lossy().into(), ..ReadOptions::default() }
 }
 
-fn load(reading: &Reading) -> Result<Corpus, FileError> {
-    Unmeasured::load(reading)?.measure(&Estimate, usize::MAX)
+fn load(reading: &ReadOptions) -> Result<Corpus, FileError> {
+    RawCorpus::load(reading)?.measure(&ApproxTokenCounter, usize::MAX)
 }
 
-fn samples(corpus: &Corpus) -> Vec<Sample> {
+fn samples(corpus: &Corpus) -> Vec<CorpusRow> {
     (0..corpus.rows().len()).map(|row| corpus.sample(row).expect("a row that was taken reads back")).collect()
 }
 
@@ -58,18 +58,18 @@ fn describe(corpus: &Corpus) {
         assert!(corpus.turns(row).iter().all(|turn| turn.reusable_tokens <= turn.prompt_tokens));
         corpus.layout(row).expect("a row that was taken has a layout");
     }
-    let description = corpus.describe(&Estimate, 16.try_into().unwrap()).expect("rows that were taken are described");
+    let description = corpus.describe(&ApproxTokenCounter, 16.try_into().unwrap()).expect("rows that were taken are described");
     assert_eq!(description.samples, corpus.rows().len() as u64);
     assert_inert(&tailmark_report::corpus(&description).replace("\x1b[", "").replace('\n', ""));
 }
 
 /// What is written reads back as the same rows, or with privacy as rows of the same number.
-fn export(reading: &Reading, corpus: &Corpus, dice: &mut Dice) {
+fn export(reading: &ReadOptions, corpus: &Corpus, dice: &mut Dice) {
     let privacy = dice.pick(&[Privacy::None, Privacy::Redacted, Privacy::Redacted, Privacy::ShapeOnly]);
     let size = (dice.below(8) == 0).then(|| 1.try_into().unwrap());
     let (how, output) =
         (Export { size, strata: size.map(|_| Strata::PromptTokens), seed: 0, privacy }, SCRATCH.join("out"));
-    let Ok(exported) = how.write(reading, &Estimate, Sink::file(&output, reading.place.as_ref()).unwrap()) else {
+    let Ok(exported) = how.write(reading, &ApproxTokenCounter, Sink::file(&output, reading.place.as_ref()).unwrap()) else {
         return;
     };
     let again = match load(&reading_of(&output)) {
@@ -85,7 +85,7 @@ fn export(reading: &Reading, corpus: &Corpus, dice: &mut Dice) {
 
 fn task(path: &Path, dice: &mut Dice) {
     let kind = dice.pick(&[TaskKind::Custom, TaskKind::Custom, TaskKind::Gsm8k]);
-    let origin = Origin::File { kind, data: path, examples: None, scoring: None, columns: Columns::default() };
+    let origin = TaskSource::File { kind, data: path, examples: None, scoring: None, columns: Columns::default() };
     let Ok(mut task) = Task::open(&origin, 20, dice.pick(&[0, 0, 1])) else { return };
     task.setup.seeds = vec![0];
     let items = task.items().len();

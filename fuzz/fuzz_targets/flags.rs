@@ -9,10 +9,10 @@ use clap::{Arg, Command};
 use libfuzzer_sys::{fuzz_mutator, fuzz_target};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use tailmark::vet::{self, Problem};
+use tailmark::vet::{self, ConfigError};
 use tailmark_fuzz::{Dice, mutate, write};
 use tailmark_record::experiment::ChangeRange;
-use tailmark_record::{Arrivals, Bytes, Extent, ImageSize, Lengths, Mix, Nanos, Precision, Rate, ShardId, Slo, Think};
+use tailmark_record::{Arrivals, Bytes, RunLength, ImageSize, LengthDistribution, Mix, Nanos, TargetCiWidth, Rate, ShardId, Slo, ThinkTime};
 use tailmark_sim::Profile;
 
 /// Settings under these names would have files read or fetched.
@@ -47,20 +47,20 @@ fuzz_target!(|input: &[u8]| {
 });
 
 fn value(text: &str) {
-    stored::<Lengths>(text);
+    stored::<LengthDistribution>(text);
     stored::<Mix>(text);
     stored::<Slo>(text);
-    stored::<Precision>(text);
+    stored::<TargetCiWidth>(text);
     stored::<ChangeRange>(text);
-    stored::<Think>(text);
+    stored::<ThinkTime>(text);
     stored::<ImageSize>(text);
-    stored::<Extent>(text);
+    stored::<RunLength>(text);
     stored::<Rate>(text);
     stored::<Arrivals>(text);
     stored::<Bytes>(text);
     stored::<Nanos>(text);
     stored::<ShardId>(text);
-    if let Ok(lengths) = text.parse::<Lengths>() {
+    if let Ok(lengths) = text.parse::<LengthDistribution>() {
         let allowed = lengths.least()..=lengths.most();
         assert!((0..8).all(|key| allowed.contains(&lengths.draw(key))) && lengths.mean().is_finite());
     }
@@ -97,7 +97,7 @@ fn file(text: &str) {
     }
     let lines = 1..=text.split(['\n', '\r']).count();
     let located =
-        |Problem { line, message }| assert!(line.is_none_or(|line| lines.contains(&line)), "{line:?}: {message}");
+        |ConfigError { line, message }| assert!(line.is_none_or(|line| lines.contains(&line)), "{line:?}: {message}");
     if text.contains("[arm") {
         vet::study(text).map_or_else(located, |schedule| assert!(!schedule.is_empty()));
     } else {

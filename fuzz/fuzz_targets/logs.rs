@@ -13,11 +13,11 @@ use std::path::Path;
 use libfuzzer_sys::{fuzz_mutator, fuzz_target};
 use tailmark_fuzz::{Dice, assert_inert, mutate, within_memory, write};
 use tailmark_launch::{log_tail, scrub};
-use tailmark_probe::{Bits, Shell, kv_pool_in_log, read_footprint};
+use tailmark_probe::{PrecisionOverride, Shell, kv_pool_in_log, read_footprint};
 use tailmark_quality::{Grader, harness};
-use tailmark_record::quality::{Reply, Scoring};
+use tailmark_record::quality::{EvalResponse, Scoring};
 use tailmark_record::shell::{flat_words, is_variable_name, quote, words};
-use tailmark_record::{Footprint, redact};
+use tailmark_record::{ModelMemory, redact};
 
 const SECRET: &str = "hunter2hunter2";
 
@@ -71,8 +71,8 @@ fn hook_values(path: &Path) {
 }
 
 fn model_config(path: &Path) {
-    let Ok(footprint) = read_footprint(path, Bits::default()) else { return };
-    let Footprint { shared_bytes, expert_bytes, kv_bytes_per_token, active_share, .. } = footprint;
+    let Ok(footprint) = read_footprint(path, PrecisionOverride::default()) else { return };
+    let ModelMemory { shared_bytes, expert_bytes, kv_bytes_per_token, active_share, .. } = footprint;
     let is_size = |bytes: &f64| bytes.is_finite() && *bytes >= 0.0;
     assert!(
         [shared_bytes, expert_bytes, kv_bytes_per_token].iter().all(is_size) && active_share <= 1.0,
@@ -83,7 +83,7 @@ fn model_config(path: &Path) {
 /// The first line is what is expected, and the rest the reply.
 fn answer(text: &str) {
     let (expected, answer) = text.split_once('\n').unwrap_or(("1", text));
-    let reply = Reply { answer: answer.into(), cut_off: text.ends_with(' '), ..Reply::default() };
+    let reply = EvalResponse { answer: answer.into(), cut_off: text.ends_with(' '), ..EvalResponse::default() };
     let choices = [expected.to_string(), "Paris".into(), "12".into()];
     for scoring in [Scoring::Exact, Scoring::Contains, Scoring::Numeric, Scoring::Choice] {
         let grader = Grader::new(scoring, &[expected.into()], &choices)

@@ -11,13 +11,13 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tailmark_exchange::{parse_claims, parse_foreign, parse_runs};
 use tailmark_fuzz::{Dice, ROOT, SCRATCH, mutate, write};
-use tailmark_record::Record;
-use tailmark_record::capacity::Search;
+use tailmark_record::RequestRecord;
+use tailmark_record::capacity::CapacityResult;
 use tailmark_record::experiment::Experiment;
 use tailmark_record::quality::{Drift, Eval};
 use tailmark_record::sim_sweep::SimSweep;
 use tailmark_record::store::{
-    Kind, kind_of, parse_measurement, read_measurement, read_records_on, read_result, read_samples,
+    ResultKind, kind_of, parse_measurement, read_measurement, read_records_on, read_result, read_samples,
 };
 use tailmark_record::sweep::Sweep;
 use tailmark_record::text::decode;
@@ -108,12 +108,12 @@ fn stored(path: &Path, text: &str) -> Option<&'static str> {
             let name = if result.plan.shard.is_some() { "shard-0" } else { "run" };
             again(Some(result), name)
         }
-        Some(kind @ Kind::Experiment) => again::<Experiment>(read_result(path, kind).ok(), "experiment"),
-        Some(kind @ Kind::Sweep) => again::<Sweep>(read_result(path, kind).ok(), "sweep"),
-        Some(kind @ Kind::Capacity) => again::<Search>(read_result(path, kind).ok(), "capacity"),
-        Some(kind @ Kind::Eval) => again::<Eval>(read_result(path, kind).ok(), "eval"),
-        Some(kind @ Kind::Drift) => again::<Drift>(read_result(path, kind).ok(), "drift"),
-        Some(kind @ Kind::SimSweep) => again::<SimSweep>(read_result(path, kind).ok(), "sim_sweep"),
+        Some(kind @ ResultKind::Experiment) => again::<Experiment>(read_result(path, kind).ok(), "experiment"),
+        Some(kind @ ResultKind::Sweep) => again::<Sweep>(read_result(path, kind).ok(), "sweep"),
+        Some(kind @ ResultKind::Capacity) => again::<CapacityResult>(read_result(path, kind).ok(), "capacity"),
+        Some(kind @ ResultKind::Eval) => again::<Eval>(read_result(path, kind).ok(), "eval"),
+        Some(kind @ ResultKind::Drift) => again::<Drift>(read_result(path, kind).ok(), "drift"),
+        Some(kind @ ResultKind::SimSweep) => again::<SimSweep>(read_result(path, kind).ok(), "sim_sweep"),
     }
 }
 
@@ -155,7 +155,7 @@ fn raw_files(input: &[u8], dice: &mut Dice) {
 
 /// The quick reader takes just what serde takes, and reads the same from it.
 fn has_records(path: &Path, input: &[u8]) -> bool {
-    let (mut quick, mut plain, mut is_sound) = (Vec::new(), Vec::<Record>::new(), true);
+    let (mut quick, mut plain, mut is_sound) = (Vec::new(), Vec::<RequestRecord>::new(), true);
     let outcome = read_records_on(1, path, |record| quick.push(record));
     for line in input.split_inclusive(|byte| *byte == b'\n') {
         let text = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line).trim_ascii();

@@ -4,10 +4,10 @@
 
 use libfuzzer_sys::{fuzz_mutator, fuzz_target};
 use tailmark_fuzz::{Dice, mutate, within_memory};
-use tailmark_load::decode::Reply;
+use tailmark_load::decode::ResponseDecoder;
 use tailmark_load::{Http2, Model, describe_server, listed_models};
 use tailmark_record::text::printable;
-use tailmark_record::{Api, Engine, Nanos, Record};
+use tailmark_record::{Api, Engine, Nanos, RequestRecord};
 
 const APIS: [Api; 5] = [Api::Chat, Api::Completions, Api::Responses, Api::Messages, Api::Embeddings];
 const AT: Nanos = Nanos(1000);
@@ -26,7 +26,7 @@ fuzz_target!(|input: &[u8]| within_memory(input, || {
     }
 }));
 
-fn fed(mut reply: Reply, bytes: &[u8], read_size: usize) -> Reply {
+fn fed(mut reply: ResponseDecoder, bytes: &[u8], read_size: usize) -> ResponseDecoder {
     bytes.chunks(read_size).for_each(|read| reply.feed(read, AT));
     reply.closed(AT, None);
     reply
@@ -35,8 +35,8 @@ fn fed(mut reply: Reply, bytes: &[u8], read_size: usize) -> Reply {
 fn response(bytes: &[u8], read_size: usize) {
     for api in APIS {
         let decode = |read_size| {
-            let mut record = Record::default();
-            let text = fed(Reply::new(api, 8, true), bytes, read_size).conclude(&mut record);
+            let mut record = RequestRecord::default();
+            let text = fed(ResponseDecoder::new(api, 8, true), bytes, read_size).conclude(&mut record);
             (record, text.map(|text| (text.decode(), text.answer())))
         };
         let (whole, cut) = (decode(usize::MAX), decode(read_size));
@@ -52,11 +52,11 @@ fn response(bytes: &[u8], read_size: usize) {
         assert_eq!(*record, serde_json::from_str(&serde_json::to_string(record).unwrap()).unwrap());
 
         // A reply that is transcribed has every event parsed, where another takes short cuts.
-        let mut parsed = Record::default();
-        fed(Reply::transcribed(api, 8), bytes, usize::MAX).conclude(&mut parsed);
+        let mut parsed = RequestRecord::default();
+        fed(ResponseDecoder::transcribed(api, 8), bytes, usize::MAX).conclude(&mut parsed);
         assert_eq!(parsed, *record);
 
-        let said = fed(Reply::transcribed(api, 8), bytes, usize::MAX).said();
+        let said = fed(ResponseDecoder::transcribed(api, 8), bytes, usize::MAX).said();
         assert!(said.error.is_none() || !record.succeeded(), "only one decoder failed: {said:?}");
         assert_eq!(said, serde_json::from_str(&serde_json::to_string(&said).unwrap()).unwrap());
     }
@@ -66,7 +66,7 @@ fn frames(bytes: &[u8], read_size: usize) {
     let request = [&b"POST /v1/x HTTP/1.1\r\nhost: h\r\n\r\n"[..], &[b'a'; 66_000]].concat();
     let decode = |read_size| {
         let (mut http2, mut reply, mut record) =
-            (Http2::new("https"), Reply::new(Api::Chat, 8, true), Record::default());
+            (Http2::new("https"), ResponseDecoder::new(Api::Chat, 8, true), RequestRecord::default());
         http2.request(&request);
         let outcome = bytes.chunks(read_size).try_for_each(|read| http2.feed(read, |part| reply.feed(part, AT)));
         assert!(

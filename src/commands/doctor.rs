@@ -4,17 +4,17 @@ use std::num::NonZeroU32;
 
 use clap::builder::Resettable;
 use tailmark_doctor::judge::{self, seen};
-use tailmark_doctor::link::{self, Link};
-use tailmark_doctor::rehearsal::{self, Script};
+use tailmark_doctor::link::{self, NetworkInterface};
+use tailmark_doctor::rehearsal::{self, SelfTestPlan};
 use tailmark_doctor::{host, questions};
 use tailmark_load::Pings;
 use tailmark_record::{
-    Budget, Check, CheckLine, Checkup, Clock, Health, Lengths, Nanos, Plan, PlannedLoad, Rate, Sent, Warning,
-    WarningCode,
+    Budget, CheckId, CheckResult, CheckStatus, DoctorReport, LengthDistribution, Nanos, Plan, PlannedLoad,
+    ProbeTraffic, Rate, TimestampSource, Warning, WarningCode,
 };
 
 use crate::console;
-use crate::exit::{Exit, Fault, Outcome};
+use crate::exit::{CliError, Exit, Outcome};
 use crate::flags::{Connected, TargetFlags, count, fresh_salt};
 use crate::signals::Signals;
 
@@ -23,8 +23,8 @@ pub const HELP: &str = "The server is asked for at most 6 replies: up to 3 of on
                         3 an essential check could not be made, 4 the server did not answer.";
 
 const PINGS: usize = 7;
-const OF_THE_PATH: [Check; 3] = [Check::Network, Check::RoundTrip, Check::ServerClock];
-const OF_REPLIES: [Check; 3] = [Check::Streaming, Check::Usage, Check::OutputLength];
+const OF_THE_PATH: [CheckId; 3] = [CheckId::Network, CheckId::RoundTrip, CheckId::ServerClock];
+const OF_REPLIES: [CheckId; 3] = [CheckId::Streaming, CheckId::Usage, CheckId::OutputLength];
 
 #[derive(clap::Args)]
 #[command(
@@ -46,10 +46,10 @@ pub struct Args {
     rate: Option<Rate>,
     /// Tokens in each prompt, in any form that `run` takes
     #[arg(long, value_name = "N", default_value = "256", help_heading = "Planned load")]
-    prompt_tokens: Lengths,
+    prompt_tokens: LengthDistribution,
     /// Tokens in each reply
     #[arg(long, value_name = "N", default_value = "64", help_heading = "Planned load")]
-    output_tokens: Lengths,
+    output_tokens: LengthDistribution,
     /// The time a token that you expect of the server
     #[arg(long, value_name = "T", default_value = "10ms", value_parser = tpot, help_heading = "Planned load")]
     tpot: Nanos,
@@ -65,10 +65,10 @@ fn tpot(text: &str) -> Result<Nanos, String> {
 
 /// What came of the server's part.
 #[derive(Default)]
-struct Visit {
-    checks: Vec<CheckLine>,
-    link: Option<Link>,
-    sent: Sent,
+struct ServerChecks {
+    checks: Vec<CheckResult>,
+    link: Option<NetworkInterface>,
+    sent: ProbeTraffic,
     warnings: Vec<Warning>,
     /// For a server that could not be checked.
     exit: Option<Exit>,
@@ -77,12 +77,12 @@ struct Visit {
 pub fn run(args: &Args) -> Outcome {
     let _signals = Signals::listen();
     if args.target.sim.is_some() || !args.target.settings.is_empty() {
-        return Err(Fault::usage("virtual time has nothing to check; give the --url of `tailmark sim serve`"));
+        return Err(CliError::usage("virtual time has nothing to check; give the --url of `tailmark sim serve`"));
     }
     let (mut plan, load) = (args.target.apply(questions::plan())?, args.load());
     plan.telemetry.sampled = false;
     if !plan.target.replicas.is_empty() || !plan.target.models.is_empty() {
-        return Err(Fault::usage("doctor checks one server and one model at a time; give --url and --model once"));
+        return Err(CliError::usage("doctor checks one server and one model at a time; give --url and --model once"));
     }
     // A file of certificates or a proxy that won't do is refused before any time is spent.
     args.target.client()?;
@@ -94,14 +94,18 @@ pub fn run(args: &Args) -> Outcome {
             visit(args, plan, &load)
         }
         None => {
-            let checks = [Check::Server].into_iter().chain(OF_THE_PATH).chain(OF_REPLIES);
-            Visit { checks: checks.map(|check| seen(check, "needs --url").skipped()).collect(), ..Visit::default() }
+            let checks = [CheckId::Server].into_iter().chain(OF_THE_PATH).chain(OF_REPLIES);
+            ServerChecks {
+                checks: checks.map(|check| seen(check, "needs --url").skipped()).collect(),
+                ..ServerChecks::default()
+            }
         }
     };
     // After the visit, so that a server which was still starting on this machine does not count against it.
     console::note("Trying the load on an embedded server\n");
-    let of_client = check_client(&args.target, &load, visit.link == Some(Link::Loopback));
-    let checkup = Checkup { url, load, checks: of_client.into_iter().chain(visit.checks).collect(), sent: visit.sent };
+    let of_client = check_client(&args.target, &load, visit.link == Some(NetworkInterface::Loopback));
+    let checkup =
+        DoctorReport { url, load, checks: of_client.into_iter().chain(visit.checks).collect(), sent: visit.sent };
     console::note("\n");
     console::answer(args.json, &checkup, || tailmark_report::checkup(&checkup), &visit.warnings);
     let of_visit = visit.exit.map(|exit| exit.because("the server could not be checked"));
@@ -111,7 +115,7 @@ pub fn run(args: &Args) -> Outcome {
 impl Args {
     fn load(&self) -> PlannedLoad {
         let usual = Plan::default().shape.width().and_then(NonZeroU32::new);
-        let mean = |lengths: Lengths| lengths.mean().round().max(1.0) as u32;
+        let mean = |lengths: LengthDistribution| lengths.mean().round().max(1.0) as u32;
         PlannedLoad {
             concurrency: self.concurrency.or(usual.filter(|_| self.rate.is_none())),
             rate: self.rate,
@@ -122,10 +126,10 @@ impl Args {
     }
 }
 
-fn check_client(target: &TargetFlags, load: &PlannedLoad, is_loopback: bool) -> [CheckLine; 6] {
+fn check_client(target: &TargetFlags, load: &PlannedLoad, is_loopback: bool) -> [CheckResult; 6] {
     let (open_files, ports, cpu) = (host::open_files(), host::ports(), host::cpu());
-    let clock = if target.portable_clock { Clock::Portable } else { Clock::Kernel };
-    let script = Script::new(load, cpu.cores, open_files);
+    let clock = if target.portable_clock { TimestampSource::Portable } else { TimestampSource::Kernel };
+    let script = SelfTestPlan::new(load, cpu.cores, open_files);
     let rehearsal = rehearsal::until_clear(|| rehearsal::hold(&script, clock, target.io_threads));
     [
         judge::cpu(cpu, rehearsal.as_ref().ok(), is_loopback),
@@ -137,16 +141,16 @@ fn check_client(target: &TargetFlags, load: &PlannedLoad, is_loopback: bool) -> 
     ]
 }
 
-fn visit(args: &Args, plan: Plan, load: &PlannedLoad) -> Visit {
-    let mut visit = Visit::default();
+fn visit(args: &Args, plan: Plan, load: &PlannedLoad) -> ServerChecks {
+    let mut visit = ServerChecks::default();
     let (server, of_replies) = match question(args, plan, &mut visit) {
         Ok(lines) => lines,
-        Err(Fault { exit, message }) => {
+        Err(CliError { exit, message }) => {
             visit.exit = Some(exit);
             // These messages end with what to do.
             let (words, advice) = message.rsplit_once("; ").unwrap_or((&message, "check --url, and the server's log"));
             let unchecked = |check| seen(check, "not checked").for_want_of_server();
-            (seen(Check::Server, words).fail(advice), OF_REPLIES.map(unchecked))
+            (seen(CheckId::Server, words).fail(advice), OF_REPLIES.map(unchecked))
         }
     };
     // After the questions, since --wait may have had to wait for the server.
@@ -164,11 +168,11 @@ fn visit(args: &Args, plan: Plan, load: &PlannedLoad) -> Visit {
     visit
 }
 
-fn question(args: &Args, plan: Plan, visit: &mut Visit) -> Result<(CheckLine, [CheckLine; 3]), Fault> {
+fn question(args: &Args, plan: Plan, visit: &mut ServerChecks) -> Result<(CheckResult, [CheckResult; 3]), CliError> {
     let Connected { mut backend, ready, .. } =
         args.target.connect(plan.into(), Budget::default(), fresh_salt(), None)?;
     let (records, sent) =
-        questions::ask(backend.as_mut(), &ready.plan, &ready.writer, ready.budget).map_err(Fault::no_measurement)?;
+        questions::ask(backend.as_mut(), &ready.plan, &ready.writer, ready.budget).map_err(CliError::no_measurement)?;
     let (target, environment) = (&ready.plan.target, &ready.environment);
     let of_replies = [
         judge::streaming(target, environment.proxy.as_deref(), &records),
@@ -181,13 +185,13 @@ fn question(args: &Args, plan: Plan, visit: &mut Visit) -> Result<(CheckLine, [C
     Ok((judge::server(target, environment, &records), of_replies))
 }
 
-fn fault_of(checks: &[CheckLine]) -> Option<Fault> {
-    let named = |applies: fn(&&CheckLine) -> bool| {
+fn fault_of(checks: &[CheckResult]) -> Option<CliError> {
+    let named = |applies: fn(&&CheckResult) -> bool| {
         let names: Vec<_> = checks.iter().filter(applies).map(|line| line.check.to_string()).collect();
         (!names.is_empty()).then(|| names.join(", "))
     };
-    let failed = named(|line| line.status == Health::Fail);
-    let unknown = named(|line| line.status == Health::Unknown && line.check.is_essential());
+    let failed = named(|line| line.status == CheckStatus::Fail);
+    let unknown = named(|line| line.status == CheckStatus::Unknown && line.check.is_essential());
     failed
         .map(|names| Exit::Failed.because(format!("a check failed: {names}")))
         .or(unknown.map(|names| Exit::Inconclusive.because(format!("an essential check could not be made: {names}"))))
@@ -199,11 +203,11 @@ mod tests {
 
     #[test]
     fn only_a_failure_or_a_missing_essential_check_is_not_fine() {
-        let exit_for = |checks: &[CheckLine]| fault_of(checks).map_or(Exit::Fine, |fault| fault.exit);
+        let exit_for = |checks: &[CheckResult]| fault_of(checks).map_or(Exit::Fine, |fault| fault.exit);
         let unknown = |check| seen(check, "").unknown("");
-        let warned = CheckLine { status: Health::Warn, ..unknown(Check::Timing) };
-        assert_eq!(exit_for(&[warned, unknown(Check::ServerClock), seen(Check::Usage, "").skipped()]), Exit::Fine);
-        assert_eq!(exit_for(&[unknown(Check::Streaming)]), Exit::Inconclusive);
-        assert_eq!(exit_for(&[unknown(Check::Streaming), seen(Check::Ports, "").fail("")]), Exit::Failed);
+        let warned = CheckResult { status: CheckStatus::Warn, ..unknown(CheckId::Timing) };
+        assert_eq!(exit_for(&[warned, unknown(CheckId::ServerClock), seen(CheckId::Usage, "").skipped()]), Exit::Fine);
+        assert_eq!(exit_for(&[unknown(CheckId::Streaming)]), Exit::Inconclusive);
+        assert_eq!(exit_for(&[unknown(CheckId::Streaming), seen(CheckId::Ports, "").fail("")]), Exit::Failed);
     }
 }

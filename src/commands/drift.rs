@@ -2,15 +2,15 @@
 
 use std::num::NonZeroU32;
 
-use tailmark_lab::Wish;
-use tailmark_quality::{Answers, PromptSet, weigh};
-use tailmark_record::quality::{Inquiry, Pass, Replies};
-use tailmark_record::store::{Kind, Store};
-use tailmark_record::{Api, Lengths, Plan};
+use tailmark_lab::OptionalFields;
+use tailmark_quality::{EvalOrDrift, PromptSet, weigh};
+use tailmark_record::quality::{DriftPass, EvalCommon, Replies};
+use tailmark_record::store::{ResultKind, Store};
+use tailmark_record::{Api, LengthDistribution, Plan};
 
-use super::asking::{AskingFlags, MOST_REQUESTS, Sitting, reworded};
+use super::asking::{AskingFlags, EvalSession, MAX_REQUESTS, reworded};
 use crate::console;
-use crate::exit::{Fault, Outcome};
+use crate::exit::{CliError, Outcome};
 use crate::flags::{CorpusFlags, count};
 use crate::signals::Signals;
 
@@ -48,28 +48,32 @@ pub struct Args {
 
 impl Args {
     /// With what there is to say of the corpus. Sends nothing.
-    pub fn prompts(&self) -> Result<(PromptSet, Vec<tailmark_record::Warning>), Fault> {
+    pub fn prompts(&self) -> Result<(PromptSet, Vec<tailmark_record::Warning>), CliError> {
         self.asking.plan()?;
         let most = self.prompts.get() as usize;
-        if most * self.passes().len() > MOST_REQUESTS {
-            return Err(Fault::usage("a drift check makes up to 100,000 requests; give fewer --prompts or --repeat"));
+        if most * self.passes().len() > MAX_REQUESTS {
+            return Err(CliError::usage(
+                "a drift check makes up to 100,000 requests; give fewer --prompts or --repeat",
+            ));
         }
         match self.corpus.as_ref().map(|place| self.reading.load(place)).transpose()? {
-            Some(corpus) => Ok((PromptSet::of(&corpus, most).map_err(Fault::usage)?, corpus.origin().warnings.clone())),
+            Some(corpus) => {
+                Ok((PromptSet::of(&corpus, most).map_err(CliError::usage)?, corpus.origin().warnings.clone()))
+            }
             None if self.reading.is_used() => {
-                Err(Fault::usage("the flags that read and choose a corpus's rows need --corpus FILE"))
+                Err(CliError::usage("the flags that read and choose a corpus's rows need --corpus FILE"))
             }
             None => Ok((PromptSet::built_in(most), Vec::new())),
         }
     }
 
-    fn passes(&self) -> Vec<Pass> {
+    fn passes(&self) -> Vec<DriftPass> {
         let has_load = self.concurrency.get() > 1 || self.asking.has_background();
         let kinds = [false].into_iter().chain(has_load.then_some(true));
-        kinds.flat_map(|under_load| vec![Pass { under_load, boot: 0 }; self.repeat.get() as usize]).collect()
+        kinds.flat_map(|under_load| vec![DriftPass { under_load, boot: 0 }; self.repeat.get() as usize]).collect()
     }
 
-    fn wishes(&self, api: Api) -> Vec<Wish> {
+    fn wishes(&self, api: Api) -> Vec<OptionalFields> {
         let fields = match api {
             _ if self.no_logprobs => None,
             Api::Chat => Some(vec![("logprobs", true.into()), ("top_logprobs", RIVAL_TOKENS.into())]),
@@ -77,7 +81,7 @@ impl Args {
             _ => None,
         };
         fields
-            .map(|fields| Wish { fields, loss: "nothing shows how near a tie a divergence was" })
+            .map(|fields| OptionalFields { fields, loss: "nothing shows how near a tie a divergence was" })
             .into_iter()
             .collect()
     }
@@ -85,21 +89,24 @@ impl Args {
 
 pub fn run(args: &Args) -> Outcome {
     let (signals, flags) = (Signals::listen(), &args.asking);
-    let (plan, judge, (prompts, warnings)) = (flags.plan()?, flags.judge(Kind::Drift)?, args.prompts()?);
+    let (plan, judge, (prompts, warnings)) = (flags.plan()?, flags.judge(ResultKind::Drift)?, args.prompts()?);
     let (passes, output_tokens, count) = (args.passes(), args.output_tokens.get(), prompts.keys().len());
     let setup = prompts.setup(output_tokens, args.concurrency.get());
     let heading = tailmark_report::prompts_line(&setup, count, &passes) + "\n";
-    let mut drift =
-        prompts.begin(Inquiry::new(Kind::Drift, plan.target.clone(), <_>::default(), 0.0), setup, passes.clone());
-    judge.admit(&Answers::Drift(drift.clone().into(), Replies::new()))?;
+    let mut drift = prompts.begin(
+        EvalCommon::new(ResultKind::Drift, plan.target.clone(), <_>::default(), 0.0),
+        setup,
+        passes.clone(),
+    );
+    judge.admit(&EvalOrDrift::Drift(drift.clone().into(), Replies::new()))?;
     let questions = |under_load| prompts.questions(&passes, under_load, output_tokens);
     if flags.is_dry_run() {
         return flags.forecast(&heading, questions(false).chain(questions(true)), &warnings);
     }
 
-    let (output, wishes) = (flags.output(Kind::Drift)?, args.wishes(plan.target.api));
-    let plan = Plan { output_tokens: Lengths::exactly(output_tokens), ..plan };
-    let contact = flags.connect(Kind::Drift, plan, wishes)?;
+    let (output, wishes) = (flags.output(ResultKind::Drift)?, args.wishes(plan.target.api));
+    let plan = Plan { output_tokens: LengthDistribution::exactly(output_tokens), ..plan };
+    let contact = flags.connect(ResultKind::Drift, plan, wishes)?;
     drift.inquiry = contact.inquiry.clone();
     drift.inquiry.warnings.extend(warnings);
     console::note(&(tailmark_report::respondent(&drift.inquiry) + &heading));
@@ -109,10 +116,10 @@ pub fn run(args: &Args) -> Outcome {
     signals.defer();
     let mut store = Store::begin(output)?;
     store.save(&drift)?;
-    let mut sitting = Sitting::open(contact, &store, Replies::new(), count * passes.len(), &signals)?;
+    let mut sitting = EvalSession::open(contact, &store, Replies::new(), count * passes.len(), &signals)?;
     sitting.ask_alone(&mut drift.inquiry, questions(false));
     sitting.ask_under_load(&mut drift.inquiry, questions(true), args.concurrency.get());
     let replies = sitting.close(&mut drift.inquiry);
     weigh(&mut drift, &replies);
-    judge.conclude(Answers::Drift(drift.into(), replies), Some(&mut store), told)
+    judge.conclude(EvalOrDrift::Drift(drift.into(), replies), Some(&mut store), told)
 }

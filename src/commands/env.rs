@@ -2,15 +2,15 @@
 
 use std::path::PathBuf;
 
-use tailmark_load::{Access, Client, Endpoint, Header, Model, Threads};
-use tailmark_probe::{Shell, Survey};
+use tailmark_load::{Client, ConnectionConfig, Endpoint, Header, Model, Threads};
+use tailmark_probe::{ProvenanceInputs, Shell};
 use tailmark_record::store::{OutputKind, write_json};
 use tailmark_record::text::printable;
-use tailmark_record::{Capture, Environment};
+use tailmark_record::{EnvCapture, Environment};
 
 use super::saving::reserve;
 use crate::console;
-use crate::exit::{Exit, Fault, Outcome};
+use crate::exit::{CliError, Exit, Outcome};
 use crate::flags::NoteFlags;
 
 #[derive(clap::Subcommand)]
@@ -74,44 +74,45 @@ pub fn run(Command::Capture(args): &Command) -> Outcome {
     }
     let on = args.on.as_deref().map(Shell::through);
     let (image, on) = (args.image.as_deref(), on.as_ref());
-    let survey = Survey { url: url.as_deref(), model: model.as_deref(), notes: &notes, launch: None, on, image };
-    survey.fill(&mut environment).map_err(|error| Fault::usage(format!("--on: {error}")))?;
-    let capture = Capture { captured_at: jiff::Timestamp::now(), url, environment, corpus };
+    let survey =
+        ProvenanceInputs { url: url.as_deref(), model: model.as_deref(), notes: &notes, launch: None, on, image };
+    survey.fill(&mut environment).map_err(|error| CliError::usage(format!("--on: {error}")))?;
+    let capture = EnvCapture { captured_at: jiff::Timestamp::now(), url, environment, corpus };
     output.iter().try_for_each(|output| write_json(output.path(), &capture))?;
     console::answer(args.json, &capture, || tailmark_report::capture(&capture), &[]);
     Ok(Exit::Fine)
 }
 
 impl CaptureArgs {
-    fn client(&self) -> Result<Option<Client>, Fault> {
+    fn client(&self) -> Result<Option<Client>, CliError> {
         let Some(url) = &self.url else { return Ok(None) };
-        let endpoint: Endpoint = url.parse().map_err(|why| Fault::usage(format!("--url: {why}")))?;
+        let endpoint: Endpoint = url.parse().map_err(|why| CliError::usage(format!("--url: {why}")))?;
         let key = self.api_key_env.iter().map(|name| match std::env::var(name) {
             Ok(key) if !key.trim().is_empty() => Header::bearer(&key).map_err(|why| format!("the API key: {why}")),
             _ => Err("--api-key-env takes a variable's name, and that variable is not set or is empty".into()),
         });
         let own = self.headers.iter().map(|header| header.parse().map_err(|why| format!("--header: {why}")));
-        let access = Access {
-            headers: key.chain(own).collect::<Result<_, _>>().map_err(Fault::usage)?,
+        let access = ConnectionConfig {
+            headers: key.chain(own).collect::<Result<_, _>>().map_err(CliError::usage)?,
             ca_file: self.ca_file.clone(),
             insecure: self.insecure,
             http2: self.http2,
-            ..Access::to(endpoint)
+            ..ConnectionConfig::to(endpoint)
         };
         Ok(Some(Client::new(access, Threads::AsNeeded)?))
     }
 
-    fn model(&self, client: &Client) -> Result<Model, Fault> {
+    fn model(&self, client: &Client) -> Result<Model, CliError> {
         let at = client.endpoint();
         let mut models = client.models().map_err(|failure| match failure.status {
             Some(401 | 403) => {
-                Fault::usage(format!("{at} refused ({failure}); name a key's variable with --api-key-env"))
+                CliError::usage(format!("{at} refused ({failure}); name a key's variable with --api-key-env"))
             }
-            _ => Fault::no_measurement(format!("{at} did not list its models: {failure}; check --url")),
+            _ => CliError::no_measurement(format!("{at} did not list its models: {failure}; check --url")),
         })?;
         let names: Vec<_> = models.iter().take(12).map(|model| format!("'{}'", printable(&model.id, 100))).collect();
         models.retain(|it| self.model.as_ref().is_none_or(|wanted| it.id == *wanted || it.aliases.contains(wanted)));
-        let several = || Fault::usage(format!("{at} serves [{}]; name one with --model", names.join(", ")));
+        let several = || CliError::usage(format!("{at} serves [{}]; name one with --model", names.join(", ")));
         models.pop().filter(|_| models.is_empty()).ok_or_else(several)
     }
 }

@@ -6,13 +6,13 @@ use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 
 use tailmark_exchange::TableFormat;
-use tailmark_lab::{Export, ExportError, Requests};
+use tailmark_lab::{Export, ExportError, RequestFilter};
 use tailmark_record::store::{FileError, Replacement, SHARED};
 use tailmark_record::text::printable;
 
 use super::saving::require_no_measurement;
 use crate::console;
-use crate::exit::{Exit, Fault, Outcome};
+use crate::exit::{CliError, Exit, Outcome};
 use crate::flags::count;
 
 #[derive(clap::Args)]
@@ -46,7 +46,7 @@ enum Format {
 }
 
 impl Args {
-    fn format(&self) -> Result<Format, Fault> {
+    fn format(&self) -> Result<Format, CliError> {
         let ending = self.output.as_ref().and_then(|path| Some(path.extension()?.to_string_lossy().to_lowercase()));
         match (self.format, ending.as_deref()) {
             (Some(format), _) => Ok(format),
@@ -54,14 +54,15 @@ impl Args {
             (_, Some("jsonl" | "ndjson")) => Ok(Format::Jsonl),
             (_, Some("parquet" | "pq")) => Ok(Format::Parquet),
             (_, Some(other)) => {
-                Err(Fault::usage(format!("'.{other}' names no format; give --format csv, jsonl, parquet or vllm")))
+                Err(CliError::usage(format!("'.{other}' names no format; give --format csv, jsonl, parquet or vllm")))
             }
         }
     }
 
     /// Says what it wrote.
     fn write(&self, export: &Export, format: Format, out: impl Write + Send) -> Result<String, ExportError> {
-        let requests = self.requests.then_some(if self.all_phases { Requests::All } else { Requests::Measured });
+        let requests =
+            self.requests.then_some(if self.all_phases { RequestFilter::All } else { RequestFilter::Measured });
         let out = BufWriter::with_capacity(1 << 16, out);
         match format {
             Format::Csv => export.table(TableFormat::Csv, requests, out),
@@ -75,10 +76,10 @@ impl Args {
 pub fn run(args: &Args) -> Outcome {
     let format = args.format()?;
     if format == Format::Vllm && args.all_phases {
-        return Err(Fault::usage("vLLM's layout has no phases; leave --all-phases out"));
+        return Err(CliError::usage("vLLM's layout has no phases; leave --all-phases out"));
     }
     if format == Format::Parquet && args.output.is_none() && io::stdout().is_terminal() {
-        return Err(Fault::usage("Parquet is not text; give --output FILE.parquet"));
+        return Err(CliError::usage("Parquet is not text; give --output FILE.parquet"));
     }
     let mut export = Export::open(&args.file)?;
     if let Some(number) = args.run {

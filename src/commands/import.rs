@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use tailmark_analysis::Side;
+use tailmark_analysis::RunSet;
 use tailmark_record::redact;
 use tailmark_record::store::{OutputKind, Store};
 
@@ -43,7 +43,7 @@ pub fn run(args: &Args) -> Outcome {
     if args.json {
         console::json(measurement);
     } else {
-        console::out(&tailmark_report::imported(measurement, &tailmark_analysis::noise(&Side::of("", measurement))));
+        console::out(&tailmark_report::imported(measurement, &tailmark_analysis::noise(&RunSet::of("", measurement))));
         console::note("\n");
     }
     console::note(&tailmark_report::warning_lines(&measurement.warnings));

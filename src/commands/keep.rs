@@ -1,10 +1,10 @@
 //! `tailmark keep`, which tailmark runs for each command that it starts.
 
-use crate::exit::{Exit, Fault, Outcome};
+use crate::exit::{CliError, Exit, Outcome};
 
 /// What a `Launcher` must be given.
 pub const NAME: &str = "keep";
 
 pub fn run() -> Outcome {
-    tailmark_launch::keep().map(|()| Exit::Fine).map_err(Fault::usage)
+    tailmark_launch::keep().map(|()| Exit::Fine).map_err(CliError::usage)
 }

@@ -8,7 +8,7 @@ use tailmark_record::store::{OutputKind, Store, is_same_file, raw_folder};
 use super::run::{Style, add_noise, fault_of_runs, show};
 use super::saving::{reserve, save};
 use crate::console;
-use crate::exit::{Exit, Fault, Outcome, judged};
+use crate::exit::{CliError, Exit, Outcome, judged};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -24,10 +24,10 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Outcome {
-    let shards = ShardSet::open(&args.shards).map_err(Fault::usage)?;
+    let shards = ShardSet::open(&args.shards).map_err(CliError::usage)?;
     let output = reserve(args.output.as_deref(), OutputKind::Measurement)?;
     if shards.paths().any(|path| is_same_file(path, output.path())) {
-        return Err(Fault::usage("--output would replace a shard; give another name"));
+        return Err(CliError::usage("--output would replace a shard; give another name"));
     }
     let mut store = Store::begin(output)?;
     let mut measurement = shards.merge(&store).inspect_err(|_| {

@@ -29,43 +29,48 @@ pub mod sweep;
 
 use std::path::PathBuf;
 
-use tailmark_analysis::Side;
-use tailmark_lab::Ready;
-use tailmark_probe::Survey;
-use tailmark_record::Measurement;
+use tailmark_analysis::RunSet;
+use tailmark_lab::PreparedRun;
+use tailmark_probe::ProvenanceInputs;
+use tailmark_record::RunResult;
 
-use crate::exit::Fault;
+use crate::exit::CliError;
 
 /// A measurement with no runs yet.
-fn begin(ready: &Ready, salt: u64, notes: &[(String, String)]) -> Measurement {
+fn begin(ready: &PreparedRun, salt: u64, notes: &[(String, String)]) -> RunResult {
     let (target, mut environment) = (&ready.plan.target, ready.environment.clone());
     // Only another machine can fail to answer, and none is asked.
-    let _ = Survey { url: target.url.as_deref(), model: Some(&target.model), notes, ..Survey::default() }
-        .fill(&mut environment);
-    let mut measurement = Measurement::new(ready.plan.clone(), salt, environment, jiff::Timestamp::now());
+    let _ = ProvenanceInputs {
+        url: target.url.as_deref(),
+        model: Some(&target.model),
+        notes,
+        ..ProvenanceInputs::default()
+    }
+    .fill(&mut environment);
+    let mut measurement = RunResult::new(ready.plan.clone(), salt, environment, jiff::Timestamp::now());
     measurement.warnings = ready.warnings.clone();
     measurement
 }
 
 /// The runs in these files and folders, of which at least one must be valid.
-fn load_valid(paths: &[PathBuf], any_workload: bool) -> Result<Side, Fault> {
+fn load_valid(paths: &[PathBuf], any_workload: bool) -> Result<RunSet, CliError> {
     let side = tailmark_lab::load_side(paths)?;
     require_valid(&side)?;
     require_one_workload(&[&side], any_workload)?;
     Ok(side)
 }
 
-fn require_valid(side: &Side) -> Result<(), Fault> {
+fn require_valid(side: &RunSet) -> Result<(), CliError> {
     if side.counted().next().is_some() {
         return Ok(());
     }
     let mut warnings = side.trials.iter().flat_map(|trial| &trial.run.warnings);
     let why = warnings.find(|warning| warning.code.invalidates()).map(|warning| format!(": {}", warning.message));
     let killed = side.trials.is_empty().then(|| "; if its process was killed, try `tailmark recover`".into());
-    Err(Fault::no_measurement(format!("{} has no valid run{}", side.name, why.or(killed).unwrap_or_default())))
+    Err(CliError::no_measurement(format!("{} has no valid run{}", side.name, why.or(killed).unwrap_or_default())))
 }
 
-fn require_one_workload(sides: &[&Side], any_workload: bool) -> Result<(), Fault> {
+fn require_one_workload(sides: &[&RunSet], any_workload: bool) -> Result<(), CliError> {
     if any_workload {
         return Ok(());
     }
@@ -83,11 +88,11 @@ fn require_one_workload(sides: &[&Side], any_workload: bool) -> Result<(), Fault
     })
 }
 
-fn require_none(differences: Vec<String>, [first, other]: [&String; 2], advice: &str) -> Result<(), Fault> {
+fn require_none(differences: Vec<String>, [first, other]: [&String; 2], advice: &str) -> Result<(), CliError> {
     if differences.is_empty() {
         return Ok(());
     }
-    Err(Fault::usage(format!(
+    Err(CliError::usage(format!(
         "{} different workloads ({}), so a difference would not be the server's; {advice}, or give \
          --allow-different-workloads",
         if first == other { format!("{first} holds") } else { format!("{first} and {other} have") },

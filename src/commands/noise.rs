@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 
 use serde::Serialize;
-use tailmark_analysis::Side;
+use tailmark_analysis::RunSet;
 use tailmark_record::{Noise, Warning, WarningCode};
 
 use crate::console;
-use crate::exit::{Exit, Fault, Outcome};
+use crate::exit::{CliError, Exit, Outcome};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -38,7 +38,7 @@ struct Document<'a> {
     arms: Vec<OfArm<'a>>,
 }
 
-fn noise_of(side: &Side) -> Noise {
+fn noise_of(side: &RunSet) -> Noise {
     let mut noise = tailmark_lab::noise_with_records(side);
     let message = "each run had its own traffic, which hides the server's own noise, its modes and the requests behind \
                    them; to see those, measure with `run --same-trace`";
@@ -55,7 +55,7 @@ pub fn run(args: &Args) -> Outcome {
     };
     let left_out: Vec<_> = sides.extract_if(.., |side| side.counted().next().is_none()).collect();
     if sides.is_empty() {
-        return Err(Fault::no_measurement("no arm of the study has a valid run"));
+        return Err(CliError::no_measurement("no arm of the study has a valid run"));
     }
     let noises: Vec<_> = sides.iter().map(noise_of).collect();
     let arms = || sides.iter().zip(&noises).map(|(side, noise)| OfArm { name: &side.name, noise });

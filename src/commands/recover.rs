@@ -2,12 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use tailmark_record::Stop;
-use tailmark_record::store::{FileError, Kind, Lock, kind_of, partial_results, raw_folder, write_json};
+use tailmark_record::StopReason;
+use tailmark_record::store::{FileError, Lock, ResultKind, kind_of, partial_results, raw_folder, write_json};
 use tailmark_record::text::printable;
 
 use crate::console;
-use crate::exit::{Exit, Fault, Outcome};
+use crate::exit::{CliError, Exit, Outcome};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -26,18 +26,18 @@ pub fn run(args: &Args) -> Outcome {
         return Err(FileError::new(&args.result, problem).into());
     }
     let (measurement, was_open) = tailmark_lab::recover(&args.result)?;
-    let noise = tailmark_analysis::noise(&tailmark_analysis::Side::of("", &measurement));
+    let noise = tailmark_analysis::noise(&tailmark_analysis::RunSet::of("", &measurement));
     super::run::show(&measurement, &noise, 0, super::run::Style { as_json: args.json, all_metrics: false });
     if was_open {
-        write_json(&args.result, &measurement).map_err(Fault::no_measurement)?;
+        write_json(&args.result, &measurement).map_err(CliError::no_measurement)?;
     }
-    let has_grown = was_open && measurement.runs.last().is_some_and(|run| run.stopped == Some(Stop::Killed));
+    let has_grown = was_open && measurement.runs.last().is_some_and(|run| run.stopped == Some(StopReason::Killed));
     console::note(if has_grown { "The last run was rebuilt from its records.\n" } else { "No run was missing.\n" });
     for beside in partial_results(&args.result) {
         let name = shown(&beside);
         console::note(&format!("A later measurement left {name}; give that to recover it.\n"));
     }
-    let of_errors = measurement.too_many_errors().map(Fault::no_measurement);
+    let of_errors = measurement.too_many_errors().map(CliError::no_measurement);
     super::run::no_valid_run(&measurement).or(of_errors).map_or(Ok(Exit::Fine), Err)
 }
 
@@ -58,9 +58,11 @@ fn other_way(path: &Path) -> Option<String> {
     }
     let kind = kind_of(path)?;
     let way = match kind {
-        Kind::Sweep => "which already holds every run that ended; `tailmark report` shows them",
-        Kind::Capacity | Kind::Experiment | Kind::Eval => "which goes on by its own command with --resume",
-        Kind::Drift | Kind::SimSweep => return None,
+        ResultKind::Sweep => "which already holds every run that ended; `tailmark report` shows them",
+        ResultKind::Capacity | ResultKind::Experiment | ResultKind::Eval => {
+            "which goes on by its own command with --resume"
+        }
+        ResultKind::Drift | ResultKind::SimSweep => return None,
     };
     Some(format!("is {}, {way}", kind.noun()))
 }

@@ -9,7 +9,7 @@ use tailmark_record::store::{
 };
 use tailmark_record::text::printable;
 
-use crate::exit::Fault;
+use crate::exit::CliError;
 
 /// The variable by which an experiment lets a stage's command write its result among the experiment's own records.
 pub const STAGE_OUTPUT: &str = "TAILMARK_STAGE_OUTPUT";
@@ -30,7 +30,7 @@ pub fn reserve(given: Option<&Path>, kind: impl Into<OutputKind>) -> Result<Outp
 }
 
 /// Says where the result is. Only one that `succeeded` replaces an older one.
-pub fn save(store: &mut Store, result: &impl serde::Serialize, succeeded: bool) -> Result<String, Fault> {
+pub fn save(store: &mut Store, result: &impl serde::Serialize, succeeded: bool) -> Result<String, CliError> {
     if let Err(error) = store.save(result).and_then(|()| if succeeded { store.publish() } else { Ok(()) }) {
         let stem = std::env::temp_dir().join(format!("tailmark-{}", std::process::id()));
         let rescued = Output::reserve_unused(&stem, OutputKind::Measurement)
@@ -40,7 +40,7 @@ pub fn save(store: &mut Store, result: &impl serde::Serialize, succeeded: bool) 
             Err(_) if kind_of(store.path()).is_some() => format!("{} is as it was last saved", shown(store.path())),
             Err(_) => format!("then run `tailmark recover {}`", shown(store.path())),
         };
-        return Err(Fault::no_measurement(format!("{error}; {rescue}")));
+        return Err(CliError::no_measurement(format!("{error}; {rescue}")));
     }
     // The folder goes only if it is empty, as it is for imported summaries and simulated sweeps.
     let raw = raw_folder(store.path());
@@ -51,8 +51,8 @@ pub fn save(store: &mut Store, result: &impl serde::Serialize, succeeded: bool) 
 }
 
 /// Such a result replaces no other. One that the user's own guard ended is what was asked for.
-pub fn was_cut_unasked(stop: Option<tailmark_record::Stop>) -> bool {
-    stop == Some(tailmark_record::Stop::TwiceEstimate)
+pub fn was_cut_unasked(stop: Option<tailmark_record::StopReason>) -> bool {
+    stop == Some(tailmark_record::StopReason::TwiceEstimate)
 }
 
 /// A report or an export replaces any file but one of its `inputs`, a result of any tool, or a result's raw data.

@@ -1,7 +1,7 @@
 //! `tailmark schema`
 
 use tailmark_record::schema;
-use tailmark_record::store::Kind;
+use tailmark_record::store::ResultKind;
 
 use super::experiment;
 use crate::console;
@@ -44,12 +44,12 @@ pub fn run(args: &Args) -> Outcome {
     console::json(&match args.name {
         Name::Result => schema::any_result(),
         Name::Run => schema::result(None),
-        Name::Study => schema::result(Some(Kind::Experiment)),
-        Name::Sweep => schema::result(Some(Kind::Sweep)),
-        Name::Capacity => schema::result(Some(Kind::Capacity)),
-        Name::Eval => schema::result(Some(Kind::Eval)),
-        Name::Drift => schema::result(Some(Kind::Drift)),
-        Name::SimSweep => schema::result(Some(Kind::SimSweep)),
+        Name::Study => schema::result(Some(ResultKind::Experiment)),
+        Name::Sweep => schema::result(Some(ResultKind::Sweep)),
+        Name::Capacity => schema::result(Some(ResultKind::Capacity)),
+        Name::Eval => schema::result(Some(ResultKind::Eval)),
+        Name::Drift => schema::result(Some(ResultKind::Drift)),
+        Name::SimSweep => schema::result(Some(ResultKind::SimSweep)),
         Name::Experiment => experiment::schema::of_file(),
         Name::Record => schema::record(),
         Name::Sample => schema::sample(),

@@ -2,15 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
-use tailmark_analysis::{Setup, Side};
-use tailmark_lab::{Audience, Draft, Listener};
-use tailmark_record::capacity::Step;
-use tailmark_record::store::Kind;
-use tailmark_record::{Cache, Gate, Level, Plan, Progress, Run, Series, Slo, Warning, WarningCode};
+use tailmark_analysis::{RunConfig, RunSet};
+use tailmark_lab::{EventSink, SeriesSink, UnresolvedPlan};
+use tailmark_record::capacity::SearchStep;
+use tailmark_record::store::ResultKind;
+use tailmark_record::{CacheMode, GateOutcome, LoadLevel, LoadSeries, Plan, Progress, Run, Slo, Warning, WarningCode};
 
 use super::run::require_measurable;
-use crate::console::{self, Follower};
-use crate::exit::Fault;
+use crate::console::{self, ProgressBar};
+use crate::exit::CliError;
 use crate::flags::{Connected, GuardFlags, Launcher, NoteFlags, TargetFlags, VerdictFlags};
 use crate::signals::Signals;
 
@@ -32,24 +32,24 @@ pub struct OutcomeFlags {
 }
 
 impl OutcomeFlags {
-    pub fn baseline(&self) -> Result<Option<&Path>, Fault> {
+    pub fn baseline(&self) -> Result<Option<&Path>, CliError> {
         match &self.compare {
             None if !self.verdict.fail_on_regression.is_empty() => {
-                Err(Fault::usage("--fail-on-regression needs a baseline; give --compare BASE.json"))
+                Err(CliError::usage("--fail-on-regression needs a baseline; give --compare BASE.json"))
             }
             path => Ok(path.as_deref()),
         }
     }
 
     /// A second try would pass against a baseline that a failure had replaced.
-    pub fn may_replace(&self, output: &Path, gate: Option<Gate>) -> bool {
+    pub fn may_replace(&self, output: &Path, gate: Option<GateOutcome>) -> bool {
         let baseline = self.compare.as_ref().and_then(|path| path.canonicalize().ok());
-        gate.is_none_or(|gate| gate == Gate::Pass) || baseline != output.canonicalize().ok()
+        gate.is_none_or(|gate| gate == GateOutcome::Pass) || baseline != output.canonicalize().ok()
     }
 }
 
 /// `plan` with its target and its SLO, which must be sound.
-pub fn aim(plan: Plan, target: &TargetFlags, slo: Option<&Slo>) -> Result<Plan, Fault> {
+pub fn aim(plan: Plan, target: &TargetFlags, slo: Option<&Slo>) -> Result<Plan, CliError> {
     let plan = target.apply(Plan { slo: slo.cloned().unwrap_or_default(), ..plan })?;
     plan.slo.0.iter().try_for_each(|limit| require_measurable("--slo", &limit.metric.key(), &plan))?;
     Ok(plan)
@@ -57,22 +57,22 @@ pub fn aim(plan: Plan, target: &TargetFlags, slo: Option<&Slo>) -> Result<Plan, 
 
 /// Checks the server, and begins a result.
 pub fn connect(
-    kind: Kind,
-    mut draft: Draft,
+    kind: ResultKind,
+    mut draft: UnresolvedPlan,
     (target, launcher, guards): (&TargetFlags, Option<Launcher>, &GuardFlags),
     salt: u64,
     notes: &[(String, String)],
-) -> Result<(Connected, Series), Fault> {
+) -> Result<(Connected, LoadSeries), CliError> {
     draft.plan.error_limit = draft.plan.error_limit.or(guards.error_limit(&[]));
     let guards = guards.guards();
     let mut connected = target.connect_through(launcher, draft, guards.budget, salt, guards.max_time)?;
     let plan = &connected.ready.plan;
-    if plan.cache == Cache::Reset {
-        connected.backend.reset_cache().map_err(Fault::usage)?;
+    if plan.cache == CacheMode::Reset {
+        connected.backend.reset_cache().map_err(CliError::usage)?;
     }
-    let mut series = Series::new(kind, super::begin(&connected.ready, salt, notes));
+    let mut series = LoadSeries::new(kind, super::begin(&connected.ready, salt, notes));
     series.spent = connected.ready.budget.spent;
-    if plan.cache == Cache::Warm && plan.corpus.as_ref().is_some_and(|corpus| !corpus.no_repeat) {
+    if plan.cache == CacheMode::Warm && plan.corpus.as_ref().is_some_and(|corpus| !corpus.no_repeat) {
         let message = "with --cache warm, each load finds the corpus's prompts that the one before left in the prefix \
                        cache; use --cache cold, or --no-repeat-corpus";
         series.warn(Warning::new(WarningCode::WarmPoints, message));
@@ -84,28 +84,32 @@ pub fn connect(
 }
 
 /// Refuses two series whose content differs. Their levels may.
-pub fn require_one_content(named: [(&str, &Plan); 2], level: Level, verdict: &VerdictFlags) -> Result<(), Fault> {
+pub fn require_one_content(
+    named: [(&str, &Plan); 2],
+    level: LoadLevel,
+    verdict: &VerdictFlags,
+) -> Result<(), CliError> {
     let [baseline, current] = named.map(|(name, plan)| {
-        let setup = Setup { plan: level.over(plan), environment: Default::default(), simulated: false };
-        Side { name: name.into(), setups: vec![setup], ..Side::default() }
+        let setup = RunConfig { plan: level.over(plan), environment: Default::default(), simulated: false };
+        RunSet { name: name.into(), setups: vec![setup], ..RunSet::default() }
     });
     super::require_one_workload(&[&baseline, &current], verdict.allow_different_workloads)
 }
 
 /// Tells each run of a sweep, or each step of a search.
-pub struct Teller<'a> {
-    follower: Follower<'a>,
-    kind: Kind,
+pub struct SweepProgress<'a> {
+    follower: ProgressBar<'a>,
+    kind: ResultKind,
 }
 
-impl<'a> Teller<'a> {
-    pub fn new(signals: &'a Signals, series: &Series) -> Self {
+impl<'a> SweepProgress<'a> {
+    pub fn new(signals: &'a Signals, series: &LoadSeries) -> Self {
         let is_real_time = series.plan.target.url.is_some();
-        Self { follower: Follower::new(signals, series.plan.repeat.get(), is_real_time), kind: series.kind }
+        Self { follower: ProgressBar::new(signals, series.plan.repeat.get(), is_real_time), kind: series.kind }
     }
 }
 
-impl Listener for Teller<'_> {
+impl EventSink for SweepProgress<'_> {
     fn is_interrupted(&self) -> bool {
         self.follower.is_interrupted()
     }
@@ -115,16 +119,16 @@ impl Listener for Teller<'_> {
     }
 
     fn run_ended(&mut self, index: u32, run: &Run) {
-        if self.kind == Kind::Sweep { self.follower.run_ended(index, run) } else { self.follower.clear() }
+        if self.kind == ResultKind::Sweep { self.follower.run_ended(index, run) } else { self.follower.clear() }
     }
 }
 
-impl Audience for Teller<'_> {
+impl SeriesSink for SweepProgress<'_> {
     fn load_begins(&mut self, name: &str) {
         self.follower.load_begins(name);
     }
 
-    fn step_ended(&mut self, step: &Step) {
+    fn step_ended(&mut self, step: &SearchStep) {
         console::note(&format!("{}{}\n", self.follower.label, tailmark_report::step_line(step)));
     }
 }

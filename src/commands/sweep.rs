@@ -2,22 +2,22 @@
 
 use std::num::NonZeroU32;
 
-use tailmark_lab::{Draft, Grid, Rig};
-use tailmark_record::store::{Kind, Store};
+use tailmark_lab::{Grid, SeriesRunner, UnresolvedPlan};
+use tailmark_record::store::{ResultKind, Store};
 use tailmark_record::sweep::Sweep;
-use tailmark_record::{Axis, Budget, Extent, Gate, Plan, Slo};
+use tailmark_record::{Budget, GateOutcome, LoadAxis, Plan, RunLength, Slo};
 
 use super::compare::sweeps::Baseline;
 use super::saving::{reserve, save, was_cut_unasked};
-use super::series::{self, OutcomeFlags, Teller};
+use super::series::{self, OutcomeFlags, SweepProgress};
 use crate::console;
-use crate::exit::{Exit, Fault, Outcome, fault_of_stop};
+use crate::exit::{CliError, Exit, Outcome, fault_of_stop};
 use crate::flags::{Connected, GuardFlags, JUDGED, LauncherFlags, LoadFlags, TargetFlags};
 use crate::signals::Signals;
 
 const CURRENT: &str = "this sweep";
 /// A sweep that ends at saturation seldom has fewer levels.
-const FEWEST_DOUBLINGS: usize = 4;
+const MIN_DOUBLINGS: usize = 4;
 
 #[derive(clap::Args)]
 #[command(
@@ -58,7 +58,7 @@ pub fn run(args: &Args) -> Outcome {
     baseline.iter().for_each(|baseline| args.load.follow(baseline.plan().vary_seed, &mut plan));
     let (first, repeat) = (grid.levels[0], plan.repeat);
     let launcher = args.launcher.launcher(&first.over(&plan), &args.load.content)?;
-    let draft = Draft::new(on_average(&plan, &grid), args.load.content.rows()?);
+    let draft = UnresolvedPlan::new(on_average(&plan, &grid), args.load.content.rows()?);
     if let Some(baseline) = &baseline {
         baseline.require_match(CURRENT, &draft.plan, &grid.places(&draft.plan).concat(), verdict)?;
         // A worse server saturates sooner, and its worst points would go unjudged.
@@ -73,15 +73,15 @@ pub fn run(args: &Args) -> Outcome {
         console::answer(args.outcome.json, &forecast.dry_run(plan.images.is_some()), text, &ready.warnings);
         return Ok(Exit::Fine);
     }
-    let output = reserve(args.outcome.output.as_deref(), Kind::Sweep)?;
+    let output = reserve(args.outcome.output.as_deref(), ResultKind::Sweep)?;
     let sends_itself = args.target.is_real_server() && launcher.is_none();
-    if sends_itself && first.axis() == Axis::Concurrency && grid.may_end_from.is_none() {
+    if sends_itself && first.axis() == LoadAxis::Concurrency && grid.may_end_from.is_none() {
         tailmark_probe::reserve_descriptors(grid.levels.iter().map(|level| level.size() as u64).max().unwrap_or(0))?;
     }
 
     let salt = args.load.salt(args.target.is_real_server());
     let (Connected { mut backend, mut ready }, mut series) =
-        series::connect(Kind::Sweep, draft, (&args.target, launcher, &args.guards), salt, &notes)?;
+        series::connect(ResultKind::Sweep, draft, (&args.target, launcher, &args.guards), salt, &notes)?;
     for plan in [&mut ready.plan, &mut series.plan] {
         *plan = Plan { repeat, ..first.over(plan) };
     }
@@ -102,18 +102,18 @@ pub fn run(args: &Args) -> Outcome {
 
     signals.defer();
     let (mut store, extra) = (Store::begin(output)?, verdict.percentiles());
-    let (guards, audience) = (args.guards.guards(), &mut Teller::new(&signals, &sweep.series));
-    Rig { ready: &ready, guards, extra: &extra, store: Some(&store), backend: backend.as_mut(), audience }
+    let (guards, audience) = (args.guards.guards(), &mut SweepProgress::new(&signals, &sweep.series));
+    SeriesRunner { ready: &ready, guards, extra: &extra, store: Some(&store), backend: backend.as_mut(), audience }
         .sweep(&mut sweep, &grid);
     sweep.comparison = baseline.and_then(|baseline| baseline.compare(CURRENT, &sweep));
 
     let gate = sweep.comparison.as_ref().and_then(|comparison| comparison.whole.gate);
     // A gate that found nothing to judge has not passed.
-    let gate = gate.or((!verdict.fail_on_regression.is_empty()).then_some(Gate::Inconclusive));
+    let gate = gate.or((!verdict.fail_on_regression.is_empty()).then_some(GateOutcome::Inconclusive));
     let is_empty = sweep.points.iter().all(|point| point.summary.is_empty());
     let failure = fault_of_stop(sweep.series.stopped)
-        .or_else(|| is_empty.then(|| Fault::no_measurement("no point has a valid run")))
-        .or_else(|| Some(Fault::no_measurement(format!("at the best point, {}", sweep.too_many_errors()?))));
+        .or_else(|| is_empty.then(|| CliError::no_measurement("no point has a valid run")))
+        .or_else(|| Some(CliError::no_measurement(format!("at the best point, {}", sweep.too_many_errors()?))));
     let succeeded =
         failure.is_none() && !was_cut_unasked(sweep.series.stopped) && args.outcome.may_replace(store.wanted(), gate);
     let saved = save(&mut store, &sweep, succeeded);
@@ -129,14 +129,14 @@ pub fn run(args: &Args) -> Outcome {
     console::note(&format!("\n{}", tailmark_report::sweep_warnings(&sweep, told)));
     console::note(&saved?);
     // An SLO that no point was judged on is not met.
-    let slo = args.slo.as_ref().map(|_| sweep.slo_outcome().unwrap_or(Gate::Inconclusive));
+    let slo = args.slo.as_ref().map(|_| sweep.slo_outcome().unwrap_or(GateOutcome::Inconclusive));
     failure.map_or_else(|| verdict.outcome(gate, slo), |fault| Err(fault.under(gate)))
 }
 
 /// One load that sends about as much as the whole sweep, by which a corpus is found too small before it starts.
 fn on_average(plan: &Plan, grid: &Grid) -> Plan {
-    let is_counted = matches!(plan.length, Extent::Requests(_));
-    let count = if grid.may_end_from.is_some() && !is_counted { FEWEST_DOUBLINGS } else { usize::MAX };
+    let is_counted = matches!(plan.length, RunLength::Requests(_));
+    let count = if grid.may_end_from.is_some() && !is_counted { MIN_DOUBLINGS } else { usize::MAX };
     let levels = &grid.levels[..count.min(grid.levels.len())];
     let mean = levels.iter().map(|level| level.size()).sum::<f64>() / levels.len() as f64;
     let points = NonZeroU32::new((levels.len() * grid.sizes.len().max(1)) as u32).unwrap_or(NonZeroU32::MIN);

@@ -12,12 +12,12 @@ use toml::{Spanned, Value};
 /// How alike a key must be to a known one to be taken for a slip of it.
 const NEAR: f64 = 0.8;
 
-pub struct Problem {
+pub struct ConfigError {
     pub line: Option<usize>,
     pub message: String,
 }
 
-impl Problem {
+impl ConfigError {
     pub fn at(line: usize, message: impl Into<String>) -> Self {
         Self { line: Some(line), message: message.into() }
     }
@@ -43,10 +43,10 @@ pub struct Table {
     known: Vec<&'static str>,
 }
 
-pub fn parse(text: &str) -> Result<Table, Problem> {
+pub fn parse(text: &str) -> Result<Table, ConfigError> {
     let breaks: Vec<_> = text.match_indices('\n').map(|(at, _)| at).collect();
     let line_of = |offset: usize| breaks.partition_point(|at| *at < offset) + 1;
-    let unreadable = |error: toml::de::Error| Problem {
+    let unreadable = |error: toml::de::Error| ConfigError {
         line: error.span().map(|span| line_of(span.start)),
         message: format!("this is not TOML: {}", error.message()),
     };
@@ -80,12 +80,12 @@ fn entry(
 }
 
 impl Entry {
-    pub fn problem(&self, message: impl Display) -> Problem {
-        Problem::at(self.line, format!("{}: {message}", printable(&self.key, 60)))
+    pub fn problem(&self, message: impl Display) -> ConfigError {
+        ConfigError::at(self.line, format!("{}: {message}", printable(&self.key, 60)))
     }
 
     /// A string, a number or a truth value, as a flag would take it.
-    pub fn text(&self) -> Result<String, Problem> {
+    pub fn text(&self) -> Result<String, ConfigError> {
         match &self.value {
             Value::String(text) if text.contains('\0') => Err(self.problem("holds a zero byte")),
             Value::String(text) => Ok(text.clone()),
@@ -94,15 +94,15 @@ impl Entry {
         }
     }
 
-    pub fn read<T>(&self, read: impl Fn(&str) -> Result<T, String>) -> Result<T, Problem> {
+    pub fn read<T>(&self, read: impl Fn(&str) -> Result<T, String>) -> Result<T, ConfigError> {
         read(&self.text()?).map_err(|why| self.problem(why))
     }
 
-    pub fn parsed<T: FromStr<Err = String>>(&self) -> Result<T, Problem> {
+    pub fn parsed<T: FromStr<Err = String>>(&self) -> Result<T, ConfigError> {
         self.read(str::parse)
     }
 
-    pub fn switch(&self) -> Result<bool, Problem> {
+    pub fn switch(&self) -> Result<bool, ConfigError> {
         self.value.as_bool().ok_or_else(|| self.problem("expected true or false"))
     }
 
@@ -111,7 +111,7 @@ impl Entry {
         if self.value.is_array() { &self.parts } else { std::slice::from_ref(self) }
     }
 
-    pub fn table(&self) -> Result<Table, Problem> {
+    pub fn table(&self) -> Result<Table, ConfigError> {
         let table = self.value.is_table().then(|| Table { entries: self.parts.clone(), known: Vec::new() });
         table.ok_or_else(|| self.problem("expected a table, as in { name = \"value\" }"))
     }
@@ -150,8 +150,8 @@ impl Table {
     pub fn get<T>(
         &mut self,
         key: &'static str,
-        read: impl FnOnce(&Entry) -> Result<T, Problem>,
-    ) -> Result<Option<T>, Problem> {
+        read: impl FnOnce(&Entry) -> Result<T, ConfigError>,
+    ) -> Result<Option<T>, ConfigError> {
         self.take(key).as_ref().map(read).transpose()
     }
 
@@ -160,10 +160,10 @@ impl Table {
     }
 
     /// For an entry that nothing took. `others` are keys that would have done, beside those that were asked for.
-    pub fn unknown(&self, entry: &Entry, others: &[String], advice: &str) -> Problem {
+    pub fn unknown(&self, entry: &Entry, others: &[String], advice: &str) -> ConfigError {
         let keys = self.known.iter().copied().chain(others.iter().map(String::as_str));
         let advice = nearest(&entry.key, keys).map_or(advice.into(), |key| format!("did you mean {key}?"));
-        Problem::at(entry.line, format!("unknown key '{}'; {advice}", printable(&entry.key, 60)))
+        ConfigError::at(entry.line, format!("unknown key '{}'; {advice}", printable(&entry.key, 60)))
     }
 }
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use clap::{Arg, Command, ValueHint};
 
-use super::document::{self, Entry, Problem, Table};
+use super::document::{self, ConfigError, Entry, Table};
 use super::layers::{Setting, Settings, find, keys, takes};
 
 /// These say what one call reads, writes or does, and would be wrong for the next.
@@ -30,7 +30,7 @@ pub fn run_of(cli: &Command) -> &Command {
 
 impl File {
     /// Paths in it start from `folder`.
-    pub fn parse(text: &str, folder: &Path, cli: &Command) -> Result<Self, Problem> {
+    pub fn parse(text: &str, folder: &Path, cli: &Command) -> Result<Self, ConfigError> {
         let table = document::parse(&text.replace("\r\n", "\n").replace('\r', "\n"))?;
         let mut file = Self::default();
         file.shared = file.read(&table, "", cli, run_of(cli), folder)?;
@@ -39,7 +39,7 @@ impl File {
     }
 
     /// `warmup = false` would leave the usual warm-up on, which is the opposite of what it seems to say.
-    fn require_sound_removals(&self, cli: &Command) -> Result<(), Problem> {
+    fn require_sound_removals(&self, cli: &Command) -> Result<(), ConfigError> {
         let command_of = |name: &str| name.split('.').try_fold(cli, |parent, name| parent.find_subcommand(name));
         let tables = self.tables.iter().filter_map(|(name, own)| Some((own, command_of(name)?)));
         for (settings, command) in [(&self.shared, run_of(cli))].into_iter().chain(tables) {
@@ -51,7 +51,7 @@ impl File {
             if let Some(setting) = settings.0.iter().find(is_idle) {
                 let advice = "it would leave the default on; give a value, or remove the line";
                 let message = format!("{}: there is no shared key to take away, so {advice}", setting.key());
-                return Err(Problem::at(setting.line, message));
+                return Err(ConfigError::at(setting.line, message));
             }
         }
         Ok(())
@@ -65,7 +65,7 @@ impl File {
         parent: &Command,
         command: &Command,
         folder: &Path,
-    ) -> Result<Settings, Problem> {
+    ) -> Result<Settings, ConfigError> {
         let mut settings = Settings::default();
         for entry in table.rest() {
             // `corpus`, `compare` and `sim` are flags too.
@@ -93,7 +93,7 @@ impl File {
     }
 }
 
-fn unknown(table: &Table, entry: &Entry, prefix: &str, parent: &Command, command: &Command) -> Problem {
+fn unknown(table: &Table, entry: &Entry, prefix: &str, parent: &Command, command: &Command) -> ConfigError {
     let owners = tables_with(&entry.key.replace('_', "-"), prefix, parent);
     if !owners.is_empty() {
         return entry.problem(format!("put this under {}", owners.join(" or ")));

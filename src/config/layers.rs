@@ -4,7 +4,7 @@ use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::parser::ValueSource;
 use clap::{Arg, ArgMatches, Command};
 
-use super::document::{Entry, Problem};
+use super::document::{ConfigError, Entry};
 
 /// A layer that sets one of these sets the whole shape.
 pub const SHAPES: [&str; 4] = ["concurrency", "rate", "gated", "replay"];
@@ -56,7 +56,7 @@ impl Setting {
     }
 
     /// `None` where `command` has no such flag.
-    pub fn of(entry: &Entry, command: &Command) -> Result<Option<Self>, Problem> {
+    pub fn of(entry: &Entry, command: &Command) -> Result<Option<Self>, ConfigError> {
         let flag = entry.key.replace('_', "-");
         let Some(arg) = [&flag, flag.trim_end_matches('s')].into_iter().find_map(|flag| find(command, flag)) else {
             return Ok(None);
@@ -68,7 +68,7 @@ impl Setting {
         let pairs = |joint: &str| {
             entry.table()?.rest().iter().map(|it| Ok(format!("{}{joint}{}", it.key, it.text()?))).collect()
         };
-        let values: Result<Vec<_>, Problem> = match (flag, &entry.value) {
+        let values: Result<Vec<_>, ConfigError> = match (flag, &entry.value) {
             _ if !arg.get_action().takes_values() => {
                 return Ok(Some(Self {
                     flag: flag.into(),
@@ -149,13 +149,13 @@ impl Settings {
     }
 
     /// At the line of the first flag that `message` names.
-    pub fn problem(&self, message: String) -> Problem {
+    pub fn problem(&self, message: String) -> ConfigError {
         let words = message.split(|c: char| !c.is_ascii_alphanumeric() && c != '-');
         let line = words.filter_map(|word| self.get(word.strip_prefix("--")?)).map(|setting| setting.line).next();
-        Problem { line, message }
+        ConfigError { line, message }
     }
 
-    pub fn explain(&self, error: &clap::Error) -> Problem {
+    pub fn explain(&self, error: &clap::Error) -> ConfigError {
         let named = |kind| match error.get(kind) {
             Some(ContextValue::String(one)) => one.clone(),
             Some(ContextValue::Strings(several)) => several.join(" and "),

@@ -18,14 +18,14 @@ use tailmark_record::redact;
 use tailmark_record::store::read_text;
 use tailmark_record::text::printable;
 
-use self::document::Problem;
+use self::document::ConfigError;
 use self::file::File;
 use self::layers::{Setting, Settings};
 use self::merge::Merged;
 use crate::console;
-use crate::exit::Fault;
+use crate::exit::CliError;
 
-const USUAL_NAME: &str = "tailmark.toml";
+const DEFAULT_NAME: &str = "tailmark.toml";
 const HEADING: &str = "Settings file";
 
 #[derive(clap::Args)]
@@ -47,23 +47,23 @@ struct Asked<'a> {
 }
 
 /// A command line, with a file's settings. Help and bad usage end the process, as they do in clap.
-pub fn parse<T: FromArgMatches>(cli: Command, words: &[OsString]) -> Result<T, Fault> {
+pub fn parse<T: FromArgMatches>(cli: Command, words: &[OsString]) -> Result<T, CliError> {
     let alone = match cli.clone().try_get_matches_from(words) {
         Err(error) if !is_incomplete(&error) => error.exit(),
         alone => alone,
     };
     let partial = alone.as_ref().cloned().or_else(|_| cli.clone().ignore_errors(true).try_get_matches_from(words));
     let partial = partial.unwrap_or_else(|error| error.exit());
-    let (flags, asked) = (ConfigFlags::from_arg_matches(&partial).map_err(Fault::usage)?, Asked::of(&cli, &partial));
+    let (flags, asked) = (ConfigFlags::from_arg_matches(&partial).map_err(CliError::usage)?, Asked::of(&cli, &partial));
     let matches = match flags.file_for(&asked)? {
         Some(path) => with_file(&cli, words, &asked, path, flags.config.is_some())?,
         None => alone.unwrap_or_else(|error| error.exit()),
     };
-    T::from_arg_matches(&matches).map_err(Fault::usage)
+    T::from_arg_matches(&matches).map_err(CliError::usage)
 }
 
 /// Checks all of a file's `text`.
-pub fn vet(text: &str, cli: &Command) -> Result<(), Problem> {
+pub fn vet(text: &str, cli: &Command) -> Result<(), ConfigError> {
     File::parse(text, Path::new(""), cli).map(drop)
 }
 
@@ -78,11 +78,11 @@ fn with_file(
     asked: &Asked,
     path: &Path,
     is_named: bool,
-) -> Result<ArgMatches, Fault> {
+) -> Result<ArgMatches, CliError> {
     let name = printable(&path.to_string_lossy(), 400);
-    let locate = |Problem { line, message }| {
+    let locate = |ConfigError { line, message }| {
         let place = line.map(|line| format!(", line {line}")).unwrap_or_default();
-        Fault::usage(format!("{name}{place}: {message}"))
+        CliError::usage(format!("{name}{place}: {message}"))
     };
     let file = File::parse(&read_text(path)?, path.parent().unwrap_or(Path::new("")), cli).map_err(locate)?;
     let given = asked.given();
@@ -128,14 +128,14 @@ fn spelled_out(words: &[OsString], depth: usize, taken: &Settings) -> Vec<OsStri
 }
 
 impl ConfigFlags {
-    fn file_for(&self, asked: &Asked) -> Result<Option<&Path>, Fault> {
+    fn file_for(&self, asked: &Asked) -> Result<Option<&Path>, CliError> {
         let is_study = asked.path == ["experiment"] && asked.matches.contains_id("file");
-        let usual = Path::new(USUAL_NAME);
+        let usual = Path::new(DEFAULT_NAME);
         match self.config.as_deref() {
             _ if self.no_config => Ok(None),
-            Some(_) if is_study => {
-                Err(Fault::usage("--config: a study's file is its whole record, so put the settings under [run] there"))
-            }
+            Some(_) if is_study => Err(CliError::usage(
+                "--config: a study's file is its whole record, so put the settings under [run] there",
+            )),
             _ if is_study || !asked.command.get_arguments().any(file::may_set) => Ok(None),
             named => Ok(named.or((usual.exists() || usual.is_symlink()).then_some(usual))),
         }

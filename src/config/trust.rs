@@ -3,9 +3,9 @@
 use tailmark_load::Endpoint;
 use tailmark_record::redact;
 
-use super::document::Problem;
+use super::document::ConfigError;
 use super::layers::{Setting, Settings};
-use crate::flags::USUAL_KEYS;
+use crate::flags::PROVIDER_KEYS;
 
 const PROGRAMS: [&str; 4] = ["gpu-command", "on", "arm", "launcher"];
 /// These choose which key is sent, or who gets to read it.
@@ -38,14 +38,14 @@ pub fn names_another_server(given: &Settings, url: &Setting) -> bool {
     urls(&given.0).any(|given| !urls([url]).any(|own| own.trim_end_matches('/') == given.trim_end_matches('/')))
 }
 
-pub fn require_harmless(taken: &Settings, given: &Settings) -> Result<(), Problem> {
+pub fn require_harmless(taken: &Settings, given: &Settings) -> Result<(), ConfigError> {
     let refuse = |flags: &[&str], deed: &str| match flags.iter().find_map(|flag| taken.get(flag)) {
-        Some(setting) => Err(Problem::at(
+        Some(setting) => Err(ConfigError::at(
             setting.line,
             format!(
                 "{}: a file that was only found may not {deed}. If you trust it, give --config {}; --no-config leaves it unread",
                 setting.key(),
-                super::USUAL_NAME
+                super::DEFAULT_NAME
             ),
         )),
         None => Ok(()),
@@ -56,7 +56,7 @@ pub fn require_harmless(taken: &Settings, given: &Settings) -> Result<(), Proble
     let hosts = far_hosts(all());
     let has_proxy = all().any(|it| it.flag == "proxy" && it.values() != ["none"]);
     let has_key = all().any(|it| it.flag == "api-key-env")
-        || hosts.iter().any(|host| USUAL_KEYS.iter().any(|(maker, _)| maker == host))
+        || hosts.iter().any(|host| PROVIDER_KEYS.iter().any(|(maker, _)| maker == host))
         || !redact::arguments(given.words()).secrets.is_empty();
     if has_key && (has_proxy || !hosts.is_empty()) {
         refuse(&OF_A_KEYS_WAY, "choose which of your keys goes to another machine, or by what way")?;

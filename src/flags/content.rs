@@ -3,16 +3,18 @@
 use std::num::NonZeroU32;
 use std::str::FromStr;
 
-use tailmark_corpus::{Reading, Unmeasured};
-use tailmark_record::{CorpusUse, History, ImageSize, Images, Lengths, Mix, Plan, Prefixes, Sessions, Think};
+use tailmark_corpus::{RawCorpus, ReadOptions};
+use tailmark_record::{
+    CorpusConfig, HistoryMode, ImageSize, Images, LengthDistribution, Mix, Plan, Prefixes, Sessions, ThinkTime,
+};
 use tailmark_workload::Preset;
 
 use super::{CorpusFlags, count};
-use crate::exit::Fault;
+use crate::exit::CliError;
 
-const MOST_TURNS: u32 = 1000;
-const MOST_LENGTHS: usize = 100;
-const TURN_TOKENS: Lengths = Lengths::exactly(64);
+const MAX_TURNS: u32 = 1000;
+const MAX_LENGTHS: usize = 100;
+const TURN_TOKENS: LengthDistribution = LengthDistribution::exactly(64);
 const IMAGE_SIZE: ImageSize = ImageSize { width: 512, height: 512 };
 const SYNTHETIC: [&str; 7] = ["workload", "prompt_tokens", "mix", "prefix_tokens", "prefixes", "turns", "turn_tokens"];
 
@@ -32,7 +34,7 @@ pub struct ContentFlags {
     #[arg(long, value_name = "CLASSES", conflicts_with_all = ["prompt_tokens", "output_tokens"])]
     mix: Option<Mix>,
     /// Begin each prompt with one of the shared prefixes, of this many of its tokens; 0 for none
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(..=i64::from(Lengths::LIMIT)))]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(..=i64::from(LengthDistribution::LIMIT)))]
     prefix_tokens: Option<u32>,
     /// How many shared prefixes there are [default: 1]
     #[arg(long, value_name = "K", value_parser = count::<1_000_000>)]
@@ -46,16 +48,16 @@ pub struct ContentFlags {
 
     /// Turns in each synthetic conversation, in the forms of a length
     #[arg(long, value_name = "N", value_parser = turns, help_heading = "Sessions")]
-    turns: Option<Lengths>,
+    turns: Option<LengthDistribution>,
     /// Tokens that each later turn adds to the history [default: 64]
     #[arg(long, value_name = "N", help_heading = "Sessions")]
-    turn_tokens: Option<Lengths>,
+    turn_tokens: Option<LengthDistribution>,
     /// From a reply's end to the next turn: 2s, 1s..5s or exponential:3s [default: a corpus's own, else 0s]
     #[arg(long, value_name = "T", help_heading = "Sessions")]
-    think_time: Option<Think>,
+    think_time: Option<ThinkTime>,
     /// The replies that later turns carry: the server's `real` ones, or `recorded` ones
     #[arg(long, value_name = "KIND", default_value = "real", help_heading = "Sessions")]
-    history: History,
+    history: HistoryMode,
 
     /// Your own prompts, conversations, request log or trace: a file, - for standard input, or hf://datasets/OWNER/NAME/PATH
     #[arg(long, value_name = "FILE", conflicts_with_all = SYNTHETIC, help_heading = "Corpus")]
@@ -75,18 +77,18 @@ pub struct ContentFlags {
 
 /// Only a sweep takes more than one.
 #[derive(Clone)]
-struct LengthList(Vec<Lengths>);
+struct LengthList(Vec<LengthDistribution>);
 
 impl FromStr for LengthList {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
         let items = tailmark_exchange::split_numbers(text)?;
-        if items.len() > MOST_LENGTHS {
-            return Err(format!("a sweep lists up to {MOST_LENGTHS}"));
+        if items.len() > MAX_LENGTHS {
+            return Err(format!("a sweep lists up to {MAX_LENGTHS}"));
         }
         let mut list = Vec::new();
-        for lengths in items.into_iter().map(str::parse::<Lengths>) {
+        for lengths in items.into_iter().map(str::parse::<LengthDistribution>) {
             let lengths = lengths?;
             list.extend(Some(lengths).filter(|it| !list.contains(it)));
         }
@@ -94,35 +96,39 @@ impl FromStr for LengthList {
     }
 }
 
-fn turns(text: &str) -> Result<Lengths, String> {
-    let turns = text.parse().ok().filter(|turns: &Lengths| turns.most() <= MOST_TURNS);
+fn turns(text: &str) -> Result<LengthDistribution, String> {
+    let turns = text.parse().ok().filter(|turns: &LengthDistribution| turns.most() <= MAX_TURNS);
     turns.ok_or_else(|| {
-        format!("expected turns from 1 to {MOST_TURNS}: a number, a range such as 2..6, or a distribution")
+        format!("expected turns from 1 to {MAX_TURNS}: a number, a range such as 2..6, or a distribution")
     })
 }
 
 impl ContentFlags {
     /// With the default or the preset's load.
-    pub fn plan(&self) -> Result<Plan, Fault> {
+    pub fn plan(&self) -> Result<Plan, CliError> {
         let mut plans = self.plans()?;
         let list = "--prompt-tokens and --output-tokens take one length here, without separators; `tailmark sweep` takes lists";
-        plans.pop().filter(|_| plans.is_empty()).ok_or_else(|| Fault::usage(list))
+        plans.pop().filter(|_| plans.is_empty()).ok_or_else(|| CliError::usage(list))
     }
 
     /// One for each pair of the lengths that are listed.
-    pub fn plans(&self) -> Result<Vec<Plan>, Fault> {
+    pub fn plans(&self) -> Result<Vec<Plan>, CliError> {
         let [prompts, outputs] = [&self.prompt_tokens, &self.output_tokens]
             .map(|list| list.as_ref().map_or(vec![None], |list| list.0.iter().copied().map(Some).collect()));
         prompts.iter().flat_map(|prompt| outputs.iter().map(|output| self.plan_with(*prompt, *output))).collect()
     }
 
-    fn plan_with(&self, prompt: Option<Lengths>, output: Option<Lengths>) -> Result<Plan, Fault> {
+    fn plan_with(
+        &self,
+        prompt: Option<LengthDistribution>,
+        output: Option<LengthDistribution>,
+    ) -> Result<Plan, CliError> {
         if self.corpus.is_none() && self.reading.is_used() {
-            return Err(Fault::usage("the flags that read and choose a corpus's rows need --corpus FILE"));
+            return Err(CliError::usage("the flags that read and choose a corpus's rows need --corpus FILE"));
         }
         let base = self.workload.map_or_else(Plan::default, Preset::plan);
         if base.mix.is_some() && prompt.or(output).is_some() {
-            return Err(Fault::usage(
+            return Err(CliError::usage(
                 "this preset is a mix, whose classes have their own lengths; change it with --mix",
             ));
         }
@@ -130,18 +136,18 @@ impl ContentFlags {
         let [prompt_tokens, output_tokens] = self.mix.as_ref().map_or(lengths, Mix::spans);
         let sessions = self.sessions(&base)?;
         if sessions.is_none() && self.corpus.is_none() && (self.think_time.is_some() || !self.history.is_real()) {
-            return Err(Fault::usage(
+            return Err(CliError::usage(
                 "--think-time and --history are for sessions; give --turns, or a --corpus of conversations",
             ));
         }
         Ok(Plan {
-            corpus: self.corpus.as_ref().map(|_| CorpusUse {
+            corpus: self.corpus.as_ref().map(|_| CorpusConfig {
                 selection: self.reading.described(),
                 own_output: self.output_tokens.is_none(),
                 own_model: self.keep_model,
                 own_stream: self.keep_stream,
                 no_repeat: self.no_repeat_corpus,
-                ..CorpusUse::default()
+                ..CorpusConfig::default()
             }),
             prompt_tokens,
             output_tokens,
@@ -155,28 +161,30 @@ impl ContentFlags {
         })
     }
 
-    pub fn rows(&self) -> Result<Option<Unmeasured>, Fault> {
+    pub fn rows(&self) -> Result<Option<RawCorpus>, CliError> {
         self.corpus.as_ref().map(|place| self.reading.load(place)).transpose()
     }
 
-    pub fn reading(&self) -> Result<Option<Reading>, Fault> {
+    pub fn reading(&self) -> Result<Option<ReadOptions>, CliError> {
         self.corpus.as_ref().map(|place| self.reading.reading(place)).transpose()
     }
 
-    fn prefixes(&self, base: &Plan, prompt_tokens: Lengths) -> Result<Option<Prefixes>, Fault> {
+    fn prefixes(&self, base: &Plan, prompt_tokens: LengthDistribution) -> Result<Option<Prefixes>, CliError> {
         match self.prefix_tokens.map_or(base.prefixes.map(|prefixes| prefixes.tokens), NonZeroU32::new) {
-            None if self.prefixes.is_some() => Err(Fault::usage("--prefixes needs their length; give --prefix-tokens")),
-            Some(tokens) if tokens.get() >= prompt_tokens.least() => Err(Fault::usage(format!(
+            None if self.prefixes.is_some() => {
+                Err(CliError::usage("--prefixes needs their length; give --prefix-tokens"))
+            }
+            Some(tokens) if tokens.get() >= prompt_tokens.least() => Err(CliError::usage(format!(
                 "the shared prefix of {tokens} tokens is part of --prompt-tokens, so --prefix-tokens must be less than the shortest prompt"
             ))),
             tokens => Ok(tokens.map(|tokens| Prefixes { tokens, count: self.prefixes.unwrap_or(NonZeroU32::MIN) })),
         }
     }
 
-    fn sessions(&self, base: &Plan) -> Result<Option<Sessions>, Fault> {
+    fn sessions(&self, base: &Plan) -> Result<Option<Sessions>, CliError> {
         let turns = self.turns.or(base.sessions.map(|sessions| sessions.turns)).filter(|turns| turns.most() > 1);
         if turns.is_none() && self.turn_tokens.is_some() {
-            return Err(Fault::usage("--turn-tokens is for the later turns of a session; give --turns 2 or more"));
+            return Err(CliError::usage("--turn-tokens is for the later turns of a session; give --turns 2 or more"));
         }
         let turn_tokens =
             self.turn_tokens.or(base.sessions.map(|sessions| sessions.turn_tokens)).unwrap_or(TURN_TOKENS);

@@ -3,12 +3,12 @@
 use std::num::NonZeroU32;
 
 use tailmark_corpus::{
-    Column, Container, DateOrder, Reading, Scale, Selection, Since, TimeUnit, TimeWindow, Unmeasured,
+    Column, DateOrder, FileFormat, RawCorpus, ReadOptions, Scale, Selection, Since, TimeUnit, TimeWindow,
 };
 use tailmark_workload::Hub;
 
 use super::count;
-use crate::exit::Fault;
+use crate::exit::CliError;
 
 #[derive(clap::Args, Clone, Default)]
 pub struct CorpusFlags {
@@ -44,20 +44,20 @@ pub struct CorpusFlags {
     corpus_block_tokens: Option<NonZeroU32>,
     /// What the file is [default: what its content shows]
     #[arg(long = "corpus-format", value_name = "json|csv|text", help_heading = "Corpus")]
-    corpus_format: Option<Container>,
+    corpus_format: Option<FileFormat>,
     /// Leave out the lines that can't be read, and say how many
     #[arg(long = "skip-bad-lines", help_heading = "Corpus")]
     corpus_skip_bad_lines: bool,
 }
 
 impl CorpusFlags {
-    pub fn load(&self, place: &str) -> Result<Unmeasured, Fault> {
-        Ok(Unmeasured::load(&self.reading(place)?)?)
+    pub fn load(&self, place: &str) -> Result<RawCorpus, CliError> {
+        Ok(RawCorpus::load(&self.reading(place)?)?)
     }
 
     /// Fetches the file if it is on the hub.
-    pub fn reading(&self, place: &str) -> Result<Reading, Fault> {
-        Ok(Reading {
+    pub fn reading(&self, place: &str) -> Result<ReadOptions, CliError> {
+        Ok(ReadOptions {
             place: place.into(),
             fetched: place.starts_with("hf://").then(|| Hub::from_env().data_file(place)).transpose()?,
             selection: self.selection(),

@@ -2,10 +2,10 @@
 
 use std::hash::{BuildHasher, RandomState};
 
-use tailmark_record::{Cache, Nanos, Plan};
+use tailmark_record::{CacheMode, Nanos, Plan};
 
 use super::share;
-use crate::exit::Fault;
+use crate::exit::CliError;
 
 #[derive(clap::Args)]
 pub struct DrawFlags {
@@ -17,7 +17,7 @@ pub struct DrawFlags {
     salt: Option<u64>,
     /// cold: each run has new text; warm: all have the same; reset: the same, and the server empties its cache first
     #[arg(long, value_name = "MODE", default_value = "cold", help_heading = "Content")]
-    cache: Cache,
+    cache: CacheMode,
     /// The share of requests whose client leaves in the middle of the reply, as in 10%
     #[arg(long, value_name = "SHARE", value_parser = share, conflicts_with = "no_stream", help_heading = "Shape")]
     hang_up: Option<f64>,
@@ -32,9 +32,9 @@ pub fn fresh_salt() -> u64 {
 }
 
 impl DrawFlags {
-    pub fn apply(&self, plan: Plan) -> Result<Plan, Fault> {
+    pub fn apply(&self, plan: Plan) -> Result<Plan, CliError> {
         if self.hang_up == Some(1.0) {
-            return Err(Fault::usage("--hang-up 100% would leave no reply to measure; give a smaller share"));
+            return Err(CliError::usage("--hang-up 100% would leave no reply to measure; give a smaller share"));
         }
         let hang_up = self.hang_up.filter(|share| *share > 0.0);
         Ok(Plan { hang_up, seed: self.seed, cache: self.cache, cooldown: self.cooldown, ..plan })
@@ -46,6 +46,6 @@ impl DrawFlags {
 
     /// A server may remember an earlier measurement's prompts, so a cold one needs `fresh` text.
     pub fn salt_or(&self, is_real_server: bool, fresh: impl FnOnce() -> u64) -> u64 {
-        self.salt.unwrap_or_else(|| if is_real_server && self.cache == Cache::Cold { fresh() } else { 0 })
+        self.salt.unwrap_or_else(|| if is_real_server && self.cache == CacheMode::Cold { fresh() } else { 0 })
     }
 }

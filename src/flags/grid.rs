@@ -1,57 +1,59 @@
 //! The flags of a load, read as the points of a sweep.
 
 use tailmark_lab::Grid;
-use tailmark_record::sweep::Sizes;
-use tailmark_record::{Axis, Extent, Level, Plan, Shape};
+use tailmark_record::sweep::TokenLengths;
+use tailmark_record::{LoadAxis, LoadLevel, LoadModel, Plan, RunLength};
 
 use super::LoadFlags;
 use super::levels::Levels;
-use crate::exit::Fault;
+use crate::exit::CliError;
 
-const MOST_USERS: f64 = 4096.0;
-const MOST_POINTS: usize = 1000;
+const MAX_USERS: f64 = 4096.0;
+const MAX_POINTS: usize = 1000;
 
 impl LoadFlags {
     /// The plan has the longest of the lengths, so that what fits it fits every point.
-    pub fn grid(&self) -> Result<(Plan, Grid), Fault> {
+    pub fn grid(&self) -> Result<(Plan, Grid), CliError> {
         let plans = self.content.plans()?;
-        let sizes = if plans.len() > 1 { plans.iter().map(Sizes::of).collect() } else { Vec::new() };
+        let sizes = if plans.len() > 1 { plans.iter().map(TokenLengths::of).collect() } else { Vec::new() };
         let longest = plans.into_iter().max_by_key(|plan| (plan.prompt_tokens.most(), plan.output_tokens.most()));
         let (shape, _) = self.shape(Plan::default().shape)?;
-        if matches!(shape, Shape::Gated { .. }) || shape.replay_speed().is_some() {
-            return Err(Fault::usage("a sweep turns up --concurrency or --rate; --gated and --replay are for `run`"));
+        if matches!(shape, LoadModel::Gated { .. }) || shape.replay_speed().is_some() {
+            return Err(CliError::usage(
+                "a sweep turns up --concurrency or --rate; --gated and --replay are for `run`",
+            ));
         }
         let plan = self.over(longest.unwrap_or_default(), shape, None)?;
-        let most_users = if let Extent::Requests(count) = plan.length { count as f64 } else { f64::MAX };
+        let most_users = if let RunLength::Requests(count) = plan.length { count as f64 } else { f64::MAX };
         let (axis, (mut levels, ends_at_saturation)) = match (&self.rate, &self.concurrency) {
-            (Some(rates), _) => (Axis::Rate, listed(rates, |rate| rate.per_second())?),
-            (None, Some(users)) => (Axis::Concurrency, listed(users, |users| users.get().into())?),
-            (None, None) => (Axis::Concurrency, (doubling(1.0, MOST_USERS.min(most_users)), true)),
+            (Some(rates), _) => (LoadAxis::Rate, listed(rates, |rate| rate.per_second())?),
+            (None, Some(users)) => (LoadAxis::Concurrency, listed(users, |users| users.get().into())?),
+            (None, None) => (LoadAxis::Concurrency, (doubling(1.0, MAX_USERS.min(most_users)), true)),
         };
         levels.sort_by(f64::total_cmp);
         levels.dedup();
-        if axis == Axis::Concurrency && levels.iter().any(|users| *users > most_users) {
-            return Err(Fault::usage(format!(
+        if axis == LoadAxis::Concurrency && levels.iter().any(|users| *users > most_users) {
+            return Err(CliError::usage(format!(
                 "with --requests {most_users}, more users than that would never all be sending; give more, or a --duration"
             )));
         }
-        if levels.len() * sizes.len() > MOST_POINTS {
-            return Err(Fault::usage(format!(
-                "a sweep has at most {MOST_POINTS} points; list fewer lengths or levels"
+        if levels.len() * sizes.len() > MAX_POINTS {
+            return Err(CliError::usage(format!(
+                "a sweep has at most {MAX_POINTS} points; list fewer lengths or levels"
             )));
         }
-        let levels: Vec<Level> = levels.into_iter().map(|size| axis.at(size)).collect();
+        let levels: Vec<LoadLevel> = levels.into_iter().map(|size| axis.at(size)).collect();
         Ok((levels[0].over(&plan), Grid { levels, sizes, may_end_from: ends_at_saturation.then_some(0.0) }))
     }
 }
 
 /// With whether the sweep may end before the last.
-fn listed<T: Copy>(levels: &Levels<T>, size: impl Fn(T) -> f64) -> Result<(Vec<f64>, bool), Fault> {
+fn listed<T: Copy>(levels: &Levels<T>, size: impl Fn(T) -> f64) -> Result<(Vec<f64>, bool), CliError> {
     match levels {
         Levels::One(level) => Ok((vec![size(*level)], false)),
         Levels::Steps(levels) => Ok((levels.iter().copied().map(size).collect(), false)),
         Levels::Ramp(from, to) if size(*from) <= size(*to) => Ok((doubling(size(*from), size(*to)), true)),
-        Levels::Ramp(..) => Err(Fault::usage("a sweep doubles from the first number to the second, as in 1..64")),
+        Levels::Ramp(..) => Err(CliError::usage("a sweep doubles from the first number to the second, as in 1..64")),
     }
 }
 

@@ -1,7 +1,7 @@
 //! Bounds on what a command may spend.
 
-use tailmark_lab::Guards;
-use tailmark_record::{Budget, ErrorLimit, Limit, Nanos, Prices};
+use tailmark_lab::Limits;
+use tailmark_record::{Budget, ErrorLimit, Nanos, Prices, Threshold};
 
 use super::{amount, share};
 
@@ -36,13 +36,13 @@ impl GuardFlags {
         self.input_price.zip(self.output_price).map(|(input, output)| Prices { input, output })
     }
 
-    pub fn error_limit(&self, gate: &[Limit]) -> Option<ErrorLimit> {
+    pub fn error_limit(&self, gate: &[Threshold]) -> Option<ErrorLimit> {
         ErrorLimit::chosen(self.max_error_rate, gate)
     }
 
-    pub fn guards(&self) -> Guards {
+    pub fn guards(&self) -> Limits {
         let prices = self.prices().unwrap_or_default();
         let budget = Budget { max_tokens: self.max_total_tokens, max_cost: self.max_cost, prices, ..Budget::default() };
-        Guards { budget, max_time: self.max_time, max_error_rate: self.max_error_rate }
+        Limits { budget, max_time: self.max_time, max_error_rate: self.max_error_rate }
     }
 }

@@ -3,18 +3,18 @@
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
-use tailmark_corpus::Reading;
-use tailmark_fleet::Crew;
-use tailmark_lab::Ready;
-use tailmark_load::{Access, Threads};
+use tailmark_corpus::ReadOptions;
+use tailmark_fleet::Coordinator;
+use tailmark_lab::PreparedRun;
+use tailmark_load::{ConnectionConfig, Threads};
 use tailmark_record::shell::quote;
 use tailmark_record::text::counted;
 use tailmark_record::{Plan, ServerInfo, Warning, WarningCode};
-use tailmark_workload::Calibration;
+use tailmark_workload::TokenRatio;
 
 use super::ContentFlags;
 use crate::console;
-use crate::exit::Fault;
+use crate::exit::CliError;
 
 /// The hidden command that a launcher is given.
 pub const SHARD_COMMAND: &str = "shard";
@@ -28,24 +28,24 @@ pub struct LauncherFlags {
 
 pub struct Launcher {
     command: String,
-    reading: Option<Reading>,
+    reading: Option<ReadOptions>,
 }
 
 /// All that a shard needs to send just what this process would have. It holds secrets.
 #[derive(Serialize, Deserialize)]
-pub struct Kit {
-    pub servers: Vec<Access>,
+pub struct ShardConfig {
+    pub servers: Vec<ConnectionConfig>,
     pub threads: Threads,
     pub server: ServerInfo,
     /// As it was before the checks.
     pub draft: Plan,
-    pub reading: Option<Reading>,
+    pub reading: Option<ReadOptions>,
     pub tokenizer: Option<String>,
-    pub calibration: Calibration,
+    pub calibration: TokenRatio,
 }
 
-fn fault(why: impl std::fmt::Display) -> Fault {
-    Fault::usage(format!("--launcher: {why}"))
+fn fault(why: impl std::fmt::Display) -> CliError {
+    CliError::usage(format!("--launcher: {why}"))
 }
 
 /// A shard may start in another folder. What is no file stays as it is.
@@ -56,13 +56,13 @@ fn from_the_root(place: &str) -> String {
 
 impl LauncherFlags {
     /// `None` where this process sends the load itself.
-    pub fn launcher(&self, plan: &Plan, content: &ContentFlags) -> Result<Option<Launcher>, Fault> {
+    pub fn launcher(&self, plan: &Plan, content: &ContentFlags) -> Result<Option<Launcher>, CliError> {
         let Some(command) = self.launcher.as_deref().map(str::trim) else { return Ok(None) };
         if command.is_empty() {
             return Err(fault("give a command, as in 'srun -n 8'"));
         }
         plan.require_divisible().map_err(fault)?;
-        let reading = content.reading()?.map(|reading| Reading { place: from_the_root(&reading.place), ..reading });
+        let reading = content.reading()?.map(|reading| ReadOptions { place: from_the_root(&reading.place), ..reading });
         if reading.as_ref().is_some_and(|it| it.fetched.is_none() && !Path::new(&it.place).is_file()) {
             return Err(fault("each shard reads the corpus itself, so --corpus must be a file that all of them see"));
         }
@@ -72,12 +72,18 @@ impl LauncherFlags {
 
 impl Launcher {
     /// Returns when every shard is ready. `draft` is the plan that `ready` was made from.
-    pub fn launch(self, servers: &[Access], threads: Threads, draft: Plan, ready: &mut Ready) -> Result<Crew, Fault> {
-        let rooted = |access: &Access| {
+    pub fn launch(
+        self,
+        servers: &[ConnectionConfig],
+        threads: Threads,
+        draft: Plan,
+        ready: &mut PreparedRun,
+    ) -> Result<Coordinator, CliError> {
+        let rooted = |access: &ConnectionConfig| {
             let ca_file = access.ca_file.as_ref().map(|path| from_the_root(&path.to_string_lossy()).into());
-            Access { ca_file, ..access.clone() }
+            ConnectionConfig { ca_file, ..access.clone() }
         };
-        let kit = Kit {
+        let kit = ShardConfig {
             servers: servers.iter().map(rooted).collect(),
             threads,
             server: ready.environment.server.clone(),
@@ -88,7 +94,7 @@ impl Launcher {
         };
         let binary = std::env::current_exe().map_err(fault)?;
         let command = format!("{} {} {SHARD_COMMAND} --no-config", self.command, quote(&binary.to_string_lossy()));
-        let crew = Crew::launch(&command, &kit).map_err(fault)?;
+        let crew = Coordinator::launch(&command, &kit).map_err(fault)?;
         console::note(&format!("The launcher started {}.\n", counted(crew.count().into(), "shard")));
         ready.environment.shards = Some(crew.count());
         if crew.is_on_other_machines() && servers.iter().any(|server| server.endpoint.is_local()) {

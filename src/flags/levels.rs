@@ -1,8 +1,8 @@
 //! One rate or number of users, a ramp between two, or a list of them.
 
-use tailmark_record::Course;
+use tailmark_record::LoadSchedule;
 
-const MOST_STEPS: usize = 100;
+const MAX_STEPS: usize = 100;
 
 #[derive(Clone, Debug)]
 pub enum Levels<T> {
@@ -17,20 +17,20 @@ impl<T: Copy> Levels<T> {
         match (text.split_once(".."), steps.len()) {
             (Some((from, to)), _) => Ok(Self::Ramp(level(from)?, level(to)?)),
             (None, 1) => level(text).map(Self::One),
-            (None, ..=MOST_STEPS) => steps.into_iter().map(level).collect::<Result<_, _>>().map(Self::Steps),
-            (None, _) => Err(format!("expected at most {MOST_STEPS} steps")),
+            (None, ..=MAX_STEPS) => steps.into_iter().map(level).collect::<Result<_, _>>().map(Self::Steps),
+            (None, _) => Err(format!("expected at most {MAX_STEPS} steps")),
         }
     }
 
     /// The highest level, and the course where there are several.
-    pub fn peak_and_course(&self, size: impl Fn(T) -> f64) -> (T, Option<Course>) {
+    pub fn peak_and_course(&self, size: impl Fn(T) -> f64) -> (T, Option<LoadSchedule>) {
         let higher = |a: T, b: T| if size(b) > size(a) { b } else { a };
         match self {
             Self::One(level) => (*level, None),
-            Self::Ramp(from, to) => (higher(*from, *to), Some(Course::Ramp(size(*from), size(*to)))),
+            Self::Ramp(from, to) => (higher(*from, *to), Some(LoadSchedule::Ramp(size(*from), size(*to)))),
             Self::Steps(levels) => (
                 levels.iter().copied().fold(levels[0], higher),
-                Some(Course::Steps(levels.iter().copied().map(&size).collect())),
+                Some(LoadSchedule::Steps(levels.iter().copied().map(&size).collect())),
             ),
         }
     }

@@ -2,12 +2,12 @@
 
 use std::num::NonZeroU32;
 
-use tailmark_record::{Arrivals, Cache, Course, Extent, Nanos, Plan, Rate, Shape};
+use tailmark_record::{Arrivals, CacheMode, LoadModel, LoadSchedule, Nanos, Plan, Rate, RunLength};
 
 use super::content::ContentFlags;
 use super::levels::Levels;
 use super::{DrawFlags, count};
-use crate::exit::Fault;
+use crate::exit::CliError;
 
 #[derive(clap::Args)]
 pub struct LoadFlags {
@@ -50,7 +50,7 @@ pub struct LoadFlags {
     duration: Option<Nanos>,
     /// Load before each run that is not measured: a time, a number of requests, or 0 [default: 10s, or none before a replay]
     #[arg(long, value_name = "T|N", help_heading = "Length")]
-    pub warmup: Option<Extent>,
+    pub warmup: Option<RunLength>,
     /// How many runs [default: 3]
     #[arg(long, value_name = "N", value_parser = count::<10_000>, help_heading = "Length")]
     pub repeat: Option<NonZeroU32>,
@@ -82,27 +82,27 @@ fn speed(text: &str) -> Result<f64, String> {
 
 impl LoadFlags {
     /// With the default target, timeout and SLO. A corpus has yet to give it its lengths.
-    pub fn plan(&self) -> Result<Plan, Fault> {
+    pub fn plan(&self) -> Result<Plan, CliError> {
         let base = self.content.plan()?;
         let (shape, course) = self.shape(base.shape)?;
         if course.is_some() && self.requests.is_some() {
-            return Err(Fault::usage("a ramp or steps divide a time; give --duration in place of --requests"));
+            return Err(CliError::usage("a ramp or steps divide a time; give --duration in place of --requests"));
         }
         self.over(base, shape, course)
     }
 
-    pub(super) fn over(&self, base: Plan, shape: Shape, course: Option<Course>) -> Result<Plan, Fault> {
-        let requests = self.requests.map(|count| Extent::Requests(count.get().into()));
+    pub(super) fn over(&self, base: Plan, shape: LoadModel, course: Option<LoadSchedule>) -> Result<Plan, CliError> {
+        let requests = self.requests.map(|count| RunLength::Requests(count.get().into()));
         let [warmup, length] =
-            if self.replay { [0, u64::MAX].map(Extent::Requests) } else { [base.warmup, base.length] };
+            if self.replay { [0, u64::MAX].map(RunLength::Requests) } else { [base.warmup, base.length] };
         let base = self.draws.apply(base)?;
         Ok(Plan {
             // A warm cache is hit only by the requests that filled it.
-            vary_seed: self.new_traffic().unwrap_or(!self.replay && base.cache != Cache::Warm),
+            vary_seed: self.new_traffic().unwrap_or(!self.replay && base.cache != CacheMode::Warm),
             shape,
             course,
             warmup: self.warmup.unwrap_or(warmup),
-            length: requests.or(self.duration.map(Extent::Time)).unwrap_or(length),
+            length: requests.or(self.duration.map(RunLength::Time)).unwrap_or(length),
             repeat: self.repeat.unwrap_or(base.repeat),
             ..base
         })
@@ -120,7 +120,7 @@ impl LoadFlags {
         }
     }
 
-    pub(super) fn shape(&self, usual: Shape) -> Result<(Shape, Option<Course>), Fault> {
+    pub(super) fn shape(&self, usual: LoadModel) -> Result<(LoadModel, Option<LoadSchedule>), CliError> {
         let users = self.concurrency.as_ref().map(|levels| levels.peak_and_course(|users| users.get().into()));
         let open = match &self.rate {
             Some(rates) => Some((rates.peak_and_course(Rate::per_second), self.arrivals.unwrap_or(Arrivals::Poisson))),
@@ -128,13 +128,13 @@ impl LoadFlags {
         };
         match (open, self.gated, users) {
             (Some(_), _, Some((_, Some(_)))) => {
-                Err(Fault::usage("with --rate or --replay, --concurrency is a cap, and takes one number"))
+                Err(CliError::usage("with --rate or --replay, --concurrency is a cap, and takes one number"))
             }
             (Some(((rate, course), arrivals)), _, cap) => {
-                Ok((Shape::Open { rate, arrivals, cap: cap.map(|(cap, _)| cap) }, course))
+                Ok((LoadModel::Open { rate, arrivals, cap: cap.map(|(cap, _)| cap) }, course))
             }
-            (None, Some(batch), _) => Ok((Shape::Gated { batch }, None)),
-            (None, None, Some((concurrency, course))) => Ok((Shape::Closed { concurrency }, course)),
+            (None, Some(batch), _) => Ok((LoadModel::Gated { batch }, None)),
+            (None, None, Some((concurrency, course))) => Ok((LoadModel::Closed { concurrency }, course)),
             (None, None, None) => Ok((usual, None)),
         }
     }

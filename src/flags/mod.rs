@@ -17,10 +17,10 @@ pub use content::ContentFlags;
 pub use corpus::CorpusFlags;
 pub use draws::{DrawFlags, fresh_salt};
 pub use guards::GuardFlags;
-pub use launcher::{Kit, Launcher, LauncherFlags, SHARD_COMMAND};
+pub use launcher::{Launcher, LauncherFlags, SHARD_COMMAND, ShardConfig};
 pub use load::{LoadFlags, arrivals};
 pub use notes::NoteFlags;
-pub use target::{Connected, TargetFlags, USUAL_KEYS};
+pub use target::{Connected, PROVIDER_KEYS, TargetFlags};
 pub use verdict::{JUDGED, VerdictFlags};
 
 /// Takes `5%` or `0.05`.
@@ -32,10 +32,10 @@ pub fn share(text: &str) -> Result<f64, String> {
     share.ok().filter(|share| (0.0..=1.0).contains(share)).ok_or_else(|| "expected a share such as 5% or 0.05".into())
 }
 
-/// Takes a whole number from 1 to `MOST`.
-pub fn count<const MOST: u32>(text: &str) -> Result<std::num::NonZeroU32, String> {
-    let count = text.trim().parse::<std::num::NonZeroU32>().ok().filter(|count| count.get() <= MOST);
-    count.ok_or_else(|| format!("expected a whole number from 1 to {}", tailmark_record::text::grouped(MOST.into())))
+/// Takes a whole number from 1 to `MAX`.
+pub fn count<const MAX: u32>(text: &str) -> Result<std::num::NonZeroU32, String> {
+    let count = text.trim().parse::<std::num::NonZeroU32>().ok().filter(|count| count.get() <= MAX);
+    count.ok_or_else(|| format!("expected a whole number from 1 to {}", tailmark_record::text::grouped(MAX.into())))
 }
 
 pub fn amount(text: &str) -> Result<f64, String> {

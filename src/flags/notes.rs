@@ -1,8 +1,8 @@
 //! What the user knows of a setup, and tailmark can't see.
 
-use crate::exit::Fault;
+use crate::exit::CliError;
 
-const MOST_NOTES: usize = 100;
+const MAX_NOTES: usize = 100;
 const KEY_CHARS: usize = 64;
 const VALUE_CHARS: usize = 1000;
 
@@ -15,7 +15,7 @@ pub struct NoteFlags {
 }
 
 impl NoteFlags {
-    pub fn notes(&self) -> Result<Vec<(String, String)>, Fault> {
+    pub fn notes(&self) -> Result<Vec<(String, String)>, CliError> {
         let mut notes: Vec<(String, String)> = Vec::new();
         for text in &self.notes {
             let (key, value) = text.split_once('=').map_or(("", ""), |(key, value)| (key.trim(), value.trim()));
@@ -26,13 +26,13 @@ impl NoteFlags {
                 format!("{key} is over {VALUE_CHARS} characters long; shorten it")
             } else if notes.iter().any(|(earlier, _)| earlier == key) {
                 format!("{key} is given twice; keep one")
-            } else if notes.len() == MOST_NOTES {
-                format!("may be given {MOST_NOTES} times at most")
+            } else if notes.len() == MAX_NOTES {
+                format!("may be given {MAX_NOTES} times at most")
             } else {
                 notes.push((key.into(), value.into()));
                 continue;
             };
-            return Err(Fault::usage(format!("--note {problem}")));
+            return Err(CliError::usage(format!("--note {problem}")));
         }
         Ok(notes)
     }

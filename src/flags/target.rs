@@ -4,17 +4,19 @@ use std::num::NonZeroU32;
 use std::path::PathBuf;
 
 use serde_json::{Map, Value};
-use tailmark_fleet::Launched;
-use tailmark_lab::{Draft, Preflight, Ready};
-use tailmark_load::{Access, Client, Endpoint, Header, ProxyChoice, Threads};
+use tailmark_fleet::DistributedBackend;
+use tailmark_lab::{Preflight, PreparedRun, UnresolvedPlan};
+use tailmark_load::{Client, ConnectionConfig, Endpoint, Header, ProxyChoice, Threads};
 use tailmark_record::text::printable;
-use tailmark_record::{Api, Backend, Budget, Clock, Extent, Nanos, Plan, Prices, Target, WeightedModel, take_secrets};
+use tailmark_record::{
+    Api, Backend, Budget, Nanos, Plan, Prices, RunLength, Target, TimestampSource, WeightedModel, take_secrets,
+};
 use tailmark_sim::{Profile, Simulator};
 use tailmark_workload::{Hub, Tokenizer};
 
 use super::telemetry::TelemetryFlags;
 use super::{Launcher, amount, count};
-use crate::exit::Fault;
+use crate::exit::CliError;
 
 /// Fields that a request's timing or counts rest on, each with what to use instead.
 const RESERVED_FIELDS: [(&str, &str); 8] = [
@@ -28,9 +30,9 @@ const RESERVED_FIELDS: [(&str, &str); 8] = [
     ("max_completion_tokens", "--output-tokens"),
 ];
 
-const MOST_TARGETS: usize = 256;
+const MAX_TARGETS: usize = 256;
 
-pub const USUAL_KEYS: [(&str, &str); 2] =
+pub const PROVIDER_KEYS: [(&str, &str); 2] =
     [("api.openai.com", "OPENAI_API_KEY"), ("api.anthropic.com", "ANTHROPIC_API_KEY")];
 
 /// Flags that may hold a secret are taken as plain text, since clap would quote a value that it can't parse.
@@ -104,7 +106,7 @@ pub struct TargetFlags {
 /// A server that has passed its checks.
 pub struct Connected {
     pub backend: Box<dyn Backend + Send>,
-    pub ready: Ready,
+    pub ready: PreparedRun,
 }
 
 impl TargetFlags {
@@ -113,7 +115,7 @@ impl TargetFlags {
     }
 
     /// `plan` with what these flags say, which must all be sound. Sends nothing.
-    pub fn apply(&self, plan: Plan) -> Result<Plan, Fault> {
+    pub fn apply(&self, plan: Plan) -> Result<Plan, CliError> {
         let (accesses, profile) = (self.accesses()?, self.profile()?);
         self.require_sense(&plan, profile.is_some())?;
         self.telemetry.wanted(&accesses)?;
@@ -132,13 +134,10 @@ impl TargetFlags {
         Ok(Plan { target, timeout: self.timeout, telemetry: self.telemetry.telemetry()?, ..plan })
     }
 
-    fn require_sense(&self, plan: &Plan, is_simulated: bool) -> Result<(), Fault> {
+    fn require_sense(&self, plan: &Plan, is_simulated: bool) -> Result<(), CliError> {
         let keeps_model = plan.corpus.as_ref().is_some_and(|corpus| corpus.own_model);
         let faults = [
-            (
-                self.url.len().max(self.model.len()) > MOST_TARGETS,
-                "--url and --model may each be given up to 256 times",
-            ),
+            (self.url.len().max(self.model.len()) > MAX_TARGETS, "--url and --model may each be given up to 256 times"),
             (is_simulated && !self.api.generates(), "the simulator only generates; --api embeddings needs --url"),
             (is_simulated && plan.images.is_some(), "the simulator has no model of pictures; --images needs --url"),
             (is_simulated && (keeps_model || self.model.len() > 1), "the simulator has one model; several need --url"),
@@ -150,17 +149,17 @@ impl TargetFlags {
             (plan.hang_up.is_some() && !self.api.generates(), "--hang-up needs a stream, which embeddings don't have"),
             (plan.sessions.is_some() && !self.api.generates(), "sessions need replies, which embeddings don't have"),
         ];
-        faults.into_iter().find(|(applies, _)| *applies).map_or(Ok(()), |(_, fault)| Err(Fault::usage(fault)))
+        faults.into_iter().find(|(applies, _)| *applies).map_or(Ok(()), |(_, fault)| Err(CliError::usage(fault)))
     }
 
     /// All that can be worked out without a server. `draft` has been through [`Self::apply`].
-    pub fn offline(&self, draft: Draft, budget: Budget) -> Result<Ready, Fault> {
+    pub fn offline(&self, draft: UnresolvedPlan, budget: Budget) -> Result<PreparedRun, CliError> {
         let place = self.tokenizer.as_ref().filter(|_| draft.rows.is_some());
         let tokenizer =
-            place.map(|place| Tokenizer::open(place, &Hub::from_env())).transpose().map_err(Fault::usage)?;
+            place.map(|place| Tokenizer::open(place, &Hub::from_env())).transpose().map_err(CliError::usage)?;
         let profile = self.profile()?;
         let server = profile.as_ref().map(Profile::server_info).unwrap_or_default();
-        let mut ready = Ready::without_checks(draft, tokenizer.as_ref(), server, budget)?;
+        let mut ready = PreparedRun::without_checks(draft, tokenizer.as_ref(), server, budget)?;
         ready.warnings.extend(profile.iter().flat_map(|profile| profile.caveats(ready.plan.repeat.get())));
         Ok(ready)
     }
@@ -168,11 +167,11 @@ impl TargetFlags {
     /// `draft` has been through [`Self::apply`].
     pub fn connect(
         &self,
-        draft: Draft,
+        draft: UnresolvedPlan,
         budget: Budget,
         salt: u64,
         max_time: Option<Nanos>,
-    ) -> Result<Connected, Fault> {
+    ) -> Result<Connected, CliError> {
         self.connect_through(None, draft, budget, salt, max_time)
     }
 
@@ -180,11 +179,11 @@ impl TargetFlags {
     pub fn connect_through(
         &self,
         launcher: Option<Launcher>,
-        mut draft: Draft,
+        mut draft: UnresolvedPlan,
         budget: Budget,
         salt: u64,
         max_time: Option<Nanos>,
-    ) -> Result<Connected, Fault> {
+    ) -> Result<Connected, CliError> {
         if budget.prices != Prices::default() {
             draft.plan.telemetry.token_prices = Some(budget.prices);
         }
@@ -196,7 +195,7 @@ impl TargetFlags {
         };
         let plan = draft.plan.clone();
         let most_sent = match (plan.warmup, plan.length, plan.shape.rate()) {
-            (Extent::Requests(warmup), Extent::Requests(measured), Some(_)) => warmup.saturating_add(measured),
+            (RunLength::Requests(warmup), RunLength::Requests(measured), Some(_)) => warmup.saturating_add(measured),
             _ => u64::MAX,
         };
         let width = plan.own_shape().width().filter(|_| launcher.is_none());
@@ -222,7 +221,7 @@ impl TargetFlags {
         let backend: Box<dyn Backend + Send> = match launcher {
             Some(launcher) => {
                 let crew = launcher.launch(&servers, threads, plan, &mut ready)?;
-                Box::new(wanted.attach(Launched::new(client, crew), &mut ready))
+                Box::new(wanted.attach(DistributedBackend::new(client, crew), &mut ready))
             }
             // One shard's samples serve for all.
             None if plan.shard_id().index() > 0 => Box::new(client),
@@ -232,26 +231,26 @@ impl TargetFlags {
     }
 
     /// To the first server, for questions beside the load. `None` for the simulator.
-    pub fn client(&self) -> Result<Option<Client>, Fault> {
+    pub fn client(&self) -> Result<Option<Client>, CliError> {
         Ok(self.accesses()?.into_iter().next().map(|access| Client::new(access, Threads::AsNeeded)).transpose()?)
     }
 
-    fn profile(&self) -> Result<Option<Profile>, Fault> {
+    fn profile(&self) -> Result<Option<Profile>, CliError> {
         Ok(self.sim.as_ref().map(|name| Profile::open(name, &self.settings)).transpose()?)
     }
 
-    pub fn accesses(&self) -> Result<Vec<Access>, Fault> {
+    pub fn accesses(&self) -> Result<Vec<ConnectionConfig>, CliError> {
         self.url.iter().map(|url| self.access(url)).collect()
     }
 
-    fn access(&self, url: &str) -> Result<Access, Fault> {
-        let endpoint: Endpoint = url.parse().map_err(|why| Fault::usage(format!("--url: {why}")))?;
+    fn access(&self, url: &str) -> Result<ConnectionConfig, CliError> {
+        let endpoint: Endpoint = url.parse().map_err(|why| CliError::usage(format!("--url: {why}")))?;
         let of_api = headers_of_api(self.api, &endpoint, self.api_key(&endpoint)?)
             .into_iter()
             .map(|header| header.map_err(|why| format!("the API key: {why}")));
         let own = self.headers.iter().map(|header| header.parse().map_err(|why| format!("--header: {why}")));
-        Ok(Access {
-            headers: of_api.chain(own).collect::<Result<_, _>>().map_err(Fault::usage)?,
+        Ok(ConnectionConfig {
+            headers: of_api.chain(own).collect::<Result<_, _>>().map_err(CliError::usage)?,
             secrets: take_secrets(&mut self.extra_body()?),
             proxy: match self.proxy.as_deref() {
                 None => ProxyChoice::FromEnvironment,
@@ -261,16 +260,16 @@ impl TargetFlags {
             ca_file: self.ca_file.clone(),
             insecure: self.insecure,
             http2: self.http2,
-            clock: if self.portable_clock { Clock::Portable } else { Clock::Kernel },
+            clock: if self.portable_clock { TimestampSource::Portable } else { TimestampSource::Kernel },
             endpoint,
         })
     }
 
-    fn api_key(&self, endpoint: &Endpoint) -> Result<Option<String>, Fault> {
+    fn api_key(&self, endpoint: &Endpoint) -> Result<Option<String>, CliError> {
         let read = |name: &str| std::env::var(name).ok().filter(|key| !key.trim().is_empty());
         let Some(name) = &self.api_key_env else {
             // A maker's key goes to no other host unless it is asked for.
-            let usual = || read(USUAL_KEYS.iter().find(|(host, _)| *host == endpoint.host())?.1);
+            let usual = || read(PROVIDER_KEYS.iter().find(|(host, _)| *host == endpoint.host())?.1);
             return Ok(self.api_key.clone().or_else(usual));
         };
         // People pass the key itself here by mistake, so only what looks like a variable's name is repeated.
@@ -278,11 +277,11 @@ impl TargetFlags {
             name.len() <= 40 && name.chars().all(|c| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_');
         let shown = if is_name { name } else { "that variable" };
         let unset =
-            || Fault::usage(format!("--api-key-env takes a variable's name, and {shown} is not set or is empty"));
+            || CliError::usage(format!("--api-key-env takes a variable's name, and {shown} is not set or is empty"));
         read(name).map(Some).ok_or_else(unset)
     }
 
-    pub fn extra_body(&self) -> Result<Map<String, Value>, Fault> {
+    pub fn extra_body(&self) -> Result<Map<String, Value>, CliError> {
         let mut fields: Map<_, _> =
             self.temperature.iter().map(|value| ("temperature".into(), (*value).into())).collect();
         for text in &self.extra_body {
@@ -294,13 +293,13 @@ impl TargetFlags {
                 Ok(_) => "this is JSON of another kind".into(),
                 Err(error) => printable(&error.to_string(), 200),
             };
-            return Err(Fault::usage(format!("--extra-body takes a JSON object such as '{{\"top_k\": 1}}': {why}")));
+            return Err(CliError::usage(format!("--extra-body takes a JSON object such as '{{\"top_k\": 1}}': {why}")));
         }
         if let Some((name, flag)) = RESERVED_FIELDS.iter().find(|(name, _)| fields.contains_key(*name)) {
-            return Err(Fault::usage(format!("--extra-body can't set {name}; use {flag}")));
+            return Err(CliError::usage(format!("--extra-body can't set {name}; use {flag}")));
         }
         if fields.get("n").is_some_and(|choices| choices != 1 && !choices.is_null()) {
-            return Err(Fault::usage(
+            return Err(CliError::usage(
                 "--extra-body can't set n: several replies in one stream have no single TTFT or TPOT",
             ));
         }

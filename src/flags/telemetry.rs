@@ -3,17 +3,17 @@
 use std::num::NonZeroU32;
 use std::path::PathBuf;
 
-use tailmark_load::{Access, Page};
-use tailmark_probe::{Bits, read_footprint};
+use tailmark_load::{ConnectionConfig, MetricsEndpoint};
+use tailmark_probe::{PrecisionOverride, read_footprint};
 use tailmark_record::{Nanos, Telemetry};
 
 use super::{amount, count};
-use crate::exit::Fault;
-use crate::instruments::{NOT_HERE, Wanted};
+use crate::exit::CliError;
+use crate::instruments::{NOT_HERE, TelemetrySources};
 
 const SHORTEST_PERIOD: Nanos = Nanos::from_millis(50);
 const LONGEST_PERIOD: Nanos = Nanos::from_secs(60);
-const MOST_SOURCES: usize = 256;
+const MAX_SOURCES: usize = 256;
 
 /// Flags that may hold a secret are taken as plain text, since clap would quote a value that it can't parse.
 #[derive(clap::Args)]
@@ -66,17 +66,17 @@ fn period(text: &str) -> Result<Nanos, String> {
     (SHORTEST_PERIOD..=LONGEST_PERIOD).contains(&period).then_some(period).ok_or_else(range)
 }
 
-fn within<const MOST: u32>(text: &str) -> Result<f64, String> {
-    let number = text.trim().parse().ok().filter(|number| (1.0..=MOST.into()).contains(number));
-    number.ok_or_else(|| format!("expected a number from 1 to {MOST}"))
+fn within<const MAX: u32>(text: &str) -> Result<f64, String> {
+    let number = text.trim().parse().ok().filter(|number| (1.0..=MAX.into()).contains(number));
+    number.ok_or_else(|| format!("expected a number from 1 to {MAX}"))
 }
 
 impl TelemetryFlags {
-    pub fn telemetry(&self) -> Result<Telemetry, Fault> {
-        let bits = Bits { weights: self.weight_bits, kv: self.kv_bits };
+    pub fn telemetry(&self) -> Result<Telemetry, CliError> {
+        let bits = PrecisionOverride { weights: self.weight_bits, kv: self.kv_bits };
         let footprint = self.model_config.as_ref().map(|path| read_footprint(path, bits)).transpose();
         Ok(Telemetry {
-            footprint: footprint.map_err(|error| Fault::usage(format!("--model-config: {error}")))?,
+            footprint: footprint.map_err(|error| CliError::usage(format!("--model-config: {error}")))?,
             gpu_bandwidth_gb_s: self.gpu_bandwidth,
             gpu_ids: self.gpu_ids.iter().map(u32::to_string).collect(),
             sampled: !self.no_telemetry,
@@ -88,18 +88,22 @@ impl TelemetryFlags {
     }
 
     /// The sources of the `servers`, which must all be sound. Sends nothing.
-    pub fn wanted<'a>(&'a self, servers: &'a [Access]) -> Result<Wanted<'a>, Fault> {
-        if [&self.metrics_url, &self.dcgm_url, &self.gpu_command].iter().any(|sources| sources.len() > MOST_SOURCES) {
-            return Err(Fault::usage("--metrics-url, --dcgm-url and --gpu-command may each be given up to 256 times"));
+    pub fn wanted<'a>(&'a self, servers: &'a [ConnectionConfig]) -> Result<TelemetrySources<'a>, CliError> {
+        if [&self.metrics_url, &self.dcgm_url, &self.gpu_command].iter().any(|sources| sources.len() > MAX_SOURCES) {
+            return Err(CliError::usage(
+                "--metrics-url, --dcgm-url and --gpu-command may each be given up to 256 times",
+            ));
         }
         let pages = |flag: &str, urls: &[String]| {
-            let page = |url: &String| Page::at(url, servers).map_err(|why| Fault::usage(format!("{flag}: {why}")));
+            let page = |url: &String| {
+                MetricsEndpoint::at(url, servers).map_err(|why| CliError::usage(format!("{flag}: {why}")))
+            };
             urls.iter().map(page).collect::<Result<_, _>>()
         };
         if self.nvml && servers.iter().any(|server| !server.endpoint.is_local()) {
-            return Err(Fault::usage(NOT_HERE));
+            return Err(CliError::usage(NOT_HERE));
         }
-        Ok(Wanted {
+        Ok(TelemetrySources {
             servers,
             metrics: pages("--metrics-url", &self.metrics_url)?,
             exporters: pages("--dcgm-url", &self.dcgm_url)?,

@@ -1,12 +1,12 @@
 //! How two sides are judged.
 
-use tailmark_analysis::{Rules, Side, Test};
+use tailmark_analysis::{CompareOptions, MetricThreshold, RunSet};
 use tailmark_record::metric::LatencyMetric;
-use tailmark_record::store::Kind;
-use tailmark_record::{Gate, Limit};
+use tailmark_record::store::ResultKind;
+use tailmark_record::{GateOutcome, Threshold};
 
 use super::share;
-use crate::exit::{Exit, Fault, Outcome, judged};
+use crate::exit::{CliError, Exit, Outcome, judged};
 
 /// The group of the flags whose answer may be inconclusive.
 pub const JUDGED: &str = "judged";
@@ -16,7 +16,7 @@ pub const JUDGED: &str = "judged";
 pub struct VerdictFlags {
     /// A gate: how much worse each metric may get, as in ttft_p95:10%,throughput:-10%,errors:0
     #[arg(long, value_name = "LIMITS", value_delimiter = ',', group = JUDGED)]
-    pub fail_on_regression: Vec<Limit>,
+    pub fail_on_regression: Vec<Threshold>,
     /// What an inconclusive gate or SLO does to the exit code [default: exit with 3]
     #[arg(long, value_name = "pass|fail", requires = JUDGED, hide_possible_values = true)]
     on_inconclusive: Option<Undecided>,
@@ -43,26 +43,31 @@ enum Undecided {
 impl VerdictFlags {
     /// The latencies that the gate names, which a result may have only in its records.
     pub fn percentiles(&self) -> Vec<LatencyMetric> {
-        let latency = |limit: &Limit| if let Limit::Change { metric, .. } = limit { metric.parse().ok() } else { None };
+        let latency =
+            |limit: &Threshold| if let Threshold::Change { metric, .. } = limit { metric.parse().ok() } else { None };
         self.fail_on_regression.iter().filter_map(latency).collect()
     }
 
-    pub fn rules(&self, baseline: &Side, rivals: usize) -> Result<Rules, Fault> {
-        let gate = self.fail_on_regression.iter().map(|limit| Test::new(limit, baseline)).collect::<Result<_, _>>();
-        Ok(Rules {
+    pub fn rules(&self, baseline: &RunSet, rivals: usize) -> Result<CompareOptions, CliError> {
+        let gate =
+            self.fail_on_regression.iter().map(|limit| MetricThreshold::new(limit, baseline)).collect::<Result<_, _>>();
+        Ok(CompareOptions {
             margin: self.margin,
             rivals,
             restart_noise: self.restart_noise,
             allow_different_workloads: self.allow_different_workloads,
             main: Vec::new(),
-            gate: gate.map_err(|why| Fault::usage(format!("--fail-on-regression: {why}")))?,
+            gate: gate.map_err(|why| CliError::usage(format!("--fail-on-regression: {why}")))?,
         })
     }
 
     /// For an eval or a drift check.
-    pub fn answer_rules(&self, kind: Kind) -> Result<tailmark_quality::Rules<'_>, Fault> {
-        let rules = tailmark_quality::Rules { limits: &self.fail_on_regression, margin: self.margin };
-        rules.require_suited(kind).map(|()| rules).map_err(|why| Fault::usage(format!("--fail-on-regression: {why}")))
+    pub fn answer_rules(&self, kind: ResultKind) -> Result<tailmark_quality::EvalCompareOptions<'_>, CliError> {
+        let rules = tailmark_quality::EvalCompareOptions { limits: &self.fail_on_regression, margin: self.margin };
+        rules
+            .require_suited(kind)
+            .map(|()| rules)
+            .map_err(|why| CliError::usage(format!("--fail-on-regression: {why}")))
     }
 
     /// The exit code of a gate or an SLO that is inconclusive.
@@ -74,7 +79,7 @@ impl VerdictFlags {
         }
     }
 
-    pub fn outcome(&self, gate: Option<Gate>, slo: Option<Gate>) -> Outcome {
+    pub fn outcome(&self, gate: Option<GateOutcome>, slo: Option<GateOutcome>) -> Outcome {
         judged(gate, slo, self.when_undecided())
     }
 }

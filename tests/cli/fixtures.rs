@@ -3,12 +3,12 @@
 use std::path::Path;
 
 use serde::Serialize;
-use tailmark_record::capacity::Search;
+use tailmark_record::capacity::CapacityResult;
 use tailmark_record::experiment::Experiment;
 use tailmark_record::quality::{Drift, Eval};
-use tailmark_record::random::Draws;
+use tailmark_record::random::Rng;
 use tailmark_record::sim_sweep::SimSweep;
-use tailmark_record::store::{Kind, kind_of, read_measurement, read_replies, read_result, read_samples};
+use tailmark_record::store::{ResultKind, kind_of, read_measurement, read_replies, read_result, read_samples};
 use tailmark_record::sweep::Sweep;
 
 use super::*;
@@ -41,12 +41,12 @@ fn written(value: impl Serialize) -> Value {
 fn written_again(path: &Path) -> Value {
     match kind_of(path) {
         None => written(read_measurement(path).unwrap()),
-        Some(kind @ Kind::Experiment) => written(read_result::<Experiment>(path, kind).unwrap()),
-        Some(kind @ Kind::Sweep) => written(read_result::<Sweep>(path, kind).unwrap()),
-        Some(kind @ Kind::Capacity) => written(read_result::<Search>(path, kind).unwrap()),
-        Some(kind @ Kind::Eval) => written(read_result::<Eval>(path, kind).unwrap()),
-        Some(kind @ Kind::Drift) => written(read_result::<Drift>(path, kind).unwrap()),
-        Some(kind @ Kind::SimSweep) => written(read_result::<SimSweep>(path, kind).unwrap()),
+        Some(kind @ ResultKind::Experiment) => written(read_result::<Experiment>(path, kind).unwrap()),
+        Some(kind @ ResultKind::Sweep) => written(read_result::<Sweep>(path, kind).unwrap()),
+        Some(kind @ ResultKind::Capacity) => written(read_result::<CapacityResult>(path, kind).unwrap()),
+        Some(kind @ ResultKind::Eval) => written(read_result::<Eval>(path, kind).unwrap()),
+        Some(kind @ ResultKind::Drift) => written(read_result::<Drift>(path, kind).unwrap()),
+        Some(kind @ ResultKind::SimSweep) => written(read_result::<SimSweep>(path, kind).unwrap()),
     }
 }
 
@@ -144,7 +144,7 @@ fn stored_shards_merge_as_they_did() {
 
 #[test]
 fn damage_to_any_kind_is_drawn_or_refused() {
-    let (desk, mut draws) = (Desk::with_fixtures(), Draws::new(1));
+    let (desk, mut draws) = (Desk::with_fixtures(), Rng::new(1));
     let edges = [json!(0), json!(-1), json!(u32::MAX), json!(u64::MAX), json!(1e308), json!(5e-324), json!(null)];
     for file in NAMES.map(|name| format!("{name}.json")) {
         let sound: Value = serde_json::from_str(&desk.read(&file)).unwrap();

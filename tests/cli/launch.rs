@@ -5,7 +5,7 @@ use std::os::unix::process::CommandExt;
 
 use nix::sys::signal::{Signal, kill, killpg};
 use nix::unistd::{Pid, getsid};
-use tailmark_launch::{Ending, Hook, Job, Launcher, LeakKind, Server, log_tail};
+use tailmark_launch::{Hook, Job, LeakKind, ProcessExit, Server, Supervisor, log_tail};
 use tailmark_record::Nanos;
 
 use super::*;
@@ -13,8 +13,8 @@ use super::*;
 const LONG: Nanos = Nanos::from_secs(60);
 const SHORT: Nanos = Nanos::from_millis(200);
 
-fn launcher(grace: Nanos) -> Launcher {
-    Launcher::with_program(BINARY.into(), "keep", grace).unwrap()
+fn launcher(grace: Nanos) -> Supervisor {
+    Supervisor::with_program(BINARY.into(), "keep", grace).unwrap()
 }
 
 /// A process that writes its id to the file `name`, and sleeps.
@@ -45,7 +45,7 @@ fn is_alive(pid: i32) -> bool {
     std::fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(|stat| !stat.contains(") Z "))
 }
 
-fn ending(server: &mut Server) -> Ending {
+fn ending(server: &mut Server) -> ProcessExit {
     let server = std::cell::RefCell::new(server);
     wait_until(|| server.borrow_mut().ending().is_some());
     server.into_inner().ending().unwrap().clone()
@@ -101,7 +101,7 @@ fn a_crash_is_told_and_its_workers_are_ended() {
     assert_eq!(ending(&mut crashed).to_string(), "was ended by SIGKILL");
     let worker = desk.pid("worker");
     assert!(crashed.stop().unwrap().leaks[0].kind == LeakKind::Orphaned && !is_alive(worker));
-    assert_eq!(ending(&mut launcher.start(desk.job("no-such-engine"), None).unwrap()), Ending::Code(127));
+    assert_eq!(ending(&mut launcher.start(desk.job("no-such-engine"), None).unwrap()), ProcessExit::Code(127));
     let elsewhere = Job { folder: Some(desk.path("absent")), ..desk.job("true") };
     assert!(launcher.start(elsewhere, Some(desk.hook(": > stopped"))).err().unwrap().0.contains("working folder"));
     assert!(!desk.path("stopped").exists());
@@ -117,7 +117,7 @@ fn the_stop_command_runs_once_before_any_signal_and_within_its_limit() {
     assert!(desk.read("events") == "stopped\n" && !is_alive(desk.pid("detached")));
     let server = launcher.start(desk.job(&sleeper("server")), Some(desk.job("sleep 600").within(SHORT))).unwrap();
     let pid = desk.pid("server");
-    assert!(server.stop().unwrap().last_command == Some(Ending::TimedOut(SHORT)) && !is_alive(pid));
+    assert!(server.stop().unwrap().last_command == Some(ProcessExit::TimedOut(SHORT)) && !is_alive(pid));
 }
 
 #[test]
@@ -125,15 +125,15 @@ fn a_hook_hands_back_values_and_ends_at_its_limit_or_an_interrupt() {
     let (desk, mut launcher) = (Desk::new(), launcher(LONG));
     let outcome =
         launcher.run_hook(desk.hook(r"printf 'HOST=a=b\r\n\n# c\n' > $TAILMARK_OUTPUT; exit 3"), || false).unwrap();
-    assert_eq!((outcome.ending, outcome.values), (Ending::Code(3), [("HOST".into(), "a=b".into())].into()));
+    assert_eq!((outcome.ending, outcome.values), (ProcessExit::Code(3), [("HOST".into(), "a=b".into())].into()));
     let garbled = launcher.run_hook(desk.hook("echo s3cr3t > $TAILMARK_OUTPUT"), || false).unwrap();
     assert_eq!(garbled.ending.to_string(), "failed: line 1 of $TAILMARK_OUTPUT is not KEY=VALUE");
     assert_eq!(
         launcher.run_hook(desk.job("sleep 600").within(SHORT), || false).unwrap().ending,
-        Ending::TimedOut(SHORT)
+        ProcessExit::TimedOut(SHORT)
     );
     let interrupted = launcher.run_hook(desk.hook(&sleeper("hook")), || desk.read("hook").ends_with('\n')).unwrap();
-    assert!(interrupted.ending == Ending::Interrupted && !is_alive(desk.pid("hook")));
+    assert!(interrupted.ending == ProcessExit::Interrupted && !is_alive(desk.pid("hook")));
 }
 
 #[test]
@@ -154,10 +154,10 @@ fn the_last_teardown_runs_once_after_the_servers_and_before_the_setups_tunnel_en
             });
             assert!(study.join().is_err());
         } else {
-            assert_eq!(launcher.finish().unwrap().last_command, Some(Ending::Code(0)));
+            assert_eq!(launcher.finish().unwrap().last_command, Some(ProcessExit::Code(0)));
         }
         assert!(desk.read("events") == "stopped\nreleased h\n" && !is_alive(tunnel), "{}", desk.read("events"));
-        assert_eq!(server.stop().unwrap().last_command, Some(Ending::Code(0)));
+        assert_eq!(server.stop().unwrap().last_command, Some(ProcessExit::Code(0)));
     }
 }
 

@@ -83,7 +83,7 @@ fn a_reply_past_a_limit_fails_its_request() {
         let (mock, desk) = (Mock::start(script), Desk::new());
         let ran = desk.capped(&once(&mock.url(), "--requests 1"));
         let failure =
-            desk.records().first().and_then(Record::failure).cloned().unwrap_or_else(|| panic!("{}", ran.err));
+            desk.records().first().and_then(RequestRecord::failure).cloned().unwrap_or_else(|| panic!("{}", ran.err));
         assert!(
             ran.code == 4 && failure.kind.to_string() == "too_large" && failure.message.contains(words),
             "{failure}"

@@ -62,7 +62,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 use tailmark_mock::Mock;
-use tailmark_record::Record;
+use tailmark_record::RequestRecord;
 use tailmark_record::store::{read_records, records_path};
 use tempfile::TempDir;
 
@@ -126,7 +126,7 @@ impl Desk {
             .unwrap_or_else(|| panic!("no {key} in {}", self.read("r.json")))
     }
 
-    fn records(&self) -> Vec<Record> {
+    fn records(&self) -> Vec<RequestRecord> {
         let mut records = Vec::new();
         let _ = read_records(&records_path(&self.path("r.json"), 0), |record| records.push(record));
         records

@@ -64,7 +64,7 @@ fn a_late_shard_sends_no_burst_accounts_for_what_it_missed_and_is_named() {
     let mut ids: Vec<_> = records.iter().filter(|it| it.due.secs() < 5.95).map(|it| it.id).collect();
     ids.sort();
     assert!(late >= 3.0 && ids.into_iter().eq(0..60));
-    let is_missed = |it: &&Record| it.failure().is_some_and(|failure| failure.message.contains("late"));
+    let is_missed = |it: &&RequestRecord| it.failure().is_some_and(|failure| failure.message.contains("late"));
     assert!(records.iter().filter(|it| it.due.secs() < 3.0).all(|it| is_missed(&it)));
     let sent = bodies(mock.load());
     assert!(
@@ -102,7 +102,7 @@ fn a_clocks_lead_is_read_from_the_servers_date() {
         }
         _ => tailmark_mock::healthy(request, out),
     });
-    let access = || tailmark_load::Access::to(server.url().parse().unwrap());
+    let access = || tailmark_load::ConnectionConfig::to(server.url().parse().unwrap());
     // A stall of over a second spoils one try.
     let lead = (0..10).find_map(|_| tailmark_load::lead_over_server(access(), "10s".parse().unwrap())).unwrap();
     assert!((lead.ahead_s - 100.0).abs() <= lead.within_s + 1e-3, "{lead:?}");

@@ -4,16 +4,16 @@ use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::f64::consts::SQRT_2;
 
-use tailmark_record::{Audit, Claim, ClaimTally, Conclusion, Score, ScoredClaim, Warning, WarningCode};
+use tailmark_record::{Audit, Claim, ClaimResolution, ClaimTally, ClaimVerdict, ScoredClaim, Warning, WarningCode};
 use tailmark_stats::t_quantile;
 
-use crate::Side;
+use crate::RunSet;
 use crate::compare::restart;
 use crate::noise::modes_of;
 use crate::side::Column;
 
 /// Fewer runs say so little of their noise that Student's t doubles the band.
-const FEWEST_FOR_A_BAND: usize = 5;
+const MIN_FOR_A_BAND: usize = 5;
 
 /// One metric's noise, in logarithms.
 struct Spread {
@@ -28,7 +28,7 @@ struct Spread {
 }
 
 impl Spread {
-    fn of(name: &str, noise: &Side, columns: &BTreeMap<String, Column>, restart_error: f64) -> Result<Self, String> {
+    fn of(name: &str, noise: &RunSet, columns: &BTreeMap<String, Column>, restart_error: f64) -> Result<Self, String> {
         let key = noise.resolve(name).filter(|key| columns.contains_key(key)).ok_or_else(|| noise.lacks(name))?;
         let column = &columns[&key];
         let logs = column.sample(f64::ln).filter(|logs| logs.mean.is_finite());
@@ -57,9 +57,9 @@ impl Spread {
         let distance = |turn: f64| (claim.change.ln_1p() - turn.max(-0.99).ln_1p()).abs();
         let size = distance(limit).min(distance(-limit));
         let score = match size {
-            _ if size <= band => Score::Inside,
-            _ if size < 2.0 * band => Score::Marginal,
-            _ => Score::Clear,
+            _ if size <= band => ClaimResolution::Inside,
+            _ if size < 2.0 * band => ClaimResolution::Marginal,
+            _ => ClaimResolution::Clear,
         };
         let claim = Claim { metric: self.key.clone(), ..claim };
         ScoredClaim { claim, band: band.min(700.0).exp_m1(), ratio: (band > 0.0).then(|| size / band), score }
@@ -67,7 +67,7 @@ impl Spread {
 }
 
 /// An error names the claim's line.
-pub fn audit(claims: Vec<Claim>, noise: &Side, restart_noise: f64) -> Result<Audit, String> {
+pub fn audit(claims: Vec<Claim>, noise: &RunSet, restart_noise: f64) -> Result<Audit, String> {
     // A claim is about two settings, and so about two server starts.
     let is_assumed = !noise.spans_starts() && !noise.is_simulated() && restart_noise > 0.0;
     let restart_error = if is_assumed { SQRT_2 * restart_noise } else { 0.0 };
@@ -85,12 +85,15 @@ pub fn audit(claims: Vec<Claim>, noise: &Side, restart_noise: f64) -> Result<Aud
     let claims = claims.into_iter().map(score).collect::<Result<Vec<_>, String>>()?;
     let tally = |conclusion| {
         let of_kind = || claims.iter().filter(|scored| scored.claim.conclusion == conclusion);
-        ClaimTally { claims: of_kind().count(), unresolved: of_kind().filter(|it| it.score == Score::Inside).count() }
+        ClaimTally {
+            claims: of_kind().count(),
+            unresolved: of_kind().filter(|it| it.score == ClaimResolution::Inside).count(),
+        }
     };
     let runs = noise.counted().count();
     let thin =
         format!("the noise is known from only {runs} runs, which makes the bands wide; ten or more would narrow them");
-    let thin = (runs < FEWEST_FOR_A_BAND).then(|| Warning::new(WarningCode::ThinBaseline, thin));
+    let thin = (runs < MIN_FOR_A_BAND).then(|| Warning::new(WarningCode::ThinBaseline, thin));
     let still = claims.iter().any(|scored| scored.ratio.is_none()).then(|| {
         Warning::new(
             WarningCode::NoVariance,
@@ -104,9 +107,9 @@ pub fn audit(claims: Vec<Claim>, noise: &Side, restart_noise: f64) -> Result<Aud
         Warning::new(WarningCode::DifferentTrace, message)
     });
     Ok(Audit {
-        passes: tally(Conclusion::Pass),
-        failures: tally(Conclusion::Fail),
-        others: tally(Conclusion::Other),
+        passes: tally(ClaimVerdict::Pass),
+        failures: tally(ClaimVerdict::Fail),
+        others: tally(ClaimVerdict::Other),
         warnings: thin.into_iter().chain(still).chain(assumed).chain(varied).chain(noise.caveats()).collect(),
         claims,
     })

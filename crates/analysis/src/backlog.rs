@@ -3,7 +3,7 @@
 //! Their number also rises while a server fills with long replies, and by chance. So a backlog must have slowed the
 //! replies, and must be larger than the noise in the work that arrived and than the growth that a batch can absorb.
 
-use tailmark_record::{Arrivals, Nanos, Outcome, Plan, Pulse, Record, Shape};
+use tailmark_record::{Arrivals, LoadModel, Nanos, Outcome, Plan, RequestRecord, Tick};
 use tailmark_stats::{SECTIONS, trend};
 
 use crate::fill::fill_time;
@@ -13,7 +13,7 @@ const GROSS: f64 = 3.5;
 const STEADY: f64 = 1.0;
 const TREND_LEVEL: f64 = 0.05;
 const SMALLEST: f64 = 5.0;
-const FEWEST_SERVED: f64 = 40.0;
+const MIN_SERVED: f64 = 40.0;
 /// Filling explains no wait for a first token that is this long, and this many times the shortest.
 const QUEUED_SECS: f64 = 2.0;
 const QUEUED_FACTOR: f64 = 10.0;
@@ -63,7 +63,7 @@ impl Moments {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Growth {
+pub struct BacklogGrowth {
     /// Requests in flight.
     pub from: f64,
     pub to: f64,
@@ -90,7 +90,7 @@ pub struct Backlog<'a> {
 }
 
 pub(crate) fn dispersion(plan: &Plan) -> Option<f64> {
-    let Shape::Open { arrivals, .. } = plan.shape else { return None };
+    let LoadModel::Open { arrivals, .. } = plan.shape else { return None };
     Some(plan.mean_turns() * if let Arrivals::Gamma(shape) = arrivals { shape.recip().max(1.0) } else { 1.0 })
 }
 
@@ -109,7 +109,7 @@ impl<'a> Backlog<'a> {
         }
     }
 
-    pub fn record(&mut self, record: &Record) {
+    pub fn record(&mut self, record: &RequestRecord) {
         if record.outcome == Outcome::Unfinished {
             return;
         }
@@ -128,7 +128,7 @@ impl<'a> Backlog<'a> {
         self.ages.add((record.end - record.start - wait).secs());
     }
 
-    pub fn pulse(&mut self, pulse: Pulse) {
+    pub fn pulse(&mut self, pulse: Tick) {
         let (secs, in_flight) = (pulse.now.secs(), pulse.in_flight as f64);
         let area = self.now.area + (secs - self.now.secs) * in_flight.midpoint(self.now.in_flight);
         self.now = Mark { secs, in_flight, area, ..self.now };
@@ -148,19 +148,19 @@ impl<'a> Backlog<'a> {
     }
 
     /// A growth in the last half of the run so far that leaves no doubt.
-    pub fn gross(&self) -> Option<Growth> {
+    pub fn gross(&self) -> Option<BacklogGrowth> {
         let [first, middle, last] = [0.5, 0.75, 1.0].map(|share| self.at(share * self.now.secs));
         let bound = self.noise(GROSS, first, last)?.max(2.0 * SMALLEST) + self.absorbed(first, middle, last);
         let has_grown = last.in_flight - first.in_flight > bound;
         // A burst of arrivals stalls a server for a moment, in which it serves next to nothing.
-        let has_served = last.ended - first.ended >= FEWEST_SERVED;
+        let has_served = last.ended - first.ended >= MIN_SERVED;
         let is_not_filling = || first.secs >= self.fill().secs() || self.is_queued(middle, last);
         (has_grown && has_served && is_not_filling() && has_slowed([first, middle], [middle, last]))
             .then(|| self.growth([first.in_flight, last.in_flight], first, last))
     }
 
     /// A growth through the whole of a window that has ended.
-    pub fn steady(&self, from: Nanos, to: Nanos) -> Option<Growth> {
+    pub fn steady(&self, from: Nanos, to: Nanos) -> Option<BacklogGrowth> {
         let edge = |place: usize| self.at(from.secs() + (to - from).secs() * place as f64 / SECTIONS as f64);
         let edges: Vec<_> = (0..=SECTIONS).map(edge).collect();
         let mean = |pair: &[Mark]| (pair[1].area - pair[0].area) / (pair[1].secs - pair[0].secs);
@@ -216,9 +216,14 @@ impl<'a> Backlog<'a> {
         IN_BATCH_PER_REQUEST * headroom * (1.0 - waiting_share).clamp(0.0, 1.0)
     }
 
-    fn growth(&self, [from, to]: [f64; 2], first: Mark, last: Mark) -> Growth {
+    fn growth(&self, [from, to]: [f64; 2], first: Mark, last: Mark) -> BacklogGrowth {
         let secs = last.secs - first.secs;
-        Growth { from, to, over: Nanos::from_secs_f64(secs), served: (last.ended - first.ended) / secs / self.turns }
+        BacklogGrowth {
+            from,
+            to,
+            over: Nanos::from_secs_f64(secs),
+            served: (last.ended - first.ended) / secs / self.turns,
+        }
     }
 }
 

@@ -1,6 +1,6 @@
 //! How long traffic takes to fill a server. Until it has, the load is lighter than planned.
 
-use tailmark_record::{Extent, Nanos, Plan};
+use tailmark_record::{Nanos, Plan, RunLength};
 
 /// This much of a window may pass before the server is half way to that time.
 const EARLY_SHARE: f64 = 0.05;
@@ -16,12 +16,12 @@ pub(crate) fn fill_time(plan: &Plan, turns: f64, reply: Nanos) -> Nanos {
 
 /// Whether the plan's warm-up is long enough. A set number of requests is taken as it is.
 pub fn fills(plan: &Plan, fill: Nanos) -> bool {
-    let Extent::Time(window) = plan.length else { return true };
+    let RunLength::Time(window) = plan.length else { return true };
     let warmup = match (plan.warmup, plan.shape.rate()) {
-        (Extent::Time(span), _) => span.secs(),
-        (Extent::Requests(count), Some(rate)) => count as f64 / rate / plan.mean_turns(),
-        (Extent::Requests(count), None) if Some(count) >= plan.shape.width().map(u64::from) => f64::MAX,
-        (Extent::Requests(_), None) => 0.0,
+        (RunLength::Time(span), _) => span.secs(),
+        (RunLength::Requests(count), Some(rate)) => count as f64 / rate / plan.mean_turns(),
+        (RunLength::Requests(count), None) if Some(count) >= plan.shape.width().map(u64::from) => f64::MAX,
+        (RunLength::Requests(_), None) => 0.0,
     };
     // A second is the least that `fill_time` gives.
     warmup + EARLY_SHARE * window.secs() >= (fill.secs() - 1.0) / 2.0
@@ -30,5 +30,5 @@ pub fn fills(plan: &Plan, fill: Nanos) -> bool {
 /// `plan`, with a longer warm-up if it needs one.
 pub fn filled(plan: Plan, fill: Nanos) -> Plan {
     let fill = fill.max(fill_time(&plan, plan.mean_turns(), Nanos::ZERO));
-    if fills(&plan, fill) { plan } else { Plan { warmup: Extent::Time(fill), ..plan } }
+    if fills(&plan, fill) { plan } else { Plan { warmup: RunLength::Time(fill), ..plan } }
 }

@@ -20,20 +20,23 @@ mod summary;
 pub mod sweep;
 
 pub use audit::audit;
-pub use backlog::{Backlog, Growth};
+pub use backlog::{Backlog, BacklogGrowth};
 pub use compare::{
-    DEFAULT_RESTART_NOISE, MOST_LOST_SHARE, Outlook, Rules, Test, compare, has_runs_enough, outlook, pairs_requests,
-    rank, request_kinds, setup_changes, shares_trace, table_load_differences, unreachable_limit, workload_differences,
-    workload_in_words,
+    CompareOptions, DEFAULT_RESTART_NOISE, GatePower, MAX_LOST_SHARE, MetricThreshold, compare, has_runs_enough,
+    outlook, pairs_requests, rank, request_kinds, setup_changes, shares_trace, table_load_differences,
+    unreachable_limit, workload_differences, workload_in_words,
 };
 pub use fill::{filled, fills};
-pub use history::{ChangePoint, Creep, Dated, DatedPoint, Entry, History, Segment, Shift, Timeline, Track};
+pub use history::{
+    ChangeEstimate, ChangePoint, DatedPoint, DatedResult, History, HistoryEntry, HistorySeries, MetricHistory, Segment,
+    Trend,
+};
 pub use imported::{analyse_foreign, is_one_setting};
 pub use noise::{explain_modes, noise};
 pub use predictions::{resolve, score};
 pub use reproducibility::CV_LIMIT;
-pub use run::{Row, RunContext, Tally, health};
-pub use side::{Round, RunRows, Setup, Side, Trial};
+pub use run::{RequestSummary, RunAccumulator, RunContext, health};
+pub use side::{Round, RunConfig, RunEntry, RunRows, RunSet};
 pub use slo::{SloFinding, judge_slo, slo_outcome};
-pub use study::StudyOutcome;
+pub use study::ExperimentOutcome;
 pub use summary::{conclude, is_thin, loose_metrics};

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use tailmark_record::metric::{self, Better};
+use tailmark_record::metric::{self, Direction};
 use tailmark_record::text::{counted, percent};
-use tailmark_record::{Measurement, Plan, Reproducibility, Steadiness, WarningCode};
+use tailmark_record::{Plan, Reproducibility, ReproducibilityVerdict, RunResult, WarningCode};
 use tailmark_stats::{SECTIONS, find_modes, variance_ratio_tail};
 
-use crate::Side;
+use crate::RunSet;
 use crate::side::Column;
 
 /// Runs agree when each headline metric's CV is under this.
@@ -16,8 +16,8 @@ pub const CV_LIMIT: f64 = 0.05;
 const EXCESS_LEVEL: f64 = 0.002;
 
 pub(crate) fn reproducibility(
-    measurement: &Measurement,
-    side: &Side,
+    measurement: &RunResult,
+    side: &RunSet,
     columns: &BTreeMap<String, Column>,
 ) -> Reproducibility {
     let plan = &measurement.plan;
@@ -47,10 +47,13 @@ pub(crate) fn reproducibility(
             .filter(|key| is_patchy(key))
             .map(|key| format!("not every run has {}", metric::label(key))),
     );
-    Reproducibility { verdict: if reasons.is_empty() { Steadiness::Pass } else { Steadiness::Warn }, reasons }
+    Reproducibility {
+        verdict: if reasons.is_empty() { ReproducibilityVerdict::Pass } else { ReproducibilityVerdict::Warn },
+        reasons,
+    }
 }
 
-fn unsteady(plan: &Plan, side: &Side, key: &str, column: &Column) -> Option<String> {
+fn unsteady(plan: &Plan, side: &RunSet, key: &str, column: &Column) -> Option<String> {
     let (label, modes) = (metric::label(key), find_modes(&column.values).len());
     let cv = column.sample(|value| value)?.cv().filter(|cv| *cv >= CV_LIMIT).map(percent);
     match () {
@@ -64,9 +67,9 @@ fn unsteady(plan: &Plan, side: &Side, key: &str, column: &Column) -> Option<Stri
 }
 
 /// Sets the variance between runs against that of the sections within them, which met the same server and other traffic.
-fn exceeds_traffic(plan: &Plan, side: &Side, key: &str, column: &Column) -> Option<bool> {
+fn exceeds_traffic(plan: &Plan, side: &RunSet, key: &str, column: &Column) -> Option<bool> {
     // In an open loop, the arrivals set the rates.
-    let is_the_traffic = plan.shape.rate().is_some() && metric::direction(key) == Some(Better::Higher);
+    let is_the_traffic = plan.shape.rate().is_some() && metric::direction(key) == Some(Direction::Higher);
     let (logs, traffic) = (column.sample(f64::ln)?, side.traffic_noise(key).filter(|_| !is_the_traffic)?);
     let ratio = logs.variance? / (traffic.powi(2) + (CV_LIMIT / 2.0).powi(2));
     Some(variance_ratio_tail(ratio, (logs.n - 1) as f64, (logs.n * (SECTIONS - 1)) as f64) < EXCESS_LEVEL)

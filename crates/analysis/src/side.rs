@@ -4,39 +4,40 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use tailmark_record::experiment::{Cell, Experiment};
+use tailmark_record::experiment::{ArmResult, Experiment};
 use tailmark_record::text::{counted, printable};
 use tailmark_record::{
-    Bounds, Environment, Measurement, Metrics, Plan, Record, Run, SideInfo, Stop, Warning, WarningCode, metric,
+    Bounds, Environment, Metrics, Plan, RequestRecord, Run, RunResult, RunSetInfo, StopReason, Warning, WarningCode,
+    metric,
 };
-use tailmark_stats::{Interval, Sample, Sections};
+use tailmark_stats::{Interval, MeanEstimate, Sectioning};
 
-use crate::Row;
+use crate::RequestSummary;
 
 #[derive(Clone, Debug, Default)]
-pub struct Side {
+pub struct RunSet {
     pub name: String,
     /// In the order in which they were measured, the invalid ones too.
-    pub trials: Vec<Trial>,
+    pub trials: Vec<RunEntry>,
     /// One for each result, and for each imported run. A table has none.
-    pub setups: Vec<Setup>,
+    pub setups: Vec<RunConfig>,
     /// The workloads that its exported tables name, in words.
     pub table_settings: BTreeSet<String>,
     pub warnings: Vec<Warning>,
     /// Empty until the records have been read.
     pub rows: RunRows,
     /// By the run's number: the records of those that came straight from another tool's file.
-    pub held_records: BTreeMap<usize, Arc<Vec<Record>>>,
+    pub held_records: BTreeMap<usize, Arc<Vec<RequestRecord>>>,
     /// From the start of its first result to the end of its last, in seconds of Unix time.
     pub period: Option<Interval>,
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Trial {
+pub struct RunEntry {
     pub run: Run,
     /// Runs that agree in this share their luck.
     pub sitting: String,
-    /// Its place in [`Side::setups`].
+    /// Its place in [`RunSet::setups`].
     pub setup: Option<usize>,
     pub records: Option<PathBuf>,
     pub round: Option<Round>,
@@ -53,14 +54,14 @@ pub struct Round {
 }
 
 #[derive(Clone, Debug)]
-pub struct Setup {
+pub struct RunConfig {
     pub plan: Plan,
     pub environment: Environment,
     pub simulated: bool,
 }
 
 /// The measured requests of each run that has its records, by the run's number, in the order of their ids.
-pub type RunRows = BTreeMap<usize, Vec<Row>>;
+pub type RunRows = BTreeMap<usize, Vec<RequestSummary>>;
 
 /// One metric over the runs that count and have it.
 #[derive(Clone, Debug, Default)]
@@ -75,13 +76,13 @@ pub(crate) struct Column {
 }
 
 impl Column {
-    pub fn sample(&self, scale: impl Fn(f64) -> f64) -> Option<Sample> {
-        Sample::of(&self.values.iter().copied().map(scale).collect::<Vec<_>>())
+    pub fn sample(&self, scale: impl Fn(f64) -> f64) -> Option<MeanEstimate> {
+        MeanEstimate::of(&self.values.iter().copied().map(scale).collect::<Vec<_>>())
     }
 
     /// Over the means of its boots or sittings.
-    pub fn sample_of_units(&self, scale: impl Fn(f64) -> f64) -> Option<Sample> {
-        Sample::of(&self.means_of_units(scale))
+    pub fn sample_of_units(&self, scale: impl Fn(f64) -> f64) -> Option<MeanEstimate> {
+        MeanEstimate::of(&self.means_of_units(scale))
     }
 
     /// In the order in which they began.
@@ -91,7 +92,7 @@ impl Column {
             .iter()
             .zip(&self.values)
             .for_each(|(unit, value)| units.entry(*unit).or_default().push(scale(*value)));
-        units.values().filter_map(|values| Some(Sample::of(values)?.mean)).collect()
+        units.values().filter_map(|values| Some(MeanEstimate::of(values)?.mean)).collect()
     }
 
     pub fn value_of(&self, run: usize) -> Option<f64> {
@@ -101,7 +102,7 @@ impl Column {
     /// Over those of these runs that have a value.
     pub fn mean_of(&self, runs: &[usize], scale: impl Fn(f64) -> f64) -> Option<f64> {
         let values: Vec<_> = runs.iter().filter_map(|run| self.value_of(*run)).map(scale).collect();
-        Some(Sample::of(&values)?.mean)
+        Some(MeanEstimate::of(&values)?.mean)
     }
 
     /// Another figure of the same runs, for those that have it.
@@ -113,19 +114,19 @@ impl Column {
     }
 }
 
-impl Side {
-    pub fn of(name: &str, measurement: &Measurement) -> Self {
+impl RunSet {
+    pub fn of(name: &str, measurement: &RunResult) -> Self {
         let mut side = Self { name: name.into(), ..Self::default() };
         side.add(measurement, |_| None);
         side
     }
 
     /// Adds a result as one sitting. `records` gives the file of each of its runs.
-    pub fn add(&mut self, measurement: &Measurement, records: impl Fn(usize) -> Option<PathBuf>) {
-        let Measurement { plan, environment, simulated, runs, .. } = measurement;
+    pub fn add(&mut self, measurement: &RunResult, records: impl Fn(usize) -> Option<PathBuf>) {
+        let RunResult { plan, environment, simulated, runs, .. } = measurement;
         let setup = self.setups.len();
         let is_imported = !runs.is_empty() && runs.iter().all(|run| run.origin.is_some());
-        let trial = |(index, run): (usize, &Run)| Trial {
+        let trial = |(index, run): (usize, &Run)| RunEntry {
             run: run.clone(),
             sitting: format!("result {setup}, boot {}", run.boot.unwrap_or(0)),
             round: None,
@@ -140,12 +141,12 @@ impl Side {
         self.trials.extend(runs.iter().enumerate().map(trial));
         let origins = runs.iter().filter_map(|run| run.origin.as_ref());
         let plans = if is_imported { origins.map(|origin| origin.plan()).collect() } else { vec![plan.clone()] };
-        let setup_of = |plan| Setup { plan, environment: environment.clone(), simulated: *simulated };
+        let setup_of = |plan| RunConfig { plan, environment: environment.clone(), simulated: *simulated };
         self.setups.extend(plans.into_iter().map(setup_of));
     }
 
     /// Adds one arm of a study, whose runs pair with those of the other arms.
-    pub fn add_cell(&mut self, study: &Experiment, cell: &Cell, records: impl Fn(usize) -> Option<PathBuf>) {
+    pub fn add_cell(&mut self, study: &Experiment, cell: &ArmResult, records: impl Fn(usize) -> Option<PathBuf>) {
         let (first, series) = (self.trials.len(), cell.setting.label(&study.started_at.to_string()));
         self.add(&cell.result, records);
         for trial in &mut self.trials[first..] {
@@ -173,7 +174,7 @@ impl Side {
     }
 
     /// The runs that are evidence, each with its number from 1.
-    pub fn counted(&self) -> impl Iterator<Item = (usize, &Trial)> {
+    pub fn counted(&self) -> impl Iterator<Item = (usize, &RunEntry)> {
         let any_is_whole = self.has_whole_run();
         (1..).zip(&self.trials).filter(move |(_, trial)| trial.run.counts(any_is_whole))
     }
@@ -184,18 +185,21 @@ impl Side {
 
     /// The server failed it in some run, whose figures are then no part of its means.
     pub(crate) fn has_broken_down(&self) -> bool {
-        self.trials.iter().any(|Trial { run, .. }| {
+        self.trials.iter().any(|RunEntry { run, .. }| {
             run.warns(WarningCode::ServerLost)
-                || matches!(run.stopped, Some(Stop::MaxErrorRate | Stop::AllFailed | Stop::ServerLost))
+                || matches!(
+                    run.stopped,
+                    Some(StopReason::MaxErrorRate | StopReason::AllFailed | StopReason::ServerLost)
+                )
         })
     }
 
-    pub fn setup(&self) -> Option<&Setup> {
+    pub fn setup(&self) -> Option<&RunConfig> {
         self.setups.last()
     }
 
-    pub fn info(&self) -> SideInfo {
-        SideInfo {
+    pub fn info(&self) -> RunSetInfo {
+        RunSetInfo {
             name: self.name.clone(),
             runs: self.counted().count(),
             invalid_runs: self.trials.iter().filter(|trial| !trial.run.valid).count(),
@@ -261,7 +265,7 @@ impl Side {
     fn units(&self) -> Vec<usize> {
         let spans_boots = self.boots().into_iter().flatten().count() > 1;
         let mut numbers = BTreeMap::new();
-        let unit = |(_, trial): (usize, &'_ Trial)| {
+        let unit = |(_, trial): (usize, &'_ RunEntry)| {
             let boot =
                 trial.setup.filter(|_| spans_boots).and_then(|at| self.setups[at].environment.server.boot.clone());
             let next = numbers.len();
@@ -328,11 +332,11 @@ impl Side {
 
     /// The standard deviation, in logarithms, of one run's value over samples of traffic. `None` where unknown.
     pub(crate) fn traffic_noise(&self, key: &str) -> Option<f64> {
-        let is_rate = metric::meaning(key).is_some_and(|it| it.better == Some(metric::Better::Higher));
+        let is_rate = metric::meaning(key).is_some_and(|it| it.better == Some(metric::Direction::Higher));
         let from_count =
             || Some(self.counted().next()?.1.run.metrics.get(metric::REQUESTS)?.sqrt().recip()).filter(|_| is_rate);
         let from_sections =
-            self.trace_bounds(key).map(|Bounds { low, high }| Sections::error_of(Interval { low, high }));
+            self.trace_bounds(key).map(|Bounds { low, high }| Sectioning::error_of(Interval { low, high }));
         from_sections.or_else(from_count)
     }
 

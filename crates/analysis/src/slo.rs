@@ -1,8 +1,8 @@
 //! Whether a set of runs shows that an SLO is met.
 
 use tailmark_record::metric::{self, Stat};
-use tailmark_record::{Gate, Nanos, Plan, Run, SloCheck, SloLimit, WarningCode};
-use tailmark_stats::{Interval, Sample, Sections, Sorted, t_quantile};
+use tailmark_record::{GateOutcome, Nanos, Plan, Run, SloCheck, SloLimit, WarningCode};
+use tailmark_stats::{Interval, MeanEstimate, Sectioning, Sorted, t_quantile};
 
 /// One-sided, of the bound for the noise between samples of traffic. The allowance for a longer run comes on top.
 const CONFIDENCE: f64 = 0.85;
@@ -13,7 +13,7 @@ const ASSUMED_TRAFFIC_NOISE: f64 = 0.2;
 #[derive(Clone, Debug, PartialEq)]
 pub struct SloFinding {
     pub limit: SloLimit,
-    pub outcome: Gate,
+    pub outcome: GateOutcome,
     /// The runs that were inside the limit.
     pub runs_inside: usize,
     /// `None` where a run has no finite value.
@@ -28,7 +28,7 @@ pub fn judge_slo(plan: &Plan, runs: &[&Run]) -> Vec<SloFinding> {
 }
 
 /// The worst. `None` without an SLO, or without runs.
-pub fn slo_outcome(findings: &[SloFinding]) -> Option<Gate> {
+pub fn slo_outcome(findings: &[SloFinding]) -> Option<GateOutcome> {
     findings.iter().map(|finding| finding.outcome).max()
 }
 
@@ -38,7 +38,8 @@ fn judge(limit: SloLimit, plan: &Plan, runs: &[&Run]) -> Option<SloFinding> {
     let checks: Vec<_> = runs.iter().filter_map(|run| run.slo.iter().find(is_own)).collect();
     let values: Option<Vec<_>> = checks.iter().map(|check| check.value_ms).collect();
     let runs_inside = checks.iter().filter(|check| check.met).count();
-    let (is_inside, mean) = (runs_inside == checks.len(), values.as_deref().and_then(Sample::of).map(|it| it.mean));
+    let (is_inside, mean) =
+        (runs_inside == checks.len(), values.as_deref().and_then(MeanEstimate::of).map(|it| it.mean));
     let shown = |millis: f64| Nanos::from_millis_f64(millis).to_string();
     let in_most = |holds: fn(&Run) -> bool| 2 * runs.iter().filter(|run| holds(run)).count() > runs.len();
     let doubt = match values.as_deref().zip(mean).filter(|(_, mean)| *mean <= limit.limit.millis()) {
@@ -58,9 +59,9 @@ fn judge(limit: SloLimit, plan: &Plan, runs: &[&Run]) -> Option<SloFinding> {
         None => None,
     };
     let outcome = match doubt {
-        Some(_) => Gate::Inconclusive,
-        None if is_inside => Gate::Pass,
-        None => Gate::Fail,
+        Some(_) => GateOutcome::Inconclusive,
+        None if is_inside => GateOutcome::Pass,
+        None => GateOutcome::Fail,
     };
     let worst_ms = values.and_then(|values| values.into_iter().reduce(f64::max));
     (!checks.is_empty()).then_some(SloFinding { limit, outcome, runs_inside, worst_ms, doubt })
@@ -84,12 +85,12 @@ fn traffic_margin(plan: &Plan, runs: &[&Run], key: &str, values: &[f64]) -> f64 
         return 0.0;
     }
     let logs: Vec<_> = values.iter().filter(|value| **value > 0.0).map(|value| value.ln()).collect();
-    let between = Sample::of(&logs)
+    let between = MeanEstimate::of(&logs)
         .filter(|_| plan.varies())
         .and_then(|it| Some(it.interval(2.0 * CONFIDENCE - 1.0)?.high - it.mean));
     let within = || {
         let bounds = runs.iter().filter_map(|run| run.trace.get(key));
-        let errors = bounds.map(|it| Sections::error_of(Interval { low: it.low, high: it.high }));
+        let errors = bounds.map(|it| Sectioning::error_of(Interval { low: it.low, high: it.high }));
         t_quantile(CONFIDENCE, f64::INFINITY) * errors.reduce(f64::max).unwrap_or(ASSUMED_TRAFFIC_NOISE)
     };
     between.unwrap_or_else(within)

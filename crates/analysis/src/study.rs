@@ -1,11 +1,11 @@
 //! What a study came to. Its exit code and its report both follow from this.
 
-use tailmark_record::experiment::{Experiment, Halt, StageOutcome};
-use tailmark_record::{Gate, WarningCode};
+use tailmark_record::experiment::{Experiment, ExperimentStop, StageOutcome};
+use tailmark_record::{GateOutcome, WarningCode};
 
 /// The first of these that holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum StudyOutcome {
+pub enum ExperimentOutcome {
     Interrupted,
     GateFailed,
     SloMissed,
@@ -36,7 +36,7 @@ fn codes(study: &Experiment) -> impl Iterator<Item = Option<i32>> {
     study.stages.iter().flat_map(|stage| &stage.commands).map(|done| done.exit_code)
 }
 
-impl StudyOutcome {
+impl ExperimentOutcome {
     pub fn of(study: &Experiment) -> Self {
         let results = || study.arms.iter().map(|cell| &cell.result);
         let has_broken_stage = study.stages.iter().any(|stage| {
@@ -44,14 +44,20 @@ impl StudyOutcome {
             !stage.skipped.is_empty() || (stage.name.is_some() && has_not_passed)
         });
         match () {
-            () if study.stopped == Some(Halt::Interrupted) => Self::Interrupted,
-            () if study.gate == Some(Gate::Fail) => Self::GateFailed,
-            () if results().any(|it| it.slo_outcome() == Some(Gate::Fail)) => Self::SloMissed,
+            () if study.stopped == Some(ExperimentStop::Interrupted) => Self::Interrupted,
+            () if study.gate == Some(GateOutcome::Fail) => Self::GateFailed,
+            () if results().any(|it| it.slo_outcome() == Some(GateOutcome::Fail)) => Self::SloMissed,
             () if codes(study).any(|code| code == FAILED) => Self::CommandFailed,
             () if codes(study).next().is_none() && results().all(|it| it.runs.is_empty()) => Self::NothingMeasured,
             () if results().any(|it| !it.runs.is_empty() && it.counted_runs().is_empty()) => Self::ArmWithoutRuns,
             () if results().any(|it| it.too_many_errors().is_some()) => Self::TooManyErrors,
-            () if matches!(study.stopped, Some(Halt::NoHost | Halt::NotIdle | Halt::CannotSave)) => Self::Halted,
+            () if matches!(
+                study.stopped,
+                Some(ExperimentStop::NoHost | ExperimentStop::NotIdle | ExperimentStop::CannotSave)
+            ) =>
+            {
+                Self::Halted
+            }
             () if has_broken_stage || codes(study).any(|code| ![PASSED, UNDECIDED].contains(&code)) => {
                 Self::StageBroken
             }
@@ -66,7 +72,7 @@ impl StudyOutcome {
 
     /// Whatever else went wrong.
     pub fn has_undecided_gate(study: &Experiment) -> bool {
-        study.gate == Some(Gate::Inconclusive)
+        study.gate == Some(GateOutcome::Inconclusive)
             || study.arms.iter().any(|cell| cell.result.slo_inconclusive)
             || codes(study).any(|code| code == UNDECIDED)
     }

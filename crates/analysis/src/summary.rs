@@ -3,24 +3,24 @@
 use std::collections::BTreeMap;
 
 use tailmark_record::metric::Stat;
-use tailmark_record::{Breakdown, Gate, Measurement, Precision, Summary, metric};
-use tailmark_stats::{Sample, samples_to_bound};
+use tailmark_record::{Breakdown, GateOutcome, RunResult, Summary, TargetCiWidth, metric};
+use tailmark_stats::{MeanEstimate, samples_to_bound};
 
 use crate::reproducibility::reproducibility;
 use crate::side::Column;
-use crate::{Side, judge_slo, slo_outcome};
+use crate::{RunSet, judge_slo, slo_outcome};
 
 /// A measurement that stops when its interval is tight favours intervals that are too tight. Taken at this level, they
 /// hold the truth 95 times in 100 all the same.
 const PEEKED_CONFIDENCE: f64 = 0.98;
 
-pub(crate) fn confidence(side: &Side) -> f64 {
+pub(crate) fn confidence(side: &RunSet) -> f64 {
     if side.has_peeked() { PEEKED_CONFIDENCE } else { 0.95 }
 }
 
 /// Sets all that follows from a measurement's runs.
-pub fn conclude(measurement: &mut Measurement) {
-    let mut side = Side::of("", measurement);
+pub fn conclude(measurement: &mut RunResult) {
+    let mut side = RunSet::of("", measurement);
     let (columns, confidence) = (side.columns(), confidence(&side));
     measurement.summary = summarise(&columns, confidence);
     measurement.reproducibility = reproducibility(measurement, &side, &columns);
@@ -32,8 +32,8 @@ pub fn conclude(measurement: &mut Measurement) {
     measurement.groups =
         Breakdown::new(&measurement.plan, |facet, count| (0..count).map(|place| of_group(facet, place)).collect());
     let slo = slo_outcome(&judge_slo(&measurement.plan, &measurement.counted_runs()));
-    measurement.slo_met = slo.map(|outcome| outcome == Gate::Pass);
-    measurement.slo_inconclusive = slo == Some(Gate::Inconclusive);
+    measurement.slo_met = slo.map(|outcome| outcome == GateOutcome::Pass);
+    measurement.slo_inconclusive = slo == Some(GateOutcome::Inconclusive);
 }
 
 fn summarise(columns: &BTreeMap<String, Column>, confidence: f64) -> BTreeMap<String, Summary> {
@@ -43,7 +43,7 @@ fn summarise(columns: &BTreeMap<String, Column>, confidence: f64) -> BTreeMap<St
 /// Over several boots or sittings, the interval is as wide as either their means or the runs make it.
 pub(crate) fn summary_of(column: &Column, confidence: f64) -> Option<Summary> {
     let runs = column.sample(|value| value)?;
-    let half_width = |sample: Sample| sample.interval(confidence).map(|interval| interval.high - sample.mean);
+    let half_width = |sample: MeanEstimate| sample.interval(confidence).map(|interval| interval.high - sample.mean);
     let of_units = column.sample_of_units(|value| value).and_then(half_width).unwrap_or(0.0);
     let (low, high) =
         half_width(runs).map(|half| half.max(of_units)).map(|half| (runs.mean - half, runs.mean + half)).unzip();
@@ -57,8 +57,8 @@ pub fn is_thin(summary: &BTreeMap<String, Summary>, stat: Stat) -> bool {
 }
 
 /// The parts of `--until` that are not met, each with the half-width reached.
-pub fn loose_metrics(measurement: &Measurement) -> Vec<(&Precision, Option<f64>)> {
-    let reached = |wanted: &Precision| {
+pub fn loose_metrics(measurement: &RunResult) -> Vec<(&TargetCiWidth, Option<f64>)> {
+    let reached = |wanted: &TargetCiWidth| {
         let summary = measurement.summary.get(&wanted.metric)?;
         let half_width = summary.high? - summary.mean;
         Some(if half_width == 0.0 { 0.0 } else { half_width / summary.mean.abs() })

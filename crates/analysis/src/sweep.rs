@@ -1,8 +1,8 @@
 //! Where throughput stops following the load.
 
 use tailmark_record::metric::{self, Latency, Stat};
-use tailmark_record::sweep::{Bend, Curve, Knee, Point, Sweep};
-use tailmark_record::{Axis, Plan, Run, WarningCode};
+use tailmark_record::sweep::{Curve, Knee, Point, Saturation, Sweep};
+use tailmark_record::{LoadAxis, Plan, Run, WarningCode};
 
 pub use crate::compare::sweeps::compare;
 
@@ -47,27 +47,27 @@ pub fn conclude(sweep: &mut Sweep) {
     let curve = |points: &[Point]| Curve { sizes: points[0].place.sizes, bend: bend(points, &sweep.series.plan) };
     (sweep.bend, sweep.curves) = match &curves.map(curve).collect::<Vec<_>>()[..] {
         [only] => (only.bend, Vec::new()),
-        several => (Bend::default(), several.into()),
+        several => (Saturation::default(), several.into()),
     };
 }
 
 /// Of points with one pair of lengths and rising levels.
-pub fn bend(points: &[Point], plan: &Plan) -> Bend {
+pub fn bend(points: &[Point], plan: &Plan) -> Saturation {
     let key = &plan.headlines()[0];
     let readings: Vec<_> = points.iter().filter_map(|point| reading(point, key)).collect();
     let judged = points.iter().filter(|point| point.slo_met.is_some());
     let within_slo = judged.take_while(|point| point.slo_met == Some(true)).last().map(|it| it.place.level.size());
     let found = match points.first().map(|point| point.place.level.axis()) {
-        Some(Axis::Concurrency) => closed_knee(&readings),
-        Some(Axis::Rate) => open_knee(&readings),
+        Some(LoadAxis::Concurrency) => closed_knee(&readings),
+        Some(LoadAxis::Rate) => open_knee(&readings),
         None => None,
     };
-    let Some((knee, saturated)) = found else { return Bend { within_slo, ..Bend::default() } };
+    let Some((knee, saturated)) = found else { return Saturation { within_slo, ..Saturation::default() } };
     let peak = readings.iter().fold(readings[0], |a, b| if b.throughput > a.throughput { *b } else { a });
     let best = saturated.iter().max_by(|a, b| a.throughput.total_cmp(&b.throughput)).unwrap_or(&peak);
     let plateau: Vec<_> = saturated.iter().filter(|it| !it.lies_under(best, PLATEAU)).map(|it| it.throughput).collect();
     let has_fallen = |it: &&Reading| it.level > peak.level && it.lies_under(&peak, FALLEN);
-    Bend {
+    Saturation {
         knee: Some(knee),
         plateau_tok_s: Some(plateau.iter().sum::<f64>() / plateau.len() as f64).filter(|plateau| *plateau > 0.0),
         falls_back_at: readings.iter().rev().take_while(has_fallen).last().map(|it| it.level),

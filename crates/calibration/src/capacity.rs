@@ -1,10 +1,12 @@
 //! Capacity searches on simulated servers whose true capacity is known from very long runs.
 
-use tailmark_lab::{Guards, Protocol, Ready, Rig, Turn, Unattended};
-use tailmark_record::capacity::{Recipe, Search};
-use tailmark_record::random::Draws;
-use tailmark_record::store::Kind;
-use tailmark_record::{Axis, Backend, Budget, Extent, Measurement, Mix, Nanos, Plan, Rate, Run, Series, Shape, Spend};
+use tailmark_lab::{Limits, NullSink, PreparedRun, RepeatRunner, RunParams, SeriesRunner};
+use tailmark_record::capacity::{CapacityResult, SearchConfig};
+use tailmark_record::random::Rng;
+use tailmark_record::store::ResultKind;
+use tailmark_record::{
+    Backend, Budget, LoadAxis, LoadModel, LoadSeries, Mix, Nanos, Plan, Rate, Run, RunLength, RunResult, TokenUsage,
+};
 use tailmark_sim::{Profile, Simulator};
 
 /// No SLO here is met by a server that holds this many, and simulating more is slow.
@@ -67,7 +69,7 @@ pub struct Found {
 impl Server {
     /// Its costs, limits, lengths and arrivals are drawn from `key`. Its SLO is a drawn multiple of one user's latency.
     pub fn random(key: u64) -> Self {
-        let mut draws = Draws::new(key);
+        let mut draws = Rng::new(key);
         let [kind_of_lengths, kind_of_arrivals, kind_of_slo, kind_of_rank] = [(); 4].map(|()| draws.uniform());
         let mut between = |low: f64, high: f64| (low * (high / low).powf(draws.uniform()) * 10.0).round() / 10.0;
         let settings = format!(
@@ -102,7 +104,7 @@ impl Server {
         let rank = if kind_of_rank < 0.6 { 99 } else { 95 };
         let unlimited = Self { name: format!("Random {key}"), settings, lengths, arrivals, slo: "e2e_p99:1h".into() };
         let (mut server, ready) = unlimited.start(SEED_OF_TRUTH, "run_jitter=0");
-        let plan = Plan { length: Extent::Requests(500), ..Axis::Concurrency.at(1.0).over(&ready.plan) };
+        let plan = Plan { length: RunLength::Requests(500), ..LoadAxis::Concurrency.at(1.0).over(&ready.plan) };
         let alone = run(&mut server, &ready, 0, &plan).expect("one user is served").metrics;
         let limit = |(latency, factor): (&str, f64)| {
             let millis = alone.get(&format!("{latency}_p{rank}_ms")).expect("it is a usual metric");
@@ -111,7 +113,7 @@ impl Server {
         Self { slo: limits.into_iter().map(limit).collect::<Vec<_>>().join(","), ..unlimited }
     }
 
-    fn start(&self, seed: u64, more: &str) -> (Simulator, Ready) {
+    fn start(&self, seed: u64, more: &str) -> (Simulator, PreparedRun) {
         let settings = [&self.settings, more].into_iter().filter(|it| !it.is_empty()).map(String::from);
         let profile = Profile::open("default", &settings.collect::<Vec<_>>()).expect("its settings are sound");
         let mix = self.lengths.contains(',').then(|| self.lengths.parse::<Mix>().expect("its mix is sound"));
@@ -126,11 +128,11 @@ impl Server {
             mix,
             seed,
             vary_seed: true,
-            shape: Shape::Open { rate: Rate::nearest(1.0), arrivals, cap: None },
+            shape: LoadModel::Open { rate: Rate::nearest(1.0), arrivals, cap: None },
             slo: self.slo.parse().expect("its SLO is sound"),
             ..Plan::default()
         };
-        let ready = Ready::without_checks(plan, None, profile.server_info(), Budget::default());
+        let ready = PreparedRun::without_checks(plan, None, profile.server_info(), Budget::default());
         (Simulator::new(profile), ready.expect("its requests fit"))
     }
 
@@ -159,17 +161,17 @@ impl Server {
     }
 
     /// tailmark's own search. `more` changes the server's settings.
-    pub fn search(&self, recipe: Recipe, seed: u64, more: &str) -> Search {
+    pub fn search(&self, recipe: SearchConfig, seed: u64, more: &str) -> CapacityResult {
         let (mut server, ready) = self.start(seed, more);
-        let begun = Measurement::new(ready.plan.clone(), seed, ready.environment.clone(), Default::default());
-        let mut search = Search::new(Series::new(Kind::Capacity, begun), recipe);
-        let (guards, backend, audience) = (Guards::default(), &mut server, &mut Unattended { most_in_flight: SWAMPED });
-        Rig { ready: &ready, guards, extra: &[], store: None, backend, audience }.search(&mut search);
+        let begun = RunResult::new(ready.plan.clone(), seed, ready.environment.clone(), Default::default());
+        let mut search = CapacityResult::new(LoadSeries::new(ResultKind::Capacity, begun), recipe);
+        let (guards, backend, audience) = (Limits::default(), &mut server, &mut NullSink { most_in_flight: SWAMPED });
+        SeriesRunner { ready: &ready, guards, extra: &[], store: None, backend, audience }.search(&mut search);
         search
     }
 
     /// Whole windows at rates that grow until one misses, then confirmations that back off 10% after a miss.
-    pub fn plain(&self, recipe: Recipe, growth: f64, seed: u64) -> Found {
+    pub fn plain(&self, recipe: SearchConfig, growth: f64, seed: u64) -> Found {
         let ((mut server, ready), mut windows) = (self.start(seed, ""), 0..);
         let mut holds = |rate: f64, span: Nanos| meets(&mut server, &ready, windows.next().unwrap_or(0), rate, span);
         let mut rate = recipe.start;
@@ -184,21 +186,30 @@ impl Server {
     }
 }
 
-impl From<&Search> for Found {
-    fn from(search: &Search) -> Self {
+impl From<&CapacityResult> for Found {
+    fn from(search: &CapacityResult) -> Self {
         Self { rate: search.capacity.as_ref().map_or(0.0, |capacity| capacity.rate), load_time: search.load_time() }
     }
 }
 
-fn meets(server: &mut Simulator, ready: &Ready, index: u32, rate: f64, span: Nanos) -> bool {
-    let plan = Plan { length: Extent::Time(span), ..Axis::Rate.at(rate).over(&ready.plan) };
+fn meets(server: &mut Simulator, ready: &PreparedRun, index: u32, rate: f64, span: Nanos) -> bool {
+    let plan = Plan { length: RunLength::Time(span), ..LoadAxis::Rate.at(rate).over(&ready.plan) };
     run(server, ready, index, &plan).is_some_and(|run| run.is_whole() && run.slo.iter().all(|check| check.met))
 }
 
-fn run(server: &mut Simulator, ready: &Ready, index: u32, plan: &Plan) -> Option<Run> {
-    let turn =
-        Turn { index, salt: index.into(), tag: String::new(), spent: Spend::default(), template_tokens: 0, log: None };
-    let taken =
-        Protocol { plan, ..Protocol::plain(ready) }.run_once(server, turn, &mut Unattended { most_in_flight: SWAMPED });
+fn run(server: &mut Simulator, ready: &PreparedRun, index: u32, plan: &Plan) -> Option<Run> {
+    let turn = RunParams {
+        index,
+        salt: index.into(),
+        tag: String::new(),
+        spent: TokenUsage::default(),
+        template_tokens: 0,
+        log: None,
+    };
+    let taken = RepeatRunner { plan, ..RepeatRunner::plain(ready) }.run_once(
+        server,
+        turn,
+        &mut NullSink { most_in_flight: SWAMPED },
+    );
     taken.ok().map(|taken| taken.run)
 }

@@ -2,7 +2,7 @@
 
 use std::num::NonZeroU32;
 
-use tailmark_record::{Arrivals, Environment, Extent, Metrics, Plan, Rate, Shape};
+use tailmark_record::{Arrivals, Environment, LoadModel, Metrics, Plan, Rate, RunLength};
 use tailmark_sim::Profile;
 use tailmark_twin::{Observation, Settings};
 
@@ -40,13 +40,13 @@ pub const ROWS: [Row; 6] = [
 
 impl Row {
     fn observation(&self, requests: u64, plans_ahead: bool) -> Observation {
-        let gated = Shape::Gated { batch: const { NonZeroU32::new(16).unwrap() } };
-        let open = |rate| Shape::Open { rate: Rate::nearest(rate), arrivals: Arrivals::Poisson, cap: None };
+        let gated = LoadModel::Gated { batch: const { NonZeroU32::new(16).unwrap() } };
+        let open = |rate| LoadModel::Open { rate: Rate::nearest(rate), arrivals: Arrivals::Poisson, cap: None };
         let plan = Plan {
             mix: "70:200/100,20:1000/300,10:6000/600".parse().ok(),
             shape: self.rate.map_or(gated, open),
-            warmup: Extent::Requests(48),
-            length: Extent::Requests(requests),
+            warmup: RunLength::Requests(48),
+            length: RunLength::Requests(requests),
             ..Plan::default()
         };
         let mut metrics = Metrics::default();

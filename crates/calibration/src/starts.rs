@@ -1,9 +1,9 @@
 //! Noise that the runs of one result share: that of a server start, and that of neighbouring runs.
 
-use tailmark_analysis::{Outlook, Rules, Side, Test, compare, has_runs_enough, outlook};
-use tailmark_record::random::Draws;
-use tailmark_record::{Comparison, Gate, Measurement, Peeking, Verdict};
-use tailmark_stats::{Difference, Sample};
+use tailmark_analysis::{CompareOptions, GatePower, MetricThreshold, RunSet, compare, has_runs_enough, outlook};
+use tailmark_record::random::Rng;
+use tailmark_record::{Comparison, GateOutcome, RunResult, SequentialStopping, Verdict};
+use tailmark_stats::{Difference, MeanEstimate};
 
 use crate::studies::{Study, Target};
 use crate::world::{KEY, Server, Shape, TRUTH, measurement, twelve_keys, values};
@@ -12,40 +12,44 @@ const RUN_NOISE: f64 = 0.012;
 const START_NOISE: f64 = 0.03;
 const MAX_RUNS: u32 = 20;
 
-pub(crate) fn gate_of_ten_percent() -> Rules {
-    Rules { gate: vec![Test::Change { key: KEY.into(), limit: 0.1 }], ..Rules::default() }
+pub(crate) fn gate_of_ten_percent() -> CompareOptions {
+    CompareOptions { gate: vec![MetricThreshold::Change { key: KEY.into(), limit: 0.1 }], ..CompareOptions::default() }
 }
 
 /// Sets the runs of `current` as `run --compare` does by default.
-pub(crate) fn plan_gate(baseline: &Side, current: &mut Measurement, rules: &Rules) {
-    let runs = match outlook(baseline, &Side::of("", current), &Rules { restart_noise: 0.0, ..rules.clone() }, MAX_RUNS)
-    {
-        Outlook::Peek(runs) => {
-            current.plan.peeking = Some(Peeking { from_run: 3, until: Vec::new(), for_gate: true });
+pub(crate) fn plan_gate(baseline: &RunSet, current: &mut RunResult, rules: &CompareOptions) {
+    let runs = match outlook(
+        baseline,
+        &RunSet::of("", current),
+        &CompareOptions { restart_noise: 0.0, ..rules.clone() },
+        MAX_RUNS,
+    ) {
+        GatePower::Peek(runs) => {
+            current.plan.peeking = Some(SequentialStopping { from_run: 3, until: Vec::new(), for_gate: true });
             runs
         }
-        Outlook::Once(runs) => runs,
+        GatePower::Once(runs) => runs,
         _ => 0,
     };
     current.plan.repeat = current.plan.repeat.max(runs.try_into().unwrap_or(current.plan.repeat));
 }
 
 /// `run --repeat 10`, and after a restart `run --compare` with a gate.
-fn later_gate(shape: Shape, factor: f64, start_noise: f64, rules: &Rules, draws: &mut Draws) -> Comparison {
+fn later_gate(shape: Shape, factor: f64, start_noise: f64, rules: &CompareOptions, draws: &mut Rng) -> Comparison {
     let server = Server { keys: twelve_keys(), cv: RUN_NOISE, ..Server::new(shape) };
     let (mut before, mut after) = (measurement(None), measurement(None));
     let start = server.start(start_noise, draws);
     before.runs.extend((0..10).map(|_| server.run(&start, draws)));
-    let (baseline, server) = (Side::of("", &before), Server { mean: TRUTH * factor, ..server });
+    let (baseline, server) = (RunSet::of("", &before), Server { mean: TRUTH * factor, ..server });
     plan_gate(&baseline, &mut after, rules);
     let start = server.start(start_noise, draws);
     for runs in 1..=after.plan.repeat.get() {
         after.runs.push(server.run(&start, draws));
-        if runs >= 3 && after.plan.peeking.is_some() && has_runs_enough(&baseline, &Side::of("", &after), rules) {
+        if runs >= 3 && after.plan.peeking.is_some() && has_runs_enough(&baseline, &RunSet::of("", &after), rules) {
             break;
         }
     }
-    compare(&baseline, &Side::of("", &after), rules)
+    compare(&baseline, &RunSet::of("", &after), rules)
 }
 
 fn has_verdict(comparison: &Comparison) -> bool {
@@ -55,7 +59,7 @@ fn has_verdict(comparison: &Comparison) -> bool {
 pub(crate) fn studies() -> Vec<Study> {
     use Target::{AtLeast, AtMost, Stated};
     type Event = fn(&Comparison) -> bool;
-    let passes: Event = |it| it.gate == Some(Gate::Pass);
+    let passes: Event = |it| it.gate == Some(GateOutcome::Pass);
     let covers: Event = |it| it.metrics[KEY].low <= Some(0.0) && Some(0.0) <= it.metrics[KEY].high;
     let of_one_mode = |target| [Some(target), Some(target), None];
     let first = "Ten runs, then a gate of 10% after a restart, with 3% of noise between starts and 1.2% within: an \
@@ -66,12 +70,12 @@ pub(crate) fn studies() -> Vec<Study> {
         ("Its 95% interval holds the true change", 1.0, START_NOISE, covers, AtLeast(0.93)),
         ("An unchanged server passes it", 1.0, START_NOISE, passes, AtLeast(0.65)),
         ("An unchanged server with no noise between starts passes it", 1.0, 0.0, passes, AtLeast(0.9)),
-        ("A true +25% fails it", 1.25, START_NOISE, |it| it.gate == Some(Gate::Fail), AtLeast(0.9)),
+        ("A true +25% fails it", 1.25, START_NOISE, |it| it.gate == Some(GateOutcome::Fail), AtLeast(0.9)),
     ];
     let of_gate = |(event, factor, start_noise, happens, target): (&str, f64, f64, Event, Target)| {
         Study::new(event, "assuming no noise between starts", of_one_mode(target), move |shape, draws| {
             let rules = gate_of_ten_percent();
-            let naive = Rules { restart_noise: 0.0, ..rules.clone() };
+            let naive = CompareOptions { restart_noise: 0.0, ..rules.clone() };
             [rules, naive].map(|rules| happens(&later_gate(shape, factor, start_noise, &rules, draws)))
         })
     };
@@ -83,7 +87,7 @@ pub(crate) fn studies() -> Vec<Study> {
             let server = Server { cv: 0.003, ..Server::new(shape) };
             let current = Server { mean: 0.97 * TRUTH, ..server.clone() }.boots(1, 0.003, 3, draws);
             [5, 1].map(|starts| {
-                has_verdict(&compare(&server.boots(starts, 0.003, 3, draws), &current, &Rules::default()))
+                has_verdict(&compare(&server.boots(starts, 0.003, 3, draws), &current, &CompareOptions::default()))
             })
         },
     );
@@ -104,9 +108,12 @@ pub(crate) fn studies() -> Vec<Study> {
             let server = Server { cv: 0.04, ..Server::new(shape) };
             let before = server.correlated(runs, correlation, draws);
             let after = Server { mean: TRUTH * factor, ..server }.correlated(runs, correlation, draws);
-            let samples = Sample::of(&values(&before, KEY)).zip(Sample::of(&values(&after, KEY)));
+            let samples = MeanEstimate::of(&values(&before, KEY)).zip(MeanEstimate::of(&values(&after, KEY)));
             let naive = samples.and_then(|(before, after)| Difference::welch(before, after));
-            [has_verdict(&compare(&before, &after, &Rules::default())), naive.is_some_and(|it| it.p_two_sided() < 0.05)]
+            [
+                has_verdict(&compare(&before, &after, &CompareOptions::default())),
+                naive.is_some_and(|it| it.p_two_sided() < 0.05),
+            ]
         })
     };
     gates.map(of_gate).into_iter().chain([quiet_starts]).chain(neighbours.map(of_neighbours)).collect()

@@ -1,14 +1,14 @@
 //! The questions, and one trial of each.
 
 use rayon::prelude::*;
-use tailmark_analysis::{Rules, Side, Test, compare, conclude, loose_metrics, noise};
-use tailmark_record::random::{Draws, mix};
-use tailmark_record::{Gate, Peeking, Verdict};
-use tailmark_stats::{Difference, Interval, Sample, Sections, Sorted, find_modes};
+use tailmark_analysis::{CompareOptions, MetricThreshold, RunSet, compare, conclude, loose_metrics, noise};
+use tailmark_record::random::{Rng, mix};
+use tailmark_record::{GateOutcome, SequentialStopping, Verdict};
+use tailmark_stats::{Difference, Interval, MeanEstimate, Sectioning, Sorted, find_modes};
 
 use crate::world::{KEY, Server, Shape, TRUTH, measurement, queue, twelve_keys, values};
 
-const MOST_RUNS: usize = 20;
+const MAX_RUNS: usize = 20;
 /// Before the division by a study's cost.
 const MAX_COSTLY_TRIALS: u64 = 8000;
 const LIMIT: f64 = 0.1;
@@ -22,7 +22,7 @@ pub enum Target {
 }
 
 /// Whether the event came about under tailmark's rule, and under the naive one.
-type Trial = dyn Fn(Shape, &mut Draws) -> [bool; 2] + Sync;
+type Trial = dyn Fn(Shape, &mut Rng) -> [bool; 2] + Sync;
 
 pub struct Study {
     pub event: String,
@@ -39,7 +39,7 @@ impl Study {
         event: &str,
         naive_rule: &'static str,
         targets: [Option<Target>; 3],
-        trial: impl Fn(Shape, &mut Draws) -> [bool; 2] + Sync + 'static,
+        trial: impl Fn(Shape, &mut Rng) -> [bool; 2] + Sync + 'static,
     ) -> Self {
         Self { event: event.into(), naive_rule, targets, trial: Box::new(trial), cost: 1 }
     }
@@ -57,7 +57,7 @@ impl Study {
     pub fn rates(&self, shape: Shape, trials: u64) -> [f64; 2] {
         let seed = self.event.bytes().map(u64::from).fold(shape as u64, mix);
         let outcomes: Vec<_> =
-            (0..trials).into_par_iter().map(|trial| (self.trial)(shape, &mut Draws::new(mix(seed, trial)))).collect();
+            (0..trials).into_par_iter().map(|trial| (self.trial)(shape, &mut Rng::new(mix(seed, trial)))).collect();
         [0, 1].map(|rule| outcomes.iter().filter(|outcome| outcome[rule]).count() as f64 / trials as f64)
     }
 }
@@ -97,10 +97,10 @@ pub fn studies() -> Vec<Study> {
     );
 
     let gates = [
-        ("An unchanged server fails a 10% gate; five runs a side", 1.0, Gate::Fail, all(AtMost(0.02))),
-        ("A true +20% fails it", 1.2, Gate::Fail, of_one_mode(AtLeast(0.9))),
-        ("An unchanged server passes it outright", 1.0, Gate::Pass, of_one_mode(AtLeast(0.7))),
-        ("A true +10%, right at the limit, passes it", 1.1, Gate::Pass, of_one_mode(AtMost(0.05))),
+        ("An unchanged server fails a 10% gate; five runs a side", 1.0, GateOutcome::Fail, all(AtMost(0.02))),
+        ("A true +20% fails it", 1.2, GateOutcome::Fail, of_one_mode(AtLeast(0.9))),
+        ("An unchanged server passes it outright", 1.0, GateOutcome::Pass, of_one_mode(AtLeast(0.7))),
+        ("A true +10%, right at the limit, passes it", 1.1, GateOutcome::Pass, of_one_mode(AtMost(0.05))),
     ];
     for (event, factor, outcome, targets) in gates {
         add(
@@ -111,7 +111,8 @@ pub fn studies() -> Vec<Study> {
                 let (before, after) = (Server::new(shape).side(5, draws), changed(shape, factor).side(5, draws));
                 [
                     gate(&before, &after) == outcome,
-                    (values(&after, KEY)[0] > (1.0 + LIMIT) * values(&before, KEY)[0]) == (outcome == Gate::Fail),
+                    (values(&after, KEY)[0] > (1.0 + LIMIT) * values(&before, KEY)[0])
+                        == (outcome == GateOutcome::Fail),
                 ]
             }),
         );
@@ -120,12 +121,12 @@ pub fn studies() -> Vec<Study> {
         (
             "An unchanged server passes when both sides may go on to 20 runs",
             1.0,
-            Gate::Pass,
+            GateOutcome::Pass,
             of_one_mode(AtLeast(0.95)),
         ),
-        ("An unchanged server fails that gate", 1.0, Gate::Fail, of_one_mode(AtMost(0.02))),
-        ("A true +20% fails that gate", 1.2, Gate::Fail, of_one_mode(AtLeast(0.9))),
-        ("A true +10% passes that gate", 1.1, Gate::Pass, all(Stated)),
+        ("An unchanged server fails that gate", 1.0, GateOutcome::Fail, of_one_mode(AtMost(0.02))),
+        ("A true +20% fails that gate", 1.2, GateOutcome::Fail, of_one_mode(AtLeast(0.9))),
+        ("A true +10% passes that gate", 1.1, GateOutcome::Pass, all(Stated)),
     ];
     for (event, factor, outcome, targets) in open_gates {
         add(
@@ -199,43 +200,49 @@ fn changed(shape: Shape, factor: f64) -> Server {
     Server { mean: TRUTH * factor, ..Server::new(shape) }
 }
 
-fn false_alarm(before: &Side, after: &Side) -> [bool; 2] {
-    let metrics = compare(before, after, &Rules::default()).metrics;
-    let naive = |key: &String| Difference::welch(Sample::of(&values(before, key))?, Sample::of(&values(after, key))?);
+fn false_alarm(before: &RunSet, after: &RunSet) -> [bool; 2] {
+    let metrics = compare(before, after, &CompareOptions::default()).metrics;
+    let naive = |key: &String| {
+        Difference::welch(MeanEstimate::of(&values(before, key))?, MeanEstimate::of(&values(after, key))?)
+    };
     [
         metrics.values().any(|change| matches!(change.verdict, Verdict::Better | Verdict::Worse)),
         metrics.keys().filter_map(naive).any(|difference| difference.p_two_sided() < 0.05),
     ]
 }
 
-fn gate(before: &Side, after: &Side) -> Gate {
-    let rules = Rules { gate: vec![Test::Change { key: KEY.into(), limit: LIMIT }], ..Rules::default() };
-    compare(before, after, &rules).gate.unwrap_or(Gate::Inconclusive)
+fn gate(before: &RunSet, after: &RunSet) -> GateOutcome {
+    let rules = CompareOptions {
+        gate: vec![MetricThreshold::Change { key: KEY.into(), limit: LIMIT }],
+        ..CompareOptions::default()
+    };
+    compare(before, after, &rules).gate.unwrap_or(GateOutcome::Inconclusive)
 }
 
-fn open_gate(shape: Shape, factor: f64, admits_peeking: bool, draws: &mut Draws) -> Gate {
-    let peeking = admits_peeking.then(|| Peeking { from_run: 3, until: Vec::new(), for_gate: true });
+fn open_gate(shape: Shape, factor: f64, admits_peeking: bool, draws: &mut Rng) -> GateOutcome {
+    let peeking = admits_peeking.then(|| SequentialStopping { from_run: 3, until: Vec::new(), for_gate: true });
     let mut sides =
         [(Server::new(shape), measurement(peeking.clone())), (changed(shape, factor), measurement(peeking))];
     let mut look = |runs: usize| {
         sides.iter_mut().for_each(|(server, measurement)| server.add_run(measurement, draws));
         (runs >= 3)
-            .then(|| gate(&Side::of("", &sides[0].1), &Side::of("", &sides[1].1)))
-            .filter(|gate| *gate != Gate::Inconclusive)
+            .then(|| gate(&RunSet::of("", &sides[0].1), &RunSet::of("", &sides[1].1)))
+            .filter(|gate| *gate != GateOutcome::Inconclusive)
     };
-    (1..=MOST_RUNS).find_map(&mut look).unwrap_or(Gate::Inconclusive)
+    (1..=MAX_RUNS).find_map(&mut look).unwrap_or(GateOutcome::Inconclusive)
 }
 
-fn until(shape: Shape, width: &str, draws: &mut Draws) -> [bool; 2] {
-    let wanted: tailmark_record::Precision =
+fn until(shape: Shape, width: &str, draws: &mut Rng) -> [bool; 2] {
+    let wanted: tailmark_record::TargetCiWidth =
         format!("{KEY}:{width}").parse().expect("the studies' own widths are sound");
-    let mut result = measurement(Some(Peeking { from_run: 3, until: vec![wanted.clone()], for_gate: false }));
+    let mut result =
+        measurement(Some(SequentialStopping { from_run: 3, until: vec![wanted.clone()], for_gate: false }));
     let (server, mut own, mut naive) = (Server::new(shape), None, None);
-    for runs in 1..=MOST_RUNS {
+    for runs in 1..=MAX_RUNS {
         server.add_run(&mut result, draws);
         conclude(&mut result);
-        let (summary, is_last) = (result.summary[KEY], runs == MOST_RUNS);
-        let plain = Sample { n: runs, mean: summary.mean, variance: summary.stdev.map(|it| it * it) }
+        let (summary, is_last) = (result.summary[KEY], runs == MAX_RUNS);
+        let plain = MeanEstimate { n: runs, mean: summary.mean, variance: summary.stdev.map(|it| it * it) }
             .interval(0.95)
             .filter(|_| runs >= 3);
         naive = naive.or(plain
@@ -251,18 +258,18 @@ fn until(shape: Shape, width: &str, draws: &mut Draws) -> [bool; 2] {
     [own, naive].map(|holds| holds == Some(true))
 }
 
-fn within_run(requests: usize, draws: &mut Draws) -> [bool; 2] {
+fn within_run(requests: usize, draws: &mut Rng) -> [bool; 2] {
     let (load, level) = (0.8, 0.95);
     let (times, truth) = (queue(load, requests, draws), -(1.0_f64 - level).ln() / (1.0 - load));
     let spread = 1.96 * (level * (1.0 - level) / requests as f64).sqrt();
     let by_ranks =
         Sorted::new(times.clone()).map(|sorted| Interval::around(level, spread).map(|level| sorted.quantile(level)));
-    let by_sections = Sections::new(times).and_then(|sections| sections.interval(|values| values.quantile(level)));
+    let by_sections = Sectioning::new(times).and_then(|sections| sections.interval(|values| values.quantile(level)));
     [by_sections, by_ranks].map(|interval| interval.is_some_and(|interval| interval.holds(truth)))
 }
 
 fn has_wide_gap(values: &[f64]) -> bool {
-    let deviation = Sample::of(values).and_then(Sample::stdev).unwrap_or(0.0);
+    let deviation = MeanEstimate::of(values).and_then(MeanEstimate::stdev).unwrap_or(0.0);
     Sorted::new(values.into())
         .is_some_and(|sorted| sorted.values().windows(2).any(|pair| pair[1] - pair[0] > deviation))
 }

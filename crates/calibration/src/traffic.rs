@@ -2,10 +2,12 @@
 
 use std::num::NonZeroU32;
 
-use tailmark_analysis::{Side, compare, has_runs_enough};
-use tailmark_lab::{Protocol, Ready, Unattended};
-use tailmark_record::random::Draws;
-use tailmark_record::{Arrivals, Budget, Extent, Gate, Measurement, Nanos, Plan, Rate, Shape, Steadiness, metric};
+use tailmark_analysis::{RunSet, compare, has_runs_enough};
+use tailmark_lab::{NullSink, PreparedRun, RepeatRunner};
+use tailmark_record::random::Rng;
+use tailmark_record::{
+    Arrivals, Budget, GateOutcome, LoadModel, Nanos, Plan, Rate, ReproducibilityVerdict, RunLength, RunResult, metric,
+};
 use tailmark_sim::{Profile, Simulator};
 
 use crate::starts::{gate_of_ten_percent, plan_gate};
@@ -23,17 +25,17 @@ struct Case {
     plan: Plan,
 }
 
-fn open(rate: f64) -> Shape {
-    Shape::Open { rate: Rate::nearest(rate), arrivals: Arrivals::Poisson, cap: None }
+fn open(rate: f64) -> LoadModel {
+    LoadModel::Open { rate: Rate::nearest(rate), arrivals: Arrivals::Poisson, cap: None }
 }
 
 impl Case {
-    fn new(settings: &str, rate: f64, draws: &mut Draws) -> Self {
+    fn new(settings: &str, rate: f64, draws: &mut Rng) -> Self {
         let plan = Plan { shape: open(rate), vary_seed: true, seed: draws.below(1 << 50), ..Plan::default() };
         Self { settings: settings.into(), plan }
     }
 
-    fn mixed(settings: &str, draws: &mut Draws) -> Self {
+    fn mixed(settings: &str, draws: &mut Rng) -> Self {
         Self::new(settings, 8.0, draws).with(|plan| {
             let mix: tailmark_record::Mix = "70:200/100,20:1000/300,10:6000/600".parse().expect("the mix is sound");
             [plan.prompt_tokens, plan.output_tokens] = ["200..6000", "100..600"].map(|it| it.parse().expect("sound"));
@@ -42,7 +44,7 @@ impl Case {
     }
 
     /// With `slots` sequences at most, at a share of its highest throughput that is drawn from `loads`.
-    fn random(slots: u64, loads: [f64; 2], draws: &mut Draws) -> Self {
+    fn random(slots: u64, loads: [f64; 2], draws: &mut Rng) -> Self {
         let (step_ms, per_sequence) = (8 + draws.below(30), draws.below(400));
         let settings = format!("step_ms={step_ms},decode_us_per_seq={per_sequence},max_num_seqs={slots}");
         let (prompt, reply) = (100 + draws.below(900), 16 + draws.below(48));
@@ -52,7 +54,7 @@ impl Case {
         });
         let concurrency = NonZeroU32::new(2 * slots as u32).expect("it has slots");
         let highest = case
-            .with(|plan| plan.shape = Shape::Closed { concurrency })
+            .with(|plan| plan.shape = LoadModel::Closed { concurrency })
             .long_run(1000 + 20 * slots, metric::REQUEST_RATE);
         case.with(|plan| plan.shape = open(highest * (loads[0] + (loads[1] - loads[0]) * draws.uniform())))
     }
@@ -74,16 +76,16 @@ impl Case {
     /// `prepare` may change the number of runs.
     fn measure_until(
         &self,
-        prepare: impl FnOnce(&mut Measurement),
-        is_decided: &dyn Fn(&Measurement) -> bool,
-    ) -> Measurement {
+        prepare: impl FnOnce(&mut RunResult),
+        is_decided: &dyn Fn(&RunResult) -> bool,
+    ) -> RunResult {
         let profile = Profile::open("default", std::slice::from_ref(&self.settings)).expect("its settings are sound");
-        let ready = Ready::without_checks(self.plan.clone(), None, profile.server_info(), Budget::default());
+        let ready = PreparedRun::without_checks(self.plan.clone(), None, profile.server_info(), Budget::default());
         let ready = ready.expect("its requests fit");
-        let mut result = Measurement::new(ready.plan.clone(), 0, ready.environment.clone(), Default::default());
+        let mut result = RunResult::new(ready.plan.clone(), 0, ready.environment.clone(), Default::default());
         prepare(&mut result);
-        let (plan, listener) = (result.plan.clone(), &mut Unattended { most_in_flight: u64::MAX });
-        Protocol { plan: &plan, is_decided, ..Protocol::plain(&ready) }.measure(
+        let (plan, listener) = (result.plan.clone(), &mut NullSink { most_in_flight: u64::MAX });
+        RepeatRunner { plan: &plan, is_decided, ..RepeatRunner::plain(&ready) }.measure(
             &mut Simulator::new(profile),
             &mut result,
             listener,
@@ -91,13 +93,13 @@ impl Case {
         result
     }
 
-    fn measure(&self) -> Measurement {
+    fn measure(&self) -> RunResult {
         self.measure_until(|_| (), &|_| true)
     }
 
     fn long_run(&self, requests: u64, key: &str) -> f64 {
         let long = self.with(|plan| {
-            (plan.length, plan.repeat, plan.seed) = (Extent::Requests(requests), NonZeroU32::MIN, !plan.seed >> 11)
+            (plan.length, plan.repeat, plan.seed) = (RunLength::Requests(requests), NonZeroU32::MIN, !plan.seed >> 11)
         });
         long.measure().summary[key].mean
     }
@@ -106,11 +108,11 @@ impl Case {
     fn passes_gate(&self, runs: u32, change: &str) -> bool {
         let repeat = NonZeroU32::new(runs).expect("it has runs");
         let (baseline, rules) =
-            (Side::of("", &self.with(|plan| plan.repeat = repeat).measure()), gate_of_ten_percent());
-        let is_decided = |result: &Measurement| has_runs_enough(&baseline, &Side::of("", result), &rules);
-        let prepare = |result: &mut Measurement| plan_gate(&baseline, result, &rules);
+            (RunSet::of("", &self.with(|plan| plan.repeat = repeat).measure()), gate_of_ten_percent());
+        let is_decided = |result: &RunResult| has_runs_enough(&baseline, &RunSet::of("", result), &rules);
+        let prepare = |result: &mut RunResult| plan_gate(&baseline, result, &rules);
         let current = self.set(change).set("jitter_seed=1").measure_until(prepare, &is_decided);
-        compare(&baseline, &Side::of("", &current), &rules).gate == Some(Gate::Pass)
+        compare(&baseline, &RunSet::of("", &current), &rules).gate == Some(GateOutcome::Pass)
     }
 
     /// By tailmark's rule, and by whether every run of one trace was inside the limit.
@@ -126,7 +128,7 @@ impl Case {
     }
 }
 
-fn study(event: &str, target: Target, trial: impl Fn(&mut Draws) -> [bool; 2] + Sync + 'static) -> Study {
+fn study(event: &str, target: Target, trial: impl Fn(&mut Rng) -> [bool; 2] + Sync + 'static) -> Study {
     Study::new(event, ONE_TRACE, [Some(target), None, None], move |_, draws| trial(draws)).costing(COST)
 }
 
@@ -220,7 +222,7 @@ fn reproducibility() -> Vec<Study> {
     let of_row = |(event, jitter, target): (&str, f64, Target)| {
         study(event, target, move |draws| {
             let case = Case::random(4 + draws.below(28), [0.2, 0.8], draws).set(&format!("run_jitter={jitter}"));
-            case.both(|it| it.measure().reproducibility.verdict == Steadiness::Pass)
+            case.both(|it| it.measure().reproducibility.verdict == ReproducibilityVerdict::Pass)
         })
     };
     rows.map(of_row).into()

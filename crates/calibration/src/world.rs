@@ -1,8 +1,8 @@
 //! Made-up runs.
 
-use tailmark_analysis::{Side, Trial};
-use tailmark_record::random::Draws;
-use tailmark_record::{Environment, Measurement, Metrics, Peeking, Plan, Run};
+use tailmark_analysis::{RunEntry, RunSet};
+use tailmark_record::random::Rng;
+use tailmark_record::{Environment, Metrics, Plan, Run, RunResult, SequentialStopping};
 
 pub const KEY: &str = "ttft_p95_ms";
 /// The true mean of every metric of an unchanged server.
@@ -24,7 +24,7 @@ impl Shape {
     pub const ALL: [Self; 3] = [Self::Normal, Self::LogNormal, Self::TwoModes];
 
     /// With mean 1.
-    pub fn draw(self, cv: f64, draws: &mut Draws) -> f64 {
+    pub fn draw(self, cv: f64, draws: &mut Rng) -> f64 {
         match self {
             Self::Normal => 1.0 + cv * draws.normal(),
             Self::LogNormal => draws.log_normal(cv),
@@ -59,22 +59,22 @@ impl Server {
     }
 
     /// The factor of each metric in one server start.
-    pub fn start(&self, noise: f64, draws: &mut Draws) -> Vec<f64> {
+    pub fn start(&self, noise: f64, draws: &mut Rng) -> Vec<f64> {
         self.keys.iter().map(|_| draws.log_normal(noise)).collect()
     }
 
     /// Each run is a server start of its own. Their logarithms are a first-order autoregression.
-    pub fn correlated(&self, runs: usize, correlation: f64, draws: &mut Draws) -> Side {
+    pub fn correlated(&self, runs: usize, correlation: f64, draws: &mut Rng) -> RunSet {
         let (steady, mut deviation) = (Self { cv: 0.0, ..self.clone() }, draws.normal());
         let trial = |number: usize| {
             deviation = correlation * deviation + (1.0 - correlation.powi(2)).sqrt() * draws.normal();
             let run = steady.run(&[(self.cv * deviation).exp()], draws);
-            Trial { run, sitting: number.to_string(), ..Trial::default() }
+            RunEntry { run, sitting: number.to_string(), ..RunEntry::default() }
         };
-        Side { trials: (0..runs).map(trial).collect(), ..Side::default() }
+        RunSet { trials: (0..runs).map(trial).collect(), ..RunSet::default() }
     }
 
-    pub fn run(&self, start: &[f64], draws: &mut Draws) -> Run {
+    pub fn run(&self, start: &[f64], draws: &mut Rng) -> Run {
         let mut metrics = Metrics::default();
         for (key, factor) in self.keys.iter().zip(start.iter().chain(std::iter::repeat(&1.0))) {
             metrics.set(key, self.mean * factor * self.shape.draw(self.cv, draws));
@@ -83,36 +83,36 @@ impl Server {
     }
 
     /// Each run is a server start of its own.
-    pub fn side(&self, runs: usize, draws: &mut Draws) -> Side {
+    pub fn side(&self, runs: usize, draws: &mut Rng) -> RunSet {
         self.boots(runs, 0.0, 1, draws)
     }
 
-    pub fn boots(&self, boots: usize, boot_cv: f64, runs: usize, draws: &mut Draws) -> Side {
-        let mut side = Side::default();
+    pub fn boots(&self, boots: usize, boot_cv: f64, runs: usize, draws: &mut Rng) -> RunSet {
+        let mut side = RunSet::default();
         for boot in 0..boots {
             let start = self.start(boot_cv, draws);
-            let trial = |_| Trial { run: self.run(&start, draws), sitting: boot.to_string(), ..Trial::default() };
+            let trial = |_| RunEntry { run: self.run(&start, draws), sitting: boot.to_string(), ..RunEntry::default() };
             side.trials.extend((0..runs).map(trial));
         }
         side
     }
 
     /// As a server start of its own.
-    pub fn add_run(&self, measurement: &mut Measurement, draws: &mut Draws) {
+    pub fn add_run(&self, measurement: &mut RunResult, draws: &mut Rng) {
         measurement.runs.push(Run { boot: Some(measurement.runs.len() as u32), ..self.run(&[], draws) });
     }
 }
 
-pub fn measurement(peeking: Option<Peeking>) -> Measurement {
-    Measurement::new(Plan { peeking, ..Plan::default() }, 0, Environment::default(), Default::default())
+pub fn measurement(peeking: Option<SequentialStopping>) -> RunResult {
+    RunResult::new(Plan { peeking, ..Plan::default() }, 0, Environment::default(), Default::default())
 }
 
-pub fn values(side: &Side, key: &str) -> Vec<f64> {
+pub fn values(side: &RunSet, key: &str) -> Vec<f64> {
     side.trials.iter().filter_map(|trial| trial.run.metrics.get(key)).collect()
 }
 
 /// Each customer's time in an M/M/1 queue with a service rate of 1, which is steady from the first.
-pub fn queue(load: f64, customers: usize, draws: &mut Draws) -> Vec<f64> {
+pub fn queue(load: f64, customers: usize, draws: &mut Rng) -> Vec<f64> {
     let first = draws.exponential() / (1.0 - load);
     let next = |time: &f64| Some((time - draws.exponential() / load).max(0.0) + draws.exponential());
     std::iter::successors(Some(first), next).take(customers).collect()

@@ -1,14 +1,14 @@
 //! The search's targets, on a few seeded searches.
 
 use tailmark_calibration::capacity::{Found, Server, servers};
-use tailmark_record::Axis;
-use tailmark_record::capacity::Recipe;
+use tailmark_record::LoadAxis;
+use tailmark_record::capacity::SearchConfig;
 
 const SEARCHES: u64 = 9;
 
 #[test]
 fn searches_end_just_under_the_truth_in_less_time_than_the_plain_recipe() {
-    let (server, recipe) = (&servers()[0], Recipe::usual(Axis::Rate));
+    let (server, recipe) = (&servers()[0], SearchConfig::usual(LoadAxis::Rate));
     let truth = server.truth(30_000.0);
     let mut own: Vec<_> = (0..SEARCHES).map(|seed| Found::from(&server.search(recipe, seed, ""))).collect();
     own.sort_by(|a, b| a.rate.total_cmp(&b.rate));
@@ -23,13 +23,14 @@ fn searches_end_just_under_the_truth_in_less_time_than_the_plain_recipe() {
 #[test]
 fn a_large_batch_of_mixed_lengths_is_found_within_a_fifth() {
     // A run of 6,000 s holds 22 req/s.
-    let found = Found::from(&servers()[6].search(Recipe::usual(Axis::Rate), 0, ""));
+    let found = Found::from(&servers()[6].search(SearchConfig::usual(LoadAxis::Rate), 0, ""));
     assert!((0.8 * 22.0..22.0).contains(&found.rate), "{found:?}");
 }
 
 #[test]
 fn a_random_server_is_found_within_a_fifth() {
     let server = Server::random(0);
-    let (truth, found) = (server.truth(20_000.0), Found::from(&server.search(Recipe::usual(Axis::Rate), 0, "")));
+    let (truth, found) =
+        (server.truth(20_000.0), Found::from(&server.search(SearchConfig::usual(LoadAxis::Rate), 0, "")));
     assert!((0.8 * truth..truth).contains(&found.rate), "{server:?} holds {truth}: {found:?}");
 }

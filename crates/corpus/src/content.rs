@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use serde_json::{Value, json};
 use tailmark_record::Api;
 
-use crate::Sample;
+use crate::CorpusRow;
 
 const CONSTRAINTS: [&str; 12] = [
     "tools",
@@ -79,12 +79,12 @@ pub(crate) fn media_of(message: &Value) -> impl Iterator<Item = &Value> {
     parts_of(message).iter().flat_map(|part| [part].into_iter().chain(parts_of(part))).filter(is_medium)
 }
 
-pub(crate) fn has_images(sample: &Sample) -> bool {
+pub(crate) fn has_images(sample: &CorpusRow) -> bool {
     sample.messages().flat_map(media_of).any(|part| kind_of(part).contains("image"))
 }
 
 /// Whether something other than its length may end a reply.
-pub(crate) fn is_constrained(sample: &Sample) -> bool {
+pub(crate) fn is_constrained(sample: &CorpusRow) -> bool {
     let binds = |name: &str, value: &Value| match name {
         "response_format" => kind_of(value) != "text",
         "text" | "output_config" => !["", "text"].contains(&kind_of(&value["format"])),
@@ -94,7 +94,7 @@ pub(crate) fn is_constrained(sample: &Sample) -> bool {
 }
 
 /// The one API that takes this row's tools, formats and parts as they are written.
-pub(crate) fn api_by_shape(sample: &Sample) -> Option<Api> {
+pub(crate) fn api_by_shape(sample: &CorpusRow) -> Option<Api> {
     let of_part = |part: &Value| match kind_of(part) {
         "image_url" | "input_audio" | "audio_url" | "video_url" | "file" => Some(Api::Chat),
         "input_text" | "output_text" | "input_image" | "input_file" => Some(Api::Responses),

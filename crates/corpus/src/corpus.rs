@@ -6,14 +6,14 @@ use std::num::NonZeroU64;
 use rayon::prelude::*;
 use tailmark_record::random::mix;
 use tailmark_record::text::counted;
-use tailmark_record::{Api, Nanos, Segment, Warning, WarningCode};
+use tailmark_record::{Api, Nanos, PromptSegment, Warning, WarningCode};
 
 use crate::content::{media_of, role_of, text_of};
-use crate::gauge::{Gauge, Gauged, Mismatch, block_pieces, hash};
+use crate::gauge::{LengthCounter, Mismatch, RowLengths, block_pieces, hash};
 use crate::prefixes::{Common, Prefixes};
 use crate::spool::{Extent, Spool, trouble};
-use crate::unmeasured::{Body, Shelf};
-use crate::{Counter, Estimated, Origin, Sample, Selection, Unmeasured};
+use crate::unmeasured::{Body, ContentStore};
+use crate::{CorpusRow, CorpusSource, Estimated, RawCorpus, Selection, TokenCounter};
 
 const BATCH_ROWS: usize = 4096;
 const BATCH_BYTES: usize = 8 << 20;
@@ -40,7 +40,7 @@ pub struct Row {
 
 /// One request of a row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Measured {
+pub struct TokenizedTurn {
     /// The whole prompt, with the recorded history.
     pub prompt_tokens: u32,
     /// A lower bound on the tokens of its text, without replies. `None` for a row without text.
@@ -75,26 +75,26 @@ pub(crate) struct Findings {
 }
 
 pub struct Corpus {
-    origin: Origin,
+    origin: CorpusSource,
     rows: Vec<Row>,
     details: Vec<Detail>,
-    turns: Vec<Measured>,
+    turns: Vec<TokenizedTurn>,
     layouts: Spool,
     pub(crate) selection: Selection,
-    pub(crate) shelf: Shelf,
-    pub(crate) first_rows: Vec<Sample>,
+    pub(crate) shelf: ContentStore,
+    pub(crate) first_rows: Vec<CorpusRow>,
     pub(crate) findings: Findings,
 }
 
 #[derive(Default)]
 struct Examined {
-    gauged: Gauged,
+    gauged: RowLengths,
     system_prompt: Option<u64>,
     has_media: bool,
 }
 
 impl Corpus {
-    pub fn origin(&self) -> &Origin {
+    pub fn origin(&self) -> &CorpusSource {
         &self.origin
     }
 
@@ -102,7 +102,7 @@ impl Corpus {
         &self.rows
     }
 
-    pub fn turns(&self, row: usize) -> &[Measured] {
+    pub fn turns(&self, row: usize) -> &[TokenizedTurn] {
         let from = row.checked_sub(1).map_or(0, |before| self.details[before].turns_end);
         &self.turns[from..self.details[row].turns_end]
     }
@@ -113,14 +113,14 @@ impl Corpus {
     }
 
     /// With the scale and the cap on turns applied.
-    pub fn sample(&self, row: usize) -> io::Result<Sample> {
+    pub fn sample(&self, row: usize) -> io::Result<CorpusRow> {
         self.shelf.sample(&self.rows[row])
     }
 
     /// The first turn's prompt, as pieces whose tokens sum to its length.
-    pub fn layout(&self, row: usize) -> io::Result<Vec<Segment>> {
+    pub fn layout(&self, row: usize) -> io::Result<Vec<PromptSegment>> {
         if self.rows[row].has_text {
-            let segment = |bytes: &[u8; SEGMENT_BYTES]| Segment {
+            let segment = |bytes: &[u8; SEGMENT_BYTES]| PromptSegment {
                 key: u64::from_le_bytes(std::array::from_fn(|at| bytes[at])),
                 tokens: u32::from_le_bytes(std::array::from_fn(|at| bytes[8 + at])),
             };
@@ -129,13 +129,13 @@ impl Corpus {
         let length = self.turns(row)[0].prompt_tokens;
         let mut pieces = self.sample(row)?.blocks.map(|blocks| blocks.pieces(length)).unwrap_or_default();
         let tokens = length - pieces.iter().map(|piece| piece.tokens).sum::<u32>();
-        pieces.extend((tokens > 0).then(|| Segment { key: mix(u64::MAX, row as u64), tokens }));
+        pieces.extend((tokens > 0).then(|| PromptSegment { key: mix(u64::MAX, row as u64), tokens }));
         Ok(pieces)
     }
 
-    pub(crate) fn measure(read: Unmeasured, counter: &dyn Counter, most_rows: usize) -> Result<Self, String> {
-        let Unmeasured { origin, selection, mut rows, shelf, first_rows } = read;
-        let gauge = Gauge::new(counter, &first_rows);
+    pub(crate) fn measure(read: RawCorpus, counter: &dyn TokenCounter, most_rows: usize) -> Result<Self, String> {
+        let RawCorpus { origin, selection, mut rows, shelf, first_rows } = read;
+        let gauge = LengthCounter::new(counter, &first_rows);
         let (details, turns, layouts, findings) = Default::default();
         let mut corpus = Self { origin, rows: vec![], details, turns, layouts, selection, shelf, first_rows, findings };
         let (mut prefixes, mut are_kept, mut too_long) = (Prefixes::default(), Vec::new(), 0);
@@ -199,7 +199,7 @@ impl Corpus {
         findings.system_prompts.extend(system_prompt.map(|prompt| (prompt, self.details.len())));
         let mut layout = Extent::default();
         if row.has_text {
-            let bytes = |piece: &Segment| piece.key.to_le_bytes().into_iter().chain(piece.tokens.to_le_bytes());
+            let bytes = |piece: &PromptSegment| piece.key.to_le_bytes().into_iter().chain(piece.tokens.to_le_bytes());
             layout = self.layouts.append(&gauged.pieces[0].iter().flat_map(bytes).collect::<Vec<_>>())?;
         }
         self.turns.extend(&gauged.turns);
@@ -227,14 +227,14 @@ impl Corpus {
 
 impl Examined {
     /// Fills itself anew: for bare lengths, allocating would cost more than all the rest.
-    fn of_lengths(&mut self, row: &Row, shelf: &Shelf) -> &mut Self {
-        let Gauged { turns, pieces, .. } = &mut self.gauged;
+    fn of_lengths(&mut self, row: &Row, shelf: &ContentStore) -> &mut Self {
+        let RowLengths { turns, pieces, .. } = &mut self.gauged;
         turns.clear();
         pieces.resize_with(1, Vec::new);
         pieces[0].clear();
         if let Body::Lengths { prompt, output, limit, ref blocks, .. } = row.body {
             let (prompt_tokens, reply_tokens, output_limit) = (prompt, output, limit);
-            turns.push(Measured {
+            turns.push(TokenizedTurn {
                 prompt_tokens,
                 min_prompt_tokens: None,
                 reusable_tokens: 0,
@@ -249,7 +249,7 @@ impl Examined {
         self
     }
 
-    fn of(sample: &Sample, gauge: &Gauge) -> Self {
+    fn of(sample: &CorpusRow, gauge: &LengthCounter) -> Self {
         let first = sample.messages().next().filter(|first| ["system", "developer"].contains(&role_of(first)));
         Self {
             gauged: gauge.measure(sample),

@@ -4,7 +4,7 @@ use serde_json::{Map, Value};
 
 use crate::content::{is_assistants, message, role_of, text_of};
 
-pub trait Counter: Sync {
+pub trait TokenCounter: Sync {
     fn text(&self, text: &str) -> u32;
 
     /// As a server would count the chat, template and tools included.
@@ -29,9 +29,9 @@ pub trait Counter: Sync {
 }
 
 /// Counts a bare prompt as a chat's only message, which is how a chat API is sent it.
-pub struct AsChat<'a>(pub &'a dyn Counter);
+pub struct AsChat<'a>(pub &'a dyn TokenCounter);
 
-impl Counter for AsChat<'_> {
+impl TokenCounter for AsChat<'_> {
     fn text(&self, text: &str) -> u32 {
         self.0.text(text)
     }
@@ -58,9 +58,9 @@ impl Counter for AsChat<'_> {
 }
 
 /// Cuts text about where a large vocabulary would: at words, and inside long words, numbers and other scripts.
-pub struct Estimate;
+pub struct ApproxTokenCounter;
 
-impl Estimate {
+impl ApproxTokenCounter {
     /// A lower bound for any tokenizer in use: none joins words, or has long tokens for most of a long word.
     pub fn min_tokens(text: &str) -> u32 {
         let weight = |c: char| if ('\u{3040}'..='\u{9fff}').contains(&c) { 4 } else { 1 };
@@ -91,7 +91,7 @@ impl Estimate {
     }
 }
 
-impl Counter for Estimate {
+impl TokenCounter for ApproxTokenCounter {
     fn text(&self, text: &str) -> u32 {
         let mut count = 0;
         cut(text, |_| count += 1);

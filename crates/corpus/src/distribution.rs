@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use crate::Measured;
+use crate::TokenizedTurn;
 
 const LISTED: u32 = 1 << 18;
 
@@ -114,7 +114,7 @@ pub(crate) struct Distributions {
 }
 
 impl Distributions {
-    pub fn add(&mut self, turns: &[Measured]) {
+    pub fn add(&mut self, turns: &[TokenizedTurn]) {
         for turn in turns {
             self.prompts.add(turn.prompt_tokens);
             turn.reply_tokens.into_iter().for_each(|tokens| self.outputs.add(tokens));

@@ -1,22 +1,22 @@
 //! One row's lengths, and its prompts as pieces that other rows may share.
 
 use serde_json::{Map, Value};
-use tailmark_record::Segment;
+use tailmark_record::PromptSegment;
 use tailmark_record::random::mix;
 use twox_hash::XxHash3_64;
 
 use crate::content::{media_of, message, text_of};
-use crate::{Blocks, Counter, Estimate, Estimated, Input, Measured, Sample, Turn};
+use crate::{ApproxTokenCounter, Blocks, CorpusRow, Estimated, Input, TokenCounter, TokenizedTurn, Turn};
 
 /// The size of a piece of text, which is that of the smallest cache blocks in use.
 pub(crate) const PIECE_TOKENS: u32 = 16;
 
 #[derive(Default)]
-pub(crate) struct Gauged {
+pub(crate) struct RowLengths {
     /// With only a session's own history counted as reusable.
-    pub turns: Vec<Measured>,
+    pub turns: Vec<TokenizedTurn>,
     /// For each turn of a row with text; else for the first, as far as its blocks go.
-    pub pieces: Vec<Vec<Segment>>,
+    pub pieces: Vec<Vec<PromptSegment>>,
     pub estimated: Estimated,
     pub mismatch: Option<Mismatch>,
 }
@@ -32,7 +32,7 @@ impl Mismatch {
     const MAX_FACTOR: usize = 4;
     const MAX_TEMPLATE_TOKENS: usize = 256;
 
-    fn of(sample: &Sample, turn: &Turn, sent: usize) -> Option<Self> {
+    fn of(sample: &CorpusRow, turn: &Turn, sent: usize) -> Option<Self> {
         let recorded = turn.prompt_tokens?;
         let is_far_above = |one: usize, other: usize| one > Self::MAX_FACTOR * other + Self::MAX_TEMPLATE_TOKENS;
         let has_uncounted_parts =
@@ -42,21 +42,21 @@ impl Mismatch {
     }
 }
 
-impl Gauged {
+impl RowLengths {
     pub fn longest_prompt(&self) -> u32 {
         self.turns.iter().map(|turn| turn.prompt_tokens).max().unwrap_or(0)
     }
 }
 
-pub(crate) struct Gauge<'a> {
-    counter: &'a dyn Counter,
+pub(crate) struct LengthCounter<'a> {
+    counter: &'a dyn TokenCounter,
     /// How many of the counter's tokens are worth a piece. Equal text must give equal pieces in every row, so an
     /// estimate is fitted to a log's own counts once, and not row by row.
     ids_per_piece: usize,
 }
 
-impl<'a> Gauge<'a> {
-    pub fn new(counter: &'a dyn Counter, first_rows: &[Sample]) -> Self {
+impl<'a> LengthCounter<'a> {
+    pub fn new(counter: &'a dyn TokenCounter, first_rows: &[CorpusRow]) -> Self {
         let mut gauge = Self { counter, ids_per_piece: PIECE_TOKENS as usize };
         let recorded = first_rows.iter().filter(|sample| counter.is_estimate() && sample.has_text());
         let mut ratios: Vec<f64> = recorded
@@ -77,20 +77,20 @@ impl<'a> Gauge<'a> {
         (ids * PIECE_TOKENS as usize).div_ceil(self.ids_per_piece) as u32
     }
 
-    pub fn first_ids(&self, sample: &Sample) -> Vec<u32> {
+    pub fn first_ids(&self, sample: &CorpusRow) -> Vec<u32> {
         match &sample.turns[0].input {
             Input::Text(text) if sample.turns.len() == 1 => self.text_ids(text).0,
             input => self.chat_ids(&as_messages(input), &sample.fields).0,
         }
     }
 
-    pub fn measure(&self, sample: &Sample) -> Gauged {
-        let mut gauged = Gauged::default();
+    pub fn measure(&self, sample: &CorpusRow) -> RowLengths {
+        let mut gauged = RowLengths::default();
         let (mut history, mut held, mut min_prompt_tokens) = (Vec::new(), 0u32, None);
         for turn in &sample.turns {
             let added = match &turn.input {
-                Input::Text(text) => Some(Estimate::min_tokens(text)),
-                Input::Messages(messages) => Some(Estimate::min_chat_tokens(messages)),
+                Input::Text(text) => Some(ApproxTokenCounter::min_tokens(text)),
+                Input::Messages(messages) => Some(ApproxTokenCounter::min_chat_tokens(messages)),
                 Input::Tokens(_) => None,
             };
             min_prompt_tokens = added.map(|added| added + min_prompt_tokens.unwrap_or(0));
@@ -114,7 +114,7 @@ impl<'a> Gauge<'a> {
             let reply_tokens = turn.output_tokens.or_else(|| Some(counted()).filter(|tokens| *tokens > 0));
             gauged.estimated.output_tokens |= self.counter.is_estimate() && reply_tokens != turn.output_tokens;
             let (output_limit, think, reusable_tokens) = (turn.output_limit, turn.think, held.min(prompt_tokens));
-            gauged.turns.push(Measured {
+            gauged.turns.push(TokenizedTurn {
                 prompt_tokens,
                 min_prompt_tokens,
                 reusable_tokens,
@@ -131,7 +131,13 @@ impl<'a> Gauge<'a> {
     }
 
     /// Gives the prompt's length.
-    fn add_prompt(&self, gauged: &mut Gauged, sample: &Sample, turn: &Turn, (ids, count): (Vec<u32>, usize)) -> u32 {
+    fn add_prompt(
+        &self,
+        gauged: &mut RowLengths,
+        sample: &CorpusRow,
+        turn: &Turn,
+        (ids, count): (Vec<u32>, usize),
+    ) -> u32 {
         let mismatch = Mismatch::of(sample, turn, count);
         gauged.mismatch = gauged.mismatch.or(mismatch);
         let recorded = turn.prompt_tokens.filter(|_| self.counter.is_estimate() && mismatch.is_none());
@@ -141,27 +147,27 @@ impl<'a> Gauge<'a> {
         let mut key = 0;
         let piece = |(ids, from): (&[u32], u32)| {
             key = ids.iter().fold(mix(key, 0), |key, id| mix(key, u64::from(*id)));
-            Segment { key, tokens: PIECE_TOKENS.min(tokens - from) }
+            PromptSegment { key, tokens: PIECE_TOKENS.min(tokens - from) }
         };
         let starts = (0..tokens).step_by(PIECE_TOKENS as usize);
         let mut pieces: Vec<_> = ids.chunks(self.ids_per_piece).zip(starts).map(piece).collect();
         // Where the text runs out before the count does, the rest follows from the whole of it.
         let rest = tokens.saturating_sub(pieces.len() as u32 * PIECE_TOKENS);
-        pieces.extend((rest > 0).then(|| Segment { key: mix(key, 1), tokens: rest }));
+        pieces.extend((rest > 0).then(|| PromptSegment { key: mix(key, 1), tokens: rest }));
         gauged.pieces.push(pieces);
         tokens
     }
 
     fn text_ids(&self, text: &str) -> (Vec<u32>, usize) {
         let ids = self.counter.prompt_ids(text).map(with_length);
-        ids.unwrap_or_else(|| (Estimate::ids_of_text(text), self.counter.text(text) as usize))
+        ids.unwrap_or_else(|| (ApproxTokenCounter::ids_of_text(text), self.counter.text(text) as usize))
     }
 
     fn chat_ids(&self, messages: &[Value], fields: &Map<String, Value>) -> (Vec<u32>, usize) {
         let ids_of = |messages| {
             let ids = self.counter.chat_ids(messages, fields).map(with_length);
             ids.unwrap_or_else(|| {
-                (Estimate::ids_of_chat(messages, fields), self.counter.chat(messages, fields) as usize)
+                (ApproxTokenCounter::ids_of_chat(messages, fields), self.counter.chat(messages, fields) as usize)
             })
         };
         let (mut ids, count) = ids_of(messages);
@@ -202,17 +208,17 @@ pub(crate) fn block_pieces(
     block_tokens: u32,
     ids: impl Iterator<Item = u64>,
     prompt_tokens: u32,
-) -> impl Iterator<Item = Segment> {
+) -> impl Iterator<Item = PromptSegment> {
     let mut key = mix(0, block_tokens.into());
     let piece = move |(id, from): (u64, u32)| {
         key = chain(key, id);
-        Segment { key, tokens: block_tokens.min(prompt_tokens - from) }
+        PromptSegment { key, tokens: block_tokens.min(prompt_tokens - from) }
     };
     ids.zip((0..prompt_tokens).step_by(block_tokens as usize)).map(piece)
 }
 
 impl Blocks {
-    pub(crate) fn pieces(&self, prompt_tokens: u32) -> Vec<Segment> {
+    pub(crate) fn pieces(&self, prompt_tokens: u32) -> Vec<PromptSegment> {
         block_pieces(self.tokens, self.ids.iter().copied(), prompt_tokens).collect()
     }
 }

@@ -5,7 +5,7 @@
 
 use std::collections::HashMap;
 
-use tailmark_record::Segment;
+use tailmark_record::PromptSegment;
 
 struct Node {
     /// Enough of the key to tell the next piece on this path from another.
@@ -45,7 +45,7 @@ pub(crate) struct Found {
 
 impl Prefixes {
     /// Adds a prompt, and gives how much of it was there.
-    pub fn add(&mut self, pieces: &[Segment], begins_row: bool) -> Found {
+    pub fn add(&mut self, pieces: &[PromptSegment], begins_row: bool) -> Found {
         let (mut found, mut next, mut is_whole) = (Found::default(), usize::MAX, true);
         for piece in pieces {
             let is_on_path = self.nodes.get(next).is_some_and(|node| node.tag == piece.key as u32);
@@ -65,7 +65,8 @@ impl Prefixes {
         }
         if let Some(first) = pieces.get(found.pieces) {
             self.paths.insert(first.key, self.nodes.len());
-            let node = |piece: &Segment| Node { tag: piece.key as u32, tokens: piece.tokens, rows: begins_row.into() };
+            let node =
+                |piece: &PromptSegment| Node { tag: piece.key as u32, tokens: piece.tokens, rows: begins_row.into() };
             self.nodes.extend(pieces[found.pieces..].iter().map(node));
         }
         found
@@ -76,14 +77,14 @@ impl Prefixes {
 mod tests {
     use std::collections::HashSet;
 
-    use tailmark_record::random::Draws;
+    use tailmark_record::random::Rng;
 
     use super::*;
     use crate::Blocks;
 
     #[test]
     fn it_finds_what_a_set_of_all_prefixes_would() {
-        let (mut draws, mut prefixes, mut seen) = (Draws::new(1), Prefixes::default(), HashSet::new());
+        let (mut draws, mut prefixes, mut seen) = (Rng::new(1), Prefixes::default(), HashSet::new());
         for _ in 0..2000 {
             let ids: Vec<u64> = (0..=draws.below(9)).map(|_| draws.below(3)).collect();
             let expected = (1..=ids.len()).filter(|end| !seen.insert(ids[..*end].to_vec())).count();

@@ -4,7 +4,7 @@ use serde_json::{Map, Value};
 use tailmark_record::{Api, Nanos};
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Sample {
+pub struct CorpusRow {
     /// When it arrived: since 1970, or since the trace's own zero.
     pub time: Option<Nanos>,
     pub route: Option<String>,
@@ -54,7 +54,7 @@ pub enum Input {
     Tokens(u32),
 }
 
-impl Sample {
+impl CorpusRow {
     pub fn has_text(&self) -> bool {
         self.turns.iter().any(|turn| !matches!(turn.input, Input::Tokens(_)))
     }

@@ -7,8 +7,8 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 use tailmark_record::Nanos;
 
-use crate::read::{MOST_TOKENS, parse_date};
-use crate::{Input, Sample};
+use crate::read::{MAX_TOKENS, parse_date};
+use crate::{CorpusRow, Input};
 
 const DAY: Nanos = Nanos::from_secs(86_400);
 
@@ -24,7 +24,7 @@ pub struct Selection {
 }
 
 impl Selection {
-    pub(crate) fn has_route_of(&self, sample: &Sample) -> bool {
+    pub(crate) fn has_route_of(&self, sample: &CorpusRow) -> bool {
         let own = || sample.route.iter().chain(&sample.model);
         self.routes.is_empty() || self.routes.iter().any(|route| own().any(|own| own.eq_ignore_ascii_case(route)))
     }
@@ -34,7 +34,7 @@ impl Selection {
     }
 
     /// Applies the cap on turns and the scale.
-    pub(crate) fn cut(&self, sample: &mut Sample) -> Result<(), String> {
+    pub(crate) fn cut(&self, sample: &mut CorpusRow) -> Result<(), String> {
         sample.turns.truncate(self.max_turns.map_or(usize::MAX, |most| most.get() as usize));
         self.scale.map_or(Ok(()), |scale| scale.apply(sample))
     }
@@ -141,7 +141,7 @@ impl Scale {
         f64::from(scaled(tokens, self.0)) / f64::from(tokens)
     }
 
-    fn apply(self, sample: &mut Sample) -> Result<(), String> {
+    fn apply(self, sample: &mut CorpusRow) -> Result<(), String> {
         let mut on_prompts = self.0;
         if let Some(blocks) = &mut sample.blocks {
             on_prompts = self.factor_with_blocks_of(blocks.tokens);
@@ -156,7 +156,7 @@ impl Scale {
             *tokens = scaled(*tokens, on_prompts);
             turn.output_tokens = turn.output_tokens.map(|tokens| scaled(tokens, self.0));
             turn.output_limit = turn.output_limit.map(|tokens| scaled(tokens, self.0));
-            if (*tokens).max(turn.output_tokens.unwrap_or(0)) > MOST_TOKENS {
+            if (*tokens).max(turn.output_tokens.unwrap_or(0)) > MAX_TOKENS {
                 return Err("--scale takes it past the limit of 100,000,000 tokens".into());
             }
         }

@@ -13,7 +13,7 @@ use crate::gauge::{chain, hash};
 use crate::packed::{pack, unpack};
 use crate::read::{Reader, read_back};
 use crate::spool::{Extent, Spool, trouble};
-use crate::{Blocks, Corpus, Counter, Input, Origin, Reading, Row, Sample, Selection, Turn};
+use crate::{Blocks, Corpus, CorpusRow, CorpusSource, Input, ReadOptions, Row, Selection, TokenCounter, Turn};
 
 /// Where a row's content is.
 pub(crate) enum Body {
@@ -31,7 +31,7 @@ pub(crate) enum Body {
 pub(crate) struct PackedBlocks {
     pub tokens: NonZeroU32,
     bytes: u32,
-    /// In [`Shelf::ids`].
+    /// In [`ContentStore::ids`].
     offset: usize,
 }
 
@@ -54,7 +54,7 @@ impl Names {
 
 /// The rows' contents.
 #[derive(Default)]
-pub(crate) struct Shelf {
+pub(crate) struct ContentStore {
     pub spool: Spool,
     ids: Vec<u8>,
     pub routes: Names,
@@ -63,15 +63,15 @@ pub(crate) struct Shelf {
     pub zero: Nanos,
 }
 
-impl Shelf {
+impl ContentStore {
     pub fn ids(&self, blocks: &PackedBlocks) -> impl Iterator<Item = u64> {
         unpack(&self.ids[blocks.offset..][..blocks.bytes as usize])
     }
 
-    pub fn sample(&self, row: &Row) -> io::Result<Sample> {
+    pub fn sample(&self, row: &Row) -> io::Result<CorpusRow> {
         match &row.body {
             Body::Spooled(extent) => read_back(&self.spool.read(*extent)?).map_err(io::Error::other),
-            Body::Lengths { prompt, output, limit, api, blocks } => Ok(Sample {
+            Body::Lengths { prompt, output, limit, api, blocks } => Ok(CorpusRow {
                 time: row.time.map(|time| self.zero + time),
                 route: row.route.map(|route| self.routes.list[route as usize].clone()),
                 model: row.model.map(|model| self.models.list[usize::from(model)].clone()),
@@ -85,19 +85,19 @@ impl Shelf {
     }
 }
 
-pub struct Unmeasured {
-    pub(crate) origin: Origin,
+pub struct RawCorpus {
+    pub(crate) origin: CorpusSource,
     pub(crate) selection: Selection,
     pub(crate) rows: Vec<Row>,
-    pub(crate) shelf: Shelf,
-    pub(crate) first_rows: Vec<Sample>,
+    pub(crate) shelf: ContentStore,
+    pub(crate) first_rows: Vec<CorpusRow>,
 }
 
-impl Unmeasured {
+impl RawCorpus {
     /// Parses all of the file. Rows come in its order, or by time where they have one.
-    pub fn load(reading: &Reading) -> Result<Self, FileError> {
+    pub fn load(reading: &ReadOptions) -> Result<Self, FileError> {
         let reader = Reader::open(reading)?;
-        let (mut rows, mut shelf) = (Vec::new(), Shelf::default());
+        let (mut rows, mut shelf) = (Vec::new(), ContentStore::default());
         let origin = reader.scan(Draft::of, |Draft { mut row, route, model, bytes }| {
             row.route = route.map(|route| shelf.routes.number(route));
             row.model = model.map(|model| shelf.models.number(model).try_into()).transpose().map_err(|_| {
@@ -126,7 +126,7 @@ impl Unmeasured {
         Ok(Self { origin, selection: reading.selection.clone(), rows, shelf, first_rows: reader.first_rows })
     }
 
-    pub fn origin(&self) -> &Origin {
+    pub fn origin(&self) -> &CorpusSource {
         &self.origin
     }
 
@@ -138,7 +138,7 @@ impl Unmeasured {
         self.rows.is_empty()
     }
 
-    pub fn samples(&self) -> impl Iterator<Item = io::Result<Sample>> {
+    pub fn samples(&self) -> impl Iterator<Item = io::Result<CorpusRow>> {
         self.rows.iter().map(|row| self.shelf.sample(row))
     }
 
@@ -150,7 +150,7 @@ impl Unmeasured {
     }
 
     /// Counts tokens on all cores, leaves out prompts that are too long, and stops once it has `most_rows` rows.
-    pub fn measure(self, counter: &dyn Counter, most_rows: usize) -> Result<Corpus, FileError> {
+    pub fn measure(self, counter: &dyn TokenCounter, most_rows: usize) -> Result<Corpus, FileError> {
         let name = self.origin.name.clone();
         Corpus::measure(self, counter, most_rows).map_err(|problem| FileError::new(name.as_ref(), problem))
     }
@@ -166,7 +166,7 @@ struct Draft {
 }
 
 impl Draft {
-    fn of(sample: Sample) -> Self {
+    fn of(sample: CorpusRow) -> Self {
         let mut row = Row {
             time: sample.time,
             model: None,
@@ -203,7 +203,7 @@ impl Draft {
 }
 
 /// Equal for rows with the same first prompt. Text that is made up for a row is unlike any other.
-fn identity(sample: &Sample) -> Option<u64> {
+fn identity(sample: &CorpusRow) -> Option<u64> {
     let prompt = match (&sample.turns[0].input, &sample.blocks) {
         (Input::Text(text), _) => hash(text),
         (Input::Messages(messages), _) => match &messages[..] {

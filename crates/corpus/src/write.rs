@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 use tailmark_record::{Api, Nanos};
 
 use crate::content::{is_assistants, message};
-use crate::{Input, Sample, Turn};
+use crate::{CorpusRow, Input, Turn};
 
 /// Up to here, seconds as a float keep every nanosecond.
 const LONGEST_OFFSET: Nanos = Nanos::from_secs(20 * 86_400);
@@ -81,7 +81,7 @@ impl<'a> From<&'a Turn> for TurnLine<'a> {
     }
 }
 
-impl Sample {
+impl CorpusRow {
     /// With its line break.
     pub fn to_line(&self) -> Vec<u8> {
         // At the top of a row, messages that end with the assistant's would be read as a session.

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 use std::{fs, thread};
 
 use nix::sys::resource::{Resource, getrlimit};
-use tailmark_probe::Survey;
+use tailmark_probe::ProvenanceInputs;
 use tailmark_record::{Environment, Nanos};
 
 /// `/proc/stat` counts in hundredths of a second.
@@ -49,7 +49,7 @@ fn number_after(text: &str, name: &str) -> Option<u64> {
 pub fn cpu() -> Cpu {
     let mut environment = Environment::default();
     // Only another machine can fail to answer, and none is asked.
-    let _ = Survey::default().fill(&mut environment);
+    let _ = ProvenanceInputs::default().fill(&mut environment);
     let (cores, quota) = (environment.client.cores, environment.client.cpu_limit);
     let status = read("/proc/self/status");
     let allowed = status.lines().find_map(|line| line.strip_prefix("Cpus_allowed_list:")).unwrap_or("").trim();

@@ -11,18 +11,18 @@ pub mod rehearsal;
 #[cfg(test)]
 mod samples;
 
-use tailmark_record::{Observer, Pulse, Record, Stop};
+use tailmark_record::{Observer, RequestRecord, StopReason, Tick};
 
 /// Keeps a run's records, and ends it at the first failure: after one, the rest would only cost time or money.
 #[derive(Default)]
-struct Keeper(Vec<Record>);
+struct RecordCollector(Vec<RequestRecord>);
 
-impl Observer for Keeper {
-    fn record(&mut self, record: Record) {
+impl Observer for RecordCollector {
+    fn record(&mut self, record: RequestRecord) {
         self.0.push(record);
     }
 
-    fn pulse(&mut self, _: Pulse) -> Option<Stop> {
-        self.0.iter().any(|record| record.failure().is_some()).then_some(Stop::MaxErrorRate)
+    fn pulse(&mut self, _: Tick) -> Option<StopReason> {
+        self.0.iter().any(|record| record.failure().is_some()).then_some(StopReason::MaxErrorRate)
     }
 }

@@ -10,7 +10,7 @@ use nix::sys::socket::SockaddrStorage;
 use crate::host::{SAMPLE_TIME, read};
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Link {
+pub enum NetworkInterface {
     /// The address is one of this machine's own.
     Loopback,
     Interface {
@@ -23,13 +23,13 @@ pub enum Link {
 }
 
 /// Watches the interface for a moment, and sends nothing.
-pub fn to(server: SocketAddr) -> Option<Link> {
+pub fn to(server: SocketAddr) -> Option<NetworkInterface> {
     let any: IpAddr = if server.is_ipv4() { Ipv4Addr::UNSPECIFIED.into() } else { Ipv6Addr::UNSPECIFIED.into() };
     // Connecting a datagram socket only looks up the route.
     let socket = UdpSocket::bind((any, 0)).ok()?;
     let own = socket.connect(server).and_then(|()| socket.local_addr()).ok()?.ip();
     if own.is_loopback() || own == server.ip() {
-        return Some(Link::Loopback);
+        return Some(NetworkInterface::Loopback);
     }
     let name = getifaddrs().ok()?.find(|it| it.address.as_ref().and_then(ip_of) == Some(own))?.interface_name;
     let number = |file: &str| read(&format!("/sys/class/net/{name}/{file}")).trim().parse::<f64>().ok();
@@ -38,7 +38,11 @@ pub fn to(server: SocketAddr) -> Option<Link> {
     thread::sleep(SAMPLE_TIME);
     let moved = bytes().into_iter().zip(before).map(|(after, before)| after - before).fold(0.0, f64::max);
     let speed_mbit_s = number("speed").filter(|speed| *speed > 0.0);
-    Some(Link::Interface { speed_mbit_s, used_mbit_s: moved * 8.0 / 1e6 / began.elapsed().as_secs_f64(), name })
+    Some(NetworkInterface::Interface {
+        speed_mbit_s,
+        used_mbit_s: moved * 8.0 / 1e6 / began.elapsed().as_secs_f64(),
+        name,
+    })
 }
 
 fn ip_of(address: &SockaddrStorage) -> Option<IpAddr> {

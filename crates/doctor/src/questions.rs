@@ -3,12 +3,12 @@
 use std::num::NonZeroU32;
 
 use tailmark_record::{
-    Backend, BackendError, Budget, Extent, Lane, Lengths, Plan, Prompt, Record, Request, RunOrder, Segment, Sent,
-    Shape, Source, Wording,
+    Backend, BackendError, Budget, LengthDistribution, LoadModel, Plan, ProbeTraffic, Prompt, PromptBody,
+    PromptSegment, Request, RequestRecord, RequestSource, RequestStream, RunInput, RunLength,
 };
-use tailmark_workload::{Synthetic, Writer};
+use tailmark_workload::{PromptGenerator, SyntheticRequests};
 
-use crate::Keeper;
+use crate::RecordCollector;
 
 /// Asked of each reply.
 pub const TOKENS: u32 = 48;
@@ -22,11 +22,11 @@ const PROMPT_TOKENS: u32 = 32;
 
 pub fn plan() -> Plan {
     Plan {
-        prompt_tokens: Lengths::exactly(PROMPT_TOKENS),
-        output_tokens: Lengths::exactly(TOKENS),
-        shape: Shape::Closed { concurrency: NonZeroU32::MIN },
-        warmup: Extent::Requests(0),
-        length: Extent::Requests(PROMPTS.len() as u64),
+        prompt_tokens: LengthDistribution::exactly(PROMPT_TOKENS),
+        output_tokens: LengthDistribution::exactly(TOKENS),
+        shape: LoadModel::Closed { concurrency: NonZeroU32::MIN },
+        warmup: RunLength::Requests(0),
+        length: RunLength::Requests(PROMPTS.len() as u64),
         ..Plan::default()
     }
 }
@@ -35,28 +35,29 @@ pub fn plan() -> Plan {
 pub fn ask(
     backend: &mut dyn Backend,
     plan: &Plan,
-    writer: &Writer,
+    writer: &PromptGenerator,
     budget: Budget,
-) -> Result<(Vec<Record>, Sent), BackendError> {
-    let (source, mut kept) = (Questions(Synthetic { plan, writer, seed: 0, salt: 0 }), Keeper::default());
-    let spent = backend.run(&RunOrder { plan, index: 0, tag: "tailmark-doctor", budget }, &source, &mut kept)?.spent;
+) -> Result<(Vec<RequestRecord>, ProbeTraffic), BackendError> {
+    let (source, mut kept) =
+        (Questions(SyntheticRequests { plan, writer, seed: 0, salt: 0 }), RecordCollector::default());
+    let spent = backend.run(&RunInput { plan, index: 0, tag: "tailmark-doctor", budget }, &source, &mut kept)?.spent;
     let requests = kept.0.len() as u32;
-    Ok((kept.0, Sent { requests, prompt_tokens: spent.prompt_tokens, output_tokens: spent.output_tokens }))
+    Ok((kept.0, ProbeTraffic { requests, prompt_tokens: spent.prompt_tokens, output_tokens: spent.output_tokens }))
 }
 
-struct Questions<'a>(Synthetic<'a>);
+struct Questions<'a>(SyntheticRequests<'a>);
 
-impl Source for Questions<'_> {
-    fn request(&self, lane: Lane, session: u64, turn: u32) -> Option<Request> {
+impl RequestSource for Questions<'_> {
+    fn request(&self, lane: RequestStream, session: u64, turn: u32) -> Option<Request> {
         self.0.request(lane, session, turn)
     }
 
     fn render(&self, request: &Request, _: &[String]) -> Result<Prompt, BackendError> {
-        let wording = Wording::Text(PROMPTS[request.session as usize % PROMPTS.len()].into());
+        let wording = PromptBody::Text(PROMPTS[request.session as usize % PROMPTS.len()].into());
         Ok(Prompt { wording, fields: <_>::default(), tokens: None })
     }
 
-    fn layout(&self, request: &Request) -> Result<Vec<Segment>, BackendError> {
+    fn layout(&self, request: &Request) -> Result<Vec<PromptSegment>, BackendError> {
         self.0.layout(request)
     }
 

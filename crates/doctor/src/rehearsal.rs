@@ -6,18 +6,18 @@ use std::time::Duration;
 
 use nix::time::{ClockId, clock_gettime};
 use tailmark_analysis::health::{LATE, too_many_late};
-use tailmark_load::witness::{Pace, Truth, Witness};
-use tailmark_load::{Access, Client, ProxyChoice, Threads};
+use tailmark_load::witness::{ReferenceServer, ResponseShape, TrueTimings};
+use tailmark_load::{Client, ConnectionConfig, ProxyChoice, Threads};
 use tailmark_record::{
-    Api, Arrivals, Backend, Budget, Clock, Extent, Lengths, Nanos, Plan, PlannedLoad, Rate, Record, RunOrder, Shape,
-    Target,
+    Api, Arrivals, Backend, Budget, LengthDistribution, LoadModel, Nanos, Plan, PlannedLoad, Rate, RequestRecord,
+    RunInput, RunLength, Target, TimestampSource,
 };
-use tailmark_workload::{Synthetic, Writer};
+use tailmark_workload::{PromptGenerator, SyntheticRequests};
 
-use crate::Keeper;
+use crate::RecordCollector;
 
 const SPAN_SECS: f64 = 2.0;
-const MOST_ROUNDS: u32 = 3;
+const MAX_ROUNDS: u32 = 3;
 const LONGEST_REPLY: Nanos = Nanos::from_millis(500);
 const TIMEOUT: Nanos = Nanos::from_secs(15);
 /// Enough requests for a p99, however light the planned load.
@@ -26,16 +26,16 @@ const LEAST_RATE: f64 = 150.0;
 const WITNESS_CHUNKS: f64 = 40_000.0;
 const WITNESS_REQUESTS: f64 = 2000.0;
 const WITNESS_PROMPT_TOKENS: f64 = 2e6;
-const MOST_WITNESSES: usize = 8;
+const MAX_WITNESSES: usize = 8;
 /// A longer request may take several writes, and the time between those is no error of the client's.
-const MOST_PROMPT_TOKENS: f64 = 4000.0;
+const MAX_PROMPT_TOKENS: f64 = 4000.0;
 /// Both ends of a connection are in this process, and random arrivals open more than the mean.
 const FILES_A_STREAM: f64 = 4.0;
 const SPARE_FILES: u64 = 128;
 
 /// An open loop with as many streams, chunks and prompt bytes as the planned load, in replies that are short enough.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Script {
+pub struct SelfTestPlan {
     pub rate: f64,
     pub prompt_tokens: u32,
     pub output_tokens: u32,
@@ -45,16 +45,16 @@ pub struct Script {
     pub share: f64,
 }
 
-impl Script {
+impl SelfTestPlan {
     pub fn new(load: &PlannedLoad, cores: usize, open_files: Option<u64>) -> Self {
         let (chunks, gap) = (load.chunks_per_s(), load.tpot.min(Nanos(LONGEST_REPLY.0 / 2)));
         let prompt_flow = load.requests_per_s() * f64::from(load.prompt_tokens);
         let most_tokens = (LONGEST_REPLY.secs() / gap.secs()).min(load.output_tokens.into());
         let tokens = (chunks / LEAST_RATE).min(most_tokens).floor().max(2.0);
-        let rate = (chunks / tokens).max(load.requests_per_s()).max(prompt_flow / MOST_PROMPT_TOKENS).max(LEAST_RATE);
+        let rate = (chunks / tokens).max(load.requests_per_s()).max(prompt_flow / MAX_PROMPT_TOKENS).max(LEAST_RATE);
         let work =
             (rate * tokens / WITNESS_CHUNKS).max(rate / WITNESS_REQUESTS).max(prompt_flow / WITNESS_PROMPT_TOKENS);
-        let witnesses = (work.ceil() as usize).min(cores / 2).clamp(1, MOST_WITNESSES);
+        let witnesses = (work.ceil() as usize).min(cores / 2).clamp(1, MAX_WITNESSES);
         let files = FILES_A_STREAM * rate * (tokens + 1.0) * gap.secs();
         let room = open_files.map_or(f64::INFINITY, |limit| limit.saturating_sub(SPARE_FILES) as f64);
         let share = (witnesses as f64 / work).min(room / files).min(1.0);
@@ -66,11 +66,11 @@ impl Script {
         let (url, replicas) = (urls.first().cloned(), if urls.len() > 1 { urls } else { Vec::new() });
         Plan {
             target: Target { url, replicas, model: "witness".into(), ..Target::default() },
-            prompt_tokens: Lengths::exactly(self.prompt_tokens),
-            output_tokens: Lengths::exactly(self.output_tokens),
-            shape: Shape::Open { rate: Rate::nearest(self.rate), arrivals: Arrivals::Poisson, cap: None },
-            warmup: Extent::Requests(0),
-            length: Extent::Requests((self.rate * SPAN_SECS).ceil() as u64),
+            prompt_tokens: LengthDistribution::exactly(self.prompt_tokens),
+            output_tokens: LengthDistribution::exactly(self.output_tokens),
+            shape: LoadModel::Open { rate: Rate::nearest(self.rate), arrivals: Arrivals::Poisson, cap: None },
+            warmup: RunLength::Requests(0),
+            length: RunLength::Requests((self.rate * SPAN_SECS).ceil() as u64),
             timeout: TIMEOUT,
             ..Plan::default()
         }
@@ -78,19 +78,19 @@ impl Script {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Rehearsal {
+pub struct SelfTestResult {
     /// Of the planned load.
     pub share: f64,
-    pub clock: Clock,
+    pub clock: TimestampSource,
     /// What the client used, without the witnesses.
     pub cores: f64,
     /// The share of a core that its busiest I/O thread used.
     pub busiest_thread: f64,
-    pub times: Times,
+    pub times: TimingErrors,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Times {
+pub struct TimingErrors {
     /// How long after it was due each request was sent.
     pub send_lags: Vec<Nanos>,
     /// How long each reply may have lain unread, which a run counts as lag too.
@@ -106,13 +106,13 @@ pub(crate) fn would_void_a_run(lags: &[Nanos]) -> bool {
 }
 
 /// One stall is over 1% of so short a round, so a round that would void a run gets more to go with it. All count.
-pub fn until_clear(mut round: impl FnMut() -> Result<Rehearsal, String>) -> Result<Rehearsal, String> {
+pub fn until_clear(mut round: impl FnMut() -> Result<SelfTestResult, String>) -> Result<SelfTestResult, String> {
     let mut all = round()?;
-    for done in (1..MOST_ROUNDS).map(f64::from) {
+    for done in (1..MAX_ROUNDS).map(f64::from) {
         if !would_void_a_run(&all.times.send_lags) && !would_void_a_run(&all.times.read_lags) {
             break;
         }
-        let Rehearsal { cores, busiest_thread, times, .. } = round()?;
+        let SelfTestResult { cores, busiest_thread, times, .. } = round()?;
         all.cores += (cores - all.cores) / (done + 1.0);
         all.busiest_thread += (busiest_thread - all.busiest_thread) / (done + 1.0);
         all.times.send_lags.extend(times.send_lags);
@@ -124,21 +124,25 @@ pub fn until_clear(mut round: impl FnMut() -> Result<Rehearsal, String>) -> Resu
 }
 
 /// One round. Says why, if it could not be held.
-pub fn hold(script: &Script, clock: Clock, io_threads: Option<NonZeroU32>) -> Result<Rehearsal, String> {
+pub fn hold(
+    script: &SelfTestPlan,
+    clock: TimestampSource,
+    io_threads: Option<NonZeroU32>,
+) -> Result<SelfTestResult, String> {
     if script.rate < 1.0 {
         return Err("too few files may be open".into());
     }
-    let pace = Pace { tokens: script.output_tokens, gap: script.gap };
+    let pace = ResponseShape { tokens: script.output_tokens, gap: script.gap };
     let witnesses: Vec<_> = (0..script.witnesses)
-        .map(|_| Witness::start(pace))
+        .map(|_| ReferenceServer::start(pace))
         .collect::<Result<_, _>>()
         .map_err(|error| format!("no server can be started on loopback: {error}"))?;
-    let plan = script.plan(witnesses.iter().map(Witness::url).collect());
+    let plan = script.plan(witnesses.iter().map(ReferenceServer::url).collect());
     let mut client = client_of(&witnesses, clock, io_threads)?;
-    let source = Synthetic { plan: &plan, writer: &Writer::new(None, Api::Chat), seed: 0, salt: 0 };
-    let order = RunOrder { plan: &plan, index: 0, tag: "rehearsal", budget: Budget::default() };
+    let source = SyntheticRequests { plan: &plan, writer: &PromptGenerator::new(None, Api::Chat), seed: 0, salt: 0 };
+    let order = RunInput { plan: &plan, index: 0, tag: "rehearsal", budget: Budget::default() };
 
-    let (mut kept, cpu_before) = (Keeper::default(), process_cpu());
+    let (mut kept, cpu_before) = (RecordCollector::default(), process_cpu());
     let end = client.run(&order, &source, &mut kept).map_err(|error| error.0)?;
     let (mut cpu, mut truths) = (process_cpu() - cpu_before, Vec::new());
     for witness in witnesses {
@@ -146,19 +150,23 @@ pub fn hold(script: &Script, clock: Clock, io_threads: Option<NonZeroU32>) -> Re
         cpu = cpu - testimony.cpu;
         truths.extend(testimony.replies);
     }
-    Ok(Rehearsal {
+    Ok(SelfTestResult {
         share: script.share,
         clock: client.clock(),
         cores: cpu.secs() / SPAN_SECS,
         busiest_thread: end.client.map_or(0.0, |client| client.busiest_thread_cpu),
-        times: Times::of(&kept.0, &truths)?,
+        times: TimingErrors::of(&kept.0, &truths)?,
     })
 }
 
-fn client_of(witnesses: &[Witness], clock: Clock, io_threads: Option<NonZeroU32>) -> Result<Client, String> {
-    let access = |witness: &Witness| {
+fn client_of(
+    witnesses: &[ReferenceServer],
+    clock: TimestampSource,
+    io_threads: Option<NonZeroU32>,
+) -> Result<Client, String> {
+    let access = |witness: &ReferenceServer| {
         let endpoint = witness.url().parse()?;
-        Ok::<_, String>(Access { clock, proxy: ProxyChoice::Direct, ..Access::to(endpoint) })
+        Ok::<_, String>(ConnectionConfig { clock, proxy: ProxyChoice::Direct, ..ConnectionConfig::to(endpoint) })
     };
     let threads = io_threads.and_then(|count| count.try_into().ok()).map_or(Threads::AsNeeded, Threads::Exactly);
     let mut client = Client::new(access(&witnesses[0])?, threads).map_err(|error| error.0)?;
@@ -170,10 +178,10 @@ fn process_cpu() -> Nanos {
     clock_gettime(ClockId::CLOCK_PROCESS_CPUTIME_ID).map_or(Nanos::ZERO, |time| Duration::from(time).into())
 }
 
-impl Times {
+impl TimingErrors {
     /// Holds each record against the truth of its request.
-    fn of(records: &[Record], truths: &[Truth]) -> Result<Self, String> {
-        if let Some(failure) = records.iter().find_map(Record::failure) {
+    fn of(records: &[RequestRecord], truths: &[TrueTimings]) -> Result<Self, String> {
+        if let Some(failure) = records.iter().find_map(RequestRecord::failure) {
             return Err(format!("a request to the embedded server failed: {failure}"));
         }
         let truths: HashMap<_, _> = truths.iter().map(|truth| (truth.id, &truth.sent)).collect();
@@ -200,7 +208,7 @@ mod tests {
     #[test]
     fn a_script_has_the_planned_flow_of_chunks_and_prompts_and_enough_requests() {
         for count in [8, 32, 256] {
-            let (load, script) = (users(count), Script::new(&users(count), 2, None));
+            let (load, script) = (users(count), SelfTestPlan::new(&users(count), 2, None));
             assert!((script.rate * f64::from(script.output_tokens) / load.chunks_per_s() - 1.0).abs() < 1e-9);
             assert!(script.rate * f64::from(script.prompt_tokens) >= load.requests_per_s() * 256.0);
             assert!(script.rate >= LEAST_RATE && script.share == 1.0, "{script:?}");
@@ -209,21 +217,21 @@ mod tests {
 
     #[test]
     fn a_load_that_does_not_fit_is_tried_in_part() {
-        let shape = |cores, files| Script::new(&users(1600), cores, files);
+        let shape = |cores, files| SelfTestPlan::new(&users(1600), cores, files);
         assert_eq!(
             [2, 16].map(|cores| (shape(cores, None).witnesses, shape(cores, None).share)),
             [(1, 0.25), (4, 1.0)]
         );
         assert!(shape(16, Some(1024)).share < 0.15);
-        assert!(hold(&shape(16, Some(100)), Clock::Kernel, None).unwrap_err().contains("files"));
+        assert!(hold(&shape(16, Some(100)), TimestampSource::Kernel, None).unwrap_err().contains("files"));
     }
 
     #[test]
     fn errors_are_the_distances_from_the_truth() {
         let [due, start, connect_wait] = [100, 130, 50].map(Nanos::from_micros);
         let record =
-            Record { id: 7, due, start, connect_wait, chunk_gaps: micros([1060, 990, 1025]), ..<_>::default() };
-        let against = |id, sent| Times::of(std::slice::from_ref(&record), &[Truth { id, sent }]);
+            RequestRecord { id: 7, due, start, connect_wait, chunk_gaps: micros([1060, 990, 1025]), ..<_>::default() };
+        let against = |id, sent| TimingErrors::of(std::slice::from_ref(&record), &[TrueTimings { id, sent }]);
         let times = against(7, micros([1000, 2000, 3000])).unwrap();
         assert_eq!(
             [times.send_lags, times.ttft_errors, times.gap_errors],

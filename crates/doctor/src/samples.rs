@@ -2,9 +2,9 @@
 
 use std::num::NonZeroU32;
 
-use tailmark_record::{CheckLine, Clock, Health, Nanos, PlannedLoad};
+use tailmark_record::{CheckResult, CheckStatus, Nanos, PlannedLoad, TimestampSource};
 
-use crate::rehearsal::{Rehearsal, Times};
+use crate::rehearsal::{SelfTestResult, TimingErrors};
 
 pub fn micros<const N: usize>(spans: [u64; N]) -> Vec<Nanos> {
     spans.map(Nanos::from_micros).into()
@@ -16,14 +16,14 @@ pub fn users(count: u32) -> PlannedLoad {
     PlannedLoad { concurrency: NonZeroU32::new(count), rate: None, prompt_tokens: 256, output_tokens: 64, tpot }
 }
 
-pub fn rehearsal() -> Rehearsal {
+pub fn rehearsal() -> SelfTestResult {
     let small = || vec![Nanos::from_micros(50); 300];
-    let times = Times { send_lags: small(), read_lags: small(), ttft_errors: small(), gap_errors: small() };
-    Rehearsal { share: 1.0, clock: Clock::Kernel, cores: 0.1, busiest_thread: 0.05, times }
+    let times = TimingErrors { send_lags: small(), read_lags: small(), ttft_errors: small(), gap_errors: small() };
+    SelfTestResult { share: 1.0, clock: TimestampSource::Kernel, cores: 0.1, busiest_thread: 0.05, times }
 }
 
 #[track_caller]
-pub fn assert_says(line: CheckLine, status: Health, words: &str) {
+pub fn assert_says(line: CheckResult, status: CheckStatus, words: &str) {
     let text = format!("{} {}", line.seen, line.advice.as_deref().unwrap_or(""));
     assert!(line.status == status && text.contains(words), "{line:?}");
 }

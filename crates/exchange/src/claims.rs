@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use tailmark_record::text::{printable, signed_percent};
-use tailmark_record::{Claim, Conclusion};
+use tailmark_record::{Claim, ClaimVerdict};
 use toml::{Spanned, Value};
 
-use crate::numbers::{Notation, Written, is_missing};
+use crate::numbers::{DecimalSeparator, RawNumber, is_missing};
 use crate::sheet::{Line, Sheet, name_of};
 use crate::summaries::{is_summary_row, is_total_label, is_unit, is_units_row};
 
@@ -68,7 +68,7 @@ fn from_csv(text: &str) -> Result<Vec<Claim>, String> {
             && (line.filled().count() > 1 || line.cell(0).contains('_'))
     };
     let rows = || body.iter().skip(units.iter().count()).filter(is_claim);
-    let notation = Notation::of(rows().flat_map(|line| line.filled()), sheet.delimiter);
+    let notation = DecimalSeparator::of(rows().flat_map(|line| line.filled()), sheet.delimiter);
     let field = |(column, cell): (usize, &String)| {
         let (field, unit) = (field_of(header.cell(column))?, units.map_or("", |line| line.cell(column)));
         let is_bare = (Field::Baseline..=Field::Limit).contains(&field) && cell.ends_with(|c: char| c.is_ascii_digit());
@@ -100,18 +100,18 @@ fn from_toml(text: &str) -> Result<Vec<Claim>, String> {
         let line = line_of(table.span().start);
         let fields = table.get_ref().iter().map(field).collect::<Result<_, String>>();
         fields
-            .and_then(|fields| claim_of(&fields, line, Notation::of([].into_iter(), Some(b','))))
+            .and_then(|fields| claim_of(&fields, line, DecimalSeparator::of([].into_iter(), Some(b','))))
             .map_err(|why| format!("line {line}: {why}"))
     };
     tables.values().flatten().map(claim).collect()
 }
 
-fn claim_of(fields: &Fields, line: u64, notation: Notation) -> Result<Claim, String> {
+fn claim_of(fields: &Fields, line: u64, notation: DecimalSeparator) -> Result<Claim, String> {
     let is_hundreds = |field| fields.get(&field).is_some_and(|cell| matches!(cell.parse(), Ok(100..1000)));
     let beside_hundreds = is_hundreds(Field::Baseline) || is_hundreds(Field::Current);
     let number = |field| {
         let read = |cell: &String| {
-            let written = Written::read(cell).ok_or_else(|| format!("'{}' is not a number", printable(cell, 40)))?;
+            let written = RawNumber::read(cell).ok_or_else(|| format!("'{}' is not a number", printable(cell, 40)))?;
             Ok::<_, String>((notation.value(&written, beside_hundreds)?, written.unit))
         };
         fields.get(&field).map(read).transpose()
@@ -165,21 +165,21 @@ fn claim_of(fields: &Fields, line: u64, notation: Notation) -> Result<Claim, Str
     })
 }
 
-fn conclusion_of(words: &str) -> Conclusion {
+fn conclusion_of(words: &str) -> ClaimVerdict {
     let name = name_of(words);
     let begins = |stems: &[&str]| stems.iter().any(|stem| name.starts_with(stem));
     match name.as_str() {
-        _ if name.ends_with("_free") || begins(&["lossless", "no_regress"]) => Conclusion::Pass,
-        "no" | "false" => Conclusion::Fail,
+        _ if name.ends_with("_free") || begins(&["lossless", "no_regress"]) => ClaimVerdict::Pass,
+        "no" | "false" => ClaimVerdict::Fail,
         _ if begins(&["fail", "refut", "reject", "worse", "regress", "slower", "loss", "lost", "miss"]) => {
-            Conclusion::Fail
+            ClaimVerdict::Fail
         }
         _ if begins(&[
             "pass", "ok", "yes", "true", "confirm", "accept", "better", "improv", "faster", "win", "ship",
         ]) =>
         {
-            Conclusion::Pass
+            ClaimVerdict::Pass
         }
-        _ => Conclusion::Other,
+        _ => ClaimVerdict::Other,
     }
 }

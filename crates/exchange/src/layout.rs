@@ -4,7 +4,7 @@ use tailmark_record::metric::{self, Unit};
 use tailmark_record::text::printable;
 use tailmark_record::{Warning, WarningCode};
 
-use crate::numbers::{Written, is_missing};
+use crate::numbers::{RawNumber, is_missing};
 use crate::sheet::{Line, Sheet, name_of};
 use crate::summaries::{is_like_percentile, is_summary_label, is_unit, is_units_row};
 
@@ -20,7 +20,7 @@ pub(crate) const SITTINGS: [&str; 5] = ["boot", "boot_id", "sitting", "day", "da
 pub(crate) const SETTINGS: [&str; 7] = ["arm", "config", "configuration", "setting", "variant", "group", "model"];
 /// The first of these that a table has says whether a run is evidence.
 pub(crate) const VALIDITY: [&str; 2] = ["counted", "valid"];
-const MOST_NAMED: usize = 10;
+const MAX_NAMED: usize = 10;
 
 pub(crate) struct Layout<'a> {
     pub header: &'a Line,
@@ -55,7 +55,7 @@ impl<'a> Layout<'a> {
         naming.try_for_each(|(column, name)| require_alike_labels(&rows, column, name))?;
         let left_out =
             |line: &&Line| Warning::new(WarningCode::TableRead, line.error("taken to sum up other rows, and left out"));
-        Ok(Self { header, names, rows, warnings: totals.iter().take(MOST_NAMED).map(left_out).collect() })
+        Ok(Self { header, names, rows, warnings: totals.iter().take(MAX_NAMED).map(left_out).collect() })
     }
 }
 
@@ -126,7 +126,7 @@ pub(crate) fn is_label(name: &str) -> bool {
 }
 
 pub(crate) fn is_number(cell: &str) -> bool {
-    Written::read(cell).is_some()
+    RawNumber::read(cell).is_some()
 }
 
 fn is_units(line: &Line) -> bool {

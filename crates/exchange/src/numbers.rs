@@ -13,13 +13,13 @@ pub fn is_missing(cell: &str) -> bool {
 }
 
 /// A number whose decimal mark is not yet known.
-pub struct Written {
+pub struct RawNumber {
     digits: String,
     /// What follows it, such as `ms` or `%`.
     pub unit: String,
 }
 
-impl Written {
+impl RawNumber {
     pub fn read(cell: &str) -> Option<Self> {
         let is_grouping = |c: char| c.is_whitespace() || matches!(c, '\'' | '’' | '_');
         let cell = cell.trim_start_matches(['=', '\'', '"', '$']).replace(['−', '–'], "-");
@@ -59,19 +59,19 @@ impl Written {
 
 /// The decimal mark of a file, where its numbers show one.
 #[derive(Clone, Copy)]
-pub struct Notation {
+pub struct DecimalSeparator {
     mark: Option<char>,
     delimiter: Option<u8>,
 }
 
-impl Notation {
+impl DecimalSeparator {
     pub fn of<'a>(cells: impl Iterator<Item = &'a str>, delimiter: Option<u8>) -> Self {
-        let mut marks = cells.filter_map(|cell| Written::read(cell)?.shows_mark());
+        let mut marks = cells.filter_map(|cell| RawNumber::read(cell)?.shows_mark());
         Self { mark: marks.next().filter(|first| marks.all(|mark| mark == *first)), delimiter }
     }
 
     /// `beside_hundreds`: its column also has whole numbers of three digits, so `1,024` may well be thousands.
-    pub fn value(self, written: &Written, beside_hundreds: bool) -> Result<f64, String> {
+    pub fn value(self, written: &RawNumber, beside_hundreds: bool) -> Result<f64, String> {
         let has = |mark| written.digits.contains(mark);
         let usual = match self.delimiter {
             _ if !has(',') && !has('.') => Some('.'),

@@ -6,11 +6,11 @@ use csv::ByteRecord;
 use csv_core::ReadRecordResult;
 
 /// Room for the empty cells with which a spreadsheet pads its rows.
-const MOST_CELLS: usize = 1 << 16;
+const MAX_CELLS: usize = 1 << 16;
 
 /// Why no more rows come, with the line on which the row began.
 #[derive(Debug)]
-pub enum Unfit {
+pub enum RowError {
     Wide(u64),
     Long(u64),
     Unreadable(io::Error),
@@ -34,23 +34,23 @@ impl<R: BufRead> Rows<R> {
         Self { text, parser, most_bytes, bytes: vec![0; 1024], ends: vec![0; 64], empty_lines: 0, has_ended: false }
     }
 
-    fn read(&mut self) -> Result<Option<(u64, ByteRecord)>, Unfit> {
-        while self.text.fill_buf().map_err(Unfit::Unreadable)?.starts_with(b"\n") {
+    fn read(&mut self) -> Result<Option<(u64, ByteRecord)>, RowError> {
+        while self.text.fill_buf().map_err(RowError::Unreadable)?.starts_with(b"\n") {
             self.text.consume(1);
             self.empty_lines += 1;
         }
         let (line, mut length, mut cells) = (self.parser.line() + self.empty_lines, 0, 0);
         loop {
-            let input = self.text.fill_buf().map_err(Unfit::Unreadable)?;
+            let input = self.text.fill_buf().map_err(RowError::Unreadable)?;
             let (outcome, read, written, ended) =
                 self.parser.read_record(input, &mut self.bytes[length..], &mut self.ends[cells..]);
             self.text.consume(read);
             (length, cells) = (length + written, cells + ended);
             match outcome {
                 ReadRecordResult::InputEmpty => {}
-                ReadRecordResult::OutputFull if length >= self.most_bytes => return Err(Unfit::Long(line)),
+                ReadRecordResult::OutputFull if length >= self.most_bytes => return Err(RowError::Long(line)),
                 ReadRecordResult::OutputFull => self.bytes.resize(2 * length, 0),
-                ReadRecordResult::OutputEndsFull if cells >= MOST_CELLS => return Err(Unfit::Wide(line)),
+                ReadRecordResult::OutputEndsFull if cells >= MAX_CELLS => return Err(RowError::Wide(line)),
                 ReadRecordResult::OutputEndsFull => self.ends.resize(2 * cells, 0),
                 ReadRecordResult::Record => break,
                 ReadRecordResult::End => return Ok(None),
@@ -66,7 +66,7 @@ impl<R: BufRead> Rows<R> {
 }
 
 impl<R: BufRead> Iterator for Rows<R> {
-    type Item = Result<(u64, ByteRecord), Unfit>;
+    type Item = Result<(u64, ByteRecord), RowError>;
 
     fn next(&mut self) -> Option<Self::Item> {
         let row = if self.has_ended { None } else { self.read().transpose() };
@@ -99,6 +99,6 @@ mod tests {
     #[test]
     fn an_endless_row_is_given_up_and_named_by_its_first_line() {
         let last = |byte| Rows::new(BufReader::new(b"\n\"a\nb\"\n\n".chain(io::repeat(byte))), b',', 4096).last();
-        assert!(matches!([last(b','), last(b'x')], [Some(Err(Unfit::Wide(5))), Some(Err(Unfit::Long(5)))]));
+        assert!(matches!([last(b','), last(b'x')], [Some(Err(RowError::Wide(5))), Some(Err(RowError::Long(5)))]));
     }
 }

@@ -7,7 +7,7 @@ use tailmark_record::{Metrics, Warning, WarningCode, metric, table_load};
 
 use crate::layout::{DATES, Layout, SETTINGS, SITTINGS, VALIDITY, VERSIONS, is_label, is_number, with_unit};
 use crate::load::setting_of;
-use crate::numbers::{Notation, Written, is_missing};
+use crate::numbers::{DecimalSeparator, RawNumber, is_missing};
 use crate::sheet::{Line, Sheet, name_of};
 
 /// Before the seed in an export's `trace` column.
@@ -101,7 +101,7 @@ pub fn parse_runs(text: &str) -> Result<RunTable, String> {
         !is_setting && is_numeric && (is_known || *column > 0 || !(counts_rows(0usize) || counts_rows(1)))
     };
     let measured: Vec<usize> = (0..names.len()).filter(is_measured).collect();
-    let notation = Notation::of(measured.iter().flat_map(|column| cells(*column)), sheet.delimiter);
+    let notation = DecimalSeparator::of(measured.iter().flat_map(|column| cells(*column)), sheet.delimiter);
 
     let run = |line: &&Line| {
         let valid = validity.map_or(Ok(true), |at| is_yes(line.cell(at)).map_err(|why| line.error(why)))?;
@@ -118,7 +118,7 @@ pub fn parse_runs(text: &str) -> Result<RunTable, String> {
         let stated =
             filled_down(*column).zip(&rows).map(|(cell, line)| (simulated.map_or(cell, |_| line.cell(*column)), line));
         for (run, (cell, line)) in runs.iter_mut().zip(stated) {
-            let value = Written::read(cell).map(|written| notation.value(&written, false)).transpose();
+            let value = RawNumber::read(cell).map(|written| notation.value(&written, false)).transpose();
             let endless = cell.to_lowercase().starts_with("inf").then_some(table_load::UNLIMITED);
             run.load.set(*setting, value.map_err(|why| line.error(why))?.or(endless));
         }
@@ -172,15 +172,15 @@ fn read_column(
     rows: &[&Line],
     column: usize,
     name: &str,
-    notation: Notation,
+    notation: DecimalSeparator,
 ) -> Result<(String, Vec<Option<f64>>), String> {
     let beside_hundreds = rows.iter().any(|line| matches!(line.cell(column).parse(), Ok(100..1000)));
     let mut unit: Option<String> = None;
     let mut read = |line: &Line| {
         let cell = line.cell(column);
         let shown = || format!("'{}' under {name}", printable(cell, 40));
-        let written =
-            Written::read(cell).ok_or_else(|| format!("{} is not a number; correct it or leave it empty", shown()))?;
+        let written = RawNumber::read(cell)
+            .ok_or_else(|| format!("{} is not a number; correct it or leave it empty", shown()))?;
         if *unit.get_or_insert_with(|| written.unit.clone()) != written.unit {
             return Err(format!("{} has another unit than the rows above; give the column one unit", shown()));
         }

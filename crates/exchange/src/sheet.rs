@@ -2,12 +2,12 @@
 
 use tailmark_record::text::printable;
 
-use crate::rows::{Rows, Unfit};
+use crate::rows::{RowError, Rows};
 
 /// In the order of preference: a comma in a file that has one of the others is a decimal comma, or prose.
 pub const DELIMITERS: [u8; 4] = *b"\t;|,";
-pub const MOST_COLUMNS: usize = 2000;
-const MOST_CELLS: usize = 2_000_000;
+pub const MAX_COLUMNS: usize = 2000;
+const MAX_CELLS: usize = 2_000_000;
 const ROWS_SNIFFED: usize = 200;
 
 pub(crate) struct Line {
@@ -55,7 +55,7 @@ impl Sheet {
         for line in cut(&text, delimiter.unwrap_or(0)).skip(usize::from(told.is_some())) {
             let line = line?;
             cells += line.cells.len();
-            if cells > MOST_CELLS {
+            if cells > MAX_CELLS {
                 return Err(too_large(line.number));
             }
             lines.push(line);
@@ -111,10 +111,10 @@ fn cut(text: &str, delimiter: u8) -> impl Iterator<Item = Result<Line, String>> 
         Ok((number, record)) => {
             let mut cells: Vec<_> = record.iter().map(cell).collect();
             cells.truncate(cells.iter().rposition(|cell| !cell.is_empty())? + 1);
-            Some(if cells.len() > MOST_COLUMNS { Err(too_large(number)) } else { Ok(Line { number, cells }) })
+            Some(if cells.len() > MAX_COLUMNS { Err(too_large(number)) } else { Ok(Line { number, cells }) })
         }
-        Err(Unfit::Wide(number) | Unfit::Long(number)) => Some(Err(too_large(number))),
-        Err(Unfit::Unreadable(error)) => Some(Err(error.to_string())),
+        Err(RowError::Wide(number) | RowError::Long(number)) => Some(Err(too_large(number))),
+        Err(RowError::Unreadable(error)) => Some(Err(error.to_string())),
     })
 }
 

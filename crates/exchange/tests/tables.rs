@@ -3,7 +3,7 @@
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use tailmark_exchange::{parse_claims, parse_runs};
-use tailmark_record::{Conclusion, WarningCode, table_load};
+use tailmark_record::{ClaimVerdict, WarningCode, table_load};
 
 const CLEAN: &str = "ttft_p95_ms,throughput_tok_s\n702.5,1480.25\n828,1502\n835.125,1499.5\n";
 
@@ -125,7 +125,7 @@ fn claims_read_alike_from_csv_and_toml() {
     for text in [csv, toml, summed] {
         let claims = parse_claims(text).unwrap();
         let read: Vec<_> = claims.iter().map(|claim| (claim.metric.as_str(), claim.change, claim.conclusion)).collect();
-        assert_eq!(read, [("ttft_p95", -0.25, Conclusion::Pass), ("throughput", -0.125, Conclusion::Fail)]);
+        assert_eq!(read, [("ttft_p95", -0.25, ClaimVerdict::Pass), ("throughput", -0.125, ClaimVerdict::Fail)]);
     }
 }
 

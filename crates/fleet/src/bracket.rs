@@ -3,15 +3,15 @@
 use std::time::Duration;
 
 use jiff::SignedDuration;
-use tailmark_record::Lead;
+use tailmark_record::ClockOffset;
 
 #[derive(Clone, Copy)]
-pub(crate) struct Bracket {
+pub(crate) struct ClockOffsetBounds {
     least: SignedDuration,
     most: SignedDuration,
 }
 
-impl Bracket {
+impl ClockOffsetBounds {
     pub const UNKNOWN: Self = Self { least: SignedDuration::MIN, most: SignedDuration::MAX };
 
     /// The shard's clock showed `later` than this one did at the question, and the answer was back after `trip`.
@@ -28,8 +28,8 @@ impl Bracket {
     }
 
     /// What may be left once the guess is taken off.
-    pub fn error(self) -> Lead {
-        Lead {
+    pub fn error(self) -> ClockOffset {
+        ClockOffset {
             ahead_s: (self.middle() - self.guess()).as_secs_f64(),
             within_s: (self.most - self.middle()).as_secs_f64(),
         }
@@ -46,7 +46,7 @@ mod tests {
 
     /// Of a clock that is `ahead`, over trips with these delays out and back. All are milliseconds.
     fn guess(ahead: i64, trips: &[(i64, i64)]) -> i128 {
-        let mut bracket = Bracket::UNKNOWN;
+        let mut bracket = ClockOffsetBounds::UNKNOWN;
         for (out, back) in trips {
             bracket.narrow(SignedDuration::from_millis(ahead + out), Duration::from_millis((out + back) as u64));
         }

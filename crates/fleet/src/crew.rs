@@ -13,21 +13,21 @@ use serde::Serialize;
 use tailmark_record::text::printable;
 use tailmark_record::{Nanos, ShardId};
 
-use crate::wire::{Assembly, Report};
+use crate::wire::{LineReassembler, Report};
 
 /// For the others, once one shard has spoken. Before that the job may be in a queue, for as long as it takes.
-const STRAGGLER_PATIENCE: Nanos = Nanos::from_secs(60);
+const STRAGGLER_TIMEOUT: Nanos = Nanos::from_secs(60);
 /// For a tokenizer's download and a large corpus.
-const SETUP_PATIENCE: Nanos = Nanos::from_secs(900);
-const PING_PATIENCE: Nanos = Nanos::from_secs(30);
-const EXIT_PATIENCE: Duration = Duration::from_secs(5);
+const SETUP_TIMEOUT: Nanos = Nanos::from_secs(900);
+const PING_TIMEOUT: Nanos = Nanos::from_secs(30);
+const EXIT_TIMEOUT: Duration = Duration::from_secs(5);
 const LONGEST_LINE: u64 = 64 << 10;
-const MOST_UNREAD: usize = 4096;
+const MAX_UNREAD: usize = 4096;
 
 pub(crate) const RELEASE: &str = env!("CARGO_PKG_VERSION");
 
 /// Dropped, it ends the shards.
-pub struct Crew {
+pub struct Coordinator {
     launcher: Child,
     /// Ends the launcher if this process dies first: one that waits in a queue reads no input whose end would tell it.
     watchdog: Option<Child>,
@@ -46,7 +46,7 @@ pub(crate) fn host_name() -> String {
     std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default().trim().into()
 }
 
-impl Crew {
+impl Coordinator {
     /// Runs `command` in a shell, and hands each shard that it starts `kit`.
     pub fn launch(command: &str, kit: &impl Serialize) -> Result<Self, String> {
         let mut crew = Self::spawn(command).map_err(|error| format!("it can't be started: {error}"))?;
@@ -55,7 +55,7 @@ impl Crew {
         crew.ping(crew.count(), |_, _| {})
             .map_err(|why| format!("{why}; it must give every shard all of its input"))?;
         crew.tell(kit);
-        crew.hear_from_all(crew.count(), SETUP_PATIENCE, |_, report| matches!(report, Report::Ready))?;
+        crew.hear_from_all(crew.count(), SETUP_TIMEOUT, |_, report| matches!(report, Report::Ready))?;
         Ok(crew)
     }
 
@@ -77,7 +77,7 @@ impl Crew {
             .process_group(0)
             .spawn()?;
         let (input, output) = (launcher.stdin.take(), launcher.stdout.take());
-        let ((orders, unwritten), (heard, reports)) = (mpsc::channel(), mpsc::sync_channel(MOST_UNREAD));
+        let ((orders, unwritten), (heard, reports)) = (mpsc::channel(), mpsc::sync_channel(MAX_UNREAD));
         let watchdog = Command::new("/bin/sh")
             .args(["-c", "read -r _; kill -s TERM -- -$0", &launcher.id().to_string()])
             .stdin(Stdio::piped())
@@ -102,7 +102,7 @@ impl Crew {
                 Ok((id, Report::Hello { release, host })) => (id, release, host),
                 Ok((id, _)) => return Err(format!("shard {id} spoke out of turn; is it this release of tailmark?")),
                 Err(RecvTimeoutError::Timeout) => {
-                    return Err(format!("{missing} did not start within {STRAGGLER_PATIENCE} of the first"));
+                    return Err(format!("{missing} did not start within {STRAGGLER_TIMEOUT} of the first"));
                 }
                 Err(RecvTimeoutError::Disconnected) => {
                     let ending = self.ending();
@@ -115,7 +115,7 @@ impl Crew {
                 return Err(format!("shard {id} is tailmark {}, and this is {RELEASE}", printable(&release, 40)));
             }
             if hosts.is_empty() {
-                (hosts, deadline) = (vec![None; id.count() as usize], Some(Instant::now() + STRAGGLER_PATIENCE.into()));
+                (hosts, deadline) = (vec![None; id.count() as usize], Some(Instant::now() + STRAGGLER_TIMEOUT.into()));
             }
             if id.count() as usize != hosts.len() || hosts[id.index() as usize].replace(host).is_some() {
                 return Err(format!(
@@ -169,7 +169,7 @@ impl Crew {
         self.pings += 1;
         let asked = self.pings;
         self.tell(&crate::wire::Order::Ping(asked));
-        self.hear_from_all(count, PING_PATIENCE, |shard, report| match report {
+        self.hear_from_all(count, PING_TIMEOUT, |shard, report| match report {
             Report::Pong(number, time) if number == asked => {
                 each(shard, time);
                 true
@@ -213,12 +213,12 @@ impl Crew {
     }
 }
 
-impl Drop for Crew {
+impl Drop for Coordinator {
     fn drop(&mut self) {
         // Shards end when their input does, as they do after a `kill -9` of this process.
         self.orders = None;
         for signal in [Signal::SIGTERM, Signal::SIGKILL] {
-            if self.wait(EXIT_PATIENCE).is_some() {
+            if self.wait(EXIT_TIMEOUT).is_some() {
                 return;
             }
             let _ = killpg(Pid::from_raw(self.launcher.id() as i32), signal);
@@ -234,7 +234,7 @@ fn write(mut input: ChildStdin, orders: Receiver<String>) {
 
 fn read(output: ChildStdout, heard: &SyncSender<(ShardId, Report)>) {
     let (mut output, mut assembly, mut line) =
-        (BufReader::with_capacity(64 << 10, output), Assembly::default(), Vec::new());
+        (BufReader::with_capacity(64 << 10, output), LineReassembler::default(), Vec::new());
     while (&mut output).take(LONGEST_LINE).read_until(b'\n', &mut line).is_ok_and(|read| read > 0) {
         if assembly.take(&String::from_utf8_lossy(&line)).is_some_and(|report| heard.send(report).is_err()) {
             return;

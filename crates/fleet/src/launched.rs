@@ -5,15 +5,15 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use tailmark_record::{
-    Backend, BackendError, Nanos, Observer, Part, Phase, Pulse, RunEnd, RunOrder, Skew, Source, Stop,
+    Backend, BackendError, Nanos, Observer, Phase, RequestSource, RunEnd, RunInput, ShardRun, Skew, StopReason, Tick,
 };
 
-use crate::bracket::Bracket;
-use crate::crew::{Crew, Gone};
+use crate::bracket::ClockOffsetBounds;
+use crate::crew::{Coordinator, Gone};
 use crate::wire::{Job, Order, Report};
 
 /// For the first requests and connections of the widest load.
-const ARMING_PATIENCE: Nanos = Nanos::from_secs(300);
+const ARMING_TIMEOUT: Nanos = Nanos::from_secs(300);
 /// A shard that is running reports ten times a second.
 const LOST_AFTER: Duration = Duration::from_secs(20);
 const PINGS: usize = 4;
@@ -21,24 +21,24 @@ const PINGS: usize = 4;
 const NOTICE: Duration = Duration::from_millis(250);
 
 /// The crew sends the load. `own`, this process's client, is for all else.
-pub struct Launched<B> {
+pub struct DistributedBackend<B> {
     own: B,
-    crew: Crew,
+    crew: Coordinator,
     /// After it, the shards may be out of step with their orders.
     trouble: Option<String>,
 }
 
 /// What has been heard from one shard during a run.
 #[derive(Clone, Copy)]
-struct Member {
-    part: Part,
-    pulse: Pulse,
+struct ShardState {
+    part: ShardRun,
+    pulse: Tick,
     heard: Instant,
     is_running: bool,
 }
 
-impl<B> Launched<B> {
-    pub fn new(own: B, crew: Crew) -> Self {
+impl<B> DistributedBackend<B> {
+    pub fn new(own: B, crew: Coordinator) -> Self {
         Self { own, crew, trouble: None }
     }
 
@@ -56,17 +56,17 @@ impl<B> Launched<B> {
     }
 
     /// Until every shard has its connections open, or the observer calls the run off.
-    fn await_arming(&mut self, count: u32, observer: &mut dyn Observer) -> Result<Option<Stop>, String> {
+    fn await_arming(&mut self, count: u32, observer: &mut dyn Observer) -> Result<Option<StopReason>, String> {
         let (mut is_armed, began) = (vec![false; count as usize], Instant::now());
         while let Some(unarmed) = is_armed.iter().position(|it| !it) {
-            match self.crew.hear(Pulse::PERIOD.into()) {
+            match self.crew.hear(Tick::PERIOD.into()) {
                 Ok(Some((shard, Report::Failed(why)))) => return Err(self.crew.blame(shard, &why)),
                 Ok(Some((shard, Report::Ready))) if shard < is_armed.len() => is_armed[shard] = true,
                 Ok(Some(_)) => {}
-                Ok(None) if began.elapsed() > ARMING_PATIENCE.into() => {
-                    return Err(self.crew.blame(unarmed, &format!("it was not ready within {ARMING_PATIENCE}")));
+                Ok(None) if began.elapsed() > ARMING_TIMEOUT.into() => {
+                    return Err(self.crew.blame(unarmed, &format!("it was not ready within {ARMING_TIMEOUT}")));
                 }
-                Ok(None) => match observer.pulse(Pulse { phase: Phase::Warmup, ..Pulse::default() }) {
+                Ok(None) => match observer.pulse(Tick { phase: Phase::Warmup, ..Tick::default() }) {
                     None => {}
                     stop => return Ok(stop),
                 },
@@ -78,7 +78,7 @@ impl<B> Launched<B> {
 
     /// Tells each shard the same instant by its own clock, and returns then. Gives how far apart they may have begun.
     fn start(&mut self, count: u32) -> Result<Skew, String> {
-        let (mut clocks, mut slowest) = (vec![Bracket::UNKNOWN; count as usize], Duration::ZERO);
+        let (mut clocks, mut slowest) = (vec![ClockOffsetBounds::UNKNOWN; count as usize], Duration::ZERO);
         for _ in 0..PINGS {
             let (sent, asked_at) = (Instant::now(), Timestamp::now());
             self.crew.ping(count, |shard, time| clocks[shard].narrow(time.duration_since(asked_at), sent.elapsed()))?;
@@ -92,8 +92,9 @@ impl<B> Launched<B> {
     }
 
     /// Hands on the shards' records until each has ended or is lost.
-    fn follow(&mut self, count: u32, mut stop: Option<Stop>, observer: &mut dyn Observer) -> Vec<Part> {
-        let fresh = Member { part: Part::default(), pulse: Pulse::default(), heard: Instant::now(), is_running: true };
+    fn follow(&mut self, count: u32, mut stop: Option<StopReason>, observer: &mut dyn Observer) -> Vec<ShardRun> {
+        let fresh =
+            ShardState { part: ShardRun::default(), pulse: Tick::default(), heard: Instant::now(), is_running: true };
         let (mut members, mut pulsed, mut has_told) = (vec![fresh; count as usize], Instant::now(), false);
         let mut running = members.len();
         while running > 0 {
@@ -101,7 +102,7 @@ impl<B> Launched<B> {
                 self.crew.tell(&Order::Stop(stop));
                 has_told = true;
             }
-            let Ok(heard) = self.crew.hear(Duration::from(Pulse::PERIOD).saturating_sub(pulsed.elapsed())) else {
+            let Ok(heard) = self.crew.hear(Duration::from(Tick::PERIOD).saturating_sub(pulsed.elapsed())) else {
                 break;
             };
             if let Some((shard, report)) = heard
@@ -111,7 +112,7 @@ impl<B> Launched<B> {
                 running -= usize::from(!member.is_running);
             }
             let since = pulsed.elapsed();
-            if since >= Pulse::PERIOD.into() && running > 0 {
+            if since >= Tick::PERIOD.into() && running > 0 {
                 for member in members.iter_mut().filter(|member| member.is_running) {
                     // While this process stood still, silence was no shard's fault.
                     member.heard += since.saturating_sub(Duration::from_secs(1));
@@ -119,7 +120,7 @@ impl<B> Launched<B> {
                     running -= usize::from(!member.is_running);
                 }
                 stop = stop
-                    .or_else(|| members.iter().find_map(Member::fault))
+                    .or_else(|| members.iter().find_map(ShardState::fault))
                     .or_else(|| observer.pulse(pulse_of(&members)));
                 pulsed = Instant::now();
             }
@@ -128,7 +129,7 @@ impl<B> Launched<B> {
     }
 }
 
-impl Member {
+impl ShardState {
     fn take(&mut self, report: Report, observer: &mut dyn Observer) {
         self.heard = Instant::now();
         match report {
@@ -147,19 +148,19 @@ impl Member {
     }
 
     /// Why the others should not go on without it.
-    fn fault(&self) -> Option<Stop> {
+    fn fault(&self) -> Option<StopReason> {
         match self.part.end {
             Some(end) => end.stop.filter(|stop| !stop.is_a_limit()),
-            None => (!self.is_running).then_some(Stop::ClientFailed),
+            None => (!self.is_running).then_some(StopReason::ClientFailed),
         }
     }
 }
 
 /// Its time is the earliest of theirs, so that every record from before it has been handed on.
-fn pulse_of(members: &[Member]) -> Pulse {
+fn pulse_of(members: &[ShardState]) -> Tick {
     let running = || members.iter().filter(|member| member.is_running).map(|member| member.pulse);
     let heard = members.iter().map(|member| member.pulse).filter(|pulse| !pulse.now.is_zero());
-    Pulse {
+    Tick {
         now: running().map(|pulse| pulse.now).min().unwrap_or_default(),
         phase: heard.map(|pulse| pulse.phase).max_by_key(|phase| *phase as u8).unwrap_or(Phase::Warmup),
         window_start: members.iter().find_map(|member| member.pulse.window_start),
@@ -167,11 +168,11 @@ fn pulse_of(members: &[Member]) -> Pulse {
     }
 }
 
-impl<B: Backend> Backend for Launched<B> {
+impl<B: Backend> Backend for DistributedBackend<B> {
     fn run(
         &mut self,
-        order: &RunOrder,
-        source: &dyn Source,
+        order: &RunInput,
+        source: &dyn RequestSource,
         observer: &mut dyn Observer,
     ) -> Result<RunEnd, BackendError> {
         let fault = |why: &str| BackendError(format!("--launcher: {why}"));
@@ -192,7 +193,7 @@ impl<B: Backend> Backend for Launched<B> {
             Err(why) => Some(why.clone()),
         };
         if outcome.is_err() {
-            self.crew.tell(&Order::Stop(Stop::ClientFailed));
+            self.crew.tell(&Order::Stop(StopReason::ClientFailed));
         }
         outcome.map_err(|why| fault(&why))
     }

@@ -6,12 +6,14 @@ use std::thread;
 
 use jiff::Timestamp;
 use serde::de::DeserializeOwned;
-use tailmark_record::{BackendError, Observer, Plan, Pulse, Record, RunEnd, RunOrder, Shard, ShardId, Start, Stop};
+use tailmark_record::{
+    BackendError, Observer, Plan, RequestRecord, RunEnd, RunInput, Shard, ShardId, Start, StopReason, Tick,
+};
 
 use crate::crew::{RELEASE, host_name};
 use crate::wire::{Job, Order, Report, lines};
 
-pub struct Post {
+pub struct WorkerChannel {
     id: ShardId,
     orders: Receiver<Order>,
 }
@@ -35,7 +37,7 @@ fn pass_on(id: ShardId, orders: &Sender<Order>) {
     let _ = all.filter_map(|order| unless_ping(id, order)).try_for_each(|order| orders.send(order));
 }
 
-impl Post {
+impl WorkerChannel {
     /// With the kit that [`crate::Crew::launch`] was given. `None` where the input ended first.
     pub fn open<K: DeserializeOwned>(id: ShardId) -> Option<(Self, Result<K, String>)> {
         send(id, &Report::Hello { release: RELEASE.into(), host: host_name() });
@@ -53,14 +55,14 @@ impl Post {
     }
 
     /// Does each run with `run`, which is given its salt, until the orders end.
-    pub fn serve(self, mut run: impl FnMut(&RunOrder, u64, &mut dyn Observer) -> Result<RunEnd, BackendError>) {
+    pub fn serve(self, mut run: impl FnMut(&RunInput, u64, &mut dyn Observer) -> Result<RunEnd, BackendError>) {
         send(self.id, &Report::Ready);
         // A word to start or stop that comes between runs was for an earlier one.
         for job in self.orders.iter().filter_map(|order| if let Order::Run(job) = order { Some(job) } else { None }) {
             let Job { plan, index, tag, salt, budget, shards } = *job;
             let Ok(id) = ShardId::new(self.id.index(), shards) else { continue };
             let plan = Plan { shard: Some(Shard { id, timetable: None }), ..plan };
-            let order = RunOrder { plan: &plan, index, tag: &tag, budget: budget.part(plan.own_share()) };
+            let order = RunInput { plan: &plan, index, tag: &tag, budget: budget.part(plan.own_share()) };
             let report = match run(&order, salt, &mut &self) {
                 Ok(RunEnd { window, stop, load_stopped, spent, client, .. }) => {
                     Report::Ended { window, stop, load_stopped, spent, client }
@@ -72,27 +74,27 @@ impl Post {
     }
 }
 
-impl Observer for &Post {
+impl Observer for &WorkerChannel {
     fn start(&mut self) -> Start {
         send(self.id, &Report::Ready);
         match self.orders.recv() {
             Ok(Order::Go(times)) => {
-                times.get(self.id.index() as usize).copied().map_or(Start::Never(Stop::Killed), Start::At)
+                times.get(self.id.index() as usize).copied().map_or(Start::Never(StopReason::Killed), Start::At)
             }
             Ok(Order::Stop(stop)) => Start::Never(stop),
-            _ => Start::Never(Stop::Killed),
+            _ => Start::Never(StopReason::Killed),
         }
     }
 
-    fn record(&mut self, record: Record) {
+    fn record(&mut self, record: RequestRecord) {
         send(self.id, &Report::Record(Box::new(record)));
     }
 
-    fn pulse(&mut self, pulse: Pulse) -> Option<Stop> {
+    fn pulse(&mut self, pulse: Tick) -> Option<StopReason> {
         send(self.id, &Report::Pulse(pulse));
         match self.orders.try_recv() {
             Ok(Order::Stop(stop)) => Some(stop),
-            Err(TryRecvError::Disconnected) => Some(Stop::Killed),
+            Err(TryRecvError::Disconnected) => Some(StopReason::Killed),
             _ => None,
         }
     }

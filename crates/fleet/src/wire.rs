@@ -7,7 +7,7 @@ use std::collections::HashMap;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use tailmark_record::{Budget, ClientLoad, Plan, Pulse, Record, ShardId, Spend, Stop, Window};
+use tailmark_record::{Budget, ClientLoad, Plan, RequestRecord, ShardId, StopReason, Tick, TokenUsage, Window};
 
 const MARK: &str = "@tailmark ";
 const PIECE_BYTES: usize = 900;
@@ -22,7 +22,7 @@ pub(crate) enum Order {
     Run(Box<Job>),
     /// By shard, and by that shard's own clock.
     Go(Vec<Timestamp>),
-    Stop(Stop),
+    Stop(StopReason),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -46,13 +46,13 @@ pub(crate) enum Report {
     Ready,
     Failed(String),
     Pong(u32, Timestamp),
-    Record(Box<Record>),
-    Pulse(Pulse),
+    Record(Box<RequestRecord>),
+    Pulse(Tick),
     Ended {
         window: Option<Window>,
-        stop: Option<Stop>,
+        stop: Option<StopReason>,
         load_stopped: Option<tailmark_record::Nanos>,
-        spent: Spend,
+        spent: TokenUsage,
         client: Option<ClientLoad>,
     },
 }
@@ -68,9 +68,9 @@ pub(crate) fn lines(from: ShardId, json: &str) -> impl Iterator<Item = String> {
 
 /// Puts the shards' lines together again.
 #[derive(Default)]
-pub(crate) struct Assembly(HashMap<u32, String>);
+pub(crate) struct LineReassembler(HashMap<u32, String>);
 
-impl Assembly {
+impl LineReassembler {
     /// `None` until a report is whole. Lines that are the launcher's own, and its labels, are passed over.
     pub fn take(&mut self, line: &str) -> Option<(ShardId, Report)> {
         let (from, rest) = line.trim_end_matches(['\r', '\n']).split_once(MARK)?.1.split_once(' ')?;
@@ -104,7 +104,7 @@ mod tests {
         ) {
             let json = texts.each_ref().map(|text| serde_json::to_string(&Report::Failed(text.clone())).unwrap());
             let mut all = [0, 1, 2].map(|at| lines(ShardId::new(at as u32, 3).unwrap(), &json[at]));
-            let (mut assembly, mut heard) = (Assembly::default(), [const { None }; 3]);
+            let (mut assembly, mut heard) = (LineReassembler::default(), [const { None }; 3]);
             for at in turns.into_iter().chain((0..3).flat_map(|at| [at; 30])) {
                 prop_assert!(assembly.take("srun: job 7 has been allocated resources\n").is_none());
                 let Some(line) = all[at].next() else { continue };
@@ -118,7 +118,7 @@ mod tests {
 
         #[test]
         fn a_damaged_report_is_a_failure(text in "[{}a-z\":,é]{0,20}") {
-            let heard = Assembly::default().take(&format!("@tailmark 0/1 .{text}"));
+            let heard = LineReassembler::default().take(&format!("@tailmark 0/1 .{text}"));
             prop_assert!(matches!(heard, Some((_, Report::Failed(_)))));
         }
     }

@@ -1,46 +1,47 @@
 //! The search for the load that holds an SLO.
 
-use tailmark_analysis::capacity::{Move, Referee, Trial, Window, conclude, next_move};
+use tailmark_analysis::capacity::{EarlyStop, NextStep, PlannedStep, StepData, conclude, next_move};
 use tailmark_analysis::filled;
-use tailmark_record::capacity::{Binding, Ruling, Search, StepPhase};
-use tailmark_record::{Extent, Plan, Pulse, Record, Series, Stop};
+use tailmark_record::capacity::{CapacityResult, LimitingFactor, StepPhase, StepVerdict};
+use tailmark_record::{LoadSeries, Plan, RequestRecord, RunLength, StopReason, Tick};
 
-use crate::Rig;
-use crate::rig::{Growing, Onlooker, Order, Ran, Residue};
+use crate::SeriesRunner;
+use crate::rig::{DrainState, HasHeader, Order, Ran, StopRule};
 
-impl Growing for Search {
-    fn series(&mut self) -> &mut Series {
+impl HasHeader for CapacityResult {
+    fn series(&mut self) -> &mut LoadSeries {
         &mut self.series
     }
 }
 
-impl Onlooker for Referee<'_> {
-    fn record(&mut self, record: &Record) {
-        Referee::record(self, record);
+impl StopRule for EarlyStop<'_> {
+    fn record(&mut self, record: &RequestRecord) {
+        EarlyStop::record(self, record);
     }
 
-    fn pulse(&mut self, pulse: Pulse) -> bool {
-        Referee::pulse(self, pulse)
+    fn pulse(&mut self, pulse: Tick) -> bool {
+        EarlyStop::pulse(self, pulse)
     }
 }
 
-impl Rig<'_> {
+impl SeriesRunner<'_> {
     /// Goes on from the steps that `search` has. Whatever goes wrong, it keeps them and says why it stopped.
-    pub fn search(&mut self, search: &mut Search) {
+    pub fn search(&mut self, search: &mut CapacityResult) {
         (search.series.stopped, search.series.partial, search.ending) = (None, true, None);
-        let mut residue = Residue::default();
+        let mut residue = DrainState::default();
         while search.series.stopped.is_none() && search.ending.is_none() {
             match next_move(search) {
-                Move::Try(trial) => self.try_window(search, &mut residue, trial),
-                Move::End(ending) => (search.ending, search.series.partial) = (Some(ending), false),
+                NextStep::Try(trial) => self.try_window(search, &mut residue, trial),
+                NextStep::End(ending) => (search.ending, search.series.partial) = (Some(ending), false),
             }
             conclude(search);
             self.save(search);
         }
     }
 
-    fn try_window(&mut self, search: &mut Search, residue: &mut Residue, trial: Trial) {
-        let plan = Plan { length: Extent::Time(trial.window), vary_seed: true, ..trial.level.over(&self.ready.plan) };
+    fn try_window(&mut self, search: &mut CapacityResult, residue: &mut DrainState, trial: PlannedStep) {
+        let plan =
+            Plan { length: RunLength::Time(trial.window), vary_seed: true, ..trial.level.over(&self.ready.plan) };
         let plan = filled(plan, trial.fill);
         let (name, runs) = match trial.phase {
             StepPhase::Confirm => ("confirm", search.recipe.confirm_repeats),
@@ -48,13 +49,14 @@ impl Rig<'_> {
         };
         self.audience.load_begins(&format!("{name} {}", trial.level.in_words(&plan)));
         let order = Order { plan: &plan, text: search.series.runs_begun, place: (trial.confirmed, runs) };
-        let mut referee = Referee::new(&plan, trial.may_pass_early);
+        let mut referee = EarlyStop::new(&plan, trial.may_pass_early);
         let Some(Ran { run, number, load_time }) = self.take(search, residue, order, &mut referee) else { return };
         // Failures are a miss like any other.
-        search.series.stopped.take_if(|stop| *stop == Stop::AllFailed);
-        let step = Window { trial, plan: &plan, referee, run, run_number: number, load_time }.into_step(&search.steps);
-        if step.ruling == Ruling::ServerLost || step.binding == Some(Binding::Crash) {
-            search.series.stopped.get_or_insert(Stop::ServerLost);
+        search.series.stopped.take_if(|stop| *stop == StopReason::AllFailed);
+        let step =
+            StepData { trial, plan: &plan, referee, run, run_number: number, load_time }.into_step(&search.steps);
+        if step.ruling == StepVerdict::ServerLost || step.binding == Some(LimitingFactor::Crash) {
+            search.series.stopped.get_or_insert(StopReason::ServerLost);
         }
         self.audience.step_ended(&step);
         search.steps.push(step);

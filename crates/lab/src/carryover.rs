@@ -2,18 +2,18 @@
 
 use std::sync::{Mutex, PoisonError};
 
-use tailmark_record::{Nanos, Record, Spend};
+use tailmark_record::{Nanos, RequestRecord, TokenUsage};
 
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Carryover {
     /// As [`Budget::excess`](tailmark_record::Budget::excess).
-    pub excess: Spend,
+    pub excess: TokenUsage,
     /// When the last `Retry-After` runs out.
     pub retry_at: Nanos,
 }
 
 impl Carryover {
-    pub fn add(&mut self, record: &Record) {
+    pub fn add(&mut self, record: &RequestRecord) {
         let retry_at = record.failure().and_then(|failure| failure.retry_after).map(|wait| record.end + wait);
         (self.excess, self.retry_at) =
             (self.excess.max(record.excess()), self.retry_at.max(retry_at.unwrap_or_default()));

@@ -1,9 +1,9 @@
 //! What a plan will send, worked out without sending it.
 
-use tailmark_record::{Forecast, Lane, Nanos, Plan, Prices};
+use tailmark_record::{DryRunEstimate, Nanos, Plan, Prices, RequestStream};
 
 fn seconds_per_run(plan: &Plan) -> Option<f64> {
-    Some(plan.seconds_of(Lane::Warmup)? + plan.seconds_of(Lane::Main)?)
+    Some(plan.seconds_of(RequestStream::Warmup)? + plan.seconds_of(RequestStream::Main)?)
 }
 
 /// From the start of one run of a shard to that of the next, with room for the last replies. `None` where a run's time
@@ -15,11 +15,11 @@ pub fn usual_run_every(plan: &Plan) -> Option<Nanos> {
 }
 
 /// Counts are expected values where arrivals or lengths are drawn at random.
-pub fn forecast(plan: &Plan, prices: Option<Prices>) -> Forecast {
+pub fn forecast(plan: &Plan, prices: Option<Prices>) -> DryRunEstimate {
     let runs = f64::from(plan.repeat.get());
     let requests = plan.requests_per_run().map(|requests| (requests * runs).round());
     let spend = requests.map(|requests| plan.tokens_of(requests));
-    Forecast {
+    DryRunEstimate {
         requests: requests.map(|requests| requests as u64),
         prompt_tokens: spend.map(|spend| spend.prompt_tokens),
         output_tokens: spend.map(|spend| spend.output_tokens),

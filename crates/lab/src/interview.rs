@@ -4,20 +4,20 @@ use std::sync::{Arc, mpsc};
 use std::thread;
 
 use tailmark_load::Client;
-use tailmark_record::quality::{Question, Replies, Reply};
+use tailmark_record::quality::{EvalRequest, EvalResponse, Replies};
 use tailmark_record::store::{FileError, ReplyLog};
-use tailmark_record::{Backend, ErrorKind, Failure, Nanos, Pulse, Spend, Stop, Target};
+use tailmark_record::{Backend, ErrorKind, Failure, Nanos, StopReason, Target, Tick, TokenUsage};
 
-use crate::Guards;
+use crate::Limits;
 
 /// After so many failures in a row, the rest would fail too.
-const MOST_FAILURES_IN_A_ROW: u64 = 32;
+const MAX_FAILURES_IN_A_ROW: u64 = 32;
 
-pub struct Interview {
+pub struct EvalRunner {
     pub client: Arc<Client>,
     pub target: Arc<Target>,
     pub timeout: Nanos,
-    pub guards: Guards,
+    pub guards: Limits,
     pub log: ReplyLog,
     pub replies: Replies,
     /// With those that an earlier sitting asked.
@@ -25,22 +25,22 @@ pub struct Interview {
     pub unsaved: Option<FileError>,
 }
 
-impl Interview {
+impl EvalRunner {
     /// Asks what has no reply yet. `follow` is told how many are done and how many of those
     /// failed, and says whether to go on.
     pub fn ask(
         &mut self,
-        questions: impl Iterator<Item = Question>,
+        questions: impl Iterator<Item = EvalRequest>,
         width: usize,
         follow: &mut dyn FnMut(u64, u64) -> bool,
-    ) -> Option<Stop> {
+    ) -> Option<StopReason> {
         let mut questions = questions.peekable();
         let (sender, receiver) = mpsc::channel();
         let (mut in_flight, mut in_a_row, mut stop) = (0, 0, None);
         let mut failed = self.replies.values().filter(|reply| reply.error.is_some()).count() as u64;
         // When each user that the server told to wait may ask again.
         let mut waiting: Vec<Nanos> = Vec::new();
-        let (mut sent, mut asked) = (0.0, Spend::default());
+        let (mut sent, mut asked) = (0.0, TokenUsage::default());
         loop {
             waiting.retain(|until| *until > self.client.elapsed());
             let has_more = loop {
@@ -51,7 +51,7 @@ impl Interview {
                 (sent, asked) = (sent + 1.0, asked.plus(reserved));
                 // The estimate of the whole follows the questions so far.
                 self.guards.budget.default_limit = None;
-                self.guards.budget.limit_if_overbilled(Spend::default(), asked.times(planned / sent), planned);
+                self.guards.budget.limit_if_overbilled(TokenUsage::default(), asked.times(planned / sent), planned);
                 stop = self.guards.budget.reserve(reserved).err();
                 if stop.is_none() {
                     self.send(question, reserved, &sender);
@@ -62,7 +62,7 @@ impl Interview {
                 return stop;
             }
             let mut wait = None;
-            if let Ok((key, pass, reserved, reply)) = receiver.recv_timeout(Pulse::PERIOD.into()) {
+            if let Ok((key, pass, reserved, reply)) = receiver.recv_timeout(Tick::PERIOD.into()) {
                 in_flight -= 1;
                 wait = reply.error.as_ref().map(Failure::backoff);
                 waiting.extend(wait.map(|wait| self.client.elapsed() + wait));
@@ -72,12 +72,12 @@ impl Interview {
             }
             let is_past = |share: f64| failed as f64 > share * self.planned as f64;
             let stops = [
-                (!follow(self.replies.len() as u64, failed), Stop::Interrupted),
-                (self.unsaved.is_some(), Stop::CannotSave),
-                (self.guards.max_time.is_some_and(|limit| self.client.elapsed() >= limit), Stop::MaxTime),
-                (self.guards.max_error_rate.is_some_and(is_past), Stop::MaxErrorRate),
-                (wait > Some(Failure::MAX_RETRY_AFTER), Stop::RetryAfter),
-                (in_a_row >= MOST_FAILURES_IN_A_ROW, Stop::AllFailed),
+                (!follow(self.replies.len() as u64, failed), StopReason::Interrupted),
+                (self.unsaved.is_some(), StopReason::CannotSave),
+                (self.guards.max_time.is_some_and(|limit| self.client.elapsed() >= limit), StopReason::MaxTime),
+                (self.guards.max_error_rate.is_some_and(is_past), StopReason::MaxErrorRate),
+                (wait > Some(Failure::MAX_RETRY_AFTER), StopReason::RetryAfter),
+                (in_a_row >= MAX_FAILURES_IN_A_ROW, StopReason::AllFailed),
             ];
             // Requests in flight are left to end by themselves.
             if let Some((_, stop)) = stops.into_iter().find(|(applies, _)| *applies) {
@@ -86,29 +86,34 @@ impl Interview {
         }
     }
 
-    fn send(&self, question: Question, reserved: Spend, sender: &mpsc::Sender<(String, u64, Spend, Reply)>) {
-        let Question { key, pass, prompt, output_tokens } = question;
+    fn send(
+        &self,
+        question: EvalRequest,
+        reserved: TokenUsage,
+        sender: &mpsc::Sender<(String, u64, TokenUsage, EvalResponse)>,
+    ) {
+        let EvalRequest { key, pass, prompt, output_tokens } = question;
         let (client, target, timeout) = (self.client.clone(), self.target.clone(), self.timeout);
         let (own_sender, own_key) = (sender.clone(), key.clone());
         let ask = move || {
             let question_terms = tailmark_quality::question_terms(&prompt.wording);
-            let reply = Reply { question_terms, ..client.ask(&target, prompt, output_tokens, timeout) };
+            let reply = EvalResponse { question_terms, ..client.ask(&target, prompt, output_tokens, timeout) };
             drop(own_sender.send((own_key, pass, reserved, reply)))
         };
         if let Err(error) = thread::Builder::new().spawn(ask) {
             let error = Some(Failure::new(ErrorKind::Client, format!("no thread could be started: {error}")));
-            let _ = sender.send((key, pass, reserved, Reply { error, ..Reply::default() }));
+            let _ = sender.send((key, pass, reserved, EvalResponse { error, ..EvalResponse::default() }));
         }
     }
 
-    fn keep(&mut self, key: String, pass: u64, reserved: Spend, reply: Reply) {
+    fn keep(&mut self, key: String, pass: u64, reserved: TokenUsage, reply: EvalResponse) {
         let count = |counted: Option<u32>, reserved| counted.map_or(reserved, u64::from);
-        let billed = Spend {
+        let billed = TokenUsage {
             prompt_tokens: count(reply.prompt_tokens, reserved.prompt_tokens),
             output_tokens: count(reply.output_tokens, reserved.output_tokens),
         };
         let is_unbilled = reply.error.as_ref().is_some_and(Failure::is_unbilled);
-        self.guards.budget.settle(reserved, if is_unbilled { Spend::default() } else { billed });
+        self.guards.budget.settle(reserved, if is_unbilled { TokenUsage::default() } else { billed });
         self.unsaved = self.log.append(&key, pass, &reply).err();
         self.replies.insert((key, pass), reply);
     }

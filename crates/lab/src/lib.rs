@@ -16,13 +16,15 @@ mod sweep;
 mod watch;
 
 pub use forecast::{forecast, usual_run_every};
-pub use interview::Interview;
-pub use preflight::{Draft, Preflight, PreflightError, Ready, Respondent, Wish, check_respondent, lockstep};
+pub use interview::EvalRunner;
+pub use preflight::{
+    CheckedServer, OptionalFields, Preflight, PreflightError, PreparedRun, UnresolvedPlan, check_respondent, lockstep,
+};
 pub use recover::recover;
-pub use repeat::{Guards, Listener, Protocol, SHARD_LEAD, Taken, Turn, later_salt};
-pub use rig::{Audience, Rig, Unattended, account_for_killed_run};
+pub use repeat::{EventSink, Limits, RepeatRunner, RunOutput, RunParams, SHARD_LEAD, later_salt};
+pub use rig::{NullSink, SeriesRunner, SeriesSink, account_for_killed_run};
 pub use stored::evidence::{compare_with_records, noise_with_records, read_run_records, reanalyse};
-pub use stored::export::{Export, ExportError, Requests};
+pub use stored::export::{Export, ExportError, RequestFilter};
 pub use stored::history::load_history;
 pub use stored::import::{Imported, by_setting, import};
 pub use stored::merge::{MergeError, ShardSet};

@@ -2,14 +2,14 @@
 
 use std::path::Path;
 
-use tailmark_analysis::{RunContext, Tally, conclude};
+use tailmark_analysis::{RunAccumulator, RunContext, conclude};
 use tailmark_record::store::{FileError, read_measurement, read_records, read_samples, records_path};
-use tailmark_record::{Measurement, Run, RunEnd, Stop};
+use tailmark_record::{Run, RunEnd, RunResult, StopReason};
 
 use crate::repeat::{salt_of_run, tag_of_run};
 
 /// The result at `path`, and whether a kill had left it open.
-pub fn recover(path: &Path) -> Result<(Measurement, bool), FileError> {
+pub fn recover(path: &Path) -> Result<(RunResult, bool), FileError> {
     let mut measurement = read_measurement(path)?;
     if !measurement.partial || measurement.stopped.is_some() {
         return Ok((measurement, false));
@@ -18,15 +18,15 @@ pub fn recover(path: &Path) -> Result<(Measurement, bool), FileError> {
     if records.exists() {
         add_run(&mut measurement, &records)?;
     }
-    measurement.stopped = Some(Stop::Killed);
+    measurement.stopped = Some(StopReason::Killed);
     conclude(&mut measurement);
     Ok((measurement, true))
 }
 
 /// Adds none where no request had ended.
-fn add_run(measurement: &mut Measurement, records: &Path) -> Result<(), FileError> {
+fn add_run(measurement: &mut RunResult, records: &Path) -> Result<(), FileError> {
     let template_tokens = measurement.environment.template_tokens;
-    let mut tally = Tally::new(RunContext { plan: &measurement.plan, template_tokens, extra: &[] });
+    let mut tally = RunAccumulator::new(RunContext { plan: &measurement.plan, template_tokens, extra: &[] });
     let (mut spent, mut has_records) = (measurement.spent, false);
     read_records(records, |record| {
         (spent, has_records) = (spent.plus(record.used()), true);
@@ -34,7 +34,8 @@ fn add_run(measurement: &mut Measurement, records: &Path) -> Result<(), FileErro
     })?;
     if has_records {
         read_samples(records, |sample| tally.add_sample(sample));
-        let (index, end) = (measurement.runs.len() as u32, RunEnd { stop: Some(Stop::Killed), ..RunEnd::default() });
+        let (index, end) =
+            (measurement.runs.len() as u32, RunEnd { stop: Some(StopReason::Killed), ..RunEnd::default() });
         let run = Run { tag: tag_of_run(measurement, index), ..tally.finish(&end, salt_of_run(measurement, index)) };
         measurement.runs.push(run);
         measurement.spent = spent;

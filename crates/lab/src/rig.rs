@@ -3,38 +3,39 @@
 use std::path::Path;
 
 use serde::Serialize;
-use tailmark_record::capacity::Step;
+use tailmark_record::capacity::SearchStep;
 use tailmark_record::metric::{self, LatencyMetric};
-use tailmark_record::store::{FileError, Kind, Store, read_records, records_path};
+use tailmark_record::store::{FileError, ResultKind, Store, read_records, records_path};
 use tailmark_record::text::counted;
 use tailmark_record::{
-    Backend, Lane, Nanos, Outcome, Plan, Progress, Pulse, Record, Run, Series, Stop, Warning, WarningCode,
+    Backend, LoadSeries, Nanos, Outcome, Plan, Progress, RequestRecord, RequestStream, Run, StopReason, Tick, Warning,
+    WarningCode,
 };
 
 use crate::repeat::later_salt;
-use crate::{Guards, Listener, Protocol, Ready, Taken, Turn};
+use crate::{EventSink, Limits, PreparedRun, RepeatRunner, RunOutput, RunParams};
 
 const LONGEST_DRAIN: Nanos = Nanos::from_secs(120);
 const DRAIN_POLL: Nanos = Nanos::from_millis(250);
 
 /// Whoever follows a sweep or a search.
-pub trait Audience: Listener {
+pub trait SeriesSink: EventSink {
     /// Names the load of the runs that follow.
     fn load_begins(&mut self, _name: &str) {}
-    fn step_ended(&mut self, _step: &Step) {}
+    fn step_ended(&mut self, _step: &SearchStep) {}
 }
 
 /// Follows nothing, and only calls off a run that has swamped its server.
-pub struct Unattended {
+pub struct NullSink {
     pub most_in_flight: u64,
 }
 
-impl Listener for Unattended {
+impl EventSink for NullSink {
     fn is_interrupted(&self) -> bool {
         false
     }
 
-    fn calls_off(&mut self, pulse: Pulse) -> bool {
+    fn calls_off(&mut self, pulse: Tick) -> bool {
         pulse.in_flight > self.most_in_flight
     }
 
@@ -43,28 +44,28 @@ impl Listener for Unattended {
     fn run_ended(&mut self, _: u32, _: &Run) {}
 }
 
-impl Audience for Unattended {}
+impl SeriesSink for NullSink {}
 
-pub struct Rig<'a> {
-    pub ready: &'a Ready,
-    pub guards: Guards,
+pub struct SeriesRunner<'a> {
+    pub ready: &'a PreparedRun,
+    pub guards: Limits,
     /// Percentiles that are wanted beside the usual ones.
     pub extra: &'a [LatencyMetric],
     pub store: Option<&'a Store>,
     pub backend: &'a mut dyn Backend,
-    pub audience: &'a mut dyn Audience,
+    pub audience: &'a mut dyn SeriesSink,
 }
 
 /// Sees a run as it goes.
-pub(crate) trait Onlooker {
-    fn record(&mut self, record: &Record);
+pub(crate) trait StopRule {
+    fn record(&mut self, record: &RequestRecord);
     /// Whether the run may end now.
-    fn pulse(&mut self, pulse: Pulse) -> bool;
+    fn pulse(&mut self, pulse: Tick) -> bool;
 }
 
 /// A result that grows run by run.
-pub(crate) trait Growing: Serialize {
-    fn series(&mut self) -> &mut Series;
+pub(crate) trait HasHeader: Serialize {
+    fn series(&mut self) -> &mut LoadSeries;
 }
 
 pub(crate) struct Order<'a> {
@@ -77,7 +78,7 @@ pub(crate) struct Order<'a> {
 
 /// What the run before may have left in the server.
 #[derive(Default)]
-pub(crate) struct Residue {
+pub(crate) struct DrainState {
     /// The requests that are not ours. `None` before the first run.
     others: Option<u64>,
     /// It says what it holds.
@@ -93,14 +94,14 @@ pub(crate) struct Ran {
     pub load_time: Nanos,
 }
 
-impl Rig<'_> {
+impl SeriesRunner<'_> {
     /// `None` where it could not be run; the series then says why.
     pub(crate) fn take(
         &mut self,
-        result: &mut impl Growing,
-        residue: &mut Residue,
+        result: &mut impl HasHeader,
+        residue: &mut DrainState,
         order: Order,
-        onlooker: &mut dyn Onlooker,
+        onlooker: &mut dyn StopRule,
     ) -> Option<Ran> {
         result.series().stopped = self.settle(result.series(), residue, order.plan.cooldown);
         let index = Some(result.series().runs_begun).filter(|_| result.series().stopped.is_none())?;
@@ -108,9 +109,9 @@ impl Rig<'_> {
         self.save(result);
         let series = Some(result.series()).filter(|series| series.stopped.is_none())?;
         let log = self.store.map(|store| store.begin_run(index as usize)).transpose();
-        let turn = Turn {
+        let turn = RunParams {
             // A point's run k has the same traffic in every sweep, however many runs came before, so that sweeps pair.
-            index: if series.kind == Kind::Sweep { order.place.0 } else { index },
+            index: if series.kind == ResultKind::Sweep { order.place.0 } else { index },
             salt: later_salt(series.salt, order.text),
             tag: format!("tailmark-{:x}-{}", series.started_at.as_millisecond(), index + 1),
             spent: series.spent,
@@ -118,22 +119,23 @@ impl Rig<'_> {
             log: log.map_err(|error| cannot_save(series, &error)).ok()?,
         };
         let plan = with_rows_left(order.plan, series.rows_used);
-        let protocol = Protocol { plan: &plan, guards: self.guards, extra: self.extra, ..Protocol::plain(self.ready) };
+        let protocol =
+            RepeatRunner { plan: &plan, guards: self.guards, extra: self.extra, ..RepeatRunner::plain(self.ready) };
         let (began, rows_used) = (self.backend.elapsed(), &mut series.rows_used);
         let mut relay = Relay { audience: self.audience, onlooker, place: order.place, rows_used, unfinished: 0 };
         let (taken, unfinished) = (protocol.run_once(self.backend, turn, &mut relay), relay.unfinished);
-        let Taken { run, spent, unsaved } = taken
+        let RunOutput { run, spent, unsaved } = taken
             .map_err(|error| {
                 series.warn(Warning::new(WarningCode::ClientFailed, error.to_string()));
-                series.stopped = Some(Stop::ClientFailed);
+                series.stopped = Some(StopReason::ClientFailed);
             })
             .ok()?;
         series.spent = spent;
-        series.stopped = run.stopped.filter(|stop| *stop != Stop::Decided).or_else(|| protocol.hopeless(&run));
+        series.stopped = run.stopped.filter(|stop| *stop != StopReason::Decided).or_else(|| protocol.hopeless(&run));
         unsaved.iter().for_each(|error| cannot_save(series, error));
         if let Some(change) = run.warning(WarningCode::ServerChanged) {
             series.warn(change.clone());
-            series.stopped = Some(Stop::ServerChanged);
+            series.stopped = Some(StopReason::ServerChanged);
             return None;
         }
         let load_time = self.backend.elapsed() - began;
@@ -142,14 +144,14 @@ impl Rig<'_> {
         Some(Ran { run, number: index + 1, load_time })
     }
 
-    pub(crate) fn save(&self, result: &mut impl Growing) {
+    pub(crate) fn save(&self, result: &mut impl HasHeader) {
         if let Some(Err(error)) = self.store.map(|store| store.save(result)) {
             cannot_save(result.series(), &error);
         }
     }
 
     /// Waits until the server holds none of our requests, and for the cooldown.
-    fn settle(&mut self, series: &mut Series, residue: &mut Residue, cooldown: Nanos) -> Option<Stop> {
+    fn settle(&mut self, series: &mut LoadSeries, residue: &mut DrainState, cooldown: Nanos) -> Option<StopReason> {
         let (began, is_first) = (self.backend.elapsed(), residue.others.is_none());
         loop {
             let (waited, held) = (self.backend.elapsed() - began, self.backend.outstanding());
@@ -159,9 +161,9 @@ impl Rig<'_> {
             let is_drained =
                 held.map_or(!residue.answers && waited >= residue.time.min(LONGEST_DRAIN), |held| held <= others);
             match held {
-                _ if self.audience.is_interrupted() => return Some(Stop::Interrupted),
+                _ if self.audience.is_interrupted() => return Some(StopReason::Interrupted),
                 _ if self.guards.max_time.is_some_and(|limit| self.backend.elapsed() >= limit) => {
-                    return Some(Stop::MaxTime);
+                    return Some(StopReason::MaxTime);
                 }
                 _ if is_drained && (is_first || waited >= cooldown) => return None,
                 _ if waited >= LONGEST_DRAIN.max(cooldown) => {
@@ -181,16 +183,16 @@ impl Rig<'_> {
     }
 }
 
-fn cannot_save(series: &mut Series, error: &FileError) {
+fn cannot_save(series: &mut LoadSeries, error: &FileError) {
     series.warn(Warning::new(WarningCode::CannotSave, error.to_string()));
-    series.stopped.get_or_insert(Stop::CannotSave);
+    series.stopped.get_or_insert(StopReason::CannotSave);
 }
 
 /// Shares what is left of a corpus that may not repeat between the warm-up and the window.
 fn with_rows_left(plan: &Plan, used: [u64; 2]) -> Plan {
     let weights = [Plan::requests_in, Plan::seconds_of]
         .into_iter()
-        .find_map(|of| of(plan, Lane::Warmup).zip(of(plan, Lane::Main)));
+        .find_map(|of| of(plan, RequestStream::Warmup).zip(of(plan, RequestStream::Main)));
     let (warmup, window) = weights.unwrap_or((1.0, 1.0));
     let mut plan = plan.clone();
     if let Some(usage) = plan.corpus.as_mut().filter(|usage| usage.no_repeat) {
@@ -202,7 +204,7 @@ fn with_rows_left(plan: &Plan, used: [u64; 2]) -> Plan {
 }
 
 /// Charges a series for its last run, which was killed before its end was saved.
-pub fn account_for_killed_run(series: &mut Series, result: &Path) {
+pub fn account_for_killed_run(series: &mut LoadSeries, result: &Path) {
     let Some(index) = series.runs_begun.checked_sub(1) else { return };
     // A damaged file has counted as far as it could be read.
     let _ = read_records(&records_path(result, index as usize), |record| {
@@ -213,14 +215,14 @@ pub fn account_for_killed_run(series: &mut Series, result: &Path) {
 }
 
 struct Relay<'a> {
-    audience: &'a mut dyn Audience,
-    onlooker: &'a mut dyn Onlooker,
+    audience: &'a mut dyn SeriesSink,
+    onlooker: &'a mut dyn StopRule,
     place: (u32, u32),
     rows_used: &'a mut [u64; 2],
     unfinished: u64,
 }
 
-impl Listener for Relay<'_> {
+impl EventSink for Relay<'_> {
     fn is_interrupted(&self) -> bool {
         self.audience.is_interrupted()
     }
@@ -229,14 +231,14 @@ impl Listener for Relay<'_> {
         self.audience.has_lost_server()
     }
 
-    fn record(&mut self, record: &Record) {
+    fn record(&mut self, record: &RequestRecord) {
         self.rows_used[record.phase.lane() as usize] += u64::from(record.turn == 0);
         self.unfinished += u64::from(record.outcome == Outcome::Unfinished);
         self.audience.record(record);
         self.onlooker.record(record);
     }
 
-    fn calls_off(&mut self, pulse: Pulse) -> bool {
+    fn calls_off(&mut self, pulse: Tick) -> bool {
         self.onlooker.pulse(pulse)
     }
 

@@ -1,51 +1,51 @@
 //! The same runs at one load after another.
 
 use tailmark_analysis::{Backlog, conclude, filled, fills, sweep};
-use tailmark_record::sweep::{Place, Point, Sizes, Sweep};
+use tailmark_record::sweep::{Point, Sweep, SweepKey, TokenLengths};
 use tailmark_record::{
-    Axis, Budget, Cache, Forecast, Level, Measurement, Nanos, Phase, Plan, Prices, Pulse, Record, Run, Series, Spend,
-    Warning, WarningCode,
+    Budget, CacheMode, DryRunEstimate, LoadAxis, LoadLevel, LoadSeries, Nanos, Phase, Plan, Prices, RequestRecord, Run,
+    RunResult, Tick, TokenUsage, Warning, WarningCode,
 };
 
-use crate::Rig;
+use crate::SeriesRunner;
 use crate::forecast::forecast;
-use crate::rig::{Growing, Onlooker, Order, Ran, Residue};
+use crate::rig::{DrainState, HasHeader, Order, Ran, StopRule};
 
 /// How often a point begins again with a longer warm-up.
-const MOST_FRESH_STARTS: u32 = 2;
+const MAX_FRESH_STARTS: u32 = 2;
 
 /// The points of a sweep.
 #[derive(Clone, Debug)]
 pub struct Grid {
     /// Rising, and at least one.
-    pub levels: Vec<Level>,
+    pub levels: Vec<LoadLevel>,
     /// Empty for the plan's own.
-    pub sizes: Vec<Sizes>,
+    pub sizes: Vec<TokenLengths>,
     /// From this level on, it ends at saturation. `None` takes every level.
     pub may_end_from: Option<f64>,
 }
 
 impl Grid {
     /// Curve by curve.
-    pub fn places(&self, plan: &Plan) -> Vec<Vec<Place>> {
-        let own = self.sizes.is_empty().then(|| Sizes::of(plan));
-        let curve = |sizes: Sizes| {
+    pub fn places(&self, plan: &Plan) -> Vec<Vec<SweepKey>> {
+        let own = self.sizes.is_empty().then(|| TokenLengths::of(plan));
+        let curve = |sizes: TokenLengths| {
             let sizes =
-                if plan.corpus.is_some() { Sizes { prompt_tokens: plan.prompt_tokens, ..sizes } } else { sizes };
-            self.levels.iter().map(|level| Place { level: *level, sizes }).collect()
+                if plan.corpus.is_some() { TokenLengths { prompt_tokens: plan.prompt_tokens, ..sizes } } else { sizes };
+            self.levels.iter().map(|level| SweepKey { level: *level, sizes }).collect()
         };
         self.sizes.iter().copied().chain(own).map(curve).collect()
     }
 
     /// Of all its points.
-    pub fn forecast(&self, plan: &Plan, prices: Option<Prices>) -> Forecast {
+    pub fn forecast(&self, plan: &Plan, prices: Option<Prices>) -> DryRunEstimate {
         let each: Vec<_> = self
             .places(plan)
             .concat()
             .iter()
             .map(|place| forecast(&filled(place.over(plan), Nanos::ZERO), prices))
             .collect();
-        Forecast {
+        DryRunEstimate {
             requests: each.iter().map(|it| it.requests).sum(),
             prompt_tokens: each.iter().map(|it| it.prompt_tokens).sum(),
             output_tokens: each.iter().map(|it| it.output_tokens).sum(),
@@ -55,22 +55,22 @@ impl Grid {
     }
 }
 
-impl Growing for Sweep {
-    fn series(&mut self) -> &mut Series {
+impl HasHeader for Sweep {
+    fn series(&mut self) -> &mut LoadSeries {
         &mut self.series
     }
 }
 
 /// Looks for a backlog, and lets the run go on: its figures are wanted all the same.
-struct Lookout<'a> {
+struct BacklogDetector<'a> {
     backlog: Backlog<'a>,
     is_gross: bool,
     /// The first and the last measured arrival.
     arrivals: Option<(Nanos, Nanos)>,
 }
 
-impl Onlooker for Lookout<'_> {
-    fn record(&mut self, record: &Record) {
+impl StopRule for BacklogDetector<'_> {
+    fn record(&mut self, record: &RequestRecord) {
         self.backlog.record(record);
         if record.phase == Phase::Measured {
             let (first, last) = self.arrivals.unwrap_or((record.due, record.due));
@@ -78,23 +78,23 @@ impl Onlooker for Lookout<'_> {
         }
     }
 
-    fn pulse(&mut self, pulse: Pulse) -> bool {
+    fn pulse(&mut self, pulse: Tick) -> bool {
         self.backlog.pulse(pulse);
         self.is_gross |= self.backlog.gross().is_some();
         false
     }
 }
 
-impl Lookout<'_> {
+impl BacklogDetector<'_> {
     fn saw_backlog(&self) -> bool {
         self.is_gross || self.arrivals.is_some_and(|(first, last)| self.backlog.steady(first, last).is_some())
     }
 }
 
-impl Rig<'_> {
+impl SeriesRunner<'_> {
     /// Whatever goes wrong, `result` keeps what was measured and says why it stopped.
     pub fn sweep(&mut self, result: &mut Sweep, grid: &Grid) {
-        let (mut residue, limit) = (Residue::default(), self.default_limit(grid));
+        let (mut residue, limit) = (DrainState::default(), self.default_limit(grid));
         for curve in grid.places(&self.ready.plan) {
             let (first, mut fill) = (result.points.len(), Nanos::ZERO);
             for place in curve {
@@ -108,10 +108,10 @@ impl Rig<'_> {
     }
 
     /// For a sweep that has to begin a point again with a longer warm-up, which its dry run could not foresee.
-    fn default_limit(&self, grid: &Grid) -> Option<Spend> {
-        let Forecast { prompt_tokens, output_tokens, .. } = grid.forecast(&self.ready.plan, None);
+    fn default_limit(&self, grid: &Grid) -> Option<TokenUsage> {
+        let DryRunEstimate { prompt_tokens, output_tokens, .. } = grid.forecast(&self.ready.plan, None);
         let is_free = self.ready.plan.target.url.is_none() && self.guards.budget.prices == Prices::default();
-        let estimate = Spend { prompt_tokens: prompt_tokens?, output_tokens: output_tokens? };
+        let estimate = TokenUsage { prompt_tokens: prompt_tokens?, output_tokens: output_tokens? };
         (self.ready.plan.images.is_none() && !is_free).then(|| estimate.times(Budget::MAX_TIMES_ESTIMATE))
     }
 
@@ -120,18 +120,18 @@ impl Rig<'_> {
         let may_end = |last: &&Point| grid.may_end_from.is_some_and(|from| last.place.level.size() >= from);
         let Some(last) = points.last().filter(may_end) else { return false };
         let (knee, level) = (sweep::bend(points, &self.ready.plan).knee, last.place.level);
-        last.summary.is_empty() || knee.is_some_and(|knee| level.axis() == Axis::Rate || level.size() > knee.high)
+        last.summary.is_empty() || knee.is_some_and(|knee| level.axis() == LoadAxis::Rate || level.size() > knee.high)
     }
 
     /// `fill` is what the points before have shown of the time that this traffic takes to fill the server.
     fn measure_point(
         &mut self,
         result: &mut Sweep,
-        residue: &mut Residue,
+        residue: &mut DrainState,
         fill: &mut Nanos,
-        place: Place,
+        place: SweepKey,
         names_sizes: bool,
-        limit: Option<Spend>,
+        limit: Option<TokenUsage>,
     ) {
         let planned = place.over(&self.ready.plan);
         let sizes = format!("{}/{} tokens, ", planned.prompt_tokens, planned.output_tokens);
@@ -145,13 +145,14 @@ impl Rig<'_> {
         let mut plan = filled(planned.clone(), *fill);
         while (runs.len() as u32) < repeats && result.series.stopped.is_none() {
             let (repeat, begun) = (runs.len() as u32, result.series.runs_begun);
-            let text = if plan.cache == Cache::Cold { begun } else { begun - repeat };
-            let mut lookout = Lookout { backlog: Backlog::new(&plan), is_gross: false, arrivals: None };
+            let text = if plan.cache == CacheMode::Cold { begun } else { begun - repeat };
+            let mut lookout = BacklogDetector { backlog: Backlog::new(&plan), is_gross: false, arrivals: None };
             let order = Order { plan: &plan, text, place: (repeat, repeats) };
             let Some(Ran { run, .. }) = self.take(result, residue, order, &mut lookout) else { return };
             let (saw_backlog, seen) = (lookout.saw_backlog(), lookout.backlog.fill());
-            let is_filling = place.level.axis() == Axis::Rate && run.is_whole() && !saw_backlog && !fills(&plan, seen);
-            if is_filling && runs.is_empty() && fresh_starts < MOST_FRESH_STARTS {
+            let is_filling =
+                place.level.axis() == LoadAxis::Rate && run.is_whole() && !saw_backlog && !fills(&plan, seen);
+            if is_filling && runs.is_empty() && fresh_starts < MAX_FRESH_STARTS {
                 (*fill, fresh_starts) = (seen, fresh_starts + 1);
                 plan = filled(planned.clone(), seen);
                 self.guards.budget.default_limit = limit;
@@ -166,7 +167,7 @@ impl Rig<'_> {
                 result.series.warn(Warning::new(WarningCode::LongerWarmup, message));
             }
             // Replies that outgrow every warm-up are a backlog inside the batch.
-            backlogs.extend(run.valid.then_some(saw_backlog || (is_filling && fresh_starts == MOST_FRESH_STARTS)));
+            backlogs.extend(run.valid.then_some(saw_backlog || (is_filling && fresh_starts == MAX_FRESH_STARTS)));
             runs.push(run);
             let mut measured = result.series.part(plan.clone(), runs.clone());
             conclude(&mut measured);
@@ -175,7 +176,7 @@ impl Rig<'_> {
             let holds = !backlog && measured.too_many_errors().is_none();
             let slo_met = measured.slo_met.filter(|_| runs.iter().any(Run::is_whole)).map(|is_met| is_met && holds);
             let slo_inconclusive = slo_met.is_some() && measured.slo_inconclusive && holds;
-            let (Measurement { runs, summary, .. }, first_run) = (measured, begun - repeat + 1);
+            let (RunResult { runs, summary, .. }, first_run) = (measured, begun - repeat + 1);
             result.points.truncate(at);
             result.points.push(Point { place, first_run, runs, summary, backlog, slo_met, slo_inconclusive });
             sweep::conclude(result);

@@ -1,12 +1,13 @@
 //! Follows one run: saves and tallies its records, reports its progress, and stops it when a guard says so.
 
-use tailmark_analysis::{RunContext, Tally};
+use tailmark_analysis::{RunAccumulator, RunContext};
 use tailmark_record::store::{FileError, RecordLog};
 use tailmark_record::{
-    ErrorKind, Extent, Failure, Nanos, Observer, Phase, Plan, Progress, Pulse, Record, Sample, Start, Stop,
+    ErrorKind, Failure, Nanos, Observer, Phase, Plan, Progress, RequestRecord, RunLength, Start, StopReason,
+    TelemetrySample, Tick,
 };
 
-use crate::Listener;
+use crate::EventSink;
 use crate::carryover::Carryover;
 
 /// A server that has refused every connection for this long is gone.
@@ -14,17 +15,17 @@ const LOST_AFTER: Nanos = Nanos::from_secs(5);
 /// A forwarded port with no server behind it takes a connection, and closes it within this time.
 const AT_ONCE: Nanos = Nanos::from_secs(1);
 /// An error rate is taken over at least this many requests, so that a few early errors don't decide it.
-const FEWEST_FOR_A_RATE: u64 = 50;
+const MIN_FOR_A_RATE: u64 = 50;
 /// Thousands of replies may end at once.
 pub(crate) const RECORDS_PER_WRITE: u64 = 1000;
 
-pub(crate) struct Watch<'a> {
+pub(crate) struct RunObserver<'a> {
     plan: &'a Plan,
-    tally: Tally<'a>,
+    tally: RunAccumulator<'a>,
     log: Option<RecordLog>,
     time_left: Option<Nanos>,
     max_error_rate: Option<f64>,
-    listener: &'a mut dyn Listener,
+    listener: &'a mut dyn EventSink,
     progress: Progress,
     /// By lane.
     finished: [u64; 2],
@@ -34,19 +35,19 @@ pub(crate) struct Watch<'a> {
     carryover: Carryover,
 }
 
-impl<'a> Watch<'a> {
+impl<'a> RunObserver<'a> {
     pub fn new(
         context: RunContext<'a>,
         run: u32,
         log: Option<RecordLog>,
         time_left: Option<Nanos>,
         max_error_rate: Option<f64>,
-        listener: &'a mut dyn Listener,
+        listener: &'a mut dyn EventSink,
     ) -> Self {
         let progress = Progress { run, runs: context.plan.repeat.get(), ..Progress::default() };
         Self {
             plan: context.plan,
-            tally: Tally::new(context),
+            tally: RunAccumulator::new(context),
             log,
             time_left,
             max_error_rate,
@@ -66,26 +67,26 @@ impl<'a> Watch<'a> {
     }
 
     /// With the error, if some records could not be saved.
-    pub fn finish(self) -> (Tally<'a>, Option<FileError>) {
+    pub fn finish(self) -> (RunAccumulator<'a>, Option<FileError>) {
         (self.tally, self.log.and_then(|log| log.finish().err()))
     }
 
-    fn share_done(&self, pulse: Pulse) -> f64 {
+    fn share_done(&self, pulse: Tick) -> f64 {
         let (extent, since) = match pulse.phase {
             Phase::Warmup => (self.plan.warmup, Nanos::ZERO),
             _ => (self.plan.length, pulse.window_start.unwrap_or(pulse.now)),
         };
         let share = match extent {
-            Extent::Requests(count) => {
+            RunLength::Requests(count) => {
                 self.finished[pulse.phase.lane() as usize] as f64 / (count as f64 * self.plan.own_share())
             }
-            Extent::Time(span) => (pulse.now - since).secs() / span.secs(),
+            RunLength::Time(span) => (pulse.now - since).secs() / span.secs(),
         };
         share.min(1.0)
     }
 }
 
-fn met_no_server(record: &Record) -> bool {
+fn met_no_server(record: &RequestRecord) -> bool {
     record.failure().is_some_and(|failure| match failure.kind {
         ErrorKind::Connect | ErrorKind::Tls => true,
         ErrorKind::Disconnected => record.chunk_gaps.is_empty() && record.end - record.sent_at() < AT_ONCE,
@@ -93,12 +94,12 @@ fn met_no_server(record: &Record) -> bool {
     })
 }
 
-impl Observer for Watch<'_> {
+impl Observer for RunObserver<'_> {
     fn start(&mut self) -> Start {
         self.plan.timetable().map_or(Start::Now, |timetable| Start::At(timetable.start_of(self.progress.run)))
     }
 
-    fn record(&mut self, record: Record) {
+    fn record(&mut self, record: RequestRecord) {
         self.finished[record.phase.lane() as usize] += 1;
         self.progress.finished += 1;
         self.carryover.add(&record);
@@ -123,31 +124,31 @@ impl Observer for Watch<'_> {
         self.tally.add(record);
     }
 
-    fn sample(&mut self, sample: Sample) {
+    fn sample(&mut self, sample: TelemetrySample) {
         if let Some(log) = &mut self.log {
             log.append_sample(&sample);
         }
         self.tally.add_sample(sample);
     }
 
-    fn pulse(&mut self, pulse: Pulse) -> Option<Stop> {
+    fn pulse(&mut self, pulse: Tick) -> Option<StopReason> {
         let is_saved = self.log.as_mut().is_none_or(|log| log.flush().is_ok());
-        let Pulse { now, phase, in_flight, .. } = pulse;
+        let Tick { now, phase, in_flight, .. } = pulse;
         self.progress = Progress { now, phase, in_flight, done: self.share_done(pulse), ..self.progress };
         self.listener.progress(&self.progress);
         let Progress { errors, finished, .. } = self.progress;
         let stops = [
-            (self.listener.is_interrupted(), Stop::Interrupted),
-            (self.listener.has_lost_server(), Stop::ServerLost),
-            (!is_saved, Stop::CannotSave),
-            (self.time_left.is_some_and(|left| now >= left), Stop::MaxTime),
-            (self.refused_since.is_some_and(|since| self.last_refusal - since >= LOST_AFTER), Stop::ServerLost),
+            (self.listener.is_interrupted(), StopReason::Interrupted),
+            (self.listener.has_lost_server(), StopReason::ServerLost),
+            (!is_saved, StopReason::CannotSave),
+            (self.time_left.is_some_and(|left| now >= left), StopReason::MaxTime),
+            (self.refused_since.is_some_and(|since| self.last_refusal - since >= LOST_AFTER), StopReason::ServerLost),
             (
-                self.max_error_rate.is_some_and(|limit| errors as f64 > limit * finished.max(FEWEST_FOR_A_RATE) as f64),
-                Stop::MaxErrorRate,
+                self.max_error_rate.is_some_and(|limit| errors as f64 > limit * finished.max(MIN_FOR_A_RATE) as f64),
+                StopReason::MaxErrorRate,
             ),
-            (self.carryover.retry_at - now > Failure::MAX_RETRY_AFTER, Stop::RetryAfter),
-            (self.listener.calls_off(pulse), Stop::Decided),
+            (self.carryover.retry_at - now > Failure::MAX_RETRY_AFTER, StopReason::RetryAfter),
+            (self.listener.calls_off(pulse), StopReason::Decided),
         ];
         stops.into_iter().find_map(|(applies, stop)| applies.then_some(stop))
     }

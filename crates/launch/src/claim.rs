@@ -12,13 +12,13 @@ use crate::LaunchError;
 
 const POLL: Duration = Duration::from_millis(100);
 
-pub struct Claim {
+pub struct DirLock {
     _own: File,
     /// Every child inherits it, and with it the lock.
     _inherited: OwnedFd,
 }
 
-impl Claim {
+impl DirLock {
     /// Fails while another holder lives. While a dead one's servers are being stopped, it waits as long as `goes_on`.
     pub fn take(folder: &Path, mut goes_on: impl FnMut() -> bool) -> Result<Self, LaunchError> {
         let shown = printable(&folder.to_string_lossy(), 400);

@@ -8,13 +8,13 @@ use nix::sys::signal::Signal;
 use nix::unistd::Pid;
 
 use crate::keeper::{self, Order, Report};
-use crate::{LaunchError, Stopped, processes};
+use crate::{LaunchError, ShutdownReport, processes};
 
 /// The pipe that a keeper watches.
 #[derive(Clone)]
-pub(crate) struct Lifeline(Arc<Mutex<Option<ChildStdin>>>);
+pub(crate) struct ParentPipe(Arc<Mutex<Option<ChildStdin>>>);
 
-impl Lifeline {
+impl ParentPipe {
     pub fn cut(&self) {
         self.0.lock().unwrap_or_else(PoisonError::into_inner).take();
     }
@@ -24,7 +24,7 @@ impl Lifeline {
 pub(crate) struct Handle {
     /// `None` once it has been reaped.
     process: Option<Child>,
-    pub lifeline: Lifeline,
+    pub lifeline: ParentPipe,
     pub reports: Receiver<Report>,
 }
 
@@ -40,7 +40,7 @@ impl Handle {
         let mut process =
             process.map_err(|error| LaunchError(format!("tailmark can't start a copy of itself: {error}")))?;
         let reports = keeper::messages(process.stdout.take().ok_or_else(lost)?);
-        Ok(Self { lifeline: Lifeline(Arc::new(process.stdin.take().into())), reports, process: Some(process) })
+        Ok(Self { lifeline: ParentPipe(Arc::new(process.stdin.take().into())), reports, process: Some(process) })
     }
 
     pub fn send(&self, order: &Order) -> Result<(), LaunchError> {
@@ -60,7 +60,7 @@ impl Handle {
         }
     }
 
-    pub fn finish(&mut self) -> Result<Stopped, LaunchError> {
+    pub fn finish(&mut self) -> Result<ShutdownReport, LaunchError> {
         self.lifeline.cut();
         let stopped =
             self.reports.iter().find_map(|report| if let Report::Stopped(it) = report { Some(it) } else { None });

@@ -22,7 +22,7 @@ use tailmark_record::{Nanos, redact};
 use tempfile::TempPath;
 
 use crate::tree::{TICK, Tree};
-use crate::{Ending, Hook, HookOutcome, Job, LaunchError, Stopped, log, values};
+use crate::{Hook, HookOutcome, Job, LaunchError, ProcessExit, ShutdownReport, log, values};
 
 /// A stop command may return before the server that it signalled has gone.
 const AFTER_STOP: Duration = Duration::from_secs(2);
@@ -47,9 +47,9 @@ pub(crate) enum Order {
 pub(crate) enum Report {
     /// Answers `Serve` and `Guard`.
     Accepted(Result<(), String>),
-    Exited(Ending),
+    Exited(ProcessExit),
     HookEnded(HookOutcome),
-    Stopped(Stopped),
+    Stopped(ShutdownReport),
 }
 
 /// Ends when the pipe does.
@@ -78,7 +78,7 @@ pub fn keep() -> Result<(), LaunchError> {
     for signal in [SIGHUP, SIGINT, SIGTERM] {
         let _ = signal_hook::flag::register(signal, Arc::default());
     }
-    let (orders, mut keeper) = (messages(io::stdin()), Keeper::default());
+    let (orders, mut keeper) = (messages(io::stdin()), SupervisorProcess::default());
     loop {
         match orders.recv_timeout(TICK) {
             Ok(order) => keeper.obey(order),
@@ -96,7 +96,7 @@ fn report(report: &Report) {
 }
 
 #[derive(Default)]
-struct Keeper {
+struct SupervisorProcess {
     tree: Tree,
     grace: Duration,
     is_guard: bool,
@@ -116,7 +116,7 @@ struct Running {
     output: TempPath,
 }
 
-impl Keeper {
+impl SupervisorProcess {
     fn obey(&mut self, order: Order) {
         match order {
             Order::Serve { job, stop, grace } => {
@@ -133,10 +133,10 @@ impl Keeper {
             Order::RunHook(hook) => match self.start_hook(hook) {
                 Ok(running) => self.hook = Some(running),
                 Err(why) => {
-                    report(&Report::HookEnded(HookOutcome { ending: Ending::Failed(why), values: <_>::default() }))
+                    report(&Report::HookEnded(HookOutcome { ending: ProcessExit::Failed(why), values: <_>::default() }))
                 }
             },
-            Order::Interrupt => self.end_hook(Ending::Interrupted),
+            Order::Interrupt => self.end_hook(ProcessExit::Interrupted),
         }
     }
 
@@ -165,14 +165,14 @@ impl Keeper {
         }
         let Some(Running { pid, began, limit, .. }) = self.hook else { return };
         if let Some(ending) =
-            self.tree.ending(pid).or((began.elapsed() >= limit.into()).then_some(Ending::TimedOut(limit)))
+            self.tree.ending(pid).or((began.elapsed() >= limit.into()).then_some(ProcessExit::TimedOut(limit)))
         {
             self.end_hook(ending);
         }
     }
 
     /// What a hook that ended by itself left running, such as a tunnel, stays until after the teardown.
-    fn end_hook(&mut self, ending: Ending) {
+    fn end_hook(&mut self, ending: ProcessExit) {
         let Some(Running { pid, output, .. }) = self.hook.take() else { return };
         if self.tree.ending(pid).is_none() {
             self.tree.cancel(pid, self.grace);
@@ -180,27 +180,27 @@ impl Keeper {
         let (values, problem) = values::read(&output);
         self.secrets.extend(values.iter().flat_map(|(name, value)| redact::variable(name, value).secrets));
         self.handed_back.extend(values.clone());
-        let ending = problem.filter(|_| ending.is_success()).map_or(ending, Ending::Failed);
+        let ending = problem.filter(|_| ending.is_success()).map_or(ending, ProcessExit::Failed);
         report(&Report::HookEnded(HookOutcome { ending, values }));
     }
 
-    fn finish(mut self) -> Stopped {
-        self.end_hook(Ending::Interrupted);
+    fn finish(mut self) -> ShutdownReport {
+        self.end_hook(ProcessExit::Interrupted);
         if self.is_guard {
             let servers = io::stderr().as_fd().try_clone_to_owned().map(File::from);
             let _ = servers.and_then(|mut pipe| io::copy(&mut pipe, &mut io::sink()));
         }
         let last_command = self.last_command.take().map(|hook| self.run_last(hook));
-        if !self.is_guard && last_command.as_ref().is_some_and(Ending::is_success) {
+        if !self.is_guard && last_command.as_ref().is_some_and(ProcessExit::is_success) {
             self.tree.wait_until(AFTER_STOP.min(self.grace), Tree::is_empty);
         }
         let leaks = self.tree.end(self.grace);
         // A log that can't be rewritten stays, readable by its owner alone.
         self.logs.iter().for_each(|path| drop(log::scrub(path, &self.secrets)));
-        Stopped { last_command, leaks }
+        ShutdownReport { last_command, leaks }
     }
 
-    fn run_last(&mut self, Hook { mut job, limit }: Hook) -> Ending {
+    fn run_last(&mut self, Hook { mut job, limit }: Hook) -> ProcessExit {
         // A setup that was cut short may have named the machine that it rented, and nobody else has heard of it.
         if job.is_template {
             let value = |name: &str| self.handed_back.get(name).cloned().unwrap_or_default();
@@ -214,12 +214,12 @@ impl Keeper {
         });
         let pid = match started {
             Ok(pid) => pid,
-            Err(why) => return Ending::Failed(why),
+            Err(why) => return ProcessExit::Failed(why),
         };
         self.tree.wait_until(limit.into(), |tree| tree.ending(pid).is_some());
         self.tree.ending(pid).unwrap_or_else(|| {
             self.tree.cancel(pid, self.grace);
-            Ending::TimedOut(limit)
+            ProcessExit::TimedOut(limit)
         })
     }
 }

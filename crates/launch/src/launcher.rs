@@ -8,19 +8,19 @@ use std::sync::mpsc::{RecvTimeoutError, TryRecvError};
 
 use tailmark_record::Nanos;
 
-use crate::handle::{Handle, Lifeline, lost};
+use crate::handle::{Handle, ParentPipe, lost};
 use crate::keeper::{Order, Report};
 use crate::tree::TICK;
-use crate::{Ending, Hook, HookOutcome, Job, LaunchError, Stopped};
+use crate::{Hook, HookOutcome, Job, LaunchError, ProcessExit, ShutdownReport};
 
 /// Dropping it does what [`Self::finish`] does. So does the death of this process.
-pub struct Launcher {
+pub struct Supervisor {
     program: PathBuf,
     argument: &'static str,
     grace: Nanos,
     /// The pipe whose end tells the hooks' keeper that no server is left.
     barrier: (PipeReader, Option<PipeWriter>),
-    servers: Vec<Lifeline>,
+    servers: Vec<ParentPipe>,
     guard: Option<Handle>,
     teardown: Option<Hook>,
 }
@@ -28,11 +28,11 @@ pub struct Launcher {
 /// Dropping it stops it.
 pub struct Server {
     keeper: Handle,
-    ending: Option<Ending>,
-    stopped: Option<Stopped>,
+    ending: Option<ProcessExit>,
+    stopped: Option<ShutdownReport>,
 }
 
-impl Launcher {
+impl Supervisor {
     /// This program must call [`crate::keep`] when given `argument`. `grace` lies between SIGTERM and SIGKILL.
     pub fn new(argument: &'static str, grace: Nanos) -> Result<Self, LaunchError> {
         // This name still leads to the running program after an upgrade has replaced its file.
@@ -84,16 +84,16 @@ impl Launcher {
     }
 
     /// Stops any servers, runs the teardown, and ends what the hooks left running.
-    pub fn finish(mut self) -> Result<Stopped, LaunchError> {
+    pub fn finish(mut self) -> Result<ShutdownReport, LaunchError> {
         self.wind_up()
     }
 
-    fn wind_up(&mut self) -> Result<Stopped, LaunchError> {
+    fn wind_up(&mut self) -> Result<ShutdownReport, LaunchError> {
         self.servers.drain(..).for_each(|server| server.cut());
         self.barrier.1 = None;
         let revived = if self.teardown.is_some() { self.guard().map(drop) } else { Ok(()) };
         self.teardown = None;
-        revived.and_then(|()| self.guard.take().map_or(Ok(Stopped::default()), |mut guard| guard.finish()))
+        revived.and_then(|()| self.guard.take().map_or(Ok(ShutdownReport::default()), |mut guard| guard.finish()))
     }
 
     /// One that was killed had not run the teardown, so a new one takes it on.
@@ -114,7 +114,7 @@ impl Launcher {
     }
 }
 
-impl Drop for Launcher {
+impl Drop for Supervisor {
     fn drop(&mut self) {
         let _ = self.wind_up();
     }
@@ -122,23 +122,23 @@ impl Drop for Launcher {
 
 impl Server {
     /// `None` while the command runs. One such as `docker run -d` succeeds at once, and leaves its server running.
-    pub fn ending(&mut self) -> Option<&Ending> {
+    pub fn ending(&mut self) -> Option<&ProcessExit> {
         if self.ending.is_none() {
             self.ending = match self.keeper.reports.try_recv() {
                 Ok(Report::Exited(ending)) => Some(ending),
                 Ok(Report::Stopped(stopped)) => {
                     self.stopped = Some(stopped);
-                    Some(Ending::Interrupted)
+                    Some(ProcessExit::Interrupted)
                 }
                 Ok(_) | Err(TryRecvError::Empty) => None,
-                Err(TryRecvError::Disconnected) => Some(Ending::Failed(lost().0)),
+                Err(TryRecvError::Disconnected) => Some(ProcessExit::Failed(lost().0)),
             };
         }
         self.ending.as_ref()
     }
 
     /// Returns when nothing of it is left, and its log has lost the secrets that it repeated.
-    pub fn stop(mut self) -> Result<Stopped, LaunchError> {
+    pub fn stop(mut self) -> Result<ShutdownReport, LaunchError> {
         self.stopped.take().map_or_else(|| self.keeper.finish(), Ok)
     }
 }

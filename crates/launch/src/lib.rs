@@ -2,7 +2,7 @@
 //!
 //! Every command runs under a keeper: this program again, in a session of its own, which adopts the command's orphans.
 //! When the pipe from its parent closes, by intent or by death, it runs any last command and ends all that is below it.
-//! Each [`Server`] has a keeper. The hooks of a [`Launcher`] share one, whose last command is the teardown.
+//! Each [`Server`] has a keeper. The hooks of a [`Supervisor`] share one, whose last command is the teardown.
 
 mod claim;
 mod handle;
@@ -16,15 +16,15 @@ mod processes;
 mod tree;
 mod values;
 
-pub use claim::Claim;
+pub use claim::DirLock;
 pub use job::{Hook, Job};
 pub use keeper::keep;
-pub use launcher::{Launcher, Server};
+pub use launcher::{Server, Supervisor};
 pub use log::{log_tail, scrub};
-pub use outcome::{Ending, HookOutcome, Leak, LeakKind, Stopped};
+pub use outcome::{HookOutcome, Leak, LeakKind, ProcessExit, ShutdownReport};
 pub use port::free_port;
 
-/// A command that could not be started or followed. One that ran and failed has an [`Ending`].
+/// A command that could not be started or followed. One that ran and failed has an [`ProcessExit`].
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct LaunchError(pub String);

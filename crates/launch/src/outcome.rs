@@ -9,7 +9,7 @@ use tailmark_record::Nanos;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Ending {
+pub enum ProcessExit {
     Code(i32),
     Signal(i32),
     TimedOut(Nanos),
@@ -18,14 +18,14 @@ pub enum Ending {
     Failed(String),
 }
 
-impl Ending {
+impl ProcessExit {
     pub fn is_success(&self) -> bool {
         *self == Self::Code(0)
     }
 }
 
 /// Reads on from "the server" or "the hook".
-impl fmt::Display for Ending {
+impl fmt::Display for ProcessExit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Code(127) => f.write_str("exited with code 127, as when a program is not found"),
@@ -42,16 +42,16 @@ impl fmt::Display for Ending {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct HookOutcome {
-    pub ending: Ending,
+    pub ending: ProcessExit,
     /// What it handed back, even if it then failed. They may be secret.
     pub values: BTreeMap<String, String>,
 }
 
 /// What it took to end a server, or the hooks.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Stopped {
+pub struct ShutdownReport {
     /// Of the stop command or the teardown, if there was one.
-    pub last_command: Option<Ending>,
+    pub last_command: Option<ProcessExit>,
     /// All have been ended, but for any that is [`LeakKind::Unkillable`].
     pub leaks: Vec<Leak>,
 }

@@ -10,16 +10,16 @@ use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::{Pid, getpid};
 
 use crate::processes::{Process, family};
-use crate::{Ending, Job, Leak, LeakKind};
+use crate::{Job, Leak, LeakKind, ProcessExit};
 
 pub(crate) const TICK: Duration = Duration::from_millis(25);
 /// Giving back a GPU's memory takes a killed process seconds.
-const KILL_PATIENCE: Duration = Duration::from_secs(20);
+const KILL_TIMEOUT: Duration = Duration::from_secs(20);
 
 #[derive(Default)]
 pub(crate) struct Tree {
     /// The commands that were started, and how each ended.
-    leaders: BTreeMap<Pid, Option<Ending>>,
+    leaders: BTreeMap<Pid, Option<ProcessExit>>,
     /// Their process groups. One is forgotten as soon as it is empty, when its id is free for a stranger.
     groups: Vec<Pid>,
     has_children: bool,
@@ -33,7 +33,7 @@ impl Tree {
         Ok(pid)
     }
 
-    pub fn ending(&self, leader: Pid) -> Option<Ending> {
+    pub fn ending(&self, leader: Pid) -> Option<ProcessExit> {
         self.leaders.get(&leader).cloned().flatten()
     }
 
@@ -44,8 +44,8 @@ impl Tree {
     pub fn reap(&mut self) {
         self.has_children = loop {
             let (pid, ending) = match waitpid(None, Some(WaitPidFlag::WNOHANG)) {
-                Ok(WaitStatus::Exited(pid, code)) => (pid, Ending::Code(code)),
-                Ok(WaitStatus::Signaled(pid, signal, _)) => (pid, Ending::Signal(signal as i32)),
+                Ok(WaitStatus::Exited(pid, code)) => (pid, ProcessExit::Code(code)),
+                Ok(WaitStatus::Signaled(pid, signal, _)) => (pid, ProcessExit::Signal(signal as i32)),
                 outcome => break outcome != Err(Errno::ECHILD),
             };
             if let Some(unknown @ None) = self.leaders.get_mut(&pid) {
@@ -74,7 +74,7 @@ impl Tree {
             return;
         }
         let members = family(|process| process.group == leader && process.session == getpid());
-        for (signal, patience) in [(Signal::SIGTERM, grace), (Signal::SIGKILL, KILL_PATIENCE)] {
+        for (signal, patience) in [(Signal::SIGTERM, grace), (Signal::SIGKILL, KILL_TIMEOUT)] {
             let group: Vec<_> = self.groups.iter().copied().filter(|group| *group == leader).collect();
             send(signal, &group, &members);
             self.wait_until(patience, |tree| !tree.groups.contains(&leader));
@@ -100,7 +100,7 @@ impl Tree {
         // Each round also catches what was forked during the last.
         let began = Instant::now();
         while !self.is_empty() {
-            let (members, is_hopeless) = (everyone(), began.elapsed() >= KILL_PATIENCE);
+            let (members, is_hopeless) = (everyone(), began.elapsed() >= KILL_TIMEOUT);
             members
                 .iter()
                 .for_each(|it| note(it, if is_hopeless { LeakKind::Unkillable } else { LeakKind::IgnoredSigterm }));

@@ -9,14 +9,14 @@ use tailmark_record::shell::is_variable_name;
 
 /// Names the file that a hook writes them to.
 pub const OUTPUT_VARIABLE: &str = "TAILMARK_OUTPUT";
-const MOST_BYTES: u64 = 64 << 10;
+const MAX_BYTES: u64 = 64 << 10;
 
 /// Those that can be read, and what is wrong with the first that can't. A line is never quoted, as it may be secret.
 pub(crate) fn read(path: &Path) -> (BTreeMap<String, String>, Option<String>) {
     let (mut bytes, mut values, mut problem) = (Vec::new(), BTreeMap::new(), None);
     // A hook that removed the file has handed back nothing.
-    let _ = File::open(path).and_then(|file| file.take(MOST_BYTES + 1).read_to_end(&mut bytes));
-    if bytes.len() as u64 > MOST_BYTES {
+    let _ = File::open(path).and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes));
+    if bytes.len() as u64 > MAX_BYTES {
         problem = Some(format!("it wrote over 64 KiB to ${OUTPUT_VARIABLE}"));
         bytes.truncate(bytes.iter().rposition(|byte| *byte == b'\n').unwrap_or(0));
     }

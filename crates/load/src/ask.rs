@@ -1,10 +1,10 @@
 //! One request on a connection of its own, for what its reply says.
 
-use tailmark_record::quality::Reply as Said;
+use tailmark_record::quality::EvalResponse as Said;
 use tailmark_record::{Nanos, Prompt, Target};
 
 use crate::Client;
-use crate::decode::Reply;
+use crate::decode::ResponseDecoder;
 use crate::request::{Details, Template, without_echo};
 
 impl Client {
@@ -12,7 +12,7 @@ impl Client {
     pub fn ask(&self, target: &Target, prompt: Prompt, output_tokens: u32, timeout: Nanos) -> Said {
         let details = Details { id: None, model: None, output_tokens, may_end_early: true, stream: target.stream };
         let request = Template::new(&self.route, target).fill(prompt, &details);
-        let mut reply = Reply::transcribed(target.api, output_tokens);
+        let mut reply = ResponseDecoder::transcribed(target.api, output_tokens);
         self.route.exchange(&request, timeout, &mut reply);
         let mut said = reply.said();
         let length = said.reasoning.len() + said.answer.len();

@@ -7,13 +7,13 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use tailmark_record::{
-    Backend, BackendError, Clock, Engine, Failure, Nanos, Observer, Prompt, Record, RunEnd, RunOrder, ServerInfo,
-    Source, Target, Wording,
+    Backend, BackendError, Engine, Failure, Nanos, Observer, Prompt, PromptBody, RequestRecord, RequestSource, RunEnd,
+    RunInput, ServerInfo, Target, TimestampSource,
 };
 
-use crate::net::Route;
+use crate::net::Connector;
 use crate::request::{Details, Template};
-use crate::{Access, Endpoint, Identity, Model, SetupError, discover, readiness, reset, run};
+use crate::{ConnectionConfig, Endpoint, Identity, Model, SetupError, discover, readiness, reset, run};
 
 const POLL_PERIOD: Nanos = Nanos::from_millis(250);
 
@@ -27,7 +27,7 @@ pub enum Threads {
 }
 
 pub struct Client {
-    pub(crate) route: Route,
+    pub(crate) route: Connector,
     threads: Threads,
     server: ServerInfo,
     identity: Identity,
@@ -39,8 +39,8 @@ pub struct Client {
 
 impl Client {
     /// Sends nothing.
-    pub fn new(access: Access, threads: Threads) -> Result<Self, SetupError> {
-        let (route, server) = (Route::new(access)?, ServerInfo::default());
+    pub fn new(access: ConnectionConfig, threads: Threads) -> Result<Self, SetupError> {
+        let (route, server) = (Connector::new(access)?, ServerInfo::default());
         Ok(Self {
             route,
             threads,
@@ -53,7 +53,7 @@ impl Client {
     }
 
     /// Requests name it by its place, after this client's own server.
-    pub fn add_replica(&mut self, access: Access) -> Result<(), SetupError> {
+    pub fn add_replica(&mut self, access: ConnectionConfig) -> Result<(), SetupError> {
         Self::new(access, self.threads).map(|other| self.others.push(other))
     }
 
@@ -69,8 +69,8 @@ impl Client {
         self.route.proxy()
     }
 
-    pub fn clock(&self) -> Clock {
-        if self.route.stamping.is_some() { Clock::Kernel } else { Clock::Portable }
+    pub fn clock(&self) -> TimestampSource {
+        if self.route.stamping.is_some() { TimestampSource::Kernel } else { TimestampSource::Portable }
     }
 
     pub fn models(&self) -> Result<Vec<Model>, Failure> {
@@ -139,8 +139,8 @@ impl Client {
     }
 
     /// Sends one small request.
-    pub fn check(&self, target: &Target, prompt: &str, output_tokens: u32, patience: Nanos) -> Record {
-        let prompt = Prompt { wording: Wording::Text(prompt.into()), fields: <_>::default(), tokens: None };
+    pub fn check(&self, target: &Target, prompt: &str, output_tokens: u32, patience: Nanos) -> RequestRecord {
+        let prompt = Prompt { wording: PromptBody::Text(prompt.into()), fields: <_>::default(), tokens: None };
         let details = Details { id: None, model: None, output_tokens, may_end_early: false, stream: target.stream };
         self.route.generate(target.api, &Template::new(&self.route, target).fill(prompt, &details), patience)
     }
@@ -162,8 +162,8 @@ impl Client {
 impl Backend for Client {
     fn run(
         &mut self,
-        order: &RunOrder,
-        source: &dyn Source,
+        order: &RunInput,
+        source: &dyn RequestSource,
         observer: &mut dyn Observer,
     ) -> Result<RunEnd, BackendError> {
         let replicas = &self.all().map(Self::replica).collect::<Result<Vec<_>, _>>()?;

@@ -4,12 +4,12 @@ use serde_json::Value;
 use tailmark_record::{Engine, ErrorKind, Failure, Nanos, ServerInfo};
 
 use crate::describe_server;
-use crate::net::Route;
+use crate::net::Connector;
 
-const LIST_PATIENCE: Nanos = Nanos::from_secs(5);
-const OPTIONAL_PATIENCE: Nanos = Nanos::from_secs(2);
+const LIST_TIMEOUT: Nanos = Nanos::from_secs(5);
+const OPTIONAL_TIMEOUT: Nanos = Nanos::from_secs(2);
 /// vLLM takes many seconds over its first answer there, and a result that lacked the settings could not be diffed.
-const SETTINGS_PATIENCE: Nanos = Nanos::from_secs(30);
+const SETTINGS_TIMEOUT: Nanos = Nanos::from_secs(30);
 pub(crate) const LITELLM_LIVENESS: &str = "/health/liveliness";
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -26,11 +26,11 @@ pub struct Model {
     pub is_listed: bool,
 }
 
-pub(crate) fn model_list(route: &Route) -> Result<Vec<u8>, Failure> {
-    route.fetch("GET", &route.endpoint.api_path("/models"), LIST_PATIENCE)
+pub(crate) fn model_list(route: &Connector) -> Result<Vec<u8>, Failure> {
+    route.fetch("GET", &route.endpoint.api_path("/models"), LIST_TIMEOUT)
 }
 
-pub(crate) fn models(route: &Route) -> Result<Vec<Model>, Failure> {
+pub(crate) fn models(route: &Connector) -> Result<Vec<Model>, Failure> {
     let body = model_list(route)?;
     let models = recognised_models(&body, |path| optional(route, path));
     models.ok_or_else(|| Failure::new(ErrorKind::Protocol, "the reply is not a list of models"))
@@ -94,12 +94,12 @@ pub fn listed_models(body: &[u8]) -> Option<Vec<Model>> {
     Some(entries.iter().filter_map(model).collect())
 }
 
-pub(crate) fn server_info(route: &Route, model: &Model) -> ServerInfo {
+pub(crate) fn server_info(route: &Connector, model: &Model) -> ServerInfo {
     describe_server(model, |path| optional(route, path), |text| route.tidy(text))
 }
 
 /// Empty where the server gives no answer.
-pub(crate) fn optional(route: &Route, path: &str) -> Vec<u8> {
-    let patience = if path.contains("server_info") { SETTINGS_PATIENCE } else { OPTIONAL_PATIENCE };
+pub(crate) fn optional(route: &Connector, path: &str) -> Vec<u8> {
+    let patience = if path.contains("server_info") { SETTINGS_TIMEOUT } else { OPTIONAL_TIMEOUT };
     route.fetch("GET", &route.endpoint.root_path(path), patience).unwrap_or_default()
 }

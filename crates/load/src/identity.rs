@@ -8,7 +8,7 @@ use tailmark_record::{Engine, ServerInfo};
 
 use crate::describe_server;
 use crate::discover::{self, Model, recognised_models};
-use crate::net::Route;
+use crate::net::Connector;
 
 /// Replicas behind a load balancer differ too. A change is believed only if so many answers in a row agree on it.
 const CONFIRMATIONS: usize = 16;
@@ -47,7 +47,7 @@ impl Identity {
     }
 
     /// `count` readings. Each route is asked that often in a row, so that a round robin can't hide a replica.
-    pub(crate) fn read(route: &Route, model: &str, count: usize) -> Vec<Self> {
+    pub(crate) fn read(route: &Connector, model: &str, count: usize) -> Vec<Self> {
         let Ok(lists) = (0..count).map(|_| discover::model_list(route)).collect::<Result<Vec<_>, _>>() else {
             return Vec::new();
         };
@@ -75,7 +75,7 @@ impl Identity {
     }
 
     /// In words. A route that gives no answer shows no change.
-    pub(crate) fn change(&self, route: &Route) -> Option<String> {
+    pub(crate) fn change(&self, route: &Connector) -> Option<String> {
         if self.facts.is_empty() || self.differences(&Self::read(route, &self.model, 1)).is_empty() {
             return None;
         }

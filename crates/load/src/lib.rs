@@ -21,5 +21,5 @@ pub use client::{Client, Threads};
 pub use describe::describe_server;
 pub use discover::{Model, listed_models};
 pub use identity::Identity;
-pub use net::{Access, Endpoint, Header, Http2, Ping, Pings, ProxyChoice, SetupError, lead_over_server};
-pub use page::Page;
+pub use net::{ConnectionConfig, Endpoint, Header, Http2, Ping, Pings, ProxyChoice, SetupError, lead_over_server};
+pub use page::MetricsEndpoint;

@@ -4,13 +4,13 @@ use tailmark_record::{Engine, ErrorKind, Failure, Nanos};
 
 use crate::Model;
 use crate::discover::{self, LITELLM_LIVENESS};
-use crate::net::Route;
+use crate::net::Connector;
 
-const PATIENCE: Nanos = Nanos::from_secs(5);
-const LISTENING_PATIENCE: Nanos = Nanos::from_secs(2);
+const TIMEOUT: Nanos = Nanos::from_secs(5);
+const LISTENING_TIMEOUT: Nanos = Nanos::from_secs(2);
 
-pub(crate) fn is_listening(route: &Route) -> bool {
-    let answer = route.fetch("GET", &route.endpoint.api_path("/models"), LISTENING_PATIENCE);
+pub(crate) fn is_listening(route: &Connector) -> bool {
+    let answer = route.fetch("GET", &route.endpoint.api_path("/models"), LISTENING_TIMEOUT);
     // Through a proxy or a forwarded port, the absence of a server shows only in the answer.
     !answer.is_err_and(|it| {
         matches!(it.kind, ErrorKind::Connect | ErrorKind::Disconnected) || matches!(it.status, Some(502 | 504))
@@ -18,8 +18,8 @@ pub(crate) fn is_listening(route: &Route) -> bool {
 }
 
 /// Engines that are still loading answer 503, some while they already list their models.
-pub(crate) fn is_loading(route: &Route) -> bool {
-    let get = |path| route.fetch("GET", &route.endpoint.root_path(path), PATIENCE);
+pub(crate) fn is_loading(route: &Connector) -> bool {
+    let get = |path| route.fetch("GET", &route.endpoint.root_path(path), TIMEOUT);
     // LiteLLM's `/health` sends a billed request to every model, so only a server that has proved another is asked there.
     let health = match get(LITELLM_LIVENESS) {
         Ok(body) if discover::is_litellm_alive(&body) => get("/health/readiness"),
@@ -30,13 +30,13 @@ pub(crate) fn is_loading(route: &Route) -> bool {
 }
 
 /// Whether it is a front end with which no worker has registered yet.
-pub(crate) fn awaits_workers(route: &Route) -> bool {
+pub(crate) fn awaits_workers(route: &Connector) -> bool {
     discover::models(route).is_ok_and(|models| models.is_empty())
         && discover::recognise(&[], |path| discover::optional(route, path)) == Engine::Dynamo
 }
 
 /// Whether waiting longer for the model `wanted`, or for any if that is empty, would bring nothing.
-pub(crate) fn is_ready(route: &Route, listed: &Result<Vec<Model>, Failure>, wanted: &str) -> bool {
+pub(crate) fn is_ready(route: &Connector, listed: &Result<Vec<Model>, Failure>, wanted: &str) -> bool {
     let is_settled = match listed {
         Ok(models) => models.first().is_some_and(|first| {
             let is_late = first.engine.capabilities().lists_models_late;

@@ -6,15 +6,15 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 use tailmark_record::{CacheReset, Nanos, ServerInfo};
 
-use crate::net::Route;
+use crate::net::Connector;
 
-const PATIENCE: Nanos = Nanos::from_secs(30);
+const TIMEOUT: Nanos = Nanos::from_secs(30);
 /// How long an engine may go on holding the blocks of requests that have ended.
 const MAX_BUSY: Duration = Duration::from_secs(10);
 const RETRY_PERIOD: Duration = Duration::from_millis(250);
 
 /// Says on failure what the user can do.
-pub(crate) fn reset_cache(route: &Route, server: &ServerInfo) -> Result<(), String> {
+pub(crate) fn reset_cache(route: &Connector, server: &ServerInfo) -> Result<(), String> {
     let Some(kind) = server.engine.capabilities().cache_reset else {
         return Err(format!("{} has no route that resets its cache; use --cache cold", server.engine));
     };
@@ -36,7 +36,7 @@ pub(crate) fn reset_cache(route: &Route, server: &ServerInfo) -> Result<(), Stri
     let reset = |path: &String| {
         let began = Instant::now();
         loop {
-            let busy = match route.fetch("POST", &route.endpoint.root_path(path), PATIENCE) {
+            let busy = match route.fetch("POST", &route.endpoint.root_path(path), TIMEOUT) {
                 Ok(body) if serde_json::from_slice::<Value>(&body).is_ok_and(|it| it["success"] == false) => {
                     "blocks are still held".into()
                 }

@@ -20,16 +20,16 @@ use crate::net::{Stamping, Stopwatch, Timer};
 const STOP: Token = Token(usize::MAX - 1);
 const TIMER: Token = Token(usize::MAX - 2);
 const LISTENER: Token = Token(usize::MAX - 3);
-const MOST_HEADERS: usize = 32;
-const MOST_REQUEST_BYTES: usize = 256 << 20;
+const MAX_HEADERS: usize = 32;
+const MAX_REQUEST_BYTES: usize = 256 << 20;
 /// Between two looks at the sockets.
-const MOST_WRITES: usize = 32;
+const MAX_WRITES: usize = 32;
 const NOT_FOUND: &str = "HTTP/1.1 404 Not Found\r\ncontent-length: 0\r\n\r\n";
 const HEAD: &str = "HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ntransfer-encoding: chunked\r\n\r\n";
 
 /// What every reply is like.
 #[derive(Clone, Copy)]
-pub struct Pace {
+pub struct ResponseShape {
     pub tokens: u32,
     /// Before each token, the first too.
     pub gap: Nanos,
@@ -37,28 +37,28 @@ pub struct Pace {
 
 /// One whole reply, as it really went.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Truth {
+pub struct TrueTimings {
     /// The number that ends the request's `x-request-id`.
     pub id: u64,
     /// From the request's arrival to just before each token's write.
     pub sent: Vec<Nanos>,
 }
 
-pub struct Testimony {
-    pub replies: Vec<Truth>,
+pub struct ReferenceLog {
+    pub replies: Vec<TrueTimings>,
     /// What the witness's own thread used.
     pub cpu: Nanos,
 }
 
 /// Serves until it is asked for its testimony, or dropped.
-pub struct Witness {
+pub struct ReferenceServer {
     address: SocketAddr,
     stop: Waker,
-    thread: Option<JoinHandle<io::Result<Testimony>>>,
+    thread: Option<JoinHandle<io::Result<ReferenceLog>>>,
 }
 
-impl Witness {
-    pub fn start(pace: Pace) -> io::Result<Self> {
+impl ReferenceServer {
+    pub fn start(pace: ResponseShape) -> io::Result<Self> {
         let (poll, mut listener) = (Poll::new()?, TcpListener::bind((Ipv4Addr::LOCALHOST, 0).into())?);
         listen(&listener, Backlog::MAXCONN)?;
         poll.registry().register(&mut listener, LISTENER, Interest::READABLE)?;
@@ -86,14 +86,14 @@ impl Witness {
         format!("http://{}", self.address)
     }
 
-    pub fn testify(mut self) -> io::Result<Testimony> {
+    pub fn testify(mut self) -> io::Result<ReferenceLog> {
         self.stop.wake()?;
         let outcome = self.thread.take().and_then(|thread| thread.join().ok());
         outcome.unwrap_or_else(|| Err(io::Error::other("its thread failed")))
     }
 }
 
-impl Drop for Witness {
+impl Drop for ReferenceServer {
     fn drop(&mut self) {
         let _ = self.stop.wake();
     }
@@ -121,7 +121,7 @@ struct Peer {
     socket: TcpStream,
     request: Vec<u8>,
     /// When its request arrived, and what has been sent.
-    reply: Option<(Nanos, Truth)>,
+    reply: Option<(Nanos, TrueTimings)>,
 }
 
 struct Server {
@@ -129,18 +129,18 @@ struct Server {
     timer: Timer,
     clock: Stopwatch,
     listener: TcpListener,
-    pace: Pace,
+    pace: ResponseShape,
     token: String,
     ending: String,
     buffer: Vec<u8>,
     peers: Slab<Peer>,
     /// A peer with a reply under way is here once, and is not removed until it has left.
     due: BinaryHeap<Reverse<(Nanos, usize)>>,
-    replies: Vec<Truth>,
+    replies: Vec<TrueTimings>,
 }
 
 impl Server {
-    fn serve(mut self) -> io::Result<Testimony> {
+    fn serve(mut self) -> io::Result<ReferenceLog> {
         let mut events = Events::with_capacity(256);
         loop {
             let (next, now) = (self.write_due(), self.clock.checked_now());
@@ -153,7 +153,7 @@ impl Server {
                 match event.token() {
                     STOP => {
                         let cpu = Duration::from(clock_gettime(ClockId::CLOCK_THREAD_CPUTIME_ID)?).into();
-                        return Ok(Testimony { replies: self.replies, cpu });
+                        return Ok(ReferenceLog { replies: self.replies, cpu });
                     }
                     TIMER => {}
                     LISTENER => self.accept()?,
@@ -182,7 +182,7 @@ impl Server {
         loop {
             let (length, stamp) = match Stamping::receive(&peer.socket, &mut self.buffer) {
                 Err(error) if error.kind() == ErrorKind::WouldBlock => return,
-                Ok(read) if read.0 > 0 && peer.request.len() < MOST_REQUEST_BYTES => read,
+                Ok(read) if read.0 > 0 && peer.request.len() < MAX_REQUEST_BYTES => read,
                 _ => break,
             };
             let now = self.clock.now();
@@ -194,7 +194,7 @@ impl Server {
                 break;
             }
             if let Some(id) = id {
-                peer.reply = Some((arrived, Truth { id, sent: Vec::with_capacity(self.pace.tokens as usize) }));
+                peer.reply = Some((arrived, TrueTimings { id, sent: Vec::with_capacity(self.pace.tokens as usize) }));
                 return self.due.push(Reverse((arrived + self.pace.gap, key)));
             }
         }
@@ -203,7 +203,7 @@ impl Server {
 
     /// Gives the time of the next write.
     fn write_due(&mut self) -> Option<Nanos> {
-        for _ in 0..MOST_WRITES {
+        for _ in 0..MAX_WRITES {
             let Reverse((time, key)) = *self.due.peek()?;
             if time > self.clock.now() {
                 return Some(time);
@@ -236,7 +236,7 @@ impl Server {
 
 /// `None` while more is to come; then the id of a request of the load, or `None` for any other.
 fn whole_request(bytes: &[u8]) -> Option<Option<u64>> {
-    let mut headers = [httparse::EMPTY_HEADER; MOST_HEADERS];
+    let mut headers = [httparse::EMPTY_HEADER; MAX_HEADERS];
     let mut request = httparse::Request::new(&mut headers);
     let httparse::Status::Complete(head) = request.parse(bytes).ok()? else { return None };
     let value = |name| str::from_utf8(request.headers.iter().find(|header| header.name == name)?.value).ok();

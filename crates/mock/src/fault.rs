@@ -80,14 +80,14 @@ fn midway<'o, 'a>(out: &'o mut Responder<'a>) -> &'o mut Responder<'a> {
 
 /// What a new connection meets in place of the server.
 #[derive(Clone, Copy, Debug)]
-pub enum Door {
+pub enum ConnectFault {
     /// It is taken and closed at once, as by a forwarded port whose server is gone.
     Slam,
     /// A TLS handshake that comes a byte now and then.
     Drip,
 }
 
-impl Door {
+impl ConnectFault {
     pub(crate) fn meet(self, out: &mut Responder) {
         if let Self::Drip = self {
             // The head of a record of 16 KiB.

@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::thread;
 
-pub use fault::{Door, Fault};
+pub use fault::{ConnectFault, Fault};
 pub use gateway::Gateway;
 pub use responder::{Responder, delta, usage};
 use serde_json::{Value, json};
@@ -64,11 +64,11 @@ struct Seen {
     connections: Mutex<Vec<Weak<TcpStream>>>,
     stopped: AtomicBool,
     /// With the number of load requests after which it holds.
-    door: OnceLock<(Door, usize)>,
+    door: OnceLock<(ConnectFault, usize)>,
 }
 
 impl Seen {
-    fn door(&self) -> Option<Door> {
+    fn door(&self) -> Option<ConnectFault> {
         self.door.get().filter(|(_, after)| self.load.load(SeqCst) >= *after).map(|(door, _)| *door)
     }
 }
@@ -152,7 +152,7 @@ impl Mock {
     }
 
     /// Once it has taken so many load `requests` it takes no more, and new connections meet the `door`.
-    pub fn shutting_after(self, requests: usize, door: Door) -> Self {
+    pub fn shutting_after(self, requests: usize, door: ConnectFault) -> Self {
         self.seen.door.set((door, requests)).expect("a mock has one door");
         self
     }

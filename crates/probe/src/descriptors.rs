@@ -6,8 +6,8 @@ use nix::sys::resource::{Resource, getrlimit, setrlimit};
 /// For files, pipes and the event loops.
 pub const SPARE_DESCRIPTORS: u64 = 64;
 /// macOS reports no hard limit, and refuses a soft one above this.
-const MACOS_MOST: u64 = 10_240;
-const USUAL_TABLE: u64 = 32_768;
+const MACOS_MAX: u64 = 10_240;
+const TYPICAL_TABLE: u64 = 32_768;
 
 #[derive(Debug, thiserror::Error)]
 #[error(
@@ -22,13 +22,13 @@ pub struct TooFewDescriptors {
 pub fn reserve_descriptors(connections: u64) -> Result<(), TooFewDescriptors> {
     let Ok((soft, hard)) = getrlimit(Resource::RLIMIT_NOFILE) else { return Ok(()) };
     let raise = |limit: &u64| *limit > soft && setrlimit(Resource::RLIMIT_NOFILE, *limit, hard).is_ok();
-    let allowed = [hard, MACOS_MOST.min(hard)].into_iter().find(raise).unwrap_or(soft);
+    let allowed = [hard, MACOS_MAX.min(hard)].into_iter().find(raise).unwrap_or(soft);
     let needed = connections + SPARE_DESCRIPTORS;
     if needed > allowed {
         return Err(TooFewDescriptors { needed, allowed });
     }
     // Linux stalls a threaded process for milliseconds each time its descriptor table doubles, so grow it now.
-    let highest = (2 * needed).max(USUAL_TABLE).min(allowed) - 1;
+    let highest = (2 * needed).max(TYPICAL_TABLE).min(allowed) - 1;
     if let Ok(copy) = fcntl(std::io::stderr(), FcntlArg::F_DUPFD_CLOEXEC(highest as i32)) {
         let _ = nix::unistd::close(copy);
     }

@@ -113,7 +113,7 @@ const ALL: [Names; 18] = [
 ];
 /// Series that differ only in these show the same requests again, or a part of them.
 const ECHO_LABELS: [&str; 4] = ["tp_rank", "pp_rank", "moe_ep_rank", "priority"];
-const MOST_SERIES: usize = 10_000;
+const MAX_SERIES: usize = 10_000;
 /// Above any true count, and far from where sums would overflow.
 const LARGEST: f64 = 1e18;
 
@@ -133,7 +133,7 @@ impl EngineReader {
         let known = self.counters.values().map(BTreeMap::len).chain(families.values().map(BTreeMap::len));
         match known.sum::<usize>() {
             _ if families.is_empty() => return Err("it shows no metric of an engine that tailmark knows".into()),
-            ..=MOST_SERIES => {}
+            ..=MAX_SERIES => {}
             _ => return Err("it shows over 10,000 series of the metrics that tailmark reads".into()),
         }
         let gauge = |names: Names| names.iter().find_map(|name| families.get(name)).map(|it| it.values().copied());

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use serde_json::Value;
-use tailmark_record::Footprint;
+use tailmark_record::ModelMemory;
 use tailmark_record::store::{FileError, read_text};
 use tailmark_record::text::printable;
 
@@ -27,13 +27,13 @@ const MXFP4_BITS: f64 = 4.25;
 
 /// In place of what the config says.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Bits {
+pub struct PrecisionOverride {
     pub weights: Option<f64>,
     pub kv: Option<f64>,
 }
 
 /// `path` is the file or its folder.
-pub fn read_footprint(path: &Path, bits: Bits) -> Result<Footprint, FileError> {
+pub fn read_footprint(path: &Path, bits: PrecisionOverride) -> Result<ModelMemory, FileError> {
     let path = if path.is_dir() { path.join("config.json") } else { path.into() };
     let config = serde_json::from_str(&read_text(&path)?).map_err(|error| format!("is not JSON: {error}"));
     let is_quantized = QUANTIZATION_FILES.iter().any(|name| path.with_file_name(name).exists());
@@ -110,7 +110,7 @@ impl Config<'_> {
     }
 }
 
-fn footprint(whole: &Value, bits: Bits, is_quantized: bool) -> Result<Footprint, String> {
+fn footprint(whole: &Value, bits: PrecisionOverride, is_quantized: bool) -> Result<ModelMemory, String> {
     let config = Config { whole, text: whole.get("text_config").unwrap_or(whole), is_quantized };
     let mut kinds = config.text["layer_types"].as_array().into_iter().flatten();
     if UNMODELLED.iter().any(|name| !config.text[*name].is_null())
@@ -145,7 +145,7 @@ fn footprint(whole: &Value, bits: Bits, is_quantized: bool) -> Result<Footprint,
     // Quantized checkpoints leave the output matrix as it is.
     let head_bits = hidden * config.need(&["vocab_size"])? * bits.weights.unwrap_or(config.plain_bits());
     let (kv_bytes, windowed) = (cached * bits.kv.unwrap_or(config.plain_bits()) / 8.0, config.windowed_layers(layers));
-    Ok(Footprint {
+    Ok(ModelMemory {
         shared_bytes: (shared * shared_bits + head_bits) / 8.0,
         expert_bytes: routed * routed_bits / 8.0,
         active_share,

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use tailmark_record::HostLoad;
 
 use crate::listener::processes;
-use crate::{Whereabouts, whereabouts};
+use crate::{ServerLocation, whereabouts};
 
 /// Over less, the kernel's ticks are too coarse.
 const MIN_SPAN: Duration = Duration::from_secs(1);
@@ -41,8 +41,8 @@ impl SharedHost {
     /// `None` unless a server at one of `urls` runs on this machine.
     pub fn of(urls: impl IntoIterator<Item = String>) -> Option<Self> {
         let local = |url: String| match whereabouts(&url) {
-            Whereabouts::Here(pid) => Some(pid.filter(|pid| Process::read(*pid).is_some_and(|it| !it.is_proxy()))),
-            Whereabouts::Elsewhere => None,
+            ServerLocation::Here(pid) => Some(pid.filter(|pid| Process::read(*pid).is_some_and(|it| !it.is_proxy()))),
+            ServerLocation::Elsewhere => None,
         };
         let servers: Vec<_> = urls.into_iter().filter_map(local).collect();
         (!servers.is_empty()).then(|| Self { servers: servers.into_iter().collect() })

@@ -8,20 +8,20 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use tailmark_record::{
-    Backend, BackendError, EngineReading, GpuReading, Nanos, Observer, Pulse, Reading, Record, RunEnd, RunOrder,
-    Sample, Source, Start, Stop,
+    Backend, BackendError, EngineReading, GpuReading, Nanos, Observer, RequestRecord, RequestSource, RunEnd, RunInput,
+    Start, StopReason, TelemetrySample, TelemetryValue, Tick,
 };
 
 use crate::SharedHost;
 
 /// For the engines' readings just before and after a run.
-const PATIENCE: Duration = Duration::from_secs(1);
+const TIMEOUT: Duration = Duration::from_secs(1);
 const SILENT: &str = "it gave no answer during the run";
 
 /// Takes one reading, or says why it can't.
-pub type Instrument<T> = Box<dyn FnMut() -> Result<T, String> + Send>;
+pub type Sampler<T> = Box<dyn FnMut() -> Result<T, String> + Send>;
 
-pub struct Monitored<B> {
+pub struct WithTelemetry<B> {
     backend: B,
     engines: Vec<Sender<Order>>,
     gpus: Vec<Sender<Order>>,
@@ -38,16 +38,16 @@ enum Order {
 struct Taken {
     at: Instant,
     source: u16,
-    reading: Reading,
+    reading: TelemetryValue,
 }
 
-impl<B> Monitored<B> {
-    pub fn new(backend: B, engines: Vec<Instrument<EngineReading>>, gpus: Vec<Instrument<Vec<GpuReading>>>) -> Self {
-        let engines = (0..).zip(engines).map(|(source, mut read): (_, Instrument<_>)| {
-            spawn(source, move || read().map_or_else(Reading::NoEngine, Reading::Engine))
+impl<B> WithTelemetry<B> {
+    pub fn new(backend: B, engines: Vec<Sampler<EngineReading>>, gpus: Vec<Sampler<Vec<GpuReading>>>) -> Self {
+        let engines = (0..).zip(engines).map(|(source, mut read): (_, Sampler<_>)| {
+            spawn(source, move || read().map_or_else(TelemetryValue::NoEngine, TelemetryValue::Engine))
         });
-        let gpus = (0..).zip(gpus).map(|(source, mut read): (_, Instrument<_>)| {
-            spawn(source, move || read().map_or_else(Reading::NoGpus, Reading::Gpus))
+        let gpus = (0..).zip(gpus).map(|(source, mut read): (_, Sampler<_>)| {
+            spawn(source, move || read().map_or_else(TelemetryValue::NoGpus, TelemetryValue::Gpus))
         });
         Self { backend, engines: engines.collect(), gpus: gpus.collect(), host: None }
     }
@@ -62,7 +62,7 @@ impl<B> Monitored<B> {
         let (sender, answers) = mpsc::channel();
         tell(&self.engines, || Order::Once(sender.clone()));
         drop(sender);
-        let deadline = Instant::now() + PATIENCE;
+        let deadline = Instant::now() + TIMEOUT;
         std::iter::from_fn(|| answers.recv_timeout(deadline.saturating_duration_since(Instant::now())).ok()).collect()
     }
 }
@@ -74,14 +74,14 @@ fn tell(sources: &[Sender<Order>], order: impl Fn() -> Order) {
     }
 }
 
-fn spawn(source: u16, read: impl FnMut() -> Reading + Send + 'static) -> Sender<Order> {
+fn spawn(source: u16, read: impl FnMut() -> TelemetryValue + Send + 'static) -> Sender<Order> {
     let (orders, inbox) = mpsc::channel();
     // So is one that gets no thread.
     let _ = thread::Builder::new().name("telemetry".into()).spawn(move || obey(&inbox, source, read));
     orders
 }
 
-fn obey(inbox: &Receiver<Order>, source: u16, mut read: impl FnMut() -> Reading) {
+fn obey(inbox: &Receiver<Order>, source: u16, mut read: impl FnMut() -> TelemetryValue) {
     let mut take = |sender: &Sender<Taken>| {
         let reading = read();
         // Whoever asked may have stopped waiting.
@@ -105,7 +105,7 @@ fn obey(inbox: &Receiver<Order>, source: u16, mut read: impl FnMut() -> Reading)
 fn follow(inbox: &Receiver<Order>, period: Nanos, mut take: impl FnMut()) -> Option<Order> {
     let (mut number, mut took) = (0, Nanos::ZERO);
     loop {
-        let wait = Sample::wait_after(number, period);
+        let wait = TelemetrySample::wait_after(number, period);
         // A source that is slow to answer is left alone for a while all the same.
         match inbox.recv_timeout((wait - took).max(Nanos(wait.0 / 4)).into()) {
             Err(RecvTimeoutError::Timeout) => {}
@@ -117,11 +117,11 @@ fn follow(inbox: &Receiver<Order>, period: Nanos, mut take: impl FnMut()) -> Opt
     }
 }
 
-impl<B: Backend> Monitored<B> {
+impl<B: Backend> WithTelemetry<B> {
     fn run_sampled(
         &mut self,
-        order: &RunOrder,
-        source: &dyn Source,
+        order: &RunInput,
+        source: &dyn RequestSource,
         observer: &mut dyn Observer,
     ) -> Result<RunEnd, BackendError> {
         let Some(period) = order.plan.telemetry.sampling_period() else {
@@ -134,7 +134,7 @@ impl<B: Backend> Monitored<B> {
             tell(&self.gpus, follow);
         };
         let heard = [self.engines.len(), self.gpus.len()].map(|count| vec![false; count]);
-        let mut tap = Tap { observer, start: &start, readings, origin: None, heard };
+        let mut tap = TelemetryObserver { observer, start: &start, readings, origin: None, heard };
         self.read_engines().into_iter().for_each(|taken| tap.pass(taken));
         let outcome = self.backend.run(order, source, &mut tap);
         tell(&self.gpus, || Order::Rest);
@@ -146,11 +146,11 @@ impl<B: Backend> Monitored<B> {
     }
 }
 
-impl<B: Backend> Backend for Monitored<B> {
+impl<B: Backend> Backend for WithTelemetry<B> {
     fn run(
         &mut self,
-        order: &RunOrder,
-        source: &dyn Source,
+        order: &RunInput,
+        source: &dyn RequestSource,
         observer: &mut dyn Observer,
     ) -> Result<RunEnd, BackendError> {
         let before = self.host.as_ref().and_then(SharedHost::ticks);
@@ -183,7 +183,7 @@ impl<B: Backend> Backend for Monitored<B> {
 
     fn outstanding(&mut self) -> Option<u64> {
         let held = |taken: &Taken| match taken.reading {
-            Reading::Engine(EngineReading { running, waiting, .. }) => Some((running? + waiting?).ceil() as u64),
+            TelemetryValue::Engine(EngineReading { running, waiting, .. }) => Some((running? + waiting?).ceil() as u64),
             _ => None,
         };
         let answers = Some(self.read_engines()).filter(|all| !all.is_empty() && all.len() == self.engines.len())?;
@@ -192,7 +192,7 @@ impl<B: Backend> Backend for Monitored<B> {
 }
 
 /// Stands between a run and its observer, and hands that the readings too.
-struct Tap<'a> {
+struct TelemetryObserver<'a> {
     observer: &'a mut dyn Observer,
     start: &'a dyn Fn(),
     readings: Receiver<Taken>,
@@ -201,12 +201,12 @@ struct Tap<'a> {
     heard: [Vec<bool>; 2],
 }
 
-impl Tap<'_> {
+impl TelemetryObserver<'_> {
     fn pass(&mut self, Taken { at, source, reading }: Taken) {
-        let is_of_gpus = matches!(reading, Reading::Gpus(_) | Reading::NoGpus(_));
+        let is_of_gpus = matches!(reading, TelemetryValue::Gpus(_) | TelemetryValue::NoGpus(_));
         self.heard[usize::from(is_of_gpus)][usize::from(source)] = true;
         let at = self.origin.map_or(Nanos::ZERO, |origin| at.saturating_duration_since(origin).into());
-        self.observer.sample(Sample { at, source, reading });
+        self.observer.sample(TelemetrySample { at, source, reading });
     }
 
     fn drain(&mut self) {
@@ -216,7 +216,7 @@ impl Tap<'_> {
     }
 
     fn report_silence(&mut self) {
-        for (heard, failure) in self.heard.clone().into_iter().zip([Reading::NoEngine, Reading::NoGpus]) {
+        for (heard, failure) in self.heard.clone().into_iter().zip([TelemetryValue::NoEngine, TelemetryValue::NoGpus]) {
             for (source, _) in (0..).zip(heard).filter(|(_, is_heard)| !is_heard) {
                 self.pass(Taken { at: Instant::now(), source, reading: failure(SILENT.into()) });
             }
@@ -224,7 +224,7 @@ impl Tap<'_> {
     }
 }
 
-impl Observer for Tap<'_> {
+impl Observer for TelemetryObserver<'_> {
     fn start(&mut self) -> Start {
         self.observer.start()
     }
@@ -235,11 +235,11 @@ impl Observer for Tap<'_> {
         self.observer.began(now);
     }
 
-    fn record(&mut self, record: Record) {
+    fn record(&mut self, record: RequestRecord) {
         self.observer.record(record);
     }
 
-    fn pulse(&mut self, pulse: Pulse) -> Option<Stop> {
+    fn pulse(&mut self, pulse: Tick) -> Option<StopReason> {
         self.drain();
         self.observer.pulse(pulse)
     }

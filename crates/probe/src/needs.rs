@@ -13,7 +13,7 @@ use crate::{Gpu, ProbeError, Shell, gpus};
 /// Paths are the host's, and may begin with `~/`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Needs {
+pub struct HostRequirements {
     pub min_driver: Option<DriverVersion>,
     pub gpus: Option<u32>,
     /// On each of `gpus`, or on one.
@@ -66,7 +66,7 @@ impl fmt::Display for DriverVersion {
     }
 }
 
-impl Needs {
+impl HostRequirements {
     /// Every need that the host does not meet, or can't be shown to. An error means that it could not be asked.
     pub fn unmet(&self, shell: &Shell) -> Result<Vec<String>, ProbeError> {
         let on_disk = self.unmet_on_disk(shell)?;

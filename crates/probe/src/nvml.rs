@@ -11,7 +11,7 @@ use tailmark_record::text::printable;
 use crate::listener::descends_from;
 
 /// A driver that is not kept loaded takes seconds to start, and a broken one never does.
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 
 pub struct LocalGpus {
     nvml: Nvml,
@@ -25,7 +25,7 @@ impl LocalGpus {
     pub fn open(servers: Vec<u32>) -> Result<Self, String> {
         let (sender, outcome) = mpsc::channel();
         let opening = std::thread::Builder::new().spawn(move || sender.send(Self::load(&servers)).is_ok());
-        let outcome = opening.ok().and_then(|_| outcome.recv_timeout(PATIENCE).ok());
+        let outcome = opening.ok().and_then(|_| outcome.recv_timeout(TIMEOUT).ok());
         outcome.unwrap_or_else(|| Err("NVIDIA's driver did not answer".into()))
     }
 

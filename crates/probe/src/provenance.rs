@@ -54,7 +54,7 @@ const GO_BETWEENS: [&str; 14] = [
     "cloudflared",
     "session-manager-plugin",
 ];
-const MOST_CHARS: usize = 16_384;
+const MAX_CHARS: usize = 16_384;
 
 static ARGUMENTS: OnceLock<Vec<String>> = OnceLock::new();
 
@@ -72,7 +72,7 @@ pub fn own_command() -> String {
 
 /// How tailmark started the server.
 #[derive(Clone, Copy)]
-pub struct Launch<'a> {
+pub struct LaunchInfo<'a> {
     pub command: &'a str,
     /// Beside tailmark's own variables.
     pub env: &'a BTreeMap<String, String>,
@@ -80,19 +80,19 @@ pub struct Launch<'a> {
 
 /// What the caller knows. Any of it may hold secrets, which are not recorded.
 #[derive(Clone, Copy, Default)]
-pub struct Survey<'a> {
+pub struct ProvenanceInputs<'a> {
     /// `None` for the simulator in virtual time, and where there is no server.
     pub url: Option<&'a str>,
     pub model: Option<&'a str>,
     pub notes: &'a [(String, String)],
-    pub launch: Option<Launch<'a>>,
+    pub launch: Option<LaunchInfo<'a>>,
     /// Leads to the server's machine.
     pub on: Option<&'a Shell>,
     /// By default, the one that `launch` names.
     pub image: Option<&'a str>,
 }
 
-impl Survey<'_> {
+impl ProvenanceInputs<'_> {
     /// Completes an environment that has what the server told of itself, while the server runs.
     ///
     /// It fails only if `on` can't be asked, and has then filled in all the rest.
@@ -112,7 +112,7 @@ impl Survey<'_> {
         let host = self.on.or((port.is_some() && !is_led_away).then_some(&here));
 
         let (command, variables) = match (self.launch, listener) {
-            (Some(Launch { command, env }), _) => {
+            (Some(LaunchInfo { command, env }), _) => {
                 let inherits = host.is_some_and(Shell::is_here) && !image::starts_container(&launched);
                 let variables = relevant(own_variables().filter(|_| inherits)).chain(env.clone());
                 (Some(redact::command(command).text), recorded(variables))
@@ -139,24 +139,24 @@ impl Survey<'_> {
 
 /// Where the server behind a URL runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Whereabouts {
+pub enum ServerLocation {
     /// On another machine, or behind a tunnel to one.
     Elsewhere,
     /// On a port of this machine, with the process that listens there where it can be seen.
     Here(Option<u32>),
 }
 
-pub fn whereabouts(url: &str) -> Whereabouts {
+pub fn whereabouts(url: &str) -> ServerLocation {
     let leads_away = |it: &Listener| it.arguments().first().is_some_and(|word| GO_BETWEENS.contains(&program(word)));
     match loopback_port(url).map(Listener::on) {
-        None => Whereabouts::Elsewhere,
-        Some(Some(listener)) if leads_away(&listener) => Whereabouts::Elsewhere,
-        Some(listener) => Whereabouts::Here(listener.and_then(|listener| listener.pid())),
+        None => ServerLocation::Elsewhere,
+        Some(Some(listener)) if leads_away(&listener) => ServerLocation::Elsewhere,
+        Some(listener) => ServerLocation::Here(listener.and_then(|listener| listener.pid())),
     }
 }
 
 fn kept(text: &str) -> String {
-    text.chars().take(MOST_CHARS).collect()
+    text.chars().take(MAX_CHARS).collect()
 }
 
 fn own_variables() -> impl Iterator<Item = (String, String)> {

@@ -17,7 +17,7 @@ use tailmark_record::{Nanos, redact};
 
 use crate::ProbeError;
 
-const MOST_BYTES: u64 = 4 << 20;
+const MAX_BYTES: u64 = 4 << 20;
 const LONGEST_PAUSE: Duration = Duration::from_millis(20);
 /// What follows it is the script's, and no greeting of a login.
 const MARK: &str = "tailmark-probe:";
@@ -122,7 +122,7 @@ impl Shell {
             let began = Instant::now();
             loop {
                 let status = child.try_wait()?;
-                let is_flooding = [&out, &err].iter().any(|file| file.metadata().is_ok_and(|it| it.len() > MOST_BYTES));
+                let is_flooding = [&out, &err].iter().any(|file| file.metadata().is_ok_and(|it| it.len() > MAX_BYTES));
                 let problem = match status {
                     _ if is_flooding => "answered with over 4 MiB".into(),
                     Some(status) => {
@@ -147,7 +147,7 @@ impl Shell {
 }
 
 fn text(file: &File) -> io::Result<String> {
-    let mut bytes = vec![0; file.metadata()?.len().min(MOST_BYTES) as usize];
+    let mut bytes = vec![0; file.metadata()?.len().min(MAX_BYTES) as usize];
     file.read_exact_at(&mut bytes, 0).map(|()| String::from_utf8_lossy(&bytes).into())
 }
 

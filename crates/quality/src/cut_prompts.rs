@@ -1,17 +1,17 @@
 //! Whether the server read the whole of each question.
 
-use tailmark_corpus::{Counter, Estimate};
-use tailmark_record::quality::{Inquiry, Question, Replies};
-use tailmark_record::{CutPrompts, Warning, WarningCode, Wording};
+use tailmark_corpus::{ApproxTokenCounter, TokenCounter};
+use tailmark_record::quality::{EvalCommon, EvalRequest, Replies};
+use tailmark_record::{CutPrompts, PromptBody, Warning, WarningCode};
 
 /// Warns of cut prompts. More of them than requests may fail make the result invalid, once it is scored.
-pub fn check_prompts(inquiry: &mut Inquiry, questions: impl Iterator<Item = Question>, replies: &Replies) {
+pub fn check_prompts(inquiry: &mut EvalCommon, questions: impl Iterator<Item = EvalRequest>, replies: &Replies) {
     let mut cut = CutPrompts::default();
-    for Question { key, pass, prompt, .. } in questions {
+    for EvalRequest { key, pass, prompt, .. } in questions {
         let (estimated, min_tokens) = match &prompt.wording {
-            Wording::Text(text) => (Estimate.text(text), Estimate::min_tokens(text)),
-            Wording::Messages(messages) => {
-                (Estimate.chat(messages, &prompt.fields), Estimate::min_chat_tokens(messages))
+            PromptBody::Text(text) => (ApproxTokenCounter.text(text), ApproxTokenCounter::min_tokens(text)),
+            PromptBody::Messages(messages) => {
+                (ApproxTokenCounter.chat(messages, &prompt.fields), ApproxTokenCounter::min_chat_tokens(messages))
             }
         };
         if let Some(counted) = replies.get(&(key, pass)).and_then(|it| it.prompt_tokens).filter(|tokens| *tokens > 0) {

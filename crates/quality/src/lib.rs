@@ -11,15 +11,15 @@ mod score;
 mod task;
 mod validity;
 
-pub use compare::{Answers, Rules, reach};
+pub use compare::{EvalCompareOptions, EvalOrDrift, reach};
 pub use cut_prompts::check_prompts;
 pub use drift::{PromptSet, join_boots, weigh};
 pub use grade::terms::question_terms;
 pub use grade::{Grader, harness};
 pub use score::score;
 use tailmark_record::hash::sha256;
-use tailmark_record::{Prompt, Wording};
-pub use task::{Columns, GSM8K_SOURCE, Origin, Task, is_gsm8k};
+use tailmark_record::{Prompt, PromptBody};
+pub use task::{Columns, GSM8K_SOURCE, Task, TaskSource, is_gsm8k};
 pub use validity::OF_THE_ASKING;
 
 fn short_hash(text: &str) -> String {
@@ -27,10 +27,10 @@ fn short_hash(text: &str) -> String {
 }
 
 /// Its tokens are guessed from above, for the guards.
-fn prompt(wording: Wording, fields: serde_json::Map<String, serde_json::Value>) -> Prompt {
+fn prompt(wording: PromptBody, fields: serde_json::Map<String, serde_json::Value>) -> Prompt {
     let bytes = match &wording {
-        Wording::Text(text) => text.len(),
-        Wording::Messages(messages) => messages.iter().map(|message| message.to_string().len()).sum(),
+        PromptBody::Text(text) => text.len(),
+        PromptBody::Messages(messages) => messages.iter().map(|message| message.to_string().len()).sum(),
     };
     Prompt { wording, fields, tokens: Some(u32::try_from(bytes / 3 + 32).unwrap_or(u32::MAX)) }
 }

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use tailmark_record::quality::{
-    Accuracy, Answer, Eval, EvalItem, Grade, GroupScore, HarnessScores, Replies, SeedScore, Tally, TaskKind,
+    Accuracy, Answer, Eval, EvalItem, Grade, GradeCounts, GroupScore, HarnessScores, Replies, SeedScore, TaskKind,
 };
 use tailmark_record::text::{counted, grouped};
 use tailmark_record::{Warning, WarningCode};
-use tailmark_stats::{Bounded, Sample};
+use tailmark_stats::{MeanEstimate, WilsonMean};
 
 use crate::validity::account;
 use crate::{Grader, harness};
@@ -42,7 +42,7 @@ pub fn score(eval: &mut Eval, replies: &Replies) -> Result<(), String> {
     let planned = || items.iter().flat_map(|item| setup.seeds.iter().map(move |seed| reply_to(item, *seed)));
     account(inquiry, planned());
     let prompt_tokens: Vec<_> = planned().filter_map(|reply| reply?.prompt_tokens).map(f64::from).collect();
-    eval.mean_prompt_tokens = Sample::of(&prompt_tokens).map(|sample| sample.mean);
+    eval.mean_prompt_tokens = MeanEstimate::of(&prompt_tokens).map(|sample| sample.mean);
 
     let answers: Vec<_> = eval.items.iter().map(|item| &item.answers[..]).collect();
     (eval.accuracy, eval.harness, eval.tally) = figures(&answers);
@@ -81,14 +81,17 @@ pub(crate) fn share(answers: &[Answer], is_right: impl Fn(&Answer) -> Option<boo
 }
 
 /// The item is the unit of evidence: asking it again shows luck, and nothing of the items that were not asked.
-fn figures(items: &[&[Answer]]) -> (Accuracy, HarnessScores, Tally) {
+fn figures(items: &[&[Answer]]) -> (Accuracy, HarnessScores, GradeCounts) {
     let over_items = |is_right: fn(&Answer) -> Option<bool>| {
-        Bounded::of(&items.iter().filter_map(|answers| share(answers, is_right)).collect::<Vec<_>>(), Bounded::SHARE)
+        WilsonMean::of(
+            &items.iter().filter_map(|answers| share(answers, is_right)).collect::<Vec<_>>(),
+            WilsonMean::SHARE,
+        )
     };
     let own = over_items(|answer| Some(answer.is_correct()));
     let (low, high) = own.map(|it| it.bounds(0.975)).map(|it| (it.low, it.high)).unzip();
     let [strict, flexible] = [over_items(|it| it.strict), over_items(|it| it.flexible)].map(|it| Some(it?.mean));
-    let mut tally = Tally::default();
+    let mut tally = GradeCounts::default();
     for answer in items.iter().copied().flatten() {
         tally.reached_limit += u64::from(answer.reached_limit);
         *match answer.grade {

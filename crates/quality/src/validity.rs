@@ -1,6 +1,6 @@
 //! Whether enough was answered for a result to say anything.
 
-use tailmark_record::quality::{Inquiry, Reply};
+use tailmark_record::quality::{EvalCommon, EvalResponse};
 use tailmark_record::text::{counted, grouped, percent};
 use tailmark_record::{Warning, WarningCode};
 
@@ -20,7 +20,7 @@ pub(crate) const OF_REPLIES: [WarningCode; 8] = [
 pub const OF_THE_ASKING: [WarningCode; 2] = [WarningCode::Background, WarningCode::MixedSettings];
 
 /// `replies` has one for each request that was planned.
-pub(crate) fn account<'a>(inquiry: &mut Inquiry, replies: impl Iterator<Item = Option<&'a Reply>>) {
+pub(crate) fn account<'a>(inquiry: &mut EvalCommon, replies: impl Iterator<Item = Option<&'a EvalResponse>>) {
     inquiry.warnings.retain(|warning| !OF_REPLIES.contains(&warning.code));
     inquiry.errors_by_kind.clear();
     let (mut planned, mut requests, mut first) = (0, 0, None);

@@ -17,12 +17,12 @@ pub struct Claim {
     pub runs: u32,
     /// In the claim's own words.
     pub concluded: String,
-    pub conclusion: Conclusion,
+    pub conclusion: ClaimVerdict,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Conclusion {
+pub enum ClaimVerdict {
     Pass,
     Fail,
     Other,
@@ -45,12 +45,12 @@ pub struct ScoredClaim {
     pub band: f64,
     /// The claim's size, in bands. `None` where the band is 0.
     pub ratio: Option<f64>,
-    pub score: Score,
+    pub score: ClaimResolution,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Score {
+pub enum ClaimResolution {
     Inside,
     /// Clear of the band by less than a factor of two.
     Marginal,

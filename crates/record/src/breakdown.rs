@@ -6,10 +6,10 @@ use serde::{Deserialize, Serialize};
 use crate::Plan;
 
 /// Later turns are counted with the last of these.
-const MOST_TURNS: usize = 16;
+const MAX_TURNS: usize = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Facet {
+pub enum GroupBy {
     Class,
     Turn,
     Model,
@@ -18,19 +18,19 @@ pub enum Facet {
     Step,
 }
 
-impl Facet {
+impl GroupBy {
     pub const ALL: [Self; 5] = [Self::Class, Self::Turn, Self::Model, Self::Replica, Self::Step];
 
     /// The names of its groups. None where the plan does not divide its requests this way.
     pub fn groups(self, plan: &Plan) -> Vec<String> {
         let turns = plan.most_turns() as usize;
-        let turn = |turn| if turn == MOST_TURNS && turns > turn { format!("{turn} on") } else { format!("{turn}") };
+        let turn = |turn| if turn == MAX_TURNS && turns > turn { format!("{turn} on") } else { format!("{turn}") };
         match self {
             Self::Class => {
                 let classes = plan.mix.iter().flat_map(|mix| mix.classes());
                 classes.map(|class| format!("{}/{}", class.prompt_tokens, class.output_tokens)).collect()
             }
-            Self::Turn => (1..=turns.min(MOST_TURNS)).filter(|_| turns > 1).map(turn).collect(),
+            Self::Turn => (1..=turns.min(MAX_TURNS)).filter(|_| turns > 1).map(turn).collect(),
             Self::Model => plan.target.models.iter().map(|model| model.name.clone()).collect(),
             Self::Replica => plan.target.replicas.clone(),
             Self::Step => plan.course.iter().flat_map(|course| course.parts(plan.shape.rate().is_none())).collect(),
@@ -38,7 +38,7 @@ impl Facet {
     }
 }
 
-/// A `T` for each group, in the order of [`Facet::groups`].
+/// A `T` for each group, in the order of [`GroupBy::groups`].
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Breakdown<T: Default> {
@@ -56,21 +56,21 @@ pub struct Breakdown<T: Default> {
 
 impl<T: Default> Breakdown<T> {
     /// `of` is given a facet and its number of groups, which is never 0.
-    pub fn new(plan: &Plan, mut of: impl FnMut(Facet, usize) -> Vec<T>) -> Self {
-        let [classes, turns, models, replicas, steps] = Facet::ALL.map(|facet| match facet.groups(plan).len() {
+    pub fn new(plan: &Plan, mut of: impl FnMut(GroupBy, usize) -> Vec<T>) -> Self {
+        let [classes, turns, models, replicas, steps] = GroupBy::ALL.map(|facet| match facet.groups(plan).len() {
             0 => Vec::new(),
             groups => of(facet, groups),
         });
         Self { classes, turns, models, replicas, steps }
     }
 
-    pub fn by(&self, facet: Facet) -> &[T] {
+    pub fn by(&self, facet: GroupBy) -> &[T] {
         match facet {
-            Facet::Class => &self.classes,
-            Facet::Turn => &self.turns,
-            Facet::Model => &self.models,
-            Facet::Replica => &self.replicas,
-            Facet::Step => &self.steps,
+            GroupBy::Class => &self.classes,
+            GroupBy::Turn => &self.turns,
+            GroupBy::Model => &self.models,
+            GroupBy::Replica => &self.replicas,
+            GroupBy::Step => &self.steps,
         }
     }
 }

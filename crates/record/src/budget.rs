@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::Stop;
+use crate::StopReason;
 
 /// Dollars per million tokens.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -13,12 +13,12 @@ pub struct Prices {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct Spend {
+pub struct TokenUsage {
     pub prompt_tokens: u64,
     pub output_tokens: u64,
 }
 
-impl Spend {
+impl TokenUsage {
     pub fn new(prompt_tokens: u32, output_tokens: u32) -> Self {
         Self { prompt_tokens: prompt_tokens.into(), output_tokens: output_tokens.into() }
     }
@@ -66,12 +66,12 @@ pub struct Budget {
     pub max_cost: Option<f64>,
     pub prices: Prices,
     /// With what is reserved for the requests in flight.
-    pub spent: Spend,
+    pub spent: TokenUsage,
     /// The most that the server has billed one request beyond what it asked for. Any request in flight may do the same.
-    pub excess: Spend,
+    pub excess: TokenUsage,
     pub in_flight: u64,
     /// Applies where the user has set no limit.
-    pub default_limit: Option<Spend>,
+    pub default_limit: Option<TokenUsage>,
 }
 
 impl Budget {
@@ -84,7 +84,7 @@ impl Budget {
 
     /// From here on, a default limit applies if the server ignores the limit on tokens. `estimate` is for `requests`
     /// that began when `spent_before` was spent.
-    pub fn limit_if_overbilled(&mut self, spent_before: Spend, estimate: Spend, requests: f64) {
+    pub fn limit_if_overbilled(&mut self, spent_before: TokenUsage, estimate: TokenUsage, requests: f64) {
         if self.excess.output_tokens as f64 * requests > Self::HARMLESS_EXCESS * estimate.output_tokens as f64 {
             // The checks are in no estimate, and such a server bills them like any request.
             let checks = self.excess.times(Self::MAX_CHECKS as f64);
@@ -99,24 +99,24 @@ impl Budget {
             max_tokens: self.max_tokens.map(|all| (all.saturating_sub(self.spent.tokens()) as f64 * share) as u64),
             max_cost: self.max_cost.map(|all| (all - self.spent.cost(self.prices)).max(0.0) * share),
             default_limit: self.default_limit.map(|all| all.less(self.spent).times(share)),
-            spent: Spend::default(),
+            spent: TokenUsage::default(),
             ..self
         }
     }
 
     /// Charges `spend`, or names the limit that it would pass.
-    pub fn reserve(&mut self, spend: Spend) -> Result<(), Stop> {
+    pub fn reserve(&mut self, spend: TokenUsage) -> Result<(), StopReason> {
         let total = self.spent.plus(spend).plus(self.excess.times((self.in_flight + 1) as f64));
         if self.max_tokens.is_some_and(|limit| total.tokens() > limit) {
-            return Err(Stop::MaxTotalTokens);
+            return Err(StopReason::MaxTotalTokens);
         }
         if self.max_cost.is_some_and(|limit| total.cost(self.prices) > limit) {
-            return Err(Stop::MaxCost);
+            return Err(StopReason::MaxCost);
         }
         let is_past =
-            |limit: Spend| total.tokens() > limit.tokens() || total.cost(self.prices) > limit.cost(self.prices);
+            |limit: TokenUsage| total.tokens() > limit.tokens() || total.cost(self.prices) > limit.cost(self.prices);
         if self.max_tokens.is_none() && self.max_cost.is_none() && self.default_limit.is_some_and(is_past) {
-            return Err(Stop::TwiceEstimate);
+            return Err(StopReason::TwiceEstimate);
         }
         self.spent = self.spent.plus(spend);
         self.in_flight += 1;
@@ -124,7 +124,7 @@ impl Budget {
     }
 
     /// Replaces a reservation with what was really used.
-    pub fn settle(&mut self, reserved: Spend, used: Spend) {
+    pub fn settle(&mut self, reserved: TokenUsage, used: TokenUsage) {
         self.spent = self.spent.plus(used).less(reserved);
         self.excess = self.excess.max(used.less(reserved));
         self.in_flight -= 1;

@@ -7,29 +7,29 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::time::seconds;
-use crate::{Axis, Comparison, Level, Nanos, Rate, Run, Series, SloCheck, Summary};
+use crate::{Comparison, LoadAxis, LoadLevel, LoadSeries, Nanos, Rate, Run, SloCheck, Summary};
 
 /// The name under which comparisons and gates know the load that was found.
 pub const CAPACITY: &str = "capacity";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Search {
+pub struct CapacityResult {
     #[serde(flatten)]
-    pub series: Series,
-    pub recipe: Recipe,
+    pub series: LoadSeries,
+    pub recipe: SearchConfig,
     /// `None` while it is partial.
-    pub ending: Option<Ending>,
+    pub ending: Option<SearchEnd>,
     /// `None` where no load passed.
     pub capacity: Option<Capacity>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub fleet: Option<Fleet>,
-    pub steps: Vec<Step>,
+    pub fleet: Option<ReplicaEstimate>,
+    pub steps: Vec<SearchStep>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub comparison: Option<Comparison>,
 }
 
-impl Search {
-    pub fn new(series: Series, recipe: Recipe) -> Self {
+impl CapacityResult {
+    pub fn new(series: LoadSeries, recipe: SearchConfig) -> Self {
         Self { series, recipe, ending: None, capacity: None, fleet: None, steps: Vec::new(), comparison: None }
     }
 
@@ -39,8 +39,8 @@ impl Search {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Recipe {
-    pub by: Axis,
+pub struct SearchConfig {
+    pub by: LoadAxis,
     pub start: f64,
     pub most: f64,
     /// `None` lets the room that was seen choose each factor.
@@ -55,12 +55,12 @@ pub struct Recipe {
     pub confirm_repeats: u32,
 }
 
-impl Recipe {
-    pub fn usual(by: Axis) -> Self {
+impl SearchConfig {
+    pub fn usual(by: LoadAxis) -> Self {
         Self {
             by,
             start: 1.0,
-            most: if by == Axis::Rate { 100_000.0 } else { 4096.0 },
+            most: if by == LoadAxis::Rate { 100_000.0 } else { 4096.0 },
             growth: None,
             search_window: Nanos::from_secs(120),
             confirm_window: Nanos::from_secs(600),
@@ -71,7 +71,7 @@ impl Recipe {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Ending {
+pub enum SearchEnd {
     Found,
     /// The highest load that the search may try passed.
     Ceiling,
@@ -98,7 +98,7 @@ pub struct Capacity {
     /// Each limit with the worst of those windows.
     pub limits: Vec<SloCheck>,
     /// What gives way first under more load. `None` where nothing did.
-    pub binding: Option<Binding>,
+    pub binding: Option<LimitingFactor>,
     /// The highest load that passed a whole search window, and the share by which it is above the confirmed one.
     pub short_window_level: Option<f64>,
     pub overstated: Option<f64>,
@@ -106,18 +106,18 @@ pub struct Capacity {
 }
 
 impl Capacity {
-    pub fn level(&self) -> Level {
+    pub fn level(&self) -> LoadLevel {
         level_of(self.rate, self.concurrency)
     }
 }
 
-fn level_of(rate: f64, concurrency: Option<NonZeroU32>) -> Level {
-    concurrency.map_or(Level::Rate(Rate::nearest(rate)), Level::Concurrency)
+fn level_of(rate: f64, concurrency: Option<NonZeroU32>) -> LoadLevel {
+    concurrency.map_or(LoadLevel::Rate(Rate::nearest(rate)), LoadLevel::Concurrency)
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Binding {
+pub enum LimitingFactor {
     Backlog,
     Errors,
     Crash,
@@ -127,7 +127,7 @@ pub enum Binding {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Fleet {
+pub struct ReplicaEstimate {
     pub target: f64,
     /// The share of each replica's capacity that is kept free.
     pub headroom: f64,
@@ -145,7 +145,7 @@ pub enum StepPhase {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Ruling {
+pub enum StepVerdict {
     Met,
     /// It had so much room that the window was ended. It guides the search and proves nothing.
     Ample,
@@ -159,17 +159,17 @@ pub enum Ruling {
 
 /// One window of load in a search.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Step {
+pub struct SearchStep {
     pub phase: StepPhase,
     /// In a closed loop, the completions a second.
     pub rate: f64,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub concurrency: Option<NonZeroU32>,
     pub passed: bool,
-    pub ruling: Ruling,
+    pub ruling: StepVerdict,
     pub reason: String,
     /// What it missed by, or came nearest to.
-    pub binding: Option<Binding>,
+    pub binding: Option<LimitingFactor>,
     /// The nearest limit over its figure: above 1 there is room, and 0 stands for a figure without bound.
     pub room: Option<f64>,
     /// The rate that an overloaded server did serve.
@@ -192,12 +192,12 @@ pub struct Step {
     pub run: Run,
 }
 
-impl Step {
-    pub fn level(&self) -> Level {
+impl SearchStep {
+    pub fn level(&self) -> LoadLevel {
         level_of(self.rate, self.concurrency)
     }
 
     pub fn is_evidence(&self) -> bool {
-        matches!(self.ruling, Ruling::Met | Ruling::Ample | Ruling::Missed)
+        matches!(self.ruling, StepVerdict::Met | StepVerdict::Ample | StepVerdict::Missed)
     }
 }

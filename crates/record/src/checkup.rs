@@ -10,11 +10,11 @@ use crate::time::seconds;
 use crate::{Nanos, Rate};
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Checkup {
+pub struct DoctorReport {
     pub url: Option<String>,
     pub load: PlannedLoad,
-    pub checks: Vec<CheckLine>,
-    pub sent: Sent,
+    pub checks: Vec<CheckResult>,
+    pub sent: ProbeTraffic,
 }
 
 /// The load that the client is checked for. With neither a concurrency nor a rate it is nothing.
@@ -52,7 +52,7 @@ impl PlannedLoad {
 
 /// The generating requests that went to the server, beside the checks of one token before them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
-pub struct Sent {
+pub struct ProbeTraffic {
     pub requests: u32,
     /// With those checks; as the server counted them, else as they were asked for.
     pub prompt_tokens: u64,
@@ -60,9 +60,9 @@ pub struct Sent {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct CheckLine {
-    pub check: Check,
-    pub status: Health,
+pub struct CheckResult {
+    pub check: CheckId,
+    pub status: CheckStatus,
     pub seen: String,
     /// What to do. Whatever is neither OK nor skipped has one.
     pub advice: Option<String>,
@@ -71,7 +71,7 @@ pub struct CheckLine {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Health {
+pub enum CheckStatus {
     Ok,
     /// A run would work, and some of its figures need care.
     Warn,
@@ -85,7 +85,7 @@ pub enum Health {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Check {
+pub enum CheckId {
     Cpu,
     OpenFiles,
     Ports,
@@ -101,14 +101,14 @@ pub enum Check {
     OutputLength,
 }
 
-impl Check {
+impl CheckId {
     /// Whether a run can't be vouched for without it. The others rest on what many systems don't show.
     pub fn is_essential(self) -> bool {
         !matches!(self, Self::Ports | Self::ClockSync | Self::Network | Self::RoundTrip | Self::ServerClock)
     }
 }
 
-impl fmt::Display for Check {
+impl fmt::Display for CheckId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Cpu => "CPU",

@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Gate, GateCheck, Mode, Warning};
+use crate::{GateCheck, GateOutcome, Mode, Warning};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Comparison {
-    pub baseline: SideInfo,
-    pub current: SideInfo,
+    pub baseline: RunSetInfo,
+    pub current: RunSetInfo,
     /// The rounds in which both sides had a run that counts, where they took turns. Tests are then on those pairs.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pairs: Option<usize>,
@@ -20,21 +20,21 @@ pub struct Comparison {
     /// The noise between server starts that was assumed for each side, because the runs don't show it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub restart_noise: Option<f64>,
-    pub outcome: Overall,
+    pub outcome: OverallVerdict,
     pub metrics: BTreeMap<String, MetricChange>,
     /// What differs between the two servers.
-    pub changes: Vec<Change>,
-    pub settings_visible: Visibility,
+    pub changes: Vec<ConfigChange>,
+    pub settings_visible: SettingsVisibility,
     /// Where both sides sent one trace and kept their records.
-    pub request_kinds: Vec<KindChange>,
+    pub request_kinds: Vec<RequestClassChange>,
     /// `None` without limits.
-    pub gate: Option<Gate>,
+    pub gate: Option<GateOutcome>,
     pub gate_checks: Vec<GateCheck>,
     pub warnings: Vec<Warning>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct SideInfo {
+pub struct RunSetInfo {
     pub name: String,
     /// Those that count.
     pub runs: usize,
@@ -76,7 +76,7 @@ pub enum Verdict {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Overall {
+pub enum OverallVerdict {
     /// Every main metric is.
     Same,
     Better,
@@ -87,7 +87,7 @@ pub enum Overall {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct Change {
+pub struct ConfigChange {
     pub setting: String,
     pub baseline: String,
     pub current: String,
@@ -99,7 +99,7 @@ pub struct Change {
 /// How much both servers showed of their settings.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Visibility {
+pub enum SettingsVisibility {
     None,
     Some,
     All,
@@ -107,7 +107,7 @@ pub enum Visibility {
 
 /// How one latency moved for one kind of request.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct KindChange {
+pub struct RequestClassChange {
     pub kind: String,
     pub latency: String,
     pub requests: usize,
@@ -119,7 +119,7 @@ pub struct KindChange {
 
 /// One side's place by goodput under an SLO, the best first.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Standing {
+pub struct GoodputRank {
     pub name: String,
     pub goodput_tok_s: f64,
     pub low: Option<f64>,

@@ -4,8 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct Finding {
-    pub cause: Cause,
+pub struct Diagnosis {
+    pub cause: Bottleneck,
     /// The evidence, and what to try.
     pub message: String,
 }
@@ -13,7 +13,7 @@ pub struct Finding {
 /// In the order in which a run lists them: each may explain those after it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Cause {
+pub enum Bottleneck {
     Client,
     Throttling,
     Preemption,
@@ -25,7 +25,7 @@ pub enum Cause {
     Other,
 }
 
-impl Cause {
+impl Bottleneck {
     pub fn label(self) -> &'static str {
         match self {
             Self::Client => "the client",

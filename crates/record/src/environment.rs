@@ -21,7 +21,7 @@ pub struct Environment {
     pub variables: BTreeMap<String, String>,
     pub server: ServerInfo,
     pub deployment: Deployment,
-    pub clock: Clock,
+    pub clock: TimestampSource,
     pub tokenizer: Option<String>,
     /// What the server adds to every prompt: its chat template, or a start token.
     pub template_tokens: u32,
@@ -59,7 +59,7 @@ pub struct Image {
 /// What `env capture` gives.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Capture {
+pub struct EnvCapture {
     pub captured_at: jiff::Timestamp,
     pub url: Option<String>,
     #[serde(flatten)]
@@ -109,7 +109,7 @@ impl ServerInfo {
 /// Where a token's time comes from.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Clock {
+pub enum TimestampSource {
     /// When the kernel received its bytes.
     Kernel,
     /// When the client's read returned.
@@ -118,7 +118,7 @@ pub enum Clock {
     Virtual,
 }
 
-impl fmt::Display for Clock {
+impl fmt::Display for TimestampSource {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.serialize(f)
     }

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::text::{counted, grouped, percent};
-use crate::{Limit, Measurement, Run, metric};
+use crate::{Run, RunResult, Threshold, metric};
 
 pub const DEFAULT_MAX_ERROR_RATE: f64 = 0.05;
 
@@ -25,10 +25,10 @@ impl Default for ErrorLimit {
 
 impl ErrorLimit {
     /// That of `--max-error-rate`, or else a gate's.
-    pub fn chosen<'a>(max_error_rate: Option<f64>, gate: impl IntoIterator<Item = &'a Limit>) -> Option<Self> {
+    pub fn chosen<'a>(max_error_rate: Option<f64>, gate: impl IntoIterator<Item = &'a Threshold>) -> Option<Self> {
         let of_gate = gate.into_iter().find_map(|limit| match *limit {
-            Limit::Cap { metric: metric::ERRORS, most } => Some(Self::Count(most as u64)),
-            Limit::Cap { most, .. } => Some(Self::Rate(most)),
+            Threshold::Cap { metric: metric::ERRORS, most } => Some(Self::Count(most as u64)),
+            Threshold::Cap { most, .. } => Some(Self::Rate(most)),
             _ => None,
         });
         max_error_rate.map(Self::Rate).or(of_gate)
@@ -66,7 +66,7 @@ impl fmt::Display for TooManyErrors {
     }
 }
 
-impl Measurement {
+impl RunResult {
     /// A measurement that has them has failed, whatever its metrics show.
     pub fn too_many_errors(&self) -> Option<TooManyErrors> {
         self.plan.error_limit.unwrap_or_default().check(self.counted_runs())

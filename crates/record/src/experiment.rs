@@ -8,24 +8,24 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::gate::STORABLE;
-use crate::quality::{Accuracy, AnswerComparison, Contrast};
-use crate::sealed::{Seal, SealedScore};
-use crate::store::Kind;
+use crate::quality::{Accuracy, DriftComparison, EvalComparison};
+use crate::sealed::{PredictionScore, SimPrediction};
+use crate::store::ResultKind;
 use crate::text::printable;
-use crate::{Comparison, Environment, Gate, Measurement, Nanos, Run, Spend, Warning, serde_as_text};
+use crate::{Comparison, Environment, GateOutcome, Nanos, Run, RunResult, TokenUsage, Warning, serde_as_text};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Experiment {
     pub format: String,
-    pub kind: Kind,
+    pub kind: ResultKind,
     #[schemars(with = "crate::schema::Timestamp")]
     pub started_at: jiff::Timestamp,
     /// Less was measured than planned, or the study is still going on.
     pub partial: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub stopped: Option<Halt>,
+    pub stopped: Option<ExperimentStop>,
     /// As it stood before the first run.
-    pub registration: Registration,
+    pub registration: Preregistration,
     pub amendments: Vec<Amendment>,
     /// The client's machine and the command. Each arm has its server's.
     pub environment: Environment,
@@ -33,17 +33,17 @@ pub struct Experiment {
     pub salt: u64,
     pub stages: Vec<StageResult>,
     /// One for each arm, load and stage.
-    pub arms: Vec<Cell>,
+    pub arms: Vec<ArmResult>,
     /// Those that an amendment changed after they had runs. They count for nothing.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub superseded: Vec<Cell>,
-    pub boots: Vec<Boot>,
+    pub superseded: Vec<ArmResult>,
+    pub boots: Vec<ServerStart>,
     pub comparisons: Vec<ArmComparison>,
     pub predictions: Vec<Prediction>,
     /// The worst of the comparisons', and of the stages' answers.
-    pub gate: Option<Gate>,
+    pub gate: Option<GateOutcome>,
     /// One for each time that the study was started or resumed.
-    pub sittings: Vec<Sitting>,
+    pub sittings: Vec<Invocation>,
     pub hosts: Vec<Host>,
     pub cost: Cost,
     pub warnings: Vec<Warning>,
@@ -52,7 +52,7 @@ pub struct Experiment {
 /// Why a study ended before its schedule did.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Halt {
+pub enum ExperimentStop {
     Interrupted,
     MaxHours,
     MaxCost,
@@ -63,7 +63,7 @@ pub enum Halt {
     CannotSave,
 }
 
-impl fmt::Display for Halt {
+impl fmt::Display for ExperimentStop {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Interrupted => "it was interrupted",
@@ -79,7 +79,7 @@ impl fmt::Display for Halt {
 
 /// What a study says of itself before it has seen any result.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Registration {
+pub struct Preregistration {
     #[schemars(with = "crate::schema::Timestamp")]
     pub at: jiff::Timestamp,
     /// The file's text, with its secrets hidden.
@@ -88,17 +88,17 @@ pub struct Registration {
     pub sha256: String,
     pub metrics: Vec<String>,
     pub gates: Vec<String>,
-    pub predictions: Vec<Expectation>,
+    pub predictions: Vec<PredictedChange>,
     /// The simulated results that arms name as `predicted`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub sealed: Vec<Seal>,
+    pub sealed: Vec<SimPrediction>,
 }
 
 /// A change to the study's file after it had begun.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Amendment {
     #[serde(flatten)]
-    pub registration: Registration,
+    pub registration: Preregistration,
     /// The runs whose results could be known when it was made.
     pub after_runs: usize,
     /// The lines that left and came, each after `- ` or `+ `.
@@ -107,7 +107,7 @@ pub struct Amendment {
 
 /// The change that an arm is expected to show against the first.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Expectation {
+pub struct PredictedChange {
     pub arm: String,
     /// `None` for every load of the arm.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -162,18 +162,18 @@ serde_as_text!(ChangeRange);
 pub struct Prediction {
     pub arm: String,
     #[serde(flatten)]
-    pub setting: Setting,
+    pub setting: StageLoad,
     pub metric: String,
     /// `None` for a sealed figure.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub range: Option<ChangeRange>,
-    pub outcome: Resolution,
+    pub outcome: PredictionOutcome,
     /// The change that was seen, with its 95% interval.
     pub delta: Option<f64>,
     pub low: Option<f64>,
     pub high: Option<f64>,
     #[serde(flatten)]
-    pub score: Option<SealedScore>,
+    pub score: Option<PredictionScore>,
     /// The number, from 1, of the amendment that made it. `None` for one that was registered.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub amendment: Option<usize>,
@@ -181,7 +181,7 @@ pub struct Prediction {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Resolution {
+pub enum PredictionOutcome {
     Confirmed,
     Refuted,
     Unresolved,
@@ -190,14 +190,14 @@ pub enum Resolution {
 /// Where arms meet. A study that names no stage or no load has `None` for it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
-pub struct Setting {
+pub struct StageLoad {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stage: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub load: Option<String>,
 }
 
-impl Setting {
+impl StageLoad {
     /// `ARM/LOAD/STAGE`, without the parts that it lacks.
     pub fn label(&self, arm: &str) -> String {
         [arm].into_iter().chain(self.load.as_deref()).chain(self.stage.as_deref()).collect::<Vec<_>>().join("/")
@@ -206,10 +206,10 @@ impl Setting {
 
 /// One arm's runs under one load in one stage.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Cell {
+pub struct ArmResult {
     pub name: String,
     #[serde(flatten)]
-    pub setting: Setting,
+    pub setting: StageLoad,
     /// Its records are in `NAME.raw/FOLDER.raw/`.
     pub folder: String,
     /// A hash of all that the file says of its server and its load.
@@ -222,15 +222,15 @@ pub struct Cell {
     pub skipped: Option<String>,
     /// The worst gate on its arm's answers that it came through.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub quality_gate: Option<Gate>,
+    pub quality_gate: Option<GateOutcome>,
     /// Runs that the study's end cut short. They count for nothing, and are made again when it is resumed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub cut_runs: Vec<Run>,
     #[serde(flatten)]
-    pub result: Measurement,
+    pub result: RunResult,
 }
 
-impl Cell {
+impl ArmResult {
     pub fn label(&self) -> String {
         self.setting.label(&self.name)
     }
@@ -242,7 +242,7 @@ pub struct ArmComparison {
     pub arm: String,
     pub against: String,
     #[serde(flatten)]
-    pub setting: Setting,
+    pub setting: StageLoad,
     #[serde(flatten)]
     pub comparison: Comparison,
 }
@@ -259,7 +259,7 @@ pub struct StageResult {
     pub commands: Vec<CommandResult>,
     /// For a stage of `eval` or `drift` that has ended: one for each arm.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub answers: Vec<ArmAnswers>,
+    pub answers: Vec<ArmEvalResult>,
     /// The arms that were left out, with the reason.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub skipped: BTreeMap<String, String>,
@@ -268,17 +268,17 @@ pub struct StageResult {
 /// What one arm's eval or drift check came to.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
-pub struct ArmAnswers {
+pub struct ArmEvalResult {
     pub arm: String,
     /// In `NAME.raw/`, as `FILE.json`. `None` where it has no result.
     pub file: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub accuracy: Option<Accuracy>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub contrasts: Vec<Contrast>,
+    pub contrasts: Vec<DriftComparison>,
     /// Against the first arm, or against the stage's own `compare`.
-    pub comparison: Option<AnswerComparison>,
-    pub gate: Option<Gate>,
+    pub comparison: Option<EvalComparison>,
+    pub gate: Option<GateOutcome>,
     /// Why it takes no part in the stages that need this one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub barred: Option<String>,
@@ -312,7 +312,7 @@ pub struct CommandResult {
 
 /// One start of a server.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Boot {
+pub struct ServerStart {
     /// From 1.
     pub number: u32,
     pub arm: String,
@@ -355,7 +355,7 @@ pub enum BootOutcome {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Sitting {
+pub struct Invocation {
     #[schemars(with = "crate::schema::Timestamp")]
     pub started_at: jiff::Timestamp,
     /// For one that was killed, up to the last time that it saved.
@@ -381,15 +381,15 @@ pub struct Host {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Cost {
     pub hours: f64,
-    pub tokens: Spend,
+    pub tokens: TokenUsage,
     /// Of every host, the refused ones too, and of tokens. `None` without any price.
     pub dollars: Option<f64>,
 }
 
 /// What a study will do, worked out without doing it. A figure is `None` where it depends on the server's speed.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Itinerary {
-    pub schedule: Vec<Turn>,
+pub struct ExperimentPlan {
+    pub schedule: Vec<ScheduledRun>,
     /// With those that will be discarded.
     pub boots: usize,
     /// What each is taken to last.
@@ -406,9 +406,9 @@ pub struct Itinerary {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Turn {
+pub struct ScheduledRun {
     pub round: u32,
     pub arm: String,
     #[serde(flatten)]
-    pub setting: Setting,
+    pub setting: StageLoad,
 }

@@ -7,7 +7,7 @@ use crate::Warning;
 /// The most that any step of an engine held.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Envelope {
+pub struct StepLimits {
     pub sequences: u32,
     pub prefill_tokens: u32,
     /// Of one sequence.
@@ -16,7 +16,7 @@ pub struct Envelope {
     pub batch_tokens: u32,
 }
 
-impl Envelope {
+impl StepLimits {
     /// A straight line is trusted this far past its data.
     const SLACK: f64 = 1.25;
 
@@ -43,9 +43,9 @@ impl Envelope {
 
 /// How far a simulated run went outside the range that its profile was fitted on.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Excursion {
-    pub fitted: Envelope,
-    pub reached: Envelope,
+pub struct Extrapolation {
+    pub fitted: StepLimits,
+    pub reached: StepLimits,
     /// Of the engine's busy time.
     pub share: f64,
 }
@@ -54,14 +54,14 @@ pub struct Excursion {
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Fit {
     pub engine: String,
-    pub costs: Vec<Cost>,
-    pub range: Envelope,
-    pub trials: Vec<FitTrial>,
+    pub costs: Vec<FittedParam>,
+    pub range: StepLimits,
+    pub trials: Vec<FitCheck>,
     pub warnings: Vec<Warning>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Cost {
+pub struct FittedParam {
     pub key: String,
     pub value: f64,
     /// The data pin it within about this factor either way. `None` for one that was given, or not fitted by least squares.
@@ -70,16 +70,16 @@ pub struct Cost {
 
 /// The simulator against some runs of one load.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct FitTrial {
+pub struct FitCheck {
     pub load: String,
-    pub role: Role,
+    pub role: FitSplit,
     pub runs: usize,
     pub metrics: Vec<FitError>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Role {
+pub enum FitSplit {
     Fitted,
     /// Later runs of a load that was fitted.
     HeldOutRuns,

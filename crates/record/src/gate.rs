@@ -13,13 +13,13 @@ use crate::{metric, quality, serde_as_text};
 /// From the best to the worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Gate {
+pub enum GateOutcome {
     Pass,
     Inconclusive,
     Fail,
 }
 
-impl Gate {
+impl GateOutcome {
     /// From the two fields in which results store an SLO's outcome.
     pub(crate) fn of_slo(met: Option<bool>, is_inconclusive: bool) -> Option<Self> {
         met.map(|met| match (met, is_inconclusive) {
@@ -35,7 +35,7 @@ pub struct GateCheck {
     pub metric: String,
     /// A signed fraction of the baseline; for `errors` and `error_rate`, the most that a run may have.
     pub limit: Option<f64>,
-    pub outcome: Gate,
+    pub outcome: GateOutcome,
     pub reason: String,
     /// The runs (or boots, where they are the unit) on each side that would likely decide it.
     pub repeats_needed: Option<u64>,
@@ -43,7 +43,7 @@ pub struct GateCheck {
 
 /// One part of `--fail-on-regression`.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Limit {
+pub enum Threshold {
     /// The metric may get worse by this share of the baseline.
     Change { metric: String, share: f64, sign: Option<Sign> },
     /// No run may have more of `errors` or `error_rate`.
@@ -73,7 +73,7 @@ fn percent(text: &str) -> Option<f64> {
     text.strip_suffix('%')?.trim().parse::<f64>().ok().filter(|it| it.is_finite()).map(|percent| percent / 100.0)
 }
 
-impl FromStr for Limit {
+impl FromStr for Threshold {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
@@ -112,13 +112,13 @@ impl FromStr for Limit {
 
 /// One part of `--until`: the half-width that a metric's interval must reach, as a share of its mean.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Precision {
+pub struct TargetCiWidth {
     /// As results name it.
     pub metric: String,
     pub share: f64,
 }
 
-impl FromStr for Precision {
+impl FromStr for TargetCiWidth {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
@@ -137,19 +137,19 @@ impl FromStr for Precision {
     }
 }
 
-impl fmt::Display for Precision {
+impl fmt::Display for TargetCiWidth {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}:{}%", self.metric, (self.share * 1e11).round() / 1e9)
     }
 }
-serde_as_text!(Precision);
+serde_as_text!(TargetCiWidth);
 
 /// A measurement that looks at its results after each run, and stops when they are enough.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Peeking {
+pub struct SequentialStopping {
     /// The run after which it first looks. The plan's `repeat` is the last.
     pub from_run: u32,
-    pub until: Vec<Precision>,
+    pub until: Vec<TargetCiWidth>,
     /// It also goes on until a gate is decided.
     pub for_gate: bool,
 }

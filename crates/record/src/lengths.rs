@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::random::{Draws, mix};
+use crate::random::{Rng, mix};
 use crate::serde_as_text;
 use crate::text::{grouped, printable};
 
@@ -14,7 +14,7 @@ const MEANS: f64 = 7.0;
 const DRAWS_FOR_A_MEAN: u64 = 20_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Lengths {
+pub struct LengthDistribution {
     /// A draw outside these becomes the nearer one.
     least: u32,
     most: u32,
@@ -46,11 +46,11 @@ impl Spread {
             }
             Self::Exponential { mean } => f64::from(mean) * MEANS * deviations / DEVIATIONS,
         };
-        [-DEVIATIONS, DEVIATIONS].map(|deviations| (at(deviations).round() as u32).clamp(1, Lengths::LIMIT))
+        [-DEVIATIONS, DEVIATIONS].map(|deviations| (at(deviations).round() as u32).clamp(1, LengthDistribution::LIMIT))
     }
 }
 
-impl Lengths {
+impl LengthDistribution {
     pub const LIMIT: u32 = 10_000_000;
 
     pub const fn exactly(tokens: u32) -> Self {
@@ -87,7 +87,7 @@ impl Lengths {
         if self.least == self.most {
             return self.least;
         }
-        let mut draws = Draws::new(key);
+        let mut draws = Rng::new(key);
         let tokens = match self.spread {
             Spread::Even => return self.least + draws.below(u64::from(self.most - self.least) + 1) as u32,
             Spread::Normal { mean, deviation } => f64::from(mean) + f64::from(deviation) * draws.normal(),
@@ -98,7 +98,7 @@ impl Lengths {
     }
 }
 
-impl FromStr for Lengths {
+impl FromStr for LengthDistribution {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
@@ -131,14 +131,14 @@ impl FromStr for Lengths {
         parse().ok_or_else(|| {
             format!(
                 "expected tokens from 1 to {}: a number, a rising range such as 100..500, or normal:MEAN:SD, \
-                 lognormal:MEAN:SD or exponential:MEAN, each with an optional :LEAST..MOST",
+                 lognormal:MEAN:SD or exponential:MEAN, each with an optional :LEAST..MAX",
                 grouped(Self::LIMIT.into())
             )
         })
     }
 }
 
-impl fmt::Display for Lengths {
+impl fmt::Display for LengthDistribution {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.spread {
             Spread::Even if self.least == self.most => return write!(f, "{}", self.least),
@@ -150,39 +150,41 @@ impl fmt::Display for Lengths {
         write!(f, "{}..{}", self.least, self.most)
     }
 }
-serde_as_text!(Lengths);
+serde_as_text!(LengthDistribution);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Class {
+pub struct RequestClass {
     pub weight: f64,
-    pub prompt_tokens: Lengths,
-    pub output_tokens: Lengths,
+    pub prompt_tokens: LengthDistribution,
+    pub output_tokens: LengthDistribution,
 }
 
 /// Classes of request, at least one, each drawn in proportion to its weight.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Mix(Vec<Class>);
+pub struct Mix(Vec<RequestClass>);
 
 impl Mix {
-    const MOST_CLASSES: usize = 64;
+    const MAX_CLASSES: usize = 64;
 
-    pub fn classes(&self) -> &[Class] {
+    pub fn classes(&self) -> &[RequestClass] {
         &self.0
     }
 
-    pub fn share(&self, class: &Class) -> f64 {
+    pub fn share(&self, class: &RequestClass) -> f64 {
         class.weight / self.0.iter().map(|class| class.weight).sum::<f64>()
     }
 
     /// A class with its place, the same for the same key.
-    pub fn draw(&self, key: u64) -> (u8, &Class) {
-        let place = Draws::new(key).weighted(self.0.iter().map(|class| class.weight));
+    pub fn draw(&self, key: u64) -> (u8, &RequestClass) {
+        let place = Rng::new(key).weighted(self.0.iter().map(|class| class.weight));
         (place as u8, &self.0[place])
     }
 
     /// The ranges that hold every prompt, and every reply.
-    pub fn spans(&self) -> [Lengths; 2] {
-        let join = |a: Lengths, b: Lengths| Lengths::between(a.least.min(b.least), a.most.max(b.most));
+    pub fn spans(&self) -> [LengthDistribution; 2] {
+        let join = |a: LengthDistribution, b: LengthDistribution| {
+            LengthDistribution::between(a.least.min(b.least), a.most.max(b.most))
+        };
         let first = [self.0[0].prompt_tokens, self.0[0].output_tokens];
         self.0.iter().fold(first, |[prompt, output], class| {
             [join(prompt, class.prompt_tokens), join(output, class.output_tokens)]
@@ -190,12 +192,14 @@ impl Mix {
     }
 
     pub(crate) fn means(&self) -> (f64, f64) {
-        let mean = |of: fn(&Class) -> Lengths| self.0.iter().map(|class| self.share(class) * of(class).mean()).sum();
+        let mean = |of: fn(&RequestClass) -> LengthDistribution| {
+            self.0.iter().map(|class| self.share(class) * of(class).mean()).sum()
+        };
         (mean(|class| class.prompt_tokens), mean(|class| class.output_tokens))
     }
 }
 
-impl FromStr for Class {
+impl FromStr for RequestClass {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
@@ -216,9 +220,9 @@ impl FromStr for Mix {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let classes: Vec<Class> = text.split(',').map(str::parse).collect::<Result<_, _>>()?;
-        if classes.len() > Self::MOST_CLASSES {
-            Err(format!("a mix has at most {} classes", Self::MOST_CLASSES))
+        let classes: Vec<RequestClass> = text.split(',').map(str::parse).collect::<Result<_, _>>()?;
+        if classes.len() > Self::MAX_CLASSES {
+            Err(format!("a mix has at most {} classes", Self::MAX_CLASSES))
         } else {
             Ok(Self(classes))
         }
@@ -239,7 +243,7 @@ mod tests {
     use super::*;
 
     fn drawn(text: &str) -> Vec<f64> {
-        let lengths: Lengths = text.parse().unwrap();
+        let lengths: LengthDistribution = text.parse().unwrap();
         assert_eq!(lengths.to_string().parse(), Ok(lengths));
         (0..40_000).map(|draw| lengths.draw(mix(1, draw)).into()).collect()
     }
@@ -269,7 +273,7 @@ mod tests {
         for text in
             ["", "0", "5..1", "1e3", "normal:100", "normal:100:0", "normal:100:10:50", "zipf:1", "exponential:5:1..2:3"]
         {
-            assert!(text.parse::<Lengths>().is_err(), "{text}");
+            assert!(text.parse::<LengthDistribution>().is_err(), "{text}");
         }
         for text in ["", "200/100", "0:200/100", "nan:200/100", "70:200", "70:200/0", "70:200/100,"] {
             assert!(text.parse::<Mix>().is_err(), "{text}");

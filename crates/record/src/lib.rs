@@ -1,7 +1,7 @@
 //! The vocabulary that every other crate shares.
 //!
 //! A [`Plan`] says what to send. A [`Backend`] (a real server or the simulator) runs it by a [`Schedule`] and yields a
-//! [`Record`] for each request. A [`Measurement`] holds what was computed from those, and [`store`] keeps both on disk.
+//! [`RequestRecord`] for each request. A [`RunResult`] holds what was computed from those, and [`store`] keeps both on disk.
 //! Nothing here opens a socket, reads a clock or computes a statistic.
 
 mod audit;
@@ -51,40 +51,46 @@ mod time;
 mod unison;
 mod warning;
 
-pub use audit::{Audit, Claim, ClaimTally, Conclusion, Score, ScoredClaim};
-pub use breakdown::{Breakdown, Facet};
-pub use budget::{Budget, Prices, Spend};
-pub use checkup::{Check, CheckLine, Checkup, Health, PlannedLoad, Sent};
-pub use comparison::{Change, Comparison, KindChange, MetricChange, Overall, SideInfo, Standing, Verdict, Visibility};
-pub use cut_prompts::CutPrompts;
-pub use diagnosis::{Cause, Finding};
-pub use engine::{CacheReset, Capabilities, Engine};
-pub use environment::{Capture, Clock, Deployment, Environment, HashedFile, Image, ServerInfo};
-pub use error_limit::{DEFAULT_MAX_ERROR_RATE, ErrorLimit, TooManyErrors};
-pub use gate::{Gate, GateCheck, Limit, Peeking, Precision, Sign};
-pub use lengths::{Class, Lengths, Mix};
-pub use machine::{GpuModel, Machine};
-pub use measurement::{ErrorCount, FORMAT, Measurement, Metrics, Reproducibility, Run, SloCheck, Steadiness, Summary};
-pub use noise::{Bounds, Flip, Forensics, MetricNoise, Mode, Noise, RepeatsNeeded};
-pub use origin::{Detail, ForeignRun, Origin, Tool};
-pub use plan::{
-    Api, Arrivals, Cache, CorpusUse, Course, Extent, Footprint, History, ImageSize, Images, LimitField, Plan, Prefixes,
-    Rate, Salting, Sessions, Shape, Shard, ShardId, Target, Telemetry, Think, Timetable, WeightedModel,
+pub use audit::{Audit, Claim, ClaimResolution, ClaimTally, ClaimVerdict, ScoredClaim};
+pub use breakdown::{Breakdown, GroupBy};
+pub use budget::{Budget, Prices, TokenUsage};
+pub use checkup::{CheckId, CheckResult, CheckStatus, DoctorReport, PlannedLoad, ProbeTraffic};
+pub use comparison::{
+    Comparison, ConfigChange, GoodputRank, MetricChange, OverallVerdict, RequestClassChange, RunSetInfo,
+    SettingsVisibility, Verdict,
 };
-pub use progress::{DryRun, Forecast, Progress, UpperBound};
-pub use record::{Counter, Digest, ErrorKind, Failure, Outcome, Pace, Phase, Record};
-pub use sample::{EngineReading, GpuReading, Reading, Sample, Throttle};
-pub use schedule::{Schedule, Ticket};
+pub use cut_prompts::CutPrompts;
+pub use diagnosis::{Bottleneck, Diagnosis};
+pub use engine::{CacheReset, Capabilities, Engine};
+pub use environment::{Deployment, EnvCapture, Environment, HashedFile, Image, ServerInfo, TimestampSource};
+pub use error_limit::{DEFAULT_MAX_ERROR_RATE, ErrorLimit, TooManyErrors};
+pub use gate::{GateCheck, GateOutcome, SequentialStopping, Sign, TargetCiWidth, Threshold};
+pub use lengths::{LengthDistribution, Mix, RequestClass};
+pub use machine::{GpuModel, Machine};
+pub use measurement::{
+    ErrorCount, FORMAT, Metrics, Reproducibility, ReproducibilityVerdict, Run, RunResult, SloCheck, Summary,
+};
+pub use noise::{BimodalRequest, Bounds, MetricNoise, Mode, ModeAttribution, Noise, RepeatsNeeded};
+pub use origin::{BenchTool, ImportDetail, ImportSource, ImportedRun};
+pub use plan::{
+    Api, Arrivals, CacheBusting, CacheMode, CorpusConfig, HistoryMode, ImageSize, Images, LoadModel, LoadSchedule,
+    MaxTokensField, ModelMemory, Plan, Prefixes, Rate, RunLength, Sessions, Shard, ShardId, ShardStartTimes, Target,
+    Telemetry, ThinkTime, WeightedModel,
+};
+pub use progress::{DryRun, DryRunEstimate, Progress, UpperBound};
+pub use record::{Digest, ErrorKind, Failure, Outcome, Pace, Phase, RequestRecord, TokenCountSource};
+pub use sample::{EngineReading, GpuReading, TelemetrySample, TelemetryValue, Throttle};
+pub use schedule::{Schedule, ScheduledRequest};
 pub use seam::{
-    Backend, BackendError, ClientLoad, HostLoad, Lane, Observer, Prompt, Pulse, Request, RunEnd, RunOrder, Segment,
-    Source, Start, Stop, Window, Wording,
+    Backend, BackendError, ClientLoad, HostLoad, Observer, Prompt, PromptBody, PromptSegment, Request, RequestSource,
+    RequestStream, RunEnd, RunInput, Start, StopReason, Tick, Window,
 };
 pub use secret::take_secrets;
-pub use series::{Axis, Level, Series};
+pub use series::{LoadAxis, LoadLevel, LoadSeries};
 pub use size::Bytes;
 pub use slo::{Slo, SloLimit};
 pub use time::Nanos;
-pub use unison::{ClockCheck, Lead, Part, Skew, Straggler, Unison};
+pub use unison::{ClockCheck, ClockOffset, ShardRun, ShardSync, Skew, Straggler};
 pub use warning::{Warning, WarningCode};
 
 /// Stores a type in JSON as the text that its flag takes.

@@ -9,15 +9,15 @@ use crate::engine::Engine;
 use crate::environment::Environment;
 use crate::metric::{self, Unit};
 use crate::{
-    Bounds, Breakdown, ClientLoad, Comparison, Digest, ErrorKind, Finding, Gate, Noise, Origin, Plan, Spend, Stop,
-    Unison, Warning, WarningCode, Window,
+    Bounds, Breakdown, ClientLoad, Comparison, Diagnosis, Digest, ErrorKind, GateOutcome, ImportSource, Noise, Plan,
+    ShardSync, StopReason, TokenUsage, Warning, WarningCode, Window,
 };
 
 pub const FORMAT: &str = "tailmark/1";
 
 /// The result of `run`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Measurement {
+pub struct RunResult {
     pub format: String,
     #[schemars(with = "crate::schema::Timestamp")]
     pub started_at: jiff::Timestamp,
@@ -26,7 +26,7 @@ pub struct Measurement {
     /// Less was measured than planned, or the measurement is still going on.
     pub partial: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub stopped: Option<Stop>,
+    pub stopped: Option<StopReason>,
     pub plan: Plan,
     /// The first run's salt, from which the others follow.
     pub salt: u64,
@@ -39,7 +39,7 @@ pub struct Measurement {
     pub groups: Breakdown<BTreeMap<String, Summary>>,
     pub reproducibility: Reproducibility,
     /// With warm-up, drain and checks.
-    pub spent: Spend,
+    pub spent: TokenUsage,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub slo_met: Option<bool>,
     /// The runs show neither that the SLO is met nor that it is missed. `slo_met` is then false.
@@ -51,7 +51,7 @@ pub struct Measurement {
     pub noise: Option<Noise>,
 }
 
-impl Measurement {
+impl RunResult {
     pub fn new(mut plan: Plan, salt: u64, environment: Environment, started_at: jiff::Timestamp) -> Self {
         crate::take_secrets(&mut plan.target.body);
         Self {
@@ -68,7 +68,7 @@ impl Measurement {
             summary: BTreeMap::new(),
             groups: Breakdown::default(),
             reproducibility: Reproducibility::default(),
-            spent: Spend::default(),
+            spent: TokenUsage::default(),
             slo_met: None,
             slo_inconclusive: false,
             comparison: None,
@@ -77,8 +77,8 @@ impl Measurement {
     }
 
     /// `None` without an SLO, or without a run that counts.
-    pub fn slo_outcome(&self) -> Option<Gate> {
-        Gate::of_slo(self.slo_met, self.slo_inconclusive)
+    pub fn slo_outcome(&self) -> Option<GateOutcome> {
+        GateOutcome::of_slo(self.slo_met, self.slo_inconclusive)
     }
 
     /// The runs that are evidence: the valid ones. One that was cut short counts only where no whole one does.
@@ -95,7 +95,7 @@ impl Run {
 
     /// Invalid, and not just because the user or a guard on spending ended it too soon.
     pub fn was_lost(&self) -> bool {
-        let was_ended = self.stopped.is_some_and(|stop| stop == Stop::Interrupted || stop.is_a_limit());
+        let was_ended = self.stopped.is_some_and(|stop| stop == StopReason::Interrupted || stop.is_a_limit());
         let has_failed = |warning: &Warning| warning.code.invalidates() && warning.code != WarningCode::NothingMeasured;
         !self.valid && (!was_ended || self.warnings.iter().any(has_failed))
     }
@@ -124,7 +124,7 @@ impl Run {
 pub struct Run {
     pub valid: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub stopped: Option<Stop>,
+    pub stopped: Option<StopReason>,
     pub salt: u64,
     /// Begins each request's `x-request-id`.
     pub tag: String,
@@ -140,7 +140,7 @@ pub struct Run {
     pub load_stopped: Option<crate::Nanos>,
     pub warnings: Vec<Warning>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub diagnosis: Vec<Finding>,
+    pub diagnosis: Vec<Diagnosis>,
     pub metrics: Metrics,
     #[serde(flatten)]
     pub groups: Breakdown<Metrics>,
@@ -163,10 +163,10 @@ pub struct Run {
     pub digest: Option<Digest>,
     /// Of a run that several clients sent.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub shards: Option<Unison>,
+    pub shards: Option<ShardSync>,
     /// Of a run that another tool measured.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub origin: Option<Box<Origin>>,
+    pub origin: Option<Box<ImportSource>>,
     /// The figures in that tool's file: under the name of the nearest metric, in its unit, or else under their own.
     #[serde(skip_serializing_if = "Metrics::is_empty")]
     pub stated: Metrics,
@@ -261,14 +261,14 @@ pub struct Summary {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Reproducibility {
-    pub verdict: Steadiness,
+    pub verdict: ReproducibilityVerdict,
     /// Why it is not a pass.
     pub reasons: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Steadiness {
+pub enum ReproducibilityVerdict {
     Pass,
     #[default]
     Warn,

@@ -58,7 +58,7 @@ impl Stat {
     pub const P95: Self = Self::Percentile(95.0);
     pub const P99: Self = Self::Percentile(99.0);
     /// Those that every run has.
-    pub const USUAL: [Self; 6] = [Self::Mean, Self::P50, Self::Percentile(90.0), Self::P95, Self::P99, Self::Max];
+    pub const DEFAULT: [Self; 6] = [Self::Mean, Self::P50, Self::Percentile(90.0), Self::P95, Self::P99, Self::Max];
 }
 
 impl fmt::Display for Stat {
@@ -181,30 +181,30 @@ pub enum Unit {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Better {
+pub enum Direction {
     Lower,
     Higher,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Meaning {
+pub struct MetricInfo {
     pub label: String,
     pub unit: Unit,
     /// `None` for figures that describe the load or the client, not the server's merit.
-    pub better: Option<Better>,
+    pub better: Option<Direction>,
 }
 
-const SCALARS: [(&str, &str, Unit, Option<Better>); 47] = [
-    (THROUGHPUT, "throughput", Unit::TokensPerSecond, Some(Better::Higher)),
-    (INPUT_THROUGHPUT, "input throughput", Unit::TokensPerSecond, Some(Better::Higher)),
-    (TOTAL_THROUGHPUT, "total throughput", Unit::TokensPerSecond, Some(Better::Higher)),
-    (USER_THROUGHPUT, "speed per user", Unit::TokensPerSecond, Some(Better::Higher)),
-    (REQUEST_RATE, "completions", Unit::RequestsPerSecond, Some(Better::Higher)),
-    (GOODPUT, "goodput", Unit::TokensPerSecond, Some(Better::Higher)),
-    (SLO_SHARE, "within SLO", Unit::Share, Some(Better::Higher)),
+const SCALARS: [(&str, &str, Unit, Option<Direction>); 47] = [
+    (THROUGHPUT, "throughput", Unit::TokensPerSecond, Some(Direction::Higher)),
+    (INPUT_THROUGHPUT, "input throughput", Unit::TokensPerSecond, Some(Direction::Higher)),
+    (TOTAL_THROUGHPUT, "total throughput", Unit::TokensPerSecond, Some(Direction::Higher)),
+    (USER_THROUGHPUT, "speed per user", Unit::TokensPerSecond, Some(Direction::Higher)),
+    (REQUEST_RATE, "completions", Unit::RequestsPerSecond, Some(Direction::Higher)),
+    (GOODPUT, "goodput", Unit::TokensPerSecond, Some(Direction::Higher)),
+    (SLO_SHARE, "within SLO", Unit::Share, Some(Direction::Higher)),
     (REQUESTS, "requests", Unit::Count, None),
-    (ERRORS, "errors", Unit::Count, Some(Better::Lower)),
-    (ERROR_RATE, "error rate", Unit::Share, Some(Better::Lower)),
+    (ERRORS, "errors", Unit::Count, Some(Direction::Lower)),
+    (ERROR_RATE, "error rate", Unit::Share, Some(Direction::Lower)),
     (UNFINISHED, "unfinished", Unit::Count, None),
     (HUNG_UP, "hung up", Unit::Count, None),
     (RESENT, "resent", Unit::Count, None),
@@ -221,56 +221,56 @@ const SCALARS: [(&str, &str, Unit, Option<Better>); 47] = [
     (LAG_P50, "client lag p50", Unit::Millis, None),
     (LAG_P99, "client lag p99", Unit::Millis, None),
     (LAG_MAX, "client lag max", Unit::Millis, None),
-    (QUEUE_P95, "queue p95", Unit::Count, Some(Better::Lower)),
+    (QUEUE_P95, "queue p95", Unit::Count, Some(Direction::Lower)),
     (QUEUE_MEAN, "queue mean", Unit::Count, None),
     (RUNNING_MEAN, "batch mean", Unit::Count, None),
     (RUNNING_MAX, "batch max", Unit::Count, None),
     (KV_USAGE_MEAN, "KV use mean", Unit::Share, None),
     (KV_USAGE_MAX, "KV use max", Unit::Share, None),
-    (PREEMPTIONS, "preemptions", Unit::Count, Some(Better::Lower)),
+    (PREEMPTIONS, "preemptions", Unit::Count, Some(Direction::Lower)),
     (ACCEPTANCE_RATE, "drafts accepted", Unit::Share, None),
     (ACCEPTANCE_LENGTH, "tokens a step", Unit::Count, None),
     (GPUS, "GPUs", Unit::Count, None),
     (POWER, "power", Unit::Watts, None),
     (ENERGY, "energy", Unit::Joules, None),
-    (TOKENS_PER_JOULE, "efficiency", Unit::TokensPerJoule, Some(Better::Higher)),
+    (TOKENS_PER_JOULE, "efficiency", Unit::TokensPerJoule, Some(Direction::Higher)),
     (GPU_UTILIZATION, "GPU busy", Unit::Share, None),
     (GPU_MEMORY, "GPU memory", Unit::Mebibytes, None),
     (GPU_CLOCK, "GPU clock", Unit::Megahertz, None),
     (GPU_MEMORY_CLOCK, "GPU memory clock", Unit::Megahertz, None),
     (GPU_TEMPERATURE, "GPU temperature", Unit::Celsius, None),
     (BANDWIDTH_UTILIZATION, "decode bandwidth", Unit::Share, None),
-    (COST_PER_MTOK, "cost per Mtok", Unit::Dollars, Some(Better::Lower)),
-    (COST_PER_1K_REQUESTS, "cost per 1k requests", Unit::Dollars, Some(Better::Lower)),
+    (COST_PER_MTOK, "cost per Mtok", Unit::Dollars, Some(Direction::Lower)),
+    (COST_PER_1K_REQUESTS, "cost per 1k requests", Unit::Dollars, Some(Direction::Lower)),
 ];
 
 /// They are no merits, since a faster server may well draw more power, but a gate knows which way is worse.
-const LEANINGS: [(&str, Better); 9] = [
-    (QUEUE_MEAN, Better::Lower),
-    (KV_USAGE_MEAN, Better::Lower),
-    (KV_USAGE_MAX, Better::Lower),
-    (POWER, Better::Lower),
-    (ENERGY, Better::Lower),
-    (GPU_MEMORY, Better::Lower),
-    (ACCEPTANCE_RATE, Better::Higher),
-    (ACCEPTANCE_LENGTH, Better::Higher),
-    (BANDWIDTH_UTILIZATION, Better::Higher),
+const LEANINGS: [(&str, Direction); 9] = [
+    (QUEUE_MEAN, Direction::Lower),
+    (KV_USAGE_MEAN, Direction::Lower),
+    (KV_USAGE_MAX, Direction::Lower),
+    (POWER, Direction::Lower),
+    (ENERGY, Direction::Lower),
+    (GPU_MEMORY, Direction::Lower),
+    (ACCEPTANCE_RATE, Direction::Higher),
+    (ACCEPTANCE_LENGTH, Direction::Higher),
+    (BANDWIDTH_UTILIZATION, Direction::Higher),
 ];
 
-fn scalars() -> impl Iterator<Item = (&'static str, &'static str, Unit, Option<Better>)> {
+fn scalars() -> impl Iterator<Item = (&'static str, &'static str, Unit, Option<Direction>)> {
     let throttles = Throttle::ALL.into_iter().map(Throttle::names);
     SCALARS.iter().copied().chain(throttles.map(|(key, label)| (key, label, Unit::Share, None)))
 }
 
 /// What the metric of this name in a result measures.
-pub fn meaning(key: &str) -> Option<Meaning> {
+pub fn meaning(key: &str) -> Option<MetricInfo> {
     // Without the unit, as in someone's own table, the values may be seconds.
     if let (Ok(LatencyMetric { latency, stat }), true) = (key.parse(), key.ends_with("_ms")) {
         let label = format!("{} {stat}", latency.label());
-        return Some(Meaning { label, unit: Unit::Millis, better: Some(Better::Lower) });
+        return Some(MetricInfo { label, unit: Unit::Millis, better: Some(Direction::Lower) });
     }
     let (_, label, unit, better) = scalars().find(|(name, ..)| *name == key)?;
-    Some(Meaning { label: label.into(), unit, better })
+    Some(MetricInfo { label: label.into(), unit, better })
 }
 
 /// The metric's name for people, or its key where it has none.
@@ -297,7 +297,7 @@ const PLAINLY_WASTE: [&str; 10] =
 const PLAINLY_GAIN: [&str; 2] = ["throughput", "goodput"];
 
 /// Whether more is better, by what tailmark knows of the metric or else by the words in its name.
-pub fn direction(key: &str) -> Option<Better> {
+pub fn direction(key: &str) -> Option<Direction> {
     const GAIN: [&str; 8] = ["tps", "rps", "qps", "rpm", "score", "accuracy", "speed", "hit"];
     const TIME: [&str; 9] = ["ms", "s", "us", "ns", "sec", "secs", "second", "seconds", "min"];
     const THINGS: &str =
@@ -311,11 +311,11 @@ pub fn direction(key: &str) -> Option<Better> {
         THINGS.split(' ').any(|thing| thing == pair[0]) && ["s", "sec", "second", "min"].contains(&pair[1])
     };
     match () {
-        () if has(&PLAINLY_GAIN) => Some(Better::Higher),
+        () if has(&PLAINLY_GAIN) => Some(Direction::Higher),
         // In `time_to_first_token_s`, the unit follows a thing and makes no rate of it.
-        () if has(&PLAINLY_WASTE) || has(&["time", "duration", "gap", "wait", "first"]) => Some(Better::Lower),
-        () if has(&GAIN) || words.windows(2).any(is_rate) => Some(Better::Higher),
-        () => has(&TIME).then_some(Better::Lower),
+        () if has(&PLAINLY_WASTE) || has(&["time", "duration", "gap", "wait", "first"]) => Some(Direction::Lower),
+        () if has(&GAIN) || words.windows(2).any(is_rate) => Some(Direction::Higher),
+        () => has(&TIME).then_some(Direction::Lower),
     }
 }
 
@@ -342,7 +342,7 @@ pub fn is_merit(key: &str) -> bool {
 pub fn in_order<'a>(keys: impl IntoIterator<Item = &'a String>) -> Vec<&'a String> {
     let place = |key: &String| match (key.parse::<LatencyMetric>(), SCALARS.iter().position(|(name, ..)| name == key)) {
         (Ok(metric), _) => (1, 0, Some(metric)),
-        (_, Some(at)) => (if SCALARS[at].3 == Some(Better::Higher) { 0 } else { 2 }, at, None),
+        (_, Some(at)) => (if SCALARS[at].3 == Some(Direction::Higher) { 0 } else { 2 }, at, None),
         _ => (3, 0, None),
     };
     let mut keys: Vec<_> = keys.into_iter().map(|key| (place(key), key)).collect();

@@ -18,8 +18,8 @@ pub struct Noise {
     pub varied_traffic: bool,
     pub metrics: BTreeMap<String, MetricNoise>,
     /// The requests that carry the modes of `forensics.metric`, the largest shift first.
-    pub flips: Vec<Flip>,
-    pub forensics: Option<Forensics>,
+    pub flips: Vec<BimodalRequest>,
+    pub forensics: Option<ModeAttribution>,
     pub warnings: Vec<Warning>,
 }
 
@@ -69,7 +69,7 @@ pub struct Bounds {
 
 /// A request whose latency differs between the runs of the lowest mode and those of the highest.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Flip {
+pub struct BimodalRequest {
     /// Its id in the raw records.
     pub request: u64,
     pub shift_ms: f64,
@@ -84,7 +84,7 @@ pub struct Flip {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Forensics {
+pub struct ModeAttribution {
     /// The metric whose modes are explained.
     pub metric: String,
     /// Which latency of each request was looked at.

@@ -7,11 +7,14 @@ use std::num::NonZeroU32;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Api, ErrorCount, Extent, Lengths, Metrics, Plan, Record, Shape, Target, Telemetry, Warning, Window};
+use crate::{
+    Api, ErrorCount, LengthDistribution, LoadModel, Metrics, Plan, RequestRecord, RunLength, Target, Telemetry,
+    Warning, Window,
+};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Tool {
+pub enum BenchTool {
     Vllm,
     Sglang,
     Guidellm,
@@ -21,7 +24,7 @@ pub enum Tool {
     Tailmark,
 }
 
-impl fmt::Display for Tool {
+impl fmt::Display for BenchTool {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Vllm => "vllm bench serve",
@@ -36,7 +39,7 @@ impl fmt::Display for Tool {
 /// What a file holds of its requests.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Detail {
+pub enum ImportDetail {
     /// None, or only some, so the run has the figures that the file states, and no records.
     #[default]
     Summary,
@@ -49,8 +52,8 @@ pub enum Detail {
 /// Where an imported run came from, and what its file says of the load. What it doesn't say is absent.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
-pub struct Origin {
-    pub tool: Tool,
+pub struct ImportSource {
+    pub tool: BenchTool,
     pub version: Option<String>,
     pub file: String,
     /// Its place from 1, in a file of several runs.
@@ -59,14 +62,14 @@ pub struct Origin {
     /// A time without a zone is taken as UTC.
     #[schemars(with = "Option<crate::schema::Timestamp>")]
     pub started_at: Option<jiff::Timestamp>,
-    pub detail: Detail,
+    pub detail: ImportDetail,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub simulated: bool,
     pub url: Option<String>,
     pub model: Option<String>,
     pub api: Option<Api>,
     pub stream: Option<bool>,
-    pub shape: Option<Shape>,
+    pub shape: Option<LoadModel>,
     /// A load that no `shape` describes, such as a ramp.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub other_load: Option<String>,
@@ -80,7 +83,7 @@ pub struct Origin {
     pub total_prompt_tokens: Option<u64>,
 }
 
-impl Origin {
+impl ImportSource {
     /// The `version` of vLLM's `benchmark_serving.py`, which came before `vllm bench serve`, and of its copies.
     pub const OLD_SCRIPT: &str = "as an old script";
 
@@ -94,7 +97,7 @@ impl Origin {
     }
 
     pub fn has_records(&self) -> bool {
-        self.detail != Detail::Summary
+        self.detail != ImportDetail::Summary
     }
 
     /// The nearest plan. Its fields hold defaults where the file is silent, so only its `imported` is evidence.
@@ -102,7 +105,7 @@ impl Origin {
         let usual = Plan::default();
         let about = |mean: Option<f64>| {
             let tokens = mean.unwrap_or(1.0).round() as u32;
-            Lengths::between(tokens, tokens)
+            LengthDistribution::between(tokens, tokens)
         };
         Plan {
             target: Target {
@@ -115,8 +118,8 @@ impl Origin {
             prompt_tokens: about(self.mean_prompt_tokens),
             output_tokens: about(self.mean_output_tokens),
             shape: self.shape.unwrap_or(usual.shape),
-            warmup: Extent::Requests(0),
-            length: Extent::Requests(self.requests),
+            warmup: RunLength::Requests(0),
+            length: RunLength::Requests(self.requests),
             repeat: NonZeroU32::MIN,
             telemetry: Telemetry { sampled: false, ..Telemetry::default() },
             imported: Some(Box::new(self.clone())),
@@ -127,12 +130,12 @@ impl Origin {
 
 /// A run as read from another tool's file, before any analysis.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct ForeignRun {
-    pub origin: Origin,
+pub struct ImportedRun {
+    pub origin: ImportSource,
     /// As in [`crate::Run::stated`].
     pub stated: Metrics,
-    /// Empty for [`Detail::Summary`].
-    pub records: Vec<Record>,
+    /// Empty for [`ImportDetail::Summary`].
+    pub records: Vec<RequestRecord>,
     /// The stretch that rates are taken over, where the records don't show it.
     pub window: Option<Window>,
     /// Those that a summary lists.
@@ -140,7 +143,7 @@ pub struct ForeignRun {
     pub warnings: Vec<Warning>,
 }
 
-impl ForeignRun {
+impl ImportedRun {
     /// The names under `stated` of the requests that the tool counts as successes, and of the time that it divides by.
     pub const COMPLETED: &str = "completed";
     pub const DURATION: &str = "duration_s";

@@ -6,7 +6,7 @@ use crate::{Budget, Nanos, Phase};
 
 /// Over all runs, with their warm-up. A figure is `None` where it depends on the server's speed.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-pub struct Forecast {
+pub struct DryRunEstimate {
     pub requests: Option<u64>,
     pub prompt_tokens: Option<u64>,
     pub output_tokens: Option<u64>,
@@ -20,11 +20,11 @@ pub struct Forecast {
 #[derive(Serialize)]
 pub struct DryRun {
     #[serde(flatten)]
-    pub estimate: Forecast,
+    pub estimate: DryRunEstimate,
     pub upper_bound: Option<UpperBound>,
 }
 
-impl Forecast {
+impl DryRunEstimate {
     /// A load with images has none, since only the server can count their tokens.
     pub fn upper_bound(&self, has_images: bool) -> Option<UpperBound> {
         let tokens = self.prompt_tokens?.saturating_add(self.output_tokens?) as f64 * Budget::MAX_TIMES_ESTIMATE;

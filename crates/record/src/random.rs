@@ -3,7 +3,7 @@
 //! Only ChaCha8's raw output and `libm` are used: library distributions and platform maths may change.
 
 use rand::rngs::ChaCha8Rng;
-use rand::{Rng, SeedableRng};
+use rand::{Rng as _, SeedableRng};
 
 /// Folds `value` into `key`, so that nearby inputs give unrelated keys.
 pub fn mix(key: u64, value: u64) -> u64 {
@@ -16,9 +16,9 @@ pub fn mix(key: u64, value: u64) -> u64 {
 }
 
 /// One stream of draws.
-pub struct Draws(ChaCha8Rng);
+pub struct Rng(ChaCha8Rng);
 
-impl Draws {
+impl Rng {
     pub fn new(key: u64) -> Self {
         let mut seed = [0; 32];
         seed[..8].copy_from_slice(&key.to_le_bytes());

@@ -5,7 +5,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Nanos, Spend, Ticket};
+use crate::{Nanos, ScheduledRequest, TokenUsage};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -19,7 +19,7 @@ pub enum Phase {
 
 /// Instants count from the beginning of the run.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Record {
+pub struct RequestRecord {
     /// The same in every repeat. Warm-up requests are numbered apart.
     pub id: u64,
     pub phase: Phase,
@@ -72,7 +72,7 @@ pub struct Record {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cached_tokens: Option<u32>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub counted_by: Option<Counter>,
+    pub counted_by: Option<TokenCountSource>,
     /// Of the output tokens: reasoning that the server counted and did not send.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub hidden_tokens: Option<u32>,
@@ -118,9 +118,9 @@ fn is_zero(count: &u32) -> bool {
     *count == 0
 }
 
-impl Record {
+impl RequestRecord {
     /// The record of a request that starts on time and has not ended.
-    pub fn begin(ticket: &Ticket) -> Self {
+    pub fn begin(ticket: &ScheduledRequest) -> Self {
         Self {
             id: ticket.request.id,
             phase: ticket.phase,
@@ -187,7 +187,7 @@ impl Record {
 
     /// Servers count the token with which a model ends its turn, and send no text for it.
     pub fn has_unsent_end_token(&self) -> bool {
-        self.counted_by == Some(Counter::Server)
+        self.counted_by == Some(TokenCountSource::Server)
             && !self.ends_only
             && self.output_tokens < Some(self.asked_output_tokens)
             && self.shown_tokens().is_some_and(|tokens| tokens as usize == self.chunk_gaps.len() + 1)
@@ -195,7 +195,7 @@ impl Record {
 
     /// By more than delimiters explain, so the server's count is in doubt.
     pub fn has_more_chunks_than_tokens(&self) -> bool {
-        let counted = self.output_tokens.filter(|_| self.counted_by == Some(Counter::Server));
+        let counted = self.output_tokens.filter(|_| self.counted_by == Some(TokenCountSource::Server));
         counted.is_some_and(|tokens| self.chunk_gaps.len() as f64 > 1.25 * f64::from(tokens) + 2.0)
     }
 
@@ -228,24 +228,24 @@ impl Record {
         })
     }
 
-    pub(crate) fn reserved(&self) -> Spend {
-        Spend::new(self.planned_prompt_tokens, self.asked_output_tokens)
+    pub(crate) fn reserved(&self) -> TokenUsage {
+        TokenUsage::new(self.planned_prompt_tokens, self.asked_output_tokens)
     }
 
     /// What the server is taken to have billed: its own counts, else all that was asked for or received.
-    pub fn used(&self) -> Spend {
+    pub fn used(&self) -> TokenUsage {
         let was_never_sent = |failure: &Failure| failure.kind == ErrorKind::Timeout && self.end <= self.sent_at();
         if self.failure().is_some_and(|failure| failure.is_unbilled() || was_never_sent(failure)) {
-            return Spend::default();
+            return TokenUsage::default();
         }
         let chunks = self.chunk_gaps.len().try_into().unwrap_or(u32::MAX);
         let at_least = self.asked_output_tokens.max(chunks).max(self.output_tokens.unwrap_or(0));
         let output = self.output_tokens.filter(|_| self.succeeded()).unwrap_or(at_least);
-        Spend::new(self.prompt_tokens.unwrap_or(self.planned_prompt_tokens), output)
+        TokenUsage::new(self.prompt_tokens.unwrap_or(self.planned_prompt_tokens), output)
     }
 
     /// What the server billed beyond what was asked for.
-    pub fn excess(&self) -> Spend {
+    pub fn excess(&self) -> TokenUsage {
         self.used().less(self.reserved())
     }
 }
@@ -256,7 +256,7 @@ impl Record {
 pub struct Digest(u32);
 
 impl Digest {
-    pub fn add(&mut self, record: &Record) {
+    pub fn add(&mut self, record: &RequestRecord) {
         self.0 = self.0.wrapping_add(crate::random::mix(record.id, record.end.0) as u32);
     }
 }
@@ -283,7 +283,7 @@ impl From<Failure> for Outcome {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Counter {
+pub enum TokenCountSource {
     Server,
     /// An estimate: the reply's text was tokenized again.
     Tokenizer,

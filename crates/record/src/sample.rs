@@ -8,7 +8,7 @@ use crate::random::mix;
 use crate::time::seconds;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Sample {
+pub struct TelemetrySample {
     /// On the run's clock. One that was taken just before the run is at 0.
     #[serde(rename = "at_s", with = "seconds")]
     #[schemars(with = "f64")]
@@ -16,11 +16,11 @@ pub struct Sample {
     /// Its place among the run's engines, or among its sources of GPU readings.
     pub source: u16,
     #[serde(flatten)]
-    pub reading: Reading,
+    pub reading: TelemetryValue,
 }
 
-impl Sample {
-    pub const USUAL_PERIOD: Nanos = Nanos::from_secs(1);
+impl TelemetrySample {
+    pub const DEFAULT_PERIOD: Nanos = Nanos::from_secs(1);
 
     /// The wait after a run's sample of this number, from 0. The first are short, so that a brief run has a few; all
     /// vary, so that they can't fall in step with a steady load.
@@ -33,7 +33,7 @@ impl Sample {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[expect(clippy::large_enum_variant, reason = "the large one is the usual one")]
-pub enum Reading {
+pub enum TelemetryValue {
     Engine(EngineReading),
     Gpus(Vec<GpuReading>),
     /// Why a source that should have answered did not.

@@ -5,17 +5,24 @@ use schemars::transform::transform_subschemas;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde_json::{Value, json};
 
-use crate::capacity::Search;
+use crate::capacity::CapacityResult;
 use crate::experiment::Experiment;
 use crate::quality::{Drift, Eval};
 use crate::sim_sweep::SimSweep;
-use crate::store::Kind;
+use crate::store::ResultKind;
 use crate::sweep::Sweep;
-use crate::{FORMAT, Measurement, Record, Sample};
+use crate::{FORMAT, RequestRecord, RunResult, TelemetrySample};
 
 pub const DIALECT: &str = "https://json-schema.org/draft/2020-12/schema";
 
-const KINDS: [Kind; 6] = [Kind::Experiment, Kind::Sweep, Kind::Capacity, Kind::Eval, Kind::Drift, Kind::SimSweep];
+const KINDS: [ResultKind; 6] = [
+    ResultKind::Experiment,
+    ResultKind::Sweep,
+    ResultKind::Capacity,
+    ResultKind::Eval,
+    ResultKind::Drift,
+    ResultKind::SimSweep,
+];
 
 #[derive(JsonSchema)]
 #[schemars(inline, extend("format" = "date-time"))]
@@ -31,14 +38,14 @@ pub fn any_result() -> Value {
             let is_it = json!({ "required": ["kind"], "properties": { "kind": { "const": kind } } });
             json!({ "if": is_it, "then": shape(Some(kind), generator) })
         }));
-        let label = json!({ "format": { "const": FORMAT }, "kind": generator.subschema_for::<Kind>() });
+        let label = json!({ "format": { "const": FORMAT }, "kind": generator.subschema_for::<ResultKind>() });
         json!({ "type": "object", "required": ["format"], "properties": label, "allOf": cases })
     })
 }
 
 /// Of one kind of result; `None` is a plain measurement.
-pub fn result(kind: Option<Kind>) -> Value {
-    let title = format!("The result of {} by tailmark", kind.map_or("a plain measurement", Kind::noun));
+pub fn result(kind: Option<ResultKind>) -> Value {
+    let title = format!("The result of {} by tailmark", kind.map_or("a plain measurement", ResultKind::noun));
     document(&title, |generator| {
         let label = json!({
             "format": { "const": FORMAT },
@@ -49,22 +56,22 @@ pub fn result(kind: Option<Kind>) -> Value {
 }
 
 pub fn record() -> Value {
-    document("A line of NAME.raw/run-001.jsonl", |generator| Record::json_schema(generator).into())
+    document("A line of NAME.raw/run-001.jsonl", |generator| RequestRecord::json_schema(generator).into())
 }
 
 pub fn sample() -> Value {
-    document("A line of NAME.raw/run-001.samples.jsonl", |generator| Sample::json_schema(generator).into())
+    document("A line of NAME.raw/run-001.samples.jsonl", |generator| TelemetrySample::json_schema(generator).into())
 }
 
-fn shape(kind: Option<Kind>, generator: &mut SchemaGenerator) -> Schema {
+fn shape(kind: Option<ResultKind>, generator: &mut SchemaGenerator) -> Schema {
     match kind {
-        None => generator.subschema_for::<Measurement>(),
-        Some(Kind::Experiment) => generator.subschema_for::<Experiment>(),
-        Some(Kind::Sweep) => generator.subschema_for::<Sweep>(),
-        Some(Kind::Capacity) => generator.subschema_for::<Search>(),
-        Some(Kind::Eval) => generator.subschema_for::<Eval>(),
-        Some(Kind::Drift) => generator.subschema_for::<Drift>(),
-        Some(Kind::SimSweep) => generator.subschema_for::<SimSweep>(),
+        None => generator.subschema_for::<RunResult>(),
+        Some(ResultKind::Experiment) => generator.subschema_for::<Experiment>(),
+        Some(ResultKind::Sweep) => generator.subschema_for::<Sweep>(),
+        Some(ResultKind::Capacity) => generator.subschema_for::<CapacityResult>(),
+        Some(ResultKind::Eval) => generator.subschema_for::<Eval>(),
+        Some(ResultKind::Drift) => generator.subschema_for::<Drift>(),
+        Some(ResultKind::SimSweep) => generator.subschema_for::<SimSweep>(),
     }
 }
 

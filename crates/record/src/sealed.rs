@@ -4,25 +4,25 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Warning;
-use crate::experiment::{Resolution, Setting};
+use crate::experiment::{PredictionOutcome, StageLoad};
 
 /// What a simulated result says of one arm under one load in one stage.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Seal {
+pub struct SimPrediction {
     pub arm: String,
     #[serde(flatten)]
-    pub setting: Setting,
+    pub setting: StageLoad,
     /// That of the runs which it is about.
     pub definition: String,
     /// As the study names it.
     pub file: String,
     pub sha256: String,
-    pub figures: Vec<SealedFigure>,
+    pub figures: Vec<PredictedMetric>,
     pub warnings: Vec<Warning>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct SealedFigure {
+pub struct PredictedMetric {
     pub metric: String,
     /// The mean of the simulated runs. `None` where they lack the metric.
     pub predicted: Option<f64>,
@@ -32,7 +32,7 @@ pub struct SealedFigure {
 
 /// A sealed figure against the measurement.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct SealedScore {
+pub struct PredictionScore {
     /// Simulated.
     pub predicted: Option<f64>,
     /// The mean of the arm's runs, with its 95% interval.
@@ -42,13 +42,13 @@ pub struct SealedScore {
     /// Predicted less measured, as a share of the measured. `None` where only that is 0.
     pub error: Option<f64>,
     pub tolerance: f64,
-    pub basis: Basis,
+    pub basis: OutcomeReason,
 }
 
 /// Why a sealed figure has its outcome.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Basis {
+pub enum OutcomeReason {
     Tolerance,
     /// Past the tolerance, and inside the measurement's interval.
     NoiseBand,
@@ -62,12 +62,12 @@ pub enum Basis {
     RunsMissing,
 }
 
-impl Basis {
-    pub fn outcome(self) -> Resolution {
+impl OutcomeReason {
+    pub fn outcome(self) -> PredictionOutcome {
         match self {
-            Self::Tolerance | Self::NoiseBand => Resolution::Confirmed,
-            Self::Outside => Resolution::Refuted,
-            Self::WideInterval | Self::NoInterval | Self::NoFigure | Self::RunsMissing => Resolution::Unresolved,
+            Self::Tolerance | Self::NoiseBand => PredictionOutcome::Confirmed,
+            Self::Outside => PredictionOutcome::Refuted,
+            Self::WideInterval | Self::NoInterval | Self::NoFigure | Self::RunsMissing => PredictionOutcome::Unresolved,
         }
     }
 }

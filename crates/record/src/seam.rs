@@ -9,16 +9,16 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::fit::Excursion;
+use crate::fit::Extrapolation;
 use crate::time::seconds;
-use crate::{Budget, Nanos, Phase, Plan, Record, Sample, Spend, Unison};
+use crate::{Budget, Nanos, Phase, Plan, RequestRecord, ShardSync, TelemetrySample, TokenUsage};
 
 pub trait Backend {
     /// Sends one run's load, and hands the observer a record of each request that fell due.
     fn run(
         &mut self,
-        order: &RunOrder,
-        source: &dyn Source,
+        order: &RunInput,
+        source: &dyn RequestSource,
         observer: &mut dyn Observer,
     ) -> Result<RunEnd, BackendError>;
 
@@ -51,7 +51,7 @@ pub trait Backend {
 #[error("{0}")]
 pub struct BackendError(pub String);
 
-pub struct RunOrder<'a> {
+pub struct RunInput<'a> {
     pub plan: &'a Plan,
     /// Which repeat this is, from 0.
     pub index: u32,
@@ -61,16 +61,16 @@ pub struct RunOrder<'a> {
 }
 
 /// A run's requests, in sessions of one turn or more. Each is a pure function of its lane, session and turn.
-pub trait Source: Sync {
+pub trait RequestSource: Sync {
     /// `None` past the end of the lane, or of the session.
-    fn request(&self, lane: Lane, session: u64, turn: u32) -> Option<Request>;
+    fn request(&self, lane: RequestStream, session: u64, turn: u32) -> Option<Request>;
 
     /// Called ahead of need and off the I/O threads; never by the simulator. `replies` are the server's to the turns
     /// before, where the history is real.
     fn render(&self, request: &Request, replies: &[String]) -> Result<Prompt, BackendError>;
 
     /// The request's prompt, and its reply where a later turn carries that. For the simulator.
-    fn layout(&self, request: &Request) -> Result<Vec<Segment>, BackendError>;
+    fn layout(&self, request: &Request) -> Result<Vec<PromptSegment>, BackendError>;
 
     /// The tokens in a reply, for servers that don't count. `None` without a tokenizer.
     fn count_tokens(&self, text: &str) -> Option<u32>;
@@ -83,28 +83,28 @@ pub trait Source: Sync {
 
 /// The warm-up has its own sequence of sessions, so that its length never changes the measured ones.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Lane {
+pub enum RequestStream {
     Warmup,
     Main,
 }
 
 impl Phase {
-    pub fn lane(self) -> Lane {
-        if self == Self::Warmup { Lane::Warmup } else { Lane::Main }
+    pub fn lane(self) -> RequestStream {
+        if self == Self::Warmup { RequestStream::Warmup } else { RequestStream::Main }
     }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Request {
     pub id: u64,
-    pub lane: Lane,
+    pub lane: RequestStream,
     pub session: u64,
     /// From 0.
     pub turn: u32,
     pub turns: u32,
     /// With the history.
     pub prompt_tokens: u32,
-    /// See [`Record::min_prompt_tokens`].
+    /// See [`RequestRecord::min_prompt_tokens`].
     pub min_prompt_tokens: Option<u32>,
     /// Of the prompt's tokens, what earlier requests of the run share with it.
     pub reusable_tokens: u32,
@@ -129,8 +129,8 @@ impl Request {
     pub const FIRST_OF_WARMUP: u64 = 1_000_000_000_000_000;
 
     /// Each session has room for the plan's most turns.
-    pub fn id_for(plan: &Plan, lane: Lane, session: u64, turn: u32) -> u64 {
-        let first = if lane == Lane::Warmup && plan.most_turns() > 1 { Self::FIRST_OF_WARMUP } else { 0 };
+    pub fn id_for(plan: &Plan, lane: RequestStream, session: u64, turn: u32) -> u64 {
+        let first = if lane == RequestStream::Warmup && plan.most_turns() > 1 { Self::FIRST_OF_WARMUP } else { 0 };
         first + session * u64::from(plan.most_turns()) + u64::from(turn)
     }
 
@@ -141,20 +141,20 @@ impl Request {
 
 /// A piece of a prompt. Equal keys mean equal text from the prompt's start to the piece's end, or the shorter piece's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Segment {
+pub struct PromptSegment {
     pub key: u64,
     pub tokens: u32,
 }
 
 pub struct Prompt {
-    pub wording: Wording,
+    pub wording: PromptBody,
     /// Fields of its own, which take the place of the plan's.
     pub fields: Map<String, Value>,
     /// Its length by a local tokenizer, for servers that don't count.
     pub tokens: Option<u32>,
 }
 
-pub enum Wording {
+pub enum PromptBody {
     Text(String),
     /// Objects with a `role` and a `content`.
     Messages(Vec<Value>),
@@ -169,13 +169,13 @@ pub trait Observer {
     /// Called once, as soon as the run's clock has started, with its time.
     fn began(&mut self, _now: Nanos) {}
 
-    fn record(&mut self, record: Record);
+    fn record(&mut self, record: RequestRecord);
 
     /// Each source's samples come in the order of their times.
-    fn sample(&mut self, _sample: Sample) {}
+    fn sample(&mut self, _sample: TelemetrySample) {}
 
     /// Called about ten times a second of the run's clock. An answer ends the run at once.
-    fn pulse(&mut self, pulse: Pulse) -> Option<Stop>;
+    fn pulse(&mut self, pulse: Tick) -> Option<StopReason>;
 }
 
 /// When a run's clock starts.
@@ -184,25 +184,25 @@ pub enum Start {
     Now,
     /// Even where that has passed.
     At(Timestamp),
-    Never(Stop),
+    Never(StopReason),
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub struct Pulse {
+pub struct Tick {
     pub now: Nanos,
     pub phase: Phase,
     pub window_start: Option<Nanos>,
     pub in_flight: u64,
 }
 
-impl Pulse {
+impl Tick {
     pub const PERIOD: Nanos = Nanos::from_millis(100);
 }
 
 /// Why a run ended before its plan did.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Stop {
+pub enum StopReason {
     Interrupted,
     MaxTime,
     MaxTotalTokens,
@@ -224,7 +224,7 @@ pub enum Stop {
     Killed,
 }
 
-impl Stop {
+impl StopReason {
     /// A bound that the user set was reached, which is no fault.
     pub fn is_a_limit(self) -> bool {
         matches!(
@@ -239,7 +239,7 @@ impl Stop {
     }
 }
 
-impl fmt::Display for Stop {
+impl fmt::Display for StopReason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Interrupted => "it was interrupted",
@@ -288,16 +288,16 @@ impl Window {
 pub struct RunEnd {
     /// The stretch in which measured requests fell due, for a run of a set duration that got past its warm-up.
     pub window: Option<Window>,
-    pub stop: Option<Stop>,
+    pub stop: Option<StopReason>,
     /// When the drain reached its limit, if measured requests were still to end.
     pub load_stopped: Option<Nanos>,
     /// All that the command has spent so far.
-    pub spent: Spend,
+    pub spent: TokenUsage,
     /// `None` in virtual time.
     pub client: Option<ClientLoad>,
     /// Of a simulator with a fitted profile.
-    pub excursion: Option<Excursion>,
-    pub shards: Option<Unison>,
+    pub excursion: Option<Extrapolation>,
+    pub shards: Option<ShardSync>,
 }
 
 /// How hard the client worked.

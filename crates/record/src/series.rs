@@ -7,37 +7,37 @@ use std::str::FromStr;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::store::Kind;
+use crate::store::ResultKind;
 use crate::text::{counted, significant};
-use crate::{Arrivals, Environment, Measurement, Plan, Rate, Run, Shape, Spend, Stop, Warning};
+use crate::{Arrivals, Environment, LoadModel, Plan, Rate, Run, RunResult, StopReason, TokenUsage, Warning};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Series {
+pub struct LoadSeries {
     pub format: String,
-    pub kind: Kind,
+    pub kind: ResultKind,
     #[schemars(with = "crate::schema::Timestamp")]
     pub started_at: jiff::Timestamp,
     pub simulated: bool,
     /// It has not come to its end.
     pub partial: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub stopped: Option<Stop>,
+    pub stopped: Option<StopReason>,
     /// Each run has a level of its own in place of this plan's.
     pub plan: Plan,
     pub salt: u64,
     pub environment: Environment,
     pub warnings: Vec<Warning>,
-    pub spent: Spend,
+    pub spent: TokenUsage,
     /// Saved before each run, so that one that was killed is not repeated with a warm cache.
     pub runs_begun: u32,
     /// The rows of a corpus that have been sent in warm-ups, and after them.
     pub rows_used: [u64; 2],
 }
 
-impl Series {
+impl LoadSeries {
     /// From a measurement without runs.
-    pub fn new(kind: Kind, begun: Measurement) -> Self {
-        let Measurement { format, started_at, simulated, plan, salt, environment, warnings, spent, .. } = begun;
+    pub fn new(kind: ResultKind, begun: RunResult) -> Self {
+        let RunResult { format, started_at, simulated, plan, salt, environment, warnings, spent, .. } = begun;
         let (partial, stopped, runs_begun, rows_used) = (true, None, 0, [0; 2]);
         Self {
             format,
@@ -57,8 +57,8 @@ impl Series {
     }
 
     /// Some of its runs as a result of their own, which has yet to be concluded.
-    pub fn part(&self, plan: Plan, runs: Vec<Run>) -> Measurement {
-        Measurement { runs, ..Measurement::new(plan, self.salt, self.environment.clone(), self.started_at) }
+    pub fn part(&self, plan: Plan, runs: Vec<Run>) -> RunResult {
+        RunResult { runs, ..RunResult::new(plan, self.salt, self.environment.clone(), self.started_at) }
     }
 
     /// Unless it has one of that kind.
@@ -72,17 +72,19 @@ impl Series {
 /// What is turned up.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Axis {
+pub enum LoadAxis {
     Concurrency,
     Rate,
 }
 
-impl Axis {
+impl LoadAxis {
     /// The nearest level that can be sent.
-    pub fn at(self, size: f64) -> Level {
+    pub fn at(self, size: f64) -> LoadLevel {
         match self {
-            Self::Concurrency => Level::Concurrency(NonZeroU32::new(size.round() as u32).unwrap_or(NonZeroU32::MIN)),
-            Self::Rate => Level::Rate(Rate::nearest(size)),
+            Self::Concurrency => {
+                LoadLevel::Concurrency(NonZeroU32::new(size.round() as u32).unwrap_or(NonZeroU32::MIN))
+            }
+            Self::Rate => LoadLevel::Rate(Rate::nearest(size)),
         }
     }
 
@@ -96,7 +98,7 @@ impl Axis {
     }
 }
 
-impl FromStr for Axis {
+impl FromStr for LoadAxis {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
@@ -108,7 +110,7 @@ impl FromStr for Axis {
     }
 }
 
-impl fmt::Display for Axis {
+impl fmt::Display for LoadAxis {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.serialize(f)
     }
@@ -116,12 +118,12 @@ impl fmt::Display for Axis {
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Level {
+pub enum LoadLevel {
     Concurrency(NonZeroU32),
     Rate(Rate),
 }
 
-impl Level {
+impl LoadLevel {
     pub fn size(self) -> f64 {
         match self {
             Self::Concurrency(users) => users.get().into(),
@@ -129,19 +131,19 @@ impl Level {
         }
     }
 
-    pub fn axis(self) -> Axis {
+    pub fn axis(self) -> LoadAxis {
         match self {
-            Self::Concurrency(_) => Axis::Concurrency,
-            Self::Rate(_) => Axis::Rate,
+            Self::Concurrency(_) => LoadAxis::Concurrency,
+            Self::Rate(_) => LoadAxis::Rate,
         }
     }
 
     /// `plan` under this load, with the arrivals and the cap that it had.
     pub fn over(self, plan: &Plan) -> Plan {
         let shape = match (self, plan.shape) {
-            (Self::Concurrency(concurrency), _) => Shape::Closed { concurrency },
-            (Self::Rate(rate), Shape::Open { arrivals, cap, .. }) => Shape::Open { rate, arrivals, cap },
-            (Self::Rate(rate), _) => Shape::Open { rate, arrivals: Arrivals::Poisson, cap: None },
+            (Self::Concurrency(concurrency), _) => LoadModel::Closed { concurrency },
+            (Self::Rate(rate), LoadModel::Open { arrivals, cap, .. }) => LoadModel::Open { rate, arrivals, cap },
+            (Self::Rate(rate), _) => LoadModel::Open { rate, arrivals: Arrivals::Poisson, cap: None },
         };
         Plan { shape, course: None, ..plan.clone() }
     }
@@ -150,7 +152,7 @@ impl Level {
     pub fn in_words(self, plan: &Plan) -> String {
         match self {
             Self::Concurrency(users) => counted(users.get().into(), "user"),
-            Self::Rate(rate) => format!("{} {}", significant(rate.per_second(), 6), Axis::Rate.unit(plan)),
+            Self::Rate(rate) => format!("{} {}", significant(rate.per_second(), 6), LoadAxis::Rate.unit(plan)),
         }
     }
 }

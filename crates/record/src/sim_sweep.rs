@@ -6,8 +6,8 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::store::Kind;
-use crate::{Environment, Measurement, Metrics, Plan, Stop, Summary, Warning, metric};
+use crate::store::ResultKind;
+use crate::{Environment, Metrics, Plan, RunResult, StopReason, Summary, Warning, metric};
 
 /// The cost where there is no price: one GPU's seconds for a million output tokens.
 pub const GPU_SECONDS: &str = "gpu_seconds_per_mtok";
@@ -15,7 +15,7 @@ pub const GPU_SECONDS: &str = "gpu_seconds_per_mtok";
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct SimSweep {
     pub format: String,
-    pub kind: Kind,
+    pub kind: ResultKind,
     #[schemars(with = "crate::schema::Timestamp")]
     pub started_at: jiff::Timestamp,
     /// Always true.
@@ -23,20 +23,20 @@ pub struct SimSweep {
     /// Some settings were not run.
     pub partial: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub stopped: Option<Stop>,
+    pub stopped: Option<StopReason>,
     pub plan: Plan,
     pub salt: u64,
     /// Its server is the default: the profile as it is.
     pub environment: Environment,
     pub warnings: Vec<Warning>,
-    pub grid: Vec<Knob>,
+    pub grid: Vec<GridParam>,
     /// The names of the two metrics that settings are judged on.
     pub cost: String,
     pub latency: String,
     /// The default comes first, whether or not the grid holds it.
-    pub settings: Vec<Trial>,
+    pub settings: Vec<GridPoint>,
     #[serde(flatten)]
-    pub findings: Findings,
+    pub findings: GridSummary,
     /// The file of the study that would confirm the shortlist.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub study: Option<String>,
@@ -44,12 +44,12 @@ pub struct SimSweep {
 
 impl SimSweep {
     /// From a measurement without runs.
-    pub fn new(begun: Measurement, grid: Vec<Knob>, latency: String) -> Self {
-        let Measurement { format, started_at, plan, salt, environment, warnings, .. } = begun;
+    pub fn new(begun: RunResult, grid: Vec<GridParam>, latency: String) -> Self {
+        let RunResult { format, started_at, plan, salt, environment, warnings, .. } = begun;
         let has_price = plan.telemetry.gpu_price.is_some_and(|price| price > 0.0);
         Self {
             format,
-            kind: Kind::SimSweep,
+            kind: ResultKind::SimSweep,
             started_at,
             simulated: true,
             partial: true,
@@ -62,13 +62,13 @@ impl SimSweep {
             cost: if has_price { metric::COST_PER_MTOK } else { GPU_SECONDS }.into(),
             latency,
             settings: Vec::new(),
-            findings: Findings::default(),
+            findings: GridSummary::default(),
             study: None,
         }
     }
 
     /// A setting's mean cost and latency.
-    pub fn point(&self, setting: &Trial) -> Option<(f64, f64)> {
+    pub fn point(&self, setting: &GridPoint) -> Option<(f64, f64)> {
         setting.mean(&self.cost).zip(setting.mean(&self.latency))
     }
 
@@ -79,25 +79,25 @@ impl SimSweep {
 
 /// One of the engine's settings, with the values to try.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct Knob {
+pub struct GridParam {
     pub key: String,
-    pub values: Vec<Position>,
+    pub values: Vec<ParamValue>,
 }
 
-impl Knob {
+impl GridParam {
     pub fn is_switch(&self) -> bool {
-        matches!(self.values.first(), Some(Position::Switch(_)))
+        matches!(self.values.first(), Some(ParamValue::Switch(_)))
     }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(untagged)]
-pub enum Position {
+pub enum ParamValue {
     Switch(bool),
     Dial(u32),
 }
 
-impl fmt::Display for Position {
+impl fmt::Display for ParamValue {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Switch(is_on) => f.write_str(if *is_on { "on" } else { "off" }),
@@ -109,9 +109,9 @@ impl fmt::Display for Position {
 /// One setting, and what the simulator made of it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "SimSetting")]
-pub struct Trial {
+pub struct GridPoint {
     /// A value for each key of the grid.
-    pub set: BTreeMap<String, Position>,
+    pub set: BTreeMap<String, ParamValue>,
     pub status: Status,
     /// Why it was refused, loses requests or misses the SLO.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -127,7 +127,7 @@ pub struct Trial {
     pub modes_likely: Vec<String>,
 }
 
-impl Trial {
+impl GridPoint {
     pub fn mean(&self, key: &str) -> Option<f64> {
         self.summary.get(key).map(|summary| summary.mean)
     }
@@ -137,7 +137,7 @@ impl Trial {
         matches!(self.status, Status::Feasible | Status::MissesSlo)
     }
 
-    pub fn changes_from<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = (&'a String, &'a Position)> {
+    pub fn changes_from<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = (&'a String, &'a ParamValue)> {
         self.set.iter().filter(|(key, value)| other.set.get(*key) != Some(value))
     }
 }
@@ -159,16 +159,16 @@ pub enum Status {
 
 /// Settings are named by their place in `settings`, from 0.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Findings {
+pub struct GridSummary {
     /// From the quickest to the cheapest; of the feasible settings, where there are any.
     pub front: Vec<usize>,
     /// The cheapest of a feasible front.
     pub best: Option<usize>,
     /// The best few other than the default.
     pub shortlist: Vec<usize>,
-    pub default: Option<Lag>,
+    pub default: Option<DefaultVsBest>,
     /// On the cost, and on the latency.
-    pub effects: Vec<Effect>,
+    pub effects: Vec<Sensitivity>,
     /// Every setting keeps up with the arrivals, so none changes the cost.
     pub arrival_bound: bool,
     /// Neither the cost nor the latency moves by more than a margin, or than luck moves it.
@@ -177,15 +177,15 @@ pub struct Findings {
 
 /// How far the default is from the best.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Lag {
-    pub standing: Place,
-    pub gaps: Vec<Gap>,
+pub struct DefaultVsBest {
+    pub standing: DefaultStatus,
+    pub gaps: Vec<RelativeDiff>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[schemars(rename = "DefaultStanding")]
-pub enum Place {
+pub enum DefaultStatus {
     /// The best gains no more than a margin on it.
     AsGood,
     /// By more than luck.
@@ -199,7 +199,7 @@ pub enum Place {
 /// The best against the default, as a fraction. The 95% interval allows for the best being picked from many.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "DefaultGap")]
-pub struct Gap {
+pub struct RelativeDiff {
     pub metric: String,
     pub delta: f64,
     pub low: Option<f64>,
@@ -208,18 +208,18 @@ pub struct Gap {
 
 /// What moves one metric over the grid. The shares and luck sum to 1.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Effect {
+pub struct Sensitivity {
     pub metric: String,
     /// The highest mean over the lowest, less 1.
     pub spread: f64,
     /// Switches, then dials; the largest of each first. Empty where nothing varies.
-    pub shares: Vec<KnobShare>,
+    pub shares: Vec<VarianceShare>,
     /// `None` with one run of each setting.
     pub luck: Option<f64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct KnobShare {
+pub struct VarianceShare {
     pub key: String,
     pub share: f64,
 }

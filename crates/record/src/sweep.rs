@@ -5,19 +5,19 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Axis, Comparison, Lengths, Level, Measurement, Plan, Run, Series, Summary};
+use crate::{Comparison, LengthDistribution, LoadAxis, LoadLevel, LoadSeries, Plan, Run, RunResult, Summary};
 
 /// The result of `sweep`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Sweep {
     #[serde(flatten)]
-    pub series: Series,
-    pub by: Axis,
+    pub series: LoadSeries,
+    pub by: LoadAxis,
     /// Those of one pair of lengths stand together, with rising levels.
     pub points: Vec<Point>,
     /// Empty where lengths were swept too.
     #[serde(flatten)]
-    pub bend: Bend,
+    pub bend: Saturation,
     /// One for each pair of lengths, where there are several.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub curves: Vec<Curve>,
@@ -26,33 +26,33 @@ pub struct Sweep {
 }
 
 impl Sweep {
-    pub fn new(series: Series, by: Axis) -> Self {
-        Self { series, by, points: Vec::new(), bend: Bend::default(), curves: Vec::new(), comparison: None }
+    pub fn new(series: LoadSeries, by: LoadAxis) -> Self {
+        Self { series, by, points: Vec::new(), bend: Saturation::default(), curves: Vec::new(), comparison: None }
     }
 
-    pub fn measurement_at(&self, point: &Point) -> Measurement {
+    pub fn measurement_at(&self, point: &Point) -> RunResult {
         self.series.part(point.place.over(&self.series.plan), point.runs.clone())
     }
 
     /// That of the best point. `None` where none was judged.
-    pub fn slo_outcome(&self) -> Option<crate::Gate> {
+    pub fn slo_outcome(&self) -> Option<crate::GateOutcome> {
         self.points.iter().filter_map(Point::slo_outcome).min()
     }
 
     /// The points of each pair of lengths, with their bend.
-    pub fn by_curve(&self) -> impl Iterator<Item = (&[Point], &Bend)> {
+    pub fn by_curve(&self) -> impl Iterator<Item = (&[Point], &Saturation)> {
         let bends = self.curves.iter().map(|curve| &curve.bend).chain([&self.bend]);
         self.points.chunk_by(|a, b| a.place.sizes == b.place.sizes).zip(bends)
     }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct Sizes {
-    pub prompt_tokens: Lengths,
-    pub output_tokens: Lengths,
+pub struct TokenLengths {
+    pub prompt_tokens: LengthDistribution,
+    pub output_tokens: LengthDistribution,
 }
 
-impl Sizes {
+impl TokenLengths {
     pub fn of(plan: &Plan) -> Self {
         Self { prompt_tokens: plan.prompt_tokens, output_tokens: plan.output_tokens }
     }
@@ -60,16 +60,16 @@ impl Sizes {
 
 /// What sets a point apart from the others.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Place {
+pub struct SweepKey {
     #[serde(flatten)]
-    pub level: Level,
+    pub level: LoadLevel,
     #[serde(flatten)]
-    pub sizes: Sizes,
+    pub sizes: TokenLengths,
 }
 
-impl Place {
+impl SweepKey {
     pub fn over(self, plan: &Plan) -> Plan {
-        let Sizes { prompt_tokens, output_tokens } = self.sizes;
+        let TokenLengths { prompt_tokens, output_tokens } = self.sizes;
         let mut plan = Plan { prompt_tokens, output_tokens, ..self.level.over(plan) };
         if let Some(corpus) = plan.corpus.as_mut().filter(|corpus| !corpus.own_output) {
             (corpus.mean_output_tokens, corpus.most_output_tokens) = (output_tokens.mean(), output_tokens.most());
@@ -82,7 +82,7 @@ impl Place {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Point {
     #[serde(flatten)]
-    pub place: Place,
+    pub place: SweepKey,
     /// The number of its first run's file of records.
     pub first_run: u32,
     pub runs: Vec<Run>,
@@ -98,14 +98,14 @@ pub struct Point {
 }
 
 impl Point {
-    pub fn slo_outcome(&self) -> Option<crate::Gate> {
-        crate::Gate::of_slo(self.slo_met, self.slo_inconclusive)
+    pub fn slo_outcome(&self) -> Option<crate::GateOutcome> {
+        crate::GateOutcome::of_slo(self.slo_met, self.slo_inconclusive)
     }
 }
 
 /// The shape of throughput over the levels.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Bend {
+pub struct Saturation {
     pub knee: Option<Knee>,
     pub plateau_tok_s: Option<f64>,
     /// The level from which throughput stays clearly under its peak.
@@ -125,9 +125,9 @@ pub struct Knee {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Curve {
     #[serde(flatten)]
-    pub sizes: Sizes,
+    pub sizes: TokenLengths,
     #[serde(flatten)]
-    pub bend: Bend,
+    pub bend: Saturation,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -136,7 +136,7 @@ pub struct SweepComparison {
     #[serde(flatten)]
     pub whole: Comparison,
     /// The last point before the baseline's knee, or else the last that both have.
-    pub at: Place,
+    pub at: SweepKey,
     pub points: Vec<PointComparison>,
     pub baseline_curves: Vec<Curve>,
     pub current_curves: Vec<Curve>,
@@ -146,7 +146,7 @@ pub struct SweepComparison {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct PointComparison {
     #[serde(flatten)]
-    pub place: Place,
+    pub place: SweepKey,
     #[serde(flatten)]
     pub comparison: Comparison,
 }

@@ -1,6 +1,6 @@
 //! The load that a row of a table states for its run: a value for each of a few settings.
 
-use crate::{Metrics, Plan, Shape};
+use crate::{LoadModel, Metrics, Plan};
 
 pub const CONCURRENCY: &str = "concurrency";
 pub const OFFERED_RATE: &str = "offered_rate";
@@ -14,7 +14,7 @@ fn shown(value: f64) -> String {
 }
 
 /// `None` where the load varies or is unknown.
-pub fn steady_shape(plan: &Plan) -> Option<Shape> {
+pub fn steady_shape(plan: &Plan) -> Option<LoadModel> {
     plan.imported.as_ref().map_or(Some(plan.shape), |origin| origin.shape).filter(|_| plan.course.is_none())
 }
 

@@ -4,10 +4,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::time::seconds;
-use crate::{ClientLoad, Extent, Nanos, Plan, Record, RunEnd, Spend, Stop, Window};
+use crate::{ClientLoad, Nanos, Plan, RequestRecord, RunEnd, RunLength, StopReason, TokenUsage, Window};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Unison {
+pub struct ShardSync {
     pub count: u32,
     /// The shard that began latest, if any was late.
     pub late: Option<Straggler>,
@@ -43,7 +43,7 @@ pub struct Skew {
 
 /// How far a clock is ahead of another.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Lead {
+pub struct ClockOffset {
     pub ahead_s: f64,
     pub within_s: f64,
 }
@@ -52,14 +52,14 @@ pub struct Lead {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ClockCheck {
     /// By the tick of its `Date` header.
-    pub of_server: Option<Lead>,
+    pub of_server: Option<ClockOffset>,
     /// By the kernel's bound, where a daemon keeps the time.
-    pub of_utc: Option<Lead>,
+    pub of_utc: Option<ClockOffset>,
 }
 
 impl Skew {
     /// Of clocks whose leads over one clock are known.
-    pub fn between(leads: impl IntoIterator<Item = Lead>) -> Self {
+    pub fn between(leads: impl IntoIterator<Item = ClockOffset>) -> Self {
         let leads: Vec<_> = leads.into_iter().collect();
         let mut skew = Self::default();
         for (at, one) in leads.iter().enumerate() {
@@ -73,7 +73,7 @@ impl Skew {
     }
 
     pub fn of(checks: &[ClockCheck]) -> Option<Self> {
-        let by = |lead: fn(&ClockCheck) -> Option<Lead>| {
+        let by = |lead: fn(&ClockCheck) -> Option<ClockOffset>| {
             checks.iter().map(lead).collect::<Option<Vec<_>>>().map(Self::between)
         };
         match (by(|check| check.of_server), by(|check| check.of_utc)) {
@@ -88,7 +88,7 @@ impl Skew {
 
 /// One shard's part of a run.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Part {
+pub struct ShardRun {
     /// `None` for a shard that was lost.
     pub end: Option<RunEnd>,
     /// Of its records.
@@ -97,8 +97,8 @@ pub struct Part {
     last_begun: Nanos,
 }
 
-impl Part {
-    pub fn add(&mut self, record: &Record) {
+impl ShardRun {
+    pub fn add(&mut self, record: &RequestRecord) {
         self.last_end = self.last_end.max(record.end);
         self.last_begun = self.last_begun.max(if record.turn == 0 { record.due } else { Nanos::ZERO });
     }
@@ -106,7 +106,7 @@ impl Part {
 
 impl RunEnd {
     /// Of the whole run. `parts` are in the order of their shards.
-    pub fn of_shards(plan: &Plan, parts: &[Part], skew: Option<Skew>) -> Self {
+    pub fn of_shards(plan: &Plan, parts: &[ShardRun], skew: Option<Skew>) -> Self {
         let ends = || (0..).zip(parts).filter_map(|(shard, part)| Some((shard, part.end?, part.last_end)));
         let worst = |stragglers: &mut dyn Iterator<Item = (u32, Nanos)>| {
             let straggler = stragglers.max_by_key(|(_, by)| *by).filter(|(_, by)| !by.is_zero());
@@ -116,10 +116,10 @@ impl RunEnd {
         let last = ends().map(|(_, end, last_end)| loaded_until(end, last_end)).max().unwrap_or_default();
         let stopped = ends().filter(|(_, end, _)| end.stop.is_some());
         // One client would have given those sessions to whichever user was free.
-        let runs_out = plan.shape.rate().is_none() && matches!(plan.length, Extent::Requests(_));
+        let runs_out = plan.shape.rate().is_none() && matches!(plan.length, RunLength::Requests(_));
         let last_begun = parts.iter().map(|part| part.last_begun).max().unwrap_or_default();
         let done = ends().filter(|(_, end, _)| runs_out && end.stop.is_none());
-        let unison = Unison {
+        let unison = ShardSync {
             idle: worst(&mut done.map(|(shard, _, last_end)| (shard, last_begun - last_end))),
             count: parts.len() as u32,
             late: worst(&mut ends().filter_map(|(shard, end, _)| Some((shard, end.client?.late)))),
@@ -138,9 +138,9 @@ impl RunEnd {
         };
         Self {
             window: ends().filter_map(|(_, end, _)| end.window).reduce(widest),
-            stop: unison.lost.map(|_| Stop::ClientFailed).or(stops.min_by_key(|stop| stop.is_a_limit())),
+            stop: unison.lost.map(|_| StopReason::ClientFailed).or(stops.min_by_key(|stop| stop.is_a_limit())),
             load_stopped: ends().filter_map(|(_, end, _)| end.load_stopped).min(),
-            spent: ends().map(|(_, end, _)| end.spent).fold(Spend::default(), Spend::plus),
+            spent: ends().map(|(_, end, _)| end.spent).fold(TokenUsage::default(), TokenUsage::plus),
             client: ends().filter_map(|(_, end, _)| end.client).reduce(busiest),
             shards: Some(unison),
             excursion: None,
@@ -152,11 +152,11 @@ impl RunEnd {
 mod tests {
     use super::*;
 
-    fn lead(ahead_ms: f64, within_ms: f64) -> Option<Lead> {
-        Some(Lead { ahead_s: ahead_ms / 1e3, within_s: within_ms / 1e3 })
+    fn lead(ahead_ms: f64, within_ms: f64) -> Option<ClockOffset> {
+        Some(ClockOffset { ahead_s: ahead_ms / 1e3, within_s: within_ms / 1e3 })
     }
 
-    fn millis(checks: &[(Option<Lead>, Option<Lead>)]) -> Option<(f64, f64)> {
+    fn millis(checks: &[(Option<ClockOffset>, Option<ClockOffset>)]) -> Option<(f64, f64)> {
         let checks: Vec<_> = checks.iter().map(|&(of_server, of_utc)| ClockCheck { of_server, of_utc }).collect();
         Skew::of(&checks).map(|skew| (skew.least.millis(), skew.most.millis()))
     }

@@ -8,7 +8,7 @@ use proptest::test_runner::{Config, RngSeed};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tailmark_record::experiment::ChangeRange;
-use tailmark_record::{Arrivals, Extent, Lengths, Mix, Precision, Rate, Slo, Think};
+use tailmark_record::{Arrivals, LengthDistribution, Mix, Rate, RunLength, Slo, TargetCiWidth, ThinkTime};
 
 const NUMBER: &str = "[1-9][0-9]{0,4}|[0-9]\\.[0-9]{1,12}|-?[1-9]e-?[0-9]{1,3}|0|4294967296|nan|inf|é|";
 
@@ -24,15 +24,15 @@ fn reads_back<T: FromStr + Serialize + DeserializeOwned + Debug>(text: &str) -> 
 /// Whether each form of value was taken with these numbers in it.
 fn forms(a: &str, b: &str) -> [bool; 11] {
     [
-        reads_back::<Lengths>(&format!("{a}..{b}")),
-        reads_back::<Lengths>(&format!("lognormal:{a}:{b}")),
+        reads_back::<LengthDistribution>(&format!("{a}..{b}")),
+        reads_back::<LengthDistribution>(&format!("lognormal:{a}:{b}")),
         reads_back::<Mix>(&format!("{a}:{b}/normal:{b}:{a}")),
         reads_back::<Slo>(&format!("ttft_p{a}:{b}ms")),
-        reads_back::<Precision>(&format!("ttft_p95:{a}%")),
+        reads_back::<TargetCiWidth>(&format!("ttft_p95:{a}%")),
         reads_back::<ChangeRange>(&format!("{a}%..{b}%")),
         reads_back::<ChangeRange>(&format!("..{a}%")),
-        reads_back::<Think>(&format!("{a}..{b}h")),
-        reads_back::<Extent>(&format!("{a}s")),
+        reads_back::<ThinkTime>(&format!("{a}..{b}h")),
+        reads_back::<RunLength>(&format!("{a}s")),
         reads_back::<Rate>(a),
         reads_back::<Arrivals>(&format!("gamma:{a}")),
     ]
@@ -41,7 +41,7 @@ fn forms(a: &str, b: &str) -> [bool; 11] {
 #[test]
 fn usual_values_are_taken_and_percentages_that_storing_would_lose_are_not() {
     assert_eq!(forms("5", "10"), [true; 11]);
-    assert!(["ttft_p95:1e-12%", "ttft_p95:1e300%"].iter().all(|text| text.parse::<Precision>().is_err()));
+    assert!(["ttft_p95:1e-12%", "ttft_p95:1e300%"].iter().all(|text| text.parse::<TargetCiWidth>().is_err()));
     assert!(["1e-12%..2e-12%", "..1e300%"].iter().all(|text| text.parse::<ChangeRange>().is_err()));
 }
 
@@ -55,8 +55,8 @@ proptest! {
 
     #[test]
     fn lengths_are_drawn_within_their_bounds(text in "(normal|lognormal):[1-9][0-9]{0,6}:[1-9][0-9]{0,6}", key: u64) {
-        let lengths: Lengths = text.parse().unwrap();
-        prop_assert!((1..=lengths.most()).contains(&lengths.least()) && lengths.most() <= Lengths::LIMIT);
+        let lengths: LengthDistribution = text.parse().unwrap();
+        prop_assert!((1..=lengths.most()).contains(&lengths.least()) && lengths.most() <= LengthDistribution::LIMIT);
         prop_assert!((lengths.least()..=lengths.most()).contains(&lengths.draw(key)));
     }
 }

@@ -1,4 +1,4 @@
-//! Draws results for the terminal, and as a [`Page`]. It formats what analysis decided, and decides nothing.
+//! Draws results for the terminal, and as a [`Report`]. It formats what analysis decided, and decides nothing.
 //!
 //! The terminal's text comes back with ANSI styles, which the caller's stream strips where they are not wanted.
 
@@ -9,7 +9,7 @@ mod passage;
 mod table;
 mod terminal;
 
-pub use page::{Page, Runs};
+pub use page::{Report, Runs};
 pub use terminal::answers::{answer_comparison, asking_forecast, asking_line, respondent};
 pub use terminal::audit::audit;
 pub use terminal::capture::capture;

@@ -6,7 +6,7 @@ use std::ops::Add;
 use crate::table::Table;
 
 #[derive(Clone, Default)]
-pub(crate) struct Passage(Vec<Part>);
+pub(crate) struct Document(Vec<Part>);
 
 #[derive(Clone)]
 pub(crate) enum Part {
@@ -15,7 +15,7 @@ pub(crate) enum Part {
     Table(Table),
 }
 
-impl Passage {
+impl Document {
     pub fn parts(&self) -> &[Part] {
         &self.0
     }
@@ -31,31 +31,31 @@ impl Passage {
     }
 }
 
-impl From<String> for Passage {
+impl From<String> for Document {
     fn from(lines: String) -> Self {
         Self(if lines.is_empty() { Vec::new() } else { vec![Part::Lines(lines)] })
     }
 }
 
-impl From<&str> for Passage {
+impl From<&str> for Document {
     fn from(lines: &str) -> Self {
         lines.to_string().into()
     }
 }
 
-impl From<Table> for Passage {
+impl From<Table> for Document {
     fn from(table: Table) -> Self {
         Self(if table.is_empty() { Vec::new() } else { vec![Part::Table(table)] })
     }
 }
 
-impl<T: Into<Passage>> From<Option<T>> for Passage {
+impl<T: Into<Document>> From<Option<T>> for Document {
     fn from(passage: Option<T>) -> Self {
         passage.map(Into::into).unwrap_or_default()
     }
 }
 
-impl<T: Into<Passage>> Add<T> for Passage {
+impl<T: Into<Document>> Add<T> for Document {
     type Output = Self;
 
     fn add(mut self, more: T) -> Self {
@@ -69,13 +69,13 @@ impl<T: Into<Passage>> Add<T> for Passage {
     }
 }
 
-impl<T: Into<Passage>> FromIterator<T> for Passage {
+impl<T: Into<Document>> FromIterator<T> for Document {
     fn from_iter<I: IntoIterator<Item = T>>(passages: I) -> Self {
         passages.into_iter().fold(Self::default(), Add::add)
     }
 }
 
-impl fmt::Display for Passage {
+impl fmt::Display for Document {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.iter().try_for_each(|part| match part {
             Part::Lines(lines) => f.write_str(lines),
@@ -86,6 +86,6 @@ impl fmt::Display for Passage {
 
 /// Joins lines, tables and passages, any of which may be an `Option`.
 macro_rules! passage {
-    ($($part:expr),* $(,)?) => { $crate::passage::Passage::default() $(+ $part)* };
+    ($($part:expr),* $(,)?) => { $crate::passage::Document::default() $(+ $part)* };
 }
 pub(crate) use passage;

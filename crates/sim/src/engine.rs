@@ -2,12 +2,12 @@
 
 use std::collections::VecDeque;
 
-use tailmark_record::fit::{Envelope, Excursion};
-use tailmark_record::random::{Draws, mix};
+use tailmark_record::fit::{Extrapolation, StepLimits};
+use tailmark_record::random::{Rng, mix};
 use tailmark_record::{EngineReading, Nanos};
 
 use crate::Profile;
-use crate::pool::{BlockId, Pool};
+use crate::pool::{BlockId, KvCache};
 
 /// A request that fits the context. `T` is whatever its driver needs to deliver tokens.
 pub(crate) struct Job<T> {
@@ -79,7 +79,7 @@ impl From<Counters> for EngineReading {
 /// What the steps of a run have held.
 #[derive(Clone, Copy, Default)]
 struct Extent {
-    reached: Envelope,
+    reached: StepLimits,
     /// Their time, and that of those outside the fitted range.
     busy: f64,
     outside: f64,
@@ -96,13 +96,13 @@ struct Lag {
 
 pub(crate) struct Engine<T> {
     profile: Profile,
-    pool: Pool,
+    pool: KvCache,
     waiting: VecDeque<Sequence<T>>,
     running: Vec<Sequence<T>>,
     submitted: u64,
     lag: Lag,
     counters: Counters,
-    jitter: Draws,
+    jitter: Rng,
     slowness: f64,
     extent: Extent,
 }
@@ -110,13 +110,13 @@ pub(crate) struct Engine<T> {
 impl<T> Engine<T> {
     pub fn new(profile: Profile) -> Self {
         Self {
-            pool: Pool::new(profile.blocks() as usize),
+            pool: KvCache::new(profile.blocks() as usize),
             waiting: VecDeque::new(),
             running: Vec::new(),
             submitted: 0,
             lag: Lag::default(),
             counters: Counters::default(),
-            jitter: Draws::new(profile.jitter_seed.into()),
+            jitter: Rng::new(profile.jitter_seed.into()),
             slowness: 1.0,
             extent: Extent::default(),
             profile,
@@ -125,18 +125,18 @@ impl<T> Engine<T> {
 
     /// Draws the luck of a new run.
     pub fn reseed(&mut self, key: u64) {
-        self.jitter = Draws::new(mix(key, self.profile.jitter_seed.into()));
+        self.jitter = Rng::new(mix(key, self.profile.jitter_seed.into()));
         self.slowness = self.jitter.log_normal(self.profile.run_jitter);
         self.extent = Extent::default();
     }
 
-    pub fn reached(&self) -> Envelope {
+    pub fn reached(&self) -> StepLimits {
         self.extent.reached
     }
 
-    pub fn excursion(&self) -> Option<Excursion> {
+    pub fn excursion(&self) -> Option<Extrapolation> {
         let Extent { reached, busy, outside } = self.extent;
-        Some(Excursion { fitted: self.profile.fit.as_ref()?.range, reached, share: outside / busy.max(1.0) })
+        Some(Extrapolation { fitted: self.profile.fit.as_ref()?.range, reached, share: outside / busy.max(1.0) })
     }
 
     pub fn profile(&self) -> &Profile {
@@ -294,7 +294,7 @@ impl<T> Engine<T> {
 
     fn step_cost(&mut self) -> Nanos {
         let costs = &self.profile;
-        let (mut nanos, mut step) = (costs.step_ms * 1e6, Envelope::default());
+        let (mut nanos, mut step) = (costs.step_ms * 1e6, StepLimits::default());
         for sequence in self.running.iter().filter(|sequence| sequence.scheduled > 0) {
             let (new, before) = (f64::from(sequence.scheduled), f64::from(sequence.computed));
             nanos += before * costs.context_ns_per_token;

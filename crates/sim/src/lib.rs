@@ -10,7 +10,7 @@ mod profile;
 mod server;
 mod virtual_time;
 
-pub use pedigree::Pedigree;
-pub use profile::{Dial, Profile, ProfileError};
+pub use pedigree::FitMetadata;
+pub use profile::{CostParam, Profile, ProfileError};
 pub use server::Server;
 pub use virtual_time::Simulator;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use tailmark_record::fit::Envelope;
+use tailmark_record::fit::StepLimits;
 use tailmark_record::text::{counted, percent, printable};
 use tailmark_record::{Warning, WarningCode, metric};
 
@@ -11,24 +11,24 @@ use crate::Profile;
 
 /// As a standard error: well under the 5% by which a study scores a prediction.
 const NOTABLE_LUCK: f64 = 0.02;
-const MOST_LINES: usize = 20;
+const MAX_LINES: usize = 20;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Pedigree {
+pub struct FitMetadata {
     pub engine: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub measured_on: Option<String>,
     /// The fit's warnings.
     #[serde(default)]
     pub doubts: Vec<String>,
-    pub range: Envelope,
+    pub range: StepLimits,
     /// For each metric, the largest error on runs that were not fitted, as a share.
     #[serde(default)]
     pub held_out_error: BTreeMap<String, f64>,
 }
 
-impl Pedigree {
+impl FitMetadata {
     fn record(&self) -> String {
         let error = |key: &String| format!("{} {}", metric::label(key), percent(self.held_out_error[key]));
         let errors: Vec<_> = metric::in_order(self.held_out_error.keys()).into_iter().take(8).map(error).collect();
@@ -59,7 +59,7 @@ impl Profile {
             )
         });
         let refusal = self.vllm_refusal().map(|why| format!("vLLM would not start with these settings: {why}"));
-        let doubts = fit.doubts.iter().take(MOST_LINES).map(|doubt| format!("in its fit, {}", printable(doubt, 600)));
+        let doubts = fit.doubts.iter().take(MAX_LINES).map(|doubt| format!("in its fit, {}", printable(doubt, 600)));
         let own = [Some(fit.record()), few_runs, refusal].into_iter().flatten();
         let own = own.map(|message| Warning::new(WarningCode::Simulated, message));
         own.chain(doubts.map(|message| Warning::new(WarningCode::LooseFit, message))).collect()

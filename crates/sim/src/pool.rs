@@ -16,14 +16,14 @@ struct Block {
     newer: BlockId,
 }
 
-pub(crate) struct Pool {
+pub(crate) struct KvCache {
     /// The last entry is no block, but the seam of the ring.
     blocks: Vec<Block>,
     cached: HashMap<u64, BlockId>,
     free: usize,
 }
 
-impl Pool {
+impl KvCache {
     pub fn new(size: usize) -> Self {
         let link = |id| Block { older: (id + size) % (size + 1), newer: (id + 1) % (size + 1), ..Block::default() };
         Self { blocks: (0..=size).map(link).collect(), cached: HashMap::new(), free: size }

@@ -8,7 +8,7 @@ use tailmark_record::store::{FileError, read_text};
 use tailmark_record::text::printable;
 use tailmark_record::{Engine, ServerInfo};
 
-use crate::Pedigree;
+use crate::FitMetadata;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ProfileError {
@@ -58,18 +58,18 @@ pub struct Profile {
     pub run_jitter: f64,
     pub jitter_seed: u32,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub fit: Option<Pedigree>,
+    pub fit: Option<FitMetadata>,
 }
 
 /// One of the costs that say how long steps take, with its bounds.
-pub struct Dial {
+pub struct CostParam {
     pub key: &'static str,
     pub of: fn(&mut Profile) -> &mut f64,
     pub least: f64,
     pub most: f64,
 }
 
-impl Dial {
+impl CostParam {
     pub const ALL: [Self; 9] = [
         Self { key: "step_ms", of: |it| &mut it.step_ms, least: 0.01, most: 1e5 },
         Self { key: "prefill_step_ms", of: |it| &mut it.prefill_step_ms, least: 0.0, most: 1e5 },
@@ -171,7 +171,7 @@ impl Profile {
             ("kv_tokens", self.kv_tokens.into(), 2.0 * f64::from(self.block_size), 1e7 * f64::from(self.block_size)),
         ];
         let mut own = self.clone();
-        let of_costs = Dial::ALL.map(|dial| (dial.key, *(dial.of)(&mut own), dial.least, dial.most));
+        let of_costs = CostParam::ALL.map(|dial| (dial.key, *(dial.of)(&mut own), dial.least, dial.most));
         for (key, value, least, most) in
             ranges.into_iter().chain(of_costs).chain([("run_jitter", self.run_jitter, 0.0, 1.0)])
         {

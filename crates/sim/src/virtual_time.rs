@@ -2,11 +2,12 @@
 
 use std::collections::VecDeque;
 
-use tailmark_record::fit::Envelope;
+use tailmark_record::fit::StepLimits;
 use tailmark_record::random::mix;
 use tailmark_record::{
-    Backend, BackendError, Counter, ErrorKind, Failure, Nanos, Observer, Outcome, Plan, Pulse, Reading, Record, RunEnd,
-    RunOrder, Sample, Schedule, Segment, Source, Ticket,
+    Backend, BackendError, ErrorKind, Failure, Nanos, Observer, Outcome, Plan, PromptSegment, RequestRecord,
+    RequestSource, RunEnd, RunInput, Schedule, ScheduledRequest, TelemetrySample, TelemetryValue, Tick,
+    TokenCountSource,
 };
 
 use crate::Profile;
@@ -19,8 +20,8 @@ pub struct Simulator {
 }
 
 struct Reply {
-    ticket: Ticket,
-    record: Record,
+    ticket: ScheduledRequest,
+    record: RequestRecord,
     last_token: Nanos,
 }
 
@@ -30,7 +31,7 @@ impl Simulator {
     }
 
     /// In its last run.
-    pub fn reached(&self) -> Envelope {
+    pub fn reached(&self) -> StepLimits {
         self.engine.reached()
     }
 }
@@ -38,8 +39,8 @@ impl Simulator {
 impl Backend for Simulator {
     fn run(
         &mut self,
-        order: &RunOrder,
-        source: &dyn Source,
+        order: &RunInput,
+        source: &dyn RequestSource,
         observer: &mut dyn Observer,
     ) -> Result<RunEnd, BackendError> {
         self.engine.reseed(mix(order.plan.seed, order.index.into()));
@@ -57,14 +58,14 @@ impl Backend for Simulator {
         };
         run.observer.began(Nanos::ZERO);
         run.sample_until(Nanos::ZERO);
-        let mut next_pulse = Pulse::PERIOD;
+        let mut next_pulse = Tick::PERIOD;
         let stop = loop {
             run.advance();
             if run.schedule.ends_at().is_some_and(|end| end <= run.now) {
                 break None;
             }
             if run.now >= next_pulse {
-                next_pulse = run.now + Pulse::PERIOD;
+                next_pulse = run.now + Tick::PERIOD;
                 if let Some(stop) = run.observer.pulse(run.schedule.pulse(run.now)) {
                     break Some(stop);
                 }
@@ -75,7 +76,7 @@ impl Backend for Simulator {
         run.next_sample.1 = run.now;
         run.sample_until(run.now);
         let VirtualRun { engine, mut schedule, observer, now, arriving, .. } = run;
-        let mut cut = |reply: Reply| observer.record(Record { end: now, ..reply.record });
+        let mut cut = |reply: Reply| observer.record(RequestRecord { end: now, ..reply.record });
         engine.remove(|_| true, |sequence| cut(sequence.job.reply));
         arriving.into_iter().for_each(|(_, job)| cut(job.reply));
         self.elapsed += now;
@@ -105,7 +106,7 @@ struct VirtualRun<'a> {
     plan: &'a Plan,
     engine: &'a mut Engine<Reply>,
     schedule: Schedule<'a>,
-    source: &'a dyn Source,
+    source: &'a dyn RequestSource,
     observer: &'a mut dyn Observer,
     now: Nanos,
     /// Sent, and not yet seen by the scheduler.
@@ -124,8 +125,8 @@ impl VirtualRun<'_> {
         while let (number, at) = self.next_sample
             && at <= until
         {
-            self.observer.sample(Sample { at, source: 0, reading: Reading::Engine(self.shown.into()) });
-            self.next_sample = (number + 1, at + Sample::wait_after(number, period));
+            self.observer.sample(TelemetrySample { at, source: 0, reading: TelemetryValue::Engine(self.shown.into()) });
+            self.next_sample = (number + 1, at + TelemetrySample::wait_after(number, period));
         }
     }
 
@@ -154,9 +155,9 @@ impl VirtualRun<'_> {
     }
 
     /// False if the request failed at once.
-    fn send(&mut self, ticket: &Ticket) -> bool {
+    fn send(&mut self, ticket: &ScheduledRequest) -> bool {
         let (profile, request) = (self.engine.profile(), ticket.request);
-        let record = Record { unstreamed: !request.stream, ..Record::begin(ticket) };
+        let record = RequestRecord { unstreamed: !request.stream, ..RequestRecord::begin(ticket) };
         let seen_at = self.now + Nanos::from_millis_f64(profile.request_overhead_ms);
         let deadline = record.start + self.plan.timeout;
         let room = profile.room_for(request.prompt_tokens, request.output_tokens);
@@ -173,7 +174,7 @@ impl VirtualRun<'_> {
                 return true;
             }
         };
-        let record = Record { end, outcome: failure.into(), ..record };
+        let record = RequestRecord { end, outcome: failure.into(), ..record };
         self.schedule.ended(ticket, &record);
         self.observer.record(record);
         false
@@ -198,17 +199,17 @@ impl VirtualRun<'_> {
                 let (late, left) = (is_late(&sequence), has_left(&sequence));
                 let Reply { ticket, record: begun, .. } = sequence.job.reply;
                 let record = if late {
-                    Record { end: begun.start + timeout, outcome: Failure::timeout(timeout).into(), ..begun }
+                    RequestRecord { end: begun.start + timeout, outcome: Failure::timeout(timeout).into(), ..begun }
                 } else if left {
-                    Record { end: now, outcome: Outcome::HungUp, ..begun }
+                    RequestRecord { end: now, outcome: Outcome::HungUp, ..begun }
                 } else {
-                    Record {
+                    RequestRecord {
                         end: now,
                         outcome: Outcome::Ok,
                         prompt_tokens: Some(sequence.job.prompt_tokens),
                         output_tokens: Some(sequence.generated),
                         cached_tokens: sequence.cached_tokens,
-                        counted_by: Some(Counter::Server),
+                        counted_by: Some(TokenCountSource::Server),
                         ..begun
                     }
                 };
@@ -220,7 +221,7 @@ impl VirtualRun<'_> {
 }
 
 /// A block is known by the segment that holds its last token.
-fn block_hashes(layout: &[Segment], block_size: u32) -> Vec<u64> {
+fn block_hashes(layout: &[PromptSegment], block_size: u32) -> Vec<u64> {
     let (mut hashes, mut tokens) = (Vec::new(), 0);
     for segment in layout {
         tokens += u64::from(segment.tokens);

@@ -5,7 +5,7 @@ use crate::{Interval, t_quantile};
 /// Bounds are Wilson's, extended to values between the ends: a mean is tested with the variance that the values would
 /// have if enough of them were moved to that end. So they are never 0 wide, and never pass the ends.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Bounded {
+pub struct WilsonMean {
     pub n: f64,
     pub mean: f64,
     /// About the mean, over `n`.
@@ -13,7 +13,7 @@ pub struct Bounded {
     pub ends: Interval,
 }
 
-impl Bounded {
+impl WilsonMean {
     pub const SHARE: Interval = Interval { low: 0.0, high: 1.0 };
     pub const DIFFERENCE: Interval = Interval { low: -1.0, high: 1.0 };
 

@@ -1,19 +1,19 @@
 //! A difference that several tests must agree on.
 
-use crate::{Difference, Interval, Sample};
+use crate::{Difference, Interval, MeanEstimate};
 
 /// One estimate with several standard errors. Every answer is the most cautious of theirs.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Contrast {
+pub struct ConservativeDifference {
     pub estimate: f64,
     /// Empty where the values can't show their own noise.
     tests: Vec<Difference>,
 }
 
-impl Contrast {
+impl ConservativeDifference {
     /// `after` minus `before`. Welch's test errs too often with few values on one side, and Student's with unequal
     /// variances, so both must agree. For equal sizes that is Welch's alone.
-    pub fn of(before: Sample, after: Sample) -> Self {
+    pub fn of(before: MeanEstimate, after: MeanEstimate) -> Self {
         let pooled = Difference::pooled(before, after).filter(|_| before.n != after.n);
         Self {
             estimate: after.mean - before.mean,
@@ -22,8 +22,8 @@ impl Contrast {
     }
 
     /// From the differences within pairs, whose common luck cancels.
-    pub fn paired(differences: Sample) -> Self {
-        let Sample { n, mean: estimate, variance } = differences;
+    pub fn paired(differences: MeanEstimate) -> Self {
+        let MeanEstimate { n, mean: estimate, variance } = differences;
         let test = |variance: f64| Difference {
             estimate,
             standard_error: (variance / n as f64).sqrt(),

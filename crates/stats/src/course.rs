@@ -5,7 +5,7 @@
 use std::ops::{Range, RangeInclusive};
 
 use crate::stretches::{Piece, SHORTEST_INSIDE, SHORTEST_SLOPE, Sums};
-use crate::{Difference, Sample, t_quantile};
+use crate::{Difference, MeanEstimate, t_quantile};
 
 /// A value counts as if it lay at most this many deviations from the median of its neighbourhood.
 const REACH: f64 = 3.0;
@@ -20,9 +20,9 @@ const JUMP_BESIDE_A_SLOPE: f64 = 4.0;
 const PLAIN_KINSHIP: f64 = 1.5;
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Course {
-    pub stretches: Vec<Stretch>,
-    pub steps: Vec<Step>,
+pub struct ChangePointModel {
+    pub stretches: Vec<Regime>,
+    pub steps: Vec<LevelShift>,
     /// From the level at its first place to that at its last. `None` where it has one level.
     pub net: Option<Difference>,
     /// The places of values that lie far from their stretch.
@@ -32,7 +32,7 @@ pub struct Course {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Stretch {
+pub struct Regime {
     pub places: Range<usize>,
     pub mean: f64,
     /// From its first place to its last. `None` where it is level.
@@ -42,7 +42,7 @@ pub struct Stretch {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Step {
+pub struct LevelShift {
     /// The first place after it, and where else that may be.
     pub place: usize,
     pub likely_places: RangeInclusive<usize>,
@@ -51,14 +51,14 @@ pub struct Step {
     pub is_ambiguous: bool,
 }
 
-impl Stretch {
+impl Regime {
     pub fn at(&self, place: f64) -> f64 {
         let (first, span) = (self.places.start as f64, (self.places.len() - 1) as f64);
         self.mean + self.rise.map_or(0.0, |rise| rise.estimate * ((place - first) / span - 0.5))
     }
 }
 
-impl Course {
+impl ChangePointModel {
     /// Of at least one value. Noise is taken to be at least `least_noise`, so that ripples of no weight make no steps.
     pub fn of(values: &[f64], is_unsteady: bool, least_noise: f64) -> Self {
         let medians = running_medians(values);
@@ -79,7 +79,7 @@ impl Course {
         };
         // The noise is itself known to about half as many degrees as there are values.
         let far = noise * t_quantile(1.0 - 1e-4, values.len() as f64 / 2.0);
-        let is_stray = |stretch: &Stretch, place: usize| (values[place] - stretch.at(place as f64)).abs() > far;
+        let is_stray = |stretch: &Regime, place: usize| (values[place] - stretch.at(place as f64)).abs() > far;
         let strays = stretches.iter().flat_map(|it| it.places.clone().filter(move |place| is_stray(it, *place)));
         // A level that was forced on a series too short to test may fit none of it.
         let strays: Vec<_> = strays.collect();
@@ -159,12 +159,12 @@ fn freedom(piece: &Piece) -> f64 {
     piece.places.len() as f64 - 1.0 - f64::from(piece.slopes)
 }
 
-fn stretch(sums: &Sums, piece: &Piece) -> Stretch {
+fn stretch(sums: &Sums, piece: &Piece) -> Regime {
     let (fit, span, freedom) = (sums.fit(piece), (piece.places.len() - 1) as f64, freedom(piece));
     let standard_error = (fit.residual / freedom / fit.spread).sqrt() * span;
     let rise = piece.slopes.then_some(Difference { estimate: fit.slope * span, standard_error, freedom });
     let is_ambiguous = piece.slopes && fits_both(sums, piece.places.clone());
-    Stretch { places: piece.places.clone(), mean: fit.mean, rise, is_ambiguous }
+    Regime { places: piece.places.clone(), mean: fit.mean, rise, is_ambiguous }
 }
 
 /// The variance about two pieces, and its degrees of freedom.
@@ -185,7 +185,7 @@ fn difference(sums: &Sums, ends: [(&Piece, f64); 2]) -> Difference {
 }
 
 /// `None` where the two meet, for all that their noise can tell.
-fn step(sums: &Sums, before: &Piece, after: &Piece) -> Option<Step> {
+fn step(sums: &Sums, before: &Piece, after: &Piece) -> Option<LevelShift> {
     let (place, (variance, both)) = (after.places.start, pooled(sums, [before, after]));
     let size = difference(sums, [before, after].map(|piece| (piece, place as f64 - 0.5)));
     let needed = if before.slopes || after.slopes { JUMP_BESIDE_A_SLOPE } else { t_quantile(0.975, both) };
@@ -196,7 +196,12 @@ fn step(sums: &Sums, before: &Piece, after: &Piece) -> Option<Step> {
     let places = before.places.start + 1..after.places.end;
     let likely_places = places.clone().find(fits)?..=places.rev().find(fits)?;
     let is_ambiguous = !before.slopes && !after.slopes && fits_both(sums, before.places.start..after.places.end);
-    (size.estimate.abs() > needed * size.standard_error).then_some(Step { place, likely_places, size, is_ambiguous })
+    (size.estimate.abs() > needed * size.standard_error).then_some(LevelShift {
+        place,
+        likely_places,
+        size,
+        is_ambiguous,
+    })
 }
 
 /// Whether one step and one slope fit these places about equally.
@@ -208,7 +213,7 @@ fn fits_both(sums: &Sums, places: Range<usize>) -> bool {
     (of_step - of_line).abs() < RIVALRY * of_step.min(of_line) / (places.len() - 2) as f64
 }
 
-fn kinship(values: &[f64], stretches: &[Stretch], noise: f64) -> f64 {
+fn kinship(values: &[f64], stretches: &[Regime], noise: f64) -> f64 {
     let offsets = stretches.iter().flat_map(|it| it.places.clone().map(|place| values[place] - it.at(place as f64)));
     let (offsets, n): (Vec<_>, _) = (offsets.collect(), values.len() as f64);
     let squares = offsets.iter().map(|offset| offset * offset).sum::<f64>().max(n * noise * noise / 2.0);
@@ -218,7 +223,7 @@ fn kinship(values: &[f64], stretches: &[Stretch], noise: f64) -> f64 {
 }
 
 /// Whether neighbours share their luck, which [`unsteady`](crate::unsteady) takes them not to.
-pub fn wander<'a>(courses: impl Iterator<Item = &'a Course>) -> bool {
+pub fn wander<'a>(courses: impl Iterator<Item = &'a ChangePointModel>) -> bool {
     let kinships: Vec<_> = courses.map(|course| course.kinship).filter(|kinship| *kinship != 0.0).collect();
-    Sample::of(&kinships).is_some_and(|sample| sample.mean > PLAIN_KINSHIP)
+    MeanEstimate::of(&kinships).is_some_and(|sample| sample.mean > PLAIN_KINSHIP)
 }

@@ -1,6 +1,6 @@
 //! The difference between two means.
 
-use crate::{Interval, Sample, t_quantile, t_tail};
+use crate::{Interval, MeanEstimate, t_quantile, t_tail};
 
 /// An estimate whose error, over its standard error, follows Student's t.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -12,7 +12,7 @@ pub struct Difference {
 
 impl Difference {
     /// `after` minus `before`, by Welch. A side of one value borrows the other's variance; two such give `None`.
-    pub fn welch(before: Sample, after: Sample) -> Option<Self> {
+    pub fn welch(before: MeanEstimate, after: MeanEstimate) -> Option<Self> {
         let estimate = after.mean - before.mean;
         let (n_before, n_after) = (before.n as f64, after.n as f64);
         let (variance, freedom) = match (before.variance, after.variance) {
@@ -30,8 +30,8 @@ impl Difference {
     }
 
     /// `after` minus `before`, by Student, who takes both sides to have one variance.
-    pub fn pooled(before: Sample, after: Sample) -> Option<Self> {
-        let squares = |side: Sample| side.variance.unwrap_or(0.0) * (side.n - 1) as f64;
+    pub fn pooled(before: MeanEstimate, after: MeanEstimate) -> Option<Self> {
+        let squares = |side: MeanEstimate| side.variance.unwrap_or(0.0) * (side.n - 1) as f64;
         let freedom = (before.n + after.n - 2) as f64;
         let variance = (squares(before) + squares(after)) / freedom * (1.0 / before.n as f64 + 1.0 / after.n as f64);
         (freedom > 0.0).then(|| Self { estimate: after.mean - before.mean, standard_error: variance.sqrt(), freedom })

@@ -2,7 +2,7 @@
 
 /// The steps of its finite differences: the wide one rides over the roughness.
 const WIDTHS: [f64; 3] = [0.2, 0.08, 0.03];
-const MOST_ROUNDS: usize = 10;
+const MAX_ROUNDS: usize = 10;
 const DAMPINGS: [f64; 6] = [1e-4, 1e-2, 0.1, 1.0, 10.0, 100.0];
 const LONGEST_MOVE: f64 = 1.0;
 const LEAST_GAIN: f64 = 0.003;
@@ -46,7 +46,7 @@ pub fn least_squares(start: Vec<f64>, residuals: impl Fn(&[Vec<f64>]) -> Vec<Vec
         ends.chunks(2).map(slope).collect::<Vec<Vec<f64>>>()
     };
     for width in WIDTHS {
-        for _ in 0..MOST_ROUNDS {
+        for _ in 0..MAX_ROUNDS {
             let columns = slopes(&at, width);
             let downhill: Vec<_> = columns.iter().map(|column| -dot(column, &now)).collect();
             let candidate = |damping| {

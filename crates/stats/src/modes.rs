@@ -9,7 +9,7 @@ const RATIO_NEEDED: [(usize, f64); 10] =
     [(4, 45.0), (5, 17.0), (6, 9.5), (7, 7.0), (8, 5.7), (10, 4.2), (12, 3.4), (14, 3.0), (20, 2.2), (40, 1.6)];
 /// A smaller gap, as a share of the values, is of no practical weight.
 const SMALLEST_GAP: f64 = 0.03;
-const MOST_GROUPS: usize = 4;
+const MAX_GROUPS: usize = 4;
 
 /// The positions in `values` of each mode's members, from the lowest mode up. Empty where there is one mode.
 ///
@@ -38,7 +38,7 @@ pub fn find_modes(values: &[f64]) -> Vec<Vec<usize>> {
         let stands = groups.len() >= count.max(2) && cuts[..count].iter().all(is_wide) && narrowest > needed * widest;
         stands.then(|| groups.into_iter().map(|group| order[group].to_vec()).collect())
     };
-    (1..MOST_GROUPS).rev().find_map(split).unwrap_or_default()
+    (1..MAX_GROUPS).rev().find_map(split).unwrap_or_default()
 }
 
 fn ratio_needed(size: usize) -> Option<f64> {

@@ -3,7 +3,7 @@
 use crate::Sorted;
 
 /// Up to this many values are kept, and give exact percentiles.
-const MOST_KEPT: usize = 1 << 21;
+const MAX_KEPT: usize = 1 << 21;
 /// Past that, values that agree in the first 13 bits of their mantissa share a bin: an error under 0.007%.
 const DROPPED_BITS: u32 = 52 - 13;
 const OCTAVES: usize = 1 << 11;
@@ -11,7 +11,7 @@ const BINS_PER_OCTAVE: usize = 1 << 13;
 
 /// Values of zero or more. Their mean and maximum are always exact.
 #[derive(Default)]
-pub struct Pool {
+pub struct Histogram {
     kept: Vec<f64>,
     /// Counts by exponent, then by mantissa.
     octaves: Vec<Vec<u64>>,
@@ -20,17 +20,17 @@ pub struct Pool {
     max: f64,
 }
 
-impl Pool {
+impl Histogram {
     pub fn add(&mut self, value: f64) {
         (self.count, self.sum, self.max) = (self.count + 1, self.sum + value, self.max.max(value));
         self.kept.push(value);
-        if self.kept.len() > MOST_KEPT {
+        if self.kept.len() > MAX_KEPT {
             self.bin_kept();
         }
     }
 
     /// `None` for no values.
-    pub fn rank(mut self) -> Option<Ranked> {
+    pub fn rank(mut self) -> Option<Quantiles> {
         let order = if self.octaves.is_empty() {
             Order::Exact(Sorted::new(self.kept)?)
         } else {
@@ -52,7 +52,7 @@ impl Pool {
             });
             Order::Binned(running.collect())
         };
-        Some(Ranked { order, count: self.count, mean: self.sum / self.count as f64, max: self.max })
+        Some(Quantiles { order, count: self.count, mean: self.sum / self.count as f64, max: self.max })
     }
 
     fn bin_kept(&mut self) {
@@ -67,7 +67,7 @@ impl Pool {
     }
 }
 
-impl FromIterator<f64> for Pool {
+impl FromIterator<f64> for Histogram {
     fn from_iter<I: IntoIterator<Item = f64>>(values: I) -> Self {
         let mut pool = Self::default();
         values.into_iter().for_each(|value| pool.add(value));
@@ -81,14 +81,14 @@ enum Order {
     Binned(Vec<(u64, f64)>),
 }
 
-pub struct Ranked {
+pub struct Quantiles {
     order: Order,
     pub count: u64,
     pub mean: f64,
     pub max: f64,
 }
 
-impl Ranked {
+impl Quantiles {
     /// As [`Sorted::quantile`], with `infinite` more values that are above all.
     pub fn quantile(&self, level: f64, infinite: u64) -> f64 {
         crate::quantile::interpolate(level, self.count + infinite, |rank| match &self.order {

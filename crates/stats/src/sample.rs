@@ -24,14 +24,14 @@ impl Interval {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Sample {
+pub struct MeanEstimate {
     pub n: usize,
     pub mean: f64,
     /// With n − 1 below; `None` for one value.
     pub variance: Option<f64>,
 }
 
-impl Sample {
+impl MeanEstimate {
     /// `None` for no values.
     pub fn of(values: &[f64]) -> Option<Self> {
         let (first, n) = (*values.first()?, values.len());

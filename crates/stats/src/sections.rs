@@ -10,14 +10,14 @@ pub const SECTIONS: usize = 5;
 const SHORTNESS: f64 = 10.0;
 
 /// A series cut into consecutive stretches.
-pub struct Sections {
+pub struct Sectioning {
     whole: Sorted,
     pub parts: Vec<Sorted>,
     /// As many independent values as would pin the mean as well.
     effective_size: f64,
 }
 
-impl Sections {
+impl Sectioning {
     /// `None` for fewer values than sections.
     pub fn new(series: Vec<f64>) -> Option<Self> {
         let bound = |part: usize| part * series.len() / SECTIONS;

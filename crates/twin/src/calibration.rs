@@ -3,27 +3,30 @@
 use std::num::NonZeroU32;
 
 use tailmark_analysis::conclude;
-use tailmark_lab::{Audience, Guards, Protocol, Ready, Turn, later_salt};
+use tailmark_lab::{Limits, PreparedRun, RepeatRunner, RunParams, SeriesSink, later_salt};
 use tailmark_record::store::Store;
-use tailmark_record::{Arrivals, Backend, BackendError, Extent, Lengths, Measurement, Plan, Rate, Shape, Stop, metric};
+use tailmark_record::{
+    Arrivals, Backend, BackendError, LengthDistribution, LoadModel, Plan, Rate, RunLength, RunResult, StopReason,
+    metric,
+};
 
 /// Of what the mixed load completed, so that queues form and clear.
 const OPEN_SHARE: f64 = 0.6;
 
 #[derive(Clone, Copy, Debug)]
-pub struct Calibration {
+pub struct FitPlan {
     pub longest_prompt: u32,
     pub most_users: u32,
     pub repeat: NonZeroU32,
 }
 
-pub struct Calibrated {
+pub struct FitRuns {
     /// Each load's name and runs, whatever stopped it.
-    pub results: Vec<(&'static str, Measurement)>,
-    pub stop: Result<Option<Stop>, BackendError>,
+    pub results: Vec<(&'static str, RunResult)>,
+    pub stop: Result<Option<StopReason>, BackendError>,
 }
 
-impl Calibration {
+impl FitPlan {
     /// Above most chat templates.
     pub const SHORT_PROMPT: u32 = 64;
     pub const LONGEST_REPLY: u32 = 96;
@@ -34,12 +37,12 @@ impl Calibration {
     pub fn loads(&self, base: &Plan) -> Vec<(&'static str, Plan)> {
         let (short, long, users) = (Self::SHORT_PROMPT, self.longest_prompt, self.most_users);
         let load = |users: u32, (least, most): (u32, u32), reply: u32, requests: u32| Plan {
-            shape: Shape::Closed { concurrency: NonZeroU32::new(users).unwrap_or(NonZeroU32::MIN) },
-            prompt_tokens: Lengths::between(least.max(short), most.max(short)),
-            output_tokens: Lengths::between(reply / 3, reply),
-            warmup: Extent::Requests(0),
+            shape: LoadModel::Closed { concurrency: NonZeroU32::new(users).unwrap_or(NonZeroU32::MIN) },
+            prompt_tokens: LengthDistribution::between(least.max(short), most.max(short)),
+            output_tokens: LengthDistribution::between(reply / 3, reply),
+            warmup: RunLength::Requests(0),
             // With two for each user, the median would lie on the edge between the opening burst and the rest.
-            length: Extent::Requests(requests.max(3 * users).into()),
+            length: RunLength::Requests(requests.max(3 * users).into()),
             repeat: self.repeat,
             ..base.clone()
         };
@@ -59,24 +62,24 @@ impl Calibration {
     /// and each load has one of `stores`.
     pub fn measure(
         &self,
-        (ready, guards): (&Ready, Guards),
-        begun: &Measurement,
+        (ready, guards): (&PreparedRun, Limits),
+        begun: &RunResult,
         stores: &[Store],
         backend: &mut dyn Backend,
-        audience: &mut dyn Audience,
-    ) -> Calibrated {
-        let of = |(name, plan)| (name, Measurement::new(plan, begun.salt, begun.environment.clone(), begun.started_at));
+        audience: &mut dyn SeriesSink,
+    ) -> FitRuns {
+        let of = |(name, plan)| (name, RunResult::new(plan, begun.salt, begun.environment.clone(), begun.started_at));
         let mut results: Vec<_> = self.loads(&ready.plan).into_iter().map(of).collect();
         let (mut spent, mut stop, last) = (guards.budget.spent, Ok(None), results.len() - 1);
         let turns = (0..self.repeat.get()).flat_map(|round| (0..=last).map(move |at| (Some(round), at)));
         for (number, (round, at)) in (1..).zip(Self::WARMING.map(|at| (None, at)).into_iter().chain(turns)) {
             if let Some(rate) = results[last - 1].1.runs.first().and_then(|run| run.metrics.get(metric::REQUEST_RATE)) {
                 let rate = Rate::nearest(tailmark_record::text::significant(OPEN_SHARE * rate, 3));
-                results[last].1.plan.shape = Shape::Open { rate, arrivals: Arrivals::Poisson, cap: None };
+                results[last].1.plan.shape = LoadModel::Open { rate, arrivals: Arrivals::Poisson, cap: None };
             }
             // The stored plan has lost its secrets.
             let plan = Plan { target: ready.plan.target.clone(), ..results[at].1.plan.clone() };
-            let turn = Turn {
+            let turn = RunParams {
                 index: round.unwrap_or(0),
                 salt: later_salt(begun.salt, number),
                 tag: format!("tailmark-{:x}-{number}", begun.started_at.as_millisecond()),
@@ -85,7 +88,7 @@ impl Calibration {
                 // Few loads need their records, and one that does says that they are missing.
                 log: round.and_then(|round| stores[at].begin_run(round as usize).ok()),
             };
-            let protocol = Protocol { plan: &plan, guards, ..Protocol::plain(ready) };
+            let protocol = RepeatRunner { plan: &plan, guards, ..RepeatRunner::plain(ready) };
             audience.load_begins(round.map_or("warm-up", |_| results[at].0));
             stop = protocol.run_once(backend, turn, audience).map(|taken| {
                 let stop = taken.run.stopped.or(protocol.hopeless(&taken.run));
@@ -104,6 +107,6 @@ impl Calibration {
                 break;
             }
         }
-        Calibrated { results, stop }
+        FitRuns { results, stop }
     }
 }

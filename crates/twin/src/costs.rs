@@ -1,7 +1,7 @@
 //! A first guess at the costs, and a profile with other costs.
 
 use tailmark_record::metric;
-use tailmark_sim::{Dial, Profile};
+use tailmark_sim::{CostParam, Profile};
 
 use crate::Observation;
 
@@ -39,6 +39,6 @@ pub(crate) fn first_guess(observations: &[Observation]) -> Profile {
 
 pub(crate) fn with_costs(settings: &Profile, mut costs: Profile) -> Profile {
     let mut profile = settings.clone();
-    Dial::ALL.iter().for_each(|dial| *(dial.of)(&mut profile) = *(dial.of)(&mut costs));
+    CostParam::ALL.iter().for_each(|dial| *(dial.of)(&mut profile) = *(dial.of)(&mut costs));
     profile
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use tailmark_record::fit::{Cost, Fit, Role};
+use tailmark_record::fit::{Fit, FitSplit, FittedParam};
 use tailmark_record::metric;
 use tailmark_record::text::percent;
 
@@ -21,7 +21,7 @@ pub(crate) fn doubts<'a>(
     let assumed =
         Vec::from_iter(all.clone().flat_map(|it| it.settings.assumed.iter().copied()).collect::<BTreeSet<_>>());
     let servers = Vec::from_iter(all.clone().map(|it| it.server.as_str()).collect::<BTreeSet<_>>());
-    let is_loose = |cost: &&Cost| cost.within_factor > Some(LOOSE_FACTOR) && MAIN_COSTS.contains(&&*cost.key);
+    let is_loose = |cost: &&FittedParam| cost.within_factor > Some(LOOSE_FACTOR) && MAIN_COSTS.contains(&&*cost.key);
     let loose: Vec<_> = fit.costs.iter().filter(is_loose).map(|cost| cost.key.as_str()).collect();
     let errors = fit.trials.iter().flat_map(|trial| trial.metrics.iter().map(move |it| (trial, it)));
     let worst =
@@ -44,7 +44,7 @@ pub(crate) fn doubts<'a>(
             percent(it.error.abs()),
             trial.load
         )),
-        match (has(Role::HeldOutRuns), has(Role::HeldOutLoad)) {
+        match (has(FitSplit::HeldOutRuns), has(FitSplit::HeldOutLoad)) {
             (_, true) => None,
             (true, false) => Some("it was tried only on loads that it was fitted on; --check FILE tries another".into()),
             (false, false) => Some("no run was held out, so its error is unknown; --check FILE tries another load".into()),

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use rayon::prelude::*;
-use tailmark_record::fit::{Cost, Envelope, Fit, FitError, FitTrial, Role};
+use tailmark_record::fit::{Fit, FitCheck, FitError, FitSplit, FittedParam, StepLimits};
 use tailmark_record::text::significant;
 use tailmark_record::{Warning, WarningCode, metric};
-use tailmark_sim::{Dial, Pedigree, Profile};
-use tailmark_stats::{Sample, Solution, Sorted, least_squares};
+use tailmark_sim::{CostParam, FitMetadata, Profile};
+use tailmark_stats::{MeanEstimate, Solution, Sorted, least_squares};
 
 use crate::Observation;
 use crate::costs::first_guess;
@@ -38,14 +38,14 @@ const STUBBORN: f64 = 2.0;
 const MISSING: f64 = 5.0;
 
 /// Those of [`FITTED`] that it has, each of which gives one residual.
-fn figures(observation: &Observation) -> impl Iterator<Item = (&'static str, f64, Sample)> {
+fn figures(observation: &Observation) -> impl Iterator<Item = (&'static str, f64, MeanEstimate)> {
     let found = FITTED.into_iter().filter_map(|(key, nearness)| Some((key, nearness, observation.measured(key)?)));
     found.filter(|(.., measured)| measured.mean > 0.0)
 }
 
 fn residuals(observation: &Observation, costs: &Profile) -> Vec<f64> {
     let (simulated, _) = observation.simulate(costs);
-    let one = |(key, nearness, measured): (&str, f64, Sample)| {
+    let one = |(key, nearness, measured): (&str, f64, MeanEstimate)| {
         let luck = measured.cv().map_or(nearness, |cv| cv / (measured.n as f64).sqrt());
         let off = simulated.get(key).filter(|it| *it > 0.0).map_or(MISSING, |it| (it / measured.mean).ln())
             / nearness.hypot(luck);
@@ -62,7 +62,7 @@ fn run_jitter<'a>(observations: impl Iterator<Item = &'a Observation>) -> Option
 }
 
 /// Least squares takes each figure for fresh evidence, but those of one load all share how fast the engine then was.
-fn with_shared_luck(solution: &Solution, free: &[&Dial], fitted: &[Observation], run_jitter: f64) -> Vec<f64> {
+fn with_shared_luck(solution: &Solution, free: &[&CostParam], fitted: &[Observation], run_jitter: f64) -> Vec<f64> {
     let of_speed = || free.iter().zip(&solution.slopes).filter(|(dial, _)| dial.key != "step_jitter");
     let (mut errors, mut first) = (solution.errors.clone(), 0);
     for observation in fitted {
@@ -79,7 +79,7 @@ fn with_shared_luck(solution: &Solution, free: &[&Dial], fitted: &[Observation],
     errors
 }
 
-fn trial(observation: &Observation, role: Role, profile: &Profile) -> (FitTrial, Envelope) {
+fn trial(observation: &Observation, role: FitSplit, profile: &Profile) -> (FitCheck, StepLimits) {
     let (simulated, reached) = observation.simulate(profile);
     let error = |key: &&str| {
         let (measured, simulated) =
@@ -87,7 +87,7 @@ fn trial(observation: &Observation, role: Role, profile: &Profile) -> (FitTrial,
         Some(FitError { metric: key.to_string(), measured, simulated, error: simulated / measured - 1.0 })
     };
     let metrics = REPORTED.iter().filter_map(error).collect();
-    (FitTrial { load: observation.name.clone(), role, runs: observation.runs.len(), metrics }, reached)
+    (FitCheck { load: observation.name.clone(), role, runs: observation.runs.len(), metrics }, reached)
 }
 
 /// The last third of each load's runs is held out, and so are the `checks`. The profile has the first load's settings.
@@ -103,7 +103,7 @@ pub fn fit(
     }
     let (settings, mut guess) = (&observations.first()?.settings, first_guess(&fitted));
     let is_given = |key: &str| settings.given.iter().any(|own| own == key);
-    let free: Vec<&Dial> = Dial::ALL.iter().filter(|dial| !is_given(dial.key)).collect();
+    let free: Vec<&CostParam> = CostParam::ALL.iter().filter(|dial| !is_given(dial.key)).collect();
     let start: Vec<_> = free.iter().map(|dial| (dial.of)(&mut guess).ln()).collect();
     let profile_at = |at: &[f64]| {
         let mut profile = settings.profile.clone();
@@ -122,32 +122,32 @@ pub fn fit(
     let jitter = run_jitter(observations.iter()).filter(|_| !is_given("run_jitter"));
     profile.run_jitter = jitter.map_or(profile.run_jitter, |cv| significant(cv, 2));
     let errors = with_shared_luck(&solution, &free, &fitted, profile.run_jitter);
-    let cost = |dial: &Dial| {
+    let cost = |dial: &CostParam| {
         let error = free.iter().position(|own| own.key == dial.key).map(|at| errors[at]);
-        Cost {
+        FittedParam {
             key: dial.key.into(),
             value: *(dial.of)(&mut profile.clone()),
             within_factor: error.map(|it| (2.0 * it).min(20.0).exp()),
         }
     };
-    let costs = Dial::ALL.iter().map(cost).chain([Cost {
+    let costs = CostParam::ALL.iter().map(cost).chain([FittedParam {
         key: "run_jitter".into(),
         value: profile.run_jitter,
         within_factor: None,
     }]);
-    let roles = [(&fitted[..], Role::Fitted), (&later, Role::HeldOutRuns), (checks, Role::HeldOutLoad)];
+    let roles = [(&fitted[..], FitSplit::Fitted), (&later, FitSplit::HeldOutRuns), (checks, FitSplit::HeldOutLoad)];
     let tried: Vec<_> = roles.iter().flat_map(|(all, role)| all.iter().map(|it| trial(it, *role, &profile))).collect();
-    let range = tried[..fitted.len()].iter().fold(Envelope::default(), |range, (_, reached)| range.join(*reached));
+    let range = tried[..fitted.len()].iter().fold(StepLimits::default(), |range, (_, reached)| range.join(*reached));
     let trials = tried.into_iter().map(|(trial, _)| trial).collect();
     let engine = format!("{} on {}", settings.profile.model, observations[0].server);
     let mut fit = Fit { engine: engine.clone(), costs: costs.collect(), range, trials, warnings: Vec::new() };
     let mut held_out_error = BTreeMap::new();
-    for it in fit.trials.iter().filter(|trial| trial.role != Role::Fitted).flat_map(|trial| &trial.metrics) {
+    for it in fit.trials.iter().filter(|trial| trial.role != FitSplit::Fitted).flat_map(|trial| &trial.metrics) {
         let worst = held_out_error.entry(it.metric.clone()).or_insert(0.0);
         *worst = significant(it.error.abs(), 2).max(*worst);
     }
     let doubts = doubts(&fit, observations.iter().chain(checks), jitter.is_some() || is_given("run_jitter"));
     fit.warnings = doubts.iter().map(|doubt| Warning::new(WarningCode::LooseFit, doubt)).collect();
-    profile.fit = Some(Pedigree { engine, measured_on, doubts, range, held_out_error });
+    profile.fit = Some(FitMetadata { engine, measured_on, doubts, range, held_out_error });
     Some((profile, fit))
 }

@@ -11,7 +11,7 @@ mod observation;
 mod replay;
 mod settings;
 
-pub use calibration::{Calibrated, Calibration};
+pub use calibration::{FitPlan, FitRuns};
 pub use fit::fit;
-pub use observation::{Observation, SeenRun, why_unfit};
+pub use observation::{Observation, ObservedRun, why_unfit};
 pub use settings::{Settings, settings_unlike};

@@ -3,28 +3,28 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use tailmark_analysis::{Setup, Side, Trial};
-use tailmark_lab::{Protocol, Ready, Turn, Unattended, read_run_records};
-use tailmark_record::fit::Envelope;
+use tailmark_analysis::{RunConfig, RunEntry, RunSet};
+use tailmark_lab::{NullSink, PreparedRun, RepeatRunner, RunParams, read_run_records};
+use tailmark_record::fit::StepLimits;
 use tailmark_record::metric;
 use tailmark_record::text::{counted, percent};
 use tailmark_record::{
-    Budget, Cache, Engine, Environment, Extent, Metrics, Nanos, Phase, Plan, ServerInfo, Slo, Spend, Target, Telemetry,
-    WarningCode,
+    Budget, CacheMode, Engine, Environment, Metrics, Nanos, Phase, Plan, RunLength, ServerInfo, Slo, Target, Telemetry,
+    TokenUsage, WarningCode,
 };
 use tailmark_sim::{Profile, Simulator};
-use tailmark_stats::Sample;
+use tailmark_stats::MeanEstimate;
 
 use crate::Settings;
 use crate::costs::with_costs;
 use crate::replay::Replay;
 
-const MOST_ERRORS: f64 = 0.01;
+const MAX_ERRORS: f64 = 0.01;
 /// Longer runs are simulated for their first so many requests.
-const MOST_REQUESTS: f64 = 4000.0;
+const MAX_REQUESTS: f64 = 4000.0;
 /// A load is simulated again, with other luck, until it has had about so many requests.
 const ENOUGH_REQUESTS: f64 = 400.0;
-const MOST_TRIES: usize = 6;
+const MAX_TRIES: usize = 6;
 /// A try with costs so high that this many pile up is ended.
 const SWAMPED: u64 = 20_000;
 /// With one of these, a run's figures are not those of the engine alone.
@@ -40,18 +40,18 @@ pub struct Observation {
     pub doubts: Vec<String>,
     pub plan: Plan,
     pub settings: Settings,
-    pub runs: Vec<SeenRun>,
+    pub runs: Vec<ObservedRun>,
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct SeenRun {
+pub struct ObservedRun {
     /// Its place among the repeats, from which its traffic follows.
     index: u32,
     metrics: Metrics,
     replay: Option<Arc<Replay>>,
 }
 
-impl From<Metrics> for SeenRun {
+impl From<Metrics> for ObservedRun {
     fn from(metrics: Metrics) -> Self {
         Self { metrics, ..Self::default() }
     }
@@ -75,17 +75,17 @@ pub fn why_unfit(plan: &Plan) -> Option<&'static str> {
 
 impl Observation {
     /// Of the side's result at `setup`. `given` are the user's settings.
-    pub fn of(side: &Side, setup: usize, given: &[String]) -> Result<Self, String> {
-        let Setup { plan, environment, .. } = &side.setups[setup];
+    pub fn of(side: &RunSet, setup: usize, given: &[String]) -> Result<Self, String> {
+        let RunConfig { plan, environment, .. } = &side.setups[setup];
         why_unfit(plan).map_or(Ok(()), Err)?;
         let own = (1..).zip(&side.trials).filter(|(_, trial)| trial.setup == Some(setup));
         let is_sound =
-            |trial: &Trial| trial.run.is_whole() && trial.run.metrics.get(metric::ERROR_RATE) <= Some(MOST_ERRORS);
+            |trial: &RunEntry| trial.run.is_whole() && trial.run.metrics.get(metric::ERROR_RATE) <= Some(MAX_ERRORS);
         let (mut runs, mut doubts) = (Vec::new(), Vec::new());
         for (index, (number, trial)) in (0..).zip(own.clone()).filter(|(_, (_, trial))| is_sound(trial)) {
             let mut metrics = trial.run.metrics.clone();
             // Behind a growing queue these grow with the run, of which only the beginning is simulated.
-            if trial.run.warns(WarningCode::QueueGrowing) && metrics.get(metric::REQUESTS) > Some(MOST_REQUESTS) {
+            if trial.run.warns(WarningCode::QueueGrowing) && metrics.get(metric::REQUESTS) > Some(MAX_REQUESTS) {
                 metrics.retain(|key, _| !key.starts_with("ttft_") && !key.starts_with("e2e_"));
             }
             let disturbance = trial.run.warnings.iter().find(|it| DISTURBANCES.contains(&it.code) && doubts.is_empty());
@@ -99,22 +99,22 @@ impl Observation {
             let mut records = Vec::new();
             if !is_as_planned {
                 let mut kept = [0, 0];
-                let keep = |mut record: tailmark_record::Record| {
+                let keep = |mut record: tailmark_record::RequestRecord| {
                     let kept = &mut kept[usize::from(record.phase == Phase::Warmup)];
                     (record.chunk_gaps, *kept) = (Vec::new(), *kept + 1);
-                    records.extend((*kept <= 4 * MOST_REQUESTS as usize).then_some(record));
+                    records.extend((*kept <= 4 * MAX_REQUESTS as usize).then_some(record));
                 };
                 read_run_records(side, number, keep)
                     .map_err(|error| format!("its lengths are only in its records, and {error}"))?;
             }
-            runs.push(SeenRun {
+            runs.push(ObservedRun {
                 index,
                 metrics,
                 replay: (!is_as_planned).then(|| Arc::new(Replay::new(plan, &records))),
             });
         }
         if runs.is_empty() {
-            return Err(format!("it has no whole, valid run with under {} errors", percent(MOST_ERRORS)));
+            return Err(format!("it has no whole, valid run with under {} errors", percent(MAX_ERRORS)));
         }
         let settings = Settings::of(&plan.target.model, environment, given).map_err(|error| error.to_string())?;
         let (name, server) = (side.name.clone(), server_in_words(environment));
@@ -158,17 +158,19 @@ impl Observation {
         merged
     }
 
-    pub(crate) fn measured(&self, key: &str) -> Option<Sample> {
-        Sample::of(&self.runs.iter().filter_map(|run| run.metrics.get(key)).collect::<Vec<_>>())
+    pub(crate) fn measured(&self, key: &str) -> Option<MeanEstimate> {
+        MeanEstimate::of(&self.runs.iter().filter_map(|run| run.metrics.get(key)).collect::<Vec<_>>())
     }
 
     fn plan_to_simulate(&self) -> (Plan, usize) {
         let requests = self.measured(metric::REQUESTS).map_or(ENOUGH_REQUESTS, |it| it.mean);
-        let part = (MOST_REQUESTS / requests).min(1.0);
+        let part = (MAX_REQUESTS / requests).min(1.0);
         let length = match self.plan.length {
-            Extent::Requests(count) => Extent::Requests((count as f64 * part).round() as u64),
+            RunLength::Requests(count) => RunLength::Requests((count as f64 * part).round() as u64),
             // A load that changes in its course can't be cut short.
-            Extent::Time(span) if self.plan.course.is_none() => Extent::Time(Nanos::from_secs_f64(span.secs() * part)),
+            RunLength::Time(span) if self.plan.course.is_none() => {
+                RunLength::Time(Nanos::from_secs_f64(span.secs() * part))
+            }
             whole => whole,
         };
         let telemetry = Telemetry { sampled: false, ..Telemetry::default() };
@@ -176,38 +178,43 @@ impl Observation {
         let is_replayed = self.runs.iter().any(|run| run.replay.is_some()) && self.plan.shape.rate().is_some();
         let course = self.plan.course.clone().filter(|_| !is_replayed);
         // A reset would empty a cache that has just been primed.
-        let cache = if self.plan.cache == Cache::Reset { Cache::Cold } else { self.plan.cache };
+        let cache = if self.plan.cache == CacheMode::Reset { CacheMode::Cold } else { self.plan.cache };
         let plan = Plan { length, telemetry, course, cache, slo: Slo::default(), peeking: None, ..self.plan.clone() };
-        (plan, ((ENOUGH_REQUESTS / requests).ceil() as usize).clamp(1, MOST_TRIES))
+        (plan, ((ENOUGH_REQUESTS / requests).ceil() as usize).clamp(1, MAX_TRIES))
     }
 
     /// The mean of each metric with the costs of this profile, and the most that a step held.
-    pub fn simulate(&self, costs: &Profile) -> (Metrics, Envelope) {
+    pub fn simulate(&self, costs: &Profile) -> (Metrics, StepLimits) {
         let profile = with_costs(&self.settings.profile, costs.clone());
         let (plan, tries) = self.plan_to_simulate();
-        let (mut sums, mut reached) = (BTreeMap::<String, (f64, f64)>::new(), Envelope::default());
-        let Ok(ready) = Ready::without_checks(Plan::default(), None, ServerInfo::default(), Budget::default()) else {
+        let (mut sums, mut reached) = (BTreeMap::<String, (f64, f64)>::new(), StepLimits::default());
+        let Ok(ready) = PreparedRun::without_checks(Plan::default(), None, ServerInfo::default(), Budget::default())
+        else {
             return Default::default();
         };
-        let protocol = Protocol { plan: &plan, ..Protocol::plain(&ready) };
-        let mut nobody = Unattended { most_in_flight: SWAMPED };
+        let protocol = RepeatRunner { plan: &plan, ..RepeatRunner::plain(&ready) };
+        let mut nobody = NullSink { most_in_flight: SWAMPED };
         for (luck, seen) in (0..).zip(self.runs.iter().cycle().take(tries)) {
             let mut server =
                 Simulator::new(Profile { run_jitter: 0.0, jitter_seed: luck, fit: None, ..profile.clone() });
-            let turn = |index| Turn {
+            let turn = |index| RunParams {
                 index,
                 salt: 0,
                 tag: String::new(),
-                spent: Spend::default(),
+                spent: TokenUsage::default(),
                 template_tokens: 0,
                 log: None,
             };
             if let Some(primer) = seen.replay.as_ref().and_then(|replay| replay.primer()) {
-                let _ =
-                    Protocol { plan: &primer.plan, ..protocol }.run_from(&primer, &mut server, turn(0), &mut nobody);
+                let _ = RepeatRunner { plan: &primer.plan, ..protocol }.run_from(
+                    &primer,
+                    &mut server,
+                    turn(0),
+                    &mut nobody,
+                );
             }
             // A later run found what the one before had left in the cache.
-            if plan.cache == Cache::Warm && seen.index > 0 && seen.replay.is_none() {
+            if plan.cache == CacheMode::Warm && seen.index > 0 && seen.replay.is_none() {
                 let _ = protocol.run_once(&mut server, turn(seen.index - 1), &mut nobody);
             }
             let taken = match &seen.replay {

@@ -3,7 +3,10 @@
 use std::collections::BTreeMap;
 
 use tailmark_record::random::mix;
-use tailmark_record::{BackendError, Extent, Lane, Nanos, Phase, Plan, Prompt, Record, Request, Segment, Source};
+use tailmark_record::{
+    BackendError, Nanos, Phase, Plan, Prompt, PromptSegment, Request, RequestRecord, RequestSource, RequestStream,
+    RunLength,
+};
 
 #[derive(Clone, Copy, Debug)]
 struct Turn {
@@ -24,7 +27,7 @@ pub struct Replay {
 }
 
 impl Replay {
-    pub fn new(plan: &Plan, records: &[Record]) -> Self {
+    pub fn new(plan: &Plan, records: &[RequestRecord]) -> Self {
         let mut lanes = [BTreeMap::new(), BTreeMap::new()];
         for record in records {
             let turn = Turn {
@@ -56,12 +59,12 @@ impl Replay {
             .flatten()
             .max_by_key(|turn| turn.cached_tokens)
             .filter(|it| it.cached_tokens > 0)?;
-        let plan = Plan { warmup: Extent::Requests(0), length: Extent::Requests(1), ..Plan::default() };
+        let plan = Plan { warmup: RunLength::Requests(0), length: RunLength::Requests(1), ..Plan::default() };
         Some(Self { plan, lanes: [Vec::new(), vec![vec![Turn { output_tokens: 1, ..*most }]]] })
     }
 
     /// With the session after it.
-    fn session(&self, lane: Lane, session: u64) -> Option<(&[Turn], &[Turn])> {
+    fn session(&self, lane: RequestStream, session: u64) -> Option<(&[Turn], &[Turn])> {
         let all = &self.lanes[lane as usize];
         let at = session.checked_rem(all.len() as u64)? as usize;
         // The last has no successor, so the one before it lends its gap.
@@ -69,8 +72,8 @@ impl Replay {
     }
 }
 
-impl Source for Replay {
-    fn request(&self, lane: Lane, session: u64, turn: u32) -> Option<Request> {
+impl RequestSource for Replay {
+    fn request(&self, lane: RequestStream, session: u64, turn: u32) -> Option<Request> {
         let (turns, next) = self.session(lane, session)?;
         let own = turns.get(turn as usize)?;
         let before = (turn as usize).checked_sub(1).map(|at| turns[at].end);
@@ -100,10 +103,11 @@ impl Source for Replay {
     }
 
     /// All share one beginning, each for as many tokens as it found in the cache. The rest is its own.
-    fn layout(&self, request: &Request) -> Result<Vec<Segment>, BackendError> {
+    fn layout(&self, request: &Request) -> Result<Vec<PromptSegment>, BackendError> {
         let shared = request.reusable_tokens.min(request.prompt_tokens);
-        let own = Segment { key: mix(request.lane as u64 + 1, request.id), tokens: request.prompt_tokens - shared };
-        Ok(vec![Segment { key: 0, tokens: shared }, own])
+        let own =
+            PromptSegment { key: mix(request.lane as u64 + 1, request.id), tokens: request.prompt_tokens - shared };
+        Ok(vec![PromptSegment { key: 0, tokens: shared }, own])
     }
 
     fn count_tokens(&self, _: &str) -> Option<u32> {

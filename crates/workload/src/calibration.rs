@@ -4,25 +4,25 @@ use serde::{Deserialize, Serialize};
 
 /// The server counted `tokens` in a prompt of `words`.
 #[derive(Clone, Copy, Debug)]
-pub struct Count {
+pub struct TokenProbe {
     pub words: u32,
     pub tokens: u32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Calibration {
+pub struct TokenRatio {
     /// The chat template and the start token.
     overhead: f64,
     tokens_per_word: f64,
 }
 
-impl Calibration {
+impl TokenRatio {
     pub fn with_overhead(tokens: u32) -> Self {
         Self { overhead: tokens.into(), tokens_per_word: 1.0 }
     }
 
     /// The line through the first and the last count. `None` for counts that no tokenizer would give.
-    pub fn from_counts(counts: &[Count]) -> Option<Self> {
+    pub fn from_counts(counts: &[TokenProbe]) -> Option<Self> {
         let (first, last) = (counts.first()?, counts.last()?);
         let more_words = f64::from(last.words) - f64::from(first.words);
         let tokens_per_word =
@@ -45,8 +45,8 @@ impl Calibration {
 mod tests {
     use super::*;
 
-    fn from(counts: &[(u32, u32)]) -> Option<Calibration> {
-        Calibration::from_counts(&counts.iter().map(|&(words, tokens)| Count { words, tokens }).collect::<Vec<_>>())
+    fn from(counts: &[(u32, u32)]) -> Option<TokenRatio> {
+        TokenRatio::from_counts(&counts.iter().map(|&(words, tokens)| TokenProbe { words, tokens }).collect::<Vec<_>>())
     }
 
     #[test]
@@ -63,6 +63,6 @@ mod tests {
 
     #[test]
     fn a_length_under_the_overhead_still_gets_a_word() {
-        assert_eq!(Calibration::with_overhead(1).words_for(1), 1);
+        assert_eq!(TokenRatio::with_overhead(1).words_for(1), 1);
     }
 }

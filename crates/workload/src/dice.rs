@@ -1,11 +1,11 @@
 //! What the seed decides of a session, whatever its content.
 
-use tailmark_record::random::{Draws, mix};
-use tailmark_record::{Arrivals, Lane, Nanos, Plan, Request, Shape};
+use tailmark_record::random::{Rng, mix};
+use tailmark_record::{Arrivals, LoadModel, Nanos, Plan, Request, RequestStream};
 
 /// Each has its own stream, so that changing one flag leaves the other draws as they were. Their order is fixed.
 #[derive(Clone, Copy)]
-pub(crate) enum Purpose {
+pub(crate) enum RngStream {
     PromptLength,
     OutputLength,
     Arrival,
@@ -21,15 +21,15 @@ pub(crate) enum Purpose {
 }
 
 #[derive(Clone, Copy)]
-pub(crate) struct Dice<'a> {
+pub(crate) struct SessionRng<'a> {
     pub plan: &'a Plan,
     pub seed: u64,
-    pub lane: Lane,
+    pub lane: RequestStream,
     pub session: u64,
 }
 
-impl Dice<'_> {
-    pub fn key(self, purpose: Purpose, turn: u32) -> u64 {
+impl SessionRng<'_> {
+    pub fn key(self, purpose: RngStream, turn: u32) -> u64 {
         let key = mix(mix(mix(self.seed, self.lane as u64), self.session), purpose as u64);
         if turn == 0 { key } else { mix(key, turn.into()) }
     }
@@ -38,8 +38,8 @@ impl Dice<'_> {
     pub fn request(self, turn: u32, turns: u32, output_tokens: u32, stream: bool) -> Request {
         let Self { plan, lane, session, .. } = self;
         let (models, replicas) = (&plan.target.models, plan.target.replicas.len() as u64);
-        let model = || Draws::new(self.key(Purpose::Model, 0)).weighted(models.iter().map(|model| model.weight));
-        let think = plan.think.filter(|_| turn > 0).map(|think| think.draw(self.key(Purpose::Think, turn)));
+        let model = || Rng::new(self.key(RngStream::Model, 0)).weighted(models.iter().map(|model| model.weight));
+        let think = plan.think.filter(|_| turn > 0).map(|think| think.draw(self.key(RngStream::Think, turn)));
         let output_tokens = if plan.target.api.generates() { output_tokens } else { 0 };
         Request {
             id: Request::id_for(plan, lane, session, turn),
@@ -64,13 +64,13 @@ impl Dice<'_> {
 
     fn hang_up(self, turn: u32, output_tokens: u32) -> Option<u32> {
         let share = self.plan.hang_up.filter(|_| output_tokens > 1)?;
-        let mut draws = Draws::new(self.key(Purpose::HangUp, turn));
+        let mut draws = Rng::new(self.key(RngStream::HangUp, turn));
         (draws.uniform() < share).then(|| 1 + draws.below((output_tokens - 1).into()) as u32)
     }
 
     fn gap(self) -> Nanos {
-        let Shape::Open { rate, arrivals, .. } = self.plan.shape else { return Nanos::ZERO };
-        let draws = || Draws::new(self.key(Purpose::Arrival, 0));
+        let LoadModel::Open { rate, arrivals, .. } = self.plan.shape else { return Nanos::ZERO };
+        let draws = || Rng::new(self.key(RngStream::Arrival, 0));
         let means = match arrivals {
             Arrivals::Constant | Arrivals::Recorded(_) => 1.0,
             Arrivals::Poisson => draws().exponential(),

@@ -18,7 +18,7 @@ const DATA_LIMIT: u64 = 64 << 30;
 const DATA_TIME_LIMIT: Duration = Duration::from_secs(2 * 3600);
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
 /// A machine without a route to the hub should learn so quickly: a run does not need it.
-const PATIENCE: Duration = Duration::from_secs(5);
+const TIMEOUT: Duration = Duration::from_secs(5);
 const TRUE_VALUES: [&str; 4] = ["1", "ON", "YES", "TRUE"];
 const NOT_CACHED: &str = "is not cached, and HF_HUB_OFFLINE or TRANSFORMERS_OFFLINE is set";
 
@@ -152,9 +152,9 @@ impl Hub {
         let config = ureq::Agent::config_builder()
             .tls_config(tls.build())
             .redirect_auth_headers(RedirectAuthHeaders::SameHost)
-            .timeout_resolve(Some(PATIENCE))
-            .timeout_connect(Some(PATIENCE))
-            .timeout_recv_response(Some(2 * PATIENCE))
+            .timeout_resolve(Some(TIMEOUT))
+            .timeout_connect(Some(TIMEOUT))
+            .timeout_recv_response(Some(2 * TIMEOUT))
             .timeout_global(Some(time_limit));
         config.build().into()
     }

@@ -2,7 +2,7 @@
 
 use base64::Engine;
 use serde_json::{Value, json};
-use tailmark_record::random::{Draws, mix};
+use tailmark_record::random::{Rng, mix};
 use tailmark_record::{ImageSize, Images};
 
 /// Squares of one colour keep a picture quick to make, and about as large as a photograph's JPEG.
@@ -25,7 +25,7 @@ pub(crate) fn attach(images: Option<Images>, key: u64, message: &mut Value) {
 }
 
 fn draw(ImageSize { width, height }: ImageSize, key: u64) -> Result<Vec<u8>, png::EncodingError> {
-    let mut draws = Draws::new(key);
+    let mut draws = Rng::new(key);
     let mut bytes = |count: u32| (0..count).map(|_| draws.below(256) as u8).collect::<Vec<_>>();
     let mut file = Vec::new();
     let mut encoder = png::Encoder::new(&mut file, width, height);

@@ -1,8 +1,8 @@
 //! What is sent: each request's lengths, arrival and text.
 //!
-//! A [`Synthetic`] source is a pure function of a plan and a salt, and a [`Recorded`] one of those and a corpus.
+//! A [`SyntheticRequests`] source is a pure function of a plan and a salt, and a [`CorpusRequests`] one of those and a corpus.
 //! Synthetic text is a run of words of one token each, so a prompt's length is its words plus an overhead that a
-//! [`Calibration`] learns from the server's own count.
+//! [`TokenRatio`] learns from the server's own count.
 
 mod calibration;
 mod dice;
@@ -18,10 +18,10 @@ mod tokenizer;
 mod vocabulary;
 mod writer;
 
-pub use calibration::{Calibration, Count};
+pub use calibration::{TokenProbe, TokenRatio};
 pub use hub::Hub;
 pub use presets::Preset;
-pub use recorded::Recorded;
-pub use synthetic::Synthetic;
+pub use recorded::CorpusRequests;
+pub use synthetic::SyntheticRequests;
 pub use tokenizer::{Tokenizer, TokenizerError};
-pub use writer::Writer;
+pub use writer::PromptGenerator;

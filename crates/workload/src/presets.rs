@@ -3,7 +3,7 @@
 use std::num::NonZeroU32;
 use std::str::FromStr;
 
-use tailmark_record::{Mix, Plan, Prefixes, Sessions, Shape};
+use tailmark_record::{LoadModel, Mix, Plan, Prefixes, Sessions};
 
 /// Lengths and times are as their flags take them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -78,7 +78,7 @@ impl Preset {
                 .sessions
                 .map(|[turns, tokens, _]| Sessions { turns: read(turns), turn_tokens: read(tokens) }),
             think: self.sessions.map(|[.., think]| read(think)),
-            shape: Shape::Closed { concurrency: NonZeroU32::new(self.concurrency).unwrap_or(NonZeroU32::MIN) },
+            shape: LoadModel::Closed { concurrency: NonZeroU32::new(self.concurrency).unwrap_or(NonZeroU32::MIN) },
             ..Plan::default()
         }
     }

@@ -1,15 +1,16 @@
 //! Requests taken from a corpus.
 
 use serde_json::{Map, Value, json};
-use tailmark_corpus::{Corpus, Counter, Input, Measured, Row, Sample};
-use tailmark_record::random::{Draws, mix};
+use tailmark_corpus::{Corpus, CorpusRow, Input, Row, TokenCounter, TokenizedTurn};
+use tailmark_record::random::{Rng, mix};
 use tailmark_record::{
-    BackendError, Cache, CorpusUse, Lane, Nanos, Plan, Prompt, Request, Salting, Segment, Source, Wording,
+    BackendError, CacheBusting, CacheMode, CorpusConfig, Nanos, Plan, Prompt, PromptBody, PromptSegment, Request,
+    RequestSource, RequestStream,
 };
 
-use crate::dice::{Dice, Purpose};
-use crate::script::{Script, carried, message, min_tokens};
-use crate::{Writer, images};
+use crate::dice::{RngStream, SessionRng};
+use crate::script::{SessionLayout, carried, message, min_tokens};
+use crate::{PromptGenerator, images};
 
 /// Enough that no two runs draw the same.
 const SALT_WORDS: u32 = 5;
@@ -17,11 +18,11 @@ const EARLY_CHUNKS: u32 = 16;
 /// A replayed warm-up that has used up its trace waits at least this long before the next round.
 const SHORTEST_WRAP: Nanos = Nanos::from_secs(1);
 
-pub struct Recorded<'a> {
+pub struct CorpusRequests<'a> {
     pub plan: &'a Plan,
-    pub usage: &'a CorpusUse,
+    pub usage: &'a CorpusConfig,
     pub corpus: &'a Corpus,
-    pub writer: &'a Writer,
+    pub writer: &'a PromptGenerator,
     pub seed: u64,
     pub salt: u64,
     /// How many runs have had rows of this corpus before.
@@ -31,13 +32,18 @@ pub struct Recorded<'a> {
 /// A session's row, and what keeps it apart from other uses of that row.
 #[derive(Clone, Copy)]
 struct Place<'a> {
-    dice: Dice<'a>,
+    dice: SessionRng<'a>,
     row: usize,
     salt: Option<u64>,
 }
 
 /// The length of a turn's reply, and whether that is only a limit. `usual` is for a row that has none.
-pub(crate) fn reply_length(usage: &CorpusUse, row: &Row, turn: &Measured, usual: impl FnOnce() -> u32) -> (u32, bool) {
+pub(crate) fn reply_length(
+    usage: &CorpusConfig,
+    row: &Row,
+    turn: &TokenizedTurn,
+    usual: impl FnOnce() -> u32,
+) -> (u32, bool) {
     match (turn.reply_tokens, turn.output_limit) {
         (Some(tokens), limit) if usage.own_output => (tokens.min(limit.unwrap_or(tokens)).max(1), row.is_constrained),
         (None, Some(limit)) if usage.own_output => (limit.max(1), true),
@@ -46,38 +52,41 @@ pub(crate) fn reply_length(usage: &CorpusUse, row: &Row, turn: &Measured, usual:
 }
 
 /// The tokens of the reply to the first of two turns as the history will hold it, and of the message after it.
-pub(crate) fn exchange(plan: &Plan, turns: &[Measured], asked: u32) -> [u32; 2] {
+pub(crate) fn exchange(plan: &Plan, turns: &[TokenizedTurn], asked: u32) -> [u32; 2] {
     let added = turns[1].prompt_tokens.saturating_sub(turns[0].prompt_tokens);
     let recorded = turns[0].reply_tokens.map(|tokens| tokens.min(added));
     [recorded.filter(|_| !plan.history.is_real()).unwrap_or(asked), (added - recorded.unwrap_or(0)).max(1)]
 }
 
-impl Recorded<'_> {
-    fn place(&self, lane: Lane, session: u64) -> Option<Place<'_>> {
+impl CorpusRequests<'_> {
+    fn place(&self, lane: RequestStream, session: u64) -> Option<Place<'_>> {
         let rows = self.usage.rows;
         let (row, round) = match (self.usage.allotment, lane) {
             (Some(own), _) if let Some([of_warmups, of_windows]) = self.usage.taken => {
-                let row =
-                    if lane == Lane::Main { of_windows + session } else { rows.checked_sub(of_warmups + session + 1)? };
+                let row = if lane == RequestStream::Main {
+                    of_windows + session
+                } else {
+                    rows.checked_sub(of_warmups + session + 1)?
+                };
                 (Some(row).filter(|_| session < own[lane as usize])?, 0)
             }
-            (Some([_, own]), Lane::Main) => ((session < own).then(|| self.run * own + session)?, 0),
-            (Some([own, _]), Lane::Warmup) => {
+            (Some([_, own]), RequestStream::Main) => ((session < own).then(|| self.run * own + session)?, 0),
+            (Some([own, _]), RequestStream::Warmup) => {
                 (rows.checked_sub((self.run + 1) * own).filter(|_| session < own)? + session, 0)
             }
             (None, _) => {
-                let first = if self.plan.vary_seed && self.run > 0 { Draws::new(self.seed).below(rows) } else { 0 };
+                let first = if self.plan.vary_seed && self.run > 0 { Rng::new(self.seed).below(rows) } else { 0 };
                 ((first + session) % rows, session / rows)
             }
         };
         // A warm-up with rows of its own may leave the system prompt in the cache, as a day's traffic would have.
-        let pass = if self.usage.no_repeat { Lane::Main } else { lane };
+        let pass = if self.usage.no_repeat { RequestStream::Main } else { lane };
         let salt = match self.plan.cache {
-            Cache::Warm => None,
-            Cache::Reset if pass == Lane::Main && round == 0 => None,
+            CacheMode::Warm => None,
+            CacheMode::Reset if pass == RequestStream::Main && round == 0 => None,
             _ => Some(mix(mix(self.salt, pass as u64), round)),
         };
-        let dice = Dice { plan: self.plan, seed: self.seed, lane, session };
+        let dice = SessionRng { plan: self.plan, seed: self.seed, lane, session };
         (row < rows).then_some(Place { dice, row: row as usize, salt })
     }
 
@@ -86,7 +95,7 @@ impl Recorded<'_> {
     }
 
     fn reply_length(&self, place: Place, turn: u32) -> (u32, bool) {
-        let usual = || self.plan.output_tokens.draw(place.dice.key(Purpose::OutputLength, turn));
+        let usual = || self.plan.output_tokens.draw(place.dice.key(RngStream::OutputLength, turn));
         reply_length(self.usage, &self.corpus.rows()[place.row], &self.corpus.turns(place.row)[turn as usize], usual)
     }
 
@@ -105,36 +114,39 @@ impl Recorded<'_> {
         }
     }
 
-    fn script(&self, place: Place, turn: u32) -> Result<Script, BackendError> {
+    fn script(&self, place: Place, turn: u32) -> Result<SessionLayout, BackendError> {
         let salt = place.salt.unwrap_or(self.salt);
         let layout = self.corpus.layout(place.row).map_err(unreadable)?;
-        let first: Vec<_> = layout.iter().map(|it| Segment { key: mix(it.key, salt), tokens: it.tokens }).collect();
-        let key = |purpose: Purpose, turn: u32| mix(mix(mix(salt, place.row as u64), purpose as u64), turn.into());
+        let first: Vec<_> =
+            layout.iter().map(|it| PromptSegment { key: mix(it.key, salt), tokens: it.tokens }).collect();
+        let key = |purpose: RngStream, turn: u32| mix(mix(mix(salt, place.row as u64), purpose as u64), turn.into());
         let exchanges = self.exchanges(place, turn).zip(0..).map(|([reply, next], earlier)| {
-            [(Purpose::Reply, reply), (Purpose::Text, next)]
-                .map(|(it, tokens)| Segment { key: key(it, earlier), tokens })
+            [(RngStream::Reply, reply), (RngStream::Text, next)]
+                .map(|(it, tokens)| PromptSegment { key: key(it, earlier), tokens })
         });
-        Ok(Script {
+        Ok(SessionLayout {
             first,
             has_own_end: false,
             exchanges: exchanges.collect(),
-            reply: Segment { key: key(Purpose::Reply, turn), tokens: self.reply_length(place, turn).0 },
-            image_key: key(Purpose::Image, 0),
+            reply: PromptSegment { key: key(RngStream::Reply, turn), tokens: self.reply_length(place, turn).0 },
+            image_key: key(RngStream::Image, 0),
         })
     }
 
-    fn conversation(&self, sample: Sample, turn: u32, replies: &[String]) -> (Wording, Map<String, Value>) {
+    fn conversation(&self, sample: CorpusRow, turn: u32, replies: &[String]) -> (PromptBody, Map<String, Value>) {
         let mut messages = Vec::new();
         for (own, at) in sample.turns.into_iter().zip(0..=turn) {
             match own.input {
                 Input::Text(text) if turn == 0 && self.plan.images.is_none() => {
-                    return (Wording::Text(text), sample.fields);
+                    return (PromptBody::Text(text), sample.fields);
                 }
                 Input::Text(text) => messages.push(message("user", text)),
                 Input::Messages(added) => messages.extend(added),
                 Input::Tokens(tokens) => {
-                    messages
-                        .push(message("user", self.writer.message(Segment { key: mix(self.salt, at.into()), tokens })));
+                    messages.push(message(
+                        "user",
+                        self.writer.message(PromptSegment { key: mix(self.salt, at.into()), tokens }),
+                    ));
                 }
             }
             // A recorded tool result answers the recorded call, and no other.
@@ -146,11 +158,11 @@ impl Recorded<'_> {
                 None => messages.extend(own.reply),
             }
         }
-        (Wording::Messages(messages), sample.fields)
+        (PromptBody::Messages(messages), sample.fields)
     }
 
-    fn add_salt(&self, salt: u64, wording: &mut Wording, fields: &mut Map<String, Value>) {
-        if self.usage.salting == Salting::Field {
+    fn add_salt(&self, salt: u64, wording: &mut PromptBody, fields: &mut Map<String, Value>) {
+        if self.usage.salting == CacheBusting::Field {
             // A row's own salt keeps its tenant apart from the others, as it should go on doing.
             let own = fields.get("cache_salt").and_then(Value::as_str).unwrap_or("");
             fields.insert("cache_salt".into(), format!("{own}{salt:016x}").into());
@@ -158,8 +170,8 @@ impl Recorded<'_> {
         }
         let words = self.writer.write(salt, SALT_WORDS) + "\n";
         match wording {
-            Wording::Text(text) => text.insert_str(0, &words),
-            Wording::Messages(messages) => match messages.first_mut().and_then(|first| first.get_mut("content")) {
+            PromptBody::Text(text) => text.insert_str(0, &words),
+            PromptBody::Messages(messages) => match messages.first_mut().and_then(|first| first.get_mut("content")) {
                 Some(Value::String(text)) => text.insert_str(0, &words),
                 Some(Value::Array(parts)) => parts.insert(0, json!({ "type": "text", "text": words })),
                 _ => messages.insert(0, message("system", words)),
@@ -180,8 +192,8 @@ fn unreadable(error: std::io::Error) -> BackendError {
     BackendError(format!("the corpus's temporary file can't be read: {error}"))
 }
 
-impl Source for Recorded<'_> {
-    fn request(&self, lane: Lane, session: u64, turn: u32) -> Option<Request> {
+impl RequestSource for CorpusRequests<'_> {
+    fn request(&self, lane: RequestStream, session: u64, turn: u32) -> Option<Request> {
         let place = self.place(lane, session)?;
         let (row, turns) = (&self.corpus.rows()[place.row], self.corpus.turns(place.row));
         let think = turns.get(turn as usize)?.think.filter(|_| turn > 0 && self.plan.think.is_none());
@@ -221,10 +233,10 @@ impl Source for Recorded<'_> {
         }
         let sample = self.corpus.sample(place.row).map_err(unreadable)?;
         let (mut wording, mut fields) = self.conversation(sample, request.turn, replies);
-        if let Wording::Messages(messages) = &mut wording
+        if let PromptBody::Messages(messages) = &mut wording
             && let Some(first) = messages.iter_mut().find(|message| message["role"] == "user")
         {
-            let key = mix(mix(place.salt.unwrap_or(self.salt), place.row as u64), Purpose::Image as u64);
+            let key = mix(mix(place.salt.unwrap_or(self.salt), place.row as u64), RngStream::Image as u64);
             images::attach(self.plan.images, key, first);
         }
         place.salt.into_iter().for_each(|salt| self.add_salt(salt, &mut wording, &mut fields));
@@ -233,7 +245,7 @@ impl Source for Recorded<'_> {
         Ok(Prompt { wording, fields, tokens: is_known.then_some(request.prompt_tokens) })
     }
 
-    fn layout(&self, request: &Request) -> Result<Vec<Segment>, BackendError> {
+    fn layout(&self, request: &Request) -> Result<Vec<PromptSegment>, BackendError> {
         Ok(self.script(self.place_of(request)?, request.turn)?.layout(self.plan.history))
     }
 

@@ -1,15 +1,17 @@
 //! What follows for a plan from the rows of its corpus.
 
 use tailmark_corpus::Corpus;
-use tailmark_record::{Arrivals, CorpusUse, Extent, Lengths, Nanos, Plan, Rate, Shape, WeightedModel};
+use tailmark_record::{
+    Arrivals, CorpusConfig, LengthDistribution, LoadModel, Nanos, Plan, Rate, RunLength, WeightedModel,
+};
 
 use crate::recorded::{exchange, reply_length};
 
 /// The rows that a plan can reach. The others need not be tokenized.
-pub fn reachable_rows(plan: &Plan, usage: &CorpusUse) -> usize {
+pub fn reachable_rows(plan: &Plan, usage: &CorpusConfig) -> usize {
     let rows = match (plan.length, plan.warmup) {
-        (Extent::Requests(count), _) if !plan.vary_seed && !usage.no_repeat => count,
-        (Extent::Requests(count), Extent::Requests(warmup)) if usage.no_repeat => {
+        (RunLength::Requests(count), _) if !plan.vary_seed && !usage.no_repeat => count,
+        (RunLength::Requests(count), RunLength::Requests(warmup)) if usage.no_repeat => {
             count.saturating_add(warmup).saturating_mul(plan.repeat.get().into())
         }
         _ => u64::MAX,
@@ -20,7 +22,7 @@ pub fn reachable_rows(plan: &Plan, usage: &CorpusUse) -> usize {
 /// The tokens of each request's prompt with its history, and of its reply, which is `usual` where the row has no length.
 pub fn lengths<'a>(
     plan: &'a Plan,
-    usage: &'a CorpusUse,
+    usage: &'a CorpusConfig,
     corpus: &'a Corpus,
     usual: u32,
 ) -> impl Iterator<Item = (u32, u32)> {
@@ -36,7 +38,7 @@ pub fn lengths<'a>(
 }
 
 /// Fills in the plan's lengths, its models, and a replay's rate and length.
-pub fn survey(plan: &mut Plan, usage: &mut CorpusUse, corpus: &Corpus) {
+pub fn survey(plan: &mut Plan, usage: &mut CorpusConfig, corpus: &Corpus) {
     let rows = corpus.rows();
     let turns = || (0..rows.len()).map(|row| corpus.turns(row).len() as u32);
     (usage.rows, usage.requests) = (rows.len() as u64, turns().map(u64::from).sum());
@@ -49,7 +51,7 @@ pub fn survey(plan: &mut Plan, usage: &mut CorpusUse, corpus: &Corpus) {
         (least.min(prompt), most.max(prompt), reply.max(own))
     };
     let (least, most, reply) = lengths(plan, usage, corpus, plan.output_tokens.most()).fold((u32::MAX, 0, 0), extremes);
-    (plan.prompt_tokens, usage.most_output_tokens) = (Lengths::between(least, most), reply);
+    (plan.prompt_tokens, usage.most_output_tokens) = (LengthDistribution::between(least, most), reply);
     let usual = lengths(plan, usage, corpus, plan.output_tokens.mean().round() as u32);
     let sums = usual.fold([0.0; 2], |[prompts, replies], (prompt, reply)| {
         [prompts + f64::from(prompt), replies + f64::from(reply)]
@@ -58,22 +60,23 @@ pub fn survey(plan: &mut Plan, usage: &mut CorpusUse, corpus: &Corpus) {
     if usage.own_model {
         own_models(plan, corpus);
     }
-    if let Shape::Open { arrivals: Arrivals::Recorded(speed), cap, .. } = plan.shape {
+    if let LoadModel::Open { arrivals: Arrivals::Recorded(speed), cap, .. } = plan.shape {
         let times: Vec<_> = rows.iter().map(|row| row.time.unwrap_or_default().secs() / speed).collect();
         let (taken, requests) = replayed(plan.length, &times, corpus);
-        let within = |from: usize| times[from..].partition_point(|time| *time <= times[from] + CorpusUse::BURST.secs());
+        let within =
+            |from: usize| times[from..].partition_point(|time| *time <= times[from] + CorpusConfig::BURST.secs());
         usage.burst = (0..taken).map(within).max().unwrap_or(1) as u32;
-        let rate = Rate::nearest(taken as f64 / times[taken - 1].max(CorpusUse::BURST.secs()));
+        let rate = Rate::nearest(taken as f64 / times[taken - 1].max(CorpusConfig::BURST.secs()));
         (plan.shape, plan.length) =
-            (Shape::Open { rate, arrivals: Arrivals::Recorded(speed), cap }, Extent::Requests(requests));
+            (LoadModel::Open { rate, arrivals: Arrivals::Recorded(speed), cap }, RunLength::Requests(requests));
     }
 }
 
 /// The rows and the requests of a replay that sends each once, and at most for `length`.
-fn replayed(length: Extent, times: &[f64], corpus: &Corpus) -> (usize, u64) {
+fn replayed(length: RunLength, times: &[f64], corpus: &Corpus) -> (usize, u64) {
     let (most_requests, end) = match length {
-        Extent::Requests(count) => (count, Nanos::MAX),
-        Extent::Time(span) => (u64::MAX, span),
+        RunLength::Requests(count) => (count, Nanos::MAX),
+        RunLength::Time(span) => (u64::MAX, span),
     };
     let (mut rows, mut requests) = (0, 0);
     while rows < times.len() && requests < most_requests && (rows == 0 || times[rows] < end.secs()) {

@@ -16,7 +16,7 @@ use tailmark_record::store::read_text;
 
 /// Steps that a template may take, so that a downloaded one can't loop for ever.
 const FUEL: u64 = 1_000_000;
-const USUAL: &str = "default";
+const DEFAULT: &str = "default";
 const WITH_TOOLS: &str = "tool_use";
 
 pub(crate) struct ChatTemplate {
@@ -32,12 +32,12 @@ impl ChatTemplate {
         let (config, processor) = (json("tokenizer_config.json"), json("chat_template.json"));
         let in_config = |name: &str| match &config["chat_template"] {
             Value::Array(named) => named.iter().find(|one| one["name"] == name)?["template"].as_str(),
-            single => single.as_str().or(processor["chat_template"].as_str()).filter(|_| name == USUAL),
+            single => single.as_str().or(processor["chat_template"].as_str()).filter(|_| name == DEFAULT),
         };
         let own_file = read_text(&folder.join("chat_template.jinja")).ok();
-        let usual = own_file.as_deref().or(in_config(USUAL)).ok_or("the tokenizer has no chat template")?;
+        let usual = own_file.as_deref().or(in_config(DEFAULT)).ok_or("the tokenizer has no chat template")?;
         let mut jinja = environment().map_err(fault)?;
-        jinja.add_template_owned(USUAL, without_generation_tags(usual)).map_err(fault)?;
+        jinja.add_template_owned(DEFAULT, without_generation_tags(usual)).map_err(fault)?;
         if let Some(source) = in_config(WITH_TOOLS) {
             jinja.add_template_owned(WITH_TOOLS, without_generation_tags(source)).map_err(fault)?;
         }
@@ -78,7 +78,7 @@ impl ChatTemplate {
             context[name] = value.clone();
         }
         let with_tools = self.jinja.get_template(WITH_TOOLS).ok().filter(|_| fields.contains_key("tools"));
-        let template = with_tools.map_or_else(|| self.jinja.get_template(USUAL), Ok);
+        let template = with_tools.map_or_else(|| self.jinja.get_template(DEFAULT), Ok);
         template.and_then(|template| template.render(Serde(context))).map_err(fault)
     }
 }

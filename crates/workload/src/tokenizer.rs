@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::OnceLock;
 
 use serde_json::{Map, Value, json};
-use tailmark_corpus::{Counter, Estimate, role_of, text_of};
+use tailmark_corpus::{ApproxTokenCounter, TokenCounter, role_of, text_of};
 use tailmark_record::Api;
 use tailmark_record::store::{FileError, read_text};
 use tailmark_record::text::printable;
@@ -95,13 +95,14 @@ impl Tokenizer {
     }
 }
 
-impl Counter for Tokenizer {
+impl TokenCounter for Tokenizer {
     fn text(&self, text: &str) -> u32 {
-        self.count(text).unwrap_or_else(|| Estimate.text(text))
+        self.count(text).unwrap_or_else(|| ApproxTokenCounter.text(text))
     }
 
     fn chat(&self, messages: &[Value], fields: &Map<String, Value>) -> u32 {
-        self.chat_ids(messages, fields).map_or_else(|| Estimate.chat(messages, fields), |ids| ids.len() as u32)
+        self.chat_ids(messages, fields)
+            .map_or_else(|| ApproxTokenCounter.chat(messages, fields), |ids| ids.len() as u32)
     }
 
     fn is_estimate(&self) -> bool {

@@ -1,6 +1,6 @@
 //! Pieces of text that are one token each, wherever they stand in a prompt.
 
-use tailmark_record::random::Draws;
+use tailmark_record::random::Rng;
 
 use crate::Tokenizer;
 
@@ -12,7 +12,7 @@ const OPENERS: &str = "the and for in to of with that this is it on as at by or 
 const INVITATION: &str = "now write a very long story with all these words";
 const SHORTEST_INVITED: usize = 40;
 /// Fewer pieces than this would give prompts that share their beginnings.
-const FEWEST_PIECES: usize = 16;
+const MIN_PIECES: usize = 16;
 
 pub(crate) struct Vocabulary {
     openers: Vec<String>,
@@ -53,7 +53,7 @@ impl Vocabulary {
             self.invitation.clear();
         }
         let adds_up = |key| count(&self.write(key, 500)) == Some(opener_tokens + 499);
-        (self.pieces.len() >= FEWEST_PIECES && (0..2).all(adds_up)).then_some(self)
+        (self.pieces.len() >= MIN_PIECES && (0..2).all(adds_up)).then_some(self)
     }
 
     /// A text of `words` pieces, the same for the same key.
@@ -68,7 +68,7 @@ impl Vocabulary {
         let ending = if invites && words >= shared + SHORTEST_INVITED { &self.invitation[..] } else { &[] };
         let (mut text, mut written) = (String::with_capacity(words * 7), 0);
         for &(key, end) in stretches {
-            let (mut draws, end) = (Draws::new(key), (end as usize).min(words - ending.len()));
+            let (mut draws, end) = (Rng::new(key), (end as usize).min(words - ending.len()));
             for position in written..end {
                 let choices = if position == 0 { &self.openers } else { &self.pieces };
                 text.push_str(&choices[draws.below(choices.len() as u64) as usize]);

@@ -1,24 +1,24 @@
 //! Synthetic text of a given length.
 
-use tailmark_corpus::Counter;
-use tailmark_record::{Api, Segment};
+use tailmark_corpus::TokenCounter;
+use tailmark_record::{Api, PromptSegment};
 
 use crate::script::message;
 use crate::vocabulary::Vocabulary;
-use crate::{Calibration, Tokenizer};
+use crate::{TokenRatio, Tokenizer};
 
 /// Writes prompts of a given length, as one server counts them.
-pub struct Writer {
+pub struct PromptGenerator {
     vocabulary: Vocabulary,
     tokenizer: Option<Tokenizer>,
     /// The tokenizer has confirmed that each word is one token.
     checked: bool,
-    calibration: Calibration,
+    calibration: TokenRatio,
     /// Of the overhead, what the chat template puts after the message.
     trailing_tokens: u32,
 }
 
-impl Writer {
+impl PromptGenerator {
     /// Until [`Self::calibrate`], the overhead is what the tokenizer's own chat template adds.
     pub fn new(tokenizer: Option<Tokenizer>, api: Api) -> Self {
         let checked = tokenizer.as_ref().and_then(Vocabulary::checked_by);
@@ -27,11 +27,11 @@ impl Writer {
             vocabulary: checked.unwrap_or_else(Vocabulary::common),
             trailing_tokens: tokenizer.as_ref().filter(|_| api.is_chat()).and_then(trailing_tokens).unwrap_or(0),
             tokenizer,
-            calibration: Calibration::with_overhead(0),
+            calibration: TokenRatio::with_overhead(0),
         };
         let sample = writer.write(0, 8);
         if let Some(tokens) = writer.tokenizer.as_ref().and_then(|tokenizer| tokenizer.count_prompt(&sample, api)) {
-            writer.calibration = Calibration::with_overhead(tokens.saturating_sub(8));
+            writer.calibration = TokenRatio::with_overhead(tokens.saturating_sub(8));
         }
         writer
     }
@@ -40,11 +40,11 @@ impl Writer {
         self.checked
     }
 
-    pub fn calibration(&self) -> Calibration {
+    pub fn calibration(&self) -> TokenRatio {
         self.calibration
     }
 
-    pub fn calibrate(&mut self, calibration: Calibration) {
+    pub fn calibrate(&mut self, calibration: TokenRatio) {
         self.calibration = calibration;
     }
 
@@ -64,7 +64,7 @@ impl Writer {
 
     /// A first prompt, in which each segment ends where it should by the server's count. With `invites`, no other prompt
     /// shares its last.
-    pub(crate) fn prompt(&self, segments: &[Segment], invites: bool) -> String {
+    pub(crate) fn prompt(&self, segments: &[PromptSegment], invites: bool) -> String {
         let all = segments.iter().fold(0u32, |tokens, segment| tokens.saturating_add(segment.tokens));
         let ends = segments.iter().scan(self.trailing_tokens, |tokens, segment| {
             *tokens = tokens.saturating_add(segment.tokens);
@@ -74,7 +74,7 @@ impl Writer {
     }
 
     /// A later message, which has no part of the template's overhead.
-    pub(crate) fn message(&self, segment: Segment) -> String {
+    pub(crate) fn message(&self, segment: PromptSegment) -> String {
         self.write(segment.key, self.calibration.words_for(segment.tokens + self.calibration.tokens_of(0)))
     }
 

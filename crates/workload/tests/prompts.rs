@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use tailmark_mock::Mock;
-use tailmark_record::{Api, Lane, Plan, Source, Wording};
-use tailmark_workload::{Hub, Preset, Synthetic, Tokenizer, Writer};
+use tailmark_record::{Api, Plan, PromptBody, RequestSource, RequestStream};
+use tailmark_workload::{Hub, Preset, PromptGenerator, SyntheticRequests, Tokenizer};
 
 /// It knows none of the common English words.
 fn tiny_tokenizer() -> Value {
@@ -24,12 +24,12 @@ fn hub_at(endpoint: String, cache: &tempfile::TempDir) -> Hub {
     Hub { endpoint, token: None, offline: false, shared_cache, own_cache, time_limit: Duration::from_secs(30) }
 }
 
-fn texts(writer: &Writer, plan: &Plan, lane: Lane, salt: u64) -> Vec<String> {
-    let source = Synthetic { plan, writer, seed: 0, salt };
+fn texts(writer: &PromptGenerator, plan: &Plan, lane: RequestStream, salt: u64) -> Vec<String> {
+    let source = SyntheticRequests { plan, writer, seed: 0, salt };
     (0..50)
         .map(|id| match source.render(&source.request(lane, id, 0).unwrap(), &[]).unwrap().wording {
-            Wording::Text(text) => text,
-            Wording::Messages(_) => panic!("a first turn is plain text"),
+            PromptBody::Text(text) => text,
+            PromptBody::Messages(_) => panic!("a first turn is plain text"),
         })
         .collect()
 }
@@ -45,30 +45,30 @@ fn prompts_have_their_exact_length_with_the_chat_template() {
     )
     .unwrap();
     let open = || Tokenizer::open(folder.path().to_str().unwrap(), &hub_at(String::new(), &folder)).unwrap();
-    let (writer, counter) = (Writer::new(Some(open()), Api::Chat), open());
+    let (writer, counter) = (PromptGenerator::new(Some(open()), Api::Chat), open());
     for (asked, expected) in [("1024", 1024), ("5", 5), ("1", 5)] {
         let plan = Plan { prompt_tokens: asked.parse().unwrap(), ..Plan::default() };
         assert!(
-            texts(&writer, &plan, Lane::Main, 0)
+            texts(&writer, &plan, RequestStream::Main, 0)
                 .iter()
                 .all(|text| counter.count_prompt(text, Api::Chat) == Some(expected))
         );
     }
     // The template puts two tokens before the message, so a prefix of 64 has 62 words.
     let prefixes = Some(tailmark_record::Prefixes { count: 1.try_into().unwrap(), tokens: 64.try_into().unwrap() });
-    let all = texts(&writer, &Plan { prefixes, ..Plan::default() }, Lane::Main, 0);
+    let all = texts(&writer, &Plan { prefixes, ..Plan::default() }, RequestStream::Main, 0);
     let is_shared = |words| all.iter().all(|text| text.split(' ').take(words).eq(all[0].split(' ').take(words)));
     assert_eq!([62, 63].map(is_shared), [true, false]);
 }
 
 #[test]
 fn no_two_prompts_share_a_beginning_across_lanes_and_salts() {
-    let (writer, plan) = (Writer::new(None, Api::Chat), Plan::default());
-    let all =
-        [(Lane::Warmup, 0), (Lane::Main, 0), (Lane::Main, 1)].map(|(lane, salt)| texts(&writer, &plan, lane, salt));
+    let (writer, plan) = (PromptGenerator::new(None, Api::Chat), Plan::default());
+    let all = [(RequestStream::Warmup, 0), (RequestStream::Main, 0), (RequestStream::Main, 1)]
+        .map(|(lane, salt)| texts(&writer, &plan, lane, salt));
     let beginnings: HashSet<Vec<_>> = all.iter().flatten().map(|text| text.split(' ').take(4).collect()).collect();
     assert_eq!(beginnings.len(), 150);
-    assert_eq!(texts(&writer, &plan, Lane::Main, 1), all[2]);
+    assert_eq!(texts(&writer, &plan, RequestStream::Main, 1), all[2]);
 }
 
 #[test]
@@ -92,13 +92,16 @@ fn the_hub_is_asked_once_and_only_for_owner_and_name() {
 /// Stored results are compared with later ones on the strength of this.
 #[test]
 fn a_seed_gives_the_same_plan_in_every_release() {
-    let shape =
-        tailmark_record::Shape::Open { rate: "10".parse().unwrap(), arrivals: "gamma:0.5".parse().unwrap(), cap: None };
+    let shape = tailmark_record::LoadModel::Open {
+        rate: "10".parse().unwrap(),
+        arrivals: "gamma:0.5".parse().unwrap(),
+        cap: None,
+    };
     let mix = "1:100..900/exponential:200,1:normal:1000:200/lognormal:300:150".parse().ok();
-    let (plan, writer) = (Plan { shape, mix, ..Plan::default() }, Writer::new(None, Api::Chat));
-    let source = Synthetic { plan: &plan, writer: &writer, seed: 7, salt: 1 };
+    let (plan, writer) = (Plan { shape, mix, ..Plan::default() }, PromptGenerator::new(None, Api::Chat));
+    let source = SyntheticRequests { plan: &plan, writer: &writer, seed: 7, salt: 1 };
     let drawn = (0..4)
-        .map(|id| source.request(Lane::Main, id, 0).unwrap())
+        .map(|id| source.request(RequestStream::Main, id, 0).unwrap())
         .map(|it| (it.class, it.prompt_tokens, it.output_tokens, it.gap.0));
     assert_eq!(
         drawn.collect::<Vec<_>>(),
@@ -114,7 +117,8 @@ fn a_seed_gives_the_same_plan_in_every_release() {
 #[test]
 fn prompts_share_their_prefix_and_no_more() {
     let prefixes = Some(tailmark_record::Prefixes { count: 3.try_into().unwrap(), tokens: 100.try_into().unwrap() });
-    let all = texts(&Writer::new(None, Api::Chat), &Plan { prefixes, ..Plan::default() }, Lane::Main, 0);
+    let all =
+        texts(&PromptGenerator::new(None, Api::Chat), &Plan { prefixes, ..Plan::default() }, RequestStream::Main, 0);
     let beginnings =
         |words| all.iter().map(|text| text.split(' ').take(words).collect()).collect::<HashSet<Vec<_>>>().len();
     assert_eq!([beginnings(100), beginnings(104)], [3, 50]);
@@ -122,14 +126,14 @@ fn prompts_share_their_prefix_and_no_more() {
 
 #[test]
 fn every_preset_fits_a_context_of_8192_and_keeps_its_draws() {
-    let writer = Writer::new(None, Api::Chat);
+    let writer = PromptGenerator::new(None, Api::Chat);
     let sums = ["chat", "rag", "code", "summarize", "agent", "mixed", "stress"].map(|name| {
         let plan = format!("{name}@1").parse::<Preset>().unwrap().plan();
         let (prompt, output) = plan.most_tokens();
         assert!(prompt + output <= 8192, "{name}");
-        let source = Synthetic { plan: &plan, writer: &writer, seed: 0, salt: 0 };
+        let source = SyntheticRequests { plan: &plan, writer: &writer, seed: 0, salt: 0 };
         let requests = (0..100).flat_map(|session| (0..8).map(move |turn| (session, turn)));
-        let requests = requests.filter_map(|(session, turn)| source.request(Lane::Main, session, turn));
+        let requests = requests.filter_map(|(session, turn)| source.request(RequestStream::Main, session, turn));
         requests.map(|it| u64::from(it.prompt_tokens + it.output_tokens) + it.think.0).sum::<u64>()
     });
     assert_eq!(sums, [357_304_803_753, 401_082, 165_290, 616_823, 294_186_287_210, 125_900, 51_200]);

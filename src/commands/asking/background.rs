@@ -4,13 +4,13 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::Duration;
 
 use clap::Parser;
-use tailmark_lab::{Draft, Guards, Listener, Protocol, Turn};
-use tailmark_record::quality::{Background, Inquiry};
+use tailmark_lab::{EventSink, Limits, RepeatRunner, RunParams, UnresolvedPlan};
+use tailmark_record::quality::{BackgroundLoad, EvalCommon};
 use tailmark_record::shell::words;
 use tailmark_record::text::{counted, grouped};
-use tailmark_record::{Extent, Nanos, Plan, Progress, Run, Warning, WarningCode};
+use tailmark_record::{Nanos, Plan, Progress, Run, RunLength, Warning, WarningCode};
 
-use crate::exit::Fault;
+use crate::exit::CliError;
 use crate::flags::{Connected, LoadFlags, TargetFlags};
 
 const NOT_ITS_OWN: [&str; 6] = ["--requests", "--duration", "--warmup", "--repeat", "--cooldown", "--no-stream"];
@@ -34,9 +34,9 @@ struct Load {
 }
 
 /// A load that has passed its checks.
-pub struct Busy {
+pub struct BackgroundRunner {
     connected: Connected,
-    guards: Guards,
+    guards: Limits,
     salt: u64,
 }
 
@@ -45,48 +45,50 @@ impl BackgroundFlags {
         self.background.is_some()
     }
 
-    pub fn load(&self) -> Result<Option<LoadFlags>, Fault> {
+    pub fn load(&self) -> Result<Option<LoadFlags>, CliError> {
         let Some(text) = &self.background else { return Ok(None) };
         let text = if text.trim().parse::<u64>().is_ok() { format!("--concurrency {text}") } else { text.clone() };
         let words: Vec<_> = words(&text).into_iter().map(|word| word.text).collect();
         if let Some(flag) =
             NOT_ITS_OWN.iter().find(|flag| words.iter().any(|word| word.split('=').next() == Some(flag)))
         {
-            return Err(Fault::usage(format!(
+            return Err(CliError::usage(format!(
                 "--background lasts as long as the questions do and is sent as they are, so it takes no {flag}"
             )));
         }
         let load = Load::try_parse_from(words).map_err(|error| {
             let why = error.to_string();
             let why = why.lines().next().unwrap_or("").trim_start_matches("error: ");
-            Fault::usage(format!(
+            CliError::usage(format!(
                 "--background takes a number of users, or the content and shape flags of `run`: {why}"
             ))
         })?;
         if load.flags.plan()?.course.is_some() {
-            return Err(Fault::usage("--background has no set length to divide into a ramp or steps; give one level"));
+            return Err(CliError::usage(
+                "--background has no set length to divide into a ramp or steps; give one level",
+            ));
         }
         Ok(Some(load.flags))
     }
 
-    pub fn connect(&self, target: &TargetFlags, guards: Guards) -> Result<Option<Busy>, Fault> {
+    pub fn connect(&self, target: &TargetFlags, guards: Limits) -> Result<Option<BackgroundRunner>, CliError> {
         let Some(load) = self.load()? else { return Ok(None) };
         let plan = load.plan()?;
-        let length = if plan.shape.replay_speed().is_some() { plan.length } else { Extent::Time(ENDLESS) };
-        let plan = target.apply(Plan { warmup: Extent::Requests(0), length, ..plan })?;
-        let (draft, salt) = (Draft::new(plan, load.content.rows()?), load.salt(true));
+        let length = if plan.shape.replay_speed().is_some() { plan.length } else { RunLength::Time(ENDLESS) };
+        let plan = target.apply(Plan { warmup: RunLength::Requests(0), length, ..plan })?;
+        let (draft, salt) = (UnresolvedPlan::new(plan, load.content.rows()?), load.salt(true));
         let connected = target.connect(draft, guards.budget, salt, guards.max_time)?;
-        Ok(Some(Busy { connected, guards: Guards { max_error_rate: None, ..guards }, salt }))
+        Ok(Some(BackgroundRunner { connected, guards: Limits { max_error_rate: None, ..guards }, salt }))
     }
 }
 
-struct Sentry<'a> {
+struct BackgroundMonitor<'a> {
     has_begun: &'a AtomicBool,
     must_end: &'a AtomicBool,
     last: Progress,
 }
 
-impl Listener for Sentry<'_> {
+impl EventSink for BackgroundMonitor<'_> {
     fn is_interrupted(&self) -> bool {
         self.must_end.load(SeqCst)
     }
@@ -99,23 +101,29 @@ impl Listener for Sentry<'_> {
     fn run_ended(&mut self, _: u32, _: &Run) {}
 }
 
-impl Busy {
+impl BackgroundRunner {
     /// With nothing sent yet.
-    pub fn record(&self) -> Background {
-        Background { load: self.connected.ready.plan.load(), requests: 0, errors: 0 }
+    pub fn record(&self) -> BackgroundLoad {
+        BackgroundLoad { load: self.connected.ready.plan.load(), requests: 0, errors: 0 }
     }
 
     /// Does `work` once the load has begun, and writes into `inquiry` what the load came to.
-    pub fn during<T>(self, inquiry: &mut Inquiry, work: impl FnOnce() -> T) -> T {
+    pub fn during<T>(self, inquiry: &mut EvalCommon, work: impl FnOnce() -> T) -> T {
         let Self { connected: Connected { mut backend, ready }, guards, salt } = self;
         let [has_begun, must_end] = [false, false].map(AtomicBool::new);
-        let mut sentry = Sentry { has_begun: &has_begun, must_end: &must_end, last: Progress::default() };
+        let mut sentry = BackgroundMonitor { has_begun: &has_begun, must_end: &must_end, last: Progress::default() };
         let (outcome, ended_early, taken) = std::thread::scope(|scope| {
             let load = scope.spawn(|| {
                 let (tag, spent) = (format!("tailmark-background-{salt:x}"), ready.budget.spent);
-                let turn =
-                    Turn { index: 0, salt, tag, spent, template_tokens: ready.environment.template_tokens, log: None };
-                Protocol { guards, ..Protocol::plain(&ready) }.run_once(backend.as_mut(), turn, &mut sentry)
+                let turn = RunParams {
+                    index: 0,
+                    salt,
+                    tag,
+                    spent,
+                    template_tokens: ready.environment.template_tokens,
+                    log: None,
+                };
+                RepeatRunner { guards, ..RepeatRunner::plain(&ready) }.run_once(backend.as_mut(), turn, &mut sentry)
             });
             while !has_begun.load(SeqCst) && !load.is_finished() {
                 std::thread::sleep(Duration::from_millis(5));
@@ -140,7 +148,7 @@ impl Busy {
             Warning::new(WarningCode::Background, format!("{what}, so the server had less load than planned"))
         };
         inquiry.warnings.extend(doubts.into_iter().filter(|(applies, _)| *applies).map(tell));
-        inquiry.background = Some(Background { load: ready.plan.load(), requests, errors });
+        inquiry.background = Some(BackgroundLoad { load: ready.plan.load(), requests, errors });
         outcome
     }
 }

@@ -2,39 +2,39 @@
 
 use std::path::Path;
 
-use tailmark_quality::{Answers, Rules};
-use tailmark_record::Gate;
-use tailmark_record::store::{Kind, Store, is_same_file};
+use tailmark_quality::{EvalCompareOptions, EvalOrDrift};
+use tailmark_record::GateOutcome;
+use tailmark_record::store::{ResultKind, Store, is_same_file};
 use tailmark_record::text::printable;
 
 use super::AskingFlags;
 use crate::console;
-use crate::exit::{Fault, Outcome, fault_of_stop};
+use crate::exit::{CliError, Outcome, fault_of_stop};
 
 const CURRENT: &str = "this result";
 
-pub struct Judge<'a> {
+pub struct EvalGate<'a> {
     flags: &'a AskingFlags,
-    pub rules: Rules<'a>,
-    pub baseline: Option<(String, Answers)>,
+    pub rules: EvalCompareOptions<'a>,
+    pub baseline: Option<(String, EvalOrDrift)>,
 }
 
 /// With its name. An invalid one is refused unless it `may_be_invalid`.
-pub fn read_side(path: &Path, kind: Kind, may_be_invalid: bool) -> Result<(String, Answers), Fault> {
-    let (name, side) = (printable(&path.to_string_lossy(), 200), Answers::read(path, kind)?);
+pub fn read_side(path: &Path, kind: ResultKind, may_be_invalid: bool) -> Result<(String, EvalOrDrift), CliError> {
+    let (name, side) = (printable(&path.to_string_lossy(), 200), EvalOrDrift::read(path, kind)?);
     match side.inquiry().why_invalid().filter(|_| !may_be_invalid) {
-        Some(why) => Err(Fault::no_measurement(format!("{name} is invalid: {why}"))),
+        Some(why) => Err(CliError::no_measurement(format!("{name} is invalid: {why}"))),
         None => Ok((name, side)),
     }
 }
 
 /// Gives the number of questions that they share.
-pub fn require_alike(sides: [(&str, &Answers); 2], any_workload: bool) -> Result<usize, Fault> {
+pub fn require_alike(sides: [(&str, &EvalOrDrift); 2], any_workload: bool) -> Result<usize, CliError> {
     let [(first, baseline), (second, current)] = sides;
     match (baseline.in_common(current), baseline.differences(current).join("; ")) {
-        (0, _) => Err(Fault::usage(format!("{first} and {second} have no question in common; ask both the same"))),
+        (0, _) => Err(CliError::usage(format!("{first} and {second} have no question in common; ask both the same"))),
         (shared, differences) if any_workload || differences.is_empty() => Ok(shared),
-        (_, differences) => Err(Fault::usage(format!(
+        (_, differences) => Err(CliError::usage(format!(
             "{first} and {second} were asked differently ({differences}), so a difference would not be the server's; \
              ask both alike, or give --allow-different-workloads"
         ))),
@@ -42,45 +42,46 @@ pub fn require_alike(sides: [(&str, &Answers); 2], any_workload: bool) -> Result
 }
 
 impl AskingFlags {
-    pub fn judge(&self, kind: Kind) -> Result<Judge<'_>, Fault> {
+    pub fn judge(&self, kind: ResultKind) -> Result<EvalGate<'_>, CliError> {
         let rules = self.verdict.answer_rules(kind)?;
         if self.compare.is_none() && !rules.limits.is_empty() {
-            return Err(Fault::usage("--fail-on-regression needs a baseline; give --compare BASE.json"));
+            return Err(CliError::usage("--fail-on-regression needs a baseline; give --compare BASE.json"));
         }
         let baseline = self.compare.as_ref().map(|path| read_side(path, kind, false)).transpose()?;
-        Ok(Judge { flags: self, rules, baseline })
+        Ok(EvalGate { flags: self, rules, baseline })
     }
 }
 
-impl Judge<'_> {
+impl EvalGate<'_> {
     /// Before anything is asked. Gives the number of questions that the baseline has too.
-    pub fn admit(&self, planned: &Answers) -> Result<Option<usize>, Fault> {
+    pub fn admit(&self, planned: &EvalOrDrift) -> Result<Option<usize>, CliError> {
         let any_workload = self.flags.verdict.allow_different_workloads;
-        let alike =
-            |(name, baseline): &(String, Answers)| require_alike([(name, baseline), (CURRENT, planned)], any_workload);
+        let alike = |(name, baseline): &(String, EvalOrDrift)| {
+            require_alike([(name, baseline), (CURRENT, planned)], any_workload)
+        };
         self.baseline.as_ref().map(alike).transpose()
     }
 
     /// The first `told` of its warnings have been shown.
-    pub fn conclude(&self, mut answers: Answers, store: Option<&mut Store>, told: usize) -> Outcome {
+    pub fn conclude(&self, mut answers: EvalOrDrift, store: Option<&mut Store>, told: usize) -> Outcome {
         let comparison = self.baseline.as_ref().map(|(name, it)| answers.against(it, [name, CURRENT], self.rules));
         let gate = comparison.as_ref().and_then(|comparison| comparison.gate);
         answers.inquiry_mut().comparison = comparison;
         let inquiry = answers.inquiry();
         let invalid =
-            || inquiry.why_invalid().map(|why| Fault::no_measurement(format!("the result is invalid: {why}")));
+            || inquiry.why_invalid().map(|why| CliError::no_measurement(format!("the result is invalid: {why}")));
         let failure = fault_of_stop(inquiry.stopped).or_else(invalid);
         let saved = store.map(|store| {
             // A second try would pass against a baseline that a failure had replaced.
             let is_baseline = |path: &Path| is_same_file(path, store.wanted());
-            let is_held =
-                gate.is_some_and(|gate| gate != Gate::Pass) && self.flags.compare.as_deref().is_some_and(is_baseline);
+            let is_held = gate.is_some_and(|gate| gate != GateOutcome::Pass)
+                && self.flags.compare.as_deref().is_some_and(is_baseline);
             crate::commands::saving::save(store, &answers, failure.is_none() && !inquiry.partial && !is_held)
         });
         let text = || {
             let own = match &answers {
-                Answers::Eval(eval) => tailmark_report::eval(eval),
-                Answers::Drift(drift, _) => tailmark_report::drift(drift),
+                EvalOrDrift::Eval(eval) => tailmark_report::eval(eval),
+                EvalOrDrift::Drift(drift, _) => tailmark_report::drift(drift),
             };
             own + &inquiry
                 .comparison

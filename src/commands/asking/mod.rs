@@ -6,21 +6,21 @@ mod sitting;
 
 use std::path::PathBuf;
 
-use tailmark_lab::{Respondent, Wish, check_respondent};
-use tailmark_record::quality::{Inquiry, Question};
-use tailmark_record::store::{Kind, Output};
-use tailmark_record::{DEFAULT_MAX_ERROR_RATE, Forecast, Nanos, Plan, Spend, Warning};
+use tailmark_lab::{CheckedServer, OptionalFields, check_respondent};
+use tailmark_record::quality::{EvalCommon, EvalRequest};
+use tailmark_record::store::{Output, ResultKind};
+use tailmark_record::{DEFAULT_MAX_ERROR_RATE, DryRunEstimate, Nanos, Plan, TokenUsage, Warning};
 
-use self::background::{BackgroundFlags, Busy};
+use self::background::{BackgroundFlags, BackgroundRunner};
 pub use self::judging::{read_side, require_alike};
-use self::sitting::Contact;
-pub use self::sitting::Sitting;
+use self::sitting::EvalConnection;
+pub use self::sitting::EvalSession;
 use crate::console;
-use crate::exit::{Exit, Fault, Outcome};
+use crate::exit::{CliError, Exit, Outcome};
 use crate::flags::{GuardFlags, NoteFlags, TargetFlags, VerdictFlags};
 
 /// So that a result stays small enough to be read again.
-pub const MOST_REQUESTS: usize = 100_000;
+pub const MAX_REQUESTS: usize = 100_000;
 /// Flags of the target and the verdict that only timing needs.
 const OF_TIMING: [&str; 6] = ["sim", "set", "io-threads", "portable-clock", "tokenizer", "all-metrics"];
 
@@ -66,7 +66,7 @@ pub fn reworded(arg: clap::Arg, gate: &'static str) -> clap::Arg {
 
 impl AskingFlags {
     /// Sends nothing.
-    pub fn plan(&self) -> Result<Plan, Fault> {
+    pub fn plan(&self) -> Result<Plan, CliError> {
         self.notes.notes()?;
         self.background.load()?;
         let plan = self.target.apply(Plan::default())?;
@@ -78,7 +78,7 @@ impl AskingFlags {
                 "answers are judged for one --url and one --model at a time; set the results side by side with --compare",
             ),
         ];
-        faults.into_iter().find(|(applies, _)| *applies).map_or(Ok(plan), |(_, fault)| Err(Fault::usage(fault)))
+        faults.into_iter().find(|(applies, _)| *applies).map_or(Ok(plan), |(_, fault)| Err(CliError::usage(fault)))
     }
 
     pub fn has_background(&self) -> bool {
@@ -89,10 +89,15 @@ impl AskingFlags {
         self.guards.dry_run
     }
 
-    pub fn forecast(&self, heading: &str, questions: impl Iterator<Item = Question>, warnings: &[Warning]) -> Outcome {
+    pub fn forecast(
+        &self,
+        heading: &str,
+        questions: impl Iterator<Item = EvalRequest>,
+        warnings: &[Warning],
+    ) -> Outcome {
         let (requests, spend) =
-            questions.fold((0, Spend::default()), |(count, all), it| (count + 1, all.plus(it.most_spend())));
-        let forecast = Forecast {
+            questions.fold((0, TokenUsage::default()), |(count, all), it| (count + 1, all.plus(it.most_spend())));
+        let forecast = DryRunEstimate {
             requests: Some(requests),
             prompt_tokens: Some(spend.prompt_tokens),
             output_tokens: Some(spend.output_tokens),
@@ -109,12 +114,17 @@ impl AskingFlags {
         Ok(Exit::Fine)
     }
 
-    pub fn output(&self, kind: Kind) -> Result<Output, Fault> {
+    pub fn output(&self, kind: ResultKind) -> Result<Output, CliError> {
         Ok(super::saving::reserve(self.output.as_deref(), kind)?)
     }
 
     /// Checks the server, with a request for one token.
-    pub fn connect(&self, kind: Kind, plan: Plan, wishes: Vec<Wish>) -> Result<Contact, Fault> {
+    pub fn connect(
+        &self,
+        kind: ResultKind,
+        plan: Plan,
+        wishes: Vec<OptionalFields>,
+    ) -> Result<EvalConnection, CliError> {
         let (mut guards, timeout) = (self.guards.guards(), plan.timeout);
         let max_error_rate = *guards.max_error_rate.get_or_insert(DEFAULT_MAX_ERROR_RATE);
         if self.has_background() {
@@ -122,18 +132,18 @@ impl AskingFlags {
             guards.budget.max_cost = guards.budget.max_cost.map(|cost| cost / 2.0);
         }
         let (of_background, max_time) = (guards, guards.max_time.unwrap_or(Nanos::MAX));
-        let mut client = self.target.client()?.ok_or_else(|| Fault::usage("give a server's --url"))?;
+        let mut client = self.target.client()?.ok_or_else(|| CliError::usage("give a server's --url"))?;
         let (own_fields, wait) = (self.target.extra_body()?, self.target.wait.min(max_time));
         let plan = Plan { timeout: timeout.min(max_time), ..plan };
-        let Respondent { target, mut environment, warnings } =
+        let CheckedServer { target, mut environment, warnings } =
             check_respondent(&mut client, plan, &own_fields, wishes, wait, &mut guards.budget)?;
         let (url, notes) = (target.url.as_deref(), &self.notes.notes()?);
         // Only another machine can fail to answer, and none is asked.
-        let _ =
-            tailmark_probe::Survey { url, model: Some(&target.model), notes, ..<_>::default() }.fill(&mut environment);
+        let _ = tailmark_probe::ProvenanceInputs { url, model: Some(&target.model), notes, ..<_>::default() }
+            .fill(&mut environment);
         let background = self.background.connect(&self.target, of_background)?;
-        let fresh = Inquiry::new(kind, target.clone(), environment, max_error_rate);
-        let inquiry = Inquiry { warnings, background: background.as_ref().map(Busy::record), ..fresh };
-        Ok(Contact { client, target, timeout, guards, inquiry, background })
+        let fresh = EvalCommon::new(kind, target.clone(), environment, max_error_rate);
+        let inquiry = EvalCommon { warnings, background: background.as_ref().map(BackgroundRunner::record), ..fresh };
+        Ok(EvalConnection { client, target, timeout, guards, inquiry, background })
     }
 }

@@ -2,10 +2,10 @@
 
 use std::num::NonZeroU32;
 
-use tailmark_record::capacity::Recipe;
-use tailmark_record::{Arrivals, Axis, Extent, Nanos, Plan, Rate, Shape};
+use tailmark_record::capacity::SearchConfig;
+use tailmark_record::{Arrivals, LoadAxis, LoadModel, Nanos, Plan, Rate, RunLength};
 
-use crate::exit::Fault;
+use crate::exit::CliError;
 use crate::flags::{arrivals, count, share};
 
 const HEADROOM: f64 = 0.2;
@@ -15,7 +15,7 @@ const HEADROOM: f64 = 0.2;
 pub struct SearchFlags {
     /// What is turned up: the rate of an open loop, or concurrency, for how many users at once
     #[arg(long, value_name = "rate|concurrency", default_value = "rate")]
-    by: Axis,
+    by: LoadAxis,
     /// The first rate to try [default: 1]
     #[arg(long, value_name = "R")]
     start_rate: Option<Rate>,
@@ -48,7 +48,7 @@ pub struct SearchFlags {
     quick: bool,
     /// Load before each window: a time, a number of requests, or 0; longer where the server would not fill [default: 10s]
     #[arg(long, value_name = "T|N")]
-    warmup: Option<Extent>,
+    warmup: Option<RunLength>,
     /// Go on with the search in --output, which the same command began
     #[arg(long, requires = "output")]
     pub resume: bool,
@@ -74,29 +74,29 @@ fn headroom(text: &str) -> Result<f64, String> {
 }
 
 impl SearchFlags {
-    pub fn recipe(&self) -> Result<Recipe, Fault> {
+    pub fn recipe(&self) -> Result<SearchConfig, CliError> {
         let rates = [self.start_rate, self.max_rate].map(|rate| rate.map(Rate::per_second));
         let users = [self.start_concurrency, self.max_concurrency].map(|users| users.map(|users| users.get().into()));
         let [start, most] = match self.by {
-            Axis::Rate if users != [None; 2] || self.target_concurrency.is_some() => {
-                return Err(Fault::usage(
+            LoadAxis::Rate if users != [None; 2] || self.target_concurrency.is_some() => {
+                return Err(CliError::usage(
                     "--start-concurrency, --max-concurrency and --target-concurrency need --by concurrency",
                 ));
             }
-            Axis::Concurrency if rates != [None; 2] || self.target_rate.is_some() || self.arrivals.is_some() => {
-                return Err(Fault::usage(
+            LoadAxis::Concurrency if rates != [None; 2] || self.target_rate.is_some() || self.arrivals.is_some() => {
+                return Err(CliError::usage(
                     "--by concurrency has no rate or arrivals; it takes --start-concurrency, --max-concurrency and --target-concurrency",
                 ));
             }
-            Axis::Rate => rates,
-            Axis::Concurrency => users,
+            LoadAxis::Rate => rates,
+            LoadAxis::Concurrency => users,
         };
-        let usual = Recipe::usual(self.by);
+        let usual = SearchConfig::usual(self.by);
         let most = most.unwrap_or(usual.most.max(start.unwrap_or(0.0)));
         if start > Some(most) {
-            return Err(Fault::usage(format!("--start-{0} is above --max-{0}", self.by)));
+            return Err(CliError::usage(format!("--start-{0} is above --max-{0}", self.by)));
         }
-        Ok(Recipe {
+        Ok(SearchConfig {
             start: start.unwrap_or(usual.start.min(most)),
             most,
             growth: self.growth,
@@ -108,12 +108,12 @@ impl SearchFlags {
     }
 
     /// `content` as the confirmation of the first load, which is the least that a search sends.
-    pub fn plan(&self, content: Plan, recipe: &Recipe) -> Plan {
+    pub fn plan(&self, content: Plan, recipe: &SearchConfig) -> Plan {
         let arrivals = self.arrivals.unwrap_or(Arrivals::Poisson);
         let plan = Plan {
-            shape: Shape::Open { rate: Rate::nearest(recipe.start), arrivals, cap: None },
+            shape: LoadModel::Open { rate: Rate::nearest(recipe.start), arrivals, cap: None },
             warmup: self.warmup.unwrap_or(content.warmup),
-            length: Extent::Time(if self.quick { recipe.search_window } else { recipe.confirm_window }),
+            length: RunLength::Time(if self.quick { recipe.search_window } else { recipe.confirm_window }),
             repeat: NonZeroU32::new(recipe.confirm_repeats).unwrap_or(NonZeroU32::MIN),
             vary_seed: true,
             ..content

@@ -3,20 +3,20 @@
 mod flags;
 mod resume;
 
-use tailmark_lab::{Draft, Rig};
-use tailmark_record::capacity::{Ending, Recipe, Search};
+use tailmark_lab::{SeriesRunner, UnresolvedPlan};
+use tailmark_record::capacity::{CapacityResult, SearchConfig, SearchEnd};
 use tailmark_record::metric::Latency;
-use tailmark_record::store::{Kind, Store};
+use tailmark_record::store::{ResultKind, Store};
 use tailmark_record::text::{counted, grouped};
-use tailmark_record::{Axis, Budget, Forecast, Gate, Plan, Slo, Warning, WarningCode};
+use tailmark_record::{Budget, DryRunEstimate, GateOutcome, LoadAxis, Plan, Slo, Warning, WarningCode};
 
 use self::flags::SearchFlags;
-use self::resume::{Earlier, Start};
+use self::resume::{ResumeState, Start};
 use super::compare::capacities::Baseline;
 use super::saving::{reserve, save};
-use super::series::{self, OutcomeFlags, Teller};
+use super::series::{self, OutcomeFlags, SweepProgress};
 use crate::console;
-use crate::exit::{Exit, Fault, Outcome, fault_of_stop};
+use crate::exit::{CliError, Exit, Outcome, fault_of_stop};
 use crate::flags::{Connected, ContentFlags, DrawFlags, GuardFlags, LauncherFlags, TargetFlags};
 use crate::signals::Signals;
 
@@ -51,31 +51,32 @@ pub fn run(args: &Args) -> Outcome {
     let recipe = args.search.recipe()?;
     let plan = args.search.plan(args.draws.apply(args.content.plan()?)?, &recipe);
     let launcher = args.launcher.launcher(&plan, &args.content)?;
-    let draft = Draft::new(series::aim(plan, &args.target, Some(&args.slo))?, args.content.rows()?);
+    let draft = UnresolvedPlan::new(series::aim(plan, &args.target, Some(&args.slo))?, args.content.rows()?);
     let baseline = args.outcome.baseline()?.map(|path| Baseline::read(path, verdict)).transpose()?;
     baseline.iter().try_for_each(|baseline| baseline.require_match(CURRENT, &draft.plan, recipe.by, verdict))?;
     if args.guards.dry_run {
         let mut ready = args.target.offline(draft, Budget::default())?;
         add_caveats(&mut ready.warnings, &ready.plan, &recipe);
         let duration_s = tailmark_lab::forecast(&ready.plan, None).duration_s;
-        let forecast = Forecast { requests: None, prompt_tokens: None, output_tokens: None, duration_s, cost: None };
+        let forecast =
+            DryRunEstimate { requests: None, prompt_tokens: None, output_tokens: None, duration_s, cost: None };
         let text = || tailmark_report::search_forecast(&ready.plan, &recipe, args.guards.prices());
         console::answer(args.outcome.json, &forecast, text, &ready.warnings);
         return Ok(Exit::Fine);
     }
-    let output = reserve(args.outcome.output.as_deref(), Kind::Capacity)?;
+    let output = reserve(args.outcome.output.as_deref(), ResultKind::Capacity)?;
     let start = match args.search.resume {
-        true => Start::Resumed(Earlier::find(output, &draft.plan, &recipe)?.into()),
+        true => Start::Resumed(ResumeState::find(output, &draft.plan, &recipe)?.into()),
         false => Start::New(output),
     };
 
     let salt = args.draws.salt(args.target.is_real_server());
     let (Connected { mut backend, ready }, mut series) =
-        series::connect(Kind::Capacity, draft, (&args.target, launcher, &args.guards), salt, &notes)?;
+        series::connect(ResultKind::Capacity, draft, (&args.target, launcher, &args.guards), salt, &notes)?;
     add_caveats(&mut series.warnings, &ready.plan, &recipe);
     let (mut search, mut store) = match start {
         Start::Resumed(earlier) => earlier.resume(series, recipe)?,
-        Start::New(output) => (Search::new(series, recipe), Store::begin(output)?),
+        Start::New(output) => (CapacityResult::new(series, recipe), Store::begin(output)?),
     };
     signals.defer();
     if args.target.is_real_server() {
@@ -84,8 +85,8 @@ pub fn run(args: &Args) -> Outcome {
     console::note(&tailmark_report::warning_lines(&search.series.warnings));
     let told = search.series.warnings.len();
 
-    let (guards, audience) = (args.guards.guards(), &mut Teller::new(&signals, &search.series));
-    Rig { ready: &ready, guards, extra: &[], store: Some(&store), backend: backend.as_mut(), audience }
+    let (guards, audience) = (args.guards.guards(), &mut SweepProgress::new(&signals, &search.series));
+    SeriesRunner { ready: &ready, guards, extra: &[], store: Some(&store), backend: backend.as_mut(), audience }
         .search(&mut search);
     search.fleet = args
         .search
@@ -94,7 +95,7 @@ pub fn run(args: &Args) -> Outcome {
     search.comparison = baseline.map(|baseline| baseline.compare(CURRENT, &search));
 
     let gate = search.comparison.as_ref().and_then(|comparison| comparison.gate);
-    let has_answer = !matches!(search.ending, None | Some(Ending::ClientBound | Ending::Errors));
+    let has_answer = !matches!(search.ending, None | Some(SearchEnd::ClientBound | SearchEnd::Errors));
     let succeeded = has_answer && args.outcome.may_replace(store.wanted(), gate);
     let saved = save(&mut store, &search, succeeded);
     console::note("\n");
@@ -108,21 +109,21 @@ pub fn run(args: &Args) -> Outcome {
     fault_of_stop(search.series.stopped).map_or(Ok(()), Err)?;
     let stopped = search.series.stopped.map(|stop| format!(", because {stop}")).unwrap_or_default();
     Err(match search.ending {
-        Some(Ending::Found | Ending::Ceiling) => return verdict.outcome(gate, None),
-        Some(Ending::NothingMeets) => Exit::Failed.because("no load meets the SLO"),
-        Some(Ending::ClientBound) => Fault::no_measurement("the client reached its limit before the server did"),
-        Some(Ending::Errors) => Fault::no_measurement("requests failed whatever the load"),
-        None if gate == Some(Gate::Fail) => return verdict.outcome(gate, None),
+        Some(SearchEnd::Found | SearchEnd::Ceiling) => return verdict.outcome(gate, None),
+        Some(SearchEnd::NothingMeets) => Exit::Failed.because("no load meets the SLO"),
+        Some(SearchEnd::ClientBound) => CliError::no_measurement("the client reached its limit before the server did"),
+        Some(SearchEnd::Errors) => CliError::no_measurement("requests failed whatever the load"),
+        None if gate == Some(GateOutcome::Fail) => return verdict.outcome(gate, None),
         None if search.capacity.is_none() => {
-            Fault::no_measurement(format!("the search ended before any load had met the SLO{stopped}"))
+            CliError::no_measurement(format!("the search ended before any load had met the SLO{stopped}"))
         }
         None => Exit::Inconclusive.because(format!("the search did not finish{stopped}")),
     })
 }
 
-fn add_caveats(warnings: &mut Vec<Warning>, plan: &Plan, recipe: &Recipe) {
+fn add_caveats(warnings: &mut Vec<Warning>, plan: &Plan, recipe: &SearchConfig) {
     let limits_waiting = |latency| matches!(latency, Latency::Ttft | Latency::FirstAnswer | Latency::E2e);
-    if recipe.by == Axis::Concurrency && !plan.slo.0.iter().any(|limit| limits_waiting(limit.metric.latency)) {
+    if recipe.by == LoadAxis::Concurrency && !plan.slo.0.iter().any(|limit| limits_waiting(limit.metric.latency)) {
         let message = "this SLO lets users wait for their first token until --timeout, so most of them may be in the \
                        queue; add a limit such as ttft_p99:2s";
         warnings.push(Warning::new(WarningCode::LooseSlo, message));

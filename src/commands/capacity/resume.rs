@@ -2,33 +2,35 @@
 
 use std::path::Path;
 
-use tailmark_analysis::{Setup, setup_changes, workload_differences};
-use tailmark_record::capacity::{Binding, Ending, Recipe, Ruling, Search, Step, StepPhase};
-use tailmark_record::store::{FileError, Kind, Output, Store, raw_folder, read_result};
+use tailmark_analysis::{RunConfig, setup_changes, workload_differences};
+use tailmark_record::capacity::{
+    CapacityResult, LimitingFactor, SearchConfig, SearchEnd, SearchStep, StepPhase, StepVerdict,
+};
+use tailmark_record::store::{FileError, Output, ResultKind, Store, raw_folder, read_result};
 use tailmark_record::text::printable;
-use tailmark_record::{Plan, Series};
+use tailmark_record::{LoadSeries, Plan};
 
-use crate::exit::Fault;
+use crate::exit::CliError;
 
 pub enum Start {
     New(Output),
-    Resumed(Box<Earlier>),
+    Resumed(Box<ResumeState>),
 }
 
-pub struct Earlier {
+pub struct ResumeState {
     store: Store,
-    search: Search,
+    search: CapacityResult,
 }
 
-impl Earlier {
-    pub fn find(output: Output, plan: &Plan, recipe: &Recipe) -> Result<Self, Fault> {
+impl ResumeState {
+    pub fn find(output: Output, plan: &Plan, recipe: &SearchConfig) -> Result<Self, CliError> {
         let store = Store::reopen(output)?;
-        let latest = Self { search: read_result(store.path(), Kind::Capacity)?, store };
+        let latest = Self { search: read_result(store.path(), ResultKind::Capacity)?, store };
         latest.require_same(latest.differences(plan, recipe))?;
         Ok(latest)
     }
 
-    fn differences(&self, plan: &Plan, recipe: &Recipe) -> Vec<String> {
+    fn differences(&self, plan: &Plan, recipe: &SearchConfig) -> Vec<String> {
         let (stored, level) = (&self.search.recipe, recipe.by.at(recipe.start));
         let own = &self.search.series.plan;
         let has_confirmed = self.search.steps.iter().any(|step| step.phase == StepPhase::Confirm);
@@ -47,11 +49,11 @@ impl Earlier {
         flags.chain(workload_differences(&level.over(own), &level.over(plan))).collect()
     }
 
-    fn require_same(&self, differences: Vec<String>) -> Result<(), Fault> {
+    fn require_same(&self, differences: Vec<String>) -> Result<(), CliError> {
         if differences.is_empty() {
             return Ok(());
         }
-        Err(Fault::usage(format!(
+        Err(CliError::usage(format!(
             "--resume: {} measured something else ({}); give the command that began it, or begin again without --resume",
             shown(self.store.path()),
             differences.join("; ")
@@ -59,9 +61,12 @@ impl Earlier {
     }
 
     /// `now` has been begun on the server as it is now.
-    pub fn resume(self, now: Series, recipe: Recipe) -> Result<(Search, Store), Fault> {
-        let setup =
-            |it: &Series| Setup { plan: it.plan.clone(), environment: it.environment.clone(), simulated: it.simulated };
+    pub fn resume(self, now: LoadSeries, recipe: SearchConfig) -> Result<(CapacityResult, Store), CliError> {
+        let setup = |it: &LoadSeries| RunConfig {
+            plan: it.plan.clone(),
+            environment: it.environment.clone(),
+            simulated: it.simulated,
+        };
         let changes = setup_changes(&setup(&self.search.series), &setup(&now)).0.into_iter();
         self.require_same(
             changes.map(|it| format!("{}: {}, against {}", it.setting, it.baseline, it.current)).collect(),
@@ -73,12 +78,12 @@ impl Earlier {
             tailmark_lab::account_for_killed_run(&mut search.series, store.path());
         }
         // The client may be a stronger one now, or the cause of the errors gone.
-        let is_outdated = |step: &&mut Step| match search.ending {
-            Some(Ending::ClientBound) => step.ruling == Ruling::Void,
-            Some(Ending::Errors) => step.binding == Some(Binding::Errors),
+        let is_outdated = |step: &&mut SearchStep| match search.ending {
+            Some(SearchEnd::ClientBound) => step.ruling == StepVerdict::Void,
+            Some(SearchEnd::Errors) => step.binding == Some(LimitingFactor::Errors),
             _ => false,
         };
-        search.steps.iter_mut().filter(is_outdated).for_each(|step| step.ruling = Ruling::Cut);
+        search.steps.iter_mut().filter(is_outdated).for_each(|step| step.ruling = StepVerdict::Cut);
         search.series.spent = search.series.spent.plus(now.spent);
         (search.series.warnings, search.series.plan, search.recipe, search.comparison) =
             (now.warnings, now.plan, recipe, None);

@@ -3,33 +3,33 @@
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
-use tailmark_record::Gate;
-use tailmark_record::quality::AnswerComparison;
-use tailmark_record::store::Kind;
+use tailmark_record::GateOutcome;
+use tailmark_record::quality::EvalComparison;
+use tailmark_record::store::ResultKind;
 
 use super::Args;
 use crate::commands::asking::{read_side, require_alike};
 use crate::console;
-use crate::exit::{Fault, Outcome};
+use crate::exit::{CliError, Outcome};
 use crate::flags::VerdictFlags;
 
 #[derive(Serialize)]
 struct Document<'a> {
     /// The first comparison, with the worst gate of all.
     #[serde(flatten)]
-    first: AnswerComparison,
+    first: EvalComparison,
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
-    comparisons: &'a [AnswerComparison],
+    comparisons: &'a [EvalComparison],
 }
 
-pub fn run(args: &Args, kind: Kind) -> Outcome {
+pub fn run(args: &Args, kind: ResultKind) -> Outcome {
     if args.currents.is_empty() || args.slo.is_some() {
-        return Err(Fault::usage(format!("BASE is {}, so give a CURRENT of that kind, and no --slo", kind.noun())));
+        return Err(CliError::usage(format!("BASE is {}, so give a CURRENT of that kind, and no --slo", kind.noun())));
     }
     let comparisons = against(&args.baseline, &args.currents, kind, &args.verdict)?;
     let gate = comparisons.iter().filter_map(|comparison| comparison.gate).max();
     let document = Document {
-        first: AnswerComparison { gate, ..comparisons[0].clone() },
+        first: EvalComparison { gate, ..comparisons[0].clone() },
         comparisons: if comparisons.len() > 1 { &comparisons } else { &[] },
     };
     let text = || comparisons.iter().map(tailmark_report::answer_comparison).collect::<Vec<_>>().join("\n");
@@ -41,9 +41,9 @@ pub fn run(args: &Args, kind: Kind) -> Outcome {
 pub fn against(
     baseline: &Path,
     currents: &[PathBuf],
-    kind: Kind,
+    kind: ResultKind,
     verdict: &VerdictFlags,
-) -> Result<Vec<AnswerComparison>, Fault> {
+) -> Result<Vec<EvalComparison>, CliError> {
     let (rules, (first, baseline)) = (verdict.answer_rules(kind)?, read_side(baseline, kind, false)?);
     let mut comparisons = Vec::new();
     for path in currents {
@@ -52,8 +52,8 @@ pub fn against(
         let mut comparison = current.against(&baseline, [&first, &name], rules);
         comparison.warnings.extend(current.caveats(&name));
         // Errors fail a gate even where they left nothing valid.
-        if let Some(why) = current.inquiry().why_invalid().filter(|_| comparison.gate != Some(Gate::Fail)) {
-            return Err(Fault::no_measurement(format!("{name} is invalid: {why}")));
+        if let Some(why) = current.inquiry().why_invalid().filter(|_| comparison.gate != Some(GateOutcome::Fail)) {
+            return Err(CliError::no_measurement(format!("{name} is invalid: {why}")));
         }
         comparisons.push(comparison);
     }

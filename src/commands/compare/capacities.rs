@@ -2,47 +2,47 @@
 
 use std::path::Path;
 
-use tailmark_analysis::capacity::Gated;
-use tailmark_record::capacity::Search;
-use tailmark_record::store::{Kind, read_result};
-use tailmark_record::{Axis, Comparison, Plan};
+use tailmark_analysis::capacity::CapacityThreshold;
+use tailmark_record::capacity::CapacityResult;
+use tailmark_record::store::{ResultKind, read_result};
+use tailmark_record::{Comparison, LoadAxis, Plan};
 
 use super::{Args, name_of};
 use crate::commands::series::require_one_content;
 use crate::console;
-use crate::exit::{Fault, Outcome};
+use crate::exit::{CliError, Outcome};
 use crate::flags::VerdictFlags;
 
 pub struct Baseline {
     name: String,
-    search: Search,
+    search: CapacityResult,
     margin: f64,
     restart_noise: f64,
-    gate: Vec<Gated>,
+    gate: Vec<CapacityThreshold>,
 }
 
 impl Baseline {
-    pub fn read(path: &Path, verdict: &VerdictFlags) -> Result<Self, Fault> {
-        let (name, search): (_, Search) = (name_of(path), read_result(path, Kind::Capacity)?);
+    pub fn read(path: &Path, verdict: &VerdictFlags) -> Result<Self, CliError> {
+        let (name, search): (_, CapacityResult) = (name_of(path), read_result(path, ResultKind::Capacity)?);
         if search.capacity.is_none() {
-            return Err(Fault::no_measurement(format!("{name} found no capacity to compare with")));
+            return Err(CliError::no_measurement(format!("{name} found no capacity to compare with")));
         }
-        let gate = verdict.fail_on_regression.iter().map(Gated::new).collect::<Result<_, _>>();
-        let gate = gate.map_err(|why| Fault::usage(format!("--fail-on-regression: {why}")))?;
+        let gate = verdict.fail_on_regression.iter().map(CapacityThreshold::new).collect::<Result<_, _>>();
+        let gate = gate.map_err(|why| CliError::usage(format!("--fail-on-regression: {why}")))?;
         Ok(Self { name, search, margin: verdict.margin, restart_noise: verdict.restart_noise, gate })
     }
 
     /// That a search of `plan` answers the same question.
-    pub fn require_match(&self, name: &str, plan: &Plan, by: Axis, verdict: &VerdictFlags) -> Result<(), Fault> {
+    pub fn require_match(&self, name: &str, plan: &Plan, by: LoadAxis, verdict: &VerdictFlags) -> Result<(), CliError> {
         let (own, both) = (&self.search.series.plan, format!("{} and {name}", self.name));
         if by != self.search.recipe.by {
-            return Err(Fault::usage(format!(
+            return Err(CliError::usage(format!(
                 "of {both}, one is by rate and one by concurrency; give both the same --by"
             )));
         }
         let has_all = |some: &Plan, other: &Plan| some.slo.0.iter().all(|limit| other.slo.0.contains(limit));
         if !(verdict.allow_different_workloads || has_all(own, plan) && has_all(plan, own)) {
-            return Err(Fault::usage(format!(
+            return Err(CliError::usage(format!(
                 "{both} have different SLOs ({}, against {}); search under one, or give --allow-different-workloads",
                 own.slo, plan.slo
             )));
@@ -50,7 +50,7 @@ impl Baseline {
         require_one_content([(&self.name, own), (name, plan)], by.at(1.0), verdict)
     }
 
-    pub fn compare(&self, name: &str, search: &Search) -> Comparison {
+    pub fn compare(&self, name: &str, search: &CapacityResult) -> Comparison {
         tailmark_analysis::capacity::compare(
             (&self.name, &self.search),
             (name, search),
@@ -62,8 +62,8 @@ impl Baseline {
 }
 
 pub fn run(args: &Args) -> Outcome {
-    let (baseline, path) = (Baseline::read(&args.baseline, &args.verdict)?, args.only_current(Kind::Capacity)?);
-    let (name, search): (_, Search) = (name_of(path), read_result(path, Kind::Capacity)?);
+    let (baseline, path) = (Baseline::read(&args.baseline, &args.verdict)?, args.only_current(ResultKind::Capacity)?);
+    let (name, search): (_, CapacityResult) = (name_of(path), read_result(path, ResultKind::Capacity)?);
     baseline.require_match(&name, &search.series.plan, search.recipe.by, &args.verdict)?;
     let comparison = baseline.compare(&name, &search);
     console::answer(args.json, &comparison, || tailmark_report::comparison(&comparison, true), &comparison.warnings);

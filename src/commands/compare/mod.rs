@@ -7,11 +7,11 @@ pub mod sweeps;
 
 use std::path::{Path, PathBuf};
 
-use tailmark_record::store::{Kind, kind_of};
+use tailmark_record::store::{ResultKind, kind_of};
 use tailmark_record::text::printable;
 use tailmark_record::{Slo, Warning};
 
-use crate::exit::{Fault, Outcome};
+use crate::exit::{CliError, Outcome};
 use crate::flags::VerdictFlags;
 
 #[derive(clap::Args)]
@@ -34,14 +34,16 @@ pub struct Args {
 
 impl Args {
     /// For a kind of result that is compared two at a time, as it was measured.
-    fn only_current(&self, kind: Kind) -> Result<&Path, Fault> {
+    fn only_current(&self, kind: ResultKind) -> Result<&Path, CliError> {
         let noun = kind.noun();
         match &self.currents[..] {
             _ if self.slo.is_some() => {
-                Err(Fault::usage(format!("{noun} is compared under its own SLO; leave --slo out")))
+                Err(CliError::usage(format!("{noun} is compared under its own SLO; leave --slo out")))
             }
             [only] => Ok(only),
-            _ => Err(Fault::usage(format!("{} is {noun}; give one more to set against it", name_of(&self.baseline)))),
+            _ => {
+                Err(CliError::usage(format!("{} is {noun}; give one more to set against it", name_of(&self.baseline))))
+            }
         }
     }
 }
@@ -52,10 +54,10 @@ pub fn name_of(path: &Path) -> String {
 
 pub fn run(args: &Args) -> Outcome {
     match kind_of(&args.baseline) {
-        Some(kind @ (Kind::Eval | Kind::Drift)) => answers::run(args, kind),
-        None | Some(Kind::Experiment | Kind::SimSweep) => runs::run(args),
-        Some(Kind::Sweep) => sweeps::run(args),
-        Some(Kind::Capacity) => capacities::run(args),
+        Some(kind @ (ResultKind::Eval | ResultKind::Drift)) => answers::run(args, kind),
+        None | Some(ResultKind::Experiment | ResultKind::SimSweep) => runs::run(args),
+        Some(ResultKind::Sweep) => sweeps::run(args),
+        Some(ResultKind::Capacity) => capacities::run(args),
     }
 }
 

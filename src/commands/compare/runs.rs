@@ -3,13 +3,13 @@
 use std::path::PathBuf;
 
 use serde::Serialize;
-use tailmark_analysis::{Rules, Side};
+use tailmark_analysis::{CompareOptions, RunSet};
 use tailmark_lab::{Arms, compare_with_records, load_arms, load_side, reanalyse};
-use tailmark_record::{Comparison, Gate, Slo, Standing, metric};
+use tailmark_record::{Comparison, GateOutcome, GoodputRank, Slo, metric};
 
 use super::Args;
 use crate::console;
-use crate::exit::{Fault, Outcome};
+use crate::exit::{CliError, Outcome};
 use crate::flags::VerdictFlags;
 
 #[derive(Serialize)]
@@ -20,7 +20,7 @@ struct Document<'a> {
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     comparisons: &'a [Comparison],
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
-    ranking: &'a [Standing],
+    ranking: &'a [GoodputRank],
 }
 
 pub fn run(args: &Args) -> Outcome {
@@ -28,10 +28,10 @@ pub fn run(args: &Args) -> Outcome {
     let (mut comparisons, mut ranking) = (Vec::new(), Vec::new());
     for sides in &groups {
         let sides: Vec<_> = sides.iter().collect();
-        let is_bare_table = |side: &&&Side| side.setups.is_empty() && side.resolve(metric::GOODPUT).is_none();
+        let is_bare_table = |side: &&&RunSet| side.setups.is_empty() && side.resolve(metric::GOODPUT).is_none();
         if let Some(side) = sides.iter().find(is_bare_table).filter(|_| args.slo.is_some()) {
             let name = &side.name;
-            return Err(Fault::usage(format!(
+            return Err(CliError::usage(format!(
                 "--slo: {name} is a table without goodput_tok_s, and has no requests to judge"
             )));
         }
@@ -57,21 +57,21 @@ pub fn run(args: &Args) -> Outcome {
 }
 
 /// `main` names the main metrics, where they are not the usual ones.
-pub fn against_first(sides: &[&Side], verdict: &VerdictFlags, main: &[String]) -> Result<Vec<Comparison>, Fault> {
+pub fn against_first(sides: &[&RunSet], verdict: &VerdictFlags, main: &[String]) -> Result<Vec<Comparison>, CliError> {
     let (baseline, currents) = (sides[0], &sides[1..]);
     crate::commands::require_valid(baseline)?;
     crate::commands::require_one_workload(sides, verdict.allow_different_workloads)?;
-    let rules = Rules { main: main.into(), ..verdict.rules(baseline, currents.len())? };
+    let rules = CompareOptions { main: main.into(), ..verdict.rules(baseline, currents.len())? };
     currents.iter().map(|current| judge(baseline, current, &rules)).collect()
 }
 
-pub fn with_figures(slo: Option<&Slo>, verdict: &VerdictFlags, mut side: Side) -> Result<Side, Fault> {
-    let needs_records = |error| Fault::usage(format!("{error}; another SLO or percentile needs the raw records"));
+pub fn with_figures(slo: Option<&Slo>, verdict: &VerdictFlags, mut side: RunSet) -> Result<RunSet, CliError> {
+    let needs_records = |error| CliError::usage(format!("{error}; another SLO or percentile needs the raw records"));
     reanalyse(&mut side, slo, &verdict.percentiles()).map_err(needs_records)?;
     Ok(side)
 }
 
-fn files(args: &Args) -> Result<Arms, Fault> {
+fn files(args: &Args) -> Result<Arms, CliError> {
     let load = |path: &PathBuf| with_figures(args.slo.as_ref(), &args.verdict, load_side(std::slice::from_ref(path))?);
     let (baseline, currents) = std::thread::scope(|scope| {
         let baseline = scope.spawn(|| load(&args.baseline));
@@ -81,41 +81,45 @@ fn files(args: &Args) -> Result<Arms, Fault> {
     Ok(Arms { groups: vec![[baseline].into_iter().chain(currents).collect::<Result<_, _>>()?], main: Vec::new() })
 }
 
-fn arms(args: &Args) -> Result<Arms, Fault> {
+fn arms(args: &Args) -> Result<Arms, CliError> {
     let Arms { mut groups, main } = load_arms(&args.baseline)?.unwrap_or(Arms { groups: Vec::new(), main: Vec::new() });
     // A stage that was skipped has arms without runs.
     groups.retain(|sides| sides.len() > 1 && sides.iter().all(|side| !side.trials.is_empty()));
     if groups.is_empty() {
-        return Err(Fault::usage("give a BASE and a CURRENT, or one study in which two arms or more have runs"));
+        return Err(CliError::usage("give a BASE and a CURRENT, or one study in which two arms or more have runs"));
     }
     if args.slo.is_some() && groups.len() > 1 {
-        return Err(Fault::usage("--slo ranks the arms of one load; name them, as in STUDY.json:ARM/LOAD"));
+        return Err(CliError::usage("--slo ranks the arms of one load; name them, as in STUDY.json:ARM/LOAD"));
     }
-    let complete =
-        |sides: Vec<Side>| sides.into_iter().map(|side| with_figures(args.slo.as_ref(), &args.verdict, side)).collect();
+    let complete = |sides: Vec<RunSet>| {
+        sides.into_iter().map(|side| with_figures(args.slo.as_ref(), &args.verdict, side)).collect()
+    };
     Ok(Arms { groups: groups.into_iter().map(complete).collect::<Result<_, _>>()?, main })
 }
 
-fn judge(baseline: &Side, current: &Side, rules: &Rules) -> Result<Comparison, Fault> {
+fn judge(baseline: &RunSet, current: &RunSet, rules: &CompareOptions) -> Result<Comparison, CliError> {
     let comparison = compare_with_records(baseline, current, rules);
     // Errors or a crash fail a gate even where they left no valid run.
-    if comparison.current.runs == 0 && comparison.gate == Some(Gate::Fail) {
+    if comparison.current.runs == 0 && comparison.gate == Some(GateOutcome::Fail) {
         return Ok(comparison);
     }
     crate::commands::require_valid(current)?;
     let has = |key: &str| current.counted().any(|(_, trial)| trial.run.metrics.get(key).is_some());
     if let Some(test) = rules.gate.iter().find(|test| !has(test.key())) {
-        return Err(Fault::usage(format!("--fail-on-regression: {}", current.lacks(test.key()))));
+        return Err(CliError::usage(format!("--fail-on-regression: {}", current.lacks(test.key()))));
     }
     if let Some(test) = rules.gate.iter().find(|test| metric::is_of_slo(test.key()) && !baseline.shares_slo(current)) {
         let key = test.key();
-        return Err(Fault::usage(format!(
+        return Err(CliError::usage(format!(
             "--fail-on-regression: the sides have {key} under different SLOs; give one with --slo"
         )));
     }
     if comparison.metrics.is_empty() {
         let advice = "give the columns the same names and units, as in ttft_p95_ms";
-        return Err(Fault::usage(format!("{} and {} have no metric in common; {advice}", baseline.name, current.name)));
+        return Err(CliError::usage(format!(
+            "{} and {} have no metric in common; {advice}",
+            baseline.name, current.name
+        )));
     }
     Ok(comparison)
 }

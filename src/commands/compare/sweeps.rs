@@ -2,30 +2,30 @@
 
 use std::path::Path;
 
-use tailmark_analysis::{Rules, Side};
+use tailmark_analysis::{CompareOptions, RunSet};
 use tailmark_record::metric::is_of_slo;
-use tailmark_record::store::{Kind, read_result};
-use tailmark_record::sweep::{Place, Sweep, SweepComparison};
-use tailmark_record::{Measurement, Plan, Warning};
+use tailmark_record::store::{ResultKind, read_result};
+use tailmark_record::sweep::{Sweep, SweepComparison, SweepKey};
+use tailmark_record::{Plan, RunResult, Warning};
 
 use super::{Args, name_of};
 use crate::commands::series::require_one_content;
 use crate::console;
-use crate::exit::{Fault, Outcome};
+use crate::exit::{CliError, Outcome};
 use crate::flags::VerdictFlags;
 
 pub struct Baseline {
     name: String,
     sweep: Sweep,
-    rules: Rules,
+    rules: CompareOptions,
 }
 
 impl Baseline {
-    pub fn read(path: &Path, verdict: &VerdictFlags) -> Result<Self, Fault> {
-        let (name, sweep): (_, Sweep) = (name_of(path), read_result(path, Kind::Sweep)?);
+    pub fn read(path: &Path, verdict: &VerdictFlags) -> Result<Self, CliError> {
+        let (name, sweep): (_, Sweep) = (name_of(path), read_result(path, ResultKind::Sweep)?);
         let point = sweep.points.iter().find(|point| !point.summary.is_empty());
-        let point = point.ok_or_else(|| Fault::no_measurement(format!("{name} has no valid run")))?;
-        let rules = verdict.rules(&Side::of(&name, &sweep.measurement_at(point)), 1)?;
+        let point = point.ok_or_else(|| CliError::no_measurement(format!("{name} has no valid run")))?;
+        let rules = verdict.rules(&RunSet::of(&name, &sweep.measurement_at(point)), 1)?;
         Ok(Self { name, sweep, rules })
     }
 
@@ -34,19 +34,19 @@ impl Baseline {
         &self,
         name: &str,
         plan: &Plan,
-        places: &[Place],
+        places: &[SweepKey],
         verdict: &VerdictFlags,
-    ) -> Result<(), Fault> {
+    ) -> Result<(), CliError> {
         let own = &self.sweep.series.plan;
         let is_plain = self.sweep.curves.is_empty() && places.iter().all(|place| place.sizes == places[0].sizes);
-        let is_shared = |place: &&Place| {
+        let is_shared = |place: &&SweepKey| {
             self.sweep
                 .points
                 .iter()
                 .any(|point| point.place == **place || (is_plain && point.place.level == place.level))
         };
         let Some(shared) = places.iter().find(is_shared) else {
-            return Err(Fault::usage(format!(
+            return Err(CliError::usage(format!(
                 "{} and {name} have no point in common; give both the same list",
                 self.name
             )));
@@ -54,9 +54,11 @@ impl Baseline {
         let at_shared = |plan: &Plan| if is_plain { plan.clone() } else { shared.over(plan) };
         require_one_content([(&self.name, &at_shared(own)), (name, &at_shared(plan))], shared.level, verdict)?;
         match self.rules.gate.iter().find(|test| is_of_slo(test.key()) && own.slo != plan.slo) {
-            Some(test) => {
-                Err(Fault::usage(format!("--fail-on-regression: {} has {} under another --slo", self.name, test.key())))
-            }
+            Some(test) => Err(CliError::usage(format!(
+                "--fail-on-regression: {} has {} under another --slo",
+                self.name,
+                test.key()
+            ))),
             None => Ok(()),
         }
     }
@@ -66,10 +68,10 @@ impl Baseline {
     }
 
     /// Whether the noise that is assumed between server starts leaves a limit no way to pass. `planned` has no runs yet.
-    pub fn unreachable_limit(&self, planned: &Measurement) -> Option<Warning> {
+    pub fn unreachable_limit(&self, planned: &RunResult) -> Option<Warning> {
         let point = self.sweep.points.iter().find(|point| !point.summary.is_empty())?;
-        let baseline = Side::of(&self.name, &self.sweep.measurement_at(point));
-        tailmark_analysis::unreachable_limit(&baseline, &Side::of("", planned), &self.rules)
+        let baseline = RunSet::of(&self.name, &self.sweep.measurement_at(point));
+        tailmark_analysis::unreachable_limit(&baseline, &RunSet::of("", planned), &self.rules)
     }
 
     pub fn highest_level(&self) -> f64 {
@@ -81,17 +83,17 @@ impl Baseline {
     }
 
     /// A stored sweep, which may be of anything.
-    pub fn judge(&self, name: &str, sweep: &Sweep, verdict: &VerdictFlags) -> Result<SweepComparison, Fault> {
+    pub fn judge(&self, name: &str, sweep: &Sweep, verdict: &VerdictFlags) -> Result<SweepComparison, CliError> {
         let places: Vec<_> = sweep.points.iter().map(|point| point.place).collect();
         self.require_match(name, &sweep.series.plan, &places, verdict)?;
-        let nothing = || Fault::no_measurement(format!("{} has no valid run at a point of {name}", self.name));
+        let nothing = || CliError::no_measurement(format!("{} has no valid run at a point of {name}", self.name));
         self.compare(name, sweep).ok_or_else(nothing)
     }
 }
 
 pub fn run(args: &Args) -> Outcome {
-    let (baseline, path) = (Baseline::read(&args.baseline, &args.verdict)?, args.only_current(Kind::Sweep)?);
-    let (name, sweep): (_, Sweep) = (name_of(path), read_result(path, Kind::Sweep)?);
+    let (baseline, path) = (Baseline::read(&args.baseline, &args.verdict)?, args.only_current(ResultKind::Sweep)?);
+    let (name, sweep): (_, Sweep) = (name_of(path), read_result(path, ResultKind::Sweep)?);
     let comparison = baseline.judge(&name, &sweep, &args.verdict)?;
     let text = || tailmark_report::sweep_comparison(&comparison, &sweep.series.plan, args.verdict.all_metrics);
     console::answer(args.json, &comparison, text, &comparison.whole.warnings);

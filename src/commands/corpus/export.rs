@@ -8,7 +8,7 @@ use tailmark_corpus::{Export, Privacy, Sink, Strata};
 use super::Source;
 use crate::commands::saving::require_no_measurement;
 use crate::console;
-use crate::exit::{Exit, Fault, Outcome};
+use crate::exit::{CliError, Exit, Outcome};
 use crate::flags::count;
 
 #[derive(clap::Args)]
@@ -41,7 +41,7 @@ pub struct Args {
 pub fn run(args: &Args) -> Outcome {
     let output = args.output.as_deref().filter(|output| *output != Path::new("-"));
     if args.json && output.is_none() {
-        return Err(Fault::usage("--json takes standard output, so the rows need --output FILE"));
+        return Err(CliError::usage("--json takes standard output, so the rows need --output FILE"));
     }
     let privacy = match (args.shape_only, args.redact) {
         (true, _) => Privacy::ShapeOnly,

@@ -5,10 +5,10 @@ mod stats;
 
 use std::path::PathBuf;
 
-use tailmark_corpus::{Counter, Estimate};
+use tailmark_corpus::{ApproxTokenCounter, TokenCounter};
 use tailmark_workload::{Hub, Tokenizer};
 
-use crate::exit::{Fault, Outcome};
+use crate::exit::{CliError, Outcome};
 use crate::flags::CorpusFlags;
 
 #[derive(clap::Subcommand)]
@@ -46,10 +46,10 @@ impl Source {
         tokenizer.chain((self.place() == "-").then(|| "/dev/stdin".into())).collect()
     }
 
-    fn counter(&self) -> Result<Box<dyn Counter>, Fault> {
-        let Some(place) = &self.tokenizer else { return Ok(Box::new(Estimate)) };
+    fn counter(&self) -> Result<Box<dyn TokenCounter>, CliError> {
+        let Some(place) = &self.tokenizer else { return Ok(Box::new(ApproxTokenCounter)) };
         let tokenizer = Tokenizer::open(place, &Hub::from_env());
-        Ok(Box::new(tokenizer.map_err(|error| Fault::usage(format!("--tokenizer: {error}")))?))
+        Ok(Box::new(tokenizer.map_err(|error| CliError::usage(format!("--tokenizer: {error}")))?))
     }
 }
 

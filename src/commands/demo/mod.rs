@@ -4,8 +4,8 @@ mod scenes;
 
 use std::path::PathBuf;
 
-use tailmark_analysis::Rules;
-use tailmark_report::{Page, Runs};
+use tailmark_analysis::CompareOptions;
+use tailmark_report::{Report, Runs};
 
 use crate::console;
 use crate::exit::{Exit, Outcome};
@@ -17,7 +17,7 @@ const REPORT: &str = "tailmark-demo.html";
 pub struct Args {}
 
 pub fn run(_: &Args) -> Outcome {
-    let (signals, mut page) = (Signals::listen(), Page::default());
+    let (signals, mut page) = (Signals::listen(), Report::default());
     // Each scene has files to remove.
     signals.defer();
     console::out("This demo measures a SIMULATED server, and takes about 20 s.\n");
@@ -63,8 +63,8 @@ fn heading(text: &str) {
     console::out(&format!("\n{style}{text}{style:#}\n\n"));
 }
 
-fn compare(baseline: &Runs, current: &Runs, page: &mut Page) {
-    let comparison = tailmark_analysis::compare(&baseline.side, &current.side, &Rules::default());
+fn compare(baseline: &Runs, current: &Runs, page: &mut Report) {
+    let comparison = tailmark_analysis::compare(&baseline.side, &current.side, &CompareOptions::default());
     console::out(&format!("\n{}", tailmark_report::comparison(&comparison, false)));
     page.add_comparison(&comparison);
 }

@@ -2,22 +2,22 @@
 
 use std::num::NonZeroU32;
 
-use tailmark_analysis::Side;
-use tailmark_lab::{Listener, Preflight, Protocol, Ready};
-use tailmark_load::{Access, Client, Threads};
+use tailmark_analysis::RunSet;
+use tailmark_lab::{EventSink, Preflight, PreparedRun, RepeatRunner};
+use tailmark_load::{Client, ConnectionConfig, Threads};
 use tailmark_record::store::{Store, records_path};
-use tailmark_record::{Arrivals, Backend, Budget, Extent, Nanos, Plan, Prefixes, Shape};
+use tailmark_record::{Arrivals, Backend, Budget, LoadModel, Nanos, Plan, Prefixes, RunLength};
 use tailmark_report::Runs;
 use tailmark_sim::{Profile, Server, Simulator};
 use tailmark_workload::Hub;
 
 use crate::commands::begin;
 use crate::commands::report::runs::in_full;
-use crate::console::{Follower, Silent};
-use crate::exit::{Exit, Fault};
+use crate::console::{ProgressBar, Silent};
+use crate::exit::{CliError, Exit};
 use crate::signals::Signals;
 
-fn profile(settings: &[&str]) -> Result<Profile, Fault> {
+fn profile(settings: &[&str]) -> Result<Profile, CliError> {
     Ok(Profile::open("default", &settings.iter().map(ToString::to_string).collect::<Vec<_>>())?)
 }
 
@@ -25,14 +25,15 @@ fn count(count: u32) -> NonZeroU32 {
     NonZeroU32::new(count).unwrap_or(NonZeroU32::MIN)
 }
 
-pub fn over_http(name: &str, settings: &[&str], signals: &Signals) -> Result<Runs, Fault> {
-    let server = Server::start(profile(settings)?, "127.0.0.1", 0).map_err(Fault::no_measurement)?;
-    let mut client = Client::new(Access::to(server.url().parse().map_err(Fault::no_measurement)?), Threads::AsNeeded)?;
+pub fn over_http(name: &str, settings: &[&str], signals: &Signals) -> Result<Runs, CliError> {
+    let server = Server::start(profile(settings)?, "127.0.0.1", 0).map_err(CliError::no_measurement)?;
+    let mut client =
+        Client::new(ConnectionConfig::to(server.url().parse().map_err(CliError::no_measurement)?), Threads::AsNeeded)?;
     let mut plan = Plan {
-        shape: Shape::Closed { concurrency: count(16) },
-        output_tokens: "12..28".parse().map_err(Fault::usage)?,
-        warmup: Extent::Requests(0),
-        length: Extent::Requests(96),
+        shape: LoadModel::Closed { concurrency: count(16) },
+        output_tokens: "12..28".parse().map_err(CliError::usage)?,
+        warmup: RunLength::Requests(0),
+        length: RunLength::Requests(96),
         repeat: count(4),
         ..Plan::default()
     };
@@ -47,39 +48,45 @@ pub fn over_http(name: &str, settings: &[&str], signals: &Signals) -> Result<Run
         salt: 0,
     };
     let ready = preflight.run(&mut client, plan, Budget::default())?;
-    measure(name, &ready, &mut client, &mut Follower::new(signals, ready.plan.repeat.get(), false))
+    measure(name, &ready, &mut client, &mut ProgressBar::new(signals, ready.plan.repeat.get(), false))
 }
 
 /// The records are gone once it returns.
-fn measure(name: &str, ready: &Ready, backend: &mut dyn Backend, listener: &mut dyn Listener) -> Result<Runs, Fault> {
-    let folder = tempfile::tempdir().map_err(|error| Fault::no_measurement(format!("no temporary folder: {error}")))?;
+fn measure(
+    name: &str,
+    ready: &PreparedRun,
+    backend: &mut dyn Backend,
+    listener: &mut dyn EventSink,
+) -> Result<Runs, CliError> {
+    let folder =
+        tempfile::tempdir().map_err(|error| CliError::no_measurement(format!("no temporary folder: {error}")))?;
     let store = Store::create(&folder.path().join("demo.json"))?;
     let mut measurement = begin(ready, 0, &[]);
-    Protocol { store: Some(&store), ..Protocol::plain(ready) }.measure(backend, &mut measurement, listener);
+    RepeatRunner { store: Some(&store), ..RepeatRunner::plain(ready) }.measure(backend, &mut measurement, listener);
     if listener.is_interrupted() {
-        return Err(Fault { exit: Exit::Interrupted, message: "the demo was interrupted".into() });
+        return Err(CliError { exit: Exit::Interrupted, message: "the demo was interrupted".into() });
     }
-    let mut side = Side { name: name.into(), ..Side::default() };
+    let mut side = RunSet { name: name.into(), ..RunSet::default() };
     side.add(&measurement, |index| Some(records_path(store.path(), index)));
     Ok(in_full(side, measurement))
 }
 
 /// Eight long system prompts nearly fill the pool. On this trace, a few milliseconds of jitter decide which of two
 /// requests ends first, and so whose prompt is evicted.
-pub fn at_the_edge_of_eviction(signals: &Signals) -> Result<Runs, Fault> {
+pub fn at_the_edge_of_eviction(signals: &Signals) -> Result<Runs, CliError> {
     let profile = profile(&["kv_tokens=51750"])?;
     let mut plan = Plan {
-        shape: Shape::Open { rate: "3".parse().map_err(Fault::usage)?, arrivals: Arrivals::Poisson, cap: None },
-        prompt_tokens: "6020..6080".parse().map_err(Fault::usage)?,
-        output_tokens: "20..400".parse().map_err(Fault::usage)?,
+        shape: LoadModel::Open { rate: "3".parse().map_err(CliError::usage)?, arrivals: Arrivals::Poisson, cap: None },
+        prompt_tokens: "6020..6080".parse().map_err(CliError::usage)?,
+        output_tokens: "20..400".parse().map_err(CliError::usage)?,
         prefixes: Some(Prefixes { count: count(8), tokens: count(6000) }),
         seed: 813,
-        warmup: Extent::Requests(40),
-        length: Extent::Requests(180),
+        warmup: RunLength::Requests(40),
+        length: RunLength::Requests(180),
         repeat: count(14),
         ..Plan::default()
     };
     plan.target.model = profile.model.clone();
-    let ready = Ready::without_checks(plan, None, profile.server_info(), Budget::default())?;
+    let ready = PreparedRun::without_checks(plan, None, profile.server_info(), Budget::default())?;
     measure("at the edge of eviction", &ready, &mut Simulator::new(profile), &mut Silent(signals))
 }

@@ -6,17 +6,17 @@ mod task;
 use std::num::NonZeroU32;
 use std::path::PathBuf;
 
-use tailmark_lab::Wish;
-use tailmark_quality::{Answers, Task, reach, score};
-use tailmark_record::quality::{Inquiry, Replies};
-use tailmark_record::store::{Kind, Store};
+use tailmark_lab::OptionalFields;
+use tailmark_quality::{EvalOrDrift, Task, reach, score};
+use tailmark_record::quality::{EvalCommon, Replies};
+use tailmark_record::store::{ResultKind, Store};
 use tailmark_record::text::grouped;
-use tailmark_record::{Api, Lengths, Plan};
+use tailmark_record::{Api, LengthDistribution, Plan};
 
 use self::task::TaskFlags;
-use super::asking::{AskingFlags, Sitting, reworded};
+use super::asking::{AskingFlags, EvalSession, reworded};
 use crate::console;
-use crate::exit::{Fault, Outcome};
+use crate::exit::{CliError, Outcome};
 use crate::flags::count;
 use crate::signals::Signals;
 
@@ -44,22 +44,23 @@ pub struct Args {
 
 impl Args {
     /// Sends nothing to the server.
-    pub fn task(&self) -> Result<Task, Fault> {
+    pub fn task(&self) -> Result<Task, CliError> {
         self.asking.plan()?;
         self.task.open(self.concurrency.get())
     }
 }
 
-fn wishes(task: &Task, api: Api) -> Vec<Wish> {
+fn wishes(task: &Task, api: Api) -> Vec<OptionalFields> {
     let field = match api {
         Api::Chat | Api::Completions => Some("stop"),
         Api::Messages => Some("stop_sequences"),
         _ => None,
     };
-    let stop = field
-        .filter(|_| !task.stops(api).is_empty())
-        .map(|field| Wish { fields: vec![(field, task.stops(api).into())], loss: "a reply may go on past its answer" });
-    let seed = Wish { fields: vec![(SEED, 0.into())], loss: "sampling is not seeded" };
+    let stop = field.filter(|_| !task.stops(api).is_empty()).map(|field| OptionalFields {
+        fields: vec![(field, task.stops(api).into())],
+        loss: "a reply may go on past its answer",
+    });
+    let seed = OptionalFields { fields: vec![(SEED, 0.into())], loss: "sampling is not seeded" };
     stop.into_iter().chain(matches!(api, Api::Chat | Api::Completions).then_some(seed)).collect()
 }
 
@@ -68,27 +69,27 @@ pub fn run(args: &Args) -> Outcome {
         return stored::rescore(args, path);
     }
     let (signals, flags) = (Signals::listen(), &args.asking);
-    let (plan, judge, task) = (flags.plan()?, flags.judge(Kind::Eval)?, args.task()?);
+    let (plan, judge, task) = (flags.plan()?, flags.judge(ResultKind::Eval)?, args.task()?);
     let (api, items, seeds) = (plan.target.api, task.items().len(), task.setup.seeds.len());
-    let mut eval = task.begin(Inquiry::new(Kind::Eval, plan.target.clone(), <_>::default(), 0.0));
-    let shared = judge.admit(&Answers::Eval(eval.clone().into()))?;
+    let mut eval = task.begin(EvalCommon::new(ResultKind::Eval, plan.target.clone(), <_>::default(), 0.0));
+    let shared = judge.admit(&EvalOrDrift::Eval(eval.clone().into()))?;
     let mut heading = tailmark_report::task_line(&task.setup, items) + "\n";
-    if let Some(((_, Answers::Eval(baseline)), shared)) = judge.baseline.as_ref().zip(shared) {
+    if let Some(((_, EvalOrDrift::Eval(baseline)), shared)) = judge.baseline.as_ref().zip(shared) {
         heading += &tailmark_report::reach(&reach(Some(baseline), shared, seeds, judge.rules.limits));
     }
     if flags.is_dry_run() {
         return flags.forecast(&heading, task.questions(api, false), &task.warnings);
     }
 
-    let output = flags.output(Kind::Eval)?;
-    let plan = Plan { output_tokens: Lengths::exactly(task.setup.output_tokens), ..plan };
-    let mut contact = flags.connect(Kind::Eval, plan, wishes(&task, api))?;
+    let output = flags.output(ResultKind::Eval)?;
+    let plan = Plan { output_tokens: LengthDistribution::exactly(task.setup.output_tokens), ..plan };
+    let mut contact = flags.connect(ResultKind::Eval, plan, wishes(&task, api))?;
     let context = contact.inquiry.environment.server.context_tokens;
     if let Some((tokens, context)) =
         args.task.prompt_tokens().zip(context).filter(|(tokens, context)| tokens >= context)
     {
         let [tokens, context] = [tokens, context].map(|count| grouped(count.into()));
-        return Err(Fault::usage(format!(
+        return Err(CliError::usage(format!(
             "prompts of about {tokens} tokens don't fit the server's context of {context}; lower --prompt-tokens"
         )));
     }
@@ -105,15 +106,15 @@ pub fn run(args: &Args) -> Outcome {
     let told = eval.inquiry.warnings.len();
 
     signals.defer();
-    let mut sitting = Sitting::open(contact, &store, replies, items * seeds, &signals)?;
+    let mut sitting = EvalSession::open(contact, &store, replies, items * seeds, &signals)?;
     store.save(&eval)?;
     sitting.ask_under_load(&mut eval.inquiry, task.questions(api, sends_seed), task.setup.concurrency);
     let replies = sitting.close(&mut eval.inquiry);
     tailmark_quality::check_prompts(&mut eval.inquiry, task.questions(api, false), &replies);
-    score(&mut eval, &replies).map_err(Fault::usage)?;
+    score(&mut eval, &replies).map_err(CliError::usage)?;
     let has_one_server = eval.inquiry.warnings.iter().all(|it| it.code != tailmark_record::WarningCode::ServerChanged);
     let has_more = has_one_server && (eval.inquiry.partial || eval.inquiry.errors > 0);
-    let outcome = judge.conclude(Answers::Eval(eval.into()), Some(&mut store), told);
+    let outcome = judge.conclude(EvalOrDrift::Eval(eval.into()), Some(&mut store), told);
     console::note(if has_more {
         "With --resume and this --output, the same command asks what has no reply yet.\n"
     } else {

@@ -3,24 +3,24 @@
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
-use tailmark_quality::{Answers, OF_THE_ASKING, Rules, score};
+use tailmark_quality::{EvalCompareOptions, EvalOrDrift, OF_THE_ASKING, score};
 use tailmark_record::quality::{Eval, EvalSetup, Replies};
-use tailmark_record::store::{FileError, Kind, Output, ReplyLog, Store, read_replies, read_result};
+use tailmark_record::store::{FileError, Output, ReplyLog, ResultKind, Store, read_replies, read_result};
 use tailmark_record::{Warning, WarningCode};
 
 use super::Args;
-use crate::exit::{Fault, Outcome};
+use crate::exit::{CliError, Outcome};
 
 /// Takes over the replies at `output` that `eval` would ask for. More items or seeds may be asked for than before.
-pub fn resume(output: Output, eval: &mut Eval) -> Result<(Store, Replies), Fault> {
+pub fn resume(output: Output, eval: &mut Eval) -> Result<(Store, Replies), CliError> {
     let mut store = Store::reopen(output)?;
-    let earlier: Eval = read_result(store.path(), Kind::Eval)?;
+    let earlier: Eval = read_result(store.path(), ResultKind::Eval)?;
     if earlier.inquiry.warnings.iter().any(|warning| warning.code == WarningCode::ServerChanged) {
         let problem = "has replies from before and after a change of the server; begin again, without --resume";
         return Err(FileError::new(store.path(), problem).into());
     }
-    let [before, now] = [&earlier, &*eval].map(|eval| Answers::Eval(eval.clone().into()));
-    let changes = now.against(&before, ["", ""], Rules { limits: &[], margin: 0.0 }).changes;
+    let [before, now] = [&earlier, &*eval].map(|eval| EvalOrDrift::Eval(eval.clone().into()));
+    let changes = now.against(&before, ["", ""], EvalCompareOptions { limits: &[], margin: 0.0 }).changes;
     let mut differences = before.differences(&now);
     differences.extend(changes.iter().map(|it| format!("{} {} and {}", it.setting, it.baseline, it.current)));
     let (keys, seeds): (HashSet<_>, _) = (eval.items.iter().map(|item| &item.key).collect(), &eval.setup.seeds);
@@ -53,16 +53,17 @@ pub fn resume(output: Output, eval: &mut Eval) -> Result<(Store, Replies), Fault
 }
 
 pub fn rescore(args: &Args, path: &Path) -> Outcome {
-    let judge = args.asking.judge(Kind::Eval)?;
-    let output = args.asking.output.is_some().then(|| args.asking.output(Kind::Eval)).transpose()?;
-    let (mut eval, replies): (Eval, _) = (read_result(path, Kind::Eval)?, read_replies(path)?);
+    let judge = args.asking.judge(ResultKind::Eval)?;
+    let output = args.asking.output.is_some().then(|| args.asking.output(ResultKind::Eval)).transpose()?;
+    let (mut eval, replies): (Eval, _) = (read_result(path, ResultKind::Eval)?, read_replies(path)?);
     eval.setup.scoring = args.task.scoring.unwrap_or(eval.setup.scoring);
     if args.task.data.is_some() {
         let task = args.task.read(eval.setup.task, Some(eval.setup.scoring), usize::MAX, 0)?;
         let by_key: HashMap<_, _> = task.items().map(|item| (&item.key, item)).collect();
         for item in &mut eval.items {
-            let missing =
-                || Fault::usage(format!("--data lacks the question of item {}; only its answers may change", item.id));
+            let missing = || {
+                CliError::usage(format!("--data lacks the question of item {}; only its answers may change", item.id))
+            };
             *item = (*by_key.get(&item.key).ok_or_else(missing)?).clone();
         }
         let EvalSetup { data, sha256, items_name_scoring, .. } = task.setup.clone();
@@ -71,7 +72,7 @@ pub fn rescore(args: &Args, path: &Path) -> Outcome {
     score(&mut eval, &replies).map_err(|why| FileError::new(path, why))?;
     // How it ended then is in its warnings, and is not how this command ends.
     eval.inquiry.stopped = None;
-    let answers = Answers::Eval(eval.into());
+    let answers = EvalOrDrift::Eval(eval.into());
     judge.admit(&answers)?;
     let Some(output) = output else { return judge.conclude(answers, None, 0) };
     let mut store = Store::begin(output)?;

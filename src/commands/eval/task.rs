@@ -3,18 +3,18 @@
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 
-use tailmark_quality::{Columns, GSM8K_SOURCE, Origin, Task, is_gsm8k};
+use tailmark_quality::{Columns, GSM8K_SOURCE, Task, TaskSource, is_gsm8k};
 use tailmark_record::quality::{Scoring, TaskKind};
 use tailmark_record::text::printable;
 use tailmark_workload::Hub;
 
-use crate::commands::asking::MOST_REQUESTS;
-use crate::exit::Fault;
+use crate::commands::asking::MAX_REQUESTS;
+use crate::exit::CliError;
 use crate::flags::count;
 
-const USUAL_ITEMS: usize = 200;
-const USUAL_SHOTS: u32 = 5;
-const USUAL_PROMPT_TOKENS: u32 = 4000;
+const DEFAULT_ITEMS: usize = 200;
+const DEFAULT_SHOTS: u32 = 5;
+const DEFAULT_PROMPT_TOKENS: u32 = 4000;
 const MIRROR: &str = "TAILMARK_GSM8K_URL";
 const TEST: &str = "test.jsonl";
 const TRAIN: &str = "train.jsonl";
@@ -67,12 +67,12 @@ fn items(text: &str) -> Result<usize, String> {
     }
 }
 
-fn download(file: &str) -> Result<PathBuf, Fault> {
+fn download(file: &str) -> Result<PathBuf, CliError> {
     let mirror = std::env::var(MIRROR).ok().filter(|url| !url.is_empty());
     let url = format!("{}/{file}", mirror.as_deref().unwrap_or(GSM8K_SOURCE).trim_end_matches('/'));
     Hub::from_env().public_file(&url, &Path::new("gsm8k").join(file), is_gsm8k).map_err(|why| {
         let source = if mirror.is_some() { MIRROR } else { &url };
-        Fault::usage(format!(
+        CliError::usage(format!(
             "GSM8K's {file} can't be had from {source}: {why}; give a copy with --data, or use --task retrieval"
         ))
     })
@@ -85,36 +85,36 @@ impl TaskFlags {
 
     /// Of a task that is generated.
     pub fn prompt_tokens(&self) -> Option<u32> {
-        (self.kind() == TaskKind::Retrieval).then(|| self.prompt_tokens.unwrap_or(USUAL_PROMPT_TOKENS))
+        (self.kind() == TaskKind::Retrieval).then(|| self.prompt_tokens.unwrap_or(DEFAULT_PROMPT_TOKENS))
     }
 
-    pub fn open(&self, concurrency: u32) -> Result<Task, Fault> {
+    pub fn open(&self, concurrency: u32) -> Result<Task, CliError> {
         let kind = self.kind();
-        let most = self.items.unwrap_or(if kind == TaskKind::Custom { usize::MAX } else { USUAL_ITEMS });
-        let shots = self.shots.unwrap_or(if kind == TaskKind::Gsm8k { USUAL_SHOTS } else { 0 });
+        let most = self.items.unwrap_or(if kind == TaskKind::Custom { usize::MAX } else { DEFAULT_ITEMS });
+        let shots = self.shots.unwrap_or(if kind == TaskKind::Gsm8k { DEFAULT_SHOTS } else { 0 });
         let has_file_flags = self.data.is_some() || self.examples.is_some() || self.scoring.is_some() || shots > 0;
         let mut task = match self.prompt_tokens() {
             Some(_) if has_file_flags || most == usize::MAX => {
-                return Err(Fault::usage(
+                return Err(CliError::usage(
                     "retrieval is generated, so it takes no --data, --examples, --shots, --scoring or --items all",
                 ));
             }
-            Some(prompt_tokens) => Task::open(&Origin::Retrieval { prompt_tokens }, most, 0)?,
+            Some(prompt_tokens) => Task::open(&TaskSource::Retrieval { prompt_tokens }, most, 0)?,
             None if self.prompt_tokens.is_some() => {
-                return Err(Fault::usage("--prompt-tokens is for --task retrieval"));
+                return Err(CliError::usage("--prompt-tokens is for --task retrieval"));
             }
-            None if self.examples.is_some() && shots == 0 => return Err(Fault::usage("--examples needs --shots")),
+            None if self.examples.is_some() && shots == 0 => return Err(CliError::usage("--examples needs --shots")),
             None => self.read(kind, self.scoring, most, shots)?,
         };
-        if task.items().len() * self.seeds.get() as usize > MOST_REQUESTS {
-            return Err(Fault::usage("an eval makes up to 100,000 requests; give fewer --items or --seeds"));
+        if task.items().len() * self.seeds.get() as usize > MAX_REQUESTS {
+            return Err(CliError::usage("an eval makes up to 100,000 requests; give fewer --items or --seeds"));
         }
         task.setup.seeds = (0..self.seeds.get()).map(|number| u64::from(self.seed) + u64::from(number)).collect();
         (task.setup.output_tokens, task.setup.concurrency) = (self.output_tokens.get(), concurrency);
         Ok(task)
     }
 
-    pub fn read(&self, kind: TaskKind, scoring: Option<Scoring>, most: usize, shots: u32) -> Result<Task, Fault> {
+    pub fn read(&self, kind: TaskKind, scoring: Option<Scoring>, most: usize, shots: u32) -> Result<Task, CliError> {
         let (data, beside) = match (&self.data, kind) {
             (None, TaskKind::Gsm8k) => {
                 (download(TEST)?, (shots > 0 && self.examples.is_none()).then(|| download(TRAIN)).transpose()?)
@@ -125,11 +125,13 @@ impl TaskFlags {
                 (data, train)
             }
             (Some(data), _) => (data.clone(), None),
-            (None, _) => return Err(Fault::usage("--task custom needs your questions and answers; give --data FILE")),
+            (None, _) => {
+                return Err(CliError::usage("--task custom needs your questions and answers; give --data FILE"));
+            }
         };
         let columns = Columns { question: self.question_column.as_deref(), answer: self.answer_column.as_deref() };
         let examples = self.examples.as_deref().or(beside.as_deref());
-        let mut task = Task::open(&Origin::File { kind, data: &data, examples, scoring, columns }, most, shots)?;
+        let mut task = Task::open(&TaskSource::File { kind, data: &data, examples, scoring, columns }, most, shots)?;
         if kind == TaskKind::Gsm8k && shots > 0 && examples.is_none() {
             let name = printable(&task.setup.data, 80);
             let message =

@@ -2,59 +2,64 @@
 
 use clap::{ArgMatches, Command, FromArgMatches};
 use tailmark_lab::study::Stage;
-use tailmark_quality::{Rules, reach};
-use tailmark_record::Limit;
-use tailmark_record::store::Kind;
+use tailmark_quality::{EvalCompareOptions, reach};
+use tailmark_record::Threshold;
+use tailmark_record::store::ResultKind;
 
-use super::document::Problem;
+use super::document::ConfigError;
 use super::settings::{Settings, flags_of, takes};
 use super::stages::StageSpec;
 use crate::commands::{drift, eval};
-use crate::exit::Fault;
+use crate::exit::CliError;
 use crate::flags::{GuardFlags, NoteFlags, TargetFlags};
 
 pub const GATE: &str = "fail-on-regression";
 
-pub fn kind(command: &Command) -> Option<Kind> {
-    [("eval", Kind::Eval), ("drift", Kind::Drift)].into_iter().find(|it| it.0 == command.get_name()).map(|it| it.1)
+pub fn kind(command: &Command) -> Option<ResultKind> {
+    [("eval", ResultKind::Eval), ("drift", ResultKind::Drift)]
+        .into_iter()
+        .find(|it| it.0 == command.get_name())
+        .map(|it| it.1)
 }
 
 /// Of a layer that is about load, only how the server is reached. A load's short replies would cut answers off.
-pub fn inherited(layer: &Settings, kind: Kind) -> Settings {
+pub fn inherited(layer: &Settings, kind: ResultKind) -> Settings {
     let shared = [flags_of::<TargetFlags>(), flags_of::<GuardFlags>(), flags_of::<NoteFlags>()];
-    let is_of_load = |flag: &str| flag == "max-error-rate" || (flag == "temperature" && kind == Kind::Drift);
+    let is_of_load = |flag: &str| flag == "max-error-rate" || (flag == "temperature" && kind == ResultKind::Drift);
     let applies = |flag: &str| !is_of_load(flag) && shared.iter().any(|flags| takes(flags, flag));
     Settings(layer.0.iter().filter(|setting| applies(&setting.flag)).cloned().collect())
 }
 
 /// What a stage will ask, as far as that can be known without a server.
-pub struct Asked {
+pub struct EvalStagePlan {
     /// A hash of the questions and the right answers.
     pub identity: String,
     /// The items and the seeds of an eval.
     size: Option<(usize, usize)>,
 }
 
-impl Asked {
-    pub fn of(kind: Kind, matches: &ArgMatches) -> Result<Self, Fault> {
-        if kind == Kind::Drift {
-            let (prompts, _) = drift::Args::from_arg_matches(matches).map_err(Fault::usage)?.prompts()?;
+impl EvalStagePlan {
+    pub fn of(kind: ResultKind, matches: &ArgMatches) -> Result<Self, CliError> {
+        if kind == ResultKind::Drift {
+            let (prompts, _) = drift::Args::from_arg_matches(matches).map_err(CliError::usage)?.prompts()?;
             return Ok(Self { identity: prompts.setup(0, 0).sha256, size: None });
         }
-        let task = eval::Args::from_arg_matches(matches).map_err(Fault::usage)?.task()?;
+        let task = eval::Args::from_arg_matches(matches).map_err(CliError::usage)?.task()?;
         let identity = [&task.setup.sha256, &task.setup.examples_sha256].into_iter().flatten().cloned().collect();
         Ok(Self { identity, size: Some((task.items().len(), task.setup.seeds.len())) })
     }
 
     /// How small a drop an eval can resolve.
-    pub fn outlook(&self, gate: &[Limit]) -> Option<String> {
+    pub fn outlook(&self, gate: &[Threshold]) -> Option<String> {
         self.size.map(|(items, seeds)| tailmark_report::reach(&reach(None, items, seeds, gate)))
     }
 }
 
 /// The limits that a stage of this kind can test; `None` is a stage of runs.
-pub fn suited(limits: &[Limit], kind: Option<Kind>) -> Vec<Limit> {
-    let suits = |limit: &&Limit| kind.map_or(!matches!(limit, Limit::Points { .. }), |kind| Rules::suits(limit, kind));
+pub fn suited(limits: &[Threshold], kind: Option<ResultKind>) -> Vec<Threshold> {
+    let suits = |limit: &&Threshold| {
+        kind.map_or(!matches!(limit, Threshold::Points { .. }), |kind| EvalCompareOptions::suits(limit, kind))
+    };
     limits.iter().filter(suits).cloned().collect()
 }
 
@@ -69,19 +74,19 @@ pub fn add_needs(specs: &[StageSpec], stages: &mut [Stage]) {
 }
 
 /// `wanted` has each limit that a stage was given and could not test, with its line.
-pub fn require_tested(wanted: &[(Limit, usize)], stages: &[Stage]) -> Result<(), Problem> {
-    let metric = |limit: &Limit| match limit {
-        Limit::Change { metric, .. } => metric.clone(),
-        Limit::Cap { metric, .. } | Limit::Points { metric, .. } => metric.to_string(),
+pub fn require_tested(wanted: &[(Threshold, usize)], stages: &[Stage]) -> Result<(), ConfigError> {
+    let metric = |limit: &Threshold| match limit {
+        Threshold::Change { metric, .. } => metric.clone(),
+        Threshold::Cap { metric, .. } | Threshold::Points { metric, .. } => metric.to_string(),
     };
     let limits = || stages.iter().flat_map(|stage| &stage.jobs).flat_map(|job| &job.gate);
     let Some((limit, line)) = wanted.iter().find(|(limit, _)| limits().all(|it| metric(it) != metric(limit))) else {
         return Ok(());
     };
     let needed = match limit {
-        Limit::Points { metric: tailmark_record::quality::ACCURACY, .. } => "a [[stage]] with command = \"eval\"",
-        Limit::Points { .. } => "a [[stage]] with command = \"drift\"",
+        Threshold::Points { metric: tailmark_record::quality::ACCURACY, .. } => "a [[stage]] with command = \"eval\"",
+        Threshold::Points { .. } => "a [[stage]] with command = \"drift\"",
         _ => "a [[stage]] of runs",
     };
-    Err(Problem::at(*line, format!("fail_on_regression: no stage tests {}; that needs {needed}", metric(limit))))
+    Err(ConfigError::at(*line, format!("fail_on_regression: no stage tests {}; that needs {needed}", metric(limit))))
 }

@@ -2,18 +2,18 @@
 
 use clap::CommandFactory;
 use tailmark_probe::KvPattern;
-use tailmark_record::experiment::Expectation;
+use tailmark_record::experiment::PredictedChange;
 use tailmark_record::shell::is_variable_name;
 use tailmark_record::shell::placeholders::{self, PORT, Values};
 use tailmark_record::text::printable;
 use tailmark_record::{Nanos, metric};
 
-use super::document::{Entry, Problem, Table, nearest};
+use super::document::{ConfigError, Entry, Table, nearest};
 use super::secrets::SecretPlaces;
 use super::settings::{RunFlags, Setting, Settings};
 use crate::flags::{count, share};
 
-const MOST_ARMS: usize = 1000;
+const MAX_ARMS: usize = 1000;
 const NAME_CHARS: usize = 100;
 const READY_TIMEOUT: Nanos = Nanos::from_secs(30 * 60);
 
@@ -26,7 +26,7 @@ pub struct ArmSpec {
     pub kv_tokens: Option<u64>,
     /// `None` for all.
     pub loads: Option<Entry>,
-    pub predictions: Vec<(Entry, Expectation)>,
+    pub predictions: Vec<(Entry, PredictedChange)>,
     /// Each names a simulated result.
     pub predicted: Vec<Entry>,
     pub settings: Settings,
@@ -68,9 +68,9 @@ pub struct Checks {
 }
 
 impl Checks {
-    pub const USUAL: Self = Self { ready_timeout: READY_TIMEOUT, kv_tolerance: 0.0, kv_pattern: None };
+    pub const DEFAULT: Self = Self { ready_timeout: READY_TIMEOUT, kv_tolerance: 0.0, kv_pattern: None };
 
-    pub fn read(&self, table: &mut Table) -> Result<Self, Problem> {
+    pub fn read(&self, table: &mut Table) -> Result<Self, ConfigError> {
         let pattern =
             |entry: &Entry| entry.read(|text| KvPattern::try_from(text.to_string()).map_err(|why| why.to_string()));
         Ok(Self {
@@ -81,7 +81,7 @@ impl Checks {
     }
 }
 
-pub fn name(entry: &Entry) -> Result<String, Problem> {
+pub fn name(entry: &Entry) -> Result<String, ConfigError> {
     let name = entry.text()?;
     let is_fit = !name.is_empty() && printable(&name, NAME_CHARS) == name;
     if is_fit {
@@ -91,19 +91,19 @@ pub fn name(entry: &Entry) -> Result<String, Problem> {
     }
 }
 
-pub fn metric_key(entry: &Entry, name: &str) -> Result<String, Problem> {
+pub fn metric_key(entry: &Entry, name: &str) -> Result<String, ConfigError> {
     let key = metric::key_of(&name.trim().to_lowercase()).filter(|key| metric::is_merit(key));
     key.ok_or_else(|| {
         let usual = ["throughput", "goodput", "ttft_p50", "ttft_p95", "ttft_p99", "tpot_p50", "e2e_p95", "error_rate"];
         let advice = nearest(name, usual.into_iter()).unwrap_or("ttft_p95 or throughput");
-        Problem::at(
+        ConfigError::at(
             entry.line,
             format!("'{}' is no metric that arms are compared on; try {advice}", printable(name, 60)),
         )
     })
 }
 
-pub fn read(file: &mut Table, checks: &Checks, secret_places: &SecretPlaces) -> Result<Vec<ArmSpec>, Problem> {
+pub fn read(file: &mut Table, checks: &Checks, secret_places: &SecretPlaces) -> Result<Vec<ArmSpec>, ConfigError> {
     let (mut matrix, listed) = (file.take("matrix"), file.take("arm"));
     let axes = matrix.as_ref().map(Entry::table).transpose()?.unwrap_or_default();
     let (axes, fixed): (Vec<_>, Vec<_>) = axes.rest().iter().partition(|entry| entry.value.is_array());
@@ -122,8 +122,8 @@ pub fn read(file: &mut Table, checks: &Checks, secret_places: &SecretPlaces) -> 
     for template in &templates {
         let used: Vec<_> = axes.iter().copied().filter(|axis| uses(template, axis)).collect();
         let count = used.iter().fold(1usize, |count, axis| count.saturating_mul(axis.items().len()));
-        if count > MOST_ARMS - arms.len() {
-            return Err(template.problem(format!("a study has at most {MOST_ARMS} arms")));
+        if count > MAX_ARMS - arms.len() {
+            return Err(template.problem(format!("a study has at most {MAX_ARMS} arms")));
         }
         for mut place in 0..count {
             let mut chosen = Vec::new();
@@ -137,13 +137,13 @@ pub fn read(file: &mut Table, checks: &Checks, secret_places: &SecretPlaces) -> 
             }
             let arm = one(template, &chosen, checks)?;
             if arms.iter().any(|other| other.name == arm.name) {
-                return Err(Problem::at(arm.line, format!("two arms are named '{}'", arm.name)));
+                return Err(ConfigError::at(arm.line, format!("two arms are named '{}'", arm.name)));
             }
             arms.push(arm);
         }
     }
     let advice = "the study has no [[arm]]; `tailmark experiment init` writes an example";
-    let first = arms.first_mut().ok_or(Problem { line: None, message: advice.into() })?;
+    let first = arms.first_mut().ok_or(ConfigError { line: None, message: advice.into() })?;
     // A matrix's prediction is for the arms after its first.
     if axes.iter().any(|axis| uses(&templates[0], axis)) {
         first.predictions.clear();
@@ -154,7 +154,7 @@ pub fn read(file: &mut Table, checks: &Checks, secret_places: &SecretPlaces) -> 
     }
 }
 
-fn one(template: &Entry, chosen: &[Choice], checks: &Checks) -> Result<ArmSpec, Problem> {
+fn one(template: &Entry, chosen: &[Choice], checks: &Checks) -> Result<ArmSpec, ConfigError> {
     let (values, labels): (Values, Values) =
         chosen.iter().map(|it| ((it.key.clone(), it.value.clone()), (it.key.clone(), it.label.clone()))).unzip();
     let fill = |key: &str, text: &str| match key.replace('-', "_").as_str() {
@@ -173,7 +173,7 @@ fn one(template: &Entry, chosen: &[Choice], checks: &Checks) -> Result<ArmSpec, 
     let script = |entry: &Entry| {
         let text = entry.text()?;
         let whole = text.trim().strip_prefix('{').and_then(|rest| values.get(rest.strip_suffix('}')?));
-        Ok::<_, Problem>(whole.cloned().unwrap_or(text))
+        Ok::<_, ConfigError>(whole.cloned().unwrap_or(text))
     };
     let (command, port, image) = (command.as_ref().map(script).transpose()?, table.take("port"), table.take("image"));
     let kv_tokens = table.take("kv_tokens");
@@ -182,7 +182,7 @@ fn one(template: &Entry, chosen: &[Choice], checks: &Checks) -> Result<ArmSpec, 
     let predicted = table.take("predicted").map_or(Vec::new(), |entry| entry.items().to_vec());
     let mut settings = Settings::of(table, &RunFlags::command())?;
     if name.is_empty() {
-        return Err(Problem::at(line, "this arm needs a name"));
+        return Err(ConfigError::at(line, "this arm needs a name"));
     }
     let server = match command {
         Some(command) => {
@@ -191,7 +191,7 @@ fn one(template: &Entry, chosen: &[Choice], checks: &Checks) -> Result<ArmSpec, 
             let names_port =
                 env.values().chain([&command]).any(|text| placeholders::names(text).iter().any(|it| it == PORT));
             if settings.get("url").is_none() && !names_port && port.is_none() {
-                return Err(Problem::at(
+                return Err(ConfigError::at(
                     line,
                     "nothing says where this arm's server will listen; put {port} in its command, or give a port or a url",
                 ));
@@ -224,7 +224,7 @@ fn one(template: &Entry, chosen: &[Choice], checks: &Checks) -> Result<ArmSpec, 
     })
 }
 
-fn variables(entry: &Entry) -> Result<Values, Problem> {
+fn variables(entry: &Entry) -> Result<Values, ConfigError> {
     let pair = |it: &Entry| {
         if is_variable_name(&it.key) {
             Ok((it.key.clone(), it.text()?))
@@ -236,14 +236,14 @@ fn variables(entry: &Entry) -> Result<Values, Problem> {
 }
 
 /// A table inside is one load's.
-fn predictions(entry: &Entry, arm: &str, load: Option<&str>) -> Result<Vec<(Entry, Expectation)>, Problem> {
+fn predictions(entry: &Entry, arm: &str, load: Option<&str>) -> Result<Vec<(Entry, PredictedChange)>, ConfigError> {
     let mut all = Vec::new();
     for part in entry.table()?.rest() {
         if part.value.is_table() && load.is_none() {
             all.extend(predictions(part, arm, Some(&part.key))?);
         } else {
             let (metric, range) = (metric_key(part, &part.key)?, part.parsed()?);
-            all.push((part.clone(), Expectation { arm: arm.into(), load: load.map(String::from), metric, range }));
+            all.push((part.clone(), PredictedChange { arm: arm.into(), load: load.map(String::from), metric, range }));
         }
     }
     Ok(all)

@@ -4,35 +4,35 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use clap::{Args, CommandFactory};
 use serde_json::json;
-use tailmark_lab::Draft;
-use tailmark_lab::study::{Arm, Job, Stage, Study};
-use tailmark_record::experiment::Setting as Place;
+use tailmark_lab::UnresolvedPlan;
+use tailmark_lab::study::{Arm, ExperimentConfig, Job, Stage};
+use tailmark_record::experiment::StageLoad as Place;
 use tailmark_record::hash::sha256;
 use tailmark_record::metric::LatencyMetric;
 use tailmark_record::shell::placeholders::{PORT, fill_some};
-use tailmark_record::{Budget, Limit, Plan, Warning, redact};
+use tailmark_record::{Budget, Plan, Threshold, Warning, redact};
 
-use super::answers::{self, Asked, GATE};
+use super::answers::{self, EvalStagePlan, GATE};
 use super::arms::ArmSpec;
-use super::document::Problem;
+use super::document::ConfigError;
 use super::file::File;
 use super::registration;
 use super::settings::{RunFlags, Setting, Settings, flags_of, takes};
 use super::stages::{LoadSpec, StageSpec, chosen};
 use crate::commands::run::require_measurable;
-use crate::exit::{Exit, Fault};
+use crate::exit::{CliError, Exit};
 use crate::flags::{GuardFlags, NoteFlags, TargetFlags, VerdictFlags};
 
-const USUAL_REPEATS: u32 = 5;
+const DEFAULT_REPEATS: u32 = 5;
 const WARMUP_AFTER_A_BOOT: &str = "60s";
 const OF_THE_WHOLE: [&str; 3] = ["max-time", "margin", "on-inconclusive"];
-const MOST_RUNS: usize = 100_000;
+const MAX_RUNS: usize = 100_000;
 
-pub struct Design {
+pub struct ResolvedExperiment {
     pub file: File,
-    pub study: Study,
+    pub study: ExperimentConfig,
     /// By stage and job.
-    pub recipes: Vec<Vec<Recipe>>,
+    pub recipes: Vec<Vec<JobArgs>>,
     /// Percentiles that the study names.
     pub percentiles: Vec<LatencyMetric>,
     pub when_undecided: Exit,
@@ -41,7 +41,7 @@ pub struct Design {
     pub warnings: Vec<Warning>,
 }
 
-pub struct Recipe {
+pub struct JobArgs {
     /// For a run, or for seeing that the server of a stage's command generates.
     pub settings: Settings,
     /// A stage's own command, with its flags.
@@ -54,7 +54,7 @@ fn stand_in(name: &str) -> String {
 }
 
 /// The flags under [run] that bound and judge the whole study, whatever its stages are.
-fn flags_of_the_whole(file: &File) -> Result<RunFlags, Problem> {
+fn flags_of_the_whole(file: &File) -> Result<RunFlags, ConfigError> {
     let own = file.settings.clone().under(&<_>::default(), &VerdictFlags::augment_args(flags_of::<GuardFlags>()));
     // Flags that the others can't be parsed without.
     let needed = Settings(vec![Setting::new("sim", "default", 0), Setting::new(GATE, "errors:0", 0)]);
@@ -62,7 +62,7 @@ fn flags_of_the_whole(file: &File) -> Result<RunFlags, Problem> {
 }
 
 impl RunFlags {
-    pub fn plan(&self) -> Result<Plan, Fault> {
+    pub fn plan(&self) -> Result<Plan, CliError> {
         let mut plan = self.target.apply(Plan { slo: self.slo.clone().unwrap_or_default(), ..self.load.plan()? })?;
         plan.telemetry.token_prices = self.guards.prices();
         plan.error_limit = self.guards.error_limit(&self.verdict.fail_on_regression);
@@ -86,24 +86,24 @@ struct Builder<'a> {
     /// Of the first job that is a run.
     first_flags: Option<RunFlags>,
     /// Limits that a stage was given and left to another, with their lines.
-    passed_on: Vec<(Limit, usize)>,
+    passed_on: Vec<(Threshold, usize)>,
     outlooks: BTreeSet<String>,
     warnings: Vec<Warning>,
 }
 
-impl Design {
+impl ResolvedExperiment {
     /// `text` is the file as it will be recorded, and `only` names the stages that are wanted now.
-    pub fn new(file: File, text: String, sha256: String, only: &[String]) -> Result<Self, Problem> {
+    pub fn new(file: File, text: String, sha256: String, only: &[String]) -> Result<Self, ConfigError> {
         let (plans, first_flags, passed_on, outlooks, warnings) = <_>::default();
         let mut builder = Builder { file: &file, plans, first_flags, passed_on, outlooks, warnings };
         if let Some(name) = only.iter().find(|name| file.stages.iter().all(|stage| stage.name.as_ref() != Some(name))) {
-            return Err(Problem { line: None, message: format!("--stage: there is no stage named '{name}'") });
+            return Err(ConfigError { line: None, message: format!("--stage: there is no stage named '{name}'") });
         }
         let built = file.stages.iter().map(|stage| builder.stage(stage, only));
         let (mut stages, recipes): (Vec<_>, Vec<_>) = built.collect::<Result<Vec<_>, _>>()?.into_iter().unzip();
         let runs: usize = stages.iter().map(|stage| stage.jobs.len() * stage.repeats as usize).sum();
-        let (Builder { warnings, first_flags, passed_on, outlooks, .. }, 1..=MOST_RUNS) = (builder, runs) else {
-            return Err(Problem {
+        let (Builder { warnings, first_flags, passed_on, outlooks, .. }, 1..=MAX_RUNS) = (builder, runs) else {
+            return Err(ConfigError {
                 line: None,
                 message: format!("a study has 1 to 100,000 runs, and this one has {runs}"),
             });
@@ -129,7 +129,7 @@ impl Design {
                 .map(|url| url.trim_end_matches('/').trim_end_matches("/v1").replace("localhost", "127.0.0.1")),
         };
         let when_undecided = flags.verdict.when_undecided();
-        let study = Study {
+        let study = ExperimentConfig {
             registration,
             seed: jobs().next().map_or(0, |job| job.plan.seed),
             arms: file.arms.iter().map(arm).collect(),
@@ -158,14 +158,14 @@ impl Design {
 }
 
 impl Builder<'_> {
-    fn stage(&mut self, stage: &StageSpec, only: &[String]) -> Result<(Stage, Vec<Recipe>), Problem> {
+    fn stage(&mut self, stage: &StageSpec, only: &[String]) -> Result<(Stage, Vec<JobArgs>), ConfigError> {
         let file = self.file;
         let of_flag = stage
             .settings
             .get("repeat")
             .or(file.settings.get("repeat"))
             .and_then(|it| it.values.as_ref()?.first()?.parse().ok());
-        let repeats = stage.repeats.or(file.repeats).or(of_flag).unwrap_or(USUAL_REPEATS);
+        let repeats = stage.repeats.or(file.repeats).or(of_flag).unwrap_or(DEFAULT_REPEATS);
         let load_names: Vec<_> = file.loads.iter().map(|load| load.name.as_deref().unwrap_or("")).collect();
         let arms = chosen(stage.arms.as_ref(), &file.arms.iter().map(|arm| arm.name.as_str()).collect::<Vec<_>>())?;
         let (mut jobs, mut recipes, no_load) = (Vec::new(), Vec::new(), LoadSpec::default());
@@ -187,7 +187,13 @@ impl Builder<'_> {
         Ok((Stage { name, needs, is_wanted, repeats, jobs, is_command, answers }, recipes))
     }
 
-    fn job(&mut self, stage: &StageSpec, load: &LoadSpec, at: usize, repeats: u32) -> Result<(Job, Recipe), Problem> {
+    fn job(
+        &mut self,
+        stage: &StageSpec,
+        load: &LoadSpec,
+        at: usize,
+        repeats: u32,
+    ) -> Result<(Job, JobArgs), ConfigError> {
         let (file, arm, run) = (self.file, &self.file.arms[at], RunFlags::command());
         let command = stage.command.as_ref().unwrap_or(&run);
         // A running server gets the same warm-up as a rival that has just started, or the two would not be alike.
@@ -212,14 +218,14 @@ impl Builder<'_> {
             .flat_map(|layer| &layer.0)
             .filter(|it| stage.command.is_none() || (is_judged_here && takes(&of_verdict, &it.flag)));
         if let Some(Setting { flag, line, .. }) = of_parts.find(|it| OF_THE_WHOLE.contains(&&*it.flag)) {
-            return Err(Problem::at(*line, format!("--{flag} holds for the whole study, so it goes under [run]")));
+            return Err(ConfigError::at(*line, format!("--{flag} holds for the whole study, so it goes under [run]")));
         }
         let mut all = layers.into_iter().fold(usual, |all, layer| all.under(layer, command));
         if all.get("url").is_none() && all.get("sim").is_none() {
-            return Err(Problem::at(arm.line, format!("the arm {} needs a command, a url or a sim", arm.name)));
+            return Err(ConfigError::at(arm.line, format!("the arm {} needs a command, a url or a sim", arm.name)));
         }
         if let Some(corpus) = all.get("corpus").filter(|it| it.values.as_deref() == Some(&["-".into()])) {
-            return Err(Problem::at(
+            return Err(ConfigError::at(
                 corpus.line,
                 "corpus: a study reads it for every run, so give a file, not standard input",
             ));
@@ -229,12 +235,12 @@ impl Builder<'_> {
         let mut recipe = match &stage.command {
             Some(command) => {
                 let matches = all.matches(command.clone(), &stand_in)?;
-                let locate = |fault: Fault| all.problem(fault.message);
-                asked = kind.map(|kind| Asked::of(kind, &matches)).transpose().map_err(locate)?;
+                let locate = |fault: CliError| all.problem(fault.message);
+                asked = kind.map(|kind| EvalStagePlan::of(kind, &matches)).transpose().map_err(locate)?;
                 let settings = all.clone().under(&Settings::default(), &flags_of::<TargetFlags>());
-                Recipe { settings, command: Some((command.get_name().into(), all.clone())) }
+                JobArgs { settings, command: Some((command.get_name().into(), all.clone())) }
             }
-            None => Recipe { settings: all.clone(), command: None },
+            None => JobArgs { settings: all.clone(), command: None },
         };
         recipe.settings.run_flags(&stand_in)?;
         recipe.settings =
@@ -275,7 +281,7 @@ impl Builder<'_> {
         Ok((job, recipe))
     }
 
-    fn plan(&mut self, settings: &Settings, flags: &RunFlags) -> Result<Plan, Fault> {
+    fn plan(&mut self, settings: &Settings, flags: &RunFlags) -> Result<Plan, CliError> {
         let plan = flags.plan()?;
         flags.notes.notes()?;
         plan.slo.0.iter().try_for_each(|limit| require_measurable("--slo", &limit.metric.key(), &plan))?;
@@ -285,7 +291,7 @@ impl Builder<'_> {
         if let Some(known) = self.plans.get(&key) {
             return Ok(Plan { target: plan.target, ..known.clone() });
         }
-        let ready = flags.target.offline(Draft::new(plan, flags.load.content.rows()?), Budget::default())?;
+        let ready = flags.target.offline(UnresolvedPlan::new(plan, flags.load.content.rows()?), Budget::default())?;
         self.warnings.extend(ready.warnings.into_iter().filter(|new| !self.warnings.contains(new)).collect::<Vec<_>>());
         self.plans.insert(key, ready.plan.clone());
         Ok(ready.plan)

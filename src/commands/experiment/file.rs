@@ -1,12 +1,12 @@
 //! A study's file, read and checked key by key.
 
 use clap::CommandFactory;
-use tailmark_probe::Needs;
+use tailmark_probe::HostRequirements;
 use tailmark_record::Nanos;
 use tailmark_record::shell::placeholders::{self, PORT};
 
 use super::arms::{self, ArmSpec, Checks, metric_key};
-use super::document::{self, Entry, Problem, Table};
+use super::document::{self, ConfigError, Entry, Table};
 use super::secrets::SecretPlaces;
 use super::settings::{FILLED, RunFlags, Setting, Settings, keys};
 use super::stages::{self, LoadSpec, StageSpec};
@@ -38,7 +38,7 @@ pub struct HostSpec {
     pub teardown: Option<String>,
     /// What leads there, as `ssh {host}` does.
     pub on: Option<String>,
-    pub needs: Needs,
+    pub needs: HostRequirements,
     pub attempts: u32,
     pub price_per_hour: Option<f64>,
     pub hook_timeout: Nanos,
@@ -47,7 +47,7 @@ pub struct HostSpec {
 }
 
 impl HostSpec {
-    fn read(table: &mut Table) -> Result<Self, Problem> {
+    fn read(table: &mut Table) -> Result<Self, ConfigError> {
         let mut time = |key, usual| Ok(table.get(key, Entry::parsed)?.unwrap_or(Nanos::from_secs(usual)));
         let (hook_timeout, stop_grace, idle_timeout) =
             (time("hook_timeout", 3600)?, time("stop_grace", 10)?, time("idle_timeout", 120)?);
@@ -65,23 +65,23 @@ impl HostSpec {
     }
 }
 
-fn attempts(entry: &Entry) -> Result<u32, Problem> {
+fn attempts(entry: &Entry) -> Result<u32, ConfigError> {
     entry.read(count::<100>).map(u32::from)
 }
 
-fn needs(entry: &Entry) -> Result<Needs, Problem> {
+fn needs(entry: &Entry) -> Result<HostRequirements, ConfigError> {
     // Each key by itself first, so that an error has its line.
     for part in entry.table()?.rest() {
         let alone = toml::Table::from_iter([(part.key.clone(), part.value.clone())]);
-        alone.try_into::<Needs>().map_err(|error| part.problem(error.message()))?;
+        alone.try_into::<HostRequirements>().map_err(|error| part.problem(error.message()))?;
     }
     entry.value.clone().try_into().map_err(|error| entry.problem(error.message()))
 }
 
 impl File {
-    pub fn parse(text: &str) -> Result<Self, Problem> {
+    pub fn parse(text: &str) -> Result<Self, ConfigError> {
         let (mut table, command) = (document::parse(text)?, RunFlags::command());
-        let checks = Checks::USUAL.read(&mut table)?;
+        let checks = Checks::DEFAULT.read(&mut table)?;
         let metrics = |entry: &Entry| entry.items().iter().map(|item| metric_key(item, &item.text()?)).collect();
         let hours = |text: &str| Nanos::positive(&format!("{}", amount(text)? * 3600.0));
         let of_study = OF_THE_STUDY.into_iter().filter_map(|key| table.take(key)).collect::<Vec<_>>();
@@ -128,7 +128,7 @@ impl File {
             );
         }
         match file.placeholders().into_iter().find(|_| file.host.setup.is_none()) {
-            Some(name) => Err(Problem {
+            Some(name) => Err(ConfigError {
                 line: text
                     .lines()
                     .position(|line| !line.trim_start().starts_with('#') && line.contains(&format!("{{{name}}}")))

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use tailmark_launch::{Ending, Hook, HookOutcome, Job, Launcher, log_tail, scrub};
+use tailmark_launch::{Hook, HookOutcome, Job, ProcessExit, Supervisor, log_tail, scrub};
 use tailmark_probe::{Gpu, Shell};
 use tailmark_record::Nanos;
 use tailmark_record::shell::placeholders::{self, Values};
@@ -14,7 +14,7 @@ const PRICE: &str = "price_per_hour";
 const TAIL_LINES: usize = 3;
 
 pub struct Host {
-    pub launcher: Launcher,
+    pub launcher: Supervisor,
     /// What setup handed back.
     pub values: Values,
     /// The same, as they may be recorded, and what was taken out of them.
@@ -31,7 +31,7 @@ pub fn fill_command(text: &str, values: &Values) -> String {
     placeholders::fill_command(text, |name| values.get(name).cloned().unwrap_or_default())
 }
 
-fn failure(what: &str, ending: &Ending, log: &Path, secrets: &[String]) -> String {
+fn failure(what: &str, ending: &ProcessExit, log: &Path, secrets: &[String]) -> String {
     let tail = log_tail(log, TAIL_LINES, secrets);
     let said = if tail.is_empty() { String::new() } else { format!(", after saying: {}", tail.join(" | ")) };
     format!("{what} {ending}{said}")
@@ -40,7 +40,7 @@ fn failure(what: &str, ending: &Ending, log: &Path, secrets: &[String]) -> Strin
 impl Host {
     /// `number` counts the study's hosts, from 1.
     pub fn new(file: &File, raw: &Path, number: usize) -> Result<Self, String> {
-        let launcher = Launcher::new(keep::NAME, file.host.stop_grace).map_err(|error| error.0)?;
+        let launcher = Supervisor::new(keep::NAME, file.host.stop_grace).map_err(|error| error.0)?;
         let [setup_log, teardown_log] = ["setup", "teardown"].map(|it| raw.join(format!("hosts/{number:03}-{it}.log")));
         let (values, public_values, secrets, idle_gpus) = <_>::default();
         Ok(Self { launcher, values, public_values, secrets, shell: Shell::here(), idle_gpus, setup_log, teardown_log })

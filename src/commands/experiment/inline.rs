@@ -6,17 +6,17 @@ use toml::{Table, Value};
 
 use super::settings::RunFlags;
 use crate::config::layers::given_value;
-use crate::exit::Fault;
+use crate::exit::CliError;
 
 /// The flags of `run` that were given, as the keys of `[run]`.
-pub struct Passed(pub Table);
+pub struct InlineRunArgs(pub Table);
 
 fn passed_on() -> Vec<clap::Arg> {
     let run = RunFlags::command();
     run.get_arguments().filter(|arg| arg.get_id() != "dry_run").cloned().collect()
 }
 
-impl clap::Args for Passed {
+impl clap::Args for InlineRunArgs {
     fn augment_args(command: Command) -> Command {
         // Arms say where their servers are.
         let optional = |arg: clap::Arg| {
@@ -31,7 +31,7 @@ impl clap::Args for Passed {
     }
 }
 
-impl clap::FromArgMatches for Passed {
+impl clap::FromArgMatches for InlineRunArgs {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
         let entry = |arg: &clap::Arg| Some((arg.get_long()?.replace('-', "_"), given_value(arg, matches)?));
         Ok(Self(passed_on().iter().filter_map(entry).collect()))
@@ -42,7 +42,7 @@ impl clap::FromArgMatches for Passed {
     }
 }
 
-pub fn file(arms: &[String], passed: &Passed) -> Result<String, Fault> {
+pub fn file(arms: &[String], passed: &InlineRunArgs) -> Result<String, CliError> {
     let arm = |text: &String| {
         let is_name = |name: &str| !name.is_empty() && !name.contains([' ', '/']);
         let (name, server) =
@@ -52,6 +52,6 @@ pub fn file(arms: &[String], passed: &Passed) -> Result<String, Fault> {
         Some(Value::Table(entries.into_iter().map(|(key, value)| (key.into(), value.into())).collect()))
     };
     let advice = "--arm takes NAME=URL, or NAME=COMMAND with {port} in it";
-    let arms = arms.iter().map(arm).collect::<Option<Vec<_>>>().ok_or_else(|| Fault::usage(advice))?;
+    let arms = arms.iter().map(arm).collect::<Option<Vec<_>>>().ok_or_else(|| CliError::usage(advice))?;
     Ok(Table::from_iter([("run".into(), passed.0.clone().into()), ("arm".into(), arms.into())]).to_string())
 }

@@ -21,25 +21,25 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use tailmark_lab::study::{amend, conduct, itinerary, judge, register};
-use tailmark_launch::Claim;
-use tailmark_probe::Survey;
+use tailmark_launch::DirLock;
+use tailmark_probe::ProvenanceInputs;
 use tailmark_record::experiment::Experiment;
-use tailmark_record::store::{FileError, Kind, Stored, parse_result, raw_folder, read_text, write_json};
+use tailmark_record::store::{AnyResult, FileError, ResultKind, parse_result, raw_folder, read_text, write_json};
 use tailmark_record::text::printable;
 use tailmark_record::{Environment, Warning, WarningCode, hash, redact};
 
-use self::design::Design;
+use self::design::ResolvedExperiment;
 use self::file::File;
-use self::inline::Passed;
-use self::site::Bench;
-use crate::config::document::{self, Problem};
+use self::inline::InlineRunArgs;
+use self::site::LocalEnv;
+use crate::config::document::{self, ConfigError};
 use crate::console;
-use crate::exit::{Exit, Fault, Outcome};
+use crate::exit::{CliError, Exit, Outcome};
 use crate::signals::Signals;
 
 const TEMPLATE: &str = include_str!("../../../examples/experiment.toml");
 /// For the servers and the teardown of a study that was killed.
-const PATIENCE_WITH_THE_DEAD: Duration = Duration::from_secs(15 * 60);
+const REAP_TIMEOUT: Duration = Duration::from_secs(15 * 60);
 
 #[derive(clap::Args)]
 #[command(args_conflicts_with_subcommands = true, subcommand_negates_reqs = true)]
@@ -68,7 +68,7 @@ pub struct Args {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    passed: Passed,
+    passed: InlineRunArgs,
 }
 
 #[derive(clap::Subcommand)]
@@ -97,7 +97,7 @@ fn init(path: &Path) -> Outcome {
 }
 
 /// The text, and the hash of the file's bytes.
-fn read(path: &Path) -> Result<(String, String), Fault> {
+fn read(path: &Path) -> Result<(String, String), CliError> {
     let text = read_text(path)?;
     let of_bytes = path.is_file().then(|| tailmark_probe::hash_file(path)).transpose()?;
     let sha256 = of_bytes.map_or_else(|| hash::sha256(&text), |file| file.sha256);
@@ -105,8 +105,8 @@ fn read(path: &Path) -> Result<(String, String), Fault> {
 }
 
 /// The schedule of the study in `text`, without its sealed predictions.
-pub fn vet(text: &str) -> Result<String, Problem> {
-    let design = Design::new(File::parse(text)?, secrets::take(text).0, hash::sha256(text), &[])?;
+pub fn vet(text: &str) -> Result<String, ConfigError> {
+    let design = ResolvedExperiment::new(File::parse(text)?, secrets::take(text).0, hash::sha256(text), &[])?;
     Ok(tailmark_report::itinerary(&itinerary(&design.study, design.file.boot_time), true))
 }
 
@@ -121,7 +121,7 @@ pub fn run(args: &Args) -> Outcome {
     let (text, sha256) = match (&args.file, args.passed.0.keys().next()) {
         (Some(_), Some(key)) => {
             let flag = key.replace('_', "-");
-            return Err(Fault::usage(format!(
+            return Err(CliError::usage(format!(
                 "--{flag}: the file is the study's whole record, so put {key} under [run] there"
             )));
         }
@@ -136,12 +136,13 @@ pub fn run(args: &Args) -> Outcome {
         std::env::set_current_dir(folder).map_err(|error| FileError::new(folder, error))?;
     }
     let (public_text, secrets) = secrets::take(&text);
-    let locate = |Problem { line, message }| {
+    let locate = |ConfigError { line, message }| {
         let place = line.filter(|_| path.is_some()).map(|line| format!(", line {line}")).unwrap_or_default();
-        Fault::usage(redact::hide(&format!("{name}{place}: {message}"), &secrets))
+        CliError::usage(redact::hide(&format!("{name}{place}: {message}"), &secrets))
     };
-    let mut design =
-        File::parse(&text).and_then(|file| Design::new(file, public_text, sha256, &args.stage)).map_err(locate)?;
+    let mut design = File::parse(&text)
+        .and_then(|file| ResolvedExperiment::new(file, public_text, sha256, &args.stage))
+        .map_err(locate)?;
     let begun = (args.resume && output.exists()).then(|| stored(&output)).transpose()?;
     sealing::seal(&mut design, begun.as_ref()).map_err(locate)?;
     let plan = itinerary(&design.study, design.file.boot_time);
@@ -155,9 +156,9 @@ pub fn run(args: &Args) -> Outcome {
         return Ok(Exit::Fine);
     }
 
-    let reserved = super::saving::reserve(Some(&output), Kind::Experiment)?;
+    let reserved = super::saving::reserve(Some(&output), ResultKind::Experiment)?;
     if reserved.is_taken() != args.resume {
-        return Err(Fault::usage(match args.resume {
+        return Err(CliError::usage(match args.resume {
             true => format!("--resume: there is no {}; give the study's --output", shown(&given)),
             false => format!("{} exists; go on with it by --resume, or give another --output", shown(&given)),
         }));
@@ -166,7 +167,7 @@ pub fn run(args: &Args) -> Outcome {
     let mut result = if args.resume { resume(&output, &design)? } else { begin(&design) };
     console::note(&(tailmark_report::itinerary(&plan, false) + &design.outlook));
     signals.defer();
-    conduct(&design.study, &mut Bench::new(&design, &signals, &output, secrets), &mut result);
+    conduct(&design.study, &mut LocalEnv::new(&design, &signals, &output, secrets), &mut result);
     if path
         .filter(|path| path.is_file())
         .is_some_and(|path| read(&path).is_ok_and(|(_, now)| now != design.study.registration.sha256))
@@ -185,41 +186,41 @@ pub fn run(args: &Args) -> Outcome {
         &[],
     );
     console::note(&format!("\n{}", tailmark_report::experiment_warnings(&result)));
-    saved.map_err(|error| Fault::no_measurement(format!("{error}; then go on with --resume")))?;
+    saved.map_err(|error| CliError::no_measurement(format!("{error}; then go on with --resume")))?;
     let rest = if result.partial { "; --resume goes on with it" } else { "" };
     console::note(&format!("Saved {} and {}/{rest}\n", shown(&given), shown(&raw_folder(&given))));
     outcome::of(&result, design.when_undecided)
 }
 
-fn claim(output: &Path) -> Result<Claim, Fault> {
+fn claim(output: &Path) -> Result<DirLock, CliError> {
     let (began, mut has_told) = (Instant::now(), false);
     let goes_on = || {
         if !std::mem::replace(&mut has_told, true) {
             console::note("Waiting for the end of what the study had started before\n");
         }
-        began.elapsed() < PATIENCE_WITH_THE_DEAD
+        began.elapsed() < REAP_TIMEOUT
     };
-    Claim::take(&raw_folder(output), goes_on).map_err(Fault::usage)
+    DirLock::take(&raw_folder(output), goes_on).map_err(CliError::usage)
 }
 
-fn begin(design: &Design) -> Experiment {
+fn begin(design: &ResolvedExperiment) -> Experiment {
     let mut environment = Environment::default();
     // Only another machine can fail to answer, and none is asked.
-    let _ = Survey::default().fill(&mut environment);
+    let _ = ProvenanceInputs::default().fill(&mut environment);
     let first = design.recipes.iter().flatten().next().and_then(|recipe| recipe.settings.get("salt"));
     let fixed = first.and_then(|setting| setting.values.as_ref()?.first()?.parse().ok());
     register(&design.study, environment, fixed.unwrap_or_else(crate::flags::fresh_salt))
 }
 
-fn resume(output: &Path, design: &Design) -> Result<Experiment, Fault> {
+fn resume(output: &Path, design: &ResolvedExperiment) -> Result<Experiment, CliError> {
     let mut result = stored(output)?;
     amend(&mut result, &design.study.registration);
     Ok(result)
 }
 
-fn stored(output: &Path) -> Result<Experiment, Fault> {
+fn stored(output: &Path) -> Result<Experiment, CliError> {
     match parse_result(&read_text(output)?).map_err(|problem| FileError::new(output, problem))? {
-        Stored::Experiment(result) => Ok(*result),
+        AnyResult::Experiment(result) => Ok(*result),
         _ => Err(FileError::new(output, "is no study, so there is nothing to resume").into()),
     }
 }

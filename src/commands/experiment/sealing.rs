@@ -6,30 +6,31 @@ use tailmark_analysis::workload_differences;
 use tailmark_lab::study::Job;
 use tailmark_record::experiment::Experiment;
 use tailmark_record::metric::{self, Latency, LatencyMetric, Stat};
-use tailmark_record::sealed::{Seal, SealedFigure};
-use tailmark_record::store::{Stored, parse_result, read_text};
+use tailmark_record::sealed::{PredictedMetric, SimPrediction};
+use tailmark_record::store::{AnyResult, parse_result, read_text};
 use tailmark_record::text::printable;
-use tailmark_record::{Measurement, Plan, Run, Warning, WarningCode};
+use tailmark_record::{Plan, Run, RunResult, Warning, WarningCode};
 use tailmark_twin::settings_unlike;
 
 use super::arms::ArmSpec;
-use super::design::Design;
-use super::document::Problem;
+use super::design::ResolvedExperiment;
+use super::document::ConfigError;
 
 const TOLERANCE: f64 = 0.05;
 const TOLERANCE_OF_COUNTERS: f64 = 0.10;
 
 /// `begun` is the study that is being resumed. What it has sealed stands in for a file that is gone.
-pub fn seal(design: &mut Design, begun: Option<&Experiment>) -> Result<(), Problem> {
+pub fn seal(design: &mut ResolvedExperiment, begun: Option<&Experiment>) -> Result<(), ConfigError> {
     let last = begun.map(|study| study.amendments.last().map_or(&study.registration, |it| &it.registration));
-    let mut sealed: Vec<Seal> = Vec::new();
+    let mut sealed: Vec<SimPrediction> = Vec::new();
     for (at, arm) in design.file.arms.iter().enumerate() {
         let of_runs = design.study.stages.iter().filter(|stage| !stage.is_command).flat_map(|stage| &stage.jobs);
         let jobs: Vec<_> = of_runs.filter(|job| job.arm == at).collect();
         let first = sealed.len();
         for entry in &arm.predicted {
             let file = entry.text()?;
-            let is_kept = |it: &&Seal| it.file == file && jobs.iter().any(|job| job.definition == it.definition);
+            let is_kept =
+                |it: &&SimPrediction| it.file == file && jobs.iter().any(|job| job.definition == it.definition);
             let kept: Vec<_> = last.iter().flat_map(|it| &it.sealed).filter(is_kept).cloned().collect();
             let seals = match kept.is_empty() || Path::new(&file).exists() {
                 true => of_file(&file, arm, &jobs, design).map_err(|why| entry.problem(why))?,
@@ -47,7 +48,7 @@ pub fn seal(design: &mut Design, begun: Option<&Experiment>) -> Result<(), Probl
             }
         }
     }
-    let line = |it: &Seal| {
+    let line = |it: &SimPrediction| {
         let (label, file) = (printable(&it.setting.label(&it.arm), 200), printable(&it.file, 200));
         format!("The simulated prediction for {label} is {file}, SHA-256 {:.12}\n", printable(&it.sha256, 64))
     };
@@ -61,7 +62,12 @@ pub fn seal(design: &mut Design, begun: Option<&Experiment>) -> Result<(), Probl
 }
 
 /// One for each of `jobs` that asks what the simulation was asked.
-fn of_file(file: &str, arm: &ArmSpec, jobs: &[&Job], design: &Design) -> Result<Vec<Seal>, String> {
+fn of_file(
+    file: &str,
+    arm: &ArmSpec,
+    jobs: &[&Job],
+    design: &ResolvedExperiment,
+) -> Result<Vec<SimPrediction>, String> {
     let (result, sha256) = read(file)?;
     let nearest = jobs.iter().map(|job| (differences(&result.plan, &job.plan), job)).min_by_key(|(all, _)| all.len());
     let (unlike, job) = nearest.ok_or("this arm is under no load, so there is nothing to predict")?;
@@ -73,7 +79,7 @@ fn of_file(file: &str, arm: &ArmSpec, jobs: &[&Job], design: &Design) -> Result<
             printable(&unlike.join("; "), 600)
         ));
     }
-    let seal = |job: &&Job| Seal {
+    let seal = |job: &&Job| SimPrediction {
         arm: arm.name.clone(),
         setting: job.setting.clone(),
         definition: job.definition.clone(),
@@ -86,18 +92,18 @@ fn of_file(file: &str, arm: &ArmSpec, jobs: &[&Job], design: &Design) -> Result<
 }
 
 /// With the hash of its bytes.
-fn read(file: &str) -> Result<(Measurement, String), String> {
+fn read(file: &str) -> Result<(RunResult, String), String> {
     let sha256 = tailmark_probe::hash_file(Path::new(file)).map_err(|error| error.to_string())?.sha256;
     let text = read_text(Path::new(file)).map_err(|error| error.to_string())?;
     let advice = "give what `tailmark run --sim PROFILE --output FILE.json` writes";
     let why = match parse_result(&text) {
         Err(why) => why,
-        Ok(Stored::Experiment(_)) => format!("is a study; {advice}"),
-        Ok(Stored::Measurement(result)) if !result.simulated => format!("is no simulated result; {advice}"),
-        Ok(Stored::Measurement(result)) if !result.runs.iter().any(Run::is_whole) => {
+        Ok(AnyResult::Experiment(_)) => format!("is a study; {advice}"),
+        Ok(AnyResult::Measurement(result)) if !result.simulated => format!("is no simulated result; {advice}"),
+        Ok(AnyResult::Measurement(result)) if !result.runs.iter().any(Run::is_whole) => {
             "has no valid run that came to its end, so it predicts nothing".into()
         }
-        Ok(Stored::Measurement(result)) => return Ok((*result, sha256)),
+        Ok(AnyResult::Measurement(result)) => return Ok((*result, sha256)),
     };
     Err(format!("{} {why}", printable(file, 200)))
 }
@@ -112,7 +118,7 @@ fn differences(simulated: &Plan, planned: &Plan) -> Vec<String> {
     workload_differences(simulated, planned).into_iter().chain(of_draws).collect()
 }
 
-fn figures(result: &Measurement, design: &Design) -> Vec<SealedFigure> {
+fn figures(result: &RunResult, design: &ResolvedExperiment) -> Vec<PredictedMetric> {
     let usual = [Latency::Ttft.at(Stat::P50), Latency::Ttft.at(Stat::P95), Latency::Tpot.at(Stat::P50)];
     let registered = design.study.registration.metrics.iter().filter_map(|key| key.parse().ok());
     let latencies = usual.into_iter().chain(registered).map(LatencyMetric::key);
@@ -120,16 +126,20 @@ fn figures(result: &Measurement, design: &Design) -> Vec<SealedFigure> {
     let is_owed = |key: &String| result.summary.contains_key(key) || design.file.metrics.contains(key);
     let speeds = [metric::THROUGHPUT.into()].into_iter().chain(latencies).filter(is_owed).map(|key| (key, TOLERANCE));
     let counters = [metric::PREEMPTIONS, metric::HIT_RATE].map(|key| (key.into(), TOLERANCE_OF_COUNTERS));
-    let mut figures: Vec<SealedFigure> = Vec::new();
+    let mut figures: Vec<PredictedMetric> = Vec::new();
     for (metric, tolerance) in speeds.chain(counters) {
         if figures.iter().all(|known| known.metric != metric) {
-            figures.push(SealedFigure { predicted: result.summary.get(&metric).map(|it| it.mean), metric, tolerance });
+            figures.push(PredictedMetric {
+                predicted: result.summary.get(&metric).map(|it| it.mean),
+                metric,
+                tolerance,
+            });
         }
     }
     figures
 }
 
-fn warnings(result: &Measurement, arm: &ArmSpec, planned: &Plan) -> Vec<Warning> {
+fn warnings(result: &RunResult, arm: &ArmSpec, planned: &Plan) -> Vec<Warning> {
     let of_runs = Warning::by_kind(result.counted_runs().into_iter().enumerate()).into_iter().map(|(first, _)| first);
     let (own, other) = (result.plan.warmup, planned.warmup);
     let of_warmup = (own != other && !(own.is_empty() && other.is_empty())).then(|| {

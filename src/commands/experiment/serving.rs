@@ -5,9 +5,9 @@ use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use tailmark_lab::Draft;
-use tailmark_lab::study::{Departure, Unready};
-use tailmark_launch::{Ending, Hook, Job, Server, free_port, log_tail, scrub};
+use tailmark_lab::UnresolvedPlan;
+use tailmark_lab::study::{ServerShutdown, StartError};
+use tailmark_launch::{Hook, Job, ProcessExit, Server, free_port, log_tail, scrub};
 use tailmark_load::Client;
 use tailmark_probe::{KvPattern, kv_pool_in_log, kv_pool_in_metrics};
 use tailmark_record::shell::placeholders::{self, PORT, Values};
@@ -17,7 +17,7 @@ use super::arms::ServerSpec;
 use super::file::HostSpec;
 use super::host::{Host, fill_command};
 use super::settings::{RunFlags, Settings};
-use crate::exit::{Exit, Fault};
+use crate::exit::{CliError, Exit};
 use crate::flags::Connected;
 
 const POLL: Duration = Duration::from_millis(50);
@@ -28,7 +28,7 @@ const STOP_TIMEOUT: Nanos = Nanos::from_secs(600);
 /// A server that has nothing else to do gives a token in this time, or has hung.
 const SIGN_OF_LIFE: Nanos = Nanos::from_secs(60);
 
-pub struct Serving {
+pub struct ManagedServer {
     pub flags: Arc<RunFlags>,
     pub values: Values,
     /// For questions beside the load. `None` for the simulator.
@@ -61,7 +61,7 @@ fn unless<T: Send + 'static>(
     }
 }
 
-impl Serving {
+impl ManagedServer {
     /// Starts nothing.
     pub fn new(settings: &Settings, spec: Option<&ServerSpec>, host: &Host) -> Result<Self, String> {
         let mut values = host.values.clone();
@@ -100,7 +100,7 @@ impl Serving {
     }
 
     /// How its command ended, unless that was the end of one that leaves its server running.
-    pub fn exit(&mut self) -> Option<Ending> {
+    pub fn exit(&mut self) -> Option<ProcessExit> {
         let process = self.process.as_mut()?;
         process.server.ending().filter(|ending| !ending.is_success() || !process.has_stop).cloned()
     }
@@ -112,7 +112,7 @@ impl Serving {
         budget: Budget,
         salt: u64,
         must_end: &dyn Fn() -> bool,
-    ) -> Result<Connected, Unready> {
+    ) -> Result<Connected, StartError> {
         let (began, mut last) = (Instant::now(), "nothing answered".to_string());
         let is_late = || !patience.is_zero() && began.elapsed() >= patience.into();
         loop {
@@ -122,7 +122,7 @@ impl Serving {
                     thread::sleep(POLL);
                     return None;
                 }
-                let draft = || Ok::<_, Fault>(Draft::new(flags.plan()?, flags.load.content.rows()?));
+                let draft = || Ok::<_, CliError>(UnresolvedPlan::new(flags.plan()?, flags.load.content.rows()?));
                 let connected = draft().and_then(|draft| {
                     let launcher = flags.launcher.launcher(&draft.plan, &flags.load.content)?;
                     flags.target.connect_through(launcher, draft, budget, salt, None)
@@ -132,21 +132,21 @@ impl Serving {
             };
             match unless(|| must_end() || is_late() || self.exit().is_some(), attempt).flatten() {
                 Some(Ok(connected)) => return Ok(connected),
-                Some(Err(Fault { exit: Exit::Usage, message })) => return Err(Unready::Unfit(message)),
+                Some(Err(CliError { exit: Exit::Usage, message })) => return Err(StartError::Unfit(message)),
                 Some(Err(fault)) => last = fault.message,
                 None => {}
             }
             match self.exit() {
-                _ if must_end() => return Err(Unready::Ended),
+                _ if must_end() => return Err(StartError::Ended),
                 Some(ending) if ending.is_success() => {
-                    return Err(Unready::Failed(format!(
+                    return Err(StartError::Failed(format!(
                         "it {ending}; a command that leaves its server running needs a stop command"
                     )));
                 }
-                Some(ending) => return Err(Unready::Failed(format!("it {ending}"))),
-                None if patience.is_zero() => return Err(Unready::Failed(last)),
+                Some(ending) => return Err(StartError::Failed(format!("it {ending}"))),
+                None if patience.is_zero() => return Err(StartError::Failed(last)),
                 None if is_late() => {
-                    return Err(Unready::Failed(format!("it did not generate within {patience} ({last})")));
+                    return Err(StartError::Failed(format!("it did not generate within {patience} ({last})")));
                 }
                 None => {}
             }
@@ -178,10 +178,11 @@ impl Serving {
     }
 
     /// Returns when its processes have gone, its port is free and the GPUs are idle, or says why not.
-    pub fn stop(self, host: &Host, spec: &HostSpec, must_end: &dyn Fn() -> bool) -> Departure {
-        let Some(Process { server, log, secrets, .. }) = self.process else { return Departure::default() };
+    pub fn stop(self, host: &Host, spec: &HostSpec, must_end: &dyn Fn() -> bool) -> ServerShutdown {
+        let Some(Process { server, log, secrets, .. }) = self.process else { return ServerShutdown::default() };
         // Before the stop, whose own lines would push the cause out of sight.
-        let mut departure = Departure { log_tail: log_tail(&log, TAIL_LINES, &secrets), ..Departure::default() };
+        let mut departure =
+            ServerShutdown { log_tail: log_tail(&log, TAIL_LINES, &secrets), ..ServerShutdown::default() };
         match server.stop() {
             Ok(stopped) => {
                 departure.leaked = stopped.leaks.iter().map(ToString::to_string).collect();

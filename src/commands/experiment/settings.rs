@@ -5,7 +5,7 @@ use tailmark_record::Slo;
 use tailmark_record::shell::placeholders;
 use tailmark_record::text::printable;
 
-use super::document::{Problem, Table};
+use super::document::{ConfigError, Table};
 use crate::config::layers::find;
 pub use crate::config::layers::{Setting, Settings, flags_of, keys, takes};
 use crate::flags::{GuardFlags, LauncherFlags, LoadFlags, NoteFlags, TargetFlags, VerdictFlags};
@@ -36,7 +36,7 @@ pub struct RunFlags {
 
 impl Settings {
     /// All that is left of `table`, and of its own `run` table.
-    pub fn of(mut table: Table, command: &Command) -> Result<Self, Problem> {
+    pub fn of(mut table: Table, command: &Command) -> Result<Self, ConfigError> {
         let mut settings = table.get("run", |run| Self::of(run.table()?, command))?.unwrap_or_default();
         let advice = "the keys here are this table's own, and the flags of the command that it runs";
         for entry in table.rest() {
@@ -46,13 +46,13 @@ impl Settings {
     }
 
     /// From the words of a command line.
-    pub fn of_words(words: &[String], line: usize, command: &Command) -> Result<Self, Problem> {
+    pub fn of_words(words: &[String], line: usize, command: &Command) -> Result<Self, ConfigError> {
         let (mut settings, mut words) = (Vec::new(), words.iter());
         while let Some(word) = words.next() {
             let (name, value) = word.split_once('=').map_or((&**word, None), |(name, value)| (name, Some(value)));
             let arg = name.strip_prefix("--").and_then(|flag| find(command, flag));
             let arg =
-                arg.ok_or_else(|| Problem::at(line, format!("command: it has no flag '{}'", printable(name, 60))))?;
+                arg.ok_or_else(|| ConfigError::at(line, format!("command: it has no flag '{}'", printable(name, 60))))?;
             let value =
                 arg.get_action().takes_values().then(|| value.or_else(|| Some(words.next()?)).unwrap_or("").into());
             settings.push(Setting { flag: name[2..].into(), values: value.map(|value| vec![value]), line });
@@ -68,14 +68,14 @@ impl Settings {
         })
     }
 
-    pub fn matches(&self, command: Command, value_of: &dyn Fn(&str) -> String) -> Result<ArgMatches, Problem> {
+    pub fn matches(&self, command: Command, value_of: &dyn Fn(&str) -> String) -> Result<ArgMatches, ConfigError> {
         command
             .no_binary_name(true)
             .try_get_matches_from(self.arguments(value_of))
             .map_err(|error| self.explain(&error))
     }
 
-    pub fn run_flags(&self, value_of: &dyn Fn(&str) -> String) -> Result<RunFlags, Problem> {
+    pub fn run_flags(&self, value_of: &dyn Fn(&str) -> String) -> Result<RunFlags, ConfigError> {
         let matches = self.matches(RunFlags::command(), value_of)?;
         clap::FromArgMatches::from_arg_matches(&matches).map_err(|error| self.explain(&error))
     }

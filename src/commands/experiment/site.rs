@@ -4,36 +4,42 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use tailmark_lab::study::{Commanded, Departure, Errand, Event, Measured, Rental, Site, Started, Unready};
-use tailmark_lab::{Guards, Listener, Protocol, Taken, Turn, later_salt};
-use tailmark_launch::{Ending, Hook, Job};
+use tailmark_lab::study::{
+    CommandOutput, Event, ExperimentEnv, JobContext, JobOutput, ProvisionedHost, ServerReady, ServerShutdown,
+    StartError,
+};
+use tailmark_lab::{EventSink, Limits, RepeatRunner, RunOutput, RunParams, later_salt};
+use tailmark_launch::{Hook, Job, ProcessExit};
 use tailmark_load::Identity;
-use tailmark_probe::{Launch, Survey};
-use tailmark_quality::Answers;
+use tailmark_probe::{LaunchInfo, ProvenanceInputs};
+use tailmark_quality::EvalOrDrift;
 use tailmark_record::experiment::Experiment;
 use tailmark_record::shell::quote;
 use tailmark_record::store::{
-    FileError, Kind, Output, RecordLog, ReplyLog, Store, raw_folder, read_text, records_path, samples_path, write_json,
+    FileError, Output, RecordLog, ReplyLog, ResultKind, Store, raw_folder, read_text, records_path, samples_path,
+    write_json,
 };
-use tailmark_record::{Budget, Cache, Nanos, Progress, Run, Spend, Stop, Warning, WarningCode, metric, redact};
+use tailmark_record::{
+    Budget, CacheMode, Nanos, Progress, Run, StopReason, TokenUsage, Warning, WarningCode, metric, redact,
+};
 
 use super::arms::ArmSpec;
-use super::design::Design;
+use super::design::ResolvedExperiment;
 use super::host::Host;
-use super::serving::Serving;
+use super::serving::ManagedServer;
 use crate::commands::saving::STAGE_OUTPUT;
-use crate::console::{self, Follower};
+use crate::console::{self, ProgressBar};
 use crate::flags::Connected;
 use crate::signals::Signals;
 
-pub struct Bench<'a> {
-    design: &'a Design,
+pub struct LocalEnv<'a> {
+    design: &'a ResolvedExperiment,
     signals: &'a Signals,
     output: &'a Path,
     raw: PathBuf,
     began: Instant,
     host: Option<Host>,
-    serving: Option<Serving>,
+    serving: Option<ManagedServer>,
     connected: Option<Connected>,
     /// Of the servers that stay up between runs, as each job first found them on this host.
     identities: BTreeMap<(usize, usize), Identity>,
@@ -41,8 +47,8 @@ pub struct Bench<'a> {
     secrets: Vec<String>,
 }
 
-impl<'a> Bench<'a> {
-    pub fn new(design: &'a Design, signals: &'a Signals, output: &'a Path, secrets: Vec<String>) -> Self {
+impl<'a> LocalEnv<'a> {
+    pub fn new(design: &'a ResolvedExperiment, signals: &'a Signals, output: &'a Path, secrets: Vec<String>) -> Self {
         let (raw, began, identities) = (raw_folder(output), Instant::now(), BTreeMap::new());
         Self { design, signals, output, raw, began, host: None, serving: None, connected: None, identities, secrets }
     }
@@ -52,11 +58,11 @@ impl<'a> Bench<'a> {
         move || signals.were_received() || Nanos::from(began.elapsed()) >= deadline
     }
 
-    fn arm(&self, errand: &Errand) -> &'a ArmSpec {
+    fn arm(&self, errand: &JobContext) -> &'a ArmSpec {
         &self.design.file.arms[self.design.study.stages[errand.stage].jobs[errand.job].arm]
     }
 
-    fn budget(&self, serving: &Serving, spent: Spend) -> Budget {
+    fn budget(&self, serving: &ManagedServer, spent: TokenUsage) -> Budget {
         let own = serving.flags.guards.guards().budget;
         Budget { spent, max_cost: own.max_cost.into_iter().chain(self.design.study.max_cost).reduce(f64::min), ..own }
     }
@@ -83,8 +89,8 @@ fn make_room(records: &Path) {
 
 /// Follows a run, and ends it when its server has exited or hung.
 struct Watcher<'a> {
-    follower: Follower<'a>,
-    serving: &'a mut Serving,
+    follower: ProgressBar<'a>,
+    serving: &'a mut ManagedServer,
     timeout: Nanos,
     /// How many requests had ended without an error, and since when.
     successes: (u64, Nanos),
@@ -92,7 +98,7 @@ struct Watcher<'a> {
     has_hung: bool,
 }
 
-impl Listener for Watcher<'_> {
+impl EventSink for Watcher<'_> {
     fn is_interrupted(&self) -> bool {
         self.follower.is_interrupted()
     }
@@ -116,7 +122,7 @@ impl Listener for Watcher<'_> {
     }
 }
 
-impl Site for Bench<'_> {
+impl ExperimentEnv for LocalEnv<'_> {
     fn elapsed(&self) -> Nanos {
         self.began.elapsed().into()
     }
@@ -136,12 +142,12 @@ impl Site for Bench<'_> {
         }
     }
 
-    fn rent(&mut self, number: usize, deadline: Nanos) -> Rental {
+    fn rent(&mut self, number: usize, deadline: Nanos) -> ProvisionedHost {
         let (file, must_end) = (&self.design.file, self.must_end(deadline));
         let prepared =
             Host::new(file, &self.raw, number).and_then(|host| self.host.insert(host).prepare(file, number, &must_end));
         self.secrets.extend(self.host.iter().flat_map(|host| host.secrets.clone()));
-        Rental {
+        ProvisionedHost {
             values: self.host.as_ref().map(|host| host.public_values.clone()).unwrap_or_default(),
             price_per_hour: self.host.as_ref().and_then(Host::price_per_hour),
             refusal: prepared.err().map(|why| self.hidden(why)),
@@ -153,15 +159,15 @@ impl Site for Bench<'_> {
         self.host.take()?.release(&self.secrets).map(|trouble| self.hidden(trouble))
     }
 
-    fn start(&mut self, errand: &Errand, log: Option<&str>) -> Result<Started, Unready> {
+    fn start(&mut self, errand: &JobContext, log: Option<&str>) -> Result<ServerReady, StartError> {
         let (arm, must_end) = (self.arm(errand), self.must_end(errand.deadline));
         let settings = &self.design.recipes[errand.stage][errand.job].settings;
-        let host = self.host.as_ref().ok_or(Unready::Ended)?;
-        let serving = Serving::new(settings, arm.server.as_ref(), host).map_err(Unready::Unfit)?;
+        let host = self.host.as_ref().ok_or(StartError::Ended)?;
+        let serving = ManagedServer::new(settings, arm.server.as_ref(), host).map_err(StartError::Unfit)?;
         let budget = self.budget(&serving, errand.spent);
         let serving = self.serving.insert(serving);
         if let (Some(spec), Some(host), Some(log)) = (&arm.server, &mut self.host, log) {
-            serving.launch(spec, host, &self.raw.join(log), &self.secrets).map_err(Unready::Failed)?;
+            serving.launch(spec, host, &self.raw.join(log), &self.secrets).map_err(StartError::Failed)?;
         }
         // A server that was there before has only the time that its own `wait` gives it.
         let patience = if log.is_some() || self.design.study.rents { arm.checks.ready_timeout } else { Nanos::ZERO };
@@ -169,22 +175,22 @@ impl Site for Bench<'_> {
             self.connected.insert(serving.connect(patience, budget, errand.salt, &must_end)?);
         let registered = &self.design.study.stages[errand.stage].jobs[errand.job].plan.corpus;
         if ready.plan.corpus.as_ref().zip(registered.as_ref()).is_some_and(|(now, then)| now.sha256 != then.sha256) {
-            return Err(Unready::Unfit("the corpus was changed while the study ran".into()));
+            return Err(StartError::Unfit("the corpus was changed while the study ran".into()));
         }
-        Ok(Started { kv_tokens: serving.kv_tokens(arm.checks.kv_pattern.as_ref()), spent: ready.budget.spent })
+        Ok(ServerReady { kv_tokens: serving.kv_tokens(arm.checks.kv_pattern.as_ref()), spent: ready.budget.spent })
     }
 
-    fn measure(&mut self, errand: &Errand) -> Result<Measured, String> {
+    fn measure(&mut self, errand: &JobContext) -> Result<JobOutput, String> {
         let (Some(Connected { mut backend, ready }), Some(mut serving)) = (self.connected.take(), self.serving.take())
         else {
             return Err("there is no server".into());
         };
         let (flags, plan, mut environment) = (serving.flags.clone(), &ready.plan, ready.environment.clone());
-        let survey = Survey {
+        let survey = ProvenanceInputs {
             url: plan.target.url.as_deref(),
             model: Some(&plan.target.model),
             notes: &flags.notes.notes().unwrap_or_default(),
-            launch: serving.process.as_ref().map(|process| Launch { command: &process.command, env: &process.env }),
+            launch: serving.process.as_ref().map(|process| LaunchInfo { command: &process.command, env: &process.env }),
             on: self.host.as_ref().map(|host| &host.shell).filter(|shell| !shell.is_here()),
             image: self.arm(errand).server.as_ref().and_then(|server| server.image.as_deref()),
         };
@@ -192,11 +198,11 @@ impl Site for Bench<'_> {
         let _ = survey.fill(&mut environment);
 
         let max_time = flags.target.is_real_server().then(|| backend.elapsed() + (errand.deadline - self.elapsed()));
-        let guards = Guards { budget: self.budget(&serving, errand.spent), max_time, ..flags.guards.guards() };
-        let protocol = Protocol { guards, extra: &self.design.percentiles, ..Protocol::plain(&ready) };
+        let guards = Limits { budget: self.budget(&serving, errand.spent), max_time, ..flags.guards.guards() };
+        let protocol = RepeatRunner { guards, extra: &self.design.percentiles, ..RepeatRunner::plain(&ready) };
         let records = records_path(&self.result_path(&errand.folder), errand.round as usize);
         make_room(&records);
-        let follower = Follower::new(self.signals, plan.repeat.get(), false);
+        let follower = ProgressBar::new(self.signals, plan.repeat.get(), false);
         let mut watcher = Watcher {
             follower,
             serving: &mut serving,
@@ -205,21 +211,21 @@ impl Site for Bench<'_> {
             errors_then: 0,
             has_hung: false,
         };
-        let unbegun = |error| Ok(Taken { run: Run::default(), spent: errand.spent, unsaved: Some(error) });
+        let unbegun = |error| Ok(RunOutput { run: Run::default(), spent: errand.spent, unsaved: Some(error) });
         let taken = RecordLog::create(records).map_or_else(unbegun, |log| {
             let tag = format!("tailmark-{:x}-{}", self.now().as_millisecond(), errand.round + 1);
             let (index, template_tokens) = (errand.round, environment.template_tokens);
             // Another arm may lead to the engine behind a gateway, and leave the same text in its cache.
-            let has_own_text = plan.cache == Cache::Cold && environment.server.engine.capabilities().is_gateway;
+            let has_own_text = plan.cache == CacheMode::Cold && environment.server.engine.capabilities().is_gateway;
             let salt = if has_own_text { later_salt(errand.salt, errand.job as u32 + 1) } else { errand.salt };
-            let turn = Turn { index, salt, tag, spent: errand.spent, template_tokens, log: Some(log) };
+            let turn = RunParams { index, salt, tag, spent: errand.spent, template_tokens, log: Some(log) };
             protocol.run_once(backend.as_mut(), turn, &mut watcher).map_err(|error| error.0)
         });
         let (has_hung, must_end) = (watcher.has_hung, self.must_end(errand.deadline));
         let serving = self.serving.insert(serving);
-        let Taken { mut run, spent, unsaved } = taken?;
+        let RunOutput { mut run, spent, unsaved } = taken?;
         if let Some(error) = unsaved {
-            run.stopped = Some(Stop::CannotSave);
+            run.stopped = Some(StopReason::CannotSave);
             run.warnings.push(Warning::new(WarningCode::CannotSave, error.to_string()));
         }
         if let Some(client) = serving.client.as_ref().filter(|_| serving.process.is_none() && run.is_whole()) {
@@ -239,10 +245,10 @@ impl Site for Bench<'_> {
             run.warns(WarningCode::ServerLost).then(|| "the server stopped taking connections during the run".into()),
         ];
         let loss = signs.into_iter().flatten().next();
-        Ok(Measured { plan: ready.plan, environment, warnings: ready.warnings, run, spent, loss })
+        Ok(JobOutput { plan: ready.plan, environment, warnings: ready.warnings, run, spent, loss })
     }
 
-    fn command(&mut self, errand: &Errand) -> Commanded {
+    fn command(&mut self, errand: &JobContext) -> CommandOutput {
         let (result, must_end) = (self.result_path(&errand.folder), self.must_end(errand.deadline));
         let mut run = || {
             let ((name, settings), values) =
@@ -256,7 +262,7 @@ impl Site for Bench<'_> {
             let job = Job { env, ..Job::new(format!("exec {line}"), result.with_extension("log")) };
             let hook = Hook { job: Job { known_secrets: self.secrets.clone(), ..job }, limit: Nanos::MAX };
             match self.host.as_mut()?.launcher.run_hook(hook, &must_end).ok()?.ending {
-                Ending::Code(code) => Some(code),
+                ProcessExit::Code(code) => Some(code),
                 _ => None,
             }
         };
@@ -266,26 +272,26 @@ impl Site for Bench<'_> {
         let loss = self
             .serving
             .as_mut()
-            .and_then(Serving::exit)
+            .and_then(ManagedServer::exit)
             .map(|ending| format!("the server {ending} during the command"));
-        Commanded { exit_code, spent, loss }
+        CommandOutput { exit_code, spent, loss }
     }
 
-    fn stop(&mut self) -> Departure {
+    fn stop(&mut self) -> ServerShutdown {
         self.connected = None;
         let must_end = self.must_end(Nanos::MAX);
         let stopping = self.serving.take().zip(self.host.as_ref());
         stopping.map(|(serving, host)| serving.stop(host, &self.design.file.host, &must_end)).unwrap_or_default()
     }
 
-    fn read_answers(&mut self, file: &str, kind: Kind) -> Result<Answers, FileError> {
-        Answers::read(&self.result_path(file), kind)
+    fn read_answers(&mut self, file: &str, kind: ResultKind) -> Result<EvalOrDrift, FileError> {
+        EvalOrDrift::read(&self.result_path(file), kind)
     }
 
-    fn save_answers(&mut self, file: &str, answers: &Answers) -> Result<(), FileError> {
+    fn save_answers(&mut self, file: &str, answers: &EvalOrDrift) -> Result<(), FileError> {
         let path = self.result_path(file);
         let mut store = Store::begin(Output::reserve(&path, answers.inquiry().kind)?)?;
-        if let Answers::Drift(_, replies) = answers {
+        if let EvalOrDrift::Drift(_, replies) = answers {
             ReplyLog::open(store.path())?.append_all(replies)?;
         }
         store.save(answers).and_then(|()| store.publish())

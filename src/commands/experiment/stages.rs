@@ -2,17 +2,17 @@
 
 use clap::{Command, CommandFactory};
 use tailmark_record::shell::words;
-use tailmark_record::store::Kind;
+use tailmark_record::store::ResultKind;
 use tailmark_record::text::printable;
 
 use super::answers;
 use super::arms::name;
-use super::document::{Entry, Problem, Table, nearest};
+use super::document::{ConfigError, Entry, Table, nearest};
 use super::settings::{RunFlags, Settings};
 use crate::flags::count;
 
 /// Of loads, and of stages.
-const MOST: usize = 100;
+const MAX: usize = 100;
 /// The fewest that show what a restart does.
 const DRIFT_BOOTS: u32 = 2;
 
@@ -38,12 +38,12 @@ pub struct StageSpec {
     pub settings: Settings,
 }
 
-pub fn repeats(entry: &Entry) -> Result<u32, Problem> {
+pub fn repeats(entry: &Entry) -> Result<u32, ConfigError> {
     entry.read(count::<10_000>).map(u32::from)
 }
 
 /// From `[[KEY]]` tables with a `name` each, or from `[KEY.NAME]` tables.
-fn named_tables(entry: &Entry) -> Result<Vec<(String, Table)>, Problem> {
+fn named_tables(entry: &Entry) -> Result<Vec<(String, Table)>, ConfigError> {
     let is_keyed = entry.value.as_table().is_some_and(|table| table.values().all(toml::Value::is_table));
     let parts = if is_keyed { entry.table()?.rest().to_vec() } else { entry.items().to_vec() };
     let mut tables: Vec<(String, Table)> = Vec::new();
@@ -51,8 +51,8 @@ fn named_tables(entry: &Entry) -> Result<Vec<(String, Table)>, Problem> {
         let mut table = part.table()?;
         let own = table.get("name", name)?.or(is_keyed.then(|| printable(&part.key, 100)));
         let own = own.ok_or_else(|| part.problem("each needs a name"))?;
-        if tables.iter().any(|(other, _)| *other == own) || tables.len() == MOST {
-            return Err(part.problem(format!("a study has at most {MOST} of these, and no two of one name")));
+        if tables.iter().any(|(other, _)| *other == own) || tables.len() == MAX {
+            return Err(part.problem(format!("a study has at most {MAX} of these, and no two of one name")));
         }
         tables.push((own, table));
     }
@@ -60,7 +60,7 @@ fn named_tables(entry: &Entry) -> Result<Vec<(String, Table)>, Problem> {
 }
 
 /// The places among `known` of the names in `list`, in the order of `known`. All without a list.
-pub fn chosen(list: Option<&Entry>, known: &[&str]) -> Result<Vec<usize>, Problem> {
+pub fn chosen(list: Option<&Entry>, known: &[&str]) -> Result<Vec<usize>, ConfigError> {
     let Some(list) = list else { return Ok((0..known.len()).collect()) };
     let mut places = Vec::new();
     for item in list.items() {
@@ -84,14 +84,14 @@ pub fn chosen(list: Option<&Entry>, known: &[&str]) -> Result<Vec<usize>, Proble
     Ok(places)
 }
 
-pub fn loads(file: &mut Table) -> Result<Vec<LoadSpec>, Problem> {
+pub fn loads(file: &mut Table) -> Result<Vec<LoadSpec>, ConfigError> {
     let load = |(name, table)| Ok(LoadSpec { name: Some(name), settings: Settings::of(table, &RunFlags::command())? });
     let loads = file.get("load", |entry| named_tables(entry)?.into_iter().map(load).collect::<Result<Vec<_>, _>>())?;
     Ok(loads.filter(|loads| !loads.is_empty()).unwrap_or_else(|| vec![LoadSpec::default()]))
 }
 
 /// In the file's order, but each after those that it needs.
-pub fn stages(file: &mut Table) -> Result<Vec<StageSpec>, Problem> {
+pub fn stages(file: &mut Table) -> Result<Vec<StageSpec>, ConfigError> {
     let tables = file.get("stage", named_tables)?.unwrap_or_default();
     let names: Vec<_> = tables.iter().map(|(name, _)| name.as_str()).collect();
     let mut waiting = Vec::new();
@@ -126,7 +126,7 @@ pub fn measuring_commands() -> Vec<Command> {
     crate::Cli::command().get_subcommands().filter(measures).cloned().collect()
 }
 
-fn stage(mut table: Table) -> Result<StageSpec, Problem> {
+fn stage(mut table: Table) -> Result<StageSpec, ConfigError> {
     let (arms, loads, own_repeats) = (table.take("arms"), table.take("loads"), table.take("repeats"));
     let Some(entry) = table.take("command") else {
         let repeats = own_repeats.as_ref().map(repeats).transpose()?;
@@ -145,7 +145,7 @@ fn stage(mut table: Table) -> Result<StageSpec, Problem> {
         let names: Vec<_> = commands.iter().map(Command::get_name).collect();
         return Err(entry.problem(format!("expected one of tailmark's measuring commands: {}", names.join(", "))));
     };
-    let is_drift = answers::kind(command) == Some(Kind::Drift);
+    let is_drift = answers::kind(command) == Some(ResultKind::Drift);
     let several = own_repeats.as_ref().filter(|_| !is_drift).or(loads.as_ref().filter(|loads| loads.items().len() > 1));
     if let Some(entry) = several {
         return Err(entry.problem(

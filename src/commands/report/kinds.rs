@@ -2,21 +2,21 @@
 
 use std::path::{Path, PathBuf};
 
-use tailmark_analysis::Side;
+use tailmark_analysis::RunSet;
 use tailmark_record::Run;
-use tailmark_record::capacity::Search;
+use tailmark_record::capacity::CapacityResult;
 use tailmark_record::experiment::Experiment;
 use tailmark_record::quality::{Drift, Eval};
-use tailmark_record::store::{Kind, read_replies, read_result, records_path};
+use tailmark_record::store::{ResultKind, read_replies, read_result, records_path};
 use tailmark_record::sweep::Sweep;
 
-use super::Desk;
+use super::ReportBuilder;
 use crate::commands::compare::{answers, capacities, name_of, sweeps};
-use crate::exit::Fault;
+use crate::exit::CliError;
 
-impl Desk<'_> {
-    pub(super) fn add_study(&mut self, path: &Path) -> Result<(), Fault> {
-        let study: Experiment = read_result(path, Kind::Experiment)?;
+impl ReportBuilder<'_> {
+    pub(super) fn add_study(&mut self, path: &Path) -> Result<(), CliError> {
+        let study: Experiment = read_result(path, ResultKind::Experiment)?;
         let cells = study.arms.iter().enumerate();
         let sides = cells.map(|(at, cell)| {
             self.runs(tailmark_lab::side_of(&study, cell, Some(path)), Some(cell.result.clone()), at)
@@ -26,10 +26,10 @@ impl Desk<'_> {
         Ok(())
     }
 
-    pub(super) fn add_sweeps(&mut self, paths: &[PathBuf]) -> Result<(), Fault> {
+    pub(super) fn add_sweeps(&mut self, paths: &[PathBuf]) -> Result<(), CliError> {
         let (verdict, mut all) = (&self.args.verdict, Vec::new());
         for (place, path) in paths.iter().enumerate() {
-            let (name, mut sweep): (_, Sweep) = (name_of(path), read_result(path, Kind::Sweep)?);
+            let (name, mut sweep): (_, Sweep) = (name_of(path), read_result(path, ResultKind::Sweep)?);
             self.supersede(&mut sweep.comparison);
             let own_limit = &mut sweep.series.plan.error_limit;
             *own_limit = tailmark_record::ErrorLimit::chosen(None, &verdict.fail_on_regression).or(*own_limit);
@@ -50,7 +50,7 @@ impl Desk<'_> {
             let shown = at_knee.unwrap_or(sweep.points.len().saturating_sub(1));
             let side = match sweep.points.get(shown) {
                 Some(point) => tailmark_lab::side_of_point(name.clone(), path, &sweep, point),
-                None => Side { name: name.clone(), ..Side::default() },
+                None => RunSet { name: name.clone(), ..RunSet::default() },
             };
             let portrait = self.portrait(&side, place, None)?;
             all.push((name, sweep, shown, portrait));
@@ -59,20 +59,20 @@ impl Desk<'_> {
         Ok(())
     }
 
-    pub(super) fn add_sim_sweeps(&mut self, paths: &[PathBuf]) -> Result<(), Fault> {
+    pub(super) fn add_sim_sweeps(&mut self, paths: &[PathBuf]) -> Result<(), CliError> {
         if self.has_gate() {
-            return Err(Fault::usage("--fail-on-regression can't judge simulated sweeps of settings; leave it out"));
+            return Err(CliError::usage("--fail-on-regression can't judge simulated sweeps of settings; leave it out"));
         }
         for path in paths {
-            self.page.add_sim_sweep(&name_of(path), &read_result(path, Kind::SimSweep)?, paths.len() > 1);
+            self.page.add_sim_sweep(&name_of(path), &read_result(path, ResultKind::SimSweep)?, paths.len() > 1);
         }
         Ok(())
     }
 
-    pub(super) fn add_searches(&mut self, paths: &[PathBuf]) -> Result<(), Fault> {
-        let read = |path: &PathBuf| Ok((name_of(path), read_result(path, Kind::Capacity)?));
+    pub(super) fn add_searches(&mut self, paths: &[PathBuf]) -> Result<(), CliError> {
+        let read = |path: &PathBuf| Ok((name_of(path), read_result(path, ResultKind::Capacity)?));
         let (verdict, mut all) =
-            (&self.args.verdict, paths.iter().map(read).collect::<Result<Vec<(_, Search)>, Fault>>()?);
+            (&self.args.verdict, paths.iter().map(read).collect::<Result<Vec<(_, CapacityResult)>, CliError>>()?);
         all.iter_mut().for_each(|(_, search)| self.supersede(&mut search.comparison));
         for (name, search) in &all[1..] {
             let comparison = capacities::Baseline::read(&paths[0], verdict).and_then(|baseline| {
@@ -87,7 +87,7 @@ impl Desk<'_> {
         for (place, (path, (name, search))) in paths.iter().zip(&all).enumerate() {
             // Steps of different loads make no distribution together, so none counts, and only the drawn one is read.
             let runs = search.steps.iter().map(|step| Run { valid: false, ..step.run.clone() }).collect();
-            let mut side = Side { name: name.clone(), ..Side::default() };
+            let mut side = RunSet { name: name.clone(), ..RunSet::default() };
             let file =
                 |index: usize| Some(records_path(path, (search.steps[index].run_number as usize).checked_sub(1)?));
             side.add(&search.series.part(search.series.plan.clone(), runs), file);
@@ -98,7 +98,7 @@ impl Desk<'_> {
         Ok(())
     }
 
-    pub(super) fn add_answers(&mut self, kind: Kind, paths: &[PathBuf]) -> Result<(), Fault> {
+    pub(super) fn add_answers(&mut self, kind: ResultKind, paths: &[PathBuf]) -> Result<(), CliError> {
         let has_company = paths.len() > 1;
         if has_company {
             let comparisons = self.compared(answers::against(&paths[0], &paths[1..], kind, &self.args.verdict))?;
@@ -110,7 +110,7 @@ impl Desk<'_> {
         for path in paths {
             let (name, replies) = (name_of(path), read_replies(path).unwrap_or_default());
             match kind {
-                Kind::Eval => {
+                ResultKind::Eval => {
                     let mut eval: Eval = read_result(path, kind)?;
                     self.supersede(&mut eval.inquiry.comparison);
                     self.page.add_eval(&name, &eval, &replies, has_company);

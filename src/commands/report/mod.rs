@@ -8,18 +8,18 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::builder::Resettable;
-use tailmark_analysis::{History, Track};
-use tailmark_record::Gate;
-use tailmark_record::store::{Kind, kind_of};
-use tailmark_report::Page;
+use tailmark_analysis::{History, HistorySeries};
+use tailmark_record::GateOutcome;
+use tailmark_record::store::{ResultKind, kind_of};
+use tailmark_report::Report;
 
 use self::output::Format;
 pub use self::output::write;
 use crate::console;
-use crate::exit::{Exit, Fault, Outcome};
+use crate::exit::{CliError, Exit, Outcome};
 use crate::flags::VerdictFlags;
 
-const MOST_FILES: usize = 100;
+const MAX_FILES: usize = 100;
 
 #[derive(clap::Args)]
 #[command(mut_arg("on_inconclusive", |arg| {
@@ -43,23 +43,23 @@ pub struct Args {
 }
 
 /// A page being filled.
-struct Desk<'a> {
+struct ReportBuilder<'a> {
     args: &'a Args,
-    page: Page,
+    page: Report,
     /// Only HTML draws single requests, and reading them takes the time.
     wants_requests: bool,
     /// The worst that `--fail-on-regression` found.
-    gate: Option<Gate>,
+    gate: Option<GateOutcome>,
     has_too_many_errors: bool,
 }
 
-impl Desk<'_> {
+impl ReportBuilder<'_> {
     fn has_gate(&self) -> bool {
         !self.args.verdict.fail_on_regression.is_empty()
     }
 
     /// Results that can't be compared are still shown, unless a gate was asked for.
-    fn compared<T>(&mut self, comparison: Result<T, Fault>) -> Result<Option<T>, Fault> {
+    fn compared<T>(&mut self, comparison: Result<T, CliError>) -> Result<Option<T>, CliError> {
         match comparison {
             Ok(comparison) => Ok(Some(comparison)),
             Err(fault) if self.has_gate() => Err(fault),
@@ -75,28 +75,28 @@ impl Desk<'_> {
         stored.take_if(|_| self.has_gate());
     }
 
-    fn heed(&mut self, gate: Option<Gate>) {
+    fn heed(&mut self, gate: Option<GateOutcome>) {
         self.gate = self.gate.max(gate);
     }
 
     /// Of one folder or table by itself, if it holds any dated result.
-    fn history(&self) -> Result<Option<History>, Fault> {
+    fn history(&self) -> Result<Option<History>, CliError> {
         let [path] = &self.args.files[..] else { return Ok(None) };
         if self.has_gate() {
             return Ok(None);
         }
         let history = tailmark_lab::load_history(path, self.args.verdict.margin)?;
         // A few rows, or a few files of another tool, are more likely repeats of one measurement.
-        let is_own = |track: &Track| {
+        let is_own = |track: &HistorySeries| {
             track.table_series.is_none() && track.results.iter().any(|it| it.setup.plan.imported.is_none())
         };
-        let is_history = |track: &Track| track.is_tested || is_own(track);
+        let is_history = |track: &HistorySeries| track.is_tested || is_own(track);
         Ok(history.tracks.iter().any(is_history).then_some(history))
     }
 
-    fn add(&mut self, kind: Option<Kind>, paths: &[PathBuf]) -> Result<(), Fault> {
-        if self.has_gate() && (paths.len() < 2 || kind == Some(Kind::Experiment)) {
-            return Err(Fault::usage(format!(
+    fn add(&mut self, kind: Option<ResultKind>, paths: &[PathBuf]) -> Result<(), CliError> {
+        if self.has_gate() && (paths.len() < 2 || kind == Some(ResultKind::Experiment)) {
+            return Err(CliError::usage(format!(
                 "--fail-on-regression needs a baseline and a result of the same kind, such as two arms as STUDY.json:ARM; \
                  without it, {} shows the gate that it was measured under",
                 super::compare::name_of(&paths[0])
@@ -104,32 +104,32 @@ impl Desk<'_> {
         }
         match kind {
             None => self.add_runs(paths),
-            Some(Kind::Experiment) => paths.iter().try_for_each(|path| self.add_study(path)),
-            Some(Kind::SimSweep) => self.add_sim_sweeps(paths),
-            Some(Kind::Sweep) => self.add_sweeps(paths),
-            Some(Kind::Capacity) => self.add_searches(paths),
-            Some(kind @ (Kind::Eval | Kind::Drift)) => self.add_answers(kind, paths),
+            Some(ResultKind::Experiment) => paths.iter().try_for_each(|path| self.add_study(path)),
+            Some(ResultKind::SimSweep) => self.add_sim_sweeps(paths),
+            Some(ResultKind::Sweep) => self.add_sweeps(paths),
+            Some(ResultKind::Capacity) => self.add_searches(paths),
+            Some(kind @ (ResultKind::Eval | ResultKind::Drift)) => self.add_answers(kind, paths),
         }
     }
 }
 
 pub fn run(args: &Args) -> Outcome {
-    if args.files.len() > MOST_FILES {
+    if args.files.len() > MAX_FILES {
         let count = args.files.len();
-        return Err(Fault::usage(format!(
-            "{count} files are over the limit of {MOST_FILES}; give runs of one setting as a folder"
+        return Err(CliError::usage(format!(
+            "{count} files are over the limit of {MAX_FILES}; give runs of one setting as a folder"
         )));
     }
     let outputs = output::plan(&args.output, args.format, &args.files)?;
     let wants_requests = outputs.iter().any(|(_, format)| *format == Format::Html);
-    let mut desk = Desk {
+    let mut desk = ReportBuilder {
         args,
-        page: Page::new(args.verdict.all_metrics),
+        page: Report::new(args.verdict.all_metrics),
         wants_requests,
         gate: None,
         has_too_many_errors: false,
     };
-    let mut kinds: Vec<(Option<Kind>, Vec<PathBuf>)> = Vec::new();
+    let mut kinds: Vec<(Option<ResultKind>, Vec<PathBuf>)> = Vec::new();
     for (path, kind) in args.files.iter().map(|path| (path.clone(), kind_of(path))) {
         match kinds.iter_mut().find(|(known, _)| *known == kind) {
             Some((_, paths)) => paths.push(path),
@@ -141,9 +141,9 @@ pub fn run(args: &Args) -> Outcome {
         None => kinds.iter().try_for_each(|(kind, paths)| desk.add(*kind, paths))?,
     }
     let undecided = match args.verdict.when_undecided() {
-        Exit::Fine => Gate::Pass,
-        Exit::Failed => Gate::Fail,
-        _ => Gate::Inconclusive,
+        Exit::Fine => GateOutcome::Pass,
+        Exit::Failed => GateOutcome::Fail,
+        _ => GateOutcome::Inconclusive,
     };
     for (path, format) in outputs {
         let text = match format {
@@ -157,7 +157,7 @@ pub fn run(args: &Args) -> Outcome {
         }
     }
     if desk.has_gate() && desk.has_too_many_errors {
-        return Err(Fault::no_measurement("too many requests of the gated result failed").under(desk.gate));
+        return Err(CliError::no_measurement("too many requests of the gated result failed").under(desk.gate));
     }
     args.verdict.outcome(desk.gate, None)
 }

@@ -6,9 +6,9 @@ use tailmark_record::store::{FileError, write_text};
 
 use crate::commands::compare::name_of;
 use crate::commands::saving::require_no_measurement;
-use crate::exit::Fault;
+use crate::exit::CliError;
 
-const USUAL: &str = "report.html";
+const DEFAULT: &str = "report.html";
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
@@ -24,7 +24,7 @@ pub fn plan(
     outputs: &[PathBuf],
     format: Option<Format>,
     inputs: &[PathBuf],
-) -> Result<Vec<(Option<PathBuf>, Format)>, Fault> {
+) -> Result<Vec<(Option<PathBuf>, Format)>, CliError> {
     let one = |path: &PathBuf| {
         let ending = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
         let by_ending = match ending.as_str() {
@@ -33,7 +33,7 @@ pub fn plan(
             "xml" => Some(Format::Junit),
             _ => None,
         };
-        let refusal = |why: &str| Fault::usage(format!("--output: {} {why}", name_of(path)));
+        let refusal = |why: &str| CliError::usage(format!("--output: {} {why}", name_of(path)));
         if ["json", "jsonl", "csv", "tsv"].contains(&ending.as_str()) {
             return Err(refusal(
                 "may hold a measurement, which a report must not replace; end its name in .html, .md or .xml",
@@ -46,7 +46,7 @@ pub fn plan(
     };
     match (outputs, format) {
         ([], Some(format)) => Ok(vec![(None, format)]),
-        ([], None) => Ok(vec![one(&USUAL.into())?]),
+        ([], None) => Ok(vec![one(&DEFAULT.into())?]),
         _ => outputs.iter().map(one).collect(),
     }
 }

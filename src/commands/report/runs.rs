@@ -2,51 +2,51 @@
 
 use std::path::PathBuf;
 
-use tailmark_analysis::Side;
-use tailmark_analysis::portrait::Portrait;
+use tailmark_analysis::RunSet;
+use tailmark_analysis::portrait::PlotData;
 use tailmark_lab::{by_setting, import, load_side, noise_with_records, portray};
 use tailmark_record::store::read_measurement;
-use tailmark_record::{ErrorLimit, Measurement};
-use tailmark_report::{Page, Runs};
+use tailmark_record::{ErrorLimit, RunResult};
+use tailmark_report::{Report, Runs};
 
-use super::{Desk, MOST_FILES};
+use super::{MAX_FILES, ReportBuilder};
 use crate::commands::compare::runs::{against_first, with_figures};
 use crate::commands::require_one_workload;
-use crate::exit::Fault;
+use crate::exit::CliError;
 
-pub fn in_full(side: Side, result: Measurement) -> Runs {
+pub fn in_full(side: RunSet, result: RunResult) -> Runs {
     let (noise, portrait) = (noise_with_records(&side), portray(&side, None).map_err(|error| error.to_string()));
     Runs { side, noise, result: Some(result), portrait }
 }
 
-impl Desk<'_> {
+impl ReportBuilder<'_> {
     /// `place` is the side's among those of the page. `usual` is the run to draw, unless the user names one.
     pub(super) fn portrait(
         &self,
-        side: &Side,
+        side: &RunSet,
         place: usize,
         usual: Option<usize>,
-    ) -> Result<Result<Portrait, String>, Fault> {
+    ) -> Result<Result<PlotData, String>, CliError> {
         let (run, count) = (self.args.run.map(usize::from), side.trials.len());
         if run.is_some_and(|run| place == 0 && run > count) {
-            return Err(Fault::usage(format!("--run: {} has only {count}", side.name)));
+            return Err(CliError::usage(format!("--run: {} has only {count}", side.name)));
         }
         Ok(match () {
-            () if !self.wants_requests => Ok(Portrait::default()),
-            () if place >= Page::MOST_PORTRAITS => Err(format!(
+            () if !self.wants_requests => Ok(PlotData::default()),
+            () if place >= Report::MAX_PORTRAITS => Err(format!(
                 "a page draws the requests of its first {} settings; report this one alone",
-                Page::MOST_PORTRAITS
+                Report::MAX_PORTRAITS
             )),
             () => portray(side, run.filter(|run| *run <= count).or(usual)).map_err(|error| error.to_string()),
         })
     }
 
-    pub(super) fn runs(&self, side: Side, result: Option<Measurement>, place: usize) -> Result<Runs, Fault> {
+    pub(super) fn runs(&self, side: RunSet, result: Option<RunResult>, place: usize) -> Result<Runs, CliError> {
         Ok(Runs { noise: noise_with_records(&side), portrait: self.portrait(&side, place, None)?, result, side })
     }
 
     /// Other tools' files are a run each, so those of one setting make one side. For a gate, each path is a side.
-    fn sides(&mut self, paths: &[PathBuf]) -> Result<Vec<(Side, Option<Measurement>)>, Fault> {
+    fn sides(&mut self, paths: &[PathBuf]) -> Result<Vec<(RunSet, Option<RunResult>)>, CliError> {
         let is_of_files = !self.has_gate() && paths.len() > 1 && paths.iter().all(|path| !path.is_dir());
         let is_pooled = is_of_files && import(paths).is_ok();
         let mut sides = Vec::new();
@@ -71,11 +71,11 @@ impl Desk<'_> {
         Ok(sides)
     }
 
-    pub(super) fn add_runs(&mut self, paths: &[PathBuf]) -> Result<(), Fault> {
+    pub(super) fn add_runs(&mut self, paths: &[PathBuf]) -> Result<(), CliError> {
         let (verdict, sides) = (&self.args.verdict, self.sides(paths)?);
-        if sides.len() > MOST_FILES {
-            return Err(Fault::usage(format!(
-                "{} settings are over the limit of {MOST_FILES}; name single runs as FILE:N",
+        if sides.len() > MAX_FILES {
+            return Err(CliError::usage(format!(
+                "{} settings are over the limit of {MAX_FILES}; name single runs as FILE:N",
                 sides.len()
             )));
         }

@@ -3,16 +3,16 @@
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 
-use tailmark_analysis::{Outlook, Rules, Setup, Side, Test, has_runs_enough, outlook};
+use tailmark_analysis::{CompareOptions, GatePower, MetricThreshold, RunConfig, RunSet, has_runs_enough, outlook};
 use tailmark_record::metric::{self, Latency, LatencyMetric, is_of_slo};
-use tailmark_record::{Comparison, Measurement, Peeking, Plan, Precision, Warning};
+use tailmark_record::{Comparison, Plan, RunResult, SequentialStopping, TargetCiWidth, Warning};
 
 use crate::commands::{require_one_workload, require_valid};
-use crate::exit::Fault;
+use crate::exit::CliError;
 use crate::flags::{LoadFlags, VerdictFlags, count};
 
 pub const CURRENT: &str = "this measurement";
-const MOST_REPEATS: NonZeroU32 = NonZeroU32::new(20).unwrap();
+const MAX_REPEATS: NonZeroU32 = NonZeroU32::new(20).unwrap();
 /// Two runs agree closely too often by luck alone.
 const FIRST_LOOK: u32 = 3;
 
@@ -20,7 +20,7 @@ const FIRST_LOOK: u32 = 3;
 pub struct JudgingFlags {
     /// Repeat until each interval is this tight, as in ttft_p95:5%; --repeat is then the least
     #[arg(long, value_name = "WIDTHS", value_delimiter = ',', help_heading = "Length")]
-    until: Vec<Precision>,
+    until: Vec<TargetCiWidth>,
     /// The most runs of --until, and of a gate, which repeats until it can decide unless --repeat is given [default: 20]
     #[arg(long, value_name = "N", value_parser = count::<10_000>, help_heading = "Length")]
     max_repeats: Option<NonZeroU32>,
@@ -31,8 +31,8 @@ pub struct JudgingFlags {
     pub verdict: VerdictFlags,
 }
 
-pub struct Judge {
-    baseline: Option<(Side, Rules)>,
+pub struct RunGate {
+    baseline: Option<(RunSet, CompareOptions)>,
     /// Those beside the usual ones that runs must have.
     pub percentiles: Vec<LatencyMetric>,
     max_runs: u32,
@@ -40,7 +40,7 @@ pub struct Judge {
 
 impl JudgingFlags {
     /// Checks all that can be checked before any load is sent, and sets how many runs `plan` has.
-    pub fn prepare(&self, plan: &mut Plan, load: &LoadFlags) -> Result<Judge, Fault> {
+    pub fn prepare(&self, plan: &mut Plan, load: &LoadFlags) -> Result<RunGate, CliError> {
         let mut percentiles = self.verdict.percentiles();
         percentiles.extend(self.until.iter().filter_map(|wanted| wanted.metric.parse::<LatencyMetric>().ok()));
         self.until.iter().try_for_each(|wanted| require_measurable("--until", &wanted.metric, plan))?;
@@ -50,60 +50,60 @@ impl JudgingFlags {
         }
         let has_gate = !self.verdict.fail_on_regression.is_empty();
         if self.max_repeats.is_some() && self.until.is_empty() && !has_gate {
-            return Err(Fault::usage(
+            return Err(CliError::usage(
                 "--max-repeats bounds --until or --fail-on-regression; for a fixed number, use --repeat",
             ));
         }
         let (least, mut most) =
-            (plan.repeat.get().max(FIRST_LOOK), self.max_repeats.unwrap_or(MOST_REPEATS.max(plan.repeat)));
+            (plan.repeat.get().max(FIRST_LOOK), self.max_repeats.unwrap_or(MAX_REPEATS.max(plan.repeat)));
         if most.get() < least {
-            return Err(Fault::usage(format!(
+            return Err(CliError::usage(format!(
                 "--max-repeats must be at least {least}, the run after which tailmark first looks"
             )));
         }
         let (may_repeat, max_runs) = (load.repeat.is_none() || self.max_repeats.is_some(), most.get());
         let mut for_gate = false;
         // Whether noise between server starts is assumed is known only once the server has answered.
-        let unassuming = |rules: &Rules| Rules { restart_noise: 0.0, ..rules.clone() };
+        let unassuming = |rules: &CompareOptions| CompareOptions { restart_noise: 0.0, ..rules.clone() };
         match baseline.as_ref().map(|(side, rules)| outlook(side, &planned(plan), &unassuming(rules), max_runs)) {
-            Some(Outlook::Peek(runs)) if may_repeat => {
+            Some(GatePower::Peek(runs)) if may_repeat => {
                 for_gate = true;
                 most = NonZeroU32::new(runs).filter(|_| self.until.is_empty()).unwrap_or(most);
             }
-            Some(Outlook::Once(runs)) if may_repeat => {
+            Some(GatePower::Once(runs)) if may_repeat => {
                 plan.repeat = plan.repeat.max(runs.try_into().unwrap_or(plan.repeat))
             }
             _ => {}
         }
         if (for_gate || !self.until.is_empty()) && most.get() > least {
-            plan.peeking = Some(Peeking { from_run: least, until: self.until.clone(), for_gate });
+            plan.peeking = Some(SequentialStopping { from_run: least, until: self.until.clone(), for_gate });
             plan.repeat = most;
         } else if !self.until.is_empty() {
-            return Err(Fault::usage(format!(
+            return Err(CliError::usage(format!(
                 "--until needs a --max-repeats above {least}, the run after which it first looks"
             )));
         }
-        Ok(Judge { baseline, percentiles, max_runs })
+        Ok(RunGate { baseline, percentiles, max_runs })
     }
 
     /// Whether `output` would take the place of a gate's baseline. Inside a folder that is one, it is refused.
-    pub fn replaces_baseline(&self, output: &Path) -> Result<bool, Fault> {
+    pub fn replaces_baseline(&self, output: &Path) -> Result<bool, CliError> {
         let baseline = self.compare.as_ref().filter(|_| !self.verdict.fail_on_regression.is_empty());
         let Some(baseline) = baseline.and_then(|path| path.canonicalize().ok()) else { return Ok(false) };
         let folder = std::path::absolute(output).ok().and_then(|path| path.parent()?.canonicalize().ok());
         if folder.as_ref() == Some(&baseline) {
-            return Err(Fault::usage(
+            return Err(CliError::usage(
                 "even a failure would join the gate's own baseline; give an --output outside that folder",
             ));
         }
         Ok(output.canonicalize().is_ok_and(|output| output == baseline))
     }
 
-    fn baseline(&self, plan: &Plan) -> Result<Option<(Side, Rules)>, Fault> {
+    fn baseline(&self, plan: &Plan) -> Result<Option<(RunSet, CompareOptions)>, CliError> {
         let Some(path) = &self.compare else {
             let has_gate = !self.verdict.fail_on_regression.is_empty();
             return if has_gate {
-                Err(Fault::usage("--fail-on-regression needs a baseline; give --compare BASE.json"))
+                Err(CliError::usage("--fail-on-regression needs a baseline; give --compare BASE.json"))
             } else {
                 Ok(None)
             };
@@ -116,7 +116,7 @@ impl JudgingFlags {
             .any(|(key, _)| metric::meaning(key).is_some())
         {
             let advice = "name its columns with their units, as in ttft_p95_ms or throughput_tok_s";
-            return Err(Fault::usage(format!(
+            return Err(CliError::usage(format!(
                 "--compare: {} has no metric that tailmark measures; {advice}",
                 side.name
             )));
@@ -129,10 +129,13 @@ impl JudgingFlags {
             &self.verdict.percentiles(),
         );
         let rules = self.verdict.rules(&side, 1)?;
-        for key in rules.gate.iter().map(Test::key) {
+        for key in rules.gate.iter().map(MetricThreshold::key) {
             require_measurable("--fail-on-regression", key, plan)?;
             if is_of_slo(key) && side.setups.iter().any(|setup| setup.plan.slo != plan.slo) {
-                return Err(Fault::usage(format!("--fail-on-regression: {} has {key} under another --slo", side.name)));
+                return Err(CliError::usage(format!(
+                    "--fail-on-regression: {} has {key} under another --slo",
+                    side.name
+                )));
             }
         }
         Ok(Some((side, rules)))
@@ -140,12 +143,12 @@ impl JudgingFlags {
 }
 
 /// A measurement that has not met its server yet.
-pub(super) fn planned(plan: &Plan) -> Side {
-    let setup = Setup { plan: plan.clone(), environment: Default::default(), simulated: plan.target.url.is_none() };
-    Side { name: CURRENT.into(), setups: vec![setup], ..Side::default() }
+pub(super) fn planned(plan: &Plan) -> RunSet {
+    let setup = RunConfig { plan: plan.clone(), environment: Default::default(), simulated: plan.target.url.is_none() };
+    RunSet { name: CURRENT.into(), setups: vec![setup], ..RunSet::default() }
 }
 
-pub fn require_measurable(flag: &str, key: &str, plan: &Plan) -> Result<(), Fault> {
+pub fn require_measurable(flag: &str, key: &str, plan: &Plan) -> Result<(), CliError> {
     let latency = key.parse::<LatencyMetric>().ok().map(|metric| metric.latency);
     let is_of_stream = latency.is_some_and(|latency| latency != Latency::E2e) || key == metric::USER_THROUGHPUT;
     let is_of_gaps = matches!(latency, Some(Latency::Tpot | Latency::Itl | Latency::WorstGap));
@@ -167,25 +170,25 @@ pub fn require_measurable(flag: &str, key: &str, plan: &Plan) -> Result<(), Faul
         () if key == metric::BANDWIDTH_UTILIZATION && plan.telemetry.footprint.is_none() => "needs --model-config",
         () => return Ok(()),
     };
-    Err(Fault::usage(format!("{flag}: {key} {problem}")))
+    Err(CliError::usage(format!("{flag}: {key} {problem}")))
 }
 
-impl Judge {
+impl RunGate {
     /// To be shown before any load is sent, where the gate is unlikely to be decided.
-    pub fn warning(&self, planned: &Side) -> Option<Warning> {
+    pub fn warning(&self, planned: &RunSet) -> Option<Warning> {
         let (baseline, rules) = self.baseline.as_ref()?;
         match outlook(baseline, planned, rules, self.max_runs) {
-            Outlook::TooThin(warning) => Some(warning),
+            GatePower::TooThin(warning) => Some(warning),
             _ => None,
         }
     }
 
-    pub fn is_decided(&self, measurement: &Measurement) -> bool {
-        let current = Side::of(CURRENT, measurement);
+    pub fn is_decided(&self, measurement: &RunResult) -> bool {
+        let current = RunSet::of(CURRENT, measurement);
         self.baseline.as_ref().is_none_or(|(baseline, rules)| has_runs_enough(baseline, &current, rules))
     }
 
-    pub fn compare(&self, current: &Side) -> Option<Comparison> {
+    pub fn compare(&self, current: &RunSet) -> Option<Comparison> {
         self.baseline.as_ref().map(|(baseline, rules)| tailmark_lab::compare_with_records(baseline, current, rules))
     }
 }

@@ -5,17 +5,17 @@ mod sharding;
 
 use std::path::PathBuf;
 
-use tailmark_analysis::Side;
-use tailmark_lab::{Draft, Guards, Protocol, Ready};
+use tailmark_analysis::RunSet;
+use tailmark_lab::{Limits, PreparedRun, RepeatRunner, UnresolvedPlan};
 use tailmark_record::store::{OutputKind, Store, records_path};
-use tailmark_record::{Budget, Cache, Gate, Measurement, Noise, Plan, Slo, WarningCode};
+use tailmark_record::{Budget, CacheMode, GateOutcome, Noise, Plan, RunResult, Slo, WarningCode};
 
 pub(super) use self::judging::require_measurable;
 use self::judging::{CURRENT, JudgingFlags, planned};
 use self::sharding::ShardFlags;
 use super::saving::{reserve, save, was_cut_unasked};
-use crate::console::{self, Follower};
-use crate::exit::{Exit, Fault, Outcome, fault_of_stop};
+use crate::console::{self, ProgressBar};
+use crate::exit::{CliError, Exit, Outcome, fault_of_stop};
 use crate::flags::{Connected, GuardFlags, LauncherFlags, LoadFlags, NoteFlags, TargetFlags, fresh_salt};
 use crate::signals::Signals;
 
@@ -73,11 +73,11 @@ pub fn run(args: &Args) -> Outcome {
     plan.error_limit = args.guards.error_limit(&args.judging.verdict.fail_on_regression);
     plan.slo.0.iter().try_for_each(|limit| require_measurable("--slo", &limit.metric.key(), &plan))?;
     let launcher = args.launcher.launcher(&plan, &args.load.content)?;
-    let mut draft = Draft::new(args.sharding.apply(plan)?, args.load.content.rows()?);
+    let mut draft = UnresolvedPlan::new(args.sharding.apply(plan)?, args.load.content.rows()?);
     let judge = args.judging.prepare(&mut draft.plan, &args.load)?;
     if args.guards.dry_run {
         console::note(&tailmark_report::warning_lines(judge.warning(&planned(&draft.plan)).as_slice()));
-        let Ready { plan, warnings, .. } = args.target.offline(draft, Budget::default())?;
+        let PreparedRun { plan, warnings, .. } = args.target.offline(draft, Budget::default())?;
         let forecast = tailmark_lab::forecast(&plan, args.guards.prices());
         console::answer(
             args.json,
@@ -102,8 +102,8 @@ pub fn run(args: &Args) -> Outcome {
     let Connected { mut backend, mut ready } =
         args.target.connect_through(launcher, draft, budget, salt, guards.max_time)?;
     args.sharding.space_runs(&mut ready.plan)?;
-    if ready.plan.cache == Cache::Reset && id.index() == 0 {
-        backend.reset_cache().map_err(Fault::usage)?;
+    if ready.plan.cache == CacheMode::Reset && id.index() == 0 {
+        backend.reset_cache().map_err(CliError::usage)?;
     }
     let mut measurement = super::begin(&ready, salt, &notes);
     if args.target.is_real_server() {
@@ -112,7 +112,7 @@ pub fn run(args: &Args) -> Outcome {
             &(tailmark_report::heading(&measurement) + &tailmark_report::forecast(&ready.plan, &forecast, false)),
         );
     }
-    measurement.warnings.extend(judge.warning(&Side::of(CURRENT, &measurement)));
+    measurement.warnings.extend(judge.warning(&RunSet::of(CURRENT, &measurement)));
     console::note(&tailmark_report::warning_lines(&measurement.warnings));
 
     signals.defer();
@@ -122,12 +122,12 @@ pub fn run(args: &Args) -> Outcome {
         let check = sharding::check_clock(server, || backend.time_until(start_at), &signals);
         (measurement.started_at, measurement.environment.clock_check) = (start_at, Some(check));
     }
-    let guards = Guards { budget: ready.budget, ..guards };
-    let is_decided = |measurement: &Measurement| judge.is_decided(measurement);
-    let plain = Protocol::plain(&ready);
+    let guards = Limits { budget: ready.budget, ..guards };
+    let is_decided = |measurement: &RunResult| judge.is_decided(measurement);
+    let plain = RepeatRunner::plain(&ready);
     let protocol =
-        Protocol { guards, extra: &judge.percentiles, store: Some(&store), is_decided: &is_decided, ..plain };
-    let mut follower = Follower::new(&signals, ready.plan.repeat.get(), args.target.is_real_server());
+        RepeatRunner { guards, extra: &judge.percentiles, store: Some(&store), is_decided: &is_decided, ..plain };
+    let mut follower = ProgressBar::new(&signals, ready.plan.repeat.get(), args.target.is_real_server());
     let told = measurement.warnings.len();
     protocol.measure(backend.as_mut(), &mut measurement, &mut follower);
     if start_at.is_some() {
@@ -140,8 +140,9 @@ pub fn run(args: &Args) -> Outcome {
 
     let (failure, gate) = (fault_of_runs(&measurement), measurement.comparison.as_ref().and_then(|it| it.gate));
     // A second try would pass against a baseline that a failure had replaced.
-    let succeeded =
-        failure.is_none() && !was_cut_unasked(measurement.stopped) && (gate == Some(Gate::Pass) || !replaces_baseline);
+    let succeeded = failure.is_none()
+        && !was_cut_unasked(measurement.stopped)
+        && (gate == Some(GateOutcome::Pass) || !replaces_baseline);
     let saved = save(&mut store, &measurement, succeeded);
     show(&measurement, &noise, told, Style { as_json: args.json, all_metrics: args.judging.verdict.all_metrics });
     console::note(&saved?);
@@ -149,7 +150,7 @@ pub fn run(args: &Args) -> Outcome {
 }
 
 /// A shard's figures are of a part of the load, so it shows none, and leaves its runs and the SLO for `merge` to judge.
-fn hand_in_shard(measurement: &Measurement, store: &mut Store, told: usize, as_json: bool) -> Outcome {
+fn hand_in_shard(measurement: &RunResult, store: &mut Store, told: usize, as_json: bool) -> Outcome {
     let failure = fault_of_stop(measurement.stopped);
     let saved = save(store, measurement, failure.is_none());
     let id = measurement.plan.shard_id();
@@ -162,8 +163,8 @@ fn hand_in_shard(measurement: &Measurement, store: &mut Store, told: usize, as_j
 }
 
 /// Gives `measurement` the warnings that only its runs together show.
-pub(super) fn add_noise(measurement: &mut Measurement, store: &Store) -> (Side, Noise) {
-    let mut side = Side { name: CURRENT.into(), ..Side::default() };
+pub(super) fn add_noise(measurement: &mut RunResult, store: &Store) -> (RunSet, Noise) {
+    let mut side = RunSet { name: CURRENT.into(), ..RunSet::default() };
     side.add(measurement, |index| Some(records_path(store.path(), index)));
     let noise = tailmark_lab::noise_with_records(&side);
     let is_across_runs = |code| matches!(code, WarningCode::Modes | WarningCode::Trend);
@@ -172,16 +173,16 @@ pub(super) fn add_noise(measurement: &mut Measurement, store: &Store) -> (Side, 
 }
 
 /// `None` for a measurement that succeeded, whatever it found.
-pub(super) fn fault_of_runs(measurement: &Measurement) -> Option<Fault> {
+pub(super) fn fault_of_runs(measurement: &RunResult) -> Option<CliError> {
     let of_errors = measurement.too_many_errors().map(|errors| match measurement.slo_outcome() {
-        Some(Gate::Fail) => Exit::Failed.because(format!("the SLO was missed, and {errors}")),
-        _ => Fault::no_measurement(errors),
+        Some(GateOutcome::Fail) => Exit::Failed.because(format!("the SLO was missed, and {errors}")),
+        _ => CliError::no_measurement(errors),
     });
     fault_of_stop(measurement.stopped).or_else(|| no_valid_run(measurement)).or(of_errors)
 }
 
-pub(super) fn no_valid_run(measurement: &Measurement) -> Option<Fault> {
-    measurement.counted_runs().is_empty().then(|| Fault::no_measurement("no run is valid"))
+pub(super) fn no_valid_run(measurement: &RunResult) -> Option<CliError> {
+    measurement.counted_runs().is_empty().then(|| CliError::no_measurement("no run is valid"))
 }
 
 #[derive(Clone, Copy)]
@@ -191,7 +192,7 @@ pub(super) struct Style {
 }
 
 /// The first `told` of the measurement's own warnings have been shown already.
-pub(super) fn show(measurement: &Measurement, noise: &Noise, told: usize, style: Style) {
+pub(super) fn show(measurement: &RunResult, noise: &Noise, told: usize, style: Style) {
     console::note("\n");
     if style.as_json {
         console::json(measurement);

@@ -7,13 +7,13 @@ use jiff::{SignedDuration, Timestamp};
 use tailmark_doctor::host::{self, ClockState};
 use tailmark_fleet::ShardChoice;
 use tailmark_lab::{SHARD_LEAD, usual_run_every};
-use tailmark_load::{Access, lead_over_server};
+use tailmark_load::{ConnectionConfig, lead_over_server};
 use tailmark_record::random::mix;
 use tailmark_record::store::{Output, read_measurement};
 use tailmark_record::text::printable;
-use tailmark_record::{ClockCheck, Lead, Nanos, Plan, Pulse, Shard, ShardId, Timetable};
+use tailmark_record::{ClockCheck, ClockOffset, Nanos, Plan, Shard, ShardId, ShardStartTimes, Tick};
 
-use crate::exit::Fault;
+use crate::exit::CliError;
 use crate::signals::Signals;
 
 const PLACEHOLDER: &str = "{shard}";
@@ -43,13 +43,13 @@ fn time(text: &str) -> Result<Timestamp, String> {
     text.trim().parse().map_err(|_| "expected a time with its zone, as in 2026-03-01T14:30:00Z (RFC 3339)".into())
 }
 
-fn fault(why: impl std::fmt::Display) -> Fault {
-    Fault::usage(format!("--shard: {why}"))
+fn fault(why: impl std::fmt::Display) -> CliError {
+    CliError::usage(format!("--shard: {why}"))
 }
 
 impl ShardFlags {
     /// Its runs have yet to be spaced, which may take a corpus's lengths.
-    pub fn apply(&self, plan: Plan) -> Result<Plan, Fault> {
+    pub fn apply(&self, plan: Plan) -> Result<Plan, CliError> {
         let Some((choice, start_at)) = self.shard.zip(self.start_at) else { return Ok(plan) };
         let id = choice.resolve(&|name| std::env::var(name).ok()).map_err(fault)?;
         plan.require_divisible().map_err(fault)?;
@@ -62,16 +62,16 @@ impl ShardFlags {
         let past = Timestamp::now().duration_since(start_at);
         if past > LONGEST_PAST {
             let past = Nanos::from(past.unsigned_abs());
-            return Err(Fault::usage(format!(
+            return Err(CliError::usage(format!(
                 "--start-at was {past} ago; give a time by which every shard has started"
             )));
         }
-        let timetable = Some(Timetable { start_at, run_every: Nanos::ZERO });
+        let timetable = Some(ShardStartTimes { start_at, run_every: Nanos::ZERO });
         let mut plan = Plan { shard: Some(Shard { id, timetable }), ..plan };
         self.space_runs(&mut plan).map(|()| plan)
     }
 
-    pub fn space_runs(&self, plan: &mut Plan) -> Result<(), Fault> {
+    pub fn space_runs(&self, plan: &mut Plan) -> Result<(), CliError> {
         let run_every = self.run_every.or(usual_run_every(plan)).or((plan.repeat.get() == 1).then_some(Nanos::ZERO));
         if let Some(Shard { timetable: Some(timetable), .. }) = &mut plan.shard {
             timetable.run_every = run_every.ok_or_else(|| {
@@ -82,11 +82,13 @@ impl ShardFlags {
     }
 }
 
-pub fn require_time_to_start(start_at: Option<Timestamp>, max_time: Option<Nanos>) -> Result<(), Fault> {
+pub fn require_time_to_start(start_at: Option<Timestamp>, max_time: Option<Nanos>) -> Result<(), CliError> {
     let is_too_short =
         |(start_at, limit): (Timestamp, Nanos)| start_at.duration_since(Timestamp::now()).as_secs_f64() >= limit.secs();
     match start_at.zip(max_time).is_some_and(is_too_short) {
-        true => Err(Fault::usage("--max-time counts from now, and would be over before --start-at; give a longer one")),
+        true => {
+            Err(CliError::usage("--max-time counts from now, and would be over before --start-at; give a longer one"))
+        }
         false => Ok(()),
     }
 }
@@ -106,28 +108,30 @@ pub fn output(given: Option<&Path>, id: ShardId, start_at: Timestamp) -> PathBuf
 }
 
 /// A result that succeeds replaces the one under its name, which must never be another shard's.
-pub fn require_own_name(output: &Output, id: ShardId) -> Result<(), Fault> {
+pub fn require_own_name(output: &Output, id: ShardId) -> Result<(), CliError> {
     let path = output.path();
     let is_own = || read_measurement(path).is_ok_and(|it| it.plan.shard.is_some_and(|it| it.id.index() == id.index()));
     if !output.is_taken() || is_own() {
         return Ok(());
     }
-    Err(Fault::usage(format!(
+    Err(CliError::usage(format!(
         "--output: {} is taken, and not by shard {id}; give each shard its own, as in 'shard-{PLACEHOLDER}.json'",
         printable(&path.to_string_lossy(), 400)
     )))
 }
 
 /// Waits until shortly before the start, so that every shard sees the same tick of the server's clock.
-pub fn check_clock(server: Option<Access>, time_left: impl Fn() -> Nanos, signals: &Signals) -> ClockCheck {
+pub fn check_clock(server: Option<ConnectionConfig>, time_left: impl Fn() -> Nanos, signals: &Signals) -> ClockCheck {
     while time_left() > SHARD_LEAD + LONGEST_TICK && !signals.were_received() {
-        thread::sleep((time_left() - SHARD_LEAD - LONGEST_TICK).min(Pulse::PERIOD).into());
+        thread::sleep((time_left() - SHARD_LEAD - LONGEST_TICK).min(Tick::PERIOD).into());
     }
     let patience = Some(LONGEST_TICK.min(time_left() - MARGIN)).filter(|it| !it.is_zero() && !signals.were_received());
     ClockCheck {
         of_server: server.zip(patience).and_then(|(server, patience)| lead_over_server(server, patience)),
         of_utc: match host::clock() {
-            Some(ClockState::Synchronised { most_error }) => Some(Lead { ahead_s: 0.0, within_s: most_error.secs() }),
+            Some(ClockState::Synchronised { most_error }) => {
+                Some(ClockOffset { ahead_s: 0.0, within_s: most_error.secs() })
+            }
             _ => None,
         },
     }

@@ -6,7 +6,7 @@ use tailmark_record::text::printable;
 use tailmark_sim::{Profile, Server};
 
 use crate::console;
-use crate::exit::{Exit, Fault, Outcome};
+use crate::exit::{CliError, Exit, Outcome};
 use crate::signals::Signals;
 
 #[derive(clap::Args)]
@@ -31,7 +31,10 @@ pub fn run(args: &Args) -> Outcome {
     let model = printable(&profile.model, 200);
     tailmark_probe::reserve_descriptors(0)?;
     let server = Server::start(profile, &args.host, args.port).map_err(|error| {
-        Fault::usage(format!("can't listen on {}:{}: {error}; choose another --port or --host", args.host, args.port))
+        CliError::usage(format!(
+            "can't listen on {}:{}: {error}; choose another --port or --host",
+            args.host, args.port
+        ))
     })?;
     signals.defer();
     console::out(&format!("Serving the simulated model {model} at {}\n", server.url()));

@@ -1,6 +1,6 @@
 //! `kill -9` at any moment, and then `recover`.
 
-use tailmark_record::random::Draws;
+use tailmark_record::random::Rng;
 
 use super::*;
 
@@ -16,7 +16,7 @@ fn a_kill_at_a_random_moment_loses_only_the_requests_that_had_no_record_yet() {
             let flags = "--concurrency 4 --warmup 4 --requests 24 --repeat 100 --cooldown 50ms --output-tokens 4";
             let child = desk.command(&format!("run --url {} {flags} --output r.json", mock.url())).spawn().unwrap();
             wait_until(|| desk.path("r.json").exists());
-            thread::sleep(Duration::from_millis(Draws::new(seed).below(900)));
+            thread::sleep(Duration::from_millis(Rng::new(seed).below(900)));
             kill(child);
 
             let whole = desk.result()["runs"].as_array().unwrap().len();

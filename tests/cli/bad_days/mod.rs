@@ -14,7 +14,7 @@ use tailmark_record::{ErrorKind, Outcome, Phase};
 
 use super::*;
 
-const PATIENCE: Duration = Duration::from_secs(90);
+const TIMEOUT: Duration = Duration::from_secs(90);
 
 /// Waits for a command that must end by itself, and without a panic.
 #[track_caller]
@@ -23,7 +23,7 @@ fn ending(mut child: Child) -> Ran {
         thread::spawn(|| pipe.map(|pipe| std::io::read_to_string(pipe).unwrap()).unwrap_or_default())
     }
     let (out, err, began) = (text(child.stdout.take()), text(child.stderr.take()), Instant::now());
-    while child.try_wait().unwrap().is_none() && began.elapsed() < PATIENCE {
+    while child.try_wait().unwrap().is_none() && began.elapsed() < TIMEOUT {
         thread::sleep(Duration::from_millis(5));
     }
     let has_hung = child.try_wait().unwrap().is_none();
@@ -40,12 +40,12 @@ fn side_by_side<T: Send>(cases: impl IntoIterator<Item = T>, test: impl Fn(T) + 
     thread::scope(|scope| cases.into_iter().for_each(|case| _ = scope.spawn(move || test(case))));
 }
 
-fn kind(record: &Record) -> Option<ErrorKind> {
+fn kind(record: &RequestRecord) -> Option<ErrorKind> {
     record.failure().map(|failure| failure.kind)
 }
 
 /// As its `x-request-id` has it.
-fn name(record: &Record) -> String {
+fn name(record: &RequestRecord) -> String {
     format!("{}{}", if record.phase == Phase::Warmup { "w" } else { "" }, record.id)
 }
 
@@ -62,10 +62,10 @@ fn times_seen(mock: &Mock, run: &Value) -> BTreeMap<String, usize> {
 
 /// The figures of a `run` are those of its `records`, of which none is there twice.
 #[track_caller]
-fn assert_tallied(run: &Value, records: &[Record]) {
+fn assert_tallied(run: &Value, records: &[RequestRecord]) {
     let by_name: BTreeMap<_, _> = records.iter().map(|record| (name(record), record)).collect();
     assert_eq!(by_name.len(), records.len(), "a request has two records");
-    let count = |has: &dyn Fn(&Record) -> bool| {
+    let count = |has: &dyn Fn(&RequestRecord) -> bool| {
         Some(records.iter().filter(|record| record.phase == Phase::Measured && has(record)).count() as f64)
     };
     let figure = |key: &str| run["metrics"][key].as_f64();
@@ -84,7 +84,7 @@ impl Desk {
         ending(self.command_after(prelude, args).spawn().unwrap())
     }
 
-    fn records_of(&self, result: &str, run: usize) -> Vec<Record> {
+    fn records_of(&self, result: &str, run: usize) -> Vec<RequestRecord> {
         let mut records = Vec::new();
         read_records(&records_path(&self.path(result), run), |record| records.push(record)).unwrap();
         records
@@ -92,7 +92,7 @@ impl Desk {
 
     /// The records of a run of `r.json`, once they, its figures and the server's own log are seen to agree.
     #[track_caller]
-    fn accounted(&self, mock: &Mock, index: usize) -> Vec<Record> {
+    fn accounted(&self, mock: &Mock, index: usize) -> Vec<RequestRecord> {
         let (run, mut records) = (self.result()["runs"][index].take(), self.records_of("r.json", index));
         assert_tallied(&run, &records);
         records.sort_by_key(|record| (record.phase != Phase::Warmup, record.id));

@@ -1,6 +1,6 @@
 //! A server that goes away, and may come back.
 
-use tailmark_mock::{Door, Identity};
+use tailmark_mock::{ConnectFault, Identity};
 
 use super::*;
 
@@ -25,7 +25,7 @@ fn a_restart_costs_the_requests_of_its_outage_and_is_told_with_its_times() {
 #[test]
 fn a_server_that_dies_behind_a_forwarded_port_ends_the_measurement() {
     side_by_side([None, Some(Identity::issued_for("127.0.0.1"))], |identity| {
-        let mock = Mock::start_as(identity.as_ref(), tailmark_mock::healthy).shutting_after(5, Door::Slam);
+        let mock = Mock::start_as(identity.as_ref(), tailmark_mock::healthy).shutting_after(5, ConnectFault::Slam);
         let desk = Desk::new();
         let ran = desk.endure("", &once(&mock.url(), "--insecure --rate 20 --duration 10m"));
         ran.assert_refused(4, "the server stopped taking connections");
@@ -36,7 +36,8 @@ fn a_server_that_dies_behind_a_forwarded_port_ends_the_measurement() {
 
 #[test]
 fn a_handshake_that_drips_does_not_put_off_the_run() {
-    let (mock, desk) = (Mock::with_tls(&Identity::issued_for("127.0.0.1")).shutting_after(1, Door::Drip), Desk::new());
+    let (mock, desk) =
+        (Mock::with_tls(&Identity::issued_for("127.0.0.1")).shutting_after(1, ConnectFault::Drip), Desk::new());
     let args = once(&mock.url(), "--insecure --requests 1 --timeout 2s").replace("--repeat 1", "--repeat 2");
     desk.endure("", &args).assert_refused(4, "no connection within 2 s");
     assert!(desk.accounted(&mock, 0).iter().map(kind).eq([None]));

@@ -61,7 +61,7 @@ fn drawn(seed: u64, faults: &[Fault], id: u64) -> Option<Fault> {
 
 /// Each of `count` requests reached the server, and ended as its fault has it.
 #[track_caller]
-fn assert_fates(desk: &Desk, mock: &Mock, count: usize, fault_of: impl Fn(u64) -> Option<Fault>) -> Vec<Record> {
+fn assert_fates(desk: &Desk, mock: &Mock, count: usize, fault_of: impl Fn(u64) -> Option<Fault>) -> Vec<RequestRecord> {
     let records = desk.accounted(mock, 0);
     assert_eq!(records.len(), count);
     assert_eq!(mock.load().len(), count + records.iter().filter(|record| record.resent).count());
@@ -161,7 +161,7 @@ fn garbage_in_a_tls_stream_is_not_taken_for_a_server_without_tls() {
     let desk = Desk::new();
     let ran = desk.endure("", &once(&mock.url(), "--insecure --concurrency 1 --requests 5"));
     desk.assert_counts(&ran);
-    assert!(desk.accounted(&mock, 0).iter().map(Record::succeeded).eq([true, true, false, true, true]));
+    assert!(desk.accounted(&mock, 0).iter().map(RequestRecord::succeeded).eq([true, true, false, true, true]));
     assert!(ran.err.contains("TLS failed") && !ran.err.contains("use http://"), "{}", ran.err);
 }
 

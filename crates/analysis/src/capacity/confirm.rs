@@ -1,9 +1,9 @@
 //! The end of a search: windows that sharpen the estimate, then those that confirm a load under it.
 
-use tailmark_record::capacity::{Binding, Ending, Recipe, Ruling, Step, StepPhase};
-use tailmark_record::{Axis, Level};
+use tailmark_record::capacity::{LimitingFactor, SearchConfig, SearchEnd, SearchStep, StepPhase, StepVerdict};
+use tailmark_record::{LoadAxis, LoadLevel};
 
-use super::course::{Course, Move, Trial, is_standing_miss, size};
+use super::course::{Course, NextStep, PlannedStep, is_standing_miss, size};
 use super::estimate::Estimate;
 
 /// The search goes on until the estimate has this standard error, or until it has lasted this many windows.
@@ -28,7 +28,7 @@ const MAX_MISSES: usize = 20;
 
 impl Course<'_> {
     /// Follows the bracket of a search by rate.
-    pub fn refine(&self) -> Move {
+    pub fn refine(&self) -> NextStep {
         let (Some(estimate), Some(highest)) = (self.estimate(), self.highest_pass().map(size)) else {
             return self.begin_to_confirm(self.level(self.highest_pass().map_or(self.recipe.start, size)));
         };
@@ -37,9 +37,10 @@ impl Course<'_> {
         let count = |ruling| near.clone().filter(|step| step.ruling == ruling).count();
         let load_secs: f64 = searched.clone().map(|step| step.load_time.secs()).sum();
         let has_time = load_secs < MAX_SEARCH_WINDOWS * self.recipe.search_window.secs();
-        let has_crashed = searched.clone().any(|step| step.binding == Some(Binding::Crash));
-        let may_probe =
-            count(Ruling::Missed) < 2 && count(Ruling::Void) < 2 && self.level(PROBE * highest).size() > highest;
+        let has_crashed = searched.clone().any(|step| step.binding == Some(LimitingFactor::Crash));
+        let may_probe = count(StepVerdict::Missed) < 2
+            && count(StepVerdict::Void) < 2
+            && self.level(PROBE * highest).size() > highest;
         match () {
             () if !has_crashed && has_time && estimate.standard_error > TARGET_ERROR => self.search_at(estimate.rate),
             () if !has_crashed && may_probe => self.search_at(PROBE * highest),
@@ -47,13 +48,13 @@ impl Course<'_> {
         }
     }
 
-    fn search_at(&self, rate: f64) -> Move {
-        Move::Try(self.trial(StepPhase::Search, self.level(rate)))
+    fn search_at(&self, rate: f64) -> NextStep {
+        NextStep::Try(self.trial(StepPhase::Search, self.level(rate)))
     }
 
     fn likely_to_hold(&self, estimate: Estimate) -> f64 {
         let noise = self.window_noise(StepPhase::Confirm, estimate.rate);
-        let length = self.recipe.confirm_window.secs() / Recipe::usual(Axis::Rate).confirm_window.secs();
+        let length = self.recipe.confirm_window.secs() / SearchConfig::usual(LoadAxis::Rate).confirm_window.secs();
         let margin = MARGIN
             + MARGIN_FOR_ERROR * estimate.standard_error
             + MARGIN_FOR_NOISE * noise
@@ -61,39 +62,45 @@ impl Course<'_> {
         estimate.rate / margin.exp()
     }
 
-    pub fn begin_to_confirm(&self, level: Level) -> Move {
-        if self.recipe.confirm_repeats == 0 { self.found() } else { Move::Try(self.trial(StepPhase::Confirm, level)) }
+    pub fn begin_to_confirm(&self, level: LoadLevel) -> NextStep {
+        if self.recipe.confirm_repeats == 0 {
+            self.found()
+        } else {
+            NextStep::Try(self.trial(StepPhase::Confirm, level))
+        }
     }
 
-    fn found(&self) -> Move {
+    fn found(&self) -> NextStep {
         let has_missed = self.steps.iter().any(|step| is_standing_miss(step, self.steps));
-        Move::End(if has_missed { Ending::Found } else { Ending::Ceiling })
+        NextStep::End(if has_missed { SearchEnd::Found } else { SearchEnd::Ceiling })
     }
 
     /// `None` before the first confirming window.
-    pub fn confirm(&self) -> Option<Move> {
+    pub fn confirm(&self) -> Option<NextStep> {
         let steps = self.of_phase(StepPhase::Confirm).rev();
         let last = steps.clone().next()?;
         let confirmed = steps.clone().filter(|step| step.level() == last.level() && step.passed).count() as u32;
-        let misses = steps.clone().filter(|step| step.ruling == Ruling::Missed).count();
+        let misses = steps.clone().filter(|step| step.ruling == StepVerdict::Missed).count();
         Some(match last.ruling {
-            Ruling::Missed => match self.level_under(last, misses) {
-                lower if misses >= MAX_MISSES || lower == last.level() => Move::End(Ending::NothingMeets),
-                lower => Move::Try(self.trial(StepPhase::Confirm, lower)),
+            StepVerdict::Missed => match self.level_under(last, misses) {
+                lower if misses >= MAX_MISSES || lower == last.level() => NextStep::End(SearchEnd::NothingMeets),
+                lower => NextStep::Try(self.trial(StepPhase::Confirm, lower)),
             },
             _ if confirmed >= self.recipe.confirm_repeats => self.found(),
-            _ if steps.take_while(|step| step.ruling == Ruling::Void).count() >= 3 => Move::End(Ending::ClientBound),
-            _ => Move::Try(Trial { confirmed, ..self.trial(StepPhase::Confirm, last.level()) }),
+            _ if steps.take_while(|step| step.ruling == StepVerdict::Void).count() >= 3 => {
+                NextStep::End(SearchEnd::ClientBound)
+            }
+            _ => NextStep::Try(PlannedStep { confirmed, ..self.trial(StepPhase::Confirm, last.level()) }),
         })
     }
 
-    fn level_under(&self, miss: &Step, misses: usize) -> Level {
+    fn level_under(&self, miss: &SearchStep, misses: usize) -> LoadLevel {
         let drop = self.estimate().filter(|_| misses <= MAX_SMALL_DROPS).map_or(DROP[1], |estimate| {
             let for_noise = DROP_FOR_NOISE * self.window_noise(StepPhase::Confirm, size(miss));
             (1.0 - self.likely_to_hold(estimate) / size(miss)).max(for_noise).clamp(DROP[0], DROP[1])
         });
         match self.level((1.0 - drop) * size(miss)) {
-            lower if lower == miss.level() && self.recipe.by == Axis::Concurrency => self.level(size(miss) - 1.0),
+            lower if lower == miss.level() && self.recipe.by == LoadAxis::Concurrency => self.level(size(miss) - 1.0),
             lower => lower,
         }
     }

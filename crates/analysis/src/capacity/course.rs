@@ -3,10 +3,12 @@
 //! A queue's wait and a batch's step both grow as 1 / (1 − load), so a limit's room falls along a straight line as the
 //! load rises. The search draws that line from the best pass to the nearest miss.
 
-use tailmark_record::capacity::{Binding, Ending, Recipe, Ruling, Search, Step, StepPhase};
+use tailmark_record::capacity::{
+    CapacityResult, LimitingFactor, SearchConfig, SearchEnd, SearchStep, StepPhase, StepVerdict,
+};
 use tailmark_record::metric::{Latency, Stat};
 use tailmark_record::text::significant;
-use tailmark_record::{Axis, Level, Nanos, Plan};
+use tailmark_record::{LoadAxis, LoadLevel, Nanos, Plan};
 
 use crate::backlog::dispersion;
 
@@ -22,22 +24,22 @@ const NARROW: f64 = 0.8;
 const OVERRULING: f64 = 1.2;
 /// A rate that was served in a short overload is rough, so it bounds nothing within this factor of a pass.
 const SERVED_SLACK: f64 = 1.12;
-const MOST_WHOLE_WINDOWS: usize = 8;
-const MOST_MISSES: usize = 15;
+const MAX_WHOLE_WINDOWS: usize = 8;
+const MAX_MISSES: usize = 15;
 /// A rate at which the server is busy for less than this share of the time is as good as one user alone.
 const IDLE: f64 = 0.02;
-const FEWEST_ARRIVALS: f64 = 8.0;
+const MIN_ARRIVALS: f64 = 8.0;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Move {
-    Try(Trial),
-    End(Ending),
+pub enum NextStep {
+    Try(PlannedStep),
+    End(SearchEnd),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Trial {
+pub struct PlannedStep {
     pub phase: StepPhase,
-    pub level: Level,
+    pub level: LoadLevel,
     pub window: Nanos,
     /// The time that this traffic is known to need to fill the server.
     pub fill: Nanos,
@@ -46,7 +48,7 @@ pub struct Trial {
     pub confirmed: u32,
 }
 
-pub fn next_move(search: &Search) -> Move {
+pub fn next_move(search: &CapacityResult) -> NextStep {
     let course = Course::of(search);
     let bracketing = || {
         // Later windows near the capacity pass and miss at random, which must not open the bracket again.
@@ -58,9 +60,9 @@ pub fn next_move(search: &Search) -> Move {
 
 #[derive(Clone, Copy)]
 pub(super) struct Course<'a> {
-    pub recipe: &'a Recipe,
+    pub recipe: &'a SearchConfig,
     pub plan: &'a Plan,
-    pub steps: &'a [Step],
+    pub steps: &'a [SearchStep],
     /// The variance of a number of arrivals over its mean. `None` in a closed loop.
     pub burstiness: Option<f64>,
     pub turns: f64,
@@ -76,64 +78,64 @@ struct Bound {
 }
 
 /// Whether this is a miss that no whole window at a clearly higher load has shown to be a fluke.
-pub(super) fn is_standing_miss(step: &Step, steps: &[Step]) -> bool {
-    let overrules = |other: &Step| other.ruling == Ruling::Met && size(other) >= OVERRULING * size(step);
-    step.ruling == Ruling::Missed
+pub(super) fn is_standing_miss(step: &SearchStep, steps: &[SearchStep]) -> bool {
+    let overrules = |other: &SearchStep| other.ruling == StepVerdict::Met && size(other) >= OVERRULING * size(step);
+    step.ruling == StepVerdict::Missed
         && !(step.phase == StepPhase::Search && is_narrow(step) && steps.iter().any(overrules))
 }
 
-fn is_narrow(miss: &Step) -> bool {
+fn is_narrow(miss: &SearchStep) -> bool {
     miss.room > Some(NARROW)
 }
 
-pub(super) fn size(step: &Step) -> f64 {
+pub(super) fn size(step: &SearchStep) -> f64 {
     step.level().size()
 }
 
 impl<'a> Course<'a> {
-    pub fn of(search: &'a Search) -> Self {
+    pub fn of(search: &'a CapacityResult) -> Self {
         let (recipe, steps, plan) = (&search.recipe, &search.steps, &search.series.plan);
-        let burstiness = dispersion(plan).filter(|_| recipe.by == Axis::Rate).map(|it| it / plan.mean_turns());
+        let burstiness = dispersion(plan).filter(|_| recipe.by == LoadAxis::Rate).map(|it| it / plan.mean_turns());
         Self { recipe, plan, steps, burstiness, turns: plan.mean_turns() }
     }
 
-    pub fn of_phase(&self, phase: StepPhase) -> impl DoubleEndedIterator<Item = &'a Step> + Clone + use<'a> {
+    pub fn of_phase(&self, phase: StepPhase) -> impl DoubleEndedIterator<Item = &'a SearchStep> + Clone + use<'a> {
         self.steps.iter().filter(move |step| step.phase == phase)
     }
 
-    pub fn level(&self, size: f64) -> Level {
+    pub fn level(&self, size: f64) -> LoadLevel {
         self.recipe.by.at(significant(size, 3).min(self.recipe.most))
     }
 
-    pub fn trial(&self, phase: StepPhase, level: Level) -> Trial {
+    pub fn trial(&self, phase: StepPhase, level: LoadLevel) -> PlannedStep {
         let usual = if phase == StepPhase::Confirm { self.recipe.confirm_window } else { self.recipe.search_window };
         // A miss has an overloaded server's slow replies.
-        let fills = self.steps.iter().filter(|step| step.ruling != Ruling::Missed).map(|step| step.fill);
+        let fills = self.steps.iter().filter(|step| step.ruling != StepVerdict::Missed).map(|step| step.fill);
         let fill = fills.max().unwrap_or_default();
-        let for_arrivals = if level.axis() == Axis::Rate { FEWEST_ARRIVALS / level.size() } else { fill.secs() };
+        let for_arrivals = if level.axis() == LoadAxis::Rate { MIN_ARRIVALS / level.size() } else { fill.secs() };
         let window = usual.max(Nanos::from_secs_f64(for_arrivals.ceil()));
-        Trial { phase, level, window, fill, may_pass_early: false, confirmed: 0 }
+        PlannedStep { phase, level, window, fill, may_pass_early: false, confirmed: 0 }
     }
 
     /// `None` once a pass and a miss bracket a rate.
-    fn search(&self) -> Option<Move> {
+    fn search(&self) -> Option<NextStep> {
         let searched = self.of_phase(StepPhase::Search);
         if let Some(last) = searched.clone().next_back().filter(|it| !it.is_evidence() && !self.defeats_client(it)) {
             return Some(self.again(last));
         }
         if let Some(higher) = self.second_opinion() {
-            return Some(Move::Try(self.trial(StepPhase::Search, higher)));
+            return Some(NextStep::Try(self.trial(StepPhase::Search, higher)));
         }
-        let is_pass = |step: &&Step| match step.ruling {
-            Ruling::Met => self.bound(size(step)).is_none_or(|bound| size(step) < bound.size),
-            Ruling::Ample => self.bound(0.0).is_none_or(|bound| size(step) < bound.size),
+        let is_pass = |step: &&SearchStep| match step.ruling {
+            StepVerdict::Met => self.bound(size(step)).is_none_or(|bound| size(step) < bound.size),
+            StepVerdict::Ample => self.bound(0.0).is_none_or(|bound| size(step) < bound.size),
             _ => false,
         };
         let best = searched.filter(is_pass).max_by(|a, b| size(a).total_cmp(&size(b)));
         Some(match (best, self.bound(best.map_or(0.0, size))) {
             (None, None) => self.climb(self.recipe.start),
             (Some(best), None) if size(best) < self.recipe.most => self.climb(self.grown(best)),
-            (Some(best), None) if best.ruling == Ruling::Ample => self.again(best),
+            (Some(best), None) if best.ruling == StepVerdict::Ample => self.again(best),
             (Some(best), None) => self.begin_to_confirm(best.level()),
             (None, Some(bound)) => self.descend(bound),
             (Some(best), Some(bound)) => self.narrow(best, bound)?,
@@ -141,40 +143,41 @@ impl<'a> Course<'a> {
     }
 
     /// A few slow requests can lose a window at any load, so a climb does not end on one narrow miss.
-    fn second_opinion(&self) -> Option<Level> {
+    fn second_opinion(&self) -> Option<LoadLevel> {
         let searched = self.of_phase(StepPhase::Search);
         let mut misses = searched.clone().filter(|step| is_standing_miss(step, self.steps));
         let only = misses.next().filter(|miss| is_narrow(miss) && misses.next().is_none())?;
         let higher = self.level((GROWTH[0] * size(only)).max(self.least_above(size(only))));
-        let is_untried = searched.clone().all(|step| size(step) <= size(only) || step.ruling == Ruling::Cut);
+        let is_untried = searched.clone().all(|step| size(step) <= size(only) || step.ruling == StepVerdict::Cut);
         (is_untried && higher.size() >= OVERRULING * size(only)).then_some(higher)
     }
 
     fn least_above(&self, size: f64) -> f64 {
-        if self.recipe.by == Axis::Concurrency { size + 1.0 } else { size }
+        if self.recipe.by == LoadAxis::Concurrency { size + 1.0 } else { size }
     }
 
-    fn again(&self, step: &Step) -> Move {
-        Move::Try(self.trial(step.phase, step.level()))
+    fn again(&self, step: &SearchStep) -> NextStep {
+        NextStep::Try(self.trial(step.phase, step.level()))
     }
 
     /// One void window may be a hiccup of the client's machine.
-    fn defeats_client(&self, step: &Step) -> bool {
+    fn defeats_client(&self, step: &SearchStep) -> bool {
         let alike = self.of_phase(step.phase).filter(|other| other.level() == step.level());
-        alike.clone().filter(|step| step.ruling == Ruling::Void).count() >= 2 && !alike.clone().any(Step::is_evidence)
+        alike.clone().filter(|step| step.ruling == StepVerdict::Void).count() >= 2
+            && !alike.clone().any(SearchStep::is_evidence)
     }
 
     /// `held` is a load that passed, and so refutes any lower rate that an overload seemed to serve.
     fn bound(&self, held: f64) -> Option<Bound> {
-        let bound = |step: &Step| {
+        let bound = |step: &SearchStep| {
             let own = Bound { size: size(step), room: None, is_of_client: false };
             match (step.ruling, step.served.filter(|served| *served > held)) {
-                (Ruling::Missed, _) if !is_standing_miss(step, self.steps) => None,
-                (Ruling::Missed, Some(served)) => {
+                (StepVerdict::Missed, _) if !is_standing_miss(step, self.steps) => None,
+                (StepVerdict::Missed, Some(served)) => {
                     Some(Bound { size: served.max(SERVED_SLACK * held).min(own.size), room: Some(0.0), ..own })
                 }
-                (Ruling::Missed, None) => Some(Bound { room: step.room.filter(|room| *room > 0.0), ..own }),
-                (Ruling::Void, _) if self.defeats_client(step) => Some(Bound { is_of_client: true, ..own }),
+                (StepVerdict::Missed, None) => Some(Bound { room: step.room.filter(|room| *room > 0.0), ..own }),
+                (StepVerdict::Void, _) if self.defeats_client(step) => Some(Bound { is_of_client: true, ..own }),
                 _ => None,
             }
         };
@@ -182,7 +185,7 @@ impl<'a> Course<'a> {
     }
 
     /// Aims just past where the line through the last two passes meets the limit.
-    fn grown(&self, best: &Step) -> f64 {
+    fn grown(&self, best: &SearchStep) -> f64 {
         let earlier = self.of_phase(StepPhase::Search).rfind(|step| step.passed && size(step) < size(best));
         let room = best.room.unwrap_or(f64::MAX);
         let fall = earlier.and_then(|it| Some((it.room? - room) / (size(best) - size(it)))).filter(|fall| *fall > 0.0);
@@ -191,70 +194,70 @@ impl<'a> Course<'a> {
         (size(best) * factor).max(self.least_above(size(best)))
     }
 
-    fn climb(&self, size: f64) -> Move {
+    fn climb(&self, size: f64) -> NextStep {
         let trial = self.trial(StepPhase::Search, self.level(size));
-        Move::Try(Trial { may_pass_early: trial.level.size() < self.recipe.most, ..trial })
+        NextStep::Try(PlannedStep { may_pass_early: trial.level.size() < self.recipe.most, ..trial })
     }
 
-    fn descend(&self, bound: Bound) -> Move {
-        let misses = self.of_phase(StepPhase::Search).filter(|step| step.ruling == Ruling::Missed);
+    fn descend(&self, bound: Bound) -> NextStep {
+        let misses = self.of_phase(StepPhase::Search).filter(|step| step.ruling == StepVerdict::Missed);
         let lower = self
             .level(bound.size * bound.room.map_or(0.5, |room| if room == 0.0 { 0.7 } else { room.clamp(0.3, 0.7) }));
         let is_lowest = lower.size() >= bound.size;
         if bound.is_of_client {
-            let voids = self.steps.iter().filter(|step| step.ruling == Ruling::Void).count();
+            let voids = self.steps.iter().filter(|step| step.ruling == StepVerdict::Void).count();
             let is_hopeless = is_lowest || voids >= 6;
             return if is_hopeless {
-                Move::End(Ending::ClientBound)
+                NextStep::End(SearchEnd::ClientBound)
             } else {
-                Move::Try(self.trial(StepPhase::Search, lower))
+                NextStep::Try(self.trial(StepPhase::Search, lower))
             };
         }
         let only_overloads =
-            misses.clone().all(|step| step.binding == Some(Binding::Backlog) && step.served > Some(0.0));
+            misses.clone().all(|step| step.binding == Some(LimitingFactor::Backlog) && step.served > Some(0.0));
         let alone = self.of_phase(StepPhase::Alone);
         let reply = Latency::E2e.at(Stat::Mean).key();
         let idle_rate = alone.clone().filter(|step| step.passed).find_map(|step| step.run.metrics.get(&reply));
         // A user who never pauses may be over a rate limit that a lower rate keeps.
-        let is_answered = alone.clone().any(|step| step.passed || step.binding == Some(Binding::Errors));
+        let is_answered = alone.clone().any(|step| step.passed || step.binding == Some(LimitingFactor::Errors));
         match idle_rate.map(|millis| IDLE * 1000.0 / millis) {
-            _ if misses.clone().count() >= MOST_MISSES => Move::End(Ending::NothingMeets),
+            _ if misses.clone().count() >= MAX_MISSES => NextStep::End(SearchEnd::NothingMeets),
             // A single user was this very test, and gets a second chance.
             _ if is_lowest => match misses.clone().filter(|step| size(step) == bound.size).count() {
-                1 => Move::Try(self.trial(StepPhase::Search, lower)),
-                _ => Move::End(Ending::NothingMeets),
+                1 => NextStep::Try(self.trial(StepPhase::Search, lower)),
+                _ => NextStep::End(SearchEnd::NothingMeets),
             },
-            Some(idle) if bound.size <= idle => Move::End(Ending::NothingMeets),
-            None if self.recipe.by == Axis::Rate && !only_overloads && !is_answered => {
+            Some(idle) if bound.size <= idle => NextStep::End(SearchEnd::NothingMeets),
+            None if self.recipe.by == LoadAxis::Rate && !only_overloads && !is_answered => {
                 let count = |ruling| alone.clone().filter(|step| step.ruling == ruling).count();
-                match (count(Ruling::Missed), count(Ruling::Void)) {
-                    (2.., _) => Move::End(Ending::NothingMeets),
-                    (_, 3..) => Move::End(Ending::ClientBound),
-                    _ => Move::Try(Trial {
+                match (count(StepVerdict::Missed), count(StepVerdict::Void)) {
+                    (2.., _) => NextStep::End(SearchEnd::NothingMeets),
+                    (_, 3..) => NextStep::End(SearchEnd::ClientBound),
+                    _ => NextStep::Try(PlannedStep {
                         may_pass_early: true,
-                        ..self.trial(StepPhase::Alone, Axis::Concurrency.at(1.0))
+                        ..self.trial(StepPhase::Alone, LoadAxis::Concurrency.at(1.0))
                     }),
                 }
             }
-            _ => Move::Try(self.trial(StepPhase::Search, lower)),
+            _ => NextStep::Try(self.trial(StepPhase::Search, lower)),
         }
     }
 
-    fn narrow(&self, best: &Step, bound: Bound) -> Option<Move> {
+    fn narrow(&self, best: &SearchStep, bound: Bound) -> Option<NextStep> {
         let (low, width) = (size(best), bound.size - size(best));
         let share = best.room.zip(bound.room).map_or(0.5, |(held, missed)| (held - 1.0) / (held - missed).max(1e-9));
         // The line may be far from straight, so each window takes a good part off the range.
         let next = self.level(low + width * share.clamp(0.25, 0.75));
-        let whole_windows = self.of_phase(StepPhase::Search).filter(|step| step.ruling == Ruling::Met).count();
+        let whole_windows = self.of_phase(StepPhase::Search).filter(|step| step.ruling == StepVerdict::Met).count();
         let is_close = width <= low * (CLOSE_DEVIATIONS * self.window_noise(StepPhase::Search, low)).max(CLOSE)
             || !(low < next.size() && next.size() < bound.size)
-            || whole_windows >= MOST_WHOLE_WINDOWS;
+            || whole_windows >= MAX_WHOLE_WINDOWS;
         Some(match () {
-            () if !is_close => Move::Try(self.trial(StepPhase::Search, next)),
-            () if best.ruling == Ruling::Ample => self.again(best),
-            () if bound.is_of_client => Move::End(Ending::ClientBound),
+            () if !is_close => NextStep::Try(self.trial(StepPhase::Search, next)),
+            () if best.ruling == StepVerdict::Ample => self.again(best),
+            () if bound.is_of_client => NextStep::End(SearchEnd::ClientBound),
             // A closed loop has no bursts.
-            () if self.recipe.by == Axis::Concurrency => self.begin_to_confirm(best.level()),
+            () if self.recipe.by == LoadAxis::Concurrency => self.begin_to_confirm(best.level()),
             () => return None,
         })
     }

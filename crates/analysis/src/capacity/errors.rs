@@ -1,10 +1,10 @@
 //! Tells errors that load causes from errors that no lower load would end.
 
-use tailmark_record::capacity::{Binding, Ending, Ruling, Step, StepPhase};
+use tailmark_record::capacity::{LimitingFactor, SearchEnd, SearchStep, StepPhase, StepVerdict};
 use tailmark_record::metric::{self, Stat};
-use tailmark_record::{Axis, ErrorLimit};
+use tailmark_record::{ErrorLimit, LoadAxis};
 
-use super::course::{Course, Move, size};
+use super::course::{Course, NextStep, size};
 
 /// The windows of one user that are spent on the question. Before the last, their errors must pass what the SLO allows
 /// by this many deviations.
@@ -29,7 +29,7 @@ struct Tally {
 }
 
 impl Tally {
-    fn of<'a>(steps: impl IntoIterator<Item = &'a Step>) -> Self {
+    fn of<'a>(steps: impl IntoIterator<Item = &'a SearchStep>) -> Self {
         steps.into_iter().fold(Self::default(), |sum, step| {
             let count = |key| step.run.metrics.count(key) as f64;
             Self {
@@ -51,26 +51,30 @@ impl Tally {
 
 impl Course<'_> {
     /// After a window that errors lost: a window of one user, or the end. `None` lets it count as any other miss.
-    pub fn check_errors(&self) -> Option<Move> {
-        let last = self.steps.last().filter(|it| it.ruling == Ruling::Missed && it.binding == Some(Binding::Errors))?;
-        let one_user = Axis::Concurrency.at(1.0);
+    pub fn check_errors(&self) -> Option<NextStep> {
+        let last = self
+            .steps
+            .last()
+            .filter(|it| it.ruling == StepVerdict::Missed && it.binding == Some(LimitingFactor::Errors))?;
+        let one_user = LoadAxis::Concurrency.at(1.0);
         let (alone, loaded): (Vec<_>, Vec<_>) =
             self.steps.iter().filter(|step| step.is_evidence()).partition(|step| step.level() == one_user);
-        let by_rate = self.recipe.by == Axis::Rate;
+        let by_rate = self.recipe.by == LoadAxis::Rate;
         let is_lowest = last.phase != StepPhase::Alone && size(last) <= MIN_RATE && alone.iter().any(|it| !it.passed);
         if self.fails_one_user(&alone) || by_rate && (is_lowest || self.fails_under_rate_limit(&alone, &loaded)) {
-            return Some(Move::End(Ending::Errors));
+            return Some(NextStep::End(SearchEnd::Errors));
         }
-        let is_lighter =
-            |step: &&Step| last.phase != StepPhase::Alone && (step.level() == one_user || size(step) < size(last));
+        let is_lighter = |step: &&SearchStep| {
+            last.phase != StepPhase::Alone && (step.level() == one_user || size(step) < size(last))
+        };
         let (own, lighter) = (Tally::of([last]), Tally::of(alone.iter().chain(&loaded).copied().filter(is_lighter)));
         let expected = own.share() * lighter.ended;
         let comes_with_load = expected >= MIN_EXPECTED && lighter.errors < expected / 3.0;
         let would_tell = alone.is_empty() || (alone.len() < MAX_CHECKS && own.unthrottled() > 0.0);
-        (by_rate && would_tell && !comes_with_load).then(|| Move::Try(self.trial(StepPhase::Alone, one_user)))
+        (by_rate && would_tell && !comes_with_load).then(|| NextStep::Try(self.trial(StepPhase::Alone, one_user)))
     }
 
-    fn fails_one_user(&self, alone: &[&Step]) -> bool {
+    fn fails_one_user(&self, alone: &[&SearchStep]) -> bool {
         let shares = self.plan.slo.0.iter().map(|limit| match limit.metric.stat {
             Stat::Percentile(rank) => 1.0 - rank / 100.0,
             Stat::Mean | Stat::Max => 0.0,
@@ -85,7 +89,7 @@ impl Course<'_> {
         tally.unthrottled() > (allowed + noise).max(1.0)
     }
 
-    fn fails_under_rate_limit(&self, alone: &[&Step], loaded: &[&Step]) -> bool {
+    fn fails_under_rate_limit(&self, alone: &[&SearchStep], loaded: &[&SearchStep]) -> bool {
         let rates = alone.iter().filter_map(|step| step.run.metrics.get(metric::REQUEST_RATE));
         let served = rates.fold(0.0, f64::max) / self.turns;
         let under = Tally::of(loaded.iter().copied().filter(|step| size(step) <= UNDER_THE_LIMIT * served));

@@ -3,7 +3,7 @@
 //! Near that rate a window passes or misses at random, so no single one may decide it. This is a logistic regression of
 //! passes on the logarithm of the rate, whose slope follows from the number of requests in each window.
 
-use tailmark_record::capacity::{Ruling, Step, StepPhase};
+use tailmark_record::capacity::{SearchStep, StepPhase, StepVerdict};
 use tailmark_record::metric::{self, Latency, Stat};
 
 use super::course::{Course, size};
@@ -57,12 +57,12 @@ impl<'a> Course<'a> {
         self.burstiness.map_or(0.0, |it| (NOISE_OF_ONE_REQUEST * (it / arrivals).sqrt()).hypot(least).min(most))
     }
 
-    fn judged(&self) -> impl Iterator<Item = &'a Step> + use<'a> {
+    fn judged(&self) -> impl Iterator<Item = &'a SearchStep> + use<'a> {
         self.steps.iter().filter(|step| step.phase != StepPhase::Alone && step.is_evidence())
     }
 
-    pub fn highest_pass(&self) -> Option<&'a Step> {
-        self.judged().filter(|step| step.ruling == Ruling::Met).max_by(|a, b| size(a).total_cmp(&size(b)))
+    pub fn highest_pass(&self) -> Option<&'a SearchStep> {
+        self.judged().filter(|step| step.ruling == StepVerdict::Met).max_by(|a, b| size(a).total_cmp(&size(b)))
     }
 
     /// `None` in a closed loop, and before any whole window has passed.
@@ -79,10 +79,10 @@ impl<'a> Course<'a> {
         Some(Estimate { rate: size(highest) * mean.exp(), standard_error }).filter(|it| it.rate.is_finite())
     }
 
-    fn observe(&self, step: &Step, highest: &Step) -> Observation {
+    fn observe(&self, step: &SearchStep, highest: &SearchStep) -> Observation {
         let (planned, metrics) = (size(step), &step.run.metrics);
         let noise = match step.ruling {
-            Ruling::Ample => self.noise(metrics.count(metric::REQUESTS) as f64 / self.turns),
+            StepVerdict::Ample => self.noise(metrics.count(metric::REQUESTS) as f64 / self.turns),
             _ => self.window_noise(step.phase, planned),
         };
         let sent = metrics.get(metric::SEND_RATE).filter(|_| step.run.stopped.is_none());

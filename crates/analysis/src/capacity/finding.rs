@@ -1,19 +1,21 @@
 //! What a search's steps add up to.
 
-use tailmark_record::capacity::{Binding, Capacity, Ending, Fleet, Ruling, Search, Step, StepPhase};
+use tailmark_record::capacity::{
+    Capacity, CapacityResult, LimitingFactor, ReplicaEstimate, SearchEnd, SearchStep, StepPhase, StepVerdict,
+};
 use tailmark_record::metric::{self, Stat};
 use tailmark_record::text::{counted, grouped};
-use tailmark_record::{SloCheck, Stop, Warning, WarningCode};
+use tailmark_record::{SloCheck, StopReason, Warning, WarningCode};
 
 use super::course::{Course, is_standing_miss, size};
 
 /// A limit with less room than this at the capacity is the one that binds, whatever missed further up.
 const TIGHT: f64 = 1.4;
 /// The requests of a window that must lie beyond a percentile.
-const FEWEST_IN_TAIL: f64 = 10.0;
+const MIN_IN_TAIL: f64 = 10.0;
 
 /// Sets the capacity, and the warnings that go with it.
-pub fn conclude(search: &mut Search) {
+pub fn conclude(search: &mut CapacityResult) {
     let is_own = |code| matches!(code, WarningCode::Unconfirmed | WarningCode::FewSamples);
     search.series.warnings.retain(|warning| !is_own(warning.code));
     search.capacity = capacity(search);
@@ -28,28 +30,30 @@ pub fn conclude(search: &mut Search) {
 
 /// The whole windows of the highest load that passed, and is under all that missed. Windows of the search that
 /// missed under the estimate were noise.
-fn witnesses(search: &Search) -> Vec<(usize, &Step)> {
+fn witnesses(search: &CapacityResult) -> Vec<(usize, &SearchStep)> {
     let of = |phase| (1..).zip(&search.steps).filter(move |(_, step)| step.phase == phase);
     let estimate = Course::of(search).estimate().map_or(0.0, |estimate| estimate.rate);
-    let bounds = |step: &Step| if step.phase == StepPhase::Search { size(step).max(estimate) } else { size(step) };
+    let bounds =
+        |step: &SearchStep| if step.phase == StepPhase::Search { size(step).max(estimate) } else { size(step) };
     let standing = |phase| {
         let misses = of(phase).chain(of(StepPhase::Confirm)).filter(|(_, step)| is_standing_miss(step, &search.steps));
         let bound = misses.map(|(_, step)| bounds(step)).fold(f64::INFINITY, f64::min);
-        let passes = of(phase).filter(move |(_, step)| step.ruling == Ruling::Met && size(step) < bound);
+        let passes = of(phase).filter(move |(_, step)| step.ruling == StepVerdict::Met && size(step) < bound);
         let best = passes.clone().map(|(_, step)| size(step)).fold(0.0, f64::max);
         Some(passes.filter(|(_, step)| size(step) == best).collect::<Vec<_>>()).filter(|steps| !steps.is_empty())
     };
     standing(StepPhase::Confirm).or_else(|| standing(StepPhase::Search)).unwrap_or_default()
 }
 
-fn capacity(search: &Search) -> Option<Capacity> {
+fn capacity(search: &CapacityResult) -> Option<Capacity> {
     let (windows, steps): (Vec<_>, Vec<_>) = witnesses(search).into_iter().unzip();
-    let first = steps.first().filter(|_| !matches!(search.ending, Some(Ending::NothingMeets | Ending::Errors)))?;
+    let first =
+        steps.first().filter(|_| !matches!(search.ending, Some(SearchEnd::NothingMeets | SearchEnd::Errors)))?;
     let runs = steps.iter().map(|step| step.run.clone()).collect();
     let mut held = search.series.part(first.level().over(&search.series.plan), runs);
     crate::conclude(&mut held);
     let confirmed = first.phase == StepPhase::Confirm && steps.len() as u32 >= search.recipe.confirm_repeats;
-    let short = search.steps.iter().filter(|step| step.phase == StepPhase::Search && step.ruling == Ruling::Met);
+    let short = search.steps.iter().filter(|step| step.phase == StepPhase::Search && step.ruling == StepVerdict::Met);
     let short_window_level = short.map(size).reduce(f64::max).filter(|_| confirmed);
     let worst = |place: usize| {
         let checks = steps.iter().filter_map(|step| step.run.slo.get(place));
@@ -74,7 +78,7 @@ fn capacity(search: &Search) -> Option<Capacity> {
     })
 }
 
-fn binding(search: &Search, held: f64, limits: &[SloCheck]) -> Option<Binding> {
+fn binding(search: &CapacityResult, held: f64, limits: &[SloCheck]) -> Option<LimitingFactor> {
     let above = search
         .steps
         .iter()
@@ -84,16 +88,16 @@ fn binding(search: &Search, held: f64, limits: &[SloCheck]) -> Option<Binding> {
     let tightest = rooms.min_by(|a, b| a.0.total_cmp(&b.0)).filter(|(room, _)| *room < TIGHT);
     // A limit can be tight at every load, so a near miss knows better.
     match tightest.filter(|_| size(nearest) > TIGHT * held) {
-        Some((_, metric)) => Some(Binding::Limit(metric.clone())),
+        Some((_, metric)) => Some(LimitingFactor::Limit(metric.clone())),
         None => nearest.binding.clone(),
     }
 }
 
-fn unconfirmed(search: &Search, capacity: &Capacity) -> Option<Warning> {
+fn unconfirmed(search: &CapacityResult, capacity: &Capacity) -> Option<Warning> {
     let advice = match search.ending {
-        Some(Ending::ClientBound) => "give tailmark cores of its own or another machine",
+        Some(SearchEnd::ClientBound) => "give tailmark cores of its own or another machine",
         Some(_) => "give the same command with --resume in place of --quick to confirm it",
-        None if search.series.stopped == Some(Stop::CorpusSpent) => {
+        None if search.series.stopped == Some(StopReason::CorpusSpent) => {
             "begin again with a larger corpus, or shorter windows"
         }
         None => "give the same command with --resume to go on",
@@ -102,11 +106,11 @@ fn unconfirmed(search: &Search, capacity: &Capacity) -> Option<Warning> {
     (!capacity.confirmed).then(|| Warning::new(WarningCode::Unconfirmed, message))
 }
 
-fn thin(search: &Search, capacity: &Capacity) -> Option<Warning> {
+fn thin(search: &CapacityResult, capacity: &Capacity) -> Option<Warning> {
     let requests = capacity.summary.get(metric::REQUESTS)?.mean.round() as u64;
     let needs = search.series.plan.slo.0.iter().filter_map(|limit| match limit.metric.stat {
         Stat::Percentile(rank) if limit.metric.latency != metric::Latency::Itl => {
-            Some(((100.0 * FEWEST_IN_TAIL / (100.0 - rank)).round() as u64, limit.metric.key()))
+            Some(((100.0 * MIN_IN_TAIL / (100.0 - rank)).round() as u64, limit.metric.key()))
         }
         _ => None,
     });
@@ -122,9 +126,9 @@ fn thin(search: &Search, capacity: &Capacity) -> Option<Warning> {
 }
 
 /// The replicas that carry `target`, each with `headroom` of its capacity free.
-pub fn fleet(search: &Search, target: f64, headroom: f64) -> Option<Fleet> {
+pub fn fleet(search: &CapacityResult, target: f64, headroom: f64) -> Option<ReplicaEstimate> {
     let measured = search.series.plan.target.replicas.len().max(1) as f64;
     let each = search.capacity.as_ref()?.level().size() / measured * (1.0 - headroom);
     // Rounding must not add a replica to a target that just fits.
-    Some(Fleet { target, headroom, replicas: (target / each - 1e-9).ceil().max(1.0) as u64 })
+    Some(ReplicaEstimate { target, headroom, replicas: (target / each - 1e-9).ceil().max(1.0) as u64 })
 }

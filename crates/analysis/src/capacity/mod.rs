@@ -8,8 +8,8 @@ mod finding;
 mod referee;
 mod ruling;
 
-pub use self::course::{Move, Trial, next_move};
+pub use self::course::{NextStep, PlannedStep, next_move};
 pub use self::finding::{conclude, fleet};
-pub use self::referee::Referee;
-pub use self::ruling::Window;
-pub use crate::compare::capacities::{Gated, compare, error_of};
+pub use self::referee::EarlyStop;
+pub use self::ruling::StepData;
+pub use crate::compare::capacities::{CapacityThreshold, compare, error_of};

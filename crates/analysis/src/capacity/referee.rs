@@ -1,10 +1,10 @@
 //! Follows a window of a search, and ends it as soon as its outcome is clear.
 
 use tailmark_record::metric::{Latency, Stat};
-use tailmark_record::{ErrorKind, Extent, Nanos, Outcome, Phase, Plan, Pulse, Record, SloLimit};
+use tailmark_record::{ErrorKind, Nanos, Outcome, Phase, Plan, RequestRecord, RunLength, SloLimit, Tick};
 
 use crate::backlog::dispersion;
-use crate::{Backlog, Growth, Row};
+use crate::{Backlog, BacklogGrowth, RequestSummary};
 
 /// A window is ample once this much of it has passed with this many requests, and each figure is under this share of its limit.
 const AMPLE_SHARE: f64 = 0.125;
@@ -19,10 +19,10 @@ const PACE_RISE: f64 = 1.25;
 const OUTAGE: (u32, Nanos) = (3, Nanos::from_secs(10));
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Call {
+pub(super) enum EarlyStopReason {
     /// No outcome of the remaining requests could bring the limit at this place back.
     Lost(usize),
-    Backlog(Growth),
+    Backlog(BacklogGrowth),
     Ample,
     /// The server fails every request, even while it holds none.
     Outage,
@@ -67,7 +67,7 @@ impl Score {
     }
 }
 
-pub struct Referee<'a> {
+pub struct EarlyStop<'a> {
     plan: &'a Plan,
     may_pass_early: bool,
     pub(super) backlog: Backlog<'a>,
@@ -82,11 +82,11 @@ pub struct Referee<'a> {
     arrivals: (Option<f64>, f64),
     is_window_judged: bool,
     window_start: Option<Nanos>,
-    pub(super) call: Option<Call>,
+    pub(super) call: Option<EarlyStopReason>,
     pub(super) now: Nanos,
 }
 
-impl<'a> Referee<'a> {
+impl<'a> EarlyStop<'a> {
     /// For a plan whose length is a time.
     pub fn new(plan: &'a Plan, may_pass_early: bool) -> Self {
         Self {
@@ -106,7 +106,7 @@ impl<'a> Referee<'a> {
         }
     }
 
-    pub fn record(&mut self, record: &Record) {
+    pub fn record(&mut self, record: &RequestRecord) {
         self.backlog.record(record);
         self.streak = match record.failure().map(|failure| failure.kind) {
             _ if record.outcome == Outcome::Unfinished => self.streak,
@@ -120,7 +120,7 @@ impl<'a> Referee<'a> {
             return;
         }
         self.measured += 1.0;
-        let row = Row::of(record);
+        let row = RequestSummary::of(record);
         for (limit, score) in self.plan.slo.0.iter().zip(&mut self.scores) {
             match (limit.metric.latency, row.held_to(limit.metric.latency)) {
                 (_, None) => {}
@@ -134,13 +134,13 @@ impl<'a> Referee<'a> {
     }
 
     /// Whether the window may end now.
-    pub fn pulse(&mut self, pulse: Pulse) -> bool {
+    pub fn pulse(&mut self, pulse: Tick) -> bool {
         self.backlog.pulse(pulse);
         (self.now, self.window_start) = (pulse.now, pulse.window_start);
         // Whether the server is down or only shedding load shows in whether anything succeeds again.
         if let Some((count, since)) = self.streak.filter(|_| self.call.is_none()) {
             let is_down = count >= OUTAGE.0 && pulse.now - since >= OUTAGE.1 && pulse.in_flight == 0;
-            self.call = is_down.then_some(Call::Outage);
+            self.call = is_down.then_some(EarlyStopReason::Outage);
             return is_down;
         }
         let done = pulse.window_start.map_or(0.0, |start| (pulse.now - start).secs() / self.span().secs());
@@ -150,27 +150,27 @@ impl<'a> Referee<'a> {
             && self.plan.slo.0.iter().zip(&self.scores).all(|(limit, score)| score.is_ample(limit))
             && self.backlog.is_calm();
         let growth = if done < 1.0 { self.backlog.gross() } else { self.growth_through_window() };
-        let call = growth.map(Call::Backlog).or_else(|| self.lost(done.min(1.0), pulse.in_flight as f64));
-        self.call = self.call.or(call).or(is_ample.then_some(Call::Ample));
+        let call = growth.map(EarlyStopReason::Backlog).or_else(|| self.lost(done.min(1.0), pulse.in_flight as f64));
+        self.call = self.call.or(call).or(is_ample.then_some(EarlyStopReason::Ample));
         self.call.is_some()
     }
 
     /// A window's last replies may end before any pulse has seen it over.
     pub(super) fn close(&mut self) {
-        let outage = self.streak.filter(|(count, _)| *count >= OUTAGE.0).map(|_| Call::Outage);
-        self.call = self.call.or(outage).or_else(|| self.growth_through_window().map(Call::Backlog));
+        let outage = self.streak.filter(|(count, _)| *count >= OUTAGE.0).map(|_| EarlyStopReason::Outage);
+        self.call = self.call.or(outage).or_else(|| self.growth_through_window().map(EarlyStopReason::Backlog));
     }
 
     fn span(&self) -> Nanos {
-        if let Extent::Time(span) = self.plan.length { span } else { Nanos::MAX }
+        if let RunLength::Time(span) = self.plan.length { span } else { Nanos::MAX }
     }
 
-    fn growth_through_window(&mut self) -> Option<Growth> {
+    fn growth_through_window(&mut self) -> Option<BacklogGrowth> {
         let start = self.window_start.filter(|_| !std::mem::replace(&mut self.is_window_judged, true))?;
         self.backlog.steady(start, start + self.span())
     }
 
-    fn lost(&self, done: f64, in_flight: f64) -> Option<Call> {
+    fn lost(&self, done: f64, in_flight: f64) -> Option<EarlyStopReason> {
         let (begun, (rate, dispersion)) = (self.measured + in_flight, self.arrivals);
         let to_come = match rate {
             Some(rate) => rate * self.span().secs() * (1.0 - done),
@@ -186,6 +186,6 @@ impl<'a> Referee<'a> {
         let mut limits = self.plan.slo.0.iter().zip(&self.scores);
         limits
             .position(|(limit, score)| score.over > 0.0 && score.is_lost(limit, scale_of(limit, score)))
-            .map(Call::Lost)
+            .map(EarlyStopReason::Lost)
     }
 }

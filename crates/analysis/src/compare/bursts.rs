@@ -31,7 +31,7 @@ pub(super) fn doubt(sides: &Sides, key: &str, limit: f64) -> Option<String> {
     );
     let (stats, allowed) = match samples {
         ..MIN_SAMPLES => return Some(few),
-        MIN_SAMPLES..FEW_SAMPLES => (&Stat::USUAL[..], limit / 2.0),
+        MIN_SAMPLES..FEW_SAMPLES => (&Stat::DEFAULT[..], limit / 2.0),
         FEW_SAMPLES..MANY_SAMPLES => (&[Stat::Mean][..], limit),
         _ => return None,
     };

@@ -5,14 +5,16 @@
 
 use std::collections::BTreeMap;
 
-use tailmark_record::capacity::{CAPACITY, Capacity, Ending, Search};
-use tailmark_record::metric::{self, Better};
+use tailmark_record::capacity::{CAPACITY, Capacity, CapacityResult, SearchEnd};
+use tailmark_record::metric::{self, Direction};
 use tailmark_record::text::{printable, signed_percent};
-use tailmark_record::{Comparison, Gate, GateCheck, Limit, MetricChange, Sign, Verdict, Warning, WarningCode};
+use tailmark_record::{
+    Comparison, GateCheck, GateOutcome, MetricChange, Sign, Threshold, Verdict, Warning, WarningCode,
+};
 use tailmark_stats::Difference;
 
 use super::{LEVEL, changes, gate, overall, restart};
-use crate::Side;
+use crate::RunSet;
 use crate::backlog::dispersion;
 
 /// The deviation of a capacity's logarithm: with endless windows, and for a window of one request.
@@ -23,7 +25,7 @@ const FIGURES: [&str; 4] = [CAPACITY, metric::GOODPUT, metric::COST_PER_MTOK, me
 
 /// A limit that a comparison of capacities can judge.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Gated {
+pub enum CapacityThreshold {
     /// `limit` has the sign of the way that is worse.
     Change {
         key: &'static str,
@@ -35,12 +37,12 @@ pub enum Gated {
     },
 }
 
-impl Gated {
-    pub fn new(limit: &Limit) -> Result<Self, String> {
+impl CapacityThreshold {
+    pub fn new(limit: &Threshold) -> Result<Self, String> {
         let (name, share, sign) = match limit {
-            Limit::Cap { metric, most } => return Ok(Self::Cap { key: metric, most: *most }),
-            Limit::Change { metric, share, sign } => (metric, *share, *sign),
-            Limit::Points { .. } => return Err("a limit in points is for `eval` and `drift`".into()),
+            Threshold::Cap { metric, most } => return Ok(Self::Cap { key: metric, most: *most }),
+            Threshold::Change { metric, share, sign } => (metric, *share, *sign),
+            Threshold::Points { .. } => return Err("a limit in points is for `eval` and `drift`".into()),
         };
         let key = FIGURES.into_iter().find(|key| key == name || metric::key_of(name).is_some_and(|it| it == *key));
         let unknown = || {
@@ -60,7 +62,7 @@ impl Gated {
 }
 
 fn is_gain(key: &str) -> bool {
-    metric::direction(key) != Some(Better::Lower)
+    metric::direction(key) != Some(Direction::Lower)
 }
 
 fn figure(capacity: &Capacity, key: &str) -> Option<f64> {
@@ -69,8 +71,8 @@ fn figure(capacity: &Capacity, key: &str) -> Option<f64> {
 }
 
 /// The standard error of the logarithm of a confirmed capacity.
-pub fn error_of(search: &Search) -> Option<f64> {
-    let capacity = search.capacity.as_ref().filter(|it| it.confirmed && search.ending == Some(Ending::Found))?;
+pub fn error_of(search: &CapacityResult) -> Option<f64> {
+    let capacity = search.capacity.as_ref().filter(|it| it.confirmed && search.ending == Some(SearchEnd::Found))?;
     let requests = capacity.summary.get(metric::REQUESTS)?;
     // Fewer confirmations than five let more luck through.
     let independent = requests.mean * (requests.n.min(5) as f64 / 5.0) / dispersion(&search.series.plan).unwrap_or(1.0);
@@ -78,19 +80,19 @@ pub fn error_of(search: &Search) -> Option<f64> {
     Some(LEAST_ERROR.hypot(ERROR_OF_ONE / independent.sqrt()).hypot(one_user))
 }
 
-fn side(name: &str, search: &Search) -> Side {
+fn side(name: &str, search: &CapacityResult) -> RunSet {
     let windows = search.capacity.iter().flat_map(|capacity| &capacity.windows);
     let runs = windows.filter_map(|number| Some(search.steps.get(number.checked_sub(1)?)?.run.clone())).collect();
-    Side::of(name, &search.series.part(search.series.plan.clone(), runs))
+    RunSet::of(name, &search.series.part(search.series.plan.clone(), runs))
 }
 
 /// Each with its name.
 pub fn compare(
-    baseline: (&str, &Search),
-    current: (&str, &Search),
+    baseline: (&str, &CapacityResult),
+    current: (&str, &CapacityResult),
     margin: f64,
     restart_noise: f64,
-    gate: &[Gated],
+    gate: &[CapacityThreshold],
 ) -> Comparison {
     let sides = [baseline, current].map(|(name, search)| side(name, search));
     let restart_error = restart::assumed_error([&sides[0], &sides[1]], restart_noise);
@@ -103,18 +105,22 @@ pub fn compare(
     };
     let change = |key: &str| Some((key.to_string(), change(key, difference(key)?, margin)));
     let metrics: BTreeMap<_, _> = FIGURES.into_iter().filter_map(change).collect();
-    let check = |gated: &Gated| {
+    let check = |gated: &CapacityThreshold| {
         let (key, limit, (outcome, reason)) = match *gated {
-            Gated::Cap { key, most } => (key, most, gate::cap(&sides[1], key, most)),
-            Gated::Change { key, limit } => (
+            CapacityThreshold::Cap { key, most } => (key, most, gate::cap(&sides[1], key, most)),
+            CapacityThreshold::Change { key, limit } => (
                 key,
                 limit,
                 match difference(key) {
-                    _ if current.1.ending == Some(Ending::NothingMeets) => (Gate::Fail, "no load meets the SLO".into()),
-                    _ if current.1.ending == Some(Ending::Errors) => (Gate::Fail, "requests fail at any load".into()),
+                    _ if current.1.ending == Some(SearchEnd::NothingMeets) => {
+                        (GateOutcome::Fail, "no load meets the SLO".into())
+                    }
+                    _ if current.1.ending == Some(SearchEnd::Errors) => {
+                        (GateOutcome::Fail, "requests fail at any load".into())
+                    }
                     Some((.., Some(difference))) => judge(difference, limit),
-                    Some(_) => (Gate::Inconclusive, "only two confirmed capacities can be judged".into()),
-                    None => (Gate::Inconclusive, "a side does not have this figure".into()),
+                    Some(_) => (GateOutcome::Inconclusive, "only two confirmed capacities can be judged".into()),
+                    None => (GateOutcome::Inconclusive, "a side does not have this figure".into()),
                 },
             ),
         };
@@ -168,18 +174,20 @@ fn change(key: &str, (baseline, current, difference): (f64, f64, Option<Differen
     }
 }
 
-fn judge(difference: Difference, limit: f64) -> (Gate, String) {
+fn judge(difference: Difference, limit: f64) -> (GateOutcome, String) {
     let sign = limit.signum();
     let worsening = Difference { estimate: sign * difference.estimate, ..difference };
     let (bound, most) = (worsening.interval(1.0 - 2.0 * LEVEL).high, limit.ln_1p().abs());
     let [seen, worst, limit] = [worsening.estimate, bound, most].map(|it| signed_percent((sign * it).exp_m1()));
     match () {
         () if worsening.estimate > most && worsening.p_above() < LEVEL => {
-            (Gate::Fail, format!("{seen} is significant, and past the limit of {limit}"))
+            (GateOutcome::Fail, format!("{seen} is significant, and past the limit of {limit}"))
         }
-        () if bound <= most => (Gate::Pass, format!("{seen}, and at worst {worst}: inside the limit of {limit}")),
+        () if bound <= most => {
+            (GateOutcome::Pass, format!("{seen}, and at worst {worst}: inside the limit of {limit}"))
+        }
         () => (
-            Gate::Inconclusive,
+            GateOutcome::Inconclusive,
             format!(
                 "{seen}, but it may be {worst}, past the limit of {limit}; to settle a small change, gate runs at the \
                  baseline's capacity"
@@ -188,10 +196,10 @@ fn judge(difference: Difference, limit: f64) -> (Gate, String) {
     }
 }
 
-fn doubt((name, search): (&str, &Search)) -> Option<Warning> {
+fn doubt((name, search): (&str, &CapacityResult)) -> Option<Warning> {
     let why = match (search.ending, &search.capacity) {
-        (Some(Ending::NothingMeets | Ending::Errors), _) => "met the SLO at no load",
-        (Some(Ending::Ceiling | Ending::ClientBound), _) => "never reached the server's limit",
+        (Some(SearchEnd::NothingMeets | SearchEnd::Errors), _) => "met the SLO at no load",
+        (Some(SearchEnd::Ceiling | SearchEnd::ClientBound), _) => "never reached the server's limit",
         (_, Some(capacity)) if capacity.confirmed => return None,
         _ => "is unconfirmed",
     };

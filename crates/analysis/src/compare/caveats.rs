@@ -6,11 +6,11 @@ use tailmark_record::metric;
 use tailmark_record::text::{counted, printable};
 use tailmark_record::{Comparison, MetricChange, Verdict, Warning, WarningCode as Code};
 
-use super::evidence::{Doubt, Evidence};
+use super::evidence::{MetricTest, UntestableReason};
 use super::sides::Sides;
 use super::{is_latency, mixed_settings, restart, workload_differences, workload_in_words};
 use crate::run::is_unqueued;
-use crate::{Setup, Side, imported};
+use crate::{RunConfig, RunSet, imported};
 
 /// Turns gains in latency into losses where more requests failed, since failures are left out of latencies.
 pub(super) fn more_errors(sides: &Sides, metrics: &mut BTreeMap<String, MetricChange>) -> Option<Warning> {
@@ -30,12 +30,12 @@ pub(super) fn more_errors(sides: &Sides, metrics: &mut BTreeMap<String, MetricCh
     (!keys.is_empty()).then(|| Warning::new(Code::MoreErrors, message).about(keys))
 }
 
-pub(super) fn doubts(evidence: &BTreeMap<&String, Evidence>) -> Vec<Warning> {
-    let mut doubted = BTreeMap::<Doubt, Vec<&String>>::new();
+pub(super) fn doubts(evidence: &BTreeMap<&String, MetricTest>) -> Vec<Warning> {
+    let mut doubted = BTreeMap::<UntestableReason, Vec<&String>>::new();
     for (key, doubt) in evidence.iter().filter_map(|(key, evidence)| Some((*key, evidence.doubt?))) {
         doubted.entry(doubt).or_default().push(key);
     }
-    let warning = |(doubt, keys): (Doubt, Vec<&String>)| {
+    let warning = |(doubt, keys): (UntestableReason, Vec<&String>)| {
         Warning::new(Code::NotTested, format!("no verdict on {}: {doubt}", metric::listed(keys.clone()))).about(keys)
     };
     doubted.into_iter().map(warning).collect()
@@ -104,7 +104,7 @@ pub(super) fn warnings(sides: &Sides, comparison: &Comparison) -> Vec<Warning> {
             "the number of runs was chosen after a look at the results, so tests and intervals are stricter to allow for it",
         ),
     ];
-    let of_side = |side: &&Side| {
+    let of_side = |side: &&RunSet| {
         let name = side.name.clone();
         let caveats = side.caveats().into_iter().chain(mixed_settings(side));
         caveats.map(move |warning| Warning { message: format!("{name}: {}", warning.message), ..warning })
@@ -113,7 +113,7 @@ pub(super) fn warnings(sides: &Sides, comparison: &Comparison) -> Vec<Warning> {
     found.into_iter().flatten().chain(of_imports).chain(sides.sides.iter().flat_map(of_side)).collect()
 }
 
-fn different_workload((before, after): (&Setup, &Setup)) -> Option<Warning> {
+fn different_workload((before, after): (&RunConfig, &RunConfig)) -> Option<Warning> {
     let differences = workload_differences(&before.plan, &after.plan);
     let message =
         format!("the workloads differ, so a difference need not be the server's ({})", differences.join("; "));
@@ -133,7 +133,7 @@ fn different_tables(sides: &Sides) -> Option<Warning> {
     Some(Warning::new(Code::DifferentWorkload, message))
 }
 
-fn different_models((before, after): (&Setup, &Setup)) -> Option<Warning> {
+fn different_models((before, after): (&RunConfig, &RunConfig)) -> Option<Warning> {
     let is_one_tokenizer =
         before.environment.tokenizer.is_some() && before.environment.tokenizer == after.environment.tokenizer;
     let message = match is_one_tokenizer {
@@ -147,7 +147,7 @@ fn different_models((before, after): (&Setup, &Setup)) -> Option<Warning> {
     (models[0] != models[1] && !models.contains(&None)).then(|| Warning::new(Code::DifferentModels, message))
 }
 
-fn different_clients((before, after): (&Setup, &Setup)) -> Option<Warning> {
+fn different_clients((before, after): (&RunConfig, &RunConfig)) -> Option<Warning> {
     let (old, new) = (&before.environment, &after.environment);
     let parts = [
         ("machine", !old.client.computes_like(&new.client)),
@@ -190,7 +190,7 @@ fn unpaired(sides: &Sides) -> Option<Warning> {
 }
 
 fn one_sitting(sides: &Sides, comparison: &Comparison) -> Option<Warning> {
-    let boots = sides.sides.map(Side::only_boot);
+    let boots = sides.sides.map(RunSet::only_boot);
     let message = match (comparison.baseline.sittings, comparison.current.sittings) {
         _ if let Some(noise) = comparison.restart_noise => return Some(restart::assumption(noise)),
         _ if sides.sides.iter().all(|side| side.is_simulated()) || (boots[0].is_some() && boots[0] == boots[1]) => {

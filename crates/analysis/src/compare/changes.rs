@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use tailmark_record::{Change, Engine, ServerInfo, Visibility, Warning, WarningCode};
+use tailmark_record::{ConfigChange, Engine, ServerInfo, SettingsVisibility, Warning, WarningCode};
 
 use super::deployment;
-use crate::{Setup, Side, imported};
+use crate::{RunConfig, RunSet, imported};
 
 pub(super) const ABSENT: &str = "(none)";
 const BUILD: [&str; 2] = ["engine", "version"];
@@ -35,17 +35,19 @@ const DERIVED: [(&[&str], &[&str]); 4] = [
     ),
 ];
 
-fn visibility(setup: &Setup) -> Visibility {
+fn visibility(setup: &RunConfig) -> SettingsVisibility {
     let server = &setup.environment.server;
     match server.engine {
-        _ if server.settings.is_empty() => Visibility::None,
-        Engine::Simulator | Engine::Sglang => Visibility::All,
-        Engine::Vllm if server.settings.keys().any(|name| name.starts_with("scheduler_config.")) => Visibility::All,
-        _ => Visibility::Some,
+        _ if server.settings.is_empty() => SettingsVisibility::None,
+        Engine::Simulator | Engine::Sglang => SettingsVisibility::All,
+        Engine::Vllm if server.settings.keys().any(|name| name.starts_with("scheduler_config.")) => {
+            SettingsVisibility::All
+        }
+        _ => SettingsVisibility::Some,
     }
 }
 
-fn settings(setup: &Setup) -> BTreeMap<String, String> {
+fn settings(setup: &RunConfig) -> BTreeMap<String, String> {
     let (server, target) = (&setup.environment.server, &setup.plan.target);
     let mut settings = server.settings.clone();
     // The simulator's seed is its luck.
@@ -62,24 +64,26 @@ fn settings(setup: &Setup) -> BTreeMap<String, String> {
     settings
 }
 
-pub(super) fn between(baseline: &Side, current: &Side) -> (Vec<Change>, Visibility) {
-    let Some((before, after)) = baseline.setup().zip(current.setup()) else { return (Vec::new(), Visibility::None) };
+pub(super) fn between(baseline: &RunSet, current: &RunSet) -> (Vec<ConfigChange>, SettingsVisibility) {
+    let Some((before, after)) = baseline.setup().zip(current.setup()) else {
+        return (Vec::new(), SettingsVisibility::None);
+    };
     setup_changes(before, after)
 }
 
 /// With how much both servers showed of their settings.
-pub fn setup_changes(before: &Setup, after: &Setup) -> (Vec<Change>, Visibility) {
+pub fn setup_changes(before: &RunConfig, after: &RunConfig) -> (Vec<ConfigChange>, SettingsVisibility) {
     (changes(before, after), visibility(before).min(visibility(after)))
 }
 
-fn changes(before: &Setup, after: &Setup) -> Vec<Change> {
+fn changes(before: &RunConfig, after: &RunConfig) -> Vec<ConfigChange> {
     let differences = Differences::new(before, after);
     let mut changes = BTreeMap::new();
     for name in differences.0.keys() {
         let setting =
             std::iter::successors(Some(name), |name| differences.cause_of(name)).take(8).last().unwrap_or(name);
         let [baseline, current] = differences.0[setting].clone().map(|value| value.unwrap_or(ABSENT.into()));
-        let change = Change { setting: setting.clone(), baseline, current, follows: Vec::new() };
+        let change = ConfigChange { setting: setting.clone(), baseline, current, follows: Vec::new() };
         changes.entry(setting).or_insert(change).follows.extend((name != setting).then(|| name.clone()));
     }
     changes.into_values().collect()
@@ -89,7 +93,7 @@ fn changes(before: &Setup, after: &Setup) -> Vec<Change> {
 struct Differences(deployment::Pairs);
 
 impl Differences {
-    fn new(before: &Setup, after: &Setup) -> Self {
+    fn new(before: &RunConfig, after: &RunConfig) -> Self {
         let mut pairs = deployment::differing(&settings(before), &settings(after));
         // One server may show a setting that the other has too, and hides.
         let may_be_hidden = |name: &str, values: &[Option<String>; 2]| {
@@ -141,12 +145,12 @@ fn derivation(name: &str) -> Option<usize> {
 }
 
 /// A warning if the results of one side were not all of one setting.
-pub(crate) fn mixed_settings(side: &Side) -> Option<Warning> {
+pub(crate) fn mixed_settings(side: &RunSet) -> Option<Warning> {
     let last = side.setup()?;
     if let Some(warning) = imported::mixed_tools(side) {
         return Some(warning);
     }
-    let Change { setting, baseline, current, .. } =
+    let ConfigChange { setting, baseline, current, .. } =
         side.setups.iter().find_map(|setup| changes(setup, last).into_iter().next())?;
     let message = format!(
         "its results differ in {setting} ({baseline} and {current}), which is taken for noise; keep one setting to a side"

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use tailmark_record::Mode;
-use tailmark_stats::{Contrast, Interval, Sample, allowing_for_correlation, fisher};
+use tailmark_stats::{ConservativeDifference, Interval, MeanEstimate, allowing_for_correlation, fisher};
 
 use super::sides::{MIN_ROUNDS, Pair};
 use super::{LEVEL, PEEKED_LEVEL};
@@ -16,7 +16,7 @@ const NEAR_A_MODE: f64 = 0.2;
 
 /// Why a metric's two values can't be tested against each other.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Doubt {
+pub(super) enum UntestableReason {
     CutShort,
     BrokeDown,
     DifferentWork,
@@ -24,7 +24,7 @@ pub(super) enum Doubt {
     ImplausibleGain,
 }
 
-impl fmt::Display for Doubt {
+impl fmt::Display for UntestableReason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::CutShort => "a side has no whole run, and one that was cut short lacks its slowest requests",
@@ -43,31 +43,31 @@ impl fmt::Display for Doubt {
 }
 
 #[derive(Clone)]
-pub(super) struct Evidence {
+pub(super) struct MetricTest {
     pub baseline: f64,
     pub current: f64,
     /// The metric can be 0, so it is compared by differences and not by logarithms.
     pub absolute: bool,
-    pub contrast: Contrast,
+    pub contrast: ConservativeDifference,
     pub modes: [Vec<Mode>; 2],
     /// The values that count as independent: runs, or server starts where a side spans several.
-    pub units: [Sample; 2],
+    pub units: [MeanEstimate; 2],
     pub counts_starts: bool,
     /// The part of the contrast's standard error that is assumed for the noise between server starts.
     pub assumed_error: f64,
     /// The level at which a test errs 5% of the time, given how the number of runs was chosen.
     pub level: f64,
-    pub doubt: Option<Doubt>,
+    pub doubt: Option<UntestableReason>,
     /// Where the sides differ only in how often each mode came up: the p-value of that.
     p_of_shares: f64,
 }
 
-impl Evidence {
+impl MetricTest {
     /// Without pairs.
     pub fn of(columns: [&Column; 2]) -> Option<Self> {
         let absolute = columns.iter().flat_map(|column| &column.values).any(|value| *value <= 0.0);
         let scale = |value: f64| if absolute { value } else { value.ln() };
-        let both = |sample: &dyn Fn(&Column) -> Option<Sample>| Some([sample(columns[0])?, sample(columns[1])?]);
+        let both = |sample: &dyn Fn(&Column) -> Option<MeanEstimate>| Some([sample(columns[0])?, sample(columns[1])?]);
         let (runs, means) = (both(&|it| it.sample(scale))?, both(&|it| it.sample(|value| value))?);
         let starts = columns.map(|column| column.means_of_units(scale));
         let counts_starts = starts.iter().any(|means| means.len() > 1);
@@ -75,7 +75,8 @@ impl Evidence {
             if counts_starts { starts } else { columns.map(|it| it.values.iter().copied().map(scale).collect()) };
         let [before, after] = allowing_for_correlation([&series[0], &series[1]]);
         let units = [before?, after?];
-        let contrast = Contrast::of(units[0], units[1]).no_surer_than(&Contrast::of(runs[0], runs[1]));
+        let contrast =
+            ConservativeDifference::of(units[0], units[1]).no_surer_than(&ConservativeDifference::of(runs[0], runs[1]));
         let modes = columns.map(modes_of);
         // One run has no variance to call its own, and that of a side with modes says nothing of where it fell.
         let borrows_from_modes = runs.iter().any(|side| side.n == 1) && modes.iter().any(|modes| !modes.is_empty());
@@ -98,7 +99,7 @@ impl Evidence {
     /// neighbouring runs share.
     pub fn by_round(columns: [&Column; 2], rounds: &[Pair]) -> Option<Self> {
         let evidence = Self::of(columns)?;
-        Some(match Sample::of(&evidence.differences(columns, rounds)).filter(|sample| sample.n >= MIN_ROUNDS) {
+        Some(match MeanEstimate::of(&evidence.differences(columns, rounds)).filter(|sample| sample.n >= MIN_ROUNDS) {
             Some(differences) => evidence.paired(differences),
             None => evidence,
         })
@@ -117,8 +118,8 @@ impl Evidence {
         if !evidence.counts_starts {
             return Some(evidence.paired(differences?));
         }
-        let contrast =
-            Contrast::of(evidence.units[0], evidence.units[1]).no_surer_than(&Contrast::paired(differences?));
+        let contrast = ConservativeDifference::of(evidence.units[0], evidence.units[1])
+            .no_surer_than(&ConservativeDifference::paired(differences?));
         Some(Self { contrast, ..evidence })
     }
 
@@ -129,9 +130,9 @@ impl Evidence {
         pairs.iter().filter_map(difference).collect()
     }
 
-    fn paired(self, differences: Sample) -> Self {
-        let units = [Sample { variance: differences.variance.map(|variance| variance / 2.0), ..differences }; 2];
-        Self { contrast: Contrast::paired(differences), units, counts_starts: false, ..self }
+    fn paired(self, differences: MeanEstimate) -> Self {
+        let units = [MeanEstimate { variance: differences.variance.map(|variance| variance / 2.0), ..differences }; 2];
+        Self { contrast: ConservativeDifference::paired(differences), units, counts_starts: false, ..self }
     }
 
     /// Adds `error`, a share of the baseline, to the measured noise. Looking after each run takes advantage only of the
@@ -164,7 +165,7 @@ impl Evidence {
     }
 
     /// For `worsening`, which is the contrast or its negative.
-    pub fn p_worse(&self, worsening: &Contrast) -> f64 {
+    pub fn p_worse(&self, worsening: &ConservativeDifference) -> f64 {
         worsening.p_above().max(self.p_of_shares / 2.0) * LEVEL / self.level
     }
 }

@@ -1,16 +1,16 @@
 //! May it ship?
 
-use tailmark_record::metric::{self, Better};
+use tailmark_record::metric::{self, Direction};
 use tailmark_record::text::{counted, percent, signed_percent};
-use tailmark_record::{Gate, GateCheck, Limit, Sign};
-use tailmark_stats::{Contrast, holm, least_size, t_quantile};
+use tailmark_record::{GateCheck, GateOutcome, Sign, Threshold};
+use tailmark_stats::{ConservativeDifference, holm, least_size, t_quantile};
 
-use super::evidence::Evidence;
+use super::evidence::MetricTest;
 use super::sides::Sides;
 use super::{LEVEL, bursts, restart};
-use crate::Side;
+use crate::RunSet;
 
-pub(super) const MOST_REPEATS: u64 = 1000;
+pub(super) const MAX_REPEATS: u64 = 1000;
 /// The normal quantile for the 80% chance with which the repeats that are asked for should decide.
 const POWER: f64 = 0.84;
 
@@ -19,7 +19,7 @@ const MAX_DRIFT: f64 = 3.0;
 
 /// A limit whose metric has been found.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Test {
+pub enum MetricThreshold {
     /// `limit` is a share of the baseline, with the sign of the way that is worse.
     Change {
         key: String,
@@ -31,25 +31,25 @@ pub enum Test {
     },
 }
 
-impl Test {
-    pub fn new(limit: &Limit, baseline: &Side) -> Result<Self, String> {
+impl MetricThreshold {
+    pub fn new(limit: &Threshold, baseline: &RunSet) -> Result<Self, String> {
         let (name, share, sign) = match limit {
-            Limit::Cap { metric, most } => return Ok(Self::Cap { key: metric, most: *most }),
-            Limit::Points { metric, .. } => {
+            Threshold::Cap { metric, most } => return Ok(Self::Cap { key: metric, most: *most }),
+            Threshold::Points { metric, .. } => {
                 return Err(format!("a limit on {metric} in points is for `eval` or `drift`; runs take per cent"));
             }
-            Limit::Change { metric, share, sign } => (metric, *share, *sign),
+            Threshold::Change { metric, share, sign } => (metric, *share, *sign),
         };
         let key = baseline.resolve(name).ok_or_else(|| baseline.lacks(name))?;
         let falls = match (metric::direction(&key), sign) {
-            (Some(Better::Higher), Some(Sign::Plus)) if metric::is_plain_direction(&key) => {
+            (Some(Direction::Higher), Some(Sign::Plus)) if metric::is_plain_direction(&key) => {
                 return Err(format!("more {name} is better, so its limit is a fall, as in -10%"));
             }
-            (Some(Better::Lower), Some(Sign::Minus)) if metric::is_plain_direction(&key) => {
+            (Some(Direction::Lower), Some(Sign::Minus)) if metric::is_plain_direction(&key) => {
                 return Err(format!("less {name} is better, so its limit is a rise, as in 10%"));
             }
             (_, Some(sign)) => sign == Sign::Minus,
-            (Some(better), None) => better == Better::Higher,
+            (Some(better), None) => better == Direction::Higher,
             (None, None) => {
                 return Err(format!(
                     "nothing says which way {name} is worse; give its limit a sign, as in +10% or -10%"
@@ -71,16 +71,16 @@ impl Test {
 }
 
 /// A change as a gate sees it: on the scale of the tests, and the larger the worse.
-pub(super) struct Worsening {
-    pub evidence: Evidence,
-    contrast: Contrast,
+pub(super) struct Regression {
+    pub evidence: MetricTest,
+    contrast: ConservativeDifference,
     pub limit: f64,
     /// 1 where a rise is worse, else −1.
     sign: f64,
 }
 
-impl Worsening {
-    pub fn new(evidence: Evidence, limit: f64) -> Self {
+impl Regression {
+    pub fn new(evidence: MetricTest, limit: f64) -> Self {
         let sign = limit.signum();
         let contrast = if sign > 0.0 { evidence.contrast.clone() } else { evidence.contrast.clone().negated() };
         let limit = if evidence.absolute { (limit * evidence.baseline).abs() } else { limit.ln_1p().abs() };
@@ -92,24 +92,25 @@ impl Worsening {
         if self.evidence.absolute { format!("{change:+.4}") } else { signed_percent(change) }
     }
 
-    fn judge(&self, is_significant: bool) -> (Gate, String) {
+    fn judge(&self, is_significant: bool) -> (GateOutcome, String) {
         let level = self.evidence.level;
         let (estimate, bound) = (self.contrast.estimate, self.contrast.interval(1.0 - 2.0 * level).map(|it| it.high));
         let (seen, limit) = (self.shown(estimate), self.shown(self.limit));
         match bound {
             _ if is_significant && estimate > self.limit => {
-                (Gate::Fail, format!("{seen} is significant, and past the limit of {limit}"))
+                (GateOutcome::Fail, format!("{seen} is significant, and past the limit of {limit}"))
             }
             Some(bound) if bound <= self.limit => {
-                (Gate::Pass, format!("{seen}, and at worst {}: inside the limit of {limit}", self.shown(bound)))
+                (GateOutcome::Pass, format!("{seen}, and at worst {}: inside the limit of {limit}", self.shown(bound)))
             }
             Some(_) if estimate > self.limit => {
-                (Gate::Inconclusive, format!("{seen} is past the limit of {limit}, but may be noise"))
+                (GateOutcome::Inconclusive, format!("{seen} is past the limit of {limit}, but may be noise"))
             }
-            Some(bound) => {
-                (Gate::Inconclusive, format!("{seen}, but it may be {}, past the limit of {limit}", self.shown(bound)))
-            }
-            None => (Gate::Inconclusive, format!("{seen}, and these runs can't show how much of that is noise")),
+            Some(bound) => (
+                GateOutcome::Inconclusive,
+                format!("{seen}, but it may be {}, past the limit of {limit}", self.shown(bound)),
+            ),
+            None => (GateOutcome::Inconclusive, format!("{seen}, and these runs can't show how much of that is noise")),
         }
     }
 
@@ -124,7 +125,7 @@ impl Worsening {
 
     /// On each side, if the estimate and the noise stay as they are.
     fn repeats_needed(&self, gated: usize) -> Option<u64> {
-        let Evidence { units: [before, after], level, assumed_error, .. } = self.evidence;
+        let MetricTest { units: [before, after], level, assumed_error, .. } = self.evidence;
         let variance = before.variance.or(after.variance)? + after.variance.or(before.variance)?;
         let estimate = self.contrast.estimate;
         let (distance, level) =
@@ -134,7 +135,7 @@ impl Worsening {
             let assumed = t_quantile(1.0 - level, f64::INFINITY) * assumed_error;
             assumed.hypot(t_quantile(1.0 - level, 2.0 * n - 2.0) * error) + POWER * error <= distance
         };
-        least_size(MOST_REPEATS, decides).map(|n| n.max(before.n.min(after.n) as u64 + 1))
+        least_size(MAX_REPEATS, decides).map(|n| n.max(before.n.min(after.n) as u64 + 1))
     }
 
     /// What would decide an inconclusive gate, with the repeats where more would.
@@ -159,30 +160,30 @@ impl Worsening {
 }
 
 /// The chance of a false failure is shared among this many `gates`.
-pub(super) fn check(sides: &Sides, tests: &[Test], gates: usize) -> Vec<GateCheck> {
-    let worsening = |test: &Test| match test {
-        Test::Change { key, limit } => sides.evidence(key).map(|evidence| Worsening::new(evidence, *limit)),
-        Test::Cap { .. } => None,
+pub(super) fn check(sides: &Sides, tests: &[MetricThreshold], gates: usize) -> Vec<GateCheck> {
+    let worsening = |test: &MetricThreshold| match test {
+        MetricThreshold::Change { key, limit } => sides.evidence(key).map(|evidence| Regression::new(evidence, *limit)),
+        MetricThreshold::Cap { .. } => None,
     };
     let changes: Vec<_> = tests.iter().map(worsening).collect();
     let p_values: Vec<_> = changes.iter().flatten().map(|it| it.evidence.p_worse(&it.contrast)).collect();
     let mut adjusted = holm(&p_values).into_iter();
-    let check = |(test, change): (&Test, Option<Worsening>)| {
+    let check = |(test, change): (&MetricThreshold, Option<Regression>)| {
         let (limit, (outcome, reason), repeats_needed) = match (test, &change) {
-            (Test::Cap { key, most }, _) => (*most, cap(sides.sides[1], key, *most), None),
-            (Test::Change { limit, .. }, None) => {
-                (*limit, (Gate::Inconclusive, "a side has no valid run with this metric".into()), None)
+            (MetricThreshold::Cap { key, most }, _) => (*most, cap(sides.sides[1], key, *most), None),
+            (MetricThreshold::Change { limit, .. }, None) => {
+                (*limit, (GateOutcome::Inconclusive, "a side has no valid run with this metric".into()), None)
             }
-            (Test::Change { key, limit }, Some(change)) => {
+            (MetricThreshold::Change { key, limit }, Some(change)) => {
                 let doubt = || bursts::doubt(sides, key, *limit).or_else(|| worse_unpaired(sides, key, *limit));
                 match change.judge(adjusted.next().is_some_and(|p| p < LEVEL / gates as f64)) {
-                    (Gate::Inconclusive, reason) => {
+                    (GateOutcome::Inconclusive, reason) => {
                         let (advice, repeats) = change.advice(sides, p_values.len() * gates);
-                        (*limit, (Gate::Inconclusive, format!("{reason}; {advice}")), repeats)
+                        (*limit, (GateOutcome::Inconclusive, format!("{reason}; {advice}")), repeats)
                     }
-                    (Gate::Pass, _) if let Some(doubt) = doubt() => {
+                    (GateOutcome::Pass, _) if let Some(doubt) = doubt() => {
                         let seen = change.shown(change.contrast.estimate);
-                        (*limit, (Gate::Inconclusive, format!("{seen} is inside the limit, but {doubt}")), None)
+                        (*limit, (GateOutcome::Inconclusive, format!("{seen} is inside the limit, but {doubt}")), None)
                     }
                     decided => (*limit, decided, None),
                 }
@@ -198,23 +199,24 @@ fn worse_unpaired(sides: &Sides, key: &str, limit: f64) -> Option<String> {
     let current = sides.columns[1].get(key).filter(|_| sides.unpaired_runs() > 0)?;
     let is_paired = |run: usize| sides.traces.iter().any(|[_, runs]| runs.contains(&run));
     let unpaired = current.with_values(|run| current.value_of(run).filter(|_| !is_paired(run)));
-    let change = Worsening::new(sides.completed(Evidence::of([sides.columns[0].get(key)?, &unpaired])?), limit);
+    let change = Regression::new(sides.completed(MetricTest::of([sides.columns[0].get(key)?, &unpaired])?), limit);
     let (outcome, _) = change.judge(change.evidence.p_worse(&change.contrast) < LEVEL);
     let seen = change.shown(change.contrast.estimate);
-    (outcome == Gate::Fail).then(|| format!("it is {seen} in the runs that have no pair; give the baseline as many"))
+    (outcome == GateOutcome::Fail)
+        .then(|| format!("it is {seen} in the runs that have no pair; give the baseline as many"))
 }
 
 /// No test: every run counts, valid or not.
-pub(super) fn cap(current: &Side, key: &str, most: f64) -> (Gate, String) {
+pub(super) fn cap(current: &RunSet, key: &str, most: f64) -> (GateOutcome, String) {
     let shown = |value: f64| if key == metric::ERRORS { value.to_string() } else { percent(value) };
     let values = || current.trials.iter().map(|trial| trial.run.metrics.get(key));
     match values().flatten().reduce(f64::max) {
         Some(worst) if worst > most => {
-            (Gate::Fail, format!("a run had {}, and the limit is {}", shown(worst), shown(most)))
+            (GateOutcome::Fail, format!("a run had {}, and the limit is {}", shown(worst), shown(most)))
         }
         Some(_) if values().all(|value| value.is_some()) => {
-            (Gate::Pass, format!("no run had more than {}", shown(most)))
+            (GateOutcome::Pass, format!("no run had more than {}", shown(most)))
         }
-        _ => (Gate::Inconclusive, "not every run has this figure".into()),
+        _ => (GateOutcome::Inconclusive, "not every run has this figure".into()),
     }
 }

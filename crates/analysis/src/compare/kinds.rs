@@ -2,27 +2,31 @@
 
 use std::collections::BTreeMap;
 
-use tailmark_record::KindChange;
+use tailmark_record::RequestClassChange;
 use tailmark_record::metric::{self, Latency};
 use tailmark_record::text::grouped;
 
 use super::sides::Sides;
-use super::{Rules, shares_trace};
-use crate::{Row, RunRows, Side};
+use super::{CompareOptions, shares_trace};
+use crate::{RequestSummary, RunRows, RunSet};
 
-const FEWEST: usize = 5;
+const MIN: usize = 5;
 
 /// A baseline's request that succeeded in every run of its trace, with that trace's place.
-type Paired<'a> = (usize, &'a Row);
+type Paired<'a> = (usize, &'a RequestSummary);
 
 /// Whether both sides have runs that gave each id the same request.
-pub fn pairs_requests(baseline: &Side, current: &Side) -> bool {
+pub fn pairs_requests(baseline: &RunSet, current: &RunSet) -> bool {
     let after = current.traces();
     shares_trace(baseline, current, false) || baseline.traces().keys().any(|seed| after.contains_key(seed))
 }
 
 /// Requests are paired by id. Each run gives one value for a kind, so the interval is still one over runs.
-pub fn request_kinds(baseline: (&Side, &RunRows), current: (&Side, &RunRows), rules: &Rules) -> Vec<KindChange> {
+pub fn request_kinds(
+    baseline: (&RunSet, &RunRows),
+    current: (&RunSet, &RunRows),
+    rules: &CompareOptions,
+) -> Vec<RequestClassChange> {
     let (sides, rows) = (Sides::new(baseline.0, current.0, rules), [baseline.1, current.1]);
     let traces = match shares_trace(baseline.0, current.0, false) {
         true => vec![rows.map(|runs| runs.keys().copied().collect())],
@@ -31,7 +35,9 @@ pub fn request_kinds(baseline: (&Side, &RunRows), current: (&Side, &RunRows), ru
     let mut paired = Vec::new();
     for (trace, pair) in traces.iter().enumerate() {
         let runs: Vec<_> = (0..2).flat_map(|at| pair[at].iter().filter_map(move |run| rows[at].get(run))).collect();
-        let is_in_all = |row: &&Row| runs.iter().all(|run| Row::find(run, row.id).is_some_and(|row| row.succeeded));
+        let is_in_all = |row: &&RequestSummary| {
+            runs.iter().all(|run| RequestSummary::find(run, row.id).is_some_and(|row| row.succeeded))
+        };
         paired.extend(runs.iter().copied().take(1).flatten().filter(is_in_all).map(|row| (trace, row)));
     }
     let trace_of = [0, 1].map(|at| {
@@ -42,7 +48,8 @@ pub fn request_kinds(baseline: (&Side, &RunRows), current: (&Side, &RunRows), ru
         let geometric_mean = |at: usize, number: usize| {
             let (run, trace) = (rows[at].get(&number)?, *trace_of[at].get(&number)?);
             let own = &members[members.partition_point(|it| it.0 < trace)..members.partition_point(|it| it.0 <= trace)];
-            let logs = own.iter().map(|(_, it)| Row::find(run, it.id)?.latency(latency).filter(|it| *it > 0.0));
+            let logs =
+                own.iter().map(|(_, it)| RequestSummary::find(run, it.id)?.latency(latency).filter(|it| *it > 0.0));
             let sum = logs.map(|value| value.map(f64::ln)).sum::<Option<f64>>().filter(|_| !own.is_empty())?;
             Some((sum / own.len() as f64).exp())
         };
@@ -50,7 +57,7 @@ pub fn request_kinds(baseline: (&Side, &RunRows), current: (&Side, &RunRows), ru
             |at: usize| Some(sides.columns[at].get(metric::REQUESTS)?.with_values(|run| geometric_mean(at, run)));
         let evidence = sides.completed(sides.measured([&column(0)?, &column(1)?])?);
         let (low, high) = evidence.bounds().map(|it| (it.low, it.high)).unzip();
-        Some(KindChange {
+        Some(RequestClassChange {
             kind: kind.clone(),
             latency: latency.name().into(),
             requests: members.len(),
@@ -69,20 +76,22 @@ pub fn request_kinds(baseline: (&Side, &RunRows), current: (&Side, &RunRows), ru
 
 fn kinds<'a>(paired: &[Paired<'a>]) -> Vec<(String, Vec<Paired<'a>>)> {
     let mut kinds = Vec::new();
-    let mut split = |names: [String; 2], is_first: &dyn Fn(&Row) -> bool, is_second: &dyn Fn(&Row) -> bool| {
+    let mut split = |names: [String; 2],
+                     is_first: &dyn Fn(&RequestSummary) -> bool,
+                     is_second: &dyn Fn(&RequestSummary) -> bool| {
         let parts =
             [is_first, is_second].map(|is_in| paired.iter().copied().filter(|(_, row)| is_in(row)).collect::<Vec<_>>());
-        if parts.iter().all(|part| part.len() >= FEWEST) {
+        if parts.iter().all(|part| part.len() >= MIN) {
             kinds.extend(names.into_iter().zip(parts));
         }
     };
-    let thirds = |of: &dyn Fn(&Row) -> u64| {
+    let thirds = |of: &dyn Fn(&RequestSummary) -> u64| {
         let mut values: Vec<_> = paired.iter().map(|(_, row)| of(row)).collect();
         values.sort_unstable();
         Some((*values.get(values.len() / 3)?, values[values.len() - 1 - values.len() / 3]))
             .filter(|(low, high)| low < high)
     };
-    type Length = fn(&Row) -> u64;
+    type Length = fn(&RequestSummary) -> u64;
     let lengths: [(&str, Length); 2] =
         [("prompts", |row| row.prompt_tokens.into()), ("replies", |row| row.output_tokens.into())];
     for (name, length) in lengths {
@@ -94,7 +103,7 @@ fn kinds<'a>(paired: &[Paired<'a>]) -> Vec<(String, Vec<Paired<'a>>)> {
             split(names, &|row| length(row) <= low, &|row| length(row) >= high);
         }
     }
-    let is_cached = |row: &Row| row.cached_tokens.is_some_and(|cached| cached >= row.prompt_tokens / 2);
+    let is_cached = |row: &RequestSummary| row.cached_tokens.is_some_and(|cached| cached >= row.prompt_tokens / 2);
     split(["cached in the baseline".into(), "not cached".into()], &is_cached, &|row| !is_cached(row));
     if let Some((low, high)) = thirds(&|row| row.id) {
         split(["early in the run".into(), "late in the run".into()], &|row| row.id <= low, &|row| row.id >= high);

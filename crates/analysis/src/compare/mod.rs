@@ -20,23 +20,23 @@ mod workload;
 
 use std::collections::BTreeMap;
 
-use tailmark_record::metric::{self, Better, LatencyMetric};
-use tailmark_record::{Comparison, MetricChange, Overall, Verdict};
+use tailmark_record::metric::{self, Direction, LatencyMetric};
+use tailmark_record::{Comparison, MetricChange, OverallVerdict, Verdict};
 use tailmark_stats::weighted_holm;
 
 pub(crate) use self::changes::mixed_settings;
 pub use self::changes::setup_changes;
-use self::evidence::Evidence;
-pub use self::gate::Test;
+use self::evidence::MetricTest;
+pub use self::gate::MetricThreshold;
 pub use self::kinds::{pairs_requests, request_kinds};
-pub use self::outlook::{Outlook, has_runs_enough, outlook, unreachable_limit};
+pub use self::outlook::{GatePower, has_runs_enough, outlook, unreachable_limit};
 pub use self::ranking::rank;
 pub use self::restart::DEFAULT_RESTART_NOISE;
 use self::sides::Sides;
-pub use self::soundness::MOST_LOST_SHARE;
+pub use self::soundness::MAX_LOST_SHARE;
 pub use self::table_loads::table_load_differences;
 pub use self::workload::{shares_trace, workload_differences, workload_in_words};
-use crate::Side;
+use crate::RunSet;
 
 const LEVEL: f64 = 0.05;
 /// A measurement that looked after each of up to 20 runs errs as often at this level as one look does at `LEVEL`.
@@ -49,10 +49,10 @@ const SMALL_TABLE: usize = 16;
 const MINOR_SHARE: f64 = 0.2;
 
 #[derive(Clone, Debug)]
-pub struct Rules {
+pub struct CompareOptions {
     /// A change whose interval lies within this share is no change.
     pub margin: f64,
-    pub gate: Vec<Test>,
+    pub gate: Vec<MetricThreshold>,
     /// How many sides are set against this baseline, and so share the level.
     pub rivals: usize,
     /// The main metrics, where they were chosen beforehand.
@@ -63,7 +63,7 @@ pub struct Rules {
     pub allow_different_workloads: bool,
 }
 
-impl Default for Rules {
+impl Default for CompareOptions {
     fn default() -> Self {
         Self {
             margin: 0.02,
@@ -82,14 +82,14 @@ pub(crate) fn is_main(key: &str, metrics: usize) -> bool {
     metric::is_merit(key) && (metrics <= SMALL_TABLE || metric::meaning(key).is_none() || is_headline())
 }
 
-pub fn compare(baseline: &Side, current: &Side, rules: &Rules) -> Comparison {
+pub fn compare(baseline: &RunSet, current: &RunSet, rules: &CompareOptions) -> Comparison {
     compare_sides(&Sides::new(baseline, current, rules), rules, 1)
 }
 
 /// As one of this many comparisons, any of which fails one gate.
-fn compare_sides(sides: &Sides, rules: &Rules, gates: usize) -> Comparison {
+fn compare_sides(sides: &Sides, rules: &CompareOptions, gates: usize) -> Comparison {
     let [baseline, current] = sides.sides;
-    let evidence: BTreeMap<&String, Evidence> =
+    let evidence: BTreeMap<&String, MetricTest> =
         sides.common().filter_map(|key| Some((key, sides.evidence(key)?))).collect();
     let mut metrics = judge(&evidence, rules);
     let more_errors = caveats::more_errors(sides, &mut metrics);
@@ -126,7 +126,7 @@ fn compare_sides(sides: &Sides, rules: &Rules, gates: usize) -> Comparison {
     comparison
 }
 
-fn judge(evidence: &BTreeMap<&String, Evidence>, rules: &Rules) -> BTreeMap<String, MetricChange> {
+fn judge(evidence: &BTreeMap<&String, MetricTest>, rules: &CompareOptions) -> BTreeMap<String, MetricChange> {
     // With no headline metric at all, as in a wide table of other percentiles, none is lesser.
     let has_headlines = evidence.keys().any(|key| is_main(key, usize::MAX));
     let is_gated = |key: &str| rules.gate.iter().any(|test| test.key() == key);
@@ -140,14 +140,14 @@ fn judge(evidence: &BTreeMap<&String, Evidence>, rules: &Rules) -> BTreeMap<Stri
     let tests =
         evidence.iter().map(|(key, it)| (it.p_changed(), if is_main(key) { 1.0 } else { minor_weight.min(1.0) }));
     let adjusted = weighted_holm(&tests.collect::<Vec<_>>());
-    let change = |((key, evidence), p): ((&&String, &Evidence), f64)| {
+    let change = |((key, evidence), p): ((&&String, &MetricTest), f64)| {
         let (low, high) = evidence.bounds().map(|it| (it.low, it.high)).unzip();
         let margin = if evidence.absolute { rules.margin * evidence.baseline.abs() } else { rules.margin };
         let significant = p < HEADROOM * LEVEL / rules.rivals as f64;
         let verdict = match low.zip(high) {
             Some((low, high)) if -margin <= low && high <= margin => Verdict::Same,
             _ if !significant => Verdict::Inconclusive,
-            _ if (evidence.delta() > 0.0) == (metric::direction(key) == Some(Better::Higher)) => Verdict::Better,
+            _ if (evidence.delta() > 0.0) == (metric::direction(key) == Some(Direction::Higher)) => Verdict::Better,
             _ => Verdict::Worse,
         };
         let change = MetricChange {
@@ -169,20 +169,20 @@ fn judge(evidence: &BTreeMap<&String, Evidence>, rules: &Rules) -> BTreeMap<Stri
 }
 
 /// A gain makes a setting better only where `counts_gains`, and never in an engine's gauge, which no user feels.
-fn overall(metrics: &BTreeMap<String, MetricChange>, counts_gains: bool) -> Overall {
+fn overall(metrics: &BTreeMap<String, MetricChange>, counts_gains: bool) -> OverallVerdict {
     let has_gain = metrics.iter().any(|(key, change)| change.verdict == Verdict::Better && !metric::is_gauge(key));
     let has_loss = metrics.values().any(|change| change.verdict == Verdict::Worse);
     let mut mains = metrics.values().filter(|change| change.main).peekable();
     match (has_gain && counts_gains, has_loss) {
-        (true, true) => Overall::TradeOff,
-        (true, false) => Overall::Better,
-        (false, true) => Overall::Worse,
-        _ if mains.peek().is_some() && mains.all(|change| change.verdict == Verdict::Same) => Overall::Same,
-        _ => Overall::Inconclusive,
+        (true, true) => OverallVerdict::TradeOff,
+        (true, false) => OverallVerdict::Better,
+        (false, true) => OverallVerdict::Worse,
+        _ if mains.peek().is_some() && mains.all(|change| change.verdict == Verdict::Same) => OverallVerdict::Same,
+        _ => OverallVerdict::Inconclusive,
     }
 }
 
 fn is_latency(key: &str) -> bool {
     let is_waste = ["error", "fail", "cost"].iter().any(|word| key.contains(word));
-    key.parse::<LatencyMetric>().is_ok() || (metric::direction(key) == Some(Better::Lower) && !is_waste)
+    key.parse::<LatencyMetric>().is_ok() || (metric::direction(key) == Some(Direction::Lower) && !is_waste)
 }

@@ -1,20 +1,20 @@
 //! Sides in the order of their goodput, which settles a trade-off.
 
-use tailmark_record::{Standing, metric};
+use tailmark_record::{GoodputRank, metric};
 use tailmark_stats::holm;
 
 use super::sides::Sides;
-use super::{LEVEL, Rules};
-use crate::Side;
+use super::{CompareOptions, LEVEL};
+use crate::RunSet;
 use crate::summary::{confidence, summary_of};
 
 /// Every side must have been analysed under one SLO. One without goodput is left out.
-pub fn rank(sides: &[&Side], rules: &Rules) -> Vec<Standing> {
-    let standing = |side: &&'_ Side| {
+pub fn rank(sides: &[&RunSet], rules: &CompareOptions) -> Vec<GoodputRank> {
+    let standing = |side: &&'_ RunSet| {
         let columns = side.columns();
         let summary = |key| summary_of(columns.get(key)?, confidence(side));
         let (goodput, slo_share) = (summary(metric::GOODPUT)?, summary(metric::SLO_SHARE).map(|it| it.mean));
-        Some(Standing {
+        Some(GoodputRank {
             name: side.name.clone(),
             goodput_tok_s: goodput.mean,
             low: goodput.low,

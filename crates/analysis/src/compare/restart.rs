@@ -5,7 +5,7 @@ use tailmark_record::{Warning, WarningCode};
 use tailmark_stats::t_quantile;
 
 use super::LEVEL;
-use crate::Side;
+use crate::RunSet;
 
 /// The standard deviation of a metric from one start of a server to the next, as a share.
 pub const DEFAULT_RESTART_NOISE: f64 = 0.03;
@@ -13,7 +13,7 @@ pub const DEFAULT_RESTART_NOISE: f64 = 0.03;
 const BACK_TO_BACK_SECS: f64 = 900.0;
 
 /// The standard error that `noise` adds to the difference of two sides. 0 where it is measured, or does not apply.
-pub(crate) fn assumed_error(sides: [&Side; 2], noise: f64) -> f64 {
+pub(crate) fn assumed_error(sides: [&RunSet; 2], noise: f64) -> f64 {
     let [baseline, current] = sides;
     let is_one_start = baseline.only_boot().is_some() && baseline.only_boot() == current.only_boot();
     // Results from one start show how it varies over time, and nothing of another start.

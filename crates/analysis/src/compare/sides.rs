@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use tailmark_record::WarningCode;
-use tailmark_record::metric::{self, Better};
+use tailmark_record::metric::{self, Direction};
 use tailmark_stats::SECTIONS;
 
 use super::delivered::{self, Work};
-use super::evidence::{Doubt, Evidence};
-use super::{Rules, is_latency, restart, shares_trace};
-use crate::Side;
+use super::evidence::{MetricTest, UntestableReason};
+use super::{CompareOptions, is_latency, restart, shares_trace};
+use crate::RunSet;
 use crate::side::Column;
 
 /// Two rounds leave one degree of freedom, and a wider interval than no pairing does.
@@ -22,7 +22,7 @@ pub(super) type Pair = [Vec<usize>; 2];
 
 /// The baseline first.
 pub(super) struct Sides<'a> {
-    pub sides: [&'a Side; 2],
+    pub sides: [&'a RunSet; 2],
     pub columns: [BTreeMap<String, Column>; 2],
     /// The noise of each side's own traffic is part of their difference.
     pub differ_in_trace: bool,
@@ -38,14 +38,14 @@ pub(super) struct Sides<'a> {
 }
 
 impl<'a> Sides<'a> {
-    pub fn new(baseline: &'a Side, current: &'a Side, rules: &Rules) -> Self {
+    pub fn new(baseline: &'a RunSet, current: &'a RunSet, rules: &CompareOptions) -> Self {
         let sides = [baseline, current];
-        let is_random = |side: &Side| side.setup().is_some_and(|setup| setup.plan.is_random());
+        let is_random = |side: &RunSet| side.setup().is_some_and(|setup| setup.plan.is_random());
         let (rounds, traces) = (shared_rounds(sides), shared_traces(sides));
         let is_paired = !rounds.is_empty() || !traces.is_empty();
         let mut both = Self {
             sides,
-            columns: sides.map(Side::columns),
+            columns: sides.map(RunSet::columns),
             differ_in_trace: sides.into_iter().all(is_random) && !is_paired && !shares_trace(baseline, current, true),
             rounds,
             traces,
@@ -74,27 +74,27 @@ impl<'a> Sides<'a> {
     }
 
     /// From the runs alone, paired where they can be.
-    pub fn measured(&self, columns: [&Column; 2]) -> Option<Evidence> {
+    pub fn measured(&self, columns: [&Column; 2]) -> Option<MetricTest> {
         match (&self.rounds[..], &self.traces[..]) {
-            ([], []) => Evidence::of(columns),
-            ([], traces) => Evidence::by_trace(columns, traces),
-            (rounds, _) => Evidence::by_round(columns, rounds),
+            ([], []) => MetricTest::of(columns),
+            ([], traces) => MetricTest::by_trace(columns, traces),
+            (rounds, _) => MetricTest::by_round(columns, rounds),
         }
     }
 
     /// With the noise between server starts that is assumed, and the level that sequential testing calls for.
-    pub fn completed(&self, evidence: Evidence) -> Evidence {
+    pub fn completed(&self, evidence: MetricTest) -> MetricTest {
         evidence.assuming(self.restart_error, self.sides.iter().any(|side| side.has_peeked()))
     }
 
-    pub fn evidence(&self, key: &str) -> Option<Evidence> {
+    pub fn evidence(&self, key: &str) -> Option<MetricTest> {
         if metric::is_of_slo(key) && !self.sides[0].shares_slo(self.sides[1]) {
             return None;
         }
         let columns = [self.columns[0].get(key)?, self.columns[1].get(key)?];
         // An error counts whichever run it fell in.
         let counts_every_run = [metric::ERRORS, metric::ERROR_RATE].contains(&key) && self.rounds.is_empty();
-        let mut evidence = if counts_every_run { Evidence::of(columns) } else { self.measured(columns) }?;
+        let mut evidence = if counts_every_run { MetricTest::of(columns) } else { self.measured(columns) }?;
         if self.differ_in_trace && !evidence.absolute {
             evidence.contrast = match self.sides.map(|side| side.trace_error(key)) {
                 [Some(before), Some(after)] => {
@@ -104,8 +104,9 @@ impl<'a> Sides<'a> {
             };
         }
         // The window's edges may cut every run alike, so that its error shows in no variance. It is a bound of two errors.
-        let edge_error =
-            |side: &Side| side.counted().filter_map(|(_, it)| it.run.edge_errors.get(key).copied()).fold(0.0, f64::max);
+        let edge_error = |side: &RunSet| {
+            side.counted().filter_map(|(_, it)| it.run.edge_errors.get(key).copied()).fold(0.0, f64::max)
+        };
         if !evidence.absolute {
             evidence.contrast =
                 evidence.contrast.widened(self.sides.map(edge_error).iter().sum::<f64>() / 2.0, f64::INFINITY);
@@ -117,33 +118,34 @@ impl<'a> Sides<'a> {
         Some(self.completed(evidence))
     }
 
-    fn doubt(&self, key: &str, evidence: &Evidence) -> Option<Doubt> {
-        let is_gain = (evidence.current > evidence.baseline) == (metric::direction(key) == Some(Better::Higher));
+    fn doubt(&self, key: &str, evidence: &MetricTest) -> Option<UntestableReason> {
+        let is_gain = (evidence.current > evidence.baseline) == (metric::direction(key) == Some(Direction::Higher));
         if self.sides.iter().any(|side| !side.has_whole_run()) {
-            return Some(Doubt::CutShort);
+            return Some(UntestableReason::CutShort);
         }
         if is_gain && evidence.current != evidence.baseline && self.sides[1].has_broken_down() {
-            return Some(Doubt::BrokeDown);
+            return Some(UntestableReason::BrokeDown);
         }
         if self.unwanted_work().is_some_and(|work| work.may_explain(key, is_gain)) {
-            return Some(Doubt::DifferentWork);
+            return Some(UntestableReason::DifferentWork);
         }
         let lengths = self.sides.map(|side| side.setup().map(|setup| setup.plan.length));
-        let is_overloaded = |side: &&Side| side.counted().any(|(_, trial)| trial.run.warns(WarningCode::QueueGrowing));
+        let is_overloaded =
+            |side: &&RunSet| side.counted().any(|(_, trial)| trial.run.warns(WarningCode::QueueGrowing));
         if let [Some(before), Some(after)] = lengths {
             return (before != after && is_latency(key) && self.sides.iter().any(is_overloaded))
-                .then_some(Doubt::GrowingQueue);
+                .then_some(UntestableReason::GrowingQueue);
         }
-        let Evidence { baseline, current, .. } = *evidence;
+        let MetricTest { baseline, current, .. } = *evidence;
         let is_too_good = match metric::direction(key) {
-            Some(Better::Higher) => current > IMPLAUSIBLE_GAIN * baseline,
+            Some(Direction::Higher) => current > IMPLAUSIBLE_GAIN * baseline,
             _ => is_latency(key) && current < baseline / IMPLAUSIBLE_GAIN,
         };
-        (baseline > 0.0 && is_too_good).then_some(Doubt::ImplausibleGain)
+        (baseline > 0.0 && is_too_good).then_some(UntestableReason::ImplausibleGain)
     }
 }
 
-fn shared_rounds([baseline, current]: [&Side; 2]) -> Vec<Pair> {
+fn shared_rounds([baseline, current]: [&RunSet; 2]) -> Vec<Pair> {
     let pairs: Vec<_> = baseline.rounds().zip(current.rounds()).map_or_else(Vec::new, |(before, after)| {
         before.iter().filter_map(|(round, run)| Some([vec![*run], vec![*after.get(round)?]])).collect()
     });
@@ -152,8 +154,8 @@ fn shared_rounds([baseline, current]: [&Side; 2]) -> Vec<Pair> {
     if pairs.len() >= MIN_ROUNDS && 2 * pairs.len() > fewer_runs { pairs } else { Vec::new() }
 }
 
-fn shared_traces(sides: [&Side; 2]) -> Vec<Pair> {
-    let [before, mut after] = sides.map(Side::traces);
+fn shared_traces(sides: [&RunSet; 2]) -> Vec<Pair> {
+    let [before, mut after] = sides.map(RunSet::traces);
     let mut pairs: Vec<_> = before.into_iter().filter_map(|(seed, runs)| Some([runs, after.remove(&seed)?])).collect();
     pairs.sort();
     // One pair shows no noise, unless a side has several starts.

@@ -1,23 +1,23 @@
 //! One sweep against another, point by point.
 
-use tailmark_record::sweep::{Curve, Place, Point, PointComparison, Sweep, SweepComparison};
+use tailmark_record::sweep::{Curve, Point, PointComparison, Sweep, SweepComparison, SweepKey};
 use tailmark_record::text::counted;
-use tailmark_record::{Comparison, Gate, GateCheck, Overall, Warning, WarningCode};
+use tailmark_record::{Comparison, GateCheck, GateOutcome, OverallVerdict, Warning, WarningCode};
 
 use super::sides::Sides;
-use super::{Rules, compare_sides};
-use crate::Side;
+use super::{CompareOptions, compare_sides};
+use crate::RunSet;
 
 /// Each with its name. `None` where they have no point in common at which the baseline has a valid run.
-pub fn compare(baseline: (&str, &Sweep), current: (&str, &Sweep), rules: &Rules) -> Option<SweepComparison> {
+pub fn compare(baseline: (&str, &Sweep), current: (&str, &Sweep), rules: &CompareOptions) -> Option<SweepComparison> {
     // Where no lengths were swept, the caller has decided whether they may differ.
     let is_plain = baseline.1.curves.is_empty() && current.1.curves.is_empty();
-    let is_same = |a: Place, b: Place| a.level == b.level && (is_plain || a.sizes == b.sizes);
+    let is_same = |a: SweepKey, b: SweepKey| a.level == b.level && (is_plain || a.sizes == b.sizes);
     let measured = baseline.1.points.iter().filter(|point| !point.summary.is_empty());
     let partner = |point: &Point| current.1.points.iter().find(|other| is_same(other.place, point.place));
     let pairs: Vec<_> = measured.clone().filter_map(|point| Some((point, partner(point)?))).collect();
-    let rules = Rules { rivals: rules.rivals * pairs.len(), ..rules.clone() };
-    let side = |(name, sweep): (&str, &Sweep), point: &Point| Side::of(name, &sweep.measurement_at(point));
+    let rules = CompareOptions { rivals: rules.rivals * pairs.len(), ..rules.clone() };
+    let side = |(name, sweep): (&str, &Sweep), point: &Point| RunSet::of(name, &sweep.measurement_at(point));
     let judge = |(before, after): &(&Point, &Point)| PointComparison {
         place: before.place,
         comparison: compare_sides(
@@ -58,7 +58,7 @@ pub fn compare(baseline: (&str, &Sweep), current: (&str, &Sweep), rules: &Rules)
     if missing > 0 && !rules.gate.is_empty() {
         let reason =
             format!("this sweep lacks {} of the baseline, where it may be worse", counted(missing as u64, "point"));
-        let (outcome, metric) = (Gate::Inconclusive, "points".into());
+        let (outcome, metric) = (GateOutcome::Inconclusive, "points".into());
         whole.gate_checks.push(GateCheck { metric, limit: None, outcome, reason, repeats_needed: None });
     }
     whole.gate = whole.gate_checks.iter().map(|check| check.outcome).max();
@@ -69,14 +69,15 @@ pub fn compare(baseline: (&str, &Sweep), current: (&str, &Sweep), rules: &Rules)
     Some(SweepComparison { whole, at, points, baseline_curves: curves(baseline.1), current_curves: curves(current.1) })
 }
 
-fn outcome(points: &[PointComparison]) -> Overall {
-    let any = |wanted| points.iter().any(|point| [wanted, Overall::TradeOff].contains(&point.comparison.outcome));
-    match (any(Overall::Better), any(Overall::Worse)) {
-        (true, true) => Overall::TradeOff,
-        (true, false) => Overall::Better,
-        (false, true) => Overall::Worse,
-        _ if points.iter().all(|point| point.comparison.outcome == Overall::Same) => Overall::Same,
-        _ => Overall::Inconclusive,
+fn outcome(points: &[PointComparison]) -> OverallVerdict {
+    let any =
+        |wanted| points.iter().any(|point| [wanted, OverallVerdict::TradeOff].contains(&point.comparison.outcome));
+    match (any(OverallVerdict::Better), any(OverallVerdict::Worse)) {
+        (true, true) => OverallVerdict::TradeOff,
+        (true, false) => OverallVerdict::Better,
+        (false, true) => OverallVerdict::Worse,
+        _ if points.iter().all(|point| point.comparison.outcome == OverallVerdict::Same) => OverallVerdict::Same,
+        _ => OverallVerdict::Inconclusive,
     }
 }
 
@@ -96,7 +97,7 @@ fn gate_checks(points: &[PointComparison], baseline: &Sweep) -> Vec<GateCheck> {
             }
         }
     }
-    for check in worst.iter_mut().filter(|check| check.outcome == Gate::Pass && points.len() > 1) {
+    for check in worst.iter_mut().filter(|check| check.outcome == GateOutcome::Pass && points.len() > 1) {
         check.reason = format!("inside the limit at all {} points", points.len());
     }
     worst

@@ -2,13 +2,13 @@
 
 use tailmark_record::{Metrics, table_load};
 
-use crate::Side;
+use crate::RunSet;
 
 /// The first difference between what rows of tables state, or between that and a plan, with the two sides' names.
-pub fn table_load_differences<'a>(sides: &[&'a Side]) -> Option<([&'a String; 2], Vec<String>)> {
+pub fn table_load_differences<'a>(sides: &[&'a RunSet]) -> Option<([&'a String; 2], Vec<String>)> {
     // The first value of each setting is set against all others. Rows need not state the same settings.
     let (mut known, mut first_name) = (Metrics::default(), None);
-    let rows = |side: &'a Side| side.counted().filter(|(_, trial)| trial.setup.is_none());
+    let rows = |side: &'a RunSet| side.counted().filter(|(_, trial)| trial.setup.is_none());
     for (name, load) in sides.iter().flat_map(|side| rows(side).map(|(_, trial)| (&side.name, &trial.run.stated))) {
         let (first_name, differences) = (*first_name.get_or_insert(name), table_load::differences(&known, load));
         if !differences.is_empty() {

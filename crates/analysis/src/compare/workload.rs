@@ -1,16 +1,16 @@
 //! Whether two sides asked the same of their servers.
 
-use tailmark_record::{Cache, Plan};
+use tailmark_record::{CacheMode, Plan};
 
 use super::changes::ABSENT;
-use crate::{Setup, Side, imported};
+use crate::{RunConfig, RunSet, imported};
 
 fn workload(plan: &Plan) -> [(&'static str, String); 16] {
     fn shown(part: Option<impl ToString>) -> String {
         part.map_or(ABSENT.into(), |part| part.to_string())
     }
     let corpus = plan.corpus.as_ref();
-    let own = |has: fn(&tailmark_record::CorpusUse) -> bool, usual: String| match corpus.is_some_and(has) {
+    let own = |has: fn(&tailmark_record::CorpusConfig) -> bool, usual: String| match corpus.is_some_and(has) {
         true => "the corpus's own".into(),
         false => usual,
     };
@@ -29,7 +29,7 @@ fn workload(plan: &Plan) -> [(&'static str, String); 16] {
         ("images", shown(plan.images.map(|it| format!("{} of {}", it.count, it.size)))),
         ("hang-ups", shown(plan.hang_up)),
         ("models' weights", own(|it| it.own_model, shown(Some(weights.join(":")).filter(|all| !all.is_empty())))),
-        ("cache", if plan.cache == Cache::Warm { "warm" } else { "cold" }.into()),
+        ("cache", if plan.cache == CacheMode::Warm { "warm" } else { "cold" }.into()),
         ("API", plan.target.api.to_string()),
         ("streaming", own(|it| it.own_stream, plan.target.stream.to_string())),
     ]
@@ -57,8 +57,10 @@ pub fn workload_differences(baseline: &Plan, current: &Plan) -> Vec<String> {
 }
 
 /// Whether every run of both sides gave each id the same request, and `to_the_end` also sent as many.
-pub fn shares_trace(baseline: &Side, current: &Side, to_the_end: bool) -> bool {
-    let Some(Setup { plan: first, .. }) = baseline.setup().filter(|_| current.setup().is_some()) else { return false };
+pub fn shares_trace(baseline: &RunSet, current: &RunSet, to_the_end: bool) -> bool {
+    let Some(RunConfig { plan: first, .. }) = baseline.setup().filter(|_| current.setup().is_some()) else {
+        return false;
+    };
     let plans = || baseline.setups.iter().chain(&current.setups).map(|setup| &setup.plan);
     if plans().any(|plan| plan.imported.is_some()) {
         return imported::shares_trace(plans());

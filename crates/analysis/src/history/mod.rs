@@ -9,35 +9,35 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use tailmark_record::text::{counted, printable};
-use tailmark_record::{Change, Tool, Verdict, Warning, WarningCode, metric};
+use tailmark_record::{BenchTool, ConfigChange, Verdict, Warning, WarningCode, metric};
 use tailmark_stats::unsteady;
 
-pub use self::timeline::{ChangePoint, Creep, DatedPoint, Segment, Shift, Timeline};
+pub use self::timeline::{ChangeEstimate, ChangePoint, DatedPoint, MetricHistory, Segment, Trend};
 use crate::compare::is_main;
 use crate::summary::confidence;
-use crate::{Setup, Side, setup_changes, workload_differences};
+use crate::{RunConfig, RunSet, setup_changes, workload_differences};
 
 /// The chance that anything is marked in a history in which nothing changed.
 const LEVEL: f64 = 0.05;
 /// The part of it that all but the main metrics share.
 const MINOR_SHARE: f64 = 0.2;
-const FEWEST_TESTED: usize = 6;
+const MIN_TESTED: usize = 6;
 /// Of one track. The search for change points grows with the square.
-const MOST_RESULTS: usize = 1000;
-const MOST_TRACKS: usize = 200;
+const MAX_RESULTS: usize = 1000;
+const MAX_TRACKS: usize = 200;
 /// Only a damaged file has a larger figure, whose square could overflow.
 const LARGEST: f64 = 1e100;
 
 /// One result, or one arm of a study.
-pub struct Dated {
+pub struct DatedResult {
     pub at: Timestamp,
     pub arm: Option<String>,
     /// Of rows of a table, which has no plan: their load and setting in words.
     pub table_series: Option<String>,
-    pub side: Side,
+    pub side: RunSet,
 }
 
-impl Dated {
+impl DatedResult {
     fn name(&self) -> String {
         self.arm.as_ref().map_or(self.side.name.clone(), |arm| format!("{}:{arm}", self.side.name))
     }
@@ -46,7 +46,7 @@ impl Dated {
 #[derive(Clone, Debug)]
 pub struct History {
     /// The one that was measured last comes first.
-    pub tracks: Vec<Track>,
+    pub tracks: Vec<HistorySeries>,
     /// The results without a valid run that no sound one follows, the latest first.
     pub invalid_at_end: Vec<String>,
     pub warnings: Vec<Warning>,
@@ -54,37 +54,37 @@ pub struct History {
 
 /// The results that can be set beside each other: those of one workload, and of one arm.
 #[derive(Clone, Debug)]
-pub struct Track {
+pub struct HistorySeries {
     pub arm: Option<String>,
-    /// As in [`Dated`].
+    /// As in [`DatedResult`].
     pub table_series: Option<String>,
     /// How its workload differs from the first track's.
     pub differences: Vec<String>,
     /// The oldest first.
-    pub results: Vec<Entry>,
+    pub results: Vec<HistoryEntry>,
     /// It has results enough to look for changes.
     pub is_tested: bool,
     /// The main ones first, each part in the order of tables.
-    pub metrics: Vec<Timeline>,
+    pub metrics: Vec<MetricHistory>,
     pub warnings: Vec<Warning>,
 }
 
 #[derive(Clone, Debug)]
-pub struct Entry {
+pub struct HistoryEntry {
     pub name: String,
     pub at: Timestamp,
     /// Those that count.
     pub runs: usize,
-    pub setup: Setup,
+    pub setup: RunConfig,
     /// From the result before.
-    pub changes: Vec<Change>,
+    pub changes: Vec<ConfigChange>,
 }
 
 impl History {
     /// `margin` is the share within which a change is of no weight.
-    pub fn of(mut results: Vec<Dated>, margin: f64) -> Self {
+    pub fn of(mut results: Vec<DatedResult>, margin: f64) -> Self {
         results.sort_by_key(|result| result.at);
-        let (mut groups, mut invalid) = (Vec::<Vec<(&Dated, &Setup)>>::new(), Vec::new());
+        let (mut groups, mut invalid) = (Vec::<Vec<(&DatedResult, &RunConfig)>>::new(), Vec::new());
         for result in results.iter().rev() {
             let mut figures = result.side.counted().flat_map(|(_, trial)| trial.run.metrics.iter()).peekable();
             let is_sound = figures.peek().is_some() && figures.all(|(_, value)| value.abs() < LARGEST);
@@ -92,7 +92,7 @@ impl History {
                 invalid.push(result);
                 continue;
             };
-            let is_alike = |(other, its): &(&Dated, &Setup)| {
+            let is_alike = |(other, its): &(&DatedResult, &RunConfig)| {
                 (&other.arm, &other.table_series) == (&result.arm, &result.table_series)
                     && unlike(its, setup).is_empty()
             };
@@ -103,15 +103,16 @@ impl History {
         }
         let latest_sound = groups.first().map(|group| group[0].0.at);
         // An arm that a study skipped has not failed.
-        let has_failed = |it: &&&Dated| Some(it.at) >= latest_sound && (it.arm.is_none() || !it.side.trials.is_empty());
+        let has_failed =
+            |it: &&&DatedResult| Some(it.at) >= latest_sound && (it.arm.is_none() || !it.side.trials.is_empty());
         let invalid_at_end = invalid.iter().filter(has_failed).map(|it| it.name()).collect();
-        let invalid: Vec<_> = invalid.into_iter().map(Dated::name).collect();
+        let invalid: Vec<_> = invalid.into_iter().map(DatedResult::name).collect();
         let mut warnings = Vec::from_iter(Self::left_out(&invalid, "without a valid run"));
-        let surplus = groups.split_off(groups.len().min(MOST_TRACKS)).into_iter().flatten();
+        let surplus = groups.split_off(groups.len().min(MAX_TRACKS)).into_iter().flatten();
         let surplus: Vec<_> = surplus.map(|(result, _)| result.name()).collect();
-        warnings.extend(Self::left_out(&surplus, &format!("as not of the {MOST_TRACKS} latest workloads and arms")));
-        let level = LEVEL / groups.iter().filter(|group| group.len() >= FEWEST_TESTED).count().max(1) as f64;
-        let track = |group: &Vec<_>| Track::of(group, groups[0][0], level, margin);
+        warnings.extend(Self::left_out(&surplus, &format!("as not of the {MAX_TRACKS} latest workloads and arms")));
+        let level = LEVEL / groups.iter().filter(|group| group.len() >= MIN_TESTED).count().max(1) as f64;
+        let track = |group: &Vec<_>| HistorySeries::of(group, groups[0][0], level, margin);
         let tracks: Vec<_> = groups.iter().map(track).collect();
         warnings.extend(caveats::several_workloads(&tracks));
         Self { tracks, invalid_at_end, warnings }
@@ -132,12 +133,12 @@ fn some_of(names: &[String]) -> String {
 }
 
 /// Why two results can't be on one track.
-fn unlike(first: &Setup, other: &Setup) -> Vec<String> {
-    let source = |setup: &Setup| if setup.simulated { "simulated" } else { "real" }.to_string();
+fn unlike(first: &RunConfig, other: &RunConfig) -> Vec<String> {
+    let source = |setup: &RunConfig| if setup.simulated { "simulated" } else { "real" }.to_string();
     // Tools define their figures differently, and those that a file only states can't be put right.
-    let tool = |setup: &Setup| match &setup.plan.imported {
+    let tool = |setup: &RunConfig| match &setup.plan.imported {
         Some(origin) => format!("{}{}", origin.tool, if origin.has_records() { "" } else { " as stated" }),
-        None => Tool::Tailmark.to_string(),
+        None => BenchTool::Tailmark.to_string(),
     };
     let facts = [("server", [other, first].map(source)), ("tool", [other, first].map(tool))];
     let facts = facts.into_iter().filter(|(_, [own, firsts])| own != firsts);
@@ -146,9 +147,9 @@ fn unlike(first: &Setup, other: &Setup) -> Vec<String> {
     differences
 }
 
-impl Track {
+impl HistorySeries {
     /// Whether anything recorded of the server differs across a mark of this metric that has this verdict.
-    pub fn has_server_change(&self, timeline: &Timeline, verdict: Verdict) -> bool {
+    pub fn has_server_change(&self, timeline: &MetricHistory, verdict: Verdict) -> bool {
         let steps = timeline.change_points.iter().map(|step| (&step.between, step.shift));
         let marks = steps.chain(timeline.creeps.iter().map(|creep| (&creep.results, creep.whole)));
         let setup = |result: &usize| &self.results[*result].setup;
@@ -168,11 +169,11 @@ impl Track {
     }
 
     /// `group` has the latest first, and `newest` is the latest of all tracks.
-    fn of(group: &[(&Dated, &Setup)], newest: (&Dated, &Setup), level: f64, margin: f64) -> Self {
-        let (kept, older) = group.split_at(group.len().min(MOST_RESULTS));
+    fn of(group: &[(&DatedResult, &RunConfig)], newest: (&DatedResult, &RunConfig), level: f64, margin: f64) -> Self {
+        let (kept, older) = group.split_at(group.len().min(MAX_RESULTS));
         let (latest, setup) = kept[0];
         let sides: Vec<_> = kept.iter().rev().map(|(result, _)| &result.side).collect();
-        let entry = |(at, (result, setup)): (usize, &(&Dated, &Setup))| Entry {
+        let entry = |(at, (result, setup)): (usize, &(&DatedResult, &RunConfig))| HistoryEntry {
             changes: kept.get(at + 1).map(|(_, before)| what_differs(before, setup)).unwrap_or_default(),
             name: result.side.name.clone(),
             at: result.at,
@@ -185,7 +186,7 @@ impl Track {
             table_series: latest.table_series.clone(),
             differences: if has_plans { unlike(newest.1, setup) } else { Vec::new() },
             results: kept.iter().enumerate().rev().map(entry).collect(),
-            is_tested: kept.len() >= FEWEST_TESTED,
+            is_tested: kept.len() >= MIN_TESTED,
             metrics: Vec::new(),
             warnings: Vec::new(),
         };
@@ -200,19 +201,19 @@ impl Track {
             let series: Vec<_> = keys.iter().map(|key| timeline::series(&points[*key], sides.len())).collect();
             let moving = unsteady(&series, if track.is_tested { level * share } else { 0.0 });
             for (key, is_unsteady) in keys.into_iter().zip(moving) {
-                let (timeline, course) = Timeline::of(key, &points[key], is_unsteady, margin, &track.results);
-                track.metrics.push(Timeline { is_main, ..timeline });
+                let (timeline, course) = MetricHistory::of(key, &points[key], is_unsteady, margin, &track.results);
+                track.metrics.push(MetricHistory { is_main, ..timeline });
                 courses.extend(is_main.then_some(course));
             }
         }
         let older: Vec<_> = older.iter().map(|(result, _)| result.name()).collect();
         track.warnings = caveats::of_track(&track, &sides, &courses);
-        track.warnings.extend(History::left_out(&older, &format!("as older than the latest {MOST_RESULTS}")));
+        track.warnings.extend(History::left_out(&older, &format!("as older than the latest {MAX_RESULTS}")));
         track
     }
 }
 
-fn points_by_metric(sides: &[&Side], latest: &Side) -> BTreeMap<String, Vec<DatedPoint>> {
+fn points_by_metric(sides: &[&RunSet], latest: &RunSet) -> BTreeMap<String, Vec<DatedPoint>> {
     let mut points = BTreeMap::<_, Vec<_>>::new();
     for (result, side) in sides.iter().enumerate() {
         let is_alike = |key: &str| metric::is_merit(key) && (!metric::is_of_slo(key) || side.shares_slo(latest));
@@ -224,8 +225,8 @@ fn points_by_metric(sides: &[&Side], latest: &Side) -> BTreeMap<String, Vec<Date
 }
 
 /// What differs between two results of one track, in the server or in how it was measured.
-fn what_differs(before: &Setup, after: &Setup) -> Vec<Change> {
-    let facts = |Setup { plan, environment, .. }: &Setup| {
+fn what_differs(before: &RunConfig, after: &RunConfig) -> Vec<ConfigChange> {
+    let facts = |RunConfig { plan, environment, .. }: &RunConfig| {
         [
             ("run length", plan.length.to_string()),
             ("warm-up", plan.warmup.to_string()),
@@ -237,7 +238,7 @@ fn what_differs(before: &Setup, after: &Setup) -> Vec<Change> {
         ]
     };
     let differing = facts(before).into_iter().zip(facts(after)).filter(|(before, after)| before != after);
-    let of_measuring = differing.map(|((setting, baseline), (_, current))| Change {
+    let of_measuring = differing.map(|((setting, baseline), (_, current))| ConfigChange {
         setting: setting.into(),
         baseline,
         current,

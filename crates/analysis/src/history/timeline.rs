@@ -2,11 +2,11 @@
 
 use std::ops::RangeInclusive;
 
-use tailmark_record::metric::{self, Better};
-use tailmark_record::{Change, Summary, Verdict};
-use tailmark_stats::{Course, Difference, Step, Stretch};
+use tailmark_record::metric::{self, Direction};
+use tailmark_record::{ConfigChange, Summary, Verdict};
+use tailmark_stats::{ChangePointModel, Difference, LevelShift, Regime};
 
-use super::{Entry, what_differs};
+use super::{HistoryEntry, what_differs};
 use crate::side::Column;
 use crate::summary::summary_of;
 
@@ -15,7 +15,7 @@ const LEAST_NOISE: f64 = 0.25;
 
 /// Results are named by their places in the track.
 #[derive(Clone, Debug)]
-pub struct Timeline {
+pub struct MetricHistory {
     pub key: String,
     pub is_main: bool,
     /// The metric can be 0, so its changes are differences in its unit, and not shares.
@@ -23,9 +23,9 @@ pub struct Timeline {
     pub points: Vec<DatedPoint>,
     pub segments: Vec<Segment>,
     pub change_points: Vec<ChangePoint>,
-    pub creeps: Vec<Creep>,
+    pub creeps: Vec<Trend>,
     /// From the level at its first result to that at its last. `None` where it has one level.
-    pub net: Option<Shift>,
+    pub net: Option<ChangeEstimate>,
 }
 
 #[derive(Clone, Debug)]
@@ -49,7 +49,7 @@ pub struct Segment {
 
 /// A change with its 95% interval.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Shift {
+pub struct ChangeEstimate {
     pub delta: f64,
     pub low: f64,
     pub high: f64,
@@ -62,25 +62,25 @@ pub struct ChangePoint {
     pub result: usize,
     /// It happened between these two, 95 times in 100.
     pub between: RangeInclusive<usize>,
-    pub shift: Shift,
+    pub shift: ChangeEstimate,
     /// A creep would fit about as well.
     pub is_ambiguous: bool,
     /// Between those two.
-    pub changes: Vec<Change>,
+    pub changes: Vec<ConfigChange>,
 }
 
 #[derive(Clone, Debug)]
-pub struct Creep {
+pub struct Trend {
     pub results: RangeInclusive<usize>,
     /// From its first result to its last.
-    pub whole: Shift,
-    pub per_result: Shift,
+    pub whole: ChangeEstimate,
+    pub per_result: ChangeEstimate,
     /// `None` where it spans under a week.
-    pub per_week: Option<Shift>,
+    pub per_week: Option<ChangeEstimate>,
     /// A step would fit about as well.
     pub is_ambiguous: bool,
     /// Between its first result and its last.
-    pub changes: Vec<Change>,
+    pub changes: Vec<ConfigChange>,
 }
 
 impl DatedPoint {
@@ -121,35 +121,35 @@ pub(super) fn series(points: &[DatedPoint], results: usize) -> Vec<Option<f64>> 
     series
 }
 
-impl Timeline {
+impl MetricHistory {
     pub(super) fn of(
         key: &str,
         points: &[DatedPoint],
         is_unsteady: bool,
         margin: f64,
-        results: &[Entry],
-    ) -> (Self, Course) {
+        results: &[HistoryEntry],
+    ) -> (Self, ChangePointModel) {
         let scale = Scale::of(points);
         let values: Vec<_> = points.iter().map(|point| scale.value(point)).collect();
         let size = values.iter().map(|value| value.abs()).sum::<f64>() / values.len() as f64;
         let margin = if scale.is_absolute { margin * size } else { margin };
-        let course = Course::of(&values, is_unsteady, LEAST_NOISE * margin);
+        let course = ChangePointModel::of(&values, is_unsteady, LEAST_NOISE * margin);
 
         let shift = |difference: Difference| {
             let interval = difference.interval(0.95).map(|end| scale.change(end));
-            let verdict = match (difference.estimate > 0.0, metric::direction(key) == Some(Better::Higher)) {
+            let verdict = match (difference.estimate > 0.0, metric::direction(key) == Some(Direction::Higher)) {
                 _ if -margin <= interval.low && interval.high <= margin => Verdict::Same,
                 _ if interval.holds(0.0) => Verdict::Inconclusive,
                 (rises, should) if rises == should => Verdict::Better,
                 _ => Verdict::Worse,
             };
-            Shift { delta: scale.change(difference.estimate), low: interval.low, high: interval.high, verdict }
+            ChangeEstimate { delta: scale.change(difference.estimate), low: interval.low, high: interval.high, verdict }
         };
         let between = |first: usize, last: usize| points[first].result..=points[last].result;
-        let spanned = |stretch: &Stretch| between(stretch.places.start, stretch.places.end - 1);
+        let spanned = |stretch: &Regime| between(stretch.places.start, stretch.places.end - 1);
         let changes =
             |span: &RangeInclusive<usize>| what_differs(&results[*span.start()].setup, &results[*span.end()].setup);
-        let change_point = |step: &Step| {
+        let change_point = |step: &LevelShift| {
             let between = between(step.likely_places.start() - 1, *step.likely_places.end());
             ChangePoint {
                 result: points[step.place].result,
@@ -159,17 +159,17 @@ impl Timeline {
                 shift: shift(step.size),
             }
         };
-        let creep = |stretch: &Stretch| {
+        let creep = |stretch: &Regime| {
             let (rise, span) = (stretch.rise?, spanned(stretch));
             let whole = shift(rise);
             let rate = |parts: f64| {
                 let part =
                     Difference { estimate: rise.estimate / parts, standard_error: rise.standard_error / parts, ..rise };
-                Shift { verdict: whole.verdict, ..shift(part) }
+                ChangeEstimate { verdict: whole.verdict, ..shift(part) }
             };
             let weeks = results[*span.end()].at.duration_since(results[*span.start()].at).as_secs_f64() / 604_800.0;
             let (per_result, per_week) = (rate((stretch.places.len() - 1) as f64), (weeks >= 1.0).then(|| rate(weeks)));
-            Some(Creep {
+            Some(Trend {
                 changes: changes(&span),
                 results: span,
                 whole,
@@ -184,7 +184,7 @@ impl Timeline {
             stray: course.strays.binary_search(&place).is_ok().then(|| scale.change(values[place] - fit)),
             ..points[place].clone()
         };
-        let segment = |stretch: &Stretch| Segment { results: spanned(stretch), mean: scale.level(stretch.mean) };
+        let segment = |stretch: &Regime| Segment { results: spanned(stretch), mean: scale.level(stretch.mean) };
         let timeline = Self {
             key: key.into(),
             is_main: false,

@@ -1,7 +1,7 @@
 //! Where other tools define a figure otherwise.
 
 use tailmark_record::metric::{self, Latency, LatencyMetric};
-use tailmark_record::{Api, Metrics, Origin, Shape, Tool, Warning, WarningCode};
+use tailmark_record::{Api, BenchTool, ImportSource, LoadModel, Metrics, Warning, WarningCode};
 
 pub(super) const RATES: [&str; 4] =
     [metric::THROUGHPUT, metric::INPUT_THROUGHPUT, metric::TOTAL_THROUGHPUT, metric::REQUEST_RATE];
@@ -28,14 +28,14 @@ const OF_WINDOW: [&str; 9] = [
 const CAP: &str = "leaves the wait behind its cap on concurrency out of latencies";
 
 pub(super) struct Difference {
-    tool: Tool,
+    tool: BenchTool,
     /// What the tool does, after its name.
     words: &'static str,
     latencies: &'static [Latency],
     others: &'static [&'static str],
     /// Recomputing from the requests undoes it.
     is_undone: bool,
-    applies: fn(&Origin) -> bool,
+    applies: fn(&ImportSource) -> bool,
 }
 
 impl Difference {
@@ -43,7 +43,7 @@ impl Difference {
         Self { is_undone: true, ..self }
     }
 
-    const fn when(self, applies: fn(&Origin) -> bool) -> Self {
+    const fn when(self, applies: fn(&ImportSource) -> bool) -> Self {
         Self { applies, ..self }
     }
 
@@ -53,7 +53,7 @@ impl Difference {
 }
 
 const fn of(
-    tool: Tool,
+    tool: BenchTool,
     words: &'static str,
     latencies: &'static [Latency],
     others: &'static [&'static str],
@@ -61,13 +61,13 @@ const fn of(
     Difference { tool, words, latencies, others, is_undone: false, applies: |_| true }
 }
 
-fn is_capped_rate(origin: &Origin) -> bool {
-    matches!(origin.shape, Some(Shape::Open { cap: Some(_), .. }))
+fn is_capped_rate(origin: &ImportSource) -> bool {
+    matches!(origin.shape, Some(LoadModel::Open { cap: Some(_), .. }))
 }
 
 static DIFFERENCES: [Difference; 18] = {
+    use BenchTool::*;
     use Latency::*;
-    use Tool::*;
     [
         of(
             Vllm,
@@ -79,7 +79,7 @@ static DIFFERENCES: [Difference; 18] = {
         of(Vllm, "counts a stream that ends in an error or without a finish as a success", &[], &[metric::ERRORS]),
         of(Vllm, "may end a request at the stream's last line", &[Tpot, E2e], &[])
             .undone()
-            .when(|origin| origin.version.as_deref() == Some(Origin::OLD_SCRIPT)),
+            .when(|origin| origin.version.as_deref() == Some(ImportSource::OLD_SCRIPT)),
         of(Vllm, "takes rates over all the time from its start until every request is done", &[], &RATES).undone(),
         of(Vllm, CAP, &[Ttft, E2e], &[]).undone().when(is_capped_rate),
         of(Sglang, "ends a request at the stream's last line", &[Tpot, E2e], &[]).undone(),
@@ -115,29 +115,29 @@ static DIFFERENCES: [Difference; 18] = {
             &[Tpot],
             &BY_TOKENS,
         )
-        .when(Origin::has_records),
+        .when(ImportSource::has_records),
         of(Aiperf, "counts a stream that ends in an error or without a finish as a success", &[], &[metric::ERRORS]),
         of(Aiperf, "takes rates over its whole profiling phase, in later releases", &[], &RATES).undone(),
         of(Aiperf, CAP, &[Ttft, E2e], &[]).when(is_capped_rate),
     ]
 };
 
-fn all_of(origin: &Origin) -> impl Iterator<Item = &'static Difference> {
+fn all_of(origin: &ImportSource) -> impl Iterator<Item = &'static Difference> {
     DIFFERENCES.iter().filter(|it| it.tool == origin.tool && (it.applies)(origin))
 }
 
 /// Those that set a stated figure apart from a recomputed one.
-pub(super) fn of_stated(origin: &Origin) -> impl Iterator<Item = &'static Difference> {
+pub(super) fn of_stated(origin: &ImportSource) -> impl Iterator<Item = &'static Difference> {
     all_of(origin).filter(|difference| difference.is_undone)
 }
 
 /// Those that remain in the run's metrics. `has_wait`: the file gave the waits behind its cap.
-fn remaining(origin: &Origin, has_wait: bool) -> impl Iterator<Item = &'static Difference> {
+fn remaining(origin: &ImportSource, has_wait: bool) -> impl Iterator<Item = &'static Difference> {
     let lacks_wait = move |it: &Difference| it.words == CAP && !has_wait;
     all_of(origin).filter(move |it| !it.is_undone || !origin.has_records() || lacks_wait(it))
 }
 
-pub(super) fn warning(origin: &Origin, metrics: &Metrics) -> Option<Warning> {
+pub(super) fn warning(origin: &ImportSource, metrics: &Metrics) -> Option<Warning> {
     let keys = || metrics.iter().map(|(key, _)| key);
     let remaining = remaining(origin, metrics.get(metric::CAP_WAIT).is_some());
     let differences: Vec<_> = remaining.filter(|it| keys().any(|key| it.concerns(key))).collect();
@@ -146,7 +146,7 @@ pub(super) fn warning(origin: &Origin, metrics: &Metrics) -> Option<Warning> {
     Some(Warning::new(WarningCode::OtherDefinitions, message).about(concerned))
 }
 
-pub(super) fn in_words(tool: Tool, differences: &[&Difference]) -> Option<String> {
+pub(super) fn in_words(tool: BenchTool, differences: &[&Difference]) -> Option<String> {
     let words: Vec<_> = differences.iter().map(|difference| difference.words).collect();
     (!words.is_empty()).then(|| format!("{tool} {}", words.join("; it ")))
 }

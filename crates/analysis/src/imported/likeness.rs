@@ -3,25 +3,25 @@
 use std::collections::BTreeSet;
 
 use tailmark_record::text::{percent, printable};
-use tailmark_record::{Api, Origin, Plan, Tool, Warning, WarningCode as Code};
+use tailmark_record::{Api, BenchTool, ImportSource, Plan, Warning, WarningCode as Code};
 
-use crate::Side;
+use crate::RunSet;
 
 /// Files give mean lengths, which differ by chance, and with the chat template. Past this, the workloads differ.
 const OTHER_LENGTHS: f64 = 0.1;
 const NOTABLE_LENGTHS: f64 = 0.02;
 
 /// What is known of a workload, whoever sent it.
-struct Known<'a> {
+struct WorkloadFacts<'a> {
     load: Option<String>,
     api: Option<Api>,
     stream: Option<bool>,
     /// The mean tokens of a prompt and of a reply.
     means: [Option<f64>; 2],
-    origin: Option<&'a Origin>,
+    origin: Option<&'a ImportSource>,
 }
 
-impl<'a> Known<'a> {
+impl<'a> WorkloadFacts<'a> {
     fn of(plan: &'a Plan) -> Self {
         let Some(origin) = plan.imported.as_deref() else {
             let (target, (prompt, output)) = (&plan.target, plan.mean_tokens());
@@ -55,7 +55,7 @@ pub(crate) fn workload_differences(baseline: &Plan, current: &Plan) -> Vec<Strin
         let (before, after) = before.zip(after).filter(|(before, after)| before != after)?;
         Some(format!("{name}: {}, against {}", printable(&before.to_string(), 300), printable(&after.to_string(), 300)))
     }
-    let (before, after) = (Known::of(baseline), Known::of(current));
+    let (before, after) = (WorkloadFacts::of(baseline), WorkloadFacts::of(current));
     let of_one_tool = before.origin.zip(after.origin).filter(|(a, b)| a.tool == b.tool && a.version == b.version);
     let settings = of_one_tool.into_iter().flat_map(|(before, after)| {
         before.settings.iter().map(|(name, value)| differ(&printable(name, 60), Some(value), after.settings.get(name)))
@@ -81,15 +81,15 @@ pub(crate) fn known_model(plan: &Plan) -> Option<&String> {
 }
 
 /// Whether two imported runs may be taken for repeats of each other.
-pub fn is_one_setting(a: &Origin, b: &Origin) -> bool {
+pub fn is_one_setting(a: &ImportSource, b: &ImportSource) -> bool {
     let is_one_model = a.model.as_ref().zip(b.model.as_ref()).is_none_or(|(a, b)| a == b);
     a.tool == b.tool && is_one_model && workload_differences(&a.plan(), &b.plan()).is_empty()
 }
 
 /// Each way in which the side's figures came about.
-fn instruments(side: &Side) -> BTreeSet<String> {
+fn instruments(side: &RunSet) -> BTreeSet<String> {
     let instrument = |plan: &Plan| match plan.imported.as_deref() {
-        None | Some(Origin { tool: Tool::Tailmark, .. }) => Tool::Tailmark.to_string(),
+        None | Some(ImportSource { tool: BenchTool::Tailmark, .. }) => BenchTool::Tailmark.to_string(),
         Some(origin) => {
             let version = origin.version.as_ref().map(|it| format!(" {}", printable(it, 40))).unwrap_or_default();
             format!("{}{version} ({})", origin.tool, if origin.has_records() { "recomputed" } else { "as stated" })
@@ -102,7 +102,7 @@ fn joined(instruments: BTreeSet<String>) -> String {
     instruments.into_iter().collect::<Vec<_>>().join(" and ")
 }
 
-pub(crate) fn mixed_tools(side: &Side) -> Option<Warning> {
+pub(crate) fn mixed_tools(side: &RunSet) -> Option<Warning> {
     let instruments = Some(instruments(side)).filter(|all| all.len() > 1)?;
     let message = format!(
         "its runs come from {}, whose differences are taken for noise; keep one tool to a side",
@@ -112,8 +112,8 @@ pub(crate) fn mixed_tools(side: &Side) -> Option<Warning> {
 }
 
 /// What a reader must know of a comparison in which a side is imported.
-pub(crate) fn caveats(sides: [&Side; 2]) -> Vec<Warning> {
-    let is_imported = |side: &&Side| side.setups.iter().any(|setup| setup.plan.imported.is_some());
+pub(crate) fn caveats(sides: [&RunSet; 2]) -> Vec<Warning> {
+    let is_imported = |side: &&RunSet| side.setups.iter().any(|setup| setup.plan.imported.is_some());
     if !sides.iter().any(is_imported) {
         return Vec::new();
     }
@@ -122,14 +122,15 @@ pub(crate) fn caveats(sides: [&Side; 2]) -> Vec<Warning> {
         "{before} is set against {after}: tools send other prompts, add delays of their own and define figures otherwise, so a \
          difference need not be the server's; measure both sides with one"
     );
-    let unknown = sides.iter().filter(|side| side.setups.iter().any(|setup| Known::of(&setup.plan).load.is_none()));
+    let unknown =
+        sides.iter().filter(|side| side.setups.iter().any(|setup| WorkloadFacts::of(&setup.plan).load.is_none()));
     let unknown = unknown.map(|side| {
         let message =
             format!("{} doesn't say what load it sent, so the sides are not known to have had the same", side.name);
         Warning::new(Code::UnknownWorkload, message)
     });
     let lengths = sides[0].setup().zip(sides[1].setup()).and_then(|(before, after)| {
-        let (before, after) = (Known::of(&before.plan), Known::of(&after.plan));
+        let (before, after) = (WorkloadFacts::of(&before.plan), WorkloadFacts::of(&after.plan));
         let apart = before.lengths_apart(&after, NOTABLE_LENGTHS);
         let message = format!(
             "the sides' lengths are over {} apart ({}), which moves latency and throughput too",

@@ -5,17 +5,17 @@ mod likeness;
 
 use tailmark_record::metric::{self, LatencyMetric, Stat, Unit};
 use tailmark_record::text::{counted, grouped, significant};
-use tailmark_record::{ErrorKind, ForeignRun, Metrics, Run, RunEnd, Tool, Warning, WarningCode as Code};
+use tailmark_record::{BenchTool, ErrorKind, ImportedRun, Metrics, Run, RunEnd, Warning, WarningCode as Code};
 use tailmark_stats::samples_to_bound;
 
 use self::definitions::{RATES, in_words, of_stated};
 pub use self::likeness::is_one_setting;
 pub(crate) use self::likeness::{caveats, known_model, mixed_tools, shares_trace, workload_differences};
-use crate::{RunContext, Tally};
+use crate::{RunAccumulator, RunContext};
 
 /// A stated figure this near to the recomputed one is the same figure.
 const AGREEMENT: f64 = 0.001;
-const MOST_NAMED: usize = 4;
+const MAX_NAMED: usize = 4;
 /// Only tailmark's own client knows these.
 const OF_OWN_CLIENT: [&str; 7] = [
     metric::RESENT,
@@ -27,7 +27,7 @@ const OF_OWN_CLIENT: [&str; 7] = [
     metric::SEND_RATE,
 ];
 
-pub fn analyse_foreign(foreign: &ForeignRun) -> Run {
+pub fn analyse_foreign(foreign: &ImportedRun) -> Run {
     let mut run = if foreign.origin.has_records() { recomputed(foreign) } else { as_stated(foreign) };
     run.warnings.extend(foreign.warnings.iter().cloned());
     let found = [
@@ -48,22 +48,22 @@ pub(crate) fn keep_what_is_known(run: &mut Run) {
     run.diagnosis.clear();
 }
 
-fn recomputed(foreign: &ForeignRun) -> Run {
-    let is_unusual = |metric: &LatencyMetric| !Stat::USUAL.contains(&metric.stat);
+fn recomputed(foreign: &ImportedRun) -> Run {
+    let is_unusual = |metric: &LatencyMetric| !Stat::DEFAULT.contains(&metric.stat);
     let extra: Vec<_> = foreign.stated.iter().filter_map(|(key, _)| key.parse().ok()).filter(is_unusual).collect();
     let plan = foreign.origin.plan();
-    let mut tally = Tally::new(RunContext { plan: &plan, template_tokens: 0, extra: &extra });
+    let mut tally = RunAccumulator::new(RunContext { plan: &plan, template_tokens: 0, extra: &extra });
     foreign.records.iter().for_each(|record| tally.add(record.clone()));
     let mut run = tally.finish(&RunEnd { window: foreign.window, ..RunEnd::default() }, 0);
     // An export lacks the warm-up and the drain, whose tokens inside the window are part of its rates.
-    if foreign.origin.tool == Tool::Tailmark {
+    if foreign.origin.tool == BenchTool::Tailmark {
         RATES.iter().for_each(|key| run.metrics.set(*key, foreign.stated.get(key)));
     }
     run
 }
 
-fn as_stated(foreign: &ForeignRun) -> Run {
-    let ForeignRun { origin, stated, .. } = foreign;
+fn as_stated(foreign: &ImportedRun) -> Run {
+    let ImportedRun { origin, stated, .. } = foreign;
     let mut metrics = stated.clone();
     // Tools write 0 for a latency that they could not measure.
     metrics.retain(|key, value| {
@@ -71,7 +71,7 @@ fn as_stated(foreign: &ForeignRun) -> Run {
             .is_some_and(|it| value > 0.0 || (value == 0.0 && matches!(it.unit, Unit::Count | Unit::Share)))
     });
     metrics.set(metric::REQUESTS, origin.requests as f64);
-    let (completed, errors) = (stated.count(ForeignRun::COMPLETED), metrics.count(metric::ERRORS));
+    let (completed, errors) = (stated.count(ImportedRun::COMPLETED), metrics.count(metric::ERRORS));
     let is_void =
         completed == 0 || (stated.get(metric::OUTPUT_TOKENS) == Some(0.0) && origin.plan().target.api.generates());
     let requests = counted(origin.requests, "request");
@@ -111,13 +111,13 @@ fn unfinished(run: &Run) -> Option<Warning> {
     (count > 0).then(|| Warning::new(Code::Partial, message))
 }
 
-fn summary_only(foreign: &ForeignRun) -> Option<Warning> {
+fn summary_only(foreign: &ImportedRun) -> Option<Warning> {
     let advice = match foreign.origin.tool {
-        Tool::Vllm => "--save-detailed adds them",
-        Tool::Sglang => "--output-details adds them",
-        Tool::Guidellm => "GuideLLM keeps them where no sample size is set",
-        Tool::Aiperf => "give its .jsonl file too",
-        Tool::Tailmark => "export with --requests",
+        BenchTool::Vllm => "--save-detailed adds them",
+        BenchTool::Sglang => "--output-details adds them",
+        BenchTool::Guidellm => "GuideLLM keeps them where no sample size is set",
+        BenchTool::Aiperf => "give its .jsonl file too",
+        BenchTool::Tailmark => "export with --requests",
     };
     let failures = if foreign.stated.get(metric::ERRORS).is_none() { " or how many failed" } else { "" };
     let message = format!(
@@ -128,7 +128,7 @@ fn summary_only(foreign: &ForeignRun) -> Option<Warning> {
 }
 
 /// Names the figures that came out otherwise than the file states them, and why.
-fn stated_differs(foreign: &ForeignRun, run: &Run) -> Option<Warning> {
+fn stated_differs(foreign: &ImportedRun, run: &Run) -> Option<Warning> {
     let gap = |(key, stated): (&str, f64)| {
         let own = run.metrics.get(key)?;
         let share = (own - stated).abs() / own.abs().max(stated.abs());
@@ -141,7 +141,7 @@ fn stated_differs(foreign: &ForeignRun, run: &Run) -> Option<Warning> {
         let short = |value: f64| if value.fract() == 0.0 { value } else { significant(value, 5) };
         format!("{key} {}, stated {}", short(*own), short(*stated))
     };
-    let named: Vec<_> = gaps.iter().filter(|it| it.1 != metric::ERROR_RATE).take(MOST_NAMED).map(shown).collect();
+    let named: Vec<_> = gaps.iter().filter(|it| it.1 != metric::ERROR_RATE).take(MAX_NAMED).map(shown).collect();
     let more =
         if gaps.len() > named.len() { format!("; and {} more", gaps.len() - named.len()) } else { String::new() };
     let keys: Vec<_> = gaps.iter().map(|(_, key, ..)| key.clone()).collect();
@@ -153,11 +153,11 @@ fn stated_differs(foreign: &ForeignRun, run: &Run) -> Option<Warning> {
     (!keys.is_empty()).then(|| Warning::new(Code::StatedDiffers, message).about(keys))
 }
 
-fn causes(foreign: &ForeignRun, run: &Run, keys: &[String]) -> String {
+fn causes(foreign: &ImportedRun, run: &Run, keys: &[String]) -> String {
     let count = |key| run.metrics.count(key);
     let successes = count(metric::REQUESTS).saturating_sub(count(metric::ERRORS) + count(metric::UNFINISHED));
     let empty = run.errors.iter().find(|error| error.kind == ErrorKind::Empty).map_or(0, |error| error.count);
-    let empty = empty.min(foreign.stated.count(ForeignRun::COMPLETED).saturating_sub(successes));
+    let empty = empty.min(foreign.stated.count(ImportedRun::COMPLETED).saturating_sub(successes));
     let mut causes: Vec<_> = (empty > 0)
         .then(|| {
             format!(

@@ -2,10 +2,10 @@
 
 use tailmark_record::metric::{self, Latency, LatencyMetric, Stat};
 use tailmark_record::text::grouped;
-use tailmark_record::{Flip, Forensics, Mode, Noise};
-use tailmark_stats::{Difference, Sample, Sorted};
+use tailmark_record::{BimodalRequest, Mode, ModeAttribution, Noise};
+use tailmark_stats::{Difference, MeanEstimate, Sorted};
 
-use crate::{Row, RunRows};
+use crate::{RequestSummary, RunRows};
 
 /// A request flips when its shift is this many times the typical request's...
 const TIMES_TYPICAL: f64 = 5.0;
@@ -17,8 +17,8 @@ const CONTRAST: f64 = 1.3;
 
 /// One request in the runs of the lowest mode, and of the highest.
 struct Pair<'a> {
-    low: Vec<&'a Row>,
-    high: Vec<&'a Row>,
+    low: Vec<&'a RequestSummary>,
+    high: Vec<&'a RequestSummary>,
 }
 
 fn median(values: impl Iterator<Item = f64>) -> Option<f64> {
@@ -33,7 +33,7 @@ pub fn explain_modes(noise: &mut Noise, rows: &RunRows) {
     let (low_runs, high_runs) = (runs_of(lowest), runs_of(highest));
     let Some(first_run) = low_runs.first().filter(|_| !high_runs.is_empty()) else { return };
     let pair = |id: u64| {
-        let timed = |run| Row::find(run, id).filter(|row| row.latency(latency).is_some());
+        let timed = |run| RequestSummary::find(run, id).filter(|row| row.latency(latency).is_some());
         let [low, high] = [&low_runs, &high_runs].map(|runs| runs.iter().copied().map(timed).collect::<Option<_>>());
         Some(Pair { low: low?, high: high? })
     };
@@ -44,7 +44,7 @@ pub fn explain_modes(noise: &mut Noise, rows: &RunRows) {
     let gap = if key.ends_with("_ms") { highest.mean - lowest.mean } else { 0.0 };
     let least = (TIMES_TYPICAL * typical).max(PART_OF_GAP * gap);
     let requests = shifts.len();
-    let flips = |(flip, test): &(Flip, Option<Difference>)| {
+    let flips = |(flip, test): &(BimodalRequest, Option<Difference>)| {
         // With few runs no test can be that strict, and a shift as large as the modes' own must do.
         let is_steady = |test: Difference| {
             test.p_two_sided() < LEVEL / requests as f64 || test.estimate.abs() > 10.0 * test.standard_error
@@ -54,7 +54,7 @@ pub fn explain_modes(noise: &mut Noise, rows: &RunRows) {
     let (flipping, rest): (Vec<_>, Vec<_>) = shifts.into_iter().partition(flips);
     let [mut flipping, rest] = [flipping, rest].map(|part| part.into_iter().map(|(flip, _)| flip).collect::<Vec<_>>());
     flipping.sort_by(|a, b| b.shift_ms.abs().total_cmp(&a.shift_ms.abs()));
-    noise.forensics = Some(Forensics {
+    noise.forensics = Some(ModeAttribution {
         metric: key,
         latency: latency.name().into(),
         requests,
@@ -82,13 +82,15 @@ fn most_telling(noise: &Noise) -> Option<(String, Latency, Vec<Mode>)> {
 }
 
 impl Pair<'_> {
-    fn shift(&self, latency: Latency, origin: f64) -> Option<(Flip, Option<Difference>)> {
-        let sample =
-            |rows: &[&Row]| Sample::of(&rows.iter().filter_map(|row| row.latency(latency)).collect::<Vec<_>>());
-        let cached =
-            |rows: &[&Row]| median(rows.iter().filter_map(|row| row.cached_tokens).map(f64::from)).map(|it| it as u32);
+    fn shift(&self, latency: Latency, origin: f64) -> Option<(BimodalRequest, Option<Difference>)> {
+        let sample = |rows: &[&RequestSummary]| {
+            MeanEstimate::of(&rows.iter().filter_map(|row| row.latency(latency)).collect::<Vec<_>>())
+        };
+        let cached = |rows: &[&RequestSummary]| {
+            median(rows.iter().filter_map(|row| row.cached_tokens).map(f64::from)).map(|it| it as u32)
+        };
         let (low, high, row) = (sample(&self.low)?, sample(&self.high)?, self.low[0]);
-        let flip = Flip {
+        let flip = BimodalRequest {
             request: row.id,
             shift_ms: high.mean - low.mean,
             low_ms: low.mean,
@@ -102,7 +104,7 @@ impl Pair<'_> {
     }
 }
 
-fn without_flips(all: &[Flip]) -> String {
+fn without_flips(all: &[BimodalRequest]) -> String {
     let slower = all.iter().filter(|flip| flip.shift_ms > 0.0).count();
     let together = slower.max(all.len() - slower);
     if together * 10 >= all.len() * 8 {
@@ -115,7 +117,7 @@ fn without_flips(all: &[Flip]) -> String {
     }
 }
 
-fn findings(flips: &[Flip], rest: &[Flip]) -> Vec<String> {
+fn findings(flips: &[BimodalRequest], rest: &[BimodalRequest]) -> Vec<String> {
     let mut findings = Vec::new();
     let recached: Vec<_> =
         flips.iter().filter_map(|flip| flip.cached_tokens).filter(|[low, high]| low != high).collect();
@@ -128,10 +130,10 @@ fn findings(flips: &[Flip], rest: &[Flip]) -> Vec<String> {
             grouped((*high).into())
         ));
     }
-    type Length = fn(&Flip) -> u32;
+    type Length = fn(&BimodalRequest) -> u32;
     let lengths: [(&str, Length); 2] = [("prompts", |flip| flip.prompt_tokens), ("replies", |flip| flip.output_tokens)];
     for (name, length) in lengths {
-        let of = |flips: &[Flip]| median(flips.iter().map(|flip| length(flip).into()));
+        let of = |flips: &[BimodalRequest]| median(flips.iter().map(|flip| length(flip).into()));
         if let Some((own, others)) =
             of(flips).zip(of(rest)).filter(|(own, others)| own.max(*others) > CONTRAST * own.min(*others))
         {
@@ -143,7 +145,7 @@ fn findings(flips: &[Flip], rest: &[Flip]) -> Vec<String> {
             ));
         }
     }
-    let span = |flips: &[Flip]| {
+    let span = |flips: &[BimodalRequest]| {
         flips.iter().fold((f64::MAX, f64::MIN), |(from, to), it| (from.min(it.arrival_s), to.max(it.arrival_s)))
     };
     let (from, to) = span(flips);

@@ -7,23 +7,23 @@ use std::collections::BTreeMap;
 pub use forensics::explain_modes;
 use tailmark_record::text::percent;
 use tailmark_record::{MetricNoise, Mode, Noise, RepeatsNeeded, Warning, WarningCode as Code, metric};
-use tailmark_stats::{Sample, find_modes, least_size, t_quantile, trend};
+use tailmark_stats::{MeanEstimate, find_modes, least_size, t_quantile, trend};
 
-use crate::Side;
+use crate::RunSet;
 use crate::compare::{is_main, mixed_settings};
 use crate::side::Column;
 use crate::summary::{confidence, summary_of};
 
 /// One run can be trusted when another would fall within this share of the mean.
 const ONE_RUN_TOLERANCE: f64 = 0.05;
-const MOST_REPEATS: u64 = 1_000_000_000;
+const MAX_REPEATS: u64 = 1_000_000_000;
 /// Shared among the main metrics.
 const TREND_LEVEL: f64 = 0.02;
 const SMALLEST_TREND: f64 = 0.02;
-const FEWEST_FOR_A_TREND: usize = 4;
+const MIN_FOR_A_TREND: usize = 4;
 
 /// Without forensics, which need the records: see [`explain_modes`].
-pub fn noise(side: &Side) -> Noise {
+pub fn noise(side: &RunSet) -> Noise {
     let columns = side.columns();
     let is_main = |key: &str| is_main(key, columns.len());
     let trend_level = TREND_LEVEL / columns.keys().filter(|key| is_main(key)).count().max(1) as f64;
@@ -36,7 +36,7 @@ pub fn noise(side: &Side) -> Noise {
         let one_run_error = cv.map(|cv| t_quantile(0.975, n - 1.0) * cv * (1.0 + 1.0 / n).sqrt());
         let sittings = column.means_of_units(|value| value);
         let series = if sittings.len() > 1 { &sittings } else { &column.values };
-        let drift = trend(series).filter(|it| series.len() >= FEWEST_FOR_A_TREND && it.p_two_sided() < trend_level);
+        let drift = trend(series).filter(|it| series.len() >= MIN_FOR_A_TREND && it.p_two_sided() < trend_level);
         let drift =
             drift.map(|it| it.estimate / summary.mean.abs()).filter(|it| it.is_finite() && it.abs() >= SMALLEST_TREND);
         let only_mode = || vec![Mode { mean: summary.mean, share: 1.0, runs: column.runs.clone() }];
@@ -72,7 +72,7 @@ pub fn noise(side: &Side) -> Noise {
 }
 
 fn repeats(cv: Option<f64>, half_width: f64) -> Option<u64> {
-    cv.and_then(|cv| least_size(MOST_REPEATS, |n| t_quantile(0.975, n - 1.0) * cv / n.sqrt() <= half_width))
+    cv.and_then(|cv| least_size(MAX_REPEATS, |n| t_quantile(0.975, n - 1.0) * cv / n.sqrt() <= half_width))
 }
 
 /// Warns of the main metric in which sittings differ most, where that is more than their runs explain.
@@ -98,7 +98,7 @@ pub(crate) fn modes_of(column: &Column) -> Vec<Mode> {
         return Vec::new();
     }
     let mode = |members: Vec<usize>| {
-        let mean = Sample::of(&members.iter().map(|at| column.values[*at]).collect::<Vec<_>>())?.mean;
+        let mean = MeanEstimate::of(&members.iter().map(|at| column.values[*at]).collect::<Vec<_>>())?.mean;
         let mut runs: Vec<_> = members.iter().map(|at| column.runs[*at]).collect();
         runs.sort_unstable();
         Some(Mode { mean, share: members.len() as f64 / column.values.len() as f64, runs })
@@ -106,7 +106,7 @@ pub(crate) fn modes_of(column: &Column) -> Vec<Mode> {
     find_modes(&column.values).into_iter().filter_map(mode).collect()
 }
 
-fn warnings(side: &Side, metrics: &BTreeMap<String, MetricNoise>) -> Vec<Warning> {
+fn warnings(side: &RunSet, metrics: &BTreeMap<String, MetricNoise>) -> Vec<Warning> {
     let steepest = metrics.values().filter_map(|noise| noise.trend).fold(0.0, |most: f64, it| most.max(it.abs()));
     let found = [
         (side.counted().count() == 1).then(|| {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use tailmark_record::{Nanos, Reading, Sample, Throttle, Window};
+use tailmark_record::{Nanos, TelemetrySample, TelemetryValue, Throttle, Window};
 
 use super::scene::SLICES;
 
@@ -18,7 +18,7 @@ pub enum Gauge {
     Power,
 }
 
-pub struct Trace {
+pub struct TimeSeries {
     pub gauge: Gauge,
     /// Of its engine or GPU, where there are several.
     pub name: String,
@@ -42,16 +42,16 @@ pub(super) fn peaks(points: impl IntoIterator<Item = (Nanos, f64)>, end: Nanos) 
     peaks.into_iter().flatten().collect()
 }
 
-pub(super) fn traces(samples: &[Sample], end: Nanos) -> Vec<Trace> {
+pub(super) fn traces(samples: &[TelemetrySample], end: Nanos) -> Vec<TimeSeries> {
     let mut all = BTreeMap::<(Gauge, u16, &str), Vec<(Nanos, f64)>>::new();
-    for Sample { at, source, reading } in samples {
+    for TelemetrySample { at, source, reading } in samples {
         let values = match reading {
-            Reading::Engine(it) => {
+            TelemetryValue::Engine(it) => {
                 vec![(Gauge::Running, "", it.running), (Gauge::Queued, "", it.waiting), (Gauge::KvUse, "", it.kv_usage)]
             }
-            Reading::Gpus(gpus) => gpus.iter().map(|gpu| (Gauge::Power, gpu.id.as_str(), gpu.power_w)).collect(),
-            Reading::NoEngine(_) | Reading::NoGpus(_) => {
-                let is_of_gpus = matches!(reading, Reading::NoGpus(_));
+            TelemetryValue::Gpus(gpus) => gpus.iter().map(|gpu| (Gauge::Power, gpu.id.as_str(), gpu.power_w)).collect(),
+            TelemetryValue::NoEngine(_) | TelemetryValue::NoGpus(_) => {
+                let is_of_gpus = matches!(reading, TelemetryValue::NoGpus(_));
                 let silent =
                     all.keys().filter(|(gauge, own, _)| own == source && (*gauge == Gauge::Power) == is_of_gpus);
                 silent.map(|(gauge, _, id)| (*gauge, *id, Some(f64::NAN))).collect()
@@ -69,19 +69,19 @@ pub(super) fn traces(samples: &[Sample], end: Nanos) -> Vec<Trace> {
             (_, true) => format!("engine {}", u32::from(*source) + 1),
             (_, false) => String::new(),
         };
-        Trace { gauge: *gauge, name, points: peaks(all[key].iter().copied(), end) }
+        TimeSeries { gauge: *gauge, name, points: peaks(all[key].iter().copied(), end) }
     };
     all.keys().map(trace).collect()
 }
 
 /// For each reason that held on any GPU, the stretches up to the samples that showed it.
-pub(super) fn throttling(samples: &[Sample], end: Nanos) -> Vec<(Throttle, Vec<Window>)> {
+pub(super) fn throttling(samples: &[TelemetrySample], end: Nanos) -> Vec<(Throttle, Vec<Window>)> {
     let stretches = |reason: Throttle| {
         let (mut held, mut last) = ([false; SLICES], BTreeMap::new());
         for sample in samples {
-            let before = matches!(sample.reading, Reading::Gpus(_) | Reading::NoGpus(_))
+            let before = matches!(sample.reading, TelemetryValue::Gpus(_) | TelemetryValue::NoGpus(_))
                 .then(|| last.insert(sample.source, sample.at));
-            if matches!(&sample.reading, Reading::Gpus(gpus) if gpus.iter().any(|gpu| gpu.is_under(reason) == Some(true)))
+            if matches!(&sample.reading, TelemetryValue::Gpus(gpus) if gpus.iter().any(|gpu| gpu.is_under(reason) == Some(true)))
             {
                 held[slice(before.flatten().unwrap_or(sample.at), end)..=slice(sample.at, end)].fill(true);
             }

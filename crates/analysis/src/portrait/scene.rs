@@ -2,31 +2,31 @@
 
 use std::ops::Range;
 
-use tailmark_record::{Nanos, Outcome, Phase, Record, Sample, Throttle, Window};
+use tailmark_record::{Nanos, Outcome, Phase, RequestRecord, TelemetrySample, Throttle, Window};
 
-use super::gauges::{Gauge, Trace, peaks, throttling, traces};
+use super::gauges::{Gauge, TimeSeries, peaks, throttling, traces};
 use crate::run::add_stalls;
 
 /// The run's time is cut into so many.
 pub(super) const SLICES: usize = 240;
 const LIVES: usize = 48;
-const MOST_STALLS_OF_A_LIFE: usize = 24;
+const MAX_STALLS_OF_A_LIFE: usize = 24;
 
-pub struct Scene {
+pub struct RunTimeline {
     /// The run's number.
     pub run: usize,
     pub window: Option<Window>,
     pub end: Nanos,
-    pub traces: Vec<Trace>,
+    pub traces: Vec<TimeSeries>,
     pub throttling: Vec<(Throttle, Vec<Window>)>,
     /// The requests around the longest stall, or else around the slowest request, in the order of their starts.
-    pub lives: Vec<Life>,
+    pub lives: Vec<RequestSpan>,
     pub longest_stall: Option<Window>,
     pub requests: usize,
 }
 
 #[derive(Clone)]
-pub struct Life {
+pub struct RequestSpan {
     pub id: u64,
     pub phase: Phase,
     pub failed: bool,
@@ -40,22 +40,22 @@ pub struct Life {
 
 /// Takes a run's records and samples.
 #[derive(Default)]
-pub struct SceneDraft {
+pub struct RunTimelineBuilder {
     /// Each with its place in `stalls`.
-    lives: Vec<(Life, Range<usize>)>,
+    lives: Vec<(RequestSpan, Range<usize>)>,
     stalls: Vec<Window>,
-    samples: Vec<Sample>,
+    samples: Vec<TelemetrySample>,
 }
 
-impl SceneDraft {
-    pub fn add(&mut self, record: &Record) {
+impl RunTimelineBuilder {
+    pub fn add(&mut self, record: &RequestRecord) {
         // Some tools' files give a request's latencies, but not when it was sent.
         if record.untimed {
             return;
         }
         let first = self.stalls.len();
         add_stalls(record, &mut self.stalls);
-        let life = Life {
+        let life = RequestSpan {
             id: record.id,
             phase: record.phase,
             failed: matches!(record.outcome, Outcome::Failed { .. }),
@@ -68,17 +68,17 @@ impl SceneDraft {
         self.lives.push((life, first..self.stalls.len()));
     }
 
-    pub fn add_sample(&mut self, sample: Sample) {
+    pub fn add_sample(&mut self, sample: TelemetrySample) {
         self.samples.push(sample);
     }
 
     /// `None` without any request.
-    pub fn finish(mut self, run: usize, window: Option<Window>) -> Option<Scene> {
+    pub fn finish(mut self, run: usize, window: Option<Window>) -> Option<RunTimeline> {
         let end = self.lives.iter().map(|(life, _)| life.end).max()?.max(Nanos(1));
         self.samples.retain(|sample| sample.at <= end);
         self.samples.sort_by_key(|sample| sample.at);
         let lives = || self.lives.iter().map(|(life, _)| life);
-        let trace = |gauge, points| Trace { gauge, name: String::new(), points };
+        let trace = |gauge, points| TimeSeries { gauge, name: String::new(), points };
         let waits = lives().filter_map(|life| Some((life.start, (life.first_token? - life.start).millis())));
         let mut all = vec![trace(Gauge::InFlight, occupancy(lives().map(|life| (life.start, life.end)), end))];
         if lives().any(|life| life.first_token.is_some()) {
@@ -88,12 +88,21 @@ impl SceneDraft {
         }
         all.extend(traces(&self.samples, end));
         let ((lives, longest_stall), throttling) = (self.neighbours(), throttling(&self.samples, end));
-        Some(Scene { run, window, end, traces: all, throttling, lives, longest_stall, requests: self.lives.len() })
+        Some(RunTimeline {
+            run,
+            window,
+            end,
+            traces: all,
+            throttling,
+            lives,
+            longest_stall,
+            requests: self.lives.len(),
+        })
     }
 
-    fn neighbours(&self) -> (Vec<Life>, Option<Window>) {
+    fn neighbours(&self) -> (Vec<RequestSpan>, Option<Window>) {
         let longest = |stalls: &Range<usize>| self.stalls[stalls.clone()].iter().copied().max_by_key(|it| it.span());
-        let weight = |(life, stalls): &&(Life, Range<usize>)| {
+        let weight = |(life, stalls): &&(RequestSpan, Range<usize>)| {
             (life.phase == Phase::Measured, longest(stalls).map(Window::span), life.end - life.start)
         };
         let Some(anchor @ (centre, stalls)) = self.lives.iter().max_by_key(weight) else { return (Vec::new(), None) };
@@ -106,11 +115,11 @@ impl SceneDraft {
         });
         near.truncate(LIVES);
         near.sort_by_key(|(life, _)| (life.start, life.id));
-        let whole = |(life, stalls): &(Life, Range<usize>)| {
+        let whole = |(life, stalls): &(RequestSpan, Range<usize>)| {
             let mut stalls = self.stalls[stalls.clone()].to_vec();
             stalls.sort_by_key(|stall| std::cmp::Reverse(stall.span()));
-            stalls.truncate(MOST_STALLS_OF_A_LIFE);
-            Life { stalls, ..life.clone() }
+            stalls.truncate(MAX_STALLS_OF_A_LIFE);
+            RequestSpan { stalls, ..life.clone() }
         };
         (near.into_iter().map(whole).collect(), stall)
     }

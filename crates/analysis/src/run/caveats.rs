@@ -1,9 +1,9 @@
 //! What a reader must know of a valid run's numbers.
 
-use tailmark_record::fit::Excursion;
+use tailmark_record::fit::Extrapolation;
 use tailmark_record::metric::{self, Latency, Stat};
 use tailmark_record::text::{counted, grouped, percent};
-use tailmark_record::{Cache, Metrics, RunEnd, Stop, Warning, WarningCode as Code, Window};
+use tailmark_record::{CacheMode, Metrics, RunEnd, StopReason, Warning, WarningCode as Code, Window};
 use tailmark_stats::samples_to_bound;
 
 use super::RunContext;
@@ -11,11 +11,11 @@ use super::latencies::Latencies;
 use super::totals::Totals;
 
 const RATE_TOLERANCE: f64 = 0.05;
-const FEWEST_FOR_A_RATE: u64 = 5;
+const MIN_FOR_A_RATE: u64 = 5;
 /// Of a prompt, beyond the template that all share.
 const CACHE_TOLERANCE: f64 = 0.1;
-const MOST_TOKENS_PER_CHUNK: f64 = 1.25;
-const MOST_ZERO_GAP_SHARE: f64 = 0.2;
+const MAX_TOKENS_PER_CHUNK: f64 = 1.25;
+const MAX_ZERO_GAP_SHARE: f64 = 0.2;
 
 pub(super) fn warnings(
     context: RunContext,
@@ -49,7 +49,7 @@ pub(super) fn warnings(
 }
 
 fn keys_of(latencies: &[Latency]) -> impl Iterator<Item = String> {
-    latencies.iter().flat_map(|latency| Stat::USUAL.map(|stat| latency.at(stat).key()))
+    latencies.iter().flat_map(|latency| Stat::DEFAULT.map(|stat| latency.at(stat).key()))
 }
 
 fn of_replies(count: u64, totals: &Totals) -> String {
@@ -58,7 +58,7 @@ fn of_replies(count: u64, totals: &Totals) -> String {
 
 fn partial(totals: &Totals, end: &RunEnd) -> Option<Warning> {
     let bias = match totals.unfinished {
-        _ if end.stop == Some(Stop::Killed) => {
+        _ if end.stop == Some(StopReason::Killed) => {
             "; it lacks the requests that were in flight, so it has no rates, and only the latencies that they could not change".into()
         }
         0 => String::new(),
@@ -124,7 +124,7 @@ fn rate_shortfall(context: RunContext, totals: &Totals) -> Option<Warning> {
         None => "connections or the client held them back".into(),
     };
     let message = format!("requests fell due at {due:.1} a second and were sent at {sent:.1}: {cause}");
-    let falls_short = totals.requests >= FEWEST_FOR_A_RATE && sent < due * (1.0 - RATE_TOLERANCE);
+    let falls_short = totals.requests >= MIN_FOR_A_RATE && sent < due * (1.0 - RATE_TOLERANCE);
     falls_short.then(|| Warning::new(Code::RateShortfall, message))
 }
 
@@ -256,12 +256,12 @@ fn not_streamed(totals: &Totals) -> Option<Warning> {
 fn bunched_chunks(totals: &Totals) -> Option<Warning> {
     let tokens_per_chunk = totals.streamed_tokens as f64 / totals.streamed_chunks.max(1) as f64;
     let zero_share = totals.zero_gaps as f64 / totals.gaps.max(1) as f64;
-    let message = if zero_share > MOST_ZERO_GAP_SHARE {
+    let message = if zero_share > MAX_ZERO_GAP_SHARE {
         format!(
             "{} of chunks came together with the one before; if a proxy buffers the stream, TTFT is too late and TPOT too short",
             percent(zero_share)
         )
-    } else if tokens_per_chunk > MOST_TOKENS_PER_CHUNK && totals.gaps > 0 {
+    } else if tokens_per_chunk > MAX_TOKENS_PER_CHUNK && totals.gaps > 0 {
         format!(
             "a chunk held {tokens_per_chunk:.1} tokens on average, so gaps are between chunks; TPOT is the time a token"
         )
@@ -269,7 +269,7 @@ fn bunched_chunks(totals: &Totals) -> Option<Warning> {
         return None;
     };
     let concerned = [Latency::Itl, Latency::WorstGap, Latency::Ttft, Latency::Tpot];
-    let concerned = if zero_share > MOST_ZERO_GAP_SHARE { &concerned[..] } else { &concerned[..2] };
+    let concerned = if zero_share > MAX_ZERO_GAP_SHARE { &concerned[..] } else { &concerned[..2] };
     Some(Warning::new(Code::BunchedChunks, message).about(keys_of(concerned)))
 }
 
@@ -289,7 +289,7 @@ fn cache_hits(context: RunContext, totals: &Totals, metrics: &Metrics) -> Option
         percent(cached / prompt),
         percent(shared / prompt)
     );
-    let is_unplanned = context.plan.cache != Cache::Warm && cached > expected;
+    let is_unplanned = context.plan.cache != CacheMode::Warm && cached > expected;
     is_unplanned.then(|| Warning::new(Code::CacheHits, message).about(keys_of(&[Latency::Ttft])))
 }
 
@@ -298,7 +298,7 @@ fn went_round(context: RunContext, totals: &Totals) -> Option<Warning> {
     let rounds = (totals.last_id / u64::from(context.plan.most_turns()) + 1) as f64 / corpus.rows as f64;
     let seen = format!("the run went {rounds:.1} times round the corpus's {}", counted(corpus.rows, "row"));
     let warning = match context.plan.cache {
-        Cache::Warm => {
+        CacheMode::Warm => {
             let message = format!(
                 "{seen}, so its later rounds found whole prompts in the prefix cache, and TTFT is too low; \
                  use a larger corpus, or --cache cold"
@@ -327,7 +327,7 @@ fn few_hang_ups(context: RunContext, totals: &Totals) -> Option<Warning> {
 }
 
 /// A rare step outside the range moves no figure but a far tail.
-pub(super) fn outside_fit(Excursion { fitted, reached, share }: Excursion) -> Option<Warning> {
+pub(super) fn outside_fit(Extrapolation { fitted, reached, share }: Extrapolation) -> Option<Warning> {
     let sides = reached
         .past(fitted)
         .map(|(what, own, most)| format!("up to {} {what}, against {}", grouped(own.into()), grouped(most.into())));

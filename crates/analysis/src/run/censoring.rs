@@ -2,9 +2,9 @@
 //! moment, so those that finished are a biased sample.
 
 use tailmark_record::metric::Latency;
-use tailmark_record::{Extent, Nanos, Plan, Shape, Stop};
+use tailmark_record::{LoadModel, Nanos, Plan, RunLength, StopReason};
 
-use super::Row;
+use super::RequestSummary;
 use super::totals::Totals;
 
 /// A percentile is reported only if the requests that did not finish can't raise it by more than this share.
@@ -18,21 +18,24 @@ pub(super) struct Censoring {
 }
 
 impl Censoring {
-    pub fn new(plan: &Plan, totals: &Totals, rows: &[Row], stop: Option<Stop>) -> Self {
+    pub fn new(plan: &Plan, totals: &Totals, rows: &[RequestSummary], stop: Option<StopReason>) -> Self {
         // A search rules on the windows that it ends, with its own allowance for the requests in flight.
-        let is_cut = stop.is_some_and(|stop| stop != Stop::Decided);
-        Self { is_cut, missing: if stop == Some(Stop::Killed) { in_flight_at_kill(plan, totals, rows) } else { 0 } }
+        let is_cut = stop.is_some_and(|stop| stop != StopReason::Decided);
+        Self {
+            is_cut,
+            missing: if stop == Some(StopReason::Killed) { in_flight_at_kill(plan, totals, rows) } else { 0 },
+        }
     }
 
     /// The requests whose latency is unknown, among `rows` or missing from them.
-    pub fn unknown(self, rows: &[Row]) -> u64 {
-        let is_unfinished = |row: &&Row| self.is_cut && !row.succeeded && !row.failed && !row.hung_up;
+    pub fn unknown(self, rows: &[RequestSummary]) -> u64 {
+        let is_unfinished = |row: &&RequestSummary| self.is_cut && !row.succeeded && !row.failed && !row.hung_up;
         self.missing + rows.iter().filter(is_unfinished).count() as u64
     }
 }
 
 /// Sessions are numbered in order, so those in flight left gaps.
-fn in_flight_at_kill(plan: &Plan, totals: &Totals, rows: &[Row]) -> u64 {
+fn in_flight_at_kill(plan: &Plan, totals: &Totals, rows: &[RequestSummary]) -> u64 {
     let session_of = |id: u64| id / u64::from(plan.most_turns());
     let begun = totals.first_drain_id.map_or(session_of(totals.last_id) + 1, session_of);
     let gaps = ((begun as f64 * plan.own_share()) as u64).saturating_sub(totals.first_turns);
@@ -40,20 +43,21 @@ fn in_flight_at_kill(plan: &Plan, totals: &Totals, rows: &[Row]) -> u64 {
     let of_gaps = (gaps as f64 * plan.mean_turns()).ceil() as u64;
     let in_flight = match plan.own_shape() {
         _ if totals.first_drain_id.is_some() => of_gaps,
-        Shape::Closed { concurrency: users } | Shape::Gated { batch: users } => {
+        LoadModel::Closed { concurrency: users } | LoadModel::Gated { batch: users } => {
             u64::from(users.get()).saturating_sub(users_past_the_window(plan, rows))
         }
-        Shape::Open { .. } => of_gaps + 1,
+        LoadModel::Open { .. } => of_gaps + 1,
     };
     match plan.length {
-        Extent::Requests(count) => in_flight.min(count.saturating_sub(totals.requests)),
-        Extent::Time(_) => in_flight,
+        RunLength::Requests(count) => in_flight.min(count.saturating_sub(totals.requests)),
+        RunLength::Time(_) => in_flight,
     }
 }
 
 /// A user whose reply ended after the window sent no further measured request.
-fn users_past_the_window(plan: &Plan, rows: &[Row]) -> u64 {
-    let (Shape::Closed { .. }, Extent::Time(warmup), Extent::Time(span)) = (plan.shape, plan.warmup, plan.length)
+fn users_past_the_window(plan: &Plan, rows: &[RequestSummary]) -> u64 {
+    let (LoadModel::Closed { .. }, RunLength::Time(warmup), RunLength::Time(span)) =
+        (plan.shape, plan.warmup, plan.length)
     else {
         return 0;
     };

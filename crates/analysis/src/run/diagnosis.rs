@@ -2,7 +2,9 @@
 
 use tailmark_record::metric::{self, Latency, Stat};
 use tailmark_record::text::{counted, grouped, percent};
-use tailmark_record::{Cause, Finding, Nanos, Plan, Record, Run, Shape, Throttle, WarningCode as Code, Window};
+use tailmark_record::{
+    Bottleneck, Diagnosis, LoadModel, Nanos, Plan, RequestRecord, Run, Throttle, WarningCode as Code, Window,
+};
 
 use super::stalls::{PrefillStalls, Stalls};
 use super::telemetry::{ENGINE_METRICS, SLOWDOWNS, Seen};
@@ -10,21 +12,21 @@ use super::telemetry::{ENGINE_METRICS, SLOWDOWNS, Seen};
 /// A wait is a cause from this share of the mean TTFT.
 const WAIT_SHARE: f64 = 0.25;
 /// A wait that comes to more, beyond the error of sampling, was partly that of other requests.
-const MOST_WAIT_SHARE: f64 = 1.1;
+const MAX_WAIT_SHARE: f64 = 1.1;
 const LEAST_QUEUED_SHARE: f64 = 0.1;
 /// Without the engine's queue: the median TTFT over the quickest of a like prompt, and their distance in tokens' times.
 const TIMES_QUICKEST: f64 = 4.0;
 const TOKENS_WAITED: f64 = 20.0;
-const FEWEST_OUTSIDE: f64 = 2.0;
+const MIN_OUTSIDE: f64 = 2.0;
 const LEAST_PREEMPTED_SHARE: f64 = 0.01;
 /// Enough to set the p95 of the worst gap.
 const LEAST_STALLED_SHARE: f64 = 0.05;
-const FEWEST_STALLS: u64 = 2;
+const MIN_STALLS: u64 = 2;
 const LEAST_CAPPED_SHARE: f64 = 0.5;
 /// Of the requests that were sent, beside a few that the window's edges cut.
 const LEAST_KEPT_UP_SHARE: f64 = 0.9;
 const CUT_BY_EDGES: f64 = 2.0;
-const FEWEST_ARRIVALS: u64 = 10;
+const MIN_ARRIVALS: u64 = 10;
 /// Of the offered rate.
 const MIN_COMPLETED_SHARE: f64 = 0.75;
 /// Of the mean E2E.
@@ -57,19 +59,19 @@ fn is_held_back(plan: &Plan, figure: impl Fn(&str) -> Option<f64>) -> bool {
 }
 
 /// What only single records show.
-pub(super) struct Clues {
+pub(super) struct DiagnosisInputs {
     stalls: Stalls,
     mean_prompt_tokens: f64,
     /// In any phase, of a prompt of at least the mean length that no cache can have held.
     quickest_ttft: Option<Nanos>,
 }
 
-impl Clues {
+impl DiagnosisInputs {
     pub fn new(plan: &Plan) -> Self {
         Self { stalls: Stalls::default(), mean_prompt_tokens: plan.mean_tokens().0.floor(), quickest_ttft: None }
     }
 
-    pub fn add(&mut self, record: &Record) {
+    pub fn add(&mut self, record: &RequestRecord) {
         self.stalls.add(record);
         let new_tokens = record.planned_prompt_tokens.saturating_sub(record.reusable_tokens);
         if record.succeeded() && f64::from(new_tokens) >= self.mean_prompt_tokens {
@@ -77,7 +79,7 @@ impl Clues {
         }
     }
 
-    pub fn diagnose(self, run: &Run, plan: &Plan, seen: &Seen) -> Vec<Finding> {
+    pub fn diagnose(self, run: &Run, plan: &Plan, seen: &Seen) -> Vec<Diagnosis> {
         let Some(window) = run.window.filter(|_| !run.warns(Code::NothingMeasured) && !run.warns(Code::ServerLost))
         else {
             return Vec::new();
@@ -90,14 +92,14 @@ impl Clues {
         // A client that reads late sees gaps in all its streams too.
         let stalls = self.stalls.by_prefills(window).filter(|_| !run.warns(Code::ClientOverloaded));
         let found = [
-            (Cause::Client, client),
-            (Cause::Throttling, case.throttling()),
-            (Cause::Preemption, preemption),
-            (Cause::Queueing, queueing),
-            (Cause::PrefillStalls, stalls.and_then(|stalls| case.prefill_stalls(&stalls))),
-            (Cause::ArrivalBound, case.arrival_bound().filter(|_| !is_held_back)),
+            (Bottleneck::Client, client),
+            (Bottleneck::Throttling, case.throttling()),
+            (Bottleneck::Preemption, preemption),
+            (Bottleneck::Queueing, queueing),
+            (Bottleneck::PrefillStalls, stalls.and_then(|stalls| case.prefill_stalls(&stalls))),
+            (Bottleneck::ArrivalBound, case.arrival_bound().filter(|_| !is_held_back)),
         ];
-        found.into_iter().filter_map(|(cause, message)| Some(Finding { cause, message: message? })).collect()
+        found.into_iter().filter_map(|(cause, message)| Some(Diagnosis { cause, message: message? })).collect()
     }
 }
 
@@ -202,7 +204,7 @@ impl Case<'_> {
             "; those that were preempted wait there too".into()
         } else if self.run.warns(Code::ForeignTraffic) {
             "; someone else's requests wait there too".into()
-        } else if is_steady && wait <= MOST_WAIT_SHARE * response {
+        } else if is_steady && wait <= MAX_WAIT_SHARE * response {
             format!(": about {} of a mean {name} of {}; {ADVICE}", time(wait.min(response)), time(response))
         } else {
             format!("; {ADVICE}")
@@ -218,7 +220,7 @@ impl Case<'_> {
 
     /// In a steady closed loop, Little's law gives the requests in flight, and the engine should hold them all.
     fn waiting_outside(&self) -> Option<String> {
-        let Shape::Closed { concurrency } = self.plan.shape else { return None };
+        let LoadModel::Closed { concurrency } = self.plan.shape else { return None };
         let by_law = self.get(metric::REQUEST_RATE)? * self.latency(Latency::E2e, Stat::Mean)? / 1000.0;
         let in_flight = by_law.min(concurrency.get().into());
         let held = self.get(metric::QUEUE_MEAN)? + self.get(metric::RUNNING_MEAN)?;
@@ -233,7 +235,7 @@ impl Case<'_> {
             None => 0.0,
         };
         let outlasts_steps = step + skipped < waited / 2.0;
-        (is_comparable && fits_ttft && outlasts_steps && in_flight - held >= FEWEST_OUTSIDE.max(WAIT_SHARE * in_flight)).then(|| {
+        (is_comparable && fits_ttft && outlasts_steps && in_flight - held >= MIN_OUTSIDE.max(WAIT_SHARE * in_flight)).then(|| {
             format!(
                 "of {in_flight:.1} requests in flight the engine's batch and queue held only {held:.1}, so the others were \
                  in front of it: look at the network, a gateway, and the server's own HTTP layer"
@@ -255,7 +257,7 @@ impl Case<'_> {
 
     fn prefill_stalls(&self, stalls: &PrefillStalls) -> Option<String> {
         let usual = self.latency(Latency::Itl, Stat::P50)?;
-        (stalls.count >= FEWEST_STALLS && stalls.per_request >= LEAST_STALLED_SHARE).then(|| {
+        (stalls.count >= MIN_STALLS && stalls.per_request >= LEAST_STALLED_SHARE).then(|| {
             const ADVICE: &str = "turn on chunked prefill or make its chunks smaller";
             let tokens = grouped(stalls.prompt_tokens as u64);
             let end = match stalls.prompts as u64 {
@@ -279,7 +281,7 @@ impl Case<'_> {
         let kept_up = done >= LEAST_KEPT_UP_SHARE * sent - CUT_BY_EDGES / self.window.span().secs();
         let is_pressed =
             [Code::QueueGrowing, Code::RateShortfall, Code::Errors].into_iter().any(|it| self.run.warns(it));
-        let is_clear = self.run.metrics.count(metric::REQUESTS) >= FEWEST_ARRIVALS && kept_up && !is_pressed;
+        let is_clear = self.run.metrics.count(metric::REQUESTS) >= MIN_ARRIVALS && kept_up && !is_pressed;
         // A queue that is mostly prefills is not empty at any load.
         let is_of_prefills = self.get(metric::QUEUE_MEAN).is_some_and(|all| self.seen.queued_or_prefill > all / 2.0);
         let figure = |key: &str| self.get(key).filter(|_| !(is_of_prefills && key == metric::QUEUE_P95));

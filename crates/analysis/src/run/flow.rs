@@ -6,20 +6,22 @@
 use std::collections::BTreeMap;
 
 use tailmark_record::text::percent;
-use tailmark_record::{Extent, Metrics, Nanos, Outcome, Phase, Plan, Record, Warning, WarningCode, Window, metric};
+use tailmark_record::{
+    Metrics, Nanos, Outcome, Phase, Plan, RequestRecord, RunLength, Warning, WarningCode, Window, metric,
+};
 
 const COARSE: f64 = 0.03;
 
 #[derive(Default)]
-pub(super) struct Flow {
+pub(super) struct ThroughputWindow {
     /// The window opens no sooner.
     warmup_ends: Nanos,
     /// A stretch that the window is sure to hold.
     surely_inside: Option<Window>,
     /// By their ends and the order in which they came, each with whether it met the SLO.
-    recent: BTreeMap<(Nanos, u64), (Record, bool)>,
+    recent: BTreeMap<(Nanos, u64), (RequestRecord, bool)>,
     added: u64,
-    near_an_edge: Vec<(Record, bool)>,
+    near_an_edge: Vec<(RequestRecord, bool)>,
     inside: Inside,
 }
 
@@ -42,15 +44,15 @@ struct Inside {
     lacks_output_counts: bool,
 }
 
-impl Flow {
+impl ThroughputWindow {
     pub fn new(plan: &Plan) -> Self {
         match plan.warmup {
-            Extent::Time(warmup_ends) if plan.imported.is_none() => Self { warmup_ends, ..Self::default() },
+            RunLength::Time(warmup_ends) if plan.imported.is_none() => Self { warmup_ends, ..Self::default() },
             _ => Self::default(),
         }
     }
 
-    pub fn add(&mut self, record: Record, is_good: bool) {
+    pub fn add(&mut self, record: RequestRecord, is_good: bool) {
         if record.phase == Phase::Measured {
             let known = self.surely_inside.unwrap_or(Window { from: record.start, to: record.due });
             self.surely_inside = Some(Window { from: known.from.min(record.start), to: known.to.max(record.due) });
@@ -103,7 +105,7 @@ impl Inside {
             |count: f64, truth: f64| Some((count / truth - 1.0).abs()).filter(|it| *it > COARSE && it.is_finite());
         // In an open loop a reply's time may be mostly waiting, over which its tokens were not made.
         let is_steady =
-            plan.shape.rate().is_none() && matches!(plan.length, Extent::Time(_)) && self.unfinished_chunks == 0.0;
+            plan.shape.rate().is_none() && matches!(plan.length, RunLength::Time(_)) && self.unfinished_chunks == 0.0;
         let of_tokens = off(self.output_tokens, self.spread_tokens).filter(|_| is_steady);
         let of_replies = off(self.completed_tokens, if is_steady { self.spread_tokens } else { self.output_tokens });
         let errors = [
@@ -116,7 +118,7 @@ impl Inside {
         errors.into_iter().filter_map(|(key, error)| Some((key.into(), error?))).collect()
     }
 
-    fn add(&mut self, record: &Record, is_good: bool, window: Window) {
+    fn add(&mut self, record: &RequestRecord, is_good: bool, window: Window) {
         let (chunks, all_chunks) = chunks_of(record, window);
         if record.outcome == Outcome::Unfinished {
             self.unfinished_chunks += chunks;
@@ -148,7 +150,7 @@ impl Inside {
 }
 
 /// Those inside `window`, and all. Where only a reply's ends are known, its tokens are taken to come evenly between them.
-fn chunks_of(record: &Record, window: Window) -> (f64, f64) {
+fn chunks_of(record: &RequestRecord, window: Window) -> (f64, f64) {
     if let (true, [first, rest], Some(tokens @ 1..)) = (record.ends_only, &record.chunk_gaps[..], record.output_tokens)
     {
         let (from, tokens) = (record.start + *first, f64::from(tokens));

@@ -1,11 +1,11 @@
 //! A run's results by class, turn, model, replica and step.
 
-use tailmark_record::{Breakdown, Extent, Facet, Metrics, Nanos, Record, Window, metric};
-use tailmark_stats::Pool;
+use tailmark_record::{Breakdown, GroupBy, Metrics, Nanos, RequestRecord, RunLength, Window, metric};
+use tailmark_stats::Histogram;
 
 use super::censoring::Censoring;
 use super::latencies::Latencies;
-use super::{Row, RunContext};
+use super::{RequestSummary, RunContext};
 
 /// When a reply's output came, and how much.
 pub(super) struct Output {
@@ -14,7 +14,7 @@ pub(super) struct Output {
 }
 
 impl Output {
-    pub fn of(record: &Record) -> Option<Self> {
+    pub fn of(record: &RequestRecord) -> Option<Self> {
         let from = record.chunk_times().next().filter(|_| record.succeeded())?;
         Some(Self { during: Window { from, to: record.start + record.e2e()? }, tokens: record.output_tokens })
     }
@@ -31,7 +31,7 @@ impl Output {
 
 /// `outputs` are those of every phase.
 pub(super) fn breakdown(
-    rows: &[Row],
+    rows: &[RequestSummary],
     outputs: &[Output],
     window: Option<Window>,
     context: RunContext,
@@ -40,21 +40,23 @@ pub(super) fn breakdown(
     let has_cache_counts = rows.iter().any(|row| row.cached_tokens.is_some());
     Breakdown::new(context.plan, |facet, count| {
         let steps = match (context.plan.length, window) {
-            (Extent::Time(span), Some(window)) if facet == Facet::Step => Some((window, Nanos(span.0 / count as u64))),
+            (RunLength::Time(span), Some(window)) if facet == GroupBy::Step => {
+                Some((window, Nanos(span.0 / count as u64)))
+            }
             _ => None,
         };
         let mut groups = vec![Vec::new(); count];
         for row in rows {
             let place = match facet {
-                Facet::Class => row.class.map(usize::from),
-                Facet::Turn => Some(row.turn.into()),
-                Facet::Model => row.model.map(usize::from),
-                Facet::Replica => row.replica.map(usize::from),
-                Facet::Step => steps.map(|(window, length)| ((row.due - window.from).0 / length.0.max(1)) as usize),
+                GroupBy::Class => row.class.map(usize::from),
+                GroupBy::Turn => Some(row.turn.into()),
+                GroupBy::Model => row.model.map(usize::from),
+                GroupBy::Replica => row.replica.map(usize::from),
+                GroupBy::Step => steps.map(|(window, length)| ((row.due - window.from).0 / length.0.max(1)) as usize),
             };
             place.into_iter().for_each(|place| groups[place.min(count - 1)].push(*row));
         }
-        let of_group = |(rows, place): (&Vec<Row>, u64)| {
+        let of_group = |(rows, place): (&Vec<RequestSummary>, u64)| {
             let mut metrics = figures(rows, has_cache_counts, context, censoring);
             if let Some((window, length)) = steps.filter(|_| context.plan.target.api.generates()) {
                 let from = window.from + Nanos(length.0 * place);
@@ -68,17 +70,18 @@ pub(super) fn breakdown(
     })
 }
 
-fn figures(rows: &[Row], has_cache_counts: bool, context: RunContext, censoring: Censoring) -> Metrics {
+fn figures(rows: &[RequestSummary], has_cache_counts: bool, context: RunContext, censoring: Censoring) -> Metrics {
     let mut metrics = Metrics::default();
-    let count = |applies: fn(&Row) -> bool| rows.iter().filter(|row| applies(row)).count() as f64;
+    let count = |applies: fn(&RequestSummary) -> bool| rows.iter().filter(|row| applies(row)).count() as f64;
     metrics.set(metric::REQUESTS, rows.len() as f64);
     metrics.set(metric::ERRORS, count(|row| row.failed));
-    let total =
-        |of: fn(&Row) -> u32| rows.iter().filter(|row| row.succeeded).map(|row| f64::from(of(row))).sum::<f64>();
+    let total = |of: fn(&RequestSummary) -> u32| {
+        rows.iter().filter(|row| row.succeeded).map(|row| f64::from(of(row))).sum::<f64>()
+    };
     let prompt_tokens = total(|row| row.prompt_tokens);
     metrics.set(metric::MEAN_PROMPT_TOKENS, prompt_tokens / count(|row| row.succeeded));
     metrics
         .set(metric::HIT_RATE, has_cache_counts.then(|| total(|row| row.cached_tokens.unwrap_or(0)) / prompt_tokens));
-    Latencies::new(rows, Pool::default(), censoring).report(context, &mut metrics);
+    Latencies::new(rows, Histogram::default(), censoring).report(context, &mut metrics);
     metrics
 }

@@ -2,24 +2,24 @@
 
 use tailmark_record::metric::LatencyMetric;
 use tailmark_record::text::{counted, grouped, percent};
-use tailmark_record::{ErrorKind, Metrics, Nanos, Run, RunEnd, Stop, Warning, WarningCode, Window, metric};
-use tailmark_stats::Pool;
+use tailmark_record::{ErrorKind, Metrics, Nanos, Run, RunEnd, StopReason, Warning, WarningCode, Window, metric};
+use tailmark_stats::Histogram;
 
-use super::Row;
+use super::RequestSummary;
 use super::totals::Totals;
 
 pub const LAG_WARNING_MS: f64 = 1.0;
 pub const LATE: Nanos = Nanos::from_millis(20);
-const MOST_LATE_SHARE: f64 = 0.01;
-const FEWEST_LATE: u64 = 3;
+const MAX_LATE_SHARE: f64 = 0.01;
+const MIN_LATE: u64 = 3;
 pub const BUSY_CPU: f64 = 0.7;
 pub const SATURATED_CPU: f64 = 0.9;
 /// In a shorter run, a thread's share of a core is mostly its start.
 const SHORTEST_FOR_CPU: Nanos = Nanos::from_secs(1);
 pub const RELIEF: &str = "give tailmark cores of its own or another machine, or lower the load";
 
-pub(super) fn report_lag(rows: &[Row], metrics: &mut Metrics) {
-    if let Some(lags) = rows.iter().map(|row| row.lag.millis()).collect::<Pool>().rank() {
+pub(super) fn report_lag(rows: &[RequestSummary], metrics: &mut Metrics) {
+    if let Some(lags) = rows.iter().map(|row| row.lag.millis()).collect::<Histogram>().rank() {
         metrics.set(metric::LAG_P50, lags.quantile(0.5, 0));
         metrics.set(metric::LAG_P99, lags.quantile(0.99, 0));
         metrics.set(metric::LAG_MAX, lags.max);
@@ -27,7 +27,7 @@ pub(super) fn report_lag(rows: &[Row], metrics: &mut Metrics) {
 }
 
 pub(super) fn warnings(
-    rows: &[Row],
+    rows: &[RequestSummary],
     totals: &Totals,
     metrics: &Metrics,
     end: &RunEnd,
@@ -47,10 +47,10 @@ pub(super) fn warnings(
 
 /// Whether so many requests that were over [`LATE`] make a run invalid.
 pub fn too_many_late(late: u64, requests: usize) -> bool {
-    late >= FEWEST_LATE && late as f64 > MOST_LATE_SHARE * requests as f64
+    late >= MIN_LATE && late as f64 > MAX_LATE_SHARE * requests as f64
 }
 
-fn lag(rows: &[Row], metrics: &Metrics) -> Option<Warning> {
+fn lag(rows: &[RequestSummary], metrics: &Metrics) -> Option<Warning> {
     let late = rows.iter().filter(|row| row.lag > LATE).count() as u64;
     let p99 = metrics.get(metric::LAG_P99)?;
     if too_many_late(late, rows.len()) {
@@ -78,7 +78,9 @@ fn resources(totals: &Totals, end: &RunEnd) -> Option<Warning> {
     let message = match totals.errors.get(&ErrorKind::Client) {
         Some(error) => format!("{} could not be sent: {}", counted(error.count, "request"), error.message),
         None if end.shards.is_some_and(|unison| unison.lost.is_some()) => return None,
-        None if end.stop == Some(Stop::ClientFailed) => "one of the client's threads failed during the run".into(),
+        None if end.stop == Some(StopReason::ClientFailed) => {
+            "one of the client's threads failed during the run".into()
+        }
         None => return None,
     };
     Some(Warning::new(WarningCode::ClientResources, message))
@@ -86,7 +88,7 @@ fn resources(totals: &Totals, end: &RunEnd) -> Option<Warning> {
 
 fn lost(totals: &Totals, end: &RunEnd) -> Option<Warning> {
     let message = "the server was lost during the run; look in its log for a crash";
-    (end.stop == Some(Stop::ServerLost) || totals.lost_the_server())
+    (end.stop == Some(StopReason::ServerLost) || totals.lost_the_server())
         .then(|| Warning::new(WarningCode::ServerLost, message))
 }
 
@@ -98,10 +100,12 @@ fn nothing(totals: &Totals, metrics: &Metrics, end: &RunEnd, window: Option<Wind
         }
         (0, 0) => "no request fell due after the warm-up; measure for longer, or give --requests".into(),
         (0, requests) => format!("none of {} succeeded", counted(requests, "measured request")),
-        _ if window.is_none() && end.stop.is_some_and(|stop| stop != Stop::Killed) => {
+        _ if window.is_none() && end.stop.is_some_and(|stop| stop != StopReason::Killed) => {
             "the run was stopped too soon to show a steady load; to measure only a few requests, give --requests".into()
         }
-        _ if end.stop == Some(Stop::Killed) && metrics.iter().all(|(key, _)| key.parse::<LatencyMetric>().is_err()) => {
+        _ if end.stop == Some(StopReason::Killed)
+            && metrics.iter().all(|(key, _)| key.parse::<LatencyMetric>().is_err()) =>
+        {
             "too few requests had finished before the kill to show any latency".into()
         }
         _ => return None,

@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 
 use tailmark_record::metric::{Latency, LatencyMetric, Stat};
 use tailmark_record::{Metrics, Slo, SloCheck, SloLimit};
-use tailmark_stats::{Pool, Ranked};
+use tailmark_stats::{Histogram, Quantiles};
 
 use super::censoring::{Censoring, MAX_BIAS};
-use super::{Row, RunContext};
+use super::{RequestSummary, RunContext};
 
 pub(super) struct Latencies {
-    ranked: BTreeMap<Latency, Ranked>,
+    ranked: BTreeMap<Latency, Quantiles>,
     censoring: Censoring,
     /// The requests whose latency is unknown, for each that succeeded.
     unknown_ratio: f64,
@@ -18,19 +18,19 @@ pub(super) struct Latencies {
 
 impl RunContext<'_> {
     pub(super) fn latency_metrics(self) -> impl Iterator<Item = LatencyMetric> {
-        let usual = Latency::ALL.into_iter().flat_map(|latency| Stat::USUAL.map(|stat| latency.at(stat)));
+        let usual = Latency::ALL.into_iter().flat_map(|latency| Stat::DEFAULT.map(|stat| latency.at(stat)));
         let asked = self.plan.slo.0.iter().map(|limit| limit.metric).chain(self.extra.iter().copied());
-        usual.chain(asked.filter(|metric| !Stat::USUAL.contains(&metric.stat)))
+        usual.chain(asked.filter(|metric| !Stat::DEFAULT.contains(&metric.stat)))
     }
 }
 
 impl Latencies {
-    pub fn new(rows: &[Row], gaps: Pool, censoring: Censoring) -> Self {
+    pub fn new(rows: &[RequestSummary], gaps: Histogram, censoring: Censoring) -> Self {
         let of_requests =
             Latency::ALL.map(|latency| (latency, rows.iter().filter_map(move |row| row.latency(latency))));
         let pools =
             of_requests.into_iter().map(|(latency, values)| (latency, values.collect())).chain([(Latency::Itl, gaps)]);
-        let ranked = pools.filter_map(|(latency, pool): (_, Pool)| Some((latency, pool.rank()?))).collect();
+        let ranked = pools.filter_map(|(latency, pool): (_, Histogram)| Some((latency, pool.rank()?))).collect();
         let successes = rows.iter().filter(|row| row.succeeded).count().max(1);
         Self { ranked, censoring, unknown_ratio: censoring.unknown(rows) as f64 / successes as f64 }
     }
@@ -57,7 +57,7 @@ impl Latencies {
         }
     }
 
-    pub fn check(&self, slo: &Slo, rows: &[Row]) -> Vec<SloCheck> {
+    pub fn check(&self, slo: &Slo, rows: &[RequestSummary]) -> Vec<SloCheck> {
         let check = |SloLimit { metric, limit }: &SloLimit| {
             let held = || rows.iter().filter_map(|row| Some((row, row.held_to(metric.latency)?)));
             let unbounded = held().filter(|(_, value)| value.is_infinite());
@@ -68,7 +68,8 @@ impl Latencies {
                     unbounded.map(|(row, _)| u64::from(row.output_tokens.max(2) - 1)).sum(),
                 )
             } else {
-                of_requests = held().map(|(_, value)| value).filter(|value| value.is_finite()).collect::<Pool>().rank();
+                of_requests =
+                    held().map(|(_, value)| value).filter(|value| value.is_finite()).collect::<Histogram>().rank();
                 (of_requests.as_ref(), unbounded.count() as u64 + self.censoring.missing)
             };
             let value_ms = ranked.map(|ranked| value(ranked, metric.stat, infinite)).filter(|value| value.is_finite());
@@ -79,7 +80,7 @@ impl Latencies {
     }
 }
 
-fn value(ranked: &Ranked, stat: Stat, infinite: u64) -> f64 {
+fn value(ranked: &Quantiles, stat: Stat, infinite: u64) -> f64 {
     match stat {
         Stat::Percentile(rank) => ranked.quantile(rank / 100.0, infinite),
         _ if infinite > 0 => f64::INFINITY,

@@ -6,9 +6,9 @@
 
 use tailmark_record::metric::{Latency, LatencyMetric, Stat};
 use tailmark_record::{Plan, SloCheck};
-use tailmark_stats::{Sample, Sorted, effective_size};
+use tailmark_stats::{MeanEstimate, Sorted, effective_size};
 
-use super::Row;
+use super::RequestSummary;
 
 /// A run that holds this many independent waits may rise by the factor between its usual wait and its quickest.
 const FEW_CYCLES: f64 = 17.0;
@@ -17,7 +17,7 @@ const MAX_POWER: f64 = 5.0;
 const QUICKEST: f64 = 0.02;
 
 /// `checks` are those of the plan's SLO. A replay or a ramp is itself the question, and has no long run.
-pub(super) fn extend(checks: &mut [SloCheck], plan: &Plan, rows: &[Row]) {
+pub(super) fn extend(checks: &mut [SloCheck], plan: &Plan, rows: &[RequestSummary]) {
     if checks.is_empty() || !plan.is_steady_open_loop() {
         return;
     }
@@ -35,10 +35,10 @@ pub(super) fn extend(checks: &mut [SloCheck], plan: &Plan, rows: &[Row]) {
 }
 
 /// The statistic of `rows`, which are in the order of arrival, and the factor by which it may rise.
-fn rise(rows: &[&Row], latency: Latency, stat: Stat) -> Option<(f64, f64)> {
+fn rise(rows: &[&RequestSummary], latency: Latency, stat: Stat) -> Option<(f64, f64)> {
     let values = rows.iter().filter_map(|row| row.held_to(latency)).filter(|it| it.is_finite() && *it > 0.0);
     let (sorted, logs) = (Sorted::new(values.clone().collect())?, values.map(f64::ln).collect::<Vec<_>>());
-    let spread = (Sample::of(&logs)?.mean - sorted.quantile(QUICKEST).ln()).max(0.0);
+    let spread = (MeanEstimate::of(&logs)?.mean - sorted.quantile(QUICKEST).ln()).max(0.0);
     let shortness = effective_size(&logs).recip() - (logs.len() as f64).recip();
     let value = match stat {
         Stat::Mean => sorted.mean(),

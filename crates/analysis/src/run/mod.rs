@@ -18,24 +18,26 @@ mod telemetry;
 mod totals;
 
 use tailmark_record::metric::{self, Latency, LatencyMetric, Stat};
-use tailmark_record::{Digest, Extent, Metrics, Phase, Plan, Record, Run, RunEnd, Sample, Stop, Window};
-use tailmark_stats::Pool;
+use tailmark_record::{
+    Digest, Metrics, Phase, Plan, RequestRecord, Run, RunEnd, RunLength, StopReason, TelemetrySample, Window,
+};
+use tailmark_stats::Histogram;
 
 use self::censoring::Censoring;
-use self::diagnosis::Clues;
+use self::diagnosis::DiagnosisInputs;
 pub(crate) use self::diagnosis::is_unqueued;
-use self::flow::Flow;
+use self::flow::ThroughputWindow;
 use self::groups::Output;
 pub(crate) use self::health::is_client_busy;
 use self::latencies::Latencies;
-pub use self::row::Row;
+pub use self::row::RequestSummary;
 use self::settling::UnloadedPace;
 pub(crate) use self::stalls::add_stalls;
 use self::telemetry::Samples;
 use self::totals::Totals;
 
 /// A window that a stop cut to fewer reply times than this shows the load's start, not its rate.
-const FEWEST_REPLY_TIMES: f64 = 2.0;
+const MIN_REPLY_TIMES: f64 = 2.0;
 
 /// What a run's records don't say of it.
 #[derive(Clone, Copy)]
@@ -48,21 +50,21 @@ pub struct RunContext<'a> {
 }
 
 /// Takes a run's records in any order, and keeps little of each.
-pub struct Tally<'a> {
+pub struct RunAccumulator<'a> {
     context: RunContext<'a>,
-    rows: Vec<Row>,
-    gaps: Pool,
+    rows: Vec<RequestSummary>,
+    gaps: Histogram,
     totals: Totals,
-    flow: Flow,
+    flow: ThroughputWindow,
     samples: Samples,
-    clues: Clues,
+    clues: DiagnosisInputs,
     digest: Digest,
     pace: UnloadedPace,
     /// Kept only for a load that changes in the course of the run.
     outputs: Vec<Output>,
 }
 
-impl<'a> Tally<'a> {
+impl<'a> RunAccumulator<'a> {
     pub fn new(context: RunContext<'a>) -> Self {
         let (gaps, totals, samples) = Default::default();
         Self {
@@ -70,17 +72,17 @@ impl<'a> Tally<'a> {
             rows: Vec::new(),
             gaps,
             totals,
-            flow: Flow::new(context.plan),
+            flow: ThroughputWindow::new(context.plan),
             samples,
-            clues: Clues::new(context.plan),
+            clues: DiagnosisInputs::new(context.plan),
             digest: Digest::default(),
             pace: UnloadedPace::default(),
             outputs: Vec::new(),
         }
     }
 
-    pub fn add(&mut self, record: Record) {
-        let row = Row::of(&record);
+    pub fn add(&mut self, record: RequestRecord) {
+        let row = RequestSummary::of(&record);
         let is_good = row.meets(&self.context.plan.slo, &record);
         self.totals.add(&record, is_good);
         if record.phase == Phase::Measured {
@@ -97,7 +99,7 @@ impl<'a> Tally<'a> {
     }
 
     /// Each source's must come in the order of their times.
-    pub fn add_sample(&mut self, sample: Sample) {
+    pub fn add_sample(&mut self, sample: TelemetrySample) {
         // The engine's figures are those of all shards' requests, so they wait for the merge.
         if self.context.plan.shard.is_none() {
             self.samples.add(sample);
@@ -109,15 +111,15 @@ impl<'a> Tally<'a> {
     }
 
     /// With the measured requests, in the order of their ids.
-    pub fn finish_with_rows(self, end: &RunEnd, salt: u64) -> (Run, Vec<Row>) {
+    pub fn finish_with_rows(self, end: &RunEnd, salt: u64) -> (Run, Vec<RequestSummary>) {
         let Self { context, mut rows, gaps, totals, flow, samples, clues, digest, pace, outputs } = self;
         rows.sort_unstable_by_key(|row| row.id);
         let window = match context.plan.length {
             // The requests that were in flight are missing from a killed run, so its rates would be too low.
-            _ if end.stop == Some(Stop::Killed) => None,
-            Extent::Time(_) => end.window,
+            _ if end.stop == Some(StopReason::Killed) => None,
+            RunLength::Time(_) => end.window,
             _ if context.plan.imported.is_some() => end.window.or(totals.measured_span()),
-            Extent::Requests(_) => totals.measured_span(),
+            RunLength::Requests(_) => totals.measured_span(),
         };
         let mut metrics = Metrics::default();
         let censoring = Censoring::new(context.plan, &totals, &rows, end.stop);
@@ -126,11 +128,11 @@ impl<'a> Tally<'a> {
         latencies.report(context, &mut metrics);
         health::report_lag(&rows, &mut metrics);
         let reply_ms = latencies.mean_e2e_ms();
-        let is_cut_duration = end.stop.is_some() && matches!(context.plan.length, Extent::Time(_));
-        let shortest_ms = if is_cut_duration { FEWEST_REPLY_TIMES * reply_ms } else { 0.0 };
+        let is_cut_duration = end.stop.is_some() && matches!(context.plan.length, RunLength::Time(_));
+        let shortest_ms = if is_cut_duration { MIN_REPLY_TIMES * reply_ms } else { 0.0 };
         let window = window.filter(|window: &Window| window.span().millis() > shortest_ms);
         let mut edge_errors = window.map(|window| flow.report(window, context.plan, &mut metrics)).unwrap_or_default();
-        let speeds: Pool = rows.iter().filter_map(Row::tokens_per_second).collect();
+        let speeds: Histogram = rows.iter().filter_map(RequestSummary::tokens_per_second).collect();
         metrics.set(
             metric::USER_THROUGHPUT,
             speeds
@@ -139,7 +141,7 @@ impl<'a> Tally<'a> {
                 .map(|speeds| speeds.quantile(0.5, 0)),
         );
         // What was sampled up to a kill is as true as it would have been.
-        let sampled = window.or(totals.measured_span().filter(|_| end.stop == Some(Stop::Killed)));
+        let sampled = window.or(totals.measured_span().filter(|_| end.stop == Some(StopReason::Killed)));
         let seen = sampled.map(|window| samples.report(window, context.plan, end, &rows, &mut metrics));
         let mut seen = seen.unwrap_or_default();
         telemetry::spread_edge_errors(&mut edge_errors, context.plan, &metrics);

@@ -1,11 +1,11 @@
 //! What is kept of one request.
 
 use tailmark_record::metric::{Latency, LatencyMetric, Stat};
-use tailmark_record::{Nanos, Outcome, Record, Slo};
+use tailmark_record::{Nanos, Outcome, RequestRecord, Slo};
 use tailmark_stats::Sorted;
 
 #[derive(Clone, Copy, Debug)]
-pub struct Row {
+pub struct RequestSummary {
     pub id: u64,
     pub class: Option<u8>,
     pub turn: u16,
@@ -25,8 +25,8 @@ pub struct Row {
     latencies: [f64; Latency::ALL.len()],
 }
 
-impl Row {
-    pub fn of(record: &Record) -> Self {
+impl RequestSummary {
+    pub fn of(record: &RequestRecord) -> Self {
         let (ttft, e2e) = (record.ttft(), record.e2e());
         let is_paced = !record.came_at_once();
         let value = |latency| match latency {
@@ -87,7 +87,7 @@ impl Row {
     }
 
     /// Whether this request is inside every limit by itself.
-    pub(super) fn meets(&self, slo: &Slo, record: &Record) -> bool {
+    pub(super) fn meets(&self, slo: &Slo, record: &RequestRecord) -> bool {
         let value = |LatencyMetric { latency, stat }| match (latency, self.held_to(latency)?) {
             (Latency::Itl, worst) if worst.is_finite() => {
                 Sorted::new(record.gaps().iter().map(|gap| gap.millis()).collect()).map(|gaps| match stat {

@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 
 use tailmark_record::metric::{Latency, Stat};
 use tailmark_record::{Bounds, Nanos, Plan, Warning, WarningCode};
-use tailmark_stats::{Difference, SECTIONS, Sample, Sections, Sorted, samples_to_bound};
+use tailmark_stats::{Difference, MeanEstimate, SECTIONS, Sectioning, Sorted, samples_to_bound};
 
-use super::{Row, RunContext};
+use super::{RequestSummary, RunContext};
 use crate::fill::fill_time;
 
-const FEWEST: usize = 5 * SECTIONS;
+const MIN: usize = 5 * SECTIONS;
 /// So few requests show only a gross backlog: a wait that rose by this share of the time over which they came.
-const FEWEST_FOR_A_BACKLOG: usize = 2 * SECTIONS;
+const MIN_FOR_A_BACKLOG: usize = 2 * SECTIONS;
 const GROSS_RISE: f64 = 0.25;
 /// A queue is growing when each fifth of a run is slower than the last, and the end this much slower than the start.
 const GROWTH: f64 = 1.5;
@@ -23,13 +23,13 @@ const UNSETTLED_LEVEL: f64 = 0.005;
 const SMALLEST_SHIFT_MS: f64 = 1.0;
 
 /// `rows` are in the order of arrival.
-fn sections(rows: &[&Row], latency: Latency) -> Option<(usize, Sections)> {
+fn sections(rows: &[&RequestSummary], latency: Latency) -> Option<(usize, Sectioning)> {
     let series: Vec<_> = rows.iter().filter_map(|row| row.latency(latency)).collect();
-    Some(series.len()).filter(|count| *count >= FEWEST_FOR_A_BACKLOG).zip(Sections::new(series))
+    Some(series.len()).filter(|count| *count >= MIN_FOR_A_BACKLOG).zip(Sectioning::new(series))
 }
 
 /// Each latency's own interval, and a warning if the run was not steady.
-pub(super) fn analyse(rows: &[Row], context: RunContext) -> (BTreeMap<String, Bounds>, Option<Warning>) {
+pub(super) fn analyse(rows: &[RequestSummary], context: RunContext) -> (BTreeMap<String, Bounds>, Option<Warning>) {
     let (mut bounds, mut medians) = (BTreeMap::new(), Medians::default());
     // A load that is meant to change has no steady value to pin.
     let mut rows: Vec<_> = rows.iter().filter(|_| context.plan.course.is_none()).collect();
@@ -39,7 +39,7 @@ pub(super) fn analyse(rows: &[Row], context: RunContext) -> (BTreeMap<String, Bo
     for latency in Latency::ALL {
         let Some((count, sections)) = sections(&rows, latency) else { continue };
         medians.0.push((latency, sections.parts.iter().map(|part| part.quantile(0.5)).collect()));
-        for metric in context.latency_metrics().filter(|metric| metric.latency == latency && count >= FEWEST) {
+        for metric in context.latency_metrics().filter(|metric| metric.latency == latency && count >= MIN) {
             let interval = match metric.stat {
                 Stat::Mean => sections.interval(Sorted::mean),
                 Stat::Percentile(rank) if count as u64 >= samples_to_bound(rank / 100.0) => {
@@ -51,7 +51,7 @@ pub(super) fn analyse(rows: &[Row], context: RunContext) -> (BTreeMap<String, Bo
         }
     }
     let warning = match rows.iter().filter(|row| row.succeeded).count() {
-        FEWEST.. => medians.growth(&rows, context.plan).or_else(|| medians.unsettled(context.plan)),
+        MIN.. => medians.growth(&rows, context.plan).or_else(|| medians.unsettled(context.plan)),
         _ => medians.growth(&rows, context.plan).filter(|_| medians.shows_a_backlog(&rows)),
     };
     (bounds, warning)
@@ -70,7 +70,7 @@ impl Medians {
         [Latency::Ttft, Latency::E2e].into_iter().filter_map(|latency| Some((latency, self.of(latency)?)))
     }
 
-    fn growth(&self, rows: &[&Row], plan: &Plan) -> Option<Warning> {
+    fn growth(&self, rows: &[&RequestSummary], plan: &Plan) -> Option<Warning> {
         plan.shape.rate()?;
         let (latency, medians) = self.of_responses().find(|(_, medians)| grows(medians))?;
         let [first, last] = [medians[0], medians[SECTIONS - 1]].map(Nanos::from_millis_f64);
@@ -107,15 +107,15 @@ impl Medians {
         self.has_ttft_risen_by(TOKENS_WAITED * self.of(Latency::Tpot).map_or(0.0, |medians| medians[SECTIONS - 1]))
     }
 
-    fn shows_a_backlog(&self, rows: &[&Row]) -> bool {
+    fn shows_a_backlog(&self, rows: &[&RequestSummary]) -> bool {
         let [first, .., last] = rows else { return false };
         self.shows_a_wait() && self.has_ttft_risen_by(GROSS_RISE * (last.due - first.due).millis())
     }
 
     fn unsettled(&self, plan: &Plan) -> Option<Warning> {
         self.of_responses().filter(|_| plan.shape.replay_speed().is_none()).find_map(|(latency, medians)| {
-            let rest = Sample::of(&medians[1..])?;
-            let shift = Difference::pooled(rest, Sample::of(&medians[..1])?)?;
+            let rest = MeanEstimate::of(&medians[1..])?;
+            let shift = Difference::pooled(rest, MeanEstimate::of(&medians[..1])?)?;
             let is_large = shift.estimate.abs() > SMALLEST_SHIFT_MS.max(UNSETTLED_SHIFT * rest.mean);
             let message = format!(
                 "the run had not settled: median {} was {} in its first fifth and {} afterwards; give it a longer --warmup",

@@ -4,9 +4,9 @@
 //! stream. As in a processor-sharing queue, the time to settle is about a reply's time multiplied by that slowdown.
 
 use tailmark_record::metric::{Latency, Stat};
-use tailmark_record::{Metrics, Nanos, Record};
+use tailmark_record::{Metrics, Nanos, RequestRecord};
 
-use super::Row;
+use super::RequestSummary;
 
 /// The first gaps of a run's first replies met a server that was nearly empty.
 const FIRST_REPLIES: usize = 3;
@@ -17,7 +17,7 @@ const FIRST_GAPS: usize = 16;
 pub(super) struct UnloadedPace(Vec<(Nanos, f64)>);
 
 impl UnloadedPace {
-    pub fn add(&mut self, record: &Record) {
+    pub fn add(&mut self, record: &RequestRecord) {
         let gaps = &record.gaps()[..record.gaps().len().min(FIRST_GAPS)];
         let place = self.0.partition_point(|(due, _)| *due <= record.due);
         if place < FIRST_REPLIES && !gaps.is_empty() && record.succeeded() && !record.came_at_once() {
@@ -27,7 +27,7 @@ impl UnloadedPace {
     }
 
     /// Whether the run's last measured request fell due before the server could have settled.
-    pub fn is_unsettled(&self, rows: &[Row], metrics: &Metrics) -> Option<bool> {
+    pub fn is_unsettled(&self, rows: &[RequestSummary], metrics: &Metrics) -> Option<bool> {
         let mean = |latency: Latency| metrics.get(&latency.at(Stat::Mean).key());
         let unloaded =
             Some(self.0.iter().map(|(_, gap)| gap).sum::<f64>() / self.0.len() as f64).filter(|it| *it > 0.0)?;

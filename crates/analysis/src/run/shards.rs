@@ -7,7 +7,7 @@ use super::health::LATE;
 /// Shards that are told to stop do so within two pulses of each other.
 const SHORTEST_ABSENCE: Nanos = Nanos::from_millis(250);
 /// Of the window.
-const MOST_ABSENT_SHARE: f64 = 0.05;
+const MAX_ABSENT_SHARE: f64 = 0.05;
 const IDLE_SHARE_WARNING: f64 = 0.02;
 const SKEW_WARNING: Nanos = Nanos::from_millis(100);
 /// Past this, a skew is no artefact of how a server keeps its `Date`.
@@ -17,7 +17,7 @@ const KEEP_TIME: &str = "keep the clients' clocks with NTP, or use --launcher, w
 pub(super) fn warnings(end: &RunEnd, window: Option<Window>, metrics: &Metrics) -> Vec<Warning> {
     let Some(unison) = end.shards else { return Vec::new() };
     let window = window.unwrap_or(Window { from: Nanos::ZERO, to: Nanos::ZERO });
-    let is_much = |span: Nanos| span > SHORTEST_ABSENCE && span.secs() > MOST_ABSENT_SHARE * window.span().secs();
+    let is_much = |span: Nanos| span > SHORTEST_ABSENCE && span.secs() > MAX_ABSENT_SHARE * window.span().secs();
     let warning = |is_fatal, message: String| {
         Warning::new(if is_fatal { WarningCode::ShardsApart } else { WarningCode::ShardsAskew }, message)
     };

@@ -1,19 +1,19 @@
 //! Gaps in several streams at once that end with another request's first token: the mark of a prefill.
 
-use tailmark_record::{Nanos, Phase, Record, Window};
+use tailmark_record::{Nanos, Phase, RequestRecord, Window};
 use tailmark_stats::Sorted;
 
 /// A gap is a stall at this many times its stream's usual gap, and this much longer.
-const TIMES_USUAL: u64 = 4;
+const TIMES_TYPICAL: u64 = 4;
 const LEAST_EXCESS: Nanos = Nanos::from_millis(25);
 /// A usual gap under this is that of chunks which came in bunches.
-const LEAST_USUAL: Nanos = Nanos::from_micros(100);
-const GAPS_FOR_USUAL: usize = 15;
-const FEWEST_GAPS: usize = 4;
+const MIN_TYPICAL: Nanos = Nanos::from_micros(100);
+const GAPS_FOR_TYPICAL: usize = 15;
+const MIN_GAPS: usize = 4;
 /// Chunks of one step reach the client this far apart, or a tenth of the stall.
 const SPREAD: Nanos = Nanos::from_millis(3);
 /// The first so many are evidence enough.
-const MOST_KEPT: usize = 1 << 16;
+const MAX_KEPT: usize = 1 << 16;
 
 #[derive(Default)]
 pub(super) struct Stalls {
@@ -35,8 +35,8 @@ pub(super) struct PrefillStalls {
 }
 
 impl Stalls {
-    pub fn add(&mut self, record: &Record) {
-        let Some(ttft) = record.ttft().filter(|_| self.stalls.len().max(self.prefills.len()) < MOST_KEPT) else {
+    pub fn add(&mut self, record: &RequestRecord) {
+        let Some(ttft) = record.ttft().filter(|_| self.stalls.len().max(self.prefills.len()) < MAX_KEPT) else {
             return;
         };
         let prompt_tokens = record.prompt_tokens.unwrap_or(record.planned_prompt_tokens);
@@ -79,7 +79,7 @@ impl Stalls {
     fn prompts_behind(&self, stall: Window, slack: Nanos) -> Option<(usize, u32)> {
         let after = &self.prefills[self.prefills.partition_point(|(it, _)| it.to < stall.from + slack)..];
         // A prompt's last chunk may be too small to slow its step.
-        let late = Nanos(stall.span().0 / TIMES_USUAL).max(slack);
+        let late = Nanos(stall.span().0 / TIMES_TYPICAL).max(slack);
         let ending = after.iter().take_while(|(it, _)| it.to <= stall.to + late);
         let lengths = ending.filter(|(it, _)| it.from <= stall.from + SPREAD).map(|(_, tokens)| *tokens);
         Some((lengths.clone().count(), lengths.max()?))
@@ -87,9 +87,9 @@ impl Stalls {
 }
 
 /// The median of a few, which costs little.
-pub(crate) fn add_stalls(record: &Record, stalls: &mut Vec<Window>) {
+pub(crate) fn add_stalls(record: &RequestRecord, stalls: &mut Vec<Window>) {
     let Some((ttft, usual)) = record.ttft().zip(usual_gap(record.gaps())) else { return };
-    let (limit, first) = (Nanos(usual.0.saturating_mul(TIMES_USUAL)).max(usual + LEAST_EXCESS), stalls.len());
+    let (limit, first) = (Nanos(usual.0.saturating_mul(TIMES_TYPICAL)).max(usual + LEAST_EXCESS), stalls.len());
     let mut now = record.start + ttft;
     for gap in record.gaps() {
         let stall = Window { from: now, to: now + *gap };
@@ -104,7 +104,7 @@ pub(crate) fn add_stalls(record: &Record, stalls: &mut Vec<Window>) {
 }
 
 fn usual_gap(gaps: &[Nanos]) -> Option<Nanos> {
-    let count = Some(gaps.len().min(GAPS_FOR_USUAL)).filter(|count| *count >= FEWEST_GAPS)?;
-    let mut few: [_; GAPS_FOR_USUAL] = std::array::from_fn(|index| gaps[index.min(count - 1) * gaps.len() / count]);
-    Some(*few[..count].select_nth_unstable(count / 2).1).filter(|usual| *usual >= LEAST_USUAL)
+    let count = Some(gaps.len().min(GAPS_FOR_TYPICAL)).filter(|count| *count >= MIN_GAPS)?;
+    let mut few: [_; GAPS_FOR_TYPICAL] = std::array::from_fn(|index| gaps[index.min(count - 1) * gaps.len() / count]);
+    Some(*few[..count].select_nth_unstable(count / 2).1).filter(|usual| *usual >= MIN_TYPICAL)
 }

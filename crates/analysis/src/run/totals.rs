@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use tailmark_record::{
-    Counter, CutPrompts, ErrorCount, ErrorKind, Failure, Metrics, Nanos, Outcome, Pace, Phase, Plan, Record, Request,
-    Window, metric,
+    CutPrompts, ErrorCount, ErrorKind, Failure, Metrics, Nanos, Outcome, Pace, Phase, Plan, Request, RequestRecord,
+    TokenCountSource, Window, metric,
 };
 
 /// A sum that some requests may have had no part in.
@@ -94,7 +94,7 @@ fn widen(window: &mut Option<Window>, instant: Nanos) {
 }
 
 impl Totals {
-    pub fn add(&mut self, record: &Record, is_good: bool) {
+    pub fn add(&mut self, record: &RequestRecord, is_good: bool) {
         if record.failure().is_some_and(|failure| failure.kind == ErrorKind::Connect) {
             self.last_refused[0] = self.last_refused[0].max(Some(record.start));
             self.last_refused.sort_unstable();
@@ -134,8 +134,8 @@ impl Totals {
         }
     }
 
-    fn add_success(&mut self, record: &Record) {
-        let by_server = record.output_tokens.filter(|_| record.counted_by == Some(Counter::Server));
+    fn add_success(&mut self, record: &RequestRecord) {
+        let by_server = record.output_tokens.filter(|_| record.counted_by == Some(TokenCountSource::Server));
         // Text seldom tokenizes back into just the tokens that made it.
         let slack = if by_server.is_some() { 0 } else { 1 + record.asked_output_tokens / 5 };
         self.successes += 1;
@@ -162,7 +162,7 @@ impl Totals {
         );
         self.long +=
             u64::from(record.output_tokens.is_some_and(|it| it.saturating_sub(slack) > record.asked_output_tokens));
-        self.estimated += u64::from(record.counted_by == Some(Counter::Tokenizer));
+        self.estimated += u64::from(record.counted_by == Some(TokenCountSource::Tokenizer));
         self.unstreamed += u64::from(record.unstreamed && !record.asked_whole);
         self.invisible += u64::from(record.chunk_gaps.is_empty());
         self.hidden_tokens.add(record.hidden_tokens);

@@ -1,7 +1,7 @@
 //! The front of cost against latency, the best settings, and where the default stands.
 
-use tailmark_record::sim_sweep::{Gap, Lag, Place, SimSweep, Status};
-use tailmark_stats::{Contrast, Sample};
+use tailmark_record::sim_sweep::{DefaultStatus, DefaultVsBest, RelativeDiff, SimSweep, Status};
+use tailmark_stats::{ConservativeDifference, MeanEstimate};
 
 use super::{MARGIN, logs};
 
@@ -61,17 +61,17 @@ pub(super) fn shortlist(sweep: &SimSweep) -> Vec<usize> {
     std::iter::from_fn(next).filter(|place| *place != 0).take(SHORTLIST).collect()
 }
 
-fn is_gain(gap: &Gap) -> bool {
+fn is_gain(gap: &RelativeDiff) -> bool {
     gap.delta < -MARGIN
 }
 
-pub fn is_sure_gain(gap: &Gap) -> bool {
+pub fn is_sure_gain(gap: &RelativeDiff) -> bool {
     is_gain(gap) && gap.high.is_some_and(|high| high < 0.0)
 }
 
 /// The simulator gives every setting the same jitter, which real servers won't have, so runs of one trace are not paired.
 /// Runs that each draw their own traffic are, and the profile's jitter is added back.
-pub(super) fn lag(sweep: &SimSweep, best: usize) -> Lag {
+pub(super) fn lag(sweep: &SimSweep, best: usize) -> DefaultVsBest {
     let (default, rivals) = (&sweep.settings[0], sweep.settings.iter().skip(1).filter(|it| it.is_sound()).count());
     // Any rival could have come out best, on either metric.
     let confidence = 1.0 - 0.05 / (2 * rivals.max(1)) as f64;
@@ -81,22 +81,22 @@ pub(super) fn lag(sweep: &SimSweep, best: usize) -> Lag {
         let contrast = if sweep.plan.draws_each_run() {
             let differences: Vec<_> = before.iter().zip(&after).map(|(before, after)| after - before).collect();
             let error = jitter * (2.0 / differences.len() as f64).sqrt();
-            Contrast::paired(Sample::of(&differences)?).widened(error, f64::INFINITY)
+            ConservativeDifference::paired(MeanEstimate::of(&differences)?).widened(error, f64::INFINITY)
         } else {
-            Contrast::of(Sample::of(&before)?, Sample::of(&after)?)
+            ConservativeDifference::of(MeanEstimate::of(&before)?, MeanEstimate::of(&after)?)
         };
         let (low, high) = contrast.interval(confidence).map(|it| (it.low.exp_m1(), it.high.exp_m1())).unzip();
         let [low, high] = [low, high].map(|end| end.filter(|end| end.is_finite()));
-        Some(Gap { metric: key.clone(), delta: contrast.estimate.exp_m1(), low, high })
+        Some(RelativeDiff { metric: key.clone(), delta: contrast.estimate.exp_m1(), low, high })
     };
     let is_comparable = best != 0 && default.is_sound();
     let gaps: Vec<_> = [&sweep.cost, &sweep.latency].into_iter().filter(|_| is_comparable).filter_map(gap).collect();
     let standing = match () {
-        () if default.status != Status::Feasible => Place::Infeasible,
-        () if !gaps.iter().any(is_gain) => Place::AsGood,
-        () if default.runs.len() < 2 => Place::Untested,
-        () if gaps.iter().any(is_sure_gain) => Place::Behind,
-        () => Place::WithinLuck,
+        () if default.status != Status::Feasible => DefaultStatus::Infeasible,
+        () if !gaps.iter().any(is_gain) => DefaultStatus::AsGood,
+        () if default.runs.len() < 2 => DefaultStatus::Untested,
+        () if gaps.iter().any(is_sure_gain) => DefaultStatus::Behind,
+        () => DefaultStatus::WithinLuck,
     };
-    Lag { standing, gaps }
+    DefaultVsBest { standing, gaps }
 }

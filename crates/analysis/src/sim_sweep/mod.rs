@@ -4,10 +4,10 @@ mod choice;
 mod modes;
 mod shares;
 
-use tailmark_record::sim_sweep::{Effect, Findings, GPU_SECONDS, SimSweep, Status, Trial};
+use tailmark_record::sim_sweep::{GPU_SECONDS, GridPoint, GridSummary, Sensitivity, SimSweep, Status};
 use tailmark_record::text::percent;
-use tailmark_record::{Cause, Environment, Gate, Measurement, Run, Warning, WarningCode, metric};
-use tailmark_stats::Sample;
+use tailmark_record::{Bottleneck, Environment, GateOutcome, Run, RunResult, Warning, WarningCode, metric};
+use tailmark_stats::MeanEstimate;
 
 pub use self::choice::is_sure_gain;
 use crate::SloFinding;
@@ -16,7 +16,7 @@ use crate::SloFinding;
 pub const MARGIN: f64 = 0.02;
 
 /// Fills in a setting from its runs. `judged` names the cost and the latency.
-pub fn record_runs(setting: &mut Trial, mut measurement: Measurement, judged: [&str; 2]) {
+pub fn record_runs(setting: &mut GridPoint, mut measurement: RunResult, judged: [&str; 2]) {
     let gpus = measurement.plan.telemetry.gpus.map_or(1.0, |count| count.get().into());
     for run in &mut measurement.runs {
         run.metrics.set(GPU_SECONDS, run.metrics.get(metric::THROUGHPUT).map(|rate| 1e6 * gpus / rate));
@@ -25,14 +25,14 @@ pub fn record_runs(setting: &mut Trial, mut measurement: Measurement, judged: [&
     let runs = measurement.counted_runs();
     let of_runs = Warning::by_kind(measurement.runs.iter().enumerate()).into_iter().map(|(first, _)| first);
     setting.warnings = measurement.warnings.iter().chain(of_runs).cloned().collect();
-    let is_arrival_bound = |run: &&Run| run.diagnosis.iter().any(|finding| finding.cause == Cause::ArrivalBound);
+    let is_arrival_bound = |run: &&Run| run.diagnosis.iter().any(|finding| finding.cause == Bottleneck::ArrivalBound);
     setting.arrival_bound = !runs.is_empty() && runs.iter().all(is_arrival_bound);
     setting.modes_likely = modes::of_runs(&measurement, judged[1]);
     setting.runs = runs.iter().map(|run| run.metrics.clone()).collect();
     setting.runs.iter_mut().for_each(|figures| figures.retain(|key, _| judged.contains(&key)));
     let is_whole = setting.runs.len() == measurement.plan.repeat.get() as usize
         && setting.runs.iter().all(|run| judged.iter().all(|key| run.get(key).is_some_and(|value| value > 0.0)));
-    let unmet = crate::judge_slo(&measurement.plan, &runs).into_iter().filter(|it| it.outcome != Gate::Pass);
+    let unmet = crate::judge_slo(&measurement.plan, &runs).into_iter().filter(|it| it.outcome != GateOutcome::Pass);
     let missed = unmet.rev().max_by_key(|finding| finding.outcome);
     (setting.status, setting.reason) = match missed {
         _ if !is_whole => {
@@ -61,7 +61,7 @@ pub fn conclude(sweep: &mut SimSweep) {
     let effects: Vec<_> =
         [&sweep.cost, &sweep.latency].into_iter().filter_map(|key| shares::effect(sweep, key)).collect();
     let (front, best) = choice::front_and_best(sweep);
-    sweep.findings = Findings {
+    sweep.findings = GridSummary {
         front,
         best,
         shortlist: choice::shortlist(sweep),
@@ -72,11 +72,11 @@ pub fn conclude(sweep: &mut SimSweep) {
     };
 }
 
-fn is_indifferent(sweep: &SimSweep, effects: &[Effect]) -> bool {
+fn is_indifferent(sweep: &SimSweep, effects: &[Sensitivity]) -> bool {
     // Shares are of the grid alone, and say nothing of a default that lies off it.
     let is_spanned =
         sweep.grid.iter().all(|knob| knob.values.iter().any(|it| sweep.settings[0].set.get(&knob.key) == Some(it)));
-    let is_idle = |it: &Effect| {
+    let is_idle = |it: &Sensitivity| {
         let is_luck = || it.luck >= Some(shares::ALL_LUCK) && !has_sure_gap(sweep, &it.metric);
         it.spread <= MARGIN || (is_spanned && is_luck())
     };
@@ -89,7 +89,8 @@ fn has_sure_gap(sweep: &SimSweep, key: &str) -> bool {
     let all: Vec<_> = sweep.settings.iter().filter(|it| it.is_sound()).map(|it| logs(it, key)).collect();
     let runs = all.iter().map(Vec::len).min().unwrap_or(0);
     let usual: Vec<_> = (0..runs).map(|run| all.iter().map(|it| it[run]).sum::<f64>() / all.len() as f64).collect();
-    let own = |logs: &Vec<f64>| Sample::of(&logs.iter().zip(&usual).map(|(own, all)| own - all).collect::<Vec<_>>());
+    let own =
+        |logs: &Vec<f64>| MeanEstimate::of(&logs.iter().zip(&usual).map(|(own, all)| own - all).collect::<Vec<_>>());
     let own: Vec<_> = all.iter().filter_map(own).collect();
     let count = own.len() as f64;
     let error = (own.iter().filter_map(|it| it.variance).sum::<f64>() / (count - 1.0) / runs as f64).sqrt();
@@ -100,9 +101,9 @@ fn has_sure_gap(sweep: &SimSweep, key: &str) -> bool {
 }
 
 /// What every setting loses is the load's fault, and sets none apart.
-fn mark_losses(settings: &mut [Trial]) {
-    let failed = |setting: &Trial| setting.mean(metric::ERROR_RATE).unwrap_or(0.0);
-    let cuts = |setting: &Trial| setting.warnings.iter().any(|warning| warning.code == WarningCode::ShortOutput);
+fn mark_losses(settings: &mut [GridPoint]) {
+    let failed = |setting: &GridPoint| setting.mean(metric::ERROR_RATE).unwrap_or(0.0);
+    let cuts = |setting: &GridPoint| setting.warnings.iter().any(|warning| warning.code == WarningCode::ShortOutput);
     let sound = || settings.iter().filter(|setting| setting.is_sound());
     let least = sound().map(failed).fold(1.0, f64::min);
     // In a closed loop, a quicker setting meets a somewhat different share of the load's bad requests.
@@ -122,7 +123,7 @@ fn mark_losses(settings: &mut [Trial]) {
 fn is_arrival_bound(sweep: &SimSweep) -> bool {
     let sound = || sweep.settings.iter().filter(|setting| setting.is_sound());
     let rates = || sound().filter_map(|setting| setting.mean(metric::THROUGHPUT));
-    let grows = |setting: &Trial| setting.warnings.iter().any(|warning| warning.code == WarningCode::QueueGrowing);
+    let grows = |setting: &GridPoint| setting.warnings.iter().any(|warning| warning.code == WarningCode::QueueGrowing);
     sound().any(|setting| setting.arrival_bound)
         && !sound().any(grows)
         && rates().fold(0.0, f64::max) <= (1.0 + MARGIN) * rates().fold(f64::INFINITY, f64::min)
@@ -133,6 +134,6 @@ fn run_jitter(environment: &Environment) -> f64 {
     environment.server.settings.get("run_jitter").and_then(|it| it.parse().ok()).unwrap_or(0.0)
 }
 
-fn logs(setting: &Trial, key: &str) -> Vec<f64> {
+fn logs(setting: &GridPoint, key: &str) -> Vec<f64> {
     setting.runs.iter().filter_map(|run| run.get(key)).map(f64::ln).collect()
 }

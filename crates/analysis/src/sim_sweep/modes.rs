@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use tailmark_record::sim_sweep::Trial;
+use tailmark_record::sim_sweep::GridPoint;
 use tailmark_record::text::percent;
-use tailmark_record::{Measurement, metric};
-use tailmark_stats::{Sample, find_modes};
+use tailmark_record::{RunResult, metric};
+use tailmark_stats::{MeanEstimate, find_modes};
 
 use crate::CV_LIMIT;
 
@@ -19,7 +19,7 @@ const USEFUL_HIT_RATE: f64 = 0.1;
 const TIMES_THE_JITTER: f64 = 3.0;
 const POOL: &str = "kv_tokens";
 
-pub(super) fn of_runs(measurement: &Measurement, latency: &str) -> Vec<String> {
+pub(super) fn of_runs(measurement: &RunResult, latency: &str) -> Vec<String> {
     let runs = measurement.counted_runs();
     let values = |key: &str| runs.iter().filter_map(|run| run.metrics.get(key)).collect::<Vec<_>>();
     let keys = || [latency.to_string()].into_iter().chain(measurement.plan.headlines());
@@ -32,7 +32,7 @@ pub(super) fn of_runs(measurement: &Measurement, latency: &str) -> Vec<String> {
     let jitter = super::run_jitter(&measurement.environment);
     let limit = CV_LIMIT.max(TIMES_THE_JITTER * jitter);
     let loose = |key: String| {
-        let cv = Sample::of(&values(&key))?.cv().filter(|cv| is_one_trace && *cv >= limit)?;
+        let cv = MeanEstimate::of(&values(&key))?.cv().filter(|cv| is_one_trace && *cv >= limit)?;
         Some(format!("{} has a CV of {} over the simulated runs", metric::label(&key), percent(cv)))
     };
     let preemptions = values(metric::PREEMPTIONS);
@@ -49,11 +49,11 @@ pub(super) fn of_runs(measurement: &Measurement, latency: &str) -> Vec<String> {
 }
 
 /// A pool that keeps a part of what a larger one keeps is evicting prefixes shortly before their next use.
-pub(super) fn mark_eviction(settings: &mut [Trial]) {
-    let others = |setting: &Trial| {
+pub(super) fn mark_eviction(settings: &mut [GridPoint]) {
+    let others = |setting: &GridPoint| {
         setting.set.iter().filter(|(key, _)| *key != POOL).map(|(_, value)| *value).collect::<Vec<_>>()
     };
-    let hit_rate = |setting: &Trial| setting.mean(metric::HIT_RATE).filter(|_| setting.is_sound()).unwrap_or(0.0);
+    let hit_rate = |setting: &GridPoint| setting.mean(metric::HIT_RATE).filter(|_| setting.is_sound()).unwrap_or(0.0);
     let mut most = BTreeMap::new();
     for setting in settings.iter() {
         let rate: &mut f64 = most.entry(others(setting)).or_default();

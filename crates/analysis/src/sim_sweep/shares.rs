@@ -6,8 +6,8 @@
 
 use std::collections::BTreeMap;
 
-use tailmark_record::sim_sweep::{Effect, Knob, KnobShare, Position, SimSweep, Trial};
-use tailmark_stats::Sample;
+use tailmark_record::sim_sweep::{GridParam, GridPoint, ParamValue, Sensitivity, SimSweep, VarianceShare};
+use tailmark_stats::MeanEstimate;
 
 use super::logs;
 
@@ -16,17 +16,18 @@ pub(super) const ALL_LUCK: f64 = 0.9;
 
 struct Cell {
     /// In the grid's order of keys.
-    positions: Vec<Position>,
+    positions: Vec<ParamValue>,
     logs: Vec<f64>,
 }
 
 /// The runs at one value of a key, by the values of the later keys.
-type Slice<'a> = BTreeMap<Vec<Position>, &'a [f64]>;
+type Slice<'a> = BTreeMap<Vec<ParamValue>, &'a [f64]>;
 
 /// `None` with fewer than two settings to compare.
-pub(super) fn effect(sweep: &SimSweep, key: &str) -> Option<Effect> {
-    let cell = |setting: &Trial| {
-        let on_grid = |knob: &Knob| setting.set.get(&knob.key).copied().filter(|value| knob.values.contains(value));
+pub(super) fn effect(sweep: &SimSweep, key: &str) -> Option<Sensitivity> {
+    let cell = |setting: &GridPoint| {
+        let on_grid =
+            |knob: &GridParam| setting.set.get(&knob.key).copied().filter(|value| knob.values.contains(value));
         Some(Cell { positions: sweep.grid.iter().map(on_grid).collect::<Option<_>>()?, logs: logs(setting, key) })
     };
     let sound = || sweep.settings.iter().filter(|setting| setting.is_sound());
@@ -42,15 +43,16 @@ pub(super) fn effect(sweep: &SimSweep, key: &str) -> Option<Effect> {
         (0..order.len()).for_each(|turn| variances[order[turn]] += variance(&cells, &order, turn) / 2.0);
     }
     variances.iter_mut().for_each(|variance| *variance = variance.max(0.0));
-    let within: Vec<_> = cells.iter().filter_map(|cell| Sample::of(&cell.logs)?.variance).collect();
-    let luck = Sample::of(&within).map(|sample| sample.mean);
+    let within: Vec<_> = cells.iter().filter_map(|cell| MeanEstimate::of(&cell.logs)?.variance).collect();
+    let luck = MeanEstimate::of(&within).map(|sample| sample.mean);
     let total = Some(variances.iter().sum::<f64>() + luck.unwrap_or(0.0)).filter(|total| *total > 0.0);
 
     let mut knobs: Vec<_> = sweep.grid.iter().zip(variances).collect();
     knobs.sort_by(|(a, of_a), (b, of_b)| b.is_switch().cmp(&a.is_switch()).then(of_b.total_cmp(of_a)));
-    let share = |(knob, variance): (&Knob, f64)| Some(KnobShare { key: knob.key.clone(), share: variance / total? });
+    let share =
+        |(knob, variance): (&GridParam, f64)| Some(VarianceShare { key: knob.key.clone(), share: variance / total? });
     let means = || sound().filter_map(|setting| setting.mean(key));
-    Some(Effect {
+    Some(Sensitivity {
         metric: key.into(),
         spread: means().fold(0.0, f64::max) / means().fold(f64::INFINITY, f64::min) - 1.0,
         shares: knobs.into_iter().filter_map(share).collect(),
@@ -60,7 +62,7 @@ pub(super) fn effect(sweep: &SimSweep, key: &str) -> Option<Effect> {
 
 /// Of the key whose turn it is. It may be below 0, by luck.
 fn variance(cells: &[Cell], order: &[usize], turn: usize) -> f64 {
-    let mut groups: BTreeMap<Vec<Position>, BTreeMap<Position, Slice>> = BTreeMap::new();
+    let mut groups: BTreeMap<Vec<ParamValue>, BTreeMap<ParamValue, Slice>> = BTreeMap::new();
     for cell in cells {
         let of = |keys: &[usize]| keys.iter().map(|at| cell.positions[*at]).collect::<Vec<_>>();
         let slice = groups.entry(of(&order[..turn])).or_default().entry(cell.positions[order[turn]]).or_default();
@@ -84,6 +86,6 @@ fn squared_step(a: &Slice, b: &Slice) -> f64 {
     let pairs: Vec<_> = a.iter().filter_map(|(rest, runs)| Some((*runs, *b.get(rest)?))).collect();
     let runs = pairs.iter().map(|(a, b)| a.len().min(b.len())).min().unwrap_or(0);
     let step = |run: usize| pairs.iter().map(|(a, b)| a[run] - b[run]).sum::<f64>() / pairs.len() as f64;
-    let steps = Sample::of(&(0..runs).map(step).collect::<Vec<_>>());
+    let steps = MeanEstimate::of(&(0..runs).map(step).collect::<Vec<_>>());
     steps.map_or(0.0, |steps| steps.mean.powi(2) - steps.variance.unwrap_or(0.0) / runs as f64)
 }

@@ -1,5 +1,5 @@
-use tailmark_analysis::{Rules, Side, compare, workload_differences};
-use tailmark_record::{Comparison, Engine, Visibility};
+use tailmark_analysis::{CompareOptions, RunSet, compare, workload_differences};
+use tailmark_record::{Comparison, Engine, SettingsVisibility};
 
 use super::sides::*;
 use super::*;
@@ -10,9 +10,9 @@ fn between(engine: Engine, before: (&str, Settings), after: (&str, Settings)) ->
     let side = |(model, settings): (&str, Settings)| {
         let mut plan = Plan::default();
         plan.target.model = model.into();
-        Side::of("side", &result(plan, engine, settings, runs(&[(P95, &around(100.0))])))
+        RunSet::of("side", &result(plan, engine, settings, runs(&[(P95, &around(100.0))])))
     };
-    compare(&side(before), &side(after), &Rules::default())
+    compare(&side(before), &side(after), &CompareOptions::default())
 }
 
 fn named(comparison: &Comparison) -> Vec<(&str, usize)> {
@@ -34,7 +34,7 @@ fn a_setting_and_what_follows_from_it_are_one_change() {
     let one = between(Engine::Vllm, ("m", &base), ("m", &vllm("0.86", "4800", "True")));
     assert_eq!(
         (named(&one), one.settings_visible),
-        (vec![("cache_config.gpu_memory_utilization", 2)], Visibility::Some)
+        (vec![("cache_config.gpu_memory_utilization", 2)], SettingsVisibility::Some)
     );
     assert!(!warns(&one.warnings, WarningCode::SeveralChanges));
     assert_eq!(
@@ -65,7 +65,7 @@ fn another_model_is_one_change_with_a_word_on_tokenizers() {
 #[test]
 fn settings_that_a_side_hides_are_not_visible_and_no_change() {
     let hidden = between(Engine::Vllm, ("m", &vllm("0.9", "5120", "True")), ("m", &[]));
-    assert_eq!((hidden.changes.len(), hidden.settings_visible), (0, Visibility::None));
+    assert_eq!((hidden.changes.len(), hidden.settings_visible), (0, SettingsVisibility::None));
 }
 
 #[test]
@@ -75,7 +75,7 @@ fn a_workload_is_what_is_asked_of_the_server() {
         differences(Plan { prompt_tokens: "512".parse().unwrap(), ..Plan::default() }),
         ["prompt tokens: 256, against 512"]
     );
-    assert!(differences(Plan { seed: 9, length: Extent::Requests(5), ..Plan::default() }).is_empty());
+    assert!(differences(Plan { seed: 9, length: RunLength::Requests(5), ..Plan::default() }).is_empty());
 }
 
 #[test]

@@ -1,11 +1,11 @@
-use tailmark_analysis::{Rules, Side, compare, rank};
-use tailmark_record::{Arrivals, Bounds, Comparison, Engine, Overall, Shape, Stop, Verdict};
+use tailmark_analysis::{CompareOptions, RunSet, compare, rank};
+use tailmark_record::{Arrivals, Bounds, Comparison, Engine, LoadModel, OverallVerdict, StopReason, Verdict};
 
 use super::sides::*;
 use super::*;
 
-fn between(baseline: &Side, current: &Side) -> Comparison {
-    compare(baseline, current, &Rules::default())
+fn between(baseline: &RunSet, current: &RunSet) -> Comparison {
+    compare(baseline, current, &CompareOptions::default())
 }
 
 fn verdict(baseline: &[f64], current: &[f64]) -> Verdict {
@@ -39,20 +39,27 @@ fn a_side_that_broke_off_is_never_called_better() {
         side.trials.last_mut().unwrap().run.stopped = Some(stop);
         side
     };
-    let (sound, cut) = (p95(&around(100.0)), ended(&[50.0], Stop::Interrupted));
+    let (sound, cut) = (p95(&around(100.0)), ended(&[50.0], StopReason::Interrupted));
     for found in
-        [between(&sound, &cut), between(&cut, &sound), between(&sound, &ended(&around(50.0), Stop::MaxErrorRate))]
+        [between(&sound, &cut), between(&cut, &sound), between(&sound, &ended(&around(50.0), StopReason::MaxErrorRate))]
     {
-        assert!(found.outcome == Overall::Inconclusive && warns(&found.warnings, WarningCode::NotTested), "{found:?}");
+        assert!(
+            found.outcome == OverallVerdict::Inconclusive && warns(&found.warnings, WarningCode::NotTested),
+            "{found:?}"
+        );
     }
-    assert_eq!(between(&sound, &ended(&around(200.0), Stop::MaxErrorRate)).outcome, Overall::Worse);
-    assert_eq!(between(&sound, &ended(&around(50.0), Stop::Interrupted)).outcome, Overall::Better, "by its whole runs");
+    assert_eq!(between(&sound, &ended(&around(200.0), StopReason::MaxErrorRate)).outcome, OverallVerdict::Worse);
+    assert_eq!(
+        between(&sound, &ended(&around(50.0), StopReason::Interrupted)).outcome,
+        OverallVerdict::Better,
+        "by its whole runs"
+    );
 }
 
 #[test]
 fn one_run_borrows_the_noise_only_of_a_side_with_one_mode() {
     let borrowed = between(&p95(&around(100.0)), &p95(&[120.0]));
-    assert!(borrowed.outcome == Overall::Worse && warns(&borrowed.warnings, WarningCode::OneRun));
+    assert!(borrowed.outcome == OverallVerdict::Worse && warns(&borrowed.warnings, WarningCode::OneRun));
     assert_eq!(between(&p95(&TWO_MODES), &p95(&[0.5])).metrics[P95].low, None);
 }
 
@@ -68,14 +75,14 @@ fn boots_are_the_unit_where_a_side_spans_several() {
     let (days, today) = (boots(&[97.0, 100.0, 103.0]), boots(&[105.0]));
     assert_eq!(between(&days, &today).metrics[P95].verdict, Verdict::Inconclusive);
     let single = between(&boots(&[100.0]), &today);
-    assert!(single.outcome == Overall::Inconclusive && warns(&single.warnings, WarningCode::OneSitting));
+    assert!(single.outcome == OverallVerdict::Inconclusive && warns(&single.warnings, WarningCode::OneSitting));
 }
 
 #[test]
 fn a_gain_and_a_loss_are_a_trade_off() {
     let side = |ttft, throughput| table(&[(P95, &around(ttft)), ("throughput_tok_s", &around(throughput))]);
-    assert_eq!(between(&side(100.0, 50.0), &side(80.0, 40.0)).outcome, Overall::TradeOff);
-    assert_eq!(between(&side(100.0, 50.0), &side(80.0, 60.0)).outcome, Overall::Better);
+    assert_eq!(between(&side(100.0, 50.0), &side(80.0, 40.0)).outcome, OverallVerdict::TradeOff);
+    assert_eq!(between(&side(100.0, 50.0), &side(80.0, 60.0)).outcome, OverallVerdict::Better);
 }
 
 #[test]
@@ -103,25 +110,27 @@ fn the_words_of_an_unknown_name_say_which_way_is_better() {
     ];
     for (key, more_is_better) in cases {
         let outcome = between(&table(&[(key, &around(100.0))]), &table(&[(key, &around(120.0))])).outcome;
-        assert_eq!(outcome == Overall::Better, more_is_better, "{key}");
+        assert_eq!(outcome == OverallVerdict::Better, more_is_better, "{key}");
     }
 }
 
-fn open_loop(seed: u64, ttft_p95: f64) -> Side {
-    let shape = Shape::Open { rate: "5".parse().unwrap(), arrivals: Arrivals::Poisson, cap: None };
+fn open_loop(seed: u64, ttft_p95: f64) -> RunSet {
+    let shape = LoadModel::Open { rate: "5".parse().unwrap(), arrivals: Arrivals::Poisson, cap: None };
     let mut runs =
         runs(&[(P95, &around(ttft_p95)), ("ttft_p50_ms", &around(100.0)), ("throughput_tok_s", &around(320.0))]);
     runs.iter_mut()
         .for_each(|run| run.trace = [(P95.into(), Bounds { low: 0.8 * ttft_p95, high: 1.25 * ttft_p95 })].into());
-    Side::of("side", &result(Plan { shape, seed, ..Plan::default() }, Engine::Unknown, &[], runs))
+    RunSet::of("side", &result(Plan { shape, seed, ..Plan::default() }, Engine::Unknown, &[], runs))
 }
 
 #[test]
 fn the_luck_of_two_different_traces_is_no_change() {
-    assert_eq!(between(&open_loop(0, 400.0), &open_loop(0, 460.0)).outcome, Overall::Worse);
+    assert_eq!(between(&open_loop(0, 400.0), &open_loop(0, 460.0)).outcome, OverallVerdict::Worse);
     let comparison = between(&open_loop(0, 400.0), &open_loop(1, 460.0));
-    assert!(comparison.outcome == Overall::Inconclusive && warns(&comparison.warnings, WarningCode::DifferentTrace));
-    assert_eq!(between(&open_loop(0, 400.0), &open_loop(1, 900.0)).outcome, Overall::Worse);
+    assert!(
+        comparison.outcome == OverallVerdict::Inconclusive && warns(&comparison.warnings, WarningCode::DifferentTrace)
+    );
+    assert_eq!(between(&open_loop(0, 400.0), &open_loop(1, 900.0)).outcome, OverallVerdict::Worse);
 }
 
 #[test]
@@ -141,8 +150,8 @@ fn a_load_under_which_nothing_queued_is_called_gentle() {
 fn sides_rank_by_goodput() {
     let sides = [("slow", 80.0), ("best", 100.0), ("close", 99.8)];
     let sides =
-        sides.map(|(name, goodput)| Side { name: name.into(), ..table(&[("goodput_tok_s", &around(goodput))]) });
-    let ranking = rank(&sides.each_ref(), &Rules::default());
+        sides.map(|(name, goodput)| RunSet { name: name.into(), ..table(&[("goodput_tok_s", &around(goodput))]) });
+    let ranking = rank(&sides.each_ref(), &CompareOptions::default());
     assert_eq!(
         ranking.iter().map(|it| (it.name.as_str(), it.behind)).collect::<Vec<_>>(),
         [("best", false), ("close", false), ("slow", true)]
@@ -158,7 +167,7 @@ fn a_change_must_clear_what_the_windows_edges_may_have_moved() {
     };
     assert_eq!(
         [56.0, 96.0].map(|rate| between(&side(48.0), &side(rate)).outcome),
-        [Overall::Inconclusive, Overall::Better]
+        [OverallVerdict::Inconclusive, OverallVerdict::Better]
     );
 }
 
@@ -167,7 +176,7 @@ fn a_load_that_waited_behind_its_cap_is_not_called_gentle() {
     for cap in [1, 4] {
         let mut side = open_loop(0, 130.0);
         let (rate, arrivals) = ("10".parse().unwrap(), Arrivals::Poisson);
-        side.setups[0].plan.shape = Shape::Open { rate, arrivals, cap: std::num::NonZeroU32::new(cap) };
+        side.setups[0].plan.shape = LoadModel::Open { rate, arrivals, cap: std::num::NonZeroU32::new(cap) };
         for (key, value) in [("queue_p95", 0.0), ("requests_per_s", 1.3), ("requests", 300.0)] {
             side.trials.iter_mut().for_each(|trial| trial.run.metrics.set(key, value));
         }

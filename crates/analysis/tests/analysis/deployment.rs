@@ -1,4 +1,4 @@
-use tailmark_analysis::{Rules, Side, compare};
+use tailmark_analysis::{CompareOptions, RunSet, compare};
 use tailmark_record::{Deployment, Engine, Environment, GpuModel, Image, Machine};
 
 use super::sides::*;
@@ -9,9 +9,9 @@ fn changes(before: impl Fn(&mut Environment), after: impl Fn(&mut Environment)) 
     let side = |set: &dyn Fn(&mut Environment)| {
         let mut result = result(Plan::default(), Engine::Vllm, &[("a", "1")], runs(&[(P95, &around(100.0))]));
         set(&mut result.environment);
-        Side::of("side", &result)
+        RunSet::of("side", &result)
     };
-    let changes = compare(&side(&before), &side(&after), &Rules::default()).changes;
+    let changes = compare(&side(&before), &side(&after), &CompareOptions::default()).changes;
     changes.into_iter().map(|change| [vec![change.setting], change.follows].concat().join(" > ")).collect()
 }
 

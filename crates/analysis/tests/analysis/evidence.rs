@@ -1,31 +1,32 @@
 //! Which noise a verdict covers, and which gains count.
 
-use tailmark_analysis::{Outlook, Rules, Side, Test, audit, compare, has_runs_enough, outlook};
+use tailmark_analysis::{CompareOptions, GatePower, MetricThreshold, RunSet, audit, compare, has_runs_enough, outlook};
 use tailmark_record::{
-    Comparison, Conclusion, Engine, Gate, Measurement, Overall, Peeking, Plan, Score, Verdict, WarningCode,
+    ClaimResolution, ClaimVerdict, Comparison, Engine, GateOutcome, OverallVerdict, Plan, RunResult,
+    SequentialStopping, Verdict, WarningCode,
 };
 
 use crate::sides::*;
 
 const HOUR: i64 = 3600;
 
-fn gated(key: &str, limit: f64) -> Rules {
-    Rules { gate: vec![Test::Change { key: key.into(), limit }], ..Rules::default() }
+fn gated(key: &str, limit: f64) -> CompareOptions {
+    CompareOptions { gate: vec![MetricThreshold::Change { key: key.into(), limit }], ..CompareOptions::default() }
 }
 
-fn between(baseline: &Side, current: &Side) -> Comparison {
+fn between(baseline: &RunSet, current: &RunSet) -> Comparison {
     compare(baseline, current, &gated(P95, 0.1))
 }
 
-fn measured(values: &[f64], boot: Option<&str>, second: i64) -> Measurement {
+fn measured(values: &[f64], boot: Option<&str>, second: i64) -> RunResult {
     let mut result = result(Plan::default(), Engine::Vllm, &[], runs(&[(P95, values)]));
     result.environment.server.boot = boot.map(String::from);
     result.started_at = format!("2026-01-01T{:02}:{:02}:00Z", second / HOUR, second % HOUR / 60).parse().unwrap();
     result
 }
 
-fn side(results: &[Measurement]) -> Side {
-    let mut side = Side::default();
+fn side(results: &[RunResult]) -> RunSet {
+    let mut side = RunSet::default();
     results.iter().for_each(|result| side.add(result, |_| None));
     side
 }
@@ -33,7 +34,7 @@ fn side(results: &[Measurement]) -> Side {
 #[test]
 fn noise_between_starts_is_assumed_only_where_it_applies_and_is_unmeasured() {
     let one = |boot, second| measured(&around(100.0), boot, second);
-    let simulated = Measurement { simulated: true, ..one(None, 0) };
+    let simulated = RunResult { simulated: true, ..one(None, 0) };
     let (a, b) = (Some("a"), Some("b"));
     let cases = [
         ("no start is recorded", vec![one(None, 0)], one(None, 60), true),
@@ -60,7 +61,7 @@ fn sequential_testing_does_not_widen_the_assumed_noise() {
         between(&one_start(&[100.0; 5]), &side(&[current])).metrics[P95].high.unwrap()
     };
     let expected = (1.959_964 * 0.03 * 2.0_f64.sqrt()).exp_m1();
-    for peeking in [None, Some(Peeking { from_run: 3, until: Vec::new(), for_gate: true })] {
+    for peeking in [None, Some(SequentialStopping { from_run: 3, until: Vec::new(), for_gate: true })] {
         assert!((high(peeking) - expected).abs() < 1e-6);
     }
 }
@@ -68,14 +69,14 @@ fn sequential_testing_does_not_widen_the_assumed_noise() {
 #[test]
 fn a_gate_that_the_assumed_noise_decides_says_so_and_stops() {
     let baseline = one_start(&around(100.0));
-    let Outlook::TooThin(warning) = outlook(&baseline, &one_start(&[]), &gated(P95, 0.05), 20) else { panic!() };
+    let GatePower::TooThin(warning) = outlook(&baseline, &one_start(&[]), &gated(P95, 0.05), 20) else { panic!() };
     assert!(["could never pass", "experiment", "--restart-noise"].iter().all(|it| warning.message.contains(it)));
-    assert_eq!(outlook(&baseline, &one_start(&[]), &gated(P95, 0.1), 20), Outlook::Peek(20));
+    assert_eq!(outlook(&baseline, &one_start(&[]), &gated(P95, 0.1), 20), GatePower::Peek(20));
 
     let current = one_start(&around(106.0));
     let check = between(&baseline, &current).gate_checks.remove(0);
     assert!(
-        check.outcome == Gate::Inconclusive
+        check.outcome == GateOutcome::Inconclusive
             && check.repeats_needed.is_none()
             && check.reason.contains("--restart-noise")
     );
@@ -85,24 +86,27 @@ fn a_gate_that_the_assumed_noise_decides_says_so_and_stops() {
 
 #[test]
 fn a_claim_is_held_to_the_noise_between_starts_too() {
-    let claim = crate::audit::claim(0.06, Conclusion::Pass);
+    let claim = crate::audit::claim(0.06, ClaimVerdict::Pass);
     let score = |noise| audit(vec![claim.clone()], &one_start(&around(100.0)), noise).unwrap().claims[0].score;
-    assert_eq!([score(0.03), score(0.0)], [Score::Inside, Score::Marginal]);
+    assert_eq!([score(0.03), score(0.0)], [ClaimResolution::Inside, ClaimResolution::Marginal]);
 }
 
 #[test]
 fn a_gauge_or_one_run_makes_no_setting_better() {
     let with_queue = |ttft, queue| table(&[(P95, &around(ttft)), ("queue_p95", &around(queue))]);
-    let outcome = |baseline: &Side, current: &Side| compare(baseline, current, &Rules::default()).outcome;
-    assert_eq!(outcome(&with_queue(100.0, 9.0), &with_queue(100.0, 2.0)), Overall::Inconclusive);
-    assert_eq!(outcome(&with_queue(100.0, 9.0), &with_queue(130.0, 2.0)), Overall::Worse);
+    let outcome = |baseline: &RunSet, current: &RunSet| compare(baseline, current, &CompareOptions::default()).outcome;
+    assert_eq!(outcome(&with_queue(100.0, 9.0), &with_queue(100.0, 2.0)), OverallVerdict::Inconclusive);
+    assert_eq!(outcome(&with_queue(100.0, 9.0), &with_queue(130.0, 2.0)), OverallVerdict::Worse);
 
     let baseline = one_start(&around(100.0));
-    assert_eq!(outcome(&baseline, &one_start(&[50.0])), Overall::Inconclusive);
-    assert_eq!(outcome(&baseline, &one_start(&[150.0])), Overall::Worse);
+    assert_eq!(outcome(&baseline, &one_start(&[50.0])), OverallVerdict::Inconclusive);
+    assert_eq!(outcome(&baseline, &one_start(&[150.0])), OverallVerdict::Worse);
     // Quiet starts show how far one run may fall, so its change is real.
     let against_starts = between(&boots(&[100.0, 100.2, 99.8, 100.1, 99.9]), &one_start(&[97.0]));
-    assert_eq!((against_starts.metrics[P95].verdict, against_starts.outcome), (Verdict::Better, Overall::Inconclusive));
+    assert_eq!(
+        (against_starts.metrics[P95].verdict, against_starts.outcome),
+        (Verdict::Better, OverallVerdict::Inconclusive)
+    );
 }
 
 #[test]
@@ -120,12 +124,15 @@ fn replies_of_other_lengths_are_other_work() {
     let (baseline, short) = (delivering(64.0, 10.0), delivering(16.0, 14.6));
     let comparison = compare(&baseline, &short, &gated(e2e, 0.1));
     assert_eq!([e2e, tpot].map(|key| comparison.metrics[key].verdict), [Verdict::Inconclusive, Verdict::Worse]);
-    assert!(comparison.gate == Some(Gate::Inconclusive) && warns(&comparison.warnings, WarningCode::DifferentWorkload));
+    assert!(
+        comparison.gate == Some(GateOutcome::Inconclusive)
+            && warns(&comparison.warnings, WarningCode::DifferentWorkload)
+    );
     assert_eq!(compare(&short, &baseline, &gated(e2e, 0.1)).metrics[e2e].verdict, Verdict::Inconclusive);
 
-    let allowed = Rules { allow_different_workloads: true, ..gated(e2e, 0.1) };
-    assert_eq!(compare(&baseline, &short, &allowed).gate, Some(Gate::Pass));
-    assert_eq!(compare(&baseline, &delivering(63.0, 10.0), &gated(e2e, 0.1)).gate, Some(Gate::Pass));
+    let allowed = CompareOptions { allow_different_workloads: true, ..gated(e2e, 0.1) };
+    assert_eq!(compare(&baseline, &short, &allowed).gate, Some(GateOutcome::Pass));
+    assert_eq!(compare(&baseline, &delivering(63.0, 10.0), &gated(e2e, 0.1)).gate, Some(GateOutcome::Pass));
 }
 
 #[test]
@@ -138,12 +145,12 @@ fn runs_pair_by_their_traffic_and_unpaired_ones_move_no_mean() {
     let slower = [121.0, 357.0, 180.0];
     let paired = between(&varied(&traffic, 0), &varied(&slower, 0));
     let change = &paired.metrics[P95];
-    assert_eq!((paired.paired_traces, paired.gate), (Some(3), Some(Gate::Fail)));
+    assert_eq!((paired.paired_traces, paired.gate), (Some(3), Some(GateOutcome::Fail)));
     assert!((change.baseline - 550.0 / 3.0).abs() < 1e-9 && (change.delta - 0.2).abs() < 0.001);
 
     let other_seed = between(&varied(&traffic, 0), &varied(&slower, 1));
-    assert_eq!((other_seed.paired_traces, other_seed.gate), (None, Some(Gate::Inconclusive)));
+    assert_eq!((other_seed.paired_traces, other_seed.gate), (None, Some(GateOutcome::Inconclusive)));
     let slow_later = [100.0, 300.0, 150.0, 7000.0, 9000.0, 8000.0, 6000.0, 7500.0, 8500.0];
     let unpaired = between(&varied(&traffic[..3], 0), &varied(&slow_later, 0));
-    assert!(unpaired.gate == Some(Gate::Inconclusive) && warns(&unpaired.warnings, WarningCode::Unpaired));
+    assert!(unpaired.gate == Some(GateOutcome::Inconclusive) && warns(&unpaired.warnings, WarningCode::Unpaired));
 }

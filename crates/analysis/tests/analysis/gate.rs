@@ -1,5 +1,5 @@
-use tailmark_analysis::{Outlook, Rules, Side, Test, compare, outlook};
-use tailmark_record::{Engine, Gate, GateCheck, Stop, Warning};
+use tailmark_analysis::{CompareOptions, GatePower, MetricThreshold, RunSet, compare, outlook};
+use tailmark_record::{Engine, GateCheck, GateOutcome, StopReason, Warning};
 
 use super::sides::*;
 use super::*;
@@ -7,12 +7,16 @@ use super::*;
 /// With a CV of 6%.
 const NOISY: [f64; 3] = [94.0, 100.0, 106.0];
 
-fn tests(limits: &str, baseline: &Side) -> Result<Vec<Test>, String> {
-    limits.split(',').map(|limit| Test::new(&limit.parse()?, baseline)).collect()
+fn tests(limits: &str, baseline: &RunSet) -> Result<Vec<MetricThreshold>, String> {
+    limits.split(',').map(|limit| MetricThreshold::new(&limit.parse()?, baseline)).collect()
 }
 
-fn gate(limits: &str, baseline: &Side, current: &Side) -> (Gate, Vec<GateCheck>) {
-    let comparison = compare(baseline, current, &Rules { gate: tests(limits, baseline).unwrap(), ..Rules::default() });
+fn gate(limits: &str, baseline: &RunSet, current: &RunSet) -> (GateOutcome, Vec<GateCheck>) {
+    let comparison = compare(
+        baseline,
+        current,
+        &CompareOptions { gate: tests(limits, baseline).unwrap(), ..CompareOptions::default() },
+    );
     (comparison.gate.unwrap(), comparison.gate_checks)
 }
 
@@ -22,17 +26,25 @@ fn a_gate_fails_past_its_limit_and_passes_inside_it() {
         [(P95, "TTFT_p95:10%", 108.0, 112.0), ("throughput_tok_s", "throughput:-10%", 92.0, 88.0)]
     {
         let outcome = |mean| gate(limit, &table(&[(key, &around(100.0))]), &table(&[(key, &around(mean))])).0;
-        assert_eq!([passing, failing, 200.0 - failing].map(outcome), [Gate::Pass, Gate::Fail, Gate::Pass], "{limit}");
+        assert_eq!(
+            [passing, failing, 200.0 - failing].map(outcome),
+            [GateOutcome::Pass, GateOutcome::Fail, GateOutcome::Pass],
+            "{limit}"
+        );
     }
 }
 
 #[test]
 fn an_undecided_gate_says_how_many_runs_would_decide_it() {
     let (outcome, checks) = gate("ttft_p95:10%", &p95(&NOISY), &p95(&NOISY));
-    assert_eq!((outcome, checks[0].repeats_needed), (Gate::Inconclusive, Some(6)));
-    assert_eq!(gate("ttft_p95:10%", &p95(&NOISY.repeat(2)), &p95(&NOISY.repeat(2))).0, Gate::Pass);
+    assert_eq!((outcome, checks[0].repeats_needed), (GateOutcome::Inconclusive, Some(6)));
+    assert_eq!(gate("ttft_p95:10%", &p95(&NOISY.repeat(2)), &p95(&NOISY.repeat(2))).0, GateOutcome::Pass);
     for current in [50.0, 100.0, 500.0] {
-        assert_eq!(gate("ttft_p95:10%", &p95(&[100.0]), &p95(&[current])).0, Gate::Inconclusive, "one run against one");
+        assert_eq!(
+            gate("ttft_p95:10%", &p95(&[100.0]), &p95(&[current])).0,
+            GateOutcome::Inconclusive,
+            "one run against one"
+        );
     }
 }
 
@@ -40,7 +52,10 @@ fn an_undecided_gate_says_how_many_runs_would_decide_it() {
 fn errors_fail_a_gate_even_in_an_invalid_run() {
     let mut current = table(&[("errors", &[0.0, 0.0, 0.0, 0.0, 2.0])]);
     current.trials[4].run.valid = false;
-    assert_eq!(["errors:1", "errors:2"].map(|limit| gate(limit, &p95(&NOISY), &current).0), [Gate::Fail, Gate::Pass]);
+    assert_eq!(
+        ["errors:1", "errors:2"].map(|limit| gate(limit, &p95(&NOISY), &current).0),
+        [GateOutcome::Fail, GateOutcome::Pass]
+    );
 }
 
 #[test]
@@ -49,10 +64,10 @@ fn lost_runs_keep_a_gate_from_passing_and_a_crash_fails_it() {
     lossy.trials[..2].iter_mut().for_each(|trial| trial.run.valid = false);
     assert_eq!(
         [gate("ttft_p95:10%", &sound, &lossy).0, gate("ttft_p95:10%", &lossy, &sound).0],
-        [Gate::Inconclusive; 2]
+        [GateOutcome::Inconclusive; 2]
     );
     lossy.trials[0].run.warnings.push(Warning::new(WarningCode::ServerLost, ""));
-    assert_eq!(gate("ttft_p95:10%", &sound, &lossy).0, Gate::Fail);
+    assert_eq!(gate("ttft_p95:10%", &sound, &lossy).0, GateOutcome::Fail);
 }
 
 #[test]
@@ -77,15 +92,19 @@ fn a_limit_that_could_not_work_is_an_error() {
 
 #[test]
 fn a_baseline_says_beforehand_what_it_can_decide() {
-    let of = |side: Side| {
-        let rules = Rules { gate: tests("ttft_p95:10%", &side).unwrap(), restart_noise: 0.0, ..Rules::default() };
-        outlook(&side, &Side::default(), &rules, 20)
+    let of = |side: RunSet| {
+        let rules = CompareOptions {
+            gate: tests("ttft_p95:10%", &side).unwrap(),
+            restart_noise: 0.0,
+            ..CompareOptions::default()
+        };
+        outlook(&side, &RunSet::default(), &rules, 20)
     };
-    assert_eq!(of(one_start(&around(100.0))), Outlook::Peek(20));
-    assert_eq!(of(one_start(&[96.0, 100.0, 104.0])), Outlook::Once(6));
-    assert_eq!(of(boots(&[99.0, 100.0, 101.0])), Outlook::AsPlanned);
+    assert_eq!(of(one_start(&around(100.0))), GatePower::Peek(20));
+    assert_eq!(of(one_start(&[96.0, 100.0, 104.0])), GatePower::Once(6));
+    assert_eq!(of(boots(&[99.0, 100.0, 101.0])), GatePower::AsPlanned);
     for thin in [p95(&[100.0]), one_start(&[85.0, 100.0, 115.0]), boots(&[90.0, 100.0, 110.0])] {
-        assert!(matches!(of(thin), Outlook::TooThin(_)));
+        assert!(matches!(of(thin), GatePower::TooThin(_)));
     }
 }
 
@@ -93,22 +112,22 @@ fn a_baseline_says_beforehand_what_it_can_decide() {
 fn as_many_errors_as_the_baseline_pass_only_where_the_gate_allows_them() {
     let failing = table(&[(P95, &around(700.0)), ("error_rate", &[0.9; 5])]);
     let outcomes = ["ttft_p95:10%", "ttft_p95:10%,error_rate:95%"].map(|limits| gate(limits, &failing, &failing).0);
-    assert_eq!(outcomes, [Gate::Inconclusive, Gate::Pass]);
+    assert_eq!(outcomes, [GateOutcome::Inconclusive, GateOutcome::Pass]);
 }
 
 #[test]
 fn figures_that_only_look_good_pass_no_gate() {
     let sound = table(&[(P95, &around(700.0)), ("error_rate", &[0.0; 5])]);
     let mut cut = p95(&[100.0]);
-    cut.trials[0].run.stopped = Some(Stop::MaxTime);
+    cut.trials[0].run.stopped = Some(StopReason::MaxTime);
     let failing = table(&[(P95, &around(700.0)), ("error_rate", &[0.9; 5])]);
     let mostly_missing = p95(&[700.0, 701.0, f64::NAN, f64::INFINITY, f64::NAN]);
     for (case, current) in
         [cut, mostly_missing, failing.clone(), p95(&[0.0; 5]), p95(&[-1.0; 5]), p95(&around(0.7))].iter().enumerate()
     {
-        assert_eq!(gate("ttft_p95:10%", &sound, current).0, Gate::Inconclusive, "case {case}");
+        assert_eq!(gate("ttft_p95:10%", &sound, current).0, GateOutcome::Inconclusive, "case {case}");
     }
-    assert_eq!(gate("ttft_p95:10%,error_rate:95%", &sound, &failing).0, Gate::Pass, "where the user allows it");
+    assert_eq!(gate("ttft_p95:10%,error_rate:95%", &sound, &failing).0, GateOutcome::Pass, "where the user allows it");
 }
 
 #[test]
@@ -116,13 +135,13 @@ fn a_shorter_run_of_an_overloaded_server_passes_no_gate() {
     let side = |requests, ttft| {
         let mut runs = runs(&[(P95, &around(ttft))]);
         runs[0].warnings.push(Warning::new(WarningCode::QueueGrowing, ""));
-        Side::of(
+        RunSet::of(
             "side",
-            &result(Plan { length: Extent::Requests(requests), ..Plan::default() }, Engine::Unknown, &[], runs),
+            &result(Plan { length: RunLength::Requests(requests), ..Plan::default() }, Engine::Unknown, &[], runs),
         )
     };
     assert_eq!(
         [900, 150].map(|requests| gate("ttft_p95:10%", &side(900, 9000.0), &side(requests, 3000.0)).0),
-        [Gate::Pass, Gate::Inconclusive]
+        [GateOutcome::Pass, GateOutcome::Inconclusive]
     );
 }

@@ -1,16 +1,16 @@
 //! Made-up grids of settings, whose truth is known.
 
 use tailmark_analysis::sim_sweep::{conclude, record_runs};
-use tailmark_record::random::Draws;
-use tailmark_record::sim_sweep::Position::{Dial, Switch};
-use tailmark_record::sim_sweep::{Knob, Place, SimSweep, Status, Trial};
-use tailmark_record::{Environment, Measurement, metric};
+use tailmark_record::random::Rng;
+use tailmark_record::sim_sweep::ParamValue::{Dial, Switch};
+use tailmark_record::sim_sweep::{DefaultStatus, GridParam, GridPoint, SimSweep, Status};
+use tailmark_record::{Environment, RunResult, metric};
 
 use super::*;
 
 const LATENCY: &str = "ttft_p95_ms";
 
-fn measured(runs: Vec<Vec<(&str, f64)>>) -> Measurement {
+fn measured(runs: Vec<Vec<(&str, f64)>>) -> RunResult {
     let plan = Plan { repeat: (runs.len().max(1) as u32).try_into().unwrap(), ..Plan::default() };
     let run = |figures: Vec<(&str, f64)>| {
         let mut run = Run { valid: true, ..Run::default() };
@@ -18,12 +18,12 @@ fn measured(runs: Vec<Vec<(&str, f64)>>) -> Measurement {
         run
     };
     let runs = runs.into_iter().map(run).collect();
-    Measurement { runs, ..Measurement::new(plan, 0, Environment::default(), jiff::Timestamp::UNIX_EPOCH) }
+    RunResult { runs, ..RunResult::new(plan, 0, Environment::default(), jiff::Timestamp::UNIX_EPOCH) }
 }
 
 /// A switch and two dials of 4 and 2 values, all from 0. `truth` gives a run's throughput and the logarithm of its latency.
 fn grid(runs: usize, mut truth: impl FnMut([f64; 3], usize) -> Option<(f64, f64)>) -> SimSweep {
-    let knob = |key: &str, values| Knob { key: key.into(), values };
+    let knob = |key: &str, values| GridParam { key: key.into(), values };
     let knobs = vec![
         knob("a", (0..4).map(Dial).collect()),
         knob("switch", vec![Switch(false), Switch(true)]),
@@ -32,7 +32,7 @@ fn grid(runs: usize, mut truth: impl FnMut([f64; 3], usize) -> Option<(f64, f64)
     let mut sweep = SimSweep::new(measured(Vec::new()), knobs, LATENCY.into());
     for (switch, a, b) in (0..16).map(|at| (at / 8, at / 2 % 4, at % 2)) {
         let set = [("switch".into(), Switch(switch == 1)), ("a".into(), Dial(a)), ("b".into(), Dial(b))].into();
-        let mut setting = Trial { set, status: Status::Refused, ..Trial::default() };
+        let mut setting = GridPoint { set, status: Status::Refused, ..GridPoint::default() };
         let figures = |run| {
             let (rate, log) = truth([switch, a, b].map(f64::from), run)?;
             Some(vec![(metric::THROUGHPUT, rate), (LATENCY, log.exp())])
@@ -83,7 +83,7 @@ fn holes_in_the_grid_lend_an_idle_switch_nothing() {
 #[test]
 fn luck_is_set_apart_whether_or_not_settings_share_it() {
     for is_shared in [false, true] {
-        let (mut draws, mut mean) = (Draws::new(1), [0.0; 4]);
+        let (mut draws, mut mean) = (Rng::new(1), [0.0; 4]);
         for _ in 0..100 {
             let shared: Vec<_> = (0..12).map(|_| draws.normal()).collect();
             let mut luck = |run: usize| if is_shared { shared[run] } else { draws.normal() };
@@ -96,13 +96,13 @@ fn luck_is_set_apart_whether_or_not_settings_share_it() {
 
 #[test]
 fn the_luckiest_of_equal_settings_is_seldom_called_better_and_a_true_gain_is() {
-    let mut draws = Draws::new(2);
+    let mut draws = Rng::new(2);
     let mut behind = |gain: f64| {
         let mut luck = 0.0;
         let mut is_behind = || {
             let sweep = grid(3, |[switch, ..], _| Some((100.0, 0.05 * draws.normal() - gain * switch)));
             luck += shares(&sweep)[3] / 200.0;
-            sweep.findings.default.unwrap().standing == Place::Behind
+            sweep.findings.default.unwrap().standing == DefaultStatus::Behind
         };
         ((0..200).filter(|_| is_behind()).count(), luck)
     };
@@ -117,17 +117,17 @@ fn the_front_has_only_trades_worth_making_and_the_shortlist_no_twins() {
     let found = &sweep.findings;
     assert_eq!((&found.front[..], found.best, &found.shortlist[..]), (&[0, 2, 4][..], Some(4), &[4, 12, 6][..]));
     let lag = found.default.as_ref().unwrap();
-    assert!(lag.standing == Place::Behind && (lag.gaps[0].delta + 0.5).abs() < 1e-9, "{lag:?}");
+    assert!(lag.standing == DefaultStatus::Behind && (lag.gaps[0].delta + 0.5).abs() < 1e-9, "{lag:?}");
     assert_eq!(sweep.settings[0].mean(&sweep.cost), Some(10_000.0));
     assert!(!found.arrival_bound);
 }
 
 #[test]
 fn settings_matter_where_only_the_default_or_the_slo_sets_them_apart() {
-    let mut draws = Draws::new(3);
+    let mut draws = Rng::new(3);
     let lucky = grid(20, |_, _| Some((100.0, 0.2 * draws.normal())));
     assert!(lucky.findings.no_setting_matters && lucky.findings.effects[1].spread > 0.02);
-    let changes: [fn(&mut Trial); 3] = [
+    let changes: [fn(&mut GridPoint); 3] = [
         |default| default.set.extend([("a".into(), Dial(9))]),
         |default| default.status = Status::MissesSlo,
         |default| default.status = Status::NotRun,
@@ -154,7 +154,7 @@ fn each_sign_of_modes_is_named() {
     let reasons = |key, values: &[f64]| {
         let run =
             |value: &f64| vec![(metric::REQUESTS, 1000.0), (metric::THROUGHPUT, 9.0), (LATENCY, 9.0), (key, *value)];
-        let mut setting = Trial::default();
+        let mut setting = GridPoint::default();
         record_runs(&mut setting, measured(values.iter().map(run).collect()), [metric::THROUGHPUT, LATENCY]);
         setting.modes_likely.concat()
     };

@@ -1,9 +1,9 @@
 //! Histories of made-up results, a day apart.
 
 use jiff::{SignedDuration, Timestamp};
-use tailmark_analysis::{Dated, History, Side, Timeline, Track};
-use tailmark_record::random::Draws;
-use tailmark_record::{Environment, Lengths, Measurement, Verdict};
+use tailmark_analysis::{DatedResult, History, HistorySeries, MetricHistory, RunSet};
+use tailmark_record::random::Rng;
+use tailmark_record::{Environment, LengthDistribution, RunResult, Verdict};
 
 use super::*;
 
@@ -11,11 +11,11 @@ const TTFT: &str = "ttft_p95_ms";
 const THROUGHPUT: &str = "throughput_tok_s";
 
 /// Three runs a day, which share 2% of luck and have 0.2% of their own. `truth` gives a metric's factor on a day.
-fn days(seed: u64, count: usize, truth: impl Fn(usize, &str) -> f64) -> Vec<Measurement> {
-    let mut draws = Draws::new(seed);
+fn days(seed: u64, count: usize, truth: impl Fn(usize, &str) -> f64) -> Vec<RunResult> {
+    let mut draws = Rng::new(seed);
     let day = |day: usize| {
         let at = Timestamp::UNIX_EPOCH + SignedDuration::from_hours(24 * day as i64);
-        let mut result = Measurement::new(Plan::default(), 0, Environment::default(), at);
+        let mut result = RunResult::new(Plan::default(), 0, Environment::default(), at);
         result.runs = vec![Run { valid: true, ..Run::default() }; 3];
         for (key, usual) in [(TTFT, 100.0), (THROUGHPUT, 1000.0), ("ttft_max_ms", 300.0)] {
             let mean = usual * truth(day, key) * draws.log_normal(0.02);
@@ -28,21 +28,21 @@ fn days(seed: u64, count: usize, truth: impl Fn(usize, &str) -> f64) -> Vec<Meas
 }
 
 /// From the latest to the first, so that the order given is not the order in time.
-fn history(results: &[Measurement]) -> History {
-    let dated = |(day, it): (usize, &Measurement)| Dated {
+fn history(results: &[RunResult]) -> History {
+    let dated = |(day, it): (usize, &RunResult)| DatedResult {
         at: it.started_at,
         arm: None,
         table_series: None,
-        side: Side::of(&format!("{day}.json"), it),
+        side: RunSet::of(&format!("{day}.json"), it),
     };
     History::of(results.iter().enumerate().rev().map(dated).collect(), 0.02)
 }
 
-fn timeline<'a>(history: &'a History, key: &str) -> &'a Timeline {
+fn timeline<'a>(history: &'a History, key: &str) -> &'a MetricHistory {
     history.tracks[0].metrics.iter().find(|timeline| timeline.key == key).unwrap()
 }
 
-fn warning(track: &Track, code: WarningCode) -> &str {
+fn warning(track: &HistorySeries, code: WarningCode) -> &str {
     track.warnings.iter().find(|warning| warning.code == code).map_or("", |warning| &warning.message)
 }
 
@@ -100,7 +100,7 @@ fn a_step_that_was_undone_leaves_nothing_worse() {
 #[test]
 fn tight_runs_make_no_marks_of_the_luck_between_results() {
     let is_marked =
-        |seed: &u64| history(&days(*seed, 12, |_, _| 1.0)).tracks[0].metrics.iter().any(Timeline::has_marks);
+        |seed: &u64| history(&days(*seed, 12, |_, _| 1.0)).tracks[0].metrics.iter().any(MetricHistory::has_marks);
     // 5% of 200, and what luck may add once in a hundred times.
     assert!((0..200).filter(is_marked).count() <= 17);
 }
@@ -108,13 +108,13 @@ fn tight_runs_make_no_marks_of_the_luck_between_results() {
 #[test]
 fn another_workload_or_a_simulation_has_a_track_of_its_own() {
     let mut results = days(3, 25, |day, key| if day >= 12 && key == TTFT { 3.0 } else { 1.0 });
-    results[12..].iter_mut().for_each(|result| result.plan.prompt_tokens = Lengths::exactly(900));
+    results[12..].iter_mut().for_each(|result| result.plan.prompt_tokens = LengthDistribution::exactly(900));
     results[0].simulated = true;
     results[20].runs.iter_mut().for_each(|run| run.valid = false);
     let history = history(&results);
     assert_eq!(history.tracks.iter().map(|track| track.results.len()).collect::<Vec<_>>(), [12, 11, 1]);
     assert_eq!(history.tracks[1].differences, ["prompt tokens: 256, against 900"]);
-    assert!(!history.tracks.iter().flat_map(|track| &track.metrics).any(Timeline::has_marks));
+    assert!(!history.tracks.iter().flat_map(|track| &track.metrics).any(MetricHistory::has_marks));
     assert!(
         history.warnings[0].message.contains("20.json") && history.warnings[1].code == WarningCode::DifferentWorkload
     );
@@ -125,7 +125,7 @@ fn another_workload_or_a_simulation_has_a_track_of_its_own() {
 fn any_figures_give_a_finite_history() {
     let odd = [0.0, -3.0, 1e-320, 1e-40, 1.0, 1.0, 9e99, -9e99, 1.7e308, -1.7e308];
     for seed in 0..150 {
-        let mut draws = Draws::new(seed);
+        let mut draws = Rng::new(seed);
         let mut results = days(seed, 1 + draws.below(16) as usize, |_, _| 1.0);
         let (levels, border) = ([0; 2].map(|_| odd[draws.below(10) as usize]), draws.below(16) as usize);
         for (day, result) in results.iter_mut().enumerate() {

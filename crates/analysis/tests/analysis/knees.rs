@@ -1,14 +1,14 @@
 use tailmark_analysis::sweep::bend;
-use tailmark_record::random::Draws;
-use tailmark_record::sweep::{Bend, Knee, Place, Point, Sizes};
-use tailmark_record::{Axis, Summary};
+use tailmark_record::random::Rng;
+use tailmark_record::sweep::{Knee, Point, Saturation, SweepKey, TokenLengths};
+use tailmark_record::{LoadAxis, Summary};
 
 use super::*;
 
-fn point(axis: Axis, level: f64, throughput: f64, ttft_ms: f64) -> Point {
+fn point(axis: LoadAxis, level: f64, throughput: f64, ttft_ms: f64) -> Point {
     let summary = |mean| Summary { n: 3, mean, stdev: None, cv: Some(0.03), low: None, high: None };
     Point {
-        place: Place { level: axis.at(level), sizes: Sizes::of(&Plan::default()) },
+        place: SweepKey { level: axis.at(level), sizes: TokenLengths::of(&Plan::default()) },
         first_run: 1,
         runs: Vec::new(),
         summary: [("throughput_tok_s".into(), summary(throughput)), ("ttft_p95_ms".into(), summary(ttft_ms))].into(),
@@ -19,11 +19,11 @@ fn point(axis: Axis, level: f64, throughput: f64, ttft_ms: f64) -> Point {
 }
 
 /// Doubling from `first`.
-fn doubled(first: f64, throughputs: &[f64], ttfts: &[f64]) -> Bend {
+fn doubled(first: f64, throughputs: &[f64], ttfts: &[f64]) -> Saturation {
     let levels = (0..).map(|doublings| first * 2f64.powi(doublings));
     let figures = throughputs.iter().zip(ttfts.iter().cycle());
     let points: Vec<_> =
-        levels.zip(figures).map(|(level, (rate, ttft))| point(Axis::Concurrency, level, *rate, *ttft)).collect();
+        levels.zip(figures).map(|(level, (rate, ttft))| point(LoadAxis::Concurrency, level, *rate, *ttft)).collect();
     bend(&points, &Plan::default())
 }
 
@@ -38,12 +38,12 @@ fn a_curve_has_its_knee_its_plateau_and_its_fall() {
     let found = doubled(1.0, &throughputs, &ttfts);
     assert_eq!((found.knee, found.plateau_tok_s, found.falls_back_at), (knee(16.0, 32.0), Some(406.0), Some(128.0)));
     assert_eq!(doubled(1.0, &throughputs[..7], &ttfts).falls_back_at, None);
-    assert_eq!(doubled(1.0, &throughputs[..5], &ttfts), Bend::default());
+    assert_eq!(doubled(1.0, &throughputs[..5], &ttfts), Saturation::default());
 }
 
 #[test]
 fn one_lucky_point_is_no_plateau() {
-    let at = |(level, throughput)| point(Axis::Concurrency, level, throughput, 100.0);
+    let at = |(level, throughput)| point(LoadAxis::Concurrency, level, throughput, 100.0);
     let mut points = [(1.0, 100.0), (2.0, 100.0), (4.0, 120.0), (8.0, 100.0)].map(at);
     points[2].summary.get_mut("throughput_tok_s").unwrap().cv = Some(0.3);
     let plateau = bend(&points, &Plan::default()).plateau_tok_s.unwrap();
@@ -71,9 +71,9 @@ fn a_sweep_that_began_saturated_does_not_claim_its_first_point() {
 #[test]
 fn noise_makes_no_knee_of_a_straight_line_with_close_points() {
     let false_knees = (0..500).filter(|seed| {
-        let mut draws = Draws::new(*seed);
+        let mut draws = Rng::new(*seed);
         let noisy =
-            |users: u32| point(Axis::Concurrency, users.into(), f64::from(users) * draws.log_normal(0.017), 100.0);
+            |users: u32| point(LoadAxis::Concurrency, users.into(), f64::from(users) * draws.log_normal(0.017), 100.0);
         bend(&(20..=30).map(noisy).collect::<Vec<_>>(), &Plan::default()).knee.is_some()
     });
     assert!(false_knees.count() <= 10);
@@ -81,7 +81,8 @@ fn noise_makes_no_knee_of_a_straight_line_with_close_points() {
 
 #[test]
 fn an_open_loop_has_its_knee_where_the_backlog_begins_for_good() {
-    let overloaded = |rate, backlog| Point { backlog, ..point(Axis::Rate, rate, 64.0 * f64::min(rate, 12.0), 100.0) };
+    let overloaded =
+        |rate, backlog| Point { backlog, ..point(LoadAxis::Rate, rate, 64.0 * f64::min(rate, 12.0), 100.0) };
     let points = [overloaded(1.0, true), overloaded(5.0, false), overloaded(10.0, false), overloaded(20.0, true)];
     let found = bend(&points, &Plan::default());
     assert_eq!((found.knee, found.plateau_tok_s), (knee(10.0, 20.0), Some(768.0)));
@@ -91,7 +92,7 @@ fn an_open_loop_has_its_knee_where_the_backlog_begins_for_good() {
 #[test]
 fn noisy_points_widen_the_knee() {
     let mut points: Vec<_> = [(1.0, 13.8), (2.0, 19.1), (4.0, 24.2), (8.0, 23.8)]
-        .map(|(users, rate)| point(Axis::Concurrency, users, rate, 500.0))
+        .map(|(users, rate)| point(LoadAxis::Concurrency, users, rate, 500.0))
         .into();
     assert_eq!(bend(&points, &Plan::default()).knee, knee(4.0, 8.0));
     points[2].summary.get_mut("throughput_tok_s").unwrap().cv = Some(0.3);
@@ -101,7 +102,7 @@ fn noisy_points_widen_the_knee() {
 
 #[test]
 fn a_coarse_list_keeps_the_knee_inside_its_range() {
-    let eight_slots = |users: f64| point(Axis::Concurrency, users, 50.0 * users.min(8.0), 100.0);
+    let eight_slots = |users: f64| point(LoadAxis::Concurrency, users, 50.0 * users.min(8.0), 100.0);
     assert_eq!(bend(&[1.0, 4.0, 16.0, 64.0].map(eight_slots), &Plan::default()).knee, knee(4.0, 64.0));
     assert_eq!(bend(&[1.0, 64.0, 128.0].map(eight_slots), &Plan::default()).knee, knee(1.0, 128.0));
 }

@@ -17,16 +17,18 @@ mod sides;
 mod telemetry;
 mod warnings;
 
-use tailmark_analysis::{RunContext, Tally};
-use tailmark_record::{Counter, ErrorKind, Extent, Failure, Nanos, Plan, Record, Run, RunEnd, WarningCode};
+use tailmark_analysis::{RunAccumulator, RunContext};
+use tailmark_record::{
+    ErrorKind, Failure, Nanos, Plan, RequestRecord, Run, RunEnd, RunLength, TokenCountSource, WarningCode,
+};
 
 fn ms(millis: u64) -> Nanos {
     Nanos::from_millis(millis)
 }
 
 /// Ten tokens: the first 100 ms after `start_ms`, then one every 20 ms.
-fn reply(id: u64, start_ms: u64) -> Record {
-    Record {
+fn reply(id: u64, start_ms: u64) -> RequestRecord {
+    RequestRecord {
         id,
         due: ms(start_ms),
         start: ms(start_ms),
@@ -35,35 +37,35 @@ fn reply(id: u64, start_ms: u64) -> Record {
         asked_output_tokens: 10,
         prompt_tokens: Some(100),
         output_tokens: Some(10),
-        counted_by: Some(Counter::Server),
+        counted_by: Some(TokenCountSource::Server),
         chunk_gaps: [ms(100)].into_iter().chain([ms(20); 9]).collect(),
-        ..Record::default()
+        ..RequestRecord::default()
     }
 }
 
-fn replies(count: u64) -> Vec<Record> {
+fn replies(count: u64) -> Vec<RequestRecord> {
     (0..count).map(|id| reply(id, 100 * id)).collect()
 }
 
-fn failed(record: Record, kind: ErrorKind) -> Record {
-    Record { outcome: Failure::new(kind, "it broke").into(), ..record }
+fn failed(record: RequestRecord, kind: ErrorKind) -> RequestRecord {
+    RequestRecord { outcome: Failure::new(kind, "it broke").into(), ..record }
 }
 
 fn counted_plan() -> Plan {
-    Plan { length: Extent::Requests(1), ..Plan::default() }
+    Plan { length: RunLength::Requests(1), ..Plan::default() }
 }
 
 fn warmed_for(millis: u64) -> Plan {
-    Plan { warmup: Extent::Time(ms(millis)), ..Plan::default() }
+    Plan { warmup: RunLength::Time(ms(millis)), ..Plan::default() }
 }
 
-fn analyse_with(plan: &Plan, end: RunEnd, records: impl IntoIterator<Item = Record>) -> Run {
-    let mut tally = Tally::new(RunContext { plan, template_tokens: 20, extra: &[] });
+fn analyse_with(plan: &Plan, end: RunEnd, records: impl IntoIterator<Item = RequestRecord>) -> Run {
+    let mut tally = RunAccumulator::new(RunContext { plan, template_tokens: 20, extra: &[] });
     records.into_iter().for_each(|record| tally.add(record));
     tally.finish(&end, 0)
 }
 
-fn analyse(records: impl IntoIterator<Item = Record>) -> Run {
+fn analyse(records: impl IntoIterator<Item = RequestRecord>) -> Run {
     analyse_with(&counted_plan(), RunEnd::default(), records)
 }
 

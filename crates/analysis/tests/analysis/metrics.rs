@@ -1,10 +1,10 @@
-use tailmark_record::{Outcome, Phase, Stop, Window};
+use tailmark_record::{Outcome, Phase, StopReason, Window};
 
 use super::*;
 
 #[test]
 fn a_counted_run_spans_its_first_start_to_its_last_token() {
-    let late_usage = Record { end: ms(5000), ..reply(1, 720) };
+    let late_usage = RequestRecord { end: ms(5000), ..reply(1, 720) };
     let run = analyse([reply(0, 0), late_usage]);
     assert_metrics(
         &run,
@@ -19,14 +19,15 @@ fn a_counted_run_spans_its_first_start_to_its_last_token() {
 
 #[test]
 fn tpot_and_rates_count_tokens_and_gaps_count_chunks() {
-    let run = analyse([Record { chunk_gaps: vec![ms(100), ms(60), ms(60), ms(60)], ..reply(0, 0) }]);
+    let run = analyse([RequestRecord { chunk_gaps: vec![ms(100), ms(60), ms(60), ms(60)], ..reply(0, 0) }]);
     assert_metrics(&run, &[("tpot_p50_ms", 20.0), ("itl_p50_ms", 60.0), ("throughput_tok_s", 10.0 / 0.28)]);
     assert!(has(&run, WarningCode::BunchedChunks));
 }
 
 #[test]
 fn the_worst_gap_shows_a_stall_that_pooled_gaps_hide() {
-    let stalled = |record: Record| Record { chunk_gaps: [&record.chunk_gaps[..9], &[ms(900)]].concat(), ..record };
+    let stalled =
+        |record: RequestRecord| RequestRecord { chunk_gaps: [&record.chunk_gaps[..9], &[ms(900)]].concat(), ..record };
     assert_metrics(
         &analyse(replies(20).into_iter().map(stalled)),
         &[("worst_gap_p50_ms", 900.0), ("itl_p50_ms", 20.0)],
@@ -35,17 +36,17 @@ fn the_worst_gap_shows_a_stall_that_pooled_gaps_hide() {
 
 #[test]
 fn a_figure_that_cant_be_had_is_absent() {
-    let one_token = Record { output_tokens: Some(1), chunk_gaps: vec![ms(100)], ..reply(0, 0) };
+    let one_token = RequestRecord { output_tokens: Some(1), chunk_gaps: vec![ms(100)], ..reply(0, 0) };
     assert_eq!(analyse([one_token.clone()]).metrics.get("tpot_p50_ms"), None);
     assert_metrics(&analyse([one_token, reply(1, 0)]), &[("tpot_mean_ms", 20.0)]);
-    let uncounted = analyse([Record { output_tokens: None, counted_by: None, ..reply(0, 0) }, reply(1, 0)]);
+    let uncounted = analyse([RequestRecord { output_tokens: None, counted_by: None, ..reply(0, 0) }, reply(1, 0)]);
     assert_eq!(["throughput_tok_s", "output_tokens"].map(|key| uncounted.metrics.get(key)), [None; 2]);
     assert!(has(&uncounted, WarningCode::NoTokenCounts));
 }
 
 #[test]
 fn failures_are_counted_by_kind_and_leave_no_latency() {
-    let quick_failure = |id| failed(Record { chunk_gaps: vec![ms(1)], ..reply(id, 0) }, ErrorKind::StreamError);
+    let quick_failure = |id| failed(RequestRecord { chunk_gaps: vec![ms(1)], ..reply(id, 0) }, ErrorKind::StreamError);
     let run = analyse(replies(35).into_iter().chain((35..100).map(quick_failure)));
     assert_metrics(
         &run,
@@ -56,10 +57,10 @@ fn failures_are_counted_by_kind_and_leave_no_latency() {
 }
 
 /// A reply starts every 100 ms, so 100 tokens a second flow in any window.
-fn steady(window: Window) -> Vec<Record> {
-    let phase = |record: Record| match record.due {
-        due if due < window.from => Record { phase: Phase::Warmup, ..record },
-        due if due >= window.to => Record { phase: Phase::Drain, ..record },
+fn steady(window: Window) -> Vec<RequestRecord> {
+    let phase = |record: RequestRecord| match record.due {
+        due if due < window.from => RequestRecord { phase: Phase::Warmup, ..record },
+        due if due >= window.to => RequestRecord { phase: Phase::Drain, ..record },
         _ => record,
     };
     replies(40).into_iter().map(phase).collect()
@@ -69,7 +70,7 @@ fn steady(window: Window) -> Vec<Record> {
 fn throughput_in_a_window_ignores_stragglers_and_the_order_of_records() {
     let window = Window { from: ms(1005), to: ms(3005) };
     let end = RunEnd { window: Some(window), ..RunEnd::default() };
-    let straggler = Record { chunk_gaps: vec![ms(60_000), ms(20)], end: ms(63_020), ..reply(99, 3000) };
+    let straggler = RequestRecord { chunk_gaps: vec![ms(60_000), ms(20)], end: ms(63_020), ..reply(99, 3000) };
     let forwards: Vec<_> = steady(window).into_iter().chain([straggler]).collect();
     for records in [forwards.clone(), forwards.into_iter().rev().collect()] {
         let run = analyse_with(&warmed_for(1000), end, records);
@@ -81,16 +82,16 @@ fn throughput_in_a_window_ignores_stragglers_and_the_order_of_records() {
 #[test]
 fn a_cut_run_counts_what_its_unfinished_requests_had_received() {
     let window = Window { from: ms(1005), to: ms(2005) };
-    let cut = |record: Record| {
+    let cut = |record: RequestRecord| {
         let received = record.chunk_times().filter(|time| *time <= window.to).count();
         let chunk_gaps = record.chunk_gaps[..received].to_vec();
         if received == 10 {
             record
         } else {
-            Record { outcome: Outcome::Unfinished, output_tokens: None, chunk_gaps, ..record }
+            RequestRecord { outcome: Outcome::Unfinished, output_tokens: None, chunk_gaps, ..record }
         }
     };
-    let end = RunEnd { window: Some(window), stop: Some(Stop::Interrupted), ..RunEnd::default() };
+    let end = RunEnd { window: Some(window), stop: Some(StopReason::Interrupted), ..RunEnd::default() };
     let run = analyse_with(&warmed_for(1000), end, steady(window).into_iter().filter(|it| it.due < window.to).map(cut));
     assert_metrics(&run, &[("throughput_tok_s", 100.0), ("unfinished", 3.0), ("errors", 0.0)]);
     assert!(has(&run, WarningCode::Partial));
@@ -115,15 +116,15 @@ fn an_slo_adds_its_own_percentile() {
     assert_metrics(&analyse_with(&plan, RunEnd::default(), replies(3)), &[("ttft_p99.9_ms", 100.0)]);
 }
 
-fn meets(slo: &str, records: impl IntoIterator<Item = Record>) -> (bool, f64) {
+fn meets(slo: &str, records: impl IntoIterator<Item = RequestRecord>) -> (bool, f64) {
     let run = analyse_with(&Plan { slo: slo.parse().unwrap(), ..counted_plan() }, RunEnd::default(), records);
     (run.slo[0].met, run.metrics.get("slo_share").unwrap())
 }
 
 #[test]
 fn an_slo_judges_the_run_as_it_judges_each_request() {
-    let whole = Record { unstreamed: true, chunk_gaps: vec![ms(1000)], ..reply(1, 0) };
-    let one_token = Record { output_tokens: Some(1), chunk_gaps: vec![ms(100)], ..reply(1, 0) };
+    let whole = RequestRecord { unstreamed: true, chunk_gaps: vec![ms(1000)], ..reply(1, 0) };
+    let one_token = RequestRecord { output_tokens: Some(1), chunk_gaps: vec![ms(100)], ..reply(1, 0) };
     for slo in ["ttft_p99:200ms", "tpot_p99:50ms", "itl_p99:50ms"] {
         assert_eq!(meets(slo, [reply(0, 0), whole.clone()]), (false, 0.5), "{slo}");
         assert_eq!(meets(slo, [one_token.clone()]), (true, 1.0), "{slo}");
@@ -133,7 +134,7 @@ fn an_slo_judges_the_run_as_it_judges_each_request() {
 
 #[test]
 fn a_stream_that_came_at_once_has_no_pace() {
-    let buffered = Record { chunk_gaps: [ms(280)].into_iter().chain([ms(0); 9]).collect(), ..reply(0, 0) };
+    let buffered = RequestRecord { chunk_gaps: [ms(280)].into_iter().chain([ms(0); 9]).collect(), ..reply(0, 0) };
     let run = analyse([buffered.clone()]);
     assert_eq!(["tpot_p50_ms", "itl_p50_ms", "worst_gap_p50_ms"].map(|key| run.metrics.get(key)), [None; 3]);
     assert!(has(&run, WarningCode::BunchedChunks));
@@ -142,14 +143,14 @@ fn a_stream_that_came_at_once_has_no_pace() {
 
 #[test]
 fn reasoning_that_was_not_sent_is_no_part_of_tpot() {
-    let run = analyse([Record { output_tokens: Some(100), hidden_tokens: Some(90), ..reply(0, 0) }]);
+    let run = analyse([RequestRecord { output_tokens: Some(100), hidden_tokens: Some(90), ..reply(0, 0) }]);
     assert_metrics(&run, &[("tpot_p50_ms", 20.0), ("output_tokens", 100.0)]);
     assert!(has(&run, WarningCode::HiddenReasoning));
 }
 
 #[test]
 fn a_tpot_that_is_unknown_is_absent_and_meets_no_limit() {
-    let unknown = Record { output_tokens: Some(100), pace: Some(tailmark_record::Pace::Unknown), ..reply(0, 0) };
+    let unknown = RequestRecord { output_tokens: Some(100), pace: Some(tailmark_record::Pace::Unknown), ..reply(0, 0) };
     let run = analyse([unknown.clone()]);
     assert_eq!((run.metrics.get("tpot_p50_ms"), has(&run, WarningCode::NoTpot)), (None, true));
     assert_eq!(meets("tpot_p99:50ms", [unknown]), (false, 0.0));
@@ -157,7 +158,7 @@ fn a_tpot_that_is_unknown_is_absent_and_meets_no_limit() {
 
 #[test]
 fn an_unknown_field_and_a_count_below_the_chunks_are_named() {
-    let run = analyse([Record { output_tokens: Some(2), unknown_field: Some("musing".into()), ..reply(0, 0) }]);
+    let run = analyse([RequestRecord { output_tokens: Some(2), unknown_field: Some("musing".into()), ..reply(0, 0) }]);
     assert!(has(&run, WarningCode::UnknownField) && has(&run, WarningCode::FewTokensCounted));
 }
 
@@ -177,16 +178,16 @@ fn goodput_is_nothing_where_no_measured_request_met_the_slo_and_all_where_each_d
 #[test]
 fn a_cut_run_reports_only_the_latencies_that_its_requests_in_flight_could_not_change() {
     let rate = Plan {
-        shape: tailmark_record::Level::Rate("10".parse().unwrap()).over(&Plan::default()).shape,
+        shape: tailmark_record::LoadLevel::Rate("10".parse().unwrap()).over(&Plan::default()).shape,
         ..warmed_for(0)
     };
     let window = Some(Window { from: ms(0), to: ms(10_000) });
     // Every tenth request is too slow to have ended.
-    let is_slow = |record: &Record| record.id % 10 == 5;
-    let cut = |record| if is_slow(&record) { Record { outcome: Outcome::Unfinished, ..record } } else { record };
+    let is_slow = |record: &RequestRecord| record.id % 10 == 5;
+    let cut = |record| if is_slow(&record) { RequestRecord { outcome: Outcome::Unfinished, ..record } } else { record };
     for plan in [warmed_for(0), rate] {
-        let killed = RunEnd { stop: Some(Stop::Killed), ..RunEnd::default() };
-        let interrupted = RunEnd { stop: Some(Stop::Interrupted), window, ..RunEnd::default() };
+        let killed = RunEnd { stop: Some(StopReason::Killed), ..RunEnd::default() };
+        let interrupted = RunEnd { stop: Some(StopReason::Interrupted), window, ..RunEnd::default() };
         for run in [
             analyse_with(&plan, killed, replies(100).into_iter().filter(|it| !is_slow(it))),
             analyse_with(&plan, interrupted, replies(100).into_iter().map(cut)),
@@ -195,5 +196,7 @@ fn a_cut_run_reports_only_the_latencies_that_its_requests_in_flight_could_not_ch
             assert_eq!((values, run.valid), ([Some(280.0), None, None, None], true));
         }
     }
-    assert!(!analyse_with(&warmed_for(0), RunEnd { stop: Some(Stop::Killed), ..RunEnd::default() }, replies(5)).valid);
+    assert!(
+        !analyse_with(&warmed_for(0), RunEnd { stop: Some(StopReason::Killed), ..RunEnd::default() }, replies(5)).valid
+    );
 }

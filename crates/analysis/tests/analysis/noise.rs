@@ -1,4 +1,4 @@
-use tailmark_analysis::{Row, RunRows, explain_modes, noise};
+use tailmark_analysis::{RequestSummary, RunRows, explain_modes, noise};
 use tailmark_record::MetricNoise;
 
 use super::sides::*;
@@ -54,10 +54,10 @@ fn several_sittings_set_the_interval() {
 /// `ttft_ms` of a request, by its id and whether its run is in the high mode.
 fn explained(ttft_ms: impl Fn(u64, bool) -> u64) -> tailmark_record::Noise {
     let rows = |(number, value): (usize, &f64)| {
-        let row = |mut record: Record| {
+        let row = |mut record: RequestRecord| {
             let ttft = ttft_ms(record.id, *value > 0.8);
             record.chunk_gaps[0] = ms(ttft + (record.id * 7 + number as u64 * 3) % 5);
-            Row::of(&Record { cached_tokens: Some(if ttft > 500 { 0 } else { 96 }), ..record })
+            RequestSummary::of(&RequestRecord { cached_tokens: Some(if ttft > 500 { 0 } else { 96 }), ..record })
         };
         (number, replies(182).into_iter().map(row).collect())
     };
@@ -83,7 +83,7 @@ fn no_request_is_blamed_where_whole_runs_differ() {
 
 #[test]
 fn a_run_that_had_not_settled_warns() {
-    let slow_start = |mut record: Record| {
+    let slow_start = |mut record: RequestRecord| {
         record.chunk_gaps[0] = ms(if record.id < 15 { 300 } else { 100 } + record.id % 7);
         record
     };

@@ -1,19 +1,19 @@
 //! Engines whose gauges mean something other than vLLM's.
 
-use tailmark_record::{Cause, EngineReading, Reading, Sample};
+use tailmark_record::{Bottleneck, EngineReading, TelemetrySample, TelemetryValue};
 
 use super::*;
 
 /// Eight users in waves of a second, whose first tokens take `ttft_ms(id)` and whose others follow 10 ms apart.
 fn waves(ttft_ms: impl Fn(u64) -> u64, engines: &[EngineReading]) -> Run {
     let plan = counted_plan();
-    let mut tally = Tally::new(RunContext { plan: &plan, template_tokens: 20, extra: &[] });
+    let mut tally = RunAccumulator::new(RunContext { plan: &plan, template_tokens: 20, extra: &[] });
     for (id, start) in (0..96).map(|id| (id, id / 8 * 1000)) {
         let tokens = (1000 - ttft_ms(id)) / 10 + 1;
         let chunk_gaps = [ms(ttft_ms(id))].into_iter().chain((1..tokens).map(|_| ms(10))).collect();
         let (asked_output_tokens, output_tokens) = (tokens as u32, Some(tokens as u32));
         let planned_prompt_tokens = plan.most_tokens().0;
-        tally.add(Record {
+        tally.add(RequestRecord {
             planned_prompt_tokens,
             chunk_gaps,
             asked_output_tokens,
@@ -23,8 +23,9 @@ fn waves(ttft_ms: impl Fn(u64) -> u64, engines: &[EngineReading]) -> Run {
         });
     }
     for (source, reading) in (0..).zip(engines) {
-        (0..25)
-            .for_each(|at| tally.add_sample(Sample { at: ms(500 * at), source, reading: Reading::Engine(*reading) }));
+        (0..25).for_each(|at| {
+            tally.add_sample(TelemetrySample { at: ms(500 * at), source, reading: TelemetryValue::Engine(*reading) })
+        });
     }
     tally.finish(&RunEnd::default(), 0)
 }
@@ -34,7 +35,7 @@ fn gauges(running: f64, waiting: f64) -> EngineReading {
 }
 
 fn queueing(run: &Run) -> Option<&str> {
-    run.diagnosis.iter().find(|finding| finding.cause == Cause::Queueing).map(|finding| finding.message.as_str())
+    run.diagnosis.iter().find(|finding| finding.cause == Bottleneck::Queueing).map(|finding| finding.message.as_str())
 }
 
 #[test]

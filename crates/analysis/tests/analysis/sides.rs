@@ -1,7 +1,7 @@
 //! Sides made from a few numbers.
 
-use tailmark_analysis::{Side, Trial};
-use tailmark_record::{Engine, Environment, Measurement, Plan, Run, ServerInfo, Warning, WarningCode};
+use tailmark_analysis::{RunEntry, RunSet};
+use tailmark_record::{Engine, Environment, Plan, Run, RunResult, ServerInfo, Warning, WarningCode};
 
 pub const P95: &str = "ttft_p95_ms";
 /// The published shape: two runs near 0.70, and twelve near 0.835.
@@ -17,18 +17,22 @@ pub fn runs(columns: &[(&str, &[f64])]) -> Vec<Run> {
     (0..columns[0].1.len()).map(run).collect()
 }
 
-pub fn table(columns: &[(&str, &[f64])]) -> Side {
-    let trial = |(row, run): (usize, Run)| Trial { run, sitting: format!("row {row}"), ..Trial::default() };
-    Side { name: "side".into(), trials: runs(columns).into_iter().enumerate().map(trial).collect(), ..Side::default() }
+pub fn table(columns: &[(&str, &[f64])]) -> RunSet {
+    let trial = |(row, run): (usize, Run)| RunEntry { run, sitting: format!("row {row}"), ..RunEntry::default() };
+    RunSet {
+        name: "side".into(),
+        trials: runs(columns).into_iter().enumerate().map(trial).collect(),
+        ..RunSet::default()
+    }
 }
 
-pub fn p95(values: &[f64]) -> Side {
+pub fn p95(values: &[f64]) -> RunSet {
     table(&[(P95, values)])
 }
 
 /// A result of a server that recorded no start.
-pub fn one_start(values: &[f64]) -> Side {
-    Side::of("side", &result(Plan::default(), Engine::Vllm, &[], runs(&[(P95, values)])))
+pub fn one_start(values: &[f64]) -> RunSet {
+    RunSet::of("side", &result(Plan::default(), Engine::Vllm, &[], runs(&[(P95, values)])))
 }
 
 /// Five runs, with a CV of 0.8%.
@@ -37,18 +41,18 @@ pub fn around(mean: f64) -> [f64; 5] {
 }
 
 /// A boot for each mean.
-pub fn boots(means: &[f64]) -> Side {
+pub fn boots(means: &[f64]) -> RunSet {
     let boot = |(boot, mean): (usize, &f64)| {
-        p95(&around(*mean)).trials.into_iter().map(move |trial| Trial { sitting: boot.to_string(), ..trial })
+        p95(&around(*mean)).trials.into_iter().map(move |trial| RunEntry { sitting: boot.to_string(), ..trial })
     };
-    Side { trials: means.iter().enumerate().flat_map(boot).collect(), ..Side::default() }
+    RunSet { trials: means.iter().enumerate().flat_map(boot).collect(), ..RunSet::default() }
 }
 
-pub fn result(plan: Plan, engine: Engine, settings: &[(&str, &str)], runs: Vec<Run>) -> Measurement {
+pub fn result(plan: Plan, engine: Engine, settings: &[(&str, &str)], runs: Vec<Run>) -> RunResult {
     let settings = settings.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect();
     let environment =
         Environment { server: ServerInfo { engine, settings, ..ServerInfo::default() }, ..Environment::default() };
-    Measurement { runs, ..Measurement::new(plan, 0, environment, Default::default()) }
+    RunResult { runs, ..RunResult::new(plan, 0, environment, Default::default()) }
 }
 
 pub fn warns(warnings: &[Warning], code: WarningCode) -> bool {

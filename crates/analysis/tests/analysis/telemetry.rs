@@ -1,13 +1,14 @@
 use tailmark_record::{
-    Cause, EngineReading, Footprint, GpuReading, Phase, Prices, Reading, Sample, Telemetry, Throttle, Window,
+    Bottleneck, EngineReading, GpuReading, ModelMemory, Phase, Prices, Telemetry, TelemetrySample, TelemetryValue,
+    Throttle, Window,
 };
 
 use super::*;
 
 /// 100 tokens and 10 requests a second, measured from 2 s to 12 s.
-fn sampled(telemetry: Telemetry, samples: impl IntoIterator<Item = Sample>) -> Run {
+fn sampled(telemetry: Telemetry, samples: impl IntoIterator<Item = TelemetrySample>) -> Run {
     let plan = Plan { telemetry, ..warmed_for(2000) };
-    let mut tally = Tally::new(RunContext { plan: &plan, template_tokens: 20, extra: &[] });
+    let mut tally = RunAccumulator::new(RunContext { plan: &plan, template_tokens: 20, extra: &[] });
     for id in 0..130 {
         let phase = if id < 20 {
             Phase::Warmup
@@ -16,19 +17,19 @@ fn sampled(telemetry: Telemetry, samples: impl IntoIterator<Item = Sample>) -> R
         } else {
             Phase::Drain
         };
-        tally.add(Record { phase, ..reply(id, 100 * id + 5) });
+        tally.add(RequestRecord { phase, ..reply(id, 100 * id + 5) });
     }
     samples.into_iter().for_each(|sample| tally.add_sample(sample));
     tally.finish(&RunEnd { window: Some(Window { from: ms(2000), to: ms(12_000) }), ..RunEnd::default() }, 0)
 }
 
 /// One every half second from 0 to 13.5 s, given its time in seconds.
-fn readings(source: u16, reading: impl Fn(f64) -> Reading) -> Vec<Sample> {
-    (0..28).map(|step| ms(500 * step)).map(|at| Sample { at, source, reading: reading(at.secs()) }).collect()
+fn readings(source: u16, reading: impl Fn(f64) -> TelemetryValue) -> Vec<TelemetrySample> {
+    (0..28).map(|step| ms(500 * step)).map(|at| TelemetrySample { at, source, reading: reading(at.secs()) }).collect()
 }
 
-fn engine(source: u16, reading: impl Fn(f64) -> EngineReading) -> Vec<Sample> {
-    readings(source, |secs| Reading::Engine(reading(secs)))
+fn engine(source: u16, reading: impl Fn(f64) -> EngineReading) -> Vec<TelemetrySample> {
+    readings(source, |secs| TelemetryValue::Engine(reading(secs)))
 }
 
 fn waiting(count: f64) -> EngineReading {
@@ -46,7 +47,7 @@ fn gpu(id: u32, watts: f64, secs: f64) -> GpuReading {
 }
 
 fn of_gpus(telemetry: Telemetry, gpus: impl Fn(f64) -> Vec<GpuReading>) -> Run {
-    sampled(telemetry, readings(0, |secs| Reading::Gpus(gpus(secs))))
+    sampled(telemetry, readings(0, |secs| TelemetryValue::Gpus(gpus(secs))))
 }
 
 #[test]
@@ -54,7 +55,7 @@ fn a_gauge_is_weighed_by_time_and_only_inside_the_window() {
     // Many readings of a queue of 10 in the window's first second, and a few of none in its other nine.
     let times = (0..=2000).step_by(100).chain((2010..3000).step_by(10)).chain((3010..13_000).step_by(900));
     let reading = |at| {
-        Reading::Engine(waiting(if at <= 2000 {
+        TelemetryValue::Engine(waiting(if at <= 2000 {
             99.0
         } else if at < 3000 {
             10.0
@@ -62,7 +63,8 @@ fn a_gauge_is_weighed_by_time_and_only_inside_the_window() {
             0.0
         }))
     };
-    let run = sampled(Telemetry::default(), times.map(|at| Sample { at: ms(at), source: 0, reading: reading(at) }));
+    let run =
+        sampled(Telemetry::default(), times.map(|at| TelemetrySample { at: ms(at), source: 0, reading: reading(at) }));
     assert!((run.metrics.get("queue_mean").unwrap() - 1.0).abs() < 0.03);
     assert_metrics(&run, &[("queue_p95", 10.0)]);
 }
@@ -71,10 +73,10 @@ fn a_gauge_is_weighed_by_time_and_only_inside_the_window() {
 fn gauges_that_a_long_step_left_stale_show_no_wait_in_front_of_the_engine() {
     let blames_a_gateway = |longest_gap_ms: u64| {
         let plan = counted_plan();
-        let mut tally = Tally::new(RunContext { plan: &plan, template_tokens: 20, extra: &[] });
+        let mut tally = RunAccumulator::new(RunContext { plan: &plan, template_tokens: 20, extra: &[] });
         for (id, start) in (0..24).map(|id| (id, id / 8 * 4000)) {
             let chunk_gaps = vec![ms(3900 - longest_gap_ms), ms(longest_gap_ms), ms(100)];
-            tally.add(Record { chunk_gaps, end: ms(start + 4000), ..reply(id, start) });
+            tally.add(RequestRecord { chunk_gaps, end: ms(start + 4000), ..reply(id, start) });
         }
         let samples = engine(0, |_| EngineReading { running: Some(3.0), ..waiting(0.0) });
         samples.into_iter().for_each(|sample| tally.add_sample(sample));
@@ -109,14 +111,16 @@ fn counters_give_their_rise_and_may_begin_midway() {
 fn replicas_are_summed_and_a_silent_one_leaves_no_figure() {
     let both = |second| sampled(Telemetry::default(), [engine(0, |_| waiting(2.0)), second].concat());
     assert_metrics(&both(engine(1, |_| waiting(3.0))), &[("queue_p95", 5.0)]);
-    let run = both(readings(1, |_| Reading::NoEngine("refused".into())));
+    let run = both(readings(1, |_| TelemetryValue::NoEngine("refused".into())));
     assert!(run.valid && has(&run, WarningCode::NoTelemetry) && run.metrics.get("queue_p95").is_none());
 }
 
 #[test]
 fn an_engine_that_falls_silent_is_warned_of() {
     let until = |end: f64| {
-        let reading = |secs| if secs < end { Reading::Engine(waiting(1.0)) } else { Reading::NoEngine("late".into()) };
+        let reading = |secs| {
+            if secs < end { TelemetryValue::Engine(waiting(1.0)) } else { TelemetryValue::NoEngine("late".into()) }
+        };
         let run = sampled(Telemetry::default(), readings(0, reading));
         (run.metrics.get("queue_p95"), has(&run, WarningCode::NoTelemetry))
     };
@@ -168,7 +172,7 @@ fn gpus_that_are_not_the_server_s_give_no_figures_and_no_price() {
         (of_gpus(priced(&[]), empty), "holds 512 MiB"),
         (of_gpus(priced(&["0", "9"]), |secs| vec![gpu(0, 300.0, secs)]), "GPU 9"),
         (sampled(priced(&["0", "1"]), []), "GPU 0"),
-        (sampled(priced(&[]), readings(0, |_| Reading::NoGpus("refused".into()))), "refused"),
+        (sampled(priced(&[]), readings(0, |_| TelemetryValue::NoGpus("refused".into()))), "refused"),
     ];
     for (run, words) in cases {
         let says = |words| run.warnings.iter().any(|warning| warning.message.contains(words));
@@ -191,7 +195,7 @@ fn a_gpu_that_holds_a_model_and_never_works_is_doubted() {
 fn each_engine_behind_a_gateway_has_a_gpu_and_reads_its_own_weights() {
     let telemetry = Telemetry {
         gpu_price: Some(3.6),
-        footprint: Some(Footprint { shared_bytes: 16e9, ..Footprint::default() }),
+        footprint: Some(ModelMemory { shared_bytes: 16e9, ..ModelMemory::default() }),
         gpu_bandwidth_gb_s: Some(1000.0),
         ..Telemetry::default()
     };
@@ -236,7 +240,7 @@ fn a_slowdown_warns_and_a_power_cap_is_only_told() {
             vec![cool, hot]
         });
         assert!(run.valid && run.metrics.get(Throttle::SyncBoost.names().0).is_none());
-        let is_diagnosed = run.diagnosis.iter().any(|finding| finding.cause == Cause::Throttling);
+        let is_diagnosed = run.diagnosis.iter().any(|finding| finding.cause == Bottleneck::Throttling);
         let share = (run.metrics.get(reason.names().0).unwrap() * 100.0).round();
         (share, has(&run, WarningCode::GpuSlowdown), is_diagnosed)
     };
@@ -252,7 +256,7 @@ fn prices_give_costs() {
     assert_metrics(&sampled(by_time.clone(), []), &[("cost_per_mtok", 10.0), ("cost_per_1k_requests", 0.1)]);
     let pair = |secs| vec![gpu(0, 1.0, secs), gpu(1, 1.0, secs)];
     assert_metrics(&of_gpus(by_time.clone(), pair), &[("cost_per_mtok", 20.0)]);
-    let uncounted = sampled(by_time, readings(0, |_| Reading::NoGpus("refused".into())));
+    let uncounted = sampled(by_time, readings(0, |_| TelemetryValue::NoGpus("refused".into())));
     assert_eq!(uncounted.metrics.get("cost_per_mtok"), None);
     let by_tokens = Telemetry { token_prices: Some(Prices { input: 0.5, output: 2.0 }), ..Telemetry::default() };
     assert_metrics(&sampled(by_tokens, []), &[("cost_per_mtok", 7.0), ("cost_per_1k_requests", 0.07)]);
@@ -263,8 +267,8 @@ fn decode_bandwidth_follows_its_formula() {
     let with =
         |footprint, gpu_bandwidth_gb_s| Telemetry { footprint: Some(footprint), gpu_bandwidth_gb_s, ..<_>::default() };
     // Two streams of 105 tokens' context, in steps of 20 ms.
-    let dense = Footprint { shared_bytes: 16e9, kv_bytes_per_token: 1e6, ..Footprint::default() };
-    let sparse = Footprint {
+    let dense = ModelMemory { shared_bytes: 16e9, kv_bytes_per_token: 1e6, ..ModelMemory::default() };
+    let sparse = ModelMemory {
         expert_bytes: 32e9,
         active_share: 0.25,
         windowed_kv_bytes_per_token: 1e6,
@@ -292,7 +296,7 @@ fn a_pause_of_the_whole_server_is_no_prefill_stall() {
         });
         analyse(rounds).diagnosis.iter().map(|finding| finding.cause).collect::<Vec<_>>()
     };
-    assert_eq!([causes(130), causes(250)], [vec![Cause::PrefillStalls], vec![]]);
+    assert_eq!([causes(130), causes(250)], [vec![Bottleneck::PrefillStalls], vec![]]);
 }
 
 #[test]
@@ -311,6 +315,6 @@ fn a_stall_is_not_laid_to_one_of_many_prompts() {
 
 #[test]
 fn a_late_client_is_named_as_the_cause() {
-    let late = replies(20).into_iter().map(|record| Record { read_lag: ms(50), ..record });
-    assert_eq!(analyse(late).diagnosis[0].cause, Cause::Client);
+    let late = replies(20).into_iter().map(|record| RequestRecord { read_lag: ms(50), ..record });
+    assert_eq!(analyse(late).diagnosis[0].cause, Bottleneck::Client);
 }

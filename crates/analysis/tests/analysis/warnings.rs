@@ -1,8 +1,8 @@
-use tailmark_record::{Arrivals, Cache, ClientLoad, Shape};
+use tailmark_record::{Arrivals, CacheMode, ClientLoad, LoadModel};
 
 use super::*;
 
-fn changed(count: u64, change: impl Fn(Record) -> Record) -> Run {
+fn changed(count: u64, change: impl Fn(RequestRecord) -> RequestRecord) -> Run {
     analyse(replies(count).into_iter().map(change))
 }
 
@@ -21,13 +21,14 @@ fn a_percentile_with_too_few_requests_is_named() {
 
 #[test]
 fn lag_warns_past_a_millisecond_and_invalidates_past_its_share() {
-    let late =
-        |count, late, millis| changed(count, |it| Record { read_lag: ms(if it.id < late { millis } else { 0 }), ..it });
+    let late = |count, late, millis| {
+        changed(count, |it| RequestRecord { read_lag: ms(if it.id < late { millis } else { 0 }), ..it })
+    };
     assert!(late(100, 5, 2).valid && has(&late(100, 5, 2), WarningCode::ClientLag));
     assert!(late(100, 2, 21).valid, "fewer than three");
     assert!(late(300, 3, 21).valid, "not over 1%");
     assert!(!late(100, 3, 21).valid);
-    assert!(!changed(10, |it| Record { start: it.start + ms(21), ..it }).valid, "late sends");
+    assert!(!changed(10, |it| RequestRecord { start: it.start + ms(21), ..it }).valid, "late sends");
 }
 
 #[test]
@@ -51,26 +52,26 @@ fn only_refusals_that_last_to_the_end_mean_a_lost_server() {
 
 #[test]
 fn lengths_that_differ_from_the_plan_warn() {
-    let short = changed(5, |it| Record { asked_output_tokens: 512, output_tokens: Some(43), ..it });
+    let short = changed(5, |it| RequestRecord { asked_output_tokens: 512, output_tokens: Some(43), ..it });
     assert!(has(&short, WarningCode::ShortOutput));
     assert_metrics(&short, &[("asked_output_tokens", 2560.0), ("output_tokens", 215.0)]);
-    assert!(has(&changed(5, |it| Record { asked_output_tokens: 5, ..it }), WarningCode::LongOutput));
-    assert!(has(&changed(5, |it| Record { prompt_tokens: Some(101), ..it }), WarningCode::PromptLength));
+    assert!(has(&changed(5, |it| RequestRecord { asked_output_tokens: 5, ..it }), WarningCode::LongOutput));
+    assert!(has(&changed(5, |it| RequestRecord { prompt_tokens: Some(101), ..it }), WarningCode::PromptLength));
 }
 
 #[test]
 fn cache_hits_warn_beyond_the_template_unless_they_are_planned() {
-    let cached = |tokens| replies(5).into_iter().map(move |it| Record { cached_tokens: Some(tokens), ..it });
+    let cached = |tokens| replies(5).into_iter().map(move |it| RequestRecord { cached_tokens: Some(tokens), ..it });
     assert!(!has(&analyse(cached(20)), WarningCode::CacheHits));
     assert!(has(&analyse(cached(96)), WarningCode::CacheHits));
-    let warm = Plan { cache: Cache::Warm, ..counted_plan() };
+    let warm = Plan { cache: CacheMode::Warm, ..counted_plan() };
     assert!(!has(&analyse_with(&warm, RunEnd::default(), cached(96)), WarningCode::CacheHits));
 }
 
 #[test]
 fn a_rate_that_was_not_reached_warns() {
-    let shape = Shape::Open { rate: "10".parse().unwrap(), arrivals: Arrivals::Constant, cap: 1.try_into().ok() };
-    let held = replies(8).into_iter().map(|it| Record { cap_wait: ms(400 * it.id), ..it });
+    let shape = LoadModel::Open { rate: "10".parse().unwrap(), arrivals: Arrivals::Constant, cap: 1.try_into().ok() };
+    let held = replies(8).into_iter().map(|it| RequestRecord { cap_wait: ms(400 * it.id), ..it });
     let run = analyse_with(&Plan { shape, ..counted_plan() }, RunEnd::default(), held);
     assert!(has(&run, WarningCode::RateShortfall));
     assert_metrics(&run, &[("sent_per_s", 2.0), ("cap_wait_mean_ms", 1400.0)]);
@@ -89,7 +90,7 @@ fn a_window_that_cuts_through_a_burst_of_replies_warns_of_its_completions() {
 
 #[test]
 fn the_worst_run_speaks_for_a_warning_that_several_have() {
-    let fail = |count| move |it: Record| if it.id < count { failed(it, ErrorKind::Timeout) } else { it };
+    let fail = |count| move |it: RequestRecord| if it.id < count { failed(it, ErrorKind::Timeout) } else { it };
     let runs = [1, 9, 3].map(|count| analyse(replies(10).into_iter().map(fail(count))));
     let kinds = tailmark_record::Warning::by_kind((1..).zip(&runs));
     let (warning, numbers) = kinds.iter().find(|(warning, _)| warning.code == WarningCode::Errors).unwrap();

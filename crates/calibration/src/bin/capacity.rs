@@ -6,8 +6,8 @@ use std::process::ExitCode;
 use rayon::prelude::*;
 use tailmark_analysis::capacity::compare;
 use tailmark_calibration::capacity::{Found, Server, servers};
-use tailmark_record::capacity::{Recipe, Search};
-use tailmark_record::{Axis, Nanos, Overall};
+use tailmark_record::capacity::{CapacityResult, SearchConfig};
+use tailmark_record::{LoadAxis, Nanos, OverallVerdict};
 use tailmark_stats::Sorted;
 
 const USAGE: &str = "usage: capacity known|plain|random [COUNT [FIRST]]
@@ -36,8 +36,8 @@ fn main() -> ExitCode {
 }
 
 fn known(seeds: Range<u64>) {
-    let usual = Recipe::usual(Axis::Rate);
-    let short = Recipe { search_window: Nanos::from_secs(20), confirm_window: Nanos::from_secs(60), ..usual };
+    let usual = SearchConfig::usual(LoadAxis::Rate);
+    let short = SearchConfig { search_window: Nanos::from_secs(20), confirm_window: Nanos::from_secs(60), ..usual };
     println!("| Server | Windows | {COLUMNS} | Pairs called different |");
     for server in servers() {
         let truth = server.truth(REQUESTS_OF_TRUTH);
@@ -54,7 +54,7 @@ fn plain(seeds: Range<u64>) {
     for server in servers() {
         let truth = server.truth(REQUESTS_OF_TRUTH);
         for growth in PLAIN_GROWTHS {
-            let search = |seed| (server.plain(Recipe::usual(Axis::Rate), growth, seed), truth);
+            let search = |seed| (server.plain(SearchConfig::usual(LoadAxis::Rate), growth, seed), truth);
             let found: Vec<_> = seeds.clone().into_par_iter().map(search).collect();
             println!("| {} | ×{growth} | {} |", title(&server, truth), figures(found));
         }
@@ -65,7 +65,8 @@ fn random(keys: Range<u64>) {
     let searches = |key: u64| {
         let server = Server::random(key);
         let truth = server.truth(REQUESTS_OF_RANDOM_TRUTH);
-        let search = |at| Found::from(&server.search(Recipe::usual(Axis::Rate), key * SEARCHES_OF_RANDOM + at, ""));
+        let search =
+            |at| Found::from(&server.search(SearchConfig::usual(LoadAxis::Rate), key * SEARCHES_OF_RANDOM + at, ""));
         let found: Vec<_> = (0..SEARCHES_OF_RANDOM).map(|at| (search(at), truth)).collect();
         let Server { settings, lengths, arrivals, .. } = &server;
         eprintln!("{}; {settings}; {lengths}; {arrivals} | {}", title(&server, truth), figures(found.clone()));
@@ -80,10 +81,11 @@ fn title(server: &Server, truth: f64) -> String {
 }
 
 /// The share of all pairs of searches of one server that `compare` calls better or worse.
-fn false_verdicts(searches: &[Search]) -> f64 {
+fn false_verdicts(searches: &[CapacityResult]) -> f64 {
     let pairs = || searches.iter().enumerate().flat_map(|(at, a)| searches[at + 1..].iter().map(move |b| (a, b)));
-    let differs =
-        |(a, b): &(&Search, &Search)| compare(("", a), ("", b), 0.02, 0.0, &[]).outcome != Overall::Inconclusive;
+    let differs = |(a, b): &(&CapacityResult, &CapacityResult)| {
+        compare(("", a), ("", b), 0.02, 0.0, &[]).outcome != OverallVerdict::Inconclusive
+    };
     pairs().filter(differs).count() as f64 / pairs().count() as f64
 }
 

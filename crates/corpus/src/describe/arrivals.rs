@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 use tailmark_record::Nanos;
-use tailmark_stats::Sample;
+use tailmark_stats::MeanEstimate;
 
 const PEAK_WINDOWS_S: [u64; 3] = [1, 10, 60];
 
@@ -41,7 +41,7 @@ impl Arrivals {
         };
         Some(Self {
             rate_per_s: gaps.len() as f64 / duration.secs(),
-            gap_cv: Sample::of(&gaps).and_then(Sample::cv),
+            gap_cv: MeanEstimate::of(&gaps).and_then(MeanEstimate::cv),
             simultaneous_share: gaps.iter().filter(|gap| **gap == 0.0).count() as f64 / gaps.len() as f64,
             peaks: PEAK_WINDOWS_S.into_iter().filter(|secs| Nanos::from_secs(*secs) <= duration).map(peak).collect(),
         })
@@ -50,7 +50,7 @@ impl Arrivals {
 
 #[cfg(test)]
 mod tests {
-    use tailmark_record::random::Draws;
+    use tailmark_record::random::Rng;
 
     use super::*;
 
@@ -59,7 +59,7 @@ mod tests {
         let even = Arrivals::of(&(0..=80).map(|n| Nanos::from_millis(250 * n)).collect::<Vec<_>>()).unwrap();
         assert_eq!((even.rate_per_s, even.gap_cv), (4.0, Some(0.0)));
         assert_eq!(even.peaks.iter().map(|peak| peak.rate_per_s).collect::<Vec<_>>(), [4.0, 4.0]);
-        let (mut draws, mut now) = (Draws::new(1), Nanos::ZERO);
+        let (mut draws, mut now) = (Rng::new(1), Nanos::ZERO);
         let next = |_| {
             now += Nanos::from_secs_f64(draws.exponential());
             now

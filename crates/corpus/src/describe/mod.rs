@@ -8,21 +8,21 @@ use std::num::NonZeroU32;
 
 pub use arrivals::{Arrivals, Peak};
 use serde::Serialize;
-pub use sharing::{BlocksSeen, Reuse, SharedPrefix};
+pub use sharing::{BlockReuse, Reuse, SharedPrefix};
 use tailmark_record::store::FileError;
 use tailmark_record::text::{counted, grouped};
 use tailmark_record::{Warning, WarningCode};
 
 use crate::distribution::{Distributions, LengthSummary};
 use crate::spool::trouble;
-use crate::{Corpus, Counter, Origin, Row};
+use crate::{Corpus, CorpusSource, Row, TokenCounter};
 
-const MOST_NAMES: usize = 50;
+const MAX_NAMES: usize = 50;
 
 #[derive(Debug, Serialize)]
-pub struct Description {
+pub struct CorpusStats {
     #[serde(flatten)]
-    pub origin: Origin,
+    pub origin: CorpusSource,
     /// The flags that chose its rows.
     pub selection: String,
     /// Rows. A session is one.
@@ -39,15 +39,15 @@ pub struct Description {
     /// `None` for bare lengths, which don't say what they share; so is the next.
     pub shared_prefix: Option<SharedPrefix>,
     pub prefix_cache: Option<Reuse>,
-    pub blocks_seen_before: Option<BlocksSeen>,
+    pub blocks_seen_before: Option<BlockReuse>,
     /// Of the rows that say whether they stream, which number `streaming_known`.
     pub streaming_share: Option<f64>,
     pub streaming_known: u64,
     pub duration_s: Option<f64>,
     pub arrivals: Option<Arrivals>,
     /// The commonest, with their rows.
-    pub routes: Vec<Named>,
-    pub models: Vec<Named>,
+    pub routes: Vec<NamedCount>,
+    pub models: Vec<NamedCount>,
 }
 
 /// Which lengths rest on an estimate, for lack of a tokenizer and of recorded counts, or of a chat template.
@@ -67,7 +67,7 @@ impl Estimated {
     }
 
     /// Marks prompts as estimated if `counter` had to do without the chat template.
-    pub(crate) fn check_template(&mut self, counter: &dyn Counter) -> Option<Warning> {
+    pub(crate) fn check_template(&mut self, counter: &dyn TokenCounter) -> Option<Warning> {
         let why = counter.template_fault()?;
         (self.prompt_tokens, self.prefixes) = (true, true);
         let message =
@@ -75,7 +75,7 @@ impl Estimated {
         Some(Warning::new(WarningCode::EstimatedTokens, message))
     }
 
-    pub(crate) fn warning(self, counter: &dyn Counter) -> Option<Warning> {
+    pub(crate) fn warning(self, counter: &dyn TokenCounter) -> Option<Warning> {
         let what = match self {
             _ if !counter.is_estimate() => return None,
             Self { prompt_tokens: true, .. } | Self { output_tokens: true, .. } => "token counts are",
@@ -90,14 +90,14 @@ impl Estimated {
 }
 
 #[derive(Debug, Serialize)]
-pub struct Named {
+pub struct NamedCount {
     pub name: String,
     pub samples: u64,
 }
 
 impl Corpus {
     /// `counter` is the one that measured it. A prefix cache holds only whole blocks of `cache_block` tokens.
-    pub fn describe(&self, counter: &dyn Counter, cache_block: NonZeroU32) -> Result<Description, FileError> {
+    pub fn describe(&self, counter: &dyn TokenCounter, cache_block: NonZeroU32) -> Result<CorpusStats, FileError> {
         let (rows, findings) = (self.rows(), &self.findings);
         let turns = || (0..rows.len()).map(|row| self.turns(row));
         let mut lengths = Distributions::default();
@@ -113,7 +113,7 @@ impl Corpus {
         let estimated = findings.estimated;
         let mut origin = self.origin().clone();
         origin.warnings.extend(estimated.warning(counter).into_iter().chain(self.caveats()));
-        Ok(Description {
+        Ok(CorpusStats {
             origin,
             selection: self.selection.to_string(),
             samples: rows.len() as u64,
@@ -125,7 +125,7 @@ impl Corpus {
             max_tokens: lengths.limits.summary(),
             shared_prefix,
             prefix_cache: (shows_prefixes || sessions > 0).then(|| Reuse::of(turns().flatten(), cache_block)),
-            blocks_seen_before: BlocksSeen::of(findings.blocks_seen, findings.blocks),
+            blocks_seen_before: BlockReuse::of(findings.blocks_seen, findings.blocks),
             streaming_share: (!streams.is_empty())
                 .then(|| streams.iter().filter(|streams| **streams).count() as f64 / streams.len() as f64),
             streaming_known: streams.len() as u64,
@@ -155,11 +155,11 @@ impl Corpus {
     }
 }
 
-fn commonest(rows: &[Row], names: &[String], number: impl Fn(&Row) -> Option<u32>) -> Vec<Named> {
+fn commonest(rows: &[Row], names: &[String], number: impl Fn(&Row) -> Option<u32>) -> Vec<NamedCount> {
     let mut counts = BTreeMap::<u32, u64>::new();
     rows.iter().filter_map(number).for_each(|number| *counts.entry(number).or_default() += 1);
     let mut counts = Vec::from_iter(counts);
     counts.sort_by_key(|(_, samples)| std::cmp::Reverse(*samples));
-    let named = |(number, samples): (u32, u64)| Named { name: names[number as usize].clone(), samples };
-    counts.into_iter().take(MOST_NAMES).map(named).collect()
+    let named = |(number, samples): (u32, u64)| NamedCount { name: names[number as usize].clone(), samples };
+    counts.into_iter().take(MAX_NAMES).map(named).collect()
 }

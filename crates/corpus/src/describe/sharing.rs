@@ -6,8 +6,8 @@ use std::num::NonZeroU32;
 use rayon::prelude::*;
 use serde::Serialize;
 
-use crate::gauge::Gauge;
-use crate::{Corpus, Counter, Measured};
+use crate::gauge::LengthCounter;
+use crate::{Corpus, TokenCounter, TokenizedTurn};
 
 /// How many of the rows that share a prefix are tokenized again, to find the very token at which they part.
 const ROWS_COMPARED: usize = 64;
@@ -30,13 +30,13 @@ pub struct Reuse {
 
 /// A trace's own blocks that an earlier row had, with all before them; a partial one counts like any other.
 #[derive(Debug, Serialize)]
-pub struct BlocksSeen {
+pub struct BlockReuse {
     pub share: f64,
     pub seen: u64,
     pub blocks: u64,
 }
 
-impl BlocksSeen {
+impl BlockReuse {
     pub(super) fn of(seen: u64, blocks: u64) -> Option<Self> {
         (blocks > 0).then(|| Self { share: seen as f64 / blocks as f64, seen, blocks })
     }
@@ -44,7 +44,7 @@ impl BlocksSeen {
 
 impl Reuse {
     /// Engines compute a prompt's last token anew, to get the first of the reply.
-    pub(super) fn of<'a>(turns: impl Iterator<Item = &'a Measured>, block: NonZeroU32) -> Self {
+    pub(super) fn of<'a>(turns: impl Iterator<Item = &'a TokenizedTurn>, block: NonZeroU32) -> Self {
         let (tokens, all) = turns.fold((0, 0), |(tokens, all), turn| {
             let hit = turn.reusable_tokens.min(turn.prompt_tokens - 1) / block * block.get();
             (tokens + u64::from(hit), all + u64::from(turn.prompt_tokens))
@@ -53,8 +53,8 @@ impl Reuse {
     }
 }
 
-pub(super) fn shared_prefix(corpus: &Corpus, counter: &dyn Counter) -> io::Result<SharedPrefix> {
-    let (rows, gauge) = (corpus.rows(), Gauge::new(counter, &corpus.first_rows));
+pub(super) fn shared_prefix(corpus: &Corpus, counter: &dyn TokenCounter) -> io::Result<SharedPrefix> {
+    let (rows, gauge) = (corpus.rows(), LengthCounter::new(counter, &corpus.first_rows));
     let common_tokens = |sharers: &[usize]| -> io::Result<u32> {
         let spread = sharers.par_iter().step_by(sharers.len().div_ceil(ROWS_COMPARED).max(1));
         let ids: Vec<_> = spread.map(|row| Ok(gauge.first_ids(&corpus.sample(*row)?))).collect::<io::Result<_>>()?;

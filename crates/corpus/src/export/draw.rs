@@ -6,10 +6,10 @@ use std::io::{self, BufReader, BufWriter, Read, Seek, Write};
 use std::str::FromStr;
 
 use serde::Serialize;
-use tailmark_record::random::Draws;
+use tailmark_record::random::Rng;
 
-use crate::Sample;
-use crate::gauge::{Gauged, hash};
+use crate::CorpusRow;
+use crate::gauge::{RowLengths, hash};
 
 /// The stratum of a row that must not be picked.
 const BARRED: u32 = u32::MAX;
@@ -25,7 +25,7 @@ pub enum Strata {
 }
 
 impl Strata {
-    pub(super) fn of(self, sample: &Sample, gauged: &Gauged) -> u32 {
+    pub(super) fn of(self, sample: &CorpusRow, gauged: &RowLengths) -> u32 {
         let named = |name: &Option<String>| name.as_deref().map_or(0, hash) as u32;
         let stratum = match self {
             Self::PromptTokens => gauged.longest_prompt(),
@@ -58,14 +58,14 @@ struct Stratum {
 }
 
 /// Each row's stratum is kept on disk, so that its tokens are counted only once.
-pub(super) struct Census {
+pub(super) struct StrataIndex {
     ledger: BufWriter<File>,
     strata: BTreeMap<u32, Stratum>,
     pub rows: u64,
     pub barred: u64,
 }
 
-impl Census {
+impl StrataIndex {
     pub fn new() -> io::Result<Self> {
         Ok(Self { ledger: BufWriter::new(tempfile::tempfile()?), strata: BTreeMap::new(), rows: 0, barred: 0 })
     }
@@ -80,7 +80,7 @@ impl Census {
     /// Lines the rows up by stratum, and takes `size` of them at even steps from a random start. Each stratum so gets
     /// its share to within one row, and every row has the same chance.
     pub fn draw(mut self, size: u64, seed: u64) -> io::Result<Draw> {
-        let (mut draws, size) = (Draws::new(seed), size.min(self.rows));
+        let (mut draws, size) = (Rng::new(seed), size.min(self.rows));
         let mut progress = u128::from(draws.below(self.rows));
         for stratum in self.strata.values_mut() {
             progress += u128::from(stratum.left) * u128::from(size);
@@ -96,7 +96,7 @@ impl Census {
 pub(super) struct Draw {
     ledger: BufReader<File>,
     strata: BTreeMap<u32, Stratum>,
-    draws: Draws,
+    draws: Rng,
 }
 
 impl Draw {
@@ -119,7 +119,7 @@ mod tests {
         let strata = [Some(7), Some(1), None, Some(7), Some(7), Some(3), Some(7), Some(1), Some(7), Some(1), Some(7)];
         let mut times_picked = [0; 11];
         for seed in 0..1000 {
-            let mut census = Census::new().unwrap();
+            let mut census = StrataIndex::new().unwrap();
             strata.iter().for_each(|stratum| census.count(*stratum).unwrap());
             let mut draw = census.draw(5, seed).unwrap();
             let picked: Vec<_> = (0..strata.len()).filter(|_| draw.picks_next().unwrap()).collect();

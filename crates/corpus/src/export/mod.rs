@@ -8,10 +8,10 @@ mod sink;
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 
-use draw::Census;
 pub use draw::Strata;
+use draw::StrataIndex;
 use rayon::prelude::*;
-pub use redact::Sensitive;
+pub use redact::PiiKind;
 use redact::{Found, Redactor};
 use serde::Serialize;
 use serde_json::Value;
@@ -23,10 +23,10 @@ use tailmark_record::{Nanos, Warning, WarningCode, take_secrets};
 use crate::content::media_of;
 use crate::corpus::left_out_as_long;
 use crate::distribution::{Distribution, Distributions, LengthSummary};
-use crate::gauge::{Gauge, Gauged};
+use crate::gauge::{LengthCounter, RowLengths};
 use crate::read::Reader;
 use crate::spool::trouble;
-use crate::{Counter, Estimated, Origin, Reading, Sample};
+use crate::{CorpusRow, CorpusSource, Estimated, ReadOptions, TokenCounter};
 
 const BATCH_ROWS: usize = 256;
 const BATCH_BYTES: usize = 2 << 20;
@@ -52,7 +52,7 @@ pub struct Export {
 #[derive(Debug, Serialize)]
 pub struct Exported {
     #[serde(flatten)]
-    pub origin: Origin,
+    pub origin: CorpusSource,
     pub selection: String,
     pub output: String,
     /// The rows that were selected, and those of them that were written.
@@ -60,22 +60,22 @@ pub struct Exported {
     pub samples: u64,
     pub stratified_by: Option<Strata>,
     pub privacy: Privacy,
-    pub redacted: BTreeMap<Sensitive, u64>,
+    pub redacted: BTreeMap<PiiKind, u64>,
     pub estimated: Estimated,
-    pub prompt_tokens: Option<Likeness>,
-    pub output_tokens: Option<Likeness>,
+    pub prompt_tokens: Option<DistributionMatch>,
+    pub output_tokens: Option<DistributionMatch>,
 }
 
 /// How closely a sample's lengths match its source's.
 #[derive(Debug, Serialize)]
-pub struct Likeness {
+pub struct DistributionMatch {
     pub source: LengthSummary,
     pub sample: LengthSummary,
     /// The largest gap between their shares below any length, from 0 to 1.
     pub distance: f64,
 }
 
-impl Likeness {
+impl DistributionMatch {
     fn of(source: &Distribution, sample: &Distribution) -> Option<Self> {
         Some(Self { source: source.summary()?, sample: sample.summary()?, distance: source.distance(sample) })
     }
@@ -93,14 +93,19 @@ struct Written {
 
 impl Export {
     /// Reads the file twice, and holds only a batch of its rows at a time. Bad input fails before anything is written.
-    pub fn write(self, reading: &Reading, counter: &dyn Counter, mut sink: Sink) -> Result<Exported, FileError> {
+    pub fn write(
+        self,
+        reading: &ReadOptions,
+        counter: &dyn TokenCounter,
+        mut sink: Sink,
+    ) -> Result<Exported, FileError> {
         let reader = Reader::open(reading)?;
-        let gauge = Gauge::new(counter, &reader.first_rows);
+        let gauge = LengthCounter::new(counter, &reader.first_rows);
         let spooling = |error| reading.error(trouble(error));
-        let (mut census, mut source) = (Census::new().map_err(spooling)?, Distributions::default());
+        let (mut census, mut source) = (StrataIndex::new().map_err(spooling)?, Distributions::default());
         let (mut estimated, mut zero) = (Estimated::default(), None::<Nanos>);
-        let count = |sample: Sample| {
-            let gauged = Gauged { pieces: Vec::new(), ..gauge.measure(&sample) };
+        let count = |sample: CorpusRow| {
+            let gauged = RowLengths { pieces: Vec::new(), ..gauge.measure(&sample) };
             let stratum = self.strata.map_or(0, |strata| strata.of(&sample, &gauged));
             (reading.selection.admits_prompt(gauged.longest_prompt()).then_some(stratum), sample.time, gauged)
         };
@@ -118,7 +123,7 @@ impl Export {
         let size = self.size.map_or(u64::MAX, |size| size.get().into());
         let mut draw = census.draw(size, self.seed).map_err(spooling)?;
         let (mut written, mut batch, mut bytes) = (Written::default(), Vec::new(), 0);
-        let mut flush = |batch: Vec<Sample>| {
+        let mut flush = |batch: Vec<CorpusRow>| {
             let finish = |sample| self.finish(sample, &gauge, zero.unwrap_or_default(), origin.secret);
             batch.into_par_iter().map(finish).collect::<Vec<_>>().into_iter().try_for_each(|(sample, gauged, found)| {
                 written.add(&sample, &gauged, found);
@@ -151,13 +156,19 @@ impl Export {
             stratified_by: self.strata,
             privacy: self.privacy,
             estimated,
-            prompt_tokens: Likeness::of(&source.prompts, &written.lengths.prompts),
-            output_tokens: Likeness::of(&source.outputs, &written.lengths.outputs),
+            prompt_tokens: DistributionMatch::of(&source.prompts, &written.lengths.prompts),
+            output_tokens: DistributionMatch::of(&source.outputs, &written.lengths.outputs),
             redacted: written.redacted,
         })
     }
 
-    fn finish(self, mut sample: Sample, gauge: &Gauge, zero: Nanos, secret: u64) -> (Sample, Gauged, Found) {
+    fn finish(
+        self,
+        mut sample: CorpusRow,
+        gauge: &LengthCounter,
+        zero: Nanos,
+        secret: u64,
+    ) -> (CorpusRow, RowLengths, Found) {
         take_secrets(&mut sample.fields);
         sample.fields.values_mut().for_each(drop_headers);
         let mut redactor = Redactor::new(secret);
@@ -199,7 +210,7 @@ impl Export {
 }
 
 impl Written {
-    fn add(&mut self, sample: &Sample, gauged: &Gauged, found: Found) {
+    fn add(&mut self, sample: &CorpusRow, gauged: &RowLengths, found: Found) {
         self.rows += 1;
         self.lengths.add(&gauged.turns);
         self.has_text |= sample.has_text();

@@ -13,11 +13,11 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 use tailmark_record::random::mix;
 
-use crate::{Input, Sample};
+use crate::{CorpusRow, Input};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Sensitive {
+pub enum PiiKind {
     Email,
     Phone,
     Card,
@@ -25,12 +25,12 @@ pub enum Sensitive {
     Key,
 }
 
-pub(super) type Found = BTreeMap<Sensitive, u64>;
+pub(super) type Found = BTreeMap<PiiKind, u64>;
 
 const LONGEST_LABELLED: usize = 200;
 
 struct Rule {
-    kind: Sensitive,
+    kind: PiiKind,
     /// Its group, if it has one, is the part to replace.
     pattern: Regex,
     confirms: fn(&str) -> bool,
@@ -40,7 +40,7 @@ static ESCAPE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\\u[0-9a-fA-F]{4}
 
 /// Where two match the same text, the earlier holds.
 static RULES: LazyLock<Vec<Rule>> = LazyLock::new(|| {
-    use Sensitive::{Card, Email, IpAddress, Key, Phone};
+    use PiiKind::{Card, Email, IpAddress, Key, Phone};
     let rule = |kind, pattern: &str, confirms| {
         // Words of other scripts stand beside an address without a space, and ASCII boundaries are also far quicker.
         let pattern = pattern.replace(r"\b", r"(?-u:\b)").replace(r"\B", r"(?-u:\B)").replace(r"\d", "[0-9]");
@@ -146,7 +146,7 @@ impl Redactor {
         Self { secret, found: Found::new() }
     }
 
-    pub fn sample(&mut self, sample: &mut Sample) {
+    pub fn sample(&mut self, sample: &mut CorpusRow) {
         sample.route.iter_mut().chain(&mut sample.model).for_each(|name| self.text(name));
         sample.fields.values_mut().for_each(|value| self.value(value));
         for turn in &mut sample.turns {
@@ -216,13 +216,13 @@ impl Redactor {
         // The arguments of calls are JSON inside a string, where a line break is a letter that touches the next word.
         let plain = text.replace("\\\\", "  ").replace("\\n", "  ").replace("\\t", "  ").replace("\\r", "  ");
         let plain = ESCAPE.replace_all(&plain, "      ");
-        let mut places = BTreeMap::<usize, (usize, Sensitive)>::new();
+        let mut places = BTreeMap::<usize, (usize, PiiKind)>::new();
         for rule in RULES.iter().filter(|rule| rule.pattern.is_match(&plain)) {
             for found in rule.pattern.captures_iter(&plain).filter_map(|groups| groups.get(1).or(groups.get(0))) {
                 let is_free = places.range(..found.end()).next_back().is_none_or(|(_, (end, _))| *end <= found.start());
                 // A chain of subtractions has the form of a phone number in it.
                 let goes_on = matches!(plain.as_bytes()[found.end()..], [b'-', b'0'..=b'9', ..]);
-                if is_free && !(rule.kind == Sensitive::Phone && goes_on) && (rule.confirms)(found.as_str()) {
+                if is_free && !(rule.kind == PiiKind::Phone && goes_on) && (rule.confirms)(found.as_str()) {
                     let quotes = found.as_str().len() - found.as_str().trim_start_matches(['\'', '.']).len();
                     places.insert(found.start() + quotes, (found.end(), rule.kind));
                 }
@@ -242,14 +242,14 @@ impl Redactor {
     }
 
     /// `plain` is `original` with its escapes blanked.
-    fn stand_in(&self, original: &str, plain: &str, kind: Sensitive) -> String {
+    fn stand_in(&self, original: &str, plain: &str, kind: PiiKind) -> String {
         let telling = plain.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase);
         let mut state = telling.fold(self.secret, |state, c| mix(state, c.into()));
         let mut draw = |range: Range<u64>| {
             state = mix(state, self.secret);
             range.start + state % (range.end - range.start)
         };
-        if kind == Sensitive::IpAddress && original.contains('.') {
+        if kind == PiiKind::IpAddress && original.contains('.') {
             let octet = |old: &str| draw([1..10, 10..100, 100..255][old.len() - 1].clone()).to_string();
             return original.split('.').map(octet).collect::<Vec<_>>().join(".");
         }
@@ -259,9 +259,9 @@ impl Redactor {
                 '0'..='9' if std::mem::take(&mut is_first_digit) => b"123456789",
                 '0'..='9' => b"0123456789",
                 _ if !shown.is_alphabetic() => return old,
-                _ if kind == Sensitive::IpAddress => b"abcdef",
+                _ if kind == PiiKind::IpAddress => b"abcdef",
                 // Syllables cost fewer tokens than any letters would, as the names that they replace do.
-                _ if kind == Sensitive::Email => [&b"bdlmnrst"[..], b"aeio"][place % 2],
+                _ if kind == PiiKind::Email => [&b"bdlmnrst"[..], b"aeio"][place % 2],
                 _ => b"abcdefghijklmnopqrstuvwxyz",
             };
             let new = char::from(choices[draw(0..choices.len() as u64) as usize]);
@@ -285,25 +285,25 @@ mod tests {
     fn each_kind_is_replaced_in_place_and_alike_everywhere() {
         let (key, token) = (format!("sk-{}", "a1B2".repeat(8)), "q7Zx".repeat(10));
         for (kind, before, secret) in [
-            (Sensitive::Email, "写信给", "jane.o'neil+x@mail.example.org"),
-            (Sensitive::Email, r"to:\n", "bob@example.com"),
-            (Sensitive::Phone, "at ", "+44 20 7946 0958"),
-            (Sensitive::Phone, "at ", "(415) 555-0132"),
-            (Sensitive::Phone, "at ", "030 1234 5678"),
-            (Sensitive::Phone, "call me on ", "4155550132"),
-            (Sensitive::Card, "pay ", "4111 1111 1111 1111"),
-            (Sensitive::Card, "pay ", "378282246310005"),
-            (Sensitive::IpAddress, "from ", "192.0.2.147"),
-            (Sensitive::IpAddress, "from ", "2001:db8::8a2e:370:7334"),
-            (Sensitive::Key, "use ", &key),
-            (Sensitive::Key, "use ", &token),
-            (Sensitive::Key, "password: ", "hunter22"),
-            (Sensitive::Key, "password: ", "correcthorse"),
-            (Sensitive::Key, "DB_PASS=", "hunter22"),
-            (Sensitive::Email, "?to=", "bob%40example.com"),
-            (Sensitive::Phone, r"\u8bdd", "415\u{2011}555\u{2011}0132"),
-            (Sensitive::IpAddress, "ip_", "10.1.2.3"),
-            (Sensitive::Key, "postgres://app:", "opensesame"),
+            (PiiKind::Email, "写信给", "jane.o'neil+x@mail.example.org"),
+            (PiiKind::Email, r"to:\n", "bob@example.com"),
+            (PiiKind::Phone, "at ", "+44 20 7946 0958"),
+            (PiiKind::Phone, "at ", "(415) 555-0132"),
+            (PiiKind::Phone, "at ", "030 1234 5678"),
+            (PiiKind::Phone, "call me on ", "4155550132"),
+            (PiiKind::Card, "pay ", "4111 1111 1111 1111"),
+            (PiiKind::Card, "pay ", "378282246310005"),
+            (PiiKind::IpAddress, "from ", "192.0.2.147"),
+            (PiiKind::IpAddress, "from ", "2001:db8::8a2e:370:7334"),
+            (PiiKind::Key, "use ", &key),
+            (PiiKind::Key, "use ", &token),
+            (PiiKind::Key, "password: ", "hunter22"),
+            (PiiKind::Key, "password: ", "correcthorse"),
+            (PiiKind::Key, "DB_PASS=", "hunter22"),
+            (PiiKind::Email, "?to=", "bob%40example.com"),
+            (PiiKind::Phone, r"\u8bdd", "415\u{2011}555\u{2011}0132"),
+            (PiiKind::IpAddress, "ip_", "10.1.2.3"),
+            (PiiKind::Key, "postgres://app:", "opensesame"),
         ] {
             let after = if before.ends_with("app:") { "@db now" } else { ", now" };
             let (text, found) = redacted(&format!("{before}{secret}{after}"));

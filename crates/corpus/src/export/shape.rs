@@ -3,13 +3,13 @@
 use tailmark_record::random::mix;
 use tailmark_record::{Api, Nanos};
 
-use crate::gauge::{Gauged, PIECE_TOKENS};
-use crate::{Blocks, Input, Measured, Sample, Turn};
+use crate::gauge::{PIECE_TOKENS, RowLengths};
+use crate::{Blocks, CorpusRow, Input, TokenizedTurn, Turn};
 
 /// Ids are hashed with `secret`, or a guess at a prompt could be checked against them.
-pub(super) fn shape_of(sample: &Sample, gauged: &Gauged, zero: Nanos, secret: u64) -> Sample {
+pub(super) fn shape_of(sample: &CorpusRow, gauged: &RowLengths, zero: Nanos, secret: u64) -> CorpusRow {
     let mut held = 0;
-    let turn = |measured: &Measured| {
+    let turn = |measured: &TokenizedTurn| {
         let added = measured.prompt_tokens.saturating_sub(held).max(1);
         held = measured.prompt_tokens.saturating_add(measured.reply_tokens.unwrap_or(0));
         let (output_tokens, output_limit, think) = (measured.reply_tokens, measured.output_limit, measured.think);
@@ -19,12 +19,12 @@ pub(super) fn shape_of(sample: &Sample, gauged: &Gauged, zero: Nanos, secret: u6
     let pieces = gauged.pieces.iter().take(1).flatten().take_while(|piece| piece.tokens <= tokens);
     let ids: Vec<_> = pieces.map(|piece| mix(mix(secret, piece.key), secret) >> 32).collect();
     let blocks = (!ids.is_empty()).then_some(Blocks { tokens, ids });
-    Sample {
+    CorpusRow {
         time: sample.time.map(|time| time - zero),
         stream: sample.stream,
         api: sample.api.filter(|api| *api == Api::Embeddings),
         blocks,
         turns: gauged.turns.iter().map(turn).collect(),
-        ..Sample::default()
+        ..CorpusRow::default()
     }
 }

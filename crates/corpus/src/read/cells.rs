@@ -10,10 +10,10 @@ use tailmark_exchange::{is_missing, trim_cell};
 use tailmark_record::text::decode;
 
 use super::literal::parse_literal;
-use super::names::{Column, Key, Role, fold, key_of};
+use super::names::{Column, ColumnRole, Key, fold, key_of};
 use super::table::Header;
 
-const USUAL_IDS: usize = 120;
+const TYPICAL_IDS: usize = 120;
 const TEXT_FIELDS: [&str; 8] = [
     "stop",
     "tool_choice",
@@ -63,7 +63,7 @@ impl Cells {
             ));
         }
         // A file that was cut short may end in the middle of a count.
-        let is_count = |key: &Key| matches!(key.role, Role::PromptTokens | Role::OutputTokens);
+        let is_count = |key: &Key| matches!(key.role, ColumnRole::PromptTokens | ColumnRole::OutputTokens);
         if header.keys.iter().skip(record.len()).flatten().any(is_count) {
             return Err(format!("has {} of the header's {} cells", record.len(), header.names.len()));
         }
@@ -75,10 +75,10 @@ impl Cells {
             };
             let text = str::from_utf8(cell).map_or_else(|_| Cow::Owned(decode(cell)), Cow::Borrowed);
             let value = match key.role {
-                Role::Prompt | Role::Input | Role::Reply => text.trim().into(),
+                ColumnRole::Prompt | ColumnRole::Input | ColumnRole::Reply => text.trim().into(),
                 _ if is_missing(trim_cell(&text)) => Value::Null,
-                Role::Context | Role::Prefix | Role::System => text.trim().into(),
-                Role::Field => setting(text.trim()),
+                ColumnRole::Context | ColumnRole::Prefix | ColumnRole::System => text.trim().into(),
+                ColumnRole::Field => setting(text.trim()),
                 _ => trim_cell(&text).into(),
             };
             cells.set(key, value);
@@ -87,19 +87,23 @@ impl Cells {
     }
 
     fn set(&mut self, key: Key, mut value: Value) {
-        if key.role == Role::History || key.is_token_ids() {
+        if key.role == ColumnRole::History || key.is_token_ids() {
             value = value.as_str().and_then(parse_literal).unwrap_or(value);
-        } else if matches!(key.role, Role::Context | Role::Prefix) {
+        } else if matches!(key.role, ColumnRole::Context | ColumnRole::Prefix) {
             // Other JSON may well be the document that the question is about.
             let is_texts = |it: &Value| is_blank(it) || it.as_array().is_some_and(|it| it.iter().all(Value::is_string));
             value = value.as_str().and_then(parse_literal).filter(is_texts).unwrap_or(value);
-        } else if matches!(key.role, Role::Messages | Role::Turns | Role::Request | Role::Blocks | Role::Usage)
-            || matches!(key.role, Role::Settings | Role::Fields | Role::Span | Role::Image)
-            || key.name.ends_with("_ids")
+        } else if matches!(
+            key.role,
+            ColumnRole::Messages | ColumnRole::Turns | ColumnRole::Request | ColumnRole::Blocks | ColumnRole::Usage
+        ) || matches!(
+            key.role,
+            ColumnRole::Settings | ColumnRole::Fields | ColumnRole::Span | ColumnRole::Image
+        ) || key.name.ends_with("_ids")
             || matches!(key.name, "tools" | "functions" | "response_format")
         {
             value = unquoted(value);
-        } else if key.role == Role::Reply && key.name.starts_with("response") && value.is_string() {
+        } else if key.role == ColumnRole::Reply && key.name.starts_with("response") && value.is_string() {
             // It may be the body of a response, or an answer that happens to be JSON.
             let is_body =
                 |it: &Value| it.get("choices").or(it.get("usage")).is_some() || *it == Value::from(Map::new());
@@ -108,10 +112,12 @@ impl Cells {
         let held = self.values.iter_mut().find(|(held, _)| held.role == key.role);
         match (key.role, held) {
             _ if value.is_null() => {}
-            (Role::Field, _) if !is_setting(key.name, &value) => self.unused.extend(label_if_filled(&(key, value))),
-            (Role::Field, _) => drop(self.fields.insert(key.name.into(), value)),
+            (ColumnRole::Field, _) if !is_setting(key.name, &value) => {
+                self.unused.extend(label_if_filled(&(key, value)))
+            }
+            (ColumnRole::Field, _) => drop(self.fields.insert(key.name.into(), value)),
             // The Responses API has its format of output under this name.
-            (Role::Prompt, _) if key.name == "text" && value.is_object() => {
+            (ColumnRole::Prompt, _) if key.name == "text" && value.is_object() => {
                 self.fields.insert(key.name.into(), value);
             }
             (_, Some(held)) if is_blank(&held.1) || (key.outranks(&held.0) && !is_blank(&value)) => {
@@ -124,7 +130,7 @@ impl Cells {
     }
 
     /// Takes from `other` the roles that pass `is_wanted` and are not filled here, and its fields.
-    pub fn fill_from(&mut self, other: Self, is_wanted: impl Fn(Role) -> bool) {
+    pub fn fill_from(&mut self, other: Self, is_wanted: impl Fn(ColumnRole) -> bool) {
         self.unused.extend(other.unused);
         for (key, value) in other.values {
             match is_wanted(key.role) {
@@ -137,29 +143,29 @@ impl Cells {
         }
     }
 
-    pub fn get(&self, role: Role) -> Option<&(Key, Value)> {
+    pub fn get(&self, role: ColumnRole) -> Option<&(Key, Value)> {
         self.values.iter().find(|(key, _)| key.role == role)
     }
 
-    pub fn name(&self, role: Role) -> Option<&'static str> {
+    pub fn name(&self, role: ColumnRole) -> Option<&'static str> {
         self.get(role).map(|(key, _)| key.name)
     }
 
     /// Unless it is blank.
-    pub fn take(&mut self, role: Role) -> Option<Value> {
+    pub fn take(&mut self, role: ColumnRole) -> Option<Value> {
         let at = self.values.iter().position(|(key, value)| key.role == role && !is_blank(value))?;
         Some(self.values.swap_remove(at).1)
     }
 
     /// Leaves a value that `read` can't use, so that it is named as unused.
-    pub fn take_as<T>(&mut self, role: Role, read: impl FnOnce(&Value) -> Option<T>) -> Option<T> {
+    pub fn take_as<T>(&mut self, role: ColumnRole, read: impl FnOnce(&Value) -> Option<T>) -> Option<T> {
         let read = read(self.get(role).map(|(_, value)| value).filter(|value| !is_blank(value))?)?;
         self.take(role);
         Some(read)
     }
 
     /// Removes a cell, and names it as unused.
-    pub fn discard(&mut self, role: Role) {
+    pub fn discard(&mut self, role: ColumnRole) {
         self.unused.extend(self.get(role).and_then(label_if_filled));
         self.take(role);
     }
@@ -176,7 +182,7 @@ impl Cells {
         self.unused.into_iter().chain(left.filter_map(|cell| label_if_filled(&cell))).chain(ids).chain(settings)
     }
 
-    pub fn put(&mut self, role: Role, value: Value) {
+    pub fn put(&mut self, role: ColumnRole, value: Value) {
         self.set(Key { role, rank: u8::MAX, name: "", unit: None }, value);
     }
 
@@ -246,7 +252,7 @@ impl<'de> Visitor<'de> for Cells {
         while let Some(name) = map.next_key::<&str>()? {
             match key_of(name, &[]) {
                 None => self.unused.extend(map.next_value::<Option<IgnoredAny>>()?.map(|_| name.into())),
-                Some(key) if key.role == Role::Blocks => self.ids = Some(map.next_value::<Ids>()?.0),
+                Some(key) if key.role == ColumnRole::Blocks => self.ids = Some(map.next_value::<Ids>()?.0),
                 Some(key) => self.set(key, map.next_value()?),
             }
         }
@@ -259,7 +265,7 @@ struct Ids(Vec<u64>);
 
 impl<'de> Deserialize<'de> for Ids {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_seq(Self(Vec::with_capacity(USUAL_IDS)))
+        deserializer.deserialize_seq(Self(Vec::with_capacity(TYPICAL_IDS)))
     }
 }
 

@@ -16,19 +16,19 @@ use super::source::{Source, unreadable};
 use super::split::{Values, is_comment, lines};
 use super::table::{BodyRow, Header, likely_names};
 use super::tally::Note;
-use super::{Reading, no_prompts, parquet, table};
+use super::{ReadOptions, no_prompts, parquet, table};
 
 const HEAD_BYTES: u64 = 1 << 18;
 
 /// What a user may say that a file is, where its content misleads.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Container {
+pub enum FileFormat {
     Json,
     Csv,
     Text,
 }
 
-impl FromStr for Container {
+impl FromStr for FileFormat {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
@@ -93,7 +93,7 @@ impl Record {
 pub(super) type Records = Box<dyn Iterator<Item = Result<Record, String>>>;
 
 impl Layout {
-    pub fn of(source: &Source, reading: &Reading) -> Result<Self, String> {
+    pub fn of(source: &Source, reading: &ReadOptions) -> Result<Self, String> {
         if let Some(file) = source.parquet()? {
             return Ok(Self::Parquet(file));
         }
@@ -112,17 +112,17 @@ impl Layout {
         let by_name = name.trim_end_matches(".gz").trim_end_matches(".zst").rsplit_once('.');
         let expected = reading.container.or_else(|| by_name?.1.parse().ok());
         let may_be = |container| reading.container.is_none_or(|told| told == container);
-        if may_be(Container::Json) && (reading.container.is_some() || is_json(&head)) {
+        if may_be(FileFormat::Json) && (reading.container.is_some() || is_json(&head)) {
             return Ok(if is_json_lines(&head) { Self::JsonLines } else { Self::JsonValues });
         }
-        let is_surely_table = expected == Some(Container::Csv) || !reading.columns.is_empty();
-        if let Some(header) = Header::find(&head, &reading.columns, is_surely_table).filter(|_| may_be(Container::Csv))
+        let is_surely_table = expected == Some(FileFormat::Csv) || !reading.columns.is_empty();
+        if let Some(header) = Header::find(&head, &reading.columns, is_surely_table).filter(|_| may_be(FileFormat::Csv))
         {
             return Ok(Self::Table(header));
         }
         let (names, lower) = (likely_names(&head), head.trim_start().to_lowercase());
         match expected {
-            _ if reading.container == Some(Container::Text) => Ok(Self::Text { looks_like_table: false }),
+            _ if reading.container == Some(FileFormat::Text) => Ok(Self::Text { looks_like_table: false }),
             _ if lower.starts_with("<!doctype html") || lower.starts_with("<html") => {
                 Err("is a web page, not the data; download the raw file".into())
             }
@@ -130,12 +130,12 @@ impl Layout {
                 let names = names.unwrap_or_else(|| head.trim().lines().take(1).map(String::from).collect());
                 Err(no_prompts(names.iter().map(String::as_str)))
             }
-            Some(Container::Json) => Ok(Self::JsonLines),
+            Some(FileFormat::Json) => Ok(Self::JsonLines),
             _ => Ok(Self::Text { looks_like_table: names.is_some() }),
         }
     }
 
-    pub fn records(&self, source: &Source, reading: &Reading) -> Result<Records, String> {
+    pub fn records(&self, source: &Source, reading: &ReadOptions) -> Result<Records, String> {
         fn boxed<T: 'static>(
             pieces: impl Iterator<Item = Result<(u64, T), String>> + 'static,
             raw: fn(T) -> Raw,

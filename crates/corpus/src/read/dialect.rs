@@ -3,15 +3,15 @@
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
-use tailmark_exchange::{Notation, Written, is_missing, narrow};
+use tailmark_exchange::{DecimalSeparator, RawNumber, is_missing, narrow};
 use tailmark_record::Nanos;
 use tailmark_record::text::printable;
 
 use super::cells::Cells;
-use super::names::{Key, Role};
+use super::names::{ColumnRole, Key};
 use super::time::{Count, DateOrder, TimeUnit, parse_date};
 use super::unit::BareUnit;
-use super::{MOST_TOKENS, Reading};
+use super::{MAX_TOKENS, ReadOptions};
 
 const MOONCAKE_BLOCK_TOKENS: u32 = 512;
 
@@ -25,7 +25,7 @@ pub(super) struct Dialect {
     is_epoch: bool,
     pub order: Option<DateOrder>,
     pub block_tokens: u32,
-    notation: Notation,
+    notation: DecimalSeparator,
     has_semicolons: bool,
     /// Some counts, or times, are written without any mark, so that in others it may well group thousands.
     has_plain_counts: bool,
@@ -41,7 +41,7 @@ impl Default for Dialect {
             is_epoch: false,
             order: None,
             block_tokens: MOONCAKE_BLOCK_TOKENS,
-            notation: Notation::of(std::iter::empty(), None),
+            notation: DecimalSeparator::of(std::iter::empty(), None),
             has_semicolons: false,
             has_plain_counts: false,
             has_plain_times: false,
@@ -50,9 +50,9 @@ impl Default for Dialect {
 }
 
 impl Dialect {
-    pub fn of(head: &[Cells], delimiter: Option<u8>, reading: &Reading) -> Self {
+    pub fn of(head: &[Cells], delimiter: Option<u8>, reading: &ReadOptions) -> Self {
         let texts = |role| head.iter().filter_map(move |cells| cells.get(role)?.1.as_str());
-        let counts = || texts(Role::PromptTokens).chain(texts(Role::OutputTokens));
+        let counts = || texts(ColumnRole::PromptTokens).chain(texts(ColumnRole::OutputTokens));
         let is_plain = |text: &str| text.parse::<u64>().is_ok_and(|number| number > 0);
         let mut dialect = Self {
             told_unit: reading.time_unit,
@@ -62,21 +62,21 @@ impl Dialect {
                 .filter(|file| file.is_file())
                 .and_then(|file| Some(file.parent()?.into())),
             order: reading.date_order,
-            notation: Notation::of(texts(Role::Time).chain(counts()), delimiter),
+            notation: DecimalSeparator::of(texts(ColumnRole::Time).chain(counts()), delimiter),
             has_semicolons: delimiter == Some(b';'),
             has_plain_counts: counts().any(is_plain),
-            has_plain_times: texts(Role::Time).any(is_plain),
+            has_plain_times: texts(ColumnRole::Time).any(is_plain),
             ..Self::default()
         };
         dialect.block_tokens = reading.block_tokens.map_or_else(|| dialect.fitting_block_tokens(head), Into::into);
-        let bare_time = |cells: &Cells| match dialect.number(&cells.get(Role::Time)?.1).ok()?? {
+        let bare_time = |cells: &Cells| match dialect.number(&cells.get(ColumnRole::Time)?.1).ok()?? {
             (count, None) if reading.time_unit.is_none() => Some(count.real()),
             _ => None,
         };
         let times: Vec<_> = head.iter().filter_map(bare_time).collect();
         let Some(row) = head.iter().find(|cells| bare_time(cells).is_some()) else { return dialect };
         let of_epoch = TimeUnit::of_epoch(times[0]);
-        match row.get(Role::Time).and_then(|(key, _)| key.unit) {
+        match row.get(ColumnRole::Time).and_then(|(key, _)| key.unit) {
             None => {
                 dialect.is_epoch = of_epoch.is_some();
                 dialect.bare = BareUnit::of(row, &times, dialect.block_tokens == MOONCAKE_BLOCK_TOKENS);
@@ -94,10 +94,10 @@ impl Dialect {
     /// Mooncake's, unless all rows have just the ids that another size would need.
     fn fitting_block_tokens(&self, head: &[Cells]) -> u32 {
         let size = |cells: &Cells| {
-            let listed = || cells.get(Role::Blocks)?.1.as_array().map(Vec::len);
-            let tokens = self.count(&cells.get(Role::PromptTokens)?.1).ok()??;
+            let listed = || cells.get(ColumnRole::Blocks)?.1.as_array().map(Vec::len);
+            let tokens = self.count(&cells.get(ColumnRole::PromptTokens)?.1).ok()??;
             let ids = cells.ids.as_ref().map(Vec::len).or_else(listed).filter(|ids| *ids > 0)?;
-            cells.get(Role::BlockTokens).is_none().then_some((tokens, ids))
+            cells.get(ColumnRole::BlockTokens).is_none().then_some((tokens, ids))
         };
         let sizes: Vec<_> = head.iter().filter_map(size).collect();
         let fits = |block: &u32| sizes.iter().all(|(tokens, ids)| tokens.div_ceil(*block) as usize == *ids);
@@ -117,7 +117,7 @@ impl Dialect {
             other => other.as_f64(),
         };
         match number.filter(|number| number.fract() == 0.0 && *number >= 0.0) {
-            Some(number) if number > MOST_TOKENS.into() => Err(wrong("is past the limit of 100,000,000 tokens")),
+            Some(number) if number > MAX_TOKENS.into() => Err(wrong("is past the limit of 100,000,000 tokens")),
             Some(number) => Ok(Some(number as u32)),
             None => Err(wrong("is not a count of tokens")),
         }
@@ -156,7 +156,7 @@ impl Dialect {
         if let Some(text) = date_text(cells) {
             return parse_date(&text, self.order).map(Some);
         }
-        let Some((key, value)) = cells.get(Role::Time).filter(|(_, value)| value != "") else { return Ok(None) };
+        let Some((key, value)) = cells.get(ColumnRole::Time).filter(|(_, value)| value != "") else { return Ok(None) };
         let shown = || printable(&value.to_string(), 40);
         let Some((count, own)) = self.number(value)? else { return parse_date(&text_of(value), self.order).map(Some) };
         let unit = own.or(self.told_unit).or(key.unit).or(self.bare.unit).or_else(|| TimeUnit::of_epoch(count.real()));
@@ -179,8 +179,8 @@ impl Dialect {
     }
 }
 
-fn written(text: &str) -> Option<Written> {
-    Written::read(&text.chars().map(narrow).collect::<String>())
+fn written(text: &str) -> Option<RawNumber> {
+    RawNumber::read(&text.chars().map(narrow).collect::<String>())
 }
 
 fn text_of(value: &Value) -> String {
@@ -191,10 +191,10 @@ fn text_of(value: &Value) -> String {
 pub(super) fn date_text(cells: &Cells) -> Option<std::borrow::Cow<'_, str>> {
     let text = |role| cells.get(role).and_then(|(_, value)| value.as_str()).map(str::trim).filter(|it| !it.is_empty());
     let is_clock = |time: &str| time.find(':').is_some_and(|colon| colon <= 2);
-    match (text(Role::Date), text(Role::Time)) {
+    match (text(ColumnRole::Date), text(ColumnRole::Time)) {
         (Some(date), Some(time)) if is_clock(time) => Some(format!("{date} {time}").into()),
         (_, Some(time)) if time.contains([':', '/']) || time.matches('-').count() == 2 => Some(time.into()),
-        (Some(date), None) if cells.get(Role::Time).is_none() => Some(date.into()),
+        (Some(date), None) if cells.get(ColumnRole::Time).is_none() => Some(date.into()),
         _ => None,
     }
 }

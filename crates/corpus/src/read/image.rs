@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use tailmark_record::text::printable;
 
 use super::cells::is_blank;
-use super::split::MOST_ROW_BYTES;
+use super::split::MAX_ROW_BYTES;
 use crate::content::message;
 use crate::{Input, Turn};
 
@@ -19,7 +19,7 @@ const KINDS: [(&str, &str); 4] = [("iVBORw0KGg", "png"), ("/9j/", "jpeg"), ("R0l
 /// Images fill the places that parts keep for them. The rest go before the first turn's last question.
 pub(super) fn attach(images: Value, folder: Option<&Path>, turns: &mut [Turn]) -> Result<(), String> {
     let images = if let Value::Array(list) = images { list } else { vec![images] };
-    let mut room = MOST_ROW_BYTES;
+    let mut room = MAX_ROW_BYTES;
     let part = |image| part(image, folder, &mut room);
     let parts: Result<Vec<_>, String> = images.iter().filter(|image| !is_blank(image)).map(part).collect();
     let mut parts = parts.map_err(|why| format!("{why}; to send the text alone, give --column image="))?.into_iter();
@@ -49,7 +49,7 @@ pub(super) fn attach(images: Value, folder: Option<&Path>, turns: &mut [Turn]) -
 
 /// Hugging Face's parts of the type `image`, which no API takes, become those of the chat API.
 pub fn convert_image_parts(messages: &mut [Value], folder: Option<&Path>) -> Result<(), String> {
-    let mut room = MOST_ROW_BYTES;
+    let mut room = MAX_ROW_BYTES;
     let parts = messages.iter_mut().filter_map(|message| message.get_mut("content")?.as_array_mut()).flatten();
     for own in parts.filter(|part| part["type"] == "image" && part["source"].is_null()) {
         let Some(name) = ["image", "url", "path", "base64"].into_iter().find(|name| !is_blank(&own[name])) else {

@@ -32,12 +32,12 @@ use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 
-pub use container::Container;
+pub use container::FileFormat;
 pub use history::new_passages;
 pub use image::convert_image_parts;
 pub use literal::parse_literal;
-pub use names::{Column, Role};
-pub use plain::{PlainFile, PlainRow};
+pub use names::{Column, ColumnRole};
+pub use plain::{RawRow, RawTable};
 pub(crate) use reader::Reader;
 pub(crate) use record::read_back;
 use serde::{Deserialize, Serialize};
@@ -50,18 +50,18 @@ pub use wire::strip_unknown_keys;
 
 use crate::Selection;
 
-pub(crate) const MOST_TOKENS: u32 = 100_000_000;
+pub(crate) const MAX_TOKENS: u32 = 100_000_000;
 const STDIN: &str = "standard input";
 
 /// A corpus, and how to read it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Reading {
+pub struct ReadOptions {
     /// A file, `-` for standard input, or `hf://datasets/OWNER/NAME/PATH`.
     pub place: String,
     /// Where a file of the hub has been fetched to.
     pub fetched: Option<PathBuf>,
     pub selection: Selection,
-    pub container: Option<Container>,
+    pub container: Option<FileFormat>,
     pub columns: Vec<Column>,
     pub time_unit: Option<TimeUnit>,
     pub date_order: Option<DateOrder>,
@@ -69,7 +69,7 @@ pub struct Reading {
     pub skip_bad_lines: bool,
 }
 
-impl Reading {
+impl ReadOptions {
     pub(crate) fn error(&self, problem: impl ToString) -> FileError {
         FileError::new(Path::new(if self.place == "-" { STDIN } else { &self.place }), problem)
     }
@@ -81,7 +81,7 @@ impl Reading {
 
 /// Where rows came from.
 #[derive(Clone, Debug, Serialize)]
-pub struct Origin {
+pub struct CorpusSource {
     /// Without its folders.
     pub name: String,
     pub format: String,
@@ -89,7 +89,7 @@ pub struct Origin {
     pub sha256: String,
     pub warnings: Vec<Warning>,
     /// The columns whose meaning was guessed from their names.
-    pub guessed: BTreeMap<Role, String>,
+    pub guessed: BTreeMap<ColumnRole, String>,
     /// The columns and keys that hold something and are not used, with a warning.
     pub unused: Vec<String>,
     /// Its times are bare numbers whose unit is a guess, with a warning.

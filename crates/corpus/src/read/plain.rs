@@ -10,31 +10,31 @@ use tailmark_record::store::FileError;
 use tailmark_record::text::{decode, printable};
 
 use super::container::{is_json, is_json_lines};
-use super::names::{Column, Role, fold};
+use super::names::{Column, ColumnRole, fold};
 use super::source::{Source, unreadable};
 use super::split::{Piece, Values, is_comment, lines};
-use super::table::{BodyRow, MOST_TITLE_ROWS, cells_of};
+use super::table::{BodyRow, MAX_TITLE_ROWS, cells_of};
 use super::{parquet, table};
 
 const LIMIT_MIB: u64 = 256;
-const MOST_ROWS: usize = 1_000_000;
+const MAX_ROWS: usize = 1_000_000;
 const HEAD_BYTES: usize = 1 << 18;
 
 #[derive(Default)]
-pub struct PlainFile {
+pub struct RawTable {
     /// Without its folders.
     pub name: String,
     pub sha256: String,
     /// Of a table, whose cells are all text.
     pub delimiter: Option<u8>,
-    pub rows: Vec<PlainRow>,
+    pub rows: Vec<RawRow>,
     /// The lines of a table's units, totals and statistics.
     pub left_out: Vec<u64>,
     /// The columns of a Parquet file that were not decoded.
     unread: Vec<String>,
 }
 
-pub struct PlainRow {
+pub struct RawRow {
     pub line: u64,
     /// By their names in lower case, without spaces and signs.
     cells: Map<String, Value>,
@@ -42,7 +42,7 @@ pub struct PlainRow {
     spellings: Vec<String>,
 }
 
-impl PlainRow {
+impl RawRow {
     fn new(line: u64, cells: impl IntoIterator<Item = (String, Value)>) -> Self {
         let is_filled = |cell: &Value| !cell.is_null() && cell.as_str().is_none_or(|text| !text.trim().is_empty());
         let mut row = Self { line, cells: Map::new(), spellings: Vec::new() };
@@ -68,7 +68,7 @@ impl PlainRow {
     }
 }
 
-impl PlainFile {
+impl RawTable {
     /// JSON Lines, JSON, a table or Parquet, packed or not. A table's header is the row with the most `known` names.
     pub fn read(path: &Path, known: &[&str]) -> Result<Self, FileError> {
         let read = || {
@@ -76,10 +76,10 @@ impl PlainFile {
             let mut file = match source.parquet()? {
                 Some(file) => {
                     let columns: Vec<_> =
-                        known.iter().map(|name| Column { role: Role::Prompt, name: name.to_string() }).collect();
+                        known.iter().map(|name| Column { role: ColumnRole::Prompt, name: name.to_string() }).collect();
                     let rows = || parquet::rows(file.try_clone().map_err(unreadable)?, &columns);
                     require_few(rows()?)?;
-                    let rows = (1..).zip(rows()?).map(|(line, row)| Ok(PlainRow::new(line, row?)));
+                    let rows = (1..).zip(rows()?).map(|(line, row)| Ok(RawRow::new(line, row?)));
                     let unread = parquet::unread(file.try_clone().map_err(unreadable)?, &columns)?;
                     Self { rows: rows.collect::<Result<_, String>>()?, unread, ..Self::default() }
                 }
@@ -115,13 +115,13 @@ impl PlainFile {
 
 /// Rows are counted before any is kept, since each takes many times its size.
 fn require_few<T>(rows: impl Iterator<Item = Result<T, String>>) -> Result<(), String> {
-    match rows.map_while(Result::ok).nth(MOST_ROWS) {
+    match rows.map_while(Result::ok).nth(MAX_ROWS) {
         Some(_) => Err("passes the limit of 1,000,000 rows".into()),
         None => Ok(()),
     }
 }
 
-fn of_text(source: &Source, known: &[&str]) -> Result<PlainFile, String> {
+fn of_text(source: &Source, known: &[&str]) -> Result<RawTable, String> {
     let unpacked = || source.text().map(|text| text.take((LIMIT_MIB << 20) + 1));
     let length = unpacked().and_then(|mut text| io::copy(&mut text, &mut io::sink())).map_err(unreadable)?;
     if length > LIMIT_MIB << 20 {
@@ -150,16 +150,16 @@ fn of_text(source: &Source, known: &[&str]) -> Result<PlainFile, String> {
             let message = error.to_string();
             format!("line {line}: is not a JSON object ({})", message.split(" at line ").next().unwrap_or_default())
         })?;
-        rows.push(PlainRow::new(line, object));
+        rows.push(RawRow::new(line, object));
     }
-    Ok(PlainFile { rows, ..PlainFile::default() })
+    Ok(RawTable { rows, ..RawTable::default() })
 }
 
-fn of_table(text: &str, head: &str, known: &[&str]) -> Result<PlainFile, String> {
+fn of_table(text: &str, head: &str, known: &[&str]) -> Result<RawTable, String> {
     let (told, known): (_, Vec<_>) = (told_delimiter(head), known.iter().map(|name| fold(name)).collect());
     let candidates = told.map_or(DELIMITERS.to_vec(), |told| vec![told]).into_iter().flat_map(|delimiter| {
         let rows = table::rows(head.as_bytes(), delimiter).map_while(Result::ok).skip(told.iter().count());
-        rows.take(MOST_TITLE_ROWS).map(move |(line, record)| (delimiter, line, cells_of(&record)))
+        rows.take(MAX_TITLE_ROWS).map(move |(line, record)| (delimiter, line, cells_of(&record)))
     });
     // A single letter is as likely to be a cell as a column's name.
     let merit = |names: &[String]| names.iter().filter(|name| name.len() > 1 && known.contains(&fold(name))).count();
@@ -184,7 +184,7 @@ fn of_table(text: &str, head: &str, known: &[&str]) -> Result<PlainFile, String>
             return Err(format!("line {line}: {} cells under a header of {}; {advice}", trimmed.len(), names.len()));
         }
         let cells = record.iter().map(|cell| String::from_utf8_lossy(cell).trim().into());
-        rows.push(PlainRow::new(line, names.iter().cloned().zip(cells)));
+        rows.push(RawRow::new(line, names.iter().cloned().zip(cells)));
     }
-    Ok(PlainFile { delimiter: Some(delimiter), rows, left_out, ..PlainFile::default() })
+    Ok(RawTable { delimiter: Some(delimiter), rows, left_out, ..RawTable::default() })
 }

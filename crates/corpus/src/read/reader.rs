@@ -11,15 +11,15 @@ use tailmark_record::{Nanos, Warning, WarningCode};
 use super::cells::Cells;
 use super::container::{Layout, Record};
 use super::dialect::{Dialect, date_text};
-use super::names::Role;
-use super::row::{Maker, unwrap};
+use super::names::ColumnRole;
+use super::row::{RowBuilder, unwrap};
 use super::source::{Source, unreadable};
-use super::split::{MOST_ROW_BYTES, too_long};
+use super::split::{MAX_ROW_BYTES, too_long};
 use super::tally::{Note, Tally};
 use super::time::{DateOrder, has_order, open_order, parse_date};
-use super::{Origin, Reading, parquet, record, rounds, survey};
+use super::{CorpusSource, ReadOptions, parquet, record, rounds, survey};
 use crate::write::date;
-use crate::{Sample, Since};
+use crate::{CorpusRow, Since};
 
 const HEAD_RECORDS: usize = 256;
 const BATCH_RECORDS: usize = 2048;
@@ -27,7 +27,7 @@ const BATCH_BYTES: usize = 2 << 20;
 const DAY: u64 = Nanos::from_secs(86_400).0;
 
 pub(crate) struct Reader<'a> {
-    reading: &'a Reading,
+    reading: &'a ReadOptions,
     source: Source,
     layout: Layout,
     dialect: Dialect,
@@ -37,14 +37,14 @@ pub(crate) struct Reader<'a> {
     /// The times that are taken.
     span: Range<Nanos>,
     format: String,
-    guessed: BTreeMap<Role, String>,
+    guessed: BTreeMap<ColumnRole, String>,
     remarks: Vec<String>,
     /// Those of the first records, selected or not.
-    pub first_rows: Vec<Sample>,
+    pub first_rows: Vec<CorpusRow>,
 }
 
 /// What became of one row.
-enum Fate<T> {
+enum RowOutcome<T> {
     Taken(T),
     OffRoute([Option<String>; 2]),
     OffTime,
@@ -55,7 +55,7 @@ enum Fate<T> {
 }
 
 impl<'a> Reader<'a> {
-    pub fn open(reading: &'a Reading) -> Result<Self, FileError> {
+    pub fn open(reading: &'a ReadOptions) -> Result<Self, FileError> {
         let open = || {
             let source = Source::open(reading.fetched.as_deref().unwrap_or(Path::new(&reading.place)))?;
             let layout = Layout::of(&source, reading)?;
@@ -110,7 +110,7 @@ impl<'a> Reader<'a> {
             self.settle_order()?;
         }
         self.has_rounds = head.iter().any(rounds::adds_prefix);
-        let mut maker = Maker { dialect: &self.dialect, notes: &mut Vec::new() };
+        let mut maker = RowBuilder { dialect: &self.dialect, notes: &mut Vec::new() };
         self.first_rows = head.into_iter().filter_map(|cells| maker.sample(cells).ok()?).collect();
         let timed = self.first_rows.iter().filter(|sample| sample.time.is_some()).count();
         self.is_timed = timed > 0 && 2 * timed >= self.first_rows.len();
@@ -213,9 +213,9 @@ impl<'a> Reader<'a> {
     /// Gives each selected row to `prepare` on any core, and then to `take` in the file's order.
     pub fn scan<T: Send>(
         &self,
-        prepare: impl Fn(Sample) -> T + Sync,
+        prepare: impl Fn(CorpusRow) -> T + Sync,
         mut take: impl FnMut(T) -> Result<(), String>,
-    ) -> Result<Origin, FileError> {
+    ) -> Result<CorpusSource, FileError> {
         let mut tally = Tally::default();
         if let Layout::Parquet(file) = &self.layout {
             let names = file.try_clone().map_err(unreadable).and_then(|it| parquet::unread(it, &self.reading.columns));
@@ -226,18 +226,20 @@ impl<'a> Reader<'a> {
         let settle = |number, fate| {
             let place = || self.layout.place(number);
             match fate {
-                Fate::Taken(item) => {
+                RowOutcome::Taken(item) => {
                     tally.taken += 1;
                     take(item)?;
                 }
-                Fate::OffRoute(names) => tally.pass_over(names),
-                Fate::OffTime => tally.off_time += 1,
-                Fate::Noted(note) => tally.note(note, place),
-                Fate::Bad(problem) if self.reading.skip_bad_lines => tally.skip(format!("{}: {problem}", place())),
-                Fate::Bad(problem) => {
+                RowOutcome::OffRoute(names) => tally.pass_over(names),
+                RowOutcome::OffTime => tally.off_time += 1,
+                RowOutcome::Noted(note) => tally.note(note, place),
+                RowOutcome::Bad(problem) if self.reading.skip_bad_lines => {
+                    tally.skip(format!("{}: {problem}", place()))
+                }
+                RowOutcome::Bad(problem) => {
                     return Err(format!("{}: {problem}. --skip-bad-lines leaves such rows out", place()));
                 }
-                Fate::Refused(problem) => return Err(format!("{}: {problem}", place())),
+                RowOutcome::Refused(problem) => return Err(format!("{}: {problem}", place())),
             }
             Ok(())
         };
@@ -253,7 +255,7 @@ impl<'a> Reader<'a> {
         let name = self.reading.name();
         let remarks = self.remarks.iter().map(|remark| Warning::new(WarningCode::CorpusRead, remark));
         let named = |warning: Warning| Warning { message: format!("{name}: {}", warning.message), ..warning };
-        Ok(Origin {
+        Ok(CorpusSource {
             warnings: tally.warnings().into_iter().chain(remarks).map(named).collect(),
             name,
             format: self.format.clone(),
@@ -266,38 +268,38 @@ impl<'a> Reader<'a> {
     }
 
     /// The same rows once more.
-    pub fn scan_again(&self, mut take: impl FnMut(Sample) -> Result<(), String>) -> Result<(), FileError> {
-        let settle = |_, fate| if let Fate::Taken(sample) = fate { take(sample) } else { Ok(()) };
+    pub fn scan_again(&self, mut take: impl FnMut(CorpusRow) -> Result<(), String>) -> Result<(), FileError> {
+        let settle = |_, fate| if let RowOutcome::Taken(sample) = fate { take(sample) } else { Ok(()) };
         self.pass(|record| self.fates(record, |sample| sample), settle).map_err(|problem| self.reading.error(problem))
     }
 
-    fn fates<T>(&self, record: Record, prepare: impl Fn(Sample) -> T) -> Vec<Fate<T>> {
+    fn fates<T>(&self, record: Record, prepare: impl Fn(CorpusRow) -> T) -> Vec<RowOutcome<T>> {
         let (mut notes, mut fates) = (Vec::new(), Vec::with_capacity(1));
         match self.rows_in(record, &mut notes) {
-            Err(problem) => return vec![Fate::Bad(problem)],
+            Err(problem) => return vec![RowOutcome::Bad(problem)],
             Ok(rows) => fates.extend(rows.into_iter().filter_map(|cells| {
-                let Some(cells) = cells else { return Some(Fate::Noted(Note::OtherSpan)) };
-                let made = Maker { dialect: &self.dialect, notes: &mut notes }.sample(cells).transpose()?;
-                Some(made.map_or_else(Fate::Bad, |sample| self.select(sample, &prepare)))
+                let Some(cells) = cells else { return Some(RowOutcome::Noted(Note::OtherSpan)) };
+                let made = RowBuilder { dialect: &self.dialect, notes: &mut notes }.sample(cells).transpose()?;
+                Some(made.map_or_else(RowOutcome::Bad, |sample| self.select(sample, &prepare)))
             })),
         }
-        if !matches!(fates[..], [Fate::Bad(_) | Fate::OffRoute(_) | Fate::OffTime]) {
-            fates.extend(notes.into_iter().map(Fate::Noted));
+        if !matches!(fates[..], [RowOutcome::Bad(_) | RowOutcome::OffRoute(_) | RowOutcome::OffTime]) {
+            fates.extend(notes.into_iter().map(RowOutcome::Noted));
         }
         fates
     }
 
-    fn select<T>(&self, mut sample: Sample, prepare: impl Fn(Sample) -> T) -> Fate<T> {
+    fn select<T>(&self, mut sample: CorpusRow, prepare: impl Fn(CorpusRow) -> T) -> RowOutcome<T> {
         let selection = &self.reading.selection;
         let advice = "give all rows a time, or --column time= to do without";
         match sample.time {
-            None if self.is_timed => Fate::Bad(format!("has no time, unlike the first rows; {advice}")),
+            None if self.is_timed => RowOutcome::Bad(format!("has no time, unlike the first rows; {advice}")),
             Some(_) if !self.is_timed && !self.first_rows.is_empty() => {
-                Fate::Bad(format!("has a time, unlike the first rows; {advice}"))
+                RowOutcome::Bad(format!("has a time, unlike the first rows; {advice}"))
             }
-            _ if !selection.has_route_of(&sample) => Fate::OffRoute([sample.route, sample.model]),
-            Some(time) if !self.span.contains(&time) => Fate::OffTime,
-            _ => selection.cut(&mut sample).map_or_else(Fate::Refused, |()| Fate::Taken(prepare(sample))),
+            _ if !selection.has_route_of(&sample) => RowOutcome::OffRoute([sample.route, sample.model]),
+            Some(time) if !self.span.contains(&time) => RowOutcome::OffTime,
+            _ => selection.cut(&mut sample).map_or_else(RowOutcome::Refused, |()| RowOutcome::Taken(prepare(sample))),
         }
     }
 
@@ -341,7 +343,7 @@ fn batch(
     let (mut batch, mut bytes) = (Vec::new(), 0);
     while batch.len() < most && bytes < BATCH_BYTES {
         match records.next() {
-            Some(Ok(record)) if record.bytes() > MOST_ROW_BYTES => return (batch, Some(Err(too_long(record.number)))),
+            Some(Ok(record)) if record.bytes() > MAX_ROW_BYTES => return (batch, Some(Err(too_long(record.number)))),
             Some(Ok(record)) => {
                 bytes += record.bytes();
                 batch.push(record);

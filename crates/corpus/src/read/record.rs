@@ -8,10 +8,10 @@ use tailmark_record::text::{decode, printable};
 use super::cells::Cells;
 use super::container::{Layout, Raw};
 use super::dialect::Dialect;
-use super::names::{Column, Role};
-use super::row::{Maker, NO_PROMPT, cells_of};
+use super::names::{Column, ColumnRole};
+use super::row::{NO_PROMPT, RowBuilder, cells_of};
 use super::tally::Note;
-use crate::Sample;
+use crate::CorpusRow;
 
 /// `None` for a table's header that comes again, and for its summary.
 pub(super) fn open(
@@ -43,7 +43,7 @@ pub(super) fn open(
 }
 
 fn of_json(text: &str, columns: &[Column]) -> Result<Cells, String> {
-    let is_usable = |cells: &Cells| cells.keys().any(|key| key.role.is_content() || key.role == Role::Rows);
+    let is_usable = |cells: &Cells| cells.keys().any(|key| key.role.is_content() || key.role == ColumnRole::Rows);
     if let Some(cells) = columns.is_empty().then(|| serde_json::from_str(text).ok()).flatten().filter(is_usable) {
         return Ok(cells);
     }
@@ -81,8 +81,8 @@ fn repaired(text: &str) -> Cow<'_, str> {
     })
 }
 
-/// A line that [`Sample::to_line`] wrote.
-pub(crate) fn read_back(line: &[u8]) -> Result<Sample, String> {
+/// A line that [`CorpusRow::to_line`] wrote.
+pub(crate) fn read_back(line: &[u8]) -> Result<CorpusRow, String> {
     let cells = serde_json::from_slice(line).map_err(|error| error.to_string())?;
-    Maker { dialect: &Dialect::default(), notes: &mut Vec::new() }.sample(cells)?.ok_or_else(|| NO_PROMPT.into())
+    RowBuilder { dialect: &Dialect::default(), notes: &mut Vec::new() }.sample(cells)?.ok_or_else(|| NO_PROMPT.into())
 }

@@ -5,16 +5,16 @@ use serde_json::{Value, json};
 use super::cells::Cells;
 use super::container::{Layout, Raw, Record, Records};
 use super::dialect::Dialect;
-use super::names::{Column, Role};
+use super::names::{Column, ColumnRole};
 use super::record;
-use super::row::MOST_TURNS;
+use super::row::MAX_TURNS;
 use super::tally::Note;
 
 /// Other tools count a prefix as part of the prompt, and call the prompt's length something else.
 pub(super) fn adds_prefix(cells: &Cells) -> bool {
     cells
-        .get(Role::PrefixTokens)
-        .is_some_and(|(key, _)| key.rank == 0 || cells.name(Role::PromptTokens) == Some("input_len"))
+        .get(ColumnRole::PrefixTokens)
+        .is_some_and(|(key, _)| key.rank == 0 || cells.name(ColumnRole::PromptTokens) == Some("input_len"))
 }
 
 struct Round {
@@ -30,12 +30,13 @@ impl Round {
     /// `None` for a record that is left to be read, or refused, by itself.
     fn of(raw: &Raw, layout: &Layout, dialect: &Dialect, columns: &[Column]) -> Option<Self> {
         let mut cells = record::open(raw.clone(), layout, columns, &mut Vec::new()).ok()?.filter(adds_prefix)?;
-        let wait_s = cells.get(Role::Wait).map(|wait| dialect.pause(wait)).transpose().ok()?.map(|wait| wait.secs());
-        cells.take(Role::Wait);
+        let wait_s =
+            cells.get(ColumnRole::Wait).map(|wait| dialect.pause(wait)).transpose().ok()?.map(|wait| wait.secs());
+        cells.take(ColumnRole::Wait);
         let mut count = |role| dialect.count(&cells.take(role)?).ok()?;
-        let (prefix, new) = (count(Role::PrefixTokens)?, count(Role::PromptTokens)?);
-        let output = count(Role::OutputTokens).filter(|tokens| *tokens > 0)?;
-        Some(Self { session: cells.take(Role::Session)?, cells, prefix, prompt: prefix + new, output, wait_s })
+        let (prefix, new) = (count(ColumnRole::PrefixTokens)?, count(ColumnRole::PromptTokens)?);
+        let output = count(ColumnRole::OutputTokens).filter(|tokens| *tokens > 0)?;
+        Some(Self { session: cells.take(ColumnRole::Session)?, cells, prefix, prompt: prefix + new, output, wait_s })
     }
 
     fn history(&self) -> u32 {
@@ -62,7 +63,7 @@ pub(super) fn sessions<'a>(
         let mut cells = std::mem::take(&mut last.cells);
         let mut notes = Vec::from_iter((last.prefix > 0).then_some(Note::UnsharedPrefix));
         let mut turns = vec![json!({ "prompt_tokens": last.prompt, "output_tokens": last.output })];
-        while turns.len() < MOST_TURNS {
+        while turns.len() < MAX_TURNS {
             let goes_on = |next: &Round| next.session == last.session && next.prompt > last.history();
             let Some((Some(next), _)) = records.next_if(|(next, _)| next.as_ref().is_some_and(goes_on)) else { break };
             notes.extend((next.prefix != last.history()).then_some(Note::OtherPrefix));
@@ -70,7 +71,7 @@ pub(super) fn sessions<'a>(
             turns.push(json!({ "prompt_tokens": added, "output_tokens": next.output, "think_s": last.wait_s }));
             last = next;
         }
-        cells.put(Role::Turns, turns.into());
+        cells.put(ColumnRole::Turns, turns.into());
         Some(Ok(Record { number, raw: Raw::Session(Box::new(cells), notes) }))
     })
 }

@@ -4,13 +4,13 @@ use std::io::{BufRead, Read};
 
 use super::source::unreadable;
 
-pub(super) const MOST_ROW_BYTES: usize = 64 << 20;
+pub(super) const MAX_ROW_BYTES: usize = 64 << 20;
 
 /// A record's bytes, and the line on which it begins.
 pub(super) type Piece = (u64, Vec<u8>);
 
 pub(super) fn too_long(line: u64) -> String {
-    format!("line {line}: a row is past the limit of {} MiB", MOST_ROW_BYTES >> 20)
+    format!("line {line}: a row is past the limit of {} MiB", MAX_ROW_BYTES >> 20)
 }
 
 /// Between values of JSON. The fence is what a paste from Markdown brings along.
@@ -25,10 +25,10 @@ pub(super) fn lines(mut text: impl BufRead) -> impl Iterator<Item = Result<Piece
         loop {
             number += 1;
             line.clear();
-            match text.by_ref().take(MOST_ROW_BYTES as u64 + 1).read_until(b'\n', &mut line) {
+            match text.by_ref().take(MAX_ROW_BYTES as u64 + 1).read_until(b'\n', &mut line) {
                 Err(error) => return Some(Err(unreadable(error))),
                 Ok(0) => return None,
-                Ok(count) if count > MOST_ROW_BYTES => return Some(Err(too_long(number))),
+                Ok(count) if count > MAX_ROW_BYTES => return Some(Err(too_long(number))),
                 Ok(_) => {}
             }
             // Files that were joined keep their byte-order marks, and DOS ends a file with 0x1a.
@@ -106,7 +106,7 @@ impl<R: BufRead> Values<R> {
             value.extend_from_slice(&chunk[..taken]);
             self.line += memchr::memchr_iter(b'\n', &chunk[..taken]).count() as u64;
             self.text.consume(taken);
-            if value.len() > MOST_ROW_BYTES {
+            if value.len() > MAX_ROW_BYTES {
                 return Err(too_long(first_line));
             }
             if end.is_some() {

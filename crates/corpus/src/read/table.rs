@@ -5,15 +5,16 @@ use std::io::BufRead;
 
 use csv::ByteRecord;
 use tailmark_exchange::{
-    DELIMITERS, MOST_COLUMNS, Rows, Unfit, is_like_percentile, is_summary_row, is_units_row, told_delimiter, trim_cell,
+    DELIMITERS, MAX_COLUMNS, RowError, Rows, is_like_percentile, is_summary_row, is_units_row, told_delimiter,
+    trim_cell,
 };
 use tailmark_record::text::decode;
 
-use super::names::{Column, Key, Role, key_of};
+use super::names::{Column, ColumnRole, Key, key_of};
 use super::source::unreadable;
-use super::split::{MOST_ROW_BYTES, too_long};
+use super::split::{MAX_ROW_BYTES, too_long};
 
-pub(super) const MOST_TITLE_ROWS: usize = 30;
+pub(super) const MAX_TITLE_ROWS: usize = 30;
 const MAX_SUMMARY_ROWS: usize = 20;
 /// A last row that only an unclosed quote can hide.
 const SENTINEL: &[u8] = b"\n\0\n";
@@ -38,7 +39,7 @@ impl Header {
         let delimiters = told.map_or([&[NO_DELIMITER][..], &DELIMITERS].concat(), |told| vec![told]);
         let candidates = delimiters.into_iter().flat_map(|delimiter| {
             let rows = rows(head.as_bytes(), delimiter).map_while(Result::ok).skip(told.iter().count());
-            rows.take(MOST_TITLE_ROWS).enumerate().map(move |(above, (line, record))| {
+            rows.take(MAX_TITLE_ROWS).enumerate().map(move |(above, (line, record))| {
                 let names = cells_of(&record);
                 let keys = names.iter().map(|name| key_of(name, columns)).collect();
                 Self { delimiter, line, last_line: line, names, keys, has_title: above > 0 }
@@ -57,7 +58,7 @@ impl Header {
             header.last_line = line;
             for (key, unit) in header.keys.iter_mut().zip(units).filter_map(|(key, unit)| Some((key.as_mut()?, unit))) {
                 let unit = unit.trim_matches(['(', ')', '[', ']']).parse().ok();
-                key.unit = key.unit.or(unit.filter(|_| matches!(key.role, Role::Time | Role::Think)));
+                key.unit = key.unit.or(unit.filter(|_| matches!(key.role, ColumnRole::Time | ColumnRole::Think)));
             }
         }
         Some(header)
@@ -127,14 +128,14 @@ pub(super) fn likely_names(head: &str) -> Option<Vec<String>> {
 /// Those that hold anything, each with the line on which it begins.
 pub(super) fn rows(text: impl BufRead, delimiter: u8) -> impl Iterator<Item = Result<(u64, ByteRecord), String>> {
     let too_wide = |line| format!("line {line}: past the limit of 2,000 columns");
-    Rows::new(text.chain(SENTINEL), delimiter, MOST_ROW_BYTES).filter_map(move |row| {
+    Rows::new(text.chain(SENTINEL), delimiter, MAX_ROW_BYTES).filter_map(move |row| {
         Some(match row {
-            Err(Unfit::Unreadable(error)) => Err(unreadable(error)),
-            Err(Unfit::Long(line)) => Err(too_long(line)),
-            Err(Unfit::Wide(line)) => Err(too_wide(line)),
+            Err(RowError::Unreadable(error)) => Err(unreadable(error)),
+            Err(RowError::Long(line)) => Err(too_long(line)),
+            Err(RowError::Wide(line)) => Err(too_wide(line)),
             Ok((line, record)) => match record.as_slice() {
                 bytes if bytes.ends_with(SENTINEL) => Err(format!("line {line}: a quote opens and never closes")),
-                _ if record.len() > MOST_COLUMNS => Err(too_wide(line)),
+                _ if record.len() > MAX_COLUMNS => Err(too_wide(line)),
                 bytes if matches!(bytes.trim_ascii(), b"" | b"\0" | b"\x1a" | b"```") => return None,
                 _ => Ok((line, record)),
             },

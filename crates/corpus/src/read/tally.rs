@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use tailmark_record::text::{counted, grouped, printable};
 use tailmark_record::{Warning, WarningCode};
 
-const MOST_NAMES: usize = 12;
+const MAX_NAMES: usize = 12;
 const MAX_UNUSED: usize = 100;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -97,7 +97,7 @@ impl Tally {
     pub fn pass_over(&mut self, names: [Option<String>; 2]) {
         self.off_route += 1;
         for name in names.into_iter().flatten() {
-            if self.names.len() <= MOST_NAMES && !self.names.contains(&name) {
+            if self.names.len() <= MAX_NAMES && !self.names.contains(&name) {
                 self.names.push(name);
             }
         }
@@ -128,9 +128,9 @@ impl Tally {
         if self.off_time > 0 {
             return format!("has none of its {} in the time asked for", counted(self.off_time, "row"));
         }
-        let mut names: Vec<_> = self.names.iter().take(MOST_NAMES).map(|name| printable(name, 40)).collect();
+        let mut names: Vec<_> = self.names.iter().take(MAX_NAMES).map(|name| printable(name, 40)).collect();
         names.sort();
-        let more = if self.names.len() > MOST_NAMES { " and more" } else { "" };
+        let more = if self.names.len() > MAX_NAMES { " and more" } else { "" };
         match self.off_route {
             0 => self.warnings().iter().fold("has no rows".into(), |text, it| format!("{text}; {}", it.message)),
             rows if names.is_empty() => {

@@ -56,11 +56,11 @@ fn an_image_is_sent_from_a_url_base64_or_a_file_beside_the_corpus() {
     }
     let load = |image: &Value| {
         std::fs::write(&file, json!({ "text": "What?", "image": image }).to_string()).unwrap();
-        Unmeasured::load(&Reading { place: file.to_str().unwrap().into(), ..Reading::default() })
+        RawCorpus::load(&ReadOptions { place: file.to_str().unwrap().into(), ..ReadOptions::default() })
     };
     let parts = json!([{ "type": "image_url", "image_url": { "url": url } }, { "type": "text", "text": "What?" }]);
     for image in [json!(url), json!("iVBORw0KGgo="), json!("a.png"), json!([{ "path": "a.png" }])] {
-        let corpus = load(&image).unwrap().measure(&Estimate, 1).unwrap();
+        let corpus = load(&image).unwrap().measure(&ApproxTokenCounter, 1).unwrap();
         assert!(rows(&corpus)[0]["messages"][0]["content"] == parts && corpus.rows()[0].has_images, "{image}");
     }
     for name in ["absent.png", "../outside.png", "rows.jsonl"] {
@@ -177,7 +177,7 @@ fn token_ids_give_way_to_text_and_to_another_recorded_length() {
         assert_eq!((rows(&corpus), &corpus.origin().unused), (vec![row], &vec![unused.to_string()]));
     }
     assert_eq!(read("input_ids,output_tokens\n[ 1 22  3],5\n").turns(0)[0].prompt_tokens, 3);
-    assert_refused("input_ids,output_tokens\n[ 1 ... 3],5\n", Reading::default(), "not a whole list");
+    assert_refused("input_ids,output_tokens\n[ 1 ... 3],5\n", ReadOptions::default(), "not a whole list");
 }
 
 #[test]

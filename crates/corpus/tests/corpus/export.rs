@@ -1,7 +1,7 @@
 //! Sampling a log, and hiding what it says.
 
-use tailmark_corpus::{Export, Exported, Measured, Privacy, Sink, Strata};
-use tailmark_record::random::Draws;
+use tailmark_corpus::{Export, Exported, Privacy, Sink, Strata, TokenizedTurn};
+use tailmark_record::random::Rng;
 
 use super::*;
 
@@ -10,8 +10,10 @@ const ALL: Export = Export { size: None, strata: None, seed: 0, privacy: Privacy
 fn export(log: &str, export: Export) -> (Exported, String) {
     let folder = tempfile::tempdir().unwrap();
     let output = folder.path().join("out.jsonl");
-    let write = |reading: &Reading| export.write(reading, &Estimate, Sink::file(&output, reading.place.as_ref())?);
-    (with_file(log, Reading::default(), write).unwrap(), std::fs::read_to_string(&output).unwrap())
+    let write = |reading: &ReadOptions| {
+        export.write(reading, &ApproxTokenCounter, Sink::file(&output, reading.place.as_ref())?)
+    };
+    (with_file(log, ReadOptions::default(), write).unwrap(), std::fs::read_to_string(&output).unwrap())
 }
 
 fn chats() -> String {
@@ -26,7 +28,7 @@ fn chats() -> String {
 
 #[test]
 fn a_stratified_sample_matches_its_source_to_within_a_row() {
-    let mut draws = Draws::new(1);
+    let mut draws = Rng::new(1);
     let log = lines((0..5000).map(|_| json!({ "prompt_tokens": 1 + (1000.0 * draws.log_normal(1.0)) as u32 })));
     let random = Export { size: 200.try_into().ok(), ..ALL };
     let stratified = Export { strata: Some(Strata::PromptTokens), ..random };
@@ -57,7 +59,7 @@ fn a_shape_has_no_text_and_the_figures_of_its_source() {
     assert_eq!(shape.matches('"').count(), 2 * shape.matches("\":").count());
     assert_eq!(millis(&shaped), millis(&source));
     // Only text has a lower bound.
-    let figures = |row| source.turns(row).iter().map(|turn| Measured { min_prompt_tokens: None, ..*turn });
+    let figures = |row| source.turns(row).iter().map(|turn| TokenizedTurn { min_prompt_tokens: None, ..*turn });
     assert!((0..40).all(|row| figures(row).eq(shaped.turns(row).iter().copied())));
 }
 

@@ -66,10 +66,10 @@ fn keys_are_guessed_or_given() {
         [json!({ "prompt": "Why?", "reply": "So." }), json!({ "prompt": "Add\n\n1 2", "reply": "3" })]
     );
     let odd = lines([json!({ "log": { "says": ["Why?"] }, "when": "2025-01-01" })]);
-    assert_refused(&odd, Reading::default(), "among the keys [log, when]; name one with --column");
-    let columns = |columns: &[&str]| Reading {
+    assert_refused(&odd, ReadOptions::default(), "among the keys [log, when]; name one with --column");
+    let columns = |columns: &[&str]| ReadOptions {
         columns: columns.iter().map(|it| it.parse().unwrap()).collect(),
-        ..Reading::default()
+        ..ReadOptions::default()
     };
     let given = read_as(&odd, columns(&["prompt=log.says.0", "time=when"])).unwrap();
     assert_eq!(rows(&given), [json!({ "time": "2025-01-01T00:00:00Z", "prompt": "Why?" })]);
@@ -103,15 +103,15 @@ fn every_wrapping_gives_the_same_rows() {
     for file in files {
         assert_eq!(rows(&read(&file)), expected, "{}", String::from_utf8_lossy(&file));
     }
-    assert_refused(&gzip(&plain)[..30], Reading::default(), "ends in the middle");
+    assert_refused(&gzip(&plain)[..30], ReadOptions::default(), "ends in the middle");
 }
 
 #[test]
 fn a_bad_line_is_named_and_skipped_only_on_request() {
     let file =
         "{\"prompt\": \"a\"}\n\n{\"prompt\": \"b\n{\"prompt_tokens\": -4}\n{\"prompt\": \"c \\ud83d\", \"x\": NaN}\n";
-    assert_refused(file, Reading::default(), "line 3: is not JSON");
-    let corpus = read_as(file, Reading { skip_bad_lines: true, ..Reading::default() }).unwrap();
+    assert_refused(file, ReadOptions::default(), "line 3: is not JSON");
+    let corpus = read_as(file, ReadOptions { skip_bad_lines: true, ..ReadOptions::default() }).unwrap();
     assert_eq!(rows(&corpus), [json!({ "prompt": "a" }), json!({ "prompt": "c \u{fffd}" })]);
     assert!(warnings(&corpus).contains("skipped 2 bad lines, the first at line 3"));
     for (file, words) in [
@@ -123,10 +123,10 @@ fn a_bad_line_is_named_and_skipped_only_on_request() {
         ("{'prompt': 'a'}".into(), "is not JSON"),
         ("PAR1\x15 and nothing more".into(), "Parquet"),
     ] {
-        assert_refused(file, Reading::default(), words);
+        assert_refused(file, ReadOptions::default(), words);
     }
     let endless = zstd::encode_all(std::io::Read::take(std::io::repeat(b'a'), 65 << 20), 1).unwrap();
-    assert_refused(endless, Reading::default(), "line 1: a row is past the limit of 64 MiB");
+    assert_refused(endless, ReadOptions::default(), "line 1: a row is past the limit of 64 MiB");
 }
 
 #[test]
@@ -147,7 +147,7 @@ fn parquet_is_read_by_the_names_of_its_columns() {
     assert_eq!(rows(&read(file.into_inner().unwrap())), expected);
 }
 
-fn any_sample() -> impl Strategy<Value = Sample> {
+fn any_sample() -> impl Strategy<Value = CorpusRow> {
     let text = || prop_oneof!["[!-~]\\PC{0,12}", Just(r#"{"usage": 1, "choices": []}"#.to_string())];
     let count = || prop::option::of(1u32..5000);
     let message = |role| text().prop_map(move |text| said(role, &text));
@@ -175,7 +175,7 @@ fn any_sample() -> impl Strategy<Value = Sample> {
             }
             let fields = stream.map(|flag| ("any".to_string(), json!([flag]))).into_iter().collect();
             let blocks = id.map(|id| Blocks { tokens: 7, ids: vec![id] });
-            Sample { time, route: name.clone(), model: name, stream, api, fields, blocks, turns }
+            CorpusRow { time, route: name.clone(), model: name, stream, api, fields, blocks, turns }
         },
     )
 }
@@ -193,7 +193,7 @@ proptest! {
         start in prop::sample::select(&["", "time,prompt\n", "{\"turns\":[{\"messages\":[", "[{\"isl\":"][..]),
         rest in "[]\\[{}\",:;\n0-9a/. é-]{0,40}",
     ) {
-        let read = read_as(format!("{start}{rest}"), Reading::default());
+        let read = read_as(format!("{start}{rest}"), ReadOptions::default());
         prop_assert!(read.map_or_else(|problem| !problem.is_empty(), |corpus| describe(&corpus, 16).samples > 0));
     }
 }

@@ -9,33 +9,34 @@ mod sharing;
 mod tables;
 
 use serde_json::{Value, json};
-use tailmark_corpus::{Corpus, Description, Estimate, Input, Reading, Sample, Unmeasured};
+use tailmark_corpus::{ApproxTokenCounter, Corpus, CorpusRow, CorpusStats, Input, RawCorpus, ReadOptions};
 use tailmark_record::Nanos;
 
 /// Runs `step` on a reading of a file with this content.
-fn with_file<T>(content: impl AsRef<[u8]>, reading: Reading, step: impl FnOnce(&Reading) -> T) -> T {
+fn with_file<T>(content: impl AsRef<[u8]>, reading: ReadOptions, step: impl FnOnce(&ReadOptions) -> T) -> T {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, content).unwrap();
-    step(&Reading { place: file.path().to_str().unwrap().into(), ..reading })
+    step(&ReadOptions { place: file.path().to_str().unwrap().into(), ..reading })
 }
 
-fn read_as(content: impl AsRef<[u8]>, reading: Reading) -> Result<Corpus, String> {
-    let corpus = with_file(content, reading, |reading| Unmeasured::load(reading)?.measure(&Estimate, usize::MAX));
+fn read_as(content: impl AsRef<[u8]>, reading: ReadOptions) -> Result<Corpus, String> {
+    let corpus =
+        with_file(content, reading, |reading| RawCorpus::load(reading)?.measure(&ApproxTokenCounter, usize::MAX));
     corpus.map_err(|error| error.problem)
 }
 
 #[track_caller]
 fn read(content: impl AsRef<[u8]>) -> Corpus {
-    read_as(content, Reading::default()).unwrap()
+    read_as(content, ReadOptions::default()).unwrap()
 }
 
 #[track_caller]
-fn assert_refused(content: impl AsRef<[u8]>, reading: Reading, words: &str) {
+fn assert_refused(content: impl AsRef<[u8]>, reading: ReadOptions, words: &str) {
     let problem = read_as(content, reading).err().expect("it was read");
     assert!(problem.contains(words), "{problem}");
 }
 
-fn samples(corpus: &Corpus) -> Vec<Sample> {
+fn samples(corpus: &Corpus) -> Vec<CorpusRow> {
     (0..corpus.rows().len()).map(|row| corpus.sample(row).unwrap()).collect()
 }
 
@@ -60,8 +61,8 @@ fn millis(corpus: &Corpus) -> Vec<f64> {
     corpus.rows().iter().map(|row| row.time.unwrap().millis()).collect()
 }
 
-fn describe(corpus: &Corpus, cache_block: u32) -> Description {
-    corpus.describe(&Estimate, cache_block.try_into().unwrap()).unwrap()
+fn describe(corpus: &Corpus, cache_block: u32) -> CorpusStats {
+    corpus.describe(&ApproxTokenCounter, cache_block.try_into().unwrap()).unwrap()
 }
 
 /// `count` words of one estimated token each.

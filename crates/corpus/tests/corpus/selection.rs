@@ -13,8 +13,8 @@ fn month() -> String {
     lines((1..=30).rev().map(row))
 }
 
-fn selecting(change: impl FnOnce(&mut Selection)) -> Reading {
-    let mut reading = Reading::default();
+fn selecting(change: impl FnOnce(&mut Selection)) -> ReadOptions {
+    let mut reading = ReadOptions::default();
     change(&mut reading.selection);
     reading
 }
@@ -68,7 +68,7 @@ fn measuring_stops_at_the_rows_wanted_and_sessions_at_their_cap() {
     let file =
         lines((0..50).map(|row| json!({ "model": format!("m{row}"), "turns": ["a", words("b", row % 2 * 99), "c"] })));
     let reading = selecting(|it| (it.max_turns, it.max_prompt_tokens) = (2.try_into().ok(), 50.try_into().ok()));
-    let corpus = with_file(file, reading, |reading| Unmeasured::load(reading)?.measure(&Estimate, 3)).unwrap();
+    let corpus = with_file(file, reading, |reading| RawCorpus::load(reading)?.measure(&ApproxTokenCounter, 3)).unwrap();
     assert_eq!((corpus.models().join(" "), corpus.turns(2).len()), ("m0 m2 m4".into(), 2));
     assert_eq!((corpus.rows()[2].model, samples(&corpus)[2].turns.len()), (Some(2), 2));
 }
@@ -80,6 +80,6 @@ fn duplicates_are_rows_with_the_same_first_prompt() {
     let never_equal = [json!({ "prompt_tokens": 8 }), blocks(8, &[1])];
     let file =
         lines([&distinct[..], &never_equal, &distinct, &never_equal, &[json!({ "turns": ["a", "b"] })]].concat());
-    let mut read = with_file(file, Reading::default(), Unmeasured::load).unwrap();
+    let mut read = with_file(file, ReadOptions::default(), RawCorpus::load).unwrap();
     assert_eq!((read.drop_duplicates(), read.len()), (4, 7));
 }

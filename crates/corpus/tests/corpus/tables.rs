@@ -45,7 +45,7 @@ fn the_unit_of_bare_times_is_given_or_said_to_be_assumed() {
     let assumed = read(file);
     assert!(assumed.origin().is_time_unit_assumed && warnings(&assumed).contains("--time-unit"));
     assert_eq!(millis(&assumed), [0.0, 250_000.0]);
-    let given = read_as(file, Reading { time_unit: Some(TimeUnit::Millis), ..Reading::default() }).unwrap();
+    let given = read_as(file, ReadOptions { time_unit: Some(TimeUnit::Millis), ..ReadOptions::default() }).unwrap();
     assert_eq!((millis(&given), warnings(&given)), (vec![0.0, 250.0], String::new()));
 }
 
@@ -53,9 +53,9 @@ fn the_unit_of_bare_times_is_given_or_said_to_be_assumed() {
 fn day_and_month_are_told_by_the_whole_file_or_asked_for() {
     let open = format!("time,prompt_tokens\n{}01/03/2024 10:00,5\n", "01/02/2024 10:00,5\n".repeat(300));
     let days = |corpus: Corpus| millis(&corpus)[300] / 86_400_000.0;
-    assert_refused(&open, Reading::default(), "line 2: '01/02/2024 10:00' may have the day or the month first");
+    assert_refused(&open, ReadOptions::default(), "line 2: '01/02/2024 10:00' may have the day or the month first");
     assert_eq!(
-        days(read_as(&open, Reading { date_order: Some(DateOrder::DayFirst), ..Reading::default() }).unwrap()),
+        days(read_as(&open, ReadOptions { date_order: Some(DateOrder::DayFirst), ..ReadOptions::default() }).unwrap()),
         29.0
     );
     assert_eq!(days(read(format!("{open}01/13/2024 10:00,5\n"))), 1.0);
@@ -75,7 +75,7 @@ fn what_would_be_misread_is_refused_by_its_line() {
         ("time_s,prompt\n0,a\n,b\n1,c\n", "line 3: has no time"),
         ("time,prompt\n1700000000000,a\n1700000001,b\n", "line 3: the time \"1700000001\" is not in milliseconds"),
     ] {
-        assert_refused(file, Reading::default(), words);
+        assert_refused(file, ReadOptions::default(), words);
     }
 }
 

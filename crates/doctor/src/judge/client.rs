@@ -3,22 +3,22 @@
 use tailmark_analysis::health::{BUSY_CPU, SATURATED_CPU};
 use tailmark_probe::SPARE_DESCRIPTORS;
 use tailmark_record::text::{counted, grouped, percent};
-use tailmark_record::{Check, CheckLine, PlannedLoad};
+use tailmark_record::{CheckId, CheckResult, PlannedLoad};
 
 use super::{rounded, seen};
 use crate::host::{ClockState, Cpu, Ports};
-use crate::rehearsal::Rehearsal;
+use crate::rehearsal::SelfTestResult;
 
 /// A client that wants more of the machine than this falls behind.
-const MOST_CPU_SHARE: f64 = 0.9;
+const MAX_CPU_SHARE: f64 = 0.9;
 /// A chunk costs less as the load grows, so a cost that was scaled up may be this many times too high.
-const MOST_OVERSTATEMENT: f64 = 2.0;
+const MAX_OVERSTATEMENT: f64 = 2.0;
 /// It wakes on time only where a core is idle: beside twice its own cost, this much should be free.
 const SPARE_CORES: f64 = 0.5;
 /// How long Linux keeps a closed connection's port.
 const TIME_WAIT_SECS: f64 = 60.0;
 
-pub fn cpu(cpu: Cpu, rehearsal: Option<&Rehearsal>, is_loopback: bool) -> CheckLine {
+pub fn cpu(cpu: Cpu, rehearsal: Option<&SelfTestResult>, is_loopback: bool) -> CheckResult {
     let capacity = cpu.quota.filter(|quota| *quota < cpu.cores as f64 + 1.0).unwrap_or(cpu.cores as f64);
     let cost = rehearsal.map(|it| it.cores / it.share);
     let quota = cpu.quota.map(|quota| format!(" under a quota of {quota}")).unwrap_or_default();
@@ -32,7 +32,7 @@ pub fn cpu(cpu: Cpu, rehearsal: Option<&Rehearsal>, is_loopback: bool) -> CheckL
     };
     let beside = if is_loopback { ", not counting a server on this machine" } else { "" };
     let (cores, busiest) = (counted(cpu.cores as u64, "core"), rehearsal.map(|it| it.busiest_thread));
-    let found = seen(Check::Cpu, format!("{cores}{quota}, {free}; the load {takes}{beside}"))
+    let found = seen(CheckId::Cpu, format!("{cores}{quota}, {free}; the load {takes}{beside}"))
         .with("busiest_thread_cpu", busiest)
         .with("cores", cpu.cores as f64)
         .with("quota_cores", cpu.quota)
@@ -42,9 +42,9 @@ pub fn cpu(cpu: Cpu, rehearsal: Option<&Rehearsal>, is_loopback: bool) -> CheckL
     let spread =
         |busiest| format!("one I/O thread used {} of a core: give more --io-threads, or {more}", percent(busiest));
     let busiest = busiest.unwrap_or(0.0);
-    let surely = rehearsal.map_or(0.0, |it| it.cores.max(it.cores / it.share / MOST_OVERSTATEMENT));
+    let surely = rehearsal.map_or(0.0, |it| it.cores.max(it.cores / it.share / MAX_OVERSTATEMENT));
     match (cost, cpu.free) {
-        _ if surely > MOST_CPU_SHARE * capacity => found.fail(format!("{more}, or lower the load")),
+        _ if surely > MAX_CPU_SHARE * capacity => found.fail(format!("{more}, or lower the load")),
         _ if busiest > SATURATED_CPU => found.fail(spread(busiest)),
         _ if busiest > BUSY_CPU => found.warn(spread(busiest)),
         (Some(cost), _) if 2.0 * cost + SPARE_CORES > capacity => {
@@ -59,10 +59,10 @@ pub fn cpu(cpu: Cpu, rehearsal: Option<&Rehearsal>, is_loopback: bool) -> CheckL
     }
 }
 
-pub fn open_files(limit: Option<u64>, load: &PlannedLoad) -> CheckLine {
+pub fn open_files(limit: Option<u64>, load: &PlannedLoad) -> CheckResult {
     let needed = load.streams() + SPARE_DESCRIPTORS;
     let Some(limit) = limit else {
-        return seen(Check::OpenFiles, "the limit can't be read")
+        return seen(CheckId::OpenFiles, "the limit can't be read")
             .unknown(format!("see that `ulimit -Hn` is at least {needed}"));
     };
     let (factor, why) = match load.concurrency {
@@ -70,7 +70,7 @@ pub fn open_files(limit: Option<u64>, load: &PlannedLoad) -> CheckLine {
         None => (10, "an open loop takes many times more once the server falls behind"),
     };
     let ample = factor * load.streams() + SPARE_DESCRIPTORS;
-    let found = seen(Check::OpenFiles, format!("{} allowed; the load needs {}", grouped(limit), grouped(needed)))
+    let found = seen(CheckId::OpenFiles, format!("{} allowed; the load needs {}", grouped(limit), grouped(needed)))
         .with("limit", limit as f64)
         .with("needed", needed as f64);
     let raise = format!("raise `ulimit -Hn` (in Docker, --ulimit nofile) to {ample} or more");
@@ -81,9 +81,9 @@ pub fn open_files(limit: Option<u64>, load: &PlannedLoad) -> CheckLine {
     }
 }
 
-pub fn ports(ports: Option<Ports>, load: &PlannedLoad, is_loopback: bool) -> CheckLine {
+pub fn ports(ports: Option<Ports>, load: &PlannedLoad, is_loopback: bool) -> CheckResult {
     let Some(ports) = ports else {
-        return seen(Check::Ports, "this system does not show its local ports")
+        return seen(CheckId::Ports, "this system does not show its local ports")
             .unknown(format!("see that their range is well over {}", grouped(load.streams())));
     };
     let is_reused = ports.reuse == 1 || (ports.reuse == 2 && is_loopback);
@@ -93,7 +93,7 @@ pub fn ports(ports: Option<Ports>, load: &PlannedLoad, is_loopback: bool) -> Che
     let [shown_free, shown_needed, shown_worst] = [free, needed, at_worst].map(grouped);
     let words =
         format!("{shown_free} free; the load needs {shown_needed}, or {shown_worst} if no connection is reused");
-    let found = seen(Check::Ports, words)
+    let found = seen(CheckId::Ports, words)
         .with("free", free as f64)
         .with("needed", needed as f64)
         .with("needed_without_reuse", at_worst as f64);
@@ -106,22 +106,22 @@ pub fn ports(ports: Option<Ports>, load: &PlannedLoad, is_loopback: bool) -> Che
     }
 }
 
-pub fn clock_sync(state: Option<ClockState>) -> CheckLine {
+pub fn clock_sync(state: Option<ClockState>) -> CheckResult {
     match state {
         Some(ClockState::Synchronised { most_error }) => {
-            seen(Check::ClockSync, format!("synchronised, to within {most_error} by the kernel's bound"))
+            seen(CheckId::ClockSync, format!("synchronised, to within {most_error} by the kernel's bound"))
                 .with("max_error_ms", most_error.millis())
                 .ok()
         }
-        Some(ClockState::Unsynchronised) => seen(Check::ClockSync, "the kernel's clock is not synchronised")
+        Some(ClockState::Unsynchronised) => seen(CheckId::ClockSync, "the kernel's clock is not synchronised")
             .warn("latencies don't suffer; to match times with other machines', run chrony or the like on the host"),
-        None => seen(Check::ClockSync, "the kernel does not say").unknown("ask the system's time service"),
+        None => seen(CheckId::ClockSync, "the kernel does not say").unknown("ask the system's time service"),
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use tailmark_record::Health::{Fail, Ok as Fine, Unknown, Warn};
+    use tailmark_record::CheckStatus::{Fail, Ok as Fine, Unknown, Warn};
     use tailmark_record::{Nanos, Rate};
 
     use super::*;
@@ -131,7 +131,8 @@ mod tests {
 
     #[test]
     fn the_loads_cost_is_held_against_the_cores_the_quota_and_other_work() {
-        let costing = |machine, cores, share| cpu(machine, Some(&Rehearsal { cores, share, ..rehearsal() }), false);
+        let costing =
+            |machine, cores, share| cpu(machine, Some(&SelfTestResult { cores, share, ..rehearsal() }), false);
         assert_says(costing(IDLE, 0.1, 1.0), Fine, "4 cores, 3.9 free now; the load takes about 0.10");
         assert_says(costing(IDLE, 0.5, 0.25), Warn, "would take up to 2.0 cores");
         assert_says(costing(IDLE, 0.5, 0.125), Warn, "little or nothing");
@@ -144,7 +145,11 @@ mod tests {
         );
         assert_says(cpu(IDLE, Some(&rehearsal()), true), Fine, "not counting a server");
         for (busiest_thread, status) in [(0.8, Warn), (0.95, Fail)] {
-            assert_says(cpu(IDLE, Some(&Rehearsal { busiest_thread, ..rehearsal() }), false), status, "--io-threads");
+            assert_says(
+                cpu(IDLE, Some(&SelfTestResult { busiest_thread, ..rehearsal() }), false),
+                status,
+                "--io-threads",
+            );
         }
     }
 

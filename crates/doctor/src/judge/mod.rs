@@ -5,7 +5,7 @@ mod path;
 mod replies;
 mod timing;
 
-use tailmark_record::{Check, CheckLine, Health, Nanos};
+use tailmark_record::{CheckId, CheckResult, CheckStatus, Nanos};
 use tailmark_stats::Sorted;
 
 pub use self::client::{clock_sync, cpu, open_files, ports};
@@ -14,45 +14,51 @@ pub use self::replies::{output_length, server, streaming, usage};
 pub use self::timing::{dispatch, timing};
 
 /// What was seen, which has yet to be given its status.
-pub struct Seen(CheckLine);
+pub struct Observation(CheckResult);
 
-pub fn seen(check: Check, words: impl Into<String>) -> Seen {
-    Seen(CheckLine { check, status: Health::Unknown, seen: words.into(), advice: None, figures: <_>::default() })
+pub fn seen(check: CheckId, words: impl Into<String>) -> Observation {
+    Observation(CheckResult {
+        check,
+        status: CheckStatus::Unknown,
+        seen: words.into(),
+        advice: None,
+        figures: <_>::default(),
+    })
 }
 
-impl Seen {
+impl Observation {
     fn with(mut self, name: &'static str, figure: impl Into<Option<f64>>) -> Self {
         self.0.figures.extend(figure.into().map(|figure| (name, figure)));
         self
     }
 
-    fn ok(self) -> CheckLine {
-        CheckLine { status: Health::Ok, ..self.0 }
+    fn ok(self) -> CheckResult {
+        CheckResult { status: CheckStatus::Ok, ..self.0 }
     }
 
-    pub fn skipped(self) -> CheckLine {
-        CheckLine { status: Health::Skipped, ..self.0 }
+    pub fn skipped(self) -> CheckResult {
+        CheckResult { status: CheckStatus::Skipped, ..self.0 }
     }
 
-    fn warn(self, advice: impl Into<String>) -> CheckLine {
-        self.advised(Health::Warn, advice.into())
+    fn warn(self, advice: impl Into<String>) -> CheckResult {
+        self.advised(CheckStatus::Warn, advice.into())
     }
 
-    pub fn fail(self, advice: impl Into<String>) -> CheckLine {
-        self.advised(Health::Fail, advice.into())
+    pub fn fail(self, advice: impl Into<String>) -> CheckResult {
+        self.advised(CheckStatus::Fail, advice.into())
     }
 
-    pub fn unknown(self, advice: impl Into<String>) -> CheckLine {
-        self.advised(Health::Unknown, advice.into())
+    pub fn unknown(self, advice: impl Into<String>) -> CheckResult {
+        self.advised(CheckStatus::Unknown, advice.into())
     }
 
     /// For a check that needs a server which works.
-    pub fn for_want_of_server(self) -> CheckLine {
+    pub fn for_want_of_server(self) -> CheckResult {
         self.unknown("first mend what the line on the server says")
     }
 
-    fn advised(self, status: Health, advice: String) -> CheckLine {
-        CheckLine { status, advice: Some(advice), ..self.0 }
+    fn advised(self, status: CheckStatus, advice: String) -> CheckResult {
+        CheckResult { status, advice: Some(advice), ..self.0 }
     }
 }
 

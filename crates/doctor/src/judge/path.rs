@@ -3,10 +3,10 @@
 use std::time::SystemTime;
 
 use tailmark_load::Ping;
-use tailmark_record::{Check, CheckLine, PlannedLoad};
+use tailmark_record::{CheckId, CheckResult, PlannedLoad};
 
 use super::{in_millis, rounded, seen};
-use crate::link::Link;
+use crate::link::NetworkInterface;
 
 /// An event as vLLM and llama.cpp write them, in a packet of its own.
 const CHUNK_BYTES: f64 = 350.0;
@@ -17,23 +17,23 @@ const BUSY_LINK: f64 = 0.5;
 const FAR_MS: f64 = 10.0;
 /// A `Date` is cut to the second, and servers keep one for up to a second more.
 const DATE_AGE_SECS: f64 = 2.0;
-const MOST_OFFSET_SECS: f64 = 1.0;
+const MAX_OFFSET_SECS: f64 = 1.0;
 
-pub fn network(link: Option<&Link>, load: &PlannedLoad) -> CheckLine {
+pub fn network(link: Option<&NetworkInterface>, load: &PlannedLoad) -> CheckResult {
     let up = load.requests_per_s() * (REQUEST_BYTES + PROMPT_TOKEN_BYTES * f64::from(load.prompt_tokens));
     let needed = up.max(load.chunks_per_s() * CHUNK_BYTES) * 8.0 / 1e6;
     let found = |link: &str| {
-        seen(Check::Network, format!("{link}; the load needs about {} Mbit/s", rounded(needed)))
+        seen(CheckId::Network, format!("{link}; the load needs about {} Mbit/s", rounded(needed)))
             .with("needed_mbit_s", needed)
     };
     let by_hand = format!("see, with iperf3 or the like, that the path carries {} Mbit/s", rounded(needed / BUSY_LINK));
     match link {
         None => found("the way to the server is not known").unknown(by_hand),
-        Some(Link::Loopback) => found("loopback").ok(),
-        Some(Link::Interface { name, speed_mbit_s: None, .. }) => {
+        Some(NetworkInterface::Loopback) => found("loopback").ok(),
+        Some(NetworkInterface::Interface { name, speed_mbit_s: None, .. }) => {
             found(&format!("{name} states no speed")).unknown(by_hand)
         }
-        Some(Link::Interface { name, speed_mbit_s: Some(speed), used_mbit_s: used }) => {
+        Some(NetworkInterface::Interface { name, speed_mbit_s: Some(speed), used_mbit_s: used }) => {
             let found = found(&format!("{name} has {speed} Mbit/s, {} in use", rounded(*used)))
                 .with("speed_mbit_s", *speed)
                 .with("used_mbit_s", *used);
@@ -46,15 +46,15 @@ pub fn network(link: Option<&Link>, load: &PlannedLoad) -> CheckLine {
     }
 }
 
-pub fn round_trip(pings: &[Ping]) -> CheckLine {
+pub fn round_trip(pings: &[Ping]) -> CheckResult {
     let openings = in_millis(pings.iter().map(|ping| ping.whole - ping.round_trip));
     let Some((trips, openings)) = in_millis(pings.iter().map(|ping| ping.round_trip)).zip(openings) else {
-        return seen(Check::RoundTrip, "a request for the list of models got no answer").unknown("try `ping`");
+        return seen(CheckId::RoundTrip, "a request for the list of models got no answer").unknown("try `ping`");
     };
     let figures = [trips.quantile(0.5), trips.max(), openings.quantile(0.5)];
     let ([median, most, opening], count) = (figures.map(rounded), pings.len());
     let words = format!("{median} ms (median of {count}), {most} ms at most; a new connection adds {opening} ms");
-    let found = seen(Check::RoundTrip, words)
+    let found = seen(CheckId::RoundTrip, words)
         .with("p50_ms", figures[0])
         .with("max_ms", figures[1])
         .with("connect_ms", figures[2]);
@@ -68,7 +68,7 @@ pub fn round_trip(pings: &[Ping]) -> CheckLine {
     }
 }
 
-pub fn server_clock(pings: &[Ping]) -> CheckLine {
+pub fn server_clock(pings: &[Ping]) -> CheckResult {
     let secs = |time: SystemTime| time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_secs_f64();
     // The server's clock is ahead by something between these two.
     let bounds = |ping: &Ping| {
@@ -77,17 +77,17 @@ pub fn server_clock(pings: &[Ping]) -> CheckLine {
     };
     let narrowest = pings.iter().filter_map(bounds).min_by(|a, b| (a.1 - a.0).total_cmp(&(b.1 - b.0)));
     let Some((least, most)) = narrowest else {
-        return seen(Check::ServerClock, "no answer had a Date header")
+        return seen(CheckId::ServerClock, "no answer had a Date header")
             .unknown("latencies don't rest on it; to match times with the server's log, compare `date` on both");
     };
     let (offset, margin) = (least.midpoint(most), (most - least) / 2.0);
     let found = seen(
-        Check::ServerClock,
+        CheckId::ServerClock,
         format!("between {least:+.1} and {most:+.1} s from this machine's, by its Date header"),
     )
     .with("offset_s", offset)
     .with("margin_s", margin);
-    if offset.abs() - margin > MOST_OFFSET_SECS {
+    if offset.abs() - margin > MAX_OFFSET_SECS {
         found.warn("latencies don't suffer; to match times with the server's log, synchronise both clocks")
     } else {
         found.ok()
@@ -98,7 +98,7 @@ pub fn server_clock(pings: &[Ping]) -> CheckLine {
 mod tests {
     use std::time::Duration;
 
-    use tailmark_record::Health::{Fail, Ok as Fine, Unknown, Warn};
+    use tailmark_record::CheckStatus::{Fail, Ok as Fine, Unknown, Warn};
     use tailmark_record::Nanos;
 
     use super::*;
@@ -115,13 +115,14 @@ mod tests {
 
     #[test]
     fn the_load_and_other_traffic_are_held_against_the_links_speed() {
-        let link = |speed_mbit_s, used_mbit_s| Link::Interface { name: "eth0".into(), speed_mbit_s, used_mbit_s };
+        let link =
+            |speed_mbit_s, used_mbit_s| NetworkInterface::Interface { name: "eth0".into(), speed_mbit_s, used_mbit_s };
         let over = |link| network(Some(&link), &users(100));
         assert_says(over(link(Some(100.0), 0.0)), Fine, "about 28 Mbit/s");
         assert_says(over(link(Some(100.0), 30.0)), Warn, "queue");
         assert_says(over(link(Some(100.0), 80.0)), Fail, "faster");
         assert_says(over(link(None, 0.0)), Unknown, "56 Mbit/s");
-        assert_says(over(Link::Loopback), Fine, "loopback");
+        assert_says(over(NetworkInterface::Loopback), Fine, "loopback");
         assert_says(network(None, &users(100)), Unknown, "iperf3");
         let long_prompts = PlannedLoad { prompt_tokens: 100_000, ..users(100) };
         assert_says(network(Some(&link(Some(100.0), 0.0)), &long_prompts), Fail, "751 Mbit/s");

@@ -1,41 +1,43 @@
 //! What a server's replies show of how it streams, counts and stops.
 
 use tailmark_record::text::{counted, printable};
-use tailmark_record::{Check, CheckLine, Counter, Environment, ErrorKind, Nanos, Record, Target};
+use tailmark_record::{CheckId, CheckResult, Environment, ErrorKind, Nanos, RequestRecord, Target, TokenCountSource};
 
 use super::{rounded, seen};
 
 /// Chunks that are closer than this were not made one after the other: it would be 4,000 tokens a second.
 const TOGETHER: Nanos = Nanos::from_micros(250);
-const FEWEST_TOKENS: u32 = 12;
+const MIN_TOKENS: u32 = 12;
 /// As a run allows.
-const MOST_SMOOTH: f64 = 1.25;
+const MAX_SMOOTH: f64 = 1.25;
 /// Speculative decoding gives a few tokens at a time, and seldom more than this.
-const MOST_SPECULATED: f64 = 6.0;
+const MAX_SPECULATED: f64 = 6.0;
 /// A short prompt's first token should not take this many times as long as all the others together.
-const MOST_WAIT: f64 = 10.0;
+const MAX_WAIT: f64 = 10.0;
 /// A text that is tokenized again may come out at another length.
 const ESTIMATE_TOLERANCE: f64 = 0.15;
 const NO_REPLY: &str = "not checked: no request succeeded";
 
-fn successes(records: &[Record]) -> Vec<&Record> {
+fn successes(records: &[RequestRecord]) -> Vec<&RequestRecord> {
     records.iter().filter(|record| record.succeeded()).collect()
 }
 
 /// Of a server that has passed the checks of one token.
-pub fn server(target: &Target, environment: &Environment, records: &[Record]) -> CheckLine {
+pub fn server(target: &Target, environment: &Environment, records: &[RequestRecord]) -> CheckResult {
     let version = environment.server.version.as_ref().map(|version| format!(" {version}")).unwrap_or_default();
     let name = format!("{}{version}, model {}", environment.server.engine, printable(&target.model, 100));
-    match records.iter().find_map(Record::failure) {
-        None => seen(Check::Server, name).ok(),
-        Some(failure) => seen(Check::Server, format!("{name}; a request failed: {failure}")).fail(match failure.kind {
-            ErrorKind::Timeout => "see that nothing else loads the server, or give a longer --timeout",
-            ErrorKind::Empty => {
-                "if the model spends its tokens on hidden reasoning, lower its effort with --extra-body"
-            }
-            ErrorKind::RateLimited => "a run would be limited too: raise the key's limit",
-            _ => "a run's requests would fail too: look in the server's log",
-        }),
+    match records.iter().find_map(RequestRecord::failure) {
+        None => seen(CheckId::Server, name).ok(),
+        Some(failure) => {
+            seen(CheckId::Server, format!("{name}; a request failed: {failure}")).fail(match failure.kind {
+                ErrorKind::Timeout => "see that nothing else loads the server, or give a longer --timeout",
+                ErrorKind::Empty => {
+                    "if the model spends its tokens on hidden reasoning, lower its effort with --extra-body"
+                }
+                ErrorKind::RateLimited => "a run would be limited too: raise the key's limit",
+                _ => "a run's requests would fail too: look in the server's log",
+            })
+        }
     }
 }
 
@@ -52,12 +54,12 @@ struct Arrival {
 }
 
 impl Arrival {
-    fn of(record: &Record) -> Option<Self> {
+    fn of(record: &RequestRecord) -> Option<Self> {
         let tokens = record.shown_tokens().unwrap_or(0).max(record.chunk_gaps.len() as u32);
         let bursts = 1 + record.gaps().iter().filter(|gap| **gap >= TOGETHER).count();
         let (ttft, e2e, read_lag) = (record.ttft()?, record.e2e()?, record.read_lag);
         let pace = Nanos(e2e.0 / u64::from(tokens));
-        (tokens >= FEWEST_TOKENS).then_some(Self { tokens, bursts, pace, read_lag, ttft, flow: e2e - ttft })
+        (tokens >= MIN_TOKENS).then_some(Self { tokens, bursts, pace, read_lag, ttft, flow: e2e - ttft })
     }
 
     fn tokens_a_burst(&self) -> f64 {
@@ -68,18 +70,18 @@ impl Arrival {
     fn is_telling(&self) -> bool {
         let to_make_a_burst = (self.tokens_a_burst() - 1.0) * self.pace.secs();
         let was_prompt = self.read_lag.secs() < to_make_a_burst / 4.0;
-        self.tokens_a_burst() <= MOST_SMOOTH || (self.pace >= TOGETHER + TOGETHER && was_prompt)
+        self.tokens_a_burst() <= MAX_SMOOTH || (self.pace >= TOGETHER + TOGETHER && was_prompt)
     }
 
     /// As when a gateway takes the whole reply, and then plays it out.
     fn seems_held(&self) -> bool {
-        self.ttft.secs() > MOST_WAIT * self.flow.secs()
+        self.ttft.secs() > MAX_WAIT * self.flow.secs()
     }
 }
 
 /// A buffer holds back every reply, so the smoothest one decides.
-pub fn streaming(target: &Target, proxy: Option<&str>, records: &[Record]) -> CheckLine {
-    let (replies, found) = (successes(records), |words: &str| seen(Check::Streaming, words));
+pub fn streaming(target: &Target, proxy: Option<&str>, records: &[RequestRecord]) -> CheckResult {
+    let (replies, found) = (successes(records), |words: &str| seen(CheckId::Streaming, words));
     let unbuffer = match proxy {
         Some(proxy) => format!("go round the proxy {proxy} with --proxy none, or turn its buffering off"),
         None => "aim --url at the engine itself, or turn the proxy's buffering off (nginx: proxy_buffering off)".into(),
@@ -106,9 +108,9 @@ pub fn streaming(target: &Target, proxy: Option<&str>, records: &[Record]) -> Ch
     let size = best.tokens_a_burst();
     let words = format!("{} tokens came in {}", best.tokens, counted(best.bursts as u64, "piece"));
     let found = found(&words).with("tokens_per_piece", size);
-    if size > MOST_SPECULATED {
+    if size > MAX_SPECULATED {
         found.fail(format!("something buffers the stream, so TTFT would be too late and gaps wrong: {unbuffer}"))
-    } else if size > MOST_SMOOTH {
+    } else if size > MAX_SMOOTH {
         found.warn(format!(
             "gaps will be between pieces of {} tokens; unless the server speculates or batches its output, {unbuffer}",
             rounded(size)
@@ -123,10 +125,11 @@ pub fn streaming(target: &Target, proxy: Option<&str>, records: &[Record]) -> Ch
     }
 }
 
-pub fn usage(target: &Target, has_tokenizer: bool, records: &[Record]) -> CheckLine {
-    let (replies, found) = (successes(records), |words: &str| seen(Check::Usage, words));
-    let lacking = |lacks: fn(&Record) -> bool| replies.iter().filter(|reply| lacks(reply)).count();
-    let no_output = if target.api.generates() { lacking(|it| it.counted_by != Some(Counter::Server)) } else { 0 };
+pub fn usage(target: &Target, has_tokenizer: bool, records: &[RequestRecord]) -> CheckResult {
+    let (replies, found) = (successes(records), |words: &str| seen(CheckId::Usage, words));
+    let lacking = |lacks: fn(&RequestRecord) -> bool| replies.iter().filter(|reply| lacks(reply)).count();
+    let no_output =
+        if target.api.generates() { lacking(|it| it.counted_by != Some(TokenCountSource::Server)) } else { 0 };
     let no_prompt = lacking(|it| it.prompt_tokens.is_none());
     let lack = |count, what| found(&format!("{count} of {} replies had no count of {what} tokens", replies.len()));
     if replies.is_empty() {
@@ -144,19 +147,20 @@ pub fn usage(target: &Target, has_tokenizer: bool, records: &[Record]) -> CheckL
     }
 }
 
-pub fn output_length(target: &Target, records: &[Record]) -> CheckLine {
-    let (replies, found) = (successes(records), |words: &str| seen(Check::OutputLength, words));
+pub fn output_length(target: &Target, records: &[RequestRecord]) -> CheckResult {
+    let (replies, found) = (successes(records), |words: &str| seen(CheckId::OutputLength, words));
     if !target.api.generates() {
         return found("embeddings have no output").skipped();
     }
     let Some(asked) = replies.first().map(|reply| reply.asked_output_tokens) else {
         return found(NO_REPLY).for_want_of_server();
     };
-    let is_exact = |reply: &Record| reply.counted_by == Some(Counter::Server);
-    let slack = |reply: &Record| if is_exact(reply) { 0 } else { (ESTIMATE_TOLERANCE * f64::from(asked)) as u32 };
+    let is_exact = |reply: &RequestRecord| reply.counted_by == Some(TokenCountSource::Server);
+    let slack =
+        |reply: &RequestRecord| if is_exact(reply) { 0 } else { (ESTIMATE_TOLERANCE * f64::from(asked)) as u32 };
     // Each chunk of output holds at least a token.
-    let at_least = |reply: &Record| reply.output_tokens.unwrap_or(reply.chunk_gaps.len() as u32);
-    let shown = |reply: &&Record| match reply.output_tokens {
+    let at_least = |reply: &RequestRecord| reply.output_tokens.unwrap_or(reply.chunk_gaps.len() as u32);
+    let shown = |reply: &&RequestRecord| match reply.output_tokens {
         Some(tokens) => format!("{}{tokens}", if is_exact(reply) { "" } else { "about " }),
         None => format!("at least {}", at_least(reply)),
     };
@@ -192,27 +196,33 @@ pub fn output_length(target: &Target, records: &[Record]) -> CheckLine {
 
 #[cfg(test)]
 mod tests {
-    use tailmark_record::Health::{Fail, Ok as Fine, Skipped, Unknown, Warn};
+    use tailmark_record::CheckStatus::{Fail, Ok as Fine, Skipped, Unknown, Warn};
     use tailmark_record::{Api, Failure};
 
     use super::*;
     use crate::samples::assert_says;
 
     /// 48 tokens that were made `pace_micros` apart, and let through `burst` at a time.
-    fn reply(pace_micros: u64, burst: u64) -> Record {
+    fn reply(pace_micros: u64, burst: u64) -> RequestRecord {
         let gap = |index: u64| Nanos::from_micros(if index.is_multiple_of(burst) { pace_micros * burst } else { 20 });
-        Record { chunk_gaps: (0..48).map(gap).collect(), ..counting(Some(48), Some(Counter::Server)) }
+        RequestRecord { chunk_gaps: (0..48).map(gap).collect(), ..counting(Some(48), Some(TokenCountSource::Server)) }
     }
 
-    fn counting(output_tokens: Option<u32>, counted_by: Option<Counter>) -> Record {
-        Record { asked_output_tokens: 48, prompt_tokens: Some(30), output_tokens, counted_by, ..Record::default() }
+    fn counting(output_tokens: Option<u32>, counted_by: Option<TokenCountSource>) -> RequestRecord {
+        RequestRecord {
+            asked_output_tokens: 48,
+            prompt_tokens: Some(30),
+            output_tokens,
+            counted_by,
+            ..RequestRecord::default()
+        }
     }
 
-    fn failed() -> Record {
-        Record { outcome: Failure::http(429, "slow down").into(), ..Record::default() }
+    fn failed() -> RequestRecord {
+        RequestRecord { outcome: Failure::http(429, "slow down").into(), ..RequestRecord::default() }
     }
 
-    fn streamed(records: &[Record]) -> CheckLine {
+    fn streamed(records: &[RequestRecord]) -> CheckResult {
         streaming(&Target::default(), None, records)
     }
 
@@ -221,8 +231,12 @@ mod tests {
         assert_says(streamed(&[reply(10_000, 48), reply(10_000, 1)]), Fine, "48 tokens came in 48 pieces");
         assert_says(streamed(&[reply(10_000, 3)]), Warn, "speculates");
         assert_says(streamed(&[reply(10_000, 16)]), Fail, "proxy_buffering off");
-        assert_says(streamed(&[Record { chunk_gaps: vec![Nanos::from_secs(1)], ..reply(1, 1) }]), Fail, "in 1 piece");
-        assert_says(streamed(&[Record { unstreamed: true, ..reply(10_000, 48) }]), Fail, "came whole");
+        assert_says(
+            streamed(&[RequestRecord { chunk_gaps: vec![Nanos::from_secs(1)], ..reply(1, 1) }]),
+            Fail,
+            "in 1 piece",
+        );
+        assert_says(streamed(&[RequestRecord { unstreamed: true, ..reply(10_000, 48) }]), Fail, "came whole");
         assert_says(
             streaming(&Target::default(), Some("squid"), &[reply(10_000, 48)]),
             Fail,
@@ -241,11 +255,11 @@ mod tests {
     #[test]
     fn a_late_client_or_a_fast_server_is_not_taken_for_a_buffer() {
         let read_late =
-            |millis, burst| streamed(&[Record { read_lag: Nanos::from_millis(millis), ..reply(10_000, burst) }]);
+            |millis, burst| streamed(&[RequestRecord { read_lag: Nanos::from_millis(millis), ..reply(10_000, burst) }]);
         assert_says(read_late(80, 8), Unknown, "quiet machine");
         assert_says(read_late(80, 48), Fail, "buffers");
         assert_says(streamed(&[reply(100, 1)]), Unknown, "faster");
-        let short = Record { chunk_gaps: vec![Nanos::from_millis(10); 3], ..counting(Some(3), None) };
+        let short = RequestRecord { chunk_gaps: vec![Nanos::from_millis(10); 3], ..counting(Some(3), None) };
         assert_says(streamed(&[short]), Unknown, "too short");
     }
 
@@ -254,8 +268,8 @@ mod tests {
         let of = |has_tokenizer, record| usage(&Target::default(), has_tokenizer, &[reply(1, 1), record]);
         assert_says(of(false, reply(1, 1)), Fine, "");
         assert_says(of(false, counting(None, None)), Fail, "1 of 2 replies had no count of output");
-        assert_says(of(true, counting(Some(48), Some(Counter::Tokenizer))), Warn, "estimates");
-        assert_says(of(false, Record { prompt_tokens: None, ..reply(1, 1) }), Warn, "prompt");
+        assert_says(of(true, counting(Some(48), Some(TokenCountSource::Tokenizer))), Warn, "estimates");
+        assert_says(of(false, RequestRecord { prompt_tokens: None, ..reply(1, 1) }), Warn, "prompt");
     }
 
     #[test]
@@ -263,14 +277,15 @@ mod tests {
         let mut target = Target::default();
         target.body.insert("ignore_eos".into(), true.into());
         let of = |by, lengths: [u32; 3]| output_length(&target, &lengths.map(|it| counting(Some(it), Some(by))));
-        assert_says(of(Counter::Server, [48, 48, 48]), Fine, "got 48, 48, 48");
-        assert_says(of(Counter::Server, [49, 2, 48]), Fail, "ignores max_tokens");
-        assert_says(of(Counter::Server, [48, 2, 48]), Warn, "ignores ignore_eos");
-        assert_says(of(Counter::Server, [16, 16, 16]), Warn, "cap");
-        assert_says(of(Counter::Tokenizer, [45, 48, 52]), Fine, "about 45");
-        assert_says(of(Counter::Tokenizer, [45, 48, 60]), Fail, "");
-        let uncounted =
-            |chunks| output_length(&target, &[Record { chunk_gaps: vec![Nanos(1); chunks], ..counting(None, None) }]);
+        assert_says(of(TokenCountSource::Server, [48, 48, 48]), Fine, "got 48, 48, 48");
+        assert_says(of(TokenCountSource::Server, [49, 2, 48]), Fail, "ignores max_tokens");
+        assert_says(of(TokenCountSource::Server, [48, 2, 48]), Warn, "ignores ignore_eos");
+        assert_says(of(TokenCountSource::Server, [16, 16, 16]), Warn, "cap");
+        assert_says(of(TokenCountSource::Tokenizer, [45, 48, 52]), Fine, "about 45");
+        assert_says(of(TokenCountSource::Tokenizer, [45, 48, 60]), Fail, "");
+        let uncounted = |chunks| {
+            output_length(&target, &[RequestRecord { chunk_gaps: vec![Nanos(1); chunks], ..counting(None, None) }])
+        };
         assert_says(uncounted(48), Unknown, "--tokenizer");
         assert_says(uncounted(90), Fail, "at least 90");
         assert_says(output_length(&target, &[reply(1, 1), failed()]), Unknown, "on the server");

@@ -2,24 +2,25 @@
 
 use tailmark_analysis::health::{LAG_WARNING_MS, LATE, RELIEF};
 use tailmark_record::text::{counted, percent};
-use tailmark_record::{Check, CheckLine, Clock, Nanos};
+use tailmark_record::{CheckId, CheckResult, Nanos, TimestampSource};
 
-use super::{Seen, in_millis, rounded, seen};
-use crate::rehearsal::{Rehearsal, would_void_a_run};
+use super::{Observation, in_millis, rounded, seen};
+use crate::rehearsal::{SelfTestResult, would_void_a_run};
 
-pub fn dispatch(rehearsal: &Result<Rehearsal, String>) -> CheckLine {
-    judged(Check::Dispatch, rehearsal, |Rehearsal { times, share, .. }| {
+pub fn dispatch(rehearsal: &Result<SelfTestResult, String>) -> CheckResult {
+    judged(CheckId::Dispatch, rehearsal, |SelfTestResult { times, share, .. }| {
         let lags = in_millis(times.send_lags.iter().copied())?;
         let (median, p99) = (lags.quantile(0.5), lags.quantile(0.99));
         let requests = counted(times.send_lags.len() as u64, "request");
         let words = format!("{requests} left {} ms late (p50), {} ms (p99)", rounded(median), rounded(p99));
-        let found = seen(Check::Dispatch, words).with("p50_ms", median).with("p99_ms", p99).with("max_ms", lags.max());
+        let found =
+            seen(CheckId::Dispatch, words).with("p50_ms", median).with("p99_ms", p99).with("max_ms", lags.max());
         Some(conclude(found, &times.send_lags, p99, *share, RELIEF))
     })
 }
 
-pub fn timing(rehearsal: &Result<Rehearsal, String>) -> CheckLine {
-    judged(Check::Timing, rehearsal, |Rehearsal { times, share, clock, .. }| {
+pub fn timing(rehearsal: &Result<SelfTestResult, String>) -> CheckResult {
+    judged(CheckId::Timing, rehearsal, |SelfTestResult { times, share, clock, .. }| {
         let at = |level, spans: &[Nanos]| Some(in_millis(spans.iter().copied())?.quantile(level));
         let (median, ttft) = (at(0.5, &times.ttft_errors)?, at(0.99, &times.ttft_errors)?);
         let (gaps, unread) = (at(0.99, &times.gap_errors)?, at(0.99, &times.read_lags)?);
@@ -29,13 +30,13 @@ pub fn timing(rehearsal: &Result<Rehearsal, String>) -> CheckLine {
         if unread > LAG_WARNING_MS {
             words += &format!("; tokens lay unread for up to {} ms (p99)", rounded(unread));
         }
-        let found = seen(Check::Timing, words)
+        let found = seen(CheckId::Timing, words)
             .with("ttft_p50_ms", median)
             .with("ttft_p99_ms", ttft)
             .with("gap_p99_ms", gaps)
             .with("read_lag_p99_ms", unread);
         let advice = match clock {
-            Clock::Kernel => RELIEF.into(),
+            TimestampSource::Kernel => RELIEF.into(),
             _ => format!("the kernel's timestamps (Linux, without --portable-clock) do better; or {RELIEF}"),
         };
         Some(conclude(found, &times.read_lags, ttft.max(gaps).max(unread), *share, &advice))
@@ -43,10 +44,10 @@ pub fn timing(rehearsal: &Result<Rehearsal, String>) -> CheckLine {
 }
 
 fn judged(
-    check: Check,
-    rehearsal: &Result<Rehearsal, String>,
-    judge: impl Fn(&Rehearsal) -> Option<CheckLine>,
-) -> CheckLine {
+    check: CheckId,
+    rehearsal: &Result<SelfTestResult, String>,
+    judge: impl Fn(&SelfTestResult) -> Option<CheckResult>,
+) -> CheckResult {
     let unknown = |why: &str| seen(check, format!("not measured: {why}")).unknown("mend that, or try a lighter load");
     match rehearsal {
         Ok(rehearsal) => judge(rehearsal).unwrap_or_else(|| unknown("no token was timed")),
@@ -54,7 +55,7 @@ fn judged(
     }
 }
 
-fn conclude(found: Seen, lags: &[Nanos], worst_p99_ms: f64, share: f64, advice: &str) -> CheckLine {
+fn conclude(found: Observation, lags: &[Nanos], worst_p99_ms: f64, share: f64, advice: &str) -> CheckResult {
     let found = found.with("share_of_load", share);
     let part = if share < 1.0 { format!(", and this was {} of the load", percent(share)) } else { String::new() };
     if would_void_a_run(lags) {
@@ -73,14 +74,18 @@ fn conclude(found: Seen, lags: &[Nanos], worst_p99_ms: f64, share: f64, advice: 
 
 #[cfg(test)]
 mod tests {
-    use tailmark_record::Health::{Fail, Ok as Fine, Unknown, Warn};
+    use tailmark_record::CheckStatus::{Fail, Ok as Fine, Unknown, Warn};
 
     use super::*;
-    use crate::rehearsal::Times;
+    use crate::rehearsal::TimingErrors;
     use crate::samples::{assert_says, rehearsal};
 
     /// `count` of the 300 spans that `pick` gives last `millis`.
-    fn spoilt(pick: fn(&mut Times) -> &mut Vec<Nanos>, count: usize, millis: u64) -> Result<Rehearsal, String> {
+    fn spoilt(
+        pick: fn(&mut TimingErrors) -> &mut Vec<Nanos>,
+        count: usize,
+        millis: u64,
+    ) -> Result<SelfTestResult, String> {
         let mut rehearsal = rehearsal();
         pick(&mut rehearsal.times)[..count].fill(Nanos::from_millis(millis));
         Ok(rehearsal)
@@ -100,15 +105,20 @@ mod tests {
         assert_says(timing(&spoilt(|times| &mut times.ttft_errors, 30, 40)), Warn, "40 ms (p99); gaps");
         assert_says(timing(&spoilt(|times| &mut times.gap_errors, 30, 2)), Warn, "gaps by 2.0 ms");
         assert_says(timing(&spoilt(|times| &mut times.read_lags, 30, 40)), Fail, "unread for up to 40 ms");
-        let portable = spoilt(|times| &mut times.read_lags, 30, 2).map(|it| Rehearsal { clock: Clock::Portable, ..it });
+        let portable = spoilt(|times| &mut times.read_lags, 30, 2)
+            .map(|it| SelfTestResult { clock: TimestampSource::Portable, ..it });
         assert_says(timing(&portable), Warn, "--portable-clock");
     }
 
     #[test]
     fn a_part_of_the_load_or_none_of_it_is_never_ok() {
         for judge in [dispatch, timing] {
-            assert_says(judge(&Ok(Rehearsal { share: 0.25, ..rehearsal() })), Unknown, "25");
-            assert_says(judge(&Ok(Rehearsal { times: Times::default(), ..rehearsal() })), Unknown, "no token");
+            assert_says(judge(&Ok(SelfTestResult { share: 0.25, ..rehearsal() })), Unknown, "25");
+            assert_says(
+                judge(&Ok(SelfTestResult { times: TimingErrors::default(), ..rehearsal() })),
+                Unknown,
+                "no token",
+            );
             assert_says(judge(&Err("no loopback".into())), Unknown, "no loopback");
         }
     }

@@ -11,7 +11,7 @@ use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::Type;
 use tailmark_record::redact;
 
-use super::{Column, ColumnType, Datum};
+use super::{CellValue, Column, ColumnType};
 
 const GROUP_ROWS: usize = 32_768;
 
@@ -56,17 +56,19 @@ impl<W: Write + Send> Columnar<W> {
         create().map_err(of_parquet)
     }
 
-    pub fn write(&mut self, row: &[Datum]) -> io::Result<()> {
+    pub fn write(&mut self, row: &[CellValue]) -> io::Result<()> {
         for (column, datum) in self.columns.iter_mut().zip(row) {
             match (&mut column.values, datum) {
-                (_, Datum::Missing) => {}
-                (Values::Whole(values), Datum::Whole(value)) => values.push(*value),
-                (Values::Number(values), Datum::Number(value)) => values.push(*value),
-                (Values::Flag(values), Datum::Flag(value)) => values.push(*value),
-                (Values::Text(values), Datum::Text(value)) => values.push(redact::outgoing(value).as_bytes().into()),
+                (_, CellValue::Missing) => {}
+                (Values::Whole(values), CellValue::Whole(value)) => values.push(*value),
+                (Values::Number(values), CellValue::Number(value)) => values.push(*value),
+                (Values::Flag(values), CellValue::Flag(value)) => values.push(*value),
+                (Values::Text(values), CellValue::Text(value)) => {
+                    values.push(redact::outgoing(value).as_bytes().into())
+                }
                 _ => return Err(io::Error::other(format!("{datum:?} is not of its column's type"))),
             }
-            column.levels.push(i16::from(*datum != Datum::Missing));
+            column.levels.push(i16::from(*datum != CellValue::Missing));
         }
         self.rows += 1;
         if self.rows == GROUP_ROWS { self.write_group().map_err(of_parquet) } else { Ok(()) }

@@ -36,7 +36,7 @@ pub struct Column {
 /// Of its column's type, or missing.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(untagged)]
-pub enum Datum<'a> {
+pub enum CellValue<'a> {
     Missing,
     Whole(i64),
     Number(f64),
@@ -70,7 +70,7 @@ impl<W: Write + Send> TableWriter<W> {
     }
 
     /// `row` has a datum for each column.
-    pub fn write(&mut self, row: &[Datum]) -> io::Result<()> {
+    pub fn write(&mut self, row: &[CellValue]) -> io::Result<()> {
         match &mut self.form {
             Form::Csv(writer) => writer.write_record(row.iter().map(in_csv)).map_err(of_csv),
             Form::JsonLines(out) => {
@@ -91,13 +91,13 @@ impl<W: Write + Send> TableWriter<W> {
     }
 }
 
-fn in_csv(datum: &Datum) -> String {
+fn in_csv(datum: &CellValue) -> String {
     match datum {
-        Datum::Missing => String::new(),
-        Datum::Whole(number) => number.to_string(),
-        Datum::Number(number) => number.to_string(),
-        Datum::Flag(flag) => flag.to_string(),
-        Datum::Text(text) => inert::cell(text),
+        CellValue::Missing => String::new(),
+        CellValue::Whole(number) => number.to_string(),
+        CellValue::Number(number) => number.to_string(),
+        CellValue::Flag(flag) => flag.to_string(),
+        CellValue::Text(text) => inert::cell(text),
     }
 }
 

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 use tailmark_record::metric::{self, Latency, LatencyMetric, Stat};
-use tailmark_record::{Api, Arrivals, ForeignRun, Measurement, Nanos, Outcome, Plan, Record, Run, Shape};
+use tailmark_record::{Api, Arrivals, ImportedRun, LoadModel, Nanos, Outcome, Plan, RequestRecord, Run, RunResult};
 
 use super::inert;
 
@@ -35,7 +35,7 @@ struct Lists {
 
 impl<W: Write> VllmWriter<W> {
     /// `plan` is the run's own, and `result` what holds it.
-    pub fn begin(mut out: W, result: &Measurement, plan: &Plan, run: &Run) -> io::Result<Self> {
+    pub fn begin(mut out: W, result: &RunResult, plan: &Plan, run: &Run) -> io::Result<Self> {
         for (at, (key, value)) in summary(result, plan, run).iter().enumerate() {
             field(&mut out, if at == 0 { "{" } else { "," }, key, value)?;
         }
@@ -43,7 +43,7 @@ impl<W: Write> VllmWriter<W> {
     }
 
     /// The layout has no place for a request that neither succeeded nor failed.
-    pub fn add(&mut self, record: &Record) -> io::Result<()> {
+    pub fn add(&mut self, record: &RequestRecord) -> io::Result<()> {
         if matches!(record.outcome, Outcome::Unfinished | Outcome::HungUp) {
             return Ok(());
         }
@@ -84,7 +84,7 @@ fn field(mut out: impl Write, before: &str, key: &str, value: &impl Serialize) -
     Ok(value.serialize(&mut inert::json(out))?)
 }
 
-fn summary(result: &Measurement, plan: &Plan, run: &Run) -> Map<String, Value> {
+fn summary(result: &RunResult, plan: &Plan, run: &Run) -> Map<String, Value> {
     let (metrics, origin) = (&run.metrics, run.origin.as_deref());
     let whole = |key| metrics.get(key).map(|count| count as u64);
     let ended = [metric::UNFINISHED, metric::HUNG_UP]
@@ -105,7 +105,7 @@ fn summary(result: &Measurement, plan: &Plan, run: &Run) -> Map<String, Value> {
         ("num_prompts", json!(whole(metric::ERRORS).map(|_| ended))),
     ];
     let totals = [
-        ("duration", json!(run.window.map(|it| it.span().secs()).or(run.stated.get(ForeignRun::DURATION)))),
+        ("duration", json!(run.window.map(|it| it.span().secs()).or(run.stated.get(ImportedRun::DURATION)))),
         ("completed", json!(ended.saturating_sub(metrics.count(metric::ERRORS)))),
         ("failed", json!(whole(metric::ERRORS))),
         ("total_input_tokens", json!(whole(metric::PROMPT_TOKENS))),
@@ -144,10 +144,10 @@ fn load(plan: &Plan) -> Vec<(&'static str, Value)> {
         return plan.imported.iter().filter_map(|it| Some(("tailmark_load", json!(it.load()?)))).collect();
     };
     let (burstiness, is_described) = match shape {
-        Shape::Open { arrivals: Arrivals::Gamma(shape), .. } => (json!(shape), true),
-        Shape::Open { arrivals: Arrivals::Constant, .. } => (json!("inf"), true),
-        Shape::Open { arrivals: Arrivals::Recorded(_), .. } | Shape::Gated { .. } => (json!(1.0), false),
-        Shape::Open { .. } | Shape::Closed { .. } => (json!(1.0), true),
+        LoadModel::Open { arrivals: Arrivals::Gamma(shape), .. } => (json!(shape), true),
+        LoadModel::Open { arrivals: Arrivals::Constant, .. } => (json!("inf"), true),
+        LoadModel::Open { arrivals: Arrivals::Recorded(_), .. } | LoadModel::Gated { .. } => (json!(1.0), false),
+        LoadModel::Open { .. } | LoadModel::Closed { .. } => (json!(1.0), true),
     };
     let fields = [
         ("request_rate", shape.rate().map_or(json!("inf"), Value::from)),

@@ -7,8 +7,8 @@ use serde_json::Value;
 use tailmark_record::metric::{self, Latency, Stat};
 use tailmark_record::text::printable;
 use tailmark_record::{
-    Arrivals, Detail, ErrorCount, Failure, ForeignRun, Metrics, Nanos, Origin, Phase, Rate, Record, Shape, Tool,
-    Warning, WarningCode,
+    Arrivals, BenchTool, ErrorCount, Failure, ImportDetail, ImportSource, ImportedRun, LoadModel, Metrics, Nanos,
+    Phase, Rate, RequestRecord, Warning, WarningCode,
 };
 
 use super::json::{Object, first_of, text_of};
@@ -58,7 +58,7 @@ fn millis_in_unit(figure: &Value) -> Result<f64, String> {
     }
 }
 
-pub(super) fn read_summary(file: &Object) -> Result<ForeignRun, String> {
+pub(super) fn read_summary(file: &Object) -> Result<ImportedRun, String> {
     let schema = file.text("schema_version").and_then(|version| version.split('.').next()?.parse::<u32>().ok());
     if let Some(schema) = schema.filter(|schema| *schema > NEWEST_SCHEMA) {
         return Err(format!("has AIPerf's schema {schema}, and this release reads {NEWEST_SCHEMA}; update tailmark"));
@@ -69,7 +69,7 @@ pub(super) fn read_summary(file: &Object) -> Result<ForeignRun, String> {
     for (names, latency) in LATENCIES {
         let Some(figure) = find(&figures, names) else { continue };
         let factor = millis_in_unit(figure)?;
-        for stat in Stat::USUAL {
+        for stat in Stat::DEFAULT {
             let name = if stat == Stat::Mean { "avg".into() } else { stat.to_string() };
             stated.set(latency.at(stat).key(), figure[name].as_f64().map(|value| value * factor));
         }
@@ -78,7 +78,7 @@ pub(super) fn read_summary(file: &Object) -> Result<ForeignRun, String> {
     stated.set("request_goodput", figures["goodput"]["avg"].as_f64());
     if let Some(duration) = find(&figures, &["benchmark_duration"]) {
         let factor = millis_in_unit(duration)? / 1e3;
-        stated.set(ForeignRun::DURATION, duration["avg"].as_f64().map(|value| value * factor));
+        stated.set(ImportedRun::DURATION, duration["avg"].as_f64().map(|value| value * factor));
     }
     let [completed, errors] = ["request_count", "error_request_count"].map(|name| figures[name]["avg"].as_f64());
     if completed.or(errors).is_none() {
@@ -90,7 +90,7 @@ pub(super) fn read_summary(file: &Object) -> Result<ForeignRun, String> {
     let local_start = || jiff::tz::TimeZone::UTC.to_timestamp(file.text("start_time")?.parse().ok()?).ok();
     let first_request = figures["min_request_timestamp"]["avg"].as_f64();
     let started_at = first_request.and_then(|ns| jiff::Timestamp::from_millisecond((ns / 1e6) as i64).ok());
-    let origin = Origin {
+    let origin = ImportSource {
         version: file.text("aiperf_version"),
         started_at: started_at.or_else(local_start),
         ..origin(&file.value("input_config"))
@@ -102,7 +102,7 @@ pub(super) fn read_summary(file: &Object) -> Result<ForeignRun, String> {
         ErrorCount { kind: failure.kind, count: entry["count"].as_u64().unwrap_or(0), message: failure.to_string() }
     };
     let errors = file.value("error_summary").as_array().into_iter().flatten().map(error_count).collect();
-    Ok(ForeignRun { origin, stated, errors, warnings: warnings.into_iter().collect(), ..ForeignRun::default() })
+    Ok(ImportedRun { origin, stated, errors, warnings: warnings.into_iter().collect(), ..ImportedRun::default() })
 }
 
 fn failure_of(error: &Value) -> Failure {
@@ -110,7 +110,7 @@ fn failure_of(error: &Value) -> Failure {
     failures::failure(&parts.join(": "), error["code"].as_u64().and_then(|code| code.try_into().ok()))
 }
 
-fn origin(config: &Value) -> Origin {
+fn origin(config: &Value) -> ImportSource {
     let mut phases = config["phases"].as_array().into_iter().flatten();
     let is_measured = |phase: &&Value| phase["exclude_from_results"] != true && phase["kind"] != "warmup";
     let (phase, later) = (phases.find(is_measured), phases.find(is_measured));
@@ -128,8 +128,8 @@ fn origin(config: &Value) -> Origin {
     let is_closed = kind.as_deref().is_none_or(|kind| kind.starts_with("concurrency"));
     let shape = match first_of(load, &["/rate", "/request_rate"]).as_f64() {
         _ if later.is_some() => None,
-        Some(rate) => arrivals.map(|arrivals| Shape::Open { rate: Rate::nearest(rate), arrivals, cap: users }),
-        None => users.filter(|_| is_closed).map(|concurrency| Shape::Closed { concurrency }),
+        Some(rate) => arrivals.map(|arrivals| LoadModel::Open { rate: Rate::nearest(rate), arrivals, cap: users }),
+        None => users.filter(|_| is_closed).map(|concurrency| LoadModel::Closed { concurrency }),
     };
     let kind = if later.is_some() { Some("phased".into()) } else { kind };
     let settings = [
@@ -137,8 +137,8 @@ fn origin(config: &Value) -> Origin {
         ("osl", first_of(config, &["/datasets/0/prompts/osl/mean", "/input/prompt/output_tokens/mean"])),
         ("cancellation_rate", first_of(load, &["/cancellation/rate", "/request_cancellation_rate"])),
     ];
-    Origin {
-        tool: Tool::Aiperf,
+    ImportSource {
+        tool: BenchTool::Aiperf,
         url: text_of(first_of(config, &["/endpoint/urls/0", "/endpoint/url"])),
         model: text_of(first_of(config, &["/models/items/0/name", "/endpoint/model_names/0"])),
         api: config["endpoint"]["type"].as_str().and_then(api_of),
@@ -146,7 +146,7 @@ fn origin(config: &Value) -> Origin {
         shape,
         other_load: kind.filter(|_| shape.is_none()).map(|kind| format!("AIPerf's {kind} load")),
         settings: settings.iter().filter_map(|(key, it)| Some((key.to_string(), it.as_f64()?.to_string()))).collect(),
-        ..Origin::default()
+        ..ImportSource::default()
     }
 }
 
@@ -163,7 +163,7 @@ struct Metadata {
 
 /// Until they are finished, their instants count from 1970.
 #[derive(Default)]
-pub(super) struct Requests(Vec<Record>);
+pub(super) struct Requests(Vec<RequestRecord>);
 
 impl Requests {
     pub fn add(&mut self, line: &Object) -> Result<(), String> {
@@ -195,7 +195,7 @@ impl Requests {
             [&metadata.phase_kind, &metadata.benchmark_phase].iter().any(|it| it.as_deref() == Some("warmup"));
         let start = Nanos(metadata.request_start_ns);
         let prompt_tokens = tokens(["usage_prompt_tokens", "input_sequence_length"]);
-        self.0.push(Record {
+        self.0.push(RequestRecord {
             phase: if is_warmup { Phase::Warmup } else { Phase::Measured },
             due: start,
             start,
@@ -210,7 +210,7 @@ impl Requests {
         Ok(())
     }
 
-    pub fn finish(self) -> Option<ForeignRun> {
+    pub fn finish(self) -> Option<ImportedRun> {
         let mut records = self.0;
         let zero = records.iter().map(|record| record.start).min()?;
         let measured = records.iter().filter(|record| record.phase == Phase::Measured);
@@ -226,23 +226,24 @@ impl Requests {
             let rest = record.gaps().iter().copied().sum();
             (record.chunk_gaps, record.ends_only) = (vec![record.chunk_gaps[0], rest], true);
         }
-        let origin = Origin {
-            tool: Tool::Aiperf,
+        let origin = ImportSource {
+            tool: BenchTool::Aiperf,
             started_at: jiff::Timestamp::from_millisecond((first.0 / 1_000_000) as i64).ok(),
-            detail: if lacks_gaps { Detail::Ends } else { Detail::Chunks },
-            ..Origin::default()
+            detail: if lacks_gaps { ImportDetail::Ends } else { ImportDetail::Chunks },
+            ..ImportSource::default()
         };
-        Some(ForeignRun { origin, records, ..ForeignRun::default() })
+        Some(ImportedRun { origin, records, ..ImportedRun::default() })
     }
 }
 
 /// Makes one run of each summary and the records that belong to it.
-pub fn join_aiperf(runs: &mut Vec<ForeignRun>) {
-    let is_of =
-        |run: &ForeignRun, has_records| run.origin.tool == Tool::Aiperf && run.origin.has_records() == has_records;
+pub fn join_aiperf(runs: &mut Vec<ImportedRun>) {
+    let is_of = |run: &ImportedRun, has_records| {
+        run.origin.tool == BenchTool::Aiperf && run.origin.has_records() == has_records
+    };
     let mut at = 0;
     while at < runs.len() {
-        let belongs = |summary: &ForeignRun| is_of(summary, false) && is_one_run(summary, &runs[at]);
+        let belongs = |summary: &ImportedRun| is_of(summary, false) && is_one_run(summary, &runs[at]);
         let is_bare = is_of(&runs[at], true) && runs[at].stated.is_empty();
         match is_bare.then(|| runs.iter().position(belongs)).flatten() {
             Some(place) => {
@@ -254,19 +255,19 @@ pub fn join_aiperf(runs: &mut Vec<ForeignRun>) {
     }
 }
 
-fn is_one_run(summary: &ForeignRun, requests: &ForeignRun) -> bool {
+fn is_one_run(summary: &ImportedRun, requests: &ImportedRun) -> bool {
     let is_named_alike = (summary.origin.file.strip_suffix("_aiperf.json"))
         .is_some_and(|stem| requests.origin.file.strip_suffix(".jsonl") == Some(stem));
     let has_same_slowest = || {
         let measured = requests.records.iter().filter(|record| record.phase == Phase::Measured && record.succeeded());
-        let slowest = measured.filter_map(Record::e2e).max();
+        let slowest = measured.filter_map(RequestRecord::e2e).max();
         let stated = summary.stated.get(&Latency::E2e.at(Stat::Max).key());
         slowest.zip(stated).is_some_and(|(slowest, stated)| (slowest.millis() - stated).abs() < 1e-3)
     };
     is_named_alike || (summary.origin.requests == requests.origin.requests && has_same_slowest())
 }
 
-fn join(summary: &mut ForeignRun, requests: ForeignRun) {
+fn join(summary: &mut ImportedRun, requests: ImportedRun) {
     if requests.origin.requests < summary.origin.requests {
         let advice = format!("{} is not whole", requests.origin.file);
         summary.warnings.extend(only_some_requests(requests.origin.requests, summary.origin.requests, &advice));

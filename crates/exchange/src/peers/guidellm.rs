@@ -9,8 +9,8 @@ use serde_json::value::RawValue;
 use tailmark_record::metric::{self, Latency, Stat};
 use tailmark_record::text::{counted, grouped, significant};
 use tailmark_record::{
-    Arrivals, Detail, ForeignRun, Metrics, Nanos, Origin, Outcome, Phase, Rate, Record, Shape, Tool, Warning,
-    WarningCode, Window, redact,
+    Arrivals, BenchTool, ImportDetail, ImportSource, ImportedRun, LoadModel, Metrics, Nanos, Outcome, Phase, Rate,
+    RequestRecord, Warning, WarningCode, Window, redact,
 };
 
 use super::json::{Object, first_of, text_of};
@@ -34,7 +34,7 @@ const STATS: [(&str, Stat); 7] = [
 ];
 /// As for a run of tailmark's own: over this share of requests, this late.
 const LATE_S: f64 = 0.02;
-const MOST_LATE_SHARE: f64 = 0.01;
+const MAX_LATE_SHARE: f64 = 0.01;
 
 pub(super) fn is_report(file: &Object) -> bool {
     let first = || Object::of(file.get::<Vec<&RawValue>>("benchmarks").ok()??.first()?);
@@ -42,7 +42,7 @@ pub(super) fn is_report(file: &Object) -> bool {
     first().is_some_and(|benchmark| benchmark.has("metrics") && benchmark.has("requests")) || is_empty_report()
 }
 
-pub(super) fn read(file: &Object) -> Result<Vec<ForeignRun>, String> {
+pub(super) fn read(file: &Object) -> Result<Vec<ImportedRun>, String> {
     let metadata = file.value("metadata");
     if let Some(schema) = metadata["version"].as_u64().filter(|schema| *schema > NEWEST_SCHEMA) {
         return Err(format!(
@@ -69,7 +69,7 @@ struct Totals {
     incomplete: u64,
 }
 
-fn read_benchmark(benchmark: &Object, report: &Value) -> Result<ForeignRun, String> {
+fn read_benchmark(benchmark: &Object, report: &Value) -> Result<ImportedRun, String> {
     let metrics = benchmark.value("metrics");
     let totals = benchmark.get("request_totals")?.or_else(|| Totals::deserialize(&metrics["request_totals"]).ok());
     let totals = totals.ok_or("has no 'request_totals'")?;
@@ -77,10 +77,10 @@ fn read_benchmark(benchmark: &Object, report: &Value) -> Result<ForeignRun, Stri
     let (from, to) = span.filter(|(from, to)| from < to).ok_or("needs a 'start_time' before its 'end_time'")?;
     let lists: Lists = benchmark.get("requests")?.unwrap_or_default();
     let sample = lists.successful.iter().find_map(Request::body).unwrap_or_default();
-    let mut run = ForeignRun {
+    let mut run = ImportedRun {
         origin: origin(benchmark, report, &sample, lists.successful.first(), from),
         stated: stated(&metrics, &totals, to - from),
-        ..ForeignRun::default()
+        ..ImportedRun::default()
     };
     let overlaps = |request: &&Request| request.times().end().is_some_and(|end| end >= from && request.start() <= to);
     let held = [&lists.successful, &lists.errored].map(|list| list.iter().filter(overlaps).count() as u64);
@@ -95,7 +95,7 @@ fn read_benchmark(benchmark: &Object, report: &Value) -> Result<ForeignRun, Stri
         let is_paced = run.origin.shape.is_some_and(|shape| shape.rate().is_some());
         run.warnings.extend(lateness(&lists.successful).filter(|_| is_paced));
         let (records, window) = lists.records(from, to);
-        (run.origin.detail, run.records, run.window) = (Detail::Ends, records, Some(window));
+        (run.origin.detail, run.records, run.window) = (ImportDetail::Ends, records, Some(window));
     }
     Ok(run)
 }
@@ -120,26 +120,26 @@ fn stated(metrics: &Value, totals: &Totals, duration: f64) -> Metrics {
     // Older releases count each prompt twice in it.
     stated.set("tokens_per_second", figure("tokens_per_second", "/mean"));
     stated.set(metric::UNFINISHED, incomplete);
-    stated.set(ForeignRun::DURATION, duration);
+    stated.set(ImportedRun::DURATION, duration);
     state_counts(&mut stated, successful, Some(successful + errored + incomplete), Some(errored));
     stated
 }
 
 /// `sample` is the body of one of its requests.
-fn origin(benchmark: &Object, report: &Value, sample: &Value, first: Option<&Request>, start: f64) -> Origin {
+fn origin(benchmark: &Object, report: &Value, sample: &Value, first: Option<&Request>, start: f64) -> ImportSource {
     let parts = ["config", "args", "worker", "request_loader"].map(|key| (key.to_string(), benchmark.value(key)));
     let own = Value::Object(parts.into_iter().collect());
     let strategy = first_of(&own, &["/config/strategy", "/args/strategy"]);
     let users = |key: &str| strategy[key].as_u64().and_then(|count| NonZeroU32::new(count.try_into().ok()?));
     let open = |arrivals| {
         let rate = Rate::nearest(significant(strategy["rate"].as_f64()?, 4));
-        Some(Shape::Open { rate, arrivals, cap: None })
+        Some(LoadModel::Open { rate, arrivals, cap: None })
     };
     let kind = text_of(&strategy["type_"]);
     let shape = match kind.as_deref() {
-        Some("synchronous") => Some(Shape::Closed { concurrency: NonZeroU32::MIN }),
-        Some("concurrent") => users("streams").map(|concurrency| Shape::Closed { concurrency }),
-        Some("throughput") => users("max_concurrency").map(|concurrency| Shape::Closed { concurrency }),
+        Some("synchronous") => Some(LoadModel::Closed { concurrency: NonZeroU32::MIN }),
+        Some("concurrent") => users("streams").map(|concurrency| LoadModel::Closed { concurrency }),
+        Some("throughput") => users("max_concurrency").map(|concurrency| LoadModel::Closed { concurrency }),
         Some("constant") => open(Arrivals::Constant),
         Some("poisson") => open(Arrivals::Poisson),
         _ => None,
@@ -151,8 +151,8 @@ fn origin(benchmark: &Object, report: &Value, sample: &Value, first: Option<&Req
     let cap = users("max_concurrency").filter(|_| shape.is_some_and(|shape| shape.rate().is_some()));
     let settings = [("data", in_words(data)), ("max_concurrency", cap.map(|cap| cap.to_string()))];
     let path = text_of(&own["config"]["backend"]["request_format"]).or_else(|| first?.request_type.clone());
-    Origin {
-        tool: Tool::Guidellm,
+    ImportSource {
+        tool: BenchTool::Guidellm,
         version: text_of(&report["metadata"]["guidellm_version"]),
         started_at: jiff::Timestamp::from_millisecond((start * 1000.0) as i64).ok(),
         url: text_of(first_of(&own, &["/config/backend/target", "/worker/backend_target"])),
@@ -163,7 +163,7 @@ fn origin(benchmark: &Object, report: &Value, sample: &Value, first: Option<&Req
         shape,
         other_load: kind.filter(|_| shape.is_none()).map(|kind| format!("GuideLLM's {kind} strategy")),
         settings: settings.into_iter().filter_map(|(key, it)| Some((key.into(), it?))).collect::<BTreeMap<_, _>>(),
-        ..Origin::default()
+        ..ImportSource::default()
     }
 }
 
@@ -261,7 +261,7 @@ impl Request<'_> {
         Some(serde_json::json!({ "model": model, "stream": stream }))
     }
 
-    fn record(&self, id: u64, outcome: Outcome, zero: f64, window: Window) -> Record {
+    fn record(&self, id: u64, outcome: Outcome, zero: f64, window: Window) -> RequestRecord {
         let times = self.times();
         let at = |time: f64| Nanos::from_secs_f64(time - zero);
         let (start, end) = (at(self.start()), at(times.end().unwrap_or(self.start())));
@@ -274,7 +274,7 @@ impl Request<'_> {
             }
             None => unstreamed.then_some(end - start).into_iter().collect(),
         };
-        Record {
+        RequestRecord {
             phase: match start {
                 _ if start < window.from => Phase::Warmup,
                 _ if start > window.to => Phase::Drain,
@@ -295,7 +295,7 @@ impl Request<'_> {
 
 impl Lists<'_> {
     /// With the window from `from` to `to`, in the records' time.
-    fn records(&self, from: f64, to: f64) -> (Vec<Record>, Window) {
+    fn records(&self, from: f64, to: f64) -> (Vec<RequestRecord>, Window) {
         let failed = |request: &Request| {
             let error = request.info.as_ref().map_or(&request.error, |info| &info.error);
             failures::failure(error.as_deref().unwrap_or("the file names no cause"), None).into()
@@ -325,5 +325,5 @@ fn lateness(requests: &[Request]) -> Option<Warning> {
         counted(requests.len() as u64, "request"),
         Nanos::from_secs_f64(late.iter().copied().fold(0.0, f64::max))
     );
-    (late.len() as f64 > MOST_LATE_SHARE * requests.len() as f64).then(|| Warning::new(WarningCode::ClientLag, message))
+    (late.len() as f64 > MAX_LATE_SHARE * requests.len() as f64).then(|| Warning::new(WarningCode::ClientLag, message))
 }

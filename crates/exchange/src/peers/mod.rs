@@ -7,7 +7,9 @@ mod json;
 mod serving;
 
 use tailmark_record::text::{counted, grouped, printable};
-use tailmark_record::{Api, Detail, ForeignRun, Metrics, Phase, Record, Tool, Warning, WarningCode, metric, redact};
+use tailmark_record::{
+    Api, BenchTool, ImportDetail, ImportedRun, Metrics, Phase, RequestRecord, Warning, WarningCode, metric, redact,
+};
 
 pub use self::aiperf::join_aiperf;
 use self::json::{Document, Object};
@@ -19,7 +21,7 @@ const LONGEST_TEXT: usize = 300;
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Layout {
     /// vLLM's, which SGLang's descends from.
-    Serving(Tool),
+    Serving(BenchTool),
     Guidellm,
     AiperfSummary,
     AiperfRecord,
@@ -32,7 +34,7 @@ impl Layout {
             () if has(&["format", "environment"]) => None,
             () if has(&["duration", "completed", "total_input_tokens"]) => {
                 let is_sglang = object.has("total_output_tokens_retokenized");
-                Some(Self::Serving(if is_sglang { Tool::Sglang } else { Tool::Vllm }))
+                Some(Self::Serving(if is_sglang { BenchTool::Sglang } else { BenchTool::Vllm }))
             }
             () if guidellm::is_report(object) => Some(Self::Guidellm),
             () if aiperf::is_summary(object) => Some(Self::AiperfSummary),
@@ -42,7 +44,7 @@ impl Layout {
 }
 
 /// The runs in `text`, which is the content of `file`. `None` if it is no result of a tool that is known here.
-pub fn parse_foreign(text: &str, file: &str) -> Option<Result<Vec<ForeignRun>, String>> {
+pub fn parse_foreign(text: &str, file: &str) -> Option<Result<Vec<ImportedRun>, String>> {
     let text = text.trim_start().starts_with(['{', '[']).then(|| json::with_plain_numbers(text))?;
     let mut documents = json::documents(&text);
     let first = documents.next()?.ok()?;
@@ -66,7 +68,7 @@ pub fn first_damage(text: &str) -> Option<String> {
 fn read_all<'a>(
     layout: Layout,
     documents: impl Iterator<Item = Result<Document<'a>, String>>,
-) -> Result<Vec<ForeignRun>, String> {
+) -> Result<Vec<ImportedRun>, String> {
     let (mut runs, mut requests) = (Vec::new(), aiperf::Requests::default());
     for document in documents {
         let Document { line, object } = document?;
@@ -90,10 +92,10 @@ fn read_all<'a>(
 }
 
 /// Sets what follows from the run's requests, or else from its totals.
-fn describe(run: &mut ForeignRun) {
-    let ForeignRun { origin, stated, records, .. } = run;
-    if origin.detail == Detail::Summary {
-        let completed = stated.get(ForeignRun::COMPLETED).filter(|count| *count > 0.0);
+fn describe(run: &mut ImportedRun) {
+    let ImportedRun { origin, stated, records, .. } = run;
+    if origin.detail == ImportDetail::Summary {
+        let completed = stated.get(ImportedRun::COMPLETED).filter(|count| *count > 0.0);
         let mean = |key| Some(stated.get(key).filter(|total| *total > 0.0)? / completed?);
         origin.requests = stated.get(metric::REQUESTS).or(completed).unwrap_or(0.0) as u64;
         (origin.mean_prompt_tokens, origin.mean_output_tokens) =
@@ -103,7 +105,7 @@ fn describe(run: &mut ForeignRun) {
         return;
     }
     let measured = || records.iter().filter(|record| record.phase == Phase::Measured);
-    let mean = |tokens: fn(&Record) -> Option<u32>| {
+    let mean = |tokens: fn(&RequestRecord) -> Option<u32>| {
         let counts = measured().filter_map(tokens);
         let (sum, count) = counts.fold((0.0, 0.0), |(sum, count), tokens| (sum + f64::from(tokens), count + 1.0));
         (count > 0.0).then(|| sum / count)
@@ -115,7 +117,7 @@ fn describe(run: &mut ForeignRun) {
 }
 
 fn state_counts(stated: &mut Metrics, completed: f64, requests: Option<f64>, errors: Option<f64>) {
-    stated.set(ForeignRun::COMPLETED, completed);
+    stated.set(ImportedRun::COMPLETED, completed);
     stated.set(metric::REQUESTS, requests);
     stated.set(metric::ERRORS, errors);
     stated.set(metric::ERROR_RATE, errors.zip(requests).map(|(errors, requests)| errors / requests));
@@ -129,15 +131,15 @@ fn clean(text: &str) -> String {
 }
 
 /// A request whose counts are known only by what came back.
-fn counted_record(id: u64, prompt_tokens: Option<u32>, output_tokens: Option<u32>) -> Record {
-    Record {
+fn counted_record(id: u64, prompt_tokens: Option<u32>, output_tokens: Option<u32>) -> RequestRecord {
+    RequestRecord {
         id,
         prompt_tokens,
         output_tokens,
         planned_prompt_tokens: prompt_tokens.unwrap_or(0),
         asked_output_tokens: output_tokens.unwrap_or(0),
         may_end_early: true,
-        ..Record::default()
+        ..RequestRecord::default()
     }
 }
 

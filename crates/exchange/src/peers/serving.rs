@@ -5,14 +5,15 @@ use std::num::NonZeroU32;
 use tailmark_record::metric::{self, Latency, Stat};
 use tailmark_record::text::{grouped, printable};
 use tailmark_record::{
-    Api, Arrivals, Detail, ForeignRun, Metrics, Nanos, Origin, Rate, Record, Shape, Tool, Window, redact,
+    Api, Arrivals, BenchTool, ImportDetail, ImportSource, ImportedRun, LoadModel, Metrics, Nanos, Rate, RequestRecord,
+    Window, redact,
 };
 
 use super::json::{Object, first_of, text_of};
 use super::{api_of, counted_record, failures, state_counts};
 
 const SCALARS: [(&str, &str); 8] = [
-    ("duration", ForeignRun::DURATION),
+    ("duration", ImportedRun::DURATION),
     ("total_input_tokens", metric::PROMPT_TOKENS),
     ("total_output_tokens", metric::OUTPUT_TOKENS),
     ("request_throughput", metric::REQUEST_RATE),
@@ -31,27 +32,27 @@ const LATENCIES: [(&str, Latency); 5] = [
 /// Parts of the names of figures that have no metric here, and are kept under their own.
 const OTHER_FIGURES: [&str; 7] = ["_ms", "goodput", "_tokens_per_s", "retokenized", "concurrent", "accept", "rtfx"];
 /// A request's times may pass the run's duration by this much before they are taken to have another unit.
-const MOST_OVER_DURATION: f64 = 2.0;
+const MAX_OVER_DURATION: f64 = 2.0;
 
-pub(super) fn read(file: &Object, tool: Tool) -> Result<ForeignRun, String> {
+pub(super) fn read(file: &Object, tool: BenchTool) -> Result<ImportedRun, String> {
     let stated = stated(file)?;
     let mut origin = origin(file, tool, stated.get(metric::REQUESTS))?;
-    let duration = stated.get(ForeignRun::DURATION).unwrap_or(0.0);
-    let is_capped_rate = matches!(origin.shape, Some(Shape::Open { cap: Some(_), .. }));
+    let duration = stated.get(ImportedRun::DURATION).unwrap_or(0.0);
+    let is_capped_rate = matches!(origin.shape, Some(LoadModel::Open { cap: Some(_), .. }));
     let records =
         Lists::of(file)?.map(|lists| lists.records(is_capped_rate, duration)).transpose()?.unwrap_or_default();
-    let claimed = stated.count(ForeignRun::COMPLETED);
+    let claimed = stated.count(ImportedRun::COMPLETED);
     if !records.is_empty() && (records.len() as u64) < claimed {
         let (held, claimed) = (grouped(records.len() as u64), grouped(claimed));
         return Err(format!("its lists hold {held} requests, and 'completed' is {claimed}; give the whole file"));
     }
-    origin.detail = if records.is_empty() { Detail::Summary } else { Detail::Chunks };
+    origin.detail = if records.is_empty() { ImportDetail::Summary } else { ImportDetail::Chunks };
     if records.iter().any(|record| record.unstreamed) && records.iter().all(|record| record.gaps().is_empty()) {
         origin.stream = Some(false);
     }
     let whole = Window { from: Nanos::ZERO, to: Nanos::from_secs_f64(duration) };
     let window = records.first().is_some_and(|record| record.untimed).then_some(whole);
-    Ok(ForeignRun { origin, stated, records, window, ..ForeignRun::default() })
+    Ok(ImportedRun { origin, stated, records, window, ..ImportedRun::default() })
 }
 
 fn count(file: &Object, key: &str) -> Result<Option<f64>, String> {
@@ -73,7 +74,7 @@ fn stated(file: &Object) -> Result<Metrics, String> {
     // A figure that was saved as text must not pass for one that is absent.
     let is_figure = |key: &&str| SCALARS.iter().any(|(name, _)| name == key) || latency_key(key).is_some();
     file.keys().filter(is_figure).try_for_each(|key| file.get::<f64>(key).map(drop))?;
-    if stated.get(ForeignRun::DURATION).is_none_or(|seconds| seconds <= 0.0) {
+    if stated.get(ImportedRun::DURATION).is_none_or(|seconds| seconds <= 0.0) {
         return Err("'duration' must be above 0".into());
     }
     let completed = count(file, "completed")?.ok_or("'completed' has no value")?;
@@ -95,11 +96,11 @@ fn latency_key(key: &str) -> Option<String> {
     LATENCIES.iter().find(|(theirs, _)| *theirs == name).map(|(_, latency)| latency.at(stat).key())
 }
 
-fn origin(file: &Object, tool: Tool, requests: Option<f64>) -> Result<Origin, String> {
+fn origin(file: &Object, tool: BenchTool, requests: Option<f64>) -> Result<ImportSource, String> {
     let exported = file.text("tailmark_version");
     // An export of an import is still the first tool's measurement.
-    let first_tool: Option<Tool> = file.get("measured_by")?;
-    let is_old_script = tool == Tool::Vllm && !file.has("endpoint_type");
+    let first_tool: Option<BenchTool> = file.get("measured_by")?;
+    let is_old_script = tool == BenchTool::Vllm && !file.has("endpoint_type");
     let backend = file.text("backend").or_else(|| file.text("endpoint_type"));
     let date = file.text("date").and_then(|date| jiff::civil::DateTime::strptime("%Y%m%d-%H%M%S", date).ok());
     let server = file.value("server_info");
@@ -114,9 +115,9 @@ fn origin(file: &Object, tool: Tool, requests: Option<f64>) -> Result<Origin, St
         Some((printable(key, 60), redact::variable(key, &text).text))
     };
     let (shape, other_load) = load(file, requests.or(count(file, "completed")?))?;
-    Ok(Origin {
-        tool: first_tool.unwrap_or(if exported.is_some() { Tool::Tailmark } else { tool }),
-        version: exported.filter(|_| first_tool.is_none()).or(is_old_script.then(|| Origin::OLD_SCRIPT.into())),
+    Ok(ImportSource {
+        tool: first_tool.unwrap_or(if exported.is_some() { BenchTool::Tailmark } else { tool }),
+        version: exported.filter(|_| first_tool.is_none()).or(is_old_script.then(|| ImportSource::OLD_SCRIPT.into())),
         started_at: date.and_then(|date| jiff::tz::TimeZone::UTC.to_timestamp(date).ok()),
         simulated: file.value("simulated") == true,
         model: file.text("model_id").or_else(|| text_of(first_of(&server, &["/served_model_name", "/model_path"]))),
@@ -125,11 +126,11 @@ fn origin(file: &Object, tool: Tool, requests: Option<f64>) -> Result<Origin, St
         shape,
         other_load,
         settings: file.keys().filter(shapes_traffic).filter_map(setting).collect(),
-        ..Origin::default()
+        ..ImportSource::default()
     })
 }
 
-fn load(file: &Object, requests: Option<f64>) -> Result<(Option<Shape>, Option<String>), String> {
+fn load(file: &Object, requests: Option<f64>) -> Result<(Option<LoadModel>, Option<String>), String> {
     let rate = file.value("request_rate");
     let cap = count(file, "max_concurrency")?.and_then(|cap| NonZeroU32::new(cap as u32));
     let ramp = file.text("ramp_up_strategy").map(|kind| {
@@ -154,9 +155,9 @@ fn load(file: &Object, requests: Option<f64>) -> Result<(Option<Shape>, Option<S
         None => Arrivals::Constant,
     };
     let shape = match (per_second, cap) {
-        (Some(rate), _) => Some(Shape::Open { rate: Rate::nearest(rate), arrivals, cap }),
-        (None, Some(concurrency)) => Some(Shape::Closed { concurrency }),
-        (None, None) => requests.and_then(|all| NonZeroU32::new(all as u32)).map(|batch| Shape::Gated { batch }),
+        (Some(rate), _) => Some(LoadModel::Open { rate: Rate::nearest(rate), arrivals, cap }),
+        (None, Some(concurrency)) => Some(LoadModel::Closed { concurrency }),
+        (None, None) => requests.and_then(|all| NonZeroU32::new(all as u32)).map(|batch| LoadModel::Gated { batch }),
     };
     Ok((shape, None))
 }
@@ -202,7 +203,7 @@ impl Lists {
     }
 
     /// `is_capped_rate`: requests waited behind a cap, which counts as latency here and not there.
-    fn records(self, is_capped_rate: bool, duration: f64) -> Result<Vec<Record>, String> {
+    fn records(self, is_capped_rate: bool, duration: f64) -> Result<Vec<RequestRecord>, String> {
         let wait = |at: usize| self.queue_times.get(at).copied().filter(|_| is_capped_rate).unwrap_or(0.0).max(0.0);
         // A request that failed before it was sent has 0 for its start.
         let was_sent = |at: &usize| self.start_times[*at] > 0.0 || self.output_lens[*at] > 0;
@@ -217,7 +218,7 @@ impl Lists {
             if [ttft].iter().chain(gaps).any(|time| *time < 0.0) {
                 return Err(format!("request {} has a time below 0", at + 1));
             }
-            if longest > MOST_OVER_DURATION * duration && self.ids.is_empty() {
+            if longest > MAX_OVER_DURATION * duration && self.ids.is_empty() {
                 return Err(format!(
                     "request {} takes {longest} in a run of {duration} s; times must be in seconds",
                     at + 1
@@ -233,7 +234,7 @@ impl Lists {
             let is_empty = tokens == 0 || (first.is_none() && self.ids.is_empty());
             let failure = error.map(|error| failures::failure(error, None)).or(is_empty.then(failures::empty));
             let id = self.ids.get(at).copied().unwrap_or(at as u64);
-            Ok(Record {
+            Ok(RequestRecord {
                 due: start.unwrap_or_default(),
                 start: start.unwrap_or_default(),
                 end: start.unwrap_or_default() + cap_wait + Nanos::from_secs_f64(longest),

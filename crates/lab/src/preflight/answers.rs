@@ -3,7 +3,7 @@
 use serde_json::{Map, Value};
 use tailmark_load::Client;
 use tailmark_record::{Budget, Environment, Nanos, Plan, Target, Warning, WarningCode};
-use tailmark_workload::Writer;
+use tailmark_workload::PromptGenerator;
 
 use super::check::Checks;
 use super::dialect::Dialect;
@@ -13,14 +13,14 @@ use super::{PreflightError, model};
 const FORCING: [&str; 2] = ["ignore_eos", "skip_special_tokens"];
 
 /// Fields that are sent unless the server refuses them.
-pub struct Wish {
+pub struct OptionalFields {
     pub fields: Vec<(&'static str, Value)>,
     /// What is lost without them.
     pub loss: &'static str,
 }
 
 /// A server that has shown that it answers.
-pub struct Respondent {
+pub struct CheckedServer {
     pub target: Target,
     /// Without the client's machine.
     pub environment: Environment,
@@ -31,10 +31,10 @@ pub fn check_respondent(
     client: &mut Client,
     mut plan: Plan,
     own_fields: &Map<String, Value>,
-    mut wishes: Vec<Wish>,
+    mut wishes: Vec<OptionalFields>,
     wait: Nanos,
     budget: &mut Budget,
-) -> Result<Respondent, PreflightError> {
+) -> Result<CheckedServer, PreflightError> {
     let found = model::find(client, &plan.target.model, false, wait)?;
     let server = client.identify(&found.model).clone();
     plan.target.model = found.model.id;
@@ -48,22 +48,22 @@ pub fn check_respondent(
         target
             .body
             .extend(wishes.iter().flat_map(|it| &it.fields).map(|(name, value)| (name.to_string(), value.clone())));
-        let writer = Writer::new(None, target.api);
+        let writer = PromptGenerator::new(None, target.api);
         let mut checks = Checks::new(client, dialect, budget, 0, found.patience.min(plan.timeout), u32::MAX);
         let refusal = match checks.first(&mut target, &writer, &mut of_check) {
             Ok(_) => {
                 checks.learn_excess(&target, &writer, plan.output_tokens.most());
                 warnings.extend(of_check);
                 let environment = Environment { server, proxy: client.proxy(), ..Environment::default() };
-                return Ok(Respondent { target, environment, warnings });
+                return Ok(CheckedServer { target, environment, warnings });
             }
             Err(refusal) => refusal,
         };
-        let is_named = |wish: &Wish| wish.fields.iter().any(|(name, _)| refusal.to_string().contains(name));
+        let is_named = |wish: &OptionalFields| wish.fields.iter().any(|(name, _)| refusal.to_string().contains(name));
         // A server that does not say what it refuses may refuse any of them.
         let is_unexplained = refusal.to_string().contains("--extra-body");
         let culprit = wishes.iter().position(is_named).or(wishes.len().checked_sub(1).filter(|_| is_unexplained));
-        let Some(Wish { fields, loss }) = culprit.map(|at| wishes.remove(at)) else {
+        let Some(OptionalFields { fields, loss }) = culprit.map(|at| wishes.remove(at)) else {
             return Err(refusal);
         };
         let message = format!("the server refused the field {}; it is left out, so {loss}", fields[0].0);

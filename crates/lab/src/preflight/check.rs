@@ -5,8 +5,10 @@ use std::ops::RangeInclusive;
 use tailmark_load::Client;
 use tailmark_record::random::mix;
 use tailmark_record::text::counted;
-use tailmark_record::{Budget, ErrorKind, Failure, Nanos, Plan, Record, Spend, Stop, Target, Warning, WarningCode};
-use tailmark_workload::{Calibration, Count, Writer};
+use tailmark_record::{
+    Budget, ErrorKind, Failure, Nanos, Plan, RequestRecord, StopReason, Target, TokenUsage, Warning, WarningCode,
+};
+use tailmark_workload::{PromptGenerator, TokenProbe, TokenRatio};
 
 use super::dialect::Dialect;
 use super::limit::TokenLimit;
@@ -59,7 +61,7 @@ impl<'a> Checks<'a> {
     pub fn first(
         &mut self,
         target: &mut Target,
-        writer: &Writer,
+        writer: &PromptGenerator,
         warnings: &mut Vec<Warning>,
     ) -> Result<Option<Counted>, PreflightError> {
         loop {
@@ -127,7 +129,7 @@ impl<'a> Checks<'a> {
     pub fn short_replies(
         &mut self,
         target: &Target,
-        writer: &Writer,
+        writer: &PromptGenerator,
         planned: &RangeInclusive<u32>,
     ) -> Result<Option<Warning>, PreflightError> {
         let (shortest, taken) = ((*planned.start()).max(1), self.limit.tokens);
@@ -151,10 +153,16 @@ impl<'a> Checks<'a> {
     }
 
     /// Fits `writer` to the server's counts, if it gives any. `first` was written by `plain`.
-    pub fn calibrate(&mut self, plan: &Plan, writer: &mut Writer, plain: &Writer, first: Option<Counted>) -> bool {
+    pub fn calibrate(
+        &mut self,
+        plan: &Plan,
+        writer: &mut PromptGenerator,
+        plain: &PromptGenerator,
+        first: Option<Counted>,
+    ) -> bool {
         let Some(first) = first else { return false };
         let mut counts =
-            vec![Count { words: writer.words_in(&first.text).unwrap_or(FIRST_WORDS), tokens: first.tokens }];
+            vec![TokenProbe { words: writer.words_in(&first.text).unwrap_or(FIRST_WORDS), tokens: first.tokens }];
         // A tokenizer has shown that each word is a token. Without one, only a second count can.
         if !writer.is_checked() && self.may_send() {
             let planned = plan.prompt_tokens.most().saturating_sub(first.tokens - FIRST_WORDS.min(first.tokens));
@@ -163,14 +171,14 @@ impl<'a> Checks<'a> {
                 .send(&plan.target, plain, words, self.limit.tokens)
                 .ok()
                 .and_then(|(_, record)| record.prompt_tokens);
-            counts.extend(second.map(|tokens| Count { words, tokens }));
+            counts.extend(second.map(|tokens| TokenProbe { words, tokens }));
         }
-        Calibration::from_counts(&counts).map(|calibration| writer.calibrate(calibration)).is_some()
+        TokenRatio::from_counts(&counts).map(|calibration| writer.calibrate(calibration)).is_some()
     }
 
     /// Under a guard, learns what a reply of up to `longest` tokens is billed, if a check was billed beyond its limit.
     /// The excess is taken to grow in proportion to the limit, unless a check with a higher one shows that it does not.
-    pub fn learn_excess(&mut self, target: &Target, writer: &Writer, longest: u32) {
+    pub fn learn_excess(&mut self, target: &Target, writer: &PromptGenerator, longest: u32) {
         let (mut limit, mut excess) = (self.limit.tokens, self.budget.excess.output_tokens);
         if excess == 0 || (self.budget.max_tokens.is_none() && self.budget.max_cost.is_none()) {
             return;
@@ -179,7 +187,7 @@ impl<'a> Checks<'a> {
             let is_covered = |higher: &u32| {
                 let output_tokens = u64::from(*higher) * (u64::from(limit) + excess) / u64::from(limit);
                 let mut trial = *self.budget;
-                trial.reserve(Spend { prompt_tokens: FIRST_WORDS.into(), output_tokens }).is_ok()
+                trial.reserve(TokenUsage { prompt_tokens: FIRST_WORDS.into(), output_tokens }).is_ok()
             };
             let halves = std::iter::successors(Some(longest.min(MAX_BILLING_LIMIT)), |it| Some(it / 2));
             let Some(higher) = halves.take_while(|it| *it > limit).find(is_covered) else { break };
@@ -198,16 +206,23 @@ impl<'a> Checks<'a> {
         self.sent - self.changes < Budget::MAX_CHECKS
     }
 
-    fn send(&mut self, target: &Target, writer: &Writer, words: u32, limit: u32) -> Result<(String, Record), Stop> {
+    fn send(
+        &mut self,
+        target: &Target,
+        writer: &PromptGenerator,
+        words: u32,
+        limit: u32,
+    ) -> Result<(String, RequestRecord), StopReason> {
         let output_tokens = if target.api.generates() { limit } else { 0 };
-        let reserved = Spend::new(words, output_tokens);
+        let reserved = TokenUsage::new(words, output_tokens);
         self.budget.reserve(reserved)?;
         self.sent += 1;
         let text = writer.write(mix(self.salt, self.sent), words);
         let record = self.client.check(target, &text, limit, self.patience);
         let billed = match record.failure() {
             Some(failure) if failure.message.contains(RAN_TO_LIMIT) => reserved,
-            _ => Record { planned_prompt_tokens: words, asked_output_tokens: output_tokens, ..record.clone() }.used(),
+            _ => RequestRecord { planned_prompt_tokens: words, asked_output_tokens: output_tokens, ..record.clone() }
+                .used(),
         };
         self.budget.settle(reserved, billed);
         // That is the chat template, which later prompts allow for.
@@ -229,6 +244,6 @@ fn request_for(tokens: u32) -> String {
     format!("a request for {}", counted(tokens.into(), "token"))
 }
 
-fn too_little(limit: Stop) -> PreflightError {
+fn too_little(limit: StopReason) -> PreflightError {
     PreflightError::Usage(format!("{limit} before the server was even checked; raise it"))
 }

@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use tailmark_corpus::Corpus;
 use tailmark_record::text::{counted, grouped};
-use tailmark_record::{CorpusUse, Lengths, Mix, Plan, Warning, WarningCode};
+use tailmark_record::{CorpusConfig, LengthDistribution, Mix, Plan, Warning, WarningCode};
 use tailmark_workload::survey;
 
 use super::PreflightError;
@@ -24,7 +24,7 @@ pub(super) fn fit(
 /// From the lowest limit on output that a request of the plan has, to the highest.
 pub(super) fn reply_lengths(plan: &Plan, corpus: Option<&Corpus>) -> RangeInclusive<u32> {
     let widen = |(least, most): (u32, u32), tokens: u32| (least.min(tokens), most.max(tokens));
-    let ends = |lengths: Lengths| [lengths.least(), lengths.most()];
+    let ends = |lengths: LengthDistribution| [lengths.least(), lengths.most()];
     let (least, most) = match (plan.corpus.as_ref().zip(corpus), &plan.mix) {
         (Some((usage, corpus)), _) => {
             let all =
@@ -57,7 +57,12 @@ fn of_lengths(plan: &Plan, context: u32) -> Result<Option<Warning>, PreflightErr
     Ok((prompt.saturating_add(output) > context).then(|| Warning::new(WarningCode::PastContext, message)))
 }
 
-fn of_corpus(plan: &Plan, usage: &CorpusUse, corpus: &Corpus, context: u32) -> Result<Option<Warning>, PreflightError> {
+fn of_corpus(
+    plan: &Plan,
+    usage: &CorpusConfig,
+    corpus: &Corpus,
+    context: u32,
+) -> Result<Option<Warning>, PreflightError> {
     let (mut prompts, mut replies) = (0, 0);
     for (prompt, reply) in survey::lengths(plan, usage, corpus, plan.output_tokens.most()) {
         let leaves_no_room = prompt.saturating_add(reply.min(1)) > context;

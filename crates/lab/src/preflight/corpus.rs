@@ -1,19 +1,19 @@
 //! Fits a plan to its corpus, and says what the corpus can't give.
 
-use tailmark_corpus::{AsChat, Corpus, Counter, Estimate, Unmeasured};
+use tailmark_corpus::{ApproxTokenCounter, AsChat, Corpus, RawCorpus, TokenCounter};
 use tailmark_record::text::{counted, grouped};
-use tailmark_record::{CorpusUse, Extent, Lane, Plan, Warning, WarningCode};
+use tailmark_record::{CorpusConfig, Plan, RequestStream, RunLength, Warning, WarningCode};
 use tailmark_workload::{Tokenizer, survey};
 
 use super::PreflightError;
 
-const LANES: [Lane; 2] = [Lane::Warmup, Lane::Main];
-const MOST_MODELS: usize = 1000;
+const LANES: [RequestStream; 2] = [RequestStream::Warmup, RequestStream::Main];
+const MAX_MODELS: usize = 1000;
 
 /// Counts the corpus's tokens, and completes `plan` from them.
 pub(super) fn measure(
     plan: &mut Plan,
-    mut rows: Unmeasured,
+    mut rows: RawCorpus,
     tokenizer: Option<&Tokenizer>,
     warnings: &mut Vec<Warning>,
 ) -> Result<Corpus, PreflightError> {
@@ -24,7 +24,7 @@ pub(super) fn measure(
             format!("--no-repeat-corpus leaves out {} that repeat an earlier prompt", counted(doubles, "row"));
         warnings.push(Warning::new(WarningCode::CorpusRead, message));
     }
-    let counter = tokenizer.map_or(&Estimate as &dyn Counter, |tokenizer| tokenizer);
+    let counter = tokenizer.map_or(&ApproxTokenCounter as &dyn TokenCounter, |tokenizer| tokenizer);
     let counter = if plan.target.api.is_chat() { &AsChat(counter) } else { counter };
     let corpus = rows.measure(counter, survey::reachable_rows(plan, &usage)).map_err(usage_error)?;
     warnings.extend(corpus.origin().warnings.iter().cloned());
@@ -35,15 +35,15 @@ pub(super) fn measure(
             usage.name
         )));
     }
-    if usage.own_model && corpus.models().len() > MOST_MODELS {
-        return Err(usage_error(format!("--keep-model takes up to {MOST_MODELS} models; choose rows with --route")));
+    if usage.own_model && corpus.models().len() > MAX_MODELS {
+        return Err(usage_error(format!("--keep-model takes up to {MAX_MODELS} models; choose rows with --route")));
     }
     survey::survey(plan, &mut usage, &corpus);
     warnings.extend(of_another_api(plan, &corpus));
     plan.corpus = Some(usage.clone());
     if usage.no_repeat {
         let allotment = allot(plan, &usage, &corpus, warnings)?;
-        plan.corpus = Some(CorpusUse { allotment: Some(allotment), ..usage });
+        plan.corpus = Some(CorpusConfig { allotment: Some(allotment), ..usage });
     }
     Ok(corpus)
 }
@@ -66,7 +66,7 @@ fn of_another_api(plan: &Plan, corpus: &Corpus) -> Option<Warning> {
 /// The rows that each run may use for its warm-up, and for the rest.
 fn allot(
     plan: &Plan,
-    usage: &CorpusUse,
+    usage: &CorpusConfig,
     corpus: &Corpus,
     warnings: &mut Vec<Warning>,
 ) -> Result<[u64; 2], PreflightError> {
@@ -85,7 +85,7 @@ fn allot(
         )));
     }
     let is_exact =
-        |extent: Extent| extent.is_empty() || (matches!(extent, Extent::Requests(_)) && usage.most_turns == 1);
+        |extent: RunLength| extent.is_empty() || (matches!(extent, RunLength::Requests(_)) && usage.most_turns == 1);
     let weights = match needs {
         _ if is_exact(plan.warmup) && is_exact(plan.length) => return Ok(least),
         [Some(warmup), Some(main)] => [warmup as f64, main as f64],
@@ -98,15 +98,17 @@ fn allot(
     };
     // A counted warm-up may be all first turns.
     let warmup =
-        if let Extent::Requests(count) = plan.warmup { count.min(share - least[1]).max(least[0]) } else { warmup };
+        if let RunLength::Requests(count) = plan.warmup { count.min(share - least[1]).max(least[0]) } else { warmup };
     let allotment = [warmup, share - warmup];
     let turns_of = |run: u64| {
         (run * allotment[1]..(run + 1) * allotment[1]).map(|row| corpus.turns(row as usize).len() as u64).sum::<u64>()
     };
     let is_safe = |at: usize| match [plan.warmup, plan.length][at] {
-        Extent::Requests(count) => count <= allotment[at] || (at == 1 && (0..runs).all(|run| turns_of(run) >= count)),
+        RunLength::Requests(count) => {
+            count <= allotment[at] || (at == 1 && (0..runs).all(|run| turns_of(run) >= count))
+        }
         // Random arrivals stay within four deviations of their number.
-        Extent::Time(_) => {
+        RunLength::Time(_) => {
             needs[at].is_some_and(|need| need as f64 + 4.0 * (need as f64).sqrt() <= allotment[at] as f64)
         }
     };

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 use tailmark_load::Endpoint;
-use tailmark_record::{Api, LimitField, Plan, Salting, ServerInfo, Target};
+use tailmark_record::{Api, CacheBusting, MaxTokensField, Plan, ServerInfo, Target};
 
 /// A field that is sent unasked, and what is lost without it.
 type Optional = (&'static str, &'static str);
@@ -29,13 +29,13 @@ impl<'a> Dialect<'a> {
         if let Some(corpus) = &mut plan.corpus {
             let has_field =
                 is_chat_or_completions && server.takes_cache_salt() && !own_fields.contains_key("cache_salt");
-            corpus.salting = if has_field { Salting::Field } else { Salting::Words };
+            corpus.salting = if has_field { CacheBusting::Field } else { CacheBusting::Words };
         }
         target.chosen = own_fields.keys().cloned().collect();
         target.limit_field = match api {
-            Api::Responses => LimitField::MaxOutputTokens,
-            Api::Chat if host == "api.openai.com" => LimitField::MaxCompletionTokens,
-            _ => LimitField::MaxTokens,
+            Api::Responses => MaxTokensField::MaxOutputTokens,
+            Api::Chat if host == "api.openai.com" => MaxTokensField::MaxCompletionTokens,
+            _ => MaxTokensField::MaxTokens,
         };
         let ignores_eos = !["api.openai.com", "api.anthropic.com"].contains(&host);
         // Whoever turns `ignore_eos` off may be measuring a server that knows neither field.
@@ -74,8 +74,8 @@ impl<'a> Dialect<'a> {
             |name: &str| has_word(message, name) || (name == "stream_options" && has_word(message, "include_usage"));
         let named = self.optional(target).filter(|(name, _)| is_named(name)).collect();
         let mut changes = Vec::new();
-        if target.limit_field == LimitField::MaxTokens && message.contains("max_completion_tokens") {
-            target.limit_field = LimitField::MaxCompletionTokens;
+        if target.limit_field == MaxTokensField::MaxTokens && message.contains("max_completion_tokens") {
+            target.limit_field = MaxTokensField::MaxCompletionTokens;
             changes.push("the limit is sent as max_completion_tokens".to_string());
         }
         changes.extend(self.leave_out(target, named));

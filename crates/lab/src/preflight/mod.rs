@@ -12,15 +12,15 @@ mod model;
 use std::path::Path;
 
 use serde_json::{Map, Value};
-use tailmark_corpus::{Corpus, Counter, Unmeasured};
+use tailmark_corpus::{Corpus, RawCorpus, TokenCounter};
 use tailmark_load::{Client, Model};
 use tailmark_record::text::printable;
 use tailmark_record::{
     Backend, Budget, Environment, ErrorKind, Failure, Nanos, Plan, ServerInfo, Warning, WarningCode,
 };
-use tailmark_workload::{Calibration, Hub, Tokenizer, TokenizerError, Writer};
+use tailmark_workload::{Hub, PromptGenerator, TokenRatio, Tokenizer, TokenizerError};
 
-pub use self::answers::{Respondent, Wish, check_respondent};
+pub use self::answers::{CheckedServer, OptionalFields, check_respondent};
 use self::check::Checks;
 use self::dialect::Dialect;
 pub use self::lockstep::lockstep;
@@ -49,9 +49,9 @@ pub struct Preflight<'a> {
 }
 
 /// All that a protocol needs beside its backend.
-pub struct Ready {
+pub struct PreparedRun {
     pub plan: Plan,
-    pub writer: Writer,
+    pub writer: PromptGenerator,
     pub corpus: Option<Corpus>,
     /// Without the client's machine.
     pub environment: Environment,
@@ -61,15 +61,15 @@ pub struct Ready {
 }
 
 /// What is to be sent, before any server has had its say.
-pub struct Draft {
+pub struct UnresolvedPlan {
     pub plan: Plan,
-    pub rows: Option<Unmeasured>,
+    pub rows: Option<RawCorpus>,
 }
 
-impl Draft {
+impl UnresolvedPlan {
     /// Names the corpus in the plan.
-    pub fn new(mut plan: Plan, rows: Option<Unmeasured>) -> Self {
-        if let Some((usage, origin)) = plan.corpus.as_mut().zip(rows.as_ref().map(Unmeasured::origin)) {
+    pub fn new(mut plan: Plan, rows: Option<RawCorpus>) -> Self {
+        if let Some((usage, origin)) = plan.corpus.as_mut().zip(rows.as_ref().map(RawCorpus::origin)) {
             (usage.name, usage.format, usage.sha256) =
                 (origin.name.clone(), origin.format.clone(), origin.sha256.clone());
         }
@@ -77,21 +77,21 @@ impl Draft {
     }
 }
 
-impl From<Plan> for Draft {
+impl From<Plan> for UnresolvedPlan {
     fn from(plan: Plan) -> Self {
         Self { plan, rows: None }
     }
 }
 
-impl Ready {
+impl PreparedRun {
     /// For the simulator in virtual time, which needs no text, and for a forecast.
     pub fn without_checks(
-        draft: impl Into<Draft>,
+        draft: impl Into<UnresolvedPlan>,
         tokenizer: Option<&Tokenizer>,
         server: ServerInfo,
         budget: Budget,
     ) -> Result<Self, PreflightError> {
-        let (Draft { mut plan, rows }, mut warnings) = (draft.into(), Vec::new());
+        let (UnresolvedPlan { mut plan, rows }, mut warnings) = (draft.into(), Vec::new());
         let corpus = rows.map(|rows| corpus::measure(&mut plan, rows, tokenizer, &mut warnings)).transpose()?;
         warnings.extend(context::fit(&plan, corpus.as_ref(), server.context_tokens)?);
         warnings.extend(lockstep(&plan, false));
@@ -99,9 +99,10 @@ impl Ready {
             let message = "the corpus's tokens are estimated from its characters; --tokenizer counts them";
             warnings.push(Warning::new(WarningCode::NoTokenizer, message));
         }
-        let environment = Environment { server, clock: tailmark_record::Clock::Virtual, ..Environment::default() };
+        let environment =
+            Environment { server, clock: tailmark_record::TimestampSource::Virtual, ..Environment::default() };
         Ok(Self {
-            writer: Writer::new(None, plan.target.api),
+            writer: PromptGenerator::new(None, plan.target.api),
             plan,
             corpus,
             environment,
@@ -113,12 +114,12 @@ impl Ready {
 
     /// What another process's checks of `draft` led to, as far as the requests depend on it.
     pub fn as_elsewhere(
-        draft: Draft,
+        draft: UnresolvedPlan,
         tokenizer: Option<Tokenizer>,
-        calibration: Calibration,
+        calibration: TokenRatio,
     ) -> Result<Self, PreflightError> {
         let ready = Self::without_checks(draft, tokenizer.as_ref(), ServerInfo::default(), Budget::default())?;
-        let mut writer = Writer::new(tokenizer, ready.plan.target.api);
+        let mut writer = PromptGenerator::new(tokenizer, ready.plan.target.api);
         writer.calibrate(calibration);
         Ok(Self { writer, ..ready })
     }
@@ -129,10 +130,10 @@ impl Preflight<'_> {
     pub fn run(
         &self,
         client: &mut Client,
-        draft: impl Into<Draft>,
+        draft: impl Into<UnresolvedPlan>,
         mut budget: Budget,
-    ) -> Result<Ready, PreflightError> {
-        let Draft { mut plan, rows } = draft.into();
+    ) -> Result<PreparedRun, PreflightError> {
+        let UnresolvedPlan { mut plan, rows } = draft.into();
         let takes_any = plan.corpus.as_ref().is_some_and(|corpus| corpus.own_model);
         let found = model::find(client, &plan.target.model, takes_any, self.wait)?;
         let server = client.identify(&found.model).clone();
@@ -157,7 +158,7 @@ impl Preflight<'_> {
         let replies = context::reply_lengths(&plan, corpus.as_ref());
         let mut checks = Checks::new(client, dialect, &mut budget, self.salt, patience, *replies.end());
         // Before the tokenizer, so that a wrong key never waits for a download.
-        let plain = Writer::new(None, plan.target.api);
+        let plain = PromptGenerator::new(None, plan.target.api);
         let first = checks.first(&mut plan.target, &plain, &mut warnings)?;
         warnings.extend(checks.short_replies(&plan.target, &plain, &replies)?);
         let (tokenizer_name, tokenizer, lack) =
@@ -165,10 +166,10 @@ impl Preflight<'_> {
                 Ok((name, tokenizer)) => (Some(name), Some(tokenizer), None),
                 Err(why) => (None, None, Some(why)),
             };
-        let mut writer = Writer::new(tokenizer, plan.target.api);
+        let mut writer = PromptGenerator::new(tokenizer, plan.target.api);
         let is_counted = checks.calibrate(&plan, &mut writer, &plain, first);
         checks.learn_excess(&plan.target, &plain, *replies.end());
-        if let Some(why) = writer.tokenizer().and_then(Counter::template_fault).filter(|_| !is_counted) {
+        if let Some(why) = writer.tokenizer().and_then(TokenCounter::template_fault).filter(|_| !is_counted) {
             let message = format!("{why}, and the server counts no tokens, so prompts are longer than reported");
             warnings.push(Warning::new(WarningCode::EstimatedTokens, message));
         }
@@ -200,7 +201,7 @@ impl Preflight<'_> {
         };
         let carryover = SharedCarryover::default();
         carryover.extend(Carryover { excess: budget.excess, ..Carryover::default() });
-        Ok(Ready { plan, writer, corpus, environment, warnings, budget, carryover })
+        Ok(PreparedRun { plan, writer, corpus, environment, warnings, budget, carryover })
     }
 
     /// With its name, or why there is none.

@@ -7,10 +7,10 @@ use tailmark_record::{ErrorKind, Nanos, ServerInfo, Target, Warning, WarningCode
 use super::{PreflightError, explain, wait_advice};
 
 /// A first request may compile kernels or load the model.
-const CHECK_PATIENCE: Nanos = Nanos::from_secs(180);
+const CHECK_TIMEOUT: Nanos = Nanos::from_secs(180);
 /// For a server that has already let one request time out.
-const SHORT_PATIENCE: Nanos = Nanos::from_secs(5);
-const MOST_NAMED: usize = 12;
+const SHORT_TIMEOUT: Nanos = Nanos::from_secs(5);
+const MAX_NAMED: usize = 12;
 
 pub(super) struct Found {
     pub model: Model,
@@ -22,12 +22,12 @@ pub(super) struct Found {
 /// With `takes_any`, an empty name is the first model however many there are.
 pub(super) fn find(client: &mut Client, wanted: &str, takes_any: bool, wait: Nanos) -> Result<Found, PreflightError> {
     let unlisted = || Model { id: wanted.into(), ..Model::default() };
-    let found = |model, warning| Ok(Found { model, warning, patience: CHECK_PATIENCE });
+    let found = |model, warning| Ok(Found { model, warning, patience: CHECK_TIMEOUT });
     let models = match client.models_when_ready(wanted, wait) {
         Ok(models) => models,
         // Some gateways have only the generating route.
         Err(failure) if !wanted.is_empty() && !matches!(failure.kind, ErrorKind::Connect | ErrorKind::Tls) => {
-            let patience = if failure.kind == ErrorKind::Timeout { SHORT_PATIENCE } else { CHECK_PATIENCE };
+            let patience = if failure.kind == ErrorKind::Timeout { SHORT_TIMEOUT } else { CHECK_TIMEOUT };
             return Ok(Found { model: unlisted(), warning: None, patience });
         }
         Err(failure) => {
@@ -109,11 +109,10 @@ pub(super) fn check_the_rest(
 }
 
 fn names(models: &[Model]) -> String {
-    let named: Vec<_> =
-        models.iter().take(MOST_NAMED).map(|model| format!("'{}'", printable(&model.id, 100))).collect();
+    let named: Vec<_> = models.iter().take(MAX_NAMED).map(|model| format!("'{}'", printable(&model.id, 100))).collect();
     match models.len() {
         0 => "no models".into(),
-        count if count > MOST_NAMED => format!("{} and {} more", named.join(", "), count - MOST_NAMED),
+        count if count > MAX_NAMED => format!("{} and {} more", named.join(", "), count - MAX_NAMED),
         _ => named.join(", "),
     }
 }

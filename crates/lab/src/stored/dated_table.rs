@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::{SignedDuration, Timestamp};
-use tailmark_analysis::{Dated, Side};
+use tailmark_analysis::{DatedResult, RunSet};
 use tailmark_exchange::RunTable;
-use tailmark_record::{Environment, Measurement, Plan, Run, table_load};
+use tailmark_record::{Environment, Plan, Run, RunResult, table_load};
 
 /// Rows that follow each other this closely, with the same notes, are runs of one result.
 const MAX_GAP: SignedDuration = SignedDuration::from_hours(1);
@@ -13,7 +13,7 @@ const MAX_GAP: SignedDuration = SignedDuration::from_hours(1);
 const DATES_OF_A_HISTORY: usize = 6;
 
 /// The rows of each load and setting make a series. Empty if the table has no dates.
-pub(super) fn results(table: &RunTable, name: &str) -> Result<Vec<Dated>, String> {
+pub(super) fn results(table: &RunTable, name: &str) -> Result<Vec<DatedResult>, String> {
     let cells: Vec<_> = table.labels.iter().map(|labels| labels.date.as_str()).collect();
     let times = match tailmark_corpus::parse_dates(&cells) {
         Ok(times) => times,
@@ -23,7 +23,7 @@ pub(super) fn results(table: &RunTable, name: &str) -> Result<Vec<Dated>, String
     let mut rows: Vec<_> = times.into_iter().zip(table.runs.iter().zip(&table.labels)).collect();
     rows.sort_by_key(|(time, _)| *time);
     // For each series, its results, each with its first line and the time of its last run.
-    let mut all = BTreeMap::<String, Vec<(u64, Timestamp, Measurement)>>::new();
+    let mut all = BTreeMap::<String, Vec<(u64, Timestamp, RunResult)>>::new();
     for (time, (run, labels)) in rows {
         let at = Timestamp::UNIX_EPOCH + std::time::Duration::from(time);
         let settings = labels.settings.iter().map(|(heading, text)| format!("{heading} {text}"));
@@ -39,15 +39,15 @@ pub(super) fn results(table: &RunTable, name: &str) -> Result<Vec<Dated>, String
             }
             _ => {
                 let environment = Environment { notes: labels.notes.clone(), ..Environment::default() };
-                let result = Measurement { runs: vec![run], ..Measurement::new(Plan::default(), 0, environment, at) };
+                let result = RunResult { runs: vec![run], ..RunResult::new(Plan::default(), 0, environment, at) };
                 results.push((labels.line, at, result));
             }
         }
     }
-    let dated = |series: &String, (line, _, result): &(u64, _, Measurement)| {
-        let mut side = Side::of(&format!("{name}, line {line}"), result);
+    let dated = |series: &String, (line, _, result): &(u64, _, RunResult)| {
+        let mut side = RunSet::of(&format!("{name}, line {line}"), result);
         side.setups.iter_mut().for_each(|setup| setup.simulated = table.is_simulated);
-        Dated { at: result.started_at, arm: None, table_series: Some(series.clone()), side }
+        DatedResult { at: result.started_at, arm: None, table_series: Some(series.clone()), side }
     };
     Ok(all.iter().flat_map(|(series, results)| results.iter().map(|result| dated(series, result))).collect())
 }

@@ -6,35 +6,37 @@ use std::sync::Mutex;
 use std::thread;
 
 use tailmark_analysis::{
-    Row, Rules, RunContext, RunRows, Side, Tally, explain_modes, pairs_requests, request_kinds, shares_trace,
+    CompareOptions, RequestSummary, RunAccumulator, RunContext, RunRows, RunSet, explain_modes, pairs_requests,
+    request_kinds, shares_trace,
 };
 use tailmark_record::metric::{self, Latency, LatencyMetric};
 use tailmark_record::store::{FileError, read_records_on, read_samples};
 use tailmark_record::{
-    Comparison, Detail, Digest, Noise, Phase, Plan, Record, Run, RunEnd, Slo, SloLimit, Warning, WarningCode,
+    Comparison, Digest, ImportDetail, Noise, Phase, Plan, RequestRecord, Run, RunEnd, Slo, SloLimit, Warning,
+    WarningCode,
 };
 
 /// Each has parsers of its own, so more would only add memory.
-const MOST_READERS: usize = 4;
+const MAX_READERS: usize = 4;
 
 fn cores() -> usize {
     thread::available_parallelism().map_or(1, usize::from)
 }
 
-pub(crate) fn cores_for_each(side: &Side) -> usize {
-    cores() / side.counted().take(MOST_READERS).count().max(1)
+pub(crate) fn cores_for_each(side: &RunSet) -> usize {
+    cores() / side.counted().take(MAX_READERS).count().max(1)
 }
 
 /// Hands over each record of the side's run `number` (from 1), from its file or from the import that holds them.
-pub fn read_run_records(side: &Side, number: usize, each: impl FnMut(Record)) -> Result<(), FileError> {
+pub fn read_run_records(side: &RunSet, number: usize, each: impl FnMut(RequestRecord)) -> Result<(), FileError> {
     read_run_records_on(cores(), side, number, each)
 }
 
 pub(crate) fn read_run_records_on(
     cores: usize,
-    side: &Side,
+    side: &RunSet,
     number: usize,
-    mut each: impl FnMut(Record),
+    mut each: impl FnMut(RequestRecord),
 ) -> Result<(), FileError> {
     let trial = &side.trials[number - 1];
     if let Some(origin) = trial.run.origin.as_ref().filter(|origin| !origin.has_records()) {
@@ -70,7 +72,7 @@ pub(super) fn require_own_records(run: &Run, requests: u64, digest: Digest) -> R
 
 /// `work` on the number of each counted run, several at once.
 pub(crate) fn for_each_run<T: Send>(
-    side: &Side,
+    side: &RunSet,
     work: impl Fn(usize) -> Result<T, FileError> + Sync,
 ) -> Result<Vec<(usize, T)>, FileError> {
     let queue = Mutex::new(side.counted().map(|(number, _)| number).collect::<Vec<_>>());
@@ -79,7 +81,7 @@ pub(crate) fn for_each_run<T: Send>(
         std::iter::from_fn(next).map(|number| Ok((number, work(number)?))).collect::<Vec<_>>()
     };
     thread::scope(|scope| {
-        let count = cores().min(MOST_READERS);
+        let count = cores().min(MAX_READERS);
         let readers: Vec<_> = (0..count).map(|_| scope.spawn(serve)).collect();
         readers
             .into_iter()
@@ -88,14 +90,14 @@ pub(crate) fn for_each_run<T: Send>(
     })
 }
 
-fn load_rows(side: &Side) -> Result<Cow<'_, RunRows>, FileError> {
+fn load_rows(side: &RunSet) -> Result<Cow<'_, RunRows>, FileError> {
     if !side.rows.is_empty() {
         return Ok(Cow::Borrowed(&side.rows));
     }
     let rows = for_each_run(side, |number| {
         let mut rows = Vec::new();
         read_run_records_on(cores_for_each(side), side, number, |record| {
-            rows.extend((record.phase == Phase::Measured).then(|| Row::of(&record)))
+            rows.extend((record.phase == Phase::Measured).then(|| RequestSummary::of(&record)))
         })?;
         rows.sort_unstable_by_key(|row| row.id);
         rows.shrink_to_fit();
@@ -105,7 +107,7 @@ fn load_rows(side: &Side) -> Result<Cow<'_, RunRows>, FileError> {
 }
 
 /// With forensics, where there are modes and the records to explain them.
-pub fn noise_with_records(side: &Side) -> Noise {
+pub fn noise_with_records(side: &RunSet) -> Noise {
     let mut noise = tailmark_analysis::noise(side);
     if noise.metrics.values().all(|metric| metric.modes.len() == 1) || side.setups.is_empty() {
         return noise;
@@ -124,7 +126,7 @@ pub fn noise_with_records(side: &Side) -> Noise {
 }
 
 /// With the kinds of request that moved, where both sides were sent the same traffic and kept their records.
-pub fn compare_with_records(baseline: &Side, current: &Side, rules: &Rules) -> Comparison {
+pub fn compare_with_records(baseline: &RunSet, current: &RunSet, rules: &CompareOptions) -> Comparison {
     let mut comparison = tailmark_analysis::compare(baseline, current, rules);
     // A committed baseline seldom has its records beside it, which is no fault.
     if pairs_requests(baseline, current)
@@ -136,16 +138,17 @@ pub fn compare_with_records(baseline: &Side, current: &Side, rules: &Rules) -> C
 }
 
 /// Works out from the records what the results lack: goodput under another `slo`, and `percentiles`.
-pub fn reanalyse(side: &mut Side, slo: Option<&Slo>, percentiles: &[LatencyMetric]) -> Result<(), FileError> {
+pub fn reanalyse(side: &mut RunSet, slo: Option<&Slo>, percentiles: &[LatencyMetric]) -> Result<(), FileError> {
     let slo = slo.filter(|slo| side.setups.iter().any(|setup| setup.plan.slo != **slo));
     let is_missing =
-        |metric: &LatencyMetric| !metric::Stat::USUAL.contains(&metric.stat) && side.resolve(&metric.key()).is_none();
+        |metric: &LatencyMetric| !metric::Stat::DEFAULT.contains(&metric.stat) && side.resolve(&metric.key()).is_none();
     let extra: Vec<_> = percentiles.iter().copied().filter(is_missing).collect();
     if side.setups.is_empty() || (slo.is_none() && extra.is_empty()) {
         return Ok(());
     }
     let limits_gaps = |limit: &SloLimit| matches!(limit.metric.latency, Latency::Itl | Latency::WorstGap);
-    let without_gaps = side.trials.iter().flat_map(|trial| &trial.run.origin).find(|it| it.detail == Detail::Ends);
+    let without_gaps =
+        side.trials.iter().flat_map(|trial| &trial.run.origin).find(|it| it.detail == ImportDetail::Ends);
     if let Some(origin) = without_gaps.filter(|_| slo.is_some_and(|slo| slo.0.iter().any(limits_gaps))) {
         return Err(FileError::new(Path::new(&origin.name()), "has no gaps between chunks for the SLO to judge"));
     }
@@ -153,8 +156,11 @@ pub fn reanalyse(side: &mut Side, slo: Option<&Slo>, percentiles: &[LatencyMetri
         let trial = &side.trials[number - 1];
         let setup = &side.setups[trial.setup.unwrap_or(0)];
         let plan = Plan { slo: slo.unwrap_or(&setup.plan.slo).clone(), ..setup.plan.clone() };
-        let mut tally =
-            Tally::new(RunContext { plan: &plan, template_tokens: setup.environment.template_tokens, extra: &extra });
+        let mut tally = RunAccumulator::new(RunContext {
+            plan: &plan,
+            template_tokens: setup.environment.template_tokens,
+            extra: &extra,
+        });
         read_run_records_on(cores_for_each(side), side, number, |record| tally.add(record))?;
         trial.records.iter().for_each(|path| read_samples(path, |sample| tally.add_sample(sample)));
         let Run { window, stopped: stop, load_stopped, client, shards, salt, .. } = trial.run;

@@ -3,23 +3,23 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use tailmark_analysis::{Dated, History, Side};
+use tailmark_analysis::{DatedResult, History, RunSet};
 use tailmark_exchange::{join_aiperf, parse_foreign, parse_runs};
-use tailmark_record::store::{FileError, Kind, Stored, kind_of, parse_result, read_long_text};
+use tailmark_record::store::{AnyResult, FileError, ResultKind, kind_of, parse_result, read_long_text};
 use tailmark_record::text::printable;
-use tailmark_record::{ForeignRun, Measurement, Warning, WarningCode};
+use tailmark_record::{ImportedRun, RunResult, Warning, WarningCode};
 
 use crate::stored::dated_table;
 use crate::stored::import::assemble;
 use crate::stored::sources::{entries, name_of, of_aiperf};
 
 /// Of folders in the folder, as downloaded artifacts have.
-const MOST_DEPTH: usize = 3;
-const MOST_FILES: usize = 10_000;
+const MAX_DEPTH: usize = 3;
+const MAX_FILES: usize = 10_000;
 
 #[derive(Default)]
 struct Collection {
-    results: Vec<Dated>,
+    results: Vec<DatedResult>,
     files: usize,
     /// Each result's time and figures.
     seen: BTreeSet<String>,
@@ -36,7 +36,7 @@ struct Collection {
 pub fn load_history(path: &Path, margin: f64) -> Result<History, FileError> {
     let mut found = Collection::default();
     match path.is_dir() {
-        true => found.search(path, path, MOST_DEPTH)?,
+        true => found.search(path, path, MAX_DEPTH)?,
         false if is_table(path) => {
             found.read_table(path, &printable(&path.file_name().unwrap_or_default().to_string_lossy(), 200))?
         }
@@ -75,8 +75,8 @@ impl Collection {
                 () if ends_in(&[".json", ".jsonl"]) => foreign.extend(self.read(path, &name)?),
                 () => {}
             }
-            if self.files > MOST_FILES {
-                return Err(FileError::new(root, format!("holds more results than the limit of {MOST_FILES} files")));
+            if self.files > MAX_FILES {
+                return Err(FileError::new(root, format!("holds more results than the limit of {MAX_FILES} files")));
             }
         }
         join_aiperf(&mut foreign);
@@ -115,7 +115,7 @@ impl Collection {
     }
 
     /// Gives the runs of another tool's file, since another file may belong to them.
-    fn read(&mut self, path: &Path, name: &str) -> Result<Vec<ForeignRun>, FileError> {
+    fn read(&mut self, path: &Path, name: &str) -> Result<Vec<ImportedRun>, FileError> {
         let refusal = |why: String| FileError::new(path, format!("{why} (or move it out of the folder)"));
         let text = read_long_text(path)?;
         self.files += 1;
@@ -124,20 +124,20 @@ impl Collection {
         }
         match parse_result(&text) {
             // An import of runs that are no repeats has no summary.
-            Ok(Stored::Measurement(result)) if result.plan.imported.is_some() && result.summary.is_empty() => {
+            Ok(AnyResult::Measurement(result)) if result.plan.imported.is_some() && result.summary.is_empty() => {
                 self.add_each_run(&result, Some(name));
             }
-            Ok(Stored::Measurement(result)) if result.plan.shard.is_some() => self.shards.push(name.into()),
-            Ok(Stored::Measurement(result)) => self.add(name, None, &result),
-            Ok(Stored::Experiment(study)) => {
+            Ok(AnyResult::Measurement(result)) if result.plan.shard.is_some() => self.shards.push(name.into()),
+            Ok(AnyResult::Measurement(result)) => self.add(name, None, &result),
+            Ok(AnyResult::Experiment(study)) => {
                 for cell in &study.arms {
-                    let result = Measurement { started_at: study.started_at, ..cell.result.clone() };
+                    let result = RunResult { started_at: study.started_at, ..cell.result.clone() };
                     self.add(name, Some(printable(&cell.label(), 200)), &result);
                 }
             }
             // Any other file of lines, such as a corpus, is no result.
             Err(_) if name_of(path).ends_with(".jsonl") => {}
-            Err(_) if kind_of(path).is_some_and(|kind| kind != Kind::Experiment) => {
+            Err(_) if kind_of(path).is_some_and(|kind| kind != ResultKind::Experiment) => {
                 self.of_other_kinds.push(name.into())
             }
             Err(why) => return Err(refusal(why)),
@@ -146,24 +146,29 @@ impl Collection {
     }
 
     /// `file` is the import that holds them, where they are not read from their own.
-    fn add_each_run(&mut self, imported: &Measurement, file: Option<&str>) {
+    fn add_each_run(&mut self, imported: &RunResult, file: Option<&str>) {
         for (number, run) in (1..).zip(&imported.runs) {
             let Some(origin) = &run.origin else { continue };
             let name = file.map_or_else(|| origin.name(), |file| format!("{file}:{number}"));
             let started_at = origin.started_at.unwrap_or_default();
-            let alone = Measurement::new(origin.plan(), 0, imported.environment.clone(), started_at);
-            self.add(&name, None, &Measurement { runs: vec![run.clone()], simulated: origin.simulated, ..alone });
+            let alone = RunResult::new(origin.plan(), 0, imported.environment.clone(), started_at);
+            self.add(&name, None, &RunResult { runs: vec![run.clone()], simulated: origin.simulated, ..alone });
         }
     }
 
-    fn add(&mut self, name: &str, arm: Option<String>, result: &Measurement) {
+    fn add(&mut self, name: &str, arm: Option<String>, result: &RunResult) {
         let figures = result.runs.first().map(|run| &run.metrics);
         if result.plan.imported.as_ref().is_some_and(|origin| origin.started_at.is_none()) {
             self.undated.push(name.into());
         } else if !self.seen.insert(format!("{} {arm:?} {figures:?}", result.started_at)) {
             self.copies.push(name.into());
         } else {
-            self.results.push(Dated { at: result.started_at, arm, table_series: None, side: Side::of(name, result) });
+            self.results.push(DatedResult {
+                at: result.started_at,
+                arm,
+                table_series: None,
+                side: RunSet::of(name, result),
+            });
         }
     }
 }

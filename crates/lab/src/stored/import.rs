@@ -3,18 +3,20 @@
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 
-use tailmark_analysis::{Side, Trial, analyse_foreign, conclude, is_one_setting};
+use tailmark_analysis::{RunEntry, RunSet, analyse_foreign, conclude, is_one_setting};
 use tailmark_record::store::{FileError, Store};
 use tailmark_record::text::{counted, printable};
-use tailmark_record::{Environment, ForeignRun, Measurement, Origin, Record, Run, Steadiness, Warning, WarningCode};
+use tailmark_record::{
+    Environment, ImportSource, ImportedRun, ReproducibilityVerdict, RequestRecord, Run, RunResult, Warning, WarningCode,
+};
 
 use crate::stored::sources::{Content, read_all};
 
 pub struct Imported {
     /// Each run has its `origin`. Runs that are no repeats of one setting have no summary.
-    pub measurement: Measurement,
+    pub measurement: RunResult,
     /// For each run; empty where its file had only a summary.
-    pub records: Vec<Vec<Record>>,
+    pub records: Vec<Vec<RequestRecord>>,
 }
 
 /// The results of other tools in these files and folders. `FILE:N` is one run of a file of several.
@@ -38,9 +40,9 @@ pub fn import(paths: &[PathBuf]) -> Result<Imported, FileError> {
 
 /// Leaves out copies of each other and of the `known` runs, and warns of those.
 pub(crate) fn assemble(
-    mut foreign: Vec<ForeignRun>,
+    mut foreign: Vec<ImportedRun>,
     files: Vec<PathBuf>,
-    known: &[Trial],
+    known: &[RunEntry],
 ) -> (Option<Imported>, Vec<Warning>) {
     tailmark_exchange::join_aiperf(&mut foreign);
     if foreign.iter().all(|run| run.origin.started_at.is_some()) {
@@ -63,7 +65,7 @@ pub(crate) fn assemble(
     let saved_at = || files.first()?.metadata().and_then(|found| found.modified()).ok()?.try_into().ok();
     let started_at = first.started_at.or_else(saved_at).unwrap_or_default();
     let environment = Environment { tailmark: env!("CARGO_PKG_VERSION").into(), ..Environment::default() };
-    let mut measurement = Measurement::new(first.plan(), 0, environment, started_at);
+    let mut measurement = RunResult::new(first.plan(), 0, environment, started_at);
     measurement.plan.repeat = NonZeroU32::new(runs.len() as u32).unwrap_or(NonZeroU32::MIN);
     measurement.simulated = runs.iter().flat_map(|run| &run.origin).any(|origin| origin.simulated);
     (measurement.partial, measurement.runs, measurement.warnings) = (false, runs, warnings.clone());
@@ -75,8 +77,8 @@ pub(crate) fn assemble(
 }
 
 /// Parts imported runs into the repeats of each setting. `side` is that of `measurement`.
-pub fn by_setting(side: Side, measurement: Measurement) -> Vec<(Side, Measurement)> {
-    let mut groups: Vec<(&Origin, Vec<usize>)> = Vec::new();
+pub fn by_setting(side: RunSet, measurement: RunResult) -> Vec<(RunSet, RunResult)> {
+    let mut groups: Vec<(&ImportSource, Vec<usize>)> = Vec::new();
     for (index, origin) in measurement.runs.iter().enumerate().filter_map(|(at, run)| Some((at, run.origin.as_ref()?)))
     {
         match groups.iter_mut().find(|(first, _)| is_one_setting(first, origin)) {
@@ -87,14 +89,14 @@ pub fn by_setting(side: Side, measurement: Measurement) -> Vec<(Side, Measuremen
     if groups.len() < 2 {
         return vec![(side, measurement)];
     }
-    let part = |(first, indices): (&Origin, Vec<usize>)| {
-        let mut part = Measurement::new(first.plan(), 0, measurement.environment.clone(), measurement.started_at);
+    let part = |(first, indices): (&ImportSource, Vec<usize>)| {
+        let mut part = RunResult::new(first.plan(), 0, measurement.environment.clone(), measurement.started_at);
         part.runs = indices.iter().map(|index| measurement.runs[*index].clone()).collect();
         (part.partial, part.simulated, part.started_at) =
             (false, first.simulated, first.started_at.unwrap_or(part.started_at));
         conclude(&mut part);
         let more = if indices.len() > 1 { format!(" and {} more", indices.len() - 1) } else { String::new() };
-        let mut own = Side { name: printable(&first.name(), 200) + &more, ..Side::default() };
+        let mut own = RunSet { name: printable(&first.name(), 200) + &more, ..RunSet::default() };
         own.add(&part, |at| side.trials[indices[at]].records.clone());
         let held = (1..)
             .zip(&indices)
@@ -110,7 +112,7 @@ pub(crate) fn left_out_as_copy(name: &str) -> Warning {
     Warning::new(WarningCode::RunsLeftOut, message)
 }
 
-fn withhold_summary(measurement: &mut Measurement) {
+fn withhold_summary(measurement: &mut RunResult) {
     let reason = format!(
         "the {} differ in their tool, model or workload, so they are no repeats and have no mean",
         counted(measurement.runs.len() as u64, "run")
@@ -119,7 +121,8 @@ fn withhold_summary(measurement: &mut Measurement) {
         .warnings
         .push(Warning::new(WarningCode::MixedSettings, format!("{reason}; name single ones as FILE:N")));
     measurement.summary.clear();
-    (measurement.reproducibility.verdict, measurement.reproducibility.reasons) = (Steadiness::Warn, vec![reason]);
+    (measurement.reproducibility.verdict, measurement.reproducibility.reasons) =
+        (ReproducibilityVerdict::Warn, vec![reason]);
 }
 
 impl Imported {

@@ -1,24 +1,24 @@
 //! Raw records, brought to a page.
 
-use tailmark_analysis::portrait::{Portrait, SceneDraft, Sketch};
-use tailmark_analysis::{Side, Trial};
+use tailmark_analysis::portrait::{PlotData, PlotDataBuilder, RunTimelineBuilder};
+use tailmark_analysis::{RunEntry, RunSet};
 use tailmark_record::metric::{Latency, Stat};
 use tailmark_record::store::{FileError, read_samples};
 
 use crate::stored::evidence::{cores_for_each, for_each_run, read_run_records_on};
 
-fn tail(trial: &Trial) -> f64 {
+fn tail(trial: &RunEntry) -> f64 {
     let p99 = |latency: Latency| trial.run.metrics.get(&latency.at(Stat::P99).key());
     p99(Latency::Ttft).or(p99(Latency::E2e)).unwrap_or(0.0)
 }
 
 /// Its scene is the run of this number, or else that with the slowest tail.
-pub fn portray(side: &Side, scene_run: Option<usize>) -> Result<Portrait, FileError> {
+pub fn portray(side: &RunSet, scene_run: Option<usize>) -> Result<PlotData, FileError> {
     let slowest = side.counted().max_by(|(_, a), (_, b)| tail(a).total_cmp(&tail(b)));
     let chosen = scene_run.or(slowest.map(|(number, _)| number)).unwrap_or(1);
     let read = |number: usize| {
-        let (trial, mut sketch) = (&side.trials[number - 1], Sketch::default());
-        let mut draft = (number == chosen).then(SceneDraft::default);
+        let (trial, mut sketch) = (&side.trials[number - 1], PlotDataBuilder::default());
+        let mut draft = (number == chosen).then(RunTimelineBuilder::default);
         read_run_records_on(cores_for_each(side), side, number, |record| {
             sketch.add(&record);
             draft.iter_mut().for_each(|draft| draft.add(&record));
@@ -37,5 +37,5 @@ pub fn portray(side: &Side, scene_run: Option<usize>) -> Result<Portrait, FileEr
     if (1..=side.trials.len()).contains(&chosen) && side.counted().all(|(number, _)| number != chosen) {
         scene = read(chosen)?.1;
     }
-    Ok(Portrait::of(sketches, scene))
+    Ok(PlotData::of(sketches, scene))
 }

@@ -3,11 +3,11 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use tailmark_analysis::{Side, Trial};
+use tailmark_analysis::{RunEntry, RunSet};
 use tailmark_exchange::RunTable;
 use tailmark_record::Run;
-use tailmark_record::experiment::{Cell, Experiment};
-use tailmark_record::store::{FileError, Kind, cell_path, kind_of, read_result, records_path};
+use tailmark_record::experiment::{ArmResult, Experiment};
+use tailmark_record::store::{FileError, ResultKind, cell_path, kind_of, read_result, records_path};
 use tailmark_record::sweep::{Point, Sweep};
 use tailmark_record::text::printable;
 
@@ -15,10 +15,10 @@ use crate::stored::import::{Imported, assemble, left_out_as_copy};
 use crate::stored::sources::{Content, read_all};
 
 /// Results, tables with a row for each run, other tools' results, and folders of any, as one side.
-pub fn load_side(paths: &[PathBuf]) -> Result<Side, FileError> {
+pub fn load_side(paths: &[PathBuf]) -> Result<RunSet, FileError> {
     let names: Vec<_> = paths.iter().map(|path| printable(&path.to_string_lossy(), 200)).collect();
     let name = if names.len() > 2 { format!("{} and {} more", names[0], names.len() - 1) } else { names.join(" and ") };
-    let mut side = Side { name, ..Side::default() };
+    let mut side = RunSet { name, ..RunSet::default() };
     let mut contents = read_all(paths)?;
     contents.sort_by_key(|(_, content)| content.measurement().map(|result| result.started_at));
     for (at, (file, content)) in contents.iter().enumerate() {
@@ -54,25 +54,25 @@ pub fn load_side(paths: &[PathBuf]) -> Result<Side, FileError> {
 }
 
 /// The runs at one point of the sweep that is stored at `path`.
-pub fn side_of_point(name: String, path: &Path, sweep: &Sweep, point: &Point) -> Side {
-    let (mut side, first) = (Side { name, ..Side::default() }, (point.first_run as usize).saturating_sub(1));
+pub fn side_of_point(name: String, path: &Path, sweep: &Sweep, point: &Point) -> RunSet {
+    let (mut side, first) = (RunSet { name, ..RunSet::default() }, (point.first_run as usize).saturating_sub(1));
     side.add(&sweep.measurement_at(point), |index| Some(records_path(path, first + index)));
     side
 }
 
 /// As one sitting, since no file says which boot it met.
-pub(super) fn add_imported(side: &mut Side, imported: Imported) {
+pub(super) fn add_imported(side: &mut RunSet, imported: Imported) {
     let numbers = side.trials.len() + 1..;
     side.add(&imported.measurement, |_| None);
     side.held_records.extend(numbers.zip(imported.records).map(|(number, records)| (number, Arc::new(records))));
 }
 
-fn add_table(side: &mut Side, table: &RunTable, name: &str) {
+fn add_table(side: &mut RunSet, table: &RunTable, name: &str) {
     side.warnings.extend(table.warnings.iter().cloned());
     side.table_settings.extend(table.setting.clone());
     // An export without starts holds the runs of one result.
     let is_one_start = table.setting.is_some();
-    side.trials.extend(table.runs.iter().enumerate().map(|(at, row)| Trial {
+    side.trials.extend(table.runs.iter().enumerate().map(|(at, row)| RunEntry {
         run: Run { valid: row.valid, metrics: row.metrics.clone(), stated: row.load.clone(), ..Run::default() },
         sitting: match row.sitting.as_str() {
             "" if is_one_start => name.into(),
@@ -80,33 +80,33 @@ fn add_table(side: &mut Side, table: &RunTable, name: &str) {
             start => start.into(),
         },
         trace: row.trace,
-        ..Trial::default()
+        ..RunEntry::default()
     }));
 }
 
 /// `path` is the result's, where its records are wanted.
-pub fn side_of(result: &Experiment, cell: &Cell, path: Option<&Path>) -> Side {
-    let mut side = Side { name: printable(&cell.label(), 200), ..Side::default() };
+pub fn side_of(result: &Experiment, cell: &ArmResult, path: Option<&Path>) -> RunSet {
+    let mut side = RunSet { name: printable(&cell.label(), 200), ..RunSet::default() };
     side.add_cell(result, cell, |index| Some(records_path(&cell_path(path?, cell), index)));
     side
 }
 
 /// A study's arms, those of one load and stage together, with the metrics that it registered.
 pub struct Arms {
-    pub groups: Vec<Vec<Side>>,
+    pub groups: Vec<Vec<RunSet>>,
     pub main: Vec<String>,
 }
 
 /// `None` unless `path` is a study, with no one arm picked.
 pub fn load_arms(path: &Path) -> Result<Option<Arms>, FileError> {
-    if kind_of(path) != Some(Kind::Experiment) {
+    if kind_of(path) != Some(ResultKind::Experiment) {
         return Ok(None);
     }
-    let study: Experiment = read_result(path, Kind::Experiment)?;
+    let study: Experiment = read_result(path, ResultKind::Experiment)?;
     let groups = study.arms.chunk_by(|a, b| a.setting == b.setting);
     let groups = groups.map(|cells| {
         let has_part =
-            |cell: &&Cell| cell.skipped.is_none() || !cell.result.runs.is_empty() || cell.name == cells[0].name;
+            |cell: &&ArmResult| cell.skipped.is_none() || !cell.result.runs.is_empty() || cell.name == cells[0].name;
         cells.iter().filter(has_part).map(|cell| side_of(&study, cell, Some(path))).collect()
     });
     let registration = study.amendments.last().map_or(&study.registration, |last| &last.registration);

@@ -4,26 +4,26 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use tailmark_exchange::{RunTable, first_damage, parse_foreign, parse_runs};
-use tailmark_record::experiment::{Cell, Experiment};
-use tailmark_record::store::{FileError, Stored, parse_result, read_long_text};
+use tailmark_record::experiment::{ArmResult, Experiment};
+use tailmark_record::store::{AnyResult, FileError, parse_result, read_long_text};
 use tailmark_record::text::{counted, printable};
-use tailmark_record::{ForeignRun, Measurement};
+use tailmark_record::{ImportedRun, RunResult};
 
-const MOST_NAMED: usize = 8;
+const MAX_NAMED: usize = 8;
 const AIPERF_SUMMARY: &str = "_aiperf.json";
 const OTHER_TOOLS: &str = "or a result of vllm bench serve, SGLang, GuideLLM or AIPerf";
 
 pub(crate) enum Content {
     /// With the place that its first run has in the file.
-    Result(Box<Measurement>, usize),
+    Result(Box<RunResult>, usize),
     /// With the place of the arm that is meant.
     Arm(Box<Experiment>, usize),
     Table(RunTable),
-    Foreign(Vec<ForeignRun>),
+    Foreign(Vec<ImportedRun>),
 }
 
 impl Content {
-    pub fn measurement(&self) -> Option<&Measurement> {
+    pub fn measurement(&self) -> Option<&RunResult> {
         match self {
             Self::Result(result, _) => Some(result),
             Self::Arm(study, at) => Some(&study.arms[*at].result),
@@ -121,21 +121,21 @@ fn parse(text: &str, path: &Path, part: Option<&str>) -> Result<Content, String>
     let is_json =
         text.trim_start().starts_with('{') || [".json", ".jsonl"].iter().any(|it| name_of(path).ends_with(it));
     match (is_json.then(|| parse_result(text)), part) {
-        (Some(Ok(Stored::Experiment(study))), _) => pick_arm(&study, part).map(|at| Content::Arm(study, at)),
+        (Some(Ok(AnyResult::Experiment(study))), _) => pick_arm(&study, part).map(|at| Content::Arm(study, at)),
         (Some(Err(problem)), _) if problem.starts_with("is not a result") => Err(format!("{problem}, {OTHER_TOOLS}")),
         (Some(Err(problem)), _) => Err(problem),
-        (Some(Ok(Stored::Measurement(result))), _) if result.plan.shard.is_some() => Err(format!(
+        (Some(Ok(AnyResult::Measurement(result))), _) if result.plan.shard.is_some() => Err(format!(
             "is only shard {} of a measurement; join the shards with `tailmark merge` first",
             result.plan.shard_id()
         )),
-        (Some(Ok(Stored::Measurement(mut result))), Some(part)) if result.plan.imported.is_some() => {
+        (Some(Ok(AnyResult::Measurement(mut result))), Some(part)) if result.plan.imported.is_some() => {
             let at = pick_run(result.runs.len(), part)?;
             result.runs = vec![result.runs.swap_remove(at)];
             result.plan = result.runs[0].origin.as_ref().map_or(result.plan, |origin| origin.plan());
             Ok(Content::Result(result, at))
         }
         (_, Some(_)) => Err("is no study, so it has no arms; give its name alone".into()),
-        (Some(Ok(Stored::Measurement(result))), None) => Ok(Content::Result(result, 0)),
+        (Some(Ok(AnyResult::Measurement(result))), None) => Ok(Content::Result(result, 0)),
         (None, None) => parse_runs(text).map(Content::Table),
     }
 }
@@ -154,12 +154,12 @@ fn pick_run(runs: usize, wanted: &str) -> Result<usize, String> {
 }
 
 fn pick_arm(study: &Experiment, wanted: Option<&str>) -> Result<usize, String> {
-    let places = |applies: &dyn Fn(&Cell) -> bool| {
+    let places = |applies: &dyn Fn(&ArmResult) -> bool| {
         (0..study.arms.len()).filter(|at| applies(&study.arms[*at])).collect::<Vec<_>>()
     };
     let exact = places(&|cell| Some(cell.label().as_str()) == wanted);
     let found = if exact.is_empty() { places(&|cell| wanted.is_none_or(|name| cell.name == name)) } else { exact };
-    let names: Vec<_> = study.arms.iter().take(MOST_NAMED).map(Cell::label).collect();
+    let names: Vec<_> = study.arms.iter().take(MAX_NAMED).map(ArmResult::label).collect();
     let more = if study.arms.len() > names.len() { ", and more" } else { "" };
     match found[..] {
         [only] => Ok(only),

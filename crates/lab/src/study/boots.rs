@@ -1,24 +1,24 @@
 //! Gets a run a server that is fit to be measured.
 
-use tailmark_record::experiment::{Boot, BootOutcome, Halt};
+use tailmark_record::experiment::{BootOutcome, ExperimentStop, ServerStart};
 use tailmark_record::text::{grouped, printable};
 use tailmark_record::{Warning, WarningCode};
 
-use super::conduct::Conductor;
+use super::conduct::ExperimentRunner;
 use super::register::slug;
-use super::{Arm, Errand, Event, Unready};
+use super::{Arm, Event, JobContext, StartError};
 
 /// Why a run had no server.
 pub(super) enum NoServer {
     Failed(Warning),
     /// And no later run will have one.
     Unfit(String),
-    Halted(Halt),
+    Halted(ExperimentStop),
 }
 
-impl Conductor<'_> {
+impl ExperimentRunner<'_> {
     /// Leaves the server running, for [`Self::stop`].
-    pub(super) fn start(&mut self, errand: &mut Errand, arm: &Arm) -> Result<(), NoServer> {
+    pub(super) fn start(&mut self, errand: &mut JobContext, arm: &Arm) -> Result<(), NoServer> {
         let mut rejections = 0;
         loop {
             self.halt().map_or(Ok(()), |halt| Err(NoServer::Halted(halt)))?;
@@ -53,17 +53,17 @@ impl Conductor<'_> {
         }
     }
 
-    fn give_up(&mut self, arm: &Arm, unready: Unready) -> NoServer {
+    fn give_up(&mut self, arm: &Arm, unready: StartError) -> NoServer {
         match unready {
-            Unready::Ended => {
+            StartError::Ended => {
                 self.stop(arm, BootOutcome::Interrupted, None);
-                NoServer::Halted(self.halt().unwrap_or(Halt::MaxHours))
+                NoServer::Halted(self.halt().unwrap_or(ExperimentStop::MaxHours))
             }
-            Unready::Unfit(why) => {
+            StartError::Unfit(why) => {
                 self.stop(arm, BootOutcome::NotReady, Some(why.clone()));
                 NoServer::Unfit(why)
             }
-            Unready::Failed(why) => {
+            StartError::Failed(why) => {
                 self.stop(arm, BootOutcome::NotReady, Some(why.clone()));
                 NoServer::Failed(Warning::new(WarningCode::ServerLost, format!("the server never got ready: {why}")))
             }
@@ -71,8 +71,8 @@ impl Conductor<'_> {
     }
 
     /// The boots of this shape on this machine, which have filled its compile caches.
-    fn alike(&self, arm: &Arm) -> impl Iterator<Item = &Boot> {
-        let is_here = |boot: &Boot| !self.study.rents || boot.host + 1 == self.result.hosts.len();
+    fn alike(&self, arm: &Arm) -> impl Iterator<Item = &ServerStart> {
+        let is_here = |boot: &ServerStart| !self.study.rents || boot.host + 1 == self.result.hosts.len();
         self.result.boots.iter().filter(move |boot| Some(&boot.shape) == arm.shape.as_ref() && is_here(boot))
     }
 
@@ -80,7 +80,7 @@ impl Conductor<'_> {
     fn list_boot(&mut self, arm: &Arm) -> Option<String> {
         let number = self.result.boots.len() as u32 + 1;
         let log = format!("boots/{number:03}-{}.log", slug(&arm.name));
-        self.result.boots.push(Boot {
+        self.result.boots.push(ServerStart {
             number,
             arm: arm.name.clone(),
             shape: arm.shape.clone()?,
@@ -100,7 +100,7 @@ impl Conductor<'_> {
 
     /// What is wrong with the pool that the latest boot was granted.
     fn misfit(&self, arm: &Arm, granted: Option<u64>) -> Option<String> {
-        let was_used = |boot: &&Boot| {
+        let was_used = |boot: &&ServerStart| {
             boot.arm == arm.name
                 && Some(&boot.shape) == arm.shape.as_ref()
                 && matches!(boot.outcome, BootOutcome::Measured | BootOutcome::Lost)
@@ -147,7 +147,7 @@ impl Conductor<'_> {
             .warnings
             .extend(troubles.map(|it| Warning::new(WarningCode::Cleanup, format!("after {place}, {it}"))));
         if departure.still_busy.is_some() {
-            self.result.stopped.get_or_insert(Halt::NotIdle);
+            self.result.stopped.get_or_insert(ExperimentStop::NotIdle);
         }
     }
 }

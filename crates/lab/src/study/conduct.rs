@@ -3,24 +3,26 @@
 use std::collections::BTreeMap;
 
 use tailmark_analysis::conclude;
-use tailmark_record::experiment::{BootOutcome, Cell, CommandResult, Experiment, Halt, Host, Sitting, StageOutcome};
+use tailmark_record::experiment::{
+    ArmResult, BootOutcome, CommandResult, Experiment, ExperimentStop, Host, Invocation, StageOutcome,
+};
 use tailmark_record::random::mix;
 use tailmark_record::text::printable;
-use tailmark_record::{Cache, Measurement, Nanos, Run, Stop, Warning, WarningCode};
+use tailmark_record::{CacheMode, Nanos, Run, RunResult, StopReason, Warning, WarningCode};
 
 use super::answers::admission;
 use super::boots::NoServer;
 use super::register::{folder, lay_out, start_over};
 use super::verdicts::{judge, outcome_of};
-use super::{Commanded, Errand, Event, Job, Measured, Site, Slot, Study, schedule};
+use super::{CommandOutput, Event, ExperimentConfig, ExperimentEnv, Job, JobContext, JobOutput, Slot, schedule};
 
 /// A job whose server fails this often in a row is not worth a rented hour more.
-const MOST_FAILED_STARTS: u32 = 3;
+const MAX_FAILED_STARTS: u32 = 3;
 const SECONDS_IN_AN_HOUR: f64 = 3600.0;
 
-pub(super) struct Conductor<'a> {
-    pub study: &'a Study,
-    pub site: &'a mut dyn Site,
+pub(super) struct ExperimentRunner<'a> {
+    pub study: &'a ExperimentConfig,
+    pub site: &'a mut dyn ExperimentEnv,
     pub result: &'a mut Experiment,
     /// When the present host's setup began.
     rented_at: Option<Nanos>,
@@ -29,12 +31,12 @@ pub(super) struct Conductor<'a> {
 }
 
 /// Runs what `result` lacks. Whatever goes wrong, it keeps what was measured and releases the host.
-pub fn conduct(study: &Study, site: &mut dyn Site, result: &mut Experiment) {
+pub fn conduct(study: &ExperimentConfig, site: &mut dyn ExperimentEnv, result: &mut Experiment) {
     lay_out(study, result);
     (result.partial, result.stopped) = (true, None);
     result.warnings.retain(|warning| warning.code != WarningCode::CannotSave);
-    result.sittings.push(Sitting { started_at: site.now(), hours: 0.0 });
-    let mut conductor = Conductor { study, site, result, rented_at: None, failed_starts: BTreeMap::new() };
+    result.sittings.push(Invocation { started_at: site.now(), hours: 0.0 });
+    let mut conductor = ExperimentRunner { study, site, result, rented_at: None, failed_starts: BTreeMap::new() };
     conductor.save();
     (0..study.stages.len()).for_each(|stage| conductor.stage(stage));
     conductor.release();
@@ -44,7 +46,7 @@ pub fn conduct(study: &Study, site: &mut dyn Site, result: &mut Experiment) {
     conductor.save();
 }
 
-impl Conductor<'_> {
+impl ExperimentRunner<'_> {
     fn stage(&mut self, at: usize) {
         let stage = &self.study.stages[at];
         // A stage that judges answers bars arms one by one.
@@ -126,7 +128,7 @@ impl Conductor<'_> {
         let job = &self.study.stages[stage].jobs[slot.job];
         let (arm, cell) = (&self.study.arms[job.arm], self.cell_at(job));
         self.announce(&job.setting.label(&arm.name), slot.round);
-        let mut errand = Errand {
+        let mut errand = JobContext {
             stage,
             job: slot.job,
             round: slot.round,
@@ -144,7 +146,7 @@ impl Conductor<'_> {
         let started = self.start(&mut errand, arm);
         let failures = self.failed_starts.entry((stage, slot.job)).or_default();
         *failures = if started.is_ok() { 0 } else { *failures + 1 };
-        let is_hopeless = *failures >= MOST_FAILED_STARTS;
+        let is_hopeless = *failures >= MAX_FAILED_STARTS;
         match (started, cell) {
             (Err(NoServer::Halted(halt)), _) => self.result.stopped = Some(halt),
             (Ok(()), Some(cell)) => self.measure(&errand, job, cell),
@@ -156,7 +158,7 @@ impl Conductor<'_> {
                 self.add_run(cell, job, invalid(warning));
                 let cell = &mut self.result.arms[cell];
                 let has_more = cell.result.runs.len() < job.plan.repeat.get() as usize;
-                let why = format!("its server failed to start {MOST_FAILED_STARTS} times in a row");
+                let why = format!("its server failed to start {MAX_FAILED_STARTS} times in a row");
                 cell.abandoned = (is_hopeless && has_more).then_some(why);
             }
             (started, None) => self.command(&errand, job, started.is_ok()),
@@ -186,16 +188,16 @@ impl Conductor<'_> {
         let sitting = if arms[job.arm].shape.is_some() { 1 } else { self.result.sittings.len() };
         let parts = [sitting, stage, load, twins, round as usize];
         // JSON readers hold 53 bits.
-        if job.plan.cache == Cache::Cold {
+        if job.plan.cache == CacheMode::Cold {
             parts.map(|part| part as u64).into_iter().fold(self.result.salt, mix) >> 11
         } else {
             0
         }
     }
 
-    fn measure(&mut self, errand: &Errand, job: &Job, at: usize) {
+    fn measure(&mut self, errand: &JobContext, job: &Job, at: usize) {
         let arm = &self.study.arms[job.arm];
-        let Measured { plan, mut environment, warnings, mut run, spent, loss } = match self.site.measure(errand) {
+        let JobOutput { plan, mut environment, warnings, mut run, spent, loss } = match self.site.measure(errand) {
             Ok(measured) => measured,
             Err(why) => {
                 self.stop(arm, BootOutcome::Measured, Some(why.clone()));
@@ -204,11 +206,11 @@ impl Conductor<'_> {
         };
         self.result.cost.tokens = spent;
         let halt = match run.stopped {
-            Some(Stop::Interrupted) => Some(Halt::Interrupted),
-            Some(Stop::MaxTime) => self.halt().or(Some(Halt::MaxHours)),
-            Some(Stop::MaxCost) => Some(Halt::MaxCost),
-            Some(Stop::MaxTotalTokens) => Some(Halt::MaxTotalTokens),
-            Some(Stop::CannotSave) => Some(Halt::CannotSave),
+            Some(StopReason::Interrupted) => Some(ExperimentStop::Interrupted),
+            Some(StopReason::MaxTime) => self.halt().or(Some(ExperimentStop::MaxHours)),
+            Some(StopReason::MaxCost) => Some(ExperimentStop::MaxCost),
+            Some(StopReason::MaxTotalTokens) => Some(ExperimentStop::MaxTotalTokens),
+            Some(StopReason::CannotSave) => Some(ExperimentStop::CannotSave),
             _ => None,
         };
         if halt.is_some() {
@@ -224,8 +226,8 @@ impl Conductor<'_> {
         if arm.shape.is_some() {
             environment.server.boot = None;
         }
-        let Cell { result: cell, abandoned, .. } = &mut self.result.arms[at];
-        let fresh = Measurement::new(plan, cell.salt, environment, cell.started_at);
+        let ArmResult { result: cell, abandoned, .. } = &mut self.result.arms[at];
+        let fresh = RunResult::new(plan, cell.salt, environment, cell.started_at);
         let between_runs = server_change(cell, &fresh, arm.shape.is_some());
         if let Some(change) = between_runs.filter(|_| !run.warns(WarningCode::ServerChanged)) {
             run.invalidate(Warning::server_changed(&change));
@@ -250,7 +252,7 @@ impl Conductor<'_> {
     fn add_run(&mut self, at: usize, job: &Job, run: Run) {
         let boot =
             self.result.boots.last().filter(|_| self.study.arms[job.arm].shape.is_some()).map(|boot| boot.number);
-        let Cell { result: cell, .. } = &mut self.result.arms[at];
+        let ArmResult { result: cell, .. } = &mut self.result.arms[at];
         let run = Run { round: Some(cell.runs.len() as u32), boot, ..run };
         self.site.tell(Event::Ran(&run));
         cell.runs.push(run);
@@ -258,9 +260,10 @@ impl Conductor<'_> {
         conclude(cell);
     }
 
-    fn command(&mut self, errand: &Errand, job: &Job, has_server: bool) {
+    fn command(&mut self, errand: &JobContext, job: &Job, has_server: bool) {
         let arm = &self.study.arms[job.arm];
-        let Commanded { exit_code, spent, loss } = if has_server { self.site.command(errand) } else { <_>::default() };
+        let CommandOutput { exit_code, spent, loss } =
+            if has_server { self.site.command(errand) } else { <_>::default() };
         let exit_code = exit_code.filter(|_| loss.is_none());
         self.result.cost.tokens = self.result.cost.tokens.plus(spent);
         // A command that was ended gave no verdict.
@@ -302,7 +305,7 @@ impl Conductor<'_> {
             }
         }
         if self.rented_at.is_none() && self.halt().is_none() {
-            self.result.stopped = Some(Halt::NoHost);
+            self.result.stopped = Some(ExperimentStop::NoHost);
         }
         self.rented_at.is_some()
     }
@@ -349,11 +352,14 @@ impl Conductor<'_> {
         self.site.elapsed() + by_time.min(by_cost)
     }
 
-    pub(super) fn halt(&mut self) -> Option<Halt> {
+    pub(super) fn halt(&mut self) -> Option<ExperimentStop> {
         // Hours are kept as a fraction, which may leave a moment over at the deadline.
         let [no_time, no_money] = self.time_left().map(|left| left < Nanos::from_millis(1));
-        let halts =
-            [(self.site.is_interrupted(), Halt::Interrupted), (no_time, Halt::MaxHours), (no_money, Halt::MaxCost)];
+        let halts = [
+            (self.site.is_interrupted(), ExperimentStop::Interrupted),
+            (no_time, ExperimentStop::MaxHours),
+            (no_money, ExperimentStop::MaxCost),
+        ];
         self.result.stopped =
             self.result.stopped.or(halts.into_iter().find_map(|(applies, halt)| applies.then_some(halt)));
         self.result.stopped
@@ -362,7 +368,7 @@ impl Conductor<'_> {
     pub(super) fn save(&mut self) {
         self.account();
         if let Err(error) = self.site.save(self.result)
-            && self.result.stopped.replace(Halt::CannotSave) != Some(Halt::CannotSave)
+            && self.result.stopped.replace(ExperimentStop::CannotSave) != Some(ExperimentStop::CannotSave)
         {
             self.result.warnings.push(Warning::new(WarningCode::CannotSave, error.to_string()));
         }
@@ -370,7 +376,7 @@ impl Conductor<'_> {
 }
 
 /// Between an arm's earlier runs and its latest. Behind a URL, versions may differ from one replica to the next.
-fn server_change(earlier: &Measurement, latest: &Measurement, is_launched: bool) -> Option<String> {
+fn server_change(earlier: &RunResult, latest: &RunResult, is_launched: bool) -> Option<String> {
     let both = [earlier, latest];
     let facts = [
         ("model", both.map(|it| Some(&it.plan.target.model))),

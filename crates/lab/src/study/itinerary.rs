@@ -2,13 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use tailmark_record::experiment::{Itinerary, Turn};
-use tailmark_record::{Lane, Nanos, Plan, UpperBound};
+use tailmark_record::experiment::{ExperimentPlan, ScheduledRun};
+use tailmark_record::{Nanos, Plan, RequestStream, UpperBound};
 
-use super::{Study, schedule};
+use super::{ExperimentConfig, schedule};
 use crate::forecast::forecast;
 
-pub fn itinerary(study: &Study, boot_time: Nanos) -> Itinerary {
+pub fn itinerary(study: &ExperimentConfig, boot_time: Nanos) -> ExperimentPlan {
     let (mut turns, mut shapes, mut boots) = (Vec::new(), BTreeSet::new(), 0);
     let (mut least_seconds, mut has_all_seconds) = (0.0, true);
     let (mut requests, mut least_token_cost, mut bounds) = (Some(0), 0.0, Vec::new());
@@ -20,12 +20,13 @@ pub fn itinerary(study: &Study, boot_time: Nanos) -> Itinerary {
         for slot in schedule(stage, study.seed) {
             let (job, known) = (&stage.jobs[slot.job], forecasts[slot.job]);
             let arm = &study.arms[job.arm];
-            turns.push(Turn { round: slot.round + 1, arm: arm.name.clone(), setting: job.setting.clone() });
+            turns.push(ScheduledRun { round: slot.round + 1, arm: arm.name.clone(), setting: job.setting.clone() });
             boots += usize::from(arm.shape.is_some());
             shapes.extend(arm.shape.as_ref().filter(|_| study.discard_first_boot));
             // The simulator takes no time worth telling.
             if job.plan.target.url.is_some() {
-                let parts = [Lane::Warmup, Lane::Main].map(|lane| known.and(job.plan.seconds_of(lane)));
+                let parts =
+                    [RequestStream::Warmup, RequestStream::Main].map(|lane| known.and(job.plan.seconds_of(lane)));
                 least_seconds += parts.iter().flatten().sum::<f64>() + job.plan.cooldown.secs();
                 has_all_seconds &= !parts.contains(&None);
             }
@@ -42,7 +43,7 @@ pub fn itinerary(study: &Study, boot_time: Nanos) -> Itinerary {
     ];
     let least_cost = costs.into_iter().flatten().reduce(|a, b| a + b);
     let has_all_costs = (has_all_seconds || costs[0].is_none()) && (requests.is_some() || costs[1].is_none());
-    Itinerary {
+    ExperimentPlan {
         schedule: turns,
         boots,
         boot_time,

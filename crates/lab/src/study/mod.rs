@@ -1,6 +1,6 @@
 //! A study of several arms: who runs when, on which boot, and what may be concluded.
 //!
-//! It starts servers and reads the time only through a [`Site`], so a night's study is tested in virtual time.
+//! It starts servers and reads the time only through a [`ExperimentEnv`], so a night's study is tested in virtual time.
 
 mod answers;
 mod boots;
@@ -11,19 +11,22 @@ mod register;
 mod site;
 mod verdicts;
 
-use tailmark_record::experiment::{Registration, Setting};
-use tailmark_record::store::Kind;
-use tailmark_record::{Limit, Nanos, Plan, Prices};
+use tailmark_record::experiment::{Preregistration, StageLoad};
+use tailmark_record::store::ResultKind;
+use tailmark_record::{Nanos, Plan, Prices, Threshold};
 
 pub use self::conduct::conduct;
 pub use self::itinerary::itinerary;
 pub use self::order::{Slot, schedule};
 pub use self::register::{amend, register};
-pub use self::site::{Commanded, Departure, Errand, Event, Measured, Rental, Site, Started, Unready};
+pub use self::site::{
+    CommandOutput, Event, ExperimentEnv, JobContext, JobOutput, ProvisionedHost, ServerReady, ServerShutdown,
+    StartError,
+};
 pub use self::verdicts::judge;
 
-pub struct Study {
-    pub registration: Registration,
+pub struct ExperimentConfig {
+    pub registration: Preregistration,
     /// Fixes the order of the arms.
     pub seed: u64,
     pub arms: Vec<Arm>,
@@ -66,7 +69,7 @@ pub struct Stage {
     /// Each job is one run of another command, which gives its own verdict.
     pub is_command: bool,
     /// Of a command that is `eval` or `drift`. Its results are set against the first arm's, and bar arms one by one.
-    pub answers: Option<Kind>,
+    pub answers: Option<ResultKind>,
 }
 
 impl Stage {
@@ -77,7 +80,7 @@ impl Stage {
 
 impl Job {
     fn gates_answers(&self) -> bool {
-        self.gate.iter().any(|limit| matches!(limit, Limit::Points { .. }))
+        self.gate.iter().any(|limit| matches!(limit, Threshold::Points { .. }))
     }
 }
 
@@ -85,11 +88,11 @@ impl Job {
 pub struct Job {
     /// Its place among the study's arms.
     pub arm: usize,
-    pub setting: Setting,
+    pub setting: StageLoad,
     /// A hash of all that the file says of it.
     pub definition: String,
     /// Before any server has had its say.
     pub plan: Plan,
     /// Against the first arm.
-    pub gate: Vec<Limit>,
+    pub gate: Vec<Threshold>,
 }

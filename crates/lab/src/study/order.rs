@@ -1,6 +1,6 @@
 //! The order in which arms take their turns.
 
-use tailmark_record::random::{Draws, mix};
+use tailmark_record::random::{Rng, mix};
 
 use super::Stage;
 
@@ -30,7 +30,7 @@ pub fn schedule(stage: &Stage, seed: u64) -> Vec<Slot> {
 /// on, so that all arms hold every place equally often before the order is shuffled anew.
 fn turns(arms: usize, round: u32, seed: u64) -> Vec<usize> {
     let pair = round as usize / 2;
-    let (mut order, mut draws): (Vec<_>, _) = ((0..arms).collect(), Draws::new(mix(seed, (pair / arms) as u64)));
+    let (mut order, mut draws): (Vec<_>, _) = ((0..arms).collect(), Rng::new(mix(seed, (pair / arms) as u64)));
     (1..arms).rev().for_each(|last| order.swap(last, draws.below(last as u64 + 1) as usize));
     order.rotate_left(pair % arms);
     if round % 2 == 1 {

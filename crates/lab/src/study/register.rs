@@ -1,20 +1,20 @@
 //! What is written down before the first run, and what a later change to the file does to it.
 
 use tailmark_record::experiment::{
-    Amendment, Cell, Cost, Experiment, Registration, Setting, StageOutcome, StageResult,
+    Amendment, ArmResult, Cost, Experiment, Preregistration, StageLoad, StageOutcome, StageResult,
 };
-use tailmark_record::sealed::Seal;
-use tailmark_record::store::Kind;
+use tailmark_record::sealed::SimPrediction;
+use tailmark_record::store::ResultKind;
 use tailmark_record::text::{counted, printable};
-use tailmark_record::{Environment, FORMAT, Measurement, Peeking, Plan, Warning, WarningCode};
+use tailmark_record::{Environment, FORMAT, Plan, RunResult, SequentialStopping, Warning, WarningCode};
 
-use super::{Job, Study};
+use super::{ExperimentConfig, Job};
 
 /// A result with no runs yet.
-pub fn register(study: &Study, environment: Environment, salt: u64) -> Experiment {
+pub fn register(study: &ExperimentConfig, environment: Environment, salt: u64) -> Experiment {
     let mut result = Experiment {
         format: FORMAT.into(),
-        kind: Kind::Experiment,
+        kind: ResultKind::Experiment,
         started_at: study.registration.at,
         partial: true,
         stopped: None,
@@ -39,7 +39,7 @@ pub fn register(study: &Study, environment: Environment, salt: u64) -> Experimen
 }
 
 /// Records `registration` if the file has changed, or a prediction that it names.
-pub fn amend(result: &mut Experiment, registration: &Registration) {
+pub fn amend(result: &mut Experiment, registration: &Preregistration) {
     let last = result.amendments.last().map_or(&result.registration, |amendment| &amendment.registration);
     let of_seals = changed_lines(&seal_lines(last), &seal_lines(registration));
     let what = match last.sha256 == registration.sha256 {
@@ -58,8 +58,8 @@ pub fn amend(result: &mut Experiment, registration: &Registration) {
     result.warnings.push(Warning::new(WarningCode::Amended, message));
 }
 
-fn seal_lines(registration: &Registration) -> String {
-    let line = |it: &Seal| {
+fn seal_lines(registration: &Preregistration) -> String {
+    let line = |it: &SimPrediction| {
         format!("{:.12} {}, sealed for {} ({:.8})\n", it.sha256, it.file, it.setting.label(&it.arm), it.definition)
     };
     registration.sealed.iter().map(line).collect()
@@ -72,7 +72,7 @@ fn changed_lines(before: &str, after: &str) -> Vec<String> {
 }
 
 /// Gives `result` a cell for each job. Runs stay only with a job that is still defined as it was.
-pub(super) fn lay_out(study: &Study, result: &mut Experiment) {
+pub(super) fn lay_out(study: &ExperimentConfig, result: &mut Experiment) {
     let (mut old_cells, old_stages) = (std::mem::take(&mut result.arms), std::mem::take(&mut result.stages));
     for stage in &study.stages {
         let is_current = |arm: &str, definition: &str| {
@@ -93,7 +93,7 @@ pub(super) fn lay_out(study: &Study, result: &mut Experiment) {
             skipped: <_>::default(),
         });
         for jobs in stage.jobs.chunk_by(|a, b| a.setting == b.setting).filter(|_| !stage.is_command) {
-            let is_same = |cell: &Cell, job: &Job| {
+            let is_same = |cell: &ArmResult, job: &Job| {
                 cell.name == study.arms[job.arm].name
                     && cell.setting == job.setting
                     && cell.definition == job.definition
@@ -113,20 +113,21 @@ pub(super) fn lay_out(study: &Study, result: &mut Experiment) {
 }
 
 /// For an arm that was skipped and now may run: its runs would not have taken turns with those of the others.
-pub(super) fn start_over(study: &Study, stage: usize, setting: &Setting, result: &mut Experiment) {
+pub(super) fn start_over(study: &ExperimentConfig, stage: usize, setting: &StageLoad, result: &mut Experiment) {
     for job in study.stages[stage].jobs.iter().filter(|job| job.setting == *setting) {
         let name = &study.arms[job.arm].name;
-        let has_runs = |cell: &Cell| cell.name == *name && cell.setting == *setting && !cell.result.runs.is_empty();
+        let has_runs =
+            |cell: &ArmResult| cell.name == *name && cell.setting == *setting && !cell.result.runs.is_empty();
         if let Some(at) = result.arms.iter().position(has_runs) {
-            let Cell { skipped, quality_gate, .. } = result.arms[at].clone();
+            let ArmResult { skipped, quality_gate, .. } = result.arms[at].clone();
             let folder = folder(name, job, result.sittings.len() - 1);
-            let fresh = Cell { folder, skipped, quality_gate, ..new_cell(name, job, result) };
+            let fresh = ArmResult { folder, skipped, quality_gate, ..new_cell(name, job, result) };
             supersede(vec![std::mem::replace(&mut result.arms[at], fresh)], result);
         }
     }
 }
 
-fn supersede(cells: Vec<Cell>, result: &mut Experiment) {
+fn supersede(cells: Vec<ArmResult>, result: &mut Experiment) {
     for cell in cells.into_iter().filter(|cell| !cell.result.runs.is_empty()) {
         let message = format!(
             "{} or an arm beside it was changed, so its {} count for nothing, and all are measured anew",
@@ -138,20 +139,24 @@ fn supersede(cells: Vec<Cell>, result: &mut Experiment) {
     }
 }
 
-fn carry_on(mut cell: Cell, plan: &Plan) -> Cell {
+fn carry_on(mut cell: ArmResult, plan: &Plan) -> ArmResult {
     let runs = cell.result.runs.len() as u32;
     // Whoever changes the number of runs has seen the results so far.
     if cell.result.plan.repeat != plan.repeat && runs > 0 {
-        cell.result.plan.peeking.get_or_insert(Peeking { from_run: runs, until: Vec::new(), for_gate: false });
+        cell.result.plan.peeking.get_or_insert(SequentialStopping {
+            from_run: runs,
+            until: Vec::new(),
+            for_gate: false,
+        });
     }
     cell.result.plan.repeat = plan.repeat;
-    Cell { abandoned: None, ..cell }
+    ArmResult { abandoned: None, ..cell }
 }
 
-fn new_cell(name: &str, job: &Job, result: &Experiment) -> Cell {
-    let measurement = Measurement::new(job.plan.clone(), result.salt, result.environment.clone(), result.started_at);
+fn new_cell(name: &str, job: &Job, result: &Experiment) -> ArmResult {
+    let measurement = RunResult::new(job.plan.clone(), result.salt, result.environment.clone(), result.started_at);
     let (setting, definition) = (job.setting.clone(), job.definition.clone());
-    Cell {
+    ArmResult {
         name: name.into(),
         folder: folder(name, job, result.sittings.len()),
         setting,

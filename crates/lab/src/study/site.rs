@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use tailmark_quality::Answers;
-use tailmark_record::experiment::{Boot, Experiment, StageResult};
-use tailmark_record::store::{FileError, Kind};
-use tailmark_record::{Environment, Nanos, Plan, Run, Spend, Warning};
+use tailmark_quality::EvalOrDrift;
+use tailmark_record::experiment::{Experiment, ServerStart, StageResult};
+use tailmark_record::store::{FileError, ResultKind};
+use tailmark_record::{Environment, Nanos, Plan, Run, TokenUsage, Warning};
 
 /// One job's turn.
-pub struct Errand {
+pub struct JobContext {
     /// Places among the study's stages, and that stage's jobs.
     pub stage: usize,
     pub job: usize,
@@ -17,12 +17,12 @@ pub struct Errand {
     /// Names its records or its result in `NAME.raw/`.
     pub folder: String,
     /// By the whole study so far.
-    pub spent: Spend,
+    pub spent: TokenUsage,
     /// On the site's clock.
     pub deadline: Nanos,
 }
 
-pub struct Rental {
+pub struct ProvisionedHost {
     /// Without secrets.
     pub values: BTreeMap<String, String>,
     pub price_per_hour: Option<f64>,
@@ -30,12 +30,12 @@ pub struct Rental {
     pub refusal: Option<String>,
 }
 
-pub struct Started {
+pub struct ServerReady {
     pub kv_tokens: Option<u64>,
-    pub spent: Spend,
+    pub spent: TokenUsage,
 }
 
-pub enum Unready {
+pub enum StartError {
     /// It exited, or never generated.
     Failed(String),
     /// It answered, and the study asks something of it that it will never do.
@@ -44,27 +44,27 @@ pub enum Unready {
     Ended,
 }
 
-pub struct Measured {
+pub struct JobOutput {
     pub plan: Plan,
     pub environment: Environment,
     pub warnings: Vec<Warning>,
     pub run: Run,
-    pub spent: Spend,
+    pub spent: TokenUsage,
     /// How the server crashed or hung.
     pub loss: Option<String>,
 }
 
 #[derive(Default)]
-pub struct Commanded {
+pub struct CommandOutput {
     pub exit_code: Option<i32>,
     /// By the command alone.
-    pub spent: Spend,
+    pub spent: TokenUsage,
     /// How the server crashed.
     pub loss: Option<String>,
 }
 
 #[derive(Default)]
-pub struct Departure {
+pub struct ServerShutdown {
     pub leaked: Vec<String>,
     pub log_tail: Vec<String>,
     /// What went wrong in stopping it.
@@ -85,12 +85,12 @@ pub enum Event<'a> {
         done: usize,
         planned: usize,
     },
-    Stopped(&'a Boot),
+    Stopped(&'a ServerStart),
     Ran(&'a Run),
     StageEnded(&'a StageResult),
 }
 
-pub trait Site {
+pub trait ExperimentEnv {
     /// Since this sitting began.
     fn elapsed(&self) -> Nanos;
     fn now(&self) -> jiff::Timestamp;
@@ -98,20 +98,20 @@ pub trait Site {
     fn pause(&mut self, span: Nanos);
 
     /// Sets a host up and checks it. Whatever comes of it, [`Self::release`] follows.
-    fn rent(&mut self, attempt: usize, deadline: Nanos) -> Rental;
+    fn rent(&mut self, attempt: usize, deadline: Nanos) -> ProvisionedHost;
     /// Says what went wrong.
     fn release(&mut self) -> Option<String>;
 
     /// Starts the job's server, if it has a `log` to write, and waits until it generates. [`Self::stop`] follows.
-    fn start(&mut self, errand: &Errand, log: Option<&str>) -> Result<Started, Unready>;
-    fn measure(&mut self, errand: &Errand) -> Result<Measured, String>;
+    fn start(&mut self, errand: &JobContext, log: Option<&str>) -> Result<ServerReady, StartError>;
+    fn measure(&mut self, errand: &JobContext) -> Result<JobOutput, String>;
     /// Runs a stage's own command.
-    fn command(&mut self, errand: &Errand) -> Commanded;
-    fn stop(&mut self) -> Departure;
+    fn command(&mut self, errand: &JobContext) -> CommandOutput;
+    fn stop(&mut self) -> ServerShutdown;
 
     /// What a stage's `eval` or `drift` left under this name.
-    fn read_answers(&mut self, file: &str, kind: Kind) -> Result<Answers, FileError>;
-    fn save_answers(&mut self, file: &str, answers: &Answers) -> Result<(), FileError>;
+    fn read_answers(&mut self, file: &str, kind: ResultKind) -> Result<EvalOrDrift, FileError>;
+    fn save_answers(&mut self, file: &str, answers: &EvalOrDrift) -> Result<(), FileError>;
 
     fn save(&mut self, result: &Experiment) -> Result<(), FileError>;
     fn tell(&mut self, event: Event);

@@ -3,18 +3,20 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use tailmark_analysis::{MOST_LOST_SHARE, Rules, Side, Test, resolve, score};
-use tailmark_record::experiment::{ArmComparison, Cell, Experiment, Prediction, Resolution, StageOutcome, StageResult};
-use tailmark_record::sealed::{Basis, Seal, SealedFigure};
+use tailmark_analysis::{CompareOptions, MAX_LOST_SHARE, MetricThreshold, RunSet, resolve, score};
+use tailmark_record::experiment::{
+    ArmComparison, ArmResult, Experiment, Prediction, PredictionOutcome, StageOutcome, StageResult,
+};
+use tailmark_record::sealed::{OutcomeReason, PredictedMetric, SimPrediction};
 use tailmark_record::text::{counted, printable};
-use tailmark_record::{Gate, GateCheck, Limit, Visibility, metric};
+use tailmark_record::{GateCheck, GateOutcome, SettingsVisibility, Threshold, metric};
 
-use super::{Study, answers};
+use super::{ExperimentConfig, answers};
 use crate::compare_with_records;
 use crate::stored::sides::side_of;
 
 /// Sets the comparisons, the gate and the predictions. With the result's `path`, comparisons use its records too.
-pub fn judge(study: &Study, result: &mut Experiment, path: Option<&Path>) {
+pub fn judge(study: &ExperimentConfig, result: &mut Experiment, path: Option<&Path>) {
     let mut comparisons = Vec::new();
     for cells in result.arms.chunk_by(|a, b| a.setting == b.setting) {
         let baseline = side_of(result, &cells[0], path);
@@ -26,7 +28,7 @@ pub fn judge(study: &Study, result: &mut Experiment, path: Option<&Path>) {
             let mut comparison = compare_with_records(&baseline, &side_of(result, cell, path), &rules);
             if comparison.baseline.runs.min(comparison.current.runs) == 0 {
                 // A server that never answered has shown nothing of itself.
-                (comparison.changes, comparison.settings_visible) = (Vec::new(), Visibility::None);
+                (comparison.changes, comparison.settings_visible) = (Vec::new(), SettingsVisibility::None);
                 comparison.warnings.clear();
             }
             comparison.gate_checks.extend(untestable);
@@ -43,7 +45,7 @@ pub fn judge(study: &Study, result: &mut Experiment, path: Option<&Path>) {
     let mut gated = stages.flat_map(|stage| &stage.jobs).filter(|job| job.arm > 0 && !job.gate.is_empty());
     let is_untested =
         gated.any(|job| !comparisons.iter().any(|it| it.setting == job.setting && it.arm == study.arms[job.arm].name));
-    let doubt = (is_untested || was_gate_withdrawn(result)).then_some(Gate::Inconclusive);
+    let doubt = (is_untested || was_gate_withdrawn(result)).then_some(GateOutcome::Inconclusive);
     let of_runs = comparisons.iter().filter_map(|it| it.comparison.gate);
     result.gate = of_runs.chain(answers::gates(study, result)).chain(doubt).max();
     result.comparisons = comparisons;
@@ -60,29 +62,40 @@ fn was_gate_withdrawn(result: &Experiment) -> bool {
     stood.any(|gate| !last.registration.gates.contains(gate))
 }
 
-fn has_lost_many(cell: &Cell) -> bool {
+fn has_lost_many(cell: &ArmResult) -> bool {
     let runs = &cell.result.runs;
-    runs.iter().filter(|run| !run.valid).count() as f64 > MOST_LOST_SHARE * runs.len() as f64
+    runs.iter().filter(|run| !run.valid).count() as f64 > MAX_LOST_SHARE * runs.len() as f64
 }
 
 fn undecided(metric: &str, reason: String) -> GateCheck {
-    GateCheck { metric: metric.into(), limit: None, outcome: Gate::Inconclusive, reason, repeats_needed: None }
+    GateCheck { metric: metric.into(), limit: None, outcome: GateOutcome::Inconclusive, reason, repeats_needed: None }
 }
 
 /// With a check for each limit that the baseline has no figure for.
-fn rules(study: &Study, limits: &[Limit], baseline: &Side, rivals: usize) -> (Rules, Vec<GateCheck>) {
+fn rules(
+    study: &ExperimentConfig,
+    limits: &[Threshold],
+    baseline: &RunSet,
+    rivals: usize,
+) -> (CompareOptions, Vec<GateCheck>) {
     let (mut gate, mut untestable) = (Vec::new(), Vec::new());
     for limit in limits {
-        match (Test::new(limit, baseline), limit) {
+        match (MetricThreshold::new(limit, baseline), limit) {
             (Ok(test), _) => gate.push(test),
-            (Err(why), Limit::Change { metric, .. }) => untestable.push(undecided(metric, why)),
-            (Err(why), Limit::Cap { metric, .. } | Limit::Points { metric, .. }) => {
+            (Err(why), Threshold::Change { metric, .. }) => untestable.push(undecided(metric, why)),
+            (Err(why), Threshold::Cap { metric, .. } | Threshold::Points { metric, .. }) => {
                 untestable.push(undecided(metric, why))
             }
         }
     }
     (
-        Rules { margin: study.margin, gate, rivals, main: study.registration.metrics.clone(), ..Rules::default() },
+        CompareOptions {
+            margin: study.margin,
+            gate,
+            rivals,
+            main: study.registration.metrics.clone(),
+            ..CompareOptions::default()
+        },
         untestable,
     )
 }
@@ -97,8 +110,9 @@ fn predictions(result: &Experiment, baseline: &str) -> Vec<Prediction> {
     }
     let mut predictions = Vec::new();
     for (expected, amendment) in expectations {
-        let applies =
-            |cell: &&Cell| cell.name == expected.arm && (expected.load.is_none() || expected.load == cell.setting.load);
+        let applies = |cell: &&ArmResult| {
+            cell.name == expected.arm && (expected.load.is_none() || expected.load == cell.setting.load)
+        };
         let mut settings: Vec<_> = result.arms.iter().filter(applies).map(|cell| cell.setting.clone()).collect();
         settings.retain(|setting| result.arms.iter().any(|cell| cell.name == baseline && cell.setting == *setting));
         if settings.is_empty() {
@@ -113,7 +127,7 @@ fn predictions(result: &Experiment, baseline: &str) -> Vec<Prediction> {
                 .iter()
                 .filter(|cell| cell.setting == setting && [baseline, &expected.arm].contains(&&*cell.name));
             let outcome = if sides.any(|cell| cell.result.partial || has_lost_many(cell)) {
-                Resolution::Unresolved
+                PredictionOutcome::Unresolved
             } else {
                 seen.outcome
             };
@@ -142,7 +156,12 @@ fn scores(result: &Experiment) -> Vec<Prediction> {
 }
 
 /// `None` for a counter that the engine does not show.
-fn scored(seal: &Seal, figure: &SealedFigure, cell: Option<&Cell>, amendment: Option<usize>) -> Option<Prediction> {
+fn scored(
+    seal: &SimPrediction,
+    figure: &PredictedMetric,
+    cell: Option<&ArmResult>,
+    amendment: Option<usize>,
+) -> Option<Prediction> {
     let summary = cell.and_then(|cell| cell.result.summary.get(&figure.metric));
     let is_counter = [metric::PREEMPTIONS, metric::HIT_RATE].contains(&&*figure.metric);
     if is_counter && summary.is_none() && cell.is_some_and(|cell| !cell.result.summary.is_empty()) {
@@ -150,7 +169,7 @@ fn scored(seal: &Seal, figure: &SealedFigure, cell: Option<&Cell>, amendment: Op
     }
     let mut score = score(figure, summary);
     if cell.is_none_or(|cell| cell.result.partial || has_lost_many(cell)) {
-        score.basis = Basis::RunsMissing;
+        score.basis = OutcomeReason::RunsMissing;
     }
     Some(Prediction {
         arm: seal.arm.clone(),
@@ -167,7 +186,7 @@ fn scored(seal: &Seal, figure: &SealedFigure, cell: Option<&Cell>, amendment: Op
 }
 
 /// Of a stage that has had all its turns, with the reason unless it passed.
-pub(super) fn outcome_of(study: &Study, at: usize, result: &Experiment) -> (StageOutcome, Option<String>) {
+pub(super) fn outcome_of(study: &ExperimentConfig, at: usize, result: &Experiment) -> (StageOutcome, Option<String>) {
     let stage = &study.stages[at];
     let record = &result.stages[at];
     if !stage.jobs.is_empty() && stage.jobs.iter().all(|job| record.skipped.contains_key(&study.arms[job.arm].name)) {
@@ -186,13 +205,13 @@ pub(super) fn outcome_of(study: &Study, at: usize, result: &Experiment) -> (Stag
         match cell.result.slo_outcome() {
             _ if has_lost_many(cell) => Some(format!("{label} lost {lost} of {}", counted(runs.len() as u64, "run"))),
             _ if cell.abandoned.is_some() => Some(format!("{label} was given up")),
-            Some(Gate::Fail) => Some(format!("{label} missed its SLO")),
-            Some(Gate::Inconclusive) if study.inconclusive_fails => Some(undecided_slo(cell)),
+            Some(GateOutcome::Fail) => Some(format!("{label} missed its SLO")),
+            Some(GateOutcome::Inconclusive) if study.inconclusive_fails => Some(undecided_slo(cell)),
             _ => None,
         }
     });
     let of_gates = result.comparisons.iter().filter(|it| it.setting.stage == stage.name).find_map(|it| {
-        let fails = |gate| gate == Gate::Fail || (gate == Gate::Inconclusive && study.inconclusive_fails);
+        let fails = |gate| gate == GateOutcome::Fail || (gate == GateOutcome::Inconclusive && study.inconclusive_fails);
         let check = it.comparison.gate_checks.iter().find(|check| fails(check.outcome))?;
         Some(format!("{} did not pass its gate on {}", it.setting.label(&it.arm), metric::label(&check.metric)))
     });
@@ -206,12 +225,12 @@ pub(super) fn outcome_of(study: &Study, at: usize, result: &Experiment) -> (Stag
 
 /// The first thing in a stage that could not be decided.
 fn doubt_of(stage: &StageResult, result: &Experiment) -> Option<String> {
-    let of_answers = stage.answers.iter().filter(|it| it.gate == Some(Gate::Inconclusive));
+    let of_answers = stage.answers.iter().filter(|it| it.gate == Some(GateOutcome::Inconclusive));
     let of_answers = of_answers.map(|it| format!("the gate on the answers of {} could not decide", it.arm));
     let of_commands = stage.commands.iter().filter(|done| done.exit_code == Some(3));
     let of_commands = of_commands.map(|done| format!("its command could not decide for {}", done.arm));
     let of_gates = result.comparisons.iter().filter(|it| it.setting.stage == stage.name).filter_map(|it| {
-        let check = it.comparison.gate_checks.iter().find(|check| check.outcome == Gate::Inconclusive)?;
+        let check = it.comparison.gate_checks.iter().find(|check| check.outcome == GateOutcome::Inconclusive)?;
         Some(format!("the gate of {} could not decide on {}", it.setting.label(&it.arm), metric::label(&check.metric)))
     });
     let cells = result.arms.iter().filter(|cell| cell.setting.stage == stage.name);
@@ -219,6 +238,6 @@ fn doubt_of(stage: &StageResult, result: &Experiment) -> Option<String> {
     of_answers.chain(of_commands).chain(of_gates).chain(of_slos).next()
 }
 
-fn undecided_slo(cell: &Cell) -> String {
+fn undecided_slo(cell: &ArmResult) -> String {
     format!("the runs of {} are too short to show that its SLO is met", cell.label())
 }

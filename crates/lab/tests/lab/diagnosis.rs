@@ -1,16 +1,16 @@
 //! Simulated servers whose trouble is known, each over several seeds.
 
-use tailmark_record::Cause::{self, *};
-use tailmark_record::{Arrivals, Lengths, Shape, Telemetry, WarningCode};
+use tailmark_record::Bottleneck::{self, *};
+use tailmark_record::{Arrivals, LengthDistribution, LoadModel, Telemetry, WarningCode};
 
 use super::*;
 
 fn open(rate: &str, cap: Option<u32>) -> Plan {
-    let shape = Shape::Open { rate: rate.parse().unwrap(), arrivals: Arrivals::Poisson, cap: cap.map(n) };
+    let shape = LoadModel::Open { rate: rate.parse().unwrap(), arrivals: Arrivals::Poisson, cap: cap.map(n) };
     Plan {
         shape,
-        length: Extent::Time(secs(20)),
-        warmup: Extent::Time(secs(3)),
+        length: RunLength::Time(secs(20)),
+        warmup: RunLength::Time(secs(3)),
         repeat: n(5),
         vary_seed: true,
         ..short_plan()
@@ -18,7 +18,7 @@ fn open(rate: &str, cap: Option<u32>) -> Plan {
 }
 
 fn closed(concurrency: u32) -> Plan {
-    Plan { shape: Shape::Closed { concurrency: n(concurrency) }, ..open("1", None) }
+    Plan { shape: LoadModel::Closed { concurrency: n(concurrency) }, ..open("1", None) }
 }
 
 fn unsampled(plan: Plan) -> Plan {
@@ -26,7 +26,7 @@ fn unsampled(plan: Plan) -> Plan {
 }
 
 #[track_caller]
-fn assert_causes(plan: Plan, settings: &str, expected: &[Cause]) -> Measurement {
+fn assert_causes(plan: Plan, settings: &str, expected: &[Bottleneck]) -> RunResult {
     let result = measure(plan, settings).result;
     for run in &result.runs {
         let causes: Vec<_> = run.diagnosis.iter().map(|finding| finding.cause).collect();
@@ -88,7 +88,11 @@ fn the_client_s_own_cap_is_not_laid_to_the_server() {
 
 #[test]
 fn a_small_pool_is_preemption_and_no_prefill_stall() {
-    let plan = Plan { prompt_tokens: Lengths::exactly(32), output_tokens: Lengths::exactly(400), ..closed(8) };
+    let plan = Plan {
+        prompt_tokens: LengthDistribution::exactly(32),
+        output_tokens: LengthDistribution::exactly(400),
+        ..closed(8)
+    };
     let result = assert_causes(plan.clone(), "kv_tokens=2048", &[Preemption, Queueing]);
     assert!(result.summary["kv_usage_max"].mean > 0.9);
     assert_causes(plan, "", &[]);

@@ -1,29 +1,29 @@
 //! The limit on the load after the window.
 
 use tailmark_lab::forecast;
-use tailmark_record::{Arrivals, Phase, Prices, Sessions, Shape, WarningCode};
+use tailmark_record::{Arrivals, LoadModel, Phase, Prices, Sessions, WarningCode};
 
 use super::*;
 
 const PRICES: Prices = Prices { input: 1.0, output: 4.0 };
 
 fn open(rate: &str, cap: Option<u32>) -> Plan {
-    let shape = Shape::Open { rate: rate.parse().unwrap(), arrivals: Arrivals::Poisson, cap: cap.map(n) };
+    let shape = LoadModel::Open { rate: rate.parse().unwrap(), arrivals: Arrivals::Poisson, cap: cap.map(n) };
     Plan { shape, repeat: n(1), ..short_plan() }
 }
 
-fn times_the_estimate(result: &Measurement) -> f64 {
+fn times_the_estimate(result: &RunResult) -> f64 {
     result.spent.cost(PRICES) / forecast(&result.plan, Some(PRICES)).cost.unwrap()
 }
 
-fn all_measured_succeeded(records: &[Record]) -> bool {
-    records.iter().filter(|record| record.phase == Phase::Measured).all(Record::succeeded)
+fn all_measured_succeeded(records: &[RequestRecord]) -> bool {
+    records.iter().filter(|record| record.phase == Phase::Measured).all(RequestRecord::succeeded)
 }
 
 #[test]
 fn an_overloaded_server_costs_under_twice_the_estimate_and_its_measured_requests_finish() {
     let lengths = Plan { prompt_tokens: "20..2000".parse().unwrap(), ..open("30", None) };
-    let steps = Plan { course: Some(tailmark_record::Course::Steps(vec![1.0, 30.0])), ..open("30", None) };
+    let steps = Plan { course: Some(tailmark_record::LoadSchedule::Steps(vec![1.0, 30.0])), ..open("30", None) };
     for plan in [open("30", None), open("30", Some(2)), lengths, steps] {
         for seed in 0..5 {
             let Measured { result, records } = measure(Plan { seed, ..plan.clone() }, "max_num_seqs=1");

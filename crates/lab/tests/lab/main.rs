@@ -16,9 +16,9 @@ mod sweeps;
 use std::num::NonZeroU32;
 use std::path::Path;
 
-use tailmark_lab::{Guards, Listener, Protocol, Ready};
+use tailmark_lab::{EventSink, Limits, PreparedRun, RepeatRunner};
 use tailmark_record::store::{Store, read_records, records_path};
-use tailmark_record::{Extent, Measurement, Nanos, Plan, Progress, Record, Run, Stop};
+use tailmark_record::{Nanos, Plan, Progress, RequestRecord, Run, RunLength, RunResult, StopReason};
 use tailmark_sim::{Profile, Simulator};
 
 /// Interrupts at this run and time.
@@ -28,7 +28,7 @@ struct User {
     has_interrupted: bool,
 }
 
-impl Listener for User {
+impl EventSink for User {
     fn is_interrupted(&self) -> bool {
         self.has_interrupted
     }
@@ -41,9 +41,9 @@ impl Listener for User {
 }
 
 struct Measured {
-    result: Measurement,
+    result: RunResult,
     /// By run, in the order that they fell due.
-    records: Vec<Vec<Record>>,
+    records: Vec<Vec<RequestRecord>>,
 }
 
 fn n(count: u32) -> NonZeroU32 {
@@ -55,16 +55,16 @@ fn secs(secs: u64) -> Nanos {
 }
 
 fn short_plan() -> Plan {
-    Plan { warmup: Extent::Time(secs(1)), length: Extent::Time(secs(4)), ..Plan::default() }
+    Plan { warmup: RunLength::Time(secs(1)), length: RunLength::Time(secs(4)), ..Plan::default() }
 }
 
-fn measure_into(path: &Path, plan: Plan, settings: &str, guards: Guards, mut user: User) -> Measured {
+fn measure_into(path: &Path, plan: Plan, settings: &str, guards: Limits, mut user: User) -> Measured {
     let settings: Vec<_> = settings.split_whitespace().map(String::from).collect();
     let profile = Profile::open("default", &settings).unwrap();
-    let ready = Ready::without_checks(plan, None, profile.server_info(), guards.budget).unwrap();
-    let mut result = Measurement::new(ready.plan.clone(), 0, ready.environment.clone(), Default::default());
+    let ready = PreparedRun::without_checks(plan, None, profile.server_info(), guards.budget).unwrap();
+    let mut result = RunResult::new(ready.plan.clone(), 0, ready.environment.clone(), Default::default());
     let store = Store::create(path).unwrap();
-    let protocol = Protocol { guards, store: Some(&store), ..Protocol::plain(&ready) };
+    let protocol = RepeatRunner { guards, store: Some(&store), ..RepeatRunner::plain(&ready) };
     protocol.measure(&mut Simulator::new(profile), &mut result, &mut user);
     let read = |index| {
         let mut records = Vec::new();
@@ -75,10 +75,10 @@ fn measure_into(path: &Path, plan: Plan, settings: &str, guards: Guards, mut use
     Measured { records: (0..result.runs.len()).map(read).collect(), result }
 }
 
-fn measure_guarded(plan: Plan, settings: &str, guards: Guards, user: User) -> Measured {
+fn measure_guarded(plan: Plan, settings: &str, guards: Limits, user: User) -> Measured {
     measure_into(&tempfile::tempdir().unwrap().path().join("r.json"), plan, settings, guards, user)
 }
 
 fn measure(plan: Plan, settings: &str) -> Measured {
-    measure_guarded(plan, settings, Guards::default(), User::default())
+    measure_guarded(plan, settings, Limits::default(), User::default())
 }

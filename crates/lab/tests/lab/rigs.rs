@@ -1,17 +1,19 @@
 //! A simulated server whose records can be tampered with, for sweeps and searches.
 
-use tailmark_lab::{Audience, Rig};
-use tailmark_record::store::Kind;
-use tailmark_record::{Backend, BackendError, Budget, Observer, Pulse, RunEnd, RunOrder, Sample, Series, Source};
+use tailmark_lab::{SeriesRunner, SeriesSink};
+use tailmark_record::store::ResultKind;
+use tailmark_record::{
+    Backend, BackendError, Budget, LoadSeries, Observer, RequestSource, RunEnd, RunInput, TelemetrySample, Tick,
+};
 
 use super::*;
 
 /// Eight slots of 1.28 s a request: 6.25 requests and 200 tokens a second, less a little for prefill.
 pub const EIGHT_SLOTS: &str = "max_num_seqs=8,step_ms=40";
 
-pub type Tamper = fn(&Plan, &mut Record);
+pub type Tamper = fn(&Plan, &mut RequestRecord);
 
-impl Audience for User {}
+impl SeriesSink for User {}
 
 pub struct Bench {
     server: Simulator,
@@ -20,22 +22,22 @@ pub struct Bench {
     pub lingers: Nanos,
     /// When each run began and ended.
     pub spans: Vec<(Nanos, Nanos)>,
-    ready: Option<Ready>,
+    ready: Option<PreparedRun>,
 }
 
 struct Tampered<'a>(&'a mut dyn Observer, &'a Plan, Tamper);
 
 impl Observer for Tampered<'_> {
-    fn record(&mut self, mut record: Record) {
+    fn record(&mut self, mut record: RequestRecord) {
         (self.2)(self.1, &mut record);
         self.0.record(record);
     }
 
-    fn sample(&mut self, sample: Sample) {
+    fn sample(&mut self, sample: TelemetrySample) {
         self.0.sample(sample);
     }
 
-    fn pulse(&mut self, pulse: Pulse) -> Option<Stop> {
+    fn pulse(&mut self, pulse: Tick) -> Option<StopReason> {
         self.0.pulse(pulse)
     }
 }
@@ -43,8 +45,8 @@ impl Observer for Tampered<'_> {
 impl Backend for Bench {
     fn run(
         &mut self,
-        order: &RunOrder,
-        source: &dyn Source,
+        order: &RunInput,
+        source: &dyn RequestSource,
         observer: &mut dyn Observer,
     ) -> Result<RunEnd, BackendError> {
         let began = self.elapsed();
@@ -73,18 +75,18 @@ impl Backend for Bench {
 impl Bench {
     pub fn new(plan: Plan, settings: &str) -> Self {
         let profile = Profile::open("default", &[settings.into()]).unwrap();
-        let ready = Ready::without_checks(plan, None, profile.server_info(), Budget::default()).ok();
+        let ready = PreparedRun::without_checks(plan, None, profile.server_info(), Budget::default()).ok();
         Self { server: Simulator::new(profile), tamper: |_, _| {}, lingers: Nanos::ZERO, spans: Vec::new(), ready }
     }
 
-    pub fn series(&self, kind: Kind) -> Series {
+    pub fn series(&self, kind: ResultKind) -> LoadSeries {
         let ready = self.ready.as_ref().unwrap();
-        Series::new(kind, Measurement::new(ready.plan.clone(), 0, ready.environment.clone(), Default::default()))
+        LoadSeries::new(kind, RunResult::new(ready.plan.clone(), 0, ready.environment.clone(), Default::default()))
     }
 
-    pub fn drive(&mut self, guards: Guards, protocol: impl FnOnce(&mut Rig)) {
+    pub fn drive(&mut self, guards: Limits, protocol: impl FnOnce(&mut SeriesRunner)) {
         let (ready, audience) = (self.ready.take().unwrap(), &mut User::default());
-        protocol(&mut Rig { ready: &ready, guards, extra: &[], store: None, backend: self, audience });
+        protocol(&mut SeriesRunner { ready: &ready, guards, extra: &[], store: None, backend: self, audience });
         self.ready = Some(ready);
     }
 }

@@ -1,16 +1,22 @@
-use tailmark_record::{Arrivals, Cache, ErrorKind, Lengths, Phase, Shape, Steadiness};
+use tailmark_record::{Arrivals, CacheMode, ErrorKind, LengthDistribution, LoadModel, Phase, ReproducibilityVerdict};
 
 use super::*;
 
-fn open(rate: &str, arrivals: Arrivals, cap: Option<u32>) -> Shape {
-    Shape::Open { rate: rate.parse().unwrap(), arrivals, cap: cap.map(n) }
+fn open(rate: &str, arrivals: Arrivals, cap: Option<u32>) -> LoadModel {
+    LoadModel::Open { rate: rate.parse().unwrap(), arrivals, cap: cap.map(n) }
 }
 
-fn counted(shape: Shape, requests: u64) -> Plan {
-    Plan { shape, warmup: Extent::Requests(0), length: Extent::Requests(requests), repeat: n(1), ..Plan::default() }
+fn counted(shape: LoadModel, requests: u64) -> Plan {
+    Plan {
+        shape,
+        warmup: RunLength::Requests(0),
+        length: RunLength::Requests(requests),
+        repeat: n(1),
+        ..Plan::default()
+    }
 }
 
-fn in_flight(records: &[Record], at: Nanos) -> usize {
+fn in_flight(records: &[RequestRecord], at: Nanos) -> usize {
     records.iter().filter(|record| record.sent_at() <= at && at < record.end).count()
 }
 
@@ -26,7 +32,7 @@ fn a_closed_loop_stays_full_from_its_warm_up_to_its_last_measured_reply() {
 
 #[test]
 fn a_gate_opens_only_when_its_whole_batch_has_ended() {
-    let plan = Plan { output_tokens: "5..50".parse().unwrap(), ..counted(Shape::Gated { batch: n(16) }, 40) };
+    let plan = Plan { output_tokens: "5..50".parse().unwrap(), ..counted(LoadModel::Gated { batch: n(16) }, 40) };
     let records = &measure(plan, "").records[0];
     let batches: Vec<_> = records.chunk_by(|a, b| a.due == b.due).collect();
     assert_eq!(batches.iter().map(|batch| batch.len()).collect::<Vec<_>>(), [16, 16, 8]);
@@ -36,7 +42,8 @@ fn a_gate_opens_only_when_its_whole_batch_has_ended() {
 #[test]
 fn arrivals_have_their_rate_and_spread_whatever_the_server_does() {
     for (arrivals, cv) in [(Arrivals::Constant, 0.0), (Arrivals::Poisson, 1.0), (Arrivals::Gamma(0.25), 2.0)] {
-        let plan = Plan { output_tokens: Lengths::exactly(2), ..counted(open("200", arrivals, None), 10_000) };
+        let plan =
+            Plan { output_tokens: LengthDistribution::exactly(2), ..counted(open("200", arrivals, None), 10_000) };
         let records = &measure(plan, "max_num_seqs=1").records[0];
         let gaps: Vec<_> = records.windows(2).map(|pair| (pair[1].start - pair[0].start).millis()).collect();
         let mean = gaps.iter().sum::<f64>() / gaps.len() as f64;
@@ -52,7 +59,8 @@ fn arrivals_have_their_rate_and_spread_whatever_the_server_does() {
 fn the_wait_behind_a_cap_counts_as_latency() {
     let half_second = "step_ms=50 prefill_us_per_token=0 decode_us_per_seq=0 context_ns_per_token=0 \
                        attention_ns_per_pair=0 request_overhead_ms=0 step_jitter=0 run_jitter=0";
-    let plan = Plan { output_tokens: Lengths::exactly(10), ..counted(open("10", Arrivals::Constant, Some(1)), 8) };
+    let plan =
+        Plan { output_tokens: LengthDistribution::exactly(10), ..counted(open("10", Arrivals::Constant, Some(1)), 8) };
     let metrics = &measure(plan, half_second).result.runs[0].metrics;
     assert_eq!(
         ["e2e_mean_ms", "cap_wait_mean_ms", "lag_max_ms"].map(|key| metrics.get(key)),
@@ -65,7 +73,7 @@ fn repeats_keep_ids_lengths_and_arrivals() {
     let plan =
         Plan { shape: open("20", Arrivals::Poisson, None), prompt_tokens: "50..500".parse().unwrap(), ..short_plan() };
     let Measured { result, records } = measure(plan.clone(), "");
-    let trace = |records: &[Record]| -> Vec<_> {
+    let trace = |records: &[RequestRecord]| -> Vec<_> {
         records.iter().filter(|it| it.phase == Phase::Measured).map(|it| (it.id, it.due, it.prompt_tokens)).collect()
     };
     assert!(records.iter().all(|run| trace(run) == trace(&records[0])));
@@ -75,8 +83,8 @@ fn repeats_keep_ids_lengths_and_arrivals() {
 
 #[test]
 fn only_a_warm_cache_carries_prompts_from_run_to_run() {
-    for (cache, hits) in [(Cache::Cold, 0), (Cache::Reset, 0), (Cache::Warm, 20 * 240)] {
-        let plan = Plan { cache, length: Extent::Requests(20), ..short_plan() };
+    for (cache, hits) in [(CacheMode::Cold, 0), (CacheMode::Reset, 0), (CacheMode::Warm, 20 * 240)] {
+        let plan = Plan { cache, length: RunLength::Requests(20), ..short_plan() };
         let cached: Vec<_> =
             measure(plan, "").result.runs.iter().map(|run| run.metrics.count("cached_tokens")).collect();
         assert_eq!(cached, [0, hits, hits], "{cache:?}");
@@ -85,16 +93,16 @@ fn only_a_warm_cache_carries_prompts_from_run_to_run() {
 
 #[test]
 fn reproducibility_follows_the_cv() {
-    let plan = Plan { output_tokens: Lengths::exactly(16), ..short_plan() };
-    assert_eq!(measure(plan.clone(), "").result.reproducibility.verdict, Steadiness::Pass);
-    assert_eq!(measure(plan.clone(), "run_jitter=0.3").result.reproducibility.verdict, Steadiness::Warn);
-    assert_eq!(measure(Plan { repeat: n(1), ..plan }, "").result.reproducibility.verdict, Steadiness::Warn);
+    let plan = Plan { output_tokens: LengthDistribution::exactly(16), ..short_plan() };
+    assert_eq!(measure(plan.clone(), "").result.reproducibility.verdict, ReproducibilityVerdict::Pass);
+    assert_eq!(measure(plan.clone(), "run_jitter=0.3").result.reproducibility.verdict, ReproducibilityVerdict::Warn);
+    assert_eq!(measure(Plan { repeat: n(1), ..plan }, "").result.reproducibility.verdict, ReproducibilityVerdict::Warn);
 }
 
 #[test]
 fn a_run_in_which_all_time_out_is_invalid_and_the_last() {
     let result = measure(Plan { timeout: Nanos::from_millis(100), ..short_plan() }, "").result;
-    assert_eq!((result.runs.len(), result.runs[0].valid, result.stopped), (1, false, Some(Stop::AllFailed)));
+    assert_eq!((result.runs.len(), result.runs[0].valid, result.stopped), (1, false, Some(StopReason::AllFailed)));
     assert_eq!(result.runs[0].errors[0].kind, ErrorKind::Timeout);
     assert!(result.summary.is_empty());
 }
@@ -107,15 +115,19 @@ fn throughput(plan: Plan) -> (f64, bool) {
 
 #[test]
 fn a_gates_window_holds_whole_batches() {
-    let plan = Plan { shape: Shape::Gated { batch: n(64) }, prompt_tokens: Lengths::exactly(2000), ..short_plan() };
+    let plan = Plan {
+        shape: LoadModel::Gated { batch: n(64) },
+        prompt_tokens: LengthDistribution::exactly(2000),
+        ..short_plan()
+    };
     let (in_a_window, is_marked) = throughput(plan.clone());
-    let (in_whole_batches, _) = throughput(Plan { length: Extent::Requests(640), ..plan });
+    let (in_whole_batches, _) = throughput(Plan { length: RunLength::Requests(640), ..plan });
     assert!((in_a_window / in_whole_batches - 1.0).abs() < 0.03 && !is_marked, "{in_a_window} {in_whole_batches}");
 }
 
 #[test]
 fn a_window_that_holds_few_whole_replies_marks_its_throughput() {
-    let mut plan = Plan { output_tokens: Lengths::exactly(1600), ..Plan::default() };
+    let mut plan = Plan { output_tokens: LengthDistribution::exactly(1600), ..Plan::default() };
     let (streamed, is_marked) = throughput(plan.clone());
     plan.target.stream = false;
     assert!(!is_marked && matches!(throughput(plan), (whole, true) if whole < 0.9 * streamed));
@@ -139,9 +151,9 @@ fn a_batch_that_is_filling_is_no_growing_queue_and_a_few_requests_can_show_one()
     };
     let long_replies = |warmup| Plan {
         shape: open("20", Arrivals::Constant, None),
-        output_tokens: Lengths::exactly(400),
-        warmup: Extent::Time(secs(warmup)),
-        length: Extent::Time(secs(8)),
+        output_tokens: LengthDistribution::exactly(400),
+        warmup: RunLength::Time(secs(warmup)),
+        length: RunLength::Time(secs(8)),
         ..Plan::default()
     };
     assert_eq!(warns(long_replies(0), "decode_us_per_seq=80"), [false, true]);

@@ -5,8 +5,8 @@ use tailmark_record::store::{read_measurement, samples_path, write_json};
 
 use super::*;
 
-fn stored(path: &Path) -> Measurement {
-    measure_into(path, short_plan(), "", Guards::default(), User::default()).result
+fn stored(path: &Path) -> RunResult {
+    measure_into(path, short_plan(), "", Limits::default(), User::default()).result
 }
 
 #[test]
@@ -39,13 +39,13 @@ fn a_killed_run_is_rebuilt_from_its_whole_lines() {
     let path = folder.path().join("r.json");
     let mut result = stored(&path);
     let lost = result.runs.pop().unwrap();
-    write_json(&path, &Measurement { partial: true, ..result }).unwrap();
+    write_json(&path, &RunResult { partial: true, ..result }).unwrap();
     let records = records_path(&path, 2);
     fs::write(&records, fs::read_to_string(&records).unwrap() + r#"{"id":7,"pha"#).unwrap();
 
     let (recovered, has_grown) = recover(&path).unwrap();
     let run = &recovered.runs[2];
-    assert!(has_grown && run.stopped == Some(Stop::Killed));
+    assert!(has_grown && run.stopped == Some(StopReason::Killed));
     assert_eq!(run.metrics.get("ttft_p95_ms"), lost.metrics.get("ttft_p95_ms"));
     assert_eq!(run.metrics.get("throughput_tok_s"), None);
     assert_eq!(run.metrics.get("running_max"), Some(8.0));
@@ -55,7 +55,7 @@ fn a_killed_run_is_rebuilt_from_its_whole_lines() {
 fn analysing_again_gives_the_same_telemetry_and_damaged_samples_do_no_harm() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("r.json");
-    let result = measure_into(&path, short_plan(), "max_num_seqs=2", Guards::default(), User::default()).result;
+    let result = measure_into(&path, short_plan(), "max_num_seqs=2", Limits::default(), User::default()).result;
     let samples = |index| samples_path(&records_path(&path, index));
     fs::write(samples(1), format!("oops\n{}{{\"at_s\":", fs::read_to_string(samples(1)).unwrap())).unwrap();
     fs::remove_file(samples(2)).unwrap();

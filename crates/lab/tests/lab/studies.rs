@@ -2,12 +2,12 @@
 
 use std::collections::VecDeque;
 
-use tailmark_lab::study::{Measured, *};
-use tailmark_quality::Answers;
+use tailmark_lab::study::{JobOutput, *};
+use tailmark_quality::EvalOrDrift;
 use tailmark_record::experiment::*;
-use tailmark_record::random::Draws;
-use tailmark_record::store::{FileError, Kind};
-use tailmark_record::{Environment, Gate, Spend, Verdict, WarningCode};
+use tailmark_record::random::Rng;
+use tailmark_record::store::{FileError, ResultKind};
+use tailmark_record::{Environment, GateOutcome, TokenUsage, Verdict, WarningCode};
 
 use super::*;
 
@@ -17,9 +17,9 @@ const TTFT: &str = "ttft_p95_ms";
 
 /// Its machine gets slower by `drift` an hour, and each arm has a `slowness` of its own.
 struct World<'a> {
-    study: &'a Study,
+    study: &'a ExperimentConfig,
     now: Nanos,
-    luck: Draws,
+    luck: Rng,
     drift: f64,
     slowness: Vec<f64>,
     /// For the next boots; after them, 1000.
@@ -32,8 +32,8 @@ struct World<'a> {
 }
 
 impl<'a> World<'a> {
-    fn of(study: &'a Study, seed: u64) -> Self {
-        let (slowness, luck) = (vec![1.0; study.arms.len()], Draws::new(seed));
+    fn of(study: &'a ExperimentConfig, seed: u64) -> Self {
+        let (slowness, luck) = (vec![1.0; study.arms.len()], Rng::new(seed));
         let (pools, diary, saves) = <_>::default();
         Self {
             study,
@@ -62,7 +62,7 @@ impl<'a> World<'a> {
     }
 }
 
-impl Site for World<'_> {
+impl ExperimentEnv for World<'_> {
     fn elapsed(&self) -> Nanos {
         self.now
     }
@@ -79,12 +79,12 @@ impl Site for World<'_> {
         self.now += span;
     }
 
-    fn rent(&mut self, _: usize, _: Nanos) -> Rental {
+    fn rent(&mut self, _: usize, _: Nanos) -> ProvisionedHost {
         self.diary.push("rent");
         self.now += if self.study.rents { secs(1800) } else { Nanos::ZERO };
         let refusal = (self.refusals > 0).then(|| "its driver is old".into());
         self.refusals = self.refusals.saturating_sub(1);
-        Rental { values: <_>::default(), price_per_hour: None, refusal }
+        ProvisionedHost { values: <_>::default(), price_per_hour: None, refusal }
     }
 
     fn release(&mut self) -> Option<String> {
@@ -92,25 +92,26 @@ impl Site for World<'_> {
         None
     }
 
-    fn start(&mut self, errand: &Errand, _: Option<&str>) -> Result<Started, Unready> {
+    fn start(&mut self, errand: &JobContext, _: Option<&str>) -> Result<ServerReady, StartError> {
         self.diary.push("start");
         self.now = errand.deadline.min(self.now + BOOT);
         match self.pools.pop_front().unwrap_or(Ok(1000)) {
-            _ if self.now == errand.deadline => Err(Unready::Ended),
-            Ok(tokens) => Ok(Started { kv_tokens: Some(tokens), spent: errand.spent }),
-            Err(()) => Err(Unready::Failed("it exited".into())),
+            _ if self.now == errand.deadline => Err(StartError::Ended),
+            Ok(tokens) => Ok(ServerReady { kv_tokens: Some(tokens), spent: errand.spent }),
+            Err(()) => Err(StartError::Failed("it exited".into())),
         }
     }
 
-    fn measure(&mut self, errand: &Errand) -> Result<Measured, String> {
+    fn measure(&mut self, errand: &JobContext) -> Result<JobOutput, String> {
         let job = &self.study.stages[errand.stage].jobs[errand.job];
         self.now = errand.deadline.min(self.now + RUN);
-        let stops = [(self.is_interrupted(), Stop::Interrupted), (self.now == errand.deadline, Stop::MaxTime)];
+        let stops =
+            [(self.is_interrupted(), StopReason::Interrupted), (self.now == errand.deadline, StopReason::MaxTime)];
         let mut run = Run { valid: true, stopped: stops.into_iter().find(|it| it.0).map(|it| it.1), ..Run::default() };
         let machine = (self.drift * self.now.secs() / 3600.0).exp();
         run.metrics.set(TTFT, 100.0 * machine * self.slowness[job.arm] * self.luck.log_normal(0.02));
-        let spent = errand.spent.plus(Spend::new(10, 5));
-        Ok(Measured {
+        let spent = errand.spent.plus(TokenUsage::new(10, 5));
+        Ok(JobOutput {
             plan: job.plan.clone(),
             environment: Environment::default(),
             warnings: Vec::new(),
@@ -120,20 +121,20 @@ impl Site for World<'_> {
         })
     }
 
-    fn command(&mut self, _: &Errand) -> Commanded {
-        Commanded { exit_code: Some(1), ..<_>::default() }
+    fn command(&mut self, _: &JobContext) -> CommandOutput {
+        CommandOutput { exit_code: Some(1), ..<_>::default() }
     }
 
-    fn stop(&mut self) -> Departure {
+    fn stop(&mut self) -> ServerShutdown {
         self.diary.push("stop");
-        Departure::default()
+        ServerShutdown::default()
     }
 
-    fn read_answers(&mut self, file: &str, _: Kind) -> Result<Answers, FileError> {
+    fn read_answers(&mut self, file: &str, _: ResultKind) -> Result<EvalOrDrift, FileError> {
         Err(FileError::new(file.as_ref(), "was never written"))
     }
 
-    fn save_answers(&mut self, _: &str, _: &Answers) -> Result<(), FileError> {
+    fn save_answers(&mut self, _: &str, _: &EvalOrDrift) -> Result<(), FileError> {
         Ok(())
     }
 
@@ -146,7 +147,7 @@ impl Site for World<'_> {
 }
 
 fn stage(name: Option<&str>, repeats: u32) -> Stage {
-    let setting = Setting { stage: name.map(String::from), load: None };
+    let setting = StageLoad { stage: name.map(String::from), load: None };
     let plan = Plan { repeat: n(repeats), ..Plan::default() };
     let job =
         |arm| Job { arm, setting: setting.clone(), definition: "first".into(), plan: plan.clone(), gate: Vec::new() };
@@ -161,7 +162,7 @@ fn stage(name: Option<&str>, repeats: u32) -> Stage {
     }
 }
 
-fn study(repeats: u32) -> Study {
+fn study(repeats: u32) -> ExperimentConfig {
     let arm = |name: &str| Arm {
         name: name.into(),
         shape: Some(name.into()),
@@ -170,8 +171,8 @@ fn study(repeats: u32) -> Study {
         place: None,
     };
     let (metrics, gates, predictions, sealed) = <_>::default();
-    Study {
-        registration: Registration {
+    ExperimentConfig {
+        registration: Preregistration {
             at: <_>::default(),
             file: "a\n".into(),
             sha256: "a".into(),
@@ -196,8 +197,8 @@ fn study(repeats: u32) -> Study {
     }
 }
 
-fn expect(range: &str) -> Expectation {
-    Expectation { arm: "B".into(), load: None, metric: TTFT.into(), range: range.parse().unwrap() }
+fn expect(range: &str) -> PredictedChange {
+    PredictedChange { arm: "B".into(), load: None, metric: TTFT.into(), range: range.parse().unwrap() }
 }
 
 fn outcomes(result: &Experiment, arm: &str) -> Vec<BootOutcome> {
@@ -206,7 +207,7 @@ fn outcomes(result: &Experiment, arm: &str) -> Vec<BootOutcome> {
 
 fn share_of_studies(slowness: f64, drift: f64, verdicts: &[Verdict]) -> f64 {
     let is_hit = |seed: &u64| {
-        let study = Study { seed: *seed, ..study(8) };
+        let study = ExperimentConfig { seed: *seed, ..study(8) };
         let result = World { drift, slowness: vec![1.0, slowness], ..World::of(&study, *seed) }.conduct();
         verdicts.contains(&result.comparisons[0].comparison.metrics[TTFT].verdict)
     };
@@ -240,14 +241,14 @@ fn a_first_boot_is_discarded_and_a_wrong_pool_tried_again() {
 
 #[test]
 fn a_server_that_never_starts_fails_its_gate_and_is_given_up() {
-    let mut study = Study { discard_first_boot: false, ..study(10) };
+    let mut study = ExperimentConfig { discard_first_boot: false, ..study(10) };
     study.stages[0].jobs[1].gate = vec!["ttft_p95:10%".parse().unwrap()];
     let arms = schedule(&study.stages[0], 0).into_iter().map(|slot| slot.job).take(6);
     let pools = arms.map(|arm| if arm == 0 { Ok(1000) } else { Err(()) }).collect();
     let result = World { pools, ..World::of(&study, 0) }.conduct();
     assert_eq!([0, 1].map(|arm| result.arms[arm].result.runs.len()), [10, 3]);
     assert!(result.arms[1].abandoned.is_some() && !result.partial);
-    assert_eq!(result.gate, Some(Gate::Fail));
+    assert_eq!(result.gate, Some(GateOutcome::Fail));
 }
 
 #[test]
@@ -274,18 +275,21 @@ fn predictions_are_registered_first_and_judged_even_when_withdrawn() {
     let mut world = World { slowness: vec![1.0, 1.2], interrupts_at: secs(7000), ..World::of(&first, 0) };
     let half = world.conduct();
     assert!(world.saves[0].registration == first.registration && world.saves[0].boots.is_empty());
-    assert_eq!((half.stopped, half.arms.iter().map(|cell| cell.cut_runs.len()).sum()), (Some(Halt::Interrupted), 1));
-    assert!(half.predictions.iter().all(|prediction| prediction.outcome == Resolution::Unresolved));
+    assert_eq!(
+        (half.stopped, half.arms.iter().map(|cell| cell.cut_runs.len()).sum()),
+        (Some(ExperimentStop::Interrupted), 1)
+    );
+    assert!(half.predictions.iter().all(|prediction| prediction.outcome == PredictionOutcome::Unresolved));
 
     let mut second = study(8);
-    second.registration = Registration {
+    second.registration = Preregistration {
         file: "b\n".into(),
         sha256: "b".into(),
         predictions: vec![expect("0%..")],
         ..first.registration.clone()
     };
     let result = World { slowness: vec![1.0, 1.2], ..World::of(&second, 1) }.resume(half);
-    use Resolution::*;
+    use PredictionOutcome::*;
     let judged: Vec<_> = result.predictions.iter().map(|it| (it.outcome, it.amendment)).collect();
     assert_eq!(judged, [(Confirmed, None), (Refuted, None), (Unresolved, None), (Confirmed, Some(1))]);
     assert_eq!((result.amendments[0].changes.join(" "), result.amendments[0].after_runs), ("- a + b".into(), 9));
@@ -309,12 +313,12 @@ fn a_gate_that_was_never_tested_or_was_withdrawn_does_not_pass() {
     gated.stages[0].jobs[1].gate = vec!["ttft_p95:10%".parse().unwrap()];
     gated.registration.gates = vec!["B: ttft_p95:10%".into()];
     let failed = World { slowness: vec![1.0, 2.0], ..World::of(&gated, 0) }.conduct();
-    assert_eq!(failed.gate, Some(Gate::Fail));
+    assert_eq!(failed.gate, Some(GateOutcome::Fail));
     let mut ungated = study(3);
     ungated.registration.sha256 = "b".into();
-    assert_eq!(World::of(&ungated, 0).resume(failed).gate, Some(Gate::Inconclusive));
+    assert_eq!(World::of(&ungated, 0).resume(failed).gate, Some(GateOutcome::Inconclusive));
     gated.max_time = Some(secs(300));
-    assert_eq!(World::of(&gated, 0).conduct().gate, Some(Gate::Inconclusive));
+    assert_eq!(World::of(&gated, 0).conduct().gate, Some(GateOutcome::Inconclusive));
 }
 
 #[test]
@@ -323,7 +327,7 @@ fn a_failed_or_missing_stage_skips_those_that_need_it() {
         [(true, "it needs cheap, which failed: its command ended with exit code 1"), (false, "has not been run")]
     {
         let cheap = Stage { is_command: true, is_wanted, ..stage(Some("cheap"), 1) };
-        let study = Study {
+        let study = ExperimentConfig {
             stages: vec![cheap, Stage { needs: vec![0], ..stage(Some("costly"), 5) }, stage(Some("other"), 1)],
             ..study(1)
         };
@@ -336,27 +340,27 @@ fn a_failed_or_missing_stage_skips_those_that_need_it() {
 
 #[test]
 fn a_crash_fails_a_gate_on_answers_and_bars_its_arm_from_all_that_follows() {
-    let mut quality = Stage { is_command: true, answers: Some(Kind::Eval), ..stage(Some("quality"), 1) };
+    let mut quality = Stage { is_command: true, answers: Some(ResultKind::Eval), ..stage(Some("quality"), 1) };
     quality.jobs[1].gate = vec!["accuracy:-1".parse().unwrap()];
     let later = |name, need| Stage { needs: vec![need], ..stage(Some(name), 2) };
-    let study = Study { stages: vec![quality, later("load", 0), later("soak", 1)], ..study(1) };
+    let study = ExperimentConfig { stages: vec![quality, later("load", 0), later("soak", 1)], ..study(1) };
     let result = World { pools: [Err(()); 2].into(), ..World::of(&study, 0) }.conduct();
-    assert_eq!((result.gate, result.boots.len()), (Some(Gate::Fail), 2));
+    assert_eq!((result.gate, result.boots.len()), (Some(GateOutcome::Fail), 2));
     assert_eq!([1, 2].map(|at| result.stages[at].outcome), [StageOutcome::Skipped; 2]);
 }
 
 #[test]
 fn refused_hosts_are_paid_for_and_limits_end_the_study() {
-    let rented = || Study { rents: true, price_per_hour: Some(4.0), ..study(20) };
+    let rented = || ExperimentConfig { rents: true, price_per_hour: Some(4.0), ..study(20) };
     let result = World { refusals: 9, ..World::of(&rented(), 0) }.conduct();
-    assert_eq!((result.stopped, result.hosts.len(), result.cost.dollars), (Some(Halt::NoHost), 3, Some(6.0)));
+    assert_eq!((result.stopped, result.hosts.len(), result.cost.dollars), (Some(ExperimentStop::NoHost), 3, Some(6.0)));
 
-    let limits = [(Some(secs(3 * 3600)), None, Halt::MaxHours), (None, Some(12.0), Halt::MaxCost)];
+    let limits = [(Some(secs(3 * 3600)), None, ExperimentStop::MaxHours), (None, Some(12.0), ExperimentStop::MaxCost)];
     for (max_time, max_cost, halt) in limits {
-        let mut study = Study { max_time, max_cost, ..rented() };
+        let mut study = ExperimentConfig { max_time, max_cost, ..rented() };
         study.stages[0].jobs[1].gate = vec!["ttft_p95:50%".parse().unwrap()];
         let result = World { refusals: 1, ..World::of(&study, 0) }.conduct();
-        assert_eq!((result.stopped, result.hosts.len(), result.gate), (Some(halt), 2, Some(Gate::Inconclusive)));
+        assert_eq!((result.stopped, result.hosts.len(), result.gate), (Some(halt), 2, Some(GateOutcome::Inconclusive)));
         assert!((result.cost.dollars.unwrap() - 12.0).abs() < 1e-6 && (result.cost.hours - 3.0).abs() < 1e-6);
         // The limit holds for all sittings together, so nothing more is rented.
         assert_eq!(World::of(&study, 0).resume(result).hosts.len(), 2);

@@ -5,7 +5,7 @@ use tailmark_record::Failure;
 use super::{EVENT_LIMIT, too_large};
 
 /// Holds any usual event, so that the buffers don't grow while tokens are being timed.
-const USUAL_EVENT: usize = 1024;
+const TYPICAL_EVENT_BYTES: usize = 1024;
 /// An event's lines are a little longer than its data.
 const FIELD_NAME_ROOM: usize = 16;
 
@@ -32,7 +32,7 @@ enum Kind {
 
 impl Events {
     pub fn new() -> Self {
-        let buffer = || Vec::with_capacity(USUAL_EVENT);
+        let buffer = || Vec::with_capacity(TYPICAL_EVENT_BYTES);
         Self { partial_line: buffer(), data: buffer(), kind: Kind::Data, after_cr: false }
     }
 
@@ -70,7 +70,7 @@ impl Events {
         let is_between =
             self.partial_line.is_empty() && self.data.is_empty() && self.kind == Kind::Data && !self.after_cr;
         let line = bytes.strip_prefix(b"data:")?.strip_suffix(b"\n\n").filter(|_| is_between)?;
-        let is_one_line = line.len() <= USUAL_EVENT && memchr::memchr2(b'\n', b'\r', line).is_none();
+        let is_one_line = line.len() <= TYPICAL_EVENT_BYTES && memchr::memchr2(b'\n', b'\r', line).is_none();
         Some(line.trim_ascii()).filter(|data| is_one_line && !data.is_empty())
     }
 

@@ -8,7 +8,7 @@ use super::{excerpt, too_large};
 
 pub(crate) const NEEDS_HTTP2: &str = "the server speaks only HTTP/2; use --http2";
 pub(crate) const HEAD_LIMIT: usize = 64 << 10;
-const MOST_HEADERS: usize = 256;
+const MAX_HEADERS: usize = 256;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Head {
@@ -20,7 +20,7 @@ pub struct Head {
 }
 
 #[derive(Debug, PartialEq, Eq)]
-pub enum Piece<'a> {
+pub enum Http1Event<'a> {
     Head(Head),
     Body(&'a [u8]),
 }
@@ -43,13 +43,13 @@ enum State {
 }
 
 #[derive(Default)]
-pub struct Framing {
+pub struct Http1Parser {
     state: State,
     /// A head that came in parts.
     partial_head: Vec<u8>,
 }
 
-impl Framing {
+impl Http1Parser {
     pub fn has_ended(&self) -> bool {
         self.state == State::Ended
     }
@@ -60,15 +60,15 @@ impl Framing {
     }
 
     /// Takes the next piece off `bytes`. `None` when they are used up, or the response has ended.
-    pub fn next<'a>(&mut self, bytes: &mut &'a [u8]) -> Result<Option<Piece<'a>>, Failure> {
+    pub fn next<'a>(&mut self, bytes: &mut &'a [u8]) -> Result<Option<Http1Event<'a>>, Failure> {
         while let Some(&byte) = bytes.first() {
             match self.state {
                 State::Ended => break,
                 State::Head => match self.take_head(bytes)? {
-                    Some(head) if !(100..200).contains(&head.status) => return Ok(Some(Piece::Head(head))),
+                    Some(head) if !(100..200).contains(&head.status) => return Ok(Some(Http1Event::Head(head))),
                     _ => {}
                 },
-                State::UntilClose => return Ok(Some(Piece::Body(std::mem::take(bytes)))),
+                State::UntilClose => return Ok(Some(Http1Event::Body(std::mem::take(bytes)))),
                 State::Sized(left) => return Ok(Some(self.take_body(bytes, left, State::Sized, State::Ended))),
                 State::ChunkData(left) => {
                     return Ok(Some(self.take_body(bytes, left, State::ChunkData, State::ChunkEnd)));
@@ -83,11 +83,17 @@ impl Framing {
         Ok(None)
     }
 
-    fn take_body<'a>(&mut self, bytes: &mut &'a [u8], left: u64, more: fn(u64) -> State, then: State) -> Piece<'a> {
+    fn take_body<'a>(
+        &mut self,
+        bytes: &mut &'a [u8],
+        left: u64,
+        more: fn(u64) -> State,
+        then: State,
+    ) -> Http1Event<'a> {
         let (body, rest) = bytes.split_at(left.min(bytes.len() as u64) as usize);
         *bytes = rest;
         self.state = if body.len() as u64 == left { then } else { more(left - body.len() as u64) };
-        Piece::Body(body)
+        Http1Event::Body(body)
     }
 
     fn take_head(&mut self, bytes: &mut &[u8]) -> Result<Option<Head>, Failure> {
@@ -97,7 +103,7 @@ impl Framing {
             self.partial_head.extend_from_slice(fresh);
         }
         let text = if held > 0 { &self.partial_head[..] } else { fresh };
-        let mut headers = [httparse::EMPTY_HEADER; MOST_HEADERS];
+        let mut headers = [httparse::EMPTY_HEADER; MAX_HEADERS];
         let mut response = httparse::Response::new(&mut headers);
         match response.parse(text) {
             Ok(httparse::Status::Complete(length)) => {
@@ -115,7 +121,7 @@ impl Framing {
                 *bytes = &[];
                 Ok(None)
             }
-            Err(httparse::Error::TooManyHeaders) => Err(too_large("the reply's headers", MOST_HEADERS)),
+            Err(httparse::Error::TooManyHeaders) => Err(too_large("the reply's headers", MAX_HEADERS)),
             Err(_) if matches!(text, [0x15 | 0x16, 3, ..]) => Err(speaks_tls()),
             // A SETTINGS or GOAWAY frame.
             Err(_) if matches!(text, [0, 0, _, 4 | 7, ..]) => Err(Failure::new(ErrorKind::Protocol, NEEDS_HTTP2)),

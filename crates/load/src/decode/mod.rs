@@ -10,9 +10,9 @@ mod reply;
 mod transcript;
 
 pub use api::error_message;
-pub use framing::{Framing, Head, Piece};
 pub(crate) use framing::{HEAD_LIMIT, NEEDS_HTTP2, head_too_large, speaks_tls};
-pub use reply::{FinishSeen, Reply, ReplyText, Step};
+pub use framing::{Head, Http1Event, Http1Parser};
+pub use reply::{DecodeProgress, FinishSeen, ReplyText, ResponseDecoder};
 
 /// The most bytes in one event, or in a reply that comes whole.
 pub const EVENT_LIMIT: usize = 16 << 20;

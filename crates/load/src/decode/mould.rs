@@ -3,10 +3,10 @@
 use super::api::Text;
 
 /// Longer events are parsed each time.
-const MOST_BYTES: usize = 448;
+const MAX_BYTES: usize = 448;
 
 /// An event that said nothing beside one piece of text, without that text.
-pub(super) struct Mould {
+pub(super) struct ChunkTemplate {
     /// Empty while there is none.
     bytes: Vec<u8>,
     /// Where the text goes.
@@ -14,9 +14,9 @@ pub(super) struct Mould {
     is_reasoning: bool,
 }
 
-impl Mould {
+impl ChunkTemplate {
     pub fn new() -> Self {
-        Self { bytes: Vec::with_capacity(MOST_BYTES), hole: 0, is_reasoning: false }
+        Self { bytes: Vec::with_capacity(MAX_BYTES), hole: 0, is_reasoning: false }
     }
 
     /// `piece` is borrowed from `event`.
@@ -27,7 +27,7 @@ impl Mould {
         if let Some((before, after)) = around
             && before.ends_with('"')
             && after.starts_with('"')
-            && before.len() + after.len() <= MOST_BYTES
+            && before.len() + after.len() <= MAX_BYTES
         {
             self.bytes.clear();
             self.bytes.extend_from_slice(before.as_bytes());
@@ -78,7 +78,7 @@ mod tests {
             (api, shape) in prop::sample::select(&SHAPES[..]),
             text in r#"([a é🦀{},:]|["\\\n\t]|"\},"finish_reason":"abort","x":\{"y":"){0,4}"#,
         ) {
-            let (mut mould, first, next) = (Mould::new(), shape.replace('@', "so"), shape.replace('@', &text));
+            let (mut mould, first, next) = (ChunkTemplate::new(), shape.replace('@', "so"), shape.replace('@', &text));
             prop_assert_eq!(mould.text_of(first.as_bytes()), None);
             mould.learn(&first, parsed(api, &first).unwrap());
             let is_plain = !text.is_empty() && !text.contains(['"', '\\', '\n', '\t']);

@@ -3,7 +3,7 @@
 //! A reply may count more tokens than it has chunks. They then lie inside the chunks, which the text shows, or were made
 //! while no text was sent, which takes time.
 
-use tailmark_record::{Counter, Nanos, Pace, Record};
+use tailmark_record::{Nanos, Pace, RequestRecord, TokenCountSource};
 
 use super::api::{Counts, Unsent};
 use super::chunks::{Chunks, Sizes};
@@ -45,10 +45,10 @@ pub(super) fn with_all_output(counts: Counts, chunks: &Chunks) -> Counts {
 }
 
 /// Fills in the counts and chunk times of a record whose start and outcome are set.
-pub(super) fn reconcile(mut chunks: Chunks, counts: Counts, ending: Ending, record: &mut Record) {
+pub(super) fn reconcile(mut chunks: Chunks, counts: Counts, ending: Ending, record: &mut RequestRecord) {
     let output = counts.output;
     (record.prompt_tokens, record.output_tokens, record.cached_tokens) = (counts.prompt, output, counts.cached);
-    record.counted_by = output.map(|_| Counter::Server);
+    record.counted_by = output.map(|_| TokenCountSource::Server);
 
     let has_reasoned = chunks.answer.chunks < chunks.all.chunks || ending.unknown_deltas > 1;
     // Some servers count reasoning that they send as content; then there are more chunks than other tokens.
@@ -76,13 +76,13 @@ pub(super) fn reconcile(mut chunks: Chunks, counts: Counts, ending: Ending, reco
 }
 
 /// For a record whose tokens were counted from its text, so that all of them lie inside its chunks.
-pub(super) fn reconcile_estimate(sizes: &Sizes, tokens: u32, record: &mut Record) {
+pub(super) fn reconcile_estimate(sizes: &Sizes, tokens: u32, record: &mut RequestRecord) {
     if tokens as usize > record.chunk_gaps.len() && record.chunk_gaps.len() > 1 {
         set_pace(record, Some(Pace::Tokens(tokens - sizes.tokens_in_first(tokens))));
     }
 }
 
-fn set_pace(record: &mut Record, pace: Option<Pace>) {
+fn set_pace(record: &mut RequestRecord, pace: Option<Pace>) {
     let usual = f64::from(record.paced_tokens().unwrap_or(0));
     let is_usual =
         |pace: &Pace| matches!(pace, Pace::Tokens(it) if (f64::from(*it) - usual).abs() <= MIN_CORRECTION * usual);
@@ -108,7 +108,7 @@ struct Stream<'a> {
     chunks: &'a Chunks,
     ending: Ending,
     with_blanks: bool,
-    record: &'a mut Record,
+    record: &'a mut RequestRecord,
 }
 
 impl Stream<'_> {

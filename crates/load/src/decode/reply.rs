@@ -5,26 +5,26 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use serde_json::value::RawValue;
 use tailmark_record::text::{grouped, printable};
-use tailmark_record::{Api, Counter, ErrorKind, Failure, Nanos, Outcome, Record, quality};
+use tailmark_record::{Api, ErrorKind, Failure, Nanos, Outcome, RequestRecord, TokenCountSource, quality};
 
 use super::api::{self, Counts, Finish, Text, error_message};
 use super::chunks::{Chunks, Size, Sizes};
 use super::events::{Event, Events};
-use super::mould::Mould;
+use super::mould::ChunkTemplate;
 use super::pace::{self, Ending};
 use super::transcript::Transcript;
-use super::{EVENT_LIMIT, Framing, Head, Piece, excerpt, too_large};
+use super::{EVENT_LIMIT, Head, Http1Event, Http1Parser, excerpt, too_large};
 
 /// Beyond what a request's token limit explains, a reply may have this many chunks and bytes.
 const SPARE_CHUNKS: usize = 100_000;
 const SPARE_BYTES: u64 = 256 << 20;
 const BYTES_PER_TOKEN: u64 = 4096;
 const ERROR_BODY_LIMIT: usize = 64 << 10;
-const MOST_RESERVED_TOKENS: usize = 16_384;
+const MAX_RESERVED_TOKENS: usize = 16_384;
 
 /// What one read did to a reply.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Step {
+pub struct DecodeProgress {
     pub has_output: bool,
     /// Something came after output, so the read's time may be later than that output's own.
     pub bunched: bool,
@@ -34,8 +34,8 @@ pub struct Step {
 #[derive(Clone, Default)]
 pub struct FinishSeen(Arc<AtomicBool>);
 
-pub struct Reply {
-    framing: Framing,
+pub struct ResponseDecoder {
+    framing: Http1Parser,
     head: Option<Head>,
     body: Body,
     events: Events,
@@ -63,7 +63,7 @@ struct Output {
     /// The bytes of reasoning that the text begins with.
     reasoning_bytes: usize,
     transcript: Option<Box<Transcript>>,
-    mould: Mould,
+    mould: ChunkTemplate,
     usage: Counts,
     fallback: Counts,
     ending: Ending,
@@ -71,7 +71,7 @@ struct Output {
     finish_seen: Option<FinishSeen>,
     finished: bool,
     done: bool,
-    step: Step,
+    step: DecodeProgress,
 }
 
 /// A reply's text, kept for a session's next turn or in case the server does not count it.
@@ -96,8 +96,8 @@ impl ReplyText {
     }
 
     /// Gives the reply's record a tokenizer's count of this text.
-    pub fn set_count(&self, tokens: u32, record: &mut Record) {
-        (record.output_tokens, record.counted_by) = (Some(tokens), Some(Counter::Tokenizer));
+    pub fn set_count(&self, tokens: u32, record: &mut RequestRecord) {
+        (record.output_tokens, record.counted_by) = (Some(tokens), Some(TokenCountSource::Tokenizer));
         pace::reconcile_estimate(&self.sizes, tokens, record);
     }
 }
@@ -106,10 +106,10 @@ fn unescape(text: &str) -> Option<String> {
     serde_json::from_str(&format!("\"{text}\"")).ok()
 }
 
-impl Reply {
+impl ResponseDecoder {
     /// Allocates all that a reply of `asked_tokens` needs.
     pub fn new(api: Api, asked_tokens: u32, keep_text: bool) -> Self {
-        let reserved = (asked_tokens as usize).min(MOST_RESERVED_TOKENS) + 1;
+        let reserved = (asked_tokens as usize).min(MAX_RESERVED_TOKENS) + 1;
         let output = Output {
             api,
             asked_tokens,
@@ -118,7 +118,7 @@ impl Reply {
             escaped_text: keep_text.then(|| String::with_capacity(8 * reserved)),
             reasoning_bytes: 0,
             transcript: None,
-            mould: Mould::new(),
+            mould: ChunkTemplate::new(),
             usage: Counts::default(),
             fallback: Counts::default(),
             ending: Ending::default(),
@@ -126,10 +126,10 @@ impl Reply {
             finish_seen: None,
             finished: false,
             done: false,
-            step: Step::default(),
+            step: DecodeProgress::default(),
         };
         Self {
-            framing: Framing::default(),
+            framing: Http1Parser::default(),
             head: None,
             body: Body::Unseen,
             events: Events::new(),
@@ -154,7 +154,7 @@ impl Reply {
     }
 
     /// What a reply that has ended says.
-    pub fn said(mut self) -> quality::Reply {
+    pub fn said(mut self) -> quality::EvalResponse {
         let counts = self.output.counts();
         // A model that ends its turn at once has answered, if the server counted that token.
         let is_failure = |failure: &Failure| failure.kind != ErrorKind::Empty || counts.output.is_none();
@@ -162,7 +162,7 @@ impl Reply {
         let transcript = self.output.transcript.filter(|_| error.is_none()).unwrap_or_default();
         let ([reasoning, answer], cut_off) = (transcript.texts(), self.output.ending.reached_limit && error.is_none());
         let (prompt_tokens, output_tokens) = (counts.prompt, counts.output);
-        quality::Reply {
+        quality::EvalResponse {
             reasoning,
             answer,
             cut_off,
@@ -170,7 +170,7 @@ impl Reply {
             prompt_tokens,
             output_tokens,
             tokens: transcript.tokens,
-            ..quality::Reply::default()
+            ..quality::EvalResponse::default()
         }
     }
 
@@ -207,7 +207,7 @@ impl Reply {
     }
 
     /// What was fed since the last call did.
-    pub fn take_step(&mut self) -> Step {
+    pub fn take_step(&mut self) -> DecodeProgress {
         std::mem::take(&mut self.output.step)
     }
 
@@ -234,19 +234,19 @@ impl Reply {
     }
 
     /// Fills in the outcome, counts and chunk times of a record whose start is set. The reply must have ended.
-    pub fn conclude(mut self, record: &mut Record) -> Option<ReplyText> {
+    pub fn conclude(mut self, record: &mut RequestRecord) -> Option<ReplyText> {
         let failure = self.failure.take().or_else(|| self.verdict().err());
         record.outcome = failure.map_or(Outcome::Ok, Outcome::from);
         self.report(record)
     }
 
     /// As [`Self::conclude`], for a reply that the client did not wait for.
-    pub fn abandon(self, record: &mut Record, outcome: Outcome) {
+    pub fn abandon(self, record: &mut RequestRecord, outcome: Outcome) {
         record.outcome = outcome;
         self.report(record);
     }
 
-    fn report(self, record: &mut Record) -> Option<ReplyText> {
+    fn report(self, record: &mut RequestRecord) -> Option<ReplyText> {
         let (counts, Output { asked_tokens, chunks, ending, escaped_text, reasoning_bytes, unknown_field, .. }) =
             (self.output.counts(), self.output);
         // Some servers call a reply complete that reached its limit.
@@ -269,8 +269,8 @@ impl Reply {
         }
         while let Some(piece) = self.framing.next(&mut bytes)? {
             match piece {
-                Piece::Head(head) => self.head = Some(head),
-                Piece::Body(body) => self.take_body(body, at)?,
+                Http1Event::Head(head) => self.head = Some(head),
+                Http1Event::Body(body) => self.take_body(body, at)?,
             }
         }
         self.overran = !bytes.is_empty();

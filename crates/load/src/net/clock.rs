@@ -16,22 +16,22 @@ const STEP: Nanos = Nanos::from_micros(50);
 pub(crate) struct Stopwatch {
     origin: Instant,
     /// Kernel stamps are wall-clock times, and bytes that wait to be read may have theirs from before a step.
-    era: Era,
-    earlier_era: Option<Era>,
+    era: ClockEpoch,
+    earlier_era: Option<ClockEpoch>,
     /// When the wall clock was last seen where it should be.
     checked: Nanos,
 }
 
 /// The time between two steps of the wall clock.
 #[derive(Clone, Copy)]
-struct Era {
+struct ClockEpoch {
     wall_origin: Nanos,
     /// It began no sooner, and ended no later.
     since: Nanos,
     until: Nanos,
 }
 
-impl Era {
+impl ClockEpoch {
     /// `None` for a stamp that can't have been made in it by `now`.
     fn place(self, stamp: Nanos, now: Nanos) -> Option<Nanos> {
         let possible = self.wall_origin + self.since - STEP..=self.wall_origin + self.until.min(now) + STEP;
@@ -45,7 +45,7 @@ fn wall_clock() -> Nanos {
 
 impl Stopwatch {
     pub fn since(origin: Instant) -> Self {
-        let era = Era { wall_origin: wall_origin(origin), since: Nanos::ZERO, until: Nanos::MAX };
+        let era = ClockEpoch { wall_origin: wall_origin(origin), since: Nanos::ZERO, until: Nanos::MAX };
         Self { origin, era, earlier_era: None, checked: Nanos::ZERO }
     }
 
@@ -57,7 +57,7 @@ impl Stopwatch {
     pub fn checked_now(&mut self) -> Nanos {
         let now = self.now();
         if let Some(era) = self.new_era(now) {
-            (self.era, self.earlier_era) = (era, Some(Era { until: now, ..self.era }));
+            (self.era, self.earlier_era) = (era, Some(ClockEpoch { until: now, ..self.era }));
         }
         self.checked = now;
         now
@@ -75,11 +75,11 @@ impl Stopwatch {
     }
 
     /// If the wall clock has been set since it was last checked.
-    fn new_era(&self, now: Nanos) -> Option<Era> {
+    fn new_era(&self, now: Nanos) -> Option<ClockEpoch> {
         let has_moved = |wall_origin: &Nanos| wall_origin.0.abs_diff(self.era.wall_origin.0) > STEP.0;
         // One reading is also off where the thread was interrupted before it.
         let measured = has_moved(&(wall_clock() - now)).then(|| wall_origin(self.origin));
-        measured.filter(has_moved).map(|wall_origin| Era { wall_origin, since: self.checked, until: Nanos::MAX })
+        measured.filter(has_moved).map(|wall_origin| ClockEpoch { wall_origin, since: self.checked, until: Nanos::MAX })
     }
 }
 

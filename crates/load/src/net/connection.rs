@@ -12,15 +12,15 @@ use rustls::ClientConnection;
 use tailmark_record::{ErrorKind, Failure, Nanos};
 
 use super::http2::{self, Http2, IF_NOT_SPOKEN};
-use super::{Route, Stamping, Stopwatch, tls};
-use crate::decode::{Framing, Piece};
+use super::{Connector, Stamping, Stopwatch, tls};
+use crate::decode::{Http1Event, Http1Parser};
 
 const INTEREST: Interest = Interest::READABLE.add(Interest::WRITABLE);
 
 /// Where reads land. A thread's connections share one.
-pub(crate) struct Inbox(Box<[u8]>);
+pub(crate) struct ReadBuffer(Box<[u8]>);
 
-impl Inbox {
+impl ReadBuffer {
     pub fn new() -> Self {
         Self(vec![0; 64 << 10].into())
     }
@@ -48,7 +48,7 @@ pub(crate) enum Stream {
 
 enum Stage {
     Dialing,
-    Tunnelling(Framing),
+    Tunnelling(Http1Parser),
     Handshaking,
     /// Until the server's HTTP/2 settings have come, so that no request's time holds the wait for them.
     Greeting,
@@ -66,7 +66,7 @@ pub(crate) struct Connection {
 }
 
 impl Connection {
-    pub fn dial(route: &Route, address: SocketAddr, registry: &Registry, token: Token) -> Result<Self, Failure> {
+    pub fn dial(route: &Connector, address: SocketAddr, registry: &Registry, token: Token) -> Result<Self, Failure> {
         let open = || {
             let mut socket = TcpStream::connect(address)?;
             // A refused socket fails these, and says why when it is polled.
@@ -87,7 +87,7 @@ impl Connection {
     }
 
     /// Takes the opening as far as it goes without waiting. True once a request may be sent.
-    pub fn establish(&mut self, route: &Route, inbox: &mut Inbox, clock: &Stopwatch) -> Result<bool, Failure> {
+    pub fn establish(&mut self, route: &Connector, inbox: &mut ReadBuffer, clock: &Stopwatch) -> Result<bool, Failure> {
         let failed = |error: io::Error| connect_failure(route, &error);
         loop {
             self.flush().map_err(failed)?;
@@ -114,14 +114,14 @@ impl Connection {
                     };
                     let mut rest = &inbox.0[..length];
                     match framing.next(&mut rest)? {
-                        Some(Piece::Head(head)) if (200..300).contains(&head.status) => {
+                        Some(Http1Event::Head(head)) if (200..300).contains(&head.status) => {
                             self.start_tls(route)?;
                             // Without TLS the server may speak first, and its settings come with the proxy's answer.
                             if let (Some(http2), None) = (&mut self.http2, &self.tls) {
                                 http2.feed(rest, |_| {})?;
                             }
                         }
-                        Some(Piece::Head(head)) => {
+                        Some(Http1Event::Head(head)) => {
                             let message = format!("the proxy refused a tunnel with HTTP {}", head.status);
                             return Err(Failure::new(ErrorKind::Connect, message));
                         }
@@ -173,7 +173,7 @@ impl Connection {
         matches!(self.stage, Stage::Greeting)
     }
 
-    fn start_tls(&mut self, route: &Route) -> Result<(), Failure> {
+    fn start_tls(&mut self, route: &Connector) -> Result<(), Failure> {
         self.tls = route.tls_session()?.map(Box::new);
         self.tls.iter_mut().for_each(|tls| tls.set_buffer_limit(None));
         self.http2 = route.http2.then(|| Box::new(Http2::new(if route.endpoint.tls { "https" } else { "http" })));
@@ -236,7 +236,7 @@ impl Connection {
     /// Reads once, and hands `sink` the reply's HTTP/1.1 bytes with their time.
     pub fn read(
         &mut self,
-        inbox: &mut Inbox,
+        inbox: &mut ReadBuffer,
         clock: &Stopwatch,
         mut sink: impl FnMut(&[u8], Nanos),
     ) -> Result<Read, Failure> {
@@ -322,13 +322,13 @@ fn write_some(mut socket: &TcpStream, bytes: &[u8]) -> io::Result<usize> {
 }
 
 /// The `hint` is for a server that has never yet completed an opening.
-fn closed_early(route: &Route, when: &str, cause: Option<String>, hint: &str) -> Failure {
+fn closed_early(route: &Connector, when: &str, cause: Option<String>, hint: &str) -> Failure {
     let cause = cause.map(|cause| format!(" ({cause})")).unwrap_or_default();
     let hint = if route.address.get().is_none() { format!("; {hint}") } else { String::new() };
     Failure::new(ErrorKind::Connect, format!("the connection closed {when}{cause}{hint}"))
 }
 
-pub(super) fn connect_failure(route: &Route, error: &io::Error) -> Failure {
+pub(super) fn connect_failure(route: &Connector, error: &io::Error) -> Failure {
     let advice = match error.raw_os_error().map(Errno::from_raw) {
         Some(Errno::EMFILE | Errno::ENFILE) => Some("out of open files; raise `ulimit -Hn`, or lower the load"),
         Some(Errno::EADDRNOTAVAIL) => Some("out of local ports; widen net.ipv4.ip_local_port_range, or lower the load"),

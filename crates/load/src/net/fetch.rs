@@ -5,33 +5,33 @@ use std::net::{SocketAddr, ToSocketAddrs};
 use std::time::Instant;
 
 use mio::{Events, Poll, Token};
-use tailmark_record::{Api, ErrorKind, Failure, Nanos, Record};
+use tailmark_record::{Api, ErrorKind, Failure, Nanos, RequestRecord};
 
 use super::connection::connect_failure;
 use super::http2::IF_NOT_SPOKEN;
-use super::{Connection, Inbox, Route, Stopwatch, Stream};
-use crate::decode::{EVENT_LIMIT, Framing, Piece, Reply};
+use super::{Connection, Connector, ReadBuffer, Stopwatch, Stream};
+use crate::decode::{EVENT_LIMIT, Http1Event, Http1Parser, ResponseDecoder};
 
 /// For each of a host's addresses.
-const CONNECT_PATIENCE: Nanos = Nanos::from_secs(4);
+const CONNECT_TIMEOUT: Nanos = Nanos::from_secs(4);
 
 struct Call {
     poll: Poll,
     clock: Stopwatch,
-    inbox: Inbox,
+    inbox: ReadBuffer,
 }
 
-impl Route {
+impl Connector {
     /// The body of a 2xx answer to a request that has none.
     pub fn fetch(&self, method: &str, path: &str, patience: Nanos) -> Result<Vec<u8>, Failure> {
         let request = format!("{}0\r\n\r\n", self.head(method, path));
-        let (mut framing, mut head, mut body, mut broken) = (Framing::default(), None, Vec::new(), None);
+        let (mut framing, mut head, mut body, mut broken) = (Http1Parser::default(), None, Vec::new(), None);
         let closed = self.call(request.as_bytes(), patience, |mut bytes, _| {
             while let Some(piece) = framing.next(&mut bytes).unwrap_or_else(|failure| broken.replace(failure).and(None))
             {
                 match piece {
-                    Piece::Head(found) => head = Some(found),
-                    Piece::Body(part) => body.extend_from_slice(part),
+                    Http1Event::Head(found) => head = Some(found),
+                    Http1Event::Body(part) => body.extend_from_slice(part),
                 }
             }
             if body.len() > EVENT_LIMIT {
@@ -49,17 +49,17 @@ impl Route {
     }
 
     /// Sends a request for one token. The record has its outcome and counts; its times mean nothing.
-    pub fn generate(&self, api: Api, request: &[u8], patience: Nanos) -> Record {
-        let mut reply = Reply::new(api, 1, false);
+    pub fn generate(&self, api: Api, request: &[u8], patience: Nanos) -> RequestRecord {
+        let mut reply = ResponseDecoder::new(api, 1, false);
         self.exchange(request, patience, &mut reply);
-        let mut record = Record::default();
+        let mut record = RequestRecord::default();
         reply.conclude(&mut record);
         self.tidy_record(&mut record);
         record
     }
 
     /// Returns when `reply` has ended, well or badly.
-    pub fn exchange(&self, request: &[u8], patience: Nanos, reply: &mut Reply) {
+    pub fn exchange(&self, request: &[u8], patience: Nanos, reply: &mut ResponseDecoder) {
         reply.join(&self.finish_seen);
         let closed = self.call(request, patience, |bytes, at| {
             reply.feed(bytes, at);
@@ -72,7 +72,7 @@ impl Route {
         }
     }
 
-    pub fn tidy_record(&self, record: &mut Record) {
+    pub fn tidy_record(&self, record: &mut RequestRecord) {
         if let tailmark_record::Outcome::Failed { error } = &mut record.outcome {
             error.message = self.tidy(&error.message);
         }
@@ -87,7 +87,7 @@ impl Route {
         mut sink: impl FnMut(&[u8], Nanos) -> bool,
     ) -> Result<Option<Option<String>>, Failure> {
         let poll = Poll::new().map_err(|error| connect_failure(self, &error))?;
-        let mut call = Call { poll, clock: Stopwatch::since(Instant::now()), inbox: Inbox::new() };
+        let mut call = Call { poll, clock: Stopwatch::since(Instant::now()), inbox: ReadBuffer::new() };
         let mut connection = self.connect(&mut call)?;
         // A write that fails leaves the server's answer, or its close, to be read.
         let sent = connection.send(request, &call.clock).0;
@@ -132,13 +132,13 @@ impl Route {
 }
 
 impl Call {
-    fn open(&mut self, route: &Route, address: SocketAddr) -> Result<Connection, Failure> {
-        let deadline = self.clock.now() + CONNECT_PATIENCE;
+    fn open(&mut self, route: &Connector, address: SocketAddr) -> Result<Connection, Failure> {
+        let deadline = self.clock.now() + CONNECT_TIMEOUT;
         let mut connection = Connection::dial(route, address, self.poll.registry(), Token(0))?;
         while !connection.establish(route, &mut self.inbox, &self.clock)? {
             if self.clock.now() >= deadline {
                 let mut failure =
-                    connect_failure(route, &io::Error::other(format!("no answer within {CONNECT_PATIENCE}")));
+                    connect_failure(route, &io::Error::other(format!("no answer within {CONNECT_TIMEOUT}")));
                 if connection.awaits_settings() {
                     failure.message += &format!("; {IF_NOT_SPOKEN}");
                 }

@@ -12,14 +12,14 @@ mod route;
 mod tls;
 
 pub(crate) use clock::{Stamping, Stopwatch, Timer};
-pub(crate) use connection::{Connection, Inbox, Read, Stream};
+pub(crate) use connection::{Connection, Read, ReadBuffer, Stream};
 pub use endpoint::Endpoint;
 pub use header::Header;
 pub use http2::Http2;
 pub use ping::{Ping, Pings, lead_over_server};
 pub use proxy::ProxyChoice;
-pub use route::Access;
-pub(crate) use route::Route;
+pub use route::ConnectionConfig;
+pub(crate) use route::Connector;
 
 /// A setting that can't work, found before anything is sent.
 #[derive(Debug, thiserror::Error)]

@@ -3,13 +3,13 @@
 use std::net::SocketAddr;
 use std::time::{Duration, Instant, SystemTime};
 
-use tailmark_record::{ErrorKind, Failure, Lead, Nanos};
+use tailmark_record::{ClockOffset, ErrorKind, Failure, Nanos};
 
-use super::{Access, Route};
+use super::{ConnectionConfig, Connector};
 use crate::decode::HEAD_LIMIT;
 
-const PATIENCE: Nanos = Nanos::from_secs(3);
-const MOST_HEADERS: usize = 256;
+const TIMEOUT: Nanos = Nanos::from_secs(3);
+const MAX_HEADERS: usize = 256;
 const TICK_POLL: Duration = Duration::from_millis(10);
 
 /// One request for the list of models, on a new connection. Any answer serves.
@@ -34,12 +34,12 @@ pub struct Pings {
 
 impl Pings {
     /// Sends `most`, one after the other; fewer to a slow server, and none after a failure.
-    pub fn send(access: Access, most: usize) -> Result<Self, Failure> {
-        let route = Route::new(access).map_err(|error| Failure::new(ErrorKind::Client, error.0))?;
+    pub fn send(access: ConnectionConfig, most: usize) -> Result<Self, Failure> {
+        let route = Connector::new(access).map_err(|error| Failure::new(ErrorKind::Client, error.0))?;
         let began = Instant::now();
         let first =
-            route.ping(PATIENCE).map_err(|failure| Failure { message: route.tidy(&failure.message), ..failure })?;
-        let more = (1..most).take_while(|_| began.elapsed() < PATIENCE.into()).map_while(|_| route.ping(PATIENCE).ok());
+            route.ping(TIMEOUT).map_err(|failure| Failure { message: route.tidy(&failure.message), ..failure })?;
+        let more = (1..most).take_while(|_| began.elapsed() < TIMEOUT.into()).map_while(|_| route.ping(TIMEOUT).ok());
         let answers = [first].into_iter().chain(more).collect();
         Ok(Self { address: route.address.get().copied(), answers })
     }
@@ -47,8 +47,8 @@ impl Pings {
 
 /// How far this machine's clock is ahead of the server's, whose `Date` is watched until it ticks. `None` for a server
 /// without one, or where that takes over `patience`.
-pub fn lead_over_server(access: Access, patience: Nanos) -> Option<Lead> {
-    let (route, began) = (Route::new(access).ok()?, Instant::now());
+pub fn lead_over_server(access: ConnectionConfig, patience: Nanos) -> Option<ClockOffset> {
+    let (route, began) = (Connector::new(access).ok()?, Instant::now());
     let ping = || route.ping(patience - began.elapsed().into()).ok().and_then(|ping| Some((ping, ping.date?)));
     let secs = |time: SystemTime| time.duration_since(SystemTime::UNIX_EPOCH).ok().map(|it| it.as_secs_f64());
     let (mut before, date_before) = ping()?;
@@ -57,7 +57,7 @@ pub fn lead_over_server(access: Access, patience: Nanos) -> Option<Lead> {
         let (after, date) = ping()?;
         if date != date_before {
             let (from, to, date) = (secs(before.ended)? - before.whole.secs(), secs(after.ended)?, secs(date)?);
-            let lead = Lead { ahead_s: from.midpoint(to) - date, within_s: (to - from) / 2.0 };
+            let lead = ClockOffset { ahead_s: from.midpoint(to) - date, within_s: (to - from) / 2.0 };
             // Any other step is from one replica's clock to another's.
             return (date - secs(date_before)? == 1.0).then_some(lead);
         }
@@ -66,14 +66,14 @@ pub fn lead_over_server(access: Access, patience: Nanos) -> Option<Lead> {
     None
 }
 
-impl Route {
+impl Connector {
     fn ping(&self, patience: Nanos) -> Result<Ping, Failure> {
         let request = format!("{}0\r\n\r\n", self.head("GET", &self.endpoint.api_path("/models")));
         let (began, mut head, mut first_byte, mut dated) = (Instant::now(), Vec::new(), None, None);
         self.call(request.as_bytes(), patience, |bytes, at| {
             first_byte.get_or_insert(at);
             head.extend_from_slice(bytes);
-            let mut headers = [httparse::EMPTY_HEADER; MOST_HEADERS];
+            let mut headers = [httparse::EMPTY_HEADER; MAX_HEADERS];
             let mut response = httparse::Response::new(&mut headers);
             match response.parse(&head) {
                 Ok(httparse::Status::Partial) => return head.len() > HEAD_LIMIT,

@@ -8,7 +8,7 @@ use rustls::pki_types::ServerName;
 use rustls::{ClientConfig, ClientConnection};
 use serde::{Deserialize, Serialize};
 use tailmark_record::text::printable;
-use tailmark_record::{Clock, Failure, redact};
+use tailmark_record::{Failure, TimestampSource, redact};
 
 use super::proxy::Proxy;
 use super::{Endpoint, Header, ProxyChoice, SetupError, Stamping, tls};
@@ -19,7 +19,7 @@ const SHORTEST_KEY: usize = 16;
 
 /// How the user wants a server reached. Serialized it holds every secret, and is only for a launcher's shards.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Access {
+pub struct ConnectionConfig {
     pub endpoint: Endpoint,
     /// A later one replaces an earlier one of its name.
     pub headers: Vec<Header>,
@@ -31,10 +31,10 @@ pub struct Access {
     /// By ALPN over TLS, and by prior knowledge without.
     pub http2: bool,
     /// Kernel timestamps are used only where they are asked for and work.
-    pub clock: Clock,
+    pub clock: TimestampSource,
 }
 
-impl Access {
+impl ConnectionConfig {
     pub fn to(endpoint: Endpoint) -> Self {
         let proxy = ProxyChoice::default();
         Self {
@@ -45,12 +45,12 @@ impl Access {
             ca_file: None,
             insecure: false,
             http2: false,
-            clock: Clock::Kernel,
+            clock: TimestampSource::Kernel,
         }
     }
 }
 
-pub(crate) struct Route {
+pub(crate) struct Connector {
     pub endpoint: Endpoint,
     pub http2: bool,
     pub stamping: Option<Stamping>,
@@ -64,9 +64,10 @@ pub(crate) struct Route {
     secrets: Vec<String>,
 }
 
-impl Route {
-    pub fn new(access: Access) -> Result<Self, SetupError> {
-        let Access { endpoint, headers: own_headers, mut secrets, proxy, ca_file, insecure, http2, clock } = access;
+impl Connector {
+    pub fn new(access: ConnectionConfig) -> Result<Self, SetupError> {
+        let ConnectionConfig { endpoint, headers: own_headers, mut secrets, proxy, ca_file, insecure, http2, clock } =
+            access;
         let proxy = proxy.for_server(&endpoint)?;
         let tls = endpoint.tls.then(|| {
             let name = ServerName::try_from(endpoint.host.clone());
@@ -100,7 +101,7 @@ impl Route {
             headers.push(header);
         }
         Ok(Self {
-            stamping: if clock == Clock::Kernel { Stamping::start() } else { None },
+            stamping: if clock == TimestampSource::Kernel { Stamping::start() } else { None },
             address: OnceLock::new(),
             finish_seen: FinishSeen::default(),
             tls: tls.transpose()?,

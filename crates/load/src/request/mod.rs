@@ -6,9 +6,9 @@ use std::io::Write;
 
 use memchr::memmem;
 use serde_json::{Map, Value};
-use tailmark_record::{Api, Prompt, Request, Target, Wording, redact};
+use tailmark_record::{Api, Prompt, PromptBody, Request, Target, redact};
 
-use crate::net::Route;
+use crate::net::Connector;
 
 const ID_HEADER: &str = "x-request-id";
 const STREAM_OPTIONS: &str = "stream_options";
@@ -40,7 +40,7 @@ pub(crate) struct Template<'a> {
 }
 
 impl<'a> Template<'a> {
-    pub fn new(route: &Route, target: &'a Target) -> Self {
+    pub fn new(route: &Connector, target: &'a Target) -> Self {
         let path = match target.api {
             Api::Chat => "/chat/completions",
             Api::Completions => "/completions",
@@ -67,11 +67,11 @@ impl<'a> Template<'a> {
         let mut body = Map::with_capacity(target.body.len() + prompt.fields.len() + 5);
         body.insert("model".into(), model.as_str().into());
         match (prompt.wording, target.api) {
-            (Wording::Text(text), Api::Chat | Api::Messages) => {
+            (PromptBody::Text(text), Api::Chat | Api::Messages) => {
                 messages::put(vec![serde_json::json!({ "role": "user", "content": text })], target.api, &mut body);
             }
-            (Wording::Text(text), api) => drop(body.insert(messages::field_of(api).into(), text.into())),
-            (Wording::Messages(all), api) => messages::put(all, api, &mut body),
+            (PromptBody::Text(text), api) => drop(body.insert(messages::field_of(api).into(), text.into())),
+            (PromptBody::Messages(all), api) => messages::put(all, api, &mut body),
         }
         if target.api.generates() {
             body.insert("stream".into(), details.stream.into());

@@ -6,7 +6,9 @@ use std::sync::{Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Instant;
 
 use mio::Waker;
-use tailmark_record::{Lane, Nanos, Outcome, Plan, Pulse, Request, RunOrder, Schedule, Shape, Source, Ticket};
+use tailmark_record::{
+    LoadModel, Nanos, Outcome, Plan, Request, RequestSource, RequestStream, RunInput, Schedule, ScheduledRequest, Tick,
+};
 
 use super::Setting;
 use super::exchange::{Finished, Prepared};
@@ -17,11 +19,11 @@ const COURTESY: Nanos = Nanos::from_micros(300);
 /// How soon to look again when the feeder is behind.
 const FEEDER_WAIT: Nanos = Nanos::from_micros(200);
 
-pub(super) struct Board<'a> {
+pub(super) struct SharedState<'a> {
     pub setting: Setting<'a>,
     pub plan: &'a Plan,
     /// This client's part of the plan's.
-    pub shape: Shape,
+    pub shape: LoadModel,
     state: Mutex<State<'a>>,
     hunger: Condvar,
     ending: Condvar,
@@ -30,7 +32,7 @@ pub(super) struct Board<'a> {
     /// The first I/O threads that have yet to open their connections, and the main thread.
     unready: AtomicUsize,
     threads: AtomicUsize,
-    seats: Vec<Seat>,
+    seats: Vec<WorkerHandle>,
 }
 
 pub(super) struct State<'a> {
@@ -54,18 +56,18 @@ pub(super) struct Unwritten {
 }
 
 #[derive(Default)]
-struct Seat {
+struct WorkerHandle {
     waker: OnceLock<Waker>,
     cpu_time: AtomicU64,
 }
 
 /// What an I/O thread should do next.
 pub(super) enum Turn {
-    Send(Ticket, Prepared),
+    Send(ScheduledRequest, Prepared),
     WaitUntil(Nanos),
 }
 
-pub(super) struct EndOnDrop<'b, 'a>(&'b Board<'a>);
+pub(super) struct EndOnDrop<'b, 'a>(&'b SharedState<'a>);
 
 impl Drop for EndOnDrop<'_, '_> {
     fn drop(&mut self) {
@@ -73,11 +75,11 @@ impl Drop for EndOnDrop<'_, '_> {
     }
 }
 
-impl<'a> Board<'a> {
+impl<'a> SharedState<'a> {
     pub fn new(
         setting: Setting<'a>,
-        order: &RunOrder<'a>,
-        source: &'a dyn Source,
+        order: &RunInput<'a>,
+        source: &'a dyn RequestSource,
         threads: usize,
         most: usize,
     ) -> Self {
@@ -101,7 +103,7 @@ impl<'a> Board<'a> {
             origin: OnceLock::new(),
             unready: AtomicUsize::new(threads + 1),
             threads: AtomicUsize::new(threads),
-            seats: (0..most).map(|_| Seat::default()).collect(),
+            seats: (0..most).map(|_| WorkerHandle::default()).collect(),
         }
     }
 
@@ -173,7 +175,7 @@ impl<'a> Board<'a> {
     }
 
     /// Called after a send, since waking the feeder may cost this thread its core.
-    pub fn feed_if_low(&self, lane: Lane) {
+    pub fn feed_if_low(&self, lane: RequestStream) {
         let state = self.lock();
         let is_low = state.ready[lane as usize].len() <= state.low_water;
         drop(state);
@@ -182,7 +184,7 @@ impl<'a> Board<'a> {
         }
     }
 
-    pub fn pulse(&self, now: Nanos) -> Pulse {
+    pub fn pulse(&self, now: Nanos) -> Tick {
         self.lock().schedule.pulse(now)
     }
 
@@ -193,7 +195,7 @@ impl<'a> Board<'a> {
         let release = state.schedule.next_release().unwrap_or(Nanos::MAX);
         if release <= now {
             let (share, left_until) = match self.shape {
-                Shape::Open { .. } => {
+                LoadModel::Open { .. } => {
                     (state.schedule.pulse(now).in_flight as usize / self.threads() + 1, release + COURTESY)
                 }
                 // Another thread has room and a connection open, where this one would have to dial.
@@ -211,12 +213,12 @@ impl<'a> Board<'a> {
                 0 => !state.ready[request.lane as usize].is_empty(),
                 _ => state.ready_turns.contains_key(&request.id),
             });
-            let prepared = ticket.and_then(|Ticket { request, .. }| match request.turn {
+            let prepared = ticket.and_then(|ScheduledRequest { request, .. }| match request.turn {
                 0 => state.ready[request.lane as usize].pop_front(),
                 _ => state.ready_turns.remove(&request.id),
             });
             let Some((ticket, prepared)) = ticket.zip(prepared) else { return Turn::WaitUntil(now + FEEDER_WAIT) };
-            state.warmup_is_over |= ticket.request.lane == Lane::Main;
+            state.warmup_is_over |= ticket.request.lane == RequestStream::Main;
             return Turn::Send(ticket, prepared);
         }
         let end = state.schedule.ends_at().unwrap_or(Nanos::MAX);

@@ -1,12 +1,12 @@
 //! One request, from the moment that it may be sent until its record is finished.
 
-use tailmark_record::{ErrorKind, Failure, Nanos, Outcome, Plan, Record, Ticket};
+use tailmark_record::{ErrorKind, Failure, Nanos, Outcome, Plan, RequestRecord, ScheduledRequest};
 
-use crate::decode::{Reply, ReplyText};
+use crate::decode::{ReplyText, ResponseDecoder};
 use crate::net::Read;
 
 /// After a stream's last event, how long the end of the framing may take before the connection is given up.
-const LAST_CHUNK_PATIENCE: Nanos = Nanos::from_millis(50);
+const LAST_CHUNK_TIMEOUT: Nanos = Nanos::from_millis(50);
 
 pub(super) struct Prepared {
     pub id: u64,
@@ -18,8 +18,8 @@ pub(super) struct Prepared {
 }
 
 pub(super) struct Finished {
-    pub ticket: Ticket,
-    pub record: Record,
+    pub ticket: ScheduledRequest,
+    pub record: RequestRecord,
     pub text: Option<ReplyText>,
     pub local_prompt_tokens: Option<u32>,
     pub replies: Vec<String>,
@@ -27,11 +27,11 @@ pub(super) struct Finished {
     pub request: Option<Vec<u8>>,
 }
 
-pub(super) struct Exchange {
+pub(super) struct InFlight {
     pub prepared: Prepared,
-    pub reply: Box<Reply>,
-    ticket: Ticket,
-    record: Record,
+    pub reply: Box<ResponseDecoder>,
+    ticket: ScheduledRequest,
+    record: RequestRecord,
     timeout: Nanos,
     progress: Progress,
     /// When its socket was last known to be empty.
@@ -47,12 +47,12 @@ enum Progress {
     Sent,
 }
 
-impl Exchange {
+impl InFlight {
     /// The reply's buffers are made only now, since a whole round of users may be waiting ready.
-    pub fn new(ticket: &Ticket, prepared: Prepared, plan: &Plan, now: Nanos) -> Self {
+    pub fn new(ticket: &ScheduledRequest, prepared: Prepared, plan: &Plan, now: Nanos) -> Self {
         assert_eq!(prepared.id, ticket.request.id, "a record must be of the request that was sent");
-        let reply = Box::new(Reply::new(plan.target.api, ticket.request.output_tokens, prepared.keeps_text));
-        let mut record = Record::begin(ticket);
+        let reply = Box::new(ResponseDecoder::new(plan.target.api, ticket.request.output_tokens, prepared.keeps_text));
+        let mut record = RequestRecord::begin(ticket);
         record.start = now - record.cap_wait;
         Self {
             prepared,
@@ -100,7 +100,7 @@ impl Exchange {
     }
 
     pub fn deadline(&self) -> Nanos {
-        self.done_at.map_or(self.record.start + self.timeout, |done| done + LAST_CHUNK_PATIENCE)
+        self.done_at.map_or(self.record.start + self.timeout, |done| done + LAST_CHUNK_TIMEOUT)
     }
 
     /// Follows a read whose bytes the reply was fed. The thread has not looked at its sockets since `unattended_since`.
@@ -143,7 +143,7 @@ impl Exchange {
             return self.finish(at);
         }
         self.reply.abandon(&mut self.record, outcome);
-        let record = Record { end: at, ..self.record };
+        let record = RequestRecord { end: at, ..self.record };
         Finished {
             ticket: self.ticket,
             record,

@@ -1,21 +1,21 @@
 //! Writes requests before they are due.
 
-use tailmark_record::{BackendError, Extent, Lane, Plan, Request, Source};
+use tailmark_record::{BackendError, Plan, Request, RequestSource, RequestStream, RunLength};
 
-use super::board::{Board, State, Unwritten};
+use super::board::{SharedState, State, Unwritten};
 use super::exchange::Prepared;
 use crate::request::{Details, Template};
 
-const FEWEST_READY: usize = 16;
+const MIN_READY: usize = 16;
 /// Large requests shorten the queue, so that it holds about this many bytes at most.
-const MOST_BYTES_READY: usize = 256 << 20;
+const MAX_BYTES_READY: usize = 256 << 20;
 const BYTES_PER_TOKEN: usize = 8;
 /// The feeder wakes for at most this many requests, so that on a shared core it never holds up a send for long.
 const BATCH: usize = 16;
 
 pub(super) struct Feeder<'a> {
-    board: &'a Board<'a>,
-    source: &'a dyn Source,
+    board: &'a SharedState<'a>,
+    source: &'a dyn RequestSource,
     /// By replica.
     templates: Vec<Template<'a>>,
     tag: &'a str,
@@ -33,11 +33,11 @@ fn request_bytes(plan: &Plan) -> usize {
 }
 
 impl<'a> Feeder<'a> {
-    pub fn new(board: &'a Board<'a>, source: &'a dyn Source, tag: &'a str) -> Self {
+    pub fn new(board: &'a SharedState<'a>, source: &'a dyn RequestSource, tag: &'a str) -> Self {
         let plan = board.plan;
         let wanted =
             if board.shape.rate().is_some() { plan.burst() } else { board.shape.width().unwrap_or(0) as usize };
-        let depth = (wanted + FEWEST_READY).min(MOST_BYTES_READY / request_bytes(plan)).max(2);
+        let depth = (wanted + MIN_READY).min(MAX_BYTES_READY / request_bytes(plan)).max(2);
         board.lock().low_water = depth - (depth / 2).min(BATCH);
         let templates =
             board.setting.replicas.iter().map(|replica| Template::new(replica.route, &plan.target)).collect();
@@ -66,7 +66,8 @@ impl<'a> Feeder<'a> {
     pub fn prime(&mut self) -> Result<(), BackendError> {
         let mut state = self.board.lock();
         state.ready = Default::default();
-        self.next_session = [Lane::Warmup, Lane::Main].map(|lane| self.own_from(state.schedule.next_session(lane)));
+        self.next_session =
+            [RequestStream::Warmup, RequestStream::Main].map(|lane| self.own_from(state.schedule.next_session(lane)));
         drop(state);
         self.fill()
     }
@@ -76,7 +77,8 @@ impl<'a> Feeder<'a> {
             let mut state = self.board.lock();
             // A later turn may be due already.
             let (unwritten, lane) = (state.unwritten.pop_front(), self.emptiest_lane(&state, self.depth));
-            let unwanted = state.warmup_is_over.then(|| std::mem::take(&mut state.ready[Lane::Warmup as usize]));
+            let unwanted =
+                state.warmup_is_over.then(|| std::mem::take(&mut state.ready[RequestStream::Warmup as usize]));
             drop((state, unwanted));
             match (unwritten, lane) {
                 (Some(unwritten), _) => self.write_later_turn(unwritten)?,
@@ -87,7 +89,7 @@ impl<'a> Feeder<'a> {
         Ok(())
     }
 
-    fn write_first_turn(&mut self, lane: Lane) -> Result<(), BackendError> {
+    fn write_first_turn(&mut self, lane: RequestStream) -> Result<(), BackendError> {
         let request = self.next_session[lane as usize].and_then(|session| self.source.request(lane, session, 0));
         self.next_session[lane as usize] = request.and_then(|request| self.own_from(request.session + 1));
         if let Some(request) = request {
@@ -111,7 +113,7 @@ impl<'a> Feeder<'a> {
 
     fn prepare(&self, request: &Request, replies: Vec<String>) -> Result<Prepared, BackendError> {
         let prompt = self.source.render(request, &replies)?;
-        let id = format!("{}-{}{}", self.tag, if request.lane == Lane::Warmup { "w" } else { "" }, request.id);
+        let id = format!("{}-{}{}", self.tag, if request.lane == RequestStream::Warmup { "w" } else { "" }, request.id);
         let template = &self.templates[request.replica.map_or(0, usize::from)];
         Ok(Prepared {
             id: request.id,
@@ -123,15 +125,15 @@ impl<'a> Feeder<'a> {
     }
 
     /// Of the lanes that have more to send and fewer than `level` ready.
-    fn emptiest_lane(&self, state: &State, level: usize) -> Option<Lane> {
+    fn emptiest_lane(&self, state: &State, level: usize) -> Option<RequestStream> {
         let plan = self.board.plan;
-        let has_more = |lane: Lane, extent| match (self.next_session[lane as usize], extent) {
-            _ if lane == Lane::Warmup && state.warmup_is_over => false,
-            (Some(session), Extent::Requests(count)) => session < count,
+        let has_more = |lane: RequestStream, extent| match (self.next_session[lane as usize], extent) {
+            _ if lane == RequestStream::Warmup && state.warmup_is_over => false,
+            (Some(session), RunLength::Requests(count)) => session < count,
             (session, _) => session.is_some(),
         };
-        let ready = |lane: &Lane| state.ready[*lane as usize].len();
-        let lanes = [(Lane::Warmup, plan.warmup), (Lane::Main, plan.length)].into_iter();
+        let ready = |lane: &RequestStream| state.ready[*lane as usize].len();
+        let lanes = [(RequestStream::Warmup, plan.warmup), (RequestStream::Main, plan.length)].into_iter();
         lanes
             .filter(|(lane, extent)| has_more(*lane, *extent) && ready(lane) < level)
             .map(|(lane, _)| lane)

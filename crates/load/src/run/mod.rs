@@ -16,29 +16,29 @@ use std::thread::{self, Scope, ScopedJoinHandle};
 
 use nix::time::{ClockId, clock_gettime};
 use tailmark_record::{
-    BackendError, ClientLoad, Nanos, Observer, Outcome, Plan, Pulse, RunEnd, RunOrder, Source, Stop,
+    BackendError, ClientLoad, Nanos, Observer, Outcome, Plan, RequestSource, RunEnd, RunInput, StopReason, Tick,
 };
 
-use self::board::Board;
+use self::board::SharedState;
 use self::exchange::Finished;
 use self::feeder::Feeder;
 use self::start::Began;
 use self::worker::Worker;
 use crate::Threads;
-use crate::net::Route;
+use crate::net::Connector;
 use crate::request::without_echo;
 
 /// One thread reads about 100,000 chunks a second; these keep it well under half of that.
 const CHUNKS_PER_THREAD: f64 = 50_000.0;
 const STREAMS_PER_THREAD: f64 = 1000.0;
-const MOST_THREADS: usize = 32;
+const MAX_THREADS: usize = 32;
 /// Another thread starts when one is this busy over a whole `CPU_PERIOD`.
 const BUSY: f64 = 0.5;
 const CPU_PERIOD: Nanos = Nanos::from_millis(500);
 
 #[derive(Clone, Copy)]
 pub(crate) struct Replica<'a> {
-    pub route: &'a Route,
+    pub route: &'a Connector,
     pub address: SocketAddr,
 }
 
@@ -53,12 +53,12 @@ pub(crate) struct Setting<'a> {
 
 pub(crate) fn run(
     setting: Setting,
-    order: &RunOrder,
-    source: &dyn Source,
+    order: &RunInput,
+    source: &dyn RequestSource,
     observer: &mut dyn Observer,
 ) -> Result<RunEnd, BackendError> {
     let (first_threads, most_threads) = thread_counts(setting.threads, order.plan);
-    let board = Board::new(setting, order, source, first_threads, most_threads);
+    let board = SharedState::new(setting, order, source, first_threads, most_threads);
     let mut feeder = Feeder::new(&board, source, order.tag);
     feeder.prime()?;
     let deliver = |observer: &mut dyn Observer| {
@@ -70,7 +70,7 @@ pub(crate) fn run(
     let outcome = thread::scope(|scope| {
         // However this closure ends, the threads that the scope waits for must end too.
         let _ending = board.end_on_drop();
-        let mut crew = Crew { board: &board, scope, workers: Vec::new(), checked: (Nanos::ZERO, Vec::new()) };
+        let mut crew = WorkerPool { board: &board, scope, workers: Vec::new(), checked: (Nanos::ZERO, Vec::new()) };
         (0..first_threads).try_for_each(|_| crew.add())?;
         let Began { origin, late, mut stop } = start::await_word(&board, &mut feeder, observer);
         let feeding = thread::Builder::new().name("feeder".into()).spawn_scoped(scope, move || feeder.run())?;
@@ -78,7 +78,7 @@ pub(crate) fn run(
         let origin = board.wait_for_start();
         observer.began(origin.elapsed().into());
         let cpu_before = cpu_time(ClockId::CLOCK_PROCESS_CPUTIME_ID);
-        while stop.is_none() && !board.wait_for_end(Pulse::PERIOD) {
+        while stop.is_none() && !board.wait_for_end(Tick::PERIOD) {
             deliver(observer);
             let now = origin.elapsed().into();
             stop = observer.pulse(board.pulse(now));
@@ -97,7 +97,7 @@ pub(crate) fn run(
             host: None,
         };
         let has_failed = shares.contains(&None) || !matches!(feeding.join(), Ok(Ok(())));
-        io::Result::Ok((if has_failed { Some(Stop::ClientFailed) } else { stop }, now, client))
+        io::Result::Ok((if has_failed { Some(StopReason::ClientFailed) } else { stop }, now, client))
     });
     let (stop, now, client) = outcome.map_err(|error| BackendError(format!("the client can't start: {error}")))?;
     deliver(observer);
@@ -109,7 +109,7 @@ fn thread_counts(threads: Threads, plan: &Plan) -> (usize, usize) {
     if let Threads::Exactly(count) = threads {
         return (count.get(), count.get());
     }
-    let most = thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS);
+    let most = thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
     let shape = plan.own_shape();
     let needed = match shape.rate() {
         Some(rate) => rate * plan.mean_turns() * plan.mean_tokens().1 / CHUNKS_PER_THREAD,
@@ -119,7 +119,12 @@ fn thread_counts(threads: Threads, plan: &Plan) -> (usize, usize) {
 }
 
 /// Does to a record what is too slow for an I/O thread.
-fn complete(finished: Finished, replicas: &[Replica], source: &dyn Source, plan: &Plan) -> tailmark_record::Record {
+fn complete(
+    finished: Finished,
+    replicas: &[Replica],
+    source: &dyn RequestSource,
+    plan: &Plan,
+) -> tailmark_record::RequestRecord {
     let Finished { mut record, text, local_prompt_tokens, request, .. } = finished;
     replicas[record.replica.map_or(0, usize::from)].route.tidy_record(&mut record);
     let is_private = plan.corpus.as_ref().is_some_and(|corpus| corpus.has_text);
@@ -142,8 +147,8 @@ fn cpu_time(clock: ClockId) -> Nanos {
 }
 
 /// The I/O threads.
-struct Crew<'scope, 'env> {
-    board: &'env Board<'env>,
+struct WorkerPool<'scope, 'env> {
+    board: &'env SharedState<'env>,
     scope: &'scope Scope<'scope, 'env>,
     /// Each ends with the share of a core that it used.
     workers: Vec<ScopedJoinHandle<'scope, io::Result<f64>>>,
@@ -151,7 +156,7 @@ struct Crew<'scope, 'env> {
     checked: (Nanos, Vec<Nanos>),
 }
 
-impl Crew<'_, '_> {
+impl WorkerPool<'_, '_> {
     fn add(&mut self) -> io::Result<()> {
         let worker = Worker::new(self.board, self.workers.len())?;
         let thread = thread::Builder::new().name(format!("io-{}", self.workers.len()));

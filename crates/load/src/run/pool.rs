@@ -4,9 +4,9 @@ use std::collections::VecDeque;
 
 use mio::{Registry, Token};
 use slab::Slab;
-use tailmark_record::{ErrorKind, Failure, Nanos, Plan, Shape};
+use tailmark_record::{ErrorKind, Failure, LoadModel, Nanos, Plan};
 
-use super::exchange::Exchange;
+use super::exchange::InFlight;
 use super::{Replica, Setting};
 use crate::net::Connection;
 
@@ -15,14 +15,14 @@ const PROBATION: Nanos = Nanos::from_millis(50);
 /// A server may time out a connection that has been idle this long, so its close is no failure of the request's.
 const STALE: Nanos = Nanos::from_secs(1);
 /// A dial or a handshake that has hung for this long is given up, and tried anew if a request waits for it.
-const DIAL_PATIENCE: Nanos = Nanos::from_secs(10);
+const DIAL_TIMEOUT: Nanos = Nanos::from_secs(10);
 const BACKOFF: Nanos = Nanos::from_millis(100);
 /// More spare connections at once would overflow small listen queues.
-const MOST_SPARE_DIALS: usize = 16;
+const MAX_SPARE_DIALS: usize = 16;
 /// An open loop has connections ready for this many seconds of arrivals.
 const SPARE_SECS: f64 = 0.05;
 /// A replay has them for its largest burst, up to this many.
-const MOST_BURST_SPARES: usize = 256;
+const MAX_BURST_SPARES: usize = 256;
 
 pub(super) struct Link {
     pub connection: Connection,
@@ -41,7 +41,7 @@ pub(super) enum Role {
     /// It served a reply, and the server may be about to close it.
     OnProbation,
     Busy {
-        exchange: Exchange,
+        exchange: InFlight,
         /// A close before any reply would be the connection's fault.
         was_reused: bool,
     },
@@ -54,7 +54,7 @@ pub(super) struct Pool<'a> {
     pub registry: Registry,
     pub links: Slab<Link>,
     /// Requests without a connection, oldest first. Each has a dial under way.
-    pub waiting: VecDeque<Exchange>,
+    pub waiting: VecDeque<InFlight>,
     busy: usize,
     /// Those that served last are in front, and unused ones behind in the order that the server accepted them.
     idle: VecDeque<usize>,
@@ -123,7 +123,7 @@ impl<'a> Pool<'a> {
     pub fn drop_hung_dials(&mut self, now: Nanos) {
         if self.dialing > 0 {
             let before = self.links.len();
-            self.links.retain(|_, link| !matches!(link.role, Role::Dialing) || now - link.since < DIAL_PATIENCE);
+            self.links.retain(|_, link| !matches!(link.role, Role::Dialing) || now - link.since < DIAL_TIMEOUT);
             self.dialing -= before - self.links.len();
         }
     }
@@ -151,7 +151,7 @@ impl<'a> Pool<'a> {
     }
 
     /// Ends a link's exchange, and keeps its connection if that `is_usable`.
-    pub fn release(&mut self, key: usize, is_usable: bool, now: Nanos) -> Option<Exchange> {
+    pub fn release(&mut self, key: usize, is_usable: bool, now: Nanos) -> Option<InFlight> {
         let link = &mut self.links[key];
         let Role::Busy { exchange, .. } = std::mem::replace(&mut link.role, Role::Idle) else { return None };
         self.busy -= 1;
@@ -188,7 +188,7 @@ impl<'a> Pool<'a> {
     }
 
     /// Ends probations, and dials spare connections for one of the `threads` that share `shape`.
-    pub fn maintain(&mut self, plan: &Plan, shape: Shape, threads: usize, now: Nanos) {
+    pub fn maintain(&mut self, plan: &Plan, shape: LoadModel, threads: usize, now: Nanos) {
         while let Some(key) = self.on_probation.pop_front_if(|key| now - self.links[*key].since >= PROBATION) {
             self.links[key].role = Role::Idle;
             self.idle.push_front(key);
@@ -199,7 +199,7 @@ impl<'a> Pool<'a> {
         let share = width.div_ceil(replicas);
         let wanted = match shape.rate() {
             Some(rate) => {
-                let burst = plan.corpus.as_ref().map_or(0, |corpus| corpus.burst as usize).min(MOST_BURST_SPARES);
+                let burst = plan.corpus.as_ref().map_or(0, |corpus| corpus.burst as usize).min(MAX_BURST_SPARES);
                 width.min(in_flight + 2 + burst.max((rate * SPARE_SECS) as usize) / threads / replicas)
             }
             // Replicas take sessions in turn, so one may have more than its share at a time.
@@ -207,7 +207,7 @@ impl<'a> Pool<'a> {
         };
         // Replies often end together, and each one's successor needs a new connection at once.
         let loses_connections = self.closes_after_reply || plan.hang_up.is_some();
-        let successors = if loses_connections && matches!(shape, Shape::Closed { .. }) { share } else { 0 };
+        let successors = if loses_connections && matches!(shape, LoadModel::Closed { .. }) { share } else { 0 };
         if threads > self.threads {
             self.surplus += self.links.len() * (threads - self.threads) / threads;
             self.threads = threads;
@@ -220,7 +220,7 @@ impl<'a> Pool<'a> {
             self.surplus -= 1;
         }
         while self.links.len() - self.on_probation.len() < wanted + successors
-            && self.dialing < MOST_SPARE_DIALS
+            && self.dialing < MAX_SPARE_DIALS
             && now >= self.no_spares_until
         {
             if self.dial(now).is_err() {

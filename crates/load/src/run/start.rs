@@ -3,23 +3,23 @@
 use std::time::Instant;
 
 use jiff::Timestamp;
-use tailmark_record::{Nanos, Observer, Start, Stop};
+use tailmark_record::{Nanos, Observer, Start, StopReason};
 
-use super::board::Board;
+use super::board::SharedState;
 use super::feeder::Feeder;
 
 /// A shard that is less late than this catches up, and its lag says whether that mattered.
-const MOST_CAUGHT_UP: Nanos = Nanos::from_secs(1);
+const MAX_CAUGHT_UP: Nanos = Nanos::from_secs(1);
 
 #[derive(Default)]
 pub(super) struct Began {
     /// `None` for as soon as every thread is ready.
     pub origin: Option<Instant>,
     pub late: Nanos,
-    pub stop: Option<Stop>,
+    pub stop: Option<StopReason>,
 }
 
-pub(super) fn await_word(board: &Board, feeder: &mut Feeder, observer: &mut dyn Observer) -> Began {
+pub(super) fn await_word(board: &SharedState, feeder: &mut Feeder, observer: &mut dyn Observer) -> Began {
     if board.plan.shard.is_none() {
         return Began::default();
     }
@@ -34,10 +34,10 @@ pub(super) fn await_word(board: &Board, feeder: &mut Feeder, observer: &mut dyn 
         Start::Never(stop) => return call_off(stop),
     };
     let late = Nanos::from(origin.elapsed());
-    if late > MOST_CAUGHT_UP {
+    if late > MAX_CAUGHT_UP {
         board.lock().schedule.begin_late(late, |record| observer.record(record));
         if feeder.prime().is_err() {
-            return call_off(Stop::ClientFailed);
+            return call_off(StopReason::ClientFailed);
         }
     }
     Began { origin: Some(origin), late, stop: None }

@@ -8,11 +8,11 @@ use mio::{Events, Poll, Token, Waker};
 use nix::time::ClockId;
 use tailmark_record::{Failure, Nanos, Outcome};
 
-use super::board::{Board, Turn};
+use super::board::{SharedState, Turn};
 use super::cpu_time;
-use super::exchange::{Exchange, Finished};
+use super::exchange::{Finished, InFlight};
 use super::pool::{Pool, Role};
-use crate::net::{Inbox, Stopwatch, Stream, Timer};
+use crate::net::{ReadBuffer, Stopwatch, Stream, Timer};
 
 const WAKE: Token = Token(usize::MAX - 1);
 /// A thread that is stalled in its sleep learns so by waking later than this.
@@ -22,19 +22,19 @@ const IDLE_HEARTBEAT: Nanos = Nanos::from_millis(50);
 const SHORTEST_SLEEP: Nanos = Nanos::from_micros(200);
 const BACKLOG_GRACE: Nanos = Nanos::from_secs(1);
 const UPKEEP_PERIOD: Nanos = Nanos::from_millis(100);
-const PREWARM_PATIENCE: Duration = Duration::from_secs(3);
+const PREWARM_TIMEOUT: Duration = Duration::from_secs(3);
 /// Bounds on one turn of the loop, so that neither a burst of sends nor one flooding reply starves the rest.
-const MOST_SENDS: usize = 64;
-const MOST_EVENTS: usize = 128;
-const MOST_READS: usize = 4;
+const MAX_SENDS: usize = 64;
+const MAX_EVENTS: usize = 128;
+const MAX_READS: usize = 4;
 
 pub(super) struct Worker<'a> {
-    board: &'a Board<'a>,
+    board: &'a SharedState<'a>,
     seat: usize,
     poll: Poll,
     timer: Timer,
     clock: Stopwatch,
-    inbox: Inbox,
+    inbox: ReadBuffer,
     /// By replica.
     pools: Vec<Pool<'a>>,
     in_flight: usize,
@@ -47,7 +47,7 @@ pub(super) struct Worker<'a> {
 }
 
 impl<'a> Worker<'a> {
-    pub fn new(board: &'a Board<'a>, seat: usize) -> io::Result<Self> {
+    pub fn new(board: &'a SharedState<'a>, seat: usize) -> io::Result<Self> {
         let poll = Poll::new()?;
         let timer = Timer::new(poll.registry(), WAKE)?;
         let pool = |place| Ok(Pool::new(board.setting, place, poll.registry().try_clone()?));
@@ -59,7 +59,7 @@ impl<'a> Worker<'a> {
             poll,
             timer,
             clock: Stopwatch::since(Instant::now()),
-            inbox: Inbox::new(),
+            inbox: ReadBuffer::new(),
             pools,
             in_flight: 0,
             next_deadline: Nanos::MAX,
@@ -71,7 +71,7 @@ impl<'a> Worker<'a> {
     /// Gives the share of a core that it used.
     pub fn run(mut self) -> io::Result<f64> {
         let _ending = self.board.end_on_drop();
-        let mut events = Events::with_capacity(MOST_EVENTS);
+        let mut events = Events::with_capacity(MAX_EVENTS);
         self.prewarm(&mut events);
         if self.board.plan.shard.is_some() {
             self.pools.iter_mut().for_each(Pool::has_waited);
@@ -94,7 +94,7 @@ impl<'a> Worker<'a> {
     /// Opens the first connections, in time that no run is charged for.
     fn prewarm(&mut self, events: &mut Events) {
         let mut last_opened = Instant::now();
-        while !self.board.is_over() && last_opened.elapsed() < PREWARM_PATIENCE {
+        while !self.board.is_over() && last_opened.elapsed() < PREWARM_TIMEOUT {
             self.maintain(self.board.threads().max(self.seat + 1), Nanos::ZERO);
             let dialing = self.pools.iter().map(Pool::dialing).sum();
             if dialing == 0 {
@@ -139,7 +139,7 @@ impl<'a> Worker<'a> {
                 self.unattended_since = if now - before < SHORTEST_SLEEP { last_looked } else { looked };
             }
             last_looked = looked;
-            has_backlog = was_interrupted || events.iter().count() == MOST_EVENTS;
+            has_backlog = was_interrupted || events.iter().count() == MAX_EVENTS;
             events.iter().for_each(|event| self.handle(event, now));
             // A reply that came in time may be in the backlog.
             if (if has_backlog { now - BACKLOG_GRACE } else { now }) >= self.next_deadline {
@@ -151,12 +151,12 @@ impl<'a> Worker<'a> {
 
     /// Gives the time of the next send.
     fn send_due(&mut self) -> Nanos {
-        for _ in 0..MOST_SENDS {
+        for _ in 0..MAX_SENDS {
             let now = self.clock.now();
             match self.board.turn(self.seat, self.in_flight, now) {
                 Turn::WaitUntil(time) => return time,
                 Turn::Send(ticket, prepared) => {
-                    let mut exchange = Exchange::new(&ticket, prepared, self.board.plan, now);
+                    let mut exchange = InFlight::new(&ticket, prepared, self.board.plan, now);
                     let route = self.board.setting.replicas[exchange.replica()].route;
                     exchange.reply.join(&route.finish_seen);
                     self.in_flight += 1;
@@ -178,7 +178,7 @@ impl<'a> Worker<'a> {
     }
 
     /// Sends on an idle connection, or dials one.
-    fn place(&mut self, mut exchange: Exchange, now: Nanos) {
+    fn place(&mut self, mut exchange: InFlight, now: Nanos) {
         let replica = exchange.replica();
         let pool = &mut self.pools[replica];
         if let Some((key, was_reused)) = pool.take(now, exchange.was_resent()) {
@@ -250,7 +250,7 @@ impl<'a> Worker<'a> {
     /// Reads until the socket is drained, or with `to_the_end` until it is closed.
     fn read(&mut self, replica: usize, key: usize, to_the_end: bool) {
         let pool = &mut self.pools[replica];
-        for _ in 0..MOST_READS {
+        for _ in 0..MAX_READS {
             let Some(link) = pool.links.get_mut(key) else { return };
             let mut exchange = match &mut link.role {
                 Role::Busy { exchange, .. } => Some(exchange),
@@ -316,7 +316,7 @@ impl<'a> Worker<'a> {
             }
             let (unconnected, waiting): (VecDeque<_>, _) = pool.waiting.drain(..).partition(|it| it.deadline() <= now);
             pool.waiting = waiting;
-            soonest = pool.waiting.iter().map(Exchange::deadline).fold(soonest, Nanos::min);
+            soonest = pool.waiting.iter().map(InFlight::deadline).fold(soonest, Nanos::min);
             late.extend(keys.into_iter().filter_map(|key| pool.release(key, false, now)).chain(unconnected));
         }
         self.next_deadline = soonest;

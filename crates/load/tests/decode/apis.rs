@@ -3,7 +3,7 @@
 use super::*;
 
 /// `opening` at 0 ms, six events of `thinking` and four of `answer` at the usual times, then `ending`.
-fn stream(api: Api, opening: &[Value], [thinking, answer]: &[Value; 2], ending: &[Value]) -> Record {
+fn stream(api: Api, opening: &[Value], [thinking, answer]: &[Value; 2], ending: &[Value]) -> RequestRecord {
     let output = (0..10).map(|index| (100 + 20 * index, event(if index < 6 { thinking } else { answer })));
     let parts =
         opening.iter().map(|one| (0, event(one))).chain(output).chain(ending.iter().map(|one| (700, event(one))));
@@ -16,7 +16,7 @@ fn responses_deltas() -> [Value; 2] {
     ["response.reasoning_text.delta", "response.output_text.delta"].map(|kind| json!({ "type": kind, "delta": "a\n" }))
 }
 
-fn responses(ending: &[Value]) -> Record {
+fn responses(ending: &[Value]) -> RequestRecord {
     let opening = [
         json!({ "type": "response.created", "response": { "status": "in_progress", "output": [], "error": null } }),
         json!({ "type": "response.content_part.added", "part": { "text": "" } }),
@@ -28,7 +28,7 @@ fn messages_deltas() -> [Value; 2] {
     ["thinking", "text"].map(|field| json!({ "type": "content_block_delta", "delta": { field: "a\n" } }))
 }
 
-fn messages(ending: &[Value]) -> Record {
+fn messages(ending: &[Value]) -> RequestRecord {
     let counts = json!({ "input_tokens": 1, "cache_creation_input_tokens": 2, "cache_read_input_tokens": 4, "output_tokens": 1 });
     let opening = [
         json!({ "type": "message_start", "message": { "content": [], "usage": counts } }),
@@ -81,7 +81,7 @@ fn errors_aborts_and_missing_ends_fail_in_every_api() {
     assert_eq!([kind(&responses(&[])), kind(&messages(&[]))], [Some(ErrorKind::Incomplete); 2]);
 }
 
-fn whole(api: Api, body: Value) -> Record {
+fn whole(api: Api, body: Value) -> RequestRecord {
     decode_bytes_in(api, format!("HTTP/1.1 200 OK\r\n\r\n{body}").as_bytes())
 }
 

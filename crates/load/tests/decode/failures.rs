@@ -128,7 +128,7 @@ fn whatever_never_ends_is_refused_at_a_limit() {
         ("HTTP/1.1 200 OK\r\nx: ".into(), b"xxxxxxxx".repeat(100), "head"),
     ];
     for (opening, more, words) in endless {
-        let mut reply = Reply::new(Api::Chat, 10, true);
+        let mut reply = ResponseDecoder::new(Api::Chat, 10, true);
         reply.feed(opening.as_bytes(), Nanos::ZERO);
         for _ in 0..5000 {
             reply.feed(&more, Nanos::ZERO);
@@ -150,7 +150,7 @@ fn an_event_just_under_the_limit_is_read() {
 #[test]
 fn retry_after_is_read_as_seconds_milliseconds_or_a_date() {
     let wait = |headers: &str| {
-        let mut reply = Reply::new(Api::Chat, 10, false);
+        let mut reply = ResponseDecoder::new(Api::Chat, 10, false);
         reply.feed(format!("HTTP/1.1 429 X\r\n{headers}\r\ncontent-length: 0\r\n\r\n").as_bytes(), Nanos::ZERO);
         conclude(reply).0.failure().unwrap().retry_after.map(Nanos::millis)
     };

@@ -49,7 +49,7 @@ fn a_stream_may_end_by_closing_and_without_its_last_line_end() {
 fn a_connection_is_kept_only_after_a_clean_end() {
     let usable = |head: &str, tail: &str| {
         let body = r#"{"choices":[{"text":"a"}]}"#;
-        let mut reply = Reply::new(Api::Chat, 1, false);
+        let mut reply = ResponseDecoder::new(Api::Chat, 1, false);
         reply.feed(format!("{head}\r\ncontent-length: {}\r\n\r\n{body}{tail}", body.len()).as_bytes(), Nanos::ZERO);
         reply.leaves_connection_usable()
     };
@@ -63,7 +63,7 @@ fn a_chunk_of_output_allocates_nothing() {
     let call = json!({ "tool_calls": [{ "index": 0, "function": { "arguments": "{\"a\": \"\\n" } }] });
     let kinds = [json!({ "content": "\n\"é" }), json!({ "reasoning": "so" }), call];
     let chunks = kinds.map(|one| chunked(event(&delta(one, None)).as_bytes()));
-    let mut reply = Reply::new(Api::Chat, 300, true);
+    let mut reply = ResponseDecoder::new(Api::Chat, 300, true);
     reply.feed(HEAD.as_bytes(), Nanos::ZERO);
     let halves = || chunks.iter().cycle().take(150).flat_map(|chunk| chunk.chunks(60));
     let allocations = allocation_counter::measure(|| halves().for_each(|half| reply.feed(half, Nanos(1))));
@@ -95,7 +95,7 @@ proptest! {
     ) {
         let events = texts.iter().map(|text| event(&delta(json!({ "content": text }), None)));
         let body = events.collect::<String>() + DONE;
-        let mut reply = Reply::new(Api::Chat, 10, true);
+        let mut reply = ResponseDecoder::new(Api::Chat, 10, true);
         wire_of(body.as_bytes(), chunk_size).chunks(read_size).for_each(|read| reply.feed(read, Nanos(1)));
         prop_assert!(reply.leaves_connection_usable());
         let (record, text) = conclude(reply);

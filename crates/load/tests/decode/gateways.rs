@@ -2,15 +2,15 @@
 
 use super::*;
 
-fn said(parts: &Timed) -> tailmark_record::quality::Reply {
-    let mut reply = Reply::transcribed(Api::Chat, 10);
+fn said(parts: &Timed) -> tailmark_record::quality::EvalResponse {
+    let mut reply = ResponseDecoder::transcribed(Api::Chat, 10);
     reply.feed(HEAD.as_bytes(), Nanos::ZERO);
     parts.iter().for_each(|(_, part)| reply.feed(&chunked(part.as_bytes()), Nanos(1)));
     reply.said()
 }
 
 fn history(parts: &Timed) -> Option<String> {
-    ended(parts).conclude(&mut Record::default())?.answer()
+    ended(parts).conclude(&mut RequestRecord::default())?.answer()
 }
 
 #[test]

@@ -9,9 +9,9 @@ mod tokens;
 mod wire;
 
 use serde_json::{Value, json};
-use tailmark_load::decode::Reply;
+use tailmark_load::decode::ResponseDecoder;
 use tailmark_mock::{delta, usage};
-use tailmark_record::{Api, ErrorKind, Nanos, Record};
+use tailmark_record::{Api, ErrorKind, Nanos, RequestRecord};
 
 const HEAD: &str = "HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ntransfer-encoding: chunked\r\n\r\n";
 const DONE: &str = "data: [DONE]\n\n";
@@ -42,52 +42,52 @@ fn finished(mut parts: Timed, tokens: u64) -> Timed {
     parts
 }
 
-fn begun(parts: &Timed) -> Reply {
+fn begun(parts: &Timed) -> ResponseDecoder {
     begun_in(Api::Chat, parts)
 }
 
-fn begun_in(api: Api, parts: &Timed) -> Reply {
-    let mut reply = Reply::new(api, 10, true);
+fn begun_in(api: Api, parts: &Timed) -> ResponseDecoder {
+    let mut reply = ResponseDecoder::new(api, 10, true);
     reply.feed(HEAD.as_bytes(), Nanos::ZERO);
     parts.iter().for_each(|(at, part)| reply.feed(&chunked(part.as_bytes()), Nanos::from_millis(*at)));
     reply
 }
 
-fn conclude(reply: Reply) -> (Record, Option<String>) {
-    let mut record = Record::default();
+fn conclude(reply: ResponseDecoder) -> (RequestRecord, Option<String>) {
+    let mut record = RequestRecord::default();
     let text = reply.conclude(&mut record).and_then(|text| text.decode());
     (record, text)
 }
 
-fn ended(parts: &Timed) -> Reply {
+fn ended(parts: &Timed) -> ResponseDecoder {
     let mut reply = begun(parts);
     reply.feed(b"0\r\n\r\n", Nanos::from_millis(parts.last().map_or(0, |(at, _)| *at)));
     assert!(reply.is_over());
     reply
 }
 
-fn decode(parts: &Timed) -> Record {
+fn decode(parts: &Timed) -> RequestRecord {
     conclude(ended(parts)).0
 }
 
 /// A whole response that came in one read, before the connection closed.
-fn decode_bytes(bytes: &[u8]) -> Record {
+fn decode_bytes(bytes: &[u8]) -> RequestRecord {
     decode_bytes_in(Api::Chat, bytes)
 }
 
-fn decode_bytes_in(api: Api, bytes: &[u8]) -> Record {
-    let mut reply = Reply::new(api, 10, false);
+fn decode_bytes_in(api: Api, bytes: &[u8]) -> RequestRecord {
+    let mut reply = ResponseDecoder::new(api, 10, false);
     reply.feed(bytes, Nanos::from_millis(100));
     reply.closed(Nanos::from_millis(100), None);
     conclude(reply).0
 }
 
-fn kind(record: &Record) -> Option<ErrorKind> {
+fn kind(record: &RequestRecord) -> Option<ErrorKind> {
     record.failure().map(|failure| failure.kind)
 }
 
 #[track_caller]
-fn assert_usual(record: &Record) {
+fn assert_usual(record: &RequestRecord) {
     assert_eq!(record.failure(), None);
     assert_eq!(record.ttft(), Some(Nanos::from_millis(100)));
     assert_eq!(record.gaps(), [Nanos::from_millis(20); 9]);

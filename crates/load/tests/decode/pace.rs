@@ -49,20 +49,20 @@ fn ending(reason: &str, usage: Value) -> Value {
     json!({ "choices": [{ "finish_reason": reason }], "usage": usage })
 }
 
-fn streamed(api: Api, asked: u32, events: &[(u64, Value)]) -> Record {
-    let mut reply = Reply::new(api, asked, false);
+fn streamed(api: Api, asked: u32, events: &[(u64, Value)]) -> RequestRecord {
+    let mut reply = ResponseDecoder::new(api, asked, false);
     reply.feed(HEAD.as_bytes(), Nanos::ZERO);
     for (token, one) in events {
         reply.feed(&chunked(event(one).as_bytes()), Nanos::from_millis(time_of(*token)));
     }
-    let mut record = Record { asked_output_tokens: asked, ..Record::default() };
+    let mut record = RequestRecord { asked_output_tokens: asked, ..RequestRecord::default() };
     reply.conclude(&mut record);
     assert_eq!(record.failure(), None);
     record
 }
 
 /// Of `tokens`, `reasoning` are counted as such.
-fn of(api: Api, chunks: Vec<(u64, Value)>, tokens: u64, reasoning: u64) -> Record {
+fn of(api: Api, chunks: Vec<(u64, Value)>, tokens: u64, reasoning: u64) -> RequestRecord {
     streamed(api, tokens as u32, &[chunks, vec![(tokens, at_the_limit(api, tokens, reasoning))]].concat())
 }
 
@@ -188,7 +188,7 @@ fn a_running_count_says_where_the_tokens_lie() {
 fn a_tokenizers_count_is_spread_over_the_chunks_too() {
     let mut parts: Timed = [200, 400].map(|at| (at, event(&says(Api::Chat, false, &WORD.repeat(20))))).into();
     parts.push((400, DONE.into()));
-    let mut record = Record::default();
+    let mut record = RequestRecord::default();
     ended(&parts).conclude(&mut record).unwrap().set_count(40, &mut record);
     assert_eq!(record.tpot_ms(), Some(10.0));
 }

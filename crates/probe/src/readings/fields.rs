@@ -107,7 +107,7 @@ const REASONS: [(&str, Throttle); 10] = [
 
 /// Longer names, and more of them, are no tool's. Kept, a few megabytes of output could fill any memory.
 pub(super) const LONGEST_PATH: usize = 200;
-const MOST_FIELDS: usize = 1000;
+const MAX_FIELDS: usize = 1000;
 
 /// By their whole path, in lower case and with `_` between its words.
 #[derive(Default)]
@@ -116,7 +116,7 @@ pub(super) struct Fields(BTreeMap<String, String>);
 impl Fields {
     /// The first value of a name stays. A unit in brackets is no part of the name.
     pub fn add(&mut self, path: &str, value: &str) {
-        if path.len() > LONGEST_PATH || self.0.len() == MOST_FIELDS {
+        if path.len() > LONGEST_PATH || self.0.len() == MAX_FIELDS {
             return;
         }
         let path = path.split('[').next().unwrap_or(path).to_lowercase();

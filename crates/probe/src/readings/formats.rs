@@ -7,18 +7,18 @@ use regex::Regex;
 use roxmltree::{Document, Node, ParsingOptions};
 use serde_json::Value;
 
-use super::MOST_GPUS;
+use super::MAX_GPUS;
 use super::fields::{Fields, LONGEST_PATH};
 use crate::prometheus;
 
 /// No figure lies deeper in a GPU's description.
 const DEEPEST: usize = 3;
 /// nvidia-smi lists a few thousand clock rates for each GPU.
-const MOST_XML_NODES: u32 = 1 << 20;
+const MAX_XML_NODES: u32 = 1 << 20;
 /// The XML parser recurses, and nvidia-smi's own nesting is under 10.
 const DEEPEST_XML: usize = 32;
 /// Enough to tell that there are too many.
-const MOST_LISTED: usize = MOST_GPUS + 1;
+const MAX_LISTED: usize = MAX_GPUS + 1;
 const EXPORTED: [&str; 3] = ["DCGM_FI_", "nv_gpu_", "nv_energy_"];
 const MEMORY_USED: &str = "DCGM_FI_DEV_FB_USED";
 
@@ -69,7 +69,7 @@ fn csv(text: &str) -> Vec<Fields> {
         header.iter().zip(&row).for_each(|(name, value)| fields.add(name, value));
         fields
     };
-    rows.filter(|row| row.len() == header.len() && *row != header).take(MOST_LISTED).map(gpu).collect()
+    rows.filter(|row| row.len() == header.len() && *row != header).take(MAX_LISTED).map(gpu).collect()
 }
 
 fn table(text: &str) -> Vec<Fields> {
@@ -80,7 +80,7 @@ fn table(text: &str) -> Vec<Fields> {
         }
         fields
     };
-    TABLE_ROWS.captures_iter(text).take(MOST_LISTED).map(gpu).collect()
+    TABLE_ROWS.captures_iter(text).take(MAX_LISTED).map(gpu).collect()
 }
 
 /// A MIG instance repeats its GPU's figures, but has its own memory.
@@ -100,7 +100,7 @@ fn exported(text: &str) -> Vec<Fields> {
         sample.labels.iter().for_each(|(name, value)| fields.add(name, value));
         // Triton gives no index, and a GPU's place on the page must not pass for one.
         fields.add("gpu", sample.label("gpu_uuid").unwrap_or(""));
-        if gpus.len() == MOST_LISTED {
+        if gpus.len() == MAX_LISTED {
             break;
         }
     }
@@ -131,14 +131,14 @@ fn xml(text: &str) -> Result<Vec<Fields>, String> {
     if depths.any(|depth| depth > DEEPEST_XML) {
         return Err(format!("its XML nests deeper than {DEEPEST_XML}"));
     }
-    let options = ParsingOptions { nodes_limit: MOST_XML_NODES, ..ParsingOptions::default() };
+    let options = ParsingOptions { nodes_limit: MAX_XML_NODES, ..ParsingOptions::default() };
     let document = Document::parse_with_options(text, options).map_err(|_| "its XML is cut short or damaged")?;
     let gpu = |node| {
         let mut fields = Fields::default();
         collect(node, "", 1, &mut fields);
         fields
     };
-    Ok(document.root_element().children().filter(|node| node.has_tag_name("gpu")).take(MOST_LISTED).map(gpu).collect())
+    Ok(document.root_element().children().filter(|node| node.has_tag_name("gpu")).take(MAX_LISTED).map(gpu).collect())
 }
 
 /// amd-smi's: a list of GPUs, which newer releases put under `gpu_data`.
@@ -160,7 +160,7 @@ fn json(text: &str) -> Result<Vec<Fields>, String> {
         collect(entry, "", 0, &mut fields);
         fields
     };
-    Ok(list.as_array().map_or(std::slice::from_ref(list), Vec::as_slice).iter().take(MOST_LISTED).map(gpu).collect())
+    Ok(list.as_array().map_or(std::slice::from_ref(list), Vec::as_slice).iter().take(MAX_LISTED).map(gpu).collect())
 }
 
 /// amd-smi's `GPU: 0` with its index, or `nvidia-smi -q`'s `GPU 00000000:01:00.0` without one.
@@ -177,7 +177,7 @@ fn indented(text: &str) -> Vec<Fields> {
         let (name, value) =
             heading(line.trim_end()).map_or(line.split_once(':').unwrap_or((line, "")), |it| ("gpu", it));
         gpus.extend(heading(line.trim_end()).map(|_| Fields::default()));
-        if gpus.len() == MOST_LISTED {
+        if gpus.len() == MAX_LISTED {
             break;
         }
         path.retain(|(its_indent, _)| (1..indent).contains(its_indent));

@@ -8,27 +8,27 @@ use std::collections::BTreeMap;
 use tailmark_record::text::printable;
 use tailmark_record::{GpuReading, Nanos, redact};
 
-use crate::{Instrument, Shell};
+use crate::{Sampler, Shell};
 
-const MOST_GPUS: usize = 1024;
+const MAX_GPUS: usize = 1024;
 /// Rows without a name for their GPU are a log of one, past the size of any host.
-const MOST_UNNAMED: usize = 16;
+const MAX_UNNAMED: usize = 16;
 const COMMAND_LIMIT: Nanos = Nanos::from_secs(10);
 
 /// Reads nvidia-smi's and amd-smi's output, and the pages of dcgm-exporter and Triton.
 pub fn parse_readings(text: &str) -> Result<Vec<GpuReading>, String> {
     let listed = formats::split(text.trim_start_matches('\u{feff}'))?;
     let too_many = |most| format!("it lists over {most} GPUs; print one reading, with each GPU's index");
-    if listed.len() > MOST_GPUS {
-        return Err(too_many(MOST_GPUS));
+    if listed.len() > MAX_GPUS {
+        return Err(too_many(MAX_GPUS));
     }
     // `amd-smi metric` names no GPU; `amd-smi static` does, in a listing of its own.
     let names: BTreeMap<_, _> = listed.iter().filter_map(|gpu| gpu.index().zip(gpu.name())).collect();
     let listed: Vec<_> =
         listed.iter().map(|gpu| (gpu, gpu.reading())).filter(|(_, it)| *it != <_>::default()).collect();
     let is_unnamed = listed.iter().all(|(gpu, _)| gpu.index().or(gpu.uuid()).is_none());
-    if is_unnamed && listed.len() > MOST_UNNAMED {
-        return Err(too_many(MOST_UNNAMED));
+    if is_unnamed && listed.len() > MAX_UNNAMED {
+        return Err(too_many(MAX_UNNAMED));
     }
     let mut gpus: Vec<(Option<&str>, GpuReading)> = Vec::new();
     for (gpu, reading) in listed {
@@ -50,7 +50,7 @@ pub fn parse_readings(text: &str) -> Result<Vec<GpuReading>, String> {
 }
 
 /// Runs a user's shell `command` for each reading.
-pub fn gpu_command(command: &str) -> Instrument<Vec<GpuReading>> {
+pub fn gpu_command(command: &str) -> Sampler<Vec<GpuReading>> {
     let (command, shell) = (command.to_string(), Shell::here().within(COMMAND_LIMIT));
     Box::new(move || {
         let advice = "it must print one reading and end, so leave out -l and -w";

@@ -1,10 +1,10 @@
 //! Models whose makers have published their sizes.
 
 use serde_json::{Value, json};
-use tailmark_probe::{Bits, read_footprint};
-use tailmark_record::Footprint;
+use tailmark_probe::{PrecisionOverride, read_footprint};
+use tailmark_record::ModelMemory;
 
-fn read(config: &Value, bits: Bits) -> Result<Footprint, String> {
+fn read(config: &Value, bits: PrecisionOverride) -> Result<ModelMemory, String> {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("config.json"), format!("\u{feff}{config}")).unwrap();
     read_footprint(folder.path(), bits).map_err(|error| error.to_string())
@@ -35,7 +35,7 @@ fn weights_add_up_to_the_published_totals() {
         (mixtral, 46.7e9, 12.9e9, 131_072.0),
         (deepseek_v3, 671e9, 37.5e9, 70_272.0),
     ] {
-        let model = read(&config, Bits::default()).unwrap();
+        let model = read(&config, PrecisionOverride::default()).unwrap();
         let embedding = config["hidden_size"].as_f64().unwrap() * config["vocab_size"].as_f64().unwrap();
         let weights = |share: f64| (model.shared_bytes + share * model.expert_bytes) / 2.0 + embedding;
         assert!((weights(1.0) / all - 1.0).abs() < 0.003 && (weights(model.active_share) / active - 1.0).abs() < 0.015);
@@ -45,14 +45,17 @@ fn weights_add_up_to_the_published_totals() {
 
 #[test]
 fn quantization_and_windows_shrink_what_is_read() {
-    let plain = read(&llama_8b(), Bits::default()).unwrap();
+    let plain = read(&llama_8b(), PrecisionOverride::default()).unwrap();
     let head = 2.0 * 4096.0 * 128_256.0;
     let awq = json!({ "text_config": llama_8b(), "quantization_config": { "quant_method": "awq", "bits": 4 } });
-    assert_eq!(read(&awq, Bits::default()).unwrap().shared_bytes, (plain.shared_bytes - head) / 4.0 + head);
-    let halved = read(&awq, Bits { weights: Some(8.0), kv: Some(8.0) }).unwrap();
+    assert_eq!(
+        read(&awq, PrecisionOverride::default()).unwrap().shared_bytes,
+        (plain.shared_bytes - head) / 4.0 + head
+    );
+    let halved = read(&awq, PrecisionOverride { weights: Some(8.0), kv: Some(8.0) }).unwrap();
     assert_eq!((halved.shared_bytes, halved.kv_bytes_per_token), (plain.shared_bytes / 2.0, 65_536.0));
     let windowed = with(llama_8b(), json!({ "sliding_window": 1024, "sliding_window_pattern": 4 }));
-    let windowed = read(&windowed, Bits::default()).unwrap();
+    let windowed = read(&windowed, PrecisionOverride::default()).unwrap();
     assert_eq!((windowed.kv_bytes_per_token, windowed.windowed_kv_bytes_per_token), (32_768.0, 98_304.0));
 }
 
@@ -65,7 +68,7 @@ fn what_can_t_be_counted_is_refused() {
         (with(llama_8b(), json!({ "quantization_config": { "quant_method": "new" } })), "--weight-bits"),
     ];
     for (config, words) in cases {
-        assert!(read(&config, Bits::default()).unwrap_err().contains(words), "{words}");
+        assert!(read(&config, PrecisionOverride::default()).unwrap_err().contains(words), "{words}");
     }
 }
 
@@ -74,6 +77,8 @@ fn weights_that_only_another_file_calls_quantized_are_not_taken_for_16_bits() {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("config.json"), llama_8b().to_string()).unwrap();
     std::fs::write(folder.path().join("hf_quant_config.json"), "{}").unwrap();
-    assert!(read_footprint(folder.path(), Bits::default()).unwrap_err().to_string().contains("--weight-bits"));
-    assert!(read_footprint(folder.path(), Bits { weights: Some(8.0), kv: None }).is_ok());
+    assert!(
+        read_footprint(folder.path(), PrecisionOverride::default()).unwrap_err().to_string().contains("--weight-bits")
+    );
+    assert!(read_footprint(folder.path(), PrecisionOverride { weights: Some(8.0), kv: None }).is_ok());
 }

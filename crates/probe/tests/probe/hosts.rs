@@ -1,6 +1,6 @@
 use std::path::Path;
 
-use tailmark_probe::{Needs, Shell, gpus, machine, parse_gpus, still_busy, wait_for_idle};
+use tailmark_probe::{HostRequirements, Shell, gpus, machine, parse_gpus, still_busy, wait_for_idle};
 use tailmark_record::shell::quote;
 use tailmark_record::{Bytes, Nanos};
 use tempfile::TempDir;
@@ -98,7 +98,7 @@ fn idle_is_what_was_there_before_the_boot() {
 fn every_unmet_need_is_listed() {
     let (folder, shell) = host(Some(&printing(&table(&[(30_720, 0), (0, 0)]))));
     std::fs::write(folder.path().join("it's here"), "").unwrap();
-    let unmet = |text: &str| toml::from_str::<Needs>(text).unwrap().unmet(&shell).unwrap();
+    let unmet = |text: &str| toml::from_str::<HostRequirements>(text).unwrap().unmet(&shell).unwrap();
     let met =
         "min_driver = 550\nfree_gpu_memory = '40GiB'\nfree_disk = '1kB'\ndisk_path = '~/not/yet'\nprograms = ['df']";
     assert_eq!(unmet(&format!("{met}\nfiles = [\"~/it's here\"]")), [""; 0]);
@@ -115,7 +115,10 @@ fn every_unmet_need_is_listed() {
         "vllm is not installed, or not on PATH",
     ];
     assert!(found == expected && !Path::exists(&folder.path().join("ran")), "{found:?}");
-    assert!(Needs { gpus: Some(1), ..Needs::default() }.unmet(&host(None).1).unwrap()[0].contains("absent"));
+    assert!(
+        HostRequirements { gpus: Some(1), ..HostRequirements::default() }.unmet(&host(None).1).unwrap()[0]
+            .contains("absent")
+    );
 }
 
 #[test]
@@ -123,6 +126,6 @@ fn a_need_that_could_be_misread_is_refused() {
     for (text, words) in
         [("gpu = 1", "unknown field"), ("min_driver = 550.120", "in quotes"), ("free_disk = 80", "80GiB")]
     {
-        assert!(toml::from_str::<Needs>(text).unwrap_err().to_string().contains(words), "{text}");
+        assert!(toml::from_str::<HostRequirements>(text).unwrap_err().to_string().contains(words), "{text}");
     }
 }

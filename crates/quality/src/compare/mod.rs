@@ -6,54 +6,56 @@ mod pairing;
 use std::collections::HashSet;
 use std::path::Path;
 
-use tailmark_analysis::{Setup, setup_changes};
-use tailmark_record::quality::{ACCURACY, AnswerComparison, DRIFT, Drift, Eval, Inquiry, Replies};
-use tailmark_record::store::{FileError, Kind, read_replies, read_result};
+use tailmark_analysis::{RunConfig, setup_changes};
+use tailmark_record::quality::{ACCURACY, DRIFT, Drift, Eval, EvalCommon, EvalComparison, Replies};
+use tailmark_record::store::{FileError, ResultKind, read_replies, read_result};
 use tailmark_record::text::{counted, printable};
-use tailmark_record::{Change, Gate, GateCheck, Limit, MetricChange, Plan, Verdict, Warning, WarningCode};
-use tailmark_stats::{Bounded, Interval};
+use tailmark_record::{
+    ConfigChange, GateCheck, GateOutcome, MetricChange, Plan, Threshold, Verdict, Warning, WarningCode,
+};
+use tailmark_stats::{Interval, WilsonMean};
 
 pub use self::gate::reach;
-use self::gate::{Worsening, advice, cap, check};
+use self::gate::{EvalRegression, advice, cap, check};
 use self::pairing::Paired;
 use crate::validity::{OF_REPLIES, OF_THE_ASKING};
 
 #[derive(Clone)]
-pub enum Answers {
+pub enum EvalOrDrift {
     Eval(Box<Eval>),
     /// Without its replies, it can still show which prompts differ.
     Drift(Box<Drift>, Replies),
 }
 
 #[derive(Clone, Copy)]
-pub struct Rules<'a> {
-    pub limits: &'a [Limit],
+pub struct EvalCompareOptions<'a> {
+    pub limits: &'a [Threshold],
     /// A share of all answers.
     pub margin: f64,
 }
 
-fn metric_of(kind: Kind) -> &'static str {
-    if kind == Kind::Eval { ACCURACY } else { DRIFT }
+fn metric_of(kind: ResultKind) -> &'static str {
+    if kind == ResultKind::Eval { ACCURACY } else { DRIFT }
 }
 
-impl Rules<'_> {
+impl EvalCompareOptions<'_> {
     /// Whether a result of this kind has what `limit` is about.
-    pub fn suits(limit: &Limit, kind: Kind) -> bool {
+    pub fn suits(limit: &Threshold, kind: ResultKind) -> bool {
         match limit {
-            Limit::Points { metric, .. } => *metric == metric_of(kind),
-            Limit::Cap { .. } => true,
-            Limit::Change { .. } => false,
+            Threshold::Points { metric, .. } => *metric == metric_of(kind),
+            Threshold::Cap { .. } => true,
+            Threshold::Change { .. } => false,
         }
     }
 
-    pub fn require_suited(&self, kind: Kind) -> Result<(), String> {
-        let example = if kind == Kind::Eval { "accuracy:-1" } else { "drift:10" };
+    pub fn require_suited(&self, kind: ResultKind) -> Result<(), String> {
+        let example = if kind == ResultKind::Eval { "accuracy:-1" } else { "drift:10" };
         let refusal = || format!("{} takes a limit in points, as in {example}, and errors or error_rate", kind.noun());
         self.limits.iter().all(|limit| Self::suits(limit, kind)).then_some(()).ok_or_else(refusal)
     }
 }
 
-impl serde::Serialize for Answers {
+impl serde::Serialize for EvalOrDrift {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match self {
             Self::Eval(eval) => eval.serialize(serializer),
@@ -62,22 +64,22 @@ impl serde::Serialize for Answers {
     }
 }
 
-impl Answers {
-    pub fn read(path: &Path, kind: Kind) -> Result<Self, FileError> {
+impl EvalOrDrift {
+    pub fn read(path: &Path, kind: ResultKind) -> Result<Self, FileError> {
         Ok(match kind {
-            Kind::Eval => Self::Eval(read_result(path, kind)?),
-            _ => Self::Drift(read_result(path, Kind::Drift)?, read_replies(path).unwrap_or_default()),
+            ResultKind::Eval => Self::Eval(read_result(path, kind)?),
+            _ => Self::Drift(read_result(path, ResultKind::Drift)?, read_replies(path).unwrap_or_default()),
         })
     }
 
-    pub fn inquiry(&self) -> &Inquiry {
+    pub fn inquiry(&self) -> &EvalCommon {
         match self {
             Self::Eval(eval) => &eval.inquiry,
             Self::Drift(drift, _) => &drift.inquiry,
         }
     }
 
-    pub fn inquiry_mut(&mut self) -> &mut Inquiry {
+    pub fn inquiry_mut(&mut self) -> &mut EvalCommon {
         match self {
             Self::Eval(eval) => &mut eval.inquiry,
             Self::Drift(drift, _) => &mut drift.inquiry,
@@ -134,21 +136,21 @@ impl Answers {
     }
 
     /// Both are of one kind, and every limit suits it.
-    pub fn against(&self, baseline: &Self, names: [&str; 2], rules: Rules) -> AnswerComparison {
+    pub fn against(&self, baseline: &Self, names: [&str; 2], rules: EvalCompareOptions) -> EvalComparison {
         let setup = |side: &Self| {
-            let Inquiry { target, environment, simulated, .. } = side.inquiry().clone();
-            Setup { plan: Plan { target, ..Plan::default() }, environment, simulated }
+            let EvalCommon { target, environment, simulated, .. } = side.inquiry().clone();
+            RunConfig { plan: Plan { target, ..Plan::default() }, environment, simulated }
         };
         let (mut changes, settings_visible) = setup_changes(&setup(baseline), &setup(self));
         let loads = baseline.load().into_iter().zip(self.load()).filter(|(before, after)| before != after);
-        let as_change = |((setting, baseline), (_, current)): ((&str, _), (_, _))| Change {
+        let as_change = |((setting, baseline), (_, current)): ((&str, _), (_, _))| ConfigChange {
             setting: setting.into(),
             baseline,
             current,
             follows: Vec::new(),
         };
         changes.extend(loads.map(as_change));
-        let mut comparison = AnswerComparison {
+        let mut comparison = EvalComparison {
             baseline: names[0].into(),
             current: names[1].into(),
             paired: 0,
@@ -182,18 +184,20 @@ impl Answers {
                 .filter(|it| it.doubt.is_none())
                 .map(|it| (metric.into(), change(&paired, it, rules.margin, is_identical))),
         );
-        let mut judge = |limit: &Limit| match (limit, &worsening) {
-            (Limit::Cap { metric, most }, _) => cap(self.inquiry(), metric, *most),
-            (Limit::Points { most, .. }, Some(_)) if is_identical => {
-                check(metric, Some(*most), Gate::Pass, "every reply that was asked alone is the same")
+        let mut judge = |limit: &Threshold| match (limit, &worsening) {
+            (Threshold::Cap { metric, most }, _) => cap(self.inquiry(), metric, *most),
+            (Threshold::Points { most, .. }, Some(_)) if is_identical => {
+                check(metric, Some(*most), GateOutcome::Pass, "every reply that was asked alone is the same")
             }
-            (Limit::Points { most, .. }, Some(worsening)) => self.test(worsening, *most, &mut comparison.items_needed),
-            _ => check(metric, None, Gate::Inconclusive, "the sides have no valid answers in common"),
+            (Threshold::Points { most, .. }, Some(worsening)) => {
+                self.test(worsening, *most, &mut comparison.items_needed)
+            }
+            _ => check(metric, None, GateOutcome::Inconclusive, "the sides have no valid answers in common"),
         };
         comparison.gate_checks = rules.limits.iter().map(&mut judge).collect();
         let short = [baseline, self].into_iter().zip(names).filter(|(side, _)| side.inquiry().partial);
         let of_short = |(_, name)| {
-            check("requests", None, Gate::Inconclusive, format!("{name} has not asked all that it planned"))
+            check("requests", None, GateOutcome::Inconclusive, format!("{name} has not asked all that it planned"))
         };
         comparison.gate_checks.extend(short.filter(|_| !rules.limits.is_empty()).map(of_short));
         comparison.gate = comparison.gate_checks.iter().map(|check| check.outcome).max();
@@ -201,7 +205,7 @@ impl Answers {
         comparison
     }
 
-    fn test(&self, worsening: &Worsening, limit: f64, items_needed: &mut Option<u64>) -> GateCheck {
+    fn test(&self, worsening: &EvalRegression, limit: f64, items_needed: &mut Option<u64>) -> GateCheck {
         let (outcome, mut reason, needed) = worsening.judge(limit);
         let (noun, available) = match self {
             Self::Eval(eval) => ("item", eval.setup.items_available),
@@ -210,7 +214,7 @@ impl Answers {
         let is_for_want_of_items = worsening.doubt.is_none()
             && worsening.room > limit
             && (needed.is_some() || worsening.at_worst.n == worsening.seen.n);
-        if outcome == Gate::Inconclusive && is_for_want_of_items {
+        if outcome == GateOutcome::Inconclusive && is_for_want_of_items {
             reason += &format!("; {}", advice(needed, available, noun, limit));
         }
         *items_needed = needed.max(*items_needed);
@@ -246,15 +250,21 @@ impl Answers {
     }
 }
 
-fn worsening(paired: &Paired, sign: f64) -> Option<Worsening> {
+fn worsening(paired: &Paired, sign: f64) -> Option<EvalRegression> {
     let mut values: Vec<_> = paired.values.iter().map(|[before, after]| sign * (after - before)).collect();
-    let seen = Bounded::of(&values, Bounded::DIFFERENCE)?;
+    let seen = WilsonMean::of(&values, WilsonMean::DIFFERENCE)?;
     values.extend(&paired.lost);
     let room = if sign > 0.0 { 1.0 - paired.mean(0) } else { paired.mean(0) };
-    Some(Worsening { seen, at_worst: Bounded::of(&values, Bounded::DIFFERENCE)?, sign, room, doubt: paired.doubt })
+    Some(EvalRegression {
+        seen,
+        at_worst: WilsonMean::of(&values, WilsonMean::DIFFERENCE)?,
+        sign,
+        room,
+        doubt: paired.doubt,
+    })
 }
 
-fn change(paired: &Paired, worsening: &Worsening, margin: f64, is_identical: bool) -> MetricChange {
+fn change(paired: &Paired, worsening: &EvalRegression, margin: f64, is_identical: bool) -> MetricChange {
     let bounds = if is_identical { Interval::around(0.0, 0.0) } else { worsening.seen.bounds(0.975) };
     let verdict = match () {
         () if -margin <= bounds.low && bounds.high <= margin => Verdict::Same,

@@ -2,7 +2,9 @@
 
 use std::collections::HashMap;
 
-use tailmark_record::quality::{Answer, AnswerComparison, Drift, Eval, EvalItem, Grade, ItemFlip, Replies, Variation};
+use tailmark_record::quality::{
+    Answer, Drift, DriftFactor, Eval, EvalComparison, EvalItem, Grade, ItemChange, Replies,
+};
 use tailmark_record::{Warning, WarningCode};
 
 use crate::drift::{Pair, differing_share, divergence, earliest, is_blank, pairs, reply_to};
@@ -24,7 +26,7 @@ impl Paired {
     }
 }
 
-pub(super) fn evals(baseline: &Eval, current: &Eval, comparison: &mut AnswerComparison) -> Paired {
+pub(super) fn evals(baseline: &Eval, current: &Eval, comparison: &mut EvalComparison) -> Paired {
     let by_key: HashMap<_, _> = current.items.iter().map(|item| ((&item.key, &item.expected), item)).collect();
     let right = |answers: &[Answer]| share(answers, |answer| Some(answer.is_correct()));
     let scoring = |item: &EvalItem| item.scoring.unwrap_or(baseline.setup.scoring);
@@ -41,7 +43,7 @@ pub(super) fn evals(baseline: &Eval, current: &Eval, comparison: &mut AnswerComp
             answers.iter().find(|it| it.grade != Grade::Failed && it.is_correct() == is_right).cloned()
         };
         let answers = showing(&before.answers, was > is).zip(showing(&after.answers, is > was)).filter(|_| was != is);
-        comparison.flips.extend(answers.map(|(baseline_answer, current_answer)| ItemFlip {
+        comparison.flips.extend(answers.map(|(baseline_answer, current_answer)| ItemChange {
             id: after.id.clone(),
             expected: after.expected.join(" or "),
             baseline: was,
@@ -56,12 +58,12 @@ pub(super) fn evals(baseline: &Eval, current: &Eval, comparison: &mut AnswerComp
 
 /// Replies that were asked alone are set against each other, and how often they differ against the baseline's own:
 /// across its restarts if it has any, since another setting is another boot too.
-pub(super) fn drifts(sides: [(&Drift, &Replies); 2], comparison: &mut AnswerComparison) -> Paired {
+pub(super) fn drifts(sides: [(&Drift, &Replies); 2], comparison: &mut EvalComparison) -> Paired {
     let [(baseline, old_replies), (current, new_replies)] = sides;
     let alone = |drift: &Drift| (0..drift.passes.len()).filter(|at| !drift.passes[*at].under_load).collect::<Vec<_>>();
     let (old, new) = (alone(baseline), alone(current));
     let across: Vec<Pair> = old.iter().flat_map(|a| new.iter().map(move |b| [*a, *b])).collect();
-    let own = [Variation::Restart, Variation::Repeat].map(|between| pairs(&baseline.passes, between));
+    let own = [DriftFactor::Restart, DriftFactor::Repeat].map(|between| pairs(&baseline.passes, between));
     let own = own.into_iter().find(|pairs| !pairs.is_empty());
     let by_key: HashMap<_, _> = current.items.iter().map(|item| (&item.key, item)).collect();
     let (mut paired, mut differing, mut blank) = (Paired::default(), 0, 0);
@@ -82,7 +84,7 @@ pub(super) fn drifts(sides: [(&Drift, &Replies); 2], comparison: &mut AnswerComp
         let of_pair = |[a, b]: &Pair| {
             divergence(
                 &after.id,
-                Variation::Setting,
+                DriftFactor::Setting,
                 [reply_to(old_replies, before, *a)?, reply_to(new_replies, after, *b)?],
             )
         };

@@ -3,28 +3,30 @@
 mod divergence;
 mod prompts;
 
-use tailmark_record::quality::{Contrast, Divergence, Drift, DriftItem, Hashes, Pass, Replies, Reply, Variation};
+use tailmark_record::quality::{
+    Divergence, Drift, DriftComparison, DriftFactor, DriftItem, DriftPass, EvalResponse, Hashes, Replies,
+};
 use tailmark_record::{Warning, WarningCode};
-use tailmark_stats::Bounded;
+use tailmark_stats::WilsonMean;
 
 pub(crate) use self::divergence::divergence;
 pub use self::prompts::PromptSet;
 use crate::short_hash;
 use crate::validity::account;
 
-const WITHIN_A_RESULT: [Variation; 4] =
-    [Variation::Repeat, Variation::Load, Variation::RepeatUnderLoad, Variation::Restart];
+const WITHIN_A_RESULT: [DriftFactor; 4] =
+    [DriftFactor::Repeat, DriftFactor::Load, DriftFactor::RepeatUnderLoad, DriftFactor::Restart];
 
 /// Two passes, by their places.
 pub(crate) type Pair = [usize; 2];
 
 /// Pairs that differ in more than one way belong to none.
-pub(crate) fn pairs(passes: &[Pass], between: Variation) -> Vec<Pair> {
-    let variation = |a: Pass, b: Pass| match (a.boot == b.boot, a.under_load, b.under_load) {
-        (true, false, false) => Some(Variation::Repeat),
-        (true, true, true) => Some(Variation::RepeatUnderLoad),
-        (true, ..) => Some(Variation::Load),
-        (false, false, false) => Some(Variation::Restart),
+pub(crate) fn pairs(passes: &[DriftPass], between: DriftFactor) -> Vec<Pair> {
+    let variation = |a: DriftPass, b: DriftPass| match (a.boot == b.boot, a.under_load, b.under_load) {
+        (true, false, false) => Some(DriftFactor::Repeat),
+        (true, true, true) => Some(DriftFactor::RepeatUnderLoad),
+        (true, ..) => Some(DriftFactor::Load),
+        (false, false, false) => Some(DriftFactor::Restart),
         (false, ..) => None,
     };
     let all = (0..passes.len()).flat_map(|a| (a + 1..passes.len()).map(move |b| [a, b]));
@@ -44,7 +46,7 @@ pub(crate) fn differing_share(items: [&DriftItem; 2], pairs: &[Pair]) -> Option<
     (all > 0).then(|| f64::from(differ) / f64::from(all))
 }
 
-pub(crate) fn reply_to<'a>(replies: &'a Replies, item: &DriftItem, pass: usize) -> Option<&'a Reply> {
+pub(crate) fn reply_to<'a>(replies: &'a Replies, item: &DriftItem, pass: usize) -> Option<&'a EvalResponse> {
     replies.get(&(item.key.clone(), pass as u64)).filter(|reply| reply.error.is_none())
 }
 
@@ -52,14 +54,14 @@ pub(crate) fn earliest(found: impl Iterator<Item = Divergence>) -> Option<Diverg
     found.min_by_key(|divergence| (divergence.part, divergence.at_char))
 }
 
-fn hashes(reply: &Reply) -> Hashes {
+fn hashes(reply: &EvalResponse) -> Hashes {
     let (reasoning, answer) = reply.apart();
     Hashes { reasoning: (!reasoning.is_empty()).then(|| short_hash(reasoning)), answer: short_hash(answer) }
 }
 
 /// Whether no reply to it had any text.
 pub(crate) fn is_blank(item: &DriftItem) -> bool {
-    let blank = hashes(&Reply::default());
+    let blank = hashes(&EvalResponse::default());
     item.replies.iter().flatten().all(|it| *it == blank)
 }
 
@@ -71,7 +73,7 @@ pub fn weigh(drift: &mut Drift, replies: &Replies) {
         item.replies = passes.clone().map(|pass| reply_to(replies, item, pass).map(hashes)).collect();
         let first = item.replies.iter().flatten().next();
         item.differs = item.replies.iter().flatten().any(|hashes| Some(hashes) != first);
-        let within = |(between, pairs): &(Variation, Vec<Pair>)| {
+        let within = |(between, pairs): &(DriftFactor, Vec<Pair>)| {
             let of_pair = |[a, b]: &Pair| {
                 divergence(&item.id, *between, [reply_to(replies, item, *a)?, reply_to(replies, item, *b)?])
             };
@@ -103,20 +105,20 @@ pub fn weigh(drift: &mut Drift, replies: &Replies) {
     drift.inquiry.warnings.extend(doubts.map(|(_, code, message): (_, _, String)| Warning::new(code, message)));
 }
 
-fn contrast(items: &[DriftItem], between: Variation, pairs: &[Pair], repeats: &[Pair]) -> Option<Contrast> {
+fn contrast(items: &[DriftItem], between: DriftFactor, pairs: &[Pair], repeats: &[Pair]) -> Option<DriftComparison> {
     let shares: Vec<_> = items.iter().filter_map(|item| differing_share([item; 2], pairs)).collect();
     let count =
         |differ: fn([&Hashes; 2]) -> bool| items.iter().filter(|item| answered([item; 2], pairs).any(differ)).count();
     let excess = |item| Some(differing_share([item; 2], pairs)? - differing_share([item; 2], repeats)?);
-    let excess = Bounded::of(&items.iter().filter_map(excess).collect::<Vec<_>>(), Bounded::DIFFERENCE);
-    Some(Contrast {
+    let excess = WilsonMean::of(&items.iter().filter_map(excess).collect::<Vec<_>>(), WilsonMean::DIFFERENCE);
+    Some(DriftComparison {
         between,
         prompts: shares.len(),
         differing: count(|[a, b]| a != b),
         reasoning_differs: count(|[a, b]| a.reasoning != b.reasoning),
         answer_differs: count(|[a, b]| a.answer != b.answer),
-        pair_share: Bounded::of(&shares, Bounded::SHARE)?.mean,
-        beyond_repeats: excess.filter(|_| between != Variation::Repeat).map(|excess| excess.bounds(0.95).low > 0.0),
+        pair_share: WilsonMean::of(&shares, WilsonMean::SHARE)?.mean,
+        beyond_repeats: excess.filter(|_| between != DriftFactor::Repeat).map(|excess| excess.bounds(0.95).low > 0.0),
     })
 }
 
@@ -127,7 +129,7 @@ pub fn join_boots(boots: impl IntoIterator<Item = (Drift, Replies)>) -> Option<(
     for ((drift, own), boot) in boots.zip(1..) {
         let first = all.passes.len() as u64;
         replies.extend(own.into_iter().map(|((key, pass), reply)| ((key, first + pass), reply)));
-        all.passes.extend(drift.passes.iter().map(|pass| Pass { boot, ..*pass }));
+        all.passes.extend(drift.passes.iter().map(|pass| DriftPass { boot, ..*pass }));
         all.inquiry.spent = all.inquiry.spent.plus(drift.inquiry.spent);
         all.inquiry.stopped = all.inquiry.stopped.or(drift.inquiry.stopped);
     }

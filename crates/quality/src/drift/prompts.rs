@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 
 use serde_json::{Map, Value};
-use tailmark_corpus::{Input, Unmeasured};
-use tailmark_record::Wording;
-use tailmark_record::quality::{Drift, DriftItem, DriftSetup, Inquiry, Pass, Question};
+use tailmark_corpus::{Input, RawCorpus};
+use tailmark_record::PromptBody;
+use tailmark_record::quality::{Drift, DriftItem, DriftPass, DriftSetup, EvalCommon, EvalRequest};
 use tailmark_record::random::mix;
 use tailmark_record::text::printable;
 
@@ -40,7 +40,7 @@ impl PromptSet {
     }
 
     /// The first turn of each row, until there are `most` different ones.
-    pub fn of(corpus: &Unmeasured, most: usize) -> Result<Self, String> {
+    pub fn of(corpus: &RawCorpus, most: usize) -> Result<Self, String> {
         let (name, mut entries, mut seen) = (printable(&corpus.origin().name, 200), Vec::new(), HashSet::new());
         for (sample, number) in corpus.samples().zip(1u64..) {
             let mut sample = sample.map_err(|error| format!("the corpus's temporary file can't be read: {error}"))?;
@@ -76,7 +76,7 @@ impl PromptSet {
     }
 
     /// With no replies yet.
-    pub fn begin(&self, inquiry: Inquiry, setup: DriftSetup, passes: Vec<Pass>) -> Drift {
+    pub fn begin(&self, inquiry: EvalCommon, setup: DriftSetup, passes: Vec<DriftPass>) -> Drift {
         let item = |entry: &Entry| DriftItem { id: entry.id.clone(), key: entry.key.clone(), ..DriftItem::default() };
         let items: Vec<_> = self.entries.iter().map(item).collect();
         Drift { inquiry, setup, prompts: items.len(), differing: None, contrasts: Vec::new(), passes, items }
@@ -84,18 +84,23 @@ impl PromptSet {
 
     /// Those of the passes that are `under_load`, or of the others. Under load each pass has an order of its own, so
     /// that a prompt meets other neighbours in the batch.
-    pub fn questions(&self, passes: &[Pass], under_load: bool, output_tokens: u32) -> impl Iterator<Item = Question> {
+    pub fn questions(
+        &self,
+        passes: &[DriftPass],
+        under_load: bool,
+        output_tokens: u32,
+    ) -> impl Iterator<Item = EvalRequest> {
         (0..).zip(passes).filter(move |(_, pass)| pass.under_load == under_load).flat_map(move |(pass, _)| {
             let mut order: Vec<_> = (0..self.entries.len()).collect();
             order.sort_by_key(|at| under_load.then(|| mix(pass, *at as u64)));
             order.into_iter().map(move |at| {
                 let Entry { key, input, fields, .. } = &self.entries[at];
                 let wording = match input.clone() {
-                    Input::Messages(messages) => Wording::Messages(messages),
-                    Input::Text(text) => Wording::Text(text),
+                    Input::Messages(messages) => PromptBody::Messages(messages),
+                    Input::Text(text) => PromptBody::Text(text),
                     Input::Tokens(_) => unreachable!("rows without text are left out"),
                 };
-                Question { key: key.clone(), pass, prompt: crate::prompt(wording, fields.clone()), output_tokens }
+                EvalRequest { key: key.clone(), pass, prompt: crate::prompt(wording, fields.clone()), output_tokens }
             })
         })
     }

@@ -1,14 +1,14 @@
 //! The option that a reply chooses.
 
-use tailmark_record::quality::Rule;
+use tailmark_record::quality::ExtractionRule;
 use unicode_normalization::UnicodeNormalization;
 
 use super::{Found, boxes, folded, mentions, statements};
 use crate::pattern;
 
-pub(crate) const MOST_CHOICES: usize = 26;
+pub(crate) const MAX_CHOICES: usize = 26;
 /// Where the options are part of the question's text.
-const USUAL_CHOICES: usize = 10;
+const DEFAULT_CHOICES: usize = 10;
 
 pub(crate) fn letter(place: usize) -> char {
     char::from(b'A' + place as u8)
@@ -36,7 +36,7 @@ fn mentioned(reply: &str, choices: &[String]) -> Vec<usize> {
 pub(super) fn final_choice(reply: &str, choices: &[String], is_cut_off: bool) -> Option<Found<char>> {
     // Chinese and Japanese text has letters and brackets of full width.
     let reply = &reply.nfkc().collect::<String>();
-    let count = if choices.is_empty() { USUAL_CHOICES } else { choices.len() };
+    let count = if choices.is_empty() { DEFAULT_CHOICES } else { choices.len() };
     let known = |text: &str| text.chars().next().map(|c| c.to_ascii_uppercase()).filter(|c| *c < letter(count));
     let by_text = |text: &str| choices.iter().position(|choice| folded(choice) == folded(text)).map(letter);
     // "A" and "I" are words too.
@@ -60,8 +60,8 @@ pub(super) fn final_choice(reply: &str, choices: &[String], is_cut_off: bool) ->
         };
         own_text.filter(|_| folded(line).len() > 1).or_else(|| by_letter(text)).or(own_text).or_else(before_its_text)
     };
-    let boxed = boxes(reply).filter_map(|(at, inside)| Some((at, Rule::Boxed, opening(inside)?)));
-    let said = statements(reply).filter_map(|it| Some((it.at, Rule::Stated, opening(it.said)?)));
+    let boxed = boxes(reply).filter_map(|(at, inside)| Some((at, ExtractionRule::Boxed, opening(inside)?)));
+    let said = statements(reply).filter_map(|it| Some((it.at, ExtractionRule::Stated, opening(it.said)?)));
     if let Some((_, rule, value)) = boxed.chain(said).max_by_key(|(at, ..)| *at) {
         return Some(Found { rule, value });
     }
@@ -92,5 +92,5 @@ pub(super) fn final_choice(reply: &str, choices: &[String], is_cut_off: bool) ->
         .filter(|it| !lists_options && !ruled_out.contains(it))
         .or_else(|| by_letter(last_line.filter(|_| reply.lines().rev().nth(1).is_none_or(|it| it.trim().len() != 1))?))
         .or_else(|| only(if named.is_empty() { mentioned.iter().copied().map(letter).collect() } else { named }))?;
-    Some(Found { rule: Rule::WholeReply, value })
+    Some(Found { rule: ExtractionRule::WholeReply, value })
 }

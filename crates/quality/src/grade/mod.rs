@@ -6,7 +6,7 @@ pub(crate) mod number;
 pub(crate) mod terms;
 
 use regex::{Regex, RegexBuilder};
-use tailmark_record::quality::{Answer, Grade, Reply, Rule, Scoring};
+use tailmark_record::quality::{Answer, EvalResponse, ExtractionRule, Grade, Scoring};
 use tailmark_record::text::printable;
 use unicode_normalization::UnicodeNormalization;
 
@@ -20,7 +20,7 @@ const REACH_BYTES: usize = 400;
 const MAX_RESTATEMENTS: usize = 32;
 
 struct Found<T> {
-    rule: Rule,
+    rule: ExtractionRule,
     value: T,
 }
 
@@ -52,17 +52,17 @@ impl Grader {
             }
             Scoring::Choice => Self::Choice {
                 letters: each(expected, "an option's letter", |it| Some(of_letter(it)?.to_ascii_uppercase()))?,
-                choices: choices.iter().take(choice::MOST_CHOICES).cloned().collect(),
+                choices: choices.iter().take(choice::MAX_CHOICES).cloned().collect(),
             },
         })
     }
 
     /// Only the answer is read, and never the reasoning.
-    pub fn grade(&self, seed: u64, reply: &Reply) -> Answer {
+    pub fn grade(&self, seed: u64, reply: &EvalResponse) -> Answer {
         let (text, is_cut_off) = self.own_answer(reply);
         let whole = |is_right: bool, is_final: bool| {
             let value = (printable(text, FOUND_CHARS), is_right);
-            (!text.is_empty() && (is_final || !is_cut_off)).then_some(Found { rule: Rule::WholeReply, value })
+            (!text.is_empty() && (is_final || !is_cut_off)).then_some(Found { rule: ExtractionRule::WholeReply, value })
         };
         let searched = |is_there| whole(is_there, is_there);
         let found = match self {
@@ -88,14 +88,14 @@ impl Grader {
     }
 
     /// Whether a reply that counts as wrong marked no answer, and has the right number among its last ones.
-    pub(crate) fn may_have_misread(&self, answer: &Answer, reply: &Reply) -> bool {
+    pub(crate) fn may_have_misread(&self, answer: &Answer, reply: &EvalResponse) -> bool {
         let Self::Numeric(all) = self else { return false };
-        (answer.grade, answer.rule) == (Grade::Wrong, Some(Rule::LastSentence))
+        (answer.grade, answer.rule) == (Grade::Wrong, Some(ExtractionRule::LastSentence))
             && number::last_numbers(self.own_answer(reply).0).into_iter().any(|value| is_among(value, all))
     }
 
     /// Without the further questions that a model may go on to ask itself, and whether that much was cut off.
-    pub(crate) fn own_answer<'a>(&self, reply: &'a Reply) -> (&'a str, bool) {
+    pub(crate) fn own_answer<'a>(&self, reply: &'a EvalResponse) -> (&'a str, bool) {
         let text = reply.apart().1.trim_start();
         let questions = pattern!(r"\n\s*(?:Question|Q):").find_iter(text).take(MAX_RESTATEMENTS);
         let mut cuts = questions.map(|next| text.split_at(next.start()));
@@ -107,7 +107,7 @@ impl Grader {
     }
 
     /// Whether `rest` opens with a question that follows the answer, and not with the one that is being worked on.
-    fn is_new_question(&self, before: &str, rest: &str, reply: &Reply) -> bool {
+    fn is_new_question(&self, before: &str, rest: &str, reply: &EvalResponse) -> bool {
         let rule = match self {
             Self::Numeric(_) => number::final_number(before, false).map(|found| found.rule),
             Self::Choice { choices, .. } => choice::final_choice(before, choices, false).map(|found| found.rule),
@@ -115,7 +115,7 @@ impl Grader {
         };
         match rule {
             None => false,
-            Some(Rule::LastSentence | Rule::WholeReply) => {
+            Some(ExtractionRule::LastSentence | ExtractionRule::WholeReply) => {
                 let question = rest.split_once(':').and_then(|(_, it)| near(it.trim_start()).split(['?', '\n']).next());
                 let is_restated = question
                     .and_then(|question| terms::restates(question, &reply.question_terms, before.contains('=')));

@@ -1,6 +1,6 @@
 //! The number that a reply gives as its final answer.
 
-use tailmark_record::quality::Rule;
+use tailmark_record::quality::ExtractionRule;
 
 use super::{Found, boxes, statements};
 use crate::pattern;
@@ -157,13 +157,15 @@ pub(super) fn final_number(reply: &str, is_cut_off: bool) -> Option<Found<f64>> 
     // Markdown's headings have four hashes too.
     let is_heading = |line: &str| pattern!(r"^[\s*]*(?:[0-9]+(?:[.):]|st|nd|rd|th)[\s*]+)?\p{L}").is_match(line);
     let hashes = pattern!(r"#{4,}(.{1,200})").captures_iter(text).filter(|found| !is_heading(&found[1]));
-    let hashes = hashes.filter_map(|found| Some((found.get_match().start(), Rule::Hashes, stated(&found[1], false)?)));
-    let boxed = boxes(text).filter_map(|(at, inside)| Some((at, Rule::Boxed, result_of(inside)?)));
-    let said = statements(text).filter_map(|it| Some((it.at, Rule::Stated, stated(it.said, it.may_be_working)?)));
+    let hashes =
+        hashes.filter_map(|found| Some((found.get_match().start(), ExtractionRule::Hashes, stated(&found[1], false)?)));
+    let boxed = boxes(text).filter_map(|(at, inside)| Some((at, ExtractionRule::Boxed, result_of(inside)?)));
+    let said =
+        statements(text).filter_map(|it| Some((it.at, ExtractionRule::Stated, stated(it.said, it.may_be_working)?)));
     let marked = hashes.chain(boxed).chain(said).max_by_key(|(at, ..)| *at);
     let unmarked = || {
         let value = last_with_number(text).map_or_else(|| in_words(text), result_of)?;
-        Some(Found { rule: Rule::LastSentence, value })
+        Some(Found { rule: ExtractionRule::LastSentence, value })
     };
     marked.map(|(_, rule, value)| Found { rule, value }).or_else(|| unmarked().filter(|_| !is_cut_off))
 }

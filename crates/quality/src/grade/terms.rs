@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use tailmark_record::Wording;
+use tailmark_record::PromptBody;
 use tailmark_record::random::mix;
 
 /// Taken from the end, where a long prompt has its question.
@@ -10,10 +10,10 @@ const MAX_TERMS: usize = 64;
 const COMMON: &str = "the and are was were has have had did does will for with that this there what which who how \
                       many much all total she her his they their answer";
 
-pub fn question_terms(wording: &Wording) -> BTreeSet<u16> {
+pub fn question_terms(wording: &PromptBody) -> BTreeSet<u16> {
     let text = match wording {
-        Wording::Text(text) => Some(text.as_str()),
-        Wording::Messages(all) => all.last().and_then(|last| last["content"].as_str()),
+        PromptBody::Text(text) => Some(text.as_str()),
+        PromptBody::Messages(all) => all.last().and_then(|last| last["content"].as_str()),
     };
     // Examples come before the last question.
     let question = text.and_then(|text| text.rsplit("Question:").next()).unwrap_or_default();

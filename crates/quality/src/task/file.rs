@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use serde_json::Value;
-use tailmark_corpus::{PlainFile, PlainRow, convert_image_parts, strip_unknown_keys};
+use tailmark_corpus::{RawRow, RawTable, convert_image_parts, strip_unknown_keys};
 use tailmark_record::quality::{EvalItem, Scoring, TaskKind};
 use tailmark_record::store::FileError;
 use tailmark_record::text::{counted, printable};
@@ -86,19 +86,19 @@ impl Sheet {
         let [question, answer] = names.map(|(own, usual)| own.map_or(usual.to_vec(), |own| vec![own]));
         let option_columns = options::columns();
         let option_columns: Vec<_> = option_columns.iter().map(String::as_str).collect();
-        let file = PlainFile::read(
+        let file = RawTable::read(
             path,
             &[&question[..], &answer, &option_columns, &GROUP, &CONTEXT, &SYSTEM, &OTHERS].concat(),
         )?;
         let [question, answer] = [question, answer].map(|names| aliases(&names, &file.rows));
         let at = |line: u64| move |why: String| FileError::new(path, format!("line {line}: {why}"));
-        let read = |(row, number): (&PlainRow, u64)| item(row, number, [&question, &answer]).map_err(at(row.line));
+        let read = |(row, number): (&RawRow, u64)| item(row, number, [&question, &answer]).map_err(at(row.line));
         let mut items = file.rows.iter().zip(1..).map(read).collect::<Result<Vec<_>, _>>()?;
 
         let scoring =
             scoring.or((kind == TaskKind::Gsm8k).then_some(Scoring::Numeric)).unwrap_or_else(|| suited(&items));
         // A JSON number beside options that are text is a place, even where an option reads the same.
-        let is_place = |row: &PlainRow| {
+        let is_place = |row: &RawRow| {
             row.get(options::LISTS).is_none_or(|choices| !choices[0].is_number())
                 && row.get(answer.iter().copied()).is_some_and(Value::is_number)
         };
@@ -156,9 +156,9 @@ impl Sheet {
 }
 
 /// Rows may use different `names`, but one that stands beside an earlier one holds something else, and fills no gap.
-fn aliases<'a>(names: &[&'a str], rows: &[PlainRow]) -> Vec<&'a str> {
+fn aliases<'a>(names: &[&'a str], rows: &[RawRow]) -> Vec<&'a str> {
     let stands_beside =
-        |at: usize, row: &PlainRow| row.get([names[at]]).is_some() && row.get(names[..at].iter().copied()).is_some();
+        |at: usize, row: &RawRow| row.get([names[at]]).is_some() && row.get(names[..at].iter().copied()).is_some();
     (0..names.len()).filter(|at| !rows.iter().any(|row| stands_beside(*at, row))).map(|at| names[at]).collect()
 }
 
@@ -175,7 +175,7 @@ pub(super) fn texts(value: &Value) -> Result<Vec<String>, String> {
     all.iter().map(|value| Ok(text(value)?.trim().into())).collect()
 }
 
-fn item(row: &PlainRow, number: u64, [question, answer]: [&[&str]; 2]) -> Result<Item, String> {
+fn item(row: &RawRow, number: u64, [question, answer]: [&[&str]; 2]) -> Result<Item, String> {
     let required = |names: &[&str], what: &str| {
         let advice = format!("fill it in, or name its column with --{what}-column");
         row.get(names.iter().copied()).ok_or_else(|| format!("has no {what} among [{}]; {advice}", row.names()))

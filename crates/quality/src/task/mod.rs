@@ -8,10 +8,10 @@ mod retrieval;
 use std::path::Path;
 
 use serde_json::{Map, Value, json};
-use tailmark_record::quality::{Eval, EvalItem, EvalSetup, Inquiry, Question, Scoring, TaskKind};
-use tailmark_record::random::{Draws, mix};
+use tailmark_record::quality::{Eval, EvalCommon, EvalItem, EvalRequest, EvalSetup, Scoring, TaskKind};
+use tailmark_record::random::{Rng, mix};
 use tailmark_record::store::FileError;
-use tailmark_record::{Api, Warning, Wording};
+use tailmark_record::{Api, PromptBody, Warning};
 
 use self::file::Sheet;
 pub use self::file::{Columns, is_gsm8k};
@@ -20,7 +20,7 @@ pub use self::file::{Columns, is_gsm8k};
 pub const GSM8K_SOURCE: &str = "https://raw.githubusercontent.com/openai/grade-school-math/\
                                 3101c7d5072418e28b9008a6636bde82a006892c/grade_school_math/data";
 
-pub enum Origin<'a> {
+pub enum TaskSource<'a> {
     /// Without a file of `examples`, they are drawn from the other items.
     File {
         kind: TaskKind,
@@ -66,10 +66,12 @@ pub struct Task {
 
 impl Task {
     /// The first `most` items. The setup's seeds, limit on output and concurrency are left for the caller to fill.
-    pub fn open(origin: &Origin, most: usize, shots: u32) -> Result<Self, FileError> {
+    pub fn open(origin: &TaskSource, most: usize, shots: u32) -> Result<Self, FileError> {
         let (task, sheet, examples) = match *origin {
-            Origin::Retrieval { prompt_tokens } => (TaskKind::Retrieval, retrieval::sheet(most, prompt_tokens), None),
-            Origin::File { kind, data, examples, scoring, columns } => {
+            TaskSource::Retrieval { prompt_tokens } => {
+                (TaskKind::Retrieval, retrieval::sheet(most, prompt_tokens), None)
+            }
+            TaskSource::File { kind, data, examples, scoring, columns } => {
                 let read = |path| Sheet::read(path, kind, scoring, columns);
                 (kind, read(data)?, examples.filter(|_| shots > 0).map(read).transpose()?)
             }
@@ -82,7 +84,7 @@ impl Task {
             _ => None,
         };
         let texts: Vec<_> = pool.items.iter().filter_map(as_example).collect();
-        if let (Origin::File { data, examples, .. }, 1..) = (origin, shots) {
+        if let (TaskSource::File { data, examples, .. }, 1..) = (origin, shots) {
             let is_chat = |item: &Item| matches!(item.asked, Asked::Messages(_));
             if sheet.items.iter().any(is_chat) {
                 return Err(FileError::new(data, "has whole conversations, which take no examples; give --shots 0"));
@@ -120,7 +122,7 @@ impl Task {
     }
 
     /// With no answers yet.
-    pub fn begin(&self, inquiry: Inquiry) -> Eval {
+    pub fn begin(&self, inquiry: EvalCommon) -> Eval {
         let (accuracy, harness, tally, rules, seeds, groups) = <_>::default();
         let (setup, items) = (self.setup.clone(), self.items().cloned().collect());
         Eval { inquiry, setup, accuracy, harness, tally, rules, mean_prompt_tokens: None, seeds, groups, items }
@@ -142,14 +144,14 @@ impl Task {
     }
 
     /// Seed by seed. With `sends_seed`, each request seeds the server's sampling.
-    pub fn questions(&self, api: Api, sends_seed: bool) -> impl Iterator<Item = Question> {
+    pub fn questions(&self, api: Api, sends_seed: bool) -> impl Iterator<Item = EvalRequest> {
         self.setup
             .seeds
             .iter()
             .flat_map(move |seed| self.items.iter().map(move |item| self.question(item, *seed, api, sends_seed)))
     }
 
-    fn question(&self, item: &Item, seed: u64, api: Api, sends_seed: bool) -> Question {
+    fn question(&self, item: &Item, seed: u64, api: Api, sends_seed: bool) -> EvalRequest {
         // Items share neither examples nor a stream of sampling, so their luck is independent.
         let own_seed = item.record.key.bytes().map(u64::from).fold(seed, mix);
         let text = |question: &str| match self.is_framed(api) {
@@ -157,21 +159,23 @@ impl Task {
             false => question.into(),
         };
         let wording = match &item.asked {
-            Asked::Text { system: None, question } => Wording::Text(text(question)),
-            Asked::Text { system: Some(system), question } => Wording::Messages(vec![
+            Asked::Text { system: None, question } => PromptBody::Text(text(question)),
+            Asked::Text { system: Some(system), question } => PromptBody::Messages(vec![
                 json!({ "role": "system", "content": system }),
                 json!({ "role": "user", "content": text(question) }),
             ]),
-            Asked::Messages(messages) => Wording::Messages(messages.clone()),
-            Asked::Retrieval { index, tokens } => Wording::Text(text(&retrieval::Needle::new(*index).prompt(*tokens))),
+            Asked::Messages(messages) => PromptBody::Messages(messages.clone()),
+            Asked::Retrieval { index, tokens } => {
+                PromptBody::Text(text(&retrieval::Needle::new(*index).prompt(*tokens)))
+            }
         };
         let fields: Map<_, _> = sends_seed.then(|| ("seed".into(), (own_seed >> 33).into())).into_iter().collect();
         let (key, output_tokens) = (item.record.key.clone(), self.setup.output_tokens);
-        Question { key, pass: seed, prompt: crate::prompt(wording, fields), output_tokens }
+        EvalRequest { key, pass: seed, prompt: crate::prompt(wording, fields), output_tokens }
     }
 
     fn examples_for(&self, item: &Item, seed: u64) -> String {
-        let (mut draws, mut chosen) = (Draws::new(seed), Vec::new());
+        let (mut draws, mut chosen) = (Rng::new(seed), Vec::new());
         while chosen.len() < self.setup.shots as usize && !self.examples.is_empty() {
             let place = draws.below(self.examples.len() as u64) as usize;
             if self.examples[place].0 != item.record.key && !chosen.contains(&place) {

@@ -1,10 +1,10 @@
 //! The options of a multiple-choice question, in the layouts that public data sets have.
 
 use serde_json::{Map, Value};
-use tailmark_corpus::{PlainRow, parse_literal};
+use tailmark_corpus::{RawRow, parse_literal};
 
 use super::file::{text, texts};
-use crate::grade::choice::{MOST_CHOICES, letter, lettered};
+use crate::grade::choice::{MAX_CHOICES, letter, lettered};
 use crate::short_hash;
 
 /// Columns that hold all of a row's options.
@@ -51,16 +51,16 @@ fn option_series() -> impl Iterator<Item = Series> {
 /// Every name that a column of options may have.
 pub(super) fn columns() -> Vec<String> {
     let series = option_series().chain(all_series(&WRONG_PREFIXES));
-    let numbered = series.flat_map(|series| (0..MOST_CHOICES).map(move |at| name(series, at)));
+    let numbered = series.flat_map(|series| (0..MAX_CHOICES).map(move |at| name(series, at)));
     LISTS.iter().chain(&WRONG_LISTS).map(|name| name.to_string()).chain(numbered).collect()
 }
 
 /// The cells of the first series that the row has.
-fn in_columns(row: &PlainRow, mut all: impl Iterator<Item = Series>) -> Result<Vec<String>, String> {
+fn in_columns(row: &RawRow, mut all: impl Iterator<Item = Series>) -> Result<Vec<String>, String> {
     let cell = |series, at| row.get([&*name(series, at)]);
     let Some(series) = all.find(|series| cell(*series, 0).is_some()) else { return Ok(Vec::new()) };
-    let cells: Vec<_> = (0..MOST_CHOICES).map_while(|at| cell(series, at)).map(text).collect::<Result<_, _>>()?;
-    if cells.len() < MOST_CHOICES - 1 && cell(series, cells.len() + 1).is_some() {
+    let cells: Vec<_> = (0..MAX_CHOICES).map_while(|at| cell(series, at)).map(text).collect::<Result<_, _>>()?;
+    if cells.len() < MAX_CHOICES - 1 && cell(series, cells.len() + 1).is_some() {
         return Err(format!("has no option {}, but one after it; fill it in", letter(cells.len())));
     }
     Ok(cells)
@@ -74,7 +74,7 @@ fn parsed(cell: &Value) -> Result<Value, String> {
 }
 
 impl Options {
-    pub fn of(row: &PlainRow, question: &Value, answer: Option<&Value>) -> Result<Self, String> {
+    pub fn of(row: &RawRow, question: &Value, answer: Option<&Value>) -> Result<Self, String> {
         let wrong = match row.get(WRONG_LISTS).map(parsed) {
             Some(Ok(list)) => texts(&list)?,
             _ => in_columns(row, all_series(&WRONG_PREFIXES))?,
@@ -87,8 +87,8 @@ impl Options {
             ),
             (None, _) => Self { choices: in_columns(row, option_series())?, right: Vec::new() },
         };
-        if options.choices.len() > MOST_CHOICES {
-            return Err(format!("has over {MOST_CHOICES} choices"));
+        if options.choices.len() > MAX_CHOICES {
+            return Err(format!("has over {MAX_CHOICES} choices"));
         }
         Ok(Self { choices: without_letters(options.choices), ..options })
     }

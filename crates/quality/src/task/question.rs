@@ -1,7 +1,7 @@
 //! A row's question, with all that belongs to it: a system prompt, passages and options.
 
 use serde_json::{Value, json};
-use tailmark_corpus::{PlainRow, is_missing, new_passages, parse_literal, text_of};
+use tailmark_corpus::{RawRow, is_missing, new_passages, parse_literal, text_of};
 
 use super::Asked;
 use super::file::text;
@@ -13,7 +13,7 @@ const PASSAGE_KEYS: [&str; 5] = ["text", "passage_text", "content", "paragraph_t
 pub(super) const SYSTEM: [&str; 3] = ["system", "system_prompt", "system_message"];
 
 /// What is asked, and a text that tells it from other questions.
-pub(super) fn whole(row: &PlainRow, question: &Value, choices: &[String]) -> Result<(Asked, String), String> {
+pub(super) fn whole(row: &RawRow, question: &Value, choices: &[String]) -> Result<(Asked, String), String> {
     let system = row.get(SYSTEM).filter(|cell| !cell.as_str().is_some_and(is_missing)).map(text).transpose()?;
     let mut passages = Vec::new();
     for own in CONTEXT.iter().filter_map(|name| passages_of(row.get([*name])?)) {

@@ -4,7 +4,7 @@
 //! Whatever changes the text must change [`VERSION`].
 
 use tailmark_record::quality::{EvalItem, Scoring};
-use tailmark_record::random::{Draws, mix};
+use tailmark_record::random::{Rng, mix};
 use tailmark_record::text::grouped;
 
 use super::file::Sheet;
@@ -49,7 +49,7 @@ fn fact(number: u64, code: u64) -> String {
 
 impl Needle {
     pub fn new(index: u64) -> Self {
-        let mut draws = Draws::new(mix(1, index));
+        let mut draws = Rng::new(mix(1, index));
         let (locker, code) = (draws.below(LOCKERS), 10_000 + draws.below(90_000));
         Self { index, locker, code, depth: ((index % DEPTHS) as f64 + draws.uniform()) / DEPTHS as f64 }
     }
@@ -59,7 +59,7 @@ impl Needle {
         let mut text = String::from("Read this log of a warehouse.\n\n");
         let mut own = Some(fact(self.locker, self.code));
         let length = (tokens as usize * CHARS_IN_A_TOKEN).saturating_sub(question.len());
-        let mut draws = Draws::new(mix(2, self.index));
+        let mut draws = Rng::new(mix(2, self.index));
         while text.len() < length || own.is_some() {
             if let Some(fact) = own.take_if(|_| text.len() as f64 >= self.depth * length as f64) {
                 text += &fact;

@@ -1,9 +1,9 @@
 //! Models whose true accuracy is known. `--nocapture` prints the rates that the docs give.
 
-use tailmark_quality::{Answers, Rules, reach, score};
-use tailmark_record::Gate;
-use tailmark_record::quality::{AnswerComparison, Eval, Replies};
-use tailmark_record::random::Draws;
+use tailmark_quality::{EvalCompareOptions, EvalOrDrift, reach, score};
+use tailmark_record::GateOutcome;
+use tailmark_record::quality::{Eval, EvalComparison, Replies};
+use tailmark_record::random::Rng;
 
 use super::*;
 
@@ -13,10 +13,10 @@ fn blank(items: usize, seeds: u64) -> Eval {
     let rows: String = (0..items).map(|n| format!("q{n},y\n")).collect();
     let mut task = task_of(format!("question,answer\n{rows}"), None, 0).unwrap();
     task.setup.seeds = (0..seeds).collect();
-    task.begin(inquiry(Kind::Eval))
+    task.begin(inquiry(ResultKind::Eval))
 }
 
-fn answered(blank: &Eval, mut reply: impl FnMut(usize) -> Reply) -> Eval {
+fn answered(blank: &Eval, mut reply: impl FnMut(usize) -> EvalResponse) -> Eval {
     let (mut eval, mut replies) = (blank.clone(), Replies::new());
     for (at, item) in blank.items.iter().enumerate() {
         replies.extend(blank.setup.seeds.iter().map(|seed| ((item.key.clone(), *seed), reply(at))));
@@ -25,28 +25,28 @@ fn answered(blank: &Eval, mut reply: impl FnMut(usize) -> Reply) -> Eval {
     eval
 }
 
-fn marked(is_right: bool) -> Reply {
+fn marked(is_right: bool) -> EvalResponse {
     said(if is_right { "y" } else { "n" })
 }
 
-fn compared(baseline: Eval, current: Eval, limits: &str) -> AnswerComparison {
+fn compared(baseline: Eval, current: Eval, limits: &str) -> EvalComparison {
     let limits: Vec<_> = limits.split(',').map(|limit| limit.parse().unwrap()).collect();
-    Answers::Eval(current.into()).against(
-        &Answers::Eval(baseline.into()),
+    EvalOrDrift::Eval(current.into()).against(
+        &EvalOrDrift::Eval(baseline.into()),
         ["a", "b"],
-        Rules { limits: &limits, margin: 0.02 },
+        EvalCompareOptions { limits: &limits, margin: 0.02 },
     )
 }
 
 /// The share `unsure` of items is a toss of a coin, and the others are always right or always wrong.
-fn chances(items: usize, accuracy: f64, unsure: f64, draws: &mut Draws) -> Vec<f64> {
+fn chances(items: usize, accuracy: f64, unsure: f64, draws: &mut Rng) -> Vec<f64> {
     let chance = |luck: f64| if luck < unsure { 0.5 } else { f64::from(u8::from(luck < accuracy + unsure / 2.0)) };
     (0..items).map(|_| chance(draws.uniform())).collect()
 }
 
 /// The shares of passes and failures of `accuracy:-LIMIT`, and of intervals that hold the true change.
 fn rates(items: usize, seeds: u64, unsure: f64, drop: f64, limit: u32, trials: u32) -> [f64; 3] {
-    let (blank, mut draws, mut counts) = (blank(items, seeds), Draws::new(7), [0u32; 3]);
+    let (blank, mut draws, mut counts) = (blank(items, seeds), Rng::new(7), [0u32; 3]);
     for _ in 0..trials {
         let before = chances(items, 0.7, unsure, &mut draws);
         let after: Vec<_> =
@@ -56,7 +56,7 @@ fn rates(items: usize, seeds: u64, unsure: f64, drop: f64, limit: u32, trials: u
         let comparison = compared(before, after, &format!("accuracy:-{limit}"));
         let change = &comparison.metrics["accuracy"];
         let holds = (change.low.unwrap()..=change.high.unwrap()).contains(&-drop);
-        let hits = [comparison.gate == Some(Gate::Pass), comparison.gate == Some(Gate::Fail), holds];
+        let hits = [comparison.gate == Some(GateOutcome::Pass), comparison.gate == Some(GateOutcome::Fail), holds];
         counts.iter_mut().zip(hits).for_each(|(count, hit)| *count += u32::from(hit));
     }
     let rates = counts.map(|count| f64::from(count) / f64::from(trials));
@@ -94,7 +94,7 @@ fn the_interval_of_a_score_covers_and_is_not_narrowed_by_asking_again() {
     for (items, seeds, accuracy, unsure) in
         [(200, 1, 0.7, 0.2), (200, 3, 0.7, 0.2), (50, 3, 0.95, 0.06), (20, 1, 0.5, 0.2)]
     {
-        let (blank, mut draws) = (blank(items, seeds), Draws::new(3));
+        let (blank, mut draws) = (blank(items, seeds), Rng::new(3));
         let covers = |_: &u32| {
             let chances = chances(items, accuracy, unsure, &mut draws);
             let found = answered(&blank, |at| marked(draws.uniform() < chances[at])).accuracy;
@@ -114,9 +114,12 @@ fn flips_are_listed_and_the_items_needed_do_decide() {
     let sides = |items| [100, 50].map(|period| answered(&blank(items, 1), |at| marked(at % period != 0)));
     let [before, after] = sides(200);
     let few = compared(before, after, "accuracy:-0.5");
-    assert_eq!((few.gate, few.flips.iter().map(|it| &*it.id).collect()), (Some(Gate::Inconclusive), vec!["51", "151"]));
+    assert_eq!(
+        (few.gate, few.flips.iter().map(|it| &*it.id).collect()),
+        (Some(GateOutcome::Inconclusive), vec!["51", "151"])
+    );
     let [before, after] = sides(few.items_needed.unwrap() as usize);
-    assert_eq!(compared(before, after, "accuracy:-0.5").gate, Some(Gate::Fail));
+    assert_eq!(compared(before, after, "accuracy:-0.5").gate, Some(GateOutcome::Fail));
 }
 
 #[test]
@@ -128,14 +131,14 @@ fn failed_requests_are_not_wrong_answers_and_cannot_buy_a_pass() {
     let gate = |count, limits| compared(with_failures(0), with_failures(count), limits).gate.unwrap();
     let gates =
         [gate(0, "accuracy:-1"), gate(16, "accuracy:-1"), gate(21, "accuracy:-50"), gate(1, "accuracy:-50,errors:0")];
-    assert_eq!(gates, [Gate::Pass, Gate::Inconclusive, Gate::Inconclusive, Gate::Fail]);
+    assert_eq!(gates, [GateOutcome::Pass, GateOutcome::Inconclusive, GateOutcome::Inconclusive, GateOutcome::Fail]);
 }
 
 #[test]
 fn a_score_that_rests_on_guessed_answers_says_so() {
     let mut task = task_of("question,answer\nHow many?,64\n", None, 0).unwrap();
     task.setup.seeds = vec![0];
-    let blank = task.begin(inquiry(Kind::Eval));
+    let blank = task.begin(inquiry(ResultKind::Eval));
     let warns = |reply: &str| {
         let eval = answered(&blank, |_| said(reply));
         eval.inquiry.warnings.iter().any(|warning| warning.code == tailmark_record::WarningCode::Unmarked)
@@ -148,7 +151,7 @@ fn a_score_that_rests_on_guessed_answers_says_so() {
 fn a_baseline_with_nothing_to_lose_gives_no_pass() {
     let [before, after] = [0, 0].map(|_| answered(&blank(400, 1), |_| marked(false)));
     let comparison = compared(before, after, "accuracy:-1");
-    assert_eq!((comparison.gate, comparison.items_needed), (Some(Gate::Inconclusive), None));
+    assert_eq!((comparison.gate, comparison.items_needed), (Some(GateOutcome::Inconclusive), None));
 }
 
 #[test]
@@ -158,7 +161,7 @@ fn no_gate_passes_with_a_partial_side() {
     short.inquiry.partial = true;
     let gates = [[&whole, &whole], [&short, &whole], [&whole, &short]]
         .map(|[before, after]| compared(before.clone(), after.clone(), "accuracy:-5").gate.unwrap());
-    assert_eq!(gates, [Gate::Pass, Gate::Inconclusive, Gate::Inconclusive]);
+    assert_eq!(gates, [GateOutcome::Pass, GateOutcome::Inconclusive, GateOutcome::Inconclusive]);
 }
 
 #[test]

@@ -1,6 +1,6 @@
 use tailmark_quality::{Grader, harness, question_terms};
-use tailmark_record::quality::{Grade, Rule};
-use tailmark_record::random::Draws;
+use tailmark_record::quality::{ExtractionRule, Grade};
+use tailmark_record::random::Rng;
 
 use super::*;
 
@@ -92,7 +92,7 @@ fn the_final_number_is_read_as_a_person_would() {
 fn the_items_own_question_is_told_from_a_further_one() {
     let prompt = "Question: 2+2?\nAnswer: 4\n\nQuestion: Tom has 3 boxes of 6 eggs. How many has he?\nAnswer:";
     let (terms, grader) =
-        (question_terms(&tailmark_record::Wording::Text(prompt.into())), grader(Scoring::Numeric, "18"));
+        (question_terms(&tailmark_record::PromptBody::Text(prompt.into())), grader(Scoring::Numeric, "18"));
     for reply in [
         "We know there are 3 boxes.\nQuestion: how many eggs in all? 3*6 = 18. The answer is 18.",
         "Given: 3 boxes of 6.\n\nQuestion: how many eggs in all?\nAnswer: 18",
@@ -103,7 +103,7 @@ fn the_items_own_question_is_told_from_a_further_one() {
         "The answer is 18.\nQuestion: how many eggs in a box?\nAnswer: 6",
     ] {
         assert_eq!(
-            grader.grade(0, &Reply { question_terms: terms.clone(), ..said(reply) }).found.unwrap(),
+            grader.grade(0, &EvalResponse { question_terms: terms.clone(), ..said(reply) }).found.unwrap(),
             "18",
             "{reply}"
         );
@@ -112,14 +112,14 @@ fn the_items_own_question_is_told_from_a_further_one() {
 
 #[test]
 fn reasoning_is_not_scored_and_the_rule_is_named() {
-    let reply = Reply { reasoning: "The example had #### 72".into(), ..said("#### 18") };
+    let reply = EvalResponse { reasoning: "The example had #### 72".into(), ..said("#### 18") };
     let answer = grader(Scoring::Numeric, "18").grade(0, &reply);
-    assert_eq!((answer.grade, answer.rule), (Grade::Correct, Some(Rule::Hashes)));
+    assert_eq!((answer.grade, answer.rule), (Grade::Correct, Some(ExtractionRule::Hashes)));
 }
 
 #[test]
 fn a_reply_that_was_cut_off_counts_only_with_a_whole_marked_answer() {
-    let grade = |text| grader(Scoring::Numeric, "18").grade(0, &Reply { cut_off: true, ..said(text) }).grade;
+    let grade = |text| grader(Scoring::Numeric, "18").grade(0, &EvalResponse { cut_off: true, ..said(text) }).grade;
     assert_eq!(["So far 18. Then", "#### 18", "The answer is 18"].map(grade), [Grade::CutOff; 3]);
     assert_eq!(
         ["#### 18\nTo check, 2", "\\boxed{18} and", "It is 18.\nQuestion: 5 and"].map(grade),
@@ -224,12 +224,12 @@ fn no_text_makes_a_grader_panic_and_a_last_marked_answer_always_holds() {
         "####|\\boxed{|}|answer is|Answer:|A:|**|(|)|1|2,000|.|-|/|0|e9|é|語|\n| |or|=|<<|>>|B|\\frac{1}{0}"
             .split('|')
             .collect();
-    let mut draws = Draws::new(1);
+    let mut draws = Rng::new(1);
     let graders =
         [(Scoring::Numeric, "77"), (Scoring::Choice, "A"), (Scoring::Contains, "é")].map(|(by, it)| grader(by, it));
     for _ in 0..2000 {
         let noise: String = (0..draws.below(200)).map(|_| pieces[draws.below(pieces.len() as u64) as usize]).collect();
-        let reply = Reply { cut_off: draws.below(2) == 0, ..said(&noise) };
+        let reply = EvalResponse { cut_off: draws.below(2) == 0, ..said(&noise) };
         assert!(graders.iter().all(|grader| grader.grade(0, &reply).grade != Grade::Failed));
         assert!(graders[0].grade(0, &said(&format!("{noise}\n#### 77"))).is_correct(), "{noise}");
     }

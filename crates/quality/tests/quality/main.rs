@@ -7,27 +7,27 @@ mod tasks;
 
 use std::path::Path;
 
-use tailmark_quality::{Columns, Origin, Task};
-use tailmark_record::quality::{Inquiry, Reply, Scoring, TaskKind};
-use tailmark_record::store::Kind;
+use tailmark_quality::{Columns, Task, TaskSource};
+use tailmark_record::quality::{EvalCommon, EvalResponse, Scoring, TaskKind};
+use tailmark_record::store::ResultKind;
 use tailmark_record::{Failure, Target};
 
-fn said(text: &str) -> Reply {
-    Reply { answer: text.into(), ..Reply::default() }
+fn said(text: &str) -> EvalResponse {
+    EvalResponse { answer: text.into(), ..EvalResponse::default() }
 }
 
-fn failed() -> Reply {
-    Reply { error: Some(Failure::http(500, "down")), ..Reply::default() }
+fn failed() -> EvalResponse {
+    EvalResponse { error: Some(Failure::http(500, "down")), ..EvalResponse::default() }
 }
 
-fn inquiry(kind: Kind) -> Inquiry {
+fn inquiry(kind: ResultKind) -> EvalCommon {
     let mut target = Target::default();
     target.body.insert("temperature".into(), 0.into());
-    Inquiry::new(kind, target, <_>::default(), 0.05)
+    EvalCommon::new(kind, target, <_>::default(), 0.05)
 }
 
 fn open(kind: TaskKind, data: &Path, scoring: Option<Scoring>, shots: u32) -> Result<Task, String> {
-    let origin = Origin::File { kind, data, examples: None, scoring, columns: Columns::default() };
+    let origin = TaskSource::File { kind, data, examples: None, scoring, columns: Columns::default() };
     Task::open(&origin, usize::MAX, shots).map_err(|error| error.problem)
 }
 

@@ -1,12 +1,12 @@
-use tailmark_record::quality::Question;
-use tailmark_record::{Api, Wording};
+use tailmark_record::quality::EvalRequest;
+use tailmark_record::{Api, PromptBody};
 
 use super::*;
 
-fn text(question: Question) -> String {
+fn text(question: EvalRequest) -> String {
     match question.prompt.wording {
-        Wording::Text(text) => text,
-        Wording::Messages(_) => panic!("a plain question is plain text"),
+        PromptBody::Text(text) => text,
+        PromptBody::Messages(_) => panic!("a plain question is plain text"),
     }
 }
 
@@ -38,7 +38,7 @@ fn only_a_model_that_continues_the_prompt_is_stopped_at_the_next_question() {
 
 #[test]
 fn retrieval_hides_one_code_at_the_depth_of_its_group() {
-    let mut task = Task::open(&Origin::Retrieval { prompt_tokens: 3000 }, 50, 0).unwrap();
+    let mut task = Task::open(&TaskSource::Retrieval { prompt_tokens: 3000 }, 50, 0).unwrap();
     task.setup.seeds = vec![0];
     for (at, (item, prompt)) in task.items().zip(task.questions(Api::Chat, false).map(text)).enumerate() {
         let locker = prompt.rsplit_once("What is the code of ").unwrap().1.split('?').next().unwrap();

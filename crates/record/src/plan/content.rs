@@ -7,8 +7,8 @@ use std::str::FromStr;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::random::Draws;
-use crate::{Lengths, Nanos, serde_as_text};
+use crate::random::Rng;
+use crate::{LengthDistribution, Nanos, serde_as_text};
 
 /// Beginnings that prompts share, as system prompts are shared. Each request draws one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -21,7 +21,7 @@ pub struct Prefixes {
 /// What a run may find of earlier runs in the server's prefix cache.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Cache {
+pub enum CacheMode {
     /// Nothing: each run has its own text.
     Cold,
     /// All that the server kept: every run has the same text.
@@ -30,7 +30,7 @@ pub enum Cache {
     Reset,
 }
 
-impl FromStr for Cache {
+impl FromStr for CacheMode {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
@@ -46,15 +46,15 @@ impl FromStr for Cache {
 /// Synthetic conversations. The plan's prompt length is that of a first turn.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Sessions {
-    pub turns: Lengths,
+    pub turns: LengthDistribution,
     /// What each later turn adds to the history.
-    pub turn_tokens: Lengths,
+    pub turn_tokens: LengthDistribution,
 }
 
 /// Which replies a later turn carries.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum History {
+pub enum HistoryMode {
     /// The server's own, which its cache holds.
     #[default]
     Real,
@@ -62,13 +62,13 @@ pub enum History {
     Recorded,
 }
 
-impl History {
+impl HistoryMode {
     pub fn is_real(&self) -> bool {
         *self == Self::Real
     }
 }
 
-impl FromStr for History {
+impl FromStr for HistoryMode {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
@@ -82,21 +82,21 @@ impl FromStr for History {
 
 /// From the end of a reply to the next turn.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Think {
+pub enum ThinkTime {
     Between(Nanos, Nanos),
     Exponential(Nanos),
 }
 
-impl Think {
+impl ThinkTime {
     pub fn draw(self, key: u64) -> Nanos {
         match self {
-            Self::Between(least, most) => least + Nanos(Draws::new(key).below((most - least).0 + 1)),
-            Self::Exponential(mean) => Nanos::from_secs_f64(mean.secs() * Draws::new(key).exponential()),
+            Self::Between(least, most) => least + Nanos(Rng::new(key).below((most - least).0 + 1)),
+            Self::Exponential(mean) => Nanos::from_secs_f64(mean.secs() * Rng::new(key).exponential()),
         }
     }
 }
 
-impl FromStr for Think {
+impl FromStr for ThinkTime {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
@@ -113,7 +113,7 @@ impl FromStr for Think {
     }
 }
 
-impl fmt::Display for Think {
+impl fmt::Display for ThinkTime {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Between(least, most) if least == most => write!(f, "{}s", least.secs()),
@@ -122,7 +122,7 @@ impl fmt::Display for Think {
         }
     }
 }
-serde_as_text!(Think);
+serde_as_text!(ThinkTime);
 
 /// Synthetic pictures in each first turn. Their tokens come on top of the prompt's length.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -158,7 +158,7 @@ serde_as_text!(ImageSize);
 /// The corpus that takes the place of synthetic content, and how it is used. It holds none of its text.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
-pub struct CorpusUse {
+pub struct CorpusConfig {
     pub name: String,
     pub format: String,
     pub sha256: String,
@@ -189,17 +189,17 @@ pub struct CorpusUse {
     /// Where runs take as many as they need: those that earlier warm-ups and windows took.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub taken: Option<[u64; 2]>,
-    pub salting: Salting,
+    pub salting: CacheBusting,
 }
 
-impl CorpusUse {
+impl CorpusConfig {
     pub const BURST: Nanos = Nanos::from_millis(500);
 }
 
 /// How a run's salt reaches a corpus's text.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Salting {
+pub enum CacheBusting {
     /// A few words at its very start.
     #[default]
     Words,

@@ -13,13 +13,13 @@ const RAMP_PARTS: usize = 10;
 /// The warm-up has the first level and the drain the last. The plan's shape holds the highest.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Course {
+pub enum LoadSchedule {
     Ramp(f64, f64),
     /// Each lasts as long as the others.
     Steps(Vec<f64>),
 }
 
-impl Course {
+impl LoadSchedule {
     pub fn first(&self) -> f64 {
         self.pieces().next().map_or(1.0, |(from, _)| from)
     }
@@ -101,7 +101,7 @@ impl Course {
     }
 }
 
-impl fmt::Display for Course {
+impl fmt::Display for LoadSchedule {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Ramp(from, to) => write!(f, "a ramp from {from} to {to}"),

@@ -15,17 +15,19 @@ use std::str::FromStr;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use self::content::{Cache, CorpusUse, History, ImageSize, Images, Prefixes, Salting, Sessions, Think};
-pub use self::course::Course;
-pub use self::shape::{Arrivals, Rate, Shape};
-pub use self::shard::{Shard, ShardId, Timetable};
-pub use self::target::{Api, LimitField, Target, WeightedModel};
-pub use self::telemetry::{Footprint, Telemetry};
+pub use self::content::{
+    CacheBusting, CacheMode, CorpusConfig, HistoryMode, ImageSize, Images, Prefixes, Sessions, ThinkTime,
+};
+pub use self::course::LoadSchedule;
+pub use self::shape::{Arrivals, LoadModel, Rate};
+pub use self::shard::{Shard, ShardId, ShardStartTimes};
+pub use self::target::{Api, MaxTokensField, Target, WeightedModel};
+pub use self::telemetry::{ModelMemory, Telemetry};
 use crate::metric::{self, Latency, Stat};
 use crate::random::mix;
 use crate::text::counted;
 use crate::time::seconds;
-use crate::{ErrorLimit, Lengths, Mix, Nanos, Origin, Peeking, Slo};
+use crate::{ErrorLimit, ImportSource, LengthDistribution, Mix, Nanos, SequentialStopping, Slo};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Plan {
@@ -34,10 +36,10 @@ pub struct Plan {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub preset: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub corpus: Option<CorpusUse>,
+    pub corpus: Option<CorpusConfig>,
     /// With a `mix`, these two span all its classes; with a corpus, the first spans its prompts.
-    pub prompt_tokens: Lengths,
-    pub output_tokens: Lengths,
+    pub prompt_tokens: LengthDistribution,
+    pub output_tokens: LengthDistribution,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub mix: Option<Mix>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -48,9 +50,9 @@ pub struct Plan {
     pub sessions: Option<Sessions>,
     /// `None` keeps a corpus's own.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub think: Option<Think>,
-    #[serde(default, skip_serializing_if = "History::is_real")]
-    pub history: History,
+    pub think: Option<ThinkTime>,
+    #[serde(default, skip_serializing_if = "HistoryMode::is_real")]
+    pub history: HistoryMode,
     /// The share of requests whose client leaves in the middle of the reply.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub hang_up: Option<f64>,
@@ -58,16 +60,16 @@ pub struct Plan {
     /// Each run draws its own lengths and arrivals.
     #[serde(default)]
     pub vary_seed: bool,
-    pub cache: Cache,
-    pub shape: Shape,
+    pub cache: CacheMode,
+    pub shape: LoadModel,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub course: Option<Course>,
-    pub warmup: Extent,
-    pub length: Extent,
+    pub course: Option<LoadSchedule>,
+    pub warmup: RunLength,
+    pub length: RunLength,
     /// With `peeking`, the most runs.
     pub repeat: NonZeroU32,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub peeking: Option<Peeking>,
+    pub peeking: Option<SequentialStopping>,
     #[serde(rename = "cooldown_s", with = "seconds")]
     #[schemars(with = "f64")]
     pub cooldown: Nanos,
@@ -83,7 +85,7 @@ pub struct Plan {
     pub telemetry: Telemetry,
     /// Another tool made the runs, and this is the first one's origin. The other fields then only come near to it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub imported: Option<Box<Origin>>,
+    pub imported: Option<Box<ImportSource>>,
     /// Only this part of the load is sent. The other fields are those of the whole.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub shard: Option<Shard>,
@@ -93,8 +95,8 @@ impl Default for Plan {
     fn default() -> Self {
         Self {
             target: Target::default(),
-            prompt_tokens: Lengths::exactly(256),
-            output_tokens: Lengths::exactly(64),
+            prompt_tokens: LengthDistribution::exactly(256),
+            output_tokens: LengthDistribution::exactly(64),
             mix: None,
             prefixes: None,
             preset: None,
@@ -104,14 +106,14 @@ impl Default for Plan {
             think: None,
             hang_up: None,
             course: None,
-            history: History::Real,
+            history: HistoryMode::Real,
             seed: 0,
             vary_seed: false,
             peeking: None,
-            cache: Cache::Cold,
-            shape: Shape::Closed { concurrency: const { NonZeroU32::new(8).unwrap() } },
-            warmup: Extent::Time(Nanos::from_secs(10)),
-            length: Extent::Time(Nanos::from_secs(30)),
+            cache: CacheMode::Cold,
+            shape: LoadModel::Closed { concurrency: const { NonZeroU32::new(8).unwrap() } },
+            warmup: RunLength::Time(Nanos::from_secs(10)),
+            length: RunLength::Time(Nanos::from_secs(30)),
             repeat: const { NonZeroU32::new(3).unwrap() },
             cooldown: Nanos::ZERO,
             timeout: Nanos::from_secs(600),
@@ -165,8 +167,8 @@ impl Plan {
     pub fn mean_think(&self) -> Nanos {
         match self.think {
             _ if self.most_turns() == 1 => Nanos::ZERO,
-            Some(Think::Between(least, most)) => Nanos(least.0.midpoint(most.0)),
-            Some(Think::Exponential(mean)) => mean,
+            Some(ThinkTime::Between(least, most)) => Nanos(least.0.midpoint(most.0)),
+            Some(ThinkTime::Exponential(mean)) => mean,
             None => Nanos::from_secs_f64(self.corpus.as_ref().map_or(0.0, |corpus| corpus.mean_think_s)),
         }
     }
@@ -198,7 +200,7 @@ impl Plan {
 
     /// The arrivals to expect in half a second at this client, at the most.
     pub fn burst(&self) -> usize {
-        let by_rate = self.shape.rate().map_or(0.0, |rate| rate * CorpusUse::BURST.secs());
+        let by_rate = self.shape.rate().map_or(0.0, |rate| rate * CorpusConfig::BURST.secs());
         (by_rate.max(self.corpus.as_ref().map_or(0.0, |corpus| corpus.burst.into())) * self.own_share()) as usize
     }
 
@@ -208,7 +210,7 @@ impl Plan {
             return origin.load().unwrap_or_else(|| "an unknown load".into());
         }
         match (&self.course, self.shape) {
-            (Some(course), Shape::Open { arrivals, cap, .. }) => {
+            (Some(course), LoadModel::Open { arrivals, cap, .. }) => {
                 let cap = cap.map(|cap| format!(", at most {cap} in flight")).unwrap_or_default();
                 format!("{course} req/s, {arrivals} arrivals{cap}")
             }
@@ -226,8 +228,9 @@ impl Plan {
 
     /// Whether requests differ from each other, so that a run is one draw of the traffic among many.
     pub fn is_random(&self) -> bool {
-        let is_range = |lengths: Lengths| lengths.least() < lengths.most();
-        let has_random_arrivals = matches!(self.shape, Shape::Open { arrivals, .. } if arrivals != Arrivals::Constant);
+        let is_range = |lengths: LengthDistribution| lengths.least() < lengths.most();
+        let has_random_arrivals =
+            matches!(self.shape, LoadModel::Open { arrivals, .. } if arrivals != Arrivals::Constant);
         let has_choice = self.prefixes.is_some_and(|prefixes| prefixes.count.get() > 1);
         let has_draws = self.sessions.is_some() || self.hang_up.is_some() || !self.target.models.is_empty();
         let has_rows = self.corpus.is_some() || self.imported.is_some();
@@ -242,7 +245,7 @@ impl Plan {
 
 /// How long a part of a run lasts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub enum Extent {
+pub enum RunLength {
     #[serde(rename = "requests")]
     Requests(u64),
     #[serde(rename = "seconds", with = "seconds")]
@@ -250,14 +253,14 @@ pub enum Extent {
     Time(Nanos),
 }
 
-impl Extent {
+impl RunLength {
     pub fn is_empty(self) -> bool {
         matches!(self, Self::Requests(0) | Self::Time(Nanos::ZERO))
     }
 }
 
 /// A bare whole number counts requests; a time needs its unit.
-impl FromStr for Extent {
+impl FromStr for RunLength {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
@@ -270,7 +273,7 @@ impl FromStr for Extent {
     }
 }
 
-impl fmt::Display for Extent {
+impl fmt::Display for RunLength {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Requests(count) => f.write_str(&counted(*count, "request")),

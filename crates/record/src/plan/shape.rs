@@ -12,7 +12,7 @@ use crate::serde_as_text;
 /// With sessions it governs their first turns, and a session keeps its place until its last has ended.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "kind", rename_all = "snake_case")]
-pub enum Shape {
+pub enum LoadModel {
     /// Each of `concurrency` users sends a request when its last has ended.
     Closed { concurrency: NonZeroU32 },
     /// Requests arrive whatever the server does. Past `cap` in flight they wait, and the wait counts.
@@ -21,7 +21,7 @@ pub enum Shape {
     Gated { batch: NonZeroU32 },
 }
 
-impl Shape {
+impl LoadModel {
     /// The most requests that can be in flight, where the shape bounds them.
     pub fn width(self) -> Option<u32> {
         match self {
@@ -46,7 +46,7 @@ impl Shape {
     }
 }
 
-impl fmt::Display for Shape {
+impl fmt::Display for LoadModel {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Closed { concurrency } => write!(f, "concurrency {concurrency}"),

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Extent, Plan, Rate, Shape};
+use super::{LoadModel, Plan, Rate, RunLength};
 use crate::time::seconds;
 use crate::{Nanos, Request, serde_as_text};
 
@@ -20,12 +20,12 @@ pub struct ShardId {
 }
 
 impl ShardId {
-    pub const MOST: u32 = 1024;
+    pub const MAX: u32 = 1024;
     pub const ONLY: Self = Self { index: 0, count: 1 };
 
     pub fn new(index: u32, count: u32) -> Result<Self, String> {
         match () {
-            () if !(1..=Self::MOST).contains(&count) => Err(format!("there may be 1 to {} shards", Self::MOST)),
+            () if !(1..=Self::MAX).contains(&count) => Err(format!("there may be 1 to {} shards", Self::MAX)),
             () if index >= count => Err(format!("shards count from 0, so the last of {count} is {}", count - 1)),
             () => Ok(Self { index, count }),
         }
@@ -71,12 +71,12 @@ serde_as_text!(ShardId);
 pub struct Shard {
     pub id: ShardId,
     /// `None` under a launcher, which is told when each run begins.
-    pub timetable: Option<Timetable>,
+    pub timetable: Option<ShardStartTimes>,
 }
 
 /// When the runs begin, for shards that never hear from each other.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Timetable {
+pub struct ShardStartTimes {
     #[schemars(with = "crate::schema::Timestamp")]
     pub start_at: Timestamp,
     #[serde(rename = "run_every_s", with = "seconds")]
@@ -84,7 +84,7 @@ pub struct Timetable {
     pub run_every: Nanos,
 }
 
-impl Timetable {
+impl ShardStartTimes {
     /// Of run `index`, from 0.
     pub fn start_of(self, index: u32) -> Timestamp {
         let offset = std::time::Duration::from(Nanos(self.run_every.0.saturating_mul(index.into())));
@@ -97,7 +97,7 @@ impl Plan {
         self.shard.map_or(ShardId::ONLY, |shard| shard.id)
     }
 
-    pub fn timetable(&self) -> Option<Timetable> {
+    pub fn timetable(&self) -> Option<ShardStartTimes> {
         self.shard?.timetable
     }
 
@@ -118,22 +118,26 @@ impl Plan {
     }
 
     /// The load that this client alone makes.
-    pub fn own_shape(&self) -> Shape {
+    pub fn own_shape(&self) -> LoadModel {
         let own = |all: NonZeroU32| NonZeroU32::new(self.shard_id().own_among(all.get())).unwrap_or(NonZeroU32::MIN);
         match self.shape {
-            Shape::Closed { concurrency } => Shape::Closed { concurrency: own(concurrency) },
-            Shape::Gated { batch } => Shape::Gated { batch: own(batch) },
-            Shape::Open { rate, arrivals, cap } => {
-                Shape::Open { rate: Rate::nearest(rate.per_second() * self.own_share()), arrivals, cap: cap.map(own) }
-            }
+            LoadModel::Closed { concurrency } => LoadModel::Closed { concurrency: own(concurrency) },
+            LoadModel::Gated { batch } => LoadModel::Gated { batch: own(batch) },
+            LoadModel::Open { rate, arrivals, cap } => LoadModel::Open {
+                rate: Rate::nearest(rate.per_second() * self.own_share()),
+                arrivals,
+                cap: cap.map(own),
+            },
         }
     }
 
     /// Shards can't wait for each other, so nothing may hang on what another has been answered.
     pub fn require_divisible(&self) -> Result<(), &'static str> {
         match (self.shape, self.warmup, self.length) {
-            (Shape::Gated { .. }, ..) => Err("a gate waits for every reply, which no shard sees; use --concurrency"),
-            (Shape::Closed { .. }, Extent::Requests(1..), Extent::Time(_)) => {
+            (LoadModel::Gated { .. }, ..) => {
+                Err("a gate waits for every reply, which no shard sees; use --concurrency")
+            }
+            (LoadModel::Closed { .. }, RunLength::Requests(1..), RunLength::Time(_)) => {
                 Err("shards would end a counted warm-up at different times; give --warmup a time, as in 10s")
             }
             _ => Ok(()),
@@ -155,7 +159,7 @@ mod tests {
 
     #[test]
     fn each_session_has_one_owner_and_shares_follow_the_users() {
-        let shape = Shape::Closed { concurrency: NonZeroU32::new(10).unwrap() };
+        let shape = LoadModel::Closed { concurrency: NonZeroU32::new(10).unwrap() };
         let shard = |index| Some(Shard { id: ShardId::new(index, 4).unwrap(), timetable: None });
         let plans = [0, 1, 2, 3].map(|index| Plan { shape, shard: shard(index), ..Plan::default() });
         assert!((0..1000).all(|session| plans.iter().filter(|plan| plan.owns(session)).count() == 1));

@@ -1,45 +1,47 @@
 //! How much one run of a plan sends, and for how long. Counts are expected values where arrivals or lengths are random.
 
-use super::{Extent, Plan};
-use crate::{Lane, Spend};
+use super::{Plan, RunLength};
+use crate::{RequestStream, TokenUsage};
 
 impl Plan {
-    fn extent_of(&self, lane: Lane) -> Extent {
-        if lane == Lane::Warmup { self.warmup } else { self.length }
+    fn extent_of(&self, lane: RequestStream) -> RunLength {
+        if lane == RequestStream::Warmup { self.warmup } else { self.length }
     }
 
     /// Requests a second, where the plan sets them.
-    fn rate_in(&self, lane: Lane) -> Option<f64> {
-        let of_course =
-            self.course.as_ref().map(|course| if lane == Lane::Warmup { course.first() } else { course.mean() });
+    fn rate_in(&self, lane: RequestStream) -> Option<f64> {
+        let of_course = self
+            .course
+            .as_ref()
+            .map(|course| if lane == RequestStream::Warmup { course.first() } else { course.mean() });
         self.shape.rate().map(|rate| of_course.unwrap_or(rate) * self.mean_turns())
     }
 
     /// In the warm-up, or in the window. `None` where it depends on the server's speed.
-    pub fn requests_in(&self, lane: Lane) -> Option<f64> {
+    pub fn requests_in(&self, lane: RequestStream) -> Option<f64> {
         match self.extent_of(lane) {
-            Extent::Requests(count) => Some(count as f64),
-            Extent::Time(span) if span.is_zero() => Some(0.0),
-            Extent::Time(span) => self.rate_in(lane).map(|rate| rate * span.secs()),
+            RunLength::Requests(count) => Some(count as f64),
+            RunLength::Time(span) if span.is_zero() => Some(0.0),
+            RunLength::Time(span) => self.rate_in(lane).map(|rate| rate * span.secs()),
         }
     }
 
-    pub fn seconds_of(&self, lane: Lane) -> Option<f64> {
+    pub fn seconds_of(&self, lane: RequestStream) -> Option<f64> {
         match self.extent_of(lane) {
-            Extent::Requests(0) => Some(0.0),
-            Extent::Requests(count) => self.rate_in(lane).map(|rate| count as f64 / rate),
-            Extent::Time(span) => Some(span.secs()),
+            RunLength::Requests(0) => Some(0.0),
+            RunLength::Requests(count) => self.rate_in(lane).map(|rate| count as f64 / rate),
+            RunLength::Time(span) => Some(span.secs()),
         }
     }
 
     /// In the warm-up and the window together.
     pub fn requests_per_run(&self) -> Option<f64> {
-        Some(self.requests_in(Lane::Warmup)? + self.requests_in(Lane::Main)?)
+        Some(self.requests_in(RequestStream::Warmup)? + self.requests_in(RequestStream::Main)?)
     }
 
-    pub fn tokens_of(&self, requests: f64) -> Spend {
+    pub fn tokens_of(&self, requests: f64) -> TokenUsage {
         let [prompt_tokens, output_tokens] =
             <[f64; 2]>::from(self.mean_tokens()).map(|it| (it * requests).round() as u64);
-        Spend { prompt_tokens, output_tokens }
+        TokenUsage { prompt_tokens, output_tokens }
     }
 }

@@ -21,7 +21,7 @@ pub struct Target {
     pub api: Api,
     pub stream: bool,
     #[serde(default)]
-    pub limit_field: LimitField,
+    pub limit_field: MaxTokensField,
     /// The fields that each request carries beside its model, prompt and token limit.
     #[serde(default)]
     pub body: serde_json::Map<String, serde_json::Value>,
@@ -42,7 +42,7 @@ impl Default for Target {
             models: Vec::new(),
             api: Api::Chat,
             stream: true,
-            limit_field: LimitField::default(),
+            limit_field: MaxTokensField::default(),
             body: serde_json::Map::new(),
             chosen: Vec::new(),
             headers: Vec::new(),
@@ -53,14 +53,14 @@ impl Default for Target {
 /// The field that carries a request's limit on output. Some servers know only one, and some ignore the other.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum LimitField {
+pub enum MaxTokensField {
     #[default]
     MaxTokens,
     MaxCompletionTokens,
     MaxOutputTokens,
 }
 
-impl fmt::Display for LimitField {
+impl fmt::Display for MaxTokensField {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.serialize(f)
     }

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::time::seconds;
-use crate::{Nanos, Prices, Sample};
+use crate::{Nanos, Prices, TelemetrySample};
 
 /// It names no URL or command, since those may hold secrets.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -32,14 +32,14 @@ pub struct Telemetry {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub gpu_bandwidth_gb_s: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub footprint: Option<Footprint>,
+    pub footprint: Option<ModelMemory>,
 }
 
 impl Default for Telemetry {
     fn default() -> Self {
         Self {
             sampled: true,
-            period: Sample::USUAL_PERIOD,
+            period: TelemetrySample::DEFAULT_PERIOD,
             gpus: None,
             gpu_ids: Vec::new(),
             gpu_price: None,
@@ -68,7 +68,7 @@ impl Telemetry {
 /// The bytes of a model that a step of decoding may have to read.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
-pub struct Footprint {
+pub struct ModelMemory {
     /// The weights that every token uses.
     pub shared_bytes: f64,
     /// All the routed experts, and the share of them that one token uses.

@@ -3,19 +3,19 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Inquiry;
+use super::EvalCommon;
 
 /// The result of `drift`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Drift {
     #[serde(flatten)]
-    pub inquiry: Inquiry,
+    pub inquiry: EvalCommon,
     pub setup: DriftSetup,
     pub prompts: usize,
     /// The prompts whose replies were not all the same. `None` where none has two.
     pub differing: Option<usize>,
-    pub contrasts: Vec<Contrast>,
-    pub passes: Vec<Pass>,
+    pub contrasts: Vec<DriftComparison>,
+    pub passes: Vec<DriftPass>,
     pub items: Vec<DriftItem>,
 }
 
@@ -31,7 +31,7 @@ pub struct DriftSetup {
 
 /// Each prompt is sent once in a pass.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct Pass {
+pub struct DriftPass {
     pub under_load: bool,
     /// From 0. Only a study has several.
     pub boot: u32,
@@ -40,7 +40,7 @@ pub struct Pass {
 /// What lies between two replies to one prompt.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Variation {
+pub enum DriftFactor {
     /// Nothing: both were asked alone, of one server.
     Repeat,
     /// One was asked alone, and one under load.
@@ -52,8 +52,8 @@ pub enum Variation {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Contrast {
-    pub between: Variation,
+pub struct DriftComparison {
+    pub between: DriftFactor,
     /// Those that have such a pair of replies.
     pub prompts: usize,
     pub differing: usize,
@@ -88,7 +88,7 @@ pub struct Hashes {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Part {
+pub enum ResponsePart {
     Reasoning,
     Answer,
 }
@@ -97,8 +97,8 @@ pub enum Part {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Divergence {
     pub id: String,
-    pub between: Variation,
-    pub part: Part,
+    pub between: DriftFactor,
+    pub part: ResponsePart,
     /// How many characters of that part they share.
     pub at_char: usize,
     /// How many tokens they share, where the server gave log-probabilities.
@@ -108,11 +108,11 @@ pub struct Divergence {
     pub first: String,
     pub second: String,
     /// By how much each reply's token led the other's.
-    pub gaps: [Option<Gap>; 2],
+    pub gaps: [Option<LogprobGap>; 2],
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Gap {
+pub struct LogprobGap {
     /// A difference of log-probabilities: 0 is a tie.
     pub nats: f64,
     /// The other token was not among those that the server listed.

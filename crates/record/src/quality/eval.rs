@@ -7,22 +7,22 @@ use std::str::FromStr;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Inquiry;
+use super::EvalCommon;
 
 /// The result of `eval`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Eval {
     #[serde(flatten)]
-    pub inquiry: Inquiry,
+    pub inquiry: EvalCommon,
     pub setup: EvalSetup,
     #[serde(flatten)]
     pub accuracy: Accuracy,
     #[serde(flatten)]
     pub harness: HarnessScores,
     #[serde(flatten)]
-    pub tally: Tally,
+    pub tally: GradeCounts,
     /// How many answers each rule found.
-    pub rules: BTreeMap<Rule, u64>,
+    pub rules: BTreeMap<ExtractionRule, u64>,
     /// By the server's count.
     pub mean_prompt_tokens: Option<f64>,
     pub seeds: Vec<SeedScore>,
@@ -118,7 +118,7 @@ pub struct HarnessScores {
 
 /// Each request is in one of the first five.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct Tally {
+pub struct GradeCounts {
     pub correct: u64,
     pub wrong: u64,
     /// Before it gave an answer.
@@ -138,7 +138,7 @@ pub struct SeedScore {
     #[serde(flatten)]
     pub harness: HarnessScores,
     #[serde(flatten)]
-    pub tally: Tally,
+    pub tally: GradeCounts,
 }
 
 /// The accuracy over one group of items.
@@ -175,7 +175,7 @@ pub struct Answer {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub found: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub rule: Option<Rule>,
+    pub rule: Option<ExtractionRule>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub reached_limit: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -203,7 +203,7 @@ pub enum Grade {
 /// Where in a reply its answer was found.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Rule {
+pub enum ExtractionRule {
     /// After `####`.
     Hashes,
     Boxed,
@@ -215,7 +215,7 @@ pub enum Rule {
 
 /// An item that one side got right more often than the other.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct ItemFlip {
+pub struct ItemChange {
     pub id: String,
     pub expected: String,
     /// The shares of right answers.

@@ -10,15 +10,20 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use self::drift::{Contrast, Divergence, Drift, DriftItem, DriftSetup, Gap, Hashes, Part, Pass, Variation};
+pub use self::drift::{
+    Divergence, Drift, DriftComparison, DriftFactor, DriftItem, DriftPass, DriftSetup, Hashes, LogprobGap, ResponsePart,
+};
 pub use self::eval::{
-    Accuracy, Answer, Eval, EvalItem, EvalSetup, Grade, GroupScore, HarnessScores, ItemFlip, Rule, Scoring, SeedScore,
-    Tally, TaskKind,
+    Accuracy, Answer, Eval, EvalItem, EvalSetup, ExtractionRule, Grade, GradeCounts, GroupScore, HarnessScores,
+    ItemChange, Scoring, SeedScore, TaskKind,
 };
 pub use self::reasoning::split_reasoning;
-pub use self::reply::{Question, Replies, Reply, Token};
-use crate::store::Kind;
-use crate::{Change, Environment, ErrorKind, Gate, GateCheck, MetricChange, Spend, Stop, Target, Visibility, Warning};
+pub use self::reply::{EvalRequest, EvalResponse, Replies, Token};
+use crate::store::ResultKind;
+use crate::{
+    ConfigChange, Environment, ErrorKind, GateCheck, GateOutcome, MetricChange, SettingsVisibility, StopReason, Target,
+    TokenUsage, Warning,
+};
 
 /// The share of answers that are right.
 pub const ACCURACY: &str = "accuracy";
@@ -27,9 +32,9 @@ pub const DRIFT: &str = "drift";
 
 /// What an eval and a drift check have in common.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Inquiry {
+pub struct EvalCommon {
     pub format: String,
-    pub kind: Kind,
+    pub kind: ResultKind,
     #[schemars(with = "crate::schema::Timestamp")]
     pub started_at: jiff::Timestamp,
     /// Enough of its requests were answered for it to say anything.
@@ -37,12 +42,12 @@ pub struct Inquiry {
     /// Less was asked than planned.
     pub partial: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub stopped: Option<Stop>,
+    pub stopped: Option<StopReason>,
     pub simulated: bool,
     /// Without secrets.
     pub target: Target,
     pub environment: Environment,
-    pub spent: Spend,
+    pub spent: TokenUsage,
     pub requests: u64,
     pub errors: u64,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
@@ -50,15 +55,15 @@ pub struct Inquiry {
     /// With a larger share of failed requests it is invalid.
     pub max_error_rate: f64,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub background: Option<Background>,
+    pub background: Option<BackgroundLoad>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub comparison: Option<AnswerComparison>,
+    pub comparison: Option<EvalComparison>,
     pub warnings: Vec<Warning>,
 }
 
-impl Inquiry {
+impl EvalCommon {
     /// With nothing asked yet.
-    pub fn new(kind: Kind, mut target: Target, environment: Environment, max_error_rate: f64) -> Self {
+    pub fn new(kind: ResultKind, mut target: Target, environment: Environment, max_error_rate: f64) -> Self {
         crate::take_secrets(&mut target.body);
         Self {
             format: crate::FORMAT.into(),
@@ -70,7 +75,7 @@ impl Inquiry {
             simulated: environment.server.engine == crate::Engine::Simulator,
             target,
             environment,
-            spent: Spend::default(),
+            spent: TokenUsage::default(),
             requests: 0,
             errors: 0,
             errors_by_kind: BTreeMap::new(),
@@ -94,7 +99,7 @@ impl Inquiry {
 
 /// Other load that the server had meanwhile.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Background {
+pub struct BackgroundLoad {
     /// Its shape, in words.
     pub load: String,
     pub requests: u64,
@@ -103,25 +108,25 @@ pub struct Background {
 
 /// An eval or a drift check, set against an earlier one.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct AnswerComparison {
+pub struct EvalComparison {
     pub baseline: String,
     pub current: String,
     /// The items or prompts that both sides answered.
     pub paired: usize,
     /// [`ACCURACY`]; or [`DRIFT`], from the baseline's own to that between the sides. Empty where it can't be had.
     pub metrics: BTreeMap<String, MetricChange>,
-    pub changes: Vec<Change>,
-    pub settings_visible: Visibility,
+    pub changes: Vec<ConfigChange>,
+    pub settings_visible: SettingsVisibility,
     /// Of an eval, the largest loss first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub flips: Vec<ItemFlip>,
+    pub flips: Vec<ItemChange>,
     /// Of a drift check: the prompts with a reply that the baseline never gave.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub differing: Option<usize>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub divergences: Vec<Divergence>,
     /// `None` without limits.
-    pub gate: Option<Gate>,
+    pub gate: Option<GateOutcome>,
     pub gate_checks: Vec<GateCheck>,
     /// How many would likely decide a gate that is inconclusive.
     pub items_needed: Option<u64>,
@@ -130,7 +135,7 @@ pub struct AnswerComparison {
 
 /// What an accuracy gate can be expected to tell, before anything is asked.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Reach {
+pub struct EvalPower {
     pub items: usize,
     /// The smallest drop that is found four times in five. `None` where none is.
     pub least_drop: Option<f64>,

@@ -72,7 +72,7 @@ fn harmony(content: &str) -> Option<(&str, &str)> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::random::Draws;
+    use crate::random::Rng;
 
     #[test]
     fn every_form_of_inline_reasoning_is_split_off() {
@@ -108,7 +108,7 @@ mod tests {
     #[test]
     fn both_parts_of_any_text_are_parts_of_it() {
         let pieces = ["<think>", "</think>", "[THINK]", "<|channel|>", "final", "<|message|>", "<|end|>", "é", " "];
-        let mut draws = Draws::new(1);
+        let mut draws = Rng::new(1);
         for _ in 0..2000 {
             let text: String = (0..draws.below(9)).map(|_| pieces[draws.below(9) as usize]).collect();
             let (reasoning, answer) = split_reasoning("", &text);

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::split_reasoning;
-use crate::{Failure, Prompt, Spend};
+use crate::{Failure, Prompt, TokenUsage};
 
-pub struct Question {
+pub struct EvalRequest {
     /// The item's or the prompt's, which follows from its text.
     pub key: String,
     /// An eval's seed, or the place of a drift check's pass.
@@ -16,15 +16,15 @@ pub struct Question {
     pub output_tokens: u32,
 }
 
-impl Question {
-    pub fn most_spend(&self) -> Spend {
-        Spend::new(self.prompt.tokens.unwrap_or(0), self.output_tokens)
+impl EvalRequest {
+    pub fn most_spend(&self) -> TokenUsage {
+        TokenUsage::new(self.prompt.tokens.unwrap_or(0), self.output_tokens)
     }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Reply {
+pub struct EvalResponse {
     /// What the server sent apart from the answer.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub reasoning: String,
@@ -53,9 +53,9 @@ pub struct Token {
 }
 
 /// By key and pass.
-pub type Replies = BTreeMap<(String, u64), Reply>;
+pub type Replies = BTreeMap<(String, u64), EvalResponse>;
 
-impl Reply {
+impl EvalResponse {
     /// The reasoning and the answer, also where the server left the model's own tags in the text.
     pub fn apart(&self) -> (&str, &str) {
         split_reasoning(&self.reasoning, &self.answer)

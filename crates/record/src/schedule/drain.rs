@@ -1,18 +1,18 @@
 //! The limit on the load after the window. Without one, a stalled request or a backlog would keep it going until they
 //! time out.
 
-use super::{Schedule, Ticket};
-use crate::{Extent, Nanos, Record};
+use super::{Schedule, ScheduledRequest};
+use crate::{Nanos, RequestRecord, RunLength};
 
 /// The drain adds no more than this share to the run's planned time, or to its estimated requests and tokens. The rest,
 /// up to [`Budget::MAX_TIMES_ESTIMATE`](crate::Budget::MAX_TIMES_ESTIMATE), is room for the checks.
 const MAX_DRAIN_SHARE: f64 = 0.9;
 
 impl Schedule<'_> {
-    pub(super) fn drain_has_room_for(&self, ticket: &Ticket) -> bool {
-        let Extent::Time(span) = self.plan.length else { return false };
+    pub(super) fn drain_has_room_for(&self, ticket: &ScheduledRequest) -> bool {
+        let RunLength::Time(span) = self.plan.length else { return false };
         let planned = self.window_start_for(ticket.due) + span;
-        let asked = self.asked.plus(Record::begin(ticket).reserved());
+        let asked = self.asked.plus(RequestRecord::begin(ticket).reserved());
         let is_within_estimate = self.own_requests().is_none_or(|requests| {
             let max_requests = requests * (1.0 + MAX_DRAIN_SHARE);
             let max_tokens = self.plan.tokens_of(max_requests);

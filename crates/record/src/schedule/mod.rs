@@ -11,8 +11,8 @@ use std::collections::BTreeMap;
 
 use self::seats::Seats;
 use crate::{
-    Budget, Extent, Failure, Lane, Nanos, Phase, Plan, Pulse, Record, Request, RunEnd, RunOrder, Shape, Source, Spend,
-    Stop, Window,
+    Budget, Failure, LoadModel, Nanos, Phase, Plan, Request, RequestRecord, RequestSource, RequestStream, RunEnd,
+    RunInput, RunLength, StopReason, Tick, TokenUsage, Window,
 };
 
 /// How long drain requests get to end by themselves, which leaves the server idle for the next run.
@@ -20,7 +20,7 @@ const DRAIN_GRACE: Nanos = Nanos::from_secs(5);
 
 /// Leave to send one request.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Ticket {
+pub struct ScheduledRequest {
     pub request: Request,
     pub phase: Phase,
     pub due: Nanos,
@@ -40,12 +40,12 @@ struct Next {
 
 pub struct Schedule<'a> {
     plan: &'a Plan,
-    source: &'a dyn Source,
+    source: &'a dyn RequestSource,
     budget: Budget,
-    spent_before: Spend,
+    spent_before: TokenUsage,
     /// The requests of this run so far, and the tokens that they asked for.
     sent: u64,
-    asked: Spend,
+    asked: TokenUsage,
     /// When the drain reached its limit.
     load_stopped: Option<Nanos>,
     /// Sessions begun, by lane.
@@ -70,18 +70,18 @@ pub struct Schedule<'a> {
     /// The budget or the corpus has run out.
     is_exhausted: bool,
     /// When and why, if that cost the run a request that counts.
-    cut: Option<(Nanos, Stop)>,
+    cut: Option<(Nanos, StopReason)>,
 }
 
 impl<'a> Schedule<'a> {
-    pub fn new(order: &RunOrder<'a>, source: &'a dyn Source) -> Self {
+    pub fn new(order: &RunInput<'a>, source: &'a dyn RequestSource) -> Self {
         let mut schedule = Self {
             plan: order.plan,
             source,
             budget: order.budget,
             spent_before: order.budget.spent,
             sent: 0,
-            asked: Spend::default(),
+            asked: TokenUsage::default(),
             load_stopped: None,
             begun: [0; 2],
             warmup_requests: 0,
@@ -111,14 +111,14 @@ impl<'a> Schedule<'a> {
     }
 
     /// The next request, if its time has come and it `is_ready`. Each must come back through [`Self::ended`].
-    pub fn take(&mut self, now: Nanos, is_ready: impl FnOnce(&Request) -> bool) -> Option<Ticket> {
+    pub fn take(&mut self, now: Nanos, is_ready: impl FnOnce(&Request) -> bool) -> Option<ScheduledRequest> {
         let mut next = self.next().filter(|next| next.released <= now)?;
-        if !next.is_later_turn && matches!(self.plan.shape, Shape::Closed { .. }) && self.seats.has_unused() {
+        if !next.is_later_turn && matches!(self.plan.shape, LoadModel::Closed { .. }) && self.seats.has_unused() {
             // No reply comes before a user's first request, so it is due whenever the client gets to it.
             self.cursor = self.cursor.max(now);
             next = Next { due: now, released: now, phase: self.phase_at(now)?, ..next };
         }
-        let Some(mut ticket) = self.ticket(next) else { return self.exhaust(next, Stop::CorpusSpent) };
+        let Some(mut ticket) = self.ticket(next) else { return self.exhaust(next, StopReason::CorpusSpent) };
         if ticket.phase == Phase::Drain && !self.drain_has_room_for(&ticket) {
             self.stop_drain(ticket.released);
             return None;
@@ -126,7 +126,7 @@ impl<'a> Schedule<'a> {
         if !is_ready(&ticket.request) {
             return None;
         }
-        let reserved = Record::begin(&ticket).reserved();
+        let reserved = RequestRecord::begin(&ticket).reserved();
         if let Err(limit) = self.budget.reserve(reserved) {
             return self.exhaust(next, limit);
         }
@@ -147,7 +147,7 @@ impl<'a> Schedule<'a> {
     }
 
     /// For a request that has ended, or that the run's end cut off.
-    pub fn charge(&mut self, record: &Record) {
+    pub fn charge(&mut self, record: &RequestRecord) {
         let excess = self.budget.excess;
         self.budget.settle(record.reserved(), record.used());
         if self.budget.excess != excess {
@@ -167,7 +167,7 @@ impl<'a> Schedule<'a> {
     }
 
     /// Gives the session's next turn, if one will fall due.
-    pub fn ended(&mut self, ticket: &Ticket, record: &Record) -> Option<Request> {
+    pub fn ended(&mut self, ticket: &ScheduledRequest, record: &RequestRecord) -> Option<Request> {
         self.charge(record);
         self.in_flight -= 1;
         self.measured_in_flight -= u64::from(record.phase == Phase::Measured);
@@ -190,18 +190,20 @@ impl<'a> Schedule<'a> {
         }
         // Other sessions make up for the turns that this one lost, unless they would be a replay's second round,
         // or another shard's.
-        if lane == Lane::Main && self.plan.shape.replay_speed().is_none() && self.plan.shard.is_none() {
+        if lane == RequestStream::Main && self.plan.shape.replay_speed().is_none() && self.plan.shard.is_none() {
             self.promised -= u64::from(turns - turn - 1);
         }
         let free = match self.plan.shape {
             // A request that timed out behind the cap ended before it had its seat.
-            Shape::Open { .. } => record.end.max(ticket.released),
+            LoadModel::Open { .. } => record.end.max(ticket.released),
             _ if has_left => due.unwrap_or(record.end),
             _ => record.end + record.failure().map_or(Nanos::ZERO, Failure::backoff),
         };
         self.seats.release(ticket.seat, free);
         // An arrival that makes up for lost turns was not waiting all the while.
-        if turn + 1 < turns && matches!(self.plan.length, Extent::Requests(count) if self.is_sole_room(count, ticket)) {
+        if turn + 1 < turns
+            && matches!(self.plan.length, RunLength::Requests(count) if self.is_sole_room(count, ticket))
+        {
             self.cursor = self.cursor.max(record.end);
         }
         None
@@ -214,14 +216,14 @@ impl<'a> Schedule<'a> {
         (self.awaited == 0 && !self.has_more_to_measure()).then_some(last_end + grace)
     }
 
-    pub fn pulse(&self, now: Nanos) -> Pulse {
+    pub fn pulse(&self, now: Nanos) -> Tick {
         // A shard knows it beforehand.
         let window_start = self.window_start.filter(|start| *start <= now);
-        Pulse { now, phase: self.phase, window_start, in_flight: self.in_flight }
+        Tick { now, phase: self.phase, window_start, in_flight: self.in_flight }
     }
 
     /// Ends the run at `now`. Arrivals that were due and never sent become unfinished records.
-    pub fn close(&mut self, now: Nanos, stop: Option<Stop>, mut unsent: impl FnMut(Record)) -> RunEnd {
+    pub fn close(&mut self, now: Nanos, stop: Option<StopReason>, mut unsent: impl FnMut(RequestRecord)) -> RunEnd {
         // A stop that comes when only the drain is left has cost the run nothing.
         let stop = stop.filter(|_| self.ends_at().is_none() || self.shared_window_end().is_some_and(|end| now < end));
         let until = self.cut.map(|(at, _)| at).or(stop.map(|_| now)).unwrap_or(Nanos::MAX);
@@ -231,9 +233,9 @@ impl<'a> Schedule<'a> {
             unsent(record);
         }
         let window = match (self.plan.length, self.window_start.or_else(|| self.fixed_window_start())) {
-            (Extent::Time(span), Some(from)) if from < until => {
+            (RunLength::Time(span), Some(from)) if from < until => {
                 // Half a batch is all prefill or all decoding, so a gate's window takes in the whole of its last.
-                let is_gated = matches!(self.plan.shape, Shape::Gated { .. });
+                let is_gated = matches!(self.plan.shape, LoadModel::Gated { .. });
                 let last_end = if self.awaited == 0 { self.last_awaited_end } else { now };
                 Some(Window { from, to: until.min(if is_gated { last_end.max(from + span) } else { from + span }) })
             }
@@ -249,12 +251,12 @@ impl<'a> Schedule<'a> {
     }
 
     /// The next arrival that counts, if it was due before `now`.
-    fn give_up_arrival(&mut self, now: Nanos) -> Option<Record> {
+    fn give_up_arrival(&mut self, now: Nanos) -> Option<RequestRecord> {
         let phase = self.phase_of_arrival().filter(|_| self.cursor < now)?;
         let ticket = self.ticket(Next { due: self.cursor, released: now, phase, is_later_turn: false })?;
         self.advance(&ticket);
         self.pass_over_others();
-        Some(Record::begin(&ticket))
+        Some(RequestRecord::begin(&ticket))
     }
 
     fn next(&self) -> Option<Next> {
@@ -265,10 +267,10 @@ impl<'a> Schedule<'a> {
         });
         let later_turn = self.thinking.first_key_value().and_then(|(&(due, _), (request, _))| {
             let phase = match (self.plan.length, request.lane) {
-                (Extent::Time(_), _) if self.is_before_shared_window(due) => Phase::Warmup,
-                (Extent::Time(_), _) => self.phase_at(due)?,
-                (Extent::Requests(_), Lane::Warmup) => Phase::Warmup,
-                (Extent::Requests(_), Lane::Main) => Phase::Measured,
+                (RunLength::Time(_), _) if self.is_before_shared_window(due) => Phase::Warmup,
+                (RunLength::Time(_), _) => self.phase_at(due)?,
+                (RunLength::Requests(_), RequestStream::Warmup) => Phase::Warmup,
+                (RunLength::Requests(_), RequestStream::Main) => Phase::Measured,
             };
             Some(Next { due, released: due, phase, is_later_turn: true })
         });
@@ -277,20 +279,20 @@ impl<'a> Schedule<'a> {
 
     fn is_warming(&self, due: Nanos) -> bool {
         match self.plan.warmup {
-            Extent::Requests(count) => self.warmup_requests < count,
-            Extent::Time(span) => due < span,
+            RunLength::Requests(count) => self.warmup_requests < count,
+            RunLength::Time(span) => due < span,
         }
     }
 
     /// A set number of requests is the same in every run only if the warm-up's sessions end with it.
-    fn is_left_behind(&self, lane: Lane, due: Nanos) -> bool {
-        lane == Lane::Warmup && matches!(self.plan.length, Extent::Requests(_)) && !self.is_warming(due)
+    fn is_left_behind(&self, lane: RequestStream, due: Nanos) -> bool {
+        lane == RequestStream::Warmup && matches!(self.plan.length, RunLength::Requests(_)) && !self.is_warming(due)
     }
 
     /// Whether the turns that `ticket`'s session lost are all that is missing of `count`.
-    fn is_sole_room(&self, count: u64, ticket: &Ticket) -> bool {
+    fn is_sole_room(&self, count: u64, ticket: &ScheduledRequest) -> bool {
         let Request { lane, turn, turns, .. } = ticket.request;
-        lane == Lane::Main && self.plan.shard.is_none() && self.promised + u64::from(turns - turn - 1) == count
+        lane == RequestStream::Main && self.plan.shard.is_none() && self.promised + u64::from(turns - turn - 1) == count
     }
 
     /// The phase of a session that begins at `due`, or by the clock of any request. `None` where there is to be none.
@@ -298,8 +300,8 @@ impl<'a> Schedule<'a> {
         let has_waiting_arrival = || self.phase_of_arrival().is_some();
         self.counted_phase_at(due).or_else(|| match self.plan.length {
             _ if self.load_stopped.is_some() => None,
-            Extent::Time(_) if self.measured_in_flight > 0 || has_waiting_arrival() => Some(Phase::Drain),
-            Extent::Time(_) if due < self.others_need_load_until() => Some(Phase::Drain),
+            RunLength::Time(_) if self.measured_in_flight > 0 || has_waiting_arrival() => Some(Phase::Drain),
+            RunLength::Time(_) if due < self.others_need_load_until() => Some(Phase::Drain),
             _ => None,
         })
     }
@@ -307,8 +309,8 @@ impl<'a> Schedule<'a> {
     fn counted_phase_at(&self, due: Nanos) -> Option<Phase> {
         match self.plan.length {
             _ if self.is_warming(due) => Some(Phase::Warmup),
-            Extent::Requests(count) => (self.promised < count).then_some(Phase::Measured),
-            Extent::Time(span) => (due < self.window_start_for(due) + span).then_some(Phase::Measured),
+            RunLength::Requests(count) => (self.promised < count).then_some(Phase::Measured),
+            RunLength::Time(span) => (due < self.window_start_for(due) + span).then_some(Phase::Measured),
         }
     }
 
@@ -320,8 +322,8 @@ impl<'a> Schedule<'a> {
     /// A closed loop's window opens by the clock. Others open with a request, so that arrivals keep their offsets.
     fn fixed_window_start(&self) -> Option<Nanos> {
         match (self.plan.shape, self.plan.warmup) {
-            (Shape::Closed { .. }, Extent::Time(span)) => Some(span),
-            (Shape::Closed { .. }, Extent::Requests(0)) if self.plan.shard.is_some() => Some(Nanos::ZERO),
+            (LoadModel::Closed { .. }, RunLength::Time(span)) => Some(span),
+            (LoadModel::Closed { .. }, RunLength::Requests(0)) if self.plan.shard.is_some() => Some(Nanos::ZERO),
             _ => None,
         }
     }
@@ -335,27 +337,27 @@ impl<'a> Schedule<'a> {
     }
 
     /// `None` where the source has run out.
-    fn ticket(&self, Next { due, released, phase, is_later_turn }: Next) -> Option<Ticket> {
+    fn ticket(&self, Next { due, released, phase, is_later_turn }: Next) -> Option<ScheduledRequest> {
         if is_later_turn {
             let (_, &(request, seat)) = self.thinking.first_key_value()?;
-            return Some(Ticket { request, phase, due, released, seat });
+            return Some(ScheduledRequest { request, phase, due, released, seat });
         }
         let mut request = self.source.request(phase.lane(), self.begun[phase.lane() as usize], 0)?;
-        if let (Extent::Requests(count), Phase::Measured) = (self.plan.length, phase) {
+        if let (RunLength::Requests(count), Phase::Measured) = (self.plan.length, phase) {
             request.turns = u64::from(request.turns).min(count - self.promised) as u32;
         }
-        Some(Ticket { request, phase, due, released, seat: 0 })
+        Some(ScheduledRequest { request, phase, due, released, seat: 0 })
     }
 
-    fn exhaust(&mut self, next: Next, why: Stop) -> Option<Ticket> {
+    fn exhaust(&mut self, next: Next, why: StopReason) -> Option<ScheduledRequest> {
         self.cut = self.has_more_to_measure().then_some((next.due, why));
         self.load_stopped = self.load_stopped.or(self.cut.is_none().then_some(next.released));
         self.is_exhausted = true;
         None
     }
 
-    fn advance(&mut self, ticket: &Ticket) {
-        let Ticket { request, phase, due, .. } = *ticket;
+    fn advance(&mut self, ticket: &ScheduledRequest) {
+        let ScheduledRequest { request, phase, due, .. } = *ticket;
         self.phase = phase;
         self.count(ticket);
         if phase != Phase::Warmup {
@@ -366,12 +368,12 @@ impl<'a> Schedule<'a> {
         }
     }
 
-    fn count(&mut self, &Ticket { request, phase, .. }: &Ticket) {
+    fn count(&mut self, &ScheduledRequest { request, phase, .. }: &ScheduledRequest) {
         // A shard can't know when another's later turns are sent.
         self.warmup_requests += u64::from(phase == Phase::Warmup && (request.turn == 0 || self.plan.shard.is_none()));
         if request.turn == 0 {
             self.begun[request.lane as usize] += 1;
-            self.promised += if request.lane == Lane::Main { request.turns.into() } else { 0 };
+            self.promised += if request.lane == RequestStream::Main { request.turns.into() } else { 0 };
         }
     }
 
@@ -385,7 +387,7 @@ impl<'a> Schedule<'a> {
 
     /// `gap` is that of the shape's own rate, which is a course's highest.
     fn gap_after(&self, due: Nanos, gap: Nanos) -> Nanos {
-        let (Some(course), Extent::Time(span)) = (&self.plan.course, self.plan.length) else { return gap };
+        let (Some(course), RunLength::Time(span)) = (&self.plan.course, self.plan.length) else { return gap };
         let arrivals = gap.secs() * course.peak();
         match self.window_start {
             _ if gap.is_zero() => gap,
@@ -398,7 +400,7 @@ impl<'a> Schedule<'a> {
     fn end_warmup(&mut self, at: Nanos) {
         // A batch never mixes warm-up and measured requests.
         self.seats.close_batch();
-        if self.is_left_behind(Lane::Warmup, at) {
+        if self.is_left_behind(RequestStream::Warmup, at) {
             std::mem::take(&mut self.thinking).into_values().for_each(|(_, seat)| self.seats.release(seat, at));
         }
     }

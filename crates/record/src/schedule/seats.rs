@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::ops::Range;
 
-use crate::{Extent, Nanos, Plan, Shape};
+use crate::{LoadModel, Nanos, Plan, RunLength};
 
 pub(super) struct Seats<'a> {
     plan: &'a Plan,
@@ -24,7 +24,7 @@ impl<'a> Seats<'a> {
         let own = |seats| plan.shard_id().own_among(seats);
         let width = own(plan.shape.width().unwrap_or(0));
         let first = match (plan.shape, &plan.course) {
-            (Shape::Closed { .. }, Some(course)) => own(course.first() as u32),
+            (LoadModel::Closed { .. }, Some(course)) => own(course.first() as u32),
             _ => width,
         };
         let (unused, latecomers) = (0..first, first..width);
@@ -38,9 +38,9 @@ impl<'a> Seats<'a> {
     /// From when the next one is free. `None` until a session ends.
     pub fn next_free(&self) -> Option<Nanos> {
         match self.plan.shape {
-            Shape::Open { cap: None, .. } => Some(Nanos::ZERO),
+            LoadModel::Open { cap: None, .. } => Some(Nanos::ZERO),
             _ if self.has_unused() => Some(self.opened),
-            Shape::Gated { .. } => None,
+            LoadModel::Gated { .. } => None,
             _ => self.freed.peek().map(|Reverse((at, _))| *at),
         }
     }
@@ -53,7 +53,7 @@ impl<'a> Seats<'a> {
     pub fn release(&mut self, seat: u32, at: Nanos) {
         self.taken -= 1;
         self.offer(seat, at);
-        if let Shape::Gated { batch } = self.plan.shape
+        if let LoadModel::Gated { batch } = self.plan.shape
             && self.taken == 0
             && !self.has_unused()
         {
@@ -69,7 +69,7 @@ impl<'a> Seats<'a> {
 
     /// No more sessions join a gate's present batch.
     pub fn close_batch(&mut self) {
-        if matches!(self.plan.shape, Shape::Gated { .. }) {
+        if matches!(self.plan.shape, LoadModel::Gated { .. }) {
             self.unused = 0..0;
         }
     }
@@ -87,7 +87,7 @@ impl<'a> Seats<'a> {
     /// The first time from `at` on at which the course has this seat.
     fn next_time(&self, seat: u32, at: Nanos) -> Option<Nanos> {
         match (self.plan.shape, &self.plan.course, self.plan.length, self.window_start) {
-            (Shape::Closed { .. }, Some(course), Extent::Time(span), Some(start)) if at >= start => {
+            (LoadModel::Closed { .. }, Some(course), RunLength::Time(span), Some(start)) if at >= start => {
                 course.admits(self.plan.shard_id().place_of(seat), at - start, span).map(|offset| start + offset)
             }
             _ => Some(at),

@@ -1,20 +1,20 @@
 //! What a schedule does for a shard: it walks the whole plan, and hands out only its own sessions.
 
 use super::{Next, Schedule};
-use crate::{ErrorKind, Extent, Failure, Lane, Nanos, Phase, Record};
+use crate::{ErrorKind, Failure, Nanos, Phase, RequestRecord, RequestStream, RunLength};
 
 impl Schedule<'_> {
     /// The first session of `lane` that is still to come.
-    pub fn next_session(&self, lane: Lane) -> u64 {
+    pub fn next_session(&self, lane: RequestStream) -> u64 {
         self.begun[lane as usize]
     }
 
     /// The run's clock is at `now` already. Arrivals before that fail: sent at once, they would be a burst that the
     /// plan doesn't have.
-    pub fn begin_late(&mut self, now: Nanos, mut missed: impl FnMut(Record)) {
+    pub fn begin_late(&mut self, now: Nanos, mut missed: impl FnMut(RequestRecord)) {
         let failure = Failure::new(ErrorKind::Client, format!("shard {} began {now} late", self.plan.shard_id()));
         while let Some(record) = self.give_up_arrival(now) {
-            missed(Record { end: record.due, cap_wait: Nanos::ZERO, outcome: failure.clone().into(), ..record });
+            missed(RequestRecord { end: record.due, cap_wait: Nanos::ZERO, outcome: failure.clone().into(), ..record });
         }
     }
 
@@ -28,7 +28,7 @@ impl Schedule<'_> {
     }
 
     fn pass_over_arrivals(&mut self) {
-        let (own_phase, drain) = (self.phase, matches!(self.plan.length, Extent::Time(_)).then_some(Phase::Drain));
+        let (own_phase, drain) = (self.phase, matches!(self.plan.length, RunLength::Time(_)).then_some(Phase::Drain));
         while let Some(phase) = self.counted_phase_at(self.cursor).or(drain)
             && let Some(ticket) = self.ticket_of_another(phase)
         {
@@ -42,8 +42,8 @@ impl Schedule<'_> {
 
     fn pass_over_sessions(&mut self, phase: Phase) {
         let has_more = |it: &Self| match (phase, it.plan.warmup, it.plan.length) {
-            (Phase::Warmup, Extent::Requests(count), _) => it.warmup_requests < count,
-            (Phase::Measured, _, Extent::Requests(count)) => it.promised < count,
+            (Phase::Warmup, RunLength::Requests(count), _) => it.warmup_requests < count,
+            (Phase::Measured, _, RunLength::Requests(count)) => it.promised < count,
             _ => true,
         };
         while has_more(self)
@@ -53,7 +53,7 @@ impl Schedule<'_> {
         }
     }
 
-    fn ticket_of_another(&self, phase: Phase) -> Option<super::Ticket> {
+    fn ticket_of_another(&self, phase: Phase) -> Option<super::ScheduledRequest> {
         let next = Next { due: self.cursor, released: self.cursor, phase, is_later_turn: false };
         (!self.plan.owns(self.next_session(phase.lane()))).then(|| self.ticket(next))?
     }
@@ -65,7 +65,7 @@ impl Schedule<'_> {
 
     pub(super) fn shared_window_end(&self) -> Option<Nanos> {
         match (self.plan.shard, self.plan.length) {
-            (Some(_), Extent::Time(span)) if !self.is_exhausted => {
+            (Some(_), RunLength::Time(span)) if !self.is_exhausted => {
                 Some(self.window_start.or_else(|| self.fixed_window_start())? + span)
             }
             _ => None,

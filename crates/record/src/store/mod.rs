@@ -19,7 +19,8 @@ use std::path::{Path, PathBuf};
 pub use lock::Lock;
 pub use output::{Output, OutputKind, PROFILE_HEADING, owner_of_raw_file};
 pub use read::{
-    Kind, Stored, kind_of, parse_measurement, parse_result, read_long_text, read_measurement, read_result, read_text,
+    AnyResult, ResultKind, kind_of, parse_measurement, parse_result, read_long_text, read_measurement, read_result,
+    read_text,
 };
 pub use read_records::{read_records, read_records_on};
 pub use records::{RecordLog, read_samples, samples_path};
@@ -27,7 +28,7 @@ pub use replies::{ReplyLog, read_replies, replies_path};
 pub use write::{PRIVATE, Replacement, SHARED, write_json, write_text};
 
 use self::output::has_content;
-use crate::experiment::Cell;
+use crate::experiment::ArmResult;
 use crate::text::printable;
 
 #[derive(Debug, thiserror::Error)]
@@ -65,7 +66,7 @@ pub fn records_path(result: &Path, index: usize) -> PathBuf {
 }
 
 /// The name of a study's cell as a result, from which its records are found.
-pub fn cell_path(result: &Path, cell: &Cell) -> PathBuf {
+pub fn cell_path(result: &Path, cell: &ArmResult) -> PathBuf {
     raw_folder(result).join(format!("{}.json", cell.folder.replace(['/', '\\'], "-")))
 }
 

@@ -9,7 +9,8 @@ use serde::de::IgnoredAny;
 
 use super::read::label;
 use super::{
-    FileError, Kind, Lock, folder_of, is_same_file, raw_folder, read_long_text, records_path, replies_path, with_ending,
+    FileError, Lock, ResultKind, folder_of, is_same_file, raw_folder, read_long_text, records_path, replies_path,
+    with_ending,
 };
 use crate::text::printable;
 
@@ -22,13 +23,13 @@ pub const PROFILE_HEADING: &str =
 pub enum OutputKind {
     /// Of `run`, `import` and `merge`.
     Measurement,
-    Labelled(Kind),
+    Labelled(ResultKind),
     Capture,
     Profile,
 }
 
-impl From<Kind> for OutputKind {
-    fn from(kind: Kind) -> Self {
+impl From<ResultKind> for OutputKind {
+    fn from(kind: ResultKind) -> Self {
         Self::Labelled(kind)
     }
 }

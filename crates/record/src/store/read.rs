@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::FileError;
 use crate::experiment::Experiment;
 use crate::text::{decode, printable};
-use crate::{FORMAT, Measurement};
+use crate::{FORMAT, RunResult};
 
 const LIMIT_MIB: u64 = 64;
 const JSON_LIMIT_MIB: u64 = 1024;
@@ -47,14 +47,14 @@ fn read_within(path: &Path, limit_mib: impl Fn(&[u8]) -> u64) -> Result<String, 
     Ok(decode(&bytes))
 }
 
-pub fn read_measurement(path: &Path) -> Result<Measurement, FileError> {
+pub fn read_measurement(path: &Path) -> Result<RunResult, FileError> {
     parse_measurement(&read_text(path)?).map_err(|problem| FileError::new(path, problem))
 }
 
 /// Tells a result that is no plain measurement.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Kind {
+pub enum ResultKind {
     Experiment,
     Sweep,
     Capacity,
@@ -63,7 +63,7 @@ pub enum Kind {
     SimSweep,
 }
 
-impl Kind {
+impl ResultKind {
     /// With its article.
     pub fn noun(self) -> &'static str {
         match self {
@@ -78,43 +78,43 @@ impl Kind {
 }
 
 /// `None` for a plain measurement, and for all that is no result. A pipe is left unread, since it can be read only once.
-pub fn kind_of(path: &Path) -> Option<Kind> {
+pub fn kind_of(path: &Path) -> Option<ResultKind> {
     label(&path.is_file().then(|| read_text(path))?.ok()?).ok()?
 }
 
 /// The result at `path`, which must be of this kind.
-pub fn read_result<T: DeserializeOwned>(path: &Path, kind: Kind) -> Result<T, FileError> {
+pub fn read_result<T: DeserializeOwned>(path: &Path, kind: ResultKind) -> Result<T, FileError> {
     let text = read_text(path)?;
     let result = label(&text).and_then(|found| match found {
         Some(found) if found == kind => serde_json::from_str(&text).map_err(damaged),
-        _ => Err(format!("is {}, not {}", found.map_or("a plain measurement", Kind::noun), kind.noun())),
+        _ => Err(format!("is {}, not {}", found.map_or("a plain measurement", ResultKind::noun), kind.noun())),
     });
     result.map_err(|problem| FileError::new(path, problem))
 }
 
 /// A result that holds runs of one setting, or of several.
-pub enum Stored {
-    Measurement(Box<Measurement>),
+pub enum AnyResult {
+    Measurement(Box<RunResult>),
     Experiment(Box<Experiment>),
 }
 
-pub fn parse_measurement(text: &str) -> Result<Measurement, String> {
+pub fn parse_measurement(text: &str) -> Result<RunResult, String> {
     match parse_result(text)? {
-        Stored::Measurement(measurement) => Ok(*measurement),
-        Stored::Experiment(_) => Err("is a study; `tailmark experiment --resume` goes on with it".into()),
+        AnyResult::Measurement(measurement) => Ok(*measurement),
+        AnyResult::Experiment(_) => Err("is a study; `tailmark experiment --resume` goes on with it".into()),
     }
 }
 
-pub fn parse_result(text: &str) -> Result<Stored, String> {
+pub fn parse_result(text: &str) -> Result<AnyResult, String> {
     match label(text)? {
-        None => serde_json::from_str(text).map(Stored::Measurement).map_err(damaged),
-        Some(Kind::Experiment) => serde_json::from_str(text).map(Stored::Experiment).map_err(damaged),
-        Some(Kind::SimSweep) => Err(NO_RUNS.into()),
+        None => serde_json::from_str(text).map(AnyResult::Measurement).map_err(damaged),
+        Some(ResultKind::Experiment) => serde_json::from_str(text).map(AnyResult::Experiment).map_err(damaged),
+        Some(ResultKind::SimSweep) => Err(NO_RUNS.into()),
         Some(other) => Err(format!("is {}, not a set of runs; `tailmark compare` takes two of its kind", other.noun())),
     }
 }
 
-pub(super) fn label(text: &str) -> Result<Option<Kind>, String> {
+pub(super) fn label(text: &str) -> Result<Option<ResultKind>, String> {
     #[derive(Deserialize)]
     struct Label {
         format: Option<String>,

@@ -7,30 +7,30 @@ use std::path::Path;
 use std::thread::{self, ScopedJoinHandle};
 
 use super::FileError;
-use crate::{Nanos, Record};
+use crate::{Nanos, RequestRecord};
 
 /// Above the longest line that the limit on a reply's chunks allows.
 pub(super) const LINE_LIMIT_MIB: u64 = 256;
 /// Worth a thread of its own. On one core, a smaller block stays in its cache.
 const BLOCK: u64 = 1 << 20;
 /// More parsers would outrun whoever takes the records.
-const MOST_PARSERS: usize = 4;
+const MAX_PARSERS: usize = 4;
 
 /// A block's records, up to its first bad line.
 #[derive(Default)]
 struct Parsed {
-    records: Vec<Record>,
+    records: Vec<RequestRecord>,
     lines: u64,
     problem: Option<String>,
 }
 
 /// Hands over each record in turn. A last line that a crash tore is skipped.
-pub fn read_records(path: &Path, each: impl FnMut(Record)) -> Result<(), FileError> {
+pub fn read_records(path: &Path, each: impl FnMut(RequestRecord)) -> Result<(), FileError> {
     read_records_on(thread::available_parallelism().map_or(1, usize::from), path, each)
 }
 
 /// The same on this many `cores`, for a caller that reads several files at once.
-pub fn read_records_on(cores: usize, path: &Path, mut each: impl FnMut(Record)) -> Result<(), FileError> {
+pub fn read_records_on(cores: usize, path: &Path, mut each: impl FnMut(RequestRecord)) -> Result<(), FileError> {
     let unreadable = |error| FileError::new(path, format!("can't be read: {error}"));
     let mut reader = BufReader::new(File::open(path).map_err(unreadable)?);
     let mut lines = 0;
@@ -51,7 +51,7 @@ pub fn read_records_on(cores: usize, path: &Path, mut each: impl FnMut(Record)) 
                 continue;
             }
             parsers.push_back(thread::Builder::new().spawn_scoped(scope, move || parse(&block)).map_err(unreadable)?);
-            let surplus = parsers.len().saturating_sub(cores.min(MOST_PARSERS));
+            let surplus = parsers.len().saturating_sub(cores.min(MAX_PARSERS));
             parsers.drain(..surplus).map(join).try_for_each(&mut deliver)?;
         }
         parsers.into_iter().map(join).try_for_each(deliver)
@@ -86,7 +86,7 @@ fn parse(mut block: &[u8]) -> Parsed {
 }
 
 /// Reads a line just as [`super::RecordLog`] wrote it. Most of it is the gaps, which this reads faster than serde does.
-fn parse_quickly(line: &[u8], head: &mut Vec<u8>) -> Option<Record> {
+fn parse_quickly(line: &[u8], head: &mut Vec<u8>) -> Option<RequestRecord> {
     const GAPS: &[u8] = br#","chunk_gaps_ns":["#;
     let (before, gaps) = line.strip_suffix(b"]}\n")?.split_at_checked(memchr::memrchr(b'[', line)? + 1)?;
     let mut chunk_gaps = Vec::with_capacity(gaps.len() / 7 + 1);
@@ -107,7 +107,7 @@ fn parse_quickly(line: &[u8], head: &mut Vec<u8>) -> Option<Record> {
     head.clear();
     head.extend_from_slice(before.ends_with(GAPS).then_some(before)?);
     head.extend_from_slice(b"]}");
-    Some(Record { chunk_gaps, ..serde_json::from_str(str::from_utf8(head).ok()?).ok()? })
+    Some(RequestRecord { chunk_gaps, ..serde_json::from_str(str::from_utf8(head).ok()?).ok()? })
 }
 
 #[cfg(test)]
@@ -124,7 +124,7 @@ mod tests {
         #[test]
         fn the_quick_reader_reads_what_was_written(gaps in prop::collection::vec(0..1u64 << 60, 0..20), message in "[\\[\\]\",a]*") {
             let outcome = Failure::new(ErrorKind::Timeout, message).into();
-            let record = Record { chunk_gaps: gaps.into_iter().map(Nanos).collect(), outcome, ..Record::default() };
+            let record = RequestRecord { chunk_gaps: gaps.into_iter().map(Nanos).collect(), outcome, ..RequestRecord::default() };
             let line = serde_json::to_string(&record).unwrap() + "\n";
             prop_assert_eq!(parse_quickly(line.as_bytes(), &mut Vec::new()), Some(record));
         }
@@ -132,16 +132,17 @@ mod tests {
 
     #[test]
     fn the_quick_reader_takes_no_number_that_is_not_json() {
-        let line = serde_json::to_string(&Record { chunk_gaps: vec![Nanos(0), Nanos(7)], ..Record::default() })
-            .unwrap()
-            + "\n";
+        let line =
+            serde_json::to_string(&RequestRecord { chunk_gaps: vec![Nanos(0), Nanos(7)], ..RequestRecord::default() })
+                .unwrap()
+                + "\n";
         let is_taken = |gaps| parse_quickly(line.replace("[0,7]", gaps).as_bytes(), &mut Vec::new()).is_some();
         assert_eq!(["[0,70]", "[0,07]", "[00]"].map(is_taken), [true, false, false]);
     }
 
     #[test]
     fn a_long_file_keeps_its_order_and_its_line_numbers() {
-        let line = |id| serde_json::to_string(&Record { id, ..Record::default() }).unwrap() + "\r\n";
+        let line = |id| serde_json::to_string(&RequestRecord { id, ..RequestRecord::default() }).unwrap() + "\r\n";
         let text: String = (0..30_000).map(line).collect();
         assert!(text.len() as u64 > 3 * BLOCK);
         let file = tempfile::NamedTempFile::new().unwrap();

@@ -5,7 +5,7 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 
 use super::FileError;
-use crate::{Record, Sample};
+use crate::{RequestRecord, TelemetrySample};
 
 /// Above a reading of the most GPUs that a source may list.
 const LONGEST_SAMPLE: u64 = 4 << 20;
@@ -16,7 +16,7 @@ pub fn samples_path(records: &Path) -> PathBuf {
 }
 
 /// Hands over the samples that were saved beside `records`. A run does without those that are missing or damaged.
-pub fn read_samples(records: &Path, mut each: impl FnMut(Sample)) {
+pub fn read_samples(records: &Path, mut each: impl FnMut(TelemetrySample)) {
     let Ok(mut reader) = File::open(samples_path(records)).map(BufReader::new) else { return };
     let mut line = Vec::new();
     while (&mut reader).take(LONGEST_SAMPLE).read_until(b'\n', &mut line).is_ok_and(|read| read > 0) {
@@ -46,11 +46,11 @@ impl RecordLog {
         Ok(Self { records, samples: SampleFile::NotBegun })
     }
 
-    pub fn append(&mut self, record: &Record) {
+    pub fn append(&mut self, record: &RequestRecord) {
         self.records.append(record);
     }
 
-    pub fn append_sample(&mut self, sample: &Sample) {
+    pub fn append_sample(&mut self, sample: &TelemetrySample) {
         if let SampleFile::NotBegun = self.samples {
             self.samples =
                 Lines::create(samples_path(&self.records.path)).map_or(SampleFile::GivenUp, SampleFile::Open);

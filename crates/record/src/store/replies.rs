@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::read_records::LINE_LIMIT_MIB;
 use super::{FileError, raw_folder};
-use crate::quality::{Replies, Reply};
+use crate::quality::{EvalResponse, Replies};
 
 #[derive(Serialize, Deserialize)]
 struct Line<R> {
@@ -39,7 +39,7 @@ impl ReplyLog {
         Ok(Self { file: open().map_err(FileError::writing(&path))?, path })
     }
 
-    pub fn append(&mut self, key: &str, pass: u64, reply: &Reply) -> Result<(), FileError> {
+    pub fn append(&mut self, key: &str, pass: u64, reply: &EvalResponse) -> Result<(), FileError> {
         let mut line = serde_json::to_vec(&Line { key: key.into(), pass, reply }).expect("a reply is plain data");
         line.push(b'\n');
         self.file.write_all(&line).map_err(FileError::writing(&self.path))
@@ -66,7 +66,7 @@ pub fn read_replies(result: &Path) -> Result<Replies, FileError> {
                 return Err(FileError::new(&path, problem));
             }
         }
-        let line = serde_json::from_slice::<Line<Reply>>(&bytes);
+        let line = serde_json::from_slice::<Line<EvalResponse>>(&bytes);
         replies.extend(line.ok().map(|line| ((line.key, line.pass), line.reply)));
     }
     Ok(replies)

@@ -2,24 +2,24 @@
 
 use std::collections::BTreeMap;
 
-use tailmark_record::quality::{ACCURACY, Accuracy, AnswerComparison, Divergence, Drift, Eval, Inquiry, Replies};
+use tailmark_record::quality::{ACCURACY, Accuracy, Divergence, Drift, Eval, EvalCommon, EvalComparison, Replies};
 use tailmark_record::text::{counted, grouped, percent, printable};
-use tailmark_record::{Overall, Verdict};
+use tailmark_record::{OverallVerdict, Verdict};
 
-use super::charts::forest::{Delta, Measure, forest};
-use super::comparison::Contest;
+use super::charts::forest::{Delta, DeltaUnit, forest};
+use super::comparison::ComparisonSummary;
 use super::ending::Ending;
-use super::plot::{Axis, Form, Marker, Pen, Plot, Scale, Size, Ticks, Weight};
-use super::{Block, MOST_ROWS, Page, Tone, named, passed};
+use super::plot::{Axis, Form, Marker, Plot, Scale, SeriesStyle, Size, Ticks, Weight};
+use super::{Block, MAX_ROWS, Report, Tone, named, passed};
 use crate::paint::{BAD, BOLD, DIM, GOOD, paint};
-use crate::passage::{Passage, passage};
+use crate::passage::{Document, passage};
 use crate::table::{Cell, Table};
 use crate::terminal::answers::{change_table, comparison_heading, flips, more, new_replies};
 use crate::terminal::drift::{contrasts, excerpt, going_on, outcome, parting, ties, variation};
 use crate::terminal::eval::{background, score_in_brief, scores};
 use crate::{prompts_line, respondent, task_line, warning_lines};
 
-const MOST_SCORES: usize = 40;
+const MAX_SCORES: usize = 40;
 
 fn shares(label: &str) -> Axis {
     Axis::new(label, Scale::Linear).ticked(Ticks::Percent).over(0.0, 1.0)
@@ -29,11 +29,11 @@ fn score_plot(eval: &Eval) -> Plot {
     let seeds = eval.seeds.iter().filter(|_| eval.seeds.len() > 1).map(|it| (format!("seed {}", it.seed), it.accuracy));
     let groups = eval.groups.iter().filter(|_| eval.groups.len() > 1).map(|it| (printable(&it.group, 60), it.accuracy));
     let rows: Vec<_> =
-        [("all".into(), eval.accuracy)].into_iter().chain(seeds).chain(groups).take(MOST_SCORES).collect();
+        [("all".into(), eval.accuracy)].into_iter().chain(seeds).chain(groups).take(MAX_SCORES).collect();
     let names = Axis::rows(rows.iter().map(|(name, _)| name.clone()));
     let mut plot = Plot::new("Scores, with their 95% intervals", Size::Full, shares("answers that are right"), names);
     for (row, (name, accuracy @ Accuracy { score, low, high })) in (0..).map(f64::from).zip(rows) {
-        let pen = if row == 0.0 { Pen::Ink } else { Pen::Series(0) };
+        let pen = if row == 0.0 { SeriesStyle::Ink } else { SeriesStyle::Series(0) };
         low.zip(high).into_iter().for_each(|(low, high)| plot.draw(Form::Whisker((low, row), (high, row)), pen, ""));
         if let Some(score) = score {
             plot.draw(Form::Dot((score, row), Marker::Disc), pen, format!("{name}: {}", score_in_brief(accuracy)));
@@ -54,16 +54,16 @@ fn contrast_plot(drift: &Drift) -> Plot {
             it.differing,
             it.prompts
         );
-        plot.draw(Form::Bar((0.0, row), (it.pair_share, row), Weight::Heavy), Pen::Series(0), tip);
-        plot.draw(Form::Aside(row, percent(it.pair_share)), Pen::Ink, "");
+        plot.draw(Form::Bar((0.0, row), (it.pair_share, row), Weight::Heavy), SeriesStyle::Series(0), tip);
+        plot.draw(Form::Aside(row, percent(it.pair_share)), SeriesStyle::Ink, "");
     }
     plot
 }
 
-fn diffs(all: &[&Divergence]) -> Passage {
+fn diffs(all: &[&Divergence]) -> Document {
     let mut table = Table::new(&[0, 1, 2, 3, 4]);
     table.styled_row(BOLD, ["prompt", "where they part", "both say", "then one", "and the other"]);
-    for it in all.iter().take(MOST_ROWS) {
+    for it in all.iter().take(MAX_ROWS) {
         table.row([
             printable(&it.id, 40).into(),
             format!("{}: {}", variation(it.between), parting(it)).into(),
@@ -72,23 +72,24 @@ fn diffs(all: &[&Divergence]) -> Passage {
             Cell::styled(GOOD, format!("+ {}", going_on(&it.second))),
         ]);
     }
-    (!all.is_empty()).then(|| passage![table, more(all.len(), MOST_ROWS), paint(DIM, ties(all))]).into()
+    (!all.is_empty()).then(|| passage![table, more(all.len(), MAX_ROWS), paint(DIM, ties(all))]).into()
 }
 
-impl Page {
-    pub fn add_answer_comparison(&mut self, comparison: &AnswerComparison) {
+impl Report {
+    pub fn add_answer_comparison(&mut self, comparison: &EvalComparison) {
         self.show_answer_comparison(comparison);
         self.warn_apart_from(&[&comparison.current], &comparison.warnings);
     }
 
-    pub(super) fn show_answer_comparison(&mut self, it: &AnswerComparison) {
+    pub(super) fn show_answer_comparison(&mut self, it: &EvalComparison) {
         let outcome = match it.metrics.values().next().map(|change| change.verdict) {
-            Some(Verdict::Better) => Overall::Better,
-            Some(Verdict::Worse) => Overall::Worse,
-            Some(Verdict::Same) => Overall::Same,
-            Some(Verdict::Inconclusive) | None => Overall::Inconclusive,
+            Some(Verdict::Better) => OverallVerdict::Better,
+            Some(Verdict::Worse) => OverallVerdict::Worse,
+            Some(Verdict::Same) => OverallVerdict::Same,
+            Some(Verdict::Inconclusive) | None => OverallVerdict::Inconclusive,
         };
-        let contest = Contest { names: [&it.baseline, &it.current], outcome, gate: it.gate, checks: &it.gate_checks };
+        let contest =
+            ComparisonSummary { names: [&it.baseline, &it.current], outcome, gate: it.gate, checks: &it.gate_checks };
         self.judge(&contest, passage![comparison_heading(it), new_replies(it), change_table(it)]);
         let deltas = it.metrics.iter().map(|(key, change)| Delta {
             name: if key == ACCURACY { "accuracy" } else { "pairs that differ" }.into(),
@@ -96,10 +97,10 @@ impl Page {
             key,
             change,
         });
-        let plot = forest(format!("Change: {}", contest.title()), &deltas.collect::<Vec<_>>(), Measure::Points);
+        let plot = forest(format!("Change: {}", contest.title()), &deltas.collect::<Vec<_>>(), DeltaUnit::Points);
         let details = match it.differing {
             Some(_) => diffs(&it.divergences.iter().collect::<Vec<_>>()),
-            None => (it.paired > 0).then(|| flips(it, MOST_ROWS)).into(),
+            None => (it.paired > 0).then(|| flips(it, MAX_ROWS)).into(),
         };
         self.show(format!("Answers of {}", contest.title()), [Block::plots([plot]), details.into()]);
     }
@@ -131,7 +132,7 @@ impl Page {
     fn rule_on_inquiry(
         &mut self,
         name: &str,
-        it: &Inquiry,
+        it: &EvalCommon,
         has_company: bool,
         found: (Tone, Option<String>),
         body: String,
@@ -156,7 +157,7 @@ impl Page {
         if has_company { format!(": {name}") } else { String::new() }
     }
 
-    fn close_inquiry(&mut self, name: &str, it: &Inquiry, replies: &Replies, place: &str) {
+    fn close_inquiry(&mut self, name: &str, it: &EvalCommon, replies: &Replies, place: &str) {
         let mut messages = BTreeMap::new();
         for error in replies.values().filter_map(|reply| reply.error.as_ref()) {
             messages.entry(error.kind).or_insert_with(|| printable(&error.to_string(), 600));

@@ -5,13 +5,13 @@ use tailmark_record::metric::{self, Latency, Stat};
 use super::charts::{dots, tails};
 use super::plot::{Scale, Size};
 use super::runs::Runs;
-use super::{Block, Page, Ruling, Section, Tone, requests};
+use super::{Block, Report, Section, Tone, VerdictBanner, requests};
 use crate::paint::{BOLD, DIM, paint};
 use crate::{marks, warning_lines};
 
-impl Page {
+impl Report {
     /// Of one page: the requests of more settings than this would take it past its size.
-    pub const MOST_PORTRAITS: usize = 8;
+    pub const MAX_PORTRAITS: usize = 8;
 
     /// Settings side by side, and each by itself in a fold. The first is the baseline, which is not on trial.
     pub fn add_arms(&mut self, arms: &[Runs]) {
@@ -25,7 +25,7 @@ impl Page {
                 self.show_comparison(&comparison, self.all_metrics);
             }
             // Nor of requests that fail on both sides alike.
-            let is_news = |ruling: &Ruling| ruling.tone == Tone::Bad || arm.total(metric::ERRORS) > 0;
+            let is_news = |ruling: &VerdictBanner| ruling.tone == Tone::Bad || arm.total(metric::ERRORS) > 0;
             self.rulings.extend(Some(arm.ruling(true)).filter(is_news));
             self.check_runs(arm);
         }
@@ -69,7 +69,7 @@ impl Page {
             let blocks = [arm.own_ruling().body.into(), arm.warnings().into()].into_iter().chain(inner);
             // Arms without a portrait are too many to draw each.
             let is_kept = |block: &Block| {
-                arm.portrait.is_ok() || arms.len() <= Self::MOST_PORTRAITS || !matches!(block, Block::Plots(_))
+                arm.portrait.is_ok() || arms.len() <= Self::MAX_PORTRAITS || !matches!(block, Block::Plots(_))
             };
             Block::Folded(Section::new(&arm.side.name, blocks.filter(is_kept)))
         };

@@ -1,22 +1,22 @@
 //! One side against another.
 
-use tailmark_record::{Comparison, Gate, GateCheck, Overall, Warning, metric};
+use tailmark_record::{Comparison, GateCheck, GateOutcome, OverallVerdict, Warning, metric};
 
-use super::charts::forest::{Delta, Measure, forest};
-use super::{Block, Page, Tone};
-use crate::passage::{Passage, passage};
+use super::charts::forest::{Delta, DeltaUnit, forest};
+use super::{Block, Report, Tone};
+use crate::passage::{Document, passage};
 use crate::terminal::comparison::{gate_checks, heading, kinds, metrics, outcome, shown_keys};
 use crate::{marks, warning_lines};
 
 /// What a verdict between two sides rests on.
-pub(super) struct Contest<'a> {
+pub(super) struct ComparisonSummary<'a> {
     pub names: [&'a str; 2],
-    pub outcome: Overall,
-    pub gate: Option<Gate>,
+    pub outcome: OverallVerdict,
+    pub gate: Option<GateOutcome>,
     pub checks: &'a [GateCheck],
 }
 
-impl<'a> Contest<'a> {
+impl<'a> ComparisonSummary<'a> {
     pub fn of(it: &'a Comparison) -> Self {
         Self {
             names: [&it.baseline.name, &it.current.name],
@@ -33,19 +33,25 @@ impl<'a> Contest<'a> {
     fn headline(&self) -> (Tone, String) {
         let [baseline, current] = self.names.map(|name| tailmark_record::text::printable(name, 200));
         let (tone, finding) = match self.outcome {
-            Overall::Better => (Tone::Good, format!("{current} is better than {baseline}")),
-            Overall::Worse => (Tone::Bad, format!("{current} is worse than {baseline}")),
-            Overall::TradeOff => (Tone::Caution, format!("{current} is a trade-off against {baseline}")),
-            Overall::Same => (Tone::Neutral, format!("{current} is the same as {baseline}")),
-            Overall::Inconclusive => (Tone::Neutral, format!("{current} is not shown to differ from {baseline}")),
+            OverallVerdict::Better => (Tone::Good, format!("{current} is better than {baseline}")),
+            OverallVerdict::Worse => (Tone::Bad, format!("{current} is worse than {baseline}")),
+            OverallVerdict::TradeOff => (Tone::Caution, format!("{current} is a trade-off against {baseline}")),
+            OverallVerdict::Same => (Tone::Neutral, format!("{current} is the same as {baseline}")),
+            OverallVerdict::Inconclusive => {
+                (Tone::Neutral, format!("{current} is not shown to differ from {baseline}"))
+            }
         };
         let headline = match (self.gate, self.outcome) {
             (None, _) => return (tone, finding),
-            (Some(Gate::Fail), Overall::Worse | Overall::TradeOff) => format!("The gate fails: {finding}"),
-            (Some(Gate::Fail), _) => format!("The gate fails: {current} breaks a limit"),
-            (Some(Gate::Pass), Overall::Worse) => format!("The gate passes, though {finding}"),
-            (Some(Gate::Pass), _) => format!("The gate passes: {current} keeps to every limit against {baseline}"),
-            (Some(Gate::Inconclusive), _) => {
+            (Some(GateOutcome::Fail), OverallVerdict::Worse | OverallVerdict::TradeOff) => {
+                format!("The gate fails: {finding}")
+            }
+            (Some(GateOutcome::Fail), _) => format!("The gate fails: {current} breaks a limit"),
+            (Some(GateOutcome::Pass), OverallVerdict::Worse) => format!("The gate passes, though {finding}"),
+            (Some(GateOutcome::Pass), _) => {
+                format!("The gate passes: {current} keeps to every limit against {baseline}")
+            }
+            (Some(GateOutcome::Inconclusive), _) => {
                 format!("The gate is inconclusive: this evidence can't say whether {current} may ship")
             }
         };
@@ -63,10 +69,10 @@ pub(super) fn deltas<'a>(comparison: &'a Comparison, in_full: bool) -> Vec<Delta
         Delta { name: metric::label(key) + &sign, key, change: &comparison.metrics[key], check: check(key) }
     };
     let is_drawn = |it: &Delta| !it.change.absolute && ![metric::ERRORS, metric::ERROR_RATE].contains(&it.key);
-    metric::in_order(keys).into_iter().map(delta).filter(is_drawn).take(super::MOST_ROWS).collect()
+    metric::in_order(keys).into_iter().map(delta).filter(is_drawn).take(super::MAX_ROWS).collect()
 }
 
-impl Page {
+impl Report {
     pub fn add_comparison<'a>(&mut self, comparison: &'a Comparison) {
         self.show_comparison(comparison, self.all_metrics);
         let names = [&comparison.baseline.name, &comparison.current.name];
@@ -85,11 +91,14 @@ impl Page {
 
     /// Without its warnings.
     pub(super) fn show_comparison(&mut self, comparison: &Comparison, in_full: bool) {
-        let contest = Contest::of(comparison);
+        let contest = ComparisonSummary::of(comparison);
         self.simulated |= comparison.baseline.simulated || comparison.current.simulated;
         self.judge(&contest, passage![outcome(comparison), heading(comparison)]);
-        let plot =
-            forest(format!("Change in each metric: {}", contest.title()), &deltas(comparison, in_full), Measure::Share);
+        let plot = forest(
+            format!("Change in each metric: {}", contest.title()),
+            &deltas(comparison, in_full),
+            DeltaUnit::Share,
+        );
         self.show(
             contest.title(),
             [Block::plots([plot]), metrics(comparison, in_full).into(), kinds(comparison).into()],
@@ -102,12 +111,12 @@ impl Page {
         self.warn(&warning_lines(&warnings.iter().filter(|warning| !is_told(warning)).cloned().collect::<Vec<_>>()));
     }
 
-    pub(super) fn judge(&mut self, contest: &Contest, body: Passage) {
+    pub(super) fn judge(&mut self, contest: &ComparisonSummary, body: Document) {
         let (tone, headline) = contest.headline();
         self.rule(tone, headline, body + gate_checks(contest.checks));
         // A gate that passes must not open a page on which another is undecided.
         let first_good = self.rulings.iter().position(|ruling| ruling.tone == Tone::Good);
-        if let Some(at) = first_good.filter(|_| contest.gate == Some(Gate::Inconclusive)) {
+        if let Some(at) = first_good.filter(|_| contest.gate == Some(GateOutcome::Inconclusive)) {
             self.rulings[at..].rotate_right(1);
         }
         for check in contest.checks {

@@ -1,6 +1,6 @@
 //! Whether a measurement came to its end. One that broke off is a failure on a page, as it is in its exit code.
 
-use tailmark_record::Stop;
+use tailmark_record::StopReason;
 
 use super::Tone;
 use crate::paint::{CAUTION, paint};
@@ -10,7 +10,7 @@ pub(super) const NO_END: &str = "it is still running, or was killed";
 #[derive(Clone, Copy, Default)]
 pub(super) struct Ending {
     pub partial: bool,
-    pub stopped: Option<Stop>,
+    pub stopped: Option<StopReason>,
 }
 
 impl Ending {

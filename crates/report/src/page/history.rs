@@ -2,16 +2,16 @@
 
 use std::ops::RangeInclusive;
 
-use tailmark_analysis::{Creep, DatedPoint, History, Shift, Timeline, Track};
+use tailmark_analysis::{ChangeEstimate, DatedPoint, History, HistorySeries, MetricHistory, Trend};
 use tailmark_record::text::{counted, printable};
-use tailmark_record::{Change, Gate, Verdict, Warning, metric};
+use tailmark_record::{ConfigChange, GateOutcome, Verdict, Warning, metric};
 
 use super::charts::history::{Detail, date, delta, interval, over_time, rate};
 use super::plot::Size;
-use super::{Block, Page, Section, Tone, passed};
+use super::{Block, Report, Section, Tone, passed};
 use crate::figure::{NONE, with_unit};
 use crate::paint::{BAD, BOLD, DIM, GOOD, paint};
-use crate::passage::{Passage, passage};
+use crate::passage::{Document, passage};
 use crate::table::{Cell, Table};
 use crate::terminal::comparison::verdict;
 use crate::terminal::plan;
@@ -19,24 +19,24 @@ use crate::{marks, warning_lines};
 
 /// Histories with charts. The others have only their tables.
 const MAX_DRAWN: usize = 12;
-const MOST_EVENTS: usize = 6;
-const MOST_NAMED: usize = 6;
+const MAX_EVENTS: usize = 6;
+const MAX_NAMED: usize = 6;
 /// Over all tracks, for the main metrics and for the others. Past them a line stands for the dots, to keep the page small.
-const MOST_DOTTED: [usize; 2] = [1500, 120];
+const MAX_DOTTED: [usize; 2] = [1500, 120];
 /// More results need the page's whole width.
-const MOST_IN_HALF: usize = 80;
+const MAX_IN_HALF: usize = 80;
 
 /// A step or a creep of one metric.
 struct Finding<'a> {
-    timeline: &'a Timeline,
+    timeline: &'a MetricHistory,
     between: &'a RangeInclusive<usize>,
-    shift: &'a Shift,
-    changes: &'a [Change],
-    creep: Option<&'a Creep>,
+    shift: &'a ChangeEstimate,
+    changes: &'a [ConfigChange],
+    creep: Option<&'a Trend>,
     is_ambiguous: bool,
 }
 
-fn findings<'a>(timelines: impl IntoIterator<Item = &'a Timeline>) -> Vec<Finding<'a>> {
+fn findings<'a>(timelines: impl IntoIterator<Item = &'a MetricHistory>) -> Vec<Finding<'a>> {
     let mut all = Vec::new();
     for timeline in timelines {
         let finding = |between, shift, changes, is_ambiguous| Finding {
@@ -50,7 +50,7 @@ fn findings<'a>(timelines: impl IntoIterator<Item = &'a Timeline>) -> Vec<Findin
         all.extend(
             timeline.change_points.iter().map(|it| finding(&it.between, &it.shift, &it.changes[..], it.is_ambiguous)),
         );
-        let of_creep = |it: &'a Creep| Finding {
+        let of_creep = |it: &'a Trend| Finding {
             creep: Some(it),
             ..finding(&it.results, &it.whole, &it.changes[..], it.is_ambiguous)
         };
@@ -89,19 +89,19 @@ fn events<'a, 'b>(findings: &'b [Finding<'a>]) -> Vec<(&'b Finding<'a>, Vec<&'b 
 }
 
 fn listed(mut parts: Vec<String>, joint: &str) -> String {
-    let more = parts.split_off(parts.len().min(MOST_NAMED)).len();
+    let more = parts.split_off(parts.len().min(MAX_NAMED)).len();
     parts.join(joint) + &if more > 0 { format!("{joint}and {more} more") } else { String::new() }
 }
 
-fn differences(changes: &[Change]) -> String {
-    let change = |it: &Change| {
+fn differences(changes: &[ConfigChange]) -> String {
+    let change = |it: &ConfigChange| {
         let [setting, before, after] = [&it.setting, &it.baseline, &it.current].map(|text| printable(text, 60));
         format!("{setting} {before} → {after}")
     };
     listed(changes.iter().map(change).collect(), "; ")
 }
 
-fn event_lines(track: &Track, lead: &Finding, members: &[&Finding]) -> String {
+fn event_lines(track: &HistorySeries, lead: &Finding, members: &[&Finding]) -> String {
     let ends = [*lead.between.start(), *lead.between.end()];
     let [from, to] = ends.map(|result| date(track, result));
     let about = if members.iter().all(|it| it.between == lead.between) { "" } else { "about " };
@@ -131,12 +131,13 @@ fn event_lines(track: &Track, lead: &Finding, members: &[&Finding]) -> String {
     format!("{}: {}.{doubt}\n  {cause}\n", paint(BOLD, when), listed(members.iter().map(size).collect(), "; "))
 }
 
-fn headline(track: &Track, shown: &[&Timeline], has_events: bool) -> (Tone, String) {
+fn headline(track: &HistorySeries, shown: &[&MetricHistory], has_events: bool) -> (Tone, String) {
     let results = counted(track.results.len() as u64, "result");
     // A level can move with the machine or the client, so the server is named only where it is known to have changed.
     let ended = |verdict, word: &str| {
         let moved = shown.iter().filter(|it| it.net.is_some_and(|net| net.verdict == verdict));
-        let (explained, others): (Vec<&&Timeline>, Vec<_>) = moved.partition(|it| track.has_server_change(it, verdict));
+        let (explained, others): (Vec<&&MetricHistory>, Vec<_>) =
+            moved.partition(|it| track.has_server_change(it, verdict));
         let [explained, others] = [explained, others].map(|part| metric::listed(part.iter().map(|it| &it.key)));
         let unexplained = "with no recorded change to the server";
         match (explained.is_empty(), others.is_empty()) {
@@ -164,11 +165,11 @@ fn headline(track: &Track, shown: &[&Timeline], has_events: bool) -> (Tone, Stri
     }
 }
 
-fn ends(track: &Track, verdict: Verdict) -> bool {
+fn ends(track: &HistorySeries, verdict: Verdict) -> bool {
     track.metrics.iter().any(|it| it.is_main && it.net.is_some_and(|net| net.verdict == verdict))
 }
 
-fn levels<'a>(track: &Track, timelines: impl IntoIterator<Item = &'a Timeline>) -> Passage {
+fn levels<'a>(track: &HistorySeries, timelines: impl IntoIterator<Item = &'a MetricHistory>) -> Document {
     let (mut table, mut signs) = (Table::new(&[0, 5]), Vec::new());
     let unmarked = if track.is_tested { "none found" } else { "not tested" };
     table.styled_row(BOLD, ["metric", "first", "latest", "change", "95% interval", "verdict"]);
@@ -187,7 +188,7 @@ fn levels<'a>(track: &Track, timelines: impl IntoIterator<Item = &'a Timeline>) 
     if signs.is_empty() { passage![] } else { passage![table, marks::legend(&signs)] }
 }
 
-fn findings_table(track: &Track, findings: &[Finding]) -> Option<Table> {
+fn findings_table(track: &HistorySeries, findings: &[Finding]) -> Option<Table> {
     let mut table = Table::new(&[0, 1, 6]);
     table.styled_row(BOLD, ["metric", "mark", "from", "to", "change", "95% interval", "verdict"]);
     for it in findings {
@@ -202,7 +203,7 @@ fn findings_table(track: &Track, findings: &[Finding]) -> Option<Table> {
     (!findings.is_empty()).then_some(table)
 }
 
-fn results_table(track: &Track) -> Table {
+fn results_table(track: &HistorySeries) -> Table {
     let mut table = Table::new(&[0, 1, 3]);
     table.styled_row(BOLD, ["result", "begun (UTC)", "runs", "what differs from the one before"]);
     for entry in track.results.iter().rev() {
@@ -212,15 +213,15 @@ fn results_table(track: &Track) -> Table {
     table
 }
 
-impl Page {
+impl Report {
     pub fn add_history(&mut self, history: &History) {
         let results: usize = history.tracks.iter().take(MAX_DRAWN).map(|track| track.results.len()).sum();
-        let details = MOST_DOTTED.map(|most| if results <= most { Detail::Dots } else { Detail::Line });
+        let details = MAX_DOTTED.map(|most| if results <= most { Detail::Dots } else { Detail::Line });
         self.warn(&warning_lines(&history.warnings));
         if !history.invalid_at_end.is_empty() {
             let names = listed(history.invalid_at_end.iter().map(|name| printable(name, 100)).collect(), ", ");
             let why = format!("No run is valid in {names}, so the history says nothing of the server as it is now.\n");
-            self.check("History", "a valid latest result", Gate::Fail, &why);
+            self.check("History", "a valid latest result", GateOutcome::Fail, &why);
             self.rule(Tone::Bad, "The latest result has no valid run", why);
         }
         if history.tracks.len() > MAX_DRAWN {
@@ -254,11 +255,11 @@ impl Page {
         }
     }
 
-    fn judge_track(&mut self, track: &Track, name: Option<&str>) {
+    fn judge_track(&mut self, track: &HistorySeries, name: Option<&str>) {
         let Some(latest) = track.results.last() else { return };
         let (setup, start) = (&latest.setup, name.map(|name| format!("{name}: ")).unwrap_or_default());
         // Lesser metrics speak only of what no main one shows.
-        let is_told = |it: &Timeline| {
+        let is_told = |it: &MetricHistory| {
             track
                 .metrics
                 .iter()
@@ -273,8 +274,8 @@ impl Page {
         weighty.retain(|it| it.shift.verdict != Verdict::Same);
         let events = events(&weighty);
         let told: String =
-            events.iter().take(MOST_EVENTS).map(|(lead, members)| event_lines(track, lead, members)).collect();
-        let earlier = (events.len() > MOST_EVENTS).then_some("The table of marks has the earlier ones.\n");
+            events.iter().take(MAX_EVENTS).map(|(lead, members)| event_lines(track, lead, members)).collect();
+        let earlier = (events.len() > MAX_EVENTS).then_some("The table of marks has the earlier ones.\n");
         let server = plan::server(&setup.plan.target, &setup.environment.server, false);
         let (server, load) = match &setup.plan.imported {
             Some(origin) => (origin.tool.to_string(), setup.plan.load()),
@@ -294,7 +295,7 @@ impl Page {
         self.warn(&warning_lines(&track.warnings.iter().map(named).collect::<Vec<_>>()));
         for it in &shown {
             let is_worse = it.net.is_some_and(|net| net.verdict == Verdict::Worse);
-            let outcome = if track.is_tested { passed(!is_worse) } else { Gate::Inconclusive };
+            let outcome = if track.is_tested { passed(!is_worse) } else { GateOutcome::Inconclusive };
             let message = match &it.net {
                 Some(net) => {
                     format!("{} from its first level to its latest (95%: {})", delta(it, net.delta), interval(it, net))
@@ -310,15 +311,15 @@ impl Page {
         }
     }
 
-    fn show_track(&mut self, track: &Track, name: &str, [main_detail, minor_detail]: [Detail; 2]) {
-        let size = if track.results.len() > MOST_IN_HALF { Size::Full } else { Size::Half };
+    fn show_track(&mut self, track: &HistorySeries, name: &str, [main_detail, minor_detail]: [Detail; 2]) {
+        let size = if track.results.len() > MAX_IN_HALF { Size::Full } else { Size::Half };
         let (main, minor): (Vec<_>, Vec<_>) = track.metrics.iter().partition(|it| it.is_main || self.all_metrics);
-        let part = |timelines: &[&Timeline], detail| {
-            let is_drawn = |it: &&&Timeline| {
+        let part = |timelines: &[&MetricHistory], detail| {
+            let is_drawn = |it: &&&MetricHistory| {
                 it.points.iter().any(|point| point.summary.mean != 0.0)
                     && (main_detail == Detail::Dots || it.is_main || it.has_marks())
             };
-            let plot = |it: &&Timeline| over_time(track, it, size, if it.is_main { main_detail } else { detail });
+            let plot = |it: &&MetricHistory| over_time(track, it, size, if it.is_main { main_detail } else { detail });
             let marks = findings_table(track, &findings(timelines.iter().copied()));
             [
                 Block::plots(timelines.iter().filter(is_drawn).map(plot)),

@@ -1,6 +1,6 @@
 //! A report of any results: the verdict, then the evidence, then where it came from.
 //!
-//! Each kind of result has a file that adds its parts to a [`Page`]; `write` turns the page into HTML, Markdown or JUnit.
+//! Each kind of result has a file that adds its parts to a [`Report`]; `write` turns the page into HTML, Markdown or JUnit.
 
 mod answers;
 mod arms;
@@ -19,22 +19,22 @@ mod sweep;
 mod write;
 
 pub use runs::Runs;
-use tailmark_record::Gate;
+use tailmark_record::GateOutcome;
 
 use self::plot::Plot;
-use crate::passage::Passage;
+use crate::passage::Document;
 
 /// Of a table or a list that grows with its input.
-const MOST_ROWS: usize = 200;
+const MAX_ROWS: usize = 200;
 /// Of the results that share a warning.
-const MOST_NAMED: usize = 3;
+const MAX_NAMED: usize = 3;
 
 #[derive(Default)]
-pub struct Page {
+pub struct Report {
     /// Comparisons show every metric, and not just the main ones.
     all_metrics: bool,
     simulated: bool,
-    rulings: Vec<Ruling>,
+    rulings: Vec<VerdictBanner>,
     /// Each styled line once, with the names of the results that have it.
     warnings: Vec<(String, Vec<String>)>,
     evidence: Vec<Section>,
@@ -50,12 +50,12 @@ enum Tone {
     Neutral,
 }
 
-impl From<Gate> for Tone {
-    fn from(gate: Gate) -> Self {
+impl From<GateOutcome> for Tone {
+    fn from(gate: GateOutcome) -> Self {
         match gate {
-            Gate::Pass => Self::Good,
-            Gate::Inconclusive => Self::Caution,
-            Gate::Fail => Self::Bad,
+            GateOutcome::Pass => Self::Good,
+            GateOutcome::Inconclusive => Self::Caution,
+            GateOutcome::Fail => Self::Bad,
         }
     }
 }
@@ -73,10 +73,10 @@ impl Tone {
 }
 
 /// One verdict, in plain words.
-struct Ruling {
+struct VerdictBanner {
     tone: Tone,
     headline: String,
-    body: Passage,
+    body: Document,
     tiles: Vec<Tile>,
 }
 
@@ -93,7 +93,7 @@ struct Section {
 }
 
 enum Block {
-    Passage(Passage),
+    Passage(Document),
     Plots(Vec<Plot>),
     /// To be copied as it is.
     Code(String),
@@ -101,7 +101,7 @@ enum Block {
     Folded(Section),
 }
 
-impl<T: Into<Passage>> From<T> for Block {
+impl<T: Into<Document>> From<T> for Block {
     fn from(passage: T) -> Self {
         Self::Passage(passage.into())
     }
@@ -132,11 +132,11 @@ impl Section {
 struct Check {
     suite: String,
     name: String,
-    outcome: Gate,
+    outcome: GateOutcome,
     message: String,
 }
 
-impl Page {
+impl Report {
     pub fn new(all_metrics: bool) -> Self {
         Self { all_metrics, ..Self::default() }
     }
@@ -152,8 +152,8 @@ impl Page {
         self.warn(&tailmark_record::text::printable(remark, 2000));
     }
 
-    fn rule(&mut self, tone: Tone, headline: impl Into<String>, body: impl Into<Passage>) {
-        self.rulings.push(Ruling { tone, headline: headline.into(), body: body.into(), tiles: Vec::new() });
+    fn rule(&mut self, tone: Tone, headline: impl Into<String>, body: impl Into<Document>) {
+        self.rulings.push(VerdictBanner { tone, headline: headline.into(), body: body.into(), tiles: Vec::new() });
     }
 
     fn warn(&mut self, lines: &str) {
@@ -172,7 +172,7 @@ impl Page {
     }
 
     fn warnings(&self) -> Vec<String> {
-        let told = |(line, names): &(String, Vec<String>)| match names.split_at(names.len().min(MOST_NAMED)) {
+        let told = |(line, names): &(String, Vec<String>)| match names.split_at(names.len().min(MAX_NAMED)) {
             ([], _) => line.clone(),
             (first, []) => format!("{}, {line}", first.join(", ")),
             (first, more) => format!("{} and {} more, {line}", first.join(", "), more.len()),
@@ -184,20 +184,20 @@ impl Page {
         self.evidence.extend(Some(Section::new(title, blocks)).filter(|section| !section.blocks.is_empty()));
     }
 
-    fn check(&mut self, suite: &str, name: impl Into<String>, outcome: Gate, message: impl Into<String>) {
+    fn check(&mut self, suite: &str, name: impl Into<String>, outcome: GateOutcome, message: impl Into<String>) {
         self.checks.push(Check { suite: suite.into(), name: name.into(), outcome, message: message.into() });
     }
 
     /// A failure comes first, so that no page opens with good news and hides bad.
-    fn rulings(&self) -> Vec<&Ruling> {
+    fn rulings(&self) -> Vec<&VerdictBanner> {
         let mut rulings: Vec<_> = self.rulings.iter().collect();
         rulings.sort_by_key(|ruling| ruling.tone != Tone::Bad);
         rulings
     }
 }
 
-fn passed(has_passed: bool) -> Gate {
-    if has_passed { Gate::Pass } else { Gate::Fail }
+fn passed(has_passed: bool) -> GateOutcome {
+    if has_passed { GateOutcome::Pass } else { GateOutcome::Fail }
 }
 
 /// A headline, which names its result where that `has_company`.

@@ -1,16 +1,16 @@
 //! Where figures came from, and the command that makes them again.
 
-use tailmark_analysis::Side;
+use tailmark_analysis::RunSet;
 use tailmark_record::text::{counted, printable};
-use tailmark_record::{Capture, Environment, Origin};
+use tailmark_record::{EnvCapture, Environment, ImportSource};
 
-use super::{Block, Page, Section};
+use super::{Block, Report, Section};
 use crate::paint::{BOLD, paint};
 use crate::table::Table;
 
 const TITLE: &str = "Provenance";
 /// Of one side's results.
-const MOST_SETUPS: usize = 3;
+const MAX_SETUPS: usize = 3;
 
 /// The machines, the server and its settings.
 pub(super) fn setup(url: Option<&String>, environment: &Environment) -> [Block; 2] {
@@ -19,13 +19,13 @@ pub(super) fn setup(url: Option<&String>, environment: &Environment) -> [Block; 
     all.iter().for_each(|(name, value)| settings.row([printable(name, 100), printable(value, 300)]));
     let mut environment = Environment { command: None, ..environment.clone() };
     environment.server.settings.clear();
-    let capture = Capture { url: url.cloned(), environment, ..Capture::default() };
+    let capture = EnvCapture { url: url.cloned(), environment, ..EnvCapture::default() };
     let title = format!("The server's {}", counted(all.len() as u64, "visible setting"));
     [crate::terminal::capture::setup(&capture).into(), Block::Folded(Section::new(title, [settings.into()]))]
 }
 
 /// All that another tool's file says of its run.
-fn imported(origin: &Origin) -> Table {
+fn imported(origin: &ImportSource) -> Table {
     let figures = if origin.has_records() { "worked out from its requests" } else { "as the file states them" };
     let known = [
         ("file", Some(origin.name())),
@@ -56,7 +56,7 @@ pub(super) fn command(environment: &Environment) -> [Block; 2] {
     ]
 }
 
-impl Page {
+impl Report {
     pub(super) fn attest(&mut self, blocks: impl IntoIterator<Item = Block>) {
         let Section { title, blocks } = Section::new(TITLE, blocks);
         match self.provenance.first_mut() {
@@ -82,9 +82,9 @@ impl Page {
         }
     }
 
-    pub(super) fn add_setups(&mut self, side: &Side, at: Option<jiff::Timestamp>) {
+    pub(super) fn add_setups(&mut self, side: &RunSet, at: Option<jiff::Timestamp>) {
         let (name, count) = (&side.name, side.setups.len());
-        for (number, setup) in (1..).zip(&side.setups).take(MOST_SETUPS) {
+        for (number, setup) in (1..).zip(&side.setups).take(MAX_SETUPS) {
             let name = if count > 1 { format!("{name}, result {number} of {count}") } else { name.clone() };
             match &setup.plan.imported {
                 Some(origin) => self.attest([paint(BOLD, name).into(), imported(origin).into()]),

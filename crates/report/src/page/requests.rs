@@ -2,22 +2,22 @@
 
 use std::collections::BTreeMap;
 
-use tailmark_analysis::portrait::Portrait;
+use tailmark_analysis::portrait::PlotData;
 use tailmark_record::metric::{self, Latency};
 use tailmark_record::text::{counted, grouped, printable};
 use tailmark_record::{Noise, Run};
 
 use super::charts::timeline::{timeline, waterfall};
-use super::plot::{Axis, Form, Marker, Pen, Plot, Scale, Size, Swatch, Weight};
+use super::plot::{Axis, Form, Marker, Plot, Scale, SeriesStyle, Size, Swatch, Weight};
 use super::{Block, Section};
 use crate::figure::{NONE, number};
 use crate::paint::{BOLD, DIM, paint};
 use crate::table::Table;
 
-const MOST_FLIPS: usize = 20;
+const MAX_FLIPS: usize = 20;
 
 /// A run stores the first message of each kind, and its records hold them all.
-pub(super) fn errors<'a>(runs: impl Iterator<Item = &'a Run>, portrait: Option<&Portrait>) -> Section {
+pub(super) fn errors<'a>(runs: impl Iterator<Item = &'a Run>, portrait: Option<&PlotData>) -> Section {
     let mut kinds = BTreeMap::new();
     for error in runs.flat_map(|run| &run.errors) {
         let count = &mut kinds.entry(error.kind).or_insert((0u64, &error.message)).0;
@@ -43,7 +43,7 @@ pub(super) fn errors<'a>(runs: impl Iterator<Item = &'a Run>, portrait: Option<&
     Section::new("Errors", [(!kinds.is_empty()).then_some(table).into()])
 }
 
-pub(super) fn slowest(portrait: &Result<Portrait, String>) -> Block {
+pub(super) fn slowest(portrait: &Result<PlotData, String>) -> Block {
     let latencies = [Latency::Ttft, Latency::Tpot, Latency::WorstGap, Latency::E2e];
     let mut table = Table::new(&[]);
     let names = ["run", "request", "due", "prompt", "reply"];
@@ -60,31 +60,31 @@ pub(super) fn slowest(portrait: &Result<Portrait, String>) -> Block {
 
 pub(super) fn flips(noise: &Noise) -> Section {
     let Some(forensics) = &noise.forensics else { return Section::new("", []) };
-    let flips = &noise.flips[..noise.flips.len().min(MOST_FLIPS)];
+    let flips = &noise.flips[..noise.flips.len().min(MAX_FLIPS)];
     let latency = Latency::ALL.into_iter().find(|it| it.name() == forensics.latency).map_or("latency", Latency::label);
     let rows = Axis::rows(flips.iter().map(|flip| format!("request {}", flip.request)));
     let mut plot =
         Plot::new("The requests that flip", Size::Full, Axis::new(format!("{latency}, ms"), Scale::Fitting), rows);
     for (row, flip) in (0..).map(f64::from).zip(flips) {
         let ends = [flip.low_ms.min(flip.high_ms), flip.low_ms.max(flip.high_ms)];
-        plot.draw(Form::Bar((ends[0], row), (ends[1], row), Weight::Thin), Pen::Faint, "");
+        plot.draw(Form::Bar((ends[0], row), (ends[1], row), Weight::Thin), SeriesStyle::Faint, "");
         for (at, (name, millis)) in
             [("in the low mode", flip.low_ms), ("in the high mode", flip.high_ms)].into_iter().enumerate()
         {
             let cached =
                 flip.cached_tokens.map(|cached| format!(", with {} cached", counted(cached[at].into(), "token")));
             let tip = format!("request {} {name}: {} ms{}", flip.request, number(millis), cached.unwrap_or_default());
-            plot.draw(Form::Dot((millis, row), Marker::of_series(at)), Pen::Series(at), tip);
-            plot.explain(Swatch::Dot(Marker::of_series(at)), Pen::Series(at), name);
+            plot.draw(Form::Dot((millis, row), Marker::of_series(at)), SeriesStyle::Series(at), tip);
+            plot.explain(Swatch::Dot(Marker::of_series(at)), SeriesStyle::Series(at), name);
         }
     }
     let title = format!("Why {} has modes", metric::label(&forensics.metric));
     Section::new(title, [Block::plots([plot]), crate::terminal::noise::forensics(noise).into()])
 }
 
-pub(super) fn scene(portrait: &Result<Portrait, String>) -> Section {
+pub(super) fn scene(portrait: &Result<PlotData, String>) -> Section {
     match portrait {
-        Ok(Portrait { scene: Some(scene), .. }) => Section::new(
+        Ok(PlotData { scene: Some(scene), .. }) => Section::new(
             format!("Inside run {}", scene.run),
             [Block::plots(timeline(scene).into_iter().chain([waterfall(scene)]))],
         ),

@@ -1,30 +1,32 @@
 //! The runs of one setting.
 
-use tailmark_analysis::portrait::Portrait;
-use tailmark_analysis::{CV_LIMIT, Side, SloFinding, judge_slo, slo_outcome};
+use tailmark_analysis::portrait::PlotData;
+use tailmark_analysis::{CV_LIMIT, RunSet, SloFinding, judge_slo, slo_outcome};
 use tailmark_record::metric;
 use tailmark_record::text::{counted, grouped, percent, printable};
-use tailmark_record::{Gate, Measurement, MetricNoise, Noise, Run, Slo, Steadiness, TooManyErrors, Warning};
+use tailmark_record::{
+    GateOutcome, MetricNoise, Noise, ReproducibilityVerdict, Run, RunResult, Slo, TooManyErrors, Warning,
+};
 
 use super::charts::{dots, tails, title_of};
 use super::ending::Ending;
-use super::{Block, Page, Ruling, Section, Tile, Tone, named, passed, requests};
+use super::{Block, Report, Section, Tile, Tone, VerdictBanner, named, passed, requests};
 use crate::figure::{figure, span, unit};
 use crate::paint::{BAD, BOLD, paint};
-use crate::passage::{Passage, passage};
+use crate::passage::{Document, passage};
 use crate::terminal::measurement;
 use crate::terminal::telemetry::{diagnosis, telemetry};
 use crate::{marks, warning_lines};
 
-const MOST_HEADLINES: usize = 6;
+const MAX_HEADLINES: usize = 6;
 
 pub struct Runs {
-    pub side: Side,
+    pub side: RunSet,
     pub noise: Noise,
     /// Where they are all of one result.
-    pub result: Option<Measurement>,
+    pub result: Option<RunResult>,
     /// Or why there is none.
-    pub portrait: Result<Portrait, String>,
+    pub portrait: Result<PlotData, String>,
 }
 
 impl Runs {
@@ -43,8 +45,8 @@ impl Runs {
         let is_short = keys.len() < 3;
         let others: Vec<_> = others.into_iter().filter(|key| is_short && !keys.contains(key)).cloned().collect();
         keys.extend(others);
-        keys.extend(self.noise.metrics.keys().take(if keys.is_empty() { MOST_HEADLINES } else { 0 }).cloned());
-        keys.truncate(MOST_HEADLINES);
+        keys.extend(self.noise.metrics.keys().take(if keys.is_empty() { MAX_HEADLINES } else { 0 }).cloned());
+        keys.truncate(MAX_HEADLINES);
         keys
     }
 
@@ -123,7 +125,7 @@ impl Runs {
             None => (false, "One run can't show how much of this is luck; repeat it to get intervals.".into()),
             Some((key, error)) => (
                 match self.result.as_ref().filter(|result| result.plan.varies()) {
-                    Some(result) => result.reproducibility.verdict == Steadiness::Pass,
+                    Some(result) => result.reproducibility.verdict == ReproducibilityVerdict::Pass,
                     None => noises().all(|(_, noise)| noise.summary.cv.is_none_or(|cv| cv < CV_LIMIT)),
                 },
                 format!(
@@ -135,12 +137,12 @@ impl Runs {
         }
     }
 
-    pub(super) fn ruling(&self, has_company: bool) -> Ruling {
+    pub(super) fn ruling(&self, has_company: bool) -> VerdictBanner {
         let ruling = self.own_ruling();
-        Ruling { headline: named(&self.side.name, has_company, ruling.headline), ..ruling }
+        VerdictBanner { headline: named(&self.side.name, has_company, ruling.headline), ..ruling }
     }
 
-    pub(super) fn own_ruling(&self) -> Ruling {
+    pub(super) fn own_ruling(&self) -> VerdictBanner {
         let (keys, name) = (self.headlines(), &self.side.name);
         let heading = self.result.as_ref().map(|result| format!("{}: {}", paint(BOLD, name), crate::heading(result)));
         let heading = heading.unwrap_or_else(|| paint(BOLD, name) + "\n");
@@ -159,7 +161,12 @@ impl Runs {
                 errors,
                 "No run is valid, so there is no figure to report. The warnings say why.\n"
             ];
-            return Ruling { tone: Tone::Bad, headline: "Nothing valid was measured".into(), body, tiles: Vec::new() };
+            return VerdictBanner {
+                tone: Tone::Bad,
+                headline: "Nothing valid was measured".into(),
+                body,
+                tiles: Vec::new(),
+            };
         }
         let (is_steady, trust) = self.trust(&keys);
         let main = keys.iter().find(|key| key.ends_with("p95_ms")).or(keys.get(1));
@@ -172,12 +179,12 @@ impl Runs {
         let is_clean = is_steady && left_out == 0 && errors.is_none();
         let (tone, headline) =
             self.ending().over(match slo_outcome(&self.slo_findings()).filter(|_| self.result.is_some()) {
-                Some(Gate::Fail) => (Tone::Bad, format!("The SLO is missed: {told}")),
+                Some(GateOutcome::Fail) => (Tone::Bad, format!("The SLO is missed: {told}")),
                 _ if let Some(errors) = self.too_many_errors() => (Tone::Bad, format!("Too many errors: {errors}")),
-                Some(Gate::Inconclusive) => {
+                Some(GateOutcome::Inconclusive) => {
                     (Tone::Caution, format!("These runs can't show that the SLO is met: {told}"))
                 }
-                Some(Gate::Pass) => {
+                Some(GateOutcome::Pass) => {
                     (if is_clean { Tone::Good } else { Tone::Caution }, format!("The SLO is met: {told}"))
                 }
                 None => (if is_clean { Tone::Neutral } else { Tone::Caution }, format!("The {told}")),
@@ -205,7 +212,7 @@ impl Runs {
             diagnosis(&counted_runs),
             marks::legend(&signs)
         ];
-        Ruling { tone, headline, body, tiles: keys.iter().filter_map(|key| self.tile(key)).collect() }
+        VerdictBanner { tone, headline, body, tiles: keys.iter().filter_map(|key| self.tile(key)).collect() }
     }
 
     fn slo_findings(&self) -> Vec<SloFinding> {
@@ -213,7 +220,7 @@ impl Runs {
         self.side.setup().map(|setup| judge_slo(&setup.plan, &runs)).unwrap_or_default()
     }
 
-    fn figures(&self) -> Passage {
+    fn figures(&self) -> Document {
         let Some(result) = &self.result else { return passage![] };
         let rates = measurement::rates(result) + &telemetry(result);
         passage![measurement::latencies(result, &self.noise), crate::terminal::groups::groups(result), rates]
@@ -246,7 +253,7 @@ impl Runs {
     }
 }
 
-impl Page {
+impl Report {
     /// One setting in full, with the comparison that its result holds. `has_company` puts its name in every title.
     pub fn add_runs(&mut self, runs: &Runs, has_company: bool) {
         if let Some(comparison) = runs.result.as_ref().and_then(|result| result.comparison.as_ref()) {

@@ -1,33 +1,33 @@
 //! A capacity search: what it found, and each step on the way.
 
-use tailmark_analysis::portrait::Portrait;
-use tailmark_record::capacity::{Ending, Ruling, Search, Step, StepPhase};
+use tailmark_analysis::portrait::PlotData;
+use tailmark_record::capacity::{CapacityResult, SearchEnd, SearchStep, StepPhase, StepVerdict};
 use tailmark_record::text::printable;
-use tailmark_record::{Comparison, Gate, metric};
+use tailmark_record::{Comparison, GateOutcome, metric};
 
 use super::charts::loads::limit;
 use super::ending;
-use super::plot::{Axis, Form, Marker, Pen, Plot, Point, Scale, Size, Swatch, Ticks};
-use super::{Block, Page, Tone, named, requests};
+use super::plot::{Axis, Form, Marker, Plot, Point, Scale, SeriesStyle, Size, Swatch, Ticks};
+use super::{Block, Report, Tone, named, requests};
 use crate::figure::with_unit;
 use crate::paint::{BOLD, paint};
 use crate::passage::passage;
 use crate::terminal::search::{finding, heading, ruling, steps};
 use crate::{search_warnings, warning_lines};
 
-fn dot(plot: &mut Plot, search: &Search, (number, step): (usize, &Step), point: Point, more: &str) {
+fn dot(plot: &mut Plot, search: &CapacityResult, (number, step): (usize, &SearchStep), point: Point, more: &str) {
     let (marker, pen, name) = match (step.ruling, step.phase) {
-        (Ruling::Met, StepPhase::Confirm) => (Marker::Square, Pen::Good, "passed a long window"),
-        (Ruling::Met | Ruling::Ample, _) => (Marker::Ring, Pen::Good, "passed a short window"),
-        (Ruling::Missed, _) => (Marker::Cross, Pen::Bad, "missed"),
-        _ => (Marker::Triangle, Pen::Caution, "void"),
+        (StepVerdict::Met, StepPhase::Confirm) => (Marker::Square, SeriesStyle::Good, "passed a long window"),
+        (StepVerdict::Met | StepVerdict::Ample, _) => (Marker::Ring, SeriesStyle::Good, "passed a short window"),
+        (StepVerdict::Missed, _) => (Marker::Cross, SeriesStyle::Bad, "missed"),
+        _ => (Marker::Triangle, SeriesStyle::Caution, "void"),
     };
     let (level, reason) = (step.level().in_words(&search.series.plan), printable(&step.reason, 300));
     plot.draw(Form::Dot(point, marker), pen, format!("step {number}, {level}: {}{more}\n{reason}", ruling(step).1));
     plot.explain(Swatch::Dot(marker), pen, name);
 }
 
-fn plots(search: &Search) -> Vec<Plot> {
+fn plots(search: &CapacityResult) -> Vec<Plot> {
     let (plan, unit) = (&search.series.plan, search.recipe.by.unit(&search.series.plan));
     // One user alone has no place on an axis of rates.
     let steps = || (1..).zip(&search.steps).filter(|(_, step)| step.level().axis() == search.recipe.by);
@@ -39,13 +39,13 @@ fn plots(search: &Search) -> Vec<Plot> {
     let mut course = Plot::new("The search's steps", Size::Full, x, Axis::new(unit, Scale::FromZero));
     course.draw(
         Form::Line(steps().map(|(number, step)| (number as f64, step.level().size())).collect()),
-        Pen::Faint,
+        SeriesStyle::Faint,
         "",
     );
     steps().for_each(|it @ (number, step)| dot(&mut course, search, it, (number as f64, step.level().size()), ""));
     if let Some((size, name)) = &found {
-        course.draw(Form::level(*size), Pen::Series(0), name);
-        course.explain(Swatch::Rule, Pen::Series(0), name);
+        course.draw(Form::level(*size), SeriesStyle::Series(0), name);
+        course.explain(Swatch::Rule, SeriesStyle::Series(0), name);
     }
     let of_limit = |key: String| {
         let (title, y) = (format!("{} of each window", metric::label(&key)), Axis::new("ms", Scale::Fitting));
@@ -53,7 +53,7 @@ fn plots(search: &Search) -> Vec<Plot> {
         for (it @ (_, step), value) in steps().filter_map(|it| Some((it, it.1.run.metrics.get(&key)?))) {
             dot(&mut plot, search, it, (step.level().size(), value), &format!(", at {}", with_unit(&key, value)));
         }
-        found.iter().for_each(|(size, name)| plot.draw(Form::upright(*size), Pen::Series(0), name));
+        found.iter().for_each(|(size, name)| plot.draw(Form::upright(*size), SeriesStyle::Series(0), name));
         limit(&mut plot, plan, &key);
         plot.captioned("A window that was ended early lacks its slowest requests, so a miss may lie under the limit.")
     };
@@ -61,34 +61,49 @@ fn plots(search: &Search) -> Vec<Plot> {
     course.into_iter().chain(plan.slo.0.iter().map(|limit| of_limit(limit.metric.key()))).collect()
 }
 
-impl Page {
+impl Report {
     pub fn add_capacity_comparison(&mut self, comparison: &Comparison) {
         self.show_comparison(comparison, true);
         self.warn(&warning_lines(&comparison.warnings));
     }
 
     /// `portrait` is of the search's steps, as runs.
-    pub fn add_search(&mut self, name: &str, search: &Search, portrait: &Result<Portrait, String>, has_company: bool) {
+    pub fn add_search(
+        &mut self,
+        name: &str,
+        search: &CapacityResult,
+        portrait: &Result<PlotData, String>,
+        has_company: bool,
+    ) {
         let (series, place) = (&search.series, if has_company { format!(": {name}") } else { String::new() });
         if let Some(comparison) = search.comparison.as_ref().filter(|it| !has_company || it.gate.is_some()) {
             self.show_comparison(comparison, true);
         }
         let at_least =
-            if matches!(search.ending, Some(Ending::Ceiling | Ending::ClientBound)) { "at least " } else { "" };
+            if matches!(search.ending, Some(SearchEnd::Ceiling | SearchEnd::ClientBound)) { "at least " } else { "" };
         let found = search.capacity.as_ref().map(|it| (it.confirmed, it.level().in_words(&series.plan)));
         let (outcome, headline) = match (search.ending, found) {
-            (Some(Ending::NothingMeets), _) => (Gate::Fail, "No load meets this SLO".into()),
-            (Some(Ending::Errors), _) => (Gate::Fail, "Requests fail whatever the load".into()),
-            (Some(Ending::ClientBound), _) => (Gate::Fail, "The client could not push the server to its limit".into()),
-            (_, None) => (Gate::Fail, "No load has passed a whole window yet".into()),
-            (_, Some((true, level))) => (Gate::Pass, format!("The server holds {at_least}{level} inside the SLO")),
+            (Some(SearchEnd::NothingMeets), _) => (GateOutcome::Fail, "No load meets this SLO".into()),
+            (Some(SearchEnd::Errors), _) => (GateOutcome::Fail, "Requests fail whatever the load".into()),
+            (Some(SearchEnd::ClientBound), _) => {
+                (GateOutcome::Fail, "The client could not push the server to its limit".into())
+            }
+            (_, None) => (GateOutcome::Fail, "No load has passed a whole window yet".into()),
+            (_, Some((true, level))) => {
+                (GateOutcome::Pass, format!("The server holds {at_least}{level} inside the SLO"))
+            }
             (_, Some((false, level))) => {
-                (Gate::Inconclusive, format!("The server may hold {at_least}{level}, but that is unconfirmed"))
+                (GateOutcome::Inconclusive, format!("The server may hold {at_least}{level}, but that is unconfirmed"))
             }
         };
         let end = ending::Ending { partial: series.partial, stopped: series.stopped };
         let (tone, headline) = end.over((Tone::from(outcome), headline));
-        self.check(name, "a confirmed capacity", if tone == Tone::Bad { Gate::Fail } else { outcome }, &headline);
+        self.check(
+            name,
+            "a confirmed capacity",
+            if tone == Tone::Bad { GateOutcome::Fail } else { outcome },
+            &headline,
+        );
         let body = passage![paint(BOLD, name), ": ", heading(search), end.line(), finding(search)];
         self.rule(tone, named(name, has_company, headline), body);
         self.simulated |= series.simulated;

@@ -1,13 +1,13 @@
 //! A grid of simulated settings: the front, what moves it, and every setting.
 
-use tailmark_record::sim_sweep::{Effect, GPU_SECONDS, SimSweep, Status, Trial};
+use tailmark_record::sim_sweep::{GPU_SECONDS, GridPoint, Sensitivity, SimSweep, Status};
 use tailmark_record::text::{percent, printable};
 
 use super::charts::estimate;
 use super::charts::loads::limit;
 use super::ending::Ending;
-use super::plot::{Axis, Form, Marker, Pen, Plot, Scale, Size, Swatch, Ticks, Weight};
-use super::{Block, MOST_ROWS, Page, Tone, named, passed};
+use super::plot::{Axis, Form, Marker, Plot, Scale, SeriesStyle, Size, Swatch, Ticks, Weight};
+use super::{Block, MAX_ROWS, Report, Tone, named, passed};
 use crate::paint::{BOLD, paint};
 use crate::passage::passage;
 use crate::sim_sweep_warnings;
@@ -17,7 +17,7 @@ use crate::terminal::sim_sweep::{
 
 const OPEN_ROWS: usize = 20;
 
-fn tip(sweep: &SimSweep, setting: &Trial) -> String {
+fn tip(sweep: &SimSweep, setting: &GridPoint) -> String {
     let figure = |key: &String| Some(format!("\n{} {}", label(key), estimate(key, setting.summary.get(key)?)));
     let figures: String = [&sweep.cost, &sweep.latency].into_iter().filter_map(figure).collect();
     format!("simulated: {}{figures}", name(sweep, setting))
@@ -29,15 +29,19 @@ fn front(sweep: &SimSweep) -> Plot {
     let y = Axis::new(format!("{}, ms", label(&sweep.latency)), Scale::Fitting);
     let mut plot = Plot::new("Simulated cost against latency", Size::Full, x, y);
     let on_front: Vec<_> = sweep.findings.front.iter().filter_map(|at| sweep.settings.get(*at)).collect();
-    plot.draw(Form::Line(on_front.iter().filter_map(|setting| sweep.point(setting)).collect()), Pen::Series(0), "");
+    plot.draw(
+        Form::Line(on_front.iter().filter_map(|setting| sweep.point(setting)).collect()),
+        SeriesStyle::Series(0),
+        "",
+    );
     let having = |status| sweep.settings.iter().filter(|setting| setting.status == status).collect::<Vec<_>>();
     let default = sweep.settings.iter().take(1).filter(|setting| setting.is_sound()).collect();
     let layers = [
-        (having(Status::MissesSlo), Marker::Cross, Pen::Bad, "misses the SLO", false),
-        (having(Status::Feasible), Marker::Ring, Pen::Faint, "feasible", false),
-        (on_front, Marker::Disc, Pen::Series(0), "front", false),
-        (default, Marker::Square, Pen::Ink, "default", true),
-        (best(sweep).into_iter().collect(), Marker::Diamond, Pen::Good, "best", true),
+        (having(Status::MissesSlo), Marker::Cross, SeriesStyle::Bad, "misses the SLO", false),
+        (having(Status::Feasible), Marker::Ring, SeriesStyle::Faint, "feasible", false),
+        (on_front, Marker::Disc, SeriesStyle::Series(0), "front", false),
+        (default, Marker::Square, SeriesStyle::Ink, "default", true),
+        (best(sweep).into_iter().collect(), Marker::Diamond, SeriesStyle::Good, "best", true),
     ];
     for (settings, marker, pen, role, is_labelled) in layers {
         for (setting, point) in settings.into_iter().filter_map(|setting| Some((setting, sweep.point(setting)?))) {
@@ -52,9 +56,9 @@ fn front(sweep: &SimSweep) -> Plot {
     plot.captioned("Each point is one setting's mean over its simulated runs. Lower and further left is better.")
 }
 
-fn bars(effect: &Effect) -> Plot {
-    let knobs = effect.shares.iter().map(|it| (printable(&it.key, 40), it.share, Pen::Series(0)));
-    let rows: Vec<_> = knobs.chain(effect.luck.map(|luck| ("luck".into(), luck, Pen::Faint))).collect();
+fn bars(effect: &Sensitivity) -> Plot {
+    let knobs = effect.shares.iter().map(|it| (printable(&it.key, 40), it.share, SeriesStyle::Series(0)));
+    let rows: Vec<_> = knobs.chain(effect.luck.map(|luck| ("luck".into(), luck, SeriesStyle::Faint))).collect();
     let x = Axis::new("share of the variance", Scale::FromZero).ticked(Ticks::Percent).over(0.0, 1.0);
     let title = format!("What moves simulated {}", label(&effect.metric));
     let mut plot = Plot::new(title, Size::Half, x, Axis::rows(rows.iter().map(|row| row.0.clone())));
@@ -65,7 +69,7 @@ fn bars(effect: &Effect) -> Plot {
     plot.captioned(format!("The highest setting has {:.2} times the lowest. Switches come first.", 1.0 + effect.spread))
 }
 
-impl Page {
+impl Report {
     pub fn add_sim_sweep(&mut self, name: &str, sweep: &SimSweep, has_company: bool) {
         let (headline, place) = (headline(sweep), if has_company { format!(": {name}") } else { String::new() });
         let has_best = best(sweep).is_some();
@@ -81,7 +85,7 @@ impl Page {
         self.show(format!("The front{place}"), [Block::plots([front(sweep)])]);
         let effects = Block::plots(effects(sweep).map(bars));
         self.show(format!("Each setting's share{place}"), [effects, shares(sweep).into()]);
-        let rest = (sweep.settings.len() > OPEN_ROWS).then(|| Block::from(table(sweep, MOST_ROWS)));
+        let rest = (sweep.settings.len() > OPEN_ROWS).then(|| Block::from(table(sweep, MAX_ROWS)));
         let rest = Block::Folded(super::Section::new("More settings", rest));
         self.show(format!("The settings{place}"), [table(sweep, OPEN_ROWS).into(), rest]);
         let notes = [modes(sweep, OPEN_ROWS), refusals(sweep, OPEN_ROWS)];

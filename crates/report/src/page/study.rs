@@ -2,19 +2,19 @@
 
 use std::collections::BTreeSet;
 
-use tailmark_analysis::StudyOutcome;
-use tailmark_record::experiment::{Cell, Experiment, Halt, Resolution, StageOutcome};
+use tailmark_analysis::ExperimentOutcome;
+use tailmark_record::experiment::{ArmResult, Experiment, ExperimentStop, PredictionOutcome, StageOutcome};
 use tailmark_record::text::{counted, printable, signed_percent};
-use tailmark_record::{Gate, metric};
+use tailmark_record::{GateOutcome, metric};
 
 use super::charts::loads::loads;
 use super::ending::NO_END;
 use super::provenance::{command, setup, when};
 use super::sweep::tracks_of;
-use super::{Block, Page, Runs, Section, Tone};
+use super::{Block, Report, Runs, Section, Tone};
 use crate::experiment_warnings;
 use crate::paint::{BOLD, paint};
-use crate::passage::{Passage, passage};
+use crate::passage::{Document, passage};
 use crate::terminal::experiment::{amendments, answers, arms, boots, ending, predictions, stages};
 use crate::terminal::itinerary::stage_line;
 use crate::terminal::scores::score_in_words;
@@ -22,35 +22,35 @@ use crate::terminal::scores::score_in_words;
 /// Its tone follows the study's exit code.
 fn headline(study: &Experiment) -> (Tone, &'static str) {
     let has_failed_stage = study.stages.iter().any(|stage| stage.outcome == StageOutcome::Failed);
-    match StudyOutcome::of(study) {
-        _ if study.gate == Some(Gate::Fail) => (Tone::Bad, "A gate of this study fails"),
-        StudyOutcome::GateFailed | StudyOutcome::CommandFailed => (Tone::Bad, "A stage of this study failed"),
-        StudyOutcome::Interrupted => (Tone::Bad, "This study was interrupted"),
-        StudyOutcome::SloMissed => (Tone::Bad, "An arm of this study misses its SLO"),
-        StudyOutcome::NothingMeasured => (Tone::Bad, "This study has no valid run"),
-        StudyOutcome::ArmWithoutRuns => (Tone::Bad, "An arm of this study has no valid run"),
-        StudyOutcome::TooManyErrors => (Tone::Bad, "Too many requests of an arm of this study failed"),
-        StudyOutcome::Halted => (Tone::Bad, "This study broke off"),
-        StudyOutcome::StageBroken if has_failed_stage => (Tone::Bad, "A stage of this study failed"),
-        StudyOutcome::StageBroken => (Tone::Bad, "A part of this study was skipped, or measured nothing"),
-        StudyOutcome::ServerChanged => (Tone::Bad, "The server of an arm changed during this study"),
-        StudyOutcome::TeardownFailed => (Tone::Bad, "A teardown failed, so a host may still cost money"),
+    match ExperimentOutcome::of(study) {
+        _ if study.gate == Some(GateOutcome::Fail) => (Tone::Bad, "A gate of this study fails"),
+        ExperimentOutcome::GateFailed | ExperimentOutcome::CommandFailed => (Tone::Bad, "A stage of this study failed"),
+        ExperimentOutcome::Interrupted => (Tone::Bad, "This study was interrupted"),
+        ExperimentOutcome::SloMissed => (Tone::Bad, "An arm of this study misses its SLO"),
+        ExperimentOutcome::NothingMeasured => (Tone::Bad, "This study has no valid run"),
+        ExperimentOutcome::ArmWithoutRuns => (Tone::Bad, "An arm of this study has no valid run"),
+        ExperimentOutcome::TooManyErrors => (Tone::Bad, "Too many requests of an arm of this study failed"),
+        ExperimentOutcome::Halted => (Tone::Bad, "This study broke off"),
+        ExperimentOutcome::StageBroken if has_failed_stage => (Tone::Bad, "A stage of this study failed"),
+        ExperimentOutcome::StageBroken => (Tone::Bad, "A part of this study was skipped, or measured nothing"),
+        ExperimentOutcome::ServerChanged => (Tone::Bad, "The server of an arm changed during this study"),
+        ExperimentOutcome::TeardownFailed => (Tone::Bad, "A teardown failed, so a host may still cost money"),
         _ if study.partial && study.stopped.is_none() => (Tone::Bad, "This study has not come to its end"),
-        StudyOutcome::Undecided if study.arms.iter().any(|cell| cell.result.slo_inconclusive) => {
+        ExperimentOutcome::Undecided if study.arms.iter().any(|cell| cell.result.slo_inconclusive) => {
             (Tone::Caution, "The runs of an arm can't show that its SLO is met")
         }
-        StudyOutcome::Undecided => (Tone::Caution, "A gate of this study is inconclusive"),
-        StudyOutcome::Fine if study.partial => (Tone::Caution, "This study has not come to its end"),
-        StudyOutcome::Fine if has_failed_stage => (Tone::Caution, "An arm of this study lost many of its runs"),
-        StudyOutcome::Fine if study.gate.is_some() => (Tone::Good, "Every gate of this study passes"),
-        StudyOutcome::Fine if study.stages.iter().any(|stage| !stage.commands.is_empty()) => {
+        ExperimentOutcome::Undecided => (Tone::Caution, "A gate of this study is inconclusive"),
+        ExperimentOutcome::Fine if study.partial => (Tone::Caution, "This study has not come to its end"),
+        ExperimentOutcome::Fine if has_failed_stage => (Tone::Caution, "An arm of this study lost many of its runs"),
+        ExperimentOutcome::Fine if study.gate.is_some() => (Tone::Good, "Every gate of this study passes"),
+        ExperimentOutcome::Fine if study.stages.iter().any(|stage| !stage.commands.is_empty()) => {
             (Tone::Neutral, "No stage of this study failed")
         }
-        StudyOutcome::Fine => (Tone::Neutral, "This study has no gate"),
+        ExperimentOutcome::Fine => (Tone::Neutral, "This study has no gate"),
     }
 }
 
-impl Page {
+impl Report {
     /// `sides` has the runs of each of the study's cells, in their order.
     pub fn add_study(&mut self, name: &str, study: &Experiment, mut sides: Vec<Runs>) {
         // An arm that lacks runs was not killed: the study says what became of them.
@@ -90,14 +90,14 @@ impl Page {
         let names: BTreeSet<_> = study.arms.iter().map(|cell| &cell.name).collect();
         let valid: usize = study.arms.iter().map(|cell| cell.result.counted_runs().len()).sum();
         let runs: usize = study.arms.iter().map(|cell| cell.result.runs.len()).sum();
-        let misses_slo = |cell: &&Cell| cell.result.slo_outcome() == Some(Gate::Fail);
-        let missing: Vec<_> = study.arms.iter().filter(misses_slo).map(Cell::label).collect();
+        let misses_slo = |cell: &&ArmResult| cell.result.slo_outcome() == Some(GateOutcome::Fail);
+        let missing: Vec<_> = study.arms.iter().filter(misses_slo).map(ArmResult::label).collect();
         let has_answers = study.stages.iter().any(|stage| !stage.answers.is_empty() || !stage.commands.is_empty());
         let (tone, headline) = headline(study);
         let count = |wanted| study.predictions.iter().filter(|it| it.outcome == wanted).count();
         let predicted = (!study.predictions.is_empty()).then(|| {
             let [confirmed, refuted, open] =
-                [Resolution::Confirmed, Resolution::Refuted, Resolution::Unresolved].map(count);
+                [PredictionOutcome::Confirmed, PredictionOutcome::Refuted, PredictionOutcome::Unresolved].map(count);
             format!("Predictions: {confirmed} confirmed, {refuted} refuted and {open} unresolved.\n")
         });
         let missing =
@@ -110,7 +110,7 @@ impl Page {
         );
         let troubled = study.stages.iter().filter(|it| it.reason.is_some() || !it.skipped.is_empty());
         let troubles: String = troubled.map(stage_line).collect();
-        let body: Passage = passage![size, missing, troubles, predicted, ending(study)];
+        let body: Document = passage![size, missing, troubles, predicted, ending(study)];
         // Where a comparison says all that there is to say, it opens the page.
         let is_of_gate = Some(tone) == study.gate.map(Tone::from) || tone == Tone::Neutral;
         let has_news = has_answers
@@ -126,28 +126,30 @@ impl Page {
     fn check_study(&mut self, name: &str, study: &Experiment) {
         let why = study.stopped.map_or(NO_END.into(), |halt| halt.to_string());
         let end = match study.stopped {
-            None if !study.partial => Gate::Pass,
-            Some(Halt::MaxHours | Halt::MaxCost | Halt::MaxTotalTokens) => Gate::Inconclusive,
-            _ => Gate::Fail,
+            None if !study.partial => GateOutcome::Pass,
+            Some(ExperimentStop::MaxHours | ExperimentStop::MaxCost | ExperimentStop::MaxTotalTokens) => {
+                GateOutcome::Inconclusive
+            }
+            _ => GateOutcome::Fail,
         };
-        self.check(name, "the study came to its end", end, if end == Gate::Pass { "" } else { &why });
+        self.check(name, "the study came to its end", end, if end == GateOutcome::Pass { "" } else { &why });
         for stage in &study.stages {
             let Some(title) = stage.name.as_ref().map(|stage| format!("stage {stage}")) else { continue };
             let reason = stage.reason.clone().unwrap_or_default();
             match stage.outcome {
-                StageOutcome::Failed | StageOutcome::Skipped => self.check(name, &title, Gate::Fail, reason),
-                StageOutcome::Inconclusive => self.check(name, &title, Gate::Inconclusive, reason),
+                StageOutcome::Failed | StageOutcome::Skipped => self.check(name, &title, GateOutcome::Fail, reason),
+                StageOutcome::Inconclusive => self.check(name, &title, GateOutcome::Inconclusive, reason),
                 StageOutcome::Pending | StageOutcome::Passed => {}
             }
             for (arm, why) in &stage.skipped {
-                self.check(name, format!("{title}, arm {arm}"), Gate::Fail, format!("skipped: {why}"));
+                self.check(name, format!("{title}, arm {arm}"), GateOutcome::Fail, format!("skipped: {why}"));
             }
         }
         let (tone, headline) = headline(study);
-        let whole = match StudyOutcome::of(study) {
-            _ if tone == Tone::Bad => Gate::Fail,
-            StudyOutcome::Undecided => Gate::Inconclusive,
-            _ => Gate::Pass,
+        let whole = match ExperimentOutcome::of(study) {
+            _ if tone == Tone::Bad => GateOutcome::Fail,
+            ExperimentOutcome::Undecided => GateOutcome::Inconclusive,
+            _ => GateOutcome::Pass,
         };
         self.check(name, "the study as a whole", whole, headline);
         if let Some(gate) = study.gate {
@@ -155,9 +157,9 @@ impl Page {
         }
         for it in &study.predictions {
             let outcome = match it.outcome {
-                Resolution::Confirmed => Gate::Pass,
-                Resolution::Refuted => Gate::Fail,
-                Resolution::Unresolved => Gate::Inconclusive,
+                PredictionOutcome::Confirmed => GateOutcome::Pass,
+                PredictionOutcome::Refuted => GateOutcome::Fail,
+                PredictionOutcome::Unresolved => GateOutcome::Inconclusive,
             };
             let claim = it.range.map_or("as simulated".into(), |range| range.to_string());
             let late = it.amendment.map(|number| format!(", from amendment {number}")).unwrap_or_default();
@@ -176,7 +178,7 @@ impl Page {
         let file = Block::Folded(Section::new("The study's file, as registered", [Block::Code(file.clone())]));
         self.attest([begun.into()].into_iter().chain(command(&study.environment)).chain([file]));
         let mut seen = BTreeSet::new();
-        for Cell { name, result, .. } in
+        for ArmResult { name, result, .. } in
             study.arms.iter().filter(|cell| !cell.result.runs.is_empty() && seen.insert(&cell.name))
         {
             let title = format!("The machines and server of {}", printable(name, 100));

@@ -1,39 +1,39 @@
 //! Sweeps, and any results that differ only in their load.
 
-use tailmark_analysis::portrait::Portrait;
+use tailmark_analysis::portrait::PlotData;
 use tailmark_analysis::workload_differences;
-use tailmark_record::sweep::{Bend, Point, Sweep, SweepComparison};
+use tailmark_record::sweep::{Point, Saturation, Sweep, SweepComparison};
 use tailmark_record::text::{counted, printable};
-use tailmark_record::{Gate, Level, Measurement, Plan, Shape, metric};
+use tailmark_record::{GateOutcome, LoadLevel, LoadModel, Plan, RunResult, metric};
 
-use super::charts::forest::{Delta, Measure, forest};
-use super::charts::loads::{Station, Track, loads};
-use super::comparison::{Contest, deltas};
+use super::charts::forest::{Delta, DeltaUnit, forest};
+use super::charts::loads::{LoadCurve, LoadPoint, loads};
+use super::comparison::{ComparisonSummary, deltas};
 use super::ending::Ending;
-use super::{Block, Page, Runs, Section, Tone, named, passed, requests};
+use super::{Block, Report, Runs, Section, Tone, named, passed, requests};
 use crate::figure::with_unit;
 use crate::paint::{BOLD, paint};
-use crate::passage::{Passage, passage};
+use crate::passage::{Document, passage};
 use crate::sweep_warnings;
 use crate::terminal::sweep::{diagnosis, findings, heading, is_of_lengths, knee, lengths, table};
 use crate::terminal::sweep_comparison;
 
-fn level_of(plan: &Plan) -> Option<Level> {
+fn level_of(plan: &Plan) -> Option<LoadLevel> {
     match plan
         .imported
         .as_ref()
         .map_or(Some(plan.shape), |origin| origin.shape.filter(|_| origin.other_load.is_none()))?
     {
         _ if plan.course.is_some() || plan.shape.replay_speed().is_some() => None,
-        Shape::Closed { concurrency } => Some(Level::Concurrency(concurrency)),
-        Shape::Open { rate, .. } => Some(Level::Rate(rate)),
-        Shape::Gated { .. } => None,
+        LoadModel::Closed { concurrency } => Some(LoadLevel::Concurrency(concurrency)),
+        LoadModel::Open { rate, .. } => Some(LoadLevel::Rate(rate)),
+        LoadModel::Gated { .. } => None,
     }
 }
 
 /// For each content that some arm had at several levels, a track for each arm.
-pub(super) fn tracks_of<'a>(results: &[(String, &'a Measurement)]) -> Vec<Vec<Track<'a>>> {
-    let mut families: Vec<Vec<Track>> = Vec::new();
+pub(super) fn tracks_of<'a>(results: &[(String, &'a RunResult)]) -> Vec<Vec<LoadCurve<'a>>> {
+    let mut families: Vec<Vec<LoadCurve>> = Vec::new();
     for (name, result) in results {
         let Some(level) = level_of(&result.plan).filter(|_| !result.summary.is_empty()) else { continue };
         let alike = |plan: &Plan| {
@@ -41,21 +41,24 @@ pub(super) fn tracks_of<'a>(results: &[(String, &'a Measurement)]) -> Vec<Vec<Tr
             plan.imported.iter_mut().for_each(|origin| origin.shape = Some(plan.shape));
             plan
         };
-        let is_kin = |family: &Vec<Track>| {
+        let is_kin = |family: &Vec<LoadCurve>| {
             family[0].stations[0].level.axis() == level.axis()
                 && workload_differences(&alike(family[0].plan), &result.plan).is_empty()
         };
-        let station = Station { level, summary: &result.summary, runs: &result.runs };
+        let station = LoadPoint { level, summary: &result.summary, runs: &result.runs };
         let at = families.iter().position(is_kin).unwrap_or_else(|| {
             families.push(Vec::new());
             families.len() - 1
         });
-        let is_free = |track: &&mut Track| track.name == *name && track.stations.iter().all(|it| it.level != level);
+        let is_free = |track: &&mut LoadCurve| track.name == *name && track.stations.iter().all(|it| it.level != level);
         match families[at].iter_mut().find(is_free) {
             Some(track) => track.stations.push(station),
-            None => {
-                families[at].push(Track { name: name.clone(), plan: &result.plan, stations: vec![station], knee: None })
-            }
+            None => families[at].push(LoadCurve {
+                name: name.clone(),
+                plan: &result.plan,
+                stations: vec![station],
+                knee: None,
+            }),
         }
     }
     families.retain(|family| family.iter().any(|track| track.stations.len() > 1));
@@ -66,26 +69,26 @@ pub(super) fn tracks_of<'a>(results: &[(String, &'a Measurement)]) -> Vec<Vec<Tr
     families
 }
 
-fn tracks<'a>(name: Option<&str>, sweep: &'a Sweep) -> Vec<Track<'a>> {
-    let track = |(points, bend): (&'a [Point], &Bend)| {
+fn tracks<'a>(name: Option<&str>, sweep: &'a Sweep) -> Vec<LoadCurve<'a>> {
+    let track = |(points, bend): (&'a [Point], &Saturation)| {
         let sizes = sweep.curves.first().map(|_| lengths(points[0].place.sizes));
         let station =
-            |point: &'a Point| Station { level: point.place.level, summary: &point.summary, runs: &point.runs };
+            |point: &'a Point| LoadPoint { level: point.place.level, summary: &point.summary, runs: &point.runs };
         let name = name.map(String::from).into_iter().chain(sizes).collect::<Vec<_>>().join(", ");
-        Track { name, plan: &sweep.series.plan, stations: points.iter().map(station).collect(), knee: bend.knee }
+        LoadCurve { name, plan: &sweep.series.plan, stations: points.iter().map(station).collect(), knee: bend.knee }
     };
     sweep.by_curve().map(track).collect()
 }
 
 /// For each curve, under its lengths where there are several.
-fn for_each_curve(sweep: &Sweep, tell: impl Fn(&[Point], &Bend) -> Passage) -> Passage {
-    let curve = |(points, bend): (&[Point], &Bend)| {
+fn for_each_curve(sweep: &Sweep, tell: impl Fn(&[Point], &Saturation) -> Document) -> Document {
+    let curve = |(points, bend): (&[Point], &Saturation)| {
         passage![sweep.curves.first().map(|_| paint(BOLD, lengths(points[0].place.sizes)) + "\n"), tell(points, bend)]
     };
     sweep.by_curve().map(curve).collect()
 }
 
-impl Page {
+impl Report {
     /// Results under different loads, as curves where they differ in nothing else.
     pub fn add_loads(&mut self, sides: &[Runs]) {
         let mut servers = Vec::new();
@@ -103,7 +106,7 @@ impl Page {
     }
 
     /// Each with its name, and the requests of its point of this place.
-    pub fn add_sweeps(&mut self, sweeps: &[(String, Sweep, usize, Result<Portrait, String>)]) {
+    pub fn add_sweeps(&mut self, sweeps: &[(String, Sweep, usize, Result<PlotData, String>)]) {
         let has_company = sweeps.len() > 1;
         for (name, sweep, ..) in sweeps {
             if let Some(comparison) = sweep.comparison.as_ref().filter(|it| !has_company || it.whole.gate.is_some()) {
@@ -120,7 +123,7 @@ impl Page {
         for (name, sweep, shown, portrait) in sweeps {
             let (plan, place) = (&sweep.series.plan, if has_company { format!(": {name}") } else { String::new() });
             let tables = match is_of_lengths(sweep) {
-                true => table(&sweep.points, &Bend::default(), plan),
+                true => table(&sweep.points, &Saturation::default(), plan),
                 false => for_each_curve(sweep, |points, bend| table(points, bend, plan) + diagnosis(points, plan)),
             };
             self.show(format!("Every point{place}"), [tables.into()]);
@@ -146,8 +149,8 @@ impl Page {
             _ if let Some(errors) = sweep.too_many_errors() => {
                 (Tone::Bad, format!("Too many errors at every point: {errors}"))
             }
-            _ if sweep.slo_outcome() == Some(Gate::Fail) => (Tone::Bad, "No point meets the SLO".into()),
-            _ if sweep.slo_outcome() == Some(Gate::Inconclusive) => {
+            _ if sweep.slo_outcome() == Some(GateOutcome::Fail) => (Tone::Bad, "No point meets the SLO".into()),
+            _ if sweep.slo_outcome() == Some(GateOutcome::Inconclusive) => {
                 (Tone::Caution, "No point is shown to meet the SLO".into())
             }
             _ if is_of_lengths(sweep) => {
@@ -190,7 +193,7 @@ impl Page {
     }
 
     fn show_sweep_comparison(&mut self, comparison: &SweepComparison, plan: &Plan) {
-        let contest = Contest::of(&comparison.whole);
+        let contest = ComparisonSummary::of(&comparison.whole);
         self.judge(
             &contest,
             passage![sweep_comparison::outcome(comparison), crate::terminal::comparison::heading(&comparison.whole)],
@@ -204,7 +207,11 @@ impl Page {
                 let name = point.place.level.in_words(plan) + &sizes.unwrap_or_default();
                 deltas(&point.comparison, true).into_iter().find(|it| it.key == key).map(|it| Delta { name, ..it })
             });
-            forest(format!("Change in {} at each point", metric::label(key)), &rows.collect::<Vec<_>>(), Measure::Share)
+            forest(
+                format!("Change in {} at each point", metric::label(key)),
+                &rows.collect::<Vec<_>>(),
+                DeltaUnit::Share,
+            )
         };
         let tables = sweep_comparison::curves(comparison, plan, self.all_metrics);
         self.show(contest.title(), [Block::plots(gated.iter().chain(&usual).map(plot)), tables.into()]);

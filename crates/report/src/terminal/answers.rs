@@ -1,23 +1,23 @@
 //! What evals and drift checks share: their progress, their forecast, and one against another.
 
-use tailmark_record::quality::{ACCURACY, Answer, AnswerComparison, Grade, Inquiry, signed_points};
+use tailmark_record::quality::{ACCURACY, Answer, EvalCommon, EvalComparison, Grade, signed_points};
 use tailmark_record::text::{counted, grouped, percent, printable};
-use tailmark_record::{Forecast, Nanos};
+use tailmark_record::{DryRunEstimate, Nanos};
 
 use crate::figure::{NONE, number};
 use crate::paint::{BOLD, DIM, paint};
-use crate::passage::{Passage, passage};
+use crate::passage::{Document, passage};
 use crate::table::{Cell, Table};
 use crate::terminal::comparison::{changes, gate, verdict};
 
-const MOST_FLIPS: usize = 12;
+const MAX_FLIPS: usize = 12;
 
 /// A line for what a list of `all` leaves out.
 pub(crate) fn more(all: usize, shown: usize) -> String {
     if all > shown { paint(DIM, format!("and {} more, which --json lists", all - shown)) + "\n" } else { String::new() }
 }
 
-pub fn respondent(inquiry: &Inquiry) -> String {
+pub fn respondent(inquiry: &EvalCommon) -> String {
     crate::terminal::plan::server(&inquiry.target, &inquiry.environment.server, inquiry.simulated) + "\n"
 }
 
@@ -26,7 +26,7 @@ pub fn asking_line(done: u64, planned: u64, failed: u64, left: Option<Nanos>) ->
     format!("{} of {} answered, {}{left}", grouped(done - failed), grouped(planned), counted(failed, "error"))
 }
 
-pub fn asking_forecast(forecast: &Forecast) -> String {
+pub fn asking_forecast(forecast: &DryRunEstimate) -> String {
     let mut table = Table::new(&[0, 1]);
     let count = |count: Option<u64>| count.map_or(NONE.into(), grouped);
     table.row(["requests".into(), count(forecast.requests)]);
@@ -39,7 +39,7 @@ pub fn asking_forecast(forecast: &Forecast) -> String {
     format!("{table}\nNothing was sent.\n")
 }
 
-pub(crate) fn change_table(it: &AnswerComparison) -> Table {
+pub(crate) fn change_table(it: &EvalComparison) -> Table {
     let mut table = Table::new(&[0, 5]);
     for (key, change) in &it.metrics {
         let names = if key == ACCURACY {
@@ -62,27 +62,27 @@ pub(crate) fn change_table(it: &AnswerComparison) -> Table {
     table
 }
 
-fn questions(it: &AnswerComparison) -> String {
+fn questions(it: &EvalComparison) -> String {
     counted(it.paired as u64, if it.differing.is_some() { "prompt" } else { "item" })
 }
 
-pub(crate) fn comparison_heading(it: &AnswerComparison) -> String {
+pub(crate) fn comparison_heading(it: &EvalComparison) -> String {
     let [current, baseline] = [&it.current, &it.baseline].map(|name| paint(BOLD, printable(name, 200)));
     format!("{current} against {baseline}, paired on {}\n{}", questions(it), changes(&it.changes, it.settings_visible))
 }
 
-pub(crate) fn new_replies(it: &AnswerComparison) -> Option<String> {
+pub(crate) fn new_replies(it: &EvalComparison) -> Option<String> {
     Some(format!("{} of {} got a reply that the baseline never gave\n", it.differing?, questions(it)))
 }
 
-pub fn answer_comparison(it: &AnswerComparison) -> String {
+pub fn answer_comparison(it: &EvalComparison) -> String {
     let details = match new_replies(it) {
         Some(line) => passage![line, crate::terminal::drift::divergences(&it.divergences.iter().collect::<Vec<_>>())],
         None if it.paired == 0 => passage![],
-        None => flips(it, MOST_FLIPS),
+        None => flips(it, MAX_FLIPS),
     };
     let sections = [comparison_heading(it).into(), change_table(it).into(), details, gate(it.gate, &it.gate_checks)];
-    Passage::spaced(sections).to_string()
+    Document::spaced(sections).to_string()
 }
 
 /// Whole replies often begin alike, so they are shown from the word at which they part.
@@ -97,7 +97,7 @@ fn said(answers: [&Answer; 2]) -> [String; 2] {
     })
 }
 
-pub(crate) fn flips(comparison: &AnswerComparison, most: usize) -> Passage {
+pub(crate) fn flips(comparison: &EvalComparison, most: usize) -> Document {
     let mut table = Table::new(&[0, 1, 4, 5]);
     table.styled_row(BOLD, ["item", "expected", "right before", "now", "it said", "it says"]);
     for flip in comparison.flips.iter().take(most) {

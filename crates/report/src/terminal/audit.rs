@@ -1,7 +1,7 @@
 //! Claims against the noise.
 
 use tailmark_record::text::{percent, signed_percent};
-use tailmark_record::{Audit, ClaimTally, Score, metric};
+use tailmark_record::{Audit, ClaimResolution, ClaimTally, metric};
 
 use crate::figure::NONE;
 use crate::paint::{BAD, BOLD, CAUTION, DIM, GOOD, paint};
@@ -13,9 +13,9 @@ pub fn audit(audit: &Audit) -> String {
     for scored in &audit.claims {
         let claim = &scored.claim;
         let score = match scored.score {
-            Score::Inside => Cell::styled(BAD, "inside the noise"),
-            Score::Marginal => Cell::styled(CAUTION, "clear by less than 2×"),
-            Score::Clear => Cell::styled(GOOD, "clear"),
+            ClaimResolution::Inside => Cell::styled(BAD, "inside the noise"),
+            ClaimResolution::Marginal => Cell::styled(CAUTION, "clear by less than 2×"),
+            ClaimResolution::Clear => Cell::styled(GOOD, "clear"),
         };
         let limit = claim.limit.map(|limit| format!(" (limit {})", percent(limit))).unwrap_or_default();
         let cells = [

@@ -3,19 +3,19 @@
 use std::collections::BTreeMap;
 
 use tailmark_record::text::{counted, grouped, printable};
-use tailmark_record::{Capture, Machine};
+use tailmark_record::{EnvCapture, Machine};
 
 use crate::paint::{BOLD, paint};
-use crate::passage::{Passage, passage};
+use crate::passage::{Document, passage};
 use crate::table::Table;
 
 type Row = (&'static str, Option<String>);
 
-pub fn capture(capture: &Capture) -> String {
+pub fn capture(capture: &EnvCapture) -> String {
     setup(capture).to_string()
 }
 
-pub(crate) fn setup(capture: &Capture) -> Passage {
+pub(crate) fn setup(capture: &EnvCapture) -> Document {
     let environment = &capture.environment;
     let (server, deployment) = (&environment.server, &environment.deployment);
     let corpus = capture.corpus.as_ref().map(|file| format!("{}, sha256 {}", file.path, file.sha256));
@@ -47,7 +47,7 @@ pub(crate) fn setup(capture: &Capture) -> Passage {
             machine(&environment.client).into_iter().chain(pairs("variable", &environment.variables)),
         ),
     ];
-    Passage::spaced(sections)
+    Document::spaced(sections)
 }
 
 fn machine(machine: &Machine) -> Vec<Row> {
@@ -68,7 +68,7 @@ fn pairs(label: &'static str, pairs: &BTreeMap<String, String>) -> impl Iterator
 }
 
 /// `None` where no row is known.
-fn section(title: &str, rows: impl IntoIterator<Item = Row>) -> Option<Passage> {
+fn section(title: &str, rows: impl IntoIterator<Item = Row>) -> Option<Document> {
     let mut table = Table::new(&[0, 1]);
     for (label, value) in rows {
         value.into_iter().for_each(|value| table.row([format!("  {label:8}"), printable(&value, 2000)]));

@@ -1,26 +1,26 @@
 //! What `doctor` found.
 
 use tailmark_record::text::{counted, grouped, printable};
-use tailmark_record::{Checkup, Health, PlannedLoad};
+use tailmark_record::{CheckStatus, DoctorReport, PlannedLoad};
 
 use crate::paint::{BAD, BOLD, CAUTION, DIM, GOOD, paint};
 use crate::table::{Cell, Table};
 
-const MOST_CHARS: usize = 1000;
+const MAX_CHARS: usize = 1000;
 
-pub fn checkup(checkup: &Checkup) -> String {
+pub fn checkup(checkup: &DoctorReport) -> String {
     let mut table = Table::new(&[0, 1, 2]);
     for line in &checkup.checks {
         let status = match line.status {
-            Health::Ok => Cell::styled(GOOD, "OK"),
-            Health::Warn => Cell::styled(CAUTION, "WARN"),
-            Health::Fail => Cell::styled(BAD, "FAIL"),
-            Health::Unknown => Cell::styled(CAUTION, "UNKNOWN"),
-            Health::Skipped => Cell::styled(DIM, "skipped"),
+            CheckStatus::Ok => Cell::styled(GOOD, "OK"),
+            CheckStatus::Warn => Cell::styled(CAUTION, "WARN"),
+            CheckStatus::Fail => Cell::styled(BAD, "FAIL"),
+            CheckStatus::Unknown => Cell::styled(CAUTION, "UNKNOWN"),
+            CheckStatus::Skipped => Cell::styled(DIM, "skipped"),
         };
-        table.row([status, line.check.to_string().into(), printable(&line.seen, MOST_CHARS).into()]);
+        table.row([status, line.check.to_string().into(), printable(&line.seen, MAX_CHARS).into()]);
         if let Some(advice) = &line.advice {
-            table.row([String::new(), String::new(), format!("→ {}", printable(advice, MOST_CHARS))]);
+            table.row([String::new(), String::new(), format!("→ {}", printable(advice, MAX_CHARS))]);
         }
     }
     format!("{}\n\n{table}\n{}\n{}", paint(BOLD, heading(&checkup.load)), tally(checkup), spending(checkup))
@@ -36,20 +36,20 @@ fn heading(load: &PlannedLoad) -> String {
     format!("For {shape}, {prompt} tokens in and {output} out, a token every {}", load.tpot)
 }
 
-fn tally(checkup: &Checkup) -> String {
+fn tally(checkup: &DoctorReport) -> String {
     let kinds = [
-        (Health::Ok, "OK"),
-        (Health::Warn, "warned"),
-        (Health::Fail, "failed"),
-        (Health::Unknown, "could not be checked"),
-        (Health::Skipped, "skipped"),
+        (CheckStatus::Ok, "OK"),
+        (CheckStatus::Warn, "warned"),
+        (CheckStatus::Fail, "failed"),
+        (CheckStatus::Unknown, "could not be checked"),
+        (CheckStatus::Skipped, "skipped"),
     ];
     let count = |status| checkup.checks.iter().filter(|line| line.status == status).count();
     let present = kinds.into_iter().filter(|(status, _)| count(*status) > 0);
     present.map(|(status, word)| format!("{} {word}", count(status))).collect::<Vec<_>>().join(", ") + "."
 }
 
-fn spending(Checkup { sent, .. }: &Checkup) -> String {
+fn spending(DoctorReport { sent, .. }: &DoctorReport) -> String {
     if sent.requests == 0 {
         return String::new();
     }

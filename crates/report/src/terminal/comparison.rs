@@ -3,16 +3,17 @@
 use tailmark_record::metric::{self, Latency};
 use tailmark_record::text::{counted, grouped, percent, printable, signed_percent};
 use tailmark_record::{
-    Change, Comparison, Gate, GateCheck, MetricChange, Mode, Overall, SideInfo, Standing, Verdict, Visibility,
+    Comparison, ConfigChange, GateCheck, GateOutcome, GoodputRank, MetricChange, Mode, OverallVerdict, RunSetInfo,
+    SettingsVisibility, Verdict,
 };
 
 use crate::figure::{NONE, figure, number, span, with_unit};
 use crate::marks;
 use crate::paint::{BAD, BOLD, CAUTION, DIM, GOOD, paint};
-use crate::passage::{Passage, passage};
+use crate::passage::{Document, passage};
 use crate::table::{Cell, Table};
 
-const MOST_CHANGES: usize = 8;
+const MAX_CHANGES: usize = 8;
 
 /// Unless `in_full`, it shows the main metrics, and the others only where they would say something new.
 pub fn comparison(comparison: &Comparison, in_full: bool) -> String {
@@ -22,7 +23,7 @@ pub fn comparison(comparison: &Comparison, in_full: bool) -> String {
         kinds(comparison),
         passage![outcome(comparison), gate(comparison.gate, &comparison.gate_checks)],
     ];
-    Passage::spaced(sections).to_string()
+    Document::spaced(sections).to_string()
 }
 
 pub(crate) fn heading(comparison: &Comparison) -> String {
@@ -42,13 +43,13 @@ pub(crate) fn heading(comparison: &Comparison) -> String {
     )
 }
 
-fn side(side: &SideInfo) -> String {
+fn side(side: &RunSetInfo) -> String {
     let sittings = if side.sittings > 1 { format!(" in {} server starts", side.sittings) } else { String::new() };
     format!("{} ({}{sittings})", paint(BOLD, printable(&side.name, 200)), counted(side.runs as u64, "run"))
 }
 
-pub(crate) fn changes(changes: &[Change], visible: Visibility) -> String {
-    let line = |Change { setting, baseline, current, follows }: &Change| {
+pub(crate) fn changes(changes: &[ConfigChange], visible: SettingsVisibility) -> String {
+    let line = |ConfigChange { setting, baseline, current, follows }: &ConfigChange| {
         let [setting, baseline, current] = [setting, baseline, current].map(|text| printable(text, 80));
         let follows = match &follows[..] {
             [] => String::new(),
@@ -58,18 +59,18 @@ pub(crate) fn changes(changes: &[Change], visible: Visibility) -> String {
         format!("{setting} {baseline} → {current}{follows}")
     };
     let hidden = match visible {
-        Visibility::All => "",
-        Visibility::Some => "; other settings not visible",
-        Visibility::None => "; settings not visible",
+        SettingsVisibility::All => "",
+        SettingsVisibility::Some => "; other settings not visible",
+        SettingsVisibility::None => "; settings not visible",
     };
     match changes {
-        [] if visible == Visibility::None => "What changed is unknown: settings not visible\n".into(),
+        [] if visible == SettingsVisibility::None => "What changed is unknown: settings not visible\n".into(),
         [] => format!("No change under test{hidden}\n"),
         [only] => format!("1 change under test: {}{hidden}\n", line(only)),
         several => {
             let lines: String =
-                several.iter().take(MOST_CHANGES).map(|change| format!("  {}\n", line(change))).collect();
-            let more = if several.len() > MOST_CHANGES { "  and more, which --json lists\n" } else { "" };
+                several.iter().take(MAX_CHANGES).map(|change| format!("  {}\n", line(change))).collect();
+            let more = if several.len() > MAX_CHANGES { "  and more, which --json lists\n" } else { "" };
             format!("{} changes under test{hidden}:\n{lines}{more}", several.len())
         }
     }
@@ -84,7 +85,7 @@ pub(crate) fn shown_keys(comparison: &Comparison, in_full: bool) -> Vec<&String>
     metric::in_order(all.iter().filter(|(_, change)| in_full || change.main || is_news(change)).map(|(key, _)| key))
 }
 
-pub(crate) fn metrics(comparison: &Comparison, in_full: bool) -> Passage {
+pub(crate) fn metrics(comparison: &Comparison, in_full: bool) -> Document {
     let (all, shown) = (&comparison.metrics, shown_keys(comparison, in_full));
     let mut table = Table::new(&[0, 5]);
     table.styled_row(BOLD, ["metric", "baseline", "current", "delta", "95% interval", "verdict"]);
@@ -129,7 +130,7 @@ pub(crate) fn verdict(verdict: Verdict) -> Cell {
     }
 }
 
-pub(crate) fn kinds(comparison: &Comparison) -> Passage {
+pub(crate) fn kinds(comparison: &Comparison) -> Document {
     let kinds = &comparison.request_kinds;
     let latencies = [Latency::Ttft, Latency::Tpot, Latency::E2e];
     let mut table = Table::new(&[0]);
@@ -150,7 +151,8 @@ pub(crate) fn kinds(comparison: &Comparison) -> Passage {
         );
     }
     // Where nothing moved, a dozen more intervals would only offer a false lead.
-    let has_moved = matches!(comparison.outcome, Overall::Better | Overall::Worse | Overall::TradeOff);
+    let has_moved =
+        matches!(comparison.outcome, OverallVerdict::Better | OverallVerdict::Worse | OverallVerdict::TradeOff);
     if kinds.is_empty() || !has_moved { passage![] } else { table.into() }
 }
 
@@ -167,9 +169,9 @@ pub(crate) fn outcome(comparison: &Comparison) -> String {
         metric::listed(keys)
     };
     match comparison.outcome {
-        Overall::Better => format!("{} in {}\n", paint(GOOD, "Better"), named(Verdict::Better)),
-        Overall::Worse => format!("{} in {}\n", paint(BAD, "Worse"), named(Verdict::Worse)),
-        Overall::TradeOff => {
+        OverallVerdict::Better => format!("{} in {}\n", paint(GOOD, "Better"), named(Verdict::Better)),
+        OverallVerdict::Worse => format!("{} in {}\n", paint(BAD, "Worse"), named(Verdict::Worse)),
+        OverallVerdict::TradeOff => {
             let settle = if comparison.metrics.contains_key(metric::GOODPUT) {
                 "Goodput settles it"
             } else {
@@ -183,23 +185,25 @@ pub(crate) fn outcome(comparison: &Comparison) -> String {
             )
         }
         // The gate tests fewer metrics, and so can show what the table does not. Its line has the verdict.
-        Overall::Inconclusive if comparison.gate == Some(Gate::Fail) => String::new(),
-        Overall::Same => format!("{}: every main metric is inside the margin\n", paint(BOLD, "The same")),
-        Overall::Inconclusive if comparison.metrics.values().any(|change| change.verdict == Verdict::Better) => {
+        OverallVerdict::Inconclusive if comparison.gate == Some(GateOutcome::Fail) => String::new(),
+        OverallVerdict::Same => format!("{}: every main metric is inside the margin\n", paint(BOLD, "The same")),
+        OverallVerdict::Inconclusive if comparison.metrics.values().any(|change| change.verdict == Verdict::Better) => {
             let has_one_run = comparison.baseline.runs.min(comparison.current.runs) == 1;
             let why = if has_one_run { "a side has only one run" } else { "that is the engine's own gauge" };
             format!("{}: {} improved, but {why}\n", paint(BOLD, "Not shown to be better"), named(Verdict::Better))
         }
-        Overall::Inconclusive if comparison.metrics.values().all(|change| change.low.is_none()) => {
+        OverallVerdict::Inconclusive if comparison.metrics.values().all(|change| change.low.is_none()) => {
             format!("{}: these runs can't show how much of a difference is noise\n", paint(BOLD, "No verdict"))
         }
-        Overall::Inconclusive if comparison.metrics.values().any(|change| change.main && is_suggestive(change)) => {
+        OverallVerdict::Inconclusive
+            if comparison.metrics.values().any(|change| change.main && is_suggestive(change)) =>
+        {
             format!(
                 "{}: an interval above leaves out 0, but among this many metrics one may by chance; more runs would tell\n",
                 paint(BOLD, "No change was proven")
             )
         }
-        Overall::Inconclusive => format!(
+        OverallVerdict::Inconclusive => format!(
             "{}, though one as large as the intervals allow is not ruled out\n",
             paint(BOLD, "No change was found")
         ),
@@ -211,15 +215,15 @@ fn is_suggestive(change: &MetricChange) -> bool {
         && change.low.zip(change.high).is_some_and(|(low, high)| low > 0.0 || high < 0.0)
 }
 
-fn gate_word(gate: Gate) -> (anstyle::Style, &'static str) {
+fn gate_word(gate: GateOutcome) -> (anstyle::Style, &'static str) {
     match gate {
-        Gate::Pass => (GOOD, "PASS"),
-        Gate::Fail => (BAD, "FAIL"),
-        Gate::Inconclusive => (CAUTION, "INCONCLUSIVE"),
+        GateOutcome::Pass => (GOOD, "PASS"),
+        GateOutcome::Fail => (BAD, "FAIL"),
+        GateOutcome::Inconclusive => (CAUTION, "INCONCLUSIVE"),
     }
 }
 
-pub(crate) fn gate(gate: Option<Gate>, checks: &[GateCheck]) -> Passage {
+pub(crate) fn gate(gate: Option<GateOutcome>, checks: &[GateCheck]) -> Document {
     gate.map(gate_word)
         .map(|(style, word)| passage![format!("Gate {}\n", paint(style, word)), gate_checks(checks)])
         .into()
@@ -239,7 +243,7 @@ pub(crate) fn gate_checks(checks: &[GateCheck]) -> Table {
     table
 }
 
-pub fn ranking(standings: &[Standing]) -> String {
+pub fn ranking(standings: &[GoodputRank]) -> String {
     let mut table = Table::new(&[0, 4]);
     table.styled_row(BOLD, ["by goodput", "tok/s", "95% interval", "within SLO", ""]);
     for (place, standing) in (1..).zip(standings) {

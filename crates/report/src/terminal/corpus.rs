@@ -1,6 +1,6 @@
 //! What a corpus's traffic looks like.
 
-use tailmark_corpus::{Arrivals, Description, LengthSummary, Named, Origin};
+use tailmark_corpus::{Arrivals, CorpusSource, CorpusStats, LengthSummary, NamedCount};
 use tailmark_record::Nanos;
 use tailmark_record::text::{counted, grouped, percent, printable};
 
@@ -9,12 +9,12 @@ use crate::paint::{BOLD, DIM, paint};
 use crate::table::{Cell, Table};
 
 const BAR_WIDTH: usize = 24;
-const MOST_NAMES: usize = 6;
+const MAX_NAMES: usize = 6;
 /// Past this share of rows without a gap before them, the clock's steps make much of the burstiness.
 const COARSE_CLOCK: f64 = 0.2;
 pub(crate) const LENGTH_HEADINGS: [&str; 5] = ["mean", "p50", "p95", "p99", "max"];
 
-pub fn corpus(it: &Description) -> String {
+pub fn corpus(it: &CorpusStats) -> String {
     let sessions = match it.sessions {
         0 => String::new(),
         count => format!(
@@ -49,7 +49,7 @@ pub fn corpus(it: &Description) -> String {
 }
 
 /// How the file was read.
-pub(crate) fn source(origin: &Origin, selection: &str) -> String {
+pub(crate) fn source(origin: &CorpusSource, selection: &str) -> String {
     let guessed: Vec<_> = origin.guessed.iter().map(|(role, name)| format!("{role} from '{name}'")).collect();
     let parts = [origin.format.as_str(), &guessed.join(", "), selection].map(|part| printable(part, 400));
     paint(DIM, parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("; "))
@@ -59,7 +59,7 @@ pub(crate) fn length_cells(it: &LengthSummary) -> [String; 5] {
     [it.mean, it.p50, it.p95, it.p99, it.max.into()].map(|tokens| grouped(tokens.round() as u64))
 }
 
-fn histograms(it: &Description) -> Table {
+fn histograms(it: &CorpusStats) -> Table {
     let sides: Vec<_> = [&it.prompt_tokens].into_iter().chain(&it.output_tokens).collect();
     let mut bins: Vec<_> = sides.iter().flat_map(|side| &side.histogram).map(|bin| (bin.from, bin.to)).collect();
     bins.sort_unstable();
@@ -86,7 +86,7 @@ fn bar(share: f64) -> String {
     "█".repeat(eighths / 8) + ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"][eighths % 8]
 }
 
-fn facts(it: &Description) -> Table {
+fn facts(it: &CorpusStats) -> Table {
     let about = if it.estimated.prefixes { "about " } else { "" };
     let prefix = match &it.shared_prefix {
         None => "unknown: the rows have only lengths".into(),
@@ -145,8 +145,9 @@ fn burstiness(arrivals: &Arrivals) -> Option<String> {
     Some(format!("gaps have a CV of {:.2} (Poisson: 1){coarse}", arrivals.gap_cv?))
 }
 
-fn names(names: &[Named], samples: u64) -> Option<String> {
-    let shown = |it: &Named| format!("{} {}", printable(&it.name, 40), percent(it.samples as f64 / samples as f64));
-    let more = (names.len() > MOST_NAMES).then(|| "and more".into());
-    names.iter().take(MOST_NAMES).map(shown).chain(more).reduce(|all, next| format!("{all}, {next}"))
+fn names(names: &[NamedCount], samples: u64) -> Option<String> {
+    let shown =
+        |it: &NamedCount| format!("{} {}", printable(&it.name, 40), percent(it.samples as f64 / samples as f64));
+    let more = (names.len() > MAX_NAMES).then(|| "and more".into());
+    names.iter().take(MAX_NAMES).map(shown).chain(more).reduce(|all, next| format!("{all}, {next}"))
 }

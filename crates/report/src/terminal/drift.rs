@@ -1,16 +1,18 @@
 //! How much a server's replies differ, and where.
 
-use tailmark_record::quality::{Contrast, Divergence, Drift, DriftSetup, Gap, Part, Pass, Variation};
+use tailmark_record::quality::{
+    Divergence, Drift, DriftComparison, DriftFactor, DriftPass, DriftSetup, LogprobGap, ResponsePart,
+};
 use tailmark_record::text::{counted, grouped, percent, printable};
 
 use crate::figure::NONE;
 use crate::paint::{BAD, BOLD, CAUTION, DIM, GOOD, paint};
-use crate::passage::{Passage, passage};
+use crate::passage::{Document, passage};
 use crate::table::{Cell, Table};
 use crate::terminal::answers::more;
 use crate::terminal::eval::{background, flags};
 
-const MOST_DIVERGENCES: usize = 6;
+const MAX_DIVERGENCES: usize = 6;
 
 fn often(times: u64) -> String {
     match times {
@@ -20,7 +22,7 @@ fn often(times: u64) -> String {
     }
 }
 
-pub fn prompts_line(setup: &DriftSetup, prompts: usize, passes: &[Pass]) -> String {
+pub fn prompts_line(setup: &DriftSetup, prompts: usize, passes: &[DriftPass]) -> String {
     let times =
         |under_load| passes.iter().filter(|pass| pass.under_load == under_load && pass.boot == 0).count() as u64;
     let loaded = match (times(true), setup.concurrency) {
@@ -42,17 +44,17 @@ pub fn prompts_line(setup: &DriftSetup, prompts: usize, passes: &[Pass]) -> Stri
     )
 }
 
-pub(crate) fn variation(between: Variation) -> &'static str {
+pub(crate) fn variation(between: DriftFactor) -> &'static str {
     match between {
-        Variation::Repeat => "the same server twice",
-        Variation::Load => "alone against under load",
-        Variation::RepeatUnderLoad => "twice under load",
-        Variation::Restart => "across restarts",
-        Variation::Setting => "against the baseline",
+        DriftFactor::Repeat => "the same server twice",
+        DriftFactor::Load => "alone against under load",
+        DriftFactor::RepeatUnderLoad => "twice under load",
+        DriftFactor::Restart => "across restarts",
+        DriftFactor::Setting => "against the baseline",
     }
 }
 
-pub(crate) fn contrasts(contrasts: &[Contrast]) -> Passage {
+pub(crate) fn contrasts(contrasts: &[DriftComparison]) -> Document {
     let has_reasoning = contrasts.iter().any(|it| it.reasoning_differs > 0);
     let mut table = Table::new(&[0, if has_reasoning { 5 } else { 3 }]);
     let parts = ["in reasoning", "in the answer"].into_iter().filter(|_| has_reasoning);
@@ -106,10 +108,10 @@ pub(crate) fn excerpt(text: &str) -> String {
 
 /// Where two replies part, and how near a tie that was.
 pub(crate) fn parting(it: &Divergence) -> String {
-    let gap = |gap: Option<Gap>| {
+    let gap = |gap: Option<LogprobGap>| {
         gap.map_or(NONE.into(), |it| format!("{}{:.3}", if it.at_least { "over " } else { "" }, it.nats))
     };
-    let part = if it.part == Part::Reasoning { "reasoning" } else { "answer" };
+    let part = if it.part == ResponsePart::Reasoning { "reasoning" } else { "answer" };
     let token = it.at_token.map(|at| format!(" ({})", counted(at as u64, "token"))).unwrap_or_default();
     let leads = it.is_near_tie().map(|is_near| {
         let tie = if is_near { ", a near tie" } else { "" };
@@ -146,10 +148,10 @@ pub(crate) fn divergences(all: &[&Divergence]) -> String {
             side('+', GOOD, &it.second)
         )
     };
-    let shown: String = all.iter().take(MOST_DIVERGENCES).map(one).collect();
+    let shown: String = all.iter().take(MAX_DIVERGENCES).map(one).collect();
     if all.is_empty() {
         shown
     } else {
-        format!("\n{shown}{}{}\n", more(all.len(), MOST_DIVERGENCES), paint(DIM, ties(all)))
+        format!("\n{shown}{}{}\n", more(all.len(), MAX_DIVERGENCES), paint(DIM, ties(all)))
     }
 }

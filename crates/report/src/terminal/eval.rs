@@ -1,16 +1,16 @@
 //! An eval's score.
 
 use tailmark_record::quality::{
-    Accuracy, Eval, EvalSetup, HarnessScores, Inquiry, Reach, Rule, Tally, TaskKind, points,
+    Accuracy, Eval, EvalCommon, EvalPower, EvalSetup, ExtractionRule, GradeCounts, HarnessScores, TaskKind, points,
 };
 use tailmark_record::text::{counted, grouped, percent, printable};
 
 use crate::figure::NONE;
 use crate::paint::{BAD, BOLD, CAUTION, DIM, paint};
-use crate::passage::{Passage, passage};
+use crate::passage::{Document, passage};
 use crate::table::Table;
 
-const MOST_GROUPS: usize = 30;
+const MAX_GROUPS: usize = 30;
 
 pub fn task_line(setup: &EvalSetup, items: usize) -> String {
     let data = printable(&setup.data, 80);
@@ -28,7 +28,7 @@ pub fn task_line(setup: &EvalSetup, items: usize) -> String {
     )
 }
 
-pub fn reach(reach: &Reach) -> String {
+pub fn reach(reach: &EvalPower) -> String {
     let items = counted(reach.items as u64, "item");
     let luck = if reach.is_from_baseline { "as often as between the baseline's seeds" } else { "one time in ten" };
     let drop = match reach.least_drop {
@@ -56,7 +56,7 @@ fn interval(accuracy: Accuracy) -> String {
 }
 
 /// What stands before a result's main figure.
-pub(crate) fn flags(inquiry: &Inquiry) -> String {
+pub(crate) fn flags(inquiry: &EvalCommon) -> String {
     let flags = [
         (inquiry.simulated, CAUTION, "SIMULATED "),
         (!inquiry.valid, BAD, "INVALID "),
@@ -65,8 +65,8 @@ pub(crate) fn flags(inquiry: &Inquiry) -> String {
     flags.into_iter().filter(|(applies, ..)| *applies).map(|(_, style, word)| paint(style, word)).collect()
 }
 
-pub(crate) fn background(inquiry: &Inquiry) -> String {
-    let line = |it: &tailmark_record::quality::Background| {
+pub(crate) fn background(inquiry: &EvalCommon) -> String {
+    let line = |it: &tailmark_record::quality::BackgroundLoad| {
         let (requests, errors) = (counted(it.requests, "request"), counted(it.errors, "error"));
         format!("Background load: {}; {requests} ended, with {errors}\n", printable(&it.load, 200))
     };
@@ -90,13 +90,13 @@ pub fn eval(eval: &Eval) -> String {
 }
 
 /// By seed, and by group.
-pub(crate) fn scores(eval: &Eval) -> Passage {
+pub(crate) fn scores(eval: &Eval) -> Document {
     let has_harness = eval.harness.strict.is_some();
     let mut table = Table::new(&[0]);
     let of_harness = ["strict", "flexible"].into_iter().filter(|_| has_harness);
     let counts = ["right", "wrong", "cut off", "unparsable", "failed"];
     table.styled_row(BOLD, ["seed", "score", "95% interval"].into_iter().chain(of_harness).chain(counts));
-    let mut row = |name: String, accuracy: Accuracy, harness: HarnessScores, tally: Tally| {
+    let mut row = |name: String, accuracy: Accuracy, harness: HarnessScores, tally: GradeCounts| {
         let of_harness = [harness.strict, harness.flexible].map(shown).into_iter().filter(|_| has_harness);
         let counts = [tally.correct, tally.wrong, tally.cut_off, tally.unparsable, tally.failed].map(grouped);
         table.row([name, shown(accuracy.score), interval(accuracy)].into_iter().chain(of_harness).chain(counts));
@@ -105,13 +105,13 @@ pub(crate) fn scores(eval: &Eval) -> Passage {
     if eval.seeds.len() > 1 {
         row("all".into(), eval.accuracy, eval.harness, eval.tally);
     }
-    let rule = |(rule, count): (&Rule, &u64)| {
+    let rule = |(rule, count): (&ExtractionRule, &u64)| {
         let place = match rule {
-            Rule::Hashes => "after ####",
-            Rule::Boxed => "in a box",
-            Rule::Stated => "stated as the answer",
-            Rule::LastSentence => "in the last sentence with a number",
-            Rule::WholeReply => "in the whole reply",
+            ExtractionRule::Hashes => "after ####",
+            ExtractionRule::Boxed => "in a box",
+            ExtractionRule::Stated => "stated as the answer",
+            ExtractionRule::LastSentence => "in the last sentence with a number",
+            ExtractionRule::WholeReply => "in the whole reply",
         };
         format!("{} {place}", grouped(*count))
     };
@@ -126,10 +126,10 @@ pub(crate) fn scores(eval: &Eval) -> Passage {
     passage![table, notes, groups(eval)]
 }
 
-fn groups(eval: &Eval) -> Passage {
+fn groups(eval: &Eval) -> Document {
     let mut table = Table::new(&[0]);
     table.styled_row(BOLD, ["group", "items", "score", "95% interval"]);
-    for it in eval.groups.iter().take(MOST_GROUPS) {
+    for it in eval.groups.iter().take(MAX_GROUPS) {
         table.row([
             printable(&it.group, 40),
             grouped(it.items as u64),
@@ -137,6 +137,6 @@ fn groups(eval: &Eval) -> Passage {
             interval(it.accuracy),
         ]);
     }
-    let more = crate::terminal::answers::more(eval.groups.len(), MOST_GROUPS);
+    let more = crate::terminal::answers::more(eval.groups.len(), MAX_GROUPS);
     if eval.groups.len() > 1 { passage!["\n", table, more] } else { passage![] }
 }

@@ -3,14 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use tailmark_record::experiment::{
-    ArmAnswers, Boot, BootOutcome, Cell as ArmCell, Experiment, Prediction, Resolution, Setting, StageResult,
+    ArmEvalResult, ArmResult as ArmCell, BootOutcome, Experiment, Prediction, PredictionOutcome, ServerStart,
+    StageLoad, StageResult,
 };
 use tailmark_record::text::{counted, grouped, printable, signed_percent};
-use tailmark_record::{Gate, Nanos, Warning, WarningCode, metric};
+use tailmark_record::{GateOutcome, Nanos, Warning, WarningCode, metric};
 
 use crate::figure::{NONE, figure, number, unit};
 use crate::paint::{BAD, BOLD, CAUTION, DIM, GOOD, paint};
-use crate::passage::{Passage, passage};
+use crate::passage::{Document, passage};
 use crate::table::{Cell, Table};
 use crate::terminal::drift::contrasts;
 use crate::terminal::eval::score_in_brief;
@@ -21,7 +22,7 @@ use crate::terminal::telemetry::{diagnosis, telemetry};
 use crate::{answer_comparison, comparison, marks, warning_lines};
 
 /// Of the boots that failed, and of an amendment's lines.
-const MOST_SHOWN: usize = 12;
+const MAX_SHOWN: usize = 12;
 
 pub fn experiment(study: &Experiment, all_metrics: bool) -> String {
     let mut sections = Vec::new();
@@ -36,12 +37,12 @@ pub fn experiment(study: &Experiment, all_metrics: bool) -> String {
         sections.extend(compared.map(|it| comparison(&it.comparison, all_metrics).into()));
     }
     sections.extend([predictions(study), boots(study), stages(study), amendments(study).into(), ending(study).into()]);
-    Passage::spaced(sections).to_string()
+    Document::spaced(sections).to_string()
 }
 
 /// Each arm's own figures.
-pub(crate) fn answers(stage: &StageResult) -> Passage {
-    let own = |it: &ArmAnswers| {
+pub(crate) fn answers(stage: &StageResult) -> Document {
+    let own = |it: &ArmEvalResult| {
         let arm = paint(BOLD, printable(&it.arm, 100));
         match (it.accuracy, &it.barred) {
             (Some(accuracy), _) => passage![format!("{arm} scores {}\n", score_in_brief(accuracy))],
@@ -51,10 +52,10 @@ pub(crate) fn answers(stage: &StageResult) -> Passage {
         }
     };
     let title = format!("{}\n", paint(BOLD, format!("Stage {}", printable(stage.name.as_deref().unwrap_or(""), 100))));
-    (!stage.answers.is_empty()).then(|| passage![title, stage.answers.iter().map(own).collect::<Passage>()]).into()
+    (!stage.answers.is_empty()).then(|| passage![title, stage.answers.iter().map(own).collect::<Document>()]).into()
 }
 
-pub(crate) fn arms(study: &Experiment, cells: &[ArmCell]) -> Passage {
+pub(crate) fn arms(study: &Experiment, cells: &[ArmCell]) -> Document {
     let setting = &cells[0].setting;
     let names =
         [setting.stage.as_ref().map(|it| format!("Stage {it}")), setting.load.as_ref().map(|it| format!("Load {it}"))];
@@ -96,7 +97,7 @@ pub(crate) fn arms(study: &Experiment, cells: &[ArmCell]) -> Passage {
         let remark = match (&cell.abandoned, &cell.skipped) {
             (Some(why), _) => format!("was given up: {}", printable(why, 600)),
             (_, Some(why)) => format!("{}: {}", paint(CAUTION, "was skipped"), printable(why, 600)),
-            _ if cell.quality_gate == Some(Gate::Inconclusive) => {
+            _ if cell.quality_gate == Some(GateOutcome::Inconclusive) => {
                 format!("went on, though the gate on its answers is {}", paint(CAUTION, "inconclusive"))
             }
             _ => return None,
@@ -113,7 +114,7 @@ pub(crate) fn arms(study: &Experiment, cells: &[ArmCell]) -> Passage {
     passage![simulated, title, crate::terminal::plan::load(&cells[0].result.plan), "\n", table, notes]
 }
 
-pub(crate) fn predictions(study: &Experiment) -> Passage {
+pub(crate) fn predictions(study: &Experiment) -> Document {
     let mut table = Table::new(&[0, 1, 5, 6]);
     table.styled_row(BOLD, ["prediction", "metric", "range", "seen", "95% interval", "outcome"]);
     let ranged: Vec<_> = study.predictions.iter().filter_map(|it| Some((it, it.range?))).collect();
@@ -125,14 +126,14 @@ pub(crate) fn predictions(study: &Experiment) -> Passage {
             names.into_iter().chain(figures).map(Cell::from).chain([outcome_cell(it.outcome)]).chain(lateness(it)),
         );
     }
-    Passage::spaced([if ranged.is_empty() { passage![] } else { table.into() }, scores(study)])
+    Document::spaced([if ranged.is_empty() { passage![] } else { table.into() }, scores(study)])
 }
 
-pub(crate) fn outcome_cell(outcome: Resolution) -> Cell {
+pub(crate) fn outcome_cell(outcome: PredictionOutcome) -> Cell {
     match outcome {
-        Resolution::Confirmed => Cell::styled(GOOD, "confirmed"),
-        Resolution::Refuted => Cell::styled(BAD, "refuted"),
-        Resolution::Unresolved => Cell::styled(DIM, "unresolved"),
+        PredictionOutcome::Confirmed => Cell::styled(GOOD, "confirmed"),
+        PredictionOutcome::Refuted => Cell::styled(BAD, "refuted"),
+        PredictionOutcome::Unresolved => Cell::styled(DIM, "unresolved"),
     }
 }
 
@@ -140,7 +141,7 @@ pub(crate) fn lateness(prediction: &Prediction) -> Option<Cell> {
     prediction.amendment.map(|number| Cell::styled(CAUTION, format!("from amendment {number}")))
 }
 
-pub(crate) fn boots(study: &Experiment) -> Passage {
+pub(crate) fn boots(study: &Experiment) -> Document {
     use BootOutcome::*;
     let outcomes = [Measured, Discarded, Rejected, NotReady, Lost, Interrupted];
     let outcomes: Vec<_> =
@@ -170,16 +171,17 @@ pub(crate) fn boots(study: &Experiment) -> Passage {
     }
     // The same failure, again and again, needs telling once.
     let mut told = BTreeSet::new();
-    let is_news = |boot: &&Boot| {
+    let is_news = |boot: &&ServerStart| {
         matches!(boot.outcome, Rejected | NotReady | Lost) && told.insert((boot.arm.clone(), boot.reason.clone()))
     };
-    let failure =
-        |boot: &Boot| format!("{}, in {}:\n{}", printable(&boot.arm, 100), printable(&boot.log, 200), boot_lines(boot));
-    let failures: String = study.boots.iter().filter(is_news).take(MOST_SHOWN).map(failure).collect();
+    let failure = |boot: &ServerStart| {
+        format!("{}, in {}:\n{}", printable(&boot.arm, 100), printable(&boot.log, 200), boot_lines(boot))
+    };
+    let failures: String = study.boots.iter().filter(is_news).take(MAX_SHOWN).map(failure).collect();
     if study.boots.is_empty() { passage![] } else { passage![table, failures] }
 }
 
-pub(crate) fn stages(study: &Experiment) -> Passage {
+pub(crate) fn stages(study: &Experiment) -> Document {
     let mut text = passage![];
     for stage in &study.stages {
         let mut table = Table::new(&[0, 1, 2, 3]);
@@ -199,8 +201,8 @@ pub(crate) fn stages(study: &Experiment) -> Passage {
 
 pub(crate) fn amendments(study: &Experiment) -> String {
     let one = |(amendment, number): (&tailmark_record::experiment::Amendment, usize)| {
-        let lines = amendment.changes.iter().take(MOST_SHOWN).map(|line| format!("  {}\n", printable(line, 200)));
-        let more = (amendment.changes.len() > MOST_SHOWN).then(|| "  and more, which the result lists\n".into());
+        let lines = amendment.changes.iter().take(MAX_SHOWN).map(|line| format!("  {}\n", printable(line, 200)));
+        let more = (amendment.changes.len() > MAX_SHOWN).then(|| "  and more, which the result lists\n".into());
         let title = paint(CAUTION, format!("Amendment {number}"));
         format!(
             "{title}, after {}\n{}",
@@ -231,9 +233,9 @@ pub(crate) fn ending(study: &Experiment) -> String {
         .gate
         .filter(|_| has_answers || study.comparisons.len() != 1 || study.comparisons[0].comparison.gate != study.gate)
         .map(|gate| match gate {
-            Gate::Pass => format!("All gates {}\n", paint(GOOD, "PASS")),
-            Gate::Fail => format!("A gate {}\n", paint(BAD, "FAILS")),
-            Gate::Inconclusive => format!("A gate is {}\n", paint(CAUTION, "INCONCLUSIVE")),
+            GateOutcome::Pass => format!("All gates {}\n", paint(GOOD, "PASS")),
+            GateOutcome::Fail => format!("A gate {}\n", paint(BAD, "FAILS")),
+            GateOutcome::Inconclusive => format!("A gate is {}\n", paint(CAUTION, "INCONCLUSIVE")),
         });
     let unreleased = study.hosts.iter().zip(1..).filter(|(host, _)| host.teardown_failed);
     let unreleased = unreleased
@@ -264,7 +266,7 @@ pub fn experiment_warnings(study: &Experiment) -> String {
         places.into_iter().for_each(|place| add(runs[place].0.label(), worst));
     }
     for (stage, it) in study.stages.iter().flat_map(|stage| stage.answers.iter().map(move |it| (stage, it))) {
-        let place = Setting { stage: stage.name.clone(), load: None }.label(&it.arm);
+        let place = StageLoad { stage: stage.name.clone(), load: None }.label(&it.arm);
         let compared = it.comparison.iter().flat_map(|comparison| &comparison.warnings);
         it.warnings.iter().chain(compared).for_each(|warning| add(place.clone(), warning));
     }

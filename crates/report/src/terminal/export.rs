@@ -1,6 +1,6 @@
 //! What an export holds, and how like its source it is.
 
-use tailmark_corpus::{Exported, Likeness, Privacy, Sensitive, Strata};
+use tailmark_corpus::{DistributionMatch, Exported, PiiKind, Privacy, Strata};
 use tailmark_record::text::{counted, grouped, percent, printable};
 
 use crate::paint::{BOLD, DIM, paint};
@@ -21,7 +21,7 @@ pub fn export(it: &Exported) -> String {
         ("output", &it.output_tokens, it.estimated.output_tokens),
     ];
     for (label, likeness, is_estimate) in kinds {
-        let Some(Likeness { source, sample, distance }) = likeness else { continue };
+        let Some(DistributionMatch { source, sample, distance }) = likeness else { continue };
         let remarks = [String::new(), if is_estimate { "estimated" } else { "" }.into()];
         table.row([label.into(), "source".into()].into_iter().chain(length_cells(source)).chain(remarks));
         table.row([String::new(), "sample".into()].into_iter().chain(length_cells(sample)).chain([percent(*distance)]));
@@ -40,11 +40,11 @@ pub fn export(it: &Exported) -> String {
 
 fn privacy(it: &Exported) -> String {
     let kinds = [
-        (Sensitive::Email, "e-mail addresses"),
-        (Sensitive::Phone, "phone numbers"),
-        (Sensitive::Card, "card numbers"),
-        (Sensitive::IpAddress, "IP addresses"),
-        (Sensitive::Key, "keys"),
+        (PiiKind::Email, "e-mail addresses"),
+        (PiiKind::Phone, "phone numbers"),
+        (PiiKind::Card, "card numbers"),
+        (PiiKind::IpAddress, "IP addresses"),
+        (PiiKind::Key, "keys"),
     ];
     let found = kinds.map(|(kind, label)| format!("{label} {}", grouped(it.redacted.get(&kind).copied().unwrap_or(0))));
     match it.privacy {

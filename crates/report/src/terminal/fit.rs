@@ -1,6 +1,6 @@
 //! A fitted profile's costs, its range, and its error.
 
-use tailmark_record::fit::{Envelope, Fit, Role};
+use tailmark_record::fit::{Fit, FitSplit, StepLimits};
 use tailmark_record::metric;
 use tailmark_record::text::{grouped, printable, signed_percent, significant};
 
@@ -27,9 +27,9 @@ pub fn fit(fit: &Fit) -> String {
     let mut errors = Table::new(&[0]);
     for trials in fit.trials.chunk_by(|a, b| a.role == b.role) {
         let title = match trials[0].role {
-            Role::Fitted => "error on the fitted runs",
-            Role::HeldOutRuns => "on later runs, not fitted",
-            Role::HeldOutLoad => "on loads that were not fitted",
+            FitSplit::Fitted => "error on the fitted runs",
+            FitSplit::HeldOutRuns => "on later runs, not fitted",
+            FitSplit::HeldOutLoad => "on loads that were not fitted",
         };
         errors.styled_row(
             BOLD,
@@ -44,7 +44,7 @@ pub fn fit(fit: &Fit) -> String {
             errors.row(names.into_iter().map(Cell::from).chain(keys.iter().map(cell)));
         }
     }
-    let Envelope { sequences, prefill_tokens, context_tokens, batch_tokens } = fit.range;
+    let StepLimits { sequences, prefill_tokens, context_tokens, batch_tokens } = fit.range;
     let [sequences, prefill, context, batch] =
         [sequences, prefill_tokens, context_tokens, batch_tokens].map(|it| grouped(it.into()));
     format!(

@@ -4,41 +4,42 @@ use std::collections::BTreeMap;
 
 use tailmark_record::metric::{self, Latency, Stat};
 use tailmark_record::text::{percent, printable};
-use tailmark_record::{Facet, Measurement, Plan, Summary};
+use tailmark_record::{GroupBy, Plan, RunResult, Summary};
 
 use crate::figure::{NONE, figure, unit};
 use crate::marks;
 use crate::paint::BOLD;
-use crate::passage::Passage;
+use crate::passage::Document;
 use crate::table::{Cell, Table};
 use crate::terminal::measurement::half_width;
 
 /// A table for each way in which the plan divides its requests.
-pub(crate) fn groups(measurement: &Measurement) -> Passage {
+pub(crate) fn groups(measurement: &RunResult) -> Document {
     let mut signs = Vec::new();
-    let divides = |facet: &Facet| !measurement.summary.is_empty() && !measurement.groups.by(*facet).is_empty();
-    let tables: Vec<_> = Facet::ALL.into_iter().filter(divides).map(|it| table(measurement, it, &mut signs)).collect();
-    Passage::spaced(tables) + marks::legend(&signs)
+    let divides = |facet: &GroupBy| !measurement.summary.is_empty() && !measurement.groups.by(*facet).is_empty();
+    let tables: Vec<_> =
+        GroupBy::ALL.into_iter().filter(divides).map(|it| table(measurement, it, &mut signs)).collect();
+    Document::spaced(tables) + marks::legend(&signs)
 }
 
-fn title(facet: Facet, plan: &Plan) -> &'static str {
+fn title(facet: GroupBy, plan: &Plan) -> &'static str {
     match facet {
-        Facet::Class => "class (in/out)",
-        Facet::Turn => "turn",
-        Facet::Model => "model",
-        Facet::Replica => "replica",
-        Facet::Step if plan.shape.rate().is_some() => "rate",
-        Facet::Step => "concurrency",
+        GroupBy::Class => "class (in/out)",
+        GroupBy::Turn => "turn",
+        GroupBy::Model => "model",
+        GroupBy::Replica => "replica",
+        GroupBy::Step if plan.shape.rate().is_some() => "rate",
+        GroupBy::Step => "concurrency",
     }
 }
 
-fn table(measurement: &Measurement, facet: Facet, signs: &mut Vec<Option<char>>) -> Table {
+fn table(measurement: &RunResult, facet: GroupBy, signs: &mut Vec<Option<char>>) -> Table {
     let groups = measurement.groups.by(facet);
     let is_present = |key: &str| groups.iter().any(|summary| summary.contains_key(key));
     let has_hits = measurement.summary.get(metric::HIT_RATE).is_some_and(|rate| rate.mean > 0.0);
     let plain = [
-        (metric::MEAN_PROMPT_TOKENS, facet == Facet::Turn),
-        (metric::HIT_RATE, facet == Facet::Turn || (has_hits && facet != Facet::Step)),
+        (metric::MEAN_PROMPT_TOKENS, facet == GroupBy::Turn),
+        (metric::HIT_RATE, facet == GroupBy::Turn || (has_hits && facet != GroupBy::Step)),
         (metric::THROUGHPUT, true),
     ];
     let plain: Vec<_> =

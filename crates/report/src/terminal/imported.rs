@@ -2,21 +2,21 @@
 
 use tailmark_record::metric::{self, Latency, Stat};
 use tailmark_record::text::{counted, printable};
-use tailmark_record::{Measurement, Noise, Origin};
+use tailmark_record::{ImportSource, Noise, RunResult};
 
 use crate::figure::{NONE, column, figure};
 use crate::paint::{BAD, BOLD, CAUTION, DIM, paint};
 use crate::table::{Cell, Table};
 
 /// Where each run came from, and then its figures: as for any result where the runs are repeats.
-pub fn imported(measurement: &Measurement, noise: &Noise) -> String {
+pub fn imported(measurement: &RunResult, noise: &Noise) -> String {
     let is_mixed = measurement.summary.is_empty() && !measurement.counted_runs().is_empty();
     let figures = if is_mixed { runs(measurement) } else { crate::measurement(measurement, noise) };
     format!("{}\n{figures}", sources(measurement))
 }
 
 /// The server and the load, by as much as the file says of them.
-pub(crate) fn heading(measurement: &Measurement, origin: &Origin) -> String {
+pub(crate) fn heading(measurement: &RunResult, origin: &ImportSource) -> String {
     let simulated = if measurement.simulated { paint(CAUTION, "SIMULATED ") } else { String::new() };
     let model = origin.model.as_ref().map_or("an unnamed model".into(), |name| paint(BOLD, printable(name, 200)));
     let place = origin.url.as_ref().map(|url| format!(" at {}", printable(url, 200))).unwrap_or_default();
@@ -34,7 +34,7 @@ pub(crate) fn heading(measurement: &Measurement, origin: &Origin) -> String {
     )
 }
 
-fn sources(measurement: &Measurement) -> String {
+fn sources(measurement: &RunResult) -> String {
     let mut table = Table::new(&[0, 1, 2, 3, 4]);
     table.styled_row(BOLD, ["run", "file", "tool", "figures", "load"]);
     for (number, origin) in (1..).zip(measurement.runs.iter().flat_map(|run| &run.origin)) {
@@ -51,7 +51,7 @@ fn sources(measurement: &Measurement) -> String {
     table.to_string()
 }
 
-fn runs(measurement: &Measurement) -> String {
+fn runs(measurement: &RunResult) -> String {
     let latencies = [
         Latency::Ttft.at(Stat::P50),
         Latency::Ttft.at(Stat::P99),

@@ -1,6 +1,6 @@
 //! What a study will do, and the lines that follow it as it goes.
 
-use tailmark_record::experiment::{Boot, BootOutcome, Itinerary, StageOutcome, StageResult};
+use tailmark_record::experiment::{BootOutcome, ExperimentPlan, ServerStart, StageOutcome, StageResult};
 use tailmark_record::text::{counted, grouped, printable};
 use tailmark_record::{Nanos, Run};
 
@@ -10,7 +10,7 @@ use crate::table::Table;
 use crate::terminal::progress::in_brief;
 
 /// One line, or with `in_full` the answer to `--dry-run`.
-pub fn itinerary(plan: &Itinerary, in_full: bool) -> String {
+pub fn itinerary(plan: &ExperimentPlan, in_full: bool) -> String {
     let (runs, boots) = (counted(plan.schedule.len() as u64, "run"), counted(plan.boots as u64, "boot"));
     let time = Nanos::from_secs_f64(plan.least_duration_s);
     let of_boots = match plan.boot_time {
@@ -27,7 +27,7 @@ pub fn itinerary(plan: &Itinerary, in_full: bool) -> String {
         return format!("The study has {runs}, and takes {time}.\n");
     }
     let mut schedule = Table::new(&[0, 1, 2, 3]);
-    let is_named = |of: fn(&tailmark_record::experiment::Setting) -> &Option<String>| {
+    let is_named = |of: fn(&tailmark_record::experiment::StageLoad) -> &Option<String>| {
         plan.schedule.iter().any(|it| of(&it.setting).is_some())
     };
     let columns = [is_named(|it| &it.stage), true, is_named(|it| &it.load), true];
@@ -83,7 +83,7 @@ pub(crate) fn outcome_word(outcome: BootOutcome) -> &'static str {
 }
 
 /// With the end of its log where it failed, and what it leaked.
-pub fn boot_lines(boot: &Boot) -> String {
+pub fn boot_lines(boot: &ServerStart) -> String {
     let parts = [
         boot.ready_s.map(|seconds| format!("ready in {}", Nanos::from_secs_f64(seconds))),
         boot.kv_tokens.map(|tokens| format!("KV pool of {} tokens", grouped(tokens))),

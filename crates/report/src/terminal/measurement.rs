@@ -5,17 +5,19 @@ use std::collections::BTreeMap;
 use tailmark_analysis::{CV_LIMIT, SloFinding, judge_slo, slo_outcome};
 use tailmark_record::metric::{self, Latency, Stat};
 use tailmark_record::text::{counted, grouped, percent, printable};
-use tailmark_record::{Cache, Gate, Measurement, MetricNoise, Noise, Run, SloLimit, Steadiness, Summary};
+use tailmark_record::{
+    CacheMode, GateOutcome, MetricNoise, Noise, ReproducibilityVerdict, Run, RunResult, SloLimit, Summary,
+};
 
 use crate::figure::{NONE, figure, number, number_like, unit, with_unit};
 use crate::marks;
 use crate::paint::{BAD, BOLD, CAUTION, DIM, GOOD, paint};
-use crate::passage::{Passage, passage};
+use crate::passage::{Document, passage};
 use crate::table::{Cell, Table};
 use crate::terminal::groups::groups;
 use crate::terminal::telemetry::{diagnosis, telemetry};
 
-pub fn measurement(measurement: &Measurement, noise: &Noise) -> String {
+pub fn measurement(measurement: &RunResult, noise: &Noise) -> String {
     let (all, latencies): (Vec<_>, _) = (measurement.runs.iter().collect(), latencies(measurement, noise));
     let errors = if latencies.is_empty() { errors(&all) } else { errors(&measurement.counted_runs()) };
     let sections = [
@@ -27,14 +29,14 @@ pub fn measurement(measurement: &Measurement, noise: &Noise) -> String {
         diagnosis(&all).into(),
         verdict(measurement).into(),
     ];
-    format!("{}\n{}", crate::heading(measurement), Passage::spaced(sections))
+    format!("{}\n{}", crate::heading(measurement), Document::spaced(sections))
 }
 
 fn mark(runs: &[&Run], key: &str) -> Option<char> {
     marks::mark(runs.iter().flat_map(|run| &run.warnings), key)
 }
 
-pub(crate) fn runs(measurement: &Measurement, noise: &Noise) -> Passage {
+pub(crate) fn runs(measurement: &RunResult, noise: &Noise) -> Document {
     let is_present = |key: &String| measurement.runs.iter().any(|run| run.metrics.get(key).is_some());
     let counts = [metric::REQUESTS, metric::ERRORS].map(String::from);
     let headlines: Vec<_> = measurement.plan.headlines().into_iter().filter(is_present).collect();
@@ -88,15 +90,15 @@ pub(crate) fn half_width(summary: &Summary) -> Option<String> {
     })
 }
 
-pub(crate) fn latencies(measurement: &Measurement, noise: &Noise) -> Passage {
+pub(crate) fn latencies(measurement: &RunResult, noise: &Noise) -> Document {
     let runs = measurement.counted_runs();
     let mut table = Table::new(&[0]);
     let title = if runs.len() > 1 { format!("ms, mean of {} runs", runs.len()) } else { "ms".into() };
-    table.styled_row(BOLD, [title].into_iter().chain(Stat::USUAL.map(|stat| stat.to_string())));
+    table.styled_row(BOLD, [title].into_iter().chain(Stat::DEFAULT.map(|stat| stat.to_string())));
     let mut is_empty = true;
-    let has_any = |it: &Latency| Stat::USUAL.iter().any(|stat| measurement.summary.contains_key(&it.at(*stat).key()));
+    let has_any = |it: &Latency| Stat::DEFAULT.iter().any(|stat| measurement.summary.contains_key(&it.at(*stat).key()));
     for latency in Latency::ALL.into_iter().filter(has_any) {
-        let keys = Stat::USUAL.map(|stat| latency.at(stat).key());
+        let keys = Stat::DEFAULT.map(|stat| latency.at(stat).key());
         is_empty = false;
         let mean = |key: &String| measurement.summary.get(key).map(|summary| summary.mean);
         let modes = |key: &String| noise.metrics.get(key).map(|it| it.modes.len()).filter(|modes| *modes > 1);
@@ -147,7 +149,7 @@ fn errors(runs: &[&Run]) -> String {
     format!("{text}\n{table}")
 }
 
-pub(crate) fn rates(measurement: &Measurement) -> String {
+pub(crate) fn rates(measurement: &RunResult) -> String {
     let runs = measurement.counted_runs();
     let mean = |key: &str| measurement.summary.get(key).map(|summary| summary.mean);
     let part = |key: &str, what: &str| {
@@ -156,7 +158,7 @@ pub(crate) fn rates(measurement: &Measurement) -> String {
     };
     let wait = |key, what| part(key, what).filter(|_| mean(key) >= Some(0.05));
     let share = |key, before, after| Some(format!("{before}{} {after}", percent(mean(key)?)).trim_end().to_string());
-    let shares_prompts = mean(metric::REUSABLE_SHARE).is_some() || measurement.plan.cache == Cache::Warm;
+    let shares_prompts = mean(metric::REUSABLE_SHARE).is_some() || measurement.plan.cache == CacheMode::Warm;
     let windows: Vec<_> = runs.iter().filter_map(|run| Some(run.window?.span().secs())).collect();
     let window = format!("over {} s a run", number(windows.iter().sum::<f64>() / windows.len().max(1) as f64));
     let clock = measurement.environment.clock;
@@ -205,7 +207,7 @@ pub(crate) fn rates(measurement: &Measurement) -> String {
     lines.into_iter().filter_map(line).collect()
 }
 
-pub(crate) fn slo(measurement: &Measurement) -> Passage {
+pub(crate) fn slo(measurement: &RunResult) -> Document {
     let runs = measurement.counted_runs();
     let findings = judge_slo(&measurement.plan, &runs);
     let Some(outcome) = slo_outcome(&findings) else { return passage![] };
@@ -222,14 +224,14 @@ pub(crate) fn slo(measurement: &Measurement) -> Passage {
         ]);
     }
     let (style, word) = match outcome {
-        Gate::Pass => (GOOD, "SLO met:"),
-        Gate::Inconclusive => (CAUTION, "SLO inconclusive:"),
-        Gate::Fail => (BAD, "SLO missed:"),
+        GateOutcome::Pass => (GOOD, "SLO met:"),
+        GateOutcome::Inconclusive => (CAUTION, "SLO inconclusive:"),
+        GateOutcome::Fail => (BAD, "SLO missed:"),
     };
     let share = figure(metric::SLO_SHARE, mean(metric::SLO_SHARE));
     let opening =
         format!("{} {share} of requests met every limit{}\n", paint(style, word), goodput.unwrap_or_default());
-    let advice = (outcome == Gate::Inconclusive)
+    let advice = (outcome == GateOutcome::Inconclusive)
         .then_some("These runs are too short to tell. `tailmark capacity` finds the load that holds this SLO.\n");
     passage![opening, table, advice]
 }
@@ -241,15 +243,17 @@ pub(crate) fn slo_evidence(finding: &SloFinding, runs: usize) -> String {
     format!("met in {inside} of {runs}, {}{doubt}", worst.unwrap_or("no finite value".into()))
 }
 
-fn verdict(measurement: &Measurement) -> String {
+fn verdict(measurement: &RunResult) -> String {
     let reasons: Vec<_> = measurement.reproducibility.reasons.iter().map(|reason| printable(reason, 200)).collect();
     let verdict = match measurement.reproducibility.verdict {
-        Steadiness::Pass if measurement.plan.varies() => {
+        ReproducibilityVerdict::Pass if measurement.plan.varies() => {
             format!("{}: the runs differ by no more than their traffic explains", paint(GOOD, "PASS"))
         }
-        Steadiness::Pass => format!("{}: every CV above is under {:.0}%", paint(GOOD, "PASS"), CV_LIMIT * 100.0),
-        Steadiness::Warn if reasons.is_empty() => format!("{}: no run was made", paint(CAUTION, "WARN")),
-        Steadiness::Warn => format!("{}: {}", paint(CAUTION, "WARN"), reasons.join("; ")),
+        ReproducibilityVerdict::Pass => {
+            format!("{}: every CV above is under {:.0}%", paint(GOOD, "PASS"), CV_LIMIT * 100.0)
+        }
+        ReproducibilityVerdict::Warn if reasons.is_empty() => format!("{}: no run was made", paint(CAUTION, "WARN")),
+        ReproducibilityVerdict::Warn => format!("{}: {}", paint(CAUTION, "WARN"), reasons.join("; ")),
     };
     let stopped = measurement
         .stopped

@@ -6,13 +6,13 @@ use tailmark_record::{MetricNoise, Noise, metric};
 use crate::figure::{NONE, figure, number, span, unit, with_unit};
 use crate::marks;
 use crate::paint::{BOLD, CAUTION, DIM, GOOD, paint};
-use crate::passage::{Passage, passage};
+use crate::passage::{Document, passage};
 use crate::table::{Cell, Table};
 
 const STRIP_WIDTH: usize = 48;
-const MOST_STRIPS: usize = 3;
-const MOST_FLIPS: usize = 10;
-const MOST_RUNS_NAMED: usize = 6;
+const MAX_STRIPS: usize = 3;
+const MAX_FLIPS: usize = 10;
+const MAX_RUNS_NAMED: usize = 6;
 
 pub fn noise(name: &str, noise: &Noise) -> String {
     let simulated = if noise.simulated { paint(CAUTION, "SIMULATED ") } else { String::new() };
@@ -25,7 +25,7 @@ pub fn noise(name: &str, noise: &Noise) -> String {
     format!("{simulated}{name}: {runs}{sittings}\n\n{}{}", table(noise), modes(noise))
 }
 
-pub(crate) fn table(noise: &Noise) -> Passage {
+pub(crate) fn table(noise: &Noise) -> Document {
     let has_trace = noise.metrics.values().any(|metric| metric.trace.is_some());
     let mut table = Table::new(&[0, 1, 7]);
     let headings = [
@@ -103,7 +103,7 @@ pub fn modes(noise: &Noise) -> String {
     let (explained, headlines) = (noise.forensics.as_ref().map(|forensics| &forensics.metric), metric::headlines());
     let mut keys = metric::in_order(noise.metrics.iter().filter(|(_, it)| it.modes.len() > 1).map(|(key, _)| key));
     keys.sort_by_key(|key| (Some(*key) != explained, !headlines.contains(key)));
-    let blocks = keys.iter().take(MOST_STRIPS).map(|key| {
+    let blocks = keys.iter().take(MAX_STRIPS).map(|key| {
         let below = if Some(*key) == explained { forensics(noise) } else { passage![] };
         format!("\n{}{below}", mode_block(key, &noise.metrics[*key]))
     });
@@ -114,7 +114,7 @@ fn mode_block(key: &str, noise: &MetricNoise) -> String {
     let mut table = Table::new(&[0, 3]);
     for mode in &noise.modes {
         let named: Vec<_> = mode.runs.iter().map(usize::to_string).collect();
-        let runs = if named.len() <= MOST_RUNS_NAMED {
+        let runs = if named.len() <= MAX_RUNS_NAMED {
             format!("runs {}", named.join(", "))
         } else {
             format!("{} runs", grouped(named.len() as u64))
@@ -146,12 +146,12 @@ fn strip(key: &str, values: &[f64]) -> String {
     format!("{} |{marks}| {}", figure(key, Some(low)), figure(key, Some(high)))
 }
 
-pub(crate) fn forensics(noise: &Noise) -> Passage {
+pub(crate) fn forensics(noise: &Noise) -> Document {
     let Some(forensics) = &noise.forensics else { return passage![] };
     let latency =
         metric::Latency::ALL.into_iter().find(|it| it.name() == forensics.latency).map_or("latency", |it| it.label());
     let (flips, rest) = (noise.flips.len(), number(forensics.rest_shift_ms));
-    let mut text = Passage::from(match flips {
+    let mut text = Document::from(match flips {
         0 => format!(
             "\n  None of {} stands out: their {latency} moves by {rest} ms in the median.\n",
             counted(forensics.requests as u64, "request")
@@ -168,7 +168,7 @@ pub(crate) fn forensics(noise: &Noise) -> Passage {
             BOLD,
             ["", "request", "low ms", "high ms", "shift", "", "arrival s", "prompt", "reply", "cached: low", "high"],
         );
-        for flip in noise.flips.iter().take(MOST_FLIPS) {
+        for flip in noise.flips.iter().take(MAX_FLIPS) {
             let [low, high] =
                 flip.cached_tokens.map_or([NONE; 2].map(String::from), |cached| cached.map(|it| grouped(it.into())));
             let times = [
@@ -188,8 +188,8 @@ pub(crate) fn forensics(noise: &Noise) -> Passage {
         }
         text = text + table;
     }
-    if flips > MOST_FLIPS {
-        text = text + format!("  and {} more, which --json lists\n", grouped((flips - MOST_FLIPS) as u64));
+    if flips > MAX_FLIPS {
+        text = text + format!("  and {} more, which --json lists\n", grouped((flips - MAX_FLIPS) as u64));
     }
     text + forensics.findings.iter().map(|finding| format!("  - {}\n", printable(finding, 400))).collect::<String>()
 }

@@ -1,20 +1,20 @@
 //! What is measured, and what it will take.
 
 use tailmark_record::text::{counted, grouped, percent, printable};
-use tailmark_record::{Clock, Forecast, Measurement, Nanos, Plan, ServerInfo, Target, UpperBound};
+use tailmark_record::{DryRunEstimate, Nanos, Plan, RunResult, ServerInfo, Target, TimestampSource, UpperBound};
 
 use crate::paint::{BOLD, CAUTION, paint};
 
 /// The server, then the load.
-pub fn heading(measurement: &Measurement) -> String {
+pub fn heading(measurement: &RunResult) -> String {
     match &measurement.plan.imported {
         Some(origin) => crate::terminal::imported::heading(measurement, origin),
         None => heading_over(measurement, &load(&measurement.plan)) + &super::shards::line(measurement),
     }
 }
 
-pub(crate) fn heading_over(measurement: &Measurement, load: &str) -> String {
-    let clock = if measurement.environment.clock == Clock::Portable { "; portable clock" } else { "" };
+pub(crate) fn heading_over(measurement: &RunResult, load: &str) -> String {
+    let clock = if measurement.environment.clock == TimestampSource::Portable { "; portable clock" } else { "" };
     let server = server(&measurement.plan.target, &measurement.environment.server, measurement.simulated);
     format!("{server}\n{load}{clock}\n")
 }
@@ -96,7 +96,7 @@ fn content(plan: &Plan) -> String {
 }
 
 /// One line, or with `in_full` the answer to `--dry-run`.
-pub fn forecast(plan: &Plan, forecast: &Forecast, in_full: bool) -> String {
+pub fn forecast(plan: &Plan, forecast: &DryRunEstimate, in_full: bool) -> String {
     let time = forecast.duration_s.map(|seconds| Nanos::from_secs_f64(seconds).to_string());
     if !in_full {
         let about = if plan.peeking.is_some() { "up to" } else { "about" };
@@ -117,7 +117,7 @@ pub(crate) fn upper_bound(bound: UpperBound) -> [String; 2] {
     ["upper bound".into(), format!("{}{cost}, on a slow or faulty server", counted(bound.tokens, "token"))]
 }
 
-pub(crate) fn totals(plan: &Plan, forecast: &Forecast) -> String {
+pub(crate) fn totals(plan: &Plan, forecast: &DryRunEstimate) -> String {
     let time = forecast.duration_s.map(|seconds| Nanos::from_secs_f64(seconds).to_string());
     let open = |guard: &str| format!("depends on the server's speed; {guard} bounds it");
     let each = |mean: f64| format!("{mean:.0} a request on average; the total {}", open("--max-total-tokens"));
@@ -139,10 +139,10 @@ pub(crate) fn totals(plan: &Plan, forecast: &Forecast) -> String {
     table.row(["cost".into(), cost.unwrap_or_else(unpriced)]);
     forecast.upper_bound(plan.images.is_some()).into_iter().for_each(|bound| table.row(upper_bound(bound)));
     let drain = match plan.length {
-        tailmark_record::Extent::Time(_) => {
+        tailmark_record::RunLength::Time(_) => {
             "Load goes on after each window until its last replies end, for less than the run's own length.\n"
         }
-        tailmark_record::Extent::Requests(_) => "",
+        tailmark_record::RunLength::Requests(_) => "",
     };
     let images = if plan.images.is_some() {
         "The images' tokens come on top of this, since only the server can count them.\n"

@@ -1,19 +1,19 @@
 //! A study's sealed figures against what it measured.
 
-use tailmark_record::experiment::{Experiment, Prediction, Resolution};
+use tailmark_record::experiment::{Experiment, Prediction, PredictionOutcome};
 use tailmark_record::metric;
-use tailmark_record::sealed::{Basis, SealedScore};
+use tailmark_record::sealed::{OutcomeReason, PredictionScore};
 use tailmark_record::text::{printable, signed_percent};
 
 use crate::figure::{NONE, span, with_unit};
 use crate::paint::{BOLD, CAUTION, DIM, paint};
-use crate::passage::{Passage, passage};
+use crate::passage::{Document, passage};
 use crate::table::{Cell, Table};
 use crate::terminal::experiment::{lateness, outcome_cell};
 
-type Scored<'a> = (&'a Prediction, &'a SealedScore);
+type Scored<'a> = (&'a Prediction, &'a PredictionScore);
 
-pub(crate) fn scores(study: &Experiment) -> Passage {
+pub(crate) fn scores(study: &Experiment) -> Document {
     let all: Vec<Scored> = study.predictions.iter().filter_map(|it| Some((it, it.score.as_ref()?))).collect();
     if all.is_empty() {
         return passage![];
@@ -40,40 +40,41 @@ pub(crate) fn scores(study: &Experiment) -> Passage {
 }
 
 /// For a test's message.
-pub(crate) fn score_in_words(key: &str, score: &SealedScore) -> String {
+pub(crate) fn score_in_words(key: &str, score: &PredictionScore) -> String {
     let [predicted, measured, interval, error] = figures(key, score);
     format!("simulated {predicted}, measured {measured} (95% interval {interval}), error {error}: {}", basis(score))
 }
 
-fn figures(key: &str, score: &SealedScore) -> [String; 4] {
+fn figures(key: &str, score: &PredictionScore) -> [String; 4] {
     let [predicted, measured] = [score.predicted, score.measured].map(|value| Some(with_unit(key, value?)));
     let interval = score.measured_low.zip(score.measured_high).map(|(low, high)| span(key, low, high));
     [predicted, measured, interval, score.error.map(signed_percent)].map(|text| text.unwrap_or(NONE.into()))
 }
 
-fn is_both_zero(score: &SealedScore) -> bool {
-    score.basis == Basis::Tolerance && score.measured == Some(0.0)
+fn is_both_zero(score: &PredictionScore) -> bool {
+    score.basis == OutcomeReason::Tolerance && score.measured == Some(0.0)
 }
 
-fn basis(score: &SealedScore) -> String {
+fn basis(score: &PredictionScore) -> String {
     let tolerance = format!("{:.0}%", score.tolerance * 100.0);
     match score.basis {
         _ if is_both_zero(score) => "both are 0".into(),
-        Basis::Tolerance => format!("within {tolerance}"),
-        Basis::NoiseBand => "only by the noise band".into(),
-        Basis::Outside => format!("past {tolerance} and the interval"),
-        Basis::WideInterval => "the interval is too wide".into(),
-        Basis::NoInterval => "one run has no interval".into(),
-        Basis::NoFigure => "a figure is missing".into(),
-        Basis::RunsMissing => "runs are missing".into(),
+        OutcomeReason::Tolerance => format!("within {tolerance}"),
+        OutcomeReason::NoiseBand => "only by the noise band".into(),
+        OutcomeReason::Outside => format!("past {tolerance} and the interval"),
+        OutcomeReason::WideInterval => "the interval is too wide".into(),
+        OutcomeReason::NoInterval => "one run has no interval".into(),
+        OutcomeReason::NoFigure => "a figure is missing".into(),
+        OutcomeReason::RunsMissing => "runs are missing".into(),
     }
 }
 
 fn tally(title: &str, all: &[Scored]) -> Option<String> {
     let count = |wanted| all.iter().filter(|(it, _)| it.outcome == wanted).count();
-    let [confirmed, refuted, open] = [Resolution::Confirmed, Resolution::Refuted, Resolution::Unresolved].map(count);
+    let [confirmed, refuted, open] =
+        [PredictionOutcome::Confirmed, PredictionOutcome::Refuted, PredictionOutcome::Unresolved].map(count);
     let weak = [
-        (all.iter().filter(|(_, score)| score.basis == Basis::NoiseBand).count(), "only by the noise band"),
+        (all.iter().filter(|(_, score)| score.basis == OutcomeReason::NoiseBand).count(), "only by the noise band"),
         (all.iter().filter(|(_, score)| is_both_zero(score)).count(), "as 0 against 0"),
     ];
     let weak: Vec<_> =

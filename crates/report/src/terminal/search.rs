@@ -1,13 +1,15 @@
 //! A capacity search's steps, and what it found.
 
-use tailmark_record::capacity::{Binding, Capacity, Ending, Recipe, Ruling, Search, Step, StepPhase};
+use tailmark_record::capacity::{
+    Capacity, CapacityResult, LimitingFactor, SearchConfig, SearchEnd, SearchStep, StepPhase, StepVerdict,
+};
 use tailmark_record::metric;
 use tailmark_record::text::{counted, grouped, percent, printable, significant};
-use tailmark_record::{Axis, Nanos, Plan, Prices, Shape, Spend, WarningCode};
+use tailmark_record::{LoadAxis, LoadModel, Nanos, Plan, Prices, TokenUsage, WarningCode};
 
 use crate::figure::{column, figure, number, span, with_unit};
 use crate::paint::{BAD, BOLD, CAUTION, DIM, GOOD, paint};
-use crate::passage::{Passage, passage};
+use crate::passage::{Document, passage};
 use crate::table::{Cell, Table};
 use crate::terminal::plan::{heading_over, traffic};
 use crate::terminal::sweep::level;
@@ -17,8 +19,8 @@ use crate::warning_lines;
 /// A search takes about as long as this many of its windows.
 const SEARCH_WINDOWS: f64 = 8.0;
 
-fn load(plan: &Plan, recipe: &Recipe) -> String {
-    let shape = if let Shape::Open { arrivals, .. } = plan.shape {
+fn load(plan: &Plan, recipe: &SearchConfig) -> String {
+    let shape = if let LoadModel::Open { arrivals, .. } = plan.shape {
         format!("{arrivals} arrivals")
     } else {
         "closed loop".into()
@@ -33,18 +35,18 @@ fn load(plan: &Plan, recipe: &Recipe) -> String {
     format!("{traffic}, {shape}; windows of {} to search, {confirmation}\nSLO: {limits}", recipe.search_window)
 }
 
-pub(crate) fn heading(search: &Search) -> String {
+pub(crate) fn heading(search: &CapacityResult) -> String {
     let plan = &search.series.plan;
     heading_over(&search.series.part(plan.clone(), Vec::new()), &load(plan, &search.recipe))
 }
 
-fn usual_time(recipe: &Recipe) -> Nanos {
+fn usual_time(recipe: &SearchConfig) -> Nanos {
     let confirmation = f64::from(recipe.confirm_repeats) * recipe.confirm_window.secs();
     Nanos::from_secs_f64(confirmation + SEARCH_WINDOWS * recipe.search_window.secs())
 }
 
 /// Before any load is sent.
-pub fn search_start(search: &Search) -> String {
+pub fn search_start(search: &CapacityResult) -> String {
     match search.steps.len() {
         0 => {
             format!("{}This takes about {}, and longer after each miss.\n", heading(search), usual_time(&search.recipe))
@@ -54,9 +56,10 @@ pub fn search_start(search: &Search) -> String {
 }
 
 /// The answer to `--dry-run`.
-pub fn search_forecast(plan: &Plan, recipe: &Recipe, prices: Option<Prices>) -> String {
+pub fn search_forecast(plan: &Plan, recipe: &SearchConfig, prices: Option<Prices>) -> String {
     let (time, (prompt, output)) = (usual_time(recipe), plan.mean_tokens());
-    let spend = Spend { prompt_tokens: (time.secs() * prompt) as u64, output_tokens: (time.secs() * output) as u64 };
+    let spend =
+        TokenUsage { prompt_tokens: (time.secs() * prompt) as u64, output_tokens: (time.secs() * output) as u64 };
     let cost = prices.map(|prices| format!(", for ${}", number(spend.cost(prices)))).unwrap_or_default();
     format!(
         "{}\n\nThis takes about {time} and its warm-ups, and longer after each miss. For each request a second that the server\n\
@@ -69,20 +72,20 @@ pub fn search_forecast(plan: &Plan, recipe: &Recipe, prices: Option<Prices>) -> 
     )
 }
 
-pub(crate) fn ruling(step: &Step) -> (anstyle::Style, &'static str) {
+pub(crate) fn ruling(step: &SearchStep) -> (anstyle::Style, &'static str) {
     match step.ruling {
-        Ruling::Met | Ruling::Ample => (GOOD, "pass"),
-        Ruling::Missed => (BAD, "miss"),
-        Ruling::Void | Ruling::ServerLost | Ruling::Cut => (CAUTION, "void"),
+        StepVerdict::Met | StepVerdict::Ample => (GOOD, "pass"),
+        StepVerdict::Missed => (BAD, "miss"),
+        StepVerdict::Void | StepVerdict::ServerLost | StepVerdict::Cut => (CAUTION, "void"),
     }
 }
 
-pub fn step_line(step: &Step) -> String {
+pub fn step_line(step: &SearchStep) -> String {
     let (style, word) = ruling(step);
     format!("{}, {}", paint(style, word), printable(&step.reason, 300))
 }
 
-pub fn search(search: &Search) -> String {
+pub fn search(search: &CapacityResult) -> String {
     let time = format!("{} of load in {}\n", search.load_time(), counted(search.steps.len() as u64, "step"));
     let stopped =
         search.series.stopped.map(|stop| format!("{} the search stopped because {stop}\n", paint(CAUTION, "Stopped:")));
@@ -96,7 +99,7 @@ pub fn search(search: &Search) -> String {
     )
 }
 
-pub(crate) fn steps(search: &Search) -> Passage {
+pub(crate) fn steps(search: &CapacityResult) -> Document {
     let plan = &search.series.plan;
     let keys: Vec<_> =
         [plan.headlines().swap_remove(0)].into_iter().chain(plan.slo.0.iter().map(|it| it.metric.key())).collect();
@@ -120,8 +123,8 @@ pub(crate) fn steps(search: &Search) -> Passage {
         let figures = keys.iter().map(|key| Cell::styled(style, figure(key, step.run.metrics.get(key))));
         let (colour, word) = ruling(step);
         let reason = match step.ruling {
-            Ruling::Met => String::new(),
-            Ruling::Ample => "ended early, with room to spare".into(),
+            StepVerdict::Met => String::new(),
+            StepVerdict::Ample => "ended early, with room to spare".into(),
             _ => printable(&step.reason, 200),
         };
         let first = [number.to_string(), phase.into(), size].into_iter().chain(counts).map(Cell::from);
@@ -130,27 +133,27 @@ pub(crate) fn steps(search: &Search) -> Passage {
     table.into()
 }
 
-pub(crate) fn finding(search: &Search) -> Passage {
+pub(crate) fn finding(search: &CapacityResult) -> Document {
     let plan = &search.series.plan;
     let last = |ruling| search.steps.iter().rfind(|step| step.ruling == ruling);
-    let at = |step: &Step| format!("at {}, {}", step.level().in_words(plan), printable(&step.reason, 300));
+    let at = |step: &SearchStep| format!("at {}, {}", step.level().in_words(plan), printable(&step.reason, 300));
     let trouble = match search.ending {
-        Some(Ending::NothingMeets) => {
+        Some(SearchEnd::NothingMeets) => {
             format!(
                 "{}: even {}\n",
                 paint(BAD, "No load meets this SLO"),
-                last(Ruling::Missed).map(at).unwrap_or_default()
+                last(StepVerdict::Missed).map(at).unwrap_or_default()
             )
         }
-        Some(Ending::Errors) => format!(
+        Some(SearchEnd::Errors) => format!(
             "{}: even {}\nNo lower load would meet the SLO. Remove the cause, or change the requests that fail\n",
             paint(BAD, "Requests fail whatever the load"),
-            last(Ruling::Missed).map(at).unwrap_or_default()
+            last(StepVerdict::Missed).map(at).unwrap_or_default()
         ),
-        Some(Ending::ClientBound) => format!(
+        Some(SearchEnd::ClientBound) => format!(
             "{}: {}. Give tailmark cores of its own or another machine; `tailmark doctor` checks it\n",
             paint(BAD, "The client can't push the server to its limit"),
-            last(Ruling::Void).map(at).unwrap_or_default()
+            last(StepVerdict::Void).map(at).unwrap_or_default()
         ),
         _ if search.capacity.is_none() => {
             format!("{}\n", paint(CAUTION, "No load has passed a whole window yet"))
@@ -160,9 +163,10 @@ pub(crate) fn finding(search: &Search) -> Passage {
     passage![trouble, search.capacity.as_ref().map(|capacity| self::capacity(search, capacity))]
 }
 
-fn capacity(search: &Search, capacity: &Capacity) -> Passage {
+fn capacity(search: &CapacityResult, capacity: &Capacity) -> Document {
     let (plan, recipe) = (&search.series.plan, &search.recipe);
-    let at_least = if matches!(search.ending, Some(Ending::Ceiling | Ending::ClientBound)) { "at least " } else { "" };
+    let at_least =
+        if matches!(search.ending, Some(SearchEnd::Ceiling | SearchEnd::ClientBound)) { "at least " } else { "" };
     let standing = match capacity.confirmed {
         true => format!(
             "{} in {}, each with new traffic",
@@ -182,11 +186,11 @@ fn capacity(search: &Search, capacity: &Capacity) -> Passage {
         Some(format!("{} {value} of {limit}", metric::label(&check.metric)))
     };
     let binding = match &capacity.binding {
-        Some(Binding::Limit(key)) => metric::label(key),
-        Some(Binding::Backlog) => "the server's throughput: more load builds a backlog".into(),
-        Some(Binding::Errors) => "errors: more load makes requests fail".into(),
-        Some(Binding::Crash) => "the server crashes under more load".into(),
-        None if search.ending == Some(Ending::Ceiling) => format!("nothing, up to --max-{}", recipe.by),
+        Some(LimitingFactor::Limit(key)) => metric::label(key),
+        Some(LimitingFactor::Backlog) => "the server's throughput: more load builds a backlog".into(),
+        Some(LimitingFactor::Errors) => "errors: more load makes requests fail".into(),
+        Some(LimitingFactor::Crash) => "the server crashes under more load".into(),
+        None if search.ending == Some(SearchEnd::Ceiling) => format!("nothing, up to --max-{}", recipe.by),
         None => "nothing has missed yet".into(),
     };
     let short = capacity.short_window_level.zip(capacity.overstated).map(|(size, share)| {
@@ -205,7 +209,7 @@ fn capacity(search: &Search, capacity: &Capacity) -> Passage {
         ("goodput", with_band(metric::GOODPUT)),
         (
             "completions",
-            with_band(metric::REQUEST_RATE).filter(|_| recipe.by == Axis::Concurrency || plan.most_turns() > 1),
+            with_band(metric::REQUEST_RATE).filter(|_| recipe.by == LoadAxis::Concurrency || plan.most_turns() > 1),
         ),
         ("worst window", Some(capacity.limits.iter().filter_map(worst).collect::<Vec<_>>().join(", "))),
         ("what binds", Some(binding)),
@@ -226,9 +230,9 @@ fn capacity(search: &Search, capacity: &Capacity) -> Passage {
 }
 
 /// Of the nearest miss that has one.
-fn diagnosis(search: &Search, capacity: &Capacity) -> String {
-    let size = |step: &Step| step.level().size();
-    let is_telling = |step: &&Step| step.ruling == Ruling::Missed && size(step) > capacity.level().size();
+fn diagnosis(search: &CapacityResult, capacity: &Capacity) -> String {
+    let size = |step: &SearchStep| step.level().size();
+    let is_telling = |step: &&SearchStep| step.ruling == StepVerdict::Missed && size(step) > capacity.level().size();
     let misses = search.steps.iter().filter(is_telling).filter(|step| !step.run.diagnosis.is_empty());
     let Some(step) = misses.min_by(|a, b| size(a).total_cmp(&size(b))) else { return String::new() };
     let lines = step
@@ -240,7 +244,7 @@ fn diagnosis(search: &Search, capacity: &Capacity) -> String {
 }
 
 /// The first `told` of its own have been shown already. Of the steps, only those that the capacity rests on warn.
-pub fn search_warnings(search: &Search, told: usize) -> String {
+pub fn search_warnings(search: &CapacityResult, told: usize) -> String {
     let windows = search.capacity.iter().flat_map(|capacity| &capacity.windows);
     let run = |number: &usize| {
         let mut run = search.steps.get(number.checked_sub(1)?)?.run.clone();

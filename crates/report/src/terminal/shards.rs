@@ -1,10 +1,10 @@
 //! How the shards of a result kept together.
 
 use tailmark_record::text::counted;
-use tailmark_record::{Measurement, Nanos, Skew};
+use tailmark_record::{Nanos, RunResult, Skew};
 
 /// Empty for a result that one client sent.
-pub(super) fn line(measurement: &Measurement) -> String {
+pub(super) fn line(measurement: &RunResult) -> String {
     if let Some(timetable) = measurement.plan.timetable() {
         let again = if measurement.plan.repeat.get() > 1 {
             format!(", and every {}", timetable.run_every)

@@ -1,13 +1,13 @@
 //! A grid of simulated settings, in words and tables.
 
 use tailmark_analysis::sim_sweep::{MARGIN, is_sure_gain};
-use tailmark_record::sim_sweep::{Effect, GPU_SECONDS, Gap, Place, SimSweep, Status, Trial};
+use tailmark_record::sim_sweep::{DefaultStatus, GPU_SECONDS, GridPoint, RelativeDiff, Sensitivity, SimSweep, Status};
 use tailmark_record::text::{counted, percent, printable, signed_percent};
 use tailmark_record::{Warning, WarningCode, metric};
 
 use crate::figure::{NONE, column, figure};
 use crate::paint::{BAD, BOLD, CAUTION, DIM, GOOD, paint};
-use crate::passage::{Passage, passage};
+use crate::passage::{Document, passage};
 use crate::table::{Cell, Table};
 use crate::terminal::plan;
 use crate::{marks, warning_lines};
@@ -19,7 +19,7 @@ pub fn sim_sweep(sweep: &SimSweep) -> String {
     let notes = [refusals(sweep, TERMINAL_LINES), modes(sweep, TERMINAL_LINES)];
     let verdict = passage![paint(BOLD, headline(sweep)), "\n", findings(sweep)];
     let parts = [heading(sweep).into(), table(sweep, TERMINAL_ROWS), shares(sweep)];
-    Passage::spaced(parts.into_iter().chain(notes).chain([verdict])).to_string()
+    Document::spaced(parts.into_iter().chain(notes).chain([verdict])).to_string()
 }
 
 pub(crate) fn heading(sweep: &SimSweep) -> String {
@@ -33,19 +33,19 @@ pub(crate) fn label(key: &str) -> String {
 }
 
 /// By what it changes of the default.
-pub(crate) fn name(sweep: &SimSweep, setting: &Trial) -> String {
+pub(crate) fn name(sweep: &SimSweep, setting: &GridPoint) -> String {
     let changes = sweep.settings.iter().take(1).flat_map(|default| setting.changes_from(default));
     let changes: Vec<_> = changes.map(|(key, value)| format!("{}={value}", printable(key, 40))).collect();
     if changes.is_empty() { "the default".into() } else { changes.join(", ") }
 }
 
-pub(crate) fn best(sweep: &SimSweep) -> Option<&Trial> {
+pub(crate) fn best(sweep: &SimSweep) -> Option<&GridPoint> {
     sweep.settings.get(sweep.findings.best?)
 }
 
 pub(crate) fn headline(sweep: &SimSweep) -> String {
     let so_far = if sweep.partial { " so far" } else { "" };
-    let is_as_good = sweep.findings.default.as_ref().is_some_and(|lag| lag.standing == Place::AsGood);
+    let is_as_good = sweep.findings.default.as_ref().is_some_and(|lag| lag.standing == DefaultStatus::AsGood);
     match best(sweep) {
         None if sweep.count(Status::MissesSlo) > 0 => format!("In simulation, no setting{so_far} meets the SLO"),
         None => format!("In simulation, no setting{so_far} served the load"),
@@ -70,7 +70,7 @@ pub(crate) fn findings(sweep: &SimSweep) -> String {
     let mut lines =
         vec![format!("{}, with the default: {}.", counted(sweep.settings.len() as u64, "setting"), counts.join(", "))];
     if let Some(lag) = &found.default {
-        let gap = |gap: &Gap| {
+        let gap = |gap: &RelativeDiff| {
             // An end of thousands of percent says only that the runs are too few.
             let ends = gap.low.zip(gap.high).filter(|(_, high)| *high < 10.0);
             let ends = ends.map(|(low, high)| format!(" ({} to {})", signed_percent(low), signed_percent(high)));
@@ -83,18 +83,18 @@ pub(crate) fn findings(sweep: &SimSweep) -> String {
         }));
         lines.extend((!gaps.is_empty()).then(|| format!("The best against the default: {gaps}.")));
         lines.push(match lag.standing {
-            Place::AsGood if gaps.is_empty() => {
+            DefaultStatus::AsGood if gaps.is_empty() => {
                 format!("No feasible setting costs over {margin} less than the default.")
             }
-            Place::AsGood => format!("The best gains no more than {margin} on either."),
-            Place::Behind => {
+            DefaultStatus::AsGood => format!("The best gains no more than {margin} on either."),
+            DefaultStatus::Behind => {
                 let sure = lag.gaps.iter().filter(|gap| is_sure_gain(gap));
                 let sure: Vec<_> = sure.map(|gap| label(&gap.metric)).collect();
                 format!("The gain in {} is more than the simulator's luck.", sure.join(" and in "))
             }
-            Place::WithinLuck => "The gain may be luck; a higher --repeat would tell.".into(),
-            Place::Untested => "One run can't tell that from luck; give --repeat 3 or more.".into(),
-            Place::Infeasible => {
+            DefaultStatus::WithinLuck => "The gain may be luck; a higher --repeat would tell.".into(),
+            DefaultStatus::Untested => "One run can't tell that from luck; give --repeat 3 or more.".into(),
+            DefaultStatus::Infeasible => {
                 let reason = sweep.settings.first().and_then(|default| default.reason.as_deref());
                 format!("The default is not feasible: {}.", printable(reason.unwrap_or("it was not run"), 300))
             }
@@ -128,7 +128,7 @@ pub(crate) fn findings(sweep: &SimSweep) -> String {
 }
 
 /// With their places: the best, the default, the shortlist and the front, then the rest by merit.
-fn ranked(sweep: &SimSweep) -> Vec<(usize, &Trial)> {
+fn ranked(sweep: &SimSweep) -> Vec<(usize, &GridPoint)> {
     let found = &sweep.findings;
     let mut all: Vec<_> = sweep.settings.iter().enumerate().collect();
     all.sort_by_cached_key(|(at, setting)| {
@@ -143,10 +143,10 @@ fn more(total: usize, shown: usize) -> Option<String> {
     (total > shown).then(|| paint(DIM, format!("and {} more, in the result's JSON", total - shown)) + "\n")
 }
 
-pub(crate) fn table(sweep: &SimSweep, most: usize) -> Passage {
+pub(crate) fn table(sweep: &SimSweep, most: usize) -> Document {
     let ran: Vec<_> = ranked(sweep).into_iter().filter(|(_, setting)| !setting.summary.is_empty()).collect();
     if ran.is_empty() {
-        return Passage::default();
+        return Document::default();
     }
     let mut keys = vec![sweep.cost.clone(), metric::THROUGHPUT.into(), sweep.latency.clone()];
     let limited = sweep.plan.slo.0.iter().map(|limit| limit.metric.key());
@@ -197,13 +197,13 @@ pub(crate) fn table(sweep: &SimSweep, most: usize) -> Passage {
 }
 
 /// Shares of next to nothing would only mislead.
-pub(crate) fn effects(sweep: &SimSweep) -> impl Iterator<Item = &Effect> {
+pub(crate) fn effects(sweep: &SimSweep) -> impl Iterator<Item = &Sensitivity> {
     sweep.findings.effects.iter().filter(|effect| effect.spread > MARGIN && !effect.shares.is_empty())
 }
 
-pub(crate) fn shares(sweep: &SimSweep) -> Passage {
+pub(crate) fn shares(sweep: &SimSweep) -> Document {
     let effects: Vec<_> = effects(sweep).collect();
-    let Some(last) = effects.last() else { return Passage::default() };
+    let Some(last) = effects.last() else { return Document::default() };
     let mut table = Table::new(&[0]);
     table.styled_row(
         DIM,
@@ -223,8 +223,8 @@ pub(crate) fn shares(sweep: &SimSweep) -> Passage {
     table.into()
 }
 
-fn listed(sweep: &SimSweep, title: &str, most: usize, tell: impl Fn(&Trial) -> Option<String>) -> Passage {
-    let line = |(_, setting): (usize, &Trial)| {
+fn listed(sweep: &SimSweep, title: &str, most: usize, tell: impl Fn(&GridPoint) -> Option<String>) -> Document {
+    let line = |(_, setting): (usize, &GridPoint)| {
         Some(format!("  {}: {}\n", name(sweep, setting), printable(&tell(setting)?, 600)))
     };
     let lines: Vec<_> = ranked(sweep).into_iter().filter_map(line).collect();
@@ -232,23 +232,23 @@ fn listed(sweep: &SimSweep, title: &str, most: usize, tell: impl Fn(&Trial) -> O
     passage![title, lines.iter().take(most).cloned().collect::<String>(), more(lines.len(), most)]
 }
 
-pub(crate) fn refusals(sweep: &SimSweep, most: usize) -> Passage {
+pub(crate) fn refusals(sweep: &SimSweep, most: usize) -> Document {
     let of = |status, title| {
         listed(sweep, title, most, |setting| setting.reason.clone().filter(|_| setting.status == status))
     };
-    Passage::spaced([
+    Document::spaced([
         of(Status::Refused, "The engine would refuse"),
         of(Status::LosesRequests, "Left out for losing requests"),
     ])
 }
 
-pub(crate) fn modes(sweep: &SimSweep, most: usize) -> Passage {
+pub(crate) fn modes(sweep: &SimSweep, most: usize) -> Document {
     listed(sweep, "Modes are likely", most, |setting| Some(setting.modes_likely.join("; ")).filter(|it| !it.is_empty()))
 }
 
 /// Each kind once, in the words of the highest-ranked setting that has it.
 pub fn sim_sweep_warnings(sweep: &SimSweep) -> String {
-    let mut kinds: Vec<(&Warning, &Trial, usize)> = Vec::new();
+    let mut kinds: Vec<(&Warning, &GridPoint, usize)> = Vec::new();
     for (_, setting) in ranked(sweep) {
         for warning in &setting.warnings {
             match kinds.iter_mut().find(|(first, ..)| first.code == warning.code) {
@@ -257,7 +257,7 @@ pub fn sim_sweep_warnings(sweep: &SimSweep) -> String {
             }
         }
     }
-    let placed = |(warning, setting, others): (&Warning, &Trial, usize)| {
+    let placed = |(warning, setting, others): (&Warning, &GridPoint, usize)| {
         let others = if others > 0 { format!(", and {others} more") } else { String::new() };
         crate::terminal::warnings::line(warning, &format!(" ({}{others})", name(sweep, setting)))
     };

@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use tailmark_record::metric::{self, Latency, Stat};
-use tailmark_record::sweep::{Bend, Knee, Place, Point, Sizes, Sweep};
+use tailmark_record::sweep::{Knee, Point, Saturation, Sweep, SweepKey, TokenLengths};
 use tailmark_record::text::{counted, grouped, percent, printable, significant};
-use tailmark_record::{Axis, Forecast, Gate, Nanos, Plan, Shape};
+use tailmark_record::{DryRunEstimate, GateOutcome, LoadAxis, LoadModel, Nanos, Plan};
 
 use crate::figure::{NONE, column, figure, with_unit};
 use crate::paint::{BAD, BOLD, CAUTION, DIM, GOOD, paint};
-use crate::passage::{Passage, passage};
+use crate::passage::{Document, passage};
 use crate::table::{Cell, Table};
 use crate::terminal::measurement::half_width;
 use crate::terminal::plan::{heading_over, runs, totals, traffic};
@@ -20,15 +20,15 @@ pub(crate) fn level(size: f64) -> String {
     significant(size, 6).to_string()
 }
 
-pub(crate) fn lengths(sizes: Sizes) -> String {
+pub(crate) fn lengths(sizes: TokenLengths) -> String {
     format!("{} tokens in and {} out", sizes.prompt_tokens, sizes.output_tokens)
 }
 
 fn load(plan: &Plan, has_curves: bool) -> String {
     let own = traffic(plan);
-    let traffic = if has_curves { own.replace(&lengths(Sizes::of(plan)), "several lengths") } else { own };
+    let traffic = if has_curves { own.replace(&lengths(TokenLengths::of(plan)), "several lengths") } else { own };
     let shape = match plan.shape {
-        Shape::Open { arrivals, cap, .. } => {
+        LoadModel::Open { arrivals, cap, .. } => {
             format!("{arrivals} arrivals{}", cap.map(|cap| format!(", at most {cap} in flight")).unwrap_or_default())
         }
         _ => "closed loop".into(),
@@ -41,7 +41,7 @@ pub(crate) fn heading(sweep: &Sweep, has_curves: bool) -> String {
     heading_over(&sweep.series.part(plan.clone(), Vec::new()), &load(plan, has_curves))
 }
 
-fn points(plan: &Plan, curves: &[Vec<Place>], may_end_early: bool) -> String {
+fn points(plan: &Plan, curves: &[Vec<SweepKey>], may_end_early: bool) -> String {
     let places = curves.first().map_or(&[][..], Vec::as_slice);
     let levels: Vec<_> = places.iter().map(|place| level(place.level.size())).collect();
     let unit = places.first().map_or("", |place| place.level.axis().unit(plan));
@@ -51,8 +51,8 @@ fn points(plan: &Plan, curves: &[Vec<Place>], may_end_early: bool) -> String {
 }
 
 /// Before any load is sent.
-pub fn sweep_start(sweep: &Sweep, curves: &[Vec<Place>], may_end_early: bool, one_point: &Forecast) -> String {
-    let is_alike = matches!(sweep.series.plan.length, tailmark_record::Extent::Time(_));
+pub fn sweep_start(sweep: &Sweep, curves: &[Vec<SweepKey>], may_end_early: bool, one_point: &DryRunEstimate) -> String {
+    let is_alike = matches!(sweep.series.plan.length, tailmark_record::RunLength::Time(_));
     let time = one_point.duration_s.filter(|_| is_alike).map(Nanos::from_secs_f64);
     let time =
         time.map(|time| format!(" Each takes about {time}, and the wait for its last replies.")).unwrap_or_default();
@@ -64,7 +64,7 @@ pub fn sweep_start(sweep: &Sweep, curves: &[Vec<Place>], may_end_early: bool, on
 }
 
 /// The answer to `--dry-run`.
-pub fn sweep_forecast(plan: &Plan, curves: &[Vec<Place>], may_end_early: bool, forecast: &Forecast) -> String {
+pub fn sweep_forecast(plan: &Plan, curves: &[Vec<SweepKey>], may_end_early: bool, forecast: &DryRunEstimate) -> String {
     let bound = if may_end_early { "If it never saturates:\n" } else { "" };
     let (load, points) = (load(plan, curves.len() > 1), points(plan, curves, may_end_early));
     format!("{load}\nPoints: {points}.\n\n{bound}{}", totals(plan, forecast))
@@ -77,7 +77,7 @@ pub(crate) fn is_of_lengths(sweep: &Sweep) -> bool {
 
 pub fn sweep(sweep: &Sweep) -> String {
     let plan = &sweep.series.plan;
-    let curve = |(points, bend): (&[Point], &Bend)| {
+    let curve = |(points, bend): (&[Point], &Saturation)| {
         let title = sweep.curves.first().map(|_| paint(BOLD, lengths(points[0].place.sizes)) + "\n");
         format!(
             "\n{}{}{}{}",
@@ -88,7 +88,7 @@ pub fn sweep(sweep: &Sweep) -> String {
         )
     };
     let curves: String = match is_of_lengths(sweep) {
-        true => format!("\n{}", table(&sweep.points, &Bend::default(), plan)),
+        true => format!("\n{}", table(&sweep.points, &Saturation::default(), plan)),
         false => sweep.by_curve().map(curve).collect(),
     };
     let stopped =
@@ -114,7 +114,7 @@ fn keys(points: &[Point], plan: &Plan) -> Vec<String> {
     keys
 }
 
-pub(crate) fn table(points: &[Point], bend: &Bend, plan: &Plan) -> Passage {
+pub(crate) fn table(points: &[Point], bend: &Saturation, plan: &Plan) -> Document {
     let (keys, axis) = (keys(points, plan), points[0].place.level.axis());
     let names_sizes = points.iter().any(|point| point.place.sizes != points[0].place.sizes);
     let before = 1 + usize::from(names_sizes);
@@ -138,7 +138,7 @@ pub(crate) fn table(points: &[Point], bend: &Bend, plan: &Plan) -> Passage {
             ]
         };
         let figures: Vec<_> = keys.iter().flat_map(&mut figure_of).collect();
-        let Place { level: own, sizes } = point.place;
+        let SweepKey { level: own, sizes } = point.place;
         let sizes = names_sizes.then(|| format!("{}/{}", sizes.prompt_tokens, sizes.output_tokens));
         let first = sizes.into_iter().chain([level(own.size())]).map(|text| Cell::styled(BOLD, text));
         table.row(first.chain(figures).chain([errors(point), note(point, bend)]));
@@ -164,13 +164,13 @@ fn errors(point: &Point) -> Cell {
     }
 }
 
-fn note(point: &Point, bend: &Bend) -> Cell {
+fn note(point: &Point, bend: &Saturation) -> Cell {
     let size = point.place.level.size();
     let invalid = point.runs.iter().filter(|run| !run.valid).count() as u64;
     let (style, slo) = match point.slo_outcome() {
-        Some(Gate::Pass) => (GOOD, Some("SLO met")),
-        Some(Gate::Inconclusive) => (CAUTION, Some("SLO inconclusive")),
-        Some(Gate::Fail) => (BAD, Some("SLO missed")),
+        Some(GateOutcome::Pass) => (GOOD, Some("SLO met")),
+        Some(GateOutcome::Inconclusive) => (CAUTION, Some("SLO inconclusive")),
+        Some(GateOutcome::Fail) => (BAD, Some("SLO missed")),
         None => (CAUTION, None),
     };
     let notes = [
@@ -187,7 +187,7 @@ pub(crate) fn knee(knee: Knee, unit: &str) -> String {
     format!("{}–{} {unit}", level(knee.low), level(knee.high))
 }
 
-pub(crate) fn findings(points: &[Point], bend: &Bend, plan: &Plan) -> String {
+pub(crate) fn findings(points: &[Point], bend: &Saturation, plan: &Plan) -> String {
     let (first, key) = (points[0].place.level, &plan.headlines()[0]);
     let (axis, unit) = (first.axis(), first.axis().unit(plan));
     let throughput = |size: f64| {
@@ -210,7 +210,7 @@ pub(crate) fn findings(points: &[Point], bend: &Bend, plan: &Plan) -> String {
             format!("\n{name}{early}.{}{}\n", plateau.unwrap_or_default(), fall.unwrap_or_default())
         }
         (None, Some(last)) => {
-            let seen = if axis == Axis::Rate {
+            let seen = if axis == LoadAxis::Rate {
                 "these short runs showed no backlog"
             } else {
                 "throughput had not been seen to level off"
@@ -254,7 +254,7 @@ pub(crate) fn diagnosis(points: &[Point], plan: &Plan) -> String {
         }
     }
     let unit = points[0].place.level.axis().unit(plan);
-    let line = |(cause, (levels, message)): (tailmark_record::Cause, (Vec<String>, &String))| {
+    let line = |(cause, (levels, message)): (tailmark_record::Bottleneck, (Vec<String>, &String))| {
         let first = if levels.len() > 1 { format!("at {}, ", levels[0]) } else { String::new() };
         format!(
             "  {} at {} {unit}: {first}{}\n",

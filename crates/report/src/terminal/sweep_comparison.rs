@@ -3,11 +3,11 @@
 use tailmark_record::metric;
 use tailmark_record::sweep::{Curve, PointComparison, SweepComparison};
 use tailmark_record::text::signed_percent;
-use tailmark_record::{MetricChange, Overall, Plan, Verdict};
+use tailmark_record::{MetricChange, OverallVerdict, Plan, Verdict};
 
 use crate::figure::{NONE, figure, with_unit};
 use crate::paint::{BAD, BOLD, CAUTION, DIM, GOOD, paint};
-use crate::passage::{Passage, passage};
+use crate::passage::{Document, passage};
 use crate::table::{Cell, Table};
 use crate::terminal::comparison::{gate, heading, metrics};
 use crate::terminal::sweep::{knee, lengths, level};
@@ -18,7 +18,7 @@ pub fn sweep_comparison(comparison: &SweepComparison, plan: &Plan, in_full: bool
     format!("{}{curves}\n{}{}", heading(whole), outcome(comparison), gate(whole.gate, &whole.gate_checks))
 }
 
-pub(crate) fn curves(comparison: &SweepComparison, plan: &Plan, in_full: bool) -> Passage {
+pub(crate) fn curves(comparison: &SweepComparison, plan: &Plan, in_full: bool) -> Document {
     let has_curves = comparison.baseline_curves.len().max(comparison.current_curves.len()) > 1;
     let curve = |points: &[PointComparison]| {
         let sizes = points[0].place.sizes;
@@ -33,14 +33,14 @@ pub(crate) fn curves(comparison: &SweepComparison, plan: &Plan, in_full: bool) -
         let full = |point: &PointComparison| {
             passage!["\n", paint(BOLD, point.place.level.in_words(plan)), "\n", metrics(&point.comparison, true)]
         };
-        let details: Passage = points.iter().filter(|_| in_full).map(full).collect();
+        let details: Document = points.iter().filter(|_| in_full).map(full).collect();
         let bends = format!("\nknee: {}\nplateau: {}\n", knees.join(" → "), plateaus.join(" → "));
         passage!["\n", title, table(points, plan), details, bends]
     };
     comparison.points.chunk_by(|a, b| a.place.sizes == b.place.sizes).map(curve).collect()
 }
 
-fn table(points: &[PointComparison], plan: &Plan) -> Passage {
+fn table(points: &[PointComparison], plan: &Plan) -> Document {
     let has = |key: &String| points.iter().any(|point| point.comparison.metrics.contains_key(key));
     let is_moved = |key: &&String| {
         let mut changes = points.iter().filter_map(|point| point.comparison.metrics.get(*key));
@@ -79,19 +79,19 @@ fn cell(key: &str, change: &MetricChange) -> Cell {
 pub(crate) fn outcome(comparison: &SweepComparison) -> String {
     let count = |wanted| {
         let outcomes = comparison.points.iter().map(|point| point.comparison.outcome);
-        outcomes.filter(|outcome| [wanted, Overall::TradeOff].contains(outcome)).count()
+        outcomes.filter(|outcome| [wanted, OverallVerdict::TradeOff].contains(outcome)).count()
     };
-    let (better, worse, all) = (count(Overall::Better), count(Overall::Worse), comparison.points.len());
+    let (better, worse, all) = (count(OverallVerdict::Better), count(OverallVerdict::Worse), comparison.points.len());
     match comparison.whole.outcome {
-        Overall::Better => format!("{} at {better} of {all} points\n", paint(GOOD, "Better")),
-        Overall::Worse => format!("{} at {worse} of {all} points\n", paint(BAD, "Worse")),
-        Overall::TradeOff => {
+        OverallVerdict::Better => format!("{} at {better} of {all} points\n", paint(GOOD, "Better")),
+        OverallVerdict::Worse => format!("{} at {worse} of {all} points\n", paint(BAD, "Worse")),
+        OverallVerdict::TradeOff => {
             format!(
                 "A {}: something is better at {better} of {all} points, and worse at {worse}\n",
                 paint(CAUTION, "trade-off")
             )
         }
-        Overall::Same => format!("{} at every point\n", paint(BOLD, "The same")),
-        Overall::Inconclusive => format!("{} at any point\n", paint(BOLD, "No change was proven")),
+        OverallVerdict::Same => format!("{} at every point\n", paint(BOLD, "The same")),
+        OverallVerdict::Inconclusive => format!("{} at any point\n", paint(BOLD, "No change was proven")),
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use tailmark_record::metric::{self, Unit};
 use tailmark_record::text::{counted, percent, printable};
-use tailmark_record::{Cause, HostLoad, Measurement, Run, Summary, Throttle, WarningCode};
+use tailmark_record::{Bottleneck, HostLoad, Run, RunResult, Summary, Throttle, WarningCode};
 
 use crate::figure::{figure, unit};
 use crate::marks::mark;
@@ -20,7 +20,7 @@ const ENGINE: [&str; 6] = [
     metric::ACCEPTANCE_LENGTH,
 ];
 /// The first so many of those are missed where they are absent.
-const USUAL_OF_ENGINE: usize = 4;
+const MAIN_ENGINE_METRICS: usize = 4;
 const ENERGY: [&str; 4] = [metric::POWER, metric::ENERGY, metric::TOKENS_PER_JOULE, metric::BANDWIDTH_UTILIZATION];
 const GPU: [&str; 4] = [metric::GPU_UTILIZATION, metric::GPU_MEMORY, metric::GPU_CLOCK, metric::GPU_TEMPERATURE];
 
@@ -34,7 +34,7 @@ fn estimate(key: &str, summary: &Summary, runs: &[&Run]) -> String {
 }
 
 /// For the engines that show none unless they are told to.
-fn switch_for_metrics(measurement: &Measurement) -> String {
+fn switch_for_metrics(measurement: &RunResult) -> String {
     let engine = measurement.environment.server.engine;
     engine.capabilities().metrics_flag.map(|flag| format!(" ({engine} needs {flag})")).unwrap_or_default()
 }
@@ -49,7 +49,7 @@ fn host_load(runs: &[&Run]) -> Vec<String> {
     busy.into_iter().chain(other).collect()
 }
 
-pub(crate) fn telemetry(measurement: &Measurement) -> String {
+pub(crate) fn telemetry(measurement: &RunResult) -> String {
     let (runs, summary, telemetry) = (measurement.counted_runs(), &measurement.summary, &measurement.plan.telemetry);
     let value = |key: &str| Some(estimate(key, summary.get(key)?, &runs));
     let part = |key: &&str| {
@@ -70,11 +70,11 @@ pub(crate) fn telemetry(measurement: &Measurement) -> String {
     let costs: Vec<_> = costs.iter().filter_map(|(key, what)| Some(format!("${} for {what}", value(key)?))).collect();
     let basis: Vec<_> = prices.into_iter().flatten().collect();
 
-    let lacking: Vec<_> = ENGINE[..USUAL_OF_ENGINE].iter().filter(|key| !summary.contains_key(**key)).collect();
+    let lacking: Vec<_> = ENGINE[..MAIN_ENGINE_METRICS].iter().filter(|key| !summary.contains_key(**key)).collect();
     let lacking = match lacking.len() {
         _ if runs.is_empty() || !telemetry.sampled => String::new(),
         0 => String::new(),
-        USUAL_OF_ENGINE => {
+        MAIN_ENGINE_METRICS => {
             format!("the engine's queue, batch, KV use and preemptions{}", switch_for_metrics(measurement))
         }
         _ => lacking.iter().map(|key| metric::label(key)).collect::<Vec<_>>().join(", "),
@@ -102,7 +102,7 @@ pub fn diagnosis(runs: &[&Run]) -> String {
     for finding in runs.iter().flat_map(|run| &run.diagnosis) {
         causes.entry(finding.cause).or_insert((0, &finding.message)).0 += 1;
     }
-    let line = |(cause, (count, message)): (Cause, (usize, &String))| {
+    let line = |(cause, (count, message)): (Bottleneck, (usize, &String))| {
         let among = if runs.len() > 1 { format!(" ({count} of {} runs)", runs.len()) } else { String::new() };
         format!("{}{among}: {}\n", paint(BOLD, format!("Diagnosis, {}", cause.label())), printable(message, 600))
     };

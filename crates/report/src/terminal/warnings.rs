@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use tailmark_record::text::printable;
-use tailmark_record::{Measurement, Run, TooManyErrors, Warning};
+use tailmark_record::{Run, RunResult, TooManyErrors, Warning};
 
 use crate::paint::{BAD, CAUTION, paint};
 
@@ -32,7 +32,7 @@ pub(crate) fn placed_warnings(runs: &[(String, &Run)]) -> String {
 }
 
 /// Where several runs have a warning of one kind, the worst one's words stand for all.
-pub fn run_warnings(measurement: &Measurement) -> String {
+pub fn run_warnings(measurement: &RunResult) -> String {
     let kinds = Warning::by_kind((1..).zip(&measurement.runs));
     let place = |runs: &[usize]| match runs {
         _ if measurement.runs.len() == 1 => String::new(),

@@ -132,7 +132,7 @@ fn a_full_pool_preempts_the_newest_which_keeps_its_output() {
 #[test]
 fn under_any_pressure_every_token_comes_and_every_block_returns() {
     for seed in 0..120 {
-        let mut draws = Draws::new(seed);
+        let mut draws = Rng::new(seed);
         let (budget, seqs, pool) = (1 + draws.below(300), 1 + draws.below(12), 256 + draws.below(600));
         let dials = format!("max_num_batched_tokens={budget},max_num_seqs={seqs},kv_tokens={pool}");
         let mut engine = engine(&format!("{dials},async_scheduling={}", seed % 2));

@@ -2,7 +2,7 @@
 
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
-use tailmark_stats::{Course, Difference, Sample, unsteady, wander};
+use tailmark_stats::{ChangePointModel, Difference, MeanEstimate, unsteady, wander};
 
 /// As many as a result's main metrics, at their part of the level.
 const METRICS: usize = 8;
@@ -50,22 +50,26 @@ fn history(seed: u64, results: usize, noise: Noise, truth: &dyn Fn(usize) -> f64
     (0..METRICS).map(&mut metric).collect()
 }
 
-fn courses(history: &[Vec<f64>]) -> Vec<Course> {
+fn courses(history: &[Vec<f64>]) -> Vec<ChangePointModel> {
     let series: Vec<_> = history.iter().map(|values| values.iter().copied().map(Some).collect()).collect();
-    history.iter().zip(unsteady(&series, LEVEL)).map(|(values, moves)| Course::of(values, moves, 0.005)).collect()
+    history
+        .iter()
+        .zip(unsteady(&series, LEVEL))
+        .map(|(values, moves)| ChangePointModel::of(values, moves, 0.005))
+        .collect()
 }
 
-fn rises(course: &Course) -> Vec<Difference> {
+fn rises(course: &ChangePointModel) -> Vec<Difference> {
     course.stretches.iter().filter_map(|stretch| stretch.rise).collect()
 }
 
-fn marks(course: &Course) -> usize {
+fn marks(course: &ChangePointModel) -> usize {
     course.steps.len() + rises(course).len()
 }
 
 /// The share of true ones, of those that have a say.
 fn share(outcomes: impl Iterator<Item = Option<bool>>) -> f64 {
-    Sample::of(&outcomes.flatten().map(f64::from).collect::<Vec<_>>()).map_or(f64::NAN, |sample| sample.mean)
+    MeanEstimate::of(&outcomes.flatten().map(f64::from).collect::<Vec<_>>()).map_or(f64::NAN, |sample| sample.mean)
 }
 
 /// By how much a share may miss its target by luck, once in a hundred times.
@@ -146,8 +150,9 @@ fn steps_and_creeps_are_found_told_apart_and_sized() {
             let all: Vec<_> =
                 (0..trials).map(|seed| courses(&history(seed, case.results, noise, &case.truth))).collect();
             others.extend(all.iter().map(|courses| Some(courses[1..].iter().any(|it| marks(it) > 0))));
-            let has_form =
-                |course: &Course| course.steps.len() == case.steps.len() && rises(course).len() == case.slopes;
+            let has_form = |course: &ChangePointModel| {
+                course.steps.len() == case.steps.len() && rises(course).len() == case.slopes
+            };
             let power = share(all.iter().map(|courses| Some(marks(&courses[0]) > 0)));
             assert!(power >= target - luck(target, trials), "{} under {noise:?}: {power}", case.name);
             shares.extend([power, share(all.iter().map(|courses| Some(has_form(&courses[0]))))]);
@@ -171,7 +176,8 @@ fn steps_and_creeps_are_found_told_apart_and_sized() {
 
 #[test]
 fn a_creep_that_is_taken_for_a_step_mostly_says_that_it_may_be_one() {
-    let course = |seed| Course::of(&history(seed, 30, Noise::Normal, &|at| over(at, 0, 29, 0.08))[0], true, 0.005);
+    let course =
+        |seed| ChangePointModel::of(&history(seed, 30, Noise::Normal, &|at| over(at, 0, 29, 0.08))[0], true, 0.005);
     let mistaken: Vec<_> =
         (0..300).map(course).filter(|course| course.steps.len() == 1 && marks(course) == 1).collect();
     assert!(mistaken.len() > 10 && share(mistaken.iter().map(|course| Some(course.steps[0].is_ambiguous))) > 0.8);
@@ -182,7 +188,9 @@ fn where_a_creep_begins_is_no_step_unless_it_jumps_there() {
     let with_steps = |jump: f64| {
         let truth = |at| over(at, 100, 199, 0.3) + from(at, 100, jump);
         (0..30)
-            .filter(|seed| !Course::of(&history(*seed, 200, Noise::Normal, &truth)[0], true, 0.005).steps.is_empty())
+            .filter(|seed| {
+                !ChangePointModel::of(&history(*seed, 200, Noise::Normal, &truth)[0], true, 0.005).steps.is_empty()
+            })
             .count()
     };
     assert!(with_steps(0.0) <= 1 && with_steps(0.1) >= 29, "{} {}", with_steps(0.0), with_steps(0.1));

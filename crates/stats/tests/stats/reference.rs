@@ -28,16 +28,17 @@ fn students_t_matches_scipy() {
 
 #[test]
 fn the_interval_of_a_mean_matches_scipy() {
-    let interval = Sample::of(&BEFORE).unwrap().interval(0.95).unwrap();
+    let interval = MeanEstimate::of(&BEFORE).unwrap().interval(0.95).unwrap();
     assert_close(interval.low, 9.659956310);
     assert_close(interval.high, 10.340043690);
-    assert_eq!(Sample::of(&[3.0]).unwrap().interval(0.95), None);
-    assert_eq!(Sample::of(&[0.1; 7]).unwrap().variance, Some(0.0));
+    assert_eq!(MeanEstimate::of(&[3.0]).unwrap().interval(0.95), None);
+    assert_eq!(MeanEstimate::of(&[0.1; 7]).unwrap().variance, Some(0.0));
 }
 
 #[test]
 fn welch_matches_scipy() {
-    let difference = Difference::welch(Sample::of(&BEFORE).unwrap(), Sample::of(&[11.2, 10.4, 12.0]).unwrap()).unwrap();
+    let difference =
+        Difference::welch(MeanEstimate::of(&BEFORE).unwrap(), MeanEstimate::of(&[11.2, 10.4, 12.0]).unwrap()).unwrap();
     assert_close(difference.freedom, 2.285488143);
     assert_close(difference.p_two_sided(), 0.113101881);
     assert_close(difference.interval(0.95).high, 3.028469804);
@@ -62,7 +63,7 @@ fn a_pool_too_large_to_keep_is_right_to_its_stated_error() {
     let mut rng = ChaCha8Rng::seed_from_u64(1);
     let values: Vec<f64> =
         (0..2_500_000).map(|index| if index % 10 == 0 { 0.0 } else { 1.0 / rng.random::<f64>() }).collect();
-    let (ranked, exact) = (values.iter().copied().collect::<Pool>().rank().unwrap(), Sorted::new(values).unwrap());
+    let (ranked, exact) = (values.iter().copied().collect::<Histogram>().rank().unwrap(), Sorted::new(values).unwrap());
     for level in [0.05, 0.5, 0.99, 0.99999] {
         assert!((ranked.quantile(level, 0) - exact.quantile(level)).abs() <= 7e-5 * exact.quantile(level), "{level}");
     }
@@ -71,15 +72,15 @@ fn a_pool_too_large_to_keep_is_right_to_its_stated_error() {
 
 #[test]
 fn infinite_values_take_the_top_ranks() {
-    let ranked = (1..=99).map(f64::from).collect::<Pool>().rank().unwrap();
+    let ranked = (1..=99).map(f64::from).collect::<Histogram>().rank().unwrap();
     assert_eq!([ranked.quantile(0.98, 2), ranked.quantile(0.99, 2)], [99.0, f64::INFINITY]);
 }
 
 #[test]
 fn student_fisher_and_the_trend_match_scipy() {
-    let (before, after) = (Sample::of(&BEFORE).unwrap(), Sample::of(&[11.2, 10.4, 12.0]).unwrap());
+    let (before, after) = (MeanEstimate::of(&BEFORE).unwrap(), MeanEstimate::of(&[11.2, 10.4, 12.0]).unwrap());
     assert_close(Difference::pooled(before, after).unwrap().p_two_sided(), 0.018551878116);
-    assert_close(Contrast::of(before, after).p_two_sided(), 0.113101881);
+    assert_close(ConservativeDifference::of(before, after).p_two_sided(), 0.113101881);
     assert_close(fisher((12, 14), (1, 5)), 0.017285861713);
     let line = trend(&BEFORE).unwrap();
     assert_close(line.estimate, -0.24);

@@ -2,23 +2,23 @@
 
 use std::num::NonZeroU32;
 
-use tailmark_analysis::Side;
-use tailmark_lab::Guards;
+use tailmark_analysis::RunSet;
+use tailmark_lab::Limits;
 use tailmark_record::store::{Store, raw_folder, records_path};
 use tailmark_record::text::{counted, grouped};
-use tailmark_record::{Extent, Measurement, Plan, Spend, Stop, Warning, WarningCode};
-use tailmark_twin::{Calibrated, Calibration, Settings, why_unfit};
+use tailmark_record::{Plan, RunLength, RunResult, StopReason, TokenUsage, Warning, WarningCode};
+use tailmark_twin::{FitPlan, FitRuns, Settings, why_unfit};
 
 use super::Args;
 use crate::commands::compare::name_of;
 use crate::commands::run::fault_of_runs;
-use crate::console::{self, Follower};
-use crate::exit::{Exit, Fault};
+use crate::console::{self, ProgressBar};
+use crate::exit::{CliError, Exit};
 use crate::flags::{Connected, count, fresh_salt};
 use crate::signals::Signals;
 
-const USUAL_LONGEST_PROMPT: u32 = 4096;
-const USUAL_MOST_USERS: u32 = 64;
+const DEFAULT_LONGEST_PROMPT: u32 = 4096;
+const DEFAULT_MAX_USERS: u32 = 64;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Calibration, with --url")]
@@ -35,30 +35,26 @@ pub struct CalibrationFlags {
 }
 
 impl CalibrationFlags {
-    fn sized(&self, context: u32, most_sequences: u32) -> Result<Calibration, Fault> {
-        let room = context.saturating_sub(Calibration::LONGEST_REPLY);
-        let longest_prompt = self.longest_prompt.map_or(USUAL_LONGEST_PROMPT.min(room), u32::from);
-        if !(2 * Calibration::SHORT_PROMPT..=room).contains(&longest_prompt) {
-            let least = 2 * Calibration::SHORT_PROMPT;
-            return Err(Fault::usage(format!(
+    fn sized(&self, context: u32, most_sequences: u32) -> Result<FitPlan, CliError> {
+        let room = context.saturating_sub(FitPlan::LONGEST_REPLY);
+        let longest_prompt = self.longest_prompt.map_or(DEFAULT_LONGEST_PROMPT.min(room), u32::from);
+        if !(2 * FitPlan::SHORT_PROMPT..=room).contains(&longest_prompt) {
+            let least = 2 * FitPlan::SHORT_PROMPT;
+            return Err(CliError::usage(format!(
                 "--longest-prompt must be from {least} to {room}, which this context has room for"
             )));
         }
-        let most_users = self.max_concurrency.map_or(USUAL_MOST_USERS.min(most_sequences), u32::from);
-        Ok(Calibration {
-            longest_prompt,
-            most_users,
-            repeat: self.repeat.unwrap_or(const { NonZeroU32::new(3).unwrap() }),
-        })
+        let most_users = self.max_concurrency.map_or(DEFAULT_MAX_USERS.min(most_sequences), u32::from);
+        Ok(FitPlan { longest_prompt, most_users, repeat: self.repeat.unwrap_or(const { NonZeroU32::new(3).unwrap() }) })
     }
 
     /// A side for each load, the last being for the trial. `None` after a dry run.
-    pub fn measure(&self, args: &Args, warnings: &mut Vec<Warning>) -> Result<Option<Vec<Side>>, Fault> {
+    pub fn measure(&self, args: &Args, warnings: &mut Vec<Warning>) -> Result<Option<Vec<RunSet>>, CliError> {
         let (signals, target) = (Signals::listen(), &args.target);
         let widest = self.sized(u32::MAX, u32::MAX)?;
         // Its shortest prompts are those that a chat template may not leave room in.
         let plan = target.apply(widest.loads(&Plan::default()).swap_remove(3).1)?;
-        why_unfit(&plan).map_or(Ok(()), |why| Err(Fault::usage(format!("this can't be fitted: {why}"))))?;
+        why_unfit(&plan).map_or(Ok(()), |why| Err(CliError::usage(format!("this can't be fitted: {why}"))))?;
         if args.guards.dry_run {
             let (requests, spend) = size(&widest);
             let (tokens, cost) = (spend.tokens(), args.guards.prices().map(|prices| spend.cost(prices)));
@@ -88,12 +84,12 @@ impl CalibrationFlags {
         let folder = args.output.with_extension("raw");
         let store = |name: &&str| Store::create(&folder.join(name.replace(", ", "-").replace(' ', "-") + ".json"));
         let mut stores = names.iter().map(store).collect::<Result<Vec<_>, _>>()?;
-        let mut follower = Follower::new(&signals, calibration.repeat.get(), false);
+        let mut follower = ProgressBar::new(&signals, calibration.repeat.get(), false);
         signals.defer();
-        let guards = Guards { budget: ready.budget, ..guards };
-        let Calibrated { results, stop } =
+        let guards = Limits { budget: ready.budget, ..guards };
+        let FitRuns { results, stop } =
             calibration.measure((&ready, guards), &begun, &stores, backend.as_mut(), &mut follower);
-        let keep = |((_, result), store): (&(_, Measurement), &mut Store)| {
+        let keep = |((_, result), store): (&(_, RunResult), &mut Store)| {
             if result.runs.is_empty() {
                 let _ = std::fs::remove_dir(raw_folder(store.path()));
                 return Ok(());
@@ -108,19 +104,19 @@ impl CalibrationFlags {
             Some(error) => warnings.push(Warning::new(WarningCode::CannotSave, error.to_string())),
         }
         signals.stop_deferring();
-        match stop.map_err(Fault::no_measurement)? {
-            Some(Stop::Interrupted) => {
-                return Err(Fault { exit: Exit::Interrupted, message: "the calibration was interrupted".into() });
+        match stop.map_err(CliError::no_measurement)? {
+            Some(StopReason::Interrupted) => {
+                return Err(CliError { exit: Exit::Interrupted, message: "the calibration was interrupted".into() });
             }
             Some(stop) if !stop.is_a_limit() => {
-                return Err(Fault::no_measurement(format!("the calibration stopped because {stop}")));
+                return Err(CliError::no_measurement(format!("the calibration stopped because {stop}")));
             }
             stop => warnings.extend(
                 stop.map(|stop| Warning::new(WarningCode::Partial, format!("the calibration stopped because {stop}"))),
             ),
         }
-        let side = |((name, result), store): (&(&str, Measurement), &Store)| {
-            let mut side = Side { name: name.to_string(), ..Side::default() };
+        let side = |((name, result), store): (&(&str, RunResult), &Store)| {
+            let mut side = RunSet { name: name.to_string(), ..RunSet::default() };
             side.add(result, |index| Some(records_path(store.path(), index)));
             side
         };
@@ -129,14 +125,18 @@ impl CalibrationFlags {
 }
 
 /// Requests and tokens, with the two runs that warm the engine.
-fn size(calibration: &Calibration) -> (u64, Spend) {
+fn size(calibration: &FitPlan) -> (u64, TokenUsage) {
     let of_load = |(at, (_, plan)): (usize, &(_, Plan))| {
-        let runs = u64::from(calibration.repeat.get()) + u64::from(Calibration::WARMING.contains(&at));
-        let requests = if let Extent::Requests(count) = plan.length { runs * count } else { 0 };
+        let runs = u64::from(calibration.repeat.get()) + u64::from(FitPlan::WARMING.contains(&at));
+        let requests = if let RunLength::Requests(count) = plan.length { runs * count } else { 0 };
         let [prompt_tokens, output_tokens] =
             <[f64; 2]>::from(plan.mean_tokens()).map(|it| (it * requests as f64) as u64);
-        (requests, Spend { prompt_tokens, output_tokens })
+        (requests, TokenUsage { prompt_tokens, output_tokens })
     };
     let loads = calibration.loads(&Plan::default());
-    loads.iter().enumerate().map(of_load).fold((0, Spend::default()), |sum, own| (sum.0 + own.0, sum.1.plus(own.1)))
+    loads
+        .iter()
+        .enumerate()
+        .map(of_load)
+        .fold((0, TokenUsage::default()), |sum, own| (sum.0 + own.0, sum.1.plus(own.1)))
 }

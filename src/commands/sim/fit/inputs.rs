@@ -3,25 +3,26 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use tailmark_analysis::Side;
+use tailmark_analysis::RunSet;
 use tailmark_lab::{load_arms, load_side, side_of_point};
-use tailmark_record::store::{Kind, kind_of, read_result, read_text};
+use tailmark_record::store::{ResultKind, kind_of, read_result, read_text};
 use tailmark_record::sweep::Sweep;
 use tailmark_record::{Warning, WarningCode};
 use tailmark_twin::Observation;
 
 use crate::commands::compare::name_of;
-use crate::exit::Fault;
+use crate::exit::CliError;
 
-const MOST_LOADS: usize = 64;
+const MAX_LOADS: usize = 64;
 
 /// Without copies, which would pass for repeats, and for held-out runs.
-pub fn read(paths: &[PathBuf], warnings: &mut Vec<Warning>) -> Result<Vec<Side>, Fault> {
-    let mut all: Vec<Side> = Vec::new();
+pub fn read(paths: &[PathBuf], warnings: &mut Vec<Warning>) -> Result<Vec<RunSet>, CliError> {
+    let mut all: Vec<RunSet> = Vec::new();
     for path in paths {
         let earlier = all.len();
         for side in sides(path)? {
-            let is_same = |other: &Side| other.trials.iter().map(|it| &it.run).eq(side.trials.iter().map(|it| &it.run));
+            let is_same =
+                |other: &RunSet| other.trials.iter().map(|it| &it.run).eq(side.trials.iter().map(|it| &it.run));
             if !side.trials.is_empty() && all[..earlier].iter().any(is_same) {
                 warnings.push(left_out(&side.name, "it repeats an earlier file, and a copy is no new evidence"));
             } else {
@@ -37,22 +38,22 @@ fn left_out(name: &str, why: &str) -> Warning {
 }
 
 /// Of one result in a folder.
-fn file_of(side: &Side, setup: usize) -> Option<String> {
+fn file_of(side: &RunSet, setup: usize) -> Option<String> {
     let records = side.trials.iter().find(|trial| trial.setup == Some(setup))?.records.as_ref()?;
     Some(name_of(&records.parent()?.with_extension("json")))
 }
 
-fn sides(path: &Path) -> Result<Vec<Side>, Fault> {
-    if kind_of(path) != Some(Kind::Sweep) {
+fn sides(path: &Path) -> Result<Vec<RunSet>, CliError> {
+    if kind_of(path) != Some(ResultKind::Sweep) {
         return Ok(match load_arms(path)? {
             Some(arms) => {
-                let in_full = |arm: Side| Side { name: format!("{}:{}", name_of(path), arm.name), ..arm };
+                let in_full = |arm: RunSet| RunSet { name: format!("{}:{}", name_of(path), arm.name), ..arm };
                 arms.groups.into_iter().flatten().map(in_full).collect()
             }
             None => vec![load_side(&[path.into()])?],
         });
     }
-    let sweep: Sweep = read_result(path, Kind::Sweep)?;
+    let sweep: Sweep = read_result(path, ResultKind::Sweep)?;
     let side = |point: &tailmark_record::sweep::Point| {
         let name = format!("{} at {}", name_of(path), point.place.level.in_words(&sweep.series.plan));
         side_of_point(name, path, &sweep, point)
@@ -61,7 +62,7 @@ fn sides(path: &Path) -> Result<Vec<Side>, Fault> {
 }
 
 /// Those that can be simulated, with a warning for each of the others.
-pub fn observe(sides: &[Side], given: &[String], warnings: &mut Vec<Warning>) -> Result<Vec<Observation>, Fault> {
+pub fn observe(sides: &[RunSet], given: &[String], warnings: &mut Vec<Warning>) -> Result<Vec<Observation>, CliError> {
     let mut observations = Vec::new();
     for side in sides {
         if side.setups.is_empty() {
@@ -76,8 +77,8 @@ pub fn observe(sides: &[Side], given: &[String], warnings: &mut Vec<Warning>) ->
         }
     }
     let observations = Observation::merged(observations);
-    if observations.len() > MOST_LOADS {
-        return Err(Fault::usage(format!("a fit takes up to {MOST_LOADS} loads; choose a few that differ widely")));
+    if observations.len() > MAX_LOADS {
+        return Err(CliError::usage(format!("a fit takes up to {MAX_LOADS} loads; choose a few that differ widely")));
     }
     for it in observations.iter().filter(|it| !it.settings.overruling.is_empty()) {
         let message =
@@ -88,21 +89,21 @@ pub fn observe(sides: &[Side], given: &[String], warnings: &mut Vec<Warning>) ->
 }
 
 /// Refuses what would fit two things at once, or score the twin against itself.
-pub fn require_alike(fitted: &[Side], checks: &[Side]) -> Result<(), Fault> {
+pub fn require_alike(fitted: &[RunSet], checks: &[RunSet]) -> Result<(), CliError> {
     let setups = || fitted.iter().chain(checks).flat_map(|side| side.setups.iter().map(move |it| (&side.name, it)));
     let Some((name, first)) = setups().next() else { return Ok(()) };
     if let Some((other, _)) = setups().find(|(_, it)| it.simulated != first.simulated) {
         let (simulated, real) = if first.simulated { (name, other) } else { (other, name) };
-        return Err(Fault::usage(format!("{simulated} is simulated and {real} is not; leave the simulated out")));
+        return Err(CliError::usage(format!("{simulated} is simulated and {real} is not; leave the simulated out")));
     }
     if let Some((_, other)) = setups().find(|(_, it)| it.plan.target.model != first.plan.target.model) {
         let [first, other] = [first, other].map(|setup| &setup.plan.target.model);
-        return Err(Fault::usage(format!("the results are of {first} and of {other}; a profile is of one model")));
+        return Err(CliError::usage(format!("the results are of {first} and of {other}; a profile is of one model")));
     }
     let tags: BTreeSet<_> = fitted.iter().flat_map(|side| &side.trials).map(|trial| &trial.run.tag).collect();
-    let is_fitted = |side: &&Side| side.trials.iter().any(|it| !it.run.tag.is_empty() && tags.contains(&it.run.tag));
+    let is_fitted = |side: &&RunSet| side.trials.iter().any(|it| !it.run.tag.is_empty() && tags.contains(&it.run.tag));
     checks.iter().find(is_fitted).map_or(Ok(()), |side| {
-        Err(Fault::usage(format!("--check {} is among the fitted results, so it would check nothing", side.name)))
+        Err(CliError::usage(format!("--check {} is among the fitted results, so it would check nothing", side.name)))
     })
 }
 

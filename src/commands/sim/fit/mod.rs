@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use clap::builder::Resettable;
 use tailmark_record::WarningCode;
-use tailmark_record::fit::{FitTrial, Role};
+use tailmark_record::fit::{FitCheck, FitSplit};
 use tailmark_record::store::{Output, OutputKind, PROFILE_HEADING};
 use tailmark_record::text::counted;
 use tailmark_sim::{Profile, ProfileError};
@@ -18,7 +18,7 @@ use crate::commands::compare::name_of;
 use crate::commands::saving::reserve;
 use crate::config::layers::flags_of;
 use crate::console;
-use crate::exit::{Exit, Fault, Outcome};
+use crate::exit::{CliError, Exit, Outcome};
 use crate::flags::{GuardFlags, TargetFlags};
 
 const HOPELESS_ERROR: f64 = 0.5;
@@ -61,9 +61,9 @@ fn flags_of_calibration() -> Vec<clap::Id> {
     ids.filter(|id| !["settings", "help"].contains(&id.as_str())).collect()
 }
 
-fn reserve_profile(output: &Path) -> Result<Output, Fault> {
+fn reserve_profile(output: &Path) -> Result<Output, CliError> {
     if !output.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("toml")) {
-        return Err(Fault::usage(format!("--output: a profile is TOML, so end {} in .toml", name_of(output))));
+        return Err(CliError::usage(format!("--output: a profile is TOML, so end {} in .toml", name_of(output))));
     }
     Ok(reserve(Some(output), OutputKind::Profile)?)
 }
@@ -99,13 +99,13 @@ pub fn run(args: &Args) -> Outcome {
             .iter()
             .find(|it| matches!(it.code, WarningCode::Partial | WarningCode::RunsLeftOut))
             .map_or("", |it| &it.message);
-        return Err(Fault::no_measurement(format!("there is nothing to fit: {why}")));
+        return Err(CliError::no_measurement(format!("there is nothing to fit: {why}")));
     };
     let is_lost =
-        |it: &&FitTrial| it.role == Role::Fitted && it.metrics.iter().all(|it| it.error.abs() > HOPELESS_ERROR);
+        |it: &&FitCheck| it.role == FitSplit::Fitted && it.metrics.iter().all(|it| it.error.abs() > HOPELESS_ERROR);
     if let Some(trial) = fit.trials.iter().find(is_lost) {
         let load = &trial.load;
-        return Err(Fault::no_measurement(format!(
+        return Err(CliError::no_measurement(format!(
             "no costs bring the simulator near {load}; add lighter loads, or leave it out"
         )));
     }

@@ -33,7 +33,7 @@ pub fn adjusted(arg: Arg) -> Arg {
 
 /// The flags that the command line gave. It adds none, and must be flattened before those that it reads, since clap
 /// takes their values out.
-pub struct Given {
+pub struct ExplicitFlags {
     /// As the keys of a study's `[run]`.
     pub load: Table,
     pub model: Option<String>,
@@ -41,7 +41,7 @@ pub struct Given {
     pub stray: Option<String>,
 }
 
-impl clap::Args for Given {
+impl clap::Args for ExplicitFlags {
     fn augment_args(command: Command) -> Command {
         command
     }
@@ -51,7 +51,7 @@ impl clap::Args for Given {
     }
 }
 
-impl clap::FromArgMatches for Given {
+impl clap::FromArgMatches for ExplicitFlags {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
         let given = |arg: &Arg| Some((arg.get_long()?.to_string(), given_value(arg, matches)?));
         let target: Vec<_> = flags_of::<TargetFlags>().get_arguments().filter_map(given).collect();

@@ -2,20 +2,20 @@
 
 use std::collections::BTreeMap;
 
-use tailmark_record::sim_sweep::Position::{self, Dial, Switch};
-use tailmark_record::sim_sweep::{Knob, Status, Trial};
+use tailmark_record::sim_sweep::ParamValue::{self, Dial, Switch};
+use tailmark_record::sim_sweep::{GridParam, GridPoint, Status};
 use tailmark_record::text::{grouped, printable};
 use tailmark_sim::{Profile, ProfileError};
 
-use crate::exit::Fault;
+use crate::exit::CliError;
 
 /// With these, a result stays under the size that is read back.
-const MOST_SETTINGS: u64 = 2048;
-const MOST_RUNS: u64 = 100_000;
-const MOST_VALUES: usize = 256;
+const MAX_SETTINGS: u64 = 2048;
+const MAX_RUNS: u64 = 100_000;
+const MAX_VALUES: usize = 256;
 
 /// The settings of a profile that a real engine has too.
-fn positions(profile: &Profile) -> [(&'static str, Position); 7] {
+fn positions(profile: &Profile) -> [(&'static str, ParamValue); 7] {
     [
         ("max_num_seqs", Dial(profile.max_num_seqs)),
         ("max_num_batched_tokens", Dial(profile.max_num_batched_tokens)),
@@ -28,7 +28,7 @@ fn positions(profile: &Profile) -> [(&'static str, Position); 7] {
 }
 
 pub fn vllm_flags(profile: &Profile) -> String {
-    let flag = |(key, position): (&str, Position)| match (key.replace('_', "-"), position) {
+    let flag = |(key, position): (&str, ParamValue)| match (key.replace('_', "-"), position) {
         // vLLM counts its null block, which no request ever gets.
         (_, Dial(tokens)) if key == "kv_tokens" => {
             format!("--num-gpu-blocks-override {}", tokens / profile.block_size + 1)
@@ -42,7 +42,7 @@ pub fn vllm_flags(profile: &Profile) -> String {
     format!("{} {ahead}{reserve}", positions(profile).map(flag).join(" "))
 }
 
-pub fn knob(text: &str) -> Result<Knob, String> {
+pub fn knob(text: &str) -> Result<GridParam, String> {
     let (key, list) = text.split_once('=').ok_or("expected KEY=A,B, as in max_num_seqs=16,32,64")?;
     let (key, known) = (key.trim().to_lowercase().replace('-', "_"), positions(&Profile::default()));
     let (_, usual) = known.iter().find(|(name, _)| *name == key).ok_or_else(|| {
@@ -62,22 +62,22 @@ pub fn knob(text: &str) -> Result<Knob, String> {
             Dial(_) => format!("'{}' is no whole number above 0, such as 16000", printable(&word, 40)),
         })?;
         values.extend(Some(value).filter(|value| !values.contains(value)));
-        if values.len() > MOST_VALUES {
-            return Err(format!("a key takes at most {MOST_VALUES} values"));
+        if values.len() > MAX_VALUES {
+            return Err(format!("a key takes at most {MAX_VALUES} values"));
         }
     }
-    Ok(Knob { key, values })
+    Ok(GridParam { key, values })
 }
 
-pub fn require_sound(grid: &[Knob], repeat: u32) -> Result<(), Fault> {
+pub fn require_sound(grid: &[GridParam], repeat: u32) -> Result<(), CliError> {
     if let Some((_, knob)) = grid.iter().enumerate().find(|(at, knob)| grid[..*at].iter().any(|it| it.key == knob.key))
     {
-        return Err(Fault::usage(format!("--grid names {} twice; list its values once, with commas", knob.key)));
+        return Err(CliError::usage(format!("--grid names {} twice; list its values once, with commas", knob.key)));
     }
     let count: u64 = grid.iter().map(|knob| knob.values.len() as u64).product();
-    if count > MOST_SETTINGS || count * u64::from(repeat) > MOST_RUNS {
-        let [count, settings, runs] = [count, MOST_SETTINGS, MOST_RUNS].map(grouped);
-        return Err(Fault::usage(format!(
+    if count > MAX_SETTINGS || count * u64::from(repeat) > MAX_RUNS {
+        let [count, settings, runs] = [count, MAX_SETTINGS, MAX_RUNS].map(grouped);
+        return Err(CliError::usage(format!(
             "--grid spans {count} settings of {repeat} runs each, and the limits are {settings} settings and {runs} runs \
              in all; list fewer values"
         )));
@@ -86,10 +86,14 @@ pub fn require_sound(grid: &[Knob], repeat: u32) -> Result<(), Fault> {
 }
 
 /// The default, then the grid's other settings; each with its profile, unless the engine would refuse it.
-pub fn settings(name: &str, changes: &[String], grid: &[Knob]) -> Result<Vec<(Trial, Option<Profile>)>, Fault> {
+pub fn settings(
+    name: &str,
+    changes: &[String],
+    grid: &[GridParam],
+) -> Result<Vec<(GridPoint, Option<Profile>)>, CliError> {
     let profile = Profile::open(name, changes)?;
     if let Some(why) = profile.vllm_refusal() {
-        return Err(Fault::usage(format!(
+        return Err(CliError::usage(format!(
             "vLLM would not start with the default setting: {why}; change it with --set"
         )));
     }
@@ -101,7 +105,7 @@ pub fn settings(name: &str, changes: &[String], grid: &[Knob]) -> Result<Vec<(Tr
         sets = sets.iter().flat_map(|set| knob.values.iter().map(|value| with(set, *value))).collect();
     }
     sets.retain(|set| *set != default);
-    let open = |set: BTreeMap<String, Position>| {
+    let open = |set: BTreeMap<String, ParamValue>| {
         let own = set.iter().map(|(key, value)| format!("{key}={value}"));
         let profile = match Profile::open(name, &changes.iter().cloned().chain(own).collect::<Vec<_>>()) {
             Ok(profile) => profile.vllm_refusal().map_or(Ok(profile), Err),
@@ -109,8 +113,8 @@ pub fn settings(name: &str, changes: &[String], grid: &[Knob]) -> Result<Vec<(Tr
             Err(error) => return Err(error.into()),
         };
         Ok(match profile {
-            Ok(profile) => (Trial { set, ..Trial::default() }, Some(profile)),
-            Err(why) => (Trial { set, status: Status::Refused, reason: Some(why), ..Trial::default() }, None),
+            Ok(profile) => (GridPoint { set, ..GridPoint::default() }, Some(profile)),
+            Err(why) => (GridPoint { set, status: Status::Refused, reason: Some(why), ..GridPoint::default() }, None),
         })
     };
     [default].into_iter().chain(sets).map(open).collect()

@@ -9,20 +9,20 @@ use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::{Path, PathBuf};
 
 use tailmark_analysis::sim_sweep::{conclude, record_runs};
-use tailmark_lab::Draft;
+use tailmark_lab::UnresolvedPlan;
 use tailmark_record::metric::{Latency, LatencyMetric, Stat};
-use tailmark_record::sim_sweep::{Knob, SimSweep, Status};
-use tailmark_record::store::{Kind, Store};
-use tailmark_record::{Budget, Plan, Slo, Stop, Warning, WarningCode};
+use tailmark_record::sim_sweep::{GridParam, SimSweep, Status};
+use tailmark_record::store::{ResultKind, Store};
+use tailmark_record::{Budget, Plan, Slo, StopReason, Warning, WarningCode};
 use tailmark_sim::Profile;
 
-use self::flags::Given;
+use self::flags::ExplicitFlags;
 use self::study::Arm;
 use self::workers::Workers;
 use crate::commands::run::require_measurable;
 use crate::commands::saving::{reserve, save};
-use crate::console::{self, Follower};
-use crate::exit::{Exit, Fault, Outcome};
+use crate::console::{self, ProgressBar};
+use crate::exit::{CliError, Exit, Outcome};
 use crate::flags::{LoadFlags, NoteFlags, TargetFlags, count};
 use crate::signals::Signals;
 
@@ -30,10 +30,10 @@ use crate::signals::Signals;
 #[command(mut_args(flags::adjusted))]
 pub struct Args {
     #[command(flatten)]
-    given: Given,
+    given: ExplicitFlags,
     /// Values to try, as in max_num_seqs=16,32,64; once for each of max_num_seqs, max_num_batched_tokens, chunked_prefill, prefix_caching, kv_tokens, block_size and max_model_len. Up to 2,048 settings
     #[arg(long, value_name = "KEY=A,B", required = true, value_parser = grid::knob, help_heading = "Grid")]
-    grid: Vec<Knob>,
+    grid: Vec<GridParam>,
     /// How many settings are simulated at once; it changes no figure [default: one for each core]
     #[arg(long, value_name = "N", value_parser = count::<1024>, help_heading = "Grid")]
     threads: Option<NonZeroU32>,
@@ -66,9 +66,9 @@ impl Args {
         self.given.load.get("corpus")?.as_str()
     }
 
-    fn plan(&self) -> Result<(Plan, LatencyMetric), Fault> {
+    fn plan(&self) -> Result<(Plan, LatencyMetric), CliError> {
         if let Some(flag) = &self.given.stray {
-            return Err(Fault::usage(format!("`sim sweep` only simulates, and takes no --{flag}")));
+            return Err(CliError::usage(format!("`sim sweep` only simulates, and takes no --{flag}")));
         }
         let plan = self.target.apply(Plan { slo: self.slo.clone().unwrap_or_default(), ..self.load.plan()? })?;
         plan.slo.0.iter().try_for_each(|limit| require_measurable("--slo", &limit.metric.key(), &plan))?;
@@ -84,8 +84,8 @@ pub fn run(args: &Args) -> Outcome {
     let (signals, notes, (plan, latency)) = (Signals::listen(), args.notes.notes()?, args.plan()?);
     let (settings, profiles): (Vec<_>, Vec<_>) =
         grid::settings(args.profile(), &args.target.settings, &args.grid)?.into_iter().unzip();
-    let output = reserve(args.output.as_deref(), Kind::SimSweep)?;
-    let ready = args.target.offline(Draft::new(plan, args.load.content.rows()?), Budget::default())?;
+    let output = reserve(args.output.as_deref(), ResultKind::SimSweep)?;
+    let ready = args.target.offline(UnresolvedPlan::new(plan, args.load.content.rows()?), Budget::default())?;
     let begun = crate::commands::begin(&ready, args.load.salt(false), &notes);
     let mut sweep = SimSweep { settings, ..SimSweep::new(begun.clone(), args.grid.clone(), latency.key()) };
     let cores = || std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN);
@@ -95,7 +95,7 @@ pub fn run(args: &Args) -> Outcome {
     signals.defer();
     let mut store = Store::begin(output)?;
     let jobs: Vec<_> = profiles.iter().enumerate().filter_map(|(place, it)| Some((place, it.as_ref()?))).collect();
-    let (mut follower, mut done) = (Follower::new(&signals, 0, false), 0);
+    let (mut follower, mut done) = (ProgressBar::new(&signals, 0, false), 0);
     workers.each(&jobs, |place, measurement| {
         record_runs(&mut sweep.settings[place], measurement, [&sweep.cost, &sweep.latency]);
         done += 1;
@@ -103,10 +103,10 @@ pub fn run(args: &Args) -> Outcome {
     })?;
     follower.clear();
     conclude(&mut sweep);
-    sweep.stopped = sweep.partial.then_some(Stop::Interrupted);
+    sweep.stopped = sweep.partial.then_some(StopReason::Interrupted);
     match confirm(args, &sweep, &jobs, &workers, store.wanted()) {
         Ok(path) => sweep.study = path.map(|path| path.to_string_lossy().into_owned()),
-        Err(Fault { message, .. }) => {
+        Err(CliError { message, .. }) => {
             sweep.warnings.push(Warning::new(WarningCode::CannotSave, format!("no study was written: {message}")));
         }
     }
@@ -115,7 +115,7 @@ pub fn run(args: &Args) -> Outcome {
         _ if signals.were_received() => Err(Exit::Interrupted.because("the sweep was interrupted")),
         Some(_) => Ok(Exit::Fine),
         None if sweep.count(Status::MissesSlo) > 0 => Err(Exit::Failed.because("no setting meets the SLO")),
-        None => Err(Fault::no_measurement("no setting has a valid result")),
+        None => Err(CliError::no_measurement("no setting has a valid result")),
     };
     let is_empty = outcome.as_ref().is_err_and(|fault| fault.exit == Exit::NoMeasurement);
     let saved = save(&mut store, &sweep, !sweep.partial && !is_empty);
@@ -132,12 +132,12 @@ fn confirm(
     jobs: &[(usize, &Profile)],
     workers: &Workers,
     output: &Path,
-) -> Result<Option<PathBuf>, Fault> {
+) -> Result<Option<PathBuf>, CliError> {
     if sweep.partial || sweep.findings.shortlist.is_empty() {
         return Ok(None);
     }
     if args.corpus() == Some("-") {
-        return Err(Fault::usage("a study can't read its corpus from standard input; give --corpus a file"));
+        return Err(CliError::usage("a study can't read its corpus from standard input; give --corpus a file"));
     }
     let places = [0].iter().chain(&sweep.findings.shortlist);
     let chosen: Vec<_> = places.filter_map(|place| jobs.iter().find(|job| job.0 == *place)).collect();

@@ -5,14 +5,14 @@ use std::path::{Path, PathBuf};
 
 use tailmark_record::sim_sweep::SimSweep;
 use tailmark_record::store::{FileError, write_json};
-use tailmark_record::{Extent, Measurement, metric};
+use tailmark_record::{RunLength, RunResult, metric};
 use tailmark_sim::Profile;
 use toml::{Table, Value};
 
-use super::flags::Given;
+use super::flags::ExplicitFlags;
 use super::grid::vllm_flags;
 
-const FEWEST_REPEATS: u32 = 5;
+const MIN_REPEATS: u32 = 5;
 const PLACEHOLDER: &str = "MODEL";
 const PREFACE: &str = "\
 # Written by `tailmark sim sweep`: the default against the settings that did best in simulation.
@@ -24,11 +24,11 @@ pub struct Arm<'a> {
     /// In the sweep's settings.
     pub place: usize,
     pub profile: &'a Profile,
-    pub prediction: Measurement,
+    pub prediction: RunResult,
 }
 
 /// Beside `result`, under a name that is free: an older study may have been edited, or have begun.
-pub fn write(result: &Path, sweep: &SimSweep, arms: &[Arm], given: &Given) -> Result<PathBuf, FileError> {
+pub fn write(result: &Path, sweep: &SimSweep, arms: &[Arm], given: &ExplicitFlags) -> Result<PathBuf, FileError> {
     let named = |attempt: u32| {
         let ending = if attempt == 1 { "confirm".into() } else { format!("confirm-{attempt}") };
         let predictions = (0..arms.len()).map(|at| match at {
@@ -53,7 +53,7 @@ pub fn write(result: &Path, sweep: &SimSweep, arms: &[Arm], given: &Given) -> Re
     for key in sweep.plan.slo.0.iter().map(|limit| limit.metric.key()).chain([sweep.latency.clone()]) {
         metrics.extend(Some(key).filter(|key| !metrics.contains(key)));
     }
-    let (repeats, metrics) = (sweep.plan.repeat.get().max(FEWEST_REPEATS), Value::from(metrics));
+    let (repeats, metrics) = (sweep.plan.repeat.get().max(MIN_REPEATS), Value::from(metrics));
     let mut text =
         format!("{PREFACE}{hint}repeats = {repeats}\nmetrics = {metrics}\n\n[run]\n{}", load(sweep, given, &path));
     for (arm, prediction) in arms.iter().zip(&predictions) {
@@ -81,7 +81,7 @@ fn short(key: &str) -> &str {
 }
 
 /// A profile may be anyone's, and its model's name goes into a shell's command.
-fn model(sweep: &SimSweep, given: &Given) -> String {
+fn model(sweep: &SimSweep, given: &ExplicitFlags) -> String {
     let is_plain = |name: &&String| {
         name.chars().all(|c| c.is_ascii_alphanumeric() || "._/-:+@".contains(c))
             && name.starts_with(|c| c != '-')
@@ -91,13 +91,13 @@ fn model(sweep: &SimSweep, given: &Given) -> String {
     given.model.as_deref().map(tailmark_record::shell::quote).or_else(of_profile).unwrap_or_else(|| PLACEHOLDER.into())
 }
 
-fn load(sweep: &SimSweep, given: &Given, study: &Path) -> Table {
+fn load(sweep: &SimSweep, given: &ExplicitFlags, study: &Path) -> Table {
     let mut load = given.load.clone();
     load.remove("repeat");
     // A study's own default is longer than the one that was simulated.
     load.entry("warmup").or_insert_with(|| match sweep.plan.warmup {
-        Extent::Requests(count) => count.to_string().into(),
-        Extent::Time(span) => span.to_string().into(),
+        RunLength::Requests(count) => count.to_string().into(),
+        RunLength::Time(span) => span.to_string().into(),
     });
     load.extend((!sweep.plan.slo.is_empty()).then(|| ("slo".into(), sweep.plan.slo.to_string().into())));
     // A study's paths start from its own folder.

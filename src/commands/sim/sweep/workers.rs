@@ -5,19 +5,19 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::mpsc;
 use std::thread;
 
-use tailmark_lab::{Protocol, Ready};
+use tailmark_lab::{PreparedRun, RepeatRunner};
 use tailmark_record::metric::LatencyMetric;
-use tailmark_record::{Measurement, Stop};
+use tailmark_record::{RunResult, StopReason};
 use tailmark_sim::{Profile, Simulator};
 
 use crate::console::Silent;
-use crate::exit::Fault;
+use crate::exit::CliError;
 use crate::signals::Signals;
 
 pub struct Workers<'a> {
-    pub ready: &'a Ready,
+    pub ready: &'a PreparedRun,
     /// Without runs.
-    pub begun: &'a Measurement,
+    pub begun: &'a RunResult,
     pub latency: LatencyMetric,
     pub threads: NonZeroUsize,
     pub signals: &'a Signals,
@@ -25,16 +25,16 @@ pub struct Workers<'a> {
 
 impl Workers<'_> {
     /// `None` if it was interrupted.
-    fn simulate(&self, profile: &Profile) -> Option<Measurement> {
-        let mut measurement = Measurement { warnings: Vec::new(), ..self.begun.clone() };
+    fn simulate(&self, profile: &Profile) -> Option<RunResult> {
+        let mut measurement = RunResult { warnings: Vec::new(), ..self.begun.clone() };
         measurement.environment.server = profile.server_info();
-        let protocol = Protocol { extra: &[self.latency], ..Protocol::plain(self.ready) };
+        let protocol = RepeatRunner { extra: &[self.latency], ..RepeatRunner::plain(self.ready) };
         protocol.measure(&mut Simulator::new(profile.clone()), &mut measurement, &mut Silent(self.signals));
-        Some(measurement).filter(|measurement| measurement.stopped != Some(Stop::Interrupted))
+        Some(measurement).filter(|measurement| measurement.stopped != Some(StopReason::Interrupted))
     }
 
     /// Hands each result to `take` with its profile's number, as they end.
-    pub fn each(&self, profiles: &[(usize, &Profile)], mut take: impl FnMut(usize, Measurement)) -> Result<(), Fault> {
+    pub fn each(&self, profiles: &[(usize, &Profile)], mut take: impl FnMut(usize, RunResult)) -> Result<(), CliError> {
         let (next, (results, inbox)) = (&AtomicUsize::new(0), mpsc::sync_channel(self.threads.get()));
         thread::scope(|scope| {
             let spawn = |results: mpsc::SyncSender<_>| {
@@ -50,7 +50,7 @@ impl Workers<'_> {
             drop(results);
             inbox.into_iter().for_each(|(number, measurement)| take(number, measurement));
             if started == 0 {
-                Err(Fault::no_measurement("no thread can be started; raise `ulimit -u`"))
+                Err(CliError::no_measurement("no thread can be started; raise `ulimit -u`"))
             } else {
                 Ok(())
             }

@@ -2,9 +2,9 @@
 
 use tailmark_record::metric::{self, Latency, Stat};
 use tailmark_record::text::{percent, printable};
-use tailmark_record::{Footprint, Metrics, Plan, Warning, WarningCode};
+use tailmark_record::{Metrics, ModelMemory, Plan, Warning, WarningCode};
 
-use crate::Row;
+use crate::RequestSummary;
 
 /// The published peaks of whole GPUs, in GB/s, by the name that the driver gives.
 const PEAKS: [(&str, f64); 32] = [
@@ -55,7 +55,7 @@ pub(super) fn report(
     plan: &Plan,
     replicas: usize,
     gpu: Option<&str>,
-    rows: &[Row],
+    rows: &[RequestSummary],
     metrics: &mut Metrics,
 ) -> Result<(), Warning> {
     let Some((model, gpus)) = plan.telemetry.footprint.zip(metrics.get(metric::GPUS)) else { return Ok(()) };
@@ -82,7 +82,7 @@ pub(super) fn report(
 }
 
 /// Of all replicas, while they decode.
-fn bytes_per_second(model: &Footprint, replicas: f64, rows: &[Row], metrics: &Metrics) -> Option<f64> {
+fn bytes_per_second(model: &ModelMemory, replicas: f64, rows: &[RequestSummary], metrics: &Metrics) -> Option<f64> {
     let token_secs = metrics.get(&Latency::Tpot.at(Stat::Mean).key())? / 1000.0;
     let tokens_per_step = metrics.get(metric::ACCEPTANCE_LENGTH).unwrap_or(1.0);
     let batch = (metrics.get(metric::THROUGHPUT)? * token_secs / replicas).max(1.0);

@@ -1,6 +1,6 @@
 //! What a run's tokens and requests cost.
 
-use tailmark_record::{Metrics, Plan, Spend, metric};
+use tailmark_record::{Metrics, Plan, TokenUsage, metric};
 
 /// With both kinds of price, the cost is the sum.
 pub(super) fn report(plan: &Plan, metrics: &mut Metrics) {
@@ -19,7 +19,7 @@ pub(super) fn report(plan: &Plan, metrics: &mut Metrics) {
             let prompt_tokens = metrics.get(metric::PROMPT_TOKENS)? as u64;
             let output_tokens =
                 metrics.get(metric::OUTPUT_TOKENS).or((!plan.target.api.generates()).then_some(0.0))? as u64;
-            Some(Spend { prompt_tokens, output_tokens }.cost(prices) / count?)
+            Some(TokenUsage { prompt_tokens, output_tokens }.cost(prices) / count?)
         });
         let each = of_time.into_iter().chain(of_tokens).reduce(|a, b| Some(a? + b?)).flatten();
         metrics.set(key, each.map(|dollars| dollars * scale));

@@ -3,11 +3,12 @@
 use tailmark_record::metric::{Latency, Stat};
 use tailmark_record::text::{grouped, percent};
 use tailmark_record::{
-    Counter, EngineReading, Metrics, Nanos, Plan, Record, RunEnd, Stop, Warning, WarningCode as Code, metric,
+    EngineReading, Metrics, Nanos, Plan, RequestRecord, RunEnd, StopReason, TokenCountSource, Warning,
+    WarningCode as Code, metric,
 };
 
 use super::Seen;
-use super::series::{Lens, Series, sum};
+use super::series::{Series, WindowedStats, sum};
 
 type Engines<'a> = [&'a Series<EngineReading>];
 type Figure = fn(&EngineReading) -> Option<f64>;
@@ -24,7 +25,7 @@ pub(in crate::run) const METRICS: [&str; 9] = [
     metric::ACCEPTANCE_LENGTH,
 ];
 /// No engine restarts more often within a run. Counters that fall so often are those of several, taken in turn.
-const MOST_RESTARTS: usize = 1;
+const MAX_RESTARTS: usize = 1;
 const FOREIGN_SHARE: f64 = 0.02;
 /// Engines count late, and the checks before a run are a few requests of one token.
 const STRAY_COUNT: f64 = 4.0;
@@ -36,10 +37,10 @@ fn resets(engines: &Engines) -> usize {
     engines.iter().map(of_engine).max().unwrap_or(0)
 }
 
-pub(super) fn report(engines: &Engines, lens: Lens, metrics: &mut Metrics, seen: &mut Seen) {
+pub(super) fn report(engines: &Engines, lens: WindowedStats, metrics: &mut Metrics, seen: &mut Seen) {
     let message = match resets(engines) {
         0 => None,
-        1..=MOST_RESTARTS => {
+        1..=MAX_RESTARTS => {
             Some("the engine's counters fell during the run, as at a restart, so a few counts may be lost")
         }
         _ => {
@@ -109,8 +110,8 @@ struct Bounds {
 }
 
 impl Traffic {
-    pub fn add(&mut self, record: &Record) {
-        let is_counted = record.succeeded() && record.counted_by == Some(Counter::Server);
+    pub fn add(&mut self, record: &RequestRecord) {
+        let is_counted = record.succeeded() && record.counted_by == Some(TokenCountSource::Server);
         let counted = record.output_tokens.filter(|_| is_counted);
         let asked =
             record.asked_output_tokens.max(record.output_tokens.unwrap_or(0)).max(record.chunk_gaps.len() as u32);
@@ -125,7 +126,7 @@ impl Traffic {
 
     /// A warning where the engines counted more than this run sent, or far less.
     pub fn mismatch(&self, engines: &Engines, plan: &Plan, end: &RunEnd) -> Option<Warning> {
-        if resets(engines) > 0 || end.stop == Some(Stop::Killed) {
+        if resets(engines) > 0 || end.stop == Some(StopReason::Killed) {
             return None;
         }
         let rise = |counter: Figure| {

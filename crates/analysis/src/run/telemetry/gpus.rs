@@ -6,7 +6,7 @@ use tailmark_record::text::{counted, percent};
 use tailmark_record::{GpuReading, Metrics, Nanos, Telemetry, Throttle, Warning, WarningCode as Code, metric};
 
 use super::Seen;
-use super::series::{FEWEST, Lens, Series, sum};
+use super::series::{MIN, Series, WindowedStats, sum};
 
 pub(super) const METRICS: [&str; 8] = [
     metric::POWER,
@@ -32,13 +32,13 @@ pub(in crate::run) const SLOWDOWNS: [(Throttle, usize); 4] =
 
 /// The GPUs that served the model. Empty unless every source has shown one.
 #[derive(Default)]
-pub(super) struct Fleet<'a> {
+pub(super) struct ServingGpus<'a> {
     gpus: Vec<Series<&'a GpuReading>>,
     /// Why the GPUs that the sources list are not taken for the server's.
     doubt: Option<String>,
 }
 
-impl<'a> Fleet<'a> {
+impl<'a> ServingGpus<'a> {
     pub fn new(sources: &[&'a Series<Vec<GpuReading>>], telemetry: &Telemetry) -> Self {
         let is_in_use = |series: &Series<&GpuReading>| {
             series.iter().any(|(_, it)| it.memory_mib.is_none_or(|used| used >= LEAST_IN_USE_MIB))
@@ -82,7 +82,7 @@ impl<'a> Fleet<'a> {
         names.all(|name| name == Some(first)).then_some(first)
     }
 
-    pub fn report(&self, lens: Lens, telemetry: &Telemetry, metrics: &mut Metrics, seen: &mut Seen) {
+    pub fn report(&self, lens: WindowedStats, telemetry: &Telemetry, metrics: &mut Metrics, seen: &mut Seen) {
         if let Some(why) = &self.doubt {
             let message = format!(
                 "{why}, so there are no figures of GPUs; give a source on the server's host, and its GPUs' indexes \
@@ -130,7 +130,7 @@ impl<'a> Fleet<'a> {
         }
     }
 
-    fn slowdown(&self, lens: Lens, metrics: &Metrics) -> Option<Warning> {
+    fn slowdown(&self, lens: WindowedStats, metrics: &Metrics) -> Option<Warning> {
         let share = |(reason, fewest): (Throttle, usize)| {
             let under = |gpu: &Series<&GpuReading>| {
                 lens.inside(gpu).iter().filter(|(_, it)| it.is_under(reason) == Some(true)).count()
@@ -149,7 +149,7 @@ impl<'a> Fleet<'a> {
     }
 
     /// A GPU may hold someone else's model, or belong to another host.
-    fn idleness(&self, lens: Lens, telemetry: &Telemetry) -> Option<Warning> {
+    fn idleness(&self, lens: WindowedStats, telemetry: &Telemetry) -> Option<Warning> {
         let is_idle = |gpu: &&Series<&GpuReading>| {
             lens.course(&[*gpu], |it| it.utilization, sum).is_some_and(|course| course.quantile(1.0) == 0.0)
         };
@@ -164,11 +164,11 @@ impl<'a> Fleet<'a> {
     }
 
     /// No GPU at work draws just the same power for seconds on end.
-    fn staleness(&self, lens: Lens) -> Option<Warning> {
+    fn staleness(&self, lens: WindowedStats) -> Option<Warning> {
         let still_for = |gpu: &Series<&GpuReading>| {
             let readings = lens.inside(gpu);
             let changes = readings.windows(2).filter(|pair| pair[0].1 != pair[1].1).count();
-            let repeats = readings.len() >= FEWEST * (changes + 1) && readings[0].1.power_w.is_some();
+            let repeats = readings.len() >= MIN * (changes + 1) && readings[0].1.power_w.is_some();
             repeats.then(|| Nanos((readings[readings.len() - 1].0 - readings[0].0).0 / (changes as u64 + 1)))
         };
         let span = self.gpus.iter().filter_map(still_for).max().filter(|span| *span > lens.reach)?;
@@ -181,7 +181,7 @@ impl<'a> Fleet<'a> {
 }
 
 /// From the energy counter, which misses nothing between readings.
-fn counted_power(gpu: &Series<&GpuReading>, lens: Lens) -> Option<f64> {
+fn counted_power(gpu: &Series<&GpuReading>, lens: WindowedStats) -> Option<f64> {
     let points: Vec<_> = lens.inside(gpu).iter().filter_map(|(at, it)| Some((*at, it.energy_j?))).collect();
     let ((from, before), (to, after)) = (*points.first()?, *points.last()?);
     let span = to - from;

@@ -10,15 +10,15 @@ use std::collections::BTreeMap;
 
 use tailmark_record::text::{percent, printable};
 use tailmark_record::{
-    EngineReading, GpuReading, Metrics, Nanos, Plan, Reading, Record, RunEnd, Sample, Warning, WarningCode, Window,
-    metric,
+    EngineReading, GpuReading, Metrics, Nanos, Plan, RequestRecord, RunEnd, TelemetrySample, TelemetryValue, Warning,
+    WarningCode, Window, metric,
 };
 
 pub(super) use self::engine::METRICS as ENGINE_METRICS;
 use self::engine::Traffic;
 pub(super) use self::gpus::SLOWDOWNS;
-use self::series::{Lens, Series};
-use super::Row;
+use self::series::{Series, WindowedStats};
+use super::RequestSummary;
 
 /// Above this share of a window with readings, the gaps are not worth a warning.
 const GOOD_COVER: f64 = 0.9;
@@ -64,7 +64,7 @@ impl<T> Sources<T> {
     }
 
     /// About readings that should have come and did not. A run too short to have any is no fault of its sources.
-    fn gaps(&self, lens: Lens, what: &str, concerned: &[&str]) -> Option<Warning> {
+    fn gaps(&self, lens: WindowedStats, what: &str, concerned: &[&str]) -> Option<Warning> {
         let cover = lens.course(&self.all(), |_| Some(1.0), f64::min).map(|course| course.cover);
         let is_long = lens.window.span() > lens.reach + lens.reach;
         let why = self.first_failure.as_deref().or((is_long && !self.series.is_empty()).then_some("it was slow"))?;
@@ -79,27 +79,34 @@ impl<T> Sources<T> {
 }
 
 impl Samples {
-    pub fn add(&mut self, Sample { at, source, reading }: Sample) {
+    pub fn add(&mut self, TelemetrySample { at, source, reading }: TelemetrySample) {
         match reading {
-            Reading::Engine(reading) => self.engines.add(source, Ok((at, reading))),
-            Reading::NoEngine(why) => self.engines.add(source, Err(why)),
-            Reading::Gpus(readings) => self.gpus.add(source, Ok((at, readings))),
-            Reading::NoGpus(why) => self.gpus.add(source, Err(why)),
+            TelemetryValue::Engine(reading) => self.engines.add(source, Ok((at, reading))),
+            TelemetryValue::NoEngine(why) => self.engines.add(source, Err(why)),
+            TelemetryValue::Gpus(readings) => self.gpus.add(source, Ok((at, readings))),
+            TelemetryValue::NoGpus(why) => self.gpus.add(source, Err(why)),
         }
     }
 
-    pub fn count(&mut self, record: &Record) {
+    pub fn count(&mut self, record: &RequestRecord) {
         self.traffic.add(record);
     }
 
     /// `metrics` already has all that follows from the records.
-    pub fn report(&self, window: Window, plan: &Plan, end: &RunEnd, rows: &[Row], metrics: &mut Metrics) -> Seen {
-        let (lens, mut seen) = (Lens::new(window, plan.telemetry.period), Seen::default());
+    pub fn report(
+        &self,
+        window: Window,
+        plan: &Plan,
+        end: &RunEnd,
+        rows: &[RequestSummary],
+        metrics: &mut Metrics,
+    ) -> Seen {
+        let (lens, mut seen) = (WindowedStats::new(window, plan.telemetry.period), Seen::default());
         seen.warnings.extend(self.engines.gaps(lens, "the engine", &engine::METRICS));
         seen.warnings.extend(self.gpus.gaps(lens, "the GPUs", &gpus::METRICS));
         engine::report(&self.engines.all(), lens, metrics, &mut seen);
         seen.warnings.extend(self.traffic.mismatch(&self.engines.all(), plan, end));
-        let fleet = gpus::Fleet::new(&self.gpus.all(), &plan.telemetry);
+        let fleet = gpus::ServingGpus::new(&self.gpus.all(), &plan.telemetry);
         fleet.report(lens, &plan.telemetry, metrics, &mut seen);
 
         let wants_count = plan.telemetry.gpu_price.is_some() || plan.telemetry.footprint.is_some();

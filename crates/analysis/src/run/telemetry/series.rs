@@ -6,10 +6,10 @@ use tailmark_record::{Nanos, Window};
 use tailmark_stats::Sorted;
 
 /// Fewer readings of a gauge inside a window tell nothing of it.
-pub(super) const FEWEST: usize = 3;
+pub(super) const MIN: usize = 3;
 /// Below this share of a window with a reading in reach, there is no figure.
 const LEAST_COVER: f64 = 0.5;
-const FEWEST_INSTANTS: usize = 200;
+const MIN_INSTANTS: usize = 200;
 const INSTANTS_PER_READING: usize = 4;
 const SHORTEST_REACH: Nanos = Nanos::from_secs(3);
 
@@ -17,7 +17,7 @@ const SHORTEST_REACH: Nanos = Nanos::from_secs(3);
 pub(super) type Series<T> = Vec<(Nanos, T)>;
 
 #[derive(Clone, Copy)]
-pub(super) struct Lens {
+pub(super) struct WindowedStats {
     pub window: Window,
     /// How far from its own time a reading may stand for the truth.
     pub reach: Nanos,
@@ -45,7 +45,7 @@ impl Course {
     }
 }
 
-impl Lens {
+impl WindowedStats {
     pub fn new(window: Window, period: Nanos) -> Self {
         Self { window, reach: SHORTEST_REACH.max(period + period) }
     }
@@ -65,10 +65,10 @@ impl Lens {
     ) -> Option<Course> {
         let of_source = |series: &&Series<T>| {
             let points = self.inside(series).iter().filter_map(|(at, reading)| Some((*at, gauge(reading)?)));
-            Some(points.collect::<Vec<_>>()).filter(|points| points.len() >= FEWEST)
+            Some(points.collect::<Vec<_>>()).filter(|points| points.len() >= MIN)
         };
         let sources = sources.iter().map(of_source).collect::<Option<Vec<_>>>()?;
-        let count = FEWEST_INSTANTS.max(INSTANTS_PER_READING * sources.iter().map(Vec::len).max()?);
+        let count = MIN_INSTANTS.max(INSTANTS_PER_READING * sources.iter().map(Vec::len).max()?);
         let step = self.window.span().secs() / count as f64;
         let value = |index: usize| {
             let instant = self.window.from + Nanos::from_secs_f64((index as f64 + 0.5) * step);

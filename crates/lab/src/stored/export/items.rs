@@ -3,8 +3,8 @@
 use std::io::{self, Write};
 
 use tailmark_exchange::ColumnType::{Flag, Text, Whole};
-use tailmark_exchange::{Datum, TableFormat, TableWriter};
-use tailmark_record::quality::{Answer, Drift, DriftItem, Eval, EvalItem, Hashes, Pass};
+use tailmark_exchange::{CellValue, TableFormat, TableWriter};
+use tailmark_record::quality::{Answer, Drift, DriftItem, DriftPass, Eval, EvalItem, Hashes};
 
 use super::tables::{Field, columns, name, text, whole};
 
@@ -27,25 +27,25 @@ pub(super) fn of_eval(eval: &Eval, format: TableFormat, out: impl Write + Send) 
         ("id", Text, |(item, _)| text(Some(&item.id))),
         ("group", Text, |(item, _)| text(item.group.as_ref())),
         ("seed", Whole, |(_, answer)| whole(Some(answer.seed))),
-        ("correct", Flag, |(_, answer)| Datum::Flag(answer.is_correct())),
+        ("correct", Flag, |(_, answer)| CellValue::Flag(answer.is_correct())),
         ("grade", Text, |(_, answer)| text(name(answer.grade))),
         ("expected", Text, |(item, _)| text(Some(item.expected.join(" or ")))),
         ("found", Text, |(_, answer)| text(answer.found.as_ref())),
         ("rule", Text, |(_, answer)| text(answer.rule.and_then(name))),
-        ("reached_limit", Flag, |(_, answer)| Datum::Flag(answer.reached_limit)),
+        ("reached_limit", Flag, |(_, answer)| CellValue::Flag(answer.reached_limit)),
     ];
     let rows = eval.items.iter().flat_map(|item| item.answers.iter().map(move |answer| (item, answer)));
     write(&fields, rows, format, out)
 }
 
-type Reply<'a> = (&'a DriftItem, usize, &'a Pass, Option<&'a Hashes>);
+type Reply<'a> = (&'a DriftItem, usize, &'a DriftPass, Option<&'a Hashes>);
 
 pub(super) fn of_drift(drift: &Drift, format: TableFormat, out: impl Write + Send) -> io::Result<u64> {
     let fields: [Field<Reply>; 7] = [
         ("id", Text, |(item, ..)| text(Some(&item.id))),
-        ("differs", Flag, |(item, ..)| Datum::Flag(item.differs)),
+        ("differs", Flag, |(item, ..)| CellValue::Flag(item.differs)),
         ("pass", Whole, |(_, number, ..)| whole(Some(number))),
-        ("under_load", Flag, |(.., pass, _)| Datum::Flag(pass.under_load)),
+        ("under_load", Flag, |(.., pass, _)| CellValue::Flag(pass.under_load)),
         ("boot", Whole, |(.., pass, _)| whole(Some(pass.boot))),
         ("reasoning_hash", Text, |(.., hashes)| text(hashes.and_then(|it| it.reasoning.as_ref()))),
         ("answer_hash", Text, |(.., hashes)| text(hashes.map(|it| &it.answer))),

@@ -6,15 +6,15 @@ mod tables;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use tailmark_analysis::Side;
+use tailmark_analysis::RunSet;
 use tailmark_exchange::{TableFormat, VllmWriter};
-use tailmark_record::capacity::{Ruling, Search, StepPhase};
-use tailmark_record::experiment::{Cell, Experiment};
+use tailmark_record::capacity::{CapacityResult, StepPhase, StepVerdict};
+use tailmark_record::experiment::{ArmResult, Experiment};
 use tailmark_record::quality::{Drift, Eval};
-use tailmark_record::store::{FileError, Kind, cell_path, kind_of, read_result, records_path};
+use tailmark_record::store::{FileError, ResultKind, cell_path, kind_of, read_result, records_path};
 use tailmark_record::sweep::Sweep;
 use tailmark_record::text::counted;
-use tailmark_record::{Detail, Measurement, Phase, Plan, Record, Run, metric};
+use tailmark_record::{ImportDetail, Phase, Plan, RequestRecord, Run, RunResult, metric};
 
 use crate::stored::evidence::read_run_records_on;
 use crate::stored::import::assemble;
@@ -31,7 +31,7 @@ pub enum ExportError {
 
 /// Which of a run's requests are wanted.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Requests {
+pub enum RequestFilter {
     Measured,
     /// With those of the warm-up and the drain.
     All,
@@ -53,21 +53,21 @@ enum Subject {
 
 /// Runs of one setting.
 struct Part {
-    result: Measurement,
-    side: Side,
+    result: RunResult,
+    side: RunSet,
     arm: Option<String>,
     /// In a capacity search.
-    step: Option<(StepPhase, Ruling)>,
+    step: Option<(StepPhase, StepVerdict)>,
 }
 
 impl Part {
-    fn new(result: Measurement, records: impl Fn(usize) -> PathBuf) -> Self {
-        let mut side = Side::default();
+    fn new(result: RunResult, records: impl Fn(usize) -> PathBuf) -> Self {
+        let mut side = RunSet::default();
         side.add(&result, |index| Some(records(index)));
         Self { result, side, arm: None, step: None }
     }
 
-    fn of_arm(study: &Path, cell: &Cell) -> Self {
+    fn of_arm(study: &Path, cell: &ArmResult) -> Self {
         let part = Self::new(cell.result.clone(), |index| records_path(&cell_path(study, cell), index));
         Self { arm: Some(cell.label()), ..part }
     }
@@ -94,14 +94,15 @@ impl<'a> Entry<'a> {
 
     /// Whether it is evidence.
     fn counts(self) -> bool {
-        let is_judged = self.part.step.is_none_or(|(_, ruling)| matches!(ruling, Ruling::Met | Ruling::Missed));
+        let is_judged =
+            self.part.step.is_none_or(|(_, ruling)| matches!(ruling, StepVerdict::Met | StepVerdict::Missed));
         is_judged && self.run().counts(self.part.result.runs.iter().any(Run::is_whole))
     }
 
     fn write_records(
         self,
-        which: Requests,
-        mut write: impl FnMut(&Record) -> io::Result<()>,
+        which: RequestFilter,
+        mut write: impl FnMut(&RequestRecord) -> io::Result<()>,
     ) -> Result<(), ExportError> {
         // A server that never got ready leaves a run without a file.
         if self.run().metrics.is_empty() {
@@ -110,7 +111,7 @@ impl<'a> Entry<'a> {
         let mut outcome = Ok(());
         // Writing sets the pace, so parsers on other cores would only add memory.
         read_run_records_on(1, &self.part.side, self.index + 1, |record| {
-            if outcome.is_ok() && (which == Requests::All || record.phase == Phase::Measured) {
+            if outcome.is_ok() && (which == RequestFilter::All || record.phase == Phase::Measured) {
                 outcome = write(&record);
             }
         })
@@ -125,15 +126,15 @@ impl Export {
     /// `path` may be `STUDY.json:ARM`, or another tool's result.
     pub fn open(path: &Path) -> Result<Self, FileError> {
         let subject = match kind_of(path) {
-            Some(Kind::Eval) => Subject::Eval(read_result(path, Kind::Eval)?),
-            Some(Kind::Drift) => Subject::Drift(read_result(path, Kind::Drift)?),
-            Some(Kind::Experiment) => {
-                let study: Experiment = read_result(path, Kind::Experiment)?;
+            Some(ResultKind::Eval) => Subject::Eval(read_result(path, ResultKind::Eval)?),
+            Some(ResultKind::Drift) => Subject::Drift(read_result(path, ResultKind::Drift)?),
+            Some(ResultKind::Experiment) => {
+                let study: Experiment = read_result(path, ResultKind::Experiment)?;
                 Subject::Runs(study.arms.iter().map(|cell| Part::of_arm(path, cell)).collect())
             }
-            Some(Kind::Sweep) => Subject::Runs(of_sweep(&read_result(path, Kind::Sweep)?, path)),
-            Some(Kind::Capacity) => Subject::Runs(of_search(&read_result(path, Kind::Capacity)?, path)),
-            None | Some(Kind::SimSweep) => return Self::of_one_part(path),
+            Some(ResultKind::Sweep) => Subject::Runs(of_sweep(&read_result(path, ResultKind::Sweep)?, path)),
+            Some(ResultKind::Capacity) => Subject::Runs(of_search(&read_result(path, ResultKind::Capacity)?, path)),
+            None | Some(ResultKind::SimSweep) => return Self::of_one_part(path),
         };
         Ok(Self { path: path.into(), subject, only: None })
     }
@@ -148,7 +149,7 @@ impl Export {
             Content::Arm(study, at) => Some(Part::of_arm(&path, &study.arms[at])),
             Content::Table(_) => return Err(FileError::new(&path, "is a table already; give a result")),
             Content::Foreign(runs) => assemble(runs, vec![path.clone()], &[]).0.map(|imported| {
-                let (result, mut side) = (imported.measurement.clone(), Side::default());
+                let (result, mut side) = (imported.measurement.clone(), RunSet::default());
                 add_imported(&mut side, imported);
                 Part { result, side, arm: None, step: None }
             }),
@@ -181,7 +182,7 @@ impl Export {
     pub fn table(
         &self,
         format: TableFormat,
-        requests: Option<Requests>,
+        requests: Option<RequestFilter>,
         out: impl Write + Send,
     ) -> Result<String, ExportError> {
         let (rows, noun) = match (&self.subject, requests) {
@@ -202,7 +203,7 @@ impl Export {
         }
         for entry in &entries {
             let (run, number) = (entry.run(), entry.number);
-            let lacks_gaps = run.origin.as_ref().is_some_and(|origin| origin.detail == Detail::Ends);
+            let lacks_gaps = run.origin.as_ref().is_some_and(|origin| origin.detail == ImportDetail::Ends);
             if with_requests && (lacks_gaps || run.metrics.get(metric::OUTPUT_TOKENS).is_none()) {
                 return refuse(format!("run {number} lacks the gaps or counts of vLLM's lists; leave --requests out"));
             }
@@ -211,7 +212,7 @@ impl Export {
             }
             let mut writer = VllmWriter::begin(&mut out, &entry.part.result, entry.plan(), run)?;
             if with_requests {
-                entry.write_records(Requests::Measured, |record| writer.add(record))?;
+                entry.write_records(RequestFilter::Measured, |record| writer.add(record))?;
             }
             writer.finish()?;
         }
@@ -234,7 +235,7 @@ fn of_sweep(sweep: &Sweep, path: &Path) -> Vec<Part> {
         .collect()
 }
 
-fn of_search(search: &Search, path: &Path) -> Vec<Part> {
+fn of_search(search: &CapacityResult, path: &Path) -> Vec<Part> {
     let parts = search.steps.iter().map(|step| {
         let result = search.series.part(step.level().over(&search.series.plan), vec![step.run.clone()]);
         let part = Part::new(result, |_| records_path(path, step.run_number.saturating_sub(1) as usize));

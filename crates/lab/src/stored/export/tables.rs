@@ -4,33 +4,33 @@ use std::collections::BTreeSet;
 use std::io::{self, Write};
 
 use serde::Serialize;
-use tailmark_analysis::{Row, workload_in_words};
+use tailmark_analysis::{RequestSummary, workload_in_words};
 use tailmark_exchange::ColumnType::{self, Flag, Number, Text, Whole};
 use tailmark_exchange::TRACE_PREFIX;
-use tailmark_exchange::{Column, Datum, TableFormat, TableWriter};
+use tailmark_exchange::{CellValue, Column, TableFormat, TableWriter};
 use tailmark_record::metric::{self, Latency};
 use tailmark_record::table_load::steady_shape;
-use tailmark_record::{Nanos, Outcome, Phase, Record, Shape};
+use tailmark_record::{LoadModel, Nanos, Outcome, Phase, RequestRecord};
 
-use super::{Entry, ExportError, Requests};
+use super::{Entry, ExportError, RequestFilter};
 
 /// A column, with how its datum is had.
-pub(super) type Field<'a, T> = (&'static str, ColumnType, fn(T) -> Datum<'a>);
+pub(super) type Field<'a, T> = (&'static str, ColumnType, fn(T) -> CellValue<'a>);
 
 pub(super) fn columns<T>(fields: &[Field<T>]) -> Vec<Column> {
     fields.iter().map(|(name, holds, _)| Column { name: (*name).into(), holds: *holds }).collect()
 }
 
-pub(super) fn whole<'a>(number: Option<impl TryInto<i64>>) -> Datum<'a> {
-    number.and_then(|number| number.try_into().ok()).map_or(Datum::Missing, Datum::Whole)
+pub(super) fn whole<'a>(number: Option<impl TryInto<i64>>) -> CellValue<'a> {
+    number.and_then(|number| number.try_into().ok()).map_or(CellValue::Missing, CellValue::Whole)
 }
 
-fn number<'a>(number: Option<f64>) -> Datum<'a> {
-    number.map_or(Datum::Missing, Datum::Number)
+fn number<'a>(number: Option<f64>) -> CellValue<'a> {
+    number.map_or(CellValue::Missing, CellValue::Number)
 }
 
-pub(super) fn text<'a>(text: Option<impl Into<std::borrow::Cow<'a, str>>>) -> Datum<'a> {
-    text.map_or(Datum::Missing, |text| Datum::Text(text.into()))
+pub(super) fn text<'a>(text: Option<impl Into<std::borrow::Cow<'a, str>>>) -> CellValue<'a> {
+    text.map_or(CellValue::Missing, |text| CellValue::Text(text.into()))
 }
 
 /// A variant's name in results.
@@ -44,12 +44,12 @@ fn labels<'a>(entries: &[Entry<'a>]) -> Vec<Field<'a, Entry<'a>>> {
         ("run", Whole, |it| whole(Some(it.number))),
         ("arm", Text, |it| text(it.part.arm.as_deref())),
         ("setting", Text, |it| text(Some(workload_in_words(it.plan())))),
-        ("concurrency", Whole, |it| whole(steady_shape(it.plan()).and_then(Shape::width))),
-        ("offered_rate", Number, |it| number(steady_shape(it.plan()).and_then(Shape::rate))),
+        ("concurrency", Whole, |it| whole(steady_shape(it.plan()).and_then(LoadModel::width))),
+        ("offered_rate", Number, |it| number(steady_shape(it.plan()).and_then(LoadModel::rate))),
         ("step", Text, |it| text(it.part.step.and_then(|(phase, _)| name(phase)))),
         ("ruling", Text, |it| text(it.part.step.and_then(|(_, ruling)| name(ruling)))),
-        ("counted", Flag, |it| Datum::Flag(it.counts())),
-        ("simulated", Flag, |it| Datum::Flag(it.part.result.simulated)),
+        ("counted", Flag, |it| CellValue::Flag(it.counts())),
+        ("simulated", Flag, |it| CellValue::Flag(it.part.result.simulated)),
     ];
     in_use(all, entries)
 }
@@ -58,12 +58,12 @@ fn in_use<'a>(
     fields: impl IntoIterator<Item = Field<'a, Entry<'a>>>,
     entries: &[Entry<'a>],
 ) -> Vec<Field<'a, Entry<'a>>> {
-    fields.into_iter().filter(|(.., datum)| entries.iter().any(|entry| datum(*entry) != Datum::Missing)).collect()
+    fields.into_iter().filter(|(.., datum)| entries.iter().any(|entry| datum(*entry) != CellValue::Missing)).collect()
 }
 
 pub(super) fn runs(entries: &[Entry], format: TableFormat, out: impl Write + Send) -> io::Result<u64> {
     let more: [Field<Entry>; 8] = [
-        ("valid", Flag, |it| Datum::Flag(it.run().valid)),
+        ("valid", Flag, |it| CellValue::Flag(it.run().valid)),
         ("model", Text, |it| text(Some(it.plan().target.model.as_str()).filter(|model| !model.is_empty()))),
         ("round", Whole, |it| whole(it.run().round)),
         ("boot", Whole, |it| whole(it.run().boot)),
@@ -92,17 +92,17 @@ pub(super) fn runs(entries: &[Entry], format: TableFormat, out: impl Write + Sen
     table.finish().map(|()| entries.len() as u64)
 }
 
-fn instant<'a>(record: &Record, time: Nanos) -> Datum<'a> {
+fn instant<'a>(record: &RequestRecord, time: Nanos) -> CellValue<'a> {
     number((!record.untimed).then(|| time.secs()))
 }
 
 /// Of what only tailmark's own client knows.
-fn own<'a>(entry: Entry, span: Nanos) -> Datum<'a> {
+fn own<'a>(entry: Entry, span: Nanos) -> CellValue<'a> {
     number(entry.run().origin.is_none().then(|| span.millis()))
 }
 
-type Request<'a> = (Entry<'a>, &'a Record, &'a Row);
-type RequestField = (&'static str, ColumnType, fn(Request) -> Datum<'static>);
+type Request<'a> = (Entry<'a>, &'a RequestRecord, &'a RequestSummary);
+type RequestField = (&'static str, ColumnType, fn(Request) -> CellValue<'static>);
 
 const OF_REQUESTS: [RequestField; 25] = [
     ("id", Whole, |(_, it, _)| whole(Some(it.id))),
@@ -141,7 +141,7 @@ const OF_REQUESTS: [RequestField; 25] = [
     ("chunks", Whole, |(_, it, _)| whole((!it.ends_only).then_some(it.chunk_gaps.len()))),
     ("lag_ms", Number, |(entry, it, _)| own(entry, it.lag())),
     ("cap_wait_ms", Number, |(entry, it, _)| {
-        if it.cap_wait.is_zero() { own(entry, it.cap_wait) } else { Datum::Number(it.cap_wait.millis()) }
+        if it.cap_wait.is_zero() { own(entry, it.cap_wait) } else { CellValue::Number(it.cap_wait.millis()) }
     }),
     ("connect_wait_ms", Number, |(entry, it, _)| own(entry, it.connect_wait)),
     ("error_kind", Text, |(_, it, _)| text(it.failure().map(|failure| failure.kind.to_string()))),
@@ -151,7 +151,7 @@ const OF_REQUESTS: [RequestField; 25] = [
 
 pub(super) fn requests(
     entries: &[Entry],
-    which: Requests,
+    which: RequestFilter,
     format: TableFormat,
     out: impl Write + Send,
 ) -> Result<u64, ExportError> {
@@ -162,7 +162,7 @@ pub(super) fn requests(
     for entry in entries {
         let mut data: Vec<_> = labels.iter().map(|(.., datum)| datum(*entry)).collect();
         entry.write_records(which, |record| {
-            let row = Row::of(record);
+            let row = RequestSummary::of(record);
             data.truncate(labels.len());
             for (.., datum) in &OF_REQUESTS {
                 data.push(datum((*entry, record, &row)));

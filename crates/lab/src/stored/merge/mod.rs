@@ -4,13 +4,14 @@ mod roll_call;
 
 use std::path::{Path, PathBuf};
 
-use tailmark_analysis::{RunContext, Tally, conclude};
+use tailmark_analysis::{RunAccumulator, RunContext, conclude};
 use tailmark_record::store::{
     FileError, RecordLog, Store, kind_of, raw_folder, read_measurement, read_records, read_samples, records_path,
 };
 use tailmark_record::text::{counted, printable};
 use tailmark_record::{
-    Digest, Extent, Measurement, Nanos, Part, Phase, Plan, Run, RunEnd, Sample, Skew, Spend, Stop, Warning, WarningCode,
+    Digest, Nanos, Phase, Plan, Run, RunEnd, RunLength, RunResult, ShardRun, Skew, StopReason, TelemetrySample,
+    TokenUsage, Warning, WarningCode,
 };
 
 use super::evidence::require_own_records;
@@ -29,7 +30,7 @@ pub enum MergeError {
 
 struct ShardFile {
     path: PathBuf,
-    result: Measurement,
+    result: RunResult,
 }
 
 /// Each shard of one measurement, once, in their order.
@@ -49,9 +50,14 @@ impl ShardFile {
     }
 
     /// Hands its records of run `index` to `tally` and `log`. Gives the end of the last that was measured too.
-    fn pour(&self, index: usize, tally: &mut Tally, log: &mut RecordLog) -> Result<(Part, Nanos), FileError> {
+    fn pour(
+        &self,
+        index: usize,
+        tally: &mut RunAccumulator,
+        log: &mut RecordLog,
+    ) -> Result<(ShardRun, Nanos), FileError> {
         let (plan, run, path) = (&self.result.plan, &self.result.runs[index], records_path(&self.path, index));
-        let (mut part, mut digest, mut stray, mut written) = (Part::default(), Digest::default(), None, Ok(()));
+        let (mut part, mut digest, mut stray, mut written) = (ShardRun::default(), Digest::default(), None, Ok(()));
         let (mut all, mut measured, mut measured_until) = (0, 0, Nanos::ZERO);
         let read = read_records(&path, |record| {
             part.add(&record);
@@ -75,7 +81,7 @@ impl ShardFile {
             .map_err(|problem| {
                 FileError::new(&path, format!("{problem}; copy each shard's NAME.raw/ whole, beside it"))
             })?;
-        let window = run.window.filter(|_| matches!(plan.length, Extent::Time(_)));
+        let window = run.window.filter(|_| matches!(plan.length, RunLength::Time(_)));
         let Run { stopped: stop, load_stopped, client, .. } = *run;
         part.end = Some(RunEnd { window, stop, load_stopped, client, ..RunEnd::default() });
         Ok((part, measured_until))
@@ -112,12 +118,12 @@ impl ShardSet {
     }
 
     /// The records go to `store`, and the result is for the caller to save.
-    pub fn merge(&self, store: &Store) -> Result<Measurement, FileError> {
+    pub fn merge(&self, store: &Store) -> Result<RunResult, FileError> {
         let results = || self.0.iter().map(|file| &file.result);
-        let mut merged = Measurement { runs: Vec::new(), warnings: Vec::new(), ..self.0[0].result.clone() };
+        let mut merged = RunResult { runs: Vec::new(), warnings: Vec::new(), ..self.0[0].result.clone() };
         (merged.plan.shard, merged.environment.clock_check, merged.noise) = (None, None, None);
         merged.environment.shards = Some(self.0.len() as u32);
-        merged.spent = results().map(|result| result.spent).fold(Spend::default(), Spend::plus);
+        merged.spent = results().map(|result| result.spent).fold(TokenUsage::default(), TokenUsage::plus);
         merged.stopped = results().filter_map(|result| result.stopped).min_by_key(|stop| stop.is_a_limit());
         for warning in results().flat_map(|result| &result.warnings) {
             if !merged.warnings.contains(warning) {
@@ -131,7 +137,7 @@ impl ShardSet {
             merged.runs.push(run);
         }
         if merged.runs.len() < merged.plan.repeat.get() as usize {
-            merged.stopped = shortest.result.stopped.or(Some(Stop::Killed));
+            merged.stopped = shortest.result.stopped.or(Some(StopReason::Killed));
             merged.warnings.push(lacks_runs(shortest));
         }
         merged.partial = merged.stopped.is_some();
@@ -141,13 +147,13 @@ impl ShardSet {
 
     fn merge_run(
         &self,
-        merged: &Measurement,
+        merged: &RunResult,
         index: usize,
         skew: Option<Skew>,
         mut log: RecordLog,
     ) -> Result<Run, FileError> {
         let template_tokens = merged.environment.template_tokens;
-        let mut tally = Tally::new(RunContext { plan: &merged.plan, template_tokens, extra: &[] });
+        let mut tally = RunAccumulator::new(RunContext { plan: &merged.plan, template_tokens, extra: &[] });
         let poured = self.0.iter().map(|file| file.pour(index, &mut tally, &mut log));
         let (parts, ends): (Vec<_>, Vec<_>) = poured.collect::<Result<_, _>>()?;
         let (first, measured_until) = (&self.0[0], ends.into_iter().max().unwrap_or_default());
@@ -170,8 +176,14 @@ impl ShardSet {
 }
 
 /// With a set number of requests, shard 0 and its sampling may end well before the others.
-fn drop_partial_samples(samples: &mut Vec<Sample>, plan: &Plan, until: Nanos, run_ends: Nanos) -> Option<Warning> {
-    let is_short = matches!(plan.length, Extent::Requests(_)) && until.secs() < LEAST_SAMPLED_SHARE * run_ends.secs();
+fn drop_partial_samples(
+    samples: &mut Vec<TelemetrySample>,
+    plan: &Plan,
+    until: Nanos,
+    run_ends: Nanos,
+) -> Option<Warning> {
+    let is_short =
+        matches!(plan.length, RunLength::Requests(_)) && until.secs() < LEAST_SAMPLED_SHARE * run_ends.secs();
     let message = format!(
         "shard 0 samples the telemetry, and ended {} before the others, so those figures are left out; give --duration, \
          or use --launcher",

@@ -2,11 +2,11 @@
 
 use serde_json::{Value, json};
 use tailmark_record::text::printable;
-use tailmark_record::{Measurement, Plan};
+use tailmark_record::{Plan, RunResult};
 
 use super::{ShardFile, shown};
 
-const MOST_NAMED: usize = 8;
+const MAX_NAMED: usize = 8;
 
 pub(super) fn check(files: &[ShardFile]) -> Result<(), String> {
     let recipes: Vec<_> = files.iter().map(|file| recipe(&file.result)).collect();
@@ -41,17 +41,17 @@ pub(super) fn check(files: &[ShardFile]) -> Result<(), String> {
     match missing.len() {
         0 => Ok(()),
         1 => Err(format!("shard {} is missing; {advice}", missing[0])),
-        2..=MOST_NAMED => Err(format!("shards {} are missing; {advice}", missing.join(", "))),
+        2..=MAX_NAMED => Err(format!("shards {} are missing; {advice}", missing.join(", "))),
         all => Err(format!(
             "shards {} and {} more are missing; {advice}",
-            missing[..MOST_NAMED].join(", "),
-            all - MOST_NAMED
+            missing[..MAX_NAMED].join(", "),
+            all - MAX_NAMED
         )),
     }
 }
 
 /// All that its requests and their times follow from. Of two differences, the earlier explains more.
-fn recipe(Measurement { plan, salt, environment, .. }: &Measurement) -> Value {
+fn recipe(RunResult { plan, salt, environment, .. }: &RunResult) -> Value {
     json!({
         "release of tailmark": environment.tailmark,
         "number of shards": plan.shard_id().count(),

@@ -14,7 +14,7 @@ pub(super) const PREFACE: &[u8] = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n";
 pub(super) const OUR_WINDOW: u32 = 16 << 20;
 const FIRST_WINDOW: u32 = 65_535;
 /// For each request. Without a limit, a server that sends PINGs and reads nothing would fill our memory.
-const MOST_ACKS: u32 = 100_000;
+const MAX_ACKS: u32 = 100_000;
 /// A larger buffer is freed after its request.
 const KEPT_BYTES: usize = 64 << 10;
 /// Shows that a reply has begun, so that a request which the server took and then failed is not sent again.
@@ -68,7 +68,7 @@ struct Session {
     is_going_away: bool,
     /// Why the stream will never end.
     cut: Option<String>,
-    trail: Trail,
+    trail: LastFrame,
 }
 
 struct Stream {
@@ -88,7 +88,7 @@ struct Flow {
 
 /// How the frames since the last look ended.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Trail {
+enum LastFrame {
     NoData,
     Data,
     ControlAfterData,
@@ -115,7 +115,7 @@ impl Http2 {
             acks: 0,
             is_going_away: false,
             cut: None,
-            trail: Trail::NoData,
+            trail: LastFrame::NoData,
         };
         Self { parser: Parser::default(), opening: Vec::new(), session }
     }
@@ -143,7 +143,7 @@ impl Http2 {
 
     /// Whether, since the last call, a frame that is no part of the reply came after one that is.
     pub fn take_trailing_control(&mut self) -> bool {
-        std::mem::replace(&mut self.session.trail, Trail::NoData) == Trail::ControlAfterData
+        std::mem::replace(&mut self.session.trail, LastFrame::NoData) == LastFrame::ControlAfterData
     }
 
     /// Frames an HTTP/1.1 request, as far as the server's windows allow. The rest follows as they open.
@@ -199,7 +199,7 @@ impl Session {
         if !self.stream(frame.stream).is_some_and(|stream| stream.has_head) {
             return Err(broken("DATA came outside a reply"));
         }
-        self.trail = Trail::Data;
+        self.trail = LastFrame::Data;
         let mut size_line = *b"0000\r\n";
         write!(&mut size_line[..4], "{:04x}", content.len()).expect("a frame's length has four digits");
         [&size_line[..], content, b"\r\n"].into_iter().for_each(sink);
@@ -211,8 +211,8 @@ impl Session {
         if continued.map(|headers| headers.stream) != (frame.kind == CONTINUATION).then_some(frame.stream) {
             return Err(broken("a CONTINUATION frame is missing or out of place"));
         }
-        if self.trail == Trail::Data && !matches!(frame.kind, DATA | HEADERS | CONTINUATION) {
-            self.trail = Trail::ControlAfterData;
+        if self.trail == LastFrame::Data && !matches!(frame.kind, DATA | HEADERS | CONTINUATION) {
+            self.trail = LastFrame::ControlAfterData;
         }
         match (frame.kind, payload.len()) {
             (DATA, _) => self.end_data(frame, sink)?,
@@ -317,7 +317,7 @@ impl Session {
     fn acknowledge(&mut self, kind: u8, payload: &[u8]) -> Result<(), Failure> {
         self.acks += 1;
         frame::write(&mut self.out, kind, ACK, 0, payload);
-        if self.acks > MOST_ACKS { Err(broken("it floods the connection with PING or SETTINGS")) } else { Ok(()) }
+        if self.acks > MAX_ACKS { Err(broken("it floods the connection with PING or SETTINGS")) } else { Ok(()) }
     }
 
     fn cut_short(

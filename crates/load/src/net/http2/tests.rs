@@ -7,7 +7,7 @@ use tailmark_record::{Api, Failure, Nanos};
 use super::Http2;
 use super::frame::{self, *};
 use super::session::{OUR_WINDOW, PREFACE};
-use crate::decode::{Framing, Piece, Reply};
+use crate::decode::{Http1Event, Http1Parser, ResponseDecoder};
 
 const TOKEN: &[u8] = b"data: {\"choices\":[{\"delta\":{\"content\":\"a\"}}]}\n\n";
 
@@ -63,11 +63,11 @@ fn asking(headers: &str, body: &str) -> Http2 {
 
 /// The status, the body, and whether it ended.
 fn as_decoded(mut response: &[u8]) -> (u16, Vec<u8>, bool) {
-    let (mut framing, mut status, mut body) = (Framing::default(), 0, Vec::new());
+    let (mut framing, mut status, mut body) = (Http1Parser::default(), 0, Vec::new());
     while let Some(piece) = framing.next(&mut response).unwrap() {
         match piece {
-            Piece::Head(head) => status = head.status,
-            Piece::Body(part) => body.extend_from_slice(part),
+            Http1Event::Head(head) => status = head.status,
+            Http1Event::Body(part) => body.extend_from_slice(part),
         }
     }
     (status, body, framing.has_ended() && response.is_empty())
@@ -115,7 +115,7 @@ fn pings_are_answered_and_our_windows_renewed() {
 
 #[test]
 fn a_frame_of_output_is_one_chunk_and_allocates_nothing() {
-    let (mut http2, mut reply) = (asking("", ""), Reply::new(Api::Chat, 100, false));
+    let (mut http2, mut reply) = (asking("", ""), ResponseDecoder::new(Api::Chat, 100, false));
     let token = framed(DATA, PADDED, 1, &[&[3], TOKEN, &[0; 3]].concat());
     let mut read = |bytes: &[u8]| {
         http2.feed(bytes, |part| reply.feed(part, Nanos(1))).unwrap();

@@ -7,10 +7,10 @@ use super::{axis_of, estimate, title_of};
 use crate::figure::with_unit;
 use crate::marks::mark;
 use crate::page::Runs;
-use crate::page::plot::{Axis, EDGE, Form, Marker, Pen, Plot, Scale, Size, Swatch, Ticks};
+use crate::page::plot::{Axis, EDGE, Form, Marker, Plot, Scale, SeriesStyle, Size, Swatch, Ticks};
 
 /// In one plot. More would lie on top of each other.
-const MOST_DOTS: usize = 1000;
+const MAX_DOTS: usize = 1000;
 
 /// Each run's number, its value, and whether it counts. Past `most`, they are even steps from the lowest to the highest.
 fn values(runs: &Runs, key: &str, most: usize) -> Vec<(usize, f64, bool)> {
@@ -48,57 +48,65 @@ pub fn in_order(runs: &Runs, key: &str) -> Plot {
     let mut plot = Plot::new(title, Size::Third, x, axis_of(key, "", Scale::Linear));
     match runs.noise.metrics.get(key) {
         Some(MetricNoise { modes, .. }) if modes.len() > 1 => {
-            modes.iter().for_each(|mode| plot.draw(Form::level(mode.mean), Pen::Caution, mode_tip(key, mode)));
-            plot.explain(Swatch::Rule, Pen::Caution, counted(modes.len() as u64, "mode"));
+            modes.iter().for_each(|mode| plot.draw(Form::level(mode.mean), SeriesStyle::Caution, mode_tip(key, mode)));
+            plot.explain(Swatch::Rule, SeriesStyle::Caution, counted(modes.len() as u64, "mode"));
         }
         Some(MetricNoise { summary, .. }) => {
             if let Some((low, high)) = summary.low.zip(summary.high) {
                 plot.draw(
                     Form::Area((-EDGE, low), (EDGE, high)),
-                    Pen::Series(0),
+                    SeriesStyle::Series(0),
                     format!("mean {}", estimate(key, summary)),
                 );
-                plot.draw(Form::level(summary.mean), Pen::Series(0), "");
-                plot.explain(Swatch::Rule, Pen::Series(0), "mean");
-                plot.explain(Swatch::Area, Pen::Series(0), "its 95% interval");
+                plot.draw(Form::level(summary.mean), SeriesStyle::Series(0), "");
+                plot.explain(Swatch::Rule, SeriesStyle::Series(0), "mean");
+                plot.explain(Swatch::Area, SeriesStyle::Series(0), "its 95% interval");
             }
         }
         None => {}
     }
-    for run @ (number, value, counts) in values(runs, key, MOST_DOTS) {
-        let (marker, pen) = if counts { (Marker::Disc, Pen::Series(0)) } else { (Marker::Cross, Pen::Bad) };
+    for run @ (number, value, counts) in values(runs, key, MAX_DOTS) {
+        let (marker, pen) =
+            if counts { (Marker::Disc, SeriesStyle::Series(0)) } else { (Marker::Cross, SeriesStyle::Bad) };
         plot.draw(Form::Dot((number as f64, value), marker), pen, run_tip(key, run));
         if !counts {
             plot.explain(Swatch::Dot(marker), pen, "left out");
         }
     }
-    plot.captioned(thinning(count, MOST_DOTS))
+    plot.captioned(thinning(count, MAX_DOTS))
 }
 
 /// A row for each arm.
 pub fn by_arm(arms: &[Runs], key: &str, size: Size, scale: Scale) -> Plot {
     let title = title_of(key, mark(arms.iter().flat_map(|arm| &arm.noise.warnings), key));
     let rows = Axis::rows(arms.iter().map(|arm| arm.side.name.clone()));
-    let (mut plot, most) = (Plot::new(title, size, axis_of(key, "", scale), rows), (MOST_DOTS / arms.len()).max(10));
+    let (mut plot, most) = (Plot::new(title, size, axis_of(key, "", scale), rows), (MAX_DOTS / arms.len()).max(10));
     for (at, arm) in arms.iter().enumerate() {
         let (row, name) = (at as f64, &arm.side.name);
         for run @ (_, value, counts) in values(arm, key, most) {
-            let (marker, pen) =
-                if counts { (Marker::of_series(at), Pen::Series(at)) } else { (Marker::Cross, Pen::Bad) };
+            let (marker, pen) = if counts {
+                (Marker::of_series(at), SeriesStyle::Series(at))
+            } else {
+                (Marker::Cross, SeriesStyle::Bad)
+            };
             plot.draw(Form::Dot((value, row - 0.2), marker), pen, format!("{name}, {}", run_tip(key, run)));
         }
         match arm.noise.metrics.get(key) {
             Some(MetricNoise { modes, .. }) if modes.len() > 1 => {
                 for mode in modes {
-                    plot.draw(Form::Dot((mode.mean, row + 0.2), Marker::Triangle), Pen::Caution, mode_tip(key, mode));
+                    plot.draw(
+                        Form::Dot((mode.mean, row + 0.2), Marker::Triangle),
+                        SeriesStyle::Caution,
+                        mode_tip(key, mode),
+                    );
                 }
-                plot.explain(Swatch::Dot(Marker::Triangle), Pen::Caution, "a mode");
+                plot.explain(Swatch::Dot(Marker::Triangle), SeriesStyle::Caution, "a mode");
             }
             Some(MetricNoise { summary, .. }) => {
                 if let Some((low, high)) = summary.low.zip(summary.high) {
-                    plot.draw(Form::Whisker((low, row + 0.2), (high, row + 0.2)), Pen::Ink, "");
+                    plot.draw(Form::Whisker((low, row + 0.2), (high, row + 0.2)), SeriesStyle::Ink, "");
                     let tip = format!("{name}: mean {}", estimate(key, summary));
-                    plot.draw(Form::Dot((summary.mean, row + 0.2), Marker::Tick), Pen::Ink, tip);
+                    plot.draw(Form::Dot((summary.mean, row + 0.2), Marker::Tick), SeriesStyle::Ink, tip);
                 }
             }
             None => {}

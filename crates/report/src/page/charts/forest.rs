@@ -2,9 +2,9 @@
 
 use tailmark_record::quality::{ACCURACY, signed_points};
 use tailmark_record::text::signed_percent;
-use tailmark_record::{Gate, GateCheck, MetricChange, Verdict};
+use tailmark_record::{GateCheck, GateOutcome, MetricChange, Verdict};
 
-use crate::page::plot::{Axis, EDGE, Form, Marker, Pen, Plot, Scale, Size, Swatch, Ticks};
+use crate::page::plot::{Axis, EDGE, Form, Marker, Plot, Scale, SeriesStyle, Size, Swatch, Ticks};
 
 const WIDEST_PLAIN: f64 = 2.0;
 
@@ -16,7 +16,7 @@ pub struct Delta<'a> {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Measure {
+pub enum DeltaUnit {
     /// Of the baseline.
     Share,
     /// Of all answers.
@@ -30,34 +30,38 @@ fn ratio_ticks() -> Ticks {
     Ticks::Named(changes.map(tick).into())
 }
 
-pub fn forest(title: impl Into<String>, deltas: &[Delta], measure: Measure) -> Plot {
+pub fn forest(title: impl Into<String>, deltas: &[Delta], measure: DeltaUnit) -> Plot {
     let (label, ticks, shown): (_, _, fn(f64) -> String) = match measure {
-        Measure::Share => ("change against the baseline", Ticks::SignedPercent, signed_percent),
-        Measure::Points => ("change against the baseline, points", Ticks::SignedPoints, signed_points),
+        DeltaUnit::Share => ("change against the baseline", Ticks::SignedPercent, signed_percent),
+        DeltaUnit::Points => ("change against the baseline, points", Ticks::SignedPoints, signed_points),
     };
     let rows = Axis::rows(deltas.iter().map(|delta| delta.name.clone()));
     // As ratios on a logarithmic axis, one huge change leaves room for the others.
-    let is_wide = measure == Measure::Share && deltas.iter().any(|it| it.change.delta > WIDEST_PLAIN);
+    let is_wide = measure == DeltaUnit::Share && deltas.iter().any(|it| it.change.delta > WIDEST_PLAIN);
     let (x, origin) = match is_wide {
         true => (Axis::new(format!("{label} (log scale)"), Scale::Log).ticked(ratio_ticks()), 1.0),
         false => (Axis::new(label, Scale::Linear).ticked(ticks), 0.0),
     };
     let mut plot = Plot::new(title, Size::Full, x, rows);
-    plot.draw(Form::upright(origin), Pen::Ink, "");
+    plot.draw(Form::upright(origin), SeriesStyle::Ink, "");
     for (row, Delta { name, key, change, check }) in (0..).map(f64::from).zip(deltas) {
         let (marker, pen, word) = match change.verdict {
-            Verdict::Better => (Marker::Disc, Pen::Good, "better"),
-            Verdict::Worse => (Marker::Square, Pen::Bad, "worse"),
-            Verdict::Same => (Marker::Diamond, Pen::Ink, "same"),
-            Verdict::Inconclusive => (Marker::Ring, Pen::Ink, "inconclusive"),
+            Verdict::Better => (Marker::Disc, SeriesStyle::Good, "better"),
+            Verdict::Worse => (Marker::Square, SeriesStyle::Bad, "worse"),
+            Verdict::Same => (Marker::Diamond, SeriesStyle::Ink, "same"),
+            Verdict::Inconclusive => (Marker::Ring, SeriesStyle::Ink, "inconclusive"),
         };
         if let Some(limit) = check.and_then(|check| check.limit) {
             // A limit in points is stored without its sign; one of 0 has only the sign of its zero.
-            let limit = if measure == Measure::Points && *key == ACCURACY { -limit.abs() } else { limit };
+            let limit = if measure == DeltaUnit::Points && *key == ACCURACY { -limit.abs() } else { limit };
             let tip = format!("{name}: the limit is {}", shown(limit));
-            plot.draw(Form::Area((origin + limit, row - 0.42), (EDGE.copysign(limit), row + 0.42)), Pen::Bad, tip);
-            plot.draw(Form::Rule((origin + limit, row - 0.42), (origin + limit, row + 0.42)), Pen::Bad, "");
-            plot.explain(Swatch::Area, Pen::Bad, "past the gate's limit");
+            plot.draw(
+                Form::Area((origin + limit, row - 0.42), (EDGE.copysign(limit), row + 0.42)),
+                SeriesStyle::Bad,
+                tip,
+            );
+            plot.draw(Form::Rule((origin + limit, row - 0.42), (origin + limit, row + 0.42)), SeriesStyle::Bad, "");
+            plot.explain(Swatch::Area, SeriesStyle::Bad, "past the gate's limit");
         }
         let interval = change.low.zip(change.high);
         if let Some((low, high)) = interval {
@@ -67,9 +71,9 @@ pub fn forest(title: impl Into<String>, deltas: &[Delta], measure: Measure) -> P
         let tip = format!("{name}: {}{}, {word}", shown(change.delta), interval.unwrap_or_default());
         plot.draw(Form::Dot((origin + change.delta, row), marker), pen, tip);
         let gate = check.map_or("", |check| match check.outcome {
-            Gate::Pass => "; gate passes",
-            Gate::Fail => "; gate fails",
-            Gate::Inconclusive => "; gate undecided",
+            GateOutcome::Pass => "; gate passes",
+            GateOutcome::Fail => "; gate fails",
+            GateOutcome::Inconclusive => "; gate undecided",
         });
         plot.draw(Form::Aside(row, format!("{} {word}{gate}", shown(change.delta))), pen, "");
     }

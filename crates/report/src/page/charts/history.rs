@@ -1,18 +1,18 @@
 //! One metric over dated results, with its levels, steps and creeps.
 
-use tailmark_analysis::{Creep, DatedPoint, Shift, Timeline, Track};
+use tailmark_analysis::{ChangeEstimate, DatedPoint, HistorySeries, MetricHistory, Trend};
 use tailmark_record::Verdict;
 use tailmark_record::text::{counted, printable, signed_percent};
 
 use super::{axis_of, estimate, title_of};
 use crate::figure::with_unit;
 use crate::marks::mark;
-use crate::page::plot::{Axis, EDGE, Form, Marker, Pen, Plot, Scale, Size, Swatch, Ticks};
+use crate::page::plot::{Axis, EDGE, Form, Marker, Plot, Scale, SeriesStyle, Size, Swatch, Ticks};
 
 /// Among more results, runs and intervals would run together.
-const MOST_WITH_RUNS: usize = 80;
-const MOST_RUNS: usize = 20;
-const MOST_DISCS: usize = 200;
+const MAX_WITH_RUNS: usize = 80;
+const MAX_RUNS: usize = 20;
+const MAX_DISCS: usize = 200;
 
 /// How much of each result is drawn.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -22,39 +22,39 @@ pub enum Detail {
 }
 
 /// A change of this metric: a share, or a difference for one that can be 0.
-pub fn delta(timeline: &Timeline, delta: f64) -> String {
+pub fn delta(timeline: &MetricHistory, delta: f64) -> String {
     match timeline.is_absolute {
         true => format!("{}{}", if delta > 0.0 { "+" } else { "" }, with_unit(&timeline.key, delta)),
         false => signed_percent(delta),
     }
 }
 
-pub fn interval(timeline: &Timeline, shift: &Shift) -> String {
+pub fn interval(timeline: &MetricHistory, shift: &ChangeEstimate) -> String {
     format!("{} to {}", delta(timeline, shift.low), delta(timeline, shift.high))
 }
 
-pub fn rate(timeline: &Timeline, creep: &Creep) -> String {
+pub fn rate(timeline: &MetricHistory, creep: &Trend) -> String {
     let (rate, unit) = creep.per_week.map_or((creep.per_result, "result"), |rate| (rate, "week"));
     format!("{} a {unit}", delta(timeline, rate.delta))
 }
 
 /// With the time of day where days alone would not tell the results apart.
-pub fn date(track: &Track, result: usize) -> String {
+pub fn date(track: &HistorySeries, result: usize) -> String {
     let span = track.results[track.results.len() - 1].at.duration_since(track.results[0].at);
     let is_dense = span.as_hours() < 12 * (track.results.len() as i64 - 1);
     track.results[result].at.strftime(if is_dense { "%Y-%m-%d %H:%M" } else { "%Y-%m-%d" }).to_string()
 }
 
-fn pen_and_word(shift: &Shift) -> (Pen, &'static str) {
+fn pen_and_word(shift: &ChangeEstimate) -> (SeriesStyle, &'static str) {
     match shift.verdict {
-        Verdict::Worse => (Pen::Bad, "worse"),
-        Verdict::Better => (Pen::Good, "better"),
-        Verdict::Same => (Pen::Ink, "within the margin"),
-        Verdict::Inconclusive => (Pen::Ink, "unsure"),
+        Verdict::Worse => (SeriesStyle::Bad, "worse"),
+        Verdict::Better => (SeriesStyle::Good, "better"),
+        Verdict::Same => (SeriesStyle::Ink, "within the margin"),
+        Verdict::Inconclusive => (SeriesStyle::Ink, "unsure"),
     }
 }
 
-fn dates(track: &Track, size: Size) -> Axis {
+fn dates(track: &HistorySeries, size: Size) -> Axis {
     let (count, room) = (track.results.len(), if size == Size::Full { 880 } else { 330 });
     let stride = count.div_ceil(room / (7 * date(track, 0).len() + 30));
     let ticks = (stride / 2..count).step_by(stride).map(|result| (result as f64, date(track, result)));
@@ -64,7 +64,7 @@ fn dates(track: &Track, size: Size) -> Axis {
 }
 
 /// With room for the intervals of most results, and above them for the marks' labels.
-fn values(timeline: &Timeline, has_runs: bool) -> Axis {
+fn values(timeline: &MetricHistory, has_runs: bool) -> Axis {
     let runs = timeline.points.iter().flat_map(|point| &point.runs).filter(|_| has_runs).copied();
     let all = timeline.points.iter().flat_map(|point| [point.summary.mean, point.fitted]).chain(runs);
     let (low, high) = all.fold((f64::MAX, f64::MIN), |(low, high), value| (low.min(value), high.max(value)));
@@ -75,15 +75,15 @@ fn values(timeline: &Timeline, has_runs: bool) -> Axis {
     axis_of(&timeline.key, "", Scale::Linear).over(floor, middle + headroom * span)
 }
 
-pub fn over_time(track: &Track, timeline: &Timeline, size: Size, detail: Detail) -> Plot {
+pub fn over_time(track: &HistorySeries, timeline: &MetricHistory, size: Size, detail: Detail) -> Plot {
     let (key, points) = (&timeline.key, &timeline.points);
     let title = title_of(key, mark(&track.warnings, key));
-    let has_runs = timeline.is_main && track.results.len() <= MOST_WITH_RUNS;
+    let has_runs = timeline.is_main && track.results.len() <= MAX_WITH_RUNS;
     let mut plot = Plot::new(title, size, dates(track, size), values(timeline, has_runs));
     let place = |point: &DatedPoint| (point.result as f64, point.summary.mean);
     if detail == Detail::Line {
-        plot.draw(Form::Line(points.iter().map(place).collect()), Pen::Faint, "");
-        plot.explain(Swatch::Line, Pen::Faint, "results");
+        plot.draw(Form::Line(points.iter().map(place).collect()), SeriesStyle::Faint, "");
+        plot.explain(Swatch::Line, SeriesStyle::Faint, "results");
     }
     for point in points.iter().filter(|point| detail == Detail::Dots || point.stray.is_some()) {
         if has_runs {
@@ -94,9 +94,9 @@ pub fn over_time(track: &Track, timeline: &Timeline, size: Size, detail: Detail)
         let (name, runs) = (printable(&entry.name, 60), counted(point.runs.len() as u64, "run"));
         let tip = format!("{name}, {}\n{}, {runs}{apart}", date(track, point.result), estimate(key, &point.summary));
         let (marker, pen, meaning) = match point.stray {
-            Some(_) => (Marker::Diamond, Pen::Caution, "stray"),
-            None if points.len() > MOST_DISCS => (Marker::Speck, Pen::Series(0), "result"),
-            None => (Marker::Disc, Pen::Series(0), "result"),
+            Some(_) => (Marker::Diamond, SeriesStyle::Caution, "stray"),
+            None if points.len() > MAX_DISCS => (Marker::Speck, SeriesStyle::Series(0), "result"),
+            None => (Marker::Disc, SeriesStyle::Series(0), "result"),
         };
         plot.draw(Form::Dot(place(point), marker), pen, tip);
         plot.explain(Swatch::Dot(marker), pen, meaning);
@@ -110,22 +110,26 @@ pub fn over_time(track: &Track, timeline: &Timeline, size: Size, detail: Detail)
 fn draw_runs(plot: &mut Plot, point: &DatedPoint) {
     let Some((low, high)) = point.summary.low.zip(point.summary.high) else { return };
     let x = point.result as f64;
-    plot.draw(Form::Whisker((x, low), (x, high)), Pen::Faint, "");
-    for value in point.runs.iter().step_by(point.runs.len().div_ceil(MOST_RUNS)) {
-        plot.draw(Form::Dot((x, *value), Marker::Speck), Pen::Faint, "");
+    plot.draw(Form::Whisker((x, low), (x, high)), SeriesStyle::Faint, "");
+    for value in point.runs.iter().step_by(point.runs.len().div_ceil(MAX_RUNS)) {
+        plot.draw(Form::Dot((x, *value), Marker::Speck), SeriesStyle::Faint, "");
     }
-    plot.explain(Swatch::Dot(Marker::Speck), Pen::Faint, "runs and 95%");
+    plot.explain(Swatch::Dot(Marker::Speck), SeriesStyle::Faint, "runs and 95%");
 }
 
-fn draw_marks(plot: &mut Plot, track: &Track, timeline: &Timeline) {
+fn draw_marks(plot: &mut Plot, track: &HistorySeries, timeline: &MetricHistory) {
     let mut labels = Vec::new();
     for segment in &timeline.segments {
         let inside = timeline.points.iter().filter(|point| segment.results.contains(&point.result));
         let (first, last) = (*segment.results.start(), *segment.results.end());
         let Some(creep) = timeline.creeps.iter().find(|creep| creep.results == segment.results) else {
             let line = vec![(first as f64 - 0.5, segment.mean), (last as f64 + 0.5, segment.mean)];
-            plot.draw(Form::Line(line), Pen::Ink, format!("a level of {}", with_unit(&timeline.key, segment.mean)));
-            plot.explain(Swatch::Line, Pen::Ink, "level");
+            plot.draw(
+                Form::Line(line),
+                SeriesStyle::Ink,
+                format!("a level of {}", with_unit(&timeline.key, segment.mean)),
+            );
+            plot.explain(Swatch::Line, SeriesStyle::Ink, "level");
             continue;
         };
         let (pen, word) = pen_and_word(&creep.whole);

@@ -1,25 +1,25 @@
 //! Latency distributions, on an axis that gives each further nine of the tail as much room as the last.
 
-use tailmark_analysis::portrait::{Portrait, Rank, Tail};
+use tailmark_analysis::portrait::{CdfPoint, LatencyCdf, PlotData};
 use tailmark_record::Slo;
 use tailmark_record::metric::{Latency, Stat};
 use tailmark_record::text::{grouped, significant};
 
 use crate::figure::number;
-use crate::page::plot::{Axis, Form, Marker, Pen, Plot, Scale, Size, Swatch, Ticks};
+use crate::page::plot::{Axis, Form, Marker, Plot, Scale, SeriesStyle, Size, Swatch, Ticks};
 
-const MOST_RUNS: usize = 20;
+const MAX_RUNS: usize = 20;
 
 fn percentile(one_in: f64) -> String {
     format!("p{}", significant(100.0 - 100.0 / one_in, 10))
 }
 
-fn line(ranks: &[Rank]) -> Form {
+fn line(ranks: &[CdfPoint]) -> Form {
     Form::Line(ranks.iter().map(|rank| (rank.one_in, rank.millis)).collect())
 }
 
 /// A plot for each latency, with a curve for each side.
-pub fn tails(sides: &[(&str, &Portrait)], slo: &Slo) -> Vec<Plot> {
+pub fn tails(sides: &[(&str, &PlotData)], slo: &Slo) -> Vec<Plot> {
     let plot = |latency: Latency| {
         let ticks = [1.0, 2.0].into_iter().chain((1..10).map(|nines| 10f64.powi(nines))).map(|it| (it, percentile(it)));
         let x = Axis::new("percentile of requests", Scale::Log).ticked(Ticks::Named(ticks.collect()));
@@ -32,8 +32,12 @@ pub fn tails(sides: &[(&str, &Portrait)], slo: &Slo) -> Vec<Plot> {
         for limit in slo.0.iter().filter(|limit| limit.metric.latency == latency && !sides.is_empty()) {
             if let (Stat::Percentile(rank), false) = (limit.metric.stat, plot.is_empty()) {
                 let tip = format!("SLO: {} p{rank} within {}", latency.label(), limit.limit);
-                plot.draw(Form::Dot((100.0 / (100.0 - rank), limit.limit.millis()), Marker::Cross), Pen::Bad, tip);
-                plot.explain(Swatch::Dot(Marker::Cross), Pen::Bad, "SLO");
+                plot.draw(
+                    Form::Dot((100.0 / (100.0 - rank), limit.limit.millis()), Marker::Cross),
+                    SeriesStyle::Bad,
+                    tip,
+                );
+                plot.explain(Swatch::Dot(Marker::Cross), SeriesStyle::Bad, "SLO");
             }
         }
         plot
@@ -41,19 +45,19 @@ pub fn tails(sides: &[(&str, &Portrait)], slo: &Slo) -> Vec<Plot> {
     Latency::ALL.into_iter().map(plot).collect()
 }
 
-fn draw(plot: &mut Plot, series: usize, name: &str, tail: &Tail, is_alone: bool) {
-    let (pen, marker) = (Pen::Series(series), Marker::of_series(series));
-    let shows_runs = is_alone && (2..=MOST_RUNS).contains(&tail.by_run.len());
+fn draw(plot: &mut Plot, series: usize, name: &str, tail: &LatencyCdf, is_alone: bool) {
+    let (pen, marker) = (SeriesStyle::Series(series), Marker::of_series(series));
+    let shows_runs = is_alone && (2..=MAX_RUNS).contains(&tail.by_run.len());
     if shows_runs {
-        tail.by_run.iter().for_each(|ranks| plot.draw(line(ranks), Pen::Faint, ""));
-        plot.explain(Swatch::Line, Pen::Faint, "each run");
+        tail.by_run.iter().for_each(|ranks| plot.draw(line(ranks), SeriesStyle::Faint, ""));
+        plot.explain(Swatch::Line, SeriesStyle::Faint, "each run");
     }
     plot.draw(line(&tail.pooled), pen, "");
     if shows_runs || !is_alone {
         plot.explain(Swatch::LineAndDot(marker), pen, if is_alone { "all runs, to the slowest request" } else { name });
     }
     let name = if is_alone { String::new() } else { format!("{name}, ") };
-    for (at, Rank { one_in, millis }) in (1..).zip(&tail.pooled) {
+    for (at, CdfPoint { one_in, millis }) in (1..).zip(&tail.pooled) {
         let (marker, place) = match at == tail.pooled.len() {
             true => (marker, format!("the slowest of {}", grouped(*one_in as u64))),
             false => (Marker::Hidden, percentile(*one_in)),

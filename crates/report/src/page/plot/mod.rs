@@ -13,7 +13,7 @@ pub(super) struct Plot {
     pub x: Axis,
     pub y: Axis,
     marks: Vec<Mark>,
-    legend: Vec<(Swatch, Pen, String)>,
+    legend: Vec<(Swatch, SeriesStyle, String)>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -82,7 +82,7 @@ impl Axis {
 
 /// A colour. A series also has a dash and a marker of its own, for readers who don't see it.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Pen {
+pub(super) enum SeriesStyle {
     Series(usize),
     Good,
     Bad,
@@ -150,7 +150,7 @@ pub(super) enum Form {
 
 struct Mark {
     form: Form,
-    pen: Pen,
+    pen: SeriesStyle,
     tip: String,
 }
 
@@ -180,12 +180,12 @@ impl Plot {
     }
 
     /// `tip` shows on hover.
-    pub fn draw(&mut self, form: Form, pen: Pen, tip: impl Into<String>) {
+    pub fn draw(&mut self, form: Form, pen: SeriesStyle, tip: impl Into<String>) {
         self.marks.push(Mark { form, pen, tip: tip.into() });
     }
 
     /// Adds to the legend, once.
-    pub fn explain(&mut self, swatch: Swatch, pen: Pen, name: impl Into<String>) {
+    pub fn explain(&mut self, swatch: Swatch, pen: SeriesStyle, name: impl Into<String>) {
         let entry = (swatch, pen, name.into());
         if !self.legend.contains(&entry) {
             self.legend.push(entry);

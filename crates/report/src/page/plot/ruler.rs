@@ -8,12 +8,12 @@ use super::{Axis, Scale, Ticks};
 const WIDE: f64 = 25.0;
 const PADDING: f64 = 0.05;
 /// By so many times the range of the other marks, an interval may stretch an axis.
-const MOST_STRETCH: f64 = 2.0;
-const MOST_LOG_STRETCH: f64 = 0.15;
+const MAX_STRETCH: f64 = 2.0;
+const MAX_LOG_STRETCH: f64 = 0.15;
 /// Past it, differences would overflow.
 const LARGEST: f64 = 1e150;
 
-pub(super) struct Ruler {
+pub(super) struct AxisScale {
     pub is_log: bool,
     /// In logarithms where it is logarithmic. The first is at the axis's start.
     ends: (f64, f64),
@@ -25,7 +25,7 @@ fn extent(values: impl Iterator<Item = f64>) -> Option<(f64, f64)> {
     })
 }
 
-impl Ruler {
+impl AxisScale {
     /// `loose` are the ends of intervals.
     pub fn fit(axis: &Axis, firm: &[f64], loose: &[f64]) -> Self {
         let usable = |values: &[f64]| values.iter().copied().filter(|value| value.abs() < LARGEST).collect::<Vec<_>>();
@@ -44,8 +44,8 @@ impl Ruler {
         let from_zero = !is_log && least >= 0.0 && !matches!(axis.scale, Scale::Linear | Scale::Near);
         let (low, high) = (if from_zero { 0.0 } else { warp(least) }, warp(most));
         let stretch = match () {
-            () if is_log || from_zero => MOST_LOG_STRETCH * (high - low),
-            () if high > low => MOST_STRETCH * (high - low),
+            () if is_log || from_zero => MAX_LOG_STRETCH * (high - low),
+            () if high > low => MAX_STRETCH * (high - low),
             () => LARGEST,
         };
         let reached = loose.iter().map(|value| warp(*value).clamp(low - stretch, high + stretch));
@@ -125,7 +125,7 @@ mod tests {
 
     fn labels(scale: Scale, firm: &[f64], loose: &[f64]) -> Vec<String> {
         let axis = Axis::new("", scale);
-        Ruler::fit(&axis, firm, loose).ticks(&axis, 5.0).into_iter().map(|(_, label)| label).collect()
+        AxisScale::fit(&axis, firm, loose).ticks(&axis, 5.0).into_iter().map(|(_, label)| label).collect()
     }
 
     #[test]
@@ -156,7 +156,7 @@ mod tests {
             odd.iter().flat_map(|it| [Scale::Linear, Scale::Log, Scale::Fitting, Scale::Near].map(|scale| (it, scale)))
         {
             let axis = Axis::new("", scale);
-            let ruler = Ruler::fit(&axis, values, &[f64::INFINITY]);
+            let ruler = AxisScale::fit(&axis, values, &[f64::INFINITY]);
             let inside = |value: &f64| (0.0..=1.0).contains(&ruler.share(*value));
             assert!(values.iter().filter(|value| value.abs() < LARGEST).all(inside), "{values:?}");
             assert!(ruler.ticks(&axis, 5.0).len() < 20);

@@ -3,8 +3,8 @@
 use maud::{Markup, html};
 use unicode_width::UnicodeWidthChar;
 
-use super::ruler::Ruler;
-use super::{Axis, Form, Mark, Marker, Pen, Plot, Point, Scale, Size, Swatch, Weight};
+use super::ruler::AxisScale;
+use super::{Axis, Form, Mark, Marker, Plot, Point, Scale, SeriesStyle, Size, Swatch, Weight};
 use crate::page::write::inert;
 
 const LINE: f64 = 17.0;
@@ -44,8 +44,8 @@ struct Frame {
     right: f64,
     top: f64,
     bottom: f64,
-    x: Ruler,
-    y: Ruler,
+    x: AxisScale,
+    y: AxisScale,
     /// Of a row, where the plot has rows.
     pitch: f64,
 }
@@ -61,7 +61,7 @@ impl Frame {
     }
 }
 
-impl Pen {
+impl SeriesStyle {
     fn class(self) -> String {
         match self {
             Self::Series(series) => format!("c{} d{}", series % 7, series % 4),
@@ -109,7 +109,7 @@ fn bar(from: Point, to: Point, weight: Weight, pitch: f64) -> String {
     block((from.0, tenths(from.1 - half)), (to.0.max(tenths(from.0 + 1.0)), tenths(to.1 + half)))
 }
 
-fn path((class, outline): (&str, String), pen: Pen, tip: &str) -> Markup {
+fn path((class, outline): (&str, String), pen: SeriesStyle, tip: &str) -> Markup {
     html! { path class={ (class) " " (pen.class()) } d=(outline) { @if !tip.is_empty() { title { (inert(tip)) } } } }
 }
 
@@ -171,7 +171,7 @@ fn mark(Mark { form, pen, tip }: &Mark, frame: &Frame, taken: &mut Vec<(Point, f
     path(drawn, *pen, tip)
 }
 
-fn swatch((x, y): Point, swatch: Swatch, pen: Pen) -> Markup {
+fn swatch((x, y): Point, swatch: Swatch, pen: SeriesStyle) -> Markup {
     let (from, middle, to) = ((x, y), (x + 12.0, y), (x + 24.0, y));
     let parts = match swatch {
         Swatch::Dot(kind) => vec![marker(middle, kind)],
@@ -184,13 +184,13 @@ fn swatch((x, y): Point, swatch: Swatch, pen: Pen) -> Markup {
     html! { @for part in parts { (path(part, pen, "")) } }
 }
 
-fn axis_label(axis: &Axis, ruler: &Ruler) -> String {
+fn axis_label(axis: &Axis, ruler: &AxisScale) -> String {
     let is_plain = matches!(axis.scale, Scale::Log) || !ruler.is_log;
     inert(&axis.label) + if is_plain { "" } else { " (log scale)" }
 }
 
 impl Plot {
-    fn ruler(&self, axis: &Axis, of: fn(&Point) -> f64) -> Ruler {
+    fn ruler(&self, axis: &Axis, of: fn(&Point) -> f64) -> AxisScale {
         let (mut firm, mut loose) = (Vec::new(), Vec::new());
         for Mark { form, .. } in &self.marks {
             match form {
@@ -201,7 +201,7 @@ impl Plot {
                 Form::Halo(_) | Form::Label(..) | Form::Aside(..) => {}
             }
         }
-        Ruler::fit(axis, &firm, &loose)
+        AxisScale::fit(axis, &firm, &loose)
     }
 
     /// Each entry's place, from the legend's corner.

@@ -3,24 +3,24 @@
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use tailmark_record::text::counted;
 
-use super::{Grid, Line, SIMULATED, Stress, inert, lines};
+use super::{Grid, Line, SIMULATED, TextStyle, inert, lines};
 use crate::page::plot::{Plot, Size};
-use crate::page::{Block, Page, Ruling, Section, Tone};
-use crate::passage::{Part, Passage};
+use crate::page::{Block, Report, Section, Tone, VerdictBanner};
+use crate::passage::{Document, Part};
 
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; img-src data:";
-const MOST_OPEN_WARNINGS: usize = 6;
+const MAX_OPEN_WARNINGS: usize = 6;
 
 fn spans(line: &Line) -> Markup {
     html! {
         @for (stress, text) in line {
             @match stress {
-                Stress::Plain => (text),
-                Stress::Strong => strong { (text) },
-                Stress::Dim => span.dim { (text) },
-                Stress::Good => strong.good { (text) },
-                Stress::Caution => strong.caution { (text) },
-                Stress::Bad => strong.bad { (text) },
+                TextStyle::Plain => (text),
+                TextStyle::Strong => strong { (text) },
+                TextStyle::Dim => span.dim { (text) },
+                TextStyle::Good => strong.good { (text) },
+                TextStyle::Caution => strong.caution { (text) },
+                TextStyle::Bad => strong.bad { (text) },
             }
         }
     }
@@ -44,7 +44,7 @@ fn table(grid: &Grid) -> Markup {
     }
 }
 
-fn passage(passage: &Passage) -> Markup {
+fn passage(passage: &Document) -> Markup {
     html! {
         @for part in passage.parts() {
             @match part {
@@ -57,7 +57,7 @@ fn passage(passage: &Passage) -> Markup {
     }
 }
 
-impl Page {
+impl Report {
     fn figure(&self, plot: &Plot) -> Markup {
         let size = match plot.size {
             Size::Third => "third",
@@ -122,7 +122,7 @@ impl Page {
 
 /// However many there are, the first stand open.
 fn warnings(all: &[String]) -> Markup {
-    let (open, folded) = all.split_at(all.len().min(MOST_OPEN_WARNINGS));
+    let (open, folded) = all.split_at(all.len().min(MAX_OPEN_WARNINGS));
     let list =
         |some: &[String]| html! { ul { @for line in some.iter().flat_map(|it| lines(it)) { li { (spans(&line)) } } } };
     html! {
@@ -136,7 +136,7 @@ fn warnings(all: &[String]) -> Markup {
     }
 }
 
-fn ruling(Ruling { tone, headline, body, tiles }: &Ruling, is_first: bool) -> Markup {
+fn ruling(VerdictBanner { tone, headline, body, tiles }: &VerdictBanner, is_first: bool) -> Markup {
     let class = match tone {
         Tone::Bad => "is-bad",
         Tone::Caution => "is-caution",

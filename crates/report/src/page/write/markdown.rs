@@ -1,13 +1,13 @@
 //! GitHub's Markdown, short enough for a comment on a pull request: the verdict open, and the tables folded.
 
-use super::{Grid, Line, SIMULATED, Stress, inert, lines};
-use crate::page::{Block, Page, Ruling, Section, Tone};
-use crate::passage::{Part, Passage};
+use super::{Grid, Line, SIMULATED, TextStyle, inert, lines};
+use crate::page::{Block, Report, Section, Tone, VerdictBanner};
+use crate::passage::{Document, Part};
 
 /// GitHub takes 65,536 characters in a comment.
-const MOST_BYTES: usize = 60_000;
+const MAX_BYTES: usize = 60_000;
 /// More verdicts could push the warnings past the cut.
-const MOST_BEFORE_WARNINGS: usize = 8;
+const MAX_BEFORE_WARNINGS: usize = 8;
 const CUT: &str = "The rest is left out, to fit a comment; the HTML report has it all.\n";
 
 /// On one line. It makes no markup, link, mention, reference, emoji or formula.
@@ -37,8 +37,8 @@ fn escaped(text: &str) -> String {
 }
 
 fn spans(line: &Line) -> String {
-    let span = |(stress, text): &(Stress, String)| match stress {
-        Stress::Plain | Stress::Dim => escaped(text),
+    let span = |(stress, text): &(TextStyle, String)| match stress {
+        TextStyle::Plain | TextStyle::Dim => escaped(text),
         // Asterisks would fail beside punctuation.
         _ => format!("<b>{}</b>", escaped(text)),
     };
@@ -67,7 +67,7 @@ fn table(grid: &Grid) -> String {
     format!("{}{}{rows}\n{}", row(headings), row(sides), grid.remark().map(|it| it + "\n\n").unwrap_or_default())
 }
 
-fn passage(passage: &Passage) -> String {
+fn passage(passage: &Document) -> String {
     let part = |part: &Part| match part {
         Part::Lines(text) => lines(text).iter().map(|line| paragraph(line) + "\n\n").collect(),
         Part::Table(own) => table(&Grid::of(own)),
@@ -107,7 +107,7 @@ fn section(section: &Section, is_open: bool) -> String {
 }
 
 /// Its heading, and the rest.
-fn ruling(Ruling { tone, headline, body, tiles }: &Ruling) -> [String; 2] {
+fn ruling(VerdictBanner { tone, headline, body, tiles }: &VerdictBanner) -> [String; 2] {
     let sign = match tone {
         Tone::Bad => "❌",
         Tone::Caution => "⚠️",
@@ -125,7 +125,7 @@ fn ruling(Ruling { tone, headline, body, tiles }: &Ruling) -> [String; 2] {
     ]
 }
 
-impl Page {
+impl Report {
     pub fn markdown(&self) -> String {
         let simulated = self.simulated.then(|| format!("**SIMULATED.** {SIMULATED}\n\n"));
         let warnings =
@@ -133,7 +133,7 @@ impl Page {
         let mut evidence = self.evidence.iter().skip_while(|it| section(it, true).is_empty());
         let first = evidence.next().map(|it| section(it, true));
         let rulings = self.rulings();
-        let (leading, later) = rulings.split_at(rulings.len().min(MOST_BEFORE_WARNINGS));
+        let (leading, later) = rulings.split_at(rulings.len().min(MAX_BEFORE_WARNINGS));
         let pieces = (simulated.into_iter())
             .chain(leading.iter().copied().flat_map(ruling))
             .chain(warnings.chain((!self.warnings.is_empty()).then(|| "\n".into())))
@@ -142,7 +142,7 @@ impl Page {
             .chain(evidence.chain(&self.provenance).map(|it| section(it, false)));
         let mut text = String::new();
         for piece in pieces {
-            if text.len() + piece.len() > MOST_BYTES {
+            if text.len() + piece.len() > MAX_BYTES {
                 return text + "\n" + CUT;
             }
             text += &piece;
@@ -159,17 +159,17 @@ mod tests {
     fn text_makes_no_markup() {
         assert_eq!(escaped("a|b <i> [x](y) `c`\n*"), r"a\|b &lt;i&gt; \[x\](y) \`c\` \*");
         assert_eq!(escaped("@team #1 http://a WWW.b: 5"), r"\@&#8203;team \#&#8203;1 http\:&#8203;//a WWW&#8203;.b: 5");
-        let starts = ["- a", "12. a", "3 runs", "==="].map(|text| paragraph(&vec![(Stress::Plain, text.into())]));
+        let starts = ["- a", "12. a", "3 runs", "==="].map(|text| paragraph(&vec![(TextStyle::Plain, text.into())]));
         assert_eq!(starts, [r"\- a", r"12\. a", "3 runs", r"\==="]);
         assert_eq!(fenced("a\n````\nb"), "`````\na\n````\nb\n`````\n\n");
     }
 
     #[test]
     fn a_long_page_is_cut_between_its_parts_and_says_so() {
-        let mut page = Page::default();
+        let mut page = Report::default();
         page.rule(Tone::Bad, "It fails", "why\n");
         page.warn("Mind this");
-        let mut crowded = Page { warnings: page.warnings.clone(), ..Page::default() };
+        let mut crowded = Report { warnings: page.warnings.clone(), ..Report::default() };
         (0..100).for_each(|_| crowded.rule(Tone::Good, "It passes", "word ".repeat(200)));
         assert!(crowded.markdown().contains("- Mind this") && crowded.markdown().ends_with(CUT));
         (0..100).for_each(|_| page.show("More", ["word ".repeat(200).into()]));

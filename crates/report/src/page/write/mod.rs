@@ -19,7 +19,7 @@ pub(super) fn inert(text: &str) -> String {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Stress {
+enum TextStyle {
     Plain,
     Strong,
     Dim,
@@ -28,20 +28,20 @@ enum Stress {
     Bad,
 }
 
-type Line = Vec<(Stress, String)>;
+type Line = Vec<(TextStyle, String)>;
 
 /// Reads back the styles that the terminal's text was painted in.
 fn lines(painted: &str) -> Vec<Line> {
     let known = [
-        (GOOD, Stress::Good),
-        (CAUTION, Stress::Caution),
-        (BAD, Stress::Bad),
-        (BOLD, Stress::Strong),
-        (DIM, Stress::Dim),
+        (GOOD, TextStyle::Good),
+        (CAUTION, TextStyle::Caution),
+        (BAD, TextStyle::Bad),
+        (BOLD, TextStyle::Strong),
+        (DIM, TextStyle::Dim),
     ];
     let mut codes: Vec<_> = known.iter().map(|(style, stress)| (style.to_string(), *stress)).collect();
-    codes.push((format!("{BOLD:#}"), Stress::Plain));
-    let (mut lines, mut stress, mut rest) = (vec![Line::new()], Stress::Plain, painted);
+    codes.push((format!("{BOLD:#}"), TextStyle::Plain));
+    let (mut lines, mut stress, mut rest) = (vec![Line::new()], TextStyle::Plain, painted);
     while let Some(first) = rest.chars().next() {
         if let Some((code, next)) = codes.iter().find(|(code, _)| rest.starts_with(code)) {
             (stress, rest) = (*next, &rest[code.len()..]);
@@ -79,14 +79,14 @@ impl Grid {
         let line = |cell: Option<&Cell>| cell.map_or_else(Line::new, |cell| lines(&cell.painted()).concat());
         let heading = |(at, _): &(usize, bool)| {
             let parts: Vec<_> = headings.iter().map(|row| line(row.get(*at))).filter(|part| !part.is_empty()).collect();
-            parts.join(&(Stress::Plain, " ".into()))
+            parts.join(&(TextStyle::Plain, " ".into()))
         };
         let row = |row: &Vec<Cell>| {
             columns.iter().map(|(at, _)| (line(row.get(*at)), row.get(*at).and_then(Cell::mark))).collect()
         };
         // The last rows often sum up the others.
-        let left_out = body.len().saturating_sub(super::MOST_ROWS + 1);
-        let (first, last) = body.split_at(if left_out > 0 { super::MOST_ROWS - 9 } else { body.len() });
+        let left_out = body.len().saturating_sub(super::MAX_ROWS + 1);
+        let (first, last) = body.split_at(if left_out > 0 { super::MAX_ROWS - 9 } else { body.len() });
         let gap = (left_out > 0).then(|| vec![Cell::from("…")]);
         Self {
             is_text: columns.iter().map(|(_, is_text)| *is_text).collect(),
@@ -111,7 +111,8 @@ mod tests {
     fn own_styles_are_read_and_any_other_sequence_is_disarmed() {
         let painted = format!("{} a\x1b[2Jb\n\n{}", paint(BAD, "no"), paint(DIM, "c\nd"));
         let span = |stress, text: &str| (stress, text.to_string());
-        let first = vec![span(Stress::Bad, "no"), span(Stress::Plain, " a"), span(Stress::Plain, "\u{fffd}[2Jb")];
-        assert_eq!(lines(&painted), [first, vec![span(Stress::Dim, "c")], vec![span(Stress::Dim, "d")]]);
+        let first =
+            vec![span(TextStyle::Bad, "no"), span(TextStyle::Plain, " a"), span(TextStyle::Plain, "\u{fffd}[2Jb")];
+        assert_eq!(lines(&painted), [first, vec![span(TextStyle::Dim, "c")], vec![span(TextStyle::Dim, "d")]]);
     }
 }
