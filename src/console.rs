@@ -4,10 +4,12 @@ use std::io::{IsTerminal, Write};
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
-use tailmark_lab::{EventSink, SeriesSink};
-use tailmark_record::store::advice_for_room;
-use tailmark_record::text::acts;
-use tailmark_record::{Phase, Progress, Run, Warning, redact};
+use tailmark::{EventSink, SeriesSink};
+use tailmark_analysis::result::Run;
+use tailmark_core::{Phase, Progress, Warning};
+use tailmark_util::file::advice_for_room;
+use tailmark_util::redact;
+use tailmark_util::text::acts;
 
 use crate::signals::Signals;
 
@@ -62,7 +64,7 @@ pub fn note(text: &str) {
 
 pub fn error(message: &str) {
     let style = anstyle::AnsiColor::Red.on_default().bold();
-    note(&format!("{style}error{style:#}: {}\n", tailmark_record::text::printable(message, 2000)));
+    note(&format!("{style}error{style:#}: {}\n", tailmark_util::text::printable(message, 2000)));
 }
 
 /// A line that is redrawn on a terminal, and a plain line now and then in a log.

@@ -2,13 +2,13 @@
 
 use std::process::ExitCode;
 
-use tailmark_lab::PreflightError;
-use tailmark_load::SetupError;
-use tailmark_probe::TooFewDescriptors;
-use tailmark_record::store::FileError;
-use tailmark_record::text::printable;
-use tailmark_record::{GateOutcome, StopReason};
+use tailmark::PreflightError;
+use tailmark_core::{GateOutcome, StopReason};
+use tailmark_host::system::TooFewDescriptors;
+use tailmark_http::SetupError;
 use tailmark_sim::ProfileError;
+use tailmark_util::file::FileError;
+use tailmark_util::text::printable;
 
 use crate::console;
 

@@ -5,10 +5,10 @@ mod config;
 mod console;
 mod exit;
 mod flags;
+pub mod fuzz_api;
 mod help;
-mod instruments;
 mod signals;
-pub mod vet;
+mod telemetry_sources;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -16,7 +16,8 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 
 use crate::commands::{
-    audit, capacity, compare, corpus, demo, doctor, drift, env, eval, experiment, keep, noise, recover, run, sim, sweep,
+    audit, capacity, compare, corpus, demo, doctor, drift, env, eval, experiment, noise, recover, run, sim, supervise,
+    sweep,
 };
 
 /// Benchmarks LLM servers, and says how much of each number is real.
@@ -82,7 +83,7 @@ enum Command {
     Completions(commands::completions::Args),
     /// Print the JSON Schema of a result, a raw record or a study's file
     Schema(commands::schema::Args),
-    #[command(name = keep::NAME, hide = true)]
+    #[command(name = supervise::NAME, hide = true)]
     Keep,
     #[command(name = flags::SHARD_COMMAND, hide = true)]
     Shard,
@@ -121,7 +122,7 @@ fn dispatch(words: &[OsString]) -> exit::Outcome {
         Command::Doctor(args) => doctor::run(&args),
         Command::Completions(args) => commands::completions::run(&args),
         Command::Schema(args) => commands::schema::run(&args),
-        Command::Keep => keep::run(),
+        Command::Keep => supervise::run(),
         Command::Shard => commands::shard::run(),
         Command::Sim(command) => sim::run(&command),
     }

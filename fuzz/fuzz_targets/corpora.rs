@@ -5,14 +5,12 @@
 use std::path::Path;
 
 use libfuzzer_sys::{fuzz_mutator, fuzz_target};
-use tailmark_corpus::{
-    FileFormat, Corpus, DateOrder, ApproxTokenCounter, Export, Privacy, ReadOptions, CorpusRow, Sink, Strata, TimeUnit, RawCorpus,
-};
+use tailmark_workload::corpus::{FileFormat, Corpus, DateOrder, ApproxTokenCounter, Export, Privacy, ReadOptions, CorpusRow, Sink, Strata, TimeUnit, RawCorpus};
 use tailmark_fuzz::{Dice, SCRATCH, assert_inert, mutate, write};
-use tailmark_quality::{Columns, TaskSource, Task};
-use tailmark_record::Api;
-use tailmark_record::quality::TaskKind;
-use tailmark_record::store::FileError;
+use tailmark::eval::{Columns, TaskSource, Task};
+use tailmark_core::{Api};
+use tailmark_analysis::result::eval::{TaskKind};
+use tailmark_util::file::{FileError};
 
 fuzz_mutator! { |data: &mut [u8], size: usize, most: usize, seed: u32| { mutate(data, size, most, seed) } }
 

@@ -9,16 +9,16 @@ use clap::{Arg, Command};
 use libfuzzer_sys::{fuzz_mutator, fuzz_target};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use tailmark::vet::{self, ConfigError};
+use tailmark_cli::fuzz_api::{ConfigError, self};
 use tailmark_fuzz::{Dice, mutate, write};
-use tailmark_record::experiment::ChangeRange;
-use tailmark_record::{Arrivals, Bytes, RunLength, ImageSize, LengthDistribution, Mix, Nanos, TargetCiWidth, Rate, ShardId, Slo, ThinkTime};
+use tailmark_analysis::result::experiment::{ChangeRange};
+use tailmark_core::{Arrivals, Bytes, RunLength, ImageSize, LengthDistribution, Mix, Nanos, TargetCiWidth, Rate, ShardId, Slo, ThinkTime};
 use tailmark_sim::Profile;
 
 /// Settings under these names would have files read or fetched.
 const READS: [&str; 7] = ["corpus", "tokenizer", "data", "task", "examples", "config", "/dev"];
 
-static COMMAND_LINE: LazyLock<Command> = LazyLock::new(vet::command_line);
+static COMMAND_LINE: LazyLock<Command> = LazyLock::new(fuzz_api::command_line);
 
 /// A command of one value for each name of a flag, with that flag's parser.
 static FLAGS: LazyLock<Vec<Command>> = LazyLock::new(|| {
@@ -99,9 +99,9 @@ fn file(text: &str) {
     let located =
         |ConfigError { line, message }| assert!(line.is_none_or(|line| lines.contains(&line)), "{line:?}: {message}");
     if text.contains("[arm") {
-        vet::study(text).map_or_else(located, |schedule| assert!(!schedule.is_empty()));
+        fuzz_api::study(text).map_or_else(located, |schedule| assert!(!schedule.is_empty()));
     } else {
-        vet::settings(text, &COMMAND_LINE).unwrap_or_else(located);
+        fuzz_api::settings(text, &COMMAND_LINE).unwrap_or_else(located);
         Profile::open(&write("profile.toml", text).to_string_lossy(), &[]).iter().for_each(same_from_its_file);
     }
 }

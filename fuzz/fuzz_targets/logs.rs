@@ -12,12 +12,16 @@ use std::path::Path;
 
 use libfuzzer_sys::{fuzz_mutator, fuzz_target};
 use tailmark_fuzz::{Dice, assert_inert, mutate, within_memory, write};
-use tailmark_launch::{log_tail, scrub};
-use tailmark_probe::{PrecisionOverride, Shell, kv_pool_in_log, read_footprint};
-use tailmark_quality::{Grader, harness};
-use tailmark_record::quality::{EvalResponse, Scoring};
-use tailmark_record::shell::{flat_words, is_variable_name, quote, words};
-use tailmark_record::{ModelMemory, redact};
+use tailmark_host::process::{log_tail, scrub};
+use tailmark_host::system::{PrecisionOverride, read_footprint};
+use tailmark_host::{Shell};
+use tailmark_host::telemetry::{kv_pool_in_log};
+use tailmark::eval::{Grader, harness};
+use tailmark_core::eval::{EvalResponse};
+use tailmark_analysis::result::eval::{Scoring};
+use tailmark_util::shell::{flat_words, is_variable_name, quote, words};
+use tailmark_core::{ModelMemory};
+use tailmark_util::{redact};
 
 const SECRET: &str = "hunter2hunter2";
 
@@ -92,6 +96,6 @@ fn answer(text: &str) {
         assert_eq!(graded.found.is_some(), graded.rule.is_some());
         graded.found.iter().for_each(|found| assert_inert(found));
     }
-    let is_right = harness::strict(answer, expected) | harness::flexible(answer, expected);
+    let is_right = lm_eval::strict(answer, expected) | lm_eval::flexible(answer, expected);
     assert!(!is_right || !answer.is_empty());
 }

@@ -4,8 +4,9 @@
 
 use libfuzzer_sys::{fuzz_mutator, fuzz_target};
 use tailmark_fuzz::{assert_inert, mutate, within_memory};
-use tailmark_probe::{EngineReader, kv_pool_in_metrics, parse_gpus, parse_readings, prometheus, still_busy};
-use tailmark_record::GpuReading;
+use tailmark_host::telemetry::{EngineReader, kv_pool_in_metrics, parse_gpus, parse_readings, still_busy};
+use tailmark_core::{prometheus};
+use tailmark_core::{GpuReading};
 
 fuzz_mutator! { |data: &mut [u8], size: usize, most: usize, seed: u32| { mutate(data, size, most, seed) } }
 

@@ -9,18 +9,18 @@ use std::sync::LazyLock;
 use libfuzzer_sys::{fuzz_mutator, fuzz_target};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use tailmark_exchange::{parse_claims, parse_foreign, parse_runs};
+use tailmark_store::tables::{parse_claims, parse_runs};
+use tailmark_store::{parse_foreign};
 use tailmark_fuzz::{Dice, ROOT, SCRATCH, mutate, write};
-use tailmark_record::RequestRecord;
-use tailmark_record::capacity::CapacityResult;
-use tailmark_record::experiment::Experiment;
-use tailmark_record::quality::{Drift, Eval};
-use tailmark_record::sim_sweep::SimSweep;
-use tailmark_record::store::{
-    ResultKind, kind_of, parse_measurement, read_measurement, read_records_on, read_result, read_samples,
-};
-use tailmark_record::sweep::Sweep;
-use tailmark_record::text::decode;
+use tailmark_core::{RequestRecord};
+use tailmark_analysis::result::capacity::{CapacityResult};
+use tailmark_analysis::result::experiment::{Experiment};
+use tailmark_analysis::result::eval::{Drift, Eval};
+use tailmark_analysis::result::sim_sweep::{SimSweep};
+use tailmark_analysis::result::{ResultKind};
+use tailmark_store::files::{kind_of, parse_measurement, read_measurement, read_records_on, read_result, read_samples};
+use tailmark_analysis::result::sweep::{Sweep};
+use tailmark_util::text::{decode};
 
 const OF_A_RESULT: [&str; 9] = [
     "report IN --format html",
@@ -92,7 +92,7 @@ fn run(command: &str, input: &str, baseline: &str) {
         "SHARD" => SCRATCH.join("shard-1.json").into(),
         word => word.into(),
     };
-    tailmark::execute(["tailmark"].into_iter().chain(command.split(' ')).chain(["--no-config"]).map(word).collect());
+    tailmark_cli::execute(["tailmark"].into_iter().chain(command.split(' ')).chain(["--no-config"]).map(word).collect());
 }
 
 /// The name of the fixture of its kind, if it is a result. What was read can be written and read again.

@@ -4,10 +4,10 @@
 
 use libfuzzer_sys::{fuzz_mutator, fuzz_target};
 use tailmark_fuzz::{Dice, mutate, within_memory};
-use tailmark_load::decode::ResponseDecoder;
-use tailmark_load::{Http2, Model, describe_server, listed_models};
-use tailmark_record::text::printable;
-use tailmark_record::{Api, Engine, Nanos, RequestRecord};
+use tailmark_http::decode::{ResponseDecoder};
+use tailmark_http::{Http2, Model, describe_server, listed_models};
+use tailmark_util::text::{printable};
+use tailmark_core::{Api, Engine, Nanos, RequestRecord};
 
 const APIS: [Api; 5] = [Api::Chat, Api::Completions, Api::Responses, Api::Messages, Api::Embeddings];
 const AT: Nanos = Nanos(1000);

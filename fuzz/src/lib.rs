@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 pub use mutate::mutate;
-use tailmark_record::random::mix;
-use tailmark_record::text::acts;
+use tailmark_core::random::{mix};
+use tailmark_util::text::{acts};
 
 /// The repository, whose fixtures some targets put around their input.
 pub const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");

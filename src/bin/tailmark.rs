@@ -1,5 +1,5 @@
 //! The command is a library, so that the fuzzers can call it.
 
 fn main() -> std::process::ExitCode {
-    tailmark::execute(std::env::args_os().collect())
+    tailmark_cli::execute(std::env::args_os().collect())
 }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use tailmark_record::store::{FileError, read_text};
+use tailmark_util::file::{FileError, read_text};
 
 use crate::console;
 use crate::exit::{Exit, Outcome};
@@ -25,7 +25,7 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Outcome {
     let in_claims = |problem| FileError::new(&args.claims, problem);
-    let claims = tailmark_exchange::parse_claims(&read_text(&args.claims)?).map_err(in_claims)?;
+    let claims = tailmark_store::tables::parse_claims(&read_text(&args.claims)?).map_err(in_claims)?;
     let side = super::load_valid(&args.noise, false)?;
     let audit = tailmark_analysis::audit(claims, &side, args.restart_noise).map_err(in_claims)?;
     console::answer(args.json, &audit, || tailmark_report::audit(&audit), &audit.warnings);

@@ -3,15 +3,13 @@
 use std::num::NonZeroU32;
 
 use clap::builder::Resettable;
-use tailmark_doctor::judge::{self, seen};
-use tailmark_doctor::link::{self, NetworkInterface};
-use tailmark_doctor::rehearsal::{self, SelfTestPlan};
-use tailmark_doctor::{host, questions};
-use tailmark_load::Pings;
-use tailmark_record::{
-    Budget, CheckId, CheckResult, CheckStatus, DoctorReport, LengthDistribution, Nanos, Plan, PlannedLoad,
-    ProbeTraffic, Rate, TimestampSource, Warning, WarningCode,
-};
+use tailmark::doctor::checks::{self, seen};
+use tailmark::doctor::link::{self, NetworkInterface};
+use tailmark::doctor::self_test::{self, SelfTestPlan};
+use tailmark::doctor::{host, probe_requests};
+use tailmark_analysis::result::{CheckId, CheckResult, CheckStatus, DoctorReport, PlannedLoad, ProbeTraffic};
+use tailmark_core::{Budget, LengthDistribution, Nanos, Plan, Rate, TimestampSource, Warning, WarningCode};
+use tailmark_http::Pings;
 
 use crate::console;
 use crate::exit::{CliError, Exit, Outcome};
@@ -79,7 +77,7 @@ pub fn run(args: &Args) -> Outcome {
     if args.target.sim.is_some() || !args.target.settings.is_empty() {
         return Err(CliError::usage("virtual time has nothing to check; give the --url of `tailmark sim serve`"));
     }
-    let (mut plan, load) = (args.target.apply(questions::plan())?, args.load());
+    let (mut plan, load) = (args.target.apply(probe_requests::plan())?, args.load());
     plan.telemetry.sampled = false;
     if !plan.target.replicas.is_empty() || !plan.target.models.is_empty() {
         return Err(CliError::usage("doctor checks one server and one model at a time; give --url and --model once"));
@@ -90,7 +88,7 @@ pub fn run(args: &Args) -> Outcome {
     let url = plan.target.url.clone();
     let visit = match &url {
         Some(url) => {
-            console::note(&format!("Asking {url} for {} short replies\n", questions::PROMPTS.len()));
+            console::note(&format!("Asking {url} for {} short replies\n", probe_requests::PROMPTS.len()));
             visit(args, plan, &load)
         }
         None => {
@@ -130,14 +128,14 @@ fn check_client(target: &TargetFlags, load: &PlannedLoad, is_loopback: bool) -> 
     let (open_files, ports, cpu) = (host::open_files(), host::ports(), host::cpu());
     let clock = if target.portable_clock { TimestampSource::Portable } else { TimestampSource::Kernel };
     let script = SelfTestPlan::new(load, cpu.cores, open_files);
-    let rehearsal = rehearsal::until_clear(|| rehearsal::hold(&script, clock, target.io_threads));
+    let rehearsal = self_test::until_clear(|| self_test::hold(&script, clock, target.io_threads));
     [
-        judge::cpu(cpu, rehearsal.as_ref().ok(), is_loopback),
-        judge::open_files(open_files, load),
-        judge::ports(ports, load, is_loopback),
-        judge::clock_sync(host::clock()),
-        judge::dispatch(&rehearsal),
-        judge::timing(&rehearsal),
+        checks::cpu(cpu, rehearsal.as_ref().ok(), is_loopback),
+        checks::open_files(open_files, load),
+        checks::ports(ports, load, is_loopback),
+        checks::clock_sync(host::clock()),
+        checks::dispatch(&rehearsal),
+        checks::timing(&rehearsal),
     ]
 }
 
@@ -161,7 +159,7 @@ fn visit(args: &Args, plan: Plan, load: &PlannedLoad) -> ServerChecks {
         None if visit.exit.is_some() => OF_THE_PATH.map(|check| seen(check, "not checked").for_want_of_server()),
         pings => {
             let answers = pings.map(|pings| pings.answers).unwrap_or_default();
-            [judge::network(visit.link.as_ref(), load), judge::round_trip(&answers), judge::server_clock(&answers)]
+            [checks::network(visit.link.as_ref(), load), checks::round_trip(&answers), checks::server_clock(&answers)]
         }
     };
     visit.checks = [server].into_iter().chain(of_path).chain(of_replies).collect();
@@ -171,18 +169,18 @@ fn visit(args: &Args, plan: Plan, load: &PlannedLoad) -> ServerChecks {
 fn question(args: &Args, plan: Plan, visit: &mut ServerChecks) -> Result<(CheckResult, [CheckResult; 3]), CliError> {
     let Connected { mut backend, ready, .. } =
         args.target.connect(plan.into(), Budget::default(), fresh_salt(), None)?;
-    let (records, sent) =
-        questions::ask(backend.as_mut(), &ready.plan, &ready.writer, ready.budget).map_err(CliError::no_measurement)?;
+    let (records, sent) = probe_requests::ask(backend.as_mut(), &ready.plan, &ready.writer, ready.budget)
+        .map_err(CliError::no_measurement)?;
     let (target, environment) = (&ready.plan.target, &ready.environment);
     let of_replies = [
-        judge::streaming(target, environment.proxy.as_deref(), &records),
-        judge::usage(target, environment.tokenizer.is_some(), &records),
-        judge::output_length(target, &records),
+        checks::streaming(target, environment.proxy.as_deref(), &records),
+        checks::usage(target, environment.tokenizer.is_some(), &records),
+        checks::output_length(target, &records),
     ];
     // The line on usage says when a tokenizer is needed, unless one was named and can't be had.
     let is_news = |warning: &&Warning| warning.code != WarningCode::NoTokenizer || args.target.tokenizer.is_some();
     (visit.sent, visit.warnings) = (sent, ready.warnings.iter().filter(is_news).cloned().collect());
-    Ok((judge::server(target, environment, &records), of_replies))
+    Ok((checks::server(target, environment, &records), of_replies))
 }
 
 fn fault_of(checks: &[CheckResult]) -> Option<CliError> {

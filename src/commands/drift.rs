@@ -2,13 +2,15 @@
 
 use std::num::NonZeroU32;
 
-use tailmark_lab::OptionalFields;
-use tailmark_quality::{EvalOrDrift, PromptSet, weigh};
-use tailmark_record::quality::{DriftPass, EvalCommon, Replies};
-use tailmark_record::store::{ResultKind, Store};
-use tailmark_record::{Api, LengthDistribution, Plan};
+use tailmark::OptionalFields;
+use tailmark::eval::{EvalOrDrift, PromptSet, weigh};
+use tailmark_analysis::result::ResultKind;
+use tailmark_analysis::result::eval::{DriftPass, EvalCommon};
+use tailmark_core::eval::Replies;
+use tailmark_core::{Api, LengthDistribution, Plan};
+use tailmark_store::files::Store;
 
-use super::asking::{AskingFlags, EvalSession, MAX_REQUESTS, reworded};
+use super::eval_common::{AskingFlags, EvalSession, MAX_REQUESTS, reworded};
 use crate::console;
 use crate::exit::{CliError, Outcome};
 use crate::flags::{CorpusFlags, count};
@@ -48,7 +50,7 @@ pub struct Args {
 
 impl Args {
     /// With what there is to say of the corpus. Sends nothing.
-    pub fn prompts(&self) -> Result<(PromptSet, Vec<tailmark_record::Warning>), CliError> {
+    pub fn prompts(&self) -> Result<(PromptSet, Vec<tailmark_core::Warning>), CliError> {
         self.asking.plan()?;
         let most = self.prompts.get() as usize;
         if most * self.passes().len() > MAX_REQUESTS {

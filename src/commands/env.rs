@@ -2,11 +2,13 @@
 
 use std::path::PathBuf;
 
-use tailmark_load::{Client, ConnectionConfig, Endpoint, Header, Model, Threads};
-use tailmark_probe::{ProvenanceInputs, Shell};
-use tailmark_record::store::{OutputKind, write_json};
-use tailmark_record::text::printable;
-use tailmark_record::{EnvCapture, Environment};
+use tailmark_core::{EnvCapture, Environment};
+use tailmark_host::Shell;
+use tailmark_host::system::ProvenanceInputs;
+use tailmark_http::{Client, ConnectionConfig, Endpoint, Header, Model, Threads};
+use tailmark_store::files::OutputKind;
+use tailmark_util::file::write_json;
+use tailmark_util::text::printable;
 
 use super::saving::reserve;
 use crate::console;
@@ -64,7 +66,7 @@ pub struct CaptureArgs {
 pub fn run(Command::Capture(args): &Command) -> Outcome {
     let notes = args.notes.notes()?;
     let output = args.output.as_deref().map(|path| reserve(Some(path), OutputKind::Capture)).transpose()?;
-    let corpus = args.corpus.as_deref().map(tailmark_probe::hash_file).transpose()?;
+    let corpus = args.corpus.as_deref().map(tailmark_host::system::hash_file).transpose()?;
     let (mut environment, mut url, mut model) = (Environment::default(), None, None);
     if let Some(mut client) = args.client()? {
         let found = args.model(&client)?;

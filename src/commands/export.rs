@@ -5,10 +5,9 @@ use std::io::{self, BufWriter, IsTerminal, Write};
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 
-use tailmark_exchange::TableFormat;
-use tailmark_lab::{Export, ExportError, RequestFilter};
-use tailmark_record::store::{FileError, Replacement, SHARED};
-use tailmark_record::text::printable;
+use tailmark_store::{Export, ExportError, RequestFilter, TableFormat};
+use tailmark_util::file::{FileError, Replacement, SHARED};
+use tailmark_util::text::printable;
 
 use super::saving::require_no_measurement;
 use crate::console;

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use tailmark_analysis::RunSet;
-use tailmark_record::redact;
-use tailmark_record::store::{OutputKind, Store};
+use tailmark_store::files::{OutputKind, Store};
+use tailmark_util::redact;
 
 use super::run::fault_of_runs;
 use super::saving::{reserve, save};
@@ -29,10 +29,10 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Outcome {
     let notes = args.notes.notes()?;
-    let mut imported = tailmark_lab::import(&args.files)?;
+    let mut imported = tailmark_store::import(&args.files)?;
     let output = reserve(args.output.as_deref(), OutputKind::Measurement)?;
     let environment = &mut imported.measurement.environment;
-    environment.command = Some(tailmark_probe::own_command());
+    environment.command = Some(tailmark_host::system::own_command());
     environment.notes = notes.iter().map(|(key, value)| (key.clone(), redact::variable(key, value).text)).collect();
 
     let (measurement, mut store) = (&imported.measurement, Store::begin(output)?);

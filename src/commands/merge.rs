@@ -2,8 +2,9 @@
 
 use std::path::PathBuf;
 
-use tailmark_lab::ShardSet;
-use tailmark_record::store::{OutputKind, Store, is_same_file, raw_folder};
+use tailmark_store::ShardSet;
+use tailmark_store::files::{OutputKind, Store, raw_folder};
+use tailmark_util::file::is_same_file;
 
 use super::run::{Style, add_noise, fault_of_runs, show};
 use super::saving::{reserve, save};

@@ -1,6 +1,5 @@
 //! A file for each command.
 
-mod asking;
 pub mod audit;
 pub mod capacity;
 pub mod compare;
@@ -11,10 +10,10 @@ pub mod doctor;
 pub mod drift;
 pub mod env;
 pub mod eval;
+mod eval_common;
 pub mod experiment;
 pub mod export;
 pub mod import;
-pub mod keep;
 pub mod merge;
 pub mod noise;
 pub mod recover;
@@ -22,17 +21,18 @@ pub mod report;
 pub mod run;
 mod saving;
 pub mod schema;
-mod series;
 pub mod shard;
 pub mod sim;
+pub mod supervise;
 pub mod sweep;
+mod sweep_common;
 
 use std::path::PathBuf;
 
+use tailmark::PreparedRun;
 use tailmark_analysis::RunSet;
-use tailmark_lab::PreparedRun;
-use tailmark_probe::ProvenanceInputs;
-use tailmark_record::RunResult;
+use tailmark_analysis::result::RunResult;
+use tailmark_host::system::ProvenanceInputs;
 
 use crate::exit::CliError;
 
@@ -54,7 +54,7 @@ fn begin(ready: &PreparedRun, salt: u64, notes: &[(String, String)]) -> RunResul
 
 /// The runs in these files and folders, of which at least one must be valid.
 fn load_valid(paths: &[PathBuf], any_workload: bool) -> Result<RunSet, CliError> {
-    let side = tailmark_lab::load_side(paths)?;
+    let side = tailmark_store::load_side(paths)?;
     require_valid(&side)?;
     require_one_workload(&[&side], any_workload)?;
     Ok(side)

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 use tailmark_analysis::RunSet;
-use tailmark_record::{Noise, Warning, WarningCode};
+use tailmark_analysis::result::Noise;
+use tailmark_core::{Warning, WarningCode};
 
 use crate::console;
 use crate::exit::{CliError, Exit, Outcome};
@@ -39,7 +40,7 @@ struct Document<'a> {
 }
 
 fn noise_of(side: &RunSet) -> Noise {
-    let mut noise = tailmark_lab::noise_with_records(side);
+    let mut noise = tailmark_store::noise_with_records(side);
     let message = "each run had its own traffic, which hides the server's own noise, its modes and the requests behind \
                    them; to see those, measure with `run --same-trace`";
     noise.warnings.splice(..0, side.draws_traffic().then(|| Warning::new(WarningCode::DifferentTrace, message)));
@@ -47,7 +48,7 @@ fn noise_of(side: &RunSet) -> Noise {
 }
 
 pub fn run(args: &Args) -> Outcome {
-    let study = if let [only] = &args.files[..] { tailmark_lab::load_arms(only)? } else { None };
+    let study = if let [only] = &args.files[..] { tailmark_store::load_arms(only)? } else { None };
     let is_study = study.is_some();
     let mut sides = match study {
         Some(arms) => arms.groups.concat(),

@@ -2,9 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use tailmark_record::StopReason;
-use tailmark_record::store::{FileError, Lock, ResultKind, kind_of, partial_results, raw_folder, write_json};
-use tailmark_record::text::printable;
+use tailmark_analysis::result::ResultKind;
+use tailmark_core::StopReason;
+use tailmark_store::files::{Lock, kind_of, partial_results, raw_folder};
+use tailmark_util::file::{FileError, write_json};
+use tailmark_util::text::printable;
 
 use crate::console;
 use crate::exit::{CliError, Exit, Outcome};
@@ -25,7 +27,7 @@ pub fn run(args: &Args) -> Outcome {
     if let Some(problem) = other_way(&args.result) {
         return Err(FileError::new(&args.result, problem).into());
     }
-    let (measurement, was_open) = tailmark_lab::recover(&args.result)?;
+    let (measurement, was_open) = tailmark::recover(&args.result)?;
     let noise = tailmark_analysis::noise(&tailmark_analysis::RunSet::of("", &measurement));
     super::run::show(&measurement, &noise, 0, super::run::Style { as_json: args.json, all_metrics: false });
     if was_open {

@@ -2,12 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use tailmark_exchange::parse_foreign;
-use tailmark_record::store::{
-    FileError, Output, OutputKind, Store, is_same_file, kind_of, owner_of_raw_file, raw_folder, read_long_text,
-    write_json,
-};
-use tailmark_record::text::printable;
+use tailmark_store::files::{Output, OutputKind, Store, kind_of, owner_of_raw_file, raw_folder};
+use tailmark_store::parse_foreign;
+use tailmark_util::file::{FileError, is_same_file, read_long_text, write_json};
+use tailmark_util::text::printable;
 
 use crate::exit::CliError;
 
@@ -51,8 +49,8 @@ pub fn save(store: &mut Store, result: &impl serde::Serialize, succeeded: bool) 
 }
 
 /// Such a result replaces no other. One that the user's own guard ended is what was asked for.
-pub fn was_cut_unasked(stop: Option<tailmark_record::StopReason>) -> bool {
-    stop == Some(tailmark_record::StopReason::TwiceEstimate)
+pub fn was_cut_unasked(stop: Option<tailmark_core::StopReason>) -> bool {
+    stop == Some(tailmark_core::StopReason::TwiceEstimate)
 }
 
 /// A report or an export replaces any file but one of its `inputs`, a result of any tool, or a result's raw data.

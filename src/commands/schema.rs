@@ -1,7 +1,7 @@
 //! `tailmark schema`
 
-use tailmark_record::schema;
-use tailmark_record::store::ResultKind;
+use tailmark_analysis::result::ResultKind;
+use tailmark_store::schema;
 
 use super::experiment;
 use crate::console;

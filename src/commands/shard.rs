@@ -1,10 +1,10 @@
 //! `tailmark shard`, which a `--launcher` starts on each machine.
 
-use tailmark_corpus::RawCorpus;
-use tailmark_fleet::{WorkerChannel, launched_as};
-use tailmark_lab::{PreparedRun, RepeatRunner, UnresolvedPlan};
-use tailmark_load::Client;
-use tailmark_record::{Backend, BackendError};
+use tailmark::distributed::{WorkerChannel, launched_as};
+use tailmark::{PreparedRun, RepeatRunner, UnresolvedPlan};
+use tailmark_core::{Backend, BackendError};
+use tailmark_http::Client;
+use tailmark_workload::corpus::RawCorpus;
 use tailmark_workload::{Hub, Tokenizer};
 
 use crate::exit::{CliError, Exit, Outcome};
@@ -22,7 +22,7 @@ pub fn run() -> Outcome {
     };
     post.serve(|order, salt, observer| {
         let connections = order.plan.own_shape().width().filter(|_| order.plan.shape.rate().is_none());
-        tailmark_probe::reserve_descriptors(connections.unwrap_or(0).into())
+        tailmark_host::system::reserve_descriptors(connections.unwrap_or(0).into())
             .map_err(|error| BackendError(error.to_string()))?;
         let protocol = RepeatRunner { plan: order.plan, ..RepeatRunner::plain(&ready) };
         client.run(order, protocol.source(order.index, salt).as_ref(), observer)

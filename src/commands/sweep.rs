@@ -2,14 +2,15 @@
 
 use std::num::NonZeroU32;
 
-use tailmark_lab::{Grid, SeriesRunner, UnresolvedPlan};
-use tailmark_record::store::{ResultKind, Store};
-use tailmark_record::sweep::Sweep;
-use tailmark_record::{Budget, GateOutcome, LoadAxis, Plan, RunLength, Slo};
+use tailmark::{Grid, SeriesRunner, UnresolvedPlan};
+use tailmark_analysis::result::sweep::Sweep;
+use tailmark_analysis::result::{LoadAxis, ResultKind};
+use tailmark_core::{Budget, GateOutcome, Plan, RunLength, Slo};
+use tailmark_store::files::Store;
 
 use super::compare::sweeps::Baseline;
 use super::saving::{reserve, save, was_cut_unasked};
-use super::series::{self, OutcomeFlags, SweepProgress};
+use super::sweep_common::{self, OutcomeFlags, SweepProgress};
 use crate::console;
 use crate::exit::{CliError, Exit, Outcome, fault_of_stop};
 use crate::flags::{Connected, GuardFlags, JUDGED, LauncherFlags, LoadFlags, TargetFlags};
@@ -52,7 +53,7 @@ pub struct Args {
 pub fn run(args: &Args) -> Outcome {
     let (signals, notes, verdict) = (Signals::listen(), args.outcome.notes.notes()?, &args.outcome.verdict);
     let (plan, mut grid) = args.load.grid()?;
-    let mut plan = series::aim(plan, &args.target, args.slo.as_ref())?;
+    let mut plan = sweep_common::aim(plan, &args.target, args.slo.as_ref())?;
     plan.error_limit = args.guards.error_limit(&verdict.fail_on_regression);
     let baseline = args.outcome.baseline()?.map(|path| Baseline::read(path, verdict)).transpose()?;
     baseline.iter().for_each(|baseline| args.load.follow(baseline.plan().vary_seed, &mut plan));
@@ -76,12 +77,14 @@ pub fn run(args: &Args) -> Outcome {
     let output = reserve(args.outcome.output.as_deref(), ResultKind::Sweep)?;
     let sends_itself = args.target.is_real_server() && launcher.is_none();
     if sends_itself && first.axis() == LoadAxis::Concurrency && grid.may_end_from.is_none() {
-        tailmark_probe::reserve_descriptors(grid.levels.iter().map(|level| level.size() as u64).max().unwrap_or(0))?;
+        tailmark_host::system::reserve_descriptors(
+            grid.levels.iter().map(|level| level.size() as u64).max().unwrap_or(0),
+        )?;
     }
 
     let salt = args.load.salt(args.target.is_real_server());
     let (Connected { mut backend, mut ready }, mut series) =
-        series::connect(ResultKind::Sweep, draft, (&args.target, launcher, &args.guards), salt, &notes)?;
+        sweep_common::connect(ResultKind::Sweep, draft, (&args.target, launcher, &args.guards), salt, &notes)?;
     for plan in [&mut ready.plan, &mut series.plan] {
         *plan = Plan { repeat, ..first.over(plan) };
     }
@@ -89,7 +92,7 @@ pub fn run(args: &Args) -> Outcome {
     series.warnings.extend(baseline.as_ref().and_then(|baseline| baseline.unreachable_limit(&planned)));
     let mut sweep = Sweep::new(series, first.axis());
     if args.target.is_real_server() {
-        let one_point = tailmark_lab::forecast(&ready.plan, None);
+        let one_point = tailmark::forecast(&ready.plan, None);
         console::note(&tailmark_report::sweep_start(
             &sweep,
             &grid.places(&ready.plan),

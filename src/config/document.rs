@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use serde::Deserialize;
 use serde::de::IntoDeserializer;
-use tailmark_record::text::printable;
+use tailmark_util::text::printable;
 use toml::de::{DeTable, DeValue};
 use toml::{Spanned, Value};
 

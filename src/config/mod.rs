@@ -14,9 +14,9 @@ use std::path::{Path, PathBuf};
 use clap::error::ErrorKind;
 use clap::parser::ValueSource;
 use clap::{Arg, ArgMatches, Command, FromArgMatches};
-use tailmark_record::redact;
-use tailmark_record::store::read_text;
-use tailmark_record::text::printable;
+use tailmark_util::file::read_text;
+use tailmark_util::redact;
+use tailmark_util::text::printable;
 
 use self::document::ConfigError;
 use self::file::File;
@@ -102,7 +102,9 @@ fn with_file(
     }
 
     let words = spelled_out(words, asked.path.len(), &taken);
-    tailmark_probe::record_arguments(words[1..].iter().map(|word| word.to_string_lossy().into_owned()).collect());
+    tailmark_host::system::record_arguments(
+        words[1..].iter().map(|word| word.to_string_lossy().into_owned()).collect(),
+    );
     cli.clone().try_get_matches_from(words).map_err(|error| match is_incomplete(&error) {
         true => error.exit(),
         false => locate(taken.explain(&error)),

@@ -1,7 +1,7 @@
 //! What a file may not do unasked. One that lies in the working folder may have come with someone else's repository.
 
-use tailmark_load::Endpoint;
-use tailmark_record::redact;
+use tailmark_http::Endpoint;
+use tailmark_util::redact;
 
 use super::document::ConfigError;
 use super::layers::{Setting, Settings};

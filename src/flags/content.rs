@@ -3,11 +3,11 @@
 use std::num::NonZeroU32;
 use std::str::FromStr;
 
-use tailmark_corpus::{RawCorpus, ReadOptions};
-use tailmark_record::{
+use tailmark_core::{
     CorpusConfig, HistoryMode, ImageSize, Images, LengthDistribution, Mix, Plan, Prefixes, Sessions, ThinkTime,
 };
 use tailmark_workload::Preset;
+use tailmark_workload::corpus::{RawCorpus, ReadOptions};
 
 use super::{CorpusFlags, count};
 use crate::exit::CliError;
@@ -83,7 +83,7 @@ impl FromStr for LengthList {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let items = tailmark_exchange::split_numbers(text)?;
+        let items = tailmark_util::table::split_numbers(text)?;
         if items.len() > MAX_LENGTHS {
             return Err(format!("a sweep lists up to {MAX_LENGTHS}"));
         }

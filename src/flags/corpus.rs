@@ -2,10 +2,10 @@
 
 use std::num::NonZeroU32;
 
-use tailmark_corpus::{
+use tailmark_workload::Hub;
+use tailmark_workload::corpus::{
     Column, DateOrder, FileFormat, RawCorpus, ReadOptions, Scale, Selection, Since, TimeUnit, TimeWindow,
 };
-use tailmark_workload::Hub;
 
 use super::count;
 use crate::exit::CliError;

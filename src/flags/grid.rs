@@ -1,8 +1,9 @@
 //! The flags of a load, read as the points of a sweep.
 
-use tailmark_lab::Grid;
-use tailmark_record::sweep::TokenLengths;
-use tailmark_record::{LoadAxis, LoadLevel, LoadModel, Plan, RunLength};
+use tailmark::Grid;
+use tailmark_analysis::result::sweep::TokenLengths;
+use tailmark_analysis::result::{LoadAxis, LoadLevel};
+use tailmark_core::{LoadModel, Plan, RunLength};
 
 use super::LoadFlags;
 use super::levels::Levels;

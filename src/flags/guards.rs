@@ -1,7 +1,7 @@
 //! Bounds on what a command may spend.
 
-use tailmark_lab::Limits;
-use tailmark_record::{Budget, ErrorLimit, Nanos, Prices, Threshold};
+use tailmark::Limits;
+use tailmark_core::{Budget, ErrorLimit, Nanos, Prices, Threshold};
 
 use super::{amount, share};
 

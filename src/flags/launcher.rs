@@ -3,14 +3,14 @@
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
-use tailmark_corpus::ReadOptions;
-use tailmark_fleet::Coordinator;
-use tailmark_lab::PreparedRun;
-use tailmark_load::{ConnectionConfig, Threads};
-use tailmark_record::shell::quote;
-use tailmark_record::text::counted;
-use tailmark_record::{Plan, ServerInfo, Warning, WarningCode};
+use tailmark::PreparedRun;
+use tailmark::distributed::Coordinator;
+use tailmark_core::{Plan, ServerInfo, Warning, WarningCode};
+use tailmark_http::{ConnectionConfig, Threads};
+use tailmark_util::shell::quote;
+use tailmark_util::text::counted;
 use tailmark_workload::TokenRatio;
+use tailmark_workload::corpus::ReadOptions;
 
 use super::ContentFlags;
 use crate::console;

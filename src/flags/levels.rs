@@ -1,6 +1,6 @@
 //! One rate or number of users, a ramp between two, or a list of them.
 
-use tailmark_record::LoadSchedule;
+use tailmark_core::LoadSchedule;
 
 const MAX_STEPS: usize = 100;
 
@@ -13,7 +13,7 @@ pub enum Levels<T> {
 
 impl<T: Copy> Levels<T> {
     pub fn parse(text: &str, level: impl Fn(&str) -> Result<T, String>) -> Result<Self, String> {
-        let steps = tailmark_exchange::split_numbers(text)?;
+        let steps = tailmark_util::table::split_numbers(text)?;
         match (text.split_once(".."), steps.len()) {
             (Some((from, to)), _) => Ok(Self::Ramp(level(from)?, level(to)?)),
             (None, 1) => level(text).map(Self::One),

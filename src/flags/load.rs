@@ -2,7 +2,7 @@
 
 use std::num::NonZeroU32;
 
-use tailmark_record::{Arrivals, CacheMode, LoadModel, LoadSchedule, Nanos, Plan, Rate, RunLength};
+use tailmark_core::{Arrivals, CacheMode, LoadModel, LoadSchedule, Nanos, Plan, Rate, RunLength};
 
 use super::content::ContentFlags;
 use super::levels::Levels;

@@ -2,24 +2,24 @@
 
 mod content;
 mod corpus;
-mod draws;
 mod grid;
 mod guards;
 mod launcher;
 mod levels;
 mod load;
 mod notes;
+mod seed;
 mod target;
 mod telemetry;
 mod verdict;
 
 pub use content::ContentFlags;
 pub use corpus::CorpusFlags;
-pub use draws::{DrawFlags, fresh_salt};
 pub use guards::GuardFlags;
 pub use launcher::{Launcher, LauncherFlags, SHARD_COMMAND, ShardConfig};
 pub use load::{LoadFlags, arrivals};
 pub use notes::NoteFlags;
+pub use seed::{DrawFlags, fresh_salt};
 pub use target::{Connected, PROVIDER_KEYS, TargetFlags};
 pub use verdict::{JUDGED, VerdictFlags};
 
@@ -35,7 +35,7 @@ pub fn share(text: &str) -> Result<f64, String> {
 /// Takes a whole number from 1 to `MAX`.
 pub fn count<const MAX: u32>(text: &str) -> Result<std::num::NonZeroU32, String> {
     let count = text.trim().parse::<std::num::NonZeroU32>().ok().filter(|count| count.get() <= MAX);
-    count.ok_or_else(|| format!("expected a whole number from 1 to {}", tailmark_record::text::grouped(MAX.into())))
+    count.ok_or_else(|| format!("expected a whole number from 1 to {}", tailmark_util::text::grouped(MAX.into())))
 }
 
 pub fn amount(text: &str) -> Result<f64, String> {

@@ -4,14 +4,13 @@ use std::num::NonZeroU32;
 use std::path::PathBuf;
 
 use serde_json::{Map, Value};
-use tailmark_fleet::DistributedBackend;
-use tailmark_lab::{Preflight, PreparedRun, UnresolvedPlan};
-use tailmark_load::{Client, ConnectionConfig, Endpoint, Header, ProxyChoice, Threads};
-use tailmark_record::text::printable;
-use tailmark_record::{
-    Api, Backend, Budget, Nanos, Plan, Prices, RunLength, Target, TimestampSource, WeightedModel, take_secrets,
-};
+use tailmark::distributed::DistributedBackend;
+use tailmark::{Preflight, PreparedRun, UnresolvedPlan};
+use tailmark_core::{Api, Backend, Budget, Nanos, Plan, Prices, RunLength, Target, TimestampSource, WeightedModel};
+use tailmark_http::{Client, ConnectionConfig, Endpoint, Header, ProxyChoice, Threads};
 use tailmark_sim::{Profile, Simulator};
+use tailmark_util::redact::take_secrets;
+use tailmark_util::text::printable;
 use tailmark_workload::{Hub, Tokenizer};
 
 use super::telemetry::TelemetryFlags;
@@ -201,7 +200,7 @@ impl TargetFlags {
         let width = plan.own_shape().width().filter(|_| launcher.is_none());
         // Each has a poll, a timer and a waker, and a handle on the poll for each replica.
         let of_threads = self.io_threads.map_or(0, |count| u64::from(count.get()) * (3 + servers.len() as u64));
-        tailmark_probe::reserve_descriptors(most_sent.min(width.unwrap_or(0).into()) + of_threads)?;
+        tailmark_host::system::reserve_descriptors(most_sent.min(width.unwrap_or(0).into()) + of_threads)?;
         let threads =
             self.io_threads.and_then(|count| count.try_into().ok()).map_or(Threads::AsNeeded, Threads::Exactly);
         let mut client = Client::new(access, threads)?;

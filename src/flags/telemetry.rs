@@ -3,13 +3,13 @@
 use std::num::NonZeroU32;
 use std::path::PathBuf;
 
-use tailmark_load::{ConnectionConfig, MetricsEndpoint};
-use tailmark_probe::{PrecisionOverride, read_footprint};
-use tailmark_record::{Nanos, Telemetry};
+use tailmark_core::{Nanos, Telemetry};
+use tailmark_host::system::{PrecisionOverride, read_footprint};
+use tailmark_http::{ConnectionConfig, MetricsEndpoint};
 
 use super::{amount, count};
 use crate::exit::CliError;
-use crate::instruments::{NOT_HERE, TelemetrySources};
+use crate::telemetry_sources::{NOT_HERE, TelemetrySources};
 
 const SHORTEST_PERIOD: Nanos = Nanos::from_millis(50);
 const LONGEST_PERIOD: Nanos = Nanos::from_secs(60);

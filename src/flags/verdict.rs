@@ -1,9 +1,9 @@
 //! How two sides are judged.
 
+use tailmark_analysis::result::ResultKind;
 use tailmark_analysis::{CompareOptions, MetricThreshold, RunSet};
-use tailmark_record::metric::LatencyMetric;
-use tailmark_record::store::ResultKind;
-use tailmark_record::{GateOutcome, Threshold};
+use tailmark_core::metric::LatencyMetric;
+use tailmark_core::{GateOutcome, Threshold};
 
 use super::share;
 use crate::exit::{CliError, Exit, Outcome, judged};
@@ -62,8 +62,8 @@ impl VerdictFlags {
     }
 
     /// For an eval or a drift check.
-    pub fn answer_rules(&self, kind: ResultKind) -> Result<tailmark_quality::EvalCompareOptions<'_>, CliError> {
-        let rules = tailmark_quality::EvalCompareOptions { limits: &self.fail_on_regression, margin: self.margin };
+    pub fn answer_rules(&self, kind: ResultKind) -> Result<tailmark::eval::EvalCompareOptions<'_>, CliError> {
+        let rules = tailmark::eval::EvalCompareOptions { limits: &self.fail_on_regression, margin: self.margin };
         rules
             .require_suited(kind)
             .map(|()| rules)

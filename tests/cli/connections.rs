@@ -1,4 +1,5 @@
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Barrier};
 
 use super::*;
@@ -103,7 +104,7 @@ fn a_server_that_dies_ends_the_measurement_as_invalid() {
 fn a_spare_connection_that_hangs_in_its_handshake_holds_up_no_request() {
     let mock = Mock::with_tls(&tailmark_mock::Identity::issued_for("127.0.0.1"));
     // The list of models and two checks come first.
-    let proxy = super::reaching::tunnel(&mock, |connection| connection == 3);
+    let proxy = crate::tls_and_proxy::tunnel(&mock, |connection| connection == 3);
     let desk = Desk::new();
     let flags = format!("--insecure --proxy {proxy} --concurrency 1 --requests 4 --timeout 5s");
     desk.assert_sound(&desk.once("https://llm.invalid", &flags), 4);

@@ -20,8 +20,8 @@ impl Desk {
         result["plan"]["target"]["model"] = HOSTILE.into();
         self.write("r.json", result.to_string());
         let mut records = self.records();
-        let first = records.iter_mut().find(|record| record.phase == tailmark_record::Phase::Measured).unwrap();
-        first.outcome = tailmark_record::Failure::http(500, HOSTILE).into();
+        let first = records.iter_mut().find(|record| record.phase == tailmark_core::Phase::Measured).unwrap();
+        first.outcome = tailmark_core::Failure::http(500, HOSTILE).into();
         self.write("r.raw/run-001.jsonl", records.iter().map(|it| format!("{}\n", json!(it))).collect::<String>());
     }
 

@@ -3,13 +3,14 @@
 use std::path::Path;
 
 use serde::Serialize;
-use tailmark_record::capacity::CapacityResult;
-use tailmark_record::experiment::Experiment;
-use tailmark_record::quality::{Drift, Eval};
-use tailmark_record::random::Rng;
-use tailmark_record::sim_sweep::SimSweep;
-use tailmark_record::store::{ResultKind, kind_of, read_measurement, read_replies, read_result, read_samples};
-use tailmark_record::sweep::Sweep;
+use tailmark_analysis::result::ResultKind;
+use tailmark_analysis::result::capacity::CapacityResult;
+use tailmark_analysis::result::eval::{Drift, Eval};
+use tailmark_analysis::result::experiment::Experiment;
+use tailmark_analysis::result::sim_sweep::SimSweep;
+use tailmark_analysis::result::sweep::Sweep;
+use tailmark_core::random::Rng;
+use tailmark_store::files::{kind_of, read_measurement, read_replies, read_result, read_samples};
 
 use super::*;
 

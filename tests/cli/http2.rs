@@ -1,4 +1,5 @@
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::SeqCst;
 
 use tailmark_mock::{Gateway, Identity};
 
@@ -66,7 +67,7 @@ fn http2_goes_through_a_tunnel_with_and_without_tls() {
     {
         let (mock, desk) = (healthy(), Desk::new());
         let gateway = Gateway::before(&mock, identity.as_ref(), ENDLESS);
-        let proxy = super::reaching::tunnel_to(&gateway.url(), |_| false).replace("//", "//me:s3cr3t@");
+        let proxy = crate::tls_and_proxy::tunnel_to(&gateway.url(), |_| false).replace("//", "//me:s3cr3t@");
         desk.assert_sound(&desk.once(url, &format!("--http2 --requests 5 --insecure --proxy {proxy}")), 5);
         let headers = &mock.load()[0].headers;
         assert!(url.ends_with(&headers["host"]) && !headers.contains_key("proxy-authorization"));

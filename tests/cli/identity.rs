@@ -1,6 +1,7 @@
 //! A server that changes under a measurement, and a machine that others use too.
 
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::SeqCst;
 
 use super::answers::doublings;
 use super::*;

@@ -5,8 +5,8 @@ use std::os::unix::process::CommandExt;
 
 use nix::sys::signal::{Signal, kill, killpg};
 use nix::unistd::{Pid, getsid};
-use tailmark_launch::{Hook, Job, LeakKind, ProcessExit, Server, Supervisor, log_tail};
-use tailmark_record::Nanos;
+use tailmark_core::Nanos;
+use tailmark_host::process::{Hook, Job, LeakKind, ProcessExit, Server, Supervisor, log_tail};
 
 use super::*;
 

@@ -3,7 +3,6 @@
 mod action;
 mod answers;
 mod apis;
-mod bad_days;
 mod browser;
 mod completions;
 mod config;
@@ -19,6 +18,7 @@ mod evals;
 mod evidence;
 mod exits;
 mod exports;
+mod fault_injection;
 mod fixtures;
 mod gated_studies;
 mod guides;
@@ -36,7 +36,6 @@ mod manual;
 mod outputs;
 mod peers;
 mod provenance;
-mod reaching;
 mod reports;
 mod results;
 mod schemas;
@@ -53,6 +52,7 @@ mod streams;
 mod studies;
 mod study_files;
 mod telemetry;
+mod tls_and_proxy;
 mod twins;
 mod verdicts;
 
@@ -61,9 +61,9 @@ use std::process::{Child, Command, Output, Stdio};
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
+use tailmark_core::RequestRecord;
 use tailmark_mock::Mock;
-use tailmark_record::RequestRecord;
-use tailmark_record::store::{read_records, records_path};
+use tailmark_store::files::{read_records, records_path};
 use tempfile::TempDir;
 
 const BINARY: &str = env!("CARGO_BIN_EXE_tailmark");

@@ -1,6 +1,6 @@
 //! Finds the commands in pages of Markdown. The binary's own tests use it too.
 
-use tailmark_record::shell::words;
+use tailmark_util::shell::words;
 
 /// The fenced blocks in these languages.
 pub fn blocks(page: &str, languages: &[&str]) -> Vec<String> {

@@ -1,7 +1,8 @@
 //! What an output may replace, and two processes that want one name.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
 
 use super::answers::{asked, doubler, quiz, say};
 use super::*;

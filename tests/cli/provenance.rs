@@ -62,7 +62,7 @@ fn the_servers_machine_is_recorded_only_when_it_is_known() {
 #[test]
 #[cfg(target_os = "linux")]
 fn a_tunnel_on_loopback_is_not_taken_for_the_server() {
-    let (desk, port) = (Desk::new(), tailmark_launch::free_port().unwrap());
+    let (desk, port) = (Desk::new(), tailmark_host::process::free_port().unwrap());
     std::os::unix::fs::symlink(BINARY, desk.path("kubectl")).unwrap();
     let mut tunnel = Command::new(desk.path("kubectl"));
     let mut tunnel = tunnel

@@ -1,6 +1,7 @@
 //! `report`: what a page, a summary and JUnit say of each kind of result.
 
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::SeqCst;
 
 use super::answers::{asked, doubler, quiz, say};
 use super::*;

@@ -49,7 +49,7 @@ fn a_right_prediction_is_confirmed_and_a_wrong_one_refuted_in_every_format() {
         [&doubted, &result["arms"][1]].map(|it| it["summary"]["tpot_p50_ms"]["mean"].as_f64().unwrap());
     assert!((miss["error"].as_f64().unwrap() - (predicted / measured - 1.0)).abs() < 1e-9, "{miss}");
     assert_eq!(miss["measured_high"], result["arms"][1]["summary"]["tpot_p50_ms"]["high"]);
-    let sha256 = tailmark_probe::hash_file(&desk.path("p.json")).unwrap().sha256;
+    let sha256 = tailmark_host::system::hash_file(&desk.path("p.json")).unwrap().sha256;
     assert_eq!(result["registration"]["sealed"][1]["sha256"], sha256);
     assert!(ran.err.contains("the prediction for A, B: a doubt of its own"), "{}", ran.err);
 

@@ -102,9 +102,9 @@ fn a_clocks_lead_is_read_from_the_servers_date() {
         }
         _ => tailmark_mock::healthy(request, out),
     });
-    let access = || tailmark_load::ConnectionConfig::to(server.url().parse().unwrap());
+    let access = || tailmark_http::ConnectionConfig::to(server.url().parse().unwrap());
     // A stall of over a second spoils one try.
-    let lead = (0..10).find_map(|_| tailmark_load::lead_over_server(access(), "10s".parse().unwrap())).unwrap();
+    let lead = (0..10).find_map(|_| tailmark_http::lead_over_server(access(), "10s".parse().unwrap())).unwrap();
     assert!((lead.ahead_s - 100.0).abs() <= lead.within_s + 1e-3, "{lead:?}");
 }
 

@@ -1,6 +1,7 @@
 //! Sources of telemetry that are sound, slow, broken or someone else's.
 
-use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::SeqCst;
 
 use tailmark_mock::{Request, Responder};
 

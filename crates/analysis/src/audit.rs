@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::f64::consts::SQRT_2;
 
-use tailmark_record::{Audit, Claim, ClaimResolution, ClaimTally, ClaimVerdict, ScoredClaim, Warning, WarningCode};
+use tailmark_core::{Warning, WarningCode};
 use tailmark_stats::t_quantile;
 
 use crate::RunSet;
 use crate::compare::restart;
 use crate::noise::modes_of;
-use crate::side::Column;
+use crate::result::{Audit, Claim, ClaimResolution, ClaimTally, ClaimVerdict, ScoredClaim};
+use crate::run_set::Column;
 
 /// Fewer runs say so little of their noise that Student's t doubles the band.
 const MIN_FOR_A_BAND: usize = 5;

@@ -3,10 +3,10 @@
 //! Their number also rises while a server fills with long replies, and by chance. So a backlog must have slowed the
 //! replies, and must be larger than the noise in the work that arrived and than the growth that a batch can absorb.
 
-use tailmark_record::{Arrivals, LoadModel, Nanos, Outcome, Plan, RequestRecord, Tick};
+use tailmark_core::{Arrivals, LoadModel, Nanos, Outcome, Plan, RequestRecord, Tick};
 use tailmark_stats::{SECTIONS, trend};
 
-use crate::fill::fill_time;
+use crate::ramp_up::fill_time;
 
 /// In deviations of the work that arrived: enough to end a run at any moment, and to fail one at its end.
 const GROSS: f64 = 3.5;

@@ -4,18 +4,19 @@ mod audit;
 mod backlog;
 pub mod capacity;
 mod compare;
-mod fill;
+mod experiment;
 mod history;
 mod imported;
 mod noise;
-pub mod portrait;
+pub mod plot_data;
 mod predictions;
+mod ramp_up;
 mod reproducibility;
+pub mod result;
 mod run;
-mod side;
+mod run_set;
 pub mod sim_sweep;
 mod slo;
-mod study;
 mod summary;
 pub mod sweep;
 
@@ -26,7 +27,7 @@ pub use compare::{
     outlook, pairs_requests, rank, request_kinds, setup_changes, shares_trace, table_load_differences,
     unreachable_limit, workload_differences, workload_in_words,
 };
-pub use fill::{filled, fills};
+pub use experiment::ExperimentOutcome;
 pub use history::{
     ChangeEstimate, ChangePoint, DatedPoint, DatedResult, History, HistoryEntry, HistorySeries, MetricHistory, Segment,
     Trend,
@@ -34,9 +35,9 @@ pub use history::{
 pub use imported::{analyse_foreign, is_one_setting};
 pub use noise::{explain_modes, noise};
 pub use predictions::{resolve, score};
+pub use ramp_up::{filled, fills};
 pub use reproducibility::CV_LIMIT;
 pub use run::{RequestSummary, RunAccumulator, RunContext, health};
-pub use side::{Round, RunConfig, RunEntry, RunRows, RunSet};
+pub use run_set::{Round, RunConfig, RunEntry, RunRows, RunSet};
 pub use slo::{SloFinding, judge_slo, slo_outcome};
-pub use study::ExperimentOutcome;
 pub use summary::{conclude, is_thin, loose_metrics};

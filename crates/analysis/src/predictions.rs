@@ -1,8 +1,8 @@
 //! Whether a change or a figure came out as predicted.
 
-use tailmark_record::experiment::{PredictedChange, Prediction, PredictionOutcome, StageLoad};
-use tailmark_record::sealed::{OutcomeReason, PredictedMetric, PredictionScore};
-use tailmark_record::{Comparison, Summary};
+use crate::result::experiment::{PredictedChange, Prediction, PredictionOutcome, StageLoad};
+use crate::result::prediction::{OutcomeReason, PredictedMetric, PredictionScore};
+use crate::result::{Comparison, Summary};
 
 /// An interval that reaches further than this share to either side would hold almost any guess.
 const WIDEST_BAND: f64 = 0.25;

@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use tailmark_record::metric::{self, Direction};
-use tailmark_record::text::{counted, percent};
-use tailmark_record::{Plan, Reproducibility, ReproducibilityVerdict, RunResult, WarningCode};
+use tailmark_core::metric::{self, Direction};
+use tailmark_core::{Plan, WarningCode};
 use tailmark_stats::{SECTIONS, find_modes, variance_ratio_tail};
+use tailmark_util::text::{counted, percent};
 
 use crate::RunSet;
-use crate::side::Column;
+use crate::result::{Reproducibility, ReproducibilityVerdict, RunResult};
+use crate::run_set::Column;
 
 /// Runs agree when each headline metric's CV is under this.
 pub const CV_LIMIT: f64 = 0.05;

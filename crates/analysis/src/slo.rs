@@ -1,8 +1,10 @@
 //! Whether a set of runs shows that an SLO is met.
 
-use tailmark_record::metric::{self, Stat};
-use tailmark_record::{GateOutcome, Nanos, Plan, Run, SloCheck, SloLimit, WarningCode};
+use tailmark_core::metric::{self, Stat};
+use tailmark_core::{GateOutcome, Nanos, Plan, SloLimit, WarningCode};
 use tailmark_stats::{Interval, MeanEstimate, Sectioning, Sorted, t_quantile};
+
+use crate::result::{Run, SloCheck};
 
 /// One-sided, of the bound for the noise between samples of traffic. The allowance for a longer run comes on top.
 const CONFIDENCE: f64 = 0.85;

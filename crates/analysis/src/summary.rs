@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use tailmark_record::metric::Stat;
-use tailmark_record::{Breakdown, GateOutcome, RunResult, Summary, TargetCiWidth, metric};
+use tailmark_core::metric::Stat;
+use tailmark_core::{GateOutcome, TargetCiWidth, metric};
 use tailmark_stats::{MeanEstimate, samples_to_bound};
 
 use crate::reproducibility::reproducibility;
-use crate::side::Column;
+use crate::result::{Breakdown, RunResult, Summary};
+use crate::run_set::Column;
 use crate::{RunSet, judge_slo, slo_outcome};
 
 /// A measurement that stops when its interval is tight favours intervals that are too tight. Taken at this level, they

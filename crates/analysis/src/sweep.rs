@@ -1,10 +1,11 @@
 //! Where throughput stops following the load.
 
-use tailmark_record::metric::{self, Latency, Stat};
-use tailmark_record::sweep::{Curve, Knee, Point, Saturation, Sweep};
-use tailmark_record::{LoadAxis, Plan, Run, WarningCode};
+use tailmark_core::metric::{self, Latency, Stat};
+use tailmark_core::{Plan, WarningCode};
 
 pub use crate::compare::sweeps::compare;
+use crate::result::sweep::{Curve, Knee, Point, Saturation, Sweep};
+use crate::result::{LoadAxis, Run};
 
 /// Elasticities: the exponent of the level with which a figure grows. Flat is under 10% for each doubling.
 const FLAT: f64 = 0.1375;

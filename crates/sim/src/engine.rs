@@ -2,12 +2,11 @@
 
 use std::collections::VecDeque;
 
-use tailmark_record::fit::{Extrapolation, StepLimits};
-use tailmark_record::random::{Rng, mix};
-use tailmark_record::{EngineReading, Nanos};
+use tailmark_core::random::{Rng, mix};
+use tailmark_core::{EngineReading, Extrapolation, Nanos, StepLimits};
 
 use crate::Profile;
-use crate::pool::{BlockId, KvCache};
+use crate::kv_cache::{BlockId, KvCache};
 
 /// A request that fits the context. `T` is whatever its driver needs to deliver tokens.
 pub(crate) struct Job<T> {

@@ -4,13 +4,13 @@
 //! with a prefix cache and preemption. [`Simulator`] runs the model in virtual time; [`Server`] serves it over HTTP.
 
 mod engine;
-mod pedigree;
-mod pool;
+mod fit_metadata;
+mod kv_cache;
 mod profile;
 mod server;
 mod virtual_time;
 
-pub use pedigree::FitMetadata;
+pub use fit_metadata::FitMetadata;
 pub use profile::{CostParam, Profile, ProfileError};
 pub use server::Server;
 pub use virtual_time::Simulator;

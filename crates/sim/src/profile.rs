@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
-use tailmark_record::store::{FileError, read_text};
-use tailmark_record::text::printable;
-use tailmark_record::{Engine, ServerInfo};
+use tailmark_core::{Engine, ServerInfo};
+use tailmark_util::file::{FileError, read_text};
+use tailmark_util::text::printable;
 
 use crate::FitMetadata;
 

@@ -2,11 +2,10 @@
 
 use std::collections::VecDeque;
 
-use tailmark_record::fit::StepLimits;
-use tailmark_record::random::mix;
-use tailmark_record::{
+use tailmark_core::random::mix;
+use tailmark_core::{
     Backend, BackendError, ErrorKind, Failure, Nanos, Observer, Outcome, Plan, PromptSegment, RequestRecord,
-    RequestSource, RunEnd, RunInput, Schedule, ScheduledRequest, TelemetrySample, TelemetryValue, Tick,
+    RequestSource, RunEnd, RunInput, Schedule, ScheduledRequest, StepLimits, TelemetrySample, TelemetryValue, Tick,
     TokenCountSource,
 };
 

@@ -6,8 +6,8 @@ use std::time::Duration;
 use std::{env, fs, io};
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use tailmark_record::store::FileError;
-use tailmark_record::text::printable;
+use tailmark_util::file::FileError;
+use tailmark_util::text::printable;
 use ureq::config::RedirectAuthHeaders;
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
 

@@ -2,8 +2,8 @@
 
 use base64::Engine;
 use serde_json::{Value, json};
-use tailmark_record::random::{Rng, mix};
-use tailmark_record::{ImageSize, Images};
+use tailmark_core::random::{Rng, mix};
+use tailmark_core::{ImageSize, Images};
 
 /// Squares of one colour keep a picture quick to make, and about as large as a photograph's JPEG.
 const TILE: u32 = 8;

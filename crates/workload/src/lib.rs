@@ -4,24 +4,25 @@
 //! Synthetic text is a run of words of one token each, so a prompt's length is its words plus an overhead that a
 //! [`TokenRatio`] learns from the server's own count.
 
-mod calibration;
-mod dice;
+pub mod corpus;
+pub mod corpus_plan;
+mod corpus_source;
 mod hub;
 mod images;
 mod presets;
-mod recorded;
-mod script;
-pub mod survey;
+mod prompt_generator;
+mod session_layout;
+mod session_rng;
 mod synthetic;
 mod template;
+mod token_ratio;
 mod tokenizer;
 mod vocabulary;
-mod writer;
 
-pub use calibration::{TokenProbe, TokenRatio};
+pub use corpus_source::CorpusRequests;
 pub use hub::Hub;
 pub use presets::Preset;
-pub use recorded::CorpusRequests;
+pub use prompt_generator::PromptGenerator;
 pub use synthetic::SyntheticRequests;
+pub use token_ratio::{TokenProbe, TokenRatio};
 pub use tokenizer::{Tokenizer, TokenizerError};
-pub use writer::PromptGenerator;

@@ -3,7 +3,7 @@
 use std::num::NonZeroU32;
 use std::str::FromStr;
 
-use tailmark_record::{LoadModel, Mix, Plan, Prefixes, Sessions};
+use tailmark_core::{LoadModel, Mix, Plan, Prefixes, Sessions};
 
 /// Lengths and times are as their flags take them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

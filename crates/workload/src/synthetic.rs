@@ -1,13 +1,13 @@
 //! Requests drawn from a seed.
 
-use tailmark_record::random::{Rng, mix};
-use tailmark_record::{
+use tailmark_core::random::{Rng, mix};
+use tailmark_core::{
     BackendError, LengthDistribution, Plan, Prompt, PromptSegment, Request, RequestSource, RequestStream,
 };
 
 use crate::PromptGenerator;
-use crate::dice::{RngStream, SessionRng};
-use crate::script::{SessionLayout, carried, min_tokens};
+use crate::session_layout::{SessionLayout, carried, min_tokens};
+use crate::session_rng::{RngStream, SessionRng};
 
 /// The seed fixes lengths and arrivals. The salt changes the text and nothing else.
 pub struct SyntheticRequests<'a> {

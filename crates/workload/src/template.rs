@@ -11,8 +11,9 @@ use minijinja::{Environment, Error, ErrorKind};
 use serde::Serialize;
 use serde_json::ser::{Formatter, PrettyFormatter, Serializer};
 use serde_json::{Map, Value, json};
-use tailmark_corpus::{role_of, text_of};
-use tailmark_record::store::read_text;
+use tailmark_util::file::read_text;
+
+use crate::corpus::{role_of, text_of};
 
 /// Steps that a template may take, so that a downloaded one can't loop for ever.
 const FUEL: u64 = 1_000_000;

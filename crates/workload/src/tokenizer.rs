@@ -4,11 +4,11 @@ use std::path::Path;
 use std::sync::OnceLock;
 
 use serde_json::{Map, Value, json};
-use tailmark_corpus::{ApproxTokenCounter, TokenCounter, role_of, text_of};
-use tailmark_record::Api;
-use tailmark_record::store::{FileError, read_text};
-use tailmark_record::text::printable;
+use tailmark_core::Api;
+use tailmark_util::file::{FileError, read_text};
+use tailmark_util::text::printable;
 
+use crate::corpus::{ApproxTokenCounter, TokenCounter, role_of, text_of};
 use crate::hub::{Hub, is_model_name};
 use crate::template::ChatTemplate;
 

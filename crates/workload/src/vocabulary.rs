@@ -1,6 +1,6 @@
 //! Pieces of text that are one token each, wherever they stand in a prompt.
 
-use tailmark_record::random::Rng;
+use tailmark_core::random::Rng;
 
 use crate::Tokenizer;
 

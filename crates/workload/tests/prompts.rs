@@ -5,8 +5,8 @@ use std::fs;
 use std::time::Duration;
 
 use serde_json::{Value, json};
+use tailmark_core::{Api, Plan, PromptBody, RequestSource, RequestStream};
 use tailmark_mock::Mock;
-use tailmark_record::{Api, Plan, PromptBody, RequestSource, RequestStream};
 use tailmark_workload::{Hub, Preset, PromptGenerator, SyntheticRequests, Tokenizer};
 
 /// It knows none of the common English words.
@@ -55,7 +55,7 @@ fn prompts_have_their_exact_length_with_the_chat_template() {
         );
     }
     // The template puts two tokens before the message, so a prefix of 64 has 62 words.
-    let prefixes = Some(tailmark_record::Prefixes { count: 1.try_into().unwrap(), tokens: 64.try_into().unwrap() });
+    let prefixes = Some(tailmark_core::Prefixes { count: 1.try_into().unwrap(), tokens: 64.try_into().unwrap() });
     let all = texts(&writer, &Plan { prefixes, ..Plan::default() }, RequestStream::Main, 0);
     let is_shared = |words| all.iter().all(|text| text.split(' ').take(words).eq(all[0].split(' ').take(words)));
     assert_eq!([62, 63].map(is_shared), [true, false]);
@@ -92,7 +92,7 @@ fn the_hub_is_asked_once_and_only_for_owner_and_name() {
 /// Stored results are compared with later ones on the strength of this.
 #[test]
 fn a_seed_gives_the_same_plan_in_every_release() {
-    let shape = tailmark_record::LoadModel::Open {
+    let shape = tailmark_core::LoadModel::Open {
         rate: "10".parse().unwrap(),
         arrivals: "gamma:0.5".parse().unwrap(),
         cap: None,
@@ -116,7 +116,7 @@ fn a_seed_gives_the_same_plan_in_every_release() {
 
 #[test]
 fn prompts_share_their_prefix_and_no_more() {
-    let prefixes = Some(tailmark_record::Prefixes { count: 3.try_into().unwrap(), tokens: 100.try_into().unwrap() });
+    let prefixes = Some(tailmark_core::Prefixes { count: 3.try_into().unwrap(), tokens: 100.try_into().unwrap() });
     let all =
         texts(&PromptGenerator::new(None, Api::Chat), &Plan { prefixes, ..Plan::default() }, RequestStream::Main, 0);
     let beginnings =

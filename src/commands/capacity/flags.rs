@@ -2,8 +2,9 @@
 
 use std::num::NonZeroU32;
 
-use tailmark_record::capacity::SearchConfig;
-use tailmark_record::{Arrivals, LoadAxis, LoadModel, Nanos, Plan, Rate, RunLength};
+use tailmark_analysis::result::LoadAxis;
+use tailmark_analysis::result::capacity::SearchConfig;
+use tailmark_core::{Arrivals, LoadModel, Nanos, Plan, Rate, RunLength};
 
 use crate::exit::CliError;
 use crate::flags::{arrivals, count, share};

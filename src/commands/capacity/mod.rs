@@ -3,18 +3,19 @@
 mod flags;
 mod resume;
 
-use tailmark_lab::{SeriesRunner, UnresolvedPlan};
-use tailmark_record::capacity::{CapacityResult, SearchConfig, SearchEnd};
-use tailmark_record::metric::Latency;
-use tailmark_record::store::{ResultKind, Store};
-use tailmark_record::text::{counted, grouped};
-use tailmark_record::{Budget, DryRunEstimate, GateOutcome, LoadAxis, Plan, Slo, Warning, WarningCode};
+use tailmark::{SeriesRunner, UnresolvedPlan};
+use tailmark_analysis::result::capacity::{CapacityResult, SearchConfig, SearchEnd};
+use tailmark_analysis::result::{LoadAxis, ResultKind};
+use tailmark_core::metric::Latency;
+use tailmark_core::{Budget, DryRunEstimate, GateOutcome, Plan, Slo, Warning, WarningCode};
+use tailmark_store::files::Store;
+use tailmark_util::text::{counted, grouped};
 
 use self::flags::SearchFlags;
 use self::resume::{ResumeState, Start};
 use super::compare::capacities::Baseline;
 use super::saving::{reserve, save};
-use super::series::{self, OutcomeFlags, SweepProgress};
+use super::sweep_common::{self, OutcomeFlags, SweepProgress};
 use crate::console;
 use crate::exit::{CliError, Exit, Outcome, fault_of_stop};
 use crate::flags::{Connected, ContentFlags, DrawFlags, GuardFlags, LauncherFlags, TargetFlags};
@@ -51,13 +52,13 @@ pub fn run(args: &Args) -> Outcome {
     let recipe = args.search.recipe()?;
     let plan = args.search.plan(args.draws.apply(args.content.plan()?)?, &recipe);
     let launcher = args.launcher.launcher(&plan, &args.content)?;
-    let draft = UnresolvedPlan::new(series::aim(plan, &args.target, Some(&args.slo))?, args.content.rows()?);
+    let draft = UnresolvedPlan::new(sweep_common::aim(plan, &args.target, Some(&args.slo))?, args.content.rows()?);
     let baseline = args.outcome.baseline()?.map(|path| Baseline::read(path, verdict)).transpose()?;
     baseline.iter().try_for_each(|baseline| baseline.require_match(CURRENT, &draft.plan, recipe.by, verdict))?;
     if args.guards.dry_run {
         let mut ready = args.target.offline(draft, Budget::default())?;
         add_caveats(&mut ready.warnings, &ready.plan, &recipe);
-        let duration_s = tailmark_lab::forecast(&ready.plan, None).duration_s;
+        let duration_s = tailmark::forecast(&ready.plan, None).duration_s;
         let forecast =
             DryRunEstimate { requests: None, prompt_tokens: None, output_tokens: None, duration_s, cost: None };
         let text = || tailmark_report::search_forecast(&ready.plan, &recipe, args.guards.prices());
@@ -72,7 +73,7 @@ pub fn run(args: &Args) -> Outcome {
 
     let salt = args.draws.salt(args.target.is_real_server());
     let (Connected { mut backend, ready }, mut series) =
-        series::connect(ResultKind::Capacity, draft, (&args.target, launcher, &args.guards), salt, &notes)?;
+        sweep_common::connect(ResultKind::Capacity, draft, (&args.target, launcher, &args.guards), salt, &notes)?;
     add_caveats(&mut series.warnings, &ready.plan, &recipe);
     let (mut search, mut store) = match start {
         Start::Resumed(earlier) => earlier.resume(series, recipe)?,

@@ -2,13 +2,15 @@
 
 use std::path::Path;
 
-use tailmark_analysis::{RunConfig, setup_changes, workload_differences};
-use tailmark_record::capacity::{
+use tailmark_analysis::result::capacity::{
     CapacityResult, LimitingFactor, SearchConfig, SearchEnd, SearchStep, StepPhase, StepVerdict,
 };
-use tailmark_record::store::{FileError, Output, ResultKind, Store, raw_folder, read_result};
-use tailmark_record::text::printable;
-use tailmark_record::{LoadSeries, Plan};
+use tailmark_analysis::result::{LoadSeries, ResultKind};
+use tailmark_analysis::{RunConfig, setup_changes, workload_differences};
+use tailmark_core::Plan;
+use tailmark_store::files::{Output, Store, raw_folder, read_result};
+use tailmark_util::file::FileError;
+use tailmark_util::text::printable;
 
 use crate::exit::CliError;
 
@@ -75,7 +77,7 @@ impl ResumeState {
         let records = raw_folder(store.path());
         std::fs::create_dir_all(&records).map_err(|error| FileError::new(&records, error))?;
         if search.series.runs_begun > search.steps.last().map_or(0, |step| step.run_number) {
-            tailmark_lab::account_for_killed_run(&mut search.series, store.path());
+            tailmark::account_for_killed_run(&mut search.series, store.path());
         }
         // The client may be a stronger one now, or the cause of the errors gone.
         let is_outdated = |step: &&mut SearchStep| match search.ending {

@@ -3,12 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
-use tailmark_record::GateOutcome;
-use tailmark_record::quality::EvalComparison;
-use tailmark_record::store::ResultKind;
+use tailmark_analysis::result::ResultKind;
+use tailmark_analysis::result::eval::EvalComparison;
+use tailmark_core::GateOutcome;
 
 use super::Args;
-use crate::commands::asking::{read_side, require_alike};
+use crate::commands::eval_common::{read_side, require_alike};
 use crate::console;
 use crate::exit::{CliError, Outcome};
 use crate::flags::VerdictFlags;

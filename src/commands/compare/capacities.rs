@@ -3,12 +3,13 @@
 use std::path::Path;
 
 use tailmark_analysis::capacity::CapacityThreshold;
-use tailmark_record::capacity::CapacityResult;
-use tailmark_record::store::{ResultKind, read_result};
-use tailmark_record::{Comparison, LoadAxis, Plan};
+use tailmark_analysis::result::capacity::CapacityResult;
+use tailmark_analysis::result::{Comparison, LoadAxis, ResultKind};
+use tailmark_core::Plan;
+use tailmark_store::files::read_result;
 
 use super::{Args, name_of};
-use crate::commands::series::require_one_content;
+use crate::commands::sweep_common::require_one_content;
 use crate::console;
 use crate::exit::{CliError, Outcome};
 use crate::flags::VerdictFlags;

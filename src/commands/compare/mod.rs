@@ -7,9 +7,10 @@ pub mod sweeps;
 
 use std::path::{Path, PathBuf};
 
-use tailmark_record::store::{ResultKind, kind_of};
-use tailmark_record::text::printable;
-use tailmark_record::{Slo, Warning};
+use tailmark_analysis::result::ResultKind;
+use tailmark_core::{Slo, Warning};
+use tailmark_store::files::kind_of;
+use tailmark_util::text::printable;
 
 use crate::exit::{CliError, Outcome};
 use crate::flags::VerdictFlags;

@@ -3,9 +3,10 @@
 use std::path::PathBuf;
 
 use serde::Serialize;
+use tailmark_analysis::result::{Comparison, GoodputRank};
 use tailmark_analysis::{CompareOptions, RunSet};
-use tailmark_lab::{Arms, compare_with_records, load_arms, load_side, reanalyse};
-use tailmark_record::{Comparison, GateOutcome, GoodputRank, Slo, metric};
+use tailmark_core::{GateOutcome, Slo, metric};
+use tailmark_store::{Arms, compare_with_records, load_arms, load_side, reanalyse};
 
 use super::Args;
 use crate::console;

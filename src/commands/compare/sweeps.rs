@@ -2,14 +2,15 @@
 
 use std::path::Path;
 
+use tailmark_analysis::result::sweep::{Sweep, SweepComparison, SweepKey};
+use tailmark_analysis::result::{ResultKind, RunResult};
 use tailmark_analysis::{CompareOptions, RunSet};
-use tailmark_record::metric::is_of_slo;
-use tailmark_record::store::{ResultKind, read_result};
-use tailmark_record::sweep::{Sweep, SweepComparison, SweepKey};
-use tailmark_record::{Plan, RunResult, Warning};
+use tailmark_core::metric::is_of_slo;
+use tailmark_core::{Plan, Warning};
+use tailmark_store::files::read_result;
 
 use super::{Args, name_of};
-use crate::commands::series::require_one_content;
+use crate::commands::sweep_common::require_one_content;
 use crate::console;
 use crate::exit::{CliError, Outcome};
 use crate::flags::VerdictFlags;

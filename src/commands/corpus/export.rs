@@ -3,7 +3,7 @@
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 
-use tailmark_corpus::{Export, Privacy, Sink, Strata};
+use tailmark_workload::corpus::{Export, Privacy, Sink, Strata};
 
 use super::Source;
 use crate::commands::saving::require_no_measurement;

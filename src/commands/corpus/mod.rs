@@ -5,7 +5,7 @@ mod stats;
 
 use std::path::PathBuf;
 
-use tailmark_corpus::{ApproxTokenCounter, TokenCounter};
+use tailmark_workload::corpus::{ApproxTokenCounter, TokenCounter};
 use tailmark_workload::{Hub, Tokenizer};
 
 use crate::exit::{CliError, Outcome};

@@ -1,6 +1,6 @@
 //! `tailmark demo`
 
-mod scenes;
+mod scenarios;
 
 use std::path::PathBuf;
 
@@ -23,24 +23,24 @@ pub fn run(_: &Args) -> Outcome {
     console::out("This demo measures a SIMULATED server, and takes about 20 s.\n");
 
     heading("1. A measurement over real HTTP, with max_num_seqs=16");
-    let baseline = scenes::over_http("max_num_seqs=16", &["max_num_seqs=16"], &signals)?;
+    let baseline = scenarios::over_http("max_num_seqs=16", &["max_num_seqs=16"], &signals)?;
     if let Some(result) = &baseline.result {
         console::out(&format!("\n{}", tailmark_report::measurement(result, &baseline.noise)));
         console::note(&tailmark_report::run_warnings(result));
     }
 
     heading("2. A setting that matters: half as many sequences at once");
-    let narrow = scenes::over_http("max_num_seqs=8", &["max_num_seqs=8", "jitter_seed=1"], &signals)?;
+    let narrow = scenarios::over_http("max_num_seqs=8", &["max_num_seqs=8", "jitter_seed=1"], &signals)?;
     compare(&baseline, &narrow, &mut page);
 
     heading("3. One that does not: half the KV pool, which this load never fills");
     let small =
-        scenes::over_http("kv_tokens=400000", &["max_num_seqs=16", "kv_tokens=400000", "jitter_seed=2"], &signals)?;
+        scenarios::over_http("kv_tokens=400000", &["max_num_seqs=16", "kv_tokens=400000", "jitter_seed=2"], &signals)?;
     compare(&baseline, &small, &mut page);
     page.add_arms(&[baseline, narrow, small]);
 
     heading("4. Two modes: 14 identical runs in virtual time, with a KV pool at the edge of eviction");
-    let mut edge = scenes::at_the_edge_of_eviction(&signals)?;
+    let mut edge = scenarios::at_the_edge_of_eviction(&signals)?;
     page.add_runs(&edge, true);
     let explained = edge.noise.forensics.as_ref().map(|forensics| forensics.metric.clone());
     edge.noise.metrics.retain(|key, _| Some(key) == explained.as_ref());

@@ -6,15 +6,17 @@ mod task;
 use std::num::NonZeroU32;
 use std::path::PathBuf;
 
-use tailmark_lab::OptionalFields;
-use tailmark_quality::{EvalOrDrift, Task, reach, score};
-use tailmark_record::quality::{EvalCommon, Replies};
-use tailmark_record::store::{ResultKind, Store};
-use tailmark_record::text::grouped;
-use tailmark_record::{Api, LengthDistribution, Plan};
+use tailmark::OptionalFields;
+use tailmark::eval::{EvalOrDrift, Task, reach, score};
+use tailmark_analysis::result::ResultKind;
+use tailmark_analysis::result::eval::EvalCommon;
+use tailmark_core::eval::Replies;
+use tailmark_core::{Api, LengthDistribution, Plan};
+use tailmark_store::files::Store;
+use tailmark_util::text::grouped;
 
 use self::task::TaskFlags;
-use super::asking::{AskingFlags, EvalSession, reworded};
+use super::eval_common::{AskingFlags, EvalSession, reworded};
 use crate::console;
 use crate::exit::{CliError, Outcome};
 use crate::flags::count;
@@ -110,9 +112,9 @@ pub fn run(args: &Args) -> Outcome {
     store.save(&eval)?;
     sitting.ask_under_load(&mut eval.inquiry, task.questions(api, sends_seed), task.setup.concurrency);
     let replies = sitting.close(&mut eval.inquiry);
-    tailmark_quality::check_prompts(&mut eval.inquiry, task.questions(api, false), &replies);
+    tailmark::eval::check_prompts(&mut eval.inquiry, task.questions(api, false), &replies);
     score(&mut eval, &replies).map_err(CliError::usage)?;
-    let has_one_server = eval.inquiry.warnings.iter().all(|it| it.code != tailmark_record::WarningCode::ServerChanged);
+    let has_one_server = eval.inquiry.warnings.iter().all(|it| it.code != tailmark_core::WarningCode::ServerChanged);
     let has_more = has_one_server && (eval.inquiry.partial || eval.inquiry.errors > 0);
     let outcome = judge.conclude(EvalOrDrift::Eval(eval.into()), Some(&mut store), told);
     console::note(if has_more {

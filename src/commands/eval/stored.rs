@@ -3,10 +3,13 @@
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
-use tailmark_quality::{EvalCompareOptions, EvalOrDrift, OF_THE_ASKING, score};
-use tailmark_record::quality::{Eval, EvalSetup, Replies};
-use tailmark_record::store::{FileError, Output, ReplyLog, ResultKind, Store, read_replies, read_result};
-use tailmark_record::{Warning, WarningCode};
+use tailmark::eval::{EvalCompareOptions, EvalOrDrift, OF_THE_ASKING, score};
+use tailmark_analysis::result::ResultKind;
+use tailmark_analysis::result::eval::{Eval, EvalSetup};
+use tailmark_core::eval::Replies;
+use tailmark_core::{Warning, WarningCode};
+use tailmark_store::files::{Output, ReplyLog, Store, read_replies, read_result};
+use tailmark_util::file::FileError;
 
 use super::Args;
 use crate::exit::{CliError, Outcome};

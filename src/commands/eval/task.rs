@@ -3,12 +3,12 @@
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 
-use tailmark_quality::{Columns, GSM8K_SOURCE, Task, TaskSource, is_gsm8k};
-use tailmark_record::quality::{Scoring, TaskKind};
-use tailmark_record::text::printable;
+use tailmark::eval::{Columns, GSM8K_SOURCE, Task, TaskSource, is_gsm8k};
+use tailmark_analysis::result::eval::{Scoring, TaskKind};
+use tailmark_util::text::printable;
 use tailmark_workload::Hub;
 
-use crate::commands::asking::MAX_REQUESTS;
+use crate::commands::eval_common::MAX_REQUESTS;
 use crate::exit::CliError;
 use crate::flags::count;
 
@@ -136,7 +136,7 @@ impl TaskFlags {
             let name = printable(&task.setup.data, 80);
             let message =
                 format!("no {TRAIN} lies beside {name}, so examples come from its other rows; --examples names a file");
-            task.warnings.push(tailmark_record::Warning::new(tailmark_record::WarningCode::CorpusRead, message));
+            task.warnings.push(tailmark_core::Warning::new(tailmark_core::WarningCode::CorpusRead, message));
         }
         Ok(task)
     }

@@ -1,10 +1,10 @@
 //! What is special about stages that run `eval` or `drift`.
 
 use clap::{ArgMatches, Command, FromArgMatches};
-use tailmark_lab::study::Stage;
-use tailmark_quality::{EvalCompareOptions, reach};
-use tailmark_record::Threshold;
-use tailmark_record::store::ResultKind;
+use tailmark::eval::{EvalCompareOptions, reach};
+use tailmark::experiment::Stage;
+use tailmark_analysis::result::ResultKind;
+use tailmark_core::Threshold;
 
 use super::document::ConfigError;
 use super::settings::{Settings, flags_of, takes};
@@ -84,7 +84,7 @@ pub fn require_tested(wanted: &[(Threshold, usize)], stages: &[Stage]) -> Result
         return Ok(());
     };
     let needed = match limit {
-        Threshold::Points { metric: tailmark_record::quality::ACCURACY, .. } => "a [[stage]] with command = \"eval\"",
+        Threshold::Points { metric: tailmark_core::metric::ACCURACY, .. } => "a [[stage]] with command = \"eval\"",
         Threshold::Points { .. } => "a [[stage]] with command = \"drift\"",
         _ => "a [[stage]] of runs",
     };

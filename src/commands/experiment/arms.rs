@@ -1,12 +1,12 @@
 //! The arms of a study's file, with those that its matrix makes.
 
 use clap::CommandFactory;
-use tailmark_probe::KvPattern;
-use tailmark_record::experiment::PredictedChange;
-use tailmark_record::shell::is_variable_name;
-use tailmark_record::shell::placeholders::{self, PORT, Values};
-use tailmark_record::text::printable;
-use tailmark_record::{Nanos, metric};
+use tailmark_analysis::result::experiment::PredictedChange;
+use tailmark_core::{Nanos, metric};
+use tailmark_host::telemetry::KvPattern;
+use tailmark_util::shell::is_variable_name;
+use tailmark_util::shell::placeholders::{self, PORT, Values};
+use tailmark_util::text::printable;
 
 use super::document::{ConfigError, Entry, Table, nearest};
 use super::secrets::SecretPlaces;

@@ -1,9 +1,9 @@
 //! A study's file, read and checked key by key.
 
 use clap::CommandFactory;
-use tailmark_probe::HostRequirements;
-use tailmark_record::Nanos;
-use tailmark_record::shell::placeholders::{self, PORT};
+use tailmark_core::Nanos;
+use tailmark_host::system::HostRequirements;
+use tailmark_util::shell::placeholders::{self, PORT};
 
 use super::arms::{self, ArmSpec, Checks, metric_key};
 use super::document::{self, ConfigError, Entry, Table};

@@ -2,13 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use tailmark_launch::{Hook, HookOutcome, Job, ProcessExit, Supervisor, log_tail, scrub};
-use tailmark_probe::{Gpu, Shell};
-use tailmark_record::Nanos;
-use tailmark_record::shell::placeholders::{self, Values};
+use tailmark_core::Nanos;
+use tailmark_host::Shell;
+use tailmark_host::process::{Hook, HookOutcome, Job, ProcessExit, Supervisor, log_tail, scrub};
+use tailmark_host::telemetry::Gpu;
+use tailmark_util::shell::placeholders::{self, Values};
 
 use super::file::File;
-use crate::commands::keep;
+use crate::commands::supervise;
 
 const PRICE: &str = "price_per_hour";
 const TAIL_LINES: usize = 3;
@@ -40,7 +41,7 @@ fn failure(what: &str, ending: &ProcessExit, log: &Path, secrets: &[String]) -> 
 impl Host {
     /// `number` counts the study's hosts, from 1.
     pub fn new(file: &File, raw: &Path, number: usize) -> Result<Self, String> {
-        let launcher = Supervisor::new(keep::NAME, file.host.stop_grace).map_err(|error| error.0)?;
+        let launcher = Supervisor::new(supervise::NAME, file.host.stop_grace).map_err(|error| error.0)?;
         let [setup_log, teardown_log] = ["setup", "teardown"].map(|it| raw.join(format!("hosts/{number:03}-{it}.log")));
         let (values, public_values, secrets, idle_gpus) = <_>::default();
         Ok(Self { launcher, values, public_values, secrets, shell: Shell::here(), idle_gpus, setup_log, teardown_log })
@@ -88,7 +89,7 @@ impl Host {
             return Err(format!("it failed its preflight: {}", unmet.join("; ")));
         }
         // A host whose GPUs can't be asked has none that could be waited for.
-        self.idle_gpus = tailmark_probe::gpus(&self.shell).unwrap_or_default();
+        self.idle_gpus = tailmark_host::telemetry::gpus(&self.shell).unwrap_or_default();
         Ok(())
     }
 
@@ -98,7 +99,7 @@ impl Host {
 
     /// What the GPUs still have in use after `limit`.
     pub fn wait_for_idle(&self, limit: Nanos, must_end: &dyn Fn() -> bool) -> Option<String> {
-        let busy = tailmark_probe::wait_for_idle(&self.shell, &self.idle_gpus, limit, must_end);
+        let busy = tailmark_host::telemetry::wait_for_idle(&self.shell, &self.idle_gpus, limit, must_end);
         Some(busy.map_or_else(|error| error.0, |busy| busy.join("; "))).filter(|busy| !busy.is_empty())
     }
 

@@ -2,36 +2,39 @@
 
 mod answers;
 mod arms;
-mod design;
 mod file;
 mod host;
 mod inline;
+mod local_env;
 mod outcome;
+mod predictions;
 mod registration;
+mod resolve;
 pub mod schema;
-mod sealing;
 mod secrets;
-mod serving;
+mod server;
 mod settings;
-mod site;
 mod stages;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use tailmark_lab::study::{amend, conduct, itinerary, judge, register};
-use tailmark_launch::DirLock;
-use tailmark_probe::ProvenanceInputs;
-use tailmark_record::experiment::Experiment;
-use tailmark_record::store::{AnyResult, FileError, ResultKind, parse_result, raw_folder, read_text, write_json};
-use tailmark_record::text::printable;
-use tailmark_record::{Environment, Warning, WarningCode, hash, redact};
+use tailmark::experiment::{amend, conduct, itinerary, judge, register};
+use tailmark_analysis::result::ResultKind;
+use tailmark_analysis::result::experiment::Experiment;
+use tailmark_core::{Environment, Warning, WarningCode};
+use tailmark_host::process::DirLock;
+use tailmark_host::system::ProvenanceInputs;
+use tailmark_store::files::{AnyResult, parse_result, raw_folder};
+use tailmark_util::file::{FileError, read_text, write_json};
+use tailmark_util::text::printable;
+use tailmark_util::{hash, redact};
 
-use self::design::ResolvedExperiment;
 use self::file::File;
 use self::inline::InlineRunArgs;
-use self::site::LocalEnv;
+use self::local_env::LocalEnv;
+use self::resolve::ResolvedExperiment;
 use crate::config::document::{self, ConfigError};
 use crate::console;
 use crate::exit::{CliError, Exit, Outcome};
@@ -99,7 +102,7 @@ fn init(path: &Path) -> Outcome {
 /// The text, and the hash of the file's bytes.
 fn read(path: &Path) -> Result<(String, String), CliError> {
     let text = read_text(path)?;
-    let of_bytes = path.is_file().then(|| tailmark_probe::hash_file(path)).transpose()?;
+    let of_bytes = path.is_file().then(|| tailmark_host::system::hash_file(path)).transpose()?;
     let sha256 = of_bytes.map_or_else(|| hash::sha256(&text), |file| file.sha256);
     Ok((text.replace("\r\n", "\n").replace('\r', "\n"), sha256))
 }
@@ -144,7 +147,7 @@ pub fn run(args: &Args) -> Outcome {
         .and_then(|file| ResolvedExperiment::new(file, public_text, sha256, &args.stage))
         .map_err(locate)?;
     let begun = (args.resume && output.exists()).then(|| stored(&output)).transpose()?;
-    sealing::seal(&mut design, begun.as_ref()).map_err(locate)?;
+    predictions::seal(&mut design, begun.as_ref()).map_err(locate)?;
     let plan = itinerary(&design.study, design.file.boot_time);
     if args.dry_run {
         console::answer(

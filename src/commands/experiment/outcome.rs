@@ -1,8 +1,8 @@
 //! A study's exit code, with its reason.
 
 use tailmark_analysis::ExperimentOutcome;
-use tailmark_record::experiment::{ArmResult, Experiment, StageOutcome};
-use tailmark_record::{GateOutcome, WarningCode};
+use tailmark_analysis::result::experiment::{ArmResult, Experiment, StageOutcome};
+use tailmark_core::{GateOutcome, WarningCode};
 
 use crate::exit::{CliError, Exit, Outcome};
 

@@ -1,14 +1,15 @@
 //! What a study says beforehand of its metrics, gates and predictions, and whether each can be tested.
 
+use tailmark::experiment::{Job, Stage};
+use tailmark_analysis::result::Run;
+use tailmark_analysis::result::experiment::Preregistration;
 use tailmark_analysis::{MetricThreshold, RunEntry, RunSet};
-use tailmark_lab::study::{Job, Stage};
-use tailmark_record::experiment::Preregistration;
-use tailmark_record::metric::{self, LatencyMetric};
-use tailmark_record::{Plan, Run, Threshold};
+use tailmark_core::metric::{self, LatencyMetric};
+use tailmark_core::{Plan, Threshold};
 
-use super::design::JobArgs;
 use super::document::ConfigError;
 use super::file::File;
+use super::resolve::JobArgs;
 use crate::commands::run::require_measurable;
 use crate::exit::CliError;
 

@@ -2,7 +2,7 @@
 
 use clap::{Arg, Command, CommandFactory};
 use serde_json::{Map, Value, json};
-use tailmark_record::schema::DIALECT;
+use tailmark_store::schema::DIALECT;
 
 use super::settings::RunFlags;
 use super::stages::measuring_commands;
@@ -199,9 +199,9 @@ fn table(keys: &[&[Key]], command: Option<(&str, &Command)>) -> Value {
 
 #[cfg(test)]
 mod tests {
-    use super::super::file::File;
-    use super::super::settings::keys;
     use super::*;
+    use crate::commands::experiment::file::File;
+    use crate::commands::experiment::settings::keys;
 
     /// The schema's keys, and every word in quotes in the reader, since any of those may be one that the schema lacks.
     fn candidates() -> impl Iterator<Item = &'static str> {

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use tailmark_record::redact::{self, HIDDEN, Redacted, SHORTEST_HIDDEN};
-use tailmark_record::shell::placeholders;
+use tailmark_util::redact::{self, HIDDEN, Redacted, SHORTEST_HIDDEN};
+use tailmark_util::shell::placeholders;
 use toml::Value;
 
 /// A shorter value of a header is hidden only beside the header's name, since it may be an ordinary word too.

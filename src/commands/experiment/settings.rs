@@ -1,9 +1,9 @@
 //! A study's keys as flags of the commands that it runs.
 
 use clap::{ArgMatches, Command, CommandFactory, Parser};
-use tailmark_record::Slo;
-use tailmark_record::shell::placeholders;
-use tailmark_record::text::printable;
+use tailmark_core::Slo;
+use tailmark_util::shell::placeholders;
+use tailmark_util::text::printable;
 
 use super::document::{ConfigError, Table};
 use crate::config::layers::find;

@@ -1,9 +1,9 @@
 //! The loads and stages of a study's file.
 
 use clap::{Command, CommandFactory};
-use tailmark_record::shell::words;
-use tailmark_record::store::ResultKind;
-use tailmark_record::text::printable;
+use tailmark_analysis::result::ResultKind;
+use tailmark_util::shell::words;
+use tailmark_util::text::printable;
 
 use super::answers;
 use super::arms::name;

@@ -3,12 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use tailmark_analysis::RunSet;
-use tailmark_record::Run;
-use tailmark_record::capacity::CapacityResult;
-use tailmark_record::experiment::Experiment;
-use tailmark_record::quality::{Drift, Eval};
-use tailmark_record::store::{ResultKind, read_replies, read_result, records_path};
-use tailmark_record::sweep::Sweep;
+use tailmark_analysis::result::capacity::CapacityResult;
+use tailmark_analysis::result::eval::{Drift, Eval};
+use tailmark_analysis::result::experiment::Experiment;
+use tailmark_analysis::result::sweep::Sweep;
+use tailmark_analysis::result::{ResultKind, Run};
+use tailmark_store::files::{read_replies, read_result, records_path};
 
 use super::ReportBuilder;
 use crate::commands::compare::{answers, capacities, name_of, sweeps};
@@ -19,7 +19,7 @@ impl ReportBuilder<'_> {
         let study: Experiment = read_result(path, ResultKind::Experiment)?;
         let cells = study.arms.iter().enumerate();
         let sides = cells.map(|(at, cell)| {
-            self.runs(tailmark_lab::side_of(&study, cell, Some(path)), Some(cell.result.clone()), at)
+            self.runs(tailmark_store::side_of(&study, cell, Some(path)), Some(cell.result.clone()), at)
         });
         let sides = sides.collect::<Result<_, _>>()?;
         self.page.add_study(&name_of(path), &study, sides);
@@ -32,7 +32,7 @@ impl ReportBuilder<'_> {
             let (name, mut sweep): (_, Sweep) = (name_of(path), read_result(path, ResultKind::Sweep)?);
             self.supersede(&mut sweep.comparison);
             let own_limit = &mut sweep.series.plan.error_limit;
-            *own_limit = tailmark_record::ErrorLimit::chosen(None, &verdict.fail_on_regression).or(*own_limit);
+            *own_limit = tailmark_core::ErrorLimit::chosen(None, &verdict.fail_on_regression).or(*own_limit);
             self.has_too_many_errors |= sweep.too_many_errors().is_some();
             if place > 0 {
                 let comparison =
@@ -49,7 +49,7 @@ impl ReportBuilder<'_> {
                 .position(|point| sweep.bend.knee.is_some_and(|knee| point.place.level.size() >= knee.high));
             let shown = at_knee.unwrap_or(sweep.points.len().saturating_sub(1));
             let side = match sweep.points.get(shown) {
-                Some(point) => tailmark_lab::side_of_point(name.clone(), path, &sweep, point),
+                Some(point) => tailmark_store::side_of_point(name.clone(), path, &sweep, point),
                 None => RunSet { name: name.clone(), ..RunSet::default() },
             };
             let portrait = self.portrait(&side, place, None)?;

@@ -8,10 +8,11 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::builder::Resettable;
+use tailmark_analysis::result::ResultKind;
 use tailmark_analysis::{History, HistorySeries};
-use tailmark_record::GateOutcome;
-use tailmark_record::store::{ResultKind, kind_of};
+use tailmark_core::GateOutcome;
 use tailmark_report::Report;
+use tailmark_store::files::kind_of;
 
 use self::output::Format;
 pub use self::output::write;
@@ -85,7 +86,7 @@ impl ReportBuilder<'_> {
         if self.has_gate() {
             return Ok(None);
         }
-        let history = tailmark_lab::load_history(path, self.args.verdict.margin)?;
+        let history = tailmark_store::load_history(path, self.args.verdict.margin)?;
         // A few rows, or a few files of another tool, are more likely repeats of one measurement.
         let is_own = |track: &HistorySeries| {
             track.table_series.is_none() && track.results.iter().any(|it| it.setup.plan.imported.is_none())

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use tailmark_record::store::{FileError, write_text};
+use tailmark_util::file::{FileError, write_text};
 
 use crate::commands::compare::name_of;
 use crate::commands::saving::require_no_measurement;

@@ -3,11 +3,12 @@
 use std::path::PathBuf;
 
 use tailmark_analysis::RunSet;
-use tailmark_analysis::portrait::PlotData;
-use tailmark_lab::{by_setting, import, load_side, noise_with_records, portray};
-use tailmark_record::store::read_measurement;
-use tailmark_record::{ErrorLimit, RunResult};
+use tailmark_analysis::plot_data::PlotData;
+use tailmark_analysis::result::RunResult;
+use tailmark_core::ErrorLimit;
 use tailmark_report::{Report, Runs};
+use tailmark_store::files::read_measurement;
+use tailmark_store::{by_setting, import, load_side, noise_with_records, portray};
 
 use super::{MAX_FILES, ReportBuilder};
 use crate::commands::compare::runs::{against_first, with_figures};

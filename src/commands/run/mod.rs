@@ -1,17 +1,18 @@
 //! `tailmark run`
 
-mod judging;
+mod gate;
 mod sharding;
 
 use std::path::PathBuf;
 
+use tailmark::{Limits, PreparedRun, RepeatRunner, UnresolvedPlan};
 use tailmark_analysis::RunSet;
-use tailmark_lab::{Limits, PreparedRun, RepeatRunner, UnresolvedPlan};
-use tailmark_record::store::{OutputKind, Store, records_path};
-use tailmark_record::{Budget, CacheMode, GateOutcome, Noise, Plan, RunResult, Slo, WarningCode};
+use tailmark_analysis::result::{Noise, RunResult};
+use tailmark_core::{Budget, CacheMode, GateOutcome, Plan, Slo, WarningCode};
+use tailmark_store::files::{OutputKind, Store, records_path};
 
-pub(super) use self::judging::require_measurable;
-use self::judging::{CURRENT, JudgingFlags, planned};
+pub(super) use self::gate::require_measurable;
+use self::gate::{CURRENT, JudgingFlags, planned};
 use self::sharding::ShardFlags;
 use super::saving::{reserve, save, was_cut_unasked};
 use crate::console::{self, ProgressBar};
@@ -78,7 +79,7 @@ pub fn run(args: &Args) -> Outcome {
     if args.guards.dry_run {
         console::note(&tailmark_report::warning_lines(judge.warning(&planned(&draft.plan)).as_slice()));
         let PreparedRun { plan, warnings, .. } = args.target.offline(draft, Budget::default())?;
-        let forecast = tailmark_lab::forecast(&plan, args.guards.prices());
+        let forecast = tailmark::forecast(&plan, args.guards.prices());
         console::answer(
             args.json,
             &forecast.dry_run(plan.images.is_some()),
@@ -107,7 +108,7 @@ pub fn run(args: &Args) -> Outcome {
     }
     let mut measurement = super::begin(&ready, salt, &notes);
     if args.target.is_real_server() {
-        let forecast = tailmark_lab::forecast(&ready.plan, None);
+        let forecast = tailmark::forecast(&ready.plan, None);
         console::note(
             &(tailmark_report::heading(&measurement) + &tailmark_report::forecast(&ready.plan, &forecast, false)),
         );
@@ -166,7 +167,7 @@ fn hand_in_shard(measurement: &RunResult, store: &mut Store, told: usize, as_jso
 pub(super) fn add_noise(measurement: &mut RunResult, store: &Store) -> (RunSet, Noise) {
     let mut side = RunSet { name: CURRENT.into(), ..RunSet::default() };
     side.add(measurement, |index| Some(records_path(store.path(), index)));
-    let noise = tailmark_lab::noise_with_records(&side);
+    let noise = tailmark_store::noise_with_records(&side);
     let is_across_runs = |code| matches!(code, WarningCode::Modes | WarningCode::Trend);
     measurement.warnings.extend(noise.warnings.iter().filter(|warning| is_across_runs(warning.code)).cloned());
     (side, noise)

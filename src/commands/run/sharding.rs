@@ -4,14 +4,14 @@ use std::path::{Path, PathBuf};
 use std::thread;
 
 use jiff::{SignedDuration, Timestamp};
-use tailmark_doctor::host::{self, ClockState};
-use tailmark_fleet::ShardChoice;
-use tailmark_lab::{SHARD_LEAD, usual_run_every};
-use tailmark_load::{ConnectionConfig, lead_over_server};
-use tailmark_record::random::mix;
-use tailmark_record::store::{Output, read_measurement};
-use tailmark_record::text::printable;
-use tailmark_record::{ClockCheck, ClockOffset, Nanos, Plan, Shard, ShardId, ShardStartTimes, Tick};
+use tailmark::distributed::ShardChoice;
+use tailmark::doctor::host::{self, ClockState};
+use tailmark::{SHARD_LEAD, usual_run_every};
+use tailmark_core::random::mix;
+use tailmark_core::{ClockCheck, ClockOffset, Nanos, Plan, Shard, ShardId, ShardStartTimes, Tick};
+use tailmark_http::{ConnectionConfig, lead_over_server};
+use tailmark_store::files::{Output, read_measurement};
+use tailmark_util::text::printable;
 
 use crate::exit::CliError;
 use crate::signals::Signals;

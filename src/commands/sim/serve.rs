@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use tailmark_record::text::printable;
 use tailmark_sim::{Profile, Server};
+use tailmark_util::text::printable;
 
 use crate::console;
 use crate::exit::{CliError, Exit, Outcome};
@@ -29,7 +29,7 @@ pub fn run(args: &Args) -> Outcome {
     let signals = Signals::listen();
     let profile = Profile::open(&args.sim, &args.settings)?;
     let model = printable(&profile.model, 200);
-    tailmark_probe::reserve_descriptors(0)?;
+    tailmark_host::system::reserve_descriptors(0)?;
     let server = Server::start(profile, &args.host, args.port).map_err(|error| {
         CliError::usage(format!(
             "can't listen on {}:{}: {error}; choose another --port or --host",

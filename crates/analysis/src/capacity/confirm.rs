@@ -1,10 +1,9 @@
 //! The end of a search: windows that sharpen the estimate, then those that confirm a load under it.
 
-use tailmark_record::capacity::{LimitingFactor, SearchConfig, SearchEnd, SearchStep, StepPhase, StepVerdict};
-use tailmark_record::{LoadAxis, LoadLevel};
-
-use super::course::{Course, NextStep, PlannedStep, is_standing_miss, size};
 use super::estimate::Estimate;
+use super::search::{Course, NextStep, PlannedStep, is_standing_miss, size};
+use crate::result::capacity::{LimitingFactor, SearchConfig, SearchEnd, SearchStep, StepPhase, StepVerdict};
+use crate::result::{LoadAxis, LoadLevel};
 
 /// The search goes on until the estimate has this standard error, or until it has lasted this many windows.
 const TARGET_ERROR: f64 = 0.03;

@@ -1,10 +1,11 @@
 //! Tells errors that load causes from errors that no lower load would end.
 
-use tailmark_record::capacity::{LimitingFactor, SearchEnd, SearchStep, StepPhase, StepVerdict};
-use tailmark_record::metric::{self, Stat};
-use tailmark_record::{ErrorLimit, LoadAxis};
+use tailmark_core::ErrorLimit;
+use tailmark_core::metric::{self, Stat};
 
-use super::course::{Course, NextStep, size};
+use super::search::{Course, NextStep, size};
+use crate::result::LoadAxis;
+use crate::result::capacity::{LimitingFactor, SearchEnd, SearchStep, StepPhase, StepVerdict};
 
 /// The windows of one user that are spent on the question. Before the last, their errors must pass what the SLO allows
 /// by this many deviations.

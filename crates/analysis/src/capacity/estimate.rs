@@ -3,10 +3,10 @@
 //! Near that rate a window passes or misses at random, so no single one may decide it. This is a logistic regression of
 //! passes on the logarithm of the rate, whose slope follows from the number of requests in each window.
 
-use tailmark_record::capacity::{SearchStep, StepPhase, StepVerdict};
-use tailmark_record::metric::{self, Latency, Stat};
+use tailmark_core::metric::{self, Latency, Stat};
 
-use super::course::{Course, size};
+use super::search::{Course, size};
+use crate::result::capacity::{SearchStep, StepPhase, StepVerdict};
 
 /// The rate that one window holds has a relative deviation of this over the root of its independent requests.
 const NOISE_OF_ONE_REQUEST: f64 = 1.8;

@@ -1,15 +1,15 @@
 //! The judgements of a capacity search: of each window, of what to try next, and of what was found.
 
 mod confirm;
-mod course;
+mod early_stop;
 mod errors;
 mod estimate;
-mod finding;
-mod referee;
-mod ruling;
+mod result;
+mod search;
+mod step_verdict;
 
-pub use self::course::{NextStep, PlannedStep, next_move};
-pub use self::finding::{conclude, fleet};
-pub use self::referee::EarlyStop;
-pub use self::ruling::StepData;
+pub use self::early_stop::EarlyStop;
+pub use self::result::{conclude, fleet};
+pub use self::search::{NextStep, PlannedStep, next_move};
+pub use self::step_verdict::StepData;
 pub use crate::compare::capacities::{CapacityThreshold, compare, error_of};

@@ -4,8 +4,8 @@
 //! agree closely, so their interval is narrow and wrong. The rest of the latency's distribution shows most of these
 //! changes sooner than the gated percentile does. The numbers here were set by simulation.
 
-use tailmark_record::metric::{self, LatencyMetric, Stat};
-use tailmark_record::text::{counted, signed_percent};
+use tailmark_core::metric::{self, LatencyMetric, Stat};
+use tailmark_util::text::{counted, signed_percent};
 
 use super::sides::Sides;
 

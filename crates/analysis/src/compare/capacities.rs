@@ -5,17 +5,16 @@
 
 use std::collections::BTreeMap;
 
-use tailmark_record::capacity::{CAPACITY, Capacity, CapacityResult, SearchEnd};
-use tailmark_record::metric::{self, Direction};
-use tailmark_record::text::{printable, signed_percent};
-use tailmark_record::{
-    Comparison, GateCheck, GateOutcome, MetricChange, Sign, Threshold, Verdict, Warning, WarningCode,
-};
+use tailmark_core::metric::{self, Direction};
+use tailmark_core::{GateCheck, GateOutcome, Sign, Threshold, Warning, WarningCode};
 use tailmark_stats::Difference;
+use tailmark_util::text::{printable, signed_percent};
 
-use super::{LEVEL, changes, gate, overall, restart};
+use super::{LEVEL, config_diff, gate, overall, restart};
 use crate::RunSet;
 use crate::backlog::dispersion;
+use crate::result::capacity::{CAPACITY, Capacity, CapacityResult, SearchEnd};
+use crate::result::{Comparison, MetricChange, Verdict};
 
 /// The deviation of a capacity's logarithm: with endless windows, and for a window of one request.
 const LEAST_ERROR: f64 = 0.05;
@@ -127,7 +126,7 @@ pub fn compare(
         GateCheck { metric: key.into(), limit: Some(limit), outcome, reason, repeats_needed: None }
     };
     let gate_checks: Vec<_> = gate.iter().map(check).collect();
-    let (changes, settings_visible) = changes::between(&sides[0], &sides[1]);
+    let (changes, settings_visible) = config_diff::between(&sides[0], &sides[1]);
     let mut warnings: Vec<_> = [baseline, current].into_iter().filter_map(doubt).collect();
     let restart_noise = (restart_error > 0.0 && error.is_some()).then_some(restart_noise);
     warnings.extend(restart_noise.map(restart::assumption));

@@ -2,11 +2,12 @@
 
 use std::fmt;
 
-use tailmark_record::metric::{self, LatencyMetric};
-use tailmark_record::{Metrics, WarningCode};
+use tailmark_core::WarningCode;
+use tailmark_core::metric::{self, LatencyMetric};
 
 use super::LEVEL;
 use super::sides::Sides;
+use crate::result::Metrics;
 
 /// Replies that differ in length by more than this move E2E by half of a usual gate's limit.
 const MAX_REPLY_CHANGE: f64 = 0.05;
@@ -35,7 +36,7 @@ impl Work {
 impl fmt::Display for Work {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let way = if self.change < 0.0 { "shorter" } else { "longer" };
-        let share = tailmark_record::text::percent(self.change.abs());
+        let share = tailmark_util::text::percent(self.change.abs());
         write!(f, "the current {} were {share} {way} than the baseline's, so the work differed", self.part)
     }
 }

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use tailmark_record::shell::{flat_words, is_variable_name};
-use tailmark_record::{Deployment, Environment};
+use tailmark_core::{Deployment, Environment};
+use tailmark_util::shell::{flat_words, is_variable_name};
 
 /// Values by name, before and after.
 pub(super) type Pairs = BTreeMap<String, [Option<String>; 2]>;

@@ -1,11 +1,11 @@
 //! May it ship?
 
-use tailmark_record::metric::{self, Direction};
-use tailmark_record::text::{counted, percent, signed_percent};
-use tailmark_record::{GateCheck, GateOutcome, Sign, Threshold};
+use tailmark_core::metric::{self, Direction};
+use tailmark_core::{GateCheck, GateOutcome, Sign, Threshold};
 use tailmark_stats::{ConservativeDifference, holm, least_size, t_quantile};
+use tailmark_util::text::{counted, percent, signed_percent};
 
-use super::evidence::MetricTest;
+use super::metric_test::MetricTest;
 use super::sides::Sides;
 use super::{LEVEL, bursts, restart};
 use crate::RunSet;

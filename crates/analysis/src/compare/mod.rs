@@ -2,41 +2,41 @@
 
 mod bursts;
 pub(crate) mod capacities;
-mod caveats;
-mod changes;
+mod config_diff;
 mod delivered;
 mod deployment;
-mod evidence;
 mod gate;
-mod kinds;
-mod outlook;
+mod metric_test;
+mod power;
 mod ranking;
+mod request_classes;
 pub(crate) mod restart;
 mod sides;
-mod soundness;
 pub(crate) mod sweeps;
 mod table_loads;
+mod validity;
+mod warnings;
 mod workload;
 
 use std::collections::BTreeMap;
 
-use tailmark_record::metric::{self, Direction, LatencyMetric};
-use tailmark_record::{Comparison, MetricChange, OverallVerdict, Verdict};
+use tailmark_core::metric::{self, Direction, LatencyMetric};
 use tailmark_stats::weighted_holm;
 
-pub(crate) use self::changes::mixed_settings;
-pub use self::changes::setup_changes;
-use self::evidence::MetricTest;
+pub(crate) use self::config_diff::mixed_settings;
+pub use self::config_diff::setup_changes;
 pub use self::gate::MetricThreshold;
-pub use self::kinds::{pairs_requests, request_kinds};
-pub use self::outlook::{GatePower, has_runs_enough, outlook, unreachable_limit};
+use self::metric_test::MetricTest;
+pub use self::power::{GatePower, has_runs_enough, outlook, unreachable_limit};
 pub use self::ranking::rank;
+pub use self::request_classes::{pairs_requests, request_kinds};
 pub use self::restart::DEFAULT_RESTART_NOISE;
 use self::sides::Sides;
-pub use self::soundness::MAX_LOST_SHARE;
 pub use self::table_loads::table_load_differences;
+pub use self::validity::MAX_LOST_SHARE;
 pub use self::workload::{shares_trace, workload_differences, workload_in_words};
 use crate::RunSet;
+use crate::result::{Comparison, MetricChange, OverallVerdict, Verdict};
 
 const LEVEL: f64 = 0.05;
 /// A measurement that looked after each of up to 20 runs errs as often at this level as one look does at `LEVEL`.
@@ -92,7 +92,7 @@ fn compare_sides(sides: &Sides, rules: &CompareOptions, gates: usize) -> Compari
     let evidence: BTreeMap<&String, MetricTest> =
         sides.common().filter_map(|key| Some((key, sides.evidence(key)?))).collect();
     let mut metrics = judge(&evidence, rules);
-    let more_errors = caveats::more_errors(sides, &mut metrics);
+    let more_errors = warnings::more_errors(sides, &mut metrics);
     // One run may have fallen in a rare mode. Only a spread over several starts says how likely that is.
     let has_one_run = sides.sides.iter().any(|side| side.counted().count() == 1);
     if has_one_run && sides.sides.iter().all(|side| side.starts() == 1) {
@@ -103,9 +103,9 @@ fn compare_sides(sides: &Sides, rules: &CompareOptions, gates: usize) -> Compari
     if !gate_checks.is_empty() {
         let is_gated = |key: &String| rules.gate.iter().any(|test| test.key() == key);
         let gain_hides_errors = more_errors.iter().flat_map(|warning| &warning.metrics).any(is_gated);
-        gate_checks.extend(soundness::check(sides, &rules.gate, gain_hides_errors));
+        gate_checks.extend(validity::check(sides, &rules.gate, gain_hides_errors));
     }
-    let (changes, settings_visible) = changes::between(baseline, current);
+    let (changes, settings_visible) = config_diff::between(baseline, current);
     let mut comparison = Comparison {
         baseline: baseline.info(),
         current: current.info(),
@@ -121,8 +121,8 @@ fn compare_sides(sides: &Sides, rules: &CompareOptions, gates: usize) -> Compari
         gate_checks,
         warnings: Vec::new(),
     };
-    let doubts = caveats::doubts(&evidence);
-    comparison.warnings = more_errors.into_iter().chain(doubts).chain(caveats::warnings(sides, &comparison)).collect();
+    let doubts = warnings::doubts(&evidence);
+    comparison.warnings = more_errors.into_iter().chain(doubts).chain(warnings::warnings(sides, &comparison)).collect();
     comparison
 }
 

@@ -1,11 +1,12 @@
 //! Sides in the order of their goodput, which settles a trade-off.
 
-use tailmark_record::{GoodputRank, metric};
+use tailmark_core::metric;
 use tailmark_stats::holm;
 
 use super::sides::Sides;
 use super::{CompareOptions, LEVEL};
 use crate::RunSet;
+use crate::result::GoodputRank;
 use crate::summary::{confidence, summary_of};
 
 /// Every side must have been analysed under one SLO. One without goodput is left out.

@@ -1,8 +1,8 @@
 //! The noise between server starts, where the runs don't show it.
 
-use tailmark_record::text::percent;
-use tailmark_record::{Warning, WarningCode};
+use tailmark_core::{Warning, WarningCode};
 use tailmark_stats::t_quantile;
+use tailmark_util::text::percent;
 
 use super::LEVEL;
 use crate::RunSet;

@@ -2,15 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use tailmark_record::WarningCode;
-use tailmark_record::metric::{self, Direction};
+use tailmark_core::WarningCode;
+use tailmark_core::metric::{self, Direction};
 use tailmark_stats::SECTIONS;
 
 use super::delivered::{self, Work};
-use super::evidence::{MetricTest, UntestableReason};
+use super::metric_test::{MetricTest, UntestableReason};
 use super::{CompareOptions, is_latency, restart, shares_trace};
 use crate::RunSet;
-use crate::side::Column;
+use crate::run_set::Column;
 
 /// Two rounds leave one degree of freedom, and a wider interval than no pairing does.
 pub(super) const MIN_ROUNDS: usize = 3;

@@ -1,12 +1,13 @@
 //! One sweep against another, point by point.
 
-use tailmark_record::sweep::{Curve, Point, PointComparison, Sweep, SweepComparison, SweepKey};
-use tailmark_record::text::counted;
-use tailmark_record::{Comparison, GateCheck, GateOutcome, OverallVerdict, Warning, WarningCode};
+use tailmark_core::{GateCheck, GateOutcome, Warning, WarningCode};
+use tailmark_util::text::counted;
 
 use super::sides::Sides;
 use super::{CompareOptions, compare_sides};
 use crate::RunSet;
+use crate::result::sweep::{Curve, Point, PointComparison, Sweep, SweepComparison, SweepKey};
+use crate::result::{Comparison, OverallVerdict};
 
 /// Each with its name. `None` where they have no point in common at which the baseline has a valid run.
 pub fn compare(baseline: (&str, &Sweep), current: (&str, &Sweep), rules: &CompareOptions) -> Option<SweepComparison> {
@@ -38,7 +39,7 @@ pub fn compare(baseline: (&str, &Sweep), current: (&str, &Sweep), rules: &Compar
         |point: &PointComparison| point.comparison.warnings.iter().any(|it| it.code == WarningCode::GentleLoad);
     let applies = |warning: &&Warning| warning.code != WarningCode::GentleLoad || points.iter().all(is_gentle);
     let runs = pairs.iter().flat_map(|(before, after)| before.runs.iter().chain(&after.runs));
-    let worst = Warning::by_kind(runs.enumerate());
+    let worst = crate::result::worst_warnings(runs.enumerate());
     let mut warnings: Vec<_> = points.iter().flat_map(|point| &point.comparison.warnings).filter(applies).collect();
     // Of each kind, the one that quotes the worst run is kept.
     warnings.sort_by_key(|it| worst.iter().any(|(own, _)| own.code == it.code && !it.message.ends_with(&own.message)));

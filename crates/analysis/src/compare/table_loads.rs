@@ -1,8 +1,7 @@
 //! Whether tables, which have no plan, state one load.
 
-use tailmark_record::{Metrics, table_load};
-
 use crate::RunSet;
+use crate::result::{Metrics, table_load};
 
 /// The first difference between what rows of tables state, or between that and a plan, with the two sides' names.
 pub fn table_load_differences<'a>(sides: &[&'a RunSet]) -> Option<([&'a String; 2], Vec<String>)> {

@@ -1,8 +1,8 @@
 //! Whether two sides asked the same of their servers.
 
-use tailmark_record::{CacheMode, Plan};
+use tailmark_core::{CacheMode, Plan};
 
-use super::changes::ABSENT;
+use super::config_diff::ABSENT;
 use crate::{RunConfig, RunSet, imported};
 
 fn workload(plan: &Plan) -> [(&'static str, String); 16] {
@@ -10,7 +10,7 @@ fn workload(plan: &Plan) -> [(&'static str, String); 16] {
         part.map_or(ABSENT.into(), |part| part.to_string())
     }
     let corpus = plan.corpus.as_ref();
-    let own = |has: fn(&tailmark_record::CorpusConfig) -> bool, usual: String| match corpus.is_some_and(has) {
+    let own = |has: fn(&tailmark_core::CorpusConfig) -> bool, usual: String| match corpus.is_some_and(has) {
         true => "the corpus's own".into(),
         false => usual,
     };

@@ -2,18 +2,19 @@
 //!
 //! The unit of evidence is the result. Its runs share a sitting's luck, so their spread says little of the next result.
 
-mod caveats;
 mod timeline;
+mod warnings;
 
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use tailmark_record::text::{counted, printable};
-use tailmark_record::{BenchTool, ConfigChange, Verdict, Warning, WarningCode, metric};
+use tailmark_core::{BenchTool, Warning, WarningCode, metric};
 use tailmark_stats::unsteady;
+use tailmark_util::text::{counted, printable};
 
 pub use self::timeline::{ChangeEstimate, ChangePoint, DatedPoint, MetricHistory, Segment, Trend};
 use crate::compare::is_main;
+use crate::result::{ConfigChange, Verdict};
 use crate::summary::confidence;
 use crate::{RunConfig, RunSet, setup_changes, workload_differences};
 
@@ -114,7 +115,7 @@ impl History {
         let level = LEVEL / groups.iter().filter(|group| group.len() >= MIN_TESTED).count().max(1) as f64;
         let track = |group: &Vec<_>| HistorySeries::of(group, groups[0][0], level, margin);
         let tracks: Vec<_> = groups.iter().map(track).collect();
-        warnings.extend(caveats::several_workloads(&tracks));
+        warnings.extend(warnings::several_workloads(&tracks));
         Self { tracks, invalid_at_end, warnings }
     }
 
@@ -207,7 +208,7 @@ impl HistorySeries {
             }
         }
         let older: Vec<_> = older.iter().map(|(result, _)| result.name()).collect();
-        track.warnings = caveats::of_track(&track, &sides, &courses);
+        track.warnings = warnings::of_track(&track, &sides, &courses);
         track.warnings.extend(History::left_out(&older, &format!("as older than the latest {MAX_RESULTS}")));
         track
     }

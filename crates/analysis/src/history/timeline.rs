@@ -2,12 +2,12 @@
 
 use std::ops::RangeInclusive;
 
-use tailmark_record::metric::{self, Direction};
-use tailmark_record::{ConfigChange, Summary, Verdict};
+use tailmark_core::metric::{self, Direction};
 use tailmark_stats::{ChangePointModel, Difference, LevelShift, Regime};
 
 use super::{HistoryEntry, what_differs};
-use crate::side::Column;
+use crate::result::{ConfigChange, Summary, Verdict};
+use crate::run_set::Column;
 use crate::summary::summary_of;
 
 /// The least noise that results are taken to have, as a part of the margin.

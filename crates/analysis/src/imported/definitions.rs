@@ -1,7 +1,9 @@
 //! Where other tools define a figure otherwise.
 
-use tailmark_record::metric::{self, Latency, LatencyMetric};
-use tailmark_record::{Api, BenchTool, ImportSource, LoadModel, Metrics, Warning, WarningCode};
+use tailmark_core::metric::{self, Latency, LatencyMetric};
+use tailmark_core::{Api, BenchTool, ImportSource, LoadModel, Warning, WarningCode};
+
+use crate::result::Metrics;
 
 pub(super) const RATES: [&str; 4] =
     [metric::THROUGHPUT, metric::INPUT_THROUGHPUT, metric::TOTAL_THROUGHPUT, metric::REQUEST_RATE];

@@ -1,16 +1,17 @@
 //! Another tool's run, by this one's definitions as far as its file allows.
 
+mod comparability;
 mod definitions;
-mod likeness;
 
-use tailmark_record::metric::{self, LatencyMetric, Stat, Unit};
-use tailmark_record::text::{counted, grouped, significant};
-use tailmark_record::{BenchTool, ErrorKind, ImportedRun, Metrics, Run, RunEnd, Warning, WarningCode as Code};
+use tailmark_core::metric::{self, LatencyMetric, Stat, Unit};
+use tailmark_core::{BenchTool, ErrorKind, RunEnd, Warning, WarningCode as Code};
 use tailmark_stats::samples_to_bound;
+use tailmark_util::text::{counted, grouped, significant};
 
+pub use self::comparability::is_one_setting;
+pub(crate) use self::comparability::{caveats, known_model, mixed_tools, shares_trace, workload_differences};
 use self::definitions::{RATES, in_words, of_stated};
-pub use self::likeness::is_one_setting;
-pub(crate) use self::likeness::{caveats, known_model, mixed_tools, shares_trace, workload_differences};
+use crate::result::{ImportedRun, Metrics, Run};
 use crate::{RunAccumulator, RunContext};
 
 /// A stated figure this near to the recomputed one is the same figure.

@@ -1,17 +1,18 @@
 //! How much of each figure is luck.
 
-mod forensics;
+mod mode_attribution;
 
 use std::collections::BTreeMap;
 
-pub use forensics::explain_modes;
-use tailmark_record::text::percent;
-use tailmark_record::{MetricNoise, Mode, Noise, RepeatsNeeded, Warning, WarningCode as Code, metric};
+pub use mode_attribution::explain_modes;
+use tailmark_core::{Warning, WarningCode as Code, metric};
 use tailmark_stats::{MeanEstimate, find_modes, least_size, t_quantile, trend};
+use tailmark_util::text::percent;
 
 use crate::RunSet;
 use crate::compare::{is_main, mixed_settings};
-use crate::side::Column;
+use crate::result::{MetricNoise, Mode, Noise, RepeatsNeeded};
+use crate::run_set::Column;
 use crate::summary::{confidence, summary_of};
 
 /// One run can be trusted when another would fall within this share of the mean.

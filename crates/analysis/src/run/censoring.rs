@@ -1,8 +1,8 @@
 //! What a run that was cut short can say of its latencies. Slow requests are the likeliest to be in flight at any
 //! moment, so those that finished are a biased sample.
 
-use tailmark_record::metric::Latency;
-use tailmark_record::{LoadModel, Nanos, Plan, RunLength, StopReason};
+use tailmark_core::metric::Latency;
+use tailmark_core::{LoadModel, Nanos, Plan, RunLength, StopReason};
 
 use super::RequestSummary;
 use super::totals::Totals;

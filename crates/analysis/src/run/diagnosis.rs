@@ -1,13 +1,12 @@
 //! What held a run back. Each finding gives its evidence, and none is made without any.
 
-use tailmark_record::metric::{self, Latency, Stat};
-use tailmark_record::text::{counted, grouped, percent};
-use tailmark_record::{
-    Bottleneck, Diagnosis, LoadModel, Nanos, Plan, RequestRecord, Run, Throttle, WarningCode as Code, Window,
-};
+use tailmark_core::metric::{self, Latency, Stat};
+use tailmark_core::{LoadModel, Nanos, Plan, RequestRecord, Throttle, WarningCode as Code, Window};
+use tailmark_util::text::{counted, grouped, percent};
 
 use super::stalls::{PrefillStalls, Stalls};
 use super::telemetry::{ENGINE_METRICS, SLOWDOWNS, Seen};
+use crate::result::{Bottleneck, Diagnosis, Run};
 
 /// A wait is a cause from this share of the mean TTFT.
 const WAIT_SHARE: f64 = 0.25;

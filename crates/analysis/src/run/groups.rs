@@ -1,11 +1,12 @@
 //! A run's results by class, turn, model, replica and step.
 
-use tailmark_record::{Breakdown, GroupBy, Metrics, Nanos, RequestRecord, RunLength, Window, metric};
+use tailmark_core::{Nanos, RequestRecord, RunLength, Window, metric};
 use tailmark_stats::Histogram;
 
 use super::censoring::Censoring;
 use super::latencies::Latencies;
 use super::{RequestSummary, RunContext};
+use crate::result::{Breakdown, GroupBy, Metrics};
 
 /// When a reply's output came, and how much.
 pub(super) struct Output {

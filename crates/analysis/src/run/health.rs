@@ -1,12 +1,13 @@
 //! Whether the instrument worked. Only what is found here makes a run invalid.
 
-use tailmark_record::metric::LatencyMetric;
-use tailmark_record::text::{counted, grouped, percent};
-use tailmark_record::{ErrorKind, Metrics, Nanos, Run, RunEnd, StopReason, Warning, WarningCode, Window, metric};
+use tailmark_core::metric::LatencyMetric;
+use tailmark_core::{ErrorKind, Nanos, RunEnd, StopReason, Warning, WarningCode, Window, metric};
 use tailmark_stats::Histogram;
+use tailmark_util::text::{counted, grouped, percent};
 
 use super::RequestSummary;
 use super::totals::Totals;
+use crate::result::{Metrics, Run};
 
 pub const LAG_WARNING_MS: f64 = 1.0;
 pub const LATE: Nanos = Nanos::from_millis(20);

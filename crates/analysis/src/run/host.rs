@@ -1,6 +1,6 @@
 //! Whether other processes competed with the client and the server for their machine's cores.
 
-use tailmark_record::{HostLoad, Warning, WarningCode};
+use tailmark_core::{HostLoad, Warning, WarningCode};
 
 /// Less is the ordinary background of a machine.
 const MIN_OTHER_CORES: f64 = 0.5;

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use tailmark_record::metric::{Latency, LatencyMetric, Stat};
-use tailmark_record::{Metrics, Slo, SloCheck, SloLimit};
+use tailmark_core::metric::{Latency, LatencyMetric, Stat};
+use tailmark_core::{Slo, SloLimit};
 use tailmark_stats::{Histogram, Quantiles};
 
 use super::censoring::{Censoring, MAX_BIAS};
 use super::{RequestSummary, RunContext};
+use crate::result::{Metrics, SloCheck};
 
 pub(super) struct Latencies {
     ranked: BTreeMap<Latency, Quantiles>,

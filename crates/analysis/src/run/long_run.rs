@@ -4,11 +4,12 @@
 //! understates the tail. Both show in its requests: they wait far longer than the quickest, and each waits about as
 //! long as the one before. The numbers here were set on simulated servers.
 
-use tailmark_record::metric::{Latency, LatencyMetric, Stat};
-use tailmark_record::{Plan, SloCheck};
+use tailmark_core::Plan;
+use tailmark_core::metric::{Latency, LatencyMetric, Stat};
 use tailmark_stats::{MeanEstimate, Sorted, effective_size};
 
 use super::RequestSummary;
+use crate::result::SloCheck;
 
 /// A run that holds this many independent waits may rise by the factor between its usual wait and its quickest.
 const FEW_CYCLES: f64 = 17.0;

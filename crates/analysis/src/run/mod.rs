@@ -1,32 +1,29 @@
 //! One run's records and samples to its metrics, warnings and diagnosis.
 
-mod caveats;
 mod censoring;
 mod diagnosis;
-mod flow;
 mod groups;
 pub mod health;
 mod host;
 mod latencies;
 mod long_run;
 mod row;
-mod series;
 mod settling;
 mod shards;
 mod stalls;
+mod stationarity;
 mod telemetry;
+mod throughput;
 mod totals;
+mod warnings;
 
-use tailmark_record::metric::{self, Latency, LatencyMetric, Stat};
-use tailmark_record::{
-    Digest, Metrics, Phase, Plan, RequestRecord, Run, RunEnd, RunLength, StopReason, TelemetrySample, Window,
-};
+use tailmark_core::metric::{self, Latency, LatencyMetric, Stat};
+use tailmark_core::{Digest, Phase, Plan, RequestRecord, RunEnd, RunLength, StopReason, TelemetrySample, Window};
 use tailmark_stats::Histogram;
 
 use self::censoring::Censoring;
 use self::diagnosis::DiagnosisInputs;
 pub(crate) use self::diagnosis::is_unqueued;
-use self::flow::ThroughputWindow;
 use self::groups::Output;
 pub(crate) use self::health::is_client_busy;
 use self::latencies::Latencies;
@@ -34,7 +31,9 @@ pub use self::row::RequestSummary;
 use self::settling::UnloadedPace;
 pub(crate) use self::stalls::add_stalls;
 use self::telemetry::Samples;
+use self::throughput::ThroughputWindow;
 use self::totals::Totals;
+use crate::result::{Metrics, Run};
 
 /// A window that a stop cut to fewer reply times than this shows the load's start, not its rate.
 const MIN_REPLY_TIMES: f64 = 2.0;
@@ -150,13 +149,13 @@ impl<'a> RunAccumulator<'a> {
         warnings.extend(end.client.and_then(|client| host::warning(client.host?)));
         warnings.extend(shards::warnings(end, window, &metrics));
         warnings.extend(
-            caveats::warnings(context, &totals, &latencies, &metrics, end)
+            warnings::warnings(context, &totals, &latencies, &metrics, end)
                 .into_iter()
-                .chain(flow::warning(&edge_errors)),
+                .chain(throughput::warning(&edge_errors)),
         );
-        let (mut trace, unsteady) = series::analyse(&rows, context);
+        let (mut trace, unsteady) = stationarity::analyse(&rows, context);
         trace.retain(|key, _| metrics.get(key).is_some());
-        warnings.extend(unsteady.into_iter().chain(end.excursion.and_then(caveats::outside_fit)));
+        warnings.extend(unsteady.into_iter().chain(end.excursion.and_then(warnings::outside_fit)));
         warnings.append(&mut seen.warnings);
         let mut slo = latencies.check(&context.plan.slo, &rows);
         long_run::extend(&mut slo, context.plan, &rows);

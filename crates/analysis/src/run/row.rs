@@ -1,7 +1,7 @@
 //! What is kept of one request.
 
-use tailmark_record::metric::{Latency, LatencyMetric, Stat};
-use tailmark_record::{Nanos, Outcome, RequestRecord, Slo};
+use tailmark_core::metric::{Latency, LatencyMetric, Stat};
+use tailmark_core::{Nanos, Outcome, RequestRecord, Slo};
 use tailmark_stats::Sorted;
 
 #[derive(Clone, Copy, Debug)]

@@ -3,10 +3,11 @@
 //! Such a server has no queue until its batch or its KV pool is full. Until then, too much load only slows every
 //! stream. As in a processor-sharing queue, the time to settle is about a reply's time multiplied by that slowdown.
 
-use tailmark_record::metric::{Latency, Stat};
-use tailmark_record::{Metrics, Nanos, RequestRecord};
+use tailmark_core::metric::{Latency, Stat};
+use tailmark_core::{Nanos, RequestRecord};
 
 use super::RequestSummary;
+use crate::result::Metrics;
 
 /// The first gaps of a run's first replies met a server that was nearly empty.
 const FIRST_REPLIES: usize = 3;

@@ -1,8 +1,9 @@
 //! Whether the shards of a run made one load.
 
-use tailmark_record::{Metrics, Nanos, RunEnd, Skew, Straggler, Warning, WarningCode, Window, metric};
+use tailmark_core::{Nanos, RunEnd, Skew, Straggler, Warning, WarningCode, Window, metric};
 
 use super::health::LATE;
+use crate::result::Metrics;
 
 /// Shards that are told to stop do so within two pulses of each other.
 const SHORTEST_ABSENCE: Nanos = Nanos::from_millis(250);

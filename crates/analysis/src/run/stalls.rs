@@ -1,6 +1,6 @@
 //! Gaps in several streams at once that end with another request's first token: the mark of a prefill.
 
-use tailmark_record::{Nanos, Phase, RequestRecord, Window};
+use tailmark_core::{Nanos, Phase, RequestRecord, Window};
 use tailmark_stats::Sorted;
 
 /// A gap is a stall at this many times its stream's usual gap, and this much longer.

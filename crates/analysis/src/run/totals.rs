@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use tailmark_record::{
-    CutPrompts, ErrorCount, ErrorKind, Failure, Metrics, Nanos, Outcome, Pace, Phase, Plan, Request, RequestRecord,
-    TokenCountSource, Window, metric,
+use tailmark_core::{
+    ErrorKind, Failure, Nanos, Outcome, Pace, Phase, Plan, Request, RequestRecord, TokenCountSource, Window, metric,
 };
+
+use crate::result::{CutPrompts, ErrorCount, Metrics};
 
 /// A sum that some requests may have had no part in.
 #[derive(Clone, Copy, Default)]

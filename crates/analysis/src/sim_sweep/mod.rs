@@ -1,16 +1,17 @@
 //! What a grid of simulated settings says.
 
-mod choice;
 mod modes;
-mod shares;
+mod pareto;
+mod sensitivity;
 
-use tailmark_record::sim_sweep::{GPU_SECONDS, GridPoint, GridSummary, Sensitivity, SimSweep, Status};
-use tailmark_record::text::percent;
-use tailmark_record::{Bottleneck, Environment, GateOutcome, Run, RunResult, Warning, WarningCode, metric};
+use tailmark_core::{Environment, GateOutcome, WarningCode, metric};
 use tailmark_stats::MeanEstimate;
+use tailmark_util::text::percent;
 
-pub use self::choice::is_sure_gain;
+pub use self::pareto::is_sure_gain;
 use crate::SloFinding;
+use crate::result::sim_sweep::{GPU_SECONDS, GridPoint, GridSummary, Sensitivity, SimSweep, Status};
+use crate::result::{Bottleneck, Run, RunResult};
 
 /// A smaller difference between two settings is of no practical weight.
 pub const MARGIN: f64 = 0.02;
@@ -23,7 +24,8 @@ pub fn record_runs(setting: &mut GridPoint, mut measurement: RunResult, judged: 
     }
     crate::conclude(&mut measurement);
     let runs = measurement.counted_runs();
-    let of_runs = Warning::by_kind(measurement.runs.iter().enumerate()).into_iter().map(|(first, _)| first);
+    let of_runs =
+        crate::result::worst_warnings(measurement.runs.iter().enumerate()).into_iter().map(|(first, _)| first);
     setting.warnings = measurement.warnings.iter().chain(of_runs).cloned().collect();
     let is_arrival_bound = |run: &&Run| run.diagnosis.iter().any(|finding| finding.cause == Bottleneck::ArrivalBound);
     setting.arrival_bound = !runs.is_empty() && runs.iter().all(is_arrival_bound);
@@ -59,13 +61,13 @@ pub fn conclude(sweep: &mut SimSweep) {
     mark_losses(&mut sweep.settings);
     modes::mark_eviction(&mut sweep.settings);
     let effects: Vec<_> =
-        [&sweep.cost, &sweep.latency].into_iter().filter_map(|key| shares::effect(sweep, key)).collect();
-    let (front, best) = choice::front_and_best(sweep);
+        [&sweep.cost, &sweep.latency].into_iter().filter_map(|key| sensitivity::effect(sweep, key)).collect();
+    let (front, best) = pareto::front_and_best(sweep);
     sweep.findings = GridSummary {
         front,
         best,
-        shortlist: choice::shortlist(sweep),
-        default: best.map(|best| choice::lag(sweep, best)),
+        shortlist: pareto::shortlist(sweep),
+        default: best.map(|best| pareto::lag(sweep, best)),
         arrival_bound: !sweep.partial && is_arrival_bound(sweep),
         no_setting_matters: !sweep.partial && effects.len() == 2 && is_indifferent(sweep, &effects),
         effects,
@@ -77,7 +79,7 @@ fn is_indifferent(sweep: &SimSweep, effects: &[Sensitivity]) -> bool {
     let is_spanned =
         sweep.grid.iter().all(|knob| knob.values.iter().any(|it| sweep.settings[0].set.get(&knob.key) == Some(it)));
     let is_idle = |it: &Sensitivity| {
-        let is_luck = || it.luck >= Some(shares::ALL_LUCK) && !has_sure_gap(sweep, &it.metric);
+        let is_luck = || it.luck >= Some(sensitivity::ALL_LUCK) && !has_sure_gap(sweep, &it.metric);
         it.spread <= MARGIN || (is_spanned && is_luck())
     };
     let outcomes = [Status::Feasible, Status::MissesSlo, Status::LosesRequests];

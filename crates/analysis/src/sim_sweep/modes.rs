@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use tailmark_record::sim_sweep::GridPoint;
-use tailmark_record::text::percent;
-use tailmark_record::{RunResult, metric};
+use tailmark_core::metric;
 use tailmark_stats::{MeanEstimate, find_modes};
+use tailmark_util::text::percent;
 
 use crate::CV_LIMIT;
+use crate::result::RunResult;
+use crate::result::sim_sweep::GridPoint;
 
 /// From here, a few long requests together fill the pool.
 const NEARLY_FULL: f64 = 0.9;

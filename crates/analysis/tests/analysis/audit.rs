@@ -1,5 +1,5 @@
 use tailmark_analysis::audit;
-use tailmark_record::{Claim, ClaimResolution, ClaimTally, ClaimVerdict};
+use tailmark_analysis::result::{Claim, ClaimResolution, ClaimTally, ClaimVerdict};
 
 use super::sides::*;
 

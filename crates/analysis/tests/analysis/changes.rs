@@ -1,5 +1,6 @@
+use tailmark_analysis::result::{Comparison, SettingsVisibility};
 use tailmark_analysis::{CompareOptions, RunSet, compare, workload_differences};
-use tailmark_record::{Comparison, Engine, SettingsVisibility};
+use tailmark_core::Engine;
 
 use super::sides::*;
 use super::*;

@@ -1,5 +1,6 @@
+use tailmark_analysis::result::{Bounds, Comparison, OverallVerdict, Verdict};
 use tailmark_analysis::{CompareOptions, RunSet, compare, rank};
-use tailmark_record::{Arrivals, Bounds, Comparison, Engine, LoadModel, OverallVerdict, StopReason, Verdict};
+use tailmark_core::{Arrivals, Engine, LoadModel, StopReason};
 
 use super::sides::*;
 use super::*;

@@ -1,5 +1,5 @@
 use tailmark_analysis::{CompareOptions, RunSet, compare};
-use tailmark_record::{Deployment, Engine, Environment, GpuModel, Image, Machine};
+use tailmark_core::{Deployment, Engine, Environment, GpuModel, Image, Machine};
 
 use super::sides::*;
 use super::*;

@@ -1,10 +1,8 @@
 //! Which noise a verdict covers, and which gains count.
 
+use tailmark_analysis::result::{ClaimResolution, ClaimVerdict, Comparison, OverallVerdict, RunResult, Verdict};
 use tailmark_analysis::{CompareOptions, GatePower, MetricThreshold, RunSet, audit, compare, has_runs_enough, outlook};
-use tailmark_record::{
-    ClaimResolution, ClaimVerdict, Comparison, Engine, GateOutcome, OverallVerdict, Plan, RunResult,
-    SequentialStopping, Verdict, WarningCode,
-};
+use tailmark_core::{Engine, GateOutcome, Plan, SequentialStopping, WarningCode};
 
 use crate::sides::*;
 

@@ -1,5 +1,5 @@
 use tailmark_analysis::{CompareOptions, GatePower, MetricThreshold, RunSet, compare, outlook};
-use tailmark_record::{Engine, GateCheck, GateOutcome, StopReason, Warning};
+use tailmark_core::{Engine, GateCheck, GateOutcome, StopReason, Warning};
 
 use super::sides::*;
 use super::*;

@@ -1,10 +1,11 @@
 //! Made-up grids of settings, whose truth is known.
 
+use tailmark_analysis::result::RunResult;
+use tailmark_analysis::result::sim_sweep::ParamValue::{Dial, Switch};
+use tailmark_analysis::result::sim_sweep::{DefaultStatus, GridParam, GridPoint, SimSweep, Status};
 use tailmark_analysis::sim_sweep::{conclude, record_runs};
-use tailmark_record::random::Rng;
-use tailmark_record::sim_sweep::ParamValue::{Dial, Switch};
-use tailmark_record::sim_sweep::{DefaultStatus, GridParam, GridPoint, SimSweep, Status};
-use tailmark_record::{Environment, RunResult, metric};
+use tailmark_core::random::Rng;
+use tailmark_core::{Environment, metric};
 
 use super::*;
 

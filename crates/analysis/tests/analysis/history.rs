@@ -1,9 +1,10 @@
 //! Histories of made-up results, a day apart.
 
 use jiff::{SignedDuration, Timestamp};
+use tailmark_analysis::result::{RunResult, Verdict};
 use tailmark_analysis::{DatedResult, History, HistorySeries, MetricHistory, RunSet};
-use tailmark_record::random::Rng;
-use tailmark_record::{Environment, LengthDistribution, RunResult, Verdict};
+use tailmark_core::random::Rng;
+use tailmark_core::{Environment, LengthDistribution};
 
 use super::*;
 
@@ -147,7 +148,7 @@ fn a_bad_last_day_two_servers_and_the_results_own_warnings_are_told() {
     let mut results = days(4, 20, |day, key| if day == 19 && key == TTFT { 2.0 } else { 1.0 });
     results.iter_mut().step_by(2).for_each(|result| result.plan.target.model = "other".into());
     for day in [3, 7] {
-        results[day].runs[0].warnings.push(tailmark_record::Warning::new(WarningCode::ClientLag, "it lagged"));
+        results[day].runs[0].warnings.push(tailmark_core::Warning::new(WarningCode::ClientLag, "it lagged"));
     }
     let history = history(&results);
     let (track, ttft) = (&history.tracks[0], timeline(&history, TTFT));

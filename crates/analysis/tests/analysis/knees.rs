@@ -1,7 +1,7 @@
+use tailmark_analysis::result::sweep::{Knee, Point, Saturation, SweepKey, TokenLengths};
+use tailmark_analysis::result::{LoadAxis, Summary};
 use tailmark_analysis::sweep::bend;
-use tailmark_record::random::Rng;
-use tailmark_record::sweep::{Knee, Point, Saturation, SweepKey, TokenLengths};
-use tailmark_record::{LoadAxis, Summary};
+use tailmark_core::random::Rng;
 
 use super::*;
 

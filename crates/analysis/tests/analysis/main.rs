@@ -17,10 +17,9 @@ mod sides;
 mod telemetry;
 mod warnings;
 
+use tailmark_analysis::result::Run;
 use tailmark_analysis::{RunAccumulator, RunContext};
-use tailmark_record::{
-    ErrorKind, Failure, Nanos, Plan, RequestRecord, Run, RunEnd, RunLength, TokenCountSource, WarningCode,
-};
+use tailmark_core::{ErrorKind, Failure, Nanos, Plan, RequestRecord, RunEnd, RunLength, TokenCountSource, WarningCode};
 
 fn ms(millis: u64) -> Nanos {
     Nanos::from_millis(millis)

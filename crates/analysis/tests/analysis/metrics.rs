@@ -1,4 +1,4 @@
-use tailmark_record::{Outcome, Phase, StopReason, Window};
+use tailmark_core::{Outcome, Phase, StopReason, Window};
 
 use super::*;
 
@@ -150,7 +150,7 @@ fn reasoning_that_was_not_sent_is_no_part_of_tpot() {
 
 #[test]
 fn a_tpot_that_is_unknown_is_absent_and_meets_no_limit() {
-    let unknown = RequestRecord { output_tokens: Some(100), pace: Some(tailmark_record::Pace::Unknown), ..reply(0, 0) };
+    let unknown = RequestRecord { output_tokens: Some(100), pace: Some(tailmark_core::Pace::Unknown), ..reply(0, 0) };
     let run = analyse([unknown.clone()]);
     assert_eq!((run.metrics.get("tpot_p50_ms"), has(&run, WarningCode::NoTpot)), (None, true));
     assert_eq!(meets("tpot_p99:50ms", [unknown]), (false, 0.0));
@@ -178,7 +178,7 @@ fn goodput_is_nothing_where_no_measured_request_met_the_slo_and_all_where_each_d
 #[test]
 fn a_cut_run_reports_only_the_latencies_that_its_requests_in_flight_could_not_change() {
     let rate = Plan {
-        shape: tailmark_record::LoadLevel::Rate("10".parse().unwrap()).over(&Plan::default()).shape,
+        shape: tailmark_analysis::result::LoadLevel::Rate("10".parse().unwrap()).over(&Plan::default()).shape,
         ..warmed_for(0)
     };
     let window = Some(Window { from: ms(0), to: ms(10_000) });

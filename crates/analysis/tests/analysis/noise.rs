@@ -1,5 +1,5 @@
+use tailmark_analysis::result::MetricNoise;
 use tailmark_analysis::{RequestSummary, RunRows, explain_modes, noise};
-use tailmark_record::MetricNoise;
 
 use super::sides::*;
 use super::*;
@@ -52,7 +52,7 @@ fn several_sittings_set_the_interval() {
 }
 
 /// `ttft_ms` of a request, by its id and whether its run is in the high mode.
-fn explained(ttft_ms: impl Fn(u64, bool) -> u64) -> tailmark_record::Noise {
+fn explained(ttft_ms: impl Fn(u64, bool) -> u64) -> tailmark_analysis::result::Noise {
     let rows = |(number, value): (usize, &f64)| {
         let row = |mut record: RequestRecord| {
             let ttft = ttft_ms(record.id, *value > 0.8);

@@ -1,5 +1,5 @@
-use tailmark_analysis::portrait::{CdfPoint, Gauge, PlotData, PlotDataBuilder, RunTimeline, RunTimelineBuilder};
-use tailmark_record::{GpuReading, Phase, TelemetrySample, TelemetryValue, Throttle, Window};
+use tailmark_analysis::plot_data::{CdfPoint, Gauge, PlotData, PlotDataBuilder, RunTimeline, RunTimelineBuilder};
+use tailmark_core::{GpuReading, Phase, TelemetrySample, TelemetryValue, Throttle, Window};
 
 use super::*;
 

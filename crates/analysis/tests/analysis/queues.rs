@@ -1,6 +1,7 @@
 //! Engines whose gauges mean something other than vLLM's.
 
-use tailmark_record::{Bottleneck, EngineReading, TelemetrySample, TelemetryValue};
+use tailmark_analysis::result::Bottleneck;
+use tailmark_core::{EngineReading, TelemetrySample, TelemetryValue};
 
 use super::*;
 

@@ -1,7 +1,8 @@
 //! Sides made from a few numbers.
 
+use tailmark_analysis::result::{Run, RunResult};
 use tailmark_analysis::{RunEntry, RunSet};
-use tailmark_record::{Engine, Environment, Plan, Run, RunResult, ServerInfo, Warning, WarningCode};
+use tailmark_core::{Engine, Environment, Plan, ServerInfo, Warning, WarningCode};
 
 pub const P95: &str = "ttft_p95_ms";
 /// The published shape: two runs near 0.70, and twelve near 0.835.

@@ -1,6 +1,6 @@
-use tailmark_record::{
-    Bottleneck, EngineReading, GpuReading, ModelMemory, Phase, Prices, Telemetry, TelemetrySample, TelemetryValue,
-    Throttle, Window,
+use tailmark_analysis::result::Bottleneck;
+use tailmark_core::{
+    EngineReading, GpuReading, ModelMemory, Phase, Prices, Telemetry, TelemetrySample, TelemetryValue, Throttle, Window,
 };
 
 use super::*;

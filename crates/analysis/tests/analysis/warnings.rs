@@ -1,4 +1,4 @@
-use tailmark_record::{Arrivals, CacheMode, ClientLoad, LoadModel};
+use tailmark_core::{Arrivals, CacheMode, ClientLoad, LoadModel};
 
 use super::*;
 
@@ -81,7 +81,7 @@ fn a_rate_that_was_not_reached_warns() {
 fn a_window_that_cuts_through_a_burst_of_replies_warns_of_its_completions() {
     let bursts = || (0..32).map(|id| reply(id, id / 8 * 280));
     let ending = |millis| {
-        let window = Some(tailmark_record::Window { from: ms(0), to: ms(millis) });
+        let window = Some(tailmark_core::Window { from: ms(0), to: ms(millis) });
         analyse_with(&Plan::default(), RunEnd { window, ..RunEnd::default() }, bursts())
     };
     assert!(has(&ending(1110), WarningCode::CoarseWindow));
@@ -92,7 +92,7 @@ fn a_window_that_cuts_through_a_burst_of_replies_warns_of_its_completions() {
 fn the_worst_run_speaks_for_a_warning_that_several_have() {
     let fail = |count| move |it: RequestRecord| if it.id < count { failed(it, ErrorKind::Timeout) } else { it };
     let runs = [1, 9, 3].map(|count| analyse(replies(10).into_iter().map(fail(count))));
-    let kinds = tailmark_record::Warning::by_kind((1..).zip(&runs));
+    let kinds = tailmark_analysis::result::worst_warnings((1..).zip(&runs));
     let (warning, numbers) = kinds.iter().find(|(warning, _)| warning.code == WarningCode::Errors).unwrap();
     assert!(warning.message.starts_with("9 of 10") && *numbers == [2, 1, 3], "{numbers:?} {}", warning.message);
 }

@@ -1,13 +1,13 @@
 //! Settings side by side.
 
-use tailmark_record::metric::{self, Latency, Stat};
+use tailmark_core::metric::{self, Latency, Stat};
 
 use super::charts::{dots, tails};
 use super::plot::{Scale, Size};
 use super::runs::Runs;
 use super::{Block, Report, Section, Tone, VerdictBanner, requests};
 use crate::paint::{BOLD, DIM, paint};
-use crate::{marks, warning_lines};
+use crate::{footnotes, warning_lines};
 
 impl Report {
     /// Of one page: the requests of more settings than this would take it past its size.
@@ -44,8 +44,9 @@ impl Report {
         let dots = keys.iter().map(|key| dots::by_arm(arms, key, Size::Half, Scale::Linear));
         let ends = tails.iter().map(|key| dots::by_arm(arms, key, Size::Third, Scale::FromZero));
         let warnings = || arms.iter().flat_map(|arm| &arm.noise.warnings);
-        let legend =
-            |keys: &[String]| marks::legend(&keys.iter().map(|key| marks::mark(warnings(), key)).collect::<Vec<_>>());
+        let legend = |keys: &[String]| {
+            footnotes::legend(&keys.iter().map(|key| footnotes::mark(warnings(), key)).collect::<Vec<_>>())
+        };
         let reading =
             "A dot is a run, and a cross one that does not count. The bar below is the mean with its 95% interval.";
         self.show(

@@ -1,12 +1,13 @@
 //! One side against another.
 
-use tailmark_record::{Comparison, GateCheck, GateOutcome, OverallVerdict, Warning, metric};
+use tailmark_analysis::result::{Comparison, OverallVerdict};
+use tailmark_core::{GateCheck, GateOutcome, Warning, metric};
 
 use super::charts::forest::{Delta, DeltaUnit, forest};
 use super::{Block, Report, Tone};
-use crate::passage::{Document, passage};
+use crate::document::{Document, passage};
 use crate::terminal::comparison::{gate_checks, heading, kinds, metrics, outcome, shown_keys};
-use crate::{marks, warning_lines};
+use crate::{footnotes, warning_lines};
 
 /// What a verdict between two sides rests on.
 pub(super) struct ComparisonSummary<'a> {
@@ -27,11 +28,11 @@ impl<'a> ComparisonSummary<'a> {
     }
 
     pub fn title(&self) -> String {
-        tailmark_record::text::printable(&format!("{} against {}", self.names[1], self.names[0]), 400)
+        tailmark_util::text::printable(&format!("{} against {}", self.names[1], self.names[0]), 400)
     }
 
     fn headline(&self) -> (Tone, String) {
-        let [baseline, current] = self.names.map(|name| tailmark_record::text::printable(name, 200));
+        let [baseline, current] = self.names.map(|name| tailmark_util::text::printable(name, 200));
         let (tone, finding) = match self.outcome {
             OverallVerdict::Better => (Tone::Good, format!("{current} is better than {baseline}")),
             OverallVerdict::Worse => (Tone::Bad, format!("{current} is worse than {baseline}")),
@@ -65,7 +66,7 @@ pub(super) fn deltas<'a>(comparison: &'a Comparison, in_full: bool) -> Vec<Delta
     let shown = shown_keys(comparison, in_full);
     let keys = comparison.metrics.keys().filter(|key| shown.contains(key) || check(key).is_some());
     let delta = |key: &'a String| {
-        let sign = marks::mark(&comparison.warnings, key).map(|sign| format!(" {sign}")).unwrap_or_default();
+        let sign = footnotes::mark(&comparison.warnings, key).map(|sign| format!(" {sign}")).unwrap_or_default();
         Delta { name: metric::label(key) + &sign, key, change: &comparison.metrics[key], check: check(key) }
     };
     let is_drawn = |it: &Delta| !it.change.absolute && ![metric::ERRORS, metric::ERROR_RATE].contains(&it.key);

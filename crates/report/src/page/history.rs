@@ -2,20 +2,21 @@
 
 use std::ops::RangeInclusive;
 
+use tailmark_analysis::result::{ConfigChange, Verdict};
 use tailmark_analysis::{ChangeEstimate, DatedPoint, History, HistorySeries, MetricHistory, Trend};
-use tailmark_record::text::{counted, printable};
-use tailmark_record::{ConfigChange, GateOutcome, Verdict, Warning, metric};
+use tailmark_core::{GateOutcome, Warning, metric};
+use tailmark_util::text::{counted, printable};
 
 use super::charts::history::{Detail, date, delta, interval, over_time, rate};
 use super::plot::Size;
 use super::{Block, Report, Section, Tone, passed};
-use crate::figure::{NONE, with_unit};
+use crate::document::{Document, passage};
+use crate::format_number::{NONE, with_unit};
 use crate::paint::{BAD, BOLD, DIM, GOOD, paint};
-use crate::passage::{Document, passage};
 use crate::table::{Cell, Table};
 use crate::terminal::comparison::verdict;
 use crate::terminal::plan;
-use crate::{marks, warning_lines};
+use crate::{footnotes, warning_lines};
 
 /// Histories with charts. The others have only their tables.
 const MAX_DRAWN: usize = 12;
@@ -177,7 +178,7 @@ fn levels<'a>(track: &HistorySeries, timelines: impl IntoIterator<Item = &'a Met
         let value = |point: &DatedPoint| if it.net.is_some() { point.fitted } else { point.summary.mean };
         let [first, last] =
             [it.points.first(), it.points.last()].map(|point| point.map(|point| with_unit(&it.key, value(point))));
-        signs.push(marks::mark(&track.warnings, &it.key));
+        signs.push(footnotes::mark(&track.warnings, &it.key));
         let latest = Cell::from(last.unwrap_or_default()).marked(signs[signs.len() - 1]);
         let net = match &it.net {
             Some(net) => [delta(it, net.delta).into(), interval(it, net).into(), verdict(net.verdict)],
@@ -185,7 +186,7 @@ fn levels<'a>(track: &HistorySeries, timelines: impl IntoIterator<Item = &'a Met
         };
         table.row([metric::label(&it.key).into(), first.unwrap_or_default().into(), latest].into_iter().chain(net));
     }
-    if signs.is_empty() { passage![] } else { passage![table, marks::legend(&signs)] }
+    if signs.is_empty() { passage![] } else { passage![table, footnotes::legend(&signs)] }
 }
 
 fn findings_table(track: &HistorySeries, findings: &[Finding]) -> Option<Table> {

@@ -2,27 +2,27 @@
 //!
 //! Each kind of result has a file that adds its parts to a [`Report`]; `write` turns the page into HTML, Markdown or JUnit.
 
-mod answers;
 mod arms;
+mod capacity;
 mod charts;
 mod comparison;
-mod ending;
+mod completion;
+mod eval;
+mod experiment;
 mod history;
 mod plot;
 mod provenance;
 mod requests;
 mod runs;
-mod search;
 mod sim_sweep;
-mod study;
 mod sweep;
 mod write;
 
 pub use runs::Runs;
-use tailmark_record::GateOutcome;
+use tailmark_core::GateOutcome;
 
 use self::plot::Plot;
-use crate::passage::Document;
+use crate::document::Document;
 
 /// Of a table or a list that grows with its input.
 const MAX_ROWS: usize = 200;
@@ -143,13 +143,13 @@ impl Report {
 
     /// Says why two results stand side by side without a verdict between them.
     pub fn add_refusal(&mut self, why: &str) {
-        let why = tailmark_record::text::printable(why, 2000);
+        let why = tailmark_util::text::printable(why, 2000);
         self.rule(Tone::Caution, "These results were not set against each other", why + "\n");
     }
 
     /// A remark on how the files were read.
     pub fn add_remark(&mut self, remark: &str) {
-        self.warn(&tailmark_record::text::printable(remark, 2000));
+        self.warn(&tailmark_util::text::printable(remark, 2000));
     }
 
     fn rule(&mut self, tone: Tone, headline: impl Into<String>, body: impl Into<Document>) {

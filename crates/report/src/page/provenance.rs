@@ -1,8 +1,8 @@
 //! Where figures came from, and the command that makes them again.
 
 use tailmark_analysis::RunSet;
-use tailmark_record::text::{counted, printable};
-use tailmark_record::{EnvCapture, Environment, ImportSource};
+use tailmark_core::{EnvCapture, Environment, ImportSource};
+use tailmark_util::text::{counted, printable};
 
 use super::{Block, Report, Section};
 use crate::paint::{BOLD, paint};

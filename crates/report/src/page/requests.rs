@@ -2,15 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use tailmark_analysis::portrait::PlotData;
-use tailmark_record::metric::{self, Latency};
-use tailmark_record::text::{counted, grouped, printable};
-use tailmark_record::{Noise, Run};
+use tailmark_analysis::plot_data::PlotData;
+use tailmark_analysis::result::{Noise, Run};
+use tailmark_core::metric::{self, Latency};
+use tailmark_util::text::{counted, grouped, printable};
 
 use super::charts::timeline::{timeline, waterfall};
 use super::plot::{Axis, Form, Marker, Plot, Scale, SeriesStyle, Size, Swatch, Weight};
 use super::{Block, Section};
-use crate::figure::{NONE, number};
+use crate::format_number::{NONE, number};
 use crate::paint::{BOLD, DIM, paint};
 use crate::table::Table;
 

@@ -1,22 +1,20 @@
 //! The runs of one setting.
 
-use tailmark_analysis::portrait::PlotData;
+use tailmark_analysis::plot_data::PlotData;
+use tailmark_analysis::result::{MetricNoise, Noise, ReproducibilityVerdict, Run, RunResult, TooManyErrors};
 use tailmark_analysis::{CV_LIMIT, RunSet, SloFinding, judge_slo, slo_outcome};
-use tailmark_record::metric;
-use tailmark_record::text::{counted, grouped, percent, printable};
-use tailmark_record::{
-    GateOutcome, MetricNoise, Noise, ReproducibilityVerdict, Run, RunResult, Slo, TooManyErrors, Warning,
-};
+use tailmark_core::{GateOutcome, Slo, Warning, metric};
+use tailmark_util::text::{counted, grouped, percent, printable};
 
 use super::charts::{dots, tails, title_of};
-use super::ending::Ending;
+use super::completion::Ending;
 use super::{Block, Report, Section, Tile, Tone, VerdictBanner, named, passed, requests};
-use crate::figure::{figure, span, unit};
+use crate::document::{Document, passage};
+use crate::format_number::{figure, span, unit};
 use crate::paint::{BAD, BOLD, paint};
-use crate::passage::{Document, passage};
 use crate::terminal::measurement;
 use crate::terminal::telemetry::{diagnosis, telemetry};
-use crate::{marks, warning_lines};
+use crate::{footnotes, warning_lines};
 
 const MAX_HEADLINES: usize = 6;
 
@@ -60,7 +58,7 @@ impl Runs {
 
     pub fn too_many_errors(&self) -> Option<TooManyErrors> {
         let limit = self.side.setup().and_then(|setup| setup.plan.error_limit).unwrap_or_default();
-        limit.check(self.side.counted().map(|(_, trial)| &trial.run))
+        tailmark_analysis::result::TooManyErrors::find(limit, self.side.counted().map(|(_, trial)| &trial.run))
     }
 
     pub(super) fn total(&self, key: &str) -> u64 {
@@ -73,7 +71,7 @@ impl Runs {
 
     pub(super) fn warnings(&self) -> String {
         let mut warnings = self.result.as_ref().map(|result| result.warnings.clone()).unwrap_or_default();
-        let invalid = Warning::by_kind((1..).zip(self.all()).filter(|(_, run)| !run.valid));
+        let invalid = tailmark_analysis::result::worst_warnings((1..).zip(self.all()).filter(|(_, run)| !run.valid));
         let placed = |(warning, runs): &(&Warning, Vec<usize>)| Warning {
             message: format!("in run {}, {}", runs[0], warning.message),
             ..(*warning).clone()
@@ -87,7 +85,7 @@ impl Runs {
     fn value(&self, key: &str) -> Option<String> {
         let modes: Vec<_> =
             self.noise.metrics.get(key)?.modes.iter().map(|mode| figure(key, Some(mode.mean))).collect();
-        let sign = marks::mark(&self.noise.warnings, key).map(|sign| format!(" {sign}")).unwrap_or_default();
+        let sign = footnotes::mark(&self.noise.warnings, key).map(|sign| format!(" {sign}")).unwrap_or_default();
         Some(format!("{} {}", modes.join(" or "), unit(key)).trim_end().to_string() + &sign)
     }
 
@@ -198,7 +196,7 @@ impl Runs {
                 }
             )
         });
-        let signs: Vec<_> = keys.iter().map(|key| marks::mark(&self.noise.warnings, key)).collect();
+        let signs: Vec<_> = keys.iter().map(|key| footnotes::mark(&self.noise.warnings, key)).collect();
         let slo = self.result.as_ref().map(measurement::slo);
         let counted_runs: Vec<_> = self.side.counted().map(|(_, trial)| &trial.run).collect();
         let body = passage![
@@ -210,7 +208,7 @@ impl Runs {
             errors,
             slo,
             diagnosis(&counted_runs),
-            marks::legend(&signs)
+            footnotes::legend(&signs)
         ];
         VerdictBanner { tone, headline, body, tiles: keys.iter().filter_map(|key| self.tile(key)).collect() }
     }

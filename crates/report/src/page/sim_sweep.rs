@@ -1,15 +1,15 @@
 //! A grid of simulated settings: the front, what moves it, and every setting.
 
-use tailmark_record::sim_sweep::{GPU_SECONDS, GridPoint, Sensitivity, SimSweep, Status};
-use tailmark_record::text::{percent, printable};
+use tailmark_analysis::result::sim_sweep::{GPU_SECONDS, GridPoint, Sensitivity, SimSweep, Status};
+use tailmark_util::text::{percent, printable};
 
 use super::charts::estimate;
 use super::charts::loads::limit;
-use super::ending::Ending;
+use super::completion::Ending;
 use super::plot::{Axis, Form, Marker, Plot, Scale, SeriesStyle, Size, Swatch, Ticks, Weight};
 use super::{Block, MAX_ROWS, Report, Tone, named, passed};
+use crate::document::passage;
 use crate::paint::{BOLD, paint};
-use crate::passage::passage;
 use crate::sim_sweep_warnings;
 use crate::terminal::sim_sweep::{
     best, effects, findings, heading, headline, label, modes, name, refusals, shares, table,

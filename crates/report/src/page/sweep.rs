@@ -1,19 +1,20 @@
 //! Sweeps, and any results that differ only in their load.
 
-use tailmark_analysis::portrait::PlotData;
+use tailmark_analysis::plot_data::PlotData;
+use tailmark_analysis::result::sweep::{Point, Saturation, Sweep, SweepComparison};
+use tailmark_analysis::result::{LoadLevel, RunResult};
 use tailmark_analysis::workload_differences;
-use tailmark_record::sweep::{Point, Saturation, Sweep, SweepComparison};
-use tailmark_record::text::{counted, printable};
-use tailmark_record::{GateOutcome, LoadLevel, LoadModel, Plan, RunResult, metric};
+use tailmark_core::{GateOutcome, LoadModel, Plan, metric};
+use tailmark_util::text::{counted, printable};
 
 use super::charts::forest::{Delta, DeltaUnit, forest};
 use super::charts::loads::{LoadCurve, LoadPoint, loads};
 use super::comparison::{ComparisonSummary, deltas};
-use super::ending::Ending;
+use super::completion::Ending;
 use super::{Block, Report, Runs, Section, Tone, named, passed, requests};
-use crate::figure::with_unit;
+use crate::document::{Document, passage};
+use crate::format_number::with_unit;
 use crate::paint::{BOLD, paint};
-use crate::passage::{Document, passage};
 use crate::sweep_warnings;
 use crate::terminal::sweep::{diagnosis, findings, heading, is_of_lengths, knee, lengths, table};
 use crate::terminal::sweep_comparison;

@@ -1,9 +1,10 @@
 //! Claims against the noise.
 
-use tailmark_record::text::{percent, signed_percent};
-use tailmark_record::{Audit, ClaimResolution, ClaimTally, metric};
+use tailmark_analysis::result::{Audit, ClaimResolution, ClaimTally};
+use tailmark_core::metric;
+use tailmark_util::text::{percent, signed_percent};
 
-use crate::figure::NONE;
+use crate::format_number::NONE;
 use crate::paint::{BAD, BOLD, CAUTION, DIM, GOOD, paint};
 use crate::table::{Cell, Table};
 

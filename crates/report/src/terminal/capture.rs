@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use tailmark_record::text::{counted, grouped, printable};
-use tailmark_record::{EnvCapture, Machine};
+use tailmark_core::{EnvCapture, Machine};
+use tailmark_util::text::{counted, grouped, printable};
 
+use crate::document::{Document, passage};
 use crate::paint::{BOLD, paint};
-use crate::passage::{Document, passage};
 use crate::table::Table;
 
 type Row = (&'static str, Option<String>);

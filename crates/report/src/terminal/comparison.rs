@@ -1,16 +1,16 @@
 //! One side against another.
 
-use tailmark_record::metric::{self, Latency};
-use tailmark_record::text::{counted, grouped, percent, printable, signed_percent};
-use tailmark_record::{
-    Comparison, ConfigChange, GateCheck, GateOutcome, GoodputRank, MetricChange, Mode, OverallVerdict, RunSetInfo,
-    SettingsVisibility, Verdict,
+use tailmark_analysis::result::{
+    Comparison, ConfigChange, GoodputRank, MetricChange, Mode, OverallVerdict, RunSetInfo, SettingsVisibility, Verdict,
 };
+use tailmark_core::metric::{self, Latency};
+use tailmark_core::{GateCheck, GateOutcome};
+use tailmark_util::text::{counted, grouped, percent, printable, signed_percent};
 
-use crate::figure::{NONE, figure, number, span, with_unit};
-use crate::marks;
+use crate::document::{Document, passage};
+use crate::footnotes;
+use crate::format_number::{NONE, figure, number, span, with_unit};
 use crate::paint::{BAD, BOLD, CAUTION, DIM, GOOD, paint};
-use crate::passage::{Document, passage};
 use crate::table::{Cell, Table};
 
 const MAX_CHANGES: usize = 8;
@@ -89,7 +89,7 @@ pub(crate) fn metrics(comparison: &Comparison, in_full: bool) -> Document {
     let (all, shown) = (&comparison.metrics, shown_keys(comparison, in_full));
     let mut table = Table::new(&[0, 5]);
     table.styled_row(BOLD, ["metric", "baseline", "current", "delta", "95% interval", "verdict"]);
-    let signs: Vec<_> = shown.iter().map(|key| marks::mark(&comparison.warnings, key)).collect();
+    let signs: Vec<_> = shown.iter().map(|key| footnotes::mark(&comparison.warnings, key)).collect();
     for ((key, change), sign) in shown.iter().map(|key| (*key, &all[*key])).zip(&signs) {
         let value = |mean: f64, modes: &[Mode]| match modes {
             [] => with_unit(key, mean),
@@ -118,7 +118,7 @@ pub(crate) fn metrics(comparison: &Comparison, in_full: bool) -> Document {
         String::new()
     };
     let legend = paint(DIM, format!("better and worse are significant over all metrics together{hidden}"));
-    if shown.is_empty() { passage![] } else { passage![table, marks::legend(&signs), legend, "\n"] }
+    if shown.is_empty() { passage![] } else { passage![table, footnotes::legend(&signs), legend, "\n"] }
 }
 
 pub(crate) fn verdict(verdict: Verdict) -> Cell {

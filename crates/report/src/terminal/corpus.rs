@@ -1,10 +1,10 @@
 //! What a corpus's traffic looks like.
 
-use tailmark_corpus::{Arrivals, CorpusSource, CorpusStats, LengthSummary, NamedCount};
-use tailmark_record::Nanos;
-use tailmark_record::text::{counted, grouped, percent, printable};
+use tailmark_core::Nanos;
+use tailmark_util::text::{counted, grouped, percent, printable};
+use tailmark_workload::corpus::{Arrivals, CorpusSource, CorpusStats, LengthSummary, NamedCount};
 
-use crate::figure::{NONE, number};
+use crate::format_number::{NONE, number};
 use crate::paint::{BOLD, DIM, paint};
 use crate::table::{Cell, Table};
 

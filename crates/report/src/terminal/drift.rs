@@ -1,16 +1,16 @@
 //! How much a server's replies differ, and where.
 
-use tailmark_record::quality::{
+use tailmark_analysis::result::eval::{
     Divergence, Drift, DriftComparison, DriftFactor, DriftPass, DriftSetup, LogprobGap, ResponsePart,
 };
-use tailmark_record::text::{counted, grouped, percent, printable};
+use tailmark_util::text::{counted, grouped, percent, printable};
 
-use crate::figure::NONE;
+use crate::document::{Document, passage};
+use crate::format_number::NONE;
 use crate::paint::{BAD, BOLD, CAUTION, DIM, GOOD, paint};
-use crate::passage::{Document, passage};
 use crate::table::{Cell, Table};
-use crate::terminal::answers::more;
 use crate::terminal::eval::{background, flags};
+use crate::terminal::eval_comparison::more;
 
 const MAX_DIVERGENCES: usize = 6;
 

@@ -1,13 +1,13 @@
 //! An eval's score.
 
-use tailmark_record::quality::{
+use tailmark_analysis::result::eval::{
     Accuracy, Eval, EvalCommon, EvalPower, EvalSetup, ExtractionRule, GradeCounts, HarnessScores, TaskKind, points,
 };
-use tailmark_record::text::{counted, grouped, percent, printable};
+use tailmark_util::text::{counted, grouped, percent, printable};
 
-use crate::figure::NONE;
+use crate::document::{Document, passage};
+use crate::format_number::NONE;
 use crate::paint::{BAD, BOLD, CAUTION, DIM, paint};
-use crate::passage::{Document, passage};
 use crate::table::Table;
 
 const MAX_GROUPS: usize = 30;
@@ -66,7 +66,7 @@ pub(crate) fn flags(inquiry: &EvalCommon) -> String {
 }
 
 pub(crate) fn background(inquiry: &EvalCommon) -> String {
-    let line = |it: &tailmark_record::quality::BackgroundLoad| {
+    let line = |it: &tailmark_analysis::result::eval::BackgroundLoad| {
         let (requests, errors) = (counted(it.requests, "request"), counted(it.errors, "error"));
         format!("Background load: {}; {requests} ended, with {errors}\n", printable(&it.load, 200))
     };
@@ -137,6 +137,6 @@ fn groups(eval: &Eval) -> Document {
             interval(it.accuracy),
         ]);
     }
-    let more = crate::terminal::answers::more(eval.groups.len(), MAX_GROUPS);
+    let more = crate::terminal::eval_comparison::more(eval.groups.len(), MAX_GROUPS);
     if eval.groups.len() > 1 { passage!["\n", table, more] } else { passage![] }
 }

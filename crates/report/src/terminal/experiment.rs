@@ -2,24 +2,24 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use tailmark_record::experiment::{
+use tailmark_analysis::result::experiment::{
     ArmEvalResult, ArmResult as ArmCell, BootOutcome, Experiment, Prediction, PredictionOutcome, ServerStart,
     StageLoad, StageResult,
 };
-use tailmark_record::text::{counted, grouped, printable, signed_percent};
-use tailmark_record::{GateOutcome, Nanos, Warning, WarningCode, metric};
+use tailmark_core::{GateOutcome, Nanos, Warning, WarningCode, metric};
+use tailmark_util::text::{counted, grouped, printable, signed_percent};
 
-use crate::figure::{NONE, figure, number, unit};
+use crate::document::{Document, passage};
+use crate::format_number::{NONE, figure, number, unit};
 use crate::paint::{BAD, BOLD, CAUTION, DIM, GOOD, paint};
-use crate::passage::{Document, passage};
 use crate::table::{Cell, Table};
 use crate::terminal::drift::contrasts;
 use crate::terminal::eval::score_in_brief;
-use crate::terminal::itinerary::{boot_lines, outcome_word, stage_line};
+use crate::terminal::experiment_progress::{boot_lines, outcome_word, stage_line};
 use crate::terminal::measurement::{half_width, slo};
-use crate::terminal::scores::scores;
+use crate::terminal::predictions::scores;
 use crate::terminal::telemetry::{diagnosis, telemetry};
-use crate::{answer_comparison, comparison, marks, warning_lines};
+use crate::{answer_comparison, comparison, footnotes, warning_lines};
 
 /// Of the boots that failed, and of an amendment's lines.
 const MAX_SHOWN: usize = 12;
@@ -83,7 +83,7 @@ pub(crate) fn arms(study: &Experiment, cells: &[ArmCell]) -> Document {
             grouped(errors).into(),
         ];
         for key in &keys {
-            let sign = marks::mark(valid.iter().flat_map(|run| &run.warnings), key);
+            let sign = footnotes::mark(valid.iter().flat_map(|run| &run.warnings), key);
             let half = |summary| half_width(summary).map(|half| format!(" ±{half}")).unwrap_or_default();
             row.push(
                 Cell::from(result.summary.get(*key).map_or(NONE.into(), |it| figure(key, Some(it.mean)) + &half(it)))
@@ -110,7 +110,7 @@ pub(crate) fn arms(study: &Experiment, cells: &[ArmCell]) -> Document {
         (!lines.is_empty()).then(|| format!("{}\n{lines}", paint(BOLD, printable(&cell.name, 100))))
     };
     let notes = cells.iter().filter_map(of_arm).chain(cells.iter().filter_map(remark));
-    let notes = marks::legend(&signs) + &notes.collect::<String>();
+    let notes = footnotes::legend(&signs) + &notes.collect::<String>();
     passage![simulated, title, crate::terminal::plan::load(&cells[0].result.plan), "\n", table, notes]
 }
 
@@ -200,7 +200,7 @@ pub(crate) fn stages(study: &Experiment) -> Document {
 }
 
 pub(crate) fn amendments(study: &Experiment) -> String {
-    let one = |(amendment, number): (&tailmark_record::experiment::Amendment, usize)| {
+    let one = |(amendment, number): (&tailmark_analysis::result::experiment::Amendment, usize)| {
         let lines = amendment.changes.iter().take(MAX_SHOWN).map(|line| format!("  {}\n", printable(line, 200)));
         let more = (amendment.changes.len() > MAX_SHOWN).then(|| "  and more, which the result lists\n".into());
         let title = paint(CAUTION, format!("Amendment {number}"));
@@ -262,7 +262,7 @@ pub fn experiment_warnings(study: &Experiment) -> String {
     };
     study.arms.iter().for_each(|cell| cell.result.warnings.iter().for_each(|warning| add(cell.label(), warning)));
     let runs: Vec<_> = study.arms.iter().flat_map(|cell| cell.result.runs.iter().map(move |run| (cell, run))).collect();
-    for (worst, places) in Warning::by_kind(runs.iter().map(|(_, run)| *run).enumerate()) {
+    for (worst, places) in tailmark_analysis::result::worst_warnings(runs.iter().map(|(_, run)| *run).enumerate()) {
         places.into_iter().for_each(|place| add(runs[place].0.label(), worst));
     }
     for (stage, it) in study.stages.iter().flat_map(|stage| stage.answers.iter().map(move |it| (stage, it))) {

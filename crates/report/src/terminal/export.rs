@@ -1,7 +1,7 @@
 //! What an export holds, and how like its source it is.
 
-use tailmark_corpus::{DistributionMatch, Exported, PiiKind, Privacy, Strata};
-use tailmark_record::text::{counted, grouped, percent, printable};
+use tailmark_util::text::{counted, grouped, percent, printable};
+use tailmark_workload::corpus::{DistributionMatch, Exported, PiiKind, Privacy, Strata};
 
 use crate::paint::{BOLD, DIM, paint};
 use crate::table::Table;

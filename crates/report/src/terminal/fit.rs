@@ -1,10 +1,10 @@
 //! A fitted profile's costs, its range, and its error.
 
-use tailmark_record::fit::{Fit, FitSplit, StepLimits};
-use tailmark_record::metric;
-use tailmark_record::text::{grouped, printable, signed_percent, significant};
+use tailmark_analysis::result::fit::{Fit, FitSplit};
+use tailmark_core::{StepLimits, metric};
+use tailmark_util::text::{grouped, printable, signed_percent, significant};
 
-use crate::figure::NONE;
+use crate::format_number::NONE;
 use crate::paint::{BOLD, CAUTION, DIM, paint};
 use crate::table::{Cell, Table};
 

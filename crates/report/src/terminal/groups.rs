@@ -2,14 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use tailmark_record::metric::{self, Latency, Stat};
-use tailmark_record::text::{percent, printable};
-use tailmark_record::{GroupBy, Plan, RunResult, Summary};
+use tailmark_analysis::result::{GroupBy, RunResult, Summary};
+use tailmark_core::Plan;
+use tailmark_core::metric::{self, Latency, Stat};
+use tailmark_util::text::{percent, printable};
 
-use crate::figure::{NONE, figure, unit};
-use crate::marks;
+use crate::document::Document;
+use crate::footnotes;
+use crate::format_number::{NONE, figure, unit};
 use crate::paint::BOLD;
-use crate::passage::Document;
 use crate::table::{Cell, Table};
 use crate::terminal::measurement::half_width;
 
@@ -19,7 +20,7 @@ pub(crate) fn groups(measurement: &RunResult) -> Document {
     let divides = |facet: &GroupBy| !measurement.summary.is_empty() && !measurement.groups.by(*facet).is_empty();
     let tables: Vec<_> =
         GroupBy::ALL.into_iter().filter(divides).map(|it| table(measurement, it, &mut signs)).collect();
-    Document::spaced(tables) + marks::legend(&signs)
+    Document::spaced(tables) + footnotes::legend(&signs)
 }
 
 fn title(facet: GroupBy, plan: &Plan) -> &'static str {
@@ -78,8 +79,8 @@ fn table(measurement: &RunResult, facet: GroupBy, signs: &mut Vec<Option<char>>)
         let mut cells: Vec<_> = cells.map(Cell::from).collect();
         for latency in &latencies {
             let is_thin = summary.contains_key(&latency.key()) && tailmark_analysis::is_thin(summary, latency.stat);
-            cells.push(Cell::from(with_interval(&latency.key())).marked(marks::thin(is_thin)));
-            signs.push(marks::thin(is_thin));
+            cells.push(Cell::from(with_interval(&latency.key())).marked(footnotes::thin(is_thin)));
+            signs.push(footnotes::thin(is_thin));
         }
         table.row(cells);
     }

@@ -1,10 +1,11 @@
 //! Runs that other tools measured.
 
-use tailmark_record::metric::{self, Latency, Stat};
-use tailmark_record::text::{counted, printable};
-use tailmark_record::{ImportSource, Noise, RunResult};
+use tailmark_analysis::result::{Noise, RunResult};
+use tailmark_core::ImportSource;
+use tailmark_core::metric::{self, Latency, Stat};
+use tailmark_util::text::{counted, printable};
 
-use crate::figure::{NONE, column, figure};
+use crate::format_number::{NONE, column, figure};
 use crate::paint::{BAD, BOLD, CAUTION, DIM, paint};
 use crate::table::{Cell, Table};
 

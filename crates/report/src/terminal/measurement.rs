@@ -2,17 +2,16 @@
 
 use std::collections::BTreeMap;
 
+use tailmark_analysis::result::{MetricNoise, Noise, ReproducibilityVerdict, Run, RunResult, Summary};
 use tailmark_analysis::{CV_LIMIT, SloFinding, judge_slo, slo_outcome};
-use tailmark_record::metric::{self, Latency, Stat};
-use tailmark_record::text::{counted, grouped, percent, printable};
-use tailmark_record::{
-    CacheMode, GateOutcome, MetricNoise, Noise, ReproducibilityVerdict, Run, RunResult, SloLimit, Summary,
-};
+use tailmark_core::metric::{self, Latency, Stat};
+use tailmark_core::{CacheMode, GateOutcome, SloLimit};
+use tailmark_util::text::{counted, grouped, percent, printable};
 
-use crate::figure::{NONE, figure, number, number_like, unit, with_unit};
-use crate::marks;
+use crate::document::{Document, passage};
+use crate::footnotes;
+use crate::format_number::{NONE, figure, number, number_like, unit, with_unit};
 use crate::paint::{BAD, BOLD, CAUTION, DIM, GOOD, paint};
-use crate::passage::{Document, passage};
 use crate::table::{Cell, Table};
 use crate::terminal::groups::groups;
 use crate::terminal::telemetry::{diagnosis, telemetry};
@@ -33,7 +32,7 @@ pub fn measurement(measurement: &RunResult, noise: &Noise) -> String {
 }
 
 fn mark(runs: &[&Run], key: &str) -> Option<char> {
-    marks::mark(runs.iter().flat_map(|run| &run.warnings), key)
+    footnotes::mark(runs.iter().flat_map(|run| &run.warnings), key)
 }
 
 pub(crate) fn runs(measurement: &RunResult, noise: &Noise) -> Document {
@@ -84,7 +83,7 @@ pub(crate) fn half_width(summary: &Summary) -> Option<String> {
     let half = summary.high? - summary.mean;
     let shown = number_like(half, summary.mean);
     Some(if half > 0.0 && shown.chars().all(|c| matches!(c, '0' | '.')) {
-        tailmark_record::text::significant(half, 2).to_string()
+        tailmark_util::text::significant(half, 2).to_string()
     } else {
         shown
     })
@@ -108,7 +107,7 @@ pub(crate) fn latencies(measurement: &RunResult, noise: &Noise) -> Document {
     }
     // The tables above and below have no legend of their own.
     let all_marks: Vec<_> = measurement.summary.keys().map(|key| mark(&runs, key)).collect();
-    if is_empty { passage![] } else { passage![table, marks::legend(&all_marks)] }
+    if is_empty { passage![] } else { passage![table, footnotes::legend(&all_marks)] }
 }
 
 fn errors(runs: &[&Run]) -> String {

@@ -1,12 +1,13 @@
 //! How much of each figure is luck.
 
-use tailmark_record::text::{counted, grouped, percent, printable, signed_percent};
-use tailmark_record::{MetricNoise, Noise, metric};
+use tailmark_analysis::result::{MetricNoise, Noise};
+use tailmark_core::metric;
+use tailmark_util::text::{counted, grouped, percent, printable, signed_percent};
 
-use crate::figure::{NONE, figure, number, span, unit, with_unit};
-use crate::marks;
+use crate::document::{Document, passage};
+use crate::footnotes;
+use crate::format_number::{NONE, figure, number, span, unit, with_unit};
 use crate::paint::{BOLD, CAUTION, DIM, GOOD, paint};
-use crate::passage::{Document, passage};
 use crate::table::{Cell, Table};
 
 const STRIP_WIDTH: usize = 48;
@@ -51,7 +52,7 @@ pub(crate) fn table(noise: &Noise) -> Document {
     };
     let mut signs = Vec::new();
     for key in metric::in_order(noise.metrics.iter().filter(is_shown).map(|(key, _)| key)) {
-        let sign = marks::mark(&noise.warnings, key);
+        let sign = footnotes::mark(&noise.warnings, key);
         signs.push(sign);
         table.row(row(key, &noise.metrics[key], sign).into_iter().take(headings.len()));
     }
@@ -64,7 +65,7 @@ pub(crate) fn table(noise: &Noise) -> Document {
     } else {
         ""
     };
-    let legend = marks::legend(&signs) + &paint(DIM, format!("{again}{truth}"));
+    let legend = footnotes::legend(&signs) + &paint(DIM, format!("{again}{truth}"));
     passage![table, legend, "\n"]
 }
 

@@ -1,7 +1,8 @@
 //! What is measured, and what it will take.
 
-use tailmark_record::text::{counted, grouped, percent, printable};
-use tailmark_record::{DryRunEstimate, Nanos, Plan, RunResult, ServerInfo, Target, TimestampSource, UpperBound};
+use tailmark_analysis::result::RunResult;
+use tailmark_core::{DryRunEstimate, Nanos, Plan, ServerInfo, Target, TimestampSource, UpperBound};
+use tailmark_util::text::{counted, grouped, percent, printable};
 
 use crate::paint::{BOLD, CAUTION, paint};
 
@@ -113,7 +114,7 @@ pub fn forecast(plan: &Plan, forecast: &DryRunEstimate, in_full: bool) -> String
 
 /// A row of a dry run's table.
 pub(crate) fn upper_bound(bound: UpperBound) -> [String; 2] {
-    let cost = bound.cost.map(|cost| format!(" and ${}", crate::figure::number(cost))).unwrap_or_default();
+    let cost = bound.cost.map(|cost| format!(" and ${}", crate::format_number::number(cost))).unwrap_or_default();
     ["upper bound".into(), format!("{}{cost}, on a slow or faulty server", counted(bound.tokens, "token"))]
 }
 
@@ -121,7 +122,7 @@ pub(crate) fn totals(plan: &Plan, forecast: &DryRunEstimate) -> String {
     let time = forecast.duration_s.map(|seconds| Nanos::from_secs_f64(seconds).to_string());
     let open = |guard: &str| format!("depends on the server's speed; {guard} bounds it");
     let each = |mean: f64| format!("{mean:.0} a request on average; the total {}", open("--max-total-tokens"));
-    let cost = forecast.cost.map(|cost| format!("${}", crate::figure::number(cost)));
+    let cost = forecast.cost.map(|cost| format!("${}", crate::format_number::number(cost)));
     let unpriced = || {
         if forecast.requests.is_some() { "give --input-price and --output-price".into() } else { open("--max-cost") }
     };
@@ -139,10 +140,10 @@ pub(crate) fn totals(plan: &Plan, forecast: &DryRunEstimate) -> String {
     table.row(["cost".into(), cost.unwrap_or_else(unpriced)]);
     forecast.upper_bound(plan.images.is_some()).into_iter().for_each(|bound| table.row(upper_bound(bound)));
     let drain = match plan.length {
-        tailmark_record::RunLength::Time(_) => {
+        tailmark_core::RunLength::Time(_) => {
             "Load goes on after each window until its last replies end, for less than the run's own length.\n"
         }
-        tailmark_record::RunLength::Requests(_) => "",
+        tailmark_core::RunLength::Requests(_) => "",
     };
     let images = if plan.images.is_some() {
         "The images' tokens come on top of this, since only the server can count them.\n"

@@ -1,10 +1,11 @@
 //! Lines that follow a measurement as it goes.
 
-use tailmark_record::metric::{self, Latency, Stat};
-use tailmark_record::text::{counted, grouped};
-use tailmark_record::{Phase, Progress, Run};
+use tailmark_analysis::result::Run;
+use tailmark_core::metric::{self, Latency, Stat};
+use tailmark_core::{Phase, Progress};
+use tailmark_util::text::{counted, grouped};
 
-use crate::figure::with_unit;
+use crate::format_number::with_unit;
 
 const BAR: usize = 12;
 

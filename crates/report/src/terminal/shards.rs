@@ -1,7 +1,8 @@
 //! How the shards of a result kept together.
 
-use tailmark_record::text::counted;
-use tailmark_record::{Nanos, RunResult, Skew};
+use tailmark_analysis::result::RunResult;
+use tailmark_core::{Nanos, Skew};
+use tailmark_util::text::counted;
 
 /// Empty for a result that one client sent.
 pub(super) fn line(measurement: &RunResult) -> String {

@@ -1,16 +1,18 @@
 //! A grid of simulated settings, in words and tables.
 
+use tailmark_analysis::result::sim_sweep::{
+    DefaultStatus, GPU_SECONDS, GridPoint, RelativeDiff, Sensitivity, SimSweep, Status,
+};
 use tailmark_analysis::sim_sweep::{MARGIN, is_sure_gain};
-use tailmark_record::sim_sweep::{DefaultStatus, GPU_SECONDS, GridPoint, RelativeDiff, Sensitivity, SimSweep, Status};
-use tailmark_record::text::{counted, percent, printable, signed_percent};
-use tailmark_record::{Warning, WarningCode, metric};
+use tailmark_core::{Warning, WarningCode, metric};
+use tailmark_util::text::{counted, percent, printable, signed_percent};
 
-use crate::figure::{NONE, column, figure};
+use crate::document::{Document, passage};
+use crate::format_number::{NONE, column, figure};
 use crate::paint::{BAD, BOLD, CAUTION, DIM, GOOD, paint};
-use crate::passage::{Document, passage};
 use crate::table::{Cell, Table};
 use crate::terminal::plan;
-use crate::{marks, warning_lines};
+use crate::{footnotes, warning_lines};
 
 const TERMINAL_ROWS: usize = 16;
 const TERMINAL_LINES: usize = 5;
@@ -121,7 +123,7 @@ pub(crate) fn findings(sweep: &SimSweep) -> String {
         lines.push("Every run had the same traffic, so other traffic of its kind may favour other settings.".into());
     }
     lines.extend(sweep.study.as_ref().map(|file| {
-        let command = format!("tailmark experiment {}", printable(&tailmark_record::shell::quote(file), 400));
+        let command = format!("tailmark experiment {}", printable(&tailmark_util::shell::quote(file), 400));
         format!("Nothing was measured. To confirm the best on a real server: {command}")
     }));
     lines.join("\n") + "\n"
@@ -171,7 +173,7 @@ pub(crate) fn table(sweep: &SimSweep, most: usize) -> Document {
     for (at, setting) in ran.iter().take(most) {
         let position = |key| Cell::from(setting.set.get(key).map_or(NONE.into(), ToString::to_string));
         let mean =
-            |key: &String| Cell::from(figure(key, setting.mean(key))).marked(marks::mark(&setting.warnings, key));
+            |key: &String| Cell::from(figure(key, setting.mean(key))).marked(footnotes::mark(&setting.warnings, key));
         let is_warned = setting.warnings.iter().any(|warning| warning.metrics.is_empty());
         let roles = [
             (sweep.findings.best == Some(*at), "best"),
@@ -193,7 +195,7 @@ pub(crate) fn table(sweep: &SimSweep, most: usize) -> Document {
         signs.extend(cells.iter().map(Cell::mark));
         table.row(cells.into_iter().chain([Cell::styled(style, roles)]));
     }
-    passage![table, more(ran.len(), most), marks::legend(&signs)]
+    passage![table, more(ran.len(), most), footnotes::legend(&signs)]
 }
 
 /// Shares of next to nothing would only mislead.

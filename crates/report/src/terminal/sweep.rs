@@ -2,19 +2,20 @@
 
 use std::collections::BTreeMap;
 
-use tailmark_record::metric::{self, Latency, Stat};
-use tailmark_record::sweep::{Knee, Point, Saturation, Sweep, SweepKey, TokenLengths};
-use tailmark_record::text::{counted, grouped, percent, printable, significant};
-use tailmark_record::{DryRunEstimate, GateOutcome, LoadAxis, LoadModel, Nanos, Plan};
+use tailmark_analysis::result::LoadAxis;
+use tailmark_analysis::result::sweep::{Knee, Point, Saturation, Sweep, SweepKey, TokenLengths};
+use tailmark_core::metric::{self, Latency, Stat};
+use tailmark_core::{DryRunEstimate, GateOutcome, LoadModel, Nanos, Plan};
+use tailmark_util::text::{counted, grouped, percent, printable, significant};
 
-use crate::figure::{NONE, column, figure, with_unit};
+use crate::document::{Document, passage};
+use crate::format_number::{NONE, column, figure, with_unit};
 use crate::paint::{BAD, BOLD, CAUTION, DIM, GOOD, paint};
-use crate::passage::{Document, passage};
 use crate::table::{Cell, Table};
 use crate::terminal::measurement::half_width;
 use crate::terminal::plan::{heading_over, runs, totals, traffic};
 use crate::terminal::warnings::placed_warnings;
-use crate::{marks, warning_lines};
+use crate::{footnotes, warning_lines};
 
 pub(crate) fn level(size: f64) -> String {
     significant(size, 6).to_string()
@@ -52,7 +53,7 @@ fn points(plan: &Plan, curves: &[Vec<SweepKey>], may_end_early: bool) -> String 
 
 /// Before any load is sent.
 pub fn sweep_start(sweep: &Sweep, curves: &[Vec<SweepKey>], may_end_early: bool, one_point: &DryRunEstimate) -> String {
-    let is_alike = matches!(sweep.series.plan.length, tailmark_record::RunLength::Time(_));
+    let is_alike = matches!(sweep.series.plan.length, tailmark_core::RunLength::Time(_));
     let time = one_point.duration_s.filter(|_| is_alike).map(Nanos::from_secs_f64);
     let time =
         time.map(|time| format!(" Each takes about {time}, and the wait for its last replies.")).unwrap_or_default();
@@ -129,7 +130,7 @@ pub(crate) fn table(points: &[Point], bend: &Saturation, plan: &Plan) -> Documen
     for point in points {
         let mut figure_of = |key: &String| {
             let (summary, valid) = (point.summary.get(key), point.runs.iter().filter(|run| run.valid));
-            let sign = summary.and(marks::mark(valid.flat_map(|run| &run.warnings), key));
+            let sign = summary.and(footnotes::mark(valid.flat_map(|run| &run.warnings), key));
             signs.push(sign);
             let half = summary.filter(|it| it.high > Some(it.mean)).and_then(half_width).map(|half| format!("±{half}"));
             [
@@ -148,7 +149,7 @@ pub(crate) fn table(points: &[Point], bend: &Saturation, plan: &Plan) -> Documen
     let notes =
         [has_intervals.then(|| "± the 95% interval over runs".into()), lacks.then(|| format!("{NONE} not available"))];
     let notes = notes.into_iter().flatten().collect::<Vec<String>>().join("   ");
-    let legend = marks::legend(&signs);
+    let legend = footnotes::legend(&signs);
     let gap = if notes.is_empty() { "" } else { "   " };
     passage![table, paint(DIM, notes), if legend.is_empty() { "\n".into() } else { format!("{gap}{legend}") }]
 }
@@ -254,7 +255,7 @@ pub(crate) fn diagnosis(points: &[Point], plan: &Plan) -> String {
         }
     }
     let unit = points[0].place.level.axis().unit(plan);
-    let line = |(cause, (levels, message)): (tailmark_record::Bottleneck, (Vec<String>, &String))| {
+    let line = |(cause, (levels, message)): (tailmark_analysis::result::Bottleneck, (Vec<String>, &String))| {
         let first = if levels.len() > 1 { format!("at {}, ", levels[0]) } else { String::new() };
         format!(
             "  {} at {} {unit}: {first}{}\n",

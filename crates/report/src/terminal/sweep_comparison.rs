@@ -1,13 +1,13 @@
 //! One sweep against another.
 
-use tailmark_record::metric;
-use tailmark_record::sweep::{Curve, PointComparison, SweepComparison};
-use tailmark_record::text::signed_percent;
-use tailmark_record::{MetricChange, OverallVerdict, Plan, Verdict};
+use tailmark_analysis::result::sweep::{Curve, PointComparison, SweepComparison};
+use tailmark_analysis::result::{MetricChange, OverallVerdict, Verdict};
+use tailmark_core::{Plan, metric};
+use tailmark_util::text::signed_percent;
 
-use crate::figure::{NONE, figure, with_unit};
+use crate::document::{Document, passage};
+use crate::format_number::{NONE, figure, with_unit};
 use crate::paint::{BAD, BOLD, CAUTION, DIM, GOOD, paint};
-use crate::passage::{Document, passage};
 use crate::table::{Cell, Table};
 use crate::terminal::comparison::{gate, heading, metrics};
 use crate::terminal::sweep::{knee, lengths, level};

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use tailmark_record::metric::{self, Unit};
-use tailmark_record::text::{counted, percent, printable};
-use tailmark_record::{Bottleneck, HostLoad, Run, RunResult, Summary, Throttle, WarningCode};
+use tailmark_analysis::result::{Bottleneck, Run, RunResult, Summary};
+use tailmark_core::metric::{self, Unit};
+use tailmark_core::{HostLoad, Throttle, WarningCode};
+use tailmark_util::text::{counted, percent, printable};
 
-use crate::figure::{figure, unit};
-use crate::marks::mark;
+use crate::footnotes::mark;
+use crate::format_number::{figure, unit};
 use crate::paint::{BOLD, DIM, paint};
 use crate::terminal::measurement::half_width;
 

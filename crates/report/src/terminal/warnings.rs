@@ -2,8 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use tailmark_record::text::printable;
-use tailmark_record::{Run, RunResult, TooManyErrors, Warning};
+use tailmark_analysis::result::{Run, RunResult, TooManyErrors};
+use tailmark_core::Warning;
+use tailmark_util::text::printable;
 
 use crate::paint::{BAD, CAUTION, paint};
 
@@ -27,13 +28,13 @@ pub(crate) fn placed_warnings(runs: &[(String, &Run)]) -> String {
         let worst = &runs[numbers[0]].0;
         if names.len() == 1 { format!(" ({worst})") } else { format!(" ({worst}, and {} more)", names.len() - 1) }
     };
-    let kinds = Warning::by_kind(runs.iter().map(|(_, run)| *run).enumerate());
+    let kinds = tailmark_analysis::result::worst_warnings(runs.iter().map(|(_, run)| *run).enumerate());
     kinds.iter().map(|(warning, numbers)| line(warning, &place(numbers))).collect()
 }
 
 /// Where several runs have a warning of one kind, the worst one's words stand for all.
 pub fn run_warnings(measurement: &RunResult) -> String {
-    let kinds = Warning::by_kind((1..).zip(&measurement.runs));
+    let kinds = tailmark_analysis::result::worst_warnings((1..).zip(&measurement.runs));
     let place = |runs: &[usize]| match runs {
         _ if measurement.runs.len() == 1 => String::new(),
         [only] => format!(" (run {only})"),

@@ -13,8 +13,8 @@ use hyper::body::Incoming;
 use hyper::header::{CONTENT_TYPE, HeaderValue};
 use hyper::{Request, StatusCode};
 use serde_json::{Value, json};
-use tailmark_record::Engine;
-use tailmark_record::random::mix;
+use tailmark_core::Engine;
+use tailmark_core::random::mix;
 
 use super::driver::{self, Command, Listener};
 use super::metrics::Metrics;

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 use std::{io, thread};
 
-use tailmark_record::Nanos;
+use tailmark_core::Nanos;
 use tokio::sync::mpsc::UnboundedSender;
 
 use super::metrics::Metrics;

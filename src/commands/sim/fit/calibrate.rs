@@ -2,12 +2,13 @@
 
 use std::num::NonZeroU32;
 
+use tailmark::Limits;
+use tailmark::fit::{FitPlan, FitRuns, Settings, why_unfit};
 use tailmark_analysis::RunSet;
-use tailmark_lab::Limits;
-use tailmark_record::store::{Store, raw_folder, records_path};
-use tailmark_record::text::{counted, grouped};
-use tailmark_record::{Plan, RunLength, RunResult, StopReason, TokenUsage, Warning, WarningCode};
-use tailmark_twin::{FitPlan, FitRuns, Settings, why_unfit};
+use tailmark_analysis::result::RunResult;
+use tailmark_core::{Plan, RunLength, StopReason, TokenUsage, Warning, WarningCode};
+use tailmark_store::files::{Store, raw_folder, records_path};
+use tailmark_util::text::{counted, grouped};
 
 use super::Args;
 use crate::commands::compare::name_of;

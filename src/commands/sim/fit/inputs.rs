@@ -3,12 +3,14 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use tailmark::fit::Observation;
 use tailmark_analysis::RunSet;
-use tailmark_lab::{load_arms, load_side, side_of_point};
-use tailmark_record::store::{ResultKind, kind_of, read_result, read_text};
-use tailmark_record::sweep::Sweep;
-use tailmark_record::{Warning, WarningCode};
-use tailmark_twin::Observation;
+use tailmark_analysis::result::ResultKind;
+use tailmark_analysis::result::sweep::Sweep;
+use tailmark_core::{Warning, WarningCode};
+use tailmark_store::files::{kind_of, read_result};
+use tailmark_store::{load_arms, load_side, side_of_point};
+use tailmark_util::file::read_text;
 
 use crate::commands::compare::name_of;
 use crate::exit::CliError;
@@ -54,7 +56,7 @@ fn sides(path: &Path) -> Result<Vec<RunSet>, CliError> {
         });
     }
     let sweep: Sweep = read_result(path, ResultKind::Sweep)?;
-    let side = |point: &tailmark_record::sweep::Point| {
+    let side = |point: &tailmark_analysis::result::sweep::Point| {
         let name = format!("{} at {}", name_of(path), point.place.level.in_words(&sweep.series.plan));
         side_of_point(name, path, &sweep, point)
     };

@@ -6,11 +6,11 @@ mod inputs;
 use std::path::{Path, PathBuf};
 
 use clap::builder::Resettable;
-use tailmark_record::WarningCode;
-use tailmark_record::fit::{FitCheck, FitSplit};
-use tailmark_record::store::{Output, OutputKind, PROFILE_HEADING};
-use tailmark_record::text::counted;
+use tailmark_analysis::result::fit::{FitCheck, FitSplit};
+use tailmark_core::WarningCode;
 use tailmark_sim::{Profile, ProfileError};
+use tailmark_store::files::{Output, OutputKind, PROFILE_HEADING};
+use tailmark_util::text::counted;
 
 use self::calibrate::CalibrationFlags;
 use self::inputs::{observe, read, require_alike, started_at};
@@ -93,7 +93,7 @@ pub fn run(args: &Args) -> Outcome {
         console::note(&format!("Fitting the simulator to {loads}.\n"));
     }
     let Some((profile, mut fit)) =
-        tailmark_twin::fit(&observations, &checks, began.map(|it| it.strftime("%F").to_string()))
+        tailmark::fit::fit(&observations, &checks, began.map(|it| it.strftime("%F").to_string()))
     else {
         let why = warnings
             .iter()

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use tailmark_record::sim_sweep::ParamValue::{self, Dial, Switch};
-use tailmark_record::sim_sweep::{GridParam, GridPoint, Status};
-use tailmark_record::text::{grouped, printable};
+use tailmark_analysis::result::sim_sweep::ParamValue::{Dial, Switch};
+use tailmark_analysis::result::sim_sweep::{GridParam, GridPoint, ParamValue, Status};
 use tailmark_sim::{Profile, ProfileError};
+use tailmark_util::text::{grouped, printable};
 
 use crate::exit::CliError;
 
@@ -49,7 +49,7 @@ pub fn knob(text: &str) -> Result<GridParam, String> {
         format!("the keys are {}; --set changes the rest of a profile", known.map(|(name, _)| name).join(", "))
     })?;
     let mut values = Vec::new();
-    for word in tailmark_exchange::split_numbers(list)?.into_iter().map(str::to_lowercase) {
+    for word in tailmark_util::table::split_numbers(list)?.into_iter().map(str::to_lowercase) {
         let value = match (usual, word.as_str()) {
             (Switch(_), "on" | "true" | "1") => Some(Switch(true)),
             (Switch(_), "off" | "false" | "0") => Some(Switch(false)),

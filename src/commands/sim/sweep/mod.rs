@@ -8,13 +8,14 @@ mod workers;
 use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::{Path, PathBuf};
 
+use tailmark::UnresolvedPlan;
+use tailmark_analysis::result::ResultKind;
+use tailmark_analysis::result::sim_sweep::{GridParam, SimSweep, Status};
 use tailmark_analysis::sim_sweep::{conclude, record_runs};
-use tailmark_lab::UnresolvedPlan;
-use tailmark_record::metric::{Latency, LatencyMetric, Stat};
-use tailmark_record::sim_sweep::{GridParam, SimSweep, Status};
-use tailmark_record::store::{ResultKind, Store};
-use tailmark_record::{Budget, Plan, Slo, StopReason, Warning, WarningCode};
+use tailmark_core::metric::{Latency, LatencyMetric, Stat};
+use tailmark_core::{Budget, Plan, Slo, StopReason, Warning, WarningCode};
 use tailmark_sim::Profile;
+use tailmark_store::files::Store;
 
 use self::flags::ExplicitFlags;
 use self::study::Arm;

@@ -3,10 +3,11 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use tailmark_record::sim_sweep::SimSweep;
-use tailmark_record::store::{FileError, write_json};
-use tailmark_record::{RunLength, RunResult, metric};
+use tailmark_analysis::result::RunResult;
+use tailmark_analysis::result::sim_sweep::SimSweep;
+use tailmark_core::{RunLength, metric};
 use tailmark_sim::Profile;
+use tailmark_util::file::{FileError, write_json};
 use toml::{Table, Value};
 
 use super::flags::ExplicitFlags;
@@ -88,7 +89,7 @@ fn model(sweep: &SimSweep, given: &ExplicitFlags) -> String {
             && **name != Profile::default().model
     };
     let of_profile = || Some(&sweep.plan.target.model).filter(is_plain).cloned();
-    given.model.as_deref().map(tailmark_record::shell::quote).or_else(of_profile).unwrap_or_else(|| PLACEHOLDER.into())
+    given.model.as_deref().map(tailmark_util::shell::quote).or_else(of_profile).unwrap_or_else(|| PLACEHOLDER.into())
 }
 
 fn load(sweep: &SimSweep, given: &ExplicitFlags, study: &Path) -> Table {

@@ -1,13 +1,15 @@
 //! Simulates many profiles at once. Each has a simulator of its own, so no figure depends on the threads.
 
 use std::num::NonZeroUsize;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc;
 use std::thread;
 
-use tailmark_lab::{PreparedRun, RepeatRunner};
-use tailmark_record::metric::LatencyMetric;
-use tailmark_record::{RunResult, StopReason};
+use tailmark::{PreparedRun, RepeatRunner};
+use tailmark_analysis::result::RunResult;
+use tailmark_core::StopReason;
+use tailmark_core::metric::LatencyMetric;
 use tailmark_sim::{Profile, Simulator};
 
 use crate::console::Silent;

@@ -1,10 +1,11 @@
 //! The share of the GPUs' memory bandwidth that decoding used, worked out from the model's size and its pace.
 
-use tailmark_record::metric::{self, Latency, Stat};
-use tailmark_record::text::{percent, printable};
-use tailmark_record::{Metrics, ModelMemory, Plan, Warning, WarningCode};
+use tailmark_core::metric::{self, Latency, Stat};
+use tailmark_core::{ModelMemory, Plan, Warning, WarningCode};
+use tailmark_util::text::{percent, printable};
 
 use crate::RequestSummary;
+use crate::result::Metrics;
 
 /// The published peaks of whole GPUs, in GB/s, by the name that the driver gives.
 const PEAKS: [(&str, f64); 32] = [

@@ -1,6 +1,8 @@
 //! What a run's tokens and requests cost.
 
-use tailmark_record::{Metrics, Plan, TokenUsage, metric};
+use tailmark_core::{Plan, TokenUsage, metric};
+
+use crate::result::Metrics;
 
 /// With both kinds of price, the cost is the sum.
 pub(super) fn report(plan: &Plan, metrics: &mut Metrics) {

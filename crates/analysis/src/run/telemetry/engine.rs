@@ -1,14 +1,15 @@
 //! What the engines showed, and whether it was this run's doing.
 
-use tailmark_record::metric::{Latency, Stat};
-use tailmark_record::text::{grouped, percent};
-use tailmark_record::{
-    EngineReading, Metrics, Nanos, Plan, RequestRecord, RunEnd, StopReason, TokenCountSource, Warning,
-    WarningCode as Code, metric,
+use tailmark_core::metric::{Latency, Stat};
+use tailmark_core::{
+    EngineReading, Nanos, Plan, RequestRecord, RunEnd, StopReason, TokenCountSource, Warning, WarningCode as Code,
+    metric,
 };
+use tailmark_util::text::{grouped, percent};
 
 use super::Seen;
 use super::series::{Series, WindowedStats, sum};
+use crate::result::Metrics;
 
 type Engines<'a> = [&'a Series<EngineReading>];
 type Figure = fn(&EngineReading) -> Option<f64>;

@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use tailmark_record::text::{counted, percent};
-use tailmark_record::{GpuReading, Metrics, Nanos, Telemetry, Throttle, Warning, WarningCode as Code, metric};
+use tailmark_core::{GpuReading, Nanos, Telemetry, Throttle, Warning, WarningCode as Code, metric};
+use tailmark_util::text::{counted, percent};
 
 use super::Seen;
 use super::series::{MIN, Series, WindowedStats, sum};
+use crate::result::Metrics;
 
 pub(super) const METRICS: [&str; 8] = [
     metric::POWER,

@@ -8,17 +8,18 @@ mod series;
 
 use std::collections::BTreeMap;
 
-use tailmark_record::text::{percent, printable};
-use tailmark_record::{
-    EngineReading, GpuReading, Metrics, Nanos, Plan, RequestRecord, RunEnd, TelemetrySample, TelemetryValue, Warning,
+use tailmark_core::{
+    EngineReading, GpuReading, Nanos, Plan, RequestRecord, RunEnd, TelemetrySample, TelemetryValue, Warning,
     WarningCode, Window, metric,
 };
+use tailmark_util::text::{percent, printable};
 
 pub(super) use self::engine::METRICS as ENGINE_METRICS;
 use self::engine::Traffic;
 pub(super) use self::gpus::SLOWDOWNS;
 use self::series::{Series, WindowedStats};
 use super::RequestSummary;
+use crate::result::Metrics;
 
 /// Above this share of a window with readings, the gaps are not worth a warning.
 const GOOD_COVER: f64 = 0.9;

@@ -2,7 +2,7 @@
 //!
 //! Each instant takes its value from the nearest reading, so that dense readings weigh no more than sparse ones.
 
-use tailmark_record::{Nanos, Window};
+use tailmark_core::{Nanos, Window};
 use tailmark_stats::Sorted;
 
 /// Fewer readings of a gauge inside a window tell nothing of it.

@@ -1,11 +1,11 @@
 //! Every run as a dot, with the interval or the modes of each metric.
 
-use tailmark_record::text::{counted, percent};
-use tailmark_record::{MetricNoise, Mode};
+use tailmark_analysis::result::{MetricNoise, Mode};
+use tailmark_util::text::{counted, percent};
 
 use super::{axis_of, estimate, title_of};
-use crate::figure::with_unit;
-use crate::marks::mark;
+use crate::footnotes::mark;
+use crate::format_number::with_unit;
 use crate::page::Runs;
 use crate::page::plot::{Axis, EDGE, Form, Marker, Plot, Scale, SeriesStyle, Size, Swatch, Ticks};
 

@@ -1,8 +1,10 @@
 //! Deltas with their intervals, against the gate's limits.
 
-use tailmark_record::quality::{ACCURACY, signed_points};
-use tailmark_record::text::signed_percent;
-use tailmark_record::{GateCheck, GateOutcome, MetricChange, Verdict};
+use tailmark_analysis::result::eval::signed_points;
+use tailmark_analysis::result::{MetricChange, Verdict};
+use tailmark_core::metric::ACCURACY;
+use tailmark_core::{GateCheck, GateOutcome};
+use tailmark_util::text::signed_percent;
 
 use crate::page::plot::{Axis, EDGE, Form, Marker, Plot, Scale, SeriesStyle, Size, Swatch, Ticks};
 

@@ -1,12 +1,12 @@
 //! One metric over dated results, with its levels, steps and creeps.
 
+use tailmark_analysis::result::Verdict;
 use tailmark_analysis::{ChangeEstimate, DatedPoint, HistorySeries, MetricHistory, Trend};
-use tailmark_record::Verdict;
-use tailmark_record::text::{counted, printable, signed_percent};
+use tailmark_util::text::{counted, printable, signed_percent};
 
 use super::{axis_of, estimate, title_of};
-use crate::figure::with_unit;
-use crate::marks::mark;
+use crate::footnotes::mark;
+use crate::format_number::with_unit;
 use crate::page::plot::{Axis, EDGE, Form, Marker, Plot, Scale, SeriesStyle, Size, Swatch, Ticks};
 
 /// Among more results, runs and intervals would run together.

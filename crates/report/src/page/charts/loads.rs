@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use tailmark_record::metric::{self, Latency, Stat};
-use tailmark_record::sweep::Knee;
-use tailmark_record::{LoadLevel, Plan, Run, Summary};
+use tailmark_analysis::result::sweep::Knee;
+use tailmark_analysis::result::{LoadLevel, Run, Summary};
+use tailmark_core::Plan;
+use tailmark_core::metric::{self, Latency, Stat};
 
 use super::{axis_of, estimate, title_of};
-use crate::figure::number;
-use crate::marks;
+use crate::footnotes;
+use crate::format_number::number;
 use crate::page::Block;
 use crate::page::plot::{Axis, Form, Marker, Plot, Point, Scale, SeriesStyle, Size, Swatch, Ticks};
 use crate::terminal::sweep::{knee, level};
@@ -49,7 +50,7 @@ pub fn loads(tracks: &[LoadCurve]) -> [Block; 2] {
     plots.extend(tails.iter().map(|key| against_load(tracks, key, Scale::Fitting)));
     plots.push(efficiency(tracks));
     let signs: Vec<_> = traded.iter().chain(&tails).chain([throughput]).map(|key| sign(tracks, key)).collect();
-    [Block::plots(plots), marks::legend(&signs).into()]
+    [Block::plots(plots), footnotes::legend(&signs).into()]
 }
 
 fn stations<'a>(tracks: &'a [LoadCurve]) -> impl Iterator<Item = &'a LoadPoint<'a>> {
@@ -57,7 +58,7 @@ fn stations<'a>(tracks: &'a [LoadCurve]) -> impl Iterator<Item = &'a LoadPoint<'
 }
 
 fn sign(tracks: &[LoadCurve], key: &str) -> Option<char> {
-    marks::mark(stations(tracks).flat_map(|it| it.runs).filter(|run| run.valid).flat_map(|run| &run.warnings), key)
+    footnotes::mark(stations(tracks).flat_map(|it| it.runs).filter(|run| run.valid).flat_map(|run| &run.warnings), key)
 }
 
 /// A line through the stations that `place` finds a point and a tip for.

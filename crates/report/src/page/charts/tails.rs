@@ -1,11 +1,11 @@
 //! Latency distributions, on an axis that gives each further nine of the tail as much room as the last.
 
-use tailmark_analysis::portrait::{CdfPoint, LatencyCdf, PlotData};
-use tailmark_record::Slo;
-use tailmark_record::metric::{Latency, Stat};
-use tailmark_record::text::{grouped, significant};
+use tailmark_analysis::plot_data::{CdfPoint, LatencyCdf, PlotData};
+use tailmark_core::Slo;
+use tailmark_core::metric::{Latency, Stat};
+use tailmark_util::text::{grouped, significant};
 
-use crate::figure::number;
+use crate::format_number::number;
 use crate::page::plot::{Axis, Form, Marker, Plot, Scale, SeriesStyle, Size, Swatch, Ticks};
 
 const MAX_RUNS: usize = 20;

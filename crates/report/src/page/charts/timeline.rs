@@ -1,10 +1,10 @@
 //! One run along its clock: gauges over one axis, and a row for each request.
 
-use tailmark_analysis::portrait::{Gauge, RequestSpan, RunTimeline};
-use tailmark_record::text::{counted, grouped, percent};
-use tailmark_record::{Nanos, Phase};
+use tailmark_analysis::plot_data::{Gauge, RequestSpan, RunTimeline};
+use tailmark_core::{Nanos, Phase};
+use tailmark_util::text::{counted, grouped, percent};
 
-use crate::figure::number;
+use crate::format_number::number;
 use crate::page::plot::{Axis, Form, Marker, Plot, Scale, SeriesStyle, Size, Swatch, Ticks, Weight};
 
 const MAX_LINES: usize = 16;

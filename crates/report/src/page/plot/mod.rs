@@ -1,6 +1,6 @@
 //! A chart as data: two axes, and marks in their units.
 
-mod ruler;
+mod axis;
 mod svg;
 
 pub(super) type Point = (f64, f64);

@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 use unicode_width::UnicodeWidthChar;
 
-use super::ruler::AxisScale;
+use super::axis::AxisScale;
 use super::{Axis, Form, Mark, Marker, Plot, Point, Scale, SeriesStyle, Size, Swatch, Weight};
 use crate::page::write::inert;
 

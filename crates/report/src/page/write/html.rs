@@ -1,12 +1,12 @@
 //! One file that needs nothing else. Its script adds tooltips and saving; all else works without it.
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
-use tailmark_record::text::counted;
+use tailmark_util::text::counted;
 
 use super::{Grid, Line, SIMULATED, TextStyle, inert, lines};
+use crate::document::{Document, Part};
 use crate::page::plot::{Plot, Size};
 use crate::page::{Block, Report, Section, Tone, VerdictBanner};
-use crate::passage::{Document, Part};
 
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; img-src data:";
 const MAX_OPEN_WARNINGS: usize = 6;

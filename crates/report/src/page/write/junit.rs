@@ -1,7 +1,7 @@
 //! JUnit XML: a test for each limit of a gate or an SLO, each prediction, and whether anything was measured.
 
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
-use tailmark_record::GateOutcome;
+use tailmark_core::GateOutcome;
 
 use super::{SIMULATED, plain};
 use crate::page::{Check, Report};

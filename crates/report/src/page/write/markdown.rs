@@ -1,8 +1,8 @@
 //! GitHub's Markdown, short enough for a comment on a pull request: the verdict open, and the tables folded.
 
 use super::{Grid, Line, SIMULATED, TextStyle, inert, lines};
+use crate::document::{Document, Part};
 use crate::page::{Block, Report, Section, Tone, VerdictBanner};
-use crate::passage::{Document, Part};
 
 /// GitHub takes 65,536 characters in a comment.
 const MAX_BYTES: usize = 60_000;

@@ -11,7 +11,7 @@ const SIMULATED: &str = "These figures come from a simulated server, in whole or
 
 /// Without the characters that act on a terminal, reorder text, or have no place in XML. Lines stay.
 pub(super) fn inert(text: &str) -> String {
-    let acts = |c: char| tailmark_record::text::acts(c) || matches!(c, '\u{fffe}' | '\u{ffff}');
+    let acts = |c: char| tailmark_util::text::acts(c) || matches!(c, '\u{fffe}' | '\u{ffff}');
     text.chars()
         .filter(|c| *c != '\r')
         .map(|c| if acts(c) && !matches!(c, '\n' | '\t') { '\u{fffd}' } else { c })
@@ -97,7 +97,7 @@ impl Grid {
     }
 
     fn remark(&self) -> Option<String> {
-        let rows = tailmark_record::text::counted(self.left_out as u64, "row");
+        let rows = tailmark_util::text::counted(self.left_out as u64, "row");
         (self.left_out > 0).then(|| format!("{rows} left out; the result has them all."))
     }
 }

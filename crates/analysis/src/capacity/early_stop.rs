@@ -1,0 +1,191 @@
+//! Follows a window of a search, and ends it as soon as its outcome is clear.
+
+use tailmark_core::metric::{Latency, Stat};
+use tailmark_core::{ErrorKind, Nanos, Outcome, Phase, Plan, RequestRecord, RunLength, SloLimit, Tick};
+
+use crate::backlog::dispersion;
+use crate::{Backlog, BacklogGrowth, RequestSummary};
+
+/// A window is ample once this much of it has passed with this many requests, and each figure is under this share of its limit.
+const AMPLE_SHARE: f64 = 0.125;
+const AMPLE_REQUESTS: f64 = 10.0;
+const AMPLE_PRESSURE: f64 = 0.85;
+/// The requests yet to come are taken to be this many deviations above their expected number.
+const DEVIATIONS: f64 = 3.0;
+/// A closed loop's pace is known after this much of its window, and may yet rise by this factor.
+const PACE_KNOWN: f64 = 0.1;
+const PACE_RISE: f64 = 1.25;
+/// An outage has this many failures in a row, over at least this time.
+const OUTAGE: (u32, Nanos) = (3, Nanos::from_secs(10));
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum EarlyStopReason {
+    /// No outcome of the remaining requests could bring the limit at this place back.
+    Lost(usize),
+    Backlog(BacklogGrowth),
+    Ample,
+    /// The server fails every request, even while it holds none.
+    Outage,
+}
+
+/// The values that one limit judges: requests, or gaps between chunks.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Score {
+    pub values: f64,
+    pub over: f64,
+    /// Of those over, the ones of failed requests.
+    pub failed: f64,
+    near: f64,
+    sum: f64,
+}
+
+impl Score {
+    fn add(&mut self, millis: f64, count: f64, limit: &SloLimit, has_failed: bool) {
+        let limit = limit.limit.millis();
+        self.values += count;
+        self.over += if millis > limit { count } else { 0.0 };
+        self.failed += if has_failed { count } else { 0.0 };
+        self.near += if millis > AMPLE_PRESSURE * limit { count } else { 0.0 };
+        self.sum += millis * count;
+    }
+
+    /// Were there `scale` times as many values in the end, and all the others instant.
+    fn is_lost(&self, limit: &SloLimit, scale: f64) -> bool {
+        match limit.metric.stat {
+            Stat::Percentile(rank) => self.over > (1.0 - rank / 100.0) * self.values * scale + 1.0,
+            Stat::Mean => self.sum > limit.limit.millis() * self.values * scale,
+            Stat::Max => self.over > 0.0,
+        }
+    }
+
+    fn is_ample(&self, limit: &SloLimit) -> bool {
+        match limit.metric.stat {
+            Stat::Percentile(rank) => self.near <= (1.0 - rank / 100.0) * self.values,
+            Stat::Mean => self.sum <= AMPLE_PRESSURE * limit.limit.millis() * self.values,
+            Stat::Max => self.near == 0.0,
+        }
+    }
+}
+
+pub struct EarlyStop<'a> {
+    plan: &'a Plan,
+    may_pass_early: bool,
+    pub(super) backlog: Backlog<'a>,
+    /// By limit.
+    pub(super) scores: Vec<Score>,
+    pub(super) throttled: u64,
+    reply_tokens: f64,
+    measured: f64,
+    /// The failures since the last sign of life, and when they began.
+    streak: Option<(u32, Nanos)>,
+    /// The plan's requests a second, and their dispersion.
+    arrivals: (Option<f64>, f64),
+    is_window_judged: bool,
+    window_start: Option<Nanos>,
+    pub(super) call: Option<EarlyStopReason>,
+    pub(super) now: Nanos,
+}
+
+impl<'a> EarlyStop<'a> {
+    /// For a plan whose length is a time.
+    pub fn new(plan: &'a Plan, may_pass_early: bool) -> Self {
+        Self {
+            plan,
+            may_pass_early,
+            backlog: Backlog::new(plan),
+            scores: vec![Score::default(); plan.slo.0.len()],
+            throttled: 0,
+            reply_tokens: plan.mean_tokens().1,
+            measured: 0.0,
+            streak: None,
+            arrivals: (plan.shape.rate().map(|rate| rate * plan.mean_turns()), dispersion(plan).unwrap_or(1.0)),
+            is_window_judged: false,
+            window_start: None,
+            call: None,
+            now: Nanos::ZERO,
+        }
+    }
+
+    pub fn record(&mut self, record: &RequestRecord) {
+        self.backlog.record(record);
+        self.streak = match record.failure().map(|failure| failure.kind) {
+            _ if record.outcome == Outcome::Unfinished => self.streak,
+            None | Some(ErrorKind::RateLimited | ErrorKind::Rejected | ErrorKind::Timeout | ErrorKind::Client) => None,
+            Some(_) => Some(self.streak.map_or((1, record.end), |(count, since)| (count + 1, since))),
+        };
+        let is_throttled =
+            record.failure().is_some_and(|it| it.kind == ErrorKind::RateLimited || !it.backoff().is_zero());
+        self.throttled += u64::from(is_throttled && record.phase == Phase::Measured);
+        if record.phase != Phase::Measured || record.outcome == Outcome::Unfinished || self.call.is_some() {
+            return;
+        }
+        self.measured += 1.0;
+        let row = RequestSummary::of(record);
+        for (limit, score) in self.plan.slo.0.iter().zip(&mut self.scores) {
+            match (limit.metric.latency, row.held_to(limit.metric.latency)) {
+                (_, None) => {}
+                (Latency::Itl, Some(f64::INFINITY)) => {
+                    score.add(f64::INFINITY, f64::from(row.output_tokens.max(2) - 1), limit, row.failed)
+                }
+                (Latency::Itl, _) => record.gaps().iter().for_each(|gap| score.add(gap.millis(), 1.0, limit, false)),
+                (_, Some(millis)) => score.add(millis, 1.0, limit, row.failed),
+            }
+        }
+    }
+
+    /// Whether the window may end now.
+    pub fn pulse(&mut self, pulse: Tick) -> bool {
+        self.backlog.pulse(pulse);
+        (self.now, self.window_start) = (pulse.now, pulse.window_start);
+        // Whether the server is down or only shedding load shows in whether anything succeeds again.
+        if let Some((count, since)) = self.streak.filter(|_| self.call.is_none()) {
+            let is_down = count >= OUTAGE.0 && pulse.now - since >= OUTAGE.1 && pulse.in_flight == 0;
+            self.call = is_down.then_some(EarlyStopReason::Outage);
+            return is_down;
+        }
+        let done = pulse.window_start.map_or(0.0, |start| (pulse.now - start).secs() / self.span().secs());
+        let is_ample = self.may_pass_early
+            && (AMPLE_SHARE..1.0).contains(&done)
+            && self.measured >= AMPLE_REQUESTS
+            && self.plan.slo.0.iter().zip(&self.scores).all(|(limit, score)| score.is_ample(limit))
+            && self.backlog.is_calm();
+        let growth = if done < 1.0 { self.backlog.gross() } else { self.growth_through_window() };
+        let call = growth.map(EarlyStopReason::Backlog).or_else(|| self.lost(done.min(1.0), pulse.in_flight as f64));
+        self.call = self.call.or(call).or(is_ample.then_some(EarlyStopReason::Ample));
+        self.call.is_some()
+    }
+
+    /// A window's last replies may end before any pulse has seen it over.
+    pub(super) fn close(&mut self) {
+        let outage = self.streak.filter(|(count, _)| *count >= OUTAGE.0).map(|_| EarlyStopReason::Outage);
+        self.call = self.call.or(outage).or_else(|| self.growth_through_window().map(EarlyStopReason::Backlog));
+    }
+
+    fn span(&self) -> Nanos {
+        if let RunLength::Time(span) = self.plan.length { span } else { Nanos::MAX }
+    }
+
+    fn growth_through_window(&mut self) -> Option<BacklogGrowth> {
+        let start = self.window_start.filter(|_| !std::mem::replace(&mut self.is_window_judged, true))?;
+        self.backlog.steady(start, start + self.span())
+    }
+
+    fn lost(&self, done: f64, in_flight: f64) -> Option<EarlyStopReason> {
+        let (begun, (rate, dispersion)) = (self.measured + in_flight, self.arrivals);
+        let to_come = match rate {
+            Some(rate) => rate * self.span().secs() * (1.0 - done),
+            None if done >= PACE_KNOWN => PACE_RISE * begun / done * (1.0 - done),
+            None => return None,
+        };
+        let scale = (begun + to_come + DEVIATIONS * (to_come * dispersion).sqrt()) / self.measured.max(1.0);
+        // Short replies end first, so the gaps seen so far understate those of a request.
+        let scale_of = |limit: &SloLimit, score: &Score| match limit.metric.latency {
+            Latency::Itl => scale * (self.reply_tokens * self.measured / score.values.max(1.0)).max(1.0),
+            _ => scale,
+        };
+        let mut limits = self.plan.slo.0.iter().zip(&self.scores);
+        limits
+            .position(|(limit, score)| score.over > 0.0 && score.is_lost(limit, scale_of(limit, score)))
+            .map(EarlyStopReason::Lost)
+    }
+}

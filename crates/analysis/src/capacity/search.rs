@@ -1,0 +1,265 @@
+//! What a search tries next. That follows from its steps alone, so a search can be resumed.
+//!
+//! A queue's wait and a batch's step both grow as 1 / (1 − load), so a limit's room falls along a straight line as the
+//! load rises. The search draws that line from the best pass to the nearest miss.
+
+use tailmark_core::metric::{Latency, Stat};
+use tailmark_core::{Nanos, Plan};
+use tailmark_util::text::significant;
+
+use crate::backlog::dispersion;
+use crate::result::capacity::{
+    CapacityResult, LimitingFactor, SearchConfig, SearchEnd, SearchStep, StepPhase, StepVerdict,
+};
+use crate::result::{LoadAxis, LoadLevel};
+
+/// The bounds on the factor from a pass to the next load, while nothing has missed.
+const GROWTH: [f64; 2] = [1.25, 3.0];
+/// A climb aims this many times past the load at which it expects the limit.
+const OVERSHOOT: f64 = 1.11;
+/// A pass and a miss bracket the capacity when they are this close, or within this many deviations of a window's noise.
+const CLOSE: f64 = 0.05;
+const CLOSE_DEVIATIONS: f64 = 1.2;
+/// A miss with more room than this may be a fluke. A pass this many times as high overrules it.
+const NARROW: f64 = 0.8;
+const OVERRULING: f64 = 1.2;
+/// A rate that was served in a short overload is rough, so it bounds nothing within this factor of a pass.
+const SERVED_SLACK: f64 = 1.12;
+const MAX_WHOLE_WINDOWS: usize = 8;
+const MAX_MISSES: usize = 15;
+/// A rate at which the server is busy for less than this share of the time is as good as one user alone.
+const IDLE: f64 = 0.02;
+const MIN_ARRIVALS: f64 = 8.0;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum NextStep {
+    Try(PlannedStep),
+    End(SearchEnd),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct PlannedStep {
+    pub phase: StepPhase,
+    pub level: LoadLevel,
+    pub window: Nanos,
+    /// The time that this traffic is known to need to fill the server.
+    pub fill: Nanos,
+    pub may_pass_early: bool,
+    /// The confirmations that this level has so far.
+    pub confirmed: u32,
+}
+
+pub fn next_move(search: &CapacityResult) -> NextStep {
+    let course = Course::of(search);
+    let bracketing = || {
+        // Later windows near the capacity pass and miss at random, which must not open the bracket again.
+        let was_closed = |count| Course { steps: &course.steps[..count], ..course }.search().is_none();
+        course.search().filter(|_| !(1..course.steps.len()).any(was_closed))
+    };
+    course.check_errors().or_else(|| course.confirm()).or_else(bracketing).unwrap_or_else(|| course.refine())
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Course<'a> {
+    pub recipe: &'a SearchConfig,
+    pub plan: &'a Plan,
+    pub steps: &'a [SearchStep],
+    /// The variance of a number of arrivals over its mean. `None` in a closed loop.
+    pub burstiness: Option<f64>,
+    pub turns: f64,
+}
+
+/// The lowest load that is known to be too much.
+#[derive(Clone, Copy)]
+struct Bound {
+    size: f64,
+    /// `None` where nothing says how far it missed.
+    room: Option<f64>,
+    is_of_client: bool,
+}
+
+/// Whether this is a miss that no whole window at a clearly higher load has shown to be a fluke.
+pub(super) fn is_standing_miss(step: &SearchStep, steps: &[SearchStep]) -> bool {
+    let overrules = |other: &SearchStep| other.ruling == StepVerdict::Met && size(other) >= OVERRULING * size(step);
+    step.ruling == StepVerdict::Missed
+        && !(step.phase == StepPhase::Search && is_narrow(step) && steps.iter().any(overrules))
+}
+
+fn is_narrow(miss: &SearchStep) -> bool {
+    miss.room > Some(NARROW)
+}
+
+pub(super) fn size(step: &SearchStep) -> f64 {
+    step.level().size()
+}
+
+impl<'a> Course<'a> {
+    pub fn of(search: &'a CapacityResult) -> Self {
+        let (recipe, steps, plan) = (&search.recipe, &search.steps, &search.series.plan);
+        let burstiness = dispersion(plan).filter(|_| recipe.by == LoadAxis::Rate).map(|it| it / plan.mean_turns());
+        Self { recipe, plan, steps, burstiness, turns: plan.mean_turns() }
+    }
+
+    pub fn of_phase(&self, phase: StepPhase) -> impl DoubleEndedIterator<Item = &'a SearchStep> + Clone + use<'a> {
+        self.steps.iter().filter(move |step| step.phase == phase)
+    }
+
+    pub fn level(&self, size: f64) -> LoadLevel {
+        self.recipe.by.at(significant(size, 3).min(self.recipe.most))
+    }
+
+    pub fn trial(&self, phase: StepPhase, level: LoadLevel) -> PlannedStep {
+        let usual = if phase == StepPhase::Confirm { self.recipe.confirm_window } else { self.recipe.search_window };
+        // A miss has an overloaded server's slow replies.
+        let fills = self.steps.iter().filter(|step| step.ruling != StepVerdict::Missed).map(|step| step.fill);
+        let fill = fills.max().unwrap_or_default();
+        let for_arrivals = if level.axis() == LoadAxis::Rate { MIN_ARRIVALS / level.size() } else { fill.secs() };
+        let window = usual.max(Nanos::from_secs_f64(for_arrivals.ceil()));
+        PlannedStep { phase, level, window, fill, may_pass_early: false, confirmed: 0 }
+    }
+
+    /// `None` once a pass and a miss bracket a rate.
+    fn search(&self) -> Option<NextStep> {
+        let searched = self.of_phase(StepPhase::Search);
+        if let Some(last) = searched.clone().next_back().filter(|it| !it.is_evidence() && !self.defeats_client(it)) {
+            return Some(self.again(last));
+        }
+        if let Some(higher) = self.second_opinion() {
+            return Some(NextStep::Try(self.trial(StepPhase::Search, higher)));
+        }
+        let is_pass = |step: &&SearchStep| match step.ruling {
+            StepVerdict::Met => self.bound(size(step)).is_none_or(|bound| size(step) < bound.size),
+            StepVerdict::Ample => self.bound(0.0).is_none_or(|bound| size(step) < bound.size),
+            _ => false,
+        };
+        let best = searched.filter(is_pass).max_by(|a, b| size(a).total_cmp(&size(b)));
+        Some(match (best, self.bound(best.map_or(0.0, size))) {
+            (None, None) => self.climb(self.recipe.start),
+            (Some(best), None) if size(best) < self.recipe.most => self.climb(self.grown(best)),
+            (Some(best), None) if best.ruling == StepVerdict::Ample => self.again(best),
+            (Some(best), None) => self.begin_to_confirm(best.level()),
+            (None, Some(bound)) => self.descend(bound),
+            (Some(best), Some(bound)) => self.narrow(best, bound)?,
+        })
+    }
+
+    /// A few slow requests can lose a window at any load, so a climb does not end on one narrow miss.
+    fn second_opinion(&self) -> Option<LoadLevel> {
+        let searched = self.of_phase(StepPhase::Search);
+        let mut misses = searched.clone().filter(|step| is_standing_miss(step, self.steps));
+        let only = misses.next().filter(|miss| is_narrow(miss) && misses.next().is_none())?;
+        let higher = self.level((GROWTH[0] * size(only)).max(self.least_above(size(only))));
+        let is_untried = searched.clone().all(|step| size(step) <= size(only) || step.ruling == StepVerdict::Cut);
+        (is_untried && higher.size() >= OVERRULING * size(only)).then_some(higher)
+    }
+
+    fn least_above(&self, size: f64) -> f64 {
+        if self.recipe.by == LoadAxis::Concurrency { size + 1.0 } else { size }
+    }
+
+    fn again(&self, step: &SearchStep) -> NextStep {
+        NextStep::Try(self.trial(step.phase, step.level()))
+    }
+
+    /// One void window may be a hiccup of the client's machine.
+    fn defeats_client(&self, step: &SearchStep) -> bool {
+        let alike = self.of_phase(step.phase).filter(|other| other.level() == step.level());
+        alike.clone().filter(|step| step.ruling == StepVerdict::Void).count() >= 2
+            && !alike.clone().any(SearchStep::is_evidence)
+    }
+
+    /// `held` is a load that passed, and so refutes any lower rate that an overload seemed to serve.
+    fn bound(&self, held: f64) -> Option<Bound> {
+        let bound = |step: &SearchStep| {
+            let own = Bound { size: size(step), room: None, is_of_client: false };
+            match (step.ruling, step.served.filter(|served| *served > held)) {
+                (StepVerdict::Missed, _) if !is_standing_miss(step, self.steps) => None,
+                (StepVerdict::Missed, Some(served)) => {
+                    Some(Bound { size: served.max(SERVED_SLACK * held).min(own.size), room: Some(0.0), ..own })
+                }
+                (StepVerdict::Missed, None) => Some(Bound { room: step.room.filter(|room| *room > 0.0), ..own }),
+                (StepVerdict::Void, _) if self.defeats_client(step) => Some(Bound { is_of_client: true, ..own }),
+                _ => None,
+            }
+        };
+        self.of_phase(StepPhase::Search).filter_map(bound).min_by(|a, b| a.size.total_cmp(&b.size))
+    }
+
+    /// Aims just past where the line through the last two passes meets the limit.
+    fn grown(&self, best: &SearchStep) -> f64 {
+        let earlier = self.of_phase(StepPhase::Search).rfind(|step| step.passed && size(step) < size(best));
+        let room = best.room.unwrap_or(f64::MAX);
+        let fall = earlier.and_then(|it| Some((it.room? - room) / (size(best) - size(it)))).filter(|fall| *fall > 0.0);
+        let aimed = fall.map_or(f64::MAX, |fall| (1.0 + (room - 1.0) / fall / size(best)).max(room) * OVERSHOOT);
+        let factor = self.recipe.growth.unwrap_or(aimed.clamp(GROWTH[0], GROWTH[1]));
+        (size(best) * factor).max(self.least_above(size(best)))
+    }
+
+    fn climb(&self, size: f64) -> NextStep {
+        let trial = self.trial(StepPhase::Search, self.level(size));
+        NextStep::Try(PlannedStep { may_pass_early: trial.level.size() < self.recipe.most, ..trial })
+    }
+
+    fn descend(&self, bound: Bound) -> NextStep {
+        let misses = self.of_phase(StepPhase::Search).filter(|step| step.ruling == StepVerdict::Missed);
+        let lower = self
+            .level(bound.size * bound.room.map_or(0.5, |room| if room == 0.0 { 0.7 } else { room.clamp(0.3, 0.7) }));
+        let is_lowest = lower.size() >= bound.size;
+        if bound.is_of_client {
+            let voids = self.steps.iter().filter(|step| step.ruling == StepVerdict::Void).count();
+            let is_hopeless = is_lowest || voids >= 6;
+            return if is_hopeless {
+                NextStep::End(SearchEnd::ClientBound)
+            } else {
+                NextStep::Try(self.trial(StepPhase::Search, lower))
+            };
+        }
+        let only_overloads =
+            misses.clone().all(|step| step.binding == Some(LimitingFactor::Backlog) && step.served > Some(0.0));
+        let alone = self.of_phase(StepPhase::Alone);
+        let reply = Latency::E2e.at(Stat::Mean).key();
+        let idle_rate = alone.clone().filter(|step| step.passed).find_map(|step| step.run.metrics.get(&reply));
+        // A user who never pauses may be over a rate limit that a lower rate keeps.
+        let is_answered = alone.clone().any(|step| step.passed || step.binding == Some(LimitingFactor::Errors));
+        match idle_rate.map(|millis| IDLE * 1000.0 / millis) {
+            _ if misses.clone().count() >= MAX_MISSES => NextStep::End(SearchEnd::NothingMeets),
+            // A single user was this very test, and gets a second chance.
+            _ if is_lowest => match misses.clone().filter(|step| size(step) == bound.size).count() {
+                1 => NextStep::Try(self.trial(StepPhase::Search, lower)),
+                _ => NextStep::End(SearchEnd::NothingMeets),
+            },
+            Some(idle) if bound.size <= idle => NextStep::End(SearchEnd::NothingMeets),
+            None if self.recipe.by == LoadAxis::Rate && !only_overloads && !is_answered => {
+                let count = |ruling| alone.clone().filter(|step| step.ruling == ruling).count();
+                match (count(StepVerdict::Missed), count(StepVerdict::Void)) {
+                    (2.., _) => NextStep::End(SearchEnd::NothingMeets),
+                    (_, 3..) => NextStep::End(SearchEnd::ClientBound),
+                    _ => NextStep::Try(PlannedStep {
+                        may_pass_early: true,
+                        ..self.trial(StepPhase::Alone, LoadAxis::Concurrency.at(1.0))
+                    }),
+                }
+            }
+            _ => NextStep::Try(self.trial(StepPhase::Search, lower)),
+        }
+    }
+
+    fn narrow(&self, best: &SearchStep, bound: Bound) -> Option<NextStep> {
+        let (low, width) = (size(best), bound.size - size(best));
+        let share = best.room.zip(bound.room).map_or(0.5, |(held, missed)| (held - 1.0) / (held - missed).max(1e-9));
+        // The line may be far from straight, so each window takes a good part off the range.
+        let next = self.level(low + width * share.clamp(0.25, 0.75));
+        let whole_windows = self.of_phase(StepPhase::Search).filter(|step| step.ruling == StepVerdict::Met).count();
+        let is_close = width <= low * (CLOSE_DEVIATIONS * self.window_noise(StepPhase::Search, low)).max(CLOSE)
+            || !(low < next.size() && next.size() < bound.size)
+            || whole_windows >= MAX_WHOLE_WINDOWS;
+        Some(match () {
+            () if !is_close => NextStep::Try(self.trial(StepPhase::Search, next)),
+            () if best.ruling == StepVerdict::Ample => self.again(best),
+            () if bound.is_of_client => NextStep::End(SearchEnd::ClientBound),
+            // A closed loop has no bursts.
+            () if self.recipe.by == LoadAxis::Concurrency => self.begin_to_confirm(best.level()),
+            () => return None,
+        })
+    }
+}

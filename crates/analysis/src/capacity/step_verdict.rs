@@ -1,0 +1,231 @@
+//! What a window showed, and why.
+
+use tailmark_core::metric::{self, Stat};
+use tailmark_core::{Nanos, Plan, SloLimit, StopReason, WarningCode};
+use tailmark_util::text::{counted, grouped, significant};
+
+use super::early_stop::{EarlyStopReason, Score};
+use super::{EarlyStop, PlannedStep};
+use crate::fills;
+use crate::result::capacity::{LimitingFactor, SearchStep, StepVerdict};
+use crate::result::{LoadLevel, Run};
+
+/// A client that was late cannot have caused a miss that is this many times as large as its lag.
+const LAG_FACTOR: f64 = 4.0;
+/// A backlog is taken to be a miss by this much.
+const BACKLOG_MS: f64 = 1000.0;
+
+/// A window that has been run.
+pub struct StepData<'a> {
+    pub trial: PlannedStep,
+    pub plan: &'a Plan,
+    pub referee: EarlyStop<'a>,
+    pub run: Run,
+    pub run_number: u32,
+    pub load_time: Nanos,
+}
+
+struct Reading {
+    ruling: StepVerdict,
+    reason: String,
+    binding: Option<LimitingFactor>,
+    room: Option<f64>,
+    /// By how much it missed.
+    excess_ms: f64,
+}
+
+impl Reading {
+    fn of_nothing(ruling: StepVerdict, reason: impl ToString) -> Self {
+        Self { ruling, reason: reason.to_string(), binding: None, room: None, excess_ms: 0.0 }
+    }
+
+    fn without_bound(binding: LimitingFactor, reason: String, excess_ms: f64) -> Self {
+        Self { ruling: StepVerdict::Missed, reason, binding: Some(binding), room: Some(0.0), excess_ms }
+    }
+}
+
+impl StepData<'_> {
+    /// `earlier` are the steps before it.
+    pub fn into_step(mut self, earlier: &[SearchStep]) -> SearchStep {
+        if self.run.stopped.is_none() {
+            self.referee.close();
+        }
+        let Reading { ruling, reason, binding, room, .. } = self.read(earlier);
+        let Self { trial, referee, mut run, run_number, load_time, .. } = self;
+        if run.stopped == Some(StopReason::Decided) {
+            // The requests that were cut off would count as infinitely slow.
+            run.slo.clear();
+            run.warnings.retain(|it| !matches!(it.code, WarningCode::Partial | WarningCode::NothingMeasured));
+            run.valid = !run.warnings.iter().any(|warning| warning.code.invalidates());
+        }
+        let (rate, concurrency) = match trial.level {
+            LoadLevel::Rate(rate) => (rate.per_second(), None),
+            LoadLevel::Concurrency(users) => (run.metrics.get(metric::REQUEST_RATE).unwrap_or(0.0), Some(users)),
+        };
+        SearchStep {
+            phase: trial.phase,
+            rate,
+            concurrency,
+            passed: matches!(ruling, StepVerdict::Met | StepVerdict::Ample),
+            ruling,
+            reason,
+            binding,
+            room,
+            served: if let Some(EarlyStopReason::Backlog(growth)) = referee.call { Some(growth.served) } else { None },
+            throttled: referee.throttled,
+            fill: referee.backlog.fill(),
+            load_time,
+            run_number,
+            run,
+        }
+    }
+
+    fn read(&self, earlier: &[SearchStep]) -> Reading {
+        let run = &self.run;
+        if run.warns(WarningCode::ServerLost) {
+            return self.lost(earlier);
+        }
+        let reading = match (self.referee.call, run.stopped) {
+            (Some(call), _) => self.called(call, earlier),
+            (None, Some(stop)) => return Reading::of_nothing(StepVerdict::Cut, format!("cut short: {stop}")),
+            _ if run.metrics.count(metric::REQUESTS) == 0 => {
+                return Reading::of_nothing(StepVerdict::Cut, "no request fell due in the window");
+            }
+            _ => self.whole(),
+        };
+        let fill = self.referee.backlog.fill();
+        if reading.ruling == StepVerdict::Met && !fills(self.plan, fill) {
+            return Reading::of_nothing(
+                StepVerdict::Cut,
+                format!("the server had not filled, which takes about {fill}"),
+            );
+        }
+        let is_of_client = |code| matches!(code, WarningCode::ClientOverloaded | WarningCode::ClientResources);
+        let Some(fault) = run.warnings.iter().find(|warning| is_of_client(warning.code)) else { return reading };
+        let was_only_late = !run.warns(WarningCode::ClientResources) && !crate::run::is_client_busy(run);
+        match run.metrics.get(metric::LAG_P99) {
+            Some(lag) if was_only_late && reading.excess_ms > LAG_FACTOR * lag => reading,
+            _ => Reading::of_nothing(StepVerdict::Void, fault.message.split(';').next().unwrap_or_default()),
+        }
+    }
+
+    fn lost(&self, earlier: &[SearchStep]) -> Reading {
+        // Once may be someone else's doing.
+        let has_crashed =
+            |step: &SearchStep| step.ruling == StepVerdict::ServerLost && step.level() == self.trial.level;
+        if earlier.iter().any(has_crashed) {
+            return Reading::without_bound(
+                LimitingFactor::Crash,
+                "the server was lost twice at this load".into(),
+                f64::INFINITY,
+            );
+        }
+        let error = self.run.errors.iter().max_by_key(|error| error.count).map(|error| format!(": {}", error.message));
+        Reading::of_nothing(StepVerdict::ServerLost, format!("the server was lost{}", error.unwrap_or_default()))
+    }
+
+    fn called(&self, call: EarlyStopReason, earlier: &[SearchStep]) -> Reading {
+        let after = Nanos::from_secs_f64(self.referee.now.secs().round().max(1.0));
+        match call {
+            EarlyStopReason::Outage => self.lost(earlier),
+            EarlyStopReason::Backlog(growth) => {
+                let reason = format!(
+                    "a backlog: those in flight grew from {:.0} to {:.0} in {}, while {} a second were served",
+                    growth.from,
+                    growth.to,
+                    Nanos::from_secs_f64(significant(growth.over.secs(), 2)),
+                    significant(growth.served, 3)
+                );
+                Reading::without_bound(LimitingFactor::Backlog, reason, BACKLOG_MS)
+            }
+            EarlyStopReason::Lost(place) => {
+                let (limit, score) = (&self.plan.slo.0[place], self.referee.scores[place]);
+                let value = self.run.metrics.get(&limit.metric.key()).filter(|value| *value > limit.limit.millis());
+                let reading =
+                    self.missed(limit, score, value.or(Some(limit.limit.millis())).filter(|_| score.failed == 0.0));
+                let count = |values: f64| grouped(values as u64);
+                let reason = match (limit.metric.stat, &reading.binding) {
+                    (Stat::Percentile(_), Some(LimitingFactor::Limit(_))) => format!(
+                        "{}: {} of {} were over {}",
+                        metric::label(&limit.metric.key()),
+                        count(score.over),
+                        count(score.values),
+                        limit.limit
+                    ),
+                    _ => reading.reason,
+                };
+                Reading { reason: format!("lost after {after}; {reason}"), ..reading }
+            }
+            EarlyStopReason::Ample => {
+                let reading = self.met(|limit| self.run.metrics.get(&limit.metric.key()));
+                Reading {
+                    ruling: StepVerdict::Ample,
+                    reason: format!("ample after {after}; {}", reading.reason),
+                    ..reading
+                }
+            }
+        }
+    }
+
+    fn whole(&self) -> Reading {
+        let checks = self.plan.slo.0.iter().zip(&self.run.slo).zip(&self.referee.scores);
+        let misses = checks.filter(|((_, check), _)| !check.met);
+        let readings = misses.map(|((limit, check), score)| self.missed(limit, *score, check.value_ms));
+        let value = |limit: &SloLimit| self.run.slo.iter().find(|check| check.metric == limit.metric.key())?.value_ms;
+        let too_many_errors = || {
+            crate::result::TooManyErrors::find(self.plan.error_limit.unwrap_or_default(), [&self.run])
+                .and(self.failed())
+        };
+        let worst = readings.reduce(|a, b| if b.room < a.room { b } else { a });
+        worst.or_else(too_many_errors).unwrap_or_else(|| self.met(value))
+    }
+
+    /// `None` where no request failed.
+    fn failed(&self) -> Option<Reading> {
+        let error = self.run.errors.iter().max_by_key(|error| error.count)?;
+        let failed = counted(self.run.metrics.count(metric::ERRORS), "request");
+        let reason = format!("{failed} failed, most with {}: {}", error.kind, error.message);
+        Some(Reading::without_bound(LimitingFactor::Errors, reason, f64::INFINITY))
+    }
+
+    /// `value` is `None` where it has no bound.
+    fn missed(&self, limit: &SloLimit, score: Score, value: Option<f64>) -> Reading {
+        let (key, limit_ms) = (limit.metric.key(), limit.limit.millis());
+        let failed = self.failed().filter(|_| 2.0 * score.failed >= score.over);
+        let finished = self.run.metrics.get(&key).filter(|value| *value > limit_ms);
+        match (failed, value.or(finished)) {
+            (Some(failed), _) => failed,
+            (None, Some(value)) => Reading {
+                ruling: StepVerdict::Missed,
+                reason: format!("{} was {}, over {}", metric::label(&key), shown(value), limit.limit),
+                room: Some(limit_ms / value),
+                binding: Some(LimitingFactor::Limit(key)),
+                excess_ms: value - limit_ms,
+            },
+            (None, None) => {
+                let reason =
+                    format!("too many requests had no {}, which counts as too slow", limit.metric.latency.label());
+                Reading::without_bound(LimitingFactor::Limit(key), reason, f64::INFINITY)
+            }
+        }
+    }
+
+    fn met(&self, value: impl Fn(&SloLimit) -> Option<f64>) -> Reading {
+        let values = self.plan.slo.0.iter().filter_map(|limit| Some((limit, value(limit).filter(|it| *it > 0.0)?)));
+        let room = |(limit, value): &(&SloLimit, f64)| limit.limit.millis() / value;
+        let Some(nearest @ (limit, value)) = values.min_by(|a, b| room(a).total_cmp(&room(b))) else {
+            return Reading::of_nothing(StepVerdict::Met, "no reply had a latency that the SLO limits");
+        };
+        let key = limit.metric.key();
+        let reason = format!("{} was {}, within {}", metric::label(&key), shown(value), limit.limit);
+        Reading {
+            binding: Some(LimitingFactor::Limit(key)),
+            room: Some(room(&nearest)),
+            ..Reading::of_nothing(StepVerdict::Met, reason)
+        }
+    }
+}
+
+fn shown(millis: f64) -> Nanos {
+    Nanos::from_millis_f64(significant(millis, 3))
+}

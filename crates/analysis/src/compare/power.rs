@@ -1,0 +1,154 @@
+//! How many runs a gate needs: before any load is sent, and after each run.
+
+use tailmark_core::{GateOutcome, Warning, WarningCode, metric};
+use tailmark_stats::{ConservativeDifference, MeanEstimate, least_size};
+use tailmark_util::text::{counted, percent};
+
+use super::gate::{MAX_REPEATS, Regression};
+use super::metric_test::MetricTest;
+use super::sides::Sides;
+use super::{CompareOptions, MetricThreshold, bursts, restart};
+use crate::RunSet;
+
+/// For a server that has not changed, and is as noisy as the baseline.
+#[derive(Clone, Debug, PartialEq)]
+pub enum GatePower {
+    /// Runs may be added, up to this many, until the gate is decided.
+    Peek(u32),
+    /// The baseline can't afford the stricter level of sequential testing, but one look after this many runs can decide.
+    Once(u32),
+    /// More runs of this server start would not help, and are not needed.
+    AsPlanned,
+    TooThin(Warning),
+}
+
+/// `planned` is the candidate, which has no runs yet.
+pub fn outlook(baseline: &RunSet, planned: &RunSet, rules: &CompareOptions, max_runs: u32) -> GatePower {
+    if let Some(warning) = unreachable_limit(baseline, planned, rules) {
+        return GatePower::TooThin(warning);
+    }
+    let columns = baseline.columns();
+    let (traces, plan) = (baseline.traces(), planned.setup().map(|setup| &setup.plan));
+    let will_pair =
+        plan.is_some_and(|plan| plan.draws_each_run() && (0..2).any(|run| traces.contains_key(&plan.seed_of_run(run))));
+    let traces = Some(traces.len() as u32).filter(|count| will_pair && *count > 1);
+    let of_test = |test: &MetricThreshold| {
+        let MetricThreshold::Change { key, limit } = test else { return None };
+        let Regression { evidence, limit: bound, .. } =
+            Regression::new(MetricTest::of([columns.get(key)?; 2])?, *limit);
+        let restart_error = restart::assumed_error([baseline, planned], rules.restart_noise);
+        let prospect = Prospect { evidence, limit: bound, restart_error, has_peeked: baseline.has_peeked() };
+        Some(match traces {
+            // The baseline's own spread is mostly its traffic's, which pairing removes. Later runs would have no pair.
+            Some(traces) if traces as usize <= bursts::FEW_SAMPLES => GatePower::Once(traces.min(max_runs)),
+            Some(traces) => GatePower::Peek(traces.min(max_runs)),
+            None => prospect.outlook(&metric::label(key), max_runs),
+        })
+    };
+    let urgency = |outlook: &GatePower| match outlook {
+        GatePower::AsPlanned => (0, 0),
+        GatePower::Peek(_) => (1, 0),
+        GatePower::Once(runs) => (2, *runs),
+        GatePower::TooThin(_) => (3, 0),
+    };
+    rules.gate.iter().filter_map(of_test).max_by_key(urgency).unwrap_or(GatePower::AsPlanned)
+}
+
+/// The first limit that the assumed noise between server starts would keep an unchanged server from passing.
+pub fn unreachable_limit(baseline: &RunSet, planned: &RunSet, rules: &CompareOptions) -> Option<Warning> {
+    let error = restart::assumed_error([baseline, planned], rules.restart_noise);
+    let margin = restart::gate_margin(error);
+    let (key, limit) = rules.gate.iter().find_map(|test| match test {
+        MetricThreshold::Change { key, limit } if limit.ln_1p().abs() < margin => Some((key, limit)),
+        _ => None,
+    })?;
+    let message = format!(
+        "an unchanged server could never pass a limit of {} on {}, because {} of noise between server starts is assumed; {}",
+        percent(limit.abs()),
+        metric::label(key),
+        percent(rules.restart_noise),
+        restart::ADVICE
+    );
+    Some(Warning::new(WarningCode::ThinBaseline, message))
+}
+
+/// One gated metric of the baseline, against itself.
+struct Prospect {
+    evidence: MetricTest,
+    /// On the scale of the tests.
+    limit: f64,
+    restart_error: f64,
+    has_peeked: bool,
+}
+
+impl Prospect {
+    fn passes(&self, sizes: [usize; 2], variance: Option<f64>, peeks: bool) -> bool {
+        let [before, after] = sizes.map(|n| MeanEstimate { n, mean: 0.0, variance: variance.filter(|_| n > 1) });
+        let mut evidence = self.evidence.clone();
+        evidence.contrast = ConservativeDifference::of(before, after);
+        let MetricTest { contrast, level, .. } = evidence.assuming(self.restart_error, peeks || self.has_peeked);
+        contrast.interval(1.0 - 2.0 * level).is_some_and(|bounds| bounds.high <= self.limit)
+    }
+
+    fn outlook(&self, label: &str, max_runs: u32) -> GatePower {
+        let units = self.evidence.units[0];
+        let passes = |before: usize, after: u32, peeks| self.passes([before, after as usize], units.variance, peeks);
+        let thin = |why: String| {
+            let message = format!("the baseline is too thin to decide this gate, unless the change is large: {why}");
+            GatePower::TooThin(Warning::new(WarningCode::ThinBaseline, message))
+        };
+        if units.n == 1 {
+            return thin(format!("its one run can't show the noise of {label}; measure it with --repeat 10"));
+        }
+        if self.evidence.counts_starts {
+            let why = format!(
+                "{label} differs too much between its {} server starts; add more, or use `tailmark experiment`",
+                units.n
+            );
+            return if passes(units.n, 1, false) { GatePower::AsPlanned } else { thin(why) };
+        }
+        // Past twice the baseline's runs, its own noise is nearly all that is left.
+        let fewest = max_runs.min(2 * units.n as u32);
+        if passes(units.n, max_runs, true) {
+            GatePower::Peek(max_runs)
+        } else if let Some(runs) = [fewest, max_runs].into_iter().find(|runs| passes(units.n, *runs, false)) {
+            GatePower::Once(runs)
+        } else {
+            let advice = match least_size(MAX_REPEATS, |runs| passes(runs as usize, max_runs, true)) {
+                Some(runs) => format!("measure it with --repeat {runs} or more"),
+                None if self.restart_error > 0.0 => {
+                    format!("noise between server starts is assumed too, so widen the limit; {}", restart::ADVICE)
+                }
+                None => "widen the limit, make runs longer, or raise --max-repeats".into(),
+            };
+            let runs = counted(units.n as u64, "run");
+            thin(format!(
+                "with its {runs} and their noise in {label}, {max_runs} more would not pass an unchanged server; {advice}"
+            ))
+        }
+    }
+}
+
+/// Whether a gate is decided, or no further run of this server start could decide it.
+pub fn has_runs_enough(baseline: &RunSet, current: &RunSet, rules: &CompareOptions) -> bool {
+    let sides = Sides::new(baseline, current, rules);
+    let checks = super::compare_sides(&sides, rules, 1).gate_checks;
+    let is_out_of_reach = |test: &MetricThreshold| match test {
+        MetricThreshold::Change { key, limit } => {
+            sides.evidence(key).is_some_and(|evidence| Regression::new(evidence, *limit).is_out_of_reach())
+        }
+        MetricThreshold::Cap { .. } => false,
+    };
+    match checks.iter().map(|check| check.outcome).max() {
+        Some(GateOutcome::Pass) => {
+            let is_exposed = rules.gate.iter().any(|test| bursts::exposed(&sides, test.key()).is_some());
+            !is_exposed || sides.traces.len() >= bursts::FEW_SAMPLES.min(baseline.traces().len())
+        }
+        Some(GateOutcome::Inconclusive) => {
+            let mut open =
+                rules.gate.iter().zip(&checks).filter(|(_, it)| it.outcome == GateOutcome::Inconclusive).peekable();
+            sides.unwanted_work().is_some() || (open.peek().is_some() && open.all(|(test, _)| is_out_of_reach(test)))
+        }
+        _ => true,
+    }
+}

@@ -1,0 +1,227 @@
+//! What a reader must know of a comparison.
+
+use std::collections::BTreeMap;
+
+use tailmark_core::{Warning, WarningCode as Code, metric};
+use tailmark_util::text::{counted, printable};
+
+use super::metric_test::{MetricTest, UntestableReason};
+use super::sides::Sides;
+use super::{is_latency, mixed_settings, restart, workload_differences, workload_in_words};
+use crate::result::{Comparison, MetricChange, Verdict};
+use crate::run::is_unqueued;
+use crate::{RunConfig, RunSet, imported};
+
+/// Turns gains in latency into losses where more requests failed, since failures are left out of latencies.
+pub(super) fn more_errors(sides: &Sides, metrics: &mut BTreeMap<String, MetricChange>) -> Option<Warning> {
+    let errors = [metric::ERROR_RATE, metric::ERRORS].into_iter().find_map(|key| sides.evidence(key))?;
+    let gains = metrics
+        .iter_mut()
+        .filter(|(key, it)| errors.current > errors.baseline && it.verdict == Verdict::Better && is_latency(key));
+    let turn = |(key, change): (&String, &mut MetricChange)| {
+        change.verdict = Verdict::Worse;
+        key.clone()
+    };
+    let keys: Vec<_> = gains.map(turn).collect();
+    let message = format!(
+        "the gain in {} came with more errors, and failed requests have no latency, so it counts as worse",
+        metric::listed(&keys)
+    );
+    (!keys.is_empty()).then(|| Warning::new(Code::MoreErrors, message).about(keys))
+}
+
+pub(super) fn doubts(evidence: &BTreeMap<&String, MetricTest>) -> Vec<Warning> {
+    let mut doubted = BTreeMap::<UntestableReason, Vec<&String>>::new();
+    for (key, doubt) in evidence.iter().filter_map(|(key, evidence)| Some((*key, evidence.doubt?))) {
+        doubted.entry(doubt).or_default().push(key);
+    }
+    let warning = |(doubt, keys): (UntestableReason, Vec<&String>)| {
+        Warning::new(Code::NotTested, format!("no verdict on {}: {doubt}", metric::listed(keys.clone()))).about(keys)
+    };
+    doubted.into_iter().map(warning).collect()
+}
+
+pub(super) fn warnings(sides: &Sides, comparison: &Comparison) -> Vec<Warning> {
+    let setups = sides.sides[0].setup().zip(sides.sides[1].setup());
+    let when = |applies: bool, code, message: &str| applies.then(|| Warning::new(code, message));
+    let found = [
+        setups.and_then(different_workload),
+        different_tables(sides),
+        sides.work.as_ref().map(|work| Warning::new(Code::DifferentWorkload, work.to_string())),
+        unpaired(sides),
+        when(
+            comparison.baseline.simulated != comparison.current.simulated,
+            Code::Simulated,
+            "only one side is simulated, so this sets a model against a measurement",
+        ),
+        when(
+            comparison.changes.len() > 1,
+            Code::SeveralChanges,
+            "several things changed at once, so a difference can't be laid to any one; change one at a time",
+        ),
+        setups.and_then(different_models),
+        setups.and_then(different_clients),
+        when(
+            sides.differ_in_trace,
+            Code::DifferentTrace,
+            "the sides were sent different traffic, so intervals include its noise, and some metrics can't be tested; \
+             give both one --seed and one length, and --same-trace to both or neither",
+        ),
+        one_run(comparison),
+        one_sitting(sides, comparison),
+        Warning::of_metrics(
+            &comparison.metrics,
+            Code::Modes,
+            |_, it| it.baseline_modes.len() + it.current_modes.len() > 0,
+            |names| {
+                format!(
+                    "runs fall into separate modes in {names}, so a mean there moves with how often each comes up; `tailmark noise` shows them"
+                )
+            },
+        ),
+        Warning::of_metrics(
+            &comparison.metrics,
+            Code::NoVariance,
+            |key, it| it.main && it.low.is_some() && it.low == it.high && !it.absolute && key != metric::SLO_SHARE,
+            |names| {
+                format!("neither side varies at all in {names}; if the values were rounded, the interval is too narrow")
+            },
+        ),
+        Warning::of_metrics(
+            &comparison.metrics,
+            Code::UnknownDirection,
+            |key, it| it.significant && metric::direction(key).is_none(),
+            |names| {
+                format!(
+                    "less is taken to be better in {names}; a name with throughput or per_s in it means that more is"
+                )
+            },
+        ),
+        gentle_load(sides, comparison),
+        when(
+            sides.sides.iter().any(|side| side.has_peeked()),
+            Code::Peeked,
+            "the number of runs was chosen after a look at the results, so tests and intervals are stricter to allow for it",
+        ),
+    ];
+    let of_side = |side: &&RunSet| {
+        let name = side.name.clone();
+        let caveats = side.caveats().into_iter().chain(mixed_settings(side));
+        caveats.map(move |warning| Warning { message: format!("{name}: {}", warning.message), ..warning })
+    };
+    let of_imports = imported::caveats(sides.sides);
+    found.into_iter().flatten().chain(of_imports).chain(sides.sides.iter().flat_map(of_side)).collect()
+}
+
+fn different_workload((before, after): (&RunConfig, &RunConfig)) -> Option<Warning> {
+    let differences = workload_differences(&before.plan, &after.plan);
+    let message =
+        format!("the workloads differ, so a difference need not be the server's ({})", differences.join("; "));
+    (!differences.is_empty()).then(|| Warning::new(Code::DifferentWorkload, message))
+}
+
+fn different_tables(sides: &Sides) -> Option<Warning> {
+    let of_exports = || {
+        let first = sides.sides.iter().flat_map(|side| &side.table_settings).next()?;
+        let setups = sides.sides.iter().flat_map(|side| &side.setups);
+        let other = setups.map(|setup| printable(&workload_in_words(&setup.plan), 300)).find(|other| other != first)?;
+        Some(format!("{first}; against {other}"))
+    };
+    let of_loads = super::table_load_differences(&sides.sides).map(|(_, differences)| differences.join("; "));
+    let differences = of_loads.or_else(of_exports)?;
+    let message = format!("the workloads differ, so a difference need not be the server's ({differences})");
+    Some(Warning::new(Code::DifferentWorkload, message))
+}
+
+fn different_models((before, after): (&RunConfig, &RunConfig)) -> Option<Warning> {
+    let is_one_tokenizer =
+        before.environment.tokenizer.is_some() && before.environment.tokenizer == after.environment.tokenizer;
+    let message = match is_one_tokenizer {
+        true => "two models are compared; both were measured with one tokenizer",
+        false => {
+            "two models are compared, and their tokenizers may differ: a token of one need not be as much text as a token of the \
+                  other, so figures for each token compare the engines' work and not the reader's speed"
+        }
+    };
+    let models = [before, after].map(|setup| imported::known_model(&setup.plan));
+    (models[0] != models[1] && !models.contains(&None)).then(|| Warning::new(Code::DifferentModels, message))
+}
+
+fn different_clients((before, after): (&RunConfig, &RunConfig)) -> Option<Warning> {
+    let (old, new) = (&before.environment, &after.environment);
+    let parts = [
+        ("machine", !old.client.computes_like(&new.client)),
+        ("number of shards", old.shards.unwrap_or(1) != new.shards.unwrap_or(1)),
+        ("clock", old.clock != new.clock),
+        ("proxy", old.proxy != new.proxy),
+        ("version of tailmark", old.tailmark != new.tailmark),
+        ("warm-up", before.plan.warmup != after.plan.warmup),
+        ("length of a run", before.plan.length != after.plan.length),
+        ("sampling", before.plan.telemetry.sampling_period() != after.plan.telemetry.sampling_period()),
+        ("timeout", before.plan.timeout != after.plan.timeout),
+    ];
+    // Other tools' files say nothing of most of these.
+    let is_imported = [before, after].map(|setup| setup.plan.imported.is_some());
+    let is_known = |name| is_imported == [false; 2] || (is_imported == [true; 2] && name == "length of a run");
+    let differing: Vec<_> =
+        parts.into_iter().filter_map(|(name, differs)| (differs && is_known(name)).then_some(name)).collect();
+    let message =
+        format!("the sides were not measured alike, which may explain a difference: {}", differing.join(", "));
+    (!differing.is_empty()).then(|| Warning::new(Code::DifferentClients, message))
+}
+
+fn one_run(comparison: &Comparison) -> Option<Warning> {
+    let message = match (comparison.baseline.runs, comparison.current.runs) {
+        (1, 1) => "one run against one run can't tell a change from noise; repeat each, three times at least",
+        (1, 2..) | (2.., 1) => {
+            "one side has one run, which can show that a setting is worse and not that it is better; repeat it"
+        }
+        _ => return None,
+    };
+    Some(Warning::new(Code::OneRun, message))
+}
+
+fn unpaired(sides: &Sides) -> Option<Warning> {
+    let message = format!(
+        "{} had traffic that the baseline was not sent, and counted only for errors; give both sides as many runs",
+        counted(sides.unpaired_runs() as u64, "current run")
+    );
+    (sides.unpaired_runs() > 0).then(|| Warning::new(Code::Unpaired, message))
+}
+
+fn one_sitting(sides: &Sides, comparison: &Comparison) -> Option<Warning> {
+    let boots = sides.sides.map(RunSet::only_boot);
+    let message = match (comparison.baseline.sittings, comparison.current.sittings) {
+        _ if let Some(noise) = comparison.restart_noise => return Some(restart::assumption(noise)),
+        _ if sides.sides.iter().all(|side| side.is_simulated()) || (boots[0].is_some() && boots[0] == boots[1]) => {
+            return None;
+        }
+        (1, 1) => "each side is one server start, and no noise between starts is assumed, so it may pass for a change",
+        (1, 2..) | (2.., 1) => "one side is one server start, and is taken to vary between starts as the other does",
+        _ => return None,
+    };
+    Some(Warning::new(Code::OneSitting, message))
+}
+
+fn gentle_load(sides: &Sides, comparison: &Comparison) -> Option<Warning> {
+    let never_queued = |at: usize| {
+        let (side, plan) = (sides.sides[at], &sides.sides[at].setup()?.plan);
+        let has_queue = !side.setup()?.environment.server.engine.capabilities().queue_includes_prefill;
+        let column = |key: &str| sides.columns[at].get(key).filter(|_| has_queue || key != metric::QUEUE_P95);
+        let mean = |key: &str| Some(column(key)?.sample(|value| value)?.mean);
+        let is_pressed = [Code::QueueGrowing, Code::RateShortfall, Code::Errors]
+            .map(|code| side.counted().any(|(_, it)| it.run.warns(code)));
+        let is_idle =
+            if plan.shape.rate().is_some() { is_unqueued(plan, mean)? } else { plan.shape.width() == Some(1) };
+        Some(is_idle && !is_pressed.contains(&true))
+    };
+    let throughput = comparison.metrics.get(metric::THROUGHPUT)?;
+    let is_told_apart = matches!(throughput.verdict, Verdict::Better | Verdict::Worse);
+    let harder =
+        sides.sides[1].setup()?.plan.shape.rate().map(|rate| format!(", or --rate {}", 4.0 * rate)).unwrap_or_default();
+    let message = format!(
+        "this load may be too gentle to tell two servers apart: nothing queued on either side; \
+         compare them under stress too, as with --concurrency 64 --output-tokens 256{harder}"
+    );
+    (never_queued(0)? && never_queued(1)? && !is_told_apart).then(|| Warning::new(Code::GentleLoad, message))
+}

@@ -1,0 +1,75 @@
+//! The groups of a run's requests that get results of their own.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use tailmark_core::Plan;
+
+/// Later turns are counted with the last of these.
+const MAX_TURNS: usize = 16;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum GroupBy {
+    Class,
+    Turn,
+    Model,
+    Replica,
+    /// A step, or a stretch of a ramp.
+    Step,
+}
+
+impl GroupBy {
+    pub const ALL: [Self; 5] = [Self::Class, Self::Turn, Self::Model, Self::Replica, Self::Step];
+
+    /// The names of its groups. None where the plan does not divide its requests this way.
+    pub fn groups(self, plan: &Plan) -> Vec<String> {
+        let turns = plan.most_turns() as usize;
+        let turn = |turn| if turn == MAX_TURNS && turns > turn { format!("{turn} on") } else { format!("{turn}") };
+        match self {
+            Self::Class => {
+                let classes = plan.mix.iter().flat_map(|mix| mix.classes());
+                classes.map(|class| format!("{}/{}", class.prompt_tokens, class.output_tokens)).collect()
+            }
+            Self::Turn => (1..=turns.min(MAX_TURNS)).filter(|_| turns > 1).map(turn).collect(),
+            Self::Model => plan.target.models.iter().map(|model| model.name.clone()).collect(),
+            Self::Replica => plan.target.replicas.clone(),
+            Self::Step => plan.course.iter().flat_map(|course| course.parts(plan.shape.rate().is_none())).collect(),
+        }
+    }
+}
+
+/// A `T` for each group, in the order of [`GroupBy::groups`].
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Breakdown<T: Default> {
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    classes: Vec<T>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    turns: Vec<T>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    models: Vec<T>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    replicas: Vec<T>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    steps: Vec<T>,
+}
+
+impl<T: Default> Breakdown<T> {
+    /// `of` is given a facet and its number of groups, which is never 0.
+    pub fn new(plan: &Plan, mut of: impl FnMut(GroupBy, usize) -> Vec<T>) -> Self {
+        let [classes, turns, models, replicas, steps] = GroupBy::ALL.map(|facet| match facet.groups(plan).len() {
+            0 => Vec::new(),
+            groups => of(facet, groups),
+        });
+        Self { classes, turns, models, replicas, steps }
+    }
+
+    pub fn by(&self, facet: GroupBy) -> &[T] {
+        match facet {
+            GroupBy::Class => &self.classes,
+            GroupBy::Turn => &self.turns,
+            GroupBy::Model => &self.models,
+            GroupBy::Replica => &self.replicas,
+            GroupBy::Step => &self.steps,
+        }
+    }
+}

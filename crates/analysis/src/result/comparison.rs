@@ -1,0 +1,131 @@
+//! The outcome of setting one result against another.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use tailmark_core::{GateCheck, GateOutcome, Warning};
+
+use crate::result::Mode;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Comparison {
+    pub baseline: RunSetInfo,
+    pub current: RunSetInfo,
+    /// The rounds in which both sides had a run that counts, where they took turns. Tests are then on those pairs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pairs: Option<usize>,
+    /// The samples of traffic that both sides were sent, where each run drew its own. Tests are then on those runs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub paired_traces: Option<usize>,
+    /// The noise between server starts that was assumed for each side, because the runs don't show it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub restart_noise: Option<f64>,
+    pub outcome: OverallVerdict,
+    pub metrics: BTreeMap<String, MetricChange>,
+    /// What differs between the two servers.
+    pub changes: Vec<ConfigChange>,
+    pub settings_visible: SettingsVisibility,
+    /// Where both sides sent one trace and kept their records.
+    pub request_kinds: Vec<RequestClassChange>,
+    /// `None` without limits.
+    pub gate: Option<GateOutcome>,
+    pub gate_checks: Vec<GateCheck>,
+    pub warnings: Vec<Warning>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct RunSetInfo {
+    pub name: String,
+    /// Those that count.
+    pub runs: usize,
+    pub invalid_runs: usize,
+    pub sittings: usize,
+    pub simulated: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct MetricChange {
+    pub baseline: f64,
+    pub current: f64,
+    /// A fraction of the baseline, or with `absolute` a difference in the metric's unit.
+    pub delta: f64,
+    pub absolute: bool,
+    /// The 95% interval of `delta`, not corrected for the number of metrics.
+    pub low: Option<f64>,
+    pub high: Option<f64>,
+    /// At 5%, after Holm's correction over the metrics.
+    pub significant: bool,
+    pub verdict: Verdict,
+    /// A main metric, which has a larger part of that 5% and which tables always show.
+    pub main: bool,
+    /// Empty where a side has one mode.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub baseline_modes: Vec<Mode>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub current_modes: Vec<Mode>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    Same,
+    Better,
+    Worse,
+    Inconclusive,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum OverallVerdict {
+    /// Every main metric is.
+    Same,
+    Better,
+    Worse,
+    /// One metric gains and another loses.
+    TradeOff,
+    Inconclusive,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct ConfigChange {
+    pub setting: String,
+    pub baseline: String,
+    pub current: String,
+    /// Other settings that differ because this one does.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub follows: Vec<String>,
+}
+
+/// How much both servers showed of their settings.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum SettingsVisibility {
+    None,
+    Some,
+    All,
+}
+
+/// How one latency moved for one kind of request.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct RequestClassChange {
+    pub kind: String,
+    pub latency: String,
+    pub requests: usize,
+    /// Of the geometric mean, with its 95% interval over runs.
+    pub delta: f64,
+    pub low: Option<f64>,
+    pub high: Option<f64>,
+}
+
+/// One side's place by goodput under an SLO, the best first.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct GoodputRank {
+    pub name: String,
+    pub goodput_tok_s: f64,
+    pub low: Option<f64>,
+    pub high: Option<f64>,
+    pub slo_share: Option<f64>,
+    /// It is behind the first by more than luck.
+    pub behind: bool,
+}

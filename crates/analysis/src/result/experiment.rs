@@ -1,0 +1,413 @@
+//! The result of a study of several arms.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::str::FromStr;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use tailmark_core::{Environment, GateOutcome, Nanos, STORABLE, TokenUsage, Warning, serde_as_text};
+use tailmark_util::text::printable;
+
+use crate::result::eval::{Accuracy, DriftComparison, EvalComparison};
+use crate::result::prediction::{PredictionScore, SimPrediction};
+use crate::result::{Comparison, ResultKind, Run, RunResult};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Experiment {
+    pub format: String,
+    pub kind: ResultKind,
+    #[schemars(with = "tailmark_core::time::Timestamp")]
+    pub started_at: jiff::Timestamp,
+    /// Less was measured than planned, or the study is still going on.
+    pub partial: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stopped: Option<ExperimentStop>,
+    /// As it stood before the first run.
+    pub registration: Preregistration,
+    pub amendments: Vec<Amendment>,
+    /// The client's machine and the command. Each arm has its server's.
+    pub environment: Environment,
+    /// From which each run's follows.
+    pub salt: u64,
+    pub stages: Vec<StageResult>,
+    /// One for each arm, load and stage.
+    pub arms: Vec<ArmResult>,
+    /// Those that an amendment changed after they had runs. They count for nothing.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub superseded: Vec<ArmResult>,
+    pub boots: Vec<ServerStart>,
+    pub comparisons: Vec<ArmComparison>,
+    pub predictions: Vec<Prediction>,
+    /// The worst of the comparisons', and of the stages' answers.
+    pub gate: Option<GateOutcome>,
+    /// One for each time that the study was started or resumed.
+    pub sittings: Vec<Invocation>,
+    pub hosts: Vec<Host>,
+    pub cost: Cost,
+    pub warnings: Vec<Warning>,
+}
+
+/// Why a study ended before its schedule did.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ExperimentStop {
+    Interrupted,
+    MaxHours,
+    MaxCost,
+    MaxTotalTokens,
+    NoHost,
+    /// A stopped server left the machine in a state that would spoil the next run.
+    NotIdle,
+    CannotSave,
+}
+
+impl fmt::Display for ExperimentStop {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Interrupted => "it was interrupted",
+            Self::MaxHours => "its limit on time was reached",
+            Self::MaxCost => "its limit on cost was reached",
+            Self::MaxTotalTokens => "its limit on tokens was reached",
+            Self::NoHost => "no host passed its setup and preflight",
+            Self::NotIdle => "the machine did not get back to idle after a server had been stopped",
+            Self::CannotSave => "its result could not be written",
+        })
+    }
+}
+
+/// What a study says of itself before it has seen any result.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Preregistration {
+    #[schemars(with = "tailmark_core::time::Timestamp")]
+    pub at: jiff::Timestamp,
+    /// The file's text, with its secrets hidden.
+    pub file: String,
+    /// Of the file as it is on disk.
+    pub sha256: String,
+    pub metrics: Vec<String>,
+    pub gates: Vec<String>,
+    pub predictions: Vec<PredictedChange>,
+    /// The simulated results that arms name as `predicted`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sealed: Vec<SimPrediction>,
+}
+
+/// A change to the study's file after it had begun.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Amendment {
+    #[serde(flatten)]
+    pub registration: Preregistration,
+    /// The runs whose results could be known when it was made.
+    pub after_runs: usize,
+    /// The lines that left and came, each after `- ` or `+ `.
+    pub changes: Vec<String>,
+}
+
+/// The change that an arm is expected to show against the first.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct PredictedChange {
+    pub arm: String,
+    /// `None` for every load of the arm.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub load: Option<String>,
+    pub metric: String,
+    pub range: ChangeRange,
+}
+
+/// Shares of the baseline. An end may be open.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct ChangeRange {
+    pub least: f64,
+    pub most: f64,
+}
+
+impl FromStr for ChangeRange {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let end = |text: &str, open: f64| match text.trim().replace('−', "-").as_str() {
+            "" => Some(open),
+            "0" => Some(0.0),
+            text => {
+                let share = text.strip_suffix('%')?.trim().parse::<f64>().ok()? / 100.0;
+                (share.abs() <= *STORABLE.end()).then_some(share)
+            }
+        };
+        let ends =
+            text.split_once("..").and_then(|(low, high)| end(low, f64::NEG_INFINITY).zip(end(high, f64::INFINITY)));
+        let range =
+            ends.filter(|(least, most)| most - least >= *STORABLE.start() && (least.is_finite() || most.is_finite()));
+        range.map(|(least, most)| Self { least, most }).ok_or_else(|| {
+            format!("'{}' is no rising range of change such as 0%..+20%, ..-10% or +50%..", printable(text, 60))
+        })
+    }
+}
+
+impl fmt::Display for ChangeRange {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let end = |share: f64| match (share * 1e11).round() / 1e9 {
+            0.0 => "0%".into(),
+            percent if percent.is_finite() => format!("{percent:+}%"),
+            _ => String::new(),
+        };
+        write!(f, "{}..{}", end(self.least), end(self.most))
+    }
+}
+serde_as_text!(ChangeRange);
+
+/// An expectation or a sealed figure, with what came of it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Prediction {
+    pub arm: String,
+    #[serde(flatten)]
+    pub setting: StageLoad,
+    pub metric: String,
+    /// `None` for a sealed figure.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub range: Option<ChangeRange>,
+    pub outcome: PredictionOutcome,
+    /// The change that was seen, with its 95% interval.
+    pub delta: Option<f64>,
+    pub low: Option<f64>,
+    pub high: Option<f64>,
+    #[serde(flatten)]
+    pub score: Option<PredictionScore>,
+    /// The number, from 1, of the amendment that made it. `None` for one that was registered.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub amendment: Option<usize>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum PredictionOutcome {
+    Confirmed,
+    Refuted,
+    Unresolved,
+}
+
+/// Where arms meet. A study that names no stage or no load has `None` for it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct StageLoad {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stage: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub load: Option<String>,
+}
+
+impl StageLoad {
+    /// `ARM/LOAD/STAGE`, without the parts that it lacks.
+    pub fn label(&self, arm: &str) -> String {
+        [arm].into_iter().chain(self.load.as_deref()).chain(self.stage.as_deref()).collect::<Vec<_>>().join("/")
+    }
+}
+
+/// One arm's runs under one load in one stage.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ArmResult {
+    pub name: String,
+    #[serde(flatten)]
+    pub setting: StageLoad,
+    /// Its records are in `NAME.raw/FOLDER.raw/`.
+    pub folder: String,
+    /// A hash of all that the file says of its server and its load.
+    pub definition: String,
+    /// Why its remaining runs were not tried.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub abandoned: Option<String>,
+    /// Why its arm's answers kept it from running.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub skipped: Option<String>,
+    /// The worst gate on its arm's answers that it came through.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub quality_gate: Option<GateOutcome>,
+    /// Runs that the study's end cut short. They count for nothing, and are made again when it is resumed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub cut_runs: Vec<Run>,
+    #[serde(flatten)]
+    pub result: RunResult,
+}
+
+impl ArmResult {
+    pub fn label(&self) -> String {
+        self.setting.label(&self.name)
+    }
+}
+
+/// One arm against the first, under one load in one stage.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ArmComparison {
+    pub arm: String,
+    pub against: String,
+    #[serde(flatten)]
+    pub setting: StageLoad,
+    #[serde(flatten)]
+    pub comparison: Comparison,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct StageResult {
+    pub name: Option<String>,
+    pub outcome: StageOutcome,
+    /// Why it did not pass.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// For a stage that is a command of its own: one for each arm.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub commands: Vec<CommandResult>,
+    /// For a stage of `eval` or `drift` that has ended: one for each arm.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub answers: Vec<ArmEvalResult>,
+    /// The arms that were left out, with the reason.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub skipped: BTreeMap<String, String>,
+}
+
+/// What one arm's eval or drift check came to.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct ArmEvalResult {
+    pub arm: String,
+    /// In `NAME.raw/`, as `FILE.json`. `None` where it has no result.
+    pub file: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub accuracy: Option<Accuracy>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub contrasts: Vec<DriftComparison>,
+    /// Against the first arm, or against the stage's own `compare`.
+    pub comparison: Option<EvalComparison>,
+    pub gate: Option<GateOutcome>,
+    /// Why it takes no part in the stages that need this one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub barred: Option<String>,
+    pub warnings: Vec<Warning>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum StageOutcome {
+    /// It has not been run, or not to its end.
+    Pending,
+    Passed,
+    /// A gate could not decide. The stages that need it still run.
+    Inconclusive,
+    Failed,
+    Skipped,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct CommandResult {
+    pub arm: String,
+    pub definition: String,
+    /// From 0. Only a drift check has several, each on a boot of its own.
+    #[serde(default)]
+    pub round: u32,
+    /// `None` where its server failed.
+    pub exit_code: Option<i32>,
+    /// In `NAME.raw/`: its result is `FILE.json`, and what it printed is `FILE.log`.
+    pub file: String,
+}
+
+/// One start of a server.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ServerStart {
+    /// From 1.
+    pub number: u32,
+    pub arm: String,
+    /// A hash of its command and variables, which arms may share.
+    pub shape: String,
+    /// Its place in the study's hosts.
+    pub host: usize,
+    #[schemars(with = "tailmark_core::time::Timestamp")]
+    pub started_at: jiff::Timestamp,
+    pub outcome: BootOutcome,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// Until it generated.
+    pub ready_s: Option<f64>,
+    pub kv_tokens: Option<u64>,
+    /// In `NAME.raw/`.
+    pub log: String,
+    /// Of a server that failed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub log_tail: Vec<String>,
+    /// Processes that did not end with their server, and had to be ended one by one.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub leaked: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum BootOutcome {
+    Measured,
+    /// The first of its shape.
+    Discarded,
+    /// It was granted another KV pool.
+    Rejected,
+    /// It never generated.
+    NotReady,
+    /// It crashed or hung under load.
+    Lost,
+    /// The study ended first.
+    Interrupted,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Invocation {
+    #[schemars(with = "tailmark_core::time::Timestamp")]
+    pub started_at: jiff::Timestamp,
+    /// For one that was killed, up to the last time that it saved.
+    pub hours: f64,
+}
+
+/// A machine that was rented, or this one.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Host {
+    /// What setup handed back, without secrets.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub values: BTreeMap<String, String>,
+    /// From the start of its setup to the end of its teardown.
+    pub hours: f64,
+    pub price_per_hour: Option<f64>,
+    /// Why it was released unused.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub refused: Option<String>,
+    pub teardown_failed: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Cost {
+    pub hours: f64,
+    pub tokens: TokenUsage,
+    /// Of every host, the refused ones too, and of tokens. `None` without any price.
+    pub dollars: Option<f64>,
+}
+
+/// What a study will do, worked out without doing it. A figure is `None` where it depends on the server's speed.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct ExperimentPlan {
+    pub schedule: Vec<ScheduledRun>,
+    /// With those that will be discarded.
+    pub boots: usize,
+    /// What each is taken to last.
+    #[serde(rename = "boot_s", serialize_with = "tailmark_core::time::seconds::serialize")]
+    pub boot_time: Nanos,
+    pub requests: Option<u64>,
+    /// Of all that has a set length.
+    pub least_duration_s: f64,
+    pub duration_s: Option<f64>,
+    pub least_cost: Option<f64>,
+    pub cost: Option<f64>,
+    /// Of the tokens alone.
+    pub upper_bound: Option<tailmark_core::UpperBound>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct ScheduledRun {
+    pub round: u32,
+    pub arm: String,
+    #[serde(flatten)]
+    pub setting: StageLoad,
+}

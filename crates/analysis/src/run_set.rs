@@ -1,0 +1,367 @@
+//! The runs of one setting, from however many results and tables.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use tailmark_core::{Environment, Plan, RequestRecord, StopReason, Warning, WarningCode, metric};
+use tailmark_stats::{Interval, MeanEstimate, Sectioning};
+use tailmark_util::text::{counted, printable};
+
+use crate::RequestSummary;
+use crate::result::experiment::{ArmResult, Experiment};
+use crate::result::{Bounds, Metrics, Run, RunResult, RunSetInfo};
+
+#[derive(Clone, Debug, Default)]
+pub struct RunSet {
+    pub name: String,
+    /// In the order in which they were measured, the invalid ones too.
+    pub trials: Vec<RunEntry>,
+    /// One for each result, and for each imported run. A table has none.
+    pub setups: Vec<RunConfig>,
+    /// The workloads that its exported tables name, in words.
+    pub table_settings: BTreeSet<String>,
+    pub warnings: Vec<Warning>,
+    /// Empty until the records have been read.
+    pub rows: RunRows,
+    /// By the run's number: the records of those that came straight from another tool's file.
+    pub held_records: BTreeMap<usize, Arc<Vec<RequestRecord>>>,
+    /// From the start of its first result to the end of its last, in seconds of Unix time.
+    pub period: Option<Interval>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct RunEntry {
+    pub run: Run,
+    /// Runs that agree in this share their luck.
+    pub sitting: String,
+    /// Its place in [`RunSet::setups`].
+    pub setup: Option<usize>,
+    pub records: Option<PathBuf>,
+    pub round: Option<Round>,
+    /// The seed of its traffic, where each run draws its own.
+    pub trace: Option<u64>,
+}
+
+/// The runs of one round were made back to back, so they share the state of the machine.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Round {
+    /// Names the study, the stage and the load.
+    pub series: String,
+    pub number: u32,
+}
+
+#[derive(Clone, Debug)]
+pub struct RunConfig {
+    pub plan: Plan,
+    pub environment: Environment,
+    pub simulated: bool,
+}
+
+/// The measured requests of each run that has its records, by the run's number, in the order of their ids.
+pub type RunRows = BTreeMap<usize, Vec<RequestSummary>>;
+
+/// One metric over the runs that count and have it.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Column {
+    pub values: Vec<f64>,
+    /// Each value's run, from 1.
+    pub runs: Vec<usize>,
+    /// Each value's boot or sitting, from 0.
+    units: Vec<usize>,
+    /// Each run had traffic of its own, which can form groups that are no modes of the server.
+    pub has_own_traffic: bool,
+}
+
+impl Column {
+    pub fn sample(&self, scale: impl Fn(f64) -> f64) -> Option<MeanEstimate> {
+        MeanEstimate::of(&self.values.iter().copied().map(scale).collect::<Vec<_>>())
+    }
+
+    /// Over the means of its boots or sittings.
+    pub fn sample_of_units(&self, scale: impl Fn(f64) -> f64) -> Option<MeanEstimate> {
+        MeanEstimate::of(&self.means_of_units(scale))
+    }
+
+    /// In the order in which they began.
+    pub fn means_of_units(&self, scale: impl Fn(f64) -> f64) -> Vec<f64> {
+        let mut units = BTreeMap::<usize, Vec<f64>>::new();
+        self.units
+            .iter()
+            .zip(&self.values)
+            .for_each(|(unit, value)| units.entry(*unit).or_default().push(scale(*value)));
+        units.values().filter_map(|values| Some(MeanEstimate::of(values)?.mean)).collect()
+    }
+
+    pub fn value_of(&self, run: usize) -> Option<f64> {
+        self.runs.binary_search(&run).ok().map(|at| self.values[at])
+    }
+
+    /// Over those of these runs that have a value.
+    pub fn mean_of(&self, runs: &[usize], scale: impl Fn(f64) -> f64) -> Option<f64> {
+        let values: Vec<_> = runs.iter().filter_map(|run| self.value_of(*run)).map(scale).collect();
+        Some(MeanEstimate::of(&values)?.mean)
+    }
+
+    /// Another figure of the same runs, for those that have it.
+    pub fn with_values(&self, value_of_run: impl Fn(usize) -> Option<f64>) -> Self {
+        let found =
+            self.runs.iter().zip(&self.units).filter_map(|(run, unit)| Some((value_of_run(*run)?, (*run, *unit))));
+        let (values, (runs, units)) = found.unzip();
+        Self { values, runs, units, ..*self }
+    }
+}
+
+impl RunSet {
+    pub fn of(name: &str, measurement: &RunResult) -> Self {
+        let mut side = Self { name: name.into(), ..Self::default() };
+        side.add(measurement, |_| None);
+        side
+    }
+
+    /// Adds a result as one sitting. `records` gives the file of each of its runs.
+    pub fn add(&mut self, measurement: &RunResult, records: impl Fn(usize) -> Option<PathBuf>) {
+        let RunResult { plan, environment, simulated, runs, .. } = measurement;
+        let setup = self.setups.len();
+        let is_imported = !runs.is_empty() && runs.iter().all(|run| run.origin.is_some());
+        let trial = |(index, run): (usize, &Run)| RunEntry {
+            run: run.clone(),
+            sitting: format!("result {setup}, boot {}", run.boot.unwrap_or(0)),
+            round: None,
+            setup: Some(setup + if is_imported { index } else { 0 }),
+            records: records(index),
+            trace: plan.draws_each_run().then(|| plan.seed_of_run(index as u32)),
+        };
+        let began = measurement.started_at.as_second() as f64;
+        let ended = began + runs.iter().filter_map(|run| Some((run.window?.to + plan.cooldown).secs())).sum::<f64>();
+        let Interval { low, high } = self.period.unwrap_or(Interval { low: began, high: ended });
+        self.period = Some(Interval { low: low.min(began), high: high.max(ended) });
+        self.trials.extend(runs.iter().enumerate().map(trial));
+        let origins = runs.iter().filter_map(|run| run.origin.as_ref());
+        let plans = if is_imported { origins.map(|origin| origin.plan()).collect() } else { vec![plan.clone()] };
+        let setup_of = |plan| RunConfig { plan, environment: environment.clone(), simulated: *simulated };
+        self.setups.extend(plans.into_iter().map(setup_of));
+    }
+
+    /// Adds one arm of a study, whose runs pair with those of the other arms.
+    pub fn add_cell(&mut self, study: &Experiment, cell: &ArmResult, records: impl Fn(usize) -> Option<PathBuf>) {
+        let (first, series) = (self.trials.len(), cell.setting.label(&study.started_at.to_string()));
+        self.add(&cell.result, records);
+        for trial in &mut self.trials[first..] {
+            trial.round = trial.run.round.map(|number| Round { series: series.clone(), number });
+        }
+    }
+
+    /// The number of each counted run, by its round. `None` unless each has a round of its own.
+    pub(crate) fn rounds(&self) -> Option<BTreeMap<&Round, usize>> {
+        let rounds: BTreeMap<_, _> =
+            self.counted().map(|(number, trial)| Some((trial.round.as_ref()?, number))).collect::<Option<_>>()?;
+        (rounds.len() == self.counted().count()).then_some(rounds)
+    }
+
+    /// The numbers of the counted runs, by the seed of their traffic, for the seeds that every server start was sent.
+    pub(crate) fn traces(&self) -> BTreeMap<u64, Vec<usize>> {
+        let (mut traces, starts) = (BTreeMap::<u64, (Vec<usize>, BTreeSet<usize>)>::new(), self.starts());
+        for ((number, trial), unit) in self.counted().zip(self.units()) {
+            if let Some((runs, units)) = trial.trace.map(|seed| traces.entry(seed).or_default()) {
+                runs.push(number);
+                units.insert(unit);
+            }
+        }
+        traces.into_iter().filter(|(_, (_, units))| units.len() == starts).map(|(seed, it)| (seed, it.0)).collect()
+    }
+
+    /// The runs that are evidence, each with its number from 1.
+    pub fn counted(&self) -> impl Iterator<Item = (usize, &RunEntry)> {
+        let any_is_whole = self.has_whole_run();
+        (1..).zip(&self.trials).filter(move |(_, trial)| trial.run.counts(any_is_whole))
+    }
+
+    pub(crate) fn has_whole_run(&self) -> bool {
+        self.trials.iter().any(|trial| trial.run.is_whole())
+    }
+
+    /// The server failed it in some run, whose figures are then no part of its means.
+    pub(crate) fn has_broken_down(&self) -> bool {
+        self.trials.iter().any(|RunEntry { run, .. }| {
+            run.warns(WarningCode::ServerLost)
+                || matches!(
+                    run.stopped,
+                    Some(StopReason::MaxErrorRate | StopReason::AllFailed | StopReason::ServerLost)
+                )
+        })
+    }
+
+    pub fn setup(&self) -> Option<&RunConfig> {
+        self.setups.last()
+    }
+
+    pub fn info(&self) -> RunSetInfo {
+        RunSetInfo {
+            name: self.name.clone(),
+            runs: self.counted().count(),
+            invalid_runs: self.trials.iter().filter(|trial| !trial.run.valid).count(),
+            sittings: self.starts(),
+            simulated: self.setups.iter().any(|setup| setup.simulated),
+        }
+    }
+
+    /// The key under which this side has the metric that a flag or a claim names.
+    pub fn resolve(&self, name: &str) -> Option<String> {
+        let in_units = ["_ms", "_s", "_sec", "_seconds", "_us", "_ns"].map(|unit| format!("{name}{unit}"));
+        let candidates = [name.into()].into_iter().chain(metric::key_of(name)).chain(in_units);
+        candidates.into_iter().find(|key| self.trials.iter().any(|trial| trial.run.metrics.get(key).is_some()))
+    }
+
+    /// Under different SLOs, goodput is two different things. A table is taken at its word.
+    pub fn shares_slo(&self, other: &Self) -> bool {
+        let mut slos = self.setups.iter().chain(&other.setups).map(|setup| &setup.plan.slo);
+        slos.next().is_none_or(|first| slos.all(|slo| slo == first))
+    }
+
+    pub fn lacks(&self, name: &str) -> String {
+        let columns = self.columns();
+        let known: Vec<_> =
+            metric::in_order(columns.keys()).into_iter().take(8).map(|key| printable(key, 40)).collect();
+        let more = if columns.len() > known.len() { ", and others" } else { "" };
+        format!("{} has no metric '{}'; it has {}{more}", self.name, printable(name, 60), known.join(", "))
+    }
+
+    /// The server starts that its counted runs span, or its results where no start is recorded or all share one.
+    pub(crate) fn starts(&self) -> usize {
+        self.units().into_iter().max().map_or(0, |last| last + 1)
+    }
+
+    /// Whether its runs show the noise between server starts. Results that record none are taken for separate ones.
+    pub(crate) fn spans_starts(&self) -> bool {
+        self.starts() > 1 && self.only_boot().is_none()
+    }
+
+    /// The one server start that all its results recorded.
+    pub(crate) fn only_boot(&self) -> Option<&String> {
+        Some(self.boots()).filter(|boots| boots.len() == 1)?.pop_first()?
+    }
+
+    /// All its runs are. An exported table says so in a warning.
+    pub(crate) fn is_simulated(&self) -> bool {
+        match self.setups.is_empty() {
+            true => self.warnings.iter().any(|warning| warning.code == WarningCode::Simulated),
+            false => self.setups.iter().all(|setup| setup.simulated),
+        }
+    }
+
+    /// A table in which no column groups the rows, so that each run is a server start of its own.
+    pub(crate) fn is_ungrouped_table(&self) -> bool {
+        self.setups.is_empty() && self.starts() == self.counted().count()
+    }
+
+    fn boots(&self) -> BTreeSet<Option<&String>> {
+        self.setups.iter().map(|setup| setup.environment.server.boot.as_ref()).collect()
+    }
+
+    /// For each counted run: its boot where the side is known to span several, else its sitting.
+    fn units(&self) -> Vec<usize> {
+        let spans_boots = self.boots().into_iter().flatten().count() > 1;
+        let mut numbers = BTreeMap::new();
+        let unit = |(_, trial): (usize, &'_ RunEntry)| {
+            let boot =
+                trial.setup.filter(|_| spans_boots).and_then(|at| self.setups[at].environment.server.boot.clone());
+            let next = numbers.len();
+            *numbers.entry(boot.unwrap_or_else(|| trial.sitting.clone())).or_insert(next)
+        };
+        self.counted().map(unit).collect()
+    }
+
+    pub(crate) fn columns(&self) -> BTreeMap<String, Column> {
+        let mut columns = BTreeMap::<&str, Column>::new();
+        for ((number, trial), unit) in self.counted().zip(self.units()) {
+            for (key, value) in trial.run.metrics.iter() {
+                let column = columns.entry(key).or_default();
+                column.values.push(value);
+                column.runs.push(number);
+                column.units.push(unit);
+            }
+        }
+        let has_own_traffic = self.draws_traffic();
+        columns.into_iter().map(|(key, column)| (key.into(), Column { has_own_traffic, ..column })).collect()
+    }
+
+    /// A value that follows from each run's metrics.
+    pub(crate) fn column_of(&self, value: impl Fn(&Metrics) -> Option<f64>) -> Column {
+        let found = self.counted().zip(self.units());
+        let found = found.filter_map(|((number, trial), unit)| Some((value(&trial.run.metrics)?, (number, unit))));
+        let (values, (runs, units)) = found.unzip();
+        Column { values, runs, units, has_own_traffic: self.draws_traffic() }
+    }
+
+    /// Some of its runs were added because the results so far had been looked at.
+    pub(crate) fn has_peeked(&self) -> bool {
+        self.setups.iter().any(|setup| setup.plan.peeking.is_some())
+    }
+
+    pub(crate) fn varies_traffic(&self) -> bool {
+        let seeds: BTreeSet<_> = self.setups.iter().map(|setup| setup.plan.seed).collect();
+        let origins = self.setups.iter().filter_map(|setup| setup.plan.imported.as_ref());
+        let traces: BTreeSet<_> = origins.filter_map(|origin| origin.total_prompt_tokens).collect();
+        seeds.len() > 1 || traces.len() > 1 || self.draws_traffic()
+    }
+
+    /// Some of its results sent each run other traffic.
+    pub fn draws_traffic(&self) -> bool {
+        let is_of_table = self.setups.is_empty() && self.trials.iter().any(|trial| trial.trace.is_some());
+        is_of_table || self.setups.iter().any(|setup| setup.plan.varies() && setup.plan.repeat.get() > 1)
+    }
+
+    /// Whether a measurement must draw new traffic for each run to pair with it. `None` where its traffic is unknown.
+    pub fn varied_seed(&self) -> Option<bool> {
+        match self.setup() {
+            Some(setup) => setup.plan.imported.is_none().then_some(setup.plan.vary_seed),
+            None => (!self.table_settings.is_empty()).then(|| self.draws_traffic()),
+        }
+    }
+
+    /// The usual interval of one run's own, in its geometric mean over the runs that have one.
+    pub(crate) fn trace_bounds(&self, key: &str) -> Option<Bounds> {
+        let all: Vec<_> = self.counted().filter_map(|(_, trial)| trial.run.trace.get(key)).collect();
+        let mean = |of: fn(&Bounds) -> f64| (all.iter().map(|it| of(it).ln()).sum::<f64>() / all.len() as f64).exp();
+        let bounds = Bounds { low: mean(|it| it.low), high: mean(|it| it.high) };
+        (bounds.low > 0.0 && bounds.high.is_finite()).then_some(bounds)
+    }
+
+    /// The standard deviation, in logarithms, of one run's value over samples of traffic. `None` where unknown.
+    pub(crate) fn traffic_noise(&self, key: &str) -> Option<f64> {
+        let is_rate = metric::meaning(key).is_some_and(|it| it.better == Some(metric::Direction::Higher));
+        let from_count =
+            || Some(self.counted().next()?.1.run.metrics.get(metric::REQUESTS)?.sqrt().recip()).filter(|_| is_rate);
+        let from_sections =
+            self.trace_bounds(key).map(|Bounds { low, high }| Sectioning::error_of(Interval { low, high }));
+        from_sections.or_else(from_count)
+    }
+
+    /// The standard error, in logarithms, that other traffic would add to this side's mean. `None` where unknown.
+    pub(crate) fn trace_error(&self, key: &str) -> Option<f64> {
+        if self.varies_traffic() && self.counted().count() > 1 { Some(0.0) } else { self.traffic_noise(key) }
+    }
+
+    /// Its own warnings, and each kind that its runs have, once.
+    pub(crate) fn caveats(&self) -> Vec<Warning> {
+        let mut caveats = self.warnings.clone();
+        let (all, kept) = (self.trials.len(), self.counted().count());
+        if kept < all {
+            let (was, is) = if all - kept == 1 { ("was", "is") } else { ("were", "are") };
+            let message = format!(
+                "{} of {} {was} invalid or cut short, and {is} left out",
+                all - kept,
+                counted(all as u64, "run")
+            );
+            caveats.push(Warning::new(WarningCode::RunsLeftOut, message));
+        }
+        let kinds = crate::result::worst_warnings(self.counted().map(|(number, trial)| (number, &trial.run)));
+        caveats.extend(kinds.into_iter().map(|(warning, numbers)| {
+            let (number, count) = (numbers[0], numbers.len());
+            let others = if count > 1 { format!(" (and {} more)", count - 1) } else { String::new() };
+            Warning { message: format!("in run {number}{others}, {}", warning.message), ..warning.clone() }
+        }));
+        caveats
+    }
+}

@@ -1,0 +1,86 @@
+//! The vocabulary that every other crate shares.
+//!
+//! A [`Plan`] says what to send. A [`Backend`] (a real server or the simulator) runs it by a [`Schedule`] and yields a
+//! [`RequestRecord`] for each request.
+//! Nothing here opens a socket, reads a clock or computes a statistic.
+
+mod backend;
+mod budget;
+mod engine;
+mod environment;
+mod error_limit;
+pub mod eval;
+mod gate;
+mod imported;
+mod lengths;
+mod machine;
+pub mod metric;
+mod plan;
+mod progress;
+pub mod prometheus;
+pub mod random;
+mod record;
+mod sample;
+mod schedule;
+mod shard_sync;
+mod size;
+mod slo;
+mod step_limits;
+pub mod time;
+mod warning;
+
+pub use backend::{
+    Backend, BackendError, ClientLoad, HostLoad, Observer, Prompt, PromptBody, PromptSegment, Request, RequestSource,
+    RequestStream, RunEnd, RunInput, Start, StopReason, Tick, Window,
+};
+pub use budget::{Budget, Prices, TokenUsage};
+pub use engine::{CacheReset, Capabilities, Engine};
+pub use environment::{Deployment, EnvCapture, Environment, HashedFile, Image, ServerInfo, TimestampSource};
+pub use error_limit::{DEFAULT_MAX_ERROR_RATE, ErrorLimit};
+pub use gate::{GateCheck, GateOutcome, STORABLE, SequentialStopping, Sign, TargetCiWidth, Threshold};
+pub use imported::{BenchTool, ImportDetail, ImportSource};
+pub use lengths::{LengthDistribution, Mix, RequestClass};
+pub use machine::{GpuModel, Machine};
+pub use plan::{
+    Api, Arrivals, CacheBusting, CacheMode, CorpusConfig, HistoryMode, ImageSize, Images, LoadModel, LoadSchedule,
+    MaxTokensField, ModelMemory, Plan, Prefixes, Rate, RunLength, Sessions, Shard, ShardId, ShardStartTimes, Target,
+    Telemetry, ThinkTime, WeightedModel,
+};
+pub use progress::{DryRun, DryRunEstimate, Progress, UpperBound};
+pub use record::{Digest, ErrorKind, Failure, Outcome, Pace, Phase, RequestRecord, TokenCountSource};
+pub use sample::{EngineReading, GpuReading, TelemetrySample, TelemetryValue, Throttle};
+pub use schedule::{Schedule, ScheduledRequest};
+pub use shard_sync::{ClockCheck, ClockOffset, ShardRun, ShardSync, Skew, Straggler};
+pub use size::Bytes;
+pub use slo::{Slo, SloLimit};
+pub use step_limits::{Extrapolation, StepLimits};
+pub use time::Nanos;
+pub use warning::{Warning, WarningCode};
+
+/// Stores a type in JSON as the text that its flag takes.
+#[macro_export]
+macro_rules! serde_as_text {
+    ($type:ty) => {
+        impl serde::Serialize for $type {
+            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                serializer.collect_str(self)
+            }
+        }
+
+        impl<'de> serde::Deserialize<'de> for $type {
+            fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                <String as serde::Deserialize>::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
+            }
+        }
+
+        impl schemars::JsonSchema for $type {
+            fn schema_name() -> std::borrow::Cow<'static, str> {
+                stringify!($type).into()
+            }
+
+            fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+                schemars::json_schema!({ "description": "The text that its flag or key takes.", "type": "string" })
+            }
+        }
+    };
+}

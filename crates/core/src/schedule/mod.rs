@@ -1,0 +1,407 @@
+//! When each request of a run falls due, and when the run is over.
+//!
+//! The HTTP client and the simulator drive this same state machine, so a load means the same in both. It is told the
+//! time and never reads it.
+
+mod drain;
+mod sharding;
+mod slots;
+
+use std::collections::BTreeMap;
+
+use self::slots::Seats;
+use crate::{
+    Budget, Failure, LoadModel, Nanos, Phase, Plan, Request, RequestRecord, RequestSource, RequestStream, RunEnd,
+    RunInput, RunLength, StopReason, Tick, TokenUsage, Window,
+};
+
+/// How long drain requests get to end by themselves, which leaves the server idle for the next run.
+const DRAIN_GRACE: Nanos = Nanos::from_secs(5);
+
+/// Leave to send one request.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ScheduledRequest {
+    pub request: Request,
+    pub phase: Phase,
+    pub due: Nanos,
+    /// Later than `due` only after a wait behind the cap on concurrency.
+    pub released: Nanos,
+    seat: u32,
+}
+
+/// What is to be sent next.
+#[derive(Clone, Copy)]
+struct Next {
+    due: Nanos,
+    released: Nanos,
+    phase: Phase,
+    is_later_turn: bool,
+}
+
+pub struct Schedule<'a> {
+    plan: &'a Plan,
+    source: &'a dyn RequestSource,
+    budget: Budget,
+    spent_before: TokenUsage,
+    /// The requests of this run so far, and the tokens that they asked for.
+    sent: u64,
+    asked: TokenUsage,
+    /// When the drain reached its limit.
+    load_stopped: Option<Nanos>,
+    /// Sessions begun, by lane.
+    begun: [u64; 2],
+    warmup_requests: u64,
+    /// The turns of the measured sessions, less those that a failure called off.
+    promised: u64,
+    phase: Phase,
+    window_start: Option<Nanos>,
+    /// The next arrival of an open loop, or else the time at which the latest session was due.
+    cursor: Nanos,
+    seats: Seats<'a>,
+    /// Later turns, each with its session's seat, by due time and id.
+    thinking: BTreeMap<(Nanos, u64), (Request, u32)>,
+    in_flight: u64,
+    /// Those in flight that the run must see end: all but the drain's.
+    awaited: u64,
+    measured_in_flight: u64,
+    last_awaited_end: Nanos,
+    /// Of the measured requests that succeeded.
+    longest_reply: Nanos,
+    /// The budget or the corpus has run out.
+    is_exhausted: bool,
+    /// When and why, if that cost the run a request that counts.
+    cut: Option<(Nanos, StopReason)>,
+}
+
+impl<'a> Schedule<'a> {
+    pub fn new(order: &RunInput<'a>, source: &'a dyn RequestSource) -> Self {
+        let mut schedule = Self {
+            plan: order.plan,
+            source,
+            budget: order.budget,
+            spent_before: order.budget.spent,
+            sent: 0,
+            asked: TokenUsage::default(),
+            load_stopped: None,
+            begun: [0; 2],
+            warmup_requests: 0,
+            promised: 0,
+            phase: if order.plan.warmup.is_empty() { Phase::Measured } else { Phase::Warmup },
+            window_start: None,
+            cursor: Nanos::ZERO,
+            seats: Seats::new(order.plan),
+            thinking: BTreeMap::new(),
+            in_flight: 0,
+            awaited: 0,
+            measured_in_flight: 0,
+            last_awaited_end: Nanos::ZERO,
+            longest_reply: Nanos::ZERO,
+            is_exhausted: false,
+            cut: None,
+        };
+        schedule.fixed_window_start().into_iter().for_each(|start| schedule.seats.window_opens(start));
+        schedule.pass_over_others();
+        schedule.limit_if_overbilled();
+        schedule
+    }
+
+    /// When the next request may be sent. `None` until one ends, or for good.
+    pub fn next_release(&self) -> Option<Nanos> {
+        self.next().map(|next| next.released)
+    }
+
+    /// The next request, if its time has come and it `is_ready`. Each must come back through [`Self::ended`].
+    pub fn take(&mut self, now: Nanos, is_ready: impl FnOnce(&Request) -> bool) -> Option<ScheduledRequest> {
+        let mut next = self.next().filter(|next| next.released <= now)?;
+        if !next.is_later_turn && matches!(self.plan.shape, LoadModel::Closed { .. }) && self.seats.has_unused() {
+            // No reply comes before a user's first request, so it is due whenever the client gets to it.
+            self.cursor = self.cursor.max(now);
+            next = Next { due: now, released: now, phase: self.phase_at(now)?, ..next };
+        }
+        let Some(mut ticket) = self.ticket(next) else { return self.exhaust(next, StopReason::CorpusSpent) };
+        if ticket.phase == Phase::Drain && !self.drain_has_room_for(&ticket) {
+            self.stop_drain(ticket.released);
+            return None;
+        }
+        if !is_ready(&ticket.request) {
+            return None;
+        }
+        let reserved = RequestRecord::begin(&ticket).reserved();
+        if let Err(limit) = self.budget.reserve(reserved) {
+            return self.exhaust(next, limit);
+        }
+        (self.sent, self.asked) = (self.sent + 1, self.asked.plus(reserved));
+        match next.is_later_turn {
+            true => drop(self.thinking.pop_first()),
+            false => ticket.seat = self.seats.take(),
+        }
+        self.advance(&ticket);
+        self.pass_over_others();
+        if ticket.phase == Phase::Warmup && !self.is_warming(ticket.due) {
+            self.end_warmup(ticket.due);
+        }
+        self.in_flight += 1;
+        self.awaited += u64::from(ticket.phase != Phase::Drain);
+        self.measured_in_flight += u64::from(ticket.phase == Phase::Measured);
+        Some(ticket)
+    }
+
+    /// For a request that has ended, or that the run's end cut off.
+    pub fn charge(&mut self, record: &RequestRecord) {
+        let excess = self.budget.excess;
+        self.budget.settle(record.reserved(), record.used());
+        if self.budget.excess != excess {
+            self.limit_if_overbilled();
+        }
+    }
+
+    fn limit_if_overbilled(&mut self) {
+        if let Some(requests) = self.own_requests() {
+            self.budget.limit_if_overbilled(self.spent_before, self.plan.tokens_of(requests), requests);
+        }
+    }
+
+    /// Those that the dry run expects of this client in this run.
+    fn own_requests(&self) -> Option<f64> {
+        self.plan.requests_per_run().map(|requests| requests * self.plan.own_share())
+    }
+
+    /// Gives the session's next turn, if one will fall due.
+    pub fn ended(&mut self, ticket: &ScheduledRequest, record: &RequestRecord) -> Option<Request> {
+        self.charge(record);
+        self.in_flight -= 1;
+        self.measured_in_flight -= u64::from(record.phase == Phase::Measured);
+        if record.phase != Phase::Drain {
+            self.awaited -= 1;
+            self.last_awaited_end = self.last_awaited_end.max(record.end);
+        }
+        if record.phase == Phase::Measured && record.succeeded() {
+            self.longest_reply = self.longest_reply.max(record.end - record.start);
+        }
+        let Request { lane, session, turn, turns, .. } = ticket.request;
+        let next = (record.succeeded() && turn + 1 < turns).then(|| self.source.request(lane, session, turn + 1));
+        let due = next.flatten().map(|next| record.end + next.think);
+        let has_left = due.is_some_and(|due| !self.seats.stays(ticket.seat, due));
+        let is_dropped = due.is_some_and(|due| self.is_left_behind(lane, due) || self.is_past_the_load(due));
+        if let Some(next) = next.flatten().filter(|_| !has_left && !is_dropped) {
+            let next = Request { turns, ..next };
+            self.thinking.insert((record.end + next.think, next.id), (next, ticket.seat));
+            return Some(next);
+        }
+        // Other sessions make up for the turns that this one lost, unless they would be a replay's second round,
+        // or another shard's.
+        if lane == RequestStream::Main && self.plan.shape.replay_speed().is_none() && self.plan.shard.is_none() {
+            self.promised -= u64::from(turns - turn - 1);
+        }
+        let free = match self.plan.shape {
+            // A request that timed out behind the cap ended before it had its seat.
+            LoadModel::Open { .. } => record.end.max(ticket.released),
+            _ if has_left => due.unwrap_or(record.end),
+            _ => record.end + record.failure().map_or(Nanos::ZERO, Failure::backoff),
+        };
+        self.seats.release(ticket.seat, free);
+        // An arrival that makes up for lost turns was not waiting all the while.
+        if turn + 1 < turns
+            && matches!(self.plan.length, RunLength::Requests(count) if self.is_sole_room(count, ticket))
+        {
+            self.cursor = self.cursor.max(record.end);
+        }
+        None
+    }
+
+    /// When the run ends, once nothing that counts is left to send or to wait for.
+    pub fn ends_at(&self) -> Option<Nanos> {
+        let grace = if self.in_flight == 0 { Nanos::ZERO } else { DRAIN_GRACE };
+        let last_end = self.last_awaited_end.max(self.others_need_load_until());
+        (self.awaited == 0 && !self.has_more_to_measure()).then_some(last_end + grace)
+    }
+
+    pub fn pulse(&self, now: Nanos) -> Tick {
+        // A shard knows it beforehand.
+        let window_start = self.window_start.filter(|start| *start <= now);
+        Tick { now, phase: self.phase, window_start, in_flight: self.in_flight }
+    }
+
+    /// Ends the run at `now`. Arrivals that were due and never sent become unfinished records.
+    pub fn close(&mut self, now: Nanos, stop: Option<StopReason>, mut unsent: impl FnMut(RequestRecord)) -> RunEnd {
+        // A stop that comes when only the drain is left has cost the run nothing.
+        let stop = stop.filter(|_| self.ends_at().is_none() || self.shared_window_end().is_some_and(|end| now < end));
+        let until = self.cut.map(|(at, _)| at).or(stop.map(|_| now)).unwrap_or(Nanos::MAX);
+        while stop.is_some()
+            && let Some(record) = self.give_up_arrival(now)
+        {
+            unsent(record);
+        }
+        let window = match (self.plan.length, self.window_start.or_else(|| self.fixed_window_start())) {
+            (RunLength::Time(span), Some(from)) if from < until => {
+                // Half a batch is all prefill or all decoding, so a gate's window takes in the whole of its last.
+                let is_gated = matches!(self.plan.shape, LoadModel::Gated { .. });
+                let last_end = if self.awaited == 0 { self.last_awaited_end } else { now };
+                Some(Window { from, to: until.min(if is_gated { last_end.max(from + span) } else { from + span }) })
+            }
+            _ => None,
+        };
+        RunEnd {
+            window,
+            stop: stop.or(self.cut.map(|(_, limit)| limit)),
+            load_stopped: self.load_stopped,
+            spent: self.budget.spent,
+            ..RunEnd::default()
+        }
+    }
+
+    /// The next arrival that counts, if it was due before `now`.
+    fn give_up_arrival(&mut self, now: Nanos) -> Option<RequestRecord> {
+        let phase = self.phase_of_arrival().filter(|_| self.cursor < now)?;
+        let ticket = self.ticket(Next { due: self.cursor, released: now, phase, is_later_turn: false })?;
+        self.advance(&ticket);
+        self.pass_over_others();
+        Some(RequestRecord::begin(&ticket))
+    }
+
+    fn next(&self) -> Option<Next> {
+        let first_turn = self.seats.next_free().and_then(|free| {
+            let released = free.max(self.cursor);
+            let due = if self.plan.shape.rate().is_some() { self.cursor } else { released };
+            Some(Next { due, released, phase: self.phase_at(due)?, is_later_turn: false })
+        });
+        let later_turn = self.thinking.first_key_value().and_then(|(&(due, _), (request, _))| {
+            let phase = match (self.plan.length, request.lane) {
+                (RunLength::Time(_), _) if self.is_before_shared_window(due) => Phase::Warmup,
+                (RunLength::Time(_), _) => self.phase_at(due)?,
+                (RunLength::Requests(_), RequestStream::Warmup) => Phase::Warmup,
+                (RunLength::Requests(_), RequestStream::Main) => Phase::Measured,
+            };
+            Some(Next { due, released: due, phase, is_later_turn: true })
+        });
+        later_turn.into_iter().chain(first_turn).min_by_key(|next| next.released).filter(|_| !self.is_exhausted)
+    }
+
+    fn is_warming(&self, due: Nanos) -> bool {
+        match self.plan.warmup {
+            RunLength::Requests(count) => self.warmup_requests < count,
+            RunLength::Time(span) => due < span,
+        }
+    }
+
+    /// A set number of requests is the same in every run only if the warm-up's sessions end with it.
+    fn is_left_behind(&self, lane: RequestStream, due: Nanos) -> bool {
+        lane == RequestStream::Warmup && matches!(self.plan.length, RunLength::Requests(_)) && !self.is_warming(due)
+    }
+
+    /// Whether the turns that `ticket`'s session lost are all that is missing of `count`.
+    fn is_sole_room(&self, count: u64, ticket: &ScheduledRequest) -> bool {
+        let Request { lane, turn, turns, .. } = ticket.request;
+        lane == RequestStream::Main && self.plan.shard.is_none() && self.promised + u64::from(turns - turn - 1) == count
+    }
+
+    /// The phase of a session that begins at `due`, or by the clock of any request. `None` where there is to be none.
+    fn phase_at(&self, due: Nanos) -> Option<Phase> {
+        let has_waiting_arrival = || self.phase_of_arrival().is_some();
+        self.counted_phase_at(due).or_else(|| match self.plan.length {
+            _ if self.load_stopped.is_some() => None,
+            RunLength::Time(_) if self.measured_in_flight > 0 || has_waiting_arrival() => Some(Phase::Drain),
+            RunLength::Time(_) if due < self.others_need_load_until() => Some(Phase::Drain),
+            _ => None,
+        })
+    }
+
+    fn counted_phase_at(&self, due: Nanos) -> Option<Phase> {
+        match self.plan.length {
+            _ if self.is_warming(due) => Some(Phase::Warmup),
+            RunLength::Requests(count) => (self.promised < count).then_some(Phase::Measured),
+            RunLength::Time(span) => (due < self.window_start_for(due) + span).then_some(Phase::Measured),
+        }
+    }
+
+    /// Of an open loop's next arrival, if it counts. It may be waiting for a seat.
+    fn phase_of_arrival(&self) -> Option<Phase> {
+        self.plan.shape.rate().filter(|_| !self.is_exhausted).and_then(|_| self.counted_phase_at(self.cursor))
+    }
+
+    /// A closed loop's window opens by the clock. Others open with a request, so that arrivals keep their offsets.
+    fn fixed_window_start(&self) -> Option<Nanos> {
+        match (self.plan.shape, self.plan.warmup) {
+            (LoadModel::Closed { .. }, RunLength::Time(span)) => Some(span),
+            (LoadModel::Closed { .. }, RunLength::Requests(0)) if self.plan.shard.is_some() => Some(Nanos::ZERO),
+            _ => None,
+        }
+    }
+
+    fn window_start_for(&self, due: Nanos) -> Nanos {
+        self.window_start.or_else(|| self.fixed_window_start()).unwrap_or(due)
+    }
+
+    fn has_more_to_measure(&self) -> bool {
+        self.phase_of_arrival().is_some() || self.next().is_some_and(|next| next.phase != Phase::Drain)
+    }
+
+    /// `None` where the source has run out.
+    fn ticket(&self, Next { due, released, phase, is_later_turn }: Next) -> Option<ScheduledRequest> {
+        if is_later_turn {
+            let (_, &(request, seat)) = self.thinking.first_key_value()?;
+            return Some(ScheduledRequest { request, phase, due, released, seat });
+        }
+        let mut request = self.source.request(phase.lane(), self.begun[phase.lane() as usize], 0)?;
+        if let (RunLength::Requests(count), Phase::Measured) = (self.plan.length, phase) {
+            request.turns = u64::from(request.turns).min(count - self.promised) as u32;
+        }
+        Some(ScheduledRequest { request, phase, due, released, seat: 0 })
+    }
+
+    fn exhaust(&mut self, next: Next, why: StopReason) -> Option<ScheduledRequest> {
+        self.cut = self.has_more_to_measure().then_some((next.due, why));
+        self.load_stopped = self.load_stopped.or(self.cut.is_none().then_some(next.released));
+        self.is_exhausted = true;
+        None
+    }
+
+    fn advance(&mut self, ticket: &ScheduledRequest) {
+        let ScheduledRequest { request, phase, due, .. } = *ticket;
+        self.phase = phase;
+        self.count(ticket);
+        if phase != Phase::Warmup {
+            self.open_window(due);
+        }
+        if request.turn == 0 {
+            self.cursor = due + self.gap_after(due, request.gap);
+        }
+    }
+
+    fn count(&mut self, &ScheduledRequest { request, phase, .. }: &ScheduledRequest) {
+        // A shard can't know when another's later turns are sent.
+        self.warmup_requests += u64::from(phase == Phase::Warmup && (request.turn == 0 || self.plan.shard.is_none()));
+        if request.turn == 0 {
+            self.begun[request.lane as usize] += 1;
+            self.promised += if request.lane == RequestStream::Main { request.turns.into() } else { 0 };
+        }
+    }
+
+    /// Unless it is open.
+    fn open_window(&mut self, due: Nanos) {
+        if self.window_start.is_none() {
+            self.window_start = Some(self.window_start_for(due));
+            self.seats.window_opens(self.window_start_for(due));
+        }
+    }
+
+    /// `gap` is that of the shape's own rate, which is a course's highest.
+    fn gap_after(&self, due: Nanos, gap: Nanos) -> Nanos {
+        let (Some(course), RunLength::Time(span)) = (&self.plan.course, self.plan.length) else { return gap };
+        let arrivals = gap.secs() * course.peak();
+        match self.window_start {
+            _ if gap.is_zero() => gap,
+            Some(start) => course.time_for(arrivals, due - start, span),
+            None => Nanos::from_secs_f64(arrivals / course.first()),
+        }
+    }
+
+    /// Follows the last request of a warm-up that is counted in requests.
+    fn end_warmup(&mut self, at: Nanos) {
+        // A batch never mixes warm-up and measured requests.
+        self.seats.close_batch();
+        if self.is_left_behind(RequestStream::Warmup, at) {
+            std::mem::take(&mut self.thinking).into_values().for_each(|(_, seat)| self.seats.release(seat, at));
+        }
+    }
+}

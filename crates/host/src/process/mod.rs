@@ -1,0 +1,30 @@
+//! Starts servers and hooks, and leaves nothing of them running, however this process ends.
+//!
+//! Every command runs under a keeper: this program again, in a session of its own, which adopts the command's orphans.
+//! When the pipe from its parent closes, by intent or by death, it runs any last command and ends all that is below it.
+//! Each [`Server`] has a keeper. The hooks of a [`Supervisor`] share one, whose last command is the teardown.
+
+mod dir_lock;
+mod handle;
+mod hook_output;
+mod job;
+mod launcher;
+mod log;
+mod outcome;
+mod port;
+mod processes;
+mod supervisor;
+mod tree;
+
+pub use dir_lock::DirLock;
+pub use job::{Hook, Job};
+pub use launcher::{Server, Supervisor};
+pub use log::{log_tail, scrub};
+pub use outcome::{HookOutcome, Leak, LeakKind, ProcessExit, ShutdownReport};
+pub use port::free_port;
+pub use supervisor::keep;
+
+/// A command that could not be started or followed. One that ran and failed has an [`ProcessExit`].
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct LaunchError(pub String);

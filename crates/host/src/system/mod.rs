@@ -1,0 +1,17 @@
+//! The machines at both ends: their hardware, limits and software.
+
+mod hash;
+mod image;
+mod machine;
+mod model_size;
+pub(crate) mod port_owner;
+mod provenance;
+mod requirements;
+mod rlimit;
+
+pub use hash::hash_file;
+pub use machine::machine;
+pub use model_size::{PrecisionOverride, read_footprint};
+pub use provenance::{LaunchInfo, ProvenanceInputs, ServerLocation, own_command, record_arguments, whereabouts};
+pub use requirements::{DriverVersion, HostRequirements};
+pub use rlimit::{SPARE_DESCRIPTORS, TooFewDescriptors, reserve_descriptors};

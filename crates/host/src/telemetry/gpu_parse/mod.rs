@@ -1,0 +1,69 @@
+//! What a GPU's tools print, to readings. Every format is first brought to named fields.
+
+mod fields;
+mod formats;
+
+use std::collections::BTreeMap;
+
+use tailmark_core::{GpuReading, Nanos};
+use tailmark_util::redact;
+use tailmark_util::text::printable;
+
+use crate::Shell;
+use crate::telemetry::Sampler;
+
+const MAX_GPUS: usize = 1024;
+/// Rows without a name for their GPU are a log of one, past the size of any host.
+const MAX_UNNAMED: usize = 16;
+const COMMAND_LIMIT: Nanos = Nanos::from_secs(10);
+
+/// Reads nvidia-smi's and amd-smi's output, and the pages of dcgm-exporter and Triton.
+pub fn parse_readings(text: &str) -> Result<Vec<GpuReading>, String> {
+    let listed = formats::split(text.trim_start_matches('\u{feff}'))?;
+    let too_many = |most| format!("it lists over {most} GPUs; print one reading, with each GPU's index");
+    if listed.len() > MAX_GPUS {
+        return Err(too_many(MAX_GPUS));
+    }
+    // `amd-smi metric` names no GPU; `amd-smi static` does, in a listing of its own.
+    let names: BTreeMap<_, _> = listed.iter().filter_map(|gpu| gpu.index().zip(gpu.name())).collect();
+    let listed: Vec<_> =
+        listed.iter().map(|gpu| (gpu, gpu.reading())).filter(|(_, it)| *it != <_>::default()).collect();
+    let is_unnamed = listed.iter().all(|(gpu, _)| gpu.index().or(gpu.uuid()).is_none());
+    if is_unnamed && listed.len() > MAX_UNNAMED {
+        return Err(too_many(MAX_UNNAMED));
+    }
+    let mut gpus: Vec<(Option<&str>, GpuReading)> = Vec::new();
+    for (gpu, reading) in listed {
+        let reading = GpuReading { name: gpu.name().or_else(|| names.get(gpu.index()?).cloned()), ..reading };
+        let (uuid, id) = (gpu.uuid(), gpu.index().map_or_else(|| gpus.len().to_string(), |it| printable(it, 60)));
+        match gpus.iter_mut().find(|(its_uuid, it)| it.id == id || (uuid.is_some() && *its_uuid == uuid)) {
+            None => gpus.push((uuid, GpuReading { id, ..reading })),
+            // A later reading of the same GPU.
+            Some((its_uuid, it)) if uuid.is_some() && *its_uuid == uuid => {
+                *it = GpuReading { id: it.id.clone(), ..reading }
+            }
+            Some(_) => {
+                return Err(format!("it lists GPU {id} twice; print one reading, and give each host its own source"));
+            }
+        }
+    }
+    let advice = "it shows no GPU's figures; expected those of nvidia-smi (CSV needs its header), amd-smi metric or dcgm-exporter";
+    Some(gpus.into_iter().map(|(_, gpu)| gpu).collect::<Vec<_>>()).filter(|gpus| !gpus.is_empty()).ok_or(advice.into())
+}
+
+/// Runs a user's shell `command` for each reading.
+pub fn gpu_command(command: &str) -> Sampler<Vec<GpuReading>> {
+    let (command, shell) = (command.to_string(), Shell::here().within(COMMAND_LIMIT));
+    Box::new(move || {
+        let advice = "it must print one reading and end, so leave out -l and -w";
+        let mut output = shell.run_tethered(&command).map_err(|why| format!("the command {why}; {advice}"))?;
+        let readings = parse_readings(&output.stdout);
+        // nvidia-smi may print its figures and still fail over some lesser matter.
+        if readings.is_ok() || output.code == Some(0) {
+            return readings;
+        }
+        let secrets = redact::command(&command).secrets;
+        [output.stdout, output.stderr] = [&output.stdout, &output.stderr].map(|text| redact::hide(text, &secrets));
+        Err(format!("the command failed: {}", output.complaint()))
+    })
+}

@@ -1,0 +1,246 @@
+//! Samples engines and GPUs while a backend runs.
+//!
+//! Each source is read on a thread of its own that nothing ever joins, so one that hangs holds up neither the run nor
+//! the other sources.
+
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use tailmark_core::{
+    Backend, BackendError, EngineReading, GpuReading, Nanos, Observer, RequestRecord, RequestSource, RunEnd, RunInput,
+    Start, StopReason, TelemetrySample, TelemetryValue, Tick,
+};
+
+use crate::telemetry::SharedHost;
+
+/// For the engines' readings just before and after a run.
+const TIMEOUT: Duration = Duration::from_secs(1);
+const SILENT: &str = "it gave no answer during the run";
+
+/// Takes one reading, or says why it can't.
+pub type Sampler<T> = Box<dyn FnMut() -> Result<T, String> + Send>;
+
+pub struct WithTelemetry<B> {
+    backend: B,
+    engines: Vec<Sender<Order>>,
+    gpus: Vec<Sender<Order>>,
+    host: Option<SharedHost>,
+}
+
+/// Each takes the place of the one before.
+enum Order {
+    Once(Sender<Taken>),
+    Follow(Sender<Taken>, Nanos),
+    Rest,
+}
+
+struct Taken {
+    at: Instant,
+    source: u16,
+    reading: TelemetryValue,
+}
+
+impl<B> WithTelemetry<B> {
+    pub fn new(backend: B, engines: Vec<Sampler<EngineReading>>, gpus: Vec<Sampler<Vec<GpuReading>>>) -> Self {
+        let engines = (0..).zip(engines).map(|(source, mut read): (_, Sampler<_>)| {
+            spawn(source, move || read().map_or_else(TelemetryValue::NoEngine, TelemetryValue::Engine))
+        });
+        let gpus = (0..).zip(gpus).map(|(source, mut read): (_, Sampler<_>)| {
+            spawn(source, move || read().map_or_else(TelemetryValue::NoGpus, TelemetryValue::Gpus))
+        });
+        Self { backend, engines: engines.collect(), gpus: gpus.collect(), host: None }
+    }
+
+    /// Records the CPU use of `host` over each run too.
+    pub fn on(self, host: Option<SharedHost>) -> Self {
+        Self { host, ..self }
+    }
+
+    /// From those that answer in time.
+    fn read_engines(&self) -> Vec<Taken> {
+        let (sender, answers) = mpsc::channel();
+        tell(&self.engines, || Order::Once(sender.clone()));
+        drop(sender);
+        let deadline = Instant::now() + TIMEOUT;
+        std::iter::from_fn(|| answers.recv_timeout(deadline.saturating_duration_since(Instant::now())).ok()).collect()
+    }
+}
+
+fn tell(sources: &[Sender<Order>], order: impl Fn() -> Order) {
+    for source in sources {
+        // A source whose thread has died is a silent one.
+        let _ = source.send(order());
+    }
+}
+
+fn spawn(source: u16, read: impl FnMut() -> TelemetryValue + Send + 'static) -> Sender<Order> {
+    let (orders, inbox) = mpsc::channel();
+    // So is one that gets no thread.
+    let _ = thread::Builder::new().name("telemetry".into()).spawn(move || obey(&inbox, source, read));
+    orders
+}
+
+fn obey(inbox: &Receiver<Order>, source: u16, mut read: impl FnMut() -> TelemetryValue) {
+    let mut take = |sender: &Sender<Taken>| {
+        let reading = read();
+        // Whoever asked may have stopped waiting.
+        let _ = sender.send(Taken { at: Instant::now(), source, reading });
+    };
+    let mut next = inbox.recv().ok();
+    while let Some(order) = next {
+        next = match inbox.try_iter().last().unwrap_or(order) {
+            Order::Follow(sender, period) => follow(inbox, period, || take(&sender)),
+            Order::Once(sender) => {
+                take(&sender);
+                drop(sender);
+                inbox.recv().ok()
+            }
+            Order::Rest => inbox.recv().ok(),
+        };
+    }
+}
+
+/// Until the next order, which it gives.
+fn follow(inbox: &Receiver<Order>, period: Nanos, mut take: impl FnMut()) -> Option<Order> {
+    let (mut number, mut took) = (0, Nanos::ZERO);
+    loop {
+        let wait = TelemetrySample::wait_after(number, period);
+        // A source that is slow to answer is left alone for a while all the same.
+        match inbox.recv_timeout((wait - took).max(Nanos(wait.0 / 4)).into()) {
+            Err(RecvTimeoutError::Timeout) => {}
+            outcome => return outcome.ok(),
+        }
+        let began = Instant::now();
+        take();
+        (number, took) = (number + 1, began.elapsed().into());
+    }
+}
+
+impl<B: Backend> WithTelemetry<B> {
+    fn run_sampled(
+        &mut self,
+        order: &RunInput,
+        source: &dyn RequestSource,
+        observer: &mut dyn Observer,
+    ) -> Result<RunEnd, BackendError> {
+        let Some(period) = order.plan.telemetry.sampling_period() else {
+            return self.backend.run(order, source, observer);
+        };
+        let (sender, readings) = mpsc::channel();
+        let start = || {
+            let follow = || Order::Follow(sender.clone(), period);
+            tell(&self.engines, follow);
+            tell(&self.gpus, follow);
+        };
+        let heard = [self.engines.len(), self.gpus.len()].map(|count| vec![false; count]);
+        let mut tap = TelemetryObserver { observer, start: &start, readings, origin: None, heard };
+        self.read_engines().into_iter().for_each(|taken| tap.pass(taken));
+        let outcome = self.backend.run(order, source, &mut tap);
+        tell(&self.gpus, || Order::Rest);
+        let last = self.read_engines();
+        tap.drain();
+        last.into_iter().for_each(|taken| tap.pass(taken));
+        tap.report_silence();
+        outcome
+    }
+}
+
+impl<B: Backend> Backend for WithTelemetry<B> {
+    fn run(
+        &mut self,
+        order: &RunInput,
+        source: &dyn RequestSource,
+        observer: &mut dyn Observer,
+    ) -> Result<RunEnd, BackendError> {
+        let before = self.host.as_ref().and_then(SharedHost::ticks);
+        let mut end = self.run_sampled(order, source, observer)?;
+        if let Some(client) = &mut end.client {
+            client.host = before.and_then(|before| self.host.as_ref()?.ticks()?.since(&before));
+        }
+        Ok(end)
+    }
+
+    fn server_change(&self) -> Option<String> {
+        self.backend.server_change()
+    }
+
+    fn pause(&mut self, span: Nanos) {
+        self.backend.pause(span);
+    }
+
+    fn reset_cache(&mut self) -> Result<(), BackendError> {
+        self.backend.reset_cache()
+    }
+
+    fn elapsed(&self) -> Nanos {
+        self.backend.elapsed()
+    }
+
+    fn time_until(&self, time: jiff::Timestamp) -> Nanos {
+        self.backend.time_until(time)
+    }
+
+    fn outstanding(&mut self) -> Option<u64> {
+        let held = |taken: &Taken| match taken.reading {
+            TelemetryValue::Engine(EngineReading { running, waiting, .. }) => Some((running? + waiting?).ceil() as u64),
+            _ => None,
+        };
+        let answers = Some(self.read_engines()).filter(|all| !all.is_empty() && all.len() == self.engines.len())?;
+        answers.iter().map(held).try_fold(0u64, |total, held| Some(total.saturating_add(held?)))
+    }
+}
+
+/// Stands between a run and its observer, and hands that the readings too.
+struct TelemetryObserver<'a> {
+    observer: &'a mut dyn Observer,
+    start: &'a dyn Fn(),
+    readings: Receiver<Taken>,
+    origin: Option<Instant>,
+    /// Of the engines and of the GPUs: the sources that have answered.
+    heard: [Vec<bool>; 2],
+}
+
+impl TelemetryObserver<'_> {
+    fn pass(&mut self, Taken { at, source, reading }: Taken) {
+        let is_of_gpus = matches!(reading, TelemetryValue::Gpus(_) | TelemetryValue::NoGpus(_));
+        self.heard[usize::from(is_of_gpus)][usize::from(source)] = true;
+        let at = self.origin.map_or(Nanos::ZERO, |origin| at.saturating_duration_since(origin).into());
+        self.observer.sample(TelemetrySample { at, source, reading });
+    }
+
+    fn drain(&mut self) {
+        while let Ok(taken) = self.readings.try_recv() {
+            self.pass(taken);
+        }
+    }
+
+    fn report_silence(&mut self) {
+        for (heard, failure) in self.heard.clone().into_iter().zip([TelemetryValue::NoEngine, TelemetryValue::NoGpus]) {
+            for (source, _) in (0..).zip(heard).filter(|(_, is_heard)| !is_heard) {
+                self.pass(Taken { at: Instant::now(), source, reading: failure(SILENT.into()) });
+            }
+        }
+    }
+}
+
+impl Observer for TelemetryObserver<'_> {
+    fn start(&mut self) -> Start {
+        self.observer.start()
+    }
+
+    fn began(&mut self, now: Nanos) {
+        self.origin = Instant::now().checked_sub(now.into());
+        (self.start)();
+        self.observer.began(now);
+    }
+
+    fn record(&mut self, record: RequestRecord) {
+        self.observer.record(record);
+    }
+
+    fn pulse(&mut self, pulse: Tick) -> Option<StopReason> {
+        self.drain();
+        self.observer.pulse(pulse)
+    }
+}

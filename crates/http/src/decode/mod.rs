@@ -1,0 +1,27 @@
+//! Bytes in, a reply out. Nothing here does I/O or reads a clock, and a chunk of output allocates nothing.
+
+mod api;
+mod chunks;
+mod fast_path;
+mod http1;
+mod pace;
+mod reply;
+mod sse;
+mod transcript;
+
+pub use api::error_message;
+pub(crate) use http1::{HEAD_LIMIT, NEEDS_HTTP2, head_too_large, speaks_tls};
+pub use http1::{Head, Http1Event, Http1Parser};
+pub use reply::{DecodeProgress, FinishSeen, ReplyText, ResponseDecoder};
+
+/// The most bytes in one event, or in a reply that comes whole.
+pub const EVENT_LIMIT: usize = 16 << 20;
+
+fn too_large(what: &str, limit: impl std::fmt::Display) -> tailmark_core::Failure {
+    tailmark_core::Failure::new(tailmark_core::ErrorKind::TooLarge, format!("{what} passed the limit of {limit}"))
+}
+
+/// The beginning of some bytes, for a message.
+fn excerpt(bytes: &[u8]) -> std::borrow::Cow<'_, str> {
+    String::from_utf8_lossy(bytes[..bytes.len().min(4096)].trim_ascii())
+}

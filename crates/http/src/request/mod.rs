@@ -1,0 +1,105 @@
+//! The bytes of a request of the load.
+
+mod messages;
+
+use std::io::Write;
+
+use memchr::memmem;
+use serde_json::{Map, Value};
+use tailmark_core::{Api, Prompt, PromptBody, Request, Target};
+use tailmark_util::redact;
+
+use crate::net::Connector;
+
+const ID_HEADER: &str = "x-request-id";
+const STREAM_OPTIONS: &str = "stream_options";
+/// Makes a server write on to the limit.
+const FORCING: &str = "ignore_eos";
+
+/// What differs from one request to the next, beside its prompt.
+pub(crate) struct Details<'a> {
+    pub id: Option<&'a str>,
+    pub model: Option<u16>,
+    pub output_tokens: u32,
+    pub may_end_early: bool,
+    pub stream: bool,
+}
+
+impl<'a> Details<'a> {
+    pub fn of(request: &Request, id: &'a str) -> Self {
+        let Request { model, output_tokens, may_end_early, stream, .. } = *request;
+        Self { id: Some(id), model, output_tokens, may_end_early, stream }
+    }
+}
+
+/// What all requests to one server have in common.
+pub(crate) struct Template<'a> {
+    target: &'a Target,
+    head: String,
+    /// False where the user gave an id of their own.
+    has_id: bool,
+}
+
+impl<'a> Template<'a> {
+    pub fn new(route: &Connector, target: &'a Target) -> Self {
+        let path = match target.api {
+            Api::Chat => "/chat/completions",
+            Api::Completions => "/completions",
+            Api::Responses => "/responses",
+            Api::Messages => "/messages",
+            Api::Embeddings => "/embeddings",
+        };
+        let has_id = !target.headers.iter().any(|name| name == ID_HEADER);
+        Self { target, head: route.head("POST", &route.endpoint.api_path(path)), has_id }
+    }
+
+    pub fn fill(&self, prompt: Prompt, details: &Details) -> Vec<u8> {
+        let body = Value::from(self.body(prompt, details)).to_string();
+        let id = details.id.filter(|_| self.has_id).map(|id| format!("{ID_HEADER}: {id}\r\n")).unwrap_or_default();
+        let mut request = Vec::with_capacity(self.head.len() + id.len() + body.len() + 16);
+        write!(request, "{}{}\r\n{id}\r\n{body}", self.head, body.len()).expect("memory takes any write");
+        request
+    }
+
+    fn body(&self, prompt: Prompt, details: &Details) -> Map<String, Value> {
+        let target = self.target;
+        let model =
+            details.model.and_then(|at| target.models.get(usize::from(at))).map_or(&target.model, |it| &it.name);
+        let mut body = Map::with_capacity(target.body.len() + prompt.fields.len() + 5);
+        body.insert("model".into(), model.as_str().into());
+        match (prompt.wording, target.api) {
+            (PromptBody::Text(text), Api::Chat | Api::Messages) => {
+                messages::put(vec![serde_json::json!({ "role": "user", "content": text })], target.api, &mut body);
+            }
+            (PromptBody::Text(text), api) => drop(body.insert(messages::field_of(api).into(), text.into())),
+            (PromptBody::Messages(all), api) => messages::put(all, api, &mut body),
+        }
+        if target.api.generates() {
+            body.insert("stream".into(), details.stream.into());
+        }
+        let is_the_users = |name: &String| target.chosen.contains(name);
+        let applies = |name: &String| match name.as_str() {
+            STREAM_OPTIONS => details.stream,
+            FORCING => !details.may_end_early || is_the_users(name),
+            _ => true,
+        };
+        body.extend(
+            target.body.iter().filter(|(name, _)| applies(name)).map(|(name, value)| (name.clone(), value.clone())),
+        );
+        body.extend(prompt.fields.into_iter().filter(|(name, _)| !is_the_users(name)));
+        if target.api.generates() {
+            body.insert(target.limit_field.to_string(), details.output_tokens.into());
+        }
+        body
+    }
+}
+
+/// A server's message without what it repeats of the request's prompt, which is a user's own text.
+pub(crate) fn without_echo(message: &str, request: &[u8]) -> String {
+    let start = ["messages", "prompt", "input", "system"]
+        .map(|field| memmem::find(request, format!(",\"{field}\":").as_bytes()));
+    let end = memmem::rfind(request, b",\"stream\":").unwrap_or(request.len());
+    let prompt = request.get(start.into_iter().flatten().min().unwrap_or(0)..end).unwrap_or(request);
+    // A field's name is no part of the text that follows it.
+    redact::without_prompt(message, &String::from_utf8_lossy(prompt).replace("\":\"", "\u{fffd}"))
+}

@@ -1,0 +1,142 @@
+//! Writes requests before they are due.
+
+use tailmark_core::{BackendError, Plan, Request, RequestSource, RequestStream, RunLength};
+
+use super::in_flight::Prepared;
+use super::shared::{SharedState, State, Unwritten};
+use crate::request::{Details, Template};
+
+const MIN_READY: usize = 16;
+/// Large requests shorten the queue, so that it holds about this many bytes at most.
+const MAX_BYTES_READY: usize = 256 << 20;
+const BYTES_PER_TOKEN: usize = 8;
+/// The feeder wakes for at most this many requests, so that on a shared core it never holds up a send for long.
+const BATCH: usize = 16;
+
+pub(super) struct Feeder<'a> {
+    board: &'a SharedState<'a>,
+    source: &'a dyn RequestSource,
+    /// By replica.
+    templates: Vec<Template<'a>>,
+    tag: &'a str,
+    can_count: bool,
+    depth: usize,
+    /// By lane. `None` once the source has no more.
+    next_session: [Option<u64>; 2],
+}
+
+/// Of a first turn, on the high side of the usual.
+fn request_bytes(plan: &Plan) -> usize {
+    let tokens = (plan.most_tokens().0 as usize).min(4 * plan.mean_tokens().0 as usize) + 100;
+    let pixels = plan.images.map_or(0, |it| it.count.get() as usize * (it.size.width * it.size.height) as usize);
+    (BYTES_PER_TOKEN * tokens + pixels / 4).max(plan.corpus.as_ref().map_or(0, |corpus| corpus.most_bytes as usize / 4))
+}
+
+impl<'a> Feeder<'a> {
+    pub fn new(board: &'a SharedState<'a>, source: &'a dyn RequestSource, tag: &'a str) -> Self {
+        let plan = board.plan;
+        let wanted =
+            if board.shape.rate().is_some() { plan.burst() } else { board.shape.width().unwrap_or(0) as usize };
+        let depth = (wanted + MIN_READY).min(MAX_BYTES_READY / request_bytes(plan)).max(2);
+        board.lock().low_water = depth - (depth / 2).min(BATCH);
+        let templates =
+            board.setting.replicas.iter().map(|replica| Template::new(replica.route, &plan.target)).collect();
+        Self {
+            board,
+            source,
+            templates,
+            tag,
+            can_count: source.count_tokens("").is_some(),
+            depth,
+            next_session: [None; 2],
+        }
+    }
+
+    pub fn run(&mut self) -> Result<(), BackendError> {
+        let _ending = self.board.end_on_drop();
+        while !self.board.is_over() {
+            let has_work = |it: &State| !it.unwritten.is_empty() || self.emptiest_lane(it, it.low_water + 1).is_some();
+            self.board.wait_for_hunger(has_work);
+            self.fill()?;
+        }
+        Ok(())
+    }
+
+    /// Begins anew where the schedule stands.
+    pub fn prime(&mut self) -> Result<(), BackendError> {
+        let mut state = self.board.lock();
+        state.ready = Default::default();
+        self.next_session =
+            [RequestStream::Warmup, RequestStream::Main].map(|lane| self.own_from(state.schedule.next_session(lane)));
+        drop(state);
+        self.fill()
+    }
+
+    fn fill(&mut self) -> Result<(), BackendError> {
+        while !self.board.is_over() {
+            let mut state = self.board.lock();
+            // A later turn may be due already.
+            let (unwritten, lane) = (state.unwritten.pop_front(), self.emptiest_lane(&state, self.depth));
+            let unwanted =
+                state.warmup_is_over.then(|| std::mem::take(&mut state.ready[RequestStream::Warmup as usize]));
+            drop((state, unwanted));
+            match (unwritten, lane) {
+                (Some(unwritten), _) => self.write_later_turn(unwritten)?,
+                (None, Some(lane)) => self.write_first_turn(lane)?,
+                (None, None) => break,
+            }
+        }
+        Ok(())
+    }
+
+    fn write_first_turn(&mut self, lane: RequestStream) -> Result<(), BackendError> {
+        let request = self.next_session[lane as usize].and_then(|session| self.source.request(lane, session, 0));
+        self.next_session[lane as usize] = request.and_then(|request| self.own_from(request.session + 1));
+        if let Some(request) = request {
+            let prepared = self.prepare(&request, Vec::new())?;
+            self.board.lock().ready[lane as usize].push_back(prepared);
+        }
+        Ok(())
+    }
+
+    fn own_from(&self, session: u64) -> Option<u64> {
+        (session..).find(|session| self.board.plan.owns(*session))
+    }
+
+    fn write_later_turn(&self, unwritten: Unwritten) -> Result<(), BackendError> {
+        let Unwritten { request, earlier_replies: mut replies, last_reply } = unwritten;
+        replies.push(last_reply.and_then(|text| text.answer()).unwrap_or_default());
+        let prepared = self.prepare(&request, replies)?;
+        self.board.lock().ready_turns.insert(request.id, prepared);
+        Ok(())
+    }
+
+    fn prepare(&self, request: &Request, replies: Vec<String>) -> Result<Prepared, BackendError> {
+        let prompt = self.source.render(request, &replies)?;
+        let id = format!("{}-{}{}", self.tag, if request.lane == RequestStream::Warmup { "w" } else { "" }, request.id);
+        let template = &self.templates[request.replica.map_or(0, usize::from)];
+        Ok(Prepared {
+            id: request.id,
+            local_prompt_tokens: prompt.tokens,
+            bytes: template.fill(prompt, &Details::of(request, &id)),
+            keeps_text: self.can_count || request.has_next_turn(),
+            replies,
+        })
+    }
+
+    /// Of the lanes that have more to send and fewer than `level` ready.
+    fn emptiest_lane(&self, state: &State, level: usize) -> Option<RequestStream> {
+        let plan = self.board.plan;
+        let has_more = |lane: RequestStream, extent| match (self.next_session[lane as usize], extent) {
+            _ if lane == RequestStream::Warmup && state.warmup_is_over => false,
+            (Some(session), RunLength::Requests(count)) => session < count,
+            (session, _) => session.is_some(),
+        };
+        let ready = |lane: &RequestStream| state.ready[*lane as usize].len();
+        let lanes = [(RequestStream::Warmup, plan.warmup), (RequestStream::Main, plan.length)].into_iter();
+        lanes
+            .filter(|(lane, extent)| has_more(*lane, *extent) && ready(lane) < level)
+            .map(|(lane, _)| lane)
+            .min_by_key(ready)
+    }
+}

@@ -1,0 +1,272 @@
+//! What a run's threads share: the schedule, the requests that are ready, and the records that are finished.
+
+use std::collections::{HashMap, VecDeque};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use std::sync::{Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::Instant;
+
+use mio::Waker;
+use tailmark_core::{
+    LoadModel, Nanos, Outcome, Plan, Request, RequestSource, RequestStream, RunInput, Schedule, ScheduledRequest, Tick,
+};
+
+use super::Setting;
+use super::in_flight::{Finished, Prepared};
+use crate::decode::ReplyText;
+
+/// A thread that has its share leaves an arrival to the others for this long.
+const COURTESY: Nanos = Nanos::from_micros(300);
+/// How soon to look again when the feeder is behind.
+const FEEDER_WAIT: Nanos = Nanos::from_micros(200);
+
+pub(super) struct SharedState<'a> {
+    pub setting: Setting<'a>,
+    pub plan: &'a Plan,
+    /// This client's part of the plan's.
+    pub shape: LoadModel,
+    state: Mutex<State<'a>>,
+    hunger: Condvar,
+    ending: Condvar,
+    over: AtomicBool,
+    origin: OnceLock<Instant>,
+    /// The first I/O threads that have yet to open their connections, and the main thread.
+    unready: AtomicUsize,
+    threads: AtomicUsize,
+    seats: Vec<WorkerHandle>,
+}
+
+pub(super) struct State<'a> {
+    pub schedule: Schedule<'a>,
+    /// First turns, by lane and in their order.
+    pub ready: [VecDeque<Prepared>; 2],
+    /// Later turns, by id.
+    pub ready_turns: HashMap<u64, Prepared>,
+    /// Later turns that the feeder has yet to write.
+    pub unwritten: VecDeque<Unwritten>,
+    /// The feeder is woken when a lane falls to this.
+    pub low_water: usize,
+    pub warmup_is_over: bool,
+    finished: Vec<Finished>,
+}
+
+pub(super) struct Unwritten {
+    pub request: Request,
+    pub earlier_replies: Vec<String>,
+    pub last_reply: Option<ReplyText>,
+}
+
+#[derive(Default)]
+struct WorkerHandle {
+    waker: OnceLock<Waker>,
+    cpu_time: AtomicU64,
+}
+
+/// What an I/O thread should do next.
+pub(super) enum Turn {
+    Send(ScheduledRequest, Prepared),
+    WaitUntil(Nanos),
+}
+
+pub(super) struct EndOnDrop<'b, 'a>(&'b SharedState<'a>);
+
+impl Drop for EndOnDrop<'_, '_> {
+    fn drop(&mut self) {
+        self.0.end();
+    }
+}
+
+impl<'a> SharedState<'a> {
+    pub fn new(
+        setting: Setting<'a>,
+        order: &RunInput<'a>,
+        source: &'a dyn RequestSource,
+        threads: usize,
+        most: usize,
+    ) -> Self {
+        let state = State {
+            schedule: Schedule::new(order, source),
+            ready: Default::default(),
+            ready_turns: HashMap::new(),
+            unwritten: VecDeque::new(),
+            low_water: 0,
+            warmup_is_over: order.plan.warmup.is_empty(),
+            finished: Vec::new(),
+        };
+        Self {
+            setting,
+            plan: order.plan,
+            shape: order.plan.own_shape(),
+            state: Mutex::new(state),
+            hunger: Condvar::new(),
+            ending: Condvar::new(),
+            over: AtomicBool::new(false),
+            origin: OnceLock::new(),
+            unready: AtomicUsize::new(threads + 1),
+            threads: AtomicUsize::new(threads),
+            seats: (0..most).map(|_| WorkerHandle::default()).collect(),
+        }
+    }
+
+    pub fn lock(&self) -> MutexGuard<'_, State<'a>> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn threads(&self) -> usize {
+        self.threads.load(Relaxed)
+    }
+
+    pub fn seat(&self, seat: usize, waker: Waker) {
+        let _ = self.seats[seat].waker.set(waker);
+    }
+
+    /// A later thread gets work from here on.
+    pub fn join(&self, seat: usize) -> Instant {
+        self.threads.fetch_max(seat + 1, Relaxed);
+        self.wait_for_start()
+    }
+
+    /// Until only the main thread has yet to wait for the start.
+    pub fn wait_for_connections(&self) {
+        while self.unready.load(Relaxed) > 1 && !self.wait_for_end(Nanos::from_millis(1)) {}
+    }
+
+    pub fn start_at(&self, origin: Instant) {
+        self.origin.get_or_init(|| origin);
+    }
+
+    /// Unless a time was set, the clock starts when the last of the first threads waits here.
+    pub fn wait_for_start(&self) -> Instant {
+        if self.origin.get().is_none() && self.unready.fetch_sub(1, Relaxed) == 1 {
+            self.origin.get_or_init(Instant::now);
+        }
+        let origin = *self.origin.wait();
+        std::thread::sleep(origin.saturating_duration_since(Instant::now()));
+        origin
+    }
+
+    pub fn is_over(&self) -> bool {
+        self.over.load(Relaxed)
+    }
+
+    pub fn end(&self) {
+        // Under the lock, so that no thread is between its check and its wait.
+        let state = self.lock();
+        self.over.store(true, Relaxed);
+        drop(state);
+        self.origin.get_or_init(Instant::now);
+        self.hunger.notify_all();
+        self.ending.notify_all();
+        self.wake_all_but(usize::MAX);
+    }
+
+    pub fn end_on_drop(&self) -> EndOnDrop<'_, 'a> {
+        EndOnDrop(self)
+    }
+
+    /// Whether the run is over, after at most `patience`.
+    pub fn wait_for_end(&self, patience: Nanos) -> bool {
+        drop(self.ending.wait_timeout_while(self.lock(), patience.into(), |_| !self.is_over()));
+        self.is_over()
+    }
+
+    /// Sleeps until the feeder `has_work`, or the run is over.
+    pub fn wait_for_hunger(&self, has_work: impl Fn(&State) -> bool) {
+        drop(self.hunger.wait_while(self.lock(), |state| !self.is_over() && !has_work(state)));
+    }
+
+    /// Called after a send, since waking the feeder may cost this thread its core.
+    pub fn feed_if_low(&self, lane: RequestStream) {
+        let state = self.lock();
+        let is_low = state.ready[lane as usize].len() <= state.low_water;
+        drop(state);
+        if is_low {
+            self.hunger.notify_one();
+        }
+    }
+
+    pub fn pulse(&self, now: Nanos) -> Tick {
+        self.lock().schedule.pulse(now)
+    }
+
+    /// For the thread in `seat`, which has `in_flight` requests.
+    pub fn turn(&self, seat: usize, in_flight: usize, now: Nanos) -> Turn {
+        let mut guard = self.lock();
+        let state = &mut *guard;
+        let release = state.schedule.next_release().unwrap_or(Nanos::MAX);
+        if release <= now {
+            let (share, left_until) = match self.shape {
+                LoadModel::Open { .. } => {
+                    (state.schedule.pulse(now).in_flight as usize / self.threads() + 1, release + COURTESY)
+                }
+                // Another thread has room and a connection open, where this one would have to dial.
+                shape => ((shape.width().unwrap_or(1) as usize).div_ceil(self.threads()), Nanos::MAX),
+            };
+            if in_flight >= share && now < left_until {
+                drop(guard);
+                // Without a bound on requests in flight, every thread's own timer is set for each arrival.
+                if self.shape.width().is_some() {
+                    self.wake_all_but(seat);
+                }
+                return Turn::WaitUntil(left_until);
+            }
+            let ticket = state.schedule.take(now, |request| match request.turn {
+                0 => !state.ready[request.lane as usize].is_empty(),
+                _ => state.ready_turns.contains_key(&request.id),
+            });
+            let prepared = ticket.and_then(|ScheduledRequest { request, .. }| match request.turn {
+                0 => state.ready[request.lane as usize].pop_front(),
+                _ => state.ready_turns.remove(&request.id),
+            });
+            let Some((ticket, prepared)) = ticket.zip(prepared) else { return Turn::WaitUntil(now + FEEDER_WAIT) };
+            state.warmup_is_over |= ticket.request.lane == RequestStream::Main;
+            return Turn::Send(ticket, prepared);
+        }
+        let end = state.schedule.ends_at().unwrap_or(Nanos::MAX);
+        drop(guard);
+        if end <= now {
+            self.end();
+        }
+        Turn::WaitUntil(release.min(end))
+    }
+
+    pub fn finish(&self, mut finished: Finished) {
+        let mut state = self.lock();
+        let has_ended = finished.record.outcome != Outcome::Unfinished;
+        if !has_ended {
+            state.schedule.charge(&finished.record);
+        }
+        let next_turn = has_ended.then(|| state.schedule.ended(&finished.ticket, &finished.record)).flatten();
+        if let Some(request) = next_turn {
+            let (earlier_replies, text) = (std::mem::take(&mut finished.replies), &mut finished.text);
+            // The text is also needed where the server did not count it.
+            let last_reply = if finished.record.output_tokens.is_some() { text.take() } else { text.clone() };
+            state.unwritten.push_back(Unwritten { request, earlier_replies, last_reply });
+        }
+        state.finished.push(finished);
+        drop(state);
+        if next_turn.is_some() {
+            self.hunger.notify_one();
+        }
+    }
+
+    pub fn take_finished(&self) -> Vec<Finished> {
+        let fresh = Vec::with_capacity(256);
+        std::mem::replace(&mut self.lock().finished, fresh)
+    }
+
+    pub fn report_cpu(&self, seat: usize, time: Nanos) {
+        self.seats[seat].cpu_time.store(time.0, Relaxed);
+    }
+
+    pub fn cpu_times(&self) -> Vec<Nanos> {
+        self.seats.iter().map(|seat| Nanos(seat.cpu_time.load(Relaxed))).collect()
+    }
+
+    fn wake_all_but(&self, own: usize) {
+        for (_, seat) in self.seats.iter().enumerate().filter(|(seat, _)| *seat != own) {
+            // A thread that can't be woken wakes at its next heartbeat.
+            let _ = seat.waker.get().map(Waker::wake);
+        }
+    }
+}

@@ -1,0 +1,66 @@
+//! What a fitted profile rests on, and what its predictions should be read with.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use tailmark_core::{StepLimits, Warning, WarningCode, metric};
+use tailmark_util::text::{counted, percent, printable};
+
+use crate::Profile;
+
+/// As a standard error: well under the 5% by which a study scores a prediction.
+const NOTABLE_LUCK: f64 = 0.02;
+const MAX_LINES: usize = 20;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct FitMetadata {
+    pub engine: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub measured_on: Option<String>,
+    /// The fit's warnings.
+    #[serde(default)]
+    pub doubts: Vec<String>,
+    pub range: StepLimits,
+    /// For each metric, the largest error on runs that were not fitted, as a share.
+    #[serde(default)]
+    pub held_out_error: BTreeMap<String, f64>,
+}
+
+impl FitMetadata {
+    fn record(&self) -> String {
+        let error = |key: &String| format!("{} {}", metric::label(key), percent(self.held_out_error[key]));
+        let errors: Vec<_> = metric::in_order(self.held_out_error.keys()).into_iter().take(8).map(error).collect();
+        let record = match errors.is_empty() {
+            true => "its error is unknown".into(),
+            false => format!("on runs that it had not seen it was off by up to: {}", errors.join(", ")),
+        };
+        let date = self.measured_on.as_ref().map(|date| format!(", as it was on {}", printable(date, 40)));
+        format!(
+            "this is a prediction by a model of {}{}, and its intervals hold only the runs' luck; {record}",
+            printable(&self.engine, 200),
+            date.unwrap_or_default()
+        )
+    }
+}
+
+impl Profile {
+    /// For a prediction of so many runs. None unless it was fitted.
+    pub fn caveats(&self, runs: u32) -> Vec<Warning> {
+        let Some(fit) = &self.fit else { return Vec::new() };
+        let luck = self.run_jitter / f64::from(runs).sqrt();
+        let few_runs = (luck > NOTABLE_LUCK).then(|| {
+            format!(
+                "this server is noisy, so the mean of {} carries about {} of luck; simulate --repeat {}",
+                counted(runs.into(), "run"),
+                percent(luck),
+                (self.run_jitter / NOTABLE_LUCK).powi(2).ceil()
+            )
+        });
+        let refusal = self.vllm_refusal().map(|why| format!("vLLM would not start with these settings: {why}"));
+        let doubts = fit.doubts.iter().take(MAX_LINES).map(|doubt| format!("in its fit, {}", printable(doubt, 600)));
+        let own = [Some(fit.record()), few_runs, refusal].into_iter().flatten();
+        let own = own.map(|message| Warning::new(WarningCode::Simulated, message));
+        own.chain(doubts.map(|message| Warning::new(WarningCode::LooseFit, message))).collect()
+    }
+}

@@ -1,0 +1,141 @@
+//! Other tools' runs, as a result.
+
+use std::num::NonZeroU32;
+use std::path::{Path, PathBuf};
+
+use tailmark_analysis::result::{ImportedRun, ReproducibilityVerdict, Run, RunResult};
+use tailmark_analysis::{RunEntry, RunSet, analyse_foreign, conclude, is_one_setting};
+use tailmark_core::{Environment, ImportSource, RequestRecord, Warning, WarningCode};
+use tailmark_util::file::FileError;
+use tailmark_util::text::{counted, printable};
+
+use crate::files::Store;
+use crate::sources::{Content, read_all};
+
+pub struct Imported {
+    /// Each run has its `origin`. Runs that are no repeats of one setting have no summary.
+    pub measurement: RunResult,
+    /// For each run; empty where its file had only a summary.
+    pub records: Vec<Vec<RequestRecord>>,
+}
+
+/// The results of other tools in these files and folders. `FILE:N` is one run of a file of several.
+pub fn import(paths: &[PathBuf]) -> Result<Imported, FileError> {
+    let (mut runs, mut files) = (Vec::new(), Vec::new());
+    let is_in_folder = |file: &PathBuf| !paths.contains(file) && paths.iter().any(|path| path.is_dir());
+    for (file, content) in read_all(paths)? {
+        match content {
+            Content::Foreign(more) => runs.extend(more),
+            // An earlier import may lie in the folder that it came from.
+            Content::Result(result, _) if result.plan.imported.is_some() && is_in_folder(&file) => continue,
+            Content::Table(_) => return Err(FileError::new(&file, "is a table, which every command reads as it is")),
+            _ => return Err(FileError::new(&file, "is tailmark's own result, which needs no import")),
+        }
+        files.push(file);
+    }
+    let first = paths.first().map_or(Path::new(""), PathBuf::as_path);
+    let (imported, _) = assemble(runs, files, &[]);
+    imported.ok_or_else(|| FileError::new(first, "holds no result of another tool"))
+}
+
+/// Leaves out copies of each other and of the `known` runs, and warns of those.
+pub(crate) fn assemble(
+    mut foreign: Vec<ImportedRun>,
+    files: Vec<PathBuf>,
+    known: &[RunEntry],
+) -> (Option<Imported>, Vec<Warning>) {
+    crate::join_aiperf(&mut foreign);
+    if foreign.iter().all(|run| run.origin.started_at.is_some()) {
+        foreign.sort_by_key(|run| run.origin.started_at);
+    }
+    let first = foreign.first().map(|run| run.origin.clone());
+    let (mut runs, mut records, mut warnings) = (Vec::<Run>::new(), Vec::new(), Vec::new());
+    for one in foreign {
+        let run = analyse_foreign(&one);
+        let is_twin =
+            |other: &Run| other.origin.is_some() && other.stated == run.stated && other.metrics == run.metrics;
+        if runs.iter().chain(known.iter().map(|trial| &trial.run)).any(is_twin) {
+            warnings.push(left_out_as_copy(&one.origin.name()));
+        } else {
+            runs.push(run);
+            records.push(one.records);
+        }
+    }
+    let Some(first) = first.filter(|_| !runs.is_empty()) else { return (None, warnings) };
+    let saved_at = || files.first()?.metadata().and_then(|found| found.modified()).ok()?.try_into().ok();
+    let started_at = first.started_at.or_else(saved_at).unwrap_or_default();
+    let environment = Environment { tailmark: env!("CARGO_PKG_VERSION").into(), ..Environment::default() };
+    let mut measurement = RunResult::new(first.plan(), 0, environment, started_at);
+    measurement.plan.repeat = NonZeroU32::new(runs.len() as u32).unwrap_or(NonZeroU32::MIN);
+    measurement.simulated = runs.iter().flat_map(|run| &run.origin).any(|origin| origin.simulated);
+    (measurement.partial, measurement.runs, measurement.warnings) = (false, runs, warnings.clone());
+    conclude(&mut measurement);
+    if !measurement.runs.iter().flat_map(|run| &run.origin).all(|origin| is_one_setting(&first, origin)) {
+        withhold_summary(&mut measurement);
+    }
+    (Some(Imported { measurement, records }), warnings)
+}
+
+/// Parts imported runs into the repeats of each setting. `side` is that of `measurement`.
+pub fn by_setting(side: RunSet, measurement: RunResult) -> Vec<(RunSet, RunResult)> {
+    let mut groups: Vec<(&ImportSource, Vec<usize>)> = Vec::new();
+    for (index, origin) in measurement.runs.iter().enumerate().filter_map(|(at, run)| Some((at, run.origin.as_ref()?)))
+    {
+        match groups.iter_mut().find(|(first, _)| is_one_setting(first, origin)) {
+            Some((_, indices)) => indices.push(index),
+            None => groups.push((origin, vec![index])),
+        }
+    }
+    if groups.len() < 2 {
+        return vec![(side, measurement)];
+    }
+    let part = |(first, indices): (&ImportSource, Vec<usize>)| {
+        let mut part = RunResult::new(first.plan(), 0, measurement.environment.clone(), measurement.started_at);
+        part.runs = indices.iter().map(|index| measurement.runs[*index].clone()).collect();
+        (part.partial, part.simulated, part.started_at) =
+            (false, first.simulated, first.started_at.unwrap_or(part.started_at));
+        conclude(&mut part);
+        let more = if indices.len() > 1 { format!(" and {} more", indices.len() - 1) } else { String::new() };
+        let mut own = RunSet { name: printable(&first.name(), 200) + &more, ..RunSet::default() };
+        own.add(&part, |at| side.trials[indices[at]].records.clone());
+        let held = (1..)
+            .zip(&indices)
+            .filter_map(|(number, index)| Some((number, side.held_records.get(&(index + 1))?.clone())));
+        own.held_records.extend(held);
+        (own, part)
+    };
+    groups.into_iter().map(part).collect()
+}
+
+pub(crate) fn left_out_as_copy(name: &str) -> Warning {
+    let message = format!("{name} repeats an earlier file, and a copy is no new evidence, so it is left out");
+    Warning::new(WarningCode::RunsLeftOut, message)
+}
+
+fn withhold_summary(measurement: &mut RunResult) {
+    let reason = format!(
+        "the {} differ in their tool, model or workload, so they are no repeats and have no mean",
+        counted(measurement.runs.len() as u64, "run")
+    );
+    measurement
+        .warnings
+        .push(Warning::new(WarningCode::MixedSettings, format!("{reason}; name single ones as FILE:N")));
+    measurement.summary.clear();
+    (measurement.reproducibility.verdict, measurement.reproducibility.reasons) =
+        (ReproducibilityVerdict::Warn, vec![reason]);
+}
+
+impl Imported {
+    pub fn write_records(&self, store: &Store) -> Result<(), FileError> {
+        const FLUSHED_EVERY: usize = 1024;
+        for (index, records) in self.records.iter().enumerate().filter(|(_, records)| !records.is_empty()) {
+            let mut log = store.begin_run(index)?;
+            for some in records.chunks(FLUSHED_EVERY) {
+                some.iter().for_each(|record| log.append(record));
+                log.flush()?;
+            }
+            log.finish()?;
+        }
+        Ok(())
+    }
+}

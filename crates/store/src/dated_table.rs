@@ -1,0 +1,62 @@
+//! A table whose rows have dates, as the results of a history.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::{SignedDuration, Timestamp};
+use tailmark_analysis::result::{Run, RunResult, table_load};
+use tailmark_analysis::{DatedResult, RunSet};
+use tailmark_core::{Environment, Plan};
+
+use crate::tables::RunTable;
+
+/// Rows that follow each other this closely, with the same notes, are runs of one result.
+const MAX_GAP: SignedDuration = SignedDuration::from_hours(1);
+/// With so many, a table is meant as a history, and a date that can't be read is an error.
+const DATES_OF_A_HISTORY: usize = 6;
+
+/// The rows of each load and setting make a series. Empty if the table has no dates.
+pub(super) fn results(table: &RunTable, name: &str) -> Result<Vec<DatedResult>, String> {
+    let cells: Vec<_> = table.labels.iter().map(|labels| labels.date.as_str()).collect();
+    let times = match tailmark_workload::corpus::parse_dates(&cells) {
+        Ok(times) => times,
+        Err((at, why)) if is_meant_as_history(&cells) => return Err(format!("line {}: {why}", table.labels[at].line)),
+        Err(_) => return Ok(Vec::new()),
+    };
+    let mut rows: Vec<_> = times.into_iter().zip(table.runs.iter().zip(&table.labels)).collect();
+    rows.sort_by_key(|(time, _)| *time);
+    // For each series, its results, each with its first line and the time of its last run.
+    let mut all = BTreeMap::<String, Vec<(u64, Timestamp, RunResult)>>::new();
+    for (time, (run, labels)) in rows {
+        let at = Timestamp::UNIX_EPOCH + std::time::Duration::from(time);
+        let settings = labels.settings.iter().map(|(heading, text)| format!("{heading} {text}"));
+        let results =
+            all.entry(Vec::from_iter(settings.chain(table_load::in_words(&run.load))).join(", ")).or_default();
+        let run = Run { valid: run.valid, metrics: run.metrics.clone(), ..Run::default() };
+        match results.last_mut() {
+            Some((_, last, result))
+                if at.duration_since(*last) <= MAX_GAP && result.environment.notes == labels.notes =>
+            {
+                *last = at;
+                result.runs.push(run);
+            }
+            _ => {
+                let environment = Environment { notes: labels.notes.clone(), ..Environment::default() };
+                let result = RunResult { runs: vec![run], ..RunResult::new(Plan::default(), 0, environment, at) };
+                results.push((labels.line, at, result));
+            }
+        }
+    }
+    let dated = |series: &String, (line, _, result): &(u64, _, RunResult)| {
+        let mut side = RunSet::of(&format!("{name}, line {line}"), result);
+        side.setups.iter_mut().for_each(|setup| setup.simulated = table.is_simulated);
+        DatedResult { at: result.started_at, arm: None, table_series: Some(series.clone()), side }
+    };
+    Ok(all.iter().flat_map(|(series, results)| results.iter().map(|result| dated(series, result))).collect())
+}
+
+/// A column named `day` may also hold numbers or the names of days.
+fn is_meant_as_history(cells: &[&str]) -> bool {
+    let is_date_like = |cell: &&&str| cell.split(|c: char| !c.is_ascii_digit()).filter(|it| !it.is_empty()).count() > 2;
+    cells.iter().filter(is_date_like).filter(|cell| cell.contains(['-', '/', '.'])).collect::<BTreeSet<_>>().len()
+        >= DATES_OF_A_HISTORY
+}

@@ -1,0 +1,247 @@
+//! A stored result of any kind, as rows.
+
+mod items;
+mod tables;
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use tailmark_analysis::RunSet;
+use tailmark_analysis::result::capacity::{CapacityResult, StepPhase, StepVerdict};
+use tailmark_analysis::result::eval::{Drift, Eval};
+use tailmark_analysis::result::experiment::{ArmResult, Experiment};
+use tailmark_analysis::result::sweep::Sweep;
+use tailmark_analysis::result::{ResultKind, Run, RunResult};
+use tailmark_core::{ImportDetail, Phase, Plan, RequestRecord, metric};
+use tailmark_util::file::FileError;
+use tailmark_util::text::counted;
+
+use crate::assemble::assemble;
+use crate::files::{cell_path, kind_of, read_result, records_path};
+use crate::records::read_run_records_on;
+use crate::run_sets::add_imported;
+use crate::sources::{self, Content};
+use crate::{TableFormat, VllmWriter};
+
+#[derive(Debug, thiserror::Error)]
+pub enum ExportError {
+    #[error(transparent)]
+    Input(#[from] FileError),
+    #[error(transparent)]
+    Output(#[from] io::Error),
+}
+
+/// Which of a run's requests are wanted.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum RequestFilter {
+    Measured,
+    /// With those of the warm-up and the drain.
+    All,
+}
+
+pub struct Export {
+    /// The file that was read.
+    pub path: PathBuf,
+    subject: Subject,
+    /// The number of the only run that is wanted.
+    only: Option<usize>,
+}
+
+enum Subject {
+    Runs(Vec<Part>),
+    Eval(Box<Eval>),
+    Drift(Box<Drift>),
+}
+
+/// Runs of one setting.
+struct Part {
+    result: RunResult,
+    side: RunSet,
+    arm: Option<String>,
+    /// In a capacity search.
+    step: Option<(StepPhase, StepVerdict)>,
+}
+
+impl Part {
+    fn new(result: RunResult, records: impl Fn(usize) -> PathBuf) -> Self {
+        let mut side = RunSet::default();
+        side.add(&result, |index| Some(records(index)));
+        Self { result, side, arm: None, step: None }
+    }
+
+    fn of_arm(study: &Path, cell: &ArmResult) -> Self {
+        let part = Self::new(cell.result.clone(), |index| records_path(&cell_path(study, cell), index));
+        Self { arm: Some(cell.label()), ..part }
+    }
+}
+
+/// One run.
+#[derive(Clone, Copy)]
+struct Entry<'a> {
+    /// From 1, through the whole file.
+    number: usize,
+    part: &'a Part,
+    /// Among the part's runs.
+    index: usize,
+}
+
+impl<'a> Entry<'a> {
+    fn run(self) -> &'a Run {
+        &self.part.result.runs[self.index]
+    }
+
+    fn plan(self) -> &'a Plan {
+        &self.part.side.setups[self.part.side.trials[self.index].setup.unwrap_or(0)].plan
+    }
+
+    /// Whether it is evidence.
+    fn counts(self) -> bool {
+        let is_judged =
+            self.part.step.is_none_or(|(_, ruling)| matches!(ruling, StepVerdict::Met | StepVerdict::Missed));
+        is_judged && self.run().counts(self.part.result.runs.iter().any(Run::is_whole))
+    }
+
+    fn write_records(
+        self,
+        which: RequestFilter,
+        mut write: impl FnMut(&RequestRecord) -> io::Result<()>,
+    ) -> Result<(), ExportError> {
+        // A server that never got ready leaves a run without a file.
+        if self.run().metrics.is_empty() {
+            return Ok(());
+        }
+        let mut outcome = Ok(());
+        // Writing sets the pace, so parsers on other cores would only add memory.
+        read_run_records_on(1, &self.part.side, self.index + 1, |record| {
+            if outcome.is_ok() && (which == RequestFilter::All || record.phase == Phase::Measured) {
+                outcome = write(&record);
+            }
+        })
+        .map_err(|error| {
+            FileError::new(&error.path, format!("{}; without it, only runs can be exported", error.problem))
+        })?;
+        Ok(outcome?)
+    }
+}
+
+impl Export {
+    /// `path` may be `STUDY.json:ARM`, or another tool's result.
+    pub fn open(path: &Path) -> Result<Self, FileError> {
+        let subject = match kind_of(path) {
+            Some(ResultKind::Eval) => Subject::Eval(read_result(path, ResultKind::Eval)?),
+            Some(ResultKind::Drift) => Subject::Drift(read_result(path, ResultKind::Drift)?),
+            Some(ResultKind::Experiment) => {
+                let study: Experiment = read_result(path, ResultKind::Experiment)?;
+                Subject::Runs(study.arms.iter().map(|cell| Part::of_arm(path, cell)).collect())
+            }
+            Some(ResultKind::Sweep) => Subject::Runs(of_sweep(&read_result(path, ResultKind::Sweep)?, path)),
+            Some(ResultKind::Capacity) => Subject::Runs(of_search(&read_result(path, ResultKind::Capacity)?, path)),
+            None | Some(ResultKind::SimSweep) => return Self::of_one_part(path),
+        };
+        Ok(Self { path: path.into(), subject, only: None })
+    }
+
+    fn of_one_part(path: &Path) -> Result<Self, FileError> {
+        if path.is_dir() {
+            return Err(FileError::new(path, "is a folder; give one result, such as `tailmark import` makes of it"));
+        }
+        let (path, content) = sources::read(path)?;
+        let part = match content {
+            Content::Result(result, first) => Some(Part::new(*result, |index| records_path(&path, first + index))),
+            Content::Arm(study, at) => Some(Part::of_arm(&path, &study.arms[at])),
+            Content::Table(_) => return Err(FileError::new(&path, "is a table already; give a result")),
+            Content::Foreign(runs) => assemble(runs, vec![path.clone()], &[]).0.map(|imported| {
+                let (result, mut side) = (imported.measurement.clone(), RunSet::default());
+                add_imported(&mut side, imported);
+                Part { result, side, arm: None, step: None }
+            }),
+        };
+        Ok(Self { path, subject: Subject::Runs(part.into_iter().collect()), only: None })
+    }
+
+    pub fn only_run(self, number: usize) -> Result<Self, FileError> {
+        let runs = self.entries()?.len();
+        if number > runs {
+            return Err(FileError::new(&self.path, format!("has {}, so no run {number}", counted(runs as u64, "run"))));
+        }
+        Ok(Self { only: Some(number), ..self })
+    }
+
+    fn entries(&self) -> Result<Vec<Entry<'_>>, FileError> {
+        let Subject::Runs(parts) = &self.subject else {
+            return Err(FileError::new(
+                &self.path,
+                "has answers, and no timed runs or requests; export it as a plain table",
+            ));
+        };
+        let places = parts.iter().flat_map(|part| (0..part.result.runs.len()).map(move |index| (part, index)));
+        let entries = (1..).zip(places).map(|(number, (part, index))| Entry { number, part, index });
+        let entries: Vec<_> = entries.filter(|entry| self.only.is_none_or(|only| only == entry.number)).collect();
+        if entries.is_empty() { Err(FileError::new(&self.path, "has no run")) } else { Ok(entries) }
+    }
+
+    /// A row for each run, or for each of its `requests`; for each answer of an eval or a drift check. Says how many.
+    pub fn table(
+        &self,
+        format: TableFormat,
+        requests: Option<RequestFilter>,
+        out: impl Write + Send,
+    ) -> Result<String, ExportError> {
+        let (rows, noun) = match (&self.subject, requests) {
+            (Subject::Eval(eval), None) => (items::of_eval(eval, format, out)?, "answer"),
+            (Subject::Drift(drift), None) => (items::of_drift(drift, format, out)?, "answer"),
+            (_, None) => (tables::runs(&self.entries()?, format, out)?, "run"),
+            (_, Some(which)) => (tables::requests(&self.entries()?, which, format, out)?, "request"),
+        };
+        Ok(counted(rows, noun))
+    }
+
+    /// A line for each run that counts, as vLLM's `--append-result` gives. Says how many.
+    pub fn vllm(&self, with_requests: bool, mut out: impl Write) -> Result<String, ExportError> {
+        let refuse = |problem: String| Err(FileError::new(&self.path, problem).into());
+        let (entries, left_out): (Vec<_>, Vec<_>) = self.entries()?.into_iter().partition(|entry| entry.counts());
+        if entries.is_empty() {
+            return refuse("has no such run that counts, and vLLM's layout can't mark one as invalid".into());
+        }
+        for entry in &entries {
+            let (run, number) = (entry.run(), entry.number);
+            let lacks_gaps = run.origin.as_ref().is_some_and(|origin| origin.detail == ImportDetail::Ends);
+            if with_requests && (lacks_gaps || run.metrics.get(metric::OUTPUT_TOKENS).is_none()) {
+                return refuse(format!("run {number} lacks the gaps or counts of vLLM's lists; leave --requests out"));
+            }
+            if run.window.is_none() && run.origin.is_none() {
+                return refuse(format!("run {number} was killed, so it has no duration; export it as a table"));
+            }
+            let mut writer = VllmWriter::begin(&mut out, &entry.part.result, entry.plan(), run)?;
+            if with_requests {
+                entry.write_records(RequestFilter::Measured, |record| writer.add(record))?;
+            }
+            writer.finish()?;
+        }
+        out.flush()?;
+        let lines = if entries.len() > 1 { ", a line for each" } else { "" };
+        let others = if left_out.is_empty() {
+            String::new()
+        } else {
+            format!(" (and not {} invalid or cut short)", left_out.len())
+        };
+        Ok(format!("{}{others}{lines}", counted(entries.len() as u64, "run")))
+    }
+}
+
+fn of_sweep(sweep: &Sweep, path: &Path) -> Vec<Part> {
+    let first = |number: u32| number.saturating_sub(1) as usize;
+    let parts = sweep.points.iter();
+    parts
+        .map(|point| Part::new(sweep.measurement_at(point), |index| records_path(path, first(point.first_run) + index)))
+        .collect()
+}
+
+fn of_search(search: &CapacityResult, path: &Path) -> Vec<Part> {
+    let parts = search.steps.iter().map(|step| {
+        let result = search.series.part(step.level().over(&search.series.plan), vec![step.run.clone()]);
+        let part = Part::new(result, |_| records_path(path, step.run_number.saturating_sub(1) as usize));
+        Part { step: Some((step.phase, step.ruling)), ..part }
+    });
+    parts.collect()
+}

@@ -1,0 +1,176 @@
+//! The columns of runs and of requests.
+
+use std::collections::BTreeSet;
+use std::io::{self, Write};
+
+use serde::Serialize;
+use tailmark_analysis::result::table_load::steady_shape;
+use tailmark_analysis::{RequestSummary, workload_in_words};
+use tailmark_core::metric::{self, Latency};
+use tailmark_core::{LoadModel, Nanos, Outcome, Phase, RequestRecord};
+
+use super::{Entry, ExportError, RequestFilter};
+use crate::ColumnType::{Flag, Number, Text, Whole};
+use crate::tables::TRACE_PREFIX;
+use crate::{CellValue, Column, ColumnType, TableFormat, TableWriter};
+
+/// A column, with how its datum is had.
+pub(super) type Field<'a, T> = (&'static str, ColumnType, fn(T) -> CellValue<'a>);
+
+pub(super) fn columns<T>(fields: &[Field<T>]) -> Vec<Column> {
+    fields.iter().map(|(name, holds, _)| Column { name: (*name).into(), holds: *holds }).collect()
+}
+
+pub(super) fn whole<'a>(number: Option<impl TryInto<i64>>) -> CellValue<'a> {
+    number.and_then(|number| number.try_into().ok()).map_or(CellValue::Missing, CellValue::Whole)
+}
+
+fn number<'a>(number: Option<f64>) -> CellValue<'a> {
+    number.map_or(CellValue::Missing, CellValue::Number)
+}
+
+pub(super) fn text<'a>(text: Option<impl Into<std::borrow::Cow<'a, str>>>) -> CellValue<'a> {
+    text.map_or(CellValue::Missing, |text| CellValue::Text(text.into()))
+}
+
+/// A variant's name in results.
+pub(super) fn name(variant: impl Serialize) -> Option<String> {
+    serde_json::to_value(variant).ok()?.as_str().map(String::from)
+}
+
+/// What sets a run apart. A study has its arm, and a search its step's phase and ruling.
+fn labels<'a>(entries: &[Entry<'a>]) -> Vec<Field<'a, Entry<'a>>> {
+    let all: [Field<Entry>; 9] = [
+        ("run", Whole, |it| whole(Some(it.number))),
+        ("arm", Text, |it| text(it.part.arm.as_deref())),
+        ("setting", Text, |it| text(Some(workload_in_words(it.plan())))),
+        ("concurrency", Whole, |it| whole(steady_shape(it.plan()).and_then(LoadModel::width))),
+        ("offered_rate", Number, |it| number(steady_shape(it.plan()).and_then(LoadModel::rate))),
+        ("step", Text, |it| text(it.part.step.and_then(|(phase, _)| name(phase)))),
+        ("ruling", Text, |it| text(it.part.step.and_then(|(_, ruling)| name(ruling)))),
+        ("counted", Flag, |it| CellValue::Flag(it.counts())),
+        ("simulated", Flag, |it| CellValue::Flag(it.part.result.simulated)),
+    ];
+    in_use(all, entries)
+}
+
+fn in_use<'a>(
+    fields: impl IntoIterator<Item = Field<'a, Entry<'a>>>,
+    entries: &[Entry<'a>],
+) -> Vec<Field<'a, Entry<'a>>> {
+    fields.into_iter().filter(|(.., datum)| entries.iter().any(|entry| datum(*entry) != CellValue::Missing)).collect()
+}
+
+pub(super) fn runs(entries: &[Entry], format: TableFormat, out: impl Write + Send) -> io::Result<u64> {
+    let more: [Field<Entry>; 8] = [
+        ("valid", Flag, |it| CellValue::Flag(it.run().valid)),
+        ("model", Text, |it| text(Some(it.plan().target.model.as_str()).filter(|model| !model.is_empty()))),
+        ("round", Whole, |it| whole(it.run().round)),
+        ("boot", Whole, |it| whole(it.run().boot)),
+        // As text, since a spreadsheet would round a number this long.
+        ("trace", Text, |it| {
+            let seed = it.part.side.trials[it.index].trace;
+            text(seed.map(|seed| format!("{TRACE_PREFIX}{seed:x}")))
+        }),
+        ("tool", Text, |it| text(it.run().origin.as_ref().and_then(|origin| name(origin.tool)))),
+        ("stopped", Text, |it| text(it.run().stopped.and_then(name))),
+        ("warnings", Text, |it| {
+            let codes: Vec<_> = it.run().warnings.iter().filter_map(|warning| name(warning.code)).collect();
+            text(Some(codes.join(" ")))
+        }),
+    ];
+    let fields = [labels(entries), in_use(more, entries)].concat();
+    let keys = entries.iter().flat_map(|entry| entry.run().metrics.iter().map(|(key, _)| key));
+    let keys: BTreeSet<_> = keys.filter(|key| fields.iter().all(|(name, ..)| name != key)).map(String::from).collect();
+    let keys = metric::in_order(&keys);
+    let of_metrics = keys.iter().map(|key| Column { name: key.to_string(), holds: Number });
+    let mut table = TableWriter::new(format, columns(&fields).into_iter().chain(of_metrics).collect(), out)?;
+    for entry in entries {
+        let figures = keys.iter().map(|key| number(entry.run().metrics.get(key)));
+        table.write(&fields.iter().map(|(.., datum)| datum(*entry)).chain(figures).collect::<Vec<_>>())?;
+    }
+    table.finish().map(|()| entries.len() as u64)
+}
+
+fn instant<'a>(record: &RequestRecord, time: Nanos) -> CellValue<'a> {
+    number((!record.untimed).then(|| time.secs()))
+}
+
+/// Of what only tailmark's own client knows.
+fn own<'a>(entry: Entry, span: Nanos) -> CellValue<'a> {
+    number(entry.run().origin.is_none().then(|| span.millis()))
+}
+
+type Request<'a> = (Entry<'a>, &'a RequestRecord, &'a RequestSummary);
+type RequestField = (&'static str, ColumnType, fn(Request) -> CellValue<'static>);
+
+const OF_REQUESTS: [RequestField; 25] = [
+    ("id", Whole, |(_, it, _)| whole(Some(it.id))),
+    ("phase", Text, |(_, it, _)| {
+        text(Some(match it.phase {
+            Phase::Warmup => "warmup",
+            Phase::Measured => "measured",
+            Phase::Drain => "drain",
+        }))
+    }),
+    ("outcome", Text, |(_, it, _)| {
+        text(Some(match it.outcome {
+            Outcome::Ok => "ok",
+            Outcome::Failed { .. } => "failed",
+            Outcome::Unfinished => "unfinished",
+            Outcome::HungUp => "hung_up",
+        }))
+    }),
+    ("class", Whole, |(_, it, _)| whole(it.class)),
+    ("turn", Whole, |(_, it, _)| whole(Some(it.turn))),
+    ("model", Text, |(entry, it, _)| {
+        text(it.model.and_then(|at| Some(entry.plan().target.models.get(at as usize)?.name.clone())))
+    }),
+    ("replica", Whole, |(_, it, _)| whole(it.replica)),
+    ("due_s", Number, |(_, it, _)| instant(it, it.due)),
+    ("start_s", Number, |(_, it, _)| instant(it, it.start)),
+    ("end_s", Number, |(_, it, _)| instant(it, it.end)),
+    ("ttft_ms", Number, |(.., row)| number(row.latency(Latency::Ttft))),
+    ("first_answer_ms", Number, |(.., row)| number(row.latency(Latency::FirstAnswer))),
+    ("tpot_ms", Number, |(.., row)| number(row.latency(Latency::Tpot))),
+    ("worst_gap_ms", Number, |(.., row)| number(row.latency(Latency::WorstGap))),
+    ("e2e_ms", Number, |(.., row)| number(row.latency(Latency::E2e))),
+    ("prompt_tokens", Whole, |(_, it, _)| whole(it.prompt_tokens)),
+    ("output_tokens", Whole, |(_, it, _)| whole(it.output_tokens)),
+    ("cached_tokens", Whole, |(_, it, _)| whole(it.cached_tokens)),
+    ("chunks", Whole, |(_, it, _)| whole((!it.ends_only).then_some(it.chunk_gaps.len()))),
+    ("lag_ms", Number, |(entry, it, _)| own(entry, it.lag())),
+    ("cap_wait_ms", Number, |(entry, it, _)| {
+        if it.cap_wait.is_zero() { own(entry, it.cap_wait) } else { CellValue::Number(it.cap_wait.millis()) }
+    }),
+    ("connect_wait_ms", Number, |(entry, it, _)| own(entry, it.connect_wait)),
+    ("error_kind", Text, |(_, it, _)| text(it.failure().map(|failure| failure.kind.to_string()))),
+    ("error_status", Whole, |(_, it, _)| whole(it.failure().and_then(|failure| failure.status))),
+    ("error_message", Text, |(_, it, _)| text(it.failure().map(|failure| failure.message.clone()))),
+];
+
+pub(super) fn requests(
+    entries: &[Entry],
+    which: RequestFilter,
+    format: TableFormat,
+    out: impl Write + Send,
+) -> Result<u64, ExportError> {
+    let labels = labels(entries);
+    let own = OF_REQUESTS.iter().map(|(name, holds, _)| Column { name: (*name).into(), holds: *holds });
+    let mut table = TableWriter::new(format, columns(&labels).into_iter().chain(own).collect(), out)?;
+    let mut rows = 0;
+    for entry in entries {
+        let mut data: Vec<_> = labels.iter().map(|(.., datum)| datum(*entry)).collect();
+        entry.write_records(which, |record| {
+            let row = RequestSummary::of(record);
+            data.truncate(labels.len());
+            for (.., datum) in &OF_REQUESTS {
+                data.push(datum((*entry, record, &row)));
+            }
+            rows += 1;
+            table.write(&data)
+        })?;
+    }
+    table.finish()?;
+    Ok(rows)
+}

@@ -1,0 +1,46 @@
+//! The lock that keeps two processes from writing one result.
+
+use std::ffi::OsString;
+use std::fs::{self, File, TryLockError};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use tailmark_util::file::FileError;
+
+use super::with_ending;
+
+/// Held on the hidden file `.NAME.lock`. The kernel releases it when the process dies, so it is never stale.
+pub struct Lock {
+    held: Option<(PathBuf, File)>,
+}
+
+impl Lock {
+    /// Fails only while another holder lives.
+    pub fn take(result: &Path) -> Result<Self, FileError> {
+        let mut name = OsString::from(".");
+        name.push(with_ending(result, ".lock").file_name().unwrap_or_default());
+        let path = result.with_file_name(name);
+        loop {
+            // Another user's file can be locked too. In a read-only folder, no result can be written either.
+            let opened = File::options().append(true).create(true).open(&path).or_else(|_| File::open(&path));
+            let Ok(file) = opened else { return Ok(Self { held: None }) };
+            if let Err(TryLockError::WouldBlock) = file.try_lock() {
+                let problem = "another tailmark is writing it; let that one end, or give another name";
+                return Err(FileError::new(result, problem));
+            }
+            // Any other error is a network file system without locks, which is no reason to refuse a measurement.
+            // The last holder may have removed the file since it was opened.
+            if file.metadata().map_or(true, |own| fs::metadata(&path).is_ok_and(|named| named.ino() == own.ino())) {
+                return Ok(Self { held: Some((path, file)) });
+            }
+        }
+    }
+}
+
+impl Drop for Lock {
+    fn drop(&mut self) {
+        if let Some((path, _)) = &self.held {
+            let _ = fs::remove_file(path);
+        }
+    }
+}

@@ -1,0 +1,218 @@
+//! One result from the results of a plan's shards. Every figure is worked out anew from their records.
+
+mod validate_shards;
+
+use std::path::{Path, PathBuf};
+
+use tailmark_analysis::result::{Run, RunResult};
+use tailmark_analysis::{RunAccumulator, RunContext, conclude};
+use tailmark_core::{
+    Digest, Nanos, Phase, Plan, RunEnd, RunLength, ShardRun, Skew, StopReason, TelemetrySample, TokenUsage, Warning,
+    WarningCode,
+};
+use tailmark_util::file::FileError;
+use tailmark_util::text::{counted, printable};
+
+use crate::files::{
+    RECORDS_PER_WRITE, RecordLog, Store, kind_of, raw_folder, read_measurement, read_records, read_samples,
+    records_path,
+};
+use crate::records::require_own_records;
+use crate::sources::{entries, name_of};
+
+const LEAST_SAMPLED_SHARE: f64 = 0.95;
+
+#[derive(Debug, thiserror::Error)]
+pub enum MergeError {
+    #[error(transparent)]
+    File(#[from] FileError),
+    #[error("{0}")]
+    Set(String),
+}
+
+struct ShardFile {
+    path: PathBuf,
+    result: RunResult,
+}
+
+/// Each shard of one measurement, once, in their order.
+pub struct ShardSet(Vec<ShardFile>);
+
+fn shown(path: &Path) -> String {
+    printable(&path.to_string_lossy(), 200)
+}
+
+impl ShardFile {
+    fn read(path: PathBuf) -> Result<Self, FileError> {
+        read_measurement(&path).map(|result| Self { path, result })
+    }
+
+    fn is_shard(&self) -> bool {
+        self.result.plan.shard.is_some()
+    }
+
+    /// Hands its records of run `index` to `tally` and `log`. Gives the end of the last that was measured too.
+    fn pour(
+        &self,
+        index: usize,
+        tally: &mut RunAccumulator,
+        log: &mut RecordLog,
+    ) -> Result<(ShardRun, Nanos), FileError> {
+        let (plan, run, path) = (&self.result.plan, &self.result.runs[index], records_path(&self.path, index));
+        let (mut part, mut digest, mut stray, mut written) = (ShardRun::default(), Digest::default(), None, Ok(()));
+        let (mut all, mut measured, mut measured_until) = (0, 0, Nanos::ZERO);
+        let read = read_records(&path, |record| {
+            part.add(&record);
+            digest.add(&record);
+            all += 1;
+            if record.phase == Phase::Measured {
+                (measured, measured_until) = (measured + 1, measured_until.max(record.end));
+            }
+            stray = stray.or((!plan.owns_request(record.id)).then_some(record.id));
+            log.append(&record);
+            if all % RECORDS_PER_WRITE == 0 && written.is_ok() {
+                written = log.flush();
+            }
+            tally.add(record);
+        });
+        written?;
+        let stray = stray.map(|id| format!("holds request {id}, which is not shard {}'s", plan.shard_id()));
+        read.map_err(|error| error.problem)
+            .and(stray.map_or(Ok(()), Err))
+            .and_then(|()| require_own_records(run, measured, digest))
+            .map_err(|problem| {
+                FileError::new(&path, format!("{problem}; copy each shard's NAME.raw/ whole, beside it"))
+            })?;
+        let window = run.window.filter(|_| matches!(plan.length, RunLength::Time(_)));
+        let Run { stopped: stop, load_stopped, client, .. } = *run;
+        part.end = Some(RunEnd { window, stop, load_stopped, client, ..RunEnd::default() });
+        Ok((part, measured_until))
+    }
+}
+
+impl ShardSet {
+    /// Of a folder, it takes the shards and leaves other results alone.
+    pub fn open(paths: &[PathBuf]) -> Result<Self, MergeError> {
+        let mut files = Vec::new();
+        for path in paths {
+            if path.is_dir() {
+                for path in entries(path)?.into_iter().filter(|path| name_of(path).ends_with(".json")) {
+                    match ShardFile::read(path.clone()) {
+                        Ok(file) => files.extend(Some(file).filter(ShardFile::is_shard)),
+                        Err(damage) if raw_folder(&path).is_dir() && kind_of(&path).is_none() => {
+                            return Err(damage.into());
+                        }
+                        Err(_) => {}
+                    }
+                }
+                continue;
+            }
+            let file = Some(ShardFile::read(path.clone())?).filter(ShardFile::is_shard);
+            files.push(file.ok_or_else(|| FileError::new(path, "is no shard; give the results of `run --shard`"))?);
+        }
+        validate_shards::check(&files).map_err(MergeError::Set)?;
+        files.sort_by_key(|file| file.result.plan.shard_id());
+        Ok(Self(files))
+    }
+
+    pub fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.0.iter().map(|file| file.path.as_path())
+    }
+
+    /// The records go to `store`, and the result is for the caller to save.
+    pub fn merge(&self, store: &Store) -> Result<RunResult, FileError> {
+        let results = || self.0.iter().map(|file| &file.result);
+        let mut merged = RunResult { runs: Vec::new(), warnings: Vec::new(), ..self.0[0].result.clone() };
+        (merged.plan.shard, merged.environment.clock_check, merged.noise) = (None, None, None);
+        merged.environment.shards = Some(self.0.len() as u32);
+        merged.spent = results().map(|result| result.spent).fold(TokenUsage::default(), TokenUsage::plus);
+        merged.stopped = results().filter_map(|result| result.stopped).min_by_key(|stop| stop.is_a_limit());
+        for warning in results().flat_map(|result| &result.warnings) {
+            if !merged.warnings.contains(warning) {
+                merged.warnings.push(warning.clone());
+            }
+        }
+        let checks: Vec<_> = results().map(|result| result.environment.clock_check.unwrap_or_default()).collect();
+        let shortest = self.0.iter().min_by_key(|file| file.result.runs.len()).unwrap_or(&self.0[0]);
+        for index in 0..shortest.result.runs.len() {
+            let run = self.merge_run(&merged, index, Skew::of(&checks), store.begin_run(index)?)?;
+            merged.runs.push(run);
+        }
+        if merged.runs.len() < merged.plan.repeat.get() as usize {
+            merged.stopped = shortest.result.stopped.or(Some(StopReason::Killed));
+            merged.warnings.push(lacks_runs(shortest));
+        }
+        merged.partial = merged.stopped.is_some();
+        conclude(&mut merged);
+        Ok(merged)
+    }
+
+    fn merge_run(
+        &self,
+        merged: &RunResult,
+        index: usize,
+        skew: Option<Skew>,
+        mut log: RecordLog,
+    ) -> Result<Run, FileError> {
+        let template_tokens = merged.environment.template_tokens;
+        let mut tally = RunAccumulator::new(RunContext { plan: &merged.plan, template_tokens, extra: &[] });
+        let poured = self.0.iter().map(|file| file.pour(index, &mut tally, &mut log));
+        let (parts, ends): (Vec<_>, Vec<_>) = poured.collect::<Result<_, _>>()?;
+        let (first, measured_until) = (&self.0[0], ends.into_iter().max().unwrap_or_default());
+        let mut samples = Vec::new();
+        read_samples(&records_path(&first.path, index), |sample| samples.push(sample));
+        let unsampled = drop_partial_samples(&mut samples, &merged.plan, parts[0].last_end, measured_until);
+        for sample in samples {
+            log.append_sample(&sample);
+            tally.add_sample(sample);
+        }
+        log.finish()?;
+        let Run { tag, salt, .. } = &first.result.runs[index];
+        let mut run = tally.finish(&RunEnd::of_shards(&merged.plan, &parts, skew), *salt);
+        run.warnings.extend(unsampled.into_iter().chain(overrun(&first.result.plan, index, measured_until)));
+        if let Some(change) = first.result.runs[index].warning(WarningCode::ServerChanged) {
+            run.invalidate(change.clone());
+        }
+        Ok(Run { tag: tag.clone(), ..run })
+    }
+}
+
+/// With a set number of requests, shard 0 and its sampling may end well before the others.
+fn drop_partial_samples(
+    samples: &mut Vec<TelemetrySample>,
+    plan: &Plan,
+    until: Nanos,
+    run_ends: Nanos,
+) -> Option<Warning> {
+    let is_short =
+        matches!(plan.length, RunLength::Requests(_)) && until.secs() < LEAST_SAMPLED_SHARE * run_ends.secs();
+    let message = format!(
+        "shard 0 samples the telemetry, and ended {} before the others, so those figures are left out; give --duration, \
+         or use --launcher",
+        run_ends - until
+    );
+    (is_short && !std::mem::take(samples).is_empty()).then(|| Warning::new(WarningCode::NoTelemetry, message))
+}
+
+fn overrun(plan: &Plan, index: usize, measured_until: Nanos) -> Option<Warning> {
+    let run_every = plan.timetable().filter(|_| index + 1 < plan.repeat.get() as usize)?.run_every;
+    let message = format!(
+        "its last requests ended {} after the next run was to begin, and may have met that; give a longer --run-every",
+        measured_until - run_every
+    );
+    (measured_until > run_every).then(|| Warning::new(WarningCode::ShardsAskew, message))
+}
+
+fn lacks_runs(ShardFile { path, result }: &ShardFile) -> Warning {
+    let why = match result.stopped {
+        Some(stop) => format!("because {stop}"),
+        None => "and is still running or was killed; after a kill, `tailmark recover` rebuilds one more".into(),
+    };
+    let message = format!(
+        "only the runs that every shard has are merged: {} has {} of {}, {why}",
+        shown(path),
+        result.runs.len(),
+        counted(result.plan.repeat.get().into(), "run")
+    );
+    Warning::new(WarningCode::RunsLeftOut, message)
+}

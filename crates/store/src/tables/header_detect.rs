@@ -1,0 +1,158 @@
+//! Which lines of a sheet are its header and its runs, among titles, units, notes and totals.
+
+use tailmark_core::metric::{self, Unit};
+use tailmark_core::{Warning, WarningCode};
+use tailmark_util::table::{
+    Line, Sheet, is_like_percentile, is_missing, is_number, is_summary_label, is_unit, is_units_row, name_of,
+};
+use tailmark_util::text::printable;
+
+/// Columns that number the runs.
+const RUN_NUMBERS: &str = "run run_id run_no run_nr run_num run_number run_index no nr n id index i trial repeat rep \
+                           iteration iter seed unnamed_0 round";
+/// Columns that name what was measured, often by a number.
+pub(crate) const VERSIONS: [&str; 7] = ["version", "release", "build", "commit", "sha", "revision", "pr"];
+/// The first of these that a table has says when a run began.
+pub(crate) const DATES: [&str; 6] = ["started_at", "timestamp", "datetime", "date", "night", "day"];
+/// Runs that agree in the first of these that a table has share their luck.
+pub(crate) const SITTINGS: [&str; 5] = ["boot", "boot_id", "sitting", "day", "date"];
+pub(crate) const SETTINGS: [&str; 7] = ["arm", "config", "configuration", "setting", "variant", "group", "model"];
+/// The first of these that a table has says whether a run is evidence.
+pub(crate) const VALIDITY: [&str; 2] = ["counted", "valid"];
+const MAX_NAMED: usize = 10;
+
+pub(crate) struct Layout<'a> {
+    pub header: &'a Line,
+    pub names: Vec<String>,
+    pub rows: Vec<&'a Line>,
+    pub warnings: Vec<Warning>,
+}
+
+impl<'a> Layout<'a> {
+    pub fn of(sheet: &'a Sheet) -> Result<Self, String> {
+        let at = find_header(&sheet.lines)
+            .ok_or("has no header row with rows of numbers under it; give a row for each run")?;
+        let header = &sheet.lines[at];
+        let mut names: Vec<String> = header.cells.iter().map(|heading| name_of(heading)).collect();
+        let is_repeated = |line: &Line| line.cells == header.cells;
+        let mut body = sheet.lines[at + 1..].iter().filter(|line| !is_repeated(line)).peekable();
+        while let Some(line) = body.next_if(|line| is_units(line) || is_note(line, names.len())) {
+            let units = names.iter_mut().zip(&line.cells).filter(|(name, unit)| is_unit(unit) && !is_label(name));
+            units.filter(|_| is_units(line)).for_each(|(name, unit)| *name = with_unit(name, unit));
+        }
+        let body: Vec<_> = body.filter(|line| !is_note(line, names.len())).collect();
+        let (mut totals, mut rows): (Vec<&Line>, Vec<&Line>) =
+            body.iter().partition(|line| is_summary(line, &body, &names));
+        rows.iter().try_for_each(|line| line.fit(header))?;
+        // Where every run has a number, a last row without one is a formula's.
+        let numbered = rows.iter().take_while(|line| !line.cell(0).is_empty()).count();
+        if is_run_number(&names[0]) && numbered > 1 && rows[numbered..].iter().all(|line| line.cell(0).is_empty()) {
+            totals.extend(rows.split_off(numbered));
+        }
+        let mut naming =
+            names.iter().enumerate().filter(|(at, name)| *at == 0 || (!name.is_empty() && is_run_number(name)));
+        naming.try_for_each(|(column, name)| require_alike_labels(&rows, column, name))?;
+        let left_out =
+            |line: &&Line| Warning::new(WarningCode::TableRead, line.error("taken to sum up other rows, and left out"));
+        Ok(Self { header, names, rows, warnings: totals.iter().take(MAX_NAMED).map(left_out).collect() })
+    }
+}
+
+fn is_summary(line: &Line, body: &[&Line], names: &[String]) -> bool {
+    let first = line.cell(0);
+    let is_numbered = is_run_number(&names[0]) && is_number(first);
+    let labels = line.cells.iter().enumerate().filter(|(_, cell)| is_summary_label(cell));
+    let mut labels = labels.filter(|(column, _)| *column == 0 || !is_numbered || is_row_name(&names[*column]));
+    // pandas names its quartiles 25%, 50% and 75%.
+    (is_numbered && first.ends_with('%'))
+        || labels.any(|(column, label)| {
+            let mut others = body.iter().filter(|other| other.number != line.number).map(|other| other.cell(column));
+            // A word that other rows have too, such as `max` for an effort, is a setting; but groups each have a mean.
+            match line.cells[..column].iter().any(|cell| is_number(cell)) {
+                _ if is_like_percentile(label)
+                    && others.clone().any(|it| is_like_percentile(it) && !is_summary_label(it)) =>
+                {
+                    false
+                }
+                true if !is_row_name(&names[column]) => {
+                    others.all(|cell| cell.is_empty() || is_number(cell) || (cell != label && is_summary_label(cell)))
+                }
+                // Summaries follow their runs, so a label that opens the table and recurs names a setting.
+                _ if body[0].cell(column) == label && others.clone().any(|cell| cell == label) => false,
+                _ => others.any(|cell| cell != label),
+            }
+        })
+}
+
+/// No list has every word for a summary, so a row that is labelled unlike the numbered runs is not taken for one.
+fn require_alike_labels(rows: &[&Line], column: usize, heading: &str) -> Result<(), String> {
+    let stem = |line: &Line| {
+        line.cell(column).find(|c: char| c.is_ascii_digit()).map(|at| line.cell(column)[..at].to_string())
+    };
+    let stems: Vec<_> = rows.iter().filter_map(|line| stem(line)).collect();
+    let usual = stems.first().filter(|first| stems.iter().filter(|stem| stem == first).count() > 1.max(rows.len() / 2));
+    let is_hash = |cell: &str| {
+        cell.len() == rows[0].cell(column).len() && cell.chars().all(|c| c.is_ascii_hexdigit() || c == '-')
+    };
+    let Some(usual) = usual.filter(|_| !rows.iter().all(|line| is_hash(line.cell(column)))) else { return Ok(()) };
+    let names_runs = is_run_number(heading)
+        || SITTINGS.iter().chain(&DATES).any(|name| *name == heading)
+        || (!usual.is_empty() && rows[0].cell(column) != rows[1].cell(column) && !is_label(heading));
+    let is_odd = |line: &&&Line| match stem(line) {
+        None => !is_missing(line.cell(column)),
+        Some(own) => heading.starts_with("run") && usual.is_empty() && !["", "run"].contains(&name_of(&own).as_str()),
+    };
+    rows.iter().find(is_odd).filter(|_| names_runs).map_or(Ok(()), |line| {
+        let label = printable(line.cell(column), 40);
+        Err(line.error(format!(
+            "'{label}' is not numbered like the other rows, so it may be a summary; remove the row, or number it"
+        )))
+    })
+}
+
+/// Whether this column tells rows apart, so that a word such as `max` in it is no setting.
+fn is_row_name(name: &str) -> bool {
+    (!name.is_empty() && is_run_number(name)) || ["label", "name", "stat", "statistic"].contains(&name)
+}
+
+fn is_run_number(name: &str) -> bool {
+    name.is_empty() || RUN_NUMBERS.split_whitespace().any(|label| label == name)
+}
+
+/// Whether this column names a run, and measures nothing.
+pub(crate) fn is_label(name: &str) -> bool {
+    is_run_number(name) || [&SITTINGS[..], &SETTINGS, &VALIDITY, &VERSIONS, &DATES].iter().any(|it| it.contains(&name))
+}
+
+fn is_units(line: &Line) -> bool {
+    is_units_row(line.cells.iter().map(String::as_str))
+}
+
+/// A comment, or a remark under the table.
+fn is_note(line: &Line, columns: usize) -> bool {
+    let first = line.cell(0);
+    let is_comment = first.starts_with('#') && !is_missing(first) && !is_number(&first[1..]);
+    let is_prose = line.filled().count() == 1 && !line.filled().any(is_number) && (columns > 1 || first.contains(' '));
+    is_comment || (is_prose && !is_missing(first))
+}
+
+/// The widest line of words that has numbers under it. Titles are narrower, or come earlier.
+fn find_header(lines: &[Line]) -> Option<usize> {
+    let has_numbers = |line: &Line| line.filled().any(is_number);
+    let is_heading = |line: &Line| !has_numbers(line) && !is_units(line) && !line.filled().all(is_missing);
+    let last_data = lines.iter().rposition(has_numbers)?;
+    let headings = || (0..last_data).filter(|at| is_heading(&lines[*at]));
+    let width = headings().map(|at| lines[at].filled().count()).max()?;
+    let first = headings().find(|at| lines[*at].filled().count() == width)?;
+    let above_data = (first..).take_while(|at| !has_numbers(&lines[*at]));
+    above_data.filter(|at| is_heading(&lines[*at]) && lines[*at].filled().count() == width).last()
+}
+
+pub(crate) fn with_unit(name: &str, unit: &str) -> String {
+    let suffix = format!("_{}", name_of(unit));
+    if suffix == "_" || name.ends_with(&suffix) || metric::meaning(name).is_some_and(|it| it.unit == Unit::Count) {
+        name.into()
+    } else {
+        format!("{name}{suffix}")
+    }
+}

@@ -1,0 +1,68 @@
+//! The few requests that show how a server streams, counts and stops.
+
+use std::num::NonZeroU32;
+
+use tailmark_analysis::result::ProbeTraffic;
+use tailmark_core::{
+    Backend, BackendError, Budget, LengthDistribution, LoadModel, Plan, Prompt, PromptBody, PromptSegment, Request,
+    RequestRecord, RequestSource, RequestStream, RunInput, RunLength,
+};
+use tailmark_workload::{PromptGenerator, SyntheticRequests};
+
+use crate::doctor::RecordCollector;
+
+/// Asked of each reply.
+pub const TOKENS: u32 = 48;
+/// Left to itself, a model passes the limit on the first and the last, and stops far short of it on the second.
+pub const PROMPTS: [&str; 3] = [
+    "Count from 1 to 60, with commas between the numbers: 1, 2, 3,",
+    "Reply with the one word OK, and nothing else.",
+    "Count down from 60 to 1, with commas between the numbers: 60, 59, 58,",
+];
+const PROMPT_TOKENS: u32 = 32;
+
+pub fn plan() -> Plan {
+    Plan {
+        prompt_tokens: LengthDistribution::exactly(PROMPT_TOKENS),
+        output_tokens: LengthDistribution::exactly(TOKENS),
+        shape: LoadModel::Closed { concurrency: NonZeroU32::MIN },
+        warmup: RunLength::Requests(0),
+        length: RunLength::Requests(PROMPTS.len() as u64),
+        ..Plan::default()
+    }
+}
+
+/// `plan` is [`plan`], as the server's checks have completed it, and `budget` holds what those spent.
+pub fn ask(
+    backend: &mut dyn Backend,
+    plan: &Plan,
+    writer: &PromptGenerator,
+    budget: Budget,
+) -> Result<(Vec<RequestRecord>, ProbeTraffic), BackendError> {
+    let (source, mut kept) =
+        (Questions(SyntheticRequests { plan, writer, seed: 0, salt: 0 }), RecordCollector::default());
+    let spent = backend.run(&RunInput { plan, index: 0, tag: "tailmark-doctor", budget }, &source, &mut kept)?.spent;
+    let requests = kept.0.len() as u32;
+    Ok((kept.0, ProbeTraffic { requests, prompt_tokens: spent.prompt_tokens, output_tokens: spent.output_tokens }))
+}
+
+struct Questions<'a>(SyntheticRequests<'a>);
+
+impl RequestSource for Questions<'_> {
+    fn request(&self, lane: RequestStream, session: u64, turn: u32) -> Option<Request> {
+        self.0.request(lane, session, turn)
+    }
+
+    fn render(&self, request: &Request, _: &[String]) -> Result<Prompt, BackendError> {
+        let wording = PromptBody::Text(PROMPTS[request.session as usize % PROMPTS.len()].into());
+        Ok(Prompt { wording, fields: <_>::default(), tokens: None })
+    }
+
+    fn layout(&self, request: &Request) -> Result<Vec<PromptSegment>, BackendError> {
+        self.0.layout(request)
+    }
+
+    fn count_tokens(&self, text: &str) -> Option<u32> {
+        self.0.count_tokens(text)
+    }
+}

@@ -1,0 +1,131 @@
+//! May it ship, as far as its answers go, and how many items would tell?
+
+use tailmark_analysis::result::eval::{Eval, EvalCommon, EvalPower, Grade, points, signed_points};
+use tailmark_core::metric::ACCURACY;
+use tailmark_core::{GateCheck, GateOutcome, Threshold, metric};
+use tailmark_stats::{MeanEstimate, WilsonMean, least_size};
+use tailmark_util::text::{counted, percent};
+
+const CONFIDENCE: f64 = 0.95;
+/// The normal quantile for the 80% chance with which the items that are asked for should decide.
+const POWER: f64 = 0.84;
+const MAX_ITEMS: u64 = 1_000_000;
+/// The share of answers that is taken to flip between two tries, where no baseline shows it.
+const TYPICAL_FLIPS: f64 = 0.1;
+
+/// How much worse each item got.
+pub(super) struct EvalRegression {
+    pub seen: WilsonMean,
+    /// With the items that only the baseline answered taken at their worst.
+    pub at_worst: WilsonMean,
+    /// 1 where a rise of the metric is worse, else −1.
+    pub sign: f64,
+    /// How much worse than the baseline it could possibly get.
+    pub room: f64,
+    /// Why it can't fail, though it may pass.
+    pub doubt: Option<&'static str>,
+}
+
+/// As it may come out with `n` items, if luck moves its mean by `errors` standard errors.
+fn projected(worsening: WilsonMean, n: f64, errors: f64) -> WilsonMean {
+    let mean = (worsening.mean + errors * (worsening.variance / n).sqrt()).clamp(-1.0, 1.0);
+    WilsonMean { n, mean, ..worsening }
+}
+
+fn items_to_decide(worsening: WilsonMean, limit: f64) -> Option<u64> {
+    least_size(MAX_ITEMS, |n| match worsening.mean > limit {
+        true => projected(worsening, n, -POWER).bounds(CONFIDENCE).low > 0.0,
+        false => projected(worsening, n, POWER).bounds(CONFIDENCE).high <= limit,
+    })
+}
+
+impl EvalRegression {
+    /// With the items that would likely decide what is inconclusive.
+    pub fn judge(&self, limit: f64) -> (GateOutcome, String, Option<u64>) {
+        let shown = |worsening: f64| signed_points(self.sign * worsening);
+        let (seen, bound) = (shown(self.seen.mean), self.at_worst.bounds(CONFIDENCE).high);
+        let (is_past, of_limit) = (self.seen.mean > limit + 1e-12, format!("the limit of {}", shown(limit)));
+        let reason = match self.doubt {
+            _ if self.room <= limit => {
+                let why = format!(
+                    "{seen}, but the baseline has only {} to lose, so {of_limit} could never fail",
+                    points(self.room)
+                );
+                return (GateOutcome::Inconclusive, why, None);
+            }
+            None if is_past && self.seen.bounds(CONFIDENCE).low > 0.0 => {
+                return (GateOutcome::Fail, format!("{seen} is significant, and past {of_limit}"), None);
+            }
+            _ if bound <= limit => {
+                return (GateOutcome::Pass, format!("{seen}, and at worst {}: inside {of_limit}", shown(bound)), None);
+            }
+            Some(doubt) => return (GateOutcome::Inconclusive, format!("{seen} at most; {doubt}"), None),
+            None if self.seen.bounds(CONFIDENCE).high <= limit => {
+                let lost = counted((self.at_worst.n - self.seen.n) as u64, "item");
+                return (
+                    GateOutcome::Inconclusive,
+                    format!("{seen}, but {lost} without a reply may take it past {of_limit}"),
+                    None,
+                );
+            }
+            None if is_past => format!("{seen} is past {of_limit}, but may be luck"),
+            None => format!("{seen}, but it may be {}, past {of_limit}", shown(bound)),
+        };
+        (GateOutcome::Inconclusive, reason, items_to_decide(self.seen, limit).map(|n| n.max(self.seen.n as u64 + 1)))
+    }
+}
+
+pub(super) fn check(metric: &str, limit: Option<f64>, outcome: GateOutcome, reason: impl Into<String>) -> GateCheck {
+    GateCheck { metric: metric.into(), limit, outcome, reason: reason.into(), repeats_needed: None }
+}
+
+pub(super) fn cap(current: &EvalCommon, key: &str, most: f64) -> GateCheck {
+    let is_count = key == metric::ERRORS;
+    let seen = current.errors as f64 / if is_count { 1.0 } else { current.requests.max(1) as f64 };
+    let [shown, limit] = [seen, most].map(|value| if is_count { value.to_string() } else { percent(value) });
+    let outcome = if seen > most { GateOutcome::Fail } else { GateOutcome::Pass };
+    check(key, Some(most), outcome, format!("{shown} of the requests failed, and the limit is {limit}"))
+}
+
+/// What `items`, each asked for `seeds`, can show against `baseline`.
+pub fn reach(baseline: Option<&Eval>, items: usize, seeds: usize, limits: &[Threshold]) -> EvalPower {
+    let within = |item: &tailmark_analysis::result::eval::EvalItem| {
+        let answered = item.answers.iter().filter(|answer| answer.grade != Grade::Failed);
+        MeanEstimate::of(&answered.map(|answer| f64::from(u8::from(answer.is_correct()))).collect::<Vec<_>>())?.variance
+    };
+    let variances: Vec<_> = baseline.iter().flat_map(|eval| &eval.items).filter_map(within).collect();
+    // Seeds that change nothing in a request show nothing of how answers flip on another server.
+    let own = MeanEstimate::of(&variances).map(|sample| sample.mean).filter(|variance| *variance > 0.0);
+    let tries = [baseline.map_or(seeds, |eval| eval.setup.seeds.len()), seeds];
+    let luck = own.map_or(TYPICAL_FLIPS, |variance| tries.iter().map(|tries| variance / *tries as f64).sum());
+    let with_drop = |mean: f64| WilsonMean {
+        n: items as f64,
+        mean,
+        variance: luck + mean * (1.0 - mean),
+        ends: WilsonMean::DIFFERENCE,
+    };
+    let is_found = |drop: &f64| projected(with_drop(*drop), items as f64, -POWER).bounds(CONFIDENCE).low > 0.0;
+    let limit = limits.iter().find_map(|limit| match limit {
+        Threshold::Points { metric: ACCURACY, most } => Some(*most),
+        _ => None,
+    });
+    EvalPower {
+        items,
+        least_drop: (1..=1000).map(|step| f64::from(step) / 1000.0).find(is_found),
+        limit,
+        items_to_pass: limit.and_then(|limit| items_to_decide(with_drop(0.0), limit)),
+        is_from_baseline: own.is_some(),
+    }
+}
+
+pub(super) fn advice(needed: Option<u64>, available: Option<usize>, noun: &str, limit: f64) -> String {
+    match (needed, available) {
+        (Some(needed), Some(all)) if needed > all as u64 => format!(
+            "about {} would decide it, and there are {all}, so a limit of {} may be too fine",
+            counted(needed, noun),
+            points(limit)
+        ),
+        (Some(needed), _) => format!("about {} would decide it", counted(needed, noun)),
+        (None, _) => format!("it lies so near the limit that no number of {noun}s is likely to decide it"),
+    }
+}

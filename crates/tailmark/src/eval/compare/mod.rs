@@ -1,0 +1,292 @@
+//! An eval or a drift check against an earlier one.
+
+mod gate;
+mod pairing;
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use tailmark_analysis::result::eval::{Drift, Eval, EvalCommon, EvalComparison};
+use tailmark_analysis::result::{ConfigChange, MetricChange, ResultKind, Verdict};
+use tailmark_analysis::{RunConfig, setup_changes};
+use tailmark_core::eval::Replies;
+use tailmark_core::metric::{ACCURACY, DRIFT};
+use tailmark_core::{GateCheck, GateOutcome, Plan, Threshold, Warning, WarningCode};
+use tailmark_stats::{Interval, WilsonMean};
+use tailmark_store::files::{read_replies, read_result};
+use tailmark_util::file::FileError;
+use tailmark_util::text::{counted, printable};
+
+pub use self::gate::reach;
+use self::gate::{EvalRegression, advice, cap, check};
+use self::pairing::Paired;
+use crate::eval::validity::{OF_REPLIES, OF_THE_ASKING};
+
+#[derive(Clone)]
+pub enum EvalOrDrift {
+    Eval(Box<Eval>),
+    /// Without its replies, it can still show which prompts differ.
+    Drift(Box<Drift>, Replies),
+}
+
+#[derive(Clone, Copy)]
+pub struct EvalCompareOptions<'a> {
+    pub limits: &'a [Threshold],
+    /// A share of all answers.
+    pub margin: f64,
+}
+
+fn metric_of(kind: ResultKind) -> &'static str {
+    if kind == ResultKind::Eval { ACCURACY } else { DRIFT }
+}
+
+impl EvalCompareOptions<'_> {
+    /// Whether a result of this kind has what `limit` is about.
+    pub fn suits(limit: &Threshold, kind: ResultKind) -> bool {
+        match limit {
+            Threshold::Points { metric, .. } => *metric == metric_of(kind),
+            Threshold::Cap { .. } => true,
+            Threshold::Change { .. } => false,
+        }
+    }
+
+    pub fn require_suited(&self, kind: ResultKind) -> Result<(), String> {
+        let example = if kind == ResultKind::Eval { "accuracy:-1" } else { "drift:10" };
+        let refusal = || format!("{} takes a limit in points, as in {example}, and errors or error_rate", kind.noun());
+        self.limits.iter().all(|limit| Self::suits(limit, kind)).then_some(()).ok_or_else(refusal)
+    }
+}
+
+impl serde::Serialize for EvalOrDrift {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self {
+            Self::Eval(eval) => eval.serialize(serializer),
+            Self::Drift(drift, _) => drift.serialize(serializer),
+        }
+    }
+}
+
+impl EvalOrDrift {
+    pub fn read(path: &Path, kind: ResultKind) -> Result<Self, FileError> {
+        Ok(match kind {
+            ResultKind::Eval => Self::Eval(read_result(path, kind)?),
+            _ => Self::Drift(read_result(path, ResultKind::Drift)?, read_replies(path).unwrap_or_default()),
+        })
+    }
+
+    pub fn inquiry(&self) -> &EvalCommon {
+        match self {
+            Self::Eval(eval) => &eval.inquiry,
+            Self::Drift(drift, _) => &drift.inquiry,
+        }
+    }
+
+    pub fn inquiry_mut(&mut self) -> &mut EvalCommon {
+        match self {
+            Self::Eval(eval) => &mut eval.inquiry,
+            Self::Drift(drift, _) => &mut drift.inquiry,
+        }
+    }
+
+    fn keys(&self) -> HashSet<&str> {
+        match self {
+            Self::Eval(eval) => eval.items.iter().map(|item| item.key.as_str()).collect(),
+            Self::Drift(drift, _) => drift.items.iter().map(|item| item.key.as_str()).collect(),
+        }
+    }
+
+    /// The items or prompts that both have.
+    pub fn in_common(&self, other: &Self) -> usize {
+        self.keys().intersection(&other.keys()).count()
+    }
+
+    /// What was asked otherwise, so that a difference would not be the server's.
+    pub fn differences(&self, other: &Self) -> Vec<String> {
+        let terms = |side: &Self| {
+            let mut terms = vec![("--api", side.inquiry().target.api.to_string())];
+            match side {
+                Self::Eval(eval) => terms.extend([
+                    ("--output-tokens", eval.setup.output_tokens.to_string()),
+                    ("--task", eval.setup.task.to_string()),
+                    ("--scoring", eval.setup.scoring.to_string()),
+                    ("--shots", eval.setup.shots.to_string()),
+                    ("examples", eval.setup.examples_sha256.as_ref().map_or("none".into(), |it| printable(it, 8))),
+                ]),
+                Self::Drift(drift, _) => terms.push(("--output-tokens", drift.setup.output_tokens.to_string())),
+            }
+            terms
+        };
+        let differing = terms(self).into_iter().zip(terms(other)).filter(|(own, other)| own != other);
+        differing.map(|((name, own), (_, other))| format!("{name} {own} and {other}")).collect()
+    }
+
+    /// What the replies that are compared were given under.
+    fn load(&self) -> Vec<(&'static str, String)> {
+        let Self::Eval(eval) = self else { return Vec::new() };
+        let background = eval.inquiry.background.as_ref().map_or("none".into(), |it| it.load.clone());
+        vec![("concurrency", eval.setup.concurrency.to_string()), ("background load", background)]
+    }
+
+    /// Its warnings about its replies, each under its `name`.
+    pub fn caveats(&self, name: &str) -> impl Iterator<Item = Warning> {
+        let own = self
+            .inquiry()
+            .warnings
+            .iter()
+            .filter(|warning| OF_REPLIES.contains(&warning.code) || OF_THE_ASKING.contains(&warning.code));
+        own.map(move |warning| Warning::new(warning.code, format!("{name}: {}", warning.message)))
+    }
+
+    /// Both are of one kind, and every limit suits it.
+    pub fn against(&self, baseline: &Self, names: [&str; 2], rules: EvalCompareOptions) -> EvalComparison {
+        let setup = |side: &Self| {
+            let EvalCommon { target, environment, simulated, .. } = side.inquiry().clone();
+            RunConfig { plan: Plan { target, ..Plan::default() }, environment, simulated }
+        };
+        let (mut changes, settings_visible) = setup_changes(&setup(baseline), &setup(self));
+        let loads = baseline.load().into_iter().zip(self.load()).filter(|(before, after)| before != after);
+        let as_change = |((setting, baseline), (_, current)): ((&str, _), (_, _))| ConfigChange {
+            setting: setting.into(),
+            baseline,
+            current,
+            follows: Vec::new(),
+        };
+        changes.extend(loads.map(as_change));
+        let mut comparison = EvalComparison {
+            baseline: names[0].into(),
+            current: names[1].into(),
+            paired: 0,
+            metrics: <_>::default(),
+            changes,
+            settings_visible,
+            flips: Vec::new(),
+            differing: None,
+            divergences: Vec::new(),
+            gate: None,
+            gate_checks: Vec::new(),
+            items_needed: None,
+            warnings: Vec::new(),
+        };
+        let paired = match (baseline, self) {
+            _ if !(baseline.inquiry().valid && self.inquiry().valid) => Paired::default(),
+            (Self::Eval(before), Self::Eval(after)) => pairing::evals(before, after, &mut comparison),
+            (Self::Drift(before, old), Self::Drift(after, new)) => {
+                pairing::drifts([(before, old), (after, new)], &mut comparison)
+            }
+            _ => Paired::default(),
+        };
+        let metric = metric_of(self.inquiry().kind);
+        let worsening = worsening(&paired, if metric == ACCURACY { -1.0 } else { 1.0 });
+        // The prompts are frozen, so where no reply differs at all there is no luck to allow for.
+        let is_identical = metric == DRIFT && paired.lost.is_empty() && paired.values.iter().all(|it| *it == [0.0; 2]);
+        comparison.paired = paired.values.len();
+        comparison.metrics.extend(
+            worsening
+                .as_ref()
+                .filter(|it| it.doubt.is_none())
+                .map(|it| (metric.into(), change(&paired, it, rules.margin, is_identical))),
+        );
+        let mut judge = |limit: &Threshold| match (limit, &worsening) {
+            (Threshold::Cap { metric, most }, _) => cap(self.inquiry(), metric, *most),
+            (Threshold::Points { most, .. }, Some(_)) if is_identical => {
+                check(metric, Some(*most), GateOutcome::Pass, "every reply that was asked alone is the same")
+            }
+            (Threshold::Points { most, .. }, Some(worsening)) => {
+                self.test(worsening, *most, &mut comparison.items_needed)
+            }
+            _ => check(metric, None, GateOutcome::Inconclusive, "the sides have no valid answers in common"),
+        };
+        comparison.gate_checks = rules.limits.iter().map(&mut judge).collect();
+        let short = [baseline, self].into_iter().zip(names).filter(|(side, _)| side.inquiry().partial);
+        let of_short = |(_, name)| {
+            check("requests", None, GateOutcome::Inconclusive, format!("{name} has not asked all that it planned"))
+        };
+        comparison.gate_checks.extend(short.filter(|_| !rules.limits.is_empty()).map(of_short));
+        comparison.gate = comparison.gate_checks.iter().map(|check| check.outcome).max();
+        comparison.warnings.extend(self.doubts(baseline, &paired).into_iter().chain(baseline.caveats(names[0])));
+        comparison
+    }
+
+    fn test(&self, worsening: &EvalRegression, limit: f64, items_needed: &mut Option<u64>) -> GateCheck {
+        let (outcome, mut reason, needed) = worsening.judge(limit);
+        let (noun, available) = match self {
+            Self::Eval(eval) => ("item", eval.setup.items_available),
+            Self::Drift(..) => ("prompt", None),
+        };
+        let is_for_want_of_items = worsening.doubt.is_none()
+            && worsening.room > limit
+            && (needed.is_some() || worsening.at_worst.n == worsening.seen.n);
+        if outcome == GateOutcome::Inconclusive && is_for_want_of_items {
+            reason += &format!("; {}", advice(needed, available, noun, limit));
+        }
+        *items_needed = needed.max(*items_needed);
+        check(metric_of(self.inquiry().kind), Some(worsening.sign * limit), outcome, reason)
+    }
+
+    fn doubts(&self, baseline: &Self, paired: &Paired) -> Vec<Warning> {
+        let left_out = baseline.keys().union(&self.keys()).count().saturating_sub(paired.values.len());
+        let unpaired = format!(
+            "{} left out, for want of a reply or of the same question, answer and scoring on both sides",
+            counted(left_out as u64, "item")
+        );
+        let differences = baseline.differences(self).join("; ");
+        let doubts = [
+            (left_out > 0, WarningCode::Unpaired, unpaired),
+            (
+                !differences.is_empty(),
+                WarningCode::DifferentWorkload,
+                format!("the sides were asked differently ({differences})"),
+            ),
+            (paired.doubt.is_some(), WarningCode::ThinBaseline, paired.doubt.unwrap_or_default().into()),
+            (
+                baseline.inquiry().simulated || self.inquiry().simulated,
+                WarningCode::Simulated,
+                "a side is the simulator, whose text means nothing".into(),
+            ),
+        ];
+        doubts
+            .into_iter()
+            .filter(|(applies, ..)| *applies)
+            .map(|(_, code, message)| Warning::new(code, message))
+            .collect()
+    }
+}
+
+fn worsening(paired: &Paired, sign: f64) -> Option<EvalRegression> {
+    let mut values: Vec<_> = paired.values.iter().map(|[before, after]| sign * (after - before)).collect();
+    let seen = WilsonMean::of(&values, WilsonMean::DIFFERENCE)?;
+    values.extend(&paired.lost);
+    let room = if sign > 0.0 { 1.0 - paired.mean(0) } else { paired.mean(0) };
+    Some(EvalRegression {
+        seen,
+        at_worst: WilsonMean::of(&values, WilsonMean::DIFFERENCE)?,
+        sign,
+        room,
+        doubt: paired.doubt,
+    })
+}
+
+fn change(paired: &Paired, worsening: &EvalRegression, margin: f64, is_identical: bool) -> MetricChange {
+    let bounds = if is_identical { Interval::around(0.0, 0.0) } else { worsening.seen.bounds(0.975) };
+    let verdict = match () {
+        () if -margin <= bounds.low && bounds.high <= margin => Verdict::Same,
+        () if bounds.low > 0.0 => Verdict::Worse,
+        // Replies can't be more like the baseline's than its own are, but for luck.
+        () if bounds.high < 0.0 && worsening.sign < 0.0 => Verdict::Better,
+        () => Verdict::Inconclusive,
+    };
+    let (low, high) = if worsening.sign > 0.0 { (bounds.low, bounds.high) } else { (-bounds.high, -bounds.low) };
+    MetricChange {
+        baseline: paired.mean(0),
+        current: paired.mean(1),
+        delta: worsening.sign * worsening.seen.mean + 0.0,
+        absolute: true,
+        low: Some(low),
+        high: Some(high),
+        significant: !bounds.holds(0.0),
+        verdict,
+        main: true,
+        baseline_modes: Vec::new(),
+        current_modes: Vec::new(),
+    }
+}

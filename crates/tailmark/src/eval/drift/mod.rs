@@ -1,0 +1,137 @@
+//! From the replies of several passes to how much they differ, and between what.
+
+mod divergence;
+mod prompts;
+
+use tailmark_analysis::result::eval::{Divergence, Drift, DriftComparison, DriftFactor, DriftItem, DriftPass, Hashes};
+use tailmark_core::eval::{EvalResponse, Replies};
+use tailmark_core::{Warning, WarningCode};
+use tailmark_stats::WilsonMean;
+
+pub(crate) use self::divergence::divergence;
+pub use self::prompts::PromptSet;
+use crate::eval::short_hash;
+use crate::eval::validity::account;
+
+const WITHIN_A_RESULT: [DriftFactor; 4] =
+    [DriftFactor::Repeat, DriftFactor::Load, DriftFactor::RepeatUnderLoad, DriftFactor::Restart];
+
+/// Two passes, by their places.
+pub(crate) type Pair = [usize; 2];
+
+/// Pairs that differ in more than one way belong to none.
+pub(crate) fn pairs(passes: &[DriftPass], between: DriftFactor) -> Vec<Pair> {
+    let variation = |a: DriftPass, b: DriftPass| match (a.boot == b.boot, a.under_load, b.under_load) {
+        (true, false, false) => Some(DriftFactor::Repeat),
+        (true, true, true) => Some(DriftFactor::RepeatUnderLoad),
+        (true, ..) => Some(DriftFactor::Load),
+        (false, false, false) => Some(DriftFactor::Restart),
+        (false, ..) => None,
+    };
+    let all = (0..passes.len()).flat_map(|a| (a + 1..passes.len()).map(move |b| [a, b]));
+    all.filter(|[a, b]| variation(passes[*a], passes[*b]) == Some(between)).collect()
+}
+
+/// The pairs of which both requests succeeded.
+fn answered<'a>(items: [&'a DriftItem; 2], pairs: &[Pair]) -> impl Iterator<Item = [&'a Hashes; 2]> {
+    pairs
+        .iter()
+        .filter_map(move |[a, b]| Some([items[0].replies.get(*a)?.as_ref()?, items[1].replies.get(*b)?.as_ref()?]))
+}
+
+pub(crate) fn differing_share(items: [&DriftItem; 2], pairs: &[Pair]) -> Option<f64> {
+    let (differ, all) =
+        answered(items, pairs).fold((0u32, 0u32), |(differ, all), [a, b]| (differ + u32::from(a != b), all + 1));
+    (all > 0).then(|| f64::from(differ) / f64::from(all))
+}
+
+pub(crate) fn reply_to<'a>(replies: &'a Replies, item: &DriftItem, pass: usize) -> Option<&'a EvalResponse> {
+    replies.get(&(item.key.clone(), pass as u64)).filter(|reply| reply.error.is_none())
+}
+
+pub(crate) fn earliest(found: impl Iterator<Item = Divergence>) -> Option<Divergence> {
+    found.min_by_key(|divergence| (divergence.part, divergence.at_char))
+}
+
+fn hashes(reply: &EvalResponse) -> Hashes {
+    let (reasoning, answer) = reply.apart();
+    Hashes { reasoning: (!reasoning.is_empty()).then(|| short_hash(reasoning)), answer: short_hash(answer) }
+}
+
+/// Whether no reply to it had any text.
+pub(crate) fn is_blank(item: &DriftItem) -> bool {
+    let blank = hashes(&EvalResponse::default());
+    item.replies.iter().flatten().all(|it| *it == blank)
+}
+
+/// Works out all that follows from the replies. A request that failed is in no pair.
+pub fn weigh(drift: &mut Drift, replies: &Replies) {
+    let passes = 0..drift.passes.len();
+    let kinds = WITHIN_A_RESULT.map(|between| (between, pairs(&drift.passes, between)));
+    for item in &mut drift.items {
+        item.replies = passes.clone().map(|pass| reply_to(replies, item, pass).map(hashes)).collect();
+        let first = item.replies.iter().flatten().next();
+        item.differs = item.replies.iter().flatten().any(|hashes| Some(hashes) != first);
+        let within = |(between, pairs): &(DriftFactor, Vec<Pair>)| {
+            let of_pair = |[a, b]: &Pair| {
+                divergence(&item.id, *between, [reply_to(replies, item, *a)?, reply_to(replies, item, *b)?])
+            };
+            earliest(pairs.iter().filter(|[a, b]| item.replies[*a] != item.replies[*b]).filter_map(of_pair))
+        };
+        item.divergence = kinds.iter().find_map(within);
+    }
+    let has_pairs = drift.items.iter().any(|item| item.replies.iter().flatten().nth(1).is_some());
+    drift.differing = has_pairs.then(|| drift.items.iter().filter(|item| item.differs).count());
+    drift.contrasts =
+        kinds.iter().filter_map(|(between, pairs)| contrast(&drift.items, *between, pairs, &kinds[0].1)).collect();
+    let planned =
+        drift.items.iter().flat_map(|item| passes.clone().map(|pass| replies.get(&(item.key.clone(), pass as u64))));
+    account(&mut drift.inquiry, planned.clone());
+
+    let blank = planned.flatten().filter(|reply| reply.error.is_none() && reply.apart() == ("", "")).count();
+    let is_greedy = drift.inquiry.target.body.get("temperature").is_some_and(|it| it.as_f64() == Some(0.0));
+    let doubts = [
+        (!is_greedy, WarningCode::Sampled, "the temperature is not 0, so replies may differ by design".into()),
+        (
+            blank > 0,
+            WarningCode::CutOff,
+            format!(
+                "{blank} of the replies had no text, so their being alike shows nothing; a model that hides its reasoning needs more --output-tokens"
+            ),
+        ),
+    ];
+    let doubts = doubts.into_iter().filter(|(applies, ..)| *applies);
+    drift.inquiry.warnings.extend(doubts.map(|(_, code, message): (_, _, String)| Warning::new(code, message)));
+}
+
+fn contrast(items: &[DriftItem], between: DriftFactor, pairs: &[Pair], repeats: &[Pair]) -> Option<DriftComparison> {
+    let shares: Vec<_> = items.iter().filter_map(|item| differing_share([item; 2], pairs)).collect();
+    let count =
+        |differ: fn([&Hashes; 2]) -> bool| items.iter().filter(|item| answered([item; 2], pairs).any(differ)).count();
+    let excess = |item| Some(differing_share([item; 2], pairs)? - differing_share([item; 2], repeats)?);
+    let excess = WilsonMean::of(&items.iter().filter_map(excess).collect::<Vec<_>>(), WilsonMean::DIFFERENCE);
+    Some(DriftComparison {
+        between,
+        prompts: shares.len(),
+        differing: count(|[a, b]| a != b),
+        reasoning_differs: count(|[a, b]| a.reasoning != b.reasoning),
+        answer_differs: count(|[a, b]| a.answer != b.answer),
+        pair_share: WilsonMean::of(&shares, WilsonMean::SHARE)?.mean,
+        beyond_repeats: excess.filter(|_| between != DriftFactor::Repeat).map(|excess| excess.bounds(0.95).low > 0.0),
+    })
+}
+
+/// One result from the same check of several boots.
+pub fn join_boots(boots: impl IntoIterator<Item = (Drift, Replies)>) -> Option<(Drift, Replies)> {
+    let mut boots = boots.into_iter();
+    let (mut all, mut replies) = boots.next()?;
+    for ((drift, own), boot) in boots.zip(1..) {
+        let first = all.passes.len() as u64;
+        replies.extend(own.into_iter().map(|((key, pass), reply)| ((key, first + pass), reply)));
+        all.passes.extend(drift.passes.iter().map(|pass| DriftPass { boot, ..*pass }));
+        all.inquiry.spent = all.inquiry.spent.plus(drift.inquiry.spent);
+        all.inquiry.stopped = all.inquiry.stopped.or(drift.inquiry.stopped);
+    }
+    weigh(&mut all, &replies);
+    Some((all, replies))
+}

@@ -1,0 +1,114 @@
+//! What a drift check asks.
+
+use std::collections::HashSet;
+
+use serde_json::{Map, Value};
+use tailmark_analysis::result::eval::{Drift, DriftItem, DriftPass, DriftSetup, EvalCommon};
+use tailmark_core::PromptBody;
+use tailmark_core::eval::EvalRequest;
+use tailmark_core::random::mix;
+use tailmark_util::hash::sha256;
+use tailmark_util::text::printable;
+use tailmark_workload::corpus::{Input, RawCorpus};
+
+use crate::eval::short_hash;
+
+/// An id, a tab and a prompt in each line, with `\n` for a line break. The set is frozen: a change is a new version.
+const BUILT_IN: &str = include_str!("prompts-v1.tsv");
+const VERSION: &str = "built-in v1";
+/// A row's own would make its replies differ by design.
+const OF_SAMPLING: [&str; 6] = ["temperature", "top_p", "top_k", "min_p", "logprobs", "top_logprobs"];
+
+struct Entry {
+    id: String,
+    key: String,
+    input: Input,
+    fields: Map<String, Value>,
+}
+
+pub struct PromptSet {
+    name: String,
+    entries: Vec<Entry>,
+}
+
+impl PromptSet {
+    pub fn built_in(most: usize) -> Self {
+        let entry = |(id, text): (&str, &str)| {
+            let text = text.replace("\\n", "\n");
+            Entry { id: id.into(), key: short_hash(&text), input: Input::Text(text), fields: Map::new() }
+        };
+        let entries = BUILT_IN.lines().filter_map(|line| line.split_once('\t')).map(entry).take(most).collect();
+        Self { name: VERSION.into(), entries }
+    }
+
+    /// The first turn of each row, until there are `most` different ones.
+    pub fn of(corpus: &RawCorpus, most: usize) -> Result<Self, String> {
+        let (name, mut entries, mut seen) = (printable(&corpus.origin().name, 200), Vec::new(), HashSet::new());
+        for (sample, number) in corpus.samples().zip(1u64..) {
+            let mut sample = sample.map_err(|error| format!("the corpus's temporary file can't be read: {error}"))?;
+            sample.fields.retain(|name, _| !OF_SAMPLING.contains(&name.as_str()));
+            let (input, fields) = (sample.turns.swap_remove(0).input, sample.fields);
+            let text = match &input {
+                Input::Text(text) => text.clone(),
+                Input::Messages(messages) => Value::from(messages.clone()).to_string(),
+                Input::Tokens(_) => continue,
+            };
+            let key =
+                short_hash(&if fields.is_empty() { text } else { text + &Value::from(fields.clone()).to_string() });
+            entries.extend(seen.insert(key.clone()).then(|| Entry { id: format!("row {number}"), key, input, fields }));
+            if entries.len() == most {
+                break;
+            }
+        }
+        if entries.is_empty() {
+            return Err(format!(
+                "{name} has lengths and no text, so it has no prompts whose replies could be compared"
+            ));
+        }
+        Ok(Self { name, entries })
+    }
+
+    pub fn keys(&self) -> impl ExactSizeIterator<Item = &str> {
+        self.entries.iter().map(|entry| entry.key.as_str())
+    }
+
+    pub fn setup(&self, output_tokens: u32, concurrency: u32) -> DriftSetup {
+        let sha256 = sha256(self.keys().collect::<String>());
+        DriftSetup { prompt_set: self.name.clone(), sha256, output_tokens, concurrency }
+    }
+
+    /// With no replies yet.
+    pub fn begin(&self, inquiry: EvalCommon, setup: DriftSetup, passes: Vec<DriftPass>) -> Drift {
+        let item = |entry: &Entry| DriftItem { id: entry.id.clone(), key: entry.key.clone(), ..DriftItem::default() };
+        let items: Vec<_> = self.entries.iter().map(item).collect();
+        Drift { inquiry, setup, prompts: items.len(), differing: None, contrasts: Vec::new(), passes, items }
+    }
+
+    /// Those of the passes that are `under_load`, or of the others. Under load each pass has an order of its own, so
+    /// that a prompt meets other neighbours in the batch.
+    pub fn questions(
+        &self,
+        passes: &[DriftPass],
+        under_load: bool,
+        output_tokens: u32,
+    ) -> impl Iterator<Item = EvalRequest> {
+        (0..).zip(passes).filter(move |(_, pass)| pass.under_load == under_load).flat_map(move |(pass, _)| {
+            let mut order: Vec<_> = (0..self.entries.len()).collect();
+            order.sort_by_key(|at| under_load.then(|| mix(pass, *at as u64)));
+            order.into_iter().map(move |at| {
+                let Entry { key, input, fields, .. } = &self.entries[at];
+                let wording = match input.clone() {
+                    Input::Messages(messages) => PromptBody::Messages(messages),
+                    Input::Text(text) => PromptBody::Text(text),
+                    Input::Tokens(_) => unreachable!("rows without text are left out"),
+                };
+                EvalRequest {
+                    key: key.clone(),
+                    pass,
+                    prompt: crate::eval::prompt(wording, fields.clone()),
+                    output_tokens,
+                }
+            })
+        })
+    }
+}

@@ -1,0 +1,193 @@
+//! What an eval asks.
+
+mod file;
+mod options;
+mod question;
+mod retrieval;
+
+use std::path::Path;
+
+use serde_json::{Map, Value, json};
+use tailmark_analysis::result::eval::{Eval, EvalCommon, EvalItem, EvalSetup, Scoring, TaskKind};
+use tailmark_core::eval::EvalRequest;
+use tailmark_core::random::{Rng, mix};
+use tailmark_core::{Api, PromptBody, Warning};
+use tailmark_util::file::FileError;
+
+use self::file::Sheet;
+pub use self::file::{Columns, is_gsm8k};
+
+/// The folder of `test.jsonl` and `train.jsonl`, at a fixed commit of OpenAI's repository (MIT licence).
+pub const GSM8K_SOURCE: &str = "https://raw.githubusercontent.com/openai/grade-school-math/\
+                                3101c7d5072418e28b9008a6636bde82a006892c/grade_school_math/data";
+
+pub enum TaskSource<'a> {
+    /// Without a file of `examples`, they are drawn from the other items.
+    File {
+        kind: TaskKind,
+        data: &'a Path,
+        examples: Option<&'a Path>,
+        scoring: Option<Scoring>,
+        columns: Columns<'a>,
+    },
+    Retrieval {
+        prompt_tokens: u32,
+    },
+}
+
+#[derive(Clone)]
+enum Asked {
+    Text {
+        system: Option<String>,
+        question: String,
+    },
+    Messages(Vec<Value>),
+    /// Written when it is asked, since it may be very long.
+    Retrieval {
+        index: u64,
+        tokens: u32,
+    },
+}
+
+#[derive(Clone)]
+struct Item {
+    asked: Asked,
+    /// The answer as an example shows it. `None` for an item that can't be one.
+    worked: Option<String>,
+    record: EvalItem,
+}
+
+pub struct Task {
+    pub setup: EvalSetup,
+    pub warnings: Vec<Warning>,
+    items: Vec<Item>,
+    /// Each one's key, and its text.
+    examples: Vec<(String, String)>,
+}
+
+impl Task {
+    /// The first `most` items. The setup's seeds, limit on output and concurrency are left for the caller to fill.
+    pub fn open(origin: &TaskSource, most: usize, shots: u32) -> Result<Self, FileError> {
+        let (task, sheet, examples) = match *origin {
+            TaskSource::Retrieval { prompt_tokens } => {
+                (TaskKind::Retrieval, retrieval::sheet(most, prompt_tokens), None)
+            }
+            TaskSource::File { kind, data, examples, scoring, columns } => {
+                let read = |path| Sheet::read(path, kind, scoring, columns);
+                (kind, read(data)?, examples.filter(|_| shots > 0).map(read).transpose()?)
+            }
+        };
+        let pool = examples.as_ref().unwrap_or(&sheet);
+        let as_example = |item: &Item| match (&item.asked, &item.worked) {
+            (Asked::Text { question, .. }, Some(worked)) if shots > 0 => {
+                Some((item.record.key.clone(), format!("{} {worked}\n\n", framed(question))))
+            }
+            _ => None,
+        };
+        let texts: Vec<_> = pool.items.iter().filter_map(as_example).collect();
+        if let (TaskSource::File { data, examples, .. }, 1..) = (origin, shots) {
+            let is_chat = |item: &Item| matches!(item.asked, Asked::Messages(_));
+            if sheet.items.iter().any(is_chat) {
+                return Err(FileError::new(data, "has whole conversations, which take no examples; give --shots 0"));
+            }
+            // An item is never its own example.
+            let has_own = |item: &Item| texts.iter().any(|(key, _)| *key == item.record.key);
+            if texts.len() <= shots as usize
+                && texts.len() < shots as usize + usize::from(sheet.items.iter().any(has_own))
+            {
+                let problem =
+                    format!("has too few rows to draw {shots} examples from; give --examples FILE, or fewer --shots");
+                return Err(FileError::new(examples.unwrap_or(data), problem));
+            }
+        }
+        let setup = EvalSetup {
+            task,
+            data: sheet.name.clone(),
+            sha256: sheet.sha256.clone(),
+            items_available: sheet.sha256.as_ref().map(|_| sheet.items.len()),
+            scoring: sheet.scoring,
+            items_name_scoring: sheet.items.iter().any(|item| item.record.scoring.is_some()),
+            shots,
+            examples_sha256: pool.sha256.clone().filter(|_| shots > 0),
+            seeds: Vec::new(),
+            output_tokens: 0,
+            concurrency: 1,
+        };
+        let Sheet { mut items, warnings, .. } = sheet;
+        items.truncate(most);
+        Ok(Self { setup, warnings, items, examples: texts })
+    }
+
+    pub fn items(&self) -> impl ExactSizeIterator<Item = &EvalItem> {
+        self.items.iter().map(|item| &item.record)
+    }
+
+    /// With no answers yet.
+    pub fn begin(&self, inquiry: EvalCommon) -> Eval {
+        let (accuracy, harness, tally, rules, seeds, groups) = <_>::default();
+        let (setup, items) = (self.setup.clone(), self.items().cloned().collect());
+        Eval { inquiry, setup, accuracy, harness, tally, rules, mean_prompt_tokens: None, seeds, groups, items }
+    }
+
+    /// Where a model that continues the prompt's pattern should end. A chat model ends its own turn, and may restate
+    /// the question in its working.
+    pub fn stops(&self, api: Api) -> &'static [&'static str] {
+        match (self.setup.task, api.is_chat()) {
+            (TaskKind::Gsm8k, false) => &["Question:", "</s>", "<|im_end|>"],
+            (TaskKind::Gsm8k, true) => &["</s>", "<|im_end|>"],
+            (_, false) => &["\nQuestion:"],
+            _ => &[],
+        }
+    }
+
+    fn is_framed(&self, api: Api) -> bool {
+        self.setup.task == TaskKind::Gsm8k || self.setup.shots > 0 || !api.is_chat()
+    }
+
+    /// Seed by seed. With `sends_seed`, each request seeds the server's sampling.
+    pub fn questions(&self, api: Api, sends_seed: bool) -> impl Iterator<Item = EvalRequest> {
+        self.setup
+            .seeds
+            .iter()
+            .flat_map(move |seed| self.items.iter().map(move |item| self.question(item, *seed, api, sends_seed)))
+    }
+
+    fn question(&self, item: &Item, seed: u64, api: Api, sends_seed: bool) -> EvalRequest {
+        // Items share neither examples nor a stream of sampling, so their luck is independent.
+        let own_seed = item.record.key.bytes().map(u64::from).fold(seed, mix);
+        let text = |question: &str| match self.is_framed(api) {
+            true => self.examples_for(item, own_seed) + &framed(question),
+            false => question.into(),
+        };
+        let wording = match &item.asked {
+            Asked::Text { system: None, question } => PromptBody::Text(text(question)),
+            Asked::Text { system: Some(system), question } => PromptBody::Messages(vec![
+                json!({ "role": "system", "content": system }),
+                json!({ "role": "user", "content": text(question) }),
+            ]),
+            Asked::Messages(messages) => PromptBody::Messages(messages.clone()),
+            Asked::Retrieval { index, tokens } => {
+                PromptBody::Text(text(&retrieval::Needle::new(*index).prompt(*tokens)))
+            }
+        };
+        let fields: Map<_, _> = sends_seed.then(|| ("seed".into(), (own_seed >> 33).into())).into_iter().collect();
+        let (key, output_tokens) = (item.record.key.clone(), self.setup.output_tokens);
+        EvalRequest { key, pass: seed, prompt: crate::eval::prompt(wording, fields), output_tokens }
+    }
+
+    fn examples_for(&self, item: &Item, seed: u64) -> String {
+        let (mut draws, mut chosen) = (Rng::new(seed), Vec::new());
+        while chosen.len() < self.setup.shots as usize && !self.examples.is_empty() {
+            let place = draws.below(self.examples.len() as u64) as usize;
+            if self.examples[place].0 != item.record.key && !chosen.contains(&place) {
+                chosen.push(place);
+            }
+        }
+        chosen.into_iter().map(|place| self.examples[place].1.as_str()).collect()
+    }
+}
+
+/// As lm-evaluation-harness frames one.
+fn framed(question: &str) -> String {
+    format!("Question: {question}\nAnswer:")
+}

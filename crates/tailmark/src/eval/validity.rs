@@ -1,0 +1,59 @@
+//! Whether enough was answered for a result to say anything.
+
+use tailmark_analysis::result::eval::EvalCommon;
+use tailmark_core::eval::EvalResponse;
+use tailmark_core::{Warning, WarningCode};
+use tailmark_util::text::{counted, grouped, percent};
+
+/// Those that follow from the replies, and are given anew each time that they are judged.
+pub(crate) const OF_REPLIES: [WarningCode; 8] = [
+    WarningCode::TooManyFailures,
+    WarningCode::NothingMeasured,
+    WarningCode::Errors,
+    WarningCode::Partial,
+    WarningCode::CutOff,
+    WarningCode::Unparsable,
+    WarningCode::Unmarked,
+    WarningCode::Sampled,
+];
+
+/// Those about how the replies were got, which hold for as long as the replies are used.
+pub const OF_THE_ASKING: [WarningCode; 2] = [WarningCode::Background, WarningCode::MixedSettings];
+
+/// `replies` has one for each request that was planned.
+pub(crate) fn account<'a>(inquiry: &mut EvalCommon, replies: impl Iterator<Item = Option<&'a EvalResponse>>) {
+    inquiry.warnings.retain(|warning| !OF_REPLIES.contains(&warning.code));
+    inquiry.errors_by_kind.clear();
+    let (mut planned, mut requests, mut first) = (0, 0, None);
+    for reply in replies {
+        (planned, requests) = (planned + 1, requests + u64::from(reply.is_some()));
+        if let Some(error) = reply.and_then(|reply| reply.error.as_ref()) {
+            *inquiry.errors_by_kind.entry(error.kind).or_default() += 1;
+            first.get_or_insert(error);
+        }
+    }
+    let errors = inquiry.errors_by_kind.values().sum();
+    (inquiry.requests, inquiry.errors, inquiry.partial) = (requests, errors, requests < planned);
+    let has_enough = errors < requests && errors as f64 <= inquiry.max_error_rate * requests as f64;
+    let invalidates = |it: &Warning| matches!(it.code, WarningCode::ServerChanged | WarningCode::PromptLength);
+    inquiry.valid = has_enough && !inquiry.warnings.iter().any(invalidates);
+    let of_errors = first.map(|first| {
+        let failed =
+            format!("{} of {} failed ({}: {first})", grouped(errors), counted(requests, "request"), first.kind);
+        let limit = percent(inquiry.max_error_rate);
+        match has_enough {
+            true => Warning::new(WarningCode::Errors, format!("{failed}; they are left out of every figure")),
+            false => Warning::new(
+                WarningCode::TooManyFailures,
+                format!("{failed}; beyond {limit} (--max-error-rate), the rest may be the easy ones"),
+            ),
+        }
+    });
+    let why = inquiry.stopped.map(|stop| format!(", because {stop}")).unwrap_or_default();
+    let partial = format!("only {} of {} were made{why}", grouped(requests), counted(planned, "request"));
+    inquiry.warnings.extend(of_errors);
+    inquiry.warnings.extend(match requests {
+        0 => Some(Warning::new(WarningCode::NothingMeasured, format!("nothing was answered{why}"))),
+        _ => inquiry.partial.then(|| Warning::new(WarningCode::Partial, partial)),
+    });
+}

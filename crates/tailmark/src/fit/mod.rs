@@ -1,0 +1,17 @@
+//! Fits the simulator to a real server.
+//!
+//! Each measured load is sent to the simulator again, under the settings that the server had, and the costs are moved
+//! until its figures are the measured ones. So the scheduler's accounting is part of the fit, and a summary is enough.
+
+mod calibration;
+mod costs;
+mod fit;
+mod observation;
+mod replay;
+mod settings;
+mod warnings;
+
+pub use calibration::{FitPlan, FitRuns};
+pub use fit::fit;
+pub use observation::{Observation, ObservedRun, why_unfit};
+pub use settings::{Settings, settings_unlike};

@@ -1,0 +1,234 @@
+//! One measured load, and the same load on the simulator.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use tailmark_analysis::result::Metrics;
+use tailmark_analysis::{RunConfig, RunEntry, RunSet};
+use tailmark_core::{
+    Budget, CacheMode, Engine, Environment, Nanos, Phase, Plan, RunLength, ServerInfo, Slo, StepLimits, Target,
+    Telemetry, TokenUsage, WarningCode, metric,
+};
+use tailmark_sim::{Profile, Simulator};
+use tailmark_stats::MeanEstimate;
+use tailmark_store::read_run_records;
+use tailmark_util::text::{counted, percent};
+
+use crate::fit::Settings;
+use crate::fit::costs::with_costs;
+use crate::fit::replay::Replay;
+use crate::{NullSink, PreparedRun, RepeatRunner, RunParams};
+
+const MAX_ERRORS: f64 = 0.01;
+/// Longer runs are simulated for their first so many requests.
+const MAX_REQUESTS: f64 = 4000.0;
+/// A load is simulated again, with other luck, until it has had about so many requests.
+const ENOUGH_REQUESTS: f64 = 400.0;
+const MAX_TRIES: usize = 6;
+/// A try with costs so high that this many pile up is ended.
+const SWAMPED: u64 = 20_000;
+/// With one of these, a run's figures are not those of the engine alone.
+const DISTURBANCES: [WarningCode; 4] =
+    [WarningCode::ForeignTraffic, WarningCode::GpuSlowdown, WarningCode::BunchedChunks, WarningCode::HiddenReasoning];
+
+#[derive(Clone, Debug)]
+pub struct Observation {
+    pub name: String,
+    /// The engine, its version and its GPUs, in words.
+    pub server: String,
+    /// Why the model may not suit these runs.
+    pub doubts: Vec<String>,
+    pub plan: Plan,
+    pub settings: Settings,
+    pub runs: Vec<ObservedRun>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct ObservedRun {
+    /// Its place among the repeats, from which its traffic follows.
+    index: u32,
+    metrics: Metrics,
+    replay: Option<Arc<Replay>>,
+}
+
+impl From<Metrics> for ObservedRun {
+    fn from(metrics: Metrics) -> Self {
+        Self { metrics, ..Self::default() }
+    }
+}
+
+fn server_in_words(environment: &Environment) -> String {
+    let gpus = environment.deployment.machine.iter().flat_map(|machine| machine.gpus.first());
+    let gpus: String = gpus.map(|gpu| format!(" ({})", gpu.name)).collect();
+    let ServerInfo { engine, version, .. } = &environment.server;
+    format!("{engine}{}{gpus}", version.as_ref().map(|it| format!(" {it}")).unwrap_or_default())
+}
+
+pub fn why_unfit(plan: &Plan) -> Option<&'static str> {
+    let faults = [
+        (plan.imported.is_some(), "another tool measured it, and its load can't be sent again"),
+        (!plan.target.api.generates() || plan.images.is_some(), "the simulator has no model of embeddings or pictures"),
+        (plan.target.replicas.len() > 1 || plan.target.models.len() > 1, "the simulator is one server of one model"),
+    ];
+    faults.into_iter().find(|(applies, _)| *applies).map(|(_, why)| why)
+}
+
+impl Observation {
+    /// Of the side's result at `setup`. `given` are the user's settings.
+    pub fn of(side: &RunSet, setup: usize, given: &[String]) -> Result<Self, String> {
+        let RunConfig { plan, environment, .. } = &side.setups[setup];
+        why_unfit(plan).map_or(Ok(()), Err)?;
+        let own = (1..).zip(&side.trials).filter(|(_, trial)| trial.setup == Some(setup));
+        let is_sound =
+            |trial: &RunEntry| trial.run.is_whole() && trial.run.metrics.get(metric::ERROR_RATE) <= Some(MAX_ERRORS);
+        let (mut runs, mut doubts) = (Vec::new(), Vec::new());
+        for (index, (number, trial)) in (0..).zip(own.clone()).filter(|(_, (_, trial))| is_sound(trial)) {
+            let mut metrics = trial.run.metrics.clone();
+            // Behind a growing queue these grow with the run, of which only the beginning is simulated.
+            if trial.run.warns(WarningCode::QueueGrowing) && metrics.get(metric::REQUESTS) > Some(MAX_REQUESTS) {
+                metrics.retain(|key, _| !key.starts_with("ttft_") && !key.starts_with("e2e_"));
+            }
+            let disturbance = trial.run.warnings.iter().find(|it| DISTURBANCES.contains(&it.code) && doubts.is_empty());
+            doubts.extend(disturbance.map(|warning| format!("in {}, {}", side.name, warning.message)));
+            let share = metrics
+                .get(metric::OUTPUT_TOKENS)
+                .zip(metrics.get(metric::ASKED_OUTPUT_TOKENS))
+                .map(|(got, asked)| got / asked);
+            let is_as_planned = plan.corpus.is_none()
+                && (plan.hang_up.is_some() || share.is_none_or(|share| (share - 1.0).abs() < 0.02));
+            let mut records = Vec::new();
+            if !is_as_planned {
+                let mut kept = [0, 0];
+                let keep = |mut record: tailmark_core::RequestRecord| {
+                    let kept = &mut kept[usize::from(record.phase == Phase::Warmup)];
+                    (record.chunk_gaps, *kept) = (Vec::new(), *kept + 1);
+                    records.extend((*kept <= 4 * MAX_REQUESTS as usize).then_some(record));
+                };
+                read_run_records(side, number, keep)
+                    .map_err(|error| format!("its lengths are only in its records, and {error}"))?;
+            }
+            runs.push(ObservedRun {
+                index,
+                metrics,
+                replay: (!is_as_planned).then(|| Arc::new(Replay::new(plan, &records))),
+            });
+        }
+        if runs.is_empty() {
+            return Err(format!("it has no whole, valid run with under {} errors", percent(MAX_ERRORS)));
+        }
+        let settings = Settings::of(&plan.target.model, environment, given).map_err(|error| error.to_string())?;
+        let (name, server) = (side.name.clone(), server_in_words(environment));
+        let lost = own.count() - runs.len();
+        doubts
+            .extend((lost > 0).then(|| format!("{name} lost {} to errors or invalidity", counted(lost as u64, "run"))));
+        let engine = environment.server.engine;
+        doubts.extend((!matches!(engine, Engine::Vllm | Engine::Simulator)).then(|| {
+            format!("the simulator schedules as vLLM does, and this is {engine}; see its errors before you trust it")
+        }));
+        doubts.extend(settings.unmodelled.iter().map(|it| format!("the server had {it}, of which there is no model")));
+        let observation = Self { name, server, doubts, plan: plan.clone(), settings, runs };
+        let (simulated, _) = observation.simulate(&observation.settings.profile);
+        match simulated.get(metric::ERROR_RATE) {
+            Some(share) if share > 0.5 => {
+                Err("the simulator refuses its requests; give --set max_model_len and kv_tokens".into())
+            }
+            _ => Ok(observation),
+        }
+    }
+
+    /// Results of one load on one setting become one, so that their runs show the noise.
+    pub fn merged(all: Vec<Self>) -> Vec<Self> {
+        let load = |it: &Self| {
+            let target = Target { url: None, ..it.plan.target.clone() };
+            Plan { target, repeat: Plan::default().repeat, ..it.plan.clone() }
+        };
+        let mut merged: Vec<Self> = Vec::new();
+        for next in all {
+            let is_same = |it: &&mut Self| {
+                it.server == next.server && it.settings.profile == next.settings.profile && load(it) == load(&next)
+            };
+            match merged.iter_mut().find(is_same) {
+                Some(same) => {
+                    same.runs.extend(next.runs);
+                    same.doubts.extend(next.doubts);
+                }
+                None => merged.push(next),
+            }
+        }
+        merged
+    }
+
+    pub(crate) fn measured(&self, key: &str) -> Option<MeanEstimate> {
+        MeanEstimate::of(&self.runs.iter().filter_map(|run| run.metrics.get(key)).collect::<Vec<_>>())
+    }
+
+    fn plan_to_simulate(&self) -> (Plan, usize) {
+        let requests = self.measured(metric::REQUESTS).map_or(ENOUGH_REQUESTS, |it| it.mean);
+        let part = (MAX_REQUESTS / requests).min(1.0);
+        let length = match self.plan.length {
+            RunLength::Requests(count) => RunLength::Requests((count as f64 * part).round() as u64),
+            // A load that changes in its course can't be cut short.
+            RunLength::Time(span) if self.plan.course.is_none() => {
+                RunLength::Time(Nanos::from_secs_f64(span.secs() * part))
+            }
+            whole => whole,
+        };
+        let telemetry = Telemetry { sampled: false, ..Telemetry::default() };
+        // Recorded gaps have the course in them already.
+        let is_replayed = self.runs.iter().any(|run| run.replay.is_some()) && self.plan.shape.rate().is_some();
+        let course = self.plan.course.clone().filter(|_| !is_replayed);
+        // A reset would empty a cache that has just been primed.
+        let cache = if self.plan.cache == CacheMode::Reset { CacheMode::Cold } else { self.plan.cache };
+        let plan = Plan { length, telemetry, course, cache, slo: Slo::default(), peeking: None, ..self.plan.clone() };
+        (plan, ((ENOUGH_REQUESTS / requests).ceil() as usize).clamp(1, MAX_TRIES))
+    }
+
+    /// The mean of each metric with the costs of this profile, and the most that a step held.
+    pub fn simulate(&self, costs: &Profile) -> (Metrics, StepLimits) {
+        let profile = with_costs(&self.settings.profile, costs.clone());
+        let (plan, tries) = self.plan_to_simulate();
+        let (mut sums, mut reached) = (BTreeMap::<String, (f64, f64)>::new(), StepLimits::default());
+        let Ok(ready) = PreparedRun::without_checks(Plan::default(), None, ServerInfo::default(), Budget::default())
+        else {
+            return Default::default();
+        };
+        let protocol = RepeatRunner { plan: &plan, ..RepeatRunner::plain(&ready) };
+        let mut nobody = NullSink { most_in_flight: SWAMPED };
+        for (luck, seen) in (0..).zip(self.runs.iter().cycle().take(tries)) {
+            let mut server =
+                Simulator::new(Profile { run_jitter: 0.0, jitter_seed: luck, fit: None, ..profile.clone() });
+            let turn = |index| RunParams {
+                index,
+                salt: 0,
+                tag: String::new(),
+                spent: TokenUsage::default(),
+                template_tokens: 0,
+                log: None,
+            };
+            if let Some(primer) = seen.replay.as_ref().and_then(|replay| replay.primer()) {
+                let _ = RepeatRunner { plan: &primer.plan, ..protocol }.run_from(
+                    &primer,
+                    &mut server,
+                    turn(0),
+                    &mut nobody,
+                );
+            }
+            // A later run found what the one before had left in the cache.
+            if plan.cache == CacheMode::Warm && seen.index > 0 && seen.replay.is_none() {
+                let _ = protocol.run_once(&mut server, turn(seen.index - 1), &mut nobody);
+            }
+            let taken = match &seen.replay {
+                Some(replay) => protocol.run_from(replay.as_ref(), &mut server, turn(seen.index), &mut nobody),
+                None => protocol.run_once(&mut server, turn(seen.index), &mut nobody),
+            };
+            for (key, value) in taken.iter().flat_map(|taken| taken.run.metrics.iter()) {
+                let (sum, count) = sums.entry(key.into()).or_default();
+                (*sum, *count) = (*sum + value, *count + 1.0);
+            }
+            reached = reached.join(server.reached());
+        }
+        let mut means = Metrics::default();
+        sums.into_iter().for_each(|(key, (sum, count))| means.set(key, sum / count));
+        (means, reached)
+    }
+}

@@ -1,0 +1,29 @@
+//! Protocols: what is checked before a measurement, and how its runs follow each other.
+//!
+//! They see a server and time only through a `Backend`, so they run against the simulator in virtual time unchanged.
+
+mod capacity;
+mod carryover;
+pub mod distributed;
+pub mod doctor;
+mod dry_run;
+pub mod eval;
+mod eval_runner;
+pub mod experiment;
+pub mod fit;
+mod preflight;
+mod recover;
+mod repeat;
+mod run_observer;
+mod series_runner;
+mod sweep;
+
+pub use dry_run::{forecast, usual_run_every};
+pub use eval_runner::EvalRunner;
+pub use preflight::{
+    CheckedServer, OptionalFields, Preflight, PreflightError, PreparedRun, UnresolvedPlan, check_respondent, lockstep,
+};
+pub use recover::recover;
+pub use repeat::{EventSink, Limits, RepeatRunner, RunOutput, RunParams, SHARD_LEAD, later_salt};
+pub use series_runner::{NullSink, SeriesRunner, SeriesSink, account_for_killed_run};
+pub use sweep::Grid;

@@ -1,0 +1,72 @@
+//! The checks before requests whose replies matter for what they say. No prompt is changed, and no reply forced on.
+
+use serde_json::{Map, Value};
+use tailmark_core::{Budget, Environment, Nanos, Plan, Target, Warning, WarningCode};
+use tailmark_http::Client;
+use tailmark_workload::PromptGenerator;
+
+use super::check::Checks;
+use super::request_fields::Dialect;
+use super::{PreflightError, model};
+
+/// They serve timing, and would change what is said.
+const FORCING: [&str; 2] = ["ignore_eos", "skip_special_tokens"];
+
+/// Fields that are sent unless the server refuses them.
+pub struct OptionalFields {
+    pub fields: Vec<(&'static str, Value)>,
+    /// What is lost without them.
+    pub loss: &'static str,
+}
+
+/// A server that has shown that it answers.
+pub struct CheckedServer {
+    pub target: Target,
+    /// Without the client's machine.
+    pub environment: Environment,
+    pub warnings: Vec<Warning>,
+}
+
+pub fn check_respondent(
+    client: &mut Client,
+    mut plan: Plan,
+    own_fields: &Map<String, Value>,
+    mut wishes: Vec<OptionalFields>,
+    wait: Nanos,
+    budget: &mut Budget,
+) -> Result<CheckedServer, PreflightError> {
+    let found = model::find(client, &plan.target.model, false, wait)?;
+    let server = client.identify(&found.model).clone();
+    plan.target.model = found.model.id;
+    wishes.retain(|wish| wish.fields.iter().all(|(name, _)| !own_fields.contains_key(*name)));
+    let mut warnings: Vec<_> = found.warning.into_iter().collect();
+    loop {
+        let (mut tried, mut of_check) = (plan.clone(), Vec::new());
+        let dialect = Dialect::new(&server, client.endpoint(), own_fields, &mut tried);
+        let mut target = tried.target;
+        target.body.retain(|name, _| !FORCING.contains(&name.as_str()) || own_fields.contains_key(name));
+        target
+            .body
+            .extend(wishes.iter().flat_map(|it| &it.fields).map(|(name, value)| (name.to_string(), value.clone())));
+        let writer = PromptGenerator::new(None, target.api);
+        let mut checks = Checks::new(client, dialect, budget, 0, found.patience.min(plan.timeout), u32::MAX);
+        let refusal = match checks.first(&mut target, &writer, &mut of_check) {
+            Ok(_) => {
+                checks.learn_excess(&target, &writer, plan.output_tokens.most());
+                warnings.extend(of_check);
+                let environment = Environment { server, proxy: client.proxy(), ..Environment::default() };
+                return Ok(CheckedServer { target, environment, warnings });
+            }
+            Err(refusal) => refusal,
+        };
+        let is_named = |wish: &OptionalFields| wish.fields.iter().any(|(name, _)| refusal.to_string().contains(name));
+        // A server that does not say what it refuses may refuse any of them.
+        let is_unexplained = refusal.to_string().contains("--extra-body");
+        let culprit = wishes.iter().position(is_named).or(wishes.len().checked_sub(1).filter(|_| is_unexplained));
+        let Some(OptionalFields { fields, loss }) = culprit.map(|at| wishes.remove(at)) else {
+            return Err(refusal);
+        };
+        let message = format!("the server refused the field {}; it is left out, so {loss}", fields[0].0);
+        warnings.push(Warning::new(WarningCode::FieldRefused, message));
+    }
+}

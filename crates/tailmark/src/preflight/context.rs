@@ -1,0 +1,89 @@
+//! Whether a plan's requests fit the server's context.
+
+use std::ops::RangeInclusive;
+
+use tailmark_core::{CorpusConfig, LengthDistribution, Mix, Plan, Warning, WarningCode};
+use tailmark_util::text::{counted, grouped};
+use tailmark_workload::corpus::Corpus;
+use tailmark_workload::corpus_plan;
+
+use super::PreflightError;
+
+pub(super) fn fit(
+    plan: &Plan,
+    corpus: Option<&Corpus>,
+    context: Option<u32>,
+) -> Result<Option<Warning>, PreflightError> {
+    match (context, plan.corpus.as_ref().zip(corpus)) {
+        (None, _) => Ok(None),
+        (Some(context), Some((usage, corpus))) => of_corpus(plan, usage, corpus, context),
+        (Some(context), None) => of_lengths(plan, context),
+    }
+}
+
+/// From the lowest limit on output that a request of the plan has, to the highest.
+pub(super) fn reply_lengths(plan: &Plan, corpus: Option<&Corpus>) -> RangeInclusive<u32> {
+    let widen = |(least, most): (u32, u32), tokens: u32| (least.min(tokens), most.max(tokens));
+    let ends = |lengths: LengthDistribution| [lengths.least(), lengths.most()];
+    let (least, most) = match (plan.corpus.as_ref().zip(corpus), &plan.mix) {
+        (Some((usage, corpus)), _) => {
+            let all =
+                ends(plan.output_tokens).into_iter().flat_map(|usual| corpus_plan::lengths(plan, usage, corpus, usual));
+            all.map(|(_, reply)| reply).fold((u32::MAX, 0), widen)
+        }
+        (None, Some(mix)) => mix.classes().iter().flat_map(|it| ends(it.output_tokens)).fold((u32::MAX, 0), widen),
+        (None, None) => ends(plan.output_tokens).into(),
+    };
+    least..=most
+}
+
+fn of_lengths(plan: &Plan, context: u32) -> Result<Option<Warning>, PreflightError> {
+    let usual = (plan.prompt_tokens.most(), plan.output_tokens.most());
+    let classes = plan.mix.iter().flat_map(Mix::classes).map(|it| (it.prompt_tokens.most(), it.output_tokens.most()));
+    let (prompt, output) = classes.max_by_key(|(prompt, output)| prompt + output).unwrap_or(usual);
+    let (output, holds) = (if plan.target.api.generates() { output } else { 0 }, grouped(context.into()));
+    if plan.prompt_tokens.most() + u32::from(plan.target.api.generates()) > context {
+        let message = format!(
+            "prompts of {} tokens leave no room in the server's context of {holds}; ask for shorter ones",
+            plan.prompt_tokens
+        );
+        return Err(PreflightError::Usage(message));
+    }
+    let prompt = prompt.saturating_add(plan.most_history(output));
+    let which = if plan.sessions.is_some() { "in a session's last turn, up to " } else { "" };
+    let message = format!(
+        "{which}{prompt} tokens in and {output} out pass the server's context of {holds}, so replies will be cut or refused; ask for fewer"
+    );
+    Ok((prompt.saturating_add(output) > context).then(|| Warning::new(WarningCode::PastContext, message)))
+}
+
+fn of_corpus(
+    plan: &Plan,
+    usage: &CorpusConfig,
+    corpus: &Corpus,
+    context: u32,
+) -> Result<Option<Warning>, PreflightError> {
+    let (mut prompts, mut replies) = (0, 0);
+    for (prompt, reply) in corpus_plan::lengths(plan, usage, corpus, plan.output_tokens.most()) {
+        let leaves_no_room = prompt.saturating_add(reply.min(1)) > context;
+        prompts += u64::from(leaves_no_room);
+        replies += u64::from(!leaves_no_room && prompt.saturating_add(reply) > context);
+    }
+    let (holds, longest) = (grouped(context.into()), grouped(plan.prompt_tokens.most().into()));
+    let advice = match usage.has_text {
+        true => "--max-prompt-tokens leaves rows out, and --output-tokens sets the replies",
+        false => "--max-prompt-tokens leaves rows out, and --scale shrinks them all",
+    };
+    if prompts == usage.requests {
+        let message = format!("every prompt of {} passes the server's context of {holds}; {advice}", usage.name);
+        return Err(PreflightError::Usage(message));
+    }
+    let message = format!(
+        "of {}, {} pass the server's context of {holds} (the longest has {longest} tokens), and {} more with their \
+         reply; they are sent whole, and the server will refuse or cut them; {advice}",
+        counted(usage.requests, "prompt"),
+        grouped(prompts),
+        grouped(replies)
+    );
+    Ok((prompts + replies > 0).then(|| Warning::new(WarningCode::PastContext, message)))
+}

@@ -1,0 +1,125 @@
+//! Fits a plan to its corpus, and says what the corpus can't give.
+
+use tailmark_core::{CorpusConfig, Plan, RequestStream, RunLength, Warning, WarningCode};
+use tailmark_util::text::{counted, grouped};
+use tailmark_workload::corpus::{ApproxTokenCounter, AsChat, Corpus, RawCorpus, TokenCounter};
+use tailmark_workload::{Tokenizer, corpus_plan};
+
+use super::PreflightError;
+
+const LANES: [RequestStream; 2] = [RequestStream::Warmup, RequestStream::Main];
+const MAX_MODELS: usize = 1000;
+
+/// Counts the corpus's tokens, and completes `plan` from them.
+pub(super) fn measure(
+    plan: &mut Plan,
+    mut rows: RawCorpus,
+    tokenizer: Option<&Tokenizer>,
+    warnings: &mut Vec<Warning>,
+) -> Result<Corpus, PreflightError> {
+    let mut usage = plan.corpus.take().unwrap_or_default();
+    let doubles = if usage.no_repeat { rows.drop_duplicates() as u64 } else { 0 };
+    if doubles > 0 {
+        let message =
+            format!("--no-repeat-corpus leaves out {} that repeat an earlier prompt", counted(doubles, "row"));
+        warnings.push(Warning::new(WarningCode::CorpusRead, message));
+    }
+    let counter = tokenizer.map_or(&ApproxTokenCounter as &dyn TokenCounter, |tokenizer| tokenizer);
+    let counter = if plan.target.api.is_chat() { &AsChat(counter) } else { counter };
+    let corpus = rows.measure(counter, corpus_plan::reachable_rows(plan, &usage)).map_err(usage_error)?;
+    warnings.extend(corpus.origin().warnings.iter().cloned());
+    if plan.shape.replay_speed().is_some() && corpus.rows().iter().any(|row| row.time.is_none()) {
+        return Err(usage_error(format!(
+            "--replay needs a time in every row of {}; name its column with --column time=NAME, or lay --rate or \
+             --concurrency over it",
+            usage.name
+        )));
+    }
+    if usage.own_model && corpus.models().len() > MAX_MODELS {
+        return Err(usage_error(format!("--keep-model takes up to {MAX_MODELS} models; choose rows with --route")));
+    }
+    corpus_plan::survey(plan, &mut usage, &corpus);
+    warnings.extend(of_another_api(plan, &corpus));
+    plan.corpus = Some(usage.clone());
+    if usage.no_repeat {
+        let allotment = allot(plan, &usage, &corpus, warnings)?;
+        plan.corpus = Some(CorpusConfig { allotment: Some(allotment), ..usage });
+    }
+    Ok(corpus)
+}
+
+fn usage_error(message: impl ToString) -> PreflightError {
+    PreflightError::Usage(message.to_string())
+}
+
+fn of_another_api(plan: &Plan, corpus: &Corpus) -> Option<Warning> {
+    let mut others = corpus.rows().iter().filter_map(|row| row.api).filter(|api| *api != plan.target.api);
+    let (api, count) = (others.next()?, others.count() as u64 + 1);
+    let message = format!(
+        "in {}, tools, formats or parts are written for the {api} API, and go out as they are; if the server refuses \
+         them, use --api {api}",
+        counted(count, "row")
+    );
+    Some(Warning::new(WarningCode::CorpusRead, message))
+}
+
+/// The rows that each run may use for its warm-up, and for the rest.
+fn allot(
+    plan: &Plan,
+    usage: &CorpusConfig,
+    corpus: &Corpus,
+    warnings: &mut Vec<Warning>,
+) -> Result<[u64; 2], PreflightError> {
+    let runs = u64::from(plan.repeat.get());
+    let needs = LANES.map(|lane| plan.requests_in(lane).map(|requests| (requests / plan.mean_turns()).ceil() as u64));
+    let least = needs.map(|need| need.unwrap_or(plan.shape.width().unwrap_or(1).into()));
+    let (share, wanted) = (usage.rows / runs, least[0].saturating_add(least[1]));
+    let has = format!("{} has {}", usage.name, counted(usage.rows, "row"));
+    if wanted > share {
+        return Err(usage_error(format!(
+            "the corpus is too small for --no-repeat-corpus: {has}, and {} with warm-up would take {}{}; give fewer \
+             --requests or repeats, or a shorter --warmup",
+            counted(runs, "run"),
+            if needs.contains(&None) { "at least " } else { "" },
+            grouped(wanted.saturating_mul(runs))
+        )));
+    }
+    let is_exact =
+        |extent: RunLength| extent.is_empty() || (matches!(extent, RunLength::Requests(_)) && usage.most_turns == 1);
+    let weights = match needs {
+        _ if is_exact(plan.warmup) && is_exact(plan.length) => return Ok(least),
+        [Some(warmup), Some(main)] => [warmup as f64, main as f64],
+        _ => LANES.map(|lane| plan.seconds_of(lane).unwrap_or(1.0)),
+    };
+    let warmup = match () {
+        () if is_exact(plan.warmup) => least[0],
+        () if is_exact(plan.length) => share - least[1],
+        () => ((share as f64 * weights[0] / (weights[0] + weights[1])) as u64).clamp(least[0], share - least[1]),
+    };
+    // A counted warm-up may be all first turns.
+    let warmup =
+        if let RunLength::Requests(count) = plan.warmup { count.min(share - least[1]).max(least[0]) } else { warmup };
+    let allotment = [warmup, share - warmup];
+    let turns_of = |run: u64| {
+        (run * allotment[1]..(run + 1) * allotment[1]).map(|row| corpus.turns(row as usize).len() as u64).sum::<u64>()
+    };
+    let is_safe = |at: usize| match [plan.warmup, plan.length][at] {
+        RunLength::Requests(count) => {
+            count <= allotment[at] || (at == 1 && (0..runs).all(|run| turns_of(run) >= count))
+        }
+        // Random arrivals stay within four deviations of their number.
+        RunLength::Time(_) => {
+            needs[at].is_some_and(|need| need as f64 + 4.0 * (need as f64).sqrt() <= allotment[at] as f64)
+        }
+    };
+    if !is_safe(0) || !is_safe(1) {
+        let message = format!(
+            "the corpus may be too small: {has}, which leaves each run {} for its warm-up and {} to measure, and a run \
+             that needs more is cut short; to be sure, count --requests and --warmup in requests",
+            grouped(allotment[0]),
+            grouped(allotment[1])
+        );
+        warnings.push(Warning::new(WarningCode::CorpusSmall, message));
+    }
+    Ok(allotment)
+}

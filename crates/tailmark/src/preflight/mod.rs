@@ -1,0 +1,253 @@
+//! Finds out, with a few small requests, whether and how a server can be measured.
+
+mod answers;
+mod check;
+mod context;
+mod corpus;
+mod limit;
+mod lockstep;
+mod model;
+mod request_fields;
+
+use std::path::Path;
+
+use serde_json::{Map, Value};
+use tailmark_core::{Backend, Budget, Environment, ErrorKind, Failure, Nanos, Plan, ServerInfo, Warning, WarningCode};
+use tailmark_http::{Client, Model};
+use tailmark_util::text::printable;
+use tailmark_workload::corpus::{Corpus, RawCorpus, TokenCounter};
+use tailmark_workload::{Hub, PromptGenerator, TokenRatio, Tokenizer, TokenizerError};
+
+pub use self::answers::{CheckedServer, OptionalFields, check_respondent};
+use self::check::Checks;
+pub use self::lockstep::lockstep;
+use self::request_fields::Dialect;
+use crate::carryover::{Carryover, SharedCarryover};
+
+#[derive(Debug, thiserror::Error)]
+pub enum PreflightError {
+    /// The server answered, and something in the command must change.
+    #[error("{0}")]
+    Usage(String),
+    #[error("{0}")]
+    Unavailable(String),
+}
+
+/// What the user asked for beside the plan.
+pub struct Preflight<'a> {
+    /// How long the server may take to get ready.
+    pub wait: Nanos,
+    /// No check outlasts this time on the client's clock.
+    pub max_time: Nanos,
+    pub tokenizer: Option<&'a str>,
+    pub hub: &'a Hub,
+    /// The user's own fields for each request. A null removes one of the usual ones.
+    pub extra_body: &'a Map<String, Value>,
+    pub salt: u64,
+}
+
+/// All that a protocol needs beside its backend.
+pub struct PreparedRun {
+    pub plan: Plan,
+    pub writer: PromptGenerator,
+    pub corpus: Option<Corpus>,
+    /// Without the client's machine.
+    pub environment: Environment,
+    pub warnings: Vec<Warning>,
+    pub budget: Budget,
+    pub carryover: SharedCarryover,
+}
+
+/// What is to be sent, before any server has had its say.
+pub struct UnresolvedPlan {
+    pub plan: Plan,
+    pub rows: Option<RawCorpus>,
+}
+
+impl UnresolvedPlan {
+    /// Names the corpus in the plan.
+    pub fn new(mut plan: Plan, rows: Option<RawCorpus>) -> Self {
+        if let Some((usage, origin)) = plan.corpus.as_mut().zip(rows.as_ref().map(RawCorpus::origin)) {
+            (usage.name, usage.format, usage.sha256) =
+                (origin.name.clone(), origin.format.clone(), origin.sha256.clone());
+        }
+        Self { plan, rows }
+    }
+}
+
+impl From<Plan> for UnresolvedPlan {
+    fn from(plan: Plan) -> Self {
+        Self { plan, rows: None }
+    }
+}
+
+impl PreparedRun {
+    /// For the simulator in virtual time, which needs no text, and for a forecast.
+    pub fn without_checks(
+        draft: impl Into<UnresolvedPlan>,
+        tokenizer: Option<&Tokenizer>,
+        server: ServerInfo,
+        budget: Budget,
+    ) -> Result<Self, PreflightError> {
+        let (UnresolvedPlan { mut plan, rows }, mut warnings) = (draft.into(), Vec::new());
+        let corpus = rows.map(|rows| corpus::measure(&mut plan, rows, tokenizer, &mut warnings)).transpose()?;
+        warnings.extend(context::fit(&plan, corpus.as_ref(), server.context_tokens)?);
+        warnings.extend(lockstep(&plan, false));
+        if tokenizer.is_none() && plan.corpus.as_ref().is_some_and(|corpus| corpus.has_text) {
+            let message = "the corpus's tokens are estimated from its characters; --tokenizer counts them";
+            warnings.push(Warning::new(WarningCode::NoTokenizer, message));
+        }
+        let environment =
+            Environment { server, clock: tailmark_core::TimestampSource::Virtual, ..Environment::default() };
+        Ok(Self {
+            writer: PromptGenerator::new(None, plan.target.api),
+            plan,
+            corpus,
+            environment,
+            warnings,
+            budget,
+            carryover: SharedCarryover::default(),
+        })
+    }
+
+    /// What another process's checks of `draft` led to, as far as the requests depend on it.
+    pub fn as_elsewhere(
+        draft: UnresolvedPlan,
+        tokenizer: Option<Tokenizer>,
+        calibration: TokenRatio,
+    ) -> Result<Self, PreflightError> {
+        let ready = Self::without_checks(draft, tokenizer.as_ref(), ServerInfo::default(), Budget::default())?;
+        let mut writer = PromptGenerator::new(tokenizer, ready.plan.target.api);
+        writer.calibrate(calibration);
+        Ok(Self { writer, ..ready })
+    }
+}
+
+impl Preflight<'_> {
+    /// Completes the plan's target. An empty model name asks for the server's only model.
+    pub fn run(
+        &self,
+        client: &mut Client,
+        draft: impl Into<UnresolvedPlan>,
+        mut budget: Budget,
+    ) -> Result<PreparedRun, PreflightError> {
+        let UnresolvedPlan { mut plan, rows } = draft.into();
+        let takes_any = plan.corpus.as_ref().is_some_and(|corpus| corpus.own_model);
+        let found = model::find(client, &plan.target.model, takes_any, self.wait)?;
+        let server = client.identify(&found.model).clone();
+        let mut warnings: Vec<_> = found.warning.into_iter().collect();
+        plan.target.model = found.model.id.clone();
+        // A corpus is counted first, so that one that won't do costs no request.
+        let mut opened = rows.is_some().then(|| self.open_tokenizer(client, &found.model));
+        let tokenizer = opened.iter().flatten().map(|(_, tokenizer)| tokenizer).next();
+        let corpus = rows.map(|rows| corpus::measure(&mut plan, rows, tokenizer, &mut warnings)).transpose()?;
+        warnings.extend(context::fit(&plan, corpus.as_ref(), server.context_tokens)?);
+        warnings.extend(lockstep(&plan, false));
+        warnings.extend(model::check_the_rest(client, &plan.target, &server, self.wait)?);
+        let has_images = plan.images.is_some() || corpus.iter().flat_map(Corpus::rows).any(|row| row.has_images);
+        if has_images && (budget.max_tokens.is_some() || budget.max_cost.is_some()) {
+            let message = "a picture's tokens are known only from the first reply, so the requests before it may carry the total \
+                           past --max-total-tokens or --max-cost; leave room for them";
+            warnings.push(Warning::new(WarningCode::LooseGuard, message));
+        }
+        let dialect = Dialect::new(&server, client.endpoint(), self.extra_body, &mut plan);
+
+        let patience = found.patience.min(plan.timeout).min(self.max_time - client.elapsed());
+        let replies = context::reply_lengths(&plan, corpus.as_ref());
+        let mut checks = Checks::new(client, dialect, &mut budget, self.salt, patience, *replies.end());
+        // Before the tokenizer, so that a wrong key never waits for a download.
+        let plain = PromptGenerator::new(None, plan.target.api);
+        let first = checks.first(&mut plan.target, &plain, &mut warnings)?;
+        warnings.extend(checks.short_replies(&plan.target, &plain, &replies)?);
+        let (tokenizer_name, tokenizer, lack) =
+            match opened.take().unwrap_or_else(|| self.open_tokenizer(client, &found.model)) {
+                Ok((name, tokenizer)) => (Some(name), Some(tokenizer), None),
+                Err(why) => (None, None, Some(why)),
+            };
+        let mut writer = PromptGenerator::new(tokenizer, plan.target.api);
+        let is_counted = checks.calibrate(&plan, &mut writer, &plain, first);
+        checks.learn_excess(&plan.target, &plain, *replies.end());
+        if let Some(why) = writer.tokenizer().and_then(TokenCounter::template_fault).filter(|_| !is_counted) {
+            let message = format!("{why}, and the server counts no tokens, so prompts are longer than reported");
+            warnings.push(Warning::new(WarningCode::EstimatedTokens, message));
+        }
+        if let Some(why) = lack {
+            let outcome = match is_counted {
+                _ if plan.corpus.as_ref().is_some_and(|corpus| corpus.has_text) => {
+                    "and those of recorded replies are estimated from the corpus's characters"
+                }
+                true => "follow the server's own counts",
+                false => "are guessed at a token a word",
+            };
+            let message =
+                format!("no tokenizer ({why}), so prompt lengths {outcome}; --tokenizer takes a folder or hub name");
+            warnings.push(Warning::new(WarningCode::NoTokenizer, message));
+        }
+        if let Some(proxy) = client.proxy() {
+            let message = format!(
+                "requests go through the proxy {proxy}, which may delay or bunch tokens; --proxy none goes direct"
+            );
+            warnings.push(Warning::new(WarningCode::Proxy, message));
+        }
+        let environment = Environment {
+            server,
+            clock: client.clock(),
+            tokenizer: tokenizer_name,
+            template_tokens: writer.calibration().tokens_of(0),
+            proxy: client.proxy(),
+            ..Environment::default()
+        };
+        let carryover = SharedCarryover::default();
+        carryover.extend(Carryover { excess: budget.excess, ..Carryover::default() });
+        Ok(PreparedRun { plan, writer, corpus, environment, warnings, budget, carryover })
+    }
+
+    /// With its name, or why there is none.
+    fn open_tokenizer(&self, client: &Client, model: &Model) -> Result<(String, Tokenizer), String> {
+        let is_here =
+            |source: &&str| client.endpoint().is_local() && Path::new(source).join("tokenizer.json").is_file();
+        if let Some(place) = self.tokenizer.or(model.source.as_deref().filter(is_here)) {
+            let tokenizer = Tokenizer::open(place, self.hub).map_err(|error| error.to_string())?;
+            return Ok((printable(place, 200), tokenizer));
+        }
+        for name in model.source.iter().chain([&model.id]) {
+            match Tokenizer::from_hub(name, self.hub) {
+                Err(TokenizerError::NoSuchPlace(_)) => {}
+                outcome => {
+                    return outcome.map(|tokenizer| (name.clone(), tokenizer)).map_err(|error| error.to_string());
+                }
+            }
+        }
+        Err(format!("'{}' is no name on the model hub", printable(&model.id, 100)))
+    }
+}
+
+/// For a server that is not ready.
+fn wait_advice(client: &Client) -> String {
+    match client.wait() {
+        Nanos::ZERO => "if it is still starting, give it time with --wait 5m".into(),
+        wait => format!("it was given {wait} to get ready, so look in its log"),
+    }
+}
+
+/// What a failure of `doing` something means for the user.
+fn explain(client: &Client, doing: &str, failure: &Failure, otherwise: &str) -> PreflightError {
+    let tell = |advice: &str| format!("{doing} at {} failed ({}): {failure}{advice}", client.endpoint(), failure.kind);
+    match (failure.kind, failure.status) {
+        (ErrorKind::Connect, _) => PreflightError::Unavailable(format!(
+            "{failure}; check --url and that the server is running; {}",
+            wait_advice(client)
+        )),
+        (ErrorKind::Tls | ErrorKind::Client, _) => {
+            PreflightError::Unavailable(format!("{}: {failure}", client.endpoint()))
+        }
+        (_, Some(401 | 403)) => {
+            PreflightError::Usage(tell("; name the variable that holds a valid key with --api-key-env"))
+        }
+        (_, Some(503)) => PreflightError::Unavailable(tell(&format!("; {}", wait_advice(client)))),
+        (ErrorKind::Rejected | ErrorKind::Protocol, _) => PreflightError::Usage(tell(&format!("; {otherwise}"))),
+        // A check has a patience of its own.
+        (ErrorKind::Timeout, _) => PreflightError::Unavailable(tell("; look in the server's log for a stall")),
+        (kind, _) => PreflightError::Unavailable(tell(&kind.advice().map(|it| format!("; {it}")).unwrap_or_default())),
+    }
+}

@@ -1,0 +1,213 @@
+//! Capacity searches on simulated servers whose true capacity is known from very long runs.
+
+use tailmark::{Limits, NullSink, PreparedRun, RepeatRunner, RunParams, SeriesRunner};
+use tailmark_analysis::result::capacity::{CapacityResult, SearchConfig};
+use tailmark_analysis::result::{LoadAxis, LoadSeries, ResultKind, Run, RunResult};
+use tailmark_core::random::Rng;
+use tailmark_core::{Backend, Budget, LoadModel, Mix, Nanos, Plan, Rate, RunLength, TokenUsage};
+use tailmark_sim::{Profile, Simulator};
+
+/// No SLO here is met by a server that holds this many, and simulating more is slow.
+const SWAMPED: u64 = 3000;
+/// The truth's trace is none that a search meets.
+const SEED_OF_TRUTH: u64 = u64::MAX >> 11;
+
+#[derive(Clone, Debug)]
+pub struct Server {
+    pub name: String,
+    pub settings: String,
+    /// As `--mix` takes it, or `PROMPT/REPLY`.
+    pub lengths: String,
+    pub arrivals: String,
+    pub slo: String,
+}
+
+const SERVERS: [[&str; 5]; 7] = [
+    ["16 slots and a queue", "max_num_seqs=16,step_ms=40", "256/32", "poisson", "ttft_p99:2s,tpot_p99:60ms"],
+    [
+        "A batch that slows as it grows",
+        "step_ms=25,decode_us_per_seq=600,prefill_us_per_token=60",
+        "lognormal:300:200/16..48",
+        "poisson",
+        "ttft_p99:2s,tpot_p99:50ms",
+    ],
+    [
+        "A small KV pool that preempts",
+        "step_ms=40,kv_tokens=4096,prefix_caching=off,prefill_us_per_token=50",
+        "64..320/lognormal:40:20",
+        "poisson",
+        "ttft_p95:1s,worst_gap_p99:2s",
+    ],
+    ["Bursty arrivals", "max_num_seqs=24,step_ms=40", "256/16..48", "gamma:0.25", "e2e_p95:4s"],
+    ["A loose SLO", "max_num_seqs=12,step_ms=40", "256/32", "poisson", "ttft_p99:30s"],
+    ["A slow server", "max_num_seqs=4,step_ms=60,prefill_us_per_token=500", "128/24..40", "poisson", "ttft_p95:5s"],
+    [
+        "A large batch of mixed lengths",
+        "",
+        "60:300/150,30:1500/250,10:4000/400",
+        "poisson",
+        "ttft_p99:2s,tpot_p99:50ms",
+    ],
+];
+
+pub fn servers() -> [Server; 7] {
+    SERVERS.map(|fields| {
+        let [name, settings, lengths, arrivals, slo] = fields.map(String::from);
+        Server { name, settings, lengths, arrivals, slo }
+    })
+}
+
+/// What a recipe found.
+#[derive(Clone, Copy, Debug)]
+pub struct Found {
+    pub rate: f64,
+    pub load_time: Nanos,
+}
+
+impl Server {
+    /// Its costs, limits, lengths and arrivals are drawn from `key`. Its SLO is a drawn multiple of one user's latency.
+    pub fn random(key: u64) -> Self {
+        let mut draws = Rng::new(key);
+        let [kind_of_lengths, kind_of_arrivals, kind_of_slo, kind_of_rank] = [(); 4].map(|()| draws.uniform());
+        let mut between = |low: f64, high: f64| (low * (high / low).powf(draws.uniform()) * 10.0).round() / 10.0;
+        let settings = format!(
+            "step_ms={},prefill_us_per_token={},decode_us_per_seq={},context_ns_per_token={},max_num_seqs={:.0},\
+             kv_tokens={:.0},max_num_batched_tokens={:.0},max_model_len=32768",
+            between(8.0, 50.0),
+            between(15.0, 120.0),
+            between(20.0, 500.0),
+            between(10.0, 100.0),
+            between(8.0, 512.0),
+            between(33e3, 8e5),
+            between(1024.0, 8192.0)
+        );
+        let (prompt, reply, spread) = (between(100.0, 800.0), between(24.0, 128.0), between(0.3, 1.0));
+        let class = |prompts: f64, replies: f64| format!("{:.0}/{:.0}", prompts * prompt, replies * reply);
+        let lengths = match kind_of_lengths {
+            ..0.5 => {
+                let (middle, long) =
+                    (class(between(2.0, 5.0), between(1.0, 2.0)), class(between(5.0, 14.0), between(1.0, 3.0)));
+                format!("60:{},{:.0}:{middle},{:.0}:{long}", class(1.0, 1.0), between(15.0, 40.0), between(3.0, 15.0))
+            }
+            ..0.85 => [prompt, reply].map(|mean| format!("lognormal:{mean:.0}:{:.0}", spread * mean)).join("/"),
+            _ => class(1.0, 1.0),
+        };
+        let arrivals = if kind_of_arrivals < 0.2 { "gamma:0.5" } else { "poisson" }.into();
+        let (ttft, others) = (between(4.0, 40.0), between(2.0, 10.0));
+        let limits = match kind_of_slo {
+            ..0.5 => vec![("ttft", ttft), ("tpot", others)],
+            ..0.8 => vec![("ttft", ttft)],
+            _ => vec![("e2e", others)],
+        };
+        let rank = if kind_of_rank < 0.6 { 99 } else { 95 };
+        let unlimited = Self { name: format!("Random {key}"), settings, lengths, arrivals, slo: "e2e_p99:1h".into() };
+        let (mut server, ready) = unlimited.start(SEED_OF_TRUTH, "run_jitter=0");
+        let plan = Plan { length: RunLength::Requests(500), ..LoadAxis::Concurrency.at(1.0).over(&ready.plan) };
+        let alone = run(&mut server, &ready, 0, &plan).expect("one user is served").metrics;
+        let limit = |(latency, factor): (&str, f64)| {
+            let millis = alone.get(&format!("{latency}_p{rank}_ms")).expect("it is a usual metric");
+            format!("{latency}_p{rank}:{:.0}ms", factor * millis)
+        };
+        Self { slo: limits.into_iter().map(limit).collect::<Vec<_>>().join(","), ..unlimited }
+    }
+
+    fn start(&self, seed: u64, more: &str) -> (Simulator, PreparedRun) {
+        let settings = [&self.settings, more].into_iter().filter(|it| !it.is_empty()).map(String::from);
+        let profile = Profile::open("default", &settings.collect::<Vec<_>>()).expect("its settings are sound");
+        let mix = self.lengths.contains(',').then(|| self.lengths.parse::<Mix>().expect("its mix is sound"));
+        let [prompt_tokens, output_tokens] = mix.as_ref().map(Mix::spans).unwrap_or_else(|| {
+            let pair = self.lengths.split_once('/').expect("it has two lengths");
+            [pair.0, pair.1].map(|lengths| lengths.parse().expect("its lengths are sound"))
+        });
+        let arrivals = self.arrivals.parse().expect("its arrivals are sound");
+        let plan = Plan {
+            prompt_tokens,
+            output_tokens,
+            mix,
+            seed,
+            vary_seed: true,
+            shape: LoadModel::Open { rate: Rate::nearest(1.0), arrivals, cap: None },
+            slo: self.slo.parse().expect("its SLO is sound"),
+            ..Plan::default()
+        };
+        let ready = PreparedRun::without_checks(plan, None, profile.server_info(), Budget::default());
+        (Simulator::new(profile), ready.expect("its requests fit"))
+    }
+
+    /// The rate at which one run of this many requests just meets the SLO, to about that run's own noise.
+    pub fn truth(&self, requests: f64) -> f64 {
+        let (mut server, ready) = self.start(SEED_OF_TRUTH, "run_jitter=0");
+        let mut holds =
+            |rate: f64, requests: f64| meets(&mut server, &ready, 0, rate, Nanos::from_secs_f64(requests / rate));
+        // Short runs find the neighbourhood, and long ones move its edges if they must.
+        let (mut low, mut high) = (0.5_f64, 64.0_f64);
+        while high > 1.1 * low {
+            let middle = (low * high).sqrt();
+            if holds(middle, requests / 20.0) { low = middle } else { high = middle }
+        }
+        while !holds(low, requests) {
+            (low, high) = (low / 1.1, low);
+        }
+        while holds(high, requests) {
+            (low, high) = (high, high * 1.1);
+        }
+        while high > (1.0 + 2.2 / requests.sqrt()) * low {
+            let middle = (low * high).sqrt();
+            if holds(middle, requests) { low = middle } else { high = middle }
+        }
+        (low * high).sqrt()
+    }
+
+    /// tailmark's own search. `more` changes the server's settings.
+    pub fn search(&self, recipe: SearchConfig, seed: u64, more: &str) -> CapacityResult {
+        let (mut server, ready) = self.start(seed, more);
+        let begun = RunResult::new(ready.plan.clone(), seed, ready.environment.clone(), Default::default());
+        let mut search = CapacityResult::new(LoadSeries::new(ResultKind::Capacity, begun), recipe);
+        let (guards, backend, audience) = (Limits::default(), &mut server, &mut NullSink { most_in_flight: SWAMPED });
+        SeriesRunner { ready: &ready, guards, extra: &[], store: None, backend, audience }.search(&mut search);
+        search
+    }
+
+    /// Whole windows at rates that grow until one misses, then confirmations that back off 10% after a miss.
+    pub fn plain(&self, recipe: SearchConfig, growth: f64, seed: u64) -> Found {
+        let ((mut server, ready), mut windows) = (self.start(seed, ""), 0..);
+        let mut holds = |rate: f64, span: Nanos| meets(&mut server, &ready, windows.next().unwrap_or(0), rate, span);
+        let mut rate = recipe.start;
+        while holds(rate, recipe.search_window) {
+            rate *= growth;
+        }
+        rate /= growth;
+        while !(0..recipe.confirm_repeats).all(|_| holds(rate, recipe.confirm_window)) {
+            rate *= 0.9;
+        }
+        Found { rate, load_time: server.elapsed() }
+    }
+}
+
+impl From<&CapacityResult> for Found {
+    fn from(search: &CapacityResult) -> Self {
+        Self { rate: search.capacity.as_ref().map_or(0.0, |capacity| capacity.rate), load_time: search.load_time() }
+    }
+}
+
+fn meets(server: &mut Simulator, ready: &PreparedRun, index: u32, rate: f64, span: Nanos) -> bool {
+    let plan = Plan { length: RunLength::Time(span), ..LoadAxis::Rate.at(rate).over(&ready.plan) };
+    run(server, ready, index, &plan).is_some_and(|run| run.is_whole() && run.slo.iter().all(|check| check.met))
+}
+
+fn run(server: &mut Simulator, ready: &PreparedRun, index: u32, plan: &Plan) -> Option<Run> {
+    let turn = RunParams {
+        index,
+        salt: index.into(),
+        tag: String::new(),
+        spent: TokenUsage::default(),
+        template_tokens: 0,
+        log: None,
+    };
+    let taken = RepeatRunner { plan, ..RepeatRunner::plain(ready) }.run_once(
+        server,
+        turn,
+        &mut NullSink { most_in_flight: SWAMPED },
+    );
+    taken.ok().map(|taken| taken.run)
+}

@@ -1,0 +1,120 @@
+//! What messages hold, in the shapes of all three chat APIs.
+
+use std::borrow::Cow;
+
+use serde_json::{Value, json};
+use tailmark_core::Api;
+
+use crate::corpus::CorpusRow;
+
+const CONSTRAINTS: [&str; 12] = [
+    "tools",
+    "functions",
+    "response_format",
+    "text",
+    "output_config",
+    "stop",
+    "stop_sequences",
+    "structured_outputs",
+    "guided_json",
+    "guided_regex",
+    "guided_choice",
+    "guided_grammar",
+];
+
+pub(crate) fn message(role: &str, content: impl Into<Value>) -> Value {
+    let mut message = json!({ "role": role });
+    message["content"] = content.into();
+    message
+}
+
+/// The Responses API has items without a role: the assistant's calls and reasoning, and the results of calls.
+pub fn role_of(message: &Value) -> &str {
+    message["role"].as_str().unwrap_or(if kind_of(message).ends_with("_output") { "tool" } else { "assistant" })
+}
+
+pub(crate) fn is_assistants(message: &Value) -> bool {
+    role_of(message) == "assistant"
+}
+
+fn kind_of(part: &Value) -> &str {
+    part["type"].as_str().unwrap_or("")
+}
+
+fn parts_of(message: &Value) -> &[Value] {
+    message["content"].as_array().map_or(&[], Vec::as_slice)
+}
+
+/// All that a model would read of a message as text: its words, its calls of tools, and their results.
+pub fn text_of(message: &Value) -> Cow<'_, str> {
+    let mut texts = Vec::new();
+    gather(message, &mut texts);
+    if texts.len() == 1 { texts.remove(0) } else { texts.join("\n").into() }
+}
+
+fn gather<'a>(value: &'a Value, texts: &mut Vec<Cow<'a, str>>) {
+    match value {
+        Value::String(text) if !text.is_empty() => texts.push(text.into()),
+        Value::Array(parts) => parts.iter().for_each(|part| gather(part, texts)),
+        Value::Object(fields) => {
+            for (name, value) in fields {
+                match name.as_str() {
+                    "input" | "arguments" if value.is_object() => texts.push(value.to_string().into()),
+                    "name" if fields.contains_key("role") => {}
+                    "content" | "text" | "name" | "arguments" | "output" | "tool_calls" | "function"
+                    | "function_call" => gather(value, texts),
+                    _ => {}
+                }
+            }
+        }
+        _ => {}
+    }
+}
+
+/// Images, audio and files, whose tokens only the server can count.
+pub(crate) fn media_of(message: &Value) -> impl Iterator<Item = &Value> {
+    let is_medium = |part: &&Value| {
+        ["image", "audio", "video", "file", "document"].iter().any(|medium| kind_of(part).contains(medium))
+    };
+    parts_of(message).iter().flat_map(|part| [part].into_iter().chain(parts_of(part))).filter(is_medium)
+}
+
+pub(crate) fn has_images(sample: &CorpusRow) -> bool {
+    sample.messages().flat_map(media_of).any(|part| kind_of(part).contains("image"))
+}
+
+/// Whether something other than its length may end a reply.
+pub(crate) fn is_constrained(sample: &CorpusRow) -> bool {
+    let binds = |name: &str, value: &Value| match name {
+        "response_format" => kind_of(value) != "text",
+        "text" | "output_config" => !["", "text"].contains(&kind_of(&value["format"])),
+        _ => value.as_array().is_none_or(|list| !list.is_empty()),
+    };
+    sample.fields.iter().any(|(name, value)| CONSTRAINTS.contains(&name.as_str()) && binds(name, value))
+}
+
+/// The one API that takes this row's tools, formats and parts as they are written.
+pub(crate) fn api_by_shape(sample: &CorpusRow) -> Option<Api> {
+    let of_part = |part: &Value| match kind_of(part) {
+        "image_url" | "input_audio" | "audio_url" | "video_url" | "file" => Some(Api::Chat),
+        "input_text" | "output_text" | "input_image" | "input_file" => Some(Api::Responses),
+        "image" | "document" | "tool_use" | "tool_result" | "thinking" => Some(Api::Messages),
+        _ => None,
+    };
+    let of_message = |message: &Value| match message["role"].as_str() {
+        None => Some(Api::Responses),
+        Some("tool") => Some(Api::Chat),
+        _ if message["tool_calls"].is_array() => Some(Api::Chat),
+        _ => parts_of(message).iter().find_map(of_part),
+    };
+    let of_field = |(name, value): (&String, &Value)| match name.as_str() {
+        "tools" if value[0]["function"].is_object() => Some(Api::Chat),
+        "tools" if value[0]["input_schema"].is_object() => Some(Api::Messages),
+        "tools" if kind_of(&value[0]) == "function" => Some(Api::Responses),
+        "functions" | "response_format" => Some(Api::Chat),
+        "text" => Some(Api::Responses),
+        "output_config" => Some(Api::Messages),
+        _ => None,
+    };
+    sample.fields.iter().find_map(of_field).or_else(|| sample.messages().find_map(of_message))
+}

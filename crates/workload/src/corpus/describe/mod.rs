@@ -1,0 +1,165 @@
+//! What a corpus's traffic looks like.
+
+mod arrivals;
+mod sharing;
+
+use std::collections::BTreeMap;
+use std::num::NonZeroU32;
+
+pub use arrivals::{Arrivals, Peak};
+use serde::Serialize;
+pub use sharing::{BlockReuse, Reuse, SharedPrefix};
+use tailmark_core::{Warning, WarningCode};
+use tailmark_util::file::FileError;
+use tailmark_util::text::{counted, grouped};
+
+use crate::corpus::distribution::{Distributions, LengthSummary};
+use crate::corpus::spool::trouble;
+use crate::corpus::{Corpus, CorpusSource, Row, TokenCounter};
+
+const MAX_NAMES: usize = 50;
+
+#[derive(Debug, Serialize)]
+pub struct CorpusStats {
+    #[serde(flatten)]
+    pub origin: CorpusSource,
+    /// The flags that chose its rows.
+    pub selection: String,
+    /// Rows. A session is one.
+    pub samples: u64,
+    /// Turns. Lengths and reuse are over these.
+    pub requests: u64,
+    pub sessions: u64,
+    pub most_turns: u64,
+    pub estimated: Estimated,
+    pub prompt_tokens: LengthSummary,
+    pub output_tokens: Option<LengthSummary>,
+    /// The limits on output that rows set.
+    pub max_tokens: Option<LengthSummary>,
+    /// `None` for bare lengths, which don't say what they share; so is the next.
+    pub shared_prefix: Option<SharedPrefix>,
+    pub prefix_cache: Option<Reuse>,
+    pub blocks_seen_before: Option<BlockReuse>,
+    /// Of the rows that say whether they stream, which number `streaming_known`.
+    pub streaming_share: Option<f64>,
+    pub streaming_known: u64,
+    pub duration_s: Option<f64>,
+    pub arrivals: Option<Arrivals>,
+    /// The commonest, with their rows.
+    pub routes: Vec<NamedCount>,
+    pub models: Vec<NamedCount>,
+}
+
+/// Which lengths rest on an estimate, for lack of a tokenizer and of recorded counts, or of a chat template.
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub struct Estimated {
+    pub prompt_tokens: bool,
+    pub output_tokens: bool,
+    /// Where text is cut into tokens, even if the totals were recorded.
+    pub prefixes: bool,
+}
+
+impl Estimated {
+    pub(crate) fn include(&mut self, other: Self) {
+        self.prompt_tokens |= other.prompt_tokens;
+        self.output_tokens |= other.output_tokens;
+        self.prefixes |= other.prefixes;
+    }
+
+    /// Marks prompts as estimated if `counter` had to do without the chat template.
+    pub(crate) fn check_template(&mut self, counter: &dyn TokenCounter) -> Option<Warning> {
+        let why = counter.template_fault()?;
+        (self.prompt_tokens, self.prefixes) = (true, true);
+        let message =
+            format!("the corpus's prompts are estimated, and too short: {why}, so chats were counted without it");
+        Some(Warning::new(WarningCode::EstimatedTokens, message))
+    }
+
+    pub(crate) fn warning(self, counter: &dyn TokenCounter) -> Option<Warning> {
+        let what = match self {
+            _ if !counter.is_estimate() => return None,
+            Self { prompt_tokens: true, .. } | Self { output_tokens: true, .. } => "token counts are",
+            Self { prefixes: true, .. } => "the lengths of shared prefixes are",
+            _ => return None,
+        };
+        let message = format!(
+            "{what} estimated from the text, and may be off by a third or more; --tokenizer takes a folder or hub name"
+        );
+        Some(Warning::new(WarningCode::EstimatedTokens, message))
+    }
+}
+
+#[derive(Debug, Serialize)]
+pub struct NamedCount {
+    pub name: String,
+    pub samples: u64,
+}
+
+impl Corpus {
+    /// `counter` is the one that measured it. A prefix cache holds only whole blocks of `cache_block` tokens.
+    pub fn describe(&self, counter: &dyn TokenCounter, cache_block: NonZeroU32) -> Result<CorpusStats, FileError> {
+        let (rows, findings) = (self.rows(), &self.findings);
+        let turns = || (0..rows.len()).map(|row| self.turns(row));
+        let mut lengths = Distributions::default();
+        turns().for_each(|turns| lengths.add(turns));
+        let prompt_tokens = lengths.prompts.summary().expect("a corpus has a row");
+        let (has_text, sessions) = (rows.iter().any(|row| row.has_text), turns().filter(|it| it.len() > 1).count());
+        let shows_prefixes = has_text || findings.blocks > 0;
+        let shared_prefix = shows_prefixes.then(|| sharing::shared_prefix(self, counter)).transpose();
+        let shared_prefix =
+            shared_prefix.map_err(|error| FileError::new(self.origin().name.as_ref(), trouble(error)))?;
+        let streams: Vec<bool> = rows.iter().filter_map(|row| row.stream).collect();
+        let times: Vec<_> = rows.iter().filter_map(|row| row.time).collect();
+        let estimated = findings.estimated;
+        let mut origin = self.origin().clone();
+        origin.warnings.extend(estimated.warning(counter).into_iter().chain(self.caveats()));
+        Ok(CorpusStats {
+            origin,
+            selection: self.selection.to_string(),
+            samples: rows.len() as u64,
+            requests: prompt_tokens.n,
+            sessions: sessions as u64,
+            most_turns: turns().map(|turns| turns.len() as u64).max().unwrap_or(0),
+            estimated,
+            output_tokens: lengths.outputs.summary(),
+            max_tokens: lengths.limits.summary(),
+            shared_prefix,
+            prefix_cache: (shows_prefixes || sessions > 0).then(|| Reuse::of(turns().flatten(), cache_block)),
+            blocks_seen_before: BlockReuse::of(findings.blocks_seen, findings.blocks),
+            streaming_share: (!streams.is_empty())
+                .then(|| streams.iter().filter(|streams| **streams).count() as f64 / streams.len() as f64),
+            streaming_known: streams.len() as u64,
+            duration_s: times.last().map(|last| last.secs()),
+            arrivals: Arrivals::of(&times),
+            routes: commonest(rows, &self.shelf.routes.list, |row| row.route),
+            models: commonest(rows, self.models(), |row| row.model.map(u32::from)),
+            prompt_tokens,
+        })
+    }
+
+    fn caveats(&self) -> impl Iterator<Item = Warning> {
+        let before_last = (0..self.rows().len()).flat_map(|row| self.turns(row).iter().rev().skip(1));
+        let unanswered = before_last.filter(|turn| turn.reply_tokens.is_none()).count() as u64;
+        let media = self.findings.rows_with_media;
+        let messages = [
+            (unanswered > 0).then(|| {
+                let turns = counted(unanswered, "turn");
+                format!("no reply is recorded for {turns}, so the prompts after them will be longer in a run than here")
+            }),
+            (media > 0).then(|| {
+                let rows = grouped(media);
+                format!("images, audio and files (in {rows} of the rows) are counted only where the log recorded them")
+            }),
+        ];
+        messages.into_iter().flatten().map(|message| Warning::new(WarningCode::CorpusRead, message))
+    }
+}
+
+fn commonest(rows: &[Row], names: &[String], number: impl Fn(&Row) -> Option<u32>) -> Vec<NamedCount> {
+    let mut counts = BTreeMap::<u32, u64>::new();
+    rows.iter().filter_map(number).for_each(|number| *counts.entry(number).or_default() += 1);
+    let mut counts = Vec::from_iter(counts);
+    counts.sort_by_key(|(_, samples)| std::cmp::Reverse(*samples));
+    let named = |(number, samples): (u32, u64)| NamedCount { name: names[number as usize].clone(), samples };
+    counts.into_iter().take(MAX_NAMES).map(named).collect()
+}

@@ -1,0 +1,133 @@
+//! Chooses rows from a file that is too long to hold: they are counted in one pass, and picked in the next.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{self, BufReader, BufWriter, Read, Seek, Write};
+use std::str::FromStr;
+
+use serde::Serialize;
+use tailmark_core::random::Rng;
+
+use crate::corpus::CorpusRow;
+use crate::corpus::token_lengths::{RowLengths, hash};
+
+/// The stratum of a row that must not be picked.
+const BARRED: u32 = u32::MAX;
+
+/// What a sample is made to match its source in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Strata {
+    PromptTokens,
+    OutputTokens,
+    Route,
+    Model,
+}
+
+impl Strata {
+    pub(super) fn of(self, sample: &CorpusRow, gauged: &RowLengths) -> u32 {
+        let named = |name: &Option<String>| name.as_deref().map_or(0, hash) as u32;
+        let stratum = match self {
+            Self::PromptTokens => gauged.longest_prompt(),
+            Self::OutputTokens => gauged.turns.iter().filter_map(|turn| turn.reply_tokens).max().unwrap_or(0),
+            Self::Route => named(&sample.route),
+            Self::Model => named(&sample.model),
+        };
+        stratum.min(BARRED - 1)
+    }
+}
+
+impl FromStr for Strata {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text.to_lowercase().replace('-', "_").as_str() {
+            "prompt_tokens" => Ok(Self::PromptTokens),
+            "output_tokens" => Ok(Self::OutputTokens),
+            "route" => Ok(Self::Route),
+            "model" => Ok(Self::Model),
+            _ => Err("expected prompt_tokens, output_tokens, route or model".into()),
+        }
+    }
+}
+
+#[derive(Default)]
+struct Stratum {
+    left: u64,
+    wanted: u64,
+}
+
+/// Each row's stratum is kept on disk, so that its tokens are counted only once.
+pub(super) struct StrataIndex {
+    ledger: BufWriter<File>,
+    strata: BTreeMap<u32, Stratum>,
+    pub rows: u64,
+    pub barred: u64,
+}
+
+impl StrataIndex {
+    pub fn new() -> io::Result<Self> {
+        Ok(Self { ledger: BufWriter::new(tempfile::tempfile()?), strata: BTreeMap::new(), rows: 0, barred: 0 })
+    }
+
+    /// `None` for a row that must not be picked.
+    pub fn count(&mut self, stratum: Option<u32>) -> io::Result<()> {
+        stratum.into_iter().for_each(|stratum| self.strata.entry(stratum).or_default().left += 1);
+        *if stratum.is_some() { &mut self.rows } else { &mut self.barred } += 1;
+        self.ledger.write_all(&stratum.unwrap_or(BARRED).to_le_bytes())
+    }
+
+    /// Lines the rows up by stratum, and takes `size` of them at even steps from a random start. Each stratum so gets
+    /// its share to within one row, and every row has the same chance.
+    pub fn draw(mut self, size: u64, seed: u64) -> io::Result<Draw> {
+        let (mut draws, size) = (Rng::new(seed), size.min(self.rows));
+        let mut progress = u128::from(draws.below(self.rows));
+        for stratum in self.strata.values_mut() {
+            progress += u128::from(stratum.left) * u128::from(size);
+            stratum.wanted = (progress / u128::from(self.rows)) as u64;
+            progress %= u128::from(self.rows);
+        }
+        let mut ledger = self.ledger.into_inner()?;
+        ledger.rewind()?;
+        Ok(Draw { ledger: BufReader::new(ledger), strata: self.strata, draws })
+    }
+}
+
+pub(super) struct Draw {
+    ledger: BufReader<File>,
+    strata: BTreeMap<u32, Stratum>,
+    draws: Rng,
+}
+
+impl Draw {
+    pub fn picks_next(&mut self) -> io::Result<bool> {
+        let mut entry = [0; 4];
+        self.ledger.read_exact(&mut entry)?;
+        let Some(stratum) = self.strata.get_mut(&u32::from_le_bytes(entry)) else { return Ok(false) };
+        let is_picked = self.draws.below(stratum.left) < stratum.wanted;
+        (stratum.left, stratum.wanted) = (stratum.left - 1, stratum.wanted - u64::from(is_picked));
+        Ok(is_picked)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_stratum_gets_its_share_and_each_row_the_same_chance() {
+        let strata = [Some(7), Some(1), None, Some(7), Some(7), Some(3), Some(7), Some(1), Some(7), Some(1), Some(7)];
+        let mut times_picked = [0; 11];
+        for seed in 0..1000 {
+            let mut census = StrataIndex::new().unwrap();
+            strata.iter().for_each(|stratum| census.count(*stratum).unwrap());
+            let mut draw = census.draw(5, seed).unwrap();
+            let picked: Vec<_> = (0..strata.len()).filter(|_| draw.picks_next().unwrap()).collect();
+            assert_eq!((picked.len(), picked.iter().filter(|row| strata[**row] == Some(7)).count()), (5, 3));
+            picked.iter().for_each(|row| times_picked[*row] += 1);
+        }
+        for (times, stratum) in times_picked.iter().zip(strata) {
+            assert!(if stratum.is_some() { (440..560).contains(times) } else { *times == 0 }, "{times_picked:?}");
+        }
+    }
+}

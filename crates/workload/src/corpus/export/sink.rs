@@ -1,0 +1,88 @@
+//! Where an export goes: standard output, or a file that is replaced whole or not at all.
+
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+use flate2::Compression;
+use flate2::write::GzEncoder;
+use tailmark_util::file::{FileError, PRIVATE, Replacement, is_same_file};
+
+enum Stream {
+    Plain(Box<dyn Write>),
+    Gzip(GzEncoder<File>),
+    Zstd(zstd::Encoder<'static, File>),
+}
+
+pub struct Sink {
+    name: PathBuf,
+    stream: BufWriter<Stream>,
+    replacement: Option<Replacement>,
+}
+
+impl Sink {
+    pub fn standard_output() -> Self {
+        let stream = BufWriter::new(Stream::Plain(Box::new(io::stdout())));
+        Self { name: "standard output".into(), stream, replacement: None }
+    }
+
+    /// Compressed where its name ends in `.gz` or `.zst`. Only its owner may read it, for it may hold what users wrote.
+    pub fn file(path: &Path, source: &Path) -> Result<Self, FileError> {
+        if is_same_file(path, source) {
+            return Err(FileError::new(path, "is the file that is read; give --output another name"));
+        }
+        let create = || {
+            let (file, replacement) = Replacement::begin(path, PRIVATE)?;
+            let stream = match path.extension().and_then(|extension| extension.to_str()) {
+                Some("gz") => Stream::Gzip(GzEncoder::new(file, Compression::default())),
+                Some("zst") => Stream::Zstd(zstd::Encoder::new(file, 0)?),
+                _ => Stream::Plain(Box::new(file)),
+            };
+            Ok(Self { name: path.into(), stream: BufWriter::new(stream), replacement: Some(replacement) })
+        };
+        create().map_err(FileError::writing(path))
+    }
+
+    pub(super) fn write(&mut self, line: &[u8]) -> Result<(), FileError> {
+        unless_reader_left(self.stream.write_all(line)).map_err(FileError::writing(&self.name))
+    }
+
+    /// Gives its name.
+    pub(super) fn close(self) -> Result<String, FileError> {
+        let close = || {
+            match self.stream.into_inner().map_err(io::IntoInnerError::into_error)? {
+                Stream::Plain(mut stream) => stream.flush()?,
+                Stream::Gzip(encoder) => drop(encoder.finish()?),
+                Stream::Zstd(encoder) => drop(encoder.finish()?),
+            }
+            self.replacement.map_or(Ok(()), Replacement::commit)
+        };
+        unless_reader_left(close()).map_err(FileError::writing(&self.name))?;
+        Ok(self.name.to_string_lossy().into())
+    }
+}
+
+/// As when the output is piped to `head`.
+fn unless_reader_left(result: io::Result<()>) -> io::Result<()> {
+    result.or_else(|error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) })
+}
+
+impl Stream {
+    fn inner(&mut self) -> &mut dyn Write {
+        match self {
+            Self::Plain(stream) => stream,
+            Self::Gzip(encoder) => encoder,
+            Self::Zstd(encoder) => encoder,
+        }
+    }
+}
+
+impl Write for Stream {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.inner().write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.inner().flush()
+    }
+}

@@ -1,0 +1,30 @@
+//! A row without its text.
+
+use tailmark_core::random::mix;
+use tailmark_core::{Api, Nanos};
+
+use crate::corpus::token_lengths::{PIECE_TOKENS, RowLengths};
+use crate::corpus::{Blocks, CorpusRow, Input, TokenizedTurn, Turn};
+
+/// Ids are hashed with `secret`, or a guess at a prompt could be checked against them.
+pub(super) fn shape_of(sample: &CorpusRow, gauged: &RowLengths, zero: Nanos, secret: u64) -> CorpusRow {
+    let mut held = 0;
+    let turn = |measured: &TokenizedTurn| {
+        let added = measured.prompt_tokens.saturating_sub(held).max(1);
+        held = measured.prompt_tokens.saturating_add(measured.reply_tokens.unwrap_or(0));
+        let (output_tokens, output_limit, think) = (measured.reply_tokens, measured.output_limit, measured.think);
+        Turn { output_tokens, output_limit, think, ..Input::Tokens(added).into() }
+    };
+    let tokens = sample.blocks.as_ref().map_or(PIECE_TOKENS, |blocks| blocks.tokens);
+    let pieces = gauged.pieces.iter().take(1).flatten().take_while(|piece| piece.tokens <= tokens);
+    let ids: Vec<_> = pieces.map(|piece| mix(mix(secret, piece.key), secret) >> 32).collect();
+    let blocks = (!ids.is_empty()).then_some(Blocks { tokens, ids });
+    CorpusRow {
+        time: sample.time.map(|time| time - zero),
+        stream: sample.stream,
+        api: sample.api.filter(|api| *api == Api::Embeddings),
+        blocks,
+        turns: gauged.turns.iter().map(turn).collect(),
+        ..CorpusRow::default()
+    }
+}

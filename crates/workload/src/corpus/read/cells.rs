@@ -1,0 +1,285 @@
+//! A row's values by their roles, whether it was a JSON object or a line of a table.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use csv::ByteRecord;
+use serde::de::{Deserialize, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde_json::{Map, Value};
+use tailmark_util::table::{is_missing, trim_cell};
+use tailmark_util::text::decode;
+
+use super::column_roles::{Column, ColumnRole, Key, fold, key_of};
+use super::literal::parse_literal;
+use super::table::Header;
+
+const TYPICAL_IDS: usize = 120;
+const TEXT_FIELDS: [&str; 8] = [
+    "stop",
+    "tool_choice",
+    "function_call",
+    "guided_regex",
+    "guided_grammar",
+    "reasoning_effort",
+    "verbosity",
+    "encoding_format",
+];
+
+#[derive(Clone, Default)]
+pub(super) struct Cells {
+    /// One for each role.
+    values: Vec<(Key, Value)>,
+    pub fields: Map<String, Value>,
+    /// The ids of blocks, where they could be read without making a value of each.
+    pub ids: Option<Vec<u64>>,
+    /// The names of what has no role, or lost it to another cell.
+    unused: Vec<String>,
+}
+
+impl Cells {
+    pub fn of_object(object: Map<String, Value>, columns: &[Column]) -> Self {
+        let mut cells = Self::default();
+        for column in columns.iter().filter(|column| column.name.contains('.')) {
+            let (first, rest) = column.name.split_once('.').unwrap_or_default();
+            let found = object.get(first).and_then(|value| value.pointer(&format!("/{}", rest.replace('.', "/"))));
+            cells.set(column.key(), found.cloned().unwrap_or_default());
+        }
+        for (name, value) in object {
+            let is_on_path = |column: &Column| column.name.split_once('.').is_some_and(|(first, _)| first == name);
+            match key_of(&name, columns) {
+                Some(key) => cells.set(key, value),
+                None if is_blank(&value) || columns.iter().any(is_on_path) => {}
+                None => cells.unused.push(name),
+            }
+        }
+        cells
+    }
+
+    pub fn of_table(record: &ByteRecord, header: &Header) -> Result<Self, String> {
+        if record.iter().skip(header.names.len()).any(|cell| !cell.trim_ascii().is_empty()) {
+            let (own, named) = (record.len(), header.names.len());
+            return Err(format!(
+                "{own} cells under a header of {named}; put quotes round a value that holds the separator"
+            ));
+        }
+        // A file that was cut short may end in the middle of a count.
+        let is_count = |key: &Key| matches!(key.role, ColumnRole::PromptTokens | ColumnRole::OutputTokens);
+        if header.keys.iter().skip(record.len()).flatten().any(is_count) {
+            return Err(format!("has {} of the header's {} cells", record.len(), header.names.len()));
+        }
+        let mut cells = Self::default();
+        for ((key, name), cell) in header.keys.iter().zip(&header.names).zip(record) {
+            let Some(key) = *key else {
+                cells.unused.extend((!name.is_empty() && !cell.trim_ascii().is_empty()).then(|| name.clone()));
+                continue;
+            };
+            let text = str::from_utf8(cell).map_or_else(|_| Cow::Owned(decode(cell)), Cow::Borrowed);
+            let value = match key.role {
+                ColumnRole::Prompt | ColumnRole::Input | ColumnRole::Reply => text.trim().into(),
+                _ if is_missing(trim_cell(&text)) => Value::Null,
+                ColumnRole::Context | ColumnRole::Prefix | ColumnRole::System => text.trim().into(),
+                ColumnRole::Field => setting(text.trim()),
+                _ => trim_cell(&text).into(),
+            };
+            cells.set(key, value);
+        }
+        Ok(cells)
+    }
+
+    fn set(&mut self, key: Key, mut value: Value) {
+        if key.role == ColumnRole::History || key.is_token_ids() {
+            value = value.as_str().and_then(parse_literal).unwrap_or(value);
+        } else if matches!(key.role, ColumnRole::Context | ColumnRole::Prefix) {
+            // Other JSON may well be the document that the question is about.
+            let is_texts = |it: &Value| is_blank(it) || it.as_array().is_some_and(|it| it.iter().all(Value::is_string));
+            value = value.as_str().and_then(parse_literal).filter(is_texts).unwrap_or(value);
+        } else if matches!(
+            key.role,
+            ColumnRole::Messages | ColumnRole::Turns | ColumnRole::Request | ColumnRole::Blocks | ColumnRole::Usage
+        ) || matches!(
+            key.role,
+            ColumnRole::Settings | ColumnRole::Fields | ColumnRole::Span | ColumnRole::Image
+        ) || key.name.ends_with("_ids")
+            || matches!(key.name, "tools" | "functions" | "response_format")
+        {
+            value = unquoted(value);
+        } else if key.role == ColumnRole::Reply && key.name.starts_with("response") && value.is_string() {
+            // It may be the body of a response, or an answer that happens to be JSON.
+            let is_body =
+                |it: &Value| it.get("choices").or(it.get("usage")).is_some() || *it == Value::from(Map::new());
+            value = Some(unquoted(value.clone())).filter(is_body).unwrap_or(value);
+        }
+        let held = self.values.iter_mut().find(|(held, _)| held.role == key.role);
+        match (key.role, held) {
+            _ if value.is_null() => {}
+            (ColumnRole::Field, _) if !is_setting(key.name, &value) => {
+                self.unused.extend(label_if_filled(&(key, value)))
+            }
+            (ColumnRole::Field, _) => drop(self.fields.insert(key.name.into(), value)),
+            // The Responses API has its format of output under this name.
+            (ColumnRole::Prompt, _) if key.name == "text" && value.is_object() => {
+                self.fields.insert(key.name.into(), value);
+            }
+            (_, Some(held)) if is_blank(&held.1) || (key.outranks(&held.0) && !is_blank(&value)) => {
+                self.unused.extend(label_if_filled(&std::mem::replace(held, (key, value))));
+            }
+            (_, Some(held)) if held.1 == value => {}
+            (_, Some(_)) => self.unused.extend(label_if_filled(&(key, value))),
+            (_, None) => self.values.push((key, value)),
+        }
+    }
+
+    /// Takes from `other` the roles that pass `is_wanted` and are not filled here, and its fields.
+    pub fn fill_from(&mut self, other: Self, is_wanted: impl Fn(ColumnRole) -> bool) {
+        self.unused.extend(other.unused);
+        for (key, value) in other.values {
+            match is_wanted(key.role) {
+                true => self.set(Key { rank: u8::MAX, ..key }, value),
+                false => self.unused.extend(label_if_filled(&(key, value))),
+            }
+        }
+        for (name, value) in other.fields {
+            self.fields.entry(name).or_insert(value);
+        }
+    }
+
+    pub fn get(&self, role: ColumnRole) -> Option<&(Key, Value)> {
+        self.values.iter().find(|(key, _)| key.role == role)
+    }
+
+    pub fn name(&self, role: ColumnRole) -> Option<&'static str> {
+        self.get(role).map(|(key, _)| key.name)
+    }
+
+    /// Unless it is blank.
+    pub fn take(&mut self, role: ColumnRole) -> Option<Value> {
+        let at = self.values.iter().position(|(key, value)| key.role == role && !is_blank(value))?;
+        Some(self.values.swap_remove(at).1)
+    }
+
+    /// Leaves a value that `read` can't use, so that it is named as unused.
+    pub fn take_as<T>(&mut self, role: ColumnRole, read: impl FnOnce(&Value) -> Option<T>) -> Option<T> {
+        let read = read(self.get(role).map(|(_, value)| value).filter(|value| !is_blank(value))?)?;
+        self.take(role);
+        Some(read)
+    }
+
+    /// Removes a cell, and names it as unused.
+    pub fn discard(&mut self, role: ColumnRole) {
+        self.unused.extend(self.get(role).and_then(label_if_filled));
+        self.take(role);
+    }
+
+    pub fn note_unused(&mut self, names: impl IntoIterator<Item = String>) {
+        self.unused.extend(names);
+    }
+
+    /// The names of all that was not taken.
+    pub fn into_unused(self) -> impl Iterator<Item = String> {
+        let left = self.values.into_iter().filter(|(key, _)| !key.role.is_read_in_place());
+        let ids = self.ids.filter(|ids| !ids.is_empty()).map(|_| "hash_ids".into());
+        let settings = self.fields.into_iter().map(|(name, _)| name);
+        self.unused.into_iter().chain(left.filter_map(|cell| label_if_filled(&cell))).chain(ids).chain(settings)
+    }
+
+    pub fn put(&mut self, role: ColumnRole, value: Value) {
+        self.set(Key { role, rank: u8::MAX, name: "", unit: None }, value);
+    }
+
+    pub fn keys(&self) -> impl Iterator<Item = &Key> {
+        self.values.iter().map(|(key, _)| key)
+    }
+}
+
+fn label_if_filled((key, value): &(Key, Value)) -> Option<String> {
+    (!is_blank(value)).then(|| key.label())
+}
+
+/// A table's cell, as the number, flag or list that it spells.
+fn setting(text: &str) -> Value {
+    let scalar =
+        text.to_lowercase().replace(',', ".").parse().ok().filter(|it: &Value| it.is_boolean() || it.is_number());
+    scalar.unwrap_or_else(|| unquoted(text.into()))
+}
+
+/// Data sets use some of these names for other things, such as the text that a question was grown from as its `seed`.
+fn is_setting(name: &str, value: &Value) -> bool {
+    match (name, value) {
+        ("reasoning" | "thinking", _) => value.is_object(),
+        ("tools" | "functions", _) => unquoted(value[0].clone()).is_object(),
+        (_, Value::String(text)) => !text.is_empty() && TEXT_FIELDS.contains(&name),
+        _ => !is_blank(value),
+    }
+}
+
+pub(super) fn is_blank(value: &Value) -> bool {
+    match value {
+        Value::Null => true,
+        Value::String(text) => text.trim_start().is_empty(),
+        Value::Array(values) => values.is_empty(),
+        Value::Object(fields) => fields.is_empty(),
+        _ => false,
+    }
+}
+
+/// Tables and logs often hold JSON as text.
+pub(super) fn unquoted(value: Value) -> Value {
+    let json = value.as_str().filter(|text| text.trim_start().starts_with(['[', '{']));
+    json.and_then(|text| text.parse().ok()).unwrap_or(value)
+}
+
+/// The first of `names` that `object` has, however it is spelled there.
+pub(super) fn spelled<'a>(object: &'a Value, names: &[&str]) -> Option<&'a Value> {
+    let object = object.as_object()?;
+    names.iter().find_map(|name| object.iter().find(|(own, _)| fold(own) == fold(name))).map(|(_, value)| value)
+}
+
+/// Skips what has no role, and so reads a long trace or a wordy log several times as fast as a whole value would.
+impl<'de> Deserialize<'de> for Cells {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(Self::default())
+    }
+}
+
+impl<'de> Visitor<'de> for Cells {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
+        while let Some(name) = map.next_key::<&str>()? {
+            match key_of(name, &[]) {
+                None => self.unused.extend(map.next_value::<Option<IgnoredAny>>()?.map(|_| name.into())),
+                Some(key) if key.role == ColumnRole::Blocks => self.ids = Some(map.next_value::<Ids>()?.0),
+                Some(key) => self.set(key, map.next_value()?),
+            }
+        }
+        Ok(self)
+    }
+}
+
+/// Begins with room for a usual prompt's, where a plain vector would grow four times.
+struct Ids(Vec<u64>);
+
+impl<'de> Deserialize<'de> for Ids {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_seq(Self(Vec::with_capacity(TYPICAL_IDS)))
+    }
+}
+
+impl<'de> Visitor<'de> for Ids {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a list of ids")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(mut self, mut ids: A) -> Result<Self, A::Error> {
+        while let Some(id) = ids.next_element()? {
+            self.0.push(id);
+        }
+        Ok(self)
+    }
+}

@@ -1,0 +1,113 @@
+//! Messages as data sets and logs write them, made into turns.
+
+use serde_json::{Map, Value};
+use tailmark_util::text::printable;
+
+use super::cells::{is_blank, spelled};
+use super::column_roles::fold;
+use crate::corpus::content::{is_assistants, message};
+use crate::corpus::{Input, Turn};
+
+/// Gives each a `role` and a `content`. One that has them already stays as it is.
+pub(super) fn messages(list: Vec<Value>) -> Result<Vec<Value>, String> {
+    (1..).zip(list).map(|(number, item)| normal(item).map_err(|lack| format!("message {number} {lack}"))).collect()
+}
+
+fn normal(mut item: Value) -> Result<Value, String> {
+    let has_content = ["content", "tool_calls", "function_call"].iter().any(|name| item.get(name).is_some());
+    match item["role"].as_str().map(|role| (role, usual_role(role))) {
+        Some((own, usual)) if has_content => {
+            if let Some(usual) = usual.filter(|usual| *usual != own) {
+                item["role"] = usual.into();
+            }
+            return Ok(item);
+        }
+        None if item["type"].as_str().is_some_and(is_responses_item) => return Ok(item),
+        _ => {}
+    }
+    let (speakers, contents) = (["from", "role", "speaker", "type"], ["value", "content", "text"]);
+    let speaker = spelled(&item, &speakers).and_then(Value::as_str).ok_or("has no role")?;
+    let role = usual_role(speaker).ok_or_else(|| format!("has the unknown role '{}'", printable(speaker, 40)))?;
+    let content = spelled(&item, &contents).ok_or("has no content")?;
+    let mut made = message(role, content.clone());
+    let is_other = |name: &str| !speakers.iter().chain(&contents).any(|used| *used == fold(name));
+    for (name, value) in item.as_object().into_iter().flatten().filter(|(name, _)| is_other(name)) {
+        made[name] = value.clone();
+    }
+    Ok(made)
+}
+
+fn is_responses_item(kind: &str) -> bool {
+    kind.contains("_call") || kind.starts_with("mcp_") || ["reasoning", "item_reference"].contains(&kind)
+}
+
+fn usual_role(speaker: &str) -> Option<&'static str> {
+    match fold(speaker).as_str() {
+        "system" => Some("system"),
+        // A data set's tool results have no call to refer to, so a server takes them only as the user's.
+        "user" | "human" | "prompter" | "observation" | "functionresponse" => Some("user"),
+        "assistant" | "gpt" | "chatgpt" | "bard" | "bing" | "bot" | "model" | "ai" | "functioncall" => {
+            Some("assistant")
+        }
+        "tool" => Some("tool"),
+        _ => None,
+    }
+}
+
+/// A turn for each point at which the assistant answers, and for a last question without an answer.
+pub(super) fn session(messages: Vec<Value>) -> Vec<Turn> {
+    let (mut turns, mut asked, mut is_asked) = (Vec::<Turn>::new(), Vec::new(), false);
+    for message in messages {
+        if !is_assistants(&message) {
+            asked.push(message);
+            is_asked = true;
+            continue;
+        }
+        if std::mem::take(&mut is_asked) {
+            turns.push(Input::Messages(std::mem::take(&mut asked)).into());
+        }
+        // A greeting before any question is history.
+        turns.last_mut().map_or(&mut asked, |turn| &mut turn.reply).push(message);
+    }
+    turns.extend(is_asked.then(|| Input::Messages(asked).into()));
+    turns
+}
+
+/// A recorded reply: text, messages, or the body of any API's response. The second part is its `usage`.
+pub(super) fn reply(value: Value) -> (Vec<Value>, Option<Value>) {
+    let said = |content: Value| Some(content).filter(|it| !is_blank(it)).map(|it| message("assistant", it));
+    match value {
+        Value::String(text) if is_withheld(&text) => (Vec::new(), None),
+
+        Value::String(_) => (said(value).into_iter().collect(), None),
+        Value::Array(list) => (messages(list).unwrap_or_default(), None),
+        Value::Object(mut body) => {
+            let (usage, mut take) = (body.get("usage").cloned(), |name: &str| body.remove(name).unwrap_or_default());
+            let (choices, output, content) = (take("choices"), take("output"), take("content"));
+            let messages = match (&choices[0], output) {
+                (choice, _) if choice["message"].is_object() => vec![without_bookkeeping(&choice["message"])],
+                (choice, _) if choice["text"].is_string() => said(choice["text"].clone()).into_iter().collect(),
+                (_, Value::Array(items)) => items,
+                _ if content.is_null() && body.contains_key("body") => return reply(body["body"].take()),
+                _ => said(content).into_iter().collect(),
+            };
+            (if messages.iter().any(is_withheld_in) { Vec::new() } else { messages }, usage)
+        }
+        _ => (Vec::new(), None),
+    }
+}
+
+fn without_bookkeeping(reply: &Value) -> Value {
+    let mut kept = Map::from_iter([("role".into(), "assistant".into()), ("content".into(), reply["content"].clone())]);
+    kept.extend(reply.get("tool_calls").filter(|it| !is_blank(it)).map(|calls| ("tool_calls".into(), calls.clone())));
+    kept.into()
+}
+
+/// LiteLLM logs a mark in place of text that it may not keep, and in the middle of text that is long.
+pub(super) fn is_withheld(text: &str) -> bool {
+    text == "redacted-by-litellm" || text.contains("(litellm_truncated")
+}
+
+pub(super) fn is_withheld_in(message: &Value) -> bool {
+    is_withheld(&crate::corpus::text_of(message))
+}

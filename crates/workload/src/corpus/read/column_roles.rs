@@ -1,0 +1,254 @@
+//! What a column or a key holds, going by its name.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::str::FromStr;
+use std::sync::LazyLock;
+
+use serde::{Deserialize, Serialize};
+use tailmark_util::table::narrow;
+
+use super::time::TimeUnit;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ColumnRole {
+    Prompt,
+    Messages,
+    Turns,
+    /// A whole request, as an object.
+    Request,
+    PromptTokens,
+    /// What follows an instruction, or else a prompt.
+    Input,
+    Context,
+    /// Text that goes before the prompt.
+    Prefix,
+    /// Messages that go before the prompt.
+    History,
+    Image,
+    /// Tokens that go before those of `PromptTokens`.
+    PrefixTokens,
+    System,
+    Reply,
+    OutputTokens,
+    MaxTokens,
+    Time,
+    Date,
+    Think,
+    Route,
+    Model,
+    Stream,
+    Blocks,
+    BlockTokens,
+    Session,
+    /// The pause after a round of a session.
+    Wait,
+    Api,
+    /// The URL or the kind of call, which tells the API.
+    Call,
+    Usage,
+    /// An object with settings of the request among others.
+    Settings,
+    /// An object of fields that are all sent on.
+    Fields,
+    /// One field that is sent on.
+    Field,
+    /// A list of rows.
+    Rows,
+    Span,
+}
+
+impl ColumnRole {
+    /// Whether a row can be made from it alone.
+    pub(super) fn is_content(self) -> bool {
+        self <= Self::Input || self == Self::Span
+    }
+
+    /// Whether its cell stays in the row when it is used.
+    pub(super) fn is_read_in_place(self) -> bool {
+        use ColumnRole::*;
+        matches!(self, PromptTokens | OutputTokens | MaxTokens | Time | Date | Think | BlockTokens)
+    }
+}
+
+impl fmt::Display for ColumnRole {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// The names of each role, from the surest. Letter case, spaces and signs don't count.
+const NAMES: [(ColumnRole, &str); 32] = [
+    (
+        ColumnRole::Prompt,
+        "prompt instruction question query problem user_prompt prompt_text input_text text_input user_message \
+         user_input inputs text content message prompt_token_ids input_ids token_ids",
+    ),
+    (ColumnRole::Messages, "messages conversations conversation chat dialog dialogue"),
+    (ColumnRole::Turns, "turns"),
+    (ColumnRole::Request, "body request request_body proxy_server_request params payload"),
+    (
+        ColumnRole::PromptTokens,
+        "prompt_tokens input_tokens input_length context_tokens request_tokens prompt_length prompt_len input_len \
+         num_prefill_tokens num_prompt_tokens num_input_tokens prompt_token_count input_token_count \
+         prompt_tokens_count input_toks tokens_in in_tokens isl",
+    ),
+    (ColumnRole::Input, "input"),
+    (ColumnRole::Context, "context contexts passage passages document documents"),
+    (ColumnRole::Prefix, "prefix prompt_prefix shared_prefix"),
+    (ColumnRole::History, "history chat_history conversation_history"),
+    (ColumnRole::Image, "image images image_url image_urls image_path image_paths"),
+    (ColumnRole::PrefixTokens, "prefix_len"),
+    (ColumnRole::System, "system system_prompt system_message instructions"),
+    (ColumnRole::Reply, "reply response response_body completion answer output ground_truth solution"),
+    (
+        ColumnRole::OutputTokens,
+        "output_tokens completion_tokens output_length generated_tokens response_tokens output_len \
+         completion_length response_length num_decode_tokens num_output_tokens num_completion_tokens \
+         output_token_count output_tokens_count output_toks tokens_out out_tokens osl",
+    ),
+    (ColumnRole::MaxTokens, "max_completion_tokens max_tokens max_output_tokens max_new_tokens"),
+    (
+        ColumnRole::Time,
+        "time timestamp start_time arrival_time arrived_at arrival request_time created_at created datetime ts \
+         offset start t",
+    ),
+    (ColumnRole::Date, "date"),
+    (ColumnRole::Think, "think think_time delay"),
+    (ColumnRole::Route, "route endpoint path log_type model_group category"),
+    (ColumnRole::Model, "model model_name lora adapter"),
+    (ColumnRole::Stream, "stream streaming is_stream is_streaming"),
+    (ColumnRole::Blocks, "blocks hash_ids"),
+    (ColumnRole::BlockTokens, "block_tokens block_size"),
+    (ColumnRole::Session, "session_id id"),
+    (ColumnRole::Wait, "tool_wait_after"),
+    (ColumnRole::Api, "api"),
+    (ColumnRole::Call, "url call_type"),
+    (ColumnRole::Usage, "usage"),
+    (ColumnRole::Settings, "model_parameters sampling_params parameters"),
+    (ColumnRole::Fields, "fields"),
+    (ColumnRole::Rows, "data rows requests prompts logs items examples results spans"),
+    (ColumnRole::Span, "resource_spans attributes span_attributes"),
+];
+
+/// Only these are sent on, so that a log's keys, headers and user names go nowhere.
+const FIELDS: &str = "tools tool_choice parallel_tool_calls functions function_call response_format output_config \
+    structured_outputs guided_json guided_regex guided_choice guided_grammar temperature top_p top_k min_p seed stop \
+    stop_sequences stop_token_ids presence_penalty frequency_penalty repetition_penalty logit_bias logprobs \
+    top_logprobs reasoning_effort reasoning thinking verbosity chat_template_kwargs min_tokens ignore_eos dimensions \
+    encoding_format service_tier cache_salt prompt_cache_key";
+
+const UNIT_ENDINGS: [(Option<TimeUnit>, &str); 5] = [
+    (Some(TimeUnit::Seconds), "s sec secs seconds"),
+    (Some(TimeUnit::Millis), "ms msec millis milliseconds"),
+    (Some(TimeUnit::Micros), "us µs micros microseconds"),
+    (Some(TimeUnit::Nanos), "ns nanos nanoseconds unixnano"),
+    (None, "utc unix epoch"),
+];
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Key {
+    pub role: ColumnRole,
+    /// Of two keys for one role, the lower holds. 0 is the user's choice.
+    pub rank: u8,
+    /// As the table above spells it; empty for the user's choice.
+    pub name: &'static str,
+    pub unit: Option<TimeUnit>,
+}
+
+static KEYS: LazyLock<HashMap<String, Key>> = LazyLock::new(|| {
+    let mut keys = HashMap::new();
+    for (role, names) in NAMES.into_iter().chain([(ColumnRole::Field, FIELDS)]) {
+        for (rank, name) in (1..).zip(names.split_whitespace()) {
+            let key = Key { role, rank, name, unit: None };
+            keys.extend([(fold(name), key), (name.into(), key)]);
+            for (unit, endings) in UNIT_ENDINGS
+                .into_iter()
+                .filter(|_| matches!(role, ColumnRole::Time | ColumnRole::Think | ColumnRole::Wait))
+            {
+                for ending in endings.split(' ') {
+                    keys.entry(fold(name) + ending).or_insert(Key { unit, ..key });
+                }
+            }
+        }
+    }
+    keys
+});
+
+pub(super) fn fold(name: &str) -> String {
+    let mut folded = String::with_capacity(name.len());
+    match name.is_ascii() {
+        true => folded.extend(name.bytes().filter(u8::is_ascii_alphanumeric).map(|it| char::from(it | 0x20))),
+        false => folded.extend(name.chars().map(narrow).filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase)),
+    }
+    folded
+}
+
+pub(super) fn key_of(name: &str, columns: &[Column]) -> Option<Key> {
+    // Most names are spelled as the table has them, and every row of JSON has its names again.
+    if let Some(key) = KEYS.get(name).filter(|_| columns.is_empty()) {
+        return Some(*key);
+    }
+    let name = fold(name);
+    match columns.iter().find(|column| !name.is_empty() && fold(&column.name) == name) {
+        Some(column) => Some(column.key()),
+        None => KEYS.get(&name).copied().filter(|key| !columns.iter().any(|column| column.replaces(key.role))),
+    }
+}
+
+/// The user's word on where a role is. An empty name says that it is nowhere.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Column {
+    pub role: ColumnRole,
+    pub name: String,
+}
+
+impl Key {
+    pub fn is_token_ids(&self) -> bool {
+        self.role == ColumnRole::Prompt && self.name.ends_with("_ids")
+    }
+
+    /// Text outranks token ids, wherever in the row it stands.
+    pub fn outranks(&self, other: &Self) -> bool {
+        (self.is_token_ids(), self.rank) < (other.is_token_ids(), other.rank)
+    }
+
+    pub fn label(&self) -> String {
+        if self.name.is_empty() { self.role.to_string() } else { self.name.into() }
+    }
+}
+
+impl Column {
+    pub(super) fn key(&self) -> Key {
+        let last_word = self.name.to_lowercase();
+        let last_word = last_word.rsplit(|c: char| !c.is_alphanumeric()).find(|word| !word.is_empty());
+        let ending = UNIT_ENDINGS.iter().find(|(_, endings)| endings.split(' ').any(|it| Some(it) == last_word));
+        Key { role: self.role, rank: 0, name: "", unit: ending.and_then(|(unit, _)| *unit) }
+    }
+
+    fn replaces(&self, role: ColumnRole) -> bool {
+        let is_text = |role| {
+            matches!(
+                role,
+                ColumnRole::Prompt | ColumnRole::Messages | ColumnRole::Turns | ColumnRole::Input | ColumnRole::Context
+            )
+        };
+        role == self.role
+            || (self.role, role) == (ColumnRole::Time, ColumnRole::Date) && self.name.is_empty()
+            || (self.role <= ColumnRole::Turns && !self.name.is_empty() && is_text(role))
+    }
+}
+
+impl FromStr for Column {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let roles = NAMES.map(|(role, _)| role).into_iter().filter(|role| *role <= ColumnRole::BlockTokens);
+        let found = text.split_once('=').and_then(|(role, name)| {
+            Some(Self { role: roles.clone().find(|it| fold(&it.to_string()) == fold(role))?, name: name.trim().into() })
+        });
+        let listed = || roles.clone().map(|role| role.to_string()).collect::<Vec<_>>().join(", ");
+        found.ok_or_else(|| format!("expected ROLE=NAME, where ROLE is one of {}", listed()))
+    }
+}

@@ -1,0 +1,200 @@
+//! What holds for a whole file and can't be told from one row: units, the order of dates, the size of blocks.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+use tailmark_core::Nanos;
+use tailmark_util::table::{DecimalSeparator, RawNumber, is_missing, narrow};
+use tailmark_util::text::printable;
+
+use super::cells::Cells;
+use super::column_roles::{ColumnRole, Key};
+use super::time::{Count, DateOrder, TimeUnit, parse_date};
+use super::unit::BareUnit;
+use super::{MAX_TOKENS, ReadOptions};
+
+const MOONCAKE_BLOCK_TOKENS: u32 = 512;
+
+pub(super) struct Dialect {
+    told_unit: Option<TimeUnit>,
+    /// Of times that show none themselves.
+    pub bare: BareUnit,
+    /// Where the file's images are.
+    pub folder: Option<PathBuf>,
+    /// Its bare times count from 1970.
+    is_epoch: bool,
+    pub order: Option<DateOrder>,
+    pub block_tokens: u32,
+    notation: DecimalSeparator,
+    has_semicolons: bool,
+    /// Some counts, or times, are written without any mark, so that in others it may well group thousands.
+    has_plain_counts: bool,
+    has_plain_times: bool,
+}
+
+impl Default for Dialect {
+    fn default() -> Self {
+        Self {
+            told_unit: None,
+            bare: BareUnit::default(),
+            folder: None,
+            is_epoch: false,
+            order: None,
+            block_tokens: MOONCAKE_BLOCK_TOKENS,
+            notation: DecimalSeparator::of(std::iter::empty(), None),
+            has_semicolons: false,
+            has_plain_counts: false,
+            has_plain_times: false,
+        }
+    }
+}
+
+impl Dialect {
+    pub fn of(head: &[Cells], delimiter: Option<u8>, reading: &ReadOptions) -> Self {
+        let texts = |role| head.iter().filter_map(move |cells| cells.get(role)?.1.as_str());
+        let counts = || texts(ColumnRole::PromptTokens).chain(texts(ColumnRole::OutputTokens));
+        let is_plain = |text: &str| text.parse::<u64>().is_ok_and(|number| number > 0);
+        let mut dialect = Self {
+            told_unit: reading.time_unit,
+            folder: Path::new(&reading.place)
+                .canonicalize()
+                .ok()
+                .filter(|file| file.is_file())
+                .and_then(|file| Some(file.parent()?.into())),
+            order: reading.date_order,
+            notation: DecimalSeparator::of(texts(ColumnRole::Time).chain(counts()), delimiter),
+            has_semicolons: delimiter == Some(b';'),
+            has_plain_counts: counts().any(is_plain),
+            has_plain_times: texts(ColumnRole::Time).any(is_plain),
+            ..Self::default()
+        };
+        dialect.block_tokens = reading.block_tokens.map_or_else(|| dialect.fitting_block_tokens(head), Into::into);
+        let bare_time = |cells: &Cells| match dialect.number(&cells.get(ColumnRole::Time)?.1).ok()?? {
+            (count, None) if reading.time_unit.is_none() => Some(count.real()),
+            _ => None,
+        };
+        let times: Vec<_> = head.iter().filter_map(bare_time).collect();
+        let Some(row) = head.iter().find(|cells| bare_time(cells).is_some()) else { return dialect };
+        let of_epoch = TimeUnit::of_epoch(times[0]);
+        match row.get(ColumnRole::Time).and_then(|(key, _)| key.unit) {
+            None => {
+                dialect.is_epoch = of_epoch.is_some();
+                dialect.bare = BareUnit::of(row, &times, dialect.block_tokens == MOONCAKE_BLOCK_TOKENS);
+            }
+            Some(TimeUnit::Millis) if of_epoch == Some(TimeUnit::Seconds) => {
+                let remark = "its times were taken as milliseconds, as their name says, but look like seconds since \
+                              1970; --time-unit says which it is";
+                dialect.bare.remark = Some(remark.into());
+            }
+            Some(_) => {}
+        }
+        dialect
+    }
+
+    /// Mooncake's, unless all rows have just the ids that another size would need.
+    fn fitting_block_tokens(&self, head: &[Cells]) -> u32 {
+        let size = |cells: &Cells| {
+            let listed = || cells.get(ColumnRole::Blocks)?.1.as_array().map(Vec::len);
+            let tokens = self.count(&cells.get(ColumnRole::PromptTokens)?.1).ok()??;
+            let ids = cells.ids.as_ref().map(Vec::len).or_else(listed).filter(|ids| *ids > 0)?;
+            cells.get(ColumnRole::BlockTokens).is_none().then_some((tokens, ids))
+        };
+        let sizes: Vec<_> = head.iter().filter_map(size).collect();
+        let fits = |block: &u32| sizes.iter().all(|(tokens, ids)| tokens.div_ceil(*block) as usize == *ids);
+        let smaller = (0..MOONCAKE_BLOCK_TOKENS.ilog2()).rev().map(|power| 1 << power);
+        [MOONCAKE_BLOCK_TOKENS].into_iter().chain(smaller).find(fits).unwrap_or(MOONCAKE_BLOCK_TOKENS)
+    }
+
+    /// A number of tokens.
+    pub fn count(&self, value: &Value) -> Result<Option<u32>, String> {
+        let wrong = |what: &str| format!("{} {what}", printable(&value.to_string(), 40).replace('"', "'"));
+        let number = match value {
+            Value::String(text) if is_missing(text.trim()) => return Ok(None),
+            Value::String(text) => match text.parse::<u32>() {
+                Ok(count) => Some(count.into()),
+                Err(_) => self.marked_count(text).map_err(wrong)?,
+            },
+            other => other.as_f64(),
+        };
+        match number.filter(|number| number.fract() == 0.0 && *number >= 0.0) {
+            Some(number) if number > MAX_TOKENS.into() => Err(wrong("is past the limit of 100,000,000 tokens")),
+            Some(number) => Ok(Some(number as u32)),
+            None => Err(wrong("is not a count of tokens")),
+        }
+    }
+
+    /// A count is whole, which mostly tells whether a mark in it groups thousands.
+    fn marked_count(&self, text: &str) -> Result<Option<f64>, &'static str> {
+        let written = written(text).filter(|it| it.unit.is_empty() || it.unit.starts_with("tok"));
+        let whole = |mark| written.as_ref()?.with_mark(mark).filter(|number| number.fract() == 0.0);
+        let may_be_decimals = !self.has_plain_counts && text.contains(if self.has_semicolons { ',' } else { '.' });
+        match (whole('.'), whole(',')) {
+            (Some(one), Some(other)) if one != other && may_be_decimals => {
+                Err("may have decimals or thousands; write counts with digits alone")
+            }
+            (one, other) => Ok(one.into_iter().chain(other).reduce(f64::max)),
+        }
+    }
+
+    /// With the unit that is written after it. `None` for text that is no number.
+    fn number(&self, value: &Value) -> Result<Option<(Count, Option<TimeUnit>)>, String> {
+        let Some(text) = value.as_str() else {
+            return Ok(value.as_u64().map(Count::Whole).or(value.as_f64().map(Count::Real)).map(|count| (count, None)));
+        };
+        if let Ok(count) = text.parse() {
+            return Ok(Some((Count::Whole(count), None)));
+        }
+        let Some(written) = Some(text).filter(|text| !text.contains(':')).and_then(written) else {
+            return Ok(None);
+        };
+        let unit = (!written.unit.is_empty()).then(|| written.unit.parse()).transpose();
+        let unit = unit.map_err(|expected| format!("'{}' has an unknown unit; {expected}", printable(text, 40)))?;
+        Ok(Some((Count::Real(self.notation.value(&written, self.has_plain_times)?), unit)))
+    }
+
+    pub fn time(&self, cells: &Cells) -> Result<Option<Nanos>, String> {
+        if let Some(text) = date_text(cells) {
+            return parse_date(&text, self.order).map(Some);
+        }
+        let Some((key, value)) = cells.get(ColumnRole::Time).filter(|(_, value)| value != "") else { return Ok(None) };
+        let shown = || printable(&value.to_string(), 40);
+        let Some((count, own)) = self.number(value)? else { return parse_date(&text_of(value), self.order).map(Some) };
+        let unit = own.or(self.told_unit).or(key.unit).or(self.bare.unit).or_else(|| TimeUnit::of_epoch(count.real()));
+        let unit = unit.ok_or_else(|| {
+            format!("the time {} has no unit; give --time-unit, which is d for a spreadsheet's days", shown())
+        })?;
+        // One row in seconds among milliseconds would lie a lifetime before the rest.
+        if self.is_epoch && own.or(key.unit).is_none() && TimeUnit::of_epoch(count.real()) != Some(unit) {
+            return Err(format!("the time {} is not in {unit} since 1970, as the first row's is", shown()));
+        }
+        let wrong = || format!("{} {unit} is not a time; if the unit is another, give --time-unit", shown());
+        unit.times(count).map(Some).ok_or_else(wrong)
+    }
+
+    /// Seconds, and for a `delay` milliseconds, unless its name or its text says otherwise.
+    pub fn pause(&self, (key, value): &(Key, Value)) -> Result<Nanos, String> {
+        let usual = if key.name == "delay" { TimeUnit::Millis } else { TimeUnit::Seconds };
+        let pause = self.number(value)?.and_then(|(count, own)| own.or(key.unit).unwrap_or(usual).times(count));
+        pause.ok_or_else(|| format!("{} is not a think time such as 2.5", printable(&value.to_string(), 40)))
+    }
+}
+
+fn written(text: &str) -> Option<RawNumber> {
+    RawNumber::read(&text.chars().map(narrow).collect::<String>())
+}
+
+fn text_of(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), |text| text.trim().into())
+}
+
+/// A row's date and time of day, where it has them as text: in one cell, or in two.
+pub(super) fn date_text(cells: &Cells) -> Option<std::borrow::Cow<'_, str>> {
+    let text = |role| cells.get(role).and_then(|(_, value)| value.as_str()).map(str::trim).filter(|it| !it.is_empty());
+    let is_clock = |time: &str| time.find(':').is_some_and(|colon| colon <= 2);
+    match (text(ColumnRole::Date), text(ColumnRole::Time)) {
+        (Some(date), Some(time)) if is_clock(time) => Some(format!("{date} {time}").into()),
+        (_, Some(time)) if time.contains([':', '/']) || time.matches('-').count() == 2 => Some(time.into()),
+        (Some(date), None) if cells.get(ColumnRole::Time).is_none() => Some(date.into()),
+        _ => None,
+    }
+}

@@ -1,0 +1,108 @@
+//! Reading a corpus of any format, as a stream of samples.
+//!
+//! The `source`'s bytes are cut into records by its `container`. A record's `cells` get their roles from their `names`,
+//! and `row` makes samples of them, in the file's `dialect`. Records are parsed in batches, on all cores.
+
+mod cells;
+mod chat;
+mod column_roles;
+mod dialect;
+mod format_detect;
+mod history;
+mod image;
+mod literal;
+mod misfits;
+mod otel;
+mod parquet;
+mod preview;
+mod raw_rows;
+mod read_stats;
+mod reader;
+mod record;
+mod rounds;
+mod row;
+mod source;
+mod split;
+mod table;
+mod time;
+mod unit;
+mod wire;
+
+use std::collections::BTreeMap;
+use std::num::NonZeroU32;
+use std::path::{Path, PathBuf};
+
+pub use column_roles::{Column, ColumnRole};
+pub use format_detect::FileFormat;
+pub use history::new_passages;
+pub use image::convert_image_parts;
+pub use literal::parse_literal;
+pub use raw_rows::{RawRow, RawTable};
+pub(crate) use reader::Reader;
+pub(crate) use record::read_back;
+use serde::{Deserialize, Serialize};
+use tailmark_core::Warning;
+use tailmark_util::file::FileError;
+use tailmark_util::text::printable;
+pub(crate) use time::parse_date;
+pub use time::{DateOrder, TimeUnit, parse_dates};
+pub use wire::strip_unknown_keys;
+
+use crate::corpus::Selection;
+
+pub(crate) const MAX_TOKENS: u32 = 100_000_000;
+const STDIN: &str = "standard input";
+
+/// A corpus, and how to read it.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct ReadOptions {
+    /// A file, `-` for standard input, or `hf://datasets/OWNER/NAME/PATH`.
+    pub place: String,
+    /// Where a file of the hub has been fetched to.
+    pub fetched: Option<PathBuf>,
+    pub selection: Selection,
+    pub container: Option<FileFormat>,
+    pub columns: Vec<Column>,
+    pub time_unit: Option<TimeUnit>,
+    pub date_order: Option<DateOrder>,
+    pub block_tokens: Option<NonZeroU32>,
+    pub skip_bad_lines: bool,
+}
+
+impl ReadOptions {
+    pub(crate) fn error(&self, problem: impl ToString) -> FileError {
+        FileError::new(Path::new(if self.place == "-" { STDIN } else { &self.place }), problem)
+    }
+
+    fn name(&self) -> String {
+        if self.place == "-" { STDIN } else { self.place.rsplit('/').next().unwrap_or_default() }.into()
+    }
+}
+
+/// Where rows came from.
+#[derive(Clone, Debug, Serialize)]
+pub struct CorpusSource {
+    /// Without its folders.
+    pub name: String,
+    pub format: String,
+    /// Of the file's bytes.
+    pub sha256: String,
+    pub warnings: Vec<Warning>,
+    /// The columns whose meaning was guessed from their names.
+    pub guessed: BTreeMap<ColumnRole, String>,
+    /// The columns and keys that hold something and are not used, with a warning.
+    pub unused: Vec<String>,
+    /// Its times are bare numbers whose unit is a guess, with a warning.
+    pub is_time_unit_assumed: bool,
+    #[serde(skip)]
+    pub(crate) secret: u64,
+}
+
+fn no_prompts<'a>(names: impl Iterator<Item = &'a str>) -> String {
+    let names: Vec<_> = names.take(12).map(|name| printable(name, 24)).collect();
+    format!(
+        "has no column of prompts or their lengths among [{}]; name one with --column prompt=NAME or \
+         --column prompt_tokens=NAME, or give --corpus-format text for a prompt a line",
+        names.join(", ")
+    )
+}

@@ -1,0 +1,429 @@
+//! A row's cells, made into samples.
+
+use serde_json::Value;
+use tailmark_core::{Api, Nanos};
+use tailmark_util::text::printable;
+
+use super::cells::{Cells, is_blank, spelled};
+use super::chat::{self, is_withheld, is_withheld_in};
+use super::column_roles::{ColumnRole, Key, key_of};
+use super::dialect::Dialect;
+use super::history::{whole_text, with_history};
+use super::misfits::{discard_misfits, discard_misfits_of_prompt};
+use super::read_stats::Note;
+use super::wire::{strip_unknown_keys, wrap_bare_tools};
+use super::{image, otel, rounds};
+use crate::corpus::content::{api_by_shape, is_assistants, message};
+use crate::corpus::token_lengths::{PIECE_TOKENS, chain, hash};
+use crate::corpus::{Blocks, CorpusRow, Input, Turn};
+
+pub(super) const MAX_TURNS: usize = 1000;
+const MAX_NAME_CHARS: usize = 400;
+pub(super) const NO_PROMPT: &str = "has no prompt, messages or prompt length";
+
+/// The rows in one record: a log may wrap a request in its own keys, or many in a list. `None` for a span that is no
+/// request.
+pub(super) fn unwrap(mut cells: Cells, columns: &[super::Column], rows: &mut Vec<Option<Cells>>) {
+    let is_otlp = cells.name(ColumnRole::Span) == Some("resource_spans");
+    let has_content = cells.keys().any(|key| key.role.is_content() && key.role != ColumnRole::Span);
+    let of_object = |object| Cells::of_object(object, &[]);
+    match cells.take(ColumnRole::Span) {
+        Some(resources) if is_otlp => {
+            return rows.extend(otel::rows(&resources).into_iter().map(|row| row.map(of_object)));
+        }
+        None if is_otlp => return,
+        Some(attributes) if !has_content => {
+            let span = otel::row(otel::attributes(&attributes), &[]).map(of_object);
+            return rows.push(span.map(|mut span| {
+                span.fill_from(cells, |role| role == ColumnRole::Time);
+                span
+            }));
+        }
+        None if !has_content && cells.get(ColumnRole::Span).is_some() => return rows.push(None),
+        _ => {}
+    }
+    if !has_content && let Some(Value::Array(list)) = cells.take(ColumnRole::Rows) {
+        let is_shared = |role| {
+            matches!(role, ColumnRole::System | ColumnRole::Prefix | ColumnRole::MaxTokens | ColumnRole::BlockTokens)
+        };
+        let from = rows.len();
+        list.into_iter().for_each(|value| unwrap(cells_of(value, columns), columns, rows));
+        return rows[from..].iter_mut().flatten().for_each(|row| row.fill_from(cells.clone(), is_shared));
+    }
+    // LiteLLM keeps the request two levels down.
+    for _ in 0..2 {
+        if cells.get(ColumnRole::Request).is_some_and(|(_, request)| !request.is_object())
+            && cells.keys().any(|key| key.role.is_content() && key.role != ColumnRole::Request)
+        {
+            break;
+        }
+        match cells.take(ColumnRole::Request) {
+            Some(Value::Object(request)) => cells.fill_from(Cells::of_object(request, columns), |_| true),
+            Some(text @ Value::String(_)) if !cells.keys().any(|key| key.role.is_content()) => {
+                cells.put(ColumnRole::Prompt, text);
+            }
+            _ => break,
+        }
+    }
+    if let Some(settings) = cells.take_as(ColumnRole::Settings, |it| it.as_object().cloned()) {
+        cells.fill_from(of_object(settings), |role| matches!(role, ColumnRole::MaxTokens | ColumnRole::Stream));
+    }
+    rows.push(Some(cells));
+}
+
+/// A bare string is a prompt, and a bare list is one of messages.
+pub(super) fn cells_of(value: Value, columns: &[super::Column]) -> Cells {
+    let mut cells = Cells::default();
+    match value {
+        Value::Object(object) => return Cells::of_object(object, columns),
+        Value::Array(_) => cells.put(ColumnRole::Messages, value),
+        Value::String(_) => cells.put(ColumnRole::Prompt, value),
+        _ => {}
+    }
+    cells
+}
+
+pub(super) struct RowBuilder<'a> {
+    pub dialect: &'a Dialect,
+    pub notes: &'a mut Vec<Note>,
+}
+
+impl RowBuilder<'_> {
+    /// `None` for a row that is left out, with a note that says why.
+    pub fn sample(&mut self, mut cells: Cells) -> Result<Option<CorpusRow>, String> {
+        let has_place_for_content = cells.keys().any(|key| key.role.is_content());
+        let call = cells.take_as(ColumnRole::Call, name_of).map(|call| path_of(&call));
+        let route = cells.take_as(ColumnRole::Route, name_of).map(|route| path_of(&route));
+        let mut sample = CorpusRow {
+            time: self.dialect.time(&cells)?,
+            model: cells.take_as(ColumnRole::Model, name_of),
+            stream: cells.take(ColumnRole::Stream).map(|value| flag(&value)).transpose()?,
+            ..CorpusRow::default()
+        };
+        let told_api = cells.take_as(ColumnRole::Api, |api| api.as_str()?.parse().ok());
+        let called_api = call.iter().chain(&route).find_map(|call| api_called(call));
+        sample.route = route.or(call);
+        discard_misfits(&mut cells);
+        sample.turns = self.turns(&mut cells)?;
+        if sample.turns.is_empty() {
+            self.notes.push(Note::NoPrompt);
+            return if has_place_for_content { Ok(None) } else { Err(NO_PROMPT.into()) };
+        }
+        if sample.turns.len() > MAX_TURNS {
+            return Err("is past the limit of 1,000 turns".into());
+        }
+        if sample.turns.len() == 1 {
+            cells.discard(ColumnRole::Think);
+        }
+        self.add_images(&mut sample.turns, &mut cells)?;
+        sample.turns.iter_mut().try_for_each(|turn| self.tidy_messages(turn))?;
+        if cells.fields.get_mut("tools").is_some_and(wrap_bare_tools) {
+            self.notes.push(Note::BareTools);
+        }
+        if let Some(fields) = cells.take_as(ColumnRole::Fields, |it| it.as_object().cloned()) {
+            cells.fields.extend(fields);
+        }
+        sample.fields = std::mem::take(&mut cells.fields);
+        sample.api = told_api.or_else(|| api_by_shape(&sample)).or(called_api);
+        let (has_text, generates) = (sample.has_text(), sample.api.is_none_or(Api::generates));
+        for turn in &mut sample.turns {
+            match turn.input {
+                Input::Tokens(_) if has_text => return Err("has turns with text and turns without".into()),
+                Input::Tokens(tokens) if tokens == 0 || (generates && turn.output_tokens == Some(0)) => {
+                    self.notes.push(Note::NoTokens);
+                    return Ok(None);
+                }
+                _ => turn.output_tokens = turn.output_tokens.filter(|tokens| *tokens > 0),
+            }
+        }
+        if let Input::Tokens(tokens) = sample.turns[0].input {
+            sample.blocks = self.blocks(&mut cells, tokens)?;
+        }
+        self.notes.extend(cells.into_unused().map(Note::Unused));
+        Ok(Some(sample))
+    }
+
+    fn add_images(&self, turns: &mut [Turn], cells: &mut Cells) -> Result<(), String> {
+        let has_text = turns.iter().any(|turn| !matches!(turn.input, Input::Tokens(_)));
+        // A number under such a name is how many there were.
+        let is_count = |value: &Value| value.is_number() || value.as_str().is_some_and(|it| it.parse::<u32>().is_ok());
+        let images = cells.take_as(ColumnRole::Image, |images| (has_text && !is_count(images)).then(|| images.clone()));
+        images.map_or(Ok(()), |images| image::attach(images, self.dialect.folder.as_deref(), turns))
+    }
+
+    /// Takes a pause from the turn's messages, and leaves in them only what an API defines.
+    fn tidy_messages(&mut self, turn: &mut Turn) -> Result<(), String> {
+        let asked = if let Input::Messages(messages) = &mut turn.input { &mut messages[..] } else { &mut [] };
+        for keys in asked.iter_mut().filter_map(Value::as_object_mut).filter(|keys| keys.len() > 2) {
+            let as_pause = |(name, value): (&String, &Value)| {
+                Some((
+                    name.clone(),
+                    key_of(name, &[]).filter(|key| key.role == ColumnRole::Think && value.is_number())?,
+                ))
+            };
+            if let Some((name, key)) = keys.iter().find_map(as_pause) {
+                turn.think = turn.think.or(self.pause(keys.shift_remove(&name).map(|value| (key, value)).as_ref())?);
+            }
+        }
+        image::convert_image_parts(asked, self.dialect.folder.as_deref())?;
+        let removed = asked.iter_mut().chain(&mut turn.reply).flat_map(strip_unknown_keys);
+        self.notes.extend(removed.map(Note::Unused));
+        Ok(())
+    }
+
+    fn pause(&mut self, cell: Option<&(Key, Value)>) -> Result<Option<Nanos>, String> {
+        let is_bare = |(key, _): &(Key, Value)| key.name == "delay" && key.unit.is_none();
+        self.notes.extend(cell.is_some_and(is_bare).then_some(Note::BareDelay));
+        cell.map(|cell| self.dialect.pause(cell)).transpose()
+    }
+
+    fn turns(&mut self, cells: &mut Cells) -> Result<Vec<Turn>, String> {
+        let is_conversation = cells
+            .get(ColumnRole::Messages)
+            .is_some_and(|(key, list)| !["messages", ""].contains(&key.name) || list[0].get("from").is_some());
+        let mut turns = match cells.take(ColumnRole::Turns) {
+            Some(Value::Array(list)) if list[0].get("role").or(list[0].get("from")).is_some() => {
+                chat::session(chat::messages(list)?)
+            }
+            Some(Value::Array(list)) => {
+                (1..).zip(list).map(|it| self.listed_turn(it, cells)).collect::<Result<_, _>>()?
+            }
+            _ => match self.input(cells)? {
+                Some(Input::Messages(messages))
+                    if cells.get(ColumnRole::Reply).is_none()
+                        && (is_conversation || messages.last().is_some_and(is_assistants)) =>
+                {
+                    chat::session(messages)
+                }
+                input => return self.only_turn(cells, input),
+            },
+        };
+        match &mut turns[..] {
+            [] => {}
+            [only] if only.output_tokens.is_none() && only.prompt_tokens.is_none() => self.complete(only, cells)?,
+            all => {
+                let limit = self.limit(cells)?;
+                let pause = self.pause(cells.get(ColumnRole::Think))?;
+                [ColumnRole::PromptTokens, ColumnRole::OutputTokens].into_iter().for_each(|role| cells.discard(role));
+                all.iter_mut().for_each(|turn| turn.output_limit = turn.output_limit.or(limit));
+                all.iter_mut().skip(1).for_each(|turn| turn.think = turn.think.or(pause));
+            }
+        }
+        turns.iter_mut().take(1).for_each(|first| add_system(first, cells));
+        Ok(turns)
+    }
+
+    fn only_turn(&mut self, cells: &mut Cells, input: Option<Input>) -> Result<Vec<Turn>, String> {
+        let mut turn = Turn::from(input.unwrap_or(Input::Tokens(0)));
+        let is_told = cells.get(ColumnRole::PromptTokens).is_some() || turn.input != Input::Tokens(0);
+        self.complete(&mut turn, cells)?;
+        if turn.input == Input::Tokens(0) {
+            match turn.prompt_tokens.take() {
+                Some(tokens) => turn.input = Input::Tokens(tokens + self.prefix_tokens(cells)?),
+                None if is_told => {}
+                None => return Ok(Vec::new()),
+            }
+        }
+        add_system(&mut turn, cells);
+        Ok(vec![turn])
+    }
+
+    fn prefix_tokens(&mut self, cells: &mut Cells) -> Result<u32, String> {
+        if !rounds::adds_prefix(cells) {
+            return Ok(0);
+        }
+        let tokens = self.count(cells, ColumnRole::PrefixTokens)?.unwrap_or(0);
+        cells.take(ColumnRole::PrefixTokens);
+        self.notes.extend((tokens > 0).then_some(Note::UnsharedPrefix));
+        Ok(tokens)
+    }
+
+    fn listed_turn(&mut self, (number, value): (usize, Value), row: &mut Cells) -> Result<Turn, String> {
+        let turn = match value {
+            Value::String(text) => Ok(Some(Input::Messages(vec![message("user", text)]).into())),
+            Value::Object(object) => self.turn_of(Cells::of_object(object, &[]), (number == 1).then_some(row)),
+            _ => Ok(None),
+        };
+        turn.and_then(|turn| turn.ok_or(NO_PROMPT.into())).map_err(|problem| format!("turn {number}: {problem}"))
+    }
+
+    /// A first turn is given its `row`, which takes its blocks.
+    fn turn_of(&mut self, mut cells: Cells, row: Option<&mut Cells>) -> Result<Option<Turn>, String> {
+        discard_misfits_of_prompt(&mut cells);
+        let input = self.input(&mut cells)?;
+        let mut turns = self.only_turn(&mut cells, input)?;
+        self.add_images(&mut turns, &mut cells)?;
+        if let Some(row) = row.filter(|_| cells.ids.is_some()) {
+            row.ids = cells.ids.take();
+            row.put(ColumnRole::BlockTokens, PIECE_TOKENS.into());
+        }
+        self.notes.extend(cells.into_unused().map(|name| Note::Unused(format!("turns.{name}"))));
+        Ok(turns.pop())
+    }
+
+    /// The text of a prompt, or the length of one that is given as token ids.
+    fn input(&mut self, cells: &mut Cells) -> Result<Option<Input>, String> {
+        let takes_more =
+            cells.name(ColumnRole::Prompt).is_some_and(|name| ["instruction", "question", ""].contains(&name));
+        let is_weak = cells.name(ColumnRole::Prompt).is_some_and(|name| ["text", "content", "message"].contains(&name));
+        let has_counts = cells.get(ColumnRole::PromptTokens).or(cells.get(ColumnRole::Usage)).is_some();
+        if has_counts && cells.name(ColumnRole::Prompt) == Some("message") {
+            // A logger's own remark, such as "request finished".
+            cells.discard(ColumnRole::Prompt);
+        }
+        let is_unread = |(key, ids): &(Key, Value)| key.is_token_ids() && ids.is_string() && !is_blank(ids);
+        if cells.get(ColumnRole::Prompt).is_some_and(is_unread) {
+            return Err("its token ids are not a whole list of numbers; save all of them, or their count".into());
+        }
+        let order = if is_weak {
+            [ColumnRole::Messages, ColumnRole::Input, ColumnRole::Prompt]
+        } else {
+            [ColumnRole::Messages, ColumnRole::Prompt, ColumnRole::Input]
+        };
+        let Some((role, value)) = order.into_iter().find_map(|role| Some((role, cells.take(role)?))) else {
+            return Ok(None);
+        };
+        let input = match value {
+            Value::String(text) if role == ColumnRole::Messages && text.starts_with(['[', '{']) => {
+                return Err("its messages are not JSON".into());
+            }
+            Value::String(text) => Input::Text(whole_text(text, takes_more, cells)),
+            Value::Array(list) if list.iter().all(Value::is_u64) => {
+                let block = |ids: &[Value]| ids.iter().filter_map(Value::as_u64).fold(hash("ids"), chain) >> 16;
+                cells.ids = Some(list.chunks(PIECE_TOKENS as usize).map(block).collect());
+                cells.discard(ColumnRole::BlockTokens);
+                cells.put(ColumnRole::BlockTokens, PIECE_TOKENS.into());
+                self.notes.push(Note::TokenIds);
+                Input::Tokens(list.len() as u32)
+            }
+            Value::Array(list) if list.iter().all(Value::is_string) => {
+                self.notes.extend((list.len() > 1).then_some(Note::Joined));
+                Input::Text(list.iter().filter_map(Value::as_str).collect::<Vec<_>>().join("\n"))
+            }
+            Value::Array(list) => Input::Messages(chat::messages(list)?),
+            other => {
+                let advice =
+                    if other.is_number() { "; if it is a length, give --column prompt_tokens=NAME" } else { "" };
+                return Err(format!("its {role} is {}, not text{advice}", printable(&other.to_string(), 40)));
+            }
+        };
+        let is_lost = match &input {
+            Input::Text(text) => is_withheld(text),
+            Input::Messages(messages) => messages.iter().any(is_withheld_in),
+            Input::Tokens(_) => false,
+        };
+        if is_lost && has_counts {
+            self.notes.push(Note::Withheld);
+            return Ok(None);
+        }
+        Ok(Some(with_history(input, cells)))
+    }
+
+    /// Adds what a row records of its request and the reply.
+    fn complete(&mut self, turn: &mut Turn, cells: &mut Cells) -> Result<(), String> {
+        let (reply, usage) = cells.take(ColumnRole::Reply).map(chat::reply).unwrap_or_default();
+        let usage = cells.take(ColumnRole::Usage).or(usage).unwrap_or_default();
+        let used = |names: &[&str]| spelled(&usage, names).and_then(|it| self.dialect.count(it).ok()?);
+        // Anthropic counts cached tokens apart from the others.
+        let cached = used(&["cache_read_input_tokens"]).into_iter().chain(used(&["cache_creation_input_tokens"]));
+        let input_tokens = used(&["input_tokens"]).map(|fresh| fresh + cached.sum::<u32>());
+        let prompt_tokens = self.count(cells, ColumnRole::PromptTokens)?.or(used(&["prompt_tokens"])).or(input_tokens);
+        let output_tokens =
+            self.count(cells, ColumnRole::OutputTokens)?.or(used(&["completion_tokens", "output_tokens"]));
+        turn.prompt_tokens = match turn.input {
+            Input::Tokens(1..) => None,
+            Input::Tokens(0) => prompt_tokens,
+            _ => prompt_tokens.filter(|tokens| *tokens > 0),
+        };
+        turn.output_tokens = output_tokens;
+        turn.output_limit = turn.output_limit.or(self.limit(cells)?);
+        turn.think = turn.think.or(self.pause(cells.get(ColumnRole::Think))?);
+        if !reply.is_empty() {
+            turn.reply = reply;
+        }
+        Ok(())
+    }
+
+    fn count(&self, cells: &Cells, role: ColumnRole) -> Result<Option<u32>, String> {
+        let count = cells.get(role).map(|(_, value)| self.dialect.count(value));
+        count.unwrap_or(Ok(None)).map_err(|problem| format!("{role} {problem}"))
+    }
+
+    /// Some servers take 0 or -1 for no limit.
+    fn limit(&self, cells: &Cells) -> Result<Option<u32>, String> {
+        match cells.get(ColumnRole::MaxTokens) {
+            Some((_, value)) if *value == -1 || *value == "-1" => Ok(None),
+            _ => Ok(self.count(cells, ColumnRole::MaxTokens)?.filter(|limit| *limit > 0)),
+        }
+    }
+
+    fn blocks(&mut self, cells: &mut Cells, prompt_tokens: u32) -> Result<Option<Blocks>, String> {
+        let id = |id: &Value| {
+            let number = id.as_u64().or(id.as_i64().map(|id| id as u64));
+            let whole = id.as_f64().filter(|id| id.fract() == 0.0).map(|id| id as u64);
+            number.or(whole).or(id.as_str().map(|id| id.parse().unwrap_or_else(|_| hash(id))))
+        };
+        let listed = |list: Value| {
+            list.as_array().and_then(|list| list.iter().map(id).collect()).ok_or("its blocks are not a list of ids")
+        };
+        let ids: Option<Vec<u64>> =
+            cells.ids.take().map(Ok).or(cells.take(ColumnRole::Blocks).map(listed)).transpose()?;
+        let Some(mut ids) = ids.filter(|ids| !ids.is_empty()) else { return Ok(None) };
+        let tokens = self.count(cells, ColumnRole::BlockTokens)?.unwrap_or(self.dialect.block_tokens);
+        if tokens == 0 {
+            return Err("its blocks have 0 tokens".into());
+        }
+        let needed = prompt_tokens.div_ceil(tokens) as usize;
+        self.notes.extend((ids.len() > needed).then_some(Note::SpareBlocks));
+        ids.truncate(needed);
+        Ok(Some(Blocks { tokens, ids }))
+    }
+}
+
+fn add_system(turn: &mut Turn, cells: &mut Cells) {
+    let has_text = !matches!(turn.input, Input::Tokens(_));
+    let mut take = |role| cells.take_as(role, |it| (has_text && (it.is_string() || it.is_array())).then(|| it.clone()));
+    // A prefix that is still there has no text to go before.
+    let Some(system) = take(ColumnRole::System).or_else(|| take(ColumnRole::Prefix)) else { return };
+    match &mut turn.input {
+        Input::Text(text) => {
+            turn.input = Input::Messages(vec![message("system", system), message("user", std::mem::take(text))]);
+        }
+        Input::Messages(messages) if messages[0]["content"] != system => messages.insert(0, message("system", system)),
+        _ => {}
+    }
+}
+
+fn name_of(value: &Value) -> Option<String> {
+    match value {
+        Value::String(name) if name.len() <= MAX_NAME_CHARS => Some(name.clone()),
+        Value::String(name) => Some(name.chars().take(MAX_NAME_CHARS).collect()),
+        Value::Number(number) => Some(number.to_string()),
+        _ => None,
+    }
+}
+
+/// A URL's host and query may hold a password or a key.
+fn path_of(route: &str) -> String {
+    let path = route.split_once("://").map_or(route, |(_, rest)| rest.find('/').map_or("/", |at| &rest[at..]));
+    if path.contains('/') { path.split('?').next().unwrap_or(path) } else { path }.into()
+}
+
+fn api_called(call: &str) -> Option<Api> {
+    match call.trim_end_matches('/').rsplit('/').next()? {
+        "completions" if call.contains("/chat/") => Some(Api::Chat),
+        "completions" | "text_completion" | "atext_completion" => Some(Api::Completions),
+        "responses" | "aresponses" => Some(Api::Responses),
+        "messages" | "anthropic_messages" => Some(Api::Messages),
+        "embeddings" | "embedding" | "aembedding" => Some(Api::Embeddings),
+        _ => None,
+    }
+}
+
+fn flag(value: &Value) -> Result<bool, String> {
+    match value.as_str().map_or_else(|| value.to_string(), |text| text.trim().to_lowercase()).as_str() {
+        "true" | "t" | "yes" | "y" | "1" | "1.0" => Ok(true),
+        "false" | "f" | "no" | "n" | "0" | "0.0" => Ok(false),
+        other => Err(format!("stream is '{}', not true or false", printable(other, 40))),
+    }
+}

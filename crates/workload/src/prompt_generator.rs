@@ -1,0 +1,93 @@
+//! Synthetic text of a given length.
+
+use tailmark_core::{Api, PromptSegment};
+
+use crate::corpus::TokenCounter;
+use crate::session_layout::message;
+use crate::vocabulary::Vocabulary;
+use crate::{TokenRatio, Tokenizer};
+
+/// Writes prompts of a given length, as one server counts them.
+pub struct PromptGenerator {
+    vocabulary: Vocabulary,
+    tokenizer: Option<Tokenizer>,
+    /// The tokenizer has confirmed that each word is one token.
+    checked: bool,
+    calibration: TokenRatio,
+    /// Of the overhead, what the chat template puts after the message.
+    trailing_tokens: u32,
+}
+
+impl PromptGenerator {
+    /// Until [`Self::calibrate`], the overhead is what the tokenizer's own chat template adds.
+    pub fn new(tokenizer: Option<Tokenizer>, api: Api) -> Self {
+        let checked = tokenizer.as_ref().and_then(Vocabulary::checked_by);
+        let mut writer = Self {
+            checked: checked.is_some(),
+            vocabulary: checked.unwrap_or_else(Vocabulary::common),
+            trailing_tokens: tokenizer.as_ref().filter(|_| api.is_chat()).and_then(trailing_tokens).unwrap_or(0),
+            tokenizer,
+            calibration: TokenRatio::with_overhead(0),
+        };
+        let sample = writer.write(0, 8);
+        if let Some(tokens) = writer.tokenizer.as_ref().and_then(|tokenizer| tokenizer.count_prompt(&sample, api)) {
+            writer.calibration = TokenRatio::with_overhead(tokens.saturating_sub(8));
+        }
+        writer
+    }
+
+    pub fn is_checked(&self) -> bool {
+        self.checked
+    }
+
+    pub fn calibration(&self) -> TokenRatio {
+        self.calibration
+    }
+
+    pub fn calibrate(&mut self, calibration: TokenRatio) {
+        self.calibration = calibration;
+    }
+
+    /// How many of this writer's words weigh as much as `text`. `None` unless a tokenizer has checked them.
+    pub fn words_in(&self, text: &str) -> Option<u32> {
+        let tokenizer = self.tokenizer.as_ref().filter(|_| self.checked)?;
+        (tokenizer.count(text)? + 1).checked_sub(tokenizer.count(&self.write(0, 1))?)
+    }
+
+    pub fn write(&self, key: u64, words: u32) -> String {
+        self.vocabulary.write(key, words)
+    }
+
+    pub fn tokenizer(&self) -> Option<&Tokenizer> {
+        self.tokenizer.as_ref()
+    }
+
+    /// A first prompt, in which each segment ends where it should by the server's count. With `invites`, no other prompt
+    /// shares its last.
+    pub(crate) fn prompt(&self, segments: &[PromptSegment], invites: bool) -> String {
+        let all = segments.iter().fold(0u32, |tokens, segment| tokens.saturating_add(segment.tokens));
+        let ends = segments.iter().scan(self.trailing_tokens, |tokens, segment| {
+            *tokens = tokens.saturating_add(segment.tokens);
+            Some((segment.key, self.calibration.words_for(all.min(*tokens))))
+        });
+        self.vocabulary.write_pieces(&ends.collect::<Vec<_>>(), invites)
+    }
+
+    /// A later message, which has no part of the template's overhead.
+    pub(crate) fn message(&self, segment: PromptSegment) -> String {
+        self.write(segment.key, self.calibration.words_for(segment.tokens + self.calibration.tokens_of(0)))
+    }
+
+    /// What a prompt of `tokens` comes to, if a tokenizer has checked the words.
+    pub(crate) fn known_length(&self, tokens: u32) -> Option<u32> {
+        self.checked.then(|| self.calibration.tokens_of(self.calibration.words_for(tokens)))
+    }
+}
+
+/// A shared prefix that fell short by these would lose a whole block of the cache.
+fn trailing_tokens(tokenizer: &Tokenizer) -> Option<u32> {
+    let words = tokenizer.words(2);
+    let ids = |at: usize| tokenizer.chat_ids(&[message("user", words.get(at)?.as_str())], &<_>::default());
+    let (one, other) = (ids(0)?, ids(1)?);
+    (one != other).then(|| one.iter().rev().zip(other.iter().rev()).take_while(|(a, b)| a == b).count() as u32)
+}

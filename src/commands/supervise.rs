@@ -1,0 +1,10 @@
+//! `tailmark keep`, which tailmark runs for each command that it starts.
+
+use crate::exit::{CliError, Exit, Outcome};
+
+/// What a `Launcher` must be given.
+pub const NAME: &str = "keep";
+
+pub fn run() -> Outcome {
+    tailmark_host::process::keep().map(|()| Exit::Fine).map_err(CliError::usage)
+}

@@ -1,0 +1,154 @@
+//! Finds what can be sampled of a real server, and tries each source once.
+
+use std::thread;
+use std::time::Instant;
+
+use tailmark::PreparedRun;
+use tailmark_core::{Engine, EngineReading, ErrorKind, GpuReading, Nanos, Warning, WarningCode};
+use tailmark_host::system::{ServerLocation, whereabouts};
+use tailmark_host::telemetry::{
+    EngineReader, LocalGpus, Sampler, SharedHost, WithTelemetry, gpu_command, parse_readings,
+};
+use tailmark_http::{ConnectionConfig, MetricsEndpoint};
+
+/// The second is TensorRT-LLM's, whose first is JSON.
+const ROUTES: [&str; 2] = ["/metrics", "/prometheus/metrics"];
+const SHORT_TIMEOUT: Nanos = Nanos::from_secs(2);
+/// A late answer is of no use: llama.cpp, with all its HTTP threads taken, answers just when requests end. It is waited
+/// for all the same, so that questions don't pile up.
+const TIMEOUT: Nanos = Nanos::from_secs(10);
+
+pub const NOT_HERE: &str = "--nvml reads this machine's GPUs, and the server is on another or behind a tunnel; \
+                            use --dcgm-url, or --gpu-command 'ssh HOST nvidia-smi -q'";
+
+type GpuInstrument = Sampler<Vec<GpuReading>>;
+
+pub struct TelemetrySources<'a> {
+    pub servers: &'a [ConnectionConfig],
+    /// In place of the servers' own.
+    pub metrics: Vec<MetricsEndpoint>,
+    pub exporters: Vec<MetricsEndpoint>,
+    pub commands: &'a [String],
+    /// The user vouches that this machine's GPUs are the servers'.
+    pub nvml: bool,
+}
+
+impl TelemetrySources<'_> {
+    /// A source that was asked for and fails gets a warning now, and the measurement goes on.
+    pub fn attach<B>(self, backend: B, ready: &mut PreparedRun) -> WithTelemetry<B> {
+        let host = SharedHost::of(self.servers.iter().map(|server| server.endpoint.to_string()));
+        if !ready.plan.telemetry.sampled {
+            return WithTelemetry::new(backend, Vec::new(), Vec::new()).on(host);
+        }
+        let mut warn = |flag: &str, failure: Option<String>| {
+            let message = |why| format!("{flag} can't be read, so its figures may be missing: {why}");
+            ready.warnings.extend(failure.map(|why| Warning::new(WarningCode::NoTelemetry, message(why))));
+        };
+        let try_page = |page| read_page(page, SHORT_TIMEOUT, |text| EngineReader::default().read(text)).err();
+        warn("--metrics-url", at_once(&self.metrics, try_page).into_iter().flatten().next());
+
+        let commands = distinct(self.commands.iter().collect(), PartialEq::eq).into_iter().map(|it| gpu_command(it));
+        let exporters = distinct(self.exporters, MetricsEndpoint::is_same).into_iter().map(exporter);
+        let mut gpus = Vec::new();
+        for (flag, mut sources) in
+            [("--dcgm-url", exporters.collect::<Vec<_>>()), ("--gpu-command", commands.collect())]
+        {
+            warn(flag, at_once(&mut sources, |read| read().err()).into_iter().flatten().next());
+            gpus.append(&mut sources);
+        }
+        if gpus.is_empty() {
+            match own_gpus(self.servers, self.nvml, !ready.plan.telemetry.gpu_ids.is_empty()) {
+                Ok(source) => gpus.extend(source),
+                Err(why) => warn("--nvml", self.nvml.then_some(why)),
+            }
+        }
+        let pages = match self.metrics.is_empty() {
+            true => own_pages(self.servers, ready.environment.server.engine),
+            false => self.metrics,
+        };
+        WithTelemetry::new(backend, distinct(pages, MetricsEndpoint::is_same).into_iter().map(engine).collect(), gpus)
+            .on(host)
+    }
+}
+
+/// This machine's GPUs are taken for the servers' only where those are seen to compute on them, or it `is_vouched` for.
+fn own_gpus(servers: &[ConnectionConfig], is_vouched: bool, all: bool) -> Result<Option<GpuInstrument>, String> {
+    let process = |server: &ConnectionConfig| match whereabouts(&server.endpoint.to_string()) {
+        ServerLocation::Here(process) => Ok(process),
+        ServerLocation::Elsewhere => Err(NOT_HERE),
+    };
+    let processes = servers.iter().map(process).collect::<Result<Vec<_>, _>>()?;
+    let processes: Option<Vec<_>> = processes.into_iter().collect();
+    if processes.is_none() && !is_vouched {
+        return Ok(None);
+    }
+    let gpus = LocalGpus::open(processes.unwrap_or_default())?;
+    Ok((is_vouched || gpus.are_in_use()).then(|| Box::new(move || gpus.read(all)) as GpuInstrument))
+}
+
+/// Leaves out the work for which there is no thread.
+fn at_once<T: Send, U: Send>(items: impl IntoIterator<Item = T>, work: impl Fn(T) -> U + Sync) -> Vec<U> {
+    thread::scope(|scope| {
+        let spawn = |item| thread::Builder::new().spawn_scoped(scope, || work(item)).ok();
+        let threads: Vec<_> = items.into_iter().filter_map(spawn).collect();
+        threads.into_iter().filter_map(|thread| thread.join().ok()).collect()
+    })
+}
+
+/// One that was given twice would be summed twice.
+fn distinct<T>(sources: Vec<T>, is_same: fn(&T, &T) -> bool) -> Vec<T> {
+    sources.into_iter().fold(Vec::new(), |mut kept, source| {
+        if !kept.iter().any(|other| is_same(&source, other)) {
+            kept.push(source);
+        }
+        kept
+    })
+}
+
+/// Of every server or of none, since a sum over some would pass for the whole.
+fn own_pages(servers: &[ConnectionConfig], engine: Engine) -> Vec<MetricsEndpoint> {
+    let route_of = |server: &ConnectionConfig| {
+        for route in ROUTES {
+            match MetricsEndpoint::of_server(server, route).ok()?.fetch(SHORT_TIMEOUT) {
+                Ok(text) if EngineReader::default().read(&text).is_ok() => return Some(route),
+                // An engine that is busy now may well answer later.
+                Err(failure) if failure.kind == ErrorKind::Timeout => {
+                    return engine.capabilities().has_metrics.then_some(route);
+                }
+                _ => {}
+            }
+        }
+        None
+    };
+    let routes = at_once(servers, route_of);
+    let Some(usual) = routes.iter().flatten().next().filter(|_| routes.len() == servers.len()) else {
+        return Vec::new();
+    };
+    let pages =
+        servers.iter().zip(&routes).map(|(server, route)| MetricsEndpoint::of_server(server, route.unwrap_or(usual)));
+    pages.collect::<Result<_, _>>().unwrap_or_default()
+}
+
+fn read_page<T>(
+    page: &MetricsEndpoint,
+    patience: Nanos,
+    parse: impl FnOnce(&str) -> Result<T, String>,
+) -> Result<T, String> {
+    let text = page.fetch(patience).map_err(|failure| failure.to_string());
+    text.and_then(|text| parse(&text)).map_err(|why| format!("{}: {why}", page.origin()))
+}
+
+fn engine(page: MetricsEndpoint) -> Sampler<EngineReading> {
+    let mut reader = EngineReader::default();
+    Box::new(move || {
+        let began = Instant::now();
+        read_page(&page, TIMEOUT, |text| match Nanos::from(began.elapsed()) {
+            took if took > SHORT_TIMEOUT => Err(format!("it took {took} to answer, and so may show only its lulls")),
+            _ => reader.read(text),
+        })
+    })
+}
+
+fn exporter(page: MetricsEndpoint) -> GpuInstrument {
+    Box::new(move || read_page(&page, SHORT_TIMEOUT, parse_readings))
+}
