@@ -1,0 +1,50 @@
+//! The error of text that can't be read as what it should be.
+
+use std::fmt;
+
+/// What is wrong with a value or a file's content, and what to do. The caller adds the flag or the file's name.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ParseError {
+    /// From 1, where the text has lines.
+    pub line: Option<u64>,
+    pub message: String,
+}
+
+impl ParseError {
+    pub fn new(message: impl fmt::Display) -> Self {
+        Self { line: None, message: message.to_string() }
+    }
+
+    pub fn at(line: u64, message: impl fmt::Display) -> Self {
+        Self { line: Some(line), message: message.to_string() }
+    }
+}
+
+impl fmt::Display for ParseError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.line {
+            Some(line) => write!(f, "line {line}: {}", self.message),
+            None => f.write_str(&self.message),
+        }
+    }
+}
+
+impl std::error::Error for ParseError {}
+
+impl From<String> for ParseError {
+    fn from(message: String) -> Self {
+        Self { line: None, message }
+    }
+}
+
+impl From<&str> for ParseError {
+    fn from(message: &str) -> Self {
+        Self::new(message)
+    }
+}
+
+impl From<ParseError> for String {
+    fn from(error: ParseError) -> Self {
+        error.to_string()
+    }
+}
