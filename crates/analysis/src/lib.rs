@@ -4,6 +4,8 @@ mod audit;
 mod backlog;
 pub mod capacity;
 mod compare;
+pub mod drift;
+pub mod eval;
 mod experiment;
 mod history;
 mod imported;

@@ -97,7 +97,7 @@ impl EvalRunner {
         let (client, target, timeout) = (self.client.clone(), self.target.clone(), self.timeout);
         let (own_sender, own_key) = (sender.clone(), key.clone());
         let ask = move || {
-            let question_terms = crate::eval::question_terms(&prompt.wording);
+            let question_terms = tailmark_analysis::eval::question_terms(&prompt.wording);
             let reply = EvalResponse { question_terms, ..client.ask(&target, prompt, output_tokens, timeout) };
             drop(own_sender.send((own_key, pass, reserved, reply)))
         };

@@ -1,4 +1,6 @@
-use tailmark::eval::{EvalCompareOptions, EvalOrDrift, PromptSet, join_boots, weigh};
+use tailmark::eval::PromptSet;
+use tailmark_analysis::drift::{join_server_starts, measure};
+use tailmark_analysis::eval::{Answers, EvalCompareOptions};
 use tailmark_analysis::result::eval::{Drift, DriftFactor, DriftPass, LogprobGap, ResponsePart};
 use tailmark_core::GateOutcome;
 use tailmark_core::eval::{Replies, Token};
@@ -14,7 +16,7 @@ fn checked(alone: usize, loaded: usize, mut reply: impl FnMut(usize, usize) -> E
         replies.extend((0..alone + loaded).map(|pass| ((key.into(), pass as u64), reply(at, pass))));
     }
     let mut drift = prompts.begin(inquiry(ResultKind::Drift), prompts.setup(8, 8), passes);
-    weigh(&mut drift, &replies);
+    measure(&mut drift, &replies);
     (drift, replies)
 }
 
@@ -22,8 +24,8 @@ fn contrasts(drift: &Drift) -> Vec<(DriftFactor, usize, Option<bool>)> {
     drift.contrasts.iter().map(|it| (it.between, it.differing, it.beyond_repeats)).collect()
 }
 
-fn gate(sides: [(Drift, Replies); 2], limit: &str) -> GateOutcome {
-    let [baseline, current] = sides.map(|(drift, replies)| EvalOrDrift::Drift(drift.into(), replies));
+fn gate(checks: [(Drift, Replies); 2], limit: &str) -> GateOutcome {
+    let [baseline, current] = checks.each_ref().map(|(drift, replies)| Answers::Drift(drift, replies));
     current
         .against(&baseline, ["a", "b"], EvalCompareOptions { limits: &[limit.parse().unwrap()], margin: 0.02 })
         .gate
@@ -43,8 +45,11 @@ fn load_and_restarts_are_told_from_repeats() {
         checked(2, 2, |at, pass| said(if (at < 10 && pass >= 2) || (at, pass) == (20, 1) { "b" } else { "a" }));
     assert_eq!(contrasts(&drift), [(Repeat, 1, None), (Load, 11, Some(true)), (RepeatUnderLoad, 0, Some(false))]);
     assert_eq!(drift.differing, Some(11));
-    let boot = |number: usize| checked(2, 0, |at, _| said(&if at < 9 { number } else { 0 }.to_string()));
-    assert_eq!(contrasts(&join_boots([boot(0), boot(1)]).unwrap().0), [(Repeat, 0, None), (Restart, 9, Some(true))]);
+    let start = |number: usize| checked(2, 0, |at, _| said(&if at < 9 { number } else { 0 }.to_string()));
+    assert_eq!(
+        contrasts(&join_server_starts([start(0), start(1)]).unwrap().0),
+        [(Repeat, 0, None), (Restart, 9, Some(true))]
+    );
 }
 
 #[test]
@@ -80,7 +85,7 @@ fn a_divergence_has_its_part_its_place_and_its_gaps() {
 fn another_setting_is_judged_against_the_baselines_own_drift() {
     let mut draws = Rng::new(5);
     let mut failures = |changed: usize, trials: u32| {
-        let mut side = |changed| {
+        let mut check = |changed| {
             checked(3, 0, |at, _| {
                 said(
                     &if at < changed {
@@ -94,21 +99,22 @@ fn another_setting_is_judged_against_the_baselines_own_drift() {
                 )
             })
         };
-        let share = (0..trials).filter(|_| gate([side(0), side(changed)], "drift:0") == GateOutcome::Fail).count()
+        let share = (0..trials).filter(|_| gate([check(0), check(changed)], "drift:0") == GateOutcome::Fail).count()
             as f64
             / f64::from(trials);
         println!("{changed} of 50 prompts changed: drift:0 fails {share}");
         share
     };
     assert!(failures(0, 500) <= 0.05 && failures(15, 200) >= 0.9);
-    let side = |repeats, text| checked(repeats, 0, |_, _| said(text));
-    assert_eq!(gate([side(2, "a"), side(2, "a")], "drift:0"), GateOutcome::Pass);
-    assert_eq!(gate([side(1, "a"), side(2, "b")], "drift:10"), GateOutcome::Inconclusive);
+    let check = |repeats, text| checked(repeats, 0, |_, _| said(text));
+    assert_eq!(gate([check(2, "a"), check(2, "a")], "drift:0"), GateOutcome::Pass);
+    assert_eq!(gate([check(1, "a"), check(2, "b")], "drift:10"), GateOutcome::Inconclusive);
 }
 
 #[test]
 fn replies_without_text_buy_no_pass() {
-    let side = |blank: usize| checked(2, 0, |at, _| said(if at < blank { "" } else { "a" }));
-    let gates = [(2, 2), (45, 45), (50, 50), (0, 50)].map(|(before, now)| gate([side(before), side(now)], "drift:10"));
+    let check = |blank: usize| checked(2, 0, |at, _| said(if at < blank { "" } else { "a" }));
+    let gates =
+        [(2, 2), (45, 45), (50, 50), (0, 50)].map(|(before, now)| gate([check(before), check(now)], "drift:10"));
     assert_eq!(gates, [GateOutcome::Pass, GateOutcome::Inconclusive, GateOutcome::Inconclusive, GateOutcome::Fail]);
 }

@@ -1,6 +1,6 @@
 //! Models whose true accuracy is known. `--nocapture` prints the rates that the docs give.
 
-use tailmark::eval::{EvalCompareOptions, EvalOrDrift, reach, score};
+use tailmark_analysis::eval::{Answers, EvalCompareOptions, power, score};
 use tailmark_analysis::result::eval::{Eval, EvalComparison};
 use tailmark_core::GateOutcome;
 use tailmark_core::eval::Replies;
@@ -32,8 +32,8 @@ fn marked(is_right: bool) -> EvalResponse {
 
 fn compared(baseline: Eval, current: Eval, limits: &str) -> EvalComparison {
     let limits: Vec<_> = limits.split(',').map(|limit| limit.parse().unwrap()).collect();
-    EvalOrDrift::Eval(current.into()).against(
-        &EvalOrDrift::Eval(baseline.into()),
+    Answers::Eval(&current).against(
+        &Answers::Eval(&baseline),
         ["a", "b"],
         EvalCompareOptions { limits: &limits, margin: 0.02 },
     )
@@ -41,7 +41,7 @@ fn compared(baseline: Eval, current: Eval, limits: &str) -> EvalComparison {
 
 /// The share `unsure` of items is a toss of a coin, and the others are always right or always wrong.
 fn chances(items: usize, accuracy: f64, unsure: f64, draws: &mut Rng) -> Vec<f64> {
-    let chance = |luck: f64| if luck < unsure { 0.5 } else { f64::from(u8::from(luck < accuracy + unsure / 2.0)) };
+    let chance = |draw: f64| if draw < unsure { 0.5 } else { f64::from(u8::from(draw < accuracy + unsure / 2.0)) };
     (0..items).map(|_| chance(draws.uniform())).collect()
 }
 
@@ -83,7 +83,7 @@ fn a_drop_at_the_limit_rarely_passes() {
 
 #[test]
 fn what_is_promised_beforehand_comes_true() {
-    let promise = reach(None, 200, 1, &["accuracy:-3".parse().unwrap()]);
+    let promise = power(None, 200, 1, &["accuracy:-3".parse().unwrap()]);
     println!("{promise:?}");
     let [_, fails, _] = rates(200, 1, 0.2, promise.least_drop.unwrap(), 1, TRIALS);
     let [passes, ..] = rates(promise.items_to_pass.unwrap() as usize, 1, 0.2, 0.0, 3, TRIALS / 2);
@@ -112,14 +112,14 @@ fn the_interval_of_a_score_covers_and_is_not_narrowed_by_asking_again() {
 
 #[test]
 fn flips_are_listed_and_the_items_needed_do_decide() {
-    let sides = |items| [100, 50].map(|period| answered(&blank(items, 1), |at| marked(at % period != 0)));
-    let [before, after] = sides(200);
+    let results = |items| [100, 50].map(|period| answered(&blank(items, 1), |at| marked(at % period != 0)));
+    let [before, after] = results(200);
     let few = compared(before, after, "accuracy:-0.5");
     assert_eq!(
         (few.gate, few.flips.iter().map(|it| &*it.id).collect()),
         (Some(GateOutcome::Inconclusive), vec!["51", "151"])
     );
-    let [before, after] = sides(few.items_needed.unwrap() as usize);
+    let [before, after] = results(few.items_needed.unwrap() as usize);
     assert_eq!(compared(before, after, "accuracy:-0.5").gate, Some(GateOutcome::Fail));
 }
 
@@ -156,7 +156,7 @@ fn a_baseline_with_nothing_to_lose_gives_no_pass() {
 }
 
 #[test]
-fn no_gate_passes_with_a_partial_side() {
+fn no_gate_passes_with_a_partial_result() {
     let whole = answered(&blank(400, 1), |_| marked(true));
     let mut short = whole.clone();
     short.inquiry.partial = true;

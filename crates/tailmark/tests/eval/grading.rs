@@ -1,4 +1,4 @@
-use tailmark::eval::{Grader, lm_eval, question_terms};
+use tailmark_analysis::eval::{Grader, lm_eval, question_terms};
 use tailmark_analysis::result::eval::{ExtractionRule, Grade};
 use tailmark_core::random::Rng;
 

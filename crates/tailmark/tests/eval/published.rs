@@ -1,7 +1,7 @@
 //! GSM8K's published model solutions, with their authors' labels, in `TAILMARK_TEST_DATA`.
 
 use serde_json::Value;
-use tailmark::eval::Grader;
+use tailmark_analysis::eval::Grader;
 
 use super::*;
 

@@ -4,18 +4,18 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use serde_json::Value;
+use tailmark_analysis::eval::{Grader, letter, lettered, short_hash, value_of};
+use tailmark_analysis::pattern;
 use tailmark_analysis::result::eval::{EvalItem, Scoring, TaskKind};
 use tailmark_core::{Warning, WarningCode};
 use tailmark_util::file::FileError;
 use tailmark_util::text::{counted, printable};
 use tailmark_workload::corpus::{RawRow, RawTable, convert_image_parts, strip_unknown_keys};
 
+use super::cell::{text, texts};
 use super::options::{self, Options};
 use super::question::{self, CONTEXT, SYSTEM};
 use super::{Asked, Item};
-use crate::eval::grade::choice::{letter, lettered};
-use crate::eval::grade::number::value_of;
-use crate::eval::{Grader, pattern, short_hash};
 
 const QUESTION: [&str; 12] = [
     "question",
@@ -160,19 +160,6 @@ fn aliases<'a>(names: &[&'a str], rows: &[RawRow]) -> Vec<&'a str> {
     let stands_beside =
         |at: usize, row: &RawRow| row.get([names[at]]).is_some() && row.get(names[..at].iter().copied()).is_some();
     (0..names.len()).filter(|at| !rows.iter().any(|row| stands_beside(*at, row))).map(|at| names[at]).collect()
-}
-
-pub(super) fn text(value: &Value) -> Result<String, String> {
-    match value {
-        Value::String(text) => Ok(text.replace("\r\n", "\n")),
-        Value::Number(_) | Value::Bool(_) => Ok(value.to_string()),
-        _ => Err(format!("{} is neither text nor a number", printable(&value.to_string(), 40))),
-    }
-}
-
-pub(super) fn texts(value: &Value) -> Result<Vec<String>, String> {
-    let all = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
-    all.iter().map(|value| Ok(text(value)?.trim().into())).collect()
 }
 
 fn item(row: &RawRow, number: u64, [question, answer]: [&[&str]; 2]) -> Result<Item, String> {

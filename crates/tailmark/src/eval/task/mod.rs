@@ -1,5 +1,6 @@
 //! What an eval asks.
 
+mod cell;
 mod file;
 mod options;
 mod question;

@@ -1,11 +1,10 @@
 //! The options of a multiple-choice question, in the layouts that public data sets have.
 
 use serde_json::{Map, Value};
+use tailmark_analysis::eval::{MAX_CHOICES, letter, lettered, short_hash};
 use tailmark_workload::corpus::{RawRow, parse_literal};
 
-use super::file::{text, texts};
-use crate::eval::grade::choice::{MAX_CHOICES, letter, lettered};
-use crate::eval::short_hash;
+use super::cell::{text, texts};
 
 /// Columns that hold all of a row's options.
 pub(super) const LISTS: [&str; 6] = ["choices", "options", "endings", "answer_choices", "mc1_targets", "target_scores"];

@@ -1,12 +1,12 @@
 //! A row's question, with all that belongs to it: a system prompt, passages and options.
 
 use serde_json::{Value, json};
+use tailmark_analysis::eval::letter;
 use tailmark_util::table::is_missing;
 use tailmark_workload::corpus::{RawRow, new_passages, parse_literal, text_of};
 
 use super::Asked;
-use super::file::text;
-use crate::eval::grade::choice::letter;
+use super::cell::text;
 
 pub(super) const CONTEXT: [&str; 7] =
     ["context", "contexts", "passage", "passages", "article", "flores_passage", "premise"];

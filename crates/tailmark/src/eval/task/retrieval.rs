@@ -3,13 +3,13 @@
 //! An item follows from its number and length alone, and from no tokenizer, so every server is asked the same.
 //! Whatever changes the text must change [`VERSION`].
 
+use tailmark_analysis::eval::short_hash;
 use tailmark_analysis::result::eval::{EvalItem, Scoring};
 use tailmark_core::random::{Rng, mix};
 use tailmark_util::text::grouped;
 
 use super::file::Sheet;
 use super::{Asked, Item};
-use crate::eval::short_hash;
 
 const VERSION: &str = "v1";
 const CHARS_IN_A_TOKEN: usize = 4;

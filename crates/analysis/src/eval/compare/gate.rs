@@ -1,10 +1,11 @@
-//! May it ship, as far as its answers go, and how many items would tell?
+//! The gate on accuracy or drift, and how many items it needs.
 
-use tailmark_analysis::result::eval::{Eval, EvalCommon, EvalPower, Grade, points, signed_points};
 use tailmark_core::metric::ACCURACY;
 use tailmark_core::{GateCheck, GateOutcome, Threshold, metric};
 use tailmark_stats::{MeanEstimate, WilsonMean, least_size};
 use tailmark_util::text::{counted, percent};
+
+use crate::result::eval::{Eval, EvalCommon, EvalItem, EvalPower, Grade, points, signed_points};
 
 const CONFIDENCE: f64 = 0.95;
 /// The normal quantile for the 80% chance with which the items that are asked for should decide.
@@ -26,7 +27,7 @@ pub(super) struct EvalRegression {
     pub doubt: Option<&'static str>,
 }
 
-/// As it may come out with `n` items, if luck moves its mean by `errors` standard errors.
+/// As it may come out with `n` items, if noise moves its mean by `errors` standard errors.
 fn projected(worsening: WilsonMean, n: f64, errors: f64) -> WilsonMean {
     let mean = (worsening.mean + errors * (worsening.variance / n).sqrt()).clamp(-1.0, 1.0);
     WilsonMean { n, mean, ..worsening }
@@ -79,17 +80,17 @@ pub(super) fn check(metric: &str, limit: Option<f64>, outcome: GateOutcome, reas
     GateCheck { metric: metric.into(), limit, outcome, reason: reason.into(), repeats_needed: None }
 }
 
-pub(super) fn cap(current: &EvalCommon, key: &str, most: f64) -> GateCheck {
+pub(super) fn cap(current: &EvalCommon, key: &str, max: f64) -> GateCheck {
     let is_count = key == metric::ERRORS;
     let seen = current.errors as f64 / if is_count { 1.0 } else { current.requests.max(1) as f64 };
-    let [shown, limit] = [seen, most].map(|value| if is_count { value.to_string() } else { percent(value) });
-    let outcome = if seen > most { GateOutcome::Fail } else { GateOutcome::Pass };
-    check(key, Some(most), outcome, format!("{shown} of the requests failed, and the limit is {limit}"))
+    let [shown, limit] = [seen, max].map(|value| if is_count { value.to_string() } else { percent(value) });
+    let outcome = if seen > max { GateOutcome::Fail } else { GateOutcome::Pass };
+    check(key, Some(max), outcome, format!("{shown} of the requests failed, and the limit is {limit}"))
 }
 
 /// What `items`, each asked for `seeds`, can show against `baseline`.
-pub fn reach(baseline: Option<&Eval>, items: usize, seeds: usize, limits: &[Threshold]) -> EvalPower {
-    let within = |item: &tailmark_analysis::result::eval::EvalItem| {
+pub fn power(baseline: Option<&Eval>, items: usize, seeds: usize, limits: &[Threshold]) -> EvalPower {
+    let within = |item: &EvalItem| {
         let answered = item.answers.iter().filter(|answer| answer.grade != Grade::Failed);
         MeanEstimate::of(&answered.map(|answer| f64::from(u8::from(answer.is_correct()))).collect::<Vec<_>>())?.variance
     };
@@ -97,11 +98,11 @@ pub fn reach(baseline: Option<&Eval>, items: usize, seeds: usize, limits: &[Thre
     // Seeds that change nothing in a request show nothing of how answers flip on another server.
     let own = MeanEstimate::of(&variances).map(|sample| sample.mean).filter(|variance| *variance > 0.0);
     let tries = [baseline.map_or(seeds, |eval| eval.setup.seeds.len()), seeds];
-    let luck = own.map_or(TYPICAL_FLIPS, |variance| tries.iter().map(|tries| variance / *tries as f64).sum());
+    let noise = own.map_or(TYPICAL_FLIPS, |variance| tries.iter().map(|tries| variance / *tries as f64).sum());
     let with_drop = |mean: f64| WilsonMean {
         n: items as f64,
         mean,
-        variance: luck + mean * (1.0 - mean),
+        variance: noise + mean * (1.0 - mean),
         ends: WilsonMean::DIFFERENCE,
     };
     let is_found = |drop: &f64| projected(with_drop(*drop), items as f64, -POWER).bounds(CONFIDENCE).low > 0.0;

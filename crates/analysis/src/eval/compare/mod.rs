@@ -4,29 +4,28 @@ mod gate;
 mod pairing;
 
 use std::collections::HashSet;
-use std::path::Path;
 
-use tailmark_analysis::result::eval::{Drift, Eval, EvalCommon, EvalComparison};
-use tailmark_analysis::result::{ConfigChange, MetricChange, ResultKind, Verdict};
-use tailmark_analysis::{RunConfig, setup_changes};
 use tailmark_core::eval::Replies;
 use tailmark_core::metric::{ACCURACY, DRIFT};
 use tailmark_core::{GateCheck, GateOutcome, Plan, Threshold, Warning, WarningCode};
 use tailmark_stats::{Interval, WilsonMean};
-use tailmark_store::files::{read_replies, read_result};
-use tailmark_util::file::FileError;
+use tailmark_util::ParseError;
 use tailmark_util::text::{counted, printable};
 
-pub use self::gate::reach;
+pub use self::gate::power;
 use self::gate::{EvalRegression, advice, cap, check};
 use self::pairing::Paired;
-use crate::eval::validity::{OF_REPLIES, OF_THE_ASKING};
+use crate::eval::validity::{COLLECTION_WARNINGS, REPLY_WARNINGS};
+use crate::result::eval::{Drift, Eval, EvalCommon, EvalComparison};
+use crate::result::{ConfigChange, MetricChange, ResultKind, Verdict};
+use crate::{RunConfig, setup_changes};
 
-#[derive(Clone)]
-pub enum EvalOrDrift {
-    Eval(Box<Eval>),
+/// An eval or a drift check, as one operand of a comparison.
+#[derive(Clone, Copy)]
+pub enum Answers<'a> {
+    Eval(&'a Eval),
     /// Without its replies, it can still show which prompts differ.
-    Drift(Box<Drift>, Replies),
+    Drift(&'a Drift, &'a Replies),
 }
 
 #[derive(Clone, Copy)]
@@ -50,41 +49,18 @@ impl EvalCompareOptions<'_> {
         }
     }
 
-    pub fn require_suited(&self, kind: ResultKind) -> Result<(), String> {
+    pub fn require_suited(&self, kind: ResultKind) -> Result<(), ParseError> {
         let example = if kind == ResultKind::Eval { "accuracy:-1" } else { "drift:10" };
         let refusal = || format!("{} takes a limit in points, as in {example}, and errors or error_rate", kind.noun());
-        self.limits.iter().all(|limit| Self::suits(limit, kind)).then_some(()).ok_or_else(refusal)
+        self.limits.iter().all(|limit| Self::suits(limit, kind)).then_some(()).ok_or_else(|| ParseError::new(refusal()))
     }
 }
 
-impl serde::Serialize for EvalOrDrift {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        match self {
-            Self::Eval(eval) => eval.serialize(serializer),
-            Self::Drift(drift, _) => drift.serialize(serializer),
-        }
-    }
-}
-
-impl EvalOrDrift {
-    pub fn read(path: &Path, kind: ResultKind) -> Result<Self, FileError> {
-        Ok(match kind {
-            ResultKind::Eval => Self::Eval(read_result(path, kind)?),
-            _ => Self::Drift(read_result(path, ResultKind::Drift)?, read_replies(path).unwrap_or_default()),
-        })
-    }
-
+impl Answers<'_> {
     pub fn inquiry(&self) -> &EvalCommon {
         match self {
             Self::Eval(eval) => &eval.inquiry,
             Self::Drift(drift, _) => &drift.inquiry,
-        }
-    }
-
-    pub fn inquiry_mut(&mut self) -> &mut EvalCommon {
-        match self {
-            Self::Eval(eval) => &mut eval.inquiry,
-            Self::Drift(drift, _) => &mut drift.inquiry,
         }
     }
 
@@ -96,23 +72,23 @@ impl EvalOrDrift {
     }
 
     /// The items or prompts that both have.
-    pub fn in_common(&self, other: &Self) -> usize {
+    pub fn in_common(&self, other: &Answers) -> usize {
         self.keys().intersection(&other.keys()).count()
     }
 
     /// What was asked otherwise, so that a difference would not be the server's.
-    pub fn differences(&self, other: &Self) -> Vec<String> {
-        let terms = |side: &Self| {
-            let mut terms = vec![("--api", side.inquiry().target.api.to_string())];
-            match side {
-                Self::Eval(eval) => terms.extend([
+    pub fn differences(&self, other: &Answers) -> Vec<String> {
+        let terms = |result: &Answers| {
+            let mut terms = vec![("--api", result.inquiry().target.api.to_string())];
+            match result {
+                Answers::Eval(eval) => terms.extend([
                     ("--output-tokens", eval.setup.output_tokens.to_string()),
                     ("--task", eval.setup.task.to_string()),
                     ("--scoring", eval.setup.scoring.to_string()),
                     ("--shots", eval.setup.shots.to_string()),
                     ("examples", eval.setup.examples_sha256.as_ref().map_or("none".into(), |it| printable(it, 8))),
                 ]),
-                Self::Drift(drift, _) => terms.push(("--output-tokens", drift.setup.output_tokens.to_string())),
+                Answers::Drift(drift, _) => terms.push(("--output-tokens", drift.setup.output_tokens.to_string())),
             }
             terms
         };
@@ -129,18 +105,17 @@ impl EvalOrDrift {
 
     /// Its warnings about its replies, each under its `name`.
     pub fn caveats(&self, name: &str) -> impl Iterator<Item = Warning> {
-        let own = self
-            .inquiry()
-            .warnings
-            .iter()
-            .filter(|warning| OF_REPLIES.contains(&warning.code) || OF_THE_ASKING.contains(&warning.code));
+        let own =
+            self.inquiry().warnings.iter().filter(|warning| {
+                REPLY_WARNINGS.contains(&warning.code) || COLLECTION_WARNINGS.contains(&warning.code)
+            });
         own.map(move |warning| Warning::new(warning.code, format!("{name}: {}", warning.message)))
     }
 
     /// Both are of one kind, and every limit suits it.
-    pub fn against(&self, baseline: &Self, names: [&str; 2], rules: EvalCompareOptions) -> EvalComparison {
-        let setup = |side: &Self| {
-            let EvalCommon { target, environment, simulated, .. } = side.inquiry().clone();
+    pub fn against(&self, baseline: &Answers, names: [&str; 2], rules: EvalCompareOptions) -> EvalComparison {
+        let setup = |result: &Answers| {
+            let EvalCommon { target, environment, simulated, .. } = result.inquiry().clone();
             RunConfig { plan: Plan { target, ..Plan::default() }, environment, simulated }
         };
         let (mut changes, settings_visible) = setup_changes(&setup(baseline), &setup(self));
@@ -169,15 +144,15 @@ impl EvalOrDrift {
         };
         let paired = match (baseline, self) {
             _ if !(baseline.inquiry().valid && self.inquiry().valid) => Paired::default(),
-            (Self::Eval(before), Self::Eval(after)) => pairing::evals(before, after, &mut comparison),
-            (Self::Drift(before, old), Self::Drift(after, new)) => {
+            (Answers::Eval(before), Answers::Eval(after)) => pairing::evals(before, after, &mut comparison),
+            (Answers::Drift(before, old), Answers::Drift(after, new)) => {
                 pairing::drifts([(before, old), (after, new)], &mut comparison)
             }
             _ => Paired::default(),
         };
         let metric = metric_of(self.inquiry().kind);
         let worsening = worsening(&paired, if metric == ACCURACY { -1.0 } else { 1.0 });
-        // The prompts are frozen, so where no reply differs at all there is no luck to allow for.
+        // The prompts are frozen, so where no reply differs at all there is no noise to allow for.
         let is_identical = metric == DRIFT && paired.lost.is_empty() && paired.values.iter().all(|it| *it == [0.0; 2]);
         comparison.paired = paired.values.len();
         comparison.metrics.extend(
@@ -197,13 +172,13 @@ impl EvalOrDrift {
             _ => check(metric, None, GateOutcome::Inconclusive, "the sides have no valid answers in common"),
         };
         comparison.gate_checks = rules.limits.iter().map(&mut judge).collect();
-        let short = [baseline, self].into_iter().zip(names).filter(|(side, _)| side.inquiry().partial);
+        let short = [*baseline, *self].into_iter().zip(names).filter(|(result, _)| result.inquiry().partial);
         let of_short = |(_, name)| {
             check("requests", None, GateOutcome::Inconclusive, format!("{name} has not asked all that it planned"))
         };
         comparison.gate_checks.extend(short.filter(|_| !rules.limits.is_empty()).map(of_short));
         comparison.gate = comparison.gate_checks.iter().map(|check| check.outcome).max();
-        comparison.warnings.extend(self.doubts(baseline, &paired).into_iter().chain(baseline.caveats(names[0])));
+        comparison.warnings.extend(self.warnings(baseline, &paired).into_iter().chain(baseline.caveats(names[0])));
         comparison
     }
 
@@ -223,14 +198,14 @@ impl EvalOrDrift {
         check(metric_of(self.inquiry().kind), Some(worsening.sign * limit), outcome, reason)
     }
 
-    fn doubts(&self, baseline: &Self, paired: &Paired) -> Vec<Warning> {
+    fn warnings(&self, baseline: &Answers, paired: &Paired) -> Vec<Warning> {
         let left_out = baseline.keys().union(&self.keys()).count().saturating_sub(paired.values.len());
         let unpaired = format!(
             "{} left out, for want of a reply or of the same question, answer and scoring on both sides",
             counted(left_out as u64, "item")
         );
         let differences = baseline.differences(self).join("; ");
-        let doubts = [
+        let warnings = [
             (left_out > 0, WarningCode::Unpaired, unpaired),
             (
                 !differences.is_empty(),
@@ -244,7 +219,7 @@ impl EvalOrDrift {
                 "a side is the simulator, whose text means nothing".into(),
             ),
         ];
-        doubts
+        warnings
             .into_iter()
             .filter(|(applies, ..)| *applies)
             .map(|(_, code, message)| Warning::new(code, message))
@@ -271,7 +246,7 @@ fn change(paired: &Paired, worsening: &EvalRegression, margin: f64, is_identical
     let verdict = match () {
         () if -margin <= bounds.low && bounds.high <= margin => Verdict::Same,
         () if bounds.low > 0.0 => Verdict::Worse,
-        // Replies can't be more like the baseline's than its own are, but for luck.
+        // Replies can't be more like the baseline's than its own are, except by chance.
         () if bounds.high < 0.0 && worsening.sign < 0.0 => Verdict::Better,
         () => Verdict::Inconclusive,
     };

@@ -1,25 +1,23 @@
 //! From the replies of several passes to how much they differ, and between what.
 
 mod divergence;
-mod prompts;
 
-use tailmark_analysis::result::eval::{Divergence, Drift, DriftComparison, DriftFactor, DriftItem, DriftPass, Hashes};
 use tailmark_core::eval::{EvalResponse, Replies};
 use tailmark_core::{Warning, WarningCode};
 use tailmark_stats::WilsonMean;
 
 pub(crate) use self::divergence::divergence;
-pub use self::prompts::PromptSet;
 use crate::eval::short_hash;
-use crate::eval::validity::account;
+use crate::eval::validity::count_failures;
+use crate::result::eval::{Divergence, Drift, DriftComparison, DriftFactor, DriftItem, DriftPass, Hashes};
 
-const WITHIN_A_RESULT: [DriftFactor; 4] =
+const FACTORS_WITHIN_A_RESULT: [DriftFactor; 4] =
     [DriftFactor::Repeat, DriftFactor::Load, DriftFactor::RepeatUnderLoad, DriftFactor::Restart];
 
-/// Two passes, by their places.
+/// The indices of two passes.
 pub(crate) type Pair = [usize; 2];
 
-/// Pairs that differ in more than one way belong to none.
+/// The pairs of passes that differ by the factor `between`, and by no other.
 pub(crate) fn pairs(passes: &[DriftPass], between: DriftFactor) -> Vec<Pair> {
     let variation = |a: DriftPass, b: DriftPass| match (a.boot == b.boot, a.under_load, b.under_load) {
         (true, false, false) => Some(DriftFactor::Repeat),
@@ -65,9 +63,9 @@ pub(crate) fn is_blank(item: &DriftItem) -> bool {
 }
 
 /// Works out all that follows from the replies. A request that failed is in no pair.
-pub fn weigh(drift: &mut Drift, replies: &Replies) {
+pub fn measure(drift: &mut Drift, replies: &Replies) {
     let passes = 0..drift.passes.len();
-    let kinds = WITHIN_A_RESULT.map(|between| (between, pairs(&drift.passes, between)));
+    let kinds = FACTORS_WITHIN_A_RESULT.map(|between| (between, pairs(&drift.passes, between)));
     for item in &mut drift.items {
         item.replies = passes.clone().map(|pass| reply_to(replies, item, pass).map(hashes)).collect();
         let first = item.replies.iter().flatten().next();
@@ -86,22 +84,21 @@ pub fn weigh(drift: &mut Drift, replies: &Replies) {
         kinds.iter().filter_map(|(between, pairs)| contrast(&drift.items, *between, pairs, &kinds[0].1)).collect();
     let planned =
         drift.items.iter().flat_map(|item| passes.clone().map(|pass| replies.get(&(item.key.clone(), pass as u64))));
-    account(&mut drift.inquiry, planned.clone());
+    count_failures(&mut drift.inquiry, planned.clone());
 
     let blank = planned.flatten().filter(|reply| reply.error.is_none() && reply.apart() == ("", "")).count();
     let is_greedy = drift.inquiry.target.body.get("temperature").is_some_and(|it| it.as_f64() == Some(0.0));
-    let doubts = [
-        (!is_greedy, WarningCode::Sampled, "the temperature is not 0, so replies may differ by design".into()),
-        (
-            blank > 0,
+    let mut warn = |code, message: String| drift.inquiry.warnings.push(Warning::new(code, message));
+    if !is_greedy {
+        warn(WarningCode::Sampled, "the temperature is not 0, so replies may differ by design".into());
+    }
+    if blank > 0 {
+        let advice = "a model that hides its reasoning needs more --output-tokens";
+        warn(
             WarningCode::CutOff,
-            format!(
-                "{blank} of the replies had no text, so their being alike shows nothing; a model that hides its reasoning needs more --output-tokens"
-            ),
-        ),
-    ];
-    let doubts = doubts.into_iter().filter(|(applies, ..)| *applies);
-    drift.inquiry.warnings.extend(doubts.map(|(_, code, message): (_, _, String)| Warning::new(code, message)));
+            format!("{blank} of the replies had no text, so their being alike shows nothing; {advice}"),
+        );
+    }
 }
 
 fn contrast(items: &[DriftItem], between: DriftFactor, pairs: &[Pair], repeats: &[Pair]) -> Option<DriftComparison> {
@@ -121,17 +118,17 @@ fn contrast(items: &[DriftItem], between: DriftFactor, pairs: &[Pair], repeats: 
     })
 }
 
-/// One result from the same check of several boots.
-pub fn join_boots(boots: impl IntoIterator<Item = (Drift, Replies)>) -> Option<(Drift, Replies)> {
-    let mut boots = boots.into_iter();
-    let (mut all, mut replies) = boots.next()?;
-    for ((drift, own), boot) in boots.zip(1..) {
+/// One result from the same check of several server starts.
+pub fn join_server_starts(checks: impl IntoIterator<Item = (Drift, Replies)>) -> Option<(Drift, Replies)> {
+    let mut checks = checks.into_iter();
+    let (mut all, mut replies) = checks.next()?;
+    for ((drift, own), boot) in checks.zip(1..) {
         let first = all.passes.len() as u64;
         replies.extend(own.into_iter().map(|((key, pass), reply)| ((key, first + pass), reply)));
         all.passes.extend(drift.passes.iter().map(|pass| DriftPass { boot, ..*pass }));
         all.inquiry.spent = all.inquiry.spent.plus(drift.inquiry.spent);
         all.inquiry.stopped = all.inquiry.stopped.or(drift.inquiry.stopped);
     }
-    weigh(&mut all, &replies);
+    measure(&mut all, &replies);
     Some((all, replies))
 }

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use serde_json::{Map, Value};
+use tailmark_analysis::eval::short_hash;
 use tailmark_analysis::result::eval::{Drift, DriftItem, DriftPass, DriftSetup, EvalCommon};
 use tailmark_core::PromptBody;
 use tailmark_core::eval::EvalRequest;
@@ -10,8 +11,6 @@ use tailmark_core::random::mix;
 use tailmark_util::hash::sha256;
 use tailmark_util::text::printable;
 use tailmark_workload::corpus::{Input, RawCorpus};
-
-use crate::eval::short_hash;
 
 /// An id, a tab and a prompt in each line, with `\n` for a line break. The set is frozen: a change is a new version.
 const BUILT_IN: &str = include_str!("prompts-v1.tsv");

@@ -1,7 +1,8 @@
 //! Where two replies part, and how near a tie that was.
 
-use tailmark_analysis::result::eval::{Divergence, DriftFactor, LogprobGap, ResponsePart};
 use tailmark_core::eval::{EvalResponse, Token};
+
+use crate::result::eval::{Divergence, DriftFactor, LogprobGap, ResponsePart};
 
 const SHOWN_CHARS: usize = 32;
 /// Room for the tags around reasoning, which are tokens and no part of either text.
@@ -13,7 +14,7 @@ pub(crate) fn divergence(id: &str, between: DriftFactor, replies: [&EvalResponse
     let parts = [(ResponsePart::Reasoning, first.0, second.0), (ResponsePart::Answer, first.1, second.1)];
     let (part, first, second) = parts.into_iter().find(|(_, first, second)| first != second)?;
     let at_char = first.chars().zip(second.chars()).take_while(|(a, b)| a == b).count();
-    let excerpt = |text: &str, from: usize, most: usize| text.chars().skip(from).take(most).collect();
+    let excerpt = |text: &str, from: usize, length: usize| text.chars().skip(from).take(length).collect();
     let from = at_char.saturating_sub(SHOWN_CHARS);
     let fork = replies[0].tokens.iter().zip(&replies[1].tokens).enumerate().find(|(_, (a, b))| a.text != b.text);
     // Where a server lists only some of the tokens, these may part later than the texts do.

@@ -1,6 +1,6 @@
 //! The two scores that lm-evaluation-harness gives a reply to GSM8K (task version 3.0), with their quirks.
 
-use crate::eval::pattern;
+use crate::pattern;
 
 pub fn strict(reply: &str, expected: &str) -> bool {
     pattern!("#### (-?[0-9.,]+)").captures(reply).is_some_and(|found| bare(&found[1]) == bare(expected))

@@ -1,21 +1,23 @@
 //! The option that a reply chooses.
 
-use tailmark_analysis::result::eval::ExtractionRule;
 use unicode_normalization::UnicodeNormalization;
 
 use super::{Found, boxes, folded, mentions, statements};
-use crate::eval::pattern;
+use crate::pattern;
+use crate::result::eval::ExtractionRule;
 
-pub(crate) const MAX_CHOICES: usize = 26;
+/// One for each letter.
+pub const MAX_CHOICES: usize = 26;
 /// Where the options are part of the question's text.
 const DEFAULT_CHOICES: usize = 10;
 
-pub(crate) fn letter(place: usize) -> char {
+/// The letter of the option at `place`, from 0.
+pub fn letter(place: usize) -> char {
     char::from(b'A' + place as u8)
 }
 
 /// A text that begins with its option's letter, as `(B) green` and `B. green` do: that option's place, and the rest.
-pub(crate) fn lettered(text: &str) -> Option<(usize, &str)> {
+pub fn lettered(text: &str) -> Option<(usize, &str)> {
     let found = pattern!(r"(?s)^(?:\(([A-Za-z])\)|([A-Za-z])(?:\)|[.:]\s))\s*(\S.*)$").captures(text)?;
     let own = found.get(1).or(found.get(2))?.as_str().as_bytes()[0];
     Some(((own.to_ascii_uppercase() - b'A').into(), found.get(3)?.as_str()))

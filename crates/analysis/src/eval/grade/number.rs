@@ -1,9 +1,8 @@
 //! The number that a reply gives as its final answer.
 
-use tailmark_analysis::result::eval::ExtractionRule;
-
 use super::{Found, boxes, statements};
-use crate::eval::pattern;
+use crate::pattern;
+use crate::result::eval::ExtractionRule;
 
 const NUMBER: &str = r"(?xi)
     (?<minus>-)? [$€£¥]? (?<late_minus>-)?
@@ -14,10 +13,10 @@ const SMALL: &str = "zero one two three four five six seven eight nine ten eleve
                      sixteen seventeen eighteen nineteen";
 const TENS: &str = "twenty thirty forty fifty sixty seventy eighty ninety";
 /// After one of these, a number more likely repeats the question: "she earns $18 in 7 days".
-const OF_THE_QUESTION: &str =
+const BEFORE_GIVEN_NUMBER: &str =
     "in after for over per within every each on across from during by all the these those her his their than not";
 /// After "to" and one of these comes a result, and after any other verb what the result is for.
-const OF_A_RESULT: &str = "get be give find obtain equal total yield have pay spend about approximately around only";
+const RESULT_VERBS: &str = "get be give find obtain equal total yield have pay spend about approximately around only";
 
 #[derive(Clone, Copy)]
 struct Number {
@@ -48,8 +47,8 @@ fn numbers(text: &str) -> impl Iterator<Item = Number> {
     })
 }
 
-/// Of a text that is one number and nothing else.
-pub(crate) fn value_of(text: &str) -> Option<f64> {
+/// The value of a text that is one number and nothing else.
+pub fn value_of(text: &str) -> Option<f64> {
     let text = plain(text);
     let text = text.trim().trim_start_matches('+').trim_end_matches(['%', '.', ' ']);
     numbers(text).next().filter(|number| (number.start, number.end) == (0, text.len())).map(|number| number.value)
@@ -103,7 +102,7 @@ fn result_of(sentence: &str) -> Option<f64> {
         let before = sentence[..number.start].trim_end();
         let word = before.rsplit(' ').next().unwrap_or("");
         pattern!(r"(?-u:\b)(?:out of|(?:by|after|from) [a-z]+ing)$").is_match(before)
-            || OF_THE_QUESTION.split(' ').any(|it| it.eq_ignore_ascii_case(word))
+            || BEFORE_GIVEN_NUMBER.split(' ').any(|it| it.eq_ignore_ascii_case(word))
     };
     let is_hedged = |pair: &[Number]| {
         sentence[pair[0].end..pair[1].start].trim_matches([' ', ',']) == "or" && pair[0].value != pair[1].value
@@ -111,7 +110,7 @@ fn result_of(sentence: &str) -> Option<f64> {
     // "$64 to buy 16 glasses" has its result first, and "add 3 to get 16" last.
     let is_purpose = |number: &&Number| {
         let verb = pattern!(r"(?-u:\b)to ([a-z]+)$").captures(sentence[..number.start].trim_end());
-        verb.is_some_and(|verb| !OF_A_RESULT.split(' ').any(|it| it == &verb[1]))
+        verb.is_some_and(|verb| !RESULT_VERBS.split(' ').any(|it| it == &verb[1]))
     };
     let free = || all.iter().filter(|number| !is_given(number));
     let chosen = free().rfind(|number| !is_purpose(number)).or(free().next_back()).or(all.last());

@@ -1,12 +1,13 @@
 //! Whether enough was answered for a result to say anything.
 
-use tailmark_analysis::result::eval::EvalCommon;
 use tailmark_core::eval::EvalResponse;
 use tailmark_core::{Warning, WarningCode};
 use tailmark_util::text::{counted, grouped, percent};
 
-/// Those that follow from the replies, and are given anew each time that they are judged.
-pub(crate) const OF_REPLIES: [WarningCode; 8] = [
+use crate::result::eval::EvalCommon;
+
+/// Warnings that follow from the replies, and are raised anew each time that those are graded.
+pub(crate) const REPLY_WARNINGS: [WarningCode; 8] = [
     WarningCode::TooManyFailures,
     WarningCode::NothingMeasured,
     WarningCode::Errors,
@@ -17,12 +18,12 @@ pub(crate) const OF_REPLIES: [WarningCode; 8] = [
     WarningCode::Sampled,
 ];
 
-/// Those about how the replies were got, which hold for as long as the replies are used.
-pub const OF_THE_ASKING: [WarningCode; 2] = [WarningCode::Background, WarningCode::MixedSettings];
+/// Warnings about how the replies were collected, which hold for as long as the replies are used.
+pub const COLLECTION_WARNINGS: [WarningCode; 2] = [WarningCode::Background, WarningCode::MixedSettings];
 
-/// `replies` has one for each request that was planned.
-pub(crate) fn account<'a>(inquiry: &mut EvalCommon, replies: impl Iterator<Item = Option<&'a EvalResponse>>) {
-    inquiry.warnings.retain(|warning| !OF_REPLIES.contains(&warning.code));
+/// Sets the counts of requests and errors, and the validity. `replies` has an entry for each planned request.
+pub(crate) fn count_failures<'a>(inquiry: &mut EvalCommon, replies: impl Iterator<Item = Option<&'a EvalResponse>>) {
+    inquiry.warnings.retain(|warning| !REPLY_WARNINGS.contains(&warning.code));
     inquiry.errors_by_kind.clear();
     let (mut planned, mut requests, mut first) = (0, 0, None);
     for reply in replies {

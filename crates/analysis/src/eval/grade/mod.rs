@@ -6,18 +6,19 @@ pub(crate) mod number;
 pub(crate) mod terms;
 
 use regex::{Regex, RegexBuilder};
-use tailmark_analysis::result::eval::{Answer, ExtractionRule, Grade, Scoring};
 use tailmark_core::eval::EvalResponse;
+use tailmark_util::ParseError;
 use tailmark_util::text::printable;
 use unicode_normalization::UnicodeNormalization;
 
-use crate::eval::pattern;
+use crate::pattern;
+use crate::result::eval::{Answer, ExtractionRule, Grade, Scoring};
 
-/// Of a reply that is kept as its answer.
+/// How much of a reply is stored as its answer.
 const FOUND_CHARS: usize = 60;
 /// How far after a marker its answer is looked for.
-const REACH_BYTES: usize = 400;
-/// Each costs a reading of all the text before it.
+const LOOKAHEAD_BYTES: usize = 400;
+/// Each restated question costs a pass over all the text before it.
 const MAX_RESTATEMENTS: usize = 32;
 
 struct Found<T> {
@@ -25,7 +26,7 @@ struct Found<T> {
     value: T,
 }
 
-/// What one item takes for right.
+/// Grades the replies to one item.
 pub enum Grader {
     Exact(Vec<String>),
     Choice { letters: Vec<char>, choices: Vec<String> },
@@ -36,9 +37,9 @@ pub enum Grader {
 
 impl Grader {
     /// Any of `expected` is right.
-    pub fn new(scoring: Scoring, expected: &[String], choices: &[String]) -> Result<Self, String> {
-        fn each<T>(all: &[String], what: &str, read: impl Fn(&str) -> Option<T>) -> Result<Vec<T>, String> {
-            let refusal = |text| format!("the answer '{}' is not {what}", printable(text, 40));
+    pub fn new(scoring: Scoring, expected: &[String], choices: &[String]) -> Result<Self, ParseError> {
+        fn each<T>(all: &[String], what: &str, read: impl Fn(&str) -> Option<T>) -> Result<Vec<T>, ParseError> {
+            let refusal = |text| ParseError::new(format!("the answer '{}' is not {what}", printable(text, 40)));
             all.iter().map(|text| read(text).ok_or_else(|| refusal(text))).collect()
         }
         let of_letter = |text: &str| text.parse::<char>().ok().filter(char::is_ascii_alphabetic);
@@ -164,7 +165,7 @@ fn mentions(text: &str, wanted: &str) -> bool {
 }
 
 fn near(text: &str) -> &str {
-    &text[..text.floor_char_boundary(REACH_BYTES)]
+    &text[..text.floor_char_boundary(LOOKAHEAD_BYTES)]
 }
 
 /// What each `\boxed{…}` holds, and where.

@@ -2,26 +2,26 @@
 
 use std::collections::HashMap;
 
-use tailmark_analysis::result::eval::{Answer, Drift, DriftFactor, Eval, EvalComparison, EvalItem, Grade, ItemChange};
 use tailmark_core::eval::Replies;
 use tailmark_core::{Warning, WarningCode};
 
-use crate::eval::drift::{Pair, differing_share, divergence, earliest, is_blank, pairs, reply_to};
+use crate::drift::{Pair, differing_share, divergence, earliest, is_blank, pairs, reply_to};
 use crate::eval::score::share;
+use crate::result::eval::{Answer, Drift, DriftFactor, Eval, EvalComparison, EvalItem, Grade, ItemChange};
 
 #[derive(Default)]
 pub(super) struct Paired {
-    /// The metric of each item, for the baseline and for the current side.
+    /// The metric of each item, for the baseline and for the candidate.
     pub values: Vec<[f64; 2]>,
     /// How much worse each item may have got that both were to answer, and only the baseline did.
     pub lost: Vec<f64>,
-    /// Why a change can't be told from luck.
+    /// Why a change can't be told from noise.
     pub doubt: Option<&'static str>,
 }
 
 impl Paired {
-    pub fn mean(&self, side: usize) -> f64 {
-        self.values.iter().map(|it| it[side]).sum::<f64>() / self.values.len() as f64
+    pub fn mean(&self, column: usize) -> f64 {
+        self.values.iter().map(|it| it[column]).sum::<f64>() / self.values.len() as f64
     }
 }
 
@@ -56,9 +56,9 @@ pub(super) fn evals(baseline: &Eval, current: &Eval, comparison: &mut EvalCompar
 }
 
 /// Replies that were asked alone are set against each other, and how often they differ against the baseline's own:
-/// across its restarts if it has any, since another setting is another boot too.
-pub(super) fn drifts(sides: [(&Drift, &Replies); 2], comparison: &mut EvalComparison) -> Paired {
-    let [(baseline, old_replies), (current, new_replies)] = sides;
+/// across its restarts if it has any, since another setting is another server start too.
+pub(super) fn drifts(results: [(&Drift, &Replies); 2], comparison: &mut EvalComparison) -> Paired {
+    let [(baseline, old_replies), (current, new_replies)] = results;
     let alone = |drift: &Drift| (0..drift.passes.len()).filter(|at| !drift.passes[*at].under_load).collect::<Vec<_>>();
     let (old, new) = (alone(baseline), alone(current));
     let across: Vec<Pair> = old.iter().flat_map(|a| new.iter().map(move |b| [*a, *b])).collect();

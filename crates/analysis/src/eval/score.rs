@@ -2,28 +2,29 @@
 
 use std::collections::BTreeMap;
 
-use tailmark_analysis::result::eval::{
-    Accuracy, Answer, Eval, EvalItem, Grade, GradeCounts, GroupScore, HarnessScores, SeedScore, TaskKind,
-};
 use tailmark_core::eval::Replies;
 use tailmark_core::{Warning, WarningCode};
 use tailmark_stats::{MeanEstimate, WilsonMean};
+use tailmark_util::ParseError;
 use tailmark_util::text::{counted, grouped};
 
-use crate::eval::validity::account;
+use crate::eval::validity::count_failures;
 use crate::eval::{Grader, lm_eval};
+use crate::result::eval::{
+    Accuracy, Answer, Eval, EvalItem, Grade, GradeCounts, GroupScore, HarnessScores, SeedScore, TaskKind,
+};
 
 /// A share of replies without a clear answer that is worth a warning.
-const NOTABLE: f64 = 0.02;
+const WARNING_SHARE: f64 = 0.02;
 
 /// Grades every item anew. Fails where an item's answer does not suit its scoring.
-pub fn score(eval: &mut Eval, replies: &Replies) -> Result<(), String> {
+pub fn score(eval: &mut Eval, replies: &Replies) -> Result<(), ParseError> {
     let Eval { setup, items, inquiry, .. } = eval;
     let reply_to = |item: &EvalItem, seed: u64| replies.get(&(item.key.clone(), seed));
-    let mut in_doubt = 0;
+    let mut ambiguous = 0;
     for item in items.iter_mut() {
         let grader = Grader::new(item.scoring.unwrap_or(setup.scoring), &item.expected, &item.choices)
-            .map_err(|why| format!("item {}: {why}", item.id))?;
+            .map_err(|why| ParseError::new(format!("item {}: {why}", item.id)))?;
         let answer = |seed: &u64| {
             let reply = reply_to(item, *seed)?;
             let of_harness = setup.task == TaskKind::Gsm8k && reply.error.is_none();
@@ -36,20 +37,20 @@ pub fn score(eval: &mut Eval, replies: &Replies) -> Result<(), String> {
             Some(Answer { strict: by(lm_eval::strict), flexible: by(lm_eval::flexible), ..grader.grade(*seed, reply) })
         };
         item.answers = setup.seeds.iter().filter_map(answer).collect();
-        let is_in_doubt =
+        let is_ambiguous =
             |it: &&Answer| reply_to(item, it.seed).is_some_and(|reply| grader.may_have_misread(it, reply));
-        in_doubt += item.answers.iter().filter(is_in_doubt).count() as u64;
+        ambiguous += item.answers.iter().filter(is_ambiguous).count() as u64;
     }
     let planned = || items.iter().flat_map(|item| setup.seeds.iter().map(move |seed| reply_to(item, *seed)));
-    account(inquiry, planned());
+    count_failures(inquiry, planned());
     let prompt_tokens: Vec<_> = planned().filter_map(|reply| reply?.prompt_tokens).map(f64::from).collect();
     eval.mean_prompt_tokens = MeanEstimate::of(&prompt_tokens).map(|sample| sample.mean);
 
     let answers: Vec<_> = eval.items.iter().map(|item| &item.answers[..]).collect();
-    (eval.accuracy, eval.harness, eval.tally) = figures(&answers);
+    (eval.accuracy, eval.harness, eval.tally) = summarize(&answers);
     let of_seed = |seed: &u64| {
         let own = answers.iter().filter_map(|all| all.iter().find(|it| it.seed == *seed)).map(std::slice::from_ref);
-        let (accuracy, harness, tally) = figures(&own.collect::<Vec<_>>());
+        let (accuracy, harness, tally) = summarize(&own.collect::<Vec<_>>());
         SeedScore { seed: *seed, accuracy, harness, tally }
     };
     eval.seeds = eval.setup.seeds.iter().map(of_seed).collect();
@@ -60,29 +61,26 @@ pub fn score(eval: &mut Eval, replies: &Replies) -> Result<(), String> {
     let of_group = |(group, own): (&String, Vec<_>)| GroupScore {
         group: group.clone(),
         items: own.len(),
-        accuracy: figures(&own).0,
+        accuracy: summarize(&own).0,
     };
     eval.groups = groups.into_iter().map(of_group).collect();
     eval.rules.clear();
-    answers
-        .iter()
-        .copied()
-        .flatten()
-        .filter_map(|it| it.rule)
-        .for_each(|rule| *eval.rules.entry(rule).or_default() += 1);
-    eval.inquiry.warnings.extend(doubts(eval, in_doubt));
+    for rule in answers.iter().copied().flatten().filter_map(|it| it.rule) {
+        *eval.rules.entry(rule).or_default() += 1;
+    }
+    eval.inquiry.warnings.extend(grading_warnings(eval, ambiguous));
     Ok(())
 }
 
-/// Of the requests that did not fail.
+/// The share of right answers among the requests that did not fail.
 pub(crate) fn share(answers: &[Answer], is_right: impl Fn(&Answer) -> Option<bool>) -> Option<f64> {
     let marks = answers.iter().filter(|answer| answer.grade != Grade::Failed).filter_map(is_right);
     let (right, all) = marks.fold((0u32, 0u32), |(right, all), mark| (right + u32::from(mark), all + 1));
     (all > 0).then(|| f64::from(right) / f64::from(all))
 }
 
-/// The item is the unit of evidence: asking it again shows luck, and nothing of the items that were not asked.
-fn figures(items: &[&[Answer]]) -> (Accuracy, HarnessScores, GradeCounts) {
+/// The item is the unit of evidence: asking it again shows sampling noise, and nothing about other items.
+fn summarize(items: &[&[Answer]]) -> (Accuracy, HarnessScores, GradeCounts) {
     let over_items = |is_right: fn(&Answer) -> Option<bool>| {
         WilsonMean::of(
             &items.iter().filter_map(|answers| share(answers, is_right)).collect::<Vec<_>>(),
@@ -106,22 +104,22 @@ fn figures(items: &[&[Answer]]) -> (Accuracy, HarnessScores, GradeCounts) {
     (Accuracy { score: own.map(|it| it.mean), low, high }, HarnessScores { strict, flexible }, tally)
 }
 
-fn doubts(eval: &Eval, in_doubt: u64) -> Vec<Warning> {
+fn grading_warnings(eval: &Eval, ambiguous: u64) -> Vec<Warning> {
     let answered = eval.inquiry.requests - eval.inquiry.errors;
     let limit = counted(eval.setup.output_tokens.into(), "token");
-    let doubts = [
+    let counts = [
         (eval.tally.cut_off, WarningCode::CutOff, format!("reached {limit} before an answer"), "raise --output-tokens"),
         (eval.tally.unparsable, WarningCode::Unparsable, "had no answer to find".into(), "read them in replies.jsonl"),
         (
-            in_doubt,
+            ambiguous,
             WarningCode::Unmarked,
             "marked no answer, ended on several numbers with the right one among them".into(),
             "ask for the answer after ####, or show that with --shots",
         ),
     ];
-    let tell = |(count, code, what, advice)| {
-        let counts = format!("{} of {}", grouped(count), grouped(answered));
-        Warning::new(code, format!("{counts} replies {what}, and count as not right; {advice}"))
+    let warn = |(count, code, what, advice)| {
+        let share = format!("{} of {}", grouped(count), grouped(answered));
+        Warning::new(code, format!("{share} replies {what}, and count as not right; {advice}"))
     };
-    doubts.into_iter().filter(|(count, ..)| *count as f64 > NOTABLE * answered as f64).map(tell).collect()
+    counts.into_iter().filter(|(count, ..)| *count as f64 > WARNING_SHARE * answered as f64).map(warn).collect()
 }

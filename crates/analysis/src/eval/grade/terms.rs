@@ -10,6 +10,7 @@ const MAX_TERMS: usize = 64;
 const COMMON: &str = "the and are was were has have had did does will for with that this there what which who how \
                       many much all total she her his they their answer";
 
+/// The hashes that are stored with a reply.
 pub fn question_terms(wording: &PromptBody) -> BTreeSet<u16> {
     let text = match wording {
         PromptBody::Text(text) => Some(text.as_str()),
