@@ -8,6 +8,7 @@ use tailmark_analysis::result::eval::{Drift, DriftItem, DriftPass, DriftSetup, E
 use tailmark_core::PromptBody;
 use tailmark_core::eval::EvalRequest;
 use tailmark_core::random::mix;
+use tailmark_util::ParseError;
 use tailmark_util::hash::sha256;
 use tailmark_util::text::printable;
 use tailmark_workload::corpus::{Input, RawCorpus};
@@ -16,7 +17,7 @@ use tailmark_workload::corpus::{Input, RawCorpus};
 const BUILT_IN: &str = include_str!("prompts-v1.tsv");
 const VERSION: &str = "built-in v1";
 /// A row's own would make its replies differ by design.
-const OF_SAMPLING: [&str; 6] = ["temperature", "top_p", "top_k", "min_p", "logprobs", "top_logprobs"];
+const SAMPLING_FIELDS: [&str; 6] = ["temperature", "top_p", "top_k", "min_p", "logprobs", "top_logprobs"];
 
 struct Entry {
     id: String,
@@ -31,21 +32,21 @@ pub struct PromptSet {
 }
 
 impl PromptSet {
-    pub fn built_in(most: usize) -> Self {
+    pub fn built_in(max_items: usize) -> Self {
         let entry = |(id, text): (&str, &str)| {
             let text = text.replace("\\n", "\n");
             Entry { id: id.into(), key: short_hash(&text), input: Input::Text(text), fields: Map::new() }
         };
-        let entries = BUILT_IN.lines().filter_map(|line| line.split_once('\t')).map(entry).take(most).collect();
+        let entries = BUILT_IN.lines().filter_map(|line| line.split_once('\t')).map(entry).take(max_items).collect();
         Self { name: VERSION.into(), entries }
     }
 
-    /// The first turn of each row, until there are `most` different ones.
-    pub fn of(corpus: &RawCorpus, most: usize) -> Result<Self, String> {
+    /// The first turn of each row, until there are `max_items` different ones.
+    pub fn of(corpus: &RawCorpus, max_items: usize) -> Result<Self, ParseError> {
         let (name, mut entries, mut seen) = (printable(&corpus.origin().name, 200), Vec::new(), HashSet::new());
         for (sample, number) in corpus.samples().zip(1u64..) {
             let mut sample = sample.map_err(|error| format!("the corpus's temporary file can't be read: {error}"))?;
-            sample.fields.retain(|name, _| !OF_SAMPLING.contains(&name.as_str()));
+            sample.fields.retain(|name, _| !SAMPLING_FIELDS.contains(&name.as_str()));
             let (input, fields) = (sample.turns.swap_remove(0).input, sample.fields);
             let text = match &input {
                 Input::Text(text) => text.clone(),
@@ -55,14 +56,13 @@ impl PromptSet {
             let key =
                 short_hash(&if fields.is_empty() { text } else { text + &Value::from(fields.clone()).to_string() });
             entries.extend(seen.insert(key.clone()).then(|| Entry { id: format!("row {number}"), key, input, fields }));
-            if entries.len() == most {
+            if entries.len() == max_items {
                 break;
             }
         }
         if entries.is_empty() {
-            return Err(format!(
-                "{name} has lengths and no text, so it has no prompts whose replies could be compared"
-            ));
+            let problem = "has lengths and no text, so it has no prompts whose replies could be compared";
+            return Err(format!("{name} {problem}").into());
         }
         Ok(Self { name, entries })
     }

@@ -8,6 +8,7 @@ use tailmark_analysis::eval::{Grader, letter, lettered, short_hash, value_of};
 use tailmark_analysis::pattern;
 use tailmark_analysis::result::eval::{EvalItem, Scoring, TaskKind};
 use tailmark_core::{Warning, WarningCode};
+use tailmark_util::ParseError;
 use tailmark_util::file::FileError;
 use tailmark_util::text::{counted, printable};
 use tailmark_workload::corpus::{RawRow, RawTable, convert_image_parts, strip_unknown_keys};
@@ -15,7 +16,7 @@ use tailmark_workload::corpus::{RawRow, RawTable, convert_image_parts, strip_unk
 use super::cell::{text, texts};
 use super::options::{self, Options};
 use super::question::{self, CONTEXT, SYSTEM};
-use super::{Asked, Item};
+use super::{Item, Question};
 
 const QUESTION: [&str; 12] = [
     "question",
@@ -54,16 +55,16 @@ const ANSWER: [&str; 20] = [
     "gold",
 ];
 const GROUP: [&str; 3] = ["group", "category", "subject"];
-const OTHERS: [&str; 2] = ["id", "scoring"];
+const OTHER_COLUMNS: [&str; 2] = ["id", "scoring"];
 
-/// The user's names for them, in place of the usual ones.
+/// The user's names for them, in place of the default ones.
 #[derive(Clone, Copy, Default)]
 pub struct Columns<'a> {
     pub question: Option<&'a str>,
     pub answer: Option<&'a str>,
 }
 
-pub(super) struct Sheet {
+pub(super) struct Dataset {
     pub name: String,
     pub sha256: Option<String>,
     pub scoring: Scoring,
@@ -80,23 +81,23 @@ pub fn is_gsm8k(bytes: &[u8]) -> bool {
     bytes.trim_ascii().split(|byte| *byte == b'\n').all(is_row)
 }
 
-impl Sheet {
+impl Dataset {
     pub fn read(path: &Path, kind: TaskKind, scoring: Option<Scoring>, columns: Columns) -> Result<Self, FileError> {
         let names = [(columns.question, &QUESTION[..]), (columns.answer, &ANSWER[..])];
-        let [question, answer] = names.map(|(own, usual)| own.map_or(usual.to_vec(), |own| vec![own]));
+        let [question, answer] = names.map(|(own, defaults)| own.map_or(defaults.to_vec(), |own| vec![own]));
         let option_columns = options::columns();
         let option_columns: Vec<_> = option_columns.iter().map(String::as_str).collect();
         let file = RawTable::read(
             path,
-            &[&question[..], &answer, &option_columns, &GROUP, &CONTEXT, &SYSTEM, &OTHERS].concat(),
+            &[&question[..], &answer, &option_columns, &GROUP, &CONTEXT, &SYSTEM, &OTHER_COLUMNS].concat(),
         )?;
         let [question, answer] = [question, answer].map(|names| aliases(&names, &file.rows));
-        let at = |line: u64| move |why: String| FileError::new(path, format!("line {line}: {why}"));
+        let at = |line: u64| move |why: ParseError| FileError::new(path, ParseError::at(line, why));
         let read = |(row, number): (&RawRow, u64)| item(row, number, [&question, &answer]).map_err(at(row.line));
         let mut items = file.rows.iter().zip(1..).map(read).collect::<Result<Vec<_>, _>>()?;
 
         let scoring =
-            scoring.or((kind == TaskKind::Gsm8k).then_some(Scoring::Numeric)).unwrap_or_else(|| suited(&items));
+            scoring.or((kind == TaskKind::Gsm8k).then_some(Scoring::Numeric)).unwrap_or_else(|| infer_scoring(&items));
         // A JSON number beside options that are text is a place, even where an option reads the same.
         let is_place = |row: &RawRow| {
             row.get(options::LISTS).is_none_or(|choices| !choices[0].is_number())
@@ -107,15 +108,17 @@ impl Sheet {
         let folder = path.canonicalize().ok().and_then(|file| Some(file.parent()?.to_owned()));
         let (mut kept, mut seen) = (Vec::new(), HashMap::new());
         for (mut item, row) in items.drain(..).zip(&file.rows) {
-            if let Asked::Messages(messages) = &mut item.asked {
-                convert_image_parts(messages, folder.as_deref()).map_err(at(row.line))?;
+            if let Question::Messages(messages) = &mut item.question {
+                convert_image_parts(messages, folder.as_deref()).map_err(|why| at(row.line)(ParseError::new(why)))?;
             }
-            settle(&mut item, scoring, naming, file.delimiter).map_err(at(row.line))?;
+            normalize_answers(&mut item, scoring, naming, file.delimiter).map_err(at(row.line))?;
             match seen.insert(item.record.key.clone(), (row.line, item.record.expected.clone())) {
                 None => kept.push(item),
                 Some((_, expected)) if expected == item.record.expected => {}
                 Some((line, _)) => {
-                    return Err(at(row.line)(format!("has the question of line {line} with another answer; keep one")));
+                    return Err(at(row.line)(
+                        format!("has the question of line {line} with another answer; keep one").into(),
+                    ));
                 }
             }
         }
@@ -135,14 +138,14 @@ impl Sheet {
             file.rows.iter().filter_map(|row| row.get([*name])).all(|cell| question::passages_of(cell).is_some())
         };
         let contexts: Vec<_> = CONTEXT.into_iter().filter(holds_passages).collect();
-        let mut used = [&contexts[..], &OTHERS, has_instructions.then_some("input").as_slice()].concat();
+        let mut used = [&contexts[..], &OTHER_COLUMNS, has_instructions.then_some("input").as_slice()].concat();
         // A list of options leaves no part for columns of them.
         if file.rows.iter().any(|row| row.get(options::LISTS).is_none()) {
             used.extend(option_columns.iter().filter(|name| !options::LISTS.contains(name)));
         }
         let mut unused = file.unused(&used, &[&question, &answer, &options::LISTS, &GROUP, &SYSTEM]);
         for item in &mut kept {
-            if let Asked::Messages(messages) = &mut item.asked {
+            if let Question::Messages(messages) = &mut item.question {
                 unused.extend(messages.iter_mut().flat_map(strip_unknown_keys).map(|name| printable(&name, 40)));
             }
         }
@@ -162,7 +165,7 @@ fn aliases<'a>(names: &[&'a str], rows: &[RawRow]) -> Vec<&'a str> {
     (0..names.len()).filter(|at| !rows.iter().any(|row| stands_beside(*at, row))).map(|at| names[at]).collect()
 }
 
-fn item(row: &RawRow, number: u64, [question, answer]: [&[&str]; 2]) -> Result<Item, String> {
+fn item(row: &RawRow, number: u64, [question, answer]: [&[&str]; 2]) -> Result<Item, ParseError> {
     let required = |names: &[&str], what: &str| {
         let advice = format!("fill it in, or name its column with --{what}-column");
         row.get(names.iter().copied()).ok_or_else(|| format!("has no {what} among [{}]; {advice}", row.names()))
@@ -179,7 +182,7 @@ fn item(row: &RawRow, number: u64, [question, answer]: [&[&str]; 2]) -> Result<I
     if expected.is_empty() || expected.iter().any(String::is_empty) {
         return Err("has an empty answer".into());
     }
-    let (asked, identity) = question::whole(row, question, &choices)?;
+    let (question, identity) = question::whole(row, question, &choices)?;
     let scoring = optional(&["scoring"])?.map(|it| it.parse().map_err(|why| format!("scoring: {why}"))).transpose()?;
     let record = EvalItem {
         id: optional(&["id"])?.map_or(number.to_string(), |id| printable(&id, 80)),
@@ -190,7 +193,7 @@ fn item(row: &RawRow, number: u64, [question, answer]: [&[&str]; 2]) -> Result<I
         scoring,
         answers: Vec::new(),
     };
-    Ok(Item { asked, worked: record.expected.first().cloned(), record })
+    Ok(Item { question, worked: record.expected.first().cloned(), record })
 }
 
 /// A worked answer ends in `####` and its result.
@@ -200,10 +203,10 @@ fn result_in(answer: &str) -> &str {
 
 /// Its answer is a letter, and its question's own text has options with that letter among them.
 fn lists_its_options(item: &Item) -> bool {
-    let question = match &item.asked {
-        Asked::Text { question, .. } => question.as_str(),
-        Asked::Messages(messages) => messages.last().and_then(|last| last["content"].as_str()).unwrap_or(""),
-        Asked::Retrieval { .. } => "",
+    let question = match &item.question {
+        Question::Text { question, .. } => question.as_str(),
+        Question::Messages(messages) => messages.last().and_then(|last| last["content"].as_str()).unwrap_or(""),
+        Question::Retrieval { .. } => "",
     };
     let listed = |own: &str| {
         pattern!(r"(?:^|[\s(])([A-Z])[.):]").captures_iter(question).any(|it| it[1].eq_ignore_ascii_case(own))
@@ -217,14 +220,14 @@ fn bare_letter(answer: &str) -> &str {
 }
 
 /// Most rows decide, so that a stray cell is refused, and does not change how all the others are scored.
-fn suited(items: &[Item]) -> Scoring {
+fn infer_scoring(items: &[Item]) -> Scoring {
     let open = || items.iter().map(|item| &item.record).filter(|record| record.scoring.is_none());
     let is_number = |answer: &String| value_of(&result_in(answer).replace(',', "")).is_some();
-    let most = |fits: &dyn Fn(&EvalItem) -> bool| 2 * open().filter(|record| fits(record)).count() > open().count();
+    let majority = |fits: &dyn Fn(&EvalItem) -> bool| 2 * open().filter(|record| fits(record)).count() > open().count();
     match () {
-        () if most(&|record| !record.choices.is_empty()) => Scoring::Choice,
+        () if majority(&|record| !record.choices.is_empty()) => Scoring::Choice,
         () if 2 * items.iter().filter(|item| lists_its_options(item)).count() > items.len() => Scoring::Choice,
-        () if most(&|record| record.expected.iter().all(is_number)) => Scoring::Numeric,
+        () if majority(&|record| record.expected.iter().all(is_number)) => Scoring::Numeric,
         () => Scoring::Exact,
     }
 }
@@ -260,9 +263,14 @@ impl Naming {
 }
 
 /// Puts the answers in the form that their scoring takes.
-fn settle(item: &mut Item, usual: Scoring, naming: Option<Naming>, delimiter: Option<u8>) -> Result<(), String> {
+fn normalize_answers(
+    item: &mut Item,
+    default: Scoring,
+    naming: Option<Naming>,
+    delimiter: Option<u8>,
+) -> Result<(), ParseError> {
     let EvalItem { expected, choices, scoring, .. } = &mut item.record;
-    let scoring = scoring.unwrap_or(usual);
+    let scoring = scoring.unwrap_or(default);
     for answer in expected.iter_mut() {
         match scoring {
             Scoring::Numeric => *answer = with_point(result_in(answer), delimiter)?,
@@ -279,17 +287,17 @@ fn settle(item: &mut Item, usual: Scoring, naming: Option<Naming>, delimiter: Op
             _ => {}
         }
     }
-    Grader::new(scoring, expected, choices)
-        .map(drop)
-        .map_err(|why| format!("{why}; correct it, or give another --scoring"))
+    Grader::new(scoring, expected, choices).map_err(|why| format!("{why}; correct it, or give another --scoring"))?;
+    Ok(())
 }
 
 /// Spreadsheets that write decimal commas separate cells by semicolons.
-fn with_point(number: &str, delimiter: Option<u8>) -> Result<String, String> {
+fn with_point(number: &str, delimiter: Option<u8>) -> Result<String, ParseError> {
     let may_be_grouped = pattern!(r"^-?[1-9][0-9]{0,2}[.,][0-9]{3}$").is_match(number);
     match delimiter {
         Some(other) if may_be_grouped && (other == b';' || (other != b',' && number.contains(','))) => {
-            Err(format!("{number} may have decimals or thousands; write it without grouping, or with a fourth decimal"))
+            Err(format!("{number} may have decimals or thousands; write it without grouping, or with a fourth decimal")
+                .into())
         }
         Some(_) if !may_be_grouped && pattern!(r"^-?[0-9]+,[0-9]+$").is_match(number) => Ok(number.replace(',', ".")),
         _ => Ok(number.into()),

@@ -15,7 +15,7 @@ use tailmark_core::random::{Rng, mix};
 use tailmark_core::{Api, PromptBody, Warning};
 use tailmark_util::file::FileError;
 
-use self::file::Sheet;
+use self::file::Dataset;
 pub use self::file::{Columns, is_gsm8k};
 
 /// The folder of `test.jsonl` and `train.jsonl`, at a fixed commit of OpenAI's repository (MIT licence).
@@ -37,7 +37,7 @@ pub enum TaskSource<'a> {
 }
 
 #[derive(Clone)]
-enum Asked {
+enum Question {
     Text {
         system: Option<String>,
         question: String,
@@ -52,7 +52,7 @@ enum Asked {
 
 #[derive(Clone)]
 struct Item {
-    asked: Asked,
+    question: Question,
     /// The answer as an example shows it. `None` for an item that can't be one.
     worked: Option<String>,
     record: EvalItem,
@@ -67,34 +67,34 @@ pub struct Task {
 }
 
 impl Task {
-    /// The first `most` items. The setup's seeds, limit on output and concurrency are left for the caller to fill.
-    pub fn open(origin: &TaskSource, most: usize, shots: u32) -> Result<Self, FileError> {
-        let (task, sheet, examples) = match *origin {
+    /// The first `max_items` items. The setup's seeds, limit on output and concurrency are left for the caller to fill.
+    pub fn open(source: &TaskSource, max_items: usize, shots: u32) -> Result<Self, FileError> {
+        let (task, dataset, examples) = match *source {
             TaskSource::Retrieval { prompt_tokens } => {
-                (TaskKind::Retrieval, retrieval::sheet(most, prompt_tokens), None)
+                (TaskKind::Retrieval, retrieval::dataset(max_items, prompt_tokens), None)
             }
             TaskSource::File { kind, data, examples, scoring, columns } => {
-                let read = |path| Sheet::read(path, kind, scoring, columns);
+                let read = |path| Dataset::read(path, kind, scoring, columns);
                 (kind, read(data)?, examples.filter(|_| shots > 0).map(read).transpose()?)
             }
         };
-        let pool = examples.as_ref().unwrap_or(&sheet);
-        let as_example = |item: &Item| match (&item.asked, &item.worked) {
-            (Asked::Text { question, .. }, Some(worked)) if shots > 0 => {
+        let pool = examples.as_ref().unwrap_or(&dataset);
+        let as_example = |item: &Item| match (&item.question, &item.worked) {
+            (Question::Text { question, .. }, Some(worked)) if shots > 0 => {
                 Some((item.record.key.clone(), format!("{} {worked}\n\n", framed(question))))
             }
             _ => None,
         };
         let texts: Vec<_> = pool.items.iter().filter_map(as_example).collect();
-        if let (TaskSource::File { data, examples, .. }, 1..) = (origin, shots) {
-            let is_chat = |item: &Item| matches!(item.asked, Asked::Messages(_));
-            if sheet.items.iter().any(is_chat) {
+        if let (TaskSource::File { data, examples, .. }, 1..) = (source, shots) {
+            let is_chat = |item: &Item| matches!(item.question, Question::Messages(_));
+            if dataset.items.iter().any(is_chat) {
                 return Err(FileError::new(data, "has whole conversations, which take no examples; give --shots 0"));
             }
             // An item is never its own example.
             let has_own = |item: &Item| texts.iter().any(|(key, _)| *key == item.record.key);
             if texts.len() <= shots as usize
-                && texts.len() < shots as usize + usize::from(sheet.items.iter().any(has_own))
+                && texts.len() < shots as usize + usize::from(dataset.items.iter().any(has_own))
             {
                 let problem =
                     format!("has too few rows to draw {shots} examples from; give --examples FILE, or fewer --shots");
@@ -103,19 +103,19 @@ impl Task {
         }
         let setup = EvalSetup {
             task,
-            data: sheet.name.clone(),
-            sha256: sheet.sha256.clone(),
-            items_available: sheet.sha256.as_ref().map(|_| sheet.items.len()),
-            scoring: sheet.scoring,
-            items_name_scoring: sheet.items.iter().any(|item| item.record.scoring.is_some()),
+            data: dataset.name.clone(),
+            sha256: dataset.sha256.clone(),
+            items_available: dataset.sha256.as_ref().map(|_| dataset.items.len()),
+            scoring: dataset.scoring,
+            items_name_scoring: dataset.items.iter().any(|item| item.record.scoring.is_some()),
             shots,
             examples_sha256: pool.sha256.clone().filter(|_| shots > 0),
             seeds: Vec::new(),
             output_tokens: 0,
             concurrency: 1,
         };
-        let Sheet { mut items, warnings, .. } = sheet;
-        items.truncate(most);
+        let Dataset { mut items, warnings, .. } = dataset;
+        items.truncate(max_items);
         Ok(Self { setup, warnings, items, examples: texts })
     }
 
@@ -154,20 +154,20 @@ impl Task {
     }
 
     fn question(&self, item: &Item, seed: u64, api: Api, sends_seed: bool) -> EvalRequest {
-        // Items share neither examples nor a stream of sampling, so their luck is independent.
+        // Items share neither examples nor a stream of sampling, so their noise is independent.
         let own_seed = item.record.key.bytes().map(u64::from).fold(seed, mix);
         let text = |question: &str| match self.is_framed(api) {
             true => self.examples_for(item, own_seed) + &framed(question),
             false => question.into(),
         };
-        let wording = match &item.asked {
-            Asked::Text { system: None, question } => PromptBody::Text(text(question)),
-            Asked::Text { system: Some(system), question } => PromptBody::Messages(vec![
+        let wording = match &item.question {
+            Question::Text { system: None, question } => PromptBody::Text(text(question)),
+            Question::Text { system: Some(system), question } => PromptBody::Messages(vec![
                 json!({ "role": "system", "content": system }),
                 json!({ "role": "user", "content": text(question) }),
             ]),
-            Asked::Messages(messages) => PromptBody::Messages(messages.clone()),
-            Asked::Retrieval { index, tokens } => {
+            Question::Messages(messages) => PromptBody::Messages(messages.clone()),
+            Question::Retrieval { index, tokens } => {
                 PromptBody::Text(text(&retrieval::Needle::new(*index).prompt(*tokens)))
             }
         };
@@ -177,9 +177,9 @@ impl Task {
     }
 
     fn examples_for(&self, item: &Item, seed: u64) -> String {
-        let (mut draws, mut chosen) = (Rng::new(seed), Vec::new());
+        let (mut rng, mut chosen) = (Rng::new(seed), Vec::new());
         while chosen.len() < self.setup.shots as usize && !self.examples.is_empty() {
-            let place = draws.below(self.examples.len() as u64) as usize;
+            let place = rng.below(self.examples.len() as u64) as usize;
             if self.examples[place].0 != item.record.key && !chosen.contains(&place) {
                 chosen.push(place);
             }

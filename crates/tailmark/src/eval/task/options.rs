@@ -2,6 +2,7 @@
 
 use serde_json::{Map, Value};
 use tailmark_analysis::eval::{MAX_CHOICES, letter, lettered, short_hash};
+use tailmark_util::ParseError;
 use tailmark_workload::corpus::{RawRow, parse_literal};
 
 use super::cell::{text, texts};
@@ -55,25 +56,25 @@ pub(super) fn columns() -> Vec<String> {
 }
 
 /// The cells of the first series that the row has.
-fn in_columns(row: &RawRow, mut all: impl Iterator<Item = Series>) -> Result<Vec<String>, String> {
+fn in_columns(row: &RawRow, mut all: impl Iterator<Item = Series>) -> Result<Vec<String>, ParseError> {
     let cell = |series, at| row.get([&*name(series, at)]);
     let Some(series) = all.find(|series| cell(*series, 0).is_some()) else { return Ok(Vec::new()) };
     let cells: Vec<_> = (0..MAX_CHOICES).map_while(|at| cell(series, at)).map(text).collect::<Result<_, _>>()?;
     if cells.len() < MAX_CHOICES - 1 && cell(series, cells.len() + 1).is_some() {
-        return Err(format!("has no option {}, but one after it; fill it in", letter(cells.len())));
+        return Err(format!("has no option {}, but one after it; fill it in", letter(cells.len())).into());
     }
     Ok(cells)
 }
 
 /// A table's cell has JSON, or a list of strings as Python or NumPy prints it.
-fn parsed(cell: &Value) -> Result<Value, String> {
+fn parsed(cell: &Value) -> Result<Value, ParseError> {
     let Value::String(cell) = cell else { return Ok(cell.clone()) };
     let advice = "its choices must be a JSON list, as in [\"red\", \"green\"], or columns named A, B, C and so on";
     parse_literal(cell).ok_or_else(|| advice.into())
 }
 
 impl Options {
-    pub fn of(row: &RawRow, question: &Value, answer: Option<&Value>) -> Result<Self, String> {
+    pub fn of(row: &RawRow, question: &Value, answer: Option<&Value>) -> Result<Self, ParseError> {
         let wrong = match row.get(WRONG_LISTS).map(parsed) {
             Some(Ok(list)) => texts(&list)?,
             _ => in_columns(row, all_series(&WRONG_PREFIXES))?,
@@ -87,12 +88,12 @@ impl Options {
             (None, _) => Self { choices: in_columns(row, option_series())?, right: Vec::new() },
         };
         if options.choices.len() > MAX_CHOICES {
-            return Err(format!("has over {MAX_CHOICES} choices"));
+            return Err(format!("has over {MAX_CHOICES} choices").into());
         }
         Ok(Self { choices: without_letters(options.choices), ..options })
     }
 
-    fn listed(list: &Value, question: &Value, answer: Option<&Value>) -> Result<Self, String> {
+    fn listed(list: &Value, question: &Value, answer: Option<&Value>) -> Result<Self, ParseError> {
         let field = |entries: &[Value], name| entries.iter().map(|entry| entry[name].clone()).collect::<Value>();
         match list {
             Value::Array(entries) if entries.first().is_some_and(Value::is_object) => {
@@ -119,7 +120,7 @@ impl Options {
     }
 
     /// The answer is one of the file's own labels, which may differ from row to row, or an option's text.
-    fn labelled(choices: &Value, labels: Option<&Value>, answer: Option<&Value>) -> Result<Self, String> {
+    fn labelled(choices: &Value, labels: Option<&Value>, answer: Option<&Value>) -> Result<Self, ParseError> {
         let (choices, labels) = (texts(choices)?, labels.map(texts).transpose()?.unwrap_or_default());
         let place = |answer: &String| {
             let among = |all: &[String]| all.iter().position(|it| it.eq_ignore_ascii_case(answer));
@@ -130,7 +131,7 @@ impl Options {
     }
 
     /// Each option's text with its score, which is 1 for a right one.
-    fn scored(scores: &Map<String, Value>, question: &Value) -> Result<Self, String> {
+    fn scored(scores: &Map<String, Value>, question: &Value) -> Result<Self, ParseError> {
         let all = scores.iter().map(|(choice, score)| (choice.clone(), score.as_f64() == Some(1.0)));
         Some(Self::shuffled(all, question))
             .filter(|it| !it.right.is_empty())

@@ -2,10 +2,11 @@
 
 use serde_json::{Value, json};
 use tailmark_analysis::eval::letter;
+use tailmark_util::ParseError;
 use tailmark_util::table::is_missing;
 use tailmark_workload::corpus::{RawRow, new_passages, parse_literal, text_of};
 
-use super::Asked;
+use super::Question;
 use super::cell::text;
 
 pub(super) const CONTEXT: [&str; 7] =
@@ -13,8 +14,8 @@ pub(super) const CONTEXT: [&str; 7] =
 const PASSAGE_KEYS: [&str; 5] = ["text", "passage_text", "content", "paragraph_text", "sentences"];
 pub(super) const SYSTEM: [&str; 3] = ["system", "system_prompt", "system_message"];
 
-/// What is asked, and a text that tells it from other questions.
-pub(super) fn whole(row: &RawRow, question: &Value, choices: &[String]) -> Result<(Asked, String), String> {
+/// What is asked, and a text that distinguishes it from other questions.
+pub(super) fn whole(row: &RawRow, question: &Value, choices: &[String]) -> Result<(Question, String), ParseError> {
     let system = row.get(SYSTEM).filter(|cell| !cell.as_str().is_some_and(is_missing)).map(text).transpose()?;
     let mut passages = Vec::new();
     for own in CONTEXT.iter().filter_map(|name| passages_of(row.get([*name])?)) {
@@ -25,7 +26,7 @@ pub(super) fn whole(row: &RawRow, question: &Value, choices: &[String]) -> Resul
     {
         let messages = conversation(messages.clone(), system, passages, choices)?;
         let identity = json!(messages).to_string();
-        return Ok((Asked::Messages(messages), identity));
+        return Ok((Question::Messages(messages), identity));
     }
     // Alpaca's form parts a question in two.
     let input = row.get(["input"]).filter(|_| row.get(["instruction"]) == Some(question)).map(text).transpose()?;
@@ -33,7 +34,7 @@ pub(super) fn whole(row: &RawRow, question: &Value, choices: &[String]) -> Resul
     let lines = new_passages(passages, &question).into_iter().chain([question]).chain(input).chain(options(choices));
     let question = lines.collect::<Vec<_>>().join("\n");
     let identity = system.iter().chain([&question]).cloned().collect::<Vec<_>>().join("\0");
-    Ok((Asked::Text { system, question }, identity))
+    Ok((Question::Text { system, question }, identity))
 }
 
 /// `None` for a cell that holds something else.
@@ -73,7 +74,7 @@ fn conversation(
     system: Option<String>,
     passages: Vec<String>,
     choices: &[String],
-) -> Result<Vec<Value>, String> {
+) -> Result<Vec<Value>, ParseError> {
     let said = messages.iter().map(text_of).collect::<Vec<_>>().join("\n");
     let before = new_passages(passages, &said);
     let lacks_options = !lists_options(&said, choices);

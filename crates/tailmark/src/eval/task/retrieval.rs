@@ -8,8 +8,8 @@ use tailmark_analysis::result::eval::{EvalItem, Scoring};
 use tailmark_core::random::{Rng, mix};
 use tailmark_util::text::grouped;
 
-use super::file::Sheet;
-use super::{Asked, Item};
+use super::file::Dataset;
+use super::{Item, Question};
 
 const VERSION: &str = "v1";
 const CHARS_IN_A_TOKEN: usize = 4;
@@ -49,9 +49,9 @@ fn fact(number: u64, code: u64) -> String {
 
 impl Needle {
     pub fn new(index: u64) -> Self {
-        let mut draws = Rng::new(mix(1, index));
-        let (locker, code) = (draws.below(LOCKERS), 10_000 + draws.below(90_000));
-        Self { index, locker, code, depth: ((index % DEPTHS) as f64 + draws.uniform()) / DEPTHS as f64 }
+        let mut rng = Rng::new(mix(1, index));
+        let (locker, code) = (rng.below(LOCKERS), 10_000 + rng.below(90_000));
+        Self { index, locker, code, depth: ((index % DEPTHS) as f64 + rng.uniform()) / DEPTHS as f64 }
     }
 
     pub fn prompt(&self, tokens: u32) -> String {
@@ -59,17 +59,17 @@ impl Needle {
         let mut text = String::from("Read this log of a warehouse.\n\n");
         let mut own = Some(fact(self.locker, self.code));
         let length = (tokens as usize * CHARS_IN_A_TOKEN).saturating_sub(question.len());
-        let mut draws = Rng::new(mix(2, self.index));
+        let mut rng = Rng::new(mix(2, self.index));
         while text.len() < length || own.is_some() {
             if let Some(fact) = own.take_if(|_| text.len() as f64 >= self.depth * length as f64) {
                 text += &fact;
-            } else if draws.below(DECOY_EVERY) == 0 {
+            } else if rng.below(DECOY_EVERY) == 0 {
                 // A locker that comes up again has the same code, and none has the one that is asked for.
-                let other = (self.locker + 1 + draws.below(LOCKERS - 1)) % LOCKERS;
+                let other = (self.locker + 1 + rng.below(LOCKERS - 1)) % LOCKERS;
                 text += &fact(other, 10_000 + (self.code - 10_000 + 1 + mix(self.index, other) % 89_999) % 90_000);
             } else {
                 let [who, did, place, when] =
-                    [&PEOPLE[..], &DEEDS, &PLACES, &TIMES].map(|words| words[draws.below(words.len() as u64) as usize]);
+                    [&PEOPLE[..], &DEEDS, &PLACES, &TIMES].map(|words| words[rng.below(words.len() as u64) as usize]);
                 text += &format!("The {who} {did} the {place} {when}. ");
             }
         }
@@ -77,7 +77,7 @@ impl Needle {
     }
 }
 
-pub(super) fn sheet(items: usize, tokens: u32) -> Sheet {
+pub(super) fn dataset(items: usize, tokens: u32) -> Dataset {
     let item = |index: u64| {
         let from = index % DEPTHS * 100 / DEPTHS;
         let record = EvalItem {
@@ -87,9 +87,9 @@ pub(super) fn sheet(items: usize, tokens: u32) -> Sheet {
             expected: vec![Needle::new(index).code.to_string()],
             ..EvalItem::default()
         };
-        Item { asked: Asked::Retrieval { index, tokens }, worked: None, record }
+        Item { question: Question::Retrieval { index, tokens }, worked: None, record }
     };
-    Sheet {
+    Dataset {
         name: format!("{VERSION}, about {} tokens", grouped(tokens.into())),
         sha256: None,
         scoring: Scoring::Numeric,
