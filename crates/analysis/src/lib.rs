@@ -10,6 +10,7 @@ mod experiment;
 mod history;
 mod imported;
 mod noise;
+mod outcome;
 pub mod plot_data;
 mod predictions;
 mod ramp_up;
@@ -36,6 +37,7 @@ pub use history::{
 };
 pub use imported::{analyse_foreign, is_one_setting};
 pub use noise::{explain_modes, noise};
+pub use outcome::{Check, CheckKind, Outcome, Reason, Status};
 pub use predictions::{resolve, score};
 pub use ramp_up::{filled, fills};
 pub use reproducibility::CV_LIMIT;

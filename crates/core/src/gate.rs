@@ -20,6 +20,10 @@ pub enum GateOutcome {
 }
 
 impl GateOutcome {
+    pub fn pass_if(holds: bool) -> Self {
+        if holds { Self::Pass } else { Self::Fail }
+    }
+
     /// From the two fields in which results store an SLO's outcome.
     pub fn of_slo(met: Option<bool>, is_inconclusive: bool) -> Option<Self> {
         met.map(|met| match (met, is_inconclusive) {

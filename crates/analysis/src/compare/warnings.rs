@@ -105,9 +105,8 @@ pub(super) fn warnings(sides: &Sides, comparison: &Comparison) -> Vec<Warning> {
         ),
     ];
     let of_side = |side: &&RunSet| {
-        let name = side.name.clone();
         let caveats = side.caveats().into_iter().chain(mixed_settings(side));
-        caveats.map(move |warning| Warning { message: format!("{name}: {}", warning.message), ..warning })
+        caveats.map(|warning| warning.with_subject(&side.name)).collect::<Vec<_>>()
     };
     let of_imports = imported::caveats(sides.sides);
     found.into_iter().flatten().chain(of_imports).chain(sides.sides.iter().flat_map(of_side)).collect()

@@ -3,12 +3,14 @@
 use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use tailmark_core::{GateCheck, GateOutcome, Warning};
 
 use crate::result::Mode;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(remote = "Self")]
+#[schemars(!remote)]
 pub struct Comparison {
     pub baseline: RunSetInfo,
     pub current: RunSetInfo,
@@ -32,6 +34,21 @@ pub struct Comparison {
     pub gate: Option<GateOutcome>,
     pub gate_checks: Vec<GateCheck>,
     pub warnings: Vec<Warning>,
+}
+
+impl Serialize for Comparison {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        Self::serialize(self, serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Comparison {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let mut stored = Self::deserialize(deserializer)?;
+        let names = [stored.baseline.name.as_str(), &stored.current.name];
+        stored.warnings.iter_mut().for_each(|warning| warning.restore_subject(names));
+        Ok(stored)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

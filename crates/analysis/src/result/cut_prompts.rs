@@ -25,6 +25,10 @@ impl CutPrompts {
         }
     }
 
+    pub fn count(&self) -> u64 {
+        self.cut
+    }
+
     pub fn share(&self) -> f64 {
         self.cut as f64 / self.prompts.max(1) as f64
     }

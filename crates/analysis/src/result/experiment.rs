@@ -62,6 +62,16 @@ pub enum ExperimentStop {
     CannotSave,
 }
 
+impl ExperimentStop {
+    /// A bound that the user set was reached, which is no fault.
+    pub fn is_a_limit(self) -> bool {
+        match self {
+            Self::MaxHours | Self::MaxCost | Self::MaxTotalTokens => true,
+            Self::Interrupted | Self::NoHost | Self::NotIdle | Self::CannotSave => false,
+        }
+    }
+}
+
 impl fmt::Display for ExperimentStop {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {

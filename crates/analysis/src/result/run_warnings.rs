@@ -24,7 +24,7 @@ pub fn worst_warnings<'a>(runs: impl IntoIterator<Item = (usize, &'a Run)>) -> V
     kinds.into_iter().map(|(worst, _, numbers)| (worst, numbers)).collect()
 }
 
-/// Orders warnings of one kind. `None` where it is not known which is worse.
+/// Orders warnings of one kind, by a metric of the run or else by their own magnitude. `None` where it is not known which is worse.
 fn severity(warning: &Warning, run: &Run) -> Option<f64> {
     use WarningCode::*;
     let get = |key: &str| run.metrics.get(key);
@@ -46,15 +46,6 @@ fn severity(warning: &Warning, run: &Run) -> Option<f64> {
         ShardsAskew | ShardsApart => run
             .shards
             .and_then(|it| [it.late, it.early, it.idle].into_iter().flatten().map(|it| it.by.secs()).reduce(f64::max)),
-        // No metric holds these counts and shares.
-        PromptLength | EstimatedTokens | NoTokenCounts | InvisibleOutput | HiddenReasoning | NotStreamed
-        | BunchedChunks | NoTpot | UnknownField | FewTokensCounted | ForeignTraffic | StaleGpus | OutsideFit => {
-            first_number(&warning.message)
-        }
-        _ => None,
+        _ => warning.magnitude,
     }
-}
-
-fn first_number(message: &str) -> Option<f64> {
-    message.split(' ').find_map(|word| word.trim_end_matches('%').replace(',', "").parse().ok())
 }

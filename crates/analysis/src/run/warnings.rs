@@ -167,7 +167,11 @@ fn cut_prompts(totals: &Totals) -> Option<Warning> {
          or send shorter prompts",
         totals.cut_prompts.finding()?
     );
-    Some(Warning::new(Code::PromptLength, message).about(keys_of(&[Latency::Ttft])))
+    Some(
+        Warning::new(Code::PromptLength, message)
+            .with_magnitude(totals.cut_prompts.count() as f64)
+            .about(keys_of(&[Latency::Ttft])),
+    )
 }
 
 fn prompt_length(context: RunContext, totals: &Totals) -> Option<Warning> {
@@ -186,8 +190,11 @@ fn prompt_length(context: RunContext, totals: &Totals) -> Option<Warning> {
         totals.prompt_tokens.mean(),
         totals.planned_prompt_tokens.mean()
     );
-    (totals.off_length > 0 && context.plan.has_exact_lengths())
-        .then(|| Warning::new(Code::PromptLength, message).about(keys_of(&[Latency::Ttft])))
+    (totals.off_length > 0 && context.plan.has_exact_lengths()).then(|| {
+        Warning::new(Code::PromptLength, message)
+            .with_magnitude(totals.off_length as f64)
+            .about(keys_of(&[Latency::Ttft]))
+    })
 }
 
 fn token_counts(totals: &Totals) -> Option<Warning> {
@@ -198,13 +205,13 @@ fn token_counts(totals: &Totals) -> Option<Warning> {
     };
     let message = format!("the server gave no token counts for {}, so {outcome}", of_replies(count, totals));
     let metrics = keys_of(&[Latency::Tpot]).chain([metric::THROUGHPUT, metric::OUTPUT_TOKENS].map(String::from));
-    Some(Warning::new(code, message).about(metrics))
+    Some(Warning::new(code, message).with_magnitude(count as f64).about(metrics))
 }
 
 fn invisible_output(totals: &Totals) -> Option<Warning> {
     let message =
         format!("{} held only tokens without text, so they have no latencies", of_replies(totals.invisible, totals));
-    (totals.invisible > 0).then(|| Warning::new(Code::InvisibleOutput, message))
+    (totals.invisible > 0).then(|| Warning::new(Code::InvisibleOutput, message).with_magnitude(totals.invisible as f64))
 }
 
 fn hidden_reasoning(totals: &Totals) -> Option<Warning> {
@@ -213,8 +220,11 @@ fn hidden_reasoning(totals: &Totals) -> Option<Warning> {
         of_replies(totals.hidden_tokens.parts, totals),
         totals.hidden_tokens.mean()
     );
-    (totals.hidden_tokens.parts > 0)
-        .then(|| Warning::new(Code::HiddenReasoning, message).about(keys_of(&[Latency::Ttft])))
+    (totals.hidden_tokens.parts > 0).then(|| {
+        Warning::new(Code::HiddenReasoning, message)
+            .with_magnitude(totals.hidden_tokens.parts as f64)
+            .about(keys_of(&[Latency::Ttft]))
+    })
 }
 
 fn no_tpot(totals: &Totals) -> Option<Warning> {
@@ -222,7 +232,9 @@ fn no_tpot(totals: &Totals) -> Option<Warning> {
         "{} have no TPOT, and meet no limit on it: their chunks don't show when the tokens that the server counted were made",
         of_replies(totals.unknown_pace, totals)
     );
-    (totals.unknown_pace > 0).then(|| Warning::new(Code::NoTpot, message).about(keys_of(&[Latency::Tpot])))
+    (totals.unknown_pace > 0).then(|| {
+        Warning::new(Code::NoTpot, message).with_magnitude(totals.unknown_pace as f64).about(keys_of(&[Latency::Tpot]))
+    })
 }
 
 fn few_tokens_counted(totals: &Totals) -> Option<Warning> {
@@ -230,8 +242,11 @@ fn few_tokens_counted(totals: &Totals) -> Option<Warning> {
         "{} had more chunks than the server counted tokens; unless a gateway splits tokens, throughput and cost are too low",
         of_replies(totals.undercounted, totals)
     );
-    (totals.undercounted > 0)
-        .then(|| Warning::new(Code::FewTokensCounted, message).about([metric::THROUGHPUT, metric::OUTPUT_TOKENS]))
+    (totals.undercounted > 0).then(|| {
+        Warning::new(Code::FewTokensCounted, message)
+            .with_magnitude(totals.undercounted as f64)
+            .about([metric::THROUGHPUT, metric::OUTPUT_TOKENS])
+    })
 }
 
 fn unknown_field(totals: &Totals) -> Option<Warning> {
@@ -241,7 +256,11 @@ fn unknown_field(totals: &Totals) -> Option<Warning> {
         of_replies(totals.with_unknown_field, totals),
         totals.unknown_field.as_ref()?
     );
-    Some(Warning::new(Code::UnknownField, message).about(keys_of(&[Latency::Ttft, Latency::Tpot])))
+    Some(
+        Warning::new(Code::UnknownField, message)
+            .with_magnitude(totals.with_unknown_field as f64)
+            .about(keys_of(&[Latency::Ttft, Latency::Tpot])),
+    )
 }
 
 fn not_streamed(totals: &Totals) -> Option<Warning> {
@@ -249,28 +268,32 @@ fn not_streamed(totals: &Totals) -> Option<Warning> {
     let message = format!(
         "{replies} came whole though a stream was asked for, so they have only E2E; look for a buffering proxy"
     );
-    (totals.unstreamed > 0)
-        .then(|| Warning::new(Code::NotStreamed, message).about(keys_of(&[Latency::Ttft, Latency::Tpot])))
+    (totals.unstreamed > 0).then(|| {
+        Warning::new(Code::NotStreamed, message)
+            .with_magnitude(totals.unstreamed as f64)
+            .about(keys_of(&[Latency::Ttft, Latency::Tpot]))
+    })
 }
 
 fn bunched_chunks(totals: &Totals) -> Option<Warning> {
     let tokens_per_chunk = totals.streamed_tokens as f64 / totals.streamed_chunks.max(1) as f64;
     let zero_share = totals.zero_gaps as f64 / totals.gaps.max(1) as f64;
-    let message = if zero_share > MAX_ZERO_GAP_SHARE {
-        format!(
+    let concerned = [Latency::Itl, Latency::WorstGap, Latency::Ttft, Latency::Tpot];
+    let (message, magnitude, concerned) = if zero_share > MAX_ZERO_GAP_SHARE {
+        let message = format!(
             "{} of chunks came together with the one before; if a proxy buffers the stream, TTFT is too late and TPOT too short",
             percent(zero_share)
-        )
+        );
+        (message, 100.0 * zero_share, &concerned[..])
     } else if tokens_per_chunk > MAX_TOKENS_PER_CHUNK && totals.gaps > 0 {
-        format!(
+        let message = format!(
             "a chunk held {tokens_per_chunk:.1} tokens on average, so gaps are between chunks; TPOT is the time a token"
-        )
+        );
+        (message, tokens_per_chunk, &concerned[..2])
     } else {
         return None;
     };
-    let concerned = [Latency::Itl, Latency::WorstGap, Latency::Ttft, Latency::Tpot];
-    let concerned = if zero_share > MAX_ZERO_GAP_SHARE { &concerned[..] } else { &concerned[..2] };
-    Some(Warning::new(Code::BunchedChunks, message).about(keys_of(concerned)))
+    Some(Warning::new(Code::BunchedChunks, message).with_magnitude(magnitude).about(keys_of(concerned)))
 }
 
 fn cache_hits(context: RunContext, totals: &Totals, metrics: &Metrics) -> Option<Warning> {
@@ -337,5 +360,5 @@ pub(super) fn outside_fit(Extrapolation { fitted, reached, share }: Extrapolatio
         percent(share),
         sides.collect::<Vec<_>>().join("; ")
     );
-    (share > 0.01).then(|| Warning::new(Code::OutsideFit, message))
+    (share > 0.01).then(|| Warning::new(Code::OutsideFit, message).with_magnitude(share))
 }

@@ -153,7 +153,7 @@ impl Traffic {
                 shown(ours.most),
                 percent(1.0 - ours.most / counted)
             );
-            return Some(Warning::new(Code::ForeignTraffic, message));
+            return Some(Warning::new(Code::ForeignTraffic, message).with_magnitude(1.0 - ours.most / counted));
         }
         let spans_run = firsts().all(|(at, _)| at.is_zero())
             && engines.iter().all(|series| series.last().is_some_and(|(at, _)| *at >= self.last_success));

@@ -177,7 +177,7 @@ impl<'a> ServingGpus<'a> {
             "the GPUs' readings stood still for {span} at a time, so some may be from before the run; dcgm-exporter \
              collects every 30 s unless it is started with --collect-interval 1000"
         );
-        Some(Warning::new(Code::StaleGpus, message).about(METRICS))
+        Some(Warning::new(Code::StaleGpus, message).with_magnitude(span.secs()).about(METRICS))
     }
 }
 
