@@ -47,6 +47,12 @@ pub struct Capabilities {
     pub metrics_flag: Option<&'static str>,
     /// Its queue holds every request that has had no token yet.
     pub queue_includes_prefill: bool,
+    /// It closes the connection after a stream, whatever its header says.
+    pub closes_after_stream: bool,
+    /// It has shown all its settings if the name of one begins with this.
+    pub all_settings_prefix: Option<&'static str>,
+    /// The simulator's scheduler is a model of its own.
+    pub schedules_like_vllm: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -56,23 +62,8 @@ pub enum CacheReset {
     EraseSlots,
 }
 
-const BASE: Capabilities = Capabilities {
-    name: "unknown engine",
-    owner: None,
-    program: None,
-    lists_all_models: false,
-    lists_models_late: false,
-    skips_special_tokens: true,
-    cache_salt_since: None,
-    cache_reset: None,
-    is_gateway: false,
-    has_metrics: false,
-    metrics_flag: None,
-    queue_includes_prefill: false,
-};
-
 impl Engine {
-    /// What the simulator's server gives as `owned_by`, so that its figures are labelled wherever they are taken.
+    /// What the simulator's server gives as `owned_by`, so that its results are labelled wherever they are taken.
     pub const SIMULATOR_OWNER: &str = "tailmark-sim";
 
     pub const KNOWN: [Self; 8] = [
@@ -93,60 +84,155 @@ impl Engine {
                 owner: Some("vllm"),
                 program: Some("vllm"),
                 lists_all_models: true,
+                lists_models_late: false,
+                skips_special_tokens: true,
                 cache_salt_since: Some([0, 11, 0]),
                 cache_reset: Some(CacheReset::ResetPrefixCache),
+                is_gateway: false,
                 has_metrics: true,
-                ..BASE
+                metrics_flag: None,
+                queue_includes_prefill: false,
+                closes_after_stream: false,
+                all_settings_prefix: Some("scheduler_config."),
+                schedules_like_vllm: true,
             },
             Self::Sglang => Capabilities {
                 name: "SGLang",
                 owner: Some("sglang"),
                 program: Some("sglang"),
                 lists_all_models: true,
+                lists_models_late: false,
+                skips_special_tokens: true,
                 cache_salt_since: Some([0, 5, 3]),
                 cache_reset: Some(CacheReset::FlushCache),
+                is_gateway: false,
                 has_metrics: true,
                 metrics_flag: Some("--enable-metrics"),
-                ..BASE
+                queue_includes_prefill: false,
+                closes_after_stream: false,
+                all_settings_prefix: Some(""),
+                schedules_like_vllm: false,
             },
             Self::LlamaCpp => Capabilities {
                 name: "llama.cpp",
                 owner: Some("llamacpp"),
                 program: Some("llama"),
                 lists_all_models: true,
+                lists_models_late: false,
                 skips_special_tokens: false,
+                cache_salt_since: None,
                 cache_reset: Some(CacheReset::EraseSlots),
+                is_gateway: false,
                 has_metrics: true,
                 metrics_flag: Some("--metrics"),
-                ..BASE
+                queue_includes_prefill: false,
+                closes_after_stream: true,
+                all_settings_prefix: None,
+                schedules_like_vllm: false,
             },
-            Self::TensorrtLlm => {
-                Capabilities { name: "TensorRT-LLM", owner: Some("tensorrt_llm"), program: Some("trtllm"), ..BASE }
-            }
+            Self::TensorrtLlm => Capabilities {
+                name: "TensorRT-LLM",
+                owner: Some("tensorrt_llm"),
+                program: Some("trtllm"),
+                lists_all_models: false,
+                lists_models_late: false,
+                skips_special_tokens: true,
+                cache_salt_since: None,
+                cache_reset: None,
+                is_gateway: false,
+                has_metrics: false,
+                metrics_flag: None,
+                queue_includes_prefill: false,
+                closes_after_stream: false,
+                all_settings_prefix: None,
+                schedules_like_vllm: false,
+            },
             Self::Dynamo => Capabilities {
                 name: "Dynamo",
+                owner: None,
+                program: None,
                 lists_all_models: true,
                 lists_models_late: true,
+                skips_special_tokens: true,
+                cache_salt_since: None,
+                cache_reset: None,
+                is_gateway: false,
                 has_metrics: true,
+                metrics_flag: None,
                 queue_includes_prefill: true,
-                ..BASE
+                closes_after_stream: false,
+                all_settings_prefix: None,
+                schedules_like_vllm: false,
             },
-            Self::Ollama => {
-                Capabilities { name: "Ollama", program: Some("ollama"), skips_special_tokens: false, ..BASE }
-            }
-            Self::Litellm => Capabilities { name: "LiteLLM", is_gateway: true, ..BASE },
+            Self::Ollama => Capabilities {
+                name: "Ollama",
+                owner: None,
+                program: Some("ollama"),
+                lists_all_models: false,
+                lists_models_late: false,
+                skips_special_tokens: false,
+                cache_salt_since: None,
+                cache_reset: None,
+                is_gateway: false,
+                has_metrics: false,
+                metrics_flag: None,
+                queue_includes_prefill: false,
+                closes_after_stream: false,
+                all_settings_prefix: None,
+                schedules_like_vllm: false,
+            },
+            Self::Litellm => Capabilities {
+                name: "LiteLLM",
+                owner: None,
+                program: None,
+                lists_all_models: false,
+                lists_models_late: false,
+                skips_special_tokens: true,
+                cache_salt_since: None,
+                cache_reset: None,
+                is_gateway: true,
+                has_metrics: false,
+                metrics_flag: None,
+                queue_includes_prefill: false,
+                closes_after_stream: false,
+                all_settings_prefix: None,
+                schedules_like_vllm: false,
+            },
             Self::Simulator => Capabilities {
                 name: "simulator",
                 owner: Some(Self::SIMULATOR_OWNER),
+                program: None,
                 lists_all_models: true,
+                lists_models_late: false,
                 skips_special_tokens: false,
                 cache_salt_since: Some([0, 0, 0]),
                 cache_reset: Some(CacheReset::ResetPrefixCache),
+                is_gateway: false,
                 has_metrics: true,
-                ..BASE
+                metrics_flag: None,
+                queue_includes_prefill: false,
+                closes_after_stream: false,
+                all_settings_prefix: Some(""),
+                schedules_like_vllm: true,
             },
-            // A router may pass vLLM's route on.
-            Self::Unknown => Capabilities { cache_reset: Some(CacheReset::ResetPrefixCache), ..BASE },
+            Self::Unknown => Capabilities {
+                name: "unknown engine",
+                owner: None,
+                program: None,
+                lists_all_models: false,
+                lists_models_late: false,
+                skips_special_tokens: true,
+                cache_salt_since: None,
+                // A router may pass vLLM's route on.
+                cache_reset: Some(CacheReset::ResetPrefixCache),
+                is_gateway: false,
+                has_metrics: false,
+                metrics_flag: None,
+                queue_includes_prefill: false,
+                closes_after_stream: false,
+                all_settings_prefix: None,
+                schedules_like_vllm: false,
+            },
         }
     }
 }

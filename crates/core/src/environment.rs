@@ -93,6 +93,11 @@ impl ServerInfo {
         self.engine.capabilities().cache_salt_since.is_some_and(|since| release >= since) && !self.has_cache_storage()
     }
 
+    pub fn shows_all_settings(&self) -> bool {
+        let prefix = self.engine.capabilities().all_settings_prefix;
+        prefix.is_some_and(|prefix| self.settings.keys().any(|name| name.starts_with(prefix)))
+    }
+
     /// Whether SGLang keeps its cache in a store that outlasts a flush, and whose keys may lack the salt.
     pub fn has_cache_storage(&self) -> bool {
         self.settings.contains_key("hicache_storage_backend")

@@ -4,6 +4,7 @@
 //! [`RequestRecord`] for each request.
 //! Nothing here opens a socket, reads a clock or computes a statistic.
 
+mod api;
 mod backend;
 mod budget;
 mod engine;
@@ -11,7 +12,6 @@ mod environment;
 mod error_limit;
 pub mod eval;
 mod gate;
-mod imported;
 mod lengths;
 mod machine;
 pub mod metric;
@@ -20,40 +20,43 @@ mod progress;
 pub mod prometheus;
 pub mod random;
 mod record;
+mod request;
+mod run_end;
 mod sample;
 mod schedule;
 mod shard_sync;
 mod size;
 mod slo;
 mod step_limits;
+mod stop_reason;
 pub mod time;
 mod warning;
 
-pub use backend::{
-    Backend, BackendError, ClientLoad, HostLoad, Observer, Prompt, PromptBody, PromptSegment, Request, RequestSource,
-    RequestStream, RunEnd, RunInput, Start, StopReason, Tick, Window,
-};
+pub use api::{Api, ApiCapabilities, ApiInput, Generation, Logprobs, MaxTokensField};
+pub use backend::{Backend, BackendError, Observer, RequestSource, RunInput, Start, Tick};
 pub use budget::{Budget, Prices, TokenUsage};
 pub use engine::{CacheReset, Capabilities, Engine};
 pub use environment::{Deployment, EnvCapture, Environment, HashedFile, Image, ServerInfo, TimestampSource};
 pub use error_limit::{DEFAULT_MAX_ERROR_RATE, ErrorLimit};
 pub use gate::{GateCheck, GateOutcome, STORABLE, SequentialStopping, Sign, TargetCiWidth, Threshold};
-pub use imported::{BenchTool, ImportDetail, ImportSource};
 pub use lengths::{LengthDistribution, Mix, RequestClass};
 pub use machine::{GpuModel, Machine};
 pub use plan::{
-    Api, Arrivals, CacheBusting, CacheMode, CorpusConfig, HistoryMode, ImageSize, Images, LoadModel, LoadSchedule,
-    MaxTokensField, ModelMemory, Plan, Prefixes, Rate, RunLength, Sessions, Shard, ShardId, ShardStartTimes, Target,
-    Telemetry, ThinkTime, WeightedModel,
+    Arrivals, BenchTool, CacheBusting, CacheMode, CorpusConfig, HistoryMode, ImageSize, Images, ImportDetail,
+    ImportSource, LoadModel, LoadSchedule, ModelMemory, Plan, Prefixes, Rate, RunLength, Sessions, Shard, ShardId,
+    ShardStartTimes, Target, Telemetry, ThinkTime, WeightedModel,
 };
 pub use progress::{DryRun, DryRunEstimate, Progress, UpperBound};
-pub use record::{Digest, ErrorKind, Failure, Outcome, Pace, Phase, RequestRecord, TokenCountSource};
+pub use record::{Digest, ErrorKind, Failure, Outcome, Pace, RequestRecord, TokenCountSource};
+pub use request::{Phase, Prompt, PromptBody, PromptSegment, Request, RequestStream, ScheduledRequest};
+pub use run_end::{ClientLoad, HostLoad, RunEnd, ShardRun, Window};
 pub use sample::{EngineReading, GpuReading, TelemetrySample, TelemetryValue, Throttle};
-pub use schedule::{Schedule, ScheduledRequest};
-pub use shard_sync::{ClockCheck, ClockOffset, ShardRun, ShardSync, Skew, Straggler};
+pub use schedule::Schedule;
+pub use shard_sync::{ClockCheck, ClockOffset, ShardSync, Skew, Straggler};
 pub use size::Bytes;
 pub use slo::{Slo, SloLimit};
 pub use step_limits::{Extrapolation, StepLimits};
+pub use stop_reason::StopReason;
 pub use time::Nanos;
 pub use warning::{Warning, WarningCode};
 

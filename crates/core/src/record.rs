@@ -1,21 +1,11 @@
-//! What happened to one request. Every figure is computed from these.
+//! What happened to one request. Every metric is computed from these.
 
 use std::fmt;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Nanos, ScheduledRequest, TokenUsage};
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Phase {
-    Warmup,
-    #[default]
-    Measured,
-    /// Sent after the window, so that the last measured requests don't meet an emptying server.
-    Drain,
-}
+use crate::{Nanos, Phase, ScheduledRequest, TokenUsage};
 
 /// Instants count from the beginning of the run.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -120,25 +110,25 @@ fn is_zero(count: &u32) -> bool {
 
 impl RequestRecord {
     /// The record of a request that starts on time and has not ended.
-    pub fn begin(ticket: &ScheduledRequest) -> Self {
+    pub fn begin(scheduled: &ScheduledRequest) -> Self {
         Self {
-            id: ticket.request.id,
-            phase: ticket.phase,
-            class: ticket.request.class,
-            turn: ticket.request.turn,
-            model: ticket.request.model,
-            replica: ticket.request.replica,
-            min_prompt_tokens: ticket.request.min_prompt_tokens,
-            reusable_tokens: ticket.request.reusable_tokens,
-            may_end_early: ticket.request.may_end_early,
-            asked_whole: !ticket.request.stream,
-            due: ticket.due,
-            start: ticket.due,
-            end: ticket.released,
-            cap_wait: ticket.released - ticket.due,
+            id: scheduled.request.id,
+            phase: scheduled.phase,
+            class: scheduled.request.class,
+            turn: scheduled.request.turn,
+            model: scheduled.request.model,
+            replica: scheduled.request.replica,
+            min_prompt_tokens: scheduled.request.min_prompt_tokens,
+            reusable_tokens: scheduled.request.reusable_tokens,
+            may_end_early: scheduled.request.may_end_early,
+            asked_whole: !scheduled.request.stream,
+            due: scheduled.due,
+            start: scheduled.due,
+            end: scheduled.released,
+            cap_wait: scheduled.released - scheduled.due,
             outcome: Outcome::Unfinished,
-            planned_prompt_tokens: ticket.request.prompt_tokens,
-            asked_output_tokens: ticket.request.output_tokens,
+            planned_prompt_tokens: scheduled.request.prompt_tokens,
+            asked_output_tokens: scheduled.request.output_tokens,
             ..Self::default()
         }
     }

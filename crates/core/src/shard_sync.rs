@@ -1,10 +1,10 @@
-//! How well the shards of a run kept together, and the end of the run that they make up.
+//! How well the shards of a run kept together.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::Nanos;
 use crate::time::seconds;
-use crate::{ClientLoad, Nanos, Plan, RequestRecord, RunEnd, RunLength, StopReason, TokenUsage, Window};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ShardSync {
@@ -82,68 +82,6 @@ impl Skew {
             (Some(dated), Some(kept)) if dated.least > kept.most => Some(kept),
             (Some(dated), Some(kept)) => Some(Self { most: dated.most.min(kept.most), ..dated }),
             (dated, kept) => dated.or(kept),
-        }
-    }
-}
-
-/// One shard's part of a run.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct ShardRun {
-    /// `None` for a shard that was lost.
-    pub end: Option<RunEnd>,
-    /// Of its records.
-    pub last_end: Nanos,
-    /// When its last session was due.
-    last_begun: Nanos,
-}
-
-impl ShardRun {
-    pub fn add(&mut self, record: &RequestRecord) {
-        self.last_end = self.last_end.max(record.end);
-        self.last_begun = self.last_begun.max(if record.turn == 0 { record.due } else { Nanos::ZERO });
-    }
-}
-
-impl RunEnd {
-    /// Of the whole run. `parts` are in the order of their shards.
-    pub fn of_shards(plan: &Plan, parts: &[ShardRun], skew: Option<Skew>) -> Self {
-        let ends = || (0..).zip(parts).filter_map(|(shard, part)| Some((shard, part.end?, part.last_end)));
-        let worst = |stragglers: &mut dyn Iterator<Item = (u32, Nanos)>| {
-            let straggler = stragglers.max_by_key(|(_, by)| *by).filter(|(_, by)| !by.is_zero());
-            straggler.map(|(shard, by)| Straggler { shard, by })
-        };
-        let loaded_until = |end: RunEnd, last_end| end.window.map_or(last_end, |window| window.to);
-        let last = ends().map(|(_, end, last_end)| loaded_until(end, last_end)).max().unwrap_or_default();
-        let stopped = ends().filter(|(_, end, _)| end.stop.is_some());
-        // One client would have given those sessions to whichever user was free.
-        let runs_out = plan.shape.rate().is_none() && matches!(plan.length, RunLength::Requests(_));
-        let last_begun = parts.iter().map(|part| part.last_begun).max().unwrap_or_default();
-        let done = ends().filter(|(_, end, _)| runs_out && end.stop.is_none());
-        let unison = ShardSync {
-            idle: worst(&mut done.map(|(shard, _, last_end)| (shard, last_begun - last_end))),
-            count: parts.len() as u32,
-            late: worst(&mut ends().filter_map(|(shard, end, _)| Some((shard, end.client?.late)))),
-            early: worst(&mut stopped.map(|(shard, end, last_end)| (shard, last - loaded_until(end, last_end)))),
-            lost: (0..).zip(parts).find_map(|(shard, part)| part.end.is_none().then_some(shard)),
-            skew,
-        };
-        let stops = ends().filter_map(|(_, end, _)| end.stop);
-        let widest = |a: Window, b: Window| Window { from: a.from.min(b.from), to: a.to.max(b.to) };
-        let busiest = |a: ClientLoad, b: ClientLoad| ClientLoad {
-            io_threads: a.io_threads.saturating_add(b.io_threads),
-            busiest_thread_cpu: a.busiest_thread_cpu.max(b.busiest_thread_cpu),
-            process_cpu: a.process_cpu.max(b.process_cpu),
-            late: a.late.max(b.late),
-            host: a.host.or(b.host),
-        };
-        Self {
-            window: ends().filter_map(|(_, end, _)| end.window).reduce(widest),
-            stop: unison.lost.map(|_| StopReason::ClientFailed).or(stops.min_by_key(|stop| stop.is_a_limit())),
-            load_stopped: ends().filter_map(|(_, end, _)| end.load_stopped).min(),
-            spent: ends().map(|(_, end, _)| end.spent).fold(TokenUsage::default(), TokenUsage::plus),
-            client: ends().filter_map(|(_, end, _)| end.client).reduce(busiest),
-            shards: Some(unison),
-            excursion: None,
         }
     }
 }

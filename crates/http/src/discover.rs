@@ -1,9 +1,8 @@
 //! Which models a server has, and which engine it is. Every route but the list of models is optional.
 
 use serde_json::Value;
-use tailmark_core::{Engine, ErrorKind, Failure, Nanos, ServerInfo};
+use tailmark_core::{Engine, ErrorKind, Failure, Nanos};
 
-use crate::describe_server;
 use crate::net::Connector;
 
 const LIST_TIMEOUT: Nanos = Nanos::from_secs(5);
@@ -26,13 +25,13 @@ pub struct Model {
     pub is_listed: bool,
 }
 
-pub(crate) fn model_list(route: &Connector) -> Result<Vec<u8>, Failure> {
-    route.fetch("GET", &route.endpoint.api_path("/models"), LIST_TIMEOUT)
+pub(crate) fn model_list(connector: &Connector) -> Result<Vec<u8>, Failure> {
+    connector.fetch("GET", &connector.endpoint.api_path("/models"), LIST_TIMEOUT)
 }
 
-pub(crate) fn models(route: &Connector) -> Result<Vec<Model>, Failure> {
-    let body = model_list(route)?;
-    let models = recognised_models(&body, |path| optional(route, path));
+pub(crate) fn models(connector: &Connector) -> Result<Vec<Model>, Failure> {
+    let body = model_list(connector)?;
+    let models = recognised_models(&body, |path| optional(connector, path));
     models.ok_or_else(|| Failure::new(ErrorKind::Protocol, "the reply is not a list of models"))
 }
 
@@ -94,12 +93,8 @@ pub fn listed_models(body: &[u8]) -> Option<Vec<Model>> {
     Some(entries.iter().filter_map(model).collect())
 }
 
-pub(crate) fn server_info(route: &Connector, model: &Model) -> ServerInfo {
-    describe_server(model, |path| optional(route, path), |text| route.tidy(text))
-}
-
 /// Empty where the server gives no answer.
-pub(crate) fn optional(route: &Connector, path: &str) -> Vec<u8> {
-    let patience = if path.contains("server_info") { SETTINGS_TIMEOUT } else { OPTIONAL_TIMEOUT };
-    route.fetch("GET", &route.endpoint.root_path(path), patience).unwrap_or_default()
+pub(crate) fn optional(connector: &Connector, path: &str) -> Vec<u8> {
+    let timeout = if path.contains("server_info") { SETTINGS_TIMEOUT } else { OPTIONAL_TIMEOUT };
+    connector.fetch("GET", &connector.endpoint.root_path(path), timeout).unwrap_or_default()
 }

@@ -47,15 +47,15 @@ impl Identity {
     }
 
     /// `count` readings. Each route is asked that often in a row, so that a round robin can't hide a replica.
-    pub(crate) fn read(route: &Connector, model: &str, count: usize) -> Vec<Self> {
-        let Ok(lists) = (0..count).map(|_| discover::model_list(route)).collect::<Result<Vec<_>, _>>() else {
+    pub(crate) fn read(connector: &Connector, model: &str, count: usize) -> Vec<Self> {
+        let Ok(lists) = (0..count).map(|_| discover::model_list(connector)).collect::<Result<Vec<_>, _>>() else {
             return Vec::new();
         };
         let bodies = RefCell::new(BTreeMap::<String, Vec<Vec<u8>>>::new());
         let reading = |(at, list): (usize, &Vec<u8>)| {
             let get = |path: &str| {
                 let fetch = || {
-                    let answers = (0..count).map(|_| discover::optional(route, path));
+                    let answers = (0..count).map(|_| discover::optional(connector, path));
                     answers.take_while(|body| !body.is_empty()).collect()
                 };
                 bodies.borrow_mut().entry(path.into()).or_insert_with(fetch).get(at).cloned().unwrap_or_default()
@@ -67,7 +67,7 @@ impl Identity {
                 _ => Some("no longer listed".into()),
             };
             match listed.iter().find(|it| it.id == model) {
-                Some(found) => Self::new(found, &describe_server(found, get, |text| route.tidy(text))),
+                Some(found) => Self::new(found, &describe_server(found, get, |text| connector.tidy(text))),
                 None => Self { model: model.into(), facts: instead.map(|it| (MODEL.into(), it)).into_iter().collect() },
             }
         };
@@ -75,11 +75,11 @@ impl Identity {
     }
 
     /// In words. A route that gives no answer shows no change.
-    pub(crate) fn change(&self, route: &Connector) -> Option<String> {
-        if self.facts.is_empty() || self.differences(&Self::read(route, &self.model, 1)).is_empty() {
+    pub(crate) fn change(&self, connector: &Connector) -> Option<String> {
+        if self.facts.is_empty() || self.differences(&Self::read(connector, &self.model, 1)).is_empty() {
             return None;
         }
-        let differences = self.differences(&Self::read(route, &self.model, CONFIRMATIONS));
+        let differences = self.differences(&Self::read(connector, &self.model, CONFIRMATIONS));
         let more = differences.len().saturating_sub(MAX_NAMED);
         let named = differences.into_iter().take(MAX_NAMED).chain((more > 0).then(|| format!("{more} more")));
         Some(named.collect::<Vec<_>>().join(", ")).filter(|words| !words.is_empty())

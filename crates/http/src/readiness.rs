@@ -1,43 +1,66 @@
 //! Whether a server is up and has its models.
 
-use tailmark_core::{Engine, ErrorKind, Failure, Nanos};
+use tailmark_core::{Backend, ErrorKind, Failure, Nanos};
 
-use crate::Model;
 use crate::discover::{self, LITELLM_LIVENESS};
-use crate::net::Connector;
+use crate::{Client, Model};
 
 const TIMEOUT: Nanos = Nanos::from_secs(5);
 const LISTENING_TIMEOUT: Nanos = Nanos::from_secs(2);
+const POLL_PERIOD: Nanos = Nanos::from_millis(250);
 
-pub(crate) fn is_listening(route: &Connector) -> bool {
-    let answer = route.fetch("GET", &route.endpoint.api_path("/models"), LISTENING_TIMEOUT);
-    // Through a proxy or a forwarded port, the absence of a server shows only in the answer.
-    !answer.is_err_and(|it| {
-        matches!(it.kind, ErrorKind::Connect | ErrorKind::Disconnected) || matches!(it.status, Some(502 | 504))
-    })
+impl Client {
+    /// The models once the server is ready with `wanted`, or as they are after `wait`.
+    pub fn models_when_ready(&mut self, wanted: &str, wait: Nanos) -> Result<Vec<Model>, Failure> {
+        let deadline = self.elapsed() + wait;
+        self.wait = self.wait.max(wait);
+        loop {
+            let listed = self.models();
+            if self.elapsed() >= deadline || (is_settled(&listed, wanted) && !self.is_loading()) {
+                return listed;
+            }
+            self.pause(POLL_PERIOD);
+        }
+    }
+
+    /// The longest that the server was given to get ready.
+    pub fn wait(&self) -> Nanos {
+        self.wait
+    }
+
+    /// Whether anything listens there, whatever it answers.
+    pub fn is_listening(&self) -> bool {
+        let answer = self.connector.fetch("GET", &self.endpoint().api_path("/models"), LISTENING_TIMEOUT);
+        // Through a proxy or a forwarded port, the absence of a server shows only in the answer.
+        !answer.is_err_and(|it| {
+            matches!(it.kind, ErrorKind::Connect | ErrorKind::Disconnected) || matches!(it.status, Some(502 | 504))
+        })
+    }
+
+    /// Engines that are still loading answer 503, some while they already list their models.
+    pub fn is_loading(&self) -> bool {
+        let get = |path| self.connector.fetch("GET", &self.endpoint().root_path(path), TIMEOUT);
+        // LiteLLM's `/health` sends a billed request to every model, so it is asked only of a server that is not LiteLLM.
+        let health = match get(LITELLM_LIVENESS) {
+            Ok(body) if discover::is_litellm_alive(&body) => get("/health/readiness"),
+            Err(failure) if failure.status.is_none_or(|status| status >= 500 || status == 429) => Err(failure),
+            _ => get("/health"),
+        };
+        health.is_err_and(|failure| failure.status == Some(503))
+    }
+
+    /// Whether it is a front end with which no worker has registered yet.
+    pub fn awaits_workers(&self) -> bool {
+        self.models().is_ok_and(|models| models.is_empty())
+            && discover::recognise(&[], |path| discover::optional(&self.connector, path))
+                .capabilities()
+                .lists_models_late
+    }
 }
 
-/// Engines that are still loading answer 503, some while they already list their models.
-pub(crate) fn is_loading(route: &Connector) -> bool {
-    let get = |path| route.fetch("GET", &route.endpoint.root_path(path), TIMEOUT);
-    // LiteLLM's `/health` sends a billed request to every model, so only a server that has proved another is asked there.
-    let health = match get(LITELLM_LIVENESS) {
-        Ok(body) if discover::is_litellm_alive(&body) => get("/health/readiness"),
-        Err(failure) if failure.status.is_none_or(|status| status >= 500 || status == 429) => Err(failure),
-        _ => get("/health"),
-    };
-    health.is_err_and(|failure| failure.status == Some(503))
-}
-
-/// Whether it is a front end with which no worker has registered yet.
-pub(crate) fn awaits_workers(route: &Connector) -> bool {
-    discover::models(route).is_ok_and(|models| models.is_empty())
-        && discover::recognise(&[], |path| discover::optional(route, path)) == Engine::Dynamo
-}
-
-/// Whether waiting longer for the model `wanted`, or for any if that is empty, would bring nothing.
-pub(crate) fn is_ready(route: &Connector, listed: &Result<Vec<Model>, Failure>, wanted: &str) -> bool {
-    let is_settled = match listed {
+/// Whether waiting longer would not change the list, for the model `wanted` or for any if that is empty.
+fn is_settled(listed: &Result<Vec<Model>, Failure>, wanted: &str) -> bool {
+    match listed {
         Ok(models) => models.first().is_some_and(|first| {
             let is_late = first.engine.capabilities().lists_models_late;
             !is_late || wanted.is_empty() || models.iter().any(|model| model.id == wanted)
@@ -46,6 +69,5 @@ pub(crate) fn is_ready(route: &Connector, listed: &Result<Vec<Model>, Failure>, 
             matches!(failure.kind, ErrorKind::Tls | ErrorKind::Protocol)
         }
         Err(_) => true,
-    };
-    is_settled && !is_loading(route)
+    }
 }

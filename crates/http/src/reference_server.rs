@@ -46,11 +46,11 @@ pub struct TrueTimings {
 
 pub struct ReferenceLog {
     pub replies: Vec<TrueTimings>,
-    /// What the witness's own thread used.
+    /// What the server's own thread used.
     pub cpu: Nanos,
 }
 
-/// Serves until it is asked for its testimony, or dropped.
+/// Serves until it is asked for its log, or dropped.
 pub struct ReferenceServer {
     address: SocketAddr,
     stop: Waker,
@@ -78,7 +78,7 @@ impl ReferenceServer {
             listener,
             pace,
         };
-        let thread = thread::Builder::new().name("witness".into()).spawn(|| server.serve())?;
+        let thread = thread::Builder::new().name("reference".into()).spawn(|| server.serve())?;
         Ok(Self { address, stop, thread: Some(thread) })
     }
 
@@ -107,7 +107,7 @@ fn chunk(data: &str) -> String {
 fn event(choices: &str) -> String {
     let id = "0".repeat(32);
     chunk(&format!(
-        r#"{{"id":"chatcmpl-{id}","object":"chat.completion.chunk","created":1700000000,"model":"witness","choices":{choices}}}"#
+        r#"{{"id":"chatcmpl-{id}","object":"chat.completion.chunk","created":1700000000,"model":"reference","choices":{choices}}}"#
     ))
 }
 

@@ -4,7 +4,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
-use tailmark_core::{CacheReset, Nanos, ServerInfo};
+use tailmark_core::{BackendError, CacheReset, Nanos, ServerInfo};
 
 use crate::net::Connector;
 
@@ -14,9 +14,9 @@ const MAX_BUSY: Duration = Duration::from_secs(10);
 const RETRY_PERIOD: Duration = Duration::from_millis(250);
 
 /// Says on failure what the user can do.
-pub(crate) fn reset_cache(route: &Connector, server: &ServerInfo) -> Result<(), String> {
+pub(crate) fn reset_cache(connector: &Connector, server: &ServerInfo) -> Result<(), BackendError> {
     let Some(kind) = server.engine.capabilities().cache_reset else {
-        return Err(format!("{} has no route that resets its cache; use --cache cold", server.engine));
+        return Err(BackendError(format!("{} has no route that resets its cache; use --cache cold", server.engine)));
     };
     let (paths, advice): (Vec<String>, _) = match kind {
         CacheReset::EraseSlots => {
@@ -33,25 +33,23 @@ pub(crate) fn reset_cache(route: &Connector, server: &ServerInfo) -> Result<(), 
             (vec!["/reset_prefix_cache?reset_external=true".into()], "vLLM needs VLLM_SERVER_DEV_MODE=1 for it")
         }
     };
+    let failed = |why| BackendError(format!("the server's cache can't be reset {why}, or use --cache cold"));
     let reset = |path: &String| {
         let began = Instant::now();
         loop {
-            let busy = match route.fetch("POST", &route.endpoint.root_path(path), TIMEOUT) {
+            let busy = match connector.fetch("POST", &connector.endpoint.root_path(path), TIMEOUT) {
                 Ok(body) if serde_json::from_slice::<Value>(&body).is_ok_and(|it| it["success"] == false) => {
                     "blocks are still held".into()
                 }
                 Ok(_) => return Ok(()),
                 Err(failure) if kind == CacheReset::FlushCache && failure.status == Some(400) => failure.to_string(),
-                Err(failure) => return Err(format!("({failure}); {advice}")),
+                Err(failure) => return Err(failed(format!("({failure}); {advice}"))),
             };
             if began.elapsed() >= MAX_BUSY {
-                return Err(format!("within {} s ({busy}); stop other traffic to it", MAX_BUSY.as_secs()));
+                return Err(failed(format!("within {} s ({busy}); stop other traffic to it", MAX_BUSY.as_secs())));
             }
             thread::sleep(RETRY_PERIOD);
         }
     };
-    paths
-        .iter()
-        .try_for_each(reset)
-        .map_err(|why| format!("the server's cache can't be reset {why}, or use --cache cold"))
+    paths.iter().try_for_each(reset)
 }

@@ -8,7 +8,7 @@ use crate::{ConnectionConfig, Endpoint, Header, SetupError};
 const DEFAULT_PATH: &str = "/metrics";
 
 pub struct MetricsEndpoint {
-    route: Connector,
+    connector: Connector,
     /// With its query, which may be secret.
     path: String,
 }
@@ -21,12 +21,12 @@ impl MetricsEndpoint {
 
     /// At a user's `url`. Only on a server's own origin does it get that server's key and headers.
     pub fn at(url: &str, servers: &[ConnectionConfig]) -> Result<Self, SetupError> {
-        let mut endpoint: Endpoint = url.parse().map_err(SetupError)?;
+        let mut endpoint: Endpoint = url.parse()?;
         let after_scheme = url.trim().split_once("://").map_or(url.trim(), |(_, rest)| rest);
         let uri: Option<http::Uri> = format!("http://{after_scheme}").parse().ok();
         let path = uri.as_ref().map(http::Uri::path).filter(|path| path.len() > 1).unwrap_or(DEFAULT_PATH);
         let path = endpoint.with_query(path.into());
-        let access = match (servers.iter().find(|it| it.endpoint.origin() == endpoint.origin()), servers.first()) {
+        let config = match (servers.iter().find(|it| it.endpoint.origin() == endpoint.origin()), servers.first()) {
             (Some(server), _) if endpoint.login.is_none() => {
                 endpoint.login = server.endpoint.login.clone();
                 ConnectionConfig { endpoint, ..server.clone() }
@@ -39,12 +39,12 @@ impl MetricsEndpoint {
             },
             (_, None) => ConnectionConfig::to(endpoint),
         };
-        Self::new(access, path)
+        Self::new(config, path)
     }
 
-    fn new(mut access: ConnectionConfig, path: String) -> Result<Self, SetupError> {
-        access.headers.push(Header::new("accept", "text/plain, */*;q=0.1").map_err(SetupError)?);
-        Ok(Self { route: Connector::new(ConnectionConfig { clock: TimestampSource::Portable, ..access })?, path })
+    fn new(mut config: ConnectionConfig, path: String) -> Result<Self, SetupError> {
+        config.headers.push(Header::new("accept", "text/plain, */*;q=0.1").map_err(SetupError)?);
+        Ok(Self { connector: Connector::new(ConnectionConfig { clock: TimestampSource::Portable, ..config })?, path })
     }
 
     pub fn is_same(&self, other: &Self) -> bool {
@@ -53,10 +53,10 @@ impl MetricsEndpoint {
 
     /// All of its URL that is surely no secret.
     pub fn origin(&self) -> String {
-        self.route.endpoint.origin()
+        self.connector.endpoint.origin()
     }
 
-    pub fn fetch(&self, patience: Nanos) -> Result<String, Failure> {
-        self.route.fetch("GET", &self.path, patience).map(|body| String::from_utf8_lossy(&body).into())
+    pub fn fetch(&self, timeout: Nanos) -> Result<String, Failure> {
+        self.connector.fetch("GET", &self.path, timeout).map(|body| String::from_utf8_lossy(&body).into())
     }
 }

@@ -122,7 +122,7 @@ impl<T> Engine<T> {
         }
     }
 
-    /// Draws the luck of a new run.
+    /// Draws the noise of a new run.
     pub fn reseed(&mut self, key: u64) {
         self.jitter = Rng::new(mix(key, self.profile.jitter_seed.into()));
         self.slowness = self.jitter.log_normal(self.profile.run_jitter);

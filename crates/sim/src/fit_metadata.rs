@@ -6,10 +6,8 @@ use serde::{Deserialize, Serialize};
 use tailmark_core::{StepLimits, Warning, WarningCode, metric};
 use tailmark_util::text::{counted, percent, printable};
 
-use crate::Profile;
-
-/// As a standard error: well under the 5% by which a study scores a prediction.
-const NOTABLE_LUCK: f64 = 0.02;
+/// As a standard error: well under the 5% by which an experiment scores a prediction.
+const NOTABLE_NOISE: f64 = 0.02;
 const MAX_LINES: usize = 20;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -42,24 +40,21 @@ impl FitMetadata {
             date.unwrap_or_default()
         )
     }
-}
 
-impl Profile {
-    /// For a prediction of so many runs. None unless it was fitted.
-    pub fn caveats(&self, runs: u32) -> Vec<Warning> {
-        let Some(fit) = &self.fit else { return Vec::new() };
-        let luck = self.run_jitter / f64::from(runs).sqrt();
-        let few_runs = (luck > NOTABLE_LUCK).then(|| {
+    /// `refusal` is why vLLM would not start with the profile's settings.
+    pub(crate) fn caveats(&self, runs: u32, run_jitter: f64, refusal: Option<String>) -> Vec<Warning> {
+        let noise = run_jitter / f64::from(runs).sqrt();
+        let few_runs = (noise > NOTABLE_NOISE).then(|| {
             format!(
                 "this server is noisy, so the mean of {} carries about {} of luck; simulate --repeat {}",
                 counted(runs.into(), "run"),
-                percent(luck),
-                (self.run_jitter / NOTABLE_LUCK).powi(2).ceil()
+                percent(noise),
+                (run_jitter / NOTABLE_NOISE).powi(2).ceil()
             )
         });
-        let refusal = self.vllm_refusal().map(|why| format!("vLLM would not start with these settings: {why}"));
-        let doubts = fit.doubts.iter().take(MAX_LINES).map(|doubt| format!("in its fit, {}", printable(doubt, 600)));
-        let own = [Some(fit.record()), few_runs, refusal].into_iter().flatten();
+        let refusal = refusal.map(|why| format!("vLLM would not start with these settings: {why}"));
+        let doubts = self.doubts.iter().take(MAX_LINES).map(|doubt| format!("in its fit, {}", printable(doubt, 600)));
+        let own = [Some(self.record()), few_runs, refusal].into_iter().flatten();
         let own = own.map(|message| Warning::new(WarningCode::Simulated, message));
         own.chain(doubts.map(|message| Warning::new(WarningCode::LooseFit, message))).collect()
     }

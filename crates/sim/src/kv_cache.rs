@@ -17,7 +17,7 @@ struct Block {
 }
 
 pub(crate) struct KvCache {
-    /// The last entry is no block, but the seam of the ring.
+    /// The last entry is no block, but the sentinel of the ring.
     blocks: Vec<Block>,
     cached: HashMap<u64, BlockId>,
     free: usize,
@@ -73,13 +73,16 @@ impl KvCache {
 
     /// Frees a sequence's blocks, last first, so that its beginning is evicted last.
     pub fn release(&mut self, sequence: &mut Vec<BlockId>) {
-        let seam = self.size();
+        let sentinel = self.size();
         while let Some(id) = sequence.pop() {
             self.blocks[id].users -= 1;
             if self.is_free(id) {
                 let is_cached = self.blocks[id].hash.is_some();
-                let (older, newer) =
-                    if is_cached { (self.blocks[seam].older, seam) } else { (seam, self.blocks[seam].newer) };
+                let (older, newer) = if is_cached {
+                    (self.blocks[sentinel].older, sentinel)
+                } else {
+                    (sentinel, self.blocks[sentinel].newer)
+                };
                 (self.blocks[older].newer, self.blocks[newer].older) = (id, id);
                 (self.blocks[id].older, self.blocks[id].newer) = (older, newer);
                 self.free += 1;

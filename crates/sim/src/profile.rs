@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
-use tailmark_core::{Engine, ServerInfo};
+use tailmark_core::{Engine, Failure, ServerInfo, Warning};
+use tailmark_util::ParseError;
 use tailmark_util::file::{FileError, read_text};
 use tailmark_util::text::printable;
 
@@ -121,10 +122,9 @@ impl Profile {
             _ => return Err(ProfileError::NoSuchProfile(name.into())),
         };
         for setting in settings.iter().flat_map(|list| list.split(',')) {
-            profile = profile.with(setting).map_err(|why| ProfileError::Setting(setting.into(), why))?;
+            profile = profile.with(setting).map_err(|why| ProfileError::Setting(setting.into(), why.to_string()))?;
         }
-        profile.check().map_err(ProfileError::Invalid)?;
-        Ok(profile)
+        profile.check().map(|()| profile)
     }
 
     /// As a file holds it.
@@ -148,7 +148,7 @@ impl Profile {
         toml::Table::try_from(self).expect("a profile is made of TOML's own types")
     }
 
-    fn with(&self, setting: &str) -> Result<Self, String> {
+    fn with(&self, setting: &str) -> Result<Self, ParseError> {
         let (key, text) = setting.split_once('=').ok_or("expected KEY=VALUE, as in max_num_seqs=32")?;
         let (key, text) = (key.trim().to_lowercase().replace('-', "_"), text.trim());
         let mut table = self.table();
@@ -162,7 +162,7 @@ impl Profile {
         table.try_into().map_err(|error: toml::de::Error| error.message().into())
     }
 
-    fn check(&self) -> Result<(), String> {
+    fn check(&self) -> Result<(), ProfileError> {
         let ranges = [
             ("max_model_len", self.max_model_len.into(), 2.0, 2e7),
             ("max_num_seqs", self.max_num_seqs.into(), 1.0, 1e6),
@@ -171,21 +171,26 @@ impl Profile {
             ("kv_tokens", self.kv_tokens.into(), 2.0 * f64::from(self.block_size), 1e7 * f64::from(self.block_size)),
         ];
         let mut own = self.clone();
-        let of_costs = CostParam::ALL.map(|dial| (dial.key, *(dial.of)(&mut own), dial.least, dial.most));
+        let of_costs = CostParam::ALL.map(|cost| (cost.key, *(cost.of)(&mut own), cost.least, cost.most));
         for (key, value, least, most) in
             ranges.into_iter().chain(of_costs).chain([("run_jitter", self.run_jitter, 0.0, 1.0)])
         {
             if !(least..=most).contains(&value) {
-                return Err(format!("{key} must be from {least} to {most}, not {value}"));
+                return Err(ProfileError::Invalid(format!("{key} must be from {least} to {most}, not {value}")));
             }
         }
         if !self.chunked_prefill && self.max_num_batched_tokens < self.context() {
-            return Err(format!(
+            return Err(ProfileError::Invalid(format!(
                 "max_num_batched_tokens ({}) must cover max_model_len ({}) when chunked_prefill is off, as vLLM's must",
                 self.max_num_batched_tokens, self.max_model_len
-            ));
+            )));
         }
         Ok(())
+    }
+
+    /// For a prediction of so many runs. None unless it was fitted.
+    pub fn caveats(&self, runs: u32) -> Vec<Warning> {
+        self.fit.iter().flat_map(|fit| fit.caveats(runs, self.run_jitter, self.vllm_refusal())).collect()
     }
 
     /// Why vLLM would not start with settings that the simulator can run.
@@ -210,9 +215,13 @@ impl Profile {
     }
 
     /// How many of the tokens asked for fit after the prompt, or why none does.
-    pub(crate) fn room_for(&self, prompt_tokens: u32, output_tokens: u32) -> Result<u32, String> {
-        match self.context().saturating_sub(prompt_tokens) {
-            0 => Err(format!("the prompt has {prompt_tokens} tokens, and the context holds {}", self.context())),
+    pub(crate) fn room_for(&self, prompt_tokens: u32, output_tokens: u32) -> Result<u32, Failure> {
+        let context = self.context();
+        match context.saturating_sub(prompt_tokens) {
+            0 => Err(Failure::http(
+                400,
+                format!("the prompt has {prompt_tokens} tokens, and the context holds {context}"),
+            )),
             room => Ok(room.min(output_tokens)),
         }
     }

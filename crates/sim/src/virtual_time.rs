@@ -19,7 +19,7 @@ pub struct Simulator {
 }
 
 struct Reply {
-    ticket: ScheduledRequest,
+    scheduled: ScheduledRequest,
     record: RequestRecord,
     last_token: Nanos,
 }
@@ -38,17 +38,17 @@ impl Simulator {
 impl Backend for Simulator {
     fn run(
         &mut self,
-        order: &RunInput,
+        input: &RunInput,
         source: &dyn RequestSource,
         observer: &mut dyn Observer,
     ) -> Result<RunEnd, BackendError> {
-        self.engine.reseed(mix(order.plan.seed, order.index.into()));
+        self.engine.reseed(mix(input.plan.seed, input.index.into()));
         let mut run = VirtualRun {
-            plan: order.plan,
+            plan: input.plan,
             shown: self.engine.counters(),
             next_sample: (0, Nanos::ZERO),
             engine: &mut self.engine,
-            schedule: Schedule::new(order, source),
+            schedule: Schedule::new(input, source),
             source,
             observer,
             now: Nanos::ZERO,
@@ -57,19 +57,19 @@ impl Backend for Simulator {
         };
         run.observer.began(Nanos::ZERO);
         run.sample_until(Nanos::ZERO);
-        let mut next_pulse = Tick::PERIOD;
+        let mut next_tick = Tick::PERIOD;
         let stop = loop {
             run.advance();
             if run.schedule.ends_at().is_some_and(|end| end <= run.now) {
                 break None;
             }
-            if run.now >= next_pulse {
-                next_pulse = run.now + Tick::PERIOD;
+            if run.now >= next_tick {
+                next_tick = run.now + Tick::PERIOD;
                 if let Some(stop) = run.observer.pulse(run.schedule.pulse(run.now)) {
                     break Some(stop);
                 }
             }
-            run.now = run.next_event().map_or(next_pulse, |event| event.min(next_pulse)).max(run.now);
+            run.now = run.next_event().map_or(next_tick, |event| event.min(next_tick)).max(run.now);
             run.sample_until(run.now);
         };
         run.next_sample.1 = run.now;
@@ -139,8 +139,8 @@ impl VirtualRun<'_> {
         if self.step_ends.take_if(|end| *end <= self.now).is_some() {
             self.finish_step();
         }
-        while let Some(ticket) = self.schedule.take(self.now, |_| true) {
-            if !self.send(&ticket) {
+        while let Some(scheduled) = self.schedule.take(self.now, |_| true) {
+            if !self.send(&scheduled) {
                 break;
             }
         }
@@ -154,9 +154,9 @@ impl VirtualRun<'_> {
     }
 
     /// False if the request failed at once.
-    fn send(&mut self, ticket: &ScheduledRequest) -> bool {
-        let (profile, request) = (self.engine.profile(), ticket.request);
-        let record = RequestRecord { unstreamed: !request.stream, ..RequestRecord::begin(ticket) };
+    fn send(&mut self, scheduled: &ScheduledRequest) -> bool {
+        let (profile, request) = (self.engine.profile(), scheduled.request);
+        let record = RequestRecord { unstreamed: !request.stream, ..RequestRecord::begin(scheduled) };
         let seen_at = self.now + Nanos::from_millis_f64(profile.request_overhead_ms);
         let deadline = record.start + self.plan.timeout;
         let room = profile.room_for(request.prompt_tokens, request.output_tokens);
@@ -164,17 +164,17 @@ impl VirtualRun<'_> {
             _ if deadline <= self.now => (deadline, Failure::timeout(self.plan.timeout)),
             (_, Err(error)) => (self.now, Failure::new(ErrorKind::Client, error.0)),
             // A refusal takes time too, or a closed loop of them would never leave this instant.
-            (Err(why), _) => (seen_at + Nanos::from_millis(1), Failure::http(400, why)),
+            (Err(refusal), _) => (seen_at + Nanos::from_millis(1), refusal),
             (Ok(output_tokens), Ok(layout)) => {
                 let prompt_hashes = block_hashes(&layout, profile.block_size);
-                let reply = Reply { ticket: *ticket, last_token: record.start, record };
+                let reply = Reply { scheduled: *scheduled, last_token: record.start, record };
                 let job = Job { prompt_tokens: request.prompt_tokens, output_tokens, prompt_hashes, reply };
                 self.arriving.push_back((seen_at, job));
                 return true;
             }
         };
         let record = RequestRecord { end, outcome: failure.into(), ..record };
-        self.schedule.ended(ticket, &record);
+        self.schedule.ended(scheduled, &record);
         self.observer.record(record);
         false
     }
@@ -183,10 +183,10 @@ impl VirtualRun<'_> {
         let (now, timeout) = (self.now, self.plan.timeout);
         let is_late = |sequence: &Sequence<Reply>| sequence.job.reply.record.start + timeout < now;
         let has_left = |sequence: &Sequence<Reply>| {
-            sequence.job.reply.ticket.request.hangs_up_after == Some(sequence.generated) && !sequence.is_complete()
+            sequence.job.reply.scheduled.request.hangs_up_after == Some(sequence.generated) && !sequence.is_complete()
         };
         self.engine.finish_step(|sequence| {
-            let shows = !is_late(sequence) && (sequence.job.reply.ticket.request.stream || sequence.is_complete());
+            let shows = !is_late(sequence) && (sequence.job.reply.scheduled.request.stream || sequence.is_complete());
             let reply = &mut sequence.job.reply;
             if shows {
                 reply.record.chunk_gaps.push(now - std::mem::replace(&mut reply.last_token, now));
@@ -196,7 +196,7 @@ impl VirtualRun<'_> {
             |sequence| sequence.is_complete() || is_late(sequence) || has_left(sequence),
             |sequence| {
                 let (late, left) = (is_late(&sequence), has_left(&sequence));
-                let Reply { ticket, record: begun, .. } = sequence.job.reply;
+                let Reply { scheduled, record: begun, .. } = sequence.job.reply;
                 let record = if late {
                     RequestRecord { end: begun.start + timeout, outcome: Failure::timeout(timeout).into(), ..begun }
                 } else if left {
@@ -212,7 +212,7 @@ impl VirtualRun<'_> {
                         ..begun
                     }
                 };
-                self.schedule.ended(&ticket, &record);
+                self.schedule.ended(&scheduled, &record);
                 self.observer.record(record);
             },
         );

@@ -1,6 +1,7 @@
 //! The recipe of a measurement: what is sent, how fast, and for how long.
 
 mod content;
+mod imported;
 mod load_model;
 mod load_schedule;
 mod shard;
@@ -19,15 +20,16 @@ use tailmark_util::text::counted;
 pub use self::content::{
     CacheBusting, CacheMode, CorpusConfig, HistoryMode, ImageSize, Images, Prefixes, Sessions, ThinkTime,
 };
+pub use self::imported::{BenchTool, ImportDetail, ImportSource};
 pub use self::load_model::{Arrivals, LoadModel, Rate};
 pub use self::load_schedule::LoadSchedule;
 pub use self::shard::{Shard, ShardId, ShardStartTimes};
-pub use self::target::{Api, MaxTokensField, Target, WeightedModel};
+pub use self::target::{Target, WeightedModel};
 pub use self::telemetry::{ModelMemory, Telemetry};
 use crate::metric::{self, Latency, Stat};
 use crate::random::mix;
 use crate::time::seconds;
-use crate::{ErrorLimit, ImportSource, LengthDistribution, Mix, Nanos, SequentialStopping, Slo};
+use crate::{ErrorLimit, LengthDistribution, Mix, Nanos, SequentialStopping, Slo};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Plan {

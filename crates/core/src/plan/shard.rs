@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{LoadModel, Plan, Rate, RunLength};
 use crate::time::seconds;
-use crate::{Nanos, Request, serde_as_text};
+use crate::{Nanos, Request, RequestStream, serde_as_text};
 
 /// `I/N`, with I from 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -89,6 +89,14 @@ impl ShardStartTimes {
     pub fn start_of(self, index: u32) -> Timestamp {
         let offset = std::time::Duration::from(Nanos(self.run_every.0.saturating_mul(index.into())));
         self.start_at.checked_add(offset).unwrap_or(Timestamp::MAX)
+    }
+}
+
+impl Request {
+    /// Each session has room for the plan's most turns.
+    pub fn id_for(plan: &Plan, lane: RequestStream, session: u64, turn: u32) -> u64 {
+        let first = if lane == RequestStream::Warmup && plan.most_turns() > 1 { Self::FIRST_OF_WARMUP } else { 0 };
+        first + session * u64::from(plan.most_turns()) + u64::from(turn)
     }
 }
 

@@ -1,10 +1,12 @@
 //! Where requests go, and in which API.
 
-use std::fmt;
+use std::num::NonZeroU32;
 use std::str::FromStr;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+
+use crate::{Api, MaxTokensField};
 
 /// Where requests go and what they ask for, with every secret left out.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -19,6 +21,9 @@ pub struct Target {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub models: Vec<WeightedModel>,
     pub api: Api,
+    /// How many documents each request ranks against its query, in an API that takes them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub documents: Option<NonZeroU32>,
     pub stream: bool,
     #[serde(default)]
     pub limit_field: MaxTokensField,
@@ -41,70 +46,13 @@ impl Default for Target {
             model: String::new(),
             models: Vec::new(),
             api: Api::Chat,
+            documents: None,
             stream: true,
             limit_field: MaxTokensField::default(),
             body: serde_json::Map::new(),
             chosen: Vec::new(),
             headers: Vec::new(),
         }
-    }
-}
-
-/// The field that carries a request's limit on output. Some servers know only one, and some ignore the other.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum MaxTokensField {
-    #[default]
-    MaxTokens,
-    MaxCompletionTokens,
-    MaxOutputTokens,
-}
-
-impl fmt::Display for MaxTokensField {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Api {
-    Chat,
-    Completions,
-    Responses,
-    Messages,
-    Embeddings,
-}
-
-impl Api {
-    pub fn generates(self) -> bool {
-        self != Self::Embeddings
-    }
-
-    /// Whether the server wraps a prompt in the model's chat template.
-    pub fn is_chat(self) -> bool {
-        matches!(self, Self::Chat | Self::Responses | Self::Messages)
-    }
-}
-
-impl FromStr for Api {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        match text.to_lowercase().as_str() {
-            "chat" => Ok(Self::Chat),
-            "completions" => Ok(Self::Completions),
-            "responses" => Ok(Self::Responses),
-            "messages" => Ok(Self::Messages),
-            "embeddings" => Ok(Self::Embeddings),
-            _ => Err("expected chat, completions, responses, messages or embeddings".into()),
-        }
-    }
-}
-
-impl fmt::Display for Api {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
     }
 }
 

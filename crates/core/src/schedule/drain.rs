@@ -1,33 +1,33 @@
 //! The limit on the load after the window. Without one, a stalled request or a backlog would keep it going until they
 //! time out.
 
-use super::{Schedule, ScheduledRequest};
-use crate::{Nanos, RequestRecord, RunLength};
+use super::Schedule;
+use crate::{Nanos, RequestRecord, RunLength, ScheduledRequest};
 
 /// The drain adds no more than this share to the run's planned time, or to its estimated requests and tokens. The rest,
 /// up to [`Budget::MAX_TIMES_ESTIMATE`](crate::Budget::MAX_TIMES_ESTIMATE), is room for the checks.
 const MAX_DRAIN_SHARE: f64 = 0.9;
 
 impl Schedule<'_> {
-    pub(super) fn drain_has_room_for(&self, ticket: &ScheduledRequest) -> bool {
+    pub(super) fn drain_has_room_for(&self, scheduled: &ScheduledRequest) -> bool {
         let RunLength::Time(span) = self.plan.length else { return false };
-        let planned = self.window_start_for(ticket.due) + span;
-        let asked = self.asked.plus(RequestRecord::begin(ticket).reserved());
+        let planned = self.window_start_for(scheduled.due) + span;
+        let asked = self.asked.plus(RequestRecord::begin(scheduled).reserved());
         let is_within_estimate = self.own_requests().is_none_or(|requests| {
             let max_requests = requests * (1.0 + MAX_DRAIN_SHARE);
             let max_tokens = self.plan.tokens_of(max_requests);
             (self.sent + 1) as f64 <= max_requests && max_tokens.max(asked) == max_tokens
         });
-        is_within_estimate && ticket.released.secs() < planned.secs() * (1.0 + MAX_DRAIN_SHARE)
+        is_within_estimate && scheduled.released.secs() < planned.secs() * (1.0 + MAX_DRAIN_SHARE)
     }
 
-    /// Sessions whose next turn would be the drain's give up their seats, for which measured arrivals may be waiting.
+    /// Sessions whose next turn would be the drain's give up their slots, for which measured arrivals may be waiting.
     pub(super) fn stop_drain(&mut self, at: Nanos) {
         self.load_stopped = Some(at);
-        for ((due, id), (request, seat)) in std::mem::take(&mut self.thinking) {
+        for ((due, id), (request, slot)) in std::mem::take(&mut self.thinking) {
             match self.is_past_the_load(due) {
-                true => self.seats.release(seat, at),
-                false => drop(self.thinking.insert((due, id), (request, seat))),
+                true => self.slots.release(slot, at),
+                false => drop(self.thinking.insert((due, id), (request, slot))),
             }
         }
     }

@@ -9,25 +9,14 @@ mod slots;
 
 use std::collections::BTreeMap;
 
-use self::slots::Seats;
+use self::slots::Slots;
 use crate::{
     Budget, Failure, LoadModel, Nanos, Phase, Plan, Request, RequestRecord, RequestSource, RequestStream, RunEnd,
-    RunInput, RunLength, StopReason, Tick, TokenUsage, Window,
+    RunInput, RunLength, ScheduledRequest, StopReason, Tick, TokenUsage, Window,
 };
 
 /// How long drain requests get to end by themselves, which leaves the server idle for the next run.
 const DRAIN_GRACE: Nanos = Nanos::from_secs(5);
-
-/// Leave to send one request.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct ScheduledRequest {
-    pub request: Request,
-    pub phase: Phase,
-    pub due: Nanos,
-    /// Later than `due` only after a wait behind the cap on concurrency.
-    pub released: Nanos,
-    seat: u32,
-}
 
 /// What is to be sent next.
 #[derive(Clone, Copy)]
@@ -57,8 +46,8 @@ pub struct Schedule<'a> {
     window_start: Option<Nanos>,
     /// The next arrival of an open loop, or else the time at which the latest session was due.
     cursor: Nanos,
-    seats: Seats<'a>,
-    /// Later turns, each with its session's seat, by due time and id.
+    slots: Slots<'a>,
+    /// Later turns, each with its session's slot, by due time and id.
     thinking: BTreeMap<(Nanos, u64), (Request, u32)>,
     in_flight: u64,
     /// Those in flight that the run must see end: all but the drain's.
@@ -74,22 +63,22 @@ pub struct Schedule<'a> {
 }
 
 impl<'a> Schedule<'a> {
-    pub fn new(order: &RunInput<'a>, source: &'a dyn RequestSource) -> Self {
+    pub fn new(input: &RunInput<'a>, source: &'a dyn RequestSource) -> Self {
         let mut schedule = Self {
-            plan: order.plan,
+            plan: input.plan,
             source,
-            budget: order.budget,
-            spent_before: order.budget.spent,
+            budget: input.budget,
+            spent_before: input.budget.spent,
             sent: 0,
             asked: TokenUsage::default(),
             load_stopped: None,
             begun: [0; 2],
             warmup_requests: 0,
             promised: 0,
-            phase: if order.plan.warmup.is_empty() { Phase::Measured } else { Phase::Warmup },
+            phase: if input.plan.warmup.is_empty() { Phase::Measured } else { Phase::Warmup },
             window_start: None,
             cursor: Nanos::ZERO,
-            seats: Seats::new(order.plan),
+            slots: Slots::new(input.plan),
             thinking: BTreeMap::new(),
             in_flight: 0,
             awaited: 0,
@@ -99,7 +88,7 @@ impl<'a> Schedule<'a> {
             is_exhausted: false,
             cut: None,
         };
-        schedule.fixed_window_start().into_iter().for_each(|start| schedule.seats.window_opens(start));
+        schedule.fixed_window_start().into_iter().for_each(|start| schedule.slots.window_opens(start));
         schedule.pass_over_others();
         schedule.limit_if_overbilled();
         schedule
@@ -113,37 +102,37 @@ impl<'a> Schedule<'a> {
     /// The next request, if its time has come and it `is_ready`. Each must come back through [`Self::ended`].
     pub fn take(&mut self, now: Nanos, is_ready: impl FnOnce(&Request) -> bool) -> Option<ScheduledRequest> {
         let mut next = self.next().filter(|next| next.released <= now)?;
-        if !next.is_later_turn && matches!(self.plan.shape, LoadModel::Closed { .. }) && self.seats.has_unused() {
+        if !next.is_later_turn && matches!(self.plan.shape, LoadModel::Closed { .. }) && self.slots.has_unused() {
             // No reply comes before a user's first request, so it is due whenever the client gets to it.
             self.cursor = self.cursor.max(now);
             next = Next { due: now, released: now, phase: self.phase_at(now)?, ..next };
         }
-        let Some(mut ticket) = self.ticket(next) else { return self.exhaust(next, StopReason::CorpusSpent) };
-        if ticket.phase == Phase::Drain && !self.drain_has_room_for(&ticket) {
-            self.stop_drain(ticket.released);
+        let Some(mut scheduled) = self.request_for(next) else { return self.exhaust(next, StopReason::CorpusSpent) };
+        if scheduled.phase == Phase::Drain && !self.drain_has_room_for(&scheduled) {
+            self.stop_drain(scheduled.released);
             return None;
         }
-        if !is_ready(&ticket.request) {
+        if !is_ready(&scheduled.request) {
             return None;
         }
-        let reserved = RequestRecord::begin(&ticket).reserved();
+        let reserved = RequestRecord::begin(&scheduled).reserved();
         if let Err(limit) = self.budget.reserve(reserved) {
             return self.exhaust(next, limit);
         }
         (self.sent, self.asked) = (self.sent + 1, self.asked.plus(reserved));
         match next.is_later_turn {
             true => drop(self.thinking.pop_first()),
-            false => ticket.seat = self.seats.take(),
+            false => scheduled.slot = self.slots.take(),
         }
-        self.advance(&ticket);
+        self.advance(&scheduled);
         self.pass_over_others();
-        if ticket.phase == Phase::Warmup && !self.is_warming(ticket.due) {
-            self.end_warmup(ticket.due);
+        if scheduled.phase == Phase::Warmup && !self.is_warming(scheduled.due) {
+            self.end_warmup(scheduled.due);
         }
         self.in_flight += 1;
-        self.awaited += u64::from(ticket.phase != Phase::Drain);
-        self.measured_in_flight += u64::from(ticket.phase == Phase::Measured);
-        Some(ticket)
+        self.awaited += u64::from(scheduled.phase != Phase::Drain);
+        self.measured_in_flight += u64::from(scheduled.phase == Phase::Measured);
+        Some(scheduled)
     }
 
     /// For a request that has ended, or that the run's end cut off.
@@ -167,7 +156,7 @@ impl<'a> Schedule<'a> {
     }
 
     /// Gives the session's next turn, if one will fall due.
-    pub fn ended(&mut self, ticket: &ScheduledRequest, record: &RequestRecord) -> Option<Request> {
+    pub fn ended(&mut self, scheduled: &ScheduledRequest, record: &RequestRecord) -> Option<Request> {
         self.charge(record);
         self.in_flight -= 1;
         self.measured_in_flight -= u64::from(record.phase == Phase::Measured);
@@ -178,14 +167,14 @@ impl<'a> Schedule<'a> {
         if record.phase == Phase::Measured && record.succeeded() {
             self.longest_reply = self.longest_reply.max(record.end - record.start);
         }
-        let Request { lane, session, turn, turns, .. } = ticket.request;
+        let Request { lane, session, turn, turns, .. } = scheduled.request;
         let next = (record.succeeded() && turn + 1 < turns).then(|| self.source.request(lane, session, turn + 1));
         let due = next.flatten().map(|next| record.end + next.think);
-        let has_left = due.is_some_and(|due| !self.seats.stays(ticket.seat, due));
+        let has_left = due.is_some_and(|due| !self.slots.stays(scheduled.slot, due));
         let is_dropped = due.is_some_and(|due| self.is_left_behind(lane, due) || self.is_past_the_load(due));
         if let Some(next) = next.flatten().filter(|_| !has_left && !is_dropped) {
             let next = Request { turns, ..next };
-            self.thinking.insert((record.end + next.think, next.id), (next, ticket.seat));
+            self.thinking.insert((record.end + next.think, next.id), (next, scheduled.slot));
             return Some(next);
         }
         // Other sessions make up for the turns that this one lost, unless they would be a replay's second round,
@@ -194,15 +183,15 @@ impl<'a> Schedule<'a> {
             self.promised -= u64::from(turns - turn - 1);
         }
         let free = match self.plan.shape {
-            // A request that timed out behind the cap ended before it had its seat.
-            LoadModel::Open { .. } => record.end.max(ticket.released),
+            // A request that timed out behind the cap ended before it had its slot.
+            LoadModel::Open { .. } => record.end.max(scheduled.released),
             _ if has_left => due.unwrap_or(record.end),
             _ => record.end + record.failure().map_or(Nanos::ZERO, Failure::backoff),
         };
-        self.seats.release(ticket.seat, free);
+        self.slots.release(scheduled.slot, free);
         // An arrival that makes up for lost turns was not waiting all the while.
         if turn + 1 < turns
-            && matches!(self.plan.length, RunLength::Requests(count) if self.is_sole_room(count, ticket))
+            && matches!(self.plan.length, RunLength::Requests(count) if self.is_sole_room(count, scheduled))
         {
             self.cursor = self.cursor.max(record.end);
         }
@@ -253,14 +242,14 @@ impl<'a> Schedule<'a> {
     /// The next arrival that counts, if it was due before `now`.
     fn give_up_arrival(&mut self, now: Nanos) -> Option<RequestRecord> {
         let phase = self.phase_of_arrival().filter(|_| self.cursor < now)?;
-        let ticket = self.ticket(Next { due: self.cursor, released: now, phase, is_later_turn: false })?;
-        self.advance(&ticket);
+        let scheduled = self.request_for(Next { due: self.cursor, released: now, phase, is_later_turn: false })?;
+        self.advance(&scheduled);
         self.pass_over_others();
-        Some(RequestRecord::begin(&ticket))
+        Some(RequestRecord::begin(&scheduled))
     }
 
     fn next(&self) -> Option<Next> {
-        let first_turn = self.seats.next_free().and_then(|free| {
+        let first_turn = self.slots.next_free().and_then(|free| {
             let released = free.max(self.cursor);
             let due = if self.plan.shape.rate().is_some() { self.cursor } else { released };
             Some(Next { due, released, phase: self.phase_at(due)?, is_later_turn: false })
@@ -289,9 +278,9 @@ impl<'a> Schedule<'a> {
         lane == RequestStream::Warmup && matches!(self.plan.length, RunLength::Requests(_)) && !self.is_warming(due)
     }
 
-    /// Whether the turns that `ticket`'s session lost are all that is missing of `count`.
-    fn is_sole_room(&self, count: u64, ticket: &ScheduledRequest) -> bool {
-        let Request { lane, turn, turns, .. } = ticket.request;
+    /// Whether the turns that `scheduled`'s session lost are all that is missing of `count`.
+    fn is_sole_room(&self, count: u64, scheduled: &ScheduledRequest) -> bool {
+        let Request { lane, turn, turns, .. } = scheduled.request;
         lane == RequestStream::Main && self.plan.shard.is_none() && self.promised + u64::from(turns - turn - 1) == count
     }
 
@@ -314,7 +303,7 @@ impl<'a> Schedule<'a> {
         }
     }
 
-    /// Of an open loop's next arrival, if it counts. It may be waiting for a seat.
+    /// Of an open loop's next arrival, if it counts. It may be waiting for a slot.
     fn phase_of_arrival(&self) -> Option<Phase> {
         self.plan.shape.rate().filter(|_| !self.is_exhausted).and_then(|_| self.counted_phase_at(self.cursor))
     }
@@ -337,16 +326,16 @@ impl<'a> Schedule<'a> {
     }
 
     /// `None` where the source has run out.
-    fn ticket(&self, Next { due, released, phase, is_later_turn }: Next) -> Option<ScheduledRequest> {
+    fn request_for(&self, Next { due, released, phase, is_later_turn }: Next) -> Option<ScheduledRequest> {
         if is_later_turn {
-            let (_, &(request, seat)) = self.thinking.first_key_value()?;
-            return Some(ScheduledRequest { request, phase, due, released, seat });
+            let (_, &(request, slot)) = self.thinking.first_key_value()?;
+            return Some(ScheduledRequest { request, phase, due, released, slot });
         }
         let mut request = self.source.request(phase.lane(), self.begun[phase.lane() as usize], 0)?;
         if let (RunLength::Requests(count), Phase::Measured) = (self.plan.length, phase) {
             request.turns = u64::from(request.turns).min(count - self.promised) as u32;
         }
-        Some(ScheduledRequest { request, phase, due, released, seat: 0 })
+        Some(ScheduledRequest { request, phase, due, released, slot: 0 })
     }
 
     fn exhaust(&mut self, next: Next, why: StopReason) -> Option<ScheduledRequest> {
@@ -356,10 +345,10 @@ impl<'a> Schedule<'a> {
         None
     }
 
-    fn advance(&mut self, ticket: &ScheduledRequest) {
-        let ScheduledRequest { request, phase, due, .. } = *ticket;
+    fn advance(&mut self, scheduled: &ScheduledRequest) {
+        let ScheduledRequest { request, phase, due, .. } = *scheduled;
         self.phase = phase;
-        self.count(ticket);
+        self.count(scheduled);
         if phase != Phase::Warmup {
             self.open_window(due);
         }
@@ -381,7 +370,7 @@ impl<'a> Schedule<'a> {
     fn open_window(&mut self, due: Nanos) {
         if self.window_start.is_none() {
             self.window_start = Some(self.window_start_for(due));
-            self.seats.window_opens(self.window_start_for(due));
+            self.slots.window_opens(self.window_start_for(due));
         }
     }
 
@@ -399,9 +388,9 @@ impl<'a> Schedule<'a> {
     /// Follows the last request of a warm-up that is counted in requests.
     fn end_warmup(&mut self, at: Nanos) {
         // A batch never mixes warm-up and measured requests.
-        self.seats.close_batch();
+        self.slots.close_batch();
         if self.is_left_behind(RequestStream::Warmup, at) {
-            std::mem::take(&mut self.thinking).into_values().for_each(|(_, seat)| self.seats.release(seat, at));
+            std::mem::take(&mut self.thinking).into_values().for_each(|(_, slot)| self.slots.release(slot, at));
         }
     }
 }

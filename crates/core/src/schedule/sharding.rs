@@ -1,7 +1,7 @@
 //! What a schedule does for a shard: it walks the whole plan, and hands out only its own sessions.
 
 use super::{Next, Schedule};
-use crate::{ErrorKind, Failure, Nanos, Phase, RequestRecord, RequestStream, RunLength};
+use crate::{ErrorKind, Failure, Nanos, Phase, RequestRecord, RequestStream, RunLength, ScheduledRequest};
 
 impl Schedule<'_> {
     /// The first session of `lane` that is still to come.
@@ -30,9 +30,9 @@ impl Schedule<'_> {
     fn pass_over_arrivals(&mut self) {
         let (own_phase, drain) = (self.phase, matches!(self.plan.length, RunLength::Time(_)).then_some(Phase::Drain));
         while let Some(phase) = self.counted_phase_at(self.cursor).or(drain)
-            && let Some(ticket) = self.ticket_of_another(phase)
+            && let Some(scheduled) = self.request_of_another_shard(phase)
         {
-            self.advance(&ticket);
+            self.advance(&scheduled);
         }
         self.phase = own_phase;
         if !self.is_warming(self.cursor) {
@@ -47,15 +47,15 @@ impl Schedule<'_> {
             _ => true,
         };
         while has_more(self)
-            && let Some(ticket) = self.ticket_of_another(phase)
+            && let Some(scheduled) = self.request_of_another_shard(phase)
         {
-            self.count(&ticket);
+            self.count(&scheduled);
         }
     }
 
-    fn ticket_of_another(&self, phase: Phase) -> Option<super::ScheduledRequest> {
+    fn request_of_another_shard(&self, phase: Phase) -> Option<ScheduledRequest> {
         let next = Next { due: self.cursor, released: self.cursor, phase, is_later_turn: false };
-        (!self.plan.owns(self.next_session(phase.lane()))).then(|| self.ticket(next))?
+        (!self.plan.owns(self.next_session(phase.lane()))).then(|| self.request_for(next))?
     }
 
     /// An open loop's window opens with an arrival, the one event that all shards know of.

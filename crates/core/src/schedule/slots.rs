@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use crate::{LoadModel, Nanos, Plan, RunLength};
 
-pub(super) struct Seats<'a> {
+pub(super) struct Slots<'a> {
     plan: &'a Plan,
     /// Those that no session has had yet, or that are left in a gate's batch.
     unused: Range<u32>,
@@ -19,9 +19,9 @@ pub(super) struct Seats<'a> {
     opened: Nanos,
 }
 
-impl<'a> Seats<'a> {
+impl<'a> Slots<'a> {
     pub fn new(plan: &'a Plan) -> Self {
-        let own = |seats| plan.shard_id().own_among(seats);
+        let own = |slots| plan.shard_id().own_among(slots);
         let width = own(plan.shape.width().unwrap_or(0));
         let first = match (plan.shape, &plan.course) {
             (LoadModel::Closed { .. }, Some(course)) => own(course.first() as u32),
@@ -47,12 +47,12 @@ impl<'a> Seats<'a> {
 
     pub fn take(&mut self) -> u32 {
         self.taken += 1;
-        self.unused.next().or_else(|| self.freed.pop().map(|Reverse((_, seat))| seat)).unwrap_or(0)
+        self.unused.next().or_else(|| self.freed.pop().map(|Reverse((_, slot))| slot)).unwrap_or(0)
     }
 
-    pub fn release(&mut self, seat: u32, at: Nanos) {
+    pub fn release(&mut self, slot: u32, at: Nanos) {
         self.taken -= 1;
-        self.offer(seat, at);
+        self.offer(slot, at);
         if let LoadModel::Gated { batch } = self.plan.shape
             && self.taken == 0
             && !self.has_unused()
@@ -63,8 +63,8 @@ impl<'a> Seats<'a> {
     }
 
     /// False for a user who will have left by then.
-    pub fn stays(&self, seat: u32, until: Nanos) -> bool {
-        self.next_time(seat, until) == Some(until)
+    pub fn stays(&self, slot: u32, until: Nanos) -> bool {
+        self.next_time(slot, until) == Some(until)
     }
 
     /// No more sessions join a gate's present batch.
@@ -76,19 +76,19 @@ impl<'a> Seats<'a> {
 
     pub fn window_opens(&mut self, at: Nanos) {
         self.window_start = Some(at);
-        std::mem::take(&mut self.latecomers).for_each(|seat| self.offer(seat, at));
+        std::mem::take(&mut self.latecomers).for_each(|slot| self.offer(slot, at));
     }
 
-    fn offer(&mut self, seat: u32, at: Nanos) {
-        let free = self.next_time(seat, at).filter(|_| self.plan.shape.width().is_some());
-        self.freed.extend(free.map(|at| Reverse((at, seat))));
+    fn offer(&mut self, slot: u32, at: Nanos) {
+        let free = self.next_time(slot, at).filter(|_| self.plan.shape.width().is_some());
+        self.freed.extend(free.map(|at| Reverse((at, slot))));
     }
 
-    /// The first time from `at` on at which the course has this seat.
-    fn next_time(&self, seat: u32, at: Nanos) -> Option<Nanos> {
+    /// The first time from `at` on at which the course has this slot.
+    fn next_time(&self, slot: u32, at: Nanos) -> Option<Nanos> {
         match (self.plan.shape, &self.plan.course, self.plan.length, self.window_start) {
             (LoadModel::Closed { .. }, Some(course), RunLength::Time(span), Some(start)) if at >= start => {
-                course.admits(self.plan.shard_id().place_of(seat), at - start, span).map(|offset| start + offset)
+                course.admits(self.plan.shard_id().place_of(slot), at - start, span).map(|offset| start + offset)
             }
             _ => Some(at),
         }

@@ -2,7 +2,7 @@
 
 use tailmark_core::Nanos;
 
-use super::api::{Text, Unsent};
+use super::{Text, Unsent};
 
 /// Marks the time of a delta without known text, until the counts show whether it was a token.
 const BLANK: u64 = 1 << 63;

@@ -1,11 +1,12 @@
 //! Most events of a stream differ from the one before in their text alone, and those need no parser.
 
-use super::api::Text;
+use super::Text;
 
 /// Longer events are parsed each time.
 const MAX_BYTES: usize = 448;
 
 /// An event that said nothing beside one piece of text, without that text.
+#[derive(Default)]
 pub(super) struct ChunkTemplate {
     /// Empty while there is none.
     bytes: Vec<u8>,
@@ -53,7 +54,7 @@ mod tests {
     use tailmark_core::Api;
 
     use super::*;
-    use crate::decode::api;
+    use crate::api;
 
     const SHAPES: [(Api, &str); 5] = [
         (Api::Chat, r#"{"id":"c","choices":[{"delta":{"content":"@"},"finish_reason":null}]}"#),
@@ -66,7 +67,7 @@ mod tests {
     /// `None` unless the event holds one piece and says nothing else.
     fn parsed(api: Api, event: &str) -> Option<Text<'_>> {
         let mut pieces = Vec::new();
-        let reading = api::read(api, event, &mut |piece| pieces.push(piece)).ok()?;
+        let reading = (api::wire(api).read)(event, &mut |piece| pieces.push(piece)).ok()?;
         pieces.pop().filter(|_| pieces.is_empty() && reading.says_nothing())
     }
 
@@ -78,11 +79,11 @@ mod tests {
             (api, shape) in prop::sample::select(&SHAPES[..]),
             text in r#"([a é🦀{},:]|["\\\n\t]|"\},"finish_reason":"abort","x":\{"y":"){0,4}"#,
         ) {
-            let (mut mould, first, next) = (ChunkTemplate::new(), shape.replace('@', "so"), shape.replace('@', &text));
-            prop_assert_eq!(mould.text_of(first.as_bytes()), None);
-            mould.learn(&first, parsed(api, &first).unwrap());
+            let (mut template, first, next) = (ChunkTemplate::new(), shape.replace('@', "so"), shape.replace('@', &text));
+            prop_assert_eq!(template.text_of(first.as_bytes()), None);
+            template.learn(&first, parsed(api, &first).unwrap());
             let is_plain = !text.is_empty() && !text.contains(['"', '\\', '\n', '\t']);
-            prop_assert_eq!(mould.text_of(next.as_bytes()), parsed(api, &next).filter(|_| is_plain));
+            prop_assert_eq!(template.text_of(next.as_bytes()), parsed(api, &next).filter(|_| is_plain));
         }
     }
 }

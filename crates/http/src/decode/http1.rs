@@ -4,6 +4,7 @@ use std::time::SystemTime;
 
 use tailmark_core::{ErrorKind, Failure, Nanos};
 
+use super::json::error_message;
 use super::{excerpt, too_large};
 
 pub(crate) const NEEDS_HTTP2: &str = "the server speaks only HTTP/2; use --http2";
@@ -17,6 +18,19 @@ pub struct Head {
     /// Where a redirect points.
     pub location: Option<String>,
     pub retry_after: Option<Nanos>,
+}
+
+impl Head {
+    pub fn is_success(&self) -> bool {
+        (200..300).contains(&self.status)
+    }
+
+    /// The failure that a status other than 2xx stands for.
+    pub fn refusal(&self, body: &[u8]) -> Failure {
+        let redirect = self.location.as_ref().map(|to| format!("redirected to {to}, and redirects are not followed"));
+        let failure = Failure::http(self.status, redirect.unwrap_or_else(|| error_message(body)));
+        Failure { retry_after: self.retry_after, ..failure }
+    }
 }
 
 #[derive(Debug, PartialEq, Eq)]

@@ -1,18 +1,25 @@
 //! Bytes in, a reply out. Nothing here does I/O or reads a clock, and a chunk of output allocates nothing.
 
-mod api;
 mod chunks;
+pub(crate) mod delta;
 mod fast_path;
+mod finish;
 mod http1;
+pub(crate) mod json;
+mod output;
 mod pace;
+mod reading;
 mod reply;
 mod sse;
 mod transcript;
+pub(crate) mod usage;
 
-pub use api::error_message;
+pub(crate) use finish::Finish;
 pub(crate) use http1::{HEAD_LIMIT, NEEDS_HTTP2, head_too_large, speaks_tls};
 pub use http1::{Head, Http1Event, Http1Parser};
-pub use reply::{DecodeProgress, FinishSeen, ReplyText, ResponseDecoder};
+pub use output::{DecodeProgress, FinishSeen, ReplyText};
+pub(crate) use reading::{Counts, Reading, Text, Unsent};
+pub use reply::ResponseDecoder;
 
 /// The most bytes in one event, or in a reply that comes whole.
 pub const EVENT_LIMIT: usize = 16 << 20;

@@ -5,8 +5,8 @@
 
 use tailmark_core::{Nanos, Pace, RequestRecord, TokenCountSource};
 
-use super::api::{Counts, Unsent};
 use super::chunks::{Chunks, Sizes};
+use super::{Counts, Unsent};
 
 /// Delimiters of reasoning, and the like, that a count may or may not include.
 const DELIMITER_TOKENS: usize = 4;

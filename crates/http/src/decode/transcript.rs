@@ -3,7 +3,7 @@
 use serde_json::Value;
 use tailmark_core::eval::Token;
 
-use super::api::Text;
+use super::Text;
 
 #[derive(Default)]
 pub(super) struct Transcript {

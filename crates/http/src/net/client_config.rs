@@ -66,14 +66,14 @@ pub(crate) struct Connector {
 }
 
 impl Connector {
-    pub fn new(access: ConnectionConfig) -> Result<Self, SetupError> {
+    pub fn new(config: ConnectionConfig) -> Result<Self, SetupError> {
         let ConnectionConfig { endpoint, headers: own_headers, mut secrets, proxy, ca_file, insecure, http2, clock } =
-            access;
+            config;
         let proxy = proxy.for_server(&endpoint)?;
         let tls = endpoint.tls.then(|| {
             let name = ServerName::try_from(endpoint.host.clone());
             let name = name.map_err(|_| SetupError(format!("{} is no name for a TLS server", endpoint.host)))?;
-            Ok((tls::config(ca_file.as_deref(), insecure, http2)?, name))
+            Ok::<_, SetupError>((tls::config(ca_file.as_deref(), insecure, http2)?, name))
         });
         let usual = [
             ("host", endpoint.authority()),

@@ -66,18 +66,23 @@ pub(crate) struct Connection {
 }
 
 impl Connection {
-    pub fn dial(route: &Connector, address: SocketAddr, registry: &Registry, token: Token) -> Result<Self, Failure> {
+    pub fn dial(
+        connector: &Connector,
+        address: SocketAddr,
+        registry: &Registry,
+        token: Token,
+    ) -> Result<Self, Failure> {
         let open = || {
             let mut socket = TcpStream::connect(address)?;
             // A refused socket fails these, and says why when it is polled.
             let _ = socket.set_nodelay(true);
-            if route.stamping.is_some() {
+            if connector.stamping.is_some() {
                 let _ = Stamping::ask(&socket);
             }
             registry.register(&mut socket, token, INTEREST)?;
             Ok(socket)
         };
-        let socket = open().map_err(|error| connect_failure(route, &error))?;
+        let socket = open().map_err(|error| connect_failure(connector, &error))?;
         Ok(Self { socket, stage: Stage::Dialing, tls: None, http2: None, outbox: Vec::new(), outbox_sent: 0 })
     }
 
@@ -87,8 +92,13 @@ impl Connection {
     }
 
     /// Takes the opening as far as it goes without waiting. True once a request may be sent.
-    pub fn establish(&mut self, route: &Connector, inbox: &mut ReadBuffer, clock: &Stopwatch) -> Result<bool, Failure> {
-        let failed = |error: io::Error| connect_failure(route, &error);
+    pub fn establish(
+        &mut self,
+        connector: &Connector,
+        inbox: &mut ReadBuffer,
+        clock: &Stopwatch,
+    ) -> Result<bool, Failure> {
+        let failed = |error: io::Error| connect_failure(connector, &error);
         loop {
             self.flush().map_err(failed)?;
             match &mut self.stage {
@@ -99,11 +109,11 @@ impl Connection {
                         Err(error) if error.kind() == Io::NotConnected => return Ok(false),
                         outcome => outcome.and_then(|peer| self.refuse_self(peer)).map_err(failed)?,
                     }
-                    match route.tunnel_request() {
+                    match connector.tunnel_request() {
                         Some(request) => {
                             (self.outbox, self.stage) = (request.into(), Stage::Tunnelling(<_>::default()))
                         }
-                        None => self.start_tls(route)?,
+                        None => self.start_tls(connector)?,
                     }
                 }
                 Stage::Tunnelling(framing) => {
@@ -114,8 +124,8 @@ impl Connection {
                     };
                     let mut rest = &inbox.0[..length];
                     match framing.next(&mut rest)? {
-                        Some(Http1Event::Head(head)) if (200..300).contains(&head.status) => {
-                            self.start_tls(route)?;
+                        Some(Http1Event::Head(head)) if head.is_success() => {
+                            self.start_tls(connector)?;
                             // Without TLS the server may speak first, and its settings come with the proxy's answer.
                             if let (Some(http2), None) = (&mut self.http2, &self.tls) {
                                 http2.feed(rest, |_| {})?;
@@ -133,7 +143,7 @@ impl Connection {
                         Stream::Empty => return Ok(false),
                         Stream::Closed(cause) => {
                             let hint = "does the server speak TLS?";
-                            return Err(closed_early(route, "during the TLS handshake", cause, hint));
+                            return Err(closed_early(connector, "during the TLS handshake", cause, hint));
                         }
                         Stream::Drained | Stream::More => {}
                     }
@@ -149,7 +159,7 @@ impl Connection {
                     match self.read(inbox, clock, |_, _| {})?.stream {
                         Stream::Empty => return Ok(false),
                         Stream::Closed(cause) => {
-                            return Err(closed_early(route, "as HTTP/2 began", cause, IF_NOT_SPOKEN));
+                            return Err(closed_early(connector, "as HTTP/2 began", cause, IF_NOT_SPOKEN));
                         }
                         Stream::Drained | Stream::More => {}
                     }
@@ -173,10 +183,11 @@ impl Connection {
         matches!(self.stage, Stage::Greeting)
     }
 
-    fn start_tls(&mut self, route: &Connector) -> Result<(), Failure> {
-        self.tls = route.tls_session()?.map(Box::new);
+    fn start_tls(&mut self, connector: &Connector) -> Result<(), Failure> {
+        self.tls = connector.tls_session()?.map(Box::new);
         self.tls.iter_mut().for_each(|tls| tls.set_buffer_limit(None));
-        self.http2 = route.http2.then(|| Box::new(Http2::new(if route.endpoint.tls { "https" } else { "http" })));
+        self.http2 =
+            connector.http2.then(|| Box::new(Http2::new(if connector.endpoint.tls { "https" } else { "http" })));
         self.stage = Stage::Handshaking;
         Ok(())
     }
@@ -322,13 +333,13 @@ fn write_some(mut socket: &TcpStream, bytes: &[u8]) -> io::Result<usize> {
 }
 
 /// The `hint` is for a server that has never yet completed an opening.
-fn closed_early(route: &Connector, when: &str, cause: Option<String>, hint: &str) -> Failure {
+fn closed_early(connector: &Connector, when: &str, cause: Option<String>, hint: &str) -> Failure {
     let cause = cause.map(|cause| format!(" ({cause})")).unwrap_or_default();
-    let hint = if route.address.get().is_none() { format!("; {hint}") } else { String::new() };
+    let hint = if connector.address.get().is_none() { format!("; {hint}") } else { String::new() };
     Failure::new(ErrorKind::Connect, format!("the connection closed {when}{cause}{hint}"))
 }
 
-pub(super) fn connect_failure(route: &Connector, error: &io::Error) -> Failure {
+pub(super) fn connect_failure(connector: &Connector, error: &io::Error) -> Failure {
     let advice = match error.raw_os_error().map(Errno::from_raw) {
         Some(Errno::EMFILE | Errno::ENFILE) => Some("out of open files; raise `ulimit -Hn`, or lower the load"),
         Some(Errno::EADDRNOTAVAIL) => Some("out of local ports; widen net.ipv4.ip_local_port_range, or lower the load"),
@@ -338,8 +349,11 @@ pub(super) fn connect_failure(route: &Connector, error: &io::Error) -> Failure {
     if let Some(advice) = advice {
         return Failure::new(ErrorKind::Client, format!("this machine is {advice}"));
     }
-    let hop = if route.proxy().is_some() { "the proxy " } else { "" };
+    let hop = if connector.proxy().is_some() { "the proxy " } else { "" };
     let cause = error.to_string();
     let cause = cause.split(" (os error").next().unwrap_or("").to_lowercase();
-    Failure::new(ErrorKind::Connect, format!("can't connect to {hop}{}: {cause}", route.first_hop().host_and_port()))
+    Failure::new(
+        ErrorKind::Connect,
+        format!("can't connect to {hop}{}: {cause}", connector.first_hop().host_and_port()),
+    )
 }

@@ -6,8 +6,11 @@ use std::str::FromStr;
 
 use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Serialize};
+use tailmark_core::Api;
+use tailmark_util::ParseError;
 
-const ROUTES: [&str; 6] = ["/chat/completions", "/completions", "/responses", "/messages", "/embeddings", "/models"];
+use crate::api::wire;
+
 const AZURE_HOSTS: [&str; 5] = [
     ".openai.azure.com",
     ".services.ai.azure.com",
@@ -92,17 +95,17 @@ impl Endpoint {
     pub(crate) fn query_secrets(&self) -> impl Iterator<Item = String> {
         let pairs =
             self.query.iter().flat_map(|query| query.split('&')).map(|pair| pair.split_once('=').unwrap_or(("", pair)));
-        let values = pairs.filter(|(name, value)| super::header::may_be_secret(name, value)).map(|(_, value)| value);
+        let values = pairs.filter(|(name, value)| super::secret::may_be_secret(name, value)).map(|(_, value)| value);
         values.flat_map(|value| [value.into(), percent_decode_str(value).decode_utf8_lossy().into()])
     }
 }
 
 /// Its errors never quote the text, which may hold a password.
 impl FromStr for Endpoint {
-    type Err = String;
+    type Err = ParseError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
-        let expected = || "expected a URL such as http://localhost:8000".to_string();
+    fn from_str(text: &str) -> Result<Self, ParseError> {
+        let expected = || ParseError::from("expected a URL such as http://localhost:8000");
         let (scheme, rest) = text.trim().split_once("://").unwrap_or(("http", text.trim()));
         let tls = match scheme.to_lowercase().as_str() {
             "http" => false,
@@ -154,7 +157,8 @@ fn base_of(host: &str, path: &str) -> String {
         [.., last] => is_version(last) || above_deployment(path).is_some(),
         [] => false,
     };
-    let before_route = ROUTES.iter().find_map(|route| path.strip_suffix(route));
+    let routes = Api::ALL.iter().map(|api| wire(*api).route).chain(["/models"]);
+    let before_route = routes.filter_map(|route| path.strip_suffix(route)).min_by_key(|base| base.len());
     match before_route {
         _ if is_azure_host(host) && before_route.unwrap_or(path).is_empty() => "/openai/v1".into(),
         Some(base) => base.into(),

@@ -5,7 +5,7 @@ use std::net::{SocketAddr, ToSocketAddrs};
 use std::time::Instant;
 
 use mio::{Events, Poll, Token};
-use tailmark_core::{Api, ErrorKind, Failure, Nanos, RequestRecord};
+use tailmark_core::{ErrorKind, Failure, Nanos, RequestRecord};
 
 use super::connection::connect_failure;
 use super::http2::IF_NOT_SPOKEN;
@@ -23,10 +23,10 @@ struct Call {
 
 impl Connector {
     /// The body of a 2xx answer to a request that has none.
-    pub fn fetch(&self, method: &str, path: &str, patience: Nanos) -> Result<Vec<u8>, Failure> {
+    pub fn fetch(&self, method: &str, path: &str, timeout: Nanos) -> Result<Vec<u8>, Failure> {
         let request = format!("{}0\r\n\r\n", self.head(method, path));
         let (mut framing, mut head, mut body, mut broken) = (Http1Parser::default(), None, Vec::new(), None);
-        let closed = self.call(request.as_bytes(), patience, |mut bytes, _| {
+        let closed = self.call(request.as_bytes(), timeout, |mut bytes, _| {
             while let Some(piece) = framing.next(&mut bytes).unwrap_or_else(|failure| broken.replace(failure).and(None))
             {
                 match piece {
@@ -41,27 +41,17 @@ impl Connector {
         });
         let outcome = closed.and_then(|_| match (broken, head) {
             (Some(failure), _) => Err(failure),
-            (_, Some(head)) if !(200..300).contains(&head.status) => Err(head.refusal(&body)),
+            (_, Some(head)) if !head.is_success() => Err(head.refusal(&body)),
             (_, Some(_)) if framing.has_ended() || framing.ends_by_close() => Ok(body),
             _ => Err(Failure::new(ErrorKind::Disconnected, "the connection closed before the reply's end")),
         });
         outcome.map_err(|failure| Failure { message: self.tidy(&failure.message), ..failure })
     }
 
-    /// Sends a request for one token. The record has its outcome and counts; its times mean nothing.
-    pub fn generate(&self, api: Api, request: &[u8], patience: Nanos) -> RequestRecord {
-        let mut reply = ResponseDecoder::new(api, 1, false);
-        self.exchange(request, patience, &mut reply);
-        let mut record = RequestRecord::default();
-        reply.conclude(&mut record);
-        self.tidy_record(&mut record);
-        record
-    }
-
     /// Returns when `reply` has ended, well or badly.
-    pub fn exchange(&self, request: &[u8], patience: Nanos, reply: &mut ResponseDecoder) {
+    pub fn exchange(&self, request: &[u8], timeout: Nanos, reply: &mut ResponseDecoder) {
         reply.join(&self.finish_seen);
-        let closed = self.call(request, patience, |bytes, at| {
+        let closed = self.call(request, timeout, |bytes, at| {
             reply.feed(bytes, at);
             reply.is_over() || reply.is_done()
         });
@@ -83,7 +73,7 @@ impl Connector {
     pub(super) fn call(
         &self,
         request: &[u8],
-        patience: Nanos,
+        timeout: Nanos,
         mut sink: impl FnMut(&[u8], Nanos) -> bool,
     ) -> Result<Option<Option<String>>, Failure> {
         let poll = Poll::new().map_err(|error| connect_failure(self, &error))?;
@@ -91,7 +81,7 @@ impl Connector {
         let mut connection = self.connect(&mut call)?;
         // A write that fails leaves the server's answer, or its close, to be read.
         let sent = connection.send(request, &call.clock).0;
-        let deadline = sent + patience;
+        let deadline = sent + timeout;
         loop {
             let _ = connection.flush();
             let mut has_all = false;
@@ -100,7 +90,7 @@ impl Connector {
             match read.stream {
                 _ if has_all => return Ok(None),
                 Stream::Closed(cause) => return Ok(Some(cause)),
-                _ if read.returned >= deadline => return Err(Failure::timeout(patience)),
+                _ if read.returned >= deadline => return Err(Failure::timeout(timeout)),
                 Stream::Empty => call.wait(deadline),
                 Stream::Drained | Stream::More => {}
             }
@@ -132,13 +122,13 @@ impl Connector {
 }
 
 impl Call {
-    fn open(&mut self, route: &Connector, address: SocketAddr) -> Result<Connection, Failure> {
+    fn open(&mut self, connector: &Connector, address: SocketAddr) -> Result<Connection, Failure> {
         let deadline = self.clock.now() + CONNECT_TIMEOUT;
-        let mut connection = Connection::dial(route, address, self.poll.registry(), Token(0))?;
-        while !connection.establish(route, &mut self.inbox, &self.clock)? {
+        let mut connection = Connection::dial(connector, address, self.poll.registry(), Token(0))?;
+        while !connection.establish(connector, &mut self.inbox, &self.clock)? {
             if self.clock.now() >= deadline {
                 let mut failure =
-                    connect_failure(route, &io::Error::other(format!("no answer within {CONNECT_TIMEOUT}")));
+                    connect_failure(connector, &io::Error::other(format!("no answer within {CONNECT_TIMEOUT}")));
                 if connection.awaits_settings() {
                     failure.message += &format!("; {IF_NOT_SPOKEN}");
                 }

@@ -4,9 +4,13 @@ use std::str::FromStr;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
-use tailmark_util::redact;
+use tailmark_core::Api;
+use tailmark_util::{ParseError, redact};
 
-const CREDENTIALS: [&str; 8] = ["auth", "key", "token", "secret", "cookie", "pass", "sig", "code"];
+use super::Endpoint;
+use super::secret::{is_credential, may_be_secret};
+use crate::api::{Wire, wire};
+
 /// A shorter value of a cookie with a plain name, as in `theme=dark`, may be a word of a message too.
 const SHORTEST_COOKIE: usize = 6;
 
@@ -30,6 +34,27 @@ impl Header {
 
     pub fn bearer(key: &str) -> Result<Self, String> {
         Self::new("authorization", &format!("Bearer {}", key.trim().trim_start_matches("Bearer ")))
+    }
+
+    /// Those that `api` needs, and those that carry the key.
+    pub fn for_api(api: Api, endpoint: &Endpoint, key: Option<&str>) -> Result<Vec<Self>, ParseError> {
+        let Wire { headers, key_header, .. } = wire(api);
+        // Engines look for the key in either header; the API's maker, only in its own.
+        let is_maker = key_header.is_some_and(|(_, host)| endpoint.host() == host);
+        // Azure takes a key as `api-key`, and only an Entra ID token, which is a JWT, as a bearer token.
+        let is_jwt = |key: &str| key.trim().trim_start_matches("Bearer ").starts_with("eyJ");
+        let azure_key = key.filter(|key| endpoint.is_azure_api() && !is_jwt(key));
+        let is_bearer = !is_maker && (azure_key.is_none() || !endpoint.is_azure_host());
+        let keys = [
+            key.filter(|_| is_bearer).map(Self::bearer),
+            azure_key.map(|key| Self::new("api-key", key)),
+            key.zip(*key_header).map(|(key, (name, _))| Self::new(name, key)),
+        ];
+        Ok(keys
+            .into_iter()
+            .flatten()
+            .chain(headers.iter().map(|(name, value)| Self::new(name, value)))
+            .collect::<Result<_, _>>()?)
     }
 
     pub(crate) fn basic(name: &str, login: &str) -> Self {
@@ -68,19 +93,10 @@ impl Header {
 
 /// Takes `Name: value` or `Name=value`.
 impl FromStr for Header {
-    type Err = String;
+    type Err = ParseError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, ParseError> {
         let (name, value) = text.split_once([':', '=']).ok_or("expected NAME: VALUE")?;
-        Self::new(name, value)
+        Ok(Self::new(name, value)?)
     }
-}
-
-/// Hiding every short value, such as `1`, would garble a server's message.
-pub(super) fn may_be_secret(name: &str, value: &str) -> bool {
-    value.len() >= if is_credential(name) { 4 } else { 8 }
-}
-
-fn is_credential(name: &str) -> bool {
-    CREDENTIALS.iter().any(|word| name.to_lowercase().contains(word))
 }

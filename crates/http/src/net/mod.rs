@@ -9,6 +9,7 @@ mod header;
 mod http2;
 mod ping;
 mod proxy;
+mod secret;
 mod tls;
 
 pub use client_config::ConnectionConfig;
@@ -25,3 +26,9 @@ pub use proxy::ProxyChoice;
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct SetupError(pub String);
+
+impl From<tailmark_util::ParseError> for SetupError {
+    fn from(error: tailmark_util::ParseError) -> Self {
+        Self(error.to_string())
+    }
+}

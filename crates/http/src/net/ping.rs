@@ -33,26 +33,28 @@ pub struct Pings {
 }
 
 impl Pings {
-    /// Sends `most`, one after the other; fewer to a slow server, and none after a failure.
-    pub fn send(access: ConnectionConfig, most: usize) -> Result<Self, Failure> {
-        let route = Connector::new(access).map_err(|error| Failure::new(ErrorKind::Client, error.0))?;
+    /// Sends `count`, one after the other; fewer to a slow server, and none after a failure.
+    pub fn send(config: ConnectionConfig, count: usize) -> Result<Self, Failure> {
+        let connector = Connector::new(config).map_err(|error| Failure::new(ErrorKind::Client, error.0))?;
         let began = Instant::now();
-        let first =
-            route.ping(TIMEOUT).map_err(|failure| Failure { message: route.tidy(&failure.message), ..failure })?;
-        let more = (1..most).take_while(|_| began.elapsed() < TIMEOUT.into()).map_while(|_| route.ping(TIMEOUT).ok());
+        let first = connector
+            .ping(TIMEOUT)
+            .map_err(|failure| Failure { message: connector.tidy(&failure.message), ..failure })?;
+        let more =
+            (1..count).take_while(|_| began.elapsed() < TIMEOUT.into()).map_while(|_| connector.ping(TIMEOUT).ok());
         let answers = [first].into_iter().chain(more).collect();
-        Ok(Self { address: route.address.get().copied(), answers })
+        Ok(Self { address: connector.address.get().copied(), answers })
     }
 }
 
 /// How far this machine's clock is ahead of the server's, whose `Date` is watched until it ticks. `None` for a server
-/// without one, or where that takes over `patience`.
-pub fn lead_over_server(access: ConnectionConfig, patience: Nanos) -> Option<ClockOffset> {
-    let (route, began) = (Connector::new(access).ok()?, Instant::now());
-    let ping = || route.ping(patience - began.elapsed().into()).ok().and_then(|ping| Some((ping, ping.date?)));
+/// without one, or where that takes over `timeout`.
+pub fn lead_over_server(config: ConnectionConfig, timeout: Nanos) -> Option<ClockOffset> {
+    let (connector, began) = (Connector::new(config).ok()?, Instant::now());
+    let ping = || connector.ping(timeout - began.elapsed().into()).ok().and_then(|ping| Some((ping, ping.date?)));
     let secs = |time: SystemTime| time.duration_since(SystemTime::UNIX_EPOCH).ok().map(|it| it.as_secs_f64());
     let (mut before, date_before) = ping()?;
-    while Nanos::from(began.elapsed()) < patience {
+    while Nanos::from(began.elapsed()) < timeout {
         std::thread::sleep(TICK_POLL);
         let (after, date) = ping()?;
         if date != date_before {
@@ -67,10 +69,10 @@ pub fn lead_over_server(access: ConnectionConfig, patience: Nanos) -> Option<Clo
 }
 
 impl Connector {
-    fn ping(&self, patience: Nanos) -> Result<Ping, Failure> {
+    fn ping(&self, timeout: Nanos) -> Result<Ping, Failure> {
         let request = format!("{}0\r\n\r\n", self.head("GET", &self.endpoint.api_path("/models")));
         let (began, mut head, mut first_byte, mut dated) = (Instant::now(), Vec::new(), None, None);
-        self.call(request.as_bytes(), patience, |bytes, at| {
+        self.call(request.as_bytes(), timeout, |bytes, at| {
             first_byte.get_or_insert(at);
             head.extend_from_slice(bytes);
             let mut headers = [httparse::EMPTY_HEADER; MAX_HEADERS];

@@ -12,13 +12,14 @@ pub(super) struct Prepared {
     pub id: u64,
     pub bytes: Vec<u8>,
     pub keeps_text: bool,
+    pub documents: Option<usize>,
     pub local_prompt_tokens: Option<u32>,
     /// The server's answers to the session's earlier turns.
     pub replies: Vec<String>,
 }
 
 pub(super) struct Finished {
-    pub ticket: ScheduledRequest,
+    pub scheduled: ScheduledRequest,
     pub record: RequestRecord,
     pub text: Option<ReplyText>,
     pub local_prompt_tokens: Option<u32>,
@@ -30,7 +31,7 @@ pub(super) struct Finished {
 pub(super) struct InFlight {
     pub prepared: Prepared,
     pub reply: Box<ResponseDecoder>,
-    ticket: ScheduledRequest,
+    scheduled: ScheduledRequest,
     record: RequestRecord,
     timeout: Nanos,
     progress: Progress,
@@ -49,15 +50,17 @@ enum Progress {
 
 impl InFlight {
     /// The reply's buffers are made only now, since a whole round of users may be waiting ready.
-    pub fn new(ticket: &ScheduledRequest, prepared: Prepared, plan: &Plan, now: Nanos) -> Self {
-        assert_eq!(prepared.id, ticket.request.id, "a record must be of the request that was sent");
-        let reply = Box::new(ResponseDecoder::new(plan.target.api, ticket.request.output_tokens, prepared.keeps_text));
-        let mut record = RequestRecord::begin(ticket);
+    pub fn new(scheduled: &ScheduledRequest, prepared: Prepared, plan: &Plan, now: Nanos) -> Self {
+        assert_eq!(prepared.id, scheduled.request.id, "a record must be of the request that was sent");
+        let mut reply =
+            Box::new(ResponseDecoder::new(plan.target.api, scheduled.request.output_tokens, prepared.keeps_text));
+        reply.expect_scores(prepared.documents);
+        let mut record = RequestRecord::begin(scheduled);
         record.start = now - record.cap_wait;
         Self {
             prepared,
             reply,
-            ticket: *ticket,
+            scheduled: *scheduled,
             record,
             timeout: plan.timeout,
             progress: Progress::Taken,
@@ -79,12 +82,12 @@ impl InFlight {
     }
 
     pub fn replica(&self) -> usize {
-        self.ticket.request.replica.map_or(0, usize::from)
+        self.scheduled.request.replica.map_or(0, usize::from)
     }
 
     /// Its client was to leave at this point of the reply.
-    pub fn has_had_enough(&self) -> bool {
-        let enough = self.ticket.request.hangs_up_after;
+    pub fn should_cancel(&self) -> bool {
+        let enough = self.scheduled.request.hangs_up_after;
         enough.is_some_and(|enough| self.reply.chunks_under_way() >= Some(enough as usize))
     }
 
@@ -130,7 +133,7 @@ impl InFlight {
             self.record.outcome = failure.into();
         }
         let request = self.record.failure().map(|_| bytes);
-        Finished { ticket: self.ticket, record: self.record, text, local_prompt_tokens, replies, request }
+        Finished { scheduled: self.scheduled, record: self.record, text, local_prompt_tokens, replies, request }
     }
 
     pub fn fail(mut self, failure: Failure, at: Nanos) -> Finished {
@@ -145,7 +148,7 @@ impl InFlight {
         self.reply.abandon(&mut self.record, outcome);
         let record = RequestRecord { end: at, ..self.record };
         Finished {
-            ticket: self.ticket,
+            scheduled: self.scheduled,
             record,
             text: None,
             local_prompt_tokens: None,

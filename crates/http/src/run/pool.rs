@@ -7,7 +7,7 @@ use slab::Slab;
 use tailmark_core::{ErrorKind, Failure, LoadModel, Nanos, Plan};
 
 use super::in_flight::InFlight;
-use super::{Replica, Setting};
+use super::{Replica, RunTarget};
 use crate::net::Connection;
 
 /// A server that closes after a reply does so within this time.
@@ -24,7 +24,7 @@ const SPARE_SECS: f64 = 0.05;
 /// A replay has them for its largest burst, up to this many.
 const MAX_BURST_SPARES: usize = 256;
 
-pub(super) struct Link {
+pub(super) struct PooledConnection {
     pub connection: Connection,
     pub role: Role,
     served: bool,
@@ -52,7 +52,7 @@ pub(super) struct Pool<'a> {
     /// Its place among the replicas, and their number.
     place: (usize, usize),
     pub registry: Registry,
-    pub links: Slab<Link>,
+    pub links: Slab<PooledConnection>,
     /// Requests without a connection, oldest first. Each has a dial under way.
     pub waiting: VecDeque<InFlight>,
     busy: usize,
@@ -68,10 +68,10 @@ pub(super) struct Pool<'a> {
 }
 
 impl<'a> Pool<'a> {
-    pub fn new(setting: Setting<'a>, place: usize, registry: Registry) -> Self {
+    pub fn new(target: RunTarget<'a>, place: usize, registry: Registry) -> Self {
         Self {
-            replica: setting.replicas[place],
-            place: (place, setting.replicas.len()),
+            replica: target.replicas[place],
+            place: (place, target.replicas.len()),
             registry,
             waiting: VecDeque::new(),
             busy: 0,
@@ -79,7 +79,7 @@ impl<'a> Pool<'a> {
             idle: VecDeque::new(),
             on_probation: VecDeque::new(),
             dialing: 0,
-            closes_after_reply: setting.closes_after_reply,
+            closes_after_reply: target.closes_after_reply,
             no_spares_until: Nanos::ZERO,
             threads: 0,
             surplus: 0,
@@ -101,8 +101,14 @@ impl<'a> Pool<'a> {
 
     pub fn dial(&mut self, now: Nanos) -> Result<(), Failure> {
         let token = self.token(self.links.vacant_key());
-        let connection = Connection::dial(self.replica.route, self.replica.address, &self.registry, token)?;
-        self.links.insert(Link { connection, role: Role::Dialing, served: false, has_waited: false, since: now });
+        let connection = Connection::dial(self.replica.connector, self.replica.address, &self.registry, token)?;
+        self.links.insert(PooledConnection {
+            connection,
+            role: Role::Dialing,
+            served: false,
+            has_waited: false,
+            since: now,
+        });
         self.dialing += 1;
         Ok(())
     }
@@ -141,7 +147,7 @@ impl<'a> Pool<'a> {
     /// An idle connection, and whether it counts as reused. With `must_be_new`, only one that does not.
     pub fn take(&mut self, now: Nanos, must_be_new: bool) -> Option<(usize, bool)> {
         let is_reused = |key: &usize| {
-            let Link { served, has_waited, since, .. } = self.links[*key];
+            let PooledConnection { served, has_waited, since, .. } = self.links[*key];
             served || has_waited || now - since >= STALE
         };
         let position = self.idle.iter().position(|key| !must_be_new || !is_reused(key))?;

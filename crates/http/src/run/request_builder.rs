@@ -3,18 +3,18 @@
 use tailmark_core::{BackendError, Plan, Request, RequestSource, RequestStream, RunLength};
 
 use super::in_flight::Prepared;
-use super::shared::{SharedState, State, Unwritten};
+use super::shared::{PendingTurn, SharedState, State};
 use crate::request::{Details, Template};
 
 const MIN_READY: usize = 16;
 /// Large requests shorten the queue, so that it holds about this many bytes at most.
 const MAX_BYTES_READY: usize = 256 << 20;
 const BYTES_PER_TOKEN: usize = 8;
-/// The feeder wakes for at most this many requests, so that on a shared core it never holds up a send for long.
+/// The builder wakes for at most this many requests, so that on a shared core it never holds up a send for long.
 const BATCH: usize = 16;
 
-pub(super) struct Feeder<'a> {
-    board: &'a SharedState<'a>,
+pub(super) struct RequestBuilder<'a> {
+    shared: &'a SharedState<'a>,
     source: &'a dyn RequestSource,
     /// By replica.
     templates: Vec<Template<'a>>,
@@ -32,17 +32,17 @@ fn request_bytes(plan: &Plan) -> usize {
     (BYTES_PER_TOKEN * tokens + pixels / 4).max(plan.corpus.as_ref().map_or(0, |corpus| corpus.most_bytes as usize / 4))
 }
 
-impl<'a> Feeder<'a> {
-    pub fn new(board: &'a SharedState<'a>, source: &'a dyn RequestSource, tag: &'a str) -> Self {
-        let plan = board.plan;
+impl<'a> RequestBuilder<'a> {
+    pub fn new(shared: &'a SharedState<'a>, source: &'a dyn RequestSource, tag: &'a str) -> Self {
+        let plan = shared.plan;
         let wanted =
-            if board.shape.rate().is_some() { plan.burst() } else { board.shape.width().unwrap_or(0) as usize };
+            if shared.shape.rate().is_some() { plan.burst() } else { shared.shape.width().unwrap_or(0) as usize };
         let depth = (wanted + MIN_READY).min(MAX_BYTES_READY / request_bytes(plan)).max(2);
-        board.lock().low_water = depth - (depth / 2).min(BATCH);
+        shared.lock().low_water = depth - (depth / 2).min(BATCH);
         let templates =
-            board.setting.replicas.iter().map(|replica| Template::new(replica.route, &plan.target)).collect();
+            shared.target.replicas.iter().map(|replica| Template::new(replica.connector, &plan.target)).collect();
         Self {
-            board,
+            shared,
             source,
             templates,
             tag,
@@ -53,10 +53,10 @@ impl<'a> Feeder<'a> {
     }
 
     pub fn run(&mut self) -> Result<(), BackendError> {
-        let _ending = self.board.end_on_drop();
-        while !self.board.is_over() {
+        let _ending = self.shared.end_on_drop();
+        while !self.shared.is_over() {
             let has_work = |it: &State| !it.unwritten.is_empty() || self.emptiest_lane(it, it.low_water + 1).is_some();
-            self.board.wait_for_hunger(has_work);
+            self.shared.wait_for_refill(has_work);
             self.fill()?;
         }
         Ok(())
@@ -64,7 +64,7 @@ impl<'a> Feeder<'a> {
 
     /// Begins anew where the schedule stands.
     pub fn prime(&mut self) -> Result<(), BackendError> {
-        let mut state = self.board.lock();
+        let mut state = self.shared.lock();
         state.ready = Default::default();
         self.next_session =
             [RequestStream::Warmup, RequestStream::Main].map(|lane| self.own_from(state.schedule.next_session(lane)));
@@ -73,8 +73,8 @@ impl<'a> Feeder<'a> {
     }
 
     fn fill(&mut self) -> Result<(), BackendError> {
-        while !self.board.is_over() {
-            let mut state = self.board.lock();
+        while !self.shared.is_over() {
+            let mut state = self.shared.lock();
             // A later turn may be due already.
             let (unwritten, lane) = (state.unwritten.pop_front(), self.emptiest_lane(&state, self.depth));
             let unwanted =
@@ -94,20 +94,20 @@ impl<'a> Feeder<'a> {
         self.next_session[lane as usize] = request.and_then(|request| self.own_from(request.session + 1));
         if let Some(request) = request {
             let prepared = self.prepare(&request, Vec::new())?;
-            self.board.lock().ready[lane as usize].push_back(prepared);
+            self.shared.lock().ready[lane as usize].push_back(prepared);
         }
         Ok(())
     }
 
     fn own_from(&self, session: u64) -> Option<u64> {
-        (session..).find(|session| self.board.plan.owns(*session))
+        (session..).find(|session| self.shared.plan.owns(*session))
     }
 
-    fn write_later_turn(&self, unwritten: Unwritten) -> Result<(), BackendError> {
-        let Unwritten { request, earlier_replies: mut replies, last_reply } = unwritten;
+    fn write_later_turn(&self, unwritten: PendingTurn) -> Result<(), BackendError> {
+        let PendingTurn { request, earlier_replies: mut replies, last_reply } = unwritten;
         replies.push(last_reply.and_then(|text| text.answer()).unwrap_or_default());
         let prepared = self.prepare(&request, replies)?;
-        self.board.lock().ready_turns.insert(request.id, prepared);
+        self.shared.lock().ready_turns.insert(request.id, prepared);
         Ok(())
     }
 
@@ -118,6 +118,7 @@ impl<'a> Feeder<'a> {
         Ok(Prepared {
             id: request.id,
             local_prompt_tokens: prompt.tokens,
+            documents: template.documents_in(&prompt),
             bytes: template.fill(prompt, &Details::of(request, &id)),
             keeps_text: self.can_count || request.has_next_turn(),
             replies,
@@ -126,7 +127,7 @@ impl<'a> Feeder<'a> {
 
     /// Of the lanes that have more to send and fewer than `level` ready.
     fn emptiest_lane(&self, state: &State, level: usize) -> Option<RequestStream> {
-        let plan = self.board.plan;
+        let plan = self.shared.plan;
         let has_more = |lane: RequestStream, extent| match (self.next_session[lane as usize], extent) {
             _ if lane == RequestStream::Warmup && state.warmup_is_over => false,
             (Some(session), RunLength::Requests(count)) => session < count,

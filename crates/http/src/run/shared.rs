@@ -11,29 +11,29 @@ use tailmark_core::{
     LoadModel, Nanos, Outcome, Plan, Request, RequestSource, RequestStream, RunInput, Schedule, ScheduledRequest, Tick,
 };
 
-use super::Setting;
+use super::RunTarget;
 use super::in_flight::{Finished, Prepared};
 use crate::decode::ReplyText;
 
 /// A thread that has its share leaves an arrival to the others for this long.
-const COURTESY: Nanos = Nanos::from_micros(300);
-/// How soon to look again when the feeder is behind.
-const FEEDER_WAIT: Nanos = Nanos::from_micros(200);
+const HANDOFF_WAIT: Nanos = Nanos::from_micros(300);
+/// How soon to look again when the builder is behind.
+const BUILDER_WAIT: Nanos = Nanos::from_micros(200);
 
 pub(super) struct SharedState<'a> {
-    pub setting: Setting<'a>,
+    pub target: RunTarget<'a>,
     pub plan: &'a Plan,
     /// This client's part of the plan's.
     pub shape: LoadModel,
     state: Mutex<State<'a>>,
-    hunger: Condvar,
+    refill: Condvar,
     ending: Condvar,
     over: AtomicBool,
     origin: OnceLock<Instant>,
     /// The first I/O threads that have yet to open their connections, and the main thread.
     unready: AtomicUsize,
     threads: AtomicUsize,
-    seats: Vec<WorkerHandle>,
+    workers: Vec<WorkerHandle>,
 }
 
 pub(super) struct State<'a> {
@@ -42,15 +42,15 @@ pub(super) struct State<'a> {
     pub ready: [VecDeque<Prepared>; 2],
     /// Later turns, by id.
     pub ready_turns: HashMap<u64, Prepared>,
-    /// Later turns that the feeder has yet to write.
-    pub unwritten: VecDeque<Unwritten>,
-    /// The feeder is woken when a lane falls to this.
+    /// Later turns that the builder has yet to write.
+    pub unwritten: VecDeque<PendingTurn>,
+    /// The builder is woken when a lane falls to this.
     pub low_water: usize,
     pub warmup_is_over: bool,
     finished: Vec<Finished>,
 }
 
-pub(super) struct Unwritten {
+pub(super) struct PendingTurn {
     pub request: Request,
     pub earlier_replies: Vec<String>,
     pub last_reply: Option<ReplyText>,
@@ -63,7 +63,7 @@ struct WorkerHandle {
 }
 
 /// What an I/O thread should do next.
-pub(super) enum Turn {
+pub(super) enum Action {
     Send(ScheduledRequest, Prepared),
     WaitUntil(Nanos),
 }
@@ -78,33 +78,33 @@ impl Drop for EndOnDrop<'_, '_> {
 
 impl<'a> SharedState<'a> {
     pub fn new(
-        setting: Setting<'a>,
-        order: &RunInput<'a>,
+        target: RunTarget<'a>,
+        input: &RunInput<'a>,
         source: &'a dyn RequestSource,
         threads: usize,
-        most: usize,
+        max: usize,
     ) -> Self {
         let state = State {
-            schedule: Schedule::new(order, source),
+            schedule: Schedule::new(input, source),
             ready: Default::default(),
             ready_turns: HashMap::new(),
             unwritten: VecDeque::new(),
             low_water: 0,
-            warmup_is_over: order.plan.warmup.is_empty(),
+            warmup_is_over: input.plan.warmup.is_empty(),
             finished: Vec::new(),
         };
         Self {
-            setting,
-            plan: order.plan,
-            shape: order.plan.own_shape(),
+            target,
+            plan: input.plan,
+            shape: input.plan.own_shape(),
             state: Mutex::new(state),
-            hunger: Condvar::new(),
+            refill: Condvar::new(),
             ending: Condvar::new(),
             over: AtomicBool::new(false),
             origin: OnceLock::new(),
             unready: AtomicUsize::new(threads + 1),
             threads: AtomicUsize::new(threads),
-            seats: (0..most).map(|_| WorkerHandle::default()).collect(),
+            workers: (0..max).map(|_| WorkerHandle::default()).collect(),
         }
     }
 
@@ -116,13 +116,13 @@ impl<'a> SharedState<'a> {
         self.threads.load(Relaxed)
     }
 
-    pub fn seat(&self, seat: usize, waker: Waker) {
-        let _ = self.seats[seat].waker.set(waker);
+    pub fn register(&self, index: usize, waker: Waker) {
+        let _ = self.workers[index].waker.set(waker);
     }
 
     /// A later thread gets work from here on.
-    pub fn join(&self, seat: usize) -> Instant {
-        self.threads.fetch_max(seat + 1, Relaxed);
+    pub fn join(&self, index: usize) -> Instant {
+        self.threads.fetch_max(index + 1, Relaxed);
         self.wait_for_start()
     }
 
@@ -155,7 +155,7 @@ impl<'a> SharedState<'a> {
         self.over.store(true, Relaxed);
         drop(state);
         self.origin.get_or_init(Instant::now);
-        self.hunger.notify_all();
+        self.refill.notify_all();
         self.ending.notify_all();
         self.wake_all_but(usize::MAX);
     }
@@ -164,24 +164,24 @@ impl<'a> SharedState<'a> {
         EndOnDrop(self)
     }
 
-    /// Whether the run is over, after at most `patience`.
-    pub fn wait_for_end(&self, patience: Nanos) -> bool {
-        drop(self.ending.wait_timeout_while(self.lock(), patience.into(), |_| !self.is_over()));
+    /// Whether the run is over, after at most `timeout`.
+    pub fn wait_for_end(&self, timeout: Nanos) -> bool {
+        drop(self.ending.wait_timeout_while(self.lock(), timeout.into(), |_| !self.is_over()));
         self.is_over()
     }
 
-    /// Sleeps until the feeder `has_work`, or the run is over.
-    pub fn wait_for_hunger(&self, has_work: impl Fn(&State) -> bool) {
-        drop(self.hunger.wait_while(self.lock(), |state| !self.is_over() && !has_work(state)));
+    /// Sleeps until the builder `has_work`, or the run is over.
+    pub fn wait_for_refill(&self, has_work: impl Fn(&State) -> bool) {
+        drop(self.refill.wait_while(self.lock(), |state| !self.is_over() && !has_work(state)));
     }
 
-    /// Called after a send, since waking the feeder may cost this thread its core.
-    pub fn feed_if_low(&self, lane: RequestStream) {
+    /// Called after a send, since waking the builder may cost this thread its core.
+    pub fn refill_if_low(&self, lane: RequestStream) {
         let state = self.lock();
         let is_low = state.ready[lane as usize].len() <= state.low_water;
         drop(state);
         if is_low {
-            self.hunger.notify_one();
+            self.refill.notify_one();
         }
     }
 
@@ -189,15 +189,15 @@ impl<'a> SharedState<'a> {
         self.lock().schedule.pulse(now)
     }
 
-    /// For the thread in `seat`, which has `in_flight` requests.
-    pub fn turn(&self, seat: usize, in_flight: usize, now: Nanos) -> Turn {
+    /// For the thread of this `index`, which has `in_flight` requests.
+    pub fn next_action(&self, index: usize, in_flight: usize, now: Nanos) -> Action {
         let mut guard = self.lock();
         let state = &mut *guard;
         let release = state.schedule.next_release().unwrap_or(Nanos::MAX);
         if release <= now {
             let (share, left_until) = match self.shape {
                 LoadModel::Open { .. } => {
-                    (state.schedule.pulse(now).in_flight as usize / self.threads() + 1, release + COURTESY)
+                    (state.schedule.pulse(now).in_flight as usize / self.threads() + 1, release + HANDOFF_WAIT)
                 }
                 // Another thread has room and a connection open, where this one would have to dial.
                 shape => ((shape.width().unwrap_or(1) as usize).div_ceil(self.threads()), Nanos::MAX),
@@ -206,28 +206,30 @@ impl<'a> SharedState<'a> {
                 drop(guard);
                 // Without a bound on requests in flight, every thread's own timer is set for each arrival.
                 if self.shape.width().is_some() {
-                    self.wake_all_but(seat);
+                    self.wake_all_but(index);
                 }
-                return Turn::WaitUntil(left_until);
+                return Action::WaitUntil(left_until);
             }
-            let ticket = state.schedule.take(now, |request| match request.turn {
+            let scheduled = state.schedule.take(now, |request| match request.turn {
                 0 => !state.ready[request.lane as usize].is_empty(),
                 _ => state.ready_turns.contains_key(&request.id),
             });
-            let prepared = ticket.and_then(|ScheduledRequest { request, .. }| match request.turn {
+            let prepared = scheduled.and_then(|ScheduledRequest { request, .. }| match request.turn {
                 0 => state.ready[request.lane as usize].pop_front(),
                 _ => state.ready_turns.remove(&request.id),
             });
-            let Some((ticket, prepared)) = ticket.zip(prepared) else { return Turn::WaitUntil(now + FEEDER_WAIT) };
-            state.warmup_is_over |= ticket.request.lane == RequestStream::Main;
-            return Turn::Send(ticket, prepared);
+            let Some((scheduled, prepared)) = scheduled.zip(prepared) else {
+                return Action::WaitUntil(now + BUILDER_WAIT);
+            };
+            state.warmup_is_over |= scheduled.request.lane == RequestStream::Main;
+            return Action::Send(scheduled, prepared);
         }
         let end = state.schedule.ends_at().unwrap_or(Nanos::MAX);
         drop(guard);
         if end <= now {
             self.end();
         }
-        Turn::WaitUntil(release.min(end))
+        Action::WaitUntil(release.min(end))
     }
 
     pub fn finish(&self, mut finished: Finished) {
@@ -236,17 +238,17 @@ impl<'a> SharedState<'a> {
         if !has_ended {
             state.schedule.charge(&finished.record);
         }
-        let next_turn = has_ended.then(|| state.schedule.ended(&finished.ticket, &finished.record)).flatten();
+        let next_turn = has_ended.then(|| state.schedule.ended(&finished.scheduled, &finished.record)).flatten();
         if let Some(request) = next_turn {
             let (earlier_replies, text) = (std::mem::take(&mut finished.replies), &mut finished.text);
             // The text is also needed where the server did not count it.
             let last_reply = if finished.record.output_tokens.is_some() { text.take() } else { text.clone() };
-            state.unwritten.push_back(Unwritten { request, earlier_replies, last_reply });
+            state.unwritten.push_back(PendingTurn { request, earlier_replies, last_reply });
         }
         state.finished.push(finished);
         drop(state);
         if next_turn.is_some() {
-            self.hunger.notify_one();
+            self.refill.notify_one();
         }
     }
 
@@ -255,18 +257,18 @@ impl<'a> SharedState<'a> {
         std::mem::replace(&mut self.lock().finished, fresh)
     }
 
-    pub fn report_cpu(&self, seat: usize, time: Nanos) {
-        self.seats[seat].cpu_time.store(time.0, Relaxed);
+    pub fn report_cpu(&self, index: usize, time: Nanos) {
+        self.workers[index].cpu_time.store(time.0, Relaxed);
     }
 
     pub fn cpu_times(&self) -> Vec<Nanos> {
-        self.seats.iter().map(|seat| Nanos(seat.cpu_time.load(Relaxed))).collect()
+        self.workers.iter().map(|worker| Nanos(worker.cpu_time.load(Relaxed))).collect()
     }
 
     fn wake_all_but(&self, own: usize) {
-        for (_, seat) in self.seats.iter().enumerate().filter(|(seat, _)| *seat != own) {
+        for (_, worker) in self.workers.iter().enumerate().filter(|(index, _)| *index != own) {
             // A thread that can't be woken wakes at its next heartbeat.
-            let _ = seat.waker.get().map(Waker::wake);
+            let _ = worker.waker.get().map(Waker::wake);
         }
     }
 }

@@ -5,42 +5,46 @@ use std::time::Instant;
 use jiff::Timestamp;
 use tailmark_core::{Nanos, Observer, Start, StopReason};
 
-use super::request_builder::Feeder;
+use super::request_builder::RequestBuilder;
 use super::shared::SharedState;
 
 /// A shard that is less late than this catches up, and its lag says whether that mattered.
 const MAX_CAUGHT_UP: Nanos = Nanos::from_secs(1);
 
 #[derive(Default)]
-pub(super) struct Began {
+pub(super) struct StartTime {
     /// `None` for as soon as every thread is ready.
     pub origin: Option<Instant>,
     pub late: Nanos,
     pub stop: Option<StopReason>,
 }
 
-pub(super) fn await_word(board: &SharedState, feeder: &mut Feeder, observer: &mut dyn Observer) -> Began {
-    if board.plan.shard.is_none() {
-        return Began::default();
+pub(super) fn wait_for_start_time(
+    shared: &SharedState,
+    builder: &mut RequestBuilder,
+    observer: &mut dyn Observer,
+) -> StartTime {
+    if shared.plan.shard.is_none() {
+        return StartTime::default();
     }
-    board.wait_for_connections();
-    let call_off = |stop| {
-        board.end();
-        Began { stop: Some(stop), ..Began::default() }
+    shared.wait_for_connections();
+    let cancel = |stop| {
+        shared.end();
+        StartTime { stop: Some(stop), ..StartTime::default() }
     };
     let origin = match observer.start() {
-        Start::Now => return Began::default(),
+        Start::Now => return StartTime::default(),
         Start::At(time) => instant_of(time),
-        Start::Never(stop) => return call_off(stop),
+        Start::Never(stop) => return cancel(stop),
     };
     let late = Nanos::from(origin.elapsed());
     if late > MAX_CAUGHT_UP {
-        board.lock().schedule.begin_late(late, |record| observer.record(record));
-        if feeder.prime().is_err() {
-            return call_off(StopReason::ClientFailed);
+        shared.lock().schedule.begin_late(late, |record| observer.record(record));
+        if builder.prime().is_err() {
+            return cancel(StopReason::ClientFailed);
         }
     }
-    Began { origin: Some(origin), late, stop: None }
+    StartTime { origin: Some(origin), late, stop: None }
 }
 
 fn instant_of(time: Timestamp) -> Instant {

@@ -11,7 +11,7 @@ use tailmark_core::{Failure, Nanos, Outcome};
 use super::cpu_time;
 use super::in_flight::{Finished, InFlight};
 use super::pool::{Pool, Role};
-use super::shared::{SharedState, Turn};
+use super::shared::{Action, SharedState};
 use crate::net::{ReadBuffer, Stopwatch, Stream, Timer};
 
 const WAKE: Token = Token(usize::MAX - 1);
@@ -29,8 +29,8 @@ const MAX_EVENTS: usize = 128;
 const MAX_READS: usize = 4;
 
 pub(super) struct Worker<'a> {
-    board: &'a SharedState<'a>,
-    seat: usize,
+    shared: &'a SharedState<'a>,
+    index: usize,
     poll: Poll,
     timer: Timer,
     clock: Stopwatch,
@@ -43,19 +43,19 @@ pub(super) struct Worker<'a> {
     /// Bytes may have lain unread from this time on.
     unattended_since: Nanos,
     /// Something has happened that may change what is due, or which connections are needed. A token does neither.
-    has_news: bool,
+    needs_update: bool,
 }
 
 impl<'a> Worker<'a> {
-    pub fn new(board: &'a SharedState<'a>, seat: usize) -> io::Result<Self> {
+    pub fn new(shared: &'a SharedState<'a>, index: usize) -> io::Result<Self> {
         let poll = Poll::new()?;
         let timer = Timer::new(poll.registry(), WAKE)?;
-        let pool = |place| Ok(Pool::new(board.setting, place, poll.registry().try_clone()?));
-        let pools = (0..board.setting.replicas.len()).map(pool).collect::<io::Result<_>>()?;
-        board.seat(seat, Waker::new(poll.registry(), WAKE)?);
+        let pool = |place| Ok(Pool::new(shared.target, place, poll.registry().try_clone()?));
+        let pools = (0..shared.target.replicas.len()).map(pool).collect::<io::Result<_>>()?;
+        shared.register(index, Waker::new(poll.registry(), WAKE)?);
         Ok(Self {
-            board,
-            seat,
+            shared,
+            index,
             poll,
             timer,
             clock: Stopwatch::since(Instant::now()),
@@ -64,19 +64,19 @@ impl<'a> Worker<'a> {
             in_flight: 0,
             next_deadline: Nanos::MAX,
             unattended_since: Nanos::ZERO,
-            has_news: true,
+            needs_update: true,
         })
     }
 
     /// Gives the share of a core that it used.
     pub fn run(mut self) -> io::Result<f64> {
-        let _ending = self.board.end_on_drop();
+        let _ending = self.shared.end_on_drop();
         let mut events = Events::with_capacity(MAX_EVENTS);
         self.prewarm(&mut events);
-        if self.board.plan.shard.is_some() {
+        if self.shared.plan.shard.is_some() {
             self.pools.iter_mut().for_each(Pool::has_waited);
         }
-        self.clock = Stopwatch::since(self.board.join(self.seat));
+        self.clock = Stopwatch::since(self.shared.join(self.index));
         let (joined, cpu_before) = (self.clock.now(), cpu_time(ClockId::CLOCK_THREAD_CPUTIME_ID));
         let cpu_used = || cpu_time(ClockId::CLOCK_THREAD_CPUTIME_ID) - cpu_before;
         let outcome = self.serve(&mut events, cpu_used);
@@ -86,7 +86,8 @@ impl<'a> Worker<'a> {
                 Role::Busy { exchange, .. } => Some(exchange),
                 _ => None,
             });
-            busy.chain(pool.waiting).for_each(|exchange| self.board.finish(exchange.abandon(Outcome::Unfinished, now)));
+            busy.chain(pool.waiting)
+                .for_each(|exchange| self.shared.finish(exchange.abandon(Outcome::Unfinished, now)));
         }
         outcome.map(|()| used.secs() / (now - joined).secs().max(1e-6))
     }
@@ -94,8 +95,8 @@ impl<'a> Worker<'a> {
     /// Opens the first connections, in time that no run is charged for.
     fn prewarm(&mut self, events: &mut Events) {
         let mut last_opened = Instant::now();
-        while !self.board.is_over() && last_opened.elapsed() < PREWARM_TIMEOUT {
-            self.maintain(self.board.threads().max(self.seat + 1), Nanos::ZERO);
+        while !self.shared.is_over() && last_opened.elapsed() < PREWARM_TIMEOUT {
+            self.maintain(self.shared.threads().max(self.index + 1), Nanos::ZERO);
             let dialing = self.pools.iter().map(Pool::dialing).sum();
             if dialing == 0 {
                 break;
@@ -114,15 +115,15 @@ impl<'a> Worker<'a> {
         // The last poll was interrupted, or had more events than fit.
         let mut has_backlog = false;
         let mut last_looked = now;
-        while !self.board.is_over() {
-            if std::mem::take(&mut self.has_news) || now >= next_send {
+        while !self.shared.is_over() {
+            if std::mem::take(&mut self.needs_update) || now >= next_send {
                 next_send = self.send_due();
-                self.maintain(self.board.threads(), now);
+                self.maintain(self.shared.threads(), now);
             }
             if now >= next_upkeep {
-                self.board.report_cpu(self.seat, cpu_used());
+                self.shared.report_cpu(self.index, cpu_used());
                 (0..self.pools.len()).for_each(|pool| self.redial(pool, now));
-                self.has_news = true;
+                self.needs_update = true;
                 next_upkeep = now + UPKEEP_PERIOD;
             }
             let before = self.clock.now();
@@ -153,12 +154,12 @@ impl<'a> Worker<'a> {
     fn send_due(&mut self) -> Nanos {
         for _ in 0..MAX_SENDS {
             let now = self.clock.now();
-            match self.board.turn(self.seat, self.in_flight, now) {
-                Turn::WaitUntil(time) => return time,
-                Turn::Send(ticket, prepared) => {
-                    let mut exchange = InFlight::new(&ticket, prepared, self.board.plan, now);
-                    let route = self.board.setting.replicas[exchange.replica()].route;
-                    exchange.reply.join(&route.finish_seen);
+            match self.shared.next_action(self.index, self.in_flight, now) {
+                Action::WaitUntil(time) => return time,
+                Action::Send(scheduled, prepared) => {
+                    let mut exchange = InFlight::new(&scheduled, prepared, self.shared.plan, now);
+                    let connector = self.shared.target.replicas[exchange.replica()].connector;
+                    exchange.reply.join(&connector.finish_seen);
                     self.in_flight += 1;
                     self.next_deadline = self.next_deadline.min(exchange.deadline());
                     if exchange.deadline() <= now {
@@ -166,7 +167,7 @@ impl<'a> Worker<'a> {
                     } else {
                         self.place(exchange, now);
                     }
-                    self.board.feed_if_low(ticket.request.lane);
+                    self.shared.refill_if_low(scheduled.request.lane);
                 }
             }
         }
@@ -174,7 +175,7 @@ impl<'a> Worker<'a> {
     }
 
     fn maintain(&mut self, threads: usize, now: Nanos) {
-        self.pools.iter_mut().for_each(|pool| pool.maintain(self.board.plan, self.board.shape, threads, now));
+        self.pools.iter_mut().for_each(|pool| pool.maintain(self.shared.plan, self.shared.shape, threads, now));
     }
 
     /// Sends on an idle connection, or dials one.
@@ -203,10 +204,11 @@ impl<'a> Worker<'a> {
         let (replica, key) = Pool::locate(event.token(), self.pools.len());
         let pool = &mut self.pools[replica];
         let is_closing = event.is_read_closed() || event.is_error();
-        self.has_news |= is_closing || !pool.links.get(key).is_some_and(|link| matches!(link.role, Role::Busy { .. }));
+        self.needs_update |=
+            is_closing || !pool.links.get(key).is_some_and(|link| matches!(link.role, Role::Busy { .. }));
         let Some(link) = pool.links.get_mut(key) else { return };
         if matches!(link.role, Role::Dialing) {
-            match link.connection.establish(pool.replica.route, &mut self.inbox, &self.clock) {
+            match link.connection.establish(pool.replica.connector, &mut self.inbox, &self.clock) {
                 Ok(false) => return,
                 Ok(true) => pool.opened(key, now),
                 Err(failure) => {
@@ -275,7 +277,7 @@ impl<'a> Worker<'a> {
                     let finished = pool.release(key, is_usable, read.returned).map(|it| it.finish(read.at));
                     return finished.into_iter().for_each(|finished| self.finish(finished));
                 }
-                if exchange.has_had_enough() && !to_the_end {
+                if exchange.should_cancel() && !to_the_end {
                     let left =
                         pool.release(key, false, read.returned).map(|it| it.abandon(Outcome::HungUp, read.returned));
                     return left.into_iter().for_each(|finished| self.finish(finished));
@@ -327,7 +329,7 @@ impl<'a> Worker<'a> {
     }
 
     fn finish(&mut self, finished: Finished) {
-        (self.in_flight, self.has_news) = (self.in_flight - 1, true);
-        self.board.finish(finished);
+        (self.in_flight, self.needs_update) = (self.in_flight - 1, true);
+        self.shared.finish(finished);
     }
 }

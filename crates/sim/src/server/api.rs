@@ -13,8 +13,8 @@ use hyper::body::Incoming;
 use hyper::header::{CONTENT_TYPE, HeaderValue};
 use hyper::{Request, StatusCode};
 use serde_json::{Value, json};
-use tailmark_core::Engine;
 use tailmark_core::random::mix;
+use tailmark_core::{Engine, Failure};
 
 use super::driver::{self, Command, Listener};
 use super::metrics::Metrics;
@@ -26,7 +26,6 @@ const BODY_LIMIT_MIB: usize = 128;
 const DEFAULT_OUTPUT_TOKENS: u64 = 16;
 
 type Response = hyper::Response<Either<Full<Bytes>, Reply>>;
-type Refusal = (StatusCode, String);
 
 pub(super) struct Api {
     profile: Profile,
@@ -60,28 +59,28 @@ impl Api {
                 let text = self.metrics.lock().unwrap_or_else(PoisonError::into_inner).render(&self.profile);
                 Ok(response("text/plain; version=0.0.4", Either::Left(text.into())))
             }
-            _ => Err((StatusCode::NOT_FOUND, "no such route".into())),
+            _ => Err(Failure::http(404, "no such route")),
         };
-        Ok(answer.unwrap_or_else(|(status, message)| {
-            let mut refusal = document(&json!({ "error": { "message": message, "code": status.as_u16() } }));
-            *refusal.status_mut() = status;
+        Ok(answer.unwrap_or_else(|Failure { status, message, .. }| {
+            let mut refusal = document(&json!({ "error": { "message": message, "code": status } }));
+            *refusal.status_mut() = status.and_then(|code| code.try_into().ok()).unwrap_or(StatusCode::BAD_REQUEST);
             refusal
         }))
     }
 
-    fn command(&self, command: Command) -> Result<(), Refusal> {
+    fn command(&self, command: Command) -> Result<(), Failure> {
         self.engine.send(command).map_err(|_| stopping())
     }
 
-    async fn generate(&self, api: Dialect, request: Request<Incoming>) -> Result<Response, Refusal> {
-        let bad = |why: String| (StatusCode::BAD_REQUEST, why);
+    async fn generate(&self, api: Dialect, request: Request<Incoming>) -> Result<Response, Failure> {
+        let bad = |why: String| Failure::http(400, why);
         let body = Limited::new(request.into_body(), BODY_LIMIT_MIB << 20).collect().await;
         let body = body.map_err(|error| bad(format!("the body was cut, or is over {BODY_LIMIT_MIB} MiB: {error}")))?;
         let arrived = Instant::now();
         let body: Value =
             serde_json::from_slice(&body.to_bytes()).map_err(|error| bad(format!("not JSON: {error}")))?;
         if let Some(model) = body["model"].as_str().filter(|model| *model != self.profile.model) {
-            return Err((StatusCode::NOT_FOUND, format!("no model '{model}' here, only '{}'", self.profile.model)));
+            return Err(Failure::http(404, format!("no model '{model}' here, only '{}'", self.profile.model)));
         }
         let prompt = prompt_tokens(api, &body).ok_or_else(|| bad("the request has no prompt or messages".into()))?;
         let asked =
@@ -92,7 +91,7 @@ impl Api {
                 None => DEFAULT_OUTPUT_TOKENS,
             };
         let prompt_tokens = prompt.len() as u32;
-        let output_tokens = self.profile.room_for(prompt_tokens, asked.try_into().unwrap_or(u32::MAX)).map_err(bad)?;
+        let output_tokens = self.profile.room_for(prompt_tokens, asked.try_into().unwrap_or(u32::MAX))?;
         let mut hash = word_hash(body["cache_salt"].as_str().unwrap_or(""));
         let chain = |block: &[u64]| {
             hash = block.iter().copied().fold(hash, mix);
@@ -148,8 +147,8 @@ fn word_hash(word: &str) -> u64 {
     word.bytes().map(u64::from).fold(0, mix)
 }
 
-fn stopping() -> Refusal {
-    (StatusCode::SERVICE_UNAVAILABLE, "the server is stopping".into())
+fn stopping() -> Failure {
+    Failure::http(503, "the server is stopping")
 }
 
 fn document(value: &Value) -> Response {

@@ -1,11 +1,35 @@
 //! OpenAI's Responses API.
 
 use serde::Deserialize;
+use serde_json::json;
 use serde_json::value::RawValue;
+use tailmark_core::PromptBody;
 
-use super::json::{filled, is_set};
-use super::usage::with_cached;
-use super::{Counts, Finish, Reading, Text};
+use super::conversation::PartFormat;
+use super::{Sink, Wire};
+use crate::decode::json::{filled, is_set};
+use crate::decode::usage::with_cached;
+use crate::decode::{Counts, Finish, Reading, Text, Unsent};
+
+pub(super) const WIRE: Wire = Wire {
+    route: "/responses",
+    headers: &[],
+    key_header: None,
+    prompt_field: "input",
+    write_prompt: |prompt, _| match prompt {
+        PromptBody::Text(text) => text.into(),
+        PromptBody::Messages(_) => PARTS.messages(prompt).into(),
+    },
+    reserved_fields: &[],
+    read,
+};
+
+const PARTS: PartFormat = PartFormat {
+    user_text: "input_text",
+    assistant_text: "output_text",
+    image_type: "input_image",
+    image: |url| json!({ "type": "input_image", "image_url": url, "detail": "auto" }),
+};
 
 /// An event, or a response itself: they share no field that matters here.
 #[derive(Default, Deserialize)]
@@ -44,7 +68,7 @@ struct Item<'a> {
     summary: Option<Vec<Item<'a>>>,
 }
 
-pub(super) fn read<'a>(json: &'a str, output: &mut impl FnMut(Text<'a>)) -> serde_json::Result<Reading<'a>> {
+fn read<'a>(json: &'a str, output: Sink<'_, 'a>) -> serde_json::Result<Reading<'a>> {
     let object: Object = serde_json::from_str(json)?;
     let kind = filled(object.kind).unwrap_or("");
     let mut reading = Reading::default();
@@ -56,7 +80,7 @@ pub(super) fn read<'a>(json: &'a str, output: &mut impl FnMut(Text<'a>)) -> serd
             let piece = if name.contains("reasoning") { Text::Reasoning } else { Text::Answer };
             text.into_iter().for_each(|text| output(piece(text)));
             reading.is_delta = true;
-            reading.unsent = name.contains("call").then_some(super::Unsent::CallMarkup);
+            reading.unsent = name.contains("call").then_some(Unsent::CallMarkup);
         }
         // Its response repeats all the output that the deltas have carried.
         (end @ ("completed" | "incomplete"), _) => {
@@ -76,15 +100,15 @@ pub(super) fn read<'a>(json: &'a str, output: &mut impl FnMut(Text<'a>)) -> serd
 }
 
 impl<'a> Object<'a> {
-    fn outcome(&self, usual_status: &'a str) -> Reading<'a> {
+    fn outcome(&self, default_status: &'a str) -> Reading<'a> {
         let reason = self.incomplete_details.as_ref().and_then(|details| filled(details.reason));
-        let finish = Finish::named(reason.or(filled(self.status)).unwrap_or(usual_status));
+        let finish = Finish::named(reason.or(filled(self.status)).unwrap_or(default_status));
         Reading { is_error: is_set(self.error), finish, usage: self.usage.unwrap_or_default(), ..Reading::default() }
     }
 }
 
 impl<'a> Item<'a> {
-    fn give(&self, is_in_reasoning: bool, output: &mut impl FnMut(Text<'a>)) {
+    fn give(&self, is_in_reasoning: bool, output: Sink<'_, 'a>) {
         let is_reasoning = is_in_reasoning || filled(self.kind) == Some("reasoning");
         let texts = [self.text, self.refusal, self.arguments, self.input].into_iter().filter_map(filled);
         texts.for_each(|text| output(if is_reasoning { Text::Reasoning(text) } else { Text::Answer(text) }));

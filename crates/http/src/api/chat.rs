@@ -1,12 +1,32 @@
-//! OpenAI's chat and completions APIs.
+//! OpenAI's chat API.
 
 use serde::Deserialize;
+use serde_json::json;
 use serde_json::value::RawValue;
 
-use super::delta::Delta;
-use super::json::{First, above_zero, count, filled, is_set};
-use super::usage::with_cached;
-use super::{Counts, Finish, Reading, Text};
+use super::conversation::PartFormat;
+use super::{Sink, Wire};
+use crate::decode::delta::Delta;
+use crate::decode::json::{First, above_zero, count, filled, is_set};
+use crate::decode::usage::with_cached;
+use crate::decode::{Counts, Finish, Reading, Text};
+
+pub(super) const WIRE: Wire = Wire {
+    route: "/chat/completions",
+    headers: &[],
+    key_header: None,
+    prompt_field: "messages",
+    write_prompt: |prompt, _| PARTS.messages(prompt).into(),
+    reserved_fields: &[],
+    read,
+};
+
+const PARTS: PartFormat = PartFormat {
+    user_text: "text",
+    assistant_text: "text",
+    image_type: "image_url",
+    image: |url| json!({ "type": "image_url", "image_url": { "url": url } }),
+};
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -65,7 +85,7 @@ struct Timings {
     predicted_n: Option<f64>,
 }
 
-pub(super) fn read<'a>(json: &'a str, output: &mut impl FnMut(Text<'a>)) -> serde_json::Result<Reading<'a>> {
+pub(super) fn read<'a>(json: &'a str, output: Sink<'_, 'a>) -> serde_json::Result<Reading<'a>> {
     let chunk: Chunk = serde_json::from_str(json)?;
     let choice = chunk.choices.as_ref().and_then(|choices| choices.0.as_ref());
     let delta = choice.and_then(|choice| choice.delta.as_ref().or(choice.message.as_ref()));
@@ -90,13 +110,13 @@ pub(super) fn read<'a>(json: &'a str, output: &mut impl FnMut(Text<'a>)) -> serd
         is_error: [chunk.error, groq.error, choice.and_then(|choice| choice.error)].into_iter().any(is_set)
             || filled(chunk.object) == Some("error"),
         is_reply: choice.is_some(),
-        is_last: false,
         is_delta: choice.is_some(),
         unknown_field: delta.and_then(|delta| delta.unknown_field),
         unsent: delta.and_then(Delta::unsent),
         finish: choice.and_then(Choice::finish),
         usage: chunk.usage.unwrap_or_default(),
         fallback: fallback.unwrap_or_default(),
+        ..Reading::default()
     })
 }
 

@@ -2,11 +2,50 @@
 
 use serde::Deserialize;
 use serde_json::value::RawValue;
+use serde_json::{Value, json};
+use tailmark_core::PromptBody;
 
-use super::delta::Delta;
-use super::json::{filled, is_set};
-use super::usage::without_cached;
-use super::{Counts, Finish, Reading, Text, Unsent};
+use super::conversation::{PartFormat, plain_text};
+use super::{Body, Sink, Wire};
+use crate::decode::delta::Delta;
+use crate::decode::json::{filled, is_set};
+use crate::decode::usage::without_cached;
+use crate::decode::{Counts, Finish, Reading, Text, Unsent};
+
+pub(super) const WIRE: Wire = Wire {
+    route: "/messages",
+    headers: &[("anthropic-version", "2023-06-01")],
+    key_header: Some(("x-api-key", "api.anthropic.com")),
+    prompt_field: "messages",
+    write_prompt,
+    reserved_fields: &[],
+    read,
+};
+
+const PARTS: PartFormat = PartFormat { user_text: "text", assistant_text: "text", image_type: "image", image };
+
+fn image(url: &str) -> Value {
+    let source = match url.strip_prefix("data:").and_then(|rest| rest.split_once(";base64,")) {
+        Some((media_type, data)) => json!({ "type": "base64", "media_type": media_type, "data": data }),
+        None => json!({ "type": "url", "url": url }),
+    };
+    json!({ "type": "image", "source": source })
+}
+
+/// System prompts go in a field of their own.
+fn write_prompt(prompt: PromptBody, body: &mut Body) -> Value {
+    let mut messages = PARTS.messages(prompt);
+    let leading = messages.iter().take_while(|it| it["role"] == "system" || it["role"] == "developer").count();
+    // A row that has nothing but a system prompt still needs a message.
+    let mut system: Vec<_> = messages.drain(..leading.min(messages.len().saturating_sub(1))).collect();
+    messages.iter_mut().filter(|it| it["role"] == "system").for_each(|it| it["role"] = "user".into());
+    match &mut system[..] {
+        [] => {}
+        [only] => drop(body.insert("system".into(), only["content"].take())),
+        _ => drop(body.insert("system".into(), plain_text(PromptBody::Messages(system)))),
+    }
+    messages.into()
+}
 
 /// An event, or a message itself.
 #[derive(Default, Deserialize)]
@@ -50,7 +89,7 @@ struct Opening {
     usage: Option<Counts>,
 }
 
-pub(super) fn read<'a>(json: &'a str, output: &mut impl FnMut(Text<'a>)) -> serde_json::Result<Reading<'a>> {
+fn read<'a>(json: &'a str, output: Sink<'_, 'a>) -> serde_json::Result<Reading<'a>> {
     let object: Object = serde_json::from_str(json)?;
     let delta = object.delta.unwrap_or_default();
     delta.give(output);
@@ -72,6 +111,6 @@ pub(super) fn read<'a>(json: &'a str, output: &mut impl FnMut(Text<'a>)) -> serd
         unsent: delta.unsent().or(object.content_block.as_ref().and_then(Block::unsent)),
         finish: filled(object.stop_reason.or(delta.stop_reason)).and_then(Finish::named),
         usage: object.usage.or(opening).unwrap_or_default(),
-        fallback: Counts::default(),
+        ..Reading::default()
     })
 }

@@ -39,13 +39,27 @@ struct Details {
     cached_tokens: Option<f64>,
 }
 
+/// Of an API that generates nothing.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct InputUsage {
+    prompt_tokens: Option<f64>,
+    total_tokens: Option<f64>,
+}
+
+impl InputUsage {
+    pub fn counts(self) -> Counts {
+        Counts { prompt: above_zero(self.prompt_tokens.or(self.total_tokens)), output: Some(0), ..Counts::default() }
+    }
+}
+
 /// For APIs whose count of the prompt takes in the cached tokens.
-pub(super) fn with_cached<'de, D: Deserializer<'de>>(json: D) -> Result<Option<Counts>, D::Error> {
+pub(crate) fn with_cached<'de, D: Deserializer<'de>>(json: D) -> Result<Option<Counts>, D::Error> {
     Ok(Option::<Usage>::deserialize(json)?.map(|usage| usage.counts(false)))
 }
 
 /// For the Messages API, whose `input_tokens` leaves them out.
-pub(super) fn without_cached<'de, D: Deserializer<'de>>(json: D) -> Result<Option<Counts>, D::Error> {
+pub(crate) fn without_cached<'de, D: Deserializer<'de>>(json: D) -> Result<Option<Counts>, D::Error> {
     Ok(Option::<Usage>::deserialize(json)?.map(|usage| usage.counts(true)))
 }
 

@@ -3,15 +3,28 @@
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::json::{First, above_zero, filled, is_set};
-use super::{Counts, Reading, Text};
+use super::conversation::plain_text;
+use super::{Sink, Wire};
+use crate::decode::json::{First, filled, is_set};
+use crate::decode::usage::InputUsage;
+use crate::decode::{Reading, Text};
+
+pub(super) const WIRE: Wire = Wire {
+    route: "/embeddings",
+    headers: &[],
+    key_header: None,
+    prompt_field: "input",
+    write_prompt: |prompt, _| plain_text(prompt),
+    reserved_fields: &[],
+    read,
+};
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct List<'a> {
     #[serde(borrow)]
     data: Option<First<Entry<'a>>>,
-    usage: Option<Usage>,
+    usage: Option<InputUsage>,
     error: Option<&'a RawValue>,
 }
 
@@ -23,23 +36,15 @@ struct Entry<'a> {
     embedding: Option<&'a RawValue>,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Usage {
-    prompt_tokens: Option<f64>,
-    total_tokens: Option<f64>,
-}
-
-pub(super) fn read<'a>(json: &'a str, output: &mut impl FnMut(Text<'a>)) -> serde_json::Result<Reading<'a>> {
+fn read<'a>(json: &'a str, output: Sink<'_, 'a>) -> serde_json::Result<Reading<'a>> {
     let list: List = serde_json::from_str(json)?;
     if list.data.as_ref().and_then(|data| filled(data.0.as_ref()?.embedding)).is_some() {
         output(Text::Other);
     }
-    let prompt = above_zero(list.usage.and_then(|usage| usage.prompt_tokens.or(usage.total_tokens)));
     Ok(Reading {
         is_error: is_set(list.error),
         is_reply: list.data.is_some(),
-        usage: Counts { prompt, output: Some(0), ..Counts::default() },
+        usage: list.usage.unwrap_or_default().counts(),
         ..Reading::default()
     })
 }

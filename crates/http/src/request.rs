@@ -1,20 +1,18 @@
 //! The bytes of a request of the load.
 
-mod messages;
-
 use std::io::Write;
 
 use memchr::memmem;
 use serde_json::{Map, Value};
-use tailmark_core::{Api, Prompt, PromptBody, Request, Target};
+use tailmark_core::{Api, Prompt, Request, Target};
 use tailmark_util::redact;
 
+use crate::api::wire;
 use crate::net::Connector;
 
 const ID_HEADER: &str = "x-request-id";
 const STREAM_OPTIONS: &str = "stream_options";
-/// Makes a server write on to the limit.
-const FORCING: &str = "ignore_eos";
+const IGNORE_EOS: &str = "ignore_eos";
 
 /// What differs from one request to the next, beside its prompt.
 pub(crate) struct Details<'a> {
@@ -41,16 +39,9 @@ pub(crate) struct Template<'a> {
 }
 
 impl<'a> Template<'a> {
-    pub fn new(route: &Connector, target: &'a Target) -> Self {
-        let path = match target.api {
-            Api::Chat => "/chat/completions",
-            Api::Completions => "/completions",
-            Api::Responses => "/responses",
-            Api::Messages => "/messages",
-            Api::Embeddings => "/embeddings",
-        };
+    pub fn new(connector: &Connector, target: &'a Target) -> Self {
         let has_id = !target.headers.iter().any(|name| name == ID_HEADER);
-        Self { target, head: route.head("POST", &route.endpoint.api_path(path)), has_id }
+        Self { target, head: connector.head("POST", &connector.endpoint.api_path(wire(target.api).route)), has_id }
     }
 
     pub fn fill(&self, prompt: Prompt, details: &Details) -> Vec<u8> {
@@ -61,26 +52,27 @@ impl<'a> Template<'a> {
         request
     }
 
+    /// How many scores the reply to `prompt` must have.
+    pub fn documents_in(&self, prompt: &Prompt) -> Option<usize> {
+        let documents = prompt.fields.get(Prompt::DOCUMENTS).filter(|_| self.target.api.takes_documents());
+        documents.and_then(Value::as_array).map(Vec::len)
+    }
+
     fn body(&self, prompt: Prompt, details: &Details) -> Map<String, Value> {
         let target = self.target;
         let model =
             details.model.and_then(|at| target.models.get(usize::from(at))).map_or(&target.model, |it| &it.name);
         let mut body = Map::with_capacity(target.body.len() + prompt.fields.len() + 5);
         body.insert("model".into(), model.as_str().into());
-        match (prompt.wording, target.api) {
-            (PromptBody::Text(text), Api::Chat | Api::Messages) => {
-                messages::put(vec![serde_json::json!({ "role": "user", "content": text })], target.api, &mut body);
-            }
-            (PromptBody::Text(text), api) => drop(body.insert(messages::field_of(api).into(), text.into())),
-            (PromptBody::Messages(all), api) => messages::put(all, api, &mut body),
-        }
+        let text = (wire(target.api).write_prompt)(prompt.wording, &mut body);
+        body.insert(wire(target.api).prompt_field.into(), text);
         if target.api.generates() {
             body.insert("stream".into(), details.stream.into());
         }
         let is_the_users = |name: &String| target.chosen.contains(name);
         let applies = |name: &String| match name.as_str() {
             STREAM_OPTIONS => details.stream,
-            FORCING => !details.may_end_early || is_the_users(name),
+            IGNORE_EOS => !details.may_end_early || is_the_users(name),
             _ => true,
         };
         body.extend(
@@ -96,10 +88,10 @@ impl<'a> Template<'a> {
 
 /// A server's message without what it repeats of the request's prompt, which is a user's own text.
 pub(crate) fn without_echo(message: &str, request: &[u8]) -> String {
-    let start = ["messages", "prompt", "input", "system"]
-        .map(|field| memmem::find(request, format!(",\"{field}\":").as_bytes()));
+    let fields = Api::ALL.iter().map(|api| wire(*api).prompt_field).chain(["system"]);
+    let start = fields.filter_map(|field| memmem::find(request, format!(",\"{field}\":").as_bytes())).min();
     let end = memmem::rfind(request, b",\"stream\":").unwrap_or(request.len());
-    let prompt = request.get(start.into_iter().flatten().min().unwrap_or(0)..end).unwrap_or(request);
+    let prompt = request.get(start.unwrap_or(0)..end).unwrap_or(request);
     // A field's name is no part of the text that follows it.
     redact::without_prompt(message, &String::from_utf8_lossy(prompt).replace("\":\"", "\u{fffd}"))
 }

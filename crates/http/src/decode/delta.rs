@@ -10,7 +10,7 @@ use super::json::{First, each_element, filled};
 use super::{Text, Unsent};
 
 #[derive(Default)]
-pub(super) struct Delta<'a> {
+pub(crate) struct Delta<'a> {
     /// Text, or a list of parts.
     content: Option<&'a RawValue>,
     /// Servers that fill several fields of one kind put the same text in each.

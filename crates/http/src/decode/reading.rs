@@ -1,21 +1,10 @@
-//! The JSON of one event, or of a whole reply, in each API's own shape. Text is borrowed, still escaped.
+//! What one event, or a whole reply, says in any API. Text is borrowed, still escaped.
 
-mod chat;
-mod delta;
-mod embeddings;
-mod finish;
-mod json;
-mod messages;
-mod responses;
-mod usage;
-
-pub(super) use finish::Finish;
-pub use json::error_message;
-use tailmark_core::Api;
+use super::Finish;
 
 /// A piece of output. None is empty.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Text<'a> {
+pub(crate) enum Text<'a> {
     Reasoning(&'a str),
     /// Content, a refusal, or part of a tool call.
     Answer(&'a str),
@@ -25,7 +14,7 @@ pub(super) enum Text<'a> {
 
 /// Tokens that an event shows were made, and that have no text in the stream.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Unsent {
+pub(crate) enum Unsent {
     /// What a server's parser takes off a tool call.
     CallMarkup,
     /// Of which only a signature or a cipher is sent.
@@ -34,7 +23,7 @@ pub(super) enum Unsent {
 
 /// What an event says beside its output.
 #[derive(Default)]
-pub(super) struct Reading<'a> {
+pub(crate) struct Reading<'a> {
     pub is_error: bool,
     /// It has the shape of a whole reply.
     pub is_reply: bool,
@@ -45,6 +34,8 @@ pub(super) struct Reading<'a> {
     /// A field of its delta that holds text and is not known.
     pub unknown_field: Option<&'a str>,
     pub unsent: Option<Unsent>,
+    /// How many documents it scores.
+    pub scores: usize,
     pub finish: Option<Finish<'a>>,
     pub usage: Counts,
     /// Counts to fall back on where there is no usage.
@@ -62,7 +53,7 @@ impl Reading<'_> {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) struct Counts {
+pub(crate) struct Counts {
     pub prompt: Option<u32>,
     pub output: Option<u32>,
     pub cached: Option<u32>,
@@ -79,15 +70,5 @@ impl Counts {
             cached: self.cached.or(older.cached),
             reasoning: self.reasoning.or(older.reasoning),
         }
-    }
-}
-
-/// Hands `output` each piece, in order.
-pub(super) fn read<'a>(api: Api, json: &'a str, output: &mut impl FnMut(Text<'a>)) -> serde_json::Result<Reading<'a>> {
-    match api {
-        Api::Chat | Api::Completions => chat::read(json, output),
-        Api::Responses => responses::read(json, output),
-        Api::Messages => messages::read(json, output),
-        Api::Embeddings => embeddings::read(json, output),
     }
 }

@@ -8,23 +8,23 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use crate::decode::excerpt;
+use super::excerpt;
 
-pub(super) fn is_set(error: Option<&RawValue>) -> bool {
+pub(crate) fn is_set(error: Option<&RawValue>) -> bool {
     filled(error).is_some_and(|error| error != "false")
 }
 
-pub(super) fn count(number: Option<f64>) -> Option<u32> {
+pub(crate) fn count(number: Option<f64>) -> Option<u32> {
     number.filter(|number| (0.0..=f64::from(u32::MAX)).contains(number)).map(|number| number as u32)
 }
 
 /// Gateways that don't count send zeros.
-pub(super) fn above_zero(number: Option<f64>) -> Option<u32> {
+pub(crate) fn above_zero(number: Option<f64>) -> Option<u32> {
     count(number).filter(|count| *count > 0)
 }
 
 /// A string's escaped text or another value's JSON, unless it is empty.
-pub(super) fn filled(value: Option<&RawValue>) -> Option<&str> {
+pub(crate) fn filled(value: Option<&RawValue>) -> Option<&str> {
     let json = value?.get();
     let text = json.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
     match text {
@@ -54,7 +54,7 @@ pub fn error_message(body: &[u8]) -> String {
 }
 
 /// Hands `each` the elements of an array, without building it.
-pub(super) fn each_element<'a>(array: &'a RawValue, each: impl FnMut(&'a RawValue)) {
+pub(crate) fn each_element<'a>(array: &'a RawValue, each: impl FnMut(&'a RawValue)) {
     struct Each<F>(F);
 
     impl<'de, F: FnMut(&'de RawValue)> Visitor<'de> for Each<F> {
@@ -77,7 +77,7 @@ pub(super) fn each_element<'a>(array: &'a RawValue, each: impl FnMut(&'a RawValu
 }
 
 /// The first element of an array, read without building the array.
-pub(super) struct First<T>(pub Option<T>);
+pub(crate) struct First<T>(pub Option<T>);
 
 impl<'de, T: Deserialize<'de>> Deserialize<'de> for First<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
