@@ -24,7 +24,7 @@ impl DirLock {
         let shown = printable(&folder.to_string_lossy(), 400);
         let unusable = |error: io::Error| LaunchError(format!("{shown} can't be written: {error}"));
         let open = |name| fs::create_dir_all(folder).and_then(|()| File::create(folder.join(name))).map_err(unusable);
-        // Some network file systems have no locks, which is no reason to refuse a study.
+        // Some network file systems have no locks, which is no reason to refuse an experiment.
         let is_held = |file: &File| matches!(file.try_lock(), Err(TryLockError::WouldBlock));
         let (own, inherited) = (open(".lock")?, open(".lock-of-children")?);
         if is_held(&own) {

@@ -1,4 +1,4 @@
-//! The `KEY=VALUE` lines that a hook hands back.
+//! The `KEY=VALUE` lines that a hook returns.
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -14,7 +14,7 @@ const MAX_BYTES: u64 = 64 << 10;
 /// Those that can be read, and what is wrong with the first that can't. A line is never quoted, as it may be secret.
 pub(crate) fn read(path: &Path) -> (BTreeMap<String, String>, Option<String>) {
     let (mut bytes, mut values, mut problem) = (Vec::new(), BTreeMap::new(), None);
-    // A hook that removed the file has handed back nothing.
+    // A hook that removed the file has returned nothing.
     let _ = File::open(path).and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes));
     if bytes.len() as u64 > MAX_BYTES {
         problem = Some(format!("it wrote over 64 KiB to ${OUTPUT_VARIABLE}"));

@@ -25,7 +25,7 @@ pub struct Job {
     pub folder: Option<PathBuf>,
     /// Both outputs are added to it.
     pub log: PathBuf,
-    /// Of a teardown: its command has placeholders for what the hooks hand back.
+    /// Of a teardown: its command has placeholders for what the hooks return.
     pub is_template: bool,
     /// To be hidden in its log, beside those that show in its command and variables.
     pub known_secrets: Vec<String>,

@@ -14,7 +14,7 @@ const LINE_CHARS: usize = 300;
 const LINE_BYTES: u64 = 16 << 20;
 
 /// Up to `most` of the last lines that hold any text, fit for a terminal. A log that can't be read has none.
-pub fn log_tail(path: &Path, most: usize, secrets: &[String]) -> Vec<String> {
+pub fn log_tail(path: &Path, max: usize, secrets: &[String]) -> Vec<String> {
     let read = || -> io::Result<_> {
         let (mut file, mut bytes) = (File::open(path)?, Vec::new());
         let start = file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(TAIL_BYTES)))?;
@@ -27,7 +27,7 @@ pub fn log_tail(path: &Path, most: usize, secrets: &[String]) -> Vec<String> {
     // A progress bar draws over itself.
     let drawn = text.lines().rev().filter_map(|line| line.rsplit('\r').find(|part| !part.trim().is_empty()));
     let clean = drawn.map(|line| printable(&redact::hide(&strip_str(line).to_string(), secrets), LINE_CHARS));
-    let mut lines: Vec<_> = clean.filter(|line| !line.is_empty()).take(most).collect();
+    let mut lines: Vec<_> = clean.filter(|line| !line.is_empty()).take(max).collect();
     lines.reverse();
     lines
 }

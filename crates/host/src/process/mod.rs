@@ -1,10 +1,11 @@
 //! Starts servers and hooks, and leaves nothing of them running, however this process ends.
 //!
-//! Every command runs under a keeper: this program again, in a session of its own, which adopts the command's orphans.
+//! Every command runs under a supervisor: this program again, in a session of its own, which adopts the command's orphans.
 //! When the pipe from its parent closes, by intent or by death, it runs any last command and ends all that is below it.
-//! Each [`Server`] has a keeper. The hooks of a [`Supervisor`] share one, whose last command is the teardown.
+//! Each [`Server`] has a supervisor. The hooks of a [`Supervisor`] share one, whose last command is the teardown.
 
 mod dir_lock;
+mod group;
 mod handle;
 mod hook_output;
 mod job;
@@ -12,19 +13,21 @@ mod launcher;
 mod log;
 mod outcome;
 mod port;
-mod processes;
+mod program;
 mod supervisor;
 mod tree;
 
 pub use dir_lock::DirLock;
+pub use group::ProcessGroup;
 pub use job::{Hook, Job};
 pub use launcher::{Server, Supervisor};
 pub use log::{log_tail, scrub};
 pub use outcome::{HookOutcome, Leak, LeakKind, ProcessExit, ShutdownReport};
 pub use port::free_port;
+pub use program::{tailmark_program, use_own_executable};
 pub use supervisor::keep;
 
-/// A command that could not be started or followed. One that ran and failed has an [`ProcessExit`].
+/// A command that could not be started or followed. One that ran and failed has a [`ProcessExit`].
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct LaunchError(pub String);

@@ -14,7 +14,7 @@ pub enum ProcessExit {
     Signal(i32),
     TimedOut(Nanos),
     Interrupted,
-    /// It could not be started or followed, or what it handed back can't be read.
+    /// It could not be started or followed, or what it returned can't be read.
     Failed(String),
 }
 
@@ -43,7 +43,7 @@ impl fmt::Display for ProcessExit {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct HookOutcome {
     pub ending: ProcessExit,
-    /// What it handed back, even if it then failed. They may be secret.
+    /// What it returned, even if it then failed. They may be secret.
     pub values: BTreeMap<String, String>,
 }
 

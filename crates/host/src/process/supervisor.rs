@@ -1,6 +1,6 @@
-//! The keeper's process. Orders come on standard input and reports leave on standard output, a line of JSON each.
+//! The supervisor's process. Orders come on standard input and reports leave on standard output, a line of JSON each.
 //!
-//! Standard error is a pipe too. Each server's keeper holds its writing end and the hooks' keeper its reading end, so
+//! Standard error is a pipe too. Each server's supervisor holds its writing end and the hooks' supervisor its reading end, so
 //! the teardown can wait for the servers when there is no parent left to see to the order.
 
 use std::collections::BTreeMap;
@@ -29,13 +29,13 @@ use crate::process::{Hook, HookOutcome, Job, LaunchError, ProcessExit, ShutdownR
 const AFTER_STOP: Duration = Duration::from_secs(2);
 
 #[derive(Serialize, Deserialize)]
-pub(crate) enum Order {
+pub(crate) enum Instruction {
     Serve {
         job: Job,
         stop: Option<Hook>,
         grace: Nanos,
     },
-    /// Makes this the hooks' keeper, or changes its teardown.
+    /// Makes this the hooks' supervisor, or changes its teardown.
     Guard {
         teardown: Option<Hook>,
         grace: Nanos,
@@ -69,9 +69,9 @@ pub(crate) fn send(mut pipe: impl Write, message: &impl Serialize) -> io::Result
     pipe.write_all(line.as_bytes()).and_then(|()| pipe.flush())
 }
 
-/// The whole of a keeper's life. A [`crate::Launcher`]'s program must call it when given the keeper's argument.
+/// The main function of a supervisor process.
 pub fn keep() -> Result<(), LaunchError> {
-    let unfit = |error| LaunchError(format!("a keeper is started only by tailmark itself ({error})"));
+    let unfit = |error| LaunchError(format!("a supervisor is started only by tailmark itself ({error})"));
     nix::unistd::setsid().map_err(unfit)?;
     #[cfg(target_os = "linux")]
     nix::sys::prctl::set_child_subreaper(true).map_err(unfit)?;
@@ -79,15 +79,15 @@ pub fn keep() -> Result<(), LaunchError> {
     for signal in [SIGHUP, SIGINT, SIGTERM] {
         let _ = signal_hook::flag::register(signal, Arc::default());
     }
-    let (orders, mut keeper) = (messages(io::stdin()), SupervisorProcess::default());
+    let (orders, mut supervisor) = (messages(io::stdin()), SupervisorProcess::default());
     loop {
         match orders.recv_timeout(TICK) {
-            Ok(order) => keeper.obey(order),
-            Err(RecvTimeoutError::Timeout) => keeper.watch(),
+            Ok(order) => supervisor.handle(order),
+            Err(RecvTimeoutError::Timeout) => supervisor.watch(),
             Err(RecvTimeoutError::Disconnected) => break,
         }
     }
-    report(&Report::Stopped(keeper.finish()));
+    report(&Report::Stopped(supervisor.finish()));
     Ok(())
 }
 
@@ -100,12 +100,12 @@ fn report(report: &Report) {
 struct SupervisorProcess {
     tree: Tree,
     grace: Duration,
-    is_guard: bool,
+    runs_hooks: bool,
     last_command: Option<Hook>,
     /// Until its exit has been reported.
     server: Option<Pid>,
     hook: Option<Running>,
-    handed_back: BTreeMap<String, String>,
+    hook_values: BTreeMap<String, String>,
     logs: Vec<PathBuf>,
     secrets: Vec<String>,
 }
@@ -118,26 +118,26 @@ struct Running {
 }
 
 impl SupervisorProcess {
-    fn obey(&mut self, order: Order) {
+    fn handle(&mut self, order: Instruction) {
         match order {
-            Order::Serve { job, stop, grace } => {
+            Instruction::Serve { job, stop, grace } => {
                 let started = self.start(&job);
                 self.server = started.clone().ok();
                 (self.last_command, self.grace) = (stop.filter(|_| started.is_ok()), grace.into());
                 report(&Report::Accepted(started.map(drop)));
             }
-            Order::Guard { teardown, grace } => {
-                (self.is_guard, self.grace) = (true, grace.into());
+            Instruction::Guard { teardown, grace } => {
+                (self.runs_hooks, self.grace) = (true, grace.into());
                 let checked = teardown.as_ref().map_or(Ok(()), |hook| hook.job.open_log().map(drop));
                 report(&Report::Accepted(checked.map(|()| self.last_command = teardown)));
             }
-            Order::RunHook(hook) => match self.start_hook(hook) {
+            Instruction::RunHook(hook) => match self.start_hook(hook) {
                 Ok(running) => self.hook = Some(running),
                 Err(why) => {
                     report(&Report::HookEnded(HookOutcome { ending: ProcessExit::Failed(why), values: <_>::default() }))
                 }
             },
-            Order::Interrupt => self.end_hook(ProcessExit::Interrupted),
+            Instruction::Interrupt => self.end_hook(ProcessExit::Interrupted),
         }
     }
 
@@ -180,19 +180,19 @@ impl SupervisorProcess {
         }
         let (values, problem) = hook_output::read(&output);
         self.secrets.extend(values.iter().flat_map(|(name, value)| redact::variable(name, value).secrets));
-        self.handed_back.extend(values.clone());
+        self.hook_values.extend(values.clone());
         let ending = problem.filter(|_| ending.is_success()).map_or(ending, ProcessExit::Failed);
         report(&Report::HookEnded(HookOutcome { ending, values }));
     }
 
     fn finish(mut self) -> ShutdownReport {
         self.end_hook(ProcessExit::Interrupted);
-        if self.is_guard {
+        if self.runs_hooks {
             let servers = io::stderr().as_fd().try_clone_to_owned().map(File::from);
             let _ = servers.and_then(|mut pipe| io::copy(&mut pipe, &mut io::sink()));
         }
         let last_command = self.last_command.take().map(|hook| self.run_last(hook));
-        if !self.is_guard && last_command.as_ref().is_some_and(ProcessExit::is_success) {
+        if !self.runs_hooks && last_command.as_ref().is_some_and(ProcessExit::is_success) {
             self.tree.wait_until(AFTER_STOP.min(self.grace), Tree::is_empty);
         }
         let leaks = self.tree.end(self.grace);
@@ -202,12 +202,12 @@ impl SupervisorProcess {
     }
 
     fn run_last(&mut self, Hook { mut job, limit }: Hook) -> ProcessExit {
-        // A setup that was cut short may have named the machine that it rented, and nobody else has heard of it.
+        // A setup that was cut short may have named the machine that it rented, and nobody else has answered of it.
         if job.is_template {
-            let value = |name: &str| self.handed_back.get(name).cloned().unwrap_or_default();
+            let value = |name: &str| self.hook_values.get(name).cloned().unwrap_or_default();
             job.command = placeholders::fill_command(&job.command, value);
         }
-        job.env = std::mem::take(&mut self.handed_back).into_iter().chain(job.env).collect();
+        job.env = std::mem::take(&mut self.hook_values).into_iter().chain(job.env).collect();
         // It must run even if its log or its folder has gone.
         let started = self.start(&job).or_else(|_| {
             let log = if job.open_log().is_ok() { job.log } else { "/dev/null".into() };

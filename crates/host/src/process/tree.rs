@@ -1,4 +1,4 @@
-//! All the processes below a keeper.
+//! All the processes below a supervisor.
 
 use std::collections::BTreeMap;
 use std::thread;
@@ -8,9 +8,11 @@ use nix::errno::Errno;
 use nix::sys::signal::{Signal, killpg};
 use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::{Pid, getpid};
+use tailmark_util::redact;
+use tailmark_util::text::printable;
 
-use crate::process::processes::{Process, family};
 use crate::process::{Job, Leak, LeakKind, ProcessExit};
+use crate::system::processes::{Process, subtrees};
 
 pub(crate) const TICK: Duration = Duration::from_millis(25);
 /// Giving back a GPU's memory takes a killed process seconds.
@@ -20,7 +22,7 @@ const KILL_TIMEOUT: Duration = Duration::from_secs(20);
 pub(crate) struct Tree {
     /// The commands that were started, and how each ended.
     leaders: BTreeMap<Pid, Option<ProcessExit>>,
-    /// Their process groups. One is forgotten as soon as it is empty, when its id is free for a stranger.
+    /// Their process groups. One is forgotten as soon as it is empty, when its id is free for another process.
     groups: Vec<Pid>,
     has_children: bool,
 }
@@ -55,12 +57,12 @@ impl Tree {
         self.groups.retain(|group| killpg(*group, None) != Err(Errno::ESRCH));
     }
 
-    /// Whether it came to pass in time.
-    pub fn wait_until(&mut self, patience: Duration, is_done: impl Fn(&Self) -> bool) -> bool {
+    /// Whether it was done in time.
+    pub fn wait_until(&mut self, timeout: Duration, is_done: impl Fn(&Self) -> bool) -> bool {
         let began = Instant::now();
         loop {
             self.reap();
-            if is_done(self) || began.elapsed() >= patience {
+            if is_done(self) || began.elapsed() >= timeout {
                 return is_done(self);
             }
             thread::sleep(TICK);
@@ -73,11 +75,11 @@ impl Tree {
         if !self.groups.contains(&leader) {
             return;
         }
-        let members = family(|process| process.group == leader && process.session == getpid());
-        for (signal, patience) in [(Signal::SIGTERM, grace), (Signal::SIGKILL, KILL_TIMEOUT)] {
+        let members = subtrees(|process| process.group == leader && process.session == getpid());
+        for (signal, timeout) in [(Signal::SIGTERM, grace), (Signal::SIGKILL, KILL_TIMEOUT)] {
             let group: Vec<_> = self.groups.iter().copied().filter(|group| *group == leader).collect();
             send(signal, &group, &members);
-            self.wait_until(patience, |tree| !tree.groups.contains(&leader));
+            self.wait_until(timeout, |tree| !tree.groups.contains(&leader));
         }
     }
 
@@ -86,13 +88,13 @@ impl Tree {
     pub fn end(&mut self, grace: Duration) -> Vec<Leak> {
         let mut leaks = BTreeMap::new();
         let mut note = |process: &Process, kind| {
-            if !process.is_zombie {
-                leaks.insert(process.pid, Leak { pid: process.pid.as_raw(), name: process.name(), kind });
+            if process.stat.state != 'Z' {
+                leaks.insert(process.pid, Leak { pid: process.pid.as_raw(), name: command_line(process), kind });
             }
         };
         self.reap();
-        let members = everyone();
-        members.iter().filter_map(|it| Some((it, self.how_astray(it)?))).for_each(|(it, kind)| note(it, kind));
+        let members = descendants();
+        members.iter().filter_map(|it| Some((it, self.leak_kind(it)?))).for_each(|(it, kind)| note(it, kind));
         send(Signal::SIGTERM, &self.groups, &members);
         // A process that is stopped takes no signal but SIGKILL.
         send(Signal::SIGCONT, &self.groups, &members);
@@ -100,11 +102,11 @@ impl Tree {
         // Each round also catches what was forked during the last.
         let began = Instant::now();
         while !self.is_empty() {
-            let (members, is_hopeless) = (everyone(), began.elapsed() >= KILL_TIMEOUT);
+            let (members, is_overdue) = (descendants(), began.elapsed() >= KILL_TIMEOUT);
             members
                 .iter()
-                .for_each(|it| note(it, if is_hopeless { LeakKind::Unkillable } else { LeakKind::IgnoredSigterm }));
-            if is_hopeless {
+                .for_each(|it| note(it, if is_overdue { LeakKind::Unkillable } else { LeakKind::IgnoredSigterm }));
+            if is_overdue {
                 break;
             }
             send(Signal::SIGKILL, &self.groups, &members);
@@ -113,7 +115,7 @@ impl Tree {
         leaks.into_values().collect()
     }
 
-    fn how_astray(&self, process: &Process) -> Option<LeakKind> {
+    fn leak_kind(&self, process: &Process) -> Option<LeakKind> {
         if process.session != getpid() {
             Some(LeakKind::LeftSession)
         } else if process.parent == getpid() && self.leaders.get(&process.pid) != Some(&None) {
@@ -124,8 +126,14 @@ impl Tree {
     }
 }
 
-fn everyone() -> Vec<Process> {
-    family(|process| process.parent == getpid())
+fn command_line(process: &Process) -> String {
+    let arguments = process.arguments();
+    let words: Vec<_> = arguments.iter().map(|word| word.trim()).filter(|word| !word.is_empty()).collect();
+    printable(&redact::arguments(if words.is_empty() { vec![&*process.stat.comm] } else { words }).text, 160)
+}
+
+fn descendants() -> Vec<Process> {
+    subtrees(|process| process.parent == getpid())
 }
 
 /// Each process gets it once: many servers take a second SIGTERM as an order to skip their clean-up.

@@ -4,14 +4,17 @@ mod hash;
 mod image;
 mod machine;
 mod model_size;
-pub(crate) mod port_owner;
+mod network;
+pub(crate) mod processes;
 mod provenance;
 mod requirements;
+pub mod resources;
 mod rlimit;
 
 pub use hash::hash_file;
 pub use machine::machine;
 pub use model_size::{PrecisionOverride, read_footprint};
+pub use network::{NetworkInterface, interface_to};
 pub use provenance::{LaunchInfo, ProvenanceInputs, ServerLocation, own_command, record_arguments, whereabouts};
 pub use requirements::{DriverVersion, HostRequirements};
 pub use rlimit::{SPARE_DESCRIPTORS, TooFewDescriptors, reserve_descriptors};

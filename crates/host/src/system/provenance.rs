@@ -10,7 +10,7 @@ use tailmark_util::shell::flat_words;
 use tailmark_util::text::printable;
 
 use crate::system::machine::this_machine;
-use crate::system::port_owner::Listener;
+use crate::system::processes::Process;
 use crate::system::{image, machine};
 use crate::{ProbeError, Shell};
 
@@ -40,7 +40,7 @@ const RELEVANT: [&str; 22] = [
     "ROCR_",
 ];
 /// With one of these, a port or a command of this machine may lead to another.
-const GO_BETWEENS: [&str; 14] = [
+const FORWARDERS: [&str; 14] = [
     "ssh",
     "sshd",
     "sshd-session",
@@ -69,7 +69,7 @@ pub fn record_arguments(arguments: Vec<String>) {
 pub fn own_command() -> String {
     let own = || std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()).collect();
     let arguments = ARGUMENTS.get().cloned().unwrap_or_else(own);
-    kept(&redact::arguments(["tailmark".into()].into_iter().chain(arguments)).text)
+    truncated(&redact::arguments(["tailmark".into()].into_iter().chain(arguments)).text)
 }
 
 /// How tailmark started the server.
@@ -95,7 +95,7 @@ pub struct ProvenanceInputs<'a> {
 }
 
 impl ProvenanceInputs<'_> {
-    /// Completes an environment that has what the server told of itself, while the server runs.
+    /// Completes an environment that has the server's own description, while the server runs.
     ///
     /// It fails only if `on` can't be asked, and has then filled in all the rest.
     pub fn fill(&self, environment: &mut Environment) -> Result<(), ProbeError> {
@@ -107,11 +107,11 @@ impl ProvenanceInputs<'_> {
         environment.client = machine(&here).unwrap_or_else(|_| this_machine());
 
         let port = self.url.and_then(loopback_port);
-        let listener = port.filter(|_| self.on.is_none_or(Shell::is_here)).and_then(Listener::on);
-        let listening = listener.as_ref().map(Listener::arguments).unwrap_or_default();
+        let listener = port.filter(|_| self.on.is_none_or(Shell::is_here)).and_then(Process::listening_on);
+        let listening = listener.as_ref().map(Process::arguments).unwrap_or_default();
         let launched = self.launch.map(|launch| flat_words(launch.command)).unwrap_or_default();
-        let is_led_away = launched.iter().chain(listening.first()).any(|word| GO_BETWEENS.contains(&program(word)));
-        let host = self.on.or((port.is_some() && !is_led_away).then_some(&here));
+        let is_forwarded = launched.iter().chain(listening.first()).any(|word| FORWARDERS.contains(&program(word)));
+        let host = self.on.or((port.is_some() && !is_forwarded).then_some(&here));
 
         let (command, variables) = match (self.launch, listener) {
             (Some(LaunchInfo { command, env }), _) => {
@@ -119,7 +119,7 @@ impl ProvenanceInputs<'_> {
                 let variables = relevant(own_variables().filter(|_| inherits)).chain(env.clone());
                 (Some(redact::command(command).text), recorded(variables))
             }
-            (None, Some(listener)) if !is_led_away && is_engine(&listening, environment.server.engine) => {
+            (None, Some(listener)) if !is_forwarded && is_engine(&listening, environment.server.engine) => {
                 (Some(redact::arguments(&listening).text), recorded(relevant(listener.variables())))
             }
             _ => (None, BTreeMap::new()),
@@ -128,9 +128,9 @@ impl ProvenanceInputs<'_> {
         environment.deployment = Deployment {
             machine: None,
             revision: revision(&environment.server, &flat_words(command.as_deref().unwrap_or("")), self.model),
-            model: self.model.map(|model| kept(&redact::url(model).text)),
+            model: self.model.map(|model| truncated(&redact::url(model).text)),
             image: self.image.or(image::named_in(&launched)).map(|name| image::identify(name, image_host)),
-            command: command.as_deref().map(kept),
+            command: command.as_deref().map(truncated),
             variables,
         };
         let of_host = |host: &Shell| if host.is_here() { Ok(environment.client.clone()) } else { machine(host) };
@@ -149,15 +149,15 @@ pub enum ServerLocation {
 }
 
 pub fn whereabouts(url: &str) -> ServerLocation {
-    let leads_away = |it: &Listener| it.arguments().first().is_some_and(|word| GO_BETWEENS.contains(&program(word)));
-    match loopback_port(url).map(Listener::on) {
+    let forwards = |it: &Process| it.arguments().first().is_some_and(|word| FORWARDERS.contains(&program(word)));
+    match loopback_port(url).map(Process::listening_on) {
         None => ServerLocation::Elsewhere,
-        Some(Some(listener)) if leads_away(&listener) => ServerLocation::Elsewhere,
-        Some(listener) => ServerLocation::Here(listener.and_then(|listener| listener.pid())),
+        Some(Some(listener)) if forwards(&listener) => ServerLocation::Elsewhere,
+        Some(listener) => ServerLocation::Here(listener.map(|listener| listener.pid.as_raw() as u32)),
     }
 }
 
-fn kept(text: &str) -> String {
+fn truncated(text: &str) -> String {
     text.chars().take(MAX_CHARS).collect()
 }
 
@@ -170,7 +170,7 @@ fn relevant(variables: impl Iterator<Item = (String, String)>) -> impl Iterator<
 }
 
 fn recorded(pairs: impl Iterator<Item = (String, String)>) -> BTreeMap<String, String> {
-    pairs.map(|(name, value)| (kept(&name), kept(&redact::variable(&name, &value).text))).collect()
+    pairs.map(|(name, value)| (truncated(&name), truncated(&redact::variable(&name, &value).text))).collect()
 }
 
 fn program(word: &str) -> &str {
@@ -187,8 +187,8 @@ fn is_engine(arguments: &[String], engine: Engine) -> bool {
 fn loopback_port(url: &str) -> Option<u16> {
     let (scheme, rest) = url.split_once("://").unwrap_or(("http", url));
     let address = rest.split(['/', '?']).next()?.rsplit('@').next()?;
-    let usual = if scheme == "https" { "443" } else { "80" };
-    let (host, port) = address.rsplit_once(':').filter(|_| !address.ends_with(']')).unwrap_or((address, usual));
+    let default = if scheme == "https" { "443" } else { "80" };
+    let (host, port) = address.rsplit_once(':').filter(|_| !address.ends_with(']')).unwrap_or((address, default));
     let is_loopback = |address: IpAddr| address.is_loopback() || address.is_unspecified();
     (host == "localhost" || host.trim_matches(['[', ']']).parse().is_ok_and(is_loopback)).then(|| port.parse().ok())?
 }

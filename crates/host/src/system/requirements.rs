@@ -1,4 +1,4 @@
-//! What a study needs of its host, checked before anything is started there.
+//! What an experiment needs of its host, checked before anything is started there.
 
 use std::fmt;
 

@@ -6,7 +6,7 @@ use tailmark_core::EngineReading;
 use tailmark_core::prometheus::{self, Sample};
 
 /// Names have `_` for `:`, as some versions and proxies give them. Of each list the first that is there counts, since
-/// an engine may show a figure under its old name too.
+/// an engine may show a metric under its old name too.
 type Names = &'static [&'static str];
 
 const RUNNING: Names = &[
@@ -111,7 +111,7 @@ const ALL: [Names; 18] = [
     ACCEPTANCE_LENGTH,
 ];
 /// Series that differ only in these show the same requests again, or a part of them.
-const ECHO_LABELS: [&str; 4] = ["tp_rank", "pp_rank", "moe_ep_rank", "priority"];
+const DUPLICATE_LABELS: [&str; 4] = ["tp_rank", "pp_rank", "moe_ep_rank", "priority"];
 const MAX_SERIES: usize = 10_000;
 /// Above any true count, and far from where sums would overflow.
 const LARGEST: f64 = 1e18;
@@ -119,7 +119,7 @@ const LARGEST: f64 = 1e18;
 /// By name, and then by labels.
 type Families = BTreeMap<&'static str, BTreeMap<String, f64>>;
 
-/// Reads one engine's pages in turn, and keeps its counters rising through resets.
+/// Reads one engine's scrapes in turn, and keeps its counters rising through resets.
 #[derive(Default)]
 pub struct EngineReader {
     /// By name and labels: the last value, and all that was counted before a reset.
@@ -213,7 +213,7 @@ fn known_name(line: &str) -> Option<&'static str> {
 }
 
 fn identity(sample: &Sample) -> String {
-    let mut labels: Vec<_> = sample.labels.iter().filter(|(name, _)| !ECHO_LABELS.contains(name)).collect();
+    let mut labels: Vec<_> = sample.labels.iter().filter(|(name, _)| !DUPLICATE_LABELS.contains(name)).collect();
     labels.sort();
     format!("{labels:?}")
 }

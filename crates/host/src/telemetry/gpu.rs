@@ -9,12 +9,12 @@ use crate::{ProbeError, Shell};
 
 const QUERY: &str = "command -v nvidia-smi >/dev/null || exit 0; exec nvidia-smi --format=csv \
                      --query-gpu=driver_version,memory.total,memory.used,memory.free,utilization.gpu,name";
-/// An idle GPU's figures wander by less. A CUDA context that is still held takes more.
+/// An idle GPU's metrics wander by less. A CUDA context that is still held takes more.
 const MEMORY_SLACK: Bytes = Bytes(128 << 20);
 const LOAD_SLACK: f64 = 0.1;
 const IDLE_POLL: Duration = Duration::from_millis(250);
 
-/// A figure is `None` where the driver has none, as for memory that is shared with the CPU.
+/// A metric is `None` where the driver has none, as for memory that is shared with the CPU.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Gpu {
     pub name: String,
@@ -58,7 +58,7 @@ pub fn parse_gpus(csv: &str) -> Vec<Gpu> {
     rows.filter(|row| row.len() == columns.len()).map(gpu).collect()
 }
 
-/// Each way in which the GPUs are not back at what they were `before` a boot. Empty when they are.
+/// Each way in which the GPUs are not back at what they were `before` a server start. Empty when they are.
 pub fn still_busy(before: &[Gpu], now: &[Gpu]) -> Vec<String> {
     if before.len() != now.len() {
         return vec![format!("nvidia-smi lists {} GPUs, against {} before", now.len(), before.len())];

@@ -22,7 +22,7 @@ const LINE_BYTES: u64 = 1 << 20;
 
 /// What a log may tell.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Sign {
+enum LogField {
     Tokens,
     Blocks,
     BlockSize,
@@ -35,24 +35,24 @@ enum Sign {
     SplitAmongSlots,
 }
 
-const SIGNS: [(Sign, &str); 13] = [
-    (Sign::Tokens, r"KV cache size: ([0-9,]+) tokens"),
-    (Sign::Tokens, r"max_total_num_tokens=([0-9]+)"),
-    (Sign::Tokens, r"llama_(?:context|new_context_with_model): +n_ctx += ([0-9]+)"),
-    (Sign::Blocks, r"# (?:GPU|cuda|rocm) blocks: ([0-9]+)"),
-    (Sign::BlockSize, r"[ (]block_size=([0-9]+)"),
-    (Sign::RequestTokens, r"Maximum concurrency for ([0-9,]+) tokens per request"),
-    (Sign::Concurrency, r"Maximum concurrency for [0-9,]+ tokens per request: ([0-9.]+)x"),
-    (Sign::Slots, r"initializing slots, n_slots = ([0-9]+)"),
-    (Sign::SlotTokens, r"new slot,? n_ctx(?:_slot)? = ([0-9]+)"),
-    (Sign::UncappedSlotTokens, r"the slot context \(([0-9]+)\) exceeds"),
-    (Sign::SharedBySlots, r"kv_unified += true"),
-    (Sign::SplitAmongSlots, r"kv_unified += false"),
-    (Sign::SplitAmongSlots, r"requires --kv-unified, disabling"),
+const LOG_FIELDS: [(LogField, &str); 13] = [
+    (LogField::Tokens, r"KV cache size: ([0-9,]+) tokens"),
+    (LogField::Tokens, r"max_total_num_tokens=([0-9]+)"),
+    (LogField::Tokens, r"llama_(?:context|new_context_with_model): +n_ctx += ([0-9]+)"),
+    (LogField::Blocks, r"# (?:GPU|cuda|rocm) blocks: ([0-9]+)"),
+    (LogField::BlockSize, r"[ (]block_size=([0-9]+)"),
+    (LogField::RequestTokens, r"Maximum concurrency for ([0-9,]+) tokens per request"),
+    (LogField::Concurrency, r"Maximum concurrency for [0-9,]+ tokens per request: ([0-9.]+)x"),
+    (LogField::Slots, r"initializing slots, n_slots = ([0-9]+)"),
+    (LogField::SlotTokens, r"new slot,? n_ctx(?:_slot)? = ([0-9]+)"),
+    (LogField::UncappedSlotTokens, r"the slot context \(([0-9]+)\) exceeds"),
+    (LogField::SharedBySlots, r"kv_unified += true"),
+    (LogField::SplitAmongSlots, r"kv_unified += false"),
+    (LogField::SplitAmongSlots, r"requires --kv-unified, disabling"),
 ];
 
-static KNOWN: LazyLock<(RegexSet, [Regex; SIGNS.len()])> = LazyLock::new(|| {
-    let patterns = SIGNS.map(|(_, pattern)| pattern);
+static KNOWN: LazyLock<(RegexSet, [Regex; LOG_FIELDS.len()])> = LazyLock::new(|| {
+    let patterns = LOG_FIELDS.map(|(_, pattern)| pattern);
     let compiled = patterns.map(|pattern| Regex::new(pattern).expect("the patterns are sound"));
     (RegexSet::new(patterns).expect("the patterns are sound"), compiled)
 });
@@ -91,26 +91,26 @@ impl From<KvPattern> for String {
     }
 }
 
-/// From the log of one boot of vLLM, SGLang or llama.cpp; with a `pattern`, by that alone.
+/// From the log of one start of vLLM, SGLang or llama.cpp; with a `pattern`, by that alone.
 pub fn kv_pool_in_log(path: &Path, pattern: Option<&KvPattern>) -> Result<Option<u64>, FileError> {
     let unreadable = |error| FileError::new(path, format_args!("can't be read: {error}"));
     let (mut reader, mut line) = (BufReader::new(File::open(path).map_err(unreadable)?), Vec::new());
     let mut seen = BTreeMap::new();
     while reader.by_ref().take(LINE_BYTES).read_until(b'\n', &mut line).map_err(unreadable)? > 0 {
         let text = strip_str(String::from_utf8_lossy(&line).trim_end()).to_string();
-        let mut note = |sign, regex: &Regex| {
+        let mut note = |field, regex: &Regex| {
             if let Some(value) = number_in(regex, &text) {
-                seen.entry(sign).and_modify(|least: &mut f64| *least = least.min(value)).or_insert(value);
+                seen.entry(field).and_modify(|least: &mut f64| *least = least.min(value)).or_insert(value);
             }
         };
         match pattern {
-            Some(KvPattern(regex)) => note(Sign::Tokens, regex),
-            None => KNOWN.0.matches(&text).into_iter().for_each(|index| note(SIGNS[index].0, &KNOWN.1[index])),
+            Some(KvPattern(regex)) => note(LogField::Tokens, regex),
+            None => KNOWN.0.matches(&text).into_iter().for_each(|index| note(LOG_FIELDS[index].0, &KNOWN.1[index])),
         }
         line.clear();
     }
-    let sign = |sign| seen.get(&sign).copied();
-    Ok(sign(Sign::Tokens).or_else(|| of_blocks(sign)).or_else(|| of_slots(sign)).and_then(whole))
+    let field = |field| seen.get(&field).copied();
+    Ok(field(LogField::Tokens).or_else(|| of_blocks(field)).or_else(|| of_slots(field)).and_then(whole))
 }
 
 /// 1 for a pattern that has no number.
@@ -120,22 +120,22 @@ fn number_in(regex: &Regex, line: &str) -> Option<f64> {
 }
 
 /// vLLM's V0 engine seldom logs its block size, but it follows from the concurrency, which has two decimals.
-fn of_blocks(sign: impl Fn(Sign) -> Option<f64>) -> Option<f64> {
-    let blocks = sign(Sign::Blocks)?;
+fn of_blocks(field: impl Fn(LogField) -> Option<f64>) -> Option<f64> {
+    let blocks = field(LogField::Blocks)?;
     let implied = || {
-        let request = sign(Sign::RequestTokens).filter(|tokens| 0.005 * tokens / blocks < 0.5)?;
-        Some((request * sign(Sign::Concurrency)? / blocks).round())
+        let request = field(LogField::RequestTokens).filter(|tokens| 0.005 * tokens / blocks < 0.5)?;
+        Some((request * field(LogField::Concurrency)? / blocks).round())
     };
-    Some(blocks * implied().or(sign(Sign::BlockSize))?)
+    Some(blocks * implied().or(field(LogField::BlockSize))?)
 }
 
 /// llama.cpp logs the same line for each slot, whether the slots split the pool or each may use all of it.
-fn of_slots(sign: impl Fn(Sign) -> Option<f64>) -> Option<f64> {
-    let (slots, each) = (sign(Sign::Slots)?, sign(Sign::UncappedSlotTokens).or(sign(Sign::SlotTokens))?);
-    if slots == 1.0 || sign(Sign::SharedBySlots).is_some() {
+fn of_slots(field: impl Fn(LogField) -> Option<f64>) -> Option<f64> {
+    let (slots, each) = (field(LogField::Slots)?, field(LogField::UncappedSlotTokens).or(field(LogField::SlotTokens))?);
+    if slots == 1.0 || field(LogField::SharedBySlots).is_some() {
         Some(each)
     } else {
-        sign(Sign::SplitAmongSlots).map(|_| slots * each)
+        field(LogField::SplitAmongSlots).map(|_| slots * each)
     }
 }
 

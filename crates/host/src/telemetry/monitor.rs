@@ -23,19 +23,19 @@ pub type Sampler<T> = Box<dyn FnMut() -> Result<T, String> + Send>;
 
 pub struct WithTelemetry<B> {
     backend: B,
-    engines: Vec<Sender<Order>>,
-    gpus: Vec<Sender<Order>>,
+    engines: Vec<Sender<Instruction>>,
+    gpus: Vec<Sender<Instruction>>,
     host: Option<SharedHost>,
 }
 
 /// Each takes the place of the one before.
-enum Order {
-    Once(Sender<Taken>),
-    Follow(Sender<Taken>, Nanos),
-    Rest,
+enum Instruction {
+    Once(Sender<SourceReading>),
+    Poll(Sender<SourceReading>, Nanos),
+    Idle,
 }
 
-struct Taken {
+struct SourceReading {
     at: Instant,
     source: u16,
     reading: TelemetryValue,
@@ -58,51 +58,51 @@ impl<B> WithTelemetry<B> {
     }
 
     /// From those that answer in time.
-    fn read_engines(&self) -> Vec<Taken> {
+    fn read_engines(&self) -> Vec<SourceReading> {
         let (sender, answers) = mpsc::channel();
-        tell(&self.engines, || Order::Once(sender.clone()));
+        broadcast(&self.engines, || Instruction::Once(sender.clone()));
         drop(sender);
         let deadline = Instant::now() + TIMEOUT;
         std::iter::from_fn(|| answers.recv_timeout(deadline.saturating_duration_since(Instant::now())).ok()).collect()
     }
 }
 
-fn tell(sources: &[Sender<Order>], order: impl Fn() -> Order) {
+fn broadcast(sources: &[Sender<Instruction>], order: impl Fn() -> Instruction) {
     for source in sources {
         // A source whose thread has died is a silent one.
         let _ = source.send(order());
     }
 }
 
-fn spawn(source: u16, read: impl FnMut() -> TelemetryValue + Send + 'static) -> Sender<Order> {
+fn spawn(source: u16, read: impl FnMut() -> TelemetryValue + Send + 'static) -> Sender<Instruction> {
     let (orders, inbox) = mpsc::channel();
     // So is one that gets no thread.
-    let _ = thread::Builder::new().name("telemetry".into()).spawn(move || obey(&inbox, source, read));
+    let _ = thread::Builder::new().name("telemetry".into()).spawn(move || handle(&inbox, source, read));
     orders
 }
 
-fn obey(inbox: &Receiver<Order>, source: u16, mut read: impl FnMut() -> TelemetryValue) {
-    let mut take = |sender: &Sender<Taken>| {
+fn handle(inbox: &Receiver<Instruction>, source: u16, mut read: impl FnMut() -> TelemetryValue) {
+    let mut take = |sender: &Sender<SourceReading>| {
         let reading = read();
         // Whoever asked may have stopped waiting.
-        let _ = sender.send(Taken { at: Instant::now(), source, reading });
+        let _ = sender.send(SourceReading { at: Instant::now(), source, reading });
     };
     let mut next = inbox.recv().ok();
     while let Some(order) = next {
         next = match inbox.try_iter().last().unwrap_or(order) {
-            Order::Follow(sender, period) => follow(inbox, period, || take(&sender)),
-            Order::Once(sender) => {
+            Instruction::Poll(sender, period) => poll(inbox, period, || take(&sender)),
+            Instruction::Once(sender) => {
                 take(&sender);
                 drop(sender);
                 inbox.recv().ok()
             }
-            Order::Rest => inbox.recv().ok(),
+            Instruction::Idle => inbox.recv().ok(),
         };
     }
 }
 
 /// Until the next order, which it gives.
-fn follow(inbox: &Receiver<Order>, period: Nanos, mut take: impl FnMut()) -> Option<Order> {
+fn poll(inbox: &Receiver<Instruction>, period: Nanos, mut take: impl FnMut()) -> Option<Instruction> {
     let (mut number, mut took) = (0, Nanos::ZERO);
     loop {
         let wait = TelemetrySample::wait_after(number, period);
@@ -129,19 +129,19 @@ impl<B: Backend> WithTelemetry<B> {
         };
         let (sender, readings) = mpsc::channel();
         let start = || {
-            let follow = || Order::Follow(sender.clone(), period);
-            tell(&self.engines, follow);
-            tell(&self.gpus, follow);
+            let poll = || Instruction::Poll(sender.clone(), period);
+            broadcast(&self.engines, poll);
+            broadcast(&self.gpus, poll);
         };
-        let heard = [self.engines.len(), self.gpus.len()].map(|count| vec![false; count]);
-        let mut tap = TelemetryObserver { observer, start: &start, readings, origin: None, heard };
-        self.read_engines().into_iter().for_each(|taken| tap.pass(taken));
-        let outcome = self.backend.run(order, source, &mut tap);
-        tell(&self.gpus, || Order::Rest);
+        let answered = [self.engines.len(), self.gpus.len()].map(|count| vec![false; count]);
+        let mut forwarder = TelemetryObserver { observer, start: &start, readings, origin: None, answered };
+        self.read_engines().into_iter().for_each(|taken| forwarder.pass(taken));
+        let outcome = self.backend.run(order, source, &mut forwarder);
+        broadcast(&self.gpus, || Instruction::Idle);
         let last = self.read_engines();
-        tap.drain();
-        last.into_iter().for_each(|taken| tap.pass(taken));
-        tap.report_silence();
+        forwarder.drain();
+        last.into_iter().for_each(|taken| forwarder.pass(taken));
+        forwarder.report_silence();
         outcome
     }
 }
@@ -182,7 +182,7 @@ impl<B: Backend> Backend for WithTelemetry<B> {
     }
 
     fn outstanding(&mut self) -> Option<u64> {
-        let held = |taken: &Taken| match taken.reading {
+        let held = |taken: &SourceReading| match taken.reading {
             TelemetryValue::Engine(EngineReading { running, waiting, .. }) => Some((running? + waiting?).ceil() as u64),
             _ => None,
         };
@@ -195,16 +195,16 @@ impl<B: Backend> Backend for WithTelemetry<B> {
 struct TelemetryObserver<'a> {
     observer: &'a mut dyn Observer,
     start: &'a dyn Fn(),
-    readings: Receiver<Taken>,
+    readings: Receiver<SourceReading>,
     origin: Option<Instant>,
     /// Of the engines and of the GPUs: the sources that have answered.
-    heard: [Vec<bool>; 2],
+    answered: [Vec<bool>; 2],
 }
 
 impl TelemetryObserver<'_> {
-    fn pass(&mut self, Taken { at, source, reading }: Taken) {
+    fn pass(&mut self, SourceReading { at, source, reading }: SourceReading) {
         let is_of_gpus = matches!(reading, TelemetryValue::Gpus(_) | TelemetryValue::NoGpus(_));
-        self.heard[usize::from(is_of_gpus)][usize::from(source)] = true;
+        self.answered[usize::from(is_of_gpus)][usize::from(source)] = true;
         let at = self.origin.map_or(Nanos::ZERO, |origin| at.saturating_duration_since(origin).into());
         self.observer.sample(TelemetrySample { at, source, reading });
     }
@@ -216,9 +216,11 @@ impl TelemetryObserver<'_> {
     }
 
     fn report_silence(&mut self) {
-        for (heard, failure) in self.heard.clone().into_iter().zip([TelemetryValue::NoEngine, TelemetryValue::NoGpus]) {
-            for (source, _) in (0..).zip(heard).filter(|(_, is_heard)| !is_heard) {
-                self.pass(Taken { at: Instant::now(), source, reading: failure(SILENT.into()) });
+        for (answered, failure) in
+            self.answered.clone().into_iter().zip([TelemetryValue::NoEngine, TelemetryValue::NoGpus])
+        {
+            for (source, _) in (0..).zip(answered).filter(|(_, has_answered)| !has_answered) {
+                self.pass(SourceReading { at: Instant::now(), source, reading: failure(SILENT.into()) });
             }
         }
     }

@@ -8,7 +8,7 @@ use nvml_wrapper::{Device, Nvml};
 use tailmark_core::GpuReading;
 use tailmark_util::text::printable;
 
-use crate::system::port_owner::descends_from;
+use crate::system::processes::subtrees;
 
 /// A driver that is not kept loaded takes seconds to start, and a broken one never does.
 const TIMEOUT: Duration = Duration::from_secs(10);
@@ -36,7 +36,9 @@ impl LocalGpus {
         let processes = |index| nvml.device_by_index(index).and_then(|gpu| gpu.running_compute_processes());
         let processes: Vec<_> = (0..count).map(|index| processes(index).unwrap_or_default()).collect();
         let gpus_of = |server: &u32| {
-            let is_used = |index: &u32| processes[*index as usize].iter().any(|it| descends_from(it.pid, *server));
+            let tree = subtrees(|process| process.stat.pid as u32 == *server);
+            let is_of_server = |pid| tree.iter().any(|process| process.stat.pid as u32 == pid);
+            let is_used = |index: &u32| processes[*index as usize].iter().any(|it| is_of_server(it.pid));
             Some((0..count).filter(is_used).collect::<Vec<_>>()).filter(|gpus| !gpus.is_empty())
         };
         let mut in_use = servers.iter().map(gpus_of).collect::<Option<Vec<_>>>().unwrap_or_default().concat();

@@ -49,6 +49,18 @@ fn a_script_arrives_whole_however_many_shells_lie_on_the_way() {
 }
 
 #[test]
+fn a_container_is_asked_to_take_the_script_on_standard_input() {
+    let folder = tempfile::tempdir().unwrap();
+    let docker = folder.path().join("docker");
+    std::fs::write(&docker, r#"case "$*" in *"exec -i "*) sh ;; *) sh </dev/null ;; esac"#).unwrap();
+    let run = |words: &str| Shell::through(&format!("sh {} {words}", docker.display())).run("cat; printf ok");
+    for words in ["exec vllm", "--context gpu exec vllm", "exec -i vllm"] {
+        assert_eq!(run(words).unwrap().stdout, "ok", "{words}");
+    }
+    assert!(run("run vllm").err().unwrap().0.ends_with("it must pass its standard input on"));
+}
+
+#[test]
 fn a_shell_that_fails_hangs_or_floods_says_so_without_its_secrets() {
     let error = |shell: Shell, script| shell.run(script).err().unwrap().0;
     let refused = error(Shell::through("PASSWORD=s3cr3t sh -c 'echo $PASSWORD is denied >&2; exit 255'"), "true");

@@ -1,4 +1,4 @@
-//! Many clients behind the seam.
+//! A backend that sends the load from many processes.
 
 use std::thread;
 use std::time::{Duration, Instant};
@@ -13,39 +13,39 @@ use crate::distributed::coordinator::{Coordinator, Gone};
 use crate::distributed::wire::{Job, Order, Report};
 
 /// For the first requests and connections of the widest load.
-const ARMING_TIMEOUT: Nanos = Nanos::from_secs(300);
+const READY_TIMEOUT: Nanos = Nanos::from_secs(300);
 /// A shard that is running reports ten times a second.
 const LOST_AFTER: Duration = Duration::from_secs(20);
 const PINGS: usize = 4;
-/// Beyond the slowest round trip, for the word to start to reach every shard.
+/// Beyond the slowest round trip, for the start order to reach every shard.
 const NOTICE: Duration = Duration::from_millis(250);
 
-/// The crew sends the load. `own`, this process's client, is for all else.
+/// The shards send the load. `own`, this process's client, is for all else.
 pub struct DistributedBackend<B> {
     own: B,
-    crew: Coordinator,
+    coordinator: Coordinator,
     /// After it, the shards may be out of step with their orders.
-    trouble: Option<String>,
+    failure: Option<String>,
 }
 
 /// What has been heard from one shard during a run.
 #[derive(Clone, Copy)]
 struct ShardState {
     part: ShardRun,
-    pulse: Tick,
+    tick: Tick,
     heard: Instant,
     is_running: bool,
 }
 
 impl<B> DistributedBackend<B> {
-    pub fn new(own: B, crew: Coordinator) -> Self {
-        Self { own, crew, trouble: None }
+    pub fn new(own: B, coordinator: Coordinator) -> Self {
+        Self { own, coordinator, failure: None }
     }
 
-    fn conduct(&mut self, job: Job, observer: &mut dyn Observer) -> Result<RunEnd, String> {
+    fn run_job(&mut self, job: Job, observer: &mut dyn Observer) -> Result<RunEnd, String> {
         let (count, spent, plan) = (job.shards, job.budget.spent, job.plan.clone());
-        self.crew.tell(&Order::Run(Box::new(job)));
-        let stop = self.await_arming(count, observer)?;
+        self.coordinator.broadcast(&Order::Run(Box::new(job)));
+        let stop = self.await_ready(count, observer)?;
         let skew = match stop {
             Some(_) => Skew::default(),
             None => self.start(count)?,
@@ -55,22 +55,24 @@ impl<B> DistributedBackend<B> {
         Ok(RunEnd { spent: spent.plus(end.spent), ..end })
     }
 
-    /// Until every shard has its connections open, or the observer calls the run off.
-    fn await_arming(&mut self, count: u32, observer: &mut dyn Observer) -> Result<Option<StopReason>, String> {
-        let (mut is_armed, began) = (vec![false; count as usize], Instant::now());
-        while let Some(unarmed) = is_armed.iter().position(|it| !it) {
-            match self.crew.hear(Tick::PERIOD.into()) {
-                Ok(Some((shard, Report::Failed(why)))) => return Err(self.crew.blame(shard, &why)),
-                Ok(Some((shard, Report::Ready))) if shard < is_armed.len() => is_armed[shard] = true,
+    /// Until every shard has its connections open, or the observer stops the run.
+    fn await_ready(&mut self, count: u32, observer: &mut dyn Observer) -> Result<Option<StopReason>, String> {
+        let (mut is_ready, began) = (vec![false; count as usize], Instant::now());
+        while let Some(unready) = is_ready.iter().position(|it| !it) {
+            match self.coordinator.receive(Tick::PERIOD.into()) {
+                Ok(Some((shard, Report::Failed(why)))) => return Err(self.coordinator.shard_error(shard, &why)),
+                Ok(Some((shard, Report::Ready))) if shard < is_ready.len() => is_ready[shard] = true,
                 Ok(Some(_)) => {}
-                Ok(None) if began.elapsed() > ARMING_TIMEOUT.into() => {
-                    return Err(self.crew.blame(unarmed, &format!("it was not ready within {ARMING_TIMEOUT}")));
+                Ok(None) if began.elapsed() > READY_TIMEOUT.into() => {
+                    return Err(self
+                        .coordinator
+                        .shard_error(unready, &format!("it was not ready within {READY_TIMEOUT}")));
                 }
                 Ok(None) => match observer.pulse(Tick { phase: Phase::Warmup, ..Tick::default() }) {
                     None => {}
                     stop => return Ok(stop),
                 },
-                Err(Gone) => return Err(format!("it {}", self.crew.ending())),
+                Err(Gone) => return Err(format!("it {}", self.coordinator.exit_description())),
             }
         }
         Ok(None)
@@ -81,12 +83,14 @@ impl<B> DistributedBackend<B> {
         let (mut clocks, mut slowest) = (vec![ClockOffsetBounds::UNKNOWN; count as usize], Duration::ZERO);
         for _ in 0..PINGS {
             let (sent, asked_at) = (Instant::now(), Timestamp::now());
-            self.crew.ping(count, |shard, time| clocks[shard].narrow(time.duration_since(asked_at), sent.elapsed()))?;
+            self.coordinator
+                .ping(count, |shard, time| clocks[shard].narrow(time.duration_since(asked_at), sent.elapsed()))?;
             slowest = slowest.max(sent.elapsed());
         }
         let (origin, time) = (Instant::now() + slowest + NOTICE, Timestamp::now() + slowest + NOTICE);
-        self.crew
-            .tell(&Order::Go(clocks.iter().map(|clock| time.checked_add(clock.guess()).unwrap_or(time)).collect()));
+        self.coordinator.broadcast(&Order::Go(
+            clocks.iter().map(|clock| time.checked_add(clock.guess()).unwrap_or(time)).collect(),
+        ));
         thread::sleep(origin.saturating_duration_since(Instant::now()));
         Ok(Skew::between(clocks.iter().map(|clock| clock.error())))
     }
@@ -94,38 +98,39 @@ impl<B> DistributedBackend<B> {
     /// Hands on the shards' records until each has ended or is lost.
     fn follow(&mut self, count: u32, mut stop: Option<StopReason>, observer: &mut dyn Observer) -> Vec<ShardRun> {
         let fresh =
-            ShardState { part: ShardRun::default(), pulse: Tick::default(), heard: Instant::now(), is_running: true };
-        let (mut members, mut pulsed, mut has_told) = (vec![fresh; count as usize], Instant::now(), false);
-        let mut running = members.len();
+            ShardState { part: ShardRun::default(), tick: Tick::default(), heard: Instant::now(), is_running: true };
+        let (mut shards, mut ticked, mut stop_sent) = (vec![fresh; count as usize], Instant::now(), false);
+        let mut running = shards.len();
         while running > 0 {
-            if let Some(stop) = stop.filter(|_| !has_told) {
-                self.crew.tell(&Order::Stop(stop));
-                has_told = true;
+            if let Some(stop) = stop.filter(|_| !stop_sent) {
+                self.coordinator.broadcast(&Order::Stop(stop));
+                stop_sent = true;
             }
-            let Ok(heard) = self.crew.hear(Duration::from(Tick::PERIOD).saturating_sub(pulsed.elapsed())) else {
+            let Ok(heard) = self.coordinator.receive(Duration::from(Tick::PERIOD).saturating_sub(ticked.elapsed()))
+            else {
                 break;
             };
             if let Some((shard, report)) = heard
-                && let Some(member) = members.get_mut(shard).filter(|member| member.is_running)
+                && let Some(state) = shards.get_mut(shard).filter(|state| state.is_running)
             {
-                member.take(report, observer);
-                running -= usize::from(!member.is_running);
+                state.take(report, observer);
+                running -= usize::from(!state.is_running);
             }
-            let since = pulsed.elapsed();
+            let since = ticked.elapsed();
             if since >= Tick::PERIOD.into() && running > 0 {
-                for member in members.iter_mut().filter(|member| member.is_running) {
+                for state in shards.iter_mut().filter(|state| state.is_running) {
                     // While this process stood still, silence was no shard's fault.
-                    member.heard += since.saturating_sub(Duration::from_secs(1));
-                    member.is_running = member.heard.elapsed() < LOST_AFTER;
-                    running -= usize::from(!member.is_running);
+                    state.heard += since.saturating_sub(Duration::from_secs(1));
+                    state.is_running = state.heard.elapsed() < LOST_AFTER;
+                    running -= usize::from(!state.is_running);
                 }
                 stop = stop
-                    .or_else(|| members.iter().find_map(ShardState::fault))
-                    .or_else(|| observer.pulse(pulse_of(&members)));
-                pulsed = Instant::now();
+                    .or_else(|| shards.iter().find_map(ShardState::fault))
+                    .or_else(|| observer.pulse(merged_tick(&shards)));
+                ticked = Instant::now();
             }
         }
-        members.iter().map(|member| member.part).collect()
+        shards.iter().map(|state| state.part).collect()
     }
 }
 
@@ -137,7 +142,7 @@ impl ShardState {
                 self.part.add(&record);
                 observer.record(*record);
             }
-            Report::Pulse(pulse) => self.pulse = pulse,
+            Report::Tick(tick) => self.tick = tick,
             Report::Ended { window, stop, load_stopped, spent, client } => {
                 self.part.end = Some(RunEnd { window, stop, load_stopped, spent, client, ..RunEnd::default() });
                 self.is_running = false;
@@ -157,14 +162,14 @@ impl ShardState {
 }
 
 /// Its time is the earliest of theirs, so that every record from before it has been handed on.
-fn pulse_of(members: &[ShardState]) -> Tick {
-    let running = || members.iter().filter(|member| member.is_running).map(|member| member.pulse);
-    let heard = members.iter().map(|member| member.pulse).filter(|pulse| !pulse.now.is_zero());
+fn merged_tick(shards: &[ShardState]) -> Tick {
+    let running = || shards.iter().filter(|state| state.is_running).map(|state| state.tick);
+    let heard = shards.iter().map(|state| state.tick).filter(|tick| !tick.now.is_zero());
     Tick {
-        now: running().map(|pulse| pulse.now).min().unwrap_or_default(),
-        phase: heard.map(|pulse| pulse.phase).max_by_key(|phase| *phase as u8).unwrap_or(Phase::Warmup),
-        window_start: members.iter().find_map(|member| member.pulse.window_start),
-        in_flight: running().map(|pulse| pulse.in_flight).sum(),
+        now: running().map(|tick| tick.now).min().unwrap_or_default(),
+        phase: heard.map(|tick| tick.phase).max_by_key(|phase| *phase as u8).unwrap_or(Phase::Warmup),
+        window_start: shards.iter().find_map(|state| state.tick.window_start),
+        in_flight: running().map(|tick| tick.in_flight).sum(),
     }
 }
 
@@ -176,24 +181,25 @@ impl<B: Backend> Backend for DistributedBackend<B> {
         observer: &mut dyn Observer,
     ) -> Result<RunEnd, BackendError> {
         let fault = |why: &str| BackendError(format!("--launcher: {why}"));
-        self.trouble.as_deref().map_or(Ok(()), Err).and(order.plan.require_divisible()).map_err(fault)?;
+        self.failure.as_deref().map_or(Ok(()), Err).and(order.plan.require_divisible()).map_err(fault)?;
         let job = Job {
             plan: order.plan.clone(),
             index: order.index,
             tag: order.tag.into(),
             salt: source.salt().ok_or_else(|| fault("these requests can't be made by another process"))?,
             budget: order.budget,
-            shards: self.crew.count().min(order.plan.shape.width().unwrap_or(u32::MAX)),
+            shards: self.coordinator.count().min(order.plan.shape.width().unwrap_or(u32::MAX)),
         };
-        let outcome = self.conduct(job, observer);
-        self.trouble = match &outcome {
-            Ok(end) => {
-                end.shards.and_then(|unison| unison.lost).map(|shard| self.crew.blame(shard as usize, "it was lost"))
-            }
+        let outcome = self.run_job(job, observer);
+        self.failure = match &outcome {
+            Ok(end) => end
+                .shards
+                .and_then(|sync| sync.lost)
+                .map(|shard| self.coordinator.shard_error(shard as usize, "it was lost")),
             Err(why) => Some(why.clone()),
         };
         if outcome.is_err() {
-            self.crew.tell(&Order::Stop(StopReason::ClientFailed));
+            self.coordinator.broadcast(&Order::Stop(StopReason::ClientFailed));
         }
         outcome.map_err(|why| fault(&why))
     }

@@ -7,36 +7,36 @@ use tailmark_core::ClockOffset;
 
 #[derive(Clone, Copy)]
 pub(crate) struct ClockOffsetBounds {
-    least: SignedDuration,
-    most: SignedDuration,
+    min: SignedDuration,
+    max: SignedDuration,
 }
 
 impl ClockOffsetBounds {
-    pub const UNKNOWN: Self = Self { least: SignedDuration::MIN, most: SignedDuration::MAX };
+    pub const UNKNOWN: Self = Self { min: SignedDuration::MIN, max: SignedDuration::MAX };
 
     /// The shard's clock showed `later` than this one did at the question, and the answer was back after `trip`.
     pub fn narrow(&mut self, later: SignedDuration, trip: Duration) {
-        let fresh = Self { least: later - SignedDuration::from_secs_f64(trip.as_secs_f64()), most: later };
-        let both = Self { least: self.least.max(fresh.least), most: self.most.min(fresh.most) };
+        let fresh = Self { min: later - SignedDuration::from_secs_f64(trip.as_secs_f64()), max: later };
+        let both = Self { min: self.min.max(fresh.min), max: self.max.min(fresh.max) };
         // They disagree only where a clock was set in between.
-        *self = if both.least <= both.most { both } else { fresh };
+        *self = if both.min <= both.max { both } else { fresh };
     }
 
     /// `srun` may hold a line for 40 ms in one direction alone, so clocks that may agree are taken to.
     pub fn guess(self) -> SignedDuration {
-        if (self.least..=self.most).contains(&SignedDuration::ZERO) { SignedDuration::ZERO } else { self.middle() }
+        if (self.min..=self.max).contains(&SignedDuration::ZERO) { SignedDuration::ZERO } else { self.middle() }
     }
 
     /// What may be left once the guess is taken off.
     pub fn error(self) -> ClockOffset {
         ClockOffset {
             ahead_s: (self.middle() - self.guess()).as_secs_f64(),
-            within_s: (self.most - self.middle()).as_secs_f64(),
+            within_s: (self.max - self.middle()).as_secs_f64(),
         }
     }
 
     fn middle(self) -> SignedDuration {
-        self.least / 2 + self.most / 2
+        self.min / 2 + self.max / 2
     }
 }
 
@@ -46,13 +46,13 @@ mod tests {
 
     /// Of a clock that is `ahead`, over trips with these delays out and back. All are milliseconds.
     fn guess(ahead: i64, trips: &[(i64, i64)]) -> i128 {
-        let mut bracket = ClockOffsetBounds::UNKNOWN;
+        let mut bounds = ClockOffsetBounds::UNKNOWN;
         for (out, back) in trips {
-            bracket.narrow(SignedDuration::from_millis(ahead + out), Duration::from_millis((out + back) as u64));
+            bounds.narrow(SignedDuration::from_millis(ahead + out), Duration::from_millis((out + back) as u64));
         }
-        let (missed, error) = ((SignedDuration::from_millis(ahead) - bracket.guess()).as_secs_f64(), bracket.error());
+        let (missed, error) = ((SignedDuration::from_millis(ahead) - bounds.guess()).as_secs_f64(), bounds.error());
         assert!((missed - error.ahead_s).abs() <= error.within_s + 1e-9);
-        bracket.guess().as_millis()
+        bounds.guess().as_millis()
     }
 
     #[test]

@@ -1,16 +1,15 @@
 //! The launcher's process, and the shards behind it.
 
 use std::io::{BufRead, BufReader, Read, Write};
-use std::os::unix::process::CommandExt;
-use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
+use std::process::{ChildStdin, ChildStdout, Command, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender, SyncSender};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use nix::sys::signal::{Signal, killpg};
-use nix::unistd::Pid;
+use nix::sys::signal::Signal;
 use serde::Serialize;
 use tailmark_core::{Nanos, ShardId};
+use tailmark_host::process::ProcessGroup;
 use tailmark_util::text::printable;
 
 use crate::distributed::wire::{LineReassembler, Report};
@@ -28,9 +27,7 @@ pub(crate) const RELEASE: &str = env!("CARGO_PKG_VERSION");
 
 /// Dropped, it ends the shards.
 pub struct Coordinator {
-    launcher: Child,
-    /// Ends the launcher if this process dies first: one that waits in a queue reads no input whose end would tell it.
-    watchdog: Option<Child>,
+    launcher: ProcessGroup,
     /// A thread writes them, so that a launcher that reads nothing holds nothing up.
     orders: Option<Sender<String>>,
     reports: Receiver<(ShardId, Report)>,
@@ -43,20 +40,21 @@ pub struct Coordinator {
 pub(crate) struct Gone;
 
 pub(crate) fn host_name() -> String {
-    std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default().trim().into()
+    nix::sys::utsname::uname().map(|system| system.nodename().to_string_lossy().into()).unwrap_or_default()
 }
 
 impl Coordinator {
-    /// Runs `command` in a shell, and hands each shard that it starts `kit`.
-    pub fn launch(command: &str, kit: &impl Serialize) -> Result<Self, String> {
-        let mut crew = Self::spawn(command).map_err(|error| format!("it can't be started: {error}"))?;
-        crew.greet()?;
+    /// Runs `command` in a shell, and hands each shard that it starts `config`.
+    pub fn launch(command: &str, config: &impl Serialize) -> Result<Self, String> {
+        let mut coordinator = Self::spawn(command).map_err(|error| format!("it can't be started: {error}"))?;
+        coordinator.await_hellos()?;
         // Before any secret is sent to what may not be listening.
-        crew.ping(crew.count(), |_, _| {})
+        coordinator
+            .ping(coordinator.count(), |_, _| {})
             .map_err(|why| format!("{why}; it must give every shard all of its input"))?;
-        crew.tell(kit);
-        crew.hear_from_all(crew.count(), SETUP_TIMEOUT, |_, report| matches!(report, Report::Ready))?;
-        Ok(crew)
+        coordinator.broadcast(config);
+        coordinator.await_all(coordinator.count(), SETUP_TIMEOUT, |_, report| matches!(report, Report::Ready))?;
+        Ok(coordinator)
     }
 
     pub fn count(&self) -> u32 {
@@ -69,45 +67,34 @@ impl Coordinator {
     }
 
     fn spawn(command: &str) -> std::io::Result<Self> {
-        // In a group of its own it gets no Ctrl-C, so the shards can still hand in what they measured.
-        let mut launcher = Command::new("/bin/sh")
-            .args(["-c", command])
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .process_group(0)
-            .spawn()?;
-        let (input, output) = (launcher.stdin.take(), launcher.stdout.take());
+        // It gets no Ctrl-C, so the shards can still send what they measured.
+        let mut shell = Command::new("/bin/sh");
+        shell.args(["-c", command]).stdin(Stdio::piped()).stdout(Stdio::piped());
+        let mut launcher = ProcessGroup::spawn(&mut shell, Signal::SIGTERM)?;
+        let (input, output) = (launcher.child().stdin.take(), launcher.child().stdout.take());
         let ((orders, unwritten), (heard, reports)) = (mpsc::channel(), mpsc::sync_channel(MAX_UNREAD));
-        let watchdog = Command::new("/bin/sh")
-            .args(["-c", "read -r _; kill -s TERM -- -$0", &launcher.id().to_string()])
-            .stdin(Stdio::piped())
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .process_group(0)
-            .spawn();
-        let crew =
-            Self { launcher, watchdog: watchdog.ok(), orders: Some(orders), reports, hosts: Vec::new(), pings: 0 };
+        let coordinator = Self { launcher, orders: Some(orders), reports, hosts: Vec::new(), pings: 0 };
         thread::Builder::new().name("orders".into()).spawn(move || input.map(|input| write(input, unwritten)))?;
         thread::Builder::new().name("reports".into()).spawn(move || output.map(|output| read(output, &heard)))?;
-        Ok(crew)
+        Ok(coordinator)
     }
 
-    fn greet(&mut self) -> Result<(), String> {
+    fn await_hellos(&mut self) -> Result<(), String> {
         let (mut hosts, mut deadline): (Vec<Option<String>>, _) = (Vec::new(), None);
         while hosts.is_empty() || hosts.contains(&None) {
             let missing = hosts.iter().position(Option::is_none);
             let missing = missing.map_or("any shard".into(), |at| format!("shard {at}/{}", hosts.len()));
-            let patience = deadline.map_or(Duration::MAX, |it: Instant| it.saturating_duration_since(Instant::now()));
-            let (id, release, host) = match self.reports.recv_timeout(patience) {
+            let timeout = deadline.map_or(Duration::MAX, |it: Instant| it.saturating_duration_since(Instant::now()));
+            let (id, release, host) = match self.reports.recv_timeout(timeout) {
                 Ok((id, Report::Hello { release, host })) => (id, release, host),
                 Ok((id, _)) => return Err(format!("shard {id} spoke out of turn; is it this release of tailmark?")),
                 Err(RecvTimeoutError::Timeout) => {
                     return Err(format!("{missing} did not start within {STRAGGLER_TIMEOUT} of the first"));
                 }
                 Err(RecvTimeoutError::Disconnected) => {
-                    let ending = self.ending();
+                    let exit_description = self.exit_description();
                     return Err(format!(
-                        "it {ending} before {missing} had started; see its own messages, and that every machine has tailmark at this path"
+                        "it {exit_description} before {missing} had started; see its own messages, and that every machine has tailmark at this path"
                     ));
                 }
             };
@@ -127,15 +114,15 @@ impl Coordinator {
         Ok(())
     }
 
-    pub(crate) fn tell(&self, order: &impl Serialize) {
+    pub(crate) fn broadcast(&self, order: &impl Serialize) {
         let line = serde_json::to_string(order).expect("an order is plain data") + "\n";
         // A launcher that has gone shows in the reports.
         let _ = self.orders.as_ref().map(|orders| orders.send(line));
     }
 
-    /// `None` where nothing came within `patience`.
-    pub(crate) fn hear(&self, patience: Duration) -> Result<Option<(usize, Report)>, Gone> {
-        match self.reports.recv_timeout(patience) {
+    /// `None` where nothing came within `timeout`.
+    pub(crate) fn receive(&self, timeout: Duration) -> Result<Option<(usize, Report)>, Gone> {
+        match self.reports.recv_timeout(timeout) {
             Ok((id, report)) => Ok(Some((id.index() as usize, report))),
             Err(RecvTimeoutError::Timeout) => Ok(None),
             Err(RecvTimeoutError::Disconnected) => Err(Gone),
@@ -143,22 +130,22 @@ impl Coordinator {
     }
 
     /// Until each of the first `count` shards has sent what `is_awaited`.
-    fn hear_from_all(
+    fn await_all(
         &mut self,
         count: u32,
-        patience: Nanos,
+        timeout: Nanos,
         mut is_awaited: impl FnMut(usize, Report) -> bool,
     ) -> Result<(), String> {
-        let (mut has_answered, deadline) = (vec![false; count as usize], Instant::now() + patience.into());
+        let (mut has_answered, deadline) = (vec![false; count as usize], Instant::now() + timeout.into());
         while let Some(silent) = has_answered.iter().position(|it| !it) {
-            match self.hear(deadline.saturating_duration_since(Instant::now())) {
-                Ok(Some((shard, Report::Failed(why)))) => return Err(self.blame(shard, &why)),
+            match self.receive(deadline.saturating_duration_since(Instant::now())) {
+                Ok(Some((shard, Report::Failed(why)))) => return Err(self.shard_error(shard, &why)),
                 Ok(Some((shard, report))) if shard < has_answered.len() => {
                     has_answered[shard] |= is_awaited(shard, report)
                 }
                 Ok(Some(_)) => {}
-                Ok(None) => return Err(format!("shard {silent} did not answer within {patience}")),
-                Err(Gone) => return Err(format!("it {} before shard {silent} had answered", self.ending())),
+                Ok(None) => return Err(format!("shard {silent} did not answer within {timeout}")),
+                Err(Gone) => return Err(format!("it {} before shard {silent} had answered", self.exit_description())),
             }
         }
         Ok(())
@@ -168,8 +155,8 @@ impl Coordinator {
     pub(crate) fn ping(&mut self, count: u32, mut each: impl FnMut(usize, jiff::Timestamp)) -> Result<(), String> {
         self.pings += 1;
         let asked = self.pings;
-        self.tell(&crate::distributed::wire::Order::Ping(asked));
-        self.hear_from_all(count, PING_TIMEOUT, |shard, report| match report {
+        self.broadcast(&crate::distributed::wire::Order::Ping(asked));
+        self.await_all(count, PING_TIMEOUT, |shard, report| match report {
             Report::Pong(number, time) if number == asked => {
                 each(shard, time);
                 true
@@ -178,38 +165,23 @@ impl Coordinator {
         })
     }
 
-    pub(crate) fn blame(&self, shard: usize, why: &str) -> String {
+    pub(crate) fn shard_error(&self, shard: usize, why: &str) -> String {
         let host = self.hosts.get(shard).filter(|host| !host.is_empty());
         let host = host.map(|host| format!(" on {}", printable(host, 80))).unwrap_or_default();
         format!("shard {shard}{host}: {}", printable(why, 1000))
     }
 
     /// How the launcher ended, in words.
-    pub(crate) fn ending(&mut self) -> String {
+    pub(crate) fn exit_description(&mut self) -> String {
         self.wait(Duration::from_secs(1)).map_or("closed its output".into(), |status| format!("ended ({status})"))
     }
 
-    /// The launcher's number may go to another process from now on.
-    fn call_off_watchdog(&mut self) {
-        if let Some(mut watchdog) = self.watchdog.take() {
-            let _ = watchdog.kill().and_then(|()| watchdog.wait());
-        }
-    }
-
-    fn wait(&mut self, patience: Duration) -> Option<std::process::ExitStatus> {
-        let began = Instant::now();
-        loop {
-            // Shards that are still reporting must not block.
+    fn wait(&mut self, timeout: Duration) -> Option<std::process::ExitStatus> {
+        // Shards that are still reporting must not block.
+        self.launcher.wait(timeout, || {
             self.reports.try_iter().for_each(drop);
-            match self.launcher.try_wait().ok()? {
-                None if began.elapsed() < patience => thread::sleep(Duration::from_millis(5)),
-                None => return None,
-                status => {
-                    self.call_off_watchdog();
-                    return status;
-                }
-            }
-        }
+            true
+        })
     }
 }
 
@@ -217,14 +189,10 @@ impl Drop for Coordinator {
     fn drop(&mut self) {
         // Shards end when their input does, as they do after a `kill -9` of this process.
         self.orders = None;
-        for signal in [Signal::SIGTERM, Signal::SIGKILL] {
-            if self.wait(EXIT_TIMEOUT).is_some() {
-                return;
-            }
-            let _ = killpg(Pid::from_raw(self.launcher.id() as i32), signal);
+        if self.wait(EXIT_TIMEOUT).is_none() {
+            self.launcher.signal(Signal::SIGTERM);
+            self.wait(EXIT_TIMEOUT);
         }
-        self.call_off_watchdog();
-        let _ = self.launcher.wait();
     }
 }
 
@@ -233,10 +201,10 @@ fn write(mut input: ChildStdin, orders: Receiver<String>) {
 }
 
 fn read(output: ChildStdout, heard: &SyncSender<(ShardId, Report)>) {
-    let (mut output, mut assembly, mut line) =
+    let (mut output, mut reassembler, mut line) =
         (BufReader::with_capacity(64 << 10, output), LineReassembler::default(), Vec::new());
     while (&mut output).take(LONGEST_LINE).read_until(b'\n', &mut line).is_ok_and(|read| read > 0) {
-        if assembly.take(&String::from_utf8_lossy(&line)).is_some_and(|report| heard.send(report).is_err()) {
+        if reassembler.take(&String::from_utf8_lossy(&line)).is_some_and(|report| heard.send(report).is_err()) {
             return;
         }
         line.clear();

@@ -32,7 +32,7 @@ pub(crate) struct Job {
     pub tag: String,
     pub salt: u64,
     pub budget: Budget,
-    /// Those past this many sit the run out.
+    /// Those past this many take no part in the run.
     pub shards: u32,
 }
 
@@ -47,7 +47,7 @@ pub(crate) enum Report {
     Failed(String),
     Pong(u32, Timestamp),
     Record(Box<RequestRecord>),
-    Pulse(Tick),
+    Tick(Tick),
     Ended {
         window: Option<Window>,
         stop: Option<StopReason>,
@@ -104,12 +104,12 @@ mod tests {
         ) {
             let json = texts.each_ref().map(|text| serde_json::to_string(&Report::Failed(text.clone())).unwrap());
             let mut all = [0, 1, 2].map(|at| lines(ShardId::new(at as u32, 3).unwrap(), &json[at]));
-            let (mut assembly, mut heard) = (LineReassembler::default(), [const { None }; 3]);
+            let (mut reassembler, mut heard) = (LineReassembler::default(), [const { None }; 3]);
             for at in turns.into_iter().chain((0..3).flat_map(|at| [at; 30])) {
-                prop_assert!(assembly.take("srun: job 7 has been allocated resources\n").is_none());
+                prop_assert!(reassembler.take("srun: job 7 has been allocated resources\n").is_none());
                 let Some(line) = all[at].next() else { continue };
                 prop_assert!(line.len() < 1000);
-                if let Some((from, Report::Failed(text))) = assembly.take(&format!("{at}: {}", line.replace('\n', "\r\n"))) {
+                if let Some((from, Report::Failed(text))) = reassembler.take(&format!("{at}: {}", line.replace('\n', "\r\n"))) {
                     heard[from.index() as usize] = Some(text);
                 }
             }

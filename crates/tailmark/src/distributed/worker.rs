@@ -38,16 +38,18 @@ fn pass_on(id: ShardId, orders: &Sender<Order>) {
 }
 
 impl WorkerChannel {
-    /// With the kit that [`crate::Crew::launch`] was given. `None` where the input ended first.
+    /// With the config that [`super::Coordinator::launch`] was given. `None` where the input ended first.
     pub fn open<K: DeserializeOwned>(id: ShardId) -> Option<(Self, Result<K, String>)> {
         send(id, &Report::Hello { release: RELEASE.into(), host: host_name() });
-        let is_kit = |line: &String| serde_json::from_str(line).map_or(true, |order| unless_ping(id, order).is_some());
-        let kit = io::stdin().lock().lines().map_while(Result::ok).find(is_kit)?;
+        let is_config =
+            |line: &String| serde_json::from_str(line).map_or(true, |order| unless_ping(id, order).is_some());
+        let config = io::stdin().lock().lines().map_while(Result::ok).find(is_config)?;
         // serde's own message might quote a secret.
-        let kit = serde_json::from_str(&kit).map_err(|_| "its orders can't be read; is it the same build?".to_string());
+        let config =
+            serde_json::from_str(&config).map_err(|_| "its orders can't be read; is it the same build?".to_string());
         let (sender, orders) = mpsc::channel();
         thread::Builder::new().name("orders".into()).spawn(move || pass_on(id, &sender)).ok()?;
-        Some((Self { id, orders }, kit))
+        Some((Self { id, orders }, config))
     }
 
     pub fn refuse(self, why: String) {
@@ -57,7 +59,7 @@ impl WorkerChannel {
     /// Does each run with `run`, which is given its salt, until the orders end.
     pub fn serve(self, mut run: impl FnMut(&RunInput, u64, &mut dyn Observer) -> Result<RunEnd, BackendError>) {
         send(self.id, &Report::Ready);
-        // A word to start or stop that comes between runs was for an earlier one.
+        // An order to start or stop that comes between runs was for an earlier one.
         for job in self.orders.iter().filter_map(|order| if let Order::Run(job) = order { Some(job) } else { None }) {
             let Job { plan, index, tag, salt, budget, shards } = *job;
             let Ok(id) = ShardId::new(self.id.index(), shards) else { continue };
@@ -90,8 +92,8 @@ impl Observer for &WorkerChannel {
         send(self.id, &Report::Record(Box::new(record)));
     }
 
-    fn pulse(&mut self, pulse: Tick) -> Option<StopReason> {
-        send(self.id, &Report::Pulse(pulse));
+    fn pulse(&mut self, tick: Tick) -> Option<StopReason> {
+        send(self.id, &Report::Tick(tick));
         match self.orders.try_recv() {
             Ok(Order::Stop(stop)) => Some(stop),
             Err(TryRecvError::Disconnected) => Some(StopReason::Killed),

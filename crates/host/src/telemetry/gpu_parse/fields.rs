@@ -10,7 +10,7 @@ type Names = &'static [(&'static str, f64)];
 
 const PERCENT: f64 = 0.01;
 const BYTES: f64 = 1.0 / (1 << 20) as f64;
-/// dcgm-exporter's stand-ins for a missing figure are larger.
+/// dcgm-exporter's stand-ins for a missing metric are larger.
 const LARGEST: f64 = 1e9;
 const LARGEST_ENERGY: f64 = 1e15;
 

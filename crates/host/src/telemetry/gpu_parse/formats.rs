@@ -11,7 +11,7 @@ use tailmark_core::prometheus;
 use super::MAX_GPUS;
 use super::fields::{Fields, LONGEST_PATH};
 
-/// No figure lies deeper in a GPU's description.
+/// No metric lies deeper in a GPU's description.
 const DEEPEST: usize = 3;
 /// nvidia-smi lists a few thousand clock rates for each GPU.
 const MAX_XML_NODES: u32 = 1 << 20;
@@ -83,7 +83,7 @@ fn table(text: &str) -> Vec<Fields> {
     TABLE_ROWS.captures_iter(text).take(MAX_LISTED).map(gpu).collect()
 }
 
-/// A MIG instance repeats its GPU's figures, but has its own memory.
+/// A MIG instance repeats its GPU's metrics, but has its own memory.
 fn exported(text: &str) -> Vec<Fields> {
     let mut gpus = BTreeMap::<_, (Fields, BTreeMap<String, f64>)>::new();
     for sample in prometheus::samples(text).filter(|it| EXPORTED.iter().any(|start| it.name.starts_with(start))) {

@@ -17,10 +17,10 @@ const MAX_GPUS: usize = 1024;
 const MAX_UNNAMED: usize = 16;
 const COMMAND_LIMIT: Nanos = Nanos::from_secs(10);
 
-/// Reads nvidia-smi's and amd-smi's output, and the pages of dcgm-exporter and Triton.
+/// Reads nvidia-smi's and amd-smi's output, and the scrapes of dcgm-exporter and Triton.
 pub fn parse_readings(text: &str) -> Result<Vec<GpuReading>, String> {
     let listed = formats::split(text.trim_start_matches('\u{feff}'))?;
-    let too_many = |most| format!("it lists over {most} GPUs; print one reading, with each GPU's index");
+    let too_many = |max| format!("it lists over {max} GPUs; print one reading, with each GPU's index");
     if listed.len() > MAX_GPUS {
         return Err(too_many(MAX_GPUS));
     }
@@ -47,7 +47,7 @@ pub fn parse_readings(text: &str) -> Result<Vec<GpuReading>, String> {
             }
         }
     }
-    let advice = "it shows no GPU's figures; expected those of nvidia-smi (CSV needs its header), amd-smi metric or dcgm-exporter";
+    let advice = "it shows no GPU's metrics; expected those of nvidia-smi (CSV needs its header), amd-smi metric or dcgm-exporter";
     Some(gpus.into_iter().map(|(_, gpu)| gpu).collect::<Vec<_>>()).filter(|gpus| !gpus.is_empty()).ok_or(advice.into())
 }
 
@@ -56,9 +56,9 @@ pub fn gpu_command(command: &str) -> Sampler<Vec<GpuReading>> {
     let (command, shell) = (command.to_string(), Shell::here().within(COMMAND_LIMIT));
     Box::new(move || {
         let advice = "it must print one reading and end, so leave out -l and -w";
-        let mut output = shell.run_tethered(&command).map_err(|why| format!("the command {why}; {advice}"))?;
+        let mut output = shell.execute(&command, "").map_err(|why| format!("the command {why}; {advice}"))?;
         let readings = parse_readings(&output.stdout);
-        // nvidia-smi may print its figures and still fail over some lesser matter.
+        // nvidia-smi may print its metrics and still fail over some lesser matter.
         if readings.is_ok() || output.code == Some(0) {
             return readings;
         }
