@@ -6,24 +6,31 @@ mod capacity;
 mod carryover;
 pub mod distributed;
 pub mod doctor;
+pub mod driver;
 mod dry_run;
 pub mod eval;
 mod eval_runner;
+mod event;
 pub mod experiment;
 pub mod fit;
+pub mod output;
 mod preflight;
 mod recover;
 mod repeat;
 mod run_observer;
+mod runner;
 mod series_runner;
 mod sweep;
 
+pub use driver::Driver;
 pub use dry_run::{forecast, usual_run_every};
 pub use eval_runner::EvalRunner;
+pub use event::{Cancel, Event, Events};
 pub use preflight::{
     CheckedServer, OptionalFields, Preflight, PreflightError, PreparedRun, UnresolvedPlan, check_respondent, lockstep,
 };
 pub use recover::recover;
 pub use repeat::{EventSink, Limits, RepeatRunner, RunOutput, RunParams, SHARD_LEAD, later_salt};
+pub use runner::Runner;
 pub use series_runner::{NullSink, SeriesRunner, SeriesSink, account_for_killed_run};
 pub use sweep::Grid;

@@ -12,11 +12,17 @@ mod request_fields;
 use std::path::Path;
 
 use serde_json::{Map, Value};
-use tailmark_core::{Backend, Budget, Environment, ErrorKind, Failure, Nanos, Plan, ServerInfo, Warning, WarningCode};
+use tailmark_analysis::result::RunResult;
+use tailmark_core::{
+    Backend, Budget, Environment, ErrorKind, Failure, Nanos, Plan, RequestSource, ServerInfo, Warning, WarningCode,
+};
+use tailmark_host::system::ProvenanceInputs;
 use tailmark_http::{Client, Model};
 use tailmark_util::text::printable;
 use tailmark_workload::corpus::{Corpus, RawCorpus, TokenCounter};
-use tailmark_workload::{Hub, PromptGenerator, TokenRatio, Tokenizer, TokenizerError};
+use tailmark_workload::{
+    CorpusRequests, Hub, PromptGenerator, SyntheticRequests, TokenRatio, Tokenizer, TokenizerError,
+};
 
 pub use self::answers::{CheckedServer, OptionalFields, check_respondent};
 use self::check::Checks;
@@ -108,6 +114,34 @@ impl PreparedRun {
             budget,
             carryover: SharedCarryover::default(),
         })
+    }
+
+    /// A result with no runs yet, which records this machine and the user's `notes`.
+    pub fn begin(&self, salt: u64, notes: &[(String, String)]) -> RunResult {
+        let (target, mut environment) = (&self.plan.target, self.environment.clone());
+        let inputs = ProvenanceInputs {
+            url: target.url.as_deref(),
+            model: Some(&target.model),
+            notes,
+            ..ProvenanceInputs::default()
+        };
+        // Only another machine can fail to answer, and none is asked.
+        let _ = inputs.fill(&mut environment);
+        RunResult {
+            warnings: self.warnings.clone(),
+            ..RunResult::new(self.plan.clone(), salt, environment, jiff::Timestamp::now())
+        }
+    }
+
+    /// The requests of run `index`, from 0, of `plan`, which may differ from the checked one in its load.
+    pub fn requests<'a>(&'a self, plan: &'a Plan, index: u32, salt: u64) -> Box<dyn RequestSource + 'a> {
+        let (writer, seed) = (&self.writer, plan.seed_of_run(index));
+        match plan.corpus.as_ref().zip(self.corpus.as_ref()) {
+            Some((usage, corpus)) => {
+                Box::new(CorpusRequests { plan, usage, corpus, writer, seed, salt, run: index.into() })
+            }
+            None => Box::new(SyntheticRequests { plan, writer, seed, salt }),
+        }
     }
 
     /// What another process's checks of `draft` led to, as far as the requests depend on it.

@@ -1,0 +1,11 @@
+//! The one driver of runs, on which every protocol is built.
+//!
+//! It sees a server and time only through a [`Backend`](tailmark_core::Backend), so it runs against the simulator in virtual time unchanged.
+
+mod observer;
+mod repeat;
+mod single;
+
+pub use observer::Watch;
+pub use repeat::SHARD_LEAD;
+pub use single::{Driver, RunOutput, RunParams, later_salt, run_tag, stop_above};

@@ -1,0 +1,122 @@
+//! The plainest protocol: the same run, again and again.
+
+use std::time::{Duration, Instant};
+
+use tailmark_analysis::result::RunResult;
+use tailmark_analysis::{conclude, loose_metrics};
+use tailmark_core::{CacheMode, Nanos, Plan, StopReason, TargetCiWidth, TimestampSource, Warning, WarningCode, metric};
+use tailmark_util::file::FileError;
+use tailmark_util::text::{counted, percent};
+
+use super::single::{Driver, RunOutput, RunParams, later_salt, run_tag};
+
+/// A shard writes its first requests and opens its connections this long before a run's set time.
+pub const SHARD_LEAD: Nanos = Nanos::from_secs(3);
+/// A save takes longer with every run. In virtual time, where runs are cheap to repeat, the next one waits for this
+/// many times as long as the last took, so that the cost of saving stays in proportion to that of the runs.
+const RUNNING_PER_SAVING: u32 = 20;
+
+impl Driver<'_> {
+    /// Adds the plan's runs to `result`. Whatever goes wrong, it keeps what was measured and says why it stopped.
+    pub fn repeat(&mut self, result: &mut RunResult) {
+        self.repeat_until(result, &|_| true);
+    }
+
+    /// The same for a plan that goes on until a gate `is_decided`.
+    pub fn repeat_until(&mut self, result: &mut RunResult, is_decided: &dyn Fn(&RunResult) -> bool) {
+        let plan = &self.ready.plan;
+        result.spent = self.limits.budget.spent;
+        self.save(result);
+        let mut next_save = Instant::now();
+        while result.stopped.is_none() && result.partial {
+            result.stopped = self.cool_down(plan, result.runs.len() as u32);
+            if result.stopped.is_none() {
+                self.add_run(plan, result);
+            }
+            let began = Instant::now();
+            let is_last = result.stopped.is_some() || result.runs.len() as u32 == plan.repeat.get();
+            let is_save_due = self.store.is_some() && began >= next_save;
+            if is_last || is_save_due || plan.peeking.is_some() {
+                conclude(result);
+            }
+            let has_all = result.runs.len() as u32 == plan.repeat.get() || has_enough(plan, result, is_decided);
+            result.partial = !has_all || result.runs.iter().any(|run| run.stopped.is_some());
+            if is_last || is_save_due || has_all {
+                self.save(result);
+                let is_virtual = result.environment.clock == TimestampSource::Virtual;
+                next_save =
+                    Instant::now() + if is_virtual { began.elapsed() * RUNNING_PER_SAVING } else { Duration::ZERO };
+            }
+        }
+        let loose: Vec<_> = loose_metrics(result).into_iter().map(|it| not_tight(it, result.runs.len())).collect();
+        result.warnings.extend(loose);
+    }
+
+    fn cool_down(&mut self, plan: &Plan, index: u32) -> Option<StopReason> {
+        let pause = match plan.timetable() {
+            Some(timetable) => self.backend.time_until(timetable.start_of(index)) - SHARD_LEAD,
+            None if index == 0 => Nanos::ZERO,
+            None => plan.cooldown,
+        };
+        self.wait_until(self.backend.elapsed() + pause).or_else(|| self.wait_for_retry_after(plan))
+    }
+
+    fn add_run(&mut self, plan: &Plan, result: &mut RunResult) {
+        let index = result.runs.len() as u32;
+        let log = match self.store.map(|store| store.begin_run(index as usize)).transpose() {
+            Ok(log) => log,
+            Err(error) => return cannot_save(result, &error),
+        };
+        let (tag, spent) = (run_tag(result.started_at, index + 1), result.spent);
+        match self.run_once(RunParams { tag, spent, log, ..RunParams::new(plan, index, salt_of_run(result, index)) }) {
+            Ok(RunOutput { run, spent, unsaved }) => {
+                (result.spent, result.stopped) = (spent, run.stopped.or_else(|| self.stop_after(&run)));
+                result.runs.push(run);
+                unsaved.iter().for_each(|error| cannot_save(result, error));
+            }
+            Err(error) => {
+                result.warnings.push(Warning::new(WarningCode::ClientFailed, error.to_string()));
+                result.stopped = Some(StopReason::ClientFailed);
+            }
+        }
+    }
+
+    fn save(&self, result: &mut RunResult) {
+        if let Some(Err(error)) = self.store.map(|store| store.save(result)) {
+            cannot_save(result, &error);
+        }
+    }
+}
+
+fn has_enough(plan: &Plan, result: &RunResult, is_decided: &dyn Fn(&RunResult) -> bool) -> bool {
+    plan.peeking.as_ref().is_some_and(|rule| {
+        result.counted_runs().len() as u32 >= rule.from_run
+            && loose_metrics(result).is_empty()
+            && (!rule.for_gate || is_decided(result))
+    })
+}
+
+fn not_tight((wanted, reached): (&TargetCiWidth, Option<f64>), runs: usize) -> Warning {
+    let reached = reached.map_or("has no interval".into(), |share| format!("is known to ±{}", percent(share)));
+    let message = format!(
+        "after {}, {} {reached}, not ±{}; raise --max-repeats, or make each run longer",
+        counted(runs as u64, "run"),
+        metric::label(&wanted.metric),
+        percent(wanted.share)
+    );
+    Warning::new(WarningCode::NotTight, message).about([&wanted.metric])
+}
+
+fn cannot_save(result: &mut RunResult, error: &FileError) {
+    if !result.warnings.iter().any(|warning| warning.code == WarningCode::CannotSave) {
+        result.warnings.push(Warning::new(WarningCode::CannotSave, error.to_string()));
+    }
+    result.stopped.get_or_insert(StopReason::CannotSave);
+}
+
+pub(crate) fn salt_of_run(result: &RunResult, index: u32) -> u64 {
+    match result.plan.cache {
+        CacheMode::Cold if index > 0 => later_salt(result.salt, index),
+        _ => result.salt,
+    }
+}
