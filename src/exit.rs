@@ -2,12 +2,9 @@
 
 use std::process::ExitCode;
 
-use tailmark::PreflightError;
+use tailmark::Error;
+use tailmark::spec::{OnInconclusive, VerdictSpec};
 use tailmark_core::{GateOutcome, StopReason};
-use tailmark_host::system::TooFewDescriptors;
-use tailmark_http::SetupError;
-use tailmark_sim::ProfileError;
-use tailmark_util::file::FileError;
 use tailmark_util::text::printable;
 
 use crate::console;
@@ -69,6 +66,26 @@ pub fn judged(gate: Option<GateOutcome>, slo: Option<GateOutcome>, when_undecide
     }
 }
 
+/// The exit codes that the verdict's settings lead to.
+pub trait VerdictExit {
+    /// The exit code of a gate or an SLO that is inconclusive.
+    fn when_undecided(&self) -> Exit;
+
+    fn outcome(&self, gate: Option<GateOutcome>, slo: Option<GateOutcome>) -> Outcome {
+        judged(gate, slo, self.when_undecided())
+    }
+}
+
+impl VerdictExit for VerdictSpec {
+    fn when_undecided(&self) -> Exit {
+        match self.on_inconclusive {
+            Some(OnInconclusive::Fail) => Exit::Failed,
+            Some(OnInconclusive::Pass) => Exit::Fine,
+            None => Exit::Inconclusive,
+        }
+    }
+}
+
 #[derive(Debug)]
 pub struct CliError {
     pub exit: Exit,
@@ -103,22 +120,11 @@ impl CliError {
     }
 }
 
-impl From<PreflightError> for CliError {
-    fn from(error: PreflightError) -> Self {
-        match error {
-            PreflightError::Usage(message) => Self::usage(message),
-            PreflightError::Unavailable(message) => Self::no_measurement(message),
+impl<E: Into<Error>> From<E> for CliError {
+    fn from(error: E) -> Self {
+        match error.into() {
+            Error::Usage(message) => Self::usage(message),
+            Error::NoMeasurement(message) => Self::no_measurement(message),
         }
     }
 }
-
-macro_rules! bad_input {
-    ($($error:ty),*) => {$(
-        impl From<$error> for CliError {
-            fn from(error: $error) -> Self {
-                Self::usage(error)
-            }
-        }
-    )*};
-}
-bad_input!(FileError, ProfileError, SetupError, TooFewDescriptors);

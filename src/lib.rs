@@ -8,21 +8,22 @@ mod flags;
 pub mod fuzz_api;
 mod help;
 mod signals;
-mod telemetry_sources;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+use tailmark::spec::RunSpec;
 
 use crate::commands::{
     audit, capacity, compare, corpus, demo, doctor, drift, env, eval, experiment, noise, recover, run, sim, supervise,
     sweep,
 };
+use crate::flags::Flags;
 
 /// Benchmarks LLM servers, and says how much of each number is real.
 #[derive(Parser)]
-#[command(version, max_term_width = 110, after_help = exit::HELP)]
+#[command(name = "tailmark", version, max_term_width = 110, after_help = exit::HELP)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -36,56 +37,56 @@ enum Command {
     Demo(demo::Args),
     /// Measure how fast a server is on a load
     #[command(after_help = exit::HELP)]
-    Run(Box<run::Args>),
+    Run(Box<Flags<RunSpec>>),
     /// Say how much of each figure is luck, whether there are modes, and how many repeats are needed
-    Noise(noise::Args),
+    Noise(Box<Flags<noise::Args>>),
     /// Say whether a change mattered, and whether it may ship
     #[command(after_help = exit::HELP)]
-    Compare(compare::Args),
+    Compare(Box<Flags<compare::Args>>),
     /// Say which claims lie inside the noise
-    Audit(audit::Args),
+    Audit(Box<Flags<audit::Args>>),
     /// Find the knee: the load past which throughput stops growing
     #[command(after_help = exit::HELP)]
-    Sweep(Box<sweep::Args>),
+    Sweep(Box<Flags<sweep::Args>>),
     /// Find the load that holds an SLO for good, and what it costs
     #[command(after_help = capacity::EXIT_HELP)]
-    Capacity(Box<capacity::Args>),
+    Capacity(Box<Flags<capacity::Args>>),
     /// Describe your own traffic, or sample it into a corpus
     #[command(subcommand)]
     Corpus(Box<corpus::Command>),
     /// Run a study of several servers unattended: restarts, arms in turn, checked boots, predictions on record
     #[command(after_help = exit::HELP)]
-    Experiment(experiment::Args),
+    Experiment(Box<experiment::Call>),
     /// Say whether a server gives the same replies: twice, under load, or as another setting did
     #[command(after_help = exit::HELP)]
-    Drift(Box<drift::Args>),
+    Drift(Box<Flags<drift::Args>>),
     /// Say how many answers a server gets right, and whether a change lost any
     #[command(after_help = exit::HELP)]
-    Eval(Box<eval::Args>),
+    Eval(Box<Flags<eval::Args>>),
     /// Bring in the results of vllm bench serve, SGLang, GuideLLM or AIPerf
-    Import(commands::import::Args),
+    Import(Box<Flags<commands::import::Args>>),
     /// Write a result's runs or requests as CSV, JSON Lines, Parquet or vLLM's JSON
-    Export(commands::export::Args),
+    Export(Box<Flags<commands::export::Args>>),
     /// Draw results as one self-contained page, as Markdown or as JUnit XML
-    Report(commands::report::Args),
+    Report(Box<Flags<commands::report::Args>>),
     /// Join the results of `run --shard` from many machines into one
     #[command(after_help = exit::HELP)]
-    Merge(commands::merge::Args),
+    Merge(Box<Flags<commands::merge::Args>>),
     /// Complete a result whose process was killed, from its raw records
-    Recover(recover::Args),
+    Recover(Box<Flags<recover::Args>>),
     /// Say what exactly is being measured
     #[command(subcommand)]
     Env(env::Command),
     /// Say whether this client can measure a load, and whether the server lets itself be measured
     #[command(after_help = doctor::HELP)]
-    Doctor(Box<doctor::Args>),
+    Doctor(Box<Flags<doctor::Args>>),
     /// Print the script that completes commands and flags in a shell
     Completions(commands::completions::Args),
     /// Print the JSON Schema of a result, a raw record or a study's file
     Schema(commands::schema::Args),
     #[command(name = supervise::NAME, hide = true)]
     Keep,
-    #[command(name = flags::SHARD_COMMAND, hide = true)]
+    #[command(name = tailmark::SHARD_COMMAND, hide = true)]
     Shard,
     /// Use the simulator
     #[command(subcommand)]
@@ -94,6 +95,7 @@ enum Command {
 
 /// Does what the `words` of a command line say. Help and bad usage end the process.
 pub fn execute(words: Vec<OsString>) -> ExitCode {
+    tailmark_host::process::use_own_executable();
     signals::outlive_file_limit();
     let exit = dispatch(&words).unwrap_or_else(exit::CliError::report);
     let lost = console::lost_output().map(|why| exit::CliError::no_measurement(why).report());

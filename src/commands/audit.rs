@@ -7,20 +7,17 @@ use tailmark_util::file::{FileError, read_text};
 use crate::console;
 use crate::exit::{Exit, Outcome};
 
-#[derive(clap::Args)]
-pub struct Args {
-    /// CSV or TOML: for each claim a metric, a baseline and a current value (or a change), and a conclusion
-    #[arg(value_name = "CLAIMS")]
-    claims: PathBuf,
-    /// Repeated runs of one setting: a result (also of another tool), a CSV table, or a folder of them
-    #[arg(long, value_name = "FILE", required = true)]
-    noise: Vec<PathBuf>,
-    /// The noise of performance between server starts, assumed where the runs don't show it
-    #[arg(long, value_name = "SHARE", default_value = "3%", value_parser = crate::flags::share)]
-    restart_noise: f64,
-    /// Print one JSON document, and nothing else, on standard output
-    #[arg(long)]
-    json: bool,
+tailmark::spec! {
+    pub struct Args {
+        /// CSV or TOML: for each claim a metric, a baseline and a current value (or a change), and a conclusion
+        claims: PathBuf = key(CommandLine, Harmless).positional().value("CLAIMS");
+        /// Repeated runs of one setting: a result (also of another tool), a CSV table, or a folder of them
+        noise: Vec<PathBuf> = key(Own, Harmless).value("FILE").required();
+        /// The noise of performance between server starts, assumed where the runs don't show it
+        restart_noise: f64 as tailmark::spec::parse::share = key(Own, Harmless).value("SHARE").default("3%");
+        /// Print one JSON document, and nothing else, on standard output
+        json: bool = key(CommandLine, Harmless);
+    }
 }
 
 pub fn run(args: &Args) -> Outcome {

@@ -2,18 +2,19 @@
 
 use std::num::NonZeroU32;
 
-use clap::builder::Resettable;
+use tailmark::Connected;
 use tailmark::doctor::checks::{self, seen};
 use tailmark::doctor::link::{self, NetworkInterface};
 use tailmark::doctor::self_test::{self, SelfTestPlan};
 use tailmark::doctor::{host, probe_requests};
+use tailmark::spec::parse::count;
+use tailmark::spec::{Key, Spec, TargetSpec, TelemetrySpec, fresh_salt, sets_shape};
 use tailmark_analysis::result::{CheckId, CheckResult, CheckStatus, DoctorReport, PlannedLoad, ProbeTraffic};
 use tailmark_core::{Budget, LengthDistribution, Nanos, Plan, Rate, TimestampSource, Warning, WarningCode};
 use tailmark_http::Pings;
 
 use crate::console;
 use crate::exit::{CliError, Exit, Outcome};
-use crate::flags::{Connected, TargetFlags, count, fresh_salt};
 use crate::signals::Signals;
 
 pub const HELP: &str = "The server is asked for at most 6 replies: up to 3 of one token, or the fewest it takes, and 3 of 48 tokens.\n\n\
@@ -24,36 +25,35 @@ const PINGS: usize = 7;
 const OF_THE_PATH: [CheckId; 3] = [CheckId::Network, CheckId::RoundTrip, CheckId::ServerClock];
 const OF_REPLIES: [CheckId; 3] = [CheckId::Streaming, CheckId::Usage, CheckId::OutputLength];
 
-#[derive(clap::Args)]
-#[command(
-    mut_arg("url", |url| url.required_unless_present(Resettable::Reset).help("The server, with or without /v1 [default: check this machine only]")),
-    mut_arg("model", |model| model.value_name("NAME").help("The model [default: the server's only model]")),
-    mut_arg("timeout", |timeout| timeout.default_value("30s")),
-    mut_arg("sim", |sim| sim.hide(true)),
-    mut_arg("settings", |settings| settings.hide(true)),
-    mut_args(|arg| if arg.get_help_heading() == Some("Telemetry and cost") { arg.hide(true) } else { arg }),
-)]
-pub struct Args {
-    #[command(flatten)]
-    target: TargetFlags,
-    /// The users that you mean to run; with --rate, a cap. This load goes only to an embedded server [default: 8]
-    #[arg(long, value_name = "N", value_parser = count::<1_000_000>, help_heading = "Planned load")]
-    concurrency: Option<NonZeroU32>,
-    /// The requests a second that you mean to send
-    #[arg(long, value_name = "R", help_heading = "Planned load")]
-    rate: Option<Rate>,
-    /// Tokens in each prompt, in any form that `run` takes
-    #[arg(long, value_name = "N", default_value = "256", help_heading = "Planned load")]
-    prompt_tokens: LengthDistribution,
-    /// Tokens in each reply
-    #[arg(long, value_name = "N", default_value = "64", help_heading = "Planned load")]
-    output_tokens: LengthDistribution,
-    /// The time a token that you expect of the server
-    #[arg(long, value_name = "T", default_value = "10ms", value_parser = tpot, help_heading = "Planned load")]
-    tpot: Nanos,
-    /// Print one JSON document, and nothing else, on standard output
-    #[arg(long, help_heading = "Outcome")]
-    json: bool,
+tailmark::spec! {
+    pub struct Args with adjusted {
+        target: TargetSpec;
+        /// The users that you mean to run; with --rate, a cap. This load goes only to an embedded server [default: 8]
+        concurrency: Option<NonZeroU32> as count::<1_000_000> = key(Own, Harmless).value("N").heading("Planned load")
+            .lists_numbers().reset_by(sets_shape);
+        /// The requests a second that you mean to send
+        rate: Option<Rate> = key(Own, Harmless).value("R").heading("Planned load").lists_numbers().reset_by(sets_shape);
+        /// Tokens in each prompt, in any form that `run` takes
+        prompt_tokens: LengthDistribution = key(Own, Harmless).value("N").default("256").heading("Planned load")
+            .lists_numbers();
+        /// Tokens in each reply
+        output_tokens: LengthDistribution = key(Own, Harmless).value("N").default("64").heading("Planned load")
+            .lists_numbers();
+        /// The time a token that you expect of the server
+        tpot: Nanos as tpot = key(Own, Harmless).value("T").default("10ms").heading("Planned load");
+        /// Print one JSON document, and nothing else, on standard output
+        json: bool = key(CommandLine, Harmless).heading("Outcome");
+    }
+}
+
+fn adjusted(key: Key) -> Key {
+    match key.flag {
+        "url" => key.optional().help("The server, with or without /v1 [default: check this machine only]"),
+        "model" => key.value("NAME").help("The model [default: the server's only model]"),
+        "timeout" => key.default("30s"),
+        flag if ["sim", "set"].contains(&flag) || TelemetrySpec::keys().has(flag) => key.hidden(),
+        _ => key,
+    }
 }
 
 fn tpot(text: &str) -> Result<Nanos, String> {
@@ -74,7 +74,7 @@ struct ServerChecks {
 
 pub fn run(args: &Args) -> Outcome {
     let _signals = Signals::listen();
-    if args.target.sim.is_some() || !args.target.settings.is_empty() {
+    if args.target.sim.is_some() || !args.target.set.is_empty() {
         return Err(CliError::usage("virtual time has nothing to check; give the --url of `tailmark sim serve`"));
     }
     let (mut plan, load) = (args.target.apply(probe_requests::plan())?, args.load());
@@ -124,7 +124,7 @@ impl Args {
     }
 }
 
-fn check_client(target: &TargetFlags, load: &PlannedLoad, is_loopback: bool) -> [CheckResult; 6] {
+fn check_client(target: &TargetSpec, load: &PlannedLoad, is_loopback: bool) -> [CheckResult; 6] {
     let (open_files, ports, cpu) = (host::open_files(), host::ports(), host::cpu());
     let clock = if target.portable_clock { TimestampSource::Portable } else { TimestampSource::Kernel };
     let script = SelfTestPlan::new(load, cpu.cores, open_files);

@@ -4,6 +4,8 @@ use std::num::NonZeroU32;
 
 use tailmark::OptionalFields;
 use tailmark::eval::{EvalOrDrift, PromptSet, weigh};
+use tailmark::spec::parse::count;
+use tailmark::spec::{CorpusSpec, Key};
 use tailmark_analysis::result::ResultKind;
 use tailmark_analysis::result::eval::{DriftPass, EvalCommon};
 use tailmark_core::eval::Replies;
@@ -13,7 +15,6 @@ use tailmark_store::files::Store;
 use super::eval_common::{AskingFlags, EvalSession, MAX_REQUESTS, reworded};
 use crate::console;
 use crate::exit::{CliError, Outcome};
-use crate::flags::{CorpusFlags, count};
 use crate::signals::Signals;
 
 /// The most that every API which has log-probabilities allows.
@@ -21,31 +22,29 @@ const RIVAL_TOKENS: u32 = 5;
 const GATE: &str =
     "A gate: by how many points more pairs of replies may differ than the baseline's own do, as in drift:10";
 
-#[derive(clap::Args)]
-#[command(mut_args(|arg| reworded(arg, GATE)))]
-pub struct Args {
-    /// How many times each prompt is asked alone, and as many again under load
-    #[arg(long, value_name = "N", default_value = "3", value_parser = count::<100>, help_heading = "Prompts")]
-    repeat: NonZeroU32,
-    /// Take only the first so many
-    #[arg(long, value_name = "N", default_value = "50", value_parser = count::<10_000>, help_heading = "Prompts")]
-    prompts: NonZeroU32,
-    /// The limit on each reply
-    #[arg(long, value_name = "N", default_value = "128", value_parser = count::<1_000_000>, help_heading = "Prompts")]
-    output_tokens: NonZeroU32,
-    /// Ask for no log-probabilities, which some engines compute on another path
-    #[arg(long, help_heading = "Prompts")]
-    no_logprobs: bool,
-    /// Also ask this many at once, and set those replies against the ones that were asked alone
-    #[arg(long, value_name = "N", default_value = "1", value_parser = count::<512>, help_heading = "Load")]
-    concurrency: NonZeroU32,
-    #[command(flatten)]
-    asking: AskingFlags,
-    /// Your own prompts in place of the built-in ones, in any form that `run` reads; each row's first turn is asked
-    #[arg(long, value_name = "FILE", help_heading = "Corpus")]
-    corpus: Option<String>,
-    #[command(flatten)]
-    reading: CorpusFlags,
+tailmark::spec! {
+    pub struct Args with adjusted {
+        /// How many times each prompt is asked alone, and as many again under load
+        repeat: NonZeroU32 as count::<100> = key(Own, Harmless).value("N").default("3").heading("Prompts");
+        /// Take only the first so many
+        prompts: NonZeroU32 as count::<10_000> = key(Own, Harmless).value("N").default("50").heading("Prompts");
+        /// The limit on each reply
+        output_tokens: NonZeroU32 as count::<1_000_000> = key(Own, Harmless).value("N").default("128")
+            .heading("Prompts").lists_numbers();
+        /// Ask for no log-probabilities, which some engines compute on another path
+        no_logprobs: bool = key(Own, Harmless).heading("Prompts");
+        /// Also ask this many at once, and set those replies against the ones that were asked alone
+        concurrency: NonZeroU32 as count::<512> = key(Own, Harmless).value("N").default("1").heading("Load")
+            .lists_numbers();
+        asking: AskingFlags;
+        /// Your own prompts in place of the built-in ones, in any form that `run` reads; each row's first turn is asked
+        corpus: Option<String> = key(Own, Harmless).value("FILE").heading("Corpus").path_unless_url();
+        reading: CorpusSpec;
+    }
+}
+
+fn adjusted(key: Key) -> Key {
+    reworded(key, GATE)
 }
 
 impl Args {

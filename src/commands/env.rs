@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use tailmark::spec::NoteSpec;
 use tailmark_core::{EnvCapture, Environment};
 use tailmark_host::Shell;
 use tailmark_host::system::ProvenanceInputs;
@@ -13,54 +14,44 @@ use tailmark_util::text::printable;
 use super::saving::reserve;
 use crate::console;
 use crate::exit::{CliError, Exit, Outcome};
-use crate::flags::NoteFlags;
+use crate::flags::Flags;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Record the server, its machine and this one, without secrets; nothing is generated
-    Capture(CaptureArgs),
+    Capture(Flags<CaptureArgs>),
 }
 
-#[derive(clap::Args)]
-pub struct CaptureArgs {
-    /// The server, with or without /v1
-    #[arg(long)]
-    url: Option<String>,
-    /// The model [default: the server's only model]
-    #[arg(long, value_name = "NAME", requires = "url")]
-    model: Option<String>,
-    /// The environment variable that holds the API key
-    #[arg(long, value_name = "NAME", requires = "url")]
-    api_key_env: Option<String>,
-    /// One more header, as in 'X-Team: search'
-    #[arg(long = "header", short = 'H', value_name = "NAME: VALUE", requires = "url")]
-    headers: Vec<String>,
-    /// Also trust the certificates in this PEM file
-    #[arg(long, value_name = "FILE", requires = "url")]
-    ca_file: Option<PathBuf>,
-    /// Trust any certificate
-    #[arg(long, requires = "url")]
-    insecure: bool,
-    /// Speak HTTP/2
-    #[arg(long, requires = "url")]
-    http2: bool,
-    /// What runs a command on the server's machine, as in 'ssh gpu-box' or 'docker exec vllm'
-    #[arg(long, value_name = "PREFIX")]
-    on: Option<String>,
-    /// The server's container image, whose digest is looked up on its machine
-    #[arg(long, value_name = "NAME")]
-    image: Option<String>,
-    /// Record this file's SHA-256
-    #[arg(long, value_name = "FILE")]
-    corpus: Option<PathBuf>,
-    #[command(flatten)]
-    notes: NoteFlags,
-    /// Also write the JSON to this file
-    #[arg(long, short, value_name = "FILE", help_heading = "Outcome")]
-    output: Option<PathBuf>,
-    /// Print one JSON document, and nothing else, on standard output
-    #[arg(long, help_heading = "Outcome")]
-    json: bool,
+tailmark::spec! {
+    pub struct CaptureArgs {
+        /// The server, with or without /v1
+        url: Option<String> = key(Own, RoutesKey);
+        /// The model [default: the server's only model]
+        model: Option<String> = key(Own, Harmless).value("NAME").requires(&["url"]);
+        /// The environment variable that holds the API key
+        api_key_env: Option<String> = key(Own, ChoosesKey).value("NAME").requires(&["url"]).of_host();
+        /// One more header, as in 'X-Team: search'
+        header: Vec<String> = key(Own, Harmless).short('H').value("NAME: VALUE").requires(&["url"])
+            .requires(&["url"])
+            .table_joint(": ").secret().of_host();
+        /// Also trust the certificates in this PEM file
+        ca_file: Option<PathBuf> = key(Own, RoutesKey).value("FILE").requires(&["url"]);
+        /// Trust any certificate
+        insecure: bool = key(Own, RoutesKey).requires(&["url"]);
+        /// Speak HTTP/2
+        http2: bool = key(Own, Harmless).requires(&["url"]);
+        /// What runs a command on the server's machine, as in 'ssh gpu-box' or 'docker exec vllm'
+        on: Option<String> = key(Own, StartsProgram).value("PREFIX");
+        /// The server's container image, whose digest is looked up on its machine
+        image: Option<String> = key(Own, Harmless).value("NAME");
+        /// Record this file's SHA-256
+        corpus: Option<PathBuf> = key(Own, Harmless).value("FILE");
+        notes: NoteSpec;
+        /// Also write the JSON to this file
+        output: Option<PathBuf> = key(CommandLine, Harmless).short('o').value("FILE").heading("Outcome");
+        /// Print one JSON document, and nothing else, on standard output
+        json: bool = key(CommandLine, Harmless).heading("Outcome");
+    }
 }
 
 pub fn run(Command::Capture(args): &Command) -> Outcome {
@@ -93,7 +84,7 @@ impl CaptureArgs {
             Ok(key) if !key.trim().is_empty() => Header::bearer(&key).map_err(|why| format!("the API key: {why}")),
             _ => Err("--api-key-env takes a variable's name, and that variable is not set or is empty".into()),
         });
-        let own = self.headers.iter().map(|header| header.parse().map_err(|why| format!("--header: {why}")));
+        let own = self.header.iter().map(|header| header.parse().map_err(|why| format!("--header: {why}")));
         let access = ConnectionConfig {
             headers: key.chain(own).collect::<Result<_, _>>().map_err(CliError::usage)?,
             ca_file: self.ca_file.clone(),

@@ -5,6 +5,7 @@ use std::io::{self, BufWriter, IsTerminal, Write};
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 
+use tailmark::spec::parse::count;
 use tailmark_store::{Export, ExportError, RequestFilter, TableFormat};
 use tailmark_util::file::{FileError, Replacement, SHARED};
 use tailmark_util::text::printable;
@@ -12,36 +13,31 @@ use tailmark_util::text::printable;
 use super::saving::require_no_measurement;
 use crate::console;
 use crate::exit::{CliError, Exit, Outcome};
-use crate::flags::count;
 
-#[derive(clap::Args)]
-pub struct Args {
-    /// A result of any kind, STUDY.json:ARM, or another tool's result
-    #[arg(value_name = "FILE")]
-    file: PathBuf,
-    /// A row for each measured request, in place of each run; in vLLM's layout, the lists of --save-detailed
-    #[arg(long)]
-    requests: bool,
-    /// With the requests of the warm-up and the drain
-    #[arg(long, requires = "requests")]
-    all_phases: bool,
-    /// Only this run, counted from 1 through the whole file
-    #[arg(long, value_name = "N", value_parser = count::<1_000_000_000>)]
-    run: Option<NonZeroU32>,
-    /// The format [default: by the ending of --output, else csv]
-    #[arg(long, value_name = "FORMAT", ignore_case = true)]
-    format: Option<Format>,
-    /// Where it goes [default: standard output]
-    #[arg(long, short, value_name = "FILE")]
-    output: Option<PathBuf>,
+tailmark::spec! {
+    pub struct Args {
+        /// A result of any kind, STUDY.json:ARM, or another tool's result
+        file: PathBuf = key(CommandLine, Harmless).positional().value("FILE");
+        /// A row for each measured request, in place of each run; in vLLM's layout, the lists of --save-detailed
+        requests: bool = key(Own, Harmless);
+        /// With the requests of the warm-up and the drain
+        all_phases: bool = key(Own, Harmless).requires(&["requests"]);
+        /// Only this run, counted from 1 through the whole file
+        run: Option<NonZeroU32> as count::<1_000_000_000> = key(Own, Harmless).value("N");
+        /// The format [default: by the ending of --output, else csv]
+        format: Option<Format> = key(Own, Harmless).value("FORMAT");
+        /// Where it goes [default: standard output]
+        output: Option<PathBuf> = key(CommandLine, Harmless).short('o').value("FILE");
+    }
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-enum Format {
-    Csv,
-    Jsonl,
-    Parquet,
-    Vllm,
+tailmark::choices! {
+    pub enum Format {
+        Csv = "csv",
+        Jsonl = "jsonl",
+        Parquet = "parquet",
+        Vllm = "vllm",
+    }
 }
 
 impl Args {

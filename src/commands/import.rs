@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use tailmark::spec::NoteSpec;
 use tailmark_analysis::RunSet;
 use tailmark_store::files::{OutputKind, Store};
 use tailmark_util::redact;
@@ -10,21 +11,17 @@ use super::run::fault_of_runs;
 use super::saving::{reserve, save};
 use crate::console;
 use crate::exit::{Exit, Outcome};
-use crate::flags::NoteFlags;
 
-#[derive(clap::Args)]
-pub struct Args {
-    /// Results of vllm bench serve, SGLang's bench_serving, GuideLLM or AIPerf, or folders of them. FILE:N is one run of a file of several
-    #[arg(value_name = "FILE", required = true)]
-    files: Vec<PathBuf>,
-    /// The result's file; its records go in NAME.raw/ [default: tailmark-DATE-TIME.json]
-    #[arg(long, short, value_name = "NAME.json", help_heading = "Outcome")]
-    output: Option<PathBuf>,
-    /// Print one JSON document, and nothing else, on standard output
-    #[arg(long, help_heading = "Outcome")]
-    json: bool,
-    #[command(flatten)]
-    notes: NoteFlags,
+tailmark::spec! {
+    pub struct Args {
+        /// Results of vllm bench serve, SGLang's bench_serving, GuideLLM or AIPerf, or folders of them. FILE:N is one run of a file of several
+        files: Vec<PathBuf> = key(CommandLine, Harmless).positional().value("FILE").required();
+        /// The result's file; its records go in NAME.raw/ [default: tailmark-DATE-TIME.json]
+        output: Option<PathBuf> = key(CommandLine, Harmless).short('o').value("NAME.json").heading("Outcome");
+        /// Print one JSON document, and nothing else, on standard output
+        json: bool = key(CommandLine, Harmless).heading("Outcome");
+        notes: NoteSpec;
+    }
 }
 
 pub fn run(args: &Args) -> Outcome {

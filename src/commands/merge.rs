@@ -11,17 +11,15 @@ use super::saving::{reserve, save};
 use crate::console;
 use crate::exit::{CliError, Exit, Outcome, judged};
 
-#[derive(clap::Args)]
-pub struct Args {
-    /// The result of each shard, with its NAME.raw/ beside it, or a folder of them
-    #[arg(value_name = "FILE", required = true)]
-    shards: Vec<PathBuf>,
-    /// The result's file; its records go in NAME.raw/ [default: tailmark-DATE-TIME.json]
-    #[arg(long, short, value_name = "NAME.json")]
-    output: Option<PathBuf>,
-    /// Print one JSON document, and nothing else, on standard output
-    #[arg(long)]
-    json: bool,
+tailmark::spec! {
+    pub struct Args {
+        /// The result of each shard, with its NAME.raw/ beside it, or a folder of them
+        shards: Vec<PathBuf> = key(CommandLine, Harmless).positional().value("FILE").required();
+        /// The result's file; its records go in NAME.raw/ [default: tailmark-DATE-TIME.json]
+        output: Option<PathBuf> = key(CommandLine, Harmless).short('o').value("NAME.json");
+        /// Print one JSON document, and nothing else, on standard output
+        json: bool = key(CommandLine, Harmless);
+    }
 }
 
 pub fn run(args: &Args) -> Outcome {

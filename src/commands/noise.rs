@@ -10,17 +10,15 @@ use tailmark_core::{Warning, WarningCode};
 use crate::console;
 use crate::exit::{CliError, Exit, Outcome};
 
-#[derive(clap::Args)]
-pub struct Args {
-    /// Runs of one setting: results (also of other tools), CSV tables with a row for each run, folders of them, or STUDY.json:ARM. A study by itself gives each of its arms
-    #[arg(value_name = "FILE", required = true)]
-    files: Vec<PathBuf>,
-    /// Go on even where the results' workloads differ
-    #[arg(long)]
-    allow_different_workloads: bool,
-    /// Print one JSON document, and nothing else, on standard output
-    #[arg(long)]
-    json: bool,
+tailmark::spec! {
+    pub struct Args {
+        /// Runs of one setting: results (also of other tools), CSV tables with a row for each run, folders of them, or STUDY.json:ARM. A study by itself gives each of its arms
+        files: Vec<PathBuf> = key(CommandLine, Harmless).positional().value("FILE").required();
+        /// Go on even where the results' workloads differ
+        allow_different_workloads: bool = key(Own, Harmless);
+        /// Print one JSON document, and nothing else, on standard output
+        json: bool = key(CommandLine, Harmless);
+    }
 }
 
 #[derive(Serialize)]

@@ -11,14 +11,13 @@ use tailmark_util::text::printable;
 use crate::console;
 use crate::exit::{CliError, Exit, Outcome};
 
-#[derive(clap::Args)]
-pub struct Args {
-    /// The result, with its NAME.raw/ beside it
-    #[arg(value_name = "NAME.json")]
-    result: PathBuf,
-    /// Print one JSON document, and nothing else, on standard output
-    #[arg(long)]
-    json: bool,
+tailmark::spec! {
+    pub struct Args {
+        /// The result, with its NAME.raw/ beside it
+        result: PathBuf = key(CommandLine, Harmless).positional().value("NAME.json");
+        /// Print one JSON document, and nothing else, on standard output
+        json: bool = key(CommandLine, Harmless);
+    }
 }
 
 pub fn run(args: &Args) -> Outcome {

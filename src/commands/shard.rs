@@ -1,14 +1,13 @@
 //! `tailmark shard`, which a `--launcher` starts on each machine.
 
 use tailmark::distributed::{WorkerChannel, launched_as};
-use tailmark::{PreparedRun, RepeatRunner, UnresolvedPlan};
+use tailmark::{PreparedRun, RepeatRunner, ShardConfig, UnresolvedPlan};
 use tailmark_core::{Backend, BackendError};
 use tailmark_http::Client;
 use tailmark_workload::corpus::RawCorpus;
 use tailmark_workload::{Hub, Tokenizer};
 
 use crate::exit::{CliError, Exit, Outcome};
-use crate::flags::ShardConfig;
 
 pub fn run() -> Outcome {
     let id = launched_as(&|name| std::env::var(name).ok()).map_err(CliError::usage)?;

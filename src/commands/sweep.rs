@@ -2,7 +2,8 @@
 
 use std::num::NonZeroU32;
 
-use tailmark::{Grid, SeriesRunner, UnresolvedPlan};
+use tailmark::spec::{GuardSpec, JUDGED, Key, LauncherSpec, LoadSpec, TargetSpec};
+use tailmark::{Connected, Grid, SeriesRunner, UnresolvedPlan};
 use tailmark_analysis::result::sweep::Sweep;
 use tailmark_analysis::result::{LoadAxis, ResultKind};
 use tailmark_core::{Budget, GateOutcome, Plan, RunLength, Slo};
@@ -12,42 +13,38 @@ use super::compare::sweeps::Baseline;
 use super::saving::{reserve, save, was_cut_unasked};
 use super::sweep_common::{self, OutcomeFlags, SweepProgress};
 use crate::console;
-use crate::exit::{CliError, Exit, Outcome, fault_of_stop};
-use crate::flags::{Connected, GuardFlags, JUDGED, LauncherFlags, LoadFlags, TargetFlags};
+use crate::exit::{CliError, Exit, Outcome, VerdictExit, fault_of_stop};
 use crate::signals::Signals;
 
 const CURRENT: &str = "this sweep";
 /// A sweep that ends at saturation seldom has fewer levels.
 const MIN_DOUBLINGS: usize = 4;
 
-#[derive(clap::Args)]
-#[command(
-    mut_arg("concurrency", |arg| arg.help(
-        "Users at each point: a list such as 1,2,4,8, or 1..64, which doubles until saturation; with --rate, a cap [default: 1..4096]"
-    )),
-    mut_arg("rate", |arg| arg.help("Requests or new sessions a second at each point, in the same forms")),
-    mut_arg("prompt_tokens", |arg| arg.help(
-        "Tokens in each prompt: a number, a range, a distribution, or a list of them to sweep, as in 256,1024,4096 [default: 256]"
-    )),
-    mut_arg("repeat", |arg| arg.help("Runs at each point [default: 3]")),
-    mut_arg("gated", |arg| arg.hide(true)),
-    mut_arg("replay", |arg| arg.hide(true)),
-    mut_arg("speed", |arg| arg.hide(true))
-)]
-pub struct Args {
-    #[command(flatten)]
-    target: TargetFlags,
-    #[command(flatten)]
-    load: LoadFlags,
-    #[command(flatten)]
-    guards: GuardFlags,
-    /// Mark the points that meet these limits, as in ttft_p99:2s,tpot_p99:50ms; exit with 1 if none does
-    #[arg(long, value_name = "LIMITS", group = JUDGED, help_heading = "Outcome")]
-    slo: Option<Slo>,
-    #[command(flatten)]
-    outcome: OutcomeFlags,
-    #[command(flatten)]
-    launcher: LauncherFlags,
+tailmark::spec! {
+    pub struct Args with adjusted {
+        target: TargetSpec;
+        load: LoadSpec;
+        guards: GuardSpec;
+        /// Mark the points that meet these limits, as in ttft_p99:2s,tpot_p99:50ms; exit with 1 if none does
+        slo: Option<Slo> = key(Own, Harmless).value("LIMITS").group(JUDGED).heading("Outcome").table_joint(":");
+        outcome: OutcomeFlags;
+        launcher: LauncherSpec;
+    }
+}
+
+fn adjusted(key: Key) -> Key {
+    match key.flag {
+"concurrency" => key.help(
+"Users at each point: a list such as 1,2,4,8, or 1..64, which doubles until saturation; with --rate, a cap [default: 1..4096]"),
+"rate" => key.help("Requests or new sessions a second at each point, in the same forms"),
+"prompt-tokens" => key.help(
+"Tokens in each prompt: a number, a range, a distribution, or a list of them to sweep, as in 256,1024,4096 [default: 256]"),
+"repeat" => key.help("Runs at each point [default: 3]"),
+// Its levels are points, each with that many requests.
+"requests" => key.yields_to(|_| false),
+"gated" | "replay" | "speed" => key.hidden(),
+        _ => key,
+    }
 }
 
 pub fn run(args: &Args) -> Outcome {

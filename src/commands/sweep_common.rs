@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use tailmark::{EventSink, SeriesSink, UnresolvedPlan};
+use tailmark::spec::{GuardSpec, NoteSpec, TargetSpec, VerdictSpec};
+use tailmark::{Connected, EventSink, Launcher, SeriesSink, UnresolvedPlan};
 use tailmark_analysis::result::capacity::SearchStep;
 use tailmark_analysis::result::{LoadLevel, LoadSeries, ResultKind, Run};
 use tailmark_analysis::{RunConfig, RunSet};
@@ -11,24 +12,19 @@ use tailmark_core::{CacheMode, GateOutcome, Plan, Progress, Slo, Warning, Warnin
 use super::run::require_measurable;
 use crate::console::{self, ProgressBar};
 use crate::exit::CliError;
-use crate::flags::{Connected, GuardFlags, Launcher, NoteFlags, TargetFlags, VerdictFlags};
 use crate::signals::Signals;
 
-#[derive(clap::Args)]
-pub struct OutcomeFlags {
-    /// The result's file; its records go in NAME.raw/ [default: tailmark-DATE-TIME.json]
-    #[arg(long, short, value_name = "NAME.json", help_heading = "Outcome")]
-    pub output: Option<PathBuf>,
-    /// Print one JSON document, and nothing else, on standard output
-    #[arg(long, help_heading = "Outcome")]
-    pub json: bool,
-    /// Set the result against an earlier one of this command
-    #[arg(long, value_name = "BASE", help_heading = "Outcome")]
-    compare: Option<PathBuf>,
-    #[command(flatten)]
-    pub verdict: VerdictFlags,
-    #[command(flatten)]
-    pub notes: NoteFlags,
+tailmark::spec! {
+    pub struct OutcomeFlags {
+        /// The result's file; its records go in NAME.raw/ [default: tailmark-DATE-TIME.json]
+        output: Option<PathBuf> = key(CommandLine, Harmless).short('o').value("NAME.json").heading("Outcome");
+        /// Print one JSON document, and nothing else, on standard output
+        json: bool = key(CommandLine, Harmless).heading("Outcome");
+        /// Set the result against an earlier one of this command
+        compare: Option<PathBuf> = key(Own, Harmless).value("BASE").heading("Outcome");
+        verdict: VerdictSpec;
+        notes: NoteSpec;
+    }
 }
 
 impl OutcomeFlags {
@@ -49,7 +45,7 @@ impl OutcomeFlags {
 }
 
 /// `plan` with its target and its SLO, which must be sound.
-pub fn aim(plan: Plan, target: &TargetFlags, slo: Option<&Slo>) -> Result<Plan, CliError> {
+pub fn aim(plan: Plan, target: &TargetSpec, slo: Option<&Slo>) -> Result<Plan, CliError> {
     let plan = target.apply(Plan { slo: slo.cloned().unwrap_or_default(), ..plan })?;
     plan.slo.0.iter().try_for_each(|limit| require_measurable("--slo", &limit.metric.key(), &plan))?;
     Ok(plan)
@@ -59,7 +55,7 @@ pub fn aim(plan: Plan, target: &TargetFlags, slo: Option<&Slo>) -> Result<Plan, 
 pub fn connect(
     kind: ResultKind,
     mut draft: UnresolvedPlan,
-    (target, launcher, guards): (&TargetFlags, Option<Launcher>, &GuardFlags),
+    (target, launcher, guards): (&TargetSpec, Option<Launcher>, &GuardSpec),
     salt: u64,
     notes: &[(String, String)],
 ) -> Result<(Connected, LoadSeries), CliError> {
@@ -84,11 +80,7 @@ pub fn connect(
 }
 
 /// Refuses two series whose content differs. Their levels may.
-pub fn require_one_content(
-    named: [(&str, &Plan); 2],
-    level: LoadLevel,
-    verdict: &VerdictFlags,
-) -> Result<(), CliError> {
+pub fn require_one_content(named: [(&str, &Plan); 2], level: LoadLevel, verdict: &VerdictSpec) -> Result<(), CliError> {
     let [baseline, current] = named.map(|(name, plan)| {
         let setup = RunConfig { plan: level.over(plan), environment: Default::default(), simulated: false };
         RunSet { name: name.into(), setups: vec![setup], ..RunSet::default() }

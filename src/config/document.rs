@@ -94,11 +94,11 @@ impl Entry {
         }
     }
 
-    pub fn read<T>(&self, read: impl Fn(&str) -> Result<T, String>) -> Result<T, ConfigError> {
+    pub fn read<T, E: Display>(&self, read: impl Fn(&str) -> Result<T, E>) -> Result<T, ConfigError> {
         read(&self.text()?).map_err(|why| self.problem(why))
     }
 
-    pub fn parsed<T: FromStr<Err = String>>(&self) -> Result<T, ConfigError> {
+    pub fn parsed<T: FromStr<Err: Display>>(&self) -> Result<T, ConfigError> {
         self.read(str::parse)
     }
 

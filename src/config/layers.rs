@@ -1,8 +1,7 @@
 //! A file's keys as flags, in layers of which the later win.
 
 use clap::error::{ContextKind, ContextValue, ErrorKind};
-use clap::parser::ValueSource;
-use clap::{Arg, ArgMatches, Command};
+use clap::{Arg, Command};
 
 use super::document::{ConfigError, Entry};
 
@@ -30,20 +29,8 @@ pub fn takes(command: &Command, flag: &str) -> bool {
     find(command, flag).is_some()
 }
 
-pub fn flags_of<T: clap::Args>() -> Command {
-    T::augment_args(Command::new("flags"))
-}
-
-/// What the command line gave a flag, as a file would hold it.
-pub fn given_value(arg: &Arg, matches: &ArgMatches) -> Option<toml::Value> {
-    let id = arg.get_id().as_str();
-    let raw = matches.get_raw(id).filter(|_| matches.value_source(id) == Some(ValueSource::CommandLine))?;
-    let mut values: Vec<toml::Value> = raw.map(|value| value.to_string_lossy().into_owned().into()).collect();
-    Some(match values.len() {
-        _ if !arg.get_action().takes_values() => true.into(),
-        1 => values.remove(0),
-        _ => values.into(),
-    })
+pub fn flags_of<T: tailmark::spec::Spec>() -> Command {
+    crate::flags::with_keys(Command::new("flags"), T::keys())
 }
 
 pub fn keys(command: &Command) -> Vec<String> {

@@ -1,11 +1,11 @@
 //! What a file may not do unasked. One that lies in the working folder may have come with someone else's repository.
 
+use tailmark::spec::PROVIDER_KEYS;
 use tailmark_http::Endpoint;
 use tailmark_util::redact;
 
 use super::document::ConfigError;
 use super::layers::{Setting, Settings};
-use crate::flags::PROVIDER_KEYS;
 
 const PROGRAMS: [&str; 4] = ["gpu-command", "on", "arm", "launcher"];
 /// These choose which key is sent, or who gets to read it.

@@ -4,15 +4,18 @@
 
 mod capacity;
 mod carryover;
+mod connect;
 pub mod distributed;
 pub mod doctor;
 pub mod driver;
 mod dry_run;
+mod error;
 pub mod eval;
 mod eval_runner;
 mod event;
 pub mod experiment;
 pub mod fit;
+mod launcher;
 pub mod output;
 mod preflight;
 mod recover;
@@ -20,12 +23,17 @@ mod repeat;
 mod run_observer;
 mod runner;
 mod series_runner;
+pub mod spec;
 mod sweep;
+mod telemetry_sources;
 
+pub use connect::Connected;
 pub use driver::Driver;
 pub use dry_run::{forecast, usual_run_every};
+pub use error::Error;
 pub use eval_runner::EvalRunner;
 pub use event::{Cancel, Event, Events};
+pub use launcher::{Launcher, SHARD_COMMAND, ShardConfig};
 pub use preflight::{
     CheckedServer, OptionalFields, Preflight, PreflightError, PreparedRun, UnresolvedPlan, check_respondent, lockstep,
 };

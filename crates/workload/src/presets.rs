@@ -85,6 +85,12 @@ impl Preset {
 }
 
 /// `NAME@VERSION`, or `NAME` for the newest.
+impl std::fmt::Display for Preset {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}@{}", self.name, self.version)
+    }
+}
+
 impl FromStr for Preset {
     type Err = String;
 

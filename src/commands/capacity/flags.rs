@@ -2,67 +2,64 @@
 
 use std::num::NonZeroU32;
 
+use tailmark::spec::parse::{arrivals, count, share};
+use tailmark::spec::{Settings, sets_shape_but_no_rate};
 use tailmark_analysis::result::LoadAxis;
 use tailmark_analysis::result::capacity::SearchConfig;
 use tailmark_core::{Arrivals, LoadModel, Nanos, Plan, Rate, RunLength};
 
 use crate::exit::CliError;
-use crate::flags::{arrivals, count, share};
 
 const HEADROOM: f64 = 0.2;
 
-#[derive(clap::Args)]
-#[command(next_help_heading = "Search")]
-pub struct SearchFlags {
-    /// What is turned up: the rate of an open loop, or concurrency, for how many users at once
-    #[arg(long, value_name = "rate|concurrency", default_value = "rate")]
-    by: LoadAxis,
-    /// The first rate to try [default: 1]
-    #[arg(long, value_name = "R")]
-    start_rate: Option<Rate>,
-    /// The highest rate to try [default: 100000]
-    #[arg(long, value_name = "R")]
-    max_rate: Option<Rate>,
-    /// The first number of users to try [default: 1]
-    #[arg(long, value_name = "N", value_parser = count::<1_000_000>)]
-    start_concurrency: Option<NonZeroU32>,
-    /// The most users to try [default: 4096]
-    #[arg(long, value_name = "N", value_parser = count::<1_000_000>)]
-    max_concurrency: Option<NonZeroU32>,
-    /// The factor from each pass to the next load, until one misses [default: 1.25 to 3, by the room that was seen]
-    #[arg(long, value_name = "X", value_parser = growth)]
-    growth: Option<f64>,
-    /// How gaps between arrivals are spread: poisson, constant or gamma:K [default: poisson]
-    #[arg(long, value_name = "KIND", value_parser = arrivals)]
-    arrivals: Option<Arrivals>,
-    /// The length of a window of the search [default: 120s]
-    #[arg(long, value_name = "T", value_parser = Nanos::positive)]
-    search_window: Option<Nanos>,
-    /// The length of a window that confirms [default: 600s]
-    #[arg(long, value_name = "T", value_parser = Nanos::positive, conflicts_with = "quick")]
-    confirm_window: Option<Nanos>,
-    /// How many of those must pass in a row [default: 5]
-    #[arg(long, value_name = "N", value_parser = count::<1000>, conflicts_with = "quick")]
-    confirm_repeats: Option<NonZeroU32>,
-    /// Search only; the result is labelled unconfirmed
-    #[arg(long)]
-    quick: bool,
-    /// Load before each window: a time, a number of requests, or 0; longer where the server would not fill [default: 10s]
-    #[arg(long, value_name = "T|N")]
-    warmup: Option<RunLength>,
-    /// Go on with the search in --output, which the same command began
-    #[arg(long, requires = "output")]
-    pub resume: bool,
+tailmark::spec! {
+    pub struct SearchFlags in "Search" {
+        /// What is turned up: the rate of an open loop, or concurrency, for how many users at once
+        by: LoadAxis = key(Own, Harmless).value("rate|concurrency").default("rate");
+        /// The first rate to try [default: 1]
+        start_rate: Option<Rate> = key(Own, Harmless).value("R").yields_to(is_by_concurrency);
+        /// The highest rate to try [default: 100000]
+        max_rate: Option<Rate> = key(Own, Harmless).value("R").yields_to(is_by_concurrency);
+        /// The first number of users to try [default: 1]
+        start_concurrency: Option<NonZeroU32> as count::<1_000_000> = key(Own, Harmless).value("N")
+            .yields_to(is_by_rate);
+        /// The most users to try [default: 4096]
+        max_concurrency: Option<NonZeroU32> as count::<1_000_000> = key(Own, Harmless).value("N").yields_to(is_by_rate);
+        /// The factor from each pass to the next load, until one misses [default: 1.25 to 3, by the room that was seen]
+        growth: Option<f64> as growth = key(Own, Harmless).value("X");
+        /// How gaps between arrivals are spread: poisson, constant or gamma:K [default: poisson]
+        arrivals: Option<Arrivals> as arrivals = key(Own, Harmless).value("KIND").reset_by(sets_shape_but_no_rate)
+            .yields_to(is_by_concurrency);
+        /// The length of a window of the search [default: 120s]
+        search_window: Option<Nanos> as Nanos::positive = key(Own, Harmless).value("T");
+        /// The length of a window that confirms [default: 600s]
+        confirm_window: Option<Nanos> as Nanos::positive = key(Own, Harmless).value("T").conflicts(&["quick"]);
+        /// How many of those must pass in a row [default: 5]
+        confirm_repeats: Option<NonZeroU32> as count::<1000> = key(Own, Harmless).value("N").conflicts(&["quick"]);
+        /// Search only; the result is labelled unconfirmed
+        quick: bool = key(Own, Harmless);
+        /// Load before each window: a time, a number of requests, or 0; longer where the server would not fill [default: 10s]
+        warmup: Option<RunLength> = key(Own, Harmless).value("T|N");
+        /// Go on with the search in --output, which the same command began
+        resume: bool = key(OneCall, Harmless).requires(&["output"]);
 
-    /// Say how many replicas this rate takes
-    #[arg(long, value_name = "R", group = "fleet", help_heading = "Outcome")]
-    target_rate: Option<Rate>,
-    /// The same for this many users at once, with --by concurrency
-    #[arg(long, value_name = "N", value_parser = count::<1_000_000_000>, group = "fleet", help_heading = "Outcome")]
-    target_concurrency: Option<NonZeroU32>,
-    /// The share of each replica's capacity to keep free [default: 20%]
-    #[arg(long, value_name = "SHARE", value_parser = headroom, requires = "fleet", help_heading = "Outcome")]
-    headroom: Option<f64>,
+        /// Say how many replicas this rate takes
+        target_rate: Option<Rate> = key(Own, Harmless).value("R").group("fleet").heading("Outcome")
+            .yields_to(is_by_concurrency);
+        /// The same for this many users at once, with --by concurrency
+        target_concurrency: Option<NonZeroU32> as count::<1_000_000_000> = key(Own, Harmless).value("N").group("fleet")
+            .heading("Outcome").conflicts(&["target-rate"]).yields_to(is_by_rate);
+        /// The share of each replica's capacity to keep free [default: 20%]
+        headroom: Option<f64> as headroom = key(Own, Harmless).value("SHARE").requires(&["fleet"]).heading("Outcome");
+    }
+}
+
+fn is_by_rate(later: &Settings) -> bool {
+    later.value("by") == Some("rate")
+}
+
+fn is_by_concurrency(later: &Settings) -> bool {
+    later.value("by") == Some("concurrency")
 }
 
 fn growth(text: &str) -> Result<f64, String> {

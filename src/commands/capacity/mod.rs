@@ -3,7 +3,8 @@
 mod flags;
 mod resume;
 
-use tailmark::{SeriesRunner, UnresolvedPlan};
+use tailmark::spec::{ContentSpec, GuardSpec, LauncherSpec, SeedSpec, TargetSpec};
+use tailmark::{Connected, SeriesRunner, UnresolvedPlan};
 use tailmark_analysis::result::capacity::{CapacityResult, SearchConfig, SearchEnd};
 use tailmark_analysis::result::{LoadAxis, ResultKind};
 use tailmark_core::metric::Latency;
@@ -17,8 +18,7 @@ use super::compare::capacities::Baseline;
 use super::saving::{reserve, save};
 use super::sweep_common::{self, OutcomeFlags, SweepProgress};
 use crate::console;
-use crate::exit::{CliError, Exit, Outcome, fault_of_stop};
-use crate::flags::{Connected, ContentFlags, DrawFlags, GuardFlags, LauncherFlags, TargetFlags};
+use crate::exit::{CliError, Exit, Outcome, VerdictExit, fault_of_stop};
 use crate::signals::Signals;
 
 pub const EXIT_HELP: &str = "Exit codes: 0 a capacity was found, 1 no load meets the SLO or a gate failed, 2 bad usage or \
@@ -26,25 +26,18 @@ pub const EXIT_HELP: &str = "Exit codes: 0 a capacity was found, 1 no load meets
                              server or errors that load does not cause ended it, 130 interrupted (--resume goes on).";
 const CURRENT: &str = "this search";
 
-#[derive(clap::Args)]
-pub struct Args {
-    /// The limits that must hold, as in ttft_p99:2s,tpot_p99:50ms
-    #[arg(long, value_name = "LIMITS", help_heading = "Search")]
-    slo: Slo,
-    #[command(flatten)]
-    search: SearchFlags,
-    #[command(flatten)]
-    target: TargetFlags,
-    #[command(flatten)]
-    content: ContentFlags,
-    #[command(flatten)]
-    draws: DrawFlags,
-    #[command(flatten)]
-    guards: GuardFlags,
-    #[command(flatten)]
-    outcome: OutcomeFlags,
-    #[command(flatten)]
-    launcher: LauncherFlags,
+tailmark::spec! {
+    pub struct Args {
+        /// The limits that must hold, as in ttft_p99:2s,tpot_p99:50ms
+        slo: Slo = key(Own, Harmless).value("LIMITS").heading("Search").table_joint(":");
+        search: SearchFlags;
+        target: TargetSpec;
+        content: ContentSpec;
+        draws: SeedSpec;
+        guards: GuardSpec;
+        outcome: OutcomeFlags;
+        launcher: LauncherSpec;
+    }
 }
 
 pub fn run(args: &Args) -> Outcome {

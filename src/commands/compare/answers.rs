@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
+use tailmark::spec::VerdictSpec;
 use tailmark_analysis::result::ResultKind;
 use tailmark_analysis::result::eval::EvalComparison;
 use tailmark_core::GateOutcome;
@@ -10,8 +11,7 @@ use tailmark_core::GateOutcome;
 use super::Args;
 use crate::commands::eval_common::{read_side, require_alike};
 use crate::console;
-use crate::exit::{CliError, Outcome};
-use crate::flags::VerdictFlags;
+use crate::exit::{CliError, Outcome, VerdictExit};
 
 #[derive(Serialize)]
 struct Document<'a> {
@@ -42,7 +42,7 @@ pub fn against(
     baseline: &Path,
     currents: &[PathBuf],
     kind: ResultKind,
-    verdict: &VerdictFlags,
+    verdict: &VerdictSpec,
 ) -> Result<Vec<EvalComparison>, CliError> {
     let (rules, (first, baseline)) = (verdict.answer_rules(kind)?, read_side(baseline, kind, false)?);
     let mut comparisons = Vec::new();

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use tailmark::spec::VerdictSpec;
 use tailmark_analysis::capacity::CapacityThreshold;
 use tailmark_analysis::result::capacity::CapacityResult;
 use tailmark_analysis::result::{Comparison, LoadAxis, ResultKind};
@@ -11,8 +12,7 @@ use tailmark_store::files::read_result;
 use super::{Args, name_of};
 use crate::commands::sweep_common::require_one_content;
 use crate::console;
-use crate::exit::{CliError, Outcome};
-use crate::flags::VerdictFlags;
+use crate::exit::{CliError, Outcome, VerdictExit};
 
 pub struct Baseline {
     name: String,
@@ -23,7 +23,7 @@ pub struct Baseline {
 }
 
 impl Baseline {
-    pub fn read(path: &Path, verdict: &VerdictFlags) -> Result<Self, CliError> {
+    pub fn read(path: &Path, verdict: &VerdictSpec) -> Result<Self, CliError> {
         let (name, search): (_, CapacityResult) = (name_of(path), read_result(path, ResultKind::Capacity)?);
         if search.capacity.is_none() {
             return Err(CliError::no_measurement(format!("{name} found no capacity to compare with")));
@@ -34,7 +34,7 @@ impl Baseline {
     }
 
     /// That a search of `plan` answers the same question.
-    pub fn require_match(&self, name: &str, plan: &Plan, by: LoadAxis, verdict: &VerdictFlags) -> Result<(), CliError> {
+    pub fn require_match(&self, name: &str, plan: &Plan, by: LoadAxis, verdict: &VerdictSpec) -> Result<(), CliError> {
         let (own, both) = (&self.search.series.plan, format!("{} and {name}", self.name));
         if by != self.search.recipe.by {
             return Err(CliError::usage(format!(

@@ -7,30 +7,26 @@ pub mod sweeps;
 
 use std::path::{Path, PathBuf};
 
+use tailmark::spec::VerdictSpec;
 use tailmark_analysis::result::ResultKind;
 use tailmark_core::{Slo, Warning};
 use tailmark_store::files::kind_of;
 use tailmark_util::text::printable;
 
 use crate::exit::{CliError, Outcome};
-use crate::flags::VerdictFlags;
 
-#[derive(clap::Args)]
-pub struct Args {
-    /// A result (also of eval, drift or another tool), a CSV table with a row for each run, a folder of them from several boots or days, or STUDY.json:ARM. A study by itself sets its arms against its first
-    #[arg(value_name = "BASE")]
-    baseline: PathBuf,
-    /// The same; each is set against the baseline
-    #[arg(value_name = "CURRENT")]
-    currents: Vec<PathBuf>,
-    /// Rank the sides by their goodput under these limits, as in ttft_p99:2s,tpot_p99:50ms
-    #[arg(long, value_name = "LIMITS")]
-    slo: Option<Slo>,
-    /// Print one JSON document, and nothing else, on standard output
-    #[arg(long)]
-    json: bool,
-    #[command(flatten)]
-    verdict: VerdictFlags,
+tailmark::spec! {
+    pub struct Args {
+        /// A result (also of eval, drift or another tool), a CSV table with a row for each run, a folder of them from several boots or days, or STUDY.json:ARM. A study by itself sets its arms against its first
+        baseline: PathBuf = key(CommandLine, Harmless).positional().value("BASE");
+        /// The same; each is set against the baseline
+        currents: Vec<PathBuf> = key(CommandLine, Harmless).positional().value("CURRENT");
+        /// Rank the sides by their goodput under these limits, as in ttft_p99:2s,tpot_p99:50ms
+        slo: Option<Slo> = key(Own, Harmless).value("LIMITS").table_joint(":");
+        /// Print one JSON document, and nothing else, on standard output
+        json: bool = key(CommandLine, Harmless);
+        verdict: VerdictSpec;
+    }
 }
 
 impl Args {

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use serde::Serialize;
+use tailmark::spec::VerdictSpec;
 use tailmark_analysis::result::{Comparison, GoodputRank};
 use tailmark_analysis::{CompareOptions, RunSet};
 use tailmark_core::{GateOutcome, Slo, metric};
@@ -10,8 +11,7 @@ use tailmark_store::{Arms, compare_with_records, load_arms, load_side, reanalyse
 
 use super::Args;
 use crate::console;
-use crate::exit::{CliError, Outcome};
-use crate::flags::VerdictFlags;
+use crate::exit::{CliError, Outcome, VerdictExit};
 
 #[derive(Serialize)]
 struct Document<'a> {
@@ -58,7 +58,7 @@ pub fn run(args: &Args) -> Outcome {
 }
 
 /// `main` names the main metrics, where they are not the usual ones.
-pub fn against_first(sides: &[&RunSet], verdict: &VerdictFlags, main: &[String]) -> Result<Vec<Comparison>, CliError> {
+pub fn against_first(sides: &[&RunSet], verdict: &VerdictSpec, main: &[String]) -> Result<Vec<Comparison>, CliError> {
     let (baseline, currents) = (sides[0], &sides[1..]);
     crate::commands::require_valid(baseline)?;
     crate::commands::require_one_workload(sides, verdict.allow_different_workloads)?;
@@ -66,7 +66,7 @@ pub fn against_first(sides: &[&RunSet], verdict: &VerdictFlags, main: &[String])
     currents.iter().map(|current| judge(baseline, current, &rules)).collect()
 }
 
-pub fn with_figures(slo: Option<&Slo>, verdict: &VerdictFlags, mut side: RunSet) -> Result<RunSet, CliError> {
+pub fn with_figures(slo: Option<&Slo>, verdict: &VerdictSpec, mut side: RunSet) -> Result<RunSet, CliError> {
     let needs_records = |error| CliError::usage(format!("{error}; another SLO or percentile needs the raw records"));
     reanalyse(&mut side, slo, &verdict.percentiles()).map_err(needs_records)?;
     Ok(side)

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use tailmark::spec::VerdictSpec;
 use tailmark_analysis::result::sweep::{Sweep, SweepComparison, SweepKey};
 use tailmark_analysis::result::{ResultKind, RunResult};
 use tailmark_analysis::{CompareOptions, RunSet};
@@ -12,8 +13,7 @@ use tailmark_store::files::read_result;
 use super::{Args, name_of};
 use crate::commands::sweep_common::require_one_content;
 use crate::console;
-use crate::exit::{CliError, Outcome};
-use crate::flags::VerdictFlags;
+use crate::exit::{CliError, Outcome, VerdictExit};
 
 pub struct Baseline {
     name: String,
@@ -22,7 +22,7 @@ pub struct Baseline {
 }
 
 impl Baseline {
-    pub fn read(path: &Path, verdict: &VerdictFlags) -> Result<Self, CliError> {
+    pub fn read(path: &Path, verdict: &VerdictSpec) -> Result<Self, CliError> {
         let (name, sweep): (_, Sweep) = (name_of(path), read_result(path, ResultKind::Sweep)?);
         let point = sweep.points.iter().find(|point| !point.summary.is_empty());
         let point = point.ok_or_else(|| CliError::no_measurement(format!("{name} has no valid run")))?;
@@ -36,7 +36,7 @@ impl Baseline {
         name: &str,
         plan: &Plan,
         places: &[SweepKey],
-        verdict: &VerdictFlags,
+        verdict: &VerdictSpec,
     ) -> Result<(), CliError> {
         let own = &self.sweep.series.plan;
         let is_plain = self.sweep.curves.is_empty() && places.iter().all(|place| place.sizes == places[0].sizes);
@@ -84,7 +84,7 @@ impl Baseline {
     }
 
     /// A stored sweep, which may be of anything.
-    pub fn judge(&self, name: &str, sweep: &Sweep, verdict: &VerdictFlags) -> Result<SweepComparison, CliError> {
+    pub fn judge(&self, name: &str, sweep: &Sweep, verdict: &VerdictSpec) -> Result<SweepComparison, CliError> {
         let places: Vec<_> = sweep.points.iter().map(|point| point.place).collect();
         self.require_match(name, &sweep.series.plan, &places, verdict)?;
         let nothing = || CliError::no_measurement(format!("{} has no valid run at a point of {name}", self.name));

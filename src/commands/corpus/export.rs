@@ -3,39 +3,32 @@
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 
+use tailmark::spec::parse::count;
 use tailmark_workload::corpus::{Export, Privacy, Sink, Strata};
 
 use super::Source;
 use crate::commands::saving::require_no_measurement;
 use crate::console;
 use crate::exit::{CliError, Exit, Outcome};
-use crate::flags::count;
 
-#[derive(clap::Args)]
-pub struct Args {
-    #[command(flatten)]
-    source: Source,
-    /// Take this many rows at random [default: all]
-    #[arg(long, value_name = "N", value_parser = count::<1_000_000_000>)]
-    sample: Option<NonZeroU32>,
-    /// Make the sample match its source in prompt_tokens, output_tokens, route or model
-    #[arg(long, value_name = "WHAT", requires = "sample")]
-    stratify_by: Option<Strata>,
-    /// Another seed draws another sample
-    #[arg(long, value_name = "N", default_value_t = 0)]
-    seed: u64,
-    /// Replace e-mail addresses, phone and card numbers, IP addresses and keys. Names are not found
-    #[arg(long)]
-    redact: bool,
-    /// Keep lengths, times and what the prompts share, and no text
-    #[arg(long)]
-    shape_only: bool,
-    /// JSON Lines, compressed if the name ends in .gz or .zst [default: standard output]
-    #[arg(long, short, value_name = "FILE")]
-    output: Option<PathBuf>,
-    /// Print the summary as one JSON document, and nothing else, on standard output
-    #[arg(long)]
-    json: bool,
+tailmark::spec! {
+    pub struct Args {
+        source: Source;
+        /// Take this many rows at random [default: all]
+        sample: Option<NonZeroU32> as count::<1_000_000_000> = key(Own, Harmless).value("N");
+        /// Make the sample match its source in prompt_tokens, output_tokens, route or model
+        stratify_by: Option<Strata> = key(Own, Harmless).value("WHAT").requires(&["sample"]);
+        /// Another seed draws another sample
+        seed: u64 = key(Own, Harmless).value("N").default("0");
+        /// Replace e-mail addresses, phone and card numbers, IP addresses and keys. Names are not found
+        redact: bool = key(Own, Harmless);
+        /// Keep lengths, times and what the prompts share, and no text
+        shape_only: bool = key(Own, Harmless);
+        /// JSON Lines, compressed if the name ends in .gz or .zst [default: standard output]
+        output: Option<PathBuf> = key(CommandLine, Harmless).short('o').value("FILE");
+        /// Print the summary as one JSON document, and nothing else, on standard output
+        json: bool = key(CommandLine, Harmless);
+    }
 }
 
 pub fn run(args: &Args) -> Outcome {

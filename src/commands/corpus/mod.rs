@@ -5,34 +5,32 @@ mod stats;
 
 use std::path::PathBuf;
 
+use tailmark::spec::CorpusSpec;
 use tailmark_workload::corpus::{ApproxTokenCounter, TokenCounter};
 use tailmark_workload::{Hub, Tokenizer};
 
 use crate::exit::{CliError, Outcome};
-use crate::flags::CorpusFlags;
+use crate::flags::Flags;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Describe a corpus, a trace or a request log: lengths, shared prefixes, rate and bursts
-    Stats(stats::Args),
+    Stats(Flags<stats::Args>),
     /// Sample a request log into a corpus, with its text kept, redacted or left out
-    Export(export::Args),
+    Export(Flags<export::Args>),
 }
 
-/// The flags that both commands have.
-#[derive(clap::Args)]
-struct Source {
-    /// JSON, CSV, Parquet or text, also in gzip or zstd; - for standard input; or hf://datasets/OWNER/NAME/PATH
-    #[arg(value_name = "FILE", required_unless_present = "file")]
-    place: Option<String>,
-    /// The same, as a flag
-    #[arg(long, value_name = "FILE", alias = "corpus", conflicts_with = "place")]
-    file: Option<String>,
-    /// A folder with a tokenizer.json, or a name on the model hub [default: recorded counts, else an estimate]
-    #[arg(long, value_name = "DIR|ID")]
-    tokenizer: Option<String>,
-    #[command(flatten)]
-    flags: CorpusFlags,
+tailmark::spec! {
+    /// The flags that both commands have.
+    pub struct Source {
+        /// JSON, CSV, Parquet or text, also in gzip or zstd; - for standard input; or hf://datasets/OWNER/NAME/PATH
+        place: Option<String> = key(CommandLine, Harmless).positional().value("FILE").required_unless(&["file"]);
+        /// The same, as a flag
+        file: Option<String> = key(OneCall, Harmless).value("FILE").alias("corpus").conflicts(&["place"]);
+        /// A folder with a tokenizer.json, or a name on the model hub [default: recorded counts, else an estimate]
+        tokenizer: Option<String> = key(Own, Harmless).value("DIR|ID").path_if_exists();
+        flags: CorpusSpec;
+    }
 }
 
 impl Source {

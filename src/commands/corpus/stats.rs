@@ -2,21 +2,20 @@
 
 use std::num::NonZeroU32;
 
+use tailmark::spec::parse::count;
+
 use super::Source;
 use crate::console;
 use crate::exit::{Exit, Outcome};
-use crate::flags::count;
 
-#[derive(clap::Args)]
-pub struct Args {
-    #[command(flatten)]
-    source: Source,
-    /// The tokens in a block of the server's prefix cache; only whole blocks are reused
-    #[arg(long, value_name = "N", default_value = "16", value_parser = count::<1_000_000>)]
-    block_size: NonZeroU32,
-    /// Print one JSON document, and nothing else, on standard output
-    #[arg(long)]
-    json: bool,
+tailmark::spec! {
+    pub struct Args {
+        source: Source;
+        /// The tokens in a block of the server's prefix cache; only whole blocks are reused
+        block_size: NonZeroU32 as count::<1_000_000> = key(Own, Harmless).value("N").default("16");
+        /// Print one JSON document, and nothing else, on standard output
+        json: bool = key(CommandLine, Harmless);
+    }
 }
 
 pub fn run(args: &Args) -> Outcome {

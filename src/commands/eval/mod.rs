@@ -8,6 +8,8 @@ use std::path::PathBuf;
 
 use tailmark::OptionalFields;
 use tailmark::eval::{EvalOrDrift, Task, reach, score};
+use tailmark::spec::Key;
+use tailmark::spec::parse::count;
 use tailmark_analysis::result::ResultKind;
 use tailmark_analysis::result::eval::EvalCommon;
 use tailmark_core::eval::Replies;
@@ -19,29 +21,31 @@ use self::task::TaskFlags;
 use super::eval_common::{AskingFlags, EvalSession, reworded};
 use crate::console;
 use crate::exit::{CliError, Outcome};
-use crate::flags::count;
 use crate::signals::Signals;
 
 const SEED: &str = "seed";
 const GATE: &str = "A gate: how many points of accuracy may be lost, as in accuracy:-1; also errors:0";
 
-#[derive(clap::Args)]
-#[command(mut_args(|arg| reworded(arg, GATE)), mut_arg("url", |url| url.required_unless_present("rescore")))]
-pub struct Args {
-    #[command(flatten)]
-    task: TaskFlags,
-    /// Ask this many at once
-    #[arg(long, value_name = "N", default_value = "8", value_parser = count::<512>, help_heading = "Load")]
-    concurrency: NonZeroU32,
-    #[command(flatten)]
-    asking: AskingFlags,
-    /// Go on with the result at --output: ask only what has no reply yet, which may be more items or seeds
-    #[arg(long, requires = "output", help_heading = "Outcome")]
-    resume: bool,
-    /// Score a result's stored replies again, without a server; --scoring and --data may change what is right
-    #[arg(long, value_name = "NAME.json", help_heading = "Outcome")]
-    #[arg(conflicts_with_all = ["url", "resume", "dry_run", "background", "task"])]
-    rescore: Option<PathBuf>,
+tailmark::spec! {
+    pub struct Args with adjusted {
+        task: TaskFlags;
+        /// Ask this many at once
+        concurrency: NonZeroU32 as count::<512> = key(Own, Harmless).value("N").default("8").heading("Load")
+            .lists_numbers();
+        asking: AskingFlags;
+        /// Go on with the result at --output: ask only what has no reply yet, which may be more items or seeds
+        resume: bool = key(OneCall, Harmless).requires(&["output"]).heading("Outcome");
+        /// Score a result's stored replies again, without a server; --scoring and --data may change what is right
+        rescore: Option<PathBuf> = key(OneCall, Harmless).value("NAME.json").heading("Outcome")
+            .conflicts(&["url", "resume", "dry-run", "background", "task"]);
+    }
+}
+
+fn adjusted(key: Key) -> Key {
+    match key.flag {
+        "url" => reworded(key, GATE).required_unless(&["sim", "rescore"]),
+        _ => reworded(key, GATE),
+    }
 }
 
 impl Args {

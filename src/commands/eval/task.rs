@@ -4,13 +4,13 @@ use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 
 use tailmark::eval::{Columns, GSM8K_SOURCE, Task, TaskSource, is_gsm8k};
+use tailmark::spec::parse::{between, count};
 use tailmark_analysis::result::eval::{Scoring, TaskKind};
 use tailmark_util::text::printable;
 use tailmark_workload::Hub;
 
 use crate::commands::eval_common::MAX_REQUESTS;
 use crate::exit::CliError;
-use crate::flags::count;
 
 const DEFAULT_ITEMS: usize = 200;
 const DEFAULT_SHOTS: u32 = 5;
@@ -19,51 +19,41 @@ const MIRROR: &str = "TAILMARK_GSM8K_URL";
 const TEST: &str = "test.jsonl";
 const TRAIN: &str = "train.jsonl";
 
-#[derive(clap::Args)]
-#[command(next_help_heading = "Task")]
-pub struct TaskFlags {
-    /// gsm8k, retrieval (a fact in a long text; needs no download), or custom [default: custom with --data, else gsm8k]
-    #[arg(long, value_name = "NAME")]
-    task: Option<TaskKind>,
-    /// Questions and answers as JSON Lines or CSV; for gsm8k, its test.jsonl or its folder, in place of the download
-    #[arg(long, value_name = "FILE")]
-    pub data: Option<PathBuf>,
-    /// Ask the first so many, or `all` [default: 200, or all of your own file]
-    #[arg(long, value_name = "N", value_parser = items, conflicts_with = "rescore")]
-    items: Option<usize>,
-    /// Worked examples before each question [default: 5 for gsm8k, else 0]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(..=256), conflicts_with = "rescore")]
-    shots: Option<u32>,
-    /// Where examples are drawn from [default: for gsm8k, train.jsonl beside the data; else the data's other rows]
-    #[arg(long, value_name = "FILE", conflicts_with = "rescore")]
-    examples: Option<PathBuf>,
-    /// Ask each item this many times; each seed picks other examples, and seeds the server's sampling
-    #[arg(long, value_name = "N", default_value = "1", value_parser = count::<100>, conflicts_with = "rescore")]
-    seeds: NonZeroU32,
-    /// The first seed
-    #[arg(long, value_name = "N", default_value_t = 0, conflicts_with = "rescore")]
-    seed: u32,
-    /// exact, choice, numeric, contains or regex, for rows that name none [default: choice, numeric or exact, by the answers]
-    #[arg(long, value_name = "KIND")]
-    pub scoring: Option<Scoring>,
-    /// The column or key of the questions [default: question, prompt, messages, input and the like]
-    #[arg(long, value_name = "NAME", requires = "data")]
-    question_column: Option<String>,
-    /// The column or key of the right answers [default: answer, expected, target, label and the like]
-    #[arg(long, value_name = "NAME", requires = "data")]
-    answer_column: Option<String>,
-    /// About how long retrieval's prompts are [default: 4000]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(64..=2_000_000), conflicts_with = "rescore")]
-    prompt_tokens: Option<u32>,
-    /// The limit on each reply; a model that reasons needs thousands
-    #[arg(long, value_name = "N", default_value = "512", value_parser = count::<1_000_000>, conflicts_with = "rescore")]
-    output_tokens: NonZeroU32,
+tailmark::spec! {
+    pub struct TaskFlags in "Task" {
+        /// gsm8k, retrieval (a fact in a long text; needs no download), or custom [default: custom with --data, else gsm8k]
+        task: Option<TaskKind> = key(Own, Harmless).value("NAME");
+        /// Questions and answers as JSON Lines or CSV; for gsm8k, its test.jsonl or its folder, in place of the download
+        data: Option<PathBuf> = key(Own, Harmless).value("FILE");
+        /// Ask the first so many, or `all` [default: 200, or all of your own file]
+        items: Option<usize> as items = key(Own, Harmless).value("N").conflicts(&["rescore"]);
+        /// Worked examples before each question [default: 5 for gsm8k, else 0]
+        shots: Option<u32> as between::<0, 256> = key(Own, Harmless).value("N").conflicts(&["rescore"]);
+        /// Where examples are drawn from [default: for gsm8k, train.jsonl beside the data; else the data's other rows]
+        examples: Option<PathBuf> = key(Own, Harmless).value("FILE").conflicts(&["rescore"]);
+        /// Ask each item this many times; each seed picks other examples, and seeds the server's sampling
+        seeds: NonZeroU32 as count::<100> = key(Own, Harmless).value("N").default("1").conflicts(&["rescore"]);
+        /// The first seed
+        seed: u32 = key(Own, Harmless).value("N").default("0").conflicts(&["rescore"]);
+        /// exact, choice, numeric, contains or regex, for rows that name none [default: choice, numeric or exact, by the answers]
+        scoring: Option<Scoring> = key(Own, Harmless).value("KIND");
+        /// The column or key of the questions [default: question, prompt, messages, input and the like]
+        question_column: Option<String> = key(Own, Harmless).value("NAME").requires(&["data"]);
+        /// The column or key of the right answers [default: answer, expected, target, label and the like]
+        answer_column: Option<String> = key(Own, Harmless).value("NAME").requires(&["data"]);
+        /// About how long retrieval's prompts are [default: 4000]
+        prompt_tokens: Option<u32> as between::<64, 2_000_000> = key(Own, Harmless).value("N").conflicts(&["rescore"])
+            .lists_numbers();
+        /// The limit on each reply; a model that reasons needs thousands
+        output_tokens: NonZeroU32 as count::<1_000_000> = key(Own, Harmless).value("N").default("512")
+            .conflicts(&["rescore"]).lists_numbers();
+    }
 }
 
 fn items(text: &str) -> Result<usize, String> {
     match text.trim().eq_ignore_ascii_case("all") {
         true => Ok(usize::MAX),
-        false => count::<100_000>(text).map(|count| count.get() as usize).map_err(|why| why + ", or all"),
+        false => count::<100_000>(text).map(|count| count.get() as usize).map_err(|why| format!("{why}, or all")),
     }
 }
 

@@ -5,7 +5,8 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
 use clap::Parser;
-use tailmark::{EventSink, Limits, RepeatRunner, RunParams, UnresolvedPlan};
+use tailmark::spec::{LoadSpec, TargetSpec};
+use tailmark::{Connected, EventSink, Limits, RepeatRunner, RunParams, UnresolvedPlan};
 use tailmark_analysis::result::Run;
 use tailmark_analysis::result::eval::{BackgroundLoad, EvalCommon};
 use tailmark_core::{Nanos, Plan, Progress, RunLength, Warning, WarningCode};
@@ -13,26 +14,23 @@ use tailmark_util::shell::words;
 use tailmark_util::text::{counted, grouped};
 
 use crate::exit::CliError;
-use crate::flags::{Connected, LoadFlags, TargetFlags};
+use crate::flags::Flags;
 
 const NOT_ITS_OWN: [&str; 6] = ["--requests", "--duration", "--warmup", "--repeat", "--cooldown", "--no-stream"];
 const ENDLESS: Nanos = Nanos::from_secs(30 * 24 * 3600);
 
-#[derive(clap::Args)]
-pub struct BackgroundFlags {
-    /// Keep the server busy meanwhile: a number of users, or flags of `run`, as in '--rate 8 --prompt-tokens 512'
-    #[arg(long, value_name = "N|FLAGS", allow_hyphen_values = true, help_heading = "Load")]
-    background: Option<String>,
+tailmark::spec! {
+    pub struct BackgroundFlags {
+        /// Keep the server busy meanwhile: a number of users, or flags of `run`, as in '--rate 8 --prompt-tokens 512'
+        background: Option<String> = key(Own, Harmless).value("N|FLAGS").allows_dashes().heading("Load");
+    }
 }
 
 #[derive(Parser)]
 #[command(no_binary_name = true, disable_help_flag = true)]
 struct Load {
     #[command(flatten)]
-    flags: LoadFlags,
-    /// The load's flags refer to it.
-    #[arg(long)]
-    no_stream: bool,
+    flags: Flags<LoadSpec>,
 }
 
 /// A load that has passed its checks.
@@ -47,7 +45,7 @@ impl BackgroundFlags {
         self.background.is_some()
     }
 
-    pub fn load(&self) -> Result<Option<LoadFlags>, CliError> {
+    pub fn load(&self) -> Result<Option<LoadSpec>, CliError> {
         let Some(text) = &self.background else { return Ok(None) };
         let text = if text.trim().parse::<u64>().is_ok() { format!("--concurrency {text}") } else { text.clone() };
         let words: Vec<_> = words(&text).into_iter().map(|word| word.text).collect();
@@ -70,10 +68,10 @@ impl BackgroundFlags {
                 "--background has no set length to divide into a ramp or steps; give one level",
             ));
         }
-        Ok(Some(load.flags))
+        Ok(Some(load.flags.spec))
     }
 
-    pub fn connect(&self, target: &TargetFlags, guards: Limits) -> Result<Option<BackgroundRunner>, CliError> {
+    pub fn connect(&self, target: &TargetSpec, guards: Limits) -> Result<Option<BackgroundRunner>, CliError> {
         let Some(load) = self.load()? else { return Ok(None) };
         let plan = load.plan()?;
         let length = if plan.shape.replay_speed().is_some() { plan.length } else { RunLength::Time(ENDLESS) };

@@ -11,7 +11,7 @@ use tailmark_util::text::printable;
 
 use super::AskingFlags;
 use crate::console;
-use crate::exit::{CliError, Outcome, fault_of_stop};
+use crate::exit::{CliError, Outcome, VerdictExit, fault_of_stop};
 
 const CURRENT: &str = "this result";
 

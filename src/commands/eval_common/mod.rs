@@ -6,6 +6,7 @@ mod runner;
 
 use std::path::PathBuf;
 
+use tailmark::spec::{GuardSpec, Key, NoteSpec, Spec, TargetSpec, TelemetrySpec, VerdictSpec};
 use tailmark::{CheckedServer, OptionalFields, check_respondent};
 use tailmark_analysis::result::ResultKind;
 use tailmark_analysis::result::eval::EvalCommon;
@@ -19,50 +20,42 @@ use self::runner::EvalConnection;
 pub use self::runner::EvalSession;
 use crate::console;
 use crate::exit::{CliError, Exit, Outcome};
-use crate::flags::{GuardFlags, NoteFlags, TargetFlags, VerdictFlags};
 
 /// So that a result stays small enough to be read again.
 pub const MAX_REQUESTS: usize = 100_000;
 /// Flags of the target and the verdict that only timing needs.
 const OF_TIMING: [&str; 6] = ["sim", "set", "io-threads", "portable-clock", "tokenizer", "all-metrics"];
 
-#[derive(clap::Args)]
-pub struct AskingFlags {
-    #[command(flatten)]
-    target: TargetFlags,
-    #[command(flatten)]
-    background: BackgroundFlags,
-    #[command(flatten)]
-    guards: GuardFlags,
-    /// The result's file; the replies go in NAME.raw/ [default: tailmark-DATE-TIME.json]
-    #[arg(long, short, value_name = "NAME.json", help_heading = "Outcome")]
-    pub output: Option<PathBuf>,
-    /// Set the result against an earlier one of this command
-    #[arg(long, value_name = "BASE", help_heading = "Outcome")]
-    compare: Option<PathBuf>,
-    /// Print one JSON document, and nothing else, on standard output
-    #[arg(long, help_heading = "Outcome")]
-    json: bool,
-    #[command(flatten)]
-    notes: NoteFlags,
-    #[command(flatten)]
-    verdict: VerdictFlags,
+tailmark::spec! {
+    pub struct AskingFlags {
+        target: TargetSpec;
+        background: BackgroundFlags;
+        guards: GuardSpec;
+        /// The result's file; the replies go in NAME.raw/ [default: tailmark-DATE-TIME.json]
+        output: Option<PathBuf> = key(CommandLine, Harmless).short('o').value("NAME.json").heading("Outcome");
+        /// Set the result against an earlier one of this command
+        compare: Option<PathBuf> = key(Own, Harmless).value("BASE").heading("Outcome");
+        /// Print one JSON document, and nothing else, on standard output
+        json: bool = key(CommandLine, Harmless).heading("Outcome");
+        notes: NoteSpec;
+        verdict: VerdictSpec;
+    }
 }
 
 /// Gives a shared flag the help that it needs here.
-pub fn reworded(arg: clap::Arg, gate: &'static str) -> clap::Arg {
-    match arg.get_long().unwrap_or_default() {
-        flag if OF_TIMING.contains(&flag) => arg.hide(true),
-        _ if arg.get_help_heading().is_some_and(|heading| heading.starts_with("Telemetry")) => arg.hide(true),
-        "url" => arg.help("The server, with or without /v1"),
-        "model" => arg.help("The model [default: the server's only model]").value_name("NAME"),
-        "api" => arg.help("chat, completions, responses or messages"),
-        "no-stream" => arg.help("Ask for whole replies"),
+pub fn reworded(key: Key, gate: &'static str) -> Key {
+    match key.flag {
+        flag if OF_TIMING.contains(&flag) => key.hidden(),
+        flag if TelemetrySpec::keys().has(flag) => key.hidden(),
+        "url" => key.help("The server, with or without /v1"),
+        "model" => key.help("The model [default: the server's only model]").value("NAME"),
+        "api" => key.help("chat, completions, responses or messages"),
+        "no-stream" => key.help("Ask for whole replies"),
         "max-error-rate" => {
-            arg.help("With a larger share of failed requests, stop; the result is invalid [default: 5%]")
+            key.help("With a larger share of failed requests, stop; the result is invalid [default: 5%]")
         }
-        "fail-on-regression" => arg.help(gate),
-        _ => arg,
+        "fail-on-regression" => key.help(gate),
+        _ => key,
     }
 }
 

@@ -3,6 +3,7 @@
 use clap::{ArgMatches, Command, FromArgMatches};
 use tailmark::eval::{EvalCompareOptions, reach};
 use tailmark::experiment::Stage;
+use tailmark::spec::{GuardSpec, NoteSpec, TargetSpec};
 use tailmark_analysis::result::ResultKind;
 use tailmark_core::Threshold;
 
@@ -11,7 +12,7 @@ use super::settings::{Settings, flags_of, takes};
 use super::stages::StageSpec;
 use crate::commands::{drift, eval};
 use crate::exit::CliError;
-use crate::flags::{GuardFlags, NoteFlags, TargetFlags};
+use crate::flags::Flags;
 
 pub const GATE: &str = "fail-on-regression";
 
@@ -24,7 +25,7 @@ pub fn kind(command: &Command) -> Option<ResultKind> {
 
 /// Of a layer that is about load, only how the server is reached. A load's short replies would cut answers off.
 pub fn inherited(layer: &Settings, kind: ResultKind) -> Settings {
-    let shared = [flags_of::<TargetFlags>(), flags_of::<GuardFlags>(), flags_of::<NoteFlags>()];
+    let shared = [flags_of::<TargetSpec>(), flags_of::<GuardSpec>(), flags_of::<NoteSpec>()];
     let is_of_load = |flag: &str| flag == "max-error-rate" || (flag == "temperature" && kind == ResultKind::Drift);
     let applies = |flag: &str| !is_of_load(flag) && shared.iter().any(|flags| takes(flags, flag));
     Settings(layer.0.iter().filter(|setting| applies(&setting.flag)).cloned().collect())
@@ -41,10 +42,10 @@ pub struct EvalStagePlan {
 impl EvalStagePlan {
     pub fn of(kind: ResultKind, matches: &ArgMatches) -> Result<Self, CliError> {
         if kind == ResultKind::Drift {
-            let (prompts, _) = drift::Args::from_arg_matches(matches).map_err(CliError::usage)?.prompts()?;
+            let (prompts, _) = Flags::<drift::Args>::from_arg_matches(matches).map_err(CliError::usage)?.prompts()?;
             return Ok(Self { identity: prompts.setup(0, 0).sha256, size: None });
         }
-        let task = eval::Args::from_arg_matches(matches).map_err(CliError::usage)?.task()?;
+        let task = Flags::<eval::Args>::from_arg_matches(matches).map_err(CliError::usage)?.task()?;
         let identity = [&task.setup.sha256, &task.setup.examples_sha256].into_iter().flatten().cloned().collect();
         Ok(Self { identity, size: Some((task.items().len(), task.setup.seeds.len())) })
     }

@@ -1,6 +1,6 @@
 //! The arms of a study's file, with those that its matrix makes.
 
-use clap::CommandFactory;
+use tailmark::spec::parse::{count, share};
 use tailmark_analysis::result::experiment::PredictedChange;
 use tailmark_core::{Nanos, metric};
 use tailmark_host::telemetry::KvPattern;
@@ -11,7 +11,6 @@ use tailmark_util::text::printable;
 use super::document::{ConfigError, Entry, Table, nearest};
 use super::secrets::SecretPlaces;
 use super::settings::{RunFlags, Setting, Settings};
-use crate::flags::{count, share};
 
 const MAX_ARMS: usize = 1000;
 const NAME_CHARS: usize = 100;

@@ -1,6 +1,6 @@
 //! A study's file, read and checked key by key.
 
-use clap::CommandFactory;
+use tailmark::spec::parse::{amount, count};
 use tailmark_core::Nanos;
 use tailmark_host::system::HostRequirements;
 use tailmark_util::shell::placeholders::{self, PORT};
@@ -10,7 +10,6 @@ use super::document::{self, ConfigError, Entry, Table};
 use super::secrets::SecretPlaces;
 use super::settings::{FILLED, RunFlags, Setting, Settings, keys};
 use super::stages::{self, LoadSpec, StageSpec};
-use crate::flags::{amount, count};
 
 /// Flags of `run` that may also stand at the top of the file.
 const OF_THE_STUDY: [&str; 5] = ["fail_on_regression", "on_inconclusive", "margin", "notes", "seed"];

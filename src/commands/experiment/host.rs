@@ -94,7 +94,7 @@ impl Host {
     }
 
     pub fn price_per_hour(&self) -> Option<f64> {
-        self.values.get(PRICE).and_then(|price| crate::flags::amount(price).ok())
+        self.values.get(PRICE).and_then(|price| tailmark::spec::parse::amount(price).ok())
     }
 
     /// What the GPUs still have in use after `limit`.

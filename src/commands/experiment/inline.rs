@@ -1,48 +1,17 @@
 //! A study given on the command line, turned into the file that it stands for.
 
-use clap::builder::Resettable;
-use clap::{ArgMatches, Command, CommandFactory};
+use tailmark::spec::{Settings, Spec};
 use toml::{Table, Value};
 
 use super::settings::RunFlags;
-use crate::config::layers::given_value;
 use crate::exit::CliError;
 
 /// The flags of `run` that were given, as the keys of `[run]`.
-pub struct InlineRunArgs(pub Table);
-
-fn passed_on() -> Vec<clap::Arg> {
-    let run = RunFlags::command();
-    run.get_arguments().filter(|arg| arg.get_id() != "dry_run").cloned().collect()
+pub fn run_table(given: &Settings) -> Table {
+    given.only(|flag| flag != "dry-run" && RunFlags::keys().has(flag)).to_table()
 }
 
-impl clap::Args for InlineRunArgs {
-    fn augment_args(command: Command) -> Command {
-        // Arms say where their servers are.
-        let optional = |arg: clap::Arg| {
-            let is_of_arms = ["url", "sim"].contains(&arg.get_id().as_str());
-            arg.required_unless_present(Resettable::<clap::Id>::Reset).hide(is_of_arms)
-        };
-        command.args(passed_on().into_iter().map(optional))
-    }
-
-    fn augment_args_for_update(command: Command) -> Command {
-        Self::augment_args(command)
-    }
-}
-
-impl clap::FromArgMatches for InlineRunArgs {
-    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
-        let entry = |arg: &clap::Arg| Some((arg.get_long()?.replace('-', "_"), given_value(arg, matches)?));
-        Ok(Self(passed_on().iter().filter_map(entry).collect()))
-    }
-
-    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
-        Self::from_arg_matches(matches).map(|passed| *self = passed)
-    }
-}
-
-pub fn file(arms: &[String], passed: &InlineRunArgs) -> Result<String, CliError> {
+pub fn file(arms: &[String], passed: &Table) -> Result<String, CliError> {
     let arm = |text: &String| {
         let is_name = |name: &str| !name.is_empty() && !name.contains([' ', '/']);
         let (name, server) =
@@ -53,5 +22,5 @@ pub fn file(arms: &[String], passed: &InlineRunArgs) -> Result<String, CliError>
     };
     let advice = "--arm takes NAME=URL, or NAME=COMMAND with {port} in it";
     let arms = arms.iter().map(arm).collect::<Option<Vec<_>>>().ok_or_else(|| CliError::usage(advice))?;
-    Ok(Table::from_iter([("run".into(), passed.0.clone().into()), ("arm".into(), arms.into())]).to_string())
+    Ok(Table::from_iter([("run".into(), passed.clone().into()), ("arm".into(), arms.into())]).to_string())
 }

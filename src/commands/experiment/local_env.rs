@@ -9,7 +9,7 @@ use tailmark::experiment::{
     CommandOutput, Event, ExperimentEnv, JobContext, JobOutput, ProvisionedHost, ServerReady, ServerShutdown,
     StartError,
 };
-use tailmark::{EventSink, Limits, RepeatRunner, RunOutput, RunParams, later_salt};
+use tailmark::{Connected, EventSink, Limits, RepeatRunner, RunOutput, RunParams, later_salt};
 use tailmark_analysis::result::experiment::Experiment;
 use tailmark_analysis::result::{ResultKind, Run};
 use tailmark_core::{Budget, CacheMode, Nanos, Progress, StopReason, TokenUsage, Warning, WarningCode, metric};
@@ -27,7 +27,6 @@ use super::resolve::ResolvedExperiment;
 use super::server::ManagedServer;
 use crate::commands::saving::STAGE_OUTPUT;
 use crate::console::{self, ProgressBar};
-use crate::flags::Connected;
 use crate::signals::Signals;
 
 pub struct LocalEnv<'a> {

@@ -21,6 +21,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use tailmark::experiment::{amend, conduct, itinerary, judge, register};
+use tailmark::spec::Key;
 use tailmark_analysis::result::ResultKind;
 use tailmark_analysis::result::experiment::Experiment;
 use tailmark_core::{Environment, Warning, WarningCode};
@@ -32,12 +33,12 @@ use tailmark_util::text::printable;
 use tailmark_util::{hash, redact};
 
 use self::file::File;
-use self::inline::InlineRunArgs;
 use self::local_env::LocalEnv;
 use self::resolve::ResolvedExperiment;
 use crate::config::document::{self, ConfigError};
 use crate::console;
 use crate::exit::{CliError, Exit, Outcome};
+use crate::flags::Flags;
 use crate::signals::Signals;
 
 const TEMPLATE: &str = include_str!("../../../examples/experiment.toml");
@@ -46,32 +47,39 @@ const REAP_TIMEOUT: Duration = Duration::from_secs(15 * 60);
 
 #[derive(clap::Args)]
 #[command(args_conflicts_with_subcommands = true, subcommand_negates_reqs = true)]
-pub struct Args {
+pub struct Call {
     #[command(subcommand)]
     command: Option<Command>,
-    /// The study
-    #[arg(value_name = "FILE.toml", required_unless_present = "arm")]
-    file: Option<PathBuf>,
-    /// In place of a file, with the flags of `run`: a running server's URL, or a command with {port} in it. The first is the baseline
-    #[arg(long, value_name = "NAME=COMMAND|URL", conflicts_with = "file")]
-    arm: Vec<String>,
-    /// The result's file; its records and logs go in NAME.raw/ [default: the study's name, with .json]
-    #[arg(long, short, value_name = "NAME.json")]
-    output: Option<PathBuf>,
-    /// Go on with the result at --output, from its first missing run
-    #[arg(long)]
-    resume: bool,
-    /// Run only this stage
-    #[arg(long, value_name = "NAME")]
-    stage: Vec<String>,
-    /// Print the schedule, the time and the cost, and start nothing
-    #[arg(long)]
-    dry_run: bool,
-    /// Print one JSON document, and nothing else, on standard output
-    #[arg(long)]
-    json: bool,
     #[command(flatten)]
-    passed: InlineRunArgs,
+    flags: Flags<Args>,
+}
+
+tailmark::spec! {
+    pub struct Args with adjusted {
+        /// The study
+        file: Option<PathBuf> = key(CommandLine, Harmless).positional().value("FILE.toml").required_unless(&["arm"]);
+        /// In place of a file, with the flags of `run`: a running server's URL, or a command with {port} in it. The first is the baseline
+        arm: Vec<String> = key(Own, StartsProgram).value("NAME=COMMAND|URL").conflicts(&["file"]);
+        /// The result's file; its records and logs go in NAME.raw/ [default: the study's name, with .json]
+        output: Option<PathBuf> = key(CommandLine, Harmless).short('o').value("NAME.json");
+        /// Go on with the result at --output, from its first missing run
+        resume: bool = key(OneCall, Harmless);
+        /// Run only this stage
+        stage: Vec<String> = key(Own, Harmless).value("NAME");
+        /// Print the schedule, the time and the cost, and start nothing
+        dry_run: bool = key(CommandLine, Harmless);
+        /// Print one JSON document, and nothing else, on standard output
+        json: bool = key(CommandLine, Harmless);
+        run: settings::RunFlags;
+    }
+}
+
+fn adjusted(key: Key) -> Key {
+    match key.flag {
+        // Arms say where their servers are.
+        "url" | "sim" => key.optional().hidden(),
+        _ => key,
+    }
 }
 
 #[derive(clap::Subcommand)]
@@ -113,15 +121,16 @@ pub fn vet(text: &str) -> Result<String, ConfigError> {
     Ok(tailmark_report::itinerary(&itinerary(&design.study, design.file.boot_time), true))
 }
 
-pub fn run(args: &Args) -> Outcome {
-    if let Some(Command::Init { file }) = &args.command {
+pub fn run(Call { command, flags: args }: &Call) -> Outcome {
+    if let Some(Command::Init { file }) = command {
         return init(file);
     }
+    let passed = inline::run_table(&args.given);
     let signals = Signals::listen();
     let absolute = |path: &Path| std::path::absolute(path).map_err(|error| FileError::new(path, error));
     let (path, name) =
         (args.file.as_deref().map(absolute).transpose()?, args.file.as_deref().map_or("--arm".into(), shown));
-    let (text, sha256) = match (&args.file, args.passed.0.keys().next()) {
+    let (text, sha256) = match (&args.file, passed.keys().next()) {
         (Some(_), Some(key)) => {
             let flag = key.replace('_', "-");
             return Err(CliError::usage(format!(
@@ -129,7 +138,7 @@ pub fn run(args: &Args) -> Outcome {
             )));
         }
         (Some(file), None) => read(file)?,
-        (None, _) => inline::file(&args.arm, &args.passed).map(|text| (text.clone(), hash::sha256(text)))?,
+        (None, _) => inline::file(&args.arm, &passed).map(|text| (text.clone(), hash::sha256(text)))?,
     };
     let stem = path.as_deref().and_then(Path::file_name).map_or("experiment".into(), PathBuf::from);
     let given = args.output.clone().unwrap_or_else(|| stem.with_extension("json"));
@@ -182,12 +191,7 @@ pub fn run(args: &Args) -> Outcome {
     judge(&design.study, &mut result, Some(&output));
     let saved = write_json(&output, &result);
     console::note("\n");
-    console::answer(
-        args.json,
-        &result,
-        || tailmark_report::experiment(&result, args.passed.0.contains_key("all_metrics")),
-        &[],
-    );
+    console::answer(args.json, &result, || tailmark_report::experiment(&result, args.run.verdict.all_metrics), &[]);
     console::note(&format!("\n{}", tailmark_report::experiment_warnings(&result)));
     saved.map_err(|error| CliError::no_measurement(format!("{error}; then go on with --resume")))?;
     let rest = if result.partial { "; --resume goes on with it" } else { "" };
@@ -212,7 +216,7 @@ fn begin(design: &ResolvedExperiment) -> Experiment {
     let _ = ProvenanceInputs::default().fill(&mut environment);
     let first = design.recipes.iter().flatten().next().and_then(|recipe| recipe.settings.get("salt"));
     let fixed = first.and_then(|setting| setting.values.as_ref()?.first()?.parse().ok());
-    register(&design.study, environment, fixed.unwrap_or_else(crate::flags::fresh_salt))
+    register(&design.study, environment, fixed.unwrap_or_else(tailmark::spec::fresh_salt))
 }
 
 fn resume(output: &Path, design: &ResolvedExperiment) -> Result<Experiment, CliError> {

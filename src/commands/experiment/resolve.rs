@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use clap::{Args, CommandFactory};
+use clap::Args;
 use serde_json::json;
 use tailmark::UnresolvedPlan;
 use tailmark::experiment::{Arm, ExperimentConfig, Job, Stage};
+use tailmark::spec::{GuardSpec, NoteSpec, TargetSpec, VerdictSpec};
 use tailmark_analysis::result::experiment::StageLoad as Place;
 use tailmark_core::metric::LatencyMetric;
 use tailmark_core::{Budget, Plan, Threshold, Warning};
@@ -21,8 +22,8 @@ use super::registration;
 use super::settings::{RunFlags, Setting, Settings, flags_of, takes};
 use super::stages::{LoadSpec, StageSpec, chosen};
 use crate::commands::run::require_measurable;
-use crate::exit::{CliError, Exit};
-use crate::flags::{GuardFlags, NoteFlags, TargetFlags, VerdictFlags};
+use crate::exit::{CliError, Exit, VerdictExit};
+use crate::flags::Flags;
 
 const DEFAULT_REPEATS: u32 = 5;
 const WARMUP_AFTER_A_BOOT: &str = "60s";
@@ -56,7 +57,8 @@ fn stand_in(name: &str) -> String {
 
 /// The flags under [run] that bound and judge the whole study, whatever its stages are.
 fn flags_of_the_whole(file: &File) -> Result<RunFlags, ConfigError> {
-    let own = file.settings.clone().under(&<_>::default(), &VerdictFlags::augment_args(flags_of::<GuardFlags>()));
+    let own =
+        file.settings.clone().under(&<_>::default(), &Flags::<VerdictSpec>::augment_args(flags_of::<GuardSpec>()));
     // Flags that the others can't be parsed without.
     let needed = Settings(vec![Setting::new("sim", "default", 0), Setting::new(GATE, "errors:0", 0)]);
     needed.under(&own, &RunFlags::command()).run_flags(&stand_in)
@@ -201,7 +203,7 @@ impl Builder<'_> {
         let has_boots = file.arms.iter().any(|arm| arm.server.is_some());
         let usual =
             Settings(has_boots.then(|| Setting::new("warmup", WARMUP_AFTER_A_BOOT, arm.line)).into_iter().collect());
-        let (mut inherited, of_verdict) = (file.settings.clone(), flags_of::<VerdictFlags>());
+        let (mut inherited, of_verdict) = (file.settings.clone(), flags_of::<VerdictSpec>());
         // A command's gate needs a baseline of its own.
         inherited
             .0
@@ -238,7 +240,7 @@ impl Builder<'_> {
                 let matches = all.matches(command.clone(), &stand_in)?;
                 let locate = |fault: CliError| all.problem(fault.message);
                 asked = kind.map(|kind| EvalStagePlan::of(kind, &matches)).transpose().map_err(locate)?;
-                let settings = all.clone().under(&Settings::default(), &flags_of::<TargetFlags>());
+                let settings = all.clone().under(&Settings::default(), &flags_of::<TargetSpec>());
                 JobArgs { settings, command: Some((command.get_name().into(), all.clone())) }
             }
             None => JobArgs { settings: all.clone(), command: None },
@@ -259,7 +261,7 @@ impl Builder<'_> {
         let outlook = asked.as_ref().filter(|_| at > 0).and_then(|asked| asked.outlook(&gate));
         self.outlooks.extend(outlook.map(|words| format!("Stage {}: {words}", stage.name.as_deref().unwrap_or(""))));
         // What judges or bounds a run is no part of what it measures.
-        let outside = VerdictFlags::augment_args(NoteFlags::augment_args(flags_of::<GuardFlags>()));
+        let outside = Flags::<VerdictSpec>::augment_args(Flags::<NoteSpec>::augment_args(flags_of::<GuardSpec>()));
         let is_outside = |flag: &str| takes(&outside, flag) || ["cooldown", "wait"].contains(&flag);
         all.0.retain(|it| stage.command.is_some() || (!is_outside(&it.flag) && it.flag != "repeat"));
         all.0.sort_by(|a, b| a.flag.cmp(&b.flag));

@@ -1,6 +1,6 @@
 //! The JSON Schema of a study's file: its keys and their shapes. Whether a value makes sense is for the reader to say.
 
-use clap::{Arg, Command, CommandFactory};
+use clap::{Arg, Command};
 use serde_json::{Map, Value, json};
 use tailmark_store::schema::DIALECT;
 

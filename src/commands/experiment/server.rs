@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use tailmark::UnresolvedPlan;
 use tailmark::experiment::{ServerShutdown, StartError};
+use tailmark::{Connected, UnresolvedPlan};
 use tailmark_core::{Budget, ErrorKind, Nanos, Plan};
 use tailmark_host::process::{Hook, Job, ProcessExit, Server, free_port, log_tail, scrub};
 use tailmark_host::telemetry::{KvPattern, kv_pool_in_log, kv_pool_in_metrics};
@@ -19,7 +19,6 @@ use super::file::HostSpec;
 use super::host::{Host, fill_command};
 use super::settings::{RunFlags, Settings};
 use crate::exit::{CliError, Exit};
-use crate::flags::Connected;
 
 const POLL: Duration = Duration::from_millis(50);
 /// Between requests to a server that lists its model and does not generate yet.
@@ -71,7 +70,7 @@ impl ManagedServer {
         }
         let flags =
             settings.run_flags(&|name| values.get(name).cloned().unwrap_or_default()).map_err(|it| it.message)?;
-        let client = flags.target.client().map_err(|fault| fault.message)?.map(Arc::new);
+        let client = flags.target.client().map_err(|fault| fault.to_string())?.map(Arc::new);
         Ok(Self { flags: flags.into(), values, client, process: None })
     }
 
@@ -126,7 +125,7 @@ impl ManagedServer {
                 let draft = || Ok::<_, CliError>(UnresolvedPlan::new(flags.plan()?, flags.load.content.rows()?));
                 let connected = draft().and_then(|draft| {
                     let launcher = flags.launcher.launcher(&draft.plan, &flags.load.content)?;
-                    flags.target.connect_through(launcher, draft, budget, salt, None)
+                    Ok(flags.target.connect_through(launcher, draft, budget, salt, None)?)
                 });
                 thread::sleep(if connected.is_err() { RETRY } else { Duration::ZERO });
                 Some(connected)

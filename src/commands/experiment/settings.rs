@@ -1,6 +1,7 @@
 //! A study's keys as flags of the commands that it runs.
 
-use clap::{ArgMatches, Command, CommandFactory, Parser};
+use clap::{ArgMatches, Command};
+use tailmark::spec::{GuardSpec, JUDGED, LauncherSpec, LoadSpec, NoteSpec, TargetSpec, VerdictSpec};
 use tailmark_core::Slo;
 use tailmark_util::shell::placeholders;
 use tailmark_util::text::printable;
@@ -8,30 +9,28 @@ use tailmark_util::text::printable;
 use super::document::{ConfigError, Table};
 use crate::config::layers::find;
 pub use crate::config::layers::{Setting, Settings, flags_of, keys, takes};
-use crate::flags::{GuardFlags, LauncherFlags, LoadFlags, NoteFlags, TargetFlags, VerdictFlags};
 
 /// They may name what `setup` hands back.
 pub const FILLED: [&str; 8] = ["url", "model", "header", "api-key", "proxy", "metrics-url", "dcgm-url", "gpu-command"];
 
-/// The flags of `run` that make sense for one run of a study.
-#[derive(Parser)]
-#[command(no_binary_name = true, disable_help_flag = true)]
-pub struct RunFlags {
-    #[command(flatten)]
-    pub target: TargetFlags,
-    #[command(flatten)]
-    pub load: LoadFlags,
-    #[command(flatten)]
-    pub guards: GuardFlags,
-    /// Limits that the runs must show to be met, as in ttft_p99:2s,tpot_p99:50ms
-    #[arg(long, value_name = "LIMITS", group = crate::flags::JUDGED, help_heading = "Outcome")]
-    pub slo: Option<Slo>,
-    #[command(flatten)]
-    pub notes: NoteFlags,
-    #[command(flatten)]
-    pub verdict: VerdictFlags,
-    #[command(flatten)]
-    pub launcher: LauncherFlags,
+tailmark::spec! {
+    /// The flags of `run` that make sense for one run of a study.
+    pub struct RunFlags {
+        target: TargetSpec;
+        load: LoadSpec;
+        guards: GuardSpec;
+        /// Limits that the runs must show to be met, as in ttft_p99:2s,tpot_p99:50ms
+        slo: Option<Slo> = key(Own, Harmless).value("LIMITS").group(JUDGED).heading("Outcome").table_joint(":");
+        notes: NoteSpec;
+        verdict: VerdictSpec;
+        launcher: LauncherSpec;
+    }
+}
+
+impl RunFlags {
+    pub fn command() -> Command {
+        flags_of::<Self>()
+    }
 }
 
 impl Settings {
@@ -77,6 +76,8 @@ impl Settings {
 
     pub fn run_flags(&self, value_of: &dyn Fn(&str) -> String) -> Result<RunFlags, ConfigError> {
         let matches = self.matches(RunFlags::command(), value_of)?;
-        clap::FromArgMatches::from_arg_matches(&matches).map_err(|error| self.explain(&error))
+        clap::FromArgMatches::from_arg_matches(&matches)
+            .map(|flags: crate::flags::Flags<_>| flags.spec)
+            .map_err(|error| self.explain(&error))
     }
 }

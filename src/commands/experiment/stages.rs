@@ -1,6 +1,7 @@
 //! The loads and stages of a study's file.
 
 use clap::{Command, CommandFactory};
+use tailmark::spec::parse::count;
 use tailmark_analysis::result::ResultKind;
 use tailmark_util::shell::words;
 use tailmark_util::text::printable;
@@ -9,7 +10,6 @@ use super::answers;
 use super::arms::name;
 use super::document::{ConfigError, Entry, Table, nearest};
 use super::settings::{RunFlags, Settings};
-use crate::flags::count;
 
 /// Of loads, and of stages.
 const MAX: usize = 100;

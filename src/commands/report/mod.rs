@@ -7,7 +7,7 @@ pub mod runs;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use clap::builder::Resettable;
+use tailmark::spec::{Key, VerdictSpec};
 use tailmark_analysis::result::ResultKind;
 use tailmark_analysis::{History, HistorySeries};
 use tailmark_core::GateOutcome;
@@ -17,30 +17,29 @@ use tailmark_store::files::kind_of;
 use self::output::Format;
 pub use self::output::write;
 use crate::console;
-use crate::exit::{CliError, Exit, Outcome};
-use crate::flags::VerdictFlags;
+use crate::exit::{CliError, Exit, Outcome, VerdictExit};
 
 const MAX_FILES: usize = 100;
 
-#[derive(clap::Args)]
-#[command(mut_arg("on_inconclusive", |arg| {
-    arg.requires(Resettable::Reset).help("What a gate that can't decide is in JUnit, and for the exit code of --fail-on-regression [default: skipped, and 3]")
-}))]
-pub struct Args {
-    /// Results of any kind, tables of runs, other tools' results, or STUDY.json:ARM. Each is set against the first of its kind. One folder, or one table with dates, by itself is a history
-    #[arg(value_name = "FILE", required = true)]
-    files: Vec<PathBuf>,
-    /// Where to write it: .html, .md or .xml (JUnit); may be repeated [default: report.html]
-    #[arg(short, long, value_name = "FILE")]
-    output: Vec<PathBuf>,
-    /// The format, whatever the file's ending. Without --output, it goes to standard output
-    #[arg(long, value_name = "html|markdown|junit", ignore_case = true, hide_possible_values = true)]
-    format: Option<Format>,
-    /// The run whose timeline and waterfall are drawn [default: that with the slowest tail]
-    #[arg(long, value_name = "N")]
-    run: Option<NonZeroUsize>,
-    #[command(flatten)]
-    verdict: VerdictFlags,
+tailmark::spec! {
+    pub struct Args with adjusted {
+        /// Results of any kind, tables of runs, other tools' results, or STUDY.json:ARM. Each is set against the first of its kind. One folder, or one table with dates, by itself is a history
+        files: Vec<PathBuf> = key(CommandLine, Harmless).positional().value("FILE").required();
+        /// Where to write it: .html, .md or .xml (JUnit); may be repeated [default: report.html]
+        output: Vec<PathBuf> = key(CommandLine, Harmless).short('o').value("FILE");
+        /// The format, whatever the file's ending. Without --output, it goes to standard output
+        format: Option<Format> = key(Own, Harmless).value("html|markdown|junit");
+        /// The run whose timeline and waterfall are drawn [default: that with the slowest tail]
+        run: Option<NonZeroUsize> = key(Own, Harmless).value("N");
+        verdict: VerdictSpec;
+    }
+}
+
+fn adjusted(key: Key) -> Key {
+    match key.flag {
+"on-inconclusive" => key.requires(&[]).help("What a gate that can't decide is in JUnit, and for the exit code of --fail-on-regression [default: skipped, and 3]"),
+        _ => key,
+    }
 }
 
 /// A page being filled.

@@ -10,13 +10,12 @@ use crate::exit::CliError;
 
 const DEFAULT: &str = "report.html";
 
-#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-pub enum Format {
-    Html,
-    #[value(alias = "md")]
-    Markdown,
-    #[value(alias = "xml")]
-    Junit,
+tailmark::choices! {
+    pub enum Format {
+        Html = "html",
+        Markdown = "markdown" | "md",
+        Junit = "junit" | "xml",
+    }
 }
 
 /// No path stands for standard output.

@@ -3,70 +3,37 @@
 mod gate;
 mod sharding;
 
-use std::path::PathBuf;
-
-use tailmark::{Limits, PreparedRun, RepeatRunner, UnresolvedPlan};
+use tailmark::spec::{Key, RunSpec, fresh_salt};
+use tailmark::{Connected, Limits, PreparedRun, RepeatRunner, UnresolvedPlan};
 use tailmark_analysis::RunSet;
 use tailmark_analysis::result::{Noise, RunResult};
-use tailmark_core::{Budget, CacheMode, GateOutcome, Plan, Slo, WarningCode};
+use tailmark_core::{Budget, CacheMode, GateOutcome, Plan, WarningCode};
 use tailmark_store::files::{OutputKind, Store, records_path};
 
 pub(super) use self::gate::require_measurable;
-use self::gate::{CURRENT, JudgingFlags, planned};
-use self::sharding::ShardFlags;
+use self::gate::{CURRENT, planned};
 use super::saving::{reserve, save, was_cut_unasked};
 use crate::console::{self, ProgressBar};
-use crate::exit::{CliError, Exit, Outcome, fault_of_stop};
-use crate::flags::{Connected, GuardFlags, LauncherFlags, LoadFlags, NoteFlags, TargetFlags, fresh_salt};
+use crate::exit::{CliError, Exit, Outcome, VerdictExit, fault_of_stop};
 use crate::signals::Signals;
 
-#[derive(clap::Args)]
-pub struct Args {
-    #[command(flatten)]
-    target: TargetFlags,
-    #[command(flatten)]
-    load: LoadFlags,
-    #[command(flatten)]
-    guards: GuardFlags,
-    /// The result's file; its records go in NAME.raw/ [default: tailmark-DATE-TIME.json]
-    #[arg(long, short, value_name = "NAME.json", help_heading = "Outcome")]
-    output: Option<PathBuf>,
-    /// Limits that the runs must show to be met, as in ttft_p99:2s,tpot_p99:50ms
-    #[arg(long, value_name = "LIMITS", group = crate::flags::JUDGED, help_heading = "Outcome")]
-    slo: Option<Slo>,
-    /// Print the noise of every metric, as `tailmark noise` does
-    #[arg(long, help_heading = "Outcome")]
-    report_variance: bool,
-    /// Print one JSON document, and nothing else, on standard output
-    #[arg(long, help_heading = "Outcome")]
-    json: bool,
-    #[command(flatten)]
-    judging: JudgingFlags,
-    #[command(flatten)]
-    notes: NoteFlags,
-    #[command(flatten)]
-    launcher: LauncherFlags,
-    #[command(flatten)]
-    sharding: ShardFlags,
+tailmark::spec! {
+    /// `sim predict`: a run that can only be simulated.
+    pub struct PredictArgs with adjusted {
+        run: RunSpec;
+    }
 }
 
-/// `sim predict`: a run that can only be simulated.
-#[derive(clap::Args)]
-#[command(
-    mut_arg("url", |arg| arg.hide(true)),
-    mut_arg("launcher", |arg| arg.hide(true)),
-    mut_arg("shard", |arg| arg.hide(true)),
-    mut_arg("start_at", |arg| arg.hide(true)),
-    mut_arg("run_every", |arg| arg.hide(true)),
-    mut_arg("sim", |arg| arg.required(true).help("The profile that `sim fit` made, or the preset `default`")),
-    mut_arg("repeat", |arg| arg.help("Runs, each with other traffic and jitter [default: 3]"))
-)]
-pub struct PredictArgs {
-    #[command(flatten)]
-    pub run: Args,
+fn adjusted(key: Key) -> Key {
+    match key.flag {
+        "url" | "launcher" | "shard" | "start-at" | "run-every" => key.hidden(),
+        "sim" => key.required().help("The profile that `sim fit` made, or the preset `default`"),
+        "repeat" => key.help("Runs, each with other traffic and jitter [default: 3]"),
+        _ => key,
+    }
 }
 
-pub fn run(args: &Args) -> Outcome {
+pub fn run(args: &RunSpec) -> Outcome {
     let signals = Signals::listen();
     let notes = args.notes.notes()?;
     let mut plan = args.target.apply(Plan { slo: args.slo.clone().unwrap_or_default(), ..args.load.plan()? })?;
@@ -74,8 +41,8 @@ pub fn run(args: &Args) -> Outcome {
     plan.error_limit = args.guards.error_limit(&args.judging.verdict.fail_on_regression);
     plan.slo.0.iter().try_for_each(|limit| require_measurable("--slo", &limit.metric.key(), &plan))?;
     let launcher = args.launcher.launcher(&plan, &args.load.content)?;
-    let mut draft = UnresolvedPlan::new(args.sharding.apply(plan)?, args.load.content.rows()?);
-    let judge = args.judging.prepare(&mut draft.plan, &args.load)?;
+    let mut draft = UnresolvedPlan::new(sharding::apply(&args.sharding, plan)?, args.load.content.rows()?);
+    let judge = gate::prepare(&args.judging, &mut draft.plan, &args.load)?;
     if args.guards.dry_run {
         console::note(&tailmark_report::warning_lines(judge.warning(&planned(&draft.plan)).as_slice()));
         let PreparedRun { plan, warnings, .. } = args.target.offline(draft, Budget::default())?;
@@ -95,14 +62,14 @@ pub fn run(args: &Args) -> Outcome {
     if start_at.is_some() {
         sharding::require_own_name(&output, id)?;
     }
-    let replaces_baseline = args.judging.replaces_baseline(output.path())?;
+    let replaces_baseline = gate::replaces_baseline(&args.judging, output.path())?;
 
     let salt = args.load.salt_or(args.target.is_real_server(), || start_at.map_or_else(fresh_salt, sharding::salt_at));
     let (guards, share) = (args.guards.guards(), draft.plan.own_share());
     let budget = if start_at.is_some() { guards.budget.part(share) } else { guards.budget };
     let Connected { mut backend, mut ready } =
         args.target.connect_through(launcher, draft, budget, salt, guards.max_time)?;
-    args.sharding.space_runs(&mut ready.plan)?;
+    sharding::space_runs(&args.sharding, &mut ready.plan)?;
     if ready.plan.cache == CacheMode::Reset && id.index() == 0 {
         backend.reset_cache().map_err(CliError::usage)?;
     }

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 use std::thread;
 
 use jiff::{SignedDuration, Timestamp};
-use tailmark::distributed::ShardChoice;
 use tailmark::doctor::host::{self, ClockState};
+use tailmark::spec::ShardSpec;
 use tailmark::{SHARD_LEAD, usual_run_every};
 use tailmark_core::random::mix;
 use tailmark_core::{ClockCheck, ClockOffset, Nanos, Plan, Shard, ShardId, ShardStartTimes, Tick};
@@ -23,63 +23,40 @@ const LONGEST_PAST: SignedDuration = SignedDuration::from_mins(10);
 const LONGEST_TICK: Nanos = Nanos::from_millis(1500);
 /// Left free before the start.
 const MARGIN: Nanos = Nanos::from_millis(500);
-const NOT_FOR_A_SHARD: [&str; 6] = ["sim", "launcher", "compare", "until", "fail_on_regression", "report_variance"];
-
-#[derive(clap::Args)]
-#[command(next_help_heading = "Many machines")]
-pub struct ShardFlags {
-    /// Send only part I of N of the load, from 0; auto reads Slurm's variables, and auto/N an Indexed Job's too
-    #[arg(long, value_name = "I/N|auto", requires = "start_at", conflicts_with_all = NOT_FOR_A_SHARD)]
-    shard: Option<ShardChoice>,
-    /// When the first run begins, the same for every shard, as in 2026-03-01T14:30:00Z
-    #[arg(long, value_name = "TIME", requires = "shard", value_parser = time)]
-    start_at: Option<Timestamp>,
-    /// From one run's start to the next's [default: a run's planned time and half again, or 10s more if that is longer]
-    #[arg(long, value_name = "T", requires = "shard", value_parser = Nanos::positive)]
-    run_every: Option<Nanos>,
-}
-
-fn time(text: &str) -> Result<Timestamp, String> {
-    text.trim().parse().map_err(|_| "expected a time with its zone, as in 2026-03-01T14:30:00Z (RFC 3339)".into())
-}
 
 fn fault(why: impl std::fmt::Display) -> CliError {
     CliError::usage(format!("--shard: {why}"))
 }
 
-impl ShardFlags {
-    /// Its runs have yet to be spaced, which may take a corpus's lengths.
-    pub fn apply(&self, plan: Plan) -> Result<Plan, CliError> {
-        let Some((choice, start_at)) = self.shard.zip(self.start_at) else { return Ok(plan) };
-        let id = choice.resolve(&|name| std::env::var(name).ok()).map_err(fault)?;
-        plan.require_divisible().map_err(fault)?;
-        if let Some(width) = plan.shape.width().filter(|width| *width < id.count()) {
-            let count = id.count();
-            return Err(fault(format!(
-                "--concurrency is that of all shards together, and {width} is too few for {count}"
-            )));
-        }
-        let past = Timestamp::now().duration_since(start_at);
-        if past > LONGEST_PAST {
-            let past = Nanos::from(past.unsigned_abs());
-            return Err(CliError::usage(format!(
-                "--start-at was {past} ago; give a time by which every shard has started"
-            )));
-        }
-        let timetable = Some(ShardStartTimes { start_at, run_every: Nanos::ZERO });
-        let mut plan = Plan { shard: Some(Shard { id, timetable }), ..plan };
-        self.space_runs(&mut plan).map(|()| plan)
+/// Its runs have yet to be spaced, which may take a corpus's lengths.
+pub fn apply(spec: &ShardSpec, plan: Plan) -> Result<Plan, CliError> {
+    let Some((choice, start_at)) = spec.shard.zip(spec.start_at) else { return Ok(plan) };
+    let id = choice.resolve(&|name| std::env::var(name).ok()).map_err(fault)?;
+    plan.require_divisible().map_err(fault)?;
+    if let Some(width) = plan.shape.width().filter(|width| *width < id.count()) {
+        let count = id.count();
+        return Err(fault(format!("--concurrency is that of all shards together, and {width} is too few for {count}")));
     }
+    let past = Timestamp::now().duration_since(start_at);
+    if past > LONGEST_PAST {
+        let past = Nanos::from(past.unsigned_abs());
+        return Err(CliError::usage(format!(
+            "--start-at was {past} ago; give a time by which every shard has started"
+        )));
+    }
+    let timetable = Some(ShardStartTimes { start_at, run_every: Nanos::ZERO });
+    let mut plan = Plan { shard: Some(Shard { id, timetable }), ..plan };
+    space_runs(spec, &mut plan).map(|()| plan)
+}
 
-    pub fn space_runs(&self, plan: &mut Plan) -> Result<(), CliError> {
-        let run_every = self.run_every.or(usual_run_every(plan)).or((plan.repeat.get() == 1).then_some(Nanos::ZERO));
-        if let Some(Shard { timetable: Some(timetable), .. }) = &mut plan.shard {
-            timetable.run_every = run_every.ok_or_else(|| {
+pub fn space_runs(spec: &ShardSpec, plan: &mut Plan) -> Result<(), CliError> {
+    let run_every = spec.run_every.or(usual_run_every(plan)).or((plan.repeat.get() == 1).then_some(Nanos::ZERO));
+    if let Some(Shard { timetable: Some(timetable), .. }) = &mut plan.shard {
+        timetable.run_every = run_every.ok_or_else(|| {
                 fault("repeats start by the clock, and these last as long as the server takes; give --run-every, or --duration")
             })?;
-        }
-        Ok(())
     }
+    Ok(())
 }
 
 pub fn require_time_to_start(start_at: Option<Timestamp>, max_time: Option<Nanos>) -> Result<(), CliError> {

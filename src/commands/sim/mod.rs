@@ -6,18 +6,19 @@ mod sweep;
 
 use super::run;
 use crate::exit::Outcome;
+use crate::flags::Flags;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Serve the simulator as a streaming OpenAI-style API, with vLLM's metric names
-    Serve(serve::Args),
+    Serve(Flags<serve::Args>),
     /// Make a profile from a real server or its results, and say how well it fits
-    Fit(Box<fit::Args>),
+    Fit(Box<Flags<fit::Args>>),
     /// Predict what a setting would measure, as an ordinary result that is marked as simulated
-    Predict(Box<run::PredictArgs>),
+    Predict(Box<Flags<run::PredictArgs>>),
     /// Simulate a grid of settings, and write the study that would confirm the best
     #[command(after_help = crate::exit::HELP)]
-    Sweep(Box<sweep::Args>),
+    Sweep(Box<Flags<sweep::Args>>),
 }
 
 pub fn run(command: &Command) -> Outcome {

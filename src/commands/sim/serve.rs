@@ -9,25 +9,22 @@ use crate::console;
 use crate::exit::{CliError, Exit, Outcome};
 use crate::signals::Signals;
 
-#[derive(clap::Args)]
-pub struct Args {
-    /// The port to listen on; 0 takes any free one
-    #[arg(long, default_value_t = 8000)]
-    port: u16,
-    /// The address to listen on
-    #[arg(long, default_value = "127.0.0.1")]
-    host: String,
-    /// The preset `default`, or a profile's file
-    #[arg(long, value_name = "PRESET|FILE", default_value = "default")]
-    sim: String,
-    /// Change a setting of the simulator, as in max_num_seqs=32
-    #[arg(long = "set", value_name = "KEY=VALUE")]
-    settings: Vec<String>,
+tailmark::spec! {
+    pub struct Args {
+        /// The port to listen on; 0 takes any free one
+        port: u16 = key(Own, Harmless).default("8000");
+        /// The address to listen on
+        host: String = key(Own, Harmless).default("127.0.0.1");
+        /// The preset `default`, or a profile's file
+        sim: String = key(Own, Harmless).value("PRESET|FILE").default("default").path_if_exists();
+        /// Change a setting of the simulator, as in max_num_seqs=32
+        set: Vec<String> = key(Own, Harmless).value("KEY=VALUE");
+    }
 }
 
 pub fn run(args: &Args) -> Outcome {
     let signals = Signals::listen();
-    let profile = Profile::open(&args.sim, &args.settings)?;
+    let profile = Profile::open(&args.sim, &args.set)?;
     let model = printable(&profile.model, 200);
     tailmark_host::system::reserve_descriptors(0)?;
     let server = Server::start(profile, &args.host, args.port).map_err(|error| {

@@ -2,8 +2,10 @@
 
 use std::num::NonZeroU32;
 
-use tailmark::Limits;
 use tailmark::fit::{FitPlan, FitRuns, Settings, why_unfit};
+use tailmark::spec::fresh_salt;
+use tailmark::spec::parse::count;
+use tailmark::{Connected, Limits};
 use tailmark_analysis::RunSet;
 use tailmark_analysis::result::RunResult;
 use tailmark_core::{Plan, RunLength, StopReason, TokenUsage, Warning, WarningCode};
@@ -15,24 +17,20 @@ use crate::commands::compare::name_of;
 use crate::commands::run::fault_of_runs;
 use crate::console::{self, ProgressBar};
 use crate::exit::{CliError, Exit};
-use crate::flags::{Connected, count, fresh_salt};
 use crate::signals::Signals;
 
 const DEFAULT_LONGEST_PROMPT: u32 = 4096;
 const DEFAULT_MAX_USERS: u32 = 64;
 
-#[derive(clap::Args)]
-#[command(next_help_heading = "Calibration, with --url")]
-pub struct CalibrationFlags {
-    /// Tokens in its longest prompt; predictions are trusted about as far [default: 4096, or what the context holds]
-    #[arg(long, value_name = "N", value_parser = count::<10_000_000>)]
-    longest_prompt: Option<NonZeroU32>,
-    /// The most users to try [default: 64, or the server's cap on sequences]
-    #[arg(long, value_name = "N", value_parser = count::<4096>)]
-    max_concurrency: Option<NonZeroU32>,
-    /// Runs of each load; the last third are held out [default: 3]
-    #[arg(long, value_name = "N", value_parser = count::<100>)]
-    repeat: Option<NonZeroU32>,
+tailmark::spec! {
+    pub struct CalibrationFlags in "Calibration, with --url" {
+        /// Tokens in its longest prompt; predictions are trusted about as far [default: 4096, or what the context holds]
+        longest_prompt: Option<NonZeroU32> as count::<10_000_000> = key(Own, Harmless).value("N");
+        /// The most users to try [default: 64, or the server's cap on sequences]
+        max_concurrency: Option<NonZeroU32> as count::<4096> = key(Own, Harmless).value("N");
+        /// Runs of each load; the last third are held out [default: 3]
+        repeat: Option<NonZeroU32> as count::<100> = key(Own, Harmless).value("N");
+    }
 }
 
 impl CalibrationFlags {
@@ -74,7 +72,7 @@ impl CalibrationFlags {
         let (guards, salt) = (args.guards.guards(), fresh_salt());
         let Connected { mut backend, ready } = target.connect(plan.into(), guards.budget, salt, guards.max_time)?;
         let begun = crate::commands::begin(&ready, salt, &[]);
-        let shown = Settings::of("", &begun.environment, &target.settings)?.profile;
+        let shown = Settings::of("", &begun.environment, &target.set)?.profile;
         let calibration = self.sized(shown.max_model_len.min(shown.kv_tokens), shown.max_num_seqs)?;
         let (requests, spend) = size(&calibration);
         let tokens = spend.tokens();

@@ -5,7 +5,7 @@ mod inputs;
 
 use std::path::{Path, PathBuf};
 
-use clap::builder::Resettable;
+use tailmark::spec::{GuardSpec, Key, Keys, Spec, TargetSpec};
 use tailmark_analysis::result::fit::{FitCheck, FitSplit};
 use tailmark_core::WarningCode;
 use tailmark_sim::{Profile, ProfileError};
@@ -16,49 +16,43 @@ use self::calibrate::CalibrationFlags;
 use self::inputs::{observe, read, require_alike, started_at};
 use crate::commands::compare::name_of;
 use crate::commands::saving::reserve;
-use crate::config::layers::flags_of;
 use crate::console;
 use crate::exit::{CliError, Exit, Outcome};
-use crate::flags::{GuardFlags, TargetFlags};
 
 const HOPELESS_ERROR: f64 = 0.5;
 
-#[derive(clap::Args)]
-#[command(
-    mut_arg("url", |arg| arg.required_unless_present_any(["files"]).help(
-        "Measure this server under seven short loads, in place of stored results"
-    )),
-    mut_arg("sim", |arg| arg.hide(true)),
-    mut_arg("files", |arg| arg.conflicts_with_all(flags_of_calibration())),
-    mut_arg("settings", |arg| arg.conflicts_with(Resettable::Reset).help(
-        "A setting that the server has and does not show, as in max_num_seqs=32; or a cost to hold fixed"
-    ))
-)]
-pub struct Args {
-    /// Results of one model on one kind of machine: of `run`, `sweep` or `experiment`, folders of runs, or STUDY.json:ARM
-    #[arg(value_name = "FILE")]
-    files: Vec<PathBuf>,
-    /// A result that is not fitted, and shows the error on another load or setting; may be repeated
-    #[arg(long, value_name = "FILE")]
-    check: Vec<PathBuf>,
-    /// The profile's file; a calibration's results go in NAME.raw/
-    #[arg(long, short, value_name = "NAME.toml", default_value = "profile.toml")]
-    output: PathBuf,
-    /// Print one JSON document, and nothing else, on standard output
-    #[arg(long)]
-    json: bool,
-    #[command(flatten)]
-    calibration: CalibrationFlags,
-    #[command(flatten)]
-    target: TargetFlags,
-    #[command(flatten)]
-    guards: GuardFlags,
+tailmark::spec! {
+    pub struct Args with adjusted {
+        /// Results of one model on one kind of machine: of `run`, `sweep` or `experiment`, folders of runs, or STUDY.json:ARM
+        files: Vec<PathBuf> = key(CommandLine, Harmless).positional().value("FILE");
+        /// A result that is not fitted, and shows the error on another load or setting; may be repeated
+        check: Vec<PathBuf> = key(Own, Harmless).value("FILE");
+        /// The profile's file; a calibration's results go in NAME.raw/
+        output: PathBuf = key(CommandLine, Harmless).short('o').value("NAME.toml").default("profile.toml");
+        /// Print one JSON document, and nothing else, on standard output
+        json: bool = key(CommandLine, Harmless);
+        calibration: CalibrationFlags;
+        target: TargetSpec;
+        guards: GuardSpec;
+    }
 }
 
-fn flags_of_calibration() -> Vec<clap::Id> {
-    let groups = [flags_of::<CalibrationFlags>(), flags_of::<TargetFlags>(), flags_of::<GuardFlags>()];
-    let ids = groups.iter().flat_map(|group| group.get_arguments()).map(|arg| arg.get_id().clone());
-    ids.filter(|id| !["settings", "help"].contains(&id.as_str())).collect()
+fn adjusted(key: Key) -> Key {
+    match key.flag {
+        "url" => key
+            .required_unless(&["sim", "files"])
+            .help("Measure this server under seven short loads, in place of stored results"),
+        "sim" => key.hidden(),
+        "files" => {
+            let of_calibration = [CalibrationFlags::keys(), TargetSpec::keys(), GuardSpec::keys()];
+            let flags = of_calibration.into_iter().flat_map(Keys::flags).map(|key| key.flag);
+            key.conflicts(&flags.filter(|flag| *flag != "set").collect::<Vec<_>>())
+        }
+        "set" => key
+            .conflicts(&[])
+            .help("A setting that the server has and does not show, as in max_num_seqs=32; or a cost to hold fixed"),
+        _ => key,
+    }
 }
 
 fn reserve_profile(output: &Path) -> Result<Output, CliError> {
@@ -70,7 +64,7 @@ fn reserve_profile(output: &Path) -> Result<Output, CliError> {
 
 pub fn run(args: &Args) -> Outcome {
     let output = reserve_profile(&args.output)?;
-    let given = &args.target.settings;
+    let given = &args.target.set;
     // Whether they suit each other depends on the server's own.
     if let Err(error @ ProfileError::Setting(..)) = Profile::open("default", given) {
         return Err(error.into());

@@ -9,6 +9,8 @@ use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::{Path, PathBuf};
 
 use tailmark::UnresolvedPlan;
+use tailmark::spec::parse::count;
+use tailmark::spec::{LoadSpec, NoteSpec, TargetSpec};
 use tailmark_analysis::result::ResultKind;
 use tailmark_analysis::result::sim_sweep::{GridParam, SimSweep, Status};
 use tailmark_analysis::sim_sweep::{conclude, record_runs};
@@ -24,38 +26,27 @@ use crate::commands::run::require_measurable;
 use crate::commands::saving::{reserve, save};
 use crate::console::{self, ProgressBar};
 use crate::exit::{CliError, Exit, Outcome};
-use crate::flags::{LoadFlags, NoteFlags, TargetFlags, count};
+use crate::flags::Flags;
 use crate::signals::Signals;
 
-#[derive(clap::Args)]
-#[command(mut_args(flags::adjusted))]
-pub struct Args {
-    #[command(flatten)]
-    given: ExplicitFlags,
-    /// Values to try, as in max_num_seqs=16,32,64; once for each of max_num_seqs, max_num_batched_tokens, chunked_prefill, prefix_caching, kv_tokens, block_size and max_model_len. Up to 2,048 settings
-    #[arg(long, value_name = "KEY=A,B", required = true, value_parser = grid::knob, help_heading = "Grid")]
-    grid: Vec<GridParam>,
-    /// How many settings are simulated at once; it changes no figure [default: one for each core]
-    #[arg(long, value_name = "N", value_parser = count::<1024>, help_heading = "Grid")]
-    threads: Option<NonZeroU32>,
-    #[command(flatten)]
-    target: TargetFlags,
-    #[command(flatten)]
-    load: LoadFlags,
-    /// The result's file; the study that would confirm it goes in NAME.confirm.toml [default: tailmark-DATE-TIME.json]
-    #[arg(long, short, value_name = "NAME.json", help_heading = "Outcome")]
-    output: Option<PathBuf>,
-    /// A setting is feasible if every run meets these limits, as in ttft_p99:2s,tpot_p99:50ms; exit with 1 if none is
-    #[arg(long, value_name = "LIMITS", help_heading = "Outcome")]
-    slo: Option<Slo>,
-    /// The latency that is set against the cost [default: the SLO's first, or else ttft_p95]
-    #[arg(long, value_name = "METRIC", help_heading = "Outcome")]
-    latency: Option<LatencyMetric>,
-    /// Print one JSON document, and nothing else, on standard output
-    #[arg(long, help_heading = "Outcome")]
-    json: bool,
-    #[command(flatten)]
-    notes: NoteFlags,
+tailmark::spec! {
+    pub struct Args with flags::adjusted {
+        /// Values to try, as in max_num_seqs=16,32,64; once for each of max_num_seqs, max_num_batched_tokens, chunked_prefill, prefix_caching, kv_tokens, block_size and max_model_len. Up to 2,048 settings
+        grid: Vec<GridParam> as grid::knob = key(Own, Harmless).value("KEY=A,B").required().heading("Grid");
+        /// How many settings are simulated at once; it changes no figure [default: one for each core]
+        threads: Option<NonZeroU32> as count::<1024> = key(Own, Harmless).value("N").heading("Grid");
+        target: TargetSpec;
+        load: LoadSpec;
+        /// The result's file; the study that would confirm it goes in NAME.confirm.toml [default: tailmark-DATE-TIME.json]
+        output: Option<PathBuf> = key(CommandLine, Harmless).short('o').value("NAME.json").heading("Outcome");
+        /// A setting is feasible if every run meets these limits, as in ttft_p99:2s,tpot_p99:50ms; exit with 1 if none is
+        slo: Option<Slo> = key(Own, Harmless).value("LIMITS").heading("Outcome").table_joint(":");
+        /// The latency that is set against the cost [default: the SLO's first, or else ttft_p95]
+        latency: Option<LatencyMetric> = key(Own, Harmless).value("METRIC").heading("Outcome");
+        /// Print one JSON document, and nothing else, on standard output
+        json: bool = key(CommandLine, Harmless).heading("Outcome");
+        notes: NoteSpec;
+    }
 }
 
 impl Args {
@@ -64,11 +55,11 @@ impl Args {
     }
 
     fn corpus(&self) -> Option<&str> {
-        self.given.load.get("corpus")?.as_str()
+        self.load.content.corpus.as_deref()
     }
 
-    fn plan(&self) -> Result<(Plan, LatencyMetric), CliError> {
-        if let Some(flag) = &self.given.stray {
+    fn plan(&self, given: &ExplicitFlags) -> Result<(Plan, LatencyMetric), CliError> {
+        if let Some(flag) = &given.stray {
             return Err(CliError::usage(format!("`sim sweep` only simulates, and takes no --{flag}")));
         }
         let plan = self.target.apply(Plan { slo: self.slo.clone().unwrap_or_default(), ..self.load.plan()? })?;
@@ -81,10 +72,11 @@ impl Args {
     }
 }
 
-pub fn run(args: &Args) -> Outcome {
-    let (signals, notes, (plan, latency)) = (Signals::listen(), args.notes.notes()?, args.plan()?);
+pub fn run(args: &Flags<Args>) -> Outcome {
+    let (signals, notes, (plan, latency)) =
+        (Signals::listen(), args.notes.notes()?, args.plan(&ExplicitFlags::of(&args.given))?);
     let (settings, profiles): (Vec<_>, Vec<_>) =
-        grid::settings(args.profile(), &args.target.settings, &args.grid)?.into_iter().unzip();
+        grid::settings(args.profile(), &args.target.set, &args.grid)?.into_iter().unzip();
     let output = reserve(args.output.as_deref(), ResultKind::SimSweep)?;
     let ready = args.target.offline(UnresolvedPlan::new(plan, args.load.content.rows()?), Budget::default())?;
     let begun = crate::commands::begin(&ready, args.load.salt(false), &notes);
@@ -128,7 +120,7 @@ pub fn run(args: &Args) -> Outcome {
 
 /// Writes the study, unless there is nothing to confirm or the sweep was interrupted.
 fn confirm(
-    args: &Args,
+    args: &Flags<Args>,
     sweep: &SimSweep,
     jobs: &[(usize, &Profile)],
     workers: &Workers,
@@ -150,5 +142,7 @@ fn confirm(
     })?;
     arms.sort_by_key(|(rank, _)| *rank);
     let arms: Vec<_> = arms.into_iter().map(|(_, arm)| arm).collect();
-    Ok((arms.len() == chosen.len()).then(|| study::write(output, sweep, &arms, &args.given)).transpose()?)
+    Ok((arms.len() == chosen.len())
+        .then(|| study::write(output, sweep, &arms, &ExplicitFlags::of(&args.given)))
+        .transpose()?)
 }

@@ -3,28 +3,19 @@
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
-use tailmark::PreparedRun;
-use tailmark::distributed::Coordinator;
 use tailmark_core::{Plan, ServerInfo, Warning, WarningCode};
 use tailmark_http::{ConnectionConfig, Threads};
 use tailmark_util::shell::quote;
-use tailmark_util::text::counted;
 use tailmark_workload::TokenRatio;
 use tailmark_workload::corpus::ReadOptions;
 
-use super::ContentFlags;
-use crate::console;
-use crate::exit::CliError;
+use crate::distributed::Coordinator;
+use crate::error::Error;
+use crate::preflight::PreparedRun;
+use crate::spec::{ContentSpec, LauncherSpec};
 
 /// The hidden command that a launcher is given.
 pub const SHARD_COMMAND: &str = "shard";
-
-#[derive(clap::Args)]
-pub struct LauncherFlags {
-    /// Send the load from the processes that this command starts, as in 'srun -n 8'
-    #[arg(long, value_name = "COMMAND", conflicts_with = "sim", help_heading = "Many machines")]
-    launcher: Option<String>,
-}
 
 pub struct Launcher {
     command: String,
@@ -44,8 +35,8 @@ pub struct ShardConfig {
     pub calibration: TokenRatio,
 }
 
-fn fault(why: impl std::fmt::Display) -> CliError {
-    CliError::usage(format!("--launcher: {why}"))
+fn fault(why: impl std::fmt::Display) -> Error {
+    Error::usage(format!("--launcher: {why}"))
 }
 
 /// A shard may start in another folder. What is no file stays as it is.
@@ -54,9 +45,9 @@ fn from_the_root(place: &str) -> String {
     path.map_or(place.into(), |path| path.to_string_lossy().into())
 }
 
-impl LauncherFlags {
+impl LauncherSpec {
     /// `None` where this process sends the load itself.
-    pub fn launcher(&self, plan: &Plan, content: &ContentFlags) -> Result<Option<Launcher>, CliError> {
+    pub fn launcher(&self, plan: &Plan, content: &ContentSpec) -> Result<Option<Launcher>, Error> {
         let Some(command) = self.launcher.as_deref().map(str::trim) else { return Ok(None) };
         if command.is_empty() {
             return Err(fault("give a command, as in 'srun -n 8'"));
@@ -78,12 +69,12 @@ impl Launcher {
         threads: Threads,
         draft: Plan,
         ready: &mut PreparedRun,
-    ) -> Result<Coordinator, CliError> {
+    ) -> Result<Coordinator, Error> {
         let rooted = |access: &ConnectionConfig| {
             let ca_file = access.ca_file.as_ref().map(|path| from_the_root(&path.to_string_lossy()).into());
             ConnectionConfig { ca_file, ..access.clone() }
         };
-        let kit = ShardConfig {
+        let config = ShardConfig {
             servers: servers.iter().map(rooted).collect(),
             threads,
             server: ready.environment.server.clone(),
@@ -92,16 +83,15 @@ impl Launcher {
             tokenizer: ready.environment.tokenizer.as_deref().map(from_the_root),
             calibration: ready.writer.calibration(),
         };
-        let binary = std::env::current_exe().map_err(fault)?;
+        let binary = tailmark_host::process::tailmark_program().map_err(fault)?;
         let command = format!("{} {} {SHARD_COMMAND} --no-config", self.command, quote(&binary.to_string_lossy()));
-        let crew = Coordinator::launch(&command, &kit).map_err(fault)?;
-        console::note(&format!("The launcher started {}.\n", counted(crew.count().into(), "shard")));
-        ready.environment.shards = Some(crew.count());
-        if crew.is_on_other_machines() && servers.iter().any(|server| server.endpoint.is_local()) {
+        let coordinator = Coordinator::launch(&command, &config).map_err(fault)?;
+        ready.environment.shards = Some(coordinator.count());
+        if coordinator.is_on_other_machines() && servers.iter().any(|server| server.endpoint.is_local()) {
             let message = "--url names localhost, so a shard on another machine loads that machine's own server, while \
                            checks and telemetry are of this one's; give a URL that is the same server everywhere";
             ready.warnings.push(Warning::new(WarningCode::UnlikeReplicas, message));
         }
-        Ok(crew)
+        Ok(coordinator)
     }
 }

@@ -1,28 +1,26 @@
 //! The flags of a load, read as the points of a sweep.
 
-use tailmark::Grid;
 use tailmark_analysis::result::sweep::TokenLengths;
 use tailmark_analysis::result::{LoadAxis, LoadLevel};
 use tailmark_core::{LoadModel, Plan, RunLength};
 
-use super::LoadFlags;
 use super::levels::Levels;
-use crate::exit::CliError;
+use super::load::LoadSpec;
+use crate::error::Error;
+use crate::sweep::Grid;
 
 const MAX_USERS: f64 = 4096.0;
 const MAX_POINTS: usize = 1000;
 
-impl LoadFlags {
+impl LoadSpec {
     /// The plan has the longest of the lengths, so that what fits it fits every point.
-    pub fn grid(&self) -> Result<(Plan, Grid), CliError> {
+    pub fn grid(&self) -> Result<(Plan, Grid), Error> {
         let plans = self.content.plans()?;
         let sizes = if plans.len() > 1 { plans.iter().map(TokenLengths::of).collect() } else { Vec::new() };
         let longest = plans.into_iter().max_by_key(|plan| (plan.prompt_tokens.most(), plan.output_tokens.most()));
         let (shape, _) = self.shape(Plan::default().shape)?;
         if matches!(shape, LoadModel::Gated { .. }) || shape.replay_speed().is_some() {
-            return Err(CliError::usage(
-                "a sweep turns up --concurrency or --rate; --gated and --replay are for `run`",
-            ));
+            return Err(Error::usage("a sweep turns up --concurrency or --rate; --gated and --replay are for `run`"));
         }
         let plan = self.over(longest.unwrap_or_default(), shape, None)?;
         let most_users = if let RunLength::Requests(count) = plan.length { count as f64 } else { f64::MAX };
@@ -34,14 +32,12 @@ impl LoadFlags {
         levels.sort_by(f64::total_cmp);
         levels.dedup();
         if axis == LoadAxis::Concurrency && levels.iter().any(|users| *users > most_users) {
-            return Err(CliError::usage(format!(
+            return Err(Error::usage(format!(
                 "with --requests {most_users}, more users than that would never all be sending; give more, or a --duration"
             )));
         }
         if levels.len() * sizes.len() > MAX_POINTS {
-            return Err(CliError::usage(format!(
-                "a sweep has at most {MAX_POINTS} points; list fewer lengths or levels"
-            )));
+            return Err(Error::usage(format!("a sweep has at most {MAX_POINTS} points; list fewer lengths or levels")));
         }
         let levels: Vec<LoadLevel> = levels.into_iter().map(|size| axis.at(size)).collect();
         Ok((levels[0].over(&plan), Grid { levels, sizes, may_end_from: ends_at_saturation.then_some(0.0) }))
@@ -49,12 +45,12 @@ impl LoadFlags {
 }
 
 /// With whether the sweep may end before the last.
-fn listed<T: Copy>(levels: &Levels<T>, size: impl Fn(T) -> f64) -> Result<(Vec<f64>, bool), CliError> {
+fn listed<T: Copy>(levels: &Levels<T>, size: impl Fn(T) -> f64) -> Result<(Vec<f64>, bool), Error> {
     match levels {
         Levels::One(level) => Ok((vec![size(*level)], false)),
         Levels::Steps(levels) => Ok((levels.iter().copied().map(size).collect(), false)),
         Levels::Ramp(from, to) if size(*from) <= size(*to) => Ok((doubling(size(*from), size(*to)), true)),
-        Levels::Ramp(..) => Err(CliError::usage("a sweep doubles from the first number to the second, as in 1..64")),
+        Levels::Ramp(..) => Err(Error::usage("a sweep doubles from the first number to the second, as in 1..64")),
     }
 }
 

@@ -3,7 +3,6 @@
 use std::thread;
 use std::time::Instant;
 
-use tailmark::PreparedRun;
 use tailmark_core::{Engine, EngineReading, ErrorKind, GpuReading, Nanos, Warning, WarningCode};
 use tailmark_host::system::{ServerLocation, whereabouts};
 use tailmark_host::telemetry::{
@@ -11,15 +10,16 @@ use tailmark_host::telemetry::{
 };
 use tailmark_http::{ConnectionConfig, MetricsEndpoint};
 
+use crate::error::Error;
+use crate::preflight::PreparedRun;
+use crate::spec::{NOT_HERE, TelemetrySpec};
+
 /// The second is TensorRT-LLM's, whose first is JSON.
 const ROUTES: [&str; 2] = ["/metrics", "/prometheus/metrics"];
 const SHORT_TIMEOUT: Nanos = Nanos::from_secs(2);
 /// A late answer is of no use: llama.cpp, with all its HTTP threads taken, answers just when requests end. It is waited
 /// for all the same, so that questions don't pile up.
 const TIMEOUT: Nanos = Nanos::from_secs(10);
-
-pub const NOT_HERE: &str = "--nvml reads this machine's GPUs, and the server is on another or behind a tunnel; \
-                            use --dcgm-url, or --gpu-command 'ssh HOST nvidia-smi -q'";
 
 type GpuInstrument = Sampler<Vec<GpuReading>>;
 
@@ -33,7 +33,12 @@ pub struct TelemetrySources<'a> {
     pub nvml: bool,
 }
 
-impl TelemetrySources<'_> {
+impl<'a> TelemetrySources<'a> {
+    pub fn of(spec: &'a TelemetrySpec, servers: &'a [ConnectionConfig]) -> Result<Self, Error> {
+        let [metrics, exporters] = spec.endpoints(servers)?;
+        Ok(Self { servers, metrics, exporters, commands: &spec.gpu_command, nvml: spec.nvml })
+    }
+
     /// A source that was asked for and fails gets a warning now, and the measurement goes on.
     pub fn attach<B>(self, backend: B, ready: &mut PreparedRun) -> WithTelemetry<B> {
         let host = SharedHost::of(self.servers.iter().map(|server| server.endpoint.to_string()));

@@ -1,23 +1,23 @@
 //! What the user knows of a setup, and tailmark can't see.
 
-use crate::exit::CliError;
+use crate::error::Error;
 
 const MAX_NOTES: usize = 100;
 const KEY_CHARS: usize = 64;
 const VALUE_CHARS: usize = 1000;
 
-/// Taken as plain text, since clap would quote a value that it can't parse, and it may be secret.
-#[derive(clap::Args)]
-pub struct NoteFlags {
-    /// Record what tailmark can't see, as in kernel=flashinfer; `compare` names a note that differs
-    #[arg(long = "note", value_name = "KEY=VALUE", help_heading = "Outcome")]
-    notes: Vec<String>,
+crate::spec! {
+    /// Notes on the setup. They are plain text, since an error would quote a value, and it may be secret.
+    pub struct NoteSpec {
+        /// Record what tailmark can't see, as in kernel=flashinfer; `compare` names a note that differs
+        note: Vec<String> = key(Note, Harmless).value("KEY=VALUE").heading("Outcome").accumulates();
+    }
 }
 
-impl NoteFlags {
-    pub fn notes(&self) -> Result<Vec<(String, String)>, CliError> {
+impl NoteSpec {
+    pub fn notes(&self) -> Result<Vec<(String, String)>, Error> {
         let mut notes: Vec<(String, String)> = Vec::new();
-        for text in &self.notes {
+        for text in &self.note {
             let (key, value) = text.split_once('=').map_or(("", ""), |(key, value)| (key.trim(), value.trim()));
             let is_plain = |c: char| c.is_alphanumeric() || "-_. ".contains(c);
             let problem = if key.is_empty() || key.chars().count() > KEY_CHARS || !key.chars().all(is_plain) {
@@ -32,7 +32,7 @@ impl NoteFlags {
                 notes.push((key.into(), value.into()));
                 continue;
             };
-            return Err(CliError::usage(format!("--note {problem}")));
+            return Err(Error::usage(format!("--note {problem}")));
         }
         Ok(notes)
     }

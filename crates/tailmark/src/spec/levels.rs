@@ -1,29 +1,49 @@
 //! One rate or number of users, a ramp between two, or a list of them.
 
+use std::fmt::Display;
+
 use tailmark_core::LoadSchedule;
+use tailmark_util::ParseError;
+
+use super::model::Value;
 
 const MAX_STEPS: usize = 100;
 
-#[derive(Clone, Debug)]
+/// The levels of a load.
+#[derive(Clone, Debug, PartialEq)]
 pub enum Levels<T> {
+    /// A steady load.
     One(T),
+    /// From the first to the second.
     Ramp(T, T),
+    /// Each in turn.
     Steps(Vec<T>),
 }
 
+impl<T: Value> Value for Levels<T> {
+    fn text(&self) -> String {
+        match self {
+            Self::One(level) => level.text(),
+            Self::Ramp(from, to) => format!("{}..{}", from.text(), to.text()),
+            Self::Steps(levels) => levels.iter().map(Value::text).collect::<Vec<_>>().join(", "),
+        }
+    }
+}
+
 impl<T: Copy> Levels<T> {
-    pub fn parse(text: &str, level: impl Fn(&str) -> Result<T, String>) -> Result<Self, String> {
+    pub(super) fn parse<E: Display>(text: &str, level: fn(&str) -> Result<T, E>) -> Result<Self, ParseError> {
+        let level = |text| level(text).map_err(ParseError::new);
         let steps = tailmark_util::table::split_numbers(text)?;
         match (text.split_once(".."), steps.len()) {
             (Some((from, to)), _) => Ok(Self::Ramp(level(from)?, level(to)?)),
             (None, 1) => level(text).map(Self::One),
             (None, ..=MAX_STEPS) => steps.into_iter().map(level).collect::<Result<_, _>>().map(Self::Steps),
-            (None, _) => Err(format!("expected at most {MAX_STEPS} steps")),
+            (None, _) => Err(format!("expected at most {MAX_STEPS} steps").into()),
         }
     }
 
     /// The highest level, and the course where there are several.
-    pub fn peak_and_course(&self, size: impl Fn(T) -> f64) -> (T, Option<LoadSchedule>) {
+    pub(super) fn peak_and_course(&self, size: impl Fn(T) -> f64) -> (T, Option<LoadSchedule>) {
         let higher = |a: T, b: T| if size(b) > size(a) { b } else { a };
         match self {
             Self::One(level) => (*level, None),

@@ -1,0 +1,50 @@
+//! The library's one error.
+
+use tailmark_host::system::TooFewDescriptors;
+use tailmark_http::SetupError;
+use tailmark_sim::ProfileError;
+use tailmark_util::ParseError;
+use tailmark_util::file::FileError;
+
+/// Why there is no result. The message says what to do about it.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    /// A setting or an input must change; trying again won't help.
+    #[error("{0}")]
+    Usage(String),
+    /// The settings are sound, but no valid measurement came of them.
+    #[error("{0}")]
+    NoMeasurement(String),
+}
+
+impl Error {
+    /// An [`Error::Usage`].
+    pub fn usage(message: impl ToString) -> Self {
+        Self::Usage(message.to_string())
+    }
+
+    /// An [`Error::NoMeasurement`].
+    pub fn no_measurement(message: impl ToString) -> Self {
+        Self::NoMeasurement(message.to_string())
+    }
+}
+
+impl From<crate::preflight::PreflightError> for Error {
+    fn from(error: crate::preflight::PreflightError) -> Self {
+        match error {
+            crate::preflight::PreflightError::Usage(message) => Self::Usage(message),
+            crate::preflight::PreflightError::Unavailable(message) => Self::NoMeasurement(message),
+        }
+    }
+}
+
+macro_rules! bad_input {
+    ($($error:ty),*) => {$(
+        impl From<$error> for Error {
+            fn from(error: $error) -> Self {
+                Self::usage(error)
+            }
+        }
+    )*};
+}
+bad_input!(FileError, ParseError, ProfileError, SetupError, TooFewDescriptors);

@@ -1,0 +1,156 @@
+//! How fast the content is sent, and for how long.
+
+use std::num::NonZeroU32;
+
+use tailmark_core::{Arrivals, CacheMode, LoadModel, LoadSchedule, Nanos, Plan, Rate, RunLength};
+use tailmark_util::ParseError;
+
+use super::content::ContentSpec;
+use super::levels::Levels;
+use super::model::Settings;
+use super::parse::{arrivals, count};
+use super::seed::SeedSpec;
+use crate::error::Error;
+
+crate::spec! {
+    /// What is sent, how fast, and for how long.
+    pub struct LoadSpec {
+        content: ContentSpec;
+        /// Draw new lengths and arrivals for each run [default, except with --replay, --cache warm or a --compare baseline that has one trace]
+        vary_seed: bool = key(Load, Harmless).conflicts(&["replay"]).heading("Content");
+        /// Send every run the same lengths and arrivals, to show the server's own noise, its modes and the requests behind them
+        same_trace: bool = key(Load, Harmless).conflicts(&["vary-seed"]).heading("Content");
+        draws: SeedSpec;
+
+        /// Closed loop: this many users, each sending when its last reply has ended; a ramp such as 1..64, or steps such as 8,16,32; with --rate or --replay, a cap [default: 8]
+        concurrency: Option<Levels<NonZeroU32>> as users = key(Shape, Harmless).value("N").heading("Shape")
+            .lists_numbers().reset_by(sets_shape);
+        /// Open loop: requests or new sessions a second, whatever the server does; also a ramp such as 1..20, or steps such as 5,10,20
+        rate: Option<Levels<Rate>> as rates = key(Shape, Harmless).value("R").heading("Shape").lists_numbers()
+            .reset_by(sets_shape);
+        /// How an open loop's gaps are spread: poisson, constant or gamma:K [default: poisson]
+        arrivals: Option<Arrivals> as arrivals = key(Load, Harmless).value("KIND").requires(&["rate"]).heading("Shape")
+            .reset_by(sets_shape_but_no_rate).refines(&["rate"]);
+        /// Send this many at once, wait for all, and again
+        gated: Option<NonZeroU32> as count::<1_000_000> = key(Shape, Harmless).value("B").heading("Shape")
+            .conflicts(&["concurrency", "rate", "arrivals"]).reset_by(sets_shape);
+        /// Send each row of the corpus once, at its recorded time
+        replay: bool = key(Shape, Harmless).requires(&["corpus"]).conflicts(&["rate", "arrivals", "gated"])
+            .heading("Shape").reset_by(sets_shape).refines(&["corpus"]);
+        /// Replay this many times as fast [default: 1]
+        speed: Option<f64> as speed = key(Load, Harmless).value("X").requires(&["replay"]).heading("Shape")
+            .reset_by(sets_shape).refines(&["replay"]);
+
+        /// Measure exactly this many requests in each run
+        requests: Option<NonZeroU32> as count::<1_000_000_000> = key(Load, Harmless).value("N").heading("Length")
+            .yields_to(has_steps);
+        /// Measure the requests that fall due in this time [default: 30s, or a whole replay]
+        duration: Option<Nanos> as Nanos::positive = key(Load, Harmless).value("T").conflicts(&["requests"])
+            .heading("Length");
+        /// Load before each run that is not measured: a time, a number of requests, or 0 [default: 10s, or none before a replay]
+        warmup: Option<RunLength> = key(Load, Harmless).value("T|N").heading("Length");
+        /// How many runs [default: 3]
+        repeat: Option<NonZeroU32> as count::<10_000> = key(Load, Harmless).value("N").heading("Length");
+    }
+}
+
+/// Whether a layer sets the shape of the load, and with that the whole of it.
+pub fn sets_shape(later: &Settings) -> bool {
+    ["concurrency", "rate", "gated", "replay"].iter().any(|flag| later.sets(flag))
+}
+
+/// Whether a layer sets a shape that has no use for arrivals.
+pub fn sets_shape_but_no_rate(later: &Settings) -> bool {
+    sets_shape(later) && !later.sets("rate")
+}
+
+/// A ramp or steps divide a time, not a number of requests.
+fn has_steps(later: &Settings) -> bool {
+    let mut levels = ["rate", "concurrency"].into_iter().filter_map(|flag| later.value(flag));
+    levels.any(|text| text.contains(',') || text.contains(".."))
+}
+
+fn users(text: &str) -> Result<Levels<NonZeroU32>, ParseError> {
+    Levels::parse(text, count::<1_000_000>)
+}
+
+fn rates(text: &str) -> Result<Levels<Rate>, ParseError> {
+    // A decimal comma would read as two steps.
+    if text.split(',').count() == 2 && text.split(',').any(|level| level.trim() == "0") {
+        return Err("expected rates above 0, with a point for decimals, as in 0.5".into());
+    }
+    Levels::parse(text, str::parse)
+}
+
+fn speed(text: &str) -> Result<f64, ParseError> {
+    let speed = text.trim().trim_end_matches(['x', '×']).parse().ok().filter(|speed| (1e-6..=1e6).contains(speed));
+    speed.ok_or_else(|| "expected a factor above 0, such as 0.5 or 10".into())
+}
+
+impl LoadSpec {
+    /// With the default target, timeout and SLO. A corpus has yet to give it its lengths.
+    pub fn plan(&self) -> Result<Plan, Error> {
+        let base = self.content.plan()?;
+        let (shape, course) = self.shape(base.shape)?;
+        if course.is_some() && self.requests.is_some() {
+            return Err(Error::usage("a ramp or steps divide a time; give --duration in place of --requests"));
+        }
+        self.over(base, shape, course)
+    }
+
+    pub(super) fn over(&self, base: Plan, shape: LoadModel, course: Option<LoadSchedule>) -> Result<Plan, Error> {
+        let requests = self.requests.map(|count| RunLength::Requests(count.get().into()));
+        let [warmup, length] =
+            if self.replay { [0, u64::MAX].map(RunLength::Requests) } else { [base.warmup, base.length] };
+        let base = self.draws.apply(base)?;
+        Ok(Plan {
+            // A warm cache is hit only by the requests that filled it.
+            vary_seed: self.new_traffic().unwrap_or(!self.replay && base.cache != CacheMode::Warm),
+            shape,
+            course,
+            warmup: self.warmup.unwrap_or(warmup),
+            length: requests.or(self.duration.map(RunLength::Time)).unwrap_or(length),
+            repeat: self.repeat.unwrap_or(base.repeat),
+            ..base
+        })
+    }
+
+    /// Whether each run draws its own traffic, where a flag says.
+    fn new_traffic(&self) -> Option<bool> {
+        (self.vary_seed || self.same_trace).then_some(self.vary_seed)
+    }
+
+    /// Draws traffic as a baseline did, unless a flag says how, so that their runs pair.
+    pub fn follow(&self, baseline_varies: bool, plan: &mut Plan) {
+        if self.new_traffic().is_none() && !self.replay {
+            plan.vary_seed = baseline_varies;
+        }
+    }
+
+    pub(super) fn shape(&self, usual: LoadModel) -> Result<(LoadModel, Option<LoadSchedule>), Error> {
+        let users = self.concurrency.as_ref().map(|levels| levels.peak_and_course(|users| users.get().into()));
+        let open = match &self.rate {
+            Some(rates) => Some((rates.peak_and_course(Rate::per_second), self.arrivals.unwrap_or(Arrivals::Poisson))),
+            None => self.replay.then(|| ((Rate::nearest(1.0), None), Arrivals::Recorded(self.speed.unwrap_or(1.0)))),
+        };
+        match (open, self.gated, users) {
+            (Some(_), _, Some((_, Some(_)))) => {
+                Err(Error::usage("with --rate or --replay, --concurrency is a cap, and takes one number"))
+            }
+            (Some(((rate, course), arrivals)), _, cap) => {
+                Ok((LoadModel::Open { rate, arrivals, cap: cap.map(|(cap, _)| cap) }, course))
+            }
+            (None, Some(batch), _) => Ok((LoadModel::Gated { batch }, None)),
+            (None, None, Some((concurrency, course))) => Ok((LoadModel::Closed { concurrency }, course)),
+            (None, None, None) => Ok((usual, None)),
+        }
+    }
+
+    pub fn salt(&self, is_real_server: bool) -> u64 {
+        self.draws.salt(is_real_server)
+    }
+
+    pub fn salt_or(&self, is_real_server: bool, fresh: impl FnOnce() -> u64) -> u64 {
+        self.draws.salt_or(is_real_server, fresh)
+    }
+}

@@ -1,0 +1,33 @@
+//! What specs are made of: keys, layers of settings, and the ways between those and typed values.
+
+mod convert;
+mod declare;
+pub mod document;
+mod key;
+mod keys;
+mod layering;
+mod scope;
+mod settings;
+mod toml_form;
+mod validate;
+mod value;
+
+pub use convert::Spec;
+pub use key::{Arity, Binding, Key, PathKind, Syntax};
+pub use keys::Keys;
+pub use scope::{Scope, Trust};
+pub use settings::{Setting, Settings};
+pub use value::Value;
+
+/// What [`spec!`](crate::spec!) expands to.
+#[doc(hidden)]
+pub mod support {
+    pub use schemars;
+    pub use serde;
+    pub use tailmark_util::ParseError;
+
+    pub use super::convert::{Reader, Writer, declared};
+    pub use super::key::key;
+    pub use super::toml_form::{debug, deserialize, schema, serialize};
+    pub use super::value::{Field, parse_with};
+}

@@ -1,0 +1,245 @@
+//! Which server is measured, and how it is spoken to.
+
+use std::num::NonZeroU32;
+use std::path::PathBuf;
+
+use serde_json::{Map, Value};
+use tailmark_core::{Api, Nanos, Plan, Target, TimestampSource, WeightedModel};
+use tailmark_http::{ConnectionConfig, Endpoint, Header, ProxyChoice};
+use tailmark_sim::Profile;
+use tailmark_util::redact::take_secrets;
+use tailmark_util::text::printable;
+
+use super::parse::{amount, count};
+use super::telemetry::TelemetrySpec;
+use crate::error::Error;
+
+/// Fields that a request's timing or counts rest on, each with what to use instead.
+const RESERVED_FIELDS: [(&str, &str); 8] = [
+    ("model", "--model"),
+    ("messages", "--prompt-tokens"),
+    ("prompt", "--prompt-tokens"),
+    ("input", "--prompt-tokens"),
+    ("max_output_tokens", "--output-tokens"),
+    ("stream", "--no-stream"),
+    ("max_tokens", "--output-tokens"),
+    ("max_completion_tokens", "--output-tokens"),
+];
+
+const MAX_TARGETS: usize = 256;
+
+pub const PROVIDER_KEYS: [(&str, &str); 2] =
+    [("api.openai.com", "OPENAI_API_KEY"), ("api.anthropic.com", "ANTHROPIC_API_KEY")];
+
+crate::spec! {
+    /// Which server is measured. What may hold a secret is plain text, since an error would quote a value.
+    pub struct TargetSpec in "Target" {
+        /// The server, with or without /v1; several are replicas, which take sessions in turn
+        url: Vec<String> = key(Server, RoutesKey).required_unless(&["sim"]).conflicts(&["sim"]).placeholders();
+        /// Measure the simulator in virtual time instead: the preset `default`, or a profile's file
+        sim: Option<String> = key(Simulator, Harmless).value("PRESET|FILE").implied("default").path_if_exists();
+        /// Change a setting of the simulator, as in max_num_seqs=32
+        set: Vec<String> = key(SimulatorSetting, Harmless).value("KEY=VALUE").conflicts(&["url"]);
+        /// Several share the load, as in --model base=3 --model lora=1 [default: the server's only model]
+        model: Vec<WeightedModel> = key(Server, Harmless).value("NAME[=WEIGHT]").placeholders();
+        /// chat, completions, responses, messages or embeddings
+        api: Api = key(Server, Harmless).default("chat");
+        /// The environment variable that holds the API key [default: OPENAI_API_KEY or ANTHROPIC_API_KEY, for that maker's own host only]
+        api_key_env: Option<String> = key(Server, ChoosesKey).value("NAME").of_host();
+        /// The API key itself, which other users of this machine can then see
+        api_key: Option<String> = key(Server, Harmless).value("KEY").conflicts(&["api-key-env"]).secret().of_host()
+            .placeholders();
+        /// One more header, as in 'X-Team: search'
+        header: Vec<String> = key(Server, Harmless).short('H').value("NAME: VALUE")
+            .table_joint(": ").secret()
+            .of_host().placeholders();
+        /// More fields for each request, as a JSON object; null removes a field
+        extra_body: Vec<String> = key(Server, Harmless).value("JSON").json_table();
+        /// Ask for whole replies, which show only E2E and throughput
+        no_stream: bool = key(Server, Harmless);
+        /// Fail a request that has not ended this long after its start
+        timeout: Nanos as Nanos::positive = key(Server, Harmless).value("T").default("10m");
+        /// Wait up to this long for the server to be ready
+        wait: Nanos = key(Server, Harmless).value("T").default("0s");
+        /// Also trust the certificates in this PEM file
+        ca_file: Option<PathBuf> = key(Server, RoutesKey).value("FILE");
+        /// Trust any certificate
+        insecure: bool = key(Server, RoutesKey);
+        /// Speak HTTP/2, for a gateway that needs it; each connection still carries one request at a time
+        http2: bool = key(Server, Harmless);
+        /// An HTTP proxy, or `none` [default: from HTTP_PROXY, HTTPS_PROXY, ALL_PROXY and NO_PROXY]
+        proxy: Option<String> = key(Server, RoutesKey).value("URL|none").placeholders();
+        /// Threads that send and read [default: as many as the load needs]
+        io_threads: Option<NonZeroU32> as count::<256> = key(Server, Harmless).value("N");
+        /// Time tokens when the read returns, even where the kernel could stamp them
+        portable_clock: bool = key(Server, Harmless);
+        /// A folder with a tokenizer.json, or a name on the model hub [default: the model's, if it can be had]
+        tokenizer: Option<String> = key(Tokenizer, Harmless).value("DIR|ID").heading("Content").path_if_exists();
+        /// The temperature of sampling [default: 0]
+        temperature: Option<f64> as amount = key(Load, Harmless).value("T").heading("Content");
+        telemetry: TelemetrySpec;
+    }
+}
+
+impl TargetSpec {
+    /// A real server, with or without `/v1`.
+    pub fn url(url: &str) -> Result<Self, Error> {
+        let target = Self { url: vec![url.into()], ..Self::default() };
+        target.accesses().map(|_| target.clone())
+    }
+
+    /// The simulator in virtual time: the preset `default`, or a profile's file.
+    pub fn sim(profile: &str) -> Self {
+        Self { sim: Some(profile.into()), ..Self::default() }
+    }
+
+    /// Whether there is a URL, and no simulator.
+    pub fn is_real_server(&self) -> bool {
+        !self.url.is_empty()
+    }
+
+    /// `plan` with what these flags say, which must all be sound. Sends nothing.
+    pub fn apply(&self, plan: Plan) -> Result<Plan, Error> {
+        let (accesses, profile) = (self.accesses()?, self.profile()?);
+        self.require_sense(&plan, profile.is_some())?;
+        self.telemetry.endpoints(&accesses)?;
+        let urls: Vec<_> = accesses.iter().map(|access| access.endpoint.to_string()).collect();
+        let first_model = self.model.first().map(|model| model.name.clone());
+        let target = Target {
+            url: urls.first().cloned(),
+            replicas: if urls.len() > 1 { urls } else { Vec::new() },
+            model: profile.map(|profile| profile.model).or(first_model).unwrap_or_default(),
+            models: if self.model.len() > 1 { self.model.clone() } else { Vec::new() },
+            api: self.api,
+            stream: !self.no_stream && self.api.generates(),
+            headers: accesses.iter().take(1).flat_map(|it| &it.headers).map(|header| header.name().into()).collect(),
+            ..Target::default()
+        };
+        Ok(Plan { target, timeout: self.timeout, telemetry: self.telemetry.telemetry()?, ..plan })
+    }
+
+    fn require_sense(&self, plan: &Plan, is_simulated: bool) -> Result<(), Error> {
+        let keeps_model = plan.corpus.as_ref().is_some_and(|corpus| corpus.own_model);
+        let faults = [
+            (self.url.len().max(self.model.len()) > MAX_TARGETS, "--url and --model may each be given up to 256 times"),
+            (is_simulated && !self.api.generates(), "the simulator only generates; --api embeddings needs --url"),
+            (is_simulated && plan.images.is_some(), "the simulator has no model of pictures; --images needs --url"),
+            (is_simulated && (keeps_model || self.model.len() > 1), "the simulator has one model; several need --url"),
+            (
+                keeps_model && self.model.len() > 1,
+                "with --keep-model the rows choose, and one --model is for those that don't",
+            ),
+            (plan.images.is_some() && !self.api.is_chat(), "--images needs --api chat, responses or messages"),
+            (plan.hang_up.is_some() && !self.api.generates(), "--hang-up needs a stream, which embeddings don't have"),
+            (plan.sessions.is_some() && !self.api.generates(), "sessions need replies, which embeddings don't have"),
+        ];
+        faults.into_iter().find(|(applies, _)| *applies).map_or(Ok(()), |(_, fault)| Err(Error::usage(fault)))
+    }
+
+    /// The simulated server, if there is one.
+    pub fn profile(&self) -> Result<Option<Profile>, Error> {
+        Ok(self.sim.as_ref().map(|name| Profile::open(name, &self.set)).transpose()?)
+    }
+
+    pub fn accesses(&self) -> Result<Vec<ConnectionConfig>, Error> {
+        self.url.iter().map(|url| self.access(url)).collect()
+    }
+
+    fn access(&self, url: &str) -> Result<ConnectionConfig, Error> {
+        let endpoint: Endpoint = url.parse().map_err(|why| Error::usage(format!("--url: {why}")))?;
+        let of_api = headers_of_api(self.api, &endpoint, self.api_key(&endpoint)?)
+            .into_iter()
+            .map(|header| header.map_err(|why| format!("the API key: {why}")));
+        let own = self.header.iter().map(|header| header.parse().map_err(|why| format!("--header: {why}")));
+        Ok(ConnectionConfig {
+            headers: of_api.chain(own).collect::<Result<_, _>>().map_err(Error::usage)?,
+            secrets: take_secrets(&mut self.extra_body()?),
+            proxy: match self.proxy.as_deref() {
+                None => ProxyChoice::FromEnvironment,
+                Some("none" | "") => ProxyChoice::Direct,
+                Some(url) => ProxyChoice::Through(url.into()),
+            },
+            ca_file: self.ca_file.clone(),
+            insecure: self.insecure,
+            http2: self.http2,
+            clock: if self.portable_clock { TimestampSource::Portable } else { TimestampSource::Kernel },
+            endpoint,
+        })
+    }
+
+    fn api_key(&self, endpoint: &Endpoint) -> Result<Option<String>, Error> {
+        let read = |name: &str| std::env::var(name).ok().filter(|key| !key.trim().is_empty());
+        let Some(name) = &self.api_key_env else {
+            // A maker's key goes to no other host unless it is asked for.
+            let usual = || read(PROVIDER_KEYS.iter().find(|(host, _)| *host == endpoint.host())?.1);
+            return Ok(self.api_key.clone().or_else(usual));
+        };
+        // People pass the key itself here by mistake, so only what looks like a variable's name is repeated.
+        let is_name =
+            name.len() <= 40 && name.chars().all(|c| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_');
+        let shown = if is_name { name } else { "that variable" };
+        let unset =
+            || Error::usage(format!("--api-key-env takes a variable's name, and {shown} is not set or is empty"));
+        read(name).map(Some).ok_or_else(unset)
+    }
+
+    pub fn extra_body(&self) -> Result<Map<String, Value>, Error> {
+        let mut fields: Map<_, _> =
+            self.temperature.iter().map(|value| ("temperature".into(), (*value).into())).collect();
+        for text in &self.extra_body {
+            let why = match serde_json::from_str(text) {
+                Ok(Value::Object(more)) => {
+                    fields.extend(more);
+                    continue;
+                }
+                Ok(_) => "this is JSON of another kind".into(),
+                Err(error) => printable(&error.to_string(), 200),
+            };
+            return Err(Error::usage(format!("--extra-body takes a JSON object such as '{{\"top_k\": 1}}': {why}")));
+        }
+        if let Some((name, flag)) = RESERVED_FIELDS.iter().find(|(name, _)| fields.contains_key(*name)) {
+            return Err(Error::usage(format!("--extra-body can't set {name}; use {flag}")));
+        }
+        if fields.get("n").is_some_and(|choices| choices != 1 && !choices.is_null()) {
+            return Err(Error::usage(
+                "--extra-body can't set n: several replies in one stream have no single TTFT or TPOT",
+            ));
+        }
+        Ok(fields)
+    }
+}
+
+fn headers_of_api(api: Api, endpoint: &Endpoint, key: Option<String>) -> Vec<Result<Header, String>> {
+    let is_messages = api == Api::Messages;
+    // Engines that offer Anthropic's API look for the key in either header; Anthropic itself, in its own.
+    let is_anthropic = is_messages && endpoint.host() == "api.anthropic.com";
+    // Azure takes a key as `api-key`, and only an Entra ID token, which is a JWT, as a bearer token.
+    let is_jwt = |key: &&String| key.trim().trim_start_matches("Bearer ").starts_with("eyJ");
+    let azure_key = key.as_ref().filter(|key| endpoint.is_azure_api() && !is_jwt(key));
+    let is_bearer = !is_anthropic && (azure_key.is_none() || !endpoint.is_azure_host());
+    let headers = [
+        key.as_ref().filter(|_| is_bearer).map(|key| Header::bearer(key)),
+        azure_key.map(|key| Header::new("api-key", key)),
+        key.as_ref().filter(|_| is_messages).map(|key| Header::new("x-api-key", key)),
+        is_messages.then(|| Header::new("anthropic-version", "2023-06-01")),
+    ];
+    headers.into_iter().flatten().collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn azure_gets_a_key_and_a_token_each_in_its_own_header() {
+        for (url, key, expected) in [
+            ("https://r.openai.azure.com", "s3cr3t", &["api-key"][..]),
+            ("https://r.openai.azure.com", "eyJhbGc.eyJhdWQ.c2ln", &["authorization"]),
+            ("https://gateway/openai/deployments/d", "s3cr3t", &["authorization", "api-key"]),
+            ("https://gateway/openai", "s3cr3t", &["authorization"]),
+        ] {
+            let headers = headers_of_api(Api::Chat, &url.parse().unwrap(), Some(key.into()));
+            assert_eq!(headers.iter().flatten().map(Header::name).collect::<Vec<_>>(), expected, "{url}");
+        }
+    }
+}

@@ -1,0 +1,70 @@
+//! How two sides are judged.
+
+use tailmark_analysis::result::ResultKind;
+use tailmark_analysis::{CompareOptions, MetricThreshold, RunSet};
+use tailmark_core::Threshold;
+use tailmark_core::metric::LatencyMetric;
+
+use super::parse::share;
+use crate::error::Error;
+
+/// The group of the flags whose answer may be inconclusive.
+pub const JUDGED: &str = "judged";
+
+crate::spec! {
+    /// How a result is judged against a baseline.
+    pub struct VerdictSpec in "Verdict" {
+        /// A gate: how much worse each metric may get, as in ttft_p95:10%,throughput:-10%,errors:0
+        fail_on_regression: Vec<Threshold> = key(Verdict, Harmless).value("LIMITS").delimited().table_joint(":")
+            .refines(&["compare"]);
+        /// What an inconclusive gate or SLO does to the exit code [default: exit with 3]
+        on_inconclusive: Option<OnInconclusive> = key(Verdict, Harmless).value("pass|fail").requires(&[JUDGED])
+            .refines(&["fail-on-regression", "slo"]).per_experiment();
+        /// A change whose whole interval lies within this counts as the same
+        margin: f64 as share = key(Difference, Harmless).value("SHARE").default("2%").per_experiment();
+        /// The noise of performance between server starts, assumed where the results don't show it
+        restart_noise: f64 as share = key(Difference, Harmless).value("SHARE").default("3%");
+        /// Go on even where the workloads differ, or the servers delivered other lengths
+        allow_different_workloads: bool = key(Difference, Harmless);
+        /// Show every metric of a comparison, not only the main ones
+        all_metrics: bool = key(Verdict, Harmless);
+    }
+}
+
+crate::choices! {
+    /// What an inconclusive gate or SLO counts as.
+    pub enum OnInconclusive {
+        /// A pass.
+        Pass = "pass",
+        /// A failure.
+        Fail = "fail",
+    }
+}
+
+impl VerdictSpec {
+    /// The latencies that the gate names, which a result may have only in its records.
+    pub fn percentiles(&self) -> Vec<LatencyMetric> {
+        let latency =
+            |limit: &Threshold| if let Threshold::Change { metric, .. } = limit { metric.parse().ok() } else { None };
+        self.fail_on_regression.iter().filter_map(latency).collect()
+    }
+
+    pub fn rules(&self, baseline: &RunSet, rivals: usize) -> Result<CompareOptions, Error> {
+        let gate =
+            self.fail_on_regression.iter().map(|limit| MetricThreshold::new(limit, baseline)).collect::<Result<_, _>>();
+        Ok(CompareOptions {
+            margin: self.margin,
+            rivals,
+            restart_noise: self.restart_noise,
+            allow_different_workloads: self.allow_different_workloads,
+            main: Vec::new(),
+            gate: gate.map_err(|why| Error::usage(format!("--fail-on-regression: {why}")))?,
+        })
+    }
+
+    /// For an eval or a drift check.
+    pub fn answer_rules(&self, kind: ResultKind) -> Result<crate::eval::EvalCompareOptions<'_>, Error> {
+        let rules = crate::eval::EvalCompareOptions { limits: &self.fail_on_regression, margin: self.margin };
+        rules.require_suited(kind).map(|()| rules).map_err(|why| Error::usage(format!("--fail-on-regression: {why}")))
+    }
+}
