@@ -48,6 +48,7 @@ mod shards;
 mod sim_sweeps;
 mod simulator;
 mod spending;
+mod stalls;
 mod streams;
 mod studies;
 mod study_files;
@@ -68,8 +69,8 @@ use tempfile::TempDir;
 
 const BINARY: &str = env!("CARGO_BIN_EXE_tailmark");
 
-/// A working folder of its own.
-struct Desk(TempDir);
+/// A working folder of its own, and when it was made.
+struct Desk(TempDir, Instant);
 
 struct Ran {
     code: i32,
@@ -79,7 +80,7 @@ struct Ran {
 
 impl Desk {
     fn new() -> Self {
-        Self(tempfile::tempdir().unwrap())
+        Self(tempfile::tempdir().unwrap(), stalls::start_watching())
     }
 
     fn path(&self, name: &str) -> PathBuf {
@@ -136,10 +137,18 @@ impl Desk {
         self.read("r.json").contains(&format!("\"code\": \"{code}\""))
     }
 
+    /// Whether the run is invalid for the client's lag alone, and a stall of this machine explains that lag.
+    fn was_only_stalled(&self, ran: &Ran) -> bool {
+        let lags = self.records().iter().map(|record| record.lag().into()).collect();
+        let has_other_cause = ["server_lost", "server_changed", "client_resources"].iter().any(|code| self.warns(code));
+        let is_only_late = ran.code == 4 && self.warns("client_overloaded") && !has_other_cause;
+        is_only_late && stalls::explains(stalls::longest_since(self.1), lags)
+    }
+
     /// A run that only a stall of this machine made invalid is as good as a valid one here.
     #[track_caller]
     fn assert_sound(&self, ran: &Ran, requests: u32) {
-        assert!(ran.code == 0 || self.warns("client_overloaded"), "{}", ran.err);
+        assert!(ran.code == 0 || self.was_only_stalled(ran), "exit {}: {}", ran.code, ran.err);
         assert_eq!((self.metric("requests"), self.metric("errors")), (requests.into(), 0.0), "{}", ran.err);
     }
 }
@@ -176,7 +185,7 @@ fn healthy() -> Mock {
 fn wait_until(condition: impl Fn() -> bool) {
     let began = Instant::now();
     while !condition() {
-        assert!(began.elapsed() < Duration::from_secs(60), "it never came to pass");
+        assert!(began.elapsed() < Duration::from_secs(60), "the condition was not met in a minute");
         std::thread::sleep(Duration::from_millis(10));
     }
 }

@@ -112,13 +112,18 @@ fn a_gate_repeats_until_it_can_decide_unless_the_baseline_is_too_thin() {
 #[test]
 fn a_pool_at_the_edge_of_eviction_has_two_modes_and_noise_names_the_request() {
     let desk = Desk::new();
-    let load = "run --sim --rate 3 --requests 180 --warmup 40 --repeat 14 --prompt-tokens 6020..6080 --output-tokens 20..400 \
-                --prefix-tokens 6000 --prefixes 8 --seed 813 --same-trace -o r.json";
-    assert!(desk.tailmark(&format!("{load} --set kv_tokens=51750")).out.contains("TTFT p95 has 2 modes"));
-    let noise = desk.tailmark("noise r.json --json").json();
-    let flip = &noise["flips"][0];
-    assert_eq!((&flip["request"], &flip["cached_tokens"]), (&json!(147), &json!([6000, 2864])));
-    assert!(noise["metrics"]["throughput_tok_s"]["cv"].as_f64() < Some(0.001));
+    desk.write("race.jsonl", include_str!("../../examples/eviction-race.jsonl"));
+    let load = "run --sim --corpus race.jsonl --replay --repeat 30 -o r.json";
+    // The first two requests end within a step of each other, and the third evicts the prompt of the one that ended
+    // first. The fourth repeats the first prompt. The race is in the arrivals, so any jitter shows it.
+    for seed in 0..3 {
+        let ran = desk.tailmark(&format!("{load} --set kv_tokens=8800 --set jitter_seed={seed}"));
+        assert!(ran.out.contains("TTFT p95 has 2 modes"), "{}", ran.out);
+        let noise = desk.tailmark("noise r.json --json").json();
+        let flip = &noise["flips"][0];
+        assert_eq!((&flip["request"], &flip["cached_tokens"]), (&json!(3), &json!([4080, 496])));
+        assert!(noise["metrics"]["throughput_tok_s"]["cv"].as_f64() < Some(0.001));
+    }
     std::fs::remove_file(desk.path("r.raw/run-002.jsonl")).unwrap();
     desk.tailmark("noise r.json").assert_refused(0, "can't be traced to requests");
     assert!(

@@ -132,7 +132,7 @@ impl FromStr for LengthDistribution {
         parse().ok_or_else(|| {
             format!(
                 "expected tokens from 1 to {}: a number, a rising range such as 100..500, or normal:MEAN:SD, \
-                 lognormal:MEAN:SD or exponential:MEAN, each with an optional :LEAST..MAX",
+                 lognormal:MEAN:SD or exponential:MEAN, each with an optional :LEAST..MOST",
                 grouped(Self::LIMIT.into())
             )
         })

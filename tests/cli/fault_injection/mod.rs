@@ -114,13 +114,11 @@ impl Desk {
     /// Errors leave the run valid, and past 5% fail the command. A stall of this machine may still make the run invalid.
     #[track_caller]
     fn assert_counts(&self, ran: &Ran) {
-        let is_only_late =
-            self.warns("client_overloaded") && !self.warns("server_lost") && !self.warns("client_resources");
         let result = self.result();
         let mut runs = result["runs"].as_array().unwrap().iter();
         let has_too_many = runs.clone().any(|run| run["metrics"]["error_rate"].as_f64() > Some(0.05));
         let is_right = runs.any(|run| run["valid"] == true) && ran.code == if has_too_many { 4 } else { 0 };
-        assert!(is_right || (ran.code == 4 && is_only_late), "exit {}: {}", ran.code, ran.err);
+        assert!(is_right || self.was_only_stalled(ran), "exit {}: {}", ran.code, ran.err);
     }
 
     /// Builds a library from C, and gives the shell text that has it loaded first.
