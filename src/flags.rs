@@ -3,16 +3,24 @@
 use std::ffi::{OsStr, OsString};
 
 use clap::builder::{PossibleValue, PossibleValuesParser, StringValueParser, TypedValueParser, ValueParser};
-use clap::error::ErrorKind;
 use clap::parser::ValueSource;
 use clap::{Arg, ArgAction, ArgGroup, ArgMatches, Command};
 use tailmark::spec::{Arity, Key, Keys, PathKind, Setting, Settings, Spec, Syntax};
+use tailmark_util::ParseError;
 
 /// The arguments of a command whose settings are `S`.
 pub struct Flags<S> {
     pub spec: S,
     /// The same as text, without any default.
     pub given: Settings,
+}
+
+impl<S: Spec> Flags<S> {
+    /// The command line's settings, after those `of_file`.
+    pub fn read(matches: &ArgMatches, of_file: &Settings) -> Result<Self, ParseError> {
+        let values = |key: &Key| [of_file.values_of(key), values(key, matches)].concat();
+        Ok(Self { spec: S::from_values(&values)?, given: as_text(S::keys(), &values) })
+    }
 }
 
 impl<S> std::ops::Deref for Flags<S> {
@@ -35,9 +43,8 @@ impl<S: Spec> clap::Args for Flags<S> {
 
 impl<S: Spec> clap::FromArgMatches for Flags<S> {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
-        let spec = S::from_values(&|key| values(key, matches));
-        let spec = spec.map_err(|error| clap::Error::raw(ErrorKind::ValueValidation, error))?;
-        Ok(Self { spec, given: given(S::keys(), matches) })
+        Self::read(matches, &Settings::default())
+            .map_err(|error| clap::Error::raw(clap::error::ErrorKind::ValueValidation, error))
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
@@ -46,15 +53,19 @@ impl<S: Spec> clap::FromArgMatches for Flags<S> {
 }
 
 /// What the command line gave `key`. A path need not be UTF-8.
-pub fn values(key: &Key, matches: &ArgMatches) -> Vec<OsString> {
+fn values(key: &Key, matches: &ArgMatches) -> Vec<OsString> {
     let is_given = matches.value_source(key.flag) == Some(ValueSource::CommandLine);
     matches.get_raw(key.flag).filter(|_| is_given).into_iter().flatten().map(Into::into).collect()
 }
 
 /// What the command line gave, in the order of `keys`.
 pub fn given(keys: &Keys, matches: &ArgMatches) -> Settings {
+    as_text(keys, &|key| values(key, matches))
+}
+
+fn as_text(keys: &Keys, values: &dyn Fn(&Key) -> Vec<OsString>) -> Settings {
     let setting = |key: &Key| {
-        let texts: Vec<_> = values(key, matches).iter().map(|value| value.to_string_lossy().into_owned()).collect();
+        let texts: Vec<_> = values(key).iter().map(|value| value.to_string_lossy().into_owned()).collect();
         let values = (!texts.is_empty()).then(|| (!key.is_switch()).then_some(texts))?;
         Some(Setting { flag: key.flag.into(), values, line: Setting::NO_LINE })
     };

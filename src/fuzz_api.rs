@@ -9,8 +9,8 @@ pub fn command_line() -> Command {
 }
 
 /// A `tailmark.toml`.
-pub fn settings(text: &str, command_line: &Command) -> Result<(), ConfigError> {
-    crate::config::vet(text, command_line)
+pub fn settings(text: &str) -> Result<(), tailmark_util::ParseError> {
+    crate::config::parse_file(text, "".as_ref(), &crate::cli::subcommands()).map(drop)
 }
 
 /// A study's file, to its schedule.

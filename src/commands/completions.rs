@@ -3,8 +3,8 @@
 use clap::Command;
 use clap_complete::Shell;
 
+use crate::console;
 use crate::exit::{Exit, Outcome};
-use crate::{console, help};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -13,9 +13,8 @@ pub struct Args {
     shell: Shell,
 }
 
-pub fn run(args: &Args) -> Outcome {
+pub fn run(args: &Args, whole: &Command) -> Outcome {
     // clap_complete would offer hidden commands too.
-    let whole = help::command();
     let mut offered = Command::new(whole.get_name().to_string())
         .version(env!("CARGO_PKG_VERSION"))
         .args(whole.get_arguments())

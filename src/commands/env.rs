@@ -14,13 +14,6 @@ use tailmark_util::text::printable;
 use super::saving::reserve;
 use crate::console;
 use crate::exit::{CliError, Exit, Outcome};
-use crate::flags::Flags;
-
-#[derive(clap::Subcommand)]
-pub enum Command {
-    /// Record the server, its machine and this one, without secrets; nothing is generated
-    Capture(Flags<CaptureArgs>),
-}
 
 tailmark::spec! {
     pub struct CaptureArgs {
@@ -54,7 +47,7 @@ tailmark::spec! {
     }
 }
 
-pub fn run(Command::Capture(args): &Command) -> Outcome {
+pub fn run(args: &CaptureArgs) -> Outcome {
     let notes = args.notes.notes()?;
     let output = args.output.as_deref().map(|path| reserve(Some(path), OutputKind::Capture)).transpose()?;
     let corpus = args.corpus.as_deref().map(tailmark_host::system::hash_file).transpose()?;

@@ -84,15 +84,6 @@ impl Setting {
         Ok(Some(Self { flag: flag.into(), values: Some(values), line: entry.line }))
     }
 
-    pub fn values(&self) -> &[String] {
-        self.values.as_deref().unwrap_or_default()
-    }
-
-    /// As a file spells it.
-    pub fn key(&self) -> String {
-        self.flag.replace('-', "_")
-    }
-
     pub fn is_off(&self) -> bool {
         self.values.as_ref().is_some_and(Vec::is_empty)
     }
@@ -120,10 +111,6 @@ impl Settings {
 
     pub fn get(&self, flag: &str) -> Option<&Setting> {
         self.0.iter().find(|setting| setting.flag == flag)
-    }
-
-    pub fn words(&self) -> Vec<String> {
-        self.words_with(&|_, value| value.into())
     }
 
     /// As on a command line. `filled` is given each flag and value.

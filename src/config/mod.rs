@@ -1,31 +1,25 @@
-//! Settings from `tailmark.toml`, which become flags of the command line.
+//! Calls the command that was asked for, with its flags and the settings of a `tailmark.toml`.
 
 pub mod document;
-mod file;
 pub mod layers;
-mod merge;
 #[cfg(test)]
 mod tests;
-mod trust;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use clap::error::ErrorKind;
-use clap::parser::ValueSource;
-use clap::{Arg, ArgMatches, Command, FromArgMatches};
+use clap::{ArgMatches, Command, FromArgMatches};
+use tailmark::config::{ConfigFile, FILE_NAME, Merged};
+use tailmark::spec::Settings;
 use tailmark_util::file::read_text;
-use tailmark_util::redact;
 use tailmark_util::text::printable;
+use tailmark_util::{ParseError, redact};
 
-use self::document::ConfigError;
-use self::file::File;
-use self::layers::{Setting, Settings};
-use self::merge::Merged;
-use crate::console;
-use crate::exit::CliError;
+use crate::exit::{CliError, Outcome};
+use crate::subcommand::{Call, Subcommand};
+use crate::{console, flags};
 
-const DEFAULT_NAME: &str = "tailmark.toml";
 const HEADING: &str = "Settings file";
 
 #[derive(clap::Args)]
@@ -38,59 +32,63 @@ pub struct ConfigFlags {
     no_config: bool,
 }
 
-/// The command that was asked for.
-struct Asked<'a> {
-    /// As in `corpus stats`.
-    path: Vec<&'a str>,
-    command: &'a Command,
-    matches: &'a ArgMatches,
-}
-
-/// A command line, with a file's settings. Help and bad usage end the process, as they do in clap.
-pub fn parse<T: FromArgMatches>(cli: Command, words: &[OsString]) -> Result<T, CliError> {
-    let alone = match cli.clone().try_get_matches_from(words) {
-        Err(error) if !is_incomplete(&error) => error.exit(),
-        alone => alone,
+/// Help and bad usage end the process, as they do in clap.
+pub fn dispatch(cli: &Command, all: &[Subcommand], words: &[OsString]) -> Outcome {
+    let (matches, incomplete) = match cli.clone().try_get_matches_from(words) {
+        // A file may have what is missing.
+        Err(error) if error.kind() == ErrorKind::MissingRequiredArgument => {
+            (cli.clone().ignore_errors(true).get_matches_from(words), Some(error))
+        }
+        parsed => (parsed.unwrap_or_else(|error| error.exit()), None),
     };
-    let partial = alone.as_ref().cloned().or_else(|_| cli.clone().ignore_errors(true).try_get_matches_from(words));
-    let partial = partial.unwrap_or_else(|error| error.exit());
-    let (flags, asked) = (ConfigFlags::from_arg_matches(&partial).map_err(CliError::usage)?, Asked::of(&cli, &partial));
-    let matches = match flags.file_for(&asked)? {
-        Some(path) => with_file(&cli, words, &asked, path, flags.config.is_some())?,
-        None => alone.unwrap_or_else(|error| error.exit()),
-    };
-    T::from_arg_matches(&matches).map_err(CliError::usage)
+    let choice = ConfigFlags::from_arg_matches(&matches).map_err(CliError::usage)?;
+    let (command, matches) = asked(all, &matches).ok_or_else(|| CliError::usage("give a command"))?;
+    let given = flags::given(command.keys, matches);
+    let mut of_file = Settings::default();
+    if let Some(path) = choice.file_for(command, &given)? {
+        of_file = take(path, choice.config.is_some(), (command, all), &given)?;
+        let words = spelled_out(words, command.name.split('.').count(), &of_file);
+        tailmark_host::system::record_arguments(words[1..].iter().map(|word| word.to_string_lossy().into()).collect());
+    }
+    if let Some(error) = incomplete.filter(|_| of_file.0.is_empty()) {
+        error.exit();
+    }
+    let missing = Settings([of_file.0.clone(), given.0].concat()).missing(command.keys);
+    if !missing.is_empty() && !of_file.0.is_empty() {
+        return Err(CliError::usage(format!(
+            "the following required arguments were not provided: {}",
+            missing.join(", ")
+        )));
+    }
+    (command.run)(&Call { cli, matches, of_file: &of_file })
 }
 
-/// Checks all of a file's `text`.
-pub fn vet(text: &str, cli: &Command) -> Result<(), ConfigError> {
-    File::parse(text, Path::new(""), cli).map(drop)
+/// The innermost command of a command line, and its arguments.
+fn asked<'a>(all: &'a [Subcommand], matches: &'a ArgMatches) -> Option<(&'a Subcommand, &'a ArgMatches)> {
+    let (names, matches): (Vec<_>, Vec<_>) =
+        std::iter::successors(matches.subcommand(), |(_, inner)| inner.subcommand()).unzip();
+    all.iter().find(|it| it.name == names.join(".")).zip(matches.last().copied())
 }
 
-/// Another layer may have what is missing.
-fn is_incomplete(error: &clap::Error) -> bool {
-    error.kind() == ErrorKind::MissingRequiredArgument
+/// Paths in `text` start from `folder`.
+pub fn parse_file(text: &str, folder: &Path, all: &[Subcommand]) -> Result<ConfigFile, ParseError> {
+    ConfigFile::parse(text, folder, &all.iter().map(|it| (it.name, it.keys)).collect::<Vec<_>>())
 }
 
-fn with_file(
-    cli: &Command,
-    words: &[OsString],
-    asked: &Asked,
+/// What the file at `path` adds to the flags that were `given`. Says so on standard error.
+fn take(
     path: &Path,
     is_named: bool,
-) -> Result<ArgMatches, CliError> {
+    (command, all): (&Subcommand, &[Subcommand]),
+    given: &Settings,
+) -> Result<Settings, CliError> {
     let name = printable(&path.to_string_lossy(), 400);
-    let locate = |ConfigError { line, message }| {
-        let place = line.map(|line| format!(", line {line}")).unwrap_or_default();
-        CliError::usage(format!("{name}{place}: {message}"))
-    };
-    let file = File::parse(&read_text(path)?, path.parent().unwrap_or(Path::new("")), cli).map_err(locate)?;
-    let given = asked.given();
-    let Merged { taken, left_out } = merge::merge(&file, &given, asked, cli);
-    if !is_named {
-        trust::require_harmless(&taken, &given).map_err(locate)?;
+    let locate = |error: ParseError| CliError::usage(format!("{name}{} {error}", error.line.map_or(':', |_| ',')));
+    let file = parse_file(&read_text(path)?, path.parent().unwrap_or(Path::new("")), all).map_err(locate)?;
+    let Merged { taken, left_out, distrust } = file.merge((command.name, command.keys), given);
+    if let Some(error) = distrust.filter(|_| !is_named) {
+        return Err(locate(error));
     }
-
     if !taken.0.is_empty() {
         let flags = printable(&redact::arguments(taken.words()).text, 4000);
         console::note(&format!("Settings from {name}: {flags}\n"));
@@ -100,18 +98,12 @@ fn with_file(
     if !left_out.is_empty() {
         console::note(&format!("Left out of {name}: {}\n", left_out.join("; ")));
     }
-
-    let words = spelled_out(words, asked.path.len(), &taken);
-    tailmark_host::system::record_arguments(
-        words[1..].iter().map(|word| word.to_string_lossy().into_owned()).collect(),
-    );
-    cli.clone().try_get_matches_from(words).map_err(|error| match is_incomplete(&error) {
-        true => error.exit(),
-        false => locate(taken.explain(&error)),
-    })
+    // A shared key was checked only as `run`'s.
+    taken.check(command.keys).map_err(locate)?;
+    Ok(taken)
 }
 
-/// A command line that does the same in any folder. `depth` words name the command.
+/// For the record: a command line that does the same in any folder. `depth` words name the command.
 fn spelled_out(words: &[OsString], depth: usize, taken: &Settings) -> Vec<OsString> {
     let (mut kept, mut words) = (Vec::new(), words.iter().cloned());
     while let Some(word) = words.next() {
@@ -130,41 +122,16 @@ fn spelled_out(words: &[OsString], depth: usize, taken: &Settings) -> Vec<OsStri
 }
 
 impl ConfigFlags {
-    fn file_for(&self, asked: &Asked) -> Result<Option<&Path>, CliError> {
-        let is_study = asked.path == ["experiment"] && asked.matches.contains_id("file");
-        let usual = Path::new(DEFAULT_NAME);
+    fn file_for(&self, command: &Subcommand, given: &Settings) -> Result<Option<&Path>, CliError> {
+        let has_own_file = command.name == "experiment" && given.sets("file");
+        let default = Path::new(FILE_NAME);
         match self.config.as_deref() {
             _ if self.no_config => Ok(None),
-            Some(_) if is_study => Err(CliError::usage(
-                "--config: a study's file is its whole record, so put the settings under [run] there",
+            Some(_) if has_own_file => Err(CliError::usage(
+                "--config: an experiment's file is its whole record, so put the settings under [run] there",
             )),
-            _ if is_study || !asked.command.get_arguments().any(file::may_set) => Ok(None),
-            named => Ok(named.or((usual.exists() || usual.is_symlink()).then_some(usual))),
+            _ if has_own_file || !command.keys.iter().any(|key| key.scope.is_configurable()) => Ok(None),
+            named => Ok(named.or((default.exists() || default.is_symlink()).then_some(default))),
         }
-    }
-}
-
-impl<'a> Asked<'a> {
-    fn of(cli: &'a Command, matches: &'a ArgMatches) -> Self {
-        let mut asked = Self { path: Vec::new(), command: cli, matches };
-        while let Some((name, matches)) = asked.matches.subcommand()
-            && let Some(command) = asked.command.find_subcommand(name)
-        {
-            asked.path.push(command.get_name());
-            (asked.command, asked.matches) = (command, matches);
-        }
-        asked
-    }
-
-    /// The flags of the command line.
-    fn given(&self) -> Settings {
-        let setting = |arg: &Arg| {
-            let id = arg.get_id().as_str();
-            let is_given = self.matches.value_source(id) == Some(ValueSource::CommandLine);
-            let raw = self.matches.get_raw(id).filter(|_| is_given)?.map(|value| value.to_string_lossy().into_owned());
-            let values = arg.get_action().takes_values().then(|| raw.collect());
-            Some(Setting { flag: arg.get_long()?.into(), values, line: merge::NO_LINE })
-        };
-        Settings(self.command.get_arguments().filter_map(setting).collect())
     }
 }

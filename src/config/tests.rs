@@ -1,15 +1,18 @@
+use tailmark::spec::Setting;
+
 use super::*;
 
 /// What a file gives to a command line, which must then parse, and whether it may do so unasked.
 fn merged(text: &str, args: &str) -> (String, Vec<String>, Result<(), String>) {
-    let cli = crate::help::command();
+    let (cli, all) = (crate::cli::command(), crate::cli::subcommands());
     let words: Vec<OsString> = ["tailmark"].into_iter().chain(args.split(' ')).map(Into::into).collect();
     let matches = cli.clone().ignore_errors(true).try_get_matches_from(&words).unwrap();
-    let asked = Asked::of(&cli, &matches);
-    let file = File::parse(text, Path::new(""), &cli).unwrap_or_else(|problem| panic!("{}", problem.message));
-    let Merged { taken, left_out } = merge::merge(&file, &asked.given(), &asked, &cli);
-    cli.clone().try_get_matches_from(spelled_out(&words, asked.path.len(), &taken)).unwrap();
-    let trust = trust::require_harmless(&taken, &asked.given()).map_err(|problem| problem.message);
+    let (command, matches) = asked(&all, &matches).unwrap();
+    let file = parse_file(text, Path::new(""), &all).unwrap();
+    let Merged { taken, left_out, distrust } =
+        file.merge((command.name, command.keys), &flags::given(command.keys, matches));
+    cli.try_get_matches_from(spelled_out(&words, command.name.split('.').count(), &taken)).unwrap();
+    let trust = distrust.map_or(Ok(()), |problem| Err(problem.message));
     (taken.words().join(" "), left_out, trust)
 }
 

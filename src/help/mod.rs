@@ -5,13 +5,13 @@ mod reference;
 #[cfg(test)]
 mod tests;
 
-use clap::{Command, CommandFactory};
+use clap::Command;
 
 /// For each command, a line such as `[tailmark corpus stats]` and then shell text.
 const EXAMPLES: &str = include_str!("examples.txt");
 
 pub fn command() -> Command {
-    with_examples(crate::Cli::command(), "tailmark")
+    with_examples(crate::cli::command(), "tailmark")
 }
 
 fn examples(path: &str) -> Option<&'static str> {

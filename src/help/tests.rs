@@ -1,6 +1,5 @@
 use std::path::Path;
 
-use clap::CommandFactory;
 use clap::error::{ContextKind, ErrorKind};
 
 use super::*;
@@ -12,7 +11,7 @@ const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
 /// The command that `words` call, or why they can't be parsed. Prose may name a command without all that it needs.
 fn parsed(words: &[String], may_be_partial: bool) -> Result<String, String> {
-    match crate::Cli::command().try_get_matches_from(words) {
+    match crate::cli::command().try_get_matches_from(words) {
         Ok(matches) => {
             let names = std::iter::successors(matches.subcommand(), |(_, inner)| inner.subcommand());
             Ok(names.fold("tailmark".into(), |path, (name, _)| format!("{path} {name}")))
@@ -80,7 +79,7 @@ fn every_command_in_the_readme_and_the_docs_parses() {
 
 #[test]
 fn the_reference_is_current() {
-    let (path, page) = (Path::new(ROOT).join("docs/commands.md"), reference::page(&crate::Cli::command()));
+    let (path, page) = (Path::new(ROOT).join("docs/commands.md"), reference::page(&crate::cli::command()));
     if std::env::var_os("TAILMARK_UPDATE_DOCS").is_some() {
         std::fs::write(&path, &page).unwrap();
     }

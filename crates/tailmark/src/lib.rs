@@ -4,6 +4,7 @@
 
 mod capacity;
 mod carryover;
+pub mod config;
 mod connect;
 pub mod distributed;
 pub mod doctor;

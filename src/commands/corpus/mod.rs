@@ -1,7 +1,7 @@
 //! `tailmark corpus`
 
-mod export;
-mod stats;
+pub mod export;
+pub mod stats;
 
 use std::path::PathBuf;
 
@@ -9,16 +9,7 @@ use tailmark::spec::CorpusSpec;
 use tailmark_workload::corpus::{ApproxTokenCounter, TokenCounter};
 use tailmark_workload::{Hub, Tokenizer};
 
-use crate::exit::{CliError, Outcome};
-use crate::flags::Flags;
-
-#[derive(clap::Subcommand)]
-pub enum Command {
-    /// Describe a corpus, a trace or a request log: lengths, shared prefixes, rate and bursts
-    Stats(Flags<stats::Args>),
-    /// Sample a request log into a corpus, with its text kept, redacted or left out
-    Export(Flags<export::Args>),
-}
+use crate::exit::CliError;
 
 tailmark::spec! {
     /// The flags that both commands have.
@@ -48,12 +39,5 @@ impl Source {
         let Some(place) = &self.tokenizer else { return Ok(Box::new(ApproxTokenCounter)) };
         let tokenizer = Tokenizer::open(place, &Hub::from_env());
         Ok(Box::new(tokenizer.map_err(|error| CliError::usage(format!("--tokenizer: {error}")))?))
-    }
-}
-
-pub fn run(command: &Command) -> Outcome {
-    match command {
-        Command::Stats(args) => stats::run(args),
-        Command::Export(args) => export::run(args),
     }
 }

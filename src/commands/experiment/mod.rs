@@ -45,15 +45,6 @@ const TEMPLATE: &str = include_str!("../../../examples/experiment.toml");
 /// For the servers and the teardown of a study that was killed.
 const REAP_TIMEOUT: Duration = Duration::from_secs(15 * 60);
 
-#[derive(clap::Args)]
-#[command(args_conflicts_with_subcommands = true, subcommand_negates_reqs = true)]
-pub struct Call {
-    #[command(subcommand)]
-    command: Option<Command>,
-    #[command(flatten)]
-    flags: Flags<Args>,
-}
-
 tailmark::spec! {
     pub struct Args with adjusted {
         /// The study
@@ -82,21 +73,18 @@ fn adjusted(key: Key) -> Key {
     }
 }
 
-#[derive(clap::Subcommand)]
-enum Command {
-    /// Write a commented study to start from
-    Init {
+tailmark::spec! {
+    pub struct InitArgs {
         /// - for standard output
-        #[arg(value_name = "FILE.toml", default_value = "experiment.toml")]
-        file: PathBuf,
-    },
+        file: PathBuf = key(CommandLine, Harmless).positional().value("FILE.toml").default("experiment.toml");
+    }
 }
 
 fn shown(path: &Path) -> String {
     printable(&path.to_string_lossy(), 400)
 }
 
-fn init(path: &Path) -> Outcome {
+pub fn init(InitArgs { file: path }: &InitArgs) -> Outcome {
     if path == Path::new("-") {
         console::out(TEMPLATE);
         return Ok(Exit::Fine);
@@ -121,10 +109,7 @@ pub fn vet(text: &str) -> Result<String, ConfigError> {
     Ok(tailmark_report::itinerary(&itinerary(&design.study, design.file.boot_time), true))
 }
 
-pub fn run(Call { command, flags: args }: &Call) -> Outcome {
-    if let Some(Command::Init { file }) = command {
-        return init(file);
-    }
+pub fn run(args: &Flags<Args>) -> Outcome {
     let passed = inline::run_table(&args.given);
     let signals = Signals::listen();
     let absolute = |path: &Path| std::path::absolute(path).map_err(|error| FileError::new(path, error));

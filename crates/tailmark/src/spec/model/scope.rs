@@ -60,14 +60,15 @@ impl Scope {
 }
 
 /// What a setting can do, which decides whether a `tailmark.toml` that was only discovered may hold it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// The most dangerous comes first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Trust {
-    /// It may.
-    Harmless,
     /// It never may.
     StartsProgram,
     /// It picks one of the user's API keys: not where that would go to another machine.
     ChoosesKey,
     /// It decides who gets to read an API key: not where one would go to another machine.
     RoutesKey,
+    /// It always may.
+    Harmless,
 }

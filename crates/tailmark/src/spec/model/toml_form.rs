@@ -26,13 +26,13 @@ impl Keys {
 impl Setting {
     /// What a file's `entry` says. `None` where `keys` has no such key.
     pub fn of(entry: &Entry, keys: &Keys) -> Result<Option<Self>, ParseError> {
-        match keys.of_entry(entry) {
-            Some(key) if key.scope == Scope::CommandLine => Err(not_for_a_file(entry, key)),
-            key => key.map(|key| Self::of_key(entry, key)).transpose(),
-        }
+        keys.of_entry(entry).map(|key| Self::of_key(entry, key, key.scope != Scope::CommandLine)).transpose()
     }
 
-    pub(crate) fn of_key(entry: &Entry, key: &Key) -> Result<Self, ParseError> {
+    pub(crate) fn of_key(entry: &Entry, key: &Key, is_allowed: bool) -> Result<Self, ParseError> {
+        if !is_allowed {
+            return Err(entry.problem(format!("this is for the command line, as --{}", key.flag)));
+        }
         let setting = |values| Self { flag: key.flag.into(), values, line: entry.line };
         let values: Result<Vec<_>, ParseError> = match (&entry.value, key.syntax.table_joint) {
             _ if key.is_switch() => return Ok(setting((!entry.switch()?).then(Vec::new))),
@@ -51,10 +51,6 @@ impl Setting {
         let are_numbers = key.syntax.lists_numbers && values.iter().all(|value| value.parse::<f64>().is_ok());
         Ok(setting(Some(vec![values.join(if are_numbers { ", " } else { "," })])))
     }
-}
-
-pub(crate) fn not_for_a_file(entry: &Entry, key: &Key) -> ParseError {
-    entry.problem(format!("this is for the command line, as --{}", key.flag))
 }
 
 impl Settings {
@@ -84,7 +80,7 @@ impl Settings {
 
     fn of_table(table: &Table, keys: &Keys) -> Result<Self, ParseError> {
         let setting = |entry: &Entry| match keys.of_entry(entry).or_else(|| keys.get(&entry.key)) {
-            Some(key) => Setting::of_key(entry, key),
+            Some(key) => Setting::of_key(entry, key, true),
             None => Err(table.unknown(entry, &keys.names(), "the keys are the command's flags")),
         };
         table.rest().iter().map(setting).collect::<Result<_, _>>().map(Self)

@@ -1,15 +1,10 @@
 //! What a file may not do unasked. One that lies in the working folder may have come with someone else's repository.
 
-use tailmark::spec::PROVIDER_KEYS;
 use tailmark_http::Endpoint;
-use tailmark_util::redact;
+use tailmark_util::{ParseError, redact};
 
-use super::document::ConfigError;
-use super::layers::{Setting, Settings};
-
-const PROGRAMS: [&str; 4] = ["gpu-command", "on", "arm", "launcher"];
-/// These choose which key is sent, or who gets to read it.
-const OF_A_KEYS_WAY: [&str; 5] = ["api-key-env", "url", "proxy", "insecure", "ca-file"];
+use super::file::FILE_NAME;
+use crate::spec::{Keys, PROVIDER_KEYS, Setting, Settings, Trust};
 
 fn urls<'a>(settings: impl IntoIterator<Item = &'a Setting>) -> impl Iterator<Item = &'a str> {
     settings.into_iter().flat_map(|setting| {
@@ -28,7 +23,7 @@ fn far_hosts<'a>(settings: impl IntoIterator<Item = &'a Setting>) -> Vec<String>
 }
 
 /// Whether `given` names another machine than the file's `url` does.
-pub fn leads_elsewhere(given: &Settings, url: &Setting) -> bool {
+pub fn names_another_host(given: &Settings, url: &Setting) -> bool {
     let known = far_hosts([url]);
     far_hosts(&given.0).iter().any(|host| !known.contains(host))
 }
@@ -38,28 +33,29 @@ pub fn names_another_server(given: &Settings, url: &Setting) -> bool {
     urls(&given.0).any(|given| !urls([url]).any(|own| own.trim_end_matches('/') == given.trim_end_matches('/')))
 }
 
-pub fn require_harmless(taken: &Settings, given: &Settings) -> Result<(), ConfigError> {
-    let refuse = |flags: &[&str], deed: &str| match flags.iter().find_map(|flag| taken.get(flag)) {
-        Some(setting) => Err(ConfigError::at(
-            setting.line,
-            format!(
-                "{}: a file that was only found may not {deed}. If you trust it, give --config {}; --no-config leaves it unread",
-                setting.key(),
-                super::DEFAULT_NAME
-            ),
-        )),
-        None => Ok(()),
-    };
-    refuse(&PROGRAMS, "start a program")?;
-
+/// The worst of what `taken` may not do beside the flags that were `given`.
+pub fn objection(taken: &Settings, given: &Settings, keys: &Keys) -> Option<ParseError> {
     let all = || taken.0.iter().chain(&given.0);
+    let trust = |setting: &Setting| keys.get(&setting.flag).map(|key| key.trust);
     let hosts = far_hosts(all());
     let has_proxy = all().any(|it| it.flag == "proxy" && it.values() != ["none"]);
-    let has_key = all().any(|it| it.flag == "api-key-env")
-        || hosts.iter().any(|host| PROVIDER_KEYS.iter().any(|(maker, _)| maker == host))
+    let has_key = all().any(|it| trust(it) == Some(Trust::ChoosesKey))
+        || hosts.iter().any(|host| PROVIDER_KEYS.iter().any(|(provider, _)| provider == host))
         || !redact::arguments(given.words()).secrets.is_empty();
-    if has_key && (has_proxy || !hosts.is_empty()) {
-        refuse(&OF_A_KEYS_WAY, "choose which of your keys goes to another machine, or by what way")?;
-    }
-    Ok(())
+    let key_leaves = has_key && (has_proxy || !hosts.is_empty());
+
+    let forbidden = |trust| match trust {
+        Trust::StartsProgram => Some("start a program"),
+        Trust::ChoosesKey | Trust::RoutesKey => {
+            key_leaves.then_some("choose which of your keys goes to another machine, or by what way")
+        }
+        Trust::Harmless => None,
+    };
+    let refused = taken.0.iter().filter_map(|setting| Some((setting, forbidden(trust(setting)?)?)));
+    let (setting, action) = refused.min_by_key(|(setting, _)| trust(setting))?;
+    Some(setting.problem(format!(
+        "{}: a file that was only found may not {action}. If you trust it, give --config {FILE_NAME}; --no-config \
+         leaves it unread",
+        setting.key()
+    )))
 }
