@@ -4,6 +4,7 @@ use std::process::ExitCode;
 
 use tailmark::Error;
 use tailmark::spec::{OnInconclusive, VerdictSpec};
+use tailmark_analysis::Status;
 use tailmark_core::{GateOutcome, StopReason};
 use tailmark_util::text::printable;
 
@@ -49,6 +50,18 @@ pub fn fault_of_stop(stop: Option<StopReason>) -> Option<CliError> {
 
 /// A command ends with any other code than 0 by a [`CliError`], whose reason is printed last.
 pub type Outcome = Result<Exit, CliError>;
+
+/// Ends a command as `outcome` says.
+pub fn conclude(outcome: &tailmark_analysis::Outcome) -> Outcome {
+    let exit = match outcome.status {
+        Status::Passed => return Ok(Exit::Fine),
+        Status::Failed => Exit::Failed,
+        Status::Inconclusive => Exit::Inconclusive,
+        Status::NoMeasurement => Exit::NoMeasurement,
+        Status::Interrupted => Exit::Interrupted,
+    };
+    Err(exit.because(outcome))
+}
 
 /// What a command that measured soundly ends with. `when_undecided` is the code of what is inconclusive.
 pub fn judged(gate: Option<GateOutcome>, slo: Option<GateOutcome>, when_undecided: Exit) -> Outcome {

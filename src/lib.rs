@@ -8,6 +8,8 @@ mod exit;
 mod flags;
 pub mod fuzz_api;
 mod help;
+#[allow(dead_code)]
+mod progress;
 mod signals;
 mod subcommand;
 

@@ -40,6 +40,10 @@ impl Signals {
         self.ends_at_once.store(true, SeqCst);
     }
 
+    pub fn cancel_handle(&self) -> tailmark::Cancel {
+        self.received.clone().into()
+    }
+
     pub fn were_received(&self) -> bool {
         self.received.load(SeqCst)
     }

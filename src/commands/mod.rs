@@ -14,6 +14,8 @@ mod eval_common;
 pub mod experiment;
 pub mod export;
 pub mod import;
+#[allow(dead_code)]
+mod measure;
 pub mod merge;
 pub mod noise;
 pub mod recover;

@@ -35,11 +35,12 @@ pub use error::Error;
 pub use eval_runner::EvalRunner;
 pub use event::{Cancel, Event, Events};
 pub use launcher::{Launcher, SHARD_COMMAND, ShardConfig};
+pub use output::Destination;
 pub use preflight::{
     CheckedServer, OptionalFields, Preflight, PreflightError, PreparedRun, UnresolvedPlan, check_respondent, lockstep,
 };
 pub use recover::recover;
 pub use repeat::{EventSink, Limits, RepeatRunner, RunOutput, RunParams, SHARD_LEAD, later_salt};
-pub use runner::Runner;
+pub use runner::{Finished, Protocol, Runner};
 pub use series_runner::{NullSink, SeriesRunner, SeriesSink, account_for_killed_run};
 pub use sweep::Grid;

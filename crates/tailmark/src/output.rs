@@ -7,6 +7,27 @@ use tailmark_store::files::{Output, OutputKind, Store, kind_of, owner_of_raw_fil
 use tailmark_util::file::{FileError, write_json};
 use tailmark_util::text::printable;
 
+/// Where a [`Runner`](crate::Runner) saves its result.
+pub enum Destination {
+    /// In the spec's `output`, and nowhere without one.
+    OfSpec,
+    /// In the spec's `output`, or else under a new dated name in the current folder.
+    Always,
+    /// In a file that the caller has checked and locked.
+    Reserved(Output),
+}
+
+impl Destination {
+    /// Checks and locks the file, if there is to be one. `named` is the spec's `output`.
+    pub fn reserve(self, named: Option<&Path>, kind: impl Into<OutputKind>) -> Result<Option<Output>, FileError> {
+        match self {
+            Self::OfSpec if named.is_none() => Ok(None),
+            Self::OfSpec | Self::Always => reserve(named, kind).map(Some),
+            Self::Reserved(output) => Ok(Some(output)),
+        }
+    }
+}
+
 /// A name by the present time, such as `tailmark-20260301-143000`, without an ending.
 pub fn dated_name() -> PathBuf {
     jiff::ZonedDateTime::now().strftime("tailmark-%Y%m%d-%H%M%S").to_string().into()

@@ -1,17 +1,60 @@
-//! The entry point: a spec, and who follows it.
+//! The entry point: a spec, who follows it, and where its result goes.
 
+use tailmark_analysis::Outcome;
+use tailmark_analysis::result::Noise;
+
+use crate::error::Error;
 use crate::event::{Cancel, Event, Events};
+use crate::output::{Destination, SaveError, Saved};
+use crate::spec::Spec;
 
-/// Carries out a spec. Each kind of spec gives it its own `run` and `dry_run`.
+/// A spec that a [`Runner`] can carry out.
+pub trait Protocol {
+    /// What it measures.
+    type Result;
+    /// What it would send.
+    type DryRun;
+
+    /// Checks the settings and works out what they would send, without a server.
+    fn dry_run(&self) -> Result<Self::DryRun, Error>;
+
+    /// Fails only where there is no result at all. One that broke off has an [`Outcome`] that says so.
+    fn execute(&self, output: Destination, events: &Events) -> Result<Finished<Self::Result>, Error>;
+}
+
+/// A result, with what it came to and where it was saved.
+#[derive(Debug)]
+pub struct Finished<R> {
+    /// All that was measured.
+    pub result: R,
+    /// Whether it passed, by the spec's gate and SLO.
+    pub outcome: Outcome,
+    /// `None` where no file was asked for.
+    pub saved: Option<Result<Saved, SaveError>>,
+    /// How many of the result's first warnings have been emitted as [`Event::Warnings`].
+    pub warnings_emitted: usize,
+    /// Of repeated runs of one load, analysed while their records were at hand.
+    pub noise: Option<Noise>,
+}
+
+impl<R> Finished<R> {
+    /// With no warning emitted.
+    pub fn new(result: R, outcome: Outcome, saved: Option<Result<Saved, SaveError>>) -> Self {
+        Self { result, outcome, saved, warnings_emitted: 0, noise: None }
+    }
+}
+
+/// Carries out a spec. It writes no file unless the spec or [`Runner::save_to`] asks for one.
 pub struct Runner<'a, S> {
     pub(crate) spec: S,
     pub(crate) events: Events<'a>,
+    pub(crate) output: Destination,
 }
 
 impl<'a, S> Runner<'a, S> {
     /// Nothing is checked or sent until it is run.
     pub fn new(spec: S) -> Self {
-        Self { spec, events: Events::silent() }
+        Self { spec, events: Events::silent(), output: Destination::OfSpec }
     }
 
     /// Hands each [`Event`] to `sink`.
@@ -29,13 +72,32 @@ impl<'a, S> Runner<'a, S> {
         Self { events, ..self }
     }
 
-    /// What it will carry out.
-    pub fn spec(&self) -> &S {
-        &self.spec
+    /// Chooses where the result goes.
+    pub fn save_to(self, output: Destination) -> Self {
+        Self { output, ..self }
+    }
+}
+
+impl<S: Protocol + Spec> Runner<'_, S> {
+    /// Checks the settings and works out what they would send. It sends nothing.
+    pub fn dry_run(&self) -> Result<S::DryRun, Error> {
+        self.spec.validate()?;
+        self.spec.dry_run()
     }
 
-    /// Where its events go.
-    pub fn events(&self) -> &Events<'a> {
-        &self.events
+    /// Measures. A result that failed its gate or broke off is still a result: ask for its `outcome()`.
+    pub fn run(self) -> Result<S::Result, Error> {
+        let Finished { result, saved, .. } = self.finish()?;
+        saved.transpose().map_err(Error::no_measurement)?;
+        Ok(result)
+    }
+
+    /// Like [`Self::run`], but keeps a result that could not be saved, and says where one was.
+    pub fn finish(self) -> Result<Finished<S::Result>, Error> {
+        self.spec.validate()?;
+        if self.spec.to_settings().sets("dry-run") {
+            return Err(Error::usage("dry_run is set, so nothing may be sent; call dry_run() in place of run()"));
+        }
+        self.spec.execute(self.output, &self.events)
     }
 }

@@ -1,9 +1,9 @@
 //! How two sides are judged.
 
 use tailmark_analysis::result::ResultKind;
-use tailmark_analysis::{CompareOptions, MetricThreshold, RunSet};
-use tailmark_core::Threshold;
+use tailmark_analysis::{CompareOptions, MetricThreshold, Outcome, RunSet};
 use tailmark_core::metric::LatencyMetric;
+use tailmark_core::{GateOutcome, Threshold};
 
 use super::parse::share;
 use crate::error::Error;
@@ -42,6 +42,15 @@ crate::choices! {
 }
 
 impl VerdictSpec {
+    /// `outcome` with an inconclusive gate or SLO counted as `on_inconclusive` says.
+    pub fn decide(&self, outcome: Outcome) -> Outcome {
+        outcome.with_inconclusive_as(match self.on_inconclusive {
+            Some(OnInconclusive::Pass) => GateOutcome::Pass,
+            Some(OnInconclusive::Fail) => GateOutcome::Fail,
+            None => GateOutcome::Inconclusive,
+        })
+    }
+
     /// The latencies that the gate names, which a result may have only in its records.
     pub fn percentiles(&self) -> Vec<LatencyMetric> {
         let latency =
