@@ -274,7 +274,7 @@ fn a_study_shows_its_gate_its_predictions_and_its_arms_against_load() {
     assert_eq!(headline(&page), "A gate of this study fails");
     assert_draws(&page, &["TTFT p99 against load", "Worst gap p99 against load", "E2E p99", "Change in each metric"]);
     assert_eq!(
-        ["all gates", "prediction", "the study came"].map(|it| outcome(&xml, it)),
+        ["all gates", "prediction", "the experiment came"].map(|it| outcome(&xml, it)),
         ["failure", "failure", "pass"]
     );
 }

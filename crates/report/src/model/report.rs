@@ -1,0 +1,153 @@
+//! A report of any results: the verdicts, the warnings, the evidence, and where it came from.
+
+use tailmark_core::GateOutcome;
+
+use super::caveat::Caveat;
+use super::document::{Block, Document, Section};
+use super::span::Line;
+
+/// How many of the results that share a warning are named.
+const MAX_OWNERS: usize = 3;
+
+/// Results are added to it, and it is written as HTML, Markdown or JUnit.
+#[derive(Default)]
+pub struct Report {
+    /// Comparisons show every metric, and not just the main ones.
+    pub(crate) all_metrics: bool,
+    pub(crate) simulated: bool,
+    pub(crate) banners: Vec<Banner>,
+    /// Each once, with the names of the results that have it.
+    pub(crate) warnings: Vec<(Caveat, Vec<String>)>,
+    pub(crate) evidence: Vec<Section>,
+    pub(crate) provenance: Option<Section>,
+    pub(crate) checks: Vec<Check>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Tone {
+    Bad,
+    Caution,
+    Good,
+    Neutral,
+}
+
+impl From<GateOutcome> for Tone {
+    fn from(gate: GateOutcome) -> Self {
+        match gate {
+            GateOutcome::Pass => Self::Good,
+            GateOutcome::Inconclusive => Self::Caution,
+            GateOutcome::Fail => Self::Bad,
+        }
+    }
+}
+
+/// One verdict, in plain words.
+pub struct Banner {
+    pub tone: Tone,
+    pub headline: String,
+    pub body: Document,
+    pub tiles: Vec<Tile>,
+}
+
+/// A headline metric.
+pub struct Tile {
+    pub label: String,
+    pub value: String,
+    pub note: String,
+}
+
+/// What CI counts as a test.
+pub struct Check {
+    pub suite: String,
+    pub name: String,
+    pub outcome: GateOutcome,
+    pub message: String,
+}
+
+/// The result that a part of a report is about. Among others, its name goes into titles, headlines and warnings.
+#[derive(Clone, Copy)]
+pub struct Source<'a> {
+    pub name: &'a str,
+    pub among_others: bool,
+}
+
+impl<'a> Source<'a> {
+    pub fn owner(self) -> Option<&'a str> {
+        self.among_others.then_some(self.name)
+    }
+
+    pub fn title(self, title: &str) -> String {
+        self.owner().map_or(title.into(), |name| format!("{title}: {name}"))
+    }
+
+    pub fn headline(self, headline: &str) -> String {
+        let (first, rest) = headline.split_at_checked(1).unwrap_or(("", headline));
+        self.owner().map_or(headline.into(), |name| format!("{name}: {}{rest}", first.to_lowercase()))
+    }
+}
+
+impl Report {
+    /// With `all_metrics`, comparisons show every metric.
+    pub fn new(all_metrics: bool) -> Self {
+        Self { all_metrics, ..Self::default() }
+    }
+
+    /// Says why two results are shown without a verdict between them.
+    pub fn add_refusal(&mut self, why: &str) {
+        let why = tailmark_util::text::printable(why, 2000);
+        self.announce(Tone::Caution, "These results were not set against each other", why);
+    }
+
+    /// Adds a remark on how the files were read.
+    pub fn add_remark(&mut self, remark: &str) {
+        self.warn(None, Caveat::Remark(remark.into()));
+    }
+
+    pub(crate) fn announce(&mut self, tone: Tone, headline: impl Into<String>, body: impl Into<Document>) {
+        self.banners.push(Banner { tone, headline: headline.into(), body: body.into(), tiles: Vec::new() });
+    }
+
+    /// Lists the document's warnings, under the name of their `owner`.
+    pub(crate) fn warn(&mut self, owner: Option<&str>, warnings: impl Into<Document>) {
+        for block in warnings.into().blocks {
+            let Block::Warning(caveat) = block else { continue };
+            let owner = owner.map(String::from);
+            match self.warnings.iter_mut().find(|(it, owners)| *it == caveat && owners.is_empty() == owner.is_none()) {
+                Some((_, owners)) => owners.extend(owner.filter(|owner| !owners.contains(owner))),
+                None => self.warnings.push((caveat, owner.into_iter().collect())),
+            }
+        }
+    }
+
+    pub(crate) fn show(&mut self, title: impl Into<String>, parts: impl IntoIterator<Item = Document>) {
+        self.evidence.extend(Some(Section::new(title, parts)).filter(|section| !section.parts.is_empty()));
+    }
+
+    pub(crate) fn show_provenance(&mut self, parts: Vec<Document>) {
+        let earlier = self.provenance.take().into_iter().flat_map(|section| section.parts);
+        self.provenance = Some(Section::new("Provenance", earlier.chain(parts)));
+    }
+
+    pub(crate) fn check(&mut self, suite: &str, name: &str, outcome: GateOutcome, message: &str) {
+        self.checks.push(Check { suite: suite.into(), name: name.into(), outcome, message: message.into() });
+    }
+
+    pub(crate) fn warning_lines(&self) -> Vec<Line> {
+        let line = |(caveat, owners): &(Caveat, Vec<String>)| {
+            let owners = match owners.split_at(owners.len().min(MAX_OWNERS)) {
+                ([], _) => String::new(),
+                (named, []) => format!("{}, ", named.join(", ")),
+                (named, more) => format!("{} and {} more, ", named.join(", "), more.len()),
+            };
+            [vec![owners.into()], caveat.line()].concat()
+        };
+        self.warnings.iter().map(line).collect()
+    }
+
+    /// Failures come first, so that no page opens with good news and hides bad.
+    pub(crate) fn sorted_banners(&self) -> Vec<&Banner> {
+        let mut banners: Vec<_> = self.banners.iter().collect();
+        banners.sort_by_key(|banner| banner.tone != Tone::Bad);
+        banners
+    }
+}

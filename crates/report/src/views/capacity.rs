@@ -1,0 +1,242 @@
+//! A capacity search's steps, and what it found.
+
+use tailmark_analysis::Reason;
+use tailmark_analysis::plot_data::PlotData;
+use tailmark_analysis::result::capacity::{
+    Capacity, CapacityResult, LimitingFactor, SearchConfig, SearchEnd, SearchStep, StepPhase, StepVerdict,
+};
+use tailmark_analysis::result::{Comparison, LoadAxis, SloCheck};
+use tailmark_core::{LoadModel, Nanos, Plan, Prices, TokenUsage, WarningCode, metric};
+
+use super::common::{placed, stopped, worst_by_place};
+use super::conclusion::{Conclusion, headline};
+use super::{plan, requests};
+use crate::charts::capacity::{plots, verdict};
+use crate::format::{
+    clause, counted, estimate, grouped, headings, join, level, number, percent, printable, significant, value, when,
+};
+use crate::model::{Document, Report, Source, Style, Table, Tone, bad, caution, dim, good, strong};
+
+/// A search takes about as long as this many of its windows.
+const SEARCH_WINDOWS: f64 = 8.0;
+
+fn load(plan: &Plan, config: &SearchConfig) -> String {
+    let model = match plan.shape {
+        LoadModel::Open { arrivals, .. } => format!("{arrivals} arrivals"),
+        LoadModel::Closed { .. } | LoadModel::Gated { .. } => "closed loop".into(),
+    };
+    let confirmation = match config.confirm_repeats {
+        0 => "no confirmation".into(),
+        repeats => format!("{} of {} to confirm", counted(repeats, "window"), config.confirm_window),
+    };
+    let limits = plan.slo.0.iter().map(|it| format!("{} within {}", metric::label(&it.metric.key()), it.limit));
+    let (traffic, limits) = (plan::traffic(plan), join(limits, ", "));
+    format!("{traffic}, {model}; windows of {} to search, {confirmation}\nSLO: {limits}", config.search_window)
+}
+
+fn heading(CapacityResult { series, recipe, .. }: &CapacityResult) -> Document {
+    plan::heading(&series.plan, &series.environment, series.simulated, &load(&series.plan, recipe))
+}
+
+fn typical_time(config: &SearchConfig) -> Nanos {
+    let confirmation = f64::from(config.confirm_repeats) * config.confirm_window.secs();
+    Nanos::from_secs_f64(confirmation + SEARCH_WINDOWS * config.search_window.secs())
+}
+
+/// What is said before any load is sent.
+pub fn start(search: &CapacityResult) -> Document {
+    let time = typical_time(&search.recipe);
+    match search.steps.len() {
+        0 => text!("{}This takes about {time}, and longer after each miss.\n", heading(search)),
+        steps => text!("{}Going on after {}.\n", heading(search), counted(steps, "step")),
+    }
+}
+
+/// The answer to `--dry-run`.
+pub fn dry_run(plan: &Plan, config: &SearchConfig, prices: Option<Prices>) -> Document {
+    let (time, (prompt, output)) = (typical_time(config), plan.mean_tokens());
+    let counts @ [_, prompt_tokens, output_tokens] = [1.0, prompt, output].map(|each| (time.secs() * each) as u64);
+    let cost = clause(", for $", prices.map(|it| number(TokenUsage { prompt_tokens, output_tokens }.cost(it))), "");
+    let [requests, prompt, output] = counts.map(grouped);
+    text!(
+        "{}\n\nThis takes about {time} and its warm-ups, and longer after each miss. For each request a second that the server\n\
+         holds, it sends about {requests} requests, {prompt} prompt tokens and {output} output tokens{cost}.\n\
+         --max-time, --max-total-tokens and --max-cost bound it. Nothing was sent.\n",
+        load(plan, config)
+    )
+}
+
+/// A line for a step that has ended, without a line break.
+pub fn step(step: &SearchStep) -> Document {
+    text!("{}, {}", verdict(step), printable(&step.reason, 300))
+}
+
+/// Every step, and the capacity.
+pub fn result(search: &CapacityResult) -> Document {
+    let time = dim(format!("{} of load in {}", search.load_time(), counted(search.steps.len(), "step")));
+    let stopped = stopped("the search stopped", search.series.stopped);
+    text!("{}\n{}{}\n\n{}{}", heading(search), steps(search), time, stopped, findings(search))
+}
+
+fn steps(search: &CapacityResult) -> Table {
+    let plan = &search.series.plan;
+    let mut keys = vec![plan.headlines().swap_remove(0)];
+    keys.extend(plan.slo.0.iter().map(|limit| limit.metric.key()));
+    let rows = (1..).zip(&search.steps).map(|(number, step): (usize, _)| {
+        let phase = match step.phase {
+            StepPhase::Search => ["search".into(), level(step.level().size())],
+            StepPhase::Alone => ["search".into(), "1 user".into()],
+            StepPhase::Confirm => ["confirm".into(), level(step.level().size())],
+        };
+        let counts = [step.load_time.secs().round() as u64, step.run.metrics.count(metric::REQUESTS)].map(grouped);
+        // A window that was ended early lacks its slowest requests.
+        let style = Style::Dim.when(step.run.stopped.is_some());
+        let values = keys.iter().map(|key| style.of(value(key, step.run.metrics.get(key))));
+        let reason = match step.ruling {
+            StepVerdict::Met => String::new(),
+            StepVerdict::Ample => "ended early, with room to spare".into(),
+            _ => printable(&step.reason, 200),
+        };
+        cells![number.to_string(), phase, counts, values, verdict(step), reason]
+    });
+    let (names, units) = headings(&keys);
+    Table::new([0, 1, keys.len() + 5, keys.len() + 6])
+        .heading(cells!["step", "", search.recipe.by.unit(plan), "load", "requests", names])
+        .subheading(cells!["", "", "", "s", "", units])
+        .rows(rows)
+}
+
+fn findings(search: &CapacityResult) -> Document {
+    let [miss, void] = [StepVerdict::Missed, StepVerdict::Void].map(|verdict| {
+        let last = search.steps.iter().rfind(|step| step.ruling == verdict);
+        last.map(|it| format!("at {}, {}", it.level().in_words(&search.series.plan), printable(&it.reason, 300)))
+    });
+    let trouble = match search.ending {
+        Some(SearchEnd::NothingMeets) => text!("{}: even {}\n", bad("No load meets this SLO"), miss),
+        Some(SearchEnd::Errors) => text!(
+            "{}: even {}\nNo lower load would meet the SLO. Remove the cause, or change the requests that fail\n",
+            bad("Requests fail whatever the load"),
+            miss
+        ),
+        Some(SearchEnd::ClientBound) => text!(
+            "{}: {}. Give tailmark cores of its own or another machine; `tailmark doctor` checks it\n",
+            bad("The client can't push the server to its limit"),
+            void
+        ),
+        Some(SearchEnd::Found | SearchEnd::Ceiling) | None => {
+            search.capacity.is_none().then(|| caution("No load has passed a whole window yet\n")).into()
+        }
+    };
+    trouble + search.capacity.as_ref().map(|it| capacity(search, it) + diagnosis(search, it))
+}
+
+/// The capacity's load, which is a lower bound if the server was not what ended the search.
+fn held_load(search: &CapacityResult, capacity: &Capacity) -> String {
+    let at_least = when(matches!(search.ending, Some(SearchEnd::Ceiling | SearchEnd::ClientBound)), "at least ");
+    format!("{at_least}{}", capacity.level().in_words(&search.series.plan))
+}
+
+fn capacity(search: &CapacityResult, capacity: &Capacity) -> Document {
+    let (plan, by) = (&search.series.plan, search.recipe.by);
+    let status = match capacity.confirmed {
+        true => text!("{} in {}, each with new traffic", good("confirmed"), counted(capacity.windows.len(), "window")),
+        false => caution("UNCONFIRMED").into(),
+    };
+    let mean = |key: &str| Some(estimate(key, capacity.summary.get(key)?));
+    let worst = |check: &SloCheck| {
+        let [value, limit] = [check.value_ms?, check.limit_ms].map(|it| Nanos::from_millis_f64(significant(it, 3)));
+        Some(format!("{} {value} of {limit}", metric::label(&check.metric)))
+    };
+    let binding = match &capacity.binding {
+        Some(LimitingFactor::Limit(key)) => metric::label(key),
+        Some(LimitingFactor::Backlog) => "the server's throughput: more load builds a backlog".into(),
+        Some(LimitingFactor::Errors) => "errors: more load makes requests fail".into(),
+        Some(LimitingFactor::Crash) => "the server crashes under more load".into(),
+        None if search.ending == Some(SearchEnd::Ceiling) => format!("nothing, up to --max-{by}"),
+        None => "nothing has missed yet".into(),
+    };
+    let short = capacity.short_window_level.zip(capacity.overstated).map(|(size, share)| {
+        let excess = if share > 0.0 { format!("{} more", percent(share)) } else { "and overstated nothing".into() };
+        format!("passed up to {}, {excess}", by.at(size).in_words(plan))
+    });
+    let replicas = search.fleet.map(|fleet| {
+        let target = by.at(fleet.target).in_words(plan);
+        format!("{} for {target}, with {:.0}% of each kept free", grouped(fleet.replicas), fleet.headroom * 100.0)
+    });
+    let facts = Table::pairs([
+        ("goodput", mean(metric::GOODPUT)),
+        ("completions", mean(metric::REQUEST_RATE).filter(|_| by == LoadAxis::Concurrency || plan.most_turns() > 1)),
+        ("worst window", Some(join(capacity.limits.iter().filter_map(worst), ", "))),
+        ("what binds", Some(binding)),
+        ("short windows", short),
+        ("a million tokens", mean(metric::COST_PER_MTOK)),
+        ("1,000 requests", mean(metric::COST_PER_1K_REQUESTS)),
+        ("power", mean(metric::POWER)),
+        ("efficiency", mean(metric::TOKENS_PER_JOULE)),
+        ("replicas", replicas),
+    ]);
+    text!("{}, {}\n{}", strong(format!("Capacity: {}", held_load(search, capacity))), status, facts.indented())
+}
+
+/// Of the nearest miss that has one.
+fn diagnosis(search: &CapacityResult, capacity: &Capacity) -> Option<Document> {
+    let size = |step: &SearchStep| step.level().size();
+    let misses =
+        search.steps.iter().filter(|it| it.ruling == StepVerdict::Missed && size(it) > capacity.level().size());
+    let step = misses.filter(|step| !step.run.diagnosis.is_empty()).min_by(|a, b| size(a).total_cmp(&size(b)))?;
+    let lines = step.run.diagnosis.iter();
+    let lines = lines.map(|it| text!("  {}: {}\n", strong(it.cause.label()), printable(&it.message, 600)));
+    Some(text!("Diagnosis of the miss at {}\n{}", step.level().in_words(&search.series.plan), lines))
+}
+
+/// The warnings of the search, the steps that the capacity rests on, and the comparison. The first `shown` are left out.
+pub fn warnings(search: &CapacityResult, shown: usize) -> Document {
+    let windows = search.capacity.iter().flat_map(|capacity| &capacity.windows);
+    let run = |number: &usize| Some((format!("step {number}"), &search.steps.get(number.checked_sub(1)?)?.run));
+    let mut of_steps = worst_by_place(&Vec::from_iter(windows.filter_map(run)));
+    // The search has its own warning of that.
+    of_steps.retain(|(warning, ..)| warning.code != WarningCode::FewSamples);
+    stack![
+        super::warnings(search.series.warnings.iter().skip(shown)),
+        of_steps.into_iter().map(|(warning, place, others)| placed(warning, &place, others.len())),
+        super::warnings(search.comparison.iter().flat_map(|comparison| &comparison.warnings))
+    ]
+}
+
+impl Report {
+    /// Adds a comparison of two capacities.
+    pub fn add_capacity_comparison(&mut self, comparison: &Comparison) {
+        self.show_comparison(comparison, true);
+        self.warn(None, super::warnings(&comparison.warnings));
+    }
+
+    /// Adds a capacity search. `data` is of its steps, as runs.
+    pub fn add_search(
+        &mut self,
+        name: &str,
+        search: &CapacityResult,
+        data: &Result<PlotData, String>,
+        among_others: bool,
+    ) {
+        let (series, source) = (&search.series, Source { name, among_others });
+        if let Some(comparison) = search.comparison.as_ref().filter(|it| !among_others || it.gate.is_some()) {
+            self.show_comparison(comparison, true);
+        }
+        let conclusion = Conclusion::new(search.outcome(), series.partial, series.stopped);
+        let verdict = match (conclusion.reason(), &search.capacity) {
+            (None | Some(Reason::SearchUnfinished(_)), Some(it)) => match (it.confirmed, held_load(search, it)) {
+                (true, load) => (Tone::Good, format!("The server holds {load} inside the SLO")),
+                (false, load) => (Tone::Caution, format!("The server may hold {load}, but that is unconfirmed")),
+            },
+            (reason, _) => (Tone::Bad, headline(reason.unwrap_or(&Reason::NoCapacity(None)))),
+        };
+        self.conclude(source, conclusion, verdict, [heading(search), findings(search)]);
+        self.simulated |= series.simulated;
+        self.warn(source.owner(), warnings(search, 0));
+        self.show(source.title("The search"), parts![plots(search), steps(search)]);
+        self.show(source.title("Errors"), [requests::errors(search.steps.iter().map(|step| &step.run), None)]);
+        let inside = requests::inside("step", data);
+        self.show(source.title(&inside.title), inside.parts);
+        self.show_source(name, Some(series.started_at), series.plan.target.url.as_ref(), &series.environment);
+    }
+}

@@ -1,0 +1,176 @@
+//! An experiment's arms, server starts, verdicts and cost.
+
+mod page;
+mod predictions;
+mod progress;
+mod warnings;
+
+use std::collections::BTreeSet;
+
+pub use progress::{dry_run, duration, host_refused, job_ended, job_started, server_start, stage};
+use tailmark_analysis::result::experiment::{ArmResult, BootOutcome, Experiment, ServerStart, StageResult};
+use tailmark_core::{GateOutcome, Nanos, metric};
+pub use warnings::warnings;
+
+use super::common::{outcome_word, simulated, stopped, too_many_errors};
+use super::eval::drift::contrasts;
+use super::requests::total;
+use super::run::telemetry::{diagnosis, telemetry};
+use super::{comparison, eval, plan, run};
+use crate::format::{clause, counted, grouped, number, or_dash, plus_minus, printable, score, timestamp, unit, when};
+use crate::model::{Cell, Document, Footnote, Style, Table, bad, caution, strong};
+
+/// How many failed server starts, and how many lines of an amendment, are shown.
+const MAX_SHOWN: usize = 12;
+
+/// Each stage's answers, each load's arms and comparisons, the predictions, and what it all took.
+pub fn result(experiment: &Experiment, all_metrics: bool) -> Document {
+    let mut parts = Vec::new();
+    for stage in &experiment.stages {
+        parts.push(answers(stage));
+        parts.extend(stage.answers.iter().filter_map(|it| it.comparison.as_ref()).map(eval::comparison));
+    }
+    for alike in experiment.arms.chunk_by(|a, b| a.setting == b.setting) {
+        parts.extend(alike.iter().any(|arm| !arm.result.runs.is_empty()).then(|| arms(experiment, alike)));
+        let compared = experiment.comparisons.iter().filter(|it| it.setting == alike[0].setting);
+        parts.extend(compared.map(|it| comparison::result(&it.comparison, all_metrics)));
+    }
+    parts.extend([predictions::tables, server_starts, stages, amendments, ending].map(|view| view(experiment)));
+    Document::spaced(parts)
+}
+
+/// Each arm's own score or drift.
+fn answers(stage: &StageResult) -> Document {
+    let lines = stage.answers.iter().map(|it| {
+        let arm = strong(printable(&it.arm, 100));
+        match (it.accuracy, &it.barred) {
+            (Some(accuracy), _) => text!("{} scores {}\n", arm, score(accuracy)),
+            _ if !it.contrasts.is_empty() => stack![arm, contrasts(&it.contrasts)],
+            (None, Some(why)) => text!("{}: {}\n", arm, printable(why, 600)),
+            (None, None) => text!("{} has no two replies of its own to compare\n", arm),
+        }
+    });
+    let name = printable(stage.name.as_deref().unwrap_or(""), 100);
+    Document::from(lines).under(Document::heading(format!("Stage {name}")))
+}
+
+/// The arms of one stage under one load.
+fn arms(experiment: &Experiment, arms: &[ArmResult]) -> Document {
+    let registration = experiment.amendments.last().map_or(&experiment.registration, |last| &last.registration);
+    let is_shown =
+        |key: &&String| *key != metric::ERROR_RATE && arms.iter().any(|arm| arm.result.summary.contains_key(*key));
+    let keys = || registration.metrics.iter().filter(is_shown);
+    let shown = arms.iter().filter(|arm| arm.skipped.is_none() || !arm.result.runs.is_empty());
+    let rows = shown.map(|ArmResult { name, result, .. }| {
+        let (valid, all) = (result.counted_runs().len(), result.runs.len());
+        let values = keys().map(|key| {
+            Cell::marked(plus_minus(key, result.summary.get(key)), Footnote::of_runs(result.counted_runs(), key))
+        });
+        let valid = Style::Bad.when(valid < all).of(format!("{valid} of {all}"));
+        cells![printable(name, 100), valid, grouped(total(&result.runs, metric::ERRORS)), values]
+    });
+    let table = Table::new([0])
+        .heading(cells!["arm", "valid", "errors", keys().map(|key| metric::label(key))])
+        .subheading(cells!["", "runs", "", keys().map(|key| unit(key))]);
+    let details = arms.iter().map(|ArmResult { name, result, .. }| {
+        let lines = telemetry(result) + run::slo(result) + diagnosis(&result.counted_runs());
+        lines.indented().under(Document::heading(printable(name, 100)))
+    });
+    let titles = [("Stage", &arms[0].setting.stage), ("Load", &arms[0].setting.load)].into_iter();
+    stack![
+        simulated(arms.iter().any(|arm| arm.result.simulated)),
+        titles.map(|(kind, name)| Some(text!("{}: ", strong(printable(&format!("{kind} {}", name.as_ref()?), 120))))),
+        plan::load(&arms[0].result.plan),
+        Document::with_legend(table.rows(rows)),
+        details,
+        arms.iter().map(remark)
+    ]
+}
+
+fn remark(arm: &ArmResult) -> Option<Document> {
+    let name = printable(&arm.name, 100);
+    match (&arm.abandoned, &arm.skipped) {
+        (Some(why), _) => Some(text!("{name} was given up: {}\n", printable(why, 600))),
+        (_, Some(why)) => Some(text!("{name} {}: {}\n", caution("was skipped"), printable(why, 600))),
+        (None, None) => (arm.quality_gate == Some(GateOutcome::Inconclusive))
+            .then(|| text!("{name} went on, though the gate on its answers is {}\n", caution("inconclusive"))),
+    }
+}
+
+fn server_starts(Experiment { arms, boots: starts, .. }: &Experiment) -> Document {
+    use BootOutcome::{Discarded, Interrupted, Lost, Measured, NotReady, Rejected};
+    let mut outcomes = vec![Measured, Discarded, Rejected, NotReady, Lost, Interrupted];
+    outcomes.retain(|outcome| starts.iter().any(|start| start.outcome == *outcome));
+    let mut seen = BTreeSet::new();
+    let names = arms.iter().map(|arm| &arm.name).chain(starts.iter().map(|start| &start.arm));
+    let rows = names.filter(|name| seen.insert(*name) && starts.iter().any(|it| it.arm == **name)).map(|name| {
+        let own = || starts.iter().filter(|start| start.arm == *name);
+        let used = || own().filter(|start| matches!(start.outcome, Measured | Lost));
+        let counts = outcomes.iter().map(|it| own().filter(|start| start.outcome == *it).count().to_string());
+        let times: Vec<_> = used().filter_map(|start| start.ready_s).collect();
+        let time = (!times.is_empty()).then(|| Nanos::from_secs_f64(times.iter().sum::<f64>() / times.len() as f64));
+        let pools: BTreeSet<_> = used().filter_map(|start| start.kv_tokens).collect();
+        let largest = clause(" to ", pools.iter().skip(1).next_back().map(|it| grouped(*it)), "");
+        let pool = pools.first().map(|smallest| grouped(*smallest) + &largest);
+        cells![printable(name, 100), counts, or_dash(time.map(|time| time.to_string())), or_dash(pool)]
+    });
+    let heading = cells!["boots", outcomes.iter().map(|it| progress::outcome_name(*it)), "ready in", "KV pool"];
+    // A failure that repeats is shown once.
+    let mut shown = BTreeSet::new();
+    let is_new = |it: &&ServerStart| {
+        matches!(it.outcome, Rejected | NotReady | Lost) && shown.insert((it.arm.clone(), it.reason.clone()))
+    };
+    let failures = starts.iter().filter(is_new).take(MAX_SHOWN);
+    let failures =
+        failures.map(|it| text!("{}, in {}:\n{}", printable(&it.arm, 100), printable(&it.log, 200), server_start(it)));
+    stack![Table::new([0]).heading(heading).rows(rows), failures]
+}
+
+fn stages(experiment: &Experiment) -> Document {
+    let with_commands = |it: &StageResult| {
+        let rows = it.commands.iter().map(|command| {
+            let code = command.exit_code.map_or("did not run".into(), |code| format!("exit code {code}"));
+            [printable(&command.arm, 100), code, format!("{0}.json and {0}.log", printable(&command.file, 200))]
+        });
+        stage(it) + Table::new(0..3).indented().rows(rows)
+    };
+    experiment.stages.iter().map(with_commands).collect()
+}
+
+fn amendments(experiment: &Experiment) -> Document {
+    let amendments = (1..).zip(&experiment.amendments).map(|(number, it)| {
+        let lines = it.changes.iter().take(MAX_SHOWN).map(|line| format!("  {}\n", printable(line, 200)));
+        let more = when(it.changes.len() > MAX_SHOWN, "  and more, which the result lists\n");
+        text!("{}, after {}\n{}{more}", caution(format!("Amendment {number}")), counted(it.after_runs, "run"), lines)
+    });
+    amendments.collect()
+}
+
+fn ending(it: &Experiment) -> Document {
+    let refusals = (1..).zip(&it.hosts).map(|(number, host)| {
+        host.refused.as_ref().map(|why| format!("Host {number} was refused: {}\n", printable(why, 1500)))
+    });
+    let errors = it.arms.iter();
+    let errors = errors
+        .map(|arm| too_many_errors(&format!("in arm {}, ", printable(&arm.name, 100)), arm.result.too_many_errors()));
+    let unreleased = (1..).zip(&it.hosts).filter(|(_, host)| host.teardown_failed);
+    let unreleased =
+        unreleased.map(|(number, _)| bad(format!("The teardown of host {number} failed: it may still cost money\n")));
+    let cost = format!(
+        "Registered as {:.12} on {}. It took {}{} and {}{}.\n",
+        printable(&it.registration.sha256, 64),
+        timestamp(it.registration.at),
+        Nanos::from_secs_f64(it.cost.hours * 3600.0),
+        clause(" in ", Some(it.sittings.len()).filter(|count| *count > 1), " sittings"),
+        counted(it.cost.tokens.tokens(), "token"),
+        clause(", and cost $", it.cost.dollars.map(number), "")
+    );
+    // A single comparison has shown its gate already.
+    let is_shown = it.stages.iter().all(|stage| stage.answers.is_empty())
+        && matches!(&it.comparisons[..], [only] if only.comparison.gate == it.gate);
+    let gate = it.gate.filter(|_| !is_shown).map(|gate| {
+        let subject = outcome_word(gate, ["All gates", "A gate is", "A gate"]).text;
+        text!("{subject} {}\n", outcome_word(gate, ["PASS", "INCONCLUSIVE", "FAILS"]))
+    });
+    stack![refusals, errors, unreleased, cost, stopped("the study ended", it.stopped), gate]
+}

@@ -1,0 +1,22 @@
+//! A module for each kind of result. Its tables and sentences serve both the terminal and a [`Report`](crate::Report).
+
+pub mod audit;
+pub mod capacity;
+mod common;
+pub mod comparison;
+mod conclusion;
+pub mod corpus;
+pub mod doctor;
+pub mod environment;
+pub mod eval;
+pub mod experiment;
+pub mod fit;
+mod history;
+pub mod noise;
+pub mod plan;
+mod requests;
+pub mod run;
+pub mod sim_sweep;
+pub mod sweep;
+
+pub use common::warnings;

@@ -1,0 +1,168 @@
+//! A sweep over loads: its plan, its knee and its diagnosis.
+
+mod comparison;
+mod page;
+mod table;
+
+use std::collections::BTreeMap;
+
+pub use comparison::comparison;
+use tailmark_analysis::result::LoadAxis;
+use tailmark_analysis::result::sweep::{Point, Saturation, Sweep, SweepKey, TokenLengths};
+use tailmark_core::{DryRunEstimate, LoadModel, Nanos, Plan, RunLength};
+
+use self::table::table;
+use super::common::{placed, stopped, too_many_errors, worst_by_place};
+use super::plan;
+use crate::charts::loads::knee;
+use crate::format::{clause, join, level, printable, when, with_unit};
+use crate::model::{Document, bad, strong};
+
+fn lengths(sizes: TokenLengths) -> String {
+    format!("{} tokens in and {} out", sizes.prompt_tokens, sizes.output_tokens)
+}
+
+/// The lengths of a point's curve, if there are several curves.
+fn curve_name(sweep: &Sweep, point: &Point) -> Option<String> {
+    (!sweep.curves.is_empty()).then(|| lengths(point.place.sizes))
+}
+
+fn load(plan: &Plan, has_curves: bool) -> String {
+    let own = plan::traffic(plan);
+    let traffic = if has_curves { own.replace(&lengths(TokenLengths::of(plan)), "several lengths") } else { own };
+    let model = match plan.shape {
+        LoadModel::Open { arrivals, cap, .. } => {
+            format!("{arrivals} arrivals{}", clause(", at most ", cap, " in flight"))
+        }
+        LoadModel::Closed { .. } | LoadModel::Gated { .. } => "closed loop".into(),
+    };
+    format!("{traffic}, {model}; at each point {}", plan::runs(plan))
+}
+
+fn heading(Sweep { series, .. }: &Sweep, has_curves: bool) -> Document {
+    plan::heading(&series.plan, &series.environment, series.simulated, &load(&series.plan, has_curves))
+}
+
+fn points(plan: &Plan, curves: &[Vec<SweepKey>], may_end_early: bool) -> String {
+    let places = curves.first().map_or(&[][..], Vec::as_slice);
+    let levels = join(places.iter().map(|place| level(place.level.size())), ", ");
+    let unit = places.first().map_or("", |place| place.level.axis().unit(plan));
+    let pairs = clause(", for each of ", (curves.len() > 1).then_some(curves.len()), " pairs of lengths");
+    format!("Points: {levels} {unit}{}{pairs}.", when(may_end_early, ", until saturation"))
+}
+
+/// What is said before any load is sent.
+pub fn start(sweep: &Sweep, curves: &[Vec<SweepKey>], may_end_early: bool, one_point: &DryRunEstimate) -> Document {
+    let time = one_point.duration_s.filter(|_| matches!(sweep.series.plan.length, RunLength::Time(_)));
+    let time = clause(" Each takes about ", time.map(Nanos::from_secs_f64), ", and the wait for its last replies.");
+    text!("{}{}{time}\n", heading(sweep, curves.len() > 1), points(&sweep.series.plan, curves, may_end_early))
+}
+
+/// The answer to `--dry-run`.
+pub fn dry_run(plan: &Plan, curves: &[Vec<SweepKey>], may_end_early: bool, estimate: &DryRunEstimate) -> Document {
+    let (load, points) = (load(plan, curves.len() > 1), points(plan, curves, may_end_early));
+    text!("{load}\n{points}\n\n{}{}", when(may_end_early, "If it never saturates:\n"), plan::totals(plan, estimate))
+}
+
+/// Only the lengths vary, so there is no curve.
+fn is_of_lengths(sweep: &Sweep) -> bool {
+    sweep.points.len() > 1 && sweep.points.windows(2).all(|pair| pair[0].place.sizes != pair[1].place.sizes)
+}
+
+/// A view of each curve, under its lengths if there are several.
+fn each_curve(sweep: &Sweep, view: impl Fn(&[Point], &Saturation) -> Document) -> Vec<Document> {
+    let titled = |(points, saturation): (&[Point], _)| {
+        stack![curve_name(sweep, &points[0]).map(Document::heading), view(points, saturation)]
+    };
+    sweep.by_curve().map(titled).collect()
+}
+
+/// Each curve's table with its diagnosis, and between them `findings`.
+fn tables(sweep: &Sweep, findings: impl Fn(&[Point], &Saturation) -> Document) -> Vec<Document> {
+    let plan = &sweep.series.plan;
+    if is_of_lengths(sweep) {
+        return vec![table(&sweep.points, &Saturation::default(), plan)];
+    }
+    each_curve(sweep, |points, it| table(points, it, plan) + findings(points, it) + diagnosis(points, plan))
+}
+
+/// Every point, and where throughput levels off.
+pub fn result(sweep: &Sweep) -> Document {
+    let curves = tables(sweep, |points, saturation| findings(points, saturation, &sweep.series.plan));
+    let parts = parts![
+        heading(sweep, !sweep.curves.is_empty()),
+        Document::spaced(curves),
+        stopped("the sweep stopped", sweep.series.stopped)
+    ];
+    Document::spaced(parts) + too_many_errors("even at the best point, ", sweep.too_many_errors())
+}
+
+fn findings(points: &[Point], saturation: &Saturation, plan: &Plan) -> Document {
+    let (first, key) = (points[0].place.level, &plan.headlines()[0]);
+    let (axis, unit) = (first.axis(), first.axis().unit(plan));
+    let finding = match (saturation.knee, points.iter().rfind(|point| !point.summary.is_empty())) {
+        (Some(found), _) => {
+            let early = when(found.low < first.size(), "; it was saturated from the first point, so begin lower");
+            let plateau = clause(" The plateau is ", saturation.plateau_tok_s.map(|it| with_unit(key, it)), ".");
+            let fall = saturation.falls_back_at.map(|size| {
+                let there = points.iter().find(|it| it.place.level.size() == size).and_then(|it| it.summary.get(key));
+                let throughput = there.map_or("nothing".into(), |summary| with_unit(key, summary.mean));
+                format!(" Throughput falls back at {} {unit}, to {throughput}.", level(size))
+            });
+            text!("{}{early}.{plateau}{}", strong(format!("The knee is at {}", knee(found, unit))), fall)
+        }
+        (None, Some(last)) => {
+            let seen = match axis {
+                LoadAxis::Rate => "these short runs showed no backlog",
+                LoadAxis::Concurrency => "throughput had not been seen to level off",
+            };
+            text!("{}: {seen} at {}; sweep further.", strong("No knee was reached"), last.place.level.in_words(plan))
+        }
+        (None, None) => bad("No point has a valid run.").into(),
+    };
+    let slo = match saturation.within_slo.map(|size| axis.at(size).in_words(plan)) {
+        _ if points.iter().all(|point| point.slo_met.is_none()) => text!(""),
+        Some(load) => text!("The SLO is met up to {load}. `tailmark capacity` finds the highest load that holds it.\n"),
+        None if points[0].slo_inconclusive => {
+            text!("These runs are too short to show that the SLO is met; `tailmark capacity` finds what holds.\n")
+        }
+        None => text!("The SLO is missed from the first point.\n"),
+    };
+    text!("\n{}\n{}", finding, slo)
+}
+
+/// Each cause that most runs of a point have, with the evidence from the first such point.
+fn diagnosis(points: &[Point], plan: &Plan) -> Document {
+    let mut causes = BTreeMap::<_, (Vec<String>, &String)>::new();
+    for point in points {
+        let valid = || point.runs.iter().filter(|run| run.valid);
+        let findings = || valid().flat_map(|run| &run.diagnosis);
+        for finding in findings() {
+            if 2 * findings().filter(|other| other.cause == finding.cause).count() > valid().count() {
+                let (levels, _) = causes.entry(finding.cause).or_insert((Vec::new(), &finding.message));
+                levels.push(level(point.place.level.size()));
+                levels.dedup();
+            }
+        }
+    }
+    let unit = points[0].place.level.axis().unit(plan);
+    let lines = causes.into_iter().map(|(cause, (levels, message))| {
+        let first = (levels.len() > 1).then(|| format!("at {}, ", levels[0]));
+        text!("  {} at {} {unit}: {}{}\n", strong(cause.label()), levels.join(", "), first, printable(message, 600))
+    });
+    Document::from(lines).under("Diagnosis\n")
+}
+
+/// The warnings of the sweep, its runs and its comparison. The first `shown` of its own are left out.
+pub fn warnings(sweep: &Sweep, shown: usize) -> Document {
+    let name = |point: &Point| {
+        format!("{}at {}", clause("", curve_name(sweep, point), ", "), point.place.level.in_words(&sweep.series.plan))
+    };
+    let runs: Vec<_> = sweep.points.iter().flat_map(|point| point.runs.iter().map(|run| (name(point), run))).collect();
+    let of_comparison = sweep.comparison.iter().flat_map(|comparison| &comparison.whole.warnings);
+    stack![
+        super::warnings(sweep.series.warnings.iter().skip(shown)),
+        worst_by_place(&runs).into_iter().map(|(warning, place, others)| placed(warning, &place, others.len())),
+        super::warnings(of_comparison.filter(|warning| !runs.iter().any(|(_, run)| run.warns(warning.code))))
+    ]
+}
