@@ -134,7 +134,7 @@ fn what_does_not_belong_is_set_apart_or_named() {
         "repeats = 1\n[run]\nwarmup = 0\nrequests = 2\n[matrix]\nname = '{n}'\nsim = 'default'\nn = ['a', 'b']",
     );
     desk.tailmark("experiment s.toml --output h/study.json");
-    let left_out = ["as a copy of another: copy.JSON", "without a date: table.csv", "and no study: sweep.json"];
+    let left_out = ["as a copy of another: copy.JSON", "without a date: table.csv", "and no experiment: sweep.json"];
     let apart =
         ["different workloads (prompt tokens: ", "too early to look for changes in 3 results", ", arm a", ", arm b"];
     assert_says(&desk.history(), &[&left_out[..], &apart].concat());

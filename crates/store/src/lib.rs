@@ -1,28 +1,26 @@
-//! Result files and their schemas, and other tools' files and tables, in and out.
+//! Results on disk, and other tools' files and tables, in and out.
 //!
-//! Readers take decoded text. What is ambiguous is an error that names its line, never a guess.
+//! [`files`] writes and reads tailmark's own results, `import` and [`tables`] parse what other tools and people wrote,
+//! and `load` makes run sets of any of those. What is ambiguous is an error that names its line, never a guess.
 
-mod assemble;
-mod dated_table;
 mod export;
 pub mod files;
-mod history;
 mod import;
+mod load;
 mod merge;
-mod plot_data;
-mod records;
-mod run_sets;
 pub mod schema;
-mod sources;
 pub mod tables;
-mod writers;
 
-pub use assemble::{Imported, by_setting, import};
-pub use export::{Export, ExportError, RequestFilter};
-pub use history::load_history;
-pub use import::{first_damage, join_aiperf, parse_foreign};
+pub use export::{Export, ExportError, RequestFilter, TableFormat};
+pub use files::read::{AnyResult, ResultError};
+pub use import::parse_foreign;
+pub use load::history::load_history;
+pub use load::imported::{Imported, by_setting, import};
+pub use load::plot_data::plot_data;
+pub use load::records::{compare_with_records, noise_with_records, read_run_records, reanalyse};
+pub use load::{Arms, load_arms, load_run_set, run_set_of_arm, run_set_of_point};
 pub use merge::{MergeError, ShardSet};
-pub use plot_data::portray;
-pub use records::{compare_with_records, noise_with_records, read_run_records, reanalyse};
-pub use run_sets::{Arms, load_arms, load_side, side_of, side_of_point};
-pub use writers::{CellValue, Column, ColumnType, TableFormat, TableWriter, VllmWriter};
+// Old names, until their callers have moved.
+pub use {
+    load_run_set as load_side, plot_data as portray, run_set_of_arm as side_of, run_set_of_point as side_of_point,
+};

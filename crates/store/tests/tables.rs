@@ -44,7 +44,7 @@ fn a_summary_row_is_no_run_however_the_runs_are_named() {
     ];
     assert!(
         parse_runs("concurrency,run,a_ms\n8,1,700\n8,2,710\n8,3,705\n8,Gemittelt,5.9")
-            .is_err_and(|it| it.starts_with("line 5"))
+            .is_err_and(|it| it.line == Some(5))
     );
     let pandas = ",a_ms\n0,700\n1,710\ncount,2\n25%,702.5\nmax,710".into();
     for text in labels.iter().flat_map(|label| tables.map(|table| table.replace("{}", label))).chain([pandas]) {
@@ -80,10 +80,10 @@ fn a_single_column_may_have_a_title_and_decimal_commas() {
 }
 
 #[test]
-fn missing_values_boots_and_invalid_runs_are_kept_apart() {
+fn missing_values_server_starts_and_invalid_runs_are_kept_apart() {
     let table = parse_runs("boot,valid,a_ms,b_ms\n1,TRUE,1,NaN\n,0.0,2,5\n2,yes,#N/A,6\n").unwrap();
     let rows: Vec<_> =
-        table.runs.iter().map(|run| (run.sitting.as_str(), run.valid, run.metrics.iter().count())).collect();
+        table.runs.iter().map(|run| (run.server_start.as_str(), run.valid, run.metrics.iter().count())).collect();
     assert_eq!(rows, [("1", true, 1), ("1", false, 2), ("2", true, 1)]);
     assert_eq!(table.warnings.len(), 2);
     assert_eq!(parse_runs("arm,a_ms\nA,1\nB,2\n").unwrap().warnings[0].code, WarningCode::MixedSettings);
@@ -112,7 +112,11 @@ fn what_is_wrong_or_ambiguous_is_named_with_its_line() {
         ("PK\x03\x04", "save the sheet as CSV"),
     ];
     for (text, words) in cases {
-        assert!(parse_runs(text).is_err_and(|error| error.contains(words)), "{text:?}: {:?}", parse_runs(text));
+        assert!(
+            parse_runs(text).is_err_and(|error| error.to_string().contains(words)),
+            "{text:?}: {:?}",
+            parse_runs(text)
+        );
     }
 }
 
@@ -144,7 +148,11 @@ fn a_claim_that_cant_be_scored_is_named_with_its_line() {
         ("[[claim]]\nmetric = \n", "line 2"),
     ];
     for (text, words) in cases {
-        assert!(parse_claims(text).is_err_and(|error| error.contains(words)), "{text:?}: {:?}", parse_claims(text));
+        assert!(
+            parse_claims(text).is_err_and(|error| error.to_string().contains(words)),
+            "{text:?}: {:?}",
+            parse_claims(text)
+        );
     }
 }
 

@@ -1,6 +1,20 @@
 //! The error of text that can't be read as what it should be.
 
-use std::fmt;
+use std::{fmt, io};
+
+pub type ParseResult<T> = Result<T, ParseError>;
+
+/// Returns a [`ParseError`] with this message, which is written as for `format!`.
+#[macro_export]
+macro_rules! bail {
+    ($($message:tt)+) => { return Err($crate::ParseError::from(format!($($message)+))) };
+}
+
+/// Returns a [`ParseError`] with this message unless the condition holds.
+#[macro_export]
+macro_rules! ensure {
+    ($condition:expr, $($message:tt)+) => { if !$condition { $crate::bail!($($message)+) } };
+}
 
 /// What is wrong with a value or a file's content, and what to do. The caller adds the flag or the file's name.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -40,6 +54,15 @@ impl From<String> for ParseError {
 impl From<&str> for ParseError {
     fn from(message: &str) -> Self {
         Self::new(message)
+    }
+}
+
+impl From<io::Error> for ParseError {
+    fn from(error: io::Error) -> Self {
+        match error.kind() {
+            io::ErrorKind::UnexpectedEof => "ends in the middle of its compressed data; fetch or pack it again".into(),
+            _ => format!("can't be read: {error}").into(),
+        }
     }
 }
 

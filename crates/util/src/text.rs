@@ -21,6 +21,11 @@ pub fn printable(text: &str, limit: usize) -> String {
     line
 }
 
+/// Whether `word` is one of these, which white space parts.
+pub fn is_among(words: &str, word: &str) -> bool {
+    words.split_whitespace().any(|known| known == word)
+}
+
 /// `1234567` as `1,234,567`.
 pub fn grouped(number: u64) -> String {
     let digits = number.to_string();

@@ -1,27 +1,34 @@
 //! A stored result of any kind, as rows.
 
-mod items;
+mod answers;
+mod columns;
+mod parquet;
+mod sanitize;
+mod table_writer;
 mod tables;
+mod vllm;
 
-use std::io::{self, Write};
+use std::io;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use tailmark_analysis::RunSet;
 use tailmark_analysis::result::capacity::{CapacityResult, StepPhase, StepVerdict};
 use tailmark_analysis::result::eval::{Drift, Eval};
-use tailmark_analysis::result::experiment::{ArmResult, Experiment};
-use tailmark_analysis::result::sweep::Sweep;
-use tailmark_analysis::result::{ResultKind, Run, RunResult};
+use tailmark_analysis::result::experiment::ArmResult;
+use tailmark_analysis::result::sweep::{Point, Sweep};
+use tailmark_analysis::result::{Run, RunResult};
 use tailmark_core::{ImportDetail, Phase, Plan, RequestRecord, metric};
-use tailmark_util::file::FileError;
+use tailmark_util::FileError;
 use tailmark_util::text::counted;
 
-use crate::assemble::assemble;
-use crate::files::{cell_path, kind_of, read_result, records_path};
-use crate::records::read_run_records_on;
-use crate::run_sets::add_imported;
-use crate::sources::{self, Content};
-use crate::{TableFormat, VllmWriter};
+pub use self::table_writer::TableFormat;
+use self::vllm::VllmWriter;
+use crate::files::{arm_path, kind_of, records_path};
+use crate::load::imported::assemble;
+use crate::load::sources::Content;
+use crate::load::{add_imported, sources};
+use crate::{AnyResult, read_run_records, run_set_of_point};
 
 #[derive(Debug, thiserror::Error)]
 pub enum ExportError {
@@ -56,7 +63,7 @@ enum Subject {
 /// Runs of one setting.
 struct Part {
     result: RunResult,
-    side: RunSet,
+    set: RunSet,
     arm: Option<String>,
     /// In a capacity search.
     step: Option<(StepPhase, StepVerdict)>,
@@ -64,14 +71,26 @@ struct Part {
 
 impl Part {
     fn new(result: RunResult, records: impl Fn(usize) -> PathBuf) -> Self {
-        let mut side = RunSet::default();
-        side.add(&result, |index| Some(records(index)));
-        Self { result, side, arm: None, step: None }
+        let mut set = RunSet::default();
+        set.add(&result, |index| Some(records(index)));
+        Self { result, set, arm: None, step: None }
     }
 
-    fn of_arm(study: &Path, cell: &ArmResult) -> Self {
-        let part = Self::new(cell.result.clone(), |index| records_path(&cell_path(study, cell), index));
-        Self { arm: Some(cell.label()), ..part }
+    fn of_arm(path: &Path, arm: &ArmResult) -> Self {
+        let part = Self::new(arm.result.clone(), |index| records_path(&arm_path(path, arm), index));
+        Self { arm: Some(arm.label()), ..part }
+    }
+
+    fn of_point(path: &Path, sweep: &Sweep, point: &Point) -> Self {
+        let set = run_set_of_point(String::new(), path, sweep, point);
+        Self { result: sweep.measurement_at(point), set, arm: None, step: None }
+    }
+
+    fn of_step(path: &Path, search: &CapacityResult, at: usize) -> Self {
+        let step = &search.steps[at];
+        let result = search.series.part(step.level().over(&search.series.plan), vec![step.run.clone()]);
+        let part = Self::new(result, |_| records_path(path, step.run_number.saturating_sub(1) as usize));
+        Self { step: Some((step.phase, step.ruling)), ..part }
     }
 }
 
@@ -91,7 +110,7 @@ impl<'a> Entry<'a> {
     }
 
     fn plan(self) -> &'a Plan {
-        &self.part.side.setups[self.part.side.trials[self.index].setup.unwrap_or(0)].plan
+        &self.part.set.setups[self.part.set.trials[self.index].setup.unwrap_or(0)].plan
     }
 
     /// Whether it is evidence.
@@ -111,8 +130,8 @@ impl<'a> Entry<'a> {
             return Ok(());
         }
         let mut outcome = Ok(());
-        // Writing sets the pace, so parsers on other cores would only add memory.
-        read_run_records_on(1, &self.part.side, self.index + 1, |record| {
+
+        read_run_records(&self.part.set, self.index + 1, |record| {
             if outcome.is_ok() && (which == RequestFilter::All || record.phase == Phase::Measured) {
                 outcome = write(&record);
             }
@@ -125,18 +144,21 @@ impl<'a> Entry<'a> {
 }
 
 impl Export {
-    /// `path` may be `STUDY.json:ARM`, or another tool's result.
+    /// `path` may be `EXPERIMENT.json:ARM`, or another tool's result.
     pub fn open(path: &Path) -> Result<Self, FileError> {
-        let subject = match kind_of(path) {
-            Some(ResultKind::Eval) => Subject::Eval(read_result(path, ResultKind::Eval)?),
-            Some(ResultKind::Drift) => Subject::Drift(read_result(path, ResultKind::Drift)?),
-            Some(ResultKind::Experiment) => {
-                let study: Experiment = read_result(path, ResultKind::Experiment)?;
-                Subject::Runs(study.arms.iter().map(|cell| Part::of_arm(path, cell)).collect())
+        let subject = match kind_of(path).map(|_| AnyResult::read(path)).transpose()? {
+            Some(AnyResult::Eval(eval)) => Subject::Eval(eval),
+            Some(AnyResult::Drift(drift)) => Subject::Drift(drift),
+            Some(AnyResult::Experiment(it)) => {
+                Subject::Runs(it.arms.iter().map(|arm| Part::of_arm(path, arm)).collect())
             }
-            Some(ResultKind::Sweep) => Subject::Runs(of_sweep(&read_result(path, ResultKind::Sweep)?, path)),
-            Some(ResultKind::Capacity) => Subject::Runs(of_search(&read_result(path, ResultKind::Capacity)?, path)),
-            None | Some(ResultKind::SimSweep) => return Self::of_one_part(path),
+            Some(AnyResult::Sweep(it)) => {
+                Subject::Runs(it.points.iter().map(|at| Part::of_point(path, &it, at)).collect())
+            }
+            Some(AnyResult::Capacity(it)) => {
+                Subject::Runs((0..it.steps.len()).map(|at| Part::of_step(path, &it, at)).collect())
+            }
+            None | Some(AnyResult::Run(_) | AnyResult::SimSweep(_)) => return Self::of_one_part(path),
         };
         Ok(Self { path: path.into(), subject, only: None })
     }
@@ -148,12 +170,12 @@ impl Export {
         let (path, content) = sources::read(path)?;
         let part = match content {
             Content::Result(result, first) => Some(Part::new(*result, |index| records_path(&path, first + index))),
-            Content::Arm(study, at) => Some(Part::of_arm(&path, &study.arms[at])),
+            Content::Arm(experiment, at) => Some(Part::of_arm(&path, &experiment.arms[at])),
             Content::Table(_) => return Err(FileError::new(&path, "is a table already; give a result")),
-            Content::Foreign(runs) => assemble(runs, vec![path.clone()], &[]).0.map(|imported| {
-                let (result, mut side) = (imported.measurement.clone(), RunSet::default());
-                add_imported(&mut side, imported);
-                Part { result, side, arm: None, step: None }
+            Content::Foreign(runs) => assemble(runs, Some(&path), &[]).0.map(|imported| {
+                let (result, mut set) = (imported.measurement.clone(), RunSet::default());
+                add_imported(&mut set, imported);
+                Part { result, set, arm: None, step: None }
             }),
         };
         Ok(Self { path, subject: Subject::Runs(part.into_iter().collect()), only: None })
@@ -169,10 +191,8 @@ impl Export {
 
     fn entries(&self) -> Result<Vec<Entry<'_>>, FileError> {
         let Subject::Runs(parts) = &self.subject else {
-            return Err(FileError::new(
-                &self.path,
-                "has answers, and no timed runs or requests; export it as a plain table",
-            ));
+            let problem = "has answers, and no timed runs or requests; export it as a plain table";
+            return Err(FileError::new(&self.path, problem));
         };
         let places = parts.iter().flat_map(|part| (0..part.result.runs.len()).map(move |index| (part, index)));
         let entries = (1..).zip(places).map(|(number, (part, index))| Entry { number, part, index });
@@ -188,8 +208,8 @@ impl Export {
         out: impl Write + Send,
     ) -> Result<String, ExportError> {
         let (rows, noun) = match (&self.subject, requests) {
-            (Subject::Eval(eval), None) => (items::of_eval(eval, format, out)?, "answer"),
-            (Subject::Drift(drift), None) => (items::of_drift(drift, format, out)?, "answer"),
+            (Subject::Eval(eval), None) => (answers::of_eval(eval, format, out)?, "answer"),
+            (Subject::Drift(drift), None) => (answers::of_drift(drift, format, out)?, "answer"),
             (_, None) => (tables::runs(&self.entries()?, format, out)?, "run"),
             (_, Some(which)) => (tables::requests(&self.entries()?, which, format, out)?, "request"),
         };
@@ -220,28 +240,7 @@ impl Export {
         }
         out.flush()?;
         let lines = if entries.len() > 1 { ", a line for each" } else { "" };
-        let others = if left_out.is_empty() {
-            String::new()
-        } else {
-            format!(" (and not {} invalid or cut short)", left_out.len())
-        };
-        Ok(format!("{}{others}{lines}", counted(entries.len() as u64, "run")))
+        let others = (!left_out.is_empty()).then(|| format!(" (and not {} invalid or cut short)", left_out.len()));
+        Ok(format!("{}{}{lines}", counted(entries.len() as u64, "run"), others.unwrap_or_default()))
     }
-}
-
-fn of_sweep(sweep: &Sweep, path: &Path) -> Vec<Part> {
-    let first = |number: u32| number.saturating_sub(1) as usize;
-    let parts = sweep.points.iter();
-    parts
-        .map(|point| Part::new(sweep.measurement_at(point), |index| records_path(path, first(point.first_run) + index)))
-        .collect()
-}
-
-fn of_search(search: &CapacityResult, path: &Path) -> Vec<Part> {
-    let parts = search.steps.iter().map(|step| {
-        let result = search.series.part(step.level().over(&search.series.plan), vec![step.run.clone()]);
-        let part = Part::new(result, |_| records_path(path, step.run_number.saturating_sub(1) as usize));
-        Part { step: Some((step.phase, step.ruling)), ..part }
-    });
-    parts.collect()
 }

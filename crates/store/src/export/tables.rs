@@ -1,44 +1,21 @@
 //! The columns of runs and of requests.
 
 use std::collections::BTreeSet;
-use std::io::{self, Write};
+use std::io;
+use std::io::Write;
 
-use serde::Serialize;
 use tailmark_analysis::result::table_load::steady_shape;
 use tailmark_analysis::{RequestSummary, workload_in_words};
-use tailmark_core::metric::{self, Latency};
-use tailmark_core::{LoadModel, Nanos, Outcome, Phase, RequestRecord};
+use tailmark_core::metric::Latency;
+use tailmark_core::{LoadModel, Nanos, Outcome, RequestRecord, metric};
 
-use super::{Entry, ExportError, RequestFilter};
-use crate::ColumnType::{Flag, Number, Text, Whole};
+use super::columns::ColumnType::{Flag, Number, Text, Whole};
+use super::columns::{CellValue, ColumnType, Field, columns, name, number, text, values, whole};
+use super::table_writer::TableWriter;
+use super::{Entry, ExportError, RequestFilter, TableFormat};
 use crate::tables::TRACE_PREFIX;
-use crate::{CellValue, Column, ColumnType, TableFormat, TableWriter};
 
-/// A column, with how its datum is had.
-pub(super) type Field<'a, T> = (&'static str, ColumnType, fn(T) -> CellValue<'a>);
-
-pub(super) fn columns<T>(fields: &[Field<T>]) -> Vec<Column> {
-    fields.iter().map(|(name, holds, _)| Column { name: (*name).into(), holds: *holds }).collect()
-}
-
-pub(super) fn whole<'a>(number: Option<impl TryInto<i64>>) -> CellValue<'a> {
-    number.and_then(|number| number.try_into().ok()).map_or(CellValue::Missing, CellValue::Whole)
-}
-
-fn number<'a>(number: Option<f64>) -> CellValue<'a> {
-    number.map_or(CellValue::Missing, CellValue::Number)
-}
-
-pub(super) fn text<'a>(text: Option<impl Into<std::borrow::Cow<'a, str>>>) -> CellValue<'a> {
-    text.map_or(CellValue::Missing, |text| CellValue::Text(text.into()))
-}
-
-/// A variant's name in results.
-pub(super) fn name(variant: impl Serialize) -> Option<String> {
-    serde_json::to_value(variant).ok()?.as_str().map(String::from)
-}
-
-/// What sets a run apart. A study has its arm, and a search its step's phase and ruling.
+/// What sets a run apart. An experiment has its arm, and a search its step's phase and ruling.
 fn labels<'a>(entries: &[Entry<'a>]) -> Vec<Field<'a, Entry<'a>>> {
     let all: [Field<Entry>; 9] = [
         ("run", Whole, |it| whole(Some(it.number))),
@@ -51,14 +28,11 @@ fn labels<'a>(entries: &[Entry<'a>]) -> Vec<Field<'a, Entry<'a>>> {
         ("counted", Flag, |it| CellValue::Flag(it.counts())),
         ("simulated", Flag, |it| CellValue::Flag(it.part.result.simulated)),
     ];
-    in_use(all, entries)
+    in_use(&all, entries)
 }
 
-fn in_use<'a>(
-    fields: impl IntoIterator<Item = Field<'a, Entry<'a>>>,
-    entries: &[Entry<'a>],
-) -> Vec<Field<'a, Entry<'a>>> {
-    fields.into_iter().filter(|(.., datum)| entries.iter().any(|entry| datum(*entry) != CellValue::Missing)).collect()
+fn in_use<'a>(fields: &[Field<'a, Entry<'a>>], entries: &[Entry<'a>]) -> Vec<Field<'a, Entry<'a>>> {
+    fields.iter().filter(|(.., value)| entries.iter().any(|it| value(*it) != CellValue::Missing)).copied().collect()
 }
 
 pub(super) fn runs(entries: &[Entry], format: TableFormat, out: impl Write + Send) -> io::Result<u64> {
@@ -69,7 +43,7 @@ pub(super) fn runs(entries: &[Entry], format: TableFormat, out: impl Write + Sen
         ("boot", Whole, |it| whole(it.run().boot)),
         // As text, since a spreadsheet would round a number this long.
         ("trace", Text, |it| {
-            let seed = it.part.side.trials[it.index].trace;
+            let seed = it.part.set.trials[it.index].trace;
             text(seed.map(|seed| format!("{TRACE_PREFIX}{seed:x}")))
         }),
         ("tool", Text, |it| text(it.run().origin.as_ref().and_then(|origin| name(origin.tool)))),
@@ -79,17 +53,17 @@ pub(super) fn runs(entries: &[Entry], format: TableFormat, out: impl Write + Sen
             text(Some(codes.join(" ")))
         }),
     ];
-    let fields = [labels(entries), in_use(more, entries)].concat();
+    let fields = [labels(entries), in_use(&more, entries)].concat();
     let keys = entries.iter().flat_map(|entry| entry.run().metrics.iter().map(|(key, _)| key));
     let keys: BTreeSet<_> = keys.filter(|key| fields.iter().all(|(name, ..)| name != key)).map(String::from).collect();
     let keys = metric::in_order(&keys);
-    let of_metrics = keys.iter().map(|key| Column { name: key.to_string(), holds: Number });
+    let of_metrics = keys.iter().map(|key| (key.to_string(), Number));
     let mut table = TableWriter::new(format, columns(&fields).into_iter().chain(of_metrics).collect(), out)?;
     for entry in entries {
-        let figures = keys.iter().map(|key| number(entry.run().metrics.get(key)));
-        table.write(&fields.iter().map(|(.., datum)| datum(*entry)).chain(figures).collect::<Vec<_>>())?;
+        let metrics = keys.iter().map(|key| number(entry.run().metrics.get(key)));
+        table.write(&values(&fields, *entry).into_iter().chain(metrics).collect::<Vec<_>>())?;
     }
-    table.finish().map(|()| entries.len() as u64)
+    table.finish()
 }
 
 fn instant<'a>(record: &RequestRecord, time: Nanos) -> CellValue<'a> {
@@ -106,13 +80,7 @@ type RequestField = (&'static str, ColumnType, fn(Request) -> CellValue<'static>
 
 const OF_REQUESTS: [RequestField; 25] = [
     ("id", Whole, |(_, it, _)| whole(Some(it.id))),
-    ("phase", Text, |(_, it, _)| {
-        text(Some(match it.phase {
-            Phase::Warmup => "warmup",
-            Phase::Measured => "measured",
-            Phase::Drain => "drain",
-        }))
-    }),
+    ("phase", Text, |(_, it, _)| text(name(it.phase))),
     ("outcome", Text, |(_, it, _)| {
         text(Some(match it.outcome {
             Outcome::Ok => "ok",
@@ -156,21 +124,16 @@ pub(super) fn requests(
     out: impl Write + Send,
 ) -> Result<u64, ExportError> {
     let labels = labels(entries);
-    let own = OF_REQUESTS.iter().map(|(name, holds, _)| Column { name: (*name).into(), holds: *holds });
+    let own = OF_REQUESTS.iter().map(|(name, holds, _)| (name.to_string(), *holds));
     let mut table = TableWriter::new(format, columns(&labels).into_iter().chain(own).collect(), out)?;
-    let mut rows = 0;
     for entry in entries {
-        let mut data: Vec<_> = labels.iter().map(|(.., datum)| datum(*entry)).collect();
+        let mut row = values(&labels, *entry);
         entry.write_records(which, |record| {
-            let row = RequestSummary::of(record);
-            data.truncate(labels.len());
-            for (.., datum) in &OF_REQUESTS {
-                data.push(datum((*entry, record, &row)));
-            }
-            rows += 1;
-            table.write(&data)
+            let summary = RequestSummary::of(record);
+            row.truncate(labels.len());
+            row.extend(OF_REQUESTS.iter().map(|(.., value)| -> CellValue { value((*entry, record, &summary)) }));
+            table.write(&row)
         })?;
     }
-    table.finish()?;
-    Ok(rows)
+    Ok(table.finish()?)
 }

@@ -3,24 +3,24 @@
 //! A measurement is saved as it goes. Where its name is taken it grows beside the old one, as `NAME.partial.json`, and
 //! takes the name only once it has succeeded.
 
-mod lock;
+mod logs;
+mod old;
 mod output;
-mod read;
+pub(crate) mod read;
 mod read_records;
-mod records;
-mod replies;
 
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-pub use lock::Lock;
+pub use logs::{RecordLog, ReplyLog, read_replies, read_samples};
+pub use old::{AnyResult, parse_result};
 pub use output::{Output, OutputKind, PROFILE_HEADING, owner_of_raw_file};
-pub use read::{AnyResult, kind_of, parse_measurement, parse_result, read_measurement, read_result};
-pub use read_records::{read_records, read_records_on};
-pub use records::{RecordLog, read_samples, samples_path};
-pub use replies::{ReplyLog, read_replies, replies_path};
+pub use read::{kind_of, read_measurement, read_result};
+pub use read_records::read_records;
 use tailmark_analysis::result::experiment::ArmResult;
-use tailmark_util::file::{FileError, write_json};
+use tailmark_util::FileError;
+use tailmark_util::file::{with_ending, write_json};
+pub use tailmark_util::lock::Lock;
 
 use self::output::has_content;
 
@@ -32,20 +32,22 @@ pub fn records_path(result: &Path, index: usize) -> PathBuf {
     raw_folder(result).join(format!("run-{:03}.jsonl", index + 1))
 }
 
-/// The name of a study's cell as a result, from which its records are found.
-pub fn cell_path(result: &Path, cell: &ArmResult) -> PathBuf {
-    raw_folder(result).join(format!("{}.json", cell.folder.replace(['/', '\\'], "-")))
+/// The file of a run's samples, beside that of its `records`.
+pub fn samples_path(records: &Path) -> PathBuf {
+    records.with_extension("samples.jsonl")
+}
+
+fn replies_path(result: &Path) -> PathBuf {
+    raw_folder(result).join("replies.jsonl")
+}
+
+/// The name that an experiment's arm would have as a result, from which its records are found.
+pub(crate) fn arm_path(result: &Path, arm: &ArmResult) -> PathBuf {
+    raw_folder(result).join(format!("{}.json", arm.folder.replace(['/', '\\'], "-")))
 }
 
 pub fn raw_folder(result: &Path) -> PathBuf {
     with_ending(result, ".raw")
-}
-
-fn with_ending(result: &Path, ending: &str) -> PathBuf {
-    let is_json = result.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"));
-    let mut name = if is_json { result.with_extension("") } else { result.into() }.into_os_string();
-    name.push(ending);
-    name.into()
 }
 
 fn partial_name(result: &Path, attempt: u32) -> PathBuf {

@@ -1,17 +1,19 @@
 //! The name that a command writes its result under, and what that result may replace.
 
-use std::fs::{self, File};
-use std::io::{self, BufReader, Write};
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{BufReader, Write};
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
-use serde::Deserialize;
-use serde::de::IgnoredAny;
+use serde_json::Value;
+use serde_json::value::RawValue;
 use tailmark_analysis::result::ResultKind;
-use tailmark_util::file::{FileError, folder_of, is_same_file, read_long_text};
-use tailmark_util::text::printable;
+use tailmark_util::FileError;
+use tailmark_util::file::{folder_of, is_same_file, read_long_text, shown, with_ending};
 
-use super::read::label;
-use super::{Lock, raw_folder, records_path, replies_path, with_ending};
+use super::read::parse_kind;
+use super::{Lock, raw_folder, records_path, replies_path};
 
 /// The first line of a fitted profile, by which it is known.
 pub const PROFILE_HEADING: &str =
@@ -36,17 +38,14 @@ impl From<ResultKind> for OutputKind {
 impl OutputKind {
     /// `None` for anything that this release did not write.
     pub fn of_text(text: &str) -> Option<Self> {
-        #[derive(Deserialize)]
-        struct CaptureKeys {
-            #[serde(rename = "captured_at")]
-            _captured_at: jiff::Timestamp,
-            #[serde(rename = "server")]
-            _server: IgnoredAny,
-        }
-        match label(text) {
+        // Other tools' results may be vast, so only the top level is taken apart.
+        let is_time = |raw: &&RawValue| serde_json::from_str::<jiff::Timestamp>(raw.get()).is_ok();
+        let is_capture =
+            |it: BTreeMap<String, _>| it.contains_key("server") && it.get("captured_at").is_some_and(is_time);
+        match parse_kind(text) {
             Ok(kind) => Some(kind.map_or(Self::Measurement, Self::Labelled)),
             Err(_) if text.starts_with(PROFILE_HEADING) => Some(Self::Profile),
-            Err(_) => serde_json::from_str::<CaptureKeys>(text).ok().map(|_| Self::Capture),
+            Err(_) => serde_json::from_str(text).is_ok_and(is_capture).then_some(Self::Capture),
         }
     }
 
@@ -77,8 +76,7 @@ impl OutputKind {
         }
         let is_other_result = |name: &PathBuf| !is_same_file(name, path) && Self::of_file(name).is_some();
         if let Some(owner) = names_with_folder_of(path).find(is_other_result) {
-            let owner = printable(&owner.to_string_lossy(), 400);
-            return refusal(&raw_folder(path), format!("holds the records of {owner}"));
+            return refusal(&raw_folder(path), format!("holds the records of {}", shown(&owner)));
         }
         let logs = [(records_path(path, 0), "due_ns"), (replies_path(path), "pass")];
         match logs.iter().find(|(log, key)| !has_content(path) && first_line_lacks(log, key)) {
@@ -99,7 +97,7 @@ fn names_with_folder_of(result: &Path) -> impl Iterator<Item = PathBuf> {
 
 fn first_line_lacks(log: &Path, key: &str) -> bool {
     let Ok(file) = File::open(log) else { return false };
-    let first = serde_json::Deserializer::from_reader(BufReader::new(file)).into_iter::<serde_json::Value>().next();
+    let first = serde_json::Deserializer::from_reader(BufReader::new(file)).into_iter::<Value>().next();
     // A kill may have torn the line.
     first.is_some_and(|line| line.map_or_else(|error| !error.is_eof(), |line| line.get(key).is_none()))
 }

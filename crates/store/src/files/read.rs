@@ -1,79 +1,124 @@
-//! Reading results.
+//! Reading a stored result of any kind.
 
 use std::path::Path;
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use serde_json::from_str;
+use tailmark_analysis::result::capacity::CapacityResult;
+use tailmark_analysis::result::eval::{Drift, Eval};
 use tailmark_analysis::result::experiment::Experiment;
+use tailmark_analysis::result::sim_sweep::SimSweep;
+use tailmark_analysis::result::sweep::Sweep;
 use tailmark_analysis::result::{FORMAT, ResultKind, RunResult};
-use tailmark_util::file::{FileError, read_text};
+use tailmark_util::file::read_text;
 use tailmark_util::text::printable;
+use tailmark_util::{FileError, ParseError};
 
-const NO_RUNS: &str = "is a simulated sweep of settings, which keeps no runs; `tailmark report` draws it, and the \
-                       NAME.confirm.*.json beside it are ordinary results";
+/// Why a text is not the result that was wanted. The caller adds the file's name.
+#[derive(Debug, thiserror::Error)]
+pub enum ResultError {
+    #[error("is not a result ({0}); give the NAME.json that tailmark wrote")]
+    NotAResult(String),
+    #[error("has format {0}, and this release reads {FORMAT}; update tailmark")]
+    OtherFormat(String),
+    #[error("is a kind of result that this release doesn't know; update tailmark")]
+    UnknownKind,
+    #[error("is {}, not {}", found.map_or("a plain measurement", ResultKind::noun), wanted.noun())]
+    OtherKind { found: Option<ResultKind>, wanted: ResultKind },
+    #[error("is a damaged result: {0}")]
+    Damaged(#[from] serde_json::Error),
+}
+
+/// The content of a `NAME.json`, whichever command wrote it.
+pub enum AnyResult {
+    /// Of `run`, `import` and `merge`.
+    Run(Box<RunResult>),
+    Experiment(Box<Experiment>),
+    Sweep(Box<Sweep>),
+    Capacity(Box<CapacityResult>),
+    Eval(Box<Eval>),
+    Drift(Box<Drift>),
+    SimSweep(Box<SimSweep>),
+}
+
+impl AnyResult {
+    /// Reads the result at `path`.
+    pub fn read(path: &Path) -> Result<Self, FileError> {
+        Self::parse(&read_text(path)?).map_err(FileError::of(path))
+    }
+
+    /// Reads a result from its JSON.
+    pub fn parse(text: &str) -> Result<Self, ResultError> {
+        Ok(match parse_kind(text)? {
+            None => Self::Run(from_str(text)?),
+            Some(ResultKind::Experiment) => Self::Experiment(from_str(text)?),
+            Some(ResultKind::Sweep) => Self::Sweep(from_str(text)?),
+            Some(ResultKind::Capacity) => Self::Capacity(from_str(text)?),
+            Some(ResultKind::Eval) => Self::Eval(from_str(text)?),
+            Some(ResultKind::Drift) => Self::Drift(from_str(text)?),
+            Some(ResultKind::SimSweep) => Self::SimSweep(from_str(text)?),
+        })
+    }
+
+    /// `None` for a plain measurement.
+    pub fn kind(&self) -> Option<ResultKind> {
+        match self {
+            Self::Run(_) => None,
+            Self::Experiment(_) => Some(ResultKind::Experiment),
+            Self::Sweep(_) => Some(ResultKind::Sweep),
+            Self::Capacity(_) => Some(ResultKind::Capacity),
+            Self::Eval(_) => Some(ResultKind::Eval),
+            Self::Drift(_) => Some(ResultKind::Drift),
+            Self::SimSweep(_) => Some(ResultKind::SimSweep),
+        }
+    }
+
+    /// What to say where a plain measurement was wanted and this was given.
+    pub fn refusal_as_runs(&self) -> ParseError {
+        let noun = self.kind().map_or("a plain measurement", ResultKind::noun);
+        ParseError::from(match self {
+            Self::Experiment(_) => format!("is {noun}; `tailmark experiment --resume` goes on with it"),
+            Self::SimSweep(_) => format!(
+                "is {noun}, which keeps no runs; `tailmark report` draws it, and the NAME.confirm.*.json beside it are \
+                 ordinary results"
+            ),
+            _ => format!("is {noun}, not a set of runs; `tailmark compare` takes two of its kind"),
+        })
+    }
+}
 
 pub fn read_measurement(path: &Path) -> Result<RunResult, FileError> {
-    parse_measurement(&read_text(path)?).map_err(|problem| FileError::new(path, problem))
+    match AnyResult::read(path)? {
+        AnyResult::Run(result) => Ok(*result),
+        other => Err(FileError::new(path, other.refusal_as_runs())),
+    }
 }
 
 /// `None` for a plain measurement, and for all that is no result. A pipe is left unread, since it can be read only once.
 pub fn kind_of(path: &Path) -> Option<ResultKind> {
-    label(&path.is_file().then(|| read_text(path))?.ok()?).ok()?
+    parse_kind(&path.is_file().then(|| read_text(path))?.ok()?).ok()?
 }
 
-/// The result at `path`, which must be of this kind.
-pub fn read_result<T: DeserializeOwned>(path: &Path, kind: ResultKind) -> Result<T, FileError> {
+/// The result at `path`, which must be of the `wanted` kind.
+pub fn read_result<T: DeserializeOwned>(path: &Path, wanted: ResultKind) -> Result<T, FileError> {
     let text = read_text(path)?;
-    let result = label(&text).and_then(|found| match found {
-        Some(found) if found == kind => serde_json::from_str(&text).map_err(damaged),
-        _ => Err(format!("is {}, not {}", found.map_or("a plain measurement", ResultKind::noun), kind.noun())),
-    });
-    result.map_err(|problem| FileError::new(path, problem))
+    let parse = |found| {
+        if found == Some(wanted) { Ok(from_str(&text)?) } else { Err(ResultError::OtherKind { found, wanted }) }
+    };
+    parse_kind(&text).and_then(parse).map_err(FileError::of(path))
 }
 
-/// A result that holds runs of one setting, or of several.
-pub enum AnyResult {
-    Measurement(Box<RunResult>),
-    Experiment(Box<Experiment>),
-}
-
-pub fn parse_measurement(text: &str) -> Result<RunResult, String> {
-    match parse_result(text)? {
-        AnyResult::Measurement(measurement) => Ok(*measurement),
-        AnyResult::Experiment(_) => Err("is a study; `tailmark experiment --resume` goes on with it".into()),
-    }
-}
-
-pub fn parse_result(text: &str) -> Result<AnyResult, String> {
-    match label(text)? {
-        None => serde_json::from_str(text).map(AnyResult::Measurement).map_err(damaged),
-        Some(ResultKind::Experiment) => serde_json::from_str(text).map(AnyResult::Experiment).map_err(damaged),
-        Some(ResultKind::SimSweep) => Err(NO_RUNS.into()),
-        Some(other) => Err(format!("is {}, not a set of runs; `tailmark compare` takes two of its kind", other.noun())),
-    }
-}
-
-pub(super) fn label(text: &str) -> Result<Option<ResultKind>, String> {
+pub(super) fn parse_kind(text: &str) -> Result<Option<ResultKind>, ResultError> {
     #[derive(Deserialize)]
     struct Label {
         format: Option<String>,
         kind: Option<serde_json::Value>,
     }
-    let advice = "give the NAME.json that tailmark wrote";
-    let label: Label = serde_json::from_str(text).map_err(|error| format!("is not a result ({error}); {advice}"))?;
+    let label: Label = from_str(text).map_err(|error| ResultError::NotAResult(error.to_string()))?;
     match label.format.as_deref() {
-        Some(FORMAT) => label
-            .kind
-            .map(serde_json::from_value)
-            .transpose()
-            .map_err(|_| "is a kind of result that this release doesn't know; update tailmark".to_string()),
-        Some(other) if other.starts_with("tailmark/") => {
-            Err(format!("has format {}, and this release reads {FORMAT}; update tailmark", printable(other, 30)))
-        }
-        _ => Err(format!("is not a result (it has no \"format\": \"{FORMAT}\"); {advice}")),
+        Some(FORMAT) => label.kind.map(serde_json::from_value).transpose().or(Err(ResultError::UnknownKind)),
+        Some(other) if other.starts_with("tailmark/") => Err(ResultError::OtherFormat(printable(other, 30))),
+        _ => Err(ResultError::NotAResult(format!("it has no \"format\": \"{FORMAT}\""))),
     }
-}
-
-fn damaged(error: serde_json::Error) -> String {
-    format!("is a damaged result: {error}")
 }

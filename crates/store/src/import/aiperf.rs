@@ -5,14 +5,16 @@ use std::num::NonZeroU32;
 use serde::Deserialize;
 use serde_json::Value;
 use tailmark_analysis::result::{ErrorCount, ImportedRun, Metrics};
-use tailmark_core::metric::{self, Latency, Stat};
+use tailmark_core::metric::{Latency, Stat};
 use tailmark_core::{
     Arrivals, BenchTool, Failure, ImportDetail, ImportSource, LoadModel, Nanos, Phase, Rate, RequestRecord, Warning,
-    WarningCode,
+    WarningCode, metric,
 };
+use tailmark_util::json::{first_of, items, one_or_many};
 use tailmark_util::text::printable;
+use tailmark_util::{ParseError, ParseResult, bail, ensure};
 
-use super::json::{Object, first_of, text_of};
+use super::json::{Object, text_of};
 use super::{api_of, counted_record, describe, failures, only_some_requests, state_counts};
 
 const NEWEST_SCHEMA: u32 = 1;
@@ -44,52 +46,50 @@ pub(super) fn is_record(line: &Object) -> bool {
     line.has("metrics") && line.value("metadata").get("record_processor_id").is_some()
 }
 
-/// The first of `names` that `figures` has.
-fn find<'a>(figures: &'a Value, names: &[&str]) -> Option<&'a Value> {
-    names.iter().map(|name| &figures[name]).find(|figure| !figure.is_null())
+/// The first of `names` that `metrics` has.
+fn find<'a>(metrics: &'a Value, names: &[&str]) -> Option<&'a Value> {
+    names.iter().map(|name| &metrics[name]).find(|found| !found.is_null())
 }
 
-fn millis_in_unit(figure: &Value) -> Result<f64, String> {
-    match figure["unit"].as_str().unwrap_or_default() {
+fn millis_in_unit(found: &Value) -> ParseResult<f64> {
+    match found["unit"].as_str().unwrap_or_default() {
         "ns" => Ok(1e-6),
         "us" => Ok(1e-3),
         "ms" => Ok(1.0),
         "s" | "sec" => Ok(1e3),
-        other => Err(format!("has a time in '{}', where ns, us, ms or sec is expected", printable(other, 20))),
+        other => bail!("has a time in '{}', where ns, us, ms or sec is expected", printable(other, 20)),
     }
 }
 
-pub(super) fn read_summary(file: &Object) -> Result<ImportedRun, String> {
+pub(super) fn read_summary(file: &Object) -> ParseResult<ImportedRun> {
     let schema = file.text("schema_version").and_then(|version| version.split('.').next()?.parse::<u32>().ok());
     if let Some(schema) = schema.filter(|schema| *schema > NEWEST_SCHEMA) {
-        return Err(format!("has AIPerf's schema {schema}, and this release reads {NEWEST_SCHEMA}; update tailmark"));
+        bail!("has AIPerf's schema {schema}, and this release reads {NEWEST_SCHEMA}; update tailmark");
     }
     let at_top = || Value::Object(file.keys().map(|key| (key.into(), file.value(key))).collect());
-    let figures = file.get("records")?.unwrap_or_else(at_top);
+    let metrics = file.get("records")?.unwrap_or_else(at_top);
     let mut stated = Metrics::default();
     for (names, latency) in LATENCIES {
-        let Some(figure) = find(&figures, names) else { continue };
-        let factor = millis_in_unit(figure)?;
+        let Some(found) = find(&metrics, names) else { continue };
+        let factor = millis_in_unit(found)?;
         for stat in Stat::DEFAULT {
             let name = if stat == Stat::Mean { "avg".into() } else { stat.to_string() };
-            stated.set(latency.at(stat).key(), figure[name].as_f64().map(|value| value * factor));
+            stated.set(latency.at(stat).key(), found[name].as_f64().map(|value| value * factor));
         }
     }
-    SCALARS.iter().for_each(|(name, stat, key)| stated.set(*key, figures[name][stat].as_f64()));
-    stated.set("request_goodput", figures["goodput"]["avg"].as_f64());
-    if let Some(duration) = find(&figures, &["benchmark_duration"]) {
+    SCALARS.iter().for_each(|(name, stat, key)| stated.set(*key, metrics[name][stat].as_f64()));
+    stated.set("request_goodput", metrics["goodput"]["avg"].as_f64());
+    if let Some(duration) = find(&metrics, &["benchmark_duration"]) {
         let factor = millis_in_unit(duration)? / 1e3;
         stated.set(ImportedRun::DURATION, duration["avg"].as_f64().map(|value| value * factor));
     }
-    let [completed, errors] = ["request_count", "error_request_count"].map(|name| figures[name]["avg"].as_f64());
-    if completed.or(errors).is_none() {
-        return Err("is a summary of AIPerf's without a 'request_count'".into());
-    }
+    let [completed, errors] = ["request_count", "error_request_count"].map(|name| metrics[name]["avg"].as_f64());
+    ensure!(completed.or(errors).is_some(), "is a summary of AIPerf's without a 'request_count'");
     let (completed, errors) = (completed.unwrap_or(0.0), errors.unwrap_or(0.0));
     state_counts(&mut stated, completed, Some(completed + errors), Some(errors));
 
     let local_start = || jiff::tz::TimeZone::UTC.to_timestamp(file.text("start_time")?.parse().ok()?).ok();
-    let first_request = figures["min_request_timestamp"]["avg"].as_f64();
+    let first_request = metrics["min_request_timestamp"]["avg"].as_f64();
     let started_at = first_request.and_then(|ns| jiff::Timestamp::from_millisecond((ns / 1e6) as i64).ok());
     let origin = ImportSource {
         version: file.text("aiperf_version"),
@@ -102,7 +102,7 @@ pub(super) fn read_summary(file: &Object) -> Result<ImportedRun, String> {
         let failure = failure_of(&entry["error_details"]);
         ErrorCount { kind: failure.kind, count: entry["count"].as_u64().unwrap_or(0), message: failure.to_string() }
     };
-    let errors = file.value("error_summary").as_array().into_iter().flatten().map(error_count).collect();
+    let errors = items(&file.value("error_summary")).iter().map(error_count).collect();
     Ok(ImportedRun { origin, stated, errors, warnings: warnings.into_iter().collect(), ..ImportedRun::default() })
 }
 
@@ -112,7 +112,7 @@ fn failure_of(error: &Value) -> Failure {
 }
 
 fn origin(config: &Value) -> ImportSource {
-    let mut phases = config["phases"].as_array().into_iter().flatten();
+    let mut phases = items(&config["phases"]).iter();
     let is_measured = |phase: &&Value| phase["exclude_from_results"] != true && phase["kind"] != "warmup";
     let (phase, later) = (phases.find(is_measured), phases.find(is_measured));
     let load = phase.unwrap_or(&config["loadgen"]);
@@ -167,19 +167,19 @@ struct Metadata {
 pub(super) struct Requests(Vec<RequestRecord>);
 
 impl Requests {
-    pub fn add(&mut self, line: &Object) -> Result<(), String> {
+    pub fn add(&mut self, line: &Object) -> ParseResult<()> {
         let metadata: Metadata = line.get("metadata")?.ok_or("has no 'metadata'")?;
-        let figures: Value = line.get("metrics")?.unwrap_or_default();
+        let metrics: Value = line.get("metrics")?.unwrap_or_default();
         let times = |names: &[&str]| {
-            let Some(figure) = find(&figures, names) else { return Ok(Vec::new()) };
-            let factor = millis_in_unit(figure)?;
-            let values = figure["value"].as_array().map_or(std::slice::from_ref(&figure["value"]), Vec::as_slice);
+            let Some(found) = find(&metrics, names) else { return Ok(Vec::new()) };
+            let factor = millis_in_unit(found)?;
+
             let time =
                 |value: &Value| value.as_f64().filter(|it| *it >= 0.0).map(|it| Nanos::from_millis_f64(it * factor));
-            let times = values.iter().map(time).collect::<Option<Vec<_>>>();
-            times.ok_or_else(|| format!("'{}' is no time of 0 or more", names[0]))
+            let times = one_or_many(&found["value"]).iter().map(time).collect::<Option<Vec<_>>>();
+            times.ok_or_else(|| ParseError::from(format!("'{}' is no time of 0 or more", names[0])))
         };
-        let tokens = |names: [&str; 2]| Some(find(&figures, &names)?["value"].as_f64()? as u32);
+        let tokens = |names: [&str; 2]| Some(find(&metrics, &names)?["value"].as_f64()? as u32);
         let (ttft, whole) = (times(&TTFT)?.first().copied(), times(&["request_latency"])?.first().copied());
         let mut chunk_gaps: Vec<_> = ttft.into_iter().chain(times(&["inter_chunk_latency"])?).collect();
         let missing = whole.unwrap_or_default() - chunk_gaps.iter().copied().sum();

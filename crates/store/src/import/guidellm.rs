@@ -1,21 +1,21 @@
 //! GuideLLM's reports, from the layout of 2025 to schema 2.
 
-use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 use tailmark_analysis::result::{ImportedRun, Metrics};
-use tailmark_core::metric::{self, Latency, Stat};
+use tailmark_core::metric::{Latency, Stat};
 use tailmark_core::{
     Arrivals, BenchTool, ImportDetail, ImportSource, LoadModel, Nanos, Outcome, Phase, Rate, RequestRecord, Warning,
-    WarningCode, Window,
+    WarningCode, Window, metric,
 };
-use tailmark_util::redact;
+use tailmark_util::json::first_of;
 use tailmark_util::text::{counted, grouped, significant};
+use tailmark_util::{ParseResult, bail, ensure, redact};
 
-use super::json::{Object, first_of, text_of};
+use super::json::{Object, text_of};
 use super::{api_of, clean, counted_record, failures, only_some_requests, state_counts};
 
 const NEWEST_SCHEMA: u64 = 2;
@@ -44,22 +44,18 @@ pub(super) fn is_report(file: &Object) -> bool {
     first().is_some_and(|benchmark| benchmark.has("metrics") && benchmark.has("requests")) || is_empty_report()
 }
 
-pub(super) fn read(file: &Object) -> Result<Vec<ImportedRun>, String> {
+pub(super) fn read(file: &Object) -> ParseResult<Vec<ImportedRun>> {
     let metadata = file.value("metadata");
     if let Some(schema) = metadata["version"].as_u64().filter(|schema| *schema > NEWEST_SCHEMA) {
-        return Err(format!(
-            "has GuideLLM's schema {schema}, and this release reads up to {NEWEST_SCHEMA}; update tailmark"
-        ));
+        bail!("has GuideLLM's schema {schema}, and this release reads up to {NEWEST_SCHEMA}; update tailmark");
     }
     let benchmarks: Vec<&RawValue> = file.get("benchmarks")?.unwrap_or_default();
-    if benchmarks.is_empty() {
-        return Err("is a GuideLLM report without a benchmark".into());
-    }
+    ensure!(!benchmarks.is_empty(), "is a GuideLLM report without a benchmark");
     let report =
         serde_json::json!({ "metadata": metadata, "args": file.value("args"), "config": file.value("config") });
     let read_one = |(number, raw): (usize, &RawValue)| {
         let run = Object::of(raw).ok_or("is no object".into()).and_then(|it| read_benchmark(&it, &report));
-        run.map_err(|problem| format!("benchmark {number}: {problem}"))
+        run.map_err(|problem| format!("benchmark {number}: {problem}").into())
     };
     (1..).zip(benchmarks).map(read_one).collect()
 }
@@ -71,16 +67,16 @@ struct Totals {
     incomplete: u64,
 }
 
-fn read_benchmark(benchmark: &Object, report: &Value) -> Result<ImportedRun, String> {
+fn read_benchmark(benchmark: &Object, report: &Value) -> ParseResult<ImportedRun> {
     let metrics = benchmark.value("metrics");
     let totals = benchmark.get("request_totals")?.or_else(|| Totals::deserialize(&metrics["request_totals"]).ok());
     let totals = totals.ok_or("has no 'request_totals'")?;
     let span = benchmark.get::<f64>("start_time")?.zip(benchmark.get::<f64>("end_time")?);
     let (from, to) = span.filter(|(from, to)| from < to).ok_or("needs a 'start_time' before its 'end_time'")?;
     let lists: Lists = benchmark.get("requests")?.unwrap_or_default();
-    let sample = lists.successful.iter().find_map(Request::body).unwrap_or_default();
+    let body = lists.successful.iter().find_map(Request::body).unwrap_or_default();
     let mut run = ImportedRun {
-        origin: origin(benchmark, report, &sample, lists.successful.first(), from),
+        origin: origin(benchmark, report, &body, lists.successful.first(), from),
         stated: stated(&metrics, &totals, to - from),
         ..ImportedRun::default()
     };
@@ -88,11 +84,8 @@ fn read_benchmark(benchmark: &Object, report: &Value) -> Result<ImportedRun, Str
     let held = [&lists.successful, &lists.errored].map(|list| list.iter().filter(overlaps).count() as u64);
     if held[0] < totals.successful || held[1] < totals.errored || held == [0, 0] {
         let all = totals.successful.saturating_add(totals.errored);
-        run.warnings.extend(only_some_requests(
-            held[0] + held[1],
-            all,
-            "GuideLLM keeps them all where no sample size is set",
-        ));
+        let advice = "GuideLLM keeps them all where no sample size is set";
+        run.warnings.extend(only_some_requests(held[0] + held[1], all, advice));
     } else {
         let is_paced = run.origin.shape.is_some_and(|shape| shape.rate().is_some());
         run.warnings.extend(lateness(&lists.successful).filter(|_| is_paced));
@@ -104,31 +97,30 @@ fn read_benchmark(benchmark: &Object, report: &Value) -> Result<ImportedRun, Str
 
 fn stated(metrics: &Value, totals: &Totals, duration: f64) -> Metrics {
     let mut stated = Metrics::default();
-    let figure = |name: &str, stat: &str| metrics[name]["successful"].pointer(stat)?.as_f64();
+    let value_of = |name: &str, stat: &str| metrics[name]["successful"].pointer(stat)?.as_f64();
     for (pointer, stat) in STATS {
         for (name, latency, factor) in LATENCIES {
-            stated.set(latency.at(stat).key(), figure(name, pointer).map(|value| value * factor));
+            stated.set(latency.at(stat).key(), value_of(name, pointer).map(|value| value * factor));
         }
-        stated.set(format!("time_per_output_token_{stat}_ms"), figure("time_per_output_token_ms", pointer));
+        stated.set(format!("time_per_output_token_{stat}_ms"), value_of("time_per_output_token_ms", pointer));
     }
-    let Totals { successful, errored, incomplete } = *totals;
-    let [successful, errored, incomplete] = [successful, errored, incomplete].map(|count| count as f64);
-    let total = |name| figure(name, "/mean").map(|mean| (mean * successful).round());
+    let [successful, errored, incomplete] = [totals.successful, totals.errored, totals.incomplete].map(|it| it as f64);
+    let total = |name| value_of(name, "/mean").map(|mean| (mean * successful).round());
     stated.set(metric::PROMPT_TOKENS, total("prompt_token_count"));
     stated.set(metric::OUTPUT_TOKENS, total("output_token_count"));
-    stated.set(metric::REQUEST_RATE, figure("requests_per_second", "/mean"));
-    stated.set(metric::THROUGHPUT, figure("output_tokens_per_second", "/mean"));
-    stated.set(metric::INPUT_THROUGHPUT, figure("prompt_tokens_per_second", "/mean"));
+    stated.set(metric::REQUEST_RATE, value_of("requests_per_second", "/mean"));
+    stated.set(metric::THROUGHPUT, value_of("output_tokens_per_second", "/mean"));
+    stated.set(metric::INPUT_THROUGHPUT, value_of("prompt_tokens_per_second", "/mean"));
     // Older releases count each prompt twice in it.
-    stated.set("tokens_per_second", figure("tokens_per_second", "/mean"));
+    stated.set("tokens_per_second", value_of("tokens_per_second", "/mean"));
     stated.set(metric::UNFINISHED, incomplete);
     stated.set(ImportedRun::DURATION, duration);
     state_counts(&mut stated, successful, Some(successful + errored + incomplete), Some(errored));
     stated
 }
 
-/// `sample` is the body of one of its requests.
-fn origin(benchmark: &Object, report: &Value, sample: &Value, first: Option<&Request>, start: f64) -> ImportSource {
+/// `body` is the body of one of its requests.
+fn origin(benchmark: &Object, report: &Value, body: &Value, first: Option<&Request>, start: f64) -> ImportSource {
     let parts = ["config", "args", "worker", "request_loader"].map(|key| (key.to_string(), benchmark.value(key)));
     let own = Value::Object(parts.into_iter().collect());
     let strategy = first_of(&own, &["/config/strategy", "/args/strategy"]);
@@ -159,12 +151,12 @@ fn origin(benchmark: &Object, report: &Value, sample: &Value, first: Option<&Req
         started_at: jiff::Timestamp::from_millisecond((start * 1000.0) as i64).ok(),
         url: text_of(first_of(&own, &["/config/backend/target", "/worker/backend_target"])),
         model: text_of(first_of(&own, &["/config/backend/model", "/worker/backend_model"]))
-            .or_else(|| text_of(&sample["model"])),
+            .or_else(|| text_of(&body["model"])),
         api: path.and_then(|path| api_of(&path)),
-        stream: own["config"]["backend"]["stream"].as_bool().or(sample["stream"].as_bool()),
+        stream: own["config"]["backend"]["stream"].as_bool().or(body["stream"].as_bool()),
         shape,
         other_load: kind.filter(|_| shape.is_none()).map(|kind| format!("GuideLLM's {kind} strategy")),
-        settings: settings.into_iter().filter_map(|(key, it)| Some((key.into(), it?))).collect::<BTreeMap<_, _>>(),
+        settings: settings.into_iter().filter_map(|(key, it)| Some((key.into(), it?))).collect(),
         ..ImportSource::default()
     }
 }

@@ -6,12 +6,14 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
+use tailmark_util::json::{cause_of, repaired};
+use tailmark_util::{ParseError, ParseResult};
 
 pub(super) struct Object<'a>(BTreeMap<String, &'a RawValue>);
 
 pub(super) struct Document<'a> {
     /// Where it begins.
-    pub line: usize,
+    pub line: u64,
     pub object: Object<'a>,
 }
 
@@ -24,18 +26,10 @@ impl<'a> Object<'a> {
         self.0.contains_key(key)
     }
 
-    pub fn raw(&self, key: &str) -> Option<&'a RawValue> {
-        self.0.get(key).copied()
-    }
-
     /// `None` where it is absent or null.
-    pub fn get<T: Deserialize<'a>>(&self, key: &str) -> Result<Option<T>, String> {
-        let damaged = |error: serde_json::Error| {
-            // Its place counts from the field's start, which would mislead.
-            let problem = error.to_string();
-            format!("'{key}' is damaged: {}", problem.rsplit_once(" at line ").map_or(&*problem, |(what, _)| what))
-        };
-        self.raw(key).map_or(Ok(None), |raw| serde_json::from_str(raw.get()).map_err(damaged))
+    pub fn get<T: Deserialize<'a>>(&self, key: &str) -> ParseResult<Option<T>> {
+        let damaged = |error| format!("'{key}' is damaged: {}", cause_of(&error)).into();
+        self.0.get(key).map_or(Ok(None), |raw| serde_json::from_str(raw.get()).map_err(damaged))
     }
 
     /// For a field whose absence costs nothing.
@@ -60,13 +54,8 @@ pub(super) fn text_of(value: &Value) -> Option<String> {
     value.as_str().map(super::clean).filter(|text| !text.is_empty())
 }
 
-/// The first of these places that holds anything. Tools move their fields from release to release.
-pub(super) fn first_of<'a>(value: &'a Value, pointers: &[&str]) -> &'a Value {
-    pointers.iter().filter_map(|pointer| value.pointer(pointer)).find(|found| !found.is_null()).unwrap_or(&Value::Null)
-}
-
 /// The objects of a file that has one, one after another, or a list of them.
-pub(super) fn documents(text: &str) -> impl Iterator<Item = Result<Document<'_>, String>> {
+pub(super) fn documents(text: &str) -> impl Iterator<Item = ParseResult<Document<'_>>> {
     let values = serde_json::Deserializer::from_str(text).into_iter::<&RawValue>();
     let unlisted = values.flat_map(|value| match value.as_ref().map(|raw| serde_json::from_str::<Vec<_>>(raw.get())) {
         Ok(Ok(items)) => items.into_iter().map(Ok).collect(),
@@ -79,9 +68,9 @@ pub(super) fn documents(text: &str) -> impl Iterator<Item = Result<Document<'_>,
             false => format!("is damaged: {error}"),
         })?;
         let start = raw.get().as_ptr().addr() - text.as_ptr().addr();
-        line += text[counted_to..start].matches('\n').count();
+        line += text[counted_to..start].matches('\n').count() as u64;
         counted_to = start;
-        let object = Object::of(raw).ok_or_else(|| format!("line {line}: is no JSON object"))?;
+        let object = Object::of(raw).ok_or_else(|| ParseError::at(line, "is no JSON object"))?;
         Ok(Document { line, object })
     })
 }
@@ -90,21 +79,13 @@ pub(super) fn documents(text: &str) -> impl Iterator<Item = Result<Document<'_>,
 /// a count. An endless setting of the load becomes `"inf"`, since null there says that it is unknown.
 pub(super) fn with_plain_numbers(text: &str) -> Cow<'_, str> {
     const MAY_BE_ENDLESS: [&str; 2] = ["\"request_rate\"", "\"burstiness\""];
-    let (mut mended, mut copied_to) = (String::new(), 0);
-    for (at, word) in bare_words(text) {
-        let key = || text[..at].trim_end().trim_end_matches(':').trim_end();
-        let plain = match word {
-            "Infinity" if MAY_BE_ENDLESS.iter().any(|name| key().ends_with(name)) => "\"inf\"".into(),
-            "Infinity" | "-Infinity" | "NaN" => "null".into(),
-            _ => match as_digits(word) {
-                Some(digits) => digits,
-                None => continue,
-            },
-        };
-        mended.extend([&text[copied_to..at], &plain]);
-        copied_to = at + word.len();
-    }
-    if copied_to == 0 { text.into() } else { (mended + &text[copied_to..]).into() }
+    let is_setting = |before: &str| {
+        MAY_BE_ENDLESS.iter().any(|key| before.trim_end().trim_end_matches(':').trim_end().ends_with(key))
+    };
+    repaired(
+        text,
+        |before, word| if word == "Infinity" && is_setting(before) { Some("\"inf\"".into()) } else { as_digits(word) },
+    )
 }
 
 /// A whole number that is written with a point or an exponent.
@@ -116,25 +97,6 @@ fn as_digits(word: &str) -> Option<Cow<'_, str>> {
     // Nanoseconds since 1970 have more digits than a float keeps.
     let (whole, fraction) = word.split_once('.')?;
     (!fraction.is_empty() && fraction.bytes().all(|digit| digit == b'0')).then(|| whole.into())
-}
-
-/// The numbers and keywords outside strings, each with its offset.
-fn bare_words(text: &str) -> impl Iterator<Item = (usize, &str)> {
-    let is_in_word = |byte: &u8| byte.is_ascii_alphanumeric() || b"+-.".contains(byte);
-    let (mut bytes, mut is_in_string) = (text.bytes().enumerate().peekable(), false);
-    std::iter::from_fn(move || {
-        loop {
-            match bytes.next()? {
-                (_, b'\\') if is_in_string => drop(bytes.next()),
-                (_, b'"') => is_in_string = !is_in_string,
-                (at, byte) if !is_in_string && is_in_word(&byte) => {
-                    let rest = std::iter::from_fn(|| bytes.next_if(|(_, byte)| is_in_word(byte))).count();
-                    return Some((at, &text[at..=at + rest]));
-                }
-                _ => {}
-            }
-        }
-    })
 }
 
 #[cfg(test)]

@@ -8,15 +8,15 @@ mod vllm;
 
 use tailmark_analysis::result::{ImportedRun, Metrics};
 use tailmark_core::{Api, BenchTool, ImportDetail, Phase, RequestRecord, Warning, WarningCode, metric};
-use tailmark_util::redact;
 use tailmark_util::text::{counted, grouped, printable};
+use tailmark_util::{ParseError, ParseResult, bail, redact};
 
-pub use self::aiperf::join_aiperf;
+pub(crate) use self::aiperf::join_aiperf;
 use self::json::{Document, Object};
 
 /// Counts must stay exact, and their sums whole numbers.
-const LARGEST: f64 = 1e15;
-const LONGEST_TEXT: usize = 300;
+const MAX_VALUE: f64 = 1e15;
+const MAX_TEXT_CHARS: usize = 300;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Layout {
@@ -44,12 +44,12 @@ impl Layout {
 }
 
 /// The runs in `text`, which is the content of `file`. `None` if it is no result of a tool that is known here.
-pub fn parse_foreign(text: &str, file: &str) -> Option<Result<Vec<ImportedRun>, String>> {
+pub fn parse_foreign(text: &str, file: &str) -> Option<ParseResult<Vec<ImportedRun>>> {
     let text = text.trim_start().starts_with(['{', '[']).then(|| json::with_plain_numbers(text))?;
     let mut documents = json::documents(&text);
     let first = documents.next()?.ok()?;
     let layout = Layout::of(&first.object)?;
-    Some(read_all(layout, [Ok(first)].into_iter().chain(documents)).map(|mut runs| {
+    Some(read_documents(layout, [Ok(first)].into_iter().chain(documents)).map(|mut runs| {
         let has_parts = runs.len() > 1;
         for (part, run) in (1..).zip(&mut runs) {
             (run.origin.file, run.origin.part) = (printable(file, 200), has_parts.then_some(part));
@@ -60,15 +60,15 @@ pub fn parse_foreign(text: &str, file: &str) -> Option<Result<Vec<ImportedRun>, 
 }
 
 /// What is wrong with a file's first object, where that leaves it open whose file it is.
-pub fn first_damage(text: &str) -> Option<String> {
+pub(crate) fn first_damage(text: &str) -> Option<ParseError> {
     let text = text.trim_start().starts_with('{').then(|| json::with_plain_numbers(text))?;
     json::documents(&text).next()?.err()
 }
 
-fn read_all<'a>(
+fn read_documents<'a>(
     layout: Layout,
-    documents: impl Iterator<Item = Result<Document<'a>, String>>,
-) -> Result<Vec<ImportedRun>, String> {
+    documents: impl Iterator<Item = ParseResult<Document<'a>>>,
+) -> ParseResult<Vec<ImportedRun>> {
     let (mut runs, mut requests) = (Vec::new(), aiperf::Requests::default());
     for document in documents {
         let Document { line, object } = document?;
@@ -81,12 +81,12 @@ fn read_all<'a>(
             Layout::AiperfSummary => aiperf::read_summary(&object).map(|run| runs.push(run)),
             Layout::AiperfRecord => requests.add(&object),
         };
-        outcome.map_err(|problem| format!("line {line}: {problem}"))?;
+        outcome.map_err(|problem| ParseError::at(line, problem))?;
     }
     runs.extend(requests.finish());
-    let is_vast = |(_, value): &(&str, f64)| value.abs() >= LARGEST;
-    if let Some((key, _)) = runs.iter().flat_map(|run| run.stated.iter()).find(is_vast) {
-        return Err(format!("its {} is past the limit of 1e15", printable(key, 60)));
+    let is_too_large = |(_, value): &(&str, f64)| value.abs() >= MAX_VALUE;
+    if let Some((key, _)) = runs.iter().flat_map(|run| run.stated.iter()).find(is_too_large) {
+        bail!("its {} is past the limit of 1e15", printable(key, 60));
     }
     Ok(runs)
 }
@@ -126,8 +126,8 @@ fn state_counts(stated: &mut Metrics, completed: f64, requests: Option<f64>, err
 /// Text from a file, fit to be stored and shown.
 fn clean(text: &str) -> String {
     // A secret is known by what stands around it, so more is searched than is kept.
-    let head: String = text.trim().chars().take(8 * LONGEST_TEXT).collect();
-    printable(&redact::hide(&head, &[]), LONGEST_TEXT)
+    let head: String = text.trim().chars().take(8 * MAX_TEXT_CHARS).collect();
+    printable(&redact::hide(&head, &[]), MAX_TEXT_CHARS)
 }
 
 /// A request whose counts are known only by what came back.
@@ -159,7 +159,7 @@ fn api_of(name: &str) -> Option<Api> {
 /// For a file that holds a sample of its requests, which would give other percentiles than all of them.
 fn only_some_requests(held: u64, all: u64, advice: &str) -> Option<Warning> {
     let message = format!(
-        "only {} of the run's {} are on record, so its figures are the stated ones, unchecked; {advice}",
+        "only {} of the run's {} are on record, so its metrics are the stated ones, unchecked; {advice}",
         grouped(held),
         counted(all, "request")
     );

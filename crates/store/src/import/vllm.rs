@@ -3,14 +3,15 @@
 use std::num::NonZeroU32;
 
 use tailmark_analysis::result::{ImportedRun, Metrics};
-use tailmark_core::metric::{self, Latency, Stat};
+use tailmark_core::metric::{Latency, Stat};
 use tailmark_core::{
-    Api, Arrivals, BenchTool, ImportDetail, ImportSource, LoadModel, Nanos, Rate, RequestRecord, Window,
+    Api, Arrivals, BenchTool, ImportDetail, ImportSource, LoadModel, Nanos, Rate, RequestRecord, Window, metric,
 };
-use tailmark_util::redact;
+use tailmark_util::json::first_of;
 use tailmark_util::text::{grouped, printable};
+use tailmark_util::{ParseResult, bail, ensure, redact};
 
-use super::json::{Object, first_of, text_of};
+use super::json::{Object, text_of};
 use super::{api_of, counted_record, failures, state_counts};
 
 const SCALARS: [(&str, &str); 8] = [
@@ -30,12 +31,12 @@ const LATENCIES: [(&str, Latency); 5] = [
     ("e2el", Latency::E2e),
     ("e2e_latency", Latency::E2e),
 ];
-/// Parts of the names of figures that have no metric here, and are kept under their own.
-const OTHER_FIGURES: [&str; 7] = ["_ms", "goodput", "_tokens_per_s", "retokenized", "concurrent", "accept", "rtfx"];
+/// Parts of the names of metrics that have no metric here, and are kept under their own.
+const OTHER_METRICS: [&str; 7] = ["_ms", "goodput", "_tokens_per_s", "retokenized", "concurrent", "accept", "rtfx"];
 /// A request's times may pass the run's duration by this much before they are taken to have another unit.
 const MAX_OVER_DURATION: f64 = 2.0;
 
-pub(super) fn read(file: &Object, tool: BenchTool) -> Result<ImportedRun, String> {
+pub(super) fn read(file: &Object, tool: BenchTool) -> ParseResult<ImportedRun> {
     let stated = stated(file)?;
     let mut origin = origin(file, tool, stated.get(metric::REQUESTS))?;
     let duration = stated.get(ImportedRun::DURATION).unwrap_or(0.0);
@@ -45,7 +46,7 @@ pub(super) fn read(file: &Object, tool: BenchTool) -> Result<ImportedRun, String
     let claimed = stated.count(ImportedRun::COMPLETED);
     if !records.is_empty() && (records.len() as u64) < claimed {
         let (held, claimed) = (grouped(records.len() as u64), grouped(claimed));
-        return Err(format!("its lists hold {held} requests, and 'completed' is {claimed}; give the whole file"));
+        bail!("its lists hold {held} requests, and 'completed' is {claimed}; give the whole file");
     }
     origin.detail = if records.is_empty() { ImportDetail::Summary } else { ImportDetail::Chunks };
     if records.iter().any(|record| record.unstreamed) && records.iter().all(|record| record.gaps().is_empty()) {
@@ -56,28 +57,26 @@ pub(super) fn read(file: &Object, tool: BenchTool) -> Result<ImportedRun, String
     Ok(ImportedRun { origin, stated, records, window, ..ImportedRun::default() })
 }
 
-fn count(file: &Object, key: &str) -> Result<Option<f64>, String> {
+fn count(file: &Object, key: &str) -> ParseResult<Option<f64>> {
     match file.get::<f64>(key)? {
-        Some(count) if count < 0.0 || count.fract() != 0.0 => Err(format!("'{key}' is {count}, which is no count")),
+        Some(count) if count < 0.0 || count.fract() != 0.0 => bail!("'{key}' is {count}, which is no count"),
         count => Ok(count),
     }
 }
 
-fn stated(file: &Object) -> Result<Metrics, String> {
+fn stated(file: &Object) -> ParseResult<Metrics> {
     let mut stated = Metrics::default();
     for (key, value) in file.numbers() {
         let scalar = SCALARS.iter().find(|(name, _)| *name == key).map(|(_, ours)| ours.to_string());
-        let other = || OTHER_FIGURES.iter().any(|part| key.contains(part)).then(|| printable(key, 60));
+        let other = || OTHER_METRICS.iter().any(|part| key.contains(part)).then(|| printable(key, 60));
         if let Some(name) = scalar.or_else(|| latency_key(key)).or_else(other) {
             stated.set(name, value);
         }
     }
-    // A figure that was saved as text must not pass for one that is absent.
-    let is_figure = |key: &&str| SCALARS.iter().any(|(name, _)| name == key) || latency_key(key).is_some();
-    file.keys().filter(is_figure).try_for_each(|key| file.get::<f64>(key).map(drop))?;
-    if stated.get(ImportedRun::DURATION).is_none_or(|seconds| seconds <= 0.0) {
-        return Err("'duration' must be above 0".into());
-    }
+    // A metric that was saved as text must not pass for one that is absent.
+    let is_metric = |key: &&str| SCALARS.iter().any(|(name, _)| name == key) || latency_key(key).is_some();
+    file.keys().filter(is_metric).try_for_each(|key| file.get::<f64>(key).map(drop))?;
+    ensure!(stated.get(ImportedRun::DURATION).is_some_and(|seconds| seconds > 0.0), "'duration' must be above 0");
     let completed = count(file, "completed")?.ok_or("'completed' has no value")?;
     let sent = count(file, "failed")?.map(|failed| completed + failed).or(count(file, "num_prompts")?);
     let sent = sent.filter(|sent| *sent >= completed);
@@ -97,7 +96,7 @@ fn latency_key(key: &str) -> Option<String> {
     LATENCIES.iter().find(|(theirs, _)| *theirs == name).map(|(_, latency)| latency.at(stat).key())
 }
 
-fn origin(file: &Object, tool: BenchTool, requests: Option<f64>) -> Result<ImportSource, String> {
+fn origin(file: &Object, tool: BenchTool, requests: Option<f64>) -> ParseResult<ImportSource> {
     let exported = file.text("tailmark_version");
     // An export of an import is still the first tool's measurement.
     let first_tool: Option<BenchTool> = file.get("measured_by")?;
@@ -131,7 +130,7 @@ fn origin(file: &Object, tool: BenchTool, requests: Option<f64>) -> Result<Impor
     })
 }
 
-fn load(file: &Object, requests: Option<f64>) -> Result<(Option<LoadModel>, Option<String>), String> {
+fn load(file: &Object, requests: Option<f64>) -> ParseResult<(Option<LoadModel>, Option<String>)> {
     let rate = file.value("request_rate");
     let cap = count(file, "max_concurrency")?.and_then(|cap| NonZeroU32::new(cap as u32));
     let ramp = file.text("ramp_up_strategy").map(|kind| {
@@ -177,11 +176,11 @@ struct Lists {
 }
 
 impl Lists {
-    fn of(file: &Object) -> Result<Option<Self>, String> {
-        fn list<T: serde::de::DeserializeOwned>(file: &Object, key: &str, all: usize) -> Result<Vec<T>, String> {
+    fn of(file: &Object) -> ParseResult<Option<Self>> {
+        fn list<T: serde::de::DeserializeOwned>(file: &Object, key: &str, all: usize) -> ParseResult<Vec<T>> {
             let list: Vec<T> = file.get(key)?.unwrap_or_default();
             let problem = format!("'{key}' has {} entries, and 'ttfts' has {all}; give the whole file", list.len());
-            if list.is_empty() || list.len() == all { Ok(list) } else { Err(problem) }
+            if list.is_empty() || list.len() == all { Ok(list) } else { Err(problem.into()) }
         }
         let ttfts: Vec<f64> = file.get("ttfts")?.unwrap_or_default();
         let all = ttfts.len();
@@ -204,7 +203,7 @@ impl Lists {
     }
 
     /// `is_capped_rate`: requests waited behind a cap, which counts as latency here and not there.
-    fn records(self, is_capped_rate: bool, duration: f64) -> Result<Vec<RequestRecord>, String> {
+    fn records(self, is_capped_rate: bool, duration: f64) -> ParseResult<Vec<RequestRecord>> {
         let wait = |at: usize| self.queue_times.get(at).copied().filter(|_| is_capped_rate).unwrap_or(0.0).max(0.0);
         // A request that failed before it was sent has 0 for its start.
         let was_sent = |at: &usize| self.start_times[*at] > 0.0 || self.output_lens[*at] > 0;
@@ -216,14 +215,9 @@ impl Lists {
             let (ttft, gaps, tokens) = (self.ttfts[at], &self.itls[at], self.output_lens[at]);
             let whole = self.latencies.get(at).copied().unwrap_or(0.0);
             let longest = whole.max(ttft + gaps.iter().sum::<f64>());
-            if [ttft].iter().chain(gaps).any(|time| *time < 0.0) {
-                return Err(format!("request {} has a time below 0", at + 1));
-            }
+            ensure!([ttft].iter().chain(gaps).all(|time| *time >= 0.0), "request {} has a time below 0", at + 1);
             if longest > MAX_OVER_DURATION * duration && self.ids.is_empty() {
-                return Err(format!(
-                    "request {} takes {longest} in a run of {duration} s; times must be in seconds",
-                    at + 1
-                ));
+                bail!("request {} takes {longest} in a run of {duration} s; times must be in seconds", at + 1);
             }
             let cap_wait = Nanos::from_secs_f64(wait(at));
             let start = first_start.map(|first| Nanos::from_secs_f64(self.start_times[at] - wait(at) - first));

@@ -1,4 +1,4 @@
-//! One result from the results of a plan's shards. Every figure is worked out anew from their records.
+//! One result from the results of a plan's shards. Every metric is worked out anew from their records.
 
 mod validate_shards;
 
@@ -7,27 +7,27 @@ use std::path::{Path, PathBuf};
 use tailmark_analysis::result::{Run, RunResult};
 use tailmark_analysis::{RunAccumulator, RunContext, conclude};
 use tailmark_core::{
-    Digest, Nanos, Phase, Plan, RunEnd, RunLength, ShardRun, Skew, StopReason, TelemetrySample, TokenUsage, Warning,
+    Nanos, Phase, Plan, RunEnd, RunLength, ShardRun, Skew, StopReason, TelemetrySample, TokenUsage, Warning,
     WarningCode,
 };
-use tailmark_util::file::FileError;
-use tailmark_util::text::{counted, printable};
+use tailmark_util::file::shown;
+use tailmark_util::text::counted;
+use tailmark_util::{FileError, ParseError};
 
 use crate::files::{
-    RECORDS_PER_WRITE, RecordLog, Store, kind_of, raw_folder, read_measurement, read_records, read_samples,
-    records_path,
+    RECORDS_PER_WRITE, RecordLog, Store, kind_of, raw_folder, read_measurement, read_samples, records_path,
 };
-use crate::records::require_own_records;
-use crate::sources::{entries, name_of};
+use crate::load::records::read_own_records;
+use crate::load::sources::{ends_in, entries};
 
-const LEAST_SAMPLED_SHARE: f64 = 0.95;
+const MIN_SAMPLED_SHARE: f64 = 0.95;
 
 #[derive(Debug, thiserror::Error)]
 pub enum MergeError {
     #[error(transparent)]
     File(#[from] FileError),
-    #[error("{0}")]
-    Set(String),
+    #[error(transparent)]
+    Set(#[from] ParseError),
 }
 
 struct ShardFile {
@@ -38,10 +38,6 @@ struct ShardFile {
 /// Each shard of one measurement, once, in their order.
 pub struct ShardSet(Vec<ShardFile>);
 
-fn shown(path: &Path) -> String {
-    printable(&path.to_string_lossy(), 200)
-}
-
 impl ShardFile {
     fn read(path: PathBuf) -> Result<Self, FileError> {
         read_measurement(&path).map(|result| Self { path, result })
@@ -51,38 +47,34 @@ impl ShardFile {
         self.result.plan.shard.is_some()
     }
 
-    /// Hands its records of run `index` to `tally` and `log`. Gives the end of the last that was measured too.
-    fn pour(
+    /// Hands its records of run `index` to `totals` and `log`. Gives the end of the last that was measured too.
+    fn copy_records(
         &self,
         index: usize,
-        tally: &mut RunAccumulator,
+        totals: &mut RunAccumulator,
         log: &mut RecordLog,
     ) -> Result<(ShardRun, Nanos), FileError> {
         let (plan, run, path) = (&self.result.plan, &self.result.runs[index], records_path(&self.path, index));
-        let (mut part, mut digest, mut stray, mut written) = (ShardRun::default(), Digest::default(), None, Ok(()));
-        let (mut all, mut measured, mut measured_until) = (0, 0, Nanos::ZERO);
-        let read = read_records(&path, |record| {
+        let (mut part, mut stray, mut written) = (ShardRun::default(), None, Ok(()));
+        let (mut all, mut measured_until) = (0, Nanos::ZERO);
+        let read = read_own_records(run, &path, |record| {
             part.add(&record);
-            digest.add(&record);
             all += 1;
             if record.phase == Phase::Measured {
-                (measured, measured_until) = (measured + 1, measured_until.max(record.end));
+                measured_until = measured_until.max(record.end);
             }
             stray = stray.or((!plan.owns_request(record.id)).then_some(record.id));
             log.append(&record);
             if all % RECORDS_PER_WRITE == 0 && written.is_ok() {
                 written = log.flush();
             }
-            tally.add(record);
+            totals.add(record);
         });
         written?;
         let stray = stray.map(|id| format!("holds request {id}, which is not shard {}'s", plan.shard_id()));
-        read.map_err(|error| error.problem)
-            .and(stray.map_or(Ok(()), Err))
-            .and_then(|()| require_own_records(run, measured, digest))
-            .map_err(|problem| {
-                FileError::new(&path, format!("{problem}; copy each shard's NAME.raw/ whole, beside it"))
-            })?;
+        if let Some(problem) = stray.or(read.err().map(|error| error.problem)) {
+            return Err(FileError::new(&path, format!("{problem}; copy each shard's NAME.raw/ whole, beside it")));
+        }
         let window = run.window.filter(|_| matches!(plan.length, RunLength::Time(_)));
         let Run { stopped: stop, load_stopped, client, .. } = *run;
         part.end = Some(RunEnd { window, stop, load_stopped, client, ..RunEnd::default() });
@@ -96,7 +88,7 @@ impl ShardSet {
         let mut files = Vec::new();
         for path in paths {
             if path.is_dir() {
-                for path in entries(path)?.into_iter().filter(|path| name_of(path).ends_with(".json")) {
+                for path in entries(path)?.into_iter().filter(|path| ends_in(path, &[".json"])) {
                     match ShardFile::read(path.clone()) {
                         Ok(file) => files.extend(Some(file).filter(ShardFile::is_shard)),
                         Err(damage) if raw_folder(&path).is_dir() && kind_of(&path).is_none() => {
@@ -110,7 +102,7 @@ impl ShardSet {
             let file = Some(ShardFile::read(path.clone())?).filter(ShardFile::is_shard);
             files.push(file.ok_or_else(|| FileError::new(path, "is no shard; give the results of `run --shard`"))?);
         }
-        validate_shards::check(&files).map_err(MergeError::Set)?;
+        validate_shards::check(&files)?;
         files.sort_by_key(|file| file.result.plan.shard_id());
         Ok(Self(files))
     }
@@ -155,20 +147,20 @@ impl ShardSet {
         mut log: RecordLog,
     ) -> Result<Run, FileError> {
         let template_tokens = merged.environment.template_tokens;
-        let mut tally = RunAccumulator::new(RunContext { plan: &merged.plan, template_tokens, extra: &[] });
-        let poured = self.0.iter().map(|file| file.pour(index, &mut tally, &mut log));
-        let (parts, ends): (Vec<_>, Vec<_>) = poured.collect::<Result<_, _>>()?;
+        let mut totals = RunAccumulator::new(RunContext { plan: &merged.plan, template_tokens, extra: &[] });
+        let copied = self.0.iter().map(|file| file.copy_records(index, &mut totals, &mut log));
+        let (parts, ends): (Vec<_>, Vec<_>) = copied.collect::<Result<_, _>>()?;
         let (first, measured_until) = (&self.0[0], ends.into_iter().max().unwrap_or_default());
         let mut samples = Vec::new();
         read_samples(&records_path(&first.path, index), |sample| samples.push(sample));
         let unsampled = drop_partial_samples(&mut samples, &merged.plan, parts[0].last_end, measured_until);
         for sample in samples {
             log.append_sample(&sample);
-            tally.add_sample(sample);
+            totals.add_sample(sample);
         }
         log.finish()?;
         let Run { tag, salt, .. } = &first.result.runs[index];
-        let mut run = tally.finish(&RunEnd::of_shards(&merged.plan, &parts, skew), *salt);
+        let mut run = totals.finish(&RunEnd::of_shards(&merged.plan, &parts, skew), *salt);
         run.warnings.extend(unsampled.into_iter().chain(overrun(&first.result.plan, index, measured_until)));
         if let Some(change) = first.result.runs[index].warning(WarningCode::ServerChanged) {
             run.invalidate(change.clone());
@@ -184,10 +176,9 @@ fn drop_partial_samples(
     until: Nanos,
     run_ends: Nanos,
 ) -> Option<Warning> {
-    let is_short =
-        matches!(plan.length, RunLength::Requests(_)) && until.secs() < LEAST_SAMPLED_SHARE * run_ends.secs();
+    let is_short = matches!(plan.length, RunLength::Requests(_)) && until.secs() < MIN_SAMPLED_SHARE * run_ends.secs();
     let message = format!(
-        "shard 0 samples the telemetry, and ended {} before the others, so those figures are left out; give --duration, \
+        "shard 0 samples the telemetry, and ended {} before the others, so those metrics are left out; give --duration, \
          or use --launcher",
         run_ends - until
     );

@@ -8,6 +8,7 @@ use tailmark_util::table::{
     name_of,
 };
 use tailmark_util::text::{printable, signed_percent};
+use tailmark_util::{ParseError, ParseResult, bail, ensure};
 use toml::{Spanned, Value};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -44,13 +45,13 @@ const ROUNDING: f64 = 0.02;
 
 type Fields = BTreeMap<Field, String>;
 
-pub fn parse_claims(text: &str) -> Result<Vec<Claim>, String> {
+pub fn parse_claims(text: &str) -> ParseResult<Vec<Claim>> {
     let claims =
         if text.lines().any(|line| line.trim_start().starts_with("[[")) { from_toml(text)? } else { from_csv(text)? };
     if claims.is_empty() { Err("holds no claims".into()) } else { Ok(claims) }
 }
 
-fn from_csv(text: &str) -> Result<Vec<Claim>, String> {
+fn from_csv(text: &str) -> ParseResult<Vec<Claim>> {
     let sheet = Sheet::parse(text)?;
     let at = sheet.lines.iter().position(|line| line.filled().any(|cell| field_of(cell) == Some(Field::Metric)));
     let at = at.ok_or("has neither [[claim]] tables nor a header row such as metric,baseline,current,conclusion")?;
@@ -83,13 +84,14 @@ fn from_csv(text: &str) -> Result<Vec<Claim>, String> {
     rows().map(claim).collect()
 }
 
-fn from_toml(text: &str) -> Result<Vec<Claim>, String> {
+fn from_toml(text: &str) -> ParseResult<Vec<Claim>> {
     let line_ends: Vec<usize> = text.match_indices('\n').map(|(at, _)| at).collect();
     let line_of = |offset: usize| line_ends.partition_point(|end| *end < offset) as u64 + 1;
     let tables: BTreeMap<String, Vec<Spanned<toml::Table>>> = toml::from_str(text).map_err(|error| {
         let line = line_of(error.span().map_or(0, |span| span.start));
-        format!("line {line}: {}; each claim is a [[claim]] table", error.message())
+        ParseError::at(line, format!("{}; each claim is a [[claim]] table", error.message()))
     })?;
+    let notation = DecimalSeparator::of([].into_iter(), Some(b','));
     let claim = |table: &Spanned<toml::Table>| {
         let field = |(key, value): (&String, &Value)| {
             let known = "name, metric, baseline, current, change, limit, runs and conclusion";
@@ -98,21 +100,19 @@ fn from_toml(text: &str) -> Result<Vec<Claim>, String> {
             Ok((field, value.as_str().map_or_else(|| value.to_string(), String::from)))
         };
         let line = line_of(table.span().start);
-        let fields = table.get_ref().iter().map(field).collect::<Result<_, String>>();
-        fields
-            .and_then(|fields| claim_of(&fields, line, DecimalSeparator::of([].into_iter(), Some(b','))))
-            .map_err(|why| format!("line {line}: {why}"))
+        let fields = table.get_ref().iter().map(field).collect::<ParseResult<_>>();
+        fields.and_then(|fields| claim_of(&fields, line, notation)).map_err(|why| ParseError::at(line, why))
     };
     tables.values().flatten().map(claim).collect()
 }
 
-fn claim_of(fields: &Fields, line: u64, notation: DecimalSeparator) -> Result<Claim, String> {
+fn claim_of(fields: &Fields, line: u64, notation: DecimalSeparator) -> ParseResult<Claim> {
     let is_hundreds = |field| fields.get(&field).is_some_and(|cell| matches!(cell.parse(), Ok(100..1000)));
     let beside_hundreds = is_hundreds(Field::Baseline) || is_hundreds(Field::Current);
     let number = |field| {
         let read = |cell: &String| {
             let written = RawNumber::read(cell).ok_or_else(|| format!("'{}' is not a number", printable(cell, 40)))?;
-            Ok::<_, String>((notation.value(&written, beside_hundreds)?, written.unit))
+            ParseResult::Ok((notation.value(&written, beside_hundreds)?, written.unit))
         };
         fields.get(&field).map(read).transpose()
     };
@@ -121,17 +121,13 @@ fn claim_of(fields: &Fields, line: u64, notation: DecimalSeparator) -> Result<Cl
         Some((value, unit)) if unit == "%" || field == Field::ChangePercent => Ok(Some(value / 100.0)),
         Some((factor, unit)) if unit == "x" || unit == "×" => Ok(Some(factor - 1.0)),
         Some((value, unit)) if unit.is_empty() && value.abs() < 1.0 => Ok(Some(value)),
-        Some((value, _)) => {
-            Err(format!("'{}' is no share; write {value}% or a fraction", printable(&fields[&field], 40)))
-        }
+        Some((value, _)) => bail!("'{}' is no share; write {value}% or a fraction", printable(&fields[&field], 40)),
     };
-    let claimed = || Ok::<_, String>(share(Field::Change)?.or(share(Field::ChangePercent)?));
+    let claimed = || ParseResult::Ok(share(Field::Change)?.or(share(Field::ChangePercent)?));
     let change = match (number(Field::Baseline)?, number(Field::Current)?) {
-        (Some((_, before)), Some((_, after))) if before != after => {
-            return Err("the two values have different units".into());
-        }
+        (Some((_, before)), Some((_, after))) if before != after => bail!("the two values have different units"),
         (Some((before, _)), Some((after, _))) if before > 0.0 => after / before - 1.0,
-        (Some(_), Some(_)) => return Err("a baseline must be above 0 for a change to have a size".into()),
+        (Some(_), Some(_)) => bail!("a baseline must be above 0 for a change to have a size"),
         _ => claimed()?.ok_or("a claim needs a baseline and a current value, or a change")?,
     };
     // People quote a gain without its sign, or over the other value, but no more loosely than that.
@@ -141,15 +137,9 @@ fn claim_of(fields: &Fields, line: u64, notation: DecimalSeparator) -> Result<Cl
             .any(|it| (it.abs() - claimed.abs()).abs() <= ROUNDING * (1.0 + it.abs()))
     };
     if let Some(claimed) = claimed().ok().flatten().filter(|claimed| !fits(*claimed)) {
-        return Err(format!(
-            "its values differ by {}, and its change says {}",
-            signed_percent(change),
-            signed_percent(claimed)
-        ));
+        bail!("its values differ by {}, and its change says {}", signed_percent(change), signed_percent(claimed));
     }
-    if change <= -1.0 || !change.is_finite() {
-        return Err("a change must leave a value above 0".into());
-    }
+    ensure!(change > -1.0 && change.is_finite(), "a change must leave a value above 0");
     let runs = number(Field::Runs).ok().map(|runs| runs.map_or(1.0, |(count, _)| count));
     let runs = runs.filter(|runs| runs.fract() == 0.0 && (1.0..=u32::MAX.into()).contains(runs)).map(|runs| runs as _);
     let concluded = fields.get(&Field::Conclusion).map(|words| printable(words, 80)).unwrap_or_default();
@@ -167,19 +157,12 @@ fn claim_of(fields: &Fields, line: u64, notation: DecimalSeparator) -> Result<Cl
 
 fn conclusion_of(words: &str) -> ClaimVerdict {
     let name = name_of(words);
-    let begins = |stems: &[&str]| stems.iter().any(|stem| name.starts_with(stem));
+    let begins = |stems: &str| stems.split(' ').any(|stem| name.starts_with(stem));
     match name.as_str() {
-        _ if name.ends_with("_free") || begins(&["lossless", "no_regress"]) => ClaimVerdict::Pass,
+        _ if name.ends_with("_free") || begins("lossless no_regress") => ClaimVerdict::Pass,
         "no" | "false" => ClaimVerdict::Fail,
-        _ if begins(&["fail", "refut", "reject", "worse", "regress", "slower", "loss", "lost", "miss"]) => {
-            ClaimVerdict::Fail
-        }
-        _ if begins(&[
-            "pass", "ok", "yes", "true", "confirm", "accept", "better", "improv", "faster", "win", "ship",
-        ]) =>
-        {
-            ClaimVerdict::Pass
-        }
+        _ if begins("fail refut reject worse regress slower loss lost miss") => ClaimVerdict::Fail,
+        _ if begins("pass ok yes true confirm accept better improv faster win ship") => ClaimVerdict::Pass,
         _ => ClaimVerdict::Other,
     }
 }

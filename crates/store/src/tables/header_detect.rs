@@ -1,11 +1,12 @@
 //! Which lines of a sheet are its header and its runs, among titles, units, notes and totals.
 
-use tailmark_core::metric::{self, Unit};
-use tailmark_core::{Warning, WarningCode};
+use tailmark_core::metric::Unit;
+use tailmark_core::{Warning, WarningCode, metric};
+use tailmark_util::ParseResult;
 use tailmark_util::table::{
     Line, Sheet, is_like_percentile, is_missing, is_number, is_summary_label, is_unit, is_units_row, name_of,
 };
-use tailmark_util::text::printable;
+use tailmark_util::text::{is_among, printable};
 
 /// Columns that number the runs.
 const RUN_NUMBERS: &str = "run run_id run_no run_nr run_num run_number run_index no nr n id index i trial repeat rep \
@@ -14,8 +15,8 @@ const RUN_NUMBERS: &str = "run run_id run_no run_nr run_num run_number run_index
 pub(crate) const VERSIONS: [&str; 7] = ["version", "release", "build", "commit", "sha", "revision", "pr"];
 /// The first of these that a table has says when a run began.
 pub(crate) const DATES: [&str; 6] = ["started_at", "timestamp", "datetime", "date", "night", "day"];
-/// Runs that agree in the first of these that a table has share their luck.
-pub(crate) const SITTINGS: [&str; 5] = ["boot", "boot_id", "sitting", "day", "date"];
+/// Runs that agree in the first of these that a table has share a server start.
+pub(crate) const SERVER_STARTS: [&str; 5] = ["boot", "boot_id", "sitting", "day", "date"];
 pub(crate) const SETTINGS: [&str; 7] = ["arm", "config", "configuration", "setting", "variant", "group", "model"];
 /// The first of these that a table has says whether a run is evidence.
 pub(crate) const VALIDITY: [&str; 2] = ["counted", "valid"];
@@ -29,7 +30,7 @@ pub(crate) struct Layout<'a> {
 }
 
 impl<'a> Layout<'a> {
-    pub fn of(sheet: &'a Sheet) -> Result<Self, String> {
+    pub fn of(sheet: &'a Sheet) -> ParseResult<Self> {
         let at = find_header(&sheet.lines)
             .ok_or("has no header row with rows of numbers under it; give a row for each run")?;
         let header = &sheet.lines[at];
@@ -52,8 +53,9 @@ impl<'a> Layout<'a> {
         let mut naming =
             names.iter().enumerate().filter(|(at, name)| *at == 0 || (!name.is_empty() && is_run_number(name)));
         naming.try_for_each(|(column, name)| require_alike_labels(&rows, column, name))?;
-        let left_out =
-            |line: &&Line| Warning::new(WarningCode::TableRead, line.error("taken to sum up other rows, and left out"));
+        let left_out = |line: &&Line| {
+            Warning::new(WarningCode::TableRead, line.error("taken to sum up other rows, and left out").to_string())
+        };
         Ok(Self { header, names, rows, warnings: totals.iter().take(MAX_NAMED).map(left_out).collect() })
     }
 }
@@ -85,7 +87,7 @@ fn is_summary(line: &Line, body: &[&Line], names: &[String]) -> bool {
 }
 
 /// No list has every word for a summary, so a row that is labelled unlike the numbered runs is not taken for one.
-fn require_alike_labels(rows: &[&Line], column: usize, heading: &str) -> Result<(), String> {
+fn require_alike_labels(rows: &[&Line], column: usize, heading: &str) -> ParseResult<()> {
     let stem = |line: &Line| {
         line.cell(column).find(|c: char| c.is_ascii_digit()).map(|at| line.cell(column)[..at].to_string())
     };
@@ -96,7 +98,7 @@ fn require_alike_labels(rows: &[&Line], column: usize, heading: &str) -> Result<
     };
     let Some(usual) = usual.filter(|_| !rows.iter().all(|line| is_hash(line.cell(column)))) else { return Ok(()) };
     let names_runs = is_run_number(heading)
-        || SITTINGS.iter().chain(&DATES).any(|name| *name == heading)
+        || SERVER_STARTS.iter().chain(&DATES).any(|name| *name == heading)
         || (!usual.is_empty() && rows[0].cell(column) != rows[1].cell(column) && !is_label(heading));
     let is_odd = |line: &&&Line| match stem(line) {
         None => !is_missing(line.cell(column)),
@@ -116,12 +118,13 @@ fn is_row_name(name: &str) -> bool {
 }
 
 fn is_run_number(name: &str) -> bool {
-    name.is_empty() || RUN_NUMBERS.split_whitespace().any(|label| label == name)
+    name.is_empty() || is_among(RUN_NUMBERS, name)
 }
 
 /// Whether this column names a run, and measures nothing.
 pub(crate) fn is_label(name: &str) -> bool {
-    is_run_number(name) || [&SITTINGS[..], &SETTINGS, &VALIDITY, &VERSIONS, &DATES].iter().any(|it| it.contains(&name))
+    is_run_number(name)
+        || [&SERVER_STARTS[..], &SETTINGS, &VALIDITY, &VERSIONS, &DATES].iter().any(|it| it.contains(&name))
 }
 
 fn is_units(line: &Line) -> bool {

@@ -1,9 +1,11 @@
 //! Tables of runs and of claims. What is ambiguous is an error that names its line.
 
 mod claims;
+pub(crate) mod dated;
 mod header_detect;
-mod load;
+mod load_columns;
 mod runs;
 
 pub use claims::parse_claims;
-pub use runs::{RowLabels, RunTable, TRACE_PREFIX, TableRun, parse_runs};
+pub(crate) use runs::TRACE_PREFIX;
+pub use runs::{RunTable, parse_runs};

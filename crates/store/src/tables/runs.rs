@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 
 use tailmark_analysis::result::{Metrics, table_load};
 use tailmark_core::{Warning, WarningCode, metric};
-use tailmark_util::table::{DecimalSeparator, Line, RawNumber, Sheet, is_missing, is_number, name_of};
+use tailmark_util::table::{DecimalSeparator, Line, RawNumber, Sheet, is_missing, is_number, name_of, parse_flag};
 use tailmark_util::text::printable;
+use tailmark_util::{ParseResult, bail};
 
-use crate::tables::header_detect::{DATES, Layout, SETTINGS, SITTINGS, VALIDITY, VERSIONS, is_label, with_unit};
-use crate::tables::load::setting_of;
+use super::header_detect::{DATES, Layout, SERVER_STARTS, SETTINGS, VALIDITY, VERSIONS, is_label, with_unit};
+use super::load_columns::setting_of;
 
 /// Before the seed in an export's `trace` column.
 pub const TRACE_PREFIX: &str = "seed-";
@@ -18,7 +19,7 @@ pub struct TableRun {
     pub metrics: Metrics,
     pub valid: bool,
     /// Empty where the table names none.
-    pub sitting: String,
+    pub server_start: String,
     /// The concurrency, rate and lengths, as far as the table states them.
     pub load: Metrics,
     /// The seed of its traffic, in an export of runs that each drew their own.
@@ -48,12 +49,12 @@ pub struct RunTable {
     pub warnings: Vec<Warning>,
 }
 
-pub fn parse_runs(text: &str) -> Result<RunTable, String> {
+pub fn parse_runs(text: &str) -> ParseResult<RunTable> {
     let sheet = Sheet::parse(text)?;
     let Layout { header, names, rows, mut warnings } = Layout::of(&sheet)?;
     let cells = |column: usize| rows.iter().map(move |line| line.cell(column));
     let find = |wanted: &[&str]| wanted.iter().find_map(|wanted| names.iter().position(|name| name == wanted));
-    let (sitting, validity) = (find(&SITTINGS), find(&VALIDITY));
+    let (server_start, validity) = (find(&SERVER_STARTS), find(&VALIDITY));
     if let Some(column) =
         find(&SETTINGS).filter(|column| cells(*column).any(|cell| Some(cell) != cells(*column).next()))
     {
@@ -109,9 +110,9 @@ pub fn parse_runs(text: &str) -> Result<RunTable, String> {
             find(&["trace"]).and_then(|at| u64::from_str_radix(line.cell(at).strip_prefix(TRACE_PREFIX)?, 16).ok());
         Ok(TableRun { valid, trace, ..TableRun::default() })
     };
-    let mut runs = rows.iter().map(run).collect::<Result<Vec<_>, String>>()?;
-    for (run, cell) in runs.iter_mut().zip(sitting.into_iter().flat_map(filled_down)) {
-        run.sitting = printable(cell, 100);
+    let mut runs = rows.iter().map(run).collect::<ParseResult<Vec<_>>>()?;
+    for (run, cell) in runs.iter_mut().zip(server_start.into_iter().flat_map(filled_down)) {
+        run.server_start = printable(cell, 100);
     }
     for (column, setting) in &of_load {
         // An export leaves the cell empty where a run had no such setting.
@@ -159,11 +160,13 @@ pub fn parse_runs(text: &str) -> Result<RunTable, String> {
     Ok(RunTable { runs, labels, setting, is_simulated, warnings })
 }
 
-fn is_yes(cell: &str) -> Result<bool, String> {
-    match name_of(cell).as_str() {
-        "" | "true" | "t" | "yes" | "y" | "1" | "1.0" | "valid" | "ok" => Ok(true),
-        "false" | "f" | "no" | "n" | "0" | "0.0" | "invalid" => Ok(false),
-        _ => Err(format!("'{}' under valid is neither true nor false", printable(cell, 40))),
+fn is_yes(cell: &str) -> ParseResult<bool> {
+    let word = name_of(cell);
+    match word.as_str() {
+        "" | "valid" | "ok" => Ok(true),
+        "invalid" => Ok(false),
+        _ => parse_flag(&word)
+            .ok_or_else(|| format!("'{}' under valid is neither true nor false", printable(cell, 40)).into()),
     }
 }
 
@@ -173,7 +176,7 @@ fn read_column(
     column: usize,
     name: &str,
     notation: DecimalSeparator,
-) -> Result<(String, Vec<Option<f64>>), String> {
+) -> ParseResult<(String, Vec<Option<f64>>)> {
     let beside_hundreds = rows.iter().any(|line| matches!(line.cell(column).parse(), Ok(100..1000)));
     let mut unit: Option<String> = None;
     let mut read = |line: &Line| {
@@ -182,7 +185,7 @@ fn read_column(
         let written = RawNumber::read(cell)
             .ok_or_else(|| format!("{} is not a number; correct it or leave it empty", shown()))?;
         if *unit.get_or_insert_with(|| written.unit.clone()) != written.unit {
-            return Err(format!("{} has another unit than the rows above; give the column one unit", shown()));
+            bail!("{} has another unit than the rows above; give the column one unit", shown());
         }
         Ok(notation.value(&written, beside_hundreds)? / if written.unit == "%" { 100.0 } else { 1.0 })
     };

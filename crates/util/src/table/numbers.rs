@@ -1,6 +1,7 @@
 //! Numbers as people write them, in any locale.
 
-use crate::text::printable;
+use crate::text::{is_among, printable};
+use crate::{ParseResult, bail};
 
 const MISSING: [&str; 12] = ["", "-", "–", "—", "na", "n/a", "nan", "null", "none", "inf", "-inf", "infinity"];
 /// Their squares must stay finite.
@@ -10,6 +11,12 @@ const LARGEST: f64 = 1e100;
 pub fn is_missing(cell: &str) -> bool {
     let is_formula_error = cell.len() > 1 && cell.starts_with('#') && (cell.ends_with(['!', '?']) || cell == "#N/A");
     is_formula_error || MISSING.iter().any(|missing| cell.eq_ignore_ascii_case(missing))
+}
+
+/// A flag as spreadsheets and programs write it, in lower case.
+pub fn parse_flag(cell: &str) -> Option<bool> {
+    let is_true = is_among("true t yes y 1 1.0", cell);
+    (is_true || is_among("false f no n 0 0.0", cell)).then_some(is_true)
 }
 
 pub fn is_number(cell: &str) -> bool {
@@ -62,7 +69,7 @@ impl RawNumber {
 }
 
 /// The decimal mark of a file, where its numbers show one.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct DecimalSeparator {
     mark: Option<char>,
     delimiter: Option<u8>,
@@ -75,7 +82,7 @@ impl DecimalSeparator {
     }
 
     /// `beside_hundreds`: its column also has whole numbers of three digits, so `1,024` may well be thousands.
-    pub fn value(self, written: &RawNumber, beside_hundreds: bool) -> Result<f64, String> {
+    pub fn value(self, written: &RawNumber, beside_hundreds: bool) -> ParseResult<f64> {
         let has = |mark| written.digits.contains(mark);
         let usual = match self.delimiter {
             _ if !has(',') && !has('.') => Some('.'),
@@ -88,12 +95,12 @@ impl DecimalSeparator {
         let shown = || printable(&written.digits, 40);
         let value = written.shows_mark().or(self.mark).or(usual).and_then(|mark| written.with_mark(mark));
         match value {
-            None => Err(format!(
+            None => bail!(
                 "'{}' may have decimals or thousands; write it without grouping, or with a fourth decimal",
                 shown()
-            )),
+            ),
             Some(value) if value.abs() < LARGEST => Ok(value),
-            Some(_) => Err(format!("'{}' is past the limit of 1e100", shown())),
+            Some(_) => bail!("'{}' is past the limit of 1e100", shown()),
         }
     }
 }

@@ -1,7 +1,8 @@
 //! Delimited text as spreadsheets save it, cut into rows of cells.
 
-use crate::table::rows::{RowError, Rows};
+use super::{RowError, Rows};
 use crate::text::printable;
+use crate::{ParseError, ParseResult, bail, ensure};
 
 /// In the order of preference: a comma in a file that has one of the others is a decimal comma, or prose.
 pub const DELIMITERS: [u8; 4] = *b"\t;|,";
@@ -24,12 +25,12 @@ impl Line {
         self.cells.iter().map(String::as_str).filter(|cell| !cell.is_empty())
     }
 
-    pub fn error(&self, problem: impl std::fmt::Display) -> String {
-        format!("line {}: {problem}", self.number)
+    pub fn error(&self, problem: impl std::fmt::Display) -> ParseError {
+        ParseError::at(self.number, problem)
     }
 
     /// Fails if this line has cells beyond `header`'s.
-    pub fn fit(&self, header: &Line) -> Result<(), String> {
+    pub fn fit(&self, header: &Line) -> ParseResult<()> {
         let (own, named) = (self.cells.len(), header.cells.len());
         let advice = "name every column, and put quotes round a value that holds the separator";
         if own > named { Err(self.error(format!("{own} cells under a header of {named}; {advice}"))) } else { Ok(()) }
@@ -44,7 +45,7 @@ pub struct Sheet {
 }
 
 impl Sheet {
-    pub fn parse(text: &str) -> Result<Self, String> {
+    pub fn parse(text: &str) -> ParseResult<Self> {
         refuse_binary(text, "a CSV file")?;
         let text = text.replace("\r\n", "\n").replace('\r', "\n");
         let told = told_delimiter(&text);
@@ -64,16 +65,12 @@ impl Sheet {
 }
 
 /// Fails for a file that is empty or holds no text, given its beginning or all of it.
-pub fn refuse_binary(text: &str, wanted: &str) -> Result<(), String> {
+pub fn refuse_binary(text: &str, wanted: &str) -> ParseResult<()> {
     if text.starts_with("PK\x03\x04") || text.starts_with("ÐÏ\x11") {
-        return Err("is a workbook or an archive; save the sheet as CSV".into());
+        bail!("is a workbook or an archive; save the sheet as CSV");
     }
-    if text.trim().is_empty() {
-        return Err("is empty".into());
-    }
-    if text.contains('\0') {
-        return Err(format!("is not text; give {wanted}"));
-    }
+    ensure!(!text.trim().is_empty(), "is empty");
+    ensure!(!text.contains('\0'), "is not text; give {wanted}");
     Ok(())
 }
 
@@ -104,7 +101,7 @@ fn splits(text: &str, delimiter: u8) -> bool {
         && (split.next().is_some() || !text.trim().contains('\n'))
 }
 
-fn cut(text: &str, delimiter: u8) -> impl Iterator<Item = Result<Line, String>> {
+fn cut(text: &str, delimiter: u8) -> impl Iterator<Item = ParseResult<Line>> {
     let cell = |bytes: &[u8]| trim_cell(&String::from_utf8_lossy(bytes)).chars().map(narrow).collect::<String>();
     Rows::new(text.as_bytes(), delimiter, usize::MAX).filter_map(move |row| match row {
         Ok((number, record)) => {
@@ -113,15 +110,15 @@ fn cut(text: &str, delimiter: u8) -> impl Iterator<Item = Result<Line, String>> 
             Some(if cells.len() > MAX_COLUMNS { Err(too_large(number)) } else { Ok(Line { number, cells }) })
         }
         Err(RowError::Wide(number) | RowError::Long(number)) => Some(Err(too_large(number))),
-        Err(RowError::Unreadable(error)) => Some(Err(error.to_string())),
+        Err(RowError::Unreadable(error)) => Some(Err(error.into())),
     })
 }
 
-fn too_large(line: u64) -> String {
-    format!("line {line}: the table passes the limit of 2,000 columns or 2,000,000 cells")
+fn too_large(line: u64) -> ParseError {
+    ParseError::at(line, "the table passes the limit of 2,000 columns or 2,000,000 cells")
 }
 
-/// East Asian keyboards type a full-width twin of each ASCII character.
+/// East Asian keyboards type a full-width form of each ASCII character.
 pub fn narrow(c: char) -> char {
     if ('！'..='～').contains(&c) { char::from((u32::from(c) - 0xfee0) as u8) } else { c }
 }

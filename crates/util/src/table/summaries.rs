@@ -1,8 +1,7 @@
 //! The rows of a table that hold no data: units under the header, and totals or statistics of the other rows.
 
-use super::is_number;
-use super::numbers::is_missing;
-use super::sheet::name_of;
+use super::{is_missing, is_number, name_of};
+use crate::text::is_among;
 
 const UNITS: &str = "ms msec millis milliseconds s sec secs seconds us microseconds ns nanoseconds pct tok toks tokens \
                      tok_s tokens_s req_s 1_s count w mb_s";
@@ -18,10 +17,6 @@ const STATISTICS: &str = "mean average avg median geomean gmean stdev std stddev
 const QUALIFIERS: &str = "grand standard dev error err geometric trimmed rel relative sample interval lower upper low \
                           high half width of all the runs requests n s p th type estándar padrão";
 const MAX_LABEL_BYTES: usize = 60;
-
-fn is_among(words: &str, word: &str) -> bool {
-    words.split_whitespace().any(|known| known == word)
-}
 
 pub fn is_unit(cell: &str) -> bool {
     cell.len() <= MAX_LABEL_BYTES && is_among(UNITS, &name_of(cell))

@@ -1,6 +1,7 @@
 //! Parquet, a group of rows at a time.
 
-use std::io::{self, Write};
+use std::io;
+use std::io::Write;
 use std::sync::Arc;
 
 use parquet::basic::{Compression, ConvertedType, Repetition, Type as Physical};
@@ -11,11 +12,11 @@ use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::Type;
 use tailmark_util::redact;
 
-use super::{CellValue, Column, ColumnType};
+use super::columns::{CellValue, Column, ColumnType};
 
 const GROUP_ROWS: usize = 32_768;
 
-pub(super) struct Columnar<W: Write + Send> {
+pub(super) struct ParquetWriter<W: Write + Send> {
     file: SerializedFileWriter<W>,
     columns: Vec<Pending>,
     rows: usize,
@@ -34,16 +35,16 @@ enum Values {
     Text(Vec<ByteArray>),
 }
 
-impl<W: Write + Send> Columnar<W> {
+impl<W: Write + Send> ParquetWriter<W> {
     pub fn new(columns: &[Column], out: W) -> io::Result<Self> {
-        let prepare = |column: &Column| {
-            let (physical, converted, values) = match column.holds {
+        let prepare = |(name, holds): &Column| {
+            let (physical, converted, values) = match holds {
                 ColumnType::Whole => (Physical::INT64, ConvertedType::NONE, Values::Whole(Vec::new())),
                 ColumnType::Number => (Physical::DOUBLE, ConvertedType::NONE, Values::Number(Vec::new())),
                 ColumnType::Flag => (Physical::BOOLEAN, ConvertedType::NONE, Values::Flag(Vec::new())),
                 ColumnType::Text => (Physical::BYTE_ARRAY, ConvertedType::UTF8, Values::Text(Vec::new())),
             };
-            let field = Type::primitive_type_builder(&column.name, physical).with_converted_type(converted);
+            let field = Type::primitive_type_builder(name, physical).with_converted_type(converted);
             Ok((Arc::new(field.with_repetition(Repetition::OPTIONAL).build()?), Pending { levels: Vec::new(), values }))
         };
         let create = || {
@@ -57,8 +58,8 @@ impl<W: Write + Send> Columnar<W> {
     }
 
     pub fn write(&mut self, row: &[CellValue]) -> io::Result<()> {
-        for (column, datum) in self.columns.iter_mut().zip(row) {
-            match (&mut column.values, datum) {
+        for (column, cell) in self.columns.iter_mut().zip(row) {
+            match (&mut column.values, cell) {
                 (_, CellValue::Missing) => {}
                 (Values::Whole(values), CellValue::Whole(value)) => values.push(*value),
                 (Values::Number(values), CellValue::Number(value)) => values.push(*value),
@@ -66,9 +67,9 @@ impl<W: Write + Send> Columnar<W> {
                 (Values::Text(values), CellValue::Text(value)) => {
                     values.push(redact::outgoing(value).as_bytes().into())
                 }
-                _ => return Err(io::Error::other(format!("{datum:?} is not of its column's type"))),
+                _ => return Err(io::Error::other(format!("{cell:?} is not of its column's type"))),
             }
-            column.levels.push(i16::from(*datum != CellValue::Missing));
+            column.levels.push(i16::from(*cell != CellValue::Missing));
         }
         self.rows += 1;
         if self.rows == GROUP_ROWS { self.write_group().map_err(of_parquet) } else { Ok(()) }

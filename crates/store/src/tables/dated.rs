@@ -6,8 +6,9 @@ use jiff::{SignedDuration, Timestamp};
 use tailmark_analysis::result::{Run, RunResult, table_load};
 use tailmark_analysis::{DatedResult, RunSet};
 use tailmark_core::{Environment, Plan};
+use tailmark_util::{ParseError, ParseResult};
 
-use crate::tables::RunTable;
+use super::RunTable;
 
 /// Rows that follow each other this closely, with the same notes, are runs of one result.
 const MAX_GAP: SignedDuration = SignedDuration::from_hours(1);
@@ -15,11 +16,11 @@ const MAX_GAP: SignedDuration = SignedDuration::from_hours(1);
 const DATES_OF_A_HISTORY: usize = 6;
 
 /// The rows of each load and setting make a series. Empty if the table has no dates.
-pub(super) fn results(table: &RunTable, name: &str) -> Result<Vec<DatedResult>, String> {
+pub(crate) fn dated_results(table: &RunTable, name: &str) -> ParseResult<Vec<DatedResult>> {
     let cells: Vec<_> = table.labels.iter().map(|labels| labels.date.as_str()).collect();
-    let times = match tailmark_workload::corpus::parse_dates(&cells) {
+    let times = match tailmark_util::time::parse_dates(&cells) {
         Ok(times) => times,
-        Err((at, why)) if is_meant_as_history(&cells) => return Err(format!("line {}: {why}", table.labels[at].line)),
+        Err((at, why)) if is_meant_as_history(&cells) => return Err(ParseError::at(table.labels[at].line, why)),
         Err(_) => return Ok(Vec::new()),
     };
     let mut rows: Vec<_> = times.into_iter().zip(table.runs.iter().zip(&table.labels)).collect();
@@ -27,7 +28,7 @@ pub(super) fn results(table: &RunTable, name: &str) -> Result<Vec<DatedResult>, 
     // For each series, its results, each with its first line and the time of its last run.
     let mut all = BTreeMap::<String, Vec<(u64, Timestamp, RunResult)>>::new();
     for (time, (run, labels)) in rows {
-        let at = Timestamp::UNIX_EPOCH + std::time::Duration::from(time);
+        let at = Timestamp::UNIX_EPOCH + time;
         let settings = labels.settings.iter().map(|(heading, text)| format!("{heading} {text}"));
         let results =
             all.entry(Vec::from_iter(settings.chain(table_load::in_words(&run.load))).join(", ")).or_default();
@@ -47,9 +48,9 @@ pub(super) fn results(table: &RunTable, name: &str) -> Result<Vec<DatedResult>, 
         }
     }
     let dated = |series: &String, (line, _, result): &(u64, _, RunResult)| {
-        let mut side = RunSet::of(&format!("{name}, line {line}"), result);
-        side.setups.iter_mut().for_each(|setup| setup.simulated = table.is_simulated);
-        DatedResult { at: result.started_at, arm: None, table_series: Some(series.clone()), side }
+        let mut set = RunSet::of(&format!("{name}, line {line}"), result);
+        set.setups.iter_mut().for_each(|setup| setup.simulated = table.is_simulated);
+        DatedResult { at: result.started_at, arm: None, table_series: Some(series.clone()), side: set }
     };
     Ok(all.iter().flat_map(|(series, results)| results.iter().map(|result| dated(series, result))).collect())
 }

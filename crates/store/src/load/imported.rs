@@ -6,11 +6,12 @@ use std::path::{Path, PathBuf};
 use tailmark_analysis::result::{ImportedRun, ReproducibilityVerdict, Run, RunResult};
 use tailmark_analysis::{RunEntry, RunSet, analyse_foreign, conclude, is_one_setting};
 use tailmark_core::{Environment, ImportSource, RequestRecord, Warning, WarningCode};
-use tailmark_util::file::FileError;
+use tailmark_util::FileError;
 use tailmark_util::text::{counted, printable};
 
-use crate::files::Store;
-use crate::sources::{Content, read_all};
+use super::sources::{Content, read_all};
+use crate::files::{RECORDS_PER_WRITE, Store};
+use crate::import::join_aiperf;
 
 pub struct Imported {
     /// Each run has its `origin`. Runs that are no repeats of one setting have no summary.
@@ -21,7 +22,7 @@ pub struct Imported {
 
 /// The results of other tools in these files and folders. `FILE:N` is one run of a file of several.
 pub fn import(paths: &[PathBuf]) -> Result<Imported, FileError> {
-    let (mut runs, mut files) = (Vec::new(), Vec::new());
+    let (mut runs, mut first_file) = (Vec::new(), None);
     let is_in_folder = |file: &PathBuf| !paths.contains(file) && paths.iter().any(|path| path.is_dir());
     for (file, content) in read_all(paths)? {
         match content {
@@ -31,20 +32,20 @@ pub fn import(paths: &[PathBuf]) -> Result<Imported, FileError> {
             Content::Table(_) => return Err(FileError::new(&file, "is a table, which every command reads as it is")),
             _ => return Err(FileError::new(&file, "is tailmark's own result, which needs no import")),
         }
-        files.push(file);
+        first_file.get_or_insert(file);
     }
     let first = paths.first().map_or(Path::new(""), PathBuf::as_path);
-    let (imported, _) = assemble(runs, files, &[]);
+    let (imported, _) = assemble(runs, first_file.as_deref(), &[]);
     imported.ok_or_else(|| FileError::new(first, "holds no result of another tool"))
 }
 
-/// Leaves out copies of each other and of the `known` runs, and warns of those.
+/// Leaves out copies of each other and of the `known` runs, and warns of those. Undated runs get the date of `file`.
 pub(crate) fn assemble(
     mut foreign: Vec<ImportedRun>,
-    files: Vec<PathBuf>,
+    file: Option<&Path>,
     known: &[RunEntry],
 ) -> (Option<Imported>, Vec<Warning>) {
-    crate::join_aiperf(&mut foreign);
+    join_aiperf(&mut foreign);
     if foreign.iter().all(|run| run.origin.started_at.is_some()) {
         foreign.sort_by_key(|run| run.origin.started_at);
     }
@@ -52,9 +53,9 @@ pub(crate) fn assemble(
     let (mut runs, mut records, mut warnings) = (Vec::<Run>::new(), Vec::new(), Vec::new());
     for one in foreign {
         let run = analyse_foreign(&one);
-        let is_twin =
+        let is_copy =
             |other: &Run| other.origin.is_some() && other.stated == run.stated && other.metrics == run.metrics;
-        if runs.iter().chain(known.iter().map(|trial| &trial.run)).any(is_twin) {
+        if runs.iter().chain(known.iter().map(|entry| &entry.run)).any(is_copy) {
             warnings.push(left_out_as_copy(&one.origin.name()));
         } else {
             runs.push(run);
@@ -62,7 +63,7 @@ pub(crate) fn assemble(
         }
     }
     let Some(first) = first.filter(|_| !runs.is_empty()) else { return (None, warnings) };
-    let saved_at = || files.first()?.metadata().and_then(|found| found.modified()).ok()?.try_into().ok();
+    let saved_at = || file?.metadata().and_then(|found| found.modified()).ok()?.try_into().ok();
     let started_at = first.started_at.or_else(saved_at).unwrap_or_default();
     let environment = Environment { tailmark: env!("CARGO_PKG_VERSION").into(), ..Environment::default() };
     let mut measurement = RunResult::new(first.plan(), 0, environment, started_at);
@@ -76,8 +77,8 @@ pub(crate) fn assemble(
     (Some(Imported { measurement, records }), warnings)
 }
 
-/// Parts imported runs into the repeats of each setting. `side` is that of `measurement`.
-pub fn by_setting(side: RunSet, measurement: RunResult) -> Vec<(RunSet, RunResult)> {
+/// Parts imported runs into the repeats of each setting. `set` is that of `measurement`.
+pub fn by_setting(set: RunSet, measurement: RunResult) -> Vec<(RunSet, RunResult)> {
     let mut groups: Vec<(&ImportSource, Vec<usize>)> = Vec::new();
     for (index, origin) in measurement.runs.iter().enumerate().filter_map(|(at, run)| Some((at, run.origin.as_ref()?)))
     {
@@ -87,7 +88,7 @@ pub fn by_setting(side: RunSet, measurement: RunResult) -> Vec<(RunSet, RunResul
         }
     }
     if groups.len() < 2 {
-        return vec![(side, measurement)];
+        return vec![(set, measurement)];
     }
     let part = |(first, indices): (&ImportSource, Vec<usize>)| {
         let mut part = RunResult::new(first.plan(), 0, measurement.environment.clone(), measurement.started_at);
@@ -97,10 +98,10 @@ pub fn by_setting(side: RunSet, measurement: RunResult) -> Vec<(RunSet, RunResul
         conclude(&mut part);
         let more = if indices.len() > 1 { format!(" and {} more", indices.len() - 1) } else { String::new() };
         let mut own = RunSet { name: printable(&first.name(), 200) + &more, ..RunSet::default() };
-        own.add(&part, |at| side.trials[indices[at]].records.clone());
+        own.add(&part, |at| set.trials[indices[at]].records.clone());
         let held = (1..)
             .zip(&indices)
-            .filter_map(|(number, index)| Some((number, side.held_records.get(&(index + 1))?.clone())));
+            .filter_map(|(number, index)| Some((number, set.held_records.get(&(index + 1))?.clone())));
         own.held_records.extend(held);
         (own, part)
     };
@@ -127,10 +128,9 @@ fn withhold_summary(measurement: &mut RunResult) {
 
 impl Imported {
     pub fn write_records(&self, store: &Store) -> Result<(), FileError> {
-        const FLUSHED_EVERY: usize = 1024;
         for (index, records) in self.records.iter().enumerate().filter(|(_, records)| !records.is_empty()) {
             let mut log = store.begin_run(index)?;
-            for some in records.chunks(FLUSHED_EVERY) {
+            for some in records.chunks(RECORDS_PER_WRITE as usize) {
                 some.iter().for_each(|record| log.append(record));
                 log.flush()?;
             }

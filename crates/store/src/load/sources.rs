@@ -5,15 +5,18 @@ use std::path::{Path, PathBuf};
 
 use tailmark_analysis::result::experiment::{ArmResult, Experiment};
 use tailmark_analysis::result::{ImportedRun, RunResult};
-use tailmark_util::file::{FileError, read_long_text};
+use tailmark_util::file::read_long_text;
 use tailmark_util::text::{counted, printable};
+use tailmark_util::{FileError, ParseError, ParseResult, bail};
 
-use crate::files::{AnyResult, parse_result};
+use crate::import::first_damage;
 use crate::tables::{RunTable, parse_runs};
-use crate::{first_damage, parse_foreign};
+use crate::{AnyResult, ResultError, parse_foreign};
 
 const MAX_NAMED: usize = 8;
 const AIPERF_SUMMARY: &str = "_aiperf.json";
+/// vLLM may write the same run again, for a dashboard.
+pub(super) const DASHBOARD_COPY: &str = ".pytorch.json";
 const OTHER_TOOLS: &str = "or a result of vllm bench serve, SGLang, GuideLLM or AIPerf";
 
 pub(crate) enum Content {
@@ -29,8 +32,16 @@ impl Content {
     pub fn measurement(&self) -> Option<&RunResult> {
         match self {
             Self::Result(result, _) => Some(result),
-            Self::Arm(study, at) => Some(&study.arms[*at].result),
+            Self::Arm(experiment, at) => Some(&experiment.arms[*at].result),
             Self::Table(_) | Self::Foreign(_) => None,
+        }
+    }
+
+    pub fn is_copy_of(&self, other: &Self) -> bool {
+        match (self, other, self.measurement().zip(other.measurement())) {
+            (.., Some((own, other))) => own.started_at == other.started_at && own.runs == other.runs,
+            (Self::Table(own), Self::Table(other), _) => own.runs == other.runs,
+            _ => false,
         }
     }
 }
@@ -44,12 +55,17 @@ pub(crate) fn read_all(paths: &[PathBuf]) -> Result<Vec<(PathBuf, Content)>, Fil
     Ok(contents)
 }
 
-pub(crate) fn name_of(path: &Path) -> String {
+/// Whether the file's name has one of these endings, in either case.
+pub(crate) fn ends_in(path: &Path, endings: &[&str]) -> bool {
+    endings.iter().any(|ending| name_of(path).ends_with(ending))
+}
+
+fn name_of(path: &Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().to_lowercase()
 }
 
 pub(crate) fn entries(folder: &Path) -> Result<Vec<PathBuf>, FileError> {
-    let entries = fs::read_dir(folder).map_err(|error| FileError::new(folder, format!("can't be read: {error}")))?;
+    let entries = fs::read_dir(folder).map_err(|error| FileError::new(folder, ParseError::from(error)))?;
     // Editors and archivers leave hidden files beside the real ones.
     let is_visible = |path: &PathBuf| !name_of(path).starts_with(['.', '~']);
     let mut paths: Vec<_> = entries.flatten().map(|entry| entry.path()).filter(is_visible).collect();
@@ -72,14 +88,10 @@ pub(crate) fn of_aiperf(paths: &[PathBuf]) -> Option<Vec<PathBuf>> {
 
 fn files_in(folder: &Path) -> Result<Vec<PathBuf>, FileError> {
     let paths = entries(folder)?;
-    let is_wanted = |path: &&PathBuf| {
-        let name = name_of(path);
-        let is_readable = [".json", ".jsonl", ".csv", ".tsv"].iter().any(|ending| name.ends_with(ending));
-        // vLLM may write the same run again, for a dashboard.
-        path.is_file() && is_readable && !name.ends_with(".pytorch.json")
-    };
+    let is_readable = |path: &&PathBuf| path.is_file() && ends_in(path, &[".json", ".jsonl", ".csv", ".tsv"]);
+    let own = paths.iter().filter(is_readable).filter(|path| !ends_in(path, &[DASHBOARD_COPY])).cloned();
     let of_subfolders = paths.iter().filter_map(|path| of_aiperf(&entries(path).ok()?)).flatten();
-    Ok(of_aiperf(&paths).unwrap_or_else(|| paths.iter().filter(is_wanted).cloned().chain(of_subfolders).collect()))
+    Ok(of_aiperf(&paths).unwrap_or_else(|| own.chain(of_subfolders).collect()))
 }
 
 fn read_folder(folder: &Path) -> Result<Vec<(PathBuf, Content)>, FileError> {
@@ -92,7 +104,7 @@ fn read_folder(folder: &Path) -> Result<Vec<(PathBuf, Content)>, FileError> {
             let text = read_long_text(&file)?;
             let runs =
                 parse_foreign(&text, &file.to_string_lossy()).or_else(|| first_damage(&text).map(Err)).transpose();
-            contents.extend(runs.map_err(|why| FileError::new(&file, why))?.map(|runs| (file, Content::Foreign(runs))));
+            contents.extend(runs.map_err(FileError::of(&file))?.map(|runs| (file, Content::Foreign(runs))));
         } else {
             contents.push(read(&file)?);
         }
@@ -111,34 +123,39 @@ fn read_folder(folder: &Path) -> Result<Vec<(PathBuf, Content)>, FileError> {
 
 pub(crate) fn read(path: &Path) -> Result<(PathBuf, Content), FileError> {
     let (path, part) = split_part(path);
-    let content = parse(&read_long_text(&path)?, &path, part.as_deref());
-    content.map(|content| (path.clone(), content)).map_err(|problem| FileError::new(&path, problem))
+    let content = parse(&read_long_text(&path)?, &path, part.as_deref()).map_err(FileError::of(&path))?;
+    Ok((path, content))
 }
 
-fn parse(text: &str, path: &Path, part: Option<&str>) -> Result<Content, String> {
+fn parse(text: &str, path: &Path, part: Option<&str>) -> ParseResult<Content> {
     if let Some(runs) = parse_foreign(text, &path.to_string_lossy()) {
         let mut runs = runs?;
         let picked = part.map(|part| pick_run(runs.len(), part)).transpose()?;
         return Ok(Content::Foreign(if let Some(at) = picked { vec![runs.swap_remove(at)] } else { runs }));
     }
-    let is_json =
-        text.trim_start().starts_with('{') || [".json", ".jsonl"].iter().any(|it| name_of(path).ends_with(it));
-    match (is_json.then(|| parse_result(text)), part) {
-        (Some(Ok(AnyResult::Experiment(study))), _) => pick_arm(&study, part).map(|at| Content::Arm(study, at)),
-        (Some(Err(problem)), _) if problem.starts_with("is not a result") => Err(format!("{problem}, {OTHER_TOOLS}")),
-        (Some(Err(problem)), _) => Err(problem),
-        (Some(Ok(AnyResult::Measurement(result))), _) if result.plan.shard.is_some() => Err(format!(
-            "is only shard {} of a measurement; join the shards with `tailmark merge` first",
-            result.plan.shard_id()
-        )),
-        (Some(Ok(AnyResult::Measurement(mut result))), Some(part)) if result.plan.imported.is_some() => {
+    let is_json = text.trim_start().starts_with('{') || ends_in(path, &[".json", ".jsonl"]);
+    let result = match is_json.then(|| AnyResult::parse(text)) {
+        None => None,
+        Some(Ok(AnyResult::Run(result))) => Some(result),
+        Some(Ok(AnyResult::Experiment(experiment))) => {
+            return pick_arm(&experiment, part).map(|at| Content::Arm(experiment, at));
+        }
+        Some(Ok(other)) => return Err(other.refusal_as_runs()),
+        Some(Err(error @ ResultError::NotAResult(_))) => bail!("{error}, {OTHER_TOOLS}"),
+        Some(Err(error)) => bail!("{error}"),
+    };
+    if let Some(shard) = result.as_ref().filter(|it| it.plan.shard.is_some()).map(|it| it.plan.shard_id()) {
+        bail!("is only shard {shard} of a measurement; join the shards with `tailmark merge` first");
+    }
+    match (result, part) {
+        (Some(mut result), Some(part)) if result.plan.imported.is_some() => {
             let at = pick_run(result.runs.len(), part)?;
             result.runs = vec![result.runs.swap_remove(at)];
             result.plan = result.runs[0].origin.as_ref().map_or(result.plan, |origin| origin.plan());
             Ok(Content::Result(result, at))
         }
-        (_, Some(_)) => Err("is no study, so it has no arms; give its name alone".into()),
-        (Some(Ok(AnyResult::Measurement(result))), None) => Ok(Content::Result(result, 0)),
+        (_, Some(_)) => bail!("is no experiment, so it has no arms; give its name alone"),
+        (Some(result), None) => Ok(Content::Result(result, 0)),
         (None, None) => parse_runs(text).map(Content::Table),
     }
 }
@@ -150,22 +167,22 @@ fn split_part(path: &Path) -> (PathBuf, Option<String>) {
     splits.find(|(file, _)| !path.exists() && file.is_file()).unwrap_or((path.into(), None))
 }
 
-fn pick_run(runs: usize, wanted: &str) -> Result<usize, String> {
+fn pick_run(runs: usize, wanted: &str) -> ParseResult<usize> {
     let place = wanted.parse().ok().filter(|number| (1..=runs).contains(number)).map(|number| number - 1);
     let (has, wanted) = (counted(runs as u64, "run"), printable(wanted, 40));
-    place.ok_or_else(|| format!("has {has}, and none is '{wanted}'; name one by its number from 1, as FILE:N"))
+    place.ok_or_else(|| format!("has {has}, and none is '{wanted}'; name one by its number from 1, as FILE:N").into())
 }
 
-fn pick_arm(study: &Experiment, wanted: Option<&str>) -> Result<usize, String> {
+fn pick_arm(experiment: &Experiment, wanted: Option<&str>) -> ParseResult<usize> {
     let places = |applies: &dyn Fn(&ArmResult) -> bool| {
-        (0..study.arms.len()).filter(|at| applies(&study.arms[*at])).collect::<Vec<_>>()
+        (0..experiment.arms.len()).filter(|at| applies(&experiment.arms[*at])).collect::<Vec<_>>()
     };
-    let exact = places(&|cell| Some(cell.label().as_str()) == wanted);
-    let found = if exact.is_empty() { places(&|cell| wanted.is_none_or(|name| cell.name == name)) } else { exact };
-    let names: Vec<_> = study.arms.iter().take(MAX_NAMED).map(ArmResult::label).collect();
-    let more = if study.arms.len() > names.len() { ", and more" } else { "" };
+    let exact = places(&|arm| Some(arm.label().as_str()) == wanted);
+    let found = if exact.is_empty() { places(&|arm| wanted.is_none_or(|name| arm.name == name)) } else { exact };
+    let names: Vec<_> = experiment.arms.iter().take(MAX_NAMED).map(ArmResult::label).collect();
+    let more = if experiment.arms.len() > names.len() { ", and more" } else { "" };
     match found[..] {
         [only] => Ok(only),
-        _ => Err(format!("is a study; name one of its arms as FILE:ARM, from {}{more}", names.join(", "))),
+        _ => bail!("is an experiment; name one of its arms as FILE:ARM, from {}{more}", names.join(", ")),
     }
 }

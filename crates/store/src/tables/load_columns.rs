@@ -1,6 +1,7 @@
 //! The columns of a table of runs that say what load each run had.
 
 use tailmark_analysis::result::table_load::{CONCURRENCY, OFFERED_RATE};
+use tailmark_util::text::is_among;
 
 /// Each setting of the load, with the headings that always mean it, and those that may also name a measurement.
 const COLUMNS: [(&str, &str, &str); 6] = [
@@ -23,6 +24,6 @@ const COLUMNS: [(&str, &str, &str); 6] = [
 
 /// The setting that this column holds. `is_repeated`: each of its values stands in several rows, as a setting's do.
 pub(crate) fn setting_of(name: &str, is_repeated: impl Fn() -> bool) -> Option<&'static str> {
-    let has = |names: &str| names.split_whitespace().any(|known| known == name);
+    let has = |names| is_among(names, name);
     COLUMNS.iter().find(|(_, always, maybe)| has(always) || (has(maybe) && is_repeated())).map(|(setting, ..)| *setting)
 }

@@ -1,6 +1,7 @@
 //! Text that neither a spreadsheet nor a terminal acts on.
 
-use std::io::{self, Write};
+use std::io;
+use std::io::Write;
 
 use serde_json::ser::Formatter;
 use tailmark_util::redact;

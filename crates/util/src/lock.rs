@@ -1,18 +1,22 @@
-//! The lock that keeps two processes from writing one result.
+//! Locks that keep two processes from writing the same files.
 
 use std::ffi::OsString;
-use std::fs::{self, File, TryLockError};
+use std::fs;
+use std::fs::{File, TryLockError};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use tailmark_util::file::FileError;
+use crate::FileError;
+use crate::file::with_ending;
 
-use super::with_ending;
+/// Takes the lock on `file`, unless another process has it. A network file system without locks counts as free, since
+/// that is no reason to refuse a measurement.
+pub fn is_held_elsewhere(file: &File) -> bool {
+    matches!(file.try_lock(), Err(TryLockError::WouldBlock))
+}
 
 /// Held on the hidden file `.NAME.lock`. The kernel releases it when the process dies, so it is never stale.
-pub struct Lock {
-    held: Option<(PathBuf, File)>,
-}
+pub struct Lock(Option<(PathBuf, File)>);
 
 impl Lock {
     /// Fails only while another holder lives.
@@ -23,15 +27,14 @@ impl Lock {
         loop {
             // Another user's file can be locked too. In a read-only folder, no result can be written either.
             let opened = File::options().append(true).create(true).open(&path).or_else(|_| File::open(&path));
-            let Ok(file) = opened else { return Ok(Self { held: None }) };
-            if let Err(TryLockError::WouldBlock) = file.try_lock() {
+            let Ok(file) = opened else { return Ok(Self(None)) };
+            if is_held_elsewhere(&file) {
                 let problem = "another tailmark is writing it; let that one end, or give another name";
                 return Err(FileError::new(result, problem));
             }
-            // Any other error is a network file system without locks, which is no reason to refuse a measurement.
             // The last holder may have removed the file since it was opened.
             if file.metadata().map_or(true, |own| fs::metadata(&path).is_ok_and(|named| named.ino() == own.ino())) {
-                return Ok(Self { held: Some((path, file)) });
+                return Ok(Self(Some((path, file))));
             }
         }
     }
@@ -39,7 +42,7 @@ impl Lock {
 
 impl Drop for Lock {
     fn drop(&mut self) {
-        if let Some((path, _)) = &self.held {
+        if let Some((path, _)) = &self.0 {
             let _ = fs::remove_file(path);
         }
     }

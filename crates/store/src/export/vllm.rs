@@ -1,12 +1,13 @@
 //! One run in the layout of `vllm bench serve --save-result`, on one line.
 
-use std::io::{self, Write};
+use std::io;
+use std::io::Write;
 
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 use tailmark_analysis::result::{ImportedRun, Run, RunResult};
-use tailmark_core::metric::{self, Latency, LatencyMetric, Stat};
-use tailmark_core::{Api, Arrivals, LoadModel, Nanos, Outcome, Plan, RequestRecord};
+use tailmark_core::metric::{Latency, LatencyMetric, Stat};
+use tailmark_core::{Api, Arrivals, LoadModel, Nanos, Outcome, Plan, RequestRecord, metric};
 
 use super::sanitize;
 

@@ -1,12 +1,14 @@
 //! The answers of an eval or a drift check, a row for each.
 
-use std::io::{self, Write};
+use std::io;
+use std::io::Write;
 
 use tailmark_analysis::result::eval::{Answer, Drift, DriftItem, DriftPass, Eval, EvalItem, Hashes};
 
-use super::tables::{Field, columns, name, text, whole};
-use crate::ColumnType::{Flag, Text, Whole};
-use crate::{CellValue, TableFormat, TableWriter};
+use super::TableFormat;
+use super::columns::ColumnType::{Flag, Text, Whole};
+use super::columns::{CellValue, Field, columns, name, text, values, whole};
+use super::table_writer::TableWriter;
 
 fn write<T: Copy>(
     fields: &[Field<T>],
@@ -14,12 +16,9 @@ fn write<T: Copy>(
     format: TableFormat,
     out: impl Write + Send,
 ) -> io::Result<u64> {
-    let (mut table, mut count) = (TableWriter::new(format, columns(fields), out)?, 0);
-    for row in rows {
-        table.write(&fields.iter().map(|(.., datum)| datum(row)).collect::<Vec<_>>())?;
-        count += 1;
-    }
-    table.finish().map(|()| count)
+    let mut table = TableWriter::new(format, columns(fields), out)?;
+    rows.map(|row| values(fields, row)).try_for_each(|row| table.write(&row))?;
+    table.finish()
 }
 
 pub(super) fn of_eval(eval: &Eval, format: TableFormat, out: impl Write + Send) -> io::Result<u64> {

@@ -1,0 +1,63 @@
+//! Reading other programs' JSON, which moves its fields and is not always JSON.
+
+use std::borrow::Cow;
+
+use serde_json::Value;
+
+/// The first of these places that holds anything. Tools move their fields from release to release.
+pub fn first_of<'a>(value: &'a Value, pointers: &[&str]) -> &'a Value {
+    pointers.iter().filter_map(|pointer| value.pointer(pointer)).find(|found| !found.is_null()).unwrap_or(&Value::Null)
+}
+
+/// Empty for anything but a list.
+pub fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// A list's items, or else the value itself.
+pub fn one_or_many(value: &Value) -> &[Value] {
+    value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
+}
+
+/// A string without its quotes, and anything else as JSON.
+pub fn plain_text(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), String::from)
+}
+
+/// The error's words without its line and column, which mislead where only a part of a file was parsed.
+pub fn cause_of(error: &serde_json::Error) -> String {
+    error.to_string().trim_end_matches(&format!(" at line {} column {}", error.line(), error.column())).into()
+}
+
+/// With `null` for the bare `Infinity` and `NaN` that Python writes. `replacement` may change any number or keyword
+/// first; it is also given the text before it.
+pub fn repaired<'a>(text: &'a str, replacement: impl Fn(&str, &'a str) -> Option<Cow<'a, str>>) -> Cow<'a, str> {
+    let (mut repaired, mut copied_to) = (String::new(), 0);
+    for (at, word) in bare_words(text) {
+        let null = || matches!(word, "Infinity" | "-Infinity" | "NaN").then_some("null".into());
+        if let Some(plain) = replacement(&text[..at], word).or_else(null) {
+            repaired.extend([&text[copied_to..at], &plain]);
+            copied_to = at + word.len();
+        }
+    }
+    if copied_to == 0 { text.into() } else { (repaired + &text[copied_to..]).into() }
+}
+
+/// The numbers and keywords outside strings, each with its offset.
+fn bare_words(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    let is_in_word = |byte: &u8| byte.is_ascii_alphanumeric() || b"+-.".contains(byte);
+    let (mut bytes, mut is_in_string) = (text.bytes().enumerate().peekable(), false);
+    std::iter::from_fn(move || {
+        loop {
+            match bytes.next()? {
+                (_, b'\\') if is_in_string => drop(bytes.next()),
+                (_, b'"') => is_in_string = !is_in_string,
+                (at, byte) if !is_in_string && is_in_word(&byte) => {
+                    let rest = std::iter::from_fn(|| bytes.next_if(|(_, byte)| is_in_word(byte))).count();
+                    return Some((at, &text[at..=at + rest]));
+                }
+                _ => {}
+            }
+        }
+    })
+}
