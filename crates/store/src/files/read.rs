@@ -31,6 +31,7 @@ pub enum ResultError {
 }
 
 /// The content of a `NAME.json`, whichever command wrote it.
+#[derive(Clone)]
 pub enum AnyResult {
     /// Of `run`, `import` and `merge`.
     Run(Box<RunResult>),
