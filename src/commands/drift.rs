@@ -9,7 +9,7 @@ use tailmark::spec::{CorpusSpec, Key};
 use tailmark_analysis::result::ResultKind;
 use tailmark_analysis::result::eval::{DriftPass, EvalCommon};
 use tailmark_core::eval::Replies;
-use tailmark_core::{Api, LengthDistribution, Plan};
+use tailmark_core::{Api, LengthDistribution, Logprobs, Plan};
 use tailmark_store::files::Store;
 
 use super::eval_common::{AskingFlags, EvalSession, MAX_REQUESTS, reworded};
@@ -75,12 +75,10 @@ impl Args {
     }
 
     fn wishes(&self, api: Api) -> Vec<OptionalFields> {
-        let fields = match api {
-            _ if self.no_logprobs => None,
-            Api::Chat => Some(vec![("logprobs", true.into()), ("top_logprobs", RIVAL_TOKENS.into())]),
-            Api::Completions => Some(vec![("logprobs", RIVAL_TOKENS.into())]),
-            _ => None,
-        };
+        let fields = api.generation().and_then(|it| it.logprobs).filter(|_| !self.no_logprobs).map(|form| match form {
+            Logprobs::FlagAndCount => vec![("logprobs", true.into()), ("top_logprobs", RIVAL_TOKENS.into())],
+            Logprobs::Count => vec![("logprobs", RIVAL_TOKENS.into())],
+        });
         fields
             .map(|fields| OptionalFields { fields, loss: "nothing shows how near a tie a divergence was" })
             .into_iter()

@@ -5,6 +5,7 @@ use std::str::FromStr;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use tailmark_util::ParseError;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -24,7 +25,7 @@ pub struct ApiCapabilities {
     pub generation: Option<Generation>,
     /// What messages call its requests.
     pub plural: &'static str,
-    /// What logs and traces call its calls, beside its name.
+    /// What logs and traces call it, or the last part of its route.
     pub call_names: &'static [&'static str],
     /// Its `backend` in the results of `vllm bench serve`.
     pub vllm_backend: &'static str,
@@ -119,7 +120,7 @@ impl Api {
                     has_textless_chunks: false,
                 }),
                 plural: "completions",
-                call_names: &["text_completion", "atext_completion"],
+                call_names: &["completions", "text_completion", "atext_completion"],
                 vllm_backend: "openai",
             },
             Self::Responses => ApiCapabilities {
@@ -136,7 +137,7 @@ impl Api {
                     has_textless_chunks: true,
                 }),
                 plural: "responses",
-                call_names: &["aresponses"],
+                call_names: &["responses", "aresponses"],
                 vllm_backend: "openai-responses",
             },
             Self::Messages => ApiCapabilities {
@@ -153,14 +154,14 @@ impl Api {
                     has_textless_chunks: true,
                 }),
                 plural: "messages",
-                call_names: &["anthropic_messages"],
+                call_names: &["messages", "anthropic_messages"],
                 vllm_backend: "openai-messages",
             },
             Self::Embeddings => ApiCapabilities {
                 input: ApiInput::Text,
                 generation: None,
                 plural: "embeddings",
-                call_names: &["embedding", "aembedding"],
+                call_names: &["embeddings", "embedding", "aembedding"],
                 vllm_backend: "openai-embeddings",
             },
         }
@@ -183,6 +184,7 @@ impl Api {
         self.capabilities().input == ApiInput::QueryAndDocuments
     }
 
+    /// Its requests, as messages call them.
     pub fn plural(self) -> &'static str {
         self.capabilities().plural
     }
@@ -198,11 +200,11 @@ impl Api {
 }
 
 impl FromStr for Api {
-    type Err = String;
+    type Err = ParseError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, ParseError> {
         let named = Self::ALL.iter().find(|api| api.to_string().eq_ignore_ascii_case(text));
-        named.copied().ok_or_else(|| format!("expected {}", Self::listed(|_| true)))
+        named.copied().ok_or_else(|| format!("expected {}", Self::listed(|_| true)).into())
     }
 }
 

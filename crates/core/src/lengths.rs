@@ -3,6 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
+use tailmark_util::ParseError;
 use tailmark_util::text::{grouped, printable};
 
 use crate::random::{Rng, mix};
@@ -100,9 +101,9 @@ impl LengthDistribution {
 }
 
 impl FromStr for LengthDistribution {
-    type Err = String;
+    type Err = ParseError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, ParseError> {
         let tokens = |text: &str| text.trim().parse().ok().filter(|tokens| (1..=Self::LIMIT).contains(tokens));
         let range = |text: &str| {
             let (least, most) = text.split_once("..").or_else(|| text.split_once('-')).unwrap_or((text, text));
@@ -130,11 +131,11 @@ impl FromStr for LengthDistribution {
             Some(Self { least, most, spread })
         };
         parse().ok_or_else(|| {
-            format!(
+            ParseError::new(format!(
                 "expected tokens from 1 to {}: a number, a rising range such as 100..500, or normal:MEAN:SD, \
                  lognormal:MEAN:SD or exponential:MEAN, each with an optional :LEAST..MOST",
                 grouped(Self::LIMIT.into())
-            )
+            ))
         })
     }
 }
@@ -201,9 +202,9 @@ impl Mix {
 }
 
 impl FromStr for RequestClass {
-    type Err = String;
+    type Err = ParseError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, ParseError> {
         let shown = printable(text, 60);
         let parts = text.split_once(':').and_then(|(weight, lengths)| {
             let weight =
@@ -218,12 +219,12 @@ impl FromStr for RequestClass {
 }
 
 impl FromStr for Mix {
-    type Err = String;
+    type Err = ParseError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, ParseError> {
         let classes: Vec<RequestClass> = text.split(',').map(str::parse).collect::<Result<_, _>>()?;
         if classes.len() > Self::MAX_CLASSES {
-            Err(format!("a mix has at most {} classes", Self::MAX_CLASSES))
+            Err(format!("a mix has at most {} classes", Self::MAX_CLASSES).into())
         } else {
             Ok(Self(classes))
         }

@@ -3,6 +3,8 @@
 use std::fmt;
 use std::str::FromStr;
 
+use tailmark_util::ParseError;
+
 use crate::Throttle;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -91,9 +93,9 @@ impl fmt::Display for LatencyMetric {
 }
 
 impl FromStr for LatencyMetric {
-    type Err = String;
+    type Err = ParseError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, ParseError> {
         let lower = text.trim().to_lowercase();
         let parse = || {
             let (name, stat) = lower.strip_suffix("_ms").unwrap_or(&lower).rsplit_once('_')?;
@@ -107,10 +109,10 @@ impl FromStr for LatencyMetric {
             Some(Latency::ALL.into_iter().find(|latency| latency.name() == name)?.at(stat))
         };
         parse().ok_or_else(|| {
-            format!(
+            ParseError::new(format!(
                 "'{}' is not a latency: join ttft, tpot, itl, worst_gap or e2e to mean, max or a percentile, as in ttft_p99",
                 tailmark_util::text::printable(text, 60)
-            )
+            ))
         })
     }
 }

@@ -94,11 +94,6 @@ pub struct Prompt {
     pub tokens: Option<u32>,
 }
 
-impl Prompt {
-    /// The field that holds the documents, where the text is a query.
-    pub const DOCUMENTS: &str = "documents";
-}
-
 impl<T: Into<String>> From<T> for Prompt {
     fn from(text: T) -> Self {
         Self { wording: PromptBody::Text(text.into()), fields: Map::new(), tokens: None }

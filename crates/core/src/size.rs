@@ -5,6 +5,7 @@ use std::str::FromStr;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use tailmark_util::ParseError;
 
 const UNITS: [(&str, u64); 9] = [
     ("TiB", 1 << 40),
@@ -29,9 +30,9 @@ impl Bytes {
 
 /// Takes `80 GiB` or `1.5TB`. The unit is needed, since a bare number could mean any.
 impl FromStr for Bytes {
-    type Err = String;
+    type Err = ParseError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, ParseError> {
         let (number, unit) = text.trim().split_at(text.trim().find(char::is_alphabetic).unwrap_or(0));
         let unit = UNITS.iter().find(|(name, _)| name.eq_ignore_ascii_case(unit));
         let bytes = number.trim().parse::<f64>().ok().zip(unit).map(|(number, (_, size))| number * *size as f64);

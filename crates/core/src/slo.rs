@@ -3,6 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
+use tailmark_util::ParseError;
 use tailmark_util::text::printable;
 
 use crate::metric::LatencyMetric;
@@ -24,24 +25,24 @@ impl Slo {
 }
 
 impl FromStr for SloLimit {
-    type Err = String;
+    type Err = ParseError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, ParseError> {
         let shown = printable(text, 60);
         let (metric, limit) =
             text.split_once(':').ok_or_else(|| format!("'{shown}' needs a metric and a limit, as in ttft_p99:2s"))?;
         // Peers take bare limits as milliseconds and other flags here as seconds, so neither can be assumed.
         if limit.trim().parse::<f64>().is_ok() {
-            return Err(format!("the limit in '{shown}' needs its unit, as in 2s or 50ms"));
+            return Err(format!("the limit in '{shown}' needs its unit, as in 2s or 50ms").into());
         }
         Ok(Self { metric: metric.parse()?, limit: Nanos::positive(limit).map_err(|why| format!("'{shown}': {why}"))? })
     }
 }
 
 impl FromStr for Slo {
-    type Err = String;
+    type Err = ParseError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, ParseError> {
         text.split(',').map(str::parse).collect::<Result<_, _>>().map(Self)
     }
 }

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use tailmark_util::ParseError;
 
 /// A span of time, or an instant as the span since its run began. Arithmetic saturates.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
@@ -52,7 +53,7 @@ impl Nanos {
     }
 
     /// Parses a span that must be above zero.
-    pub fn positive(text: &str) -> Result<Self, String> {
+    pub fn positive(text: &str) -> Result<Self, ParseError> {
         text.parse().and_then(|span: Self| if span.is_zero() { Err("must be longer than 0".into()) } else { Ok(span) })
     }
 }
@@ -97,9 +98,9 @@ impl From<Nanos> for Duration {
 
 /// Takes `500ms`, `1.5s`, `2m`, `1h30m`, or a bare number of seconds.
 impl FromStr for Nanos {
-    type Err = String;
+    type Err = ParseError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, ParseError> {
         let text = text.trim().to_lowercase();
         let with_unit = || text.parse::<jiff::SignedDuration>().ok().map(|span| span.as_secs_f64());
         match text.parse::<f64>().ok().or_else(with_unit) {

@@ -52,19 +52,13 @@ impl<'a> Template<'a> {
         request
     }
 
-    /// How many scores the reply to `prompt` must have.
-    pub fn documents_in(&self, prompt: &Prompt) -> Option<usize> {
-        let documents = prompt.fields.get(Prompt::DOCUMENTS).filter(|_| self.target.api.takes_documents());
-        documents.and_then(Value::as_array).map(Vec::len)
-    }
-
     fn body(&self, prompt: Prompt, details: &Details) -> Map<String, Value> {
         let target = self.target;
         let model =
             details.model.and_then(|at| target.models.get(usize::from(at))).map_or(&target.model, |it| &it.name);
         let mut body = Map::with_capacity(target.body.len() + prompt.fields.len() + 5);
         body.insert("model".into(), model.as_str().into());
-        let text = (wire(target.api).write_prompt)(prompt.wording, &mut body);
+        let text = (wire(target.api).write_prompt)(prompt.wording, target, &mut body);
         body.insert(wire(target.api).prompt_field.into(), text);
         if target.api.generates() {
             body.insert("stream".into(), details.stream.into());

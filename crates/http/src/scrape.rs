@@ -43,7 +43,7 @@ impl MetricsEndpoint {
     }
 
     fn new(mut config: ConnectionConfig, path: String) -> Result<Self, SetupError> {
-        config.headers.push(Header::new("accept", "text/plain, */*;q=0.1").map_err(SetupError)?);
+        config.headers.push(Header::new("accept", "text/plain, */*;q=0.1")?);
         Ok(Self { connector: Connector::new(ConnectionConfig { clock: TimestampSource::Portable, ..config })?, path })
     }
 

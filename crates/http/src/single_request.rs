@@ -17,10 +17,10 @@ impl Client {
         timeout: Nanos,
     ) -> RequestRecord {
         let details = Details { id: None, model: None, output_tokens, may_end_early: false, stream: target.stream };
-        let (template, prompt) = (Template::new(&self.connector, target), prompt.into());
+        let request = Template::new(&self.connector, target).fill(prompt.into(), &details);
         let (mut reply, mut record) = (ResponseDecoder::new(target.api, 1, false), RequestRecord::default());
-        reply.expect_scores(template.documents_in(&prompt));
-        self.connector.exchange(&template.fill(prompt, &details), timeout, &mut reply);
+        reply.expect_scores(target.documents);
+        self.connector.exchange(&request, timeout, &mut reply);
         reply.conclude(&mut record);
         self.connector.tidy_record(&mut record);
         record

@@ -63,7 +63,7 @@ const PRESETS: [Preset; 7] = [
 impl Preset {
     /// The default plan, with this content and concurrency.
     pub fn plan(self) -> Plan {
-        fn read<T: FromStr<Err = String>>(text: &str) -> T {
+        fn read<T: FromStr<Err = tailmark_util::ParseError>>(text: &str) -> T {
             text.parse().expect("every preset is tested")
         }
         let mix = self.mix.map(read::<Mix>);

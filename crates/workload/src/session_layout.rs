@@ -33,7 +33,9 @@ impl SessionLayout {
 
     pub fn render(&self, plan: &Plan, writer: &PromptGenerator, replies: &[String]) -> Prompt {
         let text = writer.prompt(&self.first, self.has_own_end);
-        let tokens = writer.known_length(self.prompt_tokens()).filter(|_| plan.has_exact_lengths());
+        // Only the server knows what it adds around a query and a document.
+        let is_known = plan.has_exact_lengths() && plan.target.documents.is_none();
+        let tokens = writer.known_length(self.prompt_tokens()).filter(|_| is_known);
         if self.exchanges.is_empty() && plan.images.is_none() {
             return Prompt { wording: PromptBody::Text(text), fields: <_>::default(), tokens };
         }

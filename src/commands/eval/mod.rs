@@ -57,17 +57,13 @@ impl Args {
 }
 
 fn wishes(task: &Task, api: Api) -> Vec<OptionalFields> {
-    let field = match api {
-        Api::Chat | Api::Completions => Some("stop"),
-        Api::Messages => Some("stop_sequences"),
-        _ => None,
-    };
+    let field = api.generation().and_then(|it| it.stop_field);
     let stop = field.filter(|_| !task.stops(api).is_empty()).map(|field| OptionalFields {
         fields: vec![(field, task.stops(api).into())],
         loss: "a reply may go on past its answer",
     });
     let seed = OptionalFields { fields: vec![(SEED, 0.into())], loss: "sampling is not seeded" };
-    stop.into_iter().chain(matches!(api, Api::Chat | Api::Completions).then_some(seed)).collect()
+    stop.into_iter().chain(api.generation().is_some_and(|it| it.takes_seed).then_some(seed)).collect()
 }
 
 pub fn run(args: &Args) -> Outcome {

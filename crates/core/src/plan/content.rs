@@ -6,6 +6,7 @@ use std::str::FromStr;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use tailmark_util::ParseError;
 
 use crate::random::Rng;
 use crate::{LengthDistribution, Nanos, serde_as_text};
@@ -31,9 +32,9 @@ pub enum CacheMode {
 }
 
 impl FromStr for CacheMode {
-    type Err = String;
+    type Err = ParseError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, ParseError> {
         match text.to_lowercase().as_str() {
             "cold" => Ok(Self::Cold),
             "warm" => Ok(Self::Warm),
@@ -69,9 +70,9 @@ impl HistoryMode {
 }
 
 impl FromStr for HistoryMode {
-    type Err = String;
+    type Err = ParseError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, ParseError> {
         match text.to_lowercase().as_str() {
             "real" => Ok(Self::Real),
             "recorded" => Ok(Self::Recorded),
@@ -97,9 +98,9 @@ impl ThinkTime {
 }
 
 impl FromStr for ThinkTime {
-    type Err = String;
+    type Err = ParseError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, ParseError> {
         let text = text.trim().to_lowercase();
         let parse = || match text.strip_prefix("exponential:") {
             Some(mean) => mean.parse().ok().map(Self::Exponential),
@@ -138,9 +139,9 @@ pub struct ImageSize {
 }
 
 impl FromStr for ImageSize {
-    type Err = String;
+    type Err = ParseError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, ParseError> {
         let side = |text: &str| text.trim().parse().ok().filter(|pixels| (8..=8192).contains(pixels));
         let sides = text.split_once(['x', 'X', '×']).and_then(|(width, height)| side(width).zip(side(height)));
         let size = sides.map(|(width, height)| Self { width, height });

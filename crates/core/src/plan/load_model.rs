@@ -6,6 +6,7 @@ use std::str::FromStr;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use tailmark_util::ParseError;
 
 use crate::serde_as_text;
 
@@ -81,18 +82,18 @@ impl Rate {
 }
 
 impl TryFrom<f64> for Rate {
-    type Error = String;
+    type Error = ParseError;
 
-    fn try_from(rate: f64) -> Result<Self, String> {
+    fn try_from(rate: f64) -> Result<Self, ParseError> {
         let expected = "expected requests a second, from 0.0001 to 1000000; for no pause at all, use --concurrency";
         if Self::RANGE.contains(&rate) { Ok(Self(rate)) } else { Err(expected.into()) }
     }
 }
 
 impl FromStr for Rate {
-    type Err = String;
+    type Err = ParseError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, ParseError> {
         text.trim().trim_end_matches("/s").parse().unwrap_or(f64::NAN).try_into()
     }
 }
@@ -109,9 +110,9 @@ pub enum Arrivals {
 }
 
 impl FromStr for Arrivals {
-    type Err = String;
+    type Err = ParseError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, ParseError> {
         match text.to_lowercase().as_str() {
             "poisson" => Ok(Self::Poisson),
             "constant" => Ok(Self::Constant),

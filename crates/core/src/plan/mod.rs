@@ -15,6 +15,7 @@ use std::str::FromStr;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use tailmark_util::ParseError;
 use tailmark_util::text::counted;
 
 pub use self::content::{
@@ -263,10 +264,11 @@ impl RunLength {
 
 /// A bare whole number counts requests; a time needs its unit.
 impl FromStr for RunLength {
-    type Err = String;
+    type Err = ParseError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
-        let expected = || "expected a number of requests such as 20, or a time with its unit such as 10s".to_string();
+    fn from_str(text: &str) -> Result<Self, ParseError> {
+        let expected =
+            || ParseError::new("expected a number of requests such as 20, or a time with its unit such as 10s");
         match text.trim().parse() {
             Ok(requests) => Ok(Self::Requests(requests)),
             Err(_) if text.trim().parse::<f64>().is_ok() => Err(expected()),

@@ -7,6 +7,7 @@ use std::str::FromStr;
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use tailmark_util::ParseError;
 
 use super::{LoadModel, Plan, Rate, RunLength};
 use crate::time::seconds;
@@ -23,10 +24,10 @@ impl ShardId {
     pub const MAX: u32 = 1024;
     pub const ONLY: Self = Self { index: 0, count: 1 };
 
-    pub fn new(index: u32, count: u32) -> Result<Self, String> {
+    pub fn new(index: u32, count: u32) -> Result<Self, ParseError> {
         match () {
-            () if !(1..=Self::MAX).contains(&count) => Err(format!("there may be 1 to {} shards", Self::MAX)),
-            () if index >= count => Err(format!("shards count from 0, so the last of {count} is {}", count - 1)),
+            () if !(1..=Self::MAX).contains(&count) => Err(format!("there may be 1 to {} shards", Self::MAX).into()),
+            () if index >= count => Err(format!("shards count from 0, so the last of {count} is {}", count - 1).into()),
             () => Ok(Self { index, count }),
         }
     }
@@ -51,9 +52,9 @@ impl ShardId {
 }
 
 impl FromStr for ShardId {
-    type Err = String;
+    type Err = ParseError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, ParseError> {
         let numbers = text.split_once('/').and_then(|(i, n)| i.trim().parse().ok().zip(n.trim().parse().ok()));
         let (index, count) = numbers.ok_or("expected I/N with I from 0, as in 0/4")?;
         Self::new(index, count)

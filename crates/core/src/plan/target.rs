@@ -5,6 +5,7 @@ use std::str::FromStr;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use tailmark_util::ParseError;
 
 use crate::{Api, MaxTokensField};
 
@@ -56,6 +57,13 @@ impl Default for Target {
     }
 }
 
+impl Target {
+    /// The texts that the model reads for one request. Each must fit its context, and a prompt's tokens are their sum.
+    pub fn inputs_per_request(&self) -> u32 {
+        self.documents.map_or(1, NonZeroU32::get)
+    }
+}
+
 /// One of several models that share the load.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct WeightedModel {
@@ -65,9 +73,9 @@ pub struct WeightedModel {
 
 /// `NAME` or `NAME=WEIGHT`: names often hold colons.
 impl FromStr for WeightedModel {
-    type Err = String;
+    type Err = ParseError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, ParseError> {
         let weighted =
             text.rsplit_once('=').and_then(|(name, it)| Some((name, it.trim_end_matches('%').parse().ok()?)));
         match weighted.unwrap_or((text, 1.0)) {

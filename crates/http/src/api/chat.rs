@@ -16,7 +16,7 @@ pub(super) const WIRE: Wire = Wire {
     headers: &[],
     key_header: None,
     prompt_field: "messages",
-    write_prompt: |prompt, _| PARTS.messages(prompt).into(),
+    write_prompt: |prompt, _, _| PARTS.messages(prompt).into(),
     reserved_fields: &[],
     read,
 };

@@ -8,7 +8,7 @@ pub(super) const WIRE: Wire = Wire {
     headers: &[],
     key_header: None,
     prompt_field: "prompt",
-    write_prompt: |prompt, _| plain_text(prompt),
+    write_prompt: |prompt, _, _| plain_text(prompt),
     reserved_fields: &[],
     read: chat::read,
 };

@@ -14,7 +14,7 @@ pub(super) const WIRE: Wire = Wire {
     headers: &[],
     key_header: None,
     prompt_field: "input",
-    write_prompt: |prompt, _| plain_text(prompt),
+    write_prompt: |prompt, _, _| plain_text(prompt),
     reserved_fields: &[],
     read,
 };

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
-use tailmark_core::PromptBody;
+use tailmark_core::{PromptBody, Target};
 
 use super::conversation::{PartFormat, plain_text};
 use super::{Body, Sink, Wire};
@@ -33,7 +33,7 @@ fn image(url: &str) -> Value {
 }
 
 /// System prompts go in a field of their own.
-fn write_prompt(prompt: PromptBody, body: &mut Body) -> Value {
+fn write_prompt(prompt: PromptBody, _: &Target, body: &mut Body) -> Value {
     let mut messages = PARTS.messages(prompt);
     let leading = messages.iter().take_while(|it| it["role"] == "system" || it["role"] == "developer").count();
     // A row that has nothing but a system prompt still needs a message.

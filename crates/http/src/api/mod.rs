@@ -8,7 +8,7 @@ mod messages;
 mod responses;
 
 use serde_json::{Map, Value};
-use tailmark_core::{Api, PromptBody};
+use tailmark_core::{Api, PromptBody, Target};
 
 use crate::decode::{Reading, Text};
 
@@ -23,8 +23,8 @@ pub(crate) struct Wire {
     /// A header of its own for the key, and the host that takes the key only there.
     pub key_header: Option<(&'static str, &'static str)>,
     pub prompt_field: &'static str,
-    /// Gives the value of `prompt_field`, and may add other fields before it.
-    pub write_prompt: fn(PromptBody, &mut Body) -> Value,
+    /// Gives the value of `prompt_field`, and may add other fields.
+    pub write_prompt: fn(PromptBody, &Target, &mut Body) -> Value,
     /// Beside [`RESERVED_FIELDS`].
     pub reserved_fields: &'static [(&'static str, &'static str)],
     /// Reads one event, or a whole reply.

@@ -16,7 +16,7 @@ pub(super) const WIRE: Wire = Wire {
     headers: &[],
     key_header: None,
     prompt_field: "input",
-    write_prompt: |prompt, _| match prompt {
+    write_prompt: |prompt, _, _| match prompt {
         PromptBody::Text(text) => text.into(),
         PromptBody::Messages(_) => PARTS.messages(prompt).into(),
     },

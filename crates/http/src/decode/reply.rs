@@ -1,5 +1,7 @@
 //! One HTTP response to a request of the load: its framing, its body as a stream or whole, and how it ended.
 
+use std::num::NonZeroU32;
+
 use tailmark_core::eval::EvalResponse;
 use tailmark_core::{Api, ErrorKind, Failure, Nanos, Outcome, RequestRecord};
 
@@ -56,8 +58,8 @@ impl ResponseDecoder {
     }
 
     /// The reply must score this many documents.
-    pub fn expect_scores(&mut self, documents: Option<usize>) {
-        self.output.expected_scores = documents;
+    pub fn expect_scores(&mut self, documents: Option<NonZeroU32>) {
+        self.output.expected_scores = documents.map(|count| count.get() as usize);
     }
 
     /// Shares what it learns of its server with that server's other replies.

@@ -83,7 +83,7 @@ impl Connector {
             ("accept-encoding", "identity".into()),
             ("content-type", "application/json".into()),
         ];
-        let usual = usual.map(|(name, value)| Header::new(name, &value).map_err(SetupError));
+        let usual = usual.map(|(name, value)| Header::new(name, &value));
         let proxy_login = proxy.as_ref().and_then(|proxy| proxy.login.clone());
         let mut private: Vec<_> = endpoint.login.iter().map(|login| Header::basic("authorization", login)).collect();
         private.extend(own_headers);

@@ -22,17 +22,17 @@ pub struct Header {
 }
 
 impl Header {
-    pub fn new(name: &str, value: &str) -> Result<Self, String> {
+    pub fn new(name: &str, value: &str) -> Result<Self, ParseError> {
         let name = http::HeaderName::from_str(name.trim()).map_err(|_| "expected NAME: VALUE, with a plain name")?;
         if matches!(name.as_str(), "content-length" | "transfer-encoding") {
-            return Err(format!("{name} follows from the request, and can't be set"));
+            return Err(format!("{name} follows from the request, and can't be set").into());
         }
         let value = value.trim();
         http::HeaderValue::from_str(value).map_err(|_| "the value holds a line break or another control character")?;
         Ok(Self { name: name.as_str().into(), value: value.into() })
     }
 
-    pub fn bearer(key: &str) -> Result<Self, String> {
+    pub fn bearer(key: &str) -> Result<Self, ParseError> {
         Self::new("authorization", &format!("Bearer {}", key.trim().trim_start_matches("Bearer ")))
     }
 
@@ -50,11 +50,7 @@ impl Header {
             azure_key.map(|key| Self::new("api-key", key)),
             key.zip(*key_header).map(|(key, (name, _))| Self::new(name, key)),
         ];
-        Ok(keys
-            .into_iter()
-            .flatten()
-            .chain(headers.iter().map(|(name, value)| Self::new(name, value)))
-            .collect::<Result<_, _>>()?)
+        keys.into_iter().flatten().chain(headers.iter().map(|(name, value)| Self::new(name, value))).collect()
     }
 
     pub(crate) fn basic(name: &str, login: &str) -> Self {
@@ -97,6 +93,6 @@ impl FromStr for Header {
 
     fn from_str(text: &str) -> Result<Self, ParseError> {
         let (name, value) = text.split_once([':', '=']).ok_or("expected NAME: VALUE")?;
-        Ok(Self::new(name, value)?)
+        Self::new(name, value)
     }
 }

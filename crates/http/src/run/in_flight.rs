@@ -12,7 +12,6 @@ pub(super) struct Prepared {
     pub id: u64,
     pub bytes: Vec<u8>,
     pub keeps_text: bool,
-    pub documents: Option<usize>,
     pub local_prompt_tokens: Option<u32>,
     /// The server's answers to the session's earlier turns.
     pub replies: Vec<String>,
@@ -54,7 +53,7 @@ impl InFlight {
         assert_eq!(prepared.id, scheduled.request.id, "a record must be of the request that was sent");
         let mut reply =
             Box::new(ResponseDecoder::new(plan.target.api, scheduled.request.output_tokens, prepared.keeps_text));
-        reply.expect_scores(prepared.documents);
+        reply.expect_scores(plan.target.documents);
         let mut record = RequestRecord::begin(scheduled);
         record.start = now - record.cap_wait;
         Self {

@@ -118,7 +118,6 @@ impl<'a> RequestBuilder<'a> {
         Ok(Prepared {
             id: request.id,
             local_prompt_tokens: prompt.tokens,
-            documents: template.documents_in(&prompt),
             bytes: template.fill(prompt, &Details::of(request, &id)),
             keeps_text: self.can_count || request.has_next_turn(),
             replies,

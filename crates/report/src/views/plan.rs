@@ -70,6 +70,7 @@ fn content(plan: &Plan) -> String {
     let parts = [
         plan.preset.as_ref().map(|preset| format!("preset {}", printable(preset, 40))),
         Some(lengths),
+        plan.target.documents.map(|count| format!("as a query with {}", counted(count.get(), "document"))),
         plan.images.map(|it| format!("{} of {}", counted(it.count.get(), "image"), it.size)),
         has_sessions.then_some(turns),
         plan.think.filter(|_| has_sessions).map(|think| format!("thinking for {think}")),

@@ -3,6 +3,7 @@
 use std::str::FromStr;
 
 use tailmark_core::ShardId;
+use tailmark_util::ParseError;
 use tailmark_util::text::printable;
 
 const OWN: &str = "TAILMARK_SHARD";
@@ -29,9 +30,9 @@ pub enum ShardChoice {
 }
 
 impl FromStr for ShardChoice {
-    type Err = String;
+    type Err = ParseError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, ParseError> {
         let text = text.trim().to_lowercase();
         match text.strip_prefix("auto") {
             Some("") => Ok(Self::Auto(None)),
@@ -60,7 +61,7 @@ impl ShardChoice {
             "no scheduler's variables are set; start it with srun, as a Slurm array or as an Indexed Job, or give I/N",
         )?;
         let unknown = format!("the number of shards is unknown; give auto/N, or set {}", KUBERNETES[1]);
-        ShardId::new(index, count.or(found_count).ok_or(unknown)?)
+        Ok(ShardId::new(index, count.or(found_count).ok_or(unknown)?)?)
     }
 }
 
@@ -69,7 +70,7 @@ pub fn launched_as(variables: Variables) -> Result<ShardId, String> {
     let task = task(variables)?;
     match (variables(OWN), task.or(place(SLURM_JOB, variables)?)) {
         (Some(own), _) => own_id(&own),
-        (None, Some((index, Some(count)))) => ShardId::new(index, count),
+        (None, Some((index, Some(count)))) => Ok(ShardId::new(index, count)?),
         (None, _) => Ok(ShardId::ONLY),
     }
 }
@@ -113,6 +114,7 @@ mod tests {
     fn resolved(choice: &str, all: &str) -> String {
         choice
             .parse::<ShardChoice>()
+            .map_err(|why| why.to_string())
             .and_then(|it| it.resolve(&variables(all)))
             .map_or_else(|why| why, |id| id.to_string())
     }

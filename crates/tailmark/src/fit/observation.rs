@@ -6,8 +6,8 @@ use std::sync::Arc;
 use tailmark_analysis::result::Metrics;
 use tailmark_analysis::{RunConfig, RunEntry, RunSet};
 use tailmark_core::{
-    Budget, CacheMode, Engine, Environment, Nanos, Phase, Plan, RunLength, ServerInfo, Slo, StepLimits, Target,
-    Telemetry, TokenUsage, WarningCode, metric,
+    Budget, CacheMode, Environment, Nanos, Phase, Plan, RunLength, ServerInfo, Slo, StepLimits, Target, Telemetry,
+    TokenUsage, WarningCode, metric,
 };
 use tailmark_sim::{Profile, Simulator};
 use tailmark_stats::MeanEstimate;
@@ -64,13 +64,14 @@ fn server_in_words(environment: &Environment) -> String {
     format!("{engine}{}{gpus}", version.as_ref().map(|it| format!(" {it}")).unwrap_or_default())
 }
 
-pub fn why_unfit(plan: &Plan) -> Option<&'static str> {
+pub fn why_unfit(plan: &Plan) -> Option<String> {
     let faults = [
         (plan.imported.is_some(), "another tool measured it, and its load can't be sent again"),
-        (!plan.target.api.generates() || plan.images.is_some(), "the simulator has no model of embeddings or pictures"),
+        (!plan.target.api.generates(), &format!("the simulator has no model of {}", plan.target.api.plural())),
+        (plan.images.is_some(), "the simulator has no model of images"),
         (plan.target.replicas.len() > 1 || plan.target.models.len() > 1, "the simulator is one server of one model"),
     ];
-    faults.into_iter().find(|(applies, _)| *applies).map(|(_, why)| why)
+    faults.into_iter().find(|(applies, _)| *applies).map(|(_, why)| why.into())
 }
 
 impl Observation {
@@ -122,7 +123,7 @@ impl Observation {
         doubts
             .extend((lost > 0).then(|| format!("{name} lost {} to errors or invalidity", counted(lost as u64, "run"))));
         let engine = environment.server.engine;
-        doubts.extend((!matches!(engine, Engine::Vllm | Engine::Simulator)).then(|| {
+        doubts.extend((!engine.capabilities().schedules_like_vllm).then(|| {
             format!("the simulator schedules as vLLM does, and this is {engine}; see its errors before you trust it")
         }));
         doubts.extend(settings.unmodelled.iter().map(|it| format!("the server had {it}, of which there is no model")));

@@ -161,17 +161,21 @@ impl<'a> Checks<'a> {
         first: Option<Counted>,
     ) -> bool {
         let Some(first) = first else { return false };
-        let mut counts =
-            vec![TokenProbe { words: writer.words_in(&first.text).unwrap_or(FIRST_WORDS), tokens: first.tokens }];
+        let inputs = plan.target.inputs_per_request();
+        let mut counts = vec![TokenProbe {
+            words: writer.words_in(&first.text).unwrap_or(FIRST_WORDS * inputs),
+            tokens: first.tokens,
+        }];
         // A tokenizer has shown that each word is a token. Without one, only a second count can.
         if !writer.is_checked() && self.may_send() {
-            let planned = plan.prompt_tokens.most().saturating_sub(first.tokens - FIRST_WORDS.min(first.tokens));
-            let words = planned.clamp(*SECOND_WORDS.start(), *SECOND_WORDS.end());
+            let planned =
+                plan.prompt_tokens.most().saturating_sub(first.tokens - first.tokens.min(FIRST_WORDS * inputs));
+            let words = (planned / inputs).clamp(*SECOND_WORDS.start(), *SECOND_WORDS.end());
             let second = self
                 .send(&plan.target, plain, words, self.limit.tokens)
                 .ok()
                 .and_then(|(_, record)| record.prompt_tokens);
-            counts.extend(second.map(|tokens| TokenProbe { words, tokens }));
+            counts.extend(second.map(|tokens| TokenProbe { words: words * inputs, tokens }));
         }
         TokenRatio::from_counts(&counts).map(|calibration| writer.calibrate(calibration)).is_some()
     }
@@ -206,6 +210,7 @@ impl<'a> Checks<'a> {
         self.sent - self.changes < Budget::MAX_CHECKS
     }
 
+    /// `words` are for each of the request's inputs.
     fn send(
         &mut self,
         target: &Target,
@@ -213,7 +218,8 @@ impl<'a> Checks<'a> {
         words: u32,
         limit: u32,
     ) -> Result<(String, RequestRecord), StopReason> {
-        let output_tokens = if target.api.generates() { limit } else { 0 };
+        let (words, output_tokens) =
+            (words * target.inputs_per_request(), if target.api.generates() { limit } else { 0 });
         let reserved = TokenUsage::new(words, output_tokens);
         self.budget.reserve(reserved)?;
         self.sent += 1;

@@ -42,14 +42,15 @@ fn of_lengths(plan: &Plan, context: u32) -> Result<Option<Warning>, PreflightErr
     let classes = plan.mix.iter().flat_map(Mix::classes).map(|it| (it.prompt_tokens.most(), it.output_tokens.most()));
     let (prompt, output) = classes.max_by_key(|(prompt, output)| prompt + output).unwrap_or(usual);
     let (output, holds) = (if plan.target.api.generates() { output } else { 0 }, grouped(context.into()));
-    if plan.prompt_tokens.most() + u32::from(plan.target.api.generates()) > context {
+    let inputs = plan.target.inputs_per_request();
+    if plan.prompt_tokens.most().div_ceil(inputs) + u32::from(plan.target.api.generates()) > context {
         let message = format!(
             "prompts of {} tokens leave no room in the server's context of {holds}; ask for shorter ones",
             plan.prompt_tokens
         );
         return Err(PreflightError::Usage(message));
     }
-    let prompt = prompt.saturating_add(plan.most_history(output));
+    let prompt = prompt.div_ceil(inputs).saturating_add(plan.most_history(output));
     let which = if plan.sessions.is_some() { "in a session's last turn, up to " } else { "" };
     let message = format!(
         "{which}{prompt} tokens in and {output} out pass the server's context of {holds}, so replies will be cut or refused; ask for fewer"
@@ -65,6 +66,7 @@ fn of_corpus(
 ) -> Result<Option<Warning>, PreflightError> {
     let (mut prompts, mut replies) = (0, 0);
     for (prompt, reply) in corpus_plan::lengths(plan, usage, corpus, plan.output_tokens.most()) {
+        let prompt = prompt.div_ceil(plan.target.inputs_per_request());
         let leaves_no_room = prompt.saturating_add(reply.min(1)) > context;
         prompts += u64::from(leaves_no_room);
         replies += u64::from(!leaves_no_room && prompt.saturating_add(reply) > context);

@@ -39,6 +39,12 @@ pub(super) fn measure(
         return Err(usage_error(format!("--keep-model takes up to {MAX_MODELS} models; choose rows with --route")));
     }
     corpus_plan::survey(plan, &mut usage, &corpus);
+    if usage.has_text && plan.target.api.takes_documents() {
+        let api = plan.target.api;
+        return Err(usage_error(format!(
+            "--api {api} takes only a corpus's lengths and times; `tailmark corpus export --strip-text` keeps those"
+        )));
+    }
     warnings.extend(of_another_api(plan, &corpus));
     plan.corpus = Some(usage.clone());
     if usage.no_repeat {

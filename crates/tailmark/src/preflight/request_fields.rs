@@ -1,7 +1,7 @@
 //! The fields that requests carry, fitted to what the server takes.
 
 use serde_json::{Map, Value, json};
-use tailmark_core::{Api, CacheBusting, MaxTokensField, Plan, ServerInfo, Target};
+use tailmark_core::{CacheBusting, Generation, MaxTokensField, Plan, ServerInfo, Target};
 use tailmark_http::Endpoint;
 
 /// A field that is sent unasked, and what is lost without it.
@@ -24,19 +24,17 @@ impl<'a> Dialect<'a> {
     /// Writes the usual fields for `server` into the plan's target, then the user's own.
     pub fn new(server: &ServerInfo, endpoint: &Endpoint, own_fields: &'a Map<String, Value>, plan: &mut Plan) -> Self {
         let (engine, target) = (server.engine, &mut plan.target);
-        let (api, host) = (target.api, endpoint.host());
-        let is_chat_or_completions = matches!(api, Api::Chat | Api::Completions);
+        let (generation, host) = (target.api.generation(), endpoint.host());
+        let has = |ability: fn(Generation) -> bool| generation.is_some_and(ability);
         if let Some(corpus) = &mut plan.corpus {
             let has_field =
-                is_chat_or_completions && server.takes_cache_salt() && !own_fields.contains_key("cache_salt");
+                has(|it| it.takes_cache_salt) && server.takes_cache_salt() && !own_fields.contains_key("cache_salt");
             corpus.salting = if has_field { CacheBusting::Field } else { CacheBusting::Words };
         }
         target.chosen = own_fields.keys().cloned().collect();
-        target.limit_field = match api {
-            Api::Responses => MaxTokensField::MaxOutputTokens,
-            Api::Chat if host == "api.openai.com" => MaxTokensField::MaxCompletionTokens,
-            _ => MaxTokensField::MaxTokens,
-        };
+        let limit_field =
+            |it: Generation| if host == "api.openai.com" { it.openai_limit_field } else { it.limit_field };
+        target.limit_field = generation.map(limit_field).unwrap_or_default();
         let ignores_eos = !["api.openai.com", "api.anthropic.com"].contains(&host);
         // Whoever turns `ignore_eos` off may be measuring a server that knows neither field.
         let may_be_forced =
@@ -44,17 +42,17 @@ impl<'a> Dialect<'a> {
         let keeps_special_tokens = ignores_eos && may_be_forced && engine.capabilities().skips_special_tokens;
         let usual = [
             ("temperature", json!(0), true),
-            ("stream_options", json!({ "include_usage": true }), target.stream && is_chat_or_completions),
+            ("stream_options", json!({ "include_usage": true }), target.stream && has(|it| it.takes_stream_options)),
             ("ignore_eos", json!(true), ignores_eos),
             // Forced past its end, a model often repeats the end token, which would come without text and go untimed.
             ("skip_special_tokens", json!(false), keeps_special_tokens),
-            ("store", json!(false), api == Api::Responses),
+            ("store", json!(false), has(|it| it.stores_replies)),
         ];
         let body = &mut target.body;
         body.extend(
             usual
                 .into_iter()
-                .filter(|(.., applies)| *applies && api.generates())
+                .filter(|(.., applies)| *applies && generation.is_some())
                 .map(|(name, value, _)| (name.into(), value)),
         );
         body.extend(own_fields.clone());

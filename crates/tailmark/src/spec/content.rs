@@ -4,7 +4,7 @@ use std::num::NonZeroU32;
 use std::str::FromStr;
 
 use tailmark_core::{
-    CorpusConfig, HistoryMode, ImageSize, Images, LengthDistribution, Mix, Plan, Prefixes, Sessions, ThinkTime,
+    CorpusConfig, HistoryMode, ImageSize, Images, LengthDistribution, Mix, Plan, Prefixes, Sessions, Target, ThinkTime,
 };
 use tailmark_util::ParseError;
 use tailmark_workload::Preset;
@@ -38,6 +38,8 @@ crate::spec! {
             .yields_to(sets_preset);
         /// How many shared prefixes there are [default: 1]
         prefixes: Option<NonZeroU32> as count::<1_000_000> = key(Load, Harmless).value("K").yields_to(sets_preset);
+        /// Documents that a request ranks against its query; --prompt-tokens then counts the query once for each [default: 8]
+        documents: Option<NonZeroU32> as count::<1000> = key(Load, Harmless).value("N");
         /// Pictures in each prompt, or in a session's first
         images: Option<NonZeroU32> as count::<64> = key(Load, Harmless).value("N");
         /// The pixels of each picture [default: 512x512]
@@ -156,6 +158,7 @@ impl ContentSpec {
             sessions,
             history: self.history,
             mix: self.mix.clone().or(base.mix.clone()),
+            target: Target { documents: self.documents, ..Target::default() },
             ..base
         })
     }

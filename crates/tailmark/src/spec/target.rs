@@ -5,35 +5,27 @@ use std::path::PathBuf;
 
 use serde_json::{Map, Value};
 use tailmark_core::{Api, Nanos, Plan, Target, TimestampSource, WeightedModel};
-use tailmark_http::{ConnectionConfig, Endpoint, Header, ProxyChoice};
+use tailmark_http::{ConnectionConfig, Endpoint, Header, ProxyChoice, reserved_fields};
 use tailmark_sim::Profile;
 use tailmark_util::redact::take_secrets;
 use tailmark_util::text::printable;
 
+use super::Key;
 use super::parse::{amount, count};
 use super::telemetry::TelemetrySpec;
 use crate::error::Error;
 
-/// Fields that a request's timing or counts rest on, each with what to use instead.
-const RESERVED_FIELDS: [(&str, &str); 8] = [
-    ("model", "--model"),
-    ("messages", "--prompt-tokens"),
-    ("prompt", "--prompt-tokens"),
-    ("input", "--prompt-tokens"),
-    ("max_output_tokens", "--output-tokens"),
-    ("stream", "--no-stream"),
-    ("max_tokens", "--output-tokens"),
-    ("max_completion_tokens", "--output-tokens"),
-];
-
 const MAX_TARGETS: usize = 256;
+const DEFAULT_DOCUMENTS: NonZeroU32 = NonZeroU32::new(8).unwrap();
+/// Room for a query, a document and the special tokens around them.
+const MIN_TOKENS_PER_DOCUMENT: u32 = 8;
 
 pub const PROVIDER_KEYS: [(&str, &str); 2] =
     [("api.openai.com", "OPENAI_API_KEY"), ("api.anthropic.com", "ANTHROPIC_API_KEY")];
 
 crate::spec! {
     /// Which server is measured. What may hold a secret is plain text, since an error would quote a value.
-    pub struct TargetSpec in "Target" {
+    pub struct TargetSpec in "Target" with adjusted {
         /// The server, with or without /v1; several are replicas, which take sessions in turn
         url: Vec<String> = key(Server, RoutesKey).required_unless(&["sim"]).conflicts(&["sim"]).placeholders();
         /// Measure the simulator in virtual time instead: the preset `default`, or a profile's file
@@ -42,7 +34,7 @@ crate::spec! {
         set: Vec<String> = key(SimulatorSetting, Harmless).value("KEY=VALUE").conflicts(&["url"]);
         /// Several share the load, as in --model base=3 --model lora=1 [default: the server's only model]
         model: Vec<WeightedModel> = key(Server, Harmless).value("NAME[=WEIGHT]").placeholders();
-        /// chat, completions, responses, messages or embeddings
+        /// The API that requests are sent in
         api: Api = key(Server, Harmless).default("chat");
         /// The environment variable that holds the API key [default: OPENAI_API_KEY or ANTHROPIC_API_KEY, for that maker's own host only]
         api_key_env: Option<String> = key(Server, ChoosesKey).value("NAME").of_host();
@@ -111,6 +103,7 @@ impl TargetSpec {
             model: profile.map(|profile| profile.model).or(first_model).unwrap_or_default(),
             models: if self.model.len() > 1 { self.model.clone() } else { Vec::new() },
             api: self.api,
+            documents: self.documents(&plan),
             stream: !self.no_stream && self.api.generates(),
             headers: accesses.iter().take(1).flat_map(|it| &it.headers).map(|header| header.name().into()).collect(),
             ..Target::default()
@@ -118,20 +111,43 @@ impl TargetSpec {
         Ok(Plan { target, timeout: self.timeout, telemetry: self.telemetry.telemetry()?, ..plan })
     }
 
+    fn documents(&self, plan: &Plan) -> Option<NonZeroU32> {
+        self.api.takes_documents().then(|| plan.target.documents.unwrap_or(DEFAULT_DOCUMENTS))
+    }
+
     fn require_sense(&self, plan: &Plan, is_simulated: bool) -> Result<(), Error> {
+        let (api, requests, documents) = (self.api, self.api.plural(), self.documents(plan));
+        let min_tokens = documents.map_or(0, NonZeroU32::get) * MIN_TOKENS_PER_DOCUMENT;
         let keeps_model = plan.corpus.as_ref().is_some_and(|corpus| corpus.own_model);
         let faults = [
             (self.url.len().max(self.model.len()) > MAX_TARGETS, "--url and --model may each be given up to 256 times"),
-            (is_simulated && !self.api.generates(), "the simulator only generates; --api embeddings needs --url"),
-            (is_simulated && plan.images.is_some(), "the simulator has no model of pictures; --images needs --url"),
+            (is_simulated && !api.generates(), &format!("the simulator only generates; --api {api} needs --url")),
+            (is_simulated && plan.images.is_some(), "the simulator has no model of images; --images needs --url"),
             (is_simulated && (keeps_model || self.model.len() > 1), "the simulator has one model; several need --url"),
             (
                 keeps_model && self.model.len() > 1,
                 "with --keep-model the rows choose, and one --model is for those that don't",
             ),
-            (plan.images.is_some() && !self.api.is_chat(), "--images needs --api chat, responses or messages"),
-            (plan.hang_up.is_some() && !self.api.generates(), "--hang-up needs a stream, which embeddings don't have"),
-            (plan.sessions.is_some() && !self.api.generates(), "sessions need replies, which embeddings don't have"),
+            (plan.images.is_some() && !api.is_chat(), &format!("--images needs --api {}", Api::listed(Api::is_chat))),
+            (
+                plan.hang_up.is_some() && !api.generates(),
+                &format!("--hang-up needs a stream, which {requests} don't have"),
+            ),
+            (
+                plan.sessions.is_some() && !api.generates(),
+                &format!("sessions need replies, which {requests} don't have"),
+            ),
+            (plan.target.documents.is_some() && !api.takes_documents(), &format!("--api {api} takes no --documents")),
+            (
+                plan.prefixes.is_some() && api.takes_documents(),
+                &format!("{requests} have no shared prefix; drop --prefix-tokens"),
+            ),
+            (
+                plan.corpus.is_none() && plan.prompt_tokens.least() < min_tokens,
+                &format!(
+                    "--prompt-tokens counts the query with each document, so give {min_tokens} or more, or fewer --documents"
+                ),
+            ),
         ];
         faults.into_iter().find(|(applies, _)| *applies).map_or(Ok(()), |(_, fault)| Err(Error::usage(fault)))
     }
@@ -147,12 +163,13 @@ impl TargetSpec {
 
     fn access(&self, url: &str) -> Result<ConnectionConfig, Error> {
         let endpoint: Endpoint = url.parse().map_err(|why| Error::usage(format!("--url: {why}")))?;
-        let of_api = headers_of_api(self.api, &endpoint, self.api_key(&endpoint)?)
-            .into_iter()
-            .map(|header| header.map_err(|why| format!("the API key: {why}")));
-        let own = self.header.iter().map(|header| header.parse().map_err(|why| format!("--header: {why}")));
+        let of_api = Header::for_api(self.api, &endpoint, self.api_key(&endpoint)?.as_deref());
+        let mut headers = of_api.map_err(|why| Error::usage(format!("the API key: {why}")))?;
+        for header in &self.header {
+            headers.push(header.parse().map_err(|why| Error::usage(format!("--header: {why}")))?);
+        }
         Ok(ConnectionConfig {
-            headers: of_api.chain(own).collect::<Result<_, _>>().map_err(Error::usage)?,
+            headers,
             secrets: take_secrets(&mut self.extra_body()?),
             proxy: match self.proxy.as_deref() {
                 None => ProxyChoice::FromEnvironment,
@@ -197,7 +214,7 @@ impl TargetSpec {
             };
             return Err(Error::usage(format!("--extra-body takes a JSON object such as '{{\"top_k\": 1}}': {why}")));
         }
-        if let Some((name, flag)) = RESERVED_FIELDS.iter().find(|(name, _)| fields.contains_key(*name)) {
+        if let Some((name, flag)) = reserved_fields(self.api).find(|(name, _)| fields.contains_key(*name)) {
             return Err(Error::usage(format!("--extra-body can't set {name}; use {flag}")));
         }
         if fields.get("n").is_some_and(|choices| choices != 1 && !choices.is_null()) {
@@ -209,37 +226,7 @@ impl TargetSpec {
     }
 }
 
-fn headers_of_api(api: Api, endpoint: &Endpoint, key: Option<String>) -> Vec<Result<Header, String>> {
-    let is_messages = api == Api::Messages;
-    // Engines that offer Anthropic's API look for the key in either header; Anthropic itself, in its own.
-    let is_anthropic = is_messages && endpoint.host() == "api.anthropic.com";
-    // Azure takes a key as `api-key`, and only an Entra ID token, which is a JWT, as a bearer token.
-    let is_jwt = |key: &&String| key.trim().trim_start_matches("Bearer ").starts_with("eyJ");
-    let azure_key = key.as_ref().filter(|key| endpoint.is_azure_api() && !is_jwt(key));
-    let is_bearer = !is_anthropic && (azure_key.is_none() || !endpoint.is_azure_host());
-    let headers = [
-        key.as_ref().filter(|_| is_bearer).map(|key| Header::bearer(key)),
-        azure_key.map(|key| Header::new("api-key", key)),
-        key.as_ref().filter(|_| is_messages).map(|key| Header::new("x-api-key", key)),
-        is_messages.then(|| Header::new("anthropic-version", "2023-06-01")),
-    ];
-    headers.into_iter().flatten().collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn azure_gets_a_key_and_a_token_each_in_its_own_header() {
-        for (url, key, expected) in [
-            ("https://r.openai.azure.com", "s3cr3t", &["api-key"][..]),
-            ("https://r.openai.azure.com", "eyJhbGc.eyJhdWQ.c2ln", &["authorization"]),
-            ("https://gateway/openai/deployments/d", "s3cr3t", &["authorization", "api-key"]),
-            ("https://gateway/openai", "s3cr3t", &["authorization"]),
-        ] {
-            let headers = headers_of_api(Api::Chat, &url.parse().unwrap(), Some(key.into()));
-            assert_eq!(headers.iter().flatten().map(Header::name).collect::<Vec<_>>(), expected, "{url}");
-        }
-    }
+/// The help lists the APIs that there are.
+fn adjusted(key: Key) -> Key {
+    if key.flag == "api" { key.help(Api::listed(|_| true).leak()) } else { key }
 }

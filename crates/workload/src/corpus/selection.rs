@@ -115,7 +115,7 @@ fn span(text: &str) -> Result<Nanos, String> {
     let days = match unit {
         "d" | "day" | "days" => 1.0,
         "w" | "week" | "weeks" => 7.0,
-        _ => return text.parse(),
+        _ => return Ok(text.parse()?),
     };
     let number = number.trim().parse::<f64>().ok().filter(|number| (0.0..=1e4).contains(number));
     number.map(|number| Nanos::from_secs_f64(number * days * DAY.secs())).ok_or("expected a span such as 7d".into())

@@ -151,7 +151,7 @@ pub fn usage(target: &Target, has_tokenizer: bool, records: &[RequestRecord]) ->
 pub fn output_length(target: &Target, records: &[RequestRecord]) -> CheckResult {
     let (replies, found) = (successes(records), |words: &str| seen(CheckId::OutputLength, words));
     if !target.api.generates() {
-        return found("embeddings have no output").skipped();
+        return found(&format!("{} have no output", target.api.plural())).skipped();
     }
     let Some(asked) = replies.first().map(|reply| reply.asked_output_tokens) else {
         return found(NO_REPLY).for_want_of_server();

@@ -1,7 +1,7 @@
 //! A row without its text.
 
+use tailmark_core::Nanos;
 use tailmark_core::random::mix;
-use tailmark_core::{Api, Nanos};
 
 use crate::corpus::token_lengths::{PIECE_TOKENS, RowLengths};
 use crate::corpus::{Blocks, CorpusRow, Input, TokenizedTurn, Turn};
@@ -22,7 +22,7 @@ pub(super) fn shape_of(sample: &CorpusRow, gauged: &RowLengths, zero: Nanos, sec
     CorpusRow {
         time: sample.time.map(|time| time - zero),
         stream: sample.stream,
-        api: sample.api.filter(|api| *api == Api::Embeddings),
+        api: sample.api.filter(|api| !api.generates()),
         blocks,
         turns: gauged.turns.iter().map(turn).collect(),
         ..CorpusRow::default()

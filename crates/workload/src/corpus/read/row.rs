@@ -412,11 +412,7 @@ fn path_of(route: &str) -> String {
 fn api_called(call: &str) -> Option<Api> {
     match call.trim_end_matches('/').rsplit('/').next()? {
         "completions" if call.contains("/chat/") => Some(Api::Chat),
-        "completions" | "text_completion" | "atext_completion" => Some(Api::Completions),
-        "responses" | "aresponses" => Some(Api::Responses),
-        "messages" | "anthropic_messages" => Some(Api::Messages),
-        "embeddings" | "embedding" | "aembedding" => Some(Api::Embeddings),
-        _ => None,
+        name => Api::ALL.iter().copied().find(|api| api.capabilities().call_names.contains(&name)),
     }
 }
 
