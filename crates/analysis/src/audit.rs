@@ -1,5 +1,6 @@
 //! Which claims a benchmark this noisy could have resolved.
 
+use tailmark_util::ParseError;
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::f64::consts::SQRT_2;
@@ -9,9 +10,8 @@ use tailmark_stats::t_quantile;
 
 use crate::RunSet;
 use crate::compare::restart;
-use crate::noise::modes_of;
 use crate::result::{Audit, Claim, ClaimResolution, ClaimTally, ClaimVerdict, ScoredClaim};
-use crate::run_set::Column;
+use crate::column::Column;
 
 /// Fewer runs say so little of their noise that Student's t doubles the band.
 const MIN_FOR_A_BAND: usize = 5;
@@ -29,13 +29,13 @@ struct Spread {
 }
 
 impl Spread {
-    fn of(name: &str, noise: &RunSet, columns: &BTreeMap<String, Column>, restart_error: f64) -> Result<Self, String> {
+    fn of(name: &str, noise: &RunSet, columns: &BTreeMap<String, Column>, restart_error: f64) -> Result<Self, ParseError> {
         let key = noise.resolve(name).filter(|key| columns.contains_key(key)).ok_or_else(|| noise.lacks(name))?;
         let column = &columns[&key];
         let logs = column.sample(f64::ln).filter(|logs| logs.mean.is_finite());
         let no_band = || format!("{} needs two runs of {key}, all above 0, to show its noise", noise.name);
         let (modes, starts) =
-            (modes_of(column), column.sample_of_units(f64::ln).filter(|_| !noise.is_ungrouped_table()));
+            (column.modes(), column.sample_of_units(f64::ln).filter(|_| !noise.is_ungrouped_table()));
         Ok(Self {
             of_runs: logs.and_then(|logs| logs.variance).ok_or_else(no_band)?,
             t: t_quantile(0.975, (column.values.len() - 1) as f64),
@@ -68,13 +68,13 @@ impl Spread {
 }
 
 /// An error names the claim's line.
-pub fn audit(claims: Vec<Claim>, noise: &RunSet, restart_noise: f64) -> Result<Audit, String> {
+pub fn audit(claims: Vec<Claim>, noise: &RunSet, restart_noise: f64) -> Result<Audit, ParseError> {
     // A claim is about two settings, and so about two server starts.
     let is_assumed = !noise.spans_starts() && !noise.is_simulated() && restart_noise > 0.0;
     let restart_error = if is_assumed { SQRT_2 * restart_noise } else { 0.0 };
     let (columns, mut spreads) = (noise.columns(), BTreeMap::new());
     let score = |claim: Claim| {
-        let at_line = |problem| format!("line {}: {problem}", claim.line);
+        let at_line = |problem| ParseError::at(claim.line, problem);
         let spread = match spreads.entry(claim.metric.clone()) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(new) => {
@@ -83,7 +83,7 @@ pub fn audit(claims: Vec<Claim>, noise: &RunSet, restart_noise: f64) -> Result<A
         };
         Ok(spread.score(claim))
     };
-    let claims = claims.into_iter().map(score).collect::<Result<Vec<_>, String>>()?;
+    let claims = claims.into_iter().map(score).collect::<Result<Vec<_>, ParseError>>()?;
     let tally = |conclusion| {
         let of_kind = || claims.iter().filter(|scored| scored.claim.conclusion == conclusion);
         ClaimTally {
@@ -91,7 +91,7 @@ pub fn audit(claims: Vec<Claim>, noise: &RunSet, restart_noise: f64) -> Result<A
             unresolved: of_kind().filter(|it| it.score == ClaimResolution::Inside).count(),
         }
     };
-    let runs = noise.counted().count();
+    let runs = noise.runs().count();
     let thin =
         format!("the noise is known from only {runs} runs, which makes the bands wide; ten or more would narrow them");
     let thin = (runs < MIN_FOR_A_BAND).then(|| Warning::new(WarningCode::ThinBaseline, thin));

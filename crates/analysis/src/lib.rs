@@ -3,12 +3,15 @@
 mod audit;
 mod backlog;
 pub mod capacity;
+mod column;
 mod compare;
 pub mod drift;
 pub mod eval;
 mod experiment;
+mod gate;
 mod history;
 mod imported;
+mod metric_role;
 mod noise;
 mod outcome;
 pub mod plot_data;
@@ -20,6 +23,7 @@ mod run;
 mod run_set;
 pub mod sim_sweep;
 mod slo;
+mod statistic;
 mod summary;
 pub mod sweep;
 

@@ -9,7 +9,7 @@ use tailmark_util::text::{counted, percent};
 
 use crate::RunSet;
 use crate::result::{Reproducibility, ReproducibilityVerdict, RunResult};
-use crate::run_set::Column;
+use crate::column::Column;
 
 /// Runs agree when each headline metric's CV is under this.
 pub const CV_LIMIT: f64 = 0.05;
@@ -40,14 +40,8 @@ pub(crate) fn reproducibility(
         reasons.push("requests of a warm-up or a drain failed".into());
     }
     let is_patchy = |key: &String| columns.get(key).is_some_and(|column| column.values.len() < runs.len());
-    reasons.extend(
-        measurement
-            .plan
-            .headlines()
-            .iter()
-            .filter(|key| is_patchy(key))
-            .map(|key| format!("not every run has {}", metric::label(key))),
-    );
+    let patchy = plan.headlines().into_iter().filter(is_patchy);
+    reasons.extend(patchy.map(|key| format!("not every run has {}", metric::label(&key))));
     Reproducibility {
         verdict: if reasons.is_empty() { ReproducibilityVerdict::Pass } else { ReproducibilityVerdict::Warn },
         reasons,

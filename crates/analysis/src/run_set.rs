@@ -1,11 +1,12 @@
 //! The runs of one setting, from however many results and tables.
 
+use crate::column::Column;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use tailmark_core::{Environment, Plan, RequestRecord, StopReason, Warning, WarningCode, metric};
-use tailmark_stats::{Interval, MeanEstimate, Sectioning};
+use tailmark_stats::{Interval, Sectioning};
 use tailmark_util::text::{counted, printable};
 
 use crate::RequestSummary;
@@ -61,57 +62,6 @@ pub struct RunConfig {
 /// The measured requests of each run that has its records, by the run's number, in the order of their ids.
 pub type RunRows = BTreeMap<usize, Vec<RequestSummary>>;
 
-/// One metric over the runs that count and have it.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Column {
-    pub values: Vec<f64>,
-    /// Each value's run, from 1.
-    pub runs: Vec<usize>,
-    /// Each value's boot or sitting, from 0.
-    units: Vec<usize>,
-    /// Each run had traffic of its own, which can form groups that are no modes of the server.
-    pub has_own_traffic: bool,
-}
-
-impl Column {
-    pub fn sample(&self, scale: impl Fn(f64) -> f64) -> Option<MeanEstimate> {
-        MeanEstimate::of(&self.values.iter().copied().map(scale).collect::<Vec<_>>())
-    }
-
-    /// Over the means of its boots or sittings.
-    pub fn sample_of_units(&self, scale: impl Fn(f64) -> f64) -> Option<MeanEstimate> {
-        MeanEstimate::of(&self.means_of_units(scale))
-    }
-
-    /// In the order in which they began.
-    pub fn means_of_units(&self, scale: impl Fn(f64) -> f64) -> Vec<f64> {
-        let mut units = BTreeMap::<usize, Vec<f64>>::new();
-        self.units
-            .iter()
-            .zip(&self.values)
-            .for_each(|(unit, value)| units.entry(*unit).or_default().push(scale(*value)));
-        units.values().filter_map(|values| Some(MeanEstimate::of(values)?.mean)).collect()
-    }
-
-    pub fn value_of(&self, run: usize) -> Option<f64> {
-        self.runs.binary_search(&run).ok().map(|at| self.values[at])
-    }
-
-    /// Over those of these runs that have a value.
-    pub fn mean_of(&self, runs: &[usize], scale: impl Fn(f64) -> f64) -> Option<f64> {
-        let values: Vec<_> = runs.iter().filter_map(|run| self.value_of(*run)).map(scale).collect();
-        Some(MeanEstimate::of(&values)?.mean)
-    }
-
-    /// Another figure of the same runs, for those that have it.
-    pub fn with_values(&self, value_of_run: impl Fn(usize) -> Option<f64>) -> Self {
-        let found =
-            self.runs.iter().zip(&self.units).filter_map(|(run, unit)| Some((value_of_run(*run)?, (*run, *unit))));
-        let (values, (runs, units)) = found.unzip();
-        Self { values, runs, units, ..*self }
-    }
-}
-
 impl RunSet {
     pub fn of(name: &str, measurement: &RunResult) -> Self {
         let mut side = Self { name: name.into(), ..Self::default() };
@@ -156,13 +106,14 @@ impl RunSet {
     pub(crate) fn rounds(&self) -> Option<BTreeMap<&Round, usize>> {
         let rounds: BTreeMap<_, _> =
             self.counted().map(|(number, trial)| Some((trial.round.as_ref()?, number))).collect::<Option<_>>()?;
-        (rounds.len() == self.counted().count()).then_some(rounds)
+        (rounds.len() == self.runs().count()).then_some(rounds)
     }
 
     /// The numbers of the counted runs, by the seed of their traffic, for the seeds that every server start was sent.
     pub(crate) fn traces(&self) -> BTreeMap<u64, Vec<usize>> {
-        let (mut traces, starts) = (BTreeMap::<u64, (Vec<usize>, BTreeSet<usize>)>::new(), self.starts());
-        for ((number, trial), unit) in self.counted().zip(self.units()) {
+        let (mut traces, mut starts) = (BTreeMap::<u64, (Vec<usize>, BTreeSet<usize>)>::new(), 0);
+        for (number, trial, unit) in self.counted_by_start() {
+            starts = starts.max(unit + 1);
             if let Some((runs, units)) = trial.trace.map(|seed| traces.entry(seed).or_default()) {
                 runs.push(number);
                 units.insert(unit);
@@ -175,6 +126,11 @@ impl RunSet {
     pub fn counted(&self) -> impl Iterator<Item = (usize, &RunEntry)> {
         let any_is_whole = self.has_whole_run();
         (1..).zip(&self.trials).filter(move |(_, trial)| trial.run.counts(any_is_whole))
+    }
+
+    /// The runs that are evidence.
+    pub fn runs(&self) -> impl Iterator<Item = &Run> {
+        self.counted().map(|(_, trial)| &trial.run)
     }
 
     pub(crate) fn has_whole_run(&self) -> bool {
@@ -199,7 +155,7 @@ impl RunSet {
     pub fn info(&self) -> RunSetInfo {
         RunSetInfo {
             name: self.name.clone(),
-            runs: self.counted().count(),
+            runs: self.runs().count(),
             invalid_runs: self.trials.iter().filter(|trial| !trial.run.valid).count(),
             sittings: self.starts(),
             simulated: self.setups.iter().any(|setup| setup.simulated),
@@ -229,7 +185,7 @@ impl RunSet {
 
     /// The server starts that its counted runs span, or its results where no start is recorded or all share one.
     pub(crate) fn starts(&self) -> usize {
-        self.units().into_iter().max().map_or(0, |last| last + 1)
+        self.counted_by_start().map(|(.., unit)| unit + 1).max().unwrap_or(0)
     }
 
     /// Whether its runs show the noise between server starts. Results that record none are taken for separate ones.
@@ -252,29 +208,28 @@ impl RunSet {
 
     /// A table in which no column groups the rows, so that each run is a server start of its own.
     pub(crate) fn is_ungrouped_table(&self) -> bool {
-        self.setups.is_empty() && self.starts() == self.counted().count()
+        self.setups.is_empty() && self.starts() == self.runs().count()
     }
 
     fn boots(&self) -> BTreeSet<Option<&String>> {
         self.setups.iter().map(|setup| setup.environment.server.boot.as_ref()).collect()
     }
 
-    /// For each counted run: its boot where the side is known to span several, else its sitting.
-    fn units(&self) -> Vec<usize> {
+    /// As [`Self::counted`], with the number of each run's server start from 0. Where no two results recorded different
+    /// starts, each result or group of a table is taken for one.
+    fn counted_by_start(&self) -> impl Iterator<Item = (usize, &RunEntry, usize)> {
         let spans_boots = self.boots().into_iter().flatten().count() > 1;
-        let mut numbers = BTreeMap::new();
-        let unit = |(_, trial): (usize, &'_ RunEntry)| {
-            let boot =
-                trial.setup.filter(|_| spans_boots).and_then(|at| self.setups[at].environment.server.boot.clone());
-            let next = numbers.len();
-            *numbers.entry(boot.unwrap_or_else(|| trial.sitting.clone())).or_insert(next)
-        };
-        self.counted().map(unit).collect()
+        let mut units = BTreeMap::new();
+        self.counted().map(move |(number, trial)| {
+            let boot = trial.setup.filter(|_| spans_boots).and_then(|at| self.setups[at].environment.server.boot.as_ref());
+            let next = units.len();
+            (number, trial, *units.entry(boot.unwrap_or(&trial.sitting)).or_insert(next))
+        })
     }
 
     pub(crate) fn columns(&self) -> BTreeMap<String, Column> {
         let mut columns = BTreeMap::<&str, Column>::new();
-        for ((number, trial), unit) in self.counted().zip(self.units()) {
+        for (number, trial, unit) in self.counted_by_start() {
             for (key, value) in trial.run.metrics.iter() {
                 let column = columns.entry(key).or_default();
                 column.values.push(value);
@@ -288,8 +243,8 @@ impl RunSet {
 
     /// A value that follows from each run's metrics.
     pub(crate) fn column_of(&self, value: impl Fn(&Metrics) -> Option<f64>) -> Column {
-        let found = self.counted().zip(self.units());
-        let found = found.filter_map(|((number, trial), unit)| Some((value(&trial.run.metrics)?, (number, unit))));
+        let found = self.counted_by_start();
+        let found = found.filter_map(|(number, trial, unit)| Some((value(&trial.run.metrics)?, (number, unit))));
         let (values, (runs, units)) = found.unzip();
         Column { values, runs, units, has_own_traffic: self.draws_traffic() }
     }
@@ -322,7 +277,7 @@ impl RunSet {
 
     /// The usual interval of one run's own, in its geometric mean over the runs that have one.
     pub(crate) fn trace_bounds(&self, key: &str) -> Option<Bounds> {
-        let all: Vec<_> = self.counted().filter_map(|(_, trial)| trial.run.trace.get(key)).collect();
+        let all: Vec<_> = self.runs().filter_map(|run| run.trace.get(key)).collect();
         let mean = |of: fn(&Bounds) -> f64| (all.iter().map(|it| of(it).ln()).sum::<f64>() / all.len() as f64).exp();
         let bounds = Bounds { low: mean(|it| it.low), high: mean(|it| it.high) };
         (bounds.low > 0.0 && bounds.high.is_finite()).then_some(bounds)
@@ -332,7 +287,7 @@ impl RunSet {
     pub(crate) fn traffic_noise(&self, key: &str) -> Option<f64> {
         let is_rate = metric::meaning(key).is_some_and(|it| it.better == Some(metric::Direction::Higher));
         let from_count =
-            || Some(self.counted().next()?.1.run.metrics.get(metric::REQUESTS)?.sqrt().recip()).filter(|_| is_rate);
+            || Some(self.runs().next()?.metrics.get(metric::REQUESTS)?.sqrt().recip()).filter(|_| is_rate);
         let from_sections =
             self.trace_bounds(key).map(|Bounds { low, high }| Sectioning::error_of(Interval { low, high }));
         from_sections.or_else(from_count)
@@ -340,13 +295,13 @@ impl RunSet {
 
     /// The standard error, in logarithms, that other traffic would add to this side's mean. `None` where unknown.
     pub(crate) fn trace_error(&self, key: &str) -> Option<f64> {
-        if self.varies_traffic() && self.counted().count() > 1 { Some(0.0) } else { self.traffic_noise(key) }
+        if self.varies_traffic() && self.runs().count() > 1 { Some(0.0) } else { self.traffic_noise(key) }
     }
 
     /// Its own warnings, and each kind that its runs have, once.
     pub(crate) fn caveats(&self) -> Vec<Warning> {
         let mut caveats = self.warnings.clone();
-        let (all, kept) = (self.trials.len(), self.counted().count());
+        let (all, kept) = (self.trials.len(), self.runs().count());
         if kept < all {
             let (was, is) = if all - kept == 1 { ("was", "is") } else { ("were", "are") };
             let message = format!(

@@ -1,8 +1,9 @@
 //! Whether a set of runs shows that an SLO is met.
 
-use tailmark_core::metric::{self, Stat};
+use crate::statistic::Statistic;
+use tailmark_core::metric;
 use tailmark_core::{GateOutcome, Nanos, Plan, SloLimit, WarningCode};
-use tailmark_stats::{Interval, MeanEstimate, Sectioning, Sorted, t_quantile};
+use tailmark_stats::{Interval, MeanEstimate, Sectioning, median, t_quantile};
 
 use crate::result::{Run, SloCheck};
 
@@ -72,12 +73,8 @@ fn judge(limit: SloLimit, plan: &Plan, runs: &[&Run]) -> Option<SloFinding> {
 /// Whether the run was stopped, and the requests that did end leave room for the limit to be met.
 fn may_be_cut_only(run: &Run, limit: SloLimit) -> bool {
     let get = |key| run.metrics.get(key).unwrap_or(0.0);
-    let allowed = match limit.metric.stat {
-        Stat::Percentile(rank) => 1.0 - rank / 100.0,
-        Stat::Mean | Stat::Max => 0.0,
-    };
     let over = (1.0 - get(metric::SLO_SHARE)) * get(metric::REQUESTS) - get(metric::UNFINISHED);
-    run.stopped.is_some() && over.round() <= allowed * get(metric::REQUESTS)
+    run.stopped.is_some() && over.round() <= limit.metric.stat.tail_share() * get(metric::REQUESTS)
 }
 
 /// In logarithms: how far the mean over all samples of this traffic may lie above that of these runs.
@@ -101,5 +98,5 @@ fn traffic_margin(plan: &Plan, runs: &[&Run], key: &str, values: &[f64]) -> f64 
 /// In logarithms, by the median run.
 fn long_run_margin(checks: &[&SloCheck]) -> f64 {
     let margins = checks.iter().filter_map(|check| Some((check.long_run_ms? / check.value_ms?).ln()));
-    Sorted::new(margins.filter(|it| it.is_finite()).collect()).map_or(0.0, |margins| margins.quantile(0.5))
+    median(margins.filter(|it| it.is_finite())).unwrap_or(0.0)
 }

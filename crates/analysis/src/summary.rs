@@ -8,7 +8,7 @@ use tailmark_stats::{MeanEstimate, samples_to_bound};
 
 use crate::reproducibility::reproducibility;
 use crate::result::{Breakdown, RunResult, Summary};
-use crate::run_set::Column;
+use crate::column::Column;
 use crate::{RunSet, judge_slo, slo_outcome};
 
 /// A measurement that stops when its interval is tight favours intervals that are too tight. Taken at this level, they

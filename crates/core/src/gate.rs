@@ -1,5 +1,6 @@
 //! Limits on regressions, on the width of intervals, and the rule by which a measurement stops.
 
+use tailmark_util::ParseError;
 use std::fmt;
 use std::ops::RangeInclusive;
 use std::str::FromStr;
@@ -41,8 +42,19 @@ pub struct GateCheck {
     pub limit: Option<f64>,
     pub outcome: GateOutcome,
     pub reason: String,
-    /// The runs (or boots, where they are the unit) on each side that would likely decide it.
+    /// The runs (or server starts, where they are the unit) of each run set that would likely decide it.
     pub repeats_needed: Option<u64>,
+}
+
+impl GateCheck {
+    pub fn new(metric: &str, limit: Option<f64>, outcome: GateOutcome, reason: impl Into<String>) -> Self {
+        Self { metric: metric.into(), limit, outcome, reason: reason.into(), repeats_needed: None }
+    }
+
+    /// The outcome of a gate that has these checks. `None` without any.
+    pub fn worst(checks: &[Self]) -> Option<GateOutcome> {
+        checks.iter().map(|check| check.outcome).max()
+    }
 }
 
 /// One part of `--fail-on-regression`.
@@ -66,7 +78,7 @@ pub enum Sign {
 pub const STORABLE: RangeInclusive<f64> = 1e-9..=1e4;
 
 /// `METRIC:VALUE`, with the metric in lower case.
-fn split<'a>(text: &'a str, example: &str) -> Result<(String, &'a str), String> {
+fn split<'a>(text: &'a str, example: &str) -> Result<(String, &'a str), ParseError> {
     let parts = text.split_once(':').filter(|(metric, _)| !metric.trim().is_empty());
     let (metric, value) =
         parts.ok_or_else(|| format!("'{}' needs a metric and a limit, as in {example}", printable(text, 60)))?;
@@ -78,9 +90,9 @@ fn percent(text: &str) -> Option<f64> {
 }
 
 impl FromStr for Threshold {
-    type Err = String;
+    type Err = ParseError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, ParseError> {
         let (name, value) = split(text, "ttft_p95:10%")?;
         let expected = |what| format!("'{}' needs {what}", printable(text, 60));
         match name.as_str() {
@@ -123,9 +135,9 @@ pub struct TargetCiWidth {
 }
 
 impl FromStr for TargetCiWidth {
-    type Err = String;
+    type Err = ParseError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, ParseError> {
         let (name, value) = split(text, "ttft_p95:5%")?;
         let share = percent(value.trim_start_matches('±')).filter(|share| STORABLE.contains(share));
         Ok(Self {

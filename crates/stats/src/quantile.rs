@@ -34,6 +34,11 @@ impl Sorted {
     }
 }
 
+/// `None` for no values.
+pub fn median(values: impl IntoIterator<Item = f64>) -> Option<f64> {
+    Sorted::new(values.into_iter().collect()).map(|sorted| sorted.quantile(0.5))
+}
+
 /// The fewest independent values that have, 95 times in 100, one beyond the true quantile at `level`.
 pub fn samples_to_bound(level: f64) -> u64 {
     (0.05_f64.ln() / level.max(1.0 - level).ln()).ceil() as u64

@@ -17,6 +17,11 @@ impl Interval {
         (self.low..=self.high).contains(&value)
     }
 
+    /// Whether it lies within `margin` of 0.
+    pub fn is_within(self, margin: f64) -> bool {
+        -margin <= self.low && self.high <= margin
+    }
+
     /// `rising` must keep order.
     pub fn map(self, rising: impl Fn(f64) -> f64) -> Self {
         Self { low: rising(self.low), high: rising(self.high) }

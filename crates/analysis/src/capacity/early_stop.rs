@@ -1,5 +1,6 @@
 //! Follows a window of a search, and ends it as soon as its outcome is clear.
 
+use crate::statistic::Statistic;
 use tailmark_core::metric::{Latency, Stat};
 use tailmark_core::{ErrorKind, Nanos, Outcome, Phase, Plan, RequestRecord, RunLength, SloLimit, Tick};
 
@@ -52,7 +53,7 @@ impl Score {
     /// Were there `scale` times as many values in the end, and all the others instant.
     fn is_lost(&self, limit: &SloLimit, scale: f64) -> bool {
         match limit.metric.stat {
-            Stat::Percentile(rank) => self.over > (1.0 - rank / 100.0) * self.values * scale + 1.0,
+            stat @ Stat::Percentile(_) => self.over > stat.tail_share() * self.values * scale + 1.0,
             Stat::Mean => self.sum > limit.limit.millis() * self.values * scale,
             Stat::Max => self.over > 0.0,
         }
@@ -60,9 +61,8 @@ impl Score {
 
     fn is_ample(&self, limit: &SloLimit) -> bool {
         match limit.metric.stat {
-            Stat::Percentile(rank) => self.near <= (1.0 - rank / 100.0) * self.values,
             Stat::Mean => self.sum <= AMPLE_PRESSURE * limit.limit.millis() * self.values,
-            Stat::Max => self.near == 0.0,
+            stat @ (Stat::Percentile(_) | Stat::Max) => self.near <= stat.tail_share() * self.values,
         }
     }
 }

@@ -1,7 +1,8 @@
 //! Tells errors that load causes from errors that no lower load would end.
 
+use crate::statistic::Statistic;
 use tailmark_core::ErrorLimit;
-use tailmark_core::metric::{self, Stat};
+use tailmark_core::metric;
 
 use super::search::{Course, NextStep, size};
 use crate::result::LoadAxis;
@@ -76,10 +77,7 @@ impl Course<'_> {
     }
 
     fn fails_one_user(&self, alone: &[&SearchStep]) -> bool {
-        let shares = self.plan.slo.0.iter().map(|limit| match limit.metric.stat {
-            Stat::Percentile(rank) => 1.0 - rank / 100.0,
-            Stat::Mean | Stat::Max => 0.0,
-        });
+        let shares = self.plan.slo.0.iter().map(|limit| limit.metric.stat.tail_share());
         let tally = Tally::of(alone.iter().copied());
         let of_any_slo = match self.plan.error_limit.unwrap_or_default() {
             ErrorLimit::Rate(share) => share * tally.ended,

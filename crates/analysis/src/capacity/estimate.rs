@@ -91,7 +91,7 @@ impl<'a> Course<'a> {
             Some(served) => served.min(planned).ln() + noise,
             None => planned.ln() + sent.map_or(0.0, |sent| ARRIVED_WEIGHT * (sent / self.turns / planned).ln()),
         };
-        let reply_ms = highest.run.metrics.get(&Latency::E2e.at(Stat::Percentile(95.0)).key()).unwrap_or(0.0);
+        let reply_ms = highest.run.metrics.latency(Latency::E2e, Stat::Percentile(95.0)).unwrap_or(0.0);
         let lag = (LAG * reply_ms / self.trial(step.phase, step.level()).window.millis()).min(MAX_LAG);
         Observation { passed: step.passed, log_rate: tested - SKEW * noise - lag, noise }
     }

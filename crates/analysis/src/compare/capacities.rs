@@ -3,14 +3,16 @@
 //! A search gives one figure, and its windows all had the load that it chose, so they can't show its luck. That is
 //! taken from seeded searches on simulated servers: it grows as windows hold fewer requests.
 
+use crate::gate::explain;
 use std::collections::BTreeMap;
 
 use tailmark_core::metric::{self, Direction};
 use tailmark_core::{GateCheck, GateOutcome, Sign, Threshold, Warning, WarningCode};
-use tailmark_stats::Difference;
+use tailmark_stats::{Difference, GateDecision, Worsening};
 use tailmark_util::text::{printable, signed_percent};
 
-use super::{LEVEL, config_diff, gate, overall, restart};
+use super::options::{LEVEL};
+use super::{config_diff, gate, overall, restart};
 use crate::RunSet;
 use crate::backlog::dispersion;
 use crate::result::capacity::{CAPACITY, Capacity, CapacityResult, SearchEnd};
@@ -105,25 +107,18 @@ pub fn compare(
     let change = |key: &str| Some((key.to_string(), change(key, difference(key)?, margin)));
     let metrics: BTreeMap<_, _> = FIGURES.into_iter().filter_map(change).collect();
     let check = |gated: &CapacityThreshold| {
-        let (key, limit, (outcome, reason)) = match *gated {
-            CapacityThreshold::Cap { key, most } => (key, most, gate::cap(&sides[1], key, most)),
-            CapacityThreshold::Change { key, limit } => (
-                key,
-                limit,
-                match difference(key) {
-                    _ if current.1.ending == Some(SearchEnd::NothingMeets) => {
-                        (GateOutcome::Fail, "no load meets the SLO".into())
-                    }
-                    _ if current.1.ending == Some(SearchEnd::Errors) => {
-                        (GateOutcome::Fail, "requests fail at any load".into())
-                    }
-                    Some((.., Some(difference))) => judge(difference, limit),
-                    Some(_) => (GateOutcome::Inconclusive, "only two confirmed capacities can be judged".into()),
-                    None => (GateOutcome::Inconclusive, "a side does not have this figure".into()),
-                },
-            ),
+        let (key, limit) = match *gated {
+            CapacityThreshold::Cap { key, most } => return gate::cap(&sides[1], key, most),
+            CapacityThreshold::Change { key, limit } => (key, limit),
         };
-        GateCheck { metric: key.into(), limit: Some(limit), outcome, reason, repeats_needed: None }
+        let (outcome, reason) = match (current.1.ending, difference(key)) {
+            (Some(SearchEnd::NothingMeets), _) => (GateOutcome::Fail, "no load meets the SLO".into()),
+            (Some(SearchEnd::Errors), _) => (GateOutcome::Fail, "requests fail at any load".into()),
+            (_, Some((.., Some(difference)))) => judge(difference, limit),
+            (_, Some(_)) => (GateOutcome::Inconclusive, "only two confirmed capacities can be judged".into()),
+            (_, None) => (GateOutcome::Inconclusive, "a side does not have this metric".into()),
+        };
+        GateCheck::new(key, Some(limit), outcome, reason)
     };
     let gate_checks: Vec<_> = gate.iter().map(check).collect();
     let (changes, settings_visible) = config_diff::between(&sides[0], &sides[1]);
@@ -141,58 +136,33 @@ pub fn compare(
         changes,
         settings_visible,
         request_kinds: Vec::new(),
-        gate: gate_checks.iter().map(|check| check.outcome).max(),
+        gate: GateCheck::worst(&gate_checks),
         gate_checks,
         warnings,
     }
 }
 
 fn change(key: &str, (baseline, current, difference): (f64, f64, Option<Difference>), margin: f64) -> MetricChange {
-    let (low, high) =
-        difference.map(|it| it.interval(1.0 - LEVEL).map(f64::exp_m1)).map(|it| (it.low, it.high)).unzip();
-    // The figures are one fact in several units, so there is nothing to correct for.
+    let bounds = difference.map(|it| it.interval(1.0 - LEVEL).map(f64::exp_m1));
+    // The metrics are one fact in several units, so there is nothing to correct for.
     let significant = difference.is_some_and(|it| it.p_two_sided() < LEVEL);
-    let verdict = match low.zip(high) {
-        Some((low, high)) if -margin <= low && high <= margin => Verdict::Same,
-        _ if !significant => Verdict::Inconclusive,
-        _ if (current > baseline) == is_gain(key) => Verdict::Better,
-        _ => Verdict::Worse,
-    };
-    MetricChange {
-        baseline,
-        current,
-        delta: current / baseline - 1.0,
-        absolute: false,
-        low,
-        high,
-        significant,
-        verdict,
-        main: true,
-        baseline_modes: Vec::new(),
-        current_modes: Vec::new(),
-    }
+    let verdict = Verdict::of(bounds, margin, significant, (current > baseline) == is_gain(key));
+    MetricChange::new([baseline, current], current / baseline - 1.0, bounds, significant, verdict)
 }
 
 fn judge(difference: Difference, limit: f64) -> (GateOutcome, String) {
-    let sign = limit.signum();
-    let worsening = Difference { estimate: sign * difference.estimate, ..difference };
-    let (bound, most) = (worsening.interval(1.0 - 2.0 * LEVEL).high, limit.ln_1p().abs());
-    let [seen, worst, limit] = [worsening.estimate, bound, most].map(|it| signed_percent((sign * it).exp_m1()));
-    match () {
-        () if worsening.estimate > most && worsening.p_above() < LEVEL => {
-            (GateOutcome::Fail, format!("{seen} is significant, and past the limit of {limit}"))
-        }
-        () if bound <= most => {
-            (GateOutcome::Pass, format!("{seen}, and at worst {worst}: inside the limit of {limit}"))
-        }
-        () => (
-            GateOutcome::Inconclusive,
-            format!(
-                "{seen}, but it may be {worst}, past the limit of {limit}; to settle a small change, gate runs at the \
-                 baseline's capacity"
-            ),
-        ),
-    }
+    let (sign, limit) = (limit.signum(), limit.ln_1p().abs());
+    let worse = Difference { estimate: sign * difference.estimate, ..difference };
+    let bound = Some(worse.interval(1.0 - 2.0 * LEVEL).high);
+    let worsening = Worsening { estimate: worse.estimate, bound, is_significant: worse.p_above() < LEVEL };
+    let decision = match worsening.against(limit) {
+        // More searches would not help, so the bound is what the reader needs.
+        GateDecision::MayBeNoise { bound } => GateDecision::MayExceed { bound },
+        decision => decision,
+    };
+    let (outcome, reason) = explain(decision, worse.estimate, limit, |it| signed_percent((sign * it).exp_m1()));
+    let advice = "; to settle a small change, gate runs at the baseline's capacity";
+    (outcome, if outcome == GateOutcome::Inconclusive { reason + advice } else { reason })
 }
 
 fn doubt((name, search): (&str, &CapacityResult)) -> Option<Warning> {

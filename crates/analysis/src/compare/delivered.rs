@@ -5,8 +5,10 @@ use std::fmt;
 use tailmark_core::WarningCode;
 use tailmark_core::metric::{self, LatencyMetric};
 
-use super::LEVEL;
-use super::sides::Sides;
+use super::options::{LEVEL};
+use super::metric_test::MetricTest;
+use crate::RunSet;
+use crate::column::Column;
 use crate::result::Metrics;
 
 /// Replies that differ in length by more than this move E2E by half of a usual gate's limit.
@@ -41,11 +43,12 @@ impl fmt::Display for Work {
     }
 }
 
-pub(super) fn difference(sides: &Sides) -> Option<Work> {
-    let runs = || sides.sides.iter().flat_map(|side| side.counted()).map(|(_, trial)| &trial.run);
+/// `test` sets a column of the baseline against one of the candidate.
+pub(super) fn difference(sides: [&RunSet; 2], test: impl Fn([&Column; 2]) -> Option<MetricTest>) -> Option<Work> {
+    let runs = || sides.into_iter().flat_map(RunSet::runs);
     let of = |part, max_change: f64, length: &dyn Fn(&Metrics) -> Option<f64>| {
-        let [before, after] = sides.sides.map(|side| side.column_of(length));
-        let evidence = sides.measured([&before, &after]).filter(|it| it.baseline > 0.0)?;
+        let [before, after] = sides.map(|side| side.column_of(length));
+        let evidence = test([&before, &after]).filter(|it| it.baseline > 0.0)?;
         let change = evidence.current / evidence.baseline - 1.0;
         let may_be_noise = evidence.contrast.is_testable() && evidence.contrast.p_two_sided() >= LEVEL;
         // Too few runs make nothing significant, but no sample of traffic halves or doubles a mean length.

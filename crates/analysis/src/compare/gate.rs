@@ -1,74 +1,21 @@
-//! May it ship?
+//! A gate on run sets: each limit against its metric, and what would decide one that is inconclusive.
 
-use tailmark_core::metric::{self, Direction};
-use tailmark_core::{GateCheck, GateOutcome, Sign, Threshold};
-use tailmark_stats::{ConservativeDifference, holm, least_size, t_quantile};
+use super::options::MetricThreshold;
+use crate::gate::explain;
+use std::collections::BTreeSet;
+use tailmark_core::{GateCheck, GateOutcome, metric};
+use tailmark_stats::{ConservativeDifference, Interval, Worsening, holm, size_to_decide, t_quantile};
 use tailmark_util::text::{counted, percent, signed_percent};
 
 use super::metric_test::MetricTest;
 use super::sides::Sides;
-use super::{LEVEL, bursts, restart};
+use super::options::{LEVEL};
+use super::{bursts, restart};
 use crate::RunSet;
 
 pub(super) const MAX_REPEATS: u64 = 1000;
-/// The normal quantile for the 80% chance with which the repeats that are asked for should decide.
-const POWER: f64 = 0.84;
-
 /// In standard errors of the measured noise: how far more runs may move an estimate.
 const MAX_DRIFT: f64 = 3.0;
-
-/// A limit whose metric has been found.
-#[derive(Clone, Debug, PartialEq)]
-pub enum MetricThreshold {
-    /// `limit` is a share of the baseline, with the sign of the way that is worse.
-    Change {
-        key: String,
-        limit: f64,
-    },
-    Cap {
-        key: &'static str,
-        most: f64,
-    },
-}
-
-impl MetricThreshold {
-    pub fn new(limit: &Threshold, baseline: &RunSet) -> Result<Self, String> {
-        let (name, share, sign) = match limit {
-            Threshold::Cap { metric, most } => return Ok(Self::Cap { key: metric, most: *most }),
-            Threshold::Points { metric, .. } => {
-                return Err(format!("a limit on {metric} in points is for `eval` or `drift`; runs take per cent"));
-            }
-            Threshold::Change { metric, share, sign } => (metric, *share, *sign),
-        };
-        let key = baseline.resolve(name).ok_or_else(|| baseline.lacks(name))?;
-        let falls = match (metric::direction(&key), sign) {
-            (Some(Direction::Higher), Some(Sign::Plus)) if metric::is_plain_direction(&key) => {
-                return Err(format!("more {name} is better, so its limit is a fall, as in -10%"));
-            }
-            (Some(Direction::Lower), Some(Sign::Minus)) if metric::is_plain_direction(&key) => {
-                return Err(format!("less {name} is better, so its limit is a rise, as in 10%"));
-            }
-            (_, Some(sign)) => sign == Sign::Minus,
-            (Some(better), None) => better == Direction::Higher,
-            (None, None) => {
-                return Err(format!(
-                    "nothing says which way {name} is worse; give its limit a sign, as in +10% or -10%"
-                ));
-            }
-        };
-        if falls && share >= 1.0 {
-            return Err(format!("{name} can't fall by 100% or more, so this limit could never fail"));
-        }
-        Ok(Self::Change { key, limit: if falls { -share } else { share } })
-    }
-
-    pub fn key(&self) -> &str {
-        match self {
-            Self::Change { key, .. } => key,
-            Self::Cap { key, .. } => key,
-        }
-    }
-}
 
 /// A change as a gate sees it: on the scale of the tests, and the larger the worse.
 pub(super) struct Regression {
@@ -93,25 +40,9 @@ impl Regression {
     }
 
     fn judge(&self, is_significant: bool) -> (GateOutcome, String) {
-        let level = self.evidence.level;
-        let (estimate, bound) = (self.contrast.estimate, self.contrast.interval(1.0 - 2.0 * level).map(|it| it.high));
-        let (seen, limit) = (self.shown(estimate), self.shown(self.limit));
-        match bound {
-            _ if is_significant && estimate > self.limit => {
-                (GateOutcome::Fail, format!("{seen} is significant, and past the limit of {limit}"))
-            }
-            Some(bound) if bound <= self.limit => {
-                (GateOutcome::Pass, format!("{seen}, and at worst {}: inside the limit of {limit}", self.shown(bound)))
-            }
-            Some(_) if estimate > self.limit => {
-                (GateOutcome::Inconclusive, format!("{seen} is past the limit of {limit}, but may be noise"))
-            }
-            Some(bound) => (
-                GateOutcome::Inconclusive,
-                format!("{seen}, but it may be {}, past the limit of {limit}", self.shown(bound)),
-            ),
-            None => (GateOutcome::Inconclusive, format!("{seen}, and these runs can't show how much of that is noise")),
-        }
+        let bound = self.contrast.interval(1.0 - 2.0 * self.evidence.level).map(|it| it.high);
+        let worsening = Worsening { estimate: self.contrast.estimate, bound, is_significant };
+        explain(worsening.against(self.limit), worsening.estimate, self.limit, |value| self.shown(value))
     }
 
     /// Whether the assumed noise alone would leave the gate undecided, wherever more runs may move the estimate.
@@ -128,14 +59,13 @@ impl Regression {
         let MetricTest { units: [before, after], level, assumed_error, .. } = self.evidence;
         let variance = before.variance.or(after.variance)? + after.variance.or(before.variance)?;
         let estimate = self.contrast.estimate;
-        let (distance, level) =
-            if estimate > self.limit { (estimate, level / gated as f64) } else { (self.limit - estimate, level) };
-        let decides = |n: f64| {
+        let level = if estimate > self.limit { level / gated as f64 } else { level };
+        let project = |n: f64, shift: f64| {
             let error = (variance / n).sqrt();
             let assumed = t_quantile(1.0 - level, f64::INFINITY) * assumed_error;
-            assumed.hypot(t_quantile(1.0 - level, 2.0 * n - 2.0) * error) + POWER * error <= distance
+            Interval::around(estimate + shift * error, assumed.hypot(t_quantile(1.0 - level, 2.0 * n - 2.0) * error))
         };
-        least_size(MAX_REPEATS, decides).map(|n| n.max(before.n.min(after.n) as u64 + 1))
+        size_to_decide(estimate, self.limit, MAX_REPEATS, project).map(|n| n.max(before.n.min(after.n) as u64 + 1))
     }
 
     /// What would decide an inconclusive gate, with the repeats where more would.
@@ -169,27 +99,23 @@ pub(super) fn check(sides: &Sides, tests: &[MetricThreshold], gates: usize) -> V
     let p_values: Vec<_> = changes.iter().flatten().map(|it| it.evidence.p_worse(&it.contrast)).collect();
     let mut adjusted = holm(&p_values).into_iter();
     let check = |(test, change): (&MetricThreshold, Option<Regression>)| {
-        let (limit, (outcome, reason), repeats_needed) = match (test, &change) {
-            (MetricThreshold::Cap { key, most }, _) => (*most, cap(sides.sides[1], key, *most), None),
-            (MetricThreshold::Change { limit, .. }, None) => {
-                (*limit, (GateOutcome::Inconclusive, "a side has no valid run with this metric".into()), None)
-            }
-            (MetricThreshold::Change { key, limit }, Some(change)) => {
-                let doubt = || bursts::doubt(sides, key, *limit).or_else(|| worse_unpaired(sides, key, *limit));
-                match change.judge(adjusted.next().is_some_and(|p| p < LEVEL / gates as f64)) {
-                    (GateOutcome::Inconclusive, reason) => {
-                        let (advice, repeats) = change.advice(sides, p_values.len() * gates);
-                        (*limit, (GateOutcome::Inconclusive, format!("{reason}; {advice}")), repeats)
-                    }
-                    (GateOutcome::Pass, _) if let Some(doubt) = doubt() => {
-                        let seen = change.shown(change.contrast.estimate);
-                        (*limit, (GateOutcome::Inconclusive, format!("{seen} is inside the limit, but {doubt}")), None)
-                    }
-                    decided => (*limit, decided, None),
-                }
-            }
+        let (key, limit) = match test {
+            MetricThreshold::Cap { key, most } => return cap(sides.sides[1], key, *most),
+            MetricThreshold::Change { key, limit } => (key, *limit),
         };
-        GateCheck { metric: test.key().into(), limit: Some(limit), outcome, reason, repeats_needed }
+        let inconclusive = |reason| GateCheck::new(key, Some(limit), GateOutcome::Inconclusive, reason);
+        let Some(change) = change else { return inconclusive("a side has no valid run with this metric".into()) };
+        let doubt = || bursts::doubt(sides, key, limit).or_else(|| worse_unpaired(sides, key, limit));
+        match change.judge(adjusted.next().is_some_and(|p| p < LEVEL / gates as f64)) {
+            (GateOutcome::Inconclusive, reason) => {
+                let (advice, repeats_needed) = change.advice(sides, p_values.len() * gates);
+                GateCheck { repeats_needed, ..inconclusive(format!("{reason}; {advice}")) }
+            }
+            (GateOutcome::Pass, _) if let Some(doubt) = doubt() => {
+                inconclusive(format!("{} is inside the limit, but {doubt}", change.shown(change.contrast.estimate)))
+            }
+            (outcome, reason) => GateCheck::new(key, Some(limit), outcome, reason),
+        }
     };
     tests.iter().zip(changes).map(check).collect()
 }
@@ -197,8 +123,8 @@ pub(super) fn check(sides: &Sides, tests: &[MetricThreshold], gates: usize) -> V
 /// Why the paired runs are no pass, where the candidate has others too and those would fail.
 fn worse_unpaired(sides: &Sides, key: &str, limit: f64) -> Option<String> {
     let current = sides.columns[1].get(key).filter(|_| sides.unpaired_runs() > 0)?;
-    let is_paired = |run: usize| sides.traces.iter().any(|[_, runs]| runs.contains(&run));
-    let unpaired = current.with_values(|run| current.value_of(run).filter(|_| !is_paired(run)));
+    let paired: BTreeSet<_> = sides.traces.iter().flat_map(|[_, runs]| runs).collect();
+    let unpaired = current.with_values(|run| current.value_of(run).filter(|_| !paired.contains(&run)));
     let change = Regression::new(sides.completed(MetricTest::of([sides.columns[0].get(key)?, &unpaired])?), limit);
     let (outcome, _) = change.judge(change.evidence.p_worse(&change.contrast) < LEVEL);
     let seen = change.shown(change.contrast.estimate);
@@ -207,16 +133,17 @@ fn worse_unpaired(sides: &Sides, key: &str, limit: f64) -> Option<String> {
 }
 
 /// No test: every run counts, valid or not.
-pub(super) fn cap(current: &RunSet, key: &str, most: f64) -> (GateOutcome, String) {
+pub(super) fn cap(current: &RunSet, key: &str, most: f64) -> GateCheck {
     let shown = |value: f64| if key == metric::ERRORS { value.to_string() } else { percent(value) };
     let values = || current.trials.iter().map(|trial| trial.run.metrics.get(key));
-    match values().flatten().reduce(f64::max) {
+    let (outcome, reason) = match values().flatten().reduce(f64::max) {
         Some(worst) if worst > most => {
             (GateOutcome::Fail, format!("a run had {}, and the limit is {}", shown(worst), shown(most)))
         }
         Some(_) if values().all(|value| value.is_some()) => {
             (GateOutcome::Pass, format!("no run had more than {}", shown(most)))
         }
-        _ => (GateOutcome::Inconclusive, "not every run has this figure".into()),
-    }
+        _ => (GateOutcome::Inconclusive, "not every run has this metric".into()),
+    };
+    GateCheck::new(key, Some(most), outcome, reason)
 }

@@ -5,14 +5,17 @@ use std::fmt;
 
 use tailmark_stats::{ConservativeDifference, Interval, MeanEstimate, allowing_for_correlation, fisher};
 
-use super::sides::{MIN_ROUNDS, Pair};
-use super::{LEVEL, PEEKED_LEVEL};
-use crate::noise::modes_of;
+use super::options::{LEVEL, PEEKED_LEVEL};
 use crate::result::Mode;
-use crate::run_set::Column;
+use crate::column::Column;
 
+/// Two rounds leave one degree of freedom, and a wider interval than no pairing does.
+pub(super) const MIN_ROUNDS: usize = 3;
 /// A run this near to a mode's mean, as a share of the distance between modes, is in that mode.
 const NEAR_A_MODE: f64 = 0.2;
+
+/// The numbers of the baseline's runs and the candidate's that share a round, or a sample of traffic.
+pub(super) type Pair = [Vec<usize>; 2];
 
 /// Why a metric's two values can't be tested against each other.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -77,7 +80,7 @@ impl MetricTest {
         let units = [before?, after?];
         let contrast =
             ConservativeDifference::of(units[0], units[1]).no_surer_than(&ConservativeDifference::of(runs[0], runs[1]));
-        let modes = columns.map(modes_of);
+        let modes = columns.map(Column::modes);
         // One run has no variance to call its own, and that of a side with modes says nothing of where it fell.
         let borrows_from_modes = runs.iter().any(|side| side.n == 1) && modes.iter().any(|modes| !modes.is_empty());
         Some(Self {

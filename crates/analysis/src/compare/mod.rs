@@ -7,6 +7,7 @@ mod delivered;
 mod deployment;
 mod gate;
 mod metric_test;
+mod options;
 mod power;
 mod ranking;
 mod request_classes;
@@ -18,19 +19,20 @@ mod validity;
 mod warnings;
 mod workload;
 
+use crate::metric_role::{is_gain, is_main};
 use std::collections::BTreeMap;
 
-use tailmark_core::metric::{self, Direction, LatencyMetric};
+use tailmark_core::{GateCheck, metric};
 use tailmark_stats::weighted_holm;
 
 pub(crate) use self::config_diff::mixed_settings;
 pub use self::config_diff::setup_changes;
-pub use self::gate::MetricThreshold;
+use self::options::LEVEL;
+pub use self::options::{CompareOptions, DEFAULT_RESTART_NOISE, MetricThreshold};
 use self::metric_test::MetricTest;
 pub use self::power::{GatePower, has_runs_enough, outlook, unreachable_limit};
 pub use self::ranking::rank;
 pub use self::request_classes::{pairs_requests, request_kinds};
-pub use self::restart::DEFAULT_RESTART_NOISE;
 use self::sides::Sides;
 pub use self::table_loads::table_load_differences;
 pub use self::validity::MAX_LOST_SHARE;
@@ -38,49 +40,11 @@ pub use self::workload::{shares_trace, workload_differences, workload_in_words};
 use crate::RunSet;
 use crate::result::{Comparison, MetricChange, OverallVerdict, Verdict};
 
-const LEVEL: f64 = 0.05;
-/// A measurement that looked after each of up to 20 runs errs as often at this level as one look does at `LEVEL`.
-const PEEKED_LEVEL: f64 = 0.01;
 /// Runs are never quite normal, so verdicts use this part of the level, and the whole is a bound that holds.
 const HEADROOM: f64 = 0.9;
-/// In a table of more metrics than this, only the headline ones are main.
-const SMALL_TABLE: usize = 16;
 /// The part of the level that all other metrics share.
 const MINOR_SHARE: f64 = 0.2;
 
-#[derive(Clone, Debug)]
-pub struct CompareOptions {
-    /// A change whose interval lies within this share is no change.
-    pub margin: f64,
-    pub gate: Vec<MetricThreshold>,
-    /// How many sides are set against this baseline, and so share the level.
-    pub rivals: usize,
-    /// The main metrics, where they were chosen beforehand.
-    pub main: Vec<String>,
-    /// Assumed between server starts, as a share, where the runs don't show it.
-    pub restart_noise: f64,
-    /// Metrics are tested even where the servers delivered other lengths.
-    pub allow_different_workloads: bool,
-}
-
-impl Default for CompareOptions {
-    fn default() -> Self {
-        Self {
-            margin: 0.02,
-            gate: Vec::new(),
-            rivals: 1,
-            main: Vec::new(),
-            restart_noise: DEFAULT_RESTART_NOISE,
-            allow_different_workloads: false,
-        }
-    }
-}
-
-pub(crate) fn is_main(key: &str, metrics: usize) -> bool {
-    let is_headline =
-        || [metric::GOODPUT, metric::ERROR_RATE].contains(&key) || metric::headlines().iter().any(|it| it == key);
-    metric::is_merit(key) && (metrics <= SMALL_TABLE || metric::meaning(key).is_none() || is_headline())
-}
 
 pub fn compare(baseline: &RunSet, current: &RunSet, rules: &CompareOptions) -> Comparison {
     compare_sides(&Sides::new(baseline, current, rules), rules, 1)
@@ -94,7 +58,7 @@ fn compare_sides(sides: &Sides, rules: &CompareOptions, gates: usize) -> Compari
     let mut metrics = judge(&evidence, rules);
     let more_errors = warnings::more_errors(sides, &mut metrics);
     // One run may have fallen in a rare mode. Only a spread over several starts says how likely that is.
-    let has_one_run = sides.sides.iter().any(|side| side.counted().count() == 1);
+    let has_one_run = sides.sides.iter().any(|side| side.runs().count() == 1);
     if has_one_run && sides.sides.iter().all(|side| side.starts() == 1) {
         let gains = metrics.values_mut().filter(|change| change.verdict == Verdict::Better);
         gains.for_each(|change| change.verdict = Verdict::Inconclusive);
@@ -117,7 +81,7 @@ fn compare_sides(sides: &Sides, rules: &CompareOptions, gates: usize) -> Compari
         changes,
         settings_visible,
         request_kinds: Vec::new(),
-        gate: gate_checks.iter().map(|check| check.outcome).max(),
+        gate: GateCheck::worst(&gate_checks),
         gate_checks,
         warnings: Vec::new(),
     };
@@ -141,28 +105,13 @@ fn judge(evidence: &BTreeMap<&String, MetricTest>, rules: &CompareOptions) -> BT
         evidence.iter().map(|(key, it)| (it.p_changed(), if is_main(key) { 1.0 } else { minor_weight.min(1.0) }));
     let adjusted = weighted_holm(&tests.collect::<Vec<_>>());
     let change = |((key, evidence), p): ((&&String, &MetricTest), f64)| {
-        let (low, high) = evidence.bounds().map(|it| (it.low, it.high)).unzip();
+        let (bounds, delta) = (evidence.bounds(), evidence.delta());
         let margin = if evidence.absolute { rules.margin * evidence.baseline.abs() } else { rules.margin };
         let significant = p < HEADROOM * LEVEL / rules.rivals as f64;
-        let verdict = match low.zip(high) {
-            Some((low, high)) if -margin <= low && high <= margin => Verdict::Same,
-            _ if !significant => Verdict::Inconclusive,
-            _ if (evidence.delta() > 0.0) == (metric::direction(key) == Some(Direction::Higher)) => Verdict::Better,
-            _ => Verdict::Worse,
-        };
-        let change = MetricChange {
-            baseline: evidence.baseline,
-            current: evidence.current,
-            delta: evidence.delta(),
-            absolute: evidence.absolute,
-            low,
-            high,
-            significant,
-            verdict,
-            main: is_main(key),
-            baseline_modes: evidence.modes[0].clone(),
-            current_modes: evidence.modes[1].clone(),
-        };
+        let verdict = Verdict::of(bounds, margin, significant, is_gain(key, delta > 0.0));
+        let mut change = MetricChange::new([evidence.baseline, evidence.current], delta, bounds, significant, verdict);
+        (change.absolute, change.main) = (evidence.absolute, is_main(key));
+        [change.baseline_modes, change.current_modes] = evidence.modes.clone();
         ((*key).clone(), change)
     };
     evidence.iter().zip(adjusted).map(change).collect()
@@ -173,16 +122,6 @@ fn overall(metrics: &BTreeMap<String, MetricChange>, counts_gains: bool) -> Over
     let has_gain = metrics.iter().any(|(key, change)| change.verdict == Verdict::Better && !metric::is_gauge(key));
     let has_loss = metrics.values().any(|change| change.verdict == Verdict::Worse);
     let mut mains = metrics.values().filter(|change| change.main).peekable();
-    match (has_gain && counts_gains, has_loss) {
-        (true, true) => OverallVerdict::TradeOff,
-        (true, false) => OverallVerdict::Better,
-        (false, true) => OverallVerdict::Worse,
-        _ if mains.peek().is_some() && mains.all(|change| change.verdict == Verdict::Same) => OverallVerdict::Same,
-        _ => OverallVerdict::Inconclusive,
-    }
-}
-
-fn is_latency(key: &str) -> bool {
-    let is_waste = ["error", "fail", "cost"].iter().any(|word| key.contains(word));
-    key.parse::<LatencyMetric>().is_ok() || (metric::direction(key) == Some(Direction::Lower) && !is_waste)
+    let is_same = mains.peek().is_some() && mains.all(|change| change.verdict == Verdict::Same);
+    OverallVerdict::of(has_gain && counts_gains, has_loss, is_same)
 }

@@ -1,13 +1,14 @@
 //! How many runs a gate needs: before any load is sent, and after each run.
 
-use tailmark_core::{GateOutcome, Warning, WarningCode, metric};
+use tailmark_core::{GateCheck, GateOutcome, Warning, WarningCode, metric};
 use tailmark_stats::{ConservativeDifference, MeanEstimate, least_size};
 use tailmark_util::text::{counted, percent};
 
 use super::gate::{MAX_REPEATS, Regression};
 use super::metric_test::MetricTest;
 use super::sides::Sides;
-use super::{CompareOptions, MetricThreshold, bursts, restart};
+use super::options::{CompareOptions, MetricThreshold};
+use super::{bursts, restart};
 use crate::RunSet;
 
 /// For a server that has not changed, and is as noisy as the baseline.
@@ -139,7 +140,7 @@ pub fn has_runs_enough(baseline: &RunSet, current: &RunSet, rules: &CompareOptio
         }
         MetricThreshold::Cap { .. } => false,
     };
-    match checks.iter().map(|check| check.outcome).max() {
+    match GateCheck::worst(&checks) {
         Some(GateOutcome::Pass) => {
             let is_exposed = rules.gate.iter().any(|test| bursts::exposed(&sides, test.key()).is_some());
             !is_exposed || sides.traces.len() >= bursts::FEW_SAMPLES.min(baseline.traces().len())

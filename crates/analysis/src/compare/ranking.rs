@@ -4,7 +4,7 @@ use tailmark_core::metric;
 use tailmark_stats::holm;
 
 use super::sides::Sides;
-use super::{CompareOptions, LEVEL};
+use super::options::{CompareOptions, LEVEL};
 use crate::RunSet;
 use crate::result::GoodputRank;
 use crate::summary::{confidence, summary_of};

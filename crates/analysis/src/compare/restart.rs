@@ -4,11 +4,9 @@ use tailmark_core::{Warning, WarningCode};
 use tailmark_stats::t_quantile;
 use tailmark_util::text::percent;
 
-use super::LEVEL;
+use super::options::{LEVEL};
 use crate::RunSet;
 
-/// The standard deviation of a metric from one start of a server to the next, as a share.
-pub const DEFAULT_RESTART_NOISE: f64 = 0.03;
 /// After a longer pause, a server that was not restarted may still have changed its state, or its machine's.
 const BACK_TO_BACK_SECS: f64 = 900.0;
 

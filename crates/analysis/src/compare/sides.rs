@@ -1,5 +1,6 @@
 //! A baseline and a candidate: which of their runs pair, and which noise their runs can't show.
 
+use crate::metric_role::is_gain;
 use std::collections::BTreeMap;
 
 use tailmark_core::WarningCode;
@@ -7,18 +8,16 @@ use tailmark_core::metric::{self, Direction};
 use tailmark_stats::SECTIONS;
 
 use super::delivered::{self, Work};
-use super::metric_test::{MetricTest, UntestableReason};
-use super::{CompareOptions, is_latency, restart, shares_trace};
+use super::metric_test::{MIN_ROUNDS, MetricTest, Pair, UntestableReason};
+use super::options::{CompareOptions};
+use crate::metric_role::{is_latency};
+use super::{restart, shares_trace};
 use crate::RunSet;
-use crate::run_set::Column;
+use crate::column::Column;
 
-/// Two rounds leave one degree of freedom, and a wider interval than no pairing does.
-pub(super) const MIN_ROUNDS: usize = 3;
 /// In a table, a gain of this factor is another unit, another decimal mark, or a 0 that stands for a failure.
 const IMPLAUSIBLE_GAIN: f64 = 200.0;
 
-/// The numbers of the baseline's runs and the candidate's that share a round, or a sample of traffic.
-pub(super) type Pair = [Vec<usize>; 2];
 
 /// The baseline first.
 pub(super) struct Sides<'a> {
@@ -53,7 +52,7 @@ impl<'a> Sides<'a> {
             work: None,
             allows_different_work: rules.allow_different_workloads,
         };
-        both.work = delivered::difference(&both);
+        both.work = delivered::difference(sides, |columns| both.measured(columns));
         both
     }
 
@@ -70,7 +69,7 @@ impl<'a> Sides<'a> {
     /// The candidate's counted runs whose traffic the baseline was not sent.
     pub fn unpaired_runs(&self) -> usize {
         let paired: usize = self.traces.iter().map(|[_, runs]| runs.len()).sum();
-        if self.traces.is_empty() || !self.rounds.is_empty() { 0 } else { self.sides[1].counted().count() - paired }
+        if self.traces.is_empty() || !self.rounds.is_empty() { 0 } else { self.sides[1].runs().count() - paired }
     }
 
     /// From the runs alone, paired where they can be.
@@ -105,7 +104,7 @@ impl<'a> Sides<'a> {
         }
         // The window's edges may cut every run alike, so that its error shows in no variance. It is a bound of two errors.
         let edge_error = |side: &RunSet| {
-            side.counted().filter_map(|(_, it)| it.run.edge_errors.get(key).copied()).fold(0.0, f64::max)
+            side.runs().filter_map(|run| run.edge_errors.get(key).copied()).fold(0.0, f64::max)
         };
         if !evidence.absolute {
             evidence.contrast =
@@ -119,7 +118,7 @@ impl<'a> Sides<'a> {
     }
 
     fn doubt(&self, key: &str, evidence: &MetricTest) -> Option<UntestableReason> {
-        let is_gain = (evidence.current > evidence.baseline) == (metric::direction(key) == Some(Direction::Higher));
+        let is_gain = is_gain(key, evidence.current > evidence.baseline);
         if self.sides.iter().any(|side| !side.has_whole_run()) {
             return Some(UntestableReason::CutShort);
         }
@@ -131,7 +130,7 @@ impl<'a> Sides<'a> {
         }
         let lengths = self.sides.map(|side| side.setup().map(|setup| setup.plan.length));
         let is_overloaded =
-            |side: &&RunSet| side.counted().any(|(_, trial)| trial.run.warns(WarningCode::QueueGrowing));
+            |side: &&RunSet| side.runs().any(|run| run.warns(WarningCode::QueueGrowing));
         if let [Some(before), Some(after)] = lengths {
             return (before != after && is_latency(key) && self.sides.iter().any(is_overloaded))
                 .then_some(UntestableReason::GrowingQueue);
@@ -150,7 +149,7 @@ fn shared_rounds([baseline, current]: [&RunSet; 2]) -> Vec<Pair> {
         before.iter().filter_map(|(round, run)| Some([vec![*run], vec![*after.get(round)?]])).collect()
     });
     // Pairs would leave out most of a side that had other rounds.
-    let fewer_runs = baseline.counted().count().min(current.counted().count());
+    let fewer_runs = baseline.runs().count().min(current.runs().count());
     if pairs.len() >= MIN_ROUNDS && 2 * pairs.len() > fewer_runs { pairs } else { Vec::new() }
 }
 

@@ -4,10 +4,11 @@ use tailmark_core::{GateCheck, GateOutcome, Warning, WarningCode};
 use tailmark_util::text::counted;
 
 use super::sides::Sides;
-use super::{CompareOptions, compare_sides};
+use super::options::{CompareOptions};
+use super::{compare_sides};
 use crate::RunSet;
 use crate::result::sweep::{Curve, Point, PointComparison, Sweep, SweepComparison, SweepKey};
-use crate::result::{Comparison, OverallVerdict};
+use crate::result::{Comparison, OverallVerdict, worst_warnings};
 
 /// Each with its name. `None` where they have no point in common at which the baseline has a valid run.
 pub fn compare(baseline: (&str, &Sweep), current: (&str, &Sweep), rules: &CompareOptions) -> Option<SweepComparison> {
@@ -38,12 +39,17 @@ pub fn compare(baseline: (&str, &Sweep), current: (&str, &Sweep), rules: &Compar
     let is_gentle =
         |point: &PointComparison| point.comparison.warnings.iter().any(|it| it.code == WarningCode::GentleLoad);
     let applies = |warning: &&Warning| warning.code != WarningCode::GentleLoad || points.iter().all(is_gentle);
-    let runs = pairs.iter().flat_map(|(before, after)| before.runs.iter().chain(&after.runs));
-    let worst = crate::result::worst_warnings(runs.enumerate());
-    let mut warnings: Vec<_> = points.iter().flat_map(|point| &point.comparison.warnings).filter(applies).collect();
-    // Of each kind, the one that quotes the worst run is kept.
-    warnings.sort_by_key(|it| worst.iter().any(|(own, _)| own.code == it.code && !it.message.ends_with(&own.message)));
-    for warning in warnings {
+    // Of each kind, the one that quotes the worst run is kept. Runs are numbered by their point and their sweep.
+    let of_points = pairs.iter().flat_map(|(before, after)| [&before.runs, &after.runs]).enumerate();
+    let worst = worst_warnings(of_points.flat_map(|(number, runs)| runs.iter().map(move |run| (number, run))));
+    let is_lesser = |(point, warning): &(usize, &Warning)| {
+        let is_source = |number: usize| number / 2 == *point && warning.has_subject([baseline.0, current.0][number % 2]);
+        worst.iter().any(|(own, numbers)| own.code == warning.code && !is_source(numbers[0]))
+    };
+    let all = points.iter().enumerate().flat_map(|(at, point)| point.comparison.warnings.iter().map(move |it| (at, it)));
+    let mut warnings: Vec<_> = all.filter(|(_, warning)| applies(warning)).collect();
+    warnings.sort_by_key(is_lesser);
+    for (_, warning) in warnings {
         if whole.warnings.iter().all(|known| known.code != warning.code) {
             whole.warnings.push(warning.clone());
         }
@@ -59,10 +65,9 @@ pub fn compare(baseline: (&str, &Sweep), current: (&str, &Sweep), rules: &Compar
     if missing > 0 && !rules.gate.is_empty() {
         let reason =
             format!("this sweep lacks {} of the baseline, where it may be worse", counted(missing as u64, "point"));
-        let (outcome, metric) = (GateOutcome::Inconclusive, "points".into());
-        whole.gate_checks.push(GateCheck { metric, limit: None, outcome, reason, repeats_needed: None });
+        whole.gate_checks.push(GateCheck::new("points", None, GateOutcome::Inconclusive, reason));
     }
-    whole.gate = whole.gate_checks.iter().map(|check| check.outcome).max();
+    whole.gate = GateCheck::worst(&whole.gate_checks);
     let curves = |sweep: &Sweep| {
         sweep.by_curve().map(|(points, bend)| Curve { sizes: points[0].place.sizes, bend: *bend }).collect()
     };
@@ -73,13 +78,8 @@ pub fn compare(baseline: (&str, &Sweep), current: (&str, &Sweep), rules: &Compar
 fn outcome(points: &[PointComparison]) -> OverallVerdict {
     let any =
         |wanted| points.iter().any(|point| [wanted, OverallVerdict::TradeOff].contains(&point.comparison.outcome));
-    match (any(OverallVerdict::Better), any(OverallVerdict::Worse)) {
-        (true, true) => OverallVerdict::TradeOff,
-        (true, false) => OverallVerdict::Better,
-        (false, true) => OverallVerdict::Worse,
-        _ if points.iter().all(|point| point.comparison.outcome == OverallVerdict::Same) => OverallVerdict::Same,
-        _ => OverallVerdict::Inconclusive,
-    }
+    let is_same = points.iter().all(|point| point.comparison.outcome == OverallVerdict::Same);
+    OverallVerdict::of(any(OverallVerdict::Better), any(OverallVerdict::Worse), is_same)
 }
 
 /// For each limit, the point that fared worst.

@@ -3,7 +3,7 @@
 use tailmark_core::{GateCheck, GateOutcome, WarningCode, metric};
 use tailmark_util::text::{counted, percent};
 
-use super::MetricThreshold;
+use super::options::{MetricThreshold};
 use super::sides::Sides;
 use crate::{RunEntry, RunSet};
 
@@ -15,19 +15,17 @@ const MAX_EXTRA_ERROR_RATE: f64 = 0.01;
 /// `gain_hides_errors`: a gated latency improved while more requests failed.
 pub(super) fn check(sides: &Sides, tests: &[MetricThreshold], gain_hides_errors: bool) -> Option<GateCheck> {
     let has_crashed = sides.sides[1].trials.iter().any(|trial| trial.run.warns(WarningCode::ServerLost));
-    let crash = has_crashed.then(|| (GateOutcome::Fail, "the server was lost during a run".into()));
+    let crash = has_crashed.then(|| (GateOutcome::Fail, "the server was lost during a run".to_string()));
+    let caps_errors = tests.iter().any(|test| matches!(test, MetricThreshold::Cap { .. }));
     let doubt = || {
         let of_runs = sides.sides.iter().find_map(|side| lost_runs(side, tests).or_else(|| only_cut_runs(side)));
-        let of_errors = || {
-            more_errors(sides, tests, gain_hides_errors)
-                .or_else(|| unseen_errors(sides))
-                .or_else(|| too_many_errors(sides, tests))
-        };
+        let more_errors = more_errors(sides, gain_hides_errors).filter(|_| !caps_errors);
+        let of_errors = || more_errors.or(unseen_errors(sides)).or(too_many_errors(sides).filter(|_| !caps_errors));
         let of_work = || sides.unwanted_work().map(|work| format!("{work}; --allow-different-workloads accepts that"));
         of_runs.or_else(of_errors).or_else(of_work).map(|reason| (GateOutcome::Inconclusive, reason))
     };
     let (outcome, reason) = crash.or_else(doubt)?;
-    Some(GateCheck { metric: "runs".into(), limit: None, outcome, reason, repeats_needed: None })
+    Some(GateCheck::new("runs", None, outcome, reason))
 }
 
 fn lost_runs(side: &RunSet, tests: &[MetricThreshold]) -> Option<String> {
@@ -47,24 +45,22 @@ fn only_cut_runs(side: &RunSet) -> Option<String> {
     (!side.has_whole_run()).then_some(reason)
 }
 
-fn more_errors(sides: &Sides, tests: &[MetricThreshold], gain_hides_errors: bool) -> Option<String> {
+fn more_errors(sides: &Sides, gain_hides_errors: bool) -> Option<String> {
     let extra = sides
         .evidence(metric::ERROR_RATE)
         .map(|rate| rate.current - rate.baseline)
         .filter(|it| *it > MAX_EXTRA_ERROR_RATE);
     let how_many =
         extra.map(|extra| format!("{} more of the", percent(extra))).or(gain_hides_errors.then(|| "more".into()))?;
-    let reason = format!("{how_many} requests failed, and they have no latency; say how many may, as with errors:0");
-    (!tests.iter().any(|test| matches!(test, MetricThreshold::Cap { .. }))).then_some(reason)
+    Some(format!("{how_many} requests failed, and they have no latency; say how many may, as with errors:0"))
 }
 
 /// As many on both sides raise no error rate, and leave latencies of only some requests all the same.
-fn too_many_errors(sides: &Sides, tests: &[MetricThreshold]) -> Option<String> {
+fn too_many_errors(sides: &Sides) -> Option<String> {
     let current = sides.sides[1];
     let limit = current.setup().and_then(|setup| setup.plan.error_limit).unwrap_or_default();
-    let errors = crate::result::TooManyErrors::find(limit, current.counted().map(|(_, trial)| &trial.run))?;
-    let reason = format!("in {}, {errors}; say how many may, as with error_rate:10%", current.name);
-    (!tests.iter().any(|test| matches!(test, MetricThreshold::Cap { .. }))).then_some(reason)
+    let errors = crate::result::TooManyErrors::find(limit, current.runs())?;
+    Some(format!("in {}, {errors}; say how many may, as with error_rate:10%", current.name))
 }
 
 /// Some tools' summaries count only the requests that succeeded.

@@ -7,7 +7,8 @@ use tailmark_util::text::{counted, printable};
 
 use super::metric_test::{MetricTest, UntestableReason};
 use super::sides::Sides;
-use super::{is_latency, mixed_settings, restart, workload_differences, workload_in_words};
+use crate::metric_role::{is_latency};
+use super::{mixed_settings, restart, workload_differences, workload_in_words};
 use crate::result::{Comparison, MetricChange, Verdict};
 use crate::run::is_unqueued;
 use crate::{RunConfig, RunSet, imported};
@@ -114,9 +115,11 @@ pub(super) fn warnings(sides: &Sides, comparison: &Comparison) -> Vec<Warning> {
 
 fn different_workload((before, after): (&RunConfig, &RunConfig)) -> Option<Warning> {
     let differences = workload_differences(&before.plan, &after.plan);
-    let message =
-        format!("the workloads differ, so a difference need not be the server's ({})", differences.join("; "));
-    (!differences.is_empty()).then(|| Warning::new(Code::DifferentWorkload, message))
+    (!differences.is_empty()).then(|| workloads_differ(differences.join("; ")))
+}
+
+fn workloads_differ(how: String) -> Warning {
+    Warning::new(Code::DifferentWorkload, format!("the workloads differ, so a difference need not be the server's ({how})"))
 }
 
 fn different_tables(sides: &Sides) -> Option<Warning> {
@@ -127,9 +130,7 @@ fn different_tables(sides: &Sides) -> Option<Warning> {
         Some(format!("{first}; against {other}"))
     };
     let of_loads = super::table_load_differences(&sides.sides).map(|(_, differences)| differences.join("; "));
-    let differences = of_loads.or_else(of_exports)?;
-    let message = format!("the workloads differ, so a difference need not be the server's ({differences})");
-    Some(Warning::new(Code::DifferentWorkload, message))
+    of_loads.or_else(of_exports).map(workloads_differ)
 }
 
 fn different_models((before, after): (&RunConfig, &RunConfig)) -> Option<Warning> {
@@ -209,7 +210,7 @@ fn gentle_load(sides: &Sides, comparison: &Comparison) -> Option<Warning> {
         let column = |key: &str| sides.columns[at].get(key).filter(|_| has_queue || key != metric::QUEUE_P95);
         let mean = |key: &str| Some(column(key)?.sample(|value| value)?.mean);
         let is_pressed = [Code::QueueGrowing, Code::RateShortfall, Code::Errors]
-            .map(|code| side.counted().any(|(_, it)| it.run.warns(code)));
+            .map(|code| side.runs().any(|run| run.warns(code)));
         let is_idle =
             if plan.shape.rate().is_some() { is_unqueued(plan, mean)? } else { plan.shape.width() == Some(1) };
         Some(is_idle && !is_pressed.contains(&true))

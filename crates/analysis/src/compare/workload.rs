@@ -1,37 +1,62 @@
 //! Whether two sides asked the same of their servers.
 
-use tailmark_core::{CacheMode, Plan};
+use tailmark_core::{CacheMode, CorpusConfig, Images, Plan, Prefixes, Sessions, Target, WeightedModel};
 
 use super::config_diff::ABSENT;
+use crate::result::ConfigChange;
 use crate::{RunConfig, RunSet, imported};
 
-fn workload(plan: &Plan) -> [(&'static str, String); 16] {
+/// Every struct is taken apart without `..`, so that a new field does not compile until it is compared or ruled out.
+fn workload(plan: &Plan) -> Vec<(&'static str, String)> {
     fn shown(part: Option<impl ToString>) -> String {
         part.map_or(ABSENT.into(), |part| part.to_string())
     }
-    let corpus = plan.corpus.as_ref();
-    let own = |has: fn(&tailmark_core::CorpusConfig) -> bool, usual: String| match corpus.is_some_and(has) {
-        true => "the corpus's own".into(),
-        false => usual,
+    let Plan {
+        target, corpus, prompt_tokens, output_tokens, mix, prefixes, images, sessions, think, history, hang_up, cache, shard,
+        // `Plan::load` has these, and `preset` only names the fields above.
+        shape: _, course: _, preset: _,
+        // Another sample of the same traffic, or another amount of it.
+        seed: _, vary_seed: _, warmup: _, length: _, repeat: _, peeking: _, cooldown: _,
+        // How it is measured and judged. Imported plans are compared by what their files state.
+        timeout: _, slo: _, error_limit: _, telemetry: _, imported: _,
+    } = plan;
+    let Target {
+        models, api, stream, documents,
+        // The server under test and how it is addressed, which a comparison lists as changes.
+        url: _, replicas: _, model: _, limit_field: _, body: _, chosen: _, headers: _,
+    } = target;
+    let (sha256, selection, [own_prompt, own_output, own_model, own_stream]) = match corpus {
+        Some(CorpusConfig {
+            sha256, selection, own_output, own_model, own_stream,
+            // Another sample of its rows, or what suits the server.
+            no_repeat: _, allotment: _, taken: _, salting: _,
+            // These follow from the file and the selection.
+            name: _, format: _, rows: _, requests: _, most_turns: _, has_text: _, mean_prompt_tokens: _,
+            mean_output_tokens: _, mean_think_s: _, most_output_tokens: _, most_bytes: _, burst: _,
+        }) => (Some(sha256), Some(selection), [true, *own_output, *own_model, *own_stream]),
+        None => (None, None, [false; 4]),
     };
-    let weights: Vec<_> = plan.target.models.iter().map(|model| model.weight.to_string()).collect();
-    [
+    let unless_own = |is_own: bool, planned: String| if is_own { "the corpus's own".into() } else { planned };
+    let weights: Vec<_> = models.iter().map(|WeightedModel { name: _, weight }| weight.to_string()).collect();
+    vec![
         ("load", plan.load()),
-        ("corpus", shown(corpus.map(|it| format!("SHA-256 {:.12}", it.sha256)))),
-        ("rows", shown(corpus.map(|it| &it.selection).filter(|selection| !selection.is_empty()))),
-        ("prompt tokens", own(|_| true, plan.prompt_tokens.to_string())),
-        ("output tokens", own(|it| it.own_output, plan.output_tokens.to_string())),
-        ("mix", shown(plan.mix.as_ref())),
-        ("shared prefixes", shown(plan.prefixes.map(|it| format!("{} of {} tokens", it.count, it.tokens)))),
-        ("sessions", shown(plan.sessions.map(|it| format!("{} turns of {} tokens", it.turns, it.turn_tokens)))),
-        ("think time", shown(plan.think)),
-        ("history", if plan.history.is_real() { "real" } else { "recorded" }.into()),
-        ("images", shown(plan.images.map(|it| format!("{} of {}", it.count, it.size)))),
-        ("hang-ups", shown(plan.hang_up)),
-        ("models' weights", own(|it| it.own_model, shown(Some(weights.join(":")).filter(|all| !all.is_empty())))),
-        ("cache", if plan.cache == CacheMode::Warm { "warm" } else { "cold" }.into()),
-        ("API", plan.target.api.to_string()),
-        ("streaming", own(|it| it.own_stream, plan.target.stream.to_string())),
+        ("part of the load", shard.map_or("all".into(), |shard| format!("1/{}", shard.id.count()))),
+        ("corpus", shown(sha256.map(|sha256| format!("SHA-256 {sha256:.12}")))),
+        ("rows", shown(selection.filter(|selection| !selection.is_empty()))),
+        ("prompt tokens", unless_own(own_prompt, prompt_tokens.to_string())),
+        ("output tokens", unless_own(own_output, output_tokens.to_string())),
+        ("mix", shown(mix.as_ref())),
+        ("shared prefixes", shown(prefixes.map(|Prefixes { count, tokens }| format!("{count} of {tokens} tokens")))),
+        ("sessions", shown(sessions.map(|Sessions { turns, turn_tokens }| format!("{turns} turns of {turn_tokens} tokens")))),
+        ("think time", shown(*think)),
+        ("history", if history.is_real() { "real" } else { "recorded" }.into()),
+        ("images", shown(images.map(|Images { count, size }| format!("{count} of {size}")))),
+        ("hang-ups", shown(*hang_up)),
+        ("models' weights", unless_own(own_model, shown(Some(weights.join(":")).filter(|all| !all.is_empty())))),
+        ("cache", if *cache == CacheMode::Warm { "warm" } else { "cold" }.into()),
+        ("API", api.to_string()),
+        ("documents", shown(*documents)),
+        ("streaming", unless_own(own_stream, stream.to_string())),
     ]
 }
 
@@ -52,8 +77,7 @@ pub fn workload_differences(baseline: &Plan, current: &Plan) -> Vec<String> {
     if baseline.imported.is_some() || current.imported.is_some() {
         return imported::workload_differences(baseline, current);
     }
-    let pairs = workload(baseline).into_iter().zip(workload(current)).filter(|(before, after)| before != after);
-    pairs.map(|((name, before), (_, after))| format!("{name}: {before}, against {after}")).collect()
+    ConfigChange::between(workload(baseline), workload(current)).map(ConfigChange::in_words).collect()
 }
 
 /// Whether every run of both sides gave each id the same request, and `to_the_end` also sent as many.

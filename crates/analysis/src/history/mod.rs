@@ -13,7 +13,7 @@ use tailmark_stats::unsteady;
 use tailmark_util::text::{counted, printable};
 
 pub use self::timeline::{ChangeEstimate, ChangePoint, DatedPoint, MetricHistory, Segment, Trend};
-use crate::compare::is_main;
+use crate::metric_role::is_main;
 use crate::result::{ConfigChange, Verdict};
 use crate::summary::confidence;
 use crate::{RunConfig, RunSet, setup_changes, workload_differences};
@@ -87,7 +87,7 @@ impl History {
         results.sort_by_key(|result| result.at);
         let (mut groups, mut invalid) = (Vec::<Vec<(&DatedResult, &RunConfig)>>::new(), Vec::new());
         for result in results.iter().rev() {
-            let mut figures = result.side.counted().flat_map(|(_, trial)| trial.run.metrics.iter()).peekable();
+            let mut figures = result.side.runs().flat_map(|run| run.metrics.iter()).peekable();
             let is_sound = figures.peek().is_some() && figures.all(|(_, value)| value.abs() < LARGEST);
             let Some(setup) = result.side.setup().filter(|_| is_sound) else {
                 invalid.push(result);
@@ -141,10 +141,9 @@ fn unlike(first: &RunConfig, other: &RunConfig) -> Vec<String> {
         Some(origin) => format!("{}{}", origin.tool, if origin.has_records() { "" } else { " as stated" }),
         None => BenchTool::Tailmark.to_string(),
     };
-    let facts = [("server", [other, first].map(source)), ("tool", [other, first].map(tool))];
-    let facts = facts.into_iter().filter(|(_, [own, firsts])| own != firsts);
+    let facts = |setup| [("server", source(setup)), ("tool", tool(setup))];
     let mut differences = workload_differences(&other.plan, &first.plan);
-    differences.extend(facts.map(|(name, [own, firsts])| format!("{name}: {own}, against {firsts}")));
+    differences.extend(ConfigChange::between(facts(other), facts(first)).map(ConfigChange::in_words));
     differences
 }
 
@@ -178,7 +177,7 @@ impl HistorySeries {
             changes: kept.get(at + 1).map(|(_, before)| what_differs(before, setup)).unwrap_or_default(),
             name: result.side.name.clone(),
             at: result.at,
-            runs: result.side.counted().count(),
+            runs: result.side.runs().count(),
             setup: (*setup).clone(),
         };
         let has_plans = latest.table_series.is_none() && newest.0.table_series.is_none();
@@ -238,12 +237,5 @@ fn what_differs(before: &RunConfig, after: &RunConfig) -> Vec<ConfigChange> {
             ("tool's version", plan.imported.as_ref().and_then(|origin| origin.version.clone()).unwrap_or_default()),
         ]
     };
-    let differing = facts(before).into_iter().zip(facts(after)).filter(|(before, after)| before != after);
-    let of_measuring = differing.map(|((setting, baseline), (_, current))| ConfigChange {
-        setting: setting.into(),
-        baseline,
-        current,
-        follows: vec![],
-    });
-    setup_changes(before, after).0.into_iter().chain(of_measuring).collect()
+    setup_changes(before, after).0.into_iter().chain(ConfigChange::between(facts(before), facts(after))).collect()
 }

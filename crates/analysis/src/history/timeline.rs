@@ -1,13 +1,13 @@
 //! One metric over the results of a track.
 
+use crate::metric_role::is_gain;
 use std::ops::RangeInclusive;
 
-use tailmark_core::metric::{self, Direction};
 use tailmark_stats::{ChangePointModel, Difference, LevelShift, Regime};
 
 use super::{HistoryEntry, what_differs};
 use crate::result::{ConfigChange, Summary, Verdict};
-use crate::run_set::Column;
+use crate::column::Column;
 use crate::summary::summary_of;
 
 /// The least noise that results are taken to have, as a part of the margin.
@@ -137,12 +137,7 @@ impl MetricHistory {
 
         let shift = |difference: Difference| {
             let interval = difference.interval(0.95).map(|end| scale.change(end));
-            let verdict = match (difference.estimate > 0.0, metric::direction(key) == Some(Direction::Higher)) {
-                _ if -margin <= interval.low && interval.high <= margin => Verdict::Same,
-                _ if interval.holds(0.0) => Verdict::Inconclusive,
-                (rises, should) if rises == should => Verdict::Better,
-                _ => Verdict::Worse,
-            };
+            let verdict = Verdict::of(Some(interval), margin, !interval.holds(0.0), is_gain(key, difference.estimate > 0.0));
             ChangeEstimate { delta: scale.change(difference.estimate), low: interval.low, high: interval.high, verdict }
         };
         let between = |first: usize, last: usize| points[first].result..=points[last].result;

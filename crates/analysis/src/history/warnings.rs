@@ -87,10 +87,7 @@ fn of_results(sides: &[&RunSet]) -> Vec<Warning> {
         for warning in side.caveats() {
             match kinds.iter_mut().find(|(first, _)| first.code == warning.code) {
                 Some((_, names)) => drop(names.insert(&side.name)),
-                None => {
-                    let message = format!("{}: {}", printable(&side.name, 100), warning.message);
-                    kinds.push((Warning { message, ..warning }, BTreeSet::from([&side.name])));
-                }
+                None => kinds.push((warning.with_subject(&printable(&side.name, 100)), BTreeSet::from([&side.name]))),
             }
         }
     }

@@ -3,9 +3,9 @@
 mod comparability;
 mod definitions;
 
+use crate::statistic::Statistic;
 use tailmark_core::metric::{self, LatencyMetric, Stat, Unit};
 use tailmark_core::{BenchTool, ErrorKind, RunEnd, Warning, WarningCode as Code};
-use tailmark_stats::samples_to_bound;
 use tailmark_util::text::{counted, grouped, significant};
 
 pub use self::comparability::is_one_setting;
@@ -17,16 +17,6 @@ use crate::{RunAccumulator, RunContext};
 /// A stated figure this near to the recomputed one is the same figure.
 const AGREEMENT: f64 = 0.001;
 const MAX_NAMED: usize = 4;
-/// Only tailmark's own client knows these.
-const OF_OWN_CLIENT: [&str; 7] = [
-    metric::RESENT,
-    metric::ASKED_OUTPUT_TOKENS,
-    metric::CONNECT_WAIT,
-    metric::LAG_P50,
-    metric::LAG_P99,
-    metric::LAG_MAX,
-    metric::SEND_RATE,
-];
 
 pub fn analyse_foreign(foreign: &ImportedRun) -> Run {
     let mut run = if foreign.origin.has_records() { recomputed(foreign) } else { as_stated(foreign) };
@@ -41,13 +31,6 @@ pub fn analyse_foreign(foreign: &ImportedRun) -> Run {
     Run { origin: Some(Box::new(foreign.origin.clone())), stated: foreign.stated.clone(), ..run }
 }
 
-/// Takes out what a tally concluded from the parts of a plan that no file gave.
-pub(crate) fn keep_what_is_known(run: &mut Run) {
-    let is_capped_unseen = run.metrics.get(metric::CAP_WAIT) == Some(0.0);
-    run.metrics.retain(|key, _| !(OF_OWN_CLIENT.contains(&key) || (key == metric::CAP_WAIT && is_capped_unseen)));
-    run.warnings.retain(|warning| !matches!(warning.code, Code::RateShortfall | Code::CacheHits | Code::NoTelemetry));
-    run.diagnosis.clear();
-}
 
 fn recomputed(foreign: &ImportedRun) -> Run {
     let is_unusual = |metric: &LatencyMetric| !Stat::DEFAULT.contains(&metric.stat);
@@ -92,11 +75,8 @@ fn as_stated(foreign: &ImportedRun) -> Run {
 }
 
 fn few_samples(metrics: &Metrics, completed: u64) -> Option<Warning> {
-    let is_thin = |key: &&str| match key.parse() {
-        Ok(LatencyMetric { latency, stat: Stat::Percentile(rank) }) => {
-            latency != metric::Latency::Itl && completed < samples_to_bound(rank / 100.0)
-        }
-        _ => false,
+    let is_thin = |key: &&str| {
+        key.parse().is_ok_and(|it: LatencyMetric| it.latency != metric::Latency::Itl && completed < it.stat.min_samples())
     };
     let keys: Vec<_> = metrics.iter().map(|(key, _)| key).filter(is_thin).collect();
     let message = format!("some percentiles rest on too few values, with {} in the run", counted(completed, "request"));
@@ -159,15 +139,8 @@ fn causes(foreign: &ImportedRun, run: &Run, keys: &[String]) -> String {
     let successes = count(metric::REQUESTS).saturating_sub(count(metric::ERRORS) + count(metric::UNFINISHED));
     let empty = run.errors.iter().find(|error| error.kind == ErrorKind::Empty).map_or(0, |error| error.count);
     let empty = empty.min(foreign.stated.count(ImportedRun::COMPLETED).saturating_sub(successes));
-    let mut causes: Vec<_> = (empty > 0)
-        .then(|| {
-            format!(
-                "{} that the file counts as completed brought no token, which is an error",
-                counted(empty, "request")
-            )
-        })
-        .into_iter()
-        .collect();
+    let of_empty = format!("{} that the file counts as completed brought no token, which is an error", counted(empty, "request"));
+    let mut causes = Vec::from_iter((empty > 0).then_some(of_empty));
     let mut unexplained = if empty > 0 { Vec::new() } else { keys.to_vec() };
     let differences: Vec<_> = of_stated(&foreign.origin).filter(|it| keys.iter().any(|key| it.concerns(key))).collect();
     unexplained.retain(|key| !differences.iter().any(|difference| difference.concerns(key)));

@@ -6,13 +6,14 @@ use std::collections::BTreeMap;
 
 pub use mode_attribution::explain_modes;
 use tailmark_core::{Warning, WarningCode as Code, metric};
-use tailmark_stats::{MeanEstimate, find_modes, least_size, t_quantile, trend};
+use tailmark_stats::{least_size, t_quantile, trend};
 use tailmark_util::text::percent;
 
 use crate::RunSet;
-use crate::compare::{is_main, mixed_settings};
+use crate::compare::mixed_settings;
+use crate::metric_role::is_main;
 use crate::result::{MetricNoise, Mode, Noise, RepeatsNeeded};
-use crate::run_set::Column;
+use crate::column::Column;
 use crate::summary::{confidence, summary_of};
 
 /// One run can be trusted when another would fall within this share of the mean.
@@ -30,7 +31,7 @@ pub fn noise(side: &RunSet) -> Noise {
     let trend_level = TREND_LEVEL / columns.keys().filter(|key| is_main(key)).count().max(1) as f64;
     let analyse = |(key, column): (&String, &Column)| {
         let summary = summary_of(column, confidence(side))?;
-        let modes = if metric::is_merit(key) { modes_of(column) } else { Vec::new() };
+        let modes = if metric::is_merit(key) { column.modes() } else { Vec::new() };
         // Runs that are all 0 agree perfectly, though they have no CV.
         let cv = summary.cv.or(summary.stdev.filter(|stdev| *stdev == 0.0));
         let n = summary.n as f64;
@@ -93,24 +94,11 @@ fn between_sittings(columns: &BTreeMap<String, Column>) -> Option<Warning> {
     Some(Warning::new(Code::BetweenSittings, message).about([key]))
 }
 
-/// Empty where there is one mode, or the traffic hides them.
-pub(crate) fn modes_of(column: &Column) -> Vec<Mode> {
-    if column.has_own_traffic {
-        return Vec::new();
-    }
-    let mode = |members: Vec<usize>| {
-        let mean = MeanEstimate::of(&members.iter().map(|at| column.values[*at]).collect::<Vec<_>>())?.mean;
-        let mut runs: Vec<_> = members.iter().map(|at| column.runs[*at]).collect();
-        runs.sort_unstable();
-        Some(Mode { mean, share: members.len() as f64 / column.values.len() as f64, runs })
-    };
-    find_modes(&column.values).into_iter().filter_map(mode).collect()
-}
 
 fn warnings(side: &RunSet, metrics: &BTreeMap<String, MetricNoise>) -> Vec<Warning> {
     let steepest = metrics.values().filter_map(|noise| noise.trend).fold(0.0, |most: f64, it| most.max(it.abs()));
     let found = [
-        (side.counted().count() == 1).then(|| {
+        (side.runs().count() == 1).then(|| {
             Warning::new(Code::OneRun, "one run can't show how much is luck; repeat it, three times at least")
         }),
         Warning::of_metrics(

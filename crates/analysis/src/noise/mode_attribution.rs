@@ -1,7 +1,7 @@
 //! Which requests carry a metric's modes, and what sets them apart.
 
 use tailmark_core::metric::{self, Latency, LatencyMetric, Stat};
-use tailmark_stats::{Difference, MeanEstimate, Sorted};
+use tailmark_stats::{Difference, MeanEstimate, median};
 use tailmark_util::text::grouped;
 
 use crate::result::{BimodalRequest, Mode, ModeAttribution, Noise};
@@ -21,9 +21,6 @@ struct Pair<'a> {
     high: Vec<&'a RequestSummary>,
 }
 
-fn median(values: impl Iterator<Item = f64>) -> Option<f64> {
-    Sorted::new(values.collect()).map(|sorted| sorted.quantile(0.5))
-}
 
 /// Adds forensics for the most telling metric that has modes. `rows` are those of runs of one trace.
 pub fn explain_modes(noise: &mut Noise, rows: &RunRows) {

@@ -58,7 +58,7 @@ impl RunResult {
 impl RunSet {
     /// What its runs came to, without any gate. `result` says how they ended, where they are of one result.
     pub fn outcome(&self, result: Option<&RunResult>) -> Outcome {
-        let (valid, of_table): (Vec<_>, _) = (self.counted().map(|(_, entry)| &entry.run).collect(), Plan::default());
+        let (valid, of_table): (Vec<_>, _) = (self.runs().collect(), Plan::default());
         let plan = self.setup().map_or(&of_table, |setup| &setup.plan);
         of_runs(result.and_then(|it| breakage(it.partial, it.stopped)), plan, &valid, self.trials.len(), None)
     }

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use tailmark_core::{Nanos, TelemetrySample, TelemetryValue, Throttle, Window};
 
-use super::run_timeline::SLICES;
+/// The run's time is cut into so many.
+pub(super) const SLICES: usize = 240;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Gauge {

@@ -4,11 +4,9 @@ use std::ops::Range;
 
 use tailmark_core::{Nanos, Outcome, Phase, RequestRecord, TelemetrySample, Throttle, Window};
 
-use super::gauges::{Gauge, TimeSeries, peaks, throttling, traces};
+use super::gauges::{Gauge, SLICES, TimeSeries, peaks, throttling, traces};
 use crate::run::add_stalls;
 
-/// The run's time is cut into so many.
-pub(super) const SLICES: usize = 240;
 const LIVES: usize = 48;
 const MAX_STALLS_OF_A_LIFE: usize = 24;
 

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use tailmark_core::{GateCheck, GateOutcome, Warning};
+use tailmark_stats::Interval;
 
 use crate::result::Mode;
 
@@ -83,6 +84,15 @@ pub struct MetricChange {
     pub current_modes: Vec<Mode>,
 }
 
+impl MetricChange {
+    /// Of a main metric without modes, by a share of the baseline.
+    pub(crate) fn new(means: [f64; 2], delta: f64, bounds: Option<Interval>, significant: bool, verdict: Verdict) -> Self {
+        let ([baseline, current], (low, high)) = (means, bounds.map(|it| (it.low, it.high)).unzip());
+        let (absolute, main, baseline_modes, current_modes) = (false, true, Vec::new(), Vec::new());
+        Self { baseline, current, delta, absolute, low, high, significant, verdict, main, baseline_modes, current_modes }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
@@ -90,6 +100,18 @@ pub enum Verdict {
     Better,
     Worse,
     Inconclusive,
+}
+
+impl Verdict {
+    /// A change whose `bounds` lie within `margin` is no change, however significant.
+    pub(crate) fn of(bounds: Option<Interval>, margin: f64, is_significant: bool, is_gain: bool) -> Self {
+        match (is_significant, is_gain) {
+            _ if bounds.is_some_and(|bounds| bounds.is_within(margin)) => Self::Same,
+            (false, _) => Self::Inconclusive,
+            (true, true) => Self::Better,
+            (true, false) => Self::Worse,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -104,6 +126,18 @@ pub enum OverallVerdict {
     Inconclusive,
 }
 
+impl OverallVerdict {
+    pub(crate) fn of(has_gain: bool, has_loss: bool, is_same: bool) -> Self {
+        match (has_gain, has_loss) {
+            (true, true) => Self::TradeOff,
+            (true, false) => Self::Better,
+            (false, true) => Self::Worse,
+            (false, false) if is_same => Self::Same,
+            (false, false) => Self::Inconclusive,
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct ConfigChange {
     pub setting: String,
@@ -112,6 +146,23 @@ pub struct ConfigChange {
     /// Other settings that differ because this one does.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub follows: Vec<String>,
+}
+
+impl ConfigChange {
+    /// Between two lists of the same settings with their values.
+    pub(crate) fn between<'a, T>(baseline: T, current: T) -> impl Iterator<Item = Self>
+    where
+        T: IntoIterator<Item = (&'a str, String)>,
+    {
+        baseline.into_iter().zip(current).filter_map(|((setting, baseline), (_, current))| {
+            (baseline != current).then(|| Self { setting: setting.into(), baseline, current, follows: Vec::new() })
+        })
+    }
+
+    /// As in `load: 8 users, against 4 users`.
+    pub(crate) fn in_words(self) -> String {
+        format!("{}: {}, against {}", self.setting, self.baseline, self.current)
+    }
 }
 
 /// How much both servers showed of their settings.

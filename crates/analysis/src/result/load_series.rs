@@ -1,5 +1,6 @@
 //! What sweeps and capacity searches share: runs of one content under several loads.
 
+use tailmark_util::ParseError;
 use std::fmt;
 use std::num::NonZeroU32;
 use std::str::FromStr;
@@ -99,9 +100,9 @@ impl LoadAxis {
 }
 
 impl FromStr for LoadAxis {
-    type Err = String;
+    type Err = ParseError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, ParseError> {
         match text.trim().to_lowercase().as_str() {
             "concurrency" | "users" => Ok(Self::Concurrency),
             "rate" => Ok(Self::Rate),

@@ -18,6 +18,7 @@ pub mod prediction;
 mod run;
 mod run_warnings;
 pub mod sim_sweep;
+mod summary;
 pub mod sweep;
 pub mod table_load;
 mod too_many_errors;
@@ -34,9 +35,10 @@ pub use doctor::{CheckId, CheckResult, CheckStatus, DoctorReport, PlannedLoad, P
 pub use imported_run::ImportedRun;
 pub use kind::ResultKind;
 pub use load_series::{LoadAxis, LoadLevel, LoadSeries};
-pub use noise::{BimodalRequest, Bounds, MetricNoise, Mode, ModeAttribution, Noise, RepeatsNeeded};
+pub use noise::{BimodalRequest, MetricNoise, ModeAttribution, Noise, RepeatsNeeded};
 pub use run::{
-    ErrorCount, FORMAT, Metrics, Reproducibility, ReproducibilityVerdict, Run, RunResult, SloCheck, Summary,
+    ErrorCount, FORMAT, Metrics, Reproducibility, ReproducibilityVerdict, Run, RunResult, SloCheck,
 };
 pub use run_warnings::worst_warnings;
+pub use summary::{Bounds, Mode, Summary};
 pub use too_many_errors::TooManyErrors;

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tailmark_core::Warning;
 
-use crate::result::Summary;
+use crate::result::{Bounds, Mode, Summary};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Noise {
@@ -53,20 +53,7 @@ pub struct RepeatsNeeded {
     pub for_5_percent: Option<u64>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Mode {
-    pub mean: f64,
-    pub share: f64,
-    /// Numbered from 1 over all runs given, the invalid ones too.
-    pub runs: Vec<usize>,
-}
 
-/// A 95% interval.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Bounds {
-    pub low: f64,
-    pub high: f64,
-}
 
 /// A request whose latency differs between the runs of the lowest mode and those of the highest.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -1,10 +1,112 @@
-//! A simulated result as an arm's prediction: what is sealed before a study, and how it scores.
+//! What an experiment predicts before it runs, and how that scores.
+
+use std::fmt;
+use std::str::FromStr;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tailmark_core::Warning;
+use tailmark_core::{STORABLE, Warning, serde_as_text};
+use tailmark_util::ParseError;
+use tailmark_util::text::printable;
 
-use crate::result::experiment::{PredictionOutcome, StageLoad};
+/// The change that an arm is expected to show against the first.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct PredictedChange {
+    pub arm: String,
+    /// `None` for every load of the arm.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub load: Option<String>,
+    pub metric: String,
+    pub range: ChangeRange,
+}
+
+/// Shares of the baseline. An end may be open.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct ChangeRange {
+    pub least: f64,
+    pub most: f64,
+}
+
+impl FromStr for ChangeRange {
+    type Err = ParseError;
+
+    fn from_str(text: &str) -> Result<Self, ParseError> {
+        let end = |text: &str, open: f64| match text.trim().replace('−', "-").as_str() {
+            "" => Some(open),
+            "0" => Some(0.0),
+            text => {
+                let share = text.strip_suffix('%')?.trim().parse::<f64>().ok()? / 100.0;
+                (share.abs() <= *STORABLE.end()).then_some(share)
+            }
+        };
+        let ends =
+            text.split_once("..").and_then(|(low, high)| end(low, f64::NEG_INFINITY).zip(end(high, f64::INFINITY)));
+        let range =
+            ends.filter(|(least, most)| most - least >= *STORABLE.start() && (least.is_finite() || most.is_finite()));
+        range.map(|(least, most)| Self { least, most }).ok_or_else(|| {
+            format!("'{}' is no rising range of change such as 0%..+20%, ..-10% or +50%..", printable(text, 60)).into()
+        })
+    }
+}
+
+impl fmt::Display for ChangeRange {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let end = |share: f64| match (share * 1e11).round() / 1e9 {
+            0.0 => "0%".into(),
+            percent if percent.is_finite() => format!("{percent:+}%"),
+            _ => String::new(),
+        };
+        write!(f, "{}..{}", end(self.least), end(self.most))
+    }
+}
+serde_as_text!(ChangeRange);
+
+/// An expectation or a sealed figure, with what came of it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Prediction {
+    pub arm: String,
+    #[serde(flatten)]
+    pub setting: StageLoad,
+    pub metric: String,
+    /// `None` for a sealed figure.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub range: Option<ChangeRange>,
+    pub outcome: PredictionOutcome,
+    /// The change that was seen, with its 95% interval.
+    pub delta: Option<f64>,
+    pub low: Option<f64>,
+    pub high: Option<f64>,
+    #[serde(flatten)]
+    pub score: Option<PredictionScore>,
+    /// The number, from 1, of the amendment that made it. `None` for one that was registered.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub amendment: Option<usize>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum PredictionOutcome {
+    Confirmed,
+    Refuted,
+    Unresolved,
+}
+
+/// Where arms meet. A study that names no stage or no load has `None` for it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct StageLoad {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stage: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub load: Option<String>,
+}
+
+impl StageLoad {
+    /// `ARM/LOAD/STAGE`, without the parts that it lacks.
+    pub fn label(&self, arm: &str) -> String {
+        [arm].into_iter().chain(self.load.as_deref()).chain(self.stage.as_deref()).collect::<Vec<_>>().join("/")
+    }
+}
 
 /// What a simulated result says of one arm under one load in one stage.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
-use tailmark_core::metric::{self, Unit};
+use tailmark_core::metric::{self, Latency, Stat, Unit};
 use tailmark_core::{
     ClientLoad, Digest, Engine, Environment, ErrorKind, GateOutcome, ImportSource, Plan, ShardSync, StopReason,
     TokenUsage, Warning, WarningCode, Window,
 };
 
-use crate::result::{Bounds, Breakdown, Comparison, Diagnosis, Noise};
+use crate::result::{Bounds, Breakdown, Comparison, Diagnosis, Noise, Summary};
 
 pub const FORMAT: &str = "tailmark/1";
 
@@ -207,6 +207,11 @@ impl Metrics {
         self.0.get(key).copied()
     }
 
+    /// In milliseconds.
+    pub fn latency(&self, latency: Latency, stat: Stat) -> Option<f64> {
+        self.get(&latency.at(stat).key())
+    }
+
     /// Only a damaged file has a larger count, which would overflow the sum over its runs.
     pub fn count(&self, key: &str) -> u64 {
         self.get(key).unwrap_or(0.0).min(1e13) as u64
@@ -246,17 +251,6 @@ impl<'de> Deserialize<'de> for Metrics {
     }
 }
 
-/// One metric over the counted runs. With one run, only its mean can be had.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Summary {
-    pub n: usize,
-    pub mean: f64,
-    pub stdev: Option<f64>,
-    pub cv: Option<f64>,
-    /// The 95% interval of the mean.
-    pub low: Option<f64>,
-    pub high: Option<f64>,
-}
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Reproducibility {

@@ -15,7 +15,7 @@ pub struct TooManyErrors {
 }
 
 impl TooManyErrors {
-    /// The worst of the `runs` that are past it.
+    /// The worst of the `runs` that are past `limit`.
     pub fn find<'a>(limit: ErrorLimit, runs: impl IntoIterator<Item = &'a Run>) -> Option<Self> {
         let rate = |run: &Run| run.metrics.get(metric::ERROR_RATE).unwrap_or(0.0);
         let is_past = |run: &&Run| match limit {

@@ -4,6 +4,7 @@
 //! understates the tail. Both show in its requests: they wait far longer than the quickest, and each waits about as
 //! long as the one before. The numbers here were set on simulated servers.
 
+use crate::statistic::Statistic;
 use tailmark_core::Plan;
 use tailmark_core::metric::{Latency, LatencyMetric, Stat};
 use tailmark_stats::{MeanEstimate, Sorted, effective_size};
@@ -41,10 +42,5 @@ fn rise(rows: &[&RequestSummary], latency: Latency, stat: Stat) -> Option<(f64, 
     let (sorted, logs) = (Sorted::new(values.clone().collect())?, values.map(f64::ln).collect::<Vec<_>>());
     let spread = (MeanEstimate::of(&logs)?.mean - sorted.quantile(QUICKEST).ln()).max(0.0);
     let shortness = effective_size(&logs).recip() - (logs.len() as f64).recip();
-    let value = match stat {
-        Stat::Mean => sorted.mean(),
-        Stat::Percentile(rank) => sorted.quantile(rank / 100.0),
-        Stat::Max => sorted.max(),
-    };
-    Some((value, (spread * (FEW_CYCLES * shortness).powi(2).min(MAX_POWER)).exp()))
+    Some((stat.of(&sorted), (spread * (FEW_CYCLES * shortness).powi(2).min(MAX_POWER)).exp()))
 }

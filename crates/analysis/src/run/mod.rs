@@ -5,6 +5,7 @@ mod diagnosis;
 mod groups;
 pub mod health;
 mod host;
+mod imported;
 mod latencies;
 mod long_run;
 mod row;
@@ -132,13 +133,8 @@ impl<'a> RunAccumulator<'a> {
         let window = window.filter(|window: &Window| window.span().millis() > shortest_ms);
         let mut edge_errors = window.map(|window| flow.report(window, context.plan, &mut metrics)).unwrap_or_default();
         let speeds: Histogram = rows.iter().filter_map(RequestSummary::tokens_per_second).collect();
-        metrics.set(
-            metric::USER_THROUGHPUT,
-            speeds
-                .rank()
-                .filter(|_| latencies.get(Latency::Tpot.at(Stat::P50)).is_some())
-                .map(|speeds| speeds.quantile(0.5, 0)),
-        );
+        let speeds = speeds.rank().filter(|_| latencies.get(Latency::Tpot.at(Stat::P50)).is_some());
+        metrics.set(metric::USER_THROUGHPUT, speeds.map(|speeds| speeds.quantile(0.5, 0)));
         // What was sampled up to a kill is as true as it would have been.
         let sampled = window.or(totals.measured_span().filter(|_| end.stop == Some(StopReason::Killed)));
         let seen = sampled.map(|window| samples.report(window, context.plan, end, &rows, &mut metrics));
@@ -148,11 +144,8 @@ impl<'a> RunAccumulator<'a> {
         let mut warnings = health::warnings(&rows, &totals, &metrics, end, window);
         warnings.extend(end.client.and_then(|client| host::warning(client.host?)));
         warnings.extend(shards::warnings(end, window, &metrics));
-        warnings.extend(
-            warnings::warnings(context, &totals, &latencies, &metrics, end)
-                .into_iter()
-                .chain(throughput::warning(&edge_errors)),
-        );
+        warnings.extend(warnings::warnings(context, &totals, &latencies, &metrics, end));
+        warnings.extend(throughput::warning(&edge_errors));
         let (mut trace, unsteady) = stationarity::analyse(&rows, context);
         trace.retain(|key, _| metrics.get(key).is_some());
         warnings.extend(unsteady.into_iter().chain(end.excursion.and_then(warnings::outside_fit)));
@@ -162,9 +155,6 @@ impl<'a> RunAccumulator<'a> {
         let still_filling = context.plan.is_steady_open_loop() && pace.is_unsettled(&rows, &metrics) == Some(true);
         let mut run = Run {
             still_filling,
-            tag: String::new(),
-            round: None,
-            boot: None,
             edge_errors,
             groups: groups::breakdown(&rows, &outputs, end.window, context, censoring),
             trace,
@@ -174,21 +164,19 @@ impl<'a> RunAccumulator<'a> {
             window,
             load_stopped: end.load_stopped,
             warnings,
-            diagnosis: Vec::new(),
             metrics,
             slo,
             errors: totals.errors.into_values().collect(),
             client: end.client,
             digest: context.plan.imported.is_none().then_some(digest),
             shards: end.shards,
-            origin: None,
-            stated: Metrics::default(),
+            ..Run::default()
         };
         if context.plan.shard.is_none() {
             run.diagnosis = clues.diagnose(&run, context.plan, &seen);
         }
         if context.plan.imported.is_some() {
-            crate::imported::keep_what_is_known(&mut run);
+            imported::keep_what_is_known(&mut run);
         }
         rows.shrink_to_fit();
         (run, rows)

@@ -1,6 +1,7 @@
 //! What is kept of one request.
 
-use tailmark_core::metric::{Latency, LatencyMetric, Stat};
+use crate::statistic::Statistic;
+use tailmark_core::metric::{Latency, LatencyMetric};
 use tailmark_core::{Nanos, Outcome, RequestRecord, Slo};
 use tailmark_stats::Sorted;
 
@@ -90,11 +91,7 @@ impl RequestSummary {
     pub(super) fn meets(&self, slo: &Slo, record: &RequestRecord) -> bool {
         let value = |LatencyMetric { latency, stat }| match (latency, self.held_to(latency)?) {
             (Latency::Itl, worst) if worst.is_finite() => {
-                Sorted::new(record.gaps().iter().map(|gap| gap.millis()).collect()).map(|gaps| match stat {
-                    Stat::Mean => gaps.mean(),
-                    Stat::Percentile(rank) => gaps.quantile(rank / 100.0),
-                    Stat::Max => worst,
-                })
+                Sorted::new(record.gaps().iter().map(|gap| gap.millis()).collect()).map(|gaps| stat.of(&gaps))
             }
             (_, value) => Some(value),
         };

@@ -29,7 +29,7 @@ impl UnloadedPace {
 
     /// Whether the run's last measured request fell due before the server could have settled.
     pub fn is_unsettled(&self, rows: &[RequestSummary], metrics: &Metrics) -> Option<bool> {
-        let mean = |latency: Latency| metrics.get(&latency.at(Stat::Mean).key());
+        let mean = |latency: Latency| metrics.latency(latency, Stat::Mean);
         let unloaded =
             Some(self.0.iter().map(|(_, gap)| gap).sum::<f64>() / self.0.len() as f64).filter(|it| *it > 0.0)?;
         let (reply, slowdown) = (mean(Latency::E2e)? - mean(Latency::Ttft)?, mean(Latency::Itl)? / unloaded);

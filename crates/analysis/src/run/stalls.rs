@@ -1,7 +1,7 @@
 //! Gaps in several streams at once that end with another request's first token: the mark of a prefill.
 
 use tailmark_core::{Nanos, Phase, RequestRecord, Window};
-use tailmark_stats::Sorted;
+use tailmark_stats::median;
 
 /// A gap is a stall at this many times its stream's usual gap, and this much longer.
 const TIMES_TYPICAL: u64 = 4;
@@ -62,14 +62,13 @@ impl Stalls {
             let streams = starts.iter().filter(|from| from.0.abs_diff(stall.from.0) <= slack.0).count();
             explained.extend(self.prompts_behind(stall, slack).filter(|_| streams > 1).map(|it| (streams, stall, it)));
         }
-        let median = |values: Vec<f64>| Some(Sorted::new(values)?.quantile(0.5));
         let requests = self.prefills.iter().filter(|(prefill, _)| window.holds(prefill.to)).count();
         Some(PrefillStalls {
             count: explained.len() as u64,
-            streams: median(explained.iter().map(|(streams, ..)| *streams as f64).collect())?,
-            length: Nanos::from_secs_f64(median(explained.iter().map(|(_, it, _)| it.span().secs()).collect())?),
-            prompts: median(explained.iter().map(|(.., (count, _))| *count as f64).collect())?,
-            prompt_tokens: median(explained.iter().map(|(.., (_, tokens))| f64::from(*tokens)).collect())?,
+            streams: median(explained.iter().map(|(streams, ..)| *streams as f64))?,
+            length: Nanos::from_secs_f64(median(explained.iter().map(|(_, it, _)| it.span().secs()))?),
+            prompts: median(explained.iter().map(|(.., (count, _))| *count as f64))?,
+            prompt_tokens: median(explained.iter().map(|(.., (_, tokens))| f64::from(*tokens)))?,
             per_request: explained.iter().map(|(streams, ..)| *streams).sum::<usize>() as f64 / requests.max(1) as f64,
         })
     }
@@ -86,7 +85,7 @@ impl Stalls {
     }
 }
 
-/// The median of a few, which costs little.
+/// Adds the gaps of `record` that are far longer than its typical one.
 pub(crate) fn add_stalls(record: &RequestRecord, stalls: &mut Vec<Window>) {
     let Some((ttft, usual)) = record.ttft().zip(usual_gap(record.gaps())) else { return };
     let (limit, first) = (Nanos(usual.0.saturating_mul(TIMES_TYPICAL)).max(usual + LEAST_EXCESS), stalls.len());
@@ -103,6 +102,7 @@ pub(crate) fn add_stalls(record: &RequestRecord, stalls: &mut Vec<Window>) {
     }
 }
 
+/// The median of a few, which costs little.
 fn usual_gap(gaps: &[Nanos]) -> Option<Nanos> {
     let count = Some(gaps.len().min(GAPS_FOR_TYPICAL)).filter(|count| *count >= MIN_GAPS)?;
     let mut few: [_; GAPS_FOR_TYPICAL] = std::array::from_fn(|index| gaps[index.min(count - 1) * gaps.len() / count]);

@@ -1,10 +1,11 @@
 //! What the order of a run's requests shows: how well they pin each latency, and whether the server was steady.
 
+use crate::statistic::Statistic;
 use std::collections::BTreeMap;
 
 use tailmark_core::metric::{Latency, Stat};
 use tailmark_core::{Nanos, Plan, Warning, WarningCode};
-use tailmark_stats::{Difference, MeanEstimate, SECTIONS, Sectioning, Sorted, samples_to_bound};
+use tailmark_stats::{Difference, MeanEstimate, SECTIONS, Sectioning};
 
 use super::{RequestSummary, RunContext};
 use crate::ramp_up::fill_time;
@@ -41,13 +42,8 @@ pub(super) fn analyse(rows: &[RequestSummary], context: RunContext) -> (BTreeMap
         let Some((count, sections)) = sections(&rows, latency) else { continue };
         medians.0.push((latency, sections.parts.iter().map(|part| part.quantile(0.5)).collect()));
         for metric in context.latency_metrics().filter(|metric| metric.latency == latency && count >= MIN) {
-            let interval = match metric.stat {
-                Stat::Mean => sections.interval(Sorted::mean),
-                Stat::Percentile(rank) if count as u64 >= samples_to_bound(rank / 100.0) => {
-                    sections.interval(|values| values.quantile(rank / 100.0))
-                }
-                _ => None,
-            };
+            let is_pinned = metric.stat != Stat::Max && count as u64 >= metric.stat.min_samples();
+            let interval = is_pinned.then(|| sections.interval(|values| metric.stat.of(values))).flatten();
             bounds.extend(interval.map(|it| (metric.key(), Bounds { low: it.low, high: it.high })));
         }
     }

@@ -11,11 +11,13 @@ mod history;
 mod knees;
 mod metrics;
 mod noise;
+mod outcome;
 mod portraits;
 mod queues;
 mod sides;
 mod telemetry;
 mod warnings;
+mod workload;
 
 use tailmark_analysis::result::Run;
 use tailmark_analysis::{RunAccumulator, RunContext};

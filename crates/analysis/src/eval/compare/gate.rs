@@ -1,15 +1,14 @@
 //! The gate on accuracy or drift, and how many items it needs.
 
+use crate::gate::explain;
 use tailmark_core::metric::ACCURACY;
 use tailmark_core::{GateCheck, GateOutcome, Threshold, metric};
-use tailmark_stats::{MeanEstimate, WilsonMean, least_size};
+use tailmark_stats::{GateDecision, Interval, MeanEstimate, POWER, WilsonMean, Worsening, size_to_decide};
 use tailmark_util::text::{counted, percent};
 
 use crate::result::eval::{Eval, EvalCommon, EvalItem, EvalPower, Grade, points, signed_points};
 
 const CONFIDENCE: f64 = 0.95;
-/// The normal quantile for the 80% chance with which the items that are asked for should decide.
-const POWER: f64 = 0.84;
 const MAX_ITEMS: u64 = 1_000_000;
 /// The share of answers that is taken to flip between two tries, where no baseline shows it.
 const TYPICAL_FLIPS: f64 = 0.1;
@@ -27,57 +26,47 @@ pub(super) struct EvalRegression {
     pub doubt: Option<&'static str>,
 }
 
-/// As it may come out with `n` items, if noise moves its mean by `errors` standard errors.
-fn projected(worsening: WilsonMean, n: f64, errors: f64) -> WilsonMean {
+/// The bounds with `n` items, if noise moves the mean by `errors` standard errors.
+fn projected(worsening: WilsonMean, n: f64, errors: f64) -> Interval {
     let mean = (worsening.mean + errors * (worsening.variance / n).sqrt()).clamp(-1.0, 1.0);
-    WilsonMean { n, mean, ..worsening }
+    WilsonMean { n, mean, ..worsening }.bounds(CONFIDENCE)
 }
 
 fn items_to_decide(worsening: WilsonMean, limit: f64) -> Option<u64> {
-    least_size(MAX_ITEMS, |n| match worsening.mean > limit {
-        true => projected(worsening, n, -POWER).bounds(CONFIDENCE).low > 0.0,
-        false => projected(worsening, n, POWER).bounds(CONFIDENCE).high <= limit,
-    })
+    size_to_decide(worsening.mean, limit, MAX_ITEMS, |n, errors| projected(worsening, n, errors))
 }
 
 impl EvalRegression {
-    /// With the items that would likely decide what is inconclusive.
-    pub fn judge(&self, limit: f64) -> (GateOutcome, String, Option<u64>) {
+    /// With the items that would likely decide what is inconclusive. There are `available` of what `noun` names.
+    pub fn judge(&self, limit: f64, noun: &str, available: Option<usize>) -> (GateOutcome, String, Option<u64>) {
         let shown = |worsening: f64| signed_points(self.sign * worsening);
-        let (seen, bound) = (shown(self.seen.mean), self.at_worst.bounds(CONFIDENCE).high);
-        let (is_past, of_limit) = (self.seen.mean > limit + 1e-12, format!("the limit of {}", shown(limit)));
-        let reason = match self.doubt {
-            _ if self.room <= limit => {
-                let why = format!(
-                    "{seen}, but the baseline has only {} to lose, so {of_limit} could never fail",
-                    points(self.room)
-                );
-                return (GateOutcome::Inconclusive, why, None);
-            }
-            None if is_past && self.seen.bounds(CONFIDENCE).low > 0.0 => {
-                return (GateOutcome::Fail, format!("{seen} is significant, and past {of_limit}"), None);
-            }
-            _ if bound <= limit => {
-                return (GateOutcome::Pass, format!("{seen}, and at worst {}: inside {of_limit}", shown(bound)), None);
-            }
-            Some(doubt) => return (GateOutcome::Inconclusive, format!("{seen} at most; {doubt}"), None),
-            None if self.seen.bounds(CONFIDENCE).high <= limit => {
-                let lost = counted((self.at_worst.n - self.seen.n) as u64, "item");
-                return (
-                    GateOutcome::Inconclusive,
-                    format!("{seen}, but {lost} without a reply may take it past {of_limit}"),
-                    None,
-                );
-            }
-            None if is_past => format!("{seen} is past {of_limit}, but may be luck"),
-            None => format!("{seen}, but it may be {}, past {of_limit}", shown(bound)),
+        let (seen, of_limit) = (shown(self.seen.mean), format!("the limit of {}", shown(limit)));
+        let answered = self.seen.bounds(CONFIDENCE);
+        let worsening = Worsening {
+            // Rounding must not take a change of just the limit past it.
+            estimate: self.seen.mean - 1e-12,
+            bound: Some(self.at_worst.bounds(CONFIDENCE).high),
+            is_significant: self.doubt.is_none() && answered.low > 0.0,
         };
-        (GateOutcome::Inconclusive, reason, items_to_decide(self.seen, limit).map(|n| n.max(self.seen.n as u64 + 1)))
+        let (decision, lost) = (worsening.against(limit), (self.at_worst.n - self.seen.n) as u64);
+        let (outcome, reason) = explain(decision, self.seen.mean, limit, shown);
+        let (reason, needed) = match (decision, self.doubt) {
+            _ if self.room <= limit => {
+                let room = points(self.room);
+                (format!("{seen}, but the baseline has only {room} to lose, so {of_limit} could never fail"), None)
+            }
+            (GateDecision::Fail | GateDecision::Pass { .. }, _) => return (outcome, reason, None),
+            (_, Some(doubt)) => (format!("{seen} at most; {doubt}"), None),
+            _ if answered.high <= limit => {
+                (format!("{seen}, but {} without a reply may take it past {of_limit}", counted(lost, "item")), None)
+            }
+            _ => match items_to_decide(self.seen, limit).map(|n| n.max(self.seen.n as u64 + 1)) {
+                None if lost > 0 => (reason, None),
+                needed => (format!("{reason}; {}", advice(needed, available, noun, limit)), needed),
+            },
+        };
+        (GateOutcome::Inconclusive, reason, needed)
     }
-}
-
-pub(super) fn check(metric: &str, limit: Option<f64>, outcome: GateOutcome, reason: impl Into<String>) -> GateCheck {
-    GateCheck { metric: metric.into(), limit, outcome, reason: reason.into(), repeats_needed: None }
 }
 
 pub(super) fn cap(current: &EvalCommon, key: &str, max: f64) -> GateCheck {
@@ -85,7 +74,7 @@ pub(super) fn cap(current: &EvalCommon, key: &str, max: f64) -> GateCheck {
     let seen = current.errors as f64 / if is_count { 1.0 } else { current.requests.max(1) as f64 };
     let [shown, limit] = [seen, max].map(|value| if is_count { value.to_string() } else { percent(value) });
     let outcome = if seen > max { GateOutcome::Fail } else { GateOutcome::Pass };
-    check(key, Some(max), outcome, format!("{shown} of the requests failed, and the limit is {limit}"))
+    GateCheck::new(key, Some(max), outcome, format!("{shown} of the requests failed, and the limit is {limit}"))
 }
 
 /// What `items`, each asked for `seeds`, can show against `baseline`.
@@ -105,7 +94,7 @@ pub fn power(baseline: Option<&Eval>, items: usize, seeds: usize, limits: &[Thre
         variance: noise + mean * (1.0 - mean),
         ends: WilsonMean::DIFFERENCE,
     };
-    let is_found = |drop: &f64| projected(with_drop(*drop), items as f64, -POWER).bounds(CONFIDENCE).low > 0.0;
+    let is_found = |drop: &f64| projected(with_drop(*drop), items as f64, -POWER).low > 0.0;
     let limit = limits.iter().find_map(|limit| match limit {
         Threshold::Points { metric: ACCURACY, most } => Some(*most),
         _ => None,
@@ -119,7 +108,7 @@ pub fn power(baseline: Option<&Eval>, items: usize, seeds: usize, limits: &[Thre
     }
 }
 
-pub(super) fn advice(needed: Option<u64>, available: Option<usize>, noun: &str, limit: f64) -> String {
+fn advice(needed: Option<u64>, available: Option<usize>, noun: &str, limit: f64) -> String {
     match (needed, available) {
         (Some(needed), Some(all)) if needed > all as u64 => format!(
             "about {} would decide it, and there are {all}, so a limit of {} may be too fine",

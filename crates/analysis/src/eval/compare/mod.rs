@@ -13,7 +13,7 @@ use tailmark_util::ParseError;
 use tailmark_util::text::{counted, printable};
 
 pub use self::gate::power;
-use self::gate::{EvalRegression, advice, cap, check};
+use self::gate::{EvalRegression, cap};
 use self::pairing::Paired;
 use crate::eval::validity::{COLLECTION_WARNINGS, REPLY_WARNINGS};
 use crate::result::eval::{Drift, Eval, EvalCommon, EvalComparison};
@@ -92,8 +92,8 @@ impl Answers<'_> {
             }
             terms
         };
-        let differing = terms(self).into_iter().zip(terms(other)).filter(|(own, other)| own != other);
-        differing.map(|((name, own), (_, other))| format!("{name} {own} and {other}")).collect()
+        let differing = ConfigChange::between(terms(self), terms(other));
+        differing.map(|it| format!("{} {} and {}", it.setting, it.baseline, it.current)).collect()
     }
 
     /// What the replies that are compared were given under.
@@ -109,7 +109,7 @@ impl Answers<'_> {
             self.inquiry().warnings.iter().filter(|warning| {
                 REPLY_WARNINGS.contains(&warning.code) || COLLECTION_WARNINGS.contains(&warning.code)
             });
-        own.map(move |warning| Warning::new(warning.code, format!("{name}: {}", warning.message)))
+        own.map(move |warning| Warning::new(warning.code, &warning.message).with_subject(name))
     }
 
     /// Both are of one kind, and every limit suits it.
@@ -119,14 +119,7 @@ impl Answers<'_> {
             RunConfig { plan: Plan { target, ..Plan::default() }, environment, simulated }
         };
         let (mut changes, settings_visible) = setup_changes(&setup(baseline), &setup(self));
-        let loads = baseline.load().into_iter().zip(self.load()).filter(|(before, after)| before != after);
-        let as_change = |((setting, baseline), (_, current)): ((&str, _), (_, _))| ConfigChange {
-            setting: setting.into(),
-            baseline,
-            current,
-            follows: Vec::new(),
-        };
-        changes.extend(loads.map(as_change));
+        changes.extend(ConfigChange::between(baseline.load(), self.load()));
         let mut comparison = EvalComparison {
             baseline: names[0].into(),
             current: names[1].into(),
@@ -161,42 +154,33 @@ impl Answers<'_> {
                 .filter(|it| it.doubt.is_none())
                 .map(|it| (metric.into(), change(&paired, it, rules.margin, is_identical))),
         );
-        let mut judge = |limit: &Threshold| match (limit, &worsening) {
-            (Threshold::Cap { metric, most }, _) => cap(self.inquiry(), metric, *most),
-            (Threshold::Points { most, .. }, Some(_)) if is_identical => {
-                check(metric, Some(*most), GateOutcome::Pass, "every reply that was asked alone is the same")
-            }
-            (Threshold::Points { most, .. }, Some(worsening)) => {
-                self.test(worsening, *most, &mut comparison.items_needed)
-            }
-            _ => check(metric, None, GateOutcome::Inconclusive, "the sides have no valid answers in common"),
-        };
-        comparison.gate_checks = rules.limits.iter().map(&mut judge).collect();
-        let short = [*baseline, *self].into_iter().zip(names).filter(|(result, _)| result.inquiry().partial);
-        let of_short = |(_, name)| {
-            check("requests", None, GateOutcome::Inconclusive, format!("{name} has not asked all that it planned"))
-        };
-        comparison.gate_checks.extend(short.filter(|_| !rules.limits.is_empty()).map(of_short));
-        comparison.gate = comparison.gate_checks.iter().map(|check| check.outcome).max();
-        comparison.warnings.extend(self.warnings(baseline, &paired).into_iter().chain(baseline.caveats(names[0])));
-        comparison
-    }
-
-    fn test(&self, worsening: &EvalRegression, limit: f64, items_needed: &mut Option<u64>) -> GateCheck {
-        let (outcome, mut reason, needed) = worsening.judge(limit);
         let (noun, available) = match self {
             Self::Eval(eval) => ("item", eval.setup.items_available),
             Self::Drift(..) => ("prompt", None),
         };
-        let is_for_want_of_items = worsening.doubt.is_none()
-            && worsening.room > limit
-            && (needed.is_some() || worsening.at_worst.n == worsening.seen.n);
-        if outcome == GateOutcome::Inconclusive && is_for_want_of_items {
-            reason += &format!("; {}", advice(needed, available, noun, limit));
-        }
-        *items_needed = needed.max(*items_needed);
-        check(metric_of(self.inquiry().kind), Some(worsening.sign * limit), outcome, reason)
+        let mut judge = |limit: &Threshold| match (limit, &worsening) {
+            (Threshold::Cap { metric, most }, _) => cap(self.inquiry(), metric, *most),
+            (Threshold::Points { most, .. }, Some(_)) if is_identical => {
+                GateCheck::new(metric, Some(*most), GateOutcome::Pass, "every reply that was asked alone is the same")
+            }
+            (Threshold::Points { most, .. }, Some(worsening)) => {
+                let (outcome, reason, needed) = worsening.judge(*most, noun, available);
+                comparison.items_needed = needed.max(comparison.items_needed);
+                GateCheck::new(metric, Some(worsening.sign * most), outcome, reason)
+            }
+            _ => GateCheck::new(metric, None, GateOutcome::Inconclusive, "the sides have no valid answers in common"),
+        };
+        comparison.gate_checks = rules.limits.iter().map(&mut judge).collect();
+        let short = [*baseline, *self].into_iter().zip(names).filter(|(result, _)| result.inquiry().partial);
+        let of_short = |(_, name)| {
+            GateCheck::new("requests", None, GateOutcome::Inconclusive, format!("{name} has not asked all that it planned"))
+        };
+        comparison.gate_checks.extend(short.filter(|_| !rules.limits.is_empty()).map(of_short));
+        comparison.gate = GateCheck::worst(&comparison.gate_checks);
+        comparison.warnings.extend(self.warnings(baseline, &paired).into_iter().chain(baseline.caveats(names[0])));
+        comparison
     }
+
 
     fn warnings(&self, baseline: &Answers, paired: &Paired) -> Vec<Warning> {
         let left_out = baseline.keys().union(&self.keys()).count().saturating_sub(paired.values.len());
@@ -243,25 +227,10 @@ fn worsening(paired: &Paired, sign: f64) -> Option<EvalRegression> {
 
 fn change(paired: &Paired, worsening: &EvalRegression, margin: f64, is_identical: bool) -> MetricChange {
     let bounds = if is_identical { Interval::around(0.0, 0.0) } else { worsening.seen.bounds(0.975) };
-    let verdict = match () {
-        () if -margin <= bounds.low && bounds.high <= margin => Verdict::Same,
-        () if bounds.low > 0.0 => Verdict::Worse,
-        // Replies can't be more like the baseline's than its own are, except by chance.
-        () if bounds.high < 0.0 && worsening.sign < 0.0 => Verdict::Better,
-        () => Verdict::Inconclusive,
-    };
-    let (low, high) = if worsening.sign > 0.0 { (bounds.low, bounds.high) } else { (-bounds.high, -bounds.low) };
-    MetricChange {
-        baseline: paired.mean(0),
-        current: paired.mean(1),
-        delta: worsening.sign * worsening.seen.mean + 0.0,
-        absolute: true,
-        low: Some(low),
-        high: Some(high),
-        significant: !bounds.holds(0.0),
-        verdict,
-        main: true,
-        baseline_modes: Vec::new(),
-        current_modes: Vec::new(),
-    }
+    // Replies can't be more like the baseline's than its own are, except by chance.
+    let (is_loss, is_gain) = (bounds.low > 0.0, bounds.high < 0.0 && worsening.sign < 0.0);
+    let verdict = Verdict::of(Some(bounds), margin, is_loss || is_gain, is_gain);
+    let bounds = if worsening.sign > 0.0 { bounds } else { Interval { low: -bounds.high, high: -bounds.low } };
+    let (means, delta) = ([paired.mean(0), paired.mean(1)], worsening.sign * worsening.seen.mean + 0.0);
+    MetricChange { absolute: true, ..MetricChange::new(means, delta, Some(bounds), !bounds.holds(0.0), verdict) }
 }

@@ -1,5 +1,6 @@
 //! How many of a task's items a server gets right.
 
+use tailmark_util::ParseError;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
@@ -60,9 +61,9 @@ pub enum TaskKind {
 }
 
 impl FromStr for TaskKind {
-    type Err = String;
+    type Err = ParseError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, ParseError> {
         serde_json::from_value(text.to_lowercase().into())
             .map_err(|_| "expected gsm8k, retrieval or custom; a file of your own goes after --data".into())
     }
@@ -79,9 +80,9 @@ pub enum Scoring {
 }
 
 impl FromStr for Scoring {
-    type Err = String;
+    type Err = ParseError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, ParseError> {
         serde_json::from_value(text.trim().to_lowercase().into())
             .map_err(|_| "expected exact, choice, numeric, contains or regex".into())
     }

@@ -84,7 +84,7 @@ pub(super) fn report(
 
 /// Of all replicas, while they decode.
 fn bytes_per_second(model: &ModelMemory, replicas: f64, rows: &[RequestSummary], metrics: &Metrics) -> Option<f64> {
-    let token_secs = metrics.get(&Latency::Tpot.at(Stat::Mean).key())? / 1000.0;
+    let token_secs = metrics.latency(Latency::Tpot, Stat::Mean)? / 1000.0;
     let tokens_per_step = metrics.get(metric::ACCEPTANCE_LENGTH).unwrap_or(1.0);
     let batch = (metrics.get(metric::THROUGHPUT)? * token_secs / replicas).max(1.0);
     let (mut tokens, mut kv_bytes) = (0.0, 0.0);

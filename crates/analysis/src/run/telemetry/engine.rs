@@ -57,7 +57,7 @@ pub(super) fn report(engines: &Engines, lens: WindowedStats, metrics: &mut Metri
     let holders = if decoding.is_empty() { engines } else { &decoding };
     seen.steps_between_updates = holders.iter().filter_map(|series| series.first()?.1.steps_between_updates).max();
     if let Some(queue) = lens.course(holders, |it| it.waiting, sum) {
-        metrics.set(metric::QUEUE_P95, queue.quantile(0.95));
+        metrics.set(metric::QUEUE_P95, queue.values.quantile(0.95));
         metrics.set(metric::QUEUE_MEAN, queue.mean());
         seen.queued_share = Some(queue.share_above_zero());
         let unsure = lens.course(holders, |it| it.waiting.and(it.waiting_or_prefill.or(Some(0.0))), sum);
@@ -71,7 +71,7 @@ pub(super) fn report(engines: &Engines, lens: WindowedStats, metrics: &mut Metri
     for (course, mean, max) in batch.into_iter().chain(pool.map(|it| (it, metric::KV_USAGE_MEAN, metric::KV_USAGE_MAX)))
     {
         metrics.set(mean, course.mean());
-        metrics.set(max, course.quantile(1.0));
+        metrics.set(max, course.values.max());
     }
 
     let rise = |counter: Figure| lens.rise(engines, counter);
@@ -92,7 +92,7 @@ pub(super) fn report(engines: &Engines, lens: WindowedStats, metrics: &mut Metri
 
 /// How many requests were between their first token and their last, on average.
 fn mean_streams(metrics: &Metrics) -> Option<f64> {
-    let mean = |latency: Latency| metrics.get(&latency.at(Stat::Mean).key());
+    let mean = |latency: Latency| metrics.latency(latency, Stat::Mean);
     Some(metrics.get(metric::REQUEST_RATE)? * (mean(Latency::E2e)? - mean(Latency::Ttft)?) / 1000.0)
 }
 

@@ -97,8 +97,8 @@ impl<'a> ServingGpus<'a> {
         metrics.set(metric::GPU_UTILIZATION, mean(|it| it.utilization));
         metrics.set(metric::GPU_CLOCK, mean(|it| it.clock_mhz));
         metrics.set(metric::GPU_MEMORY_CLOCK, mean(|it| it.memory_clock_mhz));
-        metrics.set(metric::GPU_MEMORY, course(|it| it.memory_mib, sum).map(|it| it.quantile(1.0)));
-        metrics.set(metric::GPU_TEMPERATURE, course(|it| it.temperature_c, f64::max).map(|it| it.quantile(1.0)));
+        metrics.set(metric::GPU_MEMORY, course(|it| it.memory_mib, sum).map(|it| it.values.max()));
+        metrics.set(metric::GPU_TEMPERATURE, course(|it| it.temperature_c, f64::max).map(|it| it.values.max()));
         seen.power_limit_w = mean(|it| it.power_limit_w);
         for reason in Throttle::ALL {
             // The slowest GPU sets the pace of a model that spans several.
@@ -152,7 +152,7 @@ impl<'a> ServingGpus<'a> {
     /// A GPU may hold someone else's model, or belong to another host.
     fn idleness(&self, lens: WindowedStats, telemetry: &Telemetry) -> Option<Warning> {
         let is_idle = |gpu: &&Series<&GpuReading>| {
-            lens.course(&[*gpu], |it| it.utilization, sum).is_some_and(|course| course.quantile(1.0) == 0.0)
+            lens.course(&[*gpu], |it| it.utilization, sum).is_some_and(|course| course.values.max() == 0.0)
         };
         let idle = Some(self.gpus.iter().filter(is_idle).count()).filter(|count| *count > 0)?;
         let message = format!(

@@ -51,13 +51,16 @@ struct Sources<T> {
 }
 
 impl<T> Sources<T> {
-    fn add(&mut self, source: u16, reading: Result<(Nanos, T), String>) {
+    fn add(&mut self, source: u16, at: Nanos, reading: T) {
         let series = self.series.entry(source).or_default();
-        match reading {
-            Ok(reading) if series.last().is_none_or(|(last, _)| *last <= reading.0) => series.push(reading),
-            Ok(_) => {}
-            Err(why) => drop(self.first_failure.get_or_insert(why)),
+        if series.last().is_none_or(|(last, _)| *last <= at) {
+            series.push((at, reading));
         }
+    }
+
+    fn add_failure(&mut self, source: u16, why: String) {
+        self.series.entry(source).or_default();
+        self.first_failure.get_or_insert(why);
     }
 
     fn all(&self) -> Vec<&Series<T>> {
@@ -82,10 +85,10 @@ impl<T> Sources<T> {
 impl Samples {
     pub fn add(&mut self, TelemetrySample { at, source, reading }: TelemetrySample) {
         match reading {
-            TelemetryValue::Engine(reading) => self.engines.add(source, Ok((at, reading))),
-            TelemetryValue::NoEngine(why) => self.engines.add(source, Err(why)),
-            TelemetryValue::Gpus(readings) => self.gpus.add(source, Ok((at, readings))),
-            TelemetryValue::NoGpus(why) => self.gpus.add(source, Err(why)),
+            TelemetryValue::Engine(reading) => self.engines.add(source, at, reading),
+            TelemetryValue::NoEngine(why) => self.engines.add_failure(source, why),
+            TelemetryValue::Gpus(readings) => self.gpus.add(source, at, readings),
+            TelemetryValue::NoGpus(why) => self.gpus.add_failure(source, why),
         }
     }
 

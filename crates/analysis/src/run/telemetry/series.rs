@@ -25,7 +25,7 @@ pub(super) struct WindowedStats {
 
 /// A gauge at evenly spaced instants of a window.
 pub(super) struct Course {
-    values: Sorted,
+    pub values: Sorted,
     /// The share of the instants that had a reading.
     pub cover: f64,
 }
@@ -33,10 +33,6 @@ pub(super) struct Course {
 impl Course {
     pub fn mean(&self) -> f64 {
         self.values.mean()
-    }
-
-    pub fn quantile(&self, level: f64) -> f64 {
-        self.values.quantile(level)
     }
 
     pub fn share_above_zero(&self) -> f64 {

@@ -1,0 +1,95 @@
+//! What a comparison is asked to do, and the levels of its tests.
+
+use tailmark_core::metric::{self, Direction};
+use tailmark_core::{Sign, Threshold};
+use tailmark_util::ParseError;
+
+use crate::RunSet;
+
+pub(super) const LEVEL: f64 = 0.05;
+/// A measurement that looked after each of up to 20 runs errs as often at this level as one look does at `LEVEL`.
+pub(super) const PEEKED_LEVEL: f64 = 0.01;
+/// The standard deviation of a metric from one start of a server to the next, as a share.
+pub const DEFAULT_RESTART_NOISE: f64 = 0.03;
+
+#[derive(Clone, Debug)]
+pub struct CompareOptions {
+    /// A change whose interval lies within this share is no change.
+    pub margin: f64,
+    pub gate: Vec<MetricThreshold>,
+    /// How many sides are set against this baseline, and so share the level.
+    pub rivals: usize,
+    /// The main metrics, where they were chosen beforehand.
+    pub main: Vec<String>,
+    /// Assumed between server starts, as a share, where the runs don't show it.
+    pub restart_noise: f64,
+    /// Metrics are tested even where the servers delivered other lengths.
+    pub allow_different_workloads: bool,
+}
+
+impl Default for CompareOptions {
+    fn default() -> Self {
+        Self {
+            margin: 0.02,
+            gate: Vec::new(),
+            rivals: 1,
+            main: Vec::new(),
+            restart_noise: DEFAULT_RESTART_NOISE,
+            allow_different_workloads: false,
+        }
+    }
+}
+
+/// A limit whose metric has been found.
+#[derive(Clone, Debug, PartialEq)]
+pub enum MetricThreshold {
+    /// `limit` is a share of the baseline, with the sign of the way that is worse.
+    Change {
+        key: String,
+        limit: f64,
+    },
+    Cap {
+        key: &'static str,
+        most: f64,
+    },
+}
+
+impl MetricThreshold {
+    pub fn new(limit: &Threshold, baseline: &RunSet) -> Result<Self, ParseError> {
+        let (name, share, sign) = match limit {
+            Threshold::Cap { metric, most } => return Ok(Self::Cap { key: metric, most: *most }),
+            Threshold::Points { metric, .. } => {
+                return Err(format!("a limit on {metric} in points is for `eval` or `drift`; runs take per cent").into());
+            }
+            Threshold::Change { metric, share, sign } => (metric, *share, *sign),
+        };
+        let key = baseline.resolve(name).ok_or_else(|| baseline.lacks(name))?;
+        let falls = match (metric::direction(&key), sign) {
+            (Some(Direction::Higher), Some(Sign::Plus)) if metric::is_plain_direction(&key) => {
+                return Err(format!("more {name} is better, so its limit is a fall, as in -10%").into());
+            }
+            (Some(Direction::Lower), Some(Sign::Minus)) if metric::is_plain_direction(&key) => {
+                return Err(format!("less {name} is better, so its limit is a rise, as in 10%").into());
+            }
+            (_, Some(sign)) => sign == Sign::Minus,
+            (Some(better), None) => better == Direction::Higher,
+            (None, None) => {
+                return Err(format!(
+                    "nothing says which way {name} is worse; give its limit a sign, as in +10% or -10%"
+                ).into());
+            }
+        };
+        if falls && share >= 1.0 {
+            return Err(format!("{name} can't fall by 100% or more, so this limit could never fail").into());
+        }
+        Ok(Self::Change { key, limit: if falls { -share } else { share } })
+    }
+
+    pub fn key(&self) -> &str {
+        match self {
+            Self::Change { key, .. } => key,
+            Self::Cap { key, .. } => key,
+        }
+    }
+}
+
