@@ -71,7 +71,7 @@ impl RunSet {
 
     /// Adds a result as one sitting. `records` gives the file of each of its runs.
     pub fn add(&mut self, measurement: &RunResult, records: impl Fn(usize) -> Option<PathBuf>) {
-        let RunResult { plan, environment, simulated, runs, .. } = measurement;
+        let RunResult { header, plan, simulated, runs, .. } = measurement;
         let setup = self.setups.len();
         let is_imported = !runs.is_empty() && runs.iter().all(|run| run.origin.is_some());
         let trial = |(index, run): (usize, &Run)| RunEntry {
@@ -89,7 +89,7 @@ impl RunSet {
         self.trials.extend(runs.iter().enumerate().map(trial));
         let origins = runs.iter().filter_map(|run| run.origin.as_ref());
         let plans = if is_imported { origins.map(|origin| origin.plan()).collect() } else { vec![plan.clone()] };
-        let setup_of = |plan| RunConfig { plan, environment: environment.clone(), simulated: *simulated };
+        let setup_of = |plan| RunConfig { plan, environment: header.environment.clone(), simulated: *simulated };
         self.setups.extend(plans.into_iter().map(setup_of));
     }
 

@@ -88,7 +88,7 @@ impl ResumeState {
         search.steps.iter_mut().filter(is_outdated).for_each(|step| step.ruling = StepVerdict::Cut);
         search.series.spent = search.series.spent.plus(now.spent);
         (search.series.warnings, search.series.plan, search.recipe, search.comparison) =
-            (now.warnings, now.plan, recipe, None);
+            (now.header.warnings, now.plan, recipe, None);
         Ok((search, store))
     }
 }

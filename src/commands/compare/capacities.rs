@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use tailmark::spec::VerdictSpec;
-use tailmark_analysis::capacity::CapacityThreshold;
+use tailmark_analysis::MetricThreshold;
 use tailmark_analysis::result::capacity::CapacityResult;
 use tailmark_analysis::result::{Comparison, LoadAxis, ResultKind};
 use tailmark_core::Plan;
@@ -19,7 +19,7 @@ pub struct Baseline {
     search: CapacityResult,
     margin: f64,
     restart_noise: f64,
-    gate: Vec<CapacityThreshold>,
+    gate: Vec<MetricThreshold>,
 }
 
 impl Baseline {
@@ -28,7 +28,7 @@ impl Baseline {
         if search.capacity.is_none() {
             return Err(CliError::no_measurement(format!("{name} found no capacity to compare with")));
         }
-        let gate = verdict.fail_on_regression.iter().map(CapacityThreshold::new).collect::<Result<_, _>>();
+        let gate = verdict.fail_on_regression.iter().map(MetricThreshold::for_capacity).collect::<Result<_, _>>();
         let gate = gate.map_err(|why| CliError::usage(format!("--fail-on-regression: {why}")))?;
         Ok(Self { name, search, margin: verdict.margin, restart_noise: verdict.restart_noise, gate })
     }

@@ -44,14 +44,14 @@ pub fn resume(output: Output, eval: &mut Eval) -> Result<(Store, Replies), CliEr
         store = store.begin_again()?;
         ReplyLog::open(store.path())?.append_all(&replies)?;
     }
-    let warnings = &mut eval.inquiry.warnings;
-    warnings.extend(earlier.inquiry.warnings.into_iter().filter(|it| OF_THE_ASKING.contains(&it.code)));
+    let warnings = &mut eval.inquiry.header.warnings;
+    warnings.extend(earlier.inquiry.header.warnings.into_iter().filter(|it| OF_THE_ASKING.contains(&it.code)));
     // A server may come back at another port, and another server may look the same.
     if earlier.inquiry.target.url != eval.inquiry.target.url && !replies.is_empty() {
         let message = "it was begun at another URL; unless that was the same server, its score mixes two";
         warnings.push(Warning::new(WarningCode::MixedSettings, message));
     }
-    (eval.inquiry.started_at, eval.inquiry.spent) = (earlier.inquiry.started_at, earlier.inquiry.spent);
+    (eval.inquiry.started_at, eval.inquiry.spent) = (earlier.inquiry.header.started_at, earlier.inquiry.spent);
     Ok((store, replies))
 }
 

@@ -138,7 +138,8 @@ impl AskingFlags {
             .fill(&mut environment);
         let background = self.background.connect(&self.target, of_background)?;
         let fresh = EvalCommon::new(kind, target.clone(), environment, max_error_rate);
-        let inquiry = EvalCommon { warnings, background: background.as_ref().map(BackgroundRunner::record), ..fresh };
+        let mut inquiry = EvalCommon { background: background.as_ref().map(BackgroundRunner::record), ..fresh };
+        inquiry.warnings = warnings;
         Ok(EvalConnection { client, target, timeout, guards, inquiry, background })
     }
 }

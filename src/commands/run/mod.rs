@@ -80,7 +80,7 @@ pub fn run(args: &RunSpec) -> Outcome {
             &(tailmark_report::heading(&measurement) + &tailmark_report::forecast(&ready.plan, &forecast, false)),
         );
     }
-    measurement.warnings.extend(judge.warning(&RunSet::of(CURRENT, &measurement)));
+    measurement.header.warnings.extend(judge.warning(&RunSet::of(CURRENT, &measurement)));
     console::note(&tailmark_report::warning_lines(&measurement.warnings));
 
     signals.defer();

@@ -12,4 +12,4 @@ pub use self::early_stop::EarlyStop;
 pub use self::result::{conclude, fleet};
 pub use self::search::{NextStep, PlannedStep, next_move};
 pub use self::step_verdict::StepData;
-pub use crate::compare::capacities::{CapacityThreshold, compare, error_of};
+pub use crate::compare::capacities::{compare, error_of};

@@ -3,6 +3,8 @@
 //! A search gives one figure, and its windows all had the load that it chose, so they can't show its luck. That is
 //! taken from seeded searches on simulated servers: it grows as windows hold fewer requests.
 
+use tailmark_util::ParseError;
+use super::options::MetricThreshold;
 use crate::gate::explain;
 use std::collections::BTreeMap;
 
@@ -24,22 +26,9 @@ const ERROR_OF_ONE: f64 = 2.0;
 /// Those that follow from the capacity, and so share its error.
 const FIGURES: [&str; 4] = [CAPACITY, metric::GOODPUT, metric::COST_PER_MTOK, metric::COST_PER_1K_REQUESTS];
 
-/// A limit that a comparison of capacities can judge.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum CapacityThreshold {
-    /// `limit` has the sign of the way that is worse.
-    Change {
-        key: &'static str,
-        limit: f64,
-    },
-    Cap {
-        key: &'static str,
-        most: f64,
-    },
-}
-
-impl CapacityThreshold {
-    pub fn new(limit: &Threshold) -> Result<Self, String> {
+impl MetricThreshold {
+    /// For a comparison of capacities, which has only the metrics that follow from the load that was found.
+    pub fn for_capacity(limit: &Threshold) -> Result<Self, ParseError> {
         let (name, share, sign) = match limit {
             Threshold::Cap { metric, most } => return Ok(Self::Cap { key: metric, most: *most }),
             Threshold::Change { metric, share, sign } => (metric, *share, *sign),
@@ -53,12 +42,13 @@ impl CapacityThreshold {
                 printable(name, 60)
             )
         };
-        match (key.ok_or_else(unknown)?, sign) {
-            (key, Some(Sign::Plus)) if is_gain(key) => Err(format!("more {name} is better, so its limit is a fall")),
-            (key, Some(Sign::Minus)) if !is_gain(key) => Err(format!("less {name} is better, so its limit is a rise")),
-            (key, _) if is_gain(key) && share >= 1.0 => Err(format!("{name} can't fall by 100% or more")),
-            (key, _) => Ok(Self::Change { key, limit: if is_gain(key) { -share } else { share } }),
-        }
+        let key = key.ok_or_else(unknown)?;
+        Err(ParseError::new(match (is_gain(key), sign) {
+            (true, Some(Sign::Plus)) => format!("more {name} is better, so its limit is a fall"),
+            (false, Some(Sign::Minus)) => format!("less {name} is better, so its limit is a rise"),
+            (true, _) if share >= 1.0 => format!("{name} can't fall by 100% or more"),
+            (falls, _) => return Ok(Self::Change { key: key.into(), limit: if falls { -share } else { share } }),
+        }))
     }
 }
 
@@ -93,7 +83,7 @@ pub fn compare(
     current: (&str, &CapacityResult),
     margin: f64,
     restart_noise: f64,
-    gate: &[CapacityThreshold],
+    gate: &[MetricThreshold],
 ) -> Comparison {
     let sides = [baseline, current].map(|(name, search)| side(name, search));
     let restart_error = restart::assumed_error([&sides[0], &sides[1]], restart_noise);
@@ -106,10 +96,10 @@ pub fn compare(
     };
     let change = |key: &str| Some((key.to_string(), change(key, difference(key)?, margin)));
     let metrics: BTreeMap<_, _> = FIGURES.into_iter().filter_map(change).collect();
-    let check = |gated: &CapacityThreshold| {
-        let (key, limit) = match *gated {
-            CapacityThreshold::Cap { key, most } => return gate::cap(&sides[1], key, most),
-            CapacityThreshold::Change { key, limit } => (key, limit),
+    let check = |gated: &MetricThreshold| {
+        let (key, limit) = match gated {
+            MetricThreshold::Cap { key, most } => return gate::cap(&sides[1], key, *most),
+            MetricThreshold::Change { key, limit } => (key, *limit),
         };
         let (outcome, reason) = match (current.1.ending, difference(key)) {
             (Some(SearchEnd::NothingMeets), _) => (GateOutcome::Fail, "no load meets the SLO".into()),

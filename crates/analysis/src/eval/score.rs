@@ -68,7 +68,8 @@ pub fn score(eval: &mut Eval, replies: &Replies) -> Result<(), ParseError> {
     for rule in answers.iter().copied().flatten().filter_map(|it| it.rule) {
         *eval.rules.entry(rule).or_default() += 1;
     }
-    eval.inquiry.warnings.extend(grading_warnings(eval, ambiguous));
+    let warnings = grading_warnings(eval, ambiguous);
+    eval.inquiry.warnings.extend(warnings);
     Ok(())
 }
 

@@ -53,7 +53,7 @@ pub(crate) fn count_failures<'a>(inquiry: &mut EvalCommon, replies: impl Iterato
     let why = inquiry.stopped.map(|stop| format!(", because {stop}")).unwrap_or_default();
     let partial = format!("only {} of {} were made{why}", grouped(requests), counted(planned, "request"));
     inquiry.warnings.extend(of_errors);
-    inquiry.warnings.extend(match requests {
+    inquiry.header.warnings.extend(match requests {
         0 => Some(Warning::new(WarningCode::NothingMeasured, format!("nothing was answered{why}"))),
         _ => inquiry.partial.then(|| Warning::new(WarningCode::Partial, partial)),
     });

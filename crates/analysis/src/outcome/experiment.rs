@@ -20,7 +20,7 @@ impl Experiment {
         let mut reasons: Vec<_> = self.failure().into_iter().chain(teardown).collect();
         if reasons.is_empty() {
             reasons
-                .extend((self.partial && self.stopped.is_none()).then_some(Reason::Unfinished).or(undecided.clone()));
+                .extend(self.is_unfinished().then_some(Reason::Unfinished).or(undecided.clone()));
         }
         Outcome { undecided, ..Outcome::new(reasons) }.with_checks(self.checks())
     }

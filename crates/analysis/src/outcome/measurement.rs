@@ -1,6 +1,6 @@
 //! The outcome of each kind of result but an experiment, and of comparisons.
 
-use tailmark_core::{GateOutcome, Plan, StopReason};
+use tailmark_core::{GateOutcome, Plan};
 use tailmark_util::text::counted;
 
 use super::reason::Reason;
@@ -9,13 +9,13 @@ use crate::result::capacity::{CapacityResult, SearchEnd};
 use crate::result::eval::{EvalCommon, EvalComparison};
 use crate::result::sim_sweep::{SimSweep, Status};
 use crate::result::sweep::Sweep;
-use crate::result::{Comparison, Run, RunResult, TooManyErrors};
+use crate::result::{Comparison, ResultHeader, Run, RunResult, TooManyErrors};
 use crate::run_set::RunSet;
 use crate::slo::{SloFinding, judge_slo, slo_outcome};
 
 /// Why a measurement broke off. A limit that the user set is no break.
-fn breakage(partial: bool, stopped: Option<StopReason>) -> Option<Reason> {
-    Reason::of_stop(stopped).or((partial && stopped.is_none()).then_some(Reason::Unfinished))
+fn breakage(header: &ResultHeader) -> Option<Reason> {
+    Reason::of_stop(header.stopped).or(header.is_unfinished().then_some(Reason::Unfinished))
 }
 
 /// `summary` says how much of the measurement is valid, and `errors` what failed.
@@ -46,7 +46,7 @@ impl RunResult {
     /// What it came to, with its SLO and the comparison that it holds.
     pub fn outcome(&self) -> Outcome {
         of_runs(
-            breakage(self.partial, self.stopped),
+            breakage(&self.header),
             &self.plan,
             &self.counted_runs(),
             self.runs.len(),
@@ -60,7 +60,7 @@ impl RunSet {
     pub fn outcome(&self, result: Option<&RunResult>) -> Outcome {
         let (valid, of_table): (Vec<_>, _) = (self.runs().collect(), Plan::default());
         let plan = self.setup().map_or(&of_table, |setup| &setup.plan);
-        of_runs(result.and_then(|it| breakage(it.partial, it.stopped)), plan, &valid, self.trials.len(), None)
+        of_runs(result.and_then(|it| breakage(&it.header)), plan, &valid, self.trials.len(), None)
     }
 }
 
@@ -78,7 +78,7 @@ impl Sweep {
         let slo = self.slo_outcome().or((!self.series.plan.slo.0.is_empty()).then_some(GateOutcome::Inconclusive));
         let valid = self.points.iter().filter(|point| !point.summary.is_empty()).count();
         let errors = self.too_many_errors();
-        let fault = breakage(self.series.partial, self.series.stopped)
+        let fault = breakage(&self.series.header)
             .or((valid == 0).then_some(Reason::NoValidPoint))
             .or(errors.map(Reason::TooManyErrorsAtBestPoint));
         let summary = format!("{valid} of {} have a valid run", counted(self.points.len() as u64, "point"));
@@ -95,7 +95,7 @@ impl CapacityResult {
     /// What the search came to, with the comparison that it holds.
     pub fn outcome(&self) -> Outcome {
         let (gate, stopped) = (self.comparison.as_ref().and_then(|it| it.gate), self.series.stopped);
-        let fault = breakage(self.series.partial, self.series.stopped).or(match self.ending {
+        let fault = breakage(&self.series.header).or(match self.ending {
             Some(SearchEnd::Found | SearchEnd::Ceiling) => None,
             Some(SearchEnd::NothingMeets) => Some(Reason::NoLoadMeetsSlo),
             Some(SearchEnd::ClientBound) => Some(Reason::ClientBound),
@@ -117,9 +117,19 @@ impl CapacityResult {
 impl EvalCommon {
     /// What an eval or a drift check came to, with the comparison that it holds.
     pub fn outcome(&self) -> Outcome {
-        let fault = Reason::of_stop(self.stopped).or(self.why_invalid().map(|why| Reason::Invalid(why.into())));
-        let stop = self.stopped.filter(|_| fault.is_some()).map(|stop| stop.to_string());
-        let why = self.why_invalid().map(String::from).or(stop).unwrap_or_default();
+        self.outcome_given(breakage(&self.header))
+    }
+
+    /// As when its stored replies have been graded again, which succeeds even where it was killed before its end.
+    pub fn rescored_outcome(&self) -> Outcome {
+        self.outcome_given(Reason::of_stop(self.stopped))
+    }
+
+    fn outcome_given(&self, breakage: Option<Reason>) -> Outcome {
+        let ending = breakage.as_ref().map(|it| self.stopped.map_or(it.to_string(), |stop| stop.to_string()));
+        let why = self.why_invalid().map(String::from).or(ending).unwrap_or_default();
+        let invalid = self.why_invalid().map(|why| Reason::Invalid(why.into()));
+        let fault = if self.stopped.is_some() { breakage.or(invalid) } else { invalid.or(breakage) };
         let validity = Check::new(CheckKind::ValidMeasurement, GateOutcome::pass_if(fault.is_none()), why);
         Outcome::judge(fault, self.comparison.as_ref().and_then(|it| it.gate), None)
             .with_gate_checks(self.comparison.iter().flat_map(|it| &it.gate_checks))

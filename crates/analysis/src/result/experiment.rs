@@ -8,25 +8,19 @@ use serde::{Deserialize, Serialize};
 use tailmark_core::{Environment, GateOutcome, Nanos, TokenUsage, Warning};
 
 use crate::result::eval::{Accuracy, DriftComparison, EvalComparison};
+use crate::result::header::{ResultHeader, deref_to_header};
 use crate::result::prediction::SimPrediction;
 pub use crate::result::prediction::{ChangeRange, PredictedChange, Prediction, PredictionOutcome, StageLoad};
 use crate::result::{Comparison, ResultKind, Run, RunResult};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Experiment {
-    pub format: String,
     pub kind: ResultKind,
-    #[schemars(with = "tailmark_core::time::Timestamp")]
-    pub started_at: jiff::Timestamp,
-    /// Less was measured than planned, or the study is still going on.
-    pub partial: bool,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub stopped: Option<ExperimentStop>,
+    #[serde(flatten)]
+    pub header: ResultHeader<ExperimentStop>,
     /// As it stood before the first run.
     pub registration: Preregistration,
     pub amendments: Vec<Amendment>,
-    /// The client's machine and the command. Each arm has its server's.
-    pub environment: Environment,
     /// From which each run's follows.
     pub salt: u64,
     pub stages: Vec<StageResult>,
@@ -44,7 +38,31 @@ pub struct Experiment {
     pub sittings: Vec<Invocation>,
     pub hosts: Vec<Host>,
     pub cost: Cost,
-    pub warnings: Vec<Warning>,
+}
+
+deref_to_header!(Experiment, ExperimentStop);
+
+impl Experiment {
+    /// With no stage, arm or run yet.
+    pub fn new(registration: Preregistration, environment: Environment, salt: u64) -> Self {
+        Self {
+            kind: ResultKind::Experiment,
+            header: ResultHeader::new(environment, registration.at),
+            registration,
+            amendments: Vec::new(),
+            salt,
+            stages: Vec::new(),
+            arms: Vec::new(),
+            superseded: Vec::new(),
+            boots: Vec::new(),
+            comparisons: Vec::new(),
+            predictions: Vec::new(),
+            gate: None,
+            sittings: Vec::new(),
+            hosts: Vec::new(),
+            cost: Cost::default(),
+        }
+    }
 }
 
 /// Why a study ended before its schedule did.

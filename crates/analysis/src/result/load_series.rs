@@ -7,27 +7,21 @@ use std::str::FromStr;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tailmark_core::{Arrivals, Environment, LoadModel, Plan, Rate, StopReason, TokenUsage, Warning};
+use tailmark_core::{Arrivals, LoadModel, Plan, Rate, TokenUsage};
 use tailmark_util::text::{counted, significant};
 
+use crate::result::header::{ResultHeader, deref_to_header};
 use crate::result::{ResultKind, Run, RunResult};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct LoadSeries {
-    pub format: String,
     pub kind: ResultKind,
-    #[schemars(with = "tailmark_core::time::Timestamp")]
-    pub started_at: jiff::Timestamp,
+    #[serde(flatten)]
+    pub header: ResultHeader,
     pub simulated: bool,
-    /// It has not come to its end.
-    pub partial: bool,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub stopped: Option<StopReason>,
     /// Each run has a level of its own in place of this plan's.
     pub plan: Plan,
     pub salt: u64,
-    pub environment: Environment,
-    pub warnings: Vec<Warning>,
     pub spent: TokenUsage,
     /// Saved before each run, so that one that was killed is not repeated with a warm cache.
     pub runs_begun: u32,
@@ -35,26 +29,14 @@ pub struct LoadSeries {
     pub rows_used: [u64; 2],
 }
 
+deref_to_header!(LoadSeries);
+
 impl LoadSeries {
     /// From a measurement without runs.
     pub fn new(kind: ResultKind, begun: RunResult) -> Self {
-        let RunResult { format, started_at, simulated, plan, salt, environment, warnings, spent, .. } = begun;
-        let (partial, stopped, runs_begun, rows_used) = (true, None, 0, [0; 2]);
-        Self {
-            format,
-            kind,
-            started_at,
-            simulated,
-            partial,
-            stopped,
-            plan,
-            salt,
-            environment,
-            warnings,
-            spent,
-            runs_begun,
-            rows_used,
-        }
+        let RunResult { mut header, simulated, plan, salt, spent, .. } = begun;
+        (header.partial, header.stopped) = (true, None);
+        Self { kind, header, simulated, plan, salt, spent, runs_begun: 0, rows_used: [0; 2] }
     }
 
     /// Some of its runs as a result of their own, which has yet to be concluded.
@@ -62,12 +44,6 @@ impl LoadSeries {
         RunResult { runs, ..RunResult::new(plan, self.salt, self.environment.clone(), self.started_at) }
     }
 
-    /// Unless it has one of that kind.
-    pub fn warn(&mut self, warning: Warning) {
-        if self.warnings.iter().all(|known| known.code != warning.code) {
-            self.warnings.push(warning);
-        }
-    }
 }
 
 /// What is turned up.

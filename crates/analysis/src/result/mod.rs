@@ -10,6 +10,7 @@ mod doctor;
 pub mod eval;
 pub mod experiment;
 pub mod fit;
+mod header;
 mod imported_run;
 mod kind;
 mod load_series;
@@ -32,12 +33,13 @@ pub use comparison::{
 pub use cut_prompts::CutPrompts;
 pub use diagnosis::{Bottleneck, Diagnosis};
 pub use doctor::{CheckId, CheckResult, CheckStatus, DoctorReport, PlannedLoad, ProbeTraffic};
+pub use header::{FORMAT, ResultHeader};
 pub use imported_run::ImportedRun;
 pub use kind::ResultKind;
 pub use load_series::{LoadAxis, LoadLevel, LoadSeries};
 pub use noise::{BimodalRequest, MetricNoise, ModeAttribution, Noise, RepeatsNeeded};
 pub use run::{
-    ErrorCount, FORMAT, Metrics, Reproducibility, ReproducibilityVerdict, Run, RunResult, SloCheck,
+    ErrorCount, Metrics, Reproducibility, ReproducibilityVerdict, Run, RunResult, SloCheck,
 };
 pub use run_warnings::worst_warnings;
 pub use summary::{Bounds, Mode, Summary};

@@ -11,27 +11,18 @@ use tailmark_core::{
 };
 
 use crate::result::{Bounds, Breakdown, Comparison, Diagnosis, Noise, Summary};
-
-pub const FORMAT: &str = "tailmark/1";
+use crate::result::header::{ResultHeader, deref_to_header};
 
 /// The result of `run`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct RunResult {
-    pub format: String,
-    #[schemars(with = "tailmark_core::time::Timestamp")]
-    pub started_at: jiff::Timestamp,
-    /// The figures come from a model of a server.
+    #[serde(flatten)]
+    pub header: ResultHeader,
+    /// The metrics come from a model of a server.
     pub simulated: bool,
-    /// Less was measured than planned, or the measurement is still going on.
-    pub partial: bool,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub stopped: Option<StopReason>,
     pub plan: Plan,
     /// The first run's salt, from which the others follow.
     pub salt: u64,
-    pub environment: Environment,
-    /// Those that concern every run.
-    pub warnings: Vec<Warning>,
     pub runs: Vec<Run>,
     pub summary: BTreeMap<String, Summary>,
     #[serde(flatten)]
@@ -50,19 +41,16 @@ pub struct RunResult {
     pub noise: Option<Noise>,
 }
 
+deref_to_header!(RunResult);
+
 impl RunResult {
     pub fn new(mut plan: Plan, salt: u64, environment: Environment, started_at: jiff::Timestamp) -> Self {
         tailmark_util::redact::take_secrets(&mut plan.target.body);
         Self {
-            format: FORMAT.into(),
-            started_at,
             simulated: environment.server.engine == Engine::Simulator,
-            partial: true,
-            stopped: None,
+            header: ResultHeader::new(environment, started_at),
             plan,
             salt,
-            environment,
-            warnings: Vec::new(),
             runs: Vec::new(),
             summary: BTreeMap::new(),
             groups: Breakdown::default(),

@@ -5,8 +5,9 @@ use std::fmt;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tailmark_core::{Environment, Plan, StopReason, Warning, metric};
+use tailmark_core::{Plan, Warning, metric};
 
+use crate::result::header::{ResultHeader, deref_to_header};
 use crate::result::{Metrics, ResultKind, RunResult, Summary};
 
 /// The cost where there is no price: one GPU's seconds for a million output tokens.
@@ -14,21 +15,13 @@ pub const GPU_SECONDS: &str = "gpu_seconds_per_mtok";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct SimSweep {
-    pub format: String,
     pub kind: ResultKind,
-    #[schemars(with = "tailmark_core::time::Timestamp")]
-    pub started_at: jiff::Timestamp,
+    #[serde(flatten)]
+    pub header: ResultHeader,
     /// Always true.
     pub simulated: bool,
-    /// Some settings were not run.
-    pub partial: bool,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub stopped: Option<StopReason>,
     pub plan: Plan,
     pub salt: u64,
-    /// Its server is the default: the profile as it is.
-    pub environment: Environment,
-    pub warnings: Vec<Warning>,
     pub grid: Vec<GridParam>,
     /// The names of the two metrics that settings are judged on.
     pub cost: String,
@@ -42,22 +35,20 @@ pub struct SimSweep {
     pub study: Option<String>,
 }
 
+deref_to_header!(SimSweep);
+
 impl SimSweep {
     /// From a measurement without runs.
     pub fn new(begun: RunResult, grid: Vec<GridParam>, latency: String) -> Self {
-        let RunResult { format, started_at, plan, salt, environment, warnings, .. } = begun;
+        let RunResult { mut header, plan, salt, .. } = begun;
+        (header.partial, header.stopped) = (true, None);
         let has_price = plan.telemetry.gpu_price.is_some_and(|price| price > 0.0);
         Self {
-            format,
             kind: ResultKind::SimSweep,
-            started_at,
+            header,
             simulated: true,
-            partial: true,
-            stopped: None,
             plan,
             salt,
-            environment,
-            warnings,
             grid,
             cost: if has_price { metric::COST_PER_MTOK } else { GPU_SECONDS }.into(),
             latency,

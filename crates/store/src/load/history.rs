@@ -123,7 +123,8 @@ impl Collection {
             Ok(AnyResult::Run(result)) => self.add(name, None, &result),
             Ok(AnyResult::Experiment(experiment)) => {
                 for arm in &experiment.arms {
-                    let result = RunResult { started_at: experiment.started_at, ..arm.result.clone() };
+                    let mut result = arm.result.clone();
+result.started_at = experiment.started_at;
                     self.add(name, Some(printable(&arm.label(), 200)), &result);
                 }
             }

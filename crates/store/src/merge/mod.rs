@@ -114,7 +114,8 @@ impl ShardSet {
     /// The records go to `store`, and the result is for the caller to save.
     pub fn merge(&self, store: &Store) -> Result<RunResult, FileError> {
         let results = || self.0.iter().map(|file| &file.result);
-        let mut merged = RunResult { runs: Vec::new(), warnings: Vec::new(), ..self.0[0].result.clone() };
+        let mut merged = RunResult { runs: Vec::new(), ..self.0[0].result.clone() };
+        merged.warnings.clear();
         (merged.plan.shard, merged.environment.clock_check, merged.noise) = (None, None, None);
         merged.environment.shards = Some(self.0.len() as u32);
         merged.spent = results().map(|result| result.spent).fold(TokenUsage::default(), TokenUsage::plus);

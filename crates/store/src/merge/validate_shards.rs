@@ -47,16 +47,16 @@ pub(super) fn check(files: &[ShardFile]) -> ParseResult<()> {
 }
 
 /// All that its requests and their times follow from. Of two differences, the earlier explains more.
-fn settings_of(RunResult { plan, salt, environment, .. }: &RunResult) -> Value {
+fn settings_of(RunResult { header, plan, salt, .. }: &RunResult) -> Value {
     json!({
-        "release of tailmark": environment.tailmark,
+        "release of tailmark": header.environment.tailmark,
         "number of shards": plan.shard_id().count(),
         "--start-at": plan.timetable().map(|timetable| timetable.start_at),
         "plan": Plan { shard: None, ..plan.clone() },
         "--run-every": plan.timetable().filter(|_| plan.repeat.get() > 1).map(|it| it.run_every.to_string()),
         "salt": salt,
-        "use of a tokenizer": environment.tokenizer.is_some(),
-        "template's length": environment.template_tokens,
+        "use of a tokenizer": header.environment.tokenizer.is_some(),
+        "template's length": header.environment.template_tokens,
     })
 }
 

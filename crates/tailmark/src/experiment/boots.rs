@@ -137,9 +137,9 @@ impl ExperimentRunner<'_> {
         ];
         for (sign, code, what) in doubts {
             let start = format!("the server of {} {what}", printable(&arm.name, 100));
-            let is_new = self.result.warnings.iter().all(|told| !told.message.starts_with(&start));
+            let is_new = self.result.header.warnings.iter().all(|told| !told.message.starts_with(&start));
             self.result
-                .warnings
+                .header.warnings
                 .extend(sign.filter(|_| is_new).map(|sign| Warning::new(code, format!("{start}: {sign}"))));
         }
         let troubles = departure.trouble.iter().chain(&departure.still_busy);

@@ -1,10 +1,10 @@
 //! What is written down before the first run, and what a later change to the file does to it.
 
 use tailmark_analysis::result::experiment::{
-    Amendment, ArmResult, Cost, Experiment, Preregistration, StageLoad, StageOutcome, StageResult,
+    Amendment, ArmResult, Experiment, Preregistration, StageLoad, StageOutcome, StageResult,
 };
 use tailmark_analysis::result::prediction::SimPrediction;
-use tailmark_analysis::result::{FORMAT, ResultKind, RunResult};
+use tailmark_analysis::result::{RunResult};
 use tailmark_core::{Environment, Plan, SequentialStopping, Warning, WarningCode};
 use tailmark_util::text::{counted, printable};
 
@@ -12,28 +12,7 @@ use super::{ExperimentConfig, Job};
 
 /// A result with no runs yet.
 pub fn register(study: &ExperimentConfig, environment: Environment, salt: u64) -> Experiment {
-    let mut result = Experiment {
-        format: FORMAT.into(),
-        kind: ResultKind::Experiment,
-        started_at: study.registration.at,
-        partial: true,
-        stopped: None,
-        registration: study.registration.clone(),
-        amendments: Vec::new(),
-        environment,
-        salt,
-        stages: Vec::new(),
-        arms: Vec::new(),
-        superseded: Vec::new(),
-        boots: Vec::new(),
-        comparisons: Vec::new(),
-        predictions: Vec::new(),
-        gate: None,
-        sittings: Vec::new(),
-        hosts: Vec::new(),
-        cost: Cost::default(),
-        warnings: Vec::new(),
-    };
+    let mut result = Experiment::new(study.registration.clone(), environment, salt);
     lay_out(study, &mut result);
     result
 }

@@ -236,7 +236,7 @@ impl ExperimentRunner<'_> {
         if let Some(change) = run.warning(WarningCode::ServerChanged) {
             *abandoned = Some(change.message.clone());
         } else {
-            (cell.environment, cell.simulated) = (fresh.environment, fresh.simulated);
+            (cell.header.environment, cell.simulated) = (fresh.header.environment, fresh.simulated);
             cell.plan = tailmark_core::Plan { peeking: cell.plan.peeking.take(), ..fresh.plan };
             cell.warnings = warnings;
         }

@@ -82,9 +82,9 @@ fn rules(
     for limit in limits {
         match (MetricThreshold::new(limit, baseline), limit) {
             (Ok(test), _) => gate.push(test),
-            (Err(why), Threshold::Change { metric, .. }) => untestable.push(undecided(metric, why)),
+            (Err(why), Threshold::Change { metric, .. }) => untestable.push(undecided(metric, why.message)),
             (Err(why), Threshold::Cap { metric, .. } | Threshold::Points { metric, .. }) => {
-                untestable.push(undecided(metric, why))
+                untestable.push(undecided(metric, why.message))
             }
         }
     }

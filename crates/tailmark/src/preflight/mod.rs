@@ -127,10 +127,9 @@ impl PreparedRun {
         };
         // Only another machine can fail to answer, and none is asked.
         let _ = inputs.fill(&mut environment);
-        RunResult {
-            warnings: self.warnings.clone(),
-            ..RunResult::new(self.plan.clone(), salt, environment, jiff::Timestamp::now())
-        }
+        let mut result = RunResult::new(self.plan.clone(), salt, environment, jiff::Timestamp::now());
+        result.warnings = self.warnings.clone();
+        result
     }
 
     /// The requests of run `index`, from 0, of `plan`, which may differ from the checked one in its load.

@@ -122,7 +122,7 @@ fn shards_send_exactly_the_requests_of_the_whole_plan() {
                 );
                 assert!(own.window == theirs.window || matches!(plan.length, RunLength::Requests(_)), "{plan:?}");
             }
-            assert_eq!((merged.plan, merged.partial), (plan.clone(), false));
+            assert_eq!((merged.plan, merged.header.partial), (plan.clone(), false));
         }
     }
 }

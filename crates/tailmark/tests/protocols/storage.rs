@@ -41,7 +41,9 @@ fn a_killed_run_is_rebuilt_from_its_whole_lines() {
     let path = folder.path().join("r.json");
     let mut result = stored(&path);
     let lost = result.runs.pop().unwrap();
-    write_json(&path, &RunResult { partial: true, ..result }).unwrap();
+    let mut unfinished = result;
+    unfinished.partial = true;
+    write_json(&path, &unfinished).unwrap();
     let records = records_path(&path, 2);
     fs::write(&records, fs::read_to_string(&records).unwrap() + r#"{"id":7,"pha"#).unwrap();
 

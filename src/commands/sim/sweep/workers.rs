@@ -28,7 +28,8 @@ pub struct Workers<'a> {
 impl Workers<'_> {
     /// `None` if it was interrupted.
     fn simulate(&self, profile: &Profile) -> Option<RunResult> {
-        let mut measurement = RunResult { warnings: Vec::new(), ..self.begun.clone() };
+        let mut measurement = self.begun.clone();
+        measurement.warnings.clear();
         measurement.environment.server = profile.server_info();
         let protocol = RepeatRunner { extra: &[self.latency], ..RepeatRunner::plain(self.ready) };
         protocol.measure(&mut Simulator::new(profile.clone()), &mut measurement, &mut Silent(self.signals));

@@ -115,8 +115,8 @@ impl Answers<'_> {
     /// Both are of one kind, and every limit suits it.
     pub fn against(&self, baseline: &Answers, names: [&str; 2], rules: EvalCompareOptions) -> EvalComparison {
         let setup = |result: &Answers| {
-            let EvalCommon { target, environment, simulated, .. } = result.inquiry().clone();
-            RunConfig { plan: Plan { target, ..Plan::default() }, environment, simulated }
+            let EvalCommon { target, header, simulated, .. } = result.inquiry().clone();
+            RunConfig { plan: Plan { target, ..Plan::default() }, environment: header.environment, simulated }
         };
         let (mut changes, settings_visible) = setup_changes(&setup(baseline), &setup(self));
         changes.extend(ConfigChange::between(baseline.load(), self.load()));

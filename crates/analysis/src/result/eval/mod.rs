@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tailmark_core::{Environment, ErrorKind, GateCheck, GateOutcome, StopReason, Target, TokenUsage, Warning};
+use tailmark_core::{Environment, ErrorKind, GateCheck, GateOutcome, Target, TokenUsage, Warning};
 
 pub use self::drift::{
     Divergence, Drift, DriftComparison, DriftFactor, DriftItem, DriftPass, DriftSetup, Hashes, LogprobGap, ResponsePart,
@@ -16,25 +16,20 @@ pub use self::eval::{
     Accuracy, Answer, Eval, EvalItem, EvalSetup, ExtractionRule, Grade, GradeCounts, GroupScore, HarnessScores,
     ItemChange, Scoring, SeedScore, TaskKind,
 };
+use crate::result::header::{ResultHeader, deref_to_header};
 use crate::result::{ConfigChange, MetricChange, ResultKind, SettingsVisibility};
 
 /// What an eval and a drift check have in common.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct EvalCommon {
-    pub format: String,
     pub kind: ResultKind,
-    #[schemars(with = "tailmark_core::time::Timestamp")]
-    pub started_at: jiff::Timestamp,
+    #[serde(flatten)]
+    pub header: ResultHeader,
     /// Enough of its requests were answered for it to say anything.
     pub valid: bool,
-    /// Less was asked than planned.
-    pub partial: bool,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub stopped: Option<StopReason>,
     pub simulated: bool,
     /// Without secrets.
     pub target: Target,
-    pub environment: Environment,
     pub spent: TokenUsage,
     pub requests: u64,
     pub errors: u64,
@@ -46,23 +41,20 @@ pub struct EvalCommon {
     pub background: Option<BackgroundLoad>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub comparison: Option<EvalComparison>,
-    pub warnings: Vec<Warning>,
 }
+
+deref_to_header!(EvalCommon);
 
 impl EvalCommon {
     /// With nothing asked yet.
     pub fn new(kind: ResultKind, mut target: Target, environment: Environment, max_error_rate: f64) -> Self {
         tailmark_util::redact::take_secrets(&mut target.body);
         Self {
-            format: crate::result::FORMAT.into(),
             kind,
-            started_at: jiff::Timestamp::now(),
-            valid: false,
-            partial: true,
-            stopped: None,
             simulated: environment.server.engine == tailmark_core::Engine::Simulator,
+            header: ResultHeader::new(environment, jiff::Timestamp::now()),
+            valid: false,
             target,
-            environment,
             spent: TokenUsage::default(),
             requests: 0,
             errors: 0,
@@ -70,7 +62,6 @@ impl EvalCommon {
             max_error_rate,
             background: None,
             comparison: None,
-            warnings: Vec::new(),
         }
     }
 
