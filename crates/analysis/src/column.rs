@@ -12,7 +12,7 @@ pub(crate) struct Column {
     pub values: Vec<f64>,
     /// Each value's run, from 1.
     pub runs: Vec<usize>,
-    /// Each value's boot or sitting, from 0.
+    /// Each value's server start, from 0.
     pub units: Vec<usize>,
     /// Each run had traffic of its own, which can form groups that are no modes of the server.
     pub has_own_traffic: bool,
@@ -23,7 +23,7 @@ impl Column {
         MeanEstimate::of(&self.values.iter().copied().map(scale).collect::<Vec<_>>())
     }
 
-    /// Over the means of its boots or sittings.
+    /// Over the means of its server starts.
     pub fn sample_of_units(&self, scale: impl Fn(f64) -> f64) -> Option<MeanEstimate> {
         MeanEstimate::of(&self.means_of_units(scale))
     }
@@ -59,7 +59,7 @@ impl Column {
         Some(MeanEstimate::of(&values)?.mean)
     }
 
-    /// Another figure of the same runs, for those that have it.
+    /// Another metric of the same runs, for those that have it.
     pub fn with_values(&self, value_of_run: impl Fn(usize) -> Option<f64>) -> Self {
         let found =
             self.runs.iter().zip(&self.units).filter_map(|(run, unit)| Some((value_of_run(*run)?, (*run, *unit))));

@@ -1,4 +1,4 @@
-//! What a study came to. Its exit code and its report both follow from this.
+//! What an experiment came to. Its exit code and its report both follow from this.
 
 use tailmark_core::{GateOutcome, WarningCode};
 

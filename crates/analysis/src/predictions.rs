@@ -1,4 +1,4 @@
-//! Whether a change or a figure came out as predicted.
+//! Whether a change or a metric came out as predicted.
 
 use crate::result::experiment::{PredictedChange, Prediction, PredictionOutcome, StageLoad};
 use crate::result::prediction::{OutcomeReason, PredictedMetric, PredictionScore};
@@ -35,9 +35,9 @@ pub fn resolve(expected: &PredictedChange, setting: &StageLoad, comparison: Opti
     }
 }
 
-/// A sealed figure against the `summary` of the runs that it is about.
-pub fn score(figure: &PredictedMetric, summary: Option<&Summary>) -> PredictionScore {
-    let (predicted, tolerance, measured) = (figure.predicted, figure.tolerance, summary.map(|it| it.mean));
+/// A pre-registered metric against the `summary` of the runs that it is about.
+pub fn score(metric: &PredictedMetric, summary: Option<&Summary>) -> PredictionScore {
+    let (predicted, tolerance, measured) = (metric.predicted, metric.tolerance, summary.map(|it| it.mean));
     let (low, high) = summary.and_then(|it| it.low.zip(it.high)).unzip();
     let error = predicted.zip(measured).map(|(predicted, measured)| match predicted == measured {
         true => 0.0,
@@ -54,7 +54,7 @@ pub fn score(figure: &PredictedMetric, summary: Option<&Summary>) -> PredictionS
         }
         _ => OutcomeReason::NoiseBand,
     };
-    // No sealed metric can be negative.
+    // No pre-registered metric can be negative.
     let measured_low = low.map(|low| low.max(0.0));
     PredictionScore { predicted, measured, measured_low, measured_high: high, error, tolerance, basis }
 }
@@ -65,8 +65,8 @@ mod tests {
 
     fn scored(predicted: f64, mean: f64, half_width: Option<f64>) -> (OutcomeReason, Option<f64>) {
         let (low, high) = half_width.map(|half| (mean - half, mean + half)).unzip();
-        let figure = PredictedMetric { metric: String::new(), predicted: Some(predicted), tolerance: 0.05 };
-        let score = score(&figure, Some(&Summary { n: 3, mean, stdev: None, cv: None, low, high }));
+        let metric = PredictedMetric { metric: String::new(), predicted: Some(predicted), tolerance: 0.05 };
+        let score = score(&metric, Some(&Summary { n: 3, mean, stdev: None, cv: None, low, high }));
         (score.basis, score.error)
     }
 

@@ -18,11 +18,11 @@ const EXCESS_LEVEL: f64 = 0.002;
 
 pub(crate) fn reproducibility(
     measurement: &RunResult,
-    side: &RunSet,
+    set: &RunSet,
     columns: &BTreeMap<String, Column>,
 ) -> Reproducibility {
     let plan = &measurement.plan;
-    let unsteady = plan.headlines().into_iter().filter_map(|key| unsteady(plan, side, &key, columns.get(&key)?));
+    let unsteady = plan.headlines().into_iter().filter_map(|key| unsteady(plan, set, &key, columns.get(&key)?));
     let (mut reasons, runs): (Vec<_>, _) = (unsteady.collect(), measurement.counted_runs());
     let errors: u64 = runs.iter().map(|run| run.metrics.count(metric::ERRORS)).sum();
     let invalid = measurement.runs.iter().filter(|run| run.was_lost()).count() as u64;
@@ -48,12 +48,12 @@ pub(crate) fn reproducibility(
     }
 }
 
-fn unsteady(plan: &Plan, side: &RunSet, key: &str, column: &Column) -> Option<String> {
+fn unsteady(plan: &Plan, set: &RunSet, key: &str, column: &Column) -> Option<String> {
     let (label, modes) = (metric::label(key), find_modes(&column.values).len());
     let cv = column.sample(|value| value)?.cv().filter(|cv| *cv >= CV_LIMIT).map(percent);
     match () {
         () if plan.varies() => {
-            let cv = cv.filter(|_| exceeds_traffic(plan, side, key, column) == Some(true))?;
+            let cv = cv.filter(|_| exceeds_traffic(plan, set, key, column) == Some(true))?;
             Some(format!("{label} has a CV of {cv}, more than its traffic explains"))
         }
         () if modes > 0 => Some(format!("{label} has {modes} modes")),
@@ -62,10 +62,10 @@ fn unsteady(plan: &Plan, side: &RunSet, key: &str, column: &Column) -> Option<St
 }
 
 /// Sets the variance between runs against that of the sections within them, which met the same server and other traffic.
-fn exceeds_traffic(plan: &Plan, side: &RunSet, key: &str, column: &Column) -> Option<bool> {
+fn exceeds_traffic(plan: &Plan, set: &RunSet, key: &str, column: &Column) -> Option<bool> {
     // In an open loop, the arrivals set the rates.
     let is_the_traffic = plan.shape.rate().is_some() && metric::direction(key) == Some(Direction::Higher);
-    let (logs, traffic) = (column.sample(f64::ln)?, side.traffic_noise(key).filter(|_| !is_the_traffic)?);
+    let (logs, traffic) = (column.sample(f64::ln)?, set.traffic_noise(key).filter(|_| !is_the_traffic)?);
     let ratio = logs.variance? / (traffic.powi(2) + (CV_LIMIT / 2.0).powi(2));
     Some(variance_ratio_tail(ratio, (logs.n - 1) as f64, (logs.n * (SECTIONS - 1)) as f64) < EXCESS_LEVEL)
 }

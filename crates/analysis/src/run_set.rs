@@ -34,7 +34,7 @@ pub struct RunSet {
 #[derive(Clone, Debug, Default)]
 pub struct RunEntry {
     pub run: Run,
-    /// Runs that agree in this share their luck.
+    /// Names its server start, whose noise its runs share.
     pub sitting: String,
     /// Its place in [`RunSet::setups`].
     pub setup: Option<usize>,
@@ -47,7 +47,7 @@ pub struct RunEntry {
 /// The runs of one round were made back to back, so they share the state of the machine.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Round {
-    /// Names the study, the stage and the load.
+    /// Names the experiment, the stage and the load.
     pub series: String,
     pub number: u32,
 }
@@ -64,19 +64,19 @@ pub type RunRows = BTreeMap<usize, Vec<RequestSummary>>;
 
 impl RunSet {
     pub fn of(name: &str, measurement: &RunResult) -> Self {
-        let mut side = Self { name: name.into(), ..Self::default() };
-        side.add(measurement, |_| None);
-        side
+        let mut set = Self { name: name.into(), ..Self::default() };
+        set.add(measurement, |_| None);
+        set
     }
 
-    /// Adds a result as one sitting. `records` gives the file of each of its runs.
+    /// Adds a result as one server start. `records` gives the file of each of its runs.
     pub fn add(&mut self, measurement: &RunResult, records: impl Fn(usize) -> Option<PathBuf>) {
         let RunResult { header, plan, simulated, runs, .. } = measurement;
         let setup = self.setups.len();
         let is_imported = !runs.is_empty() && runs.iter().all(|run| run.origin.is_some());
-        let trial = |(index, run): (usize, &Run)| RunEntry {
+        let entry = |(index, run): (usize, &Run)| RunEntry {
             run: run.clone(),
-            sitting: format!("result {setup}, boot {}", run.boot.unwrap_or(0)),
+            sitting: format!("result {setup}, start {}", run.boot.unwrap_or(0)),
             round: None,
             setup: Some(setup + if is_imported { index } else { 0 }),
             records: records(index),
@@ -86,35 +86,35 @@ impl RunSet {
         let ended = began + runs.iter().filter_map(|run| Some((run.window?.to + plan.cooldown).secs())).sum::<f64>();
         let Interval { low, high } = self.period.unwrap_or(Interval { low: began, high: ended });
         self.period = Some(Interval { low: low.min(began), high: high.max(ended) });
-        self.trials.extend(runs.iter().enumerate().map(trial));
+        self.trials.extend(runs.iter().enumerate().map(entry));
         let origins = runs.iter().filter_map(|run| run.origin.as_ref());
         let plans = if is_imported { origins.map(|origin| origin.plan()).collect() } else { vec![plan.clone()] };
         let setup_of = |plan| RunConfig { plan, environment: header.environment.clone(), simulated: *simulated };
         self.setups.extend(plans.into_iter().map(setup_of));
     }
 
-    /// Adds one arm of a study, whose runs pair with those of the other arms.
-    pub fn add_cell(&mut self, study: &Experiment, cell: &ArmResult, records: impl Fn(usize) -> Option<PathBuf>) {
-        let (first, series) = (self.trials.len(), cell.setting.label(&study.started_at.to_string()));
-        self.add(&cell.result, records);
-        for trial in &mut self.trials[first..] {
-            trial.round = trial.run.round.map(|number| Round { series: series.clone(), number });
+    /// Adds one arm of an experiment, whose runs pair with those of the other arms.
+    pub fn add_cell(&mut self, experiment: &Experiment, arm: &ArmResult, records: impl Fn(usize) -> Option<PathBuf>) {
+        let (first, series) = (self.trials.len(), arm.setting.label(&experiment.started_at.to_string()));
+        self.add(&arm.result, records);
+        for entry in &mut self.trials[first..] {
+            entry.round = entry.run.round.map(|number| Round { series: series.clone(), number });
         }
     }
 
     /// The number of each counted run, by its round. `None` unless each has a round of its own.
     pub(crate) fn rounds(&self) -> Option<BTreeMap<&Round, usize>> {
         let rounds: BTreeMap<_, _> =
-            self.counted().map(|(number, trial)| Some((trial.round.as_ref()?, number))).collect::<Option<_>>()?;
+            self.counted().map(|(number, entry)| Some((entry.round.as_ref()?, number))).collect::<Option<_>>()?;
         (rounds.len() == self.runs().count()).then_some(rounds)
     }
 
     /// The numbers of the counted runs, by the seed of their traffic, for the seeds that every server start was sent.
     pub(crate) fn traces(&self) -> BTreeMap<u64, Vec<usize>> {
         let (mut traces, mut starts) = (BTreeMap::<u64, (Vec<usize>, BTreeSet<usize>)>::new(), 0);
-        for (number, trial, unit) in self.counted_by_start() {
+        for (number, entry, unit) in self.counted_by_start() {
             starts = starts.max(unit + 1);
-            if let Some((runs, units)) = trial.trace.map(|seed| traces.entry(seed).or_default()) {
+            if let Some((runs, units)) = entry.trace.map(|seed| traces.entry(seed).or_default()) {
                 runs.push(number);
                 units.insert(unit);
             }
@@ -125,19 +125,19 @@ impl RunSet {
     /// The runs that are evidence, each with its number from 1.
     pub fn counted(&self) -> impl Iterator<Item = (usize, &RunEntry)> {
         let any_is_whole = self.has_whole_run();
-        (1..).zip(&self.trials).filter(move |(_, trial)| trial.run.counts(any_is_whole))
+        (1..).zip(&self.trials).filter(move |(_, entry)| entry.run.counts(any_is_whole))
     }
 
     /// The runs that are evidence.
     pub fn runs(&self) -> impl Iterator<Item = &Run> {
-        self.counted().map(|(_, trial)| &trial.run)
+        self.counted().map(|(_, entry)| &entry.run)
     }
 
     pub(crate) fn has_whole_run(&self) -> bool {
-        self.trials.iter().any(|trial| trial.run.is_whole())
+        self.trials.iter().any(|entry| entry.run.is_whole())
     }
 
-    /// The server failed it in some run, whose figures are then no part of its means.
+    /// The server failed it in some run, whose metrics are then no part of its means.
     pub(crate) fn has_broken_down(&self) -> bool {
         self.trials.iter().any(|RunEntry { run, .. }| {
             run.warns(WarningCode::ServerLost)
@@ -156,17 +156,17 @@ impl RunSet {
         RunSetInfo {
             name: self.name.clone(),
             runs: self.runs().count(),
-            invalid_runs: self.trials.iter().filter(|trial| !trial.run.valid).count(),
+            invalid_runs: self.trials.iter().filter(|entry| !entry.run.valid).count(),
             sittings: self.starts(),
             simulated: self.setups.iter().any(|setup| setup.simulated),
         }
     }
 
-    /// The key under which this side has the metric that a flag or a claim names.
+    /// The key under which this run set has the metric that a flag or a claim names.
     pub fn resolve(&self, name: &str) -> Option<String> {
         let in_units = ["_ms", "_s", "_sec", "_seconds", "_us", "_ns"].map(|unit| format!("{name}{unit}"));
         let candidates = [name.into()].into_iter().chain(metric::key_of(name)).chain(in_units);
-        candidates.into_iter().find(|key| self.trials.iter().any(|trial| trial.run.metrics.get(key).is_some()))
+        candidates.into_iter().find(|key| self.trials.iter().any(|entry| entry.run.metrics.get(key).is_some()))
     }
 
     /// Under different SLOs, goodput is two different things. A table is taken at its word.
@@ -190,12 +190,12 @@ impl RunSet {
 
     /// Whether its runs show the noise between server starts. Results that record none are taken for separate ones.
     pub(crate) fn spans_starts(&self) -> bool {
-        self.starts() > 1 && self.only_boot().is_none()
+        self.starts() > 1 && self.only_start().is_none()
     }
 
     /// The one server start that all its results recorded.
-    pub(crate) fn only_boot(&self) -> Option<&String> {
-        Some(self.boots()).filter(|boots| boots.len() == 1)?.pop_first()?
+    pub(crate) fn only_start(&self) -> Option<&String> {
+        Some(self.start_ids()).filter(|start_ids| start_ids.len() == 1)?.pop_first()?
     }
 
     /// All its runs are. An exported table says so in a warning.
@@ -211,26 +211,26 @@ impl RunSet {
         self.setups.is_empty() && self.starts() == self.runs().count()
     }
 
-    fn boots(&self) -> BTreeSet<Option<&String>> {
+    fn start_ids(&self) -> BTreeSet<Option<&String>> {
         self.setups.iter().map(|setup| setup.environment.server.boot.as_ref()).collect()
     }
 
     /// As [`Self::counted`], with the number of each run's server start from 0. Where no two results recorded different
     /// starts, each result or group of a table is taken for one.
     fn counted_by_start(&self) -> impl Iterator<Item = (usize, &RunEntry, usize)> {
-        let spans_boots = self.boots().into_iter().flatten().count() > 1;
+        let spans_start_ids = self.start_ids().into_iter().flatten().count() > 1;
         let mut units = BTreeMap::new();
-        self.counted().map(move |(number, trial)| {
-            let boot = trial.setup.filter(|_| spans_boots).and_then(|at| self.setups[at].environment.server.boot.as_ref());
+        self.counted().map(move |(number, entry)| {
+            let boot = entry.setup.filter(|_| spans_start_ids).and_then(|at| self.setups[at].environment.server.boot.as_ref());
             let next = units.len();
-            (number, trial, *units.entry(boot.unwrap_or(&trial.sitting)).or_insert(next))
+            (number, entry, *units.entry(boot.unwrap_or(&entry.sitting)).or_insert(next))
         })
     }
 
     pub(crate) fn columns(&self) -> BTreeMap<String, Column> {
         let mut columns = BTreeMap::<&str, Column>::new();
-        for (number, trial, unit) in self.counted_by_start() {
-            for (key, value) in trial.run.metrics.iter() {
+        for (number, entry, unit) in self.counted_by_start() {
+            for (key, value) in entry.run.metrics.iter() {
                 let column = columns.entry(key).or_default();
                 column.values.push(value);
                 column.runs.push(number);
@@ -244,13 +244,13 @@ impl RunSet {
     /// A value that follows from each run's metrics.
     pub(crate) fn column_of(&self, value: impl Fn(&Metrics) -> Option<f64>) -> Column {
         let found = self.counted_by_start();
-        let found = found.filter_map(|(number, trial, unit)| Some((value(&trial.run.metrics)?, (number, unit))));
+        let found = found.filter_map(|(number, entry, unit)| Some((value(&entry.run.metrics)?, (number, unit))));
         let (values, (runs, units)) = found.unzip();
         Column { values, runs, units, has_own_traffic: self.draws_traffic() }
     }
 
     /// Some of its runs were added because the results so far had been looked at.
-    pub(crate) fn has_peeked(&self) -> bool {
+    pub(crate) fn is_sequential(&self) -> bool {
         self.setups.iter().any(|setup| setup.plan.peeking.is_some())
     }
 
@@ -263,7 +263,7 @@ impl RunSet {
 
     /// Some of its results sent each run other traffic.
     pub fn draws_traffic(&self) -> bool {
-        let is_of_table = self.setups.is_empty() && self.trials.iter().any(|trial| trial.trace.is_some());
+        let is_of_table = self.setups.is_empty() && self.trials.iter().any(|entry| entry.trace.is_some());
         is_of_table || self.setups.iter().any(|setup| setup.plan.varies() && setup.plan.repeat.get() > 1)
     }
 
@@ -275,7 +275,7 @@ impl RunSet {
         }
     }
 
-    /// The usual interval of one run's own, in its geometric mean over the runs that have one.
+    /// The typical interval of one run's own, in its geometric mean over the runs that have one.
     pub(crate) fn trace_bounds(&self, key: &str) -> Option<Bounds> {
         let all: Vec<_> = self.runs().filter_map(|run| run.trace.get(key)).collect();
         let mean = |of: fn(&Bounds) -> f64| (all.iter().map(|it| of(it).ln()).sum::<f64>() / all.len() as f64).exp();
@@ -293,7 +293,7 @@ impl RunSet {
         from_sections.or_else(from_count)
     }
 
-    /// The standard error, in logarithms, that other traffic would add to this side's mean. `None` where unknown.
+    /// The standard error, in logarithms, that other traffic would add to this run set's mean. `None` where unknown.
     pub(crate) fn trace_error(&self, key: &str) -> Option<f64> {
         if self.varies_traffic() && self.runs().count() > 1 { Some(0.0) } else { self.traffic_noise(key) }
     }
@@ -311,7 +311,7 @@ impl RunSet {
             );
             caveats.push(Warning::new(WarningCode::RunsLeftOut, message));
         }
-        let kinds = crate::result::worst_warnings(self.counted().map(|(number, trial)| (number, &trial.run)));
+        let kinds = crate::result::worst_warnings(self.counted().map(|(number, entry)| (number, &entry.run)));
         caveats.extend(kinds.into_iter().map(|(warning, numbers)| {
             let (number, count) = (numbers[0], numbers.len());
             let others = if count > 1 { format!(" (and {} more)", count - 1) } else { String::new() };

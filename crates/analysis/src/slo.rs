@@ -46,7 +46,7 @@ fn judge(limit: SloLimit, plan: &Plan, runs: &[&Run]) -> Option<SloFinding> {
     let shown = |millis: f64| Nanos::from_millis_f64(millis).to_string();
     let in_most = |holds: fn(&Run) -> bool| 2 * runs.iter().filter(|run| holds(run)).count() > runs.len();
     let doubt = match values.as_deref().zip(mean).filter(|(_, mean)| *mean <= limit.limit.millis()) {
-        // Where each run has its own traffic, the limit is on the long run, which one unlucky sample does not refute.
+        // Where each run has its own traffic, the limit is on the long run, which one bad sample does not refute.
         Some((_, mean)) if !is_inside => plan.varies().then(|| format!("the mean of the runs is {}", shown(mean))),
         Some(_) if plan.is_steady_open_loop() && in_most(|run| run.warns(WarningCode::QueueGrowing)) => {
             Some("the queue was growing".into())

@@ -13,22 +13,22 @@ use crate::{RunSet, judge_slo, slo_outcome};
 
 /// A measurement that stops when its interval is tight favours intervals that are too tight. Taken at this level, they
 /// hold the truth 95 times in 100 all the same.
-const PEEKED_CONFIDENCE: f64 = 0.98;
+const SEQUENTIAL_CONFIDENCE: f64 = 0.98;
 
-pub(crate) fn confidence(side: &RunSet) -> f64 {
-    if side.has_peeked() { PEEKED_CONFIDENCE } else { 0.95 }
+pub(crate) fn confidence(set: &RunSet) -> f64 {
+    if set.is_sequential() { SEQUENTIAL_CONFIDENCE } else { 0.95 }
 }
 
 /// Sets all that follows from a measurement's runs.
 pub fn conclude(measurement: &mut RunResult) {
-    let mut side = RunSet::of("", measurement);
-    let (columns, confidence) = (side.columns(), confidence(&side));
+    let mut set = RunSet::of("", measurement);
+    let (columns, confidence) = (set.columns(), confidence(&set));
     measurement.summary = summarise(&columns, confidence);
-    measurement.reproducibility = reproducibility(measurement, &side, &columns);
+    measurement.reproducibility = reproducibility(measurement, &set, &columns);
     let mut of_group = |facet, place: usize| {
-        let runs = side.trials.iter_mut().map(|trial| &mut trial.run);
+        let runs = set.trials.iter_mut().map(|entry| &mut entry.run);
         runs.for_each(|run| run.metrics = run.groups.by(facet).get(place).cloned().unwrap_or_default());
-        summarise(&side.columns(), confidence)
+        summarise(&set.columns(), confidence)
     };
     measurement.groups =
         Breakdown::new(&measurement.plan, |facet, count| (0..count).map(|place| of_group(facet, place)).collect());
@@ -41,7 +41,7 @@ fn summarise(columns: &BTreeMap<String, Column>, confidence: f64) -> BTreeMap<St
     columns.iter().filter_map(|(key, column)| Some((key.clone(), summary_of(column, confidence)?))).collect()
 }
 
-/// Over several boots or sittings, the interval is as wide as either their means or the runs make it.
+/// Over several server starts, the interval is as wide as either their means or the runs make it.
 pub(crate) fn summary_of(column: &Column, confidence: f64) -> Option<Summary> {
     let runs = column.sample(|value| value)?;
     let half_width = |sample: MeanEstimate| sample.interval(confidence).map(|interval| interval.high - sample.mean);

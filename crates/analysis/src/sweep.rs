@@ -7,7 +7,7 @@ pub use crate::compare::sweeps::compare;
 use crate::result::sweep::{Curve, Knee, Point, Saturation, Sweep};
 use crate::result::{LoadAxis, Run};
 
-/// Elasticities: the exponent of the level with which a figure grows. Flat is under 10% for each doubling.
+/// Elasticities: the exponent of the level with which a metric grows. Flat is under 10% for each doubling.
 const FLAT: f64 = 0.1375;
 /// Noise must leave no room for more than this.
 const SURELY_FLAT: f64 = 0.5;

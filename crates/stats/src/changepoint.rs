@@ -17,7 +17,7 @@ const PLACE_SLACK: f64 = 7.4;
 const RIVALRY: f64 = 8.0;
 /// Beside a slope, a jump of fewer standard errors than this is only where the slope begins or ends.
 const JUMP_BESIDE_A_SLOPE: f64 = 4.0;
-const PLAIN_KINSHIP: f64 = 1.5;
+const CLEAR_CORRELATION: f64 = 1.5;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct ChangePointModel {
@@ -26,9 +26,9 @@ pub struct ChangePointModel {
     /// From the level at its first place to that at its last. `None` where it has one level.
     pub net: Option<Difference>,
     /// The places of values that lie far from their stretch.
-    pub strays: Vec<usize>,
+    pub outliers: Vec<usize>,
     /// The correlation of neighbours about their stretches, in standard errors of independent values.
-    kinship: f64,
+    autocorrelation: f64,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -60,12 +60,12 @@ impl Regime {
 
 impl ChangePointModel {
     /// Of at least one value. Noise is taken to be at least `least_noise`, so that ripples of no weight make no steps.
-    pub fn of(values: &[f64], is_unsteady: bool, least_noise: f64) -> Self {
+    pub fn of(values: &[f64], is_unsteady: bool, min_noise: f64) -> Self {
         let medians = running_medians(values);
-        let limit = OUTLIER_REACH * noise_of(values).max(least_noise);
+        let limit = OUTLIER_REACH * noise_of(values).max(min_noise);
         let cleaned = |(value, median): (&f64, &f64)| if (value - median).abs() > limit { *median } else { *value };
         let cleaned: Vec<_> = values.iter().zip(&medians).map(cleaned).collect();
-        let noise = noise_of(&cleaned).max(least_noise);
+        let noise = noise_of(&cleaned).max(min_noise);
         let tame = |(value, median): (&f64, &f64)| value.clamp(median - REACH * noise, median + REACH * noise);
         let tamed: Vec<_> = cleaned.iter().zip(&medians).map(tame).collect();
         let sums = Sums::of(&tamed);
@@ -79,12 +79,12 @@ impl ChangePointModel {
         };
         // The noise is itself known to about half as many degrees as there are values.
         let far = noise * t_quantile(1.0 - 1e-4, values.len() as f64 / 2.0);
-        let is_stray = |stretch: &Regime, place: usize| (values[place] - stretch.at(place as f64)).abs() > far;
-        let strays = stretches.iter().flat_map(|it| it.places.clone().filter(move |place| is_stray(it, *place)));
+        let is_outlier = |stretch: &Regime, place: usize| (values[place] - stretch.at(place as f64)).abs() > far;
+        let outliers = stretches.iter().flat_map(|it| it.places.clone().filter(move |place| is_outlier(it, *place)));
         // A level that was forced on a series too short to test may fit none of it.
-        let strays: Vec<_> = strays.collect();
-        let strays = if 4 * strays.len() > values.len() { Vec::new() } else { strays };
-        Self { kinship: kinship(&tamed, &stretches, noise), stretches, steps, net, strays }
+        let outliers: Vec<_> = outliers.collect();
+        let outliers = if 4 * outliers.len() > values.len() { Vec::new() } else { outliers };
+        Self { autocorrelation: autocorrelation(&tamed, &stretches, noise), stretches, steps, net, outliers }
     }
 }
 
@@ -213,7 +213,7 @@ fn fits_both(sums: &Sums, places: Range<usize>) -> bool {
     (of_step - of_line).abs() < RIVALRY * of_step.min(of_line) / (places.len() - 2) as f64
 }
 
-fn kinship(values: &[f64], stretches: &[Regime], noise: f64) -> f64 {
+fn autocorrelation(values: &[f64], stretches: &[Regime], noise: f64) -> f64 {
     let offsets = stretches.iter().flat_map(|it| it.places.clone().map(|place| values[place] - it.at(place as f64)));
     let (offsets, n): (Vec<_>, _) = (offsets.collect(), values.len() as f64);
     let squares = offsets.iter().map(|offset| offset * offset).sum::<f64>().max(n * noise * noise / 2.0);
@@ -222,8 +222,8 @@ fn kinship(values: &[f64], stretches: &[Regime], noise: f64) -> f64 {
     if squares > 0.0 { (products / squares + stretches.len() as f64 / n) * n.sqrt() } else { 0.0 }
 }
 
-/// Whether neighbours share their luck, which [`unsteady`](crate::unsteady) takes them not to.
-pub fn wander<'a>(courses: impl Iterator<Item = &'a ChangePointModel>) -> bool {
-    let kinships: Vec<_> = courses.map(|course| course.kinship).filter(|kinship| *kinship != 0.0).collect();
-    MeanEstimate::of(&kinships).is_some_and(|sample| sample.mean > PLAIN_KINSHIP)
+/// Whether neighbours are correlated, which [`unsteady`](crate::unsteady) takes them not to.
+pub fn are_autocorrelated<'a>(models: impl Iterator<Item = &'a ChangePointModel>) -> bool {
+    let autocorrelations: Vec<_> = models.map(|model| model.autocorrelation).filter(|autocorrelation| *autocorrelation != 0.0).collect();
+    MeanEstimate::of(&autocorrelations).is_some_and(|sample| sample.mean > CLEAR_CORRELATION)
 }

@@ -11,7 +11,7 @@ pub struct ConservativeDifference {
 }
 
 impl ConservativeDifference {
-    /// `after` minus `before`. Welch's test errs too often with few values on one side, and Student's with unequal
+    /// `after` minus `before`. Welch's test errs too often with few values in one sample, and Student's with unequal
     /// variances, so both must agree. For equal sizes that is Welch's alone.
     pub fn of(before: MeanEstimate, after: MeanEstimate) -> Self {
         let pooled = Difference::pooled(before, after).filter(|_| before.n != after.n);
@@ -21,7 +21,7 @@ impl ConservativeDifference {
         }
     }
 
-    /// From the differences within pairs, whose common luck cancels.
+    /// From the differences within pairs, whose common noise cancels.
     pub fn paired(differences: MeanEstimate) -> Self {
         let MeanEstimate { n, mean: estimate, variance } = differences;
         let test = |variance: f64| Difference {

@@ -11,7 +11,7 @@ pub struct Difference {
 }
 
 impl Difference {
-    /// `after` minus `before`, by Welch. A side of one value borrows the other's variance; two such give `None`.
+    /// `after` minus `before`, by Welch. A sample of one value borrows the other's variance; two such give `None`.
     pub fn welch(before: MeanEstimate, after: MeanEstimate) -> Option<Self> {
         let estimate = after.mean - before.mean;
         let (n_before, n_after) = (before.n as f64, after.n as f64);
@@ -29,9 +29,9 @@ impl Difference {
         Some(Self { estimate, standard_error: variance.sqrt(), freedom })
     }
 
-    /// `after` minus `before`, by Student, who takes both sides to have one variance.
+    /// `after` minus `before`, by Student, who takes both samples to have one variance.
     pub fn pooled(before: MeanEstimate, after: MeanEstimate) -> Option<Self> {
-        let squares = |side: MeanEstimate| side.variance.unwrap_or(0.0) * (side.n - 1) as f64;
+        let squares = |sample: MeanEstimate| sample.variance.unwrap_or(0.0) * (sample.n - 1) as f64;
         let freedom = (before.n + after.n - 2) as f64;
         let variance = (squares(before) + squares(after)) / freedom * (1.0 / before.n as f64 + 1.0 / after.n as f64);
         (freedom > 0.0).then(|| Self { estimate: after.mean - before.mean, standard_error: variance.sqrt(), freedom })

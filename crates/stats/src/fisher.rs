@@ -2,7 +2,7 @@
 
 use statrs::function::factorial::ln_binomial;
 
-/// Fisher's exact two-sided p-value, for `(hits, size)` on each side.
+/// Fisher's exact two-sided p-value, for `(hits, size)` in each sample.
 pub fn fisher(before: (u64, u64), after: (u64, u64)) -> f64 {
     let (hits, size) = (before.0 + after.0, before.1 + after.1);
     let chance = |own| (ln_binomial(before.1, own) + ln_binomial(after.1, hits - own) - ln_binomial(size, hits)).exp();

@@ -5,7 +5,7 @@ const WIDTHS: [f64; 3] = [0.2, 0.08, 0.03];
 const MAX_ROUNDS: usize = 10;
 const DAMPINGS: [f64; 6] = [1e-4, 1e-2, 0.1, 1.0, 10.0, 100.0];
 const LONGEST_MOVE: f64 = 1.0;
-const LEAST_GAIN: f64 = 0.003;
+const MIN_GAIN: f64 = 0.003;
 
 pub struct Solution {
     pub at: Vec<f64>,
@@ -37,7 +37,7 @@ pub fn least_squares(start: Vec<f64>, residuals: impl Fn(&[Vec<f64>]) -> Vec<Vec
         let moved = |index: usize| {
             at.iter().enumerate().map(move |(own, value)| match (own == index / 2, index % 2) {
                 (false, _) => *value,
-                (true, side) => value + [width, -width][side],
+                (true, end) => value + [width, -width][end],
             })
         };
         let ends = residuals(&(0..2 * at.len()).map(|index| moved(index).collect()).collect::<Vec<_>>());
@@ -60,7 +60,7 @@ pub fn least_squares(start: Vec<f64>, residuals: impl Fn(&[Vec<f64>]) -> Vec<Vec
                 Some(best) if squares(&best.0) < before => (now, at) = best,
                 _ => break,
             }
-            if squares(&now) > (1.0 - LEAST_GAIN) * before {
+            if squares(&now) > (1.0 - MIN_GAIN) * before {
                 break;
             }
         }

@@ -20,7 +20,7 @@ mod trend;
 mod variances;
 mod wilson;
 
-pub use changepoint::{ChangePointModel, LevelShift, Regime, wander};
+pub use changepoint::{ChangePointModel, LevelShift, Regime, are_autocorrelated};
 pub use contrast::ConservativeDifference;
 pub use difference::Difference;
 pub use fisher::fisher;

@@ -13,7 +13,7 @@ const MAX_GROUPS: usize = 4;
 
 /// The positions in `values` of each mode's members, from the lowest mode up. Empty where there is one mode.
 ///
-/// A mode has at least two members. One stray value beside several modes belongs to none.
+/// A mode has at least two members. One outlier beside several modes belongs to none.
 pub fn find_modes(values: &[f64]) -> Vec<Vec<usize>> {
     let mut order: Vec<usize> = (0..values.len()).collect();
     order.sort_by(|a, b| values[*a].total_cmp(&values[*b]));

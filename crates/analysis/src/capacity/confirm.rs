@@ -1,7 +1,7 @@
 //! The end of a search: windows that sharpen the estimate, then those that confirm a load under it.
 
 use super::estimate::Estimate;
-use super::search::{Course, NextStep, PlannedStep, is_standing_miss, size};
+use super::search::{SearchState, NextStep, PlannedStep, is_firm_miss, size};
 use crate::result::capacity::{LimitingFactor, SearchConfig, SearchEnd, SearchStep, StepPhase, StepVerdict};
 use crate::result::{LoadAxis, LoadLevel};
 
@@ -16,7 +16,7 @@ const PROBE: f64 = 1.15;
 const MARGIN: f64 = 0.065;
 const MARGIN_FOR_ERROR: f64 = 0.5;
 const MARGIN_FOR_NOISE: f64 = 0.4;
-/// Confirming windows that are shorter than usual let more rates that are too high pass. The margin grows by up to this.
+/// Confirming windows that are shorter than the default let more rates that are too high pass. The margin grows by up to this.
 const MARGIN_FOR_SHORT_WINDOWS: f64 = 0.05;
 /// After a miss the load drops by a share in this range, and by at least this share of a window's noise.
 const DROP: [f64; 2] = [0.025, 0.1];
@@ -25,7 +25,7 @@ const DROP_FOR_NOISE: f64 = 0.5;
 const MAX_SMALL_DROPS: usize = 10;
 const MAX_MISSES: usize = 20;
 
-impl Course<'_> {
+impl SearchState<'_> {
     /// Follows the bracket of a search by rate.
     pub fn refine(&self) -> NextStep {
         let (Some(estimate), Some(highest)) = (self.estimate(), self.highest_pass().map(size)) else {
@@ -70,7 +70,7 @@ impl Course<'_> {
     }
 
     fn found(&self) -> NextStep {
-        let has_missed = self.steps.iter().any(|step| is_standing_miss(step, self.steps));
+        let has_missed = self.steps.iter().any(|step| is_firm_miss(step, self.steps));
         NextStep::End(if has_missed { SearchEnd::Found } else { SearchEnd::Ceiling })
     }
 

@@ -1,10 +1,10 @@
-//! Tells errors that load causes from errors that no lower load would end.
+//! Separates errors that load causes from errors that no lower load would end.
 
 use crate::statistic::Statistic;
 use tailmark_core::ErrorLimit;
 use tailmark_core::metric;
 
-use super::search::{Course, NextStep, size};
+use super::search::{SearchState, NextStep, size};
 use crate::result::LoadAxis;
 use crate::result::capacity::{LimitingFactor, SearchEnd, SearchStep, StepPhase, StepVerdict};
 
@@ -24,13 +24,13 @@ const MIN_RATE: f64 = 0.01;
 
 /// The requests that ended in some windows.
 #[derive(Clone, Copy, Default)]
-struct Tally {
+struct ErrorCounts {
     ended: f64,
     errors: f64,
     throttled: f64,
 }
 
-impl Tally {
+impl ErrorCounts {
     fn of<'a>(steps: impl IntoIterator<Item = &'a SearchStep>) -> Self {
         steps.into_iter().fold(Self::default(), |sum, step| {
             let count = |key| step.run.metrics.count(key) as f64;
@@ -51,7 +51,7 @@ impl Tally {
     }
 }
 
-impl Course<'_> {
+impl SearchState<'_> {
     /// After a window that errors lost: a window of one user, or the end. `None` lets it count as any other miss.
     pub fn check_errors(&self) -> Option<NextStep> {
         let last = self
@@ -69,30 +69,30 @@ impl Course<'_> {
         let is_lighter = |step: &&SearchStep| {
             last.phase != StepPhase::Alone && (step.level() == one_user || size(step) < size(last))
         };
-        let (own, lighter) = (Tally::of([last]), Tally::of(alone.iter().chain(&loaded).copied().filter(is_lighter)));
+        let (own, lighter) = (ErrorCounts::of([last]), ErrorCounts::of(alone.iter().chain(&loaded).copied().filter(is_lighter)));
         let expected = own.share() * lighter.ended;
         let comes_with_load = expected >= MIN_EXPECTED && lighter.errors < expected / 3.0;
-        let would_tell = alone.is_empty() || (alone.len() < MAX_CHECKS && own.unthrottled() > 0.0);
-        (by_rate && would_tell && !comes_with_load).then(|| NextStep::Try(self.trial(StepPhase::Alone, one_user)))
+        let would_help = alone.is_empty() || (alone.len() < MAX_CHECKS && own.unthrottled() > 0.0);
+        (by_rate && would_help && !comes_with_load).then(|| NextStep::Try(self.trial(StepPhase::Alone, one_user)))
     }
 
     fn fails_one_user(&self, alone: &[&SearchStep]) -> bool {
         let shares = self.plan.slo.0.iter().map(|limit| limit.metric.stat.tail_share());
-        let tally = Tally::of(alone.iter().copied());
+        let counts = ErrorCounts::of(alone.iter().copied());
         let of_any_slo = match self.plan.error_limit.unwrap_or_default() {
-            ErrorLimit::Rate(share) => share * tally.ended,
+            ErrorLimit::Rate(share) => share * counts.ended,
             ErrorLimit::Count(count) => count as f64,
         };
-        let allowed = shares.map(|share| share * tally.ended).fold(of_any_slo, f64::min);
+        let allowed = shares.map(|share| share * counts.ended).fold(of_any_slo, f64::min);
         let noise = if alone.len() < MAX_CHECKS { DEVIATIONS * allowed.sqrt() } else { 0.0 };
-        tally.unthrottled() > (allowed + noise).max(1.0)
+        counts.unthrottled() > (allowed + noise).max(1.0)
     }
 
     fn fails_under_rate_limit(&self, alone: &[&SearchStep], loaded: &[&SearchStep]) -> bool {
         let rates = alone.iter().filter_map(|step| step.run.metrics.get(metric::REQUEST_RATE));
         let served = rates.fold(0.0, f64::max) / self.turns;
-        let under = Tally::of(loaded.iter().copied().filter(|step| size(step) <= UNDER_THE_LIMIT * served));
-        let alone = Tally::of(alone.iter().copied());
+        let under = ErrorCounts::of(loaded.iter().copied().filter(|step| size(step) <= UNDER_THE_LIMIT * served));
+        let alone = ErrorCounts::of(alone.iter().copied());
         alone.errors > 1.0 && under.errors >= MIN_UNEXPLAINED && under.share() >= SIMILAR_SHARE * alone.share()
     }
 }

@@ -5,7 +5,7 @@
 
 use tailmark_core::metric::{self, Latency, Stat};
 
-use super::search::{Course, size};
+use super::search::{SearchState, size};
 use crate::result::capacity::{SearchStep, StepPhase, StepVerdict};
 
 /// The rate that one window holds has a relative deviation of this over the root of its independent requests.
@@ -46,7 +46,7 @@ impl Observation {
     }
 }
 
-impl<'a> Course<'a> {
+impl<'a> SearchState<'a> {
     /// The share by which one window at this load may misjudge it. 0 in a closed loop.
     pub fn window_noise(&self, phase: StepPhase, size: f64) -> f64 {
         self.noise(size * self.trial(phase, self.level(size)).window.secs())

@@ -4,7 +4,7 @@ use tailmark_core::metric::{self, Stat};
 use tailmark_core::{StopReason, Warning, WarningCode};
 use tailmark_util::text::{counted, grouped};
 
-use super::search::{Course, is_standing_miss, size};
+use super::search::{SearchState, is_firm_miss, size};
 use crate::result::SloCheck;
 use crate::result::capacity::{
     Capacity, CapacityResult, LimitingFactor, ReplicaEstimate, SearchEnd, SearchStep, StepPhase, StepVerdict,
@@ -31,13 +31,13 @@ pub fn conclude(search: &mut CapacityResult) {
 
 /// The whole windows of the highest load that passed, and is under all that missed. Windows of the search that
 /// missed under the estimate were noise.
-fn witnesses(search: &CapacityResult) -> Vec<(usize, &SearchStep)> {
+fn supporting_steps(search: &CapacityResult) -> Vec<(usize, &SearchStep)> {
     let of = |phase| (1..).zip(&search.steps).filter(move |(_, step)| step.phase == phase);
-    let estimate = Course::of(search).estimate().map_or(0.0, |estimate| estimate.rate);
+    let estimate = SearchState::of(search).estimate().map_or(0.0, |estimate| estimate.rate);
     let bounds =
         |step: &SearchStep| if step.phase == StepPhase::Search { size(step).max(estimate) } else { size(step) };
     let standing = |phase| {
-        let misses = of(phase).chain(of(StepPhase::Confirm)).filter(|(_, step)| is_standing_miss(step, &search.steps));
+        let misses = of(phase).chain(of(StepPhase::Confirm)).filter(|(_, step)| is_firm_miss(step, &search.steps));
         let bound = misses.map(|(_, step)| bounds(step)).fold(f64::INFINITY, f64::min);
         let passes = of(phase).filter(move |(_, step)| step.ruling == StepVerdict::Met && size(step) < bound);
         let best = passes.clone().map(|(_, step)| size(step)).fold(0.0, f64::max);
@@ -47,7 +47,7 @@ fn witnesses(search: &CapacityResult) -> Vec<(usize, &SearchStep)> {
 }
 
 fn capacity(search: &CapacityResult) -> Option<Capacity> {
-    let (windows, steps): (Vec<_>, Vec<_>) = witnesses(search).into_iter().unzip();
+    let (windows, steps): (Vec<_>, Vec<_>) = supporting_steps(search).into_iter().unzip();
     let first =
         steps.first().filter(|_| !matches!(search.ending, Some(SearchEnd::NothingMeets | SearchEnd::Errors)))?;
     let runs = steps.iter().map(|step| step.run.clone()).collect();
@@ -83,7 +83,7 @@ fn binding(search: &CapacityResult, held: f64, limits: &[SloCheck]) -> Option<Li
     let above = search
         .steps
         .iter()
-        .filter(|step| step.phase != StepPhase::Alone && is_standing_miss(step, &search.steps) && size(step) > held);
+        .filter(|step| step.phase != StepPhase::Alone && is_firm_miss(step, &search.steps) && size(step) > held);
     let nearest = above.min_by(|a, b| size(a).total_cmp(&size(b)))?;
     let rooms = limits.iter().filter_map(|check| Some((check.limit_ms / check.value_ms?, &check.metric)));
     let tightest = rooms.min_by(|a, b| a.0.total_cmp(&b.0)).filter(|(room, _)| *room < TIGHT);

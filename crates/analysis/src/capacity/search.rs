@@ -20,7 +20,7 @@ const OVERSHOOT: f64 = 1.11;
 /// A pass and a miss bracket the capacity when they are this close, or within this many deviations of a window's noise.
 const CLOSE: f64 = 0.05;
 const CLOSE_DEVIATIONS: f64 = 1.2;
-/// A miss with more room than this may be a fluke. A pass this many times as high overrules it.
+/// A miss with more room than this may be chance. A pass this many times as high overrules it.
 const NARROW: f64 = 0.8;
 const OVERRULING: f64 = 1.2;
 /// A rate that was served in a short overload is rough, so it bounds nothing within this factor of a pass.
@@ -50,17 +50,17 @@ pub struct PlannedStep {
 }
 
 pub fn next_move(search: &CapacityResult) -> NextStep {
-    let course = Course::of(search);
+    let state = SearchState::of(search);
     let bracketing = || {
         // Later windows near the capacity pass and miss at random, which must not open the bracket again.
-        let was_closed = |count| Course { steps: &course.steps[..count], ..course }.search().is_none();
-        course.search().filter(|_| !(1..course.steps.len()).any(was_closed))
+        let was_closed = |count| SearchState { steps: &state.steps[..count], ..state }.search().is_none();
+        state.search().filter(|_| !(1..state.steps.len()).any(was_closed))
     };
-    course.check_errors().or_else(|| course.confirm()).or_else(bracketing).unwrap_or_else(|| course.refine())
+    state.check_errors().or_else(|| state.confirm()).or_else(bracketing).unwrap_or_else(|| state.refine())
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Course<'a> {
+pub(super) struct SearchState<'a> {
     pub recipe: &'a SearchConfig,
     pub plan: &'a Plan,
     pub steps: &'a [SearchStep],
@@ -78,8 +78,8 @@ struct Bound {
     is_of_client: bool,
 }
 
-/// Whether this is a miss that no whole window at a clearly higher load has shown to be a fluke.
-pub(super) fn is_standing_miss(step: &SearchStep, steps: &[SearchStep]) -> bool {
+/// Whether this is a miss that no whole window at a clearly higher load has shown to be chance.
+pub(super) fn is_firm_miss(step: &SearchStep, steps: &[SearchStep]) -> bool {
     let overrules = |other: &SearchStep| other.ruling == StepVerdict::Met && size(other) >= OVERRULING * size(step);
     step.ruling == StepVerdict::Missed
         && !(step.phase == StepPhase::Search && is_narrow(step) && steps.iter().any(overrules))
@@ -93,7 +93,7 @@ pub(super) fn size(step: &SearchStep) -> f64 {
     step.level().size()
 }
 
-impl<'a> Course<'a> {
+impl<'a> SearchState<'a> {
     pub fn of(search: &'a CapacityResult) -> Self {
         let (recipe, steps, plan) = (&search.recipe, &search.steps, &search.series.plan);
         let burstiness = dispersion(plan).filter(|_| recipe.by == LoadAxis::Rate).map(|it| it / plan.mean_turns());
@@ -109,22 +109,22 @@ impl<'a> Course<'a> {
     }
 
     pub fn trial(&self, phase: StepPhase, level: LoadLevel) -> PlannedStep {
-        let usual = if phase == StepPhase::Confirm { self.recipe.confirm_window } else { self.recipe.search_window };
+        let configured = if phase == StepPhase::Confirm { self.recipe.confirm_window } else { self.recipe.search_window };
         // A miss has an overloaded server's slow replies.
         let fills = self.steps.iter().filter(|step| step.ruling != StepVerdict::Missed).map(|step| step.fill);
         let fill = fills.max().unwrap_or_default();
         let for_arrivals = if level.axis() == LoadAxis::Rate { MIN_ARRIVALS / level.size() } else { fill.secs() };
-        let window = usual.max(Nanos::from_secs_f64(for_arrivals.ceil()));
+        let window = configured.max(Nanos::from_secs_f64(for_arrivals.ceil()));
         PlannedStep { phase, level, window, fill, may_pass_early: false, confirmed: 0 }
     }
 
     /// `None` once a pass and a miss bracket a rate.
     fn search(&self) -> Option<NextStep> {
         let searched = self.of_phase(StepPhase::Search);
-        if let Some(last) = searched.clone().next_back().filter(|it| !it.is_evidence() && !self.defeats_client(it)) {
+        if let Some(last) = searched.clone().next_back().filter(|it| !it.is_evidence() && !self.is_client_bound(it)) {
             return Some(self.again(last));
         }
-        if let Some(higher) = self.second_opinion() {
+        if let Some(higher) = self.retry_higher() {
             return Some(NextStep::Try(self.trial(StepPhase::Search, higher)));
         }
         let is_pass = |step: &&SearchStep| match step.ruling {
@@ -144,16 +144,16 @@ impl<'a> Course<'a> {
     }
 
     /// A few slow requests can lose a window at any load, so a climb does not end on one narrow miss.
-    fn second_opinion(&self) -> Option<LoadLevel> {
+    fn retry_higher(&self) -> Option<LoadLevel> {
         let searched = self.of_phase(StepPhase::Search);
-        let mut misses = searched.clone().filter(|step| is_standing_miss(step, self.steps));
+        let mut misses = searched.clone().filter(|step| is_firm_miss(step, self.steps));
         let only = misses.next().filter(|miss| is_narrow(miss) && misses.next().is_none())?;
-        let higher = self.level((GROWTH[0] * size(only)).max(self.least_above(size(only))));
+        let higher = self.level((GROWTH[0] * size(only)).max(self.next_above(size(only))));
         let is_untried = searched.clone().all(|step| size(step) <= size(only) || step.ruling == StepVerdict::Cut);
         (is_untried && higher.size() >= OVERRULING * size(only)).then_some(higher)
     }
 
-    fn least_above(&self, size: f64) -> f64 {
+    fn next_above(&self, size: f64) -> f64 {
         if self.recipe.by == LoadAxis::Concurrency { size + 1.0 } else { size }
     }
 
@@ -161,8 +161,8 @@ impl<'a> Course<'a> {
         NextStep::Try(self.trial(step.phase, step.level()))
     }
 
-    /// One void window may be a hiccup of the client's machine.
-    fn defeats_client(&self, step: &SearchStep) -> bool {
+    /// One void window may be a brief stall of the client's machine.
+    fn is_client_bound(&self, step: &SearchStep) -> bool {
         let alike = self.of_phase(step.phase).filter(|other| other.level() == step.level());
         alike.clone().filter(|step| step.ruling == StepVerdict::Void).count() >= 2
             && !alike.clone().any(SearchStep::is_evidence)
@@ -173,12 +173,12 @@ impl<'a> Course<'a> {
         let bound = |step: &SearchStep| {
             let own = Bound { size: size(step), room: None, is_of_client: false };
             match (step.ruling, step.served.filter(|served| *served > held)) {
-                (StepVerdict::Missed, _) if !is_standing_miss(step, self.steps) => None,
+                (StepVerdict::Missed, _) if !is_firm_miss(step, self.steps) => None,
                 (StepVerdict::Missed, Some(served)) => {
                     Some(Bound { size: served.max(SERVED_SLACK * held).min(own.size), room: Some(0.0), ..own })
                 }
                 (StepVerdict::Missed, None) => Some(Bound { room: step.room.filter(|room| *room > 0.0), ..own }),
-                (StepVerdict::Void, _) if self.defeats_client(step) => Some(Bound { is_of_client: true, ..own }),
+                (StepVerdict::Void, _) if self.is_client_bound(step) => Some(Bound { is_of_client: true, ..own }),
                 _ => None,
             }
         };
@@ -192,7 +192,7 @@ impl<'a> Course<'a> {
         let fall = earlier.and_then(|it| Some((it.room? - room) / (size(best) - size(it)))).filter(|fall| *fall > 0.0);
         let aimed = fall.map_or(f64::MAX, |fall| (1.0 + (room - 1.0) / fall / size(best)).max(room) * OVERSHOOT);
         let factor = self.recipe.growth.unwrap_or(aimed.clamp(GROWTH[0], GROWTH[1]));
-        (size(best) * factor).max(self.least_above(size(best)))
+        (size(best) * factor).max(self.next_above(size(best)))
     }
 
     fn climb(&self, size: f64) -> NextStep {

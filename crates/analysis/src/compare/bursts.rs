@@ -7,7 +7,7 @@
 use tailmark_core::metric::{self, LatencyMetric, Stat};
 use tailmark_util::text::{counted, signed_percent};
 
-use super::sides::Sides;
+use super::compared_sets::ComparedSets;
 
 const MIN_SAMPLES: usize = 3;
 /// With fewer, every statistic of the latency must stay within half of the limit in every sample.
@@ -16,15 +16,15 @@ pub(super) const FEW_SAMPLES: usize = 5;
 const MANY_SAMPLES: usize = 10;
 
 /// The latency that `key` names, if it is a tail or a mean in an open loop that draws new traffic for each run.
-pub(super) fn exposed(sides: &Sides, key: &str) -> Option<LatencyMetric> {
-    let is_open = sides.sides[1].setup()?.plan.shape.rate().is_some() && !sides.traces.is_empty();
+pub(super) fn exposed(compared: &ComparedSets, key: &str) -> Option<LatencyMetric> {
+    let is_open = compared.sets[1].setup()?.plan.shape.rate().is_some() && !compared.traces.is_empty();
     let gated: LatencyMetric = key.parse().ok()?;
     (is_open && !matches!(gated.stat, Stat::Percentile(..=50.0))).then_some(gated)
 }
 
 /// Why a bound inside `limit`, a share of the baseline, is no pass.
-pub(super) fn doubt(sides: &Sides, key: &str, limit: f64) -> Option<String> {
-    let (gated, samples) = (exposed(sides, key)?, sides.traces.len());
+pub(super) fn doubt(compared: &ComparedSets, key: &str, limit: f64) -> Option<String> {
+    let (gated, samples) = (exposed(compared, key)?, compared.traces.len());
     let few = format!(
         "{} of traffic may have missed the bursts in which it is slower; give both sides ten runs",
         counted(samples as u64, "sample")
@@ -37,11 +37,11 @@ pub(super) fn doubt(sides: &Sides, key: &str, limit: f64) -> Option<String> {
     };
     let worst = |stat: &Stat| {
         let key = gated.latency.at(*stat).key();
-        let columns = [sides.columns[0].get(&key)?, sides.columns[1].get(&key)?];
+        let columns = [compared.columns[0].get(&key)?, compared.columns[1].get(&key)?];
         let rise = |[before, after]: &[Vec<usize>; 2]| {
             Some((columns[1].mean_of(after, f64::ln)? - columns[0].mean_of(before, f64::ln)?).exp_m1())
         };
-        Some((sides.traces.iter().filter_map(rise).reduce(f64::max)?, key))
+        Some((compared.traces.iter().filter_map(rise).reduce(f64::max)?, key))
     };
     let (rise, key) = stats.iter().filter_map(worst).max_by(|a, b| a.0.total_cmp(&b.0))?;
     (rise > allowed).then(|| format!("{} was {} in one run, and {few}", metric::label(&key), signed_percent(rise)))

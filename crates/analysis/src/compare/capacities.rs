@@ -1,6 +1,6 @@
 //! One capacity against another.
 //!
-//! A search gives one figure, and its windows all had the load that it chose, so they can't show its luck. That is
+//! A search gives one metric, and its windows all had the load that it chose, so they can't show its noise. That is
 //! taken from seeded searches on simulated servers: it grows as windows hold fewer requests.
 
 use tailmark_util::ParseError;
@@ -21,10 +21,10 @@ use crate::result::capacity::{CAPACITY, Capacity, CapacityResult, SearchEnd};
 use crate::result::{Comparison, MetricChange, Verdict};
 
 /// The deviation of a capacity's logarithm: with endless windows, and for a window of one request.
-const LEAST_ERROR: f64 = 0.05;
+const MIN_ERROR: f64 = 0.05;
 const ERROR_OF_ONE: f64 = 2.0;
 /// Those that follow from the capacity, and so share its error.
-const FIGURES: [&str; 4] = [CAPACITY, metric::GOODPUT, metric::COST_PER_MTOK, metric::COST_PER_1K_REQUESTS];
+const METRICS: [&str; 4] = [CAPACITY, metric::GOODPUT, metric::COST_PER_MTOK, metric::COST_PER_1K_REQUESTS];
 
 impl MetricThreshold {
     /// For a comparison of capacities, which has only the metrics that follow from the load that was found.
@@ -34,7 +34,7 @@ impl MetricThreshold {
             Threshold::Change { metric, share, sign } => (metric, *share, *sign),
             Threshold::Points { .. } => return Err("a limit in points is for `eval` and `drift`".into()),
         };
-        let key = FIGURES.into_iter().find(|key| key == name || metric::key_of(name).is_some_and(|it| it == *key));
+        let key = METRICS.into_iter().find(|key| key == name || metric::key_of(name).is_some_and(|it| it == *key));
         let unknown = || {
             format!(
                 "two capacities are at different loads, so {} can't be set side by side; gate capacity, goodput, \
@@ -56,7 +56,7 @@ fn is_gain(key: &str) -> bool {
     metric::direction(key) != Some(Direction::Lower)
 }
 
-fn figure(capacity: &Capacity, key: &str) -> Option<f64> {
+fn value_of(capacity: &Capacity, key: &str) -> Option<f64> {
     let value = if key == CAPACITY { capacity.level().size() } else { capacity.summary.get(key)?.mean };
     (value > 0.0).then_some(value)
 }
@@ -65,13 +65,13 @@ fn figure(capacity: &Capacity, key: &str) -> Option<f64> {
 pub fn error_of(search: &CapacityResult) -> Option<f64> {
     let capacity = search.capacity.as_ref().filter(|it| it.confirmed && search.ending == Some(SearchEnd::Found))?;
     let requests = capacity.summary.get(metric::REQUESTS)?;
-    // Fewer confirmations than five let more luck through.
+    // Fewer confirmations than five let more noise through.
     let independent = requests.mean * (requests.n.min(5) as f64 / 5.0) / dispersion(&search.series.plan).unwrap_or(1.0);
     let one_user = capacity.concurrency.map_or(0.0, |users| 0.4 / f64::from(users.get()));
-    Some(LEAST_ERROR.hypot(ERROR_OF_ONE / independent.sqrt()).hypot(one_user))
+    Some(MIN_ERROR.hypot(ERROR_OF_ONE / independent.sqrt()).hypot(one_user))
 }
 
-fn side(name: &str, search: &CapacityResult) -> RunSet {
+fn set(name: &str, search: &CapacityResult) -> RunSet {
     let windows = search.capacity.iter().flat_map(|capacity| &capacity.windows);
     let runs = windows.filter_map(|number| Some(search.steps.get(number.checked_sub(1)?)?.run.clone())).collect();
     RunSet::of(name, &search.series.part(search.series.plan.clone(), runs))
@@ -85,20 +85,20 @@ pub fn compare(
     restart_noise: f64,
     gate: &[MetricThreshold],
 ) -> Comparison {
-    let sides = [baseline, current].map(|(name, search)| side(name, search));
-    let restart_error = restart::assumed_error([&sides[0], &sides[1]], restart_noise);
+    let sets = [baseline, current].map(|(name, search)| set(name, search));
+    let restart_error = restart::assumed_error([&sets[0], &sets[1]], restart_noise);
     let error = error_of(baseline.1).zip(error_of(current.1)).map(|(a, b)| a.hypot(b).hypot(restart_error));
     let difference = |key: &str| {
-        let [before, after] = [baseline.1, current.1].map(|search| figure(search.capacity.as_ref()?, key));
+        let [before, after] = [baseline.1, current.1].map(|search| value_of(search.capacity.as_ref()?, key));
         let (before, after) = before.zip(after)?;
         let test = |standard_error| Difference { estimate: (after / before).ln(), standard_error, freedom: f64::MAX };
         Some((before, after, error.map(test)))
     };
     let change = |key: &str| Some((key.to_string(), change(key, difference(key)?, margin)));
-    let metrics: BTreeMap<_, _> = FIGURES.into_iter().filter_map(change).collect();
+    let metrics: BTreeMap<_, _> = METRICS.into_iter().filter_map(change).collect();
     let check = |gated: &MetricThreshold| {
         let (key, limit) = match gated {
-            MetricThreshold::Cap { key, most } => return gate::cap(&sides[1], key, *most),
+            MetricThreshold::Cap { key, most } => return gate::cap(&sets[1], key, *most),
             MetricThreshold::Change { key, limit } => (key, *limit),
         };
         let (outcome, reason) = match (current.1.ending, difference(key)) {
@@ -111,13 +111,13 @@ pub fn compare(
         GateCheck::new(key, Some(limit), outcome, reason)
     };
     let gate_checks: Vec<_> = gate.iter().map(check).collect();
-    let (changes, settings_visible) = config_diff::between(&sides[0], &sides[1]);
+    let (changes, settings_visible) = config_diff::between(&sets[0], &sets[1]);
     let mut warnings: Vec<_> = [baseline, current].into_iter().filter_map(doubt).collect();
     let restart_noise = (restart_error > 0.0 && error.is_some()).then_some(restart_noise);
     warnings.extend(restart_noise.map(restart::assumption));
     Comparison {
-        baseline: sides[0].info(),
-        current: sides[1].info(),
+        baseline: sets[0].info(),
+        current: sets[1].info(),
         pairs: None,
         paired_traces: None,
         restart_noise,

@@ -1,4 +1,4 @@
-//! What differs between two sides' plans and servers.
+//! What differs between two run sets' plans and servers.
 
 use std::collections::BTreeMap;
 
@@ -51,7 +51,7 @@ fn visibility(setup: &RunConfig) -> SettingsVisibility {
 fn settings(setup: &RunConfig) -> BTreeMap<String, String> {
     let (server, target) = (&setup.environment.server, &setup.plan.target);
     let mut settings = server.settings.clone();
-    // The simulator's seed is its luck.
+    // The simulator's seed is noise, and no setting.
     settings.remove("jitter_seed");
     // An older release stored these.
     settings.retain(|name, _| !ServerInfo::is_incidental(name));
@@ -145,14 +145,14 @@ fn derivation(name: &str) -> Option<usize> {
     DERIVED.iter().position(|(leaves, _)| name.rsplit('.').next().is_some_and(|leaf| leaves.contains(&leaf)))
 }
 
-/// A warning if the results of one side were not all of one setting.
-pub(crate) fn mixed_settings(side: &RunSet) -> Option<Warning> {
-    let last = side.setup()?;
-    if let Some(warning) = imported::mixed_tools(side) {
+/// A warning if the results of one run set were not all of one setting.
+pub(crate) fn mixed_settings(set: &RunSet) -> Option<Warning> {
+    let last = set.setup()?;
+    if let Some(warning) = imported::mixed_tools(set) {
         return Some(warning);
     }
     let ConfigChange { setting, baseline, current, .. } =
-        side.setups.iter().find_map(|setup| changes(setup, last).into_iter().next())?;
+        set.setups.iter().find_map(|setup| changes(setup, last).into_iter().next())?;
     let message = format!(
         "its results differ in {setting} ({baseline} and {current}), which is taken for noise; keep one setting to a side"
     );

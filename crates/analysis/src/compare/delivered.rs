@@ -11,7 +11,7 @@ use crate::RunSet;
 use crate::column::Column;
 use crate::result::Metrics;
 
-/// Replies that differ in length by more than this move E2E by half of a usual gate's limit.
+/// Replies that differ in length by more than this move E2E by half of a typical gate's limit.
 const MAX_REPLY_CHANGE: f64 = 0.05;
 /// Another chat template adds a few tokens to each prompt, which is part of the server.
 const MAX_PROMPT_CHANGE: f64 = 0.2;
@@ -44,10 +44,10 @@ impl fmt::Display for Work {
 }
 
 /// `test` sets a column of the baseline against one of the candidate.
-pub(super) fn difference(sides: [&RunSet; 2], test: impl Fn([&Column; 2]) -> Option<MetricTest>) -> Option<Work> {
-    let runs = || sides.into_iter().flat_map(RunSet::runs);
+pub(super) fn difference(sets: [&RunSet; 2], test: impl Fn([&Column; 2]) -> Option<MetricTest>) -> Option<Work> {
+    let runs = || sets.into_iter().flat_map(RunSet::runs);
     let of = |part, max_change: f64, length: &dyn Fn(&Metrics) -> Option<f64>| {
-        let [before, after] = sides.map(|side| side.column_of(length));
+        let [before, after] = sets.map(|set| set.column_of(length));
         let evidence = test([&before, &after]).filter(|it| it.baseline > 0.0)?;
         let change = evidence.current / evidence.baseline - 1.0;
         let may_be_noise = evidence.contrast.is_testable() && evidence.contrast.p_two_sided() >= LEVEL;

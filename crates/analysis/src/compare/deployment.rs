@@ -10,7 +10,7 @@ pub(super) type Pairs = BTreeMap<String, [Option<String>; 2]>;
 
 /// The words of a command that are neither flags nor variables.
 const COMMAND: &str = "launch.command";
-/// They say where a server is found, and differ from boot to boot.
+/// They say where a server is found, and differ from one start to the next.
 const PLACES: [&str; 6] = ["-p", "--publish", "-L", "--host", "--name", "--cidfile"];
 /// Flags, with the settings that show them under another name.
 const ALIASES: [(&[&str], &[&str]); 8] = [
@@ -29,14 +29,14 @@ pub(super) fn is_chosen(name: &str) -> bool {
     ["launch.", "env.", "note."].iter().any(|start| name.starts_with(start))
 }
 
-/// Those that the differences in `shown` don't show already. What only one side recorded is not known to differ.
+/// Those that the differences in `shown` don't show already. What only one run set recorded is not known to differ.
 pub(super) fn differences(before: &Environment, after: &Environment, shown: &Pairs) -> Pairs {
-    let sides = [&before.deployment, &after.deployment];
+    let deployments = [&before.deployment, &after.deployment];
     let both = |name: &str, read: fn(&Deployment) -> Option<String>| {
-        let values = sides.map(read);
+        let values = deployments.map(read);
         (values[0] != values[1] && !values.contains(&None)).then(|| (name.to_string(), values))
     };
-    let image = match sides.iter().all(|side| side.image.as_ref().is_some_and(|image| image.digest.is_some())) {
+    let image = match deployments.iter().all(|it| it.image.as_ref().is_some_and(|image| image.digest.is_some())) {
         true => both("image", |it| it.image.as_ref()?.digest.clone()),
         false => both("image", |it| Some(it.image.as_ref()?.name.clone())),
     };
@@ -47,7 +47,7 @@ pub(super) fn differences(before: &Environment, after: &Environment, shown: &Pai
         both("driver", |it| it.machine.as_ref()?.driver.clone()),
     ];
     let mut found: Pairs = facts.into_iter().flatten().filter(|(name, _)| !is_shown(name, shown)).collect();
-    let launches = sides.map(launch);
+    let launches = deployments.map(launch);
     let [old, new] = [(before, &launches[0]), (after, &launches[1])].map(|(environment, launch)| {
         let notes = environment.notes.iter().map(|(name, value)| (format!("note.{name}"), value.clone()));
         notes.chain(launch.clone().filter(|_| !launches.contains(&None)).into_iter().flatten()).collect()

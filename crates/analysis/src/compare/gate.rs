@@ -8,7 +8,7 @@ use tailmark_stats::{ConservativeDifference, Interval, Worsening, holm, size_to_
 use tailmark_util::text::{counted, percent, signed_percent};
 
 use super::metric_test::MetricTest;
-use super::sides::Sides;
+use super::compared_sets::ComparedSets;
 use super::options::{LEVEL};
 use super::{bursts, restart};
 use crate::RunSet;
@@ -54,7 +54,7 @@ impl Regression {
         estimate - drift > self.limit - margin && estimate + drift < self.limit.max(margin)
     }
 
-    /// On each side, if the estimate and the noise stay as they are.
+    /// In each run set, if the estimate and the noise stay as they are.
     fn repeats_needed(&self, gated: usize) -> Option<u64> {
         let MetricTest { units: [before, after], level, assumed_error, .. } = self.evidence;
         let variance = before.variance.or(after.variance)? + after.variance.or(before.variance)?;
@@ -69,10 +69,10 @@ impl Regression {
     }
 
     /// What would decide an inconclusive gate, with the repeats where more would.
-    fn advice(&self, sides: &Sides, gated: usize) -> (String, Option<u64>) {
-        let has_own_traffic = sides.differ_in_trace && !sides.sides.iter().all(|side| side.varies_traffic());
+    fn advice(&self, compared: &ComparedSets, gated: usize) -> (String, Option<u64>) {
+        let has_own_traffic = compared.differ_in_trace && !compared.sets.iter().all(|set| set.varies_traffic());
         let repeats = self.repeats_needed(gated).filter(|_| !has_own_traffic && self.evidence.doubt.is_none());
-        let counts_starts = self.evidence.counts_starts && !sides.sides.iter().all(|side| side.is_ungrouped_table());
+        let counts_starts = self.evidence.counts_starts && !compared.sets.iter().all(|set| set.is_ungrouped_table());
         let unit = if counts_starts { "server start" } else { "run" };
         let advice = match repeats {
             _ if let Some(doubt) = self.evidence.doubt => doubt.to_string(),
@@ -90,9 +90,9 @@ impl Regression {
 }
 
 /// The chance of a false failure is shared among this many `gates`.
-pub(super) fn check(sides: &Sides, tests: &[MetricThreshold], gates: usize) -> Vec<GateCheck> {
+pub(super) fn check(compared: &ComparedSets, tests: &[MetricThreshold], gates: usize) -> Vec<GateCheck> {
     let worsening = |test: &MetricThreshold| match test {
-        MetricThreshold::Change { key, limit } => sides.evidence(key).map(|evidence| Regression::new(evidence, *limit)),
+        MetricThreshold::Change { key, limit } => compared.evidence(key).map(|evidence| Regression::new(evidence, *limit)),
         MetricThreshold::Cap { .. } => None,
     };
     let changes: Vec<_> = tests.iter().map(worsening).collect();
@@ -100,15 +100,15 @@ pub(super) fn check(sides: &Sides, tests: &[MetricThreshold], gates: usize) -> V
     let mut adjusted = holm(&p_values).into_iter();
     let check = |(test, change): (&MetricThreshold, Option<Regression>)| {
         let (key, limit) = match test {
-            MetricThreshold::Cap { key, most } => return cap(sides.sides[1], key, *most),
+            MetricThreshold::Cap { key, most } => return cap(compared.sets[1], key, *most),
             MetricThreshold::Change { key, limit } => (key, *limit),
         };
         let inconclusive = |reason| GateCheck::new(key, Some(limit), GateOutcome::Inconclusive, reason);
         let Some(change) = change else { return inconclusive("a side has no valid run with this metric".into()) };
-        let doubt = || bursts::doubt(sides, key, limit).or_else(|| worse_unpaired(sides, key, limit));
+        let doubt = || bursts::doubt(compared, key, limit).or_else(|| worse_unpaired(compared, key, limit));
         match change.judge(adjusted.next().is_some_and(|p| p < LEVEL / gates as f64)) {
             (GateOutcome::Inconclusive, reason) => {
-                let (advice, repeats_needed) = change.advice(sides, p_values.len() * gates);
+                let (advice, repeats_needed) = change.advice(compared, p_values.len() * gates);
                 GateCheck { repeats_needed, ..inconclusive(format!("{reason}; {advice}")) }
             }
             (GateOutcome::Pass, _) if let Some(doubt) = doubt() => {
@@ -121,11 +121,11 @@ pub(super) fn check(sides: &Sides, tests: &[MetricThreshold], gates: usize) -> V
 }
 
 /// Why the paired runs are no pass, where the candidate has others too and those would fail.
-fn worse_unpaired(sides: &Sides, key: &str, limit: f64) -> Option<String> {
-    let current = sides.columns[1].get(key).filter(|_| sides.unpaired_runs() > 0)?;
-    let paired: BTreeSet<_> = sides.traces.iter().flat_map(|[_, runs]| runs).collect();
+fn worse_unpaired(compared: &ComparedSets, key: &str, limit: f64) -> Option<String> {
+    let current = compared.columns[1].get(key).filter(|_| compared.unpaired_runs() > 0)?;
+    let paired: BTreeSet<_> = compared.traces.iter().flat_map(|[_, runs]| runs).collect();
     let unpaired = current.with_values(|run| current.value_of(run).filter(|_| !paired.contains(&run)));
-    let change = Regression::new(sides.completed(MetricTest::of([sides.columns[0].get(key)?, &unpaired])?), limit);
+    let change = Regression::new(compared.completed(MetricTest::of([compared.columns[0].get(key)?, &unpaired])?), limit);
     let (outcome, _) = change.judge(change.evidence.p_worse(&change.contrast) < LEVEL);
     let seen = change.shown(change.contrast.estimate);
     (outcome == GateOutcome::Fail)
@@ -135,7 +135,7 @@ fn worse_unpaired(sides: &Sides, key: &str, limit: f64) -> Option<String> {
 /// No test: every run counts, valid or not.
 pub(super) fn cap(current: &RunSet, key: &str, most: f64) -> GateCheck {
     let shown = |value: f64| if key == metric::ERRORS { value.to_string() } else { percent(value) };
-    let values = || current.trials.iter().map(|trial| trial.run.metrics.get(key));
+    let values = || current.trials.iter().map(|entry| entry.run.metrics.get(key));
     let (outcome, reason) = match values().flatten().reduce(f64::max) {
         Some(worst) if worst > most => {
             (GateOutcome::Fail, format!("a run had {}, and the limit is {}", shown(worst), shown(most)))

@@ -1,11 +1,11 @@
-//! What the runs of two sides say of one metric.
+//! What the runs of two run sets say of one metric.
 
 use std::collections::BTreeSet;
 use std::fmt;
 
 use tailmark_stats::{ConservativeDifference, Interval, MeanEstimate, allowing_for_correlation, fisher};
 
-use super::options::{LEVEL, PEEKED_LEVEL};
+use super::options::{LEVEL, SEQUENTIAL_LEVEL};
 use crate::result::Mode;
 use crate::column::Column;
 
@@ -32,7 +32,7 @@ impl fmt::Display for UntestableReason {
         f.write_str(match self {
             Self::CutShort => "a side has no whole run, and one that was cut short lacks its slowest requests",
             Self::BrokeDown => {
-                "the side that seems better lost its server or ended on errors, and only its luckier runs are left"
+                "the side that seems better lost its server or ended on errors, and only its better runs are left"
             }
             Self::DifferentWork => "the different lengths alone could explain the difference",
             Self::GrowingQueue => {
@@ -53,7 +53,7 @@ pub(super) struct MetricTest {
     pub absolute: bool,
     pub contrast: ConservativeDifference,
     pub modes: [Vec<Mode>; 2],
-    /// The values that count as independent: runs, or server starts where a side spans several.
+    /// The values that count as independent: runs, or server starts where a run set spans several.
     pub units: [MeanEstimate; 2],
     pub counts_starts: bool,
     /// The part of the contrast's standard error that is assumed for the noise between server starts.
@@ -61,7 +61,7 @@ pub(super) struct MetricTest {
     /// The level at which a test errs 5% of the time, given how the number of runs was chosen.
     pub level: f64,
     pub doubt: Option<UntestableReason>,
-    /// Where the sides differ only in how often each mode came up: the p-value of that.
+    /// Where the run sets differ only in how often each mode came up: the p-value of that.
     p_of_shares: f64,
 }
 
@@ -81,8 +81,8 @@ impl MetricTest {
         let contrast =
             ConservativeDifference::of(units[0], units[1]).no_surer_than(&ConservativeDifference::of(runs[0], runs[1]));
         let modes = columns.map(Column::modes);
-        // One run has no variance to call its own, and that of a side with modes says nothing of where it fell.
-        let borrows_from_modes = runs.iter().any(|side| side.n == 1) && modes.iter().any(|modes| !modes.is_empty());
+        // One run has no variance to call its own, and that of a run set with modes says nothing of where it fell.
+        let borrows_from_modes = runs.iter().any(|set| set.n == 1) && modes.iter().any(|modes| !modes.is_empty());
         Some(Self {
             baseline: means[0].mean,
             current: means[1].mean,
@@ -140,11 +140,11 @@ impl MetricTest {
 
     /// Adds `error`, a share of the baseline, to the measured noise. Looking after each run takes advantage only of the
     /// measured noise, so the level is stricter by that noise's share of the variance.
-    pub fn assuming(self, error: f64, has_peeked: bool) -> Self {
+    pub fn assuming(self, error: f64, is_sequential: bool) -> Self {
         let assumed_error = if self.absolute { error * self.baseline.abs() } else { error };
         let measured = self.contrast.standard_error().unwrap_or(0.0).powi(2);
         let measured_share = if assumed_error > 0.0 { measured / (measured + assumed_error.powi(2)) } else { 1.0 };
-        let level = if has_peeked { LEVEL * (PEEKED_LEVEL / LEVEL).powf(measured_share) } else { LEVEL };
+        let level = if is_sequential { LEVEL * (SEQUENTIAL_LEVEL / LEVEL).powf(measured_share) } else { LEVEL };
         Self { contrast: self.contrast.widened(assumed_error, f64::INFINITY), assumed_error, level, ..self }
     }
 
@@ -173,7 +173,7 @@ impl MetricTest {
     }
 }
 
-/// `None` unless every run of both sides lies in one of these two modes.
+/// `None` unless every run of both run sets lies in one of these two modes.
 fn p_of_shares(modes: &[Mode], columns: [&Column; 2]) -> Option<f64> {
     let [low, high] = modes else { return None };
     let is_in = |mode: &Mode, value: f64| (value - mode.mean).abs() <= NEAR_A_MODE * (high.mean - low.mean);

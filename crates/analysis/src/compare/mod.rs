@@ -1,4 +1,4 @@
-//! One side against another.
+//! A candidate against a baseline.
 
 mod bursts;
 pub(crate) mod capacities;
@@ -12,7 +12,7 @@ mod power;
 mod ranking;
 mod request_classes;
 pub(crate) mod restart;
-mod sides;
+mod compared_sets;
 pub(crate) mod sweeps;
 mod table_loads;
 mod validity;
@@ -33,7 +33,7 @@ use self::metric_test::MetricTest;
 pub use self::power::{GatePower, has_runs_enough, outlook, unreachable_limit};
 pub use self::ranking::rank;
 pub use self::request_classes::{pairs_requests, request_kinds};
-use self::sides::Sides;
+use self::compared_sets::ComparedSets;
 pub use self::table_loads::table_load_differences;
 pub use self::validity::MAX_LOST_SHARE;
 pub use self::workload::{shares_trace, workload_differences, workload_in_words};
@@ -46,36 +46,36 @@ const HEADROOM: f64 = 0.9;
 const MINOR_SHARE: f64 = 0.2;
 
 
-pub fn compare(baseline: &RunSet, current: &RunSet, rules: &CompareOptions) -> Comparison {
-    compare_sides(&Sides::new(baseline, current, rules), rules, 1)
+pub fn compare(baseline: &RunSet, current: &RunSet, options: &CompareOptions) -> Comparison {
+    compare_sets(&ComparedSets::new(baseline, current, options), options, 1)
 }
 
 /// As one of this many comparisons, any of which fails one gate.
-fn compare_sides(sides: &Sides, rules: &CompareOptions, gates: usize) -> Comparison {
-    let [baseline, current] = sides.sides;
+fn compare_sets(compared: &ComparedSets, options: &CompareOptions, gates: usize) -> Comparison {
+    let [baseline, current] = compared.sets;
     let evidence: BTreeMap<&String, MetricTest> =
-        sides.common().filter_map(|key| Some((key, sides.evidence(key)?))).collect();
-    let mut metrics = judge(&evidence, rules);
-    let more_errors = warnings::more_errors(sides, &mut metrics);
+        compared.common().filter_map(|key| Some((key, compared.evidence(key)?))).collect();
+    let mut metrics = judge(&evidence, options);
+    let more_errors = warnings::more_errors(compared, &mut metrics);
     // One run may have fallen in a rare mode. Only a spread over several starts says how likely that is.
-    let has_one_run = sides.sides.iter().any(|side| side.runs().count() == 1);
-    if has_one_run && sides.sides.iter().all(|side| side.starts() == 1) {
+    let has_one_run = compared.sets.iter().any(|set| set.runs().count() == 1);
+    if has_one_run && compared.sets.iter().all(|set| set.starts() == 1) {
         let gains = metrics.values_mut().filter(|change| change.verdict == Verdict::Better);
         gains.for_each(|change| change.verdict = Verdict::Inconclusive);
     }
-    let mut gate_checks = gate::check(sides, &rules.gate, gates);
+    let mut gate_checks = gate::check(compared, &options.gate, gates);
     if !gate_checks.is_empty() {
-        let is_gated = |key: &String| rules.gate.iter().any(|test| test.key() == key);
+        let is_gated = |key: &String| options.gate.iter().any(|test| test.key() == key);
         let gain_hides_errors = more_errors.iter().flat_map(|warning| &warning.metrics).any(is_gated);
-        gate_checks.extend(validity::check(sides, &rules.gate, gain_hides_errors));
+        gate_checks.extend(validity::check(compared, &options.gate, gain_hides_errors));
     }
     let (changes, settings_visible) = config_diff::between(baseline, current);
     let mut comparison = Comparison {
         baseline: baseline.info(),
         current: current.info(),
-        pairs: Some(sides.rounds.len()).filter(|pairs| *pairs > 0),
-        paired_traces: Some(sides.traces.len()).filter(|pairs| *pairs > 0),
-        restart_noise: (sides.restart_error > 0.0).then_some(rules.restart_noise),
+        pairs: Some(compared.rounds.len()).filter(|pairs| *pairs > 0),
+        paired_traces: Some(compared.traces.len()).filter(|pairs| *pairs > 0),
+        restart_noise: (compared.restart_error > 0.0).then_some(options.restart_noise),
         outcome: overall(&metrics, !has_one_run),
         metrics,
         changes,
@@ -86,17 +86,17 @@ fn compare_sides(sides: &Sides, rules: &CompareOptions, gates: usize) -> Compari
         warnings: Vec::new(),
     };
     let doubts = warnings::doubts(&evidence);
-    comparison.warnings = more_errors.into_iter().chain(doubts).chain(warnings::warnings(sides, &comparison)).collect();
+    comparison.warnings = more_errors.into_iter().chain(doubts).chain(warnings::warnings(compared, &comparison)).collect();
     comparison
 }
 
-fn judge(evidence: &BTreeMap<&String, MetricTest>, rules: &CompareOptions) -> BTreeMap<String, MetricChange> {
+fn judge(evidence: &BTreeMap<&String, MetricTest>, options: &CompareOptions) -> BTreeMap<String, MetricChange> {
     // With no headline metric at all, as in a wide table of other percentiles, none is lesser.
     let has_headlines = evidence.keys().any(|key| is_main(key, usize::MAX));
-    let is_gated = |key: &str| rules.gate.iter().any(|test| test.key() == key);
-    let has_chosen = rules.main.iter().any(|key| evidence.contains_key(key));
+    let is_gated = |key: &str| options.gate.iter().any(|test| test.key() == key);
+    let has_chosen = options.main.iter().any(|key| evidence.contains_key(key));
     let is_main = |key: &str| match has_chosen {
-        true => rules.main.iter().any(|chosen| chosen == key) || is_gated(key),
+        true => options.main.iter().any(|chosen| chosen == key) || is_gated(key),
         false => !has_headlines || is_main(key, evidence.len()) || is_gated(key),
     };
     let mains = evidence.keys().filter(|key| is_main(key)).count() as f64;
@@ -106,8 +106,8 @@ fn judge(evidence: &BTreeMap<&String, MetricTest>, rules: &CompareOptions) -> BT
     let adjusted = weighted_holm(&tests.collect::<Vec<_>>());
     let change = |((key, evidence), p): ((&&String, &MetricTest), f64)| {
         let (bounds, delta) = (evidence.bounds(), evidence.delta());
-        let margin = if evidence.absolute { rules.margin * evidence.baseline.abs() } else { rules.margin };
-        let significant = p < HEADROOM * LEVEL / rules.rivals as f64;
+        let margin = if evidence.absolute { options.margin * evidence.baseline.abs() } else { options.margin };
+        let significant = p < HEADROOM * LEVEL / options.rivals as f64;
         let verdict = Verdict::of(bounds, margin, significant, is_gain(key, delta > 0.0));
         let mut change = MetricChange::new([evidence.baseline, evidence.current], delta, bounds, significant, verdict);
         (change.absolute, change.main) = (evidence.absolute, is_main(key));

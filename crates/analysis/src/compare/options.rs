@@ -8,7 +8,7 @@ use crate::RunSet;
 
 pub(super) const LEVEL: f64 = 0.05;
 /// A measurement that looked after each of up to 20 runs errs as often at this level as one look does at `LEVEL`.
-pub(super) const PEEKED_LEVEL: f64 = 0.01;
+pub(super) const SEQUENTIAL_LEVEL: f64 = 0.01;
 /// The standard deviation of a metric from one start of a server to the next, as a share.
 pub const DEFAULT_RESTART_NOISE: f64 = 0.03;
 
@@ -17,7 +17,7 @@ pub struct CompareOptions {
     /// A change whose interval lies within this share is no change.
     pub margin: f64,
     pub gate: Vec<MetricThreshold>,
-    /// How many sides are set against this baseline, and so share the level.
+    /// How many run sets are set against this baseline, and so share the level.
     pub rivals: usize,
     /// The main metrics, where they were chosen beforehand.
     pub main: Vec<String>,

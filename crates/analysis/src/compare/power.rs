@@ -6,7 +6,7 @@ use tailmark_util::text::{counted, percent};
 
 use super::gate::{MAX_REPEATS, Regression};
 use super::metric_test::MetricTest;
-use super::sides::Sides;
+use super::compared_sets::ComparedSets;
 use super::options::{CompareOptions, MetricThreshold};
 use super::{bursts, restart};
 use crate::RunSet;
@@ -24,8 +24,8 @@ pub enum GatePower {
 }
 
 /// `planned` is the candidate, which has no runs yet.
-pub fn outlook(baseline: &RunSet, planned: &RunSet, rules: &CompareOptions, max_runs: u32) -> GatePower {
-    if let Some(warning) = unreachable_limit(baseline, planned, rules) {
+pub fn outlook(baseline: &RunSet, planned: &RunSet, options: &CompareOptions, max_runs: u32) -> GatePower {
+    if let Some(warning) = unreachable_limit(baseline, planned, options) {
         return GatePower::TooThin(warning);
     }
     let columns = baseline.columns();
@@ -37,13 +37,13 @@ pub fn outlook(baseline: &RunSet, planned: &RunSet, rules: &CompareOptions, max_
         let MetricThreshold::Change { key, limit } = test else { return None };
         let Regression { evidence, limit: bound, .. } =
             Regression::new(MetricTest::of([columns.get(key)?; 2])?, *limit);
-        let restart_error = restart::assumed_error([baseline, planned], rules.restart_noise);
-        let prospect = Prospect { evidence, limit: bound, restart_error, has_peeked: baseline.has_peeked() };
+        let restart_error = restart::assumed_error([baseline, planned], options.restart_noise);
+        let forecast = GateForecast { evidence, limit: bound, restart_error, is_sequential: baseline.is_sequential() };
         Some(match traces {
             // The baseline's own spread is mostly its traffic's, which pairing removes. Later runs would have no pair.
             Some(traces) if traces as usize <= bursts::FEW_SAMPLES => GatePower::Once(traces.min(max_runs)),
             Some(traces) => GatePower::Peek(traces.min(max_runs)),
-            None => prospect.outlook(&metric::label(key), max_runs),
+            None => forecast.outlook(&metric::label(key), max_runs),
         })
     };
     let urgency = |outlook: &GatePower| match outlook {
@@ -52,14 +52,14 @@ pub fn outlook(baseline: &RunSet, planned: &RunSet, rules: &CompareOptions, max_
         GatePower::Once(runs) => (2, *runs),
         GatePower::TooThin(_) => (3, 0),
     };
-    rules.gate.iter().filter_map(of_test).max_by_key(urgency).unwrap_or(GatePower::AsPlanned)
+    options.gate.iter().filter_map(of_test).max_by_key(urgency).unwrap_or(GatePower::AsPlanned)
 }
 
 /// The first limit that the assumed noise between server starts would keep an unchanged server from passing.
-pub fn unreachable_limit(baseline: &RunSet, planned: &RunSet, rules: &CompareOptions) -> Option<Warning> {
-    let error = restart::assumed_error([baseline, planned], rules.restart_noise);
+pub fn unreachable_limit(baseline: &RunSet, planned: &RunSet, options: &CompareOptions) -> Option<Warning> {
+    let error = restart::assumed_error([baseline, planned], options.restart_noise);
     let margin = restart::gate_margin(error);
-    let (key, limit) = rules.gate.iter().find_map(|test| match test {
+    let (key, limit) = options.gate.iter().find_map(|test| match test {
         MetricThreshold::Change { key, limit } if limit.ln_1p().abs() < margin => Some((key, limit)),
         _ => None,
     })?;
@@ -67,33 +67,33 @@ pub fn unreachable_limit(baseline: &RunSet, planned: &RunSet, rules: &CompareOpt
         "an unchanged server could never pass a limit of {} on {}, because {} of noise between server starts is assumed; {}",
         percent(limit.abs()),
         metric::label(key),
-        percent(rules.restart_noise),
+        percent(options.restart_noise),
         restart::ADVICE
     );
     Some(Warning::new(WarningCode::ThinBaseline, message))
 }
 
 /// One gated metric of the baseline, against itself.
-struct Prospect {
+struct GateForecast {
     evidence: MetricTest,
     /// On the scale of the tests.
     limit: f64,
     restart_error: f64,
-    has_peeked: bool,
+    is_sequential: bool,
 }
 
-impl Prospect {
-    fn passes(&self, sizes: [usize; 2], variance: Option<f64>, peeks: bool) -> bool {
+impl GateForecast {
+    fn passes(&self, sizes: [usize; 2], variance: Option<f64>, is_sequential: bool) -> bool {
         let [before, after] = sizes.map(|n| MeanEstimate { n, mean: 0.0, variance: variance.filter(|_| n > 1) });
         let mut evidence = self.evidence.clone();
         evidence.contrast = ConservativeDifference::of(before, after);
-        let MetricTest { contrast, level, .. } = evidence.assuming(self.restart_error, peeks || self.has_peeked);
+        let MetricTest { contrast, level, .. } = evidence.assuming(self.restart_error, is_sequential || self.is_sequential);
         contrast.interval(1.0 - 2.0 * level).is_some_and(|bounds| bounds.high <= self.limit)
     }
 
     fn outlook(&self, label: &str, max_runs: u32) -> GatePower {
         let units = self.evidence.units[0];
-        let passes = |before: usize, after: u32, peeks| self.passes([before, after as usize], units.variance, peeks);
+        let passes = |before: usize, after: u32, is_sequential| self.passes([before, after as usize], units.variance, is_sequential);
         let thin = |why: String| {
             let message = format!("the baseline is too thin to decide this gate, unless the change is large: {why}");
             GatePower::TooThin(Warning::new(WarningCode::ThinBaseline, message))
@@ -131,24 +131,24 @@ impl Prospect {
 }
 
 /// Whether a gate is decided, or no further run of this server start could decide it.
-pub fn has_runs_enough(baseline: &RunSet, current: &RunSet, rules: &CompareOptions) -> bool {
-    let sides = Sides::new(baseline, current, rules);
-    let checks = super::compare_sides(&sides, rules, 1).gate_checks;
+pub fn has_runs_enough(baseline: &RunSet, current: &RunSet, options: &CompareOptions) -> bool {
+    let compared = ComparedSets::new(baseline, current, options);
+    let checks = super::compare_sets(&compared, options, 1).gate_checks;
     let is_out_of_reach = |test: &MetricThreshold| match test {
         MetricThreshold::Change { key, limit } => {
-            sides.evidence(key).is_some_and(|evidence| Regression::new(evidence, *limit).is_out_of_reach())
+            compared.evidence(key).is_some_and(|evidence| Regression::new(evidence, *limit).is_out_of_reach())
         }
         MetricThreshold::Cap { .. } => false,
     };
     match GateCheck::worst(&checks) {
         Some(GateOutcome::Pass) => {
-            let is_exposed = rules.gate.iter().any(|test| bursts::exposed(&sides, test.key()).is_some());
-            !is_exposed || sides.traces.len() >= bursts::FEW_SAMPLES.min(baseline.traces().len())
+            let is_exposed = options.gate.iter().any(|test| bursts::exposed(&compared, test.key()).is_some());
+            !is_exposed || compared.traces.len() >= bursts::FEW_SAMPLES.min(baseline.traces().len())
         }
         Some(GateOutcome::Inconclusive) => {
             let mut open =
-                rules.gate.iter().zip(&checks).filter(|(_, it)| it.outcome == GateOutcome::Inconclusive).peekable();
-            sides.unwanted_work().is_some() || (open.peek().is_some() && open.all(|(test, _)| is_out_of_reach(test)))
+                options.gate.iter().zip(&checks).filter(|(_, it)| it.outcome == GateOutcome::Inconclusive).peekable();
+            compared.unwanted_work().is_some() || (open.peek().is_some() && open.all(|(test, _)| is_out_of_reach(test)))
         }
         _ => true,
     }

@@ -1,22 +1,22 @@
-//! Sides in the order of their goodput, which settles a trade-off.
+//! Run sets in the order of their goodput, which settles a trade-off.
 
 use tailmark_core::metric;
 use tailmark_stats::holm;
 
-use super::sides::Sides;
+use super::compared_sets::ComparedSets;
 use super::options::{CompareOptions, LEVEL};
 use crate::RunSet;
 use crate::result::GoodputRank;
 use crate::summary::{confidence, summary_of};
 
-/// Every side must have been analysed under one SLO. One without goodput is left out.
-pub fn rank(sides: &[&RunSet], rules: &CompareOptions) -> Vec<GoodputRank> {
-    let standing = |side: &&'_ RunSet| {
-        let columns = side.columns();
-        let summary = |key| summary_of(columns.get(key)?, confidence(side));
+/// Every run set must have been analysed under one SLO. One without goodput is left out.
+pub fn rank(sets: &[&RunSet], options: &CompareOptions) -> Vec<GoodputRank> {
+    let standing = |set: &&'_ RunSet| {
+        let columns = set.columns();
+        let summary = |key| summary_of(columns.get(key)?, confidence(set));
         let (goodput, slo_share) = (summary(metric::GOODPUT)?, summary(metric::SLO_SHARE).map(|it| it.mean));
         Some(GoodputRank {
-            name: side.name.clone(),
+            name: set.name.clone(),
             goodput_tok_s: goodput.mean,
             low: goodput.low,
             high: goodput.high,
@@ -24,10 +24,10 @@ pub fn rank(sides: &[&RunSet], rules: &CompareOptions) -> Vec<GoodputRank> {
             behind: false,
         })
     };
-    let mut ranked: Vec<_> = sides.iter().filter_map(|side| Some((standing(side)?, *side))).collect();
+    let mut ranked: Vec<_> = sets.iter().filter_map(|set| Some((standing(set)?, *set))).collect();
     ranked.sort_by(|(a, _), (b, _)| b.goodput_tok_s.total_cmp(&a.goodput_tok_s));
-    let Some(best) = ranked.first().map(|(_, side)| *side) else { return Vec::new() };
-    let tests: Vec<_> = ranked[1..].iter().map(|(_, side)| Sides::new(best, side, rules)).collect();
+    let Some(best) = ranked.first().map(|(_, set)| *set) else { return Vec::new() };
+    let tests: Vec<_> = ranked[1..].iter().map(|(_, set)| ComparedSets::new(best, set, options)).collect();
     let p_values: Vec<_> =
         tests.iter().map(|it| it.evidence(metric::GOODPUT).map_or(1.0, |evidence| evidence.p_changed())).collect();
     for ((standing, _), p) in ranked[1..].iter_mut().zip(holm(&p_values)) {

@@ -1,11 +1,11 @@
-//! Which kinds of request moved, where both sides were sent the same traffic.
+//! Which kinds of request moved, where both run sets were sent the same traffic.
 
 use std::collections::BTreeMap;
 
 use tailmark_core::metric::{self, Latency};
 use tailmark_util::text::grouped;
 
-use super::sides::Sides;
+use super::compared_sets::ComparedSets;
 use super::options::{CompareOptions};
 use super::{shares_trace};
 use crate::result::RequestClassChange;
@@ -16,7 +16,7 @@ const MIN: usize = 5;
 /// A baseline's request that succeeded in every run of its trace, with that trace's place.
 type Paired<'a> = (usize, &'a RequestSummary);
 
-/// Whether both sides have runs that gave each id the same request.
+/// Whether both run sets have runs that gave each id the same request.
 pub fn pairs_requests(baseline: &RunSet, current: &RunSet) -> bool {
     let after = current.traces();
     shares_trace(baseline, current, false) || baseline.traces().keys().any(|seed| after.contains_key(seed))
@@ -26,12 +26,12 @@ pub fn pairs_requests(baseline: &RunSet, current: &RunSet) -> bool {
 pub fn request_kinds(
     baseline: (&RunSet, &RunRows),
     current: (&RunSet, &RunRows),
-    rules: &CompareOptions,
+    options: &CompareOptions,
 ) -> Vec<RequestClassChange> {
-    let (sides, rows) = (Sides::new(baseline.0, current.0, rules), [baseline.1, current.1]);
+    let (compared, rows) = (ComparedSets::new(baseline.0, current.0, options), [baseline.1, current.1]);
     let traces = match shares_trace(baseline.0, current.0, false) {
         true => vec![rows.map(|runs| runs.keys().copied().collect())],
-        false => sides.traces.clone(),
+        false => compared.traces.clone(),
     };
     let mut paired = Vec::new();
     for (trace, pair) in traces.iter().enumerate() {
@@ -55,8 +55,8 @@ pub fn request_kinds(
             Some((sum / own.len() as f64).exp())
         };
         let column =
-            |at: usize| Some(sides.columns[at].get(metric::REQUESTS)?.with_values(|run| geometric_mean(at, run)));
-        let evidence = sides.completed(sides.measured([&column(0)?, &column(1)?])?);
+            |at: usize| Some(compared.columns[at].get(metric::REQUESTS)?.with_values(|run| geometric_mean(at, run)));
+        let evidence = compared.completed(compared.measured([&column(0)?, &column(1)?])?);
         let (low, high) = evidence.bounds().map(|it| (it.low, it.high)).unzip();
         Some(RequestClassChange {
             kind: kind.clone(),
@@ -67,7 +67,7 @@ pub fn request_kinds(
             high,
         })
     };
-    let kinds = if sides.unwanted_work().is_some() { Vec::new() } else { kinds(&paired) };
+    let kinds = if compared.unwanted_work().is_some() { Vec::new() } else { kinds(&paired) };
     kinds
         .iter()
         .flat_map(|kind| [Latency::Ttft, Latency::Tpot, Latency::E2e].map(|latency| change(kind, latency)))

@@ -10,12 +10,12 @@ use crate::RunSet;
 /// After a longer pause, a server that was not restarted may still have changed its state, or its machine's.
 const BACK_TO_BACK_SECS: f64 = 900.0;
 
-/// The standard error that `noise` adds to the difference of two sides. 0 where it is measured, or does not apply.
-pub(crate) fn assumed_error(sides: [&RunSet; 2], noise: f64) -> f64 {
-    let [baseline, current] = sides;
-    let is_one_start = baseline.only_boot().is_some() && baseline.only_boot() == current.only_boot();
+/// The standard error that `noise` adds to the difference of two run sets. 0 where it is measured, or does not apply.
+pub(crate) fn assumed_error(sets: [&RunSet; 2], noise: f64) -> f64 {
+    let [baseline, current] = sets;
+    let is_one_start = baseline.only_start().is_some() && baseline.only_start() == current.only_start();
     // Results from one start show how it varies over time, and nothing of another start.
-    let is_measured = sides.iter().any(|side| side.spans_starts() || (is_one_start && side.starts() > 1));
+    let is_measured = sets.iter().any(|set| set.spans_starts() || (is_one_start && set.starts() > 1));
     let is_back_to_back = baseline
         .period
         .zip(current.period)
@@ -25,7 +25,7 @@ pub(crate) fn assumed_error(sides: [&RunSet; 2], noise: f64) -> f64 {
     if is_measured || took_turns || (is_one_start && is_back_to_back) {
         return 0.0;
     }
-    noise * (sides.iter().filter(|side| !side.is_simulated()).count() as f64).sqrt()
+    noise * (sets.iter().filter(|set| !set.is_simulated()).count() as f64).sqrt()
 }
 
 /// How far an assumed `error` alone puts a gate's one-sided bound from the estimate.

@@ -3,28 +3,28 @@
 use tailmark_core::{GateCheck, GateOutcome, Warning, WarningCode};
 use tailmark_util::text::counted;
 
-use super::sides::Sides;
+use super::compared_sets::ComparedSets;
 use super::options::{CompareOptions};
-use super::{compare_sides};
+use super::{compare_sets};
 use crate::RunSet;
 use crate::result::sweep::{Curve, Point, PointComparison, Sweep, SweepComparison, SweepKey};
 use crate::result::{Comparison, OverallVerdict, worst_warnings};
 
 /// Each with its name. `None` where they have no point in common at which the baseline has a valid run.
-pub fn compare(baseline: (&str, &Sweep), current: (&str, &Sweep), rules: &CompareOptions) -> Option<SweepComparison> {
+pub fn compare(baseline: (&str, &Sweep), current: (&str, &Sweep), options: &CompareOptions) -> Option<SweepComparison> {
     // Where no lengths were swept, the caller has decided whether they may differ.
     let is_plain = baseline.1.curves.is_empty() && current.1.curves.is_empty();
     let is_same = |a: SweepKey, b: SweepKey| a.level == b.level && (is_plain || a.sizes == b.sizes);
     let measured = baseline.1.points.iter().filter(|point| !point.summary.is_empty());
     let partner = |point: &Point| current.1.points.iter().find(|other| is_same(other.place, point.place));
     let pairs: Vec<_> = measured.clone().filter_map(|point| Some((point, partner(point)?))).collect();
-    let rules = CompareOptions { rivals: rules.rivals * pairs.len(), ..rules.clone() };
-    let side = |(name, sweep): (&str, &Sweep), point: &Point| RunSet::of(name, &sweep.measurement_at(point));
+    let options = CompareOptions { rivals: options.rivals * pairs.len(), ..options.clone() };
+    let set = |(name, sweep): (&str, &Sweep), point: &Point| RunSet::of(name, &sweep.measurement_at(point));
     let judge = |(before, after): &(&Point, &Point)| PointComparison {
         place: before.place,
-        comparison: compare_sides(
-            &Sides::new(&side(baseline, before), &side(current, after), &rules),
-            &rules,
+        comparison: compare_sets(
+            &ComparedSets::new(&set(baseline, before), &set(current, after), &options),
+            &options,
             pairs.len(),
         ),
     };
@@ -62,7 +62,7 @@ pub fn compare(baseline: (&str, &Sweep), current: (&str, &Sweep), rules: &Compar
         );
         whole.warnings.push(Warning::new(WarningCode::UnmatchedPoints, message));
     }
-    if missing > 0 && !rules.gate.is_empty() {
+    if missing > 0 && !options.gate.is_empty() {
         let reason =
             format!("this sweep lacks {} of the baseline, where it may be worse", counted(missing as u64, "point"));
         whole.gate_checks.push(GateCheck::new("points", None, GateOutcome::Inconclusive, reason));

@@ -6,7 +6,7 @@ use tailmark_core::{Warning, WarningCode as Code, metric};
 use tailmark_util::text::{counted, printable};
 
 use super::metric_test::{MetricTest, UntestableReason};
-use super::sides::Sides;
+use super::compared_sets::ComparedSets;
 use crate::metric_role::{is_latency};
 use super::{mixed_settings, restart, workload_differences, workload_in_words};
 use crate::result::{Comparison, MetricChange, Verdict};
@@ -14,8 +14,8 @@ use crate::run::is_unqueued;
 use crate::{RunConfig, RunSet, imported};
 
 /// Turns gains in latency into losses where more requests failed, since failures are left out of latencies.
-pub(super) fn more_errors(sides: &Sides, metrics: &mut BTreeMap<String, MetricChange>) -> Option<Warning> {
-    let errors = [metric::ERROR_RATE, metric::ERRORS].into_iter().find_map(|key| sides.evidence(key))?;
+pub(super) fn more_errors(compared: &ComparedSets, metrics: &mut BTreeMap<String, MetricChange>) -> Option<Warning> {
+    let errors = [metric::ERROR_RATE, metric::ERRORS].into_iter().find_map(|key| compared.evidence(key))?;
     let gains = metrics
         .iter_mut()
         .filter(|(key, it)| errors.current > errors.baseline && it.verdict == Verdict::Better && is_latency(key));
@@ -42,14 +42,14 @@ pub(super) fn doubts(evidence: &BTreeMap<&String, MetricTest>) -> Vec<Warning> {
     doubted.into_iter().map(warning).collect()
 }
 
-pub(super) fn warnings(sides: &Sides, comparison: &Comparison) -> Vec<Warning> {
-    let setups = sides.sides[0].setup().zip(sides.sides[1].setup());
+pub(super) fn warnings(compared: &ComparedSets, comparison: &Comparison) -> Vec<Warning> {
+    let setups = compared.sets[0].setup().zip(compared.sets[1].setup());
     let when = |applies: bool, code, message: &str| applies.then(|| Warning::new(code, message));
     let found = [
         setups.and_then(different_workload),
-        different_tables(sides),
-        sides.work.as_ref().map(|work| Warning::new(Code::DifferentWorkload, work.to_string())),
-        unpaired(sides),
+        different_tables(compared),
+        compared.work.as_ref().map(|work| Warning::new(Code::DifferentWorkload, work.to_string())),
+        unpaired(compared),
         when(
             comparison.baseline.simulated != comparison.current.simulated,
             Code::Simulated,
@@ -63,13 +63,13 @@ pub(super) fn warnings(sides: &Sides, comparison: &Comparison) -> Vec<Warning> {
         setups.and_then(different_models),
         setups.and_then(different_clients),
         when(
-            sides.differ_in_trace,
+            compared.differ_in_trace,
             Code::DifferentTrace,
             "the sides were sent different traffic, so intervals include its noise, and some metrics can't be tested; \
              give both one --seed and one length, and --same-trace to both or neither",
         ),
         one_run(comparison),
-        one_sitting(sides, comparison),
+        one_start(compared, comparison),
         Warning::of_metrics(
             &comparison.metrics,
             Code::Modes,
@@ -98,19 +98,19 @@ pub(super) fn warnings(sides: &Sides, comparison: &Comparison) -> Vec<Warning> {
                 )
             },
         ),
-        gentle_load(sides, comparison),
+        gentle_load(compared, comparison),
         when(
-            sides.sides.iter().any(|side| side.has_peeked()),
+            compared.sets.iter().any(|set| set.is_sequential()),
             Code::Peeked,
             "the number of runs was chosen after a look at the results, so tests and intervals are stricter to allow for it",
         ),
     ];
-    let of_side = |side: &&RunSet| {
-        let caveats = side.caveats().into_iter().chain(mixed_settings(side));
-        caveats.map(|warning| warning.with_subject(&side.name)).collect::<Vec<_>>()
+    let of_set = |set: &&RunSet| {
+        let caveats = set.caveats().into_iter().chain(mixed_settings(set));
+        caveats.map(|warning| warning.with_subject(&set.name)).collect::<Vec<_>>()
     };
-    let of_imports = imported::caveats(sides.sides);
-    found.into_iter().flatten().chain(of_imports).chain(sides.sides.iter().flat_map(of_side)).collect()
+    let of_imports = imported::caveats(compared.sets);
+    found.into_iter().flatten().chain(of_imports).chain(compared.sets.iter().flat_map(of_set)).collect()
 }
 
 fn different_workload((before, after): (&RunConfig, &RunConfig)) -> Option<Warning> {
@@ -122,14 +122,14 @@ fn workloads_differ(how: String) -> Warning {
     Warning::new(Code::DifferentWorkload, format!("the workloads differ, so a difference need not be the server's ({how})"))
 }
 
-fn different_tables(sides: &Sides) -> Option<Warning> {
+fn different_tables(compared: &ComparedSets) -> Option<Warning> {
     let of_exports = || {
-        let first = sides.sides.iter().flat_map(|side| &side.table_settings).next()?;
-        let setups = sides.sides.iter().flat_map(|side| &side.setups);
+        let first = compared.sets.iter().flat_map(|set| &set.table_settings).next()?;
+        let setups = compared.sets.iter().flat_map(|set| &set.setups);
         let other = setups.map(|setup| printable(&workload_in_words(&setup.plan), 300)).find(|other| other != first)?;
         Some(format!("{first}; against {other}"))
     };
-    let of_loads = super::table_load_differences(&sides.sides).map(|(_, differences)| differences.join("; "));
+    let of_loads = super::table_load_differences(&compared.sets).map(|(_, differences)| differences.join("; "));
     of_loads.or_else(of_exports).map(workloads_differ)
 }
 
@@ -140,7 +140,7 @@ fn different_models((before, after): (&RunConfig, &RunConfig)) -> Option<Warning
         true => "two models are compared; both were measured with one tokenizer",
         false => {
             "two models are compared, and their tokenizers may differ: a token of one need not be as much text as a token of the \
-                  other, so figures for each token compare the engines' work and not the reader's speed"
+                  other, so metrics for each token compare the engines' work and not the reader's speed"
         }
     };
     let models = [before, after].map(|setup| imported::known_model(&setup.plan));
@@ -181,19 +181,19 @@ fn one_run(comparison: &Comparison) -> Option<Warning> {
     Some(Warning::new(Code::OneRun, message))
 }
 
-fn unpaired(sides: &Sides) -> Option<Warning> {
+fn unpaired(compared: &ComparedSets) -> Option<Warning> {
     let message = format!(
         "{} had traffic that the baseline was not sent, and counted only for errors; give both sides as many runs",
-        counted(sides.unpaired_runs() as u64, "current run")
+        counted(compared.unpaired_runs() as u64, "current run")
     );
-    (sides.unpaired_runs() > 0).then(|| Warning::new(Code::Unpaired, message))
+    (compared.unpaired_runs() > 0).then(|| Warning::new(Code::Unpaired, message))
 }
 
-fn one_sitting(sides: &Sides, comparison: &Comparison) -> Option<Warning> {
-    let boots = sides.sides.map(RunSet::only_boot);
+fn one_start(compared: &ComparedSets, comparison: &Comparison) -> Option<Warning> {
+    let starts = compared.sets.map(RunSet::only_start);
     let message = match (comparison.baseline.sittings, comparison.current.sittings) {
         _ if let Some(noise) = comparison.restart_noise => return Some(restart::assumption(noise)),
-        _ if sides.sides.iter().all(|side| side.is_simulated()) || (boots[0].is_some() && boots[0] == boots[1]) => {
+        _ if compared.sets.iter().all(|set| set.is_simulated()) || (starts[0].is_some() && starts[0] == starts[1]) => {
             return None;
         }
         (1, 1) => "each side is one server start, and no noise between starts is assumed, so it may pass for a change",
@@ -203,25 +203,25 @@ fn one_sitting(sides: &Sides, comparison: &Comparison) -> Option<Warning> {
     Some(Warning::new(Code::OneSitting, message))
 }
 
-fn gentle_load(sides: &Sides, comparison: &Comparison) -> Option<Warning> {
+fn gentle_load(compared: &ComparedSets, comparison: &Comparison) -> Option<Warning> {
     let never_queued = |at: usize| {
-        let (side, plan) = (sides.sides[at], &sides.sides[at].setup()?.plan);
-        let has_queue = !side.setup()?.environment.server.engine.capabilities().queue_includes_prefill;
-        let column = |key: &str| sides.columns[at].get(key).filter(|_| has_queue || key != metric::QUEUE_P95);
+        let (set, plan) = (compared.sets[at], &compared.sets[at].setup()?.plan);
+        let has_queue = !set.setup()?.environment.server.engine.capabilities().queue_includes_prefill;
+        let column = |key: &str| compared.columns[at].get(key).filter(|_| has_queue || key != metric::QUEUE_P95);
         let mean = |key: &str| Some(column(key)?.sample(|value| value)?.mean);
         let is_pressed = [Code::QueueGrowing, Code::RateShortfall, Code::Errors]
-            .map(|code| side.runs().any(|run| run.warns(code)));
+            .map(|code| set.runs().any(|run| run.warns(code)));
         let is_idle =
             if plan.shape.rate().is_some() { is_unqueued(plan, mean)? } else { plan.shape.width() == Some(1) };
         Some(is_idle && !is_pressed.contains(&true))
     };
     let throughput = comparison.metrics.get(metric::THROUGHPUT)?;
-    let is_told_apart = matches!(throughput.verdict, Verdict::Better | Verdict::Worse);
+    let is_distinct = matches!(throughput.verdict, Verdict::Better | Verdict::Worse);
     let harder =
-        sides.sides[1].setup()?.plan.shape.rate().map(|rate| format!(", or --rate {}", 4.0 * rate)).unwrap_or_default();
+        compared.sets[1].setup()?.plan.shape.rate().map(|rate| format!(", or --rate {}", 4.0 * rate)).unwrap_or_default();
     let message = format!(
         "this load may be too gentle to tell two servers apart: nothing queued on either side; \
          compare them under stress too, as with --concurrency 64 --output-tokens 256{harder}"
     );
-    (never_queued(0)? && never_queued(1)? && !is_told_apart).then(|| Warning::new(Code::GentleLoad, message))
+    (never_queued(0)? && never_queued(1)? && !is_distinct).then(|| Warning::new(Code::GentleLoad, message))
 }

@@ -1,4 +1,4 @@
-//! Whether two sides asked the same of their servers.
+//! Whether two run sets asked the same of their servers.
 
 use tailmark_core::{CacheMode, CorpusConfig, Images, Plan, Prefixes, Sessions, Target, WeightedModel};
 
@@ -80,7 +80,7 @@ pub fn workload_differences(baseline: &Plan, current: &Plan) -> Vec<String> {
     ConfigChange::between(workload(baseline), workload(current)).map(ConfigChange::in_words).collect()
 }
 
-/// Whether every run of both sides gave each id the same request, and `to_the_end` also sent as many.
+/// Whether every run of both run sets gave each id the same request, and `to_the_end` also sent as many.
 pub fn shares_trace(baseline: &RunSet, current: &RunSet, to_the_end: bool) -> bool {
     let Some(RunConfig { plan: first, .. }) = baseline.setup().filter(|_| current.setup().is_some()) else {
         return false;

@@ -43,7 +43,7 @@ pub(crate) fn count_failures<'a>(inquiry: &mut EvalCommon, replies: impl Iterato
             format!("{} of {} failed ({}: {first})", grouped(errors), counted(requests, "request"), first.kind);
         let limit = percent(inquiry.max_error_rate);
         match has_enough {
-            true => Warning::new(WarningCode::Errors, format!("{failed}; they are left out of every figure")),
+            true => Warning::new(WarningCode::Errors, format!("{failed}; they are left out of every metric")),
             false => Warning::new(
                 WarningCode::TooManyFailures,
                 format!("{failed}; beyond {limit} (--max-error-rate), the rest may be the easy ones"),

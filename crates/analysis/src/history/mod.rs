@@ -1,6 +1,6 @@
-//! How each metric went over many dated results: where it stepped, and where it crept.
+//! How each metric went over many dated results: its change points and its trends.
 //!
-//! The unit of evidence is the result. Its runs share a sitting's luck, so their spread says little of the next result.
+//! The unit of evidence is the result. Its runs share the noise of one server start, so their spread says little of the next result.
 
 mod timeline;
 mod warnings;
@@ -23,13 +23,13 @@ const LEVEL: f64 = 0.05;
 /// The part of it that all but the main metrics share.
 const MINOR_SHARE: f64 = 0.2;
 const MIN_TESTED: usize = 6;
-/// Of one track. The search for change points grows with the square.
+/// Of one series. The search for change points grows with the square.
 const MAX_RESULTS: usize = 1000;
-const MAX_TRACKS: usize = 200;
-/// Only a damaged file has a larger figure, whose square could overflow.
+const MAX_SERIES: usize = 200;
+/// Only a damaged file has a larger metric, whose square could overflow.
 const LARGEST: f64 = 1e100;
 
-/// One result, or one arm of a study.
+/// One result, or one arm of an experiment.
 pub struct DatedResult {
     pub at: Timestamp,
     pub arm: Option<String>,
@@ -59,7 +59,7 @@ pub struct HistorySeries {
     pub arm: Option<String>,
     /// As in [`DatedResult`].
     pub table_series: Option<String>,
-    /// How its workload differs from the first track's.
+    /// How its workload differs from the first series'.
     pub differences: Vec<String>,
     /// The oldest first.
     pub results: Vec<HistoryEntry>,
@@ -87,8 +87,8 @@ impl History {
         results.sort_by_key(|result| result.at);
         let (mut groups, mut invalid) = (Vec::<Vec<(&DatedResult, &RunConfig)>>::new(), Vec::new());
         for result in results.iter().rev() {
-            let mut figures = result.side.runs().flat_map(|run| run.metrics.iter()).peekable();
-            let is_sound = figures.peek().is_some() && figures.all(|(_, value)| value.abs() < LARGEST);
+            let mut values = result.side.runs().flat_map(|run| run.metrics.iter()).peekable();
+            let is_sound = values.peek().is_some() && values.all(|(_, value)| value.abs() < LARGEST);
             let Some(setup) = result.side.setup().filter(|_| is_sound) else {
                 invalid.push(result);
                 continue;
@@ -103,18 +103,18 @@ impl History {
             }
         }
         let latest_sound = groups.first().map(|group| group[0].0.at);
-        // An arm that a study skipped has not failed.
+        // An arm that an experiment skipped has not failed.
         let has_failed =
             |it: &&&DatedResult| Some(it.at) >= latest_sound && (it.arm.is_none() || !it.side.trials.is_empty());
         let invalid_at_end = invalid.iter().filter(has_failed).map(|it| it.name()).collect();
         let invalid: Vec<_> = invalid.into_iter().map(DatedResult::name).collect();
         let mut warnings = Vec::from_iter(Self::left_out(&invalid, "without a valid run"));
-        let surplus = groups.split_off(groups.len().min(MAX_TRACKS)).into_iter().flatten();
+        let surplus = groups.split_off(groups.len().min(MAX_SERIES)).into_iter().flatten();
         let surplus: Vec<_> = surplus.map(|(result, _)| result.name()).collect();
-        warnings.extend(Self::left_out(&surplus, &format!("as not of the {MAX_TRACKS} latest workloads and arms")));
+        warnings.extend(Self::left_out(&surplus, &format!("as not of the {MAX_SERIES} latest workloads and arms")));
         let level = LEVEL / groups.iter().filter(|group| group.len() >= MIN_TESTED).count().max(1) as f64;
-        let track = |group: &Vec<_>| HistorySeries::of(group, groups[0][0], level, margin);
-        let tracks: Vec<_> = groups.iter().map(track).collect();
+        let history = |group: &Vec<_>| HistorySeries::of(group, groups[0][0], level, margin);
+        let tracks: Vec<_> = groups.iter().map(history).collect();
         warnings.extend(warnings::several_workloads(&tracks));
         Self { tracks, invalid_at_end, warnings }
     }
@@ -133,10 +133,10 @@ fn some_of(names: &[String]) -> String {
     shown.join(", ") + &more
 }
 
-/// Why two results can't be on one track.
+/// Why two results can't be on one series.
 fn unlike(first: &RunConfig, other: &RunConfig) -> Vec<String> {
     let source = |setup: &RunConfig| if setup.simulated { "simulated" } else { "real" }.to_string();
-    // Tools define their figures differently, and those that a file only states can't be put right.
+    // Tools define their metrics differently, and those that a file only states can't be put right.
     let tool = |setup: &RunConfig| match &setup.plan.imported {
         Some(origin) => format!("{}{}", origin.tool, if origin.has_records() { "" } else { " as stated" }),
         None => BenchTool::Tailmark.to_string(),
@@ -151,7 +151,7 @@ impl HistorySeries {
     /// Whether anything recorded of the server differs across a mark of this metric that has this verdict.
     pub fn has_server_change(&self, timeline: &MetricHistory, verdict: Verdict) -> bool {
         let steps = timeline.change_points.iter().map(|step| (&step.between, step.shift));
-        let marks = steps.chain(timeline.creeps.iter().map(|creep| (&creep.results, creep.whole)));
+        let marks = steps.chain(timeline.creeps.iter().map(|trend| (&trend.results, trend.whole)));
         let setup = |result: &usize| &self.results[*result].setup;
         marks
             .filter(|(_, shift)| shift.verdict == verdict)
@@ -168,11 +168,11 @@ impl HistorySeries {
             .collect()
     }
 
-    /// `group` has the latest first, and `newest` is the latest of all tracks.
+    /// `group` has the latest first, and `newest` is the latest of all series.
     fn of(group: &[(&DatedResult, &RunConfig)], newest: (&DatedResult, &RunConfig), level: f64, margin: f64) -> Self {
         let (kept, older) = group.split_at(group.len().min(MAX_RESULTS));
         let (latest, setup) = kept[0];
-        let sides: Vec<_> = kept.iter().rev().map(|(result, _)| &result.side).collect();
+        let sets: Vec<_> = kept.iter().rev().map(|(result, _)| &result.side).collect();
         let entry = |(at, (result, setup)): (usize, &(&DatedResult, &RunConfig))| HistoryEntry {
             changes: kept.get(at + 1).map(|(_, before)| what_differs(before, setup)).unwrap_or_default(),
             name: result.side.name.clone(),
@@ -181,7 +181,7 @@ impl HistorySeries {
             setup: (*setup).clone(),
         };
         let has_plans = latest.table_series.is_none() && newest.0.table_series.is_none();
-        let mut track = Self {
+        let mut history = Self {
             arm: latest.arm.clone(),
             table_series: latest.table_series.clone(),
             differences: if has_plans { unlike(newest.1, setup) } else { Vec::new() },
@@ -190,41 +190,41 @@ impl HistorySeries {
             metrics: Vec::new(),
             warnings: Vec::new(),
         };
-        let points = points_by_metric(&sides, &latest.side);
+        let points = points_by_metric(&sets, &latest.side);
         // The few columns of a table are those that its maker cares for.
         let count = if latest.table_series.is_some() { points.len() } else { usize::MAX };
         let (main, minor): (Vec<_>, Vec<_>) = metric::in_order(points.keys())
             .into_iter()
             .partition(|key| is_main(key, count) || setup.plan.headlines().contains(key));
-        let mut courses = Vec::new();
+        let mut models = Vec::new();
         for (keys, share, is_main) in [(main, 1.0 - MINOR_SHARE, true), (minor, MINOR_SHARE, false)] {
-            let series: Vec<_> = keys.iter().map(|key| timeline::series(&points[*key], sides.len())).collect();
-            let moving = unsteady(&series, if track.is_tested { level * share } else { 0.0 });
+            let series: Vec<_> = keys.iter().map(|key| timeline::series(&points[*key], sets.len())).collect();
+            let moving = unsteady(&series, if history.is_tested { level * share } else { 0.0 });
             for (key, is_unsteady) in keys.into_iter().zip(moving) {
-                let (timeline, course) = MetricHistory::of(key, &points[key], is_unsteady, margin, &track.results);
-                track.metrics.push(MetricHistory { is_main, ..timeline });
-                courses.extend(is_main.then_some(course));
+                let (timeline, model) = MetricHistory::of(key, &points[key], is_unsteady, margin, &history.results);
+                history.metrics.push(MetricHistory { is_main, ..timeline });
+                models.extend(is_main.then_some(model));
             }
         }
         let older: Vec<_> = older.iter().map(|(result, _)| result.name()).collect();
-        track.warnings = warnings::of_track(&track, &sides, &courses);
-        track.warnings.extend(History::left_out(&older, &format!("as older than the latest {MAX_RESULTS}")));
-        track
+        history.warnings = warnings::of_series(&history, &sets, &models);
+        history.warnings.extend(History::left_out(&older, &format!("as older than the latest {MAX_RESULTS}")));
+        history
     }
 }
 
-fn points_by_metric(sides: &[&RunSet], latest: &RunSet) -> BTreeMap<String, Vec<DatedPoint>> {
+fn points_by_metric(sets: &[&RunSet], latest: &RunSet) -> BTreeMap<String, Vec<DatedPoint>> {
     let mut points = BTreeMap::<_, Vec<_>>::new();
-    for (result, side) in sides.iter().enumerate() {
-        let is_alike = |key: &str| metric::is_merit(key) && (!metric::is_of_slo(key) || side.shares_slo(latest));
-        for (key, column) in side.columns().into_iter().filter(|(key, _)| is_alike(key)) {
-            points.entry(key).or_default().extend(DatedPoint::of(result, column, confidence(side)));
+    for (result, set) in sets.iter().enumerate() {
+        let is_alike = |key: &str| metric::is_merit(key) && (!metric::is_of_slo(key) || set.shares_slo(latest));
+        for (key, column) in set.columns().into_iter().filter(|(key, _)| is_alike(key)) {
+            points.entry(key).or_default().extend(DatedPoint::of(result, column, confidence(set)));
         }
     }
     points
 }
 
-/// What differs between two results of one track, in the server or in how it was measured.
+/// What differs between two results of one series, in the server or in how it was measured.
 fn what_differs(before: &RunConfig, after: &RunConfig) -> Vec<ConfigChange> {
     let facts = |RunConfig { plan, environment, .. }: &RunConfig| {
         [

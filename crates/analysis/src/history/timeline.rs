@@ -1,4 +1,4 @@
-//! One metric over the results of a track.
+//! One metric over the results of a series.
 
 use crate::metric_role::is_gain;
 use std::ops::RangeInclusive;
@@ -11,9 +11,9 @@ use crate::column::Column;
 use crate::summary::summary_of;
 
 /// The least noise that results are taken to have, as a part of the margin.
-const LEAST_NOISE: f64 = 0.25;
+const MIN_NOISE: f64 = 0.25;
 
-/// Results are named by their places in the track.
+/// Results are named by their places in the series.
 #[derive(Clone, Debug)]
 pub struct MetricHistory {
     pub key: String,
@@ -39,11 +39,11 @@ pub struct DatedPoint {
     pub stray: Option<f64>,
 }
 
-/// Results at one level, or on one creep.
+/// Results at one level, or on one trend.
 #[derive(Clone, Debug)]
 pub struct Segment {
     pub results: RangeInclusive<usize>,
-    /// Geometric unless the metric is absolute, and with little weight for strays.
+    /// Geometric unless the metric is absolute, and with little weight for outliers.
     pub mean: f64,
 }
 
@@ -63,7 +63,7 @@ pub struct ChangePoint {
     /// It happened between these two, 95 times in 100.
     pub between: RangeInclusive<usize>,
     pub shift: ChangeEstimate,
-    /// A creep would fit about as well.
+    /// A trend would fit about as well.
     pub is_ambiguous: bool,
     /// Between those two.
     pub changes: Vec<ConfigChange>,
@@ -114,7 +114,7 @@ impl Scale {
     }
 }
 
-/// A value for each of the track's results that has one.
+/// A value for each of the series' results that has one.
 pub(super) fn series(points: &[DatedPoint], results: usize) -> Vec<Option<f64>> {
     let (scale, mut series) = (Scale::of(points), vec![None; results]);
     points.iter().for_each(|point| series[point.result] = Some(scale.value(point)));
@@ -133,7 +133,7 @@ impl MetricHistory {
         let values: Vec<_> = points.iter().map(|point| scale.value(point)).collect();
         let size = values.iter().map(|value| value.abs()).sum::<f64>() / values.len() as f64;
         let margin = if scale.is_absolute { margin * size } else { margin };
-        let course = ChangePointModel::of(&values, is_unsteady, LEAST_NOISE * margin);
+        let model = ChangePointModel::of(&values, is_unsteady, MIN_NOISE * margin);
 
         let shift = |difference: Difference| {
             let interval = difference.interval(0.95).map(|end| scale.change(end));
@@ -154,7 +154,7 @@ impl MetricHistory {
                 shift: shift(step.size),
             }
         };
-        let creep = |stretch: &Regime| {
+        let trend = |stretch: &Regime| {
             let (rise, span) = (stretch.rise?, spanned(stretch));
             let whole = shift(rise);
             let rate = |parts: f64| {
@@ -173,10 +173,10 @@ impl MetricHistory {
                 is_ambiguous: stretch.is_ambiguous,
             })
         };
-        let fits = course.stretches.iter().flat_map(|it| it.places.clone().map(|place| it.at(place as f64)));
+        let fits = model.stretches.iter().flat_map(|it| it.places.clone().map(|place| it.at(place as f64)));
         let fitted = |(place, fit): (usize, f64)| DatedPoint {
             fitted: scale.level(fit),
-            stray: course.strays.binary_search(&place).is_ok().then(|| scale.change(values[place] - fit)),
+            stray: model.outliers.binary_search(&place).is_ok().then(|| scale.change(values[place] - fit)),
             ..points[place].clone()
         };
         let segment = |stretch: &Regime| Segment { results: spanned(stretch), mean: scale.level(stretch.mean) };
@@ -185,12 +185,12 @@ impl MetricHistory {
             is_main: false,
             is_absolute: scale.is_absolute,
             points: fits.enumerate().map(fitted).collect(),
-            segments: course.stretches.iter().map(segment).collect(),
-            change_points: course.steps.iter().map(change_point).collect(),
-            creeps: course.stretches.iter().filter_map(creep).collect(),
-            net: course.net.map(shift),
+            segments: model.stretches.iter().map(segment).collect(),
+            change_points: model.steps.iter().map(change_point).collect(),
+            creeps: model.stretches.iter().filter_map(trend).collect(),
+            net: model.net.map(shift),
         };
-        (timeline, course)
+        (timeline, model)
     }
 
     pub fn has_marks(&self) -> bool {

@@ -3,19 +3,19 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use tailmark_core::{Warning, WarningCode, metric};
-use tailmark_stats::{ChangePointModel, wander};
+use tailmark_stats::{ChangePointModel, are_autocorrelated};
 use tailmark_util::text::{counted, printable};
 
 use super::{HistorySeries, MIN_TESTED, MetricHistory, some_of};
 use crate::RunSet;
 
-/// With fewer, even a plain step is hardly rarer than luck.
+/// With fewer, even a plain step is hardly rarer than chance.
 const MIN_FOR_A_STEP: usize = 10;
 /// A setting that goes back to an earlier value this often belongs to two servers, and not to one that changed.
 const RETURNS: usize = 3;
 
 pub(super) fn several_workloads(tracks: &[HistorySeries]) -> Option<Warning> {
-    let other = tracks.iter().find(|track| !track.differences.is_empty())?;
+    let other = tracks.iter().find(|history| !history.differences.is_empty())?;
     let message = format!(
         "the results are of different workloads ({}), so each has a history of its own; keep one workload to a folder",
         printable(&other.differences.join("; "), 300)
@@ -24,14 +24,14 @@ pub(super) fn several_workloads(tracks: &[HistorySeries]) -> Option<Warning> {
 }
 
 /// `courses` are those of the main metrics.
-pub(super) fn of_track(track: &HistorySeries, sides: &[&RunSet], courses: &[ChangePointModel]) -> Vec<Warning> {
-    let own = [few_results(track), latest_strays(track), wandering(track, courses), mixed(track), other_slo(sides)];
-    own.into_iter().flatten().chain(of_results(sides)).collect()
+pub(super) fn of_series(history: &HistorySeries, sets: &[&RunSet], models: &[ChangePointModel]) -> Vec<Warning> {
+    let own = [few_results(history), latest_strays(history), correlated(history, models), mixed(history), other_slo(sets)];
+    own.into_iter().flatten().chain(of_results(sets)).collect()
 }
 
-fn few_results(track: &HistorySeries) -> Option<Warning> {
-    let results = counted(track.results.len() as u64, "result");
-    let message = match track.results.len() {
+fn few_results(history: &HistorySeries) -> Option<Warning> {
+    let results = counted(history.results.len() as u64, "result");
+    let message = match history.results.len() {
         MIN_FOR_A_STEP.. => return None,
         MIN_TESTED.. => format!("among {results}, even a large step may go unmarked; it takes {MIN_FOR_A_STEP}"),
         _ => format!("changes are looked for from {MIN_TESTED} results on, and this has {results}"),
@@ -39,8 +39,8 @@ fn few_results(track: &HistorySeries) -> Option<Warning> {
     Some(Warning::new(WarningCode::NotTested, message + ". `tailmark compare` sets any two against each other"))
 }
 
-fn latest_strays(track: &HistorySeries) -> Option<Warning> {
-    let keys = track.latest_strays();
+fn latest_strays(history: &HistorySeries) -> Option<Warning> {
+    let keys = history.latest_strays();
     let message = format!(
         "the latest result stands apart in {}; one result can't tell a step from a bad day, so measure again",
         metric::listed(keys.clone())
@@ -48,16 +48,16 @@ fn latest_strays(track: &HistorySeries) -> Option<Warning> {
     (!keys.is_empty()).then(|| Warning::new(WarningCode::OneSitting, message).about(keys))
 }
 
-fn wandering(track: &HistorySeries, courses: &[ChangePointModel]) -> Option<Warning> {
-    let message = "neighbouring results share their luck, as on one boot or a machine whose speed wanders, so a mark may \
+fn correlated(history: &HistorySeries, models: &[ChangePointModel]) -> Option<Warning> {
+    let message = "neighbouring results are correlated, as on one server start or a machine whose speed wanders, so a mark may \
                    be the machine's doing; confirm it with `tailmark experiment`, in which both versions take turns";
-    let applies = track.metrics.iter().any(MetricHistory::has_marks) && wander(courses.iter());
+    let applies = history.metrics.iter().any(MetricHistory::has_marks) && are_autocorrelated(models.iter());
     applies.then(|| Warning::new(WarningCode::BetweenSittings, message))
 }
 
-fn mixed(track: &HistorySeries) -> Option<Warning> {
+fn mixed(history: &HistorySeries) -> Option<Warning> {
     let mut settings = BTreeMap::<_, (BTreeSet<_>, usize)>::new();
-    for change in track.results.iter().flat_map(|entry| entry.changes.clone()) {
+    for change in history.results.iter().flat_map(|entry| entry.changes.clone()) {
         let (left, returns) = settings.entry(change.setting).or_default();
         *returns += usize::from(left.contains(&change.current));
         left.insert(change.baseline);
@@ -71,32 +71,32 @@ fn mixed(track: &HistorySeries) -> Option<Warning> {
     Some(Warning::new(WarningCode::MixedSettings, message))
 }
 
-fn other_slo(sides: &[&RunSet]) -> Option<Warning> {
-    let latest = sides.last()?;
-    let has_slo = |side: &RunSet| side.setup().is_some_and(|setup| !setup.plan.slo.is_empty());
-    let others = sides.iter().filter(|side| has_slo(side) && !side.shares_slo(latest)).count() as u64;
+fn other_slo(sets: &[&RunSet]) -> Option<Warning> {
+    let latest = sets.last()?;
+    let has_slo = |set: &RunSet| set.setup().is_some_and(|setup| !setup.plan.slo.is_empty());
+    let others = sets.iter().filter(|set| has_slo(set) && !set.shares_slo(latest)).count() as u64;
     let message =
         format!("{} had another SLO than the latest, so their goodput is left out", counted(others, "result"));
     (others > 0).then(|| Warning::new(WarningCode::NotTested, message).about([metric::GOODPUT, metric::SLO_SHARE]))
 }
 
 /// Each kind of warning that the results have, once, in the words of the latest that has it.
-fn of_results(sides: &[&RunSet]) -> Vec<Warning> {
+fn of_results(sets: &[&RunSet]) -> Vec<Warning> {
     let mut kinds: Vec<(Warning, BTreeSet<&String>)> = Vec::new();
-    for side in sides.iter().rev() {
-        for warning in side.caveats() {
+    for set in sets.iter().rev() {
+        for warning in set.caveats() {
             match kinds.iter_mut().find(|(first, _)| first.code == warning.code) {
-                Some((_, names)) => drop(names.insert(&side.name)),
-                None => kinds.push((warning.with_subject(&printable(&side.name, 100)), BTreeSet::from([&side.name]))),
+                Some((_, names)) => drop(names.insert(&set.name)),
+                None => kinds.push((warning.with_subject(&printable(&set.name, 100)), BTreeSet::from([&set.name]))),
             }
         }
     }
-    let told = |(warning, names): (Warning, BTreeSet<_>)| match names.len() as u64 - 1 {
+    let with_count = |(warning, names): (Warning, BTreeSet<_>)| match names.len() as u64 - 1 {
         0 => warning,
         others => Warning {
             message: format!("{} (also in {})", warning.message, counted(others, "earlier result")),
             ..warning
         },
     };
-    kinds.into_iter().map(told).collect()
+    kinds.into_iter().map(with_count).collect()
 }

@@ -86,8 +86,8 @@ pub fn is_one_setting(a: &ImportSource, b: &ImportSource) -> bool {
     a.tool == b.tool && is_one_model && workload_differences(&a.plan(), &b.plan()).is_empty()
 }
 
-/// Each way in which the side's figures came about.
-fn instruments(side: &RunSet) -> BTreeSet<String> {
+/// Each way in which the run set's metrics came about.
+fn instruments(set: &RunSet) -> BTreeSet<String> {
     let instrument = |plan: &Plan| match plan.imported.as_deref() {
         None | Some(ImportSource { tool: BenchTool::Tailmark, .. }) => BenchTool::Tailmark.to_string(),
         Some(origin) => {
@@ -95,15 +95,15 @@ fn instruments(side: &RunSet) -> BTreeSet<String> {
             format!("{}{version} ({})", origin.tool, if origin.has_records() { "recomputed" } else { "as stated" })
         }
     };
-    side.setups.iter().map(|setup| instrument(&setup.plan)).collect()
+    set.setups.iter().map(|setup| instrument(&setup.plan)).collect()
 }
 
 fn joined(instruments: BTreeSet<String>) -> String {
     instruments.into_iter().collect::<Vec<_>>().join(" and ")
 }
 
-pub(crate) fn mixed_tools(side: &RunSet) -> Option<Warning> {
-    let instruments = Some(instruments(side)).filter(|all| all.len() > 1)?;
+pub(crate) fn mixed_tools(set: &RunSet) -> Option<Warning> {
+    let instruments = Some(instruments(set)).filter(|all| all.len() > 1)?;
     let message = format!(
         "its runs come from {}, whose differences are taken for noise; keep one tool to a side",
         joined(instruments)
@@ -111,25 +111,25 @@ pub(crate) fn mixed_tools(side: &RunSet) -> Option<Warning> {
     Some(Warning::new(Code::DifferentTools, message))
 }
 
-/// What a reader must know of a comparison in which a side is imported.
-pub(crate) fn caveats(sides: [&RunSet; 2]) -> Vec<Warning> {
-    let is_imported = |side: &&RunSet| side.setups.iter().any(|setup| setup.plan.imported.is_some());
-    if !sides.iter().any(is_imported) {
+/// What a reader must know of a comparison in which a run set is imported.
+pub(crate) fn caveats(sets: [&RunSet; 2]) -> Vec<Warning> {
+    let is_imported = |set: &&RunSet| set.setups.iter().any(|setup| setup.plan.imported.is_some());
+    if !sets.iter().any(is_imported) {
         return Vec::new();
     }
-    let [before, after] = sides.map(instruments).map(|all| if all.is_empty() { "a table".into() } else { joined(all) });
+    let [before, after] = sets.map(instruments).map(|all| if all.is_empty() { "a table".into() } else { joined(all) });
     let tools = format!(
-        "{before} is set against {after}: tools send other prompts, add delays of their own and define figures otherwise, so a \
+        "{before} is set against {after}: tools send other prompts, add delays of their own and define metrics otherwise, so a \
          difference need not be the server's; measure both sides with one"
     );
     let unknown =
-        sides.iter().filter(|side| side.setups.iter().any(|setup| WorkloadFacts::of(&setup.plan).load.is_none()));
-    let unknown = unknown.map(|side| {
+        sets.iter().filter(|set| set.setups.iter().any(|setup| WorkloadFacts::of(&setup.plan).load.is_none()));
+    let unknown = unknown.map(|set| {
         let message =
-            format!("{} doesn't say what load it sent, so the sides are not known to have had the same", side.name);
+            format!("{} doesn't say what load it sent, so the sides are not known to have had the same", set.name);
         Warning::new(Code::UnknownWorkload, message)
     });
-    let lengths = sides[0].setup().zip(sides[1].setup()).and_then(|(before, after)| {
+    let lengths = sets[0].setup().zip(sets[1].setup()).and_then(|(before, after)| {
         let (before, after) = (WorkloadFacts::of(&before.plan), WorkloadFacts::of(&after.plan));
         let apart = before.lengths_apart(&after, NOTABLE_LENGTHS);
         let message = format!(
@@ -137,8 +137,8 @@ pub(crate) fn caveats(sides: [&RunSet; 2]) -> Vec<Warning> {
             percent(NOTABLE_LENGTHS),
             apart.join("; ")
         );
-        let is_told = !before.lengths_apart(&after, OTHER_LENGTHS).is_empty();
-        (!apart.is_empty() && !is_told).then(|| Warning::new(Code::DifferentWorkload, message))
+        let is_reported = !before.lengths_apart(&after, OTHER_LENGTHS).is_empty();
+        (!apart.is_empty() && !is_reported).then(|| Warning::new(Code::DifferentWorkload, message))
     });
     (before != after)
         .then(|| Warning::new(Code::DifferentTools, tools))

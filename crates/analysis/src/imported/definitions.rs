@@ -1,4 +1,4 @@
-//! Where other tools define a figure otherwise.
+//! Where other tools define a metric otherwise.
 
 use tailmark_core::metric::{self, Latency, LatencyMetric};
 use tailmark_core::{Api, BenchTool, ImportSource, LoadModel, Warning, WarningCode};
@@ -128,7 +128,7 @@ fn all_of(origin: &ImportSource) -> impl Iterator<Item = &'static Difference> {
     DIFFERENCES.iter().filter(|it| it.tool == origin.tool && (it.applies)(origin))
 }
 
-/// Those that set a stated figure apart from a recomputed one.
+/// Those that set a stated metric apart from a recomputed one.
 pub(super) fn of_stated(origin: &ImportSource) -> impl Iterator<Item = &'static Difference> {
     all_of(origin).filter(|difference| difference.is_undone)
 }

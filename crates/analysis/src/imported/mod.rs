@@ -14,40 +14,40 @@ use self::definitions::{RATES, in_words, of_stated};
 use crate::result::{ImportedRun, Metrics, Run};
 use crate::{RunAccumulator, RunContext};
 
-/// A stated figure this near to the recomputed one is the same figure.
+/// A stated metric this near to the recomputed one is the same metric.
 const AGREEMENT: f64 = 0.001;
 const MAX_NAMED: usize = 4;
 
-pub fn analyse_foreign(foreign: &ImportedRun) -> Run {
-    let mut run = if foreign.origin.has_records() { recomputed(foreign) } else { as_stated(foreign) };
-    run.warnings.extend(foreign.warnings.iter().cloned());
+pub fn analyse_foreign(imported: &ImportedRun) -> Run {
+    let mut run = if imported.origin.has_records() { recomputed(imported) } else { as_stated(imported) };
+    run.warnings.extend(imported.warnings.iter().cloned());
     let found = [
         unfinished(&run),
-        summary_only(foreign),
-        stated_differs(foreign, &run),
-        definitions::warning(&foreign.origin, &run.metrics),
+        summary_only(imported),
+        stated_differs(imported, &run),
+        definitions::warning(&imported.origin, &run.metrics),
     ];
     run.warnings.extend(found.into_iter().flatten());
-    Run { origin: Some(Box::new(foreign.origin.clone())), stated: foreign.stated.clone(), ..run }
+    Run { origin: Some(Box::new(imported.origin.clone())), stated: imported.stated.clone(), ..run }
 }
 
 
-fn recomputed(foreign: &ImportedRun) -> Run {
+fn recomputed(imported: &ImportedRun) -> Run {
     let is_unusual = |metric: &LatencyMetric| !Stat::DEFAULT.contains(&metric.stat);
-    let extra: Vec<_> = foreign.stated.iter().filter_map(|(key, _)| key.parse().ok()).filter(is_unusual).collect();
-    let plan = foreign.origin.plan();
-    let mut tally = RunAccumulator::new(RunContext { plan: &plan, template_tokens: 0, extra: &extra });
-    foreign.records.iter().for_each(|record| tally.add(record.clone()));
-    let mut run = tally.finish(&RunEnd { window: foreign.window, ..RunEnd::default() }, 0);
+    let extra: Vec<_> = imported.stated.iter().filter_map(|(key, _)| key.parse().ok()).filter(is_unusual).collect();
+    let plan = imported.origin.plan();
+    let mut accumulator = RunAccumulator::new(RunContext { plan: &plan, template_tokens: 0, extra: &extra });
+    imported.records.iter().for_each(|record| accumulator.add(record.clone()));
+    let mut run = accumulator.finish(&RunEnd { window: imported.window, ..RunEnd::default() }, 0);
     // An export lacks the warm-up and the drain, whose tokens inside the window are part of its rates.
-    if foreign.origin.tool == BenchTool::Tailmark {
-        RATES.iter().for_each(|key| run.metrics.set(*key, foreign.stated.get(key)));
+    if imported.origin.tool == BenchTool::Tailmark {
+        RATES.iter().for_each(|key| run.metrics.set(*key, imported.stated.get(key)));
     }
     run
 }
 
-fn as_stated(foreign: &ImportedRun) -> Run {
-    let ImportedRun { origin, stated, .. } = foreign;
+fn as_stated(imported: &ImportedRun) -> Run {
+    let ImportedRun { origin, stated, .. } = imported;
     let mut metrics = stated.clone();
     // Tools write 0 for a latency that they could not measure.
     metrics.retain(|key, value| {
@@ -70,7 +70,7 @@ fn as_stated(foreign: &ImportedRun) -> Run {
         (errors > 0 && !is_void).then(|| Warning::new(Code::Errors, failed)),
         few_samples(&metrics, completed),
     ];
-    let (warnings, errors) = (warnings.into_iter().flatten().collect(), foreign.errors.clone());
+    let (warnings, errors) = (warnings.into_iter().flatten().collect(), imported.errors.clone());
     Run { valid: !is_void, metrics, warnings, errors, ..Run::default() }
 }
 
@@ -92,31 +92,31 @@ fn unfinished(run: &Run) -> Option<Warning> {
     (count > 0).then(|| Warning::new(Code::Partial, message))
 }
 
-fn summary_only(foreign: &ImportedRun) -> Option<Warning> {
-    let advice = match foreign.origin.tool {
+fn summary_only(imported: &ImportedRun) -> Option<Warning> {
+    let advice = match imported.origin.tool {
         BenchTool::Vllm => "--save-detailed adds them",
         BenchTool::Sglang => "--output-details adds them",
         BenchTool::Guidellm => "GuideLLM keeps them where no sample size is set",
         BenchTool::Aiperf => "give its .jsonl file too",
         BenchTool::Tailmark => "export with --requests",
     };
-    let failures = if foreign.stated.get(metric::ERRORS).is_none() { " or how many failed" } else { "" };
+    let failures = if imported.stated.get(metric::ERRORS).is_none() { " or how many failed" } else { "" };
     let message = format!(
-        "the file doesn't list its requests{failures}, so its figures are the stated ones, unchecked; {advice}"
+        "the file doesn't list its requests{failures}, so its metrics are the stated ones, unchecked; {advice}"
     );
-    let is_told = foreign.warnings.iter().any(|warning| warning.code == Code::SummaryOnly);
-    (!foreign.origin.has_records() && !is_told).then(|| Warning::new(Code::SummaryOnly, message))
+    let is_reported = imported.warnings.iter().any(|warning| warning.code == Code::SummaryOnly);
+    (!imported.origin.has_records() && !is_reported).then(|| Warning::new(Code::SummaryOnly, message))
 }
 
-/// Names the figures that came out otherwise than the file states them, and why.
-fn stated_differs(foreign: &ImportedRun, run: &Run) -> Option<Warning> {
+/// Names the metrics that came out otherwise than the file states them, and why.
+fn stated_differs(imported: &ImportedRun, run: &Run) -> Option<Warning> {
     let gap = |(key, stated): (&str, f64)| {
         let own = run.metrics.get(key)?;
         let share = (own - stated).abs() / own.abs().max(stated.abs());
         let is_count = metric::meaning(key)?.unit == Unit::Count;
         (share > if is_count { 0.0 } else { AGREEMENT }).then(|| (share, key.to_string(), own, stated))
     };
-    let mut gaps: Vec<_> = foreign.stated.iter().filter(|_| foreign.origin.has_records()).filter_map(gap).collect();
+    let mut gaps: Vec<_> = imported.stated.iter().filter(|_| imported.origin.has_records()).filter_map(gap).collect();
     gaps.sort_by(|a, b| b.0.total_cmp(&a.0));
     let shown = |(_, key, own, stated): &(f64, String, f64, f64)| {
         let short = |value: f64| if value.fract() == 0.0 { value } else { significant(value, 5) };
@@ -127,24 +127,24 @@ fn stated_differs(foreign: &ImportedRun, run: &Run) -> Option<Warning> {
         if gaps.len() > named.len() { format!("; and {} more", gaps.len() - named.len()) } else { String::new() };
     let keys: Vec<_> = gaps.iter().map(|(_, key, ..)| key.clone()).collect();
     let message = format!(
-        "recomputed figures differ from the stated ones ({}{more}): {}",
+        "recomputed metrics differ from the stated ones ({}{more}): {}",
         named.join("; "),
-        causes(foreign, run, &keys)
+        causes(imported, run, &keys)
     );
     (!keys.is_empty()).then(|| Warning::new(Code::StatedDiffers, message).about(keys))
 }
 
-fn causes(foreign: &ImportedRun, run: &Run, keys: &[String]) -> String {
+fn causes(imported: &ImportedRun, run: &Run, keys: &[String]) -> String {
     let count = |key| run.metrics.count(key);
     let successes = count(metric::REQUESTS).saturating_sub(count(metric::ERRORS) + count(metric::UNFINISHED));
     let empty = run.errors.iter().find(|error| error.kind == ErrorKind::Empty).map_or(0, |error| error.count);
-    let empty = empty.min(foreign.stated.count(ImportedRun::COMPLETED).saturating_sub(successes));
+    let empty = empty.min(imported.stated.count(ImportedRun::COMPLETED).saturating_sub(successes));
     let of_empty = format!("{} that the file counts as completed brought no token, which is an error", counted(empty, "request"));
     let mut causes = Vec::from_iter((empty > 0).then_some(of_empty));
     let mut unexplained = if empty > 0 { Vec::new() } else { keys.to_vec() };
-    let differences: Vec<_> = of_stated(&foreign.origin).filter(|it| keys.iter().any(|key| it.concerns(key))).collect();
+    let differences: Vec<_> = of_stated(&imported.origin).filter(|it| keys.iter().any(|key| it.concerns(key))).collect();
     unexplained.retain(|key| !differences.iter().any(|difference| difference.concerns(key)));
-    causes.extend(in_words(foreign.origin.tool, &differences));
+    causes.extend(in_words(imported.origin.tool, &differences));
     if !unexplained.is_empty() {
         causes.push(format!(
             "no known definition explains {}, so the file may have been edited",

@@ -1,4 +1,4 @@
-//! How much of each figure is luck.
+//! How much of each metric is noise.
 
 mod mode_attribution;
 
@@ -25,12 +25,12 @@ const SMALLEST_TREND: f64 = 0.02;
 const MIN_FOR_A_TREND: usize = 4;
 
 /// Without forensics, which need the records: see [`explain_modes`].
-pub fn noise(side: &RunSet) -> Noise {
-    let columns = side.columns();
+pub fn noise(set: &RunSet) -> Noise {
+    let columns = set.columns();
     let is_main = |key: &str| is_main(key, columns.len());
     let trend_level = TREND_LEVEL / columns.keys().filter(|key| is_main(key)).count().max(1) as f64;
     let analyse = |(key, column): (&String, &Column)| {
-        let summary = summary_of(column, confidence(side))?;
+        let summary = summary_of(column, confidence(set))?;
         let modes = if metric::is_merit(key) { column.modes() } else { Vec::new() };
         // Runs that are all 0 agree perfectly, though they have no CV.
         let cv = summary.cv.or(summary.stdev.filter(|stdev| *stdev == 0.0));
@@ -48,24 +48,24 @@ pub fn noise(side: &RunSet) -> Noise {
             one_run_suffices: modes.is_empty() && one_run_error.is_some_and(|error| error <= ONE_RUN_TOLERANCE),
             repeats_needed: RepeatsNeeded { for_10_percent: repeats(cv, 0.10), for_5_percent: repeats(cv, 0.05) },
             modes: if modes.is_empty() { only_mode() } else { modes },
-            trace: side.trace_bounds(key),
+            trace: set.trace_bounds(key),
             trend: drift.filter(|_| is_main(key)),
             values: column.values.clone(),
         };
         Some((key.clone(), noise))
     };
     let metrics: BTreeMap<_, _> = columns.iter().filter_map(analyse).collect();
-    let info = side.info();
+    let info = set.info();
     Noise {
         runs: info.runs,
         sittings: info.sittings,
         simulated: info.simulated,
-        varied_traffic: side.varies_traffic(),
-        warnings: warnings(side, &metrics)
+        varied_traffic: set.varies_traffic(),
+        warnings: warnings(set, &metrics)
             .into_iter()
-            .chain(between_sittings(&columns))
-            .chain(mixed_settings(side))
-            .chain(side.caveats())
+            .chain(between_starts(&columns))
+            .chain(mixed_settings(set))
+            .chain(set.caveats())
             .collect(),
         metrics,
         flips: Vec::new(),
@@ -77,8 +77,8 @@ fn repeats(cv: Option<f64>, half_width: f64) -> Option<u64> {
     cv.and_then(|cv| least_size(MAX_REPEATS, |n| t_quantile(0.975, n - 1.0) * cv / n.sqrt() <= half_width))
 }
 
-/// Warns of the main metric in which sittings differ most, where that is more than their runs explain.
-fn between_sittings(columns: &BTreeMap<String, Column>) -> Option<Warning> {
+/// Warns of the main metric in which server starts differ most, where that is more than their runs explain.
+fn between_starts(columns: &BTreeMap<String, Column>) -> Option<Warning> {
     let excess = |(key, column): (&String, &Column)| {
         let (runs, sittings) = (column.sample(|value| value)?, column.sample_of_units(|value| value)?);
         let is_excessive = sittings.variance? / sittings.n as f64 > 2.0 * runs.variance? / runs.n as f64;
@@ -86,7 +86,7 @@ fn between_sittings(columns: &BTreeMap<String, Column>) -> Option<Warning> {
     };
     let (cv, key) = columns.iter().filter_map(excess).max_by(|a, b| a.0.total_cmp(&b.0))?;
     let message = format!(
-        "{} has a CV of {} between boots or sittings, which repeats within one don't average out: ±5% takes {} of them",
+        "{} has a CV of {} between server starts, which repeats within one don't average out: ±5% takes {} of them",
         metric::label(&key),
         percent(cv),
         repeats(Some(cv), 0.05)?
@@ -95,11 +95,11 @@ fn between_sittings(columns: &BTreeMap<String, Column>) -> Option<Warning> {
 }
 
 
-fn warnings(side: &RunSet, metrics: &BTreeMap<String, MetricNoise>) -> Vec<Warning> {
+fn warnings(set: &RunSet, metrics: &BTreeMap<String, MetricNoise>) -> Vec<Warning> {
     let steepest = metrics.values().filter_map(|noise| noise.trend).fold(0.0, |most: f64, it| most.max(it.abs()));
     let found = [
-        (side.runs().count() == 1).then(|| {
-            Warning::new(Code::OneRun, "one run can't show how much is luck; repeat it, three times at least")
+        (set.runs().count() == 1).then(|| {
+            Warning::new(Code::OneRun, "one run can't show how much is noise; repeat it, three times at least")
         }),
         Warning::of_metrics(
             metrics,
@@ -126,13 +126,13 @@ fn warnings(side: &RunSet, metrics: &BTreeMap<String, MetricNoise>) -> Vec<Warni
         Warning::of_metrics(
             metrics,
             Code::NoVariance,
-            |key, it| is_suspiciously_still(key, it, metrics.len()),
+            |key, it| has_suspicious_zero_variance(key, it, metrics.len()),
             |names| format!("every run has the very same {names}; if the values were rounded, their noise is hidden"),
         ),
     ];
     found.into_iter().flatten().collect()
 }
 
-fn is_suspiciously_still(key: &str, noise: &MetricNoise, metrics: usize) -> bool {
+fn has_suspicious_zero_variance(key: &str, noise: &MetricNoise, metrics: usize) -> bool {
     is_main(key, metrics) && noise.summary.stdev == Some(0.0) && noise.summary.mean != 0.0 && key != metric::SLO_SHARE
 }

@@ -11,7 +11,7 @@ use crate::{RequestSummary, RunRows};
 const TIMES_TYPICAL: f64 = 5.0;
 /// ...at least this part of the distance between the modes...
 const PART_OF_GAP: f64 = 0.25;
-/// ...and so steady from run to run that luck would show it in this share of all traces.
+/// ...and so steady from run to run that chance would show it in this share of all traces.
 const LEVEL: f64 = 0.05;
 const CONTRAST: f64 = 1.3;
 
@@ -24,7 +24,7 @@ struct Pair<'a> {
 
 /// Adds forensics for the most telling metric that has modes. `rows` are those of runs of one trace.
 pub fn explain_modes(noise: &mut Noise, rows: &RunRows) {
-    let Some((key, latency, modes)) = most_telling(noise) else { return };
+    let Some((key, latency, modes)) = most_informative(noise) else { return };
     let (lowest, highest) = (&modes[0], &modes[modes.len() - 1]);
     let runs_of = |mode: &Mode| mode.runs.iter().filter_map(|run| rows.get(run).map(Vec::as_slice)).collect::<Vec<_>>();
     let (low_runs, high_runs) = (runs_of(lowest), runs_of(highest));
@@ -62,7 +62,7 @@ pub fn explain_modes(noise: &mut Noise, rows: &RunRows) {
 }
 
 /// Headline metrics first, then percentiles before a maximum, which is one request by definition.
-fn most_telling(noise: &Noise) -> Option<(String, Latency, Vec<Mode>)> {
+fn most_informative(noise: &Noise) -> Option<(String, Latency, Vec<Mode>)> {
     let headlines = metric::headlines();
     let with_modes =
         metric::in_order(noise.metrics.keys()).into_iter().filter(|key| noise.metrics[*key].modes.len() > 1);

@@ -1,4 +1,4 @@
-//! Any number of records, boiled down to what a page can draw. Extremes survive it.
+//! Any number of records, reduced to what a page can draw. Extremes survive it.
 
 mod gauges;
 mod run_timeline;
@@ -88,25 +88,25 @@ impl PlotDataBuilder {
 }
 
 impl PlotData {
-    /// Each sketch with its run's number.
-    pub fn of(mut sketches: Vec<(usize, PlotDataBuilder)>, scene: Option<RunTimeline>) -> Self {
-        sketches.sort_by_key(|(number, _)| *number);
-        let mut portrait = Self { scene, ..Self::default() };
+    /// Each builder with its run's number.
+    pub fn of(mut builders: Vec<(usize, PlotDataBuilder)>, scene: Option<RunTimeline>) -> Self {
+        builders.sort_by_key(|(number, _)| *number);
+        let mut data = Self { scene, ..Self::default() };
         for (at, latency) in LATENCIES.into_iter().enumerate() {
             let runs: Vec<_> =
-                sketches.iter_mut().filter_map(|(_, it)| Sorted::new(std::mem::take(&mut it.latencies[at]))).collect();
+                builders.iter_mut().filter_map(|(_, it)| Sorted::new(std::mem::take(&mut it.latencies[at]))).collect();
             if !runs.is_empty() {
                 let (pooled, by_run) = (ranks(&Sorted::merged(&runs)), runs.iter().map(ranks).collect());
-                portrait.tails.push(LatencyCdf { latency, pooled, by_run });
+                data.tails.push(LatencyCdf { latency, pooled, by_run });
             }
         }
-        for (number, sketch) in sketches {
-            portrait.slowest.extend(sketch.slowest.into_iter().map(|row| (number, row)));
-            sketch.errors.0.into_iter().for_each(|((kind, message), count)| portrait.errors.add(kind, message, count));
+        for (number, builder) in builders {
+            data.slowest.extend(builder.slowest.into_iter().map(|row| (number, row)));
+            builder.errors.0.into_iter().for_each(|((kind, message), count)| data.errors.add(kind, message, count));
         }
-        portrait.slowest.sort_by(|(_, a), (_, b)| slowness(b).total_cmp(&slowness(a)));
-        portrait.slowest.truncate(SLOWEST);
-        portrait
+        data.slowest.sort_by(|(_, a), (_, b)| slowness(b).total_cmp(&slowness(a)));
+        data.slowest.truncate(SLOWEST);
+        data
     }
 }
 

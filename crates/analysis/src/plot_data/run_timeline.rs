@@ -7,8 +7,8 @@ use tailmark_core::{Nanos, Outcome, Phase, RequestRecord, TelemetrySample, Throt
 use super::gauges::{Gauge, SLICES, TimeSeries, peaks, throttling, traces};
 use crate::run::add_stalls;
 
-const LIVES: usize = 48;
-const MAX_STALLS_OF_A_LIFE: usize = 24;
+const MAX_SPANS: usize = 48;
+const MAX_STALLS_PER_SPAN: usize = 24;
 
 pub struct RunTimeline {
     /// The run's number.
@@ -53,7 +53,7 @@ impl RunTimelineBuilder {
         }
         let first = self.stalls.len();
         add_stalls(record, &mut self.stalls);
-        let life = RequestSpan {
+        let span = RequestSpan {
             id: record.id,
             phase: record.phase,
             failed: matches!(record.outcome, Outcome::Failed { .. }),
@@ -63,7 +63,7 @@ impl RunTimelineBuilder {
             prompt_tokens: record.prompt_tokens.unwrap_or(record.planned_prompt_tokens),
             stalls: Vec::new(),
         };
-        self.lives.push((life, first..self.stalls.len()));
+        self.lives.push((span, first..self.stalls.len()));
     }
 
     pub fn add_sample(&mut self, sample: TelemetrySample) {
@@ -72,15 +72,15 @@ impl RunTimelineBuilder {
 
     /// `None` without any request.
     pub fn finish(mut self, run: usize, window: Option<Window>) -> Option<RunTimeline> {
-        let end = self.lives.iter().map(|(life, _)| life.end).max()?.max(Nanos(1));
+        let end = self.lives.iter().map(|(span, _)| span.end).max()?.max(Nanos(1));
         self.samples.retain(|sample| sample.at <= end);
         self.samples.sort_by_key(|sample| sample.at);
-        let lives = || self.lives.iter().map(|(life, _)| life);
+        let lives = || self.lives.iter().map(|(span, _)| span);
         let trace = |gauge, points| TimeSeries { gauge, name: String::new(), points };
-        let waits = lives().filter_map(|life| Some((life.start, (life.first_token? - life.start).millis())));
-        let mut all = vec![trace(Gauge::InFlight, occupancy(lives().map(|life| (life.start, life.end)), end))];
-        if lives().any(|life| life.first_token.is_some()) {
-            let waiting = lives().map(|life| (life.start, life.first_token.unwrap_or(life.end)));
+        let waits = lives().filter_map(|span| Some((span.start, (span.first_token? - span.start).millis())));
+        let mut all = vec![trace(Gauge::InFlight, occupancy(lives().map(|span| (span.start, span.end)), end))];
+        if lives().any(|span| span.first_token.is_some()) {
+            let waiting = lives().map(|span| (span.start, span.first_token.unwrap_or(span.end)));
             all.push(trace(Gauge::BeforeFirstToken, occupancy(waiting, end)));
             all.push(trace(Gauge::SlowestFirstToken, peaks(waits, end)));
         }
@@ -100,24 +100,24 @@ impl RunTimelineBuilder {
 
     fn neighbours(&self) -> (Vec<RequestSpan>, Option<Window>) {
         let longest = |stalls: &Range<usize>| self.stalls[stalls.clone()].iter().copied().max_by_key(|it| it.span());
-        let weight = |(life, stalls): &&(RequestSpan, Range<usize>)| {
-            (life.phase == Phase::Measured, longest(stalls).map(Window::span), life.end - life.start)
+        let weight = |(span, stalls): &&(RequestSpan, Range<usize>)| {
+            (span.phase == Phase::Measured, longest(stalls).map(Window::span), span.end - span.start)
         };
         let Some(anchor @ (centre, stalls)) = self.lives.iter().max_by_key(weight) else { return (Vec::new(), None) };
         let stall = longest(stalls);
         let moment = stall.map_or(centre.first_token.unwrap_or(centre.start), |stall| stall.to);
         let mut near: Vec<_> = self.lives.iter().collect();
-        near.select_nth_unstable_by_key(LIVES.min(self.lives.len()) - 1, |entry @ (life, _)| {
-            let apart = (life.start - moment).max(moment - life.end);
-            (!std::ptr::eq(*entry, anchor), apart, life.start.0.abs_diff(centre.start.0))
+        near.select_nth_unstable_by_key(MAX_SPANS.min(self.lives.len()) - 1, |entry @ (span, _)| {
+            let apart = (span.start - moment).max(moment - span.end);
+            (!std::ptr::eq(*entry, anchor), apart, span.start.0.abs_diff(centre.start.0))
         });
-        near.truncate(LIVES);
-        near.sort_by_key(|(life, _)| (life.start, life.id));
-        let whole = |(life, stalls): &(RequestSpan, Range<usize>)| {
+        near.truncate(MAX_SPANS);
+        near.sort_by_key(|(span, _)| (span.start, span.id));
+        let whole = |(span, stalls): &(RequestSpan, Range<usize>)| {
             let mut stalls = self.stalls[stalls.clone()].to_vec();
             stalls.sort_by_key(|stall| std::cmp::Reverse(stall.span()));
-            stalls.truncate(MAX_STALLS_OF_A_LIFE);
-            RequestSpan { stalls, ..life.clone() }
+            stalls.truncate(MAX_STALLS_PER_SPAN);
+            RequestSpan { stalls, ..span.clone() }
         };
         (near.into_iter().map(whole).collect(), stall)
     }
@@ -138,7 +138,7 @@ fn occupancy(spans: impl Iterator<Item = (Nanos, Nanos)>, end: Nanos) -> Vec<(f6
     let mean = |slice: usize| {
         let mean: f64 = open + own[slice];
         open += later[slice];
-        // Rounding leaves crumbs where nothing is open.
+        // Rounding leaves a residue where nothing is open.
         ((slice as f64 + 0.5) * width, (mean * 1e6).round().max(0.0) / 1e6)
     };
     (0..SLICES).map(mean).collect()

@@ -40,7 +40,7 @@ pub struct Audit {
 pub struct ScoredClaim {
     #[serde(flatten)]
     pub claim: Claim,
-    /// The rise that luck alone stays under, 95 times in 100 with the like fall.
+    /// The rise that noise alone stays under, 95 times in 100 with the like fall.
     pub band: f64,
     /// The claim's size, in bands. `None` where the band is 0.
     pub ratio: Option<f64>,

@@ -171,7 +171,7 @@ pub struct SearchStep {
     pub reason: String,
     /// What it missed by, or came nearest to.
     pub binding: Option<LimitingFactor>,
-    /// The nearest limit over its figure: above 1 there is room, and 0 stands for a figure without bound.
+    /// The nearest limit over its metric: above 1 there is room, and 0 stands for a metric without bound.
     pub room: Option<f64>,
     /// The rate that an overloaded server did serve.
     #[serde(default, skip_serializing_if = "Option::is_none")]

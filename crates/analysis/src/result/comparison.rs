@@ -15,13 +15,13 @@ use crate::result::Mode;
 pub struct Comparison {
     pub baseline: RunSetInfo,
     pub current: RunSetInfo,
-    /// The rounds in which both sides had a run that counts, where they took turns. Tests are then on those pairs.
+    /// The rounds in which both run sets had a run that counts, where they took turns. Tests are then on those pairs.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pairs: Option<usize>,
-    /// The samples of traffic that both sides were sent, where each run drew its own. Tests are then on those runs.
+    /// The samples of traffic that both run sets were sent, where each run drew its own. Tests are then on those runs.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub paired_traces: Option<usize>,
-    /// The noise between server starts that was assumed for each side, because the runs don't show it.
+    /// The noise between server starts that was assumed for each run set, because the runs don't show it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub restart_noise: Option<f64>,
     pub outcome: OverallVerdict,
@@ -29,7 +29,7 @@ pub struct Comparison {
     /// What differs between the two servers.
     pub changes: Vec<ConfigChange>,
     pub settings_visible: SettingsVisibility,
-    /// Where both sides sent one trace and kept their records.
+    /// Where both run sets sent one trace and kept their records.
     pub request_kinds: Vec<RequestClassChange>,
     /// `None` without limits.
     pub gate: Option<GateOutcome>,
@@ -77,7 +77,7 @@ pub struct MetricChange {
     pub verdict: Verdict,
     /// A main metric, which has a larger part of that 5% and which tables always show.
     pub main: bool,
-    /// Empty where a side has one mode.
+    /// Empty where a run set has one mode.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub baseline_modes: Vec<Mode>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -186,7 +186,7 @@ pub struct RequestClassChange {
     pub high: Option<f64>,
 }
 
-/// One side's place by goodput under an SLO, the best first.
+/// One run set's place by goodput under an SLO, the best first.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct GoodputRank {
     pub name: String,
@@ -194,6 +194,6 @@ pub struct GoodputRank {
     pub low: Option<f64>,
     pub high: Option<f64>,
     pub slo_share: Option<f64>,
-    /// It is behind the first by more than luck.
+    /// It is behind the first by more than noise.
     pub behind: bool,
 }

@@ -72,9 +72,9 @@ pub struct CheckResult {
 #[serde(rename_all = "snake_case")]
 pub enum CheckStatus {
     Ok,
-    /// A run would work, and some of its figures need care.
+    /// A run would work, and some of its metrics need care.
     Warn,
-    /// A run would be refused or invalid, or some of its figures wrong or missing.
+    /// A run would be refused or invalid, or some of its metrics wrong or missing.
     Fail,
     /// The check could not be made.
     Unknown,

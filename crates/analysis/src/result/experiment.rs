@@ -1,4 +1,4 @@
-//! The result of a study of several arms.
+//! The result of an experiment of several arms.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -34,7 +34,7 @@ pub struct Experiment {
     pub predictions: Vec<Prediction>,
     /// The worst of the comparisons', and of the stages' answers.
     pub gate: Option<GateOutcome>,
-    /// One for each time that the study was started or resumed.
+    /// One for each time that the experiment was started or resumed.
     pub sittings: Vec<Invocation>,
     pub hosts: Vec<Host>,
     pub cost: Cost,
@@ -65,7 +65,7 @@ impl Experiment {
     }
 }
 
-/// Why a study ended before its schedule did.
+/// Why an experiment ended before its schedule did.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ExperimentStop {
@@ -103,7 +103,7 @@ impl fmt::Display for ExperimentStop {
     }
 }
 
-/// What a study says of itself before it has seen any result.
+/// What an experiment says of itself before it has seen any result.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Preregistration {
     #[schemars(with = "tailmark_core::time::Timestamp")]
@@ -120,7 +120,7 @@ pub struct Preregistration {
     pub sealed: Vec<SimPrediction>,
 }
 
-/// A change to the study's file after it had begun.
+/// A change to the experiment's file after it had begun.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Amendment {
     #[serde(flatten)]
@@ -150,7 +150,7 @@ pub struct ArmResult {
     /// The worst gate on its arm's answers that it came through.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub quality_gate: Option<GateOutcome>,
-    /// Runs that the study's end cut short. They count for nothing, and are made again when it is resumed.
+    /// Runs that the experiment's end cut short. They count for nothing, and are made again when it is resumed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub cut_runs: Vec<Run>,
     #[serde(flatten)]
@@ -228,7 +228,7 @@ pub enum StageOutcome {
 pub struct CommandResult {
     pub arm: String,
     pub definition: String,
-    /// From 0. Only a drift check has several, each on a boot of its own.
+    /// From 0. Only a drift check has several, each on a server start of its own.
     #[serde(default)]
     pub round: u32,
     /// `None` where its server failed.
@@ -245,7 +245,7 @@ pub struct ServerStart {
     pub arm: String,
     /// A hash of its command and variables, which arms may share.
     pub shape: String,
-    /// Its place in the study's hosts.
+    /// Its place in the experiment's hosts.
     pub host: usize,
     #[schemars(with = "tailmark_core::time::Timestamp")]
     pub started_at: jiff::Timestamp,
@@ -277,7 +277,7 @@ pub enum BootOutcome {
     NotReady,
     /// It crashed or hung under load.
     Lost,
-    /// The study ended first.
+    /// The experiment ended first.
     Interrupted,
 }
 
@@ -313,7 +313,7 @@ pub struct Cost {
     pub dollars: Option<f64>,
 }
 
-/// What a study will do, worked out without doing it. A figure is `None` where it depends on the server's speed.
+/// What an experiment will do, worked out without doing it. A metric is `None` where it depends on the server's speed.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct ExperimentPlan {
     pub schedule: Vec<ScheduledRun>,

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// Tells a result that is no plain measurement.
+/// The kind of a result that is not a plain run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ResultKind {
@@ -19,7 +19,7 @@ impl ResultKind {
     /// With its article.
     pub fn noun(self) -> &'static str {
         match self {
-            Self::Experiment => "a study",
+            Self::Experiment => "an experiment",
             Self::Sweep => "a sweep",
             Self::Capacity => "a capacity search",
             Self::Eval => "an eval",

@@ -1,4 +1,4 @@
-//! How much of each figure is luck.
+//! How much of each metric is noise.
 
 use std::collections::BTreeMap;
 
@@ -12,10 +12,10 @@ use crate::result::{Bounds, Mode, Summary};
 pub struct Noise {
     /// Those that count.
     pub runs: usize,
-    /// The boots or sittings that they span.
+    /// The server starts that they span.
     pub sittings: usize,
     pub simulated: bool,
-    /// Each run had its own traffic, so the run-to-run interval covers the luck of the trace too.
+    /// Each run had its own traffic, so the run-to-run interval covers the noise of the trace too.
     pub varied_traffic: bool,
     pub metrics: BTreeMap<String, MetricNoise>,
     /// The requests that carry the modes of `forensics.metric`, the largest shift first.
@@ -24,7 +24,7 @@ pub struct Noise {
     pub warnings: Vec<Warning>,
 }
 
-/// How much of one metric is luck.
+/// How much of one metric is noise.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct MetricNoise {
     /// Its interval says whether this trace would give the same number again.

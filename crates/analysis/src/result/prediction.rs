@@ -61,14 +61,14 @@ impl fmt::Display for ChangeRange {
 }
 serde_as_text!(ChangeRange);
 
-/// An expectation or a sealed figure, with what came of it.
+/// An expectation or a pre-registered metric, with what came of it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Prediction {
     pub arm: String,
     #[serde(flatten)]
     pub setting: StageLoad,
     pub metric: String,
-    /// `None` for a sealed figure.
+    /// `None` for a pre-registered metric.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub range: Option<ChangeRange>,
     pub outcome: PredictionOutcome,
@@ -91,7 +91,7 @@ pub enum PredictionOutcome {
     Unresolved,
 }
 
-/// Where arms meet. A study that names no stage or no load has `None` for it.
+/// Where arms meet. An experiment that names no stage or no load has `None` for it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct StageLoad {
@@ -116,7 +116,7 @@ pub struct SimPrediction {
     pub setting: StageLoad,
     /// That of the runs which it is about.
     pub definition: String,
-    /// As the study names it.
+    /// As the experiment names it.
     pub file: String,
     pub sha256: String,
     pub figures: Vec<PredictedMetric>,
@@ -132,7 +132,7 @@ pub struct PredictedMetric {
     pub tolerance: f64,
 }
 
-/// A sealed figure against the measurement.
+/// A pre-registered metric against the measurement.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct PredictionScore {
     /// Simulated.
@@ -147,7 +147,7 @@ pub struct PredictionScore {
     pub basis: OutcomeReason,
 }
 
-/// Why a sealed figure has its outcome.
+/// Why a pre-registered metric has its outcome.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum OutcomeReason {

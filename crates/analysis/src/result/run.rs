@@ -115,7 +115,7 @@ pub struct Run {
     pub salt: u64,
     /// Begins each request's `x-request-id`.
     pub tag: String,
-    /// In a study: its round, in which each arm has one run, and the number of its server's boot.
+    /// In an experiment: its round, in which each arm has one run, and the number of its server's start.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub round: Option<u32>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -145,7 +145,7 @@ pub struct Run {
     pub still_filling: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub client: Option<ClientLoad>,
-    /// Tells its records from those of another run of the same requests.
+    /// Distinguishes its records from those of another run of the same requests.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub digest: Option<Digest>,
     /// Of a run that several clients sent.
@@ -154,7 +154,7 @@ pub struct Run {
     /// Of a run that another tool measured.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub origin: Option<Box<ImportSource>>,
-    /// The figures in that tool's file: under the name of the nearest metric, in its unit, or else under their own.
+    /// The metrics in that tool's file: under the name of the nearest metric, in its unit, or else under their own.
     #[serde(skip_serializing_if = "Metrics::is_empty")]
     pub stated: Metrics,
 }
@@ -179,7 +179,7 @@ pub struct SloCheck {
     pub long_run_ms: Option<f64>,
 }
 
-/// Figures by name. One that can't be had is absent; none is NaN or infinite.
+/// Metrics by name. One that can't be had is absent; none is NaN or infinite.
 #[derive(Clone, Debug, Default, PartialEq, JsonSchema)]
 pub struct Metrics(BTreeMap<String, f64>);
 
@@ -229,13 +229,13 @@ impl Serialize for Metrics {
 
 impl<'de> Deserialize<'de> for Metrics {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let figures = BTreeMap::<String, Option<f64>>::deserialize(deserializer)?;
-        // Only a damaged file has such a figure, and sums of its squares would overflow.
-        if let Some((key, _)) = figures.iter().find(|(_, value)| value.is_some_and(|value| value.abs() >= 1e100)) {
+        let values = BTreeMap::<String, Option<f64>>::deserialize(deserializer)?;
+        // Only a damaged file has such a metric, and sums of its squares would overflow.
+        if let Some((key, _)) = values.iter().find(|(_, value)| value.is_some_and(|value| value.abs() >= 1e100)) {
             let key = tailmark_util::text::printable(key, 60);
             return Err(serde::de::Error::custom(format!("{key} is past the limit of 1e100")));
         }
-        Ok(Self(figures.into_iter().filter_map(|(key, value)| Some((key, value?))).collect()))
+        Ok(Self(values.into_iter().filter_map(|(key, value)| Some((key, value?))).collect()))
     }
 }
 

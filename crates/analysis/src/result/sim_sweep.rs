@@ -30,7 +30,7 @@ pub struct SimSweep {
     pub settings: Vec<GridPoint>,
     #[serde(flatten)]
     pub findings: GridSummary,
-    /// The file of the study that would confirm the shortlist.
+    /// The file of the experiment that would confirm the shortlist.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub study: Option<String>,
 }
@@ -123,7 +123,7 @@ impl GridPoint {
         self.summary.get(key).map(|summary| summary.mean)
     }
 
-    /// Whether its figures are of the same requests as the others'.
+    /// Whether its metrics are of the same requests as the others'.
     pub fn is_sound(&self) -> bool {
         matches!(self.status, Status::Feasible | Status::MissesSlo)
     }
@@ -153,7 +153,7 @@ pub enum Status {
 pub struct GridSummary {
     /// From the quickest to the cheapest; of the feasible settings, where there are any.
     pub front: Vec<usize>,
-    /// The cheapest of a feasible front.
+    /// The cheapest of a feasible Pareto front.
     pub best: Option<usize>,
     /// The best few other than the default.
     pub shortlist: Vec<usize>,
@@ -162,7 +162,7 @@ pub struct GridSummary {
     pub effects: Vec<Sensitivity>,
     /// Every setting keeps up with the arrivals, so none changes the cost.
     pub arrival_bound: bool,
-    /// Neither the cost nor the latency moves by more than a margin, or than luck moves it.
+    /// Neither the cost nor the latency moves by more than a margin, or than noise moves it.
     pub no_setting_matters: bool,
 }
 
@@ -179,7 +179,7 @@ pub struct DefaultVsBest {
 pub enum DefaultStatus {
     /// The best gains no more than a margin on it.
     AsGood,
-    /// By more than luck.
+    /// By more than noise.
     Behind,
     WithinLuck,
     /// One run can't tell.
@@ -197,7 +197,7 @@ pub struct RelativeDiff {
     pub high: Option<f64>,
 }
 
-/// What moves one metric over the grid. The shares and luck sum to 1.
+/// What moves one metric over the grid. The shares and noise sum to 1.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Sensitivity {
     pub metric: String,

@@ -48,7 +48,7 @@ impl RunResult {
 }
 
 impl crate::result::sweep::Sweep {
-    /// A sweep overloads its server on purpose, so it fails only where every point that has figures is past the limit.
+    /// A sweep overloads its server on purpose, so it fails only where every point that has metrics is past the limit.
     pub fn too_many_errors(&self) -> Option<TooManyErrors> {
         let limit = self.series.plan.error_limit.unwrap_or_default();
         let measured = self.points.iter().filter(|point| !point.summary.is_empty());

@@ -12,18 +12,18 @@ use crate::result::{Bottleneck, Diagnosis, Run};
 const WAIT_SHARE: f64 = 0.25;
 /// A wait that comes to more, beyond the error of sampling, was partly that of other requests.
 const MAX_WAIT_SHARE: f64 = 1.1;
-const LEAST_QUEUED_SHARE: f64 = 0.1;
+const MIN_QUEUED_SHARE: f64 = 0.1;
 /// Without the engine's queue: the median TTFT over the quickest of a like prompt, and their distance in tokens' times.
 const TIMES_QUICKEST: f64 = 4.0;
 const TOKENS_WAITED: f64 = 20.0;
 const MIN_OUTSIDE: f64 = 2.0;
-const LEAST_PREEMPTED_SHARE: f64 = 0.01;
+const MIN_PREEMPTED_SHARE: f64 = 0.01;
 /// Enough to set the p95 of the worst gap.
-const LEAST_STALLED_SHARE: f64 = 0.05;
+const MIN_STALLED_SHARE: f64 = 0.05;
 const MIN_STALLS: u64 = 2;
-const LEAST_CAPPED_SHARE: f64 = 0.5;
+const MIN_CAPPED_SHARE: f64 = 0.5;
 /// Of the requests that were sent, beside a few that the window's edges cut.
-const LEAST_KEPT_UP_SHARE: f64 = 0.9;
+const MIN_KEPT_UP_SHARE: f64 = 0.9;
 const CUT_BY_EDGES: f64 = 2.0;
 const MIN_ARRIVALS: u64 = 10;
 /// Of the offered rate.
@@ -34,26 +34,26 @@ const MAX_CAP_WAIT_SHARE: f64 = 0.05;
 const UNQUEUED_SPREAD: f64 = 2.0;
 
 /// Whether requests found the server free: by its queue where it shows one, else by the spread of their latency.
-pub(crate) fn is_unqueued(plan: &Plan, figure: impl Fn(&str) -> Option<f64>) -> Option<bool> {
-    let spread = |latency: Latency| Some(figure(&latency.at(Stat::P95).key())? / figure(&latency.at(Stat::P50).key())?);
+pub(crate) fn is_unqueued(plan: &Plan, value_of: impl Fn(&str) -> Option<f64>) -> Option<bool> {
+    let spread = |latency: Latency| Some(value_of(&latency.at(Stat::P95).key())? / value_of(&latency.at(Stat::P50).key())?);
     let of_lengths = f64::from(plan.most_tokens().0) / plan.mean_tokens().0;
     let by_spread = || Some(spread(Latency::Ttft).or(spread(Latency::E2e))? <= UNQUEUED_SPREAD * of_lengths);
-    if is_held_back(plan, &figure) {
+    if is_held_back(plan, &value_of) {
         return Some(false);
     }
-    figure(metric::QUEUE_P95).map(|queue| queue < 0.5).or_else(by_spread)
+    value_of(metric::QUEUE_P95).map(|queue| queue < 0.5).or_else(by_spread)
 }
 
 /// Whether an open loop's requests waited behind its cap, where the engine's queue doesn't show them, or were completed
 /// far more slowly than they were offered.
-fn is_held_back(plan: &Plan, figure: impl Fn(&str) -> Option<f64>) -> bool {
+fn is_held_back(plan: &Plan, value_of: impl Fn(&str) -> Option<f64>) -> bool {
     let offered = plan.shape.rate().map(|rate| plan.course.as_ref().map_or(rate, |course| course.mean()));
     // Random arrivals may fall short of their rate by two standard deviations.
-    let noise = figure(metric::REQUESTS).map_or(0.0, |requests| 2.0 / requests.sqrt());
+    let noise = value_of(metric::REQUESTS).map_or(0.0, |requests| 2.0 / requests.sqrt());
     let is_behind = offered
-        .zip(figure(metric::REQUEST_RATE))
+        .zip(value_of(metric::REQUEST_RATE))
         .is_some_and(|(offered, done)| done < (MIN_COMPLETED_SHARE - noise) * offered);
-    let waited = figure(metric::CAP_WAIT).zip(figure(&Latency::E2e.at(Stat::Mean).key()));
+    let waited = value_of(metric::CAP_WAIT).zip(value_of(&Latency::E2e.at(Stat::Mean).key()));
     is_behind || waited.is_some_and(|(waited, e2e)| waited > MAX_CAP_WAIT_SHARE * e2e)
 }
 
@@ -83,7 +83,7 @@ impl DiagnosisInputs {
         else {
             return Vec::new();
         };
-        let case = Case { run, plan, seen, window };
+        let case = DiagnosedRun { run, plan, seen, window };
         let (client, preemption) = (case.client(), case.preemption());
         let queueing = case.queueing(self.quickest_ttft.filter(|_| client.is_none()), preemption.is_some());
         let queueing = queueing.into_iter().chain(case.waiting_outside()).reduce(|a, b| format!("{a}; and {b}"));
@@ -102,7 +102,7 @@ impl DiagnosisInputs {
     }
 }
 
-struct Case<'a> {
+struct DiagnosedRun<'a> {
     run: &'a Run,
     plan: &'a Plan,
     seen: &'a Seen,
@@ -113,8 +113,8 @@ fn time(millis: f64) -> Nanos {
     Nanos::from_millis_f64(if millis >= 10.0 { millis.round() } else { millis })
 }
 
-impl Case<'_> {
-    /// An engine that did not serve the whole run is no witness of it.
+impl DiagnosedRun<'_> {
+    /// An engine that did not serve the whole run is no evidence about it.
     fn get(&self, key: &str) -> Option<f64> {
         self.run.metrics.get(key).filter(|_| !(ENGINE_METRICS.contains(&key) && self.run.warns(Code::PartialTelemetry)))
     }
@@ -150,8 +150,8 @@ impl Case<'_> {
         let ((reason, share), advice) = match slowdown.filter(|_| self.run.warns(Code::GpuSlowdown)) {
             Some(slowdown) => (slowdown, "look at the host's cooling and power supply"),
             None => (
-                cap.find(|(_, share)| *share >= LEAST_CAPPED_SHARE)?,
-                "that is usual at full load, and a host with another power limit will give other figures",
+                cap.find(|(_, share)| *share >= MIN_CAPPED_SHARE)?,
+                "that is usual at full load, and a host with another power limit will give other metrics",
             ),
         };
         let signs = [
@@ -169,8 +169,8 @@ impl Case<'_> {
             self.get(metric::KV_USAGE_MAX).map(|share| format!(", with its KV pool up to {} full", percent(share)));
         let gaps = self.latency(Latency::WorstGap, Stat::Max).zip(self.latency(Latency::Itl, Stat::P50));
         let gaps = gaps
-            .map(|(worst, usual)| format!(", and a stream stood for up to {} (usually {})", time(worst), time(usual)));
-        (count >= 1.0 && count >= LEAST_PREEMPTED_SHARE * requests).then(|| {
+            .map(|(worst, typical)| format!(", and a stream stood for up to {} (usually {})", time(worst), time(typical)));
+        (count >= 1.0 && count >= MIN_PREEMPTED_SHARE * requests).then(|| {
             format!(
                 "the engine preempted {} in {}{}{}; give it a larger KV pool, or let it run fewer sequences at once",
                 counted(count as u64, "time"),
@@ -208,7 +208,7 @@ impl Case<'_> {
         } else {
             format!("; {ADVICE}")
         };
-        (share >= LEAST_QUEUED_SHARE && is_cause).then(|| {
+        (share >= MIN_QUEUED_SHARE && is_cause).then(|| {
             format!(
                 "the engine had a queue for {} of the window, of {queue:.1} requests on average{}{meaning}",
                 percent(share),
@@ -225,7 +225,7 @@ impl Case<'_> {
         let held = self.get(metric::QUEUE_MEAN)? + self.get(metric::RUNNING_MEAN)?;
         let waited = (in_flight - held) / in_flight * self.latency(Latency::E2e, Stat::Mean)?;
         let is_comparable = self.plan.course.is_none() && !self.run.warns(Code::NoTelemetry);
-        // Requests that were outside had no tokens meanwhile, or else the readings were unlucky.
+        // Requests that were outside had no tokens meanwhile, or else the readings missed them by chance.
         let fits_ttft = self.mean_response()?.0 >= waited / 2.0;
         // An engine sets its gauges once a step, so they miss the requests that came during a long one.
         let step = self.latency(Latency::WorstGap, Stat::Max).unwrap_or(0.0);
@@ -255,8 +255,8 @@ impl Case<'_> {
     }
 
     fn prefill_stalls(&self, stalls: &PrefillStalls) -> Option<String> {
-        let usual = self.latency(Latency::Itl, Stat::P50)?;
-        (stalls.count >= MIN_STALLS && stalls.per_request >= LEAST_STALLED_SHARE).then(|| {
+        let typical = self.latency(Latency::Itl, Stat::P50)?;
+        (stalls.count >= MIN_STALLS && stalls.per_request >= MIN_STALLED_SHARE).then(|| {
             const ADVICE: &str = "turn on chunked prefill or make its chunks smaller";
             let tokens = grouped(stalls.prompt_tokens as u64);
             let end = match stalls.prompts as u64 {
@@ -270,25 +270,25 @@ impl Case<'_> {
                 counted(stalls.count, "time"),
                 stalls.streams,
                 time(stalls.length.millis()),
-                time(usual)
+                time(typical)
             )
         })
     }
 
     fn arrival_bound(&self) -> Option<String> {
         let (sent, done) = (self.get(metric::SEND_RATE)?, self.get(metric::REQUEST_RATE)?);
-        let kept_up = done >= LEAST_KEPT_UP_SHARE * sent - CUT_BY_EDGES / self.window.span().secs();
+        let kept_up = done >= MIN_KEPT_UP_SHARE * sent - CUT_BY_EDGES / self.window.span().secs();
         let is_pressed =
             [Code::QueueGrowing, Code::RateShortfall, Code::Errors].into_iter().any(|it| self.run.warns(it));
         let is_clear = self.run.metrics.count(metric::REQUESTS) >= MIN_ARRIVALS && kept_up && !is_pressed;
         // A queue that is mostly prefills is not empty at any load.
         let is_of_prefills = self.get(metric::QUEUE_MEAN).is_some_and(|all| self.seen.queued_or_prefill > all / 2.0);
-        let figure = |key: &str| self.get(key).filter(|_| !(is_of_prefills && key == metric::QUEUE_P95));
-        let queue = match figure(metric::QUEUE_P95) {
+        let value_of = |key: &str| self.get(key).filter(|_| !(is_of_prefills && key == metric::QUEUE_P95));
+        let queue = match value_of(metric::QUEUE_P95) {
             Some(_) => "the engine's queue was empty at p95",
             None => "the spread of latencies shows no long queue",
         };
-        (is_clear && is_unqueued(self.plan, figure)?).then(|| {
+        (is_clear && is_unqueued(self.plan, value_of)?).then(|| {
             format!(
                 "{sent:.2} requests a second came and {done:.2} were done, and {queue}; the load sets the throughput, so \
                  no setting of the server will raise it"

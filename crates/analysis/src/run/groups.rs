@@ -58,7 +58,7 @@ pub(super) fn breakdown(
             place.into_iter().for_each(|place| groups[place.min(count - 1)].push(*row));
         }
         let of_group = |(rows, place): (&Vec<RequestSummary>, u64)| {
-            let mut metrics = figures(rows, has_cache_counts, context, censoring);
+            let mut metrics = group_metrics(rows, has_cache_counts, context, censoring);
             if let Some((window, length)) = steps.filter(|_| context.plan.target.api.generates()) {
                 let from = window.from + Nanos(length.0 * place);
                 let step = Window { from, to: from + length };
@@ -71,7 +71,7 @@ pub(super) fn breakdown(
     })
 }
 
-fn figures(rows: &[RequestSummary], has_cache_counts: bool, context: RunContext, censoring: Censoring) -> Metrics {
+fn group_metrics(rows: &[RequestSummary], has_cache_counts: bool, context: RunContext, censoring: Censoring) -> Metrics {
     let mut metrics = Metrics::default();
     let count = |applies: fn(&RequestSummary) -> bool| rows.iter().filter(|row| applies(row)).count() as f64;
     metrics.set(metric::REQUESTS, rows.len() as f64);

@@ -78,7 +78,7 @@ pub(crate) fn is_client_busy(run: &Run) -> bool {
 fn resources(totals: &Totals, end: &RunEnd) -> Option<Warning> {
     let message = match totals.errors.get(&ErrorKind::Client) {
         Some(error) => format!("{} could not be sent: {}", counted(error.count, "request"), error.message),
-        None if end.shards.is_some_and(|unison| unison.lost.is_some()) => return None,
+        None if end.shards.is_some_and(|sync| sync.lost.is_some()) => return None,
         None if end.stop == Some(StopReason::ClientFailed) => {
             "one of the client's threads failed during the run".into()
         }

@@ -19,9 +19,9 @@ pub(super) struct Latencies {
 
 impl RunContext<'_> {
     pub(super) fn latency_metrics(self) -> impl Iterator<Item = LatencyMetric> {
-        let usual = Latency::ALL.into_iter().flat_map(|latency| Stat::DEFAULT.map(|stat| latency.at(stat)));
+        let default = Latency::ALL.into_iter().flat_map(|latency| Stat::DEFAULT.map(|stat| latency.at(stat)));
         let asked = self.plan.slo.0.iter().map(|limit| limit.metric).chain(self.extra.iter().copied());
-        usual.chain(asked.filter(|metric| !Stat::DEFAULT.contains(&metric.stat)))
+        default.chain(asked.filter(|metric| !Stat::DEFAULT.contains(&metric.stat)))
     }
 }
 

@@ -12,7 +12,7 @@ use tailmark_stats::{MeanEstimate, Sorted, effective_size};
 use super::RequestSummary;
 use crate::result::SloCheck;
 
-/// A run that holds this many independent waits may rise by the factor between its usual wait and its quickest.
+/// A run that holds this many independent waits may rise by the factor between its typical wait and its quickest.
 const FEW_CYCLES: f64 = 17.0;
 /// With fewer, it may rise by at most this power of that factor.
 const MAX_POWER: f64 = 5.0;

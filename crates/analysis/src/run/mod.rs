@@ -45,7 +45,7 @@ pub struct RunContext<'a> {
     pub plan: &'a Plan,
     /// The tokens that every prompt shares, which any prefix cache will hit.
     pub template_tokens: u32,
-    /// Percentiles that are wanted beside the usual ones and the SLO's.
+    /// Percentiles that are wanted beside the default ones and the SLO's.
     pub extra: &'a [LatencyMetric],
 }
 
@@ -57,7 +57,7 @@ pub struct RunAccumulator<'a> {
     totals: Totals,
     flow: ThroughputWindow,
     samples: Samples,
-    clues: DiagnosisInputs,
+    diagnosis_inputs: DiagnosisInputs,
     digest: Digest,
     pace: UnloadedPace,
     /// Kept only for a load that changes in the course of the run.
@@ -74,7 +74,7 @@ impl<'a> RunAccumulator<'a> {
             totals,
             flow: ThroughputWindow::new(context.plan),
             samples,
-            clues: DiagnosisInputs::new(context.plan),
+            diagnosis_inputs: DiagnosisInputs::new(context.plan),
             digest: Digest::default(),
             pace: UnloadedPace::default(),
             outputs: Vec::new(),
@@ -92,7 +92,7 @@ impl<'a> RunAccumulator<'a> {
         }
         self.outputs.extend(self.context.plan.course.as_ref().and_then(|_| Output::of(&record)));
         self.samples.count(&record);
-        self.clues.add(&record);
+        self.diagnosis_inputs.add(&record);
         self.digest.add(&record);
         self.pace.add(&record);
         self.flow.add(record, is_good);
@@ -100,7 +100,7 @@ impl<'a> RunAccumulator<'a> {
 
     /// Each source's must come in the order of their times.
     pub fn add_sample(&mut self, sample: TelemetrySample) {
-        // The engine's figures are those of all shards' requests, so they wait for the merge.
+        // The engine's metrics are those of all shards' requests, so they wait for the merge.
         if self.context.plan.shard.is_none() {
             self.samples.add(sample);
         }
@@ -112,7 +112,7 @@ impl<'a> RunAccumulator<'a> {
 
     /// With the measured requests, in the order of their ids.
     pub fn finish_with_rows(self, end: &RunEnd, salt: u64) -> (Run, Vec<RequestSummary>) {
-        let Self { context, mut rows, gaps, totals, flow, samples, clues, digest, pace, outputs } = self;
+        let Self { context, mut rows, gaps, totals, flow, samples, diagnosis_inputs, digest, pace, outputs } = self;
         rows.sort_unstable_by_key(|row| row.id);
         let window = match context.plan.length {
             // The requests that were in flight are missing from a killed run, so its rates would be too low.
@@ -173,7 +173,7 @@ impl<'a> RunAccumulator<'a> {
             ..Run::default()
         };
         if context.plan.shard.is_none() {
-            run.diagnosis = clues.diagnose(&run, context.plan, &seen);
+            run.diagnosis = diagnosis_inputs.diagnose(&run, context.plan, &seen);
         }
         if context.plan.imported.is_some() {
             imported::keep_what_is_known(&mut run);

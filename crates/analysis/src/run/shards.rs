@@ -16,16 +16,16 @@ const SURE_SKEW: Nanos = Nanos::from_secs(1);
 const KEEP_TIME: &str = "keep the clients' clocks with NTP, or use --launcher, which needs no common time";
 
 pub(super) fn warnings(end: &RunEnd, window: Option<Window>, metrics: &Metrics) -> Vec<Warning> {
-    let Some(unison) = end.shards else { return Vec::new() };
+    let Some(sync) = end.shards else { return Vec::new() };
     let window = window.unwrap_or(Window { from: Nanos::ZERO, to: Nanos::ZERO });
     let is_much = |span: Nanos| span > SHORTEST_ABSENCE && span.secs() > MAX_ABSENT_SHARE * window.span().secs();
     let warning = |is_fatal, message: String| {
         Warning::new(if is_fatal { WarningCode::ShardsApart } else { WarningCode::ShardsAskew }, message)
     };
-    let lost = unison.lost.map(|shard| {
+    let lost = sync.lost.map(|shard| {
         warning(true, format!("shard {shard} was lost during the run; the launcher's own messages may say why"))
     });
-    let late = unison.late.filter(|late| late.by > LATE).map(|Straggler { shard, by }| {
+    let late = sync.late.filter(|late| late.by > LATE).map(|Straggler { shard, by }| {
         let part = if by > window.from { "window" } else { "warm-up" };
         let message = format!(
             "shard {shard} began {by} late, so the {part} lacked its load at first; give a later --start-at, or for a \
@@ -33,7 +33,7 @@ pub(super) fn warnings(end: &RunEnd, window: Option<Window>, metrics: &Metrics) 
         );
         warning(is_much(by - window.from), message)
     });
-    let early = unison.early.filter(|early| early.by > SHORTEST_ABSENCE).map(|Straggler { shard, by }| {
+    let early = sync.early.filter(|early| early.by > SHORTEST_ABSENCE).map(|Straggler { shard, by }| {
         let advice = match end.stop {
             Some(stop) if stop.is_a_limit() => "each shard has only its own part of a limit, so leave more room",
             _ => "see its own output",
@@ -42,7 +42,7 @@ pub(super) fn warnings(end: &RunEnd, window: Option<Window>, metrics: &Metrics) 
             format!("shard {shard} was stopped {by} before the others, so the load was lighter from then on; {advice}");
         warning(is_much(by), message)
     });
-    let idle = unison.idle.filter(|idle| idle.by.secs() > IDLE_SHARE_WARNING * window.span().secs());
+    let idle = sync.idle.filter(|idle| idle.by.secs() > IDLE_SHARE_WARNING * window.span().secs());
     let idle = idle.map(|Straggler { shard, by }| {
         let message = format!(
             "shard {shard} had sent its part of --requests {by} before another began its last, so fewer users were \
@@ -50,12 +50,12 @@ pub(super) fn warnings(end: &RunEnd, window: Option<Window>, metrics: &Metrics) 
         );
         warning(is_much(by), message)
     });
-    let capped = (unison.count > 1 && metrics.get(metric::CAP_WAIT) > Some(0.0)).then(|| {
+    let capped = (sync.count > 1 && metrics.get(metric::CAP_WAIT) > Some(0.0)).then(|| {
         let message = "requests waited behind their shard's part of the cap, perhaps while another's had room, so \
                        latencies may be higher than under one cap; raise --concurrency, or leave it out";
         warning(false, message.into())
     });
-    let skew = match unison.skew {
+    let skew = match sync.skew {
         Some(Skew { least, .. }) if least > SKEW_WARNING => Some(warning(
             least > SURE_SKEW && is_much(least),
             format!("the shards' clocks were at least {least} apart, and so were their loads; {KEEP_TIME}"),

@@ -3,10 +3,10 @@
 use tailmark_core::{Nanos, Phase, RequestRecord, Window};
 use tailmark_stats::median;
 
-/// A gap is a stall at this many times its stream's usual gap, and this much longer.
+/// A gap is a stall at this many times its stream's typical gap, and this much longer.
 const TIMES_TYPICAL: u64 = 4;
-const LEAST_EXCESS: Nanos = Nanos::from_millis(25);
-/// A usual gap under this is that of chunks which came in bunches.
+const MIN_EXCESS: Nanos = Nanos::from_millis(25);
+/// A typical gap under this is that of chunks which came in bunches.
 const MIN_TYPICAL: Nanos = Nanos::from_micros(100);
 const GAPS_FOR_TYPICAL: usize = 15;
 const MIN_GAPS: usize = 4;
@@ -87,8 +87,8 @@ impl Stalls {
 
 /// Adds the gaps of `record` that are far longer than its typical one.
 pub(crate) fn add_stalls(record: &RequestRecord, stalls: &mut Vec<Window>) {
-    let Some((ttft, usual)) = record.ttft().zip(usual_gap(record.gaps())) else { return };
-    let (limit, first) = (Nanos(usual.0.saturating_mul(TIMES_TYPICAL)).max(usual + LEAST_EXCESS), stalls.len());
+    let Some((ttft, typical)) = record.ttft().zip(typical_gap(record.gaps())) else { return };
+    let (limit, first) = (Nanos(typical.0.saturating_mul(TIMES_TYPICAL)).max(typical + MIN_EXCESS), stalls.len());
     let mut now = record.start + ttft;
     for gap in record.gaps() {
         let stall = Window { from: now, to: now + *gap };
@@ -103,8 +103,8 @@ pub(crate) fn add_stalls(record: &RequestRecord, stalls: &mut Vec<Window>) {
 }
 
 /// The median of a few, which costs little.
-fn usual_gap(gaps: &[Nanos]) -> Option<Nanos> {
+fn typical_gap(gaps: &[Nanos]) -> Option<Nanos> {
     let count = Some(gaps.len().min(GAPS_FOR_TYPICAL)).filter(|count| *count >= MIN_GAPS)?;
     let mut few: [_; GAPS_FOR_TYPICAL] = std::array::from_fn(|index| gaps[index.min(count - 1) * gaps.len() / count]);
-    Some(*few[..count].select_nth_unstable(count / 2).1).filter(|usual| *usual >= MIN_TYPICAL)
+    Some(*few[..count].select_nth_unstable(count / 2).1).filter(|typical| *typical >= MIN_TYPICAL)
 }

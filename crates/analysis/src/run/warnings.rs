@@ -302,7 +302,7 @@ fn cache_hits(context: RunContext, totals: &Totals, metrics: &Metrics) -> Option
     // An engine's own count may include a preempted request's finding its blocks again.
     let is_clean = totals.cached_tokens.parts > 0 || metrics.count(metric::PREEMPTIONS) == 0;
     let cached = metrics.get(metric::HIT_RATE).filter(|_| is_clean)? * prompt;
-    // Tokens that the plan knew nothing of, such as a picture's, may all be shared.
+    // Tokens that the plan knew nothing of, such as an image's, may all be shared.
     let shared = mean(totals.reusable_tokens).max(context.template_tokens.into()) + mean(totals.unplanned_tokens);
     // Prompts may share their first word or two by chance.
     let expected = shared + 2.0 + CACHE_TOLERANCE * prompt;
@@ -331,7 +331,7 @@ fn went_round(context: RunContext, totals: &Totals) -> Option<Warning> {
         _ => {
             let message = format!(
                 "{seen}; each round had a salt of its own, so the prefix cache gained nothing by it, but a cache of \
-                 whole replies may have, and the figures rest on those few prompts; use a larger corpus"
+                 whole replies may have, and the metrics rest on those few prompts; use a larger corpus"
             );
             Warning::new(Code::CorpusRepeated, message)
         }
@@ -349,16 +349,16 @@ fn few_hang_ups(context: RunContext, totals: &Totals) -> Option<Warning> {
     ((totals.hung_up as f64) < 0.9 * expected - 3.0 * expected.sqrt()).then(|| Warning::new(Code::FewHangUps, message))
 }
 
-/// A rare step outside the range moves no figure but a far tail.
+/// A rare step outside the range moves no metric but a far tail.
 pub(super) fn outside_fit(Extrapolation { fitted, reached, share }: Extrapolation) -> Option<Warning> {
-    let sides = reached
+    let excesses = reached
         .past(fitted)
         .map(|(what, own, most)| format!("up to {} {what}, against {}", grouped(own.into()), grouped(most.into())));
     let message = format!(
         "{} of the engine's time lay outside the range that its profile was fitted on ({}), where its costs are a guess; \
          fit it on such a load too, or measure this one",
         percent(share),
-        sides.collect::<Vec<_>>().join("; ")
+        excesses.collect::<Vec<_>>().join("; ")
     );
     (share > 0.01).then(|| Warning::new(Code::OutsideFit, message).with_magnitude(share))
 }

@@ -31,7 +31,7 @@ pub fn record_runs(setting: &mut GridPoint, mut measurement: RunResult, judged: 
     setting.arrival_bound = !runs.is_empty() && runs.iter().all(is_arrival_bound);
     setting.modes_likely = modes::of_runs(&measurement, judged[1]);
     setting.runs = runs.iter().map(|run| run.metrics.clone()).collect();
-    setting.runs.iter_mut().for_each(|figures| figures.retain(|key, _| judged.contains(&key)));
+    setting.runs.iter_mut().for_each(|values| values.retain(|key, _| judged.contains(&key)));
     let is_whole = setting.runs.len() == measurement.plan.repeat.get() as usize
         && setting.runs.iter().all(|run| judged.iter().all(|key| run.get(key).is_some_and(|value| value > 0.0)));
     let unmet = crate::judge_slo(&measurement.plan, &runs).into_iter().filter(|it| it.outcome != GateOutcome::Pass);
@@ -77,22 +77,22 @@ pub fn conclude(sweep: &mut SimSweep) {
 fn is_indifferent(sweep: &SimSweep, effects: &[Sensitivity]) -> bool {
     // Shares are of the grid alone, and say nothing of a default that lies off it.
     let is_spanned =
-        sweep.grid.iter().all(|knob| knob.values.iter().any(|it| sweep.settings[0].set.get(&knob.key) == Some(it)));
+        sweep.grid.iter().all(|param| param.values.iter().any(|it| sweep.settings[0].set.get(&param.key) == Some(it)));
     let is_idle = |it: &Sensitivity| {
-        let is_luck = || it.luck >= Some(sensitivity::ALL_LUCK) && !has_sure_gap(sweep, &it.metric);
-        it.spread <= MARGIN || (is_spanned && is_luck())
+        let is_noise = || it.luck >= Some(sensitivity::ALL_NOISE) && !has_sure_gap(sweep, &it.metric);
+        it.spread <= MARGIN || (is_spanned && is_noise())
     };
     let outcomes = [Status::Feasible, Status::MissesSlo, Status::LosesRequests];
     effects.iter().all(is_idle) && outcomes.into_iter().filter(|status| sweep.count(*status) > 0).count() == 1
 }
 
-/// Settings share each run's luck, so a gap that is small beside that luck can still show in every run.
+/// Settings share each run's noise, so a gap that is small beside that noise can still show in every run.
 fn has_sure_gap(sweep: &SimSweep, key: &str) -> bool {
     let all: Vec<_> = sweep.settings.iter().filter(|it| it.is_sound()).map(|it| logs(it, key)).collect();
     let runs = all.iter().map(Vec::len).min().unwrap_or(0);
-    let usual: Vec<_> = (0..runs).map(|run| all.iter().map(|it| it[run]).sum::<f64>() / all.len() as f64).collect();
+    let typical: Vec<_> = (0..runs).map(|run| all.iter().map(|it| it[run]).sum::<f64>() / all.len() as f64).collect();
     let own =
-        |logs: &Vec<f64>| MeanEstimate::of(&logs.iter().zip(&usual).map(|(own, all)| own - all).collect::<Vec<_>>());
+        |logs: &Vec<f64>| MeanEstimate::of(&logs.iter().zip(&typical).map(|(own, all)| own - all).collect::<Vec<_>>());
     let own: Vec<_> = all.iter().filter_map(own).collect();
     let count = own.len() as f64;
     let error = (own.iter().filter_map(|it| it.variance).sum::<f64>() / (count - 1.0) / runs as f64).sqrt();

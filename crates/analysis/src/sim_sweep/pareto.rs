@@ -1,4 +1,4 @@
-//! The front of cost against latency, the best settings, and where the default stands.
+//! The Pareto front of cost against latency, the best settings, and where the default stands.
 
 use tailmark_stats::{ConservativeDifference, MeanEstimate};
 
@@ -14,7 +14,7 @@ struct Candidate {
     latency: f64,
 }
 
-/// The quickest first. Of settings with the same figures, only the one nearest to the default.
+/// The quickest first. Of settings with the same metrics, only the one nearest to the default.
 fn candidates(sweep: &SimSweep, status: Status) -> Vec<Candidate> {
     let candidate = |place: usize| {
         let (cost, latency) = sweep.point(&sweep.settings[place]).filter(|_| sweep.settings[place].status == status)?;

@@ -11,8 +11,8 @@ use tailmark_stats::MeanEstimate;
 use super::logs;
 use crate::result::sim_sweep::{GridParam, GridPoint, ParamValue, Sensitivity, SimSweep, VarianceShare};
 
-/// With this share of the variance, luck leaves nothing for the settings to explain.
-pub(super) const ALL_LUCK: f64 = 0.9;
+/// With this share of the variance, noise leaves nothing for the settings to explain.
+pub(super) const ALL_NOISE: f64 = 0.9;
 
 struct Cell {
     /// In the grid's order of keys.
@@ -27,7 +27,7 @@ type Slice<'a> = BTreeMap<Vec<ParamValue>, &'a [f64]>;
 pub(super) fn effect(sweep: &SimSweep, key: &str) -> Option<Sensitivity> {
     let cell = |setting: &GridPoint| {
         let on_grid =
-            |knob: &GridParam| setting.set.get(&knob.key).copied().filter(|value| knob.values.contains(value));
+            |param: &GridParam| setting.set.get(&param.key).copied().filter(|value| param.values.contains(value));
         Some(Cell { positions: sweep.grid.iter().map(on_grid).collect::<Option<_>>()?, logs: logs(setting, key) })
     };
     let sound = || sweep.settings.iter().filter(|setting| setting.is_sound());
@@ -35,11 +35,11 @@ pub(super) fn effect(sweep: &SimSweep, key: &str) -> Option<Sensitivity> {
     if cells.len() < 2 {
         return None;
     }
-    let (switches, dials): (Vec<_>, Vec<_>) = (0..sweep.grid.len()).partition(|at| sweep.grid[*at].is_switch());
+    let (switches, numbers): (Vec<_>, Vec<_>) = (0..sweep.grid.len()).partition(|at| sweep.grid[*at].is_switch());
     // In both orders, so that two switches, or two dials, halve what they do only together.
-    let backward = switches.iter().rev().chain(dials.iter().rev()).copied().collect();
+    let backward = switches.iter().rev().chain(numbers.iter().rev()).copied().collect();
     let mut variances = vec![0.0; sweep.grid.len()];
-    for order in [[switches, dials].concat(), backward] {
+    for order in [[switches, numbers].concat(), backward] {
         (0..order.len()).for_each(|turn| variances[order[turn]] += variance(&cells, &order, turn) / 2.0);
     }
     variances.iter_mut().for_each(|variance| *variance = variance.max(0.0));
@@ -47,20 +47,20 @@ pub(super) fn effect(sweep: &SimSweep, key: &str) -> Option<Sensitivity> {
     let luck = MeanEstimate::of(&within).map(|sample| sample.mean);
     let total = Some(variances.iter().sum::<f64>() + luck.unwrap_or(0.0)).filter(|total| *total > 0.0);
 
-    let mut knobs: Vec<_> = sweep.grid.iter().zip(variances).collect();
-    knobs.sort_by(|(a, of_a), (b, of_b)| b.is_switch().cmp(&a.is_switch()).then(of_b.total_cmp(of_a)));
+    let mut params: Vec<_> = sweep.grid.iter().zip(variances).collect();
+    params.sort_by(|(a, of_a), (b, of_b)| b.is_switch().cmp(&a.is_switch()).then(of_b.total_cmp(of_a)));
     let share =
-        |(knob, variance): (&GridParam, f64)| Some(VarianceShare { key: knob.key.clone(), share: variance / total? });
+        |(param, variance): (&GridParam, f64)| Some(VarianceShare { key: param.key.clone(), share: variance / total? });
     let means = || sound().filter_map(|setting| setting.mean(key));
     Some(Sensitivity {
         metric: key.into(),
         spread: means().fold(0.0, f64::max) / means().fold(f64::INFINITY, f64::min) - 1.0,
-        shares: knobs.into_iter().filter_map(share).collect(),
+        shares: params.into_iter().filter_map(share).collect(),
         luck: luck.zip(total).map(|(luck, total)| luck / total),
     })
 }
 
-/// Of the key whose turn it is. It may be below 0, by luck.
+/// Of the key whose turn it is. It may be below 0, by chance.
 fn variance(cells: &[Cell], order: &[usize], turn: usize) -> f64 {
     let mut groups: BTreeMap<Vec<ParamValue>, BTreeMap<ParamValue, Slice>> = BTreeMap::new();
     for cell in cells {
@@ -81,7 +81,7 @@ fn variance(cells: &[Cell], order: &[usize], turn: usize) -> f64 {
     sum / cells.len() as f64
 }
 
-/// The square of the mean difference, less what luck adds to a square.
+/// The square of the mean difference, less what noise adds to a square.
 fn squared_step(a: &Slice, b: &Slice) -> f64 {
     let pairs: Vec<_> = a.iter().filter_map(|(rest, runs)| Some((*runs, *b.get(rest)?))).collect();
     let runs = pairs.iter().map(|(a, b)| a.len().min(b.len())).min().unwrap_or(0);

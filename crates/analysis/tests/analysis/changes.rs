@@ -2,7 +2,7 @@ use tailmark_analysis::result::{Comparison, SettingsVisibility};
 use tailmark_analysis::{CompareOptions, RunSet, compare, workload_differences};
 use tailmark_core::Engine;
 
-use super::sides::*;
+use super::run_sets::*;
 use super::*;
 
 type Settings<'a> = &'a [(&'a str, &'a str)];
@@ -64,7 +64,7 @@ fn another_model_is_one_change_with_a_word_on_tokenizers() {
 }
 
 #[test]
-fn settings_that_a_side_hides_are_not_visible_and_no_change() {
+fn settings_that_a_run_set_hides_are_not_visible_and_no_change() {
     let hidden = between(Engine::Vllm, ("m", &vllm("0.9", "5120", "True")), ("m", &[]));
     assert_eq!((hidden.changes.len(), hidden.settings_visible), (0, SettingsVisibility::None));
 }

@@ -2,7 +2,7 @@ use tailmark_analysis::result::{Bounds, Comparison, OverallVerdict, Verdict};
 use tailmark_analysis::{CompareOptions, RunSet, compare, rank};
 use tailmark_core::{Arrivals, Engine, LoadModel, StopReason};
 
-use super::sides::*;
+use super::run_sets::*;
 use super::*;
 
 fn between(baseline: &RunSet, current: &RunSet) -> Comparison {
@@ -34,7 +34,7 @@ fn each_verdict_has_its_case() {
 }
 
 #[test]
-fn a_side_that_broke_off_is_never_called_better() {
+fn a_run_set_that_broke_off_is_never_called_better() {
     let ended = |values: &[f64], stop| {
         let mut side = p95(values);
         side.trials.last_mut().unwrap().run.stopped = Some(stop);
@@ -58,7 +58,7 @@ fn a_side_that_broke_off_is_never_called_better() {
 }
 
 #[test]
-fn one_run_borrows_the_noise_only_of_a_side_with_one_mode() {
+fn one_run_borrows_the_noise_only_of_a_run_set_with_one_mode() {
     let borrowed = between(&p95(&around(100.0)), &p95(&[120.0]));
     assert!(borrowed.outcome == OverallVerdict::Worse && warns(&borrowed.warnings, WarningCode::OneRun));
     assert_eq!(between(&p95(&TWO_MODES), &p95(&[0.5])).metrics[P95].low, None);
@@ -72,7 +72,7 @@ fn runs_that_fall_in_a_baselines_own_mode_are_weighed_as_draws_of_it() {
 }
 
 #[test]
-fn boots_are_the_unit_where_a_side_spans_several() {
+fn server_starts_are_the_unit_where_a_run_set_spans_several() {
     let (days, today) = (boots(&[97.0, 100.0, 103.0]), boots(&[105.0]));
     assert_eq!(between(&days, &today).metrics[P95].verdict, Verdict::Inconclusive);
     let single = between(&boots(&[100.0]), &today);
@@ -125,7 +125,7 @@ fn open_loop(seed: u64, ttft_p95: f64) -> RunSet {
 }
 
 #[test]
-fn the_luck_of_two_different_traces_is_no_change() {
+fn the_noise_of_two_different_traces_is_no_change() {
     assert_eq!(between(&open_loop(0, 400.0), &open_loop(0, 460.0)).outcome, OverallVerdict::Worse);
     let comparison = between(&open_loop(0, 400.0), &open_loop(1, 460.0));
     assert!(
@@ -148,7 +148,7 @@ fn a_load_under_which_nothing_queued_is_called_gentle() {
 }
 
 #[test]
-fn sides_rank_by_goodput() {
+fn run_sets_rank_by_goodput() {
     let sides = [("slow", 80.0), ("best", 100.0), ("close", 99.8)];
     let sides =
         sides.map(|(name, goodput)| RunSet { name: name.into(), ..table(&[("goodput_tok_s", &around(goodput))]) });

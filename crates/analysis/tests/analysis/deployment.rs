@@ -1,7 +1,7 @@
 use tailmark_analysis::{CompareOptions, RunSet, compare};
 use tailmark_core::{Deployment, Engine, Environment, GpuModel, Image, Machine};
 
-use super::sides::*;
+use super::run_sets::*;
 use super::*;
 
 /// Each change's name, with those that follow from it.
@@ -60,7 +60,7 @@ fn deployed(mark: &'static str) -> impl Fn(&mut Environment) {
 }
 
 #[test]
-fn what_both_sides_recorded_is_compared_and_no_more() {
+fn what_both_run_sets_recorded_is_compared_and_no_more() {
     assert_eq!(changes(deployed("a"), deployed("b")), ["driver", "gpu", "image", "revision"]);
     assert_eq!(changes(deployed("a"), |_| ()), [""; 0]);
     let of_version = |version: &'static str| {

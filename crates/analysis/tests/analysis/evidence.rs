@@ -4,7 +4,7 @@ use tailmark_analysis::result::{ClaimResolution, ClaimVerdict, Comparison, Overa
 use tailmark_analysis::{CompareOptions, GatePower, MetricThreshold, RunSet, audit, compare, has_runs_enough, outlook};
 use tailmark_core::{Engine, GateOutcome, Plan, SequentialStopping, WarningCode};
 
-use crate::sides::*;
+use crate::run_sets::*;
 
 const HOUR: i64 = 3600;
 

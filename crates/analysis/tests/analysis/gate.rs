@@ -1,7 +1,7 @@
 use tailmark_analysis::{CompareOptions, GatePower, MetricThreshold, RunSet, compare, outlook};
 use tailmark_core::{Engine, GateCheck, GateOutcome, StopReason, Warning};
 
-use super::sides::*;
+use super::run_sets::*;
 use super::*;
 
 /// With a CV of 6%.
@@ -116,7 +116,7 @@ fn as_many_errors_as_the_baseline_pass_only_where_the_gate_allows_them() {
 }
 
 #[test]
-fn figures_that_only_look_good_pass_no_gate() {
+fn metrics_that_only_look_good_pass_no_gate() {
     let sound = table(&[(P95, &around(700.0)), ("error_rate", &[0.0; 5])]);
     let mut cut = p95(&[100.0]);
     cut.trials[0].run.stopped = Some(StopReason::MaxTime);

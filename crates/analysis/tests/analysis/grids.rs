@@ -82,7 +82,7 @@ fn holes_in_the_grid_lend_an_idle_switch_nothing() {
 }
 
 #[test]
-fn luck_is_set_apart_whether_or_not_settings_share_it() {
+fn noise_is_set_apart_whether_or_not_settings_share_it() {
     for is_shared in [false, true] {
         let (mut draws, mut mean) = (Rng::new(1), [0.0; 4]);
         for _ in 0..100 {
@@ -96,7 +96,7 @@ fn luck_is_set_apart_whether_or_not_settings_share_it() {
 }
 
 #[test]
-fn the_luckiest_of_equal_settings_is_seldom_called_better_and_a_true_gain_is() {
+fn the_best_of_equal_settings_is_seldom_called_better_and_a_true_gain_is() {
     let mut draws = Rng::new(2);
     let mut behind = |gain: f64| {
         let mut luck = 0.0;
@@ -142,7 +142,7 @@ fn settings_matter_where_only_the_default_or_the_slo_sets_them_apart() {
 }
 
 #[test]
-fn a_gain_in_every_run_matters_however_large_the_luck_that_all_share() {
+fn a_gain_in_every_run_matters_however_large_the_noise_that_all_share() {
     let with_gain = |gain: f64| {
         let truth = |place, run: usize| Some((100.0, 0.1 * run as f64 - if place == [1.0; 3] { gain } else { 0.0 }));
         grid(3, truth).findings.no_setting_matters

@@ -78,7 +78,7 @@ fn a_step_has_its_size_its_direction_and_what_changed_there() {
 }
 
 #[test]
-fn a_creep_that_no_two_neighbours_show_has_its_rate() {
+fn a_trend_that_no_two_neighbours_show_has_its_rate() {
     let history = history(&days(2, 50, |day, key| if key == TTFT { 1.004_f64.powi(day as i32) } else { 1.0 }));
     let ttft = timeline(&history, TTFT);
     let ([creep], []) = (&ttft.creeps[..], &ttft.change_points[..]) else { panic!("{ttft:?}") };
@@ -99,7 +99,7 @@ fn a_step_that_was_undone_leaves_nothing_worse() {
 }
 
 #[test]
-fn tight_runs_make_no_marks_of_the_luck_between_results() {
+fn tight_runs_make_no_marks_of_the_noise_between_results() {
     let is_marked =
         |seed: &u64| history(&days(*seed, 12, |_, _| 1.0)).tracks[0].metrics.iter().any(MetricHistory::has_marks);
     // 5% of 200, and what luck may add once in a hundred times.
@@ -107,7 +107,7 @@ fn tight_runs_make_no_marks_of_the_luck_between_results() {
 }
 
 #[test]
-fn another_workload_or_a_simulation_has_a_track_of_its_own() {
+fn another_workload_or_a_simulation_has_a_series_of_its_own() {
     let mut results = days(3, 25, |day, key| if day >= 12 && key == TTFT { 3.0 } else { 1.0 });
     results[12..].iter_mut().for_each(|result| result.plan.prompt_tokens = LengthDistribution::exactly(900));
     results[0].simulated = true;
@@ -123,7 +123,7 @@ fn another_workload_or_a_simulation_has_a_track_of_its_own() {
 }
 
 #[test]
-fn any_figures_give_a_finite_history() {
+fn any_metrics_give_a_finite_history() {
     let odd = [0.0, -3.0, 1e-320, 1e-40, 1.0, 1.0, 9e99, -9e99, 1.7e308, -1.7e308];
     for seed in 0..150 {
         let mut draws = Rng::new(seed);
@@ -144,7 +144,7 @@ fn any_figures_give_a_finite_history() {
 }
 
 #[test]
-fn a_bad_last_day_two_servers_and_the_results_own_warnings_are_told() {
+fn a_bad_last_day_two_servers_and_the_results_own_warnings_are_reported() {
     let mut results = days(4, 20, |day, key| if day == 19 && key == TTFT { 2.0 } else { 1.0 });
     results.iter_mut().step_by(2).for_each(|result| result.plan.target.model = "other".into());
     for day in [3, 7] {

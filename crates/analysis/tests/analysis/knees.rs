@@ -42,7 +42,7 @@ fn a_curve_has_its_knee_its_plateau_and_its_fall() {
 }
 
 #[test]
-fn one_lucky_point_is_no_plateau() {
+fn one_high_point_is_no_plateau() {
     let at = |(level, throughput)| point(LoadAxis::Concurrency, level, throughput, 100.0);
     let mut points = [(1.0, 100.0), (2.0, 100.0), (4.0, 120.0), (8.0, 100.0)].map(at);
     points[2].summary.get_mut("throughput_tok_s").unwrap().cv = Some(0.3);

@@ -35,7 +35,7 @@ fn the_worst_gap_shows_a_stall_that_pooled_gaps_hide() {
 }
 
 #[test]
-fn a_figure_that_cant_be_had_is_absent() {
+fn a_metric_that_cant_be_had_is_absent() {
     let one_token = RequestRecord { output_tokens: Some(1), chunk_gaps: vec![ms(100)], ..reply(0, 0) };
     assert_eq!(analyse([one_token.clone()]).metrics.get("tpot_p50_ms"), None);
     assert_metrics(&analyse([one_token, reply(1, 0)]), &[("tpot_mean_ms", 20.0)]);

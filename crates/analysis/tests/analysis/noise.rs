@@ -1,7 +1,7 @@
 use tailmark_analysis::result::MetricNoise;
 use tailmark_analysis::{RequestSummary, RunRows, explain_modes, noise};
 
-use super::sides::*;
+use super::run_sets::*;
 use super::*;
 
 fn of(values: &[f64]) -> MetricNoise {
@@ -43,7 +43,7 @@ fn a_drift_across_runs_warns_and_the_same_values_shuffled_do_not() {
 }
 
 #[test]
-fn several_sittings_set_the_interval() {
+fn several_server_starts_set_the_interval() {
     let noise = noise(&boots(&[97.0, 100.0, 103.0]));
     let summary = noise.metrics[P95].summary;
     assert!(warns(&noise.warnings, WarningCode::BetweenSittings) && !warns(&noise.warnings, WarningCode::Trend));

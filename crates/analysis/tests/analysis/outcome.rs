@@ -5,7 +5,7 @@ use tailmark_analysis::{CompareOptions, Outcome, Reason, RunSet, Status, compare
 use tailmark_core::GateOutcome::{Fail, Inconclusive, Pass};
 use tailmark_core::{Engine, Plan, StopReason, Warning, WarningCode, metric};
 
-use crate::sides::{P95, around, result, runs};
+use crate::run_sets::{P95, around, result, runs};
 
 fn finished(runs: Vec<Run>, stopped: Option<StopReason>) -> RunResult {
     let mut result = result(Plan::default(), Engine::Vllm, &[], runs);

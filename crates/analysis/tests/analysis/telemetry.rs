@@ -108,7 +108,7 @@ fn counters_give_their_rise_and_may_begin_midway() {
 }
 
 #[test]
-fn replicas_are_summed_and_a_silent_one_leaves_no_figure() {
+fn replicas_are_summed_and_a_silent_one_leaves_no_metric() {
     let both = |second| sampled(Telemetry::default(), [engine(0, |_| waiting(2.0)), second].concat());
     assert_metrics(&both(engine(1, |_| waiting(3.0))), &[("queue_p95", 5.0)]);
     let run = both(readings(1, |_| TelemetryValue::NoEngine("refused".into())));
@@ -161,7 +161,7 @@ fn power_is_that_of_the_gpus_that_hold_a_model() {
 }
 
 #[test]
-fn gpus_that_are_not_the_server_s_give_no_figures_and_no_price() {
+fn gpus_that_are_not_the_server_s_give_no_metrics_and_no_price() {
     let priced = |ids: &[&str]| Telemetry {
         gpu_price: Some(3.6),
         gpu_ids: ids.iter().map(|id| id.to_string()).collect(),
@@ -230,7 +230,7 @@ fn an_energy_counter_beats_readings_of_power_unless_it_falls_or_stands_still() {
 }
 
 #[test]
-fn a_slowdown_warns_and_a_power_cap_is_only_told() {
+fn a_slowdown_warns_and_a_power_cap_is_only_reported() {
     let under = |reason: Throttle, from: f64, to: f64| {
         let run = of_gpus(Telemetry::default(), |secs| {
             let mut hot = gpu(1, 300.0, secs);

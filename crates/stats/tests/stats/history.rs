@@ -2,7 +2,7 @@
 
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
-use tailmark_stats::{ChangePointModel, Difference, MeanEstimate, unsteady, wander};
+use tailmark_stats::{ChangePointModel, Difference, MeanEstimate, unsteady, are_autocorrelated};
 
 /// As many as a result's main metrics, at their part of the level.
 const METRICS: usize = 8;
@@ -17,7 +17,7 @@ enum Noise {
     HeavyTails,
     /// One result in twenty is ten deviations too high.
     Outliers,
-    /// Each result keeps half of the luck of the one before.
+    /// Each result keeps half of the noise of the one before.
     Wandering,
 }
 
@@ -50,7 +50,7 @@ fn history(seed: u64, results: usize, noise: Noise, truth: &dyn Fn(usize) -> f64
     (0..METRICS).map(&mut metric).collect()
 }
 
-fn courses(history: &[Vec<f64>]) -> Vec<ChangePointModel> {
+fn models(history: &[Vec<f64>]) -> Vec<ChangePointModel> {
     let series: Vec<_> = history.iter().map(|values| values.iter().copied().map(Some).collect()).collect();
     history
         .iter()
@@ -59,12 +59,12 @@ fn courses(history: &[Vec<f64>]) -> Vec<ChangePointModel> {
         .collect()
 }
 
-fn rises(course: &ChangePointModel) -> Vec<Difference> {
-    course.stretches.iter().filter_map(|stretch| stretch.rise).collect()
+fn rises(model: &ChangePointModel) -> Vec<Difference> {
+    model.stretches.iter().filter_map(|stretch| stretch.rise).collect()
 }
 
-fn marks(course: &ChangePointModel) -> usize {
-    course.steps.len() + rises(course).len()
+fn marks(model: &ChangePointModel) -> usize {
+    model.steps.len() + rises(model).len()
 }
 
 /// The share of true ones, of those that have a say.
@@ -72,7 +72,7 @@ fn share(outcomes: impl Iterator<Item = Option<bool>>) -> f64 {
     MeanEstimate::of(&outcomes.flatten().map(f64::from).collect::<Vec<_>>()).map_or(f64::NAN, |sample| sample.mean)
 }
 
-/// By how much a share may miss its target by luck, once in a hundred times.
+/// By how much a share may miss its target by chance, once in a hundred times.
 fn luck(target: f64, trials: u64) -> f64 {
     2.33 * (target * (1.0 - target) / trials as f64).sqrt()
 }
@@ -85,7 +85,7 @@ fn row(name: &str, shares: &[f64]) {
 fn a_steady_history_is_seldom_marked_whatever_its_noise() {
     let trials = trials(150);
     let alarms = |results: usize, noise: Noise| {
-        let is_marked = |seed| courses(&history(seed, results, noise, &|_| 0.0)).iter().any(|it| marks(it) > 0);
+        let is_marked = |seed| models(&history(seed, results, noise, &|_| 0.0)).iter().any(|it| marks(it) > 0);
         share((0..trials).map(|seed| Some(is_marked(seed))))
     };
     for results in [6, 10, 30, 100] {
@@ -98,16 +98,16 @@ fn a_steady_history_is_seldom_marked_whatever_its_noise() {
 #[test]
 fn a_machine_that_wanders_is_marked_too_often_and_told_from_one_that_does_not() {
     let rates = |noise: Noise| {
-        let all: Vec<_> = (0..trials(30)).map(|seed| courses(&history(seed, 30, noise, &|_| 0.0))).collect();
-        let marked = share(all.iter().map(|courses| Some(courses.iter().any(|it| marks(it) > 0))));
-        [marked, share(all.iter().map(|courses| Some(wander(courses.iter()))))]
+        let all: Vec<_> = (0..trials(30)).map(|seed| models(&history(seed, 30, noise, &|_| 0.0))).collect();
+        let marked = share(all.iter().map(|models| Some(models.iter().any(|it| marks(it) > 0))));
+        [marked, share(all.iter().map(|models| Some(are_autocorrelated(models.iter()))))]
     };
     let ([marked, warned], [_, wrongly]) = (rates(Noise::Wandering), rates(Noise::Normal));
     row("30 that wander are marked; are warned of; 30 that don't are warned of", &[marked, warned, wrongly]);
     assert!(marked > 0.5 && warned > 0.7 && wrongly < 0.02);
 }
 
-struct Case {
+struct DiagnosedRun {
     name: &'static str,
     results: usize,
     truth: fn(usize) -> f64,
@@ -127,42 +127,42 @@ fn over(place: usize, first: usize, last: usize, share: f64) -> f64 {
 }
 
 #[rustfmt::skip]
-const CASES: [Case; 10] = [
-    Case { name: "+10% from the 16th of 30", results: 30, truth: |at| from(at, 15, 0.1), steps: &[15], slopes: 0, least_power: [0.98, 0.9, 0.85] },
-    Case { name: "+5% from the 16th of 30", results: 30, truth: |at| from(at, 15, 0.05), steps: &[15], slopes: 0, least_power: [0.65, 0.3, 0.4] },
-    Case { name: "+20% from the 6th of 10", results: 10, truth: |at| from(at, 5, 0.2), steps: &[5], slopes: 0, least_power: [0.85, 0.6, 0.45] },
-    Case { name: "+20% in the last 3 of 30", results: 30, truth: |at| from(at, 27, 0.2), steps: &[27], slopes: 0, least_power: [0.98, 0.8, 0.2] },
-    Case { name: "+20% in the last 2 of 30", results: 30, truth: |at| from(at, 28, 0.2), steps: &[28], slopes: 0, least_power: [0.95, 0.4, 0.0] },
-    Case { name: "+20% for 5 of 30, then undone", results: 30, truth: |at| from(at, 12, 0.2) - from(at, 17, 0.2), steps: &[12, 17], slopes: 0, least_power: [0.98, 0.75, 0.1] },
-    Case { name: "+20% twice in 30", results: 30, truth: |at| from(at, 10, 0.2) + from(at, 20, 0.2), steps: &[10, 20], slopes: 0, least_power: [0.98, 0.98, 0.98] },
-    Case { name: "A creep of 15% over 30", results: 30, truth: |at| over(at, 0, 29, 0.15), steps: &[], slopes: 1, least_power: [0.98, 0.85, 0.85] },
-    Case { name: "A creep of 10% over 60", results: 60, truth: |at| over(at, 0, 59, 0.1), steps: &[], slopes: 1, least_power: [0.98, 0.85, 0.9] },
-    Case { name: "30 level, then 30% over 30", results: 60, truth: |at| over(at, 30, 59, 0.3), steps: &[], slopes: 1, least_power: [0.98, 0.98, 0.98] },
+const CASES: [DiagnosedRun; 10] = [
+    DiagnosedRun { name: "+10% from the 16th of 30", results: 30, truth: |at| from(at, 15, 0.1), steps: &[15], slopes: 0, least_power: [0.98, 0.9, 0.85] },
+    DiagnosedRun { name: "+5% from the 16th of 30", results: 30, truth: |at| from(at, 15, 0.05), steps: &[15], slopes: 0, least_power: [0.65, 0.3, 0.4] },
+    DiagnosedRun { name: "+20% from the 6th of 10", results: 10, truth: |at| from(at, 5, 0.2), steps: &[5], slopes: 0, least_power: [0.85, 0.6, 0.45] },
+    DiagnosedRun { name: "+20% in the last 3 of 30", results: 30, truth: |at| from(at, 27, 0.2), steps: &[27], slopes: 0, least_power: [0.98, 0.8, 0.2] },
+    DiagnosedRun { name: "+20% in the last 2 of 30", results: 30, truth: |at| from(at, 28, 0.2), steps: &[28], slopes: 0, least_power: [0.95, 0.4, 0.0] },
+    DiagnosedRun { name: "+20% for 5 of 30, then undone", results: 30, truth: |at| from(at, 12, 0.2) - from(at, 17, 0.2), steps: &[12, 17], slopes: 0, least_power: [0.98, 0.75, 0.1] },
+    DiagnosedRun { name: "+20% twice in 30", results: 30, truth: |at| from(at, 10, 0.2) + from(at, 20, 0.2), steps: &[10, 20], slopes: 0, least_power: [0.98, 0.98, 0.98] },
+    DiagnosedRun { name: "A creep of 15% over 30", results: 30, truth: |at| over(at, 0, 29, 0.15), steps: &[], slopes: 1, least_power: [0.98, 0.85, 0.85] },
+    DiagnosedRun { name: "A creep of 10% over 60", results: 60, truth: |at| over(at, 0, 59, 0.1), steps: &[], slopes: 1, least_power: [0.98, 0.85, 0.9] },
+    DiagnosedRun { name: "30 level, then 30% over 30", results: 60, truth: |at| over(at, 30, 59, 0.3), steps: &[], slopes: 1, least_power: [0.98, 0.98, 0.98] },
 ];
 
 #[test]
-fn steps_and_creeps_are_found_told_apart_and_sized() {
+fn steps_and_trends_are_found_told_apart_and_sized() {
     let trials = trials(12);
     let (mut others, mut sizes, mut places) = (Vec::new(), Vec::new(), Vec::new());
     for case in CASES {
         let mut shares = Vec::new();
         for (noise, target) in INDEPENDENT.into_iter().zip(case.least_power) {
             let all: Vec<_> =
-                (0..trials).map(|seed| courses(&history(seed, case.results, noise, &case.truth))).collect();
-            others.extend(all.iter().map(|courses| Some(courses[1..].iter().any(|it| marks(it) > 0))));
-            let has_form = |course: &ChangePointModel| {
-                course.steps.len() == case.steps.len() && rises(course).len() == case.slopes
+                (0..trials).map(|seed| models(&history(seed, case.results, noise, &case.truth))).collect();
+            others.extend(all.iter().map(|models| Some(models[1..].iter().any(|it| marks(it) > 0))));
+            let has_form = |model: &ChangePointModel| {
+                model.steps.len() == case.steps.len() && rises(model).len() == case.slopes
             };
-            let power = share(all.iter().map(|courses| Some(marks(&courses[0]) > 0)));
+            let power = share(all.iter().map(|models| Some(marks(&models[0]) > 0)));
             assert!(power >= target - luck(target, trials), "{} under {noise:?}: {power}", case.name);
-            shares.extend([power, share(all.iter().map(|courses| Some(has_form(&courses[0]))))]);
-            for course in all.iter().map(|courses| &courses[0]).filter(|course| has_form(course)) {
+            shares.extend([power, share(all.iter().map(|models| Some(has_form(&models[0]))))]);
+            for model in all.iter().map(|models| &models[0]).filter(|model| has_form(model)) {
                 let change = |from: usize, to: usize| (case.truth)(to) - (case.truth)(from);
-                for (step, place) in course.steps.iter().zip(case.steps) {
+                for (step, place) in model.steps.iter().zip(case.steps) {
                     sizes.push(Some(step.size.interval(0.95).holds(change(place - 1, *place))));
                     places.push(Some(step.likely_places.contains(place)));
                 }
-                sizes.extend(course.stretches.iter().map(|stretch| {
+                sizes.extend(model.stretches.iter().map(|stretch| {
                     Some(stretch.rise?.interval(0.95).holds(change(stretch.places.start, stretch.places.end - 1)))
                 }));
             }
@@ -175,16 +175,16 @@ fn steps_and_creeps_are_found_told_apart_and_sized() {
 }
 
 #[test]
-fn a_creep_that_is_taken_for_a_step_mostly_says_that_it_may_be_one() {
-    let course =
+fn a_trend_that_is_taken_for_a_step_mostly_says_that_it_may_be_one() {
+    let model =
         |seed| ChangePointModel::of(&history(seed, 30, Noise::Normal, &|at| over(at, 0, 29, 0.08))[0], true, 0.005);
     let mistaken: Vec<_> =
-        (0..300).map(course).filter(|course| course.steps.len() == 1 && marks(course) == 1).collect();
-    assert!(mistaken.len() > 10 && share(mistaken.iter().map(|course| Some(course.steps[0].is_ambiguous))) > 0.8);
+        (0..300).map(model).filter(|model| model.steps.len() == 1 && marks(model) == 1).collect();
+    assert!(mistaken.len() > 10 && share(mistaken.iter().map(|model| Some(model.steps[0].is_ambiguous))) > 0.8);
 }
 
 #[test]
-fn where_a_creep_begins_is_no_step_unless_it_jumps_there() {
+fn where_a_trend_begins_is_no_step_unless_it_jumps_there() {
     let with_steps = |jump: f64| {
         let truth = |at| over(at, 100, 199, 0.3) + from(at, 100, jump);
         (0..30)
@@ -197,11 +197,11 @@ fn where_a_creep_begins_is_no_step_unless_it_jumps_there() {
 }
 
 #[test]
-fn one_stray_result_is_no_change_wherever_it_stands() {
+fn one_outlying_result_is_no_change_wherever_it_stands() {
     let is_taken_for_what_it_is = |seed: u64| {
         let stray = [0, 9, 19][seed as usize % 3];
-        let course = &courses(&history(seed, 20, Noise::Normal, &|at| if at == stray { 3.0 } else { 0.0 }))[0];
-        marks(course) == 0 && course.strays == [stray] && (course.stretches[0].mean - 5.0).abs() < DEVIATION
+        let model = &models(&history(seed, 20, Noise::Normal, &|at| if at == stray { 3.0 } else { 0.0 }))[0];
+        marks(model) == 0 && model.outliers == [stray] && (model.stretches[0].mean - 5.0).abs() < DEVIATION
     };
     assert!((0..60).filter(|seed| is_taken_for_what_it_is(*seed)).count() >= 57);
 }
@@ -215,8 +215,8 @@ fn one_slow_result_does_not_hide_a_step() {
             for (at, value) in series[0].iter_mut().enumerate() {
                 *value = *value / 3.0 + from(at, step, 0.08) + if at == place { slow.ln_1p() } else { 0.0 };
             }
-            let course = &courses(&series)[0];
-            Some(course.net.is_some_and(|net| net.interval(0.95).low > 0.02))
+            let model = &models(&series)[0];
+            Some(model.net.is_some_and(|net| net.interval(0.95).low > 0.02))
         };
         share((0..trials(25)).map(is_found))
     };
@@ -237,7 +237,7 @@ fn a_level_that_many_histories_share_still_finds_a_plain_step() {
 fn series_without_noise_values_or_length_give_exact_answers() {
     let step: Vec<f64> = (0..12).map(|at| if at < 7 { 0.0 } else { 0.25 }).collect();
     let line: Vec<f64> = (0..12).map(|at| at as f64 / 11.0).collect();
-    let found = courses(&[step, line, vec![0.1; 12]]);
+    let found = models(&[step, line, vec![0.1; 12]]);
     let step = &found[0].steps[0];
     assert_eq!((marks(&found[0]), step.likely_places.clone(), step.size.estimate), (1, 7..=7, 0.25));
     assert!(marks(&found[1]) == 1 && (rises(&found[1])[0].estimate - 1.0).abs() < 1e-9);
@@ -248,7 +248,7 @@ fn series_without_noise_values_or_length_give_exact_answers() {
     );
     assert_eq!((marks(&found[2]), found[2].stretches[0].mean), (0, 0.1));
     for results in 1..5 {
-        assert_eq!(marks(&courses(&[(0..results).map(f64::from).collect()])[0]), 0);
+        assert_eq!(marks(&models(&[(0..results).map(f64::from).collect()])[0]), 0);
     }
     let patchy = (0..24).map(|at| (at % 2 == 0).then_some(f64::from(at / 12))).collect();
     assert_eq!(unsteady(&[patchy, vec![None; 24]], LEVEL), [true, false]);

@@ -17,7 +17,7 @@ fn tight_groups_far_apart_are_modes() {
 }
 
 #[test]
-fn rounding_ties_a_stray_run_skew_and_a_tiny_gap_are_not() {
+fn rounding_ties_an_outlying_run_skew_and_a_tiny_gap_are_not() {
     let cases: [&[f64]; 8] = [
         &[0.70, 0.70, 0.70, 0.70, 0.70, 0.70, 0.71, 0.71, 0.71, 0.71, 0.71, 0.71, 0.71, 0.71],
         &[5.0, 5.0, 5.0, 5.0, 6.0, 6.0, 6.0, 6.0, 6.0, 7.0, 7.0, 7.0, 9.0, 9.0],

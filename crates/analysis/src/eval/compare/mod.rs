@@ -113,7 +113,7 @@ impl Answers<'_> {
     }
 
     /// Both are of one kind, and every limit suits it.
-    pub fn against(&self, baseline: &Answers, names: [&str; 2], rules: EvalCompareOptions) -> EvalComparison {
+    pub fn against(&self, baseline: &Answers, names: [&str; 2], options: EvalCompareOptions) -> EvalComparison {
         let setup = |result: &Answers| {
             let EvalCommon { target, header, simulated, .. } = result.inquiry().clone();
             RunConfig { plan: Plan { target, ..Plan::default() }, environment: header.environment, simulated }
@@ -152,7 +152,7 @@ impl Answers<'_> {
             worsening
                 .as_ref()
                 .filter(|it| it.doubt.is_none())
-                .map(|it| (metric.into(), change(&paired, it, rules.margin, is_identical))),
+                .map(|it| (metric.into(), change(&paired, it, options.margin, is_identical))),
         );
         let (noun, available) = match self {
             Self::Eval(eval) => ("item", eval.setup.items_available),
@@ -170,12 +170,12 @@ impl Answers<'_> {
             }
             _ => GateCheck::new(metric, None, GateOutcome::Inconclusive, "the sides have no valid answers in common"),
         };
-        comparison.gate_checks = rules.limits.iter().map(&mut judge).collect();
+        comparison.gate_checks = options.limits.iter().map(&mut judge).collect();
         let short = [*baseline, *self].into_iter().zip(names).filter(|(result, _)| result.inquiry().partial);
         let of_short = |(_, name)| {
             GateCheck::new("requests", None, GateOutcome::Inconclusive, format!("{name} has not asked all that it planned"))
         };
-        comparison.gate_checks.extend(short.filter(|_| !rules.limits.is_empty()).map(of_short));
+        comparison.gate_checks.extend(short.filter(|_| !options.limits.is_empty()).map(of_short));
         comparison.gate = GateCheck::worst(&comparison.gate_checks);
         comparison.warnings.extend(self.warnings(baseline, &paired).into_iter().chain(baseline.caveats(names[0])));
         comparison

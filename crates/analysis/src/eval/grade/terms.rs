@@ -1,4 +1,4 @@
-//! Tells the question that was asked from another by its numbers and less common words, of which only hashes are kept.
+//! Distinguishes the question that was asked from another by its numbers and less common words, of which only hashes are kept.
 
 use std::collections::BTreeSet;
 

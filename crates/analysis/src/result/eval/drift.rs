@@ -33,7 +33,7 @@ pub struct DriftSetup {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct DriftPass {
     pub under_load: bool,
-    /// From 0. Only a study has several.
+    /// From 0. Only an experiment has several.
     pub boot: u32,
 }
 

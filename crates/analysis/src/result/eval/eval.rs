@@ -214,7 +214,7 @@ pub enum ExtractionRule {
     WholeReply,
 }
 
-/// An item that one side got right more often than the other.
+/// An item that one run set got right more often than the other.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ItemChange {
     pub id: String,
@@ -222,7 +222,7 @@ pub struct ItemChange {
     /// The shares of right answers.
     pub baseline: f64,
     pub current: f64,
-    /// One answer of each side that shows the change.
+    /// One answer of each run set that shows the change.
     pub baseline_answer: Answer,
     pub current_answer: Answer,
 }

@@ -90,9 +90,9 @@ pub struct BackgroundLoad {
 pub struct EvalComparison {
     pub baseline: String,
     pub current: String,
-    /// The items or prompts that both sides answered.
+    /// The items or prompts that both run sets answered.
     pub paired: usize,
-    /// [`ACCURACY`]; or [`DRIFT`], from the baseline's own to that between the sides. Empty where it can't be had.
+    /// [`ACCURACY`]; or [`DRIFT`], from the baseline's own to that between the run sets. Empty where it can't be had.
     pub metrics: BTreeMap<String, MetricChange>,
     pub changes: Vec<ConfigChange>,
     pub settings_visible: SettingsVisibility,
@@ -121,7 +121,7 @@ pub struct EvalPower {
     pub limit: Option<f64>,
     /// With so many, an unchanged model passes the limit four times in five.
     pub items_to_pass: Option<u64>,
-    /// How often answers flip by luck was taken from the baseline's seeds, and not assumed.
+    /// How often answers flip by chance was taken from the baseline's seeds, and not assumed.
     pub is_from_baseline: bool,
 }
 

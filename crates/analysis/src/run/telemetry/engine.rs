@@ -12,7 +12,7 @@ use super::series::{Series, WindowedStats, sum};
 use crate::result::Metrics;
 
 type Engines<'a> = [&'a Series<EngineReading>];
-type Figure = fn(&EngineReading) -> Option<f64>;
+type Counter = fn(&EngineReading) -> Option<f64>;
 
 pub(in crate::run) const METRICS: [&str; 9] = [
     metric::QUEUE_P95,
@@ -29,8 +29,8 @@ pub(in crate::run) const METRICS: [&str; 9] = [
 const MAX_RESTARTS: usize = 1;
 const FOREIGN_SHARE: f64 = 0.02;
 /// Engines count late, and the checks before a run are a few requests of one token.
-const STRAY_COUNT: f64 = 4.0;
-const LEAST_SEEN_SHARE: f64 = 0.8;
+const COUNT_SLACK: f64 = 4.0;
+const MIN_SEEN_SHARE: f64 = 0.8;
 
 fn resets(engines: &Engines) -> usize {
     // The first reading's reset lies before the run.
@@ -38,14 +38,14 @@ fn resets(engines: &Engines) -> usize {
     engines.iter().map(of_engine).max().unwrap_or(0)
 }
 
-pub(super) fn report(engines: &Engines, lens: WindowedStats, metrics: &mut Metrics, seen: &mut Seen) {
+pub(super) fn report(engines: &Engines, stats: WindowedStats, metrics: &mut Metrics, seen: &mut Seen) {
     let message = match resets(engines) {
         0 => None,
         1..=MAX_RESTARTS => {
             Some("the engine's counters fell during the run, as at a restart, so a few counts may be lost")
         }
         _ => {
-            let message = "the engine's counters fell again and again, so its figures are left out; \
+            let message = "the engine's counters fell again and again, so its metrics are left out; \
                            if a balancer shares /metrics among several engines, give each with --metrics-url";
             return seen.warnings.push(Warning::new(Code::CounterReset, message).about(METRICS));
         }
@@ -56,27 +56,27 @@ pub(super) fn report(engines: &Engines, lens: WindowedStats, metrics: &mut Metri
     let decoding: Vec<_> = engines.iter().copied().filter(is_decoding).collect();
     let holders = if decoding.is_empty() { engines } else { &decoding };
     seen.steps_between_updates = holders.iter().filter_map(|series| series.first()?.1.steps_between_updates).max();
-    if let Some(queue) = lens.course(holders, |it| it.waiting, sum) {
+    if let Some(queue) = stats.gauge_series(holders, |it| it.waiting, sum) {
         metrics.set(metric::QUEUE_P95, queue.values.quantile(0.95));
         metrics.set(metric::QUEUE_MEAN, queue.mean());
         seen.queued_share = Some(queue.share_above_zero());
-        let unsure = lens.course(holders, |it| it.waiting.and(it.waiting_or_prefill.or(Some(0.0))), sum);
-        seen.queued_or_prefill = unsure.map_or(0.0, |course| course.mean());
+        let unsure = stats.gauge_series(holders, |it| it.waiting.and(it.waiting_or_prefill.or(Some(0.0))), sum);
+        seen.queued_or_prefill = unsure.map_or(0.0, |gauge_series| gauge_series.mean());
     }
     // Gauges that are seldom set miss short replies. By Little's law, the batch held at least the streams that ran.
     let streams = mean_streams(metrics).filter(|_| seen.steps_between_updates.is_some()).unwrap_or(0.0);
-    let batch = lens.course(holders, |it| it.running, sum).filter(|it| it.mean() >= LEAST_SEEN_SHARE * streams);
+    let batch = stats.gauge_series(holders, |it| it.running, sum).filter(|it| it.mean() >= MIN_SEEN_SHARE * streams);
     let batch = batch.map(|it| (it, metric::RUNNING_MEAN, metric::RUNNING_MAX));
-    let pool = lens.course(engines, |it| it.kv_usage, f64::max);
-    for (course, mean, max) in batch.into_iter().chain(pool.map(|it| (it, metric::KV_USAGE_MEAN, metric::KV_USAGE_MAX)))
+    let pool = stats.gauge_series(engines, |it| it.kv_usage, f64::max);
+    for (gauge_series, mean, max) in batch.into_iter().chain(pool.map(|it| (it, metric::KV_USAGE_MEAN, metric::KV_USAGE_MAX)))
     {
-        metrics.set(mean, course.mean());
-        metrics.set(max, course.values.max());
+        metrics.set(mean, gauge_series.mean());
+        metrics.set(max, gauge_series.values.max());
     }
 
-    let rise = |counter: Figure| lens.rise(engines, counter);
-    let ratio = |part: Figure, whole: Figure| Some(rise(part)? / rise(whole)?).filter(|ratio| ratio.is_finite());
-    let mean = |gauge: Figure| Some(lens.course(engines, gauge, sum)?.mean() / engines.len() as f64);
+    let rise = |counter: Counter| stats.rise(engines, counter);
+    let ratio = |part: Counter, whole: Counter| Some(rise(part)? / rise(whole)?).filter(|ratio| ratio.is_finite());
+    let mean = |gauge: Counter| Some(stats.gauge_series(engines, gauge, sum)?.mean() / engines.len() as f64);
     metrics.set(metric::PREEMPTIONS, rise(|it| it.preemptions));
     // The replies' own counts are of just the measured requests.
     if metrics.get(metric::HIT_RATE).is_none() {
@@ -130,7 +130,7 @@ impl Traffic {
         if resets(engines) > 0 || end.stop == Some(StopReason::Killed) {
             return None;
         }
-        let rise = |counter: Figure| {
+        let rise = |counter: Counter| {
             let of_engine = |series: &&Series<EngineReading>| {
                 Some(counter(&series.last()?.1)? - counter(&series.first()?.1).unwrap_or(0.0))
             };
@@ -145,10 +145,10 @@ impl Traffic {
         let firsts = || engines.iter().filter_map(|series| series.first());
         let held: f64 = firsts().flat_map(|(_, it)| [it.running, it.waiting]).flatten().sum();
         let shown = |count: f64| grouped(count as u64);
-        if counted > ours.most * (1.0 + FOREIGN_SHARE) + held * each + STRAY_COUNT {
+        if counted > ours.most * (1.0 + FOREIGN_SHARE) + held * each + COUNT_SLACK {
             let message = format!(
                 "the server counted {} {unit}, and this run accounts for at most {}: {} or more of its work was someone \
-                 else's, which slows every figure here; measure a server that nobody else uses",
+                 else's, which slows every metric here; measure a server that nobody else uses",
                 shown(counted),
                 shown(ours.most),
                 percent(1.0 - ours.most / counted)
@@ -158,12 +158,12 @@ impl Traffic {
         let spans_run = firsts().all(|(at, _)| at.is_zero())
             && engines.iter().all(|series| series.last().is_some_and(|(at, _)| *at >= self.last_success));
         let message = format!(
-            "the engine counted only {} of this run's {} {unit}, so its figures are not of all that served the run; \
+            "the engine counted only {} of this run's {} {unit}, so its metrics are not of all that served the run; \
              give each engine's own --metrics-url",
             shown(counted),
             shown(ours.least)
         );
-        (spans_run && counted + STRAY_COUNT < LEAST_SEEN_SHARE * ours.least)
+        (spans_run && counted + COUNT_SLACK < MIN_SEEN_SHARE * ours.least)
             .then(|| Warning::new(Code::PartialTelemetry, message).about(METRICS))
     }
 }

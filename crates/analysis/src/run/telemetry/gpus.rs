@@ -23,10 +23,10 @@ pub(super) const METRICS: [&str; 8] = [
 pub(super) const BY_COUNT: [&str; 3] =
     [metric::COST_PER_MTOK, metric::COST_PER_1K_REQUESTS, metric::BANDWIDTH_UTILIZATION];
 /// A GPU that holds less has no model on it.
-const LEAST_IN_USE_MIB: f64 = 512.0;
+const MIN_IN_USE_MIB: f64 = 512.0;
 /// An energy counter moves in steps, so it is trusted only over this long, and over most of the window.
 const SHORTEST_FOR_A_COUNTER: Nanos = Nanos::from_secs(5);
-const LEAST_COUNTED_SHARE: f64 = 0.8;
+const MIN_COUNTED_SHARE: f64 = 0.8;
 /// Each with the readings that it takes to warn: a hardware slowdown also flashes up when clocks change.
 pub(in crate::run) const SLOWDOWNS: [(Throttle, usize); 4] =
     [(Throttle::HwThermal, 1), (Throttle::PowerBrake, 1), (Throttle::SwThermal, 1), (Throttle::HwSlowdown, 2)];
@@ -42,7 +42,7 @@ pub(super) struct ServingGpus<'a> {
 impl<'a> ServingGpus<'a> {
     pub fn new(sources: &[&'a Series<Vec<GpuReading>>], telemetry: &Telemetry) -> Self {
         let is_in_use = |series: &Series<&GpuReading>| {
-            series.iter().any(|(_, it)| it.memory_mib.is_none_or(|used| used >= LEAST_IN_USE_MIB))
+            series.iter().any(|(_, it)| it.memory_mib.is_none_or(|used| used >= MIN_IN_USE_MIB))
         };
         let doubted = |why: String| Self { doubt: Some(why), ..Self::default() };
         let (chosen, mut gpus, mut ids) = (&telemetry.gpu_ids, Vec::new(), BTreeSet::new());
@@ -58,7 +58,7 @@ impl<'a> ServingGpus<'a> {
             if by_id.is_empty() {
                 return doubted(match chosen.is_empty() {
                     true => {
-                        format!("a source lists no GPU that holds {LEAST_IN_USE_MIB} MiB, as one with a model would")
+                        format!("a source lists no GPU that holds {MIN_IN_USE_MIB} MiB, as one with a model would")
                     }
                     false => "a source lists none of the GPUs in --gpu-ids".into(),
                 });
@@ -83,46 +83,46 @@ impl<'a> ServingGpus<'a> {
         names.all(|name| name == Some(first)).then_some(first)
     }
 
-    pub fn report(&self, lens: WindowedStats, telemetry: &Telemetry, metrics: &mut Metrics, seen: &mut Seen) {
+    pub fn report(&self, stats: WindowedStats, telemetry: &Telemetry, metrics: &mut Metrics, seen: &mut Seen) {
         if let Some(why) = &self.doubt {
             let message = format!(
-                "{why}, so there are no figures of GPUs; give a source on the server's host, and its GPUs' indexes \
+                "{why}, so there are no metrics of GPUs; give a source on the server's host, and its GPUs' indexes \
                  with --gpu-ids"
             );
             seen.warnings.push(Warning::new(Code::GpuCount, message).about(METRICS));
         }
         let (Some(count), gpus) = (self.count(), self.gpus.iter().collect::<Vec<_>>()) else { return };
-        let course = |gauge: fn(&GpuReading) -> Option<f64>, join| lens.course(&gpus, |it| gauge(it), join);
-        let mean = |gauge| Some(course(gauge, sum)?.mean() / count as f64);
+        let gauge_series = |gauge: fn(&GpuReading) -> Option<f64>, join| stats.gauge_series(&gpus, |it| gauge(it), join);
+        let mean = |gauge| Some(gauge_series(gauge, sum)?.mean() / count as f64);
         metrics.set(metric::GPU_UTILIZATION, mean(|it| it.utilization));
         metrics.set(metric::GPU_CLOCK, mean(|it| it.clock_mhz));
         metrics.set(metric::GPU_MEMORY_CLOCK, mean(|it| it.memory_clock_mhz));
-        metrics.set(metric::GPU_MEMORY, course(|it| it.memory_mib, sum).map(|it| it.values.max()));
-        metrics.set(metric::GPU_TEMPERATURE, course(|it| it.temperature_c, f64::max).map(|it| it.values.max()));
+        metrics.set(metric::GPU_MEMORY, gauge_series(|it| it.memory_mib, sum).map(|it| it.values.max()));
+        metrics.set(metric::GPU_TEMPERATURE, gauge_series(|it| it.temperature_c, f64::max).map(|it| it.values.max()));
         seen.power_limit_w = mean(|it| it.power_limit_w);
         for reason in Throttle::ALL {
             // The slowest GPU sets the pace of a model that spans several.
-            let any = lens.course(&gpus, |it| it.is_under(reason).map(f64::from), f64::max);
-            metrics.set(reason.names().0, any.map(|course| course.mean()));
+            let any = stats.gauge_series(&gpus, |it| it.is_under(reason).map(f64::from), f64::max);
+            metrics.set(reason.names().0, any.map(|gauge_series| gauge_series.mean()));
         }
-        seen.warnings.extend(self.slowdown(lens, metrics));
+        seen.warnings.extend(self.slowdown(stats, metrics));
 
-        let stale = self.staleness(lens);
+        let stale = self.staleness(stats);
         let power = |gpu: &&Series<&GpuReading>| {
-            let by_counter = counted_power(gpu, lens).filter(|_| stale.is_none());
-            by_counter.or_else(|| Some(lens.course(&[gpu], |it| it.power_w, sum)?.mean()))
+            let by_counter = counted_power(gpu, stats).filter(|_| stale.is_none());
+            by_counter.or_else(|| Some(stats.gauge_series(&[gpu], |it| it.power_w, sum)?.mean()))
         };
         let power = gpus.iter().map(power).sum::<Option<f64>>();
         metrics.set(metric::POWER, power);
-        metrics.set(metric::ENERGY, power.map(|watts| watts * lens.window.span().secs()));
-        seen.warnings.extend(stale.or_else(|| self.idleness(lens, telemetry)));
+        metrics.set(metric::ENERGY, power.map(|watts| watts * stats.window.span().secs()));
+        seen.warnings.extend(stale.or_else(|| self.idleness(stats, telemetry)));
         match telemetry.gpus.filter(|said| said.get() as usize != count) {
             None => {
                 metrics.set(metric::TOKENS_PER_JOULE, metrics.get(metric::THROUGHPUT).zip(power).map(|(a, b)| a / b))
             }
             Some(said) => {
                 let message = format!(
-                    "--gpus is {said}, and the figures are of {}, so there are no tokens per joule; choose among a host's \
+                    "--gpus is {said}, and the metrics are of {}, so there are no tokens per joule; choose among a host's \
                      with --gpu-ids, or give a source for each host",
                     counted(count as u64, "GPU")
                 );
@@ -131,10 +131,10 @@ impl<'a> ServingGpus<'a> {
         }
     }
 
-    fn slowdown(&self, lens: WindowedStats, metrics: &Metrics) -> Option<Warning> {
+    fn slowdown(&self, stats: WindowedStats, metrics: &Metrics) -> Option<Warning> {
         let share = |(reason, fewest): (Throttle, usize)| {
             let under = |gpu: &Series<&GpuReading>| {
-                lens.inside(gpu).iter().filter(|(_, it)| it.is_under(reason) == Some(true)).count()
+                stats.inside(gpu).iter().filter(|(_, it)| it.is_under(reason) == Some(true)).count()
             };
             let (key, name) = reason.names();
             let share = metrics.get(key).map(|share| format!(" for {} of the window", percent(share)));
@@ -150,9 +150,9 @@ impl<'a> ServingGpus<'a> {
     }
 
     /// A GPU may hold someone else's model, or belong to another host.
-    fn idleness(&self, lens: WindowedStats, telemetry: &Telemetry) -> Option<Warning> {
+    fn idleness(&self, stats: WindowedStats, telemetry: &Telemetry) -> Option<Warning> {
         let is_idle = |gpu: &&Series<&GpuReading>| {
-            lens.course(&[*gpu], |it| it.utilization, sum).is_some_and(|course| course.values.max() == 0.0)
+            stats.gauge_series(&[*gpu], |it| it.utilization, sum).is_some_and(|gauge_series| gauge_series.values.max() == 0.0)
         };
         let idle = Some(self.gpus.iter().filter(is_idle).count()).filter(|count| *count > 0)?;
         let message = format!(
@@ -165,14 +165,14 @@ impl<'a> ServingGpus<'a> {
     }
 
     /// No GPU at work draws just the same power for seconds on end.
-    fn staleness(&self, lens: WindowedStats) -> Option<Warning> {
+    fn staleness(&self, stats: WindowedStats) -> Option<Warning> {
         let still_for = |gpu: &Series<&GpuReading>| {
-            let readings = lens.inside(gpu);
+            let readings = stats.inside(gpu);
             let changes = readings.windows(2).filter(|pair| pair[0].1 != pair[1].1).count();
             let repeats = readings.len() >= MIN * (changes + 1) && readings[0].1.power_w.is_some();
             repeats.then(|| Nanos((readings[readings.len() - 1].0 - readings[0].0).0 / (changes as u64 + 1)))
         };
-        let span = self.gpus.iter().filter_map(still_for).max().filter(|span| *span > lens.reach)?;
+        let span = self.gpus.iter().filter_map(still_for).max().filter(|span| *span > stats.reach)?;
         let message = format!(
             "the GPUs' readings stood still for {span} at a time, so some may be from before the run; dcgm-exporter \
              collects every 30 s unless it is started with --collect-interval 1000"
@@ -182,12 +182,12 @@ impl<'a> ServingGpus<'a> {
 }
 
 /// From the energy counter, which misses nothing between readings.
-fn counted_power(gpu: &Series<&GpuReading>, lens: WindowedStats) -> Option<f64> {
-    let points: Vec<_> = lens.inside(gpu).iter().filter_map(|(at, it)| Some((*at, it.energy_j?))).collect();
+fn counted_power(gpu: &Series<&GpuReading>, stats: WindowedStats) -> Option<f64> {
+    let points: Vec<_> = stats.inside(gpu).iter().filter_map(|(at, it)| Some((*at, it.energy_j?))).collect();
     let ((from, before), (to, after)) = (*points.first()?, *points.last()?);
     let span = to - from;
     let is_sound = span >= SHORTEST_FOR_A_COUNTER
-        && span.secs() >= LEAST_COUNTED_SHARE * lens.window.span().secs()
+        && span.secs() >= MIN_COUNTED_SHARE * stats.window.span().secs()
         && points.is_sorted_by(|a, b| a.1 < b.1);
     is_sound.then(|| (after - before) / span.secs())
 }

@@ -68,16 +68,16 @@ impl<T> Sources<T> {
     }
 
     /// About readings that should have come and did not. A run too short to have any is no fault of its sources.
-    fn gaps(&self, lens: WindowedStats, what: &str, concerned: &[&str]) -> Option<Warning> {
-        let cover = lens.course(&self.all(), |_| Some(1.0), f64::min).map(|course| course.cover);
-        let is_long = lens.window.span() > lens.reach + lens.reach;
+    fn gaps(&self, stats: WindowedStats, what: &str, concerned: &[&str]) -> Option<Warning> {
+        let cover = stats.gauge_series(&self.all(), |_| Some(1.0), f64::min).map(|gauge_series| gauge_series.cover);
+        let is_long = stats.window.span() > stats.reach + stats.reach;
         let why = self.first_failure.as_deref().or((is_long && !self.series.is_empty()).then_some("it was slow"))?;
         let outcome = match cover {
             Some(GOOD_COVER..) => return None,
             Some(cover) => format!("cover only {} of the window", percent(cover)),
             None => "are not available".into(),
         };
-        let message = format!("the figures of {what} {outcome}: {}", printable(why, 400));
+        let message = format!("the metrics of {what} {outcome}: {}", printable(why, 400));
         Some(Warning::new(WarningCode::NoTelemetry, message).about(concerned.iter().copied()))
     }
 }
@@ -105,13 +105,13 @@ impl Samples {
         rows: &[RequestSummary],
         metrics: &mut Metrics,
     ) -> Seen {
-        let (lens, mut seen) = (WindowedStats::new(window, plan.telemetry.period), Seen::default());
-        seen.warnings.extend(self.engines.gaps(lens, "the engine", &engine::METRICS));
-        seen.warnings.extend(self.gpus.gaps(lens, "the GPUs", &gpus::METRICS));
-        engine::report(&self.engines.all(), lens, metrics, &mut seen);
+        let (stats, mut seen) = (WindowedStats::new(window, plan.telemetry.period), Seen::default());
+        seen.warnings.extend(self.engines.gaps(stats, "the engine", &engine::METRICS));
+        seen.warnings.extend(self.gpus.gaps(stats, "the GPUs", &gpus::METRICS));
+        engine::report(&self.engines.all(), stats, metrics, &mut seen);
         seen.warnings.extend(self.traffic.mismatch(&self.engines.all(), plan, end));
-        let fleet = gpus::ServingGpus::new(&self.gpus.all(), &plan.telemetry);
-        fleet.report(lens, &plan.telemetry, metrics, &mut seen);
+        let serving = gpus::ServingGpus::new(&self.gpus.all(), &plan.telemetry);
+        serving.report(stats, &plan.telemetry, metrics, &mut seen);
 
         let wants_count = plan.telemetry.gpu_price.is_some() || plan.telemetry.footprint.is_some();
         // A gateway's one URL may stand for several engines.
@@ -119,19 +119,19 @@ impl Samples {
         // Where a source failed, a guess would make this run differ from the others.
         let may_guess = self.gpus.series.is_empty() && plan.telemetry.gpu_ids.is_empty();
         let guess = (wants_count && may_guess).then_some(replicas);
-        let count = plan.telemetry.gpus.map(|count| count.get() as usize).or(fleet.count()).or(guess);
+        let count = plan.telemetry.gpus.map(|count| count.get() as usize).or(serving.count()).or(guess);
         metrics.set(metric::GPUS, count.map(|count| count as f64));
         if wants_count && count.is_none() {
             let message = "the GPUs could not be counted, which --gpu-price and --model-config need; give --gpus";
             seen.warnings.push(Warning::new(WarningCode::GpuCount, message).about(gpus::BY_COUNT));
         }
         cost::report(plan, metrics);
-        seen.warnings.extend(bandwidth::report(plan, replicas, fleet.name(), rows, metrics).err());
+        seen.warnings.extend(bandwidth::report(plan, replicas, serving.name(), rows, metrics).err());
         seen
     }
 }
 
-/// The figures that are a rate's multiple or its inverse share its error.
+/// The metrics that are a rate's multiple or its inverse share its error.
 pub(super) fn spread_edge_errors(errors: &mut BTreeMap<String, f64>, plan: &Plan, metrics: &Metrics) {
     let is_by_time = plan.telemetry.gpu_price.is_some();
     let derived = [

@@ -1,4 +1,4 @@
-//! Readings at uneven times, to figures over a window.
+//! Readings at uneven times, to metrics over a window.
 //!
 //! Each instant takes its value from the nearest reading, so that dense readings weigh no more than sparse ones.
 
@@ -7,8 +7,8 @@ use tailmark_stats::Sorted;
 
 /// Fewer readings of a gauge inside a window tell nothing of it.
 pub(super) const MIN: usize = 3;
-/// Below this share of a window with a reading in reach, there is no figure.
-const LEAST_COVER: f64 = 0.5;
+/// Below this share of a window with a reading in reach, there is no metric.
+const MIN_COVER: f64 = 0.5;
 const MIN_INSTANTS: usize = 200;
 const INSTANTS_PER_READING: usize = 4;
 const SHORTEST_REACH: Nanos = Nanos::from_secs(3);
@@ -24,13 +24,13 @@ pub(super) struct WindowedStats {
 }
 
 /// A gauge at evenly spaced instants of a window.
-pub(super) struct Course {
+pub(super) struct GaugeSeries {
     pub values: Sorted,
     /// The share of the instants that had a reading.
     pub cover: f64,
 }
 
-impl Course {
+impl GaugeSeries {
     pub fn mean(&self) -> f64 {
         self.values.mean()
     }
@@ -53,12 +53,12 @@ impl WindowedStats {
     }
 
     /// The gauge of all `sources` together, which every one of them must show.
-    pub fn course<T>(
+    pub fn gauge_series<T>(
         self,
         sources: &[&Series<T>],
         gauge: impl Fn(&T) -> Option<f64>,
         join: fn(f64, f64) -> f64,
-    ) -> Option<Course> {
+    ) -> Option<GaugeSeries> {
         let of_source = |series: &&Series<T>| {
             let points = self.inside(series).iter().filter_map(|(at, reading)| Some((*at, gauge(reading)?)));
             Some(points.collect::<Vec<_>>()).filter(|points| points.len() >= MIN)
@@ -72,7 +72,7 @@ impl WindowedStats {
         };
         let values: Vec<_> = (0..count).filter_map(value).collect();
         let cover = values.len() as f64 / count as f64;
-        Some(Course { values: Sorted::new(values).filter(|_| cover >= LEAST_COVER)?, cover })
+        Some(GaugeSeries { values: Sorted::new(values).filter(|_| cover >= MIN_COVER)?, cover })
     }
 
     fn nearest(self, points: &[(Nanos, f64)], instant: Nanos) -> Option<f64> {

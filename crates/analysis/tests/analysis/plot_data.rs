@@ -47,7 +47,7 @@ fn every_error_is_counted_though_messages_are_bounded() {
 }
 
 #[test]
-fn a_scene_keeps_the_mean_in_flight_and_the_streams_around_its_stall() {
+fn a_timeline_keeps_the_mean_in_flight_and_the_streams_around_its_stall() {
     let mut records = replies(5000);
     records[3000].chunk_gaps[5] = ms(900);
     let scene = scene(records, []).unwrap();
@@ -79,6 +79,6 @@ fn thinned_telemetry_keeps_its_peak_its_silence_and_its_throttling() {
 }
 
 #[test]
-fn requests_without_a_time_make_no_scene() {
+fn requests_without_a_time_make_no_timeline() {
     assert!(scene([RequestRecord { untimed: true, ..reply(0, 0) }], []).is_none());
 }

@@ -20,14 +20,14 @@ const IMPLAUSIBLE_GAIN: f64 = 200.0;
 
 
 /// The baseline first.
-pub(super) struct Sides<'a> {
-    pub sides: [&'a RunSet; 2],
+pub(super) struct ComparedSets<'a> {
+    pub sets: [&'a RunSet; 2],
     pub columns: [BTreeMap<String, Column>; 2],
-    /// The noise of each side's own traffic is part of their difference.
+    /// The noise of each run set's own traffic is part of their difference.
     pub differ_in_trace: bool,
-    /// Empty unless the sides took turns.
+    /// Empty unless the run sets took turns.
     pub rounds: Vec<Pair>,
-    /// Where runs draw their own traffic: the samples that every server start of both sides was sent.
+    /// Where runs draw their own traffic: the samples that every server start of both run sets was sent.
     pub traces: Vec<Pair>,
     /// The standard error, as a share, that is assumed for unmeasured noise between server starts.
     pub restart_error: f64,
@@ -36,27 +36,27 @@ pub(super) struct Sides<'a> {
     allows_different_work: bool,
 }
 
-impl<'a> Sides<'a> {
-    pub fn new(baseline: &'a RunSet, current: &'a RunSet, rules: &CompareOptions) -> Self {
-        let sides = [baseline, current];
-        let is_random = |side: &RunSet| side.setup().is_some_and(|setup| setup.plan.is_random());
-        let (rounds, traces) = (shared_rounds(sides), shared_traces(sides));
+impl<'a> ComparedSets<'a> {
+    pub fn new(baseline: &'a RunSet, current: &'a RunSet, options: &CompareOptions) -> Self {
+        let sets = [baseline, current];
+        let is_random = |set: &RunSet| set.setup().is_some_and(|setup| setup.plan.is_random());
+        let (rounds, traces) = (shared_rounds(sets), shared_traces(sets));
         let is_paired = !rounds.is_empty() || !traces.is_empty();
         let mut both = Self {
-            sides,
-            columns: sides.map(RunSet::columns),
-            differ_in_trace: sides.into_iter().all(is_random) && !is_paired && !shares_trace(baseline, current, true),
+            sets,
+            columns: sets.map(RunSet::columns),
+            differ_in_trace: sets.into_iter().all(is_random) && !is_paired && !shares_trace(baseline, current, true),
             rounds,
             traces,
-            restart_error: restart::assumed_error(sides, rules.restart_noise),
+            restart_error: restart::assumed_error(sets, options.restart_noise),
             work: None,
-            allows_different_work: rules.allow_different_workloads,
+            allows_different_work: options.allow_different_workloads,
         };
-        both.work = delivered::difference(sides, |columns| both.measured(columns));
+        both.work = delivered::difference(sets, |columns| both.measured(columns));
         both
     }
 
-    /// The merits that both sides have.
+    /// The judged metrics that both run sets have.
     pub fn common(&self) -> impl Iterator<Item = &String> {
         self.columns[0].keys().filter(|key| metric::is_merit(key) && self.columns[1].contains_key(*key))
     }
@@ -69,7 +69,7 @@ impl<'a> Sides<'a> {
     /// The candidate's counted runs whose traffic the baseline was not sent.
     pub fn unpaired_runs(&self) -> usize {
         let paired: usize = self.traces.iter().map(|[_, runs]| runs.len()).sum();
-        if self.traces.is_empty() || !self.rounds.is_empty() { 0 } else { self.sides[1].runs().count() - paired }
+        if self.traces.is_empty() || !self.rounds.is_empty() { 0 } else { self.sets[1].runs().count() - paired }
     }
 
     /// From the runs alone, paired where they can be.
@@ -83,11 +83,11 @@ impl<'a> Sides<'a> {
 
     /// With the noise between server starts that is assumed, and the level that sequential testing calls for.
     pub fn completed(&self, evidence: MetricTest) -> MetricTest {
-        evidence.assuming(self.restart_error, self.sides.iter().any(|side| side.has_peeked()))
+        evidence.assuming(self.restart_error, self.sets.iter().any(|set| set.is_sequential()))
     }
 
     pub fn evidence(&self, key: &str) -> Option<MetricTest> {
-        if metric::is_of_slo(key) && !self.sides[0].shares_slo(self.sides[1]) {
+        if metric::is_of_slo(key) && !self.sets[0].shares_slo(self.sets[1]) {
             return None;
         }
         let columns = [self.columns[0].get(key)?, self.columns[1].get(key)?];
@@ -95,7 +95,7 @@ impl<'a> Sides<'a> {
         let counts_every_run = [metric::ERRORS, metric::ERROR_RATE].contains(&key) && self.rounds.is_empty();
         let mut evidence = if counts_every_run { MetricTest::of(columns) } else { self.measured(columns) }?;
         if self.differ_in_trace && !evidence.absolute {
-            evidence.contrast = match self.sides.map(|side| side.trace_error(key)) {
+            evidence.contrast = match self.sets.map(|set| set.trace_error(key)) {
                 [Some(before), Some(after)] => {
                     evidence.contrast.widened(before.hypot(after), (2 * (SECTIONS - 1)) as f64)
                 }
@@ -103,12 +103,12 @@ impl<'a> Sides<'a> {
             };
         }
         // The window's edges may cut every run alike, so that its error shows in no variance. It is a bound of two errors.
-        let edge_error = |side: &RunSet| {
-            side.runs().filter_map(|run| run.edge_errors.get(key).copied()).fold(0.0, f64::max)
+        let edge_error = |set: &RunSet| {
+            set.runs().filter_map(|run| run.edge_errors.get(key).copied()).fold(0.0, f64::max)
         };
         if !evidence.absolute {
             evidence.contrast =
-                evidence.contrast.widened(self.sides.map(edge_error).iter().sum::<f64>() / 2.0, f64::INFINITY);
+                evidence.contrast.widened(self.sets.map(edge_error).iter().sum::<f64>() / 2.0, f64::INFINITY);
         }
         evidence.doubt = self.doubt(key, &evidence);
         if evidence.doubt.is_some() {
@@ -119,20 +119,20 @@ impl<'a> Sides<'a> {
 
     fn doubt(&self, key: &str, evidence: &MetricTest) -> Option<UntestableReason> {
         let is_gain = is_gain(key, evidence.current > evidence.baseline);
-        if self.sides.iter().any(|side| !side.has_whole_run()) {
+        if self.sets.iter().any(|set| !set.has_whole_run()) {
             return Some(UntestableReason::CutShort);
         }
-        if is_gain && evidence.current != evidence.baseline && self.sides[1].has_broken_down() {
+        if is_gain && evidence.current != evidence.baseline && self.sets[1].has_broken_down() {
             return Some(UntestableReason::BrokeDown);
         }
         if self.unwanted_work().is_some_and(|work| work.may_explain(key, is_gain)) {
             return Some(UntestableReason::DifferentWork);
         }
-        let lengths = self.sides.map(|side| side.setup().map(|setup| setup.plan.length));
+        let lengths = self.sets.map(|set| set.setup().map(|setup| setup.plan.length));
         let is_overloaded =
-            |side: &&RunSet| side.runs().any(|run| run.warns(WarningCode::QueueGrowing));
+            |set: &&RunSet| set.runs().any(|run| run.warns(WarningCode::QueueGrowing));
         if let [Some(before), Some(after)] = lengths {
-            return (before != after && is_latency(key) && self.sides.iter().any(is_overloaded))
+            return (before != after && is_latency(key) && self.sets.iter().any(is_overloaded))
                 .then_some(UntestableReason::GrowingQueue);
         }
         let MetricTest { baseline, current, .. } = *evidence;
@@ -148,16 +148,16 @@ fn shared_rounds([baseline, current]: [&RunSet; 2]) -> Vec<Pair> {
     let pairs: Vec<_> = baseline.rounds().zip(current.rounds()).map_or_else(Vec::new, |(before, after)| {
         before.iter().filter_map(|(round, run)| Some([vec![*run], vec![*after.get(round)?]])).collect()
     });
-    // Pairs would leave out most of a side that had other rounds.
+    // Pairs would leave out most of a run set that had other rounds.
     let fewer_runs = baseline.runs().count().min(current.runs().count());
     if pairs.len() >= MIN_ROUNDS && 2 * pairs.len() > fewer_runs { pairs } else { Vec::new() }
 }
 
-fn shared_traces(sides: [&RunSet; 2]) -> Vec<Pair> {
-    let [before, mut after] = sides.map(RunSet::traces);
+fn shared_traces(sets: [&RunSet; 2]) -> Vec<Pair> {
+    let [before, mut after] = sets.map(RunSet::traces);
     let mut pairs: Vec<_> = before.into_iter().filter_map(|(seed, runs)| Some([runs, after.remove(&seed)?])).collect();
     pairs.sort();
-    // One pair shows no noise, unless a side has several starts.
-    let is_enough = pairs.len() > 1 || sides.iter().any(|side| side.starts() > 1);
+    // One pair shows no noise, unless a run set has several starts.
+    let is_enough = pairs.len() > 1 || sets.iter().any(|set| set.starts() > 1);
     if is_enough { pairs } else { Vec::new() }
 }

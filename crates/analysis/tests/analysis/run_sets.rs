@@ -1,4 +1,4 @@
-//! Sides made from a few numbers.
+//! Run sets made from a few numbers.
 
 use tailmark_analysis::result::{Run, RunResult};
 use tailmark_analysis::{RunEntry, RunSet};
