@@ -24,7 +24,8 @@ pub fn run(args: &Args) -> Outcome {
     let in_claims = |problem| FileError::new(&args.claims, problem);
     let claims = tailmark_store::tables::parse_claims(&read_text(&args.claims)?).map_err(in_claims)?;
     let side = super::load_valid(&args.noise, false)?;
-    let audit = tailmark_analysis::audit(claims, &side, args.restart_noise).map_err(|error| in_claims(error.to_string()))?;
+    let audit =
+        tailmark_analysis::audit(claims, &side, args.restart_noise).map_err(|error| in_claims(error.to_string()))?;
     console::answer(args.json, &audit, || tailmark_report::audit(&audit), &audit.warnings);
     Ok(Exit::Fine)
 }

@@ -1,17 +1,17 @@
 //! Which claims a benchmark this noisy could have resolved.
 
-use tailmark_util::ParseError;
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::f64::consts::SQRT_2;
 
 use tailmark_core::{Warning, WarningCode};
 use tailmark_stats::t_quantile;
+use tailmark_util::ParseError;
 
 use crate::RunSet;
+use crate::column::Column;
 use crate::compare::restart;
 use crate::result::{Audit, Claim, ClaimResolution, ClaimTally, ClaimVerdict, ScoredClaim};
-use crate::column::Column;
 
 /// Fewer runs say so little of their noise that Student's t doubles the band.
 const MIN_FOR_A_BAND: usize = 5;
@@ -29,13 +29,17 @@ struct Spread {
 }
 
 impl Spread {
-    fn of(name: &str, noise: &RunSet, columns: &BTreeMap<String, Column>, restart_error: f64) -> Result<Self, ParseError> {
+    fn of(
+        name: &str,
+        noise: &RunSet,
+        columns: &BTreeMap<String, Column>,
+        restart_error: f64,
+    ) -> Result<Self, ParseError> {
         let key = noise.resolve(name).filter(|key| columns.contains_key(key)).ok_or_else(|| noise.lacks(name))?;
         let column = &columns[&key];
         let logs = column.sample(f64::ln).filter(|logs| logs.mean.is_finite());
         let no_band = || format!("{} needs two runs of {key}, all above 0, to show its noise", noise.name);
-        let (modes, starts) =
-            (column.modes(), column.sample_of_units(f64::ln).filter(|_| !noise.is_ungrouped_table()));
+        let (modes, starts) = (column.modes(), column.sample_of_units(f64::ln).filter(|_| !noise.is_ungrouped_table()));
         Ok(Self {
             of_runs: logs.and_then(|logs| logs.variance).ok_or_else(no_band)?,
             t: t_quantile(0.975, (column.values.len() - 1) as f64),

@@ -67,4 +67,3 @@ impl Column {
         Self { values, runs, units, ..*self }
     }
 }
-

@@ -8,8 +8,8 @@ use tailmark_stats::{SECTIONS, find_modes, variance_ratio_tail};
 use tailmark_util::text::{counted, percent};
 
 use crate::RunSet;
-use crate::result::{Reproducibility, ReproducibilityVerdict, RunResult};
 use crate::column::Column;
+use crate::result::{Reproducibility, ReproducibilityVerdict, RunResult};
 
 /// Runs agree when each headline metric's CV is under this.
 pub const CV_LIMIT: f64 = 0.05;

@@ -1,6 +1,5 @@
 //! The runs of one setting, from however many results and tables.
 
-use crate::column::Column;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -10,6 +9,7 @@ use tailmark_stats::{Interval, Sectioning};
 use tailmark_util::text::{counted, printable};
 
 use crate::RequestSummary;
+use crate::column::Column;
 use crate::result::experiment::{ArmResult, Experiment};
 use crate::result::{Bounds, Metrics, Run, RunResult, RunSetInfo};
 
@@ -221,7 +221,8 @@ impl RunSet {
         let spans_start_ids = self.start_ids().into_iter().flatten().count() > 1;
         let mut units = BTreeMap::new();
         self.counted().map(move |(number, entry)| {
-            let boot = entry.setup.filter(|_| spans_start_ids).and_then(|at| self.setups[at].environment.server.boot.as_ref());
+            let boot =
+                entry.setup.filter(|_| spans_start_ids).and_then(|at| self.setups[at].environment.server.boot.as_ref());
             let next = units.len();
             (number, entry, *units.entry(boot.unwrap_or(&entry.sitting)).or_insert(next))
         })
@@ -286,8 +287,7 @@ impl RunSet {
     /// The standard deviation, in logarithms, of one run's value over samples of traffic. `None` where unknown.
     pub(crate) fn traffic_noise(&self, key: &str) -> Option<f64> {
         let is_rate = metric::meaning(key).is_some_and(|it| it.better == Some(metric::Direction::Higher));
-        let from_count =
-            || Some(self.runs().next()?.metrics.get(metric::REQUESTS)?.sqrt().recip()).filter(|_| is_rate);
+        let from_count = || Some(self.runs().next()?.metrics.get(metric::REQUESTS)?.sqrt().recip()).filter(|_| is_rate);
         let from_sections =
             self.trace_bounds(key).map(|Bounds { low, high }| Sectioning::error_of(Interval { low, high }));
         from_sections.or_else(from_count)

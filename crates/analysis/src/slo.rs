@@ -1,11 +1,10 @@
 //! Whether a set of runs shows that an SLO is met.
 
-use crate::statistic::Statistic;
-use tailmark_core::metric;
-use tailmark_core::{GateOutcome, Nanos, Plan, SloLimit, WarningCode};
+use tailmark_core::{GateOutcome, Nanos, Plan, SloLimit, WarningCode, metric};
 use tailmark_stats::{Interval, MeanEstimate, Sectioning, median, t_quantile};
 
 use crate::result::{Run, SloCheck};
+use crate::statistic::Statistic;
 
 /// One-sided, of the bound for the noise between samples of traffic. The allowance for a longer run comes on top.
 const CONFIDENCE: f64 = 0.85;

@@ -6,9 +6,9 @@ use tailmark_core::metric::Stat;
 use tailmark_core::{GateOutcome, TargetCiWidth, metric};
 use tailmark_stats::{MeanEstimate, samples_to_bound};
 
+use crate::column::Column;
 use crate::reproducibility::reproducibility;
 use crate::result::{Breakdown, RunResult, Summary};
-use crate::column::Column;
 use crate::{RunSet, judge_slo, slo_outcome};
 
 /// A measurement that stops when its interval is tight favours intervals that are too tight. Taken at this level, they

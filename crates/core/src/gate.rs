@@ -1,12 +1,12 @@
 //! Limits on regressions, on the width of intervals, and the rule by which a measurement stops.
 
-use tailmark_util::ParseError;
 use std::fmt;
 use std::ops::RangeInclusive;
 use std::str::FromStr;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use tailmark_util::ParseError;
 use tailmark_util::text::printable;
 
 use crate::{metric, serde_as_text};

@@ -224,6 +224,7 @@ fn autocorrelation(values: &[f64], stretches: &[Regime], noise: f64) -> f64 {
 
 /// Whether neighbours are correlated, which [`unsteady`](crate::unsteady) takes them not to.
 pub fn are_autocorrelated<'a>(models: impl Iterator<Item = &'a ChangePointModel>) -> bool {
-    let autocorrelations: Vec<_> = models.map(|model| model.autocorrelation).filter(|autocorrelation| *autocorrelation != 0.0).collect();
+    let autocorrelations: Vec<_> =
+        models.map(|model| model.autocorrelation).filter(|autocorrelation| *autocorrelation != 0.0).collect();
     MeanEstimate::of(&autocorrelations).is_some_and(|sample| sample.mean > CLEAR_CORRELATION)
 }

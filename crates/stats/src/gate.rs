@@ -22,11 +22,17 @@ pub struct Worsening {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum GateDecision {
     Fail,
-    Pass { bound: f64 },
+    Pass {
+        bound: f64,
+    },
     /// The estimate is past the limit, and is not significant.
-    MayBeNoise { bound: f64 },
+    MayBeNoise {
+        bound: f64,
+    },
     /// The estimate is inside the limit, and the bound is past it.
-    MayExceed { bound: f64 },
+    MayExceed {
+        bound: f64,
+    },
     Untestable,
 }
 

@@ -1,7 +1,7 @@
 //! The end of a search: windows that sharpen the estimate, then those that confirm a load under it.
 
 use super::estimate::Estimate;
-use super::search::{SearchState, NextStep, PlannedStep, is_firm_miss, size};
+use super::search::{NextStep, PlannedStep, SearchState, is_firm_miss, size};
 use crate::result::capacity::{LimitingFactor, SearchConfig, SearchEnd, SearchStep, StepPhase, StepVerdict};
 use crate::result::{LoadAxis, LoadLevel};
 

@@ -1,10 +1,10 @@
 //! Follows a window of a search, and ends it as soon as its outcome is clear.
 
-use crate::statistic::Statistic;
 use tailmark_core::metric::{Latency, Stat};
 use tailmark_core::{ErrorKind, Nanos, Outcome, Phase, Plan, RequestRecord, RunLength, SloLimit, Tick};
 
 use crate::backlog::dispersion;
+use crate::statistic::Statistic;
 use crate::{Backlog, BacklogGrowth, RequestSummary};
 
 /// A window is ample once this much of it has passed with this many requests, and each metric is under this share of its limit.

@@ -1,12 +1,11 @@
 //! Separates errors that load causes from errors that no lower load would end.
 
-use crate::statistic::Statistic;
-use tailmark_core::ErrorLimit;
-use tailmark_core::metric;
+use tailmark_core::{ErrorLimit, metric};
 
-use super::search::{SearchState, NextStep, size};
+use super::search::{NextStep, SearchState, size};
 use crate::result::LoadAxis;
 use crate::result::capacity::{LimitingFactor, SearchEnd, SearchStep, StepPhase, StepVerdict};
+use crate::statistic::Statistic;
 
 /// The windows of one user that are spent on the question. Before the last, their errors must pass what the SLO allows
 /// by this many deviations.
@@ -69,7 +68,8 @@ impl SearchState<'_> {
         let is_lighter = |step: &&SearchStep| {
             last.phase != StepPhase::Alone && (step.level() == one_user || size(step) < size(last))
         };
-        let (own, lighter) = (ErrorCounts::of([last]), ErrorCounts::of(alone.iter().chain(&loaded).copied().filter(is_lighter)));
+        let (own, lighter) =
+            (ErrorCounts::of([last]), ErrorCounts::of(alone.iter().chain(&loaded).copied().filter(is_lighter)));
         let expected = own.share() * lighter.ended;
         let comes_with_load = expected >= MIN_EXPECTED && lighter.errors < expected / 3.0;
         let would_help = alone.is_empty() || (alone.len() < MAX_CHECKS && own.unthrottled() > 0.0);

@@ -109,7 +109,8 @@ impl<'a> SearchState<'a> {
     }
 
     pub fn trial(&self, phase: StepPhase, level: LoadLevel) -> PlannedStep {
-        let configured = if phase == StepPhase::Confirm { self.recipe.confirm_window } else { self.recipe.search_window };
+        let configured =
+            if phase == StepPhase::Confirm { self.recipe.confirm_window } else { self.recipe.search_window };
         // A miss has an overloaded server's slow replies.
         let fills = self.steps.iter().filter(|step| step.ruling != StepVerdict::Missed).map(|step| step.fill);
         let fill = fills.max().unwrap_or_default();

@@ -3,20 +3,19 @@
 //! A search gives one metric, and its windows all had the load that it chose, so they can't show its noise. That is
 //! taken from seeded searches on simulated servers: it grows as windows hold fewer requests.
 
-use tailmark_util::ParseError;
-use super::options::MetricThreshold;
-use crate::gate::explain;
 use std::collections::BTreeMap;
 
 use tailmark_core::metric::{self, Direction};
 use tailmark_core::{GateCheck, GateOutcome, Sign, Threshold, Warning, WarningCode};
 use tailmark_stats::{Difference, GateDecision, Worsening};
+use tailmark_util::ParseError;
 use tailmark_util::text::{printable, signed_percent};
 
-use super::options::{LEVEL};
+use super::options::{LEVEL, MetricThreshold};
 use super::{config_diff, gate, overall, restart};
 use crate::RunSet;
 use crate::backlog::dispersion;
+use crate::gate::explain;
 use crate::result::capacity::{CAPACITY, Capacity, CapacityResult, SearchEnd};
 use crate::result::{Comparison, MetricChange, Verdict};
 

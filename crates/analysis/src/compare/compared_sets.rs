@@ -1,6 +1,5 @@
 //! A baseline and a candidate: which of their runs pair, and which noise their runs can't show.
 
-use crate::metric_role::is_gain;
 use std::collections::BTreeMap;
 
 use tailmark_core::WarningCode;
@@ -9,15 +8,14 @@ use tailmark_stats::SECTIONS;
 
 use super::delivered::{self, Work};
 use super::metric_test::{MIN_ROUNDS, MetricTest, Pair, UntestableReason};
-use super::options::{CompareOptions};
-use crate::metric_role::{is_latency};
+use super::options::CompareOptions;
 use super::{restart, shares_trace};
 use crate::RunSet;
 use crate::column::Column;
+use crate::metric_role::{is_gain, is_latency};
 
 /// In a table, a gain of this factor is another unit, another decimal mark, or a 0 that stands for a failure.
 const IMPLAUSIBLE_GAIN: f64 = 200.0;
-
 
 /// The baseline first.
 pub(super) struct ComparedSets<'a> {
@@ -103,9 +101,8 @@ impl<'a> ComparedSets<'a> {
             };
         }
         // The window's edges may cut every run alike, so that its error shows in no variance. It is a bound of two errors.
-        let edge_error = |set: &RunSet| {
-            set.runs().filter_map(|run| run.edge_errors.get(key).copied()).fold(0.0, f64::max)
-        };
+        let edge_error =
+            |set: &RunSet| set.runs().filter_map(|run| run.edge_errors.get(key).copied()).fold(0.0, f64::max);
         if !evidence.absolute {
             evidence.contrast =
                 evidence.contrast.widened(self.sets.map(edge_error).iter().sum::<f64>() / 2.0, f64::INFINITY);
@@ -129,8 +126,7 @@ impl<'a> ComparedSets<'a> {
             return Some(UntestableReason::DifferentWork);
         }
         let lengths = self.sets.map(|set| set.setup().map(|setup| setup.plan.length));
-        let is_overloaded =
-            |set: &&RunSet| set.runs().any(|run| run.warns(WarningCode::QueueGrowing));
+        let is_overloaded = |set: &&RunSet| set.runs().any(|run| run.warns(WarningCode::QueueGrowing));
         if let [Some(before), Some(after)] = lengths {
             return (before != after && is_latency(key) && self.sets.iter().any(is_overloaded))
                 .then_some(UntestableReason::GrowingQueue);

@@ -5,8 +5,8 @@ use std::fmt;
 use tailmark_core::WarningCode;
 use tailmark_core::metric::{self, LatencyMetric};
 
-use super::options::{LEVEL};
 use super::metric_test::MetricTest;
+use super::options::LEVEL;
 use crate::RunSet;
 use crate::column::Column;
 use crate::result::Metrics;

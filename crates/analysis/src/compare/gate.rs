@@ -1,17 +1,17 @@
 //! A gate on run sets: each limit against its metric, and what would decide one that is inconclusive.
 
-use super::options::MetricThreshold;
-use crate::gate::explain;
 use std::collections::BTreeSet;
+
 use tailmark_core::{GateCheck, GateOutcome, metric};
 use tailmark_stats::{ConservativeDifference, Interval, Worsening, holm, size_to_decide, t_quantile};
 use tailmark_util::text::{counted, percent, signed_percent};
 
-use super::metric_test::MetricTest;
 use super::compared_sets::ComparedSets;
-use super::options::{LEVEL};
+use super::metric_test::MetricTest;
+use super::options::{LEVEL, MetricThreshold};
 use super::{bursts, restart};
 use crate::RunSet;
+use crate::gate::explain;
 
 pub(super) const MAX_REPEATS: u64 = 1000;
 /// In standard errors of the measured noise: how far more runs may move an estimate.
@@ -92,7 +92,9 @@ impl Regression {
 /// The chance of a false failure is shared among this many `gates`.
 pub(super) fn check(compared: &ComparedSets, tests: &[MetricThreshold], gates: usize) -> Vec<GateCheck> {
     let worsening = |test: &MetricThreshold| match test {
-        MetricThreshold::Change { key, limit } => compared.evidence(key).map(|evidence| Regression::new(evidence, *limit)),
+        MetricThreshold::Change { key, limit } => {
+            compared.evidence(key).map(|evidence| Regression::new(evidence, *limit))
+        }
         MetricThreshold::Cap { .. } => None,
     };
     let changes: Vec<_> = tests.iter().map(worsening).collect();
@@ -125,7 +127,8 @@ fn worse_unpaired(compared: &ComparedSets, key: &str, limit: f64) -> Option<Stri
     let current = compared.columns[1].get(key).filter(|_| compared.unpaired_runs() > 0)?;
     let paired: BTreeSet<_> = compared.traces.iter().flat_map(|[_, runs]| runs).collect();
     let unpaired = current.with_values(|run| current.value_of(run).filter(|_| !paired.contains(&run)));
-    let change = Regression::new(compared.completed(MetricTest::of([compared.columns[0].get(key)?, &unpaired])?), limit);
+    let change =
+        Regression::new(compared.completed(MetricTest::of([compared.columns[0].get(key)?, &unpaired])?), limit);
     let (outcome, _) = change.judge(change.evidence.p_worse(&change.contrast) < LEVEL);
     let seen = change.shown(change.contrast.estimate);
     (outcome == GateOutcome::Fail)

@@ -6,8 +6,8 @@ use std::fmt;
 use tailmark_stats::{ConservativeDifference, Interval, MeanEstimate, allowing_for_correlation, fisher};
 
 use super::options::{LEVEL, SEQUENTIAL_LEVEL};
-use crate::result::Mode;
 use crate::column::Column;
+use crate::result::Mode;
 
 /// Two rounds leave one degree of freedom, and a wider interval than no pairing does.
 pub(super) const MIN_ROUNDS: usize = 3;

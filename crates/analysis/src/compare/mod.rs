@@ -2,6 +2,7 @@
 
 mod bursts;
 pub(crate) mod capacities;
+mod compared_sets;
 mod config_diff;
 mod delivered;
 mod deployment;
@@ -12,39 +13,37 @@ mod power;
 mod ranking;
 mod request_classes;
 pub(crate) mod restart;
-mod compared_sets;
 pub(crate) mod sweeps;
 mod table_loads;
 mod validity;
 mod warnings;
 mod workload;
 
-use crate::metric_role::{is_gain, is_main};
 use std::collections::BTreeMap;
 
 use tailmark_core::{GateCheck, metric};
 use tailmark_stats::weighted_holm;
 
+use self::compared_sets::ComparedSets;
 pub(crate) use self::config_diff::mixed_settings;
 pub use self::config_diff::setup_changes;
+use self::metric_test::MetricTest;
 use self::options::LEVEL;
 pub use self::options::{CompareOptions, DEFAULT_RESTART_NOISE, MetricThreshold};
-use self::metric_test::MetricTest;
 pub use self::power::{GatePower, has_runs_enough, outlook, unreachable_limit};
 pub use self::ranking::rank;
 pub use self::request_classes::{pairs_requests, request_kinds};
-use self::compared_sets::ComparedSets;
 pub use self::table_loads::table_load_differences;
 pub use self::validity::MAX_LOST_SHARE;
 pub use self::workload::{shares_trace, workload_differences, workload_in_words};
 use crate::RunSet;
+use crate::metric_role::{is_gain, is_main};
 use crate::result::{Comparison, MetricChange, OverallVerdict, Verdict};
 
 /// Runs are never quite normal, so verdicts use this part of the level, and the whole is a bound that holds.
 const HEADROOM: f64 = 0.9;
 /// The part of the level that all other metrics share.
 const MINOR_SHARE: f64 = 0.2;
-
 
 pub fn compare(baseline: &RunSet, current: &RunSet, options: &CompareOptions) -> Comparison {
     compare_sets(&ComparedSets::new(baseline, current, options), options, 1)
@@ -86,7 +85,8 @@ fn compare_sets(compared: &ComparedSets, options: &CompareOptions, gates: usize)
         warnings: Vec::new(),
     };
     let doubts = warnings::doubts(&evidence);
-    comparison.warnings = more_errors.into_iter().chain(doubts).chain(warnings::warnings(compared, &comparison)).collect();
+    comparison.warnings =
+        more_errors.into_iter().chain(doubts).chain(warnings::warnings(compared, &comparison)).collect();
     comparison
 }
 

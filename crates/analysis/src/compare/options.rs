@@ -59,7 +59,9 @@ impl MetricThreshold {
         let (name, share, sign) = match limit {
             Threshold::Cap { metric, most } => return Ok(Self::Cap { key: metric, most: *most }),
             Threshold::Points { metric, .. } => {
-                return Err(format!("a limit on {metric} in points is for `eval` or `drift`; runs take per cent").into());
+                return Err(
+                    format!("a limit on {metric} in points is for `eval` or `drift`; runs take per cent").into()
+                );
             }
             Threshold::Change { metric, share, sign } => (metric, *share, *sign),
         };
@@ -76,7 +78,8 @@ impl MetricThreshold {
             (None, None) => {
                 return Err(format!(
                     "nothing says which way {name} is worse; give its limit a sign, as in +10% or -10%"
-                ).into());
+                )
+                .into());
             }
         };
         if falls && share >= 1.0 {
@@ -92,4 +95,3 @@ impl MetricThreshold {
         }
     }
 }
-

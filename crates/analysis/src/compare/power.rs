@@ -4,9 +4,9 @@ use tailmark_core::{GateCheck, GateOutcome, Warning, WarningCode, metric};
 use tailmark_stats::{ConservativeDifference, MeanEstimate, least_size};
 use tailmark_util::text::{counted, percent};
 
+use super::compared_sets::ComparedSets;
 use super::gate::{MAX_REPEATS, Regression};
 use super::metric_test::MetricTest;
-use super::compared_sets::ComparedSets;
 use super::options::{CompareOptions, MetricThreshold};
 use super::{bursts, restart};
 use crate::RunSet;
@@ -87,13 +87,16 @@ impl GateForecast {
         let [before, after] = sizes.map(|n| MeanEstimate { n, mean: 0.0, variance: variance.filter(|_| n > 1) });
         let mut evidence = self.evidence.clone();
         evidence.contrast = ConservativeDifference::of(before, after);
-        let MetricTest { contrast, level, .. } = evidence.assuming(self.restart_error, is_sequential || self.is_sequential);
+        let MetricTest { contrast, level, .. } =
+            evidence.assuming(self.restart_error, is_sequential || self.is_sequential);
         contrast.interval(1.0 - 2.0 * level).is_some_and(|bounds| bounds.high <= self.limit)
     }
 
     fn outlook(&self, label: &str, max_runs: u32) -> GatePower {
         let units = self.evidence.units[0];
-        let passes = |before: usize, after: u32, is_sequential| self.passes([before, after as usize], units.variance, is_sequential);
+        let passes = |before: usize, after: u32, is_sequential| {
+            self.passes([before, after as usize], units.variance, is_sequential)
+        };
         let thin = |why: String| {
             let message = format!("the baseline is too thin to decide this gate, unless the change is large: {why}");
             GatePower::TooThin(Warning::new(WarningCode::ThinBaseline, message))

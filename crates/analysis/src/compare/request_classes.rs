@@ -6,8 +6,8 @@ use tailmark_core::metric::{self, Latency};
 use tailmark_util::text::grouped;
 
 use super::compared_sets::ComparedSets;
-use super::options::{CompareOptions};
-use super::{shares_trace};
+use super::options::CompareOptions;
+use super::shares_trace;
 use crate::result::RequestClassChange;
 use crate::{RequestSummary, RunRows, RunSet};
 

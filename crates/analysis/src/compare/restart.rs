@@ -4,7 +4,7 @@ use tailmark_core::{Warning, WarningCode};
 use tailmark_stats::t_quantile;
 use tailmark_util::text::percent;
 
-use super::options::{LEVEL};
+use super::options::LEVEL;
 use crate::RunSet;
 
 /// After a longer pause, a server that was not restarted may still have changed its state, or its machine's.

@@ -3,9 +3,9 @@
 use tailmark_core::{GateCheck, GateOutcome, Warning, WarningCode};
 use tailmark_util::text::counted;
 
+use super::compare_sets;
 use super::compared_sets::ComparedSets;
-use super::options::{CompareOptions};
-use super::{compare_sets};
+use super::options::CompareOptions;
 use crate::RunSet;
 use crate::result::sweep::{Curve, Point, PointComparison, Sweep, SweepComparison, SweepKey};
 use crate::result::{Comparison, OverallVerdict, worst_warnings};
@@ -43,10 +43,12 @@ pub fn compare(baseline: (&str, &Sweep), current: (&str, &Sweep), options: &Comp
     let of_points = pairs.iter().flat_map(|(before, after)| [&before.runs, &after.runs]).enumerate();
     let worst = worst_warnings(of_points.flat_map(|(number, runs)| runs.iter().map(move |run| (number, run))));
     let is_lesser = |(point, warning): &(usize, &Warning)| {
-        let is_source = |number: usize| number / 2 == *point && warning.has_subject([baseline.0, current.0][number % 2]);
+        let is_source =
+            |number: usize| number / 2 == *point && warning.has_subject([baseline.0, current.0][number % 2]);
         worst.iter().any(|(own, numbers)| own.code == warning.code && !is_source(numbers[0]))
     };
-    let all = points.iter().enumerate().flat_map(|(at, point)| point.comparison.warnings.iter().map(move |it| (at, it)));
+    let all =
+        points.iter().enumerate().flat_map(|(at, point)| point.comparison.warnings.iter().map(move |it| (at, it)));
     let mut warnings: Vec<_> = all.filter(|(_, warning)| applies(warning)).collect();
     warnings.sort_by_key(is_lesser);
     for (_, warning) in warnings {

@@ -3,8 +3,8 @@
 use tailmark_core::{GateCheck, GateOutcome, WarningCode, metric};
 use tailmark_util::text::{counted, percent};
 
-use super::options::{MetricThreshold};
 use super::compared_sets::ComparedSets;
+use super::options::MetricThreshold;
 use crate::{RunEntry, RunSet};
 
 /// Of a run set's runs. Past it, those that are left may be a biased sample.
@@ -20,8 +20,10 @@ pub(super) fn check(compared: &ComparedSets, tests: &[MetricThreshold], gain_hid
     let doubt = || {
         let of_runs = compared.sets.iter().find_map(|set| lost_runs(set, tests).or_else(|| only_cut_runs(set)));
         let more_errors = more_errors(compared, gain_hides_errors).filter(|_| !caps_errors);
-        let of_errors = || more_errors.or(unseen_errors(compared)).or(too_many_errors(compared).filter(|_| !caps_errors));
-        let of_work = || compared.unwanted_work().map(|work| format!("{work}; --allow-different-workloads accepts that"));
+        let of_errors =
+            || more_errors.or(unseen_errors(compared)).or(too_many_errors(compared).filter(|_| !caps_errors));
+        let of_work =
+            || compared.unwanted_work().map(|work| format!("{work}; --allow-different-workloads accepts that"));
         of_runs.or_else(of_errors).or_else(of_work).map(|reason| (GateOutcome::Inconclusive, reason))
     };
     let (outcome, reason) = crash.or_else(doubt)?;
@@ -66,7 +68,8 @@ fn too_many_errors(compared: &ComparedSets) -> Option<String> {
 /// Some tools' summaries count only the requests that succeeded.
 fn unseen_errors(compared: &ComparedSets) -> Option<String> {
     let hides_errors = |entry: &RunEntry| entry.run.origin.is_some() && entry.run.metrics.get(metric::ERRORS).is_none();
-    let [before, after] = [0, 1].map(|at| Some(compared.columns[at].get(metric::REQUESTS)?.sample(|value| value)?.mean));
+    let [before, after] =
+        [0, 1].map(|at| Some(compared.columns[at].get(metric::REQUESTS)?.sample(|value| value)?.mean));
     let (fewer, current) = (1.0 - after? / before?, compared.sets[1]);
     let reason = format!(
         "{} completed {} fewer requests, and doesn't say whether they failed; give files that list their requests",

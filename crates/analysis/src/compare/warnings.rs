@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use tailmark_core::{Warning, WarningCode as Code, metric};
 use tailmark_util::text::{counted, printable};
 
-use super::metric_test::{MetricTest, UntestableReason};
 use super::compared_sets::ComparedSets;
-use crate::metric_role::{is_latency};
+use super::metric_test::{MetricTest, UntestableReason};
 use super::{mixed_settings, restart, workload_differences, workload_in_words};
+use crate::metric_role::is_latency;
 use crate::result::{Comparison, MetricChange, Verdict};
 use crate::run::is_unqueued;
 use crate::{RunConfig, RunSet, imported};
@@ -119,7 +119,10 @@ fn different_workload((before, after): (&RunConfig, &RunConfig)) -> Option<Warni
 }
 
 fn workloads_differ(how: String) -> Warning {
-    Warning::new(Code::DifferentWorkload, format!("the workloads differ, so a difference need not be the server's ({how})"))
+    Warning::new(
+        Code::DifferentWorkload,
+        format!("the workloads differ, so a difference need not be the server's ({how})"),
+    )
 }
 
 fn different_tables(compared: &ComparedSets) -> Option<Warning> {
@@ -209,16 +212,21 @@ fn gentle_load(compared: &ComparedSets, comparison: &Comparison) -> Option<Warni
         let has_queue = !set.setup()?.environment.server.engine.capabilities().queue_includes_prefill;
         let column = |key: &str| compared.columns[at].get(key).filter(|_| has_queue || key != metric::QUEUE_P95);
         let mean = |key: &str| Some(column(key)?.sample(|value| value)?.mean);
-        let is_pressed = [Code::QueueGrowing, Code::RateShortfall, Code::Errors]
-            .map(|code| set.runs().any(|run| run.warns(code)));
+        let is_pressed =
+            [Code::QueueGrowing, Code::RateShortfall, Code::Errors].map(|code| set.runs().any(|run| run.warns(code)));
         let is_idle =
             if plan.shape.rate().is_some() { is_unqueued(plan, mean)? } else { plan.shape.width() == Some(1) };
         Some(is_idle && !is_pressed.contains(&true))
     };
     let throughput = comparison.metrics.get(metric::THROUGHPUT)?;
     let is_distinct = matches!(throughput.verdict, Verdict::Better | Verdict::Worse);
-    let harder =
-        compared.sets[1].setup()?.plan.shape.rate().map(|rate| format!(", or --rate {}", 4.0 * rate)).unwrap_or_default();
+    let harder = compared.sets[1]
+        .setup()?
+        .plan
+        .shape
+        .rate()
+        .map(|rate| format!(", or --rate {}", 4.0 * rate))
+        .unwrap_or_default();
     let message = format!(
         "this load may be too gentle to tell two servers apart: nothing queued on either side; \
          compare them under stress too, as with --concurrency 64 --output-tokens 256{harder}"

@@ -1,13 +1,13 @@
 //! One metric over the results of a series.
 
-use crate::metric_role::is_gain;
 use std::ops::RangeInclusive;
 
 use tailmark_stats::{ChangePointModel, Difference, LevelShift, Regime};
 
 use super::{HistoryEntry, what_differs};
-use crate::result::{ConfigChange, Summary, Verdict};
 use crate::column::Column;
+use crate::metric_role::is_gain;
+use crate::result::{ConfigChange, Summary, Verdict};
 use crate::summary::summary_of;
 
 /// The least noise that results are taken to have, as a part of the margin.
@@ -137,7 +137,8 @@ impl MetricHistory {
 
         let shift = |difference: Difference| {
             let interval = difference.interval(0.95).map(|end| scale.change(end));
-            let verdict = Verdict::of(Some(interval), margin, !interval.holds(0.0), is_gain(key, difference.estimate > 0.0));
+            let verdict =
+                Verdict::of(Some(interval), margin, !interval.holds(0.0), is_gain(key, difference.estimate > 0.0));
             ChangeEstimate { delta: scale.change(difference.estimate), low: interval.low, high: interval.high, verdict }
         };
         let between = |first: usize, last: usize| points[first].result..=points[last].result;

@@ -25,7 +25,8 @@ pub(super) fn several_workloads(tracks: &[HistorySeries]) -> Option<Warning> {
 
 /// `courses` are those of the main metrics.
 pub(super) fn of_series(history: &HistorySeries, sets: &[&RunSet], models: &[ChangePointModel]) -> Vec<Warning> {
-    let own = [few_results(history), latest_strays(history), correlated(history, models), mixed(history), other_slo(sets)];
+    let own =
+        [few_results(history), latest_strays(history), correlated(history, models), mixed(history), other_slo(sets)];
     own.into_iter().flatten().chain(of_results(sets)).collect()
 }
 

@@ -3,7 +3,6 @@
 mod comparability;
 mod definitions;
 
-use crate::statistic::Statistic;
 use tailmark_core::metric::{self, LatencyMetric, Stat, Unit};
 use tailmark_core::{BenchTool, ErrorKind, RunEnd, Warning, WarningCode as Code};
 use tailmark_util::text::{counted, grouped, significant};
@@ -12,6 +11,7 @@ pub use self::comparability::is_one_setting;
 pub(crate) use self::comparability::{caveats, known_model, mixed_tools, shares_trace, workload_differences};
 use self::definitions::{RATES, in_words, of_stated};
 use crate::result::{ImportedRun, Metrics, Run};
+use crate::statistic::Statistic;
 use crate::{RunAccumulator, RunContext};
 
 /// A stated metric this near to the recomputed one is the same metric.
@@ -30,7 +30,6 @@ pub fn analyse_foreign(imported: &ImportedRun) -> Run {
     run.warnings.extend(found.into_iter().flatten());
     Run { origin: Some(Box::new(imported.origin.clone())), stated: imported.stated.clone(), ..run }
 }
-
 
 fn recomputed(imported: &ImportedRun) -> Run {
     let is_unusual = |metric: &LatencyMetric| !Stat::DEFAULT.contains(&metric.stat);
@@ -76,7 +75,8 @@ fn as_stated(imported: &ImportedRun) -> Run {
 
 fn few_samples(metrics: &Metrics, completed: u64) -> Option<Warning> {
     let is_thin = |key: &&str| {
-        key.parse().is_ok_and(|it: LatencyMetric| it.latency != metric::Latency::Itl && completed < it.stat.min_samples())
+        key.parse()
+            .is_ok_and(|it: LatencyMetric| it.latency != metric::Latency::Itl && completed < it.stat.min_samples())
     };
     let keys: Vec<_> = metrics.iter().map(|(key, _)| key).filter(is_thin).collect();
     let message = format!("some percentiles rest on too few values, with {} in the run", counted(completed, "request"));
@@ -139,10 +139,12 @@ fn causes(imported: &ImportedRun, run: &Run, keys: &[String]) -> String {
     let successes = count(metric::REQUESTS).saturating_sub(count(metric::ERRORS) + count(metric::UNFINISHED));
     let empty = run.errors.iter().find(|error| error.kind == ErrorKind::Empty).map_or(0, |error| error.count);
     let empty = empty.min(imported.stated.count(ImportedRun::COMPLETED).saturating_sub(successes));
-    let of_empty = format!("{} that the file counts as completed brought no token, which is an error", counted(empty, "request"));
+    let of_empty =
+        format!("{} that the file counts as completed brought no token, which is an error", counted(empty, "request"));
     let mut causes = Vec::from_iter((empty > 0).then_some(of_empty));
     let mut unexplained = if empty > 0 { Vec::new() } else { keys.to_vec() };
-    let differences: Vec<_> = of_stated(&imported.origin).filter(|it| keys.iter().any(|key| it.concerns(key))).collect();
+    let differences: Vec<_> =
+        of_stated(&imported.origin).filter(|it| keys.iter().any(|key| it.concerns(key))).collect();
     unexplained.retain(|key| !differences.iter().any(|difference| difference.concerns(key)));
     causes.extend(in_words(imported.origin.tool, &differences));
     if !unexplained.is_empty() {

@@ -10,10 +10,10 @@ use tailmark_stats::{least_size, t_quantile, trend};
 use tailmark_util::text::percent;
 
 use crate::RunSet;
+use crate::column::Column;
 use crate::compare::mixed_settings;
 use crate::metric_role::is_main;
 use crate::result::{MetricNoise, Mode, Noise, RepeatsNeeded};
-use crate::column::Column;
 use crate::summary::{confidence, summary_of};
 
 /// One run can be trusted when another would fall within this share of the mean.
@@ -93,7 +93,6 @@ fn between_starts(columns: &BTreeMap<String, Column>) -> Option<Warning> {
     );
     Some(Warning::new(Code::BetweenSittings, message).about([key]))
 }
-
 
 fn warnings(set: &RunSet, metrics: &BTreeMap<String, MetricNoise>) -> Vec<Warning> {
     let steepest = metrics.values().filter_map(|noise| noise.trend).fold(0.0, |most: f64, it| most.max(it.abs()));

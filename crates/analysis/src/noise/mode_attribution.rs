@@ -21,7 +21,6 @@ struct Pair<'a> {
     high: Vec<&'a RequestSummary>,
 }
 
-
 /// Adds forensics for the most telling metric that has modes. `rows` are those of runs of one trace.
 pub fn explain_modes(noise: &mut Noise, rows: &RunRows) {
     let Some((key, latency, modes)) = most_informative(noise) else { return };

@@ -19,8 +19,7 @@ impl Experiment {
         let teardown = self.hosts.iter().any(|host| host.teardown_failed).then_some(Reason::TeardownFailed);
         let mut reasons: Vec<_> = self.failure().into_iter().chain(teardown).collect();
         if reasons.is_empty() {
-            reasons
-                .extend(self.is_unfinished().then_some(Reason::Unfinished).or(undecided.clone()));
+            reasons.extend(self.is_unfinished().then_some(Reason::Unfinished).or(undecided.clone()));
         }
         Outcome { undecided, ..Outcome::new(reasons) }.with_checks(self.checks())
     }

@@ -45,13 +45,7 @@ fn of_runs(breakage: Option<Reason>, plan: &Plan, valid: &[&Run], all: usize, ga
 impl RunResult {
     /// What it came to, with its SLO and the comparison that it holds.
     pub fn outcome(&self) -> Outcome {
-        of_runs(
-            breakage(&self.header),
-            &self.plan,
-            &self.counted_runs(),
-            self.runs.len(),
-            self.comparison.as_ref(),
-        )
+        of_runs(breakage(&self.header), &self.plan, &self.counted_runs(), self.runs.len(), self.comparison.as_ref())
     }
 }
 

@@ -86,10 +86,28 @@ pub struct MetricChange {
 
 impl MetricChange {
     /// Of a main metric without modes, by a share of the baseline.
-    pub(crate) fn new(means: [f64; 2], delta: f64, bounds: Option<Interval>, significant: bool, verdict: Verdict) -> Self {
+    pub(crate) fn new(
+        means: [f64; 2],
+        delta: f64,
+        bounds: Option<Interval>,
+        significant: bool,
+        verdict: Verdict,
+    ) -> Self {
         let ([baseline, current], (low, high)) = (means, bounds.map(|it| (it.low, it.high)).unzip());
         let (absolute, main, baseline_modes, current_modes) = (false, true, Vec::new(), Vec::new());
-        Self { baseline, current, delta, absolute, low, high, significant, verdict, main, baseline_modes, current_modes }
+        Self {
+            baseline,
+            current,
+            delta,
+            absolute,
+            low,
+            high,
+            significant,
+            verdict,
+            main,
+            baseline_modes,
+            current_modes,
+        }
     }
 }
 

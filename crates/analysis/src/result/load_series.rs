@@ -1,6 +1,5 @@
 //! What sweeps and capacity searches share: runs of one content under several loads.
 
-use tailmark_util::ParseError;
 use std::fmt;
 use std::num::NonZeroU32;
 use std::str::FromStr;
@@ -8,6 +7,7 @@ use std::str::FromStr;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tailmark_core::{Arrivals, LoadModel, Plan, Rate, TokenUsage};
+use tailmark_util::ParseError;
 use tailmark_util::text::{counted, significant};
 
 use crate::result::header::{ResultHeader, deref_to_header};
@@ -43,7 +43,6 @@ impl LoadSeries {
     pub fn part(&self, plan: Plan, runs: Vec<Run>) -> RunResult {
         RunResult { runs, ..RunResult::new(plan, self.salt, self.environment.clone(), self.started_at) }
     }
-
 }
 
 /// What is turned up.

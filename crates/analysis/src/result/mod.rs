@@ -38,9 +38,7 @@ pub use imported_run::ImportedRun;
 pub use kind::ResultKind;
 pub use load_series::{LoadAxis, LoadLevel, LoadSeries};
 pub use noise::{BimodalRequest, MetricNoise, ModeAttribution, Noise, RepeatsNeeded};
-pub use run::{
-    ErrorCount, Metrics, Reproducibility, ReproducibilityVerdict, Run, RunResult, SloCheck,
-};
+pub use run::{ErrorCount, Metrics, Reproducibility, ReproducibilityVerdict, Run, RunResult, SloCheck};
 pub use run_warnings::worst_warnings;
 pub use summary::{Bounds, Mode, Summary};
 pub use too_many_errors::TooManyErrors;

@@ -53,8 +53,6 @@ pub struct RepeatsNeeded {
     pub for_5_percent: Option<u64>,
 }
 
-
-
 /// A request whose latency differs between the runs of the lowest mode and those of the highest.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct BimodalRequest {

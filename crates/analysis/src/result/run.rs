@@ -10,8 +10,8 @@ use tailmark_core::{
     TokenUsage, Warning, WarningCode, Window,
 };
 
-use crate::result::{Bounds, Breakdown, Comparison, Diagnosis, Noise, Summary};
 use crate::result::header::{ResultHeader, deref_to_header};
+use crate::result::{Bounds, Breakdown, Comparison, Diagnosis, Noise, Summary};
 
 /// The result of `run`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -238,7 +238,6 @@ impl<'de> Deserialize<'de> for Metrics {
         Ok(Self(values.into_iter().filter_map(|(key, value)| Some((key, value?))).collect()))
     }
 }
-
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Reproducibility {

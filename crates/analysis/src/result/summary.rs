@@ -29,4 +29,3 @@ pub struct Mode {
     /// Numbered from 1 over all runs given, the invalid ones too.
     pub runs: Vec<usize>,
 }
-

@@ -35,7 +35,8 @@ const UNQUEUED_SPREAD: f64 = 2.0;
 
 /// Whether requests found the server free: by its queue where it shows one, else by the spread of their latency.
 pub(crate) fn is_unqueued(plan: &Plan, value_of: impl Fn(&str) -> Option<f64>) -> Option<bool> {
-    let spread = |latency: Latency| Some(value_of(&latency.at(Stat::P95).key())? / value_of(&latency.at(Stat::P50).key())?);
+    let spread =
+        |latency: Latency| Some(value_of(&latency.at(Stat::P95).key())? / value_of(&latency.at(Stat::P50).key())?);
     let of_lengths = f64::from(plan.most_tokens().0) / plan.mean_tokens().0;
     let by_spread = || Some(spread(Latency::Ttft).or(spread(Latency::E2e))? <= UNQUEUED_SPREAD * of_lengths);
     if is_held_back(plan, &value_of) {
@@ -168,8 +169,9 @@ impl DiagnosedRun<'_> {
         let pool =
             self.get(metric::KV_USAGE_MAX).map(|share| format!(", with its KV pool up to {} full", percent(share)));
         let gaps = self.latency(Latency::WorstGap, Stat::Max).zip(self.latency(Latency::Itl, Stat::P50));
-        let gaps = gaps
-            .map(|(worst, typical)| format!(", and a stream stood for up to {} (usually {})", time(worst), time(typical)));
+        let gaps = gaps.map(|(worst, typical)| {
+            format!(", and a stream stood for up to {} (usually {})", time(worst), time(typical))
+        });
         (count >= 1.0 && count >= MIN_PREEMPTED_SHARE * requests).then(|| {
             format!(
                 "the engine preempted {} in {}{}{}; give it a larger KV pool, or let it run fewer sequences at once",

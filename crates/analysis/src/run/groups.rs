@@ -71,7 +71,12 @@ pub(super) fn breakdown(
     })
 }
 
-fn group_metrics(rows: &[RequestSummary], has_cache_counts: bool, context: RunContext, censoring: Censoring) -> Metrics {
+fn group_metrics(
+    rows: &[RequestSummary],
+    has_cache_counts: bool,
+    context: RunContext,
+    censoring: Censoring,
+) -> Metrics {
     let mut metrics = Metrics::default();
     let count = |applies: fn(&RequestSummary) -> bool| rows.iter().filter(|row| applies(row)).count() as f64;
     metrics.set(metric::REQUESTS, rows.len() as f64);

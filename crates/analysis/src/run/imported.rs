@@ -22,4 +22,3 @@ pub(super) fn keep_what_is_known(run: &mut Run) {
     run.warnings.retain(|warning| !matches!(warning.code, Code::RateShortfall | Code::CacheHits | Code::NoTelemetry));
     run.diagnosis.clear();
 }
-

@@ -4,13 +4,13 @@
 //! understates the tail. Both show in its requests: they wait far longer than the quickest, and each waits about as
 //! long as the one before. The numbers here were set on simulated servers.
 
-use crate::statistic::Statistic;
 use tailmark_core::Plan;
 use tailmark_core::metric::{Latency, LatencyMetric, Stat};
 use tailmark_stats::{MeanEstimate, Sorted, effective_size};
 
 use super::RequestSummary;
 use crate::result::SloCheck;
+use crate::statistic::Statistic;
 
 /// A run that holds this many independent waits may rise by the factor between its typical wait and its quickest.
 const FEW_CYCLES: f64 = 17.0;

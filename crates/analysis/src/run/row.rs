@@ -1,9 +1,10 @@
 //! What is kept of one request.
 
-use crate::statistic::Statistic;
 use tailmark_core::metric::{Latency, LatencyMetric};
 use tailmark_core::{Nanos, Outcome, RequestRecord, Slo};
 use tailmark_stats::Sorted;
+
+use crate::statistic::Statistic;
 
 #[derive(Clone, Copy, Debug)]
 pub struct RequestSummary {

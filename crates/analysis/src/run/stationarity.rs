@@ -1,6 +1,5 @@
 //! What the order of a run's requests shows: how well they pin each latency, and whether the server was steady.
 
-use crate::statistic::Statistic;
 use std::collections::BTreeMap;
 
 use tailmark_core::metric::{Latency, Stat};
@@ -10,6 +9,7 @@ use tailmark_stats::{Difference, MeanEstimate, SECTIONS, Sectioning};
 use super::{RequestSummary, RunContext};
 use crate::ramp_up::fill_time;
 use crate::result::Bounds;
+use crate::statistic::Statistic;
 
 const MIN: usize = 5 * SECTIONS;
 /// So few requests show only a gross backlog: a wait that rose by this share of the time over which they came.

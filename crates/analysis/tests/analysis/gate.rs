@@ -8,7 +8,11 @@ use super::*;
 const NOISY: [f64; 3] = [94.0, 100.0, 106.0];
 
 fn tests(limits: &str, baseline: &RunSet) -> Result<Vec<MetricThreshold>, String> {
-    limits.split(',').map(|limit| MetricThreshold::new(&limit.parse()?, baseline)).collect::<Result<_, _>>().map_err(|error| error.to_string())
+    limits
+        .split(',')
+        .map(|limit| MetricThreshold::new(&limit.parse()?, baseline))
+        .collect::<Result<_, _>>()
+        .map_err(|error| error.to_string())
 }
 
 fn gate(limits: &str, baseline: &RunSet, current: &RunSet) -> (GateOutcome, Vec<GateCheck>) {

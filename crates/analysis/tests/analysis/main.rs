@@ -1,6 +1,7 @@
 //! Made-up records and runs whose right figures can be worked out by hand.
 
 mod audit;
+mod backlog;
 mod changes;
 mod compare;
 mod deployment;
@@ -13,7 +14,6 @@ mod metrics;
 mod noise;
 mod outcome;
 mod plot_data;
-mod backlog;
 mod run_sets;
 mod telemetry;
 mod warnings;

@@ -2,7 +2,7 @@
 
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
-use tailmark_stats::{ChangePointModel, Difference, MeanEstimate, unsteady, are_autocorrelated};
+use tailmark_stats::{ChangePointModel, Difference, MeanEstimate, are_autocorrelated, unsteady};
 
 /// As many as a result's main metrics, at their part of the level.
 const METRICS: usize = 8;
@@ -150,9 +150,8 @@ fn steps_and_trends_are_found_told_apart_and_sized() {
             let all: Vec<_> =
                 (0..trials).map(|seed| models(&history(seed, case.results, noise, &case.truth))).collect();
             others.extend(all.iter().map(|models| Some(models[1..].iter().any(|it| marks(it) > 0))));
-            let has_form = |model: &ChangePointModel| {
-                model.steps.len() == case.steps.len() && rises(model).len() == case.slopes
-            };
+            let has_form =
+                |model: &ChangePointModel| model.steps.len() == case.steps.len() && rises(model).len() == case.slopes;
             let power = share(all.iter().map(|models| Some(marks(&models[0]) > 0)));
             assert!(power >= target - luck(target, trials), "{} under {noise:?}: {power}", case.name);
             shares.extend([power, share(all.iter().map(|models| Some(has_form(&models[0]))))]);
@@ -178,8 +177,7 @@ fn steps_and_trends_are_found_told_apart_and_sized() {
 fn a_trend_that_is_taken_for_a_step_mostly_says_that_it_may_be_one() {
     let model =
         |seed| ChangePointModel::of(&history(seed, 30, Noise::Normal, &|at| over(at, 0, 29, 0.08))[0], true, 0.005);
-    let mistaken: Vec<_> =
-        (0..300).map(model).filter(|model| model.steps.len() == 1 && marks(model) == 1).collect();
+    let mistaken: Vec<_> = (0..300).map(model).filter(|model| model.steps.len() == 1 && marks(model) == 1).collect();
     assert!(mistaken.len() > 10 && share(mistaken.iter().map(|model| Some(model.steps[0].is_ambiguous))) > 0.8);
 }
 

@@ -124,7 +124,7 @@ impl Collection {
             Ok(AnyResult::Experiment(experiment)) => {
                 for arm in &experiment.arms {
                     let mut result = arm.result.clone();
-result.started_at = experiment.started_at;
+                    result.started_at = experiment.started_at;
                     self.add(name, Some(printable(&arm.label(), 200)), &result);
                 }
             }

@@ -139,7 +139,8 @@ impl ExperimentRunner<'_> {
             let start = format!("the server of {} {what}", printable(&arm.name, 100));
             let is_new = self.result.header.warnings.iter().all(|told| !told.message.starts_with(&start));
             self.result
-                .header.warnings
+                .header
+                .warnings
                 .extend(sign.filter(|_| is_new).map(|sign| Warning::new(code, format!("{start}: {sign}"))));
         }
         let troubles = departure.trouble.iter().chain(&departure.still_busy);

@@ -1,10 +1,10 @@
 //! What is written down before the first run, and what a later change to the file does to it.
 
+use tailmark_analysis::result::RunResult;
 use tailmark_analysis::result::experiment::{
     Amendment, ArmResult, Experiment, Preregistration, StageLoad, StageOutcome, StageResult,
 };
 use tailmark_analysis::result::prediction::SimPrediction;
-use tailmark_analysis::result::{RunResult};
 use tailmark_core::{Environment, Plan, SequentialStopping, Warning, WarningCode};
 use tailmark_util::text::{counted, printable};
 

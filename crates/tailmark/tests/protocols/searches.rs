@@ -218,7 +218,8 @@ fn a_rate_limit_that_one_tireless_user_hits_is_searched_under() {
 #[test]
 fn capacities_are_told_apart_only_when_both_are_confirmed() {
     let of = |settings, recipe| search_on(&mut bench("ttft_p99:1s", settings), recipe, Limits::default());
-    let (base, gate) = (of(EIGHT_SLOTS, usual()), [MetricThreshold::for_capacity(&"capacity:-30%".parse().unwrap()).unwrap()]);
+    let (base, gate) =
+        (of(EIGHT_SLOTS, usual()), [MetricThreshold::for_capacity(&"capacity:-30%".parse().unwrap()).unwrap()]);
     let against = |current: CapacityResult| {
         let comparison = compare(("a", &base), ("b", &current), 0.02, 0.0, &gate);
         (comparison.outcome, comparison.gate.unwrap())

@@ -1,11 +1,11 @@
 //! The gate on accuracy or drift, and how many items it needs.
 
-use crate::gate::explain;
 use tailmark_core::metric::ACCURACY;
 use tailmark_core::{GateCheck, GateOutcome, Threshold, metric};
 use tailmark_stats::{GateDecision, Interval, MeanEstimate, POWER, WilsonMean, Worsening, size_to_decide};
 use tailmark_util::text::{counted, percent};
 
+use crate::gate::explain;
 use crate::result::eval::{Eval, EvalCommon, EvalItem, EvalPower, Grade, points, signed_points};
 
 const CONFIDENCE: f64 = 0.95;

@@ -173,14 +173,18 @@ impl Answers<'_> {
         comparison.gate_checks = options.limits.iter().map(&mut judge).collect();
         let short = [*baseline, *self].into_iter().zip(names).filter(|(result, _)| result.inquiry().partial);
         let of_short = |(_, name)| {
-            GateCheck::new("requests", None, GateOutcome::Inconclusive, format!("{name} has not asked all that it planned"))
+            GateCheck::new(
+                "requests",
+                None,
+                GateOutcome::Inconclusive,
+                format!("{name} has not asked all that it planned"),
+            )
         };
         comparison.gate_checks.extend(short.filter(|_| !options.limits.is_empty()).map(of_short));
         comparison.gate = GateCheck::worst(&comparison.gate_checks);
         comparison.warnings.extend(self.warnings(baseline, &paired).into_iter().chain(baseline.caveats(names[0])));
         comparison
     }
-
 
     fn warnings(&self, baseline: &Answers, paired: &Paired) -> Vec<Warning> {
         let left_out = baseline.keys().union(&self.keys()).count().saturating_sub(paired.values.len());

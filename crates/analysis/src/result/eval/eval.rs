@@ -1,12 +1,12 @@
 //! How many of a task's items a server gets right.
 
-use tailmark_util::ParseError;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use tailmark_util::ParseError;
 
 use super::EvalCommon;
 

@@ -68,7 +68,8 @@ pub(super) fn report(engines: &Engines, stats: WindowedStats, metrics: &mut Metr
     let batch = stats.gauge_series(holders, |it| it.running, sum).filter(|it| it.mean() >= MIN_SEEN_SHARE * streams);
     let batch = batch.map(|it| (it, metric::RUNNING_MEAN, metric::RUNNING_MAX));
     let pool = stats.gauge_series(engines, |it| it.kv_usage, f64::max);
-    for (gauge_series, mean, max) in batch.into_iter().chain(pool.map(|it| (it, metric::KV_USAGE_MEAN, metric::KV_USAGE_MAX)))
+    for (gauge_series, mean, max) in
+        batch.into_iter().chain(pool.map(|it| (it, metric::KV_USAGE_MEAN, metric::KV_USAGE_MAX)))
     {
         metrics.set(mean, gauge_series.mean());
         metrics.set(max, gauge_series.values.max());

@@ -92,7 +92,8 @@ impl<'a> ServingGpus<'a> {
             seen.warnings.push(Warning::new(Code::GpuCount, message).about(METRICS));
         }
         let (Some(count), gpus) = (self.count(), self.gpus.iter().collect::<Vec<_>>()) else { return };
-        let gauge_series = |gauge: fn(&GpuReading) -> Option<f64>, join| stats.gauge_series(&gpus, |it| gauge(it), join);
+        let gauge_series =
+            |gauge: fn(&GpuReading) -> Option<f64>, join| stats.gauge_series(&gpus, |it| gauge(it), join);
         let mean = |gauge| Some(gauge_series(gauge, sum)?.mean() / count as f64);
         metrics.set(metric::GPU_UTILIZATION, mean(|it| it.utilization));
         metrics.set(metric::GPU_CLOCK, mean(|it| it.clock_mhz));
@@ -152,7 +153,9 @@ impl<'a> ServingGpus<'a> {
     /// A GPU may hold someone else's model, or belong to another host.
     fn idleness(&self, stats: WindowedStats, telemetry: &Telemetry) -> Option<Warning> {
         let is_idle = |gpu: &&Series<&GpuReading>| {
-            stats.gauge_series(&[*gpu], |it| it.utilization, sum).is_some_and(|gauge_series| gauge_series.values.max() == 0.0)
+            stats
+                .gauge_series(&[*gpu], |it| it.utilization, sum)
+                .is_some_and(|gauge_series| gauge_series.values.max() == 0.0)
         };
         let idle = Some(self.gpus.iter().filter(is_idle).count()).filter(|count| *count > 0)?;
         let message = format!(
