@@ -168,7 +168,7 @@ fn the_largest_counts_do_not_wrap_round() {
     let desk = Desk::with_fixtures();
     let cases = [
         ("sweep.json", "\"errors\": 0", "\"errors\": 1e19", "20,000,000,000,000"),
-        ("drift.json", "\"boot\": 0", "\"boot\": 4294967295", "4294967296 boots"),
+        ("drift.json", "\"boot\": 0", "\"boot\": 4294967295", "4294967296 server starts"),
     ];
     for (file, sound, vast, words) in cases {
         desk.write(file, desk.read(file).replace(sound, vast));

@@ -34,7 +34,7 @@ fn a_step_is_marked_with_what_changed_there_and_text_stays_text() {
     let desk = Desk::new();
     (1..=9).for_each(|day| desk.measure_on(day, &format!("--note commit=c{day}")));
     (10..=16).for_each(|day| desk.measure_on(day, &format!("--note commit=<i>c{day} --set step_ms=7")));
-    let step = ["A step between 2026-03-09 and 2026-03-10", "From 90.json to inner/89.json", "step_ms 4.7 → 7"];
+    let step = ["A change point between 2026-03-09 and 2026-03-10", "From 90.json to inner/89.json", "step_ms 4.7 → 7"];
     assert_says(
         &desk.history(),
         &[&step[..], &["SIMULATED", "❌ The server got worse over 16 results, in throughput"]].concat(),
@@ -43,7 +43,7 @@ fn a_step_is_marked_with_what_changed_there_and_text_stays_text() {
     assert_eq!(desk.tailmark("report h --output h.html --output h.xml").code, 0);
     assert_says(
         &desk.read("h.html"),
-        &["<title>a step of +", "note.commit c9 → &lt;i&gt;c10", "<title>98.json, 2026-03-01"],
+        &["<title>a change point of +", "note.commit c9 → &lt;i&gt;c10", "<title>98.json, 2026-03-01"],
     );
     assert_says(&desk.read("h.xml"), &["no worse: TPOT p50", "<failure"]);
     assert!(!desk.read("h.html").contains("<i>"));
@@ -56,8 +56,8 @@ fn a_creep_of_under_a_percent_a_day_shows_and_a_steady_server_has_no_mark() {
         creeping.measure_on(day, &format!("--set step_ms={}", 4.7 * 1.007_f64.powi(day as i32)));
         steady.measure_on(day, "");
     }
-    assert_says(&creeping.history(), &["got worse", "A creep from 2026-03-01 to 2026-03-20", "% a week"]);
-    assert_says(&steady.history(), &["No step and no creep shows in 20 results"]);
+    assert_says(&creeping.history(), &["got worse", "A trend from 2026-03-01 to 2026-03-20", "% a week"]);
+    assert_says(&steady.history(), &["No change point and no trend shows in 20 results"]);
 }
 
 /// Twelve nights of two loads. TTFT rises by 8% from the seventh at 64 users, whose first night was slow.
@@ -82,9 +82,9 @@ fn a_dated_table_is_a_history_for_each_load_and_blames_the_server_only_for_a_rec
     desk.write("h/n.csv", nightly_table(|night| if night < 7 { "old" } else { "new" }));
     let wanted = [
         "concurrency 64: The server got worse over 12 results, in TTFT mean",
-        "A step between 2026-03-06 and 2026-03-07",
+        "A change point between 2026-03-06 and 2026-03-07",
         "note.commit old → new",
-        "concurrency 8: No step and no creep shows in 12 results",
+        "concurrency 8: No change point and no trend shows in 12 results",
         "| 803.0 tok/s | 801.0 tok/s |",
     ];
     assert_says(&desk.history(), &wanted);
@@ -163,6 +163,6 @@ fn another_tools_files_are_dated_by_what_they_say_and_tables_are_one_setting() {
     }
     assert_says(
         &desk.history(),
-        &["A step between 2026-03-07 and 2026-03-08", "worse over 14 results, in TTFT p50", "vllm bench serve"],
+        &["A change point between 2026-03-07 and 2026-03-08", "worse over 14 results, in TTFT p50", "vllm bench serve"],
     );
 }

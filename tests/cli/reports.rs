@@ -187,10 +187,10 @@ fn a_study_whose_gate_passes_is_no_pass_where_its_exit_code_is_none() {
     let command = |code: i32| json!([{ "arm": "A", "definition": "", "exit_code": code, "file": "a" }]);
     let troubles = [
         ("outcome", json!("passed"), "The gate passes", "pass"),
-        ("outcome", json!("skipped"), "A part of this study was skipped", "failure"),
-        ("skipped", json!({ "B": "its answers are invalid" }), "A part of this study was skipped", "failure"),
-        ("commands", command(3), "A gate of this study is inconclusive", "skipped"),
-        ("commands", command(1), "A stage of this study failed", "failure"),
+        ("outcome", json!("skipped"), "A part of this experiment was skipped", "failure"),
+        ("skipped", json!({ "B": "its answers are invalid" }), "A part of this experiment was skipped", "failure"),
+        ("commands", command(3), "A gate of this experiment is inconclusive", "skipped"),
+        ("commands", command(1), "A stage of this experiment failed", "failure"),
     ];
     for (field, value, words, whole) in troubles {
         let mut study = passed.clone();
@@ -198,7 +198,7 @@ fn a_study_whose_gate_passes_is_no_pass_where_its_exit_code_is_none() {
         desk.write("s.json", study.to_string());
         let page = desk.report("s.json", "html");
         assert!(headline(&page).starts_with(words), "{field}: {}", headline(&page));
-        assert_eq!(outcome(&desk.report("s.json", "junit"), "the study as a whole"), whole);
+        assert_eq!(outcome(&desk.report("s.json", "junit"), "the experiment as a whole"), whole);
     }
 }
 
@@ -271,7 +271,7 @@ fn a_study_shows_its_gate_its_predictions_and_its_arms_against_load() {
     desk.write("r.toml", format!("{top}{loads}{arms}predict = {{ ttft_p95 = '-5%..+5%' }}\n"));
     desk.fine("experiment r.toml");
     let (page, xml) = (desk.report("r.json", "html"), desk.report("r.json", "junit"));
-    assert_eq!(headline(&page), "A gate of this study fails");
+    assert_eq!(headline(&page), "A gate of this experiment fails");
     assert_draws(&page, &["TTFT p99 against load", "Worst gap p99 against load", "E2E p99", "Change in each metric"]);
     assert_eq!(
         ["all gates", "prediction", "the experiment came"].map(|it| outcome(&xml, it)),

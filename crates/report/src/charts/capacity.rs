@@ -5,7 +5,7 @@ use tailmark_core::metric;
 
 use super::draw_slo;
 use crate::format::{printable, with_unit};
-use crate::model::plot::{Axis, Form, Marker, Plot, Point, Scale, SeriesStyle, Size, Ticks};
+use crate::model::plot::{Axis, Color, Form, Marker, Plot, Point, Scale, Size, Ticks};
 use crate::model::{Span, bad, caution, good};
 
 pub fn verdict(step: &SearchStep) -> Span {
@@ -17,14 +17,14 @@ pub fn verdict(step: &SearchStep) -> Span {
 }
 
 fn dot(plot: &mut Plot, search: &CapacityResult, (number, step): (usize, &SearchStep), point: Point, more: &str) {
-    let (marker, pen, name) = match (step.ruling, step.phase) {
-        (StepVerdict::Met, StepPhase::Confirm) => (Marker::Square, SeriesStyle::Good, "passed a long window"),
-        (StepVerdict::Met | StepVerdict::Ample, _) => (Marker::Ring, SeriesStyle::Good, "passed a short window"),
-        (StepVerdict::Missed, _) => (Marker::Cross, SeriesStyle::Bad, "missed"),
-        _ => (Marker::Triangle, SeriesStyle::Caution, "void"),
+    let (marker, color, name) = match (step.ruling, step.phase) {
+        (StepVerdict::Met, StepPhase::Confirm) => (Marker::Square, Color::Good, "passed a long window"),
+        (StepVerdict::Met | StepVerdict::Ample, _) => (Marker::Ring, Color::Good, "passed a short window"),
+        (StepVerdict::Missed, _) => (Marker::Cross, Color::Bad, "missed"),
+        _ => (Marker::Triangle, Color::Caution, "void"),
     };
     let (level, reason) = (step.level().in_words(&search.series.plan), printable(&step.reason, 300));
-    plot.dot(point, marker, pen, format!("step {number}, {level}: {}{more}\n{reason}", verdict(step).text))
+    plot.dot(point, marker, color, format!("step {number}, {level}: {}{more}\n{reason}", verdict(step).text))
         .legend(name);
 }
 
@@ -39,10 +39,10 @@ pub fn plots(search: &CapacityResult) -> Vec<Plot> {
     let x = Axis::new("step", Scale::Linear).ticked(Ticks::Whole);
     let mut in_order = Plot::new("The search's steps", Size::Full, x, Axis::new(unit, Scale::FromZero));
     let place = |(number, step): (usize, &SearchStep)| (number as f64, step.level().size());
-    in_order.draw(Form::Line(steps().map(place).collect()), SeriesStyle::Faint, "");
+    in_order.draw(Form::Line(steps().map(place).collect()), Color::Faint, "");
     steps().for_each(|step| dot(&mut in_order, search, step, place(step), ""));
     if let Some((size, name)) = &found {
-        in_order.draw(Form::level(*size), SeriesStyle::Series(0), name).legend(name);
+        in_order.draw(Form::level(*size), Color::Series(0), name).legend(name);
     }
     let of_limits = plan.slo.0.iter().map(|limit| limit.metric.key()).map(|key| {
         let (title, y) = (format!("{} of each window", metric::label(&key)), Axis::new("ms", Scale::Fitting));
@@ -51,10 +51,10 @@ pub fn plots(search: &CapacityResult) -> Vec<Plot> {
             dot(&mut plot, search, it, (step.level().size(), value), &format!(", at {}", with_unit(&key, value)));
         }
         if let Some((size, name)) = &found {
-            plot.draw(Form::upright(*size), SeriesStyle::Series(0), name);
+            plot.draw(Form::upright(*size), Color::Series(0), name);
         }
         draw_slo(&mut plot, plan, &key);
         plot.captioned("A window that was ended early lacks its slowest requests, so a miss may lie under the limit.")
     });
-    steps().next().map(|_| in_order).into_iter().chain(of_limits).collect()
+    [in_order].into_iter().chain(of_limits).collect()
 }

@@ -6,7 +6,7 @@ use tailmark_analysis::result::{MetricNoise, Mode, Noise};
 use super::{axis_of, title_of};
 use crate::format::{counted, estimate, percent, when, with_unit};
 use crate::model::Footnote;
-use crate::model::plot::{Axis, EDGE, Form, Marker, Plot, Scale, SeriesStyle, Size, Swatch, Ticks};
+use crate::model::plot::{Axis, Color, EDGE, Form, Marker, Plot, Scale, Size, Swatch, Ticks};
 
 /// The most dots in one plot. More would lie on top of each other.
 const MAX_DOTS: usize = 1000;
@@ -45,15 +45,15 @@ pub fn in_order(set: &RunSet, noise: &Noise, key: &str) -> Plot {
         Some(MetricNoise { modes, .. }) if modes.len() > 1 => {
             for mode in modes {
                 let name = counted(modes.len(), "mode");
-                plot.draw(Form::level(mode.mean), SeriesStyle::Caution, mode_tip(key, mode)).legend(name);
+                plot.draw(Form::level(mode.mean), Color::Caution, mode_tip(key, mode)).legend(name);
             }
         }
         Some(MetricNoise { summary, .. }) => {
             if let Some((low, high)) = summary.low.zip(summary.high) {
                 let tip = format!("mean {}", estimate(key, summary));
-                plot.draw(Form::Area((-EDGE, low), (EDGE, high)), SeriesStyle::Series(0), tip);
-                plot.draw(Form::level(summary.mean), SeriesStyle::Series(0), "").legend("mean");
-                plot.explain(Swatch::Area, SeriesStyle::Series(0), "its 95% interval");
+                plot.draw(Form::Area((-EDGE, low), (EDGE, high)), Color::Series(0), tip);
+                plot.draw(Form::level(summary.mean), Color::Series(0), "").legend("mean");
+                plot.explain(Swatch::Area, Color::Series(0), "its 95% interval");
             }
         }
         None => {}
@@ -61,8 +61,8 @@ pub fn in_order(set: &RunSet, noise: &Noise, key: &str) -> Plot {
     for run @ (number, value, counts) in values(set, key, MAX_DOTS) {
         let (point, tip) = ((number as f64, value), run_tip(key, run));
         match counts {
-            true => _ = plot.dot(point, Marker::Disc, SeriesStyle::Series(0), tip),
-            false => plot.dot(point, Marker::Cross, SeriesStyle::Bad, tip).legend("left out"),
+            true => _ = plot.dot(point, Marker::Disc, Color::Series(0), tip),
+            false => plot.dot(point, Marker::Cross, Color::Bad, tip).legend("left out"),
         }
     }
     plot.captioned(thinning(count, MAX_DOTS))
@@ -76,22 +76,22 @@ pub fn by_arm(arms: &[(&RunSet, &Noise)], key: &str, size: Size, scale: Scale) -
     for (at, (set, noise)) in arms.iter().enumerate() {
         let (row, name) = (at as f64, &set.name);
         for run @ (_, value, counts) in values(set, key, max) {
-            let own = (Marker::of_series(at), SeriesStyle::Series(at));
-            let (marker, pen) = if counts { own } else { (Marker::Cross, SeriesStyle::Bad) };
-            plot.dot((value, row - 0.2), marker, pen, format!("{name}, {}", run_tip(key, run)));
+            let own = (Marker::of_series(at), Color::Series(at));
+            let (marker, color) = if counts { own } else { (Marker::Cross, Color::Bad) };
+            plot.dot((value, row - 0.2), marker, color, format!("{name}, {}", run_tip(key, run)));
         }
         match noise.metrics.get(key) {
             Some(MetricNoise { modes, .. }) if modes.len() > 1 => {
                 for mode in modes {
                     let point = (mode.mean, row + 0.2);
-                    plot.dot(point, Marker::Triangle, SeriesStyle::Caution, mode_tip(key, mode)).legend("a mode");
+                    plot.dot(point, Marker::Triangle, Color::Caution, mode_tip(key, mode)).legend("a mode");
                 }
             }
             Some(MetricNoise { summary, .. }) => {
                 if let Some((low, high)) = summary.low.zip(summary.high) {
-                    plot.draw(Form::Whisker((low, row + 0.2), (high, row + 0.2)), SeriesStyle::Ink, "");
+                    plot.draw(Form::Whisker((low, row + 0.2), (high, row + 0.2)), Color::Ink, "");
                     let tip = format!("{name}: mean {}", estimate(key, summary));
-                    plot.dot((summary.mean, row + 0.2), Marker::Tick, SeriesStyle::Ink, tip);
+                    plot.dot((summary.mean, row + 0.2), Marker::Tick, Color::Ink, tip);
                 }
             }
             None => {}

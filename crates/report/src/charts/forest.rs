@@ -7,7 +7,7 @@ use tailmark_core::{GateCheck, GateOutcome};
 
 use super::in_rows;
 use crate::format::{clause, is_suggestive, range, signed_percent, when};
-use crate::model::plot::{Axis, EDGE, Form, Marker, Plot, Scale, SeriesStyle, Size, Ticks};
+use crate::model::plot::{Axis, Color, EDGE, Form, Marker, Plot, Scale, Size, Ticks};
 
 const WIDEST_PLAIN: f64 = 2.0;
 
@@ -46,13 +46,13 @@ pub fn forest(title: impl Into<String>, deltas: &[Delta], measure: DeltaUnit) ->
         false => (Axis::new(label, Scale::Linear).ticked(ticks), 0.0),
     };
     let mut plot = Plot::new(title, Size::Full, x, rows);
-    plot.draw(Form::upright(origin), SeriesStyle::Ink, "");
+    plot.draw(Form::upright(origin), Color::Ink, "");
     for (row, Delta { name, key, change, check }) in in_rows(deltas) {
-        let (marker, pen, word) = match change.verdict {
-            Verdict::Better => (Marker::Disc, SeriesStyle::Good, "better"),
-            Verdict::Worse => (Marker::Square, SeriesStyle::Bad, "worse"),
-            Verdict::Same => (Marker::Diamond, SeriesStyle::Ink, "same"),
-            Verdict::Inconclusive => (Marker::Ring, SeriesStyle::Ink, "inconclusive"),
+        let (marker, color, word) = match change.verdict {
+            Verdict::Better => (Marker::Disc, Color::Good, "better"),
+            Verdict::Worse => (Marker::Square, Color::Bad, "worse"),
+            Verdict::Same => (Marker::Diamond, Color::Ink, "same"),
+            Verdict::Inconclusive => (Marker::Ring, Color::Ink, "inconclusive"),
         };
         if let Some(limit) = check.and_then(|check| check.limit) {
             // A limit in points is stored without its sign; one of 0 has only the sign of its zero.
@@ -60,30 +60,26 @@ pub fn forest(title: impl Into<String>, deltas: &[Delta], measure: DeltaUnit) ->
             let tip = format!("{name}: the limit is {}", shown(limit));
             let (above, below) = ((origin + limit, row - 0.42), (origin + limit, row + 0.42));
             let past = Form::Area(above, (EDGE.copysign(limit), below.1));
-            plot.draw(past, SeriesStyle::Bad, tip).legend("past the gate's limit");
-            plot.draw(Form::Rule(above, below), SeriesStyle::Bad, "");
+            plot.draw(past, Color::Bad, tip).legend("past the gate's limit");
+            plot.draw(Form::Rule(above, below), Color::Bad, "");
         }
         if let Some((low, high)) = change.low.zip(change.high) {
-            plot.draw(Form::Whisker((origin + low, row), (origin + high, row)), pen, "");
+            plot.draw(Form::Whisker((origin + low, row), (origin + high, row)), color, "");
         }
         let interval = clause(" (95%: ", range(change.low, change.high, shown), ")");
-        plot.dot(
-            (origin + change.delta, row),
-            marker,
-            pen,
-            format!("{name}: {}{interval}, {word}", shown(change.delta)),
-        );
+        let delta = shown(change.delta);
+        plot.dot((origin + change.delta, row), marker, color, format!("{name}: {delta}{interval}, {word}"));
         let gate = check.map_or("", |check| match check.outcome {
             GateOutcome::Pass => "; gate passes",
             GateOutcome::Fail => "; gate fails",
             GateOutcome::Inconclusive => "; gate undecided",
         });
-        plot.draw(Form::Aside(row, format!("{} {word}{gate}", shown(change.delta))), pen, "");
+        plot.draw(Form::Aside(row, format!("{delta} {word}{gate}")), color, "");
     }
     let gate = " The gate tests one side only, so a bar may reach a little past a limit that it passes.";
     let gate = when(deltas.iter().any(|it| it.check.is_some()), gate);
     let together =
-        " A bar that is clear of zero can be inconclusive, as verdicts allow for the luck of testing many metrics.";
+        " A bar that is clear of zero can be inconclusive, as verdicts are corrected for testing many metrics.";
     let together = when(deltas.iter().any(|it| is_suggestive(it.change)), together);
     plot.captioned(format!("Each bar is a 95% interval; an arrow means that it goes on.{together}{gate}"))
 }

@@ -1,4 +1,4 @@
-//! One metric over dated results, with its levels, steps and creeps.
+//! One metric over dated results, with its levels, change points and trends.
 
 use tailmark_analysis::result::Verdict;
 use tailmark_analysis::{ChangeEstimate, DatedPoint, HistorySeries, MetricHistory, Trend};
@@ -6,7 +6,7 @@ use tailmark_analysis::{ChangeEstimate, DatedPoint, HistorySeries, MetricHistory
 use super::{axis_of, title_of};
 use crate::format::{clause, counted, estimate, printable, signed_percent, when, with_unit};
 use crate::model::Footnote;
-use crate::model::plot::{Axis, EDGE, Form, Marker, Plot, Scale, SeriesStyle, Size, Ticks};
+use crate::model::plot::{Axis, Color, EDGE, Form, Marker, Plot, Scale, Size, Ticks};
 
 /// Among more results, runs and intervals would run together.
 const MAX_WITH_RUNS: usize = 80;
@@ -32,31 +32,31 @@ pub fn interval(timeline: &MetricHistory, shift: &ChangeEstimate) -> String {
     format!("{} to {}", delta(timeline, shift.low), delta(timeline, shift.high))
 }
 
-pub fn rate(timeline: &MetricHistory, creep: &Trend) -> String {
-    let (rate, unit) = creep.per_week.map_or((creep.per_result, "result"), |rate| (rate, "week"));
+pub fn rate(timeline: &MetricHistory, trend: &Trend) -> String {
+    let (rate, unit) = trend.per_week.map_or((trend.per_result, "result"), |rate| (rate, "week"));
     format!("{} a {unit}", delta(timeline, rate.delta))
 }
 
 /// With the time of day where days alone would not tell the results apart.
-pub fn date(track: &HistorySeries, result: usize) -> String {
-    let span = track.results[track.results.len() - 1].at.duration_since(track.results[0].at);
-    let is_dense = span.as_hours() < 12 * (track.results.len() as i64 - 1);
-    track.results[result].at.strftime(if is_dense { "%Y-%m-%d %H:%M" } else { "%Y-%m-%d" }).to_string()
+pub fn date(series: &HistorySeries, result: usize) -> String {
+    let span = series.results[series.results.len() - 1].at.duration_since(series.results[0].at);
+    let is_dense = span.as_hours() < 12 * (series.results.len() as i64 - 1);
+    series.results[result].at.strftime(if is_dense { "%Y-%m-%d %H:%M" } else { "%Y-%m-%d" }).to_string()
 }
 
-fn pen_and_word(shift: &ChangeEstimate) -> (SeriesStyle, &'static str) {
+fn color_and_word(shift: &ChangeEstimate) -> (Color, &'static str) {
     match shift.verdict {
-        Verdict::Worse => (SeriesStyle::Bad, "worse"),
-        Verdict::Better => (SeriesStyle::Good, "better"),
-        Verdict::Same => (SeriesStyle::Ink, "within the margin"),
-        Verdict::Inconclusive => (SeriesStyle::Ink, "unsure"),
+        Verdict::Worse => (Color::Bad, "worse"),
+        Verdict::Better => (Color::Good, "better"),
+        Verdict::Same => (Color::Ink, "within the margin"),
+        Verdict::Inconclusive => (Color::Ink, "unsure"),
     }
 }
 
-fn dates(track: &HistorySeries, size: Size) -> Axis {
-    let (count, room) = (track.results.len(), if size == Size::Full { 880 } else { 330 });
-    let stride = count.div_ceil(room / (7 * date(track, 0).len() + 30));
-    let ticks = (stride / 2..count).step_by(stride).map(|result| (result as f64, date(track, result)));
+fn dates(series: &HistorySeries, size: Size) -> Axis {
+    let (count, room) = (series.results.len(), if size == Size::Full { 880 } else { 330 });
+    let stride = count.div_ceil(room / (7 * date(series, 0).len() + 30));
+    let ticks = (stride / 2..count).step_by(stride).map(|result| (result as f64, date(series, result)));
     let padding = 0.5 + 0.01 * count as f64;
     let axis = Axis::new("results, in order of time (UTC)", Scale::Linear).ticked(Ticks::Named(ticks.collect()));
     axis.over(-padding, (count - 1) as f64 + padding)
@@ -74,32 +74,32 @@ fn values(timeline: &MetricHistory, has_runs: bool) -> Axis {
     axis_of(&timeline.key, "", Scale::Linear).over(floor, middle + headroom * span)
 }
 
-pub fn over_time(track: &HistorySeries, timeline: &MetricHistory, size: Size, detail: Detail) -> Plot {
+pub fn over_time(series: &HistorySeries, timeline: &MetricHistory, size: Size, detail: Detail) -> Plot {
     let (key, points) = (&timeline.key, &timeline.points);
-    let title = title_of(key, Footnote::of(&track.warnings, key));
-    let has_runs = timeline.is_main && track.results.len() <= MAX_WITH_RUNS;
-    let mut plot = Plot::new(title, size, dates(track, size), values(timeline, has_runs));
+    let title = title_of(key, Footnote::of(&series.warnings, key));
+    let has_runs = timeline.is_main && series.results.len() <= MAX_WITH_RUNS;
+    let mut plot = Plot::new(title, size, dates(series, size), values(timeline, has_runs));
     let place = |point: &DatedPoint| (point.result as f64, point.summary.mean);
     if detail == Detail::Line {
-        plot.draw(Form::Line(points.iter().map(place).collect()), SeriesStyle::Faint, "").legend("results");
+        plot.draw(Form::Line(points.iter().map(place).collect()), Color::Faint, "").legend("results");
     }
     for point in points.iter().filter(|point| detail == Detail::Dots || point.stray.is_some()) {
         if has_runs {
             draw_runs(&mut plot, point);
         }
-        let entry = &track.results[point.result];
+        let entry = &series.results[point.result];
         let apart = clause("\n", point.stray.map(|by| delta(timeline, by)), " from its neighbours");
         let (name, runs) = (printable(&entry.name, 60), counted(point.runs.len(), "run"));
-        let tip = format!("{name}, {}\n{}, {runs}{apart}", date(track, point.result), estimate(key, &point.summary));
-        let (marker, pen, meaning) = match point.stray {
-            Some(_) => (Marker::Diamond, SeriesStyle::Caution, "stray"),
-            None if points.len() > MAX_DISCS => (Marker::Speck, SeriesStyle::Series(0), "result"),
-            None => (Marker::Disc, SeriesStyle::Series(0), "result"),
+        let tip = format!("{name}, {}\n{}, {runs}{apart}", date(series, point.result), estimate(key, &point.summary));
+        let (marker, color, meaning) = match point.stray {
+            Some(_) => (Marker::Diamond, Color::Caution, "stray"),
+            None if points.len() > MAX_DISCS => (Marker::Speck, Color::Series(0), "result"),
+            None => (Marker::Disc, Color::Series(0), "result"),
         };
-        plot.dot(place(point), marker, pen, tip).legend(meaning);
+        plot.dot(place(point), marker, color, tip).legend(meaning);
     }
-    if track.is_tested {
-        draw_marks(&mut plot, track, timeline);
+    if series.is_tested {
+        draw_marks(&mut plot, series, timeline);
     }
     plot
 }
@@ -107,49 +107,49 @@ pub fn over_time(track: &HistorySeries, timeline: &MetricHistory, size: Size, de
 fn draw_runs(plot: &mut Plot, point: &DatedPoint) {
     let Some((low, high)) = point.summary.low.zip(point.summary.high) else { return };
     let x = point.result as f64;
-    plot.draw(Form::Whisker((x, low), (x, high)), SeriesStyle::Faint, "");
+    plot.draw(Form::Whisker((x, low), (x, high)), Color::Faint, "");
     for value in point.runs.iter().step_by(point.runs.len().div_ceil(MAX_RUNS)) {
-        plot.dot((x, *value), Marker::Speck, SeriesStyle::Faint, "").legend("runs and 95%");
+        plot.dot((x, *value), Marker::Speck, Color::Faint, "").legend("runs and 95%");
     }
 }
 
-fn draw_marks(plot: &mut Plot, track: &HistorySeries, timeline: &MetricHistory) {
+fn draw_marks(plot: &mut Plot, series: &HistorySeries, timeline: &MetricHistory) {
     let mut labels = Vec::new();
     for segment in &timeline.segments {
         let inside = timeline.points.iter().filter(|point| segment.results.contains(&point.result));
         let (first, last) = (*segment.results.start(), *segment.results.end());
-        let Some(creep) = timeline.creeps.iter().find(|creep| creep.results == segment.results) else {
+        let Some(trend) = timeline.creeps.iter().find(|trend| trend.results == segment.results) else {
             let line = vec![(first as f64 - 0.5, segment.mean), (last as f64 + 0.5, segment.mean)];
             let tip = format!("a level of {}", with_unit(&timeline.key, segment.mean));
-            plot.draw(Form::Line(line), SeriesStyle::Ink, tip).legend("level");
+            plot.draw(Form::Line(line), Color::Ink, tip).legend("level");
             continue;
         };
-        let (pen, word) = pen_and_word(&creep.whole);
-        let (size, range) = (delta(timeline, creep.whole.delta), interval(timeline, &creep.whole));
-        let tip = format!("a creep of {size} (95%: {range}), or {}: {word}", rate(timeline, creep));
-        plot.draw(Form::Line(inside.map(|point| (point.result as f64, point.fitted)).collect()), pen, tip);
-        labels.push((first as f64 - 0.5, format!("creep {size}, {word}"), pen));
-        plot.legend(format!("creep, {word}"));
+        let (color, word) = color_and_word(&trend.whole);
+        let (size, range) = (delta(timeline, trend.whole.delta), interval(timeline, &trend.whole));
+        let tip = format!("a trend of {size} (95%: {range}), or {}: {word}", rate(timeline, trend));
+        plot.draw(Form::Line(inside.map(|point| (point.result as f64, point.fitted)).collect()), color, tip);
+        labels.push((first as f64 - 0.5, format!("trend {size}, {word}"), color));
+        plot.legend(format!("trend, {word}"));
     }
-    for step in &timeline.change_points {
-        let ((pen, word), x) = (pen_and_word(&step.shift), step.result as f64 - 0.5);
-        let (first, last, size) = (*step.between.start(), *step.between.end(), delta(timeline, step.shift.delta));
-        let when = format!("between {} and {}", date(track, first), date(track, last));
-        let tip = format!("a step of {size} (95%: {}): {word}\n{when}", interval(timeline, &step.shift));
+    for change in &timeline.change_points {
+        let ((color, word), x) = (color_and_word(&change.shift), change.result as f64 - 0.5);
+        let (first, last, size) = (*change.between.start(), *change.between.end(), delta(timeline, change.shift.delta));
+        let when = format!("between {} and {}", date(series, first), date(series, last));
+        let tip = format!("a change point of {size} (95%: {}): {word}\n{when}", interval(timeline, &change.shift));
         if last - first > 1 {
-            plot.draw(Form::column(first as f64, last as f64), pen, &tip);
+            plot.draw(Form::column(first as f64, last as f64), color, &tip);
         }
-        plot.draw(Form::upright(x), pen, tip).legend(format!("step, {word}"));
-        labels.push((x, format!("{size}, {word}"), pen));
+        plot.draw(Form::upright(x), color, tip).legend(format!("change point, {word}"));
+        labels.push((x, format!("{size}, {word}"), color));
     }
     // Each stands to the right of its mark, and a line lower than one that is near.
     labels.sort_by(|a, b| a.0.total_cmp(&b.0));
     let (bottom, top) = plot.y.range.unwrap_or_default();
-    let near = track.results.len() as f64 * if plot.size == Size::Full { 0.15 } else { 0.32 };
+    let near = series.results.len() as f64 * if plot.size == Size::Full { 0.15 } else { 0.32 };
     let (mut line, mut last) = (0, f64::MIN);
-    for (x, words, pen) in labels {
+    for (x, words, color) in labels {
         (line, last) = (if x - last < near { (line + 1) % 3 } else { 0 }, x);
         let y = if line == 0 { EDGE } else { top - (0.09 + 0.07 * f64::from(line)) * (top - bottom) };
-        plot.draw(Form::Label((x, y), words), pen, "");
+        plot.draw(Form::Label((x, y), words), color, "");
     }
 }

@@ -10,7 +10,7 @@ use tailmark_core::{LoadModel, Plan};
 
 use super::{axis_of, draw_slo, title_of};
 use crate::format::{estimate, level, number};
-use crate::model::plot::{Axis, Form, Marker, Plot, Point, Scale, SeriesStyle, Size, Swatch, Ticks};
+use crate::model::plot::{Axis, Color, Form, Marker, Plot, Point, Scale, Size, Swatch, Ticks};
 use crate::model::{Document, Footnote};
 
 /// Levels that span this factor are taken to have grown by multiplying.
@@ -23,6 +23,9 @@ pub struct LoadCurve<'a> {
     pub points: Vec<LoadPoint<'a>>,
     pub knee: Option<Knee>,
 }
+
+/// A place in a plot with its tooltip, if the metrics are known.
+type Dot = Option<(Point, String)>;
 
 pub struct LoadPoint<'a> {
     pub level: LoadLevel,
@@ -100,25 +103,20 @@ fn footnote(curves: &[LoadCurve], key: &str) -> Option<Footnote> {
 }
 
 /// A line through the points that `place` finds a point and a tip for.
-fn draw_curves(
-    plot: &mut Plot,
-    curves: &[LoadCurve],
-    is_labelled: bool,
-    place: impl Fn(&LoadPoint) -> Option<(Point, String)>,
-) {
+fn draw_curves(plot: &mut Plot, curves: &[LoadCurve], is_labelled: bool, place: impl Fn(&LoadPoint) -> Dot) {
     for (at, curve) in curves.iter().enumerate() {
-        let (pen, marker) = (SeriesStyle::Series(at), Marker::of_series(at));
+        let (color, marker) = (Color::Series(at), Marker::of_series(at));
         let points: Vec<_> = curve.points.iter().filter_map(|it| Some((it.level, place(it)?))).collect();
-        plot.draw(Form::Line(points.iter().map(|(_, (point, _))| *point).collect()), pen, "");
+        plot.draw(Form::Line(points.iter().map(|(_, (point, _))| *point).collect()), color, "");
         let name = if curves.len() > 1 { format!("{}, ", curve.name) } else { String::new() };
         for (own, (point, tip)) in points {
-            plot.dot(point, marker, pen, format!("{name}{}\n{tip}", own.in_words(curve.plan)));
+            plot.dot(point, marker, color, format!("{name}{}\n{tip}", own.in_words(curve.plan)));
             if is_labelled {
-                plot.draw(Form::Label(point, level(own.size())), pen, "");
+                plot.draw(Form::Label(point, level(own.size())), color, "");
             }
         }
         if curves.len() > 1 {
-            plot.explain(Swatch::LineAndDot(marker), pen, &curve.name);
+            plot.explain(Swatch::LineAndDot(marker), color, &curve.name);
         }
     }
 }
@@ -128,7 +126,7 @@ fn whiskers(plot: &mut Plot, curves: &[LoadCurve], key: &str, x: impl Fn(&LoadPo
         for it in &curve.points {
             let ends = it.summary.get(key).and_then(|summary| summary.low.zip(summary.high));
             if let Some((x, (low, high))) = x(it).zip(ends) {
-                plot.draw(Form::Whisker((x, low), (x, high)), SeriesStyle::Series(at), "");
+                plot.draw(Form::Whisker((x, low), (x, high)), Color::Series(at), "");
             }
         }
     }
@@ -142,7 +140,7 @@ fn knees(plot: &mut Plot, curves: &[LoadCurve], shade: impl Fn(&[&LoadPoint]) ->
             curve.points.iter().filter(|it| (found.low..=found.high).contains(&it.level.size())).collect();
         if let Some(first) = inside.first() {
             let name = format!("knee: {}", knee(found, first.level.axis().unit(curve.plan)));
-            plot.draw(shade(&inside), SeriesStyle::Series(at), &name).legend(name);
+            plot.draw(shade(&inside), Color::Series(at), &name).legend(name);
         }
     }
 }
@@ -166,12 +164,10 @@ fn against_load(curves: &[LoadCurve], key: &str, scale: Scale) -> Plot {
     };
     let title = format!("{} against load", title_of(key, footnote(curves, key)));
     let mut plot = Plot::new(title, Size::Half, x.ticked(ticks), axis_of(key, "", scale));
-    if all_points(curves).any(|it| it.summary.contains_key(key)) {
-        whiskers(&mut plot, curves, key, |it| Some(it.level.size()));
-        draw_curves(&mut plot, curves, false, |it| Some(((it.level.size(), it.mean(key)?), tip_line(it, key)?)));
-        knees(&mut plot, curves, |it| Form::column(it[0].level.size(), it[it.len() - 1].level.size()));
-        draw_slo(&mut plot, curves[0].plan, key);
-    }
+    whiskers(&mut plot, curves, key, |it| Some(it.level.size()));
+    draw_curves(&mut plot, curves, false, |it| Some(((it.level.size(), it.mean(key)?), tip_line(it, key)?)));
+    knees(&mut plot, curves, |it| Form::column(it[0].level.size(), it[it.len() - 1].level.size()));
+    draw_slo(&mut plot, curves[0].plan, key);
     plot
 }
 
@@ -182,12 +178,10 @@ fn trade_off(curves: &[LoadCurve], throughput: &str, key: &str) -> Plot {
     let place = |it: &LoadPoint| {
         Some(((it.mean(throughput)?, it.mean(key)?), tip_line(it, throughput)? + "\n" + &tip_line(it, key)?))
     };
-    if all_points(curves).any(|it| place(it).is_some()) {
-        whiskers(&mut plot, curves, key, |it| it.mean(throughput));
-        draw_curves(&mut plot, curves, true, place);
-        knees(&mut plot, curves, |inside| Form::Halo(inside.iter().filter_map(|it| Some(place(it)?.0)).collect()));
-        draw_slo(&mut plot, curves[0].plan, key);
-    }
+    whiskers(&mut plot, curves, key, |it| it.mean(throughput));
+    draw_curves(&mut plot, curves, true, place);
+    knees(&mut plot, curves, |inside| Form::Halo(inside.iter().filter_map(|it| Some(place(it)?.0)).collect()));
+    draw_slo(&mut plot, curves[0].plan, key);
     plot.captioned(format!("Each point is labelled with its {}. Lower and further right is better.", unit(curves)))
 }
 
@@ -203,11 +197,7 @@ fn efficiency(curves: &[LoadCurve]) -> Plot {
         let tip = format!("{}\n{} tok/s per {each}", tip_line(it, metric::USER_THROUGHPUT)?, number(throughput));
         Some(((it.mean(metric::USER_THROUGHPUT)?, throughput), tip))
     };
-    if all_points(curves).any(|it| place(it).is_some()) {
-        draw_curves(&mut plot, curves, true, place);
-    }
-    plot.captioned(format!(
-        "Each point is labelled with its {}. Higher and further right is better.{advice}",
-        unit(curves)
-    ))
+    draw_curves(&mut plot, curves, true, place);
+    let unit = unit(curves);
+    plot.captioned(format!("Each point is labelled with its {unit}. Higher and further right is better.{advice}"))
 }

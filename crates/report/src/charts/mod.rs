@@ -14,7 +14,7 @@ use tailmark_core::{Plan, metric};
 
 use crate::format::{capitalized, clause, is_share, join, unit};
 use crate::model::Footnote;
-use crate::model::plot::{Axis, Form, Plot, Scale, SeriesStyle, Ticks};
+use crate::model::plot::{Axis, Color, Form, Plot, Scale, Ticks};
 
 /// Of a metric's values, under `label`.
 fn axis_of(key: &str, label: &str, scale: Scale) -> Axis {
@@ -42,6 +42,6 @@ pub fn title_of(key: &str, footnote: Option<Footnote>) -> String {
 fn draw_slo(plot: &mut Plot, plan: &Plan, key: &str) {
     for limit in plan.slo.0.iter().filter(|it| it.metric.key() == key).map(|it| it.limit) {
         let tip = format!("SLO: within {limit}");
-        plot.draw(Form::level(limit.millis()), SeriesStyle::Bad, tip).legend(format!("SLO: {limit}"));
+        plot.draw(Form::level(limit.millis()), Color::Bad, tip).legend(format!("SLO: {limit}"));
     }
 }

@@ -5,7 +5,7 @@ use tailmark_analysis::result::eval::{Drift, DriftFactor, Eval};
 
 use super::{in_rows, share_axis};
 use crate::format::{clause, counted, number, percent, printable, score};
-use crate::model::plot::{Axis, Form, Marker, Plot, Scale, SeriesStyle, Size, Weight};
+use crate::model::plot::{Axis, Color, Form, Marker, Plot, Scale, Size, Weight};
 
 const MAX_SCORES: usize = 40;
 const MAX_FLIPS: usize = 20;
@@ -17,13 +17,13 @@ pub fn scores(eval: &Eval) -> Plot {
     let (x, y) = (share_axis("answers that are right"), Axis::rows(rows.clone().map(|(name, _)| name)));
     let mut plot = Plot::new("Scores, with their 95% intervals", Size::Full, x, y);
     for (row, (name, accuracy)) in in_rows(rows) {
-        let pen = if row == 0.0 { SeriesStyle::Ink } else { SeriesStyle::Series(0) };
+        let color = if row == 0.0 { Color::Ink } else { Color::Series(0) };
         if let Some((low, high)) = accuracy.low.zip(accuracy.high) {
-            plot.draw(Form::Whisker((low, row), (high, row)), pen, "");
+            plot.draw(Form::Whisker((low, row), (high, row)), color, "");
         }
         if let Some(share) = accuracy.score {
-            plot.dot((share, row), Marker::Disc, pen, format!("{name}: {}", score(accuracy)));
-            plot.draw(Form::Aside(row, percent(share)), pen, "");
+            plot.dot((share, row), Marker::Disc, color, format!("{name}: {}", score(accuracy)));
+            plot.draw(Form::Aside(row, percent(share)), color, "");
         }
     }
     plot
@@ -46,8 +46,8 @@ pub fn contrasts(drift: &Drift) -> Plot {
     for (row, it) in in_rows(&drift.contrasts) {
         let share = percent(it.pair_share);
         let tip = format!("{}: {share} of pairs, in {} of {} prompts", factor(it.between), it.differing, it.prompts);
-        plot.draw(Form::Bar((0.0, row), (it.pair_share, row), Weight::Heavy), SeriesStyle::Series(0), tip);
-        plot.draw(Form::Aside(row, share), SeriesStyle::Ink, "");
+        plot.draw(Form::Bar((0.0, row), (it.pair_share, row), Weight::Heavy), Color::Series(0), tip);
+        plot.draw(Form::Aside(row, share), Color::Ink, "");
     }
     plot
 }
@@ -59,11 +59,11 @@ pub fn flips(noise: &Noise, latency: &str) -> Plot {
         Plot::new("The requests that flip", Size::Full, Axis::new(format!("{latency}, ms"), Scale::Fitting), y);
     for (row, flip) in in_rows(flips) {
         let (from, to) = (flip.low_ms.min(flip.high_ms), flip.low_ms.max(flip.high_ms));
-        plot.draw(Form::Bar((from, row), (to, row), Weight::Thin), SeriesStyle::Faint, "");
+        plot.draw(Form::Bar((from, row), (to, row), Weight::Thin), Color::Faint, "");
         for (at, mode, millis) in [(0, "in the low mode", flip.low_ms), (1, "in the high mode", flip.high_ms)] {
             let cached = clause(", with ", flip.cached_tokens.map(|cached| counted(cached[at], "token")), " cached");
             let tip = format!("request {} {mode}: {} ms{cached}", flip.request, number(millis));
-            plot.dot((millis, row), Marker::of_series(at), SeriesStyle::Series(at), tip).legend(mode);
+            plot.dot((millis, row), Marker::of_series(at), Color::Series(at), tip).legend(mode);
         }
     }
     plot

@@ -6,7 +6,7 @@ use tailmark_core::metric;
 
 use super::{draw_slo, in_rows, share_axis};
 use crate::format::{estimate, join, list, percent, printable};
-use crate::model::plot::{Axis, Form, Marker, Plot, Scale, SeriesStyle, Size, Weight};
+use crate::model::plot::{Axis, Color, Form, Marker, Plot, Scale, Size, Weight};
 
 pub fn label(key: &str) -> String {
     if key == GPU_SECONDS { "GPU seconds per Mtok".into() } else { metric::label(key) }
@@ -33,23 +33,23 @@ pub fn pareto_front(sweep: &SimSweep) -> Plot {
     let y = Axis::new(format!("{}, ms", label(&sweep.latency)), Scale::Fitting);
     let mut plot = Plot::new("Simulated cost against latency", Size::Full, x, y);
     let on_front: Vec<_> = sweep.findings.front.iter().filter_map(|at| sweep.settings.get(*at)).collect();
-    plot.draw(Form::Line(on_front.iter().filter_map(|it| sweep.point(it)).collect()), SeriesStyle::Series(0), "");
+    plot.draw(Form::Line(on_front.iter().filter_map(|it| sweep.point(it)).collect()), Color::Series(0), "");
     let having = |status| sweep.settings.iter().filter(|setting| setting.status == status).collect::<Vec<_>>();
     let default = sweep.settings.iter().take(1).filter(|setting| setting.is_sound()).collect();
     let layers = [
-        (having(Status::MissesSlo), Marker::Cross, SeriesStyle::Bad, "misses the SLO", false),
-        (having(Status::Feasible), Marker::Ring, SeriesStyle::Faint, "feasible", false),
-        (on_front, Marker::Disc, SeriesStyle::Series(0), "front", false),
-        (default, Marker::Square, SeriesStyle::Ink, "default", true),
-        (best(sweep).into_iter().collect(), Marker::Diamond, SeriesStyle::Good, "best", true),
+        (having(Status::MissesSlo), Marker::Cross, Color::Bad, "misses the SLO", false),
+        (having(Status::Feasible), Marker::Ring, Color::Faint, "feasible", false),
+        (on_front, Marker::Disc, Color::Series(0), "front", false),
+        (default, Marker::Square, Color::Ink, "default", true),
+        (best(sweep).into_iter().collect(), Marker::Diamond, Color::Good, "best", true),
     ];
-    for (settings, marker, pen, role, is_labelled) in layers {
+    for (settings, marker, color, role, is_labelled) in layers {
         for (setting, point) in settings.into_iter().filter_map(|setting| Some((setting, sweep.point(setting)?))) {
             let line = |key: &String| Some(format!("\n{} {}", label(key), estimate(key, setting.summary.get(key)?)));
             let values = join([&sweep.cost, &sweep.latency].into_iter().filter_map(line), "");
-            plot.dot(point, marker, pen, format!("simulated: {}{values}", name(sweep, setting))).legend(role);
+            plot.dot(point, marker, color, format!("simulated: {}{values}", name(sweep, setting))).legend(role);
             if is_labelled {
-                plot.draw(Form::Label(point, role.into()), pen, "");
+                plot.draw(Form::Label(point, role.into()), color, "");
             }
         }
     }
@@ -58,13 +58,13 @@ pub fn pareto_front(sweep: &SimSweep) -> Plot {
 }
 
 pub fn sensitivity(effect: &Sensitivity) -> Plot {
-    let settings = effect.shares.iter().map(|it| (printable(&it.key, 40), it.share, SeriesStyle::Series(0)));
-    let rows = settings.chain(effect.luck.map(|noise| ("luck".into(), noise, SeriesStyle::Faint)));
+    let settings = effect.shares.iter().map(|it| (printable(&it.key, 40), it.share, Color::Series(0)));
+    let rows = settings.chain(effect.luck.map(|noise| ("noise".into(), noise, Color::Faint)));
     let (title, y) =
         (format!("What moves simulated {}", label(&effect.metric)), Axis::rows(rows.clone().map(|it| it.0)));
     let mut plot = Plot::new(title, Size::Half, share_axis("share of the variance"), y);
-    for (row, (name, share, pen)) in in_rows(rows) {
-        plot.draw(Form::Bar((0.0, row), (share, row), Weight::Heavy), pen, format!("{name}: {}", percent(share)));
+    for (row, (name, share, color)) in in_rows(rows) {
+        plot.draw(Form::Bar((0.0, row), (share, row), Weight::Heavy), color, format!("{name}: {}", percent(share)));
     }
     plot.captioned(format!("The highest setting has {:.2} times the lowest. Switches come first.", 1.0 + effect.spread))
 }

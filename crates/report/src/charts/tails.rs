@@ -5,7 +5,7 @@ use tailmark_core::Slo;
 use tailmark_core::metric::{Latency, Stat};
 
 use crate::format::{grouped, number, significant};
-use crate::model::plot::{Axis, Form, Marker, Plot, Scale, SeriesStyle, Size, Swatch, Ticks};
+use crate::model::plot::{Axis, Color, Form, Marker, Plot, Scale, Size, Swatch, Ticks};
 
 const MAX_RUNS: usize = 20;
 
@@ -32,7 +32,7 @@ pub fn tails(sets: &[(&str, &PlotData)], slo: &Slo) -> Vec<Plot> {
             if let (Stat::Percentile(rank), false) = (limit.metric.stat, plot.is_empty()) {
                 let tip = format!("SLO: {} p{rank} within {}", latency.label(), limit.limit);
                 let point = (100.0 / (100.0 - rank), limit.limit.millis());
-                plot.dot(point, Marker::Cross, SeriesStyle::Bad, tip).legend("SLO");
+                plot.dot(point, Marker::Cross, Color::Bad, tip).legend("SLO");
             }
         }
         plot
@@ -41,14 +41,18 @@ pub fn tails(sets: &[(&str, &PlotData)], slo: &Slo) -> Vec<Plot> {
 }
 
 fn draw(plot: &mut Plot, series: usize, name: &str, tail: &LatencyCdf, is_alone: bool) {
-    let (pen, marker) = (SeriesStyle::Series(series), Marker::of_series(series));
+    let (color, marker) = (Color::Series(series), Marker::of_series(series));
     let shows_runs = is_alone && (2..=MAX_RUNS).contains(&tail.by_run.len());
     if shows_runs {
-        tail.by_run.iter().for_each(|ranks| plot.draw(line(ranks), SeriesStyle::Faint, "").legend("each run"));
+        tail.by_run.iter().for_each(|ranks| plot.draw(line(ranks), Color::Faint, "").legend("each run"));
     }
-    plot.draw(line(&tail.pooled), pen, "");
+    plot.draw(line(&tail.pooled), color, "");
     if shows_runs || !is_alone {
-        plot.explain(Swatch::LineAndDot(marker), pen, if is_alone { "all runs, to the slowest request" } else { name });
+        plot.explain(
+            Swatch::LineAndDot(marker),
+            color,
+            if is_alone { "all runs, to the slowest request" } else { name },
+        );
     }
     let name = if is_alone { String::new() } else { format!("{name}, ") };
     for (at, CdfPoint { one_in, millis }) in (1..).zip(&tail.pooled) {
@@ -56,6 +60,6 @@ fn draw(plot: &mut Plot, series: usize, name: &str, tail: &LatencyCdf, is_alone:
             true => (marker, format!("the slowest of {}", grouped(*one_in as u64))),
             false => (Marker::Hidden, percentile(*one_in)),
         };
-        plot.dot((*one_in, *millis), marker, pen, format!("{name}{place}: {} ms", number(*millis)));
+        plot.dot((*one_in, *millis), marker, color, format!("{name}{place}: {} ms", number(*millis)));
     }
 }

@@ -5,7 +5,7 @@ use tailmark_core::{Nanos, Phase};
 
 use super::{in_rows, share_axis};
 use crate::format::{clause, counted, grouped, number, percent};
-use crate::model::plot::{Axis, Form, Marker, Plot, Scale, SeriesStyle, Size, Ticks, Weight};
+use crate::model::plot::{Axis, Color, Form, Marker, Plot, Scale, Size, Ticks, Weight};
 
 const MAX_LINES: usize = 16;
 /// The most tooltips in one plot.
@@ -33,8 +33,8 @@ pub fn timeline(run: &RunTimeline) -> Vec<Plot> {
         for window in windows {
             let (from, to) = (window.from.secs(), window.to.secs());
             let tip = format!("{name}, from {} to {} s", number(from), number(to));
-            power.draw(Form::column(from, to), SeriesStyle::Bad, tip);
-            power.draw(Form::Bar((from, 0.0), (to, 0.0), Weight::Medium), SeriesStyle::Bad, &name).legend(&name);
+            power.draw(Form::column(from, to), Color::Bad, tip);
+            power.draw(Form::Bar((from, 0.0), (to, 0.0), Weight::Medium), Color::Bad, &name).legend(&name);
         }
     }
     vec![
@@ -51,7 +51,7 @@ fn strip(run: &RunTimeline, title: &str, gauges: &[Gauge], y: Axis) -> Plot {
     let traces: Vec<_> = run.traces.iter().filter(|trace| gauges.contains(&trace.gauge)).collect();
     let outside = run.window.into_iter().flat_map(|window| [(Nanos::ZERO, window.from), (window.to, run.end)]);
     for (from, to) in outside.filter(|(from, to)| (*to - *from).0 > run.end.0 / 200) {
-        plot.draw(Form::column(from.secs(), to.secs()), SeriesStyle::Faint, "");
+        plot.draw(Form::column(from.secs(), to.secs()), Color::Faint, "");
         if gauges[0] == Gauge::InFlight {
             plot.legend("outside the measured window");
         }
@@ -59,7 +59,7 @@ fn strip(run: &RunTimeline, title: &str, gauges: &[Gauge], y: Axis) -> Plot {
     let stride = traces.iter().take(MAX_LINES).map(|trace| trace.points.len()).sum::<usize>().div_ceil(MAX_TIPS);
     for (at, trace) in traces.iter().take(MAX_LINES).enumerate() {
         let name = format!("{} {}", trace.name, name_of(trace.gauge)).trim().to_string();
-        plot.draw(Form::Line(trace.points.clone()), SeriesStyle::Series(at), "");
+        plot.draw(Form::Line(trace.points.clone()), Color::Series(at), "");
         if traces.len() > 1 {
             plot.legend(&name);
         }
@@ -73,7 +73,7 @@ fn strip(run: &RunTimeline, title: &str, gauges: &[Gauge], y: Axis) -> Plot {
                 Gauge::SlowestFirstToken => number(value) + " ms",
                 _ => ((value * 10.0).round() / 10.0).to_string(),
             };
-            plot.dot((time, value), Marker::Hidden, SeriesStyle::Series(at), format!("{time:.2} s, {name}: {shown}"));
+            plot.dot((time, value), Marker::Hidden, Color::Series(at), format!("{time:.2} s, {name}: {shown}"));
         }
     }
     let left_out = (traces.len() > MAX_LINES).then(|| counted(traces.len() - MAX_LINES, "more line"));
@@ -91,19 +91,19 @@ pub fn waterfall(run: &RunTimeline) -> Plot {
     let mut plot =
         Plot::new(format!("Requests around the {centre}"), Size::Full, Axis::new(CLOCK, Scale::Linear), rows);
     for (row, request) in in_rows(&run.lives) {
-        let mut bar = |from: Nanos, to: Nanos, weight, pen, what: &str| {
+        let mut bar = |from: Nanos, to: Nanos, weight, color, what: &str| {
             let (name, prompt) = (name_of_request(request), grouped(request.prompt_tokens));
             let tip = format!("request {name}, {prompt} tokens in: {what} for {} ms", number((to - from).millis()));
-            plot.draw(Form::Bar((from.secs(), row), (to.secs(), row), weight), pen, tip).legend(what);
+            plot.draw(Form::Bar((from.secs(), row), (to.secs(), row), weight), color, tip).legend(what);
         };
-        bar(request.start, request.first_token.unwrap_or(request.end), Weight::Thin, SeriesStyle::Ink, "waiting");
+        bar(request.start, request.first_token.unwrap_or(request.end), Weight::Thin, Color::Ink, "waiting");
         if let Some(first) = request.first_token {
-            bar(first, request.end, Weight::Medium, SeriesStyle::Series(0), "streaming");
+            bar(first, request.end, Weight::Medium, Color::Series(0), "streaming");
         }
-        request.stalls.iter().for_each(|stall| bar(stall.from, stall.to, Weight::Heavy, SeriesStyle::Bad, "stalled"));
+        request.stalls.iter().for_each(|stall| bar(stall.from, stall.to, Weight::Heavy, Color::Bad, "stalled"));
         if request.failed {
             let tip = format!("request {} failed", name_of_request(request));
-            plot.dot((request.end.secs(), row), Marker::Cross, SeriesStyle::Bad, tip).legend("failed");
+            plot.dot((request.end.secs(), row), Marker::Cross, Color::Bad, tip).legend("failed");
         }
     }
     plot.captioned(format!(

@@ -10,7 +10,7 @@ pub struct Plot {
     pub x: Axis,
     pub y: Axis,
     pub marks: Vec<Mark>,
-    pub legend: Vec<(Swatch, SeriesStyle, String)>,
+    pub legend: Vec<(Swatch, Color, String)>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -79,7 +79,7 @@ impl Axis {
 
 /// A colour. A series also has a dash and a marker of its own, for readers who don't see it.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum SeriesStyle {
+pub enum Color {
     Series(usize),
     Good,
     Bad,
@@ -147,7 +147,7 @@ pub enum Form {
 
 pub struct Mark {
     pub form: Form,
-    pub pen: SeriesStyle,
+    pub color: Color,
     pub tip: String,
 }
 
@@ -177,18 +177,18 @@ impl Plot {
     }
 
     /// `tip` shows on hover.
-    pub fn draw(&mut self, form: Form, pen: SeriesStyle, tip: impl Into<String>) -> &mut Self {
-        self.marks.push(Mark { form, pen, tip: tip.into() });
+    pub fn draw(&mut self, form: Form, color: Color, tip: impl Into<String>) -> &mut Self {
+        self.marks.push(Mark { form, color, tip: tip.into() });
         self
     }
 
-    pub fn dot(&mut self, point: Point, marker: Marker, pen: SeriesStyle, tip: impl Into<String>) -> &mut Self {
-        self.draw(Form::Dot(point, marker), pen, tip)
+    pub fn dot(&mut self, point: Point, marker: Marker, color: Color, tip: impl Into<String>) -> &mut Self {
+        self.draw(Form::Dot(point, marker), color, tip)
     }
 
     /// Names the last mark in the legend.
     pub fn legend(&mut self, name: impl Into<String>) {
-        let Some(Mark { form, pen, .. }) = self.marks.last() else { return };
+        let Some(Mark { form, color, .. }) = self.marks.last() else { return };
         let swatch = match form {
             Form::Dot(_, marker) => Swatch::Dot(*marker),
             Form::Line(_) | Form::Whisker(..) => Swatch::Line,
@@ -197,12 +197,12 @@ impl Plot {
             Form::Area(..) | Form::Halo(_) => Swatch::Area,
             Form::Label(..) | Form::Aside(..) => return,
         };
-        self.explain(swatch, *pen, name);
+        self.explain(swatch, *color, name);
     }
 
     /// Adds to the legend, once.
-    pub fn explain(&mut self, swatch: Swatch, pen: SeriesStyle, name: impl Into<String>) {
-        let entry = (swatch, pen, name.into());
+    pub fn explain(&mut self, swatch: Swatch, color: Color, name: impl Into<String>) {
+        let entry = (swatch, color, name.into());
         if !self.legend.contains(&entry) {
             self.legend.push(entry);
         }
@@ -210,6 +210,9 @@ impl Plot {
 
     /// Limits and shading alone show nothing.
     pub fn is_empty(&self) -> bool {
-        !self.marks.iter().any(|mark| matches!(mark.form, Form::Dot(..) | Form::Line(_) | Form::Bar(..)))
+        let is_data = |form: &Form| {
+            matches!(form, Form::Dot(..) | Form::Bar(..)) || matches!(form, Form::Line(it) if !it.is_empty())
+        };
+        !self.marks.iter().any(|mark| is_data(&mark.form))
     }
 }

@@ -34,8 +34,6 @@ pub fn result(audit: &Audit) -> Document {
         dim("noise band: how far apart two measurements of one unchanged server fall, 95 times in 100"),
         part(audit.passes, "pass", "passes"),
         part(audit.failures, "failure", "failures"),
-        (audit.others.claims > 0)
-            .then(|| part(audit.others, "other claim", "other claims"))
-            .map(|it| text!(", and {it}"))
+        (audit.others.claims > 0).then(|| text!(", and {}", part(audit.others, "other claim", "other claims")))
     )
 }

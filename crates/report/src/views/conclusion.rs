@@ -6,6 +6,9 @@ use tailmark_core::{GateOutcome, StopReason};
 use crate::format::printable;
 use crate::model::{Caveat, Document, Report, Source, Tone, strong};
 
+/// A headline, and the tone that it has if the result passed.
+pub type Verdict = (Tone, String);
+
 pub struct Conclusion {
     pub outcome: Outcome,
     /// Says why, if less was measured than planned.
@@ -51,13 +54,8 @@ pub fn headline(reason: &Reason) -> String {
 
 impl Report {
     /// Adds a result's banner and its checks. The banner's body is the result's name, `heading` and `findings`.
-    pub(super) fn conclude(
-        &mut self,
-        source: Source,
-        conclusion: Conclusion,
-        (passed, headline): (Tone, String),
-        [heading, findings]: [Document; 2],
-    ) {
+    pub(super) fn conclude(&mut self, source: Source, conclusion: Conclusion, verdict: Verdict, body: [Document; 2]) {
+        let ((passed, headline), [heading, findings]) = (verdict, body);
         let is_headline = |kind: &CheckKind| matches!(kind, CheckKind::ConfirmedCapacity | CheckKind::FeasibleSetting);
         self.add_checks(source.name, &conclusion.outcome, |kind| is_headline(kind).then(|| headline.clone()));
         let tone = conclusion.tone(passed);

@@ -80,7 +80,7 @@ fn imported(origin: &ImportSource) -> Table {
     let known = [
         ("file", Some(origin.name())),
         ("tool", Some(format!("{} {}", origin.tool, origin.version.as_deref().unwrap_or("")))),
-        ("figures", Some(basis.into())),
+        ("metrics", Some(basis.into())),
         ("begun", origin.started_at.map(timestamp)),
         ("model", origin.model.clone()),
         ("URL", origin.url.clone()),

@@ -26,7 +26,7 @@ pub fn result(fit: &Fit) -> Document {
         strong(printable(&fit.engine, 300)),
         Table::new([0, 2]).heading(["cost", "value", "pinned within"]).rows(costs),
         errors(fit),
-        dim("simulated over measured; a run's own luck is part of each error")
+        dim("simulated over measured; a run's own noise is part of each error")
     )
 }
 

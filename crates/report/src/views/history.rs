@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use tailmark_analysis::result::{ConfigChange, Verdict};
-use tailmark_analysis::{ChangeEstimate, DatedPoint, History, HistorySeries, MetricHistory, Trend};
+use tailmark_analysis::{ChangeEstimate, ChangePoint, DatedPoint, History, HistorySeries, MetricHistory, Trend};
 use tailmark_core::{GateOutcome, metric};
 
 use super::common::{prefixed, warnings};
@@ -18,43 +18,37 @@ use crate::model::{Cell, Document, Footnote, Report, Table, Tone, dim, strong};
 const MAX_DRAWN: usize = 12;
 const MAX_EVENTS: usize = 6;
 const MAX_NAMED: usize = 6;
-/// Over all tracks, for the main metrics and for the others. Past them a line stands for the dots, to keep the page small.
+/// With more results in all, a line replaces the dots of the main metrics, and of the others, to keep the page small.
 const MAX_DOTTED: [usize; 2] = [1500, 120];
 /// More results need the page's whole width.
 const MAX_IN_HALF: usize = 80;
 
-/// A step or a creep of one metric.
+/// A change point or a trend of one metric.
 struct Finding<'a> {
     timeline: &'a MetricHistory,
     between: &'a RangeInclusive<usize>,
     shift: &'a ChangeEstimate,
     changes: &'a [ConfigChange],
-    creep: Option<&'a Trend>,
+    trend: Option<&'a Trend>,
     is_ambiguous: bool,
 }
 
 fn findings<'a>(timelines: impl IntoIterator<Item = &'a MetricHistory>) -> Vec<Finding<'a>> {
     let mut all = Vec::new();
     for timeline in timelines {
-        let of = |between, shift, changes, creep, is_ambiguous| Finding {
-            timeline,
-            between,
-            shift,
-            changes,
-            creep,
-            is_ambiguous,
-        };
-        all.extend(
-            timeline.change_points.iter().map(|it| of(&it.between, &it.shift, &it.changes, None, it.is_ambiguous)),
-        );
-        all.extend(timeline.creeps.iter().map(|it| of(&it.results, &it.whole, &it.changes, Some(it), it.is_ambiguous)));
+        for ChangePoint { between, shift, changes, is_ambiguous, .. } in &timeline.change_points {
+            all.push(Finding { timeline, between, shift, changes, trend: None, is_ambiguous: *is_ambiguous });
+        }
+        for it @ Trend { results: between, whole: shift, changes, .. } in &timeline.creeps {
+            all.push(Finding { timeline, between, shift, changes, trend: Some(it), is_ambiguous: it.is_ambiguous });
+        }
     }
     all
 }
 
-/// The findings that fall together, each time after the one with the narrowest span. The latest come first.
+/// Groups the findings that coincide, each group under the one with the narrowest span. The latest come first.
 fn events<'a, 'b>(findings: &'b [Finding<'a>]) -> Vec<(&'b Finding<'a>, Vec<&'b Finding<'a>>)> {
-    let meet = |a: &Finding, b: &Finding| match (a.creep, b.creep) {
+    let meet = |a: &Finding, b: &Finding| match (a.trend, b.trend) {
         (None, None) => a.between.start() < b.between.end() && b.between.start() < a.between.end(),
         (Some(_), Some(_)) => {
             let apart = a.between.start().abs_diff(*b.between.start()) + a.between.end().abs_diff(*b.between.end());
@@ -90,26 +84,26 @@ fn differences(changes: &[ConfigChange]) -> String {
     listed(changes.iter().map(|change| setting_change(change, 60)), "; ").plain()
 }
 
-fn event_lines(track: &HistorySeries, lead: &Finding, members: &[&Finding]) -> Document {
+fn event_lines(series: &HistorySeries, lead: &Finding, members: &[&Finding]) -> Document {
     let ends = [*lead.between.start(), *lead.between.end()];
-    let [from, to] = ends.map(|result| date(track, result));
+    let [from, to] = ends.map(|result| date(series, result));
     let about = when(members.iter().any(|it| it.between != lead.between), "about ");
-    let title = match lead.creep {
-        Some(_) => format!("A creep from {about}{from} to {to}"),
-        None => format!("A step between {from} and {to}"),
+    let title = match lead.trend {
+        Some(_) => format!("A trend from {about}{from} to {to}"),
+        None => format!("A change point between {from} and {to}"),
     };
     let size = |it: &&Finding| {
         let size = format!("{} {}", metric::label(&it.timeline.key), delta(it.timeline, it.shift.delta));
         let has_moved = matches!(it.shift.verdict, Verdict::Worse | Verdict::Better);
-        let rate = clause(", or ", it.creep.map(|creep| rate(it.timeline, creep)), "");
+        let rate = clause(", or ", it.trend.map(|trend| rate(it.timeline, trend)), "");
         stack![size, rate, has_moved.then(|| text!(" ({})", verdict(it.shift.verdict)))]
     };
-    let doubt = match (members.iter().all(|it| it.is_ambiguous), lead.creep) {
+    let doubt = match (members.iter().all(|it| it.is_ambiguous), lead.trend) {
         (false, _) => "",
-        (true, Some(_)) => " A step would fit about as well.",
-        (true, None) => " A creep would fit about as well.",
+        (true, Some(_)) => " A change point would fit about as well.",
+        (true, None) => " A trend would fit about as well.",
     };
-    let [first, last] = ends.map(|result| printable(&track.results[result].name, 100));
+    let [first, last] = ends.map(|result| printable(&series.results[result].name, 100));
     let cause = match differences(lead.changes) {
         none if none.is_empty() => format!("Nothing that {first} and {last} record of their setup differs."),
         some => format!("From {first} to {last}: {some}."),
@@ -117,13 +111,13 @@ fn event_lines(track: &HistorySeries, lead: &Finding, members: &[&Finding]) -> D
     text!("{}: {}.{doubt}\n  {cause}\n", strong(title), listed(members.iter().map(size), "; "))
 }
 
-fn headline(track: &HistorySeries, shown: &[&MetricHistory], has_events: bool) -> (Tone, String) {
-    let results = counted(track.results.len(), "result");
+fn headline(series: &HistorySeries, shown: &[&MetricHistory], has_events: bool) -> (Tone, String) {
+    let results = counted(series.results.len(), "result");
     // A level can move with the machine or the client, so the server is named only where it is known to have changed.
     let ended = |verdict, word: &str| {
         let moved = shown.iter().filter(|it| it.net.is_some_and(|net| net.verdict == verdict));
         let (explained, others): (Vec<&&MetricHistory>, Vec<_>) =
-            moved.partition(|it| track.has_server_change(it, verdict));
+            moved.partition(|it| series.has_server_change(it, verdict));
         let [explained, others] = [explained, others].map(|part| metric::listed(part.iter().map(|it| &it.key)));
         let unexplained = "with no recorded change to the server";
         match (explained.is_empty(), others.is_empty()) {
@@ -136,55 +130,55 @@ fn headline(track: &HistorySeries, shown: &[&MetricHistory], has_events: bool) -
         }
     };
     let (worse, better) = (ended(Verdict::Worse, "worse"), ended(Verdict::Better, "better"));
-    let strays = metric::listed(track.latest_strays());
+    let unchanged = "no level ends clearly apart from where it began";
+    let strays = metric::listed(series.latest_strays());
     match (worse, better) {
-        _ if !track.is_tested => (Tone::Neutral, format!("It is too early to look for changes in {results}")),
+        _ if !series.is_tested => (Tone::Neutral, format!("It is too early to look for changes in {results}")),
         (Some(worse), Some(better)) => (Tone::Bad, format!("{worse}. {better}")),
         (Some(worse), None) => (Tone::Bad, worse),
         _ if !strays.is_empty() => (Tone::Caution, format!("The latest of {results} stands apart in {strays}")),
         (None, Some(better)) => (Tone::Good, better),
-        _ if has_events => (
-            Tone::Neutral,
-            format!("Over {results} there were changes, but no level ends clearly apart from where it began"),
-        ),
-        _ => (Tone::Neutral, format!("No step and no creep shows in {results}")),
+        _ if has_events => (Tone::Neutral, format!("Over {results} there were changes, but {unchanged}")),
+        _ => (Tone::Neutral, format!("No change point and no trend shows in {results}")),
     }
 }
 
-fn ends(track: &HistorySeries, verdict: Verdict) -> bool {
-    track.metrics.iter().any(|it| it.is_main && it.net.is_some_and(|net| net.verdict == verdict))
+fn ends(series: &HistorySeries, verdict: Verdict) -> bool {
+    series.metrics.iter().any(|it| it.is_main && it.net.is_some_and(|net| net.verdict == verdict))
 }
 
-fn levels<'a>(track: &HistorySeries, timelines: impl IntoIterator<Item = &'a MetricHistory>) -> Document {
+fn levels<'a>(series: &HistorySeries, timelines: impl IntoIterator<Item = &'a MetricHistory>) -> Document {
     let rows = timelines.into_iter().map(|it| {
         let value =
             |point: &DatedPoint| with_unit(&it.key, if it.net.is_some() { point.fitted } else { point.summary.mean });
         let [first, last] = [it.points.first(), it.points.last()].map(|point| point.map(value).unwrap_or_default());
         let net = match &it.net {
             Some(net) => cells![delta(it, net.delta), interval(it, net), verdict(net.verdict)],
-            None => cells![NONE, NONE, dim(if track.is_tested { "none found" } else { "not tested" })],
+            None => cells![NONE, NONE, dim(if series.is_tested { "none found" } else { "not tested" })],
         };
-        cells![metric::label(&it.key), first, Cell::marked(last, Footnote::of(&track.warnings, &it.key)), net]
+        cells![metric::label(&it.key), first, Cell::marked(last, Footnote::of(&series.warnings, &it.key)), net]
     });
     let heading = ["metric", "first", "latest", "change", "95% interval", "verdict"];
     Document::with_legend(Table::new([0, 5]).heading(heading).rows(rows))
 }
 
-fn findings_table(track: &HistorySeries, findings: &[Finding]) -> Table {
+fn findings_table(series: &HistorySeries, findings: &[Finding]) -> Table {
     let rows = findings.iter().map(|it| {
-        let kind = match it.creep {
-            Some(creep) => format!("creep, {}{}", rate(it.timeline, creep), when(it.is_ambiguous, "; or a step")),
-            None => format!("step{}", when(it.is_ambiguous, "; or a creep")),
+        let kind = match it.trend {
+            Some(trend) => {
+                format!("trend, {}{}", rate(it.timeline, trend), when(it.is_ambiguous, "; or a change point"))
+            }
+            None => format!("change point{}", when(it.is_ambiguous, "; or a trend")),
         };
-        let dates = [it.between.start(), it.between.end()].map(|result| date(track, *result));
+        let dates = [it.between.start(), it.between.end()].map(|result| date(series, *result));
         let size = [delta(it.timeline, it.shift.delta), interval(it.timeline, it.shift)];
         cells![metric::label(&it.timeline.key), kind, dates, size, verdict(it.shift.verdict)]
     });
     Table::new([0, 1, 6]).heading(["metric", "mark", "from", "to", "change", "95% interval", "verdict"]).rows(rows)
 }
 
-fn results_table(track: &HistorySeries) -> Table {
-    let rows = track.results.iter().rev().map(|entry| {
+fn results_table(series: &HistorySeries) -> Table {
+    let rows = series.results.iter().rev().map(|entry| {
         let at = entry.at.strftime("%Y-%m-%d %H:%M").to_string();
         [printable(&entry.name, 100), at, entry.runs.to_string(), differences(&entry.changes)]
     });
@@ -194,8 +188,8 @@ fn results_table(track: &HistorySeries) -> Table {
 impl Report {
     /// Adds dated results, with their change points and trends.
     pub fn add_history(&mut self, history: &History) {
-        let results: usize = history.tracks.iter().take(MAX_DRAWN).map(|track| track.results.len()).sum();
-        let details = MAX_DOTTED.map(|most| if results <= most { Detail::Dots } else { Detail::Line });
+        let results: usize = history.tracks.iter().take(MAX_DRAWN).map(|series| series.results.len()).sum();
+        let details = MAX_DOTTED.map(|max| if results <= max { Detail::Dots } else { Detail::Line });
         self.warn(None, warnings(&history.warnings));
         if !history.invalid_at_end.is_empty() {
             let names = listed(history.invalid_at_end.iter().map(|name| printable(name, 100)), ", ").plain();
@@ -205,96 +199,96 @@ impl Report {
         }
         if history.tracks.len() > MAX_DRAWN {
             let [worse, better] = [Verdict::Worse, Verdict::Better]
-                .map(|it| history.tracks.iter().filter(|track| ends(track, it)).count());
+                .map(|it| history.tracks.iter().filter(|series| ends(series, it)).count());
             let (count, tone) = (history.tracks.len(), if worse > 0 { Tone::Bad } else { Tone::Neutral });
             let headline = format!(
                 "Of {count} histories, {worse} end worse than they began in a main metric, and {better} better"
             );
             self.announce(tone, headline, format!("{MAX_DRAWN} have charts, those that end worse first."));
         }
-        let mut tracks: Vec<_> = (1..).zip(&history.tracks).collect();
-        tracks.sort_by_key(|(_, track)| history.tracks.len() > MAX_DRAWN && !ends(track, Verdict::Worse));
-        for (place, (number, track)) in tracks.into_iter().enumerate() {
-            let arm = track.arm.as_ref().map(|arm| format!("arm {}", printable(arm, 100)));
-            let column = track.table_series.as_ref().filter(|it| !it.is_empty()).map(|it| printable(it, 200));
+        let mut all: Vec<_> = (1..).zip(&history.tracks).collect();
+        all.sort_by_key(|(_, series)| history.tracks.len() > MAX_DRAWN && !ends(series, Verdict::Worse));
+        for (place, (number, series)) in all.into_iter().enumerate() {
+            let arm = series.arm.as_ref().map(|arm| format!("arm {}", printable(arm, 100)));
+            let column = series.table_series.as_ref().filter(|it| !it.is_empty()).map(|it| printable(it, 200));
             let name =
                 (history.tracks.len() > 1).then(|| format!("History {number}{}", clause(", ", arm.or(column), "")));
-            self.announce_track(track, name.as_deref());
+            self.announce_series(series, name.as_deref());
             match name {
                 Some(name) if place >= MAX_DRAWN => {
-                    let main = || track.metrics.iter().filter(|it| it.is_main);
-                    self.show(&name, parts![levels(track, main()), findings_table(track, &findings(main()))]);
+                    let main = || series.metrics.iter().filter(|it| it.is_main);
+                    self.show(&name, parts![levels(series, main()), findings_table(series, &findings(main()))]);
                 }
-                _ => self.show_track(track, name.as_deref().unwrap_or("History"), details),
+                _ => self.show_series(series, name.as_deref().unwrap_or("History"), details),
             }
         }
     }
 
-    fn announce_track(&mut self, track: &HistorySeries, name: Option<&str>) {
-        let Some(latest) = track.results.last() else { return };
+    fn announce_series(&mut self, series: &HistorySeries, name: Option<&str>) {
+        let Some(latest) = series.results.last() else { return };
         let (setup, start) = (&latest.setup, clause("", name, ": "));
         // A minor metric is shown only for a verdict that no main one shows.
         let net = |it: &MetricHistory| it.net.map(|net| net.verdict);
-        let is_new = |it: &MetricHistory| !track.metrics.iter().any(|main| main.is_main && net(main) == net(it));
+        let is_new = |it: &MetricHistory| !series.metrics.iter().any(|main| main.is_main && net(main) == net(it));
         let is_shown = |it: &&MetricHistory| it.is_main || self.all_metrics || (it.net.is_some() && is_new(it));
-        let shown: Vec<_> = track.metrics.iter().filter(is_shown).collect();
+        let shown: Vec<_> = series.metrics.iter().filter(is_shown).collect();
         let mut notable = findings(shown.iter().copied());
         notable.retain(|it| it.shift.verdict != Verdict::Same);
         let events = events(&notable);
-        let latest_events = events.iter().take(MAX_EVENTS).map(|(lead, members)| event_lines(track, lead, members));
+        let latest_events = events.iter().take(MAX_EVENTS).map(|(lead, members)| event_lines(series, lead, members));
         let earlier = when(events.len() > MAX_EVENTS, "The table of marks has the earlier ones.\n");
         let server = plan::server(&setup.plan.target, &setup.environment.server, false);
-        let what = match (&track.table_series, &setup.plan.imported) {
+        let what = match (&series.table_series, &setup.plan.imported) {
             (Some(column), _) => printable(column, 300).into(),
             (None, Some(origin)) => text!("The latest: {}; {}", origin.tool.to_string(), setup.plan.load()),
             (None, None) => text!("The latest: {}; {}", server, plan::load(&setup.plan)),
         };
-        let subject = text!("From {} to {}. {}\n", date(track, 0), date(track, track.results.len() - 1), what);
-        let unlike = (!track.differences.is_empty())
-            .then(|| format!("Unlike the first history in {}\n", printable(&track.differences.join("; "), 400)));
-        let (tone, headline) = headline(track, &shown, !events.is_empty());
+        let subject = text!("From {} to {}. {}\n", date(series, 0), date(series, series.results.len() - 1), what);
+        let unlike = (!series.differences.is_empty())
+            .then(|| format!("Unlike the first history in {}\n", printable(&series.differences.join("; "), 400)));
+        let (tone, headline) = headline(series, &shown, !events.is_empty());
         self.announce(tone, format!("{start}{headline}"), stack![latest_events, earlier, subject, unlike]);
         self.simulated |= setup.simulated;
-        self.warn(None, track.warnings.iter().map(|it| warnings([&prefixed(&start, it)])));
+        self.warn(None, series.warnings.iter().map(|it| warnings([&prefixed(&start, it)])));
         for it in &shown {
             let is_worse = it.net.is_some_and(|net| net.verdict == Verdict::Worse);
-            let outcome = if track.is_tested { GateOutcome::pass_if(!is_worse) } else { GateOutcome::Inconclusive };
+            let outcome = if series.is_tested { GateOutcome::pass_if(!is_worse) } else { GateOutcome::Inconclusive };
             let message = match &it.net {
                 Some(net) => {
                     format!("{} from its first level to its latest (95%: {})", delta(it, net.delta), interval(it, net))
                 }
-                None if track.is_tested => "no step and no creep was found".into(),
+                None if series.is_tested => "no change point and no trend was found".into(),
                 None => headline.clone(),
             };
             self.check(name.unwrap_or("History"), &format!("no worse: {}", metric::label(&it.key)), outcome, &message);
         }
-        if track.table_series.is_none() {
+        if series.table_series.is_none() {
             let source = format!("{start}The latest result, {}", latest.name);
             self.show_source(&source, Some(latest.at), setup.plan.target.url.as_ref(), &setup.environment);
         }
     }
 
-    fn show_track(&mut self, track: &HistorySeries, name: &str, [main_detail, minor_detail]: [Detail; 2]) {
-        let size = if track.results.len() > MAX_IN_HALF { Size::Full } else { Size::Half };
-        let (main, minor): (Vec<_>, Vec<_>) = track.metrics.iter().partition(|it| it.is_main || self.all_metrics);
+    fn show_series(&mut self, series: &HistorySeries, name: &str, [main_detail, minor_detail]: [Detail; 2]) {
+        let size = if series.results.len() > MAX_IN_HALF { Size::Full } else { Size::Half };
+        let (main, minor): (Vec<_>, Vec<_>) = series.metrics.iter().partition(|it| it.is_main || self.all_metrics);
         let part = |timelines: &[&MetricHistory], detail| {
             let is_drawn = |it: &&&MetricHistory| {
                 it.points.iter().any(|point| point.summary.mean != 0.0)
                     && (main_detail == Detail::Dots || it.is_main || it.has_marks())
             };
-            let plot = |it: &&MetricHistory| over_time(track, it, size, if it.is_main { main_detail } else { detail });
-            let marks = findings_table(track, &findings(timelines.iter().copied()));
-            parts![timelines.iter().filter(is_drawn).map(plot), levels(track, timelines.iter().copied()), marks]
+            let plot = |it: &&MetricHistory| over_time(series, it, size, if it.is_main { main_detail } else { detail });
+            let marks = findings_table(series, &findings(timelines.iter().copied()));
+            parts![timelines.iter().filter(is_drawn).map(plot), levels(series, timelines.iter().copied()), marks]
         };
         let legend = "First and latest are fitted levels where a metric has a mark, and else the two results' own means. \
              Marks are judged by how results differ from each other, not by the runs within one. Where nothing changed \
-             and each result has luck of its own, a history has any mark at most 5 times in 100.";
+             and each result has noise of its own, a history has any mark at most 5 times in 100.";
         let marked = minor.iter().filter(|it| it.has_marks()).count();
         let others = format!("{}, {marked} with a mark", counted(minor.len(), "other metric"));
         let rest = parts![
-            track.is_tested.then(|| dim(legend)),
+            series.is_tested.then(|| dim(legend)),
             Document::folded(others, part(&minor, minor_detail)),
-            Document::folded(counted(track.results.len(), "result"), parts![results_table(track)])
+            Document::folded(counted(series.results.len(), "result"), parts![results_table(series)])
         ];
         self.show(name, part(&main, minor_detail).into_iter().chain(rest));
     }

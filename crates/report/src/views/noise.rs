@@ -41,11 +41,8 @@ pub(super) fn table(noise: &Noise) -> Document {
     });
     let names = ["metric", "", "mean", "stdev", "CV", "run to run", "one run", "trust", "runs for", ""];
     let details = ["95% interval", "within", "one?", "±10%", "±5%"];
-    let table = Table::new([0, 1, 7]).heading(cells![names, has_trace.then_some("true value")]).subheading(cells![
-        [""; 5],
-        details,
-        has_trace.then_some("95% interval")
-    ]);
+    let table = Table::new([0, 1, 7]).heading(cells![names, has_trace.then_some("true value")]);
+    let table = table.subheading(cells![[""; 5], details, has_trace.then_some("95% interval")]);
     let again = match noise.varied_traffic {
         true => "run to run: each run had new traffic, so this is the noise of the server and the traffic together\n",
         false => "run to run: would this trace give the same mean again\n",

@@ -64,11 +64,9 @@ pub fn inside(noun: &str, data: &Result<PlotData, String>) -> Section {
         Ok(Some(run)) => Section::new(format!("Inside {noun} {}", run.run), [stack![timeline(run), waterfall(run)]]),
         Ok(None) => Section::new("", []),
         Err(why) => {
-            let why = printable(&why.to_string(), 600);
-            Section::new(
-                "Single requests",
-                parts![dim(format!("No distribution, timeline or waterfall is drawn: {why}."))],
-            )
+            let note =
+                format!("No distribution, timeline or waterfall is drawn: {}.", printable(&why.to_string(), 600));
+            Section::new("Single requests", parts![dim(note)])
         }
     }
 }

@@ -59,6 +59,7 @@ fn findings(sweep: &SimSweep) -> Document {
     ];
     let counts = tally(kinds.map(|(status, words)| (sweep.count(status), words)));
     let is_outside = best(sweep).is_some_and(|best| best.warnings.iter().any(|it| it.code == WarningCode::OutsideFit));
+    let outside = "The best goes outside the range that the profile was fitted on, so its metrics are a guess.\n";
     let bound = match (found.arrival_bound, found.no_setting_matters) {
         (true, true) => {
             text!("The load is arrival-bound, and no setting matters to the cost or to {latency}; try a higher rate.\n")
@@ -66,23 +67,18 @@ fn findings(sweep: &SimSweep) -> Document {
         (true, false) => {
             text!("The load is arrival-bound: every setting that serves it keeps up, so none changes the cost.\n")
         }
-        (false, true) => text!("No setting moves the cost or {latency} by more than {margin}, or than luck does.\n"),
+        (false, true) => text!("No setting moves the cost or {latency} by more than {margin}, or than noise does.\n"),
         (false, false) => Document::default(),
     };
     let has_one_trace = plan.is_random() && !plan.varies() && plan.shape.replay_speed().is_none();
+    let one_trace = "Every run had the same traffic, so other traffic of its kind may favour other settings.\n";
     let file = sweep.study.as_ref().map(|file| printable(&tailmark_util::shell::quote(file), 400));
     stack![
         text!("{}, with the default: {}.\n", counted(sweep.settings.len(), "setting"), counts),
         against_default(sweep),
-        when(
-            is_outside,
-            "The best goes outside the range that the profile was fitted on, so its figures are a guess.\n"
-        ),
+        when(is_outside, outside),
         bound,
-        when(
-            has_one_trace,
-            "Every run had the same traffic, so other traffic of its kind may favour other settings.\n"
-        ),
+        when(has_one_trace, one_trace),
         clause("Nothing was measured. To confirm the best on a real server: tailmark experiment ", file, "\n")
     ]
 }
@@ -102,17 +98,17 @@ fn against_default(sweep: &SimSweep) -> Option<Document> {
         DefaultStatus::AsGood => text!("The best gains no more than {margin} on either"),
         DefaultStatus::Behind => {
             let sure = default.gaps.iter().filter(|gap| is_sure_gain(gap)).map(|gap| label(&gap.metric));
-            text!("The gain in {} is more than the simulator's luck", join(sure, " and in "))
+            text!("The gain in {} is more than the simulator's noise", join(sure, " and in "))
         }
-        DefaultStatus::WithinLuck => text!("The gain may be luck; a higher --repeat would tell"),
-        DefaultStatus::Untested => text!("One run can't tell that from luck; give --repeat 3 or more"),
+        DefaultStatus::WithinLuck => text!("The gain may be noise; a higher --repeat would tell"),
+        DefaultStatus::Untested => text!("One run can't tell that from noise; give --repeat 3 or more"),
         DefaultStatus::Infeasible => {
             let reason = sweep.settings.first().and_then(|default| default.reason.as_deref());
             text!("The default is not feasible: {}", printable(reason.unwrap_or("it was not run"), 300))
         }
     };
     let quicker = (sweep.findings.front.len() > 1).then(|| counted(sweep.findings.front.len() - 1, "quicker setting"));
-    let front = clause("The best is the cheapest on the front, which has ", quicker, " at a higher cost.\n");
+    let front = clause("The best is the cheapest on the Pareto front, which has ", quicker, " at a higher cost.\n");
     let gaps = (!gaps.is_empty()).then(|| format!("The best against the default: {gaps}.\n"));
     Some(stack![front, gaps, standing, ".\n"])
 }
@@ -188,7 +184,7 @@ fn shares(sweep: &SimSweep) -> Option<Table> {
     });
     let heading = cells!["share of the simulated effect on", effects(sweep).map(|it| label(&it.metric))];
     Some(Table::new([0]).subheading(heading).rows(rows).rows([
-        cells!["luck", effects(sweep).map(|it| or_dash(it.luck.map(percent)))],
+        cells!["noise", effects(sweep).map(|it| or_dash(it.luck.map(percent)))],
         cells!["the effect: highest over lowest", effects(sweep).map(|it| format!("{:.2}×", 1.0 + it.spread))],
     ]))
 }
@@ -240,7 +236,7 @@ impl Report {
         self.conclude(source, conclusion, (Tone::Neutral, headline), [heading(sweep), findings(sweep)]);
         self.simulated = true;
         self.warn(source.owner(), warnings(sweep));
-        self.show(source.title("The front"), parts![pareto_front(sweep)]);
+        self.show(source.title("The Pareto front"), parts![pareto_front(sweep)]);
         self.show(source.title("Each setting's share"), parts![effects(sweep).map(sensitivity), shares(sweep)]);
         let rest =
             Document::folded("More settings", (sweep.settings.len() > OPEN_ROWS).then(|| table(sweep, MAX_ROWS)));

@@ -105,7 +105,7 @@ impl Report {
         };
         let heading = html! { span.badge aria-hidden="true" { (sign) } span { (inert(headline)) } };
         html! {
-            section class={ "ruling " (class) } {
+            section class={ "verdict " (class) } {
                 @if is_first { h1 { (heading) } } @else { h2 { (heading) } }
                 @if !tiles.is_empty() {
                     dl.tiles { @for tile in tiles { div {
@@ -160,7 +160,7 @@ fn warnings(all: &[Line]) -> Markup {
     html! {
         @if !all.is_empty() {
             details.warnings open {
-                summary { (counted(all.len() as u64, "warning")) " to read with these figures" }
+                summary { (counted(all.len() as u64, "warning")) " to read with these results" }
                 (list(open))
                 @if !folded.is_empty() { details { summary { (folded.len()) " more" } (list(folded)) } }
             }

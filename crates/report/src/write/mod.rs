@@ -9,7 +9,7 @@ mod terminal;
 
 use crate::model::{Cell, Line, MAX_ROWS, Span, Table};
 
-const SIMULATED: &str = "These figures come from a simulated server, in whole or in part.";
+const SIMULATED: &str = "These results come from a simulated server, in whole or in part.";
 
 /// Without the characters that act on a terminal, reorder text, or have no place in XML. Line breaks stay.
 fn inert(text: &str) -> String {

@@ -5,7 +5,7 @@ use unicode_width::UnicodeWidthChar;
 
 use super::axis::AxisScale;
 use super::inert;
-use crate::model::plot::{Axis, Form, Mark, Marker, Plot, Point, Scale, SeriesStyle, Size, Swatch, Weight};
+use crate::model::plot::{Axis, Color, Form, Mark, Marker, Plot, Point, Scale, Size, Swatch, Weight};
 
 const LINE: f64 = 17.0;
 const SWATCH: f64 = 30.0;
@@ -61,7 +61,7 @@ impl Frame {
     }
 }
 
-impl SeriesStyle {
+impl Color {
     fn class(self) -> String {
         match self {
             Self::Series(series) => format!("c{} d{}", series % 7, series % 4),
@@ -109,8 +109,8 @@ fn bar(from: Point, to: Point, weight: Weight, pitch: f64) -> String {
     block((from.0, tenths(from.1 - half)), (to.0.max(tenths(from.0 + 1.0)), tenths(to.1 + half)))
 }
 
-fn path((class, outline): (&str, String), pen: SeriesStyle, tip: &str) -> Markup {
-    html! { path class={ (class) " " (pen.class()) } d=(outline) { @if !tip.is_empty() { title { (inert(tip)) } } } }
+fn path((class, outline): (&str, String), color: Color, tip: &str) -> Markup {
+    html! { path class={ (class) " " (color.class()) } d=(outline) { @if !tip.is_empty() { title { (inert(tip)) } } } }
 }
 
 fn whisker(from: Point, to: Point, frame: &Frame) -> String {
@@ -152,9 +152,9 @@ fn label_place(point: Point, width: f64, frame: &Frame, taken: &mut Vec<(Point, 
     Some((tenths(place.0), tenths(place.1)))
 }
 
-fn mark(Mark { form, pen, tip }: &Mark, frame: &Frame, taken: &mut Vec<(Point, f64)>) -> Markup {
+fn mark(Mark { form, color, tip }: &Mark, frame: &Frame, taken: &mut Vec<(Point, f64)>) -> Markup {
     let text =
-        |(x, y): Point, text: &str| html! { text class={ "label " (pen.class()) } x=(x) y=(y) { (inert(text)) } };
+        |(x, y): Point, text: &str| html! { text class={ "label " (color.class()) } x=(x) y=(y) { (inert(text)) } };
     let drawn = match form {
         Form::Dot(point, kind) => marker(frame.at(*point), *kind),
         Form::Line(points) => ("line", polyline(points, frame)),
@@ -168,10 +168,10 @@ fn mark(Mark { form, pen, tip }: &Mark, frame: &Frame, taken: &mut Vec<(Point, f
             return label_place(*point, width_of(words), frame, taken).map(|at| text(at, words)).unwrap_or_default();
         }
     };
-    path(drawn, *pen, tip)
+    path(drawn, *color, tip)
 }
 
-fn swatch((x, y): Point, swatch: Swatch, pen: SeriesStyle) -> Markup {
+fn swatch((x, y): Point, swatch: Swatch, color: Color) -> Markup {
     let (from, middle, to) = ((x, y), (x + 12.0, y), (x + 24.0, y));
     let parts = match swatch {
         Swatch::Dot(kind) => vec![marker(middle, kind)],
@@ -181,7 +181,7 @@ fn swatch((x, y): Point, swatch: Swatch, pen: SeriesStyle) -> Markup {
         Swatch::Area => vec![("area", block((x, y - 6.0), (to.0, y + 6.0)))],
         Swatch::Bar(weight) => vec![("bar", bar(from, to, weight, 10.0))],
     };
-    html! { @for part in parts { (path(part, pen, "")) } }
+    html! { @for part in parts { (path(part, color, "")) } }
 }
 
 fn axis_label(axis: &Axis, scale: &AxisScale) -> String {
@@ -257,8 +257,8 @@ impl Plot {
             svg.chart xmlns="http://www.w3.org/2000/svg" viewBox={ "0 0 " (width) " " (bottom + BOTTOM) } role="img"
                 aria-label=(inert(&self.title)) {
                 text.title x="4" y="16" { (fitted(&self.title, width / 1.3)) }
-                @for (((x, y), name), (kind, pen, _)) in legend.iter().zip(&self.legend) {
-                    (swatch((x + 4.0, TITLE + y + 6.0), *kind, *pen))
+                @for (((x, y), name), (kind, color, _)) in legend.iter().zip(&self.legend) {
+                    (swatch((x + 4.0, TITLE + y + 6.0), *kind, *color))
                     text x=(tenths(x + 4.0 + SWATCH)) y=(TITLE + y + 10.0) { (name) }
                 }
                 @for (value, name) in &y_ticks {

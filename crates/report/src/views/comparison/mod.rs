@@ -137,7 +137,8 @@ fn outcome(comparison: &Comparison) -> Document {
         OverallVerdict::Worse => text!("{} in {worse}\n", bad("Worse")),
         OverallVerdict::TradeOff => {
             let has_goodput = metrics.contains_key(metric::GOODPUT);
-            let advice = if has_goodput { "Goodput settles it" } else { "`compare --slo` ranks the sides by goodput" };
+            let advice =
+                if has_goodput { "Goodput settles it" } else { "`compare --slo` ranks the results by goodput" };
             text!("A {}: better in {better}; worse in {worse}. {advice}.\n", caution("trade-off"))
         }
         OverallVerdict::Same => text!("{}: every main metric is inside the margin\n", strong("The same")),
@@ -145,7 +146,7 @@ fn outcome(comparison: &Comparison) -> Document {
         OverallVerdict::Inconclusive if comparison.gate == Some(GateOutcome::Fail) => Document::default(),
         OverallVerdict::Inconclusive if !better.is_empty() => {
             let has_one_run = comparison.baseline.runs.min(comparison.current.runs) == 1;
-            let why = if has_one_run { "a side has only one run" } else { "that is the engine's own gauge" };
+            let why = if has_one_run { "one of them has only one run" } else { "that is the engine's own gauge" };
             text!("{}: {better} improved, but {why}\n", strong("Not shown to be better"))
         }
         OverallVerdict::Inconclusive if metrics.values().all(|change| change.low.is_none()) => {

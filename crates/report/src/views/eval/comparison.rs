@@ -29,13 +29,8 @@ fn questions(it: &EvalComparison) -> String {
 
 fn heading(it: &EvalComparison) -> Document {
     let [current, baseline] = [&it.current, &it.baseline].map(|name| strong(printable(name, 200)));
-    text!(
-        "{} against {}, paired on {}\n{}",
-        current,
-        baseline,
-        questions(it),
-        changes(&it.changes, it.settings_visible)
-    )
+    let changes = changes(&it.changes, it.settings_visible);
+    text!("{} against {}, paired on {}\n{changes}", current, baseline, questions(it))
 }
 
 /// The metric's label, and the headings of its two values.

@@ -23,7 +23,7 @@ pub fn prompts(setup: &DriftSetup, prompts: usize, passes: &[DriftPass]) -> Docu
     let load =
         if setup.concurrency == 1 { " under load".into() } else { format!(" with {} at once", setup.concurrency) };
     let starts = passes.last().filter(|pass| pass.boot > 0).map(|pass| u64::from(pass.boot) + 1);
-    let (loaded, starts) = (clause(" and ", times(true), &load), clause(", on each of ", starts, " boots"));
+    let (loaded, starts) = (clause(" and ", times(true), &load), clause(", on each of ", starts, " server starts"));
     let (prompts, tokens) = (counted(prompts, "prompt"), counted(setup.output_tokens, "token"));
     let set = printable(&setup.prompt_set, 80);
     text!("{prompts} ({set}), each {} alone{loaded}{starts}, up to {tokens} out\n", times(false))

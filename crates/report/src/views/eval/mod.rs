@@ -47,7 +47,7 @@ pub fn power(power: &EvalPower) -> Document {
         (Some(limit), None) => text!(" No number of items can pass a limit of {limit}, short of a gain."),
         _ => Document::default(),
     };
-    text!("{} can resolve {drop}, if answers flip by luck {often}.{}\n", counted(power.items, "item"), pass)
+    text!("{} can resolve {drop}, if answers flip by chance {often}.{}\n", counted(power.items, "item"), pass)
 }
 
 /// A status line, without a line break.
@@ -95,12 +95,8 @@ fn scores(eval: &Eval) -> Document {
     let has_harness = eval.harness.strict.is_some();
     let row = |name: String, accuracy, harness: HarnessScores, it: GradeCounts| {
         let harness = has_harness.then(|| [harness.strict, harness.flexible].map(|it| or_dash(it.map(percent))));
-        cells![
-            name,
-            score_cells(accuracy),
-            harness,
-            [it.correct, it.wrong, it.cut_off, it.unparsable, it.failed].map(grouped)
-        ]
+        let grades = [it.correct, it.wrong, it.cut_off, it.unparsable, it.failed].map(grouped);
+        cells![name, score_cells(accuracy), harness, grades]
     };
     let grades = ["right", "wrong", "cut off", "unparsable", "failed"];
     let seeds = Table::new([0])

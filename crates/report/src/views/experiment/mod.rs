@@ -114,7 +114,7 @@ fn server_starts(Experiment { arms, boots: starts, .. }: &Experiment) -> Documen
         let pool = pools.first().map(|smallest| grouped(*smallest) + &largest);
         cells![printable(name, 100), counts, or_dash(time.map(|time| time.to_string())), or_dash(pool)]
     });
-    let heading = cells!["boots", outcomes.iter().map(|it| progress::outcome_name(*it)), "ready in", "KV pool"];
+    let heading = cells!["server starts", outcomes.iter().map(|it| progress::outcome_name(*it)), "ready in", "KV pool"];
     // A failure that repeats is shown once.
     let mut shown = BTreeSet::new();
     let is_new = |it: &&ServerStart| {
@@ -161,7 +161,7 @@ fn ending(it: &Experiment) -> Document {
         printable(&it.registration.sha256, 64),
         timestamp(it.registration.at),
         Nanos::from_secs_f64(it.cost.hours * 3600.0),
-        clause(" in ", Some(it.sittings.len()).filter(|count| *count > 1), " sittings"),
+        clause(" in ", Some(it.sittings.len()).filter(|count| *count > 1), " invocations"),
         counted(it.cost.tokens.tokens(), "token"),
         clause(", and cost $", it.cost.dollars.map(number), "")
     );
@@ -172,5 +172,5 @@ fn ending(it: &Experiment) -> Document {
         let subject = outcome_word(gate, ["All gates", "A gate is", "A gate"]).text;
         text!("{subject} {}\n", outcome_word(gate, ["PASS", "INCONCLUSIVE", "FAILS"]))
     });
-    stack![refusals, errors, unreleased, cost, stopped("the study ended", it.stopped), gate]
+    stack![refusals, errors, unreleased, cost, stopped("the experiment ended", it.stopped), gate]
 }

@@ -18,31 +18,31 @@ fn headline(experiment: &Experiment, outcome: &Outcome) -> (Tone, String) {
     let has_failed_stage = experiment.stages.iter().any(|stage| stage.outcome == StageOutcome::Failed);
     let Some(reason) = outcome.reasons.first() else {
         let (tone, headline) = match experiment.gate {
-            _ if experiment.partial => (Tone::Caution, "This study has not come to its end"),
-            _ if has_failed_stage => (Tone::Caution, "An arm of this study lost many of its runs"),
-            Some(_) => (Tone::Good, "Every gate of this study passes"),
+            _ if experiment.partial => (Tone::Caution, "This experiment has not come to its end"),
+            _ if has_failed_stage => (Tone::Caution, "An arm of this experiment lost many of its runs"),
+            Some(_) => (Tone::Good, "Every gate of this experiment passes"),
             None if experiment.stages.iter().all(|it| it.commands.is_empty()) => {
-                (Tone::Neutral, "This study has no gate")
+                (Tone::Neutral, "This experiment has no gate")
             }
-            None => (Tone::Neutral, "No stage of this study failed"),
+            None => (Tone::Neutral, "No stage of this experiment failed"),
         };
         return (tone, headline.into());
     };
     let headline = match reason {
-        Reason::SomeGateFailed => "A gate of this study fails",
-        Reason::SomeGateInconclusive | Reason::CommandInconclusive => "A gate of this study is inconclusive",
-        Reason::CommandFailed => "A stage of this study failed",
-        Reason::StageBroken(_) if has_failed_stage => "A stage of this study failed",
-        Reason::StageBroken(_) => "A part of this study was skipped, or measured nothing",
-        Reason::ExperimentInterrupted => "This study was interrupted",
-        Reason::ExperimentStopped(_) => "This study broke off",
-        Reason::Unfinished => "This study has not come to its end",
-        Reason::NothingMeasured(_) => "This study has no valid run",
-        Reason::ArmsMissSlo(_) => "An arm of this study misses its SLO",
+        Reason::SomeGateFailed => "A gate of this experiment fails",
+        Reason::SomeGateInconclusive | Reason::CommandInconclusive => "A gate of this experiment is inconclusive",
+        Reason::CommandFailed => "A stage of this experiment failed",
+        Reason::StageBroken(_) if has_failed_stage => "A stage of this experiment failed",
+        Reason::StageBroken(_) => "A part of this experiment was skipped, or measured nothing",
+        Reason::ExperimentInterrupted => "This experiment was interrupted",
+        Reason::ExperimentStopped(_) => "This experiment broke off",
+        Reason::Unfinished => "This experiment has not come to its end",
+        Reason::NothingMeasured(_) => "This experiment has no valid run",
+        Reason::ArmsMissSlo(_) => "An arm of this experiment misses its SLO",
         Reason::ArmsInconclusive(_) => "The runs of an arm can't show that its SLO is met",
-        Reason::ArmsWithoutRuns(_) => "An arm of this study has no valid run",
-        Reason::ArmsWithErrors(_) => "Too many requests of an arm of this study failed",
-        Reason::ServerChanged(_) => "The server of an arm changed during this study",
+        Reason::ArmsWithoutRuns(_) => "An arm of this experiment has no valid run",
+        Reason::ArmsWithErrors(_) => "Too many requests of an arm of this experiment failed",
+        Reason::ServerChanged(_) => "The server of an arm changed during this experiment",
         Reason::TeardownFailed => "A teardown failed, so a host may still cost money",
         other => &conclusion::headline(other),
     };
@@ -79,9 +79,12 @@ impl Report {
             curve_families(results).iter().for_each(|curves| self.show_loads(curves));
         }
         self.show("Predictions", [predictions::tables(experiment)]);
-        self.show("Boots and stages", [server_starts(experiment) + stages(experiment) + amendments(experiment)]);
+        self.show(
+            "Server starts and stages",
+            [server_starts(experiment) + stages(experiment) + amendments(experiment)],
+        );
         self.add_checks(name, &outcome, |_| None);
-        self.check(name, "the study as a whole", outcome.status.into(), &headline);
+        self.check(name, "the experiment as a whole", outcome.status.into(), &headline);
         experiment.predictions.iter().for_each(|prediction| self.check_prediction(prediction));
         self.show_experiment_source(name, experiment);
     }
@@ -109,13 +112,13 @@ impl Report {
             || it.arms.iter().any(|arm| arm.result.slo_met == Some(false))
             || it.hosts.iter().any(|host| host.teardown_failed);
         let is_covered = it.comparisons.len() == 1 || (it.gate.is_none() && !it.comparisons.is_empty());
-        if is_covered && !has_news { self.show("The study", [body]) } else { self.announce(tone, headline, body) }
+        if is_covered && !has_news { self.show("The experiment", [body]) } else { self.announce(tone, headline, body) }
     }
 
     fn show_experiment_source(&mut self, name: &str, it: &Experiment) {
         self.show_command(name, Some(it.started_at), &it.environment);
         let file = &it.amendments.last().map_or(&it.registration, |last| &last.registration).file;
-        let mut parts = vec![Document::folded("The study's file, as registered", [Document::code(file)])];
+        let mut parts = vec![Document::folded("The experiment's file, as registered", [Document::code(file)])];
         let mut seen = BTreeSet::new();
         let arms = it.arms.iter().filter(|arm| !arm.result.runs.is_empty() && seen.insert(&arm.name));
         parts.extend(arms.map(|ArmResult { name, result, .. }| {

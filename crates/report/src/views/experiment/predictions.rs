@@ -32,12 +32,12 @@ fn row(it: &Prediction, values: Vec<Cell>, basis: Option<Span>) -> Vec<Cell> {
 fn scores(Experiment { predictions, arms, .. }: &Experiment) -> Document {
     let all: Vec<Scored> = predictions.iter().filter_map(|it| Some((it, it.score.as_ref()?))).collect();
     let rows = all.iter().map(|(it, score)| row(it, cells![values(&it.metric, score)], Some(dim(basis(score)))));
-    let heading = ["sealed", "metric", "simulated", "measured", "95% interval", "error", "outcome", "why"];
+    let heading = ["pre-registered", "metric", "simulated", "measured", "95% interval", "error", "outcome", "why"];
     let (early, late): (Vec<Scored>, Vec<Scored>) = all.iter().partition(|(it, _)| it.amendment.is_none());
     let is_simulated = all.iter().any(|(it, _)| arms.iter().any(|arm| arm.name == it.arm && arm.result.simulated));
     stack![
         Table::new([0, 1, 6, 7, 8]).heading(heading).rows(rows),
-        summary("Simulated, and sealed before the first run", &early),
+        summary("Simulated, and registered before the first run", &early),
         summary("From amendments", &late),
         is_simulated
             .then(|| text!("Where an arm is {} too, this says nothing of a real server.\n", caution("SIMULATED")))
@@ -63,7 +63,7 @@ fn basis(score: &PredictionScore) -> String {
         OutcomeReason::Outside => format!("past {tolerance} and the interval"),
         OutcomeReason::WideInterval => "the interval is too wide".into(),
         OutcomeReason::NoInterval => "one run has no interval".into(),
-        OutcomeReason::NoFigure => "a figure is missing".into(),
+        OutcomeReason::NoFigure => "a value is missing".into(),
         OutcomeReason::RunsMissing => "runs are missing".into(),
     }
 }

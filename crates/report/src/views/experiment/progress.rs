@@ -10,7 +10,7 @@ use crate::views::plan::totals_table;
 use crate::views::run::in_brief;
 
 fn time(plan: &ExperimentPlan) -> String {
-    let (starts, time) = (counted(plan.boots, "boot"), Nanos::from_secs_f64(plan.least_duration_s));
+    let (starts, time) = (counted(plan.boots, "server start"), Nanos::from_secs_f64(plan.least_duration_s));
     let of_starts = match plan.boot_time {
         _ if plan.boots == 0 => String::new(),
         Nanos::ZERO => format!(", plus the time of {starts}"),
@@ -25,7 +25,7 @@ fn time(plan: &ExperimentPlan) -> String {
 
 /// A line on how long the experiment will take.
 pub fn duration(plan: &ExperimentPlan) -> Document {
-    text!("The study has {}, and takes {}.\n", counted(plan.schedule.len(), "run"), time(plan))
+    text!("The experiment has {}, and takes {}.\n", counted(plan.schedule.len(), "run"), time(plan))
 }
 
 /// The answer to `--dry-run`.
@@ -51,7 +51,7 @@ pub fn dry_run(plan: &ExperimentPlan) -> Document {
         ("time", time(plan)),
         ("cost", cost),
     ];
-    let starts = "Boots are in neither time nor cost; boot_time = \"3m\" adds them. ";
+    let starts = "Server starts are in neither time nor cost; boot_time = \"3m\" adds them. ";
     let starts = when(plan.boots > 0 && plan.boot_time.is_zero(), starts);
     text!("{}\n{}\n{starts}Nothing was started.\n", schedule, totals_table(&totals, plan.upper_bound))
 }
@@ -94,7 +94,7 @@ pub fn server_start(start: &ServerStart) -> Document {
         start.reason.as_ref().map(|reason| printable(reason, 600)),
     ]);
     stack![
-        format!("  boot {} {}{}\n", start.number, outcome_name(start.outcome), clause(": ", details, "")),
+        format!("  server start {} {}{}\n", start.number, outcome_name(start.outcome), clause(": ", details, "")),
         start.log_tail.iter().map(|line| text!("    {}\n", dim(format!("| {}", printable(line, 300))))),
         start.leaked.iter().map(|leak| text!("    {} {}\n", caution("leaked:"), printable(leak, 400)))
     ]

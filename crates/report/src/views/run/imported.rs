@@ -21,7 +21,7 @@ pub fn imported(result: &RunResult, noise: &Noise) -> Document {
             or_dash(origin.load().map(|load| printable(&load, 60)))
         ]
     });
-    let sources = Table::new(0..5).heading(["run", "file", "tool", "figures", "load"]).rows(rows);
+    let sources = Table::new(0..5).heading(["run", "file", "tool", "metrics", "load"]).rows(rows);
     let is_mixed = result.summary.is_empty() && !result.counted_runs().is_empty();
     stack![sources, "\n", if is_mixed { runs(result) } else { super::result(result, noise) }]
 }

@@ -54,12 +54,8 @@ impl Runs {
     }
 
     pub(super) fn conclusion(&self) -> Conclusion {
-        let result = self.result.as_ref();
-        Conclusion::new(
-            self.side.outcome(result),
-            result.is_some_and(|it| it.partial),
-            result.and_then(|it| it.stopped),
-        )
+        let (partial, stopped) = self.result.as_ref().map_or((false, None), |it| (it.partial, it.stopped));
+        Conclusion::new(self.side.outcome(self.result.as_ref()), partial, stopped)
     }
 
     pub fn too_many_errors(&self) -> Option<TooManyErrors> {
@@ -100,14 +96,12 @@ impl Runs {
         let split = metric::listed(noises().filter(|(_, noise)| noise.modes.len() > 1).map(|(key, _)| key));
         let runs = counted(self.noise.runs, "run");
         if !split.is_empty() {
-            return (
-                false,
-                format!("The {runs} fall into separate modes of {split}, so one run, or a mean, would mislead."),
-            );
+            let advice = "so one run, or a mean, would mislead";
+            return (false, format!("The {runs} fall into separate modes of {split}, {advice}."));
         }
         let errors = noises().filter_map(|(key, it)| Some((key, it.one_run_error?)));
         let Some((key, error)) = errors.max_by(|a, b| a.1.total_cmp(&b.1)) else {
-            return (false, "One run can't show how much of this is luck; repeat it to get intervals.".into());
+            return (false, "One run can't show how much of this is noise; repeat it to get intervals.".into());
         };
         let is_steady = match self.result.as_ref().filter(|result| result.plan.varies()) {
             Some(result) => result.reproducibility.verdict == ReproducibilityVerdict::Pass,
@@ -137,8 +131,7 @@ impl Runs {
         let failed = bad(format!("{}{of_all} requests failed", grouped(errors)));
         let errors = (errors > 0).then(|| text!("{}; latencies leave them out.\n", failed));
         if self.noise.runs == 0 {
-            let body =
-                stack![opening, errors, "No run is valid, so there is no figure to report. The warnings say why."];
+            let body = stack![opening, errors, "No run is valid, so there is nothing to report. The warnings say why."];
             let headline = source.headline("Nothing valid was measured");
             return Banner { tone: conclusion.tone(Tone::Bad), headline, body, tiles: Vec::new() };
         }

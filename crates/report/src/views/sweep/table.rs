@@ -62,15 +62,12 @@ fn errors(point: &Point) -> Span {
 }
 
 fn note(point: &Point, saturation: &Saturation) -> Span {
-    let invalid = point.runs.iter().filter(|run| !run.valid).count();
+    let (size, invalid) = (point.place.level.size(), point.runs.iter().filter(|run| !run.valid).count());
     let slo = point.slo_outcome().map(|it| outcome_word(it, ["SLO met", "SLO inconclusive", "SLO missed"]));
     let style = slo.as_ref().map_or(Style::Caution, |word| word.style);
     let notes = [
         slo.map(|word| word.text),
-        saturation
-            .knee
-            .filter(|knee| (knee.low..=knee.high).contains(&point.place.level.size()))
-            .map(|_| "knee".into()),
+        saturation.knee.filter(|knee| (knee.low..=knee.high).contains(&size)).map(|_| "knee".into()),
         point.backlog.then(|| "backlog".into()),
         (invalid > 0).then(|| counted(invalid, "invalid run")),
         point.runs.iter().any(|run| run.stopped.is_some()).then(|| "cut short".into()),
