@@ -32,7 +32,7 @@ pub fn subcommands() -> Vec<Subcommand> {
         Subcommand::new("run", "Measure how fast a server is on a load", run::run).closing(exit::HELP),
         Subcommand::new(
             "noise",
-            "Say how much of each figure is luck, whether there are modes, and how many repeats are needed",
+            "Say how much of each metric is noise, whether there are modes, and how many repeats are needed",
             noise::run,
         ),
         Subcommand::new("compare", "Say whether a change mattered, and whether it may ship", compare::run)
@@ -55,12 +55,12 @@ pub fn subcommands() -> Vec<Subcommand> {
         ),
         Subcommand::with_flags(
             "experiment",
-            "Run a study of several servers unattended: restarts, arms in turn, checked boots, predictions on record",
+            "Run an experiment on several servers unattended: restarts, arms in turn, checked server starts, predictions on record",
             experiment::run,
         )
         .closing(exit::HELP)
         .with(|command| command.args_conflicts_with_subcommands(true).subcommand_negates_reqs(true)),
-        Subcommand::new("experiment.init", "Write a commented study to start from", experiment::init),
+        Subcommand::new("experiment.init", "Write a commented experiment to start from", experiment::init),
         Subcommand::new(
             "drift",
             "Say whether a server gives the same replies: twice, under load, or as another setting did",
@@ -98,7 +98,7 @@ pub fn subcommands() -> Vec<Subcommand> {
         ),
         Subcommand::with_args(
             "schema",
-            "Print the JSON Schema of a result, a raw record or a study's file",
+            "Print the JSON Schema of a result, a raw record or an experiment's file",
             |args, _| schema::run(args),
         ),
         Subcommand::plain(supervise::NAME, "", |_| supervise::run()).with(|command| command.hide(true)),
@@ -121,7 +121,7 @@ pub fn subcommands() -> Vec<Subcommand> {
         ),
         Subcommand::with_flags(
             "sim.sweep",
-            "Simulate a grid of settings, and write the study that would confirm the best",
+            "Simulate a grid of settings, and write the experiment that would confirm the best",
             sim::sweep::run,
         )
         .closing(exit::HELP),

@@ -39,6 +39,19 @@ fn the_definition_is_sound() {
     command().debug_assert();
 }
 
+/// A rule that names a key which its command lacks is ignored, and so would a misspelt one be.
+#[test]
+fn every_rule_names_a_key_and_every_default_parses() {
+    let all = crate::cli::subcommands();
+    for key in all.iter().flat_map(|command| command.keys.iter()) {
+        let rules = [&key.conflicts, key.requires, key.refines, key.required_unless.unwrap_or_default()];
+        for name in rules.concat() {
+            assert!(all.iter().any(|command| !command.keys.named(name).is_empty()), "--{}: {name}", key.flag);
+        }
+        assert!(key.default.is_none_or(|text| (key.check)(text.as_ref()).is_ok()), "--{}", key.flag);
+    }
+}
+
 #[test]
 fn every_command_has_examples_of_itself_that_parse_and_fit_a_narrow_terminal() {
     let all = reference::commands(&command(), "tailmark");

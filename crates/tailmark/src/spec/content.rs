@@ -40,9 +40,9 @@ crate::spec! {
         prefixes: Option<NonZeroU32> as count::<1_000_000> = key(Load, Harmless).value("K").yields_to(sets_preset);
         /// Documents that a request ranks against its query; --prompt-tokens then counts the query once for each [default: 8]
         documents: Option<NonZeroU32> as count::<1000> = key(Load, Harmless).value("N");
-        /// Pictures in each prompt, or in a session's first
+        /// Images in each prompt, or in a session's first
         images: Option<NonZeroU32> as count::<64> = key(Load, Harmless).value("N");
-        /// The pixels of each picture [default: 512x512]
+        /// The pixels of each image [default: 512x512]
         image_size: Option<ImageSize> = key(Load, Harmless).value("WxH").requires(&["images"]);
 
         /// Turns in each synthetic conversation, in the forms of a length
@@ -163,10 +163,12 @@ impl ContentSpec {
         })
     }
 
+    /// Reads the corpus, if there is one.
     pub fn rows(&self) -> Result<Option<RawCorpus>, Error> {
         self.corpus.as_ref().map(|place| self.reading.load(place)).transpose()
     }
 
+    /// How the corpus is read, if there is one. Fetches it if it is on the hub.
     pub fn reading(&self) -> Result<Option<ReadOptions>, Error> {
         self.corpus.as_ref().map(|place| self.reading.reading(place)).transpose()
     }

@@ -45,6 +45,7 @@ crate::spec! {
 }
 
 impl CorpusSpec {
+    /// Reads the rows at `place`.
     pub fn load(&self, place: &str) -> Result<RawCorpus, Error> {
         Ok(RawCorpus::load(&self.reading(place)?)?)
     }
@@ -64,6 +65,7 @@ impl CorpusSpec {
         })
     }
 
+    /// Which rows are taken.
     pub fn selection(&self) -> Selection {
         Selection {
             routes: self.route.clone(),
@@ -91,6 +93,7 @@ impl CorpusSpec {
         parts.flatten().collect::<Vec<_>>().join(" ").trim().into()
     }
 
+    /// Whether any of these is set.
     pub fn is_used(&self) -> bool {
         !self.described().is_empty() || self.skip_bad_lines
     }

@@ -23,17 +23,17 @@ impl LoadSpec {
             return Err(Error::usage("a sweep turns up --concurrency or --rate; --gated and --replay are for `run`"));
         }
         let plan = self.over(longest.unwrap_or_default(), shape, None)?;
-        let most_users = if let RunLength::Requests(count) = plan.length { count as f64 } else { f64::MAX };
+        let max_users = if let RunLength::Requests(count) = plan.length { count as f64 } else { f64::MAX };
         let (axis, (mut levels, ends_at_saturation)) = match (&self.rate, &self.concurrency) {
             (Some(rates), _) => (LoadAxis::Rate, listed(rates, |rate| rate.per_second())?),
             (None, Some(users)) => (LoadAxis::Concurrency, listed(users, |users| users.get().into())?),
-            (None, None) => (LoadAxis::Concurrency, (doubling(1.0, MAX_USERS.min(most_users)), true)),
+            (None, None) => (LoadAxis::Concurrency, (doubling(1.0, MAX_USERS.min(max_users)), true)),
         };
         levels.sort_by(f64::total_cmp);
         levels.dedup();
-        if axis == LoadAxis::Concurrency && levels.iter().any(|users| *users > most_users) {
+        if axis == LoadAxis::Concurrency && levels.iter().any(|users| *users > max_users) {
             return Err(Error::usage(format!(
-                "with --requests {most_users}, more users than that would never all be sending; give more, or a --duration"
+                "with --requests {max_users}, more users than that would never all be sending; give more, or a --duration"
             )));
         }
         if levels.len() * sizes.len() > MAX_POINTS {

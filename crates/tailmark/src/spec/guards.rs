@@ -1,6 +1,7 @@
 //! Bounds on what a command may spend.
 
 use tailmark_core::{Budget, ErrorLimit, Nanos, Prices, Threshold};
+use tailmark_util::ParseError;
 
 use super::parse::{amount, share};
 use crate::Limits;
@@ -26,19 +27,22 @@ crate::spec! {
     }
 }
 
-fn positive(text: &str) -> Result<u64, std::num::ParseIntError> {
-    text.parse().map(std::num::NonZeroU64::get)
+fn positive(text: &str) -> Result<u64, ParseError> {
+    text.parse().ok().filter(|count| *count > 0).ok_or_else(|| "expected a whole number above 0".into())
 }
 
 impl GuardSpec {
+    /// The prices of tokens, where both are given.
     pub fn prices(&self) -> Option<Prices> {
         self.input_price.zip(self.output_price).map(|(input, output)| Prices { input, output })
     }
 
+    /// The share of failures that a run may have, by these settings or by the `gate`.
     pub fn error_limit(&self, gate: &[Threshold]) -> Option<ErrorLimit> {
         ErrorLimit::chosen(self.max_error_rate, gate)
     }
 
+    /// As a runner enforces them.
     pub fn guards(&self) -> Limits {
         let prices = self.prices().unwrap_or_default();
         let budget = Budget { max_tokens: self.max_total_tokens, max_cost: self.max_cost, prices, ..Budget::default() };

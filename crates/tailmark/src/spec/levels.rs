@@ -42,8 +42,8 @@ impl<T: Copy> Levels<T> {
         }
     }
 
-    /// The highest level, and the course where there are several.
-    pub(super) fn peak_and_course(&self, size: impl Fn(T) -> f64) -> (T, Option<LoadSchedule>) {
+    /// The highest level, and the schedule where there are several.
+    pub(super) fn peak_and_schedule(&self, size: impl Fn(T) -> f64) -> (T, Option<LoadSchedule>) {
         let higher = |a: T, b: T| if size(b) > size(a) { b } else { a };
         match self {
             Self::One(level) => (*level, None),

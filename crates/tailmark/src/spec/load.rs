@@ -91,14 +91,14 @@ impl LoadSpec {
     /// With the default target, timeout and SLO. A corpus has yet to give it its lengths.
     pub fn plan(&self) -> Result<Plan, Error> {
         let base = self.content.plan()?;
-        let (shape, course) = self.shape(base.shape)?;
-        if course.is_some() && self.requests.is_some() {
+        let (shape, schedule) = self.shape(base.shape)?;
+        if schedule.is_some() && self.requests.is_some() {
             return Err(Error::usage("a ramp or steps divide a time; give --duration in place of --requests"));
         }
-        self.over(base, shape, course)
+        self.over(base, shape, schedule)
     }
 
-    pub(super) fn over(&self, base: Plan, shape: LoadModel, course: Option<LoadSchedule>) -> Result<Plan, Error> {
+    pub(super) fn over(&self, base: Plan, shape: LoadModel, schedule: Option<LoadSchedule>) -> Result<Plan, Error> {
         let requests = self.requests.map(|count| RunLength::Requests(count.get().into()));
         let [warmup, length] =
             if self.replay { [0, u64::MAX].map(RunLength::Requests) } else { [base.warmup, base.length] };
@@ -107,7 +107,7 @@ impl LoadSpec {
             // A warm cache is hit only by the requests that filled it.
             vary_seed: self.new_traffic().unwrap_or(!self.replay && base.cache != CacheMode::Warm),
             shape,
-            course,
+            course: schedule,
             warmup: self.warmup.unwrap_or(warmup),
             length: requests.or(self.duration.map(RunLength::Time)).unwrap_or(length),
             repeat: self.repeat.unwrap_or(base.repeat),
@@ -127,29 +127,33 @@ impl LoadSpec {
         }
     }
 
-    pub(super) fn shape(&self, usual: LoadModel) -> Result<(LoadModel, Option<LoadSchedule>), Error> {
-        let users = self.concurrency.as_ref().map(|levels| levels.peak_and_course(|users| users.get().into()));
+    pub(super) fn shape(&self, default: LoadModel) -> Result<(LoadModel, Option<LoadSchedule>), Error> {
+        let users = self.concurrency.as_ref().map(|levels| levels.peak_and_schedule(|users| users.get().into()));
         let open = match &self.rate {
-            Some(rates) => Some((rates.peak_and_course(Rate::per_second), self.arrivals.unwrap_or(Arrivals::Poisson))),
+            Some(rates) => {
+                Some((rates.peak_and_schedule(Rate::per_second), self.arrivals.unwrap_or(Arrivals::Poisson)))
+            }
             None => self.replay.then(|| ((Rate::nearest(1.0), None), Arrivals::Recorded(self.speed.unwrap_or(1.0)))),
         };
         match (open, self.gated, users) {
             (Some(_), _, Some((_, Some(_)))) => {
                 Err(Error::usage("with --rate or --replay, --concurrency is a cap, and takes one number"))
             }
-            (Some(((rate, course), arrivals)), _, cap) => {
-                Ok((LoadModel::Open { rate, arrivals, cap: cap.map(|(cap, _)| cap) }, course))
+            (Some(((rate, schedule), arrivals)), _, cap) => {
+                Ok((LoadModel::Open { rate, arrivals, cap: cap.map(|(cap, _)| cap) }, schedule))
             }
             (None, Some(batch), _) => Ok((LoadModel::Gated { batch }, None)),
-            (None, None, Some((concurrency, course))) => Ok((LoadModel::Closed { concurrency }, course)),
-            (None, None, None) => Ok((usual, None)),
+            (None, None, Some((concurrency, schedule))) => Ok((LoadModel::Closed { concurrency }, schedule)),
+            (None, None, None) => Ok((default, None)),
         }
     }
 
+    /// See [`SeedSpec::salt`].
     pub fn salt(&self, is_real_server: bool) -> u64 {
         self.draws.salt(is_real_server)
     }
 
+    /// See [`SeedSpec::salt_or`].
     pub fn salt_or(&self, is_real_server: bool, fresh: impl FnOnce() -> u64) -> u64 {
         self.draws.salt_or(is_real_server, fresh)
     }

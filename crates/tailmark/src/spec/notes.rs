@@ -15,6 +15,7 @@ crate::spec! {
 }
 
 impl NoteSpec {
+    /// Each key and its value, which must all be sound.
     pub fn notes(&self) -> Result<Vec<(String, String)>, Error> {
         let mut notes: Vec<(String, String)> = Vec::new();
         for text in &self.note {

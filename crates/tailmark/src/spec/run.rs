@@ -44,7 +44,7 @@ crate::spec! {
     /// What a measurement is judged against, and when it has runs enough.
     pub struct JudgingSpec {
         /// Repeat until each interval is this tight, as in ttft_p95:5%; --repeat is then the least
-        until: Vec<TargetCiWidth> = key(Load, Harmless).value("WIDTHS").delimited();
+        until: Vec<TargetCiWidth> = key(Load, Harmless).value("WIDTHS").delimited().heading("Length");
         /// The most runs of --until, and of a gate, which repeats until it can decide unless --repeat is given [default: 20]
         max_repeats: Option<NonZeroU32> as count::<10_000> = key(Load, Harmless).value("N").heading("Length")
             .refines(&["fail-on-regression", "until"]);

@@ -23,12 +23,14 @@ crate::spec! {
     }
 }
 
+/// A salt that no earlier measurement had.
 pub fn fresh_salt() -> u64 {
     // JSON readers hold 53 bits.
     RandomState::new().hash_one(std::time::SystemTime::now()) >> 11
 }
 
 impl SeedSpec {
+    /// `plan` with these settings.
     pub fn apply(&self, plan: Plan) -> Result<Plan, Error> {
         if self.hang_up == Some(1.0) {
             return Err(Error::usage("--hang-up 100% would leave no reply to measure; give a smaller share"));
@@ -37,6 +39,7 @@ impl SeedSpec {
         Ok(Plan { hang_up, seed: self.seed, cache: self.cache, cooldown: self.cooldown, ..plan })
     }
 
+    /// What fixes the text of the prompts.
     pub fn salt(&self, is_real_server: bool) -> u64 {
         self.salt_or(is_real_server, fresh_salt)
     }

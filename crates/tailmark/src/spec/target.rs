@@ -20,6 +20,7 @@ const DEFAULT_DOCUMENTS: NonZeroU32 = NonZeroU32::new(8).unwrap();
 /// Room for a query, a document and the special tokens around them.
 const MIN_TOKENS_PER_DOCUMENT: u32 = 8;
 
+/// Each provider's host, and the variable that its key is read from by default.
 pub const PROVIDER_KEYS: [(&str, &str); 2] =
     [("api.openai.com", "OPENAI_API_KEY"), ("api.anthropic.com", "ANTHROPIC_API_KEY")];
 
@@ -36,7 +37,7 @@ crate::spec! {
         model: Vec<WeightedModel> = key(Server, Harmless).value("NAME[=WEIGHT]").placeholders();
         /// The API that requests are sent in
         api: Api = key(Server, Harmless).default("chat");
-        /// The environment variable that holds the API key [default: OPENAI_API_KEY or ANTHROPIC_API_KEY, for that maker's own host only]
+        /// The environment variable that holds the API key [default: OPENAI_API_KEY or ANTHROPIC_API_KEY, for that provider's own host only]
         api_key_env: Option<String> = key(Server, ChoosesKey).value("NAME").of_host();
         /// The API key itself, which other users of this machine can then see
         api_key: Option<String> = key(Server, Harmless).value("KEY").conflicts(&["api-key-env"]).secret().of_host()
@@ -77,7 +78,8 @@ impl TargetSpec {
     /// A real server, with or without `/v1`.
     pub fn url(url: &str) -> Result<Self, Error> {
         let target = Self { url: vec![url.into()], ..Self::default() };
-        target.accesses().map(|_| target.clone())
+        target.accesses()?;
+        Ok(target)
     }
 
     /// The simulator in virtual time: the preset `default`, or a profile's file.
@@ -90,12 +92,12 @@ impl TargetSpec {
         !self.url.is_empty()
     }
 
-    /// `plan` with what these flags say, which must all be sound. Sends nothing.
+    /// `plan` with what these settings say, which must all be sound. Sends nothing.
     pub fn apply(&self, plan: Plan) -> Result<Plan, Error> {
-        let (accesses, profile) = (self.accesses()?, self.profile()?);
+        let (servers, profile) = (self.accesses()?, self.profile()?);
         self.require_sense(&plan, profile.is_some())?;
-        self.telemetry.endpoints(&accesses)?;
-        let urls: Vec<_> = accesses.iter().map(|access| access.endpoint.to_string()).collect();
+        self.telemetry.endpoints(&servers)?;
+        let urls: Vec<_> = servers.iter().map(|server| server.endpoint.to_string()).collect();
         let first_model = self.model.first().map(|model| model.name.clone());
         let target = Target {
             url: urls.first().cloned(),
@@ -105,7 +107,7 @@ impl TargetSpec {
             api: self.api,
             documents: self.documents(&plan),
             stream: !self.no_stream && self.api.generates(),
-            headers: accesses.iter().take(1).flat_map(|it| &it.headers).map(|header| header.name().into()).collect(),
+            headers: servers.iter().take(1).flat_map(|it| &it.headers).map(|header| header.name().into()).collect(),
             ..Target::default()
         };
         Ok(Plan { target, timeout: self.timeout, telemetry: self.telemetry.telemetry()?, ..plan })
@@ -157,11 +159,12 @@ impl TargetSpec {
         Ok(self.sim.as_ref().map(|name| Profile::open(name, &self.set)).transpose()?)
     }
 
+    /// How each server is reached, with its secrets.
     pub fn accesses(&self) -> Result<Vec<ConnectionConfig>, Error> {
-        self.url.iter().map(|url| self.access(url)).collect()
+        self.url.iter().map(|url| self.connection(url)).collect()
     }
 
-    fn access(&self, url: &str) -> Result<ConnectionConfig, Error> {
+    fn connection(&self, url: &str) -> Result<ConnectionConfig, Error> {
         let endpoint: Endpoint = url.parse().map_err(|why| Error::usage(format!("--url: {why}")))?;
         let of_api = Header::for_api(self.api, &endpoint, self.api_key(&endpoint)?.as_deref());
         let mut headers = of_api.map_err(|why| Error::usage(format!("the API key: {why}")))?;
@@ -187,9 +190,9 @@ impl TargetSpec {
     fn api_key(&self, endpoint: &Endpoint) -> Result<Option<String>, Error> {
         let read = |name: &str| std::env::var(name).ok().filter(|key| !key.trim().is_empty());
         let Some(name) = &self.api_key_env else {
-            // A maker's key goes to no other host unless it is asked for.
-            let usual = || read(PROVIDER_KEYS.iter().find(|(host, _)| *host == endpoint.host())?.1);
-            return Ok(self.api_key.clone().or_else(usual));
+            // A provider's key goes to no other host unless it is asked for.
+            let default = || read(PROVIDER_KEYS.iter().find(|(host, _)| *host == endpoint.host())?.1);
+            return Ok(self.api_key.clone().or_else(default));
         };
         // People pass the key itself here by mistake, so only what looks like a variable's name is repeated.
         let is_name =
@@ -200,6 +203,7 @@ impl TargetSpec {
         read(name).map(Some).ok_or_else(unset)
     }
 
+    /// The fields that are added to each request.
     pub fn extra_body(&self) -> Result<Map<String, Value>, Error> {
         let mut fields: Map<_, _> =
             self.temperature.iter().map(|value| ("temperature".into(), (*value).into())).collect();

@@ -25,13 +25,13 @@ crate::spec! {
         metrics_url: Vec<String> = key(Load, Harmless).value("URL").conflicts(&["sim"]).of_server().placeholders();
         /// A dcgm-exporter on the server's machine; one for each machine
         dcgm_url: Vec<String> = key(Load, Harmless).value("URL").conflicts(&["sim"]).of_host().placeholders();
-        /// A command that prints nvidia-smi's or amd-smi's figures once, as in 'ssh HOST nvidia-smi -q'; one for each machine
+        /// A command that prints nvidia-smi's or amd-smi's metrics once, as in 'ssh HOST nvidia-smi -q'; one for each machine
         gpu_command: Vec<String> = key(Load, StartsProgram).value("COMMAND").conflicts(&["sim"]).of_host()
             .placeholders();
         /// The server uses this machine's GPUs [default: those on which its process is seen]
         nvml: bool = key(Load, Harmless).conflicts(&["sim", "dcgm-url", "gpu-command"]);
         /// Which of a machine's GPUs the server uses, as in 0,1 [default: all that hold memory]
-        gpu_ids: Vec<u32> = key(Load, Harmless).value("INDEXES").delimited();
+        gpu_ids: Vec<u32> = key(Load, Harmless).value("INDEXES").delimited().conflicts(&["sim"]);
         /// The longest time between two samples
         sample_every: Nanos as period = key(Load, Harmless).value("T").default("1s");
         /// Sample nothing
@@ -64,6 +64,7 @@ fn within<const MAX: u32>(text: &str) -> Result<f64, ParseError> {
 }
 
 impl TelemetrySpec {
+    /// The plan's part. Reads the model's config.
     pub fn telemetry(&self) -> Result<Telemetry, Error> {
         let bits = PrecisionOverride { weights: self.weight_bits, kv: self.kv_bits };
         let footprint = self.model_config.as_ref().map(|path| read_footprint(path, bits)).transpose();

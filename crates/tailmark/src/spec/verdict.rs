@@ -1,4 +1,4 @@
-//! How two sides are judged.
+//! How a result is judged against a baseline.
 
 use tailmark_analysis::result::ResultKind;
 use tailmark_analysis::{CompareOptions, MetricThreshold, Outcome, RunSet};
@@ -15,7 +15,8 @@ crate::spec! {
     /// How a result is judged against a baseline.
     pub struct VerdictSpec in "Verdict" {
         /// A gate: how much worse each metric may get, as in ttft_p95:10%,throughput:-10%,errors:0
-        fail_on_regression: Vec<Threshold> = key(Verdict, Harmless).value("LIMITS").delimited().table_joint(":")
+        fail_on_regression: Vec<Threshold> = key(Verdict, Harmless).value("LIMITS").delimited().group(JUDGED)
+            .table_joint(":")
             .refines(&["compare"]);
         /// What an inconclusive gate or SLO does to the exit code [default: exit with 3]
         on_inconclusive: Option<OnInconclusive> = key(Verdict, Harmless).value("pass|fail").requires(&[JUDGED])
@@ -58,6 +59,7 @@ impl VerdictSpec {
         self.fail_on_regression.iter().filter_map(latency).collect()
     }
 
+    /// For a comparison of `baseline` with so many `rivals`.
     pub fn rules(&self, baseline: &RunSet, rivals: usize) -> Result<CompareOptions, Error> {
         let gate =
             self.fail_on_regression.iter().map(|limit| MetricThreshold::new(limit, baseline)).collect::<Result<_, _>>();

@@ -33,7 +33,7 @@ pub struct Entry {
 pub struct Table {
     entries: Vec<Entry>,
     /// The keys that were asked for.
-    known: Vec<&'static str>,
+    known: Vec<String>,
 }
 
 /// Reads a file.
@@ -157,15 +157,15 @@ impl From<toml::Table> for Table {
 
 impl Table {
     /// Dashes and underscores in a key are the same.
-    pub fn take(&mut self, key: &'static str) -> Option<Entry> {
-        self.known.push(key);
+    pub fn take(&mut self, key: &str) -> Option<Entry> {
+        self.known.push(key.into());
         self.entries.iter().position(|entry| entry.key.replace('-', "_") == key).map(|at| self.entries.remove(at))
     }
 
     /// Takes a key, and reads it.
     pub fn get<T>(
         &mut self,
-        key: &'static str,
+        key: &str,
         read: impl FnOnce(&Entry) -> Result<T, ParseError>,
     ) -> Result<Option<T>, ParseError> {
         self.take(key).as_ref().map(read).transpose()
@@ -178,7 +178,7 @@ impl Table {
 
     /// For an entry that nothing took. `others` are keys that would have done, beside those that were asked for.
     pub fn unknown(&self, entry: &Entry, others: &[String], advice: &str) -> ParseError {
-        let keys = self.known.iter().copied().chain(others.iter().map(String::as_str));
+        let keys = self.known.iter().chain(others).map(String::as_str);
         let advice = nearest(&entry.key, keys).map_or(advice.into(), |key| format!("did you mean {key}?"));
         ParseError::at(entry.line, format!("unknown key '{}'; {advice}", printable(&entry.key, 60)))
     }
