@@ -67,7 +67,10 @@ impl AskingFlags {
         let plan = self.target.apply(Plan::default())?;
         let faults = [
             (!self.target.is_real_server(), "the simulator in virtual time writes no text; give a server's --url"),
-            (!plan.target.api.generates(), "embeddings have no text to judge; give another --api"),
+            (
+                !plan.target.api.generates(),
+                &format!("{} have no text to judge; give another --api", plan.target.api.plural()),
+            ),
             (
                 !plan.target.replicas.is_empty() || !plan.target.models.is_empty(),
                 "answers are judged for one --url and one --model at a time; set the results side by side with --compare",

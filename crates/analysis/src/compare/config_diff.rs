@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use tailmark_core::{Engine, ServerInfo, Warning, WarningCode};
+use tailmark_core::{ServerInfo, Warning, WarningCode};
 
 use super::deployment;
 use crate::result::{ConfigChange, SettingsVisibility};
@@ -38,14 +38,10 @@ const DERIVED: [(&[&str], &[&str]); 4] = [
 
 fn visibility(setup: &RunConfig) -> SettingsVisibility {
     let server = &setup.environment.server;
-    match server.engine {
-        _ if server.settings.is_empty() => SettingsVisibility::None,
-        Engine::Simulator | Engine::Sglang => SettingsVisibility::All,
-        Engine::Vllm if server.settings.keys().any(|name| name.starts_with("scheduler_config.")) => {
-            SettingsVisibility::All
-        }
-        _ => SettingsVisibility::Some,
+    if server.settings.is_empty() {
+        return SettingsVisibility::None;
     }
+    if server.shows_all_settings() { SettingsVisibility::All } else { SettingsVisibility::Some }
 }
 
 fn settings(setup: &RunConfig) -> BTreeMap<String, String> {

@@ -77,7 +77,7 @@ static DIFFERENCES: [Difference; 18] = {
             &[Ttft, Itl, E2e],
             &[],
         )
-        .when(|origin| origin.api != Some(Api::Completions)),
+        .when(|origin| origin.api.and_then(Api::generation).is_none_or(|it| it.has_textless_chunks)),
         of(Vllm, "counts a stream that ends in an error or without a finish as a success", &[], &[metric::ERRORS]),
         of(Vllm, "may end a request at the stream's last line", &[Tpot, E2e], &[])
             .undone()

@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde_json::{Map, Value, json};
 use tailmark_analysis::result::{ImportedRun, Run, RunResult};
 use tailmark_core::metric::{Latency, LatencyMetric, Stat};
-use tailmark_core::{Api, Arrivals, LoadModel, Nanos, Outcome, Plan, RequestRecord, metric};
+use tailmark_core::{Arrivals, LoadModel, Nanos, Outcome, Plan, RequestRecord, metric};
 
 use super::sanitize;
 
@@ -92,10 +92,7 @@ fn summary(result: &RunResult, plan: &Plan, run: &Run) -> Map<String, Value> {
     let ended = [metric::UNFINISHED, metric::HUNG_UP]
         .iter()
         .fold(metrics.count(metric::REQUESTS), |left, key| left.saturating_sub(metrics.count(key)));
-    let backend = origin.map_or(Some(plan.target.api), |origin| origin.api).map(|api| match api {
-        Api::Completions => "openai".into(),
-        other => format!("openai-{other}"),
-    });
+    let backend = origin.map_or(Some(plan.target.api), |origin| origin.api).map(|api| api.capabilities().vllm_backend);
     let date = origin.and_then(|origin| origin.started_at).unwrap_or(result.started_at);
     let head = [
         ("date", json!(date.strftime("%Y%m%d-%H%M%S").to_string())),

@@ -152,7 +152,7 @@ fn api_of(name: &str) -> Option<Api> {
         _ if has("responses") => Some(Api::Responses),
         _ if has("completions") => Some(Api::Completions),
         "vllm" | "openai" | "sglang-oai" | "lmdeploy" => Some(Api::Completions),
-        _ => name.parse().ok(),
+        _ => name.parse().ok().or_else(|| Api::ALL.iter().copied().find(|api| api.capabilities().vllm_backend == name)),
     }
 }
 

@@ -42,7 +42,7 @@ pub(super) fn measure(
     if usage.has_text && plan.target.api.takes_documents() {
         let api = plan.target.api;
         return Err(usage_error(format!(
-            "--api {api} takes only a corpus's lengths and times; `tailmark corpus export --strip-text` keeps those"
+            "--api {api} takes only a corpus's lengths and times; `tailmark corpus export --shape-only` keeps those"
         )));
     }
     warnings.extend(of_another_api(plan, &corpus));
