@@ -1,12 +1,10 @@
 //! Results as plots.
 
-pub mod capacity;
 pub mod dots;
 pub mod forest;
 pub mod history;
 pub mod loads;
 pub mod rows;
-pub mod sim_sweep;
 pub mod tails;
 pub mod timeline;
 
@@ -23,12 +21,12 @@ fn axis_of(key: &str, label: &str, scale: Scale) -> Axis {
 }
 
 /// From 0 to 100%.
-fn share_axis(label: &str) -> Axis {
+pub fn share_axis(label: &str) -> Axis {
     Axis::new(label, Scale::Linear).ticked(Ticks::Percent).over(0.0, 1.0)
 }
 
 /// Each item with the coordinate of its row.
-fn in_rows<T>(items: impl IntoIterator<Item = T>) -> impl Iterator<Item = (f64, T)> {
+pub fn in_rows<T>(items: impl IntoIterator<Item = T>) -> impl Iterator<Item = (f64, T)> {
     (0..).map(f64::from).zip(items)
 }
 
@@ -39,7 +37,7 @@ pub fn title_of(key: &str, footnote: Option<Footnote>) -> String {
 }
 
 /// Draws the SLO's limit on the metric `key`.
-fn draw_slo(plot: &mut Plot, plan: &Plan, key: &str) {
+pub fn draw_slo(plot: &mut Plot, plan: &Plan, key: &str) {
     for limit in plan.slo.0.iter().filter(|it| it.metric.key() == key).map(|it| it.limit) {
         let tip = format!("SLO: within {limit}");
         plot.draw(Form::level(limit.millis()), Color::Bad, tip).legend(format!("SLO: {limit}"));

@@ -33,6 +33,12 @@ pub fn worst_by_place<'a>(runs: &[(String, &'a Run)]) -> Vec<(&'a Warning, Strin
     worst_warnings(runs.iter().map(|(_, run)| *run).enumerate()).into_iter().map(with_places).collect()
 }
 
+/// The worst warning of each kind, with where it was seen.
+pub fn by_place(runs: &[(String, &Run)], is_shown: impl Fn(&Warning) -> bool) -> Document {
+    let shown = worst_by_place(runs).into_iter().filter(|(warning, ..)| is_shown(warning));
+    shown.map(|(warning, place, others)| placed(warning, &place, others.len())).collect()
+}
+
 pub fn simulated(is_simulated: bool) -> Option<Span> {
     is_simulated.then(|| caution("SIMULATED "))
 }

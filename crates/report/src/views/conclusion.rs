@@ -1,9 +1,10 @@
 //! A result's [`Outcome`] as a banner and as checks. The outcome decides; this chooses the words and the colour.
 
+use tailmark_analysis::result::ResultHeader;
 use tailmark_analysis::{CheckKind, Outcome, Reason};
-use tailmark_core::{GateOutcome, StopReason};
+use tailmark_core::GateOutcome;
 
-use crate::format::printable;
+use crate::format::{capitalized, printable};
 use crate::model::{Caveat, Document, Report, Source, Tone, strong};
 
 /// A headline, and the tone that it has if the result passed.
@@ -16,9 +17,9 @@ pub struct Conclusion {
 }
 
 impl Conclusion {
-    pub fn new(outcome: Outcome, partial: bool, stopped: Option<StopReason>) -> Self {
-        let why = stopped.map_or(Reason::Unfinished.to_string(), |stop| stop.to_string());
-        Self { outcome, partial: partial.then_some(Caveat::Partial(why)) }
+    pub fn new(outcome: Outcome, header: Option<&ResultHeader>) -> Self {
+        let why = |it: &ResultHeader| it.stopped.map_or(Reason::Unfinished.to_string(), |stop| stop.to_string());
+        Self { outcome, partial: header.filter(|it| it.partial).map(why).map(Caveat::Partial) }
     }
 
     /// The first reason that is not a comparison's gate, which has a banner of its own.
@@ -48,7 +49,7 @@ pub fn headline(reason: &Reason) -> String {
         Reason::ClientBound => "The client could not push the server to its limit".into(),
         Reason::NoCapacity(_) => "No load has passed a whole window yet".into(),
         Reason::Invalid(_) => "This result is invalid".into(),
-        other => crate::format::capitalized(&printable(&other.to_string(), 300)),
+        other => capitalized(&printable(&other.to_string(), 300)),
     }
 }
 

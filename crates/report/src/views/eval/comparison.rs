@@ -9,8 +9,7 @@ use crate::charts::forest::{Delta, DeltaUnit, forest};
 use crate::format::{counted, or_dash, percent, printable, range, when};
 use crate::model::{Document, MAX_ROWS, Report, Table, strong};
 use crate::views::common::more;
-use crate::views::comparison::page::ComparisonSummary;
-use crate::views::comparison::{changes, gate, verdict};
+use crate::views::comparison::{ComparisonSummary, changes, gate, verdict};
 
 const MAX_FLIPS: usize = 12;
 

@@ -1,7 +1,7 @@
 //! The repeated runs of one setting: their heading, their progress and their result.
 
 mod arms;
-mod groups;
+
 mod imported;
 mod page;
 mod tables;
@@ -90,7 +90,7 @@ pub fn result(result: &RunResult, noise: &Noise) -> Document {
         heading(result),
         tables::runs(result, noise),
         latencies + errors,
-        groups::groups(result),
+        tables::groups(result),
         telemetry::rates(result) + telemetry::telemetry(result),
         slo(result),
         telemetry::diagnosis(&all),

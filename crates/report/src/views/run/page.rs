@@ -5,7 +5,7 @@ use tailmark_analysis::result::{Noise, ReproducibilityVerdict, Run, RunResult, T
 use tailmark_analysis::{CV_LIMIT, CheckKind, Reason, RunSet};
 use tailmark_core::{Slo, metric};
 
-use super::{groups, tables, telemetry};
+use super::{tables, telemetry};
 use crate::charts::{dots, tails, title_of};
 use crate::format::{and_unit, clause, counted, grouped, join, percent, when};
 use crate::model::{Banner, Document, Footnote, Report, Section, Source, Tile, Tone, bad, strong};
@@ -54,8 +54,7 @@ impl Runs {
     }
 
     pub(super) fn conclusion(&self) -> Conclusion {
-        let (partial, stopped) = self.result.as_ref().map_or((false, None), |it| (it.partial, it.stopped));
-        Conclusion::new(self.side.outcome(self.result.as_ref()), partial, stopped)
+        Conclusion::new(self.side.outcome(self.result.as_ref()), self.result.as_deref())
     }
 
     pub fn too_many_errors(&self) -> Option<TooManyErrors> {
@@ -172,7 +171,7 @@ impl Runs {
         let noise = stack![(self.noise.runs > 0).then(|| noise::table(&self.noise))];
         let noise = if result.is_some() { Document::folded("The noise of every metric", [noise]) } else { noise };
         let metrics = result.map(|it| {
-            tables::latencies(it, &self.noise) + groups::groups(it) + telemetry::rates(it) + telemetry::telemetry(it)
+            tables::latencies(it, &self.noise) + tables::groups(it) + telemetry::rates(it) + telemetry::telemetry(it)
         });
         let tails = data.map(|data| tails::tails(&[("", data)], &self.slo()));
         let sections = [

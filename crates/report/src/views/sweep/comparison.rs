@@ -9,8 +9,7 @@ use crate::charts::forest::{Delta, DeltaUnit, forest};
 use crate::charts::loads::knee;
 use crate::format::{NONE, clause, delta, level, with_unit};
 use crate::model::{Document, Report, Span, Table, bad, caution, dim, good, strong};
-use crate::views::comparison::page::{ComparisonSummary, deltas};
-use crate::views::comparison::{gate, heading, metrics, verdict};
+use crate::views::comparison::{ComparisonSummary, deltas, gate, heading, metrics, verdict};
 
 /// The change at each point, and the verdict. With `all_metrics`, every metric of every point.
 pub fn comparison(it: &SweepComparison, plan: &Plan, all_metrics: bool) -> Document {

@@ -12,7 +12,7 @@ use tailmark_analysis::result::sweep::{Point, Saturation, Sweep, SweepKey, Token
 use tailmark_core::{DryRunEstimate, LoadModel, Nanos, Plan, RunLength};
 
 use self::table::table;
-use super::common::{placed, stopped, too_many_errors, worst_by_place};
+use super::common::{by_place, stopped, too_many_errors};
 use super::plan;
 use crate::charts::loads::knee;
 use crate::format::{clause, join, level, printable, when, with_unit};
@@ -89,11 +89,8 @@ fn tables(sweep: &Sweep, findings: impl Fn(&[Point], &Saturation) -> Document) -
 /// Every point, and where throughput levels off.
 pub fn result(sweep: &Sweep) -> Document {
     let curves = tables(sweep, |points, saturation| findings(points, saturation, &sweep.series.plan));
-    let parts = parts![
-        heading(sweep, !sweep.curves.is_empty()),
-        Document::spaced(curves),
-        stopped("the sweep stopped", sweep.series.stopped)
-    ];
+    let stopped = stopped("the sweep stopped", sweep.series.stopped);
+    let parts = parts![heading(sweep, !sweep.curves.is_empty()), Document::spaced(curves), stopped];
     Document::spaced(parts) + too_many_errors("even at the best point, ", sweep.too_many_errors())
 }
 
@@ -160,9 +157,6 @@ pub fn warnings(sweep: &Sweep, shown: usize) -> Document {
     };
     let runs: Vec<_> = sweep.points.iter().flat_map(|point| point.runs.iter().map(|run| (name(point), run))).collect();
     let of_comparison = sweep.comparison.iter().flat_map(|comparison| &comparison.whole.warnings);
-    stack![
-        super::warnings(sweep.series.warnings.iter().skip(shown)),
-        worst_by_place(&runs).into_iter().map(|(warning, place, others)| placed(warning, &place, others.len())),
-        super::warnings(of_comparison.filter(|warning| !runs.iter().any(|(_, run)| run.warns(warning.code))))
-    ]
+    let new = of_comparison.filter(|warning| !runs.iter().any(|(_, run)| run.warns(warning.code)));
+    super::warnings(sweep.series.warnings.iter().skip(shown)) + by_place(&runs, |_| true) + super::warnings(new)
 }

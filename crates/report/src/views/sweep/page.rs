@@ -67,7 +67,7 @@ impl Report {
 
     fn conclude_sweep(&mut self, source: Source, sweep: &Sweep) {
         let (plan, valid) = (&sweep.series.plan, sweep.points.iter().filter(|point| !point.summary.is_empty()).count());
-        let conclusion = Conclusion::new(sweep.outcome(), sweep.series.partial, sweep.series.stopped);
+        let conclusion = Conclusion::new(sweep.outcome(), Some(&sweep.series));
         let headline = match (conclusion.reason(), sweep.bend.knee) {
             (Some(Reason::SloMissed), _) => "No point meets the SLO".into(),
             (Some(Reason::SloInconclusive), _) => "No point is shown to meet the SLO".into(),
