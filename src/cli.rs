@@ -46,12 +46,12 @@ pub fn subcommands() -> Vec<Subcommand> {
         Subcommand::new(
             "corpus.stats",
             "Describe a corpus, a trace or a request log: lengths, shared prefixes, rate and bursts",
-            corpus::stats::run,
+            corpus::stats,
         ),
         Subcommand::new(
             "corpus.export",
             "Sample a request log into a corpus, with its text kept, redacted or left out",
-            corpus::export::run,
+            corpus::export,
         ),
         Subcommand::with_flags(
             "experiment",

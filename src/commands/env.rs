@@ -1,104 +1,12 @@
 //! `tailmark env`
 
-use std::path::PathBuf;
+use tailmark::EnvCaptureSpec;
 
-use tailmark::spec::NoteSpec;
-use tailmark_core::{EnvCapture, Environment};
-use tailmark_host::Shell;
-use tailmark_host::system::ProvenanceInputs;
-use tailmark_http::{Client, ConnectionConfig, Endpoint, Header, Model, Threads};
-use tailmark_store::files::OutputKind;
-use tailmark_util::file::write_json;
-use tailmark_util::text::printable;
-
-use super::saving::reserve;
 use crate::console;
-use crate::exit::{CliError, Exit, Outcome};
+use crate::exit::{Exit, Outcome};
 
-tailmark::spec! {
-    pub struct CaptureArgs {
-        /// The server, with or without /v1
-        url: Option<String> = key(Own, RoutesKey);
-        /// The model [default: the server's only model]
-        model: Option<String> = key(Own, Harmless).value("NAME").requires(&["url"]);
-        /// The environment variable that holds the API key
-        api_key_env: Option<String> = key(Own, ChoosesKey).value("NAME").requires(&["url"]).of_host();
-        /// One more header, as in 'X-Team: search'
-        header: Vec<String> = key(Own, Harmless).short('H').value("NAME: VALUE").requires(&["url"])
-            .requires(&["url"])
-            .table_joint(": ").secret().of_host();
-        /// Also trust the certificates in this PEM file
-        ca_file: Option<PathBuf> = key(Own, RoutesKey).value("FILE").requires(&["url"]);
-        /// Trust any certificate
-        insecure: bool = key(Own, RoutesKey).requires(&["url"]);
-        /// Speak HTTP/2
-        http2: bool = key(Own, Harmless).requires(&["url"]);
-        /// What runs a command on the server's machine, as in 'ssh gpu-box' or 'docker exec vllm'
-        on: Option<String> = key(Own, StartsProgram).value("PREFIX");
-        /// The server's container image, whose digest is looked up on its machine
-        image: Option<String> = key(Own, Harmless).value("NAME");
-        /// Record this file's SHA-256
-        corpus: Option<PathBuf> = key(Own, Harmless).value("FILE");
-        notes: NoteSpec;
-        /// Also write the JSON to this file
-        output: Option<PathBuf> = key(CommandLine, Harmless).short('o').value("FILE").heading("Outcome");
-        /// Print one JSON document, and nothing else, on standard output
-        json: bool = key(CommandLine, Harmless).heading("Outcome");
-    }
-}
-
-pub fn run(args: &CaptureArgs) -> Outcome {
-    let notes = args.notes.notes()?;
-    let output = args.output.as_deref().map(|path| reserve(Some(path), OutputKind::Capture)).transpose()?;
-    let corpus = args.corpus.as_deref().map(tailmark_host::system::hash_file).transpose()?;
-    let (mut environment, mut url, mut model) = (Environment::default(), None, None);
-    if let Some(mut client) = args.client()? {
-        let found = args.model(&client)?;
-        environment.server = client.identify(&found).clone();
-        (environment.clock, environment.proxy) = (client.clock(), client.proxy());
-        (url, model) = (Some(client.endpoint().to_string()), Some(found.id));
-    }
-    let on = args.on.as_deref().map(Shell::through);
-    let (image, on) = (args.image.as_deref(), on.as_ref());
-    let survey =
-        ProvenanceInputs { url: url.as_deref(), model: model.as_deref(), notes: &notes, launch: None, on, image };
-    survey.fill(&mut environment).map_err(|error| CliError::usage(format!("--on: {error}")))?;
-    let capture = EnvCapture { captured_at: jiff::Timestamp::now(), url, environment, corpus };
-    output.iter().try_for_each(|output| write_json(output.path(), &capture))?;
-    console::answer(args.json, &capture, || tailmark_report::capture(&capture), &[]);
+pub fn run(spec: &EnvCaptureSpec) -> Outcome {
+    let capture = spec.run()?;
+    console::answer(spec.json, &capture, || tailmark_report::capture(&capture), &[]);
     Ok(Exit::Fine)
-}
-
-impl CaptureArgs {
-    fn client(&self) -> Result<Option<Client>, CliError> {
-        let Some(url) = &self.url else { return Ok(None) };
-        let endpoint: Endpoint = url.parse().map_err(|why| CliError::usage(format!("--url: {why}")))?;
-        let key = self.api_key_env.iter().map(|name| match std::env::var(name) {
-            Ok(key) if !key.trim().is_empty() => Header::bearer(&key).map_err(|why| format!("the API key: {why}")),
-            _ => Err("--api-key-env takes a variable's name, and that variable is not set or is empty".into()),
-        });
-        let own = self.header.iter().map(|header| header.parse().map_err(|why| format!("--header: {why}")));
-        let access = ConnectionConfig {
-            headers: key.chain(own).collect::<Result<_, _>>().map_err(CliError::usage)?,
-            ca_file: self.ca_file.clone(),
-            insecure: self.insecure,
-            http2: self.http2,
-            ..ConnectionConfig::to(endpoint)
-        };
-        Ok(Some(Client::new(access, Threads::AsNeeded)?))
-    }
-
-    fn model(&self, client: &Client) -> Result<Model, CliError> {
-        let at = client.endpoint();
-        let mut models = client.models().map_err(|failure| match failure.status {
-            Some(401 | 403) => {
-                CliError::usage(format!("{at} refused ({failure}); name a key's variable with --api-key-env"))
-            }
-            _ => CliError::no_measurement(format!("{at} did not list its models: {failure}; check --url")),
-        })?;
-        let names: Vec<_> = models.iter().take(12).map(|model| format!("'{}'", printable(&model.id, 100))).collect();
-        models.retain(|it| self.model.as_ref().is_none_or(|wanted| it.id == *wanted || it.aliases.contains(wanted)));
-        let several = || CliError::usage(format!("{at} serves [{}]; name one with --model", names.join(", ")));
-        models.pop().filter(|_| models.is_empty()).ok_or_else(several)
-    }
 }

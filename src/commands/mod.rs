@@ -29,8 +29,6 @@ pub mod supervise;
 pub mod sweep;
 mod sweep_common;
 
-use std::path::PathBuf;
-
 use tailmark::PreparedRun;
 use tailmark_analysis::RunSet;
 use tailmark_analysis::result::RunResult;
@@ -52,14 +50,6 @@ fn begin(ready: &PreparedRun, salt: u64, notes: &[(String, String)]) -> RunResul
     let mut measurement = RunResult::new(ready.plan.clone(), salt, environment, jiff::Timestamp::now());
     measurement.warnings = ready.warnings.clone();
     measurement
-}
-
-/// The runs in these files and folders, of which at least one must be valid.
-fn load_valid(paths: &[PathBuf], any_workload: bool) -> Result<RunSet, CliError> {
-    let side = tailmark_store::load_side(paths)?;
-    require_valid(&side)?;
-    require_one_workload(&[&side], any_workload)?;
-    Ok(side)
 }
 
 fn require_valid(side: &RunSet) -> Result<(), CliError> {

@@ -2,25 +2,35 @@
 //!
 //! They see a server and time only through a `Backend`, so they run against the simulator in virtual time unchanged.
 
+mod audit;
 mod capacity;
 mod carryover;
+#[allow(dead_code)]
+mod compare;
 pub mod config;
 mod connect;
+mod corpus;
 pub mod distributed;
 pub mod doctor;
 pub mod driver;
 mod dry_run;
+mod env_capture;
 mod error;
 pub mod eval;
 mod eval_runner;
 mod event;
 pub mod experiment;
+mod export;
 pub mod fit;
 mod launcher;
+mod noise;
+mod open;
 pub mod output;
+mod overwrite;
 mod preflight;
 mod recover;
 mod repeat;
+mod report;
 mod run_observer;
 mod runner;
 mod series_runner;
@@ -28,19 +38,28 @@ pub mod spec;
 mod sweep;
 mod telemetry_sources;
 
+pub use audit::AuditSpec;
+pub use compare::{AnyComparison, CompareSpec, Comparisons, compare};
 pub use connect::Connected;
+pub use corpus::{CorpusExportSpec, CorpusSourceSpec, CorpusStatsSpec};
 pub use driver::Driver;
 pub use dry_run::{forecast, usual_run_every};
+pub use env_capture::EnvCaptureSpec;
 pub use error::Error;
 pub use eval_runner::EvalRunner;
 pub use event::{Cancel, Event, Events};
+pub use export::{ExportFormat, ExportSpec};
 pub use launcher::{Launcher, SHARD_COMMAND, ShardConfig};
+pub use noise::{NamedNoise, NoiseReport, NoiseSpec};
+pub use open::{NamedResult, open};
 pub use output::Destination;
 pub use preflight::{
     CheckedServer, OptionalFields, Preflight, PreflightError, PreparedRun, UnresolvedPlan, check_respondent, lockstep,
 };
 pub use recover::recover;
 pub use repeat::{EventSink, Limits, RepeatRunner, RunOutput, RunParams, SHARD_LEAD, later_salt};
+pub use report::{Report, ReportFormat, ReportSpec, report};
 pub use runner::{Finished, Protocol, Runner};
 pub use series_runner::{NullSink, SeriesRunner, SeriesSink, account_for_killed_run};
 pub use sweep::Grid;
+pub use tailmark_store::AnyResult;

@@ -9,10 +9,9 @@ use tailmark_analysis::result::{Comparison, LoadAxis, ResultKind};
 use tailmark_core::Plan;
 use tailmark_store::files::read_result;
 
-use super::{Args, name_of};
+use super::name_of;
 use crate::commands::sweep_common::require_one_content;
-use crate::console;
-use crate::exit::{CliError, Outcome, VerdictExit};
+use crate::exit::CliError;
 
 pub struct Baseline {
     name: String,
@@ -60,13 +59,4 @@ impl Baseline {
             &self.gate,
         )
     }
-}
-
-pub fn run(args: &Args) -> Outcome {
-    let (baseline, path) = (Baseline::read(&args.baseline, &args.verdict)?, args.only_current(ResultKind::Capacity)?);
-    let (name, search): (_, CapacityResult) = (name_of(path), read_result(path, ResultKind::Capacity)?);
-    baseline.require_match(&name, &search.series.plan, search.recipe.by, &args.verdict)?;
-    let comparison = baseline.compare(&name, &search);
-    console::answer(args.json, &comparison, || tailmark_report::comparison(&comparison, true), &comparison.warnings);
-    args.verdict.outcome(comparison.gate, None)
 }

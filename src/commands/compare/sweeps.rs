@@ -10,10 +10,9 @@ use tailmark_core::metric::is_of_slo;
 use tailmark_core::{Plan, Warning};
 use tailmark_store::files::read_result;
 
-use super::{Args, name_of};
+use super::name_of;
 use crate::commands::sweep_common::require_one_content;
-use crate::console;
-use crate::exit::{CliError, Outcome, VerdictExit};
+use crate::exit::CliError;
 
 pub struct Baseline {
     name: String,
@@ -82,21 +81,4 @@ impl Baseline {
     pub fn compare(&self, name: &str, sweep: &Sweep) -> Option<SweepComparison> {
         tailmark_analysis::sweep::compare((&self.name, &self.sweep), (name, sweep), &self.rules)
     }
-
-    /// A stored sweep, which may be of anything.
-    pub fn judge(&self, name: &str, sweep: &Sweep, verdict: &VerdictSpec) -> Result<SweepComparison, CliError> {
-        let places: Vec<_> = sweep.points.iter().map(|point| point.place).collect();
-        self.require_match(name, &sweep.series.plan, &places, verdict)?;
-        let nothing = || CliError::no_measurement(format!("{} has no valid run at a point of {name}", self.name));
-        self.compare(name, sweep).ok_or_else(nothing)
-    }
-}
-
-pub fn run(args: &Args) -> Outcome {
-    let (baseline, path) = (Baseline::read(&args.baseline, &args.verdict)?, args.only_current(ResultKind::Sweep)?);
-    let (name, sweep): (_, Sweep) = (name_of(path), read_result(path, ResultKind::Sweep)?);
-    let comparison = baseline.judge(&name, &sweep, &args.verdict)?;
-    let text = || tailmark_report::sweep_comparison(&comparison, &sweep.series.plan, args.verdict.all_metrics);
-    console::answer(args.json, &comparison, text, &comparison.whole.warnings);
-    args.verdict.outcome(comparison.whole.gate, None)
 }

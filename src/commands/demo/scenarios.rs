@@ -12,7 +12,6 @@ use tailmark_store::files::{Store, records_path};
 use tailmark_workload::Hub;
 
 use crate::commands::begin;
-use crate::commands::report::runs::in_full;
 use crate::console::{ProgressBar, Silent};
 use crate::exit::{CliError, Exit};
 use crate::signals::Signals;
@@ -68,7 +67,8 @@ fn measure(
     }
     let mut side = RunSet { name: name.into(), ..RunSet::default() };
     side.add(&measurement, |index| Some(records_path(store.path(), index)));
-    Ok(in_full(side, measurement))
+    let portrait = tailmark_store::plot_data(&side, None).map_err(|error| error.to_string());
+    Ok(Runs { noise: tailmark_store::noise_with_records(&side), side, result: Some(measurement), portrait })
 }
 
 /// Eight long system prompts nearly fill the pool. On this trace, a few milliseconds of jitter decide which of two

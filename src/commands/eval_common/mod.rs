@@ -15,7 +15,6 @@ use tailmark_core::{DEFAULT_MAX_ERROR_RATE, DryRunEstimate, Nanos, Plan, TokenUs
 use tailmark_store::files::Output;
 
 use self::background::{BackgroundFlags, BackgroundRunner};
-pub use self::gate::{read_side, require_alike};
 use self::runner::EvalConnection;
 pub use self::runner::EvalSession;
 use crate::console;

@@ -42,14 +42,28 @@ crate::choices! {
     }
 }
 
+impl std::str::FromStr for VerdictSpec {
+    type Err = tailmark_util::ParseError;
+
+    /// A gate's limits, as in `ttft_p95:10%,errors:0`, with the default of every other setting.
+    fn from_str(limits: &str) -> Result<Self, Self::Err> {
+        let fail_on_regression = limits.split(',').map(str::parse).collect::<Result<_, _>>()?;
+        Ok(Self { fail_on_regression, ..Self::default() })
+    }
+}
+
 impl VerdictSpec {
     /// `outcome` with an inconclusive gate or SLO counted as `on_inconclusive` says.
     pub fn decide(&self, outcome: Outcome) -> Outcome {
-        outcome.with_inconclusive_as(match self.on_inconclusive {
+        outcome.with_inconclusive_as(self.inconclusive_as())
+    }
+
+    pub(crate) fn inconclusive_as(&self) -> GateOutcome {
+        match self.on_inconclusive {
             Some(OnInconclusive::Pass) => GateOutcome::Pass,
             Some(OnInconclusive::Fail) => GateOutcome::Fail,
             None => GateOutcome::Inconclusive,
-        })
+        }
     }
 
     /// The latencies that the gate names, which a result may have only in its records.

@@ -1,0 +1,104 @@
+//! A result's runs or requests, as a table or in vLLM's layout.
+
+use std::io::{self, BufWriter, Write};
+use std::num::NonZeroU32;
+use std::path::{Path, PathBuf};
+
+use tailmark_store::{Export, ExportError, RequestFilter, TableFormat};
+use tailmark_util::file::{FileError, SHARED, replace};
+
+use crate::error::Error;
+use crate::overwrite::require_no_measurement;
+use crate::spec::Spec;
+use crate::spec::parse::count;
+
+crate::spec! {
+    /// What to export, and as what.
+    pub struct ExportSpec {
+        /// A result of any kind, STUDY.json:ARM, or another tool's result
+        file: PathBuf = key(CommandLine, Harmless).positional().value("FILE");
+        /// A row for each measured request, in place of each run; in vLLM's layout, the lists of --save-detailed
+        requests: bool = key(Own, Harmless);
+        /// With the requests of the warm-up and the drain
+        all_phases: bool = key(Own, Harmless).requires(&["requests"]);
+        /// Only this run, counted from 1 through the whole file
+        run: Option<NonZeroU32> as count::<1_000_000_000> = key(Own, Harmless).value("N");
+        /// The format [default: by the ending of --output, else csv]
+        format: Option<ExportFormat> = key(Own, Harmless).value("FORMAT");
+        /// Where it goes [default: standard output]
+        output: Option<PathBuf> = key(CommandLine, Harmless).short('o').value("FILE");
+    }
+}
+
+crate::choices! {
+    /// What an export is written as.
+    pub enum ExportFormat {
+        /// CSV.
+        Csv = "csv",
+        /// JSON Lines.
+        Jsonl = "jsonl",
+        /// Parquet.
+        Parquet = "parquet",
+        /// The JSON of `vllm bench serve`.
+        Vllm = "vllm",
+    }
+}
+
+impl ExportSpec {
+    /// The one that is given, or else that of the output's ending.
+    pub fn chosen_format(&self) -> Result<ExportFormat, Error> {
+        let ending = self.output.as_ref().and_then(|path| Some(path.extension()?.to_string_lossy().to_lowercase()));
+        match (self.format, ending.as_deref()) {
+            (Some(format), _) => Ok(format),
+            (_, None | Some("csv")) => Ok(ExportFormat::Csv),
+            (_, Some("jsonl" | "ndjson")) => Ok(ExportFormat::Jsonl),
+            (_, Some("parquet" | "pq")) => Ok(ExportFormat::Parquet),
+            (_, Some(other)) => {
+                Err(Error::usage(format!("'.{other}' names no format; give --format csv, jsonl, parquet or vllm")))
+            }
+        }
+    }
+
+    /// Writes to `output`, or without one to `stream`. Returns what it wrote, in words, unless the reader went away.
+    pub fn run(&self, stream: impl Write + Send) -> Result<Option<String>, Error> {
+        self.validate()?;
+        let format = self.chosen_format()?;
+        if format == ExportFormat::Vllm && self.all_phases {
+            return Err(Error::usage("vLLM's layout has no phases; leave --all-phases out"));
+        }
+        let mut export = Export::open(&self.file)?;
+        if let Some(number) = self.run {
+            export = export.only_run(number.get() as usize)?;
+        }
+        let written = match &self.output {
+            Some(path) => {
+                require_no_measurement(path, std::slice::from_ref(&export.path))?;
+                replace(path, SHARED, |file| self.write(&export, format, file))
+            }
+            None => self.write(&export, format, stream),
+        };
+        match written {
+            Ok(what) => Ok(Some(what)),
+            Err(ExportError::Output(error)) if error.kind() == io::ErrorKind::BrokenPipe => Ok(None),
+            Err(ExportError::Output(error)) => Err(FileError::writing(self.destination())(error).into()),
+            Err(ExportError::Input(error)) => Err(error.into()),
+        }
+    }
+
+    /// What messages call its output.
+    pub fn destination(&self) -> &Path {
+        self.output.as_deref().unwrap_or(Path::new("standard output"))
+    }
+
+    fn write(&self, export: &Export, format: ExportFormat, out: impl Write + Send) -> Result<String, ExportError> {
+        let requests =
+            self.requests.then_some(if self.all_phases { RequestFilter::All } else { RequestFilter::Measured });
+        let out = BufWriter::with_capacity(1 << 16, out);
+        match format {
+            ExportFormat::Csv => export.table(TableFormat::Csv, requests, out),
+            ExportFormat::Jsonl => export.table(TableFormat::JsonLines, requests, out),
+            ExportFormat::Parquet => export.table(TableFormat::Parquet, requests, out),
+            ExportFormat::Vllm => export.vllm(self.requests, out),
+        }
+    }
+}

@@ -1,0 +1,68 @@
+//! Results on one page, as HTML, Markdown or JUnit.
+
+mod builder;
+mod files;
+mod kinds;
+mod runs;
+
+use tailmark_analysis::Outcome;
+use tailmark_core::GateOutcome;
+
+use self::builder::ReportBuilder;
+pub use self::files::ReportSpec;
+use crate::error::Error;
+use crate::open::NamedResult;
+use crate::spec::VerdictSpec;
+
+crate::choices! {
+    /// What a report is written as.
+    pub enum ReportFormat {
+        /// One self-contained page.
+        Html = "html",
+        /// For a pull request or a job summary.
+        Markdown = "markdown" | "md",
+        /// JUnit XML, for CI.
+        Junit = "junit" | "xml",
+    }
+}
+
+/// A finished report.
+pub struct Report {
+    /// That of the gate that the report was asked for, and not of those that its results were measured under.
+    pub outcome: Outcome,
+    page: tailmark_report::Report,
+    inconclusive: GateOutcome,
+}
+
+impl Report {
+    /// The whole text of its file.
+    pub fn render(&self, format: ReportFormat) -> String {
+        match format {
+            ReportFormat::Html => self.page.html(),
+            ReportFormat::Markdown => self.page.markdown(),
+            ReportFormat::Junit => self.page.junit(self.inconclusive),
+        }
+    }
+}
+
+/// Puts `results` on one page, each set against the first of its kind.
+pub fn report(results: impl IntoIterator<Item = NamedResult>, verdict: &VerdictSpec) -> Result<Report, Error> {
+    let mut builder = ReportBuilder::new(verdict);
+    for (_, results) in grouped_by(results, NamedResult::kind) {
+        builder.add(results)?;
+    }
+    Ok(builder.finish())
+}
+
+/// In the order in which the keys first appear.
+fn grouped_by<T, K: PartialEq>(all: impl IntoIterator<Item = T>, key: impl Fn(&T) -> K) -> Vec<(K, Vec<T>)> {
+    let mut groups: Vec<(K, Vec<T>)> = Vec::new();
+    for item in all {
+        let key = key(&item);
+        match groups.iter_mut().find(|(known, _)| *known == key) {
+            Some((_, items)) => items.push(item),
+            None => groups.push((key, vec![item])),
+        }
+    }
+    groups
+}

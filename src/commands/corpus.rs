@@ -1,0 +1,25 @@
+//! `tailmark corpus`
+
+use tailmark::{CorpusExportSpec, CorpusStatsSpec};
+
+use crate::console;
+use crate::exit::{CliError, Exit, Outcome};
+
+pub fn stats(spec: &CorpusStatsSpec) -> Outcome {
+    let stats = spec.run()?;
+    console::answer(spec.json, &stats, || tailmark_report::corpus(&stats), &stats.origin.warnings);
+    Ok(Exit::Fine)
+}
+
+pub fn export(spec: &CorpusExportSpec) -> Outcome {
+    if spec.json && spec.output_file().is_none() {
+        return Err(CliError::usage("--json takes standard output, so the rows need --output FILE"));
+    }
+    let exported = spec.run()?;
+    let (summary, warnings) = (tailmark_report::export(&exported), &exported.origin.warnings);
+    match spec.output_file() {
+        Some(_) => console::answer(spec.json, &exported, || summary, warnings),
+        None => console::note(&format!("{summary}\n{}", tailmark_report::warning_lines(warnings))),
+    }
+    Ok(Exit::Fine)
+}
