@@ -1,5 +1,11 @@
 //! Text that came from a user or a server, made safe to show.
 
+use std::borrow::Cow;
+use std::io::{self, BufRead, Read};
+
+use encoding_rs::Encoding;
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
 /// Whether a terminal would act on it, or it reorders the text around it.
 pub fn acts(c: char) -> bool {
     c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
@@ -70,16 +76,31 @@ pub fn signed_percent(share: f64) -> String {
     }
 }
 
-/// Decodes a text file as people save them: UTF-8 or UTF-16, with or without a byte-order mark, else Windows-1252.
+/// UTF-16 without a byte-order mark, which shows by the zeros beside its first letters.
+fn unmarked_encoding(head: &[u8]) -> Option<&'static Encoding> {
+    match head {
+        [1..=255, 0, _, 0, ..] => Some(encoding_rs::UTF_16LE),
+        [0, 1..=255, 0, _, ..] => Some(encoding_rs::UTF_16BE),
+        _ => None,
+    }
+}
+
+/// A text file as UTF-8, without its byte-order mark. Other bytes pass through, for [`decode_piece`].
+pub fn decoding<R: BufRead>(mut bytes: R) -> io::Result<impl Read + use<R>> {
+    let mut decoder = DecodeReaderBytesBuilder::new();
+    decoder.encoding(unmarked_encoding(bytes.fill_buf()?)).bom_override(true).utf8_passthru(true).strip_bom(true);
+    Ok(decoder.build(bytes))
+}
+
+/// A line or a cell: UTF-8, else Windows-1252.
+pub fn decode_piece(bytes: &[u8]) -> Cow<'_, str> {
+    str::from_utf8(bytes).map_or_else(|_| encoding_rs::WINDOWS_1252.decode(bytes).0, Cow::Borrowed)
+}
+
+/// A whole text file, in the same encodings.
 pub fn decode(bytes: &[u8]) -> String {
-    let encoding = match bytes {
-        [first, 0, _, 0, ..] if *first != 0 => encoding_rs::UTF_16LE,
-        [0, second, 0, _, ..] if *second != 0 => encoding_rs::UTF_16BE,
-        _ if std::str::from_utf8(bytes).is_ok() => encoding_rs::UTF_8,
-        _ => encoding_rs::WINDOWS_1252,
-    };
-    // A byte-order mark overrides the guess.
-    encoding.decode(bytes).0.into_owned()
+    let marked = Encoding::for_bom(bytes).map(|(encoding, _)| encoding);
+    marked.or(unmarked_encoding(bytes)).map_or_else(|| decode_piece(bytes), |it| it.decode(bytes).0).into()
 }
 
 #[cfg(test)]

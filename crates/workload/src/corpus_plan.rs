@@ -19,18 +19,18 @@ pub fn reachable_rows(plan: &Plan, usage: &CorpusConfig) -> usize {
     rows.try_into().unwrap_or(usize::MAX)
 }
 
-/// The tokens of each request's prompt with its history, and of its reply, which is `usual` where the row has no length.
+/// The tokens of each request's prompt with its history, and of its reply, which is `default` where the row has no length.
 pub fn lengths<'a>(
     plan: &'a Plan,
     usage: &'a CorpusConfig,
     corpus: &'a Corpus,
-    usual: u32,
+    default: u32,
 ) -> impl Iterator<Item = (u32, u32)> {
     corpus.rows().iter().enumerate().flat_map(move |(at, row)| {
         let turns = corpus.turns(at);
         (0..turns.len()).scan(turns[0].prompt_tokens, move |next, turn| {
             let reply =
-                if plan.target.api.generates() { reply_length(usage, row, &turns[turn], || usual).0 } else { 0 };
+                if plan.target.api.generates() { reply_length(usage, row, &turns[turn], || default).0 } else { 0 };
             let added = turns.get(turn..turn + 2).map_or([0; 2], |pair| exchange(plan, pair, reply));
             Some((std::mem::replace(next, added.into_iter().fold(*next, u32::saturating_add)), reply))
         })
@@ -47,13 +47,13 @@ pub fn survey(plan: &mut Plan, usage: &mut CorpusConfig, corpus: &Corpus) {
     usage.mean_think_s = thinks.sum::<Nanos>().secs() / usage.requests.saturating_sub(usage.rows).max(1) as f64;
     usage.has_text = rows.iter().any(|row| row.has_text);
     usage.most_bytes = rows.iter().map(|row| row.bytes).max().unwrap_or(0);
-    let extremes = |(least, most, reply): (u32, u32, u32), (prompt, own): (u32, u32)| {
-        (least.min(prompt), most.max(prompt), reply.max(own))
+    let extremes = |(min, max, reply): (u32, u32, u32), (prompt, own): (u32, u32)| {
+        (min.min(prompt), max.max(prompt), reply.max(own))
     };
-    let (least, most, reply) = lengths(plan, usage, corpus, plan.output_tokens.most()).fold((u32::MAX, 0, 0), extremes);
-    (plan.prompt_tokens, usage.most_output_tokens) = (LengthDistribution::between(least, most), reply);
-    let usual = lengths(plan, usage, corpus, plan.output_tokens.mean().round() as u32);
-    let sums = usual.fold([0.0; 2], |[prompts, replies], (prompt, reply)| {
+    let (min, max, reply) = lengths(plan, usage, corpus, plan.output_tokens.most()).fold((u32::MAX, 0, 0), extremes);
+    (plan.prompt_tokens, usage.most_output_tokens) = (LengthDistribution::between(min, max), reply);
+    let default = lengths(plan, usage, corpus, plan.output_tokens.mean().round() as u32);
+    let sums = default.fold([0.0; 2], |[prompts, replies], (prompt, reply)| {
         [prompts + f64::from(prompt), replies + f64::from(reply)]
     });
     [usage.mean_prompt_tokens, usage.mean_output_tokens] = sums.map(|sum| sum / usage.requests as f64);
@@ -74,16 +74,16 @@ pub fn survey(plan: &mut Plan, usage: &mut CorpusConfig, corpus: &Corpus) {
 
 /// The rows and the requests of a replay that sends each once, and at most for `length`.
 fn replayed(length: RunLength, times: &[f64], corpus: &Corpus) -> (usize, u64) {
-    let (most_requests, end) = match length {
+    let (max_requests, end) = match length {
         RunLength::Requests(count) => (count, Nanos::MAX),
         RunLength::Time(span) => (u64::MAX, span),
     };
     let (mut rows, mut requests) = (0, 0);
-    while rows < times.len() && requests < most_requests && (rows == 0 || times[rows] < end.secs()) {
+    while rows < times.len() && requests < max_requests && (rows == 0 || times[rows] < end.secs()) {
         requests += corpus.turns(rows).len() as u64;
         rows += 1;
     }
-    (rows, requests.min(most_requests))
+    (rows, requests.min(max_requests))
 }
 
 /// In the corpus's order, and last the plan's own for rows that name none.

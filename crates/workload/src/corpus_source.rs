@@ -1,14 +1,16 @@
 //! Requests taken from a corpus.
 
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 use tailmark_core::random::{Rng, mix};
 use tailmark_core::{
     BackendError, CacheBusting, CacheMode, CorpusConfig, Nanos, Plan, Prompt, PromptBody, PromptSegment, Request,
     RequestSource, RequestStream,
 };
+use tailmark_util::json::items;
 
+use crate::corpus::content::{message, text_part};
 use crate::corpus::{Corpus, CorpusRow, Input, Row, TokenCounter, TokenizedTurn};
-use crate::session_layout::{SessionLayout, carried, message, min_tokens};
+use crate::session_layout::{SessionLayout, carried, min_tokens};
 use crate::session_rng::{RngStream, SessionRng};
 use crate::{PromptGenerator, images};
 
@@ -16,7 +18,7 @@ use crate::{PromptGenerator, images};
 const SALT_WORDS: u32 = 5;
 const EARLY_CHUNKS: u32 = 16;
 /// A replayed warm-up that has used up its trace waits at least this long before the next round.
-const SHORTEST_WRAP: Nanos = Nanos::from_secs(1);
+const MIN_WRAP_GAP: Nanos = Nanos::from_secs(1);
 
 pub struct CorpusRequests<'a> {
     pub plan: &'a Plan,
@@ -32,22 +34,22 @@ pub struct CorpusRequests<'a> {
 /// A session's row, and what keeps it apart from other uses of that row.
 #[derive(Clone, Copy)]
 struct Place<'a> {
-    dice: SessionRng<'a>,
+    rng: SessionRng<'a>,
     row: usize,
     salt: Option<u64>,
 }
 
-/// The length of a turn's reply, and whether that is only a limit. `usual` is for a row that has none.
+/// The length of a turn's reply, and whether that is only a limit. `default` is for a row that has none.
 pub(crate) fn reply_length(
     usage: &CorpusConfig,
     row: &Row,
     turn: &TokenizedTurn,
-    usual: impl FnOnce() -> u32,
+    default: impl FnOnce() -> u32,
 ) -> (u32, bool) {
     match (turn.reply_tokens, turn.output_limit) {
         (Some(tokens), limit) if usage.own_output => (tokens.min(limit.unwrap_or(tokens)).max(1), row.is_constrained),
         (None, Some(limit)) if usage.own_output => (limit.max(1), true),
-        _ => (usual(), row.is_constrained),
+        _ => (default(), row.is_constrained),
     }
 }
 
@@ -63,11 +65,8 @@ impl CorpusRequests<'_> {
         let rows = self.usage.rows;
         let (row, round) = match (self.usage.allotment, lane) {
             (Some(own), _) if let Some([of_warmups, of_windows]) = self.usage.taken => {
-                let row = if lane == RequestStream::Main {
-                    of_windows + session
-                } else {
-                    rows.checked_sub(of_warmups + session + 1)?
-                };
+                let is_main = lane == RequestStream::Main;
+                let row = if is_main { of_windows + session } else { rows.checked_sub(of_warmups + session + 1)? };
                 (Some(row).filter(|_| session < own[lane as usize])?, 0)
             }
             (Some([_, own]), RequestStream::Main) => ((session < own).then(|| self.run * own + session)?, 0),
@@ -86,8 +85,8 @@ impl CorpusRequests<'_> {
             CacheMode::Reset if pass == RequestStream::Main && round == 0 => None,
             _ => Some(mix(mix(self.salt, pass as u64), round)),
         };
-        let dice = SessionRng { plan: self.plan, seed: self.seed, lane, session };
-        (row < rows).then_some(Place { dice, row: row as usize, salt })
+        let rng = SessionRng { plan: self.plan, seed: self.seed, lane, session };
+        (row < rows).then_some(Place { rng, row: row as usize, salt })
     }
 
     fn place_of(&self, request: &Request) -> Result<Place<'_>, BackendError> {
@@ -95,8 +94,8 @@ impl CorpusRequests<'_> {
     }
 
     fn reply_length(&self, place: Place, turn: u32) -> (u32, bool) {
-        let usual = || self.plan.output_tokens.draw(place.dice.key(RngStream::OutputLength, turn));
-        reply_length(self.usage, &self.corpus.rows()[place.row], &self.corpus.turns(place.row)[turn as usize], usual)
+        let default = || self.plan.output_tokens.draw(place.rng.key(RngStream::OutputLength, turn));
+        reply_length(self.usage, &self.corpus.rows()[place.row], &self.corpus.turns(place.row)[turn as usize], default)
     }
 
     fn exchanges(&self, place: Place, turn: u32) -> impl Iterator<Item = [u32; 2]> {
@@ -110,11 +109,11 @@ impl CorpusRequests<'_> {
         let at = |row: &Row| Nanos((row.time.unwrap_or_default().0 as f64 / speed).round() as u64);
         match rows.get(row + 1) {
             Some(next) => at(next) - at(&rows[row]),
-            None => Nanos(at(&rows[row]).0 / rows.len() as u64).max(SHORTEST_WRAP),
+            None => Nanos(at(&rows[row]).0 / rows.len() as u64).max(MIN_WRAP_GAP),
         }
     }
 
-    fn script(&self, place: Place, turn: u32) -> Result<SessionLayout, BackendError> {
+    fn layout_of(&self, place: Place, turn: u32) -> Result<SessionLayout, BackendError> {
         let salt = place.salt.unwrap_or(self.salt);
         let layout = self.corpus.layout(place.row).map_err(unreadable)?;
         let first: Vec<_> =
@@ -133,20 +132,18 @@ impl CorpusRequests<'_> {
         })
     }
 
-    fn conversation(&self, sample: CorpusRow, turn: u32, replies: &[String]) -> (PromptBody, Map<String, Value>) {
+    fn conversation(&self, content: CorpusRow, turn: u32, replies: &[String]) -> (PromptBody, Map<String, Value>) {
         let mut messages = Vec::new();
-        for (own, at) in sample.turns.into_iter().zip(0..=turn) {
+        for (own, at) in content.turns.into_iter().zip(0..=turn) {
             match own.input {
                 Input::Text(text) if turn == 0 && self.plan.images.is_none() => {
-                    return (PromptBody::Text(text), sample.fields);
+                    return (PromptBody::Text(text), content.fields);
                 }
                 Input::Text(text) => messages.push(message("user", text)),
                 Input::Messages(added) => messages.extend(added),
                 Input::Tokens(tokens) => {
-                    messages.push(message(
-                        "user",
-                        self.writer.message(PromptSegment { key: mix(self.salt, at.into()), tokens }),
-                    ));
+                    let text = self.writer.message(PromptSegment { key: mix(self.salt, at.into()), tokens });
+                    messages.push(message("user", text));
                 }
             }
             // A recorded tool result answers the recorded call, and no other.
@@ -158,7 +155,7 @@ impl CorpusRequests<'_> {
                 None => messages.extend(own.reply),
             }
         }
-        (PromptBody::Messages(messages), sample.fields)
+        (PromptBody::Messages(messages), content.fields)
     }
 
     fn add_salt(&self, salt: u64, wording: &mut PromptBody, fields: &mut Map<String, Value>) {
@@ -173,7 +170,7 @@ impl CorpusRequests<'_> {
             PromptBody::Text(text) => text.insert_str(0, &words),
             PromptBody::Messages(messages) => match messages.first_mut().and_then(|first| first.get_mut("content")) {
                 Some(Value::String(text)) => text.insert_str(0, &words),
-                Some(Value::Array(parts)) => parts.insert(0, json!({ "type": "text", "text": words })),
+                Some(Value::Array(parts)) => parts.insert(0, text_part(words)),
                 _ => messages.insert(0, message("system", words)),
             },
         }
@@ -182,10 +179,10 @@ impl CorpusRequests<'_> {
 
 fn calls_a_tool(reply: &Value) -> bool {
     let is_call = |it: &Value| ["tool_use", "function_call"].iter().any(|kind| it["type"] == *kind);
-    reply["tool_calls"].as_array().is_some_and(|calls| !calls.is_empty())
+    !items(&reply["tool_calls"]).is_empty()
         || reply["function_call"].is_object()
         || is_call(reply)
-        || reply["content"].as_array().is_some_and(|parts| parts.iter().any(is_call))
+        || items(&reply["content"]).iter().any(is_call)
 }
 
 fn unreadable(error: std::io::Error) -> BackendError {
@@ -204,7 +201,7 @@ impl RequestSource for CorpusRequests<'_> {
         let (output_tokens, may_end_early) = self.reply_length(place, turn);
         let stream = row.stream.filter(|_| self.usage.own_stream).unwrap_or(self.plan.target.stream);
         let plain =
-            place.dice.request(turn, turns.len() as u32, output_tokens, stream && self.plan.target.api.generates());
+            place.rng.request(turn, turns.len() as u32, output_tokens, stream && self.plan.target.api.generates());
         let speed = self.plan.shape.replay_speed();
         // Rows without a model have the last of the plan's.
         let own_model = || row.model.unwrap_or(self.corpus.models().len() as u16);
@@ -229,10 +226,10 @@ impl RequestSource for CorpusRequests<'_> {
     fn render(&self, request: &Request, replies: &[String]) -> Result<Prompt, BackendError> {
         let place = self.place_of(request)?;
         if !self.corpus.rows()[place.row].has_text {
-            return Ok(self.script(place, request.turn)?.render(self.plan, self.writer, replies));
+            return Ok(self.layout_of(place, request.turn)?.render(self.plan, self.writer, replies));
         }
-        let sample = self.corpus.sample(place.row).map_err(unreadable)?;
-        let (mut wording, mut fields) = self.conversation(sample, request.turn, replies);
+        let content = self.corpus.content(place.row).map_err(unreadable)?;
+        let (mut wording, mut fields) = self.conversation(content, request.turn, replies);
         if let PromptBody::Messages(messages) = &mut wording
             && let Some(first) = messages.iter_mut().find(|message| message["role"] == "user")
         {
@@ -246,7 +243,7 @@ impl RequestSource for CorpusRequests<'_> {
     }
 
     fn layout(&self, request: &Request) -> Result<Vec<PromptSegment>, BackendError> {
-        Ok(self.script(self.place_of(request)?, request.turn)?.layout(self.plan.history))
+        Ok(self.layout_of(self.place_of(request)?, request.turn)?.layout(self.plan.history))
     }
 
     fn count_tokens(&self, text: &str) -> Option<u32> {

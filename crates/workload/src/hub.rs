@@ -6,10 +6,13 @@ use std::time::Duration;
 use std::{env, fs, io};
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use tailmark_util::file::FileError;
+use tailmark_util::FileError;
+use tailmark_util::file::{PRIVATE, replace};
 use tailmark_util::text::printable;
 use ureq::config::RedirectAuthHeaders;
+use ureq::http::Response;
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
+use ureq::{Agent, Body};
 
 const TOKENIZER: &str = "tokenizer.json";
 const OPTIONAL: [&str; 2] = ["tokenizer_config.json", "chat_template.jinja"];
@@ -21,6 +24,20 @@ const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'
 const TIMEOUT: Duration = Duration::from_secs(5);
 const TRUE_VALUES: [&str; 4] = ["1", "ON", "YES", "TRUE"];
 const NOT_CACHED: &str = "is not cached, and HF_HUB_OFFLINE or TRANSFORMERS_OFFLINE is set";
+
+#[derive(Debug, thiserror::Error)]
+pub enum HubError {
+    #[error("it {NOT_CACHED}")]
+    Offline,
+    #[error("HTTP {status}; a gated {kind} needs HF_TOKEN")]
+    Gated { status: u16, kind: &'static str },
+    #[error("{0}")]
+    Transfer(String),
+}
+
+fn transfer_error(cause: impl ToString) -> HubError {
+    HubError::Transfer(printable(&cause.to_string(), 200))
+}
 
 pub struct Hub {
     pub endpoint: String,
@@ -71,22 +88,17 @@ impl Hub {
     }
 
     /// The path of the model's `tokenizer.json`, with its chat template beside it where it has one.
-    pub(crate) fn tokenizer_file(&self, name: &str) -> Result<PathBuf, String> {
+    pub(crate) fn tokenizer_file(&self, name: &str) -> Result<PathBuf, HubError> {
         let repository = format!("models--{}", name.replace('/', "--"));
         let own = self.own_cache.join(&repository);
-        match self.cached(&repository, "main", TOKENIZER, &own) {
-            Some(file) => Ok(file),
-            None if self.offline => Err(format!("it {NOT_CACHED}")),
-            None => {
-                let agent = self.agent(self.time_limit);
-                self.download(&agent, name, TOKENIZER, &own)?;
-                for file in OPTIONAL {
-                    // Many models have neither, and a tokenizer serves without them.
-                    let _ = self.download(&agent, name, file, &own);
-                }
-                Ok(own.join(TOKENIZER))
-            }
+        if let Some(file) = self.cached(&repository, "main", TOKENIZER, &own) {
+            return Ok(file);
         }
+        let agent = self.agent(self.time_limit)?;
+        self.download(&agent, name, TOKENIZER, &own)?;
+        // Many models have neither, and a tokenizer serves without them.
+        OPTIONAL.into_iter().for_each(|file| drop(self.download(&agent, name, file, &own)));
+        Ok(own.join(TOKENIZER))
     }
 
     /// The local copy of `hf://datasets/OWNER/NAME/PATH`, where NAME may end in `@REVISION`.
@@ -99,39 +111,33 @@ impl Hub {
         if let Some(cached) = self.cached(&repository, revision, file, &own) {
             return Ok(cached);
         }
-        if self.offline {
-            return Err(failed(NOT_CACHED.into()));
-        }
+        let agent = self.agent(DATA_TIME_LIMIT).map_err(|_| failed(NOT_CACHED.into()))?;
         let path = format!("datasets/{name}/resolve/{revision}/{}", utf8_percent_encode(file, ESCAPED));
         let fetch = || {
-            let mut response = self.get(&self.agent(DATA_TIME_LIMIT), &path, "data set")?;
+            let mut response = self.get(&agent, &path, "data set")?;
             // A login page in place of the file must not be cached.
             if response.body().mime_type() == Some("text/html") {
-                return Err("it sent a web page".into());
+                return Err(transfer_error("it sent a web page"));
             }
             if response.body().content_length() > Some(DATA_LIMIT) {
-                return Err(format!("it is larger than the limit of {} GiB", DATA_LIMIT >> 30));
+                return Err(transfer_error(format!("it is larger than the limit of {} GiB", DATA_LIMIT >> 30)));
             }
-            keep(response.body_mut().with_config().limit(DATA_LIMIT).reader(), &own.join(file))
-                .map_err(|error| printable(&error.to_string(), 200))
+            keep(response.body_mut().with_config().limit(DATA_LIMIT).reader(), &own.join(file)).map_err(transfer_error)
         };
-        fetch().map(|()| own.join(file)).map_err(|why: String| failed(format!("the hub gave no such file: {why}")))
+        fetch().map(|()| own.join(file)).map_err(|why| failed(format!("the hub gave no such file: {why}")))
     }
 
     /// The local copy, at `place` in the cache, of a file that is not on the hub. Only one that `is_whole` is kept.
-    pub fn public_file(&self, url: &str, place: &Path, is_whole: impl Fn(&[u8]) -> bool) -> Result<PathBuf, String> {
+    pub fn public_file(&self, url: &str, place: &Path, is_whole: impl Fn(&[u8]) -> bool) -> Result<PathBuf, HubError> {
         let file = self.own_cache.join(place);
         if file.is_file() {
             return Ok(file);
         }
-        if self.offline {
-            return Err(format!("it {NOT_CACHED}"));
-        }
-        let response = self.agent(self.time_limit).get(url).call();
+        let response = self.agent(self.time_limit)?.get(url).call();
         let body = response.and_then(|mut it| it.body_mut().with_config().limit(FILE_LIMIT).read_to_vec());
-        match body.map_err(|error| printable(&error.to_string(), 200))? {
-            body if is_whole(&body) => keep(&body[..], &file).map(|()| file).map_err(|error| error.to_string()),
-            _ => Err("what came is not the data".into()),
+        match body.map_err(transfer_error)? {
+            body if is_whole(&body) => keep(&body[..], &file).map(|()| file).map_err(transfer_error),
+            _ => Err(transfer_error("what came is not the data")),
         }
     }
 
@@ -142,36 +148,39 @@ impl Hub {
         [&snapshot, own].into_iter().map(|folder| folder.join(file)).find(|file| file.is_file())
     }
 
-    fn agent(&self, time_limit: Duration) -> ureq::Agent {
+    fn agent(&self, time_limit: Duration) -> Result<Agent, HubError> {
+        if self.offline {
+            return Err(HubError::Offline);
+        }
         let roots = rustls_native_certs::load_native_certs().certs;
         let roots: Vec<_> = roots.iter().map(|root| Certificate::from_der(root).to_owned()).collect();
         #[expect(deprecated, reason = "only for lacking post-quantum key exchange; the alternative needs CMake")]
         let tls = TlsConfig::builder()
             .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()))
             .root_certs(RootCerts::new_with_certs(&roots));
-        let config = ureq::Agent::config_builder()
+        let config = Agent::config_builder()
             .tls_config(tls.build())
             .redirect_auth_headers(RedirectAuthHeaders::SameHost)
             .timeout_resolve(Some(TIMEOUT))
             .timeout_connect(Some(TIMEOUT))
             .timeout_recv_response(Some(2 * TIMEOUT))
             .timeout_global(Some(time_limit));
-        config.build().into()
+        Ok(config.build().into())
     }
 
-    fn get(&self, agent: &ureq::Agent, path: &str, kind: &str) -> Result<ureq::http::Response<ureq::Body>, String> {
+    fn get(&self, agent: &Agent, path: &str, kind: &'static str) -> Result<Response<Body>, HubError> {
         let mut request = agent.get(format!("{}/{path}", self.endpoint.trim_end_matches('/')));
         if let Some(token) = &self.token {
             request = request.header("authorization", format!("Bearer {}", token.trim()));
         }
         request.call().map_err(|error| match error {
-            ureq::Error::StatusCode(status @ (401 | 403)) => format!("HTTP {status}; a gated {kind} needs HF_TOKEN"),
-            ureq::Error::StatusCode(status) => format!("HTTP {status}"),
-            other => printable(&other.to_string(), 200),
+            ureq::Error::StatusCode(status @ (401 | 403)) => HubError::Gated { status, kind },
+            ureq::Error::StatusCode(status) => transfer_error(format!("HTTP {status}")),
+            other => transfer_error(other),
         })
     }
 
-    fn download(&self, agent: &ureq::Agent, name: &str, file: &str, folder: &Path) -> Result<(), String> {
+    fn download(&self, agent: &Agent, name: &str, file: &str, folder: &Path) -> Result<(), HubError> {
         let mut response = self.get(agent, &format!("{name}/resolve/main/{file}"), "model")?;
         let mut check_and_keep = || {
             let body = response.body_mut().with_config().limit(FILE_LIMIT).read_to_vec().map_err(io::Error::other)?;
@@ -181,7 +190,7 @@ impl Hub {
             }
             keep(&body[..], &folder.join(file))
         };
-        check_and_keep().map_err(|error: io::Error| printable(&format!("{file}: {error}"), 200))
+        check_and_keep().map_err(|error: io::Error| transfer_error(format!("{file}: {error}")))
     }
 }
 
@@ -198,11 +207,7 @@ fn parse_place(place: &str) -> Option<(String, &str, &str)> {
 
 /// Writes the file whole or not at all.
 fn keep(mut content: impl io::Read, file: &Path) -> io::Result<()> {
-    let folder = file.parent().unwrap_or(Path::new("."));
-    fs::create_dir_all(folder)?;
-    let mut partial = tempfile::NamedTempFile::new_in(folder)?;
-    io::copy(&mut content, &mut partial)?;
-    partial.persist(file).map(drop).map_err(|failed| failed.error)
+    replace(file, PRIVATE, |file| io::copy(&mut content, file).map(drop))
 }
 
 #[cfg(test)]

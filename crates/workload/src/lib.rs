@@ -20,7 +20,7 @@ mod tokenizer;
 mod vocabulary;
 
 pub use corpus_source::CorpusRequests;
-pub use hub::Hub;
+pub use hub::{Hub, HubError};
 pub use presets::Preset;
 pub use prompt_generator::PromptGenerator;
 pub use synthetic::SyntheticRequests;

@@ -1,9 +1,11 @@
 //! Named workloads. A version never changes: a new idea of one gets a new number.
 
+use std::fmt::Debug;
 use std::num::NonZeroU32;
 use std::str::FromStr;
 
 use tailmark_core::{LoadModel, Mix, Plan, Prefixes, Sessions};
+use tailmark_util::{ParseError, ParseResult};
 
 /// Lengths and times are as their flags take them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -63,13 +65,13 @@ const PRESETS: [Preset; 7] = [
 impl Preset {
     /// The default plan, with this content and concurrency.
     pub fn plan(self) -> Plan {
-        fn read<T: FromStr<Err = tailmark_util::ParseError>>(text: &str) -> T {
+        fn read<T: FromStr<Err: Debug>>(text: &str) -> T {
             text.parse().expect("every preset is tested")
         }
         let mix = self.mix.map(read::<Mix>);
         let [prompt_tokens, output_tokens] = mix.as_ref().map_or([self.prompt, self.output].map(read), Mix::spans);
         Plan {
-            preset: Some(format!("{}@{}", self.name, self.version)),
+            preset: Some(self.to_string()),
             prompt_tokens,
             output_tokens,
             mix,
@@ -92,14 +94,14 @@ impl std::fmt::Display for Preset {
 }
 
 impl FromStr for Preset {
-    type Err = String;
+    type Err = ParseError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> ParseResult<Self> {
         let text = text.trim().to_lowercase();
-        let named = PRESETS.into_iter().filter(|it| text == it.name || text == format!("{}@{}", it.name, it.version));
+        let named = PRESETS.into_iter().filter(|it| text == it.name || text == it.to_string());
         named.max_by_key(|preset| preset.version).ok_or_else(|| {
-            let names = PRESETS.map(|it| format!("{}@{}", it.name, it.version));
-            format!("expected one of {}, with or without its version", names.join(", "))
+            let names = PRESETS.map(|it| it.to_string());
+            format!("expected one of {}, with or without its version", names.join(", ")).into()
         })
     }
 }

@@ -3,7 +3,7 @@
 use tailmark_core::{Api, PromptSegment};
 
 use crate::corpus::TokenCounter;
-use crate::session_layout::message;
+use crate::corpus::content::message;
 use crate::vocabulary::Vocabulary;
 use crate::{TokenRatio, Tokenizer};
 
@@ -22,18 +22,18 @@ impl PromptGenerator {
     /// Until [`Self::calibrate`], the overhead is what the tokenizer's own chat template adds.
     pub fn new(tokenizer: Option<Tokenizer>, api: Api) -> Self {
         let checked = tokenizer.as_ref().and_then(Vocabulary::checked_by);
-        let mut writer = Self {
+        let mut generator = Self {
             checked: checked.is_some(),
             vocabulary: checked.unwrap_or_else(Vocabulary::common),
             trailing_tokens: tokenizer.as_ref().filter(|_| api.is_chat()).and_then(trailing_tokens).unwrap_or(0),
             tokenizer,
             calibration: TokenRatio::with_overhead(0),
         };
-        let sample = writer.write(0, 8);
-        if let Some(tokens) = writer.tokenizer.as_ref().and_then(|tokenizer| tokenizer.count_prompt(&sample, api)) {
-            writer.calibration = TokenRatio::with_overhead(tokens.saturating_sub(8));
+        let probe = generator.write(0, 8);
+        if let Some(tokens) = generator.tokenizer.as_ref().and_then(|tokenizer| tokenizer.count_prompt(&probe, api)) {
+            generator.calibration = TokenRatio::with_overhead(tokens.saturating_sub(8));
         }
-        writer
+        generator
     }
 
     pub fn is_checked(&self) -> bool {
@@ -87,7 +87,7 @@ impl PromptGenerator {
 /// A shared prefix that fell short by these would lose a whole block of the cache.
 fn trailing_tokens(tokenizer: &Tokenizer) -> Option<u32> {
     let words = tokenizer.words(2);
-    let ids = |at: usize| tokenizer.chat_ids(&[message("user", words.get(at)?.as_str())], &<_>::default());
+    let ids = |at: usize| Some(tokenizer.chat_ids(&[message("user", words.get(at)?.as_str())], &<_>::default()));
     let (one, other) = (ids(0)?, ids(1)?);
     (one != other).then(|| one.iter().rev().zip(other.iter().rev()).take_while(|(a, b)| a == b).count() as u32)
 }

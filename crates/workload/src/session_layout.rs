@@ -1,8 +1,8 @@
 //! A session up to one of its turns, as lengths and keys.
 
-use serde_json::{Value, json};
 use tailmark_core::{HistoryMode, Plan, Prompt, PromptBody, PromptSegment};
 
+use crate::corpus::content::message;
 use crate::{PromptGenerator, images};
 
 pub(crate) struct SessionLayout {
@@ -14,10 +14,6 @@ pub(crate) struct SessionLayout {
     /// The reply to the last turn.
     pub reply: PromptSegment,
     pub image_key: u64,
-}
-
-pub(crate) fn message(role: &str, content: impl Into<Value>) -> Value {
-    json!({ "role": role, "content": content.into() })
 }
 
 impl SessionLayout {

@@ -64,17 +64,17 @@ impl SessionRng<'_> {
 
     fn hang_up(self, turn: u32, output_tokens: u32) -> Option<u32> {
         let share = self.plan.hang_up.filter(|_| output_tokens > 1)?;
-        let mut draws = Rng::new(self.key(RngStream::HangUp, turn));
-        (draws.uniform() < share).then(|| 1 + draws.below((output_tokens - 1).into()) as u32)
+        let mut rng = Rng::new(self.key(RngStream::HangUp, turn));
+        (rng.uniform() < share).then(|| 1 + rng.below((output_tokens - 1).into()) as u32)
     }
 
     fn gap(self) -> Nanos {
         let LoadModel::Open { rate, arrivals, .. } = self.plan.shape else { return Nanos::ZERO };
-        let draws = || Rng::new(self.key(RngStream::Arrival, 0));
+        let rng = || Rng::new(self.key(RngStream::Arrival, 0));
         let means = match arrivals {
             Arrivals::Constant | Arrivals::Recorded(_) => 1.0,
-            Arrivals::Poisson => draws().exponential(),
-            Arrivals::Gamma(shape) => draws().gamma(shape) / shape,
+            Arrivals::Poisson => rng().exponential(),
+            Arrivals::Gamma(shape) => rng().gamma(shape) / shape,
         };
         // Rounding up keeps a constant rate from fitting one arrival too many into its window.
         Nanos((means / rate.per_second() * 1e9 - 1e-6).ceil() as u64)

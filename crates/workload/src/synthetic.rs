@@ -18,33 +18,33 @@ pub struct SyntheticRequests<'a> {
 }
 
 impl SyntheticRequests<'_> {
-    fn dice(&self, lane: RequestStream, session: u64) -> SessionRng<'_> {
+    fn rng(&self, lane: RequestStream, session: u64) -> SessionRng<'_> {
         SessionRng { plan: self.plan, seed: self.seed, lane, session }
     }
 
     /// The session's class, and its lengths of first prompts and of replies.
-    fn class(&self, dice: SessionRng) -> (Option<u8>, LengthDistribution, LengthDistribution) {
-        match self.plan.mix.as_ref().map(|mix| mix.draw(dice.key(RngStream::Class, 0))) {
+    fn class(&self, rng: SessionRng) -> (Option<u8>, LengthDistribution, LengthDistribution) {
+        match self.plan.mix.as_ref().map(|mix| mix.draw(rng.key(RngStream::Class, 0))) {
             Some((place, class)) => (Some(place), class.prompt_tokens, class.output_tokens),
             None => (None, self.plan.prompt_tokens, self.plan.output_tokens),
         }
     }
 
-    fn script(&self, dice: SessionRng, turn: u32) -> SessionLayout {
-        let (_, prompts, outputs) = self.class(dice);
-        let salted = |purpose, turn| mix(dice.key(purpose, turn), self.salt);
+    fn layout_of(&self, rng: SessionRng, turn: u32) -> SessionLayout {
+        let (_, prompts, outputs) = self.class(rng);
+        let salted = |purpose, turn| mix(rng.key(purpose, turn), self.salt);
         let prefix = self.plan.prefixes.map(|prefixes| {
-            let choice = Rng::new(dice.key(RngStream::Prefix, 0)).below(prefixes.count.get().into());
+            let choice = Rng::new(rng.key(RngStream::Prefix, 0)).below(prefixes.count.get().into());
             PromptSegment { key: mix(mix(self.salt, RngStream::Prefix as u64), choice), tokens: prefixes.tokens.get() }
         });
-        let own = prompts.draw(dice.key(RngStream::PromptLength, 0)).saturating_sub(prefix.map_or(0, |it| it.tokens));
+        let own = prompts.draw(rng.key(RngStream::PromptLength, 0)).saturating_sub(prefix.map_or(0, |it| it.tokens));
         let reply = |turn| PromptSegment {
             key: salted(RngStream::Reply, turn),
-            tokens: outputs.draw(dice.key(RngStream::OutputLength, turn)),
+            tokens: outputs.draw(rng.key(RngStream::OutputLength, turn)),
         };
         let message = |turn| PromptSegment {
             key: salted(RngStream::Text, turn),
-            tokens: self.plan.sessions.map_or(0, |it| it.turn_tokens.draw(dice.key(RngStream::PromptLength, turn))),
+            tokens: self.plan.sessions.map_or(0, |it| it.turn_tokens.draw(rng.key(RngStream::PromptLength, turn))),
         };
         SessionLayout {
             first: prefix.into_iter().chain([PromptSegment { key: salted(RngStream::Text, 0), tokens: own }]).collect(),
@@ -58,25 +58,29 @@ impl SyntheticRequests<'_> {
 
 impl RequestSource for SyntheticRequests<'_> {
     fn request(&self, lane: RequestStream, session: u64, turn: u32) -> Option<Request> {
-        let dice = self.dice(lane, session);
-        let turns = self.plan.sessions.map_or(1, |sessions| sessions.turns.draw(dice.key(RngStream::Turns, 0)));
-        let script = (turn < turns).then(|| self.script(dice, turn))?;
-        let prompt_tokens = script.prompt_tokens();
-        let reusable_tokens = match script.exchanges.last() {
+        let rng = self.rng(lane, session);
+        let turns = self.plan.sessions.map_or(1, |sessions| sessions.turns.draw(rng.key(RngStream::Turns, 0)));
+        let layout = (turn < turns).then(|| self.layout_of(rng, turn))?;
+        let prompt_tokens = layout.prompt_tokens();
+        let reusable_tokens = match layout.exchanges.last() {
             Some([reply, next]) => carried(self.plan.history, prompt_tokens - reply.tokens - next.tokens, reply.tokens),
             None => self.plan.prefixes.map_or(0, |prefixes| prefixes.tokens.get()),
         };
-        let plain = dice.request(turn, turns, script.reply.tokens, self.plan.target.stream);
-        let min_prompt_tokens = min_tokens(turn, prompt_tokens, script.exchanges.iter().map(|[reply, _]| reply.tokens));
-        Some(Request { prompt_tokens, min_prompt_tokens, reusable_tokens, class: self.class(dice).0, ..plain })
+        let plain = rng.request(turn, turns, layout.reply.tokens, self.plan.target.stream);
+        let min_prompt_tokens = min_tokens(turn, prompt_tokens, layout.exchanges.iter().map(|[reply, _]| reply.tokens));
+        Some(Request { prompt_tokens, min_prompt_tokens, reusable_tokens, class: self.class(rng).0, ..plain })
     }
 
     fn render(&self, request: &Request, replies: &[String]) -> Result<Prompt, BackendError> {
-        Ok(self.script(self.dice(request.lane, request.session), request.turn).render(self.plan, self.writer, replies))
+        Ok(self.layout_of(self.rng(request.lane, request.session), request.turn).render(
+            self.plan,
+            self.writer,
+            replies,
+        ))
     }
 
     fn layout(&self, request: &Request) -> Result<Vec<PromptSegment>, BackendError> {
-        Ok(self.script(self.dice(request.lane, request.session), request.turn).layout(self.plan.history))
+        Ok(self.layout_of(self.rng(request.lane, request.session), request.turn).layout(self.plan.history))
     }
 
     fn count_tokens(&self, text: &str) -> Option<u32> {

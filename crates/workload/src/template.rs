@@ -12,8 +12,10 @@ use serde::Serialize;
 use serde_json::ser::{Formatter, PrettyFormatter, Serializer};
 use serde_json::{Map, Value, json};
 use tailmark_util::file::read_text;
+use tailmark_util::{ParseError, ParseResult, ensure};
 
-use crate::corpus::{role_of, text_of};
+use crate::corpus::content::{role_of, text_part};
+use crate::corpus::text_of;
 
 /// Steps that a template may take, so that a downloaded one can't loop for ever.
 const FUEL: u64 = 1_000_000;
@@ -28,7 +30,7 @@ pub(crate) struct ChatTemplate {
 }
 
 impl ChatTemplate {
-    pub fn in_folder(folder: &Path) -> Result<Self, String> {
+    pub fn in_folder(folder: &Path) -> ParseResult<Self> {
         let json = |name| read_text(&folder.join(name)).ok().and_then(|text| text.parse().ok()).unwrap_or(Value::Null);
         let (config, processor) = (json("tokenizer_config.json"), json("chat_template.json"));
         let in_config = |name: &str| match &config["chat_template"] {
@@ -36,9 +38,9 @@ impl ChatTemplate {
             single => single.as_str().or(processor["chat_template"].as_str()).filter(|_| name == DEFAULT),
         };
         let own_file = read_text(&folder.join("chat_template.jinja")).ok();
-        let usual = own_file.as_deref().or(in_config(DEFAULT)).ok_or("the tokenizer has no chat template")?;
+        let default = own_file.as_deref().or(in_config(DEFAULT)).ok_or("the tokenizer has no chat template")?;
         let mut jinja = environment().map_err(fault)?;
-        jinja.add_template_owned(DEFAULT, without_generation_tags(usual)).map_err(fault)?;
+        jinja.add_template_owned(DEFAULT, without_generation_tags(default)).map_err(fault)?;
         if let Some(source) = in_config(WITH_TOOLS) {
             jinja.add_template_owned(WITH_TOOLS, without_generation_tags(source)).map_err(fault)?;
         }
@@ -54,14 +56,15 @@ impl ChatTemplate {
         Ok(template)
     }
 
-    fn shows_a_question(&self) -> Result<(), String> {
+    fn shows_a_question(&self) -> ParseResult<()> {
         const QUESTION: &str = "Is this question shown?";
         let chat = self.render(&[json!({ "role": "user", "content": QUESTION })], &Map::new())?;
-        chat.contains(QUESTION).then_some(()).ok_or_else(|| "the chat template leaves out a message's text".into())
+        ensure!(chat.contains(QUESTION), "the chat template leaves out a message's text");
+        Ok(())
     }
 
     /// A chat, up to where the reply begins.
-    pub fn render(&self, messages: &[Value], fields: &Map<String, Value>) -> Result<String, String> {
+    pub fn render(&self, messages: &[Value], fields: &Map<String, Value>) -> ParseResult<String> {
         let mut context = Value::from(self.special_tokens.clone());
         context["add_generation_prompt"] = true.into();
         context["documents"] = Value::Null;
@@ -69,7 +72,7 @@ impl ChatTemplate {
         let taken = |message| {
             let mut taken = as_templates_take_it(message);
             if self.takes_parts {
-                taken["content"] = json!([{ "type": "text", "text": taken["content"] }]);
+                taken["content"] = json!([text_part(&taken["content"])]);
             }
             taken
         };
@@ -85,9 +88,9 @@ impl ChatTemplate {
 }
 
 /// Without the error's own words, which may quote a prompt.
-fn fault(error: Error) -> String {
+fn fault(error: Error) -> ParseError {
     let line = error.line().map(|line| format!(" on its line {line}")).unwrap_or_default();
-    format!("the chat template fails{line} ({})", error.kind())
+    format!("the chat template fails{line} ({})", error.kind()).into()
 }
 
 /// With Jinja2's meaning of what differs here.
@@ -141,8 +144,8 @@ fn to_json(value: minijinja::Value, options: Kwargs) -> Result<String, Error> {
             value.serialize(&mut Serializer::with_formatter(&mut text, PrettyFormatter::with_indent(indent.as_bytes())))
         }
         None => {
-            let told = options.get::<Option<Vec<String>>>("separators")?.and_then(|it| it.try_into().ok());
-            let [item, key] = told.unwrap_or([", ".into(), ": ".into()]);
+            let given = options.get::<Option<Vec<String>>>("separators")?.and_then(|it| it.try_into().ok());
+            let [item, key] = given.unwrap_or([", ".into(), ": ".into()]);
             value.serialize(&mut Serializer::with_formatter(&mut text, Separators { item, key }))
         }
     };

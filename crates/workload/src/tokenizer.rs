@@ -3,14 +3,17 @@
 use std::path::Path;
 use std::sync::OnceLock;
 
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 use tailmark_core::Api;
-use tailmark_util::file::{FileError, read_text};
+use tailmark_util::file::read_text;
 use tailmark_util::text::printable;
+use tailmark_util::{FileError, ParseResult};
 
-use crate::corpus::{ApproxTokenCounter, TokenCounter, role_of, text_of};
-use crate::hub::{Hub, is_model_name};
+use crate::corpus::content::{message, role_of};
+use crate::corpus::{ApproxTokenCounter, TokenCounter, text_of};
+use crate::hub::is_model_name;
 use crate::template::ChatTemplate;
+use crate::{Hub, HubError};
 
 #[derive(Debug, thiserror::Error)]
 pub enum TokenizerError {
@@ -19,13 +22,13 @@ pub enum TokenizerError {
     #[error(transparent)]
     File(#[from] FileError),
     #[error("the model hub gave no tokenizer for {name}: {why}")]
-    Hub { name: String, why: String },
+    Hub { name: String, why: HubError },
 }
 
 pub struct Tokenizer {
     inner: tokenizers::Tokenizer,
     /// Or why there is none.
-    template: Result<ChatTemplate, String>,
+    template: ParseResult<ChatTemplate>,
     template_fault: OnceLock<String>,
     unknown_ids: Vec<u32>,
 }
@@ -74,15 +77,15 @@ impl Tokenizer {
 
     /// As a server would count `text` sent as a prompt, or as a chat's only message.
     pub fn count_prompt(&self, text: &str, api: Api) -> Option<u32> {
-        match api.is_chat().then(|| self.render(&[json!({ "role": "user", "content": text })], &Map::new())).flatten() {
+        match api.is_chat().then(|| self.render(&[message("user", text)], &Map::new())).flatten() {
             Some(chat) => self.count(&chat),
             None => Some(self.inner.encode_fast(text, true).ok()?.len() as u32),
         }
     }
 
     fn render(&self, messages: &[Value], fields: &Map<String, Value>) -> Option<String> {
-        let chat = self.template.as_ref().map_err(String::clone).and_then(|template| template.render(messages, fields));
-        chat.map_err(|why| self.template_fault.get_or_init(|| why)).ok()
+        let chat = self.template.as_ref().map_err(Clone::clone).and_then(|template| template.render(messages, fields));
+        chat.map_err(|why| self.template_fault.get_or_init(|| why.message)).ok()
     }
 
     /// Up to `limit` of the vocabulary's own words, in the order of their ids.
@@ -96,15 +99,6 @@ impl Tokenizer {
 }
 
 impl TokenCounter for Tokenizer {
-    fn text(&self, text: &str) -> u32 {
-        self.count(text).unwrap_or_else(|| ApproxTokenCounter.text(text))
-    }
-
-    fn chat(&self, messages: &[Value], fields: &Map<String, Value>) -> u32 {
-        self.chat_ids(messages, fields)
-            .map_or_else(|| ApproxTokenCounter.chat(messages, fields), |ids| ids.len() as u32)
-    }
-
     fn is_estimate(&self) -> bool {
         false
     }
@@ -113,17 +107,18 @@ impl TokenCounter for Tokenizer {
         self.template_fault.get().map(String::as_str)
     }
 
-    fn prompt_ids(&self, text: &str) -> Option<Vec<u32>> {
-        Some(self.inner.encode_fast(text, false).ok()?.get_ids().to_vec())
+    fn prompt_ids(&self, text: &str) -> Vec<u32> {
+        let encoding = self.inner.encode_fast(text, false);
+        encoding.map_or_else(|_| ApproxTokenCounter.prompt_ids(text), |encoding| encoding.get_ids().to_vec())
     }
 
     /// Without a template, or where it refuses the chat, those of the tools and of each message.
-    fn chat_ids(&self, messages: &[Value], fields: &Map<String, Value>) -> Option<Vec<u32>> {
+    fn chat_ids(&self, messages: &[Value], fields: &Map<String, Value>) -> Vec<u32> {
         if let Some(chat) = self.render(messages, fields) {
             return self.prompt_ids(&chat);
         }
         let said = messages.iter().map(|message| format!("{}\n{}", role_of(message), text_of(message)));
         let texts = fields.get("tools").map(Value::to_string).into_iter().chain(said);
-        Some(texts.map(|text| self.prompt_ids(&text)).collect::<Option<Vec<_>>>()?.concat())
+        texts.flat_map(|text| self.prompt_ids(&text)).collect()
     }
 }

@@ -10,7 +10,7 @@ const WORDS: &str = include_str!("words.txt");
 const OPENERS: &str = "the and for in to of with that this is it on as at by or an if not all";
 /// Ends longer prompts, so that a server that can't be forced still tends to write up to the limit.
 const INVITATION: &str = "now write a very long story with all these words";
-const SHORTEST_INVITED: usize = 40;
+const MIN_INVITED_WORDS: usize = 40;
 /// Fewer pieces than this would give prompts that share their beginnings.
 const MIN_PIECES: usize = 16;
 
@@ -65,13 +65,13 @@ impl Vocabulary {
     pub fn write_pieces(&self, stretches: &[(u64, u32)], invites: bool) -> String {
         let end_of = |stretch: Option<&(u64, u32)>| stretch.map_or(0, |(_, end)| *end as usize);
         let (words, shared) = (end_of(stretches.last()), end_of(stretches.iter().nth_back(1)));
-        let ending = if invites && words >= shared + SHORTEST_INVITED { &self.invitation[..] } else { &[] };
+        let ending = if invites && words >= shared + MIN_INVITED_WORDS { &self.invitation[..] } else { &[] };
         let (mut text, mut written) = (String::with_capacity(words * 7), 0);
         for &(key, end) in stretches {
-            let (mut draws, end) = (Rng::new(key), (end as usize).min(words - ending.len()));
+            let (mut rng, end) = (Rng::new(key), (end as usize).min(words - ending.len()));
             for position in written..end {
                 let choices = if position == 0 { &self.openers } else { &self.pieces };
-                text.push_str(&choices[draws.below(choices.len() as u64) as usize]);
+                text.push_str(&choices[rng.below(choices.len() as u64) as usize]);
             }
             written = end.max(written);
         }

@@ -1,26 +1,62 @@
 //! Delimited text, a row at a time. Unlike `csv`'s own reader, it gives up inside a row that is far too large.
 
-use std::io::{self, BufRead};
+use std::io::BufRead;
 
 use csv::ByteRecord;
 use csv_core::ReadRecordResult;
 
+use super::trim_cell;
+use crate::text::decode_piece;
+use crate::{ParseError, ParseResult};
+
 /// Room for the empty cells with which a spreadsheet pads its rows.
 const MAX_CELLS: usize = 1 << 16;
+pub const MAX_COLUMNS: usize = 2000;
+pub const MAX_ROW_BYTES: usize = 64 << 20;
+/// A last row that only an unclosed quote can hide.
+const SENTINEL: &[u8] = b"\n\0\n";
 
-/// Why no more rows come, with the line on which the row began.
-#[derive(Debug)]
-pub enum RowError {
-    Wide(u64),
-    Long(u64),
-    Unreadable(io::Error),
+pub fn row_too_long(line: u64) -> ParseError {
+    ParseError::at(line, format!("a row is past the limit of {} MiB", MAX_ROW_BYTES >> 20))
+}
+
+fn row_too_wide(line: u64) -> ParseError {
+    ParseError::at(line, "past the limit of 2,000 columns")
+}
+
+/// The rows that hold anything, each with the line on which it begins.
+pub(super) fn filled_rows(text: impl BufRead, delimiter: u8) -> impl Iterator<Item = ParseResult<(u64, ByteRecord)>> {
+    let check = |(line, record): (u64, ByteRecord)| match record.as_slice() {
+        bytes if bytes.ends_with(SENTINEL) => Err(ParseError::at(line, "a quote opens and never closes")),
+        _ if record.len() > MAX_COLUMNS => Err(row_too_wide(line)),
+        bytes if matches!(bytes.trim_ascii(), b"" | b"\0" | b"\x1a" | b"```") => Ok(None),
+        _ => Ok(Some((line, record))),
+    };
+    Rows::new(text.chain(SENTINEL), delimiter, MAX_ROW_BYTES).filter_map(move |row| row.and_then(check).transpose())
+}
+
+/// Trimmed, and without the empty ones at the end.
+pub fn trimmed_cells(record: &ByteRecord) -> Vec<String> {
+    let mut cells: Vec<String> = record.iter().map(|cell| trim_cell(&decode_piece(cell)).into()).collect();
+    cells.truncate(cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1));
+    cells
+}
+
+/// Fails if a row has more cells than its header has names.
+pub fn require_named(line: u64, cells: usize, names: usize) -> ParseResult<()> {
+    let advice = "name every column, and put quotes round a value that holds the separator";
+    if cells > names {
+        Err(ParseError::at(line, format!("{cells} cells under a header of {names}; {advice}")))
+    } else {
+        Ok(())
+    }
 }
 
 /// Gives each row that is not an empty line, with the line on which it begins.
-pub struct Rows<R> {
+pub(super) struct Rows<R> {
     text: R,
     parser: csv_core::Reader,
-    most_bytes: usize,
+    max_bytes: usize,
     bytes: Vec<u8>,
     ends: Vec<usize>,
     /// The parser never sees these, so that its count of lines stands at a row's start.
@@ -29,28 +65,28 @@ pub struct Rows<R> {
 }
 
 impl<R: BufRead> Rows<R> {
-    pub fn new(text: R, delimiter: u8, most_bytes: usize) -> Self {
+    pub fn new(text: R, delimiter: u8, max_bytes: usize) -> Self {
         let parser = csv_core::ReaderBuilder::new().delimiter(delimiter).build();
-        Self { text, parser, most_bytes, bytes: vec![0; 1024], ends: vec![0; 64], empty_lines: 0, has_ended: false }
+        Self { text, parser, max_bytes, bytes: vec![0; 1024], ends: vec![0; 64], empty_lines: 0, has_ended: false }
     }
 
-    fn read(&mut self) -> Result<Option<(u64, ByteRecord)>, RowError> {
-        while self.text.fill_buf().map_err(RowError::Unreadable)?.starts_with(b"\n") {
+    fn read(&mut self) -> ParseResult<Option<(u64, ByteRecord)>> {
+        while self.text.fill_buf()?.starts_with(b"\n") {
             self.text.consume(1);
             self.empty_lines += 1;
         }
         let (line, mut length, mut cells) = (self.parser.line() + self.empty_lines, 0, 0);
         loop {
-            let input = self.text.fill_buf().map_err(RowError::Unreadable)?;
+            let input = self.text.fill_buf()?;
             let (outcome, read, written, ended) =
                 self.parser.read_record(input, &mut self.bytes[length..], &mut self.ends[cells..]);
             self.text.consume(read);
             (length, cells) = (length + written, cells + ended);
             match outcome {
                 ReadRecordResult::InputEmpty => {}
-                ReadRecordResult::OutputFull if length >= self.most_bytes => return Err(RowError::Long(line)),
+                ReadRecordResult::OutputFull if length >= self.max_bytes => return Err(row_too_long(line)),
                 ReadRecordResult::OutputFull => self.bytes.resize(2 * length, 0),
-                ReadRecordResult::OutputEndsFull if cells >= MAX_CELLS => return Err(RowError::Wide(line)),
+                ReadRecordResult::OutputEndsFull if cells >= MAX_CELLS => return Err(row_too_wide(line)),
                 ReadRecordResult::OutputEndsFull => self.ends.resize(2 * cells, 0),
                 ReadRecordResult::Record => break,
                 ReadRecordResult::End => return Ok(None),
@@ -66,7 +102,7 @@ impl<R: BufRead> Rows<R> {
 }
 
 impl<R: BufRead> Iterator for Rows<R> {
-    type Item = Result<(u64, ByteRecord), RowError>;
+    type Item = ParseResult<(u64, ByteRecord)>;
 
     fn next(&mut self) -> Option<Self::Item> {
         let row = if self.has_ended { None } else { self.read().transpose() };
@@ -77,7 +113,7 @@ impl<R: BufRead> Iterator for Rows<R> {
 
 #[cfg(test)]
 mod tests {
-    use std::io::{BufReader, Read};
+    use std::io::{self, BufReader, Read};
 
     use proptest::prelude::*;
     use proptest::test_runner::{Config, RngSeed};
@@ -99,6 +135,6 @@ mod tests {
     #[test]
     fn an_endless_row_is_given_up_and_named_by_its_first_line() {
         let last = |byte| Rows::new(BufReader::new(b"\n\"a\nb\"\n\n".chain(io::repeat(byte))), b',', 4096).last();
-        assert!(matches!([last(b','), last(b'x')], [Some(Err(RowError::Wide(5))), Some(Err(RowError::Long(5)))]));
+        assert_eq!([last(b','), last(b'x')], [Some(Err(row_too_wide(5))), Some(Err(row_too_long(5)))]);
     }
 }

@@ -1,12 +1,12 @@
-//! Delimited text as spreadsheets save it, cut into rows of cells.
+//! A small table whose names are unknown, held whole. Its separator is found from the shape of its lines.
 
-use super::{RowError, Rows};
-use crate::text::printable;
-use crate::{ParseError, ParseResult, bail, ensure};
+use crate::{bail, ensure};
 
-/// In the order of preference: a comma in a file that has one of the others is a decimal comma, or prose.
-pub const DELIMITERS: [u8; 4] = *b"\t;|,";
-pub const MAX_COLUMNS: usize = 2000;
+use super::header::{DELIMITERS, declared_delimiter};
+use super::rows::{MAX_COLUMNS, Rows};
+use super::{narrow, require_named, trimmed_cells};
+use crate::{ParseError, ParseResult};
+
 const MAX_CELLS: usize = 2_000_000;
 const ROWS_SNIFFED: usize = 200;
 
@@ -31,9 +31,7 @@ impl Line {
 
     /// Fails if this line has cells beyond `header`'s.
     pub fn fit(&self, header: &Line) -> ParseResult<()> {
-        let (own, named) = (self.cells.len(), header.cells.len());
-        let advice = "name every column, and put quotes round a value that holds the separator";
-        if own > named { Err(self.error(format!("{own} cells under a header of {named}; {advice}"))) } else { Ok(()) }
+        require_named(self.number, self.cells.len(), header.cells.len())
     }
 }
 
@@ -48,11 +46,11 @@ impl Sheet {
     pub fn parse(text: &str) -> ParseResult<Self> {
         refuse_binary(text, "a CSV file")?;
         let text = text.replace("\r\n", "\n").replace('\r', "\n");
-        let told = told_delimiter(&text);
+        let declared = declared_delimiter(&text);
         let by_preference = || DELIMITERS.into_iter().find(|delimiter| splits(&text, *delimiter));
-        let delimiter = told.or_else(|| is_plainly_csv(&text).then_some(b',')).or_else(by_preference);
+        let delimiter = declared.or_else(|| is_plainly_csv(&text).then_some(b',')).or_else(by_preference);
         let (mut lines, mut cells) = (Vec::new(), 0);
-        for line in cut(&text, delimiter.unwrap_or(0)).skip(usize::from(told.is_some())) {
+        for line in cut(&text, delimiter.unwrap_or(0)).skip(usize::from(declared.is_some())) {
             let line = line?;
             cells += line.cells.len();
             if cells > MAX_CELLS {
@@ -74,15 +72,6 @@ pub fn refuse_binary(text: &str, wanted: &str) -> ParseResult<()> {
     Ok(())
 }
 
-/// The separator that a first line such as `sep=;` names.
-pub fn told_delimiter(text: &str) -> Option<u8> {
-    text.lines().next()?.trim_matches('"').to_lowercase().strip_prefix("sep=")?.bytes().next()
-}
-
-pub fn trim_cell(cell: &str) -> &str {
-    cell.trim_matches(|c: char| c.is_whitespace() || matches!(c, '\u{feff}' | '\u{200b}' | '\u{1a}' | '"'))
-}
-
 /// Whether commas alone cut the first line, and as often as each line after it. Other separators are then text.
 fn is_plainly_csv(text: &str) -> bool {
     let rows = Rows::new(text.as_bytes(), b',', usize::MAX).take(ROWS_SNIFFED);
@@ -102,30 +91,15 @@ fn splits(text: &str, delimiter: u8) -> bool {
 }
 
 fn cut(text: &str, delimiter: u8) -> impl Iterator<Item = ParseResult<Line>> {
-    let cell = |bytes: &[u8]| trim_cell(&String::from_utf8_lossy(bytes)).chars().map(narrow).collect::<String>();
-    Rows::new(text.as_bytes(), delimiter, usize::MAX).filter_map(move |row| match row {
-        Ok((number, record)) => {
-            let mut cells: Vec<_> = record.iter().map(cell).collect();
-            cells.truncate(cells.iter().rposition(|cell| !cell.is_empty())? + 1);
-            Some(if cells.len() > MAX_COLUMNS { Err(too_large(number)) } else { Ok(Line { number, cells }) })
-        }
-        Err(RowError::Wide(number) | RowError::Long(number)) => Some(Err(too_large(number))),
-        Err(RowError::Unreadable(error)) => Some(Err(error.into())),
-    })
+    let line = |(number, record)| {
+        let cells: Vec<String> = trimmed_cells(&record).iter().map(|cell| cell.chars().map(narrow).collect()).collect();
+        if cells.len() > MAX_COLUMNS { Err(too_large(number)) } else { Ok(Line { number, cells }) }
+    };
+    let rows = Rows::new(text.as_bytes(), delimiter, usize::MAX);
+    let lines = rows.map(move |row| row.map_err(|error| too_large(error.line.unwrap_or(1))).and_then(line));
+    lines.filter(|line| !line.as_ref().is_ok_and(|line| line.cells.is_empty()))
 }
 
 fn too_large(line: u64) -> ParseError {
     ParseError::at(line, "the table passes the limit of 2,000 columns or 2,000,000 cells")
-}
-
-/// East Asian keyboards type a full-width form of each ASCII character.
-pub fn narrow(c: char) -> char {
-    if ('！'..='～').contains(&c) { char::from((u32::from(c) - 0xfee0) as u8) } else { c }
-}
-
-/// A heading as a name: `TTFT p95 (ms)` is `ttft_p95_ms`.
-pub fn name_of(heading: &str) -> String {
-    let lower = printable(heading, 200).to_lowercase().replace('%', " pct ").replace(['µ', 'μ'], "u");
-    let words = lower.split(|c: char| !c.is_alphanumeric() && c != '.').map(|word| word.trim_matches('.'));
-    words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("_")
 }

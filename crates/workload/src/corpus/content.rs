@@ -2,30 +2,37 @@
 
 use std::borrow::Cow;
 
+use serde::Serialize;
 use serde_json::{Value, json};
 use tailmark_core::Api;
+use tailmark_util::json::items;
+use tailmark_util::text::is_among;
 
-use crate::corpus::CorpusRow;
+use super::CorpusRow;
 
-const CONSTRAINTS: [&str; 12] = [
-    "tools",
-    "functions",
-    "response_format",
-    "text",
-    "output_config",
-    "stop",
-    "stop_sequences",
-    "structured_outputs",
-    "guided_json",
-    "guided_regex",
-    "guided_choice",
-    "guided_grammar",
-];
+const CONSTRAINTS: &str = "tools functions response_format text output_config stop stop_sequences structured_outputs \
+    guided_json guided_regex guided_choice guided_grammar";
 
 pub(crate) fn message(role: &str, content: impl Into<Value>) -> Value {
     let mut message = json!({ "role": role });
     message["content"] = content.into();
     message
+}
+
+pub(crate) fn text_part(text: impl Serialize) -> Value {
+    json!({ "type": "text", "text": text })
+}
+
+pub(crate) fn image_part(url: String) -> Value {
+    json!({ "type": "image_url", "image_url": { "url": url } })
+}
+
+/// Takes a message's content out, as a list of parts.
+pub(crate) fn take_parts(message: &mut Value) -> Vec<Value> {
+    match message["content"].take() {
+        Value::Array(parts) => parts,
+        text => vec![text_part(text)],
+    }
 }
 
 /// The Responses API has items without a role: the assistant's calls and reasoning, and the results of calls.
@@ -39,10 +46,6 @@ pub(crate) fn is_assistants(message: &Value) -> bool {
 
 fn kind_of(part: &Value) -> &str {
     part["type"].as_str().unwrap_or("")
-}
-
-fn parts_of(message: &Value) -> &[Value] {
-    message["content"].as_array().map_or(&[], Vec::as_slice)
 }
 
 /// All that a model would read of a message as text: its words, its calls of tools, and their results.
@@ -76,25 +79,32 @@ pub(crate) fn media_of(message: &Value) -> impl Iterator<Item = &Value> {
     let is_medium = |part: &&Value| {
         ["image", "audio", "video", "file", "document"].iter().any(|medium| kind_of(part).contains(medium))
     };
-    parts_of(message).iter().flat_map(|part| [part].into_iter().chain(parts_of(part))).filter(is_medium)
+    items(&message["content"])
+        .iter()
+        .flat_map(|part| [part].into_iter().chain(items(&part["content"])))
+        .filter(is_medium)
 }
 
-pub(crate) fn has_images(sample: &CorpusRow) -> bool {
-    sample.messages().flat_map(media_of).any(|part| kind_of(part).contains("image"))
+pub(crate) fn has_media(row: &CorpusRow) -> bool {
+    row.messages().flat_map(media_of).next().is_some()
+}
+
+pub(crate) fn has_images(row: &CorpusRow) -> bool {
+    row.messages().flat_map(media_of).any(|part| kind_of(part).contains("image"))
 }
 
 /// Whether something other than its length may end a reply.
-pub(crate) fn is_constrained(sample: &CorpusRow) -> bool {
+pub(crate) fn is_constrained(row: &CorpusRow) -> bool {
     let binds = |name: &str, value: &Value| match name {
         "response_format" => kind_of(value) != "text",
         "text" | "output_config" => !["", "text"].contains(&kind_of(&value["format"])),
         _ => value.as_array().is_none_or(|list| !list.is_empty()),
     };
-    sample.fields.iter().any(|(name, value)| CONSTRAINTS.contains(&name.as_str()) && binds(name, value))
+    row.fields.iter().any(|(name, value)| is_among(CONSTRAINTS, name) && binds(name, value))
 }
 
 /// The one API that takes this row's tools, formats and parts as they are written.
-pub(crate) fn api_by_shape(sample: &CorpusRow) -> Option<Api> {
+pub(crate) fn api_by_shape(row: &CorpusRow) -> Option<Api> {
     let of_part = |part: &Value| match kind_of(part) {
         "image_url" | "input_audio" | "audio_url" | "video_url" | "file" => Some(Api::Chat),
         "input_text" | "output_text" | "input_image" | "input_file" => Some(Api::Responses),
@@ -105,7 +115,7 @@ pub(crate) fn api_by_shape(sample: &CorpusRow) -> Option<Api> {
         None => Some(Api::Responses),
         Some("tool") => Some(Api::Chat),
         _ if message["tool_calls"].is_array() => Some(Api::Chat),
-        _ => parts_of(message).iter().find_map(of_part),
+        _ => items(&message["content"]).iter().find_map(of_part),
     };
     let of_field = |(name, value): (&String, &Value)| match name.as_str() {
         "tools" if value[0]["function"].is_object() => Some(Api::Chat),
@@ -116,5 +126,5 @@ pub(crate) fn api_by_shape(sample: &CorpusRow) -> Option<Api> {
         "output_config" => Some(Api::Messages),
         _ => None,
     };
-    sample.fields.iter().find_map(of_field).or_else(|| sample.messages().find_map(of_message))
+    row.fields.iter().find_map(of_field).or_else(|| row.messages().find_map(of_message))
 }

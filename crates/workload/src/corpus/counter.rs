@@ -2,42 +2,45 @@
 
 use serde_json::{Map, Value};
 
-use crate::corpus::content::{is_assistants, message, role_of, text_of};
+use super::content::{is_assistants, message, role_of};
+use super::text_of;
 
 pub trait TokenCounter: Sync {
-    fn text(&self, text: &str) -> u32;
+    /// The tokens of a bare prompt.
+    fn prompt_ids(&self, text: &str) -> Vec<u32>;
 
-    /// As a server would count the chat, template and tools included.
-    fn chat(&self, messages: &[Value], fields: &Map<String, Value>) -> u32;
+    /// The tokens of a chat as a server would count it, template and tools included.
+    fn chat_ids(&self, messages: &[Value], fields: &Map<String, Value>) -> Vec<u32>;
+
+    /// The length of a text by itself, such as a reply.
+    fn text(&self, text: &str) -> u32 {
+        self.prompt_ids(text).len() as u32
+    }
+
+    fn chat(&self, messages: &[Value], fields: &Map<String, Value>) -> u32 {
+        self.chat_ids(messages, fields).len() as u32
+    }
 
     fn is_estimate(&self) -> bool;
 
     /// Why a chat that it has counted went without the model's template, if one did.
-    fn template_fault(&self) -> Option<&str> {
-        None
-    }
-
-    /// The tokens of a bare prompt. Without them, shared prefixes are found from estimated tokens.
-    fn prompt_ids(&self, _text: &str) -> Option<Vec<u32>> {
-        None
-    }
-
-    /// The tokens that [`Self::chat`] counts.
-    fn chat_ids(&self, _messages: &[Value], _fields: &Map<String, Value>) -> Option<Vec<u32>> {
-        None
-    }
+    fn template_fault(&self) -> Option<&str>;
 }
 
 /// Counts a bare prompt as a chat's only message, which is how a chat API is sent it.
 pub struct AsChat<'a>(pub &'a dyn TokenCounter);
 
 impl TokenCounter for AsChat<'_> {
-    fn text(&self, text: &str) -> u32 {
-        self.0.text(text)
+    fn prompt_ids(&self, text: &str) -> Vec<u32> {
+        self.0.chat_ids(&[message("user", text)], &Map::new())
     }
 
-    fn chat(&self, messages: &[Value], fields: &Map<String, Value>) -> u32 {
-        self.0.chat(messages, fields)
+    fn chat_ids(&self, messages: &[Value], fields: &Map<String, Value>) -> Vec<u32> {
+        self.0.chat_ids(messages, fields)
+    }
+
+    fn text(&self, text: &str) -> u32 {
+        self.0.text(text)
     }
 
     fn is_estimate(&self) -> bool {
@@ -46,14 +49,6 @@ impl TokenCounter for AsChat<'_> {
 
     fn template_fault(&self) -> Option<&str> {
         self.0.template_fault()
-    }
-
-    fn prompt_ids(&self, text: &str) -> Option<Vec<u32>> {
-        self.0.chat_ids(&[message("user", text)], &Map::new())
-    }
-
-    fn chat_ids(&self, messages: &[Value], fields: &Map<String, Value>) -> Option<Vec<u32>> {
-        self.0.chat_ids(messages, fields)
     }
 }
 
@@ -72,15 +67,17 @@ impl ApproxTokenCounter {
     pub fn min_chat_tokens(messages: &[Value]) -> u32 {
         messages.iter().filter(|it| !is_assistants(it)).map(|it| Self::min_tokens(&text_of(it))).sum()
     }
+}
 
-    pub(crate) fn ids_of_text(text: &str) -> Vec<u32> {
+impl TokenCounter for ApproxTokenCounter {
+    fn prompt_ids(&self, text: &str) -> Vec<u32> {
         let mut ids = Vec::with_capacity(text.len() / 4);
         cut(text, |id| ids.push(id));
         ids
     }
 
-    pub(crate) fn ids_of_chat(messages: &[Value], fields: &Map<String, Value>) -> Vec<u32> {
-        let mut ids = fields.get("tools").map(|tools| Self::ids_of_text(&tools.to_string())).unwrap_or_default();
+    fn chat_ids(&self, messages: &[Value], fields: &Map<String, Value>) -> Vec<u32> {
+        let mut ids = fields.get("tools").map(|tools| self.prompt_ids(&tools.to_string())).unwrap_or_default();
         let mut add = |text: &str| cut(text, |id| ids.push(id));
         // The marks round a message are those of a common template, a token each.
         for message in messages {
@@ -89,29 +86,13 @@ impl ApproxTokenCounter {
         ["<", "assistant", "\n"].into_iter().for_each(add);
         ids
     }
-}
-
-impl TokenCounter for ApproxTokenCounter {
-    fn text(&self, text: &str) -> u32 {
-        let mut count = 0;
-        cut(text, |_| count += 1);
-        count
-    }
-
-    fn chat(&self, messages: &[Value], fields: &Map<String, Value>) -> u32 {
-        Self::ids_of_chat(messages, fields).len() as u32
-    }
 
     fn is_estimate(&self) -> bool {
         true
     }
 
-    fn prompt_ids(&self, text: &str) -> Option<Vec<u32>> {
-        Some(Self::ids_of_text(text))
-    }
-
-    fn chat_ids(&self, messages: &[Value], fields: &Map<String, Value>) -> Option<Vec<u32>> {
-        Some(Self::ids_of_chat(messages, fields))
+    fn template_fault(&self) -> Option<&str> {
+        None
     }
 }
 

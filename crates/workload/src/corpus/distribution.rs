@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use crate::corpus::TokenizedTurn;
+use super::TokenizedTurn;
 
-const LISTED: u32 = 1 << 18;
+const DENSE_LENGTHS: u32 = 1 << 18;
 
 #[derive(Default)]
 pub(crate) struct Distribution {
-    /// By length, for those under [`LISTED`].
+    /// By length, for those under [`DENSE_LENGTHS`].
     short: Vec<u64>,
     long: BTreeMap<u32, u64>,
     total: u64,
@@ -42,7 +42,7 @@ pub struct Bin {
 
 impl Distribution {
     fn add(&mut self, tokens: u32) {
-        if tokens < LISTED {
+        if tokens < DENSE_LENGTHS {
             self.short.resize(self.short.len().max(tokens as usize + 1), 0);
             self.short[tokens as usize] += 1;
         } else {
@@ -66,17 +66,8 @@ impl Distribution {
         };
         let histogram = (min.max(1).ilog2()..=max.max(1).ilog2()).map(bin).collect();
         let [p50, p95, p99] = [0.5, 0.95, 0.99].map(|level| self.quantile(level));
-        Some(LengthSummary {
-            n: self.total,
-            sum,
-            mean: sum as f64 / self.total as f64,
-            min,
-            p50,
-            p95,
-            p99,
-            max,
-            histogram,
-        })
+        let mean = sum as f64 / self.total as f64;
+        Some(LengthSummary { n: self.total, sum, mean, min, p50, p95, p99, max, histogram })
     }
 
     /// Each length, with how many are that long or shorter.
@@ -96,9 +87,9 @@ impl Distribution {
     /// The largest gap between the shares of the two that lie below any length: Kolmogorov and Smirnov's distance.
     pub fn distance(&self, other: &Self) -> f64 {
         let mut steps = BTreeMap::<u32, f64>::new();
-        for (side, sign) in [(self, 1.0), (other, -1.0)] {
-            for (tokens, count) in side.counts() {
-                *steps.entry(tokens).or_default() += sign * count as f64 / side.total as f64;
+        for (lengths, sign) in [(self, 1.0), (other, -1.0)] {
+            for (tokens, count) in lengths.counts() {
+                *steps.entry(tokens).or_default() += sign * count as f64 / lengths.total as f64;
             }
         }
         steps.values().fold((0.0, 0.0_f64), |(gap, widest), step| (gap + step, widest.max((gap + step).abs()))).1
@@ -141,7 +132,7 @@ mod tests {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 32, ..ProptestConfig::default() })]
 
         #[test]
-        fn counts_give_what_the_sorted_lengths_do(lengths in prop::collection::vec(prop_oneof![0u32..300, LISTED - 2..LISTED + 2], 1..60)) {
+        fn counts_give_what_the_sorted_lengths_do(lengths in prop::collection::vec(prop_oneof![0u32..300, DENSE_LENGTHS - 2..DENSE_LENGTHS + 2], 1..60)) {
             let summary = of(&lengths).summary().unwrap();
             let sorted = Sorted::new(lengths.iter().copied().map(f64::from).collect()).unwrap();
             for (found, level) in [(summary.p50, 0.5), (summary.p95, 0.95), (summary.p99, 0.99)] {

@@ -3,8 +3,8 @@
 //! A [`ReadOptions`] names a file and what to take from it. [`RawCorpus`] holds its rows, with their text on disk, and
 //! becomes a [`Corpus`] once a [`TokenCounter`] has counted their tokens.
 
-mod content;
-mod corpus;
+mod blocks;
+pub(crate) mod content;
 mod counter;
 mod describe;
 mod distribution;
@@ -12,24 +12,26 @@ mod export;
 mod prefixes;
 mod raw_corpus;
 mod read;
-mod sample;
+mod row;
 mod selection;
 mod spool;
 mod token_lengths;
-mod varint;
+mod tokenized;
 mod write;
 
-pub use content::{role_of, text_of};
-pub use corpus::{Corpus, Row, TokenizedTurn};
+pub use blocks::Blocks;
+pub use content::text_of;
 pub use counter::{ApproxTokenCounter, AsChat, TokenCounter};
-pub use describe::{Arrivals, BlockReuse, CorpusStats, Estimated, NamedCount, Peak, Reuse, SharedPrefix};
-pub use distribution::{Bin, LengthSummary};
+pub use describe::{Arrivals, CorpusStats, NamedCount};
+pub use distribution::LengthSummary;
 pub use export::{DistributionMatch, Export, Exported, PiiKind, Privacy, Sink, Strata};
-pub use raw_corpus::RawCorpus;
+pub use raw_corpus::{RawCorpus, Row};
 pub use read::{
-    Column, ColumnRole, CorpusSource, DateOrder, FileFormat, RawRow, RawTable, ReadOptions, TimeUnit,
-    convert_image_parts, new_passages, parse_dates, parse_literal, strip_unknown_keys,
+    Column, CorpusSource, FileFormat, RawRow, RawTable, ReadOptions, convert_image_parts, new_passages, parse_literal,
+    strip_unknown_keys,
 };
-pub use sample::{Blocks, CorpusRow, Input, Turn};
+pub use row::{CorpusRow, Input, Turn};
 pub use selection::{Scale, Selection, Since, TimeWindow};
-pub use tailmark_util::table::is_missing;
+pub use tailmark_util::time::{DateOrder, TimeUnit};
+pub use token_lengths::TokenizedTurn;
+pub use tokenized::Corpus;

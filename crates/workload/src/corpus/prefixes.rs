@@ -84,9 +84,9 @@ mod tests {
 
     #[test]
     fn it_finds_what_a_set_of_all_prefixes_would() {
-        let (mut draws, mut prefixes, mut seen) = (Rng::new(1), Prefixes::default(), HashSet::new());
+        let (mut rng, mut prefixes, mut seen) = (Rng::new(1), Prefixes::default(), HashSet::new());
         for _ in 0..2000 {
-            let ids: Vec<u64> = (0..=draws.below(9)).map(|_| draws.below(3)).collect();
+            let ids: Vec<u64> = (0..=rng.below(9)).map(|_| rng.below(3)).collect();
             let expected = (1..=ids.len()).filter(|end| !seen.insert(ids[..*end].to_vec())).count();
             let pieces = Blocks { tokens: 4, ids: ids.clone() }.pieces(4 * ids.len() as u32);
             let found = prefixes.add(&pieces, true);

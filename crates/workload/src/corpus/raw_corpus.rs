@@ -2,29 +2,46 @@
 
 use std::collections::{HashMap, HashSet};
 use std::io;
-use std::num::NonZeroU32;
+use std::num::{NonZeroU32, NonZeroU64};
 
 use tailmark_core::random::mix;
 use tailmark_core::{Api, Nanos};
-use tailmark_util::file::FileError;
+use tailmark_util::FileError;
 
-use crate::corpus::content::{api_by_shape, has_images, is_constrained};
-use crate::corpus::read::{Reader, read_back};
-use crate::corpus::spool::{Extent, Spool, trouble};
-use crate::corpus::token_lengths::{chain, hash};
-use crate::corpus::varint::{pack, unpack};
-use crate::corpus::{Blocks, Corpus, CorpusRow, CorpusSource, Input, ReadOptions, Row, Selection, TokenCounter, Turn};
+use super::blocks::{chain, hash, pack, unpack};
+use super::content::{api_by_shape, has_images, is_constrained};
+use super::read::{Reader, read_back};
+use super::spool::{Extent, Spool, spool_error};
+use super::{Blocks, CorpusRow, CorpusSource, Input, ReadOptions, Selection, Turn};
+
+const TOO_MANY_MODELS: &str =
+    "names more than the limit of 65,536 models; if that column is something else, give --column model=";
+
+/// What is kept of a row in memory.
+pub struct Row {
+    /// From the first selected row.
+    pub time: Option<Nanos>,
+    /// Its place in [`Corpus::models`](super::Corpus::models).
+    pub model: Option<u16>,
+    pub stream: Option<bool>,
+    /// Only where the row has tools, formats or parts that depend on it.
+    pub api: Option<Api>,
+    pub has_text: bool,
+    pub has_images: bool,
+    /// It has tools, a response format or stop strings, so a reply can't be forced to a length.
+    pub is_constrained: bool,
+    /// As JSON; 0 for bare lengths.
+    pub bytes: u32,
+    pub(crate) route: Option<u32>,
+    pub(crate) identity: Option<NonZeroU64>,
+    pub(crate) body: Body,
+}
 
 /// Where a row's content is.
 pub(crate) enum Body {
-    /// One request without text or fields. Traces have millions of these, and they take no room.
-    Lengths {
-        prompt: u32,
-        output: Option<u32>,
-        limit: Option<u32>,
-        api: Option<Api>,
-        blocks: Option<PackedBlocks>,
-    },
+    /// One request without text or fields. Traces have millions of these, so they stay in memory.
+    Lengths { prompt: u32, output: Option<u32>, limit: Option<u32>, api: Option<Api>, blocks: Option<PackedBlocks> },
+    /// A line in the spool.
     Spooled(Extent),
 }
 
@@ -68,7 +85,7 @@ impl ContentStore {
         unpack(&self.ids[blocks.offset..][..blocks.bytes as usize])
     }
 
-    pub fn sample(&self, row: &Row) -> io::Result<CorpusRow> {
+    pub fn content(&self, row: &Row) -> io::Result<CorpusRow> {
         match &row.body {
             Body::Spooled(extent) => read_back(&self.spool.read(*extent)?).map_err(io::Error::other),
             Body::Lengths { prompt, output, limit, api, blocks } => Ok(CorpusRow {
@@ -89,41 +106,40 @@ pub struct RawCorpus {
     pub(crate) origin: CorpusSource,
     pub(crate) selection: Selection,
     pub(crate) rows: Vec<Row>,
-    pub(crate) shelf: ContentStore,
+    pub(crate) store: ContentStore,
     pub(crate) first_rows: Vec<CorpusRow>,
 }
 
 impl RawCorpus {
     /// Parses all of the file. Rows come in its order, or by time where they have one.
-    pub fn load(reading: &ReadOptions) -> Result<Self, FileError> {
-        let reader = Reader::open(reading)?;
-        let (mut rows, mut shelf) = (Vec::new(), ContentStore::default());
-        let origin = reader.scan(Draft::of, |Draft { mut row, route, model, bytes }| {
-            row.route = route.map(|route| shelf.routes.number(route));
-            row.model = model.map(|model| shelf.models.number(model).try_into()).transpose().map_err(|_| {
-                "names more than the limit of 65,536 models; if that column is something else, give --column model="
-            })?;
+    pub fn load(options: &ReadOptions) -> Result<Self, FileError> {
+        let reader = Reader::open(options)?;
+        let (mut rows, mut store) = (Vec::new(), ContentStore::default());
+        let add = |Draft { mut row, route, model, bytes }| {
+            row.route = route.map(|route| store.routes.number(route));
+            row.model =
+                model.map(|model| store.models.number(model).try_into()).transpose().or(Err(TOO_MANY_MODELS))?;
             match &mut row.body {
-                Body::Spooled(extent) => *extent = shelf.spool.append(&bytes).map_err(trouble)?,
+                Body::Spooled(extent) => *extent = store.spool.append(&bytes).map_err(spool_error)?,
                 Body::Lengths { blocks: Some(blocks), .. } => {
-                    blocks.offset = shelf.ids.len();
-                    shelf.ids.extend(bytes);
+                    blocks.offset = store.ids.len();
+                    store.ids.extend(bytes);
                 }
                 Body::Lengths { .. } => {}
             }
             rows.push(row);
             Ok(())
-        })?;
-        shelf.spool.flush().map_err(|error| reading.error(trouble(error)))?;
+        };
+        let origin = reader.scan(Draft::of, add).map_err(|problem| options.error(problem))?;
+        store.spool.flush().map_err(|error| options.error(spool_error(error)))?;
         if !rows.is_sorted_by_key(|row| row.time) {
             rows.sort_by_key(|row| row.time);
         }
         if rows[0].time.is_some() != rows[rows.len() - 1].time.is_some() {
-            return Err(
-                reading.error("has rows with a time and rows without; give all one, or --column time= to do without")
-            );
+            let advice = "give all one, or --column time= to do without";
+            return Err(options.error(format!("has rows with a time and rows without; {advice}")));
         }
-        Ok(Self { origin, selection: reading.selection.clone(), rows, shelf, first_rows: reader.first_rows })
+        Ok(Self { origin, selection: options.selection.clone(), rows, store, first_rows: reader.head.first_rows })
     }
 
     pub fn origin(&self) -> &CorpusSource {
@@ -139,7 +155,7 @@ impl RawCorpus {
     }
 
     pub fn samples(&self) -> impl Iterator<Item = io::Result<CorpusRow>> {
-        self.rows.iter().map(|row| self.shelf.sample(row))
+        self.rows.iter().map(|row| self.store.content(row))
     }
 
     /// Leaves out the rows whose first prompt is that of an earlier row, and gives their number.
@@ -147,12 +163,6 @@ impl RawCorpus {
         let (before, mut seen) = (self.rows.len(), HashSet::new());
         self.rows.retain(|row| row.identity.is_none_or(|identity| seen.insert(identity)));
         before - self.rows.len()
-    }
-
-    /// Counts tokens on all cores, leaves out prompts that are too long, and stops once it has `most_rows` rows.
-    pub fn measure(self, counter: &dyn TokenCounter, most_rows: usize) -> Result<Corpus, FileError> {
-        let name = self.origin.name.clone();
-        Corpus::measure(self, counter, most_rows).map_err(|problem| FileError::new(name.as_ref(), problem))
     }
 }
 
@@ -166,45 +176,45 @@ struct Draft {
 }
 
 impl Draft {
-    fn of(sample: CorpusRow) -> Self {
+    fn of(content: CorpusRow) -> Self {
         let mut row = Row {
-            time: sample.time,
+            time: content.time,
             model: None,
-            stream: sample.stream,
-            api: api_by_shape(&sample).and(sample.api),
-            has_text: sample.has_text(),
-            has_images: has_images(&sample),
-            is_constrained: is_constrained(&sample),
+            stream: content.stream,
+            api: api_by_shape(&content).and(content.api),
+            has_text: content.has_text(),
+            has_images: has_images(&content),
+            is_constrained: is_constrained(&content),
             bytes: 0,
             route: None,
-            identity: identity(&sample).and_then(|identity| identity.try_into().ok()),
+            identity: identity(&content).and_then(|identity| identity.try_into().ok()),
             body: Body::Spooled(Extent::default()),
         };
-        let bytes = match &sample.turns[..] {
+        let bytes = match &content.turns[..] {
             [Turn { input: Input::Tokens(prompt), reply, think: None, output_tokens, output_limit, .. }]
-                if reply.is_empty() && sample.fields.is_empty() =>
+                if reply.is_empty() && content.fields.is_empty() =>
             {
-                let (output, limit, api) = (*output_tokens, *output_limit, sample.api);
-                let ids = sample.blocks.as_ref().map(|blocks| pack(&blocks.ids)).unwrap_or_default();
-                let tokens = sample.blocks.and_then(|blocks| NonZeroU32::new(blocks.tokens));
+                let (output, limit, api) = (*output_tokens, *output_limit, content.api);
+                let ids = content.blocks.as_ref().map(|blocks| pack(&blocks.ids)).unwrap_or_default();
+                let tokens = content.blocks.and_then(|blocks| NonZeroU32::new(blocks.tokens));
                 let blocks = tokens.map(|tokens| PackedBlocks { tokens, bytes: ids.len() as u32, offset: 0 });
                 row.body = Body::Lengths { prompt: *prompt, output, limit, api, blocks };
                 ids
             }
             _ => {
-                let line = sample.to_line();
+                let line = content.to_line();
                 row.bytes = line.len() as u32;
                 line
             }
         };
 
-        Self { row, route: sample.route, model: sample.model, bytes }
+        Self { row, route: content.route, model: content.model, bytes }
     }
 }
 
 /// Equal for rows with the same first prompt. Text that is made up for a row is unlike any other.
-fn identity(sample: &CorpusRow) -> Option<u64> {
-    let prompt = match (&sample.turns[0].input, &sample.blocks) {
+fn identity(content: &CorpusRow) -> Option<u64> {
+    let prompt = match (&content.turns[0].input, &content.blocks) {
         (Input::Text(text), _) => hash(text),
         (Input::Messages(messages), _) => match &messages[..] {
             [only] if only["role"] == "user" && only["content"].is_string() => hash(only["content"].as_str()?),
@@ -215,5 +225,5 @@ fn identity(sample: &CorpusRow) -> Option<u64> {
         }
         (Input::Tokens(_), _) => return None,
     };
-    Some(sample.fields.get("tools").map_or(prompt, |tools| mix(prompt, hash(&tools.to_string()))))
+    Some(content.fields.get("tools").map_or(prompt, |tools| mix(prompt, hash(&tools.to_string()))))
 }

@@ -6,9 +6,11 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 use tailmark_core::Nanos;
+use tailmark_util::time::parse_date;
+use tailmark_util::{ParseError, ParseResult, bail, ensure};
 
-use crate::corpus::read::{MAX_TOKENS, parse_date};
-use crate::corpus::{CorpusRow, Input};
+use super::row::MAX_TOKENS;
+use super::{CorpusRow, Input};
 
 const DAY: Nanos = Nanos::from_secs(86_400);
 
@@ -24,19 +26,19 @@ pub struct Selection {
 }
 
 impl Selection {
-    pub(crate) fn has_route_of(&self, sample: &CorpusRow) -> bool {
-        let own = || sample.route.iter().chain(&sample.model);
+    pub(crate) fn has_route_of(&self, row: &CorpusRow) -> bool {
+        let own = || row.route.iter().chain(&row.model);
         self.routes.is_empty() || self.routes.iter().any(|route| own().any(|own| own.eq_ignore_ascii_case(route)))
     }
 
     pub(crate) fn admits_prompt(&self, tokens: u32) -> bool {
-        self.max_prompt_tokens.is_none_or(|most| tokens <= most.get())
+        self.max_prompt_tokens.is_none_or(|max| tokens <= max.get())
     }
 
     /// Applies the cap on turns and the scale.
-    pub(crate) fn cut(&self, sample: &mut CorpusRow) -> Result<(), String> {
-        sample.turns.truncate(self.max_turns.map_or(usize::MAX, |most| most.get() as usize));
-        self.scale.map_or(Ok(()), |scale| scale.apply(sample))
+    pub(crate) fn cut(&self, row: &mut CorpusRow) -> ParseResult<()> {
+        row.turns.truncate(self.max_turns.map_or(usize::MAX, |max| max.get() as usize));
+        self.scale.map_or(Ok(()), |scale| scale.apply(row))
     }
 }
 
@@ -47,8 +49,8 @@ impl fmt::Display for Selection {
             self.since.map(|since| format!("--since {since}")),
             self.window.map(|window| format!("--window {window}")),
             self.scale.map(|scale| format!("--scale {}", scale.0)),
-            self.max_prompt_tokens.map(|most| format!("--max-prompt-tokens {most}")),
-            self.max_turns.map(|most| format!("--max-turns {most}")),
+            self.max_prompt_tokens.map(|max| format!("--max-prompt-tokens {max}")),
+            self.max_turns.map(|max| format!("--max-turns {max}")),
         ];
         let routes = self.routes.iter().map(|route| format!("--route {route}"));
         f.write_str(&routes.chain(others.into_iter().flatten()).collect::<Vec<_>>().join(" "))
@@ -63,12 +65,12 @@ pub enum Since {
 }
 
 impl FromStr for Since {
-    type Err = String;
+    type Err = ParseError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> ParseResult<Self> {
         let has_unit = text.trim().ends_with(char::is_alphabetic);
         let last = span(text).ok().filter(|_| has_unit).map(Self::Last);
-        last.or_else(|| parse_date(text.trim(), None).ok().map(Self::Date))
+        last.or_else(|| parse_date(text.trim(), None).ok().map(|date| Self::Date(date.into())))
             .ok_or_else(|| "expected a span such as 7d or 12h, or a date such as 2025-03-01".into())
     }
 }
@@ -90,13 +92,13 @@ pub struct TimeWindow {
 }
 
 impl FromStr for TimeWindow {
-    type Err = String;
+    type Err = ParseError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> ParseResult<Self> {
         let (from, to) = text.split_once("..").ok_or("expected FROM..TO, as in 10m..20m, ..5m or 1h..")?;
         let end = |text: &str| (!text.trim().is_empty()).then(|| span(text)).transpose();
         match (end(from)?.unwrap_or_default(), end(to)?) {
-            (from, Some(to)) if to <= from => Err("must end after it begins".into()),
+            (from, Some(to)) if to <= from => bail!("must end after it begins"),
             (from, to) => Ok(Self { from, to }),
         }
     }
@@ -109,13 +111,13 @@ impl fmt::Display for TimeWindow {
 }
 
 /// As other flags take them, and also in days or weeks.
-fn span(text: &str) -> Result<Nanos, String> {
+fn span(text: &str) -> ParseResult<Nanos> {
     let text = text.trim().to_lowercase();
     let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
     let days = match unit {
         "d" | "day" | "days" => 1.0,
         "w" | "week" | "weeks" => 7.0,
-        _ => return Ok(text.parse()?),
+        _ => return text.parse(),
     };
     let number = number.trim().parse::<f64>().ok().filter(|number| (0.0..=1e4).contains(number));
     number.map(|number| Nanos::from_secs_f64(number * days * DAY.secs())).ok_or("expected a span such as 7d".into())
@@ -141,26 +143,24 @@ impl Scale {
         f64::from(scaled(tokens, self.0)) / f64::from(tokens)
     }
 
-    fn apply(self, sample: &mut CorpusRow) -> Result<(), String> {
+    fn apply(self, row: &mut CorpusRow) -> ParseResult<()> {
         let mut on_prompts = self.0;
-        if let Some(blocks) = &mut sample.blocks {
+        if let Some(blocks) = &mut row.blocks {
             on_prompts = self.factor_with_blocks_of(blocks.tokens);
             blocks.tokens = scaled(blocks.tokens, self.0);
         }
-        for turn in &mut sample.turns {
+        for turn in &mut row.turns {
             let Input::Tokens(tokens) = &mut turn.input else {
-                return Err("--scale changes rows that have only lengths, and this one has text; \
-                            leave it out, or scale what `tailmark corpus export --shape-only` makes"
-                    .into());
+                let advice = "leave it out, or scale what `tailmark corpus export --shape-only` makes";
+                bail!("--scale changes rows that have only lengths, and this one has text; {advice}");
             };
             *tokens = scaled(*tokens, on_prompts);
             turn.output_tokens = turn.output_tokens.map(|tokens| scaled(tokens, self.0));
             turn.output_limit = turn.output_limit.map(|tokens| scaled(tokens, self.0));
-            if (*tokens).max(turn.output_tokens.unwrap_or(0)) > MAX_TOKENS {
-                return Err("--scale takes it past the limit of 100,000,000 tokens".into());
-            }
+            let longest = turn.output_tokens.unwrap_or(0).max(*tokens);
+            ensure!(longest <= MAX_TOKENS, "--scale takes it past the limit of 100,000,000 tokens");
         }
-        if let (Some(blocks), Input::Tokens(tokens)) = (&mut sample.blocks, &sample.turns[0].input) {
+        if let (Some(blocks), Input::Tokens(tokens)) = (&mut row.blocks, &row.turns[0].input) {
             blocks.ids.truncate(tokens.div_ceil(blocks.tokens) as usize);
         }
         Ok(())
@@ -172,15 +172,13 @@ fn scaled(tokens: u32, factor: f64) -> u32 {
 }
 
 impl FromStr for Scale {
-    type Err = String;
+    type Err = ParseError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> ParseResult<Self> {
         let (over, under) = text.split_once('/').unwrap_or((text, "1"));
         let number = |text: &str| text.trim().parse::<f64>().ok();
         let factor = number(over).zip(number(under)).map(|(over, under)| over / under);
-        factor
-            .filter(|factor| (1e-6..=1000.0).contains(factor))
-            .map(Self)
-            .ok_or_else(|| "expected a factor from 0.000001 to 1000, such as 0.02 or 1/32".into())
+        let factor = factor.filter(|factor| (1e-6..=1000.0).contains(factor));
+        Ok(Self(factor.ok_or("expected a factor from 0.000001 to 1000, such as 0.02 or 1/32")?))
     }
 }

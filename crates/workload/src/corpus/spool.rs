@@ -1,8 +1,11 @@
 //! Bytes kept out of memory, in a file without a name that goes when the process does.
 
 use std::fs::File;
-use std::io::{self, BufWriter, Write};
+use std::io;
+use std::io::{BufWriter, Write};
 use std::os::unix::fs::FileExt;
+
+use tailmark_util::ParseError;
 
 const BUFFER_BYTES: usize = 1 << 18;
 
@@ -43,6 +46,6 @@ impl Spool {
     }
 }
 
-pub(crate) fn trouble(error: io::Error) -> String {
-    format!("needs a temporary file, which failed ({error}); set TMPDIR to a folder with room")
+pub(crate) fn spool_error(error: io::Error) -> ParseError {
+    format!("needs a temporary file, which failed ({error}); set TMPDIR to a folder with room").into()
 }

@@ -37,7 +37,7 @@ fn assert_refused(content: impl AsRef<[u8]>, reading: ReadOptions, words: &str) 
 }
 
 fn samples(corpus: &Corpus) -> Vec<CorpusRow> {
-    (0..corpus.rows().len()).map(|row| corpus.sample(row).unwrap()).collect()
+    (0..corpus.rows().len()).map(|row| corpus.content(row).unwrap()).collect()
 }
 
 /// Each row in tailmark's own format.

@@ -36,8 +36,8 @@ impl Arrivals {
                     times[first..].iter().take_while(|early| *time - **early >= Nanos::from_secs(window_s)).count();
                 last + 1 - first
             };
-            let most = times.iter().enumerate().map(ending_at).max().unwrap_or(0);
-            Peak { window_s, rate_per_s: most as f64 / window_s as f64 }
+            let max = times.iter().enumerate().map(ending_at).max().unwrap_or(0);
+            Peak { window_s, rate_per_s: max as f64 / window_s as f64 }
         };
         Some(Self {
             rate_per_s: gaps.len() as f64 / duration.secs(),
@@ -59,9 +59,9 @@ mod tests {
         let even = Arrivals::of(&(0..=80).map(|n| Nanos::from_millis(250 * n)).collect::<Vec<_>>()).unwrap();
         assert_eq!((even.rate_per_s, even.gap_cv), (4.0, Some(0.0)));
         assert_eq!(even.peaks.iter().map(|peak| peak.rate_per_s).collect::<Vec<_>>(), [4.0, 4.0]);
-        let (mut draws, mut now) = (Rng::new(1), Nanos::ZERO);
+        let (mut rng, mut now) = (Rng::new(1), Nanos::ZERO);
         let next = |_| {
-            now += Nanos::from_secs_f64(draws.exponential());
+            now += Nanos::from_secs_f64(rng.exponential());
             now
         };
         let poisson = Arrivals::of(&(0..20_000).map(next).collect::<Vec<_>>()).unwrap();

@@ -6,16 +6,17 @@ mod sharing;
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 
-pub use arrivals::{Arrivals, Peak};
+pub use arrivals::Arrivals;
 use serde::Serialize;
-pub use sharing::{BlockReuse, Reuse, SharedPrefix};
+use sharing::{BlockReuse, Reuse, SharedPrefix};
 use tailmark_core::{Warning, WarningCode};
-use tailmark_util::file::FileError;
+use tailmark_util::FileError;
 use tailmark_util::text::{counted, grouped};
 
-use crate::corpus::distribution::{Distributions, LengthSummary};
-use crate::corpus::spool::trouble;
-use crate::corpus::{Corpus, CorpusSource, Row, TokenCounter};
+use super::distribution::Distributions;
+use super::spool::spool_error;
+use super::token_lengths::Estimated;
+use super::{Corpus, CorpusSource, LengthSummary, Row, TokenCounter};
 
 const MAX_NAMES: usize = 50;
 
@@ -50,45 +51,6 @@ pub struct CorpusStats {
     pub models: Vec<NamedCount>,
 }
 
-/// Which lengths rest on an estimate, for lack of a tokenizer and of recorded counts, or of a chat template.
-#[derive(Clone, Copy, Debug, Default, Serialize)]
-pub struct Estimated {
-    pub prompt_tokens: bool,
-    pub output_tokens: bool,
-    /// Where text is cut into tokens, even if the totals were recorded.
-    pub prefixes: bool,
-}
-
-impl Estimated {
-    pub(crate) fn include(&mut self, other: Self) {
-        self.prompt_tokens |= other.prompt_tokens;
-        self.output_tokens |= other.output_tokens;
-        self.prefixes |= other.prefixes;
-    }
-
-    /// Marks prompts as estimated if `counter` had to do without the chat template.
-    pub(crate) fn check_template(&mut self, counter: &dyn TokenCounter) -> Option<Warning> {
-        let why = counter.template_fault()?;
-        (self.prompt_tokens, self.prefixes) = (true, true);
-        let message =
-            format!("the corpus's prompts are estimated, and too short: {why}, so chats were counted without it");
-        Some(Warning::new(WarningCode::EstimatedTokens, message))
-    }
-
-    pub(crate) fn warning(self, counter: &dyn TokenCounter) -> Option<Warning> {
-        let what = match self {
-            _ if !counter.is_estimate() => return None,
-            Self { prompt_tokens: true, .. } | Self { output_tokens: true, .. } => "token counts are",
-            Self { prefixes: true, .. } => "the lengths of shared prefixes are",
-            _ => return None,
-        };
-        let message = format!(
-            "{what} estimated from the text, and may be off by a third or more; --tokenizer takes a folder or hub name"
-        );
-        Some(Warning::new(WarningCode::EstimatedTokens, message))
-    }
-}
-
 #[derive(Debug, Serialize)]
 pub struct NamedCount {
     pub name: String,
@@ -107,7 +69,7 @@ impl Corpus {
         let shows_prefixes = has_text || findings.blocks > 0;
         let shared_prefix = shows_prefixes.then(|| sharing::shared_prefix(self, counter)).transpose();
         let shared_prefix =
-            shared_prefix.map_err(|error| FileError::new(self.origin().name.as_ref(), trouble(error)))?;
+            shared_prefix.map_err(|error| FileError::new(self.origin().name.as_ref(), spool_error(error)))?;
         let streams: Vec<bool> = rows.iter().filter_map(|row| row.stream).collect();
         let times: Vec<_> = rows.iter().filter_map(|row| row.time).collect();
         let estimated = findings.estimated;
@@ -115,7 +77,7 @@ impl Corpus {
         origin.warnings.extend(estimated.warning(counter).into_iter().chain(self.caveats()));
         Ok(CorpusStats {
             origin,
-            selection: self.selection.to_string(),
+            selection: self.raw.selection.to_string(),
             samples: rows.len() as u64,
             requests: prompt_tokens.n,
             sessions: sessions as u64,
@@ -131,7 +93,7 @@ impl Corpus {
             streaming_known: streams.len() as u64,
             duration_s: times.last().map(|last| last.secs()),
             arrivals: Arrivals::of(&times),
-            routes: commonest(rows, &self.shelf.routes.list, |row| row.route),
+            routes: commonest(rows, &self.raw.store.routes.list, |row| row.route),
             models: commonest(rows, self.models(), |row| row.model.map(u32::from)),
             prompt_tokens,
         })

@@ -54,13 +54,14 @@ impl Reuse {
 }
 
 pub(super) fn shared_prefix(corpus: &Corpus, counter: &dyn TokenCounter) -> io::Result<SharedPrefix> {
-    let (rows, gauge) = (corpus.rows(), LengthCounter::new(counter, &corpus.first_rows));
+    let (rows, measurer) = (corpus.rows(), LengthCounter::new(counter, &corpus.raw.first_rows));
     let common_tokens = |sharers: &[usize]| -> io::Result<u32> {
         let spread = sharers.par_iter().step_by(sharers.len().div_ceil(ROWS_COMPARED).max(1));
-        let ids: Vec<_> = spread.map(|row| Ok(gauge.first_ids(&corpus.sample(*row)?))).collect::<io::Result<_>>()?;
+        let ids: Vec<_> =
+            spread.map(|row| Ok(measurer.first_ids(&corpus.content(*row)?))).collect::<io::Result<_>>()?;
         let common = ids.iter().map(|own| own.iter().zip(&ids[0]).take_while(|(one, other)| one == other).count());
         let shortest = sharers.iter().map(|row| corpus.turns(*row)[0].prompt_tokens).min();
-        Ok(gauge.tokens_in(common.min().unwrap_or(0)).min(shortest.unwrap_or(0)))
+        Ok(measurer.tokens_in(common.min().unwrap_or(0)).min(shortest.unwrap_or(0)))
     };
     let mut candidates = Vec::new();
     if let Some(common) = corpus.findings.commonest {

@@ -17,17 +17,17 @@ use serde::Serialize;
 use serde_json::Value;
 pub use sink::Sink;
 use tailmark_core::{Nanos, Warning, WarningCode};
-use tailmark_util::file::FileError;
+use tailmark_util::FileError;
 use tailmark_util::redact::take_secrets;
 use tailmark_util::text::{counted, grouped};
 
-use crate::corpus::content::media_of;
-use crate::corpus::corpus::left_out_as_long;
-use crate::corpus::distribution::{Distribution, Distributions, LengthSummary};
-use crate::corpus::read::Reader;
-use crate::corpus::spool::trouble;
-use crate::corpus::token_lengths::{LengthCounter, RowLengths};
-use crate::corpus::{CorpusRow, CorpusSource, Estimated, ReadOptions, TokenCounter};
+use super::content::has_media;
+use super::distribution::{Distribution, Distributions};
+use super::read::Reader;
+use super::spool::spool_error;
+use super::token_lengths::{Estimated, LengthCounter, RowLengths};
+use super::tokenized::left_out_as_long;
+use super::{CorpusRow, CorpusSource, LengthSummary, ReadOptions, TokenCounter};
 
 const BATCH_ROWS: usize = 256;
 const BATCH_BYTES: usize = 2 << 20;
@@ -77,10 +77,13 @@ pub struct DistributionMatch {
 }
 
 impl DistributionMatch {
-    fn of(source: &Distribution, sample: &Distribution) -> Option<Self> {
-        Some(Self { source: source.summary()?, sample: sample.summary()?, distance: source.distance(sample) })
+    fn of(source: &Distribution, drawn: &Distribution) -> Option<Self> {
+        Some(Self { source: source.summary()?, sample: drawn.summary()?, distance: source.distance(drawn) })
     }
 }
+
+/// A row as it is written, with its lengths and what was redacted in it.
+type Finished = (CorpusRow, RowLengths, Found);
 
 /// What is gathered from the rows as they are written.
 #[derive(Default)]
@@ -96,53 +99,52 @@ impl Export {
     /// Reads the file twice, and holds only a batch of its rows at a time. Bad input fails before anything is written.
     pub fn write(
         self,
-        reading: &ReadOptions,
+        options: &ReadOptions,
         counter: &dyn TokenCounter,
         mut sink: Sink,
     ) -> Result<Exported, FileError> {
-        let reader = Reader::open(reading)?;
-        let gauge = LengthCounter::new(counter, &reader.first_rows);
-        let spooling = |error| reading.error(trouble(error));
-        let (mut census, mut source) = (StrataIndex::new().map_err(spooling)?, Distributions::default());
+        let reader = Reader::open(options)?;
+        let measurer = LengthCounter::new(counter, &reader.head.first_rows);
+        let spooling = |error| options.error(spool_error(error));
+        let (mut index, mut source) = (StrataIndex::new().map_err(spooling)?, Distributions::default());
         let (mut estimated, mut zero) = (Estimated::default(), None::<Nanos>);
-        let count = |sample: CorpusRow| {
-            let gauged = RowLengths { pieces: Vec::new(), ..gauge.measure(&sample) };
-            let stratum = self.strata.map_or(0, |strata| strata.of(&sample, &gauged));
-            (reading.selection.admits_prompt(gauged.longest_prompt()).then_some(stratum), sample.time, gauged)
+        let count = |row: CorpusRow| {
+            let lengths = RowLengths { pieces: Vec::new(), ..measurer.measure(&row) };
+            let stratum = self.strata.map_or(0, |strata| strata.of(&row, &lengths));
+            (options.selection.admits_prompt(lengths.longest_prompt()).then_some(stratum), row.time, lengths)
         };
-        let mut origin = reader.scan(count, |(stratum, time, gauged)| {
+        let add = |(stratum, time, lengths): (Option<_>, Option<_>, RowLengths)| {
             if stratum.is_some() {
-                source.add(&gauged.turns);
-                estimated.include(gauged.estimated);
+                source.add(&lengths.turns);
+                estimated.include(lengths.estimated);
                 zero = zero.into_iter().chain(time).min();
             }
-            census.count(stratum).map_err(trouble)
-        })?;
-        let (source_samples, too_long) = (census.rows, census.barred);
-        origin.warnings.extend(left_out_as_long(too_long, source_samples + too_long).map_err(|it| reading.error(it))?);
+            index.count(stratum).map_err(spool_error)
+        };
+        let mut origin = reader.scan(count, add).map_err(|problem| options.error(problem))?;
+        let (source_samples, too_long) = (index.rows, index.barred);
+        origin.warnings.extend(left_out_as_long(too_long, source_samples + too_long).map_err(|it| options.error(it))?);
 
         let size = self.size.map_or(u64::MAX, |size| size.get().into());
-        let mut draw = census.draw(size, self.seed).map_err(spooling)?;
+        let mut draw = index.draw(size, self.seed).map_err(spooling)?;
         let (mut written, mut batch, mut bytes) = (Written::default(), Vec::new(), 0);
         let mut flush = |batch: Vec<CorpusRow>| {
-            let finish = |sample| self.finish(sample, &gauge, zero.unwrap_or_default(), origin.secret);
-            batch.into_par_iter().map(finish).collect::<Vec<_>>().into_iter().try_for_each(|(sample, gauged, found)| {
-                written.add(&sample, &gauged, found);
-                sink.write(&sample.to_line())
-            })
+            let finish = |row| self.finish(row, &measurer, zero.unwrap_or_default(), origin.secret);
+            let finished: Vec<_> = batch.into_par_iter().map(finish).collect();
+            finished.iter().inspect(|it| written.add(it)).try_for_each(|(row, ..)| sink.write(&row.to_line()))
         };
-        let mut unwritable = None;
-        let picking = reader.scan_again(|sample| {
-            if draw.picks_next().map_err(trouble)? {
-                bytes += sample.to_line().len();
-                batch.push(sample);
+        reader.scan_again(|row| {
+            if draw.picks_next().map_err(spooling)? {
+                bytes += row.to_line().len();
+                batch.push(row);
             }
             if batch.len() >= BATCH_ROWS || bytes >= BATCH_BYTES {
-                (bytes, unwritable) = (0, flush(std::mem::take(&mut batch)).err());
+                bytes = 0;
+                flush(std::mem::take(&mut batch))?;
             }
-            if unwritable.is_some() { Err(String::new()) } else { Ok(()) }
-        });
-        unwritable.map_or(picking, Err).and_then(|()| flush(batch))?;
+            Ok(())
+        })?;
+        flush(batch)?;
 
         origin.warnings.extend(estimated.check_template(counter));
         estimated.prefixes &= self.privacy == Privacy::ShapeOnly;
@@ -150,7 +152,7 @@ impl Export {
         origin.warnings.extend(self.caveats(&written, source_samples, zero.is_some()));
         Ok(Exported {
             origin,
-            selection: reading.selection.to_string(),
+            selection: options.selection.to_string(),
             output: sink.close()?,
             source_samples,
             samples: written.rows,
@@ -163,24 +165,18 @@ impl Export {
         })
     }
 
-    fn finish(
-        self,
-        mut sample: CorpusRow,
-        gauge: &LengthCounter,
-        zero: Nanos,
-        secret: u64,
-    ) -> (CorpusRow, RowLengths, Found) {
-        take_secrets(&mut sample.fields);
-        sample.fields.values_mut().for_each(drop_headers);
+    fn finish(self, mut row: CorpusRow, measurer: &LengthCounter, zero: Nanos, secret: u64) -> Finished {
+        take_secrets(&mut row.fields);
+        row.fields.values_mut().for_each(drop_headers);
         let mut redactor = Redactor::new(secret);
         if self.privacy == Privacy::Redacted {
-            redactor.sample(&mut sample);
+            redactor.row(&mut row);
         }
-        let gauged = gauge.measure(&sample);
+        let lengths = measurer.measure(&row);
         if self.privacy == Privacy::ShapeOnly {
-            sample = strip_text::shape_of(&sample, &gauged, zero, secret);
+            row = strip_text::shape_of(&row, &lengths, zero, secret);
         }
-        (sample, gauged, redactor.found)
+        (row, lengths, redactor.found)
     }
 
     fn caveats(self, written: &Written, source_samples: u64, is_timed: bool) -> impl Iterator<Item = Warning> {
@@ -211,12 +207,12 @@ impl Export {
 }
 
 impl Written {
-    fn add(&mut self, sample: &CorpusRow, gauged: &RowLengths, found: Found) {
+    fn add(&mut self, (row, lengths, found): &Finished) {
         self.rows += 1;
-        self.lengths.add(&gauged.turns);
-        self.has_text |= sample.has_text();
-        self.has_media |= sample.messages().flat_map(media_of).next().is_some();
-        found.into_iter().for_each(|(kind, count)| *self.redacted.entry(kind).or_default() += count);
+        self.lengths.add(&lengths.turns);
+        self.has_text |= row.has_text();
+        self.has_media |= has_media(row);
+        found.iter().for_each(|(kind, count)| *self.redacted.entry(*kind).or_default() += count);
     }
 }
 

@@ -27,7 +27,7 @@ pub enum PiiKind {
 
 pub(super) type Found = BTreeMap<PiiKind, u64>;
 
-const LONGEST_LABELLED: usize = 200;
+const MAX_LABELLED_BYTES: usize = 200;
 
 struct Rule {
     kind: PiiKind,
@@ -146,10 +146,10 @@ impl Redactor {
         Self { secret, found: Found::new() }
     }
 
-    pub fn sample(&mut self, sample: &mut CorpusRow) {
-        sample.route.iter_mut().chain(&mut sample.model).for_each(|name| self.text(name));
-        sample.fields.values_mut().for_each(|value| self.value(value));
-        for turn in &mut sample.turns {
+    pub fn row(&mut self, row: &mut CorpusRow) {
+        row.route.iter_mut().chain(&mut row.model).for_each(|name| self.text(name));
+        row.fields.values_mut().for_each(|value| self.value(value));
+        for turn in &mut row.turns {
             match &mut turn.input {
                 Input::Text(text) => self.text(text),
                 Input::Messages(messages) => messages.iter_mut().for_each(|message| self.value(message)),
@@ -197,7 +197,7 @@ impl Redactor {
     fn labelled(&mut self, name: &str, value: &mut Value) {
         let plain = match &*value {
             Value::String(text)
-                if text.len() <= LONGEST_LABELLED && !text.starts_with(['{', '[']) && !text.starts_with("data:") =>
+                if text.len() <= MAX_LABELLED_BYTES && !text.starts_with(['{', '[']) && !text.starts_with("data:") =>
             {
                 text.clone()
             }
@@ -243,8 +243,8 @@ impl Redactor {
 
     /// `plain` is `original` with its escapes blanked.
     fn stand_in(&self, original: &str, plain: &str, kind: PiiKind) -> String {
-        let telling = plain.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase);
-        let mut state = telling.fold(self.secret, |state, c| mix(state, c.into()));
+        let significant = plain.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase);
+        let mut state = significant.fold(self.secret, |state, c| mix(state, c.into()));
         let mut draw = |range: Range<u64>| {
             state = mix(state, self.secret);
             range.start + state % (range.end - range.start)

@@ -2,14 +2,17 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::{self, BufReader, BufWriter, Read, Seek, Write};
+use std::io;
+use std::io::{BufReader, BufWriter, Read, Seek, Write};
 use std::str::FromStr;
 
 use serde::Serialize;
 use tailmark_core::random::Rng;
+use tailmark_util::{ParseError, ParseResult, bail};
 
 use crate::corpus::CorpusRow;
-use crate::corpus::token_lengths::{RowLengths, hash};
+use crate::corpus::blocks::hash;
+use crate::corpus::token_lengths::RowLengths;
 
 /// The stratum of a row that must not be picked.
 const BARRED: u32 = u32::MAX;
@@ -25,28 +28,28 @@ pub enum Strata {
 }
 
 impl Strata {
-    pub(super) fn of(self, sample: &CorpusRow, gauged: &RowLengths) -> u32 {
+    pub(super) fn of(self, row: &CorpusRow, lengths: &RowLengths) -> u32 {
         let named = |name: &Option<String>| name.as_deref().map_or(0, hash) as u32;
         let stratum = match self {
-            Self::PromptTokens => gauged.longest_prompt(),
-            Self::OutputTokens => gauged.turns.iter().filter_map(|turn| turn.reply_tokens).max().unwrap_or(0),
-            Self::Route => named(&sample.route),
-            Self::Model => named(&sample.model),
+            Self::PromptTokens => lengths.longest_prompt(),
+            Self::OutputTokens => lengths.turns.iter().filter_map(|turn| turn.reply_tokens).max().unwrap_or(0),
+            Self::Route => named(&row.route),
+            Self::Model => named(&row.model),
         };
         stratum.min(BARRED - 1)
     }
 }
 
 impl FromStr for Strata {
-    type Err = String;
+    type Err = ParseError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> ParseResult<Self> {
         match text.to_lowercase().replace('-', "_").as_str() {
             "prompt_tokens" => Ok(Self::PromptTokens),
             "output_tokens" => Ok(Self::OutputTokens),
             "route" => Ok(Self::Route),
             "model" => Ok(Self::Model),
-            _ => Err("expected prompt_tokens, output_tokens, route or model".into()),
+            _ => bail!("expected prompt_tokens, output_tokens, route or model"),
         }
     }
 }
@@ -59,7 +62,7 @@ struct Stratum {
 
 /// Each row's stratum is kept on disk, so that its tokens are counted only once.
 pub(super) struct StrataIndex {
-    ledger: BufWriter<File>,
+    file: BufWriter<File>,
     strata: BTreeMap<u32, Stratum>,
     pub rows: u64,
     pub barred: u64,
@@ -67,44 +70,44 @@ pub(super) struct StrataIndex {
 
 impl StrataIndex {
     pub fn new() -> io::Result<Self> {
-        Ok(Self { ledger: BufWriter::new(tempfile::tempfile()?), strata: BTreeMap::new(), rows: 0, barred: 0 })
+        Ok(Self { file: BufWriter::new(tempfile::tempfile()?), strata: BTreeMap::new(), rows: 0, barred: 0 })
     }
 
     /// `None` for a row that must not be picked.
     pub fn count(&mut self, stratum: Option<u32>) -> io::Result<()> {
         stratum.into_iter().for_each(|stratum| self.strata.entry(stratum).or_default().left += 1);
         *if stratum.is_some() { &mut self.rows } else { &mut self.barred } += 1;
-        self.ledger.write_all(&stratum.unwrap_or(BARRED).to_le_bytes())
+        self.file.write_all(&stratum.unwrap_or(BARRED).to_le_bytes())
     }
 
     /// Lines the rows up by stratum, and takes `size` of them at even steps from a random start. Each stratum so gets
     /// its share to within one row, and every row has the same chance.
     pub fn draw(mut self, size: u64, seed: u64) -> io::Result<Draw> {
-        let (mut draws, size) = (Rng::new(seed), size.min(self.rows));
-        let mut progress = u128::from(draws.below(self.rows));
+        let (mut rng, size) = (Rng::new(seed), size.min(self.rows));
+        let mut progress = u128::from(rng.below(self.rows));
         for stratum in self.strata.values_mut() {
             progress += u128::from(stratum.left) * u128::from(size);
             stratum.wanted = (progress / u128::from(self.rows)) as u64;
             progress %= u128::from(self.rows);
         }
-        let mut ledger = self.ledger.into_inner()?;
-        ledger.rewind()?;
-        Ok(Draw { ledger: BufReader::new(ledger), strata: self.strata, draws })
+        let mut file = self.file.into_inner()?;
+        file.rewind()?;
+        Ok(Draw { file: BufReader::new(file), strata: self.strata, rng })
     }
 }
 
 pub(super) struct Draw {
-    ledger: BufReader<File>,
+    file: BufReader<File>,
     strata: BTreeMap<u32, Stratum>,
-    draws: Rng,
+    rng: Rng,
 }
 
 impl Draw {
     pub fn picks_next(&mut self) -> io::Result<bool> {
         let mut entry = [0; 4];
-        self.ledger.read_exact(&mut entry)?;
+        self.file.read_exact(&mut entry)?;
         let Some(stratum) = self.strata.get_mut(&u32::from_le_bytes(entry)) else { return Ok(false) };
-        let is_picked = self.draws.below(stratum.left) < stratum.wanted;
+        let is_picked = self.rng.below(stratum.left) < stratum.wanted;
         (stratum.left, stratum.wanted) = (stratum.left - 1, stratum.wanted - u64::from(is_picked));
         Ok(is_picked)
     }
@@ -119,9 +122,9 @@ mod tests {
         let strata = [Some(7), Some(1), None, Some(7), Some(7), Some(3), Some(7), Some(1), Some(7), Some(1), Some(7)];
         let mut times_picked = [0; 11];
         for seed in 0..1000 {
-            let mut census = StrataIndex::new().unwrap();
-            strata.iter().for_each(|stratum| census.count(*stratum).unwrap());
-            let mut draw = census.draw(5, seed).unwrap();
+            let mut index = StrataIndex::new().unwrap();
+            strata.iter().for_each(|stratum| index.count(*stratum).unwrap());
+            let mut draw = index.draw(5, seed).unwrap();
             let picked: Vec<_> = (0..strata.len()).filter(|_| draw.picks_next().unwrap()).collect();
             assert_eq!((picked.len(), picked.iter().filter(|row| strata[**row] == Some(7)).count()), (5, 3));
             picked.iter().for_each(|row| times_picked[*row] += 1);

@@ -1,28 +1,30 @@
 //! Where an export goes: standard output, or a file that is replaced whole or not at all.
 
 use std::fs::File;
-use std::io::{self, BufWriter, Write};
+use std::io;
+use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
-use tailmark_util::file::{FileError, PRIVATE, Replacement, is_same_file};
+use tailmark_util::FileError;
+use tailmark_util::file::{PRIVATE, Replacement, is_same_file};
 
 enum Stream {
-    Plain(Box<dyn Write>),
+    Plain(BufWriter<Box<dyn Write>>),
     Gzip(GzEncoder<File>),
     Zstd(zstd::Encoder<'static, File>),
 }
 
 pub struct Sink {
     name: PathBuf,
-    stream: BufWriter<Stream>,
+    stream: Stream,
     replacement: Option<Replacement>,
 }
 
 impl Sink {
     pub fn standard_output() -> Self {
-        let stream = BufWriter::new(Stream::Plain(Box::new(io::stdout())));
+        let stream = Stream::Plain(BufWriter::new(Box::new(io::stdout())));
         Self { name: "standard output".into(), stream, replacement: None }
     }
 
@@ -36,21 +38,26 @@ impl Sink {
             let stream = match path.extension().and_then(|extension| extension.to_str()) {
                 Some("gz") => Stream::Gzip(GzEncoder::new(file, Compression::default())),
                 Some("zst") => Stream::Zstd(zstd::Encoder::new(file, 0)?),
-                _ => Stream::Plain(Box::new(file)),
+                _ => Stream::Plain(BufWriter::new(Box::new(file))),
             };
-            Ok(Self { name: path.into(), stream: BufWriter::new(stream), replacement: Some(replacement) })
+            Ok(Self { name: path.into(), stream, replacement: Some(replacement) })
         };
         create().map_err(FileError::writing(path))
     }
 
     pub(super) fn write(&mut self, line: &[u8]) -> Result<(), FileError> {
-        unless_reader_left(self.stream.write_all(line)).map_err(FileError::writing(&self.name))
+        let written = match &mut self.stream {
+            Stream::Plain(stream) => stream.write_all(line),
+            Stream::Gzip(encoder) => encoder.write_all(line),
+            Stream::Zstd(encoder) => encoder.write_all(line),
+        };
+        unless_reader_left(written).map_err(FileError::writing(&self.name))
     }
 
     /// Gives its name.
     pub(super) fn close(self) -> Result<String, FileError> {
         let close = || {
-            match self.stream.into_inner().map_err(io::IntoInnerError::into_error)? {
+            match self.stream {
                 Stream::Plain(mut stream) => stream.flush()?,
                 Stream::Gzip(encoder) => drop(encoder.finish()?),
                 Stream::Zstd(encoder) => drop(encoder.finish()?),
@@ -65,24 +72,4 @@ impl Sink {
 /// As when the output is piped to `head`.
 fn unless_reader_left(result: io::Result<()>) -> io::Result<()> {
     result.or_else(|error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) })
-}
-
-impl Stream {
-    fn inner(&mut self) -> &mut dyn Write {
-        match self {
-            Self::Plain(stream) => stream,
-            Self::Gzip(encoder) => encoder,
-            Self::Zstd(encoder) => encoder,
-        }
-    }
-}
-
-impl Write for Stream {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.inner().write(bytes)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        self.inner().flush()
-    }
 }

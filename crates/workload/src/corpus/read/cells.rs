@@ -1,29 +1,19 @@
 //! A row's values by their roles, whether it was a JSON object or a line of a table.
 
-use std::borrow::Cow;
 use std::fmt;
 
-use csv::ByteRecord;
 use serde::de::{Deserialize, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
-use tailmark_util::table::{is_missing, trim_cell};
-use tailmark_util::text::decode;
+use tailmark_util::table::{ByteRecord, is_missing, trim_cell};
+use tailmark_util::text::{decode_piece, is_among};
+use tailmark_util::{ParseResult, ensure};
 
-use super::column_roles::{Column, ColumnRole, Key, fold, key_of};
-use super::literal::parse_literal;
-use super::table::Header;
+use super::column_roles::{Key, Role, fold, key_of};
+use super::{Column, parse_literal};
 
 const TYPICAL_IDS: usize = 120;
-const TEXT_FIELDS: [&str; 8] = [
-    "stop",
-    "tool_choice",
-    "function_call",
-    "guided_regex",
-    "guided_grammar",
-    "reasoning_effort",
-    "verbosity",
-    "encoding_format",
-];
+const TEXT_FIELDS: &str =
+    "stop tool_choice function_call guided_regex guided_grammar reasoning_effort verbosity encoding_format";
 
 #[derive(Clone, Default)]
 pub(super) struct Cells {
@@ -55,30 +45,25 @@ impl Cells {
         cells
     }
 
-    pub fn of_table(record: &ByteRecord, header: &Header) -> Result<Self, String> {
-        if record.iter().skip(header.names.len()).any(|cell| !cell.trim_ascii().is_empty()) {
-            let (own, named) = (record.len(), header.names.len());
-            return Err(format!(
-                "{own} cells under a header of {named}; put quotes round a value that holds the separator"
-            ));
-        }
+    pub fn of_table(record: &ByteRecord, names: &[String], keys: &[Option<Key>]) -> ParseResult<Self> {
+        let (own, named) = (record.len(), names.len());
+        let fits = record.iter().skip(named).all(|cell| cell.trim_ascii().is_empty());
+        ensure!(fits, "{own} cells under a header of {named}; put quotes round a value that holds the separator");
         // A file that was cut short may end in the middle of a count.
-        let is_count = |key: &Key| matches!(key.role, ColumnRole::PromptTokens | ColumnRole::OutputTokens);
-        if header.keys.iter().skip(record.len()).flatten().any(is_count) {
-            return Err(format!("has {} of the header's {} cells", record.len(), header.names.len()));
-        }
+        let is_count = |key: &Key| matches!(key.role, Role::PromptTokens | Role::OutputTokens);
+        ensure!(!keys.iter().skip(own).flatten().any(is_count), "has {own} of the header's {named} cells");
         let mut cells = Self::default();
-        for ((key, name), cell) in header.keys.iter().zip(&header.names).zip(record) {
+        for ((key, name), cell) in keys.iter().zip(names).zip(record) {
             let Some(key) = *key else {
                 cells.unused.extend((!name.is_empty() && !cell.trim_ascii().is_empty()).then(|| name.clone()));
                 continue;
             };
-            let text = str::from_utf8(cell).map_or_else(|_| Cow::Owned(decode(cell)), Cow::Borrowed);
+            let text = decode_piece(cell);
             let value = match key.role {
-                ColumnRole::Prompt | ColumnRole::Input | ColumnRole::Reply => text.trim().into(),
+                Role::Prompt | Role::Input | Role::Reply => text.trim().into(),
                 _ if is_missing(trim_cell(&text)) => Value::Null,
-                ColumnRole::Context | ColumnRole::Prefix | ColumnRole::System => text.trim().into(),
-                ColumnRole::Field => setting(text.trim()),
+                Role::Context | Role::Prefix | Role::System => text.trim().into(),
+                Role::Field => setting(text.trim()),
                 _ => trim_cell(&text).into(),
             };
             cells.set(key, value);
@@ -86,38 +71,15 @@ impl Cells {
         Ok(cells)
     }
 
-    fn set(&mut self, key: Key, mut value: Value) {
-        if key.role == ColumnRole::History || key.is_token_ids() {
-            value = value.as_str().and_then(parse_literal).unwrap_or(value);
-        } else if matches!(key.role, ColumnRole::Context | ColumnRole::Prefix) {
-            // Other JSON may well be the document that the question is about.
-            let is_texts = |it: &Value| is_blank(it) || it.as_array().is_some_and(|it| it.iter().all(Value::is_string));
-            value = value.as_str().and_then(parse_literal).filter(is_texts).unwrap_or(value);
-        } else if matches!(
-            key.role,
-            ColumnRole::Messages | ColumnRole::Turns | ColumnRole::Request | ColumnRole::Blocks | ColumnRole::Usage
-        ) || matches!(
-            key.role,
-            ColumnRole::Settings | ColumnRole::Fields | ColumnRole::Span | ColumnRole::Image
-        ) || key.name.ends_with("_ids")
-            || matches!(key.name, "tools" | "functions" | "response_format")
-        {
-            value = unquoted(value);
-        } else if key.role == ColumnRole::Reply && key.name.starts_with("response") && value.is_string() {
-            // It may be the body of a response, or an answer that happens to be JSON.
-            let is_body =
-                |it: &Value| it.get("choices").or(it.get("usage")).is_some() || *it == Value::from(Map::new());
-            value = Some(unquoted(value.clone())).filter(is_body).unwrap_or(value);
-        }
+    fn set(&mut self, key: Key, value: Value) {
+        let value = with_json_parsed(key, value);
         let held = self.values.iter_mut().find(|(held, _)| held.role == key.role);
         match (key.role, held) {
             _ if value.is_null() => {}
-            (ColumnRole::Field, _) if !is_setting(key.name, &value) => {
-                self.unused.extend(label_if_filled(&(key, value)))
-            }
-            (ColumnRole::Field, _) => drop(self.fields.insert(key.name.into(), value)),
+            (Role::Field, _) if !is_setting(key.name, &value) => self.unused.extend(label_if_filled(&(key, value))),
+            (Role::Field, _) => drop(self.fields.insert(key.name.into(), value)),
             // The Responses API has its format of output under this name.
-            (ColumnRole::Prompt, _) if key.name == "text" && value.is_object() => {
+            (Role::Prompt, _) if key.name == "text" && value.is_object() => {
                 self.fields.insert(key.name.into(), value);
             }
             (_, Some(held)) if is_blank(&held.1) || (key.outranks(&held.0) && !is_blank(&value)) => {
@@ -130,7 +92,7 @@ impl Cells {
     }
 
     /// Takes from `other` the roles that pass `is_wanted` and are not filled here, and its fields.
-    pub fn fill_from(&mut self, other: Self, is_wanted: impl Fn(ColumnRole) -> bool) {
+    pub fn fill_from(&mut self, other: Self, is_wanted: impl Fn(Role) -> bool) {
         self.unused.extend(other.unused);
         for (key, value) in other.values {
             match is_wanted(key.role) {
@@ -143,29 +105,40 @@ impl Cells {
         }
     }
 
-    pub fn get(&self, role: ColumnRole) -> Option<&(Key, Value)> {
+    pub fn get(&self, role: Role) -> Option<&(Key, Value)> {
         self.values.iter().find(|(key, _)| key.role == role)
     }
 
-    pub fn name(&self, role: ColumnRole) -> Option<&'static str> {
+    pub fn has(&self, role: Role) -> bool {
+        self.get(role).is_some()
+    }
+
+    /// Whether `prefix_len` is in addition to the prompt's length, as in TraceLab. Other tools count it as part of the
+    /// prompt, and call that length something else.
+    pub fn adds_prefix(&self) -> bool {
+        let is_tracelab = self.name(Role::PromptTokens) == Some("input_len");
+        self.get(Role::PrefixTokens).is_some_and(|(key, _)| key.rank == 0 || is_tracelab)
+    }
+
+    pub fn name(&self, role: Role) -> Option<&'static str> {
         self.get(role).map(|(key, _)| key.name)
     }
 
     /// Unless it is blank.
-    pub fn take(&mut self, role: ColumnRole) -> Option<Value> {
+    pub fn take(&mut self, role: Role) -> Option<Value> {
         let at = self.values.iter().position(|(key, value)| key.role == role && !is_blank(value))?;
         Some(self.values.swap_remove(at).1)
     }
 
     /// Leaves a value that `read` can't use, so that it is named as unused.
-    pub fn take_as<T>(&mut self, role: ColumnRole, read: impl FnOnce(&Value) -> Option<T>) -> Option<T> {
+    pub fn take_as<T>(&mut self, role: Role, read: impl FnOnce(&Value) -> Option<T>) -> Option<T> {
         let read = read(self.get(role).map(|(_, value)| value).filter(|value| !is_blank(value))?)?;
         self.take(role);
         Some(read)
     }
 
     /// Removes a cell, and names it as unused.
-    pub fn discard(&mut self, role: ColumnRole) {
+    pub fn discard(&mut self, role: Role) {
         self.unused.extend(self.get(role).and_then(label_if_filled));
         self.take(role);
     }
@@ -182,13 +155,34 @@ impl Cells {
         self.unused.into_iter().chain(left.filter_map(|cell| label_if_filled(&cell))).chain(ids).chain(settings)
     }
 
-    pub fn put(&mut self, role: ColumnRole, value: Value) {
+    pub fn put(&mut self, role: Role, value: Value) {
         self.set(Key { role, rank: u8::MAX, name: "", unit: None }, value);
     }
 
     pub fn keys(&self) -> impl Iterator<Item = &Key> {
         self.values.iter().map(|(key, _)| key)
     }
+}
+
+/// A cell that holds a list or an object as text, as that value.
+fn with_json_parsed(key: Key, value: Value) -> Value {
+    use Role::{Blocks, Fields, Image, Messages, Request, Settings, Span, Turns, Usage};
+    let is_texts = |it: &Value| is_blank(it) || it.as_array().is_some_and(|it| it.iter().all(Value::is_string));
+    let is_body = |it: &Value| it.get("choices").or(it.get("usage")).is_some() || *it == Value::from(Map::new());
+    let Some(text) = value.as_str() else { return value };
+    let parsed = match key.role {
+        role if role == Role::History || key.is_token_ids() => parse_literal(text),
+        // Other JSON may well be the document that the question is about.
+        Role::Context | Role::Prefix => parse_literal(text).filter(is_texts),
+        Messages | Turns | Request | Blocks | Usage | Settings | Fields | Span | Image => parse_nested(text),
+        _ if key.name.ends_with("_ids") || matches!(key.name, "tools" | "functions" | "response_format") => {
+            parse_nested(text)
+        }
+        // It may be the body of a response, or an answer that happens to be JSON.
+        Role::Reply if key.name.starts_with("response") => parse_nested(text).filter(is_body),
+        _ => None,
+    };
+    parsed.unwrap_or(value)
 }
 
 fn label_if_filled((key, value): &(Key, Value)) -> Option<String> {
@@ -207,7 +201,7 @@ fn is_setting(name: &str, value: &Value) -> bool {
     match (name, value) {
         ("reasoning" | "thinking", _) => value.is_object(),
         ("tools" | "functions", _) => unquoted(value[0].clone()).is_object(),
-        (_, Value::String(text)) => !text.is_empty() && TEXT_FIELDS.contains(&name),
+        (_, Value::String(text)) => !text.is_empty() && is_among(TEXT_FIELDS, name),
         _ => !is_blank(value),
     }
 }
@@ -224,8 +218,11 @@ pub(super) fn is_blank(value: &Value) -> bool {
 
 /// Tables and logs often hold JSON as text.
 pub(super) fn unquoted(value: Value) -> Value {
-    let json = value.as_str().filter(|text| text.trim_start().starts_with(['[', '{']));
-    json.and_then(|text| text.parse().ok()).unwrap_or(value)
+    value.as_str().and_then(parse_nested).unwrap_or(value)
+}
+
+fn parse_nested(text: &str) -> Option<Value> {
+    text.trim_start().starts_with(['[', '{']).then(|| text.parse().ok())?
 }
 
 /// The first of `names` that `object` has, however it is spelled there.
@@ -252,7 +249,7 @@ impl<'de> Visitor<'de> for Cells {
         while let Some(name) = map.next_key::<&str>()? {
             match key_of(name, &[]) {
                 None => self.unused.extend(map.next_value::<Option<IgnoredAny>>()?.map(|_| name.into())),
-                Some(key) if key.role == ColumnRole::Blocks => self.ids = Some(map.next_value::<Ids>()?.0),
+                Some(key) if key.role == Role::Blocks => self.ids = Some(map.next_value::<Ids>()?.0),
                 Some(key) => self.set(key, map.next_value()?),
             }
         }

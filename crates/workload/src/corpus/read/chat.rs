@@ -1,6 +1,7 @@
 //! Messages as data sets and logs write them, made into turns.
 
 use serde_json::{Map, Value};
+use tailmark_util::ParseResult;
 use tailmark_util::text::printable;
 
 use super::cells::{is_blank, spelled};
@@ -9,16 +10,19 @@ use crate::corpus::content::{is_assistants, message};
 use crate::corpus::{Input, Turn};
 
 /// Gives each a `role` and a `content`. One that has them already stays as it is.
-pub(super) fn messages(list: Vec<Value>) -> Result<Vec<Value>, String> {
-    (1..).zip(list).map(|(number, item)| normal(item).map_err(|lack| format!("message {number} {lack}"))).collect()
+pub(super) fn messages(list: Vec<Value>) -> ParseResult<Vec<Value>> {
+    (1..)
+        .zip(list)
+        .map(|(number, item)| normal(item).map_err(|lack| format!("message {number} {lack}").into()))
+        .collect()
 }
 
-fn normal(mut item: Value) -> Result<Value, String> {
+fn normal(mut item: Value) -> ParseResult<Value> {
     let has_content = ["content", "tool_calls", "function_call"].iter().any(|name| item.get(name).is_some());
-    match item["role"].as_str().map(|role| (role, usual_role(role))) {
-        Some((own, usual)) if has_content => {
-            if let Some(usual) = usual.filter(|usual| *usual != own) {
-                item["role"] = usual.into();
+    match item["role"].as_str().map(|role| (role, standard_role(role))) {
+        Some((own, standard)) if has_content => {
+            if let Some(standard) = standard.filter(|standard| *standard != own) {
+                item["role"] = standard.into();
             }
             return Ok(item);
         }
@@ -27,7 +31,7 @@ fn normal(mut item: Value) -> Result<Value, String> {
     }
     let (speakers, contents) = (["from", "role", "speaker", "type"], ["value", "content", "text"]);
     let speaker = spelled(&item, &speakers).and_then(Value::as_str).ok_or("has no role")?;
-    let role = usual_role(speaker).ok_or_else(|| format!("has the unknown role '{}'", printable(speaker, 40)))?;
+    let role = standard_role(speaker).ok_or_else(|| format!("has the unknown role '{}'", printable(speaker, 40)))?;
     let content = spelled(&item, &contents).ok_or("has no content")?;
     let mut made = message(role, content.clone());
     let is_other = |name: &str| !speakers.iter().chain(&contents).any(|used| *used == fold(name));
@@ -41,7 +45,7 @@ fn is_responses_item(kind: &str) -> bool {
     kind.contains("_call") || kind.starts_with("mcp_") || ["reasoning", "item_reference"].contains(&kind)
 }
 
-fn usual_role(speaker: &str) -> Option<&'static str> {
+fn standard_role(speaker: &str) -> Option<&'static str> {
     match fold(speaker).as_str() {
         "system" => Some("system"),
         // A data set's tool results have no call to refer to, so a server takes them only as the user's.

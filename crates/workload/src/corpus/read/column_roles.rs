@@ -7,12 +7,12 @@ use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
 use tailmark_util::table::narrow;
-
-use super::time::TimeUnit;
+use tailmark_util::time::TimeUnit;
+use tailmark_util::{ParseError, ParseResult};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum ColumnRole {
+pub enum Role {
     Prompt,
     Messages,
     Turns,
@@ -59,7 +59,7 @@ pub enum ColumnRole {
     Span,
 }
 
-impl ColumnRole {
+impl Role {
     /// Whether a row can be made from it alone.
     pub(super) fn is_content(self) -> bool {
         self <= Self::Input || self == Self::Span
@@ -67,69 +67,69 @@ impl ColumnRole {
 
     /// Whether its cell stays in the row when it is used.
     pub(super) fn is_read_in_place(self) -> bool {
-        use ColumnRole::*;
+        use Role::{BlockTokens, Date, MaxTokens, OutputTokens, PromptTokens, Think, Time};
         matches!(self, PromptTokens | OutputTokens | MaxTokens | Time | Date | Think | BlockTokens)
     }
 }
 
-impl fmt::Display for ColumnRole {
+impl fmt::Display for Role {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.serialize(f)
     }
 }
 
 /// The names of each role, from the surest. Letter case, spaces and signs don't count.
-const NAMES: [(ColumnRole, &str); 32] = [
+const NAMES: [(Role, &str); 32] = [
     (
-        ColumnRole::Prompt,
+        Role::Prompt,
         "prompt instruction question query problem user_prompt prompt_text input_text text_input user_message \
          user_input inputs text content message prompt_token_ids input_ids token_ids",
     ),
-    (ColumnRole::Messages, "messages conversations conversation chat dialog dialogue"),
-    (ColumnRole::Turns, "turns"),
-    (ColumnRole::Request, "body request request_body proxy_server_request params payload"),
+    (Role::Messages, "messages conversations conversation chat dialog dialogue"),
+    (Role::Turns, "turns"),
+    (Role::Request, "body request request_body proxy_server_request params payload"),
     (
-        ColumnRole::PromptTokens,
+        Role::PromptTokens,
         "prompt_tokens input_tokens input_length context_tokens request_tokens prompt_length prompt_len input_len \
          num_prefill_tokens num_prompt_tokens num_input_tokens prompt_token_count input_token_count \
          prompt_tokens_count input_toks tokens_in in_tokens isl",
     ),
-    (ColumnRole::Input, "input"),
-    (ColumnRole::Context, "context contexts passage passages document documents"),
-    (ColumnRole::Prefix, "prefix prompt_prefix shared_prefix"),
-    (ColumnRole::History, "history chat_history conversation_history"),
-    (ColumnRole::Image, "image images image_url image_urls image_path image_paths"),
-    (ColumnRole::PrefixTokens, "prefix_len"),
-    (ColumnRole::System, "system system_prompt system_message instructions"),
-    (ColumnRole::Reply, "reply response response_body completion answer output ground_truth solution"),
+    (Role::Input, "input"),
+    (Role::Context, "context contexts passage passages document documents"),
+    (Role::Prefix, "prefix prompt_prefix shared_prefix"),
+    (Role::History, "history chat_history conversation_history"),
+    (Role::Image, "image images image_url image_urls image_path image_paths"),
+    (Role::PrefixTokens, "prefix_len"),
+    (Role::System, "system system_prompt system_message instructions"),
+    (Role::Reply, "reply response response_body completion answer output ground_truth solution"),
     (
-        ColumnRole::OutputTokens,
+        Role::OutputTokens,
         "output_tokens completion_tokens output_length generated_tokens response_tokens output_len \
          completion_length response_length num_decode_tokens num_output_tokens num_completion_tokens \
          output_token_count output_tokens_count output_toks tokens_out out_tokens osl",
     ),
-    (ColumnRole::MaxTokens, "max_completion_tokens max_tokens max_output_tokens max_new_tokens"),
+    (Role::MaxTokens, "max_completion_tokens max_tokens max_output_tokens max_new_tokens"),
     (
-        ColumnRole::Time,
+        Role::Time,
         "time timestamp start_time arrival_time arrived_at arrival request_time created_at created datetime ts \
          offset start t",
     ),
-    (ColumnRole::Date, "date"),
-    (ColumnRole::Think, "think think_time delay"),
-    (ColumnRole::Route, "route endpoint path log_type model_group category"),
-    (ColumnRole::Model, "model model_name lora adapter"),
-    (ColumnRole::Stream, "stream streaming is_stream is_streaming"),
-    (ColumnRole::Blocks, "blocks hash_ids"),
-    (ColumnRole::BlockTokens, "block_tokens block_size"),
-    (ColumnRole::Session, "session_id id"),
-    (ColumnRole::Wait, "tool_wait_after"),
-    (ColumnRole::Api, "api"),
-    (ColumnRole::Call, "url call_type"),
-    (ColumnRole::Usage, "usage"),
-    (ColumnRole::Settings, "model_parameters sampling_params parameters"),
-    (ColumnRole::Fields, "fields"),
-    (ColumnRole::Rows, "data rows requests prompts logs items examples results spans"),
-    (ColumnRole::Span, "resource_spans attributes span_attributes"),
+    (Role::Date, "date"),
+    (Role::Think, "think think_time delay"),
+    (Role::Route, "route endpoint path log_type model_group category"),
+    (Role::Model, "model model_name lora adapter"),
+    (Role::Stream, "stream streaming is_stream is_streaming"),
+    (Role::Blocks, "blocks hash_ids"),
+    (Role::BlockTokens, "block_tokens block_size"),
+    (Role::Session, "session_id id"),
+    (Role::Wait, "tool_wait_after"),
+    (Role::Api, "api"),
+    (Role::Call, "url call_type"),
+    (Role::Usage, "usage"),
+    (Role::Settings, "model_parameters sampling_params parameters"),
+    (Role::Fields, "fields"),
+    (Role::Rows, "data rows requests prompts logs items examples results spans"),
+    (Role::Span, "resource_spans attributes span_attributes"),
 ];
 
 /// Only these are sent on, so that a log's keys, headers and user names go nowhere.
@@ -149,7 +149,7 @@ const UNIT_ENDINGS: [(Option<TimeUnit>, &str); 5] = [
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Key {
-    pub role: ColumnRole,
+    pub role: Role,
     /// Of two keys for one role, the lower holds. 0 is the user's choice.
     pub rank: u8,
     /// As the table above spells it; empty for the user's choice.
@@ -159,14 +159,12 @@ pub(super) struct Key {
 
 static KEYS: LazyLock<HashMap<String, Key>> = LazyLock::new(|| {
     let mut keys = HashMap::new();
-    for (role, names) in NAMES.into_iter().chain([(ColumnRole::Field, FIELDS)]) {
+    for (role, names) in NAMES.into_iter().chain([(Role::Field, FIELDS)]) {
         for (rank, name) in (1..).zip(names.split_whitespace()) {
             let key = Key { role, rank, name, unit: None };
             keys.extend([(fold(name), key), (name.into(), key)]);
-            for (unit, endings) in UNIT_ENDINGS
-                .into_iter()
-                .filter(|_| matches!(role, ColumnRole::Time | ColumnRole::Think | ColumnRole::Wait))
-            {
+            let has_unit = matches!(role, Role::Time | Role::Think | Role::Wait);
+            for (unit, endings) in UNIT_ENDINGS.into_iter().filter(|_| has_unit) {
                 for ending in endings.split(' ') {
                     keys.entry(fold(name) + ending).or_insert(Key { unit, ..key });
                 }
@@ -197,16 +195,16 @@ pub(super) fn key_of(name: &str, columns: &[Column]) -> Option<Key> {
     }
 }
 
-/// The user's word on where a role is. An empty name says that it is nowhere.
+/// `--column ROLE=NAME`. An empty name says that no column has the role.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Column {
-    pub role: ColumnRole,
+    pub role: Role,
     pub name: String,
 }
 
 impl Key {
     pub fn is_token_ids(&self) -> bool {
-        self.role == ColumnRole::Prompt && self.name.ends_with("_ids")
+        self.role == Role::Prompt && self.name.ends_with("_ids")
     }
 
     /// Text outranks token ids, wherever in the row it stands.
@@ -227,28 +225,23 @@ impl Column {
         Key { role: self.role, rank: 0, name: "", unit: ending.and_then(|(unit, _)| *unit) }
     }
 
-    fn replaces(&self, role: ColumnRole) -> bool {
-        let is_text = |role| {
-            matches!(
-                role,
-                ColumnRole::Prompt | ColumnRole::Messages | ColumnRole::Turns | ColumnRole::Input | ColumnRole::Context
-            )
-        };
+    fn replaces(&self, role: Role) -> bool {
+        let is_text = role <= Role::Turns || matches!(role, Role::Input | Role::Context);
         role == self.role
-            || (self.role, role) == (ColumnRole::Time, ColumnRole::Date) && self.name.is_empty()
-            || (self.role <= ColumnRole::Turns && !self.name.is_empty() && is_text(role))
+            || (self.role, role) == (Role::Time, Role::Date) && self.name.is_empty()
+            || (self.role <= Role::Turns && !self.name.is_empty() && is_text)
     }
 }
 
 impl FromStr for Column {
-    type Err = String;
+    type Err = ParseError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
-        let roles = NAMES.map(|(role, _)| role).into_iter().filter(|role| *role <= ColumnRole::BlockTokens);
+    fn from_str(text: &str) -> ParseResult<Self> {
+        let roles = NAMES.map(|(role, _)| role).into_iter().filter(|role| *role <= Role::BlockTokens);
         let found = text.split_once('=').and_then(|(role, name)| {
             Some(Self { role: roles.clone().find(|it| fold(&it.to_string()) == fold(role))?, name: name.trim().into() })
         });
         let listed = || roles.clone().map(|role| role.to_string()).collect::<Vec<_>>().join(", ");
-        found.ok_or_else(|| format!("expected ROLE=NAME, where ROLE is one of {}", listed()))
+        found.ok_or_else(|| format!("expected ROLE=NAME, where ROLE is one of {}", listed()).into())
     }
 }

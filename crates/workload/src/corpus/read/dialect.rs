@@ -1,22 +1,26 @@
-//! What holds for a whole file and can't be told from one row: units, the order of dates, the size of blocks.
+//! What holds for a whole file and can't be known from one row: units, the order of dates, the size of blocks.
 
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 use tailmark_core::Nanos;
+use tailmark_util::json::plain_text;
 use tailmark_util::table::{DecimalSeparator, RawNumber, is_missing, narrow};
 use tailmark_util::text::printable;
+use tailmark_util::time::{Count, DateOrder, TimeUnit, parse_date};
+use tailmark_util::{ParseError, ParseResult, bail};
 
+use super::ReadOptions;
 use super::cells::Cells;
-use super::column_roles::{ColumnRole, Key};
-use super::time::{Count, DateOrder, TimeUnit, parse_date};
-use super::unit::BareUnit;
-use super::{MAX_TOKENS, ReadOptions};
+use super::column_roles::{Key, Role};
+use super::time_unit::BareUnit;
+use crate::corpus::row::MAX_TOKENS;
 
-const MOONCAKE_BLOCK_TOKENS: u32 = 512;
+pub(super) const MOONCAKE_BLOCK_TOKENS: u32 = 512;
 
+#[derive(Default)]
 pub(super) struct Dialect {
-    told_unit: Option<TimeUnit>,
+    given_unit: Option<TimeUnit>,
     /// Of times that show none themselves.
     pub bare: BareUnit,
     /// Where the file's images are.
@@ -24,7 +28,8 @@ pub(super) struct Dialect {
     /// Its bare times count from 1970.
     is_epoch: bool,
     pub order: Option<DateOrder>,
-    pub block_tokens: u32,
+    /// `None` stands for Mooncake's.
+    pub block_tokens: Option<u32>,
     notation: DecimalSeparator,
     has_semicolons: bool,
     /// Some counts, or times, are written without any mark, so that in others it may well group thousands.
@@ -32,54 +37,35 @@ pub(super) struct Dialect {
     has_plain_times: bool,
 }
 
-impl Default for Dialect {
-    fn default() -> Self {
-        Self {
-            told_unit: None,
-            bare: BareUnit::default(),
-            folder: None,
-            is_epoch: false,
-            order: None,
-            block_tokens: MOONCAKE_BLOCK_TOKENS,
-            notation: DecimalSeparator::of(std::iter::empty(), None),
-            has_semicolons: false,
-            has_plain_counts: false,
-            has_plain_times: false,
-        }
-    }
-}
-
 impl Dialect {
-    pub fn of(head: &[Cells], delimiter: Option<u8>, reading: &ReadOptions) -> Self {
+    pub fn of(head: &[Cells], delimiter: Option<u8>, options: &ReadOptions) -> Self {
         let texts = |role| head.iter().filter_map(move |cells| cells.get(role)?.1.as_str());
-        let counts = || texts(ColumnRole::PromptTokens).chain(texts(ColumnRole::OutputTokens));
+        let counts = || texts(Role::PromptTokens).chain(texts(Role::OutputTokens));
         let is_plain = |text: &str| text.parse::<u64>().is_ok_and(|number| number > 0);
+        let file = Path::new(&options.place).canonicalize().ok().filter(|file| file.is_file());
         let mut dialect = Self {
-            told_unit: reading.time_unit,
-            folder: Path::new(&reading.place)
-                .canonicalize()
-                .ok()
-                .filter(|file| file.is_file())
-                .and_then(|file| Some(file.parent()?.into())),
-            order: reading.date_order,
-            notation: DecimalSeparator::of(texts(ColumnRole::Time).chain(counts()), delimiter),
+            given_unit: options.time_unit,
+            folder: file.as_deref().and_then(Path::parent).map(Into::into),
+            order: options.date_order,
+            notation: DecimalSeparator::of(texts(Role::Time).chain(counts()), delimiter),
             has_semicolons: delimiter == Some(b';'),
             has_plain_counts: counts().any(is_plain),
-            has_plain_times: texts(ColumnRole::Time).any(is_plain),
+            has_plain_times: texts(Role::Time).any(is_plain),
             ..Self::default()
         };
-        dialect.block_tokens = reading.block_tokens.map_or_else(|| dialect.fitting_block_tokens(head), Into::into);
-        let bare_time = |cells: &Cells| match dialect.number(&cells.get(ColumnRole::Time)?.1).ok()?? {
-            (count, None) if reading.time_unit.is_none() => Some(count.real()),
+        dialect.block_tokens = options.block_tokens.map(Into::into).or_else(|| dialect.fitting_block_tokens(head));
+        let bare_time = |cells: &Cells| match dialect.number(&cells.get(Role::Time)?.1).ok()?? {
+            (count, None) if options.time_unit.is_none() => Some(count.real()),
             _ => None,
         };
         let times: Vec<_> = head.iter().filter_map(bare_time).collect();
         let Some(row) = head.iter().find(|cells| bare_time(cells).is_some()) else { return dialect };
         let of_epoch = TimeUnit::of_epoch(times[0]);
-        match row.get(ColumnRole::Time).and_then(|(key, _)| key.unit) {
+        match row.get(Role::Time).and_then(|(key, _)| key.unit) {
             None => {
                 dialect.is_epoch = of_epoch.is_some();
-                dialect.bare = BareUnit::of(row, &times, dialect.block_tokens == MOONCAKE_BLOCK_TOKENS);
+                dialect.bare =
+                    BareUnit::of(row, &times, dialect.block_tokens.is_none_or(|it| it == MOONCAKE_BLOCK_TOKENS));
             }
             Some(TimeUnit::Millis) if of_epoch == Some(TimeUnit::Seconds) => {
                 let remark = "its times were taken as milliseconds, as their name says, but look like seconds since \
@@ -92,22 +78,23 @@ impl Dialect {
     }
 
     /// Mooncake's, unless all rows have just the ids that another size would need.
-    fn fitting_block_tokens(&self, head: &[Cells]) -> u32 {
+    fn fitting_block_tokens(&self, head: &[Cells]) -> Option<u32> {
         let size = |cells: &Cells| {
-            let listed = || cells.get(ColumnRole::Blocks)?.1.as_array().map(Vec::len);
-            let tokens = self.count(&cells.get(ColumnRole::PromptTokens)?.1).ok()??;
+            let listed = || cells.get(Role::Blocks)?.1.as_array().map(Vec::len);
+            let tokens = self.count(&cells.get(Role::PromptTokens)?.1).ok()??;
             let ids = cells.ids.as_ref().map(Vec::len).or_else(listed).filter(|ids| *ids > 0)?;
-            cells.get(ColumnRole::BlockTokens).is_none().then_some((tokens, ids))
+            (!cells.has(Role::BlockTokens)).then_some((tokens, ids))
         };
         let sizes: Vec<_> = head.iter().filter_map(size).collect();
         let fits = |block: &u32| sizes.iter().all(|(tokens, ids)| tokens.div_ceil(*block) as usize == *ids);
         let smaller = (0..MOONCAKE_BLOCK_TOKENS.ilog2()).rev().map(|power| 1 << power);
-        [MOONCAKE_BLOCK_TOKENS].into_iter().chain(smaller).find(fits).unwrap_or(MOONCAKE_BLOCK_TOKENS)
+        [MOONCAKE_BLOCK_TOKENS].into_iter().chain(smaller).find(fits)
     }
 
     /// A number of tokens.
-    pub fn count(&self, value: &Value) -> Result<Option<u32>, String> {
-        let wrong = |what: &str| format!("{} {what}", printable(&value.to_string(), 40).replace('"', "'"));
+    pub fn count(&self, value: &Value) -> ParseResult<Option<u32>> {
+        let wrong =
+            |what: &str| ParseError::from(format!("{} {what}", printable(&value.to_string(), 40).replace('"', "'")));
         let number = match value {
             Value::String(text) if is_missing(text.trim()) => return Ok(None),
             Value::String(text) => match text.parse::<u32>() {
@@ -137,7 +124,7 @@ impl Dialect {
     }
 
     /// With the unit that is written after it. `None` for text that is no number.
-    fn number(&self, value: &Value) -> Result<Option<(Count, Option<TimeUnit>)>, String> {
+    fn number(&self, value: &Value) -> ParseResult<Option<(Count, Option<TimeUnit>)>> {
         let Some(text) = value.as_str() else {
             return Ok(value.as_u64().map(Count::Whole).or(value.as_f64().map(Count::Real)).map(|count| (count, None)));
         };
@@ -147,35 +134,37 @@ impl Dialect {
         let Some(written) = Some(text).filter(|text| !text.contains(':')).and_then(written) else {
             return Ok(None);
         };
-        let unit = (!written.unit.is_empty()).then(|| written.unit.parse()).transpose();
+        let unit = (!written.unit.is_empty()).then(|| written.unit.parse::<TimeUnit>()).transpose();
         let unit = unit.map_err(|expected| format!("'{}' has an unknown unit; {expected}", printable(text, 40)))?;
         Ok(Some((Count::Real(self.notation.value(&written, self.has_plain_times)?), unit)))
     }
 
-    pub fn time(&self, cells: &Cells) -> Result<Option<Nanos>, String> {
+    pub fn time(&self, cells: &Cells) -> ParseResult<Option<Nanos>> {
+        let date = |text: &str| parse_date(text, self.order).map(|time| Some(time.into()));
         if let Some(text) = date_text(cells) {
-            return parse_date(&text, self.order).map(Some);
+            return date(&text);
         }
-        let Some((key, value)) = cells.get(ColumnRole::Time).filter(|(_, value)| value != "") else { return Ok(None) };
+        let Some((key, value)) = cells.get(Role::Time).filter(|(_, value)| value != "") else { return Ok(None) };
         let shown = || printable(&value.to_string(), 40);
-        let Some((count, own)) = self.number(value)? else { return parse_date(&text_of(value), self.order).map(Some) };
-        let unit = own.or(self.told_unit).or(key.unit).or(self.bare.unit).or_else(|| TimeUnit::of_epoch(count.real()));
+        let Some((count, own)) = self.number(value)? else { return date(plain_text(value).trim()) };
+        let unit = own.or(self.given_unit).or(key.unit).or(self.bare.unit).or_else(|| TimeUnit::of_epoch(count.real()));
         let unit = unit.ok_or_else(|| {
             format!("the time {} has no unit; give --time-unit, which is d for a spreadsheet's days", shown())
         })?;
         // One row in seconds among milliseconds would lie a lifetime before the rest.
         if self.is_epoch && own.or(key.unit).is_none() && TimeUnit::of_epoch(count.real()) != Some(unit) {
-            return Err(format!("the time {} is not in {unit} since 1970, as the first row's is", shown()));
+            bail!("the time {} is not in {unit} since 1970, as the first row's is", shown());
         }
         let wrong = || format!("{} {unit} is not a time; if the unit is another, give --time-unit", shown());
-        unit.times(count).map(Some).ok_or_else(wrong)
+        Ok(Some(unit.times(count).ok_or_else(wrong)?.into()))
     }
 
     /// Seconds, and for a `delay` milliseconds, unless its name or its text says otherwise.
-    pub fn pause(&self, (key, value): &(Key, Value)) -> Result<Nanos, String> {
-        let usual = if key.name == "delay" { TimeUnit::Millis } else { TimeUnit::Seconds };
-        let pause = self.number(value)?.and_then(|(count, own)| own.or(key.unit).unwrap_or(usual).times(count));
-        pause.ok_or_else(|| format!("{} is not a think time such as 2.5", printable(&value.to_string(), 40)))
+    pub fn pause(&self, (key, value): &(Key, Value)) -> ParseResult<Nanos> {
+        let default = if key.name == "delay" { TimeUnit::Millis } else { TimeUnit::Seconds };
+        let pause = self.number(value)?.and_then(|(count, own)| own.or(key.unit).unwrap_or(default).times(count));
+        let wrong = || format!("{} is not a think time such as 2.5", printable(&value.to_string(), 40));
+        Ok(pause.ok_or_else(wrong)?.into())
     }
 }
 
@@ -183,18 +172,14 @@ fn written(text: &str) -> Option<RawNumber> {
     RawNumber::read(&text.chars().map(narrow).collect::<String>())
 }
 
-fn text_of(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), |text| text.trim().into())
-}
-
 /// A row's date and time of day, where it has them as text: in one cell, or in two.
 pub(super) fn date_text(cells: &Cells) -> Option<std::borrow::Cow<'_, str>> {
     let text = |role| cells.get(role).and_then(|(_, value)| value.as_str()).map(str::trim).filter(|it| !it.is_empty());
     let is_clock = |time: &str| time.find(':').is_some_and(|colon| colon <= 2);
-    match (text(ColumnRole::Date), text(ColumnRole::Time)) {
+    match (text(Role::Date), text(Role::Time)) {
         (Some(date), Some(time)) if is_clock(time) => Some(format!("{date} {time}").into()),
         (_, Some(time)) if time.contains([':', '/']) || time.matches('-').count() == 2 => Some(time.into()),
-        (Some(date), None) if cells.get(ColumnRole::Time).is_none() => Some(date.into()),
+        (Some(date), None) if !cells.has(Role::Time) => Some(date.into()),
         _ => None,
     }
 }

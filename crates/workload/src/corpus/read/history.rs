@@ -1,10 +1,11 @@
 //! What a row has beside its prompt that goes before it: a context, a prefix and earlier messages.
 
 use serde_json::Value;
+use tailmark_util::json::one_or_many;
 
 use super::cells::{Cells, is_blank, spelled};
 use super::chat;
-use super::column_roles::ColumnRole;
+use super::column_roles::Role;
 use crate::corpus::Input;
 use crate::corpus::content::message;
 
@@ -13,16 +14,16 @@ const MIN_REPEATED_BYTES: usize = 12;
 
 /// With `is_instruction`, the input and the context follow the prompt, as instruction data sets mean them to.
 pub(super) fn whole_text(mut text: String, is_instruction: bool, cells: &mut Cells) -> String {
-    if is_instruction && let Some(input) = cells.take_as(ColumnRole::Input, paragraphs) {
+    if is_instruction && let Some(input) = cells.take_as(Role::Input, paragraphs) {
         text = format!("{text}\n\n{input}");
     }
-    match cells.take_as(ColumnRole::Context, texts).map(|passages| new_passages(passages, &text).join("\n\n")) {
+    match cells.take_as(Role::Context, texts).map(|passages| new_passages(passages, &text).join("\n\n")) {
         Some(context) if context.is_empty() => {}
         Some(context) if is_instruction => text = format!("{text}\n\n{context}"),
         Some(context) => text = format!("{context}\n\n{text}"),
         None => {}
     }
-    match cells.take_as(ColumnRole::Prefix, paragraphs).filter(|prefix| !text.starts_with(prefix)) {
+    match cells.take_as(Role::Prefix, paragraphs).filter(|prefix| !text.starts_with(prefix)) {
         Some(prefix) if prefix.ends_with(char::is_whitespace) => prefix + &text,
         Some(prefix) => format!("{prefix}\n\n{text}"),
         None => text,
@@ -42,8 +43,7 @@ pub fn new_passages(mut passages: Vec<String>, prompt: &str) -> Vec<String> {
 }
 
 fn texts(value: &Value) -> Option<Vec<String>> {
-    let all = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
-    all.iter().map(|text| text.as_str().map(String::from)).collect()
+    one_or_many(value).iter().map(|text| text.as_str().map(String::from)).collect()
 }
 
 fn paragraphs(value: &Value) -> Option<String> {
@@ -55,13 +55,13 @@ pub(super) fn with_history(input: Input, cells: &mut Cells) -> Input {
     // A list that could not be parsed is no transcript.
     let transcript =
         |history: &Value| history.as_str().filter(|it| !it.starts_with('[') || !it.ends_with(']')).map(String::from);
-    if let Some(earlier) = cells.take_as(ColumnRole::History, transcript) {
+    if let Some(earlier) = cells.take_as(Role::History, transcript) {
         let mut all = new_passages(vec![earlier], &text);
         all.push(text);
         return Input::Text(all.join("\n\n"));
     }
     let mut unused = Vec::new();
-    let Some(mut all) = cells.take_as(ColumnRole::History, |history| messages(history.as_array()?, &mut unused)) else {
+    let Some(mut all) = cells.take_as(Role::History, |history| messages(history.as_array()?, &mut unused)) else {
         return Input::Text(text);
     };
     cells.note_unused(unused);

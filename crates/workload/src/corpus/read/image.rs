@@ -4,12 +4,14 @@ use std::fs;
 use std::path::Path;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use serde_json::{Value, json};
+use serde_json::Value;
+use tailmark_util::ParseResult;
+use tailmark_util::json::one_or_many;
+use tailmark_util::table::MAX_ROW_BYTES;
 use tailmark_util::text::printable;
 
 use super::cells::is_blank;
-use super::split::MAX_ROW_BYTES;
-use crate::corpus::content::message;
+use crate::corpus::content::{image_part, message, take_parts};
 use crate::corpus::{Input, Turn};
 
 const MAX_FILE_BYTES: u64 = 32 << 20;
@@ -17,18 +19,14 @@ const MAX_FILE_BYTES: u64 = 32 << 20;
 const KINDS: [(&str, &str); 4] = [("iVBORw0KGg", "png"), ("/9j/", "jpeg"), ("R0lGOD", "gif"), ("UklGR", "webp")];
 
 /// Images fill the places that parts keep for them. The rest go before the first turn's last question.
-pub(super) fn attach(images: Value, folder: Option<&Path>, turns: &mut [Turn]) -> Result<(), String> {
-    let images = if let Value::Array(list) = images { list } else { vec![images] };
+pub(super) fn attach(images: Value, folder: Option<&Path>, turns: &mut [Turn]) -> ParseResult<()> {
     let mut room = MAX_ROW_BYTES;
     let part = |image| part(image, folder, &mut room);
-    let parts: Result<Vec<_>, String> = images.iter().filter(|image| !is_blank(image)).map(part).collect();
+    let parts: ParseResult<Vec<_>> = one_or_many(&images).iter().filter(|image| !is_blank(image)).map(part).collect();
     let mut parts = parts.map_err(|why| format!("{why}; to send the text alone, give --column image="))?.into_iter();
     for turn in turns.iter_mut() {
         let Input::Messages(messages) = &mut turn.input else { continue };
-        let own = messages.iter_mut().filter_map(|message| message.get_mut("content")?.as_array_mut()).flatten();
-        own.filter(|part| part["type"] == "image" && part["source"].is_null())
-            .zip(&mut parts)
-            .for_each(|(place, part)| *place = part);
+        bare_image_parts(messages).zip(&mut parts).for_each(|(place, part)| *place = part);
     }
     let Some(first) = turns.first_mut().filter(|_| parts.len() > 0) else { return Ok(()) };
     if let Input::Text(text) = &first.input {
@@ -39,19 +37,14 @@ pub(super) fn attach(images: Value, folder: Option<&Path>, turns: &mut [Turn]) -
         _ => None,
     };
     let question = question.ok_or("has an image and no question for it; to do without, give --column image=")?;
-    let own = match question["content"].take() {
-        Value::Array(own) => own,
-        text => vec![json!({ "type": "text", "text": text })],
-    };
-    question["content"] = parts.chain(own).collect();
+    question["content"] = parts.chain(take_parts(question)).collect();
     Ok(())
 }
 
 /// Hugging Face's parts of the type `image`, which no API takes, become those of the chat API.
-pub fn convert_image_parts(messages: &mut [Value], folder: Option<&Path>) -> Result<(), String> {
+pub fn convert_image_parts(messages: &mut [Value], folder: Option<&Path>) -> ParseResult<()> {
     let mut room = MAX_ROW_BYTES;
-    let parts = messages.iter_mut().filter_map(|message| message.get_mut("content")?.as_array_mut()).flatten();
-    for own in parts.filter(|part| part["type"] == "image" && part["source"].is_null()) {
+    for own in bare_image_parts(messages) {
         let Some(name) = ["image", "url", "path", "base64"].into_iter().find(|name| !is_blank(&own[name])) else {
             continue;
         };
@@ -61,13 +54,18 @@ pub fn convert_image_parts(messages: &mut [Value], folder: Option<&Path>) -> Res
     Ok(())
 }
 
-fn part(image: &Value, folder: Option<&Path>, room: &mut usize) -> Result<Value, String> {
-    let url = url(image, folder)?;
-    *room = room.checked_sub(url.len()).ok_or("its images are past the limit of 64 MiB")?;
-    Ok(json!({ "type": "image_url", "image_url": { "url": url } }))
+fn bare_image_parts(messages: &mut [Value]) -> impl Iterator<Item = &mut Value> {
+    let parts = messages.iter_mut().filter_map(|message| message.get_mut("content")?.as_array_mut()).flatten();
+    parts.filter(|part| part["type"] == "image" && part["source"].is_null())
 }
 
-fn url(image: &Value, folder: Option<&Path>) -> Result<String, String> {
+fn part(image: &Value, folder: Option<&Path>, room: &mut usize) -> ParseResult<Value> {
+    let url = url(image, folder)?;
+    *room = room.checked_sub(url.len()).ok_or("its images are past the limit of 64 MiB")?;
+    Ok(image_part(url))
+}
+
+fn url(image: &Value, folder: Option<&Path>) -> ParseResult<String> {
     let text = [image, &image["url"], &image["bytes"], &image["path"]].into_iter().find_map(Value::as_str);
     let text = text.ok_or("its image is no URL, file name or base64")?;
     if ["http://", "https://", "data:"].iter().any(|scheme| text.starts_with(scheme)) {
@@ -76,6 +74,7 @@ fn url(image: &Value, folder: Option<&Path>) -> Result<String, String> {
     of_base64(text).or_else(|| of_file(text, folder?)).ok_or_else(|| {
         let name = printable(text, 60);
         format!("its image '{name}' is no PNG, JPEG, GIF or WebP of up to 32 MiB in or under the corpus's folder")
+            .into()
     })
 }
 

@@ -1,56 +1,53 @@
-//! Reading a corpus of any format, as a stream of samples.
+//! Reading a corpus of any format, as a stream of rows.
 //!
-//! The `source`'s bytes are cut into records by its `container`. A record's `cells` get their roles from their `names`,
-//! and `row` makes samples of them, in the file's `dialect`. Records are parsed in batches, on all cores.
+//! The `source`'s bytes are cut into records by its `layout`. A record's `cells` get their `column_roles` from their
+//! names, and `row_builder` makes rows of them, in the file's `dialect`. Records are parsed in batches, on all cores.
 
 mod cells;
 mod chat;
 mod column_roles;
 mod dialect;
-mod format_detect;
 mod history;
 mod image;
+mod json_values;
+mod layout;
 mod literal;
 mod misfits;
+mod notes;
 mod otel;
 mod parquet;
 mod preview;
 mod raw_rows;
-mod read_stats;
 mod reader;
 mod record;
 mod rounds;
-mod row;
+mod row_builder;
 mod source;
-mod split;
-mod table;
-mod time;
-mod unit;
+mod time_unit;
 mod wire;
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 
-pub use column_roles::{Column, ColumnRole};
-pub use format_detect::FileFormat;
+pub use column_roles::Column;
 pub use history::new_passages;
 pub use image::convert_image_parts;
+pub use layout::FileFormat;
 pub use literal::parse_literal;
 pub use raw_rows::{RawRow, RawTable};
 pub(crate) use reader::Reader;
 pub(crate) use record::read_back;
 use serde::{Deserialize, Serialize};
 use tailmark_core::Warning;
-use tailmark_util::file::FileError;
 use tailmark_util::text::printable;
-pub(crate) use time::parse_date;
-pub use time::{DateOrder, TimeUnit, parse_dates};
+use tailmark_util::time::{DateOrder, TimeUnit};
+use tailmark_util::{FileError, ParseError};
 pub use wire::strip_unknown_keys;
 
-use crate::corpus::Selection;
+use self::column_roles::Role;
+use super::Selection;
 
-pub(crate) const MAX_TOKENS: u32 = 100_000_000;
 const STDIN: &str = "standard input";
 
 /// A corpus, and how to read it.
@@ -89,7 +86,7 @@ pub struct CorpusSource {
     pub sha256: String,
     pub warnings: Vec<Warning>,
     /// The columns whose meaning was guessed from their names.
-    pub guessed: BTreeMap<ColumnRole, String>,
+    pub guessed: BTreeMap<Role, String>,
     /// The columns and keys that hold something and are not used, with a warning.
     pub unused: Vec<String>,
     /// Its times are bare numbers whose unit is a guess, with a warning.
@@ -98,11 +95,11 @@ pub struct CorpusSource {
     pub(crate) secret: u64,
 }
 
-fn no_prompts<'a>(names: impl Iterator<Item = &'a str>) -> String {
+fn no_prompts<'a>(names: impl Iterator<Item = &'a str>) -> ParseError {
     let names: Vec<_> = names.take(12).map(|name| printable(name, 24)).collect();
-    format!(
+    ParseError::from(format!(
         "has no column of prompts or their lengths among [{}]; name one with --column prompt=NAME or \
          --column prompt_tokens=NAME, or give --corpus-format text for a prompt a line",
         names.join(", ")
-    )
+    ))
 }

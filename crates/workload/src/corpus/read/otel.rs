@@ -1,9 +1,10 @@
 //! OpenTelemetry's GenAI spans, as objects with the usual names of a request log.
 
 use serde_json::{Map, Value, json};
+use tailmark_util::json::{items, plain_text};
 
 use super::cells::{is_blank, unquoted};
-use crate::corpus::content::message;
+use crate::corpus::content::{image_part, message, text_part};
 
 type Object = Map<String, Value>;
 
@@ -27,24 +28,18 @@ const RENAMED: [(&str, &[&str]); 14] = [
 /// Spans of agents and tools repeat the usage of the calls inside them.
 const INFERENCE: [&str; 4] = ["chat", "text_completion", "generate_content", "embeddings"];
 
-fn list(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
-}
-
 /// One for each span of an OTLP export's `resourceSpans`; `None` for a span that is no call of a model.
 pub(super) fn rows(resources: &Value) -> Vec<Option<Object>> {
     let mut rows = Vec::new();
-    for resource in list(resources) {
+    for resource in items(resources) {
         let service = attributes(&resource["resource"]["attributes"]).remove("service.name");
         let scopes = resource.get("scopeSpans").unwrap_or(&resource["scope_spans"]);
-        for span in list(scopes).iter().flat_map(|scope| list(&scope["spans"])) {
+        for span in items(scopes).iter().flat_map(|scope| items(&scope["spans"])) {
             let mut own = attributes(&span["attributes"]);
             own.extend(service.clone().map(|name| ("service.name".into(), name)));
             let start = span.get("startTimeUnixNano").unwrap_or(&span["start_time_unix_nano"]);
-            rows.push(row(own, list(&span["events"])).map(|mut row| {
-                row.insert("time_ns".into(), start.clone());
-                row
-            }));
+            let timed = |row: Object| row.into_iter().chain([("time_ns".into(), start.clone())]).collect();
+            rows.push(row(own, items(&span["events"])).map(timed));
         }
     }
     rows
@@ -53,12 +48,12 @@ pub(super) fn rows(resources: &Value) -> Vec<Option<Object>> {
 /// From OTLP's list of typed pairs, or from the plain object that SDKs and stores write.
 pub(super) fn attributes(value: &Value) -> Object {
     let pair = |pair: &Value| Some((pair["key"].as_str()?.to_string(), plain(&pair["value"])));
-    value.as_object().cloned().unwrap_or_else(|| list(value).iter().filter_map(pair).collect())
+    value.as_object().cloned().unwrap_or_else(|| items(value).iter().filter_map(pair).collect())
 }
 
 fn plain(typed: &Value) -> Value {
     match typed.as_object().and_then(|typed| typed.iter().next()).map(|(kind, value)| (kind.as_str(), value)) {
-        Some(("arrayValue" | "array_value", array)) => list(&array["values"]).iter().map(plain).collect(),
+        Some(("arrayValue" | "array_value", array)) => items(&array["values"]).iter().map(plain).collect(),
         Some(("kvlistValue" | "kvlist_value", pairs)) => attributes(&pairs["values"]).into(),
         Some(("intValue" | "int_value", Value::String(digits))) => digits.parse().unwrap_or_default(),
         Some((_, value)) => value.clone(),
@@ -81,7 +76,7 @@ pub(super) fn row(mut own: Object, events: &[Value]) -> Option<Object> {
         |(key, names): &(&str, &[&str])| Some((key.to_string(), names.iter().find_map(|it| own.get(*it))?.clone()));
     let mut row: Object = RENAMED.iter().filter_map(found).collect();
     if let Some(tools) = row.get_mut("tools") {
-        *tools = list(&unquoted(tools.take())).iter().map(chat_tool).collect();
+        *tools = items(&unquoted(tools.take())).iter().map(chat_tool).collect();
     }
     let system = own.remove("gen_ai.system_instructions").map(unquoted);
     let system = system.map(|parts| chat_messages(&json!([{ "role": "system", "parts": parts }]))).unwrap_or_default();
@@ -107,9 +102,9 @@ pub(super) fn row(mut own: Object, events: &[Value]) -> Option<Object> {
 fn numbered(own: &Object, stem: &str) -> Vec<Value> {
     let one = |number| {
         let (role, content) = (own.get(&format!("{stem}.{number}.role")), own.get(&format!("{stem}.{number}.content")));
-        let usual = if stem == "gen_ai.prompt" { "user" } else { "assistant" };
+        let default = if stem == "gen_ai.prompt" { "user" } else { "assistant" };
         role.or(content)?;
-        Some(message(role.and_then(Value::as_str).unwrap_or(usual), content.cloned().unwrap_or("".into())))
+        Some(message(role.and_then(Value::as_str).unwrap_or(default), content.cloned().unwrap_or("".into())))
     };
     (0..).map_while(one).collect()
 }
@@ -124,33 +119,29 @@ fn chat_tool(tool: &Value) -> Value {
 
 /// Messages of `parts`, in the shape of the chat API.
 fn chat_messages(messages: &Value) -> Vec<Value> {
-    let as_text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), String::from);
     let mut chat = Vec::new();
-    for one in list(messages) {
+    for one in items(messages) {
         let Some(parts) = one.get("parts") else {
             chat.push(one.clone());
             continue;
         };
         let (mut content, mut calls) = (Vec::new(), Vec::new());
-        let image = |url: String| json!({ "type": "image_url", "image_url": { "url": url } });
-        content.extend(parts.as_str().map(|text| json!({ "type": "text", "text": text })));
-        for part in list(parts) {
+
+        content.extend(parts.as_str().map(text_part));
+        for part in items(parts) {
             match (part["type"].as_str(), part["modality"] == "image") {
-                (Some("text"), _) => content.push(json!({ "type": "text", "text": as_text(&part["content"]) })),
-                (Some("uri"), true) => content.push(image(as_text(&part["uri"]))),
+                (Some("text"), _) => content.push(text_part(plain_text(&part["content"]))),
+                (Some("uri"), true) => content.push(image_part(plain_text(&part["uri"]))),
                 (Some("blob"), true) => {
-                    content.push(image(format!(
-                        "data:{};base64,{}",
-                        as_text(&part["mime_type"]),
-                        as_text(&part["content"])
-                    )));
+                    let [kind, data] = ["mime_type", "content"].map(|name| plain_text(&part[name]));
+                    content.push(image_part(format!("data:{kind};base64,{data}")));
                 }
                 (Some("tool_call"), _) => {
-                    let function = json!({ "name": part["name"], "arguments": as_text(&part["arguments"]) });
+                    let function = json!({ "name": part["name"], "arguments": plain_text(&part["arguments"]) });
                     calls.push(json!({ "id": part["id"], "type": "function", "function": function }));
                 }
                 (Some("tool_call_response"), _) => {
-                    let result = as_text(part.get("response").unwrap_or(&part["result"]));
+                    let result = plain_text(part.get("response").unwrap_or(&part["result"]));
                     chat.push(json!({ "role": "tool", "tool_call_id": part["id"], "content": result }));
                 }
                 _ => {}

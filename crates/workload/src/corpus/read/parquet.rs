@@ -2,7 +2,8 @@
 
 use std::cell::Cell;
 use std::fs::File;
-use std::panic::{self, AssertUnwindSafe};
+use std::panic;
+use std::panic::AssertUnwindSafe;
 use std::sync::Once;
 
 use parquet::file::reader::{FileReader, SerializedFileReader};
@@ -11,20 +12,21 @@ use parquet::record::{Field, Row};
 use parquet::schema::types::Type;
 use serde_json::{Map, Value};
 use tailmark_core::Nanos;
+use tailmark_util::{ParseResult, bail};
 
-use super::column_roles::{Column, key_of};
+use super::column_roles::key_of;
 use super::image::data_url;
-use super::no_prompts;
+use super::{Column, no_prompts};
 use crate::corpus::write::date;
 
 type Object = Map<String, Value>;
 
 /// Only the columns that mean something are decoded.
 pub(super) fn rows(
-    file: File,
+    file: &File,
     columns: &[Column],
-) -> Result<impl Iterator<Item = Result<Object, String>> + use<>, String> {
-    let reader = guarded(|| SerializedFileReader::new(file))?;
+) -> ParseResult<impl Iterator<Item = ParseResult<(u64, Object)>> + use<>> {
+    let reader = guarded(|| SerializedFileReader::new(file.try_clone()?))?;
     let schema = reader.metadata().file_metadata().schema();
     let wanted: Vec<_> = schema.get_fields().iter().filter(|it| is_wanted(it.name(), columns)).cloned().collect();
     let is_content = |name| is_named(name, columns) || key_of(name, columns).is_some_and(|key| key.role.is_content());
@@ -33,12 +35,13 @@ pub(super) fn rows(
     }
     let projection = guarded(|| Type::group_type_builder(schema.name()).with_fields(wanted).build())?;
     let mut rows = guarded(|| RowIter::from_file_into(Box::new(reader)).project(Some(projection)))?.with_batch_size(64);
-    Ok(std::iter::from_fn(move || guarded(|| rows.next().transpose()).transpose()).map(|row| Ok(object(&row?))))
+    let rows = std::iter::from_fn(move || guarded(|| rows.next().transpose()).transpose());
+    Ok((1..).zip(rows).map(|(number, row)| Ok((number, object(&row?)))))
 }
 
 /// The names of the columns that [`rows`] leaves out.
-pub(super) fn unread(file: File, columns: &[Column]) -> Result<Vec<String>, String> {
-    let reader = guarded(|| SerializedFileReader::new(file))?;
+pub(super) fn unread(file: &File, columns: &[Column]) -> ParseResult<Vec<String>> {
+    let reader = guarded(|| SerializedFileReader::new(file.try_clone()?))?;
     let names = reader.metadata().file_metadata().schema().get_fields().iter().map(|field| field.name());
     Ok(names.filter(|name| !is_wanted(name, columns)).map(String::from).collect())
 }
@@ -52,11 +55,11 @@ fn is_wanted(name: &str, columns: &[Column]) -> bool {
 }
 
 /// The library panics on some damaged files, and on types that it lacks.
-fn guarded<T>(step: impl FnOnce() -> parquet::errors::Result<T>) -> Result<T, String> {
+fn guarded<T>(step: impl FnOnce() -> parquet::errors::Result<T>) -> ParseResult<T> {
     let advice = "if it is whole, save it again with Snappy, gzip or zstd, or as JSON Lines";
     thread_local!(static IS_GUARDED: Cell<bool> = const { Cell::new(false) });
-    static HUSH: Once = Once::new();
-    HUSH.call_once(|| {
+    static SILENCE_PANICS: Once = Once::new();
+    SILENCE_PANICS.call_once(|| {
         let report = panic::take_hook();
         panic::set_hook(Box::new(move |panic| {
             if !IS_GUARDED.get() {
@@ -68,8 +71,8 @@ fn guarded<T>(step: impl FnOnce() -> parquet::errors::Result<T>) -> Result<T, St
     let outcome = panic::catch_unwind(AssertUnwindSafe(step));
     IS_GUARDED.set(false);
     match outcome {
-        Ok(result) => result.map_err(|error| format!("can't be read ({error}); {advice}")),
-        Err(_) => Err(format!("is damaged Parquet, or has a type that can't be read; {advice}")),
+        Ok(result) => result.map_err(|error| format!("can't be read ({error}); {advice}").into()),
+        Err(_) => bail!("is damaged Parquet, or has a type that can't be read; {advice}"),
     }
 }
 

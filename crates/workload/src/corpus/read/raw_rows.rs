@@ -1,26 +1,25 @@
 //! A small file's rows as they are, for readers that give the columns meanings of their own.
 
 use std::collections::BTreeSet;
-use std::io::{self, Read};
+use std::io;
+use std::io::Read;
 use std::path::Path;
 
 use serde_json::{Map, Value};
-use tailmark_util::file::FileError;
-use tailmark_util::table::{DELIMITERS, refuse_binary, told_delimiter};
-use tailmark_util::text::{decode, printable};
+use tailmark_util::json::cause_of;
+use tailmark_util::table::{Header, NO_DELIMITER, require_named, trimmed_cells};
+use tailmark_util::text::{decode_piece, printable};
+use tailmark_util::{FileError, ParseError, ParseResult, ensure};
 
-use super::column_roles::{Column, ColumnRole, fold};
-use super::format_detect::{is_json, is_json_lines};
-use super::source::{Source, unreadable};
-use super::split::{Piece, Values, is_comment, lines};
-use super::table::{BodyRow, MAX_TITLE_ROWS, cells_of};
-use super::{parquet, table};
+use super::Column;
+use super::column_roles::{Role, fold};
+use super::layout::{Layout, Raw, Record, is_json};
+use super::record::json_text;
+use super::source::Source;
 
 const LIMIT_MIB: u64 = 256;
 const MAX_ROWS: usize = 1_000_000;
-const HEAD_BYTES: usize = 1 << 18;
 
-#[derive(Default)]
 pub struct RawTable {
     /// Without its folders.
     pub name: String,
@@ -71,28 +70,44 @@ impl RawRow {
 impl RawTable {
     /// JSON Lines, JSON, a table or Parquet, packed or not. A table's header is the row with the most `known` names.
     pub fn read(path: &Path, known: &[&str]) -> Result<Self, FileError> {
-        let read = || {
-            let source = Source::open(path)?;
-            let mut file = match source.parquet()? {
-                Some(file) => {
-                    let columns: Vec<_> =
-                        known.iter().map(|name| Column { role: ColumnRole::Prompt, name: name.to_string() }).collect();
-                    let rows = || parquet::rows(file.try_clone().map_err(unreadable)?, &columns);
-                    require_few(rows()?)?;
-                    let rows = (1..).zip(rows()?).map(|(line, row)| Ok(RawRow::new(line, row?)));
-                    let unread = parquet::unread(file.try_clone().map_err(unreadable)?, &columns)?;
-                    Self { rows: rows.collect::<Result<_, String>>()?, unread, ..Self::default() }
+        Self::parse(path, known).map_err(FileError::of(path))
+    }
+
+    fn parse(path: &Path, known: &[&str]) -> ParseResult<Self> {
+        let source = Source::open(path)?;
+        let layout = source.parquet()?.map_or_else(|| text_layout(&source, known), |file| Ok(Layout::Parquet(file)))?;
+        let columns: Vec<_> = known.iter().map(|it| Column { role: Role::Prompt, name: it.to_string() }).collect();
+        // Rows are counted before any is kept, since each takes many times its size.
+        let count = layout.records(&source, &columns)?.map_while(Result::ok).take(MAX_ROWS + 1).count();
+        ensure!(count <= MAX_ROWS, "passes the limit of 1,000,000 rows");
+        let (mut rows, mut left_out, mut names) = (Vec::new(), Vec::new(), &[][..]);
+        if let Layout::Table(header, _) = &layout {
+            names = &header.names;
+            left_out.extend(header.units.iter().map(|(line, _)| *line));
+        }
+        for record in layout.records(&source, &columns)? {
+            let Record { number: line, raw } = record?;
+            match raw {
+                Raw::Object(object) => rows.push(RawRow::new(line, object)),
+                Raw::Json(bytes) => {
+                    let object = serde_json::from_str::<Map<_, _>>(json_text(&decode_piece(&bytes)));
+                    let wrong = |error| ParseError::at(line, format!("is not a JSON object ({})", cause_of(&error)));
+                    rows.push(RawRow::new(line, object.map_err(wrong)?));
                 }
-                None => of_text(&source, known)?,
-            };
-            file.rows.retain(|row| !row.cells.is_empty());
-            if file.rows.is_empty() {
-                return Err("has no rows".into());
+                Raw::Cells(record) if trimmed_cells(&record) != names => {
+                    require_named(line, trimmed_cells(&record).len(), names.len())?;
+                    let cells = record.iter().map(|cell| decode_piece(cell).trim().into());
+                    rows.push(RawRow::new(line, names.iter().cloned().zip(cells)));
+                }
+                Raw::Summary => left_out.push(line),
+                Raw::Cells(_) | Raw::Line(_) | Raw::Session(..) => {}
             }
-            let name = printable(&path.file_name().unwrap_or_default().to_string_lossy(), 200);
-            Ok(Self { name, sha256: source.digests().map_err(unreadable)?.sha256, ..file })
-        };
-        read().map_err(|problem: String| FileError::new(path, problem))
+        }
+        rows.retain(|row| !row.cells.is_empty());
+        ensure!(!rows.is_empty(), "has no rows");
+        let name = printable(&path.file_name().unwrap_or_default().to_string_lossy(), 200);
+        let (sha256, unread) = (source.digests()?.sha256, layout.unread(&columns)?);
+        Ok(Self { name, sha256, delimiter: layout.delimiter(), rows, left_out, unread })
     }
 
     /// The columns that hold something and are not among `used`. Of each of the `alternatives`, a row's first is used.
@@ -113,78 +128,15 @@ impl RawTable {
     }
 }
 
-/// Rows are counted before any is kept, since each takes many times its size.
-fn require_few<T>(rows: impl Iterator<Item = Result<T, String>>) -> Result<(), String> {
-    match rows.map_while(Result::ok).nth(MAX_ROWS) {
-        Some(_) => Err("passes the limit of 1,000,000 rows".into()),
-        None => Ok(()),
+fn text_layout(source: &Source, known: &[&str]) -> ParseResult<Layout> {
+    let length = io::copy(&mut source.text()?.take((LIMIT_MIB << 20) + 1), &mut io::sink())?;
+    ensure!(length <= LIMIT_MIB << 20, "is larger than the limit of {LIMIT_MIB} MiB");
+    let (head, known) = (source.head("JSON Lines or CSV")?, BTreeSet::from_iter(known.iter().map(|name| fold(name))));
+    if is_json(&head) {
+        return Ok(Layout::of_json(&head));
     }
-}
-
-fn of_text(source: &Source, known: &[&str]) -> Result<RawTable, String> {
-    let unpacked = || source.text().map(|text| text.take((LIMIT_MIB << 20) + 1));
-    let length = unpacked().and_then(|mut text| io::copy(&mut text, &mut io::sink())).map_err(unreadable)?;
-    if length > LIMIT_MIB << 20 {
-        return Err(format!("is larger than the limit of {LIMIT_MIB} MiB"));
-    }
-    let mut bytes = Vec::with_capacity(length as usize);
-    unpacked().and_then(|mut text| text.read_to_end(&mut bytes)).map_err(unreadable)?;
-    let text = decode(&bytes);
-    let head = &text[..text.floor_char_boundary(HEAD_BYTES)];
-    refuse_binary(head, "JSON Lines or CSV")?;
-    if !is_json(head) {
-        return of_table(&text, head, known);
-    }
-    let pieces = || -> Box<dyn Iterator<Item = Result<Piece, String>> + '_> {
-        match is_json_lines(head) {
-            true => Box::new(lines(text.as_bytes()).filter(|line| !line.as_ref().is_ok_and(|(_, it)| is_comment(it)))),
-            false => Box::new(Values::new(text.as_bytes())),
-        }
-    };
-    require_few(pieces())?;
-    let mut rows = Vec::new();
-    for piece in pieces() {
-        let (line, json) = piece?;
-        let json = json.trim_ascii_end();
-        let object: Map<_, _> = serde_json::from_slice(json.strip_suffix(b",").unwrap_or(json)).map_err(|error| {
-            let message = error.to_string();
-            format!("line {line}: is not a JSON object ({})", message.split(" at line ").next().unwrap_or_default())
-        })?;
-        rows.push(RawRow::new(line, object));
-    }
-    Ok(RawTable { rows, ..RawTable::default() })
-}
-
-fn of_table(text: &str, head: &str, known: &[&str]) -> Result<RawTable, String> {
-    let (told, known): (_, Vec<_>) = (told_delimiter(head), known.iter().map(|name| fold(name)).collect());
-    let candidates = told.map_or(DELIMITERS.to_vec(), |told| vec![told]).into_iter().flat_map(|delimiter| {
-        let rows = table::rows(head.as_bytes(), delimiter).map_while(Result::ok).skip(told.iter().count());
-        rows.take(MAX_TITLE_ROWS).map(move |(line, record)| (delimiter, line, cells_of(&record)))
-    });
     // A single letter is as likely to be a cell as a column's name.
-    let merit = |names: &[String]| names.iter().filter(|name| name.len() > 1 && known.contains(&fold(name))).count();
-    let header = candidates.min_by_key(|(_, line, names)| (usize::MAX - merit(names), *line, usize::MAX - names.len()));
-    let (delimiter, header_line, names) = header.ok_or("has no header row")?;
-    let last_line = table::units_under(head, delimiter, header_line, names.len()).map_or(header_line, |(line, _)| line);
-    let body = || table::body(text.as_bytes(), delimiter, last_line);
-    require_few(body())?;
-    let (mut rows, mut left_out) = (Vec::new(), Vec::from_iter((last_line > header_line).then_some(last_line)));
-    for row in body() {
-        let (line, row) = row?;
-        let BodyRow::Data(record) = row else {
-            left_out.push(line);
-            continue;
-        };
-        let trimmed = cells_of(&record);
-        if trimmed == names {
-            continue;
-        }
-        if trimmed.len() > names.len() {
-            let advice = "name every column, and put quotes round a value that holds the separator";
-            return Err(format!("line {line}: {} cells under a header of {}; {advice}", trimmed.len(), names.len()));
-        }
-        let cells = record.iter().map(|cell| String::from_utf8_lossy(cell).trim().into());
-        rows.push(RawRow::new(line, names.iter().cloned().zip(cells)));
-    }
-    Ok(RawTable { delimiter: Some(delimiter), rows, left_out, ..RawTable::default() })
+    let is_known = |name: &&String| name.len() > 1 && known.contains(&fold(name));
+    let score = |it: &Header| (it.delimiter != NO_DELIMITER).then(|| it.names.iter().filter(is_known).count());
+    Ok(Layout::Table(Header::find(&head, score).ok_or("has no header row")?, Vec::new()))
 }

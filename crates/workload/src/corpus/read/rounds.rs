@@ -1,21 +1,15 @@
 //! TraceLab's rounds, joined into sessions. A round's prompt is `prefix_len` tokens of history and `input_len` new ones.
 
 use serde_json::{Value, json};
+use tailmark_util::ParseResult;
 
 use super::cells::Cells;
-use super::column_roles::{Column, ColumnRole};
+use super::column_roles::Role;
 use super::dialect::Dialect;
-use super::format_detect::{Layout, Raw, Record, Records};
-use super::read_stats::Note;
-use super::record;
-use super::row::MAX_TURNS;
-
-/// Other tools count a prefix as part of the prompt, and call the prompt's length something else.
-pub(super) fn adds_prefix(cells: &Cells) -> bool {
-    cells
-        .get(ColumnRole::PrefixTokens)
-        .is_some_and(|(key, _)| key.rank == 0 || cells.name(ColumnRole::PromptTokens) == Some("input_len"))
-}
+use super::layout::{Layout, Raw, Record};
+use super::notes::Note;
+use super::row_builder::MAX_TURNS;
+use super::{Column, record};
 
 struct Round {
     cells: Cells,
@@ -29,14 +23,13 @@ struct Round {
 impl Round {
     /// `None` for a record that is left to be read, or refused, by itself.
     fn of(raw: &Raw, layout: &Layout, dialect: &Dialect, columns: &[Column]) -> Option<Self> {
-        let mut cells = record::open(raw.clone(), layout, columns, &mut Vec::new()).ok()?.filter(adds_prefix)?;
-        let wait_s =
-            cells.get(ColumnRole::Wait).map(|wait| dialect.pause(wait)).transpose().ok()?.map(|wait| wait.secs());
-        cells.take(ColumnRole::Wait);
+        let mut cells = record::open(raw.clone(), layout, columns, &mut Vec::new()).ok()?.filter(Cells::adds_prefix)?;
+        let wait_s = cells.get(Role::Wait).map(|wait| dialect.pause(wait)).transpose().ok()?.map(|wait| wait.secs());
+        cells.take(Role::Wait);
         let mut count = |role| dialect.count(&cells.take(role)?).ok()?;
-        let (prefix, new) = (count(ColumnRole::PrefixTokens)?, count(ColumnRole::PromptTokens)?);
-        let output = count(ColumnRole::OutputTokens).filter(|tokens| *tokens > 0)?;
-        Some(Self { session: cells.take(ColumnRole::Session)?, cells, prefix, prompt: prefix + new, output, wait_s })
+        let (prefix, new) = (count(Role::PrefixTokens)?, count(Role::PromptTokens)?);
+        let output = count(Role::OutputTokens).filter(|tokens| *tokens > 0)?;
+        Some(Self { session: cells.take(Role::Session)?, cells, prefix, prompt: prefix + new, output, wait_s })
     }
 
     fn history(&self) -> u32 {
@@ -46,12 +39,12 @@ impl Round {
 
 /// A session's rows follow one another. It ends where a prompt no longer holds all that went before.
 pub(super) fn sessions<'a>(
-    records: Records,
+    records: impl Iterator<Item = ParseResult<Record>> + 'a,
     layout: &'a Layout,
     dialect: &'a Dialect,
     columns: &'a [Column],
-) -> impl Iterator<Item = Result<Record, String>> + 'a {
-    let with_round = move |record: Result<Record, String>| {
+) -> impl Iterator<Item = ParseResult<Record>> + 'a {
+    let with_round = move |record: ParseResult<Record>| {
         (record.as_ref().ok().and_then(|record| Round::of(&record.raw, layout, dialect, columns)), record)
     };
     let mut records = records.map(with_round).peekable();
@@ -71,7 +64,7 @@ pub(super) fn sessions<'a>(
             turns.push(json!({ "prompt_tokens": added, "output_tokens": next.output, "think_s": last.wait_s }));
             last = next;
         }
-        cells.put(ColumnRole::Turns, turns.into());
+        cells.put(Role::Turns, turns.into());
         Some(Ok(Record { number, raw: Raw::Session(Box::new(cells), notes) }))
     })
 }

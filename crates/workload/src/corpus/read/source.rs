@@ -2,16 +2,19 @@
 
 use std::fs::File;
 use std::hash::Hasher;
-use std::io::{self, BufRead, BufReader, IsTerminal, Read, Seek};
+use std::io;
+use std::io::{BufRead, BufReader, IsTerminal, Read, Seek};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::Arc;
 
-use encoding_rs_io::DecodeReaderBytesBuilder;
 use sha2::{Digest, Sha256};
+use tailmark_util::table::refuse_binary;
+use tailmark_util::text::{decode, decoding};
+use tailmark_util::{ParseResult, ensure};
 use twox_hash::XxHash3_64;
 
-use crate::corpus::spool::trouble;
+use crate::corpus::spool::spool_error;
 
 const BUFFER_BYTES: usize = 1 << 18;
 
@@ -29,35 +32,18 @@ pub(super) struct Digests {
     pub secret: u64,
 }
 
-pub(super) fn unreadable(error: io::Error) -> String {
-    match error.kind() {
-        io::ErrorKind::UnexpectedEof => "ends in the middle of its compressed data; fetch or pack it again".into(),
-        _ => format!("can't be read: {error}"),
-    }
-}
-
 impl Source {
-    pub fn open(path: &Path) -> Result<Self, String> {
+    pub fn open(path: &Path) -> ParseResult<Self> {
         let file = if path == Path::new("-") {
-            if io::stdin().is_terminal() {
-                return Err("is a terminal; pipe a corpus in, or name a file".into());
-            }
+            ensure!(!io::stdin().is_terminal(), "is a terminal; pipe a corpus in, or name a file");
             copy(io::stdin().lock())?
         } else {
-            let file = File::open(path).map_err(unreadable)?;
-            match file.metadata().map_err(unreadable)? {
-                found if found.is_file() => file,
-                found if found.is_dir() => {
-                    return Err("is a folder; name one file, or pipe several in with `cat`".into());
-                }
-                _ => copy(file)?,
-            }
+            let file = File::open(path)?;
+            ensure!(!file.metadata()?.is_dir(), "is a folder; name one file, or pipe several in with `cat`");
+            if file.metadata()?.is_file() { file } else { copy(file)? }
         };
-        Self::of(file)
-    }
 
-    fn of(file: File) -> Result<Self, String> {
-        Ok(Self { length: file.metadata().map_err(unreadable)?.len(), file: Arc::new(file) })
+        Ok(Self { length: file.metadata()?.len(), file: Arc::new(file) })
     }
 
     fn raw(&self) -> impl BufRead + use<> {
@@ -92,37 +78,37 @@ impl Source {
     }
 
     /// The file, unpacked if need be, where it is Parquet.
-    pub fn parquet(&self) -> Result<Option<File>, String> {
-        let is_parquet = |bytes: &mut dyn BufRead| {
-            let magic = |head: &[u8]| head.starts_with(b"PAR1") && head.get(4).is_some_and(|next| *next < b' ');
-            bytes.fill_buf().map(magic).map_err(unreadable)
-        };
-        if is_parquet(&mut self.raw())? {
-            return self.file.try_clone().map(Some).map_err(unreadable);
+    pub fn parquet(&self) -> ParseResult<Option<File>> {
+        let is_parquet = |head: &[u8]| head.starts_with(b"PAR1") && head.get(4).is_some_and(|next| *next < b' ');
+        if is_parquet(self.raw().fill_buf()?) {
+            return Ok(Some(self.file.try_clone()?));
         }
-        let mut unpacked = self.unpacked().map_err(unreadable)?;
-        is_parquet(&mut unpacked)?.then(|| copy(unpacked)).transpose()
+        let mut unpacked = self.unpacked()?;
+        is_parquet(unpacked.fill_buf()?).then(|| copy(unpacked)).transpose()
     }
 
     /// Bytes that are not UTF-8 pass through, for the row that has them to deal with.
     pub fn text(&self) -> io::Result<impl BufRead + use<>> {
-        let mut bytes = self.unpacked()?;
-        let without_mark = match bytes.fill_buf()? {
-            [1..=255, 0, _, 0, ..] => Some(encoding_rs::UTF_16LE),
-            [0, 1..=255, 0, _, ..] => Some(encoding_rs::UTF_16BE),
-            _ => None,
-        };
-        let mut decoder = DecodeReaderBytesBuilder::new();
-        decoder.encoding(without_mark).bom_override(true).utf8_passthru(true).strip_bom(true);
-        Ok(BufReader::with_capacity(BUFFER_BYTES, PlainBreaks { inner: decoder.build(bytes), is_after_return: false }))
+        let text = PlainBreaks { inner: decoding(self.unpacked()?)?, is_after_return: false };
+        Ok(BufReader::with_capacity(BUFFER_BYTES, text))
+    }
+
+    /// The beginning of the text. `wanted` names the formats, for the error if it is no text.
+    pub fn head(&self, wanted: &str) -> ParseResult<String> {
+        let mut head = Vec::new();
+        if self.text()?.take(BUFFER_BYTES as u64).read_to_end(&mut head)? == BUFFER_BYTES {
+            head.truncate(head.iter().rposition(u8::is_ascii).unwrap_or(0));
+        }
+        let head = decode(&head);
+        refuse_binary(&head, wanted).map(|()| head)
     }
 }
 
-fn copy(mut from: impl Read) -> Result<File, String> {
-    let mut file = tempfile::tempfile().map_err(trouble)?;
+fn copy(mut from: impl Read) -> ParseResult<File> {
+    let mut file = tempfile::tempfile().map_err(spool_error)?;
     io::copy(&mut from, &mut file).and_then(|_| file.rewind()).map_err(|error| match error.kind() {
-        io::ErrorKind::StorageFull => trouble(error),
-        _ => unreadable(error),
+        io::ErrorKind::StorageFull => spool_error(error),
+        _ => error.into(),
     })?;
     Ok(file)
 }

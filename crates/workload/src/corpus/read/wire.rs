@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use serde_json::{Value, json};
+use tailmark_util::text::is_among;
 
 use super::cells::{is_blank, unquoted};
 
@@ -36,7 +37,7 @@ pub fn strip_unknown_keys(message: &mut Value) -> Vec<String> {
 fn keep(object: &mut Value, known: &str, removed: &mut Vec<String>) {
     let Some(object) = object.as_object_mut() else { return };
     object.retain(|name, value| {
-        let is_known = known.split(' ').any(|known| known == name);
+        let is_known = is_among(known, name);
         removed.extend((!is_known && !is_blank(value)).then(|| format!("messages.{name}")));
         is_known
     });
@@ -49,7 +50,7 @@ fn keep(object: &mut Value, known: &str, removed: &mut Vec<String>) {
     }
 }
 
-/// Gives a function that is in no API's shape that of the chat API. Tells whether there was one.
+/// Gives a function that is in no API's shape that of the chat API. True if there was one.
 pub(super) fn wrap_bare_tools(tools: &mut Value) -> bool {
     let mut has_wrapped = false;
     for tool in tools.as_array_mut().into_iter().flatten() {

@@ -1,20 +1,22 @@
-//! A row's cells, made into samples.
+//! A row's cells, made into a [`CorpusRow`].
 
 use serde_json::Value;
 use tailmark_core::{Api, Nanos};
+use tailmark_util::table::parse_flag;
 use tailmark_util::text::printable;
+use tailmark_util::{ParseResult, bail, ensure};
 
 use super::cells::{Cells, is_blank, spelled};
-use super::chat::{self, is_withheld, is_withheld_in};
-use super::column_roles::{ColumnRole, Key, key_of};
-use super::dialect::Dialect;
+use super::chat::{is_withheld, is_withheld_in};
+use super::column_roles::{Key, Role, key_of};
+use super::dialect::{Dialect, MOONCAKE_BLOCK_TOKENS};
 use super::history::{whole_text, with_history};
 use super::misfits::{discard_misfits, discard_misfits_of_prompt};
-use super::read_stats::Note;
-use super::wire::{strip_unknown_keys, wrap_bare_tools};
-use super::{image, otel, rounds};
+use super::notes::Note;
+use super::wire::wrap_bare_tools;
+use super::{Column, chat, image, otel, strip_unknown_keys};
+use crate::corpus::blocks::{PIECE_TOKENS, chain, hash};
 use crate::corpus::content::{api_by_shape, is_assistants, message};
-use crate::corpus::token_lengths::{PIECE_TOKENS, chain, hash};
 use crate::corpus::{Blocks, CorpusRow, Input, Turn};
 
 pub(super) const MAX_TURNS: usize = 1000;
@@ -23,11 +25,11 @@ pub(super) const NO_PROMPT: &str = "has no prompt, messages or prompt length";
 
 /// The rows in one record: a log may wrap a request in its own keys, or many in a list. `None` for a span that is no
 /// request.
-pub(super) fn unwrap(mut cells: Cells, columns: &[super::Column], rows: &mut Vec<Option<Cells>>) {
-    let is_otlp = cells.name(ColumnRole::Span) == Some("resource_spans");
-    let has_content = cells.keys().any(|key| key.role.is_content() && key.role != ColumnRole::Span);
+pub(super) fn unwrap(mut cells: Cells, columns: &[Column], rows: &mut Vec<Option<Cells>>) {
+    let is_otlp = cells.name(Role::Span) == Some("resource_spans");
+    let has_content = cells.keys().any(|key| key.role.is_content() && key.role != Role::Span);
     let of_object = |object| Cells::of_object(object, &[]);
-    match cells.take(ColumnRole::Span) {
+    match cells.take(Role::Span) {
         Some(resources) if is_otlp => {
             return rows.extend(otel::rows(&resources).into_iter().map(|row| row.map(of_object)));
         }
@@ -35,49 +37,47 @@ pub(super) fn unwrap(mut cells: Cells, columns: &[super::Column], rows: &mut Vec
         Some(attributes) if !has_content => {
             let span = otel::row(otel::attributes(&attributes), &[]).map(of_object);
             return rows.push(span.map(|mut span| {
-                span.fill_from(cells, |role| role == ColumnRole::Time);
+                span.fill_from(cells, |role| role == Role::Time);
                 span
             }));
         }
-        None if !has_content && cells.get(ColumnRole::Span).is_some() => return rows.push(None),
+        None if !has_content && cells.has(Role::Span) => return rows.push(None),
         _ => {}
     }
-    if !has_content && let Some(Value::Array(list)) = cells.take(ColumnRole::Rows) {
-        let is_shared = |role| {
-            matches!(role, ColumnRole::System | ColumnRole::Prefix | ColumnRole::MaxTokens | ColumnRole::BlockTokens)
-        };
+    if !has_content && let Some(Value::Array(list)) = cells.take(Role::Rows) {
+        let is_shared = |role| matches!(role, Role::System | Role::Prefix | Role::MaxTokens | Role::BlockTokens);
         let from = rows.len();
         list.into_iter().for_each(|value| unwrap(cells_of(value, columns), columns, rows));
         return rows[from..].iter_mut().flatten().for_each(|row| row.fill_from(cells.clone(), is_shared));
     }
     // LiteLLM keeps the request two levels down.
     for _ in 0..2 {
-        if cells.get(ColumnRole::Request).is_some_and(|(_, request)| !request.is_object())
-            && cells.keys().any(|key| key.role.is_content() && key.role != ColumnRole::Request)
+        if cells.get(Role::Request).is_some_and(|(_, request)| !request.is_object())
+            && cells.keys().any(|key| key.role.is_content() && key.role != Role::Request)
         {
             break;
         }
-        match cells.take(ColumnRole::Request) {
+        match cells.take(Role::Request) {
             Some(Value::Object(request)) => cells.fill_from(Cells::of_object(request, columns), |_| true),
             Some(text @ Value::String(_)) if !cells.keys().any(|key| key.role.is_content()) => {
-                cells.put(ColumnRole::Prompt, text);
+                cells.put(Role::Prompt, text);
             }
             _ => break,
         }
     }
-    if let Some(settings) = cells.take_as(ColumnRole::Settings, |it| it.as_object().cloned()) {
-        cells.fill_from(of_object(settings), |role| matches!(role, ColumnRole::MaxTokens | ColumnRole::Stream));
+    if let Some(settings) = cells.take_as(Role::Settings, |it| it.as_object().cloned()) {
+        cells.fill_from(of_object(settings), |role| matches!(role, Role::MaxTokens | Role::Stream));
     }
     rows.push(Some(cells));
 }
 
 /// A bare string is a prompt, and a bare list is one of messages.
-pub(super) fn cells_of(value: Value, columns: &[super::Column]) -> Cells {
+pub(super) fn cells_of(value: Value, columns: &[Column]) -> Cells {
     let mut cells = Cells::default();
     match value {
         Value::Object(object) => return Cells::of_object(object, columns),
-        Value::Array(_) => cells.put(ColumnRole::Messages, value),
-        Value::String(_) => cells.put(ColumnRole::Prompt, value),
+        Value::Array(_) => cells.put(Role::Messages, value),
+        Value::String(_) => cells.put(Role::Prompt, value),
         _ => {}
     }
     cells
@@ -90,45 +90,43 @@ pub(super) struct RowBuilder<'a> {
 
 impl RowBuilder<'_> {
     /// `None` for a row that is left out, with a note that says why.
-    pub fn sample(&mut self, mut cells: Cells) -> Result<Option<CorpusRow>, String> {
+    pub fn build(&mut self, mut cells: Cells) -> ParseResult<Option<CorpusRow>> {
         let has_place_for_content = cells.keys().any(|key| key.role.is_content());
-        let call = cells.take_as(ColumnRole::Call, name_of).map(|call| path_of(&call));
-        let route = cells.take_as(ColumnRole::Route, name_of).map(|route| path_of(&route));
-        let mut sample = CorpusRow {
+        let call = cells.take_as(Role::Call, name_of).map(|call| path_of(&call));
+        let route = cells.take_as(Role::Route, name_of).map(|route| path_of(&route));
+        let mut built = CorpusRow {
             time: self.dialect.time(&cells)?,
-            model: cells.take_as(ColumnRole::Model, name_of),
-            stream: cells.take(ColumnRole::Stream).map(|value| flag(&value)).transpose()?,
+            model: cells.take_as(Role::Model, name_of),
+            stream: cells.take(Role::Stream).map(|value| flag(&value)).transpose()?,
             ..CorpusRow::default()
         };
-        let told_api = cells.take_as(ColumnRole::Api, |api| api.as_str()?.parse().ok());
+        let given_api = cells.take_as(Role::Api, |api| api.as_str()?.parse().ok());
         let called_api = call.iter().chain(&route).find_map(|call| api_called(call));
-        sample.route = route.or(call);
+        built.route = route.or(call);
         discard_misfits(&mut cells);
-        sample.turns = self.turns(&mut cells)?;
-        if sample.turns.is_empty() {
+        built.turns = self.turns(&mut cells)?;
+        if built.turns.is_empty() {
             self.notes.push(Note::NoPrompt);
             return if has_place_for_content { Ok(None) } else { Err(NO_PROMPT.into()) };
         }
-        if sample.turns.len() > MAX_TURNS {
-            return Err("is past the limit of 1,000 turns".into());
+        ensure!(built.turns.len() <= MAX_TURNS, "is past the limit of 1,000 turns");
+        if built.turns.len() == 1 {
+            cells.discard(Role::Think);
         }
-        if sample.turns.len() == 1 {
-            cells.discard(ColumnRole::Think);
-        }
-        self.add_images(&mut sample.turns, &mut cells)?;
-        sample.turns.iter_mut().try_for_each(|turn| self.tidy_messages(turn))?;
+        self.add_images(&mut built.turns, &mut cells)?;
+        built.turns.iter_mut().try_for_each(|turn| self.tidy_messages(turn))?;
         if cells.fields.get_mut("tools").is_some_and(wrap_bare_tools) {
             self.notes.push(Note::BareTools);
         }
-        if let Some(fields) = cells.take_as(ColumnRole::Fields, |it| it.as_object().cloned()) {
+        if let Some(fields) = cells.take_as(Role::Fields, |it| it.as_object().cloned()) {
             cells.fields.extend(fields);
         }
-        sample.fields = std::mem::take(&mut cells.fields);
-        sample.api = told_api.or_else(|| api_by_shape(&sample)).or(called_api);
-        let (has_text, generates) = (sample.has_text(), sample.api.is_none_or(Api::generates));
-        for turn in &mut sample.turns {
+        built.fields = std::mem::take(&mut cells.fields);
+        built.api = given_api.or_else(|| api_by_shape(&built)).or(called_api);
+        let (has_text, generates) = (built.has_text(), built.api.is_none_or(Api::generates));
+        for turn in &mut built.turns {
             match turn.input {
-                Input::Tokens(_) if has_text => return Err("has turns with text and turns without".into()),
+                Input::Tokens(_) if has_text => bail!("has turns with text and turns without"),
                 Input::Tokens(tokens) if tokens == 0 || (generates && turn.output_tokens == Some(0)) => {
                     self.notes.push(Note::NoTokens);
                     return Ok(None);
@@ -136,30 +134,28 @@ impl RowBuilder<'_> {
                 _ => turn.output_tokens = turn.output_tokens.filter(|tokens| *tokens > 0),
             }
         }
-        if let Input::Tokens(tokens) = sample.turns[0].input {
-            sample.blocks = self.blocks(&mut cells, tokens)?;
+        if let Input::Tokens(tokens) = built.turns[0].input {
+            built.blocks = self.blocks(&mut cells, tokens)?;
         }
         self.notes.extend(cells.into_unused().map(Note::Unused));
-        Ok(Some(sample))
+        Ok(Some(built))
     }
 
-    fn add_images(&self, turns: &mut [Turn], cells: &mut Cells) -> Result<(), String> {
-        let has_text = turns.iter().any(|turn| !matches!(turn.input, Input::Tokens(_)));
+    fn add_images(&self, turns: &mut [Turn], cells: &mut Cells) -> ParseResult<()> {
+        let has_text = turns.iter().any(Turn::has_text);
         // A number under such a name is how many there were.
         let is_count = |value: &Value| value.is_number() || value.as_str().is_some_and(|it| it.parse::<u32>().is_ok());
-        let images = cells.take_as(ColumnRole::Image, |images| (has_text && !is_count(images)).then(|| images.clone()));
+        let images = cells.take_as(Role::Image, |images| (has_text && !is_count(images)).then(|| images.clone()));
         images.map_or(Ok(()), |images| image::attach(images, self.dialect.folder.as_deref(), turns))
     }
 
     /// Takes a pause from the turn's messages, and leaves in them only what an API defines.
-    fn tidy_messages(&mut self, turn: &mut Turn) -> Result<(), String> {
+    fn tidy_messages(&mut self, turn: &mut Turn) -> ParseResult<()> {
         let asked = if let Input::Messages(messages) = &mut turn.input { &mut messages[..] } else { &mut [] };
         for keys in asked.iter_mut().filter_map(Value::as_object_mut).filter(|keys| keys.len() > 2) {
             let as_pause = |(name, value): (&String, &Value)| {
-                Some((
-                    name.clone(),
-                    key_of(name, &[]).filter(|key| key.role == ColumnRole::Think && value.is_number())?,
-                ))
+                let key = key_of(name, &[]).filter(|key| key.role == Role::Think && value.is_number())?;
+                Some((name.clone(), key))
             };
             if let Some((name, key)) = keys.iter().find_map(as_pause) {
                 turn.think = turn.think.or(self.pause(keys.shift_remove(&name).map(|value| (key, value)).as_ref())?);
@@ -171,17 +167,17 @@ impl RowBuilder<'_> {
         Ok(())
     }
 
-    fn pause(&mut self, cell: Option<&(Key, Value)>) -> Result<Option<Nanos>, String> {
+    fn pause(&mut self, cell: Option<&(Key, Value)>) -> ParseResult<Option<Nanos>> {
         let is_bare = |(key, _): &(Key, Value)| key.name == "delay" && key.unit.is_none();
         self.notes.extend(cell.is_some_and(is_bare).then_some(Note::BareDelay));
         cell.map(|cell| self.dialect.pause(cell)).transpose()
     }
 
-    fn turns(&mut self, cells: &mut Cells) -> Result<Vec<Turn>, String> {
+    fn turns(&mut self, cells: &mut Cells) -> ParseResult<Vec<Turn>> {
         let is_conversation = cells
-            .get(ColumnRole::Messages)
+            .get(Role::Messages)
             .is_some_and(|(key, list)| !["messages", ""].contains(&key.name) || list[0].get("from").is_some());
-        let mut turns = match cells.take(ColumnRole::Turns) {
+        let mut turns = match cells.take(Role::Turns) {
             Some(Value::Array(list)) if list[0].get("role").or(list[0].get("from")).is_some() => {
                 chat::session(chat::messages(list)?)
             }
@@ -190,8 +186,7 @@ impl RowBuilder<'_> {
             }
             _ => match self.input(cells)? {
                 Some(Input::Messages(messages))
-                    if cells.get(ColumnRole::Reply).is_none()
-                        && (is_conversation || messages.last().is_some_and(is_assistants)) =>
+                    if !cells.has(Role::Reply) && (is_conversation || messages.last().is_some_and(is_assistants)) =>
                 {
                     chat::session(messages)
                 }
@@ -203,8 +198,8 @@ impl RowBuilder<'_> {
             [only] if only.output_tokens.is_none() && only.prompt_tokens.is_none() => self.complete(only, cells)?,
             all => {
                 let limit = self.limit(cells)?;
-                let pause = self.pause(cells.get(ColumnRole::Think))?;
-                [ColumnRole::PromptTokens, ColumnRole::OutputTokens].into_iter().for_each(|role| cells.discard(role));
+                let pause = self.pause(cells.get(Role::Think))?;
+                [Role::PromptTokens, Role::OutputTokens].into_iter().for_each(|role| cells.discard(role));
                 all.iter_mut().for_each(|turn| turn.output_limit = turn.output_limit.or(limit));
                 all.iter_mut().skip(1).for_each(|turn| turn.think = turn.think.or(pause));
             }
@@ -213,14 +208,14 @@ impl RowBuilder<'_> {
         Ok(turns)
     }
 
-    fn only_turn(&mut self, cells: &mut Cells, input: Option<Input>) -> Result<Vec<Turn>, String> {
+    fn only_turn(&mut self, cells: &mut Cells, input: Option<Input>) -> ParseResult<Vec<Turn>> {
         let mut turn = Turn::from(input.unwrap_or(Input::Tokens(0)));
-        let is_told = cells.get(ColumnRole::PromptTokens).is_some() || turn.input != Input::Tokens(0);
+        let is_given = cells.has(Role::PromptTokens) || turn.input != Input::Tokens(0);
         self.complete(&mut turn, cells)?;
         if turn.input == Input::Tokens(0) {
             match turn.prompt_tokens.take() {
                 Some(tokens) => turn.input = Input::Tokens(tokens + self.prefix_tokens(cells)?),
-                None if is_told => {}
+                None if is_given => {}
                 None => return Ok(Vec::new()),
             }
         }
@@ -228,71 +223,67 @@ impl RowBuilder<'_> {
         Ok(vec![turn])
     }
 
-    fn prefix_tokens(&mut self, cells: &mut Cells) -> Result<u32, String> {
-        if !rounds::adds_prefix(cells) {
+    fn prefix_tokens(&mut self, cells: &mut Cells) -> ParseResult<u32> {
+        if !cells.adds_prefix() {
             return Ok(0);
         }
-        let tokens = self.count(cells, ColumnRole::PrefixTokens)?.unwrap_or(0);
-        cells.take(ColumnRole::PrefixTokens);
+        let tokens = self.count(cells, Role::PrefixTokens)?.unwrap_or(0);
+        cells.take(Role::PrefixTokens);
         self.notes.extend((tokens > 0).then_some(Note::UnsharedPrefix));
         Ok(tokens)
     }
 
-    fn listed_turn(&mut self, (number, value): (usize, Value), row: &mut Cells) -> Result<Turn, String> {
+    fn listed_turn(&mut self, (number, value): (usize, Value), row: &mut Cells) -> ParseResult<Turn> {
         let turn = match value {
             Value::String(text) => Ok(Some(Input::Messages(vec![message("user", text)]).into())),
             Value::Object(object) => self.turn_of(Cells::of_object(object, &[]), (number == 1).then_some(row)),
             _ => Ok(None),
         };
-        turn.and_then(|turn| turn.ok_or(NO_PROMPT.into())).map_err(|problem| format!("turn {number}: {problem}"))
+        turn.and_then(|turn| turn.ok_or(NO_PROMPT.into())).map_err(|problem| format!("turn {number}: {problem}").into())
     }
 
     /// A first turn is given its `row`, which takes its blocks.
-    fn turn_of(&mut self, mut cells: Cells, row: Option<&mut Cells>) -> Result<Option<Turn>, String> {
+    fn turn_of(&mut self, mut cells: Cells, row: Option<&mut Cells>) -> ParseResult<Option<Turn>> {
         discard_misfits_of_prompt(&mut cells);
         let input = self.input(&mut cells)?;
         let mut turns = self.only_turn(&mut cells, input)?;
         self.add_images(&mut turns, &mut cells)?;
         if let Some(row) = row.filter(|_| cells.ids.is_some()) {
             row.ids = cells.ids.take();
-            row.put(ColumnRole::BlockTokens, PIECE_TOKENS.into());
+            row.put(Role::BlockTokens, PIECE_TOKENS.into());
         }
         self.notes.extend(cells.into_unused().map(|name| Note::Unused(format!("turns.{name}"))));
         Ok(turns.pop())
     }
 
     /// The text of a prompt, or the length of one that is given as token ids.
-    fn input(&mut self, cells: &mut Cells) -> Result<Option<Input>, String> {
-        let takes_more =
-            cells.name(ColumnRole::Prompt).is_some_and(|name| ["instruction", "question", ""].contains(&name));
-        let is_weak = cells.name(ColumnRole::Prompt).is_some_and(|name| ["text", "content", "message"].contains(&name));
-        let has_counts = cells.get(ColumnRole::PromptTokens).or(cells.get(ColumnRole::Usage)).is_some();
-        if has_counts && cells.name(ColumnRole::Prompt) == Some("message") {
+    fn input(&mut self, cells: &mut Cells) -> ParseResult<Option<Input>> {
+        let takes_more = cells.name(Role::Prompt).is_some_and(|name| ["instruction", "question", ""].contains(&name));
+        let is_weak = cells.name(Role::Prompt).is_some_and(|name| ["text", "content", "message"].contains(&name));
+        let has_counts = cells.has(Role::PromptTokens) || cells.has(Role::Usage);
+        if has_counts && cells.name(Role::Prompt) == Some("message") {
             // A logger's own remark, such as "request finished".
-            cells.discard(ColumnRole::Prompt);
+            cells.discard(Role::Prompt);
         }
         let is_unread = |(key, ids): &(Key, Value)| key.is_token_ids() && ids.is_string() && !is_blank(ids);
-        if cells.get(ColumnRole::Prompt).is_some_and(is_unread) {
-            return Err("its token ids are not a whole list of numbers; save all of them, or their count".into());
+        if cells.get(Role::Prompt).is_some_and(is_unread) {
+            bail!("its token ids are not a whole list of numbers; save all of them, or their count");
         }
-        let order = if is_weak {
-            [ColumnRole::Messages, ColumnRole::Input, ColumnRole::Prompt]
-        } else {
-            [ColumnRole::Messages, ColumnRole::Prompt, ColumnRole::Input]
-        };
+        let [first, second] = if is_weak { [Role::Input, Role::Prompt] } else { [Role::Prompt, Role::Input] };
+        let order = [Role::Messages, first, second];
         let Some((role, value)) = order.into_iter().find_map(|role| Some((role, cells.take(role)?))) else {
             return Ok(None);
         };
         let input = match value {
-            Value::String(text) if role == ColumnRole::Messages && text.starts_with(['[', '{']) => {
-                return Err("its messages are not JSON".into());
+            Value::String(text) if role == Role::Messages && text.starts_with(['[', '{']) => {
+                bail!("its messages are not JSON");
             }
             Value::String(text) => Input::Text(whole_text(text, takes_more, cells)),
             Value::Array(list) if list.iter().all(Value::is_u64) => {
                 let block = |ids: &[Value]| ids.iter().filter_map(Value::as_u64).fold(hash("ids"), chain) >> 16;
                 cells.ids = Some(list.chunks(PIECE_TOKENS as usize).map(block).collect());
-                cells.discard(ColumnRole::BlockTokens);
-                cells.put(ColumnRole::BlockTokens, PIECE_TOKENS.into());
+                cells.discard(Role::BlockTokens);
+                cells.put(Role::BlockTokens, PIECE_TOKENS.into());
                 self.notes.push(Note::TokenIds);
                 Input::Tokens(list.len() as u32)
             }
@@ -304,7 +295,7 @@ impl RowBuilder<'_> {
             other => {
                 let advice =
                     if other.is_number() { "; if it is a length, give --column prompt_tokens=NAME" } else { "" };
-                return Err(format!("its {role} is {}, not text{advice}", printable(&other.to_string(), 40)));
+                bail!("its {role} is {}, not text{advice}", printable(&other.to_string(), 40));
             }
         };
         let is_lost = match &input {
@@ -320,16 +311,15 @@ impl RowBuilder<'_> {
     }
 
     /// Adds what a row records of its request and the reply.
-    fn complete(&mut self, turn: &mut Turn, cells: &mut Cells) -> Result<(), String> {
-        let (reply, usage) = cells.take(ColumnRole::Reply).map(chat::reply).unwrap_or_default();
-        let usage = cells.take(ColumnRole::Usage).or(usage).unwrap_or_default();
+    fn complete(&mut self, turn: &mut Turn, cells: &mut Cells) -> ParseResult<()> {
+        let (reply, usage) = cells.take(Role::Reply).map(chat::reply).unwrap_or_default();
+        let usage = cells.take(Role::Usage).or(usage).unwrap_or_default();
         let used = |names: &[&str]| spelled(&usage, names).and_then(|it| self.dialect.count(it).ok()?);
         // Anthropic counts cached tokens apart from the others.
         let cached = used(&["cache_read_input_tokens"]).into_iter().chain(used(&["cache_creation_input_tokens"]));
         let input_tokens = used(&["input_tokens"]).map(|fresh| fresh + cached.sum::<u32>());
-        let prompt_tokens = self.count(cells, ColumnRole::PromptTokens)?.or(used(&["prompt_tokens"])).or(input_tokens);
-        let output_tokens =
-            self.count(cells, ColumnRole::OutputTokens)?.or(used(&["completion_tokens", "output_tokens"]));
+        let prompt_tokens = self.count(cells, Role::PromptTokens)?.or(used(&["prompt_tokens"])).or(input_tokens);
+        let output_tokens = self.count(cells, Role::OutputTokens)?.or(used(&["completion_tokens", "output_tokens"]));
         turn.prompt_tokens = match turn.input {
             Input::Tokens(1..) => None,
             Input::Tokens(0) => prompt_tokens,
@@ -337,27 +327,27 @@ impl RowBuilder<'_> {
         };
         turn.output_tokens = output_tokens;
         turn.output_limit = turn.output_limit.or(self.limit(cells)?);
-        turn.think = turn.think.or(self.pause(cells.get(ColumnRole::Think))?);
+        turn.think = turn.think.or(self.pause(cells.get(Role::Think))?);
         if !reply.is_empty() {
             turn.reply = reply;
         }
         Ok(())
     }
 
-    fn count(&self, cells: &Cells, role: ColumnRole) -> Result<Option<u32>, String> {
+    fn count(&self, cells: &Cells, role: Role) -> ParseResult<Option<u32>> {
         let count = cells.get(role).map(|(_, value)| self.dialect.count(value));
-        count.unwrap_or(Ok(None)).map_err(|problem| format!("{role} {problem}"))
+        count.unwrap_or(Ok(None)).map_err(|problem| format!("{role} {problem}").into())
     }
 
     /// Some servers take 0 or -1 for no limit.
-    fn limit(&self, cells: &Cells) -> Result<Option<u32>, String> {
-        match cells.get(ColumnRole::MaxTokens) {
+    fn limit(&self, cells: &Cells) -> ParseResult<Option<u32>> {
+        match cells.get(Role::MaxTokens) {
             Some((_, value)) if *value == -1 || *value == "-1" => Ok(None),
-            _ => Ok(self.count(cells, ColumnRole::MaxTokens)?.filter(|limit| *limit > 0)),
+            _ => Ok(self.count(cells, Role::MaxTokens)?.filter(|limit| *limit > 0)),
         }
     }
 
-    fn blocks(&mut self, cells: &mut Cells, prompt_tokens: u32) -> Result<Option<Blocks>, String> {
+    fn blocks(&mut self, cells: &mut Cells, prompt_tokens: u32) -> ParseResult<Option<Blocks>> {
         let id = |id: &Value| {
             let number = id.as_u64().or(id.as_i64().map(|id| id as u64));
             let whole = id.as_f64().filter(|id| id.fract() == 0.0).map(|id| id as u64);
@@ -366,13 +356,11 @@ impl RowBuilder<'_> {
         let listed = |list: Value| {
             list.as_array().and_then(|list| list.iter().map(id).collect()).ok_or("its blocks are not a list of ids")
         };
-        let ids: Option<Vec<u64>> =
-            cells.ids.take().map(Ok).or(cells.take(ColumnRole::Blocks).map(listed)).transpose()?;
+        let ids: Option<Vec<u64>> = cells.ids.take().map(Ok).or(cells.take(Role::Blocks).map(listed)).transpose()?;
         let Some(mut ids) = ids.filter(|ids| !ids.is_empty()) else { return Ok(None) };
-        let tokens = self.count(cells, ColumnRole::BlockTokens)?.unwrap_or(self.dialect.block_tokens);
-        if tokens == 0 {
-            return Err("its blocks have 0 tokens".into());
-        }
+        let tokens =
+            self.count(cells, Role::BlockTokens)?.or(self.dialect.block_tokens).unwrap_or(MOONCAKE_BLOCK_TOKENS);
+        ensure!(tokens != 0, "its blocks have 0 tokens");
         let needed = prompt_tokens.div_ceil(tokens) as usize;
         self.notes.extend((ids.len() > needed).then_some(Note::SpareBlocks));
         ids.truncate(needed);
@@ -381,10 +369,10 @@ impl RowBuilder<'_> {
 }
 
 fn add_system(turn: &mut Turn, cells: &mut Cells) {
-    let has_text = !matches!(turn.input, Input::Tokens(_));
+    let has_text = turn.has_text();
     let mut take = |role| cells.take_as(role, |it| (has_text && (it.is_string() || it.is_array())).then(|| it.clone()));
     // A prefix that is still there has no text to go before.
-    let Some(system) = take(ColumnRole::System).or_else(|| take(ColumnRole::Prefix)) else { return };
+    let Some(system) = take(Role::System).or_else(|| take(Role::Prefix)) else { return };
     match &mut turn.input {
         Input::Text(text) => {
             turn.input = Input::Messages(vec![message("system", system), message("user", std::mem::take(text))]);
@@ -416,10 +404,7 @@ fn api_called(call: &str) -> Option<Api> {
     }
 }
 
-fn flag(value: &Value) -> Result<bool, String> {
-    match value.as_str().map_or_else(|| value.to_string(), |text| text.trim().to_lowercase()).as_str() {
-        "true" | "t" | "yes" | "y" | "1" | "1.0" => Ok(true),
-        "false" | "f" | "no" | "n" | "0" | "0.0" => Ok(false),
-        other => Err(format!("stream is '{}', not true or false", printable(other, 40))),
-    }
+fn flag(value: &Value) -> ParseResult<bool> {
+    let word = value.as_str().map_or_else(|| value.to_string(), |text| text.trim().to_lowercase());
+    parse_flag(&word).ok_or_else(|| format!("stream is '{}', not true or false", printable(&word, 40)).into())
 }

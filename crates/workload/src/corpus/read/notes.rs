@@ -28,7 +28,7 @@ pub(super) enum Note {
 }
 
 impl Note {
-    fn tell(&self, count: u64, first: &str) -> Option<String> {
+    fn message(&self, count: u64, first: &str) -> Option<String> {
         let rows = counted(count, "row");
         Some(match self {
             Self::NoPrompt => format!("left out {rows} with an empty prompt (first on {first})"),
@@ -65,7 +65,7 @@ impl Note {
 }
 
 #[derive(Default)]
-pub(super) struct Tally {
+pub(super) struct ReadStats {
     /// How often, and where first.
     notes: BTreeMap<Note, (u64, String)>,
     bad: Option<(u64, String)>,
@@ -77,7 +77,7 @@ pub(super) struct Tally {
     pub taken: u64,
 }
 
-impl Tally {
+impl ReadStats {
     pub fn note(&mut self, note: Note, place: impl FnOnce() -> String) {
         match note {
             Note::Unused(name) if self.unused.len() <= MAX_UNUSED => drop(self.unused.insert(name)),
@@ -90,8 +90,9 @@ impl Tally {
         self.unused.iter().take(MAX_UNUSED).map(|name| printable(name, 40)).collect()
     }
 
-    pub fn skip(&mut self, problem: String) {
-        self.bad.get_or_insert((0, problem)).0 += 1;
+    /// Only the place is kept: the cause may quote the line, and warnings are stored.
+    pub fn skip(&mut self, place: String) {
+        self.bad.get_or_insert((0, place)).0 += 1;
     }
 
     pub fn pass_over(&mut self, names: [Option<String>; 2]) {
@@ -105,17 +106,12 @@ impl Tally {
 
     pub fn warnings(&self) -> Vec<Warning> {
         let skipped = self.bad.iter().map(|(count, first)| {
-            Warning::new(
-                WarningCode::SkippedLines,
-                // The cause may quote the line, and warnings are stored.
-                format!(
-                    "skipped {}, the first at {}; without --skip-bad-lines, its fault is shown",
-                    counted(*count, "bad line"),
-                    first.split(':').next().unwrap_or("")
-                ),
-            )
+            let lines = counted(*count, "bad line");
+            let message =
+                format!("skipped {lines}, the first at {first}; without --skip-bad-lines, its fault is shown");
+            Warning::new(WarningCode::SkippedLines, message)
         });
-        let noted = self.notes.iter().filter_map(|(note, (count, first))| note.tell(*count, first));
+        let noted = self.notes.iter().filter_map(|(note, (count, first))| note.message(*count, first));
         let noted = noted.chain((!self.unused.is_empty()).then(|| {
             let (names, more) =
                 (self.unused().join(", "), if self.unused.len() > MAX_UNUSED { " and more" } else { "" });

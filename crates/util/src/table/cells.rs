@@ -1,11 +1,29 @@
-//! Numbers as people write them, in any locale.
+//! Cells as people write them: headings, flags, and numbers in any locale.
 
+use crate::bail;
+
+use crate::ParseResult;
 use crate::text::{is_among, printable};
-use crate::{ParseResult, bail};
 
 const MISSING: [&str; 12] = ["", "-", "–", "—", "na", "n/a", "nan", "null", "none", "inf", "-inf", "infinity"];
 /// Their squares must stay finite.
-const LARGEST: f64 = 1e100;
+const MAX_MAGNITUDE: f64 = 1e100;
+
+pub fn trim_cell(cell: &str) -> &str {
+    cell.trim_matches(|c: char| c.is_whitespace() || matches!(c, '\u{feff}' | '\u{200b}' | '\u{1a}' | '"'))
+}
+
+/// East Asian keyboards type a full-width form of each ASCII character.
+pub fn narrow(c: char) -> char {
+    if ('！'..='～').contains(&c) { char::from((u32::from(c) - 0xfee0) as u8) } else { c }
+}
+
+/// A heading as a name: `TTFT p95 (ms)` is `ttft_p95_ms`.
+pub fn name_of(heading: &str) -> String {
+    let lower = printable(heading, 200).to_lowercase().replace('%', " pct ").replace(['µ', 'μ'], "u");
+    let words = lower.split(|c: char| !c.is_alphanumeric() && c != '.').map(|word| word.trim_matches('.'));
+    words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("_")
+}
 
 /// Empty, or what a spreadsheet or a program writes for no value.
 pub fn is_missing(cell: &str) -> bool {
@@ -84,7 +102,7 @@ impl DecimalSeparator {
     /// `beside_hundreds`: its column also has whole numbers of three digits, so `1,024` may well be thousands.
     pub fn value(self, written: &RawNumber, beside_hundreds: bool) -> ParseResult<f64> {
         let has = |mark| written.digits.contains(mark);
-        let usual = match self.delimiter {
+        let assumed = match self.delimiter {
             _ if !has(',') && !has('.') => Some('.'),
             Some(b',') => Some('.'),
             // Files with semicolons come from locales of either mark.
@@ -93,13 +111,13 @@ impl DecimalSeparator {
             _ => None,
         };
         let shown = || printable(&written.digits, 40);
-        let value = written.shows_mark().or(self.mark).or(usual).and_then(|mark| written.with_mark(mark));
+        let value = written.shows_mark().or(self.mark).or(assumed).and_then(|mark| written.with_mark(mark));
         match value {
             None => bail!(
                 "'{}' may have decimals or thousands; write it without grouping, or with a fourth decimal",
                 shown()
             ),
-            Some(value) if value.abs() < LARGEST => Ok(value),
+            Some(value) if value.abs() < MAX_MAGNITUDE => Ok(value),
             Some(_) => bail!("'{}' is past the limit of 1e100", shown()),
         }
     }

@@ -1,24 +1,20 @@
 //! How a file holds its rows, as its content shows.
 
 use std::fs::File;
-use std::io::Read;
 use std::str::FromStr;
 
-use csv::ByteRecord;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
-use tailmark_util::table::refuse_binary;
-use tailmark_util::text::decode;
+use tailmark_util::table::{ByteRecord, Header, MAX_ROW_BYTES, likely_names, row_too_long};
+use tailmark_util::{ParseError, ParseResult, bail, ensure, jsonl};
 
 use super::cells::Cells;
-use super::read_stats::Note;
-use super::source::{Source, unreadable};
-use super::split::{Values, is_comment, lines};
-use super::table::{BodyRow, Header, likely_names};
-use super::{ReadOptions, no_prompts, parquet, table};
-
-const HEAD_BYTES: u64 = 1 << 18;
+use super::column_roles::{Key, Role, key_of};
+use super::json_values::Values;
+use super::notes::Note;
+use super::source::Source;
+use super::{Column, ReadOptions, no_prompts, parquet};
 
 /// What a user may say that a file is, where its content misleads.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -29,14 +25,14 @@ pub enum FileFormat {
 }
 
 impl FromStr for FileFormat {
-    type Err = String;
+    type Err = ParseError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> ParseResult<Self> {
         match text.to_lowercase().as_str() {
             "json" | "jsonl" | "ndjson" => Ok(Self::Json),
             "csv" | "tsv" => Ok(Self::Csv),
             "text" | "txt" => Ok(Self::Text),
-            _ => Err("expected json, csv or text".into()),
+            _ => bail!("expected json, csv or text"),
         }
     }
 }
@@ -45,7 +41,8 @@ pub(super) enum Layout {
     JsonLines,
     /// One array, or objects that take several lines each.
     JsonValues,
-    Table(Header),
+    /// With what each column holds.
+    Table(Header, Vec<Option<Key>>),
     Text {
         looks_like_table: bool,
     },
@@ -90,39 +87,32 @@ impl Record {
     }
 }
 
-pub(super) type Records = Box<dyn Iterator<Item = Result<Record, String>>>;
+pub(super) type Records = Box<dyn Iterator<Item = ParseResult<Record>>>;
 
 impl Layout {
-    pub fn of(source: &Source, reading: &ReadOptions) -> Result<Self, String> {
+    pub fn of(source: &Source, options: &ReadOptions) -> ParseResult<Self> {
         if let Some(file) = source.parquet()? {
             return Ok(Self::Parquet(file));
         }
-        let mut head = Vec::new();
-        source.text().and_then(|text| text.take(HEAD_BYTES).read_to_end(&mut head)).map_err(unreadable)?;
-        if head.len() as u64 == HEAD_BYTES {
-            head.truncate(head.iter().rposition(u8::is_ascii).unwrap_or(0));
-        }
-        let head = decode(&head);
-        refuse_binary(&head, "JSON, CSV, Parquet, or text without NUL bytes")?;
-        if head.starts_with("version https://git-lfs") {
-            return Err("is a Git LFS pointer, not the data; run `git lfs pull`".into());
-        }
+        let head = source.head("JSON, CSV, Parquet, or text without NUL bytes")?;
+        ensure!(!head.starts_with("version https://git-lfs"), "is a Git LFS pointer, not the data; run `git lfs pull`");
         // A name never decides what a file is. It only keeps a broken table from being sent as prose.
-        let name = reading.place.to_lowercase();
+        let name = options.place.to_lowercase();
         let by_name = name.trim_end_matches(".gz").trim_end_matches(".zst").rsplit_once('.');
-        let expected = reading.container.or_else(|| by_name?.1.parse().ok());
-        let may_be = |container| reading.container.is_none_or(|told| told == container);
-        if may_be(FileFormat::Json) && (reading.container.is_some() || is_json(&head)) {
-            return Ok(if is_json_lines(&head) { Self::JsonLines } else { Self::JsonValues });
+        let expected = options.container.or_else(|| by_name?.1.parse().ok());
+        let may_be = |container| options.container.is_none_or(|given| given == container);
+        if may_be(FileFormat::Json) && (options.container.is_some() || is_json(&head)) {
+            return Ok(Self::of_json(&head));
         }
-        let is_surely_table = expected == Some(FileFormat::Csv) || !reading.columns.is_empty();
-        if let Some(header) = Header::find(&head, &reading.columns, is_surely_table).filter(|_| may_be(FileFormat::Csv))
+        let is_surely_table = expected == Some(FileFormat::Csv) || !options.columns.is_empty();
+        if let Some(table) =
+            Self::of_table(&head, &options.columns, is_surely_table).filter(|_| may_be(FileFormat::Csv))
         {
-            return Ok(Self::Table(header));
+            return Ok(table);
         }
         let (names, lower) = (likely_names(&head), head.trim_start().to_lowercase());
         match expected {
-            _ if reading.container == Some(FileFormat::Text) => Ok(Self::Text { looks_like_table: false }),
+            _ if options.container == Some(FileFormat::Text) => Ok(Self::Text { looks_like_table: false }),
             _ if lower.starts_with("<!doctype html") || lower.starts_with("<html") => {
                 Err("is a web page, not the data; download the raw file".into())
             }
@@ -135,36 +125,60 @@ impl Layout {
         }
     }
 
-    pub fn records(&self, source: &Source, reading: &ReadOptions) -> Result<Records, String> {
+    pub fn of_json(head: &str) -> Self {
+        if is_json_lines(head) { Self::JsonLines } else { Self::JsonValues }
+    }
+
+    /// Its header is the row with the most names that are known, if that names prompts or their lengths.
+    fn of_table(head: &str, columns: &[Column], is_surely_table: bool) -> Option<Self> {
+        let keys_of = |header: &Header| header.names.iter().map(|name| key_of(name, columns)).collect::<Vec<_>>();
+        let header = Header::find(head, |header| {
+            let known: Vec<_> = keys_of(header).into_iter().flatten().collect();
+            // One word among lines of prose makes no header.
+            let is_credible = is_surely_table || !header.has_title || known.len() > 1;
+            (is_credible && known.iter().any(|key| key.role.is_content())).then_some(known.len())
+        })?;
+        let mut keys = keys_of(&header);
+        for (key, unit) in keys.iter_mut().zip(header.units.iter().flat_map(|(_, units)| units)) {
+            if let Some(key @ Key { role: Role::Time | Role::Think, .. }) = key {
+                key.unit = key.unit.or(unit.trim_matches(['(', ')', '[', ']']).parse().ok());
+            }
+        }
+        Some(Self::Table(header, keys))
+    }
+
+    pub fn records(&self, source: &Source, columns: &[Column]) -> ParseResult<Records> {
         fn boxed<T: 'static>(
-            pieces: impl Iterator<Item = Result<(u64, T), String>> + 'static,
+            pieces: impl Iterator<Item = ParseResult<(u64, T)>> + 'static,
             raw: fn(T) -> Raw,
         ) -> Records {
             Box::new(pieces.map(move |piece| piece.map(|(number, content)| Record { number, raw: raw(content) })))
         }
-        let text = || source.text().map_err(unreadable);
+        let lines = |text| jsonl::lines(text, MAX_ROW_BYTES, row_too_long).map(|it| it.map(|it| (it.number, it.bytes)));
+        let is_value = |line: &ParseResult<(_, Vec<u8>)>| !line.as_ref().is_ok_and(|(_, bytes)| is_comment(bytes));
         Ok(match self {
-            Self::JsonLines => {
-                boxed(lines(text()?).filter(|line| !line.as_ref().is_ok_and(|(_, it)| is_comment(it))), Raw::Json)
-            }
-            Self::JsonValues => boxed(Values::new(text()?), Raw::Json),
-            Self::Text { .. } => boxed(lines(text()?), Raw::Line),
-            Self::Table(header) => boxed(table::body(text()?, header.delimiter, header.last_line), |row| match row {
-                BodyRow::Data(cells) => Raw::Cells(cells),
-                BodyRow::Summary => Raw::Summary,
-            }),
-            Self::Parquet(file) => {
-                let rows = parquet::rows(file.try_clone().map_err(unreadable)?, &reading.columns)?;
-                boxed((1..).zip(rows).map(|(number, row)| Ok((number, row?))), Raw::Object)
-            }
+            Self::JsonLines => boxed(lines(source.text()?).filter(is_value), Raw::Json),
+            Self::JsonValues => boxed(Values::new(source.text()?), Raw::Json),
+            Self::Text { .. } => boxed(lines(source.text()?), Raw::Line),
+            Self::Table(header, _) => boxed(header.body(source.text()?), |row| row.map_or(Raw::Summary, Raw::Cells)),
+            Self::Parquet(file) => boxed(parquet::rows(file, columns)?, Raw::Object),
         })
+    }
+
+    /// The columns that [`Self::records`] does not decode.
+    pub fn unread(&self, columns: &[Column]) -> ParseResult<Vec<String>> {
+        if let Self::Parquet(file) = self { parquet::unread(file, columns) } else { Ok(Vec::new()) }
+    }
+
+    pub fn delimiter(&self) -> Option<u8> {
+        if let Self::Table(header, _) = self { Some(header.delimiter) } else { None }
     }
 
     pub fn name(&self) -> &'static str {
         match self {
             Self::JsonLines => "JSON Lines",
             Self::JsonValues => "JSON",
-            Self::Table(_) => "CSV",
+            Self::Table(..) => "CSV",
             Self::Text { .. } => "plain text",
             Self::Parquet(_) => "Parquet",
         }
@@ -173,6 +187,11 @@ impl Layout {
     pub fn place(&self, number: u64) -> String {
         format!("{} {number}", if matches!(self, Self::Parquet(_)) { "row" } else { "line" })
     }
+}
+
+/// Between values of JSON. The fence is what a paste from Markdown brings along.
+fn is_comment(line: &[u8]) -> bool {
+    line.starts_with(b"#") || line.starts_with(b"//") || line.starts_with(b"```")
 }
 
 fn content_lines(head: &str) -> impl Iterator<Item = &str> {
@@ -193,7 +212,7 @@ pub(super) fn is_json(head: &str) -> bool {
         || 2 * first_lines.iter().filter(|line| opens(line)).count() >= first_lines.len().max(1)
 }
 
-pub(super) fn is_json_lines(head: &str) -> bool {
+fn is_json_lines(head: &str) -> bool {
     let mut lines = content_lines(head);
     let (first, second) = (lines.next().unwrap_or("").trim(), lines.next());
     let is_whole = |line: &str| serde_json::from_str::<IgnoredAny>(line.trim_end().trim_end_matches(',')).is_ok();

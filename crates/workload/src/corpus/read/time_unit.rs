@@ -1,9 +1,9 @@
 //! The unit of times that are bare numbers. Tools share the names of columns but not their units, so values come first.
 
+use tailmark_util::time::TimeUnit;
+
 use super::cells::Cells;
-use super::column_roles::ColumnRole;
-use super::rounds::adds_prefix;
-use super::time::TimeUnit;
+use super::column_roles::Role;
 
 /// Mean gaps in milliseconds below these are far likelier to be seconds. Traces in milliseconds seldom have fractions.
 const MIN_GAP_MS: f64 = 5.0;
@@ -27,8 +27,8 @@ impl BareUnit {
         if let Some(unit) = TimeUnit::of_epoch(first) {
             return known(unit);
         }
-        let has_rounds = adds_prefix(row) && row.get(ColumnRole::Session).is_some();
-        let (named, tool) = match (row.name(ColumnRole::Time), row.name(ColumnRole::PromptTokens)) {
+        let has_rounds = row.adds_prefix() && row.has(Role::Session);
+        let (named, tool) = match (row.name(Role::Time), row.name(Role::PromptTokens)) {
             (Some("timestamp"), Some("input_length")) if has_mooncake_blocks => (TimeUnit::Millis, "Mooncake"),
             (Some("timestamp"), Some("request_tokens")) => (TimeUnit::Seconds, "BurstGPT"),
             (Some("arrival_time"), _) if has_rounds => (TimeUnit::Millis, "TraceLab"),
@@ -47,8 +47,7 @@ impl BareUnit {
             Self::assumed(named, &unlike("lie unusually far apart"))
         } else if is_millis && has_fractions {
             Self::assumed(named, &unlike("have fractions, which is unusual"))
-        } else if is_millis && row.ids.is_none() && row.get(ColumnRole::Blocks).or(row.get(ColumnRole::Wait)).is_none()
-        {
+        } else if is_millis && row.ids.is_none() && row.get(Role::Blocks).or(row.get(Role::Wait)).is_none() {
             Self { is_assumed: false, ..Self::assumed(named, &format!("are named as in {tool}'s traces")) }
         } else {
             known(named)

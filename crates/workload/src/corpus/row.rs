@@ -3,6 +3,10 @@
 use serde_json::{Map, Value};
 use tailmark_core::{Api, Nanos};
 
+use super::Blocks;
+
+pub(crate) const MAX_TOKENS: u32 = 100_000_000;
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct CorpusRow {
     /// When it arrived: since 1970, or since the trace's own zero.
@@ -19,13 +23,6 @@ pub struct CorpusRow {
     pub blocks: Option<Blocks>,
     /// At least one. More make a session.
     pub turns: Vec<Turn>,
-}
-
-/// Two prompts have the same text for as long as their ids are the same. The last block may be partial.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Blocks {
-    pub tokens: u32,
-    pub ids: Vec<u64>,
 }
 
 /// One request of a row.
@@ -56,7 +53,7 @@ pub enum Input {
 
 impl CorpusRow {
     pub fn has_text(&self) -> bool {
-        self.turns.iter().any(|turn| !matches!(turn.input, Input::Tokens(_)))
+        self.turns.iter().any(Turn::has_text)
     }
 
     /// Those of all its prompts and replies.
@@ -65,6 +62,12 @@ impl CorpusRow {
             let asked = if let Input::Messages(messages) = &turn.input { &messages[..] } else { &[] };
             asked.iter().chain(&turn.reply)
         })
+    }
+}
+
+impl Turn {
+    pub(crate) fn has_text(&self) -> bool {
+        !matches!(self.input, Input::Tokens(_))
     }
 }
 
