@@ -1,9 +1,7 @@
 //! Cells as people write them: headings, flags, and numbers in any locale.
 
-use crate::bail;
-
-use crate::ParseResult;
 use crate::text::{is_among, printable};
+use crate::{ParseResult, bail};
 
 const MISSING: [&str; 12] = ["", "-", "–", "—", "na", "n/a", "nan", "null", "none", "inf", "-inf", "infinity"];
 /// Their squares must stay finite.

@@ -1,11 +1,9 @@
 //! A small table whose names are unknown, held whole. Its separator is found from the shape of its lines.
 
-use crate::{bail, ensure};
-
 use super::header::{DELIMITERS, declared_delimiter};
 use super::rows::{MAX_COLUMNS, Rows};
 use super::{narrow, require_named, trimmed_cells};
-use crate::{ParseError, ParseResult};
+use crate::{ParseError, ParseResult, bail, ensure};
 
 const MAX_CELLS: usize = 2_000_000;
 const ROWS_SNIFFED: usize = 200;
