@@ -30,8 +30,8 @@ pub mod sweep;
 pub use audit::audit;
 pub use backlog::{Backlog, BacklogGrowth};
 pub use compare::{
-    CompareOptions, DEFAULT_RESTART_NOISE, GatePower, MAX_LOST_SHARE, MetricThreshold, compare, has_runs_enough,
-    outlook, pairs_requests, rank, request_kinds, setup_changes, shares_trace, table_load_differences,
+    CompareOptions, DEFAULT_MARGIN, DEFAULT_RESTART_NOISE, GatePower, MAX_LOST_SHARE, MetricThreshold, compare,
+    has_runs_enough, outlook, pairs_requests, rank, request_kinds, setup_changes, shares_trace, table_load_differences,
     unreachable_limit, workload_differences, workload_in_words,
 };
 pub use experiment::ExperimentOutcome;

@@ -16,7 +16,8 @@ const PROBE: f64 = 1.15;
 const MARGIN: f64 = 0.065;
 const MARGIN_FOR_ERROR: f64 = 0.5;
 const MARGIN_FOR_NOISE: f64 = 0.4;
-/// Confirming windows that are shorter than the default let more rates that are too high pass. The margin grows by up to this.
+/// Confirming windows that are shorter than the default let more rates that are too high pass. The margin grows by up
+/// to this.
 const MARGIN_FOR_SHORT_WINDOWS: f64 = 0.05;
 /// After a miss the load drops by a share in this range, and by at least this share of a window's noise.
 const DROP: [f64; 2] = [0.025, 0.1];

@@ -7,7 +7,8 @@ use crate::backlog::dispersion;
 use crate::statistic::Statistic;
 use crate::{Backlog, BacklogGrowth, RequestSummary};
 
-/// A window is ample once this much of it has passed with this many requests, and each metric is under this share of its limit.
+/// A window is ample once this much of it has passed with this many requests, and each metric is under this share of
+/// its limit.
 const AMPLE_SHARE: f64 = 0.125;
 const AMPLE_REQUESTS: f64 = 10.0;
 const AMPLE_PRESSURE: f64 = 0.85;

@@ -12,7 +12,7 @@ use tailmark_util::ParseError;
 use tailmark_util::text::{printable, signed_percent};
 
 use super::options::{LEVEL, MetricThreshold};
-use super::{config_diff, gate, overall, restart};
+use super::{assemble, gate, restart};
 use crate::RunSet;
 use crate::backlog::dispersion;
 use crate::gate::explain;
@@ -110,25 +110,10 @@ pub fn compare(
         GateCheck::new(key, Some(limit), outcome, reason)
     };
     let gate_checks: Vec<_> = gate.iter().map(check).collect();
-    let (changes, settings_visible) = config_diff::between(&sets[0], &sets[1]);
     let mut warnings: Vec<_> = [baseline, current].into_iter().filter_map(doubt).collect();
     let restart_noise = (restart_error > 0.0 && error.is_some()).then_some(restart_noise);
     warnings.extend(restart_noise.map(restart::assumption));
-    Comparison {
-        baseline: sets[0].info(),
-        current: sets[1].info(),
-        pairs: None,
-        paired_traces: None,
-        restart_noise,
-        outcome: overall(&metrics, true),
-        metrics,
-        changes,
-        settings_visible,
-        request_kinds: Vec::new(),
-        gate: GateCheck::worst(&gate_checks),
-        gate_checks,
-        warnings,
-    }
+    Comparison { restart_noise, warnings, ..assemble(sets.each_ref(), metrics, gate_checks, true) }
 }
 
 fn change(key: &str, (baseline, current, difference): (f64, f64, Option<Difference>), margin: f64) -> MetricChange {

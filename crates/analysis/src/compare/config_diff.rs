@@ -62,10 +62,8 @@ fn settings(setup: &RunConfig) -> BTreeMap<String, String> {
 }
 
 pub(super) fn between(baseline: &RunSet, current: &RunSet) -> (Vec<ConfigChange>, SettingsVisibility) {
-    let Some((before, after)) = baseline.setup().zip(current.setup()) else {
-        return (Vec::new(), SettingsVisibility::None);
-    };
-    setup_changes(before, after)
+    let setups = baseline.setup().zip(current.setup());
+    setups.map_or((Vec::new(), SettingsVisibility::None), |(before, after)| setup_changes(before, after))
 }
 
 /// With how much both servers showed of their settings.

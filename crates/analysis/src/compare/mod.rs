@@ -29,7 +29,7 @@ pub(crate) use self::config_diff::mixed_settings;
 pub use self::config_diff::setup_changes;
 use self::metric_test::MetricTest;
 use self::options::LEVEL;
-pub use self::options::{CompareOptions, DEFAULT_RESTART_NOISE, MetricThreshold};
+pub use self::options::{CompareOptions, DEFAULT_MARGIN, DEFAULT_RESTART_NOISE, MetricThreshold};
 pub use self::power::{GatePower, has_runs_enough, outlook, unreachable_limit};
 pub use self::ranking::rank;
 pub use self::request_classes::{pairs_requests, request_kinds};
@@ -51,7 +51,6 @@ pub fn compare(baseline: &RunSet, current: &RunSet, options: &CompareOptions) ->
 
 /// As one of this many comparisons, any of which fails one gate.
 fn compare_sets(compared: &ComparedSets, options: &CompareOptions, gates: usize) -> Comparison {
-    let [baseline, current] = compared.sets;
     let evidence: BTreeMap<&String, MetricTest> =
         compared.common().filter_map(|key| Some((key, compared.evidence(key)?))).collect();
     let mut metrics = judge(&evidence, options);
@@ -68,21 +67,11 @@ fn compare_sets(compared: &ComparedSets, options: &CompareOptions, gates: usize)
         let gain_hides_errors = more_errors.iter().flat_map(|warning| &warning.metrics).any(is_gated);
         gate_checks.extend(validity::check(compared, &options.gate, gain_hides_errors));
     }
-    let (changes, settings_visible) = config_diff::between(baseline, current);
     let mut comparison = Comparison {
-        baseline: baseline.info(),
-        current: current.info(),
         pairs: Some(compared.rounds.len()).filter(|pairs| *pairs > 0),
         paired_traces: Some(compared.traces.len()).filter(|pairs| *pairs > 0),
         restart_noise: (compared.restart_error > 0.0).then_some(options.restart_noise),
-        outcome: overall(&metrics, !has_one_run),
-        metrics,
-        changes,
-        settings_visible,
-        request_kinds: Vec::new(),
-        gate: GateCheck::worst(&gate_checks),
-        gate_checks,
-        warnings: Vec::new(),
+        ..assemble(compared.sets, metrics, gate_checks, !has_one_run)
     };
     let doubts = warnings::doubts(&evidence);
     comparison.warnings =
@@ -117,11 +106,32 @@ fn judge(evidence: &BTreeMap<&String, MetricTest>, options: &CompareOptions) -> 
     evidence.iter().zip(adjusted).map(change).collect()
 }
 
-/// A gain makes a setting better only where `counts_gains`, and never in an engine's gauge, which no user feels.
-fn overall(metrics: &BTreeMap<String, MetricChange>, counts_gains: bool) -> OverallVerdict {
+/// Without warnings. A gain makes a setting better only where `counts_gains`, and never in an engine's gauge, which no
+/// user feels.
+fn assemble(
+    [baseline, current]: [&RunSet; 2],
+    metrics: BTreeMap<String, MetricChange>,
+    gate_checks: Vec<GateCheck>,
+    counts_gains: bool,
+) -> Comparison {
     let has_gain = metrics.iter().any(|(key, change)| change.verdict == Verdict::Better && !metric::is_gauge(key));
     let has_loss = metrics.values().any(|change| change.verdict == Verdict::Worse);
     let mut mains = metrics.values().filter(|change| change.main).peekable();
     let is_same = mains.peek().is_some() && mains.all(|change| change.verdict == Verdict::Same);
-    OverallVerdict::of(has_gain && counts_gains, has_loss, is_same)
+    let (changes, settings_visible) = config_diff::between(baseline, current);
+    Comparison {
+        baseline: baseline.info(),
+        current: current.info(),
+        pairs: None,
+        paired_traces: None,
+        restart_noise: None,
+        outcome: OverallVerdict::of(has_gain && counts_gains, has_loss, is_same),
+        metrics,
+        changes,
+        settings_visible,
+        request_kinds: Vec::new(),
+        gate: GateCheck::worst(&gate_checks),
+        gate_checks,
+        warnings: Vec::new(),
+    }
 }

@@ -9,8 +9,10 @@ use crate::RunSet;
 pub(super) const LEVEL: f64 = 0.05;
 /// A measurement that looked after each of up to 20 runs errs as often at this level as one look does at `LEVEL`.
 pub(super) const SEQUENTIAL_LEVEL: f64 = 0.01;
-/// The standard deviation of a metric from one start of a server to the next, as a share.
-pub const DEFAULT_RESTART_NOISE: f64 = 0.03;
+/// The standard deviation of a metric from one start of a server to the next, as its flag takes it.
+pub const DEFAULT_RESTART_NOISE: &str = "3%";
+/// The change that is too small to matter, as its flag takes it.
+pub const DEFAULT_MARGIN: &str = "2%";
 
 #[derive(Clone, Debug)]
 pub struct CompareOptions {
@@ -29,12 +31,13 @@ pub struct CompareOptions {
 
 impl Default for CompareOptions {
     fn default() -> Self {
+        let share = |text: &str| text.trim_end_matches('%').parse::<f64>().expect("a default is a percentage") / 100.0;
         Self {
-            margin: 0.02,
+            margin: share(DEFAULT_MARGIN),
             gate: Vec::new(),
             rivals: 1,
             main: Vec::new(),
-            restart_noise: DEFAULT_RESTART_NOISE,
+            restart_noise: share(DEFAULT_RESTART_NOISE),
             allow_different_workloads: false,
         }
     }

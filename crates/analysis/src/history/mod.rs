@@ -1,6 +1,7 @@
 //! How each metric went over many dated results: its change points and its trends.
 //!
-//! The unit of evidence is the result. Its runs share the noise of one server start, so their spread says little of the next result.
+//! The unit of evidence is the result. Its runs share the noise of one server start, so their spread says little of the
+//! next result.
 
 mod timeline;
 mod warnings;

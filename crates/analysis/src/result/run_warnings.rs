@@ -24,7 +24,7 @@ pub fn worst_warnings<'a>(runs: impl IntoIterator<Item = (usize, &'a Run)>) -> V
     kinds.into_iter().map(|(worst, _, numbers)| (worst, numbers)).collect()
 }
 
-/// Orders warnings of one kind, by a metric of the run or else by their own magnitude. `None` where it is not known which is worse.
+/// Orders warnings of one kind, by a metric of the run or else by their own magnitude. `None` where neither says.
 fn severity(warning: &Warning, run: &Run) -> Option<f64> {
     use WarningCode::*;
     let get = |key: &str| run.metrics.get(key);
@@ -42,7 +42,7 @@ fn severity(warning: &Warning, run: &Run) -> Option<f64> {
         CacheHits => get(metric::HIT_RATE),
         FewHangUps => Some(-get(metric::HUNG_UP)? / get(metric::REQUESTS)?),
         CorpusRepeated => get(metric::REQUESTS),
-        QueueGrowing | Unsettled | LoadStopped => get(&Latency::E2e.at(Stat::Max).key()),
+        QueueGrowing | Unsettled | LoadStopped => run.metrics.latency(Latency::E2e, Stat::Max),
         ShardsAskew | ShardsApart => run
             .shards
             .and_then(|it| [it.late, it.early, it.idle].into_iter().flatten().map(|it| it.by.secs()).reduce(f64::max)),

@@ -1,4 +1,4 @@
-//! Distinguishes the question that was asked from another by its numbers and less common words, of which only hashes are kept.
+//! Recognizes the question that was asked by its numbers and less common words, of which only hashes are kept.
 
 use std::collections::BTreeSet;
 
