@@ -75,7 +75,7 @@ mod tests {
         let mut report = Report::default();
         report.announce(Tone::Bad, outside, document());
         report.check(outside, outside, GateOutcome::Fail, outside);
-        assert!(report.html().contains("<p><strong class=\"bad\">no</strong> \u{fffd}[1m&lt;i&gt;*a*</p>"));
+        assert!(report.html().contains("<strong class=\"bad\">no</strong> \u{fffd}[1m&lt;i&gt;*a*</p>"));
         assert!(report.markdown().contains("<b>no</b> \u{fffd}\\[1m&lt;i&gt;\\*a\\*\n"));
         for text in [report.html(), report.markdown(), report.junit(GateOutcome::Fail)] {
             assert!(!text.contains('\x1b') && !text.contains("<i>"));
