@@ -3,8 +3,8 @@
 use clap::{Args, Command};
 
 use crate::commands::{
-    audit, capacity, compare, completions, corpus, demo, doctor, drift, env, eval, experiment, export, import, merge,
-    noise, recover, report, run, schema, shard, sim, supervise, sweep,
+    audit, capacity, compare, completions, corpus, demo, doctor, env, eval, experiment, export, import, merge, noise,
+    recover, report, run, schema, shard, sim, supervise, sweep,
 };
 use crate::config::ConfigFlags;
 use crate::exit;
@@ -64,10 +64,10 @@ pub fn subcommands() -> Vec<Subcommand> {
         Subcommand::new(
             "drift",
             "Say whether a server gives the same replies: twice, under load, or as another setting did",
-            drift::run,
+            eval::drift,
         )
         .closing(exit::HELP),
-        Subcommand::new("eval", "Say how many answers a server gets right, and whether a change lost any", eval::run)
+        Subcommand::new("eval", "Say how many answers a server gets right, and whether a change lost any", eval::eval)
             .closing(exit::HELP),
         Subcommand::new("import", "Bring in the results of vllm bench serve, SGLang, GuideLLM or AIPerf", import::run),
         Subcommand::new(

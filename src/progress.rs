@@ -4,6 +4,7 @@ use std::io::{IsTerminal, Write};
 use std::time::{Duration, Instant};
 
 use tailmark::{Event, Events};
+use tailmark_analysis::result::eval::{Drift, Eval, EvalPower};
 use tailmark_core::{Phase, Plan, Progress};
 use tailmark_util::text::{counted, grouped};
 
@@ -28,6 +29,16 @@ pub fn events() -> Events<'static> {
     };
     let cancel = printer.signals.cancel_handle();
     Events::new(move |event| printer.print(event)).with_cancel(cancel)
+}
+
+/// What an eval is about to ask, and what it can show.
+pub fn eval_heading(eval: &Eval, power: Option<EvalPower>) -> String {
+    let power = power.as_ref().map(tailmark_report::reach).unwrap_or_default();
+    format!("{}\n{power}", tailmark_report::task_line(&eval.setup, eval.items.len()))
+}
+
+pub fn drift_heading(drift: &Drift) -> String {
+    tailmark_report::prompts_line(&drift.setup, drift.prompts, &drift.passes) + "\n"
 }
 
 /// Progress is a line that is redrawn on a terminal, and a plain line now and then in a log.
@@ -70,6 +81,12 @@ impl Printer {
                     counted(requests, "request"),
                     grouped(tokens)
                 ));
+            }
+            Event::EvalPlanned { eval, power } => {
+                self.note(&(tailmark_report::respondent(&eval.inquiry) + &eval_heading(eval, power)))
+            }
+            Event::DriftPlanned(drift) => {
+                self.note(&(tailmark_report::respondent(&drift.inquiry) + &drift_heading(drift)))
             }
             Event::Warnings(warnings) => self.note(&tailmark_report::warning_lines(warnings)),
             Event::Measuring => self.signals.defer(),

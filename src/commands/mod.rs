@@ -7,14 +7,11 @@ pub mod completions;
 pub mod corpus;
 pub mod demo;
 pub mod doctor;
-pub mod drift;
 pub mod env;
 pub mod eval;
-mod eval_common;
 pub mod experiment;
 pub mod export;
 pub mod import;
-#[allow(dead_code)]
 mod measure;
 pub mod merge;
 pub mod noise;

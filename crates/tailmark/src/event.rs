@@ -7,6 +7,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
 
 use tailmark_analysis::result::capacity::{CapacityResult, SearchStep};
+use tailmark_analysis::result::eval::{Drift, Eval, EvalPower};
 use tailmark_analysis::result::experiment::{ServerStart, StageResult};
 use tailmark_analysis::result::sweep::{Sweep, SweepKey};
 use tailmark_analysis::result::{Run, RunResult};
@@ -30,6 +31,10 @@ pub enum Event<'a> {
     SearchPlanned(&'a CapacityResult),
     /// The checks of a fit's calibration have passed, and it will send about this much.
     CalibrationPlanned { requests: u64, tokens: u64 },
+    /// The checks of an eval have passed. `power` is what it can show against its baseline.
+    EvalPlanned { eval: &'a Eval, power: Option<EvalPower> },
+    /// The checks of a drift check have passed.
+    DriftPlanned(&'a Drift),
     /// Warnings that are known before any load is sent. The result has them too.
     Warnings(&'a [Warning]),
     /// From here on there is something to lose, so stop the work with [`Cancel`] and let it save.

@@ -10,7 +10,6 @@ use tailmark_core::Threshold;
 use super::document::ConfigError;
 use super::settings::{Settings, flags_of, takes};
 use super::stages::StageSpec;
-use crate::commands::{drift, eval};
 use crate::exit::CliError;
 use crate::flags::Flags;
 
@@ -42,10 +41,11 @@ pub struct EvalStagePlan {
 impl EvalStagePlan {
     pub fn of(kind: ResultKind, matches: &ArgMatches) -> Result<Self, CliError> {
         if kind == ResultKind::Drift {
-            let (prompts, _) = Flags::<drift::Args>::from_arg_matches(matches).map_err(CliError::usage)?.prompts()?;
+            let prompts =
+                Flags::<tailmark::DriftSpec>::from_arg_matches(matches).map_err(CliError::usage)?.prompts()?;
             return Ok(Self { identity: prompts.setup(0, 0).sha256, size: None });
         }
-        let task = Flags::<eval::Args>::from_arg_matches(matches).map_err(CliError::usage)?.task()?;
+        let task = Flags::<tailmark::EvalSpec>::from_arg_matches(matches).map_err(CliError::usage)?.task()?;
         let identity = [&task.setup.sha256, &task.setup.examples_sha256].into_iter().flatten().cloned().collect();
         Ok(Self { identity, size: Some((task.items().len(), task.setup.seeds.len())) })
     }

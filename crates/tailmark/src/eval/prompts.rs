@@ -5,9 +5,9 @@ use std::collections::HashSet;
 use serde_json::{Map, Value};
 use tailmark_analysis::eval::short_hash;
 use tailmark_analysis::result::eval::{Drift, DriftItem, DriftPass, DriftSetup, EvalCommon};
-use tailmark_core::PromptBody;
 use tailmark_core::eval::EvalRequest;
 use tailmark_core::random::mix;
+use tailmark_core::{PromptBody, Warning};
 use tailmark_util::ParseError;
 use tailmark_util::hash::sha256;
 use tailmark_util::text::printable;
@@ -26,7 +26,10 @@ struct Entry {
     fields: Map<String, Value>,
 }
 
+/// The prompts of a drift check.
 pub struct PromptSet {
+    /// From reading the corpus.
+    pub warnings: Vec<Warning>,
     name: String,
     entries: Vec<Entry>,
 }
@@ -38,7 +41,7 @@ impl PromptSet {
             Entry { id: id.into(), key: short_hash(&text), input: Input::Text(text), fields: Map::new() }
         };
         let entries = BUILT_IN.lines().filter_map(|line| line.split_once('\t')).map(entry).take(max_items).collect();
-        Self { name: VERSION.into(), entries }
+        Self { warnings: Vec::new(), name: VERSION.into(), entries }
     }
 
     /// The first turn of each row, until there are `max_items` different ones.
@@ -64,7 +67,7 @@ impl PromptSet {
             let problem = "has lengths and no text, so it has no prompts whose replies could be compared";
             return Err(format!("{name} {problem}").into());
         }
-        Ok(Self { name, entries })
+        Ok(Self { warnings: corpus.origin().warnings.clone(), name, entries })
     }
 
     pub fn keys(&self) -> impl ExactSizeIterator<Item = &str> {

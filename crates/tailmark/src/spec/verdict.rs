@@ -1,5 +1,6 @@
 //! How a result is judged against a baseline.
 
+use tailmark_analysis::eval::EvalCompareOptions;
 use tailmark_analysis::result::ResultKind;
 use tailmark_analysis::{CompareOptions, MetricThreshold, Outcome, RunSet};
 use tailmark_core::metric::LatencyMetric;
@@ -88,8 +89,8 @@ impl VerdictSpec {
     }
 
     /// For an eval or a drift check.
-    pub fn answer_rules(&self, kind: ResultKind) -> Result<crate::eval::EvalCompareOptions<'_>, Error> {
-        let rules = crate::eval::EvalCompareOptions { limits: &self.fail_on_regression, margin: self.margin };
+    pub fn answer_rules(&self, kind: ResultKind) -> Result<EvalCompareOptions<'_>, Error> {
+        let rules = EvalCompareOptions { limits: &self.fail_on_regression, margin: self.margin };
         rules.require_suited(kind).map(|()| rules).map_err(|why| Error::usage(format!("--fail-on-regression: {why}")))
     }
 }

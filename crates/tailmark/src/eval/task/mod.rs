@@ -5,6 +5,7 @@ mod file;
 mod options;
 mod question;
 mod retrieval;
+mod spec;
 
 use std::path::Path;
 
@@ -15,13 +16,11 @@ use tailmark_core::random::{Rng, mix};
 use tailmark_core::{Api, PromptBody, Warning};
 use tailmark_util::file::FileError;
 
+pub use self::file::Columns;
 use self::file::Dataset;
-pub use self::file::{Columns, is_gsm8k};
+pub use self::spec::TaskSpec;
 
-/// The folder of `test.jsonl` and `train.jsonl`, at a fixed commit of OpenAI's repository (MIT licence).
-pub const GSM8K_SOURCE: &str = "https://raw.githubusercontent.com/openai/grade-school-math/\
-                                3101c7d5072418e28b9008a6636bde82a006892c/grade_school_math/data";
-
+/// Where a task's items come from.
 pub enum TaskSource<'a> {
     /// Without a file of `examples`, they are drawn from the other items.
     File {

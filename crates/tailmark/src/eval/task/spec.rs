@@ -1,17 +1,23 @@
-//! The flags that say what an eval asks, and where that comes from.
+//! The settings that say what an eval asks, and where that comes from.
 
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 
-use tailmark::eval::{Columns, GSM8K_SOURCE, Task, TaskSource, is_gsm8k};
-use tailmark::spec::parse::{between, count};
 use tailmark_analysis::result::eval::{Scoring, TaskKind};
+use tailmark_core::{Warning, WarningCode};
+use tailmark_util::ParseError;
 use tailmark_util::text::printable;
 use tailmark_workload::Hub;
 
-use crate::commands::eval_common::MAX_REQUESTS;
-use crate::exit::CliError;
+use super::file::{Columns, is_gsm8k};
+use super::{Task, TaskSource};
+use crate::error::Error;
+use crate::eval::MAX_REQUESTS;
+use crate::spec::parse::{between, count};
 
+/// The folder of `test.jsonl` and `train.jsonl`, at a fixed commit of OpenAI's repository (MIT licence).
+const GSM8K_SOURCE: &str = "https://raw.githubusercontent.com/openai/grade-school-math/\
+                                3101c7d5072418e28b9008a6636bde82a006892c/grade_school_math/data";
 const DEFAULT_ITEMS: usize = 200;
 const DEFAULT_SHOTS: u32 = 5;
 const DEFAULT_PROMPT_TOKENS: u32 = 4000;
@@ -19,8 +25,9 @@ const MIRROR: &str = "TAILMARK_GSM8K_URL";
 const TEST: &str = "test.jsonl";
 const TRAIN: &str = "train.jsonl";
 
-tailmark::spec! {
-    pub struct TaskFlags in "Task" {
+crate::spec! {
+    /// What an eval asks.
+    pub struct TaskSpec in "Task" {
         /// gsm8k, retrieval (a fact in a long text; needs no download), or custom [default: custom with --data, else gsm8k]
         task: Option<TaskKind> = key(Own, Harmless).value("NAME");
         /// Questions and answers as JSON Lines or CSV; for gsm8k, its test.jsonl or its folder, in place of the download
@@ -50,61 +57,69 @@ tailmark::spec! {
     }
 }
 
-fn items(text: &str) -> Result<usize, String> {
+fn items(text: &str) -> Result<usize, ParseError> {
     match text.trim().eq_ignore_ascii_case("all") {
         true => Ok(usize::MAX),
-        false => count::<100_000>(text).map(|count| count.get() as usize).map_err(|why| format!("{why}, or all")),
+        false => count::<100_000>(text)
+            .map(|count| count.get() as usize)
+            .map_err(|why| ParseError::new(format!("{why}, or all"))),
     }
 }
 
-fn download(file: &str) -> Result<PathBuf, CliError> {
+fn download(file: &str) -> Result<PathBuf, Error> {
     let mirror = std::env::var(MIRROR).ok().filter(|url| !url.is_empty());
     let url = format!("{}/{file}", mirror.as_deref().unwrap_or(GSM8K_SOURCE).trim_end_matches('/'));
     Hub::from_env().public_file(&url, &Path::new("gsm8k").join(file), is_gsm8k).map_err(|why| {
         let source = if mirror.is_some() { MIRROR } else { &url };
-        CliError::usage(format!(
+        Error::usage(format!(
             "GSM8K's {file} can't be had from {source}: {why}; give a copy with --data, or use --task retrieval"
         ))
     })
 }
 
-impl TaskFlags {
+impl TaskSpec {
     fn kind(&self) -> TaskKind {
         self.task.unwrap_or(if self.data.is_some() { TaskKind::Custom } else { TaskKind::Gsm8k })
     }
 
-    /// Of a task that is generated.
-    pub fn prompt_tokens(&self) -> Option<u32> {
+    /// How long the prompts are, if the task is retrieval.
+    pub(crate) fn retrieval_tokens(&self) -> Option<u32> {
         (self.kind() == TaskKind::Retrieval).then(|| self.prompt_tokens.unwrap_or(DEFAULT_PROMPT_TOKENS))
     }
 
-    pub fn open(&self, concurrency: u32) -> Result<Task, CliError> {
+    pub(crate) fn open(&self, concurrency: u32) -> Result<Task, Error> {
         let kind = self.kind();
-        let most = self.items.unwrap_or(if kind == TaskKind::Custom { usize::MAX } else { DEFAULT_ITEMS });
+        let max_items = self.items.unwrap_or(if kind == TaskKind::Custom { usize::MAX } else { DEFAULT_ITEMS });
         let shots = self.shots.unwrap_or(if kind == TaskKind::Gsm8k { DEFAULT_SHOTS } else { 0 });
         let has_file_flags = self.data.is_some() || self.examples.is_some() || self.scoring.is_some() || shots > 0;
-        let mut task = match self.prompt_tokens() {
-            Some(_) if has_file_flags || most == usize::MAX => {
-                return Err(CliError::usage(
+        let mut task = match self.retrieval_tokens() {
+            Some(_) if has_file_flags || max_items == usize::MAX => {
+                return Err(Error::usage(
                     "retrieval is generated, so it takes no --data, --examples, --shots, --scoring or --items all",
                 ));
             }
-            Some(prompt_tokens) => Task::open(&TaskSource::Retrieval { prompt_tokens }, most, 0)?,
+            Some(prompt_tokens) => Task::open(&TaskSource::Retrieval { prompt_tokens }, max_items, 0)?,
             None if self.prompt_tokens.is_some() => {
-                return Err(CliError::usage("--prompt-tokens is for --task retrieval"));
+                return Err(Error::usage("--prompt-tokens is for --task retrieval"));
             }
-            None if self.examples.is_some() && shots == 0 => return Err(CliError::usage("--examples needs --shots")),
-            None => self.read(kind, self.scoring, most, shots)?,
+            None if self.examples.is_some() && shots == 0 => return Err(Error::usage("--examples needs --shots")),
+            None => self.read(kind, self.scoring, max_items, shots)?,
         };
         if task.items().len() * self.seeds.get() as usize > MAX_REQUESTS {
-            return Err(CliError::usage("an eval makes up to 100,000 requests; give fewer --items or --seeds"));
+            return Err(Error::usage("an eval makes up to 100,000 requests; give fewer --items or --seeds"));
         }
         task.setup.seeds = (0..self.seeds.get()).map(|number| u64::from(self.seed) + u64::from(number)).collect();
         (task.setup.output_tokens, task.setup.concurrency) = (self.output_tokens.get(), concurrency);
         Ok(task)
     }
 
-    pub fn read(&self, kind: TaskKind, scoring: Option<Scoring>, most: usize, shots: u32) -> Result<Task, CliError> {
+    pub(crate) fn read(
+        &self,
+        kind: TaskKind,
+        scoring: Option<Scoring>,
+        max_items: usize,
+        shots: u32,
+    ) -> Result<Task, Error> {
         let (data, beside) = match (&self.data, kind) {
             (None, TaskKind::Gsm8k) => {
                 (download(TEST)?, (shots > 0 && self.examples.is_none()).then(|| download(TRAIN)).transpose()?)
@@ -116,17 +131,18 @@ impl TaskFlags {
             }
             (Some(data), _) => (data.clone(), None),
             (None, _) => {
-                return Err(CliError::usage("--task custom needs your questions and answers; give --data FILE"));
+                return Err(Error::usage("--task custom needs your questions and answers; give --data FILE"));
             }
         };
         let columns = Columns { question: self.question_column.as_deref(), answer: self.answer_column.as_deref() };
         let examples = self.examples.as_deref().or(beside.as_deref());
-        let mut task = Task::open(&TaskSource::File { kind, data: &data, examples, scoring, columns }, most, shots)?;
+        let mut task =
+            Task::open(&TaskSource::File { kind, data: &data, examples, scoring, columns }, max_items, shots)?;
         if kind == TaskKind::Gsm8k && shots > 0 && examples.is_none() {
             let name = printable(&task.setup.data, 80);
             let message =
                 format!("no {TRAIN} lies beside {name}, so examples come from its other rows; --examples names a file");
-            task.warnings.push(tailmark_core::Warning::new(tailmark_core::WarningCode::CorpusRead, message));
+            task.warnings.push(Warning::new(WarningCode::CorpusRead, message));
         }
         Ok(task)
     }

@@ -1,0 +1,57 @@
+//! `tailmark eval` and `tailmark drift`
+
+use serde::Serialize;
+use tailmark::eval::{AnswerSpec, EvalDryRun};
+use tailmark::{DriftSpec, EvalSpec, Finished};
+use tailmark_analysis::result::eval::EvalCommon;
+use tailmark_core::WarningCode;
+
+use super::measure::{conclude, runner};
+use crate::console;
+use crate::exit::{Exit, Outcome};
+use crate::progress::{drift_heading, eval_heading};
+
+pub fn eval(spec: &EvalSpec) -> Outcome {
+    if spec.common.guards.dry_run {
+        let planned = runner(spec).dry_run()?;
+        return show_dry_run(&spec.common, &planned, &eval_heading(&planned.result, planned.power));
+    }
+    let finished = runner(spec).finish()?;
+    let common = &finished.result.inquiry;
+    show(&spec.common, &finished, common, tailmark_report::eval);
+    let has_one_server = common.warnings.iter().all(|it| it.code != WarningCode::ServerChanged);
+    let can_resume = spec.rescore.is_none() && has_one_server && (common.partial || common.errors > 0);
+    let outcome = conclude(finished);
+    if can_resume {
+        console::note("With --resume and this --output, the same command asks what has no reply yet.\n");
+    }
+    outcome
+}
+
+pub fn drift(spec: &DriftSpec) -> Outcome {
+    if spec.common.guards.dry_run {
+        let planned = runner(spec).dry_run()?;
+        return show_dry_run(&spec.common, &planned, &drift_heading(&planned.result));
+    }
+    let finished = runner(spec).finish()?;
+    show(&spec.common, &finished, &finished.result.inquiry, tailmark_report::drift);
+    conclude(finished)
+}
+
+fn show_dry_run<R>(spec: &AnswerSpec, planned: &EvalDryRun<R>, heading: &str) -> Outcome {
+    let background = if spec.background.is_some() { "The background load comes on top of this.\n" } else { "" };
+    let estimate = &planned.estimate;
+    let text = || format!("{heading}{background}\n{}", tailmark_report::asking_forecast(estimate));
+    console::answer(spec.json, &estimate.dry_run(false), text, &planned.warnings);
+    Ok(Exit::Fine)
+}
+
+fn show<R: Serialize>(spec: &AnswerSpec, finished: &Finished<R>, common: &EvalCommon, describe: fn(&R) -> String) {
+    let comparison = common.comparison.iter().map(|it| format!("\n{}", tailmark_report::answer_comparison(it)));
+    let text = || describe(&finished.result) + &comparison.collect::<String>();
+    let of_comparison = common.comparison.iter().flat_map(|it| &it.warnings);
+    let warnings: Vec<_> =
+        common.warnings.iter().skip(finished.warnings_emitted).chain(of_comparison).cloned().collect();
+    console::note("\n");
+    console::answer(spec.json, &finished.result, text, &warnings);
+}
