@@ -131,7 +131,9 @@ fn each_flag_that_stands_for_one_of_vllms_runs() {
     for flags in flags.into_iter().filter(|flags| !flags.contains("hf://")) {
         let mut words = manual::calls(&format!("tailmark run --repeat 1 {flags}")).remove(0);
         // The simulator has none of these, so only their plan is made.
-        if ["embeddings", "--images", "--model b", "--tokenizer"].iter().any(|unsimulated| flags.contains(unsimulated))
+        if ["embeddings", "rerank", "--images", "--model b", "--tokenizer"]
+            .iter()
+            .any(|unsimulated| flags.contains(unsimulated))
         {
             set(&mut words, "--url", &reader.url);
             words.push("--dry-run".into());

@@ -37,6 +37,7 @@ mod outputs;
 mod peers;
 mod provenance;
 mod reports;
+mod rerank;
 mod results;
 mod schemas;
 mod sealed;

@@ -16,6 +16,7 @@ pub enum Api {
     Responses,
     Messages,
     Embeddings,
+    Rerank,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -85,7 +86,8 @@ impl fmt::Display for MaxTokensField {
 }
 
 impl Api {
-    pub const ALL: &[Self] = &[Self::Chat, Self::Completions, Self::Responses, Self::Messages, Self::Embeddings];
+    pub const ALL: &[Self] =
+        &[Self::Chat, Self::Completions, Self::Responses, Self::Messages, Self::Embeddings, Self::Rerank];
 
     pub const fn capabilities(self) -> ApiCapabilities {
         match self {
@@ -163,6 +165,13 @@ impl Api {
                 plural: "embeddings",
                 call_names: &["embeddings", "embedding", "aembedding"],
                 vllm_backend: "openai-embeddings",
+            },
+            Self::Rerank => ApiCapabilities {
+                input: ApiInput::QueryAndDocuments,
+                generation: None,
+                plural: "rerank requests",
+                call_names: &["rerank", "arerank", "reranking"],
+                vllm_backend: "vllm-rerank",
             },
         }
     }

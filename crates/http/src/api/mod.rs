@@ -5,6 +5,7 @@ mod completions;
 mod conversation;
 mod embeddings;
 mod messages;
+mod rerank;
 mod responses;
 
 use serde_json::{Map, Value};
@@ -38,6 +39,7 @@ pub(crate) fn wire(api: Api) -> &'static Wire {
         Api::Responses => &responses::WIRE,
         Api::Messages => &messages::WIRE,
         Api::Embeddings => &embeddings::WIRE,
+        Api::Rerank => &rerank::WIRE,
     }
 }
 
