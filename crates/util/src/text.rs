@@ -1,4 +1,4 @@
-//! Text that came from a user or a server, made safe to show.
+//! Text that came from a user or a server: decoded, and made safe to show. Also numbers as messages show them.
 
 use std::borrow::Cow;
 use std::io::{self, BufRead, Read};

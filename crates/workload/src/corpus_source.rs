@@ -31,7 +31,7 @@ pub struct CorpusRequests<'a> {
     pub run: u64,
 }
 
-/// A session's row, and what keeps it apart from other uses of that row.
+/// A session's row, and the salt that keeps it from hitting the cache of other uses of that row.
 #[derive(Clone, Copy)]
 struct Place<'a> {
     rng: SessionRng<'a>,

@@ -84,7 +84,7 @@ impl PromptGenerator {
     }
 }
 
-/// A shared prefix that fell short by these would lose a whole block of the cache.
+/// The tokens that the template puts after a message. A shared prefix that was short by these would lose a cache block.
 fn trailing_tokens(tokenizer: &Tokenizer) -> Option<u32> {
     let words = tokenizer.words(2);
     let ids = |at: usize| Some(tokenizer.chat_ids(&[message("user", words.get(at)?.as_str())], &<_>::default()));

@@ -1,6 +1,6 @@
 //! A model's chat template, rendered as the transformers library does.
 //!
-//! It tells a corpus's lengths before a server is asked. Once one has counted a prompt, its own count decides.
+//! It gives a corpus's lengths before a server is asked. Once one has counted a prompt, its own count decides.
 
 use std::io;
 use std::path::Path;

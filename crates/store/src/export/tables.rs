@@ -70,7 +70,7 @@ fn instant<'a>(record: &RequestRecord, time: Nanos) -> CellValue<'a> {
     number((!record.untimed).then(|| time.secs()))
 }
 
-/// Of what only tailmark's own client knows.
+/// A span that only tailmark's own client records, so an imported run has none.
 fn own<'a>(entry: Entry, span: Nanos) -> CellValue<'a> {
     number(entry.run().origin.is_none().then(|| span.millis()))
 }

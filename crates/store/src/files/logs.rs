@@ -13,9 +13,9 @@ use tailmark_util::{FileError, ParseResult, jsonl};
 
 use super::{replies_path, samples_path};
 
-/// Above the longest line that the limit on a reply's chunks allows.
+/// More than a record needs, even with the most chunks that a reply may have.
 const LINE_LIMIT_MIB: usize = 256;
-/// Above a reading of the most GPUs that a source may list.
+/// More than a sample needs, even with the most GPUs that a source may list.
 const MAX_SAMPLE_BYTES: usize = 4 << 20;
 
 pub(super) fn read_lines(

@@ -38,7 +38,7 @@ impl From<ResultKind> for OutputKind {
 impl OutputKind {
     /// `None` for anything that this release did not write.
     pub fn of_text(text: &str) -> Option<Self> {
-        // Other tools' results may be vast, so only the top level is taken apart.
+        // Other tools' results may be large, so only the top level is taken apart.
         let is_time = |raw: &&RawValue| serde_json::from_str::<jiff::Timestamp>(raw.get()).is_ok();
         let is_capture =
             |it: BTreeMap<String, _>| it.contains_key("server") && it.get("captured_at").is_some_and(is_time);

@@ -17,7 +17,7 @@ use tailmark_util::{ParseError, ParseResult, bail, ensure};
 use super::json::{Object, text_of};
 use super::{api_of, counted_record, describe, failures, only_some_requests, state_counts};
 
-const NEWEST_SCHEMA: u32 = 1;
+const MAX_SCHEMA: u32 = 1;
 /// Its "inter token latency" is each request's TPOT, and its "inter chunk latency" the gaps.
 const LATENCIES: [(&[&str], Latency); 4] = [
     (&TTFT, Latency::Ttft),
@@ -63,8 +63,8 @@ fn millis_in_unit(found: &Value) -> ParseResult<f64> {
 
 pub(super) fn read_summary(file: &Object) -> ParseResult<ImportedRun> {
     let schema = file.text("schema_version").and_then(|version| version.split('.').next()?.parse::<u32>().ok());
-    if let Some(schema) = schema.filter(|schema| *schema > NEWEST_SCHEMA) {
-        bail!("has AIPerf's schema {schema}, and this release reads {NEWEST_SCHEMA}; update tailmark");
+    if let Some(schema) = schema.filter(|schema| *schema > MAX_SCHEMA) {
+        bail!("has AIPerf's schema {schema}, and this release reads {MAX_SCHEMA}; update tailmark");
     }
     let at_top = || Value::Object(file.keys().map(|key| (key.into(), file.value(key))).collect());
     let metrics = file.get("records")?.unwrap_or_else(at_top);

@@ -18,7 +18,7 @@ use tailmark_util::{ParseResult, bail, ensure, redact};
 use super::json::{Object, text_of};
 use super::{api_of, clean, counted_record, failures, only_some_requests, state_counts};
 
-const NEWEST_SCHEMA: u64 = 2;
+const MAX_SCHEMA: u64 = 2;
 /// With the factor to milliseconds. What it calls the time per output token includes TTFT, so it is not here.
 const LATENCIES: [(&str, Latency, f64); 3] = [
     ("time_to_first_token_ms", Latency::Ttft, 1.0),
@@ -34,7 +34,7 @@ const STATS: [(&str, Stat); 7] = [
     ("/percentiles/p999", Stat::Percentile(99.9)),
     ("/max", Stat::Max),
 ];
-/// As for a run of tailmark's own: over this share of requests, this late.
+/// As for tailmark's own client, it is a warning if over 1% of requests leave more than 20 ms late.
 const LATE_S: f64 = 0.02;
 const MAX_LATE_SHARE: f64 = 0.01;
 
@@ -46,8 +46,8 @@ pub(super) fn is_report(file: &Object) -> bool {
 
 pub(super) fn read(file: &Object) -> ParseResult<Vec<ImportedRun>> {
     let metadata = file.value("metadata");
-    if let Some(schema) = metadata["version"].as_u64().filter(|schema| *schema > NEWEST_SCHEMA) {
-        bail!("has GuideLLM's schema {schema}, and this release reads up to {NEWEST_SCHEMA}; update tailmark");
+    if let Some(schema) = metadata["version"].as_u64().filter(|schema| *schema > MAX_SCHEMA) {
+        bail!("has GuideLLM's schema {schema}, and this release reads up to {MAX_SCHEMA}; update tailmark");
     }
     let benchmarks: Vec<&RawValue> = file.get("benchmarks")?.unwrap_or_default();
     ensure!(!benchmarks.is_empty(), "is a GuideLLM report without a benchmark");

@@ -110,7 +110,7 @@ mod tests {
         #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
 
         #[test]
-        fn only_bare_words_are_mended(text in r#"(NaN|-Infinity|4\.0|["\\ é])*"#) {
+        fn only_bare_words_are_repaired(text in r#"(NaN|-Infinity|4\.0|["\\ é])*"#) {
             let quoted = serde_json::to_string(&text).unwrap();
             let line = format!("[{quoted}, -Infinity, -1,NaN, {quoted}, Infinity, 46.00, 4.6e1, 1.05, 1e-3]");
             let read: Value = serde_json::from_str(&with_plain_numbers(&line)).unwrap();

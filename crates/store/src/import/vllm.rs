@@ -33,7 +33,7 @@ const LATENCIES: [(&str, Latency); 5] = [
 ];
 /// Parts of the names of metrics that have no metric here, and are kept under their own.
 const OTHER_METRICS: [&str; 7] = ["_ms", "goodput", "_tokens_per_s", "retokenized", "concurrent", "accept", "rtfx"];
-/// A request's times may pass the run's duration by this much before they are taken to have another unit.
+/// A request that takes this many times the run's duration must be in another unit than seconds.
 const MAX_OVER_DURATION: f64 = 2.0;
 
 pub(super) fn read(file: &Object, tool: BenchTool) -> ParseResult<ImportedRun> {

@@ -11,7 +11,7 @@ use tailmark_util::FileError;
 use tailmark_util::file::read_long_text;
 use tailmark_util::text::printable;
 
-use super::imported::assemble;
+use super::imported::{assemble, result_of};
 use super::sources::{DASHBOARD_COPY, ends_in, entries, of_aiperf};
 use crate::files::kind_of;
 use crate::import::join_aiperf;
@@ -19,7 +19,7 @@ use crate::tables::dated::dated_results;
 use crate::tables::parse_runs;
 use crate::{AnyResult, parse_foreign};
 
-/// Of folders in the folder, as downloaded artifacts have.
+/// How deep results are looked for, since downloaded artifacts come in folders.
 const MAX_DEPTH: usize = 3;
 const MAX_FILES: usize = 10_000;
 
@@ -106,7 +106,7 @@ impl Collection {
         Ok(())
     }
 
-    /// Gives the runs of another tool's file, since another file may belong to them.
+    /// Another tool's runs are returned and not added, since AIPerf spreads one run over two files.
     fn read(&mut self, path: &Path, name: &str) -> Result<Vec<ImportedRun>, FileError> {
         let refusal = |why: &dyn Display| FileError::new(path, format!("{why} (or move it out of the folder)"));
         let text = read_long_text(path)?;
@@ -141,9 +141,7 @@ impl Collection {
         for (number, run) in (1..).zip(&imported.runs) {
             let Some(origin) = &run.origin else { continue };
             let name = file.map_or_else(|| origin.name(), |file| format!("{file}:{number}"));
-            let started_at = origin.started_at.unwrap_or_default();
-            let alone = RunResult::new(origin.plan(), 0, imported.environment.clone(), started_at);
-            self.add(&name, None, &RunResult { runs: vec![run.clone()], simulated: origin.simulated, ..alone });
+            self.add(&name, None, &result_of(origin, vec![run.clone()], &imported.environment, <_>::default()));
         }
     }
 
@@ -151,12 +149,8 @@ impl Collection {
         if result.plan.imported.as_ref().is_some_and(|origin| origin.started_at.is_none()) {
             return self.undated.push(name.into());
         }
-        self.add_unless_copy(DatedResult {
-            at: result.started_at,
-            arm,
-            table_series: None,
-            side: RunSet::of(name, result),
-        });
+        let set = RunSet::of(name, result);
+        self.add_unless_copy(DatedResult { at: result.started_at, arm, table_series: None, side: set });
     }
 
     fn add_unless_copy(&mut self, result: DatedResult) {

@@ -3,6 +3,7 @@
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 
+use jiff::Timestamp;
 use tailmark_analysis::result::{ImportedRun, ReproducibilityVerdict, Run, RunResult};
 use tailmark_analysis::{RunEntry, RunSet, analyse_foreign, conclude, is_one_setting};
 use tailmark_core::{Environment, ImportSource, RequestRecord, Warning, WarningCode};
@@ -64,12 +65,11 @@ pub(crate) fn assemble(
     }
     let Some(first) = first.filter(|_| !runs.is_empty()) else { return (None, warnings) };
     let saved_at = || file?.metadata().and_then(|found| found.modified()).ok()?.try_into().ok();
-    let started_at = first.started_at.or_else(saved_at).unwrap_or_default();
+
     let environment = Environment { tailmark: env!("CARGO_PKG_VERSION").into(), ..Environment::default() };
-    let mut measurement = RunResult::new(first.plan(), 0, environment, started_at);
-    measurement.plan.repeat = NonZeroU32::new(runs.len() as u32).unwrap_or(NonZeroU32::MIN);
-    measurement.simulated = runs.iter().flat_map(|run| &run.origin).any(|origin| origin.simulated);
-    (measurement.partial, measurement.runs, measurement.warnings) = (false, runs, warnings.clone());
+    let mut measurement = result_of(&first, runs, &environment, saved_at().unwrap_or_default());
+    measurement.plan.repeat = NonZeroU32::new(records.len() as u32).unwrap_or(NonZeroU32::MIN);
+    measurement.warnings = warnings.clone();
     conclude(&mut measurement);
     if !measurement.runs.iter().flat_map(|run| &run.origin).all(|origin| is_one_setting(&first, origin)) {
         withhold_summary(&mut measurement);
@@ -77,7 +77,15 @@ pub(crate) fn assemble(
     (Some(Imported { measurement, records }), warnings)
 }
 
-/// Parts imported runs into the repeats of each setting. `set` is that of `measurement`.
+/// A finished result of imported runs, without their summary. `date` stands in for a start that `first` lacks.
+pub(super) fn result_of(first: &ImportSource, runs: Vec<Run>, environment: &Environment, date: Timestamp) -> RunResult {
+    let mut result = RunResult::new(first.plan(), 0, environment.clone(), first.started_at.unwrap_or(date));
+    result.simulated = runs.iter().flat_map(|run| &run.origin).any(|origin| origin.simulated);
+    (result.partial, result.runs) = (false, runs);
+    result
+}
+
+/// Splits imported runs into the repeats of each setting. `set` is that of `measurement`.
 pub fn by_setting(set: RunSet, measurement: RunResult) -> Vec<(RunSet, RunResult)> {
     let mut groups: Vec<(&ImportSource, Vec<usize>)> = Vec::new();
     for (index, origin) in measurement.runs.iter().enumerate().filter_map(|(at, run)| Some((at, run.origin.as_ref()?)))
@@ -91,18 +99,14 @@ pub fn by_setting(set: RunSet, measurement: RunResult) -> Vec<(RunSet, RunResult
         return vec![(set, measurement)];
     }
     let part = |(first, indices): (&ImportSource, Vec<usize>)| {
-        let mut part = RunResult::new(first.plan(), 0, measurement.environment.clone(), measurement.started_at);
-        part.runs = indices.iter().map(|index| measurement.runs[*index].clone()).collect();
-        (part.partial, part.simulated, part.started_at) =
-            (false, first.simulated, first.started_at.unwrap_or(part.started_at));
+        let runs = indices.iter().map(|index| measurement.runs[*index].clone()).collect();
+        let mut part = result_of(first, runs, &measurement.environment, measurement.started_at);
         conclude(&mut part);
         let more = if indices.len() > 1 { format!(" and {} more", indices.len() - 1) } else { String::new() };
         let mut own = RunSet { name: printable(&first.name(), 200) + &more, ..RunSet::default() };
         own.add(&part, |at| set.trials[indices[at]].records.clone());
-        let held = (1..)
-            .zip(&indices)
-            .filter_map(|(number, index)| Some((number, set.held_records.get(&(index + 1))?.clone())));
-        own.held_records.extend(held);
+        let held = |index: usize| set.held_records.get(&(index + 1)).cloned();
+        own.held_records.extend((1..).zip(indices).filter_map(|(number, index)| Some((number, held(index)?))));
         (own, part)
     };
     groups.into_iter().map(part).collect()
@@ -114,13 +118,10 @@ pub(crate) fn left_out_as_copy(name: &str) -> Warning {
 }
 
 fn withhold_summary(measurement: &mut RunResult) {
-    let reason = format!(
-        "the {} differ in their tool, model or workload, so they are no repeats and have no mean",
-        counted(measurement.runs.len() as u64, "run")
-    );
-    measurement
-        .warnings
-        .push(Warning::new(WarningCode::MixedSettings, format!("{reason}; name single ones as FILE:N")));
+    let runs = counted(measurement.runs.len() as u64, "run");
+    let reason = format!("the {runs} differ in their tool, model or workload, so they are no repeats and have no mean");
+    let message = format!("{reason}; name single ones as FILE:N");
+    measurement.warnings.push(Warning::new(WarningCode::MixedSettings, message));
     measurement.summary.clear();
     (measurement.reproducibility.verdict, measurement.reproducibility.reasons) =
         (ReproducibilityVerdict::Warn, vec![reason]);

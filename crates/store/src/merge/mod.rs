@@ -47,7 +47,7 @@ impl ShardFile {
         self.result.plan.shard.is_some()
     }
 
-    /// Hands its records of run `index` to `totals` and `log`. Gives the end of the last that was measured too.
+    /// Hands its records of run `index` to `totals` and `log`. Also gives when its last measured request ended.
     fn copy_records(
         &self,
         index: usize,

@@ -45,7 +45,7 @@ const ROUNDING: f64 = 0.02;
 
 type Fields = BTreeMap<Field, String>;
 
-pub fn parse_claims(text: &str) -> Result<Vec<Claim>, String> {
+pub fn parse_claims(text: &str) -> ParseResult<Vec<Claim>> {
     let claims =
         if text.lines().any(|line| line.trim_start().starts_with("[[")) { from_toml(text)? } else { from_csv(text)? };
     if claims.is_empty() { Err("holds no claims".into()) } else { Ok(claims) }

@@ -1,5 +1,6 @@
-//! Which lines of a sheet are its header and its runs, among titles, units, notes and totals.
+//! The layout of a table of runs: its header and rows among titles, units, notes and totals, and what its columns are.
 
+use tailmark_analysis::result::table_load::{CONCURRENCY, OFFERED_RATE};
 use tailmark_core::metric::Unit;
 use tailmark_core::{Warning, WarningCode, metric};
 use tailmark_util::ParseResult;
@@ -21,6 +22,26 @@ pub(crate) const SETTINGS: [&str; 7] = ["arm", "config", "configuration", "setti
 /// The first of these that a table has says whether a run is evidence.
 pub(crate) const VALIDITY: [&str; 2] = ["counted", "valid"];
 const MAX_NAMED: usize = 10;
+
+/// Each setting of the load, with the headings that always mean it, and those that may also name a measurement.
+const LOAD_COLUMNS: [(&str, &str, &str); 6] = [
+    (
+        CONCURRENCY,
+        "concurrency max_concurrency conc users num_users concurrent_users clients num_clients concurrent_requests \
+         num_concurrent_requests concurrent concurrency_level parallel parallel_requests parallelism vus \
+         virtual_users",
+        "batch_size connections",
+    ),
+    (
+        OFFERED_RATE,
+        "offered_rate target_rate target_qps target_rps offered_qps offered_load arrival_rate",
+        "request_rate rate qps rps",
+    ),
+    ("input_len", "", "input_len input_length prompt_len prompt_length random_input_len isl"),
+    ("output_len", "", "output_len output_length random_output_len osl max_tokens"),
+    ("prompt_tokens", "", "prompt_tokens input_tokens"),
+    ("output_tokens", "", "output_tokens completion_tokens"),
+];
 
 pub(crate) struct Layout<'a> {
     pub header: &'a Line,
@@ -86,23 +107,28 @@ fn is_summary(line: &Line, body: &[&Line], names: &[String]) -> bool {
         })
 }
 
-/// No list has every word for a summary, so a row that is labelled unlike the numbered runs is not taken for one.
+/// A row that is labelled unlike the numbered runs may be a summary in an unknown language, so it is an error.
 fn require_alike_labels(rows: &[&Line], column: usize, heading: &str) -> ParseResult<()> {
     let stem = |line: &Line| {
         line.cell(column).find(|c: char| c.is_ascii_digit()).map(|at| line.cell(column)[..at].to_string())
     };
     let stems: Vec<_> = rows.iter().filter_map(|line| stem(line)).collect();
-    let usual = stems.first().filter(|first| stems.iter().filter(|stem| stem == first).count() > 1.max(rows.len() / 2));
+    let common_stem =
+        stems.first().filter(|first| stems.iter().filter(|stem| stem == first).count() > 1.max(rows.len() / 2));
     let is_hash = |cell: &str| {
         cell.len() == rows[0].cell(column).len() && cell.chars().all(|c| c.is_ascii_hexdigit() || c == '-')
     };
-    let Some(usual) = usual.filter(|_| !rows.iter().all(|line| is_hash(line.cell(column)))) else { return Ok(()) };
+    let Some(common_stem) = common_stem.filter(|_| !rows.iter().all(|line| is_hash(line.cell(column)))) else {
+        return Ok(());
+    };
     let names_runs = is_run_number(heading)
         || SERVER_STARTS.iter().chain(&DATES).any(|name| *name == heading)
-        || (!usual.is_empty() && rows[0].cell(column) != rows[1].cell(column) && !is_label(heading));
+        || (!common_stem.is_empty() && rows[0].cell(column) != rows[1].cell(column) && !is_label(heading));
     let is_odd = |line: &&&Line| match stem(line) {
         None => !is_missing(line.cell(column)),
-        Some(own) => heading.starts_with("run") && usual.is_empty() && !["", "run"].contains(&name_of(&own).as_str()),
+        Some(own) => {
+            heading.starts_with("run") && common_stem.is_empty() && !["", "run"].contains(&name_of(&own).as_str())
+        }
     };
     rows.iter().find(is_odd).filter(|_| names_runs).map_or(Ok(()), |line| {
         let label = printable(line.cell(column), 40);
@@ -112,7 +138,7 @@ fn require_alike_labels(rows: &[&Line], column: usize, heading: &str) -> ParseRe
     })
 }
 
-/// Whether this column tells rows apart, so that a word such as `max` in it is no setting.
+/// Whether this column names the rows, so that a word such as `max` in it is no setting.
 fn is_row_name(name: &str) -> bool {
     (!name.is_empty() && is_run_number(name)) || ["label", "name", "stat", "statistic"].contains(&name)
 }
@@ -158,4 +184,13 @@ pub(crate) fn with_unit(name: &str, unit: &str) -> String {
     } else {
         format!("{name}{suffix}")
     }
+}
+
+/// The setting that this column holds. `is_repeated`: each of its values stands in several rows, as a setting's do.
+pub(crate) fn setting_of(name: &str, is_repeated: impl Fn() -> bool) -> Option<&'static str> {
+    let has = |names| is_among(names, name);
+    LOAD_COLUMNS
+        .iter()
+        .find(|(_, always, maybe)| has(always) || (has(maybe) && is_repeated()))
+        .map(|(setting, ..)| *setting)
 }

@@ -3,7 +3,7 @@
 mod claims;
 pub(crate) mod dated;
 mod header_detect;
-mod load_columns;
+
 mod runs;
 
 pub use claims::parse_claims;

@@ -8,8 +8,9 @@ use tailmark_util::table::{DecimalSeparator, Line, RawNumber, Sheet, is_missing,
 use tailmark_util::text::printable;
 use tailmark_util::{ParseResult, bail};
 
-use super::header_detect::{DATES, Layout, SERVER_STARTS, SETTINGS, VALIDITY, VERSIONS, is_label, with_unit};
-use super::load_columns::setting_of;
+use super::header_detect::{
+    DATES, Layout, SERVER_STARTS, SETTINGS, VALIDITY, VERSIONS, is_label, setting_of, with_unit,
+};
 
 /// Before the seed in an export's `trace` column.
 pub const TRACE_PREFIX: &str = "seed-";

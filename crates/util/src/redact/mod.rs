@@ -18,22 +18,10 @@ pub const HIDDEN: &str = "[secret]";
 /// Hiding a shorter value wherever it stands would garble a log.
 pub const SHORTEST_HIDDEN: usize = 4;
 /// Text that nests deeper is hidden whole.
-const DEEPEST: usize = 12;
-const ENDINGS: [&str; 11] = [
-    "key",
-    "keys",
-    "token",
-    "secret",
-    "password",
-    "passwd",
-    "passphrase",
-    "credential",
-    "credentials",
-    "authorization",
-    "cookie",
-];
+const MAX_DEPTH: usize = 12;
+const ENDINGS: &str = "key keys token secret password passwd passphrase credential credentials authorization cookie";
 const LAST_PARTS: [&str; 10] = ["auth", "bearer", "jwt", "pw", "pwd", "pass", "pat", "sig", "signature", "sshpass"];
-/// Before `token`, these name one of a model's.
+/// Before `token`, these make it a model's token and no secret.
 const MODEL_TOKENS: [&str; 10] = ["eos", "bos", "pad", "unk", "per", "next", "first", "stop", "special", "image"];
 const HEADER_FLAGS: [&str; 2] = ["-H", "--header"];
 /// After these, `NAME=a b` is one value, and no command.
@@ -92,7 +80,7 @@ pub fn is_secret_name(name: &str) -> bool {
         [.., last] => {
             // `KEY_2` is as secret as `KEY`.
             let stem = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '_');
-            ENDINGS.iter().any(|ending| stem.ends_with(ending))
+            ENDINGS.split(' ').any(|ending| stem.ends_with(ending))
                 || LAST_PARTS.contains(&last)
                 || parts.iter().any(|part| matches!(*part, "secret" | "password"))
         }
@@ -167,7 +155,7 @@ impl Finder {
     }
 
     fn word(&mut self, text: &str, may_be_command: bool, depth: usize) -> String {
-        if depth > DEEPEST {
+        if depth > MAX_DEPTH {
             return self.take(text);
         }
         if let Some(clean) = self.object(text) {

@@ -1,4 +1,4 @@
-//! `{name}` in a study's commands and URLs. `${name}` is the shell's, and `{{name}}` stands for `{name}` itself.
+//! `{name}` in an experiment's commands and URLs. `${name}` is the shell's, and `{{name}}` stands for `{name}` itself.
 
 use std::collections::BTreeMap;
 

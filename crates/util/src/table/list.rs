@@ -33,7 +33,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn grouped_thousands_are_told_from_lists() {
+    fn grouped_thousands_are_not_taken_for_lists() {
         for text in ["1,024", "1,500", "2,500.5", "8,192", "16,384", "12,500", "512,1,024", "500,1,500", "1,500,3000"] {
             assert!(split_numbers(text).is_err_and(|error| error.message.contains("without separators")), "{text}");
         }

@@ -27,11 +27,12 @@ pub use distribution::LengthSummary;
 pub use export::{DistributionMatch, Export, Exported, PiiKind, Privacy, Sink, Strata};
 pub use raw_corpus::{RawCorpus, Row};
 pub use read::{
-    Column, CorpusSource, FileFormat, RawRow, RawTable, ReadOptions, convert_image_parts, new_passages, parse_literal,
+    Column, CorpusSource, FileFormat, RawRow, RawTable, ReadOptions, convert_image_parts, new_passages,
     strip_unknown_keys,
 };
 pub use row::{CorpusRow, Input, Turn};
 pub use selection::{Scale, Selection, Since, TimeWindow};
+pub use tailmark_util::json::parse_literal;
 pub use tailmark_util::time::{DateOrder, TimeUnit};
 pub use token_lengths::TokenizedTurn;
 pub use tokenized::Corpus;

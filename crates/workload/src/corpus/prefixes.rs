@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use tailmark_core::PromptSegment;
 
 struct Node {
-    /// Enough of the key to tell the next piece on this path from another.
+    /// Enough of the key to recognise the next piece on this path.
     tag: u32,
     tokens: u32,
     /// How many rows begin this way.

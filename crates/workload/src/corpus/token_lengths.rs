@@ -103,7 +103,7 @@ impl RowLengths {
 
 pub(crate) struct LengthCounter<'a> {
     counter: &'a dyn TokenCounter,
-    /// How many of the counter's tokens are worth a piece. Equal text must give equal pieces in every row, so an
+    /// How many of the counter's tokens make one piece. Equal text must give equal pieces in every row, so an
     /// estimate is fitted to a log's own counts once, and not row by row.
     ids_per_piece: usize,
 }

@@ -150,7 +150,7 @@ impl Corpus {
         if rows.iter().any(|row| row.has_text) {
             corpus.raw.origin.warnings.extend(corpus.findings.estimated.check_template(counter));
         }
-        corpus.settle(rows);
+        corpus.renumber(rows);
         Ok(corpus)
     }
 
@@ -181,7 +181,7 @@ impl Corpus {
     }
 
     /// Counts time from the first of the rows that were kept, and numbers only their models.
-    fn settle(&mut self, mut rows: Vec<Row>) {
+    fn renumber(&mut self, mut rows: Vec<Row>) {
         self.raw.store.zero = rows[0].time.unwrap_or_default();
         let (named, kept) = (std::mem::take(&mut self.raw.store.models.list), &mut self.raw.store.models.list);
         let mut numbers = vec![None; named.len()];

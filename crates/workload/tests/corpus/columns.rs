@@ -130,7 +130,7 @@ fn messages_keep_only_the_keys_of_an_api() {
     let corpus = read(lines([json!({ "conversation": [asked, { "from": "gpt", "value": "Hello", "toxic": false }] })]));
     let kept = json!({ "role": "user", "content": [{ "type": "text", "text": "Hi" }] });
     let turn = Turn { reply: vec![said("assistant", "Hello")], ..Input::Messages(vec![kept]).into() };
-    assert_eq!(samples(&corpus)[0].turns, [turn]);
+    assert_eq!(contents(&corpus)[0].turns, [turn]);
     let names = ["author", "country", "hashed_ip", "header", "toxic"].map(|name| format!("messages.{name}"));
     assert_eq!(corpus.origin().unused, names);
 }

@@ -52,15 +52,15 @@ fn redaction_keeps_lengths_and_prefixes_and_says_what_it_misses() {
 }
 
 #[test]
-fn a_shape_has_no_text_and_the_figures_of_its_source() {
+fn a_shape_has_no_text_and_the_lengths_of_its_source() {
     let shape = export(&chats(), Export { privacy: Privacy::ShapeOnly, ..ALL }).1;
     let (source, shaped) = (read(chats()), read(&shape));
     // Every quoted word is a key.
     assert_eq!(shape.matches('"').count(), 2 * shape.matches("\":").count());
     assert_eq!(millis(&shaped), millis(&source));
     // Only text has a lower bound.
-    let figures = |row| source.turns(row).iter().map(|turn| TokenizedTurn { min_prompt_tokens: None, ..*turn });
-    assert!((0..40).all(|row| figures(row).eq(shaped.turns(row).iter().copied())));
+    let lengths = |row| source.turns(row).iter().map(|turn| TokenizedTurn { min_prompt_tokens: None, ..*turn });
+    assert!((0..40).all(|row| lengths(row).eq(shaped.turns(row).iter().copied())));
 }
 
 #[test]

@@ -147,7 +147,7 @@ fn parquet_is_read_by_the_names_of_its_columns() {
     assert_eq!(rows(&read(file.into_inner().unwrap())), expected);
 }
 
-fn any_sample() -> impl Strategy<Value = CorpusRow> {
+fn any_row() -> impl Strategy<Value = CorpusRow> {
     let text = || prop_oneof!["[!-~]\\PC{0,12}", Just(r#"{"usage": 1, "choices": []}"#.to_string())];
     let count = || prop::option::of(1u32..5000);
     let message = |role| text().prop_map(move |text| said(role, &text));
@@ -184,8 +184,8 @@ proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
 
     #[test]
-    fn a_sample_comes_back_as_it_was_written(sample in any_sample()) {
-        prop_assert_eq!(samples(&read(sample.to_line())), [sample]);
+    fn a_row_comes_back_as_it_was_written(sample in any_row()) {
+        prop_assert_eq!(contents(&read(sample.to_line())), [sample]);
     }
 
     #[test]

@@ -28,7 +28,7 @@ fn litellm_gives_its_requests_and_none_of_its_bookkeeping() {
         "fields": { "temperature": 0.5 },
     });
     assert_eq!(rows(&corpus)[..2], [expected.clone(), expected]);
-    assert_eq!((corpus.turns(0)[0].prompt_tokens, &samples(&corpus)[2].turns[0].input), (9, &Input::Tokens(9)));
+    assert_eq!((corpus.turns(0)[0].prompt_tokens, &contents(&corpus)[2].turns[0].input), (9, &Input::Tokens(9)));
     assert_eq!(corpus.origin().format, "LiteLLM log, JSON Lines");
 }
 

@@ -36,13 +36,13 @@ fn assert_refused(content: impl AsRef<[u8]>, reading: ReadOptions, words: &str) 
     assert!(problem.contains(words), "{problem}");
 }
 
-fn samples(corpus: &Corpus) -> Vec<CorpusRow> {
+fn contents(corpus: &Corpus) -> Vec<CorpusRow> {
     (0..corpus.rows().len()).map(|row| corpus.content(row).unwrap()).collect()
 }
 
 /// Each row in tailmark's own format.
 fn rows(corpus: &Corpus) -> Vec<Value> {
-    samples(corpus).iter().map(|sample| serde_json::from_slice(&sample.to_line()).unwrap()).collect()
+    contents(corpus).iter().map(|sample| serde_json::from_slice(&sample.to_line()).unwrap()).collect()
 }
 
 fn lines(rows: impl IntoIterator<Item = Value>) -> String {

@@ -70,7 +70,7 @@ fn measuring_stops_at_the_rows_wanted_and_sessions_at_their_cap() {
     let reading = selecting(|it| (it.max_turns, it.max_prompt_tokens) = (2.try_into().ok(), 50.try_into().ok()));
     let corpus = with_file(file, reading, |reading| RawCorpus::load(reading)?.measure(&ApproxTokenCounter, 3)).unwrap();
     assert_eq!((corpus.models().join(" "), corpus.turns(2).len()), ("m0 m2 m4".into(), 2));
-    assert_eq!((corpus.rows()[2].model, samples(&corpus)[2].turns.len()), (Some(2), 2));
+    assert_eq!((corpus.rows()[2].model, contents(&corpus)[2].turns.len()), (Some(2), 2));
 }
 
 #[test]

@@ -16,7 +16,7 @@ fn a_trace_shares_its_blocks_for_as_long_as_they_are_the_same() {
     assert_eq!([describe(&corpus, 512), describe(&corpus, 1)].map(|it| it.prefix_cache.unwrap().tokens), [1536, 2047]);
     assert_eq!(description.blocks_seen_before.map(|blocks| (blocks.seen, blocks.blocks)), Some((4, 10)));
     assert_eq!(description.shared_prefix.map(|prefix| (prefix.share, prefix.tokens)), Some((0.75, 1024)));
-    assert_eq!(samples(&read(lines([row(40, &[0, 1, 2])])))[0].blocks.as_ref().unwrap().tokens, 16);
+    assert_eq!(contents(&read(lines([row(40, &[0, 1, 2])])))[0].blocks.as_ref().unwrap().tokens, 16);
 }
 
 #[test]

@@ -50,7 +50,7 @@ fn the_unit_of_bare_times_is_given_or_said_to_be_assumed() {
 }
 
 #[test]
-fn day_and_month_are_told_by_the_whole_file_or_asked_for() {
+fn day_and_month_are_settled_by_the_whole_file_or_asked_for() {
     let open = format!("time,prompt_tokens\n{}01/03/2024 10:00,5\n", "01/02/2024 10:00,5\n".repeat(300));
     let days = |corpus: Corpus| millis(&corpus)[300] / 86_400_000.0;
     assert_refused(&open, ReadOptions::default(), "line 2: '01/02/2024 10:00' may have the day or the month first");

@@ -3,7 +3,6 @@
 mod redact;
 mod sampling;
 mod sink;
-mod strip_text;
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
@@ -16,18 +15,20 @@ use sampling::StrataIndex;
 use serde::Serialize;
 use serde_json::Value;
 pub use sink::Sink;
+use tailmark_core::random::mix;
 use tailmark_core::{Nanos, Warning, WarningCode};
 use tailmark_util::FileError;
 use tailmark_util::redact::take_secrets;
 use tailmark_util::text::{counted, grouped};
 
+use super::blocks::PIECE_TOKENS;
 use super::content::has_media;
 use super::distribution::{Distribution, Distributions};
 use super::read::Reader;
 use super::spool::spool_error;
 use super::token_lengths::{Estimated, LengthCounter, RowLengths};
 use super::tokenized::left_out_as_long;
-use super::{CorpusRow, CorpusSource, LengthSummary, ReadOptions, TokenCounter};
+use super::{Blocks, CorpusRow, CorpusSource, Input, LengthSummary, ReadOptions, TokenCounter, TokenizedTurn, Turn};
 
 const BATCH_ROWS: usize = 256;
 const BATCH_BYTES: usize = 2 << 20;
@@ -174,7 +175,7 @@ impl Export {
         }
         let lengths = measurer.measure(&row);
         if self.privacy == Privacy::ShapeOnly {
-            row = strip_text::shape_of(&row, &lengths, zero, secret);
+            row = without_text(&row, &lengths, zero, secret);
         }
         (row, lengths, redactor.found)
     }
@@ -220,5 +221,28 @@ impl Written {
 fn drop_headers(value: &mut Value) {
     for tool in value.as_array_mut().into_iter().flatten().filter_map(Value::as_object_mut) {
         tool.shift_remove("headers");
+    }
+}
+
+/// For `--shape-only`. Ids are hashed with `secret`, or a guess at a prompt could be checked against them.
+fn without_text(row: &CorpusRow, lengths: &RowLengths, zero: Nanos, secret: u64) -> CorpusRow {
+    let mut held = 0;
+    let turn = |measured: &TokenizedTurn| {
+        let added = measured.prompt_tokens.saturating_sub(held).max(1);
+        held = measured.prompt_tokens.saturating_add(measured.reply_tokens.unwrap_or(0));
+        let (output_tokens, output_limit, think) = (measured.reply_tokens, measured.output_limit, measured.think);
+        Turn { output_tokens, output_limit, think, ..Input::Tokens(added).into() }
+    };
+    let tokens = row.blocks.as_ref().map_or(PIECE_TOKENS, |blocks| blocks.tokens);
+    let pieces = lengths.pieces.iter().take(1).flatten().take_while(|piece| piece.tokens <= tokens);
+    let ids: Vec<_> = pieces.map(|piece| mix(mix(secret, piece.key), secret) >> 32).collect();
+    let blocks = (!ids.is_empty()).then_some(Blocks { tokens, ids });
+    CorpusRow {
+        time: row.time.map(|time| time - zero),
+        stream: row.stream,
+        api: row.api.filter(|api| !api.generates()),
+        blocks,
+        turns: lengths.turns.iter().map(turn).collect(),
+        ..CorpusRow::default()
     }
 }

@@ -4,12 +4,13 @@ use std::fmt;
 
 use serde::de::{Deserialize, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
+use tailmark_util::json::parse_literal;
 use tailmark_util::table::{ByteRecord, is_missing, trim_cell};
 use tailmark_util::text::{decode_piece, is_among};
 use tailmark_util::{ParseResult, ensure};
 
+use super::Column;
 use super::column_roles::{Key, Role, fold, key_of};
-use super::{Column, parse_literal};
 
 const TYPICAL_IDS: usize = 120;
 const TEXT_FIELDS: &str =
@@ -257,7 +258,7 @@ impl<'de> Visitor<'de> for Cells {
     }
 }
 
-/// Begins with room for a usual prompt's, where a plain vector would grow four times.
+/// Starts with room for a typical prompt's ids, for which a plain vector would grow four times.
 struct Ids(Vec<u64>);
 
 impl<'de> Deserialize<'de> for Ids {

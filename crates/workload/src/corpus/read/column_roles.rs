@@ -45,7 +45,7 @@ pub enum Role {
     /// The pause after a round of a session.
     Wait,
     Api,
-    /// The URL or the kind of call, which tells the API.
+    /// The URL or the kind of call, which shows the API.
     Call,
     Usage,
     /// An object with settings of the request among others.
@@ -78,7 +78,7 @@ impl fmt::Display for Role {
     }
 }
 
-/// The names of each role, from the surest. Letter case, spaces and signs don't count.
+/// The names of each role, most certain first. Letter case, spaces and signs don't count.
 const NAMES: [(Role, &str); 32] = [
     (
         Role::Prompt,
@@ -150,7 +150,7 @@ const UNIT_ENDINGS: [(Option<TimeUnit>, &str); 5] = [
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Key {
     pub role: Role,
-    /// Of two keys for one role, the lower holds. 0 is the user's choice.
+    /// Of two keys for one role, the lower rank wins. 0 is for `--column`.
     pub rank: u8,
     /// As the table above spells it; empty for the user's choice.
     pub name: &'static str,

@@ -110,7 +110,7 @@ impl Dialect {
         }
     }
 
-    /// A count is whole, which mostly tells whether a mark in it groups thousands.
+    /// A count is whole, which mostly settles whether a mark in it groups thousands.
     fn marked_count(&self, text: &str) -> Result<Option<f64>, &'static str> {
         let written = written(text).filter(|it| it.unit.is_empty() || it.unit.starts_with("tok"));
         let whole = |mark| written.as_ref()?.with_mark(mark).filter(|number| number.fract() == 0.0);

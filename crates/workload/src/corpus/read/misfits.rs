@@ -40,7 +40,7 @@ fn is_label(text: &str) -> bool {
     text.len() <= MAX_LABEL_BYTES && text.bytes().all(|byte| byte.is_ascii_graphic())
 }
 
-/// Ids give way to text, and to a recorded length that they don't have.
+/// Token ids are the prompt only if the row has no text, and any recorded length is theirs.
 fn are_best_prompt(key: &Key, ids: &Value, cells: &Cells) -> bool {
     let filled = |role| cells.get(role).map(|(_, value)| value).filter(|value| !is_blank(value));
     let texts = [Role::Input, Role::Messages, Role::Turns].map(filled);

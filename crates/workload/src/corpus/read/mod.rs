@@ -11,7 +11,7 @@ mod history;
 mod image;
 mod json_values;
 mod layout;
-mod literal;
+
 mod misfits;
 mod notes;
 mod otel;
@@ -34,7 +34,6 @@ pub use column_roles::Column;
 pub use history::new_passages;
 pub use image::convert_image_parts;
 pub use layout::FileFormat;
-pub use literal::parse_literal;
 pub use raw_rows::{RawRow, RawTable};
 pub(crate) use reader::Reader;
 pub(crate) use record::read_back;

@@ -1,4 +1,4 @@
-//! OpenTelemetry's GenAI spans, as objects with the usual names of a request log.
+//! OpenTelemetry's GenAI spans, as objects with the common names of a request log.
 
 use serde_json::{Map, Value, json};
 use tailmark_util::json::{items, plain_text};

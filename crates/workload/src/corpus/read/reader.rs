@@ -63,6 +63,9 @@ enum RowOutcome<T> {
     Refused(ParseError),
 }
 
+/// Those of one record, each with the record's number.
+type Outcomes<T> = Zip<Repeat<u64>, IntoIter<RowOutcome<T>>>;
+
 impl<'a> Reader<'a> {
     pub fn open(options: &'a ReadOptions) -> Result<Self, FileError> {
         let open = || {
@@ -71,7 +74,7 @@ impl<'a> Reader<'a> {
             let (dialect, remarks, head) = Default::default();
             let mut reader = Self { options, source, layout, dialect, span: Nanos::ZERO..Nanos::MAX, remarks, head };
             reader.look_at_head()?;
-            reader.settle_span().map(|()| reader)
+            reader.find_span().map(|()| reader)
         };
         open().map_err(|problem| options.error(problem))
     }
@@ -100,7 +103,7 @@ impl<'a> Reader<'a> {
         }
         self.dialect = Dialect::of(&head, self.layout.delimiter(), self.options);
         if self.dialect.order.is_none() && head.iter().filter_map(date_text).any(|text| depends_on_order(&text)) {
-            self.settle_order()?;
+            self.find_date_order()?;
         }
         self.head.has_rounds = head.iter().any(Cells::adds_prefix);
         let mut builder = RowBuilder { dialect: &self.dialect, notes: &mut Vec::new() };
@@ -131,7 +134,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Reads every date both ways. One day past the 12th decides for all.
-    fn settle_order(&mut self) -> ParseResult<()> {
+    fn find_date_order(&mut self) -> ParseResult<()> {
         let orders = [DateOrder::DayFirst, DateOrder::MonthFirst];
         let (mut misfits, mut first, mut is_one_day) = ([0u64; 2], None, true);
         let both_ways = |cells: &Cells| {
@@ -156,7 +159,7 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    fn settle_span(&mut self) -> ParseResult<()> {
+    fn find_span(&mut self) -> ParseResult<()> {
         let (since, window) = (self.options.selection.since, self.options.selection.window);
         if since.is_none() && window.is_none() {
             return Ok(());
@@ -167,10 +170,8 @@ impl<'a> Reader<'a> {
         ensure!(!self.dialect.bare.is_assumed, "has times without a unit; --since and --window need --time-unit");
         // A file's first and last rows are those of all routes, so that a window means one time for each of them.
         let (mut first, mut last) = (Nanos::MAX, Nanos::ZERO);
-        self.survey(
-            |cells| self.dialect.time(cells).ok()?,
-            |_, time| (first, last) = (first.min(time), last.max(time)),
-        )?;
+        let widen = |_, time| (first, last) = (first.min(time), last.max(time));
+        self.survey(|cells| self.dialect.time(cells).ok()?, widen)?;
         let is_dated = last > Nanos::from_secs(1_000_000_000);
         let from = match since {
             Some(Since::Date(_)) if !is_dated => bail!("has times but no dates; give --since a span, as in 2h"),
@@ -245,12 +246,7 @@ impl<'a> Reader<'a> {
         pipeline(records, Record::bytes, |record| self.outcomes(record, |row| row), settle)
     }
 
-    /// Each with the record's number.
-    fn outcomes<T>(
-        &self,
-        record: Record,
-        prepare: impl Fn(CorpusRow) -> T,
-    ) -> Zip<Repeat<u64>, IntoIter<RowOutcome<T>>> {
+    fn outcomes<T>(&self, record: Record, prepare: impl Fn(CorpusRow) -> T) -> Outcomes<T> {
         let numbers = std::iter::repeat(record.number);
         let (mut notes, mut outcomes) = (Vec::new(), Vec::with_capacity(1));
         match self.rows_in(record, &mut notes) {
@@ -270,13 +266,10 @@ impl<'a> Reader<'a> {
     fn select<T>(&self, mut row: CorpusRow, prepare: impl Fn(CorpusRow) -> T) -> RowOutcome<T> {
         let selection = &self.options.selection;
         let advice = "give all rows a time, or --column time= to do without";
+        let unlike = |has| RowOutcome::Bad(format!("has {has}, unlike the first rows; {advice}").into());
         match row.time {
-            None if self.head.is_timed => {
-                RowOutcome::Bad(format!("has no time, unlike the first rows; {advice}").into())
-            }
-            Some(_) if !self.head.is_timed && !self.head.first_rows.is_empty() => {
-                RowOutcome::Bad(format!("has a time, unlike the first rows; {advice}").into())
-            }
+            None if self.head.is_timed => unlike("no time"),
+            Some(_) if !self.head.is_timed && !self.head.first_rows.is_empty() => unlike("a time"),
             _ if !selection.has_route_of(&row) => RowOutcome::OffRoute([row.route, row.model]),
             Some(time) if !self.span.contains(&time) => RowOutcome::OffTime,
             _ => selection.cut(&mut row).map_or_else(RowOutcome::Refused, |()| RowOutcome::Taken(prepare(row))),
