@@ -4,7 +4,7 @@ use std::io::{IsTerminal, Write};
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
-use tailmark::{EventSink, SeriesSink};
+use tailmark::EventSink;
 use tailmark_analysis::result::Run;
 use tailmark_core::{Phase, Progress, Warning};
 use tailmark_util::file::advice_for_room;
@@ -130,21 +130,3 @@ impl EventSink for ProgressBar<'_> {
     }
 }
 
-impl SeriesSink for ProgressBar<'_> {
-    fn load_begins(&mut self, name: &str) {
-        self.label = format!("{name}: ");
-    }
-}
-
-/// Prints nothing, and still heeds a signal.
-pub struct Silent<'a>(pub &'a Signals);
-
-impl EventSink for Silent<'_> {
-    fn is_interrupted(&self) -> bool {
-        self.0.were_received()
-    }
-
-    fn progress(&mut self, _: &Progress) {}
-
-    fn run_ended(&mut self, _: u32, _: &Run) {}
-}

@@ -137,6 +137,7 @@ impl<E: Into<Error>> From<E> for CliError {
     fn from(error: E) -> Self {
         match error.into() {
             Error::Usage(message) => Self::usage(message),
+            Error::Interrupted(message) => Exit::Interrupted.because(message),
             Error::NoMeasurement(message) => Self::no_measurement(message),
         }
     }

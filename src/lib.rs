@@ -8,7 +8,6 @@ mod exit;
 mod flags;
 pub mod fuzz_api;
 mod help;
-#[allow(dead_code)]
 mod progress;
 mod signals;
 mod subcommand;

@@ -47,10 +47,6 @@ pub fn save(store: &mut Store, result: &impl serde::Serialize, succeeded: bool) 
     Ok(format!("Saved {}{records}{kept}\n", shown(store.path())))
 }
 
-/// Such a result replaces no other. One that the user's own guard ended is what was asked for.
-pub fn was_cut_unasked(stop: Option<tailmark_core::StopReason>) -> bool {
-    stop == Some(tailmark_core::StopReason::TwiceEstimate)
-}
 
 fn shown(path: &Path) -> String {
     printable(&path.to_string_lossy(), 400)

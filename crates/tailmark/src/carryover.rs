@@ -6,7 +6,7 @@ use tailmark_core::{Nanos, RequestRecord, TokenUsage};
 
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Carryover {
-    /// As [`Budget::excess`](tailmark_record::Budget::excess).
+    /// As [`Budget::excess`](tailmark_core::Budget::excess).
     pub excess: TokenUsage,
     /// When the last `Retry-After` runs out.
     pub retry_at: Nanos,

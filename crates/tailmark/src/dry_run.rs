@@ -8,10 +8,10 @@ fn seconds_per_run(plan: &Plan) -> Option<f64> {
 
 /// From the start of one run of a shard to that of the next, with room for the last replies. `None` where a run's time
 /// depends on the server's speed.
-pub fn usual_run_every(plan: &Plan) -> Option<Nanos> {
-    const LEAST_ROOM_S: f64 = 10.0;
+pub(crate) fn default_run_every(plan: &Plan) -> Option<Nanos> {
+    const MIN_ROOM_S: f64 = 10.0;
     let planned = seconds_per_run(plan)?;
-    Some(Nanos::from_secs_f64((planned + LEAST_ROOM_S.max(planned / 2.0)).ceil()) + plan.cooldown)
+    Some(Nanos::from_secs_f64((planned + MIN_ROOM_S.max(planned / 2.0)).ceil()) + plan.cooldown)
 }
 
 /// Counts are expected values where arrivals or lengths are drawn at random.

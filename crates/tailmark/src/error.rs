@@ -15,6 +15,9 @@ pub enum Error {
     /// The settings are sound, but no valid measurement came of them.
     #[error("{0}")]
     NoMeasurement(String),
+    /// It was cancelled before there was a result.
+    #[error("{0}")]
+    Interrupted(String),
 }
 
 impl Error {
@@ -29,14 +32,6 @@ impl Error {
     }
 }
 
-impl From<crate::preflight::PreflightError> for Error {
-    fn from(error: crate::preflight::PreflightError) -> Self {
-        match error {
-            crate::preflight::PreflightError::Usage(message) => Self::Usage(message),
-            crate::preflight::PreflightError::Unavailable(message) => Self::NoMeasurement(message),
-        }
-    }
-}
 
 macro_rules! bad_input {
     ($($error:ty),*) => {$(

@@ -5,7 +5,6 @@
 mod audit;
 mod capacity;
 mod carryover;
-#[allow(dead_code)]
 mod compare;
 pub mod config;
 mod connect;
@@ -32,7 +31,12 @@ mod repeat;
 mod report;
 mod run_observer;
 mod runner;
-mod series_runner;
+mod limits;
+mod measurable;
+mod run;
+mod series;
+mod session;
+mod sim_sweep;
 pub mod spec;
 mod sweep;
 mod telemetry_sources;
@@ -42,7 +46,7 @@ pub use compare::{AnyComparison, CompareSpec, Comparisons, compare};
 pub use connect::Connected;
 pub use corpus::{CorpusExportSpec, CorpusSourceSpec, CorpusStatsSpec};
 pub use driver::Driver;
-pub use dry_run::{forecast, usual_run_every};
+pub use dry_run::forecast;
 pub use env_capture::EnvCaptureSpec;
 pub use error::Error;
 pub use eval::{DriftSpec, EvalSpec};
@@ -53,12 +57,18 @@ pub use noise::{NamedNoise, NoiseReport, NoiseSpec};
 pub use open::{NamedResult, open};
 pub use output::Destination;
 pub use preflight::{
-    CheckedServer, OptionalFields, Preflight, PreflightError, PreparedRun, UnresolvedPlan, check_respondent, lockstep,
+    CheckedServer, OptionalFields, Preflight, PreparedRun, UnresolvedPlan, check_respondent, lockstep,
 };
-pub use recover::recover;
-pub use repeat::{EventSink, Limits, RepeatRunner, RunOutput, RunParams, SHARD_LEAD, later_salt};
+pub use recover::{Recovered, recover};
+pub use repeat::{EventSink, RepeatRunner, RunOutput, RunParams, SHARD_LEAD, later_salt};
 pub use report::{Report, ReportFormat, ReportSpec, report};
 pub use runner::{Finished, Protocol, Runner};
-pub use series_runner::{NullSink, SeriesRunner, SeriesSink, account_for_killed_run};
-pub use sweep::Grid;
+pub use capacity::{CapacitySpec, SearchSpec};
+pub use limits::Limits;
+pub use measurable::require_measurable;
+pub use run::{THIS_MEASUREMENT, add_noise};
+pub use series::OutcomeSpec;
+pub use session::Forecast;
+pub use sim_sweep::SimSweepSpec;
+pub use sweep::{Grid, SweepSpec};
 pub use tailmark_store::AnyResult;

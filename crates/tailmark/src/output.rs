@@ -82,6 +82,8 @@ pub enum Remains {
     Earlier(PathBuf),
     /// Only the records beside this name.
     Records(PathBuf),
+    /// No file.
+    Nothing,
 }
 
 impl fmt::Display for Remains {
@@ -89,6 +91,7 @@ impl fmt::Display for Remains {
         match self {
             Self::Elsewhere(path) => write!(f, "the result is in {}", shown(path)),
             Self::Earlier(path) => write!(f, "{} is as it was last saved", shown(path)),
+            Self::Nothing => f.write_str("nothing was written"),
             Self::Records(path) => write!(f, "then run `tailmark recover {}`", shown(path)),
         }
     }

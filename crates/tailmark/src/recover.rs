@@ -1,46 +1,95 @@
-//! Rebuilds the run that a killed process left only in its records.
+//! Rebuilds the runs that a killed process left only in its records.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use tailmark_analysis::result::{Run, RunResult};
-use tailmark_analysis::{RunAccumulator, RunContext, conclude};
+use tailmark_analysis::result::{Noise, ResultKind, Run, RunResult};
+use tailmark_analysis::{Outcome, Reason, RunAccumulator, RunContext, RunSet, conclude, noise};
 use tailmark_core::{RunEnd, StopReason};
-use tailmark_store::files::{read_measurement, read_records, read_samples, records_path};
-use tailmark_util::file::FileError;
+use tailmark_store::files::{Lock, kind_of, partial_results, raw_folder, read_measurement, read_records, read_samples, records_path};
+use tailmark_util::file::{FileError, shown, write_json};
 
-use crate::repeat::{salt_of_run, tag_of_run};
+use crate::driver::{run_tag, salt_of_run};
 
-/// The result at `path`, and whether a kill had left it open.
-pub fn recover(path: &Path) -> Result<(RunResult, bool), FileError> {
-    let mut measurement = read_measurement(path)?;
-    if !measurement.partial || measurement.stopped.is_some() {
-        return Ok((measurement, false));
-    }
-    let records = records_path(path, measurement.runs.len());
-    if records.exists() {
-        add_run(&mut measurement, &records)?;
-    }
-    measurement.stopped = Some(StopReason::Killed);
-    conclude(&mut measurement);
-    Ok((measurement, true))
+/// What [`recover`] made of a stored result.
+#[derive(Debug)]
+pub struct Recovered {
+    /// With the runs that were rebuilt.
+    pub result: RunResult,
+    /// Of its runs.
+    pub noise: Noise,
+    /// How many were rebuilt from their records. Only a simulation leaves more than one.
+    pub rebuilt_runs: usize,
+    /// Why it could not be written back.
+    pub unsaved: Option<FileError>,
+    /// What later measurements under the same name left, each of which may need recovering too.
+    pub later_results: Vec<PathBuf>,
 }
 
-/// Adds none where no request had ended.
-fn add_run(measurement: &mut RunResult, records: &Path) -> Result<(), FileError> {
-    let template_tokens = measurement.environment.template_tokens;
-    let mut tally = RunAccumulator::new(RunContext { plan: &measurement.plan, template_tokens, extra: &[] });
-    let (mut spent, mut has_records) = (measurement.spent, false);
-    read_records(records, |record| {
-        (spent, has_records) = (spent.plus(record.used()), true);
-        tally.add(record);
-    })?;
-    if has_records {
-        read_samples(records, |sample| tally.add_sample(sample));
-        let (index, end) =
-            (measurement.runs.len() as u32, RunEnd { stop: Some(StopReason::Killed), ..RunEnd::default() });
-        let run = Run { tag: tag_of_run(measurement, index), ..tally.finish(&end, salt_of_run(measurement, index)) };
-        measurement.runs.push(run);
-        measurement.spent = spent;
+impl Recovered {
+    /// Whether its runs are of any use. That it was cut short is known, and is no fault here.
+    pub fn outcome(&self) -> Outcome {
+        let is_empty = self.result.counted_runs().is_empty();
+        Outcome::new(is_empty.then_some(Reason::NoValidRun).or(self.result.too_many_errors().map(Reason::TooManyErrors)))
     }
-    Ok(())
+}
+
+/// Completes the result at `path` from its records, if a kill had left it open, and writes it back.
+pub fn recover(path: &Path) -> Result<Recovered, FileError> {
+    // A run that is still going looks like one that was killed.
+    let _lock = Lock::take(path)?;
+    if let Some(problem) = why_not(path) {
+        return Err(FileError::new(path, problem));
+    }
+    let mut result = read_measurement(path)?;
+    let (saved_runs, mut unsaved) = (result.runs.len(), None);
+    if result.is_unfinished() {
+        while let Some(run) = rebuild_next_run(&mut result, path)? {
+            result.runs.push(run);
+        }
+        result.stopped = Some(StopReason::Killed);
+        conclude(&mut result);
+        unsaved = write_json(path, &result).err();
+    }
+    let (noise, rebuilt_runs) = (noise(&RunSet::of("", &result)), result.runs.len() - saved_runs);
+    Ok(Recovered { result, noise, rebuilt_runs, unsaved, later_results: partial_results(path).collect() })
+}
+
+/// Adds what the run spent to `result`. `None` where no request of it had ended.
+fn rebuild_next_run(result: &mut RunResult, path: &Path) -> Result<Option<Run>, FileError> {
+    let (index, records) = (result.runs.len() as u32, records_path(path, result.runs.len()));
+    if !records.exists() {
+        return Ok(None);
+    }
+    let template_tokens = result.environment.template_tokens;
+    let mut accumulator = RunAccumulator::new(RunContext { plan: &result.plan, template_tokens, extra: &[] });
+    let mut has_records = false;
+    read_records(&records, |record| {
+        (result.spent, has_records) = (result.spent.plus(record.used()), true);
+        accumulator.add(record);
+    })?;
+    read_samples(&records, |sample| accumulator.add_sample(sample));
+    let (end, tag) = (RunEnd { stop: Some(StopReason::Killed), ..RunEnd::default() }, run_tag(result.started_at, index + 1));
+    Ok(has_records.then(|| Run { tag, ..accumulator.finish(&end, salt_of_run(result, index)) }))
+}
+
+/// For what is no measurement that could be completed here.
+fn why_not(path: &Path) -> Option<String> {
+    if !path.exists() {
+        let too_soon = "is not there: its process ended before the first run, so there is nothing to recover";
+        return match partial_results(path).last() {
+            Some(left) => {
+                Some(format!("is not there, but a measurement left {}; give that to recover it", shown(&left)))
+            }
+            None => raw_folder(path).read_dir().ok()?.next().is_none().then(|| too_soon.into()),
+        };
+    }
+    let kind = kind_of(path)?;
+    let way = match kind {
+        ResultKind::Sweep => "which already holds every run that ended; `tailmark report` shows them",
+        ResultKind::Capacity | ResultKind::Experiment | ResultKind::Eval => {
+            "which goes on by its own command with --resume"
+        }
+        ResultKind::Drift | ResultKind::SimSweep => return None,
+    };
+    Some(format!("is {}, {way}", kind.noun()))
 }

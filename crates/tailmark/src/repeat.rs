@@ -14,20 +14,13 @@ use tailmark_util::text::{counted, percent};
 use tailmark_workload::corpus::Corpus;
 use tailmark_workload::{CorpusRequests, PromptGenerator, SyntheticRequests};
 
-use crate::PreparedRun;
+use crate::{Limits, PreparedRun};
 use crate::carryover::SharedCarryover;
 use crate::run_observer::RunObserver;
 
 /// A shard writes its first requests and opens its connections this long before a run's set time.
 pub const SHARD_LEAD: Nanos = Nanos::from_secs(3);
 
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Limits {
-    pub budget: Budget,
-    /// On the backend's clock.
-    pub max_time: Option<Nanos>,
-    pub max_error_rate: Option<f64>,
-}
 
 /// Whoever follows a measurement.
 pub trait EventSink {

@@ -1,10 +1,11 @@
 //! Capacity searches on simulated servers whose true capacity is known from very long runs.
 
-use tailmark::{Limits, NullSink, PreparedRun, RepeatRunner, RunParams, SeriesRunner};
+use tailmark::driver::{RunParams, stop_above};
+use tailmark::{Driver, Events, PreparedRun};
 use tailmark_analysis::result::capacity::{CapacityResult, SearchConfig};
 use tailmark_analysis::result::{LoadAxis, LoadSeries, ResultKind, Run, RunResult};
 use tailmark_core::random::Rng;
-use tailmark_core::{Backend, Budget, LoadModel, Mix, Nanos, Plan, Rate, RunLength, TokenUsage};
+use tailmark_core::{Backend, Budget, LoadModel, Mix, Nanos, Plan, Rate, RunLength};
 use tailmark_sim::{Profile, Simulator};
 
 /// No SLO here is met by a server that holds this many, and simulating more is slow.
@@ -163,8 +164,7 @@ impl Server {
         let (mut server, ready) = self.start(seed, more);
         let begun = RunResult::new(ready.plan.clone(), seed, ready.environment.clone(), Default::default());
         let mut search = CapacityResult::new(LoadSeries::new(ResultKind::Capacity, begun), recipe);
-        let (guards, backend, audience) = (Limits::default(), &mut server, &mut NullSink { most_in_flight: SWAMPED });
-        SeriesRunner { ready: &ready, guards, extra: &[], store: None, backend, audience }.search(&mut search);
+        Driver::new(&ready, &mut server, &Events::silent()).search(&mut search);
         search
     }
 
@@ -196,18 +196,6 @@ fn meets(server: &mut Simulator, ready: &PreparedRun, index: u32, rate: f64, spa
 }
 
 fn run(server: &mut Simulator, ready: &PreparedRun, index: u32, plan: &Plan) -> Option<Run> {
-    let turn = RunParams {
-        index,
-        salt: index.into(),
-        tag: String::new(),
-        spent: TokenUsage::default(),
-        template_tokens: 0,
-        log: None,
-    };
-    let taken = RepeatRunner { plan, ..RepeatRunner::plain(ready) }.run_once(
-        server,
-        turn,
-        &mut NullSink { most_in_flight: SWAMPED },
-    );
-    taken.ok().map(|taken| taken.run)
+    let params = RunParams { watch: Some(&mut stop_above(SWAMPED)), ..RunParams::new(plan, index, index.into()) };
+    Some(Driver::new(ready, server, &Events::silent()).run_once(params).ok()?.run)
 }

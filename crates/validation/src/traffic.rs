@@ -2,7 +2,7 @@
 
 use std::num::NonZeroU32;
 
-use tailmark::{NullSink, PreparedRun, RepeatRunner};
+use tailmark::{Driver, Events, PreparedRun};
 use tailmark_analysis::result::{ReproducibilityVerdict, RunResult};
 use tailmark_analysis::{RunSet, compare, has_runs_enough};
 use tailmark_core::random::Rng;
@@ -83,12 +83,8 @@ impl Case {
         let ready = ready.expect("its requests fit");
         let mut result = RunResult::new(ready.plan.clone(), 0, ready.environment.clone(), Default::default());
         prepare(&mut result);
-        let (plan, listener) = (result.plan.clone(), &mut NullSink { most_in_flight: u64::MAX });
-        RepeatRunner { plan: &plan, is_decided, ..RepeatRunner::plain(&ready) }.measure(
-            &mut Simulator::new(profile),
-            &mut result,
-            listener,
-        );
+        let ready = PreparedRun { plan: result.plan.clone(), ..ready };
+        Driver::new(&ready, &mut Simulator::new(profile), &Events::silent()).repeat_until(&mut result, is_decided);
         result
     }
 

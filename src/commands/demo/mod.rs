@@ -4,12 +4,14 @@ mod scenarios;
 
 use std::path::PathBuf;
 
+use tailmark::Event;
 use tailmark_analysis::CompareOptions;
 use tailmark_report::{Report, Runs};
+use tailmark_util::file::{shown, write_text};
 
 use crate::console;
 use crate::exit::{Exit, Outcome};
-use crate::signals::Signals;
+use crate::progress;
 
 const REPORT: &str = "tailmark-demo.html";
 
@@ -17,30 +19,30 @@ const REPORT: &str = "tailmark-demo.html";
 pub struct Args {}
 
 pub fn run(_: &Args) -> Outcome {
-    let (signals, mut page) = (Signals::listen(), Report::default());
-    // Each scene has files to remove.
-    signals.defer();
+    let (events, mut page) = (progress::events(), Report::default());
+    // Each scenario has files to remove.
+    events.emit(Event::Measuring);
     console::out("This demo measures a SIMULATED server, and takes about 20 s.\n");
 
     heading("1. A measurement over real HTTP, with max_num_seqs=16");
-    let baseline = scenarios::over_http("max_num_seqs=16", &["max_num_seqs=16"], &signals)?;
+    let baseline = scenarios::over_http("max_num_seqs=16", "max_num_seqs=16", &events)?;
     if let Some(result) = &baseline.result {
         console::out(&format!("\n{}", tailmark_report::measurement(result, &baseline.noise)));
         console::note(&tailmark_report::run_warnings(result));
     }
 
     heading("2. A setting that matters: half as many sequences at once");
-    let narrow = scenarios::over_http("max_num_seqs=8", &["max_num_seqs=8", "jitter_seed=1"], &signals)?;
+    let narrow = scenarios::over_http("max_num_seqs=8", "max_num_seqs=8,jitter_seed=1", &events)?;
     compare(&baseline, &narrow, &mut page);
 
     heading("3. One that does not: half the KV pool, which this load never fills");
     let small =
-        scenarios::over_http("kv_tokens=400000", &["max_num_seqs=16", "kv_tokens=400000", "jitter_seed=2"], &signals)?;
+        scenarios::over_http("kv_tokens=400000", "max_num_seqs=16,kv_tokens=400000,jitter_seed=2", &events)?;
     compare(&baseline, &small, &mut page);
     page.add_arms(&[baseline, narrow, small]);
 
     heading("4. Two modes: 14 identical runs in virtual time, with a KV pool at the edge of eviction");
-    let mut edge = scenarios::at_the_edge_of_eviction(&signals)?;
+    let mut edge = scenarios::at_the_edge_of_eviction(&events)?;
     page.add_runs(&edge, true);
     let explained = edge.noise.forensics.as_ref().map(|forensics| forensics.metric.clone());
     edge.noise.metrics.retain(|key, _| Some(key) == explained.as_ref());
@@ -49,9 +51,10 @@ pub fn run(_: &Args) -> Outcome {
     );
 
     heading("5. All of it as a page, to open in a browser");
-    let (html, write) = (page.html(), super::report::write);
+    let html = page.html();
+    let write = |path: PathBuf| write_text(&path, &html).map(|()| path);
     let elsewhere = || std::env::temp_dir().join(format!("{}-{REPORT}", std::process::id()));
-    console::out(&write(&PathBuf::from(REPORT), &html).or_else(|_| write(&elsewhere(), &html))?);
+    console::out(&format!("Wrote {}\n", shown(&write(REPORT.into()).or_else(|_| write(elsewhere()))?)));
     console::out(
         "\nAll of this was simulated. To measure a real server:\n\n  tailmark run --url http://localhost:8000\n",
     );

@@ -1,92 +1,70 @@
 //! The demo's measurements.
 
 use std::num::NonZeroU32;
+use std::path::Path;
 
-use tailmark::{EventSink, Preflight, PreparedRun, RepeatRunner};
+use tailmark::spec::{RunSpec, TargetSpec};
+use tailmark::{Driver, Error, Events, Preflight, Runner};
 use tailmark_analysis::RunSet;
-use tailmark_core::{Arrivals, Backend, Budget, LoadModel, Nanos, Plan, Prefixes, RunLength};
+use tailmark_analysis::result::RunResult;
+use tailmark_core::{Budget, LoadModel, Nanos, Plan, RunLength};
 use tailmark_http::{Client, ConnectionConfig, Threads};
 use tailmark_report::Runs;
-use tailmark_sim::{Profile, Server, Simulator};
+use tailmark_sim::{Profile, Server};
 use tailmark_store::files::{Store, records_path};
+use tailmark_store::{noise_with_records, plot_data};
+use tailmark_util::file::write_text;
 use tailmark_workload::Hub;
 
-use crate::commands::begin;
-use crate::console::{ProgressBar, Silent};
-use crate::exit::{CliError, Exit};
-use crate::signals::Signals;
+const USERS: NonZeroU32 = NonZeroU32::new(16).unwrap();
+const RUNS: NonZeroU32 = NonZeroU32::new(4).unwrap();
 
-fn profile(settings: &[&str]) -> Result<Profile, CliError> {
-    Ok(Profile::open("default", &settings.iter().map(ToString::to_string).collect::<Vec<_>>())?)
-}
-
-fn count(count: u32) -> NonZeroU32 {
-    NonZeroU32::new(count).unwrap_or(NonZeroU32::MIN)
-}
-
-pub fn over_http(name: &str, settings: &[&str], signals: &Signals) -> Result<Runs, CliError> {
-    let server = Server::start(profile(settings)?, "127.0.0.1", 0).map_err(CliError::no_measurement)?;
-    let mut client =
-        Client::new(ConnectionConfig::to(server.url().parse().map_err(CliError::no_measurement)?), Threads::AsNeeded)?;
+/// Unlike `run`, it looks for no tokenizer on the model hub.
+pub fn over_http(name: &str, settings: &str, events: &Events) -> Result<Runs, Error> {
+    let server = Server::start(Profile::open("default", &[settings.into()])?, "127.0.0.1", 0).map_err(Error::no_measurement)?;
+    let mut client = Client::new(ConnectionConfig::to(server.url().parse().map_err(Error::no_measurement)?), Threads::AsNeeded)?;
     let mut plan = Plan {
-        shape: LoadModel::Closed { concurrency: count(16) },
-        output_tokens: "12..28".parse().map_err(CliError::usage)?,
+        shape: LoadModel::Closed { concurrency: USERS },
+        output_tokens: "12..28".parse().map_err(Error::usage)?,
         warmup: RunLength::Requests(0),
         length: RunLength::Requests(96),
-        repeat: count(4),
+        repeat: RUNS,
         ..Plan::default()
     };
     plan.target.url = Some(client.endpoint().to_string());
-    let (hub, extra_body) = (Hub { offline: true, ..Hub::from_env() }, serde_json::Map::new());
-    let preflight = Preflight {
-        wait: Nanos::ZERO,
-        max_time: Nanos::MAX,
-        tokenizer: None,
-        hub: &hub,
-        extra_body: &extra_body,
-        salt: 0,
-    };
+    let (hub, extra_body) = (&Hub { offline: true, ..Hub::from_env() }, &serde_json::Map::new());
+    let preflight = Preflight { wait: Nanos::ZERO, max_time: Nanos::MAX, tokenizer: None, hub, extra_body, salt: 0 };
     let ready = preflight.run(&mut client, plan, Budget::default())?;
-    measure(name, &ready, &mut client, &mut ProgressBar::new(signals, ready.plan.repeat.get(), false))
+    measure(name, events, |path| {
+        let (store, mut result) = (Store::create(path)?, ready.begin(0, &[]));
+        Driver { store: Some(&store), ..Driver::new(&ready, &mut client, events) }.repeat(&mut result);
+        Ok(result)
+    })
 }
 
-/// The records are gone once it returns.
-fn measure(
-    name: &str,
-    ready: &PreparedRun,
-    backend: &mut dyn Backend,
-    listener: &mut dyn EventSink,
-) -> Result<Runs, CliError> {
-    let folder =
-        tempfile::tempdir().map_err(|error| CliError::no_measurement(format!("no temporary folder: {error}")))?;
-    let store = Store::create(&folder.path().join("demo.json"))?;
-    let mut measurement = begin(ready, 0, &[]);
-    RepeatRunner { store: Some(&store), ..RepeatRunner::plain(ready) }.measure(backend, &mut measurement, listener);
-    if listener.is_interrupted() {
-        return Err(CliError { exit: Exit::Interrupted, message: "the demo was interrupted".into() });
+/// The prompts of two requests nearly fill the pool. A few milliseconds of jitter decide which of them ends first, and
+/// so whose prompt is evicted.
+pub fn at_the_edge_of_eviction(events: &Events) -> Result<Runs, Error> {
+    measure("at the edge of eviction", events, |path| {
+        let trace = path.with_file_name("eviction-race.jsonl");
+        write_text(&trace, include_str!("../../../examples/eviction-race.jsonl"))?;
+        let mut spec = RunSpec::new(TargetSpec::sim("default")).repeats(14);
+        (spec.target.set, spec.output) = (vec!["kv_tokens=8800".into()], Some(path.into()));
+        (spec.load.content.corpus, spec.load.replay) = (Some(trace.to_string_lossy().into()), true);
+        Runner::new(spec).cancel_with(events.cancel_handle()).run()
+    })
+}
+
+/// `run` is given a temporary name for its result. The records are gone once this returns.
+fn measure(name: &str, events: &Events, run: impl FnOnce(&Path) -> Result<RunResult, Error>) -> Result<Runs, Error> {
+    let folder = tempfile::tempdir().map_err(|error| Error::no_measurement(format!("no temporary folder: {error}")))?;
+    let path = folder.path().join("demo.json");
+    let result = run(&path)?;
+    if events.is_cancelled() {
+        return Err(Error::Interrupted("the demo was interrupted".into()));
     }
     let mut side = RunSet { name: name.into(), ..RunSet::default() };
-    side.add(&measurement, |index| Some(records_path(store.path(), index)));
-    let portrait = tailmark_store::plot_data(&side, None).map_err(|error| error.to_string());
-    Ok(Runs { noise: tailmark_store::noise_with_records(&side), side, result: Some(measurement), portrait })
-}
-
-/// Eight long system prompts nearly fill the pool. On this trace, a few milliseconds of jitter decide which of two
-/// requests ends first, and so whose prompt is evicted.
-pub fn at_the_edge_of_eviction(signals: &Signals) -> Result<Runs, CliError> {
-    let profile = profile(&["kv_tokens=51750"])?;
-    let mut plan = Plan {
-        shape: LoadModel::Open { rate: "3".parse().map_err(CliError::usage)?, arrivals: Arrivals::Poisson, cap: None },
-        prompt_tokens: "6020..6080".parse().map_err(CliError::usage)?,
-        output_tokens: "20..400".parse().map_err(CliError::usage)?,
-        prefixes: Some(Prefixes { count: count(8), tokens: count(6000) }),
-        seed: 813,
-        warmup: RunLength::Requests(40),
-        length: RunLength::Requests(180),
-        repeat: count(14),
-        ..Plan::default()
-    };
-    plan.target.model = profile.model.clone();
-    let ready = PreparedRun::without_checks(plan, None, profile.server_info(), Budget::default())?;
-    measure("at the edge of eviction", &ready, &mut Simulator::new(profile), &mut Silent(signals))
+    side.add(&result, |index| Some(records_path(&path, index)));
+    let (noise, portrait) = (noise_with_records(&side), plot_data(&side, None).map_err(|error| error.to_string()));
+    Ok(Runs { side, noise, result: Some(result), portrait })
 }

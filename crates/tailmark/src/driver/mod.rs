@@ -4,8 +4,11 @@
 
 mod observer;
 mod repeat;
+mod series;
 mod single;
 
 pub use observer::Watch;
 pub use repeat::SHARD_LEAD;
+pub(crate) use repeat::salt_of_run;
+pub(crate) use series::{DrainState, SeriesRun, account_for_killed_run};
 pub use single::{Driver, RunOutput, RunParams, later_salt, run_tag, stop_above};

@@ -5,10 +5,9 @@ use std::time::{Duration, Instant};
 use tailmark_analysis::result::RunResult;
 use tailmark_analysis::{conclude, loose_metrics};
 use tailmark_core::{CacheMode, Nanos, Plan, StopReason, TargetCiWidth, TimestampSource, Warning, WarningCode, metric};
-use tailmark_util::file::FileError;
 use tailmark_util::text::{counted, percent};
 
-use super::single::{Driver, RunOutput, RunParams, later_salt, run_tag};
+use super::single::{Driver, cannot_save, RunParams, later_salt, run_tag};
 
 /// A shard writes its first requests and opens its connections this long before a run's set time.
 pub const SHARD_LEAD: Nanos = Nanos::from_secs(3);
@@ -26,12 +25,15 @@ impl Driver<'_> {
     pub fn repeat_until(&mut self, result: &mut RunResult, is_decided: &dyn Fn(&RunResult) -> bool) {
         let plan = &self.ready.plan;
         result.spent = self.limits.budget.spent;
-        self.save(result);
+        self.save_runs(result);
         let mut next_save = Instant::now();
         while result.stopped.is_none() && result.partial {
-            result.stopped = self.cool_down(plan, result.runs.len() as u32);
+            let index = result.runs.len() as u32;
+            result.stopped = self.cool_down(plan, index);
             if result.stopped.is_none() {
-                self.add_run(plan, result);
+                let tag = run_tag(result.started_at, index + 1);
+                let params = RunParams { tag, ..RunParams::new(plan, index, salt_of_run(result, index)) };
+                result.runs.extend(self.run_into(&mut result.header, &mut result.spent, index, params));
             }
             let began = Instant::now();
             let is_last = result.stopped.is_some() || result.runs.len() as u32 == plan.repeat.get();
@@ -42,7 +44,7 @@ impl Driver<'_> {
             let has_all = result.runs.len() as u32 == plan.repeat.get() || has_enough(plan, result, is_decided);
             result.partial = !has_all || result.runs.iter().any(|run| run.stopped.is_some());
             if is_last || is_save_due || has_all {
-                self.save(result);
+                self.save_runs(result);
                 let is_virtual = result.environment.clock == TimestampSource::Virtual;
                 next_save =
                     Instant::now() + if is_virtual { began.elapsed() * RUNNING_PER_SAVING } else { Duration::ZERO };
@@ -61,28 +63,9 @@ impl Driver<'_> {
         self.wait_until(self.backend.elapsed() + pause).or_else(|| self.wait_for_retry_after(plan))
     }
 
-    fn add_run(&mut self, plan: &Plan, result: &mut RunResult) {
-        let index = result.runs.len() as u32;
-        let log = match self.store.map(|store| store.begin_run(index as usize)).transpose() {
-            Ok(log) => log,
-            Err(error) => return cannot_save(result, &error),
-        };
-        let (tag, spent) = (run_tag(result.started_at, index + 1), result.spent);
-        match self.run_once(RunParams { tag, spent, log, ..RunParams::new(plan, index, salt_of_run(result, index)) }) {
-            Ok(RunOutput { run, spent, unsaved }) => {
-                (result.spent, result.stopped) = (spent, run.stopped.or_else(|| self.stop_after(&run)));
-                result.runs.push(run);
-                unsaved.iter().for_each(|error| cannot_save(result, error));
-            }
-            Err(error) => {
-                result.warnings.push(Warning::new(WarningCode::ClientFailed, error.to_string()));
-                result.stopped = Some(StopReason::ClientFailed);
-            }
-        }
-    }
 
-    fn save(&self, result: &mut RunResult) {
-        if let Some(Err(error)) = self.store.map(|store| store.save(result)) {
+    fn save_runs(&self, result: &mut RunResult) {
+        if let Err(error) = self.save(result) {
             cannot_save(result, &error);
         }
     }
@@ -107,12 +90,6 @@ fn not_tight((wanted, reached): (&TargetCiWidth, Option<f64>), runs: usize) -> W
     Warning::new(WarningCode::NotTight, message).about([&wanted.metric])
 }
 
-fn cannot_save(result: &mut RunResult, error: &FileError) {
-    if !result.warnings.iter().any(|warning| warning.code == WarningCode::CannotSave) {
-        result.warnings.push(Warning::new(WarningCode::CannotSave, error.to_string()));
-    }
-    result.stopped.get_or_insert(StopReason::CannotSave);
-}
 
 pub(crate) fn salt_of_run(result: &RunResult, index: u32) -> u64 {
     match result.plan.cache {

@@ -1,7 +1,7 @@
 //! One run: its requests, its limits, and what came of it.
 
 use tailmark_analysis::RunContext;
-use tailmark_analysis::result::Run;
+use tailmark_analysis::result::{ResultHeader, Run};
 use tailmark_core::metric::{self, LatencyMetric};
 use tailmark_core::random::mix;
 use tailmark_core::{
@@ -29,6 +29,8 @@ pub struct Driver<'a> {
     pub percentiles: &'a [LatencyMetric],
     /// Where a protocol saves its result as it grows, and the records of each run.
     pub store: Option<&'a Store>,
+    /// False leaves the records out.
+    pub keeps_records: bool,
 }
 
 /// What sets one run apart from the others on its server.
@@ -74,7 +76,7 @@ pub struct RunOutput {
 impl<'a> Driver<'a> {
     /// With no limits and no files.
     pub fn new(ready: &'a PreparedRun, backend: &'a mut dyn Backend, events: &'a Events<'a>) -> Self {
-        Self { ready, backend, events, limits: Limits::default(), percentiles: &[], store: None }
+        Self { ready, backend, events, limits: Limits::default(), percentiles: &[], store: None, keeps_records: true }
     }
 
     /// One run, which is saved in no result.
@@ -106,6 +108,29 @@ impl<'a> Driver<'a> {
         }
         self.events.emit(Event::RunEnded { index: place.0, runs: place.1, run: &run });
         Ok(RunOutput { run, spent: end.spent, unsaved })
+    }
+
+    /// Run `index` of a stored result, whose `header` then says why no other may follow. `None` where it could not be run.
+    pub(super) fn run_into(&mut self, header: &mut ResultHeader, spent: &mut TokenUsage, index: u32, params: RunParams) -> Option<Run> {
+        let log = self.store.filter(|_| self.keeps_records).map(|store| store.begin_run(index as usize));
+        let log = log.transpose().map_err(|error| cannot_save(header, &error)).ok()?;
+        match self.run_once(RunParams { spent: *spent, log, ..params }) {
+            Ok(RunOutput { run, spent: total, unsaved }) => {
+                *spent = total;
+                header.stopped = run.stopped.filter(|stop| *stop != StopReason::Decided).or_else(|| self.stop_after(&run));
+                unsaved.iter().for_each(|error| cannot_save(header, error));
+                Some(run)
+            }
+            Err(error) => {
+                header.warn(Warning::new(WarningCode::ClientFailed, error.to_string()));
+                header.stopped = Some(StopReason::ClientFailed);
+                None
+            }
+        }
+    }
+
+    pub(super) fn save(&self, result: &impl serde::Serialize) -> Result<(), FileError> {
+        self.store.map_or(Ok(()), |store| store.save(result))
     }
 
     /// Why no further run should follow this one, though it ran to its end.
@@ -150,6 +175,11 @@ impl<'a> Driver<'a> {
         let is_late = self.limits.max_time.is_some_and(|limit| time >= limit);
         self.events.is_cancelled().then_some(StopReason::Interrupted).or(is_late.then_some(StopReason::MaxTime))
     }
+}
+
+pub(super) fn cannot_save(header: &mut ResultHeader, error: &FileError) {
+    header.warn(Warning::new(WarningCode::CannotSave, error.to_string()));
+    header.stopped.get_or_insert(StopReason::CannotSave);
 }
 
 /// A watch that ends a run once more than `max_in_flight` requests have piled up.

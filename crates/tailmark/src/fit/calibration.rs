@@ -1,113 +1,101 @@
-//! Short loads that set the costs apart, and one more on which the fit is tried.
+//! Measures a server for a fit.
 
-use std::num::NonZeroU32;
+use std::path::Path;
 
-use tailmark_analysis::conclude;
 use tailmark_analysis::result::RunResult;
-use tailmark_core::{
-    Arrivals, Backend, BackendError, LengthDistribution, LoadModel, Plan, Rate, RunLength, StopReason, metric,
-};
-use tailmark_store::files::Store;
+use tailmark_analysis::{RunSet, conclude};
+use tailmark_core::{Arrivals, BackendError, LoadModel, Plan, Rate, StopReason, Warning, WarningCode, metric};
+use tailmark_store::files::{Store, raw_folder, records_path};
+use tailmark_util::file::FileError;
+use tailmark_util::text::significant;
 
-use crate::{Limits, PreparedRun, RepeatRunner, RunParams, SeriesSink, later_salt};
+use super::loads::FitPlan;
+use crate::driver::{Driver, RunOutput, RunParams, later_salt, run_tag};
+use crate::event::Event;
 
 /// Of what the mixed load completed, so that queues form and clear.
 const OPEN_SHARE: f64 = 0.6;
 
-#[derive(Clone, Copy, Debug)]
-pub struct FitPlan {
-    pub longest_prompt: u32,
-    pub most_users: u32,
-    pub repeat: NonZeroU32,
+struct Load {
+    name: &'static str,
+    result: RunResult,
+    store: Store,
 }
 
-pub struct FitRuns {
-    /// Each load's name and runs, whatever stopped it.
-    pub results: Vec<(&'static str, RunResult)>,
-    pub stop: Result<Option<StopReason>, BackendError>,
+/// The loads of a [`FitPlan`], each with a result of its own.
+pub(super) struct Calibration {
+    loads: Vec<Load>,
+    repeat: u32,
 }
 
-impl FitPlan {
-    /// Above most chat templates.
-    pub const SHORT_PROMPT: u32 = 64;
-    pub const LONGEST_REPLY: u32 = 96;
-    /// The widest load and the longest, which are first sent once to warm the engine.
-    pub const WARMING: [usize; 2] = [3, 4];
-
-    /// Each with its name. The last is for the trial; its rate waits for the first round.
-    pub fn loads(&self, base: &Plan) -> Vec<(&'static str, Plan)> {
-        let (short, long, users) = (Self::SHORT_PROMPT, self.longest_prompt, self.most_users);
-        let load = |users: u32, (least, most): (u32, u32), reply: u32, requests: u32| Plan {
-            shape: LoadModel::Closed { concurrency: NonZeroU32::new(users).unwrap_or(NonZeroU32::MIN) },
-            prompt_tokens: LengthDistribution::between(least.max(short), most.max(short)),
-            output_tokens: LengthDistribution::between(reply / 3, reply),
-            warmup: RunLength::Requests(0),
-            // With two for each user, the median would lie on the edge between the opening burst and the rest.
-            length: RunLength::Requests(requests.max(3 * users).into()),
-            repeat: self.repeat,
-            ..base.clone()
+impl Calibration {
+    /// `begun` is a result of `plan` without runs. The results go in `folder`.
+    pub fn begin(size: FitPlan, plan: &Plan, begun: &RunResult, folder: &Path) -> Result<Self, FileError> {
+        let begin = |(name, plan): (&'static str, Plan)| {
+            let store = Store::create(&folder.join(name.replace(", ", "-").replace(' ', "-") + ".json"))?;
+            Ok(Load { name, result: RunResult::new(plan, begun.salt, begun.environment.clone(), begun.started_at), store })
         };
-        let (brief, reply) = ((short, short + short / 2), Self::LONGEST_REPLY);
-        vec![
-            ("one user, short prompts", load(1, brief, reply / 4, 8)),
-            ("one user, long prompts", load(1, (long / 8, long), reply / 10, 12)),
-            ("a few users", load(users.div_ceil(4), brief, reply / 2, 12)),
-            ("many users", load(users, brief, reply, 16)),
-            ("long contexts", load(users.div_ceil(2), (long / 2, long), reply, 12)),
-            ("mixed lengths", load(users.div_ceil(2), (short, long / 2), reply / 2, 24)),
-            ("random arrivals", load(1, (short, long / 2), reply / 2, 24)),
-        ]
+        Ok(Self { loads: size.loads(plan).into_iter().map(begin).collect::<Result<_, FileError>>()?, repeat: size.repeat.get() })
     }
 
-    /// The loads take turns, so that a drift of the machine touches all alike. `begun` is a result without runs,
-    /// and each load has one of `stores`.
-    pub fn measure(
-        &self,
-        (ready, guards): (&PreparedRun, Limits),
-        begun: &RunResult,
-        stores: &[Store],
-        backend: &mut dyn Backend,
-        audience: &mut dyn SeriesSink,
-    ) -> FitRuns {
-        let of = |(name, plan)| (name, RunResult::new(plan, begun.salt, begun.environment.clone(), begun.started_at));
-        let mut results: Vec<_> = self.loads(&ready.plan).into_iter().map(of).collect();
-        let (mut spent, mut stop, last) = (guards.budget.spent, Ok(None), results.len() - 1);
-        let turns = (0..self.repeat.get()).flat_map(|round| (0..=last).map(move |at| (Some(round), at)));
-        for (number, (round, at)) in (1..).zip(Self::WARMING.map(|at| (None, at)).into_iter().chain(turns)) {
-            if let Some(rate) = results[last - 1].1.runs.first().and_then(|run| run.metrics.get(metric::REQUEST_RATE)) {
-                let rate = Rate::nearest(tailmark_util::text::significant(OPEN_SHARE * rate, 3));
-                results[last].1.plan.shape = LoadModel::Open { rate, arrivals: Arrivals::Poisson, cap: None };
+    /// The loads take turns, so that a drift of the machine touches all alike. It says why it stopped early.
+    pub fn measure(&mut self, driver: &mut Driver) -> Result<Option<StopReason>, BackendError> {
+        let (mut spent, last) = (driver.limits.budget.spent, self.loads.len() - 1);
+        let turns = (0..self.repeat).flat_map(|round| (0..=last).map(move |at| (Some(round), at)));
+        for (number, (round, at)) in (1..).zip(FitPlan::WARMING.map(|at| (None, at)).into_iter().chain(turns)) {
+            if let Some(rate) = self.loads[last - 1].result.runs.first().and_then(|run| run.metrics.get(metric::REQUEST_RATE)) {
+                let rate = Rate::nearest(significant(OPEN_SHARE * rate, 3));
+                self.loads[last].result.plan.shape = LoadModel::Open { rate, arrivals: Arrivals::Poisson, cap: None };
             }
+            let Load { name, result, store } = &mut self.loads[at];
             // The stored plan has lost its secrets.
-            let plan = Plan { target: ready.plan.target.clone(), ..results[at].1.plan.clone() };
-            let turn = RunParams {
-                index: round.unwrap_or(0),
-                salt: later_salt(begun.salt, number),
-                tag: format!("tailmark-{:x}-{number}", begun.started_at.as_millisecond()),
+            let plan = Plan { target: driver.ready.plan.target.clone(), ..result.plan.clone() };
+            let params = RunParams {
+                tag: run_tag(result.started_at, number),
                 spent,
-                template_tokens: begun.environment.template_tokens,
                 // Few loads need their records, and one that does says that they are missing.
-                log: round.and_then(|round| stores[at].begin_run(round as usize).ok()),
+                log: round.and_then(|round| store.begin_run(round as usize).ok()),
+                ..RunParams::new(&plan, round.unwrap_or(0), later_salt(result.salt, number))
             };
-            let protocol = RepeatRunner { plan: &plan, guards, ..RepeatRunner::plain(ready) };
-            audience.load_begins(round.map_or("warm-up", |_| results[at].0));
-            stop = protocol.run_once(backend, turn, audience).map(|taken| {
-                let stop = taken.run.stopped.or(protocol.hopeless(&taken.run));
-                spent = taken.spent;
-                let result = &mut results[at].1;
-                if round.is_some() {
-                    result.runs.push(taken.run);
-                    (result.partial, result.spent) = (result.runs.len() < self.repeat.get() as usize, spent);
-                    conclude(result);
-                    // The caller saves again, and tells of a failure.
-                    let _ = stores[at].save(result);
-                }
-                stop
-            });
-            if !matches!(stop, Ok(None)) {
-                break;
+            driver.events.emit(Event::LoadStarted(if round.is_some() { name } else { "warm-up" }));
+            let RunOutput { run, spent: total, .. } = driver.run_once(params)?;
+            let stop = run.stopped.or(driver.stop_after(&run));
+            spent = total;
+            if round.is_some() {
+                result.runs.push(run);
+                (result.partial, result.spent) = (result.runs.len() < self.repeat as usize, spent);
+                conclude(result);
+                // A failure is reported when it is saved again at the end.
+                let _ = store.save(result);
+            }
+            if stop.is_some() {
+                return Ok(stop);
             }
         }
-        FitRuns { results, stop }
+        Ok(None)
+    }
+
+    /// Only a calibration that `is_whole` replaces an older one. It warns of the first result that can't be saved.
+    pub fn save(&mut self, is_whole: bool) -> Option<Warning> {
+        let save = |Load { result, store, .. }: &mut Load| {
+            if result.runs.is_empty() {
+                let _ = std::fs::remove_dir(raw_folder(store.path()));
+                return None;
+            }
+            let succeeded = is_whole && result.outcome().fault().is_none();
+            store.save(result).and_then(|()| if succeeded { store.publish() } else { Ok(()) }).err()
+        };
+        let failures: Vec<_> = self.loads.iter_mut().filter_map(save).collect();
+        failures.first().map(|error| Warning::new(WarningCode::CannotSave, error.to_string()))
+    }
+
+    /// One for each load. The last is held out.
+    pub fn run_sets(&self) -> Vec<RunSet> {
+        let of_load = |Load { name, result, store }: &Load| {
+            let mut runs = RunSet { name: name.to_string(), ..RunSet::default() };
+            runs.add(result, |index| Some(records_path(store.path(), index)));
+            runs
+        };
+        self.loads.iter().map(of_load).collect()
     }
 }

@@ -1,4 +1,4 @@
-//! Moves the costs until the simulator's figures are the measured ones, and tries it on runs that it has not seen.
+//! Moves the costs until the simulator's metrics are the measured ones, and tries it on runs that it has not seen.
 
 use std::collections::BTreeMap;
 
@@ -13,7 +13,7 @@ use crate::fit::Observation;
 use crate::fit::costs::first_guess;
 use crate::fit::warnings::doubts;
 
-/// Each with how near the model can be expected to come, were the measurement exact.
+/// Each with the model's expected relative error.
 const FITTED: [(&str, f64); 14] = [
     (metric::THROUGHPUT, 0.02),
     ("ttft_mean_ms", 0.03),
@@ -31,46 +31,47 @@ const FITTED: [(&str, f64); 14] = [
     ("e2e_p99_ms", 0.06),
 ];
 const REPORTED: [&str; 5] = [metric::THROUGHPUT, "ttft_p50_ms", "ttft_p95_ms", "tpot_p50_ms", "e2e_p95_ms"];
-/// In logarithms. It keeps a cost that the data says nothing of near its first guess.
-const SPREAD_OF_GUESS: f64 = 2.0;
-/// Past so many of its spreads, a figure that the model can't match pulls no harder.
-const STUBBORN: f64 = 2.0;
-const MISSING: f64 = 5.0;
+/// The prior's standard deviation, in logarithms. It keeps a cost that the data says nothing of near its first guess.
+const PRIOR_SIGMA: f64 = 2.0;
+/// Huber loss threshold, in standard deviations.
+const HUBER_THRESHOLD: f64 = 2.0;
+/// The log error of a metric that the simulator does not give.
+const MISSING_ERROR: f64 = 5.0;
 
 /// Those of [`FITTED`] that it has, each of which gives one residual.
-fn figures(observation: &Observation) -> impl Iterator<Item = (&'static str, f64, MeanEstimate)> {
-    let found = FITTED.into_iter().filter_map(|(key, nearness)| Some((key, nearness, observation.measured(key)?)));
+fn fitted_metrics(observation: &Observation) -> impl Iterator<Item = (&'static str, f64, MeanEstimate)> {
+    let found = FITTED.into_iter().filter_map(|(key, model_error)| Some((key, model_error, observation.measured(key)?)));
     found.filter(|(.., measured)| measured.mean > 0.0)
 }
 
 fn residuals(observation: &Observation, costs: &Profile) -> Vec<f64> {
     let (simulated, _) = observation.simulate(costs);
-    let one = |(key, nearness, measured): (&str, f64, MeanEstimate)| {
-        let luck = measured.cv().map_or(nearness, |cv| cv / (measured.n as f64).sqrt());
-        let off = simulated.get(key).filter(|it| *it > 0.0).map_or(MISSING, |it| (it / measured.mean).ln())
-            / nearness.hypot(luck);
-        if off.abs() <= STUBBORN { off } else { (STUBBORN * (2.0 * off.abs() - STUBBORN)).sqrt().copysign(off) }
+    let one = |(key, model_error, measured): (&str, f64, MeanEstimate)| {
+        let noise = measured.cv().map_or(model_error, |cv| cv / (measured.n as f64).sqrt());
+        let off = simulated.get(key).filter(|it| *it > 0.0).map_or(MISSING_ERROR, |it| (it / measured.mean).ln())
+            / model_error.hypot(noise);
+        if off.abs() <= HUBER_THRESHOLD { off } else { (HUBER_THRESHOLD * (2.0 * off.abs() - HUBER_THRESHOLD)).sqrt().copysign(off) }
     };
-    figures(observation).map(one).collect()
+    fitted_metrics(observation).map(one).collect()
 }
 
-/// The CV of the engine's speed from run to run, by its usual step.
+/// The CV of the engine's speed from run to run, by its median step.
 fn run_jitter<'a>(observations: impl Iterator<Item = &'a Observation>) -> Option<f64> {
     let cv =
         |it: &Observation| ["itl_p50_ms", "tpot_p50_ms", "e2e_p50_ms"].iter().find_map(|key| it.measured(key)?.cv());
     Sorted::new(observations.filter_map(cv).map(|cv| cv * cv).collect()).map(|it| it.mean().sqrt().min(1.0))
 }
 
-/// Least squares takes each figure for fresh evidence, but those of one load all share how fast the engine then was.
-fn with_shared_luck(solution: &Solution, free: &[&CostParam], fitted: &[Observation], run_jitter: f64) -> Vec<f64> {
-    let of_speed = || free.iter().zip(&solution.slopes).filter(|(dial, _)| dial.key != "step_jitter");
+/// Least squares takes each metric for fresh evidence, but those of one load all share how fast the engine then was.
+fn with_shared_noise(solution: &Solution, free: &[&CostParam], fitted: &[Observation], run_jitter: f64) -> Vec<f64> {
+    let of_speed = || free.iter().zip(&solution.slopes).filter(|(param, _)| param.key != "step_jitter");
     let (mut errors, mut first) = (solution.errors.clone(), 0);
     for observation in fitted {
-        let count = figures(observation).count();
-        let luck = run_jitter / (observation.runs.len() as f64).sqrt();
+        let count = fitted_metrics(observation).count();
+        let noise = run_jitter / (observation.runs.len() as f64).sqrt();
         let change = |at: usize| match at {
             _ if at < first => 0.0,
-            _ => luck * of_speed().map(|(_, slopes)| slopes[at]).sum::<f64>(),
+            _ => noise * of_speed().map(|(_, slopes)| slopes[at]).sum::<f64>(),
         };
         let moved = solution.moved_by(&(0..first + count).map(change).collect::<Vec<_>>());
         errors.iter_mut().zip(moved).for_each(|(error, moved)| *error = error.hypot(moved));
@@ -79,7 +80,7 @@ fn with_shared_luck(solution: &Solution, free: &[&CostParam], fitted: &[Observat
     errors
 }
 
-fn trial(observation: &Observation, role: FitSplit, profile: &Profile) -> (FitCheck, StepLimits) {
+fn check(observation: &Observation, role: FitSplit, profile: &Profile) -> (FitCheck, StepLimits) {
     let (simulated, reached) = observation.simulate(profile);
     let error = |key: &&str| {
         let (measured, simulated) =
@@ -103,17 +104,17 @@ pub fn fit(
     }
     let (settings, mut guess) = (&observations.first()?.settings, first_guess(&fitted));
     let is_given = |key: &str| settings.given.iter().any(|own| own == key);
-    let free: Vec<&CostParam> = CostParam::ALL.iter().filter(|dial| !is_given(dial.key)).collect();
-    let start: Vec<_> = free.iter().map(|dial| (dial.of)(&mut guess).ln()).collect();
+    let free: Vec<&CostParam> = CostParam::ALL.iter().filter(|param| !is_given(param.key)).collect();
+    let start: Vec<_> = free.iter().map(|param| (param.of)(&mut guess).ln()).collect();
     let profile_at = |at: &[f64]| {
         let mut profile = settings.profile.clone();
         free.iter()
             .zip(at)
-            .for_each(|(dial, at)| *(dial.of)(&mut profile) = significant(at.exp().clamp(dial.least, dial.most), 4));
+            .for_each(|(param, at)| *(param.of)(&mut profile) = significant(at.exp().clamp(param.least, param.most), 4));
         profile
     };
     let all_residuals = |at: &Vec<f64>| {
-        let (costs, pulls) = (profile_at(at), at.iter().zip(&start).map(|(at, start)| (at - start) / SPREAD_OF_GUESS));
+        let (costs, pulls) = (profile_at(at), at.iter().zip(&start).map(|(at, start)| (at - start) / PRIOR_SIGMA));
         fitted.iter().flat_map(|observation| residuals(observation, &costs)).chain(pulls).collect()
     };
     let solution = least_squares(start.clone(), |points| points.par_iter().map(all_residuals).collect());
@@ -121,12 +122,12 @@ pub fn fit(
     let mut profile = profile_at(&solution.at);
     let jitter = run_jitter(observations.iter()).filter(|_| !is_given("run_jitter"));
     profile.run_jitter = jitter.map_or(profile.run_jitter, |cv| significant(cv, 2));
-    let errors = with_shared_luck(&solution, &free, &fitted, profile.run_jitter);
-    let cost = |dial: &CostParam| {
-        let error = free.iter().position(|own| own.key == dial.key).map(|at| errors[at]);
+    let errors = with_shared_noise(&solution, &free, &fitted, profile.run_jitter);
+    let cost = |param: &CostParam| {
+        let error = free.iter().position(|own| own.key == param.key).map(|at| errors[at]);
         FittedParam {
-            key: dial.key.into(),
-            value: *(dial.of)(&mut profile.clone()),
+            key: param.key.into(),
+            value: *(param.of)(&mut profile.clone()),
             within_factor: error.map(|it| (2.0 * it).min(20.0).exp()),
         }
     };
@@ -136,7 +137,7 @@ pub fn fit(
         within_factor: None,
     }]);
     let roles = [(&fitted[..], FitSplit::Fitted), (&later, FitSplit::HeldOutRuns), (checks, FitSplit::HeldOutLoad)];
-    let tried: Vec<_> = roles.iter().flat_map(|(all, role)| all.iter().map(|it| trial(it, *role, &profile))).collect();
+    let tried: Vec<_> = roles.iter().flat_map(|(all, role)| all.iter().map(|it| check(it, *role, &profile))).collect();
     let range = tried[..fitted.len()].iter().fold(StepLimits::default(), |range, (_, reached)| range.join(*reached));
     let trials = tried.into_iter().map(|(trial, _)| trial).collect();
     let engine = format!("{} on {}", settings.profile.model, observations[0].server);

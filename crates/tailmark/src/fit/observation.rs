@@ -6,43 +6,51 @@ use std::sync::Arc;
 use tailmark_analysis::result::Metrics;
 use tailmark_analysis::{RunConfig, RunEntry, RunSet};
 use tailmark_core::{
-    Budget, CacheMode, Environment, Nanos, Phase, Plan, RunLength, ServerInfo, Slo, StepLimits, Target, Telemetry,
-    TokenUsage, WarningCode, metric,
+    RequestSource, Budget, CacheMode, Environment, Nanos, Phase, Plan, RunLength, ServerInfo, Slo, StepLimits, Target, Telemetry,
+    WarningCode, metric,
 };
-use tailmark_sim::{Profile, Simulator};
+use tailmark_sim::{CostParam, Profile, ProfileError, Simulator};
 use tailmark_stats::MeanEstimate;
 use tailmark_store::read_run_records;
+use tailmark_util::file::FileError;
 use tailmark_util::text::{counted, percent};
 
 use crate::fit::Settings;
-use crate::fit::costs::with_costs;
 use crate::fit::replay::Replay;
-use crate::{NullSink, PreparedRun, RepeatRunner, RunParams};
+use crate::driver::{Driver, RunParams, stop_above};
+use crate::event::Events;
+use crate::preflight::PreparedRun;
 
 const MAX_ERRORS: f64 = 0.01;
 /// Longer runs are simulated for their first so many requests.
 const MAX_REQUESTS: f64 = 4000.0;
-/// A load is simulated again, with other luck, until it has had about so many requests.
+/// A load is simulated again, with other jitter, until it has had about so many requests.
 const ENOUGH_REQUESTS: f64 = 400.0;
 const MAX_TRIES: usize = 6;
 /// A try with costs so high that this many pile up is ended.
-const SWAMPED: u64 = 20_000;
-/// With one of these, a run's figures are not those of the engine alone.
+const MAX_IN_FLIGHT: u64 = 20_000;
+/// With one of these, a run's metrics are not those of the engine alone.
 const DISTURBANCES: [WarningCode; 4] =
     [WarningCode::ForeignTraffic, WarningCode::GpuSlowdown, WarningCode::BunchedChunks, WarningCode::HiddenReasoning];
 
+/// One load on one setting of a server, as it was measured.
 #[derive(Clone, Debug)]
 pub struct Observation {
+    /// As reports name it.
     pub name: String,
     /// The engine, its version and its GPUs, in words.
     pub server: String,
     /// Why the model may not suit these runs.
     pub doubts: Vec<String>,
+    /// The load.
     pub plan: Plan,
+    /// The server's settings.
     pub settings: Settings,
+    /// Those that are whole and valid.
     pub runs: Vec<ObservedRun>,
 }
 
+/// The metrics of one run, and its requests where its plan can't make them again.
 #[derive(Clone, Debug, Default)]
 pub struct ObservedRun {
     /// Its place among the repeats, from which its traffic follows.
@@ -64,33 +72,61 @@ fn server_in_words(environment: &Environment) -> String {
     format!("{engine}{}{gpus}", version.as_ref().map(|it| format!(" {it}")).unwrap_or_default())
 }
 
-pub fn why_unfit(plan: &Plan) -> Option<String> {
+
+/// Why runs can't be fitted.
+#[derive(Debug, thiserror::Error)]
+pub enum Unfit {
+    /// They were imported.
+    #[error("another tool measured it, and its load can't be sent again")]
+    Imported,
+    /// They had images, or were of an API that does not generate.
+    #[error("the simulator has no model of {0}")]
+    NotText(&'static str),
+    /// They went to several replicas or models.
+    #[error("the simulator is one server of one model")]
+    SeveralTargets,
+    /// Their records are needed, and can't be read.
+    #[error("its lengths are only in its records, and {0}")]
+    NoRecords(#[from] FileError),
+    /// None is good enough.
+    #[error("it has no whole, valid run with under {} errors", percent(MAX_ERRORS))]
+    NoRun,
+    /// The server's settings and the user's make no profile.
+    #[error(transparent)]
+    Settings(#[from] ProfileError),
+    /// Their requests are too long for the profile.
+    #[error("the simulator refuses its requests; give --set max_model_len and kv_tokens")]
+    Refused,
+}
+
+pub(super) fn require_simulable(plan: &Plan) -> Result<(), Unfit> {
+    let Target { api, replicas, models, .. } = &plan.target;
     let faults = [
-        (plan.imported.is_some(), "another tool measured it, and its load can't be sent again"),
-        (!plan.target.api.generates(), &format!("the simulator has no model of {}", plan.target.api.plural())),
-        (plan.images.is_some(), "the simulator has no model of images"),
-        (plan.target.replicas.len() > 1 || plan.target.models.len() > 1, "the simulator is one server of one model"),
+        (plan.imported.is_some(), Unfit::Imported),
+        (!api.generates(), Unfit::NotText(api.plural())),
+        (plan.images.is_some(), Unfit::NotText("images")),
+        (replicas.len() > 1 || models.len() > 1, Unfit::SeveralTargets),
     ];
-    faults.into_iter().find(|(applies, _)| *applies).map(|(_, why)| why.into())
+    faults.into_iter().find_map(|(applies, why)| applies.then_some(why)).map_or(Ok(()), Err)
 }
 
 impl Observation {
-    /// Of the side's result at `setup`. `given` are the user's settings.
-    pub fn of(side: &RunSet, setup: usize, given: &[String]) -> Result<Self, String> {
-        let RunConfig { plan, environment, .. } = &side.setups[setup];
-        why_unfit(plan).map_or(Ok(()), Err)?;
-        let own = (1..).zip(&side.trials).filter(|(_, trial)| trial.setup == Some(setup));
+    /// Of the run set's result at `setup`. `given` are the user's settings.
+    pub fn of(run_set: &RunSet, setup: usize, given: &[String]) -> Result<Self, Unfit> {
+        let RunConfig { plan, environment, .. } = &run_set.setups[setup];
+        require_simulable(plan)?;
+        let own = (1..).zip(&run_set.trials).filter(|(_, entry)| entry.setup == Some(setup));
         let is_sound =
-            |trial: &RunEntry| trial.run.is_whole() && trial.run.metrics.get(metric::ERROR_RATE) <= Some(MAX_ERRORS);
+            |entry: &RunEntry| entry.run.is_whole() && entry.run.metrics.get(metric::ERROR_RATE) <= Some(MAX_ERRORS);
         let (mut runs, mut doubts) = (Vec::new(), Vec::new());
-        for (index, (number, trial)) in (0..).zip(own.clone()).filter(|(_, (_, trial))| is_sound(trial)) {
-            let mut metrics = trial.run.metrics.clone();
+        for (index, (number, entry)) in (0..).zip(own.clone()).filter(|(_, (_, entry))| is_sound(entry)) {
+            let mut metrics = entry.run.metrics.clone();
             // Behind a growing queue these grow with the run, of which only the beginning is simulated.
-            if trial.run.warns(WarningCode::QueueGrowing) && metrics.get(metric::REQUESTS) > Some(MAX_REQUESTS) {
+            if entry.run.warns(WarningCode::QueueGrowing) && metrics.get(metric::REQUESTS) > Some(MAX_REQUESTS) {
                 metrics.retain(|key, _| !key.starts_with("ttft_") && !key.starts_with("e2e_"));
             }
-            let disturbance = trial.run.warnings.iter().find(|it| DISTURBANCES.contains(&it.code) && doubts.is_empty());
-            doubts.extend(disturbance.map(|warning| format!("in {}, {}", side.name, warning.message)));
+            let disturbance = entry.run.warnings.iter().find(|it| DISTURBANCES.contains(&it.code) && doubts.is_empty());
+            doubts.extend(disturbance.map(|warning| format!("in {}, {}", run_set.name, warning.message)));
             let share = metrics
                 .get(metric::OUTPUT_TOKENS)
                 .zip(metrics.get(metric::ASKED_OUTPUT_TOKENS))
@@ -105,8 +141,7 @@ impl Observation {
                     (record.chunk_gaps, *kept) = (Vec::new(), *kept + 1);
                     records.extend((*kept <= 4 * MAX_REQUESTS as usize).then_some(record));
                 };
-                read_run_records(side, number, keep)
-                    .map_err(|error| format!("its lengths are only in its records, and {error}"))?;
+                read_run_records(run_set, number, keep)?;
             }
             runs.push(ObservedRun {
                 index,
@@ -115,10 +150,10 @@ impl Observation {
             });
         }
         if runs.is_empty() {
-            return Err(format!("it has no whole, valid run with under {} errors", percent(MAX_ERRORS)));
+            return Err(Unfit::NoRun);
         }
-        let settings = Settings::of(&plan.target.model, environment, given).map_err(|error| error.to_string())?;
-        let (name, server) = (side.name.clone(), server_in_words(environment));
+        let settings = Settings::of(&plan.target.model, environment, given)?;
+        let (name, server) = (run_set.name.clone(), server_in_words(environment));
         let lost = own.count() - runs.len();
         doubts
             .extend((lost > 0).then(|| format!("{name} lost {} to errors or invalidity", counted(lost as u64, "run"))));
@@ -129,12 +164,7 @@ impl Observation {
         doubts.extend(settings.unmodelled.iter().map(|it| format!("the server had {it}, of which there is no model")));
         let observation = Self { name, server, doubts, plan: plan.clone(), settings, runs };
         let (simulated, _) = observation.simulate(&observation.settings.profile);
-        match simulated.get(metric::ERROR_RATE) {
-            Some(share) if share > 0.5 => {
-                Err("the simulator refuses its requests; give --set max_model_len and kv_tokens".into())
-            }
-            _ => Ok(observation),
-        }
+        if simulated.get(metric::ERROR_RATE) > Some(0.5) { Err(Unfit::Refused) } else { Ok(observation) }
     }
 
     /// Results of one load on one setting become one, so that their runs show the noise.
@@ -193,35 +223,22 @@ impl Observation {
         else {
             return Default::default();
         };
-        let protocol = RepeatRunner { plan: &plan, ..RepeatRunner::plain(&ready) };
-        let mut nobody = NullSink { most_in_flight: SWAMPED };
-        for (luck, seen) in (0..).zip(self.runs.iter().cycle().take(tries)) {
-            let mut server =
-                Simulator::new(Profile { run_jitter: 0.0, jitter_seed: luck, fit: None, ..profile.clone() });
-            let turn = |index| RunParams {
-                index,
-                salt: 0,
-                tag: String::new(),
-                spent: TokenUsage::default(),
-                template_tokens: 0,
-                log: None,
+        let events = Events::silent();
+        for (jitter_seed, seen) in (0..).zip(self.runs.iter().cycle().take(tries)) {
+            let mut server = Simulator::new(Profile { run_jitter: 0.0, jitter_seed, fit: None, ..profile.clone() });
+            let mut run = |plan: &Plan, index, replay: Option<&Replay>| {
+                let (requests, watch) = (replay.map(|it| it as &dyn RequestSource), &mut stop_above(MAX_IN_FLIGHT));
+                let params = RunParams { requests, watch: Some(watch), ..RunParams::new(plan, index, 0) };
+                Driver::new(&ready, &mut server, &events).run_once(params).ok()
             };
             if let Some(primer) = seen.replay.as_ref().and_then(|replay| replay.primer()) {
-                let _ = RepeatRunner { plan: &primer.plan, ..protocol }.run_from(
-                    &primer,
-                    &mut server,
-                    turn(0),
-                    &mut nobody,
-                );
+                run(&primer.plan, 0, Some(&primer));
             }
             // A later run found what the one before had left in the cache.
             if plan.cache == CacheMode::Warm && seen.index > 0 && seen.replay.is_none() {
-                let _ = protocol.run_once(&mut server, turn(seen.index - 1), &mut nobody);
+                run(&plan, seen.index - 1, None);
             }
-            let taken = match &seen.replay {
-                Some(replay) => protocol.run_from(replay.as_ref(), &mut server, turn(seen.index), &mut nobody),
-                None => protocol.run_once(&mut server, turn(seen.index), &mut nobody),
-            };
+            let taken = run(&plan, seen.index, seen.replay.as_deref());
             for (key, value) in taken.iter().flat_map(|taken| taken.run.metrics.iter()) {
                 let (sum, count) = sums.entry(key.into()).or_default();
                 (*sum, *count) = (*sum + value, *count + 1.0);
@@ -232,4 +249,10 @@ impl Observation {
         sums.into_iter().for_each(|(key, (sum, count))| means.set(key, sum / count));
         (means, reached)
     }
+}
+
+fn with_costs(settings: &Profile, mut costs: Profile) -> Profile {
+    let mut profile = settings.clone();
+    CostParam::ALL.iter().for_each(|cost| *(cost.of)(&mut profile) = *(cost.of)(&mut costs));
+    profile
 }

@@ -5,8 +5,8 @@ use tailmark_sim::{Profile, ProfileError};
 use tailmark_util::shell;
 use tailmark_util::text::printable;
 
-/// Those that move figures, so that a guess at one deserves a warning.
-const TELLING: [&str; 4] = ["max_num_seqs", "max_num_batched_tokens", "kv_tokens", "prefix_caching"];
+/// Those that move metrics, so that a guess at one deserves a warning.
+const INFLUENTIAL: [&str; 4] = ["max_num_seqs", "max_num_batched_tokens", "kv_tokens", "prefix_caching"];
 /// Ours, and the last part of what engines call them.
 const NAMES: [(&str, &[&str]); 9] = [
     ("max_model_len", &["max_model_len"]),
@@ -20,10 +20,12 @@ const NAMES: [(&str, &[&str]); 9] = [
     ("kv_tokens", &["kv_tokens", "max_total_num_tokens"]),
 ];
 
+/// A server's settings, and where they came from.
 #[derive(Clone, Debug)]
 pub struct Settings {
+    /// With the preset's costs.
     pub profile: Profile,
-    /// The telling ones that neither the server nor the user gave.
+    /// The influential ones that neither the server nor the user gave.
     pub assumed: Vec<&'static str>,
     /// The keys that the user gave. A cost among them is not fitted.
     pub given: Vec<String>,
@@ -35,7 +37,7 @@ pub struct Settings {
 
 fn unmodelled(environment: &Environment) -> Vec<&'static str> {
     let settings = &environment.server.settings;
-    let is_over = |name, most: u32| shown(environment, name).and_then(|it| it.parse().ok()) > Some(most);
+    let is_over = |name, max: u32| shown(environment, name).and_then(|it| it.parse().ok()) > Some(max);
     let features = [
         (settings.keys().any(|key| key.starts_with("speculative_config.")), "speculative decoding"),
         (is_over("data_parallel_size", 1), "data parallelism"),
@@ -100,7 +102,7 @@ impl Settings {
         let is_known = |key: &str| found.iter().any(|(own, _)| *own == key) || given.iter().any(|own| own == key);
         // Its default depends on the device.
         let of_vllm = (environment.server.engine == Engine::Vllm).then_some("async_scheduling");
-        let assumed = TELLING.into_iter().chain(of_vllm).filter(|key| !is_known(key)).collect();
+        let assumed = INFLUENTIAL.into_iter().chain(of_vllm).filter(|key| !is_known(key)).collect();
         Ok(Self { profile, assumed, given, overruling, unmodelled: unmodelled(environment) })
     }
 }

@@ -5,9 +5,10 @@ use tailmark_core::{Budget, Environment, Nanos, Plan, Target, Warning, WarningCo
 use tailmark_http::Client;
 use tailmark_workload::PromptGenerator;
 
-use super::check::Checks;
+use super::check::{Checks, FailedCheck, is_refusal};
 use super::request_fields::Dialect;
-use super::{PreflightError, model};
+use crate::error::Error;
+use super::{model};
 
 /// They serve timing, and would change what is said.
 const FORCING: [&str; 2] = ["ignore_eos", "skip_special_tokens"];
@@ -31,14 +32,14 @@ pub fn check_respondent(
     client: &mut Client,
     mut plan: Plan,
     own_fields: &Map<String, Value>,
-    mut wishes: Vec<OptionalFields>,
+    mut optional: Vec<OptionalFields>,
     wait: Nanos,
     budget: &mut Budget,
-) -> Result<CheckedServer, PreflightError> {
+) -> Result<CheckedServer, Error> {
     let found = model::find(client, &plan.target.model, false, wait)?;
     let server = client.identify(&found.model).clone();
     plan.target.model = found.model.id;
-    wishes.retain(|wish| wish.fields.iter().all(|(name, _)| !own_fields.contains_key(*name)));
+    optional.retain(|group| group.fields.iter().all(|(name, _)| !own_fields.contains_key(*name)));
     let mut warnings: Vec<_> = found.warning.into_iter().collect();
     loop {
         let (mut tried, mut of_check) = (plan.clone(), Vec::new());
@@ -47,24 +48,24 @@ pub fn check_respondent(
         target.body.retain(|name, _| !FORCING.contains(&name.as_str()) || own_fields.contains_key(name));
         target
             .body
-            .extend(wishes.iter().flat_map(|it| &it.fields).map(|(name, value)| (name.to_string(), value.clone())));
+            .extend(optional.iter().flat_map(|it| &it.fields).map(|(name, value)| (name.to_string(), value.clone())));
         let writer = PromptGenerator::new(None, target.api);
-        let mut checks = Checks::new(client, dialect, budget, 0, found.patience.min(plan.timeout), u32::MAX);
-        let refusal = match checks.first(&mut target, &writer, &mut of_check) {
+        let mut checks = Checks::new(client, dialect, budget, 0, found.timeout.min(plan.timeout), u32::MAX);
+        let (error, failure) = match checks.first(&mut target, &writer, &mut of_check) {
             Ok(_) => {
                 checks.learn_excess(&target, &writer, plan.output_tokens.most());
                 warnings.extend(of_check);
                 let environment = Environment { server, proxy: client.proxy(), ..Environment::default() };
                 return Ok(CheckedServer { target, environment, warnings });
             }
-            Err(refusal) => refusal,
+            Err(FailedCheck { error, failure: Some(failure) }) => (error, failure),
+            Err(FailedCheck { error, failure: None }) => return Err(error),
         };
-        let is_named = |wish: &OptionalFields| wish.fields.iter().any(|(name, _)| refusal.to_string().contains(name));
+        let is_named = |group: &OptionalFields| group.fields.iter().any(|(name, _)| failure.message.contains(name));
         // A server that does not say what it refuses may refuse any of them.
-        let is_unexplained = refusal.to_string().contains("--extra-body");
-        let culprit = wishes.iter().position(is_named).or(wishes.len().checked_sub(1).filter(|_| is_unexplained));
-        let Some(OptionalFields { fields, loss }) = culprit.map(|at| wishes.remove(at)) else {
-            return Err(refusal);
+        let culprit = optional.iter().position(is_named).or(optional.len().checked_sub(1).filter(|_| is_refusal(&failure)));
+        let Some(OptionalFields { fields, loss }) = culprit.map(|at| optional.remove(at)) else {
+            return Err(error);
         };
         let message = format!("the server refused the field {}; it is left out, so {loss}", fields[0].0);
         warnings.push(Warning::new(WarningCode::FieldRefused, message));

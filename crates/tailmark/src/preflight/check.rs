@@ -12,7 +12,8 @@ use tailmark_workload::{PromptGenerator, TokenProbe, TokenRatio};
 
 use super::limit::TokenLimit;
 use super::request_fields::Dialect;
-use super::{PreflightError, explain};
+use crate::error::Error;
+use super::explain::explain;
 
 /// Before another check of a busy server.
 const MAX_WAIT: Nanos = Nanos::from_secs(5);
@@ -32,7 +33,7 @@ pub(super) struct Checks<'a> {
     dialect: Dialect<'a>,
     budget: &'a mut Budget,
     salt: u64,
-    patience: Nanos,
+    timeout: Nanos,
     limit: TokenLimit,
     sent: u64,
     changes: u64,
@@ -44,6 +45,12 @@ pub(super) struct Counted {
     tokens: u32,
 }
 
+pub(super) struct FailedCheck {
+    pub error: Error,
+    /// The server's last answer, if it was asked.
+    pub failure: Option<Failure>,
+}
+
 impl<'a> Checks<'a> {
     /// `longest_reply` is that of the measurement.
     pub fn new(
@@ -51,10 +58,10 @@ impl<'a> Checks<'a> {
         dialect: Dialect<'a>,
         budget: &'a mut Budget,
         salt: u64,
-        patience: Nanos,
+        timeout: Nanos,
         longest_reply: u32,
     ) -> Self {
-        Self { client, dialect, budget, salt, patience, limit: TokenLimit::new(longest_reply), sent: 0, changes: 0 }
+        Self { client, dialect, budget, salt, timeout, limit: TokenLimit::new(longest_reply), sent: 0, changes: 0 }
     }
 
     /// Sees that the server generates, and drops from `target` what it refuses. Only a reply passes.
@@ -63,9 +70,10 @@ impl<'a> Checks<'a> {
         target: &mut Target,
         writer: &PromptGenerator,
         warnings: &mut Vec<Warning>,
-    ) -> Result<Option<Counted>, PreflightError> {
+    ) -> Result<Option<Counted>, FailedCheck> {
         loop {
-            let (text, record) = self.send(target, writer, FIRST_WORDS, self.limit.tokens).map_err(too_little)?;
+            let sent = self.send(target, writer, FIRST_WORDS, self.limit.tokens);
+            let (text, record) = sent.map_err(|limit| FailedCheck { error: too_little(limit), failure: None })?;
             // A model may well have nothing to show for so few tokens. The server's counts prove that it ran.
             let has_run = target.api.generates() && record.prompt_tokens.or(record.output_tokens).is_some();
             let Some(failure) = record.failure().filter(|it| it.kind != ErrorKind::Empty || !has_run) else {
@@ -90,7 +98,8 @@ impl<'a> Checks<'a> {
                     true => "check --model and --api; --extra-body '{\"FIELD\": null}' leaves a field out",
                     false => "check --url, --model and --api",
                 };
-                return Err(explain(self.client, &request_for(self.limit.tokens), failure, advice));
+                let error = explain(self.client, &request_for(self.limit.tokens), failure, advice);
+                return Err(FailedCheck { error, failure: Some(failure.clone()) });
             }
             std::thread::sleep(failure.backoff().into());
         }
@@ -131,7 +140,7 @@ impl<'a> Checks<'a> {
         target: &Target,
         writer: &PromptGenerator,
         planned: &RangeInclusive<u32>,
-    ) -> Result<Option<Warning>, PreflightError> {
+    ) -> Result<Option<Warning>, Error> {
         let (shortest, taken) = ((*planned.start()).max(1), self.limit.tokens);
         if shortest >= taken {
             return Ok(None);
@@ -144,7 +153,7 @@ impl<'a> Checks<'a> {
         let refused = format!("the server refuses {} ({failure})", request_for(shortest));
         let advice = format!("give --output-tokens {taken} or more");
         match *planned.end() < taken {
-            true => Err(PreflightError::Usage(format!("{refused}; {advice}"))),
+            true => Err(Error::Usage(format!("{refused}; {advice}"))),
             false => {
                 let message = format!("{refused}, so the requests for the shortest replies will fail; {advice}");
                 Ok(Some(Warning::new(WarningCode::FieldRefused, message)))
@@ -224,7 +233,7 @@ impl<'a> Checks<'a> {
         self.budget.reserve(reserved)?;
         self.sent += 1;
         let text = writer.write(mix(self.salt, self.sent), words);
-        let record = self.client.check(target, &text, limit, self.patience);
+        let record = self.client.check(target, &text, limit, self.timeout);
         let billed = match record.failure() {
             Some(failure) if failure.message.contains(RAN_TO_LIMIT) => reserved,
             _ => RequestRecord { planned_prompt_tokens: words, asked_output_tokens: output_tokens, ..record.clone() }
@@ -237,7 +246,7 @@ impl<'a> Checks<'a> {
     }
 }
 
-fn is_refusal(failure: &Failure) -> bool {
+pub(super) fn is_refusal(failure: &Failure) -> bool {
     matches!(failure.status, Some(400 | 422))
 }
 
@@ -250,6 +259,6 @@ fn request_for(tokens: u32) -> String {
     format!("a request for {}", counted(tokens.into(), "token"))
 }
 
-fn too_little(limit: StopReason) -> PreflightError {
-    PreflightError::Usage(format!("{limit} before the server was even checked; raise it"))
+fn too_little(limit: StopReason) -> Error {
+    Error::Usage(format!("{limit} before the server was even checked; raise it"))
 }

@@ -7,13 +7,13 @@ use tailmark_util::text::{counted, grouped};
 use tailmark_workload::corpus::Corpus;
 use tailmark_workload::corpus_plan;
 
-use super::PreflightError;
+use crate::error::Error;
 
 pub(super) fn fit(
     plan: &Plan,
     corpus: Option<&Corpus>,
     context: Option<u32>,
-) -> Result<Option<Warning>, PreflightError> {
+) -> Result<Option<Warning>, Error> {
     match (context, plan.corpus.as_ref().zip(corpus)) {
         (None, _) => Ok(None),
         (Some(context), Some((usage, corpus))) => of_corpus(plan, usage, corpus, context),
@@ -23,24 +23,24 @@ pub(super) fn fit(
 
 /// From the lowest limit on output that a request of the plan has, to the highest.
 pub(super) fn reply_lengths(plan: &Plan, corpus: Option<&Corpus>) -> RangeInclusive<u32> {
-    let widen = |(least, most): (u32, u32), tokens: u32| (least.min(tokens), most.max(tokens));
+    let widen = |(min, most): (u32, u32), tokens: u32| (min.min(tokens), most.max(tokens));
     let ends = |lengths: LengthDistribution| [lengths.least(), lengths.most()];
-    let (least, most) = match (plan.corpus.as_ref().zip(corpus), &plan.mix) {
+    let (min, most) = match (plan.corpus.as_ref().zip(corpus), &plan.mix) {
         (Some((usage, corpus)), _) => {
             let all =
-                ends(plan.output_tokens).into_iter().flat_map(|usual| corpus_plan::lengths(plan, usage, corpus, usual));
+                ends(plan.output_tokens).into_iter().flat_map(|default| corpus_plan::lengths(plan, usage, corpus, default));
             all.map(|(_, reply)| reply).fold((u32::MAX, 0), widen)
         }
         (None, Some(mix)) => mix.classes().iter().flat_map(|it| ends(it.output_tokens)).fold((u32::MAX, 0), widen),
         (None, None) => ends(plan.output_tokens).into(),
     };
-    least..=most
+    min..=most
 }
 
-fn of_lengths(plan: &Plan, context: u32) -> Result<Option<Warning>, PreflightError> {
-    let usual = (plan.prompt_tokens.most(), plan.output_tokens.most());
+fn of_lengths(plan: &Plan, context: u32) -> Result<Option<Warning>, Error> {
+    let default = (plan.prompt_tokens.most(), plan.output_tokens.most());
     let classes = plan.mix.iter().flat_map(Mix::classes).map(|it| (it.prompt_tokens.most(), it.output_tokens.most()));
-    let (prompt, output) = classes.max_by_key(|(prompt, output)| prompt + output).unwrap_or(usual);
+    let (prompt, output) = classes.max_by_key(|(prompt, output)| prompt + output).unwrap_or(default);
     let (output, holds) = (if plan.target.api.generates() { output } else { 0 }, grouped(context.into()));
     let inputs = plan.target.inputs_per_request();
     if plan.prompt_tokens.most().div_ceil(inputs) + u32::from(plan.target.api.generates()) > context {
@@ -48,7 +48,7 @@ fn of_lengths(plan: &Plan, context: u32) -> Result<Option<Warning>, PreflightErr
             "prompts of {} tokens leave no room in the server's context of {holds}; ask for shorter ones",
             plan.prompt_tokens
         );
-        return Err(PreflightError::Usage(message));
+        return Err(Error::Usage(message));
     }
     let prompt = prompt.div_ceil(inputs).saturating_add(plan.most_history(output));
     let which = if plan.sessions.is_some() { "in a session's last turn, up to " } else { "" };
@@ -63,7 +63,7 @@ fn of_corpus(
     usage: &CorpusConfig,
     corpus: &Corpus,
     context: u32,
-) -> Result<Option<Warning>, PreflightError> {
+) -> Result<Option<Warning>, Error> {
     let (mut prompts, mut replies) = (0, 0);
     for (prompt, reply) in corpus_plan::lengths(plan, usage, corpus, plan.output_tokens.most()) {
         let prompt = prompt.div_ceil(plan.target.inputs_per_request());
@@ -78,7 +78,7 @@ fn of_corpus(
     };
     if prompts == usage.requests {
         let message = format!("every prompt of {} passes the server's context of {holds}; {advice}", usage.name);
-        return Err(PreflightError::Usage(message));
+        return Err(Error::Usage(message));
     }
     let message = format!(
         "of {}, {} pass the server's context of {holds} (the longest has {longest} tokens), and {} more with their \

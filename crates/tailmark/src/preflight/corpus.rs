@@ -5,7 +5,7 @@ use tailmark_util::text::{counted, grouped};
 use tailmark_workload::corpus::{ApproxTokenCounter, AsChat, Corpus, RawCorpus, TokenCounter};
 use tailmark_workload::{Tokenizer, corpus_plan};
 
-use super::PreflightError;
+use crate::error::Error;
 
 const LANES: [RequestStream; 2] = [RequestStream::Warmup, RequestStream::Main];
 const MAX_MODELS: usize = 1000;
@@ -16,7 +16,7 @@ pub(super) fn measure(
     mut rows: RawCorpus,
     tokenizer: Option<&Tokenizer>,
     warnings: &mut Vec<Warning>,
-) -> Result<Corpus, PreflightError> {
+) -> Result<Corpus, Error> {
     let mut usage = plan.corpus.take().unwrap_or_default();
     let doubles = if usage.no_repeat { rows.drop_duplicates() as u64 } else { 0 };
     if doubles > 0 {
@@ -26,22 +26,22 @@ pub(super) fn measure(
     }
     let counter = tokenizer.map_or(&ApproxTokenCounter as &dyn TokenCounter, |tokenizer| tokenizer);
     let counter = if plan.target.api.is_chat() { &AsChat(counter) } else { counter };
-    let corpus = rows.measure(counter, corpus_plan::reachable_rows(plan, &usage)).map_err(usage_error)?;
+    let corpus = rows.measure(counter, corpus_plan::reachable_rows(plan, &usage)).map_err(Error::usage)?;
     warnings.extend(corpus.origin().warnings.iter().cloned());
     if plan.shape.replay_speed().is_some() && corpus.rows().iter().any(|row| row.time.is_none()) {
-        return Err(usage_error(format!(
+        return Err(Error::usage(format!(
             "--replay needs a time in every row of {}; name its column with --column time=NAME, or lay --rate or \
              --concurrency over it",
             usage.name
         )));
     }
     if usage.own_model && corpus.models().len() > MAX_MODELS {
-        return Err(usage_error(format!("--keep-model takes up to {MAX_MODELS} models; choose rows with --route")));
+        return Err(Error::usage(format!("--keep-model takes up to {MAX_MODELS} models; choose rows with --route")));
     }
     corpus_plan::survey(plan, &mut usage, &corpus);
     if usage.has_text && plan.target.api.takes_documents() {
         let api = plan.target.api;
-        return Err(usage_error(format!(
+        return Err(Error::usage(format!(
             "--api {api} takes only a corpus's lengths and times; `tailmark corpus export --shape-only` keeps those"
         )));
     }
@@ -54,9 +54,6 @@ pub(super) fn measure(
     Ok(corpus)
 }
 
-fn usage_error(message: impl ToString) -> PreflightError {
-    PreflightError::Usage(message.to_string())
-}
 
 fn of_another_api(plan: &Plan, corpus: &Corpus) -> Option<Warning> {
     let mut others = corpus.rows().iter().filter_map(|row| row.api).filter(|api| *api != plan.target.api);
@@ -75,14 +72,14 @@ fn allot(
     usage: &CorpusConfig,
     corpus: &Corpus,
     warnings: &mut Vec<Warning>,
-) -> Result<[u64; 2], PreflightError> {
+) -> Result<[u64; 2], Error> {
     let runs = u64::from(plan.repeat.get());
     let needs = LANES.map(|lane| plan.requests_in(lane).map(|requests| (requests / plan.mean_turns()).ceil() as u64));
-    let least = needs.map(|need| need.unwrap_or(plan.shape.width().unwrap_or(1).into()));
-    let (share, wanted) = (usage.rows / runs, least[0].saturating_add(least[1]));
+    let min = needs.map(|need| need.unwrap_or(plan.shape.width().unwrap_or(1).into()));
+    let (share, wanted) = (usage.rows / runs, min[0].saturating_add(min[1]));
     let has = format!("{} has {}", usage.name, counted(usage.rows, "row"));
     if wanted > share {
-        return Err(usage_error(format!(
+        return Err(Error::usage(format!(
             "the corpus is too small for --no-repeat-corpus: {has}, and {} with warm-up would take {}{}; give fewer \
              --requests or repeats, or a shorter --warmup",
             counted(runs, "run"),
@@ -93,18 +90,18 @@ fn allot(
     let is_exact =
         |extent: RunLength| extent.is_empty() || (matches!(extent, RunLength::Requests(_)) && usage.most_turns == 1);
     let weights = match needs {
-        _ if is_exact(plan.warmup) && is_exact(plan.length) => return Ok(least),
+        _ if is_exact(plan.warmup) && is_exact(plan.length) => return Ok(min),
         [Some(warmup), Some(main)] => [warmup as f64, main as f64],
         _ => LANES.map(|lane| plan.seconds_of(lane).unwrap_or(1.0)),
     };
     let warmup = match () {
-        () if is_exact(plan.warmup) => least[0],
-        () if is_exact(plan.length) => share - least[1],
-        () => ((share as f64 * weights[0] / (weights[0] + weights[1])) as u64).clamp(least[0], share - least[1]),
+        () if is_exact(plan.warmup) => min[0],
+        () if is_exact(plan.length) => share - min[1],
+        () => ((share as f64 * weights[0] / (weights[0] + weights[1])) as u64).clamp(min[0], share - min[1]),
     };
     // A counted warm-up may be all first turns.
     let warmup =
-        if let RunLength::Requests(count) = plan.warmup { count.min(share - least[1]).max(least[0]) } else { warmup };
+        if let RunLength::Requests(count) = plan.warmup { count.min(share - min[1]).max(min[0]) } else { warmup };
     let allotment = [warmup, share - warmup];
     let turns_of = |run: u64| {
         (run * allotment[1]..(run + 1) * allotment[1]).map(|row| corpus.turns(row as usize).len() as u64).sum::<u64>()

@@ -4,6 +4,7 @@ mod answers;
 mod check;
 mod context;
 mod corpus;
+mod explain;
 mod limit;
 mod lockstep;
 mod model;
@@ -14,7 +15,7 @@ use std::path::Path;
 use serde_json::{Map, Value};
 use tailmark_analysis::result::RunResult;
 use tailmark_core::{
-    Backend, Budget, Environment, ErrorKind, Failure, Nanos, Plan, RequestSource, ServerInfo, Warning, WarningCode,
+    Backend, Budget, Environment, Nanos, Plan, RequestSource, ServerInfo, Warning, WarningCode,
 };
 use tailmark_host::system::ProvenanceInputs;
 use tailmark_http::{Client, Model};
@@ -28,15 +29,16 @@ pub use self::answers::{CheckedServer, OptionalFields, check_respondent};
 use self::check::Checks;
 pub use self::lockstep::lockstep;
 use self::request_fields::Dialect;
+use crate::error::Error;
 use crate::carryover::{Carryover, SharedCarryover};
 
+
 #[derive(Debug, thiserror::Error)]
-pub enum PreflightError {
-    /// The server answered, and something in the command must change.
-    #[error("{0}")]
-    Usage(String),
-    #[error("{0}")]
-    Unavailable(String),
+enum NoTokenizer {
+    #[error(transparent)]
+    Unreadable(#[from] TokenizerError),
+    #[error("'{0}' is no name on the model hub")]
+    NotOnHub(String),
 }
 
 /// What the user asked for beside the plan.
@@ -45,28 +47,39 @@ pub struct Preflight<'a> {
     pub wait: Nanos,
     /// No check outlasts this time on the client's clock.
     pub max_time: Nanos,
+    /// A folder or a name on the hub, in place of the model's own.
     pub tokenizer: Option<&'a str>,
+    /// Where tokenizers are fetched.
     pub hub: &'a Hub,
-    /// The user's own fields for each request. A null removes one of the usual ones.
+    /// The user's own fields for each request. A null removes one of the default ones.
     pub extra_body: &'a Map<String, Value>,
+    /// The text of the checks follows from it.
     pub salt: u64,
 }
 
 /// All that a protocol needs beside its backend.
 pub struct PreparedRun {
+    /// Completed from the server and the corpus.
     pub plan: Plan,
+    /// Writes prompts of the lengths that the server counts.
     pub writer: PromptGenerator,
+    /// With its tokens counted.
     pub corpus: Option<Corpus>,
     /// Without the client's machine.
     pub environment: Environment,
+    /// Of the checks.
     pub warnings: Vec<Warning>,
+    /// With what the checks spent.
     pub budget: Budget,
+    /// What one run learns of the server for the next.
     pub carryover: SharedCarryover,
 }
 
 /// What is to be sent, before any server has had its say.
 pub struct UnresolvedPlan {
+    /// Its model may still be unknown.
     pub plan: Plan,
+    /// Of its corpus.
     pub rows: Option<RawCorpus>,
 }
 
@@ -94,7 +107,7 @@ impl PreparedRun {
         tokenizer: Option<&Tokenizer>,
         server: ServerInfo,
         budget: Budget,
-    ) -> Result<Self, PreflightError> {
+    ) -> Result<Self, Error> {
         let (UnresolvedPlan { mut plan, rows }, mut warnings) = (draft.into(), Vec::new());
         let corpus = rows.map(|rows| corpus::measure(&mut plan, rows, tokenizer, &mut warnings)).transpose()?;
         warnings.extend(context::fit(&plan, corpus.as_ref(), server.context_tokens)?);
@@ -148,7 +161,7 @@ impl PreparedRun {
         draft: UnresolvedPlan,
         tokenizer: Option<Tokenizer>,
         calibration: TokenRatio,
-    ) -> Result<Self, PreflightError> {
+    ) -> Result<Self, Error> {
         let ready = Self::without_checks(draft, tokenizer.as_ref(), ServerInfo::default(), Budget::default())?;
         let mut writer = PromptGenerator::new(tokenizer, ready.plan.target.api);
         writer.calibrate(calibration);
@@ -163,7 +176,7 @@ impl Preflight<'_> {
         client: &mut Client,
         draft: impl Into<UnresolvedPlan>,
         mut budget: Budget,
-    ) -> Result<PreparedRun, PreflightError> {
+    ) -> Result<PreparedRun, Error> {
         let UnresolvedPlan { mut plan, rows } = draft.into();
         let takes_any = plan.corpus.as_ref().is_some_and(|corpus| corpus.own_model);
         let found = model::find(client, &plan.target.model, takes_any, self.wait)?;
@@ -179,18 +192,18 @@ impl Preflight<'_> {
         warnings.extend(model::check_the_rest(client, &plan.target, &server, self.wait)?);
         let has_images = plan.images.is_some() || corpus.iter().flat_map(Corpus::rows).any(|row| row.has_images);
         if has_images && (budget.max_tokens.is_some() || budget.max_cost.is_some()) {
-            let message = "a picture's tokens are known only from the first reply, so the requests before it may carry the total \
+            let message = "an image's tokens are known only from the first reply, so the requests before it may carry the total \
                            past --max-total-tokens or --max-cost; leave room for them";
             warnings.push(Warning::new(WarningCode::LooseGuard, message));
         }
         let dialect = Dialect::new(&server, client.endpoint(), self.extra_body, &mut plan);
 
-        let patience = found.patience.min(plan.timeout).min(self.max_time - client.elapsed());
+        let timeout = found.timeout.min(plan.timeout).min(self.max_time - client.elapsed());
         let replies = context::reply_lengths(&plan, corpus.as_ref());
-        let mut checks = Checks::new(client, dialect, &mut budget, self.salt, patience, *replies.end());
+        let mut checks = Checks::new(client, dialect, &mut budget, self.salt, timeout, *replies.end());
         // Before the tokenizer, so that a wrong key never waits for a download.
         let plain = PromptGenerator::new(None, plan.target.api);
-        let first = checks.first(&mut plan.target, &plain, &mut warnings)?;
+        let first = checks.first(&mut plan.target, &plain, &mut warnings).map_err(|failed| failed.error)?;
         warnings.extend(checks.short_replies(&plan.target, &plain, &replies)?);
         let (tokenizer_name, tokenizer, lack) =
             match opened.take().unwrap_or_else(|| self.open_tokenizer(client, &found.model)) {
@@ -236,51 +249,20 @@ impl Preflight<'_> {
     }
 
     /// With its name, or why there is none.
-    fn open_tokenizer(&self, client: &Client, model: &Model) -> Result<(String, Tokenizer), String> {
+    fn open_tokenizer(&self, client: &Client, model: &Model) -> Result<(String, Tokenizer), NoTokenizer> {
         let is_here =
             |source: &&str| client.endpoint().is_local() && Path::new(source).join("tokenizer.json").is_file();
         if let Some(place) = self.tokenizer.or(model.source.as_deref().filter(is_here)) {
-            let tokenizer = Tokenizer::open(place, self.hub).map_err(|error| error.to_string())?;
-            return Ok((printable(place, 200), tokenizer));
+            return Ok((printable(place, 200), Tokenizer::open(place, self.hub)?));
         }
         for name in model.source.iter().chain([&model.id]) {
             match Tokenizer::from_hub(name, self.hub) {
                 Err(TokenizerError::NoSuchPlace(_)) => {}
-                outcome => {
-                    return outcome.map(|tokenizer| (name.clone(), tokenizer)).map_err(|error| error.to_string());
-                }
+                outcome => return Ok((name.clone(), outcome?)),
             }
         }
-        Err(format!("'{}' is no name on the model hub", printable(&model.id, 100)))
+        Err(NoTokenizer::NotOnHub(printable(&model.id, 100)))
     }
 }
 
-/// For a server that is not ready.
-fn wait_advice(client: &Client) -> String {
-    match client.wait() {
-        Nanos::ZERO => "if it is still starting, give it time with --wait 5m".into(),
-        wait => format!("it was given {wait} to get ready, so look in its log"),
-    }
-}
 
-/// What a failure of `doing` something means for the user.
-fn explain(client: &Client, doing: &str, failure: &Failure, otherwise: &str) -> PreflightError {
-    let tell = |advice: &str| format!("{doing} at {} failed ({}): {failure}{advice}", client.endpoint(), failure.kind);
-    match (failure.kind, failure.status) {
-        (ErrorKind::Connect, _) => PreflightError::Unavailable(format!(
-            "{failure}; check --url and that the server is running; {}",
-            wait_advice(client)
-        )),
-        (ErrorKind::Tls | ErrorKind::Client, _) => {
-            PreflightError::Unavailable(format!("{}: {failure}", client.endpoint()))
-        }
-        (_, Some(401 | 403)) => {
-            PreflightError::Usage(tell("; name the variable that holds a valid key with --api-key-env"))
-        }
-        (_, Some(503)) => PreflightError::Unavailable(tell(&format!("; {}", wait_advice(client)))),
-        (ErrorKind::Rejected | ErrorKind::Protocol, _) => PreflightError::Usage(tell(&format!("; {otherwise}"))),
-        // A check has a patience of its own.
-        (ErrorKind::Timeout, _) => PreflightError::Unavailable(tell("; look in the server's log for a stall")),
-        (kind, _) => PreflightError::Unavailable(tell(&kind.advice().map(|it| format!("; {it}")).unwrap_or_default())),
-    }
-}

@@ -4,7 +4,8 @@ use tailmark_core::{ErrorKind, Nanos, ServerInfo, Target, Warning, WarningCode};
 use tailmark_http::{Client, Model};
 use tailmark_util::text::printable;
 
-use super::{PreflightError, explain, wait_advice};
+use crate::error::Error;
+use super::explain::{explain, wait_advice};
 
 /// A first request may compile kernels or load the model.
 const CHECK_TIMEOUT: Nanos = Nanos::from_secs(180);
@@ -16,19 +17,19 @@ pub(super) struct Found {
     pub model: Model,
     pub warning: Option<Warning>,
     /// How long the server's first token may take.
-    pub patience: Nanos,
+    pub timeout: Nanos,
 }
 
 /// With `takes_any`, an empty name is the first model however many there are.
-pub(super) fn find(client: &mut Client, wanted: &str, takes_any: bool, wait: Nanos) -> Result<Found, PreflightError> {
+pub(super) fn find(client: &mut Client, wanted: &str, takes_any: bool, wait: Nanos) -> Result<Found, Error> {
     let unlisted = || Model { id: wanted.into(), ..Model::default() };
-    let found = |model, warning| Ok(Found { model, warning, patience: CHECK_TIMEOUT });
+    let found = |model, warning| Ok(Found { model, warning, timeout: CHECK_TIMEOUT });
     let models = match client.models_when_ready(wanted, wait) {
         Ok(models) => models,
         // Some gateways have only the generating route.
         Err(failure) if !wanted.is_empty() && !matches!(failure.kind, ErrorKind::Connect | ErrorKind::Tls) => {
-            let patience = if failure.kind == ErrorKind::Timeout { SHORT_TIMEOUT } else { CHECK_TIMEOUT };
-            return Ok(Found { model: unlisted(), warning: None, patience });
+            let timeout = if failure.kind == ErrorKind::Timeout { SHORT_TIMEOUT } else { CHECK_TIMEOUT };
+            return Ok(Found { model: unlisted(), warning: None, timeout });
         }
         Err(failure) => {
             return Err(explain(client, "listing the models", &failure, "check --url, or name the model with --model"));
@@ -39,18 +40,18 @@ pub(super) fn find(client: &mut Client, wanted: &str, takes_any: bool, wait: Nan
     let is_latest = |model: &&Model| model.id.trim_end_matches(":latest") == wanted.trim_end_matches(":latest");
     let serves = || format!("{} serves {}", client.endpoint(), names(&models));
     match (&models[..], models.iter().find(is_wanted).or_else(|| models.iter().find(is_latest))) {
-        ([], _) if client.awaits_workers() => Err(PreflightError::Unavailable(format!(
+        ([], _) if client.awaits_workers() => Err(Error::NoMeasurement(format!(
             "{}, since no worker has registered; {}",
             serves(),
             wait_advice(client)
         ))),
         ([only], _) if wanted.is_empty() => found(only.clone(), None),
         ([first, ..], _) if wanted.is_empty() && takes_any => found(first.clone(), None),
-        _ if wanted.is_empty() => Err(PreflightError::Usage(format!("{}; name one with --model", serves()))),
+        _ if wanted.is_empty() => Err(Error::Usage(format!("{}; name one with --model", serves()))),
         (_, Some(model)) => found(model.clone(), None),
         // These engines list all that they have, and some would serve their one model under any name.
         ([first, ..], None) if first.engine.capabilities().lists_all_models => {
-            Err(PreflightError::Usage(format!("there is no model '{}': {}", printable(wanted, 200), serves())))
+            Err(Error::Usage(format!("there is no model '{}': {}", printable(wanted, 200), serves())))
         }
         // Azure lists the models on offer, and is asked for a deployment.
         _ if client.endpoint().is_azure_api() => found(unlisted(), None),
@@ -83,12 +84,12 @@ pub(super) fn check_the_rest(
     target: &Target,
     server: &ServerInfo,
     wait: Nanos,
-) -> Result<Vec<Warning>, PreflightError> {
+) -> Result<Vec<Warning>, Error> {
     let mut warnings = Vec::new();
     let mut check_models = |client: &mut Client| {
         let others = target.models.iter().filter(|model| model.name != target.model);
         let found = others.map(|model| Ok(find(client, &model.name, false, Nanos::ZERO)?.warning));
-        found.collect::<Result<Vec<_>, PreflightError>>().map(|found| warnings.extend(found.into_iter().flatten()))
+        found.collect::<Result<Vec<_>, Error>>().map(|found| warnings.extend(found.into_iter().flatten()))
     };
     check_models(client)?;
     let mut unlike = Vec::new();

@@ -40,7 +40,7 @@ fn too_many_errors_stop_the_measurement() {
 
 #[test]
 fn an_interrupted_run_keeps_its_throughput() {
-    let user = User { interrupts_at: Some((1, secs(4))), ..User::default() };
+    let user = User { interrupts_at: Some((1, secs(4))) };
     let result = measure_guarded(short_plan(), "", Limits::default(), user).result;
     let [whole, cut] = [0, 1].map(|run| result.runs[run].metrics.get("throughput_tok_s").unwrap());
     assert!((cut / whole - 1.0).abs() < 0.03, "{cut} against {whole}");

@@ -16,9 +16,9 @@ mod sweeps;
 use std::num::NonZeroU32;
 use std::path::Path;
 
-use tailmark::{EventSink, Limits, PreparedRun, RepeatRunner};
+use tailmark::{Cancel, Driver, Events, Limits, PreparedRun};
 use tailmark_analysis::result::{Run, RunResult};
-use tailmark_core::{Nanos, Plan, Progress, RequestRecord, RunLength, StopReason};
+use tailmark_core::{Nanos, Plan, RequestRecord, RunLength, StopReason};
 use tailmark_sim::{Profile, Simulator};
 use tailmark_store::files::{Store, read_records, records_path};
 
@@ -26,19 +26,21 @@ use tailmark_store::files::{Store, read_records, records_path};
 #[derive(Default)]
 struct User {
     interrupts_at: Option<(u32, Nanos)>,
-    has_interrupted: bool,
 }
 
-impl EventSink for User {
-    fn is_interrupted(&self) -> bool {
-        self.has_interrupted
+impl User {
+    fn events(self) -> Events<'static> {
+        let cancel = Cancel::default();
+        let handle = cancel.clone();
+        let follow = move |event: tailmark::Event| {
+            if let tailmark::Event::Progress { progress, .. } = event
+                && self.interrupts_at.is_some_and(|at| (progress.run, progress.now) >= at)
+            {
+                handle.cancel();
+            }
+        };
+        Events::new(follow).with_cancel(cancel)
     }
-
-    fn progress(&mut self, progress: &Progress) {
-        self.has_interrupted |= self.interrupts_at.is_some_and(|at| (progress.run, progress.now) >= at);
-    }
-
-    fn run_ended(&mut self, _: u32, _: &Run) {}
 }
 
 struct Measured {
@@ -59,14 +61,14 @@ fn short_plan() -> Plan {
     Plan { warmup: RunLength::Time(secs(1)), length: RunLength::Time(secs(4)), ..Plan::default() }
 }
 
-fn measure_into(path: &Path, plan: Plan, settings: &str, guards: Limits, mut user: User) -> Measured {
+fn measure_into(path: &Path, plan: Plan, settings: &str, guards: Limits, user: User) -> Measured {
     let settings: Vec<_> = settings.split_whitespace().map(String::from).collect();
     let profile = Profile::open("default", &settings).unwrap();
     let ready = PreparedRun::without_checks(plan, None, profile.server_info(), guards.budget).unwrap();
     let mut result = RunResult::new(ready.plan.clone(), 0, ready.environment.clone(), Default::default());
     let store = Store::create(path).unwrap();
-    let protocol = RepeatRunner { guards, store: Some(&store), ..RepeatRunner::plain(&ready) };
-    protocol.measure(&mut Simulator::new(profile), &mut result, &mut user);
+    let (mut server, events) = (Simulator::new(profile), user.events());
+    Driver { limits: guards, store: Some(&store), ..Driver::new(&ready, &mut server, &events) }.repeat(&mut result);
     let read = |index| {
         let mut records = Vec::new();
         read_records(&records_path(store.path(), index), |record| records.push(record)).unwrap();

@@ -1,6 +1,5 @@
 //! A simulated server whose records can be tampered with, for sweeps and searches.
 
-use tailmark::{SeriesRunner, SeriesSink};
 use tailmark_analysis::result::{LoadSeries, ResultKind};
 use tailmark_core::{Backend, BackendError, Budget, Observer, RequestSource, RunEnd, RunInput, TelemetrySample, Tick};
 
@@ -10,8 +9,6 @@ use super::*;
 pub const EIGHT_SLOTS: &str = "max_num_seqs=8,step_ms=40";
 
 pub type Tamper = fn(&Plan, &mut RequestRecord);
-
-impl SeriesSink for User {}
 
 pub struct Bench {
     server: Simulator,
@@ -82,9 +79,9 @@ impl Bench {
         LoadSeries::new(kind, RunResult::new(ready.plan.clone(), 0, ready.environment.clone(), Default::default()))
     }
 
-    pub fn drive(&mut self, guards: Limits, protocol: impl FnOnce(&mut SeriesRunner)) {
-        let (ready, audience) = (self.ready.take().unwrap(), &mut User::default());
-        protocol(&mut SeriesRunner { ready: &ready, guards, extra: &[], store: None, backend: self, audience });
+    pub fn drive(&mut self, guards: Limits, protocol: impl FnOnce(&mut Driver)) {
+        let (ready, events) = (self.ready.take().unwrap(), Events::silent());
+        protocol(&mut Driver { limits: guards, ..Driver::new(&ready, self, &events) });
         self.ready = Some(ready);
     }
 }

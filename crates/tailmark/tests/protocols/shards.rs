@@ -234,7 +234,7 @@ fn a_late_start_or_skew_warns_and_where_it_cost_the_window_makes_the_run_invalid
 #[test]
 fn a_shard_that_stopped_alone_spoils_its_run_and_the_runs_before_stand() {
     let plan = Plan { repeat: n(3), ..varied(open(Arrivals::Poisson, None)) };
-    let user = |index| User { interrupts_at: (index == 1).then_some((1, secs(3))), ..User::default() };
+    let user = |index| User { interrupts_at: (index == 1).then_some((1, secs(3))) };
     let merged = Shards::attended(&plan, 3, user).merged();
     assert_eq!(merged.runs.iter().map(|run| run.valid).collect::<Vec<_>>(), [true, false]);
     assert_eq!(merged.runs[1].shards.unwrap().early.map(|early| early.shard), Some(1));

@@ -47,9 +47,9 @@ fn a_killed_run_is_rebuilt_from_its_whole_lines() {
     let records = records_path(&path, 2);
     fs::write(&records, fs::read_to_string(&records).unwrap() + r#"{"id":7,"pha"#).unwrap();
 
-    let (recovered, has_grown) = recover(&path).unwrap();
-    let run = &recovered.runs[2];
-    assert!(has_grown && run.stopped == Some(StopReason::Killed));
+    let recovered = recover(&path).unwrap();
+    let run = &recovered.result.runs[2];
+    assert!(recovered.rebuilt_runs == 1 && run.stopped == Some(StopReason::Killed));
     assert_eq!(run.metrics.get("ttft_p95_ms"), lost.metrics.get("ttft_p95_ms"));
     assert_eq!(run.metrics.get("throughput_tok_s"), None);
     assert_eq!(run.metrics.get("running_max"), Some(8.0));

@@ -2,18 +2,21 @@
 
 use std::num::NonZeroU32;
 
-use tailmark::spec::parse::{arrivals, count, share};
-use tailmark::spec::{Settings, sets_shape_but_no_rate};
+use crate::spec::parse::{arrivals, count, share};
+use crate::spec::{Settings, sets_shape_but_no_rate};
 use tailmark_analysis::result::LoadAxis;
 use tailmark_analysis::result::capacity::SearchConfig;
 use tailmark_core::{Arrivals, LoadModel, Nanos, Plan, Rate, RunLength};
 
-use crate::exit::CliError;
+use tailmark_util::ParseError;
 
-const HEADROOM: f64 = 0.2;
+use crate::error::Error;
 
-tailmark::spec! {
-    pub struct SearchFlags in "Search" {
+const DEFAULT_HEADROOM: f64 = 0.2;
+
+crate::spec! {
+    /// How a capacity search goes.
+    pub struct SearchSpec in "Search" {
         /// What is turned up: the rate of an open loop, or concurrency, for how many users at once
         by: LoadAxis = key(Own, Harmless).value("rate|concurrency").default("rate");
         /// The first rate to try [default: 1]
@@ -42,6 +45,8 @@ tailmark::spec! {
         warmup: Option<RunLength> = key(Own, Harmless).value("T|N");
         /// Go on with the search in --output, which the same command began
         resume: bool = key(OneCall, Harmless).requires(&["output"]);
+        /// With --sim, also write the record of each request, which may take hundreds of MB; a real server's are always kept
+        keep_records: bool = key(Own, Harmless);
 
         /// Say how many replicas this rate takes
         target_rate: Option<Rate> = key(Own, Harmless).value("R").group("fleet").heading("Outcome")
@@ -62,66 +67,66 @@ fn is_by_concurrency(later: &Settings) -> bool {
     later.value("by") == Some("concurrency")
 }
 
-fn growth(text: &str) -> Result<f64, String> {
+fn growth(text: &str) -> Result<f64, ParseError> {
     let factor = text.trim().trim_end_matches(['x', '×']).parse().ok().filter(|factor| (1.02..=100.0).contains(factor));
     factor.ok_or_else(|| "expected a factor from 1.02 to 100, such as 1.25 for a quarter more".into())
 }
 
-fn headroom(text: &str) -> Result<f64, String> {
+fn headroom(text: &str) -> Result<f64, ParseError> {
     share(text).ok().filter(|share| *share < 1.0).ok_or_else(|| "expected a share under 100%, such as 20%".into())
 }
 
-impl SearchFlags {
-    pub fn recipe(&self) -> Result<SearchConfig, CliError> {
+impl SearchSpec {
+    pub(super) fn config(&self) -> Result<SearchConfig, Error> {
         let rates = [self.start_rate, self.max_rate].map(|rate| rate.map(Rate::per_second));
         let users = [self.start_concurrency, self.max_concurrency].map(|users| users.map(|users| users.get().into()));
         let [start, most] = match self.by {
             LoadAxis::Rate if users != [None; 2] || self.target_concurrency.is_some() => {
-                return Err(CliError::usage(
+                return Err(Error::usage(
                     "--start-concurrency, --max-concurrency and --target-concurrency need --by concurrency",
                 ));
             }
             LoadAxis::Concurrency if rates != [None; 2] || self.target_rate.is_some() || self.arrivals.is_some() => {
-                return Err(CliError::usage(
+                return Err(Error::usage(
                     "--by concurrency has no rate or arrivals; it takes --start-concurrency, --max-concurrency and --target-concurrency",
                 ));
             }
             LoadAxis::Rate => rates,
             LoadAxis::Concurrency => users,
         };
-        let usual = SearchConfig::usual(self.by);
-        let most = most.unwrap_or(usual.most.max(start.unwrap_or(0.0)));
+        let default = SearchConfig::usual(self.by);
+        let most = most.unwrap_or(default.most.max(start.unwrap_or(0.0)));
         if start > Some(most) {
-            return Err(CliError::usage(format!("--start-{0} is above --max-{0}", self.by)));
+            return Err(Error::usage(format!("--start-{0} is above --max-{0}", self.by)));
         }
         Ok(SearchConfig {
-            start: start.unwrap_or(usual.start.min(most)),
+            start: start.unwrap_or(default.start.min(most)),
             most,
             growth: self.growth,
-            search_window: self.search_window.unwrap_or(usual.search_window),
-            confirm_window: self.confirm_window.unwrap_or(usual.confirm_window),
-            confirm_repeats: if self.quick { 0 } else { self.confirm_repeats.map_or(usual.confirm_repeats, u32::from) },
-            ..usual
+            search_window: self.search_window.unwrap_or(default.search_window),
+            confirm_window: self.confirm_window.unwrap_or(default.confirm_window),
+            confirm_repeats: if self.quick { 0 } else { self.confirm_repeats.map_or(default.confirm_repeats, u32::from) },
+            ..default
         })
     }
 
     /// `content` as the confirmation of the first load, which is the least that a search sends.
-    pub fn plan(&self, content: Plan, recipe: &SearchConfig) -> Plan {
+    pub(super) fn plan(&self, content: Plan, config: &SearchConfig) -> Plan {
         let arrivals = self.arrivals.unwrap_or(Arrivals::Poisson);
         let plan = Plan {
-            shape: LoadModel::Open { rate: Rate::nearest(recipe.start), arrivals, cap: None },
+            shape: LoadModel::Open { rate: Rate::nearest(config.start), arrivals, cap: None },
             warmup: self.warmup.unwrap_or(content.warmup),
-            length: RunLength::Time(if self.quick { recipe.search_window } else { recipe.confirm_window }),
-            repeat: NonZeroU32::new(recipe.confirm_repeats).unwrap_or(NonZeroU32::MIN),
+            length: RunLength::Time(if self.quick { config.search_window } else { config.confirm_window }),
+            repeat: NonZeroU32::new(config.confirm_repeats).unwrap_or(NonZeroU32::MIN),
             vary_seed: true,
             ..content
         };
-        self.by.at(recipe.start).over(&plan)
+        self.by.at(config.start).over(&plan)
     }
 
     /// The load to be carried, and the headroom.
-    pub fn target(&self) -> Option<(f64, f64)> {
+    pub(super) fn target(&self) -> Option<(f64, f64)> {
         let target = self.target_rate.map(Rate::per_second).or(self.target_concurrency.map(|users| users.get().into()));
-        target.map(|target| (target, self.headroom.unwrap_or(HEADROOM)))
+        target.map(|target| (target, self.headroom.unwrap_or(DEFAULT_HEADROOM)))
     }
 }

@@ -1,4 +1,4 @@
-//! The study that would set the shortlist against the default on vLLM, with each arm's simulated result beside it.
+//! The experiment that would set the shortlist against the default on vLLM, with each arm's simulated result beside it.
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -10,8 +10,8 @@ use tailmark_sim::Profile;
 use tailmark_util::file::{FileError, write_json};
 use toml::{Table, Value};
 
-use super::flags::ExplicitFlags;
 use super::grid::vllm_flags;
+use super::settings::SimSweepSpec;
 
 const MIN_REPEATS: u32 = 5;
 const PLACEHOLDER: &str = "MODEL";
@@ -21,15 +21,15 @@ const PREFACE: &str = "\
 # The warm-up is the simulated one. If a fresh server needs longer, sweep again with --warmup 60s.
 ";
 
-pub struct Arm<'a> {
+pub(super) struct Arm<'a> {
     /// In the sweep's settings.
     pub place: usize,
     pub profile: &'a Profile,
     pub prediction: RunResult,
 }
 
-/// Beside `result`, under a name that is free: an older study may have been edited, or have begun.
-pub fn write(result: &Path, sweep: &SimSweep, arms: &[Arm], given: &ExplicitFlags) -> Result<PathBuf, FileError> {
+/// Beside `result`, under a name that is free: an older experiment may have been edited, or have begun.
+pub(super) fn write(result: &Path, sweep: &SimSweep, arms: &[Arm], spec: &SimSweepSpec) -> Result<PathBuf, FileError> {
     let named = |attempt: u32| {
         let ending = if attempt == 1 { "confirm".into() } else { format!("confirm-{attempt}") };
         let predictions = (0..arms.len()).map(|at| match at {
@@ -43,8 +43,8 @@ pub fn write(result: &Path, sweep: &SimSweep, arms: &[Arm], given: &ExplicitFlag
     let (path, predictions) = (1..).map(named).find(is_free).unwrap_or_default();
     arms.iter().zip(&predictions).try_for_each(|(arm, path)| write_json(path, &arm.prediction))?;
 
-    let model = model(sweep, given);
-    let hint = match given.model {
+    let model = model(sweep, spec);
+    let hint = match spec.target.model.first() {
         Some(_) => "",
         None if model == PLACEHOLDER => "# Put your model's name or folder in place of MODEL.\n",
         None => "# The model has the name under which it was served. If vLLM can't load that, put its folder there.\n",
@@ -56,7 +56,7 @@ pub fn write(result: &Path, sweep: &SimSweep, arms: &[Arm], given: &ExplicitFlag
     }
     let (repeats, metrics) = (sweep.plan.repeat.get().max(MIN_REPEATS), Value::from(metrics));
     let mut text =
-        format!("{PREFACE}{hint}repeats = {repeats}\nmetrics = {metrics}\n\n[run]\n{}", load(sweep, given, &path));
+        format!("{PREFACE}{hint}repeats = {repeats}\nmetrics = {metrics}\n\n[run]\n{}", load(sweep, spec, &path));
     for (arm, prediction) in arms.iter().zip(&predictions) {
         let changes = sweep.settings[arm.place].changes_from(&sweep.settings[0]);
         let name = changes.map(|(key, value)| format!("{}={value}", short(key))).collect::<Vec<_>>().join(",");
@@ -82,27 +82,27 @@ fn short(key: &str) -> &str {
 }
 
 /// A profile may be anyone's, and its model's name goes into a shell's command.
-fn model(sweep: &SimSweep, given: &ExplicitFlags) -> String {
+fn model(sweep: &SimSweep, spec: &SimSweepSpec) -> String {
     let is_plain = |name: &&String| {
         name.chars().all(|c| c.is_ascii_alphanumeric() || "._/-:+@".contains(c))
             && name.starts_with(|c| c != '-')
             && **name != Profile::default().model
     };
     let of_profile = || Some(&sweep.plan.target.model).filter(is_plain).cloned();
-    given.model.as_deref().map(tailmark_util::shell::quote).or_else(of_profile).unwrap_or_else(|| PLACEHOLDER.into())
+    spec.target.model.first().map(|model| tailmark_util::shell::quote(&model.name)).or_else(of_profile).unwrap_or_else(|| PLACEHOLDER.into())
 }
 
-fn load(sweep: &SimSweep, given: &ExplicitFlags, study: &Path) -> Table {
-    let mut load = given.load.clone();
+fn load(sweep: &SimSweep, spec: &SimSweepSpec, path: &Path) -> Table {
+    let mut load = spec.load_table();
     load.remove("repeat");
-    // A study's own default is longer than the one that was simulated.
+    // An experiment's own default is longer than the one that was simulated.
     load.entry("warmup").or_insert_with(|| match sweep.plan.warmup {
         RunLength::Requests(count) => count.to_string().into(),
         RunLength::Time(span) => span.to_string().into(),
     });
     load.extend((!sweep.plan.slo.is_empty()).then(|| ("slo".into(), sweep.plan.slo.to_string().into())));
-    // A study's paths start from its own folder.
-    let is_elsewhere = study.parent().is_some_and(|folder| !folder.as_os_str().is_empty());
+    // An experiment's paths start from its own folder.
+    let is_elsewhere = path.parent().is_some_and(|folder| !folder.as_os_str().is_empty());
     for key in ["corpus", "tokenizer"].into_iter().filter(|_| is_elsewhere) {
         if let Some(Value::String(place)) = load.get_mut(key)
             && let Ok(whole) = std::fs::canonicalize(&*place)

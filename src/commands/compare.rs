@@ -1,10 +1,7 @@
 //! `tailmark compare`
 
-pub mod capacities;
-pub mod sweeps;
 
 use tailmark::{AnyComparison, CompareSpec};
-pub use tailmark_util::file::shown as name_of;
 
 use crate::console;
 use crate::exit::{self, Outcome};

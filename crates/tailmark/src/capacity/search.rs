@@ -2,45 +2,28 @@
 
 use tailmark_analysis::capacity::{EarlyStop, NextStep, PlannedStep, StepData, conclude, next_move};
 use tailmark_analysis::filled;
-use tailmark_analysis::result::LoadSeries;
 use tailmark_analysis::result::capacity::{CapacityResult, LimitingFactor, StepPhase, StepVerdict};
-use tailmark_core::{Plan, RequestRecord, RunLength, StopReason, Tick};
+use tailmark_core::{Plan, RunLength, StopReason};
 
-use crate::SeriesRunner;
-use crate::series_runner::{DrainState, HasHeader, Order, Ran, StopRule};
+use crate::driver::{DrainState, Driver, SeriesRun};
+use crate::event::Event;
 
-impl HasHeader for CapacityResult {
-    fn series(&mut self) -> &mut LoadSeries {
-        &mut self.series
-    }
-}
-
-impl StopRule for EarlyStop<'_> {
-    fn record(&mut self, record: &RequestRecord) {
-        EarlyStop::record(self, record);
-    }
-
-    fn pulse(&mut self, pulse: Tick) -> bool {
-        EarlyStop::pulse(self, pulse)
-    }
-}
-
-impl SeriesRunner<'_> {
+impl Driver<'_> {
     /// Goes on from the steps that `search` has. Whatever goes wrong, it keeps them and says why it stopped.
     pub fn search(&mut self, search: &mut CapacityResult) {
         (search.series.stopped, search.series.partial, search.ending) = (None, true, None);
-        let mut residue = DrainState::default();
+        let mut drain = DrainState::default();
         while search.series.stopped.is_none() && search.ending.is_none() {
             match next_move(search) {
-                NextStep::Try(trial) => self.try_window(search, &mut residue, trial),
+                NextStep::Try(trial) => self.try_step(search, &mut drain, trial),
                 NextStep::End(ending) => (search.ending, search.series.partial) = (Some(ending), false),
             }
             conclude(search);
-            self.save(search);
+            self.save_series(search);
         }
     }
 
-    fn try_window(&mut self, search: &mut CapacityResult, residue: &mut DrainState, trial: PlannedStep) {
+    fn try_step(&mut self, search: &mut CapacityResult, drain: &mut DrainState, trial: PlannedStep) {
         let plan =
             Plan { length: RunLength::Time(trial.window), vary_seed: true, ..trial.level.over(&self.ready.plan) };
         let plan = filled(plan, trial.fill);
@@ -48,18 +31,24 @@ impl SeriesRunner<'_> {
             StepPhase::Confirm => ("confirm", search.recipe.confirm_repeats),
             StepPhase::Search | StepPhase::Alone => ("search", 1),
         };
-        self.audience.load_begins(&format!("{name} {}", trial.level.in_words(&plan)));
-        let order = Order { plan: &plan, text: search.series.runs_begun, place: (trial.confirmed, runs) };
-        let mut referee = EarlyStop::new(&plan, trial.may_pass_early);
-        let Some(Ran { run, number, load_time }) = self.take(search, residue, order, &mut referee) else { return };
+        self.events.emit(Event::LoadStarted(&format!("{name} {}", trial.level.in_words(&plan))));
+        let (mut referee, index) = (EarlyStop::new(&plan, trial.may_pass_early), search.series.runs_begun);
+        let watch = &mut |event: Event| {
+            if let Event::Record(record) = event {
+                referee.record(record);
+            }
+            matches!(event, Event::Progress { tick, .. } if referee.pulse(tick)).then_some(StopReason::Decided)
+        };
+        let next = SeriesRun { plan: &plan, text: index, place: (trial.confirmed, runs), watch };
+        let Some((run, load_time)) = self.run_in_series(search, drain, next) else { return };
         // Failures are a miss like any other.
         search.series.stopped.take_if(|stop| *stop == StopReason::AllFailed);
         let step =
-            StepData { trial, plan: &plan, referee, run, run_number: number, load_time }.into_step(&search.steps);
+            StepData { trial, plan: &plan, referee, run, run_number: index + 1, load_time }.into_step(&search.steps);
         if step.ruling == StepVerdict::ServerLost || step.binding == Some(LimitingFactor::Crash) {
             search.series.stopped.get_or_insert(StopReason::ServerLost);
         }
-        self.audience.step_ended(&step);
+        self.events.emit(Event::StepEnded(&step));
         search.steps.push(step);
     }
 }

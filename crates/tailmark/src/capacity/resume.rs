@@ -1,7 +1,5 @@
 //! Goes on with a stored search.
 
-use std::path::Path;
-
 use tailmark_analysis::result::capacity::{
     CapacityResult, LimitingFactor, SearchConfig, SearchEnd, SearchStep, StepPhase, StepVerdict,
 };
@@ -9,23 +7,20 @@ use tailmark_analysis::result::{LoadSeries, ResultKind};
 use tailmark_analysis::{RunConfig, setup_changes, workload_differences};
 use tailmark_core::Plan;
 use tailmark_store::files::{Output, Store, raw_folder, read_result};
-use tailmark_util::file::FileError;
-use tailmark_util::text::printable;
+use tailmark_util::file::{FileError, shown};
 
-use crate::exit::CliError;
+use crate::driver::account_for_killed_run;
+use crate::error::Error;
 
-pub enum Start {
-    New(Output),
-    Resumed(Box<ResumeState>),
-}
 
-pub struct ResumeState {
+/// A stored search that the present settings go on with.
+pub(super) struct ResumeState {
     store: Store,
     search: CapacityResult,
 }
 
 impl ResumeState {
-    pub fn find(output: Output, plan: &Plan, recipe: &SearchConfig) -> Result<Self, CliError> {
+    pub fn find(output: Output, plan: &Plan, recipe: &SearchConfig) -> Result<Self, Error> {
         let store = Store::reopen(output)?;
         let latest = Self { search: read_result(store.path(), ResultKind::Capacity)?, store };
         latest.require_same(latest.differences(plan, recipe))?;
@@ -51,11 +46,11 @@ impl ResumeState {
         flags.chain(workload_differences(&level.over(own), &level.over(plan))).collect()
     }
 
-    fn require_same(&self, differences: Vec<String>) -> Result<(), CliError> {
+    fn require_same(&self, differences: Vec<String>) -> Result<(), Error> {
         if differences.is_empty() {
             return Ok(());
         }
-        Err(CliError::usage(format!(
+        Err(Error::usage(format!(
             "--resume: {} measured something else ({}); give the command that began it, or begin again without --resume",
             shown(self.store.path()),
             differences.join("; ")
@@ -63,7 +58,7 @@ impl ResumeState {
     }
 
     /// `now` has been begun on the server as it is now.
-    pub fn resume(self, now: LoadSeries, recipe: SearchConfig) -> Result<(CapacityResult, Store), CliError> {
+    pub fn resume(self, now: LoadSeries, recipe: SearchConfig) -> Result<(CapacityResult, Store), Error> {
         let setup = |it: &LoadSeries| RunConfig {
             plan: it.plan.clone(),
             environment: it.environment.clone(),
@@ -77,7 +72,7 @@ impl ResumeState {
         let records = raw_folder(store.path());
         std::fs::create_dir_all(&records).map_err(|error| FileError::new(&records, error))?;
         if search.series.runs_begun > search.steps.last().map_or(0, |step| step.run_number) {
-            tailmark::account_for_killed_run(&mut search.series, store.path());
+            account_for_killed_run(&mut search.series, store.path());
         }
         // The client may be a stronger one now, or the cause of the errors gone.
         let is_outdated = |step: &&mut SearchStep| match search.ending {
@@ -93,6 +88,3 @@ impl ResumeState {
     }
 }
 
-fn shown(path: &Path) -> String {
-    printable(&path.to_string_lossy(), 400)
-}

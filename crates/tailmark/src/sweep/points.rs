@@ -1,68 +1,18 @@
 //! The same runs at one load after another.
 
-use tailmark_analysis::result::sweep::{Point, Sweep, SweepKey, TokenLengths};
-use tailmark_analysis::result::{LoadAxis, LoadLevel, LoadSeries, Run, RunResult};
+use tailmark_analysis::result::sweep::{Point, Sweep, SweepKey};
+use tailmark_analysis::result::{LoadAxis, Run, RunResult};
 use tailmark_analysis::{Backlog, conclude, filled, fills, sweep};
-use tailmark_core::{
-    Budget, CacheMode, DryRunEstimate, Nanos, Phase, Plan, Prices, RequestRecord, Tick, TokenUsage, Warning,
-    WarningCode,
-};
+use tailmark_core::{Budget, CacheMode, DryRunEstimate, Nanos, Phase, Prices, StopReason, TokenUsage, Warning, WarningCode};
 
-use crate::SeriesRunner;
-use crate::dry_run::forecast;
-use crate::series_runner::{DrainState, HasHeader, Order, Ran, StopRule};
+use super::grid::Grid;
+use crate::driver::{DrainState, Driver, SeriesRun};
+use crate::event::Event;
 
 /// How often a point begins again with a longer warm-up.
 const MAX_FRESH_STARTS: u32 = 2;
 
-/// The points of a sweep.
-#[derive(Clone, Debug)]
-pub struct Grid {
-    /// Rising, and at least one.
-    pub levels: Vec<LoadLevel>,
-    /// Empty for the plan's own.
-    pub sizes: Vec<TokenLengths>,
-    /// From this level on, it ends at saturation. `None` takes every level.
-    pub may_end_from: Option<f64>,
-}
-
-impl Grid {
-    /// Curve by curve.
-    pub fn places(&self, plan: &Plan) -> Vec<Vec<SweepKey>> {
-        let own = self.sizes.is_empty().then(|| TokenLengths::of(plan));
-        let curve = |sizes: TokenLengths| {
-            let sizes =
-                if plan.corpus.is_some() { TokenLengths { prompt_tokens: plan.prompt_tokens, ..sizes } } else { sizes };
-            self.levels.iter().map(|level| SweepKey { level: *level, sizes }).collect()
-        };
-        self.sizes.iter().copied().chain(own).map(curve).collect()
-    }
-
-    /// Of all its points.
-    pub fn forecast(&self, plan: &Plan, prices: Option<Prices>) -> DryRunEstimate {
-        let each: Vec<_> = self
-            .places(plan)
-            .concat()
-            .iter()
-            .map(|place| forecast(&filled(place.over(plan), Nanos::ZERO), prices))
-            .collect();
-        DryRunEstimate {
-            requests: each.iter().map(|it| it.requests).sum(),
-            prompt_tokens: each.iter().map(|it| it.prompt_tokens).sum(),
-            output_tokens: each.iter().map(|it| it.output_tokens).sum(),
-            duration_s: each.iter().map(|it| Some(it.duration_s? + plan.cooldown.secs())).sum(),
-            cost: each.iter().map(|it| it.cost).sum(),
-        }
-    }
-}
-
-impl HasHeader for Sweep {
-    fn series(&mut self) -> &mut LoadSeries {
-        &mut self.series
-    }
-}
-
-/// Looks for a backlog, and lets the run go on: its figures are wanted all the same.
+/// Looks for a backlog, and lets the run go on: its metrics are wanted all the same.
 struct BacklogDetector<'a> {
     backlog: Backlog<'a>,
     is_gross: bool,
@@ -70,39 +20,37 @@ struct BacklogDetector<'a> {
     arrivals: Option<(Nanos, Nanos)>,
 }
 
-impl StopRule for BacklogDetector<'_> {
-    fn record(&mut self, record: &RequestRecord) {
-        self.backlog.record(record);
-        if record.phase == Phase::Measured {
-            let (first, last) = self.arrivals.unwrap_or((record.due, record.due));
-            self.arrivals = Some((first.min(record.due), last.max(record.due)));
-        }
-    }
-
-    fn pulse(&mut self, pulse: Tick) -> bool {
-        self.backlog.pulse(pulse);
-        self.is_gross |= self.backlog.gross().is_some();
-        false
-    }
-}
-
 impl BacklogDetector<'_> {
+    fn watch(&mut self, event: Event) -> Option<StopReason> {
+        if let Event::Record(record) = event {
+            self.backlog.record(record);
+            if record.phase == Phase::Measured {
+                let (first, last) = self.arrivals.unwrap_or((record.due, record.due));
+                self.arrivals = Some((first.min(record.due), last.max(record.due)));
+            }
+        } else if let Event::Progress { tick, .. } = event {
+            self.backlog.pulse(tick);
+            self.is_gross |= self.backlog.gross().is_some();
+        }
+        None
+    }
+
     fn saw_backlog(&self) -> bool {
         self.is_gross || self.arrivals.is_some_and(|(first, last)| self.backlog.steady(first, last).is_some())
     }
 }
 
-impl SeriesRunner<'_> {
+impl Driver<'_> {
     /// Whatever goes wrong, `result` keeps what was measured and says why it stopped.
     pub fn sweep(&mut self, result: &mut Sweep, grid: &Grid) {
-        let (mut residue, limit) = (DrainState::default(), self.default_limit(grid));
+        let (mut drain, limit) = (DrainState::default(), self.default_limit(grid));
         for curve in grid.places(&self.ready.plan) {
             let (first, mut fill) = (result.points.len(), Nanos::ZERO);
             for place in curve {
                 if result.series.stopped.is_some() || self.is_saturated(&result.points[first..], grid) {
                     break;
                 }
-                self.measure_point(result, &mut residue, &mut fill, place, grid.sizes.len() > 1, limit);
+                self.measure_point(result, &mut drain, &mut fill, place, grid.sizes.len() > 1, limit);
             }
         }
         result.series.partial = result.series.stopped.is_some();
@@ -111,7 +59,7 @@ impl SeriesRunner<'_> {
     /// For a sweep that has to begin a point again with a longer warm-up, which its dry run could not foresee.
     fn default_limit(&self, grid: &Grid) -> Option<TokenUsage> {
         let DryRunEstimate { prompt_tokens, output_tokens, .. } = grid.forecast(&self.ready.plan, None);
-        let is_free = self.ready.plan.target.url.is_none() && self.guards.budget.prices == Prices::default();
+        let is_free = self.ready.plan.target.url.is_none() && self.limits.budget.prices == Prices::default();
         let estimate = TokenUsage { prompt_tokens: prompt_tokens?, output_tokens: output_tokens? };
         (self.ready.plan.images.is_none() && !is_free).then(|| estimate.times(Budget::MAX_TIMES_ESTIMATE))
     }
@@ -128,7 +76,7 @@ impl SeriesRunner<'_> {
     fn measure_point(
         &mut self,
         result: &mut Sweep,
-        residue: &mut DrainState,
+        drain: &mut DrainState,
         fill: &mut Nanos,
         place: SweepKey,
         names_sizes: bool,
@@ -136,27 +84,24 @@ impl SeriesRunner<'_> {
     ) {
         let planned = place.over(&self.ready.plan);
         let sizes = format!("{}/{} tokens, ", planned.prompt_tokens, planned.output_tokens);
-        self.audience.load_begins(&format!(
-            "{}{}",
-            if names_sizes { &sizes } else { "" },
-            place.level.in_words(&planned)
-        ));
+        let name = format!("{}{}", if names_sizes { &sizes } else { "" }, place.level.in_words(&planned));
+        self.events.emit(Event::LoadStarted(&name));
         let (mut runs, mut backlogs, mut fresh_starts) = (Vec::new(), Vec::new(), 0);
         let (at, repeats) = (result.points.len(), planned.repeat.get());
         let mut plan = filled(planned.clone(), *fill);
         while (runs.len() as u32) < repeats && result.series.stopped.is_none() {
             let (repeat, begun) = (runs.len() as u32, result.series.runs_begun);
             let text = if plan.cache == CacheMode::Cold { begun } else { begun - repeat };
-            let mut lookout = BacklogDetector { backlog: Backlog::new(&plan), is_gross: false, arrivals: None };
-            let order = Order { plan: &plan, text, place: (repeat, repeats) };
-            let Some(Ran { run, .. }) = self.take(result, residue, order, &mut lookout) else { return };
-            let (saw_backlog, seen) = (lookout.saw_backlog(), lookout.backlog.fill());
+            let mut detector = BacklogDetector { backlog: Backlog::new(&plan), is_gross: false, arrivals: None };
+            let next = SeriesRun { plan: &plan, text, place: (repeat, repeats), watch: &mut |event| detector.watch(event) };
+            let Some((run, _)) = self.run_in_series(result, drain, next) else { return };
+            let (saw_backlog, seen) = (detector.saw_backlog(), detector.backlog.fill());
             let is_filling =
                 place.level.axis() == LoadAxis::Rate && run.is_whole() && !saw_backlog && !fills(&plan, seen);
             if is_filling && runs.is_empty() && fresh_starts < MAX_FRESH_STARTS {
                 (*fill, fresh_starts) = (seen, fresh_starts + 1);
                 plan = filled(planned.clone(), seen);
-                self.guards.budget.default_limit = limit;
+                self.limits.budget.default_limit = limit;
                 continue;
             }
             if plan.warmup != planned.warmup {
@@ -182,7 +127,7 @@ impl SeriesRunner<'_> {
             result.points.push(Point { place, first_run, runs, summary, backlog, slo_met, slo_inconclusive });
             sweep::conclude(result);
             // The wait before the next run may be long, and a kill during it must not cost this one.
-            self.save(result);
+            self.save_series(result);
         }
     }
 }

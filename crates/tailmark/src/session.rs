@@ -1,0 +1,100 @@
+//! The steps that every protocol which sends load shares: plan, connect, announce, measure, save.
+
+use std::path::Path;
+
+use tailmark_analysis::Outcome;
+use tailmark_core::metric::LatencyMetric;
+use tailmark_core::{CacheMode, DryRunEstimate, GateOutcome, Plan, Slo, StopReason, Warning};
+use tailmark_store::files::Store;
+use tailmark_util::file::is_same_file;
+
+use crate::connect::Connected;
+use crate::driver::Driver;
+use crate::error::Error;
+use crate::event::{Event, Events};
+use crate::launcher::Launcher;
+use crate::limits::Limits;
+use crate::measurable::require_measurable;
+use crate::output::save;
+use crate::preflight::{PreparedRun, UnresolvedPlan};
+use crate::runner::Finished;
+use crate::spec::{TargetSpec, VerdictSpec};
+
+/// What a dry run found.
+#[derive(Clone, Debug)]
+pub struct Forecast<Levels = ()> {
+    /// As far as it can be known without a server.
+    pub plan: Plan,
+    /// A sweep's points, or a search's settings.
+    pub levels: Levels,
+    /// What would be sent, and what that would take.
+    pub estimate: DryRunEstimate,
+    /// Those that need no server.
+    pub warnings: Vec<Warning>,
+}
+
+/// `plan` with its target and its SLO, both checked.
+pub(crate) fn with_target(plan: Plan, target: &TargetSpec, slo: Option<&Slo>) -> Result<Plan, Error> {
+    let plan = target.apply(Plan { slo: slo.cloned().unwrap_or_default(), ..plan })?;
+    plan.slo.0.iter().try_for_each(|limit| require_measurable("--slo", &limit.metric.key(), &plan))?;
+    Ok(plan)
+}
+
+
+/// Whether a result is sound enough to replace an older one. A stop at the user's own limit is what was asked for.
+pub(crate) fn has_succeeded(outcome: &Outcome, stop: Option<StopReason>) -> bool {
+    outcome.fault().is_none() && stop != Some(StopReason::TwiceEstimate)
+}
+
+/// One result in the making, on a server that has passed its checks.
+pub(crate) struct Session<'a> {
+    pub server: Connected,
+    /// `None` where no file is written.
+    pub store: Option<Store>,
+    limits: Limits,
+    events: &'a Events<'a>,
+    warnings_emitted: usize,
+}
+
+impl<'a> Session<'a> {
+    /// Checks the server, and that it can empty its cache if the plan needs that.
+    pub fn connect(
+        target: &TargetSpec,
+        launcher: Option<Launcher>,
+        draft: UnresolvedPlan,
+        limits: Limits,
+        salt: u64,
+        events: &'a Events<'a>,
+    ) -> Result<Self, Error> {
+        let mut server = target.connect_through(launcher, draft, limits.budget, salt, limits.max_time)?;
+        let PreparedRun { plan, environment, budget, .. } = &server.ready;
+        environment.shards.iter().for_each(|count| events.emit(Event::ShardsLaunched(*count)));
+        if plan.cache == CacheMode::Reset && plan.shard_id().index() == 0 {
+            server.backend.reset_cache().map_err(Error::usage)?;
+        }
+        Ok(Self { limits: Limits { budget: *budget, ..limits }, server, store: None, events, warnings_emitted: 0 })
+    }
+
+    /// Emits what is `planned`, with the result's `warnings` so far.
+    pub fn announce(&mut self, planned: Event, warnings: &[Warning]) {
+        [planned, Event::Warnings(warnings), Event::Measuring].into_iter().for_each(|event| self.events.emit(event));
+        self.warnings_emitted = warnings.len();
+    }
+
+    pub fn driver<'b>(&'b mut self, percentiles: &'b [LatencyMetric]) -> Driver<'b> {
+        let plain = Driver::new(&self.server.ready, self.server.backend.as_mut(), self.events);
+        Driver { limits: self.limits, percentiles, store: self.store.as_ref(), ..plain }
+    }
+
+    /// Whether a result that did not pass its `gate` would take the place of its baseline. A second try would then pass.
+    pub fn would_lose_baseline(&self, baseline: Option<&Path>, verdict: &VerdictSpec, gate: Option<GateOutcome>) -> bool {
+        let is_output = baseline.zip(self.store.as_ref()).is_some_and(|(path, store)| is_same_file(path, store.wanted()));
+        is_output && !verdict.fail_on_regression.is_empty() && gate != Some(GateOutcome::Pass)
+    }
+
+    /// Saves the result, in place of an older one only if it `may_replace` that.
+    pub fn finish<R: serde::Serialize>(self, result: R, outcome: Outcome, may_replace: bool) -> Finished<R> {
+        let saved = self.store.map(|mut store| save(&mut store, &result, may_replace));
+        Finished { warnings_emitted: self.warnings_emitted, ..Finished::new(result, outcome, saved) }
+    }
+}

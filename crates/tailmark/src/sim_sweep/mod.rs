@@ -1,0 +1,98 @@
+//! Simulates a grid of engine settings, and writes the experiment that would confirm the best.
+
+mod confirm;
+mod grid;
+mod settings;
+mod workers;
+
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+
+use tailmark_analysis::result::ResultKind;
+use tailmark_analysis::result::sim_sweep::{GridPoint, SimSweep};
+use tailmark_analysis::sim_sweep::{conclude, record_runs};
+use tailmark_analysis::{Outcome, Reason};
+use tailmark_core::{Budget, StopReason, Warning, WarningCode};
+use tailmark_sim::Profile;
+use tailmark_store::files::Store;
+
+use self::confirm::Arm;
+pub use self::settings::SimSweepSpec;
+use self::workers::Workers;
+use crate::error::Error;
+use crate::event::{Event, Events};
+use crate::output::{Destination, save};
+use crate::preflight::UnresolvedPlan;
+use crate::runner::{Finished, Protocol};
+
+impl SimSweepSpec {
+    /// The default setting first; each with its profile, unless the engine would refuse it.
+    fn settings(&self) -> Result<(Vec<GridPoint>, Vec<Option<Profile>>), Error> {
+        let profile = self.target.sim.as_deref().unwrap_or("default");
+        Ok(grid::settings(profile, &self.target.set, &self.grid)?.into_iter().unzip())
+    }
+
+    /// Writes the experiment beside `output`, unless there is nothing to confirm or the sweep was interrupted.
+    fn confirm(&self, sweep: &SimSweep, jobs: &[(usize, &Profile)], workers: &Workers, output: &Path) -> Result<Option<PathBuf>, Error> {
+        if sweep.partial || sweep.findings.shortlist.is_empty() {
+            return Ok(None);
+        }
+        if self.load.content.corpus.as_deref() == Some("-") {
+            return Err(Error::usage("an experiment can't read its corpus from standard input; give --corpus a file"));
+        }
+        let places = [0].iter().chain(&sweep.findings.shortlist);
+        let chosen: Vec<_> = places.filter_map(|place| jobs.iter().find(|job| job.0 == *place)).collect();
+        // Simulating a few again costs less than keeping every run of every setting.
+        let (again, mut arms): (Vec<_>, _) = (chosen.iter().map(|job| job.1).enumerate().collect(), Vec::new());
+        workers.each(&again, |rank, mut prediction| {
+            prediction.warnings.extend(workers.begun.warnings.iter().cloned());
+            arms.push((rank, Arm { place: chosen[rank].0, profile: chosen[rank].1, prediction }));
+        })?;
+        arms.sort_by_key(|(rank, _)| *rank);
+        let arms: Vec<_> = arms.into_iter().map(|(_, arm)| arm).collect();
+        Ok((arms.len() == chosen.len()).then(|| confirm::write(output, sweep, &arms, self)).transpose()?)
+    }
+}
+
+impl Protocol for SimSweepSpec {
+    type Result = SimSweep;
+    /// The settings that the grid spans.
+    type DryRun = Vec<GridPoint>;
+
+    fn dry_run(&self) -> Result<Vec<GridPoint>, Error> {
+        self.plan()?;
+        Ok(self.settings()?.0)
+    }
+
+    fn execute(&self, output: Destination, events: &Events) -> Result<Finished<SimSweep>, Error> {
+        let (notes, (plan, latency), (settings, profiles)) = (self.notes.notes()?, self.plan()?, self.settings()?);
+        let output = output.reserve(self.output.as_deref(), ResultKind::SimSweep)?;
+        let ready = self.target.offline(UnresolvedPlan::new(plan, self.load.content.rows()?), Budget::default())?;
+        let begun = ready.begin(self.load.salt(false), &notes);
+        let mut sweep = SimSweep { settings, ..SimSweep::new(begun.clone(), self.grid.clone(), latency.key()) };
+        let cores = || std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN);
+        let threads = self.threads.and_then(|count| count.try_into().ok()).unwrap_or_else(cores);
+        let workers = Workers { ready: &ready, begun: &begun, latency, threads, cancel: events.cancel_handle() };
+
+        events.emit(Event::Measuring);
+        let store = output.map(Store::begin).transpose()?;
+        let jobs: Vec<_> = profiles.iter().enumerate().filter_map(|(place, it)| Some((place, it.as_ref()?))).collect();
+        let mut done = 0;
+        workers.each(&jobs, |place, result| {
+            record_runs(&mut sweep.settings[place], result, [&sweep.cost, &sweep.latency]);
+            done += 1;
+            events.emit(Event::SettingSimulated { done, planned: jobs.len() });
+        })?;
+        conclude(&mut sweep);
+        sweep.stopped = sweep.partial.then_some(StopReason::Interrupted);
+        match store.as_ref().map_or(Ok(None), |store| self.confirm(&sweep, &jobs, &workers, store.wanted())) {
+            Ok(path) => sweep.study = path.map(|path| path.to_string_lossy().into_owned()),
+            Err(error) => sweep.warn(Warning::new(WarningCode::CannotSave, format!("no experiment was written: {error}"))),
+        }
+
+        let saved = store.map(|mut store| save(&mut store, &sweep, sweep.outcome().fault().is_none()));
+        // An interruption may have cost only the experiment, which the result does not show.
+        let outcome = if events.is_cancelled() { Outcome::new([Reason::SimSweepInterrupted]) } else { sweep.outcome() };
+        Ok(Finished::new(sweep, outcome, saved))
+    }
+}

@@ -1,0 +1,87 @@
+//! `tailmark run`
+
+use tailmark::spec::{Key, RunSpec};
+use tailmark::{Finished, Forecast, THIS_MEASUREMENT};
+use tailmark_analysis::result::{Noise, RunResult};
+
+use super::measure::{conclude, runner};
+use crate::console;
+use crate::exit::{Exit, Outcome};
+
+tailmark::spec! {
+    /// `sim predict`: a run that can only be simulated.
+    pub struct PredictArgs with adjusted {
+        run: RunSpec;
+    }
+}
+
+fn adjusted(key: Key) -> Key {
+    match key.flag {
+        "url" | "launcher" | "shard" | "start-at" | "run-every" => key.hidden(),
+        "sim" => key.required().help("The profile that `sim fit` made, or the preset `default`"),
+        "repeat" => key.help("Runs, each with other traffic and jitter [default: 3]"),
+        _ => key,
+    }
+}
+
+pub fn run(spec: &RunSpec) -> Outcome {
+    let runner = runner(spec);
+    if spec.guards.dry_run {
+        let Forecast { plan, estimate, warnings, .. } = runner.dry_run()?;
+        let text = || tailmark_report::forecast(&plan, &estimate, true);
+        console::answer(spec.json, &estimate.dry_run(plan.images.is_some()), text, &warnings);
+        return Ok(Exit::Fine);
+    }
+    let finished = runner.finish()?;
+    let Finished { result, warnings_emitted, noise, .. } = &finished;
+    match noise {
+        Some(noise) => show(result, noise, *warnings_emitted, Style { as_json: spec.json, all_metrics: spec.judging.verdict.all_metrics }),
+        None => show_shard(result, *warnings_emitted, spec.json),
+    }
+    conclude(finished)
+}
+
+/// A shard's metrics are of a part of the load, so it shows none.
+fn show_shard(result: &RunResult, warnings_shown: usize, as_json: bool) {
+    let id = result.plan.shard_id();
+    let text = || format!("Shard {id} has ended; `tailmark merge` joins the results of all {}.\n", id.count());
+    console::answer(as_json, result, text, &result.warnings[warnings_shown..]);
+    if let Some(limit) = result.stopped.filter(|stop| stop.is_a_limit()) {
+        console::note(&format!("It stopped because {limit}.\n"));
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Style {
+    pub as_json: bool,
+    pub all_metrics: bool,
+}
+
+/// The first so many of the result's own warnings have been shown already.
+pub(super) fn show(result: &RunResult, noise: &Noise, warnings_shown: usize, style: Style) {
+    console::note("\n");
+    if style.as_json {
+        console::json(result);
+    } else {
+        console::out(&tailmark_report::measurement(result, noise));
+        console::out(&match result.noise {
+            Some(_) => format!("\n{}", tailmark_report::noise("Noise", noise)),
+            None => tailmark_report::modes(noise),
+        });
+        if let Some(comparison) = &result.comparison {
+            console::out(&format!("\n{}", tailmark_report::comparison(comparison, style.all_metrics)));
+        }
+        console::note("\n");
+    }
+    console::note(&tailmark_report::warning_lines(&result.warnings[warnings_shown..]));
+    console::note(&tailmark_report::run_warnings(result));
+    let of_comparison = result.comparison.iter().flat_map(|comparison| &comparison.warnings);
+    let new: Vec<_> = of_comparison.filter(|warning| !warning.has_subject(THIS_MEASUREMENT)).cloned().collect();
+    console::note(&tailmark_report::warning_lines(&new));
+}
+
+pub(super) fn require_measurable(flag: &str, key: &str, plan: &tailmark_core::Plan) -> Result<(), crate::exit::CliError> { Ok(tailmark::require_measurable(flag, key, plan)?) }
+
+pub(super) fn fault_of_runs(result: &RunResult) -> Option<crate::exit::CliError> { let outcome = result.outcome(); outcome.fault().and_then(|_| crate::exit::conclude(&outcome).err()) }
+
+pub(super) fn add_noise(result: &mut RunResult, store: &tailmark_store::files::Store) -> (tailmark_analysis::RunSet, Noise) { tailmark::add_noise(result, Some(store.path())) }
