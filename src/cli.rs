@@ -119,7 +119,7 @@ pub fn subcommands() -> Vec<Subcommand> {
             "Predict what a setting would measure, as an ordinary result that is marked as simulated",
             |args: &run::PredictArgs| run::run(&args.run),
         ),
-        Subcommand::new(
+        Subcommand::with_flags(
             "sim.sweep",
             "Simulate a grid of settings, and write the experiment that would confirm the best",
             sim::sweep::run,

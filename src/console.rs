@@ -129,4 +129,3 @@ impl EventSink for ProgressBar<'_> {
         note(&format!("{}{}\n", self.label, tailmark_report::run_line(index, self.runs, run)));
     }
 }
-

@@ -1,6 +1,5 @@
 //! `tailmark compare`
 
-
 use tailmark::{AnyComparison, CompareSpec};
 
 use crate::console;

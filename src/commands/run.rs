@@ -35,7 +35,12 @@ pub fn run(spec: &RunSpec) -> Outcome {
     let finished = runner.finish()?;
     let Finished { result, warnings_emitted, noise, .. } = &finished;
     match noise {
-        Some(noise) => show(result, noise, *warnings_emitted, Style { as_json: spec.json, all_metrics: spec.judging.verdict.all_metrics }),
+        Some(noise) => show(
+            result,
+            noise,
+            *warnings_emitted,
+            Style { as_json: spec.json, all_metrics: spec.judging.verdict.all_metrics },
+        ),
         None => show_shard(result, *warnings_emitted, spec.json),
     }
     conclude(finished)
@@ -80,8 +85,22 @@ pub(super) fn show(result: &RunResult, noise: &Noise, warnings_shown: usize, sty
     console::note(&tailmark_report::warning_lines(&new));
 }
 
-pub(super) fn require_measurable(flag: &str, key: &str, plan: &tailmark_core::Plan) -> Result<(), crate::exit::CliError> { Ok(tailmark::require_measurable(flag, key, plan)?) }
+pub(super) fn require_measurable(
+    flag: &str,
+    key: &str,
+    plan: &tailmark_core::Plan,
+) -> Result<(), crate::exit::CliError> {
+    Ok(tailmark::require_measurable(flag, key, plan)?)
+}
 
-pub(super) fn fault_of_runs(result: &RunResult) -> Option<crate::exit::CliError> { let outcome = result.outcome(); outcome.fault().and_then(|_| crate::exit::conclude(&outcome).err()) }
+pub(super) fn fault_of_runs(result: &RunResult) -> Option<crate::exit::CliError> {
+    let outcome = result.outcome();
+    outcome.fault().and_then(|_| crate::exit::conclude(&outcome).err())
+}
 
-pub(super) fn add_noise(result: &mut RunResult, store: &tailmark_store::files::Store) -> (tailmark_analysis::RunSet, Noise) { tailmark::add_noise(result, Some(store.path())) }
+pub(super) fn add_noise(
+    result: &mut RunResult,
+    store: &tailmark_store::files::Store,
+) -> (tailmark_analysis::RunSet, Noise) {
+    tailmark::add_noise(result, Some(store.path()))
+}

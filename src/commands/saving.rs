@@ -47,7 +47,6 @@ pub fn save(store: &mut Store, result: &impl serde::Serialize, succeeded: bool) 
     Ok(format!("Saved {}{records}{kept}\n", shown(store.path())))
 }
 
-
 fn shown(path: &Path) -> String {
     printable(&path.to_string_lossy(), 400)
 }

@@ -10,14 +10,16 @@ pub fn run(spec: &SweepSpec) -> Outcome {
     let (runner, as_json) = (runner(spec), spec.outcome.json);
     if spec.guards.dry_run {
         let Forecast { plan, levels, estimate, warnings } = runner.dry_run()?;
-        let text = || tailmark_report::sweep_forecast(&plan, &levels.places(&plan), levels.may_end_from.is_some(), &estimate);
+        let text =
+            || tailmark_report::sweep_forecast(&plan, &levels.places(&plan), levels.may_end_from.is_some(), &estimate);
         console::answer(as_json, &estimate.dry_run(plan.images.is_some()), text, &warnings);
         return Ok(Exit::Fine);
     }
     let finished = runner.finish()?;
     let (sweep, all_metrics) = (&finished.result, spec.outcome.verdict.all_metrics);
     let text = || {
-        let comparison = sweep.comparison.iter().map(|it| tailmark_report::sweep_comparison(it, &sweep.series.plan, all_metrics));
+        let comparison =
+            sweep.comparison.iter().map(|it| tailmark_report::sweep_comparison(it, &sweep.series.plan, all_metrics));
         [tailmark_report::sweep(sweep)].into_iter().chain(comparison).collect::<Vec<_>>().join("\n")
     };
     console::note("\n");

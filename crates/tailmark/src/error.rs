@@ -32,7 +32,6 @@ impl Error {
     }
 }
 
-
 macro_rules! bad_input {
     ($($error:ty),*) => {$(
         impl From<$error> for Error {

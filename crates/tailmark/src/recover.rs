@@ -5,7 +5,9 @@ use std::path::{Path, PathBuf};
 use tailmark_analysis::result::{Noise, ResultKind, Run, RunResult};
 use tailmark_analysis::{Outcome, Reason, RunAccumulator, RunContext, RunSet, conclude, noise};
 use tailmark_core::{RunEnd, StopReason};
-use tailmark_store::files::{Lock, kind_of, partial_results, raw_folder, read_measurement, read_records, read_samples, records_path};
+use tailmark_store::files::{
+    Lock, kind_of, partial_results, raw_folder, read_measurement, read_records, read_samples, records_path,
+};
 use tailmark_util::file::{FileError, shown, write_json};
 
 use crate::driver::{run_tag, salt_of_run};
@@ -29,7 +31,9 @@ impl Recovered {
     /// Whether its runs are of any use. That it was cut short is known, and is no fault here.
     pub fn outcome(&self) -> Outcome {
         let is_empty = self.result.counted_runs().is_empty();
-        Outcome::new(is_empty.then_some(Reason::NoValidRun).or(self.result.too_many_errors().map(Reason::TooManyErrors)))
+        Outcome::new(
+            is_empty.then_some(Reason::NoValidRun).or(self.result.too_many_errors().map(Reason::TooManyErrors)),
+        )
     }
 }
 
@@ -68,7 +72,8 @@ fn rebuild_next_run(result: &mut RunResult, path: &Path) -> Result<Option<Run>, 
         accumulator.add(record);
     })?;
     read_samples(&records, |sample| accumulator.add_sample(sample));
-    let (end, tag) = (RunEnd { stop: Some(StopReason::Killed), ..RunEnd::default() }, run_tag(result.started_at, index + 1));
+    let (end, tag) =
+        (RunEnd { stop: Some(StopReason::Killed), ..RunEnd::default() }, run_tag(result.started_at, index + 1));
     Ok(has_records.then(|| Run { tag, ..accumulator.finish(&end, salt_of_run(result, index)) }))
 }
 

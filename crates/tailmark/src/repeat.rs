@@ -14,13 +14,12 @@ use tailmark_util::text::{counted, percent};
 use tailmark_workload::corpus::Corpus;
 use tailmark_workload::{CorpusRequests, PromptGenerator, SyntheticRequests};
 
-use crate::{Limits, PreparedRun};
 use crate::carryover::SharedCarryover;
 use crate::run_observer::RunObserver;
+use crate::{Limits, PreparedRun};
 
 /// A shard writes its first requests and opens its connections this long before a run's set time.
 pub const SHARD_LEAD: Nanos = Nanos::from_secs(3);
-
 
 /// Whoever follows a measurement.
 pub trait EventSink {

@@ -40,7 +40,6 @@ pub(crate) fn with_target(plan: Plan, target: &TargetSpec, slo: Option<&Slo>) ->
     Ok(plan)
 }
 
-
 /// Whether a result is sound enough to replace an older one. A stop at the user's own limit is what was asked for.
 pub(crate) fn has_succeeded(outcome: &Outcome, stop: Option<StopReason>) -> bool {
     outcome.fault().is_none() && stop != Some(StopReason::TwiceEstimate)
@@ -87,8 +86,14 @@ impl<'a> Session<'a> {
     }
 
     /// Whether a result that did not pass its `gate` would take the place of its baseline. A second try would then pass.
-    pub fn would_lose_baseline(&self, baseline: Option<&Path>, verdict: &VerdictSpec, gate: Option<GateOutcome>) -> bool {
-        let is_output = baseline.zip(self.store.as_ref()).is_some_and(|(path, store)| is_same_file(path, store.wanted()));
+    pub fn would_lose_baseline(
+        &self,
+        baseline: Option<&Path>,
+        verdict: &VerdictSpec,
+        gate: Option<GateOutcome>,
+    ) -> bool {
+        let is_output =
+            baseline.zip(self.store.as_ref()).is_some_and(|(path, store)| is_same_file(path, store.wanted()));
         is_output && !verdict.fail_on_regression.is_empty() && gate != Some(GateOutcome::Pass)
     }
 

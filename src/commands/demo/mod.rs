@@ -9,9 +9,8 @@ use tailmark_analysis::CompareOptions;
 use tailmark_report::{Report, Runs};
 use tailmark_util::file::{shown, write_text};
 
-use crate::console;
 use crate::exit::{Exit, Outcome};
-use crate::progress;
+use crate::{console, progress};
 
 const REPORT: &str = "tailmark-demo.html";
 
@@ -36,8 +35,7 @@ pub fn run(_: &Args) -> Outcome {
     compare(&baseline, &narrow, &mut page);
 
     heading("3. One that does not: half the KV pool, which this load never fills");
-    let small =
-        scenarios::over_http("kv_tokens=400000", "max_num_seqs=16,kv_tokens=400000,jitter_seed=2", &events)?;
+    let small = scenarios::over_http("kv_tokens=400000", "max_num_seqs=16,kv_tokens=400000,jitter_seed=2", &events)?;
     compare(&baseline, &small, &mut page);
     page.add_arms(&[baseline, narrow, small]);
 

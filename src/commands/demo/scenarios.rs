@@ -21,8 +21,10 @@ const RUNS: NonZeroU32 = NonZeroU32::new(4).unwrap();
 
 /// Unlike `run`, it looks for no tokenizer on the model hub.
 pub fn over_http(name: &str, settings: &str, events: &Events) -> Result<Runs, Error> {
-    let server = Server::start(Profile::open("default", &[settings.into()])?, "127.0.0.1", 0).map_err(Error::no_measurement)?;
-    let mut client = Client::new(ConnectionConfig::to(server.url().parse().map_err(Error::no_measurement)?), Threads::AsNeeded)?;
+    let server =
+        Server::start(Profile::open("default", &[settings.into()])?, "127.0.0.1", 0).map_err(Error::no_measurement)?;
+    let mut client =
+        Client::new(ConnectionConfig::to(server.url().parse().map_err(Error::no_measurement)?), Threads::AsNeeded)?;
     let mut plan = Plan {
         shape: LoadModel::Closed { concurrency: USERS },
         output_tokens: "12..28".parse().map_err(Error::usage)?,

@@ -1,7 +1,7 @@
 //! `tailmark sim fit`
 
-use tailmark::fit::{FitSpec, Fitted};
 use tailmark::Finished;
+use tailmark::fit::{FitSpec, Fitted};
 use tailmark_util::file::shown;
 use tailmark_util::text::{counted, grouped};
 
@@ -15,7 +15,12 @@ pub fn run(spec: &FitSpec) -> Outcome {
         let estimate = runner.dry_run()?;
         let cost = estimate.cost.map(|dollars| format!(", for ${dollars:.2}")).unwrap_or_default();
         let (requests, tokens) = (counted(estimate.requests, "request"), grouped(estimate.tokens));
-        console::answer(spec.json, &estimate, || format!("Up to {requests} and {tokens} tokens{cost}. Nothing was sent.\n"), &[]);
+        console::answer(
+            spec.json,
+            &estimate,
+            || format!("Up to {requests} and {tokens} tokens{cost}. Nothing was sent.\n"),
+            &[],
+        );
         return Ok(Exit::Fine);
     }
     let Finished { result: Fitted { fit, .. }, saved, .. } = runner.finish()?;

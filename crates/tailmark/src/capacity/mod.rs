@@ -15,12 +15,12 @@ use tailmark_util::text::{counted, grouped};
 use self::resume::ResumeState;
 pub use self::settings::SearchSpec;
 use crate::compare::capacities::CapacityBaseline;
-use crate::open::NamedResult;
 use crate::driver::Driver;
 use crate::dry_run::forecast;
 use crate::error::Error;
 use crate::event::{Event, Events};
 use crate::launcher::Launcher;
+use crate::open::NamedResult;
 use crate::output::Destination;
 use crate::preflight::{PreparedRun, UnresolvedPlan};
 use crate::runner::{Finished, Protocol};
@@ -47,7 +47,11 @@ crate::spec! {
 
 impl CapacitySpec {
     /// All that can be checked without a server.
-    fn prepare<'a>(&'a self, config: &SearchConfig, stored: Option<&'a NamedResult>) -> Result<(UnresolvedPlan, Option<Launcher>, Option<CapacityBaseline<'a>>), Error> {
+    fn prepare<'a>(
+        &'a self,
+        config: &SearchConfig,
+        stored: Option<&'a NamedResult>,
+    ) -> Result<(UnresolvedPlan, Option<Launcher>, Option<CapacityBaseline<'a>>), Error> {
         let plan = self.search.plan(self.draws.apply(self.content.plan()?)?, config);
         let launcher = self.launcher.launcher(&plan, &self.content)?;
         let draft = UnresolvedPlan::new(with_target(plan, &self.target, Some(&self.slo))?, self.content.rows()?);
@@ -64,10 +68,12 @@ impl Protocol for CapacitySpec {
     fn dry_run(&self) -> Result<Forecast<SearchConfig>, Error> {
         let config = self.search.config()?;
         let stored = self.outcome.baseline(ResultKind::Capacity)?;
-        let PreparedRun { plan, mut warnings, .. } = self.target.offline(self.prepare(&config, stored.as_ref())?.0, Budget::default())?;
+        let PreparedRun { plan, mut warnings, .. } =
+            self.target.offline(self.prepare(&config, stored.as_ref())?.0, Budget::default())?;
         add_warnings(&mut warnings, &plan, &config);
         let duration_s = forecast(&plan, None).duration_s;
-        let estimate = DryRunEstimate { requests: None, prompt_tokens: None, output_tokens: None, duration_s, cost: None };
+        let estimate =
+            DryRunEstimate { requests: None, prompt_tokens: None, output_tokens: None, duration_s, cost: None };
         Ok(Forecast { plan, levels: config, estimate, warnings })
     }
 
@@ -76,7 +82,8 @@ impl Protocol for CapacitySpec {
         let stored = self.outcome.baseline(ResultKind::Capacity)?;
         let (mut draft, launcher, baseline) = self.prepare(&config, stored.as_ref())?;
         let mut output = output.reserve(self.outcome.output.as_deref(), ResultKind::Capacity)?;
-        let earlier = output.take_if(|_| self.search.resume).map(|it| ResumeState::find(it, &draft.plan, &config)).transpose()?;
+        let earlier =
+            output.take_if(|_| self.search.resume).map(|it| ResumeState::find(it, &draft.plan, &config)).transpose()?;
 
         draft.plan.error_limit = self.guards.error_limit(&[]);
         let salt = self.draws.salt(self.target.is_real_server());

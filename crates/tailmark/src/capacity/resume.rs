@@ -12,7 +12,6 @@ use tailmark_util::file::{FileError, shown};
 use crate::driver::account_for_killed_run;
 use crate::error::Error;
 
-
 /// A stored search that the present settings go on with.
 pub(super) struct ResumeState {
     store: Store,
@@ -87,4 +86,3 @@ impl ResumeState {
         Ok((search, store))
     }
 }
-

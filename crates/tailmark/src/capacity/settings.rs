@@ -2,15 +2,14 @@
 
 use std::num::NonZeroU32;
 
-use crate::spec::parse::{arrivals, count, share};
-use crate::spec::{Settings, sets_shape_but_no_rate};
 use tailmark_analysis::result::LoadAxis;
 use tailmark_analysis::result::capacity::SearchConfig;
 use tailmark_core::{Arrivals, LoadModel, Nanos, Plan, Rate, RunLength};
-
 use tailmark_util::ParseError;
 
 use crate::error::Error;
+use crate::spec::parse::{arrivals, count, share};
+use crate::spec::{Settings, sets_shape_but_no_rate};
 
 const DEFAULT_HEADROOM: f64 = 0.2;
 
@@ -105,7 +104,11 @@ impl SearchSpec {
             growth: self.growth,
             search_window: self.search_window.unwrap_or(default.search_window),
             confirm_window: self.confirm_window.unwrap_or(default.confirm_window),
-            confirm_repeats: if self.quick { 0 } else { self.confirm_repeats.map_or(default.confirm_repeats, u32::from) },
+            confirm_repeats: if self.quick {
+                0
+            } else {
+                self.confirm_repeats.map_or(default.confirm_repeats, u32::from)
+            },
             ..default
         })
     }

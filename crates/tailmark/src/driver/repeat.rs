@@ -7,7 +7,7 @@ use tailmark_analysis::{conclude, loose_metrics};
 use tailmark_core::{CacheMode, Nanos, Plan, StopReason, TargetCiWidth, TimestampSource, Warning, WarningCode, metric};
 use tailmark_util::text::{counted, percent};
 
-use super::single::{Driver, cannot_save, RunParams, later_salt, run_tag};
+use super::single::{Driver, RunParams, cannot_save, later_salt, run_tag};
 
 /// A shard writes its first requests and opens its connections this long before a run's set time.
 pub const SHARD_LEAD: Nanos = Nanos::from_secs(3);
@@ -63,7 +63,6 @@ impl Driver<'_> {
         self.wait_until(self.backend.elapsed() + pause).or_else(|| self.wait_for_retry_after(plan))
     }
 
-
     fn save_runs(&self, result: &mut RunResult) {
         if let Err(error) = self.save(result) {
             cannot_save(result, &error);
@@ -89,7 +88,6 @@ fn not_tight((wanted, reached): (&TargetCiWidth, Option<f64>), runs: usize) -> W
     );
     Warning::new(WarningCode::NotTight, message).about([&wanted.metric])
 }
-
 
 pub(crate) fn salt_of_run(result: &RunResult, index: u32) -> u64 {
     match result.plan.cache {

@@ -11,7 +11,7 @@ use tailmark_store::files::{read_records, records_path};
 use tailmark_util::text::counted;
 
 use super::observer::Watch;
-use super::single::{cannot_save, Driver, RunParams, later_salt, run_tag};
+use super::single::{Driver, RunParams, cannot_save, later_salt, run_tag};
 use crate::event::Event;
 
 const MAX_DRAIN: Nanos = Nanos::from_secs(120);
@@ -116,7 +116,8 @@ impl Driver<'_> {
                 return stop;
             }
             if waited >= MAX_DRAIN.max(cooldown) {
-                let seen = held.map_or("did not answer".into(), |held| format!("still held {}", counted(held, "request")));
+                let seen =
+                    held.map_or("did not answer".into(), |held| format!("still held {}", counted(held, "request")));
                 let message = format!(
                     "the server {seen} after {waited} without load, so the next run may not have had it alone; \
                      stop other traffic, or give a longer --cooldown"

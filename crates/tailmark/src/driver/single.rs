@@ -111,13 +111,20 @@ impl<'a> Driver<'a> {
     }
 
     /// Run `index` of a stored result, whose `header` then says why no other may follow. `None` where it could not be run.
-    pub(super) fn run_into(&mut self, header: &mut ResultHeader, spent: &mut TokenUsage, index: u32, params: RunParams) -> Option<Run> {
+    pub(super) fn run_into(
+        &mut self,
+        header: &mut ResultHeader,
+        spent: &mut TokenUsage,
+        index: u32,
+        params: RunParams,
+    ) -> Option<Run> {
         let log = self.store.filter(|_| self.keeps_records).map(|store| store.begin_run(index as usize));
         let log = log.transpose().map_err(|error| cannot_save(header, &error)).ok()?;
         match self.run_once(RunParams { spent: *spent, log, ..params }) {
             Ok(RunOutput { run, spent: total, unsaved }) => {
                 *spent = total;
-                header.stopped = run.stopped.filter(|stop| *stop != StopReason::Decided).or_else(|| self.stop_after(&run));
+                header.stopped =
+                    run.stopped.filter(|stop| *stop != StopReason::Decided).or_else(|| self.stop_after(&run));
                 unsaved.iter().for_each(|error| cannot_save(header, error));
                 Some(run)
             }

@@ -33,9 +33,16 @@ impl Calibration {
     pub fn begin(size: FitPlan, plan: &Plan, begun: &RunResult, folder: &Path) -> Result<Self, FileError> {
         let begin = |(name, plan): (&'static str, Plan)| {
             let store = Store::create(&folder.join(name.replace(", ", "-").replace(' ', "-") + ".json"))?;
-            Ok(Load { name, result: RunResult::new(plan, begun.salt, begun.environment.clone(), begun.started_at), store })
+            Ok(Load {
+                name,
+                result: RunResult::new(plan, begun.salt, begun.environment.clone(), begun.started_at),
+                store,
+            })
         };
-        Ok(Self { loads: size.loads(plan).into_iter().map(begin).collect::<Result<_, FileError>>()?, repeat: size.repeat.get() })
+        Ok(Self {
+            loads: size.loads(plan).into_iter().map(begin).collect::<Result<_, FileError>>()?,
+            repeat: size.repeat.get(),
+        })
     }
 
     /// The loads take turns, so that a drift of the machine touches all alike. It says why it stopped early.
@@ -43,7 +50,9 @@ impl Calibration {
         let (mut spent, last) = (driver.limits.budget.spent, self.loads.len() - 1);
         let turns = (0..self.repeat).flat_map(|round| (0..=last).map(move |at| (Some(round), at)));
         for (number, (round, at)) in (1..).zip(FitPlan::WARMING.map(|at| (None, at)).into_iter().chain(turns)) {
-            if let Some(rate) = self.loads[last - 1].result.runs.first().and_then(|run| run.metrics.get(metric::REQUEST_RATE)) {
+            if let Some(rate) =
+                self.loads[last - 1].result.runs.first().and_then(|run| run.metrics.get(metric::REQUEST_RATE))
+            {
                 let rate = Rate::nearest(significant(OPEN_SHARE * rate, 3));
                 self.loads[last].result.plan.shape = LoadModel::Open { rate, arrivals: Arrivals::Poisson, cap: None };
             }

@@ -40,7 +40,8 @@ const MISSING_ERROR: f64 = 5.0;
 
 /// Those of [`FITTED`] that it has, each of which gives one residual.
 fn fitted_metrics(observation: &Observation) -> impl Iterator<Item = (&'static str, f64, MeanEstimate)> {
-    let found = FITTED.into_iter().filter_map(|(key, model_error)| Some((key, model_error, observation.measured(key)?)));
+    let found =
+        FITTED.into_iter().filter_map(|(key, model_error)| Some((key, model_error, observation.measured(key)?)));
     found.filter(|(.., measured)| measured.mean > 0.0)
 }
 
@@ -50,7 +51,11 @@ fn residuals(observation: &Observation, costs: &Profile) -> Vec<f64> {
         let noise = measured.cv().map_or(model_error, |cv| cv / (measured.n as f64).sqrt());
         let off = simulated.get(key).filter(|it| *it > 0.0).map_or(MISSING_ERROR, |it| (it / measured.mean).ln())
             / model_error.hypot(noise);
-        if off.abs() <= HUBER_THRESHOLD { off } else { (HUBER_THRESHOLD * (2.0 * off.abs() - HUBER_THRESHOLD)).sqrt().copysign(off) }
+        if off.abs() <= HUBER_THRESHOLD {
+            off
+        } else {
+            (HUBER_THRESHOLD * (2.0 * off.abs() - HUBER_THRESHOLD)).sqrt().copysign(off)
+        }
     };
     fitted_metrics(observation).map(one).collect()
 }
@@ -108,9 +113,9 @@ pub fn fit(
     let start: Vec<_> = free.iter().map(|param| (param.of)(&mut guess).ln()).collect();
     let profile_at = |at: &[f64]| {
         let mut profile = settings.profile.clone();
-        free.iter()
-            .zip(at)
-            .for_each(|(param, at)| *(param.of)(&mut profile) = significant(at.exp().clamp(param.least, param.most), 4));
+        free.iter().zip(at).for_each(|(param, at)| {
+            *(param.of)(&mut profile) = significant(at.exp().clamp(param.least, param.most), 4)
+        });
         profile
     };
     let all_residuals = |at: &Vec<f64>| {

@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::observation::Observation;
 use tailmark_analysis::RunSet;
 use tailmark_analysis::result::ResultKind;
 use tailmark_analysis::result::sweep::Sweep;
@@ -12,6 +11,7 @@ use tailmark_store::files::{kind_of, read_result};
 use tailmark_store::{load_arms, load_run_set, run_set_of_point};
 use tailmark_util::file::{read_text, shown};
 
+use super::observation::Observation;
 use crate::error::Error;
 
 const MAX_LOADS: usize = 64;
@@ -63,7 +63,11 @@ fn run_sets(path: &Path) -> Result<Vec<RunSet>, Error> {
 }
 
 /// Those that can be simulated, with a warning for each of the others.
-pub(super) fn observe(run_sets: &[RunSet], given: &[String], warnings: &mut Vec<Warning>) -> Result<Vec<Observation>, Error> {
+pub(super) fn observe(
+    run_sets: &[RunSet],
+    given: &[String],
+    warnings: &mut Vec<Warning>,
+) -> Result<Vec<Observation>, Error> {
     let mut observations = Vec::new();
     for runs in run_sets {
         if runs.setups.is_empty() {

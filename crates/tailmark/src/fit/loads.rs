@@ -30,7 +30,9 @@ impl CalibrationSpec {
         let (min, room) = (2 * FitPlan::SHORT_PROMPT, context.saturating_sub(FitPlan::LONGEST_REPLY));
         let longest_prompt = self.longest_prompt.map_or(DEFAULT_LONGEST_PROMPT.min(room), u32::from);
         if !(min..=room).contains(&longest_prompt) {
-            return Err(Error::usage(format!("--longest-prompt must be from {min} to {room}, which this context has room for")));
+            return Err(Error::usage(format!(
+                "--longest-prompt must be from {min} to {room}, which this context has room for"
+            )));
         }
         let max_users = self.max_concurrency.map_or(DEFAULT_MAX_USERS.min(max_sequences), u32::from);
         Ok(FitPlan { longest_prompt, max_users, repeat: self.repeat.unwrap_or(DEFAULT_REPEAT) })
@@ -96,7 +98,8 @@ impl FitPlan {
         for (at, (_, plan)) in self.loads(&Plan::default()).iter().enumerate() {
             let runs = u64::from(self.repeat.get()) + u64::from(Self::WARMING.contains(&at));
             let own = if let RunLength::Requests(count) = plan.length { runs * count } else { 0 };
-            let [prompt_tokens, output_tokens] = <[f64; 2]>::from(plan.mean_tokens()).map(|it| (it * own as f64) as u64);
+            let [prompt_tokens, output_tokens] =
+                <[f64; 2]>::from(plan.mean_tokens()).map(|it| (it * own as f64) as u64);
             (requests, usage) = (requests + own, usage.plus(TokenUsage { prompt_tokens, output_tokens }));
         }
         CalibrationEstimate { requests, tokens: usage.tokens(), cost: prices.map(|prices| usage.cost(prices)) }

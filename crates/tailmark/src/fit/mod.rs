@@ -4,18 +4,18 @@
 //! until its metrics are the measured ones. So the scheduler's accounting is part of the fit, and a summary is enough.
 
 mod calibration;
-mod inputs;
-mod loads;
-mod protocol;
 mod costs;
 mod fit;
+mod inputs;
+mod loads;
 mod observation;
+mod protocol;
 mod replay;
 mod settings;
 mod warnings;
 
-pub use loads::{CalibrationEstimate, CalibrationSpec, FitPlan};
-pub use protocol::{FitSpec, Fitted};
 pub use fit::fit;
+pub use loads::{CalibrationEstimate, CalibrationSpec, FitPlan};
 pub use observation::{Observation, ObservedRun, Unfit};
+pub use protocol::{FitSpec, Fitted};
 pub use settings::{Settings, settings_unlike};

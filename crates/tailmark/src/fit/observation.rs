@@ -6,8 +6,8 @@ use std::sync::Arc;
 use tailmark_analysis::result::Metrics;
 use tailmark_analysis::{RunConfig, RunEntry, RunSet};
 use tailmark_core::{
-    RequestSource, Budget, CacheMode, Environment, Nanos, Phase, Plan, RunLength, ServerInfo, Slo, StepLimits, Target, Telemetry,
-    WarningCode, metric,
+    Budget, CacheMode, Environment, Nanos, Phase, Plan, RequestSource, RunLength, ServerInfo, Slo, StepLimits, Target,
+    Telemetry, WarningCode, metric,
 };
 use tailmark_sim::{CostParam, Profile, ProfileError, Simulator};
 use tailmark_stats::MeanEstimate;
@@ -15,10 +15,10 @@ use tailmark_store::read_run_records;
 use tailmark_util::file::FileError;
 use tailmark_util::text::{counted, percent};
 
-use crate::fit::Settings;
-use crate::fit::replay::Replay;
 use crate::driver::{Driver, RunParams, stop_above};
 use crate::event::Events;
+use crate::fit::Settings;
+use crate::fit::replay::Replay;
 use crate::preflight::PreparedRun;
 
 const MAX_ERRORS: f64 = 0.01;
@@ -71,7 +71,6 @@ fn server_in_words(environment: &Environment) -> String {
     let ServerInfo { engine, version, .. } = &environment.server;
     format!("{engine}{}{gpus}", version.as_ref().map(|it| format!(" {it}")).unwrap_or_default())
 }
-
 
 /// Why runs can't be fitted.
 #[derive(Debug, thiserror::Error)]

@@ -106,8 +106,11 @@ impl FitSpec {
         let unsaved = calibration.save(matches!(stop, Ok(None)));
         events.emit(Event::CalibrationEnded(unsaved.is_none().then_some(&folder)));
         warnings.extend(unsaved);
-        match stop.map_err(Error::no_measurement)?.map(|stop| (stop, format!("the calibration stopped because {stop}"))) {
-            Some((StopReason::Interrupted, _)) => return Err(Error::Interrupted("the calibration was interrupted".into())),
+        match stop.map_err(Error::no_measurement)?.map(|stop| (stop, format!("the calibration stopped because {stop}")))
+        {
+            Some((StopReason::Interrupted, _)) => {
+                return Err(Error::Interrupted("the calibration was interrupted".into()));
+            }
             Some((stop, why)) if !stop.is_a_limit() => return Err(Error::no_measurement(why)),
             stop => warnings.extend(stop.map(|(_, why)| Warning::new(WarningCode::Partial, why))),
         }
@@ -142,13 +145,20 @@ impl Protocol for FitSpec {
         if !observations.is_empty() {
             events.emit(Event::Fitting(observations.len()));
         }
-        let Some((profile, mut fit)) = fit(&observations, &checks, began.map(|it| it.strftime("%F").to_string())) else {
+        let Some((profile, mut fit)) = fit(&observations, &checks, began.map(|it| it.strftime("%F").to_string()))
+        else {
             let why = warnings.iter().find(|it| matches!(it.code, WarningCode::Partial | WarningCode::RunsLeftOut));
-            return Err(Error::no_measurement(format!("there is nothing to fit: {}", why.map_or("", |it| &it.message))));
+            return Err(Error::no_measurement(format!(
+                "there is nothing to fit: {}",
+                why.map_or("", |it| &it.message)
+            )));
         };
-        let is_lost = |it: &&FitCheck| it.role == FitSplit::Fitted && it.metrics.iter().all(|it| it.error.abs() > MAX_ERROR);
+        let is_lost =
+            |it: &&FitCheck| it.role == FitSplit::Fitted && it.metrics.iter().all(|it| it.error.abs() > MAX_ERROR);
         if let Some(FitCheck { load, .. }) = fit.trials.iter().find(is_lost) {
-            return Err(Error::no_measurement(format!("no costs bring the simulator near {load}; add lighter loads, or leave it out")));
+            return Err(Error::no_measurement(format!(
+                "no costs bring the simulator near {load}; add lighter loads, or leave it out"
+            )));
         }
         fit.warnings.splice(..0, warnings);
         let saved = write_text(output.path(), &format!("{PROFILE_HEADING}\n{}", profile.to_toml()))

@@ -6,9 +6,9 @@ use tailmark_http::Client;
 use tailmark_workload::PromptGenerator;
 
 use super::check::{Checks, FailedCheck, is_refusal};
+use super::model;
 use super::request_fields::Dialect;
 use crate::error::Error;
-use super::{model};
 
 /// They serve timing, and would change what is said.
 const FORCING: [&str; 2] = ["ignore_eos", "skip_special_tokens"];
@@ -63,7 +63,8 @@ pub fn check_respondent(
         };
         let is_named = |group: &OptionalFields| group.fields.iter().any(|(name, _)| failure.message.contains(name));
         // A server that does not say what it refuses may refuse any of them.
-        let culprit = optional.iter().position(is_named).or(optional.len().checked_sub(1).filter(|_| is_refusal(&failure)));
+        let culprit =
+            optional.iter().position(is_named).or(optional.len().checked_sub(1).filter(|_| is_refusal(&failure)));
         let Some(OptionalFields { fields, loss }) = culprit.map(|at| optional.remove(at)) else {
             return Err(error);
         };

@@ -10,10 +10,10 @@ use tailmark_http::Client;
 use tailmark_util::text::counted;
 use tailmark_workload::{PromptGenerator, TokenProbe, TokenRatio};
 
+use super::explain::explain;
 use super::limit::TokenLimit;
 use super::request_fields::Dialect;
 use crate::error::Error;
-use super::explain::explain;
 
 /// Before another check of a busy server.
 const MAX_WAIT: Nanos = Nanos::from_secs(5);

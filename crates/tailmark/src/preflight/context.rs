@@ -9,11 +9,7 @@ use tailmark_workload::corpus_plan;
 
 use crate::error::Error;
 
-pub(super) fn fit(
-    plan: &Plan,
-    corpus: Option<&Corpus>,
-    context: Option<u32>,
-) -> Result<Option<Warning>, Error> {
+pub(super) fn fit(plan: &Plan, corpus: Option<&Corpus>, context: Option<u32>) -> Result<Option<Warning>, Error> {
     match (context, plan.corpus.as_ref().zip(corpus)) {
         (None, _) => Ok(None),
         (Some(context), Some((usage, corpus))) => of_corpus(plan, usage, corpus, context),
@@ -27,8 +23,9 @@ pub(super) fn reply_lengths(plan: &Plan, corpus: Option<&Corpus>) -> RangeInclus
     let ends = |lengths: LengthDistribution| [lengths.least(), lengths.most()];
     let (min, most) = match (plan.corpus.as_ref().zip(corpus), &plan.mix) {
         (Some((usage, corpus)), _) => {
-            let all =
-                ends(plan.output_tokens).into_iter().flat_map(|default| corpus_plan::lengths(plan, usage, corpus, default));
+            let all = ends(plan.output_tokens)
+                .into_iter()
+                .flat_map(|default| corpus_plan::lengths(plan, usage, corpus, default));
             all.map(|(_, reply)| reply).fold((u32::MAX, 0), widen)
         }
         (None, Some(mix)) => mix.classes().iter().flat_map(|it| ends(it.output_tokens)).fold((u32::MAX, 0), widen),
@@ -58,12 +55,7 @@ fn of_lengths(plan: &Plan, context: u32) -> Result<Option<Warning>, Error> {
     Ok((prompt.saturating_add(output) > context).then(|| Warning::new(WarningCode::PastContext, message)))
 }
 
-fn of_corpus(
-    plan: &Plan,
-    usage: &CorpusConfig,
-    corpus: &Corpus,
-    context: u32,
-) -> Result<Option<Warning>, Error> {
+fn of_corpus(plan: &Plan, usage: &CorpusConfig, corpus: &Corpus, context: u32) -> Result<Option<Warning>, Error> {
     let (mut prompts, mut replies) = (0, 0);
     for (prompt, reply) in corpus_plan::lengths(plan, usage, corpus, plan.output_tokens.most()) {
         let prompt = prompt.div_ceil(plan.target.inputs_per_request());

@@ -54,7 +54,6 @@ pub(super) fn measure(
     Ok(corpus)
 }
 
-
 fn of_another_api(plan: &Plan, corpus: &Corpus) -> Option<Warning> {
     let mut others = corpus.rows().iter().filter_map(|row| row.api).filter(|api| *api != plan.target.api);
     let (api, count) = (others.next()?, others.count() as u64 + 1);
@@ -67,12 +66,7 @@ fn of_another_api(plan: &Plan, corpus: &Corpus) -> Option<Warning> {
 }
 
 /// The rows that each run may use for its warm-up, and for the rest.
-fn allot(
-    plan: &Plan,
-    usage: &CorpusConfig,
-    corpus: &Corpus,
-    warnings: &mut Vec<Warning>,
-) -> Result<[u64; 2], Error> {
+fn allot(plan: &Plan, usage: &CorpusConfig, corpus: &Corpus, warnings: &mut Vec<Warning>) -> Result<[u64; 2], Error> {
     let runs = u64::from(plan.repeat.get());
     let needs = LANES.map(|lane| plan.requests_in(lane).map(|requests| (requests / plan.mean_turns()).ceil() as u64));
     let min = needs.map(|need| need.unwrap_or(plan.shape.width().unwrap_or(1).into()));

@@ -14,9 +14,7 @@ use std::path::Path;
 
 use serde_json::{Map, Value};
 use tailmark_analysis::result::RunResult;
-use tailmark_core::{
-    Backend, Budget, Environment, Nanos, Plan, RequestSource, ServerInfo, Warning, WarningCode,
-};
+use tailmark_core::{Backend, Budget, Environment, Nanos, Plan, RequestSource, ServerInfo, Warning, WarningCode};
 use tailmark_host::system::ProvenanceInputs;
 use tailmark_http::{Client, Model};
 use tailmark_util::text::printable;
@@ -29,9 +27,8 @@ pub use self::answers::{CheckedServer, OptionalFields, check_respondent};
 use self::check::Checks;
 pub use self::lockstep::lockstep;
 use self::request_fields::Dialect;
-use crate::error::Error;
 use crate::carryover::{Carryover, SharedCarryover};
-
+use crate::error::Error;
 
 #[derive(Debug, thiserror::Error)]
 enum NoTokenizer {
@@ -264,5 +261,3 @@ impl Preflight<'_> {
         Err(NoTokenizer::NotOnHub(printable(&model.id, 100)))
     }
 }
-
-

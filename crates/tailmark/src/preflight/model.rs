@@ -4,8 +4,8 @@ use tailmark_core::{ErrorKind, Nanos, ServerInfo, Target, Warning, WarningCode};
 use tailmark_http::{Client, Model};
 use tailmark_util::text::printable;
 
-use crate::error::Error;
 use super::explain::{explain, wait_advice};
+use crate::error::Error;
 
 /// A first request may compile kernels or load the model.
 const CHECK_TIMEOUT: Nanos = Nanos::from_secs(180);
@@ -40,11 +40,9 @@ pub(super) fn find(client: &mut Client, wanted: &str, takes_any: bool, wait: Nan
     let is_latest = |model: &&Model| model.id.trim_end_matches(":latest") == wanted.trim_end_matches(":latest");
     let serves = || format!("{} serves {}", client.endpoint(), names(&models));
     match (&models[..], models.iter().find(is_wanted).or_else(|| models.iter().find(is_latest))) {
-        ([], _) if client.awaits_workers() => Err(Error::NoMeasurement(format!(
-            "{}, since no worker has registered; {}",
-            serves(),
-            wait_advice(client)
-        ))),
+        ([], _) if client.awaits_workers() => {
+            Err(Error::NoMeasurement(format!("{}, since no worker has registered; {}", serves(), wait_advice(client))))
+        }
         ([only], _) if wanted.is_empty() => found(only.clone(), None),
         ([first, ..], _) if wanted.is_empty() && takes_any => found(first.clone(), None),
         _ if wanted.is_empty() => Err(Error::Usage(format!("{}; name one with --model", serves()))),

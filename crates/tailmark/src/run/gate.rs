@@ -40,11 +40,16 @@ impl RunGate {
             load.follow(varies, plan);
         }
         if max_repeats.is_some() && until.is_empty() && verdict.fail_on_regression.is_empty() {
-            return Err(Error::usage("--max-repeats bounds --until or --fail-on-regression; for a fixed number, use --repeat"));
+            return Err(Error::usage(
+                "--max-repeats bounds --until or --fail-on-regression; for a fixed number, use --repeat",
+            ));
         }
-        let (min, mut max) = (plan.repeat.get().max(FIRST_LOOK), max_repeats.unwrap_or(DEFAULT_MAX_REPEATS.max(plan.repeat)));
+        let (min, mut max) =
+            (plan.repeat.get().max(FIRST_LOOK), max_repeats.unwrap_or(DEFAULT_MAX_REPEATS.max(plan.repeat)));
         if max.get() < min {
-            return Err(Error::usage(format!("--max-repeats must be at least {min}, the run after which tailmark first looks")));
+            return Err(Error::usage(format!(
+                "--max-repeats must be at least {min}, the run after which tailmark first looks"
+            )));
         }
         let (may_repeat, max_runs, mut for_gate) = (load.repeat.is_none() || max_repeats.is_some(), max.get(), false);
         // Whether noise between server starts is assumed is known only once the server has answered.
@@ -63,7 +68,9 @@ impl RunGate {
             plan.peeking = Some(SequentialStopping { from_run: min, until: until.clone(), for_gate });
             plan.repeat = max;
         } else if !until.is_empty() {
-            return Err(Error::usage(format!("--until needs a --max-repeats above {min}, the run after which it first looks")));
+            return Err(Error::usage(format!(
+                "--until needs a --max-repeats above {min}, the run after which it first looks"
+            )));
         }
         Ok(Self { baseline, percentiles, max_runs })
     }
@@ -109,7 +116,9 @@ pub(super) fn require_outside_baseline(spec: &JudgingSpec, output: &Path) -> Res
     let baseline = spec.compare.as_ref().filter(|_| !spec.verdict.fail_on_regression.is_empty());
     let folder = std::path::absolute(output).ok().and_then(|path| path.parent()?.canonicalize().ok());
     if folder.is_some() && folder == baseline.and_then(|path| path.canonicalize().ok()) {
-        return Err(Error::usage("even a failure would join the gate's own baseline; give an --output outside that folder"));
+        return Err(Error::usage(
+            "even a failure would join the gate's own baseline; give an --output outside that folder",
+        ));
     }
     Ok(())
 }

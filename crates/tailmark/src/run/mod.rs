@@ -51,7 +51,8 @@ impl Protocol for RunSpec {
         let (draft, _, gate) = prepare(self)?;
         let of_gate = gate.warning(&gate::planned(&draft.plan));
         let PreparedRun { plan, warnings, .. } = self.target.offline(draft, Budget::default())?;
-        let (estimate, warnings) = (forecast(&plan, self.guards.prices()), of_gate.into_iter().chain(warnings).collect());
+        let (estimate, warnings) =
+            (forecast(&plan, self.guards.prices()), of_gate.into_iter().chain(warnings).collect());
         Ok(Forecast { plan, levels: (), estimate, warnings })
     }
 
@@ -71,7 +72,8 @@ impl Protocol for RunSpec {
             gate::require_outside_baseline(&self.judging, output.path())?;
         }
 
-        let salt = self.load.salt_or(self.target.is_real_server(), || start_at.map_or_else(fresh_salt, sharding::salt_at));
+        let salt =
+            self.load.salt_or(self.target.is_real_server(), || start_at.map_or_else(fresh_salt, sharding::salt_at));
         let mut session = Session::connect(&self.target, launcher, draft, limits, salt, events)?;
         let ready = &mut session.server.ready;
         sharding::space_runs(&self.sharding, &mut ready.plan)?;
@@ -99,7 +101,8 @@ impl Protocol for RunSpec {
 
         let (baseline, verdict) = (self.judging.compare.as_deref(), &self.judging.verdict);
         let (outcome, gate) = (verdict.decide(result.outcome()), result.comparison.as_ref().and_then(|it| it.gate));
-        let may_replace = has_succeeded(&outcome, result.stopped) && !session.would_lose_baseline(baseline, verdict, gate);
+        let may_replace =
+            has_succeeded(&outcome, result.stopped) && !session.would_lose_baseline(baseline, verdict, gate);
         Ok(Finished { noise: Some(noise), ..session.finish(result, outcome, may_replace) })
     }
 }

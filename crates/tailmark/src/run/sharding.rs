@@ -4,18 +4,18 @@ use std::path::{Path, PathBuf};
 use std::thread;
 
 use jiff::{SignedDuration, Timestamp};
-use crate::doctor::host::{self, ClockState};
-use crate::spec::ShardSpec;
-use crate::driver::SHARD_LEAD;
-use crate::dry_run::default_run_every;
 use tailmark_core::random::mix;
 use tailmark_core::{ClockCheck, ClockOffset, Nanos, Plan, Shard, ShardId, ShardStartTimes, Tick};
 use tailmark_http::{ConnectionConfig, lead_over_server};
 use tailmark_store::files::{Output, read_measurement};
 use tailmark_util::file::shown;
 
+use crate::doctor::host::{self, ClockState};
+use crate::driver::SHARD_LEAD;
+use crate::dry_run::default_run_every;
 use crate::error::Error;
 use crate::event::Events;
+use crate::spec::ShardSpec;
 
 const PLACEHOLDER: &str = "{shard}";
 /// A start that lies further back is a slip, or a job that was started again.
@@ -36,14 +36,14 @@ pub(super) fn apply(spec: &ShardSpec, plan: Plan) -> Result<Plan, Error> {
     plan.require_divisible().map_err(shard_error)?;
     if let Some(width) = plan.shape.width().filter(|width| *width < id.count()) {
         let count = id.count();
-        return Err(shard_error(format!("--concurrency is that of all shards together, and {width} is too few for {count}")));
+        return Err(shard_error(format!(
+            "--concurrency is that of all shards together, and {width} is too few for {count}"
+        )));
     }
     let past = Timestamp::now().duration_since(start_at);
     if past > MAX_PAST {
         let past = Nanos::from(past.unsigned_abs());
-        return Err(Error::usage(format!(
-            "--start-at was {past} ago; give a time by which every shard has started"
-        )));
+        return Err(Error::usage(format!("--start-at was {past} ago; give a time by which every shard has started")));
     }
     let timetable = Some(ShardStartTimes { start_at, run_every: Nanos::ZERO });
     let mut plan = Plan { shard: Some(Shard { id, timetable }), ..plan };
@@ -59,7 +59,6 @@ pub(super) fn space_runs(spec: &ShardSpec, plan: &mut Plan) -> Result<(), Error>
     }
     Ok(())
 }
-
 
 pub(super) fn require_time_to_start(start_at: Timestamp, max_time: Option<Nanos>) -> Result<(), Error> {
     if max_time.is_some_and(|limit| start_at.duration_since(Timestamp::now()).as_secs_f64() >= limit.secs()) {
@@ -96,7 +95,11 @@ pub(super) fn require_own_name(output: &Output, id: ShardId) -> Result<(), Error
 }
 
 /// Waits until shortly before the start, so that every shard sees the same tick of the server's clock.
-pub(super) fn check_clock(server: Option<ConnectionConfig>, time_left: impl Fn() -> Nanos, events: &Events) -> ClockCheck {
+pub(super) fn check_clock(
+    server: Option<ConnectionConfig>,
+    time_left: impl Fn() -> Nanos,
+    events: &Events,
+) -> ClockCheck {
     while time_left() > SHARD_LEAD + MAX_DATE_TICK && !events.is_cancelled() {
         thread::sleep((time_left() - SHARD_LEAD - MAX_DATE_TICK).min(Tick::PERIOD).into());
     }

@@ -11,7 +11,8 @@ use tailmark_util::file::{FileError, write_json};
 use toml::{Table, Value};
 
 use super::grid::vllm_flags;
-use super::settings::SimSweepSpec;
+use super::settings::load_table;
+use crate::spec::Settings;
 
 const MIN_REPEATS: u32 = 5;
 const PLACEHOLDER: &str = "MODEL";
@@ -29,7 +30,7 @@ pub(super) struct Arm<'a> {
 }
 
 /// Beside `result`, under a name that is free: an older experiment may have been edited, or have begun.
-pub(super) fn write(result: &Path, sweep: &SimSweep, arms: &[Arm], spec: &SimSweepSpec) -> Result<PathBuf, FileError> {
+pub(super) fn write(result: &Path, sweep: &SimSweep, arms: &[Arm], given: &Settings) -> Result<PathBuf, FileError> {
     let named = |attempt: u32| {
         let ending = if attempt == 1 { "confirm".into() } else { format!("confirm-{attempt}") };
         let predictions = (0..arms.len()).map(|at| match at {
@@ -43,8 +44,8 @@ pub(super) fn write(result: &Path, sweep: &SimSweep, arms: &[Arm], spec: &SimSwe
     let (path, predictions) = (1..).map(named).find(is_free).unwrap_or_default();
     arms.iter().zip(&predictions).try_for_each(|(arm, path)| write_json(path, &arm.prediction))?;
 
-    let model = model(sweep, spec);
-    let hint = match spec.target.model.first() {
+    let model = model(sweep, given);
+    let hint = match given.value("model") {
         Some(_) => "",
         None if model == PLACEHOLDER => "# Put your model's name or folder in place of MODEL.\n",
         None => "# The model has the name under which it was served. If vLLM can't load that, put its folder there.\n",
@@ -56,7 +57,7 @@ pub(super) fn write(result: &Path, sweep: &SimSweep, arms: &[Arm], spec: &SimSwe
     }
     let (repeats, metrics) = (sweep.plan.repeat.get().max(MIN_REPEATS), Value::from(metrics));
     let mut text =
-        format!("{PREFACE}{hint}repeats = {repeats}\nmetrics = {metrics}\n\n[run]\n{}", load(sweep, spec, &path));
+        format!("{PREFACE}{hint}repeats = {repeats}\nmetrics = {metrics}\n\n[run]\n{}", load(sweep, given, &path));
     for (arm, prediction) in arms.iter().zip(&predictions) {
         let changes = sweep.settings[arm.place].changes_from(&sweep.settings[0]);
         let name = changes.map(|(key, value)| format!("{}={value}", short(key))).collect::<Vec<_>>().join(",");
@@ -82,18 +83,18 @@ fn short(key: &str) -> &str {
 }
 
 /// A profile may be anyone's, and its model's name goes into a shell's command.
-fn model(sweep: &SimSweep, spec: &SimSweepSpec) -> String {
+fn model(sweep: &SimSweep, given: &Settings) -> String {
     let is_plain = |name: &&String| {
         name.chars().all(|c| c.is_ascii_alphanumeric() || "._/-:+@".contains(c))
             && name.starts_with(|c| c != '-')
             && **name != Profile::default().model
     };
     let of_profile = || Some(&sweep.plan.target.model).filter(is_plain).cloned();
-    spec.target.model.first().map(|model| tailmark_util::shell::quote(&model.name)).or_else(of_profile).unwrap_or_else(|| PLACEHOLDER.into())
+    given.value("model").map(tailmark_util::shell::quote).or_else(of_profile).unwrap_or_else(|| PLACEHOLDER.into())
 }
 
-fn load(sweep: &SimSweep, spec: &SimSweepSpec, path: &Path) -> Table {
-    let mut load = spec.load_table();
+fn load(sweep: &SimSweep, given: &Settings, path: &Path) -> Table {
+    let mut load = load_table(given);
     load.remove("repeat");
     // An experiment's own default is longer than the one that was simulated.
     load.entry("warmup").or_insert_with(|| match sweep.plan.warmup {

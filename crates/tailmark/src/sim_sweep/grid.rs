@@ -71,7 +71,8 @@ pub(super) fn parse_param(text: &str) -> Result<GridParam, ParseError> {
 }
 
 pub(super) fn require_sound(grid: &[GridParam], repeat: u32) -> Result<(), Error> {
-    if let Some((_, param)) = grid.iter().enumerate().find(|(at, param)| grid[..*at].iter().any(|it| it.key == param.key))
+    if let Some((_, param)) =
+        grid.iter().enumerate().find(|(at, param)| grid[..*at].iter().any(|it| it.key == param.key))
     {
         return Err(Error::usage(format!("--grid names {} twice; list its values once, with commas", param.key)));
     }

@@ -24,48 +24,17 @@ use crate::event::{Event, Events};
 use crate::output::{Destination, save};
 use crate::preflight::UnresolvedPlan;
 use crate::runner::{Finished, Protocol};
+use crate::spec::{Settings, Spec};
 
 impl SimSweepSpec {
-    /// The default setting first; each with its profile, unless the engine would refuse it.
-    fn settings(&self) -> Result<(Vec<GridPoint>, Vec<Option<Profile>>), Error> {
-        let profile = self.target.sim.as_deref().unwrap_or("default");
-        Ok(grid::settings(profile, &self.target.set, &self.grid)?.into_iter().unzip())
-    }
-
-    /// Writes the experiment beside `output`, unless there is nothing to confirm or the sweep was interrupted.
-    fn confirm(&self, sweep: &SimSweep, jobs: &[(usize, &Profile)], workers: &Workers, output: &Path) -> Result<Option<PathBuf>, Error> {
-        if sweep.partial || sweep.findings.shortlist.is_empty() {
-            return Ok(None);
-        }
-        if self.load.content.corpus.as_deref() == Some("-") {
-            return Err(Error::usage("an experiment can't read its corpus from standard input; give --corpus a file"));
-        }
-        let places = [0].iter().chain(&sweep.findings.shortlist);
-        let chosen: Vec<_> = places.filter_map(|place| jobs.iter().find(|job| job.0 == *place)).collect();
-        // Simulating a few again costs less than keeping every run of every setting.
-        let (again, mut arms): (Vec<_>, _) = (chosen.iter().map(|job| job.1).enumerate().collect(), Vec::new());
-        workers.each(&again, |rank, mut prediction| {
-            prediction.warnings.extend(workers.begun.warnings.iter().cloned());
-            arms.push((rank, Arm { place: chosen[rank].0, profile: chosen[rank].1, prediction }));
-        })?;
-        arms.sort_by_key(|(rank, _)| *rank);
-        let arms: Vec<_> = arms.into_iter().map(|(_, arm)| arm).collect();
-        Ok((arms.len() == chosen.len()).then(|| confirm::write(output, sweep, &arms, self)).transpose()?)
-    }
-}
-
-impl Protocol for SimSweepSpec {
-    type Result = SimSweep;
-    /// The settings that the grid spans.
-    type DryRun = Vec<GridPoint>;
-
-    fn dry_run(&self) -> Result<Vec<GridPoint>, Error> {
-        self.plan()?;
-        Ok(self.settings()?.0)
-    }
-
-    fn execute(&self, output: Destination, events: &Events) -> Result<Finished<SimSweep>, Error> {
-        let (notes, (plan, latency), (settings, profiles)) = (self.notes.notes()?, self.plan()?, self.settings()?);
+    /// Runs the sweep. The confirming experiment repeats the load in the words of `given`, which it was read from.
+    pub fn execute_as_given(
+        &self,
+        given: &Settings,
+        output: Destination,
+        events: &Events,
+    ) -> Result<Finished<SimSweep>, Error> {
+        let (notes, (plan, latency), (settings, profiles)) = (self.notes.notes()?, self.plan(given)?, self.settings()?);
         let output = output.reserve(self.output.as_deref(), ResultKind::SimSweep)?;
         let ready = self.target.offline(UnresolvedPlan::new(plan, self.load.content.rows()?), Budget::default())?;
         let begun = ready.begin(self.load.salt(false), &notes);
@@ -85,14 +54,65 @@ impl Protocol for SimSweepSpec {
         })?;
         conclude(&mut sweep);
         sweep.stopped = sweep.partial.then_some(StopReason::Interrupted);
-        match store.as_ref().map_or(Ok(None), |store| self.confirm(&sweep, &jobs, &workers, store.wanted())) {
+        match store.as_ref().map_or(Ok(None), |store| self.confirm(given, &sweep, &jobs, &workers, store.wanted())) {
             Ok(path) => sweep.study = path.map(|path| path.to_string_lossy().into_owned()),
-            Err(error) => sweep.warn(Warning::new(WarningCode::CannotSave, format!("no experiment was written: {error}"))),
+            Err(error) => {
+                sweep.warn(Warning::new(WarningCode::CannotSave, format!("no experiment was written: {error}")))
+            }
         }
 
         let saved = store.map(|mut store| save(&mut store, &sweep, sweep.outcome().fault().is_none()));
         // An interruption may have cost only the experiment, which the result does not show.
         let outcome = if events.is_cancelled() { Outcome::new([Reason::SimSweepInterrupted]) } else { sweep.outcome() };
         Ok(Finished::new(sweep, outcome, saved))
+    }
+
+    /// The default setting first; each with its profile, unless the engine would refuse it.
+    fn settings(&self) -> Result<(Vec<GridPoint>, Vec<Option<Profile>>), Error> {
+        let profile = self.target.sim.as_deref().unwrap_or("default");
+        Ok(grid::settings(profile, &self.target.set, &self.grid)?.into_iter().unzip())
+    }
+
+    /// Writes the experiment beside `output`, unless there is nothing to confirm or the sweep was interrupted.
+    fn confirm(
+        &self,
+        given: &Settings,
+        sweep: &SimSweep,
+        jobs: &[(usize, &Profile)],
+        workers: &Workers,
+        output: &Path,
+    ) -> Result<Option<PathBuf>, Error> {
+        if sweep.partial || sweep.findings.shortlist.is_empty() {
+            return Ok(None);
+        }
+        if self.load.content.corpus.as_deref() == Some("-") {
+            return Err(Error::usage("an experiment can't read its corpus from standard input; give --corpus a file"));
+        }
+        let places = [0].iter().chain(&sweep.findings.shortlist);
+        let chosen: Vec<_> = places.filter_map(|place| jobs.iter().find(|job| job.0 == *place)).collect();
+        // Simulating a few again costs less than keeping every run of every setting.
+        let (again, mut arms): (Vec<_>, _) = (chosen.iter().map(|job| job.1).enumerate().collect(), Vec::new());
+        workers.each(&again, |rank, mut prediction| {
+            prediction.warnings.extend(workers.begun.warnings.iter().cloned());
+            arms.push((rank, Arm { place: chosen[rank].0, profile: chosen[rank].1, prediction }));
+        })?;
+        arms.sort_by_key(|(rank, _)| *rank);
+        let arms: Vec<_> = arms.into_iter().map(|(_, arm)| arm).collect();
+        Ok((arms.len() == chosen.len()).then(|| confirm::write(output, sweep, &arms, given)).transpose()?)
+    }
+}
+
+impl Protocol for SimSweepSpec {
+    type Result = SimSweep;
+    /// The settings that the grid spans.
+    type DryRun = Vec<GridPoint>;
+
+    fn dry_run(&self) -> Result<Vec<GridPoint>, Error> {
+        self.plan(&self.to_settings())?;
+        Ok(self.settings()?.0)
+    }
+
+    fn execute(&self, output: Destination, events: &Events) -> Result<Finished<SimSweep>, Error> {
+        self.execute_as_given(&self.to_settings(), output, events)
     }
 }

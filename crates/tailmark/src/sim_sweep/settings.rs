@@ -12,7 +12,7 @@ use crate::error::Error;
 use crate::measurable::require_measurable;
 use crate::session::with_target;
 use crate::spec::parse::count;
-use crate::spec::{Key, LoadSpec, NoteSpec, Spec, TargetSpec};
+use crate::spec::{Key, LoadSpec, NoteSpec, Settings, Spec, TargetSpec};
 
 crate::spec! {
     /// A grid of engine settings to simulate, and the load to try them on.
@@ -56,8 +56,8 @@ fn adjusted(key: Key) -> Key {
 
 impl SimSweepSpec {
     /// With the latency that settings are judged on.
-    pub(super) fn plan(&self) -> Result<(Plan, LatencyMetric), Error> {
-        if let Some(setting) = self.to_settings().active().find(|setting| needs_real_server(&setting.flag)) {
+    pub(super) fn plan(&self, given: &Settings) -> Result<(Plan, LatencyMetric), Error> {
+        if let Some(setting) = given.active().find(|setting| needs_real_server(&setting.flag)) {
             return Err(Error::usage(format!("`sim sweep` only simulates, and takes no --{}", setting.flag)));
         }
         let plan = with_target(self.load.plan()?, &self.target, self.slo.as_ref())?;
@@ -67,9 +67,9 @@ impl SimSweepSpec {
         grid::require_sound(&self.grid, plan.repeat.get())?;
         Ok((plan, latency))
     }
+}
 
-    /// The settings of its load, as the keys of an experiment's `[run]`.
-    pub(super) fn load_table(&self) -> toml::Table {
-        self.to_settings().only(|flag| LoadSpec::keys().has(flag) || OF_THE_LOAD.contains(&flag)).to_table()
-    }
+/// The `given` settings of the load, as the keys of an experiment's `[run]`.
+pub(super) fn load_table(given: &Settings) -> toml::Table {
+    given.only(|flag| LoadSpec::keys().has(flag) || OF_THE_LOAD.contains(&flag)).to_table()
 }

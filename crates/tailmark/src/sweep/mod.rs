@@ -12,11 +12,11 @@ use tailmark_store::files::Store;
 
 pub use self::grid::Grid;
 use crate::compare::sweeps::SweepBaseline;
-use crate::open::NamedResult;
 use crate::dry_run::forecast;
 use crate::error::Error;
 use crate::event::{Event, Events};
 use crate::launcher::Launcher;
+use crate::open::NamedResult;
 use crate::output::Destination;
 use crate::preflight::{PreparedRun, UnresolvedPlan};
 use crate::runner::{Finished, Protocol};
@@ -120,7 +120,10 @@ impl Protocol for SweepSpec {
         let planned = sweep.series.part(sweep.series.plan.clone(), Vec::new());
         sweep.series.warnings.extend(baseline.as_ref().and_then(|baseline| baseline.unreachable_limit(&planned)));
         let (points, estimate) = (&grid.places(&ready.plan), &forecast(&ready.plan, None));
-        session.announce(Event::SweepPlanned { sweep: &sweep, points, ends_at_saturation, estimate }, &sweep.series.warnings);
+        session.announce(
+            Event::SweepPlanned { sweep: &sweep, points, ends_at_saturation, estimate },
+            &sweep.series.warnings,
+        );
         session.store = output.map(Store::begin).transpose()?;
 
         session.driver(&verdict.percentiles()).sweep(&mut sweep, &grid);
@@ -128,7 +131,8 @@ impl Protocol for SweepSpec {
 
         let outcome = verdict.decide(sweep.gated_outcome(!verdict.fail_on_regression.is_empty()));
         let gate = sweep.comparison.as_ref().and_then(|comparison| comparison.whole.gate);
-        let may_replace = has_succeeded(&outcome, sweep.series.stopped) && !session.would_lose_baseline(compare.as_deref(), verdict, gate);
+        let may_replace = has_succeeded(&outcome, sweep.series.stopped)
+            && !session.would_lose_baseline(compare.as_deref(), verdict, gate);
         Ok(session.finish(sweep, outcome, may_replace))
     }
 }

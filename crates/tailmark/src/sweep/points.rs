@@ -3,7 +3,9 @@
 use tailmark_analysis::result::sweep::{Point, Sweep, SweepKey};
 use tailmark_analysis::result::{LoadAxis, Run, RunResult};
 use tailmark_analysis::{Backlog, conclude, filled, fills, sweep};
-use tailmark_core::{Budget, CacheMode, DryRunEstimate, Nanos, Phase, Prices, StopReason, TokenUsage, Warning, WarningCode};
+use tailmark_core::{
+    Budget, CacheMode, DryRunEstimate, Nanos, Phase, Prices, StopReason, TokenUsage, Warning, WarningCode,
+};
 
 use super::grid::Grid;
 use crate::driver::{DrainState, Driver, SeriesRun};
@@ -93,7 +95,8 @@ impl Driver<'_> {
             let (repeat, begun) = (runs.len() as u32, result.series.runs_begun);
             let text = if plan.cache == CacheMode::Cold { begun } else { begun - repeat };
             let mut detector = BacklogDetector { backlog: Backlog::new(&plan), is_gross: false, arrivals: None };
-            let next = SeriesRun { plan: &plan, text, place: (repeat, repeats), watch: &mut |event| detector.watch(event) };
+            let next =
+                SeriesRun { plan: &plan, text, place: (repeat, repeats), watch: &mut |event| detector.watch(event) };
             let Some((run, _)) = self.run_in_series(result, drain, next) else { return };
             let (saw_backlog, seen) = (detector.saw_backlog(), detector.backlog.fill());
             let is_filling =
