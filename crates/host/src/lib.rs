@@ -6,9 +6,14 @@ pub mod system;
 pub mod telemetry;
 
 pub use shell::{Output, Shell};
-pub use tailmark_core::prometheus;
 
-/// A machine that could not be asked, or whose answer can't be read.
+/// A machine or a source of telemetry that could not be asked, or whose answer can't be read.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct ProbeError(pub String);
+
+impl From<String> for ProbeError {
+    fn from(message: String) -> Self {
+        Self(message)
+    }
+}

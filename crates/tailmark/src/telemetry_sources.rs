@@ -4,11 +4,13 @@ use std::thread;
 use std::time::Instant;
 
 use tailmark_core::{Engine, EngineReading, ErrorKind, GpuReading, Nanos, Warning, WarningCode};
+use tailmark_host::ProbeError;
 use tailmark_host::system::{ServerLocation, whereabouts};
 use tailmark_host::telemetry::{
     EngineReader, LocalGpus, Sampler, SharedHost, WithTelemetry, gpu_command, parse_readings,
 };
 use tailmark_http::{ConnectionConfig, MetricsEndpoint};
+use tailmark_util::ParseError;
 
 use crate::error::Error;
 use crate::preflight::PreparedRun;
@@ -45,7 +47,7 @@ impl<'a> TelemetrySources<'a> {
         if !ready.plan.telemetry.sampled {
             return WithTelemetry::new(backend, Vec::new(), Vec::new()).on(host);
         }
-        let mut warn = |flag: &str, failure: Option<String>| {
+        let mut warn = |flag: &str, failure: Option<ProbeError>| {
             let message = |why| format!("{flag} can't be read, so its figures may be missing: {why}");
             ready.warnings.extend(failure.map(|why| Warning::new(WarningCode::NoTelemetry, message(why))));
         };
@@ -77,10 +79,10 @@ impl<'a> TelemetrySources<'a> {
 }
 
 /// This machine's GPUs are taken for the servers' only where those are seen to compute on them, or it `is_vouched` for.
-fn own_gpus(servers: &[ConnectionConfig], is_vouched: bool, all: bool) -> Result<Option<GpuInstrument>, String> {
+fn own_gpus(servers: &[ConnectionConfig], is_vouched: bool, all: bool) -> Result<Option<GpuInstrument>, ProbeError> {
     let process = |server: &ConnectionConfig| match whereabouts(&server.endpoint.to_string()) {
         ServerLocation::Here(process) => Ok(process),
-        ServerLocation::Elsewhere => Err(NOT_HERE),
+        ServerLocation::Elsewhere => Err(ProbeError(NOT_HERE.into())),
     };
     let processes = servers.iter().map(process).collect::<Result<Vec<_>, _>>()?;
     let processes: Option<Vec<_>> = processes.into_iter().collect();
@@ -137,10 +139,10 @@ fn own_pages(servers: &[ConnectionConfig], engine: Engine) -> Vec<MetricsEndpoin
 fn read_page<T>(
     page: &MetricsEndpoint,
     patience: Nanos,
-    parse: impl FnOnce(&str) -> Result<T, String>,
-) -> Result<T, String> {
-    let text = page.fetch(patience).map_err(|failure| failure.to_string());
-    text.and_then(|text| parse(&text)).map_err(|why| format!("{}: {why}", page.origin()))
+    parse: impl FnOnce(&str) -> Result<T, ParseError>,
+) -> Result<T, ProbeError> {
+    let text = page.fetch(patience).map_err(ParseError::new);
+    text.and_then(|text| parse(&text)).map_err(|why| ProbeError(format!("{}: {why}", page.origin())))
 }
 
 fn engine(page: MetricsEndpoint) -> Sampler<EngineReading> {
@@ -148,7 +150,10 @@ fn engine(page: MetricsEndpoint) -> Sampler<EngineReading> {
     Box::new(move || {
         let began = Instant::now();
         read_page(&page, TIMEOUT, |text| match Nanos::from(began.elapsed()) {
-            took if took > SHORT_TIMEOUT => Err(format!("it took {took} to answer, and so may show only its lulls")),
+            took if took > SHORT_TIMEOUT => Err(format!(
+                "the scrape took {took} and was dropped: slow scrapes tend to finish when the server is idle"
+            )
+            .into()),
             _ => reader.read(text),
         })
     })

@@ -57,7 +57,7 @@ impl Handle {
     pub fn agree(&self, order: &Instruction) -> Result<(), LaunchError> {
         self.send(order)?;
         match self.reports.recv() {
-            Ok(Report::Accepted(outcome)) => outcome.map_err(LaunchError),
+            Ok(Report::Accepted(outcome)) => outcome,
             _ => Err(lost()),
         }
     }

@@ -14,6 +14,8 @@ use tailmark_core::Nanos;
 use tailmark_util::redact;
 use tailmark_util::text::printable;
 
+use crate::process::LaunchError;
+
 /// It has no `Debug`, since it may hold secrets.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Job {
@@ -58,7 +60,7 @@ impl Job {
     }
 
     /// As the leader of a new process group. The caller reaps it.
-    pub(crate) fn spawn(&self) -> Result<Pid, String> {
+    pub(crate) fn spawn(&self) -> Result<Pid, LaunchError> {
         let (out, err) = self.open_log()?;
         let mut command = Command::new("/bin/sh");
         command.arg("-c").arg(&self.command).envs(&self.env).process_group(0);
@@ -69,11 +71,11 @@ impl Job {
         let child = command.stdin(Stdio::null()).stdout(out).stderr(err).spawn();
         child
             .map(|child| Pid::from_raw(child.id() as i32))
-            .map_err(|error| format!("the command can't be started: {error}"))
+            .map_err(|error| LaunchError(format!("the command can't be started: {error}")))
     }
 
     /// Only its owner may read it: a running engine's log may hold its key.
-    pub(crate) fn open_log(&self) -> Result<(File, File), String> {
+    pub(crate) fn open_log(&self) -> Result<(File, File), LaunchError> {
         let open = || {
             self.log.parent().map_or(Ok(()), std::fs::create_dir_all)?;
             let log = File::options().create(true).append(true).mode(0o600).open(&self.log)?;
@@ -83,6 +85,6 @@ impl Job {
     }
 }
 
-fn unusable(what: &str, path: &Path, error: &io::Error) -> String {
-    format!("the {what} {} can't be used: {error}", printable(&path.to_string_lossy(), 400))
+fn unusable(what: &str, path: &Path, error: &io::Error) -> LaunchError {
+    LaunchError(format!("the {what} {} can't be used: {error}", printable(&path.to_string_lossy(), 400)))
 }

@@ -5,6 +5,7 @@ use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 
 use anstream::adapter::strip_str;
+use tailmark_util::file::{PRIVATE, Replacement};
 use tailmark_util::redact;
 use tailmark_util::text::printable;
 
@@ -13,7 +14,7 @@ const LINE_CHARS: usize = 300;
 /// A longer line is cleaned in pieces.
 const LINE_BYTES: u64 = 16 << 20;
 
-/// Up to `most` of the last lines that hold any text, fit for a terminal. A log that can't be read has none.
+/// Up to `max` of the last lines that hold any text, fit for a terminal. A log that can't be read has none.
 pub fn log_tail(path: &Path, max: usize, secrets: &[String]) -> Vec<String> {
     let read = || -> io::Result<_> {
         let (mut file, mut bytes) = (File::open(path)?, Vec::new());
@@ -34,10 +35,11 @@ pub fn log_tail(path: &Path, max: usize, secrets: &[String]) -> Vec<String> {
 
 /// Engines print their arguments, keys and all. Only a line that holds a secret changes.
 pub fn scrub(path: &Path, secrets: &[String]) -> io::Result<()> {
-    let path = path.canonicalize()?;
-    let Some(folder) = path.parent().filter(|_| path.is_file()) else { return Ok(()) };
-    let (mut reader, clean) = (BufReader::new(File::open(&path)?), tempfile::NamedTempFile::new_in(folder)?);
-    let (mut writer, mut line, mut has_changed) = (BufWriter::new(clean), Vec::new(), false);
+    if !path.is_file() {
+        return Ok(());
+    }
+    let (mut reader, (file, replacement)) = (BufReader::new(File::open(path)?), Replacement::begin(path, PRIVATE)?);
+    let (mut writer, mut line, mut has_changed) = (BufWriter::new(file), Vec::new(), false);
     while reader.by_ref().take(LINE_BYTES).read_until(b'\n', &mut line)? > 0 {
         let text = String::from_utf8_lossy(&line);
         let hidden = Some(redact::hide(&text, secrets)).filter(|hidden| *hidden != text);
@@ -45,10 +47,7 @@ pub fn scrub(path: &Path, secrets: &[String]) -> io::Result<()> {
         writer.write_all(hidden.as_ref().map_or(&line[..], String::as_bytes))?;
         line.clear();
     }
-    if has_changed {
-        writer.into_inner()?.persist(&path)?;
-    }
-    Ok(())
+    if has_changed { writer.flush().and_then(|()| replacement.commit()) } else { Ok(()) }
 }
 
 #[cfg(test)]

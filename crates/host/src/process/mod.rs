@@ -28,6 +28,12 @@ pub use program::{tailmark_program, use_own_executable};
 pub use supervisor::keep;
 
 /// A command that could not be started or followed. One that ran and failed has a [`ProcessExit`].
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize, thiserror::Error)]
 #[error("{0}")]
 pub struct LaunchError(pub String);
+
+impl From<String> for LaunchError {
+    fn from(message: String) -> Self {
+        Self(message)
+    }
+}

@@ -4,7 +4,7 @@ use std::io;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-static IS_TAILMARK: AtomicBool = AtomicBool::new(true);
+static IS_TAILMARK: AtomicBool = AtomicBool::new(false);
 
 /// Declares that this executable is the `tailmark` command. Any other program uses the one on `PATH`.
 pub fn use_own_executable() {

@@ -47,7 +47,7 @@ pub(crate) enum Instruction {
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Report {
     /// Answers `Serve` and `Guard`.
-    Accepted(Result<(), String>),
+    Accepted(Result<(), LaunchError>),
     Exited(ProcessExit),
     HookEnded(HookOutcome),
     Stopped(ShutdownReport),
@@ -133,15 +133,16 @@ impl SupervisorProcess {
             }
             Instruction::RunHook(hook) => match self.start_hook(hook) {
                 Ok(running) => self.hook = Some(running),
-                Err(why) => {
-                    report(&Report::HookEnded(HookOutcome { ending: ProcessExit::Failed(why), values: <_>::default() }))
-                }
+                Err(why) => report(&Report::HookEnded(HookOutcome {
+                    ending: ProcessExit::Failed(why.0),
+                    values: <_>::default(),
+                })),
             },
             Instruction::Interrupt => self.end_hook(ProcessExit::Interrupted),
         }
     }
 
-    fn start(&mut self, job: &Job) -> Result<Pid, String> {
+    fn start(&mut self, job: &Job) -> Result<Pid, LaunchError> {
         if !self.logs.contains(&job.log) {
             self.logs.push(job.log.clone());
         }
@@ -151,7 +152,7 @@ impl SupervisorProcess {
         self.tree.start(job)
     }
 
-    fn start_hook(&mut self, Hook { mut job, limit }: Hook) -> Result<Running, String> {
+    fn start_hook(&mut self, Hook { mut job, limit }: Hook) -> Result<Running, LaunchError> {
         let output = tempfile::NamedTempFile::with_prefix("tailmark-hook-");
         let output = output.map_err(|error| format!("no temporary file can be made: {error}"))?.into_temp_path();
         job.env.insert(hook_output::OUTPUT_VARIABLE.into(), output.to_string_lossy().into());
@@ -215,7 +216,7 @@ impl SupervisorProcess {
         });
         let pid = match started {
             Ok(pid) => pid,
-            Err(why) => return ProcessExit::Failed(why),
+            Err(why) => return ProcessExit::Failed(why.0),
         };
         self.tree.wait_until(limit.into(), |tree| tree.ending(pid).is_some());
         self.tree.ending(pid).unwrap_or_else(|| {

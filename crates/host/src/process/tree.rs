@@ -11,7 +11,7 @@ use nix::unistd::{Pid, getpid};
 use tailmark_util::redact;
 use tailmark_util::text::printable;
 
-use crate::process::{Job, Leak, LeakKind, ProcessExit};
+use crate::process::{Job, LaunchError, Leak, LeakKind, ProcessExit};
 use crate::system::processes::{Process, subtrees};
 
 pub(crate) const TICK: Duration = Duration::from_millis(25);
@@ -28,7 +28,7 @@ pub(crate) struct Tree {
 }
 
 impl Tree {
-    pub fn start(&mut self, job: &Job) -> Result<Pid, String> {
+    pub fn start(&mut self, job: &Job) -> Result<Pid, LaunchError> {
         let pid = job.spawn()?;
         self.leaders.insert(pid, None);
         self.groups.push(pid);

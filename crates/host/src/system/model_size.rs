@@ -4,6 +4,7 @@ use std::path::Path;
 
 use serde_json::Value;
 use tailmark_core::ModelMemory;
+use tailmark_util::ParseError;
 use tailmark_util::file::{FileError, read_text};
 use tailmark_util::text::printable;
 
@@ -37,7 +38,10 @@ pub fn read_footprint(path: &Path, bits: PrecisionOverride) -> Result<ModelMemor
     let path = if path.is_dir() { path.join("config.json") } else { path.into() };
     let config = serde_json::from_str(&read_text(&path)?).map_err(|error| format!("is not JSON: {error}"));
     let is_quantized = QUANTIZATION_FILES.iter().any(|name| path.with_file_name(name).exists());
-    config.and_then(|config| footprint(&config, bits, is_quantized)).map_err(|problem| FileError::new(&path, problem))
+    config
+        .map_err(ParseError::from)
+        .and_then(|config| footprint(&config, bits, is_quantized))
+        .map_err(|problem| FileError::new(&path, problem))
 }
 
 struct Config<'a> {
@@ -58,8 +62,9 @@ impl Config<'_> {
         names.iter().find_map(|name| number(&self.text[*name]).filter(|size| (1.0..1e10).contains(size)))
     }
 
-    fn need(&self, names: &[&str]) -> Result<f64, String> {
-        self.size(names).ok_or_else(|| format!("has no {}; give a transformer's config.json that states it", names[0]))
+    fn need(&self, names: &[&str]) -> Result<f64, ParseError> {
+        self.size(names)
+            .ok_or_else(|| format!("has no {}; give a transformer's config.json that states it", names[0]).into())
     }
 
     fn plain_bits(&self) -> f64 {
@@ -67,7 +72,7 @@ impl Config<'_> {
     }
 
     /// Of the layers' own weights, and of the routed experts'.
-    fn layer_bits(&self) -> Result<(f64, f64), String> {
+    fn layer_bits(&self) -> Result<(f64, f64), ParseError> {
         let quantized = self.get("quantization_config");
         let groups = quantized["config_groups"].as_object().into_iter().flat_map(|groups| groups.values());
         let stated = groups.map(|group| &group["weights"]["num_bits"]).chain([&quantized["bits"], &quantized["w_bit"]]);
@@ -81,7 +86,7 @@ impl Config<'_> {
     }
 
     /// One layer's weights, and the numbers that it caches for each token.
-    fn attention(&self, hidden: f64) -> Result<(f64, f64), String> {
+    fn attention(&self, hidden: f64) -> Result<(f64, f64), ParseError> {
         let heads = self.need(&["num_attention_heads"])?;
         let Some(latent) = self.size(&["kv_lora_rank"]) else {
             let width = self.size(&["head_dim"]).unwrap_or(hidden / heads);
@@ -110,7 +115,7 @@ impl Config<'_> {
     }
 }
 
-fn footprint(whole: &Value, bits: PrecisionOverride, is_quantized: bool) -> Result<ModelMemory, String> {
+fn footprint(whole: &Value, bits: PrecisionOverride, is_quantized: bool) -> Result<ModelMemory, ParseError> {
     let config = Config { whole, text: whole.get("text_config").unwrap_or(whole), is_quantized };
     let mut kinds = config.text["layer_types"].as_array().into_iter().flatten();
     if UNMODELLED.iter().any(|name| !config.text[*name].is_null())
@@ -138,7 +143,7 @@ fn footprint(whole: &Value, bits: PrecisionOverride, is_quantized: bool) -> Resu
         routed = sparse_layers * experts * block(width);
         active_share = (config.need(&["num_experts_per_tok", "experts_per_token"])? / experts).min(1.0);
     } else if let Some(name) = config.text.as_object().into_iter().flat_map(|it| it.keys()).find(counts_experts) {
-        return Err(format!("describes its experts by {}, which tailmark does not know", printable(name, 60)));
+        return Err(format!("describes its experts by {}, which tailmark does not know", printable(name, 60)).into());
     }
 
     let (shared_bits, routed_bits) = bits.weights.map_or_else(|| config.layer_bits(), |bits| Ok((bits, bits)))?;

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use tailmark_core::EngineReading;
 use tailmark_core::prometheus::{self, Sample};
+use tailmark_util::ParseError;
 
 /// Names have `_` for `:`, as some versions and proxies give them. Of each list the first that is there counts, since
 /// an engine may show a metric under its old name too.
@@ -127,7 +128,7 @@ pub struct EngineReader {
 }
 
 impl EngineReader {
-    pub fn read(&mut self, text: &str) -> Result<EngineReading, String> {
+    pub fn read(&mut self, text: &str) -> Result<EngineReading, ParseError> {
         let families = families(text);
         let known = self.counters.values().map(BTreeMap::len).chain(families.values().map(BTreeMap::len));
         match known.sum::<usize>() {

@@ -14,6 +14,7 @@ use anstream::adapter::strip_str;
 use regex::{Regex, RegexBuilder, RegexSet};
 use serde::{Deserialize, Serialize};
 use tailmark_core::prometheus;
+use tailmark_util::ParseError;
 use tailmark_util::file::FileError;
 use tailmark_util::text::printable;
 
@@ -63,24 +64,24 @@ static KNOWN: LazyLock<(RegexSet, [Regex; LOG_FIELDS.len()])> = LazyLock::new(||
 pub struct KvPattern(Regex);
 
 impl FromStr for KvPattern {
-    type Err = String;
+    type Err = ParseError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, ParseError> {
         let expected = "expected a regular expression with the tokens in a group, as in 'pool of ([0-9,]+) tokens'";
         match RegexBuilder::new(text).size_limit(1 << 20).build() {
             Ok(regex) if regex.captures_len() > 1 => Ok(Self(regex)),
             Ok(_) => Err(expected.into()),
             Err(error) => {
-                Err(format!("{expected} ({})", printable(error.to_string().lines().last().unwrap_or(""), 200)))
+                Err(format!("{expected} ({})", printable(error.to_string().lines().last().unwrap_or(""), 200)).into())
             }
         }
     }
 }
 
 impl TryFrom<String> for KvPattern {
-    type Error = String;
+    type Error = ParseError;
 
-    fn try_from(text: String) -> Result<Self, String> {
+    fn try_from(text: String) -> Result<Self, ParseError> {
         text.parse()
     }
 }

@@ -12,6 +12,7 @@ use tailmark_core::{
     Start, StopReason, TelemetrySample, TelemetryValue, Tick,
 };
 
+use crate::ProbeError;
 use crate::telemetry::SharedHost;
 
 /// For the engines' readings just before and after a run.
@@ -19,7 +20,7 @@ const TIMEOUT: Duration = Duration::from_secs(1);
 const SILENT: &str = "it gave no answer during the run";
 
 /// Takes one reading, or says why it can't.
-pub type Sampler<T> = Box<dyn FnMut() -> Result<T, String> + Send>;
+pub type Sampler<T> = Box<dyn FnMut() -> Result<T, ProbeError> + Send>;
 
 pub struct WithTelemetry<B> {
     backend: B,
@@ -44,10 +45,10 @@ struct SourceReading {
 impl<B> WithTelemetry<B> {
     pub fn new(backend: B, engines: Vec<Sampler<EngineReading>>, gpus: Vec<Sampler<Vec<GpuReading>>>) -> Self {
         let engines = (0..).zip(engines).map(|(source, mut read): (_, Sampler<_>)| {
-            spawn(source, move || read().map_or_else(TelemetryValue::NoEngine, TelemetryValue::Engine))
+            spawn(source, move || read().map_or_else(|why| TelemetryValue::NoEngine(why.0), TelemetryValue::Engine))
         });
         let gpus = (0..).zip(gpus).map(|(source, mut read): (_, Sampler<_>)| {
-            spawn(source, move || read().map_or_else(TelemetryValue::NoGpus, TelemetryValue::Gpus))
+            spawn(source, move || read().map_or_else(|why| TelemetryValue::NoGpus(why.0), TelemetryValue::Gpus))
         });
         Self { backend, engines: engines.collect(), gpus: gpus.collect(), host: None }
     }

@@ -8,6 +8,7 @@ use nvml_wrapper::{Device, Nvml};
 use tailmark_core::GpuReading;
 use tailmark_util::text::printable;
 
+use crate::ProbeError;
 use crate::system::processes::subtrees;
 
 /// A driver that is not kept loaded takes seconds to start, and a broken one never does.
@@ -22,14 +23,14 @@ pub struct LocalGpus {
 
 impl LocalGpus {
     /// `servers` are processes of this machine.
-    pub fn open(servers: Vec<u32>) -> Result<Self, String> {
+    pub fn open(servers: Vec<u32>) -> Result<Self, ProbeError> {
         let (sender, outcome) = mpsc::channel();
         let opening = std::thread::Builder::new().spawn(move || sender.send(Self::load(&servers)).is_ok());
         let outcome = opening.ok().and_then(|_| outcome.recv_timeout(TIMEOUT).ok());
-        outcome.unwrap_or_else(|| Err("NVIDIA's driver did not answer".into()))
+        outcome.unwrap_or_else(|| Err(ProbeError("NVIDIA's driver did not answer".into())))
     }
 
-    fn load(servers: &[u32]) -> Result<Self, String> {
+    fn load(servers: &[u32]) -> Result<Self, ProbeError> {
         let failed = |error| format!("NVIDIA's library can't be used: {}", printable(&format!("{error}"), 200));
         let nvml = Nvml::init().map_err(failed)?;
         let count = nvml.device_count().map_err(failed)?;
@@ -53,14 +54,14 @@ impl LocalGpus {
     }
 
     /// Those of the servers where they are known and not `all` are wanted.
-    pub fn read(&self, all: bool) -> Result<Vec<GpuReading>, String> {
+    pub fn read(&self, all: bool) -> Result<Vec<GpuReading>, ProbeError> {
         let is_wanted = |index: &u32| all || !self.are_in_use() || self.in_use.contains(index);
         let read = |index| match self.nvml.device_by_index(index) {
             Ok(gpu) => Ok(reading(index, &gpu)),
             Err(error) => Err(format!("GPU {index} can't be read: {error}")),
         };
         let gpus = (0..self.count).filter(is_wanted).map(read).collect::<Result<Vec<_>, _>>()?;
-        if gpus.is_empty() { Err("this machine has no NVIDIA GPU".into()) } else { Ok(gpus) }
+        if gpus.is_empty() { Err(ProbeError("this machine has no NVIDIA GPU".into())) } else { Ok(gpus) }
     }
 }
 

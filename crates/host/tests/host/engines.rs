@@ -53,7 +53,7 @@ fn a_users_pattern_stands_alone_and_needs_a_group() {
     let pattern = Some(r"pool of (\S+) cells$");
     assert_eq!(pool("KV cache size: 5 tokens\npool of 12,000 cells\n", pattern), Some(12_000));
     assert_eq!(pool("KV cache size: 5 tokens\npool of 1.5 cells\n", pattern), None);
-    assert!(["pool", "(pool"].iter().all(|text| text.parse::<KvPattern>().unwrap_err().contains("in a group")));
+    assert!(["pool", "(pool"].iter().all(|text| text.parse::<KvPattern>().unwrap_err().message.contains("in a group")));
 }
 
 #[test]

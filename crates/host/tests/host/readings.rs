@@ -114,7 +114,7 @@ fn triton_s_gpus_are_given_no_index() {
 #[test]
 fn a_command_that_floods_is_named_as_the_fault() {
     let why = gpu_command("head -c 5000000 /dev/zero")().unwrap_err();
-    assert!(why.starts_with("the command answered with over 4 MiB"), "{why}");
+    assert!(why.0.starts_with("the command answered with over 4 MiB"), "{why}");
 }
 
 #[test]
@@ -127,14 +127,14 @@ fn listings_that_would_mislead_are_refused() {
         ("[{\"gpu\": ".repeat(100_000), "JSON"),
     ];
     for (text, words) in cases {
-        assert!(parse_readings(&text).unwrap_err().contains(words), "{words}");
+        assert!(parse_readings(&text).unwrap_err().message.contains(words), "{words}");
     }
 }
 
 #[test]
 fn a_failing_command_is_quoted_without_its_secrets() {
     let why = gpu_command("PASSWORD=hunter2hunter2; echo \"no way in with $PASSWORD\" >&2; exit 1")().unwrap_err();
-    assert!(why.contains("no way in") && !why.contains("hunter2"), "{why}");
+    assert!(why.0.contains("no way in") && !why.0.contains("hunter2"), "{why}");
 }
 
 proptest! {

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use tailmark_core::{
     Backend, BackendError, Nanos, Observer, Phase, RequestSource, RunEnd, RunInput, ShardRun, Skew, StopReason, Tick,
 };
+use tailmark_host::process::LaunchError;
 
 use crate::distributed::clock_offset::ClockOffsetBounds;
 use crate::distributed::coordinator::{Coordinator, Gone};
@@ -25,7 +26,7 @@ pub struct DistributedBackend<B> {
     own: B,
     coordinator: Coordinator,
     /// After it, the shards may be out of step with their orders.
-    failure: Option<String>,
+    failure: Option<LaunchError>,
 }
 
 /// What has been heard from one shard during a run.
@@ -42,7 +43,7 @@ impl<B> DistributedBackend<B> {
         Self { own, coordinator, failure: None }
     }
 
-    fn run_job(&mut self, job: Job, observer: &mut dyn Observer) -> Result<RunEnd, String> {
+    fn run_job(&mut self, job: Job, observer: &mut dyn Observer) -> Result<RunEnd, LaunchError> {
         let (count, spent, plan) = (job.shards, job.budget.spent, job.plan.clone());
         self.coordinator.broadcast(&Order::Run(Box::new(job)));
         let stop = self.await_ready(count, observer)?;
@@ -56,7 +57,7 @@ impl<B> DistributedBackend<B> {
     }
 
     /// Until every shard has its connections open, or the observer stops the run.
-    fn await_ready(&mut self, count: u32, observer: &mut dyn Observer) -> Result<Option<StopReason>, String> {
+    fn await_ready(&mut self, count: u32, observer: &mut dyn Observer) -> Result<Option<StopReason>, LaunchError> {
         let (mut is_ready, began) = (vec![false; count as usize], Instant::now());
         while let Some(unready) = is_ready.iter().position(|it| !it) {
             match self.coordinator.receive(Tick::PERIOD.into()) {
@@ -72,14 +73,14 @@ impl<B> DistributedBackend<B> {
                     None => {}
                     stop => return Ok(stop),
                 },
-                Err(Gone) => return Err(format!("it {}", self.coordinator.exit_description())),
+                Err(Gone) => return Err(format!("it {}", self.coordinator.exit_description()).into()),
             }
         }
         Ok(None)
     }
 
     /// Tells each shard the same instant by its own clock, and returns then. Gives how far apart they may have begun.
-    fn start(&mut self, count: u32) -> Result<Skew, String> {
+    fn start(&mut self, count: u32) -> Result<Skew, LaunchError> {
         let (mut clocks, mut slowest) = (vec![ClockOffsetBounds::UNKNOWN; count as usize], Duration::ZERO);
         for _ in 0..PINGS {
             let (sent, asked_at) = (Instant::now(), Timestamp::now());
@@ -181,7 +182,11 @@ impl<B: Backend> Backend for DistributedBackend<B> {
         observer: &mut dyn Observer,
     ) -> Result<RunEnd, BackendError> {
         let fault = |why: &str| BackendError(format!("--launcher: {why}"));
-        self.failure.as_deref().map_or(Ok(()), Err).and(order.plan.require_divisible()).map_err(fault)?;
+        self.failure
+            .as_ref()
+            .map_or(Ok(()), |error| Err(error.0.as_str()))
+            .and(order.plan.require_divisible())
+            .map_err(fault)?;
         let job = Job {
             plan: order.plan.clone(),
             index: order.index,
@@ -201,7 +206,7 @@ impl<B: Backend> Backend for DistributedBackend<B> {
         if outcome.is_err() {
             self.coordinator.broadcast(&Order::Stop(StopReason::ClientFailed));
         }
-        outcome.map_err(|why| fault(&why))
+        outcome.map_err(|why| fault(&why.0))
     }
 
     fn pause(&mut self, span: Nanos) {

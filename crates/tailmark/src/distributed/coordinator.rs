@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use nix::sys::signal::Signal;
 use serde::Serialize;
 use tailmark_core::{Nanos, ShardId};
-use tailmark_host::process::ProcessGroup;
+use tailmark_host::process::{LaunchError, ProcessGroup};
 use tailmark_util::text::printable;
 
 use crate::distributed::wire::{LineReassembler, Report};
@@ -45,7 +45,7 @@ pub(crate) fn host_name() -> String {
 
 impl Coordinator {
     /// Runs `command` in a shell, and hands each shard that it starts `config`.
-    pub fn launch(command: &str, config: &impl Serialize) -> Result<Self, String> {
+    pub fn launch(command: &str, config: &impl Serialize) -> Result<Self, LaunchError> {
         let mut coordinator = Self::spawn(command).map_err(|error| format!("it can't be started: {error}"))?;
         coordinator.await_hellos()?;
         // Before any secret is sent to what may not be listening.
@@ -79,7 +79,7 @@ impl Coordinator {
         Ok(coordinator)
     }
 
-    fn await_hellos(&mut self) -> Result<(), String> {
+    fn await_hellos(&mut self) -> Result<(), LaunchError> {
         let (mut hosts, mut deadline): (Vec<Option<String>>, _) = (Vec::new(), None);
         while hosts.is_empty() || hosts.contains(&None) {
             let missing = hosts.iter().position(Option::is_none);
@@ -87,19 +87,21 @@ impl Coordinator {
             let timeout = deadline.map_or(Duration::MAX, |it: Instant| it.saturating_duration_since(Instant::now()));
             let (id, release, host) = match self.reports.recv_timeout(timeout) {
                 Ok((id, Report::Hello { release, host })) => (id, release, host),
-                Ok((id, _)) => return Err(format!("shard {id} spoke out of turn; is it this release of tailmark?")),
+                Ok((id, _)) => {
+                    return Err(format!("shard {id} spoke out of turn; is it this release of tailmark?").into());
+                }
                 Err(RecvTimeoutError::Timeout) => {
-                    return Err(format!("{missing} did not start within {STRAGGLER_TIMEOUT} of the first"));
+                    return Err(format!("{missing} did not start within {STRAGGLER_TIMEOUT} of the first").into());
                 }
                 Err(RecvTimeoutError::Disconnected) => {
                     let exit_description = self.exit_description();
                     return Err(format!(
                         "it {exit_description} before {missing} had started; see its own messages, and that every machine has tailmark at this path"
-                    ));
+                    ).into());
                 }
             };
             if release != RELEASE {
-                return Err(format!("shard {id} is tailmark {}, and this is {RELEASE}", printable(&release, 40)));
+                return Err(format!("shard {id} is tailmark {}, and this is {RELEASE}", printable(&release, 40)).into());
             }
             if hosts.is_empty() {
                 (hosts, deadline) = (vec![None; id.count() as usize], Some(Instant::now() + STRAGGLER_TIMEOUT.into()));
@@ -107,7 +109,8 @@ impl Coordinator {
             if id.count() as usize != hosts.len() || hosts[id.index() as usize].replace(host).is_some() {
                 return Err(format!(
                     "a process says that it is shard {id}, at odds with another; give each its own TAILMARK_SHARD=I/N"
-                ));
+                )
+                .into());
             }
         }
         self.hosts = hosts.into_iter().flatten().collect();
@@ -135,7 +138,7 @@ impl Coordinator {
         count: u32,
         timeout: Nanos,
         mut is_awaited: impl FnMut(usize, Report) -> bool,
-    ) -> Result<(), String> {
+    ) -> Result<(), LaunchError> {
         let (mut has_answered, deadline) = (vec![false; count as usize], Instant::now() + timeout.into());
         while let Some(silent) = has_answered.iter().position(|it| !it) {
             match self.receive(deadline.saturating_duration_since(Instant::now())) {
@@ -144,15 +147,17 @@ impl Coordinator {
                     has_answered[shard] |= is_awaited(shard, report)
                 }
                 Ok(Some(_)) => {}
-                Ok(None) => return Err(format!("shard {silent} did not answer within {timeout}")),
-                Err(Gone) => return Err(format!("it {} before shard {silent} had answered", self.exit_description())),
+                Ok(None) => return Err(format!("shard {silent} did not answer within {timeout}").into()),
+                Err(Gone) => {
+                    return Err(format!("it {} before shard {silent} had answered", self.exit_description()).into());
+                }
             }
         }
         Ok(())
     }
 
     /// Asks the first `count` shards for the time, and hands over each answer as it comes.
-    pub(crate) fn ping(&mut self, count: u32, mut each: impl FnMut(usize, jiff::Timestamp)) -> Result<(), String> {
+    pub(crate) fn ping(&mut self, count: u32, mut each: impl FnMut(usize, jiff::Timestamp)) -> Result<(), LaunchError> {
         self.pings += 1;
         let asked = self.pings;
         self.broadcast(&crate::distributed::wire::Order::Ping(asked));
@@ -165,10 +170,10 @@ impl Coordinator {
         })
     }
 
-    pub(crate) fn shard_error(&self, shard: usize, why: &str) -> String {
+    pub(crate) fn shard_error(&self, shard: usize, why: &str) -> LaunchError {
         let host = self.hosts.get(shard).filter(|host| !host.is_empty());
         let host = host.map(|host| format!(" on {}", printable(host, 80))).unwrap_or_default();
-        format!("shard {shard}{host}: {}", printable(why, 1000))
+        LaunchError(format!("shard {shard}{host}: {}", printable(why, 1000)))
     }
 
     /// How the launcher ended, in words.

@@ -1,16 +1,17 @@
 //! Runs a plan on the processes that a job launcher, such as `srun`, starts.
 //!
-//! [`DistributedBackend`] gives orders on the launcher's standard input, which every process must get
-//! whole, and reads their reports from its standard output. [`WorkerChannel`] is a process's side. No port is opened.
+//! Orders go to the launcher's standard input, which every process must get whole, and reports come from its standard
+//! output. No port is opened.
 
 mod backend;
 mod clock_offset;
 mod coordinator;
 mod rank;
+mod shard;
 mod wire;
 mod worker;
 
 pub use backend::DistributedBackend;
 pub use coordinator::Coordinator;
-pub use rank::{ShardChoice, launched_as};
-pub use worker::WorkerChannel;
+pub use rank::ShardChoice;
+pub use shard::serve_as_shard;

@@ -43,7 +43,7 @@ impl FromStr for ShardChoice {
 }
 
 impl ShardChoice {
-    pub fn resolve(self, variables: Variables) -> Result<ShardId, String> {
+    pub fn resolve(self, variables: Variables) -> Result<ShardId, ParseError> {
         let count = match self {
             Self::Given(id) => return Ok(id),
             Self::Auto(count) => count,
@@ -66,7 +66,7 @@ impl ShardChoice {
 }
 
 /// A launcher that sets no variables, such as `ssh HOST`, starts the only shard.
-pub fn launched_as(variables: Variables) -> Result<ShardId, String> {
+pub fn launched_as(variables: Variables) -> Result<ShardId, ParseError> {
     let task = task(variables)?;
     match (variables(OWN), task.or(place(SLURM_JOB, variables)?)) {
         (Some(own), _) => own_id(&own),
@@ -75,29 +75,29 @@ pub fn launched_as(variables: Variables) -> Result<ShardId, String> {
     }
 }
 
-fn own_id(text: &str) -> Result<ShardId, String> {
-    text.parse().map_err(|why| format!("{OWN}: {why}"))
+fn own_id(text: &str) -> Result<ShardId, ParseError> {
+    text.parse().map_err(|why| format!("{OWN}: {why}").into())
 }
 
-fn number(name: &str, variables: Variables) -> Result<Option<u32>, String> {
+fn number(name: &str, variables: Variables) -> Result<Option<u32>, ParseError> {
     let parse =
         |text: String| text.trim().parse().map_err(|_| format!("{name} is '{}', not a number", printable(&text, 40)));
-    variables(name).filter(|text| !text.trim().is_empty()).map(parse).transpose()
+    variables(name).filter(|text| !text.trim().is_empty()).map(parse).transpose().map_err(ParseError::from)
 }
 
 /// An index, and perhaps a count.
 type Place = (u32, Option<u32>);
 
-fn place([index, count]: [&str; 2], variables: Variables) -> Result<Option<Place>, String> {
+fn place([index, count]: [&str; 2], variables: Variables) -> Result<Option<Place>, ParseError> {
     number(index, variables)?.map(|index| Ok((index, number(count, variables)?))).transpose()
 }
 
-fn task(variables: Variables) -> Result<Option<Place>, String> {
+fn task(variables: Variables) -> Result<Option<Place>, ParseError> {
     let places = TASKS.map(|names| place(names, variables)).into_iter().collect::<Result<Vec<_>, _>>()?;
     Ok(places.into_iter().flatten().find(|(_, count)| count.is_some()))
 }
 
-fn array_job(variables: Variables) -> Result<Option<Place>, String> {
+fn array_job(variables: Variables) -> Result<Option<Place>, ParseError> {
     let read = |name: &str| number(&format!("SLURM_ARRAY_TASK_{name}"), variables);
     let (first, step, count) = (read("MIN")?.unwrap_or(0), read("STEP")?.unwrap_or(1).max(1), read("COUNT")?);
     Ok(read("ID")?.map(|id| (id.saturating_sub(first) / step, count)))
@@ -114,9 +114,11 @@ mod tests {
     fn resolved(choice: &str, all: &str) -> String {
         choice
             .parse::<ShardChoice>()
+            .map_err(ParseError::new)
             .map_err(|why| why.to_string())
+            .map_err(ParseError::new)
             .and_then(|it| it.resolve(&variables(all)))
-            .map_or_else(|why| why, |id| id.to_string())
+            .map_or_else(|why| why.to_string(), |id| id.to_string())
     }
 
     #[test]

@@ -9,6 +9,7 @@ use serde::de::DeserializeOwned;
 use tailmark_core::{
     BackendError, Observer, Plan, RequestRecord, RunEnd, RunInput, Shard, ShardId, Start, StopReason, Tick,
 };
+use tailmark_host::process::LaunchError;
 
 use crate::distributed::coordinator::{RELEASE, host_name};
 use crate::distributed::wire::{Job, Order, Report, lines};
@@ -39,14 +40,14 @@ fn pass_on(id: ShardId, orders: &Sender<Order>) {
 
 impl WorkerChannel {
     /// With the config that [`super::Coordinator::launch`] was given. `None` where the input ended first.
-    pub fn open<K: DeserializeOwned>(id: ShardId) -> Option<(Self, Result<K, String>)> {
+    pub fn open<K: DeserializeOwned>(id: ShardId) -> Option<(Self, Result<K, LaunchError>)> {
         send(id, &Report::Hello { release: RELEASE.into(), host: host_name() });
         let is_config =
             |line: &String| serde_json::from_str(line).map_or(true, |order| unless_ping(id, order).is_some());
         let config = io::stdin().lock().lines().map_while(Result::ok).find(is_config)?;
         // serde's own message might quote a secret.
-        let config =
-            serde_json::from_str(&config).map_err(|_| "its orders can't be read; is it the same build?".to_string());
+        let config = serde_json::from_str(&config)
+            .map_err(|_| LaunchError("its orders can't be read; is it the same build?".into()));
         let (sender, orders) = mpsc::channel();
         thread::Builder::new().name("orders".into()).spawn(move || pass_on(id, &sender)).ok()?;
         Some((Self { id, orders }, config))

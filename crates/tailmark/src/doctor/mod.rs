@@ -1,17 +1,20 @@
 //! Whether this client can measure a load, and whether a server lets itself be measured.
 //!
-//! [`host`], [`link`], [`rehearsal`] and [`questions`] observe, and decide nothing. What can't be observed is `None` or
-//! an error, never a guess. [`judge`] turns observations into lines, and does no I/O.
+//! What can't be observed is `None` or an error, never a guess. The checks turn observations into lines, with no I/O.
 
-pub mod checks;
+mod checks;
 pub mod host;
-pub mod link;
-pub mod probe_requests;
-pub mod self_test;
+mod probe_requests;
+mod run;
+mod self_test;
+mod spec;
 #[cfg(test)]
 mod test_fixtures;
 
 use tailmark_core::{Observer, RequestRecord, StopReason, Tick};
+
+pub use self::run::{DoctorResult, Step, check};
+pub use self::spec::DoctorSpec;
 
 /// Keeps a run's records, and ends it at the first failure: after one, the rest would only cost time or money.
 #[derive(Default)]

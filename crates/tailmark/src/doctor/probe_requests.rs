@@ -40,15 +40,15 @@ pub fn ask(
     budget: Budget,
 ) -> Result<(Vec<RequestRecord>, ProbeTraffic), BackendError> {
     let (source, mut kept) =
-        (Questions(SyntheticRequests { plan, writer, seed: 0, salt: 0 }), RecordCollector::default());
+        (ProbeRequests(SyntheticRequests { plan, writer, seed: 0, salt: 0 }), RecordCollector::default());
     let spent = backend.run(&RunInput { plan, index: 0, tag: "tailmark-doctor", budget }, &source, &mut kept)?.spent;
     let requests = kept.0.len() as u32;
     Ok((kept.0, ProbeTraffic { requests, prompt_tokens: spent.prompt_tokens, output_tokens: spent.output_tokens }))
 }
 
-struct Questions<'a>(SyntheticRequests<'a>);
+struct ProbeRequests<'a>(SyntheticRequests<'a>);
 
-impl RequestSource for Questions<'_> {
+impl RequestSource for ProbeRequests<'_> {
     fn request(&self, lane: RequestStream, session: u64, turn: u32) -> Option<Request> {
         self.0.request(lane, session, turn)
     }

@@ -8,8 +8,8 @@ use nix::time::{ClockId, clock_gettime};
 use tailmark_analysis::health::{LATE, too_many_late};
 use tailmark_analysis::result::PlannedLoad;
 use tailmark_core::{
-    Api, Arrivals, Backend, Budget, LengthDistribution, LoadModel, Nanos, Plan, Rate, RequestRecord, RunInput,
-    RunLength, Target, TimestampSource,
+    Api, Arrivals, Backend, BackendError, Budget, LengthDistribution, LoadModel, Nanos, Plan, Rate, RequestRecord,
+    RunInput, RunLength, Target, TimestampSource,
 };
 use tailmark_http::reference_server::{ReferenceServer, ResponseShape, TrueTimings};
 use tailmark_http::{Client, ConnectionConfig, ProxyChoice, Threads};
@@ -22,12 +22,12 @@ const MAX_ROUNDS: u32 = 3;
 const LONGEST_REPLY: Nanos = Nanos::from_millis(500);
 const TIMEOUT: Nanos = Nanos::from_secs(15);
 /// Enough requests for a p99, however light the planned load.
-const LEAST_RATE: f64 = 150.0;
-/// What one witness surely keeps up with, each second.
-const WITNESS_CHUNKS: f64 = 40_000.0;
-const WITNESS_REQUESTS: f64 = 2000.0;
-const WITNESS_PROMPT_TOKENS: f64 = 2e6;
-const MAX_WITNESSES: usize = 8;
+const MIN_RATE: f64 = 150.0;
+/// What one server surely keeps up with, each second.
+const SERVER_CHUNKS: f64 = 40_000.0;
+const SERVER_REQUESTS: f64 = 2000.0;
+const SERVER_PROMPT_TOKENS: f64 = 2e6;
+const MAX_SERVERS: usize = 8;
 /// A longer request may take several writes, and the time between those is no error of the client's.
 const MAX_PROMPT_TOKENS: f64 = 4000.0;
 /// Both ends of a connection are in this process, and random arrivals open more than the mean.
@@ -41,8 +41,8 @@ pub struct SelfTestPlan {
     pub prompt_tokens: u32,
     pub output_tokens: u32,
     pub gap: Nanos,
-    pub witnesses: usize,
-    /// Of the planned load: less than 1 where the witnesses or the open files would not do for all of it.
+    pub servers: usize,
+    /// Of the planned load: less than 1 where the servers or the open files would not do for all of it.
     pub share: f64,
 }
 
@@ -50,23 +50,22 @@ impl SelfTestPlan {
     pub fn new(load: &PlannedLoad, cores: usize, open_files: Option<u64>) -> Self {
         let (chunks, gap) = (load.chunks_per_s(), load.tpot.min(Nanos(LONGEST_REPLY.0 / 2)));
         let prompt_flow = load.requests_per_s() * f64::from(load.prompt_tokens);
-        let most_tokens = (LONGEST_REPLY.secs() / gap.secs()).min(load.output_tokens.into());
-        let tokens = (chunks / LEAST_RATE).min(most_tokens).floor().max(2.0);
-        let rate = (chunks / tokens).max(load.requests_per_s()).max(prompt_flow / MAX_PROMPT_TOKENS).max(LEAST_RATE);
-        let work =
-            (rate * tokens / WITNESS_CHUNKS).max(rate / WITNESS_REQUESTS).max(prompt_flow / WITNESS_PROMPT_TOKENS);
-        let witnesses = (work.ceil() as usize).min(cores / 2).clamp(1, MAX_WITNESSES);
+        let max_tokens = (LONGEST_REPLY.secs() / gap.secs()).min(load.output_tokens.into());
+        let tokens = (chunks / MIN_RATE).min(max_tokens).floor().max(2.0);
+        let rate = (chunks / tokens).max(load.requests_per_s()).max(prompt_flow / MAX_PROMPT_TOKENS).max(MIN_RATE);
+        let work = (rate * tokens / SERVER_CHUNKS).max(rate / SERVER_REQUESTS).max(prompt_flow / SERVER_PROMPT_TOKENS);
+        let servers = (work.ceil() as usize).min(cores / 2).clamp(1, MAX_SERVERS);
         let files = FILES_A_STREAM * rate * (tokens + 1.0) * gap.secs();
         let room = open_files.map_or(f64::INFINITY, |limit| limit.saturating_sub(SPARE_FILES) as f64);
-        let share = (witnesses as f64 / work).min(room / files).min(1.0);
+        let share = (servers as f64 / work).min(room / files).min(1.0);
         let prompt_tokens = (prompt_flow / rate).ceil().max(1.0) as u32;
-        Self { rate: rate * share, prompt_tokens, output_tokens: tokens as u32, gap, witnesses, share }
+        Self { rate: rate * share, prompt_tokens, output_tokens: tokens as u32, gap, servers, share }
     }
 
     fn plan(&self, urls: Vec<String>) -> Plan {
         let (url, replicas) = (urls.first().cloned(), if urls.len() > 1 { urls } else { Vec::new() });
         Plan {
-            target: Target { url, replicas, model: "witness".into(), ..Target::default() },
+            target: Target { url, replicas, model: "reference".into(), ..Target::default() },
             prompt_tokens: LengthDistribution::exactly(self.prompt_tokens),
             output_tokens: LengthDistribution::exactly(self.output_tokens),
             shape: LoadModel::Open { rate: Rate::nearest(self.rate), arrivals: Arrivals::Poisson, cap: None },
@@ -83,7 +82,7 @@ pub struct SelfTestResult {
     /// Of the planned load.
     pub share: f64,
     pub clock: TimestampSource,
-    /// What the client used, without the witnesses.
+    /// What the client used, without the servers.
     pub cores: f64,
     /// The share of a core that its busiest I/O thread used.
     pub busiest_thread: f64,
@@ -96,21 +95,23 @@ pub struct TimingErrors {
     pub send_lags: Vec<Nanos>,
     /// How long each reply may have lain unread, which a run counts as lag too.
     pub read_lags: Vec<Nanos>,
-    /// How far each of the client's times was from the witness's, either way.
+    /// How far each of the client's times was from the server's, either way.
     pub ttft_errors: Vec<Nanos>,
     pub gap_errors: Vec<Nanos>,
 }
 
 /// Whether a run with these lags would be invalid.
-pub(crate) fn would_void_a_run(lags: &[Nanos]) -> bool {
+pub(crate) fn would_invalidate_a_run(lags: &[Nanos]) -> bool {
     too_many_late(lags.iter().filter(|lag| **lag > LATE).count() as u64, lags.len())
 }
 
-/// One stall is over 1% of so short a round, so a round that would void a run gets more to go with it. All count.
-pub fn until_clear(mut round: impl FnMut() -> Result<SelfTestResult, String>) -> Result<SelfTestResult, String> {
+/// One stall is over 1% of so short a round, so a round that would invalidate a run gets more to go with it. All count.
+pub fn until_clear(
+    mut round: impl FnMut() -> Result<SelfTestResult, BackendError>,
+) -> Result<SelfTestResult, BackendError> {
     let mut all = round()?;
     for done in (1..MAX_ROUNDS).map(f64::from) {
-        if !would_void_a_run(&all.times.send_lags) && !would_void_a_run(&all.times.read_lags) {
+        if !would_invalidate_a_run(&all.times.send_lags) && !would_invalidate_a_run(&all.times.read_lags) {
             break;
         }
         let SelfTestResult { cores, busiest_thread, times, .. } = round()?;
@@ -124,35 +125,35 @@ pub fn until_clear(mut round: impl FnMut() -> Result<SelfTestResult, String>) ->
     Ok(all)
 }
 
-/// One round. Says why, if it could not be held.
-pub fn hold(
-    script: &SelfTestPlan,
+/// One round. Says why, if it could not be run.
+pub fn run_round(
+    test: &SelfTestPlan,
     clock: TimestampSource,
     io_threads: Option<NonZeroU32>,
-) -> Result<SelfTestResult, String> {
-    if script.rate < 1.0 {
-        return Err("too few files may be open".into());
+) -> Result<SelfTestResult, BackendError> {
+    if test.rate < 1.0 {
+        return Err(BackendError("too few files may be open".into()));
     }
-    let pace = ResponseShape { tokens: script.output_tokens, gap: script.gap };
-    let witnesses: Vec<_> = (0..script.witnesses)
+    let pace = ResponseShape { tokens: test.output_tokens, gap: test.gap };
+    let servers: Vec<_> = (0..test.servers)
         .map(|_| ReferenceServer::start(pace))
         .collect::<Result<_, _>>()
-        .map_err(|error| format!("no server can be started on loopback: {error}"))?;
-    let plan = script.plan(witnesses.iter().map(ReferenceServer::url).collect());
-    let mut client = client_of(&witnesses, clock, io_threads)?;
+        .map_err(|error| BackendError(format!("no server can be started on loopback: {error}")))?;
+    let plan = test.plan(servers.iter().map(ReferenceServer::url).collect());
+    let mut client = client_of(&servers, clock, io_threads)?;
     let source = SyntheticRequests { plan: &plan, writer: &PromptGenerator::new(None, Api::Chat), seed: 0, salt: 0 };
-    let order = RunInput { plan: &plan, index: 0, tag: "rehearsal", budget: Budget::default() };
+    let order = RunInput { plan: &plan, index: 0, tag: "self-test", budget: Budget::default() };
 
     let (mut kept, cpu_before) = (RecordCollector::default(), process_cpu());
-    let end = client.run(&order, &source, &mut kept).map_err(|error| error.0)?;
+    let end = client.run(&order, &source, &mut kept)?;
     let (mut cpu, mut truths) = (process_cpu() - cpu_before, Vec::new());
-    for witness in witnesses {
-        let testimony = witness.testify().map_err(|error| format!("the embedded server failed: {error}"))?;
-        cpu = cpu - testimony.cpu;
-        truths.extend(testimony.replies);
+    for server in servers {
+        let log = server.testify().map_err(|error| BackendError(format!("the embedded server failed: {error}")))?;
+        cpu = cpu - log.cpu;
+        truths.extend(log.replies);
     }
     Ok(SelfTestResult {
-        share: script.share,
+        share: test.share,
         clock: client.clock(),
         cores: cpu.secs() / SPAN_SECS,
         busiest_thread: end.client.map_or(0.0, |client| client.busiest_thread_cpu),
@@ -161,17 +162,19 @@ pub fn hold(
 }
 
 fn client_of(
-    witnesses: &[ReferenceServer],
+    servers: &[ReferenceServer],
     clock: TimestampSource,
     io_threads: Option<NonZeroU32>,
-) -> Result<Client, String> {
-    let access = |witness: &ReferenceServer| {
-        let endpoint = witness.url().parse()?;
-        Ok::<_, String>(ConnectionConfig { clock, proxy: ProxyChoice::Direct, ..ConnectionConfig::to(endpoint) })
+) -> Result<Client, BackendError> {
+    let access = |server: &ReferenceServer| {
+        let endpoint = server.url().parse().map_err(|why| BackendError(format!("{why}")))?;
+        Ok::<_, BackendError>(ConnectionConfig { clock, proxy: ProxyChoice::Direct, ..ConnectionConfig::to(endpoint) })
     };
     let threads = io_threads.and_then(|count| count.try_into().ok()).map_or(Threads::AsNeeded, Threads::Exactly);
-    let mut client = Client::new(access(&witnesses[0])?, threads).map_err(|error| error.0)?;
-    witnesses[1..].iter().try_for_each(|other| client.add_replica(access(other)?).map_err(|error| error.0))?;
+    let mut client = Client::new(access(&servers[0])?, threads).map_err(|error| BackendError(error.to_string()))?;
+    servers[1..]
+        .iter()
+        .try_for_each(|other| client.add_replica(access(other)?).map_err(|error| BackendError(error.to_string())))?;
     Ok(client)
 }
 
@@ -180,17 +183,18 @@ fn process_cpu() -> Nanos {
 }
 
 impl TimingErrors {
-    /// Holds each record against the truth of its request.
-    fn of(records: &[RequestRecord], truths: &[TrueTimings]) -> Result<Self, String> {
+    /// Compares each record with the server's own times.
+    fn of(records: &[RequestRecord], truths: &[TrueTimings]) -> Result<Self, BackendError> {
         if let Some(failure) = records.iter().find_map(RequestRecord::failure) {
-            return Err(format!("a request to the embedded server failed: {failure}"));
+            return Err(BackendError(format!("a request to the embedded server failed: {failure}")));
         }
         let truths: HashMap<_, _> = truths.iter().map(|truth| (truth.id, &truth.sent)).collect();
         let apart = |seen: Nanos, real: Nanos| Nanos(seen.0.abs_diff(real.0));
         let (mut ttft_errors, mut gap_errors) = (Vec::new(), Vec::new());
         for record in records {
             let sent = truths.get(&record.id).filter(|sent| sent.len() == record.chunk_gaps.len());
-            let sent = sent.ok_or("the client and the embedded server did not see the same tokens")?;
+            let sent = sent
+                .ok_or_else(|| BackendError("the client and the embedded server did not see the same tokens".into()))?;
             let first = record.chunk_times().zip(*sent).next();
             ttft_errors.extend(first.map(|(seen, real)| apart(seen - record.sent_at(), *real)));
             gap_errors.extend(record.gaps().iter().zip(sent.windows(2)).map(|(seen, it)| apart(*seen, it[1] - it[0])));
@@ -204,27 +208,24 @@ impl TimingErrors {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::doctor::test_fixtures::{micros, rehearsal, users};
+    use crate::doctor::test_fixtures::{micros, passing_self_test, users};
 
     #[test]
-    fn a_script_has_the_planned_flow_of_chunks_and_prompts_and_enough_requests() {
+    fn a_self_test_has_the_planned_flow_of_chunks_and_prompts_and_enough_requests() {
         for count in [8, 32, 256] {
-            let (load, script) = (users(count), SelfTestPlan::new(&users(count), 2, None));
-            assert!((script.rate * f64::from(script.output_tokens) / load.chunks_per_s() - 1.0).abs() < 1e-9);
-            assert!(script.rate * f64::from(script.prompt_tokens) >= load.requests_per_s() * 256.0);
-            assert!(script.rate >= LEAST_RATE && script.share == 1.0, "{script:?}");
+            let (load, test) = (users(count), SelfTestPlan::new(&users(count), 2, None));
+            assert!((test.rate * f64::from(test.output_tokens) / load.chunks_per_s() - 1.0).abs() < 1e-9);
+            assert!(test.rate * f64::from(test.prompt_tokens) >= load.requests_per_s() * 256.0);
+            assert!(test.rate >= MIN_RATE && test.share == 1.0, "{test:?}");
         }
     }
 
     #[test]
     fn a_load_that_does_not_fit_is_tried_in_part() {
         let shape = |cores, files| SelfTestPlan::new(&users(1600), cores, files);
-        assert_eq!(
-            [2, 16].map(|cores| (shape(cores, None).witnesses, shape(cores, None).share)),
-            [(1, 0.25), (4, 1.0)]
-        );
+        assert_eq!([2, 16].map(|cores| (shape(cores, None).servers, shape(cores, None).share)), [(1, 0.25), (4, 1.0)]);
         assert!(shape(16, Some(1024)).share < 0.15);
-        assert!(hold(&shape(16, Some(100)), TimestampSource::Kernel, None).unwrap_err().contains("files"));
+        assert!(run_round(&shape(16, Some(100)), TimestampSource::Kernel, None).unwrap_err().0.contains("files"));
     }
 
     #[test]
@@ -245,12 +246,12 @@ mod tests {
     fn one_stall_is_diluted_and_lasting_lateness_is_not() {
         let outcome = |late: [usize; 3]| {
             let mut rounds = late.into_iter().map(|late| {
-                let mut round = rehearsal();
+                let mut round = passing_self_test();
                 round.times.send_lags[..late].fill(Nanos::from_millis(30));
                 Ok(round)
             });
             let lags = until_clear(|| rounds.next().unwrap()).unwrap().times.send_lags;
-            (lags.len(), would_void_a_run(&lags))
+            (lags.len(), would_invalidate_a_run(&lags))
         };
         assert_eq!([[0, 9, 9], [5, 0, 9], [5, 5, 5]].map(outcome), [(300, false), (600, false), (900, true)]);
     }

@@ -1,4 +1,4 @@
-//! Observations of a sound client, for tests to spoil.
+//! Observations of a sound client, for tests to degrade.
 
 use std::num::NonZeroU32;
 
@@ -17,7 +17,7 @@ pub fn users(count: u32) -> PlannedLoad {
     PlannedLoad { concurrency: NonZeroU32::new(count), rate: None, prompt_tokens: 256, output_tokens: 64, tpot }
 }
 
-pub fn rehearsal() -> SelfTestResult {
+pub fn passing_self_test() -> SelfTestResult {
     let small = || vec![Nanos::from_micros(50); 300];
     let times = TimingErrors { send_lags: small(), read_lags: small(), ttft_errors: small(), gap_errors: small() };
     SelfTestResult { share: 1.0, clock: TimestampSource::Kernel, cores: 0.1, busiest_thread: 0.05, times }

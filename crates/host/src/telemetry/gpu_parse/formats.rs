@@ -7,6 +7,7 @@ use regex::Regex;
 use roxmltree::{Document, Node, ParsingOptions};
 use serde_json::Value;
 use tailmark_core::prometheus;
+use tailmark_util::ParseError;
 
 use super::MAX_GPUS;
 use super::fields::{Fields, LONGEST_PATH};
@@ -33,7 +34,7 @@ static TABLE_ROWS: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// Whatever a login printed before the tool's own output is passed over.
-pub(super) fn split(text: &str) -> Result<Vec<Fields>, String> {
+pub(super) fn split(text: &str) -> Result<Vec<Fields>, ParseError> {
     let from_line = |is_first: &dyn Fn(&str) -> bool| {
         let before = text.split_inclusive('\n').take_while(|line| !is_first(line.trim()));
         Some(&text[before.map(str::len).sum::<usize>()..]).filter(|rest| !rest.is_empty())
@@ -111,7 +112,7 @@ fn exported(text: &str) -> Vec<Fields> {
     gpus.into_values().map(whole).collect()
 }
 
-fn xml(text: &str) -> Result<Vec<Fields>, String> {
+fn xml(text: &str) -> Result<Vec<Fields>, ParseError> {
     fn collect(node: Node, path: &str, depth: usize, fields: &mut Fields) {
         for child in node.children().filter(|child| child.is_element() && depth < DEEPEST && path.len() < LONGEST_PATH)
         {
@@ -129,7 +130,7 @@ fn xml(text: &str) -> Result<Vec<Fields>, String> {
         Some(*depth)
     });
     if depths.any(|depth| depth > DEEPEST_XML) {
-        return Err(format!("its XML nests deeper than {DEEPEST_XML}"));
+        return Err(format!("its XML nests deeper than {DEEPEST_XML}").into());
     }
     let options = ParsingOptions { nodes_limit: MAX_XML_NODES, ..ParsingOptions::default() };
     let document = Document::parse_with_options(text, options).map_err(|_| "its XML is cut short or damaged")?;
@@ -142,7 +143,7 @@ fn xml(text: &str) -> Result<Vec<Fields>, String> {
 }
 
 /// amd-smi's: a list of GPUs, which newer releases put under `gpu_data`.
-fn json(text: &str) -> Result<Vec<Fields>, String> {
+fn json(text: &str) -> Result<Vec<Fields>, ParseError> {
     fn collect(value: &Value, path: &str, depth: usize, fields: &mut Fields) {
         match value.get("value").unwrap_or(value) {
             Value::Object(parts) if depth < DEEPEST && path.len() < LONGEST_PATH => {

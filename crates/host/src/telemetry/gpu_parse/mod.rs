@@ -6,11 +6,11 @@ mod formats;
 use std::collections::BTreeMap;
 
 use tailmark_core::{GpuReading, Nanos};
-use tailmark_util::redact;
 use tailmark_util::text::printable;
+use tailmark_util::{ParseError, redact};
 
-use crate::Shell;
 use crate::telemetry::Sampler;
+use crate::{ProbeError, Shell};
 
 const MAX_GPUS: usize = 1024;
 /// Rows without a name for their GPU are a log of one, past the size of any host.
@@ -18,11 +18,11 @@ const MAX_UNNAMED: usize = 16;
 const COMMAND_LIMIT: Nanos = Nanos::from_secs(10);
 
 /// Reads nvidia-smi's and amd-smi's output, and the scrapes of dcgm-exporter and Triton.
-pub fn parse_readings(text: &str) -> Result<Vec<GpuReading>, String> {
+pub fn parse_readings(text: &str) -> Result<Vec<GpuReading>, ParseError> {
     let listed = formats::split(text.trim_start_matches('\u{feff}'))?;
     let too_many = |max| format!("it lists over {max} GPUs; print one reading, with each GPU's index");
     if listed.len() > MAX_GPUS {
-        return Err(too_many(MAX_GPUS));
+        return Err(too_many(MAX_GPUS).into());
     }
     // `amd-smi metric` names no GPU; `amd-smi static` does, in a listing of its own.
     let names: BTreeMap<_, _> = listed.iter().filter_map(|gpu| gpu.index().zip(gpu.name())).collect();
@@ -30,7 +30,7 @@ pub fn parse_readings(text: &str) -> Result<Vec<GpuReading>, String> {
         listed.iter().map(|gpu| (gpu, gpu.reading())).filter(|(_, it)| *it != <_>::default()).collect();
     let is_unnamed = listed.iter().all(|(gpu, _)| gpu.index().or(gpu.uuid()).is_none());
     if is_unnamed && listed.len() > MAX_UNNAMED {
-        return Err(too_many(MAX_UNNAMED));
+        return Err(too_many(MAX_UNNAMED).into());
     }
     let mut gpus: Vec<(Option<&str>, GpuReading)> = Vec::new();
     for (gpu, reading) in listed {
@@ -43,7 +43,9 @@ pub fn parse_readings(text: &str) -> Result<Vec<GpuReading>, String> {
                 *it = GpuReading { id: it.id.clone(), ..reading }
             }
             Some(_) => {
-                return Err(format!("it lists GPU {id} twice; print one reading, and give each host its own source"));
+                return Err(
+                    format!("it lists GPU {id} twice; print one reading, and give each host its own source").into()
+                );
             }
         }
     }
@@ -60,10 +62,10 @@ pub fn gpu_command(command: &str) -> Sampler<Vec<GpuReading>> {
         let readings = parse_readings(&output.stdout);
         // nvidia-smi may print its metrics and still fail over some lesser matter.
         if readings.is_ok() || output.code == Some(0) {
-            return readings;
+            return readings.map_err(|why| ProbeError(why.message));
         }
         let secrets = redact::command(&command).secrets;
         [output.stdout, output.stderr] = [&output.stdout, &output.stderr].map(|text| redact::hide(text, &secrets));
-        Err(format!("the command failed: {}", output.complaint()))
+        Err(format!("the command failed: {}", output.complaint()).into())
     })
 }

@@ -3,10 +3,10 @@
 use tailmark_analysis::health::{BUSY_CPU, SATURATED_CPU};
 use tailmark_analysis::result::{CheckId, CheckResult, PlannedLoad};
 use tailmark_host::system::SPARE_DESCRIPTORS;
+use tailmark_host::system::resources::{ClockState, Cpu, Ports};
 use tailmark_util::text::{counted, grouped, percent};
 
 use super::{rounded, seen};
-use crate::doctor::host::{ClockState, Cpu, Ports};
 use crate::doctor::self_test::SelfTestResult;
 
 /// A client that wants more of the machine than this falls behind.
@@ -18,12 +18,12 @@ const SPARE_CORES: f64 = 0.5;
 /// How long Linux keeps a closed connection's port.
 const TIME_WAIT_SECS: f64 = 60.0;
 
-pub fn cpu(cpu: Cpu, rehearsal: Option<&SelfTestResult>, is_loopback: bool) -> CheckResult {
+pub fn cpu(cpu: Cpu, self_test: Option<&SelfTestResult>, is_loopback: bool) -> CheckResult {
     let capacity = cpu.quota.filter(|quota| *quota < cpu.cores as f64 + 1.0).unwrap_or(cpu.cores as f64);
-    let cost = rehearsal.map(|it| it.cores / it.share);
+    let cost = self_test.map(|it| it.cores / it.share);
     let quota = cpu.quota.map(|quota| format!(" under a quota of {quota}")).unwrap_or_default();
     let free = cpu.free.map_or("how busy is not shown".into(), |free| format!("{free:.1} free now"));
-    let takes = match rehearsal.zip(cost) {
+    let takes = match self_test.zip(cost) {
         Some((it, cost)) if it.share < 1.0 => {
             format!("would take up to {} cores, going by {} of it", rounded(cost), percent(it.share))
         }
@@ -31,7 +31,7 @@ pub fn cpu(cpu: Cpu, rehearsal: Option<&SelfTestResult>, is_loopback: bool) -> C
         None => "could not be tried".into(),
     };
     let beside = if is_loopback { ", not counting a server on this machine" } else { "" };
-    let (cores, busiest) = (counted(cpu.cores as u64, "core"), rehearsal.map(|it| it.busiest_thread));
+    let (cores, busiest) = (counted(cpu.cores as u64, "core"), self_test.map(|it| it.busiest_thread));
     let found = seen(CheckId::Cpu, format!("{cores}{quota}, {free}; the load {takes}{beside}"))
         .with("busiest_thread_cpu", busiest)
         .with("cores", cpu.cores as f64)
@@ -42,7 +42,7 @@ pub fn cpu(cpu: Cpu, rehearsal: Option<&SelfTestResult>, is_loopback: bool) -> C
     let spread =
         |busiest| format!("one I/O thread used {} of a core: give more --io-threads, or {more}", percent(busiest));
     let busiest = busiest.unwrap_or(0.0);
-    let surely = rehearsal.map_or(0.0, |it| it.cores.max(it.cores / it.share / MAX_OVERSTATEMENT));
+    let surely = self_test.map_or(0.0, |it| it.cores.max(it.cores / it.share / MAX_OVERSTATEMENT));
     match (cost, cpu.free) {
         _ if surely > MAX_CPU_SHARE * capacity => found.fail(format!("{more}, or lower the load")),
         _ if busiest > SATURATED_CPU => found.fail(spread(busiest)),
@@ -53,7 +53,7 @@ pub fn cpu(cpu: Cpu, rehearsal: Option<&SelfTestResult>, is_loopback: bool) -> C
         (cost, Some(free)) if 2.0 * cost.unwrap_or(0.0) + SPARE_CORES > free => {
             found.warn("other work will make the client late: stop it, or give tailmark cores of its own")
         }
-        (None, _) => found.unknown("first mend what the line on dispatch says"),
+        (None, _) => found.unknown("first fix what the line on dispatch says"),
         (_, None) => found.unknown("see with `top` that the machine is idle"),
         _ => found.ok(),
     }
@@ -125,14 +125,14 @@ mod tests {
     use tailmark_core::{Nanos, Rate};
 
     use super::*;
-    use crate::doctor::test_fixtures::{assert_says, rehearsal, users};
+    use crate::doctor::test_fixtures::{assert_says, passing_self_test, users};
 
     const IDLE: Cpu = Cpu { cores: 4, quota: None, free: Some(3.9) };
 
     #[test]
     fn the_loads_cost_is_held_against_the_cores_the_quota_and_other_work() {
         let costing =
-            |machine, cores, share| cpu(machine, Some(&SelfTestResult { cores, share, ..rehearsal() }), false);
+            |machine, cores, share| cpu(machine, Some(&SelfTestResult { cores, share, ..passing_self_test() }), false);
         assert_says(costing(IDLE, 0.1, 1.0), Fine, "4 cores, 3.9 free now; the load takes about 0.10");
         assert_says(costing(IDLE, 0.5, 0.25), Warn, "would take up to 2.0 cores");
         assert_says(costing(IDLE, 0.5, 0.125), Warn, "little or nothing");
@@ -143,10 +143,10 @@ mod tests {
             Fail,
             "raise the container",
         );
-        assert_says(cpu(IDLE, Some(&rehearsal()), true), Fine, "not counting a server");
+        assert_says(cpu(IDLE, Some(&passing_self_test()), true), Fine, "not counting a server");
         for (busiest_thread, status) in [(0.8, Warn), (0.95, Fail)] {
             assert_says(
-                cpu(IDLE, Some(&SelfTestResult { busiest_thread, ..rehearsal() }), false),
+                cpu(IDLE, Some(&SelfTestResult { busiest_thread, ..passing_self_test() }), false),
                 status,
                 "--io-threads",
             );
@@ -181,7 +181,7 @@ mod tests {
     fn what_was_not_seen_is_unknown() {
         let lines = [
             cpu(IDLE, None, false),
-            cpu(Cpu { free: None, ..IDLE }, Some(&rehearsal()), false),
+            cpu(Cpu { free: None, ..IDLE }, Some(&passing_self_test()), false),
             open_files(None, &users(8)),
             ports(None, &users(8), true),
             clock_sync(None),

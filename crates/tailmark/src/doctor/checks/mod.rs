@@ -28,8 +28,8 @@ pub fn seen(check: CheckId, words: impl Into<String>) -> Observation {
 }
 
 impl Observation {
-    fn with(mut self, name: &'static str, figure: impl Into<Option<f64>>) -> Self {
-        self.0.figures.extend(figure.into().map(|figure| (name, figure)));
+    fn with(mut self, name: &'static str, value: impl Into<Option<f64>>) -> Self {
+        self.0.figures.extend(value.into().map(|value| (name, value)));
         self
     }
 
@@ -54,8 +54,8 @@ impl Observation {
     }
 
     /// For a check that needs a server which works.
-    pub fn for_want_of_server(self) -> CheckResult {
-        self.unknown("first mend what the line on the server says")
+    pub fn needs_server(self) -> CheckResult {
+        self.unknown("first fix what the line on the server says")
     }
 
     fn advised(self, status: CheckStatus, advice: String) -> CheckResult {

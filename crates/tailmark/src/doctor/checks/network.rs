@@ -3,10 +3,10 @@
 use std::time::SystemTime;
 
 use tailmark_analysis::result::{CheckId, CheckResult, PlannedLoad};
+use tailmark_host::system::NetworkInterface;
 use tailmark_http::Ping;
 
 use super::{in_millis, rounded, seen};
-use crate::doctor::link::NetworkInterface;
 
 /// An event as vLLM and llama.cpp write them, in a packet of its own.
 const CHUNK_BYTES: f64 = 350.0;
@@ -51,17 +51,17 @@ pub fn round_trip(pings: &[Ping]) -> CheckResult {
     let Some((trips, openings)) = in_millis(pings.iter().map(|ping| ping.round_trip)).zip(openings) else {
         return seen(CheckId::RoundTrip, "a request for the list of models got no answer").unknown("try `ping`");
     };
-    let figures = [trips.quantile(0.5), trips.max(), openings.quantile(0.5)];
-    let ([median, most, opening], count) = (figures.map(rounded), pings.len());
+    let values = [trips.quantile(0.5), trips.max(), openings.quantile(0.5)];
+    let ([median, most, opening], count) = (values.map(rounded), pings.len());
     let words = format!("{median} ms (median of {count}), {most} ms at most; a new connection adds {opening} ms");
     let found = seen(CheckId::RoundTrip, words)
-        .with("p50_ms", figures[0])
-        .with("max_ms", figures[1])
-        .with("connect_ms", figures[2]);
+        .with("p50_ms", values[0])
+        .with("max_ms", values[1])
+        .with("connect_ms", values[2]);
     // Opening a connection takes at least one round trip to whatever takes it.
-    if figures[0] > FAR_MS && figures[2] < figures[0] / 4.0 {
+    if values[0] > FAR_MS && values[2] < values[0] / 4.0 {
         found.warn("connections open far sooner, so a proxy, a tunnel or a busy server adds that time to every TTFT: go round it, or let the server drain")
-    } else if figures[0] > FAR_MS {
+    } else if values[0] > FAR_MS {
         found.warn("every TTFT holds that time: to measure the server alone, run tailmark nearer to it")
     } else {
         found.ok()

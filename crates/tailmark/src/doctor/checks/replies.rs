@@ -68,7 +68,7 @@ impl Arrival {
     }
 
     /// Tokens also come together where they are made that fast, or where the client was late to read them.
-    fn is_telling(&self) -> bool {
+    fn is_informative(&self) -> bool {
         let to_make_a_burst = (self.tokens_a_burst() - 1.0) * self.pace.secs();
         let was_prompt = self.read_lag.secs() < to_make_a_burst / 4.0;
         self.tokens_a_burst() <= MAX_SMOOTH || (self.pace >= TOGETHER + TOGETHER && was_prompt)
@@ -90,17 +90,17 @@ pub fn streaming(target: &Target, proxy: Option<&str>, records: &[RequestRecord]
     if !target.stream {
         return found("no stream is asked for").skipped();
     } else if replies.is_empty() {
-        return found(NO_REPLY).for_want_of_server();
+        return found(NO_REPLY).needs_server();
     } else if replies.iter().all(|reply| reply.unstreamed) {
         return found("replies came whole, though a stream was asked for")
             .fail(format!("there would be no TTFT or TPOT: {unbuffer}"));
     }
     let arrivals: Vec<_> = replies.into_iter().filter_map(Arrival::of).collect();
-    let telling = arrivals.iter().filter(|arrival| arrival.is_telling());
-    let Some(best) = telling.min_by(|a, b| a.tokens_a_burst().total_cmp(&b.tokens_a_burst())) else {
+    let informative = arrivals.iter().filter(|arrival| arrival.is_informative());
+    let Some(best) = informative.min_by(|a, b| a.tokens_a_burst().total_cmp(&b.tokens_a_burst())) else {
         return match arrivals.is_empty() {
             true => {
-                found("the replies were too short to tell").unknown("first mend what the line on output length says")
+                found("the replies were too short to tell").unknown("first fix what the line on output length says")
             }
             false => found("tokens came faster than this client could tell them apart")
                 .unknown("try again on a quiet machine, and see that no cache of whole replies answers"),
@@ -134,7 +134,7 @@ pub fn usage(target: &Target, has_tokenizer: bool, records: &[RequestRecord]) ->
     let no_prompt = lacking(|it| it.prompt_tokens.is_none());
     let lack = |count, what| found(&format!("{count} of {} replies had no count of {what} tokens", replies.len()));
     if replies.is_empty() {
-        found(NO_REPLY).for_want_of_server()
+        found(NO_REPLY).needs_server()
     } else if no_output > 0 && has_tokenizer {
         lack(no_output, "output")
             .warn("TPOT and throughput will be the tokenizer's estimates: have the server send usage")
@@ -154,7 +154,7 @@ pub fn output_length(target: &Target, records: &[RequestRecord]) -> CheckResult 
         return found(&format!("{} have no output", target.api.plural())).skipped();
     }
     let Some(asked) = replies.first().map(|reply| reply.asked_output_tokens) else {
-        return found(NO_REPLY).for_want_of_server();
+        return found(NO_REPLY).needs_server();
     };
     let is_exact = |reply: &RequestRecord| reply.counted_by == Some(TokenCountSource::Server);
     let slack =
@@ -189,7 +189,7 @@ pub fn output_length(target: &Target, records: &[RequestRecord]) -> CheckResult 
     } else if replies.iter().any(|reply| reply.output_tokens.is_none()) {
         found.unknown("nothing counted the tokens: give --tokenizer")
     } else if replies.len() < records.len() {
-        found.for_want_of_server()
+        found.needs_server()
     } else {
         found.ok()
     }
