@@ -1,11 +1,7 @@
 //! The APIs that tailmark speaks, and what each can do. Their wire formats are in the HTTP backend.
 
-use std::fmt;
-use std::str::FromStr;
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tailmark_util::ParseError;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -78,12 +74,7 @@ pub enum MaxTokensField {
     MaxCompletionTokens,
     MaxOutputTokens,
 }
-
-impl fmt::Display for MaxTokensField {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
-}
+crate::text_by_serde!(MaxTokensField);
 
 impl Api {
     pub const ALL: &[Self] =
@@ -208,17 +199,4 @@ impl Api {
     }
 }
 
-impl FromStr for Api {
-    type Err = ParseError;
-
-    fn from_str(text: &str) -> Result<Self, ParseError> {
-        let named = Self::ALL.iter().find(|api| api.to_string().eq_ignore_ascii_case(text));
-        named.copied().ok_or_else(|| format!("expected {}", Self::listed(|_| true)).into())
-    }
-}
-
-impl fmt::Display for Api {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
-}
+crate::text_by_serde!(Api, Api::listed(|_| true));

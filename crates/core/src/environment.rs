@@ -1,7 +1,6 @@
 //! What was measured, from where, and with what.
 
 use std::collections::BTreeMap;
-use std::fmt;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -103,7 +102,7 @@ impl ServerInfo {
         self.settings.contains_key("hicache_storage_backend")
     }
 
-    /// Whether a setting tells where the server listens or how one start of it went, and not how it serves.
+    /// Whether a setting says where the server listens or how one start of it went, and not how it serves.
     pub fn is_incidental(name: &str) -> bool {
         const PARTS: [&str; 5] = ["startup_time", "launch_command", "host", "engine_id", "compilation_time"];
         const ENDINGS: [&str; 6] = ["_addr", "_ip", "_pid", "_ipc_name", "_endpoint", "_worker_id"];
@@ -122,9 +121,4 @@ pub enum TimestampSource {
     Portable,
     Virtual,
 }
-
-impl fmt::Display for TimestampSource {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
-}
+crate::text_by_serde!(TimestampSource);

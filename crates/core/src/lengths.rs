@@ -38,7 +38,7 @@ fn sigma(mean: u32, deviation: u32) -> f64 {
 }
 
 impl Spread {
-    fn usual_bounds(self) -> [u32; 2] {
+    fn default_bounds(self) -> [u32; 2] {
         let at = |deviations: f64| match self {
             Self::Even => 1.0,
             Self::Normal { mean, deviation } => f64::from(mean) + deviations * f64::from(deviation),
@@ -80,8 +80,8 @@ impl LengthDistribution {
         }
     }
 
-    pub(crate) fn mean_of(self, figure: impl Fn(f64) -> f64) -> f64 {
-        (0..DRAWS_FOR_A_MEAN).map(|draw| figure(self.draw(mix(0, draw)).into())).sum::<f64>() / DRAWS_FOR_A_MEAN as f64
+    pub(crate) fn mean_of(self, value: impl Fn(f64) -> f64) -> f64 {
+        (0..DRAWS_FOR_A_MEAN).map(|draw| value(self.draw(mix(0, draw)).into())).sum::<f64>() / DRAWS_FOR_A_MEAN as f64
     }
 
     /// The same for the same key, on every platform and in every release.
@@ -124,7 +124,7 @@ impl FromStr for LengthDistribution {
                 _ => return None,
             };
             let [least, most] = match bounds {
-                [] => spread.usual_bounds(),
+                [] => spread.default_bounds(),
                 [bounds] if spread == Spread::Even || bounds.contains(['.', '-']) => range(bounds)?,
                 _ => return None,
             };

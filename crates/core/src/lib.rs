@@ -11,6 +11,7 @@ mod engine;
 mod environment;
 mod error_limit;
 pub mod eval;
+mod failure;
 mod gate;
 mod lengths;
 mod machine;
@@ -38,6 +39,7 @@ pub use budget::{Budget, Prices, TokenUsage};
 pub use engine::{CacheReset, Capabilities, Engine};
 pub use environment::{Deployment, EnvCapture, Environment, HashedFile, Image, ServerInfo, TimestampSource};
 pub use error_limit::{DEFAULT_MAX_ERROR_RATE, ErrorLimit};
+pub use failure::{ErrorKind, Failure};
 pub use gate::{GateCheck, GateOutcome, STORABLE, SequentialStopping, Sign, TargetCiWidth, Threshold};
 pub use lengths::{LengthDistribution, Mix, RequestClass};
 pub use machine::{GpuModel, Machine};
@@ -47,7 +49,7 @@ pub use plan::{
     ShardStartTimes, Target, Telemetry, ThinkTime, WeightedModel,
 };
 pub use progress::{DryRun, DryRunEstimate, Progress, UpperBound};
-pub use record::{Digest, ErrorKind, Failure, Outcome, Pace, RequestRecord, TokenCountSource};
+pub use record::{Digest, Outcome, Pace, RequestRecord, TokenCountSource};
 pub use request::{Phase, Prompt, PromptBody, PromptSegment, Request, RequestStream, ScheduledRequest};
 pub use run_end::{ClientLoad, HostLoad, RunEnd, ShardRun, Window};
 pub use sample::{EngineReading, GpuReading, TelemetrySample, TelemetryValue, Throttle};
@@ -59,6 +61,26 @@ pub use step_limits::{Extrapolation, StepLimits};
 pub use stop_reason::StopReason;
 pub use time::Nanos;
 pub use warning::{Warning, WarningCode};
+
+/// Prints an enum's variants by their names in JSON, and with `expected` also parses those in any letter case.
+macro_rules! text_by_serde {
+    ($type:ty $(, $expected:expr)?) => {
+        impl std::fmt::Display for $type {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                serde::Serialize::serialize(self, f)
+            }
+        }
+
+        $(impl std::str::FromStr for $type {
+            type Err = tailmark_util::ParseError;
+
+            fn from_str(text: &str) -> Result<Self, Self::Err> {
+                serde_json::from_value(text.to_lowercase().into()).map_err(|_| format!("expected {}", $expected).into())
+            }
+        })?
+    };
+}
+use text_by_serde;
 
 /// Stores a type in JSON as the text that its flag takes.
 #[macro_export]

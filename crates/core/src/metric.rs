@@ -117,57 +117,10 @@ impl FromStr for LatencyMetric {
     }
 }
 
-pub const THROUGHPUT: &str = "throughput_tok_s";
-pub const INPUT_THROUGHPUT: &str = "input_tok_s";
-pub const TOTAL_THROUGHPUT: &str = "total_tok_s";
-pub const USER_THROUGHPUT: &str = "tok_s_per_user";
-pub const REQUEST_RATE: &str = "requests_per_s";
-pub const GOODPUT: &str = "goodput_tok_s";
-pub const SLO_SHARE: &str = "slo_share";
-pub const REQUESTS: &str = "requests";
 /// The share of answers that are right.
 pub const ACCURACY: &str = "accuracy";
 /// The share of pairs of replies to one prompt that differ.
 pub const DRIFT: &str = "drift";
-pub const ERRORS: &str = "errors";
-pub const ERROR_RATE: &str = "error_rate";
-pub const UNFINISHED: &str = "unfinished";
-pub const HUNG_UP: &str = "hung_up";
-pub const RESENT: &str = "resent";
-pub const PROMPT_TOKENS: &str = "prompt_tokens";
-pub const MEAN_PROMPT_TOKENS: &str = "prompt_tokens_mean";
-pub const OUTPUT_TOKENS: &str = "output_tokens";
-pub const ASKED_OUTPUT_TOKENS: &str = "asked_output_tokens";
-pub const CACHED_TOKENS: &str = "cached_tokens";
-pub const HIT_RATE: &str = "prefix_cache_hit_rate";
-pub const REUSABLE_SHARE: &str = "reusable_share";
-pub const SEND_RATE: &str = "sent_per_s";
-pub const CAP_WAIT: &str = "cap_wait_mean_ms";
-pub const CONNECT_WAIT: &str = "connect_wait_mean_ms";
-pub const LAG_P50: &str = "lag_p50_ms";
-pub const LAG_P99: &str = "lag_p99_ms";
-pub const LAG_MAX: &str = "lag_max_ms";
-pub const QUEUE_P95: &str = "queue_p95";
-pub const QUEUE_MEAN: &str = "queue_mean";
-pub const RUNNING_MEAN: &str = "running_mean";
-pub const RUNNING_MAX: &str = "running_max";
-pub const KV_USAGE_MEAN: &str = "kv_usage_mean";
-pub const KV_USAGE_MAX: &str = "kv_usage_max";
-pub const PREEMPTIONS: &str = "preemptions";
-pub const ACCEPTANCE_RATE: &str = "spec_acceptance_rate";
-pub const ACCEPTANCE_LENGTH: &str = "spec_acceptance_length";
-pub const GPUS: &str = "gpus";
-pub const POWER: &str = "power_w";
-pub const ENERGY: &str = "energy_j";
-pub const TOKENS_PER_JOULE: &str = "tokens_per_joule";
-pub const GPU_UTILIZATION: &str = "gpu_utilization";
-pub const GPU_MEMORY: &str = "gpu_memory_mib";
-pub const GPU_CLOCK: &str = "gpu_clock_mhz";
-pub const GPU_MEMORY_CLOCK: &str = "gpu_memory_clock_mhz";
-pub const GPU_TEMPERATURE: &str = "gpu_temperature_c";
-pub const BANDWIDTH_UTILIZATION: &str = "decode_bandwidth_utilization";
-pub const COST_PER_MTOK: &str = "cost_per_mtok";
-pub const COST_PER_1K_REQUESTS: &str = "cost_per_1k_requests";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Unit {
@@ -196,62 +149,71 @@ pub enum Direction {
 pub struct MetricInfo {
     pub label: String,
     pub unit: Unit,
-    /// `None` for figures that describe the load or the client, not the server's merit.
+    /// `None` for metrics that describe the load or the client, not how well the server does.
     pub better: Option<Direction>,
 }
 
-const SCALARS: [(&str, &str, Unit, Option<Direction>); 47] = [
-    (THROUGHPUT, "throughput", Unit::TokensPerSecond, Some(Direction::Higher)),
-    (INPUT_THROUGHPUT, "input throughput", Unit::TokensPerSecond, Some(Direction::Higher)),
-    (TOTAL_THROUGHPUT, "total throughput", Unit::TokensPerSecond, Some(Direction::Higher)),
-    (USER_THROUGHPUT, "speed per user", Unit::TokensPerSecond, Some(Direction::Higher)),
-    (REQUEST_RATE, "completions", Unit::RequestsPerSecond, Some(Direction::Higher)),
-    (GOODPUT, "goodput", Unit::TokensPerSecond, Some(Direction::Higher)),
-    (SLO_SHARE, "within SLO", Unit::Share, Some(Direction::Higher)),
-    (REQUESTS, "requests", Unit::Count, None),
-    (ERRORS, "errors", Unit::Count, Some(Direction::Lower)),
-    (ERROR_RATE, "error rate", Unit::Share, Some(Direction::Lower)),
-    (UNFINISHED, "unfinished", Unit::Count, None),
-    (HUNG_UP, "hung up", Unit::Count, None),
-    (RESENT, "resent", Unit::Count, None),
-    (PROMPT_TOKENS, "prompt tokens", Unit::Count, None),
-    (MEAN_PROMPT_TOKENS, "mean prompt", Unit::Count, None),
-    (OUTPUT_TOKENS, "output tokens", Unit::Count, None),
-    (ASKED_OUTPUT_TOKENS, "output tokens asked", Unit::Count, None),
-    (CACHED_TOKENS, "cached tokens", Unit::Count, None),
-    (HIT_RATE, "cache hits", Unit::Share, None),
-    (REUSABLE_SHARE, "reusable", Unit::Share, None),
-    (SEND_RATE, "sent", Unit::RequestsPerSecond, None),
-    (CAP_WAIT, "wait behind the cap", Unit::Millis, None),
-    (CONNECT_WAIT, "wait for a connection", Unit::Millis, None),
-    (LAG_P50, "client lag p50", Unit::Millis, None),
-    (LAG_P99, "client lag p99", Unit::Millis, None),
-    (LAG_MAX, "client lag max", Unit::Millis, None),
-    (QUEUE_P95, "queue p95", Unit::Count, Some(Direction::Lower)),
-    (QUEUE_MEAN, "queue mean", Unit::Count, None),
-    (RUNNING_MEAN, "batch mean", Unit::Count, None),
-    (RUNNING_MAX, "batch max", Unit::Count, None),
-    (KV_USAGE_MEAN, "KV use mean", Unit::Share, None),
-    (KV_USAGE_MAX, "KV use max", Unit::Share, None),
-    (PREEMPTIONS, "preemptions", Unit::Count, Some(Direction::Lower)),
-    (ACCEPTANCE_RATE, "drafts accepted", Unit::Share, None),
-    (ACCEPTANCE_LENGTH, "tokens a step", Unit::Count, None),
-    (GPUS, "GPUs", Unit::Count, None),
-    (POWER, "power", Unit::Watts, None),
-    (ENERGY, "energy", Unit::Joules, None),
-    (TOKENS_PER_JOULE, "efficiency", Unit::TokensPerJoule, Some(Direction::Higher)),
-    (GPU_UTILIZATION, "GPU busy", Unit::Share, None),
-    (GPU_MEMORY, "GPU memory", Unit::Mebibytes, None),
-    (GPU_CLOCK, "GPU clock", Unit::Megahertz, None),
-    (GPU_MEMORY_CLOCK, "GPU memory clock", Unit::Megahertz, None),
-    (GPU_TEMPERATURE, "GPU temperature", Unit::Celsius, None),
-    (BANDWIDTH_UTILIZATION, "decode bandwidth", Unit::Share, None),
-    (COST_PER_MTOK, "cost per Mtok", Unit::Dollars, Some(Direction::Lower)),
-    (COST_PER_1K_REQUESTS, "cost per 1k requests", Unit::Dollars, Some(Direction::Lower)),
-];
+/// Declares each metric's constant and its row of `SCALARS`: key, label, unit, and which way is better if either is.
+macro_rules! scalars {
+    ($($name:ident = $key:literal, $label:literal, $unit:ident $(, $better:ident)?;)*) => {
+        $(pub const $name: &str = $key;)*
+        const SCALARS: &[(&str, &str, Unit, Option<Direction>)] =
+            &[$(($name, $label, Unit::$unit, [$(Some(Direction::$better),)? None][0]),)*];
+    };
+}
 
-/// They are no merits, since a faster server may well draw more power, but a gate knows which way is worse.
-const LEANINGS: [(&str, Direction); 9] = [
+scalars! {
+    THROUGHPUT = "throughput_tok_s", "throughput", TokensPerSecond, Higher;
+    INPUT_THROUGHPUT = "input_tok_s", "input throughput", TokensPerSecond, Higher;
+    TOTAL_THROUGHPUT = "total_tok_s", "total throughput", TokensPerSecond, Higher;
+    USER_THROUGHPUT = "tok_s_per_user", "speed per user", TokensPerSecond, Higher;
+    REQUEST_RATE = "requests_per_s", "completions", RequestsPerSecond, Higher;
+    GOODPUT = "goodput_tok_s", "goodput", TokensPerSecond, Higher;
+    SLO_SHARE = "slo_share", "within SLO", Share, Higher;
+    REQUESTS = "requests", "requests", Count;
+    ERRORS = "errors", "errors", Count, Lower;
+    ERROR_RATE = "error_rate", "error rate", Share, Lower;
+    UNFINISHED = "unfinished", "unfinished", Count;
+    HUNG_UP = "hung_up", "hung up", Count;
+    RESENT = "resent", "resent", Count;
+    PROMPT_TOKENS = "prompt_tokens", "prompt tokens", Count;
+    MEAN_PROMPT_TOKENS = "prompt_tokens_mean", "mean prompt", Count;
+    OUTPUT_TOKENS = "output_tokens", "output tokens", Count;
+    ASKED_OUTPUT_TOKENS = "asked_output_tokens", "output tokens asked", Count;
+    CACHED_TOKENS = "cached_tokens", "cached tokens", Count;
+    HIT_RATE = "prefix_cache_hit_rate", "cache hits", Share;
+    REUSABLE_SHARE = "reusable_share", "reusable", Share;
+    SEND_RATE = "sent_per_s", "sent", RequestsPerSecond;
+    CAP_WAIT = "cap_wait_mean_ms", "wait behind the cap", Millis;
+    CONNECT_WAIT = "connect_wait_mean_ms", "wait for a connection", Millis;
+    LAG_P50 = "lag_p50_ms", "client lag p50", Millis;
+    LAG_P99 = "lag_p99_ms", "client lag p99", Millis;
+    LAG_MAX = "lag_max_ms", "client lag max", Millis;
+    QUEUE_P95 = "queue_p95", "queue p95", Count, Lower;
+    QUEUE_MEAN = "queue_mean", "queue mean", Count;
+    RUNNING_MEAN = "running_mean", "batch mean", Count;
+    RUNNING_MAX = "running_max", "batch max", Count;
+    KV_USAGE_MEAN = "kv_usage_mean", "KV use mean", Share;
+    KV_USAGE_MAX = "kv_usage_max", "KV use max", Share;
+    PREEMPTIONS = "preemptions", "preemptions", Count, Lower;
+    ACCEPTANCE_RATE = "spec_acceptance_rate", "drafts accepted", Share;
+    ACCEPTANCE_LENGTH = "spec_acceptance_length", "tokens a step", Count;
+    GPUS = "gpus", "GPUs", Count;
+    POWER = "power_w", "power", Watts;
+    ENERGY = "energy_j", "energy", Joules;
+    TOKENS_PER_JOULE = "tokens_per_joule", "efficiency", TokensPerJoule, Higher;
+    GPU_UTILIZATION = "gpu_utilization", "GPU busy", Share;
+    GPU_MEMORY = "gpu_memory_mib", "GPU memory", Mebibytes;
+    GPU_CLOCK = "gpu_clock_mhz", "GPU clock", Megahertz;
+    GPU_MEMORY_CLOCK = "gpu_memory_clock_mhz", "GPU memory clock", Megahertz;
+    GPU_TEMPERATURE = "gpu_temperature_c", "GPU temperature", Celsius;
+    BANDWIDTH_UTILIZATION = "decode_bandwidth_utilization", "decode bandwidth", Share;
+    COST_PER_MTOK = "cost_per_mtok", "cost per Mtok", Dollars, Lower;
+    COST_PER_1K_REQUESTS = "cost_per_1k_requests", "cost per 1k requests", Dollars, Lower;
+}
+
+/// Which way a gate takes to be better for metrics that don't rank servers: a faster one may well draw more power.
+const GATE_DIRECTIONS: [(&str, Direction); 9] = [
     (QUEUE_MEAN, Direction::Lower),
     (KV_USAGE_MEAN, Direction::Lower),
     (KV_USAGE_MAX, Direction::Lower),
@@ -298,9 +260,9 @@ pub fn key_of(name: &str) -> Option<String> {
     name.parse().ok().map(LatencyMetric::key).or_else(|| scalar().map(String::from))
 }
 
-const PLAINLY_WASTE: [&str; 10] =
+const LOWER_IS_BETTER: [&str; 10] =
     ["error", "errors", "failed", "failures", "cost", "latency", "ttft", "tpot", "itl", "e2e"];
-const PLAINLY_GAIN: [&str; 2] = ["throughput", "goodput"];
+const HIGHER_IS_BETTER: [&str; 2] = ["throughput", "goodput"];
 
 /// Whether more is better, by what tailmark knows of the metric or else by the words in its name.
 pub fn direction(key: &str) -> Option<Direction> {
@@ -309,7 +271,7 @@ pub fn direction(key: &str) -> Option<Direction> {
     const THINGS: &str =
         "per tok toks token tokens req reqs request requests op ops it items t samples queries images b kb mb gb bytes";
     if let Some(known) = meaning(key) {
-        return known.better.or_else(|| Some(LEANINGS.iter().find(|(name, _)| *name == key)?.1));
+        return known.better.or_else(|| Some(GATE_DIRECTIONS.iter().find(|(name, _)| *name == key)?.1));
     }
     let words: Vec<_> = key.split('_').collect();
     let has = |wanted: &[&str]| words.iter().any(|word| wanted.contains(word));
@@ -317,9 +279,9 @@ pub fn direction(key: &str) -> Option<Direction> {
         THINGS.split(' ').any(|thing| thing == pair[0]) && ["s", "sec", "second", "min"].contains(&pair[1])
     };
     match () {
-        () if has(&PLAINLY_GAIN) => Some(Direction::Higher),
+        () if has(&HIGHER_IS_BETTER) => Some(Direction::Higher),
         // In `time_to_first_token_s`, the unit follows a thing and makes no rate of it.
-        () if has(&PLAINLY_WASTE) || has(&["time", "duration", "gap", "wait", "first"]) => Some(Direction::Lower),
+        () if has(&LOWER_IS_BETTER) || has(&["time", "duration", "gap", "wait", "first"]) => Some(Direction::Lower),
         () if has(&GAIN) || words.windows(2).any(is_rate) => Some(Direction::Higher),
         () => has(&TIME).then_some(Direction::Lower),
     }
@@ -327,10 +289,11 @@ pub fn direction(key: &str) -> Option<Direction> {
 
 /// Whether [`direction`] is beyond doubt, and no guess.
 pub fn is_plain_direction(key: &str) -> bool {
-    meaning(key).is_some() || key.split('_').any(|word| PLAINLY_WASTE.contains(&word) || PLAINLY_GAIN.contains(&word))
+    meaning(key).is_some()
+        || key.split('_').any(|word| LOWER_IS_BETTER.contains(&word) || HIGHER_IS_BETTER.contains(&word))
 }
 
-/// Whether a merit is the engine's own state, and nothing that a client sees.
+/// Whether a metric is the engine's own state, and nothing that a client sees.
 pub fn is_gauge(key: &str) -> bool {
     [QUEUE_P95, PREEMPTIONS].contains(&key)
 }
@@ -339,7 +302,7 @@ pub fn is_of_slo(key: &str) -> bool {
     [GOODPUT, SLO_SHARE].contains(&key)
 }
 
-/// Whether a metric is a merit of the server's, and not a description of the load or the client.
+/// Whether a metric says how well the server does, and does not just describe the load or the client.
 pub fn is_merit(key: &str) -> bool {
     meaning(key).is_none_or(|known| known.better.is_some())
 }

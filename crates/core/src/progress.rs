@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use crate::{Budget, Nanos, Phase};
 
-/// Over all runs, with their warm-up. A figure is `None` where it depends on the server's speed.
+/// Over all runs, with their warm-up. A value is `None` where it depends on the server's speed.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct DryRunEstimate {
     pub requests: Option<u64>,

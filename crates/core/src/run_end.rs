@@ -26,7 +26,7 @@ impl Window {
     }
 }
 
-/// What the records of a run don't tell.
+/// What the records of a run don't show.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct RunEnd {
     /// The stretch in which measured requests fell due, for a run of a set duration that got past its warm-up.

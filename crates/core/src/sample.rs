@@ -41,7 +41,7 @@ pub enum TelemetryValue {
     NoGpus(String),
 }
 
-/// Summed over the engine's labels. `None` is a figure that it does not show.
+/// Summed over the engine's labels. `None` is a value that it does not show.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct EngineReading {
@@ -118,7 +118,7 @@ pub struct GpuReading {
     pub memory_clock_mhz: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub temperature_c: Option<f64>,
-    /// Masks of [`Throttle::bit`]: the reasons that the source tells of, and those that held.
+    /// Masks of [`Throttle::bit`]: the reasons that the source reports, and those that held.
     pub throttles_known: u32,
     pub throttles: u32,
 }
@@ -133,7 +133,7 @@ impl GpuReading {
         self.throttles |= if holds { reason.bit() } else { 0 };
     }
 
-    /// From NVML's mask, which tells of all its reasons.
+    /// From NVML's mask, which reports all its reasons.
     pub fn set_throttle_mask(&mut self, mask: u64) {
         for reason in Throttle::ALL.into_iter().filter(|reason| *reason != Throttle::Unspecified) {
             self.set_throttle(reason, mask & u64::from(reason.bit()) != 0);

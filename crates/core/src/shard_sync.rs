@@ -18,7 +18,7 @@ pub struct ShardSync {
     pub idle: Option<Straggler>,
     /// A shard that was no longer heard from.
     pub lost: Option<u32>,
-    /// `None` where it could not be told.
+    /// `None` where it could not be measured.
     pub skew: Option<Skew>,
 }
 
@@ -64,9 +64,9 @@ impl Skew {
         let mut skew = Self::default();
         for (at, one) in leads.iter().enumerate() {
             for other in &leads[..at] {
-                let (apart, doubt) = ((one.ahead_s - other.ahead_s).abs(), one.within_s + other.within_s);
-                skew.least = skew.least.max(Nanos::from_secs_f64(apart - doubt));
-                skew.most = skew.most.max(Nanos::from_secs_f64(apart + doubt));
+                let (apart, error) = ((one.ahead_s - other.ahead_s).abs(), one.within_s + other.within_s);
+                skew.least = skew.least.max(Nanos::from_secs_f64(apart - error));
+                skew.most = skew.most.max(Nanos::from_secs_f64(apart + error));
             }
         }
         skew

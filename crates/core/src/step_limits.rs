@@ -27,15 +27,15 @@ impl StepLimits {
         }
     }
 
-    /// Each side on which it is well past `fitted`: what it counts, its own size, and the fitted one.
+    /// Each dimension in which it is well past `fitted`: what it counts, its own size, and the fitted one.
     pub fn past(self, fitted: Self) -> impl Iterator<Item = (&'static str, u32, u32)> {
-        let sides = [
+        let dimensions = [
             ("sequences in a step", self.sequences, fitted.sequences),
             ("prefill tokens in a step", self.prefill_tokens, fitted.prefill_tokens),
             ("tokens of context", self.context_tokens, fitted.context_tokens),
             ("tokens of context in a whole step", self.batch_tokens, fitted.batch_tokens),
         ];
-        sides.into_iter().filter(|(_, own, most)| f64::from(*own) > Self::SLACK * f64::from(*most))
+        dimensions.into_iter().filter(|(_, own, limit)| f64::from(*own) > Self::SLACK * f64::from(*limit))
     }
 }
 

@@ -76,7 +76,7 @@ impl Client {
         &self.server
     }
 
-    /// What the server that has `model` tells of itself now.
+    /// What the server that has `model` reports of itself now.
     pub fn identity(&self, model: &str) -> Identity {
         Identity::read(&self.connector, model, 1).pop().unwrap_or_default()
     }

@@ -1,4 +1,4 @@
-//! What a server tells of its version and settings.
+//! What a server reports of its version and settings.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -34,11 +34,12 @@ pub fn describe_server(model: &Model, get: impl Fn(&str) -> Vec<u8>, tidy: impl 
     let text = |path| String::from_utf8_lossy(&get(path)).into_owned();
     let json = |path: &str| serde_json::from_slice::<Value>(&get(path)).unwrap_or_default();
     let mut settings = BTreeMap::new();
-    let mut boot = None;
+    let mut start_marker = None;
     let version = match model.engine {
         Engine::Vllm => {
             let metrics = text("/metrics");
-            boot = metrics.lines().find_map(|line| line.strip_prefix("process_start_time_seconds ")).map(String::from);
+            start_marker =
+                metrics.lines().find_map(|line| line.strip_prefix("process_start_time_seconds ")).map(String::from);
             flatten("", &json("/server_info?config_format=json")["vllm_config"], &mut settings);
             if settings.is_empty() {
                 settings = cache_config(&metrics);
@@ -48,13 +49,14 @@ pub fn describe_server(model: &Model, get: impl Fn(&str) -> Vec<u8>, tidy: impl 
         Engine::Sglang | Engine::Simulator => {
             let info = Some(json("/server_info")).filter(Value::is_object).unwrap_or_else(|| json("/get_server_info"));
             flatten("", &info, &mut settings);
-            boot = Some(&info["startup_time"]).filter(|times| !times.is_null()).map(Value::to_string);
+            start_marker = Some(&info["startup_time"]).filter(|times| !times.is_null()).map(Value::to_string);
             settings.remove("version").map_or_else(|| json("/version")["version"].clone(), Value::from)
         }
         Engine::LlamaCpp => {
             let mut props = json("/props");
             // llama.cpp draws this marker anew at each start.
-            boot = props["media_marker"].as_str().filter(|marker| marker.len() > "<__media__>".len()).map(String::from);
+            start_marker =
+                props["media_marker"].as_str().filter(|marker| marker.len() > "<__media__>".len()).map(String::from);
             let file = props["model_path"].as_str().and_then(|path| path.rsplit(['/', '\\']).next());
             flatten("model_file", &file.into(), &mut settings);
             flatten("slots", &props["total_slots"], &mut settings);
@@ -95,7 +97,7 @@ pub fn describe_server(model: &Model, get: impl Fn(&str) -> Vec<u8>, tidy: impl 
     ServerInfo {
         engine: model.engine,
         version: version.as_str().map(&tidy),
-        boot: boot.map(|sign| format!("{:016x}", sign.bytes().map(u64::from).fold(0, mix))),
+        boot: start_marker.map(|sign| format!("{:016x}", sign.bytes().map(u64::from).fold(0, mix))),
         context_tokens: model.context_tokens,
         settings: recorded.map(|(name, value)| (tidy(&name), tidy(&value))).collect(),
     }

@@ -18,7 +18,7 @@ const START: &str = "start";
 /// Some versions of SGLang list these statistics among their settings.
 const STATISTICS: [&str; 4] = ["last_gen_", "avg_", "step_time", "memory_usage"];
 
-/// What a server tells of itself and of one model, by name.
+/// What a server reports of itself and of one model, by name.
 #[derive(Clone, Default)]
 pub struct Identity {
     model: String,

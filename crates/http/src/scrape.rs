@@ -1,4 +1,4 @@
-//! A page of metrics, fetched apart from the load.
+//! Scrapes of `/metrics`, on connections apart from the load's.
 
 use tailmark_core::{Failure, Nanos, TimestampSource};
 

@@ -24,8 +24,8 @@ pub struct Gateway {
 }
 
 impl Gateway {
-    /// Each connection is sent away, in good order, after `most_streams`.
-    pub fn before(mock: &Mock, identity: Option<&Identity>, most_streams: usize) -> Self {
+    /// Each connection is sent away, in good order, after `max_streams`.
+    pub fn before(mock: &Mock, identity: Option<&Identity>, max_streams: usize) -> Self {
         let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
         listener.set_nonblocking(true).unwrap();
         let url = format!("http{}://{}", if identity.is_some() { "s" } else { "" }, listener.local_addr().unwrap());
@@ -40,8 +40,8 @@ impl Gateway {
                 let tls = tls.clone();
                 tokio::spawn(async move {
                     match tls {
-                        Some(tls) => serve(tls.accept(socket).await.ok()?, behind, most_streams).await,
-                        None => serve(socket, behind, most_streams).await,
+                        Some(tls) => serve(tls.accept(socket).await.ok()?, behind, max_streams).await,
+                        None => serve(socket, behind, max_streams).await,
                     }
                 });
             }
@@ -63,7 +63,7 @@ impl Gateway {
     }
 }
 
-async fn serve(socket: impl AsyncRead + AsyncWrite + Unpin, behind: SocketAddr, most_streams: usize) -> Option<()> {
+async fn serve(socket: impl AsyncRead + AsyncWrite + Unpin, behind: SocketAddr, max_streams: usize) -> Option<()> {
     let mut builder = h2::server::Builder::new();
     let handshake =
         builder.max_concurrent_streams(1).header_table_size(0).initial_window_size(20_000).handshake(socket);
@@ -71,7 +71,7 @@ async fn serve(socket: impl AsyncRead + AsyncWrite + Unpin, behind: SocketAddr, 
     for served in 1.. {
         let (request, respond) = connection.accept().await?.ok()?;
         tokio::spawn(forward(request, respond, behind));
-        if served == most_streams {
+        if served == max_streams {
             connection.graceful_shutdown();
         }
     }

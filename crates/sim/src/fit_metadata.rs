@@ -35,7 +35,7 @@ impl FitMetadata {
         };
         let date = self.measured_on.as_ref().map(|date| format!(", as it was on {}", printable(date, 40)));
         format!(
-            "this is a prediction by a model of {}{}, and its intervals hold only the runs' luck; {record}",
+            "this is a prediction by a model of {}{}, and its intervals hold only the noise between runs; {record}",
             printable(&self.engine, 200),
             date.unwrap_or_default()
         )
@@ -46,7 +46,7 @@ impl FitMetadata {
         let noise = run_jitter / f64::from(runs).sqrt();
         let few_runs = (noise > NOTABLE_NOISE).then(|| {
             format!(
-                "this server is noisy, so the mean of {} carries about {} of luck; simulate --repeat {}",
+                "this server is noisy, so the mean of {} carries about {} of noise; simulate --repeat {}",
                 counted(runs.into(), "run"),
                 percent(noise),
                 (run_jitter / NOTABLE_NOISE).powi(2).ceil()

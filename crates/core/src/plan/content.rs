@@ -30,19 +30,7 @@ pub enum CacheMode {
     /// Nothing: the same text, and the server is told to empty its cache before each run.
     Reset,
 }
-
-impl FromStr for CacheMode {
-    type Err = ParseError;
-
-    fn from_str(text: &str) -> Result<Self, ParseError> {
-        match text.to_lowercase().as_str() {
-            "cold" => Ok(Self::Cold),
-            "warm" => Ok(Self::Warm),
-            "reset" => Ok(Self::Reset),
-            _ => Err("expected cold, warm or reset".into()),
-        }
-    }
-}
+crate::text_by_serde!(CacheMode, "cold, warm or reset");
 
 /// Synthetic conversations. The plan's prompt length is that of a first turn.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -69,17 +57,7 @@ impl HistoryMode {
     }
 }
 
-impl FromStr for HistoryMode {
-    type Err = ParseError;
-
-    fn from_str(text: &str) -> Result<Self, ParseError> {
-        match text.to_lowercase().as_str() {
-            "real" => Ok(Self::Real),
-            "recorded" => Ok(Self::Recorded),
-            _ => Err("expected real or recorded".into()),
-        }
-    }
-}
+crate::text_by_serde!(HistoryMode, "real or recorded");
 
 /// From the end of a reply to the next turn.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -125,7 +103,7 @@ impl fmt::Display for ThinkTime {
 }
 serde_as_text!(ThinkTime);
 
-/// Synthetic pictures in each first turn. Their tokens come on top of the prompt's length.
+/// Synthetic images in each first turn. Their tokens come on top of the prompt's length.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Images {
     pub count: NonZeroU32,

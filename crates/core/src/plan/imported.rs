@@ -37,7 +37,7 @@ impl fmt::Display for BenchTool {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ImportDetail {
-    /// None, or only some, so the run has the figures that the file states, and no records.
+    /// None, or only some, so the run has the metrics that the file states, and no records.
     #[default]
     Summary,
     /// The time of each one's first and last token.
@@ -99,7 +99,7 @@ impl ImportSource {
 
     /// The nearest plan. Its fields hold defaults where the file is silent, so only its `imported` is evidence.
     pub fn plan(&self) -> Plan {
-        let usual = Plan::default();
+        let defaults = Plan::default();
         let about = |mean: Option<f64>| {
             let tokens = mean.unwrap_or(1.0).round() as u32;
             LengthDistribution::between(tokens, tokens)
@@ -108,19 +108,19 @@ impl ImportSource {
             target: Target {
                 url: self.url.clone(),
                 model: self.model.clone().unwrap_or_default(),
-                api: self.api.unwrap_or(usual.target.api),
+                api: self.api.unwrap_or(defaults.target.api),
                 stream: self.stream.unwrap_or(true),
                 ..Target::default()
             },
             prompt_tokens: about(self.mean_prompt_tokens),
             output_tokens: about(self.mean_output_tokens),
-            shape: self.shape.unwrap_or(usual.shape),
+            shape: self.shape.unwrap_or(defaults.shape),
             warmup: RunLength::Requests(0),
             length: RunLength::Requests(self.requests),
             repeat: NonZeroU32::MIN,
             telemetry: Telemetry { sampled: false, ..Telemetry::default() },
             imported: Some(Box::new(self.clone())),
-            ..usual
+            ..defaults
         }
     }
 }

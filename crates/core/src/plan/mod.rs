@@ -69,7 +69,7 @@ pub struct Plan {
     pub course: Option<LoadSchedule>,
     pub warmup: RunLength,
     pub length: RunLength,
-    /// With `peeking`, the most runs.
+    /// With sequential testing, the most runs.
     pub repeat: NonZeroU32,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub peeking: Option<SequentialStopping>,
@@ -207,7 +207,7 @@ impl Plan {
         (by_rate.max(self.corpus.as_ref().map_or(0.0, |corpus| corpus.burst.into())) * self.own_share()) as usize
     }
 
-    /// The shape and its course, in words.
+    /// The load and how it changes, in words.
     pub fn load(&self) -> String {
         if let Some(origin) = &self.imported {
             return origin.load().unwrap_or_else(|| "an unknown load".into());

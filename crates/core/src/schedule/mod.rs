@@ -89,7 +89,7 @@ impl<'a> Schedule<'a> {
             cut: None,
         };
         schedule.fixed_window_start().into_iter().for_each(|start| schedule.slots.window_opens(start));
-        schedule.pass_over_others();
+        schedule.skip_other_shards();
         schedule.limit_if_overbilled();
         schedule
     }
@@ -125,7 +125,7 @@ impl<'a> Schedule<'a> {
             false => scheduled.slot = self.slots.take(),
         }
         self.advance(&scheduled);
-        self.pass_over_others();
+        self.skip_other_shards();
         if scheduled.phase == Phase::Warmup && !self.is_warming(scheduled.due) {
             self.end_warmup(scheduled.due);
         }
@@ -191,7 +191,7 @@ impl<'a> Schedule<'a> {
         self.slots.release(scheduled.slot, free);
         // An arrival that makes up for lost turns was not waiting all the while.
         if turn + 1 < turns
-            && matches!(self.plan.length, RunLength::Requests(count) if self.is_sole_room(count, scheduled))
+            && matches!(self.plan.length, RunLength::Requests(count) if self.is_all_that_is_missing(count, scheduled))
         {
             self.cursor = self.cursor.max(record.end);
         }
@@ -244,7 +244,7 @@ impl<'a> Schedule<'a> {
         let phase = self.phase_of_arrival().filter(|_| self.cursor < now)?;
         let scheduled = self.request_for(Next { due: self.cursor, released: now, phase, is_later_turn: false })?;
         self.advance(&scheduled);
-        self.pass_over_others();
+        self.skip_other_shards();
         Some(RequestRecord::begin(&scheduled))
     }
 
@@ -279,7 +279,7 @@ impl<'a> Schedule<'a> {
     }
 
     /// Whether the turns that `scheduled`'s session lost are all that is missing of `count`.
-    fn is_sole_room(&self, count: u64, scheduled: &ScheduledRequest) -> bool {
+    fn is_all_that_is_missing(&self, count: u64, scheduled: &ScheduledRequest) -> bool {
         let Request { lane, turn, turns, .. } = scheduled.request;
         lane == RequestStream::Main && self.plan.shard.is_none() && self.promised + u64::from(turns - turn - 1) == count
     }
@@ -374,7 +374,7 @@ impl<'a> Schedule<'a> {
         }
     }
 
-    /// `gap` is that of the shape's own rate, which is a course's highest.
+    /// `gap` is that of the shape's own rate, which is a load schedule's highest.
     fn gap_after(&self, due: Nanos, gap: Nanos) -> Nanos {
         let (Some(course), RunLength::Time(span)) = (&self.plan.course, self.plan.length) else { return gap };
         let arrivals = gap.secs() * course.peak();

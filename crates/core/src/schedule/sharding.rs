@@ -19,15 +19,15 @@ impl Schedule<'_> {
     }
 
     /// Moves on to the next session that is this shard's own.
-    pub(super) fn pass_over_others(&mut self) {
+    pub(super) fn skip_other_shards(&mut self) {
         match (self.plan.shard, self.plan.shape.rate()) {
             (None, _) => {}
-            (_, Some(_)) => self.pass_over_arrivals(),
-            (_, None) => [Phase::Warmup, Phase::Measured].into_iter().for_each(|it| self.pass_over_sessions(it)),
+            (_, Some(_)) => self.skip_arrivals(),
+            (_, None) => [Phase::Warmup, Phase::Measured].into_iter().for_each(|it| self.skip_sessions(it)),
         }
     }
 
-    fn pass_over_arrivals(&mut self) {
+    fn skip_arrivals(&mut self) {
         let (own_phase, drain) = (self.phase, matches!(self.plan.length, RunLength::Time(_)).then_some(Phase::Drain));
         while let Some(phase) = self.counted_phase_at(self.cursor).or(drain)
             && let Some(scheduled) = self.request_of_another_shard(phase)
@@ -40,7 +40,7 @@ impl Schedule<'_> {
         }
     }
 
-    fn pass_over_sessions(&mut self, phase: Phase) {
+    fn skip_sessions(&mut self, phase: Phase) {
         let has_more = |it: &Self| match (phase, it.plan.warmup, it.plan.length) {
             (Phase::Warmup, RunLength::Requests(count), _) => it.warmup_requests < count,
             (Phase::Measured, _, RunLength::Requests(count)) => it.promised < count,

@@ -11,7 +11,7 @@ pub(super) struct Slots<'a> {
     /// Those that no session has had yet, or that are left in a gate's batch.
     unused: Range<u32>,
     /// Those of users who join in the course of the window.
-    latecomers: Range<u32>,
+    joining_later: Range<u32>,
     freed: BinaryHeap<Reverse<(Nanos, u32)>>,
     taken: u64,
     window_start: Option<Nanos>,
@@ -27,8 +27,16 @@ impl<'a> Slots<'a> {
             (LoadModel::Closed { .. }, Some(course)) => own(course.first() as u32),
             _ => width,
         };
-        let (unused, latecomers) = (0..first, first..width);
-        Self { plan, unused, latecomers, freed: BinaryHeap::new(), taken: 0, window_start: None, opened: Nanos::ZERO }
+        let (unused, joining_later) = (0..first, first..width);
+        Self {
+            plan,
+            unused,
+            joining_later,
+            freed: BinaryHeap::new(),
+            taken: 0,
+            window_start: None,
+            opened: Nanos::ZERO,
+        }
     }
 
     pub fn has_unused(&self) -> bool {
@@ -76,7 +84,7 @@ impl<'a> Slots<'a> {
 
     pub fn window_opens(&mut self, at: Nanos) {
         self.window_start = Some(at);
-        std::mem::take(&mut self.latecomers).for_each(|slot| self.offer(slot, at));
+        std::mem::take(&mut self.joining_later).for_each(|slot| self.offer(slot, at));
     }
 
     fn offer(&mut self, slot: u32, at: Nanos) {
@@ -84,7 +92,7 @@ impl<'a> Slots<'a> {
         self.freed.extend(free.map(|at| Reverse((at, slot))));
     }
 
-    /// The first time from `at` on at which the course has this slot.
+    /// The first time from `at` on at which the load schedule has this slot.
     fn next_time(&self, slot: u32, at: Nanos) -> Option<Nanos> {
         match (self.plan.shape, &self.plan.course, self.plan.length, self.window_start) {
             (LoadModel::Closed { .. }, Some(course), RunLength::Time(span), Some(start)) if at >= start => {

@@ -83,10 +83,9 @@ pub(super) fn reconcile_estimate(sizes: &Sizes, tokens: u32, record: &mut Reques
 }
 
 fn set_pace(record: &mut RequestRecord, pace: Option<Pace>) {
-    let usual = f64::from(record.paced_tokens().unwrap_or(0));
-    let is_usual =
-        |pace: &Pace| matches!(pace, Pace::Tokens(it) if (f64::from(*it) - usual).abs() <= MIN_CORRECTION * usual);
-    record.pace = pace.filter(|pace| !is_usual(pace));
+    let by_counts = f64::from(record.paced_tokens().unwrap_or(0));
+    let is_negligible = |pace: &Pace| matches!(pace, Pace::Tokens(it) if (f64::from(*it) - by_counts).abs() <= MIN_CORRECTION * by_counts);
+    record.pace = pace.filter(|pace| !is_negligible(pace));
 }
 
 /// Special tokens come as empty deltas, and so do some gateways' keep-alives. The count has room only for the former.
@@ -142,7 +141,7 @@ impl Stream<'_> {
         let (reasoning, answered) = (f64::from(reasoning), f64::from(tokens.saturating_sub(reasoning)));
         let chunks = self.record.chunk_gaps.len() - answer.chunks;
         let bytes_per_token = (all.bytes() - answer.bytes()) as f64 / reasoning;
-        let usual = if answered > 0.0 && answer.chunks > 0 {
+        let min_bytes_per_token = if answered > 0.0 && answer.chunks > 0 {
             0.5 * answer.bytes() as f64 / answered
         } else {
             BYTES_PER_TOKEN.start
@@ -152,7 +151,7 @@ impl Stream<'_> {
             Some(4.0 * (answer_began - first).secs() / reasoning < (last - answer_began).secs() / answered.max(1.0))
         };
         reasoning > MAX_DOUBT * (chunks + DELIMITER_TOKENS) as f64
-            && (bytes_per_token < usual || is_too_fast() == Some(true))
+            && (bytes_per_token < min_bytes_per_token || is_too_fast() == Some(true))
     }
 
     fn of_answer(&self, tokens: u32) -> Pace {
@@ -246,13 +245,13 @@ impl Stream<'_> {
     /// Whether the stream has shown that too many of the tokens taken to be `inside` its later chunks may have come
     /// before the first. `wait` is the TTFT in units of the later chunks' time.
     fn may_lead_unsent(&self, inside: u32, seen: f64, wait: f64) -> bool {
-        let (most_unsent, doubt) = match self.chunks.unsent {
+        let (max_unsent, doubt) = match self.chunks.unsent {
             Some(Unsent::Reasoning) if self.record.hidden_tokens.is_none() => (f64::INFINITY, SPARE_TOKENS),
             Some(Unsent::CallMarkup) => (MAX_MARKUP_TOKENS, MAX_DOUBT),
             _ => return false,
         };
         let inside = f64::from(inside);
-        inside > doubt * seen.max(inside - most_unsent).max(inside / (1.0 + wait))
+        inside > doubt * seen.max(inside - max_unsent).max(inside / (1.0 + wait))
     }
 
     /// The model went on to the finish with tokens that have no text.

@@ -28,7 +28,7 @@ pub struct ResponseDecoder {
 }
 
 enum Body {
-    /// Told by its first byte, since content types are often wrong.
+    /// Decided by its first byte, since content types are often wrong.
     Unseen,
     Stream,
     Whole(Vec<u8>),

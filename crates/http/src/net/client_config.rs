@@ -75,7 +75,7 @@ impl Connector {
             let name = name.map_err(|_| SetupError(format!("{} is no name for a TLS server", endpoint.host)))?;
             Ok::<_, SetupError>((tls::config(ca_file.as_deref(), insecure, http2)?, name))
         });
-        let usual = [
+        let defaults = [
             ("host", endpoint.authority()),
             ("user-agent", concat!("tailmark/", env!("CARGO_PKG_VERSION")).into()),
             ("accept", "text/event-stream, application/json".into()),
@@ -83,7 +83,7 @@ impl Connector {
             ("accept-encoding", "identity".into()),
             ("content-type", "application/json".into()),
         ];
-        let usual = usual.map(|(name, value)| Header::new(name, &value));
+        let defaults = defaults.map(|(name, value)| Header::new(name, &value));
         let proxy_login = proxy.as_ref().and_then(|proxy| proxy.login.clone());
         let mut private: Vec<_> = endpoint.login.iter().map(|login| Header::basic("authorization", login)).collect();
         private.extend(own_headers);
@@ -95,7 +95,7 @@ impl Connector {
         secrets.extend(others.into_iter().flat_map(Header::secrets).chain(endpoint.query_secrets()));
         secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
 
-        let mut headers = usual.into_iter().collect::<Result<Vec<_>, _>>()?;
+        let mut headers = defaults.into_iter().collect::<Result<Vec<_>, _>>()?;
         // Inside a tunnel, the proxy's login would reach the server.
         for header in private.into_iter().chain(proxy_login.filter(|_| !endpoint.tls && !http2)) {
             headers.retain(|earlier| earlier.name() != header.name());

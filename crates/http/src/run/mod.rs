@@ -1,7 +1,7 @@
 //! One run over HTTP.
 //!
-//! I/O threads ([`worker`]) send and read. A [`request_builder`] thread writes their requests ahead of need. The calling thread
-//! hands finished records to the observer, so that tokenizing, files and the terminal never delay a read.
+//! I/O threads ([`worker`]) send and read. A [`request_builder`] thread writes their requests ahead of need. The calling
+//! thread hands finished records to the observer, so that tokenizing, files and the terminal never delay a read.
 
 mod in_flight;
 mod pool;

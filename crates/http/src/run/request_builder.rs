@@ -25,7 +25,7 @@ pub(super) struct RequestBuilder<'a> {
     next_session: [Option<u64>; 2],
 }
 
-/// Of a first turn, on the high side of the usual.
+/// Of a first turn, estimated on the high side.
 fn request_bytes(plan: &Plan) -> usize {
     let tokens = (plan.most_tokens().0 as usize).min(4 * plan.mean_tokens().0 as usize) + 100;
     let pixels = plan.images.map_or(0, |it| it.count.get() as usize * (it.size.width * it.size.height) as usize);
