@@ -92,15 +92,3 @@ pub(super) fn require_measurable(
 ) -> Result<(), crate::exit::CliError> {
     Ok(tailmark::require_measurable(flag, key, plan)?)
 }
-
-pub(super) fn fault_of_runs(result: &RunResult) -> Option<crate::exit::CliError> {
-    let outcome = result.outcome();
-    outcome.fault().and_then(|_| crate::exit::conclude(&outcome).err())
-}
-
-pub(super) fn add_noise(
-    result: &mut RunResult,
-    store: &tailmark_store::files::Store,
-) -> (tailmark_analysis::RunSet, Noise) {
-    tailmark::add_noise(result, Some(store.path()))
-}

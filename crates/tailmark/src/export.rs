@@ -15,7 +15,7 @@ use crate::spec::parse::count;
 crate::spec! {
     /// What to export, and as what.
     pub struct ExportSpec {
-        /// A result of any kind, STUDY.json:ARM, or another tool's result
+        /// A result of any kind, EXPERIMENT.json:ARM, or another tool's result
         file: PathBuf = key(CommandLine, Harmless).positional().value("FILE");
         /// A row for each measured request, in place of each run; in vLLM's layout, the lists of --save-detailed
         requests: bool = key(Own, Harmless);

@@ -14,7 +14,7 @@ use crate::spec::Spec;
 crate::spec! {
     /// Whose noise to describe.
     pub struct NoiseSpec {
-        /// Runs of one setting: results (also of other tools), CSV tables with a row for each run, folders of them, or STUDY.json:ARM. A study by itself gives each of its arms
+        /// Runs of one setting: results (also of other tools), CSV tables with a row for each run, folders of them, or EXPERIMENT.json:ARM. An experiment by itself gives each of its arms
         files: Vec<PathBuf> = key(CommandLine, Harmless).positional().value("FILE").required();
         /// Go on even where the results' workloads differ
         allow_different_workloads: bool = key(Own, Harmless);

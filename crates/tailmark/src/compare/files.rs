@@ -19,11 +19,11 @@ use crate::spec::{Spec, VerdictSpec};
 crate::spec! {
     /// Which stored results to compare, and how to judge them.
     pub struct CompareSpec {
-        /// A result (also of eval, drift or another tool), a CSV table with a row for each run, a folder of them from several boots or days, or STUDY.json:ARM. A study by itself sets its arms against its first
+        /// A result (also of eval, drift or another tool), a CSV table with a row for each run, a folder of them from several server starts or days, or EXPERIMENT.json:ARM. An experiment by itself sets its arms against its first
         baseline: PathBuf = key(CommandLine, Harmless).positional().value("BASE");
         /// The same; each is set against the baseline
         currents: Vec<PathBuf> = key(CommandLine, Harmless).positional().value("CURRENT");
-        /// Rank the sides by their goodput under these limits, as in ttft_p99:2s,tpot_p99:50ms
+        /// Rank the results by their goodput under these limits, as in ttft_p99:2s,tpot_p99:50ms
         slo: Option<Slo> = key(Own, Harmless).value("LIMITS").table_joint(":");
         /// Print one JSON document, and nothing else, on standard output
         json: bool = key(CommandLine, Harmless);
@@ -100,7 +100,7 @@ impl CompareSpec {
             ));
         }
         if self.slo.is_some() && groups.len() > 1 {
-            return Err(Error::usage("--slo ranks the arms of one load; name them, as in STUDY.json:ARM/LOAD"));
+            return Err(Error::usage("--slo ranks the arms of one load; name them, as in EXPERIMENT.json:ARM/LOAD"));
         }
         let complete = |arms: Vec<RunSet>| arms.into_iter().map(|arm| self.with_metrics(arm)).collect();
         Ok(Arms { groups: groups.into_iter().map(complete).collect::<Result<_, _>>()?, main })
