@@ -98,6 +98,14 @@ fn what_needs_generated_text_or_another_count_is_refused() {
 }
 
 #[test]
+fn doctor_asks_for_scores_and_skips_the_checks_of_output() {
+    let mock = cross_encoder(|_| {});
+    let ran = Desk::new().tailmark(&format!("doctor --url {} --api rerank", mock.url()));
+    assert!(ran.out.contains("rerank requests have no output"), "{}{}", ran.out, ran.err);
+    assert!(mock.requests().iter().any(|it| it.tag_and_id().is_some() && it.body["documents"][1].is_string()));
+}
+
+#[test]
 #[ignore = "needs a llama.cpp server with a reranker"]
 fn llama_cpp_counts_the_planned_tokens_with_and_without_a_tokenizer() {
     let url = std::env::var("TAILMARK_TEST_RERANKER").unwrap();

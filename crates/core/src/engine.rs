@@ -53,6 +53,8 @@ pub struct Capabilities {
     pub all_settings_prefix: Option<&'static str>,
     /// The simulator's scheduler is a model of its own.
     pub schedules_like_vllm: bool,
+    /// Whether it plans each step during the one before depends on the device, unless a setting says.
+    pub may_schedule_async: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -95,6 +97,7 @@ impl Engine {
                 closes_after_stream: false,
                 all_settings_prefix: Some("scheduler_config."),
                 schedules_like_vllm: true,
+                may_schedule_async: true,
             },
             Self::Sglang => Capabilities {
                 name: "SGLang",
@@ -112,6 +115,7 @@ impl Engine {
                 closes_after_stream: false,
                 all_settings_prefix: Some(""),
                 schedules_like_vllm: false,
+                may_schedule_async: false,
             },
             Self::LlamaCpp => Capabilities {
                 name: "llama.cpp",
@@ -129,6 +133,7 @@ impl Engine {
                 closes_after_stream: true,
                 all_settings_prefix: None,
                 schedules_like_vllm: false,
+                may_schedule_async: false,
             },
             Self::TensorrtLlm => Capabilities {
                 name: "TensorRT-LLM",
@@ -146,6 +151,7 @@ impl Engine {
                 closes_after_stream: false,
                 all_settings_prefix: None,
                 schedules_like_vllm: false,
+                may_schedule_async: false,
             },
             Self::Dynamo => Capabilities {
                 name: "Dynamo",
@@ -163,6 +169,7 @@ impl Engine {
                 closes_after_stream: false,
                 all_settings_prefix: None,
                 schedules_like_vllm: false,
+                may_schedule_async: false,
             },
             Self::Ollama => Capabilities {
                 name: "Ollama",
@@ -180,6 +187,7 @@ impl Engine {
                 closes_after_stream: false,
                 all_settings_prefix: None,
                 schedules_like_vllm: false,
+                may_schedule_async: false,
             },
             Self::Litellm => Capabilities {
                 name: "LiteLLM",
@@ -197,6 +205,7 @@ impl Engine {
                 closes_after_stream: false,
                 all_settings_prefix: None,
                 schedules_like_vllm: false,
+                may_schedule_async: false,
             },
             Self::Simulator => Capabilities {
                 name: "simulator",
@@ -214,6 +223,7 @@ impl Engine {
                 closes_after_stream: false,
                 all_settings_prefix: Some(""),
                 schedules_like_vllm: true,
+                may_schedule_async: false,
             },
             Self::Unknown => Capabilities {
                 name: "unknown engine",
@@ -232,6 +242,7 @@ impl Engine {
                 closes_after_stream: false,
                 all_settings_prefix: None,
                 schedules_like_vllm: false,
+                may_schedule_async: false,
             },
         }
     }

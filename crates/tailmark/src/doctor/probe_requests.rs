@@ -4,8 +4,8 @@ use std::num::NonZeroU32;
 
 use tailmark_analysis::result::ProbeTraffic;
 use tailmark_core::{
-    Backend, BackendError, Budget, LengthDistribution, LoadModel, Plan, Prompt, PromptBody, PromptSegment, Request,
-    RequestRecord, RequestSource, RequestStream, RunInput, RunLength,
+    Api, Backend, BackendError, Budget, LengthDistribution, LoadModel, Plan, Prompt, PromptBody, PromptSegment,
+    Request, RequestRecord, RequestSource, RequestStream, RunInput, RunLength, Target,
 };
 use tailmark_workload::{PromptGenerator, SyntheticRequests};
 
@@ -20,9 +20,12 @@ pub const PROMPTS: [&str; 3] = [
     "Count down from 60 to 1, with commas between the numbers: 60, 59, 58,",
 ];
 const PROMPT_TOKENS: u32 = 32;
+/// In an API that takes them.
+const DOCUMENTS: u32 = 2;
 
-pub fn plan() -> Plan {
+pub fn plan(api: Api) -> Plan {
     Plan {
+        target: Target { documents: NonZeroU32::new(DOCUMENTS).filter(|_| api.takes_documents()), ..Target::default() },
         prompt_tokens: LengthDistribution::exactly(PROMPT_TOKENS),
         output_tokens: LengthDistribution::exactly(TOKENS),
         shape: LoadModel::Closed { concurrency: NonZeroU32::MIN },

@@ -58,7 +58,7 @@ pub fn check(spec: &DoctorSpec, mut on_step: impl FnMut(Step)) -> Result<DoctorR
     if spec.target.sim.is_some() || !spec.target.set.is_empty() {
         return Err(Error::usage("virtual time has nothing to check; give the --url of `tailmark sim serve`"));
     }
-    let (mut plan, load) = (spec.target.apply(probe_requests::plan())?, spec.load());
+    let (mut plan, load) = (spec.target.apply(probe_requests::plan(spec.target.api))?, spec.load());
     plan.telemetry.sampled = false;
     if !plan.target.replicas.is_empty() || !plan.target.models.is_empty() {
         return Err(Error::usage("doctor checks one server and one model at a time; give --url and --model once"));

@@ -1,6 +1,6 @@
 //! A server's scheduler settings, as the simulator names them.
 
-use tailmark_core::{Engine, Environment};
+use tailmark_core::Environment;
 use tailmark_sim::{Profile, ProfileError};
 use tailmark_util::shell;
 use tailmark_util::text::printable;
@@ -100,8 +100,7 @@ impl Settings {
             profile.model = printable(model, 200);
         }
         let is_known = |key: &str| found.iter().any(|(own, _)| *own == key) || given.iter().any(|own| own == key);
-        // Its default depends on the device.
-        let of_vllm = (environment.server.engine == Engine::Vllm).then_some("async_scheduling");
+        let of_vllm = environment.server.engine.capabilities().may_schedule_async.then_some("async_scheduling");
         let assumed = INFLUENTIAL.into_iter().chain(of_vllm).filter(|key| !is_known(key)).collect();
         Ok(Self { profile, assumed, given, overruling, unmodelled: unmodelled(environment) })
     }
