@@ -101,7 +101,7 @@ pub fn subcommands() -> Vec<Subcommand> {
             "Print the JSON Schema of a result, a raw record or an experiment's file",
             |args, _| schema::run(args),
         ),
-        Subcommand::plain(supervise::NAME, "", |_| supervise::run()).with(|command| command.hide(true)),
+        Subcommand::plain(tailmark::experiment::SUPERVISOR_COMMAND, "", |_| supervise::run()).with(|command| command.hide(true)),
         Subcommand::plain(tailmark::SHARD_COMMAND, "", |_| shard::run()).with(|command| command.hide(true)),
         Subcommand::parent("sim", "Use the simulator"),
         Subcommand::new(

@@ -1,8 +1,7 @@
 //! The readers of flags and settings, apart from what the commands then do. The fuzzers call these.
 
 use clap::Command;
-
-pub use crate::config::document::ConfigError;
+use tailmark::{ExperimentSpec, Runner};
 
 pub fn command_line() -> Command {
     crate::help::command()
@@ -13,7 +12,8 @@ pub fn settings(text: &str) -> Result<(), tailmark_util::ParseError> {
     crate::config::parse_file(text, "".as_ref(), &crate::cli::subcommands()).map(drop)
 }
 
-/// A study's file, to its schedule.
-pub fn study(text: &str) -> Result<String, ConfigError> {
-    crate::commands::experiment::vet(text)
+/// An experiment's file, to its schedule.
+pub fn experiment(text: &str) -> Result<String, tailmark::Error> {
+    let dry_run = Runner::new(ExperimentSpec::from_toml(text)?).dry_run()?;
+    Ok(tailmark_report::itinerary(&dry_run.plan, true))
 }

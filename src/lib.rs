@@ -23,15 +23,3 @@ pub fn execute(words: Vec<OsString>) -> ExitCode {
     let lost = console::lost_output().map(|why| exit::CliError::no_measurement(why).report());
     lost.filter(|_| exit == exit::Exit::Fine).unwrap_or(exit).into()
 }
-
-struct Cli;
-
-impl clap::CommandFactory for Cli {
-    fn command() -> clap::Command {
-        cli::command()
-    }
-
-    fn command_for_update() -> clap::Command {
-        cli::command()
-    }
-}

@@ -1,12 +1,14 @@
 //! Prints the library's events on standard error, and turns signals into its cancellation.
 
+use std::collections::BTreeSet;
 use std::io::{IsTerminal, Write};
 use std::time::{Duration, Instant};
 
+use tailmark::experiment::ExperimentDryRun;
 use tailmark::{Event, Events};
 use tailmark_analysis::result::eval::{Drift, Eval, EvalPower};
 use tailmark_core::{Phase, Plan, Progress};
-use tailmark_util::text::{counted, grouped};
+use tailmark_util::text::{counted, grouped, printable};
 
 use crate::console;
 use crate::signals::Signals;
@@ -39,6 +41,17 @@ pub fn eval_heading(eval: &Eval, power: Option<EvalPower>) -> String {
 
 pub fn drift_heading(drift: &Drift) -> String {
     tailmark_report::prompts_line(&drift.setup, drift.prompts, &drift.passes) + "\n"
+}
+
+/// What an experiment's evals can resolve, and which simulations it preregisters.
+pub fn experiment_notes(dry_run: &ExperimentDryRun) -> String {
+    let of_evals =
+        dry_run.eval_power.iter().map(|(stage, it)| format!("Stage {stage}: {}", tailmark_report::reach(it)));
+    let of_simulations = dry_run.predictions.iter().map(|it| {
+        let (label, file) = (printable(&it.setting.label(&it.arm), 200), printable(&it.file, 200));
+        format!("The simulated prediction for {label} is {file}, SHA-256 {:.12}\n", printable(&it.sha256, 64))
+    });
+    BTreeSet::from_iter(of_evals).into_iter().chain(of_simulations).collect()
 }
 
 /// Progress is a line that is redrawn on a terminal, and a plain line now and then in a log.
@@ -110,6 +123,10 @@ impl Printer {
             }
             Event::Answered { done, planned, failed, left } => {
                 self.status(|| tailmark_report::asking_line(done, planned, failed, left));
+            }
+            Event::WaitingForCleanup => self.note("Waiting for the end of what the experiment had started before\n"),
+            Event::ExperimentPlanned(dry_run) => {
+                self.note(&(tailmark_report::itinerary(&dry_run.plan, false) + &experiment_notes(dry_run)));
             }
             Event::HostRequested { attempt } => self.note(&format!("Setting up a host (attempt {attempt})\n")),
             Event::HostRefused(why) => self.note(&tailmark_report::refusal_line(why)),

@@ -3,7 +3,6 @@
 use tailmark_analysis::result::ResultKind;
 use tailmark_store::schema;
 
-use super::experiment;
 use crate::console;
 use crate::exit::{Exit, Outcome};
 
@@ -50,7 +49,7 @@ pub fn run(args: &Args) -> Outcome {
         Name::Eval => schema::result(Some(ResultKind::Eval)),
         Name::Drift => schema::result(Some(ResultKind::Drift)),
         Name::SimSweep => schema::result(Some(ResultKind::SimSweep)),
-        Name::Experiment => experiment::schema::of_file(),
+        Name::Experiment => tailmark::experiment::schema().into(),
         Name::Record => schema::record(),
         Name::Sample => schema::sample(),
     });

@@ -2,9 +2,6 @@
 
 use crate::exit::{CliError, Exit, Outcome};
 
-/// What a `Launcher` must be given.
-pub const NAME: &str = "keep";
-
 pub fn run() -> Outcome {
     tailmark_host::process::keep().map(|()| Exit::Fine).map_err(CliError::usage)
 }

@@ -1,7 +1,5 @@
 //! Calls the command that was asked for, with its flags and the settings of a `tailmark.toml`.
 
-pub mod document;
-pub mod layers;
 #[cfg(test)]
 mod tests;
 

@@ -62,7 +62,7 @@ fn values_of_hooks_and_of_the_matrix_arrive_whole_and_secret_ones_are_not_record
     let serve = r#"printf '%s\n' "$@" >> seen.in; echo "$@"; echo own key hf_s3cr3ts3cr3ts3cr3ts3cr3t"#;
     desk.write("serve.in", format!("{serve}\nexec {BINARY} sim serve --port $1"));
     desk.write("values.in", "password=s3cr3t\nv=a $(touch RAN) 'b' \"c\"\n");
-    let study = r#"
+    let experiment = r#"
         repeats = 1
         discard_first_boot = false
         setup = 'cat values.in; cut -d= -f2 values.in; cat values.in >> $TAILMARK_OUTPUT'
@@ -73,7 +73,7 @@ fn values_of_hooks_and_of_the_matrix_arrive_whole_and_secret_ones_are_not_record
         name = 'A'
         command = "sh serve.in {port} --api-key {k} --login {password} {config} {v} \"{v}\" '{v}'"
     "#;
-    desk.write("r.toml", study);
+    desk.write("r.toml", experiment);
     let mut command = desk.command("experiment r.toml");
     let ran = Ran::from(command.env("PATH", std::env::var_os("PATH").unwrap()).output().unwrap());
     let (value, config) = ("a $(touch RAN) 'b' \"c\"", r#"{"method": "ngram", "x": "{port}"}"#);

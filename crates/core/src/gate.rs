@@ -68,6 +68,16 @@ pub enum Threshold {
     Points { metric: &'static str, most: f64 },
 }
 
+impl Threshold {
+    /// As it was written.
+    pub fn metric(&self) -> &str {
+        match self {
+            Self::Change { metric, .. } => metric,
+            Self::Cap { metric, .. } | Self::Points { metric, .. } => metric,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Sign {
     Plus,

@@ -13,6 +13,8 @@ use tailmark_analysis::result::sweep::{Sweep, SweepKey};
 use tailmark_analysis::result::{Run, RunResult};
 use tailmark_core::{DryRunEstimate, Nanos, Progress, RequestRecord, Tick, Warning};
 
+use crate::experiment::ExperimentDryRun;
+
 /// Something that has just happened. Events arrive in order, on the thread that started the work.
 #[derive(Clone, Copy, Debug)]
 pub enum Event<'a> {
@@ -57,6 +59,10 @@ pub enum Event<'a> {
     Fitting(usize),
     /// How far the questions of an eval or a drift check have come.
     Answered { done: u64, planned: u64, failed: u64, left: Option<Nanos> },
+    /// An experiment waits until the servers and the teardown of an invocation that was killed have ended.
+    WaitingForCleanup,
+    /// The checks of an experiment have passed.
+    ExperimentPlanned(&'a ExperimentDryRun),
     /// An experiment is setting up a rented host.
     HostRequested { attempt: u32 },
     /// Why an experiment's host won't do.

@@ -54,6 +54,7 @@ pub use env_capture::EnvCaptureSpec;
 pub use error::Error;
 pub use eval::{DriftSpec, EvalSpec};
 pub use event::{Cancel, Event, Events};
+pub use experiment::ExperimentSpec;
 pub use export::{ExportFormat, ExportSpec};
 pub use import::ImportSpec;
 pub use launcher::{Launcher, SHARD_COMMAND, ShardConfig};

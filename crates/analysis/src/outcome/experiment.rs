@@ -15,11 +15,20 @@ const INCONCLUSIVE: Option<i32> = Some(3);
 impl Experiment {
     /// What it came to: the first reason that holds, and a failed teardown beside any other.
     pub fn outcome(&self) -> Outcome {
+        self.outcome_if(self.is_unfinished())
+    }
+
+    /// For an invocation that has just ended. Stages that it was not asked to run are no fault of it.
+    pub fn invocation_outcome(&self) -> Outcome {
+        self.outcome_if(false)
+    }
+
+    fn outcome_if(&self, is_unfinished: bool) -> Outcome {
         let undecided = self.undecided();
         let teardown = self.hosts.iter().any(|host| host.teardown_failed).then_some(Reason::TeardownFailed);
         let mut reasons: Vec<_> = self.failure().into_iter().chain(teardown).collect();
         if reasons.is_empty() {
-            reasons.extend(self.is_unfinished().then_some(Reason::Unfinished).or(undecided.clone()));
+            reasons.extend(is_unfinished.then_some(Reason::Unfinished).or(undecided.clone()));
         }
         Outcome { undecided, ..Outcome::new(reasons) }.with_checks(self.checks())
     }

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use schemars::JsonSchema;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 use tailmark_core::Bytes;
@@ -12,19 +13,27 @@ use crate::telemetry::{Gpu, gpus};
 use crate::{ProbeError, Shell};
 
 /// Paths are the host's, and may begin with `~/`.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct HostRequirements {
+    /// The NVIDIA driver's least version, as in "550.54"
+    #[schemars(with = "u32", extend("type" = ["integer", "string"]))]
     pub min_driver: Option<DriverVersion>,
+    /// The least number of GPUs
     pub gpus: Option<u32>,
-    /// On each of `gpus`, or on one.
+    /// On each of `gpus`, or on one, as in "70GiB"
     #[serde(deserialize_with = "size")]
+    #[schemars(with = "String")]
     pub free_gpu_memory: Option<Bytes>,
+    /// As in "50GB"
     #[serde(deserialize_with = "size")]
+    #[schemars(with = "String")]
     pub free_disk: Option<Bytes>,
-    /// Where `free_disk` is needed; by default, in the working folder. It need not exist yet.
+    /// Where `free_disk` is needed; by default, in the working folder. It need not exist yet
     pub disk_path: Option<String>,
+    /// Files that must exist
     pub files: Vec<String>,
+    /// Programs that must be on the PATH
     pub programs: Vec<String>,
 }
 

@@ -1,55 +1,70 @@
-//! What a study will do, and what that will take.
+//! What an experiment will do, and what that will take.
 
 use std::collections::BTreeSet;
 
+use tailmark_analysis::result::eval::EvalPower;
 use tailmark_analysis::result::experiment::{ExperimentPlan, ScheduledRun};
-use tailmark_core::{Nanos, Plan, RequestStream, UpperBound};
+use tailmark_analysis::result::prediction::SimPrediction;
+use tailmark_core::{Nanos, Plan, RequestStream, UpperBound, Warning};
 
-use super::{ExperimentConfig, schedule};
+use super::config::{ExperimentConfig, StageKind};
+use super::order::schedule;
 use crate::dry_run::forecast;
 
-pub fn itinerary(study: &ExperimentConfig, boot_time: Nanos) -> ExperimentPlan {
-    let (mut turns, mut shapes, mut boots) = (Vec::new(), BTreeSet::new(), 0);
-    let (mut least_seconds, mut has_all_seconds) = (0.0, true);
-    let (mut requests, mut least_token_cost, mut bounds) = (Some(0), 0.0, Vec::new());
-    for stage in study.stages.iter().filter(|stage| stage.is_wanted) {
+/// All that is known of an experiment before anything is started.
+#[derive(Clone, Debug)]
+pub struct ExperimentDryRun {
+    /// Its schedule, time and cost.
+    pub plan: ExperimentPlan,
+    /// How small a drop each eval can resolve, with the name of its stage.
+    pub eval_power: Vec<(String, EvalPower)>,
+    /// The simulated results that are preregistered.
+    pub predictions: Vec<SimPrediction>,
+    /// Of its loads and those results.
+    pub warnings: Vec<Warning>,
+}
+
+/// The schedule, time and cost, where each server start takes `boot_time`.
+pub(super) fn plan(config: &ExperimentConfig, boot_time: Nanos) -> ExperimentPlan {
+    let (mut turns, mut shapes, mut starts) = (Vec::new(), BTreeSet::new(), 0);
+    let (mut min_seconds, mut has_all_seconds) = (0.0, true);
+    let (mut requests, mut min_token_cost, mut bounds) = (Some(0), 0.0, Vec::new());
+    for stage in config.stages.iter().filter(|stage| stage.is_selected) {
         let one_run =
-            |plan: &Plan| forecast(&Plan { repeat: std::num::NonZeroU32::MIN, ..plan.clone() }, study.token_prices);
+            |plan: &Plan| forecast(&Plan { repeat: std::num::NonZeroU32::MIN, ..plan.clone() }, config.token_prices);
         let forecasts: Vec<_> =
-            stage.jobs.iter().map(|job| Some(one_run(&job.plan)).filter(|_| !stage.is_command)).collect();
-        for slot in schedule(stage, study.seed) {
+            stage.jobs.iter().map(|job| (stage.kind == StageKind::Runs).then(|| one_run(&job.plan))).collect();
+        for slot in schedule(stage, config.seed) {
             let (job, known) = (&stage.jobs[slot.job], forecasts[slot.job]);
-            let arm = &study.arms[job.arm];
+            let arm = config.arm(job);
             turns.push(ScheduledRun { round: slot.round + 1, arm: arm.name.clone(), setting: job.setting.clone() });
-            boots += usize::from(arm.shape.is_some());
-            shapes.extend(arm.shape.as_ref().filter(|_| study.discard_first_boot));
-            // The simulator takes no time worth telling.
+            starts += usize::from(arm.shape.is_some());
+            shapes.extend(arm.shape.as_ref().filter(|_| config.discard_first_start));
+            // The simulator takes next to no time.
             if job.plan.target.url.is_some() {
                 let parts =
-                    [RequestStream::Warmup, RequestStream::Main].map(|lane| known.and(job.plan.seconds_of(lane)));
-                least_seconds += parts.iter().flatten().sum::<f64>() + job.plan.cooldown.secs();
+                    [RequestStream::Warmup, RequestStream::Main].map(|stream| known.and(job.plan.seconds_of(stream)));
+                min_seconds += parts.iter().flatten().sum::<f64>() + job.plan.cooldown.secs();
                 has_all_seconds &= !parts.contains(&None);
             }
             requests = requests.zip(known.and_then(|it| it.requests)).map(|(before, more)| before + more);
             bounds.push(known.and_then(|it| it.upper_bound(job.plan.images.is_some())));
-            least_token_cost += known.and_then(|it| it.cost).unwrap_or(0.0);
+            min_token_cost += known.and_then(|it| it.cost).unwrap_or(0.0);
         }
     }
-    boots += shapes.len();
-    least_seconds += boots as f64 * boot_time.secs();
-    let costs = [
-        study.price_per_hour.map(|price| price * least_seconds / 3600.0),
-        study.token_prices.map(|_| least_token_cost),
-    ];
+    starts += shapes.len();
+    min_seconds += starts as f64 * boot_time.secs();
+    let costs =
+        [config.price_per_hour.map(|price| price * min_seconds / 3600.0), config.token_prices.map(|_| min_token_cost)];
     let least_cost = costs.into_iter().flatten().reduce(|a, b| a + b);
     let has_all_costs = (has_all_seconds || costs[0].is_none()) && (requests.is_some() || costs[1].is_none());
     ExperimentPlan {
         schedule: turns,
-        boots,
+        boots: starts,
         boot_time,
         requests,
-        least_duration_s: least_seconds,
-        duration_s: has_all_seconds.then_some(least_seconds),
+        least_duration_s: min_seconds,
+        duration_s: has_all_seconds.then_some(min_seconds),
         least_cost,
         cost: least_cost.filter(|_| has_all_costs),
         upper_bound: UpperBound::sum(bounds),

@@ -1,120 +1,122 @@
-//! The world in which a study takes place.
+//! The hosts, servers, files and clock that an experiment uses.
 
-use std::collections::BTreeMap;
-
-use tailmark_analysis::result::experiment::{Experiment, ServerStart, StageResult};
+use tailmark_analysis::result::eval::Drift;
+use tailmark_analysis::result::experiment::{Experiment, Host};
 use tailmark_analysis::result::{ResultKind, Run};
-use tailmark_core::{Environment, Nanos, Plan, TokenUsage, Warning};
+use tailmark_core::eval::Replies;
+use tailmark_core::{BackendError, Environment, Nanos, Plan, TokenUsage, Warning};
 use tailmark_util::file::FileError;
 
-use crate::eval::EvalOrDrift;
+use super::answers::StoredAnswers;
+use crate::event::Event;
 
-/// One job's turn.
+/// One job in one round.
 pub struct JobContext {
-    /// Places among the study's stages, and that stage's jobs.
+    /// Its index among the experiment's stages.
     pub stage: usize,
+    /// Its index among that stage's jobs.
     pub job: usize,
+    /// From 0.
     pub round: u32,
+    /// Chooses the text of its prompts.
     pub salt: u64,
     /// Names its records or its result in `NAME.raw/`.
     pub folder: String,
-    /// By the whole study so far.
+    /// By the whole experiment so far.
     pub spent: TokenUsage,
-    /// On the site's clock.
+    /// On the clock of [`ExperimentEnv::elapsed`].
     pub deadline: Nanos,
 }
 
-pub struct ProvisionedHost {
-    /// Without secrets.
-    pub values: BTreeMap<String, String>,
-    pub price_per_hour: Option<f64>,
-    /// Why it won't do.
-    pub refusal: Option<String>,
-}
-
+/// A server that has generated a token.
 pub struct ServerReady {
+    /// The size of its KV pool, where it shows one.
     pub kv_tokens: Option<u64>,
+    /// By the whole experiment so far.
     pub spent: TokenUsage,
 }
 
+/// Why a server did not get ready.
 pub enum StartError {
     /// It exited, or never generated.
     Failed(String),
-    /// It answered, and the study asks something of it that it will never do.
-    Unfit(String),
-    /// The study was interrupted, or met its deadline.
-    Ended,
+    /// It answered, but can never do what the job asks.
+    Unsuitable(String),
+    /// The experiment was interrupted, or met its deadline.
+    Stopped,
 }
 
+/// One run.
 pub struct JobOutput {
+    /// With what the server's checks changed.
     pub plan: Plan,
+    /// Of the server and its host.
     pub environment: Environment,
+    /// From the server's checks.
     pub warnings: Vec<Warning>,
+    /// What was measured.
     pub run: Run,
+    /// By the whole experiment so far.
     pub spent: TokenUsage,
     /// How the server crashed or hung.
-    pub loss: Option<String>,
+    pub server_loss: Option<String>,
 }
 
+/// How a stage's own command ended.
 #[derive(Default)]
 pub struct CommandOutput {
+    /// `None` where it was ended from outside.
     pub exit_code: Option<i32>,
     /// By the command alone.
     pub spent: TokenUsage,
     /// How the server crashed.
-    pub loss: Option<String>,
+    pub server_loss: Option<String>,
 }
 
+/// What stopping a server left behind.
 #[derive(Default)]
 pub struct ServerShutdown {
+    /// Processes that had to be ended one by one.
     pub leaked: Vec<String>,
+    /// The end of its log, before the stop.
     pub log_tail: Vec<String>,
     /// What went wrong in stopping it.
-    pub trouble: Option<String>,
+    pub problem: Option<String>,
     /// What is still in use, so that no further run would be clean.
     pub still_busy: Option<String>,
 }
 
-pub enum Event<'a> {
-    Renting {
-        attempt: u32,
-    },
-    Refused(&'a str),
-    /// With the runs done and planned in the whole study.
-    Beginning {
-        label: &'a str,
-        round: u32,
-        done: usize,
-        planned: usize,
-    },
-    Stopped(&'a ServerStart),
-    Ran(&'a Run),
-    StageEnded(&'a StageResult),
-}
-
+/// All that an experiment does to the outside world.
 pub trait ExperimentEnv {
-    /// Since this sitting began.
+    /// Since this invocation began.
     fn elapsed(&self) -> Nanos;
+    /// The time of day.
     fn now(&self) -> jiff::Timestamp;
+    /// Whether the user has asked to stop.
     fn is_interrupted(&self) -> bool;
+    /// Waits, unless it is interrupted.
     fn pause(&mut self, span: Nanos);
 
-    /// Sets a host up and checks it. Whatever comes of it, [`Self::release`] follows.
-    fn rent(&mut self, attempt: usize, deadline: Nanos) -> ProvisionedHost;
-    /// Says what went wrong.
-    fn release(&mut self) -> Option<String>;
+    /// Sets up and checks host `number`, from 1. Even if it is refused, [`Self::release_host`] follows.
+    fn provision_host(&mut self, number: usize, deadline: Nanos) -> Host;
+    /// Returns what went wrong.
+    fn release_host(&mut self) -> Option<String>;
 
-    /// Starts the job's server, if it has a `log` to write, and waits until it generates. [`Self::stop`] follows.
-    fn start(&mut self, errand: &JobContext, log: Option<&str>) -> Result<ServerReady, StartError>;
-    fn measure(&mut self, errand: &JobContext) -> Result<JobOutput, String>;
-    /// Runs a stage's own command.
-    fn command(&mut self, errand: &JobContext) -> CommandOutput;
-    fn stop(&mut self) -> ServerShutdown;
+    /// Starts the job's server, if it has a `log` to write, and waits until it generates. A stop always follows.
+    fn start_server(&mut self, context: &JobContext, log: Option<&str>) -> Result<ServerReady, StartError>;
+    /// Makes one run on that server.
+    fn measure(&mut self, context: &JobContext) -> Result<JobOutput, BackendError>;
+    /// Runs a stage's own command on that server.
+    fn run_command(&mut self, context: &JobContext) -> CommandOutput;
+    /// Returns when the server has gone.
+    fn stop_server(&mut self) -> ServerShutdown;
 
     /// What a stage's `eval` or `drift` left under this name.
-    fn read_answers(&mut self, file: &str, kind: ResultKind) -> Result<EvalOrDrift, FileError>;
-    fn save_answers(&mut self, file: &str, answers: &EvalOrDrift) -> Result<(), FileError>;
-
+    fn read_answers(&mut self, file: &str, kind: ResultKind) -> Result<StoredAnswers, FileError>;
+    /// Stores the drift checks of several server starts, joined.
+    fn save_drift(&mut self, file: &str, drift: &Drift, replies: &Replies) -> Result<(), FileError>;
+    /// Called after every step.
     fn save(&mut self, result: &Experiment) -> Result<(), FileError>;
-    fn tell(&mut self, event: Event);
+    /// Reports progress.
+    fn emit(&mut self, event: Event);
 }

@@ -2,19 +2,21 @@
 
 use tailmark_core::random::{Rng, mix};
 
-use super::Stage;
+use super::config::Stage;
 
+/// One turn of one job.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Slot {
+    /// From 0.
     pub round: u32,
-    /// Its place among the stage's jobs.
+    /// Its index among the stage's jobs.
     pub job: usize,
 }
 
-/// Round by round, and within one load by load, so that the runs that will be paired lie side by side.
+/// Round by round, and within one load by load, so that paired runs are close in time.
 pub fn schedule(stage: &Stage, seed: u64) -> Vec<Slot> {
     let mut slots = Vec::new();
-    for round in 0..stage.repeats {
+    for round in 0..stage.jobs.iter().map(|job| job.plan.repeat.get()).max().unwrap_or(0) {
         let mut first = 0;
         for load in stage.jobs.chunk_by(|a, b| a.setting == b.setting) {
             let order = turns(load.len(), round, mix(seed, first as u64));

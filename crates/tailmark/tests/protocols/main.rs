@@ -3,6 +3,8 @@
 mod courses;
 mod diagnosis;
 mod drains;
+mod experiment_specs;
+mod experiments;
 mod guards;
 mod rigs;
 mod searches;
@@ -10,7 +12,6 @@ mod sessions;
 mod shapes;
 mod shards;
 mod storage;
-mod studies;
 mod sweeps;
 
 use std::num::NonZeroU32;

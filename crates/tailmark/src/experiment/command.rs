@@ -1,0 +1,153 @@
+//! The commands that a stage may run, in this process, in place of the experiment's own runs.
+
+use std::io::Write;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
+use std::time::Instant;
+
+use tailmark_analysis::result::ResultKind;
+use tailmark_analysis::{Outcome, Status};
+use tailmark_core::{Nanos, TokenUsage};
+use tailmark_store::files::{Output, OutputKind};
+use tailmark_util::file::read_text;
+use tailmark_util::{ParseError, redact};
+
+use super::background::run_unless;
+use super::env::CommandOutput;
+use super::secrets::Secrets;
+use crate::error::Error;
+use crate::event::Cancel;
+use crate::output::Destination;
+use crate::runner::{Protocol, Runner};
+use crate::spec::{Keys, RunSpec, Settings, Spec, VerdictSpec};
+use crate::{CapacitySpec, DriftSpec, EvalSpec, ReportFormat, SweepSpec, open, report};
+
+/// What the command line ends with for an [`Error::Usage`].
+const USAGE_EXIT_CODE: u8 = 2;
+
+/// A command that measures a server and saves a result.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum StageCommand {
+    Run,
+    Sweep,
+    Capacity,
+    Drift,
+    Eval,
+}
+
+/// What an eval or a drift check will ask, as far as that is known without a server.
+pub struct Questions {
+    /// Of the questions and the right answers.
+    pub sha256: String,
+    /// The items and the seeds of an eval.
+    pub size: Option<(usize, usize)>,
+}
+
+impl StageCommand {
+    pub const ALL: [Self; 5] = [Self::Run, Self::Sweep, Self::Capacity, Self::Drift, Self::Eval];
+
+    /// Its name, its keys, the kind of its result, and what runs it.
+    fn definition(self) -> (&'static str, &'static Keys, OutputKind, Execute) {
+        match self {
+            Self::Run => ("run", RunSpec::keys(), OutputKind::Measurement, execute::<RunSpec>),
+            Self::Sweep => ("sweep", SweepSpec::keys(), ResultKind::Sweep.into(), execute::<SweepSpec>),
+            Self::Capacity => ("capacity", CapacitySpec::keys(), ResultKind::Capacity.into(), execute::<CapacitySpec>),
+            Self::Drift => ("drift", DriftSpec::keys(), ResultKind::Drift.into(), execute::<DriftSpec>),
+            Self::Eval => ("eval", EvalSpec::keys(), ResultKind::Eval.into(), execute::<EvalSpec>),
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        self.definition().0
+    }
+
+    pub fn keys(self) -> &'static Keys {
+        self.definition().1
+    }
+
+    /// The kind of its result, if that judges answers.
+    pub fn answers(self) -> Option<ResultKind> {
+        match self {
+            Self::Drift => Some(ResultKind::Drift),
+            Self::Eval => Some(ResultKind::Eval),
+            Self::Run | Self::Sweep | Self::Capacity => None,
+        }
+    }
+
+    /// Checks its settings, and reads its questions if it has any.
+    pub fn check(self, settings: &Settings) -> Result<Option<Questions>, ParseError> {
+        let locate = |error: Error| settings.problem(error);
+        match self {
+            Self::Drift => {
+                let prompts = DriftSpec::from_settings(settings)?.prompts().map_err(locate)?;
+                Ok(Some(Questions { sha256: prompts.setup(0, 0).sha256, size: None }))
+            }
+            Self::Eval => {
+                let task = EvalSpec::from_settings(settings)?.task().map_err(locate)?;
+                let sha256 = task.setup.sha256.iter().chain(&task.setup.examples_sha256).cloned().collect();
+                Ok(Some(Questions { sha256, size: Some((task.items().len(), task.setup.seeds.len())) }))
+            }
+            Self::Run | Self::Sweep | Self::Capacity => settings.validate(self.keys()).map(|()| None),
+        }
+    }
+
+    /// Its result goes to `path`, with a log beside it. Once it `must_end`, it has `grace` to save what it measured.
+    pub fn run(
+        self,
+        settings: Settings,
+        path: &Path,
+        secrets: &Secrets,
+        grace: Nanos,
+        must_end: &dyn Fn() -> bool,
+    ) -> CommandOutput {
+        let (.., kind, execute) = self.definition();
+        let (cancel, mut cancelled_at) = (Cancel::default(), None);
+        let is_overdue = || {
+            must_end() && {
+                cancel.cancel();
+                cancelled_at.get_or_insert_with(Instant::now).elapsed() >= grace.into()
+            }
+        };
+        let (own_path, own_cancel) = (path.to_owned(), cancel.clone());
+        let ended = run_unless(is_overdue, move || execute(&settings, Output::reserve(&own_path, kind)?, own_cancel));
+        let ended = ended.filter(|_| !cancel.is_cancelled()).map(|ended| match ended {
+            Ok(outcome) => (outcome.status.exit_code(), outcome.to_string()),
+            Err(Error::Usage(why)) => (USAGE_EXIT_CODE, why),
+            Err(Error::NoMeasurement(why)) => (Status::NoMeasurement.exit_code(), why),
+            Err(Error::Interrupted(why)) => (Status::Interrupted.exit_code(), why),
+        });
+        write_log(path, ended.as_ref(), secrets);
+        CommandOutput {
+            exit_code: ended.map(|(code, _)| code.into()),
+            spent: spent(path).unwrap_or_default(),
+            server_loss: None,
+        }
+    }
+}
+
+type Execute = fn(&Settings, Output, Cancel) -> Result<Outcome, Error>;
+
+fn execute<S: Protocol + Spec>(settings: &Settings, output: Output, cancel: Cancel) -> Result<Outcome, Error> {
+    let runner = Runner::new(S::from_settings(settings)?).cancel_with(cancel);
+    let finished = runner.save_to(Destination::Reserved(output)).finish()?;
+    finished.saved.transpose().map_err(Error::no_measurement)?;
+    Ok(finished.outcome)
+}
+
+/// From the stored result, which a command that never ended has too.
+fn spent(result: &Path) -> Option<TokenUsage> {
+    let mut document: serde_json::Value = serde_json::from_str(&read_text(result).ok()?).ok()?;
+    serde_json::from_value(document.get_mut("spent")?.take()).ok()
+}
+
+/// The result's report, and then the exit code with its reason.
+fn write_log(result: &Path, ended: Option<&(u8, String)>, secrets: &Secrets) {
+    let text = ended.map_or("It did not run to its end.\n".into(), |(code, why)| {
+        let report = open(result).and_then(|result| report([result], &VerdictSpec::default()));
+        let report = report.map(|it| it.render(ReportFormat::Markdown) + "\n").unwrap_or_default();
+        format!("{report}Exit code {code}: {}\n", if why.is_empty() { "passed" } else { why })
+    });
+    let log = std::fs::File::options().create(true).append(true).mode(0o600).open(result.with_extension("log"));
+    // The verdict stands without its log.
+    let _ = log.and_then(|mut log| log.write_all(redact::outgoing(&secrets.hide(&text)).as_bytes()));
+}

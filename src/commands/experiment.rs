@@ -1,0 +1,99 @@
+//! `tailmark experiment`
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use tailmark::experiment::JobKeys;
+use tailmark::spec::{Key, Spec};
+use tailmark::{Error, ExperimentSpec, Runner};
+use tailmark_util::file::{FileError, shown};
+
+use crate::exit::{self, CliError, Exit, Outcome};
+use crate::flags::Flags;
+use crate::{console, progress};
+
+tailmark::spec! {
+    pub struct Args with adjusted {
+        /// The experiment
+        file: Option<PathBuf> = key(CommandLine, Harmless).positional().value("FILE.toml").required_unless(&["arm"]);
+        /// In place of a file, with the flags of `run`: a running server's URL, or a command with {port} in it. The first is the baseline
+        arm: Vec<String> = key(Own, StartsProgram).value("NAME=COMMAND|URL").conflicts(&["file"]);
+        /// The result's file; its records and logs go in NAME.raw/ [default: the experiment's name, with .json]
+        output: Option<PathBuf> = key(CommandLine, Harmless).short('o').value("NAME.json");
+        /// Go on with the result at --output, from its first missing run
+        resume: bool = key(OneCall, Harmless);
+        /// Run only this stage
+        stage: Vec<String> = key(Own, Harmless).value("NAME");
+        /// Print the schedule, the time and the cost, and start nothing
+        dry_run: bool = key(CommandLine, Harmless);
+        /// Print one JSON document, and nothing else, on standard output
+        json: bool = key(CommandLine, Harmless);
+        run: JobKeys;
+    }
+}
+
+fn adjusted(key: Key) -> Key {
+    match key.flag {
+        // Arms say where their servers are.
+        "url" | "sim" => key.optional().hidden(),
+        _ => key,
+    }
+}
+
+tailmark::spec! {
+    pub struct InitArgs {
+        /// - for standard output
+        file: PathBuf = key(CommandLine, Harmless).positional().value("FILE.toml").default("experiment.toml");
+    }
+}
+
+pub fn init(InitArgs { file: path }: &InitArgs) -> Outcome {
+    if path == Path::new("-") {
+        console::out(ExperimentSpec::TEMPLATE);
+        return Ok(Exit::Fine);
+    }
+    let written =
+        std::fs::File::create_new(path).and_then(|mut file| file.write_all(ExperimentSpec::TEMPLATE.as_bytes()));
+    written.map_err(|error| FileError::new(path, format!("can't be written: {error}; give another name")))?;
+    console::note(&format!("Wrote {0}. Edit it, then try: tailmark experiment {0} --dry-run\n", shown(path)));
+    Ok(Exit::Fine)
+}
+
+pub fn run(args: &Flags<Args>) -> Outcome {
+    let events = progress::events();
+    let runner = Runner::new(spec(args)?).with_events(events);
+    if args.dry_run {
+        let dry_run = runner.dry_run()?;
+        let text = || progress::experiment_notes(&dry_run) + &tailmark_report::itinerary(&dry_run.plan, true);
+        console::answer(args.json, &dry_run.plan, text, &dry_run.warnings);
+        return Ok(Exit::Fine);
+    }
+    let finished = runner.finish()?;
+    let result = &finished.result;
+    console::note("\n");
+    console::answer(args.json, result, || tailmark_report::experiment(result, args.run.verdict.all_metrics), &[]);
+    console::note(&format!("\n{}", tailmark_report::experiment_warnings(result)));
+    if let Some(saved) = finished.saved {
+        let saved =
+            saved.map_err(|error| Error::no_measurement(format!("{}; then go on with --resume", error.cause)))?;
+        console::note(&format!("{saved}{}\n", if result.partial { "; --resume goes on with it" } else { "" }));
+    }
+    exit::conclude(&finished.outcome)
+}
+
+fn spec(args: &Flags<Args>) -> Result<ExperimentSpec, CliError> {
+    let of_run = args.given.only(|flag| flag != "dry-run" && JobKeys::keys().has(flag));
+    let spec = match (&args.file, of_run.0.first()) {
+        (None, _) => ExperimentSpec::from_arms(&args.arm, &of_run)?,
+        (Some(file), None) => ExperimentSpec::from_file(file)?,
+        (Some(_), Some(setting)) => {
+            let advice = format!("so put {} under [run] there", setting.key());
+            return Err(CliError::usage(format!(
+                "--{}: the file is the experiment's whole record, {advice}",
+                setting.flag
+            )));
+        }
+    };
+    let spec = spec.resume(args.resume).only_stages(args.stage.clone());
+    Ok(args.output.iter().fold(spec, ExperimentSpec::output))
+}
