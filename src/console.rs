@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use tailmark::EventSink;
 use tailmark_analysis::result::Run;
 use tailmark_core::{Phase, Progress, Warning};
+use tailmark_report::{self as view, Document, Style, text};
 use tailmark_util::file::advice_for_room;
 use tailmark_util::redact;
 use tailmark_util::text::acts;
@@ -19,8 +20,8 @@ const CLEAR_LINE: &str = "\r\x1b[K";
 
 static LOST_OUTPUT: OnceLock<String> = OnceLock::new();
 
-pub fn out(text: &str) {
-    write_out(anstream::stdout(), &redact::outgoing(text));
+pub fn out(text: impl Into<Document>) {
+    write_out(anstream::stdout(), &redact::outgoing(&text.into().terminal()));
 }
 
 fn write_out(mut stdout: impl Write, text: &str) {
@@ -47,24 +48,23 @@ pub fn json(document: &impl serde::Serialize) {
 }
 
 /// A command's whole answer, as JSON or as text, and then its warnings.
-pub fn answer(as_json: bool, document: &impl serde::Serialize, text: impl FnOnce() -> String, warnings: &[Warning]) {
+pub fn answer(as_json: bool, document: &impl serde::Serialize, text: impl FnOnce() -> Document, warnings: &[Warning]) {
     if as_json {
         json(document)
     } else {
-        out(&text())
+        out(text())
     }
     if !warnings.is_empty() {
-        note(&format!("\n{}", tailmark_report::warning_lines(warnings)));
+        note(text!("\n{}", view::warnings(warnings)));
     }
 }
 
-pub fn note(text: &str) {
-    let _ = anstream::stderr().write_all(redact::outgoing(text).as_bytes());
+pub fn note(text: impl Into<Document>) {
+    let _ = anstream::stderr().write_all(redact::outgoing(&text.into().terminal()).as_bytes());
 }
 
 pub fn error(message: &str) {
-    let style = anstyle::AnsiColor::Red.on_default().bold();
-    note(&format!("{style}error{style:#}: {}\n", tailmark_util::text::printable(message, 2000)));
+    note(text!("{}: {}\n", Style::Bad.of("error"), tailmark_util::text::printable(message, 2000)));
 }
 
 /// A line that is redrawn on a terminal, and a plain line now and then in a log.
@@ -120,12 +120,12 @@ impl EventSink for ProgressBar<'_> {
         }
         self.shown = (Instant::now(), stage);
         let line =
-            self.label.clone() + &tailmark_report::progress_line(progress, self.is_live && self.label.is_empty());
+            self.label.clone() + &view::run::progress(progress, self.is_live && self.label.is_empty()).terminal();
         if self.is_live { self.draw(&line) } else { note(&format!("{line}\n")) }
     }
 
     fn run_ended(&mut self, index: u32, run: &Run) {
         self.clear();
-        note(&format!("{}{}\n", self.label, tailmark_report::run_line(index, self.runs, run)));
+        note(text!("{}{}\n", &self.label, view::run::ended(index, self.runs, run)));
     }
 }

@@ -127,7 +127,7 @@ impl CliError {
     pub fn report(self) -> Exit {
         match self.exit {
             Exit::Usage | Exit::NoMeasurement => console::error(&self.message),
-            exit => console::note(&format!("Exit code {}: {}\n", exit as u8, printable(&self.message, 2000))),
+            exit => console::note(format!("Exit code {}: {}\n", exit as u8, printable(&self.message, 2000))),
         }
         self.exit
     }

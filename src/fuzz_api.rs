@@ -2,6 +2,7 @@
 
 use clap::Command;
 use tailmark::{ExperimentSpec, Runner};
+use tailmark_report as view;
 
 pub fn command_line() -> Command {
     crate::help::command()
@@ -15,5 +16,5 @@ pub fn settings(text: &str) -> Result<(), tailmark_util::ParseError> {
 /// An experiment's file, to its schedule.
 pub fn experiment(text: &str) -> Result<String, tailmark::Error> {
     let dry_run = Runner::new(ExperimentSpec::from_toml(text)?).dry_run()?;
-    Ok(tailmark_report::itinerary(&dry_run.plan, true))
+    Ok(view::experiment::dry_run(&dry_run.plan).terminal())
 }

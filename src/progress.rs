@@ -1,6 +1,5 @@
 //! Prints the library's events on standard error, and turns signals into its cancellation.
 
-use std::collections::BTreeSet;
 use std::io::{IsTerminal, Write};
 use std::time::{Duration, Instant};
 
@@ -8,6 +7,7 @@ use tailmark::experiment::ExperimentDryRun;
 use tailmark::{Event, Events};
 use tailmark_analysis::result::eval::{Drift, Eval, EvalPower};
 use tailmark_core::{Phase, Plan, Progress};
+use tailmark_report::{self as view, Document, text};
 use tailmark_util::text::{counted, grouped, printable};
 
 use crate::console;
@@ -34,24 +34,25 @@ pub fn events() -> Events<'static> {
 }
 
 /// What an eval is about to ask, and what it can show.
-pub fn eval_heading(eval: &Eval, power: Option<EvalPower>) -> String {
-    let power = power.as_ref().map(tailmark_report::reach).unwrap_or_default();
-    format!("{}\n{power}", tailmark_report::task_line(&eval.setup, eval.items.len()))
+pub fn eval_heading(eval: &Eval, power: Option<EvalPower>) -> Document {
+    view::eval::task(&eval.setup, eval.items.len()) + power.as_ref().map(view::eval::power)
 }
 
-pub fn drift_heading(drift: &Drift) -> String {
-    tailmark_report::prompts_line(&drift.setup, drift.prompts, &drift.passes) + "\n"
+pub fn drift_heading(drift: &Drift) -> Document {
+    view::drift::prompts(&drift.setup, drift.prompts, &drift.passes)
 }
 
 /// What an experiment's evals can resolve, and which simulations it preregisters.
-pub fn experiment_notes(dry_run: &ExperimentDryRun) -> String {
-    let of_evals =
-        dry_run.eval_power.iter().map(|(stage, it)| format!("Stage {stage}: {}", tailmark_report::reach(it)));
+pub fn experiment_notes(dry_run: &ExperimentDryRun) -> Document {
+    let mut powers = Vec::from_iter(&dry_run.eval_power);
+    powers.sort_by_key(|(stage, _)| stage);
+    powers.dedup();
+    let of_evals = powers.into_iter().map(|(stage, it)| text!("Stage {stage}: {}", view::eval::power(it)));
     let of_simulations = dry_run.predictions.iter().map(|it| {
         let (label, file) = (printable(&it.setting.label(&it.arm), 200), printable(&it.file, 200));
         format!("The simulated prediction for {label} is {file}, SHA-256 {:.12}\n", printable(&it.sha256, 64))
     });
-    BTreeSet::from_iter(of_evals).into_iter().chain(of_simulations).collect()
+    Document::from(of_evals) + of_simulations
 }
 
 /// Progress is a line that is redrawn on a terminal, and a plain line now and then in a log.
@@ -74,77 +75,69 @@ impl Printer {
     fn print(&mut self, event: Event) {
         match event {
             Event::ShardsLaunched(count) => {
-                self.note(&format!("The launcher started {}.\n", counted(count.into(), "shard")));
+                self.note(format!("The launcher started {}.\n", counted(count.into(), "shard")));
             }
-            Event::RunPlanned { result, estimate } => self.planned(&result.plan, || {
-                tailmark_report::heading(result) + &tailmark_report::forecast(&result.plan, estimate, false)
-            }),
+            Event::RunPlanned { result, estimate } => {
+                self.planned(&result.plan, || view::run::heading(result) + view::plan::duration(&result.plan, estimate))
+            }
             Event::SweepPlanned { sweep, points, ends_at_saturation, estimate } => {
-                self.planned(&sweep.series.plan, || {
-                    tailmark_report::sweep_start(sweep, points, ends_at_saturation, estimate)
-                });
+                self.planned(&sweep.series.plan, || view::sweep::start(sweep, points, ends_at_saturation, estimate));
             }
             Event::SearchPlanned(search) => {
                 self.logs_runs = false;
-                self.planned(&search.series.plan, || tailmark_report::search_start(search));
+                self.planned(&search.series.plan, || view::capacity::start(search));
             }
             Event::CalibrationPlanned { requests, tokens } => {
-                self.note(&format!(
-                    "Sending {} with about {} tokens.\n",
-                    counted(requests, "request"),
-                    grouped(tokens)
-                ));
+                self.note(format!("Sending {} with about {} tokens.\n", counted(requests, "request"), grouped(tokens)));
             }
             Event::EvalPlanned { eval, power } => {
-                self.note(&(tailmark_report::respondent(&eval.inquiry) + &eval_heading(eval, power)))
+                self.note(view::eval::server(&eval.inquiry) + eval_heading(eval, power))
             }
-            Event::DriftPlanned(drift) => {
-                self.note(&(tailmark_report::respondent(&drift.inquiry) + &drift_heading(drift)))
-            }
-            Event::Warnings(warnings) => self.note(&tailmark_report::warning_lines(warnings)),
+            Event::DriftPlanned(drift) => self.note(view::eval::server(&drift.inquiry) + drift_heading(drift)),
+            Event::Warnings(warnings) => self.note(view::warnings(warnings)),
             Event::Measuring => self.signals.defer(),
             Event::LoadStarted(name) => self.label = format!("{name}: "),
             Event::Record(_) => {}
             Event::Progress { progress, .. } => self.progress(progress),
             Event::RunEnded { index, runs, run } if self.logs_runs => {
-                self.note(&format!("{}{}\n", self.label, tailmark_report::run_line(index, runs, run)));
+                self.note(text!("{}{}\n", &self.label, view::run::ended(index, runs, run)));
             }
             Event::RunEnded { .. } => self.clear(),
-            Event::StepEnded(step) => self.note(&format!("{}{}\n", self.label, tailmark_report::step_line(step))),
+            Event::StepEnded(step) => self.note(text!("{}{}\n", &self.label, view::capacity::step(step))),
             Event::SettingSimulated { done, planned } => {
-                self.status(|| format!("Simulated {done} of {planned} settings"))
+                self.status(|| text!("Simulated {done} of {planned} settings"))
             }
             Event::CalibrationEnded(folder) => {
-                folder.iter().for_each(|it| self.note(&format!("Saved what was measured in {}/\n\n", it.display())));
+                folder.iter().for_each(|it| self.note(format!("Saved what was measured in {}/\n\n", it.display())));
                 self.signals.stop_deferring();
             }
             Event::Fitting(loads) => {
-                self.note(&format!("Fitting the simulator to {}.\n", counted(loads as u64, "load")))
+                self.note(format!("Fitting the simulator to {}.\n", counted(loads as u64, "load")))
             }
             Event::Answered { done, planned, failed, left } => {
-                self.status(|| tailmark_report::asking_line(done, planned, failed, left));
+                self.status(|| view::eval::progress(done, planned, failed, left));
             }
             Event::WaitingForCleanup => self.note("Waiting for the end of what the experiment had started before\n"),
             Event::ExperimentPlanned(dry_run) => {
-                self.note(&(tailmark_report::itinerary(&dry_run.plan, false) + &experiment_notes(dry_run)));
+                self.note(view::experiment::duration(&dry_run.plan) + experiment_notes(dry_run));
             }
-            Event::HostRequested { attempt } => self.note(&format!("Setting up a host (attempt {attempt})\n")),
-            Event::HostRefused(why) => self.note(&tailmark_report::refusal_line(why)),
+            Event::HostRequested { attempt } => self.note(format!("Setting up a host (attempt {attempt})\n")),
+            Event::HostRefused(why) => self.note(view::experiment::host_refused(why)),
             Event::JobStarted { label, round, done, planned } => {
-                self.note(&tailmark_report::turn_line(label, round, done, planned));
+                self.note(view::experiment::job_started(label, round, done, planned));
                 (self.logs_runs, self.shown_at) = (false, Instant::now());
             }
-            Event::JobEnded(run) => self.note(&tailmark_report::result_line(run)),
-            Event::ServerStopped(start) => self.note(&tailmark_report::boot_lines(start)),
-            Event::StageEnded(stage) => self.note(&tailmark_report::stage_line(stage)),
+            Event::JobEnded(run) => self.note(view::experiment::job_ended(run)),
+            Event::ServerStopped(start) => self.note(view::experiment::server_start(start)),
+            Event::StageEnded(stage) => self.note(view::experiment::stage(stage)),
         }
     }
 
     /// A simulation ends too soon to need a `heading`.
-    fn planned(&mut self, plan: &Plan, heading: impl FnOnce() -> String) {
+    fn planned(&mut self, plan: &Plan, heading: impl FnOnce() -> Document) {
         self.logs_phases = plan.target.url.is_some();
         if self.logs_phases {
-            self.note(&heading());
+            self.note(heading());
         }
     }
 
@@ -153,15 +146,15 @@ impl Printer {
         let is_new_phase = self.logs_phases && phase != self.shown_phase && progress.phase != Phase::Drain;
         if is_new_phase || self.is_due() {
             self.shown_phase = phase;
-            let line = tailmark_report::progress_line(progress, self.is_live && self.label.is_empty());
-            self.show(&format!("{}{line}", self.label));
+            let line = view::run::progress(progress, self.is_live && self.label.is_empty());
+            self.show(text!("{}{}", &self.label, line));
         }
     }
 
     /// Shows `line`, unless one was shown a moment ago.
-    fn status(&mut self, line: impl FnOnce() -> String) {
+    fn status(&mut self, line: impl FnOnce() -> Document) {
         if self.is_due() {
-            self.show(&line());
+            self.show(line());
         }
     }
 
@@ -169,12 +162,12 @@ impl Printer {
         self.shown_at.elapsed() >= if self.is_live { REDRAW_PERIOD } else { LOG_PERIOD }
     }
 
-    fn show(&mut self, line: &str) {
+    fn show(&mut self, line: Document) {
         self.shown_at = Instant::now();
-        if self.is_live { self.draw(line) } else { console::note(&format!("{line}\n")) }
+        if self.is_live { self.draw(&line.terminal()) } else { console::note(line + "\n") }
     }
 
-    fn note(&mut self, text: &str) {
+    fn note(&mut self, text: impl Into<Document>) {
         self.clear();
         console::note(text);
     }

@@ -1,6 +1,7 @@
 //! `tailmark capacity`
 
 use tailmark::{CapacitySpec, Forecast};
+use tailmark_report::{self as view, Document, text};
 
 use super::measure::{conclude, runner};
 use crate::console;
@@ -14,18 +15,18 @@ pub fn run(spec: &CapacitySpec) -> Outcome {
     let (runner, as_json) = (runner(spec), spec.outcome.json);
     if spec.guards.dry_run {
         let Forecast { plan, levels, estimate, warnings } = runner.dry_run()?;
-        let text = || tailmark_report::search_forecast(&plan, &levels, spec.guards.prices());
+        let text = || view::capacity::dry_run(&plan, &levels, spec.guards.prices());
         console::answer(as_json, &estimate, text, &warnings);
         return Ok(Exit::Fine);
     }
     let finished = runner.finish()?;
     let search = &finished.result;
     let text = || {
-        let comparison = search.comparison.iter().map(|it| tailmark_report::comparison(it, true));
-        [tailmark_report::search(search)].into_iter().chain(comparison).collect::<Vec<_>>().join("\n")
+        let comparison = search.comparison.iter().map(|it| view::comparison::result(it, true));
+        Document::spaced([view::capacity::result(search)].into_iter().chain(comparison))
     };
     console::note("\n");
     console::answer(as_json, search, text, &[]);
-    console::note(&format!("\n{}", tailmark_report::search_warnings(search, finished.warnings_emitted)));
+    console::note(text!("\n{}", view::capacity::warnings(search, finished.warnings_emitted)));
     conclude(finished)
 }

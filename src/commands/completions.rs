@@ -21,6 +21,6 @@ pub fn run(args: &Args, whole: &Command) -> Outcome {
         .subcommands(whole.get_subcommands().filter(|command| !command.is_hide_set()));
     let mut script = Vec::new();
     clap_complete::generate(args.shell, &mut offered, whole.get_name(), &mut script);
-    console::out(&String::from_utf8_lossy(&script));
+    console::out(&*String::from_utf8_lossy(&script));
     Ok(Exit::Fine)
 }

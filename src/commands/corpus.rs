@@ -1,13 +1,14 @@
 //! `tailmark corpus`
 
 use tailmark::{CorpusExportSpec, CorpusStatsSpec};
+use tailmark_report::{self as view, text};
 
 use crate::console;
 use crate::exit::{CliError, Exit, Outcome};
 
 pub fn stats(spec: &CorpusStatsSpec) -> Outcome {
     let stats = spec.run()?;
-    console::answer(spec.json, &stats, || tailmark_report::corpus(&stats), &stats.origin.warnings);
+    console::answer(spec.json, &stats, || view::corpus::stats(&stats), &stats.origin.warnings);
     Ok(Exit::Fine)
 }
 
@@ -16,10 +17,10 @@ pub fn export(spec: &CorpusExportSpec) -> Outcome {
         return Err(CliError::usage("--json takes standard output, so the rows need --output FILE"));
     }
     let exported = spec.run()?;
-    let (summary, warnings) = (tailmark_report::export(&exported), &exported.origin.warnings);
+    let (summary, warnings) = (view::corpus::export(&exported), &exported.origin.warnings);
     match spec.output_file() {
         Some(_) => console::answer(spec.json, &exported, || summary, warnings),
-        None => console::note(&format!("{summary}\n{}", tailmark_report::warning_lines(warnings))),
+        None => console::note(text!("{}\n{}", summary, view::warnings(warnings))),
     }
     Ok(Exit::Fine)
 }

@@ -1,6 +1,7 @@
 //! `tailmark doctor`
 
 use tailmark::doctor::{self, DoctorSpec, Step};
+use tailmark_report as view;
 
 use crate::console;
 use crate::exit::{CliError, Exit, Outcome};
@@ -13,11 +14,11 @@ pub const HELP: &str = "The server is asked for at most 6 replies: up to 3 of on
 pub fn run(spec: &DoctorSpec) -> Outcome {
     let _signals = Signals::listen();
     let found = doctor::check(spec, |step| match step {
-        Step::Server { url, replies } => console::note(&format!("Asking {url} for {replies} short replies\n")),
+        Step::Server { url, replies } => console::note(format!("Asking {url} for {replies} short replies\n")),
         Step::Client => console::note("Trying the load on an embedded server\n"),
     })?;
     console::note("\n");
-    console::answer(spec.json, &found.report, || tailmark_report::checkup(&found.report), &found.warnings);
+    console::answer(spec.json, &found.report, || view::doctor::result(&found.report), &found.warnings);
     match (found.server_error, found.failure) {
         (Some(error), _) => Err(CliError::from(error).exit.because("the server could not be checked")),
         (None, Some((tailmark_analysis::Status::Failed, why))) => Err(Exit::Failed.because(why)),

@@ -1,12 +1,13 @@
 //! `tailmark env`
 
 use tailmark::EnvCaptureSpec;
+use tailmark_report as view;
 
 use crate::console;
 use crate::exit::{Exit, Outcome};
 
 pub fn run(spec: &EnvCaptureSpec) -> Outcome {
     let capture = spec.run()?;
-    console::answer(spec.json, &capture, || tailmark_report::capture(&capture), &[]);
+    console::answer(spec.json, &capture, || view::environment::capture(&capture), &[]);
     Ok(Exit::Fine)
 }

@@ -5,6 +5,7 @@ use tailmark::eval::{AnswerSpec, EvalDryRun};
 use tailmark::{DriftSpec, EvalSpec, Finished};
 use tailmark_analysis::result::eval::EvalCommon;
 use tailmark_core::WarningCode;
+use tailmark_report::{self as view, Document, text};
 
 use super::measure::{conclude, runner};
 use crate::console;
@@ -14,11 +15,11 @@ use crate::progress::{drift_heading, eval_heading};
 pub fn eval(spec: &EvalSpec) -> Outcome {
     if spec.common.guards.dry_run {
         let planned = runner(spec).dry_run()?;
-        return show_dry_run(&spec.common, &planned, &eval_heading(&planned.result, planned.power));
+        return show_dry_run(&spec.common, &planned, eval_heading(&planned.result, planned.power));
     }
     let finished = runner(spec).finish()?;
     let common = &finished.result.inquiry;
-    show(&spec.common, &finished, common, tailmark_report::eval);
+    show(&spec.common, &finished, common, view::eval::result);
     let has_one_server = common.warnings.iter().all(|it| it.code != WarningCode::ServerChanged);
     let can_resume = spec.rescore.is_none() && has_one_server && (common.partial || common.errors > 0);
     let outcome = conclude(finished);
@@ -31,24 +32,24 @@ pub fn eval(spec: &EvalSpec) -> Outcome {
 pub fn drift(spec: &DriftSpec) -> Outcome {
     if spec.common.guards.dry_run {
         let planned = runner(spec).dry_run()?;
-        return show_dry_run(&spec.common, &planned, &drift_heading(&planned.result));
+        return show_dry_run(&spec.common, &planned, drift_heading(&planned.result));
     }
     let finished = runner(spec).finish()?;
-    show(&spec.common, &finished, &finished.result.inquiry, tailmark_report::drift);
+    show(&spec.common, &finished, &finished.result.inquiry, view::drift::result);
     conclude(finished)
 }
 
-fn show_dry_run<R>(spec: &AnswerSpec, planned: &EvalDryRun<R>, heading: &str) -> Outcome {
+fn show_dry_run<R>(spec: &AnswerSpec, planned: &EvalDryRun<R>, heading: Document) -> Outcome {
     let background = if spec.background.is_some() { "The background load comes on top of this.\n" } else { "" };
     let estimate = &planned.estimate;
-    let text = || format!("{heading}{background}\n{}", tailmark_report::asking_forecast(estimate));
+    let text = || text!("{}{background}\n{}", heading, view::eval::dry_run(estimate));
     console::answer(spec.json, &estimate.dry_run(false), text, &planned.warnings);
     Ok(Exit::Fine)
 }
 
-fn show<R: Serialize>(spec: &AnswerSpec, finished: &Finished<R>, common: &EvalCommon, describe: fn(&R) -> String) {
-    let comparison = common.comparison.iter().map(|it| format!("\n{}", tailmark_report::answer_comparison(it)));
-    let text = || describe(&finished.result) + &comparison.collect::<String>();
+fn show<R: Serialize>(spec: &AnswerSpec, finished: &Finished<R>, common: &EvalCommon, describe: fn(&R) -> Document) {
+    let comparison = common.comparison.iter().map(|it| text!("\n{}", view::eval::comparison(it)));
+    let text = || describe(&finished.result) + comparison;
     let of_comparison = common.comparison.iter().flat_map(|it| &it.warnings);
     let warnings: Vec<_> =
         common.warnings.iter().skip(finished.warnings_emitted).chain(of_comparison).cloned().collect();

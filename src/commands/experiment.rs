@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use tailmark::experiment::JobKeys;
 use tailmark::spec::{Key, Spec};
 use tailmark::{Error, ExperimentSpec, Runner};
+use tailmark_report::{self as view, text};
 use tailmark_util::file::{FileError, shown};
 
 use crate::exit::{self, CliError, Exit, Outcome};
@@ -55,7 +56,7 @@ pub fn init(InitArgs { file: path }: &InitArgs) -> Outcome {
     let written =
         std::fs::File::create_new(path).and_then(|mut file| file.write_all(ExperimentSpec::TEMPLATE.as_bytes()));
     written.map_err(|error| FileError::new(path, format!("can't be written: {error}; give another name")))?;
-    console::note(&format!("Wrote {0}. Edit it, then try: tailmark experiment {0} --dry-run\n", shown(path)));
+    console::note(format!("Wrote {0}. Edit it, then try: tailmark experiment {0} --dry-run\n", shown(path)));
     Ok(Exit::Fine)
 }
 
@@ -64,19 +65,19 @@ pub fn run(args: &Flags<Args>) -> Outcome {
     let runner = Runner::new(spec(args)?).with_events(events);
     if args.dry_run {
         let dry_run = runner.dry_run()?;
-        let text = || progress::experiment_notes(&dry_run) + &tailmark_report::itinerary(&dry_run.plan, true);
+        let text = || progress::experiment_notes(&dry_run) + view::experiment::dry_run(&dry_run.plan);
         console::answer(args.json, &dry_run.plan, text, &dry_run.warnings);
         return Ok(Exit::Fine);
     }
     let finished = runner.finish()?;
     let result = &finished.result;
     console::note("\n");
-    console::answer(args.json, result, || tailmark_report::experiment(result, args.run.verdict.all_metrics), &[]);
-    console::note(&format!("\n{}", tailmark_report::experiment_warnings(result)));
+    console::answer(args.json, result, || view::experiment::result(result, args.run.verdict.all_metrics), &[]);
+    console::note(text!("\n{}", view::experiment::warnings(result)));
     if let Some(saved) = finished.saved {
         let saved =
             saved.map_err(|error| Error::no_measurement(format!("{}; then go on with --resume", error.cause)))?;
-        console::note(&format!("{saved}{}\n", if result.partial { "; --resume goes on with it" } else { "" }));
+        console::note(format!("{saved}{}\n", if result.partial { "; --resume goes on with it" } else { "" }));
     }
     exit::conclude(&finished.outcome)
 }

@@ -13,7 +13,7 @@ pub fn run(spec: &ExportSpec) -> Outcome {
         return Err(CliError::usage("Parquet is not text; give --output FILE.parquet"));
     }
     if let Some(what) = spec.run(io::stdout())? {
-        console::note(&format!("Wrote {what} to {}\n", shown(spec.destination())));
+        console::note(format!("Wrote {what} to {}\n", shown(spec.destination())));
     }
     Ok(Exit::Fine)
 }

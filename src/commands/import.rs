@@ -2,6 +2,7 @@
 
 use tailmark::ImportSpec;
 use tailmark_analysis::{RunSet, noise};
+use tailmark_report as view;
 
 use super::measure::conclude;
 use crate::console;
@@ -10,8 +11,8 @@ use crate::exit::Outcome;
 pub fn run(spec: &ImportSpec) -> Outcome {
     let finished = spec.run()?;
     let result = &finished.result;
-    console::answer(spec.json, result, || tailmark_report::imported(result, &noise(&RunSet::of("", result))), &[]);
+    console::answer(spec.json, result, || view::run::imported(result, &noise(&RunSet::of("", result))), &[]);
     console::note(if spec.json { "" } else { "\n" });
-    console::note(&(tailmark_report::warning_lines(&result.warnings) + &tailmark_report::run_warnings(result)));
+    console::note(view::warnings(&result.warnings) + view::run::warnings(result));
     conclude(finished)
 }

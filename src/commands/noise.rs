@@ -1,13 +1,14 @@
 //! `tailmark noise`
 
 use tailmark::NoiseSpec;
+use tailmark_report::{self as view, Document};
 
 use crate::console;
 use crate::exit::{Exit, Outcome};
 
 pub fn run(spec: &NoiseSpec) -> Outcome {
     let found = spec.run()?;
-    let sections = found.each.iter().map(|it| tailmark_report::noise(&it.name, &it.noise));
-    console::answer(spec.json, &found, || sections.collect::<Vec<_>>().join("\n"), &found.warnings);
+    let sections = found.each.iter().map(|it| view::noise::result(&it.name, &it.noise));
+    console::answer(spec.json, &found, || Document::spaced(sections), &found.warnings);
     Ok(Exit::Fine)
 }

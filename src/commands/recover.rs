@@ -22,13 +22,13 @@ pub fn run(args: &Args) -> Outcome {
     let recovered = tailmark::recover(&args.result)?;
     show(&recovered.result, &recovered.noise, 0, Style { as_json: args.json, all_metrics: false });
     recovered.unsaved.as_ref().map_or(Ok(()), |error| Err(Error::no_measurement(error)))?;
-    console::note(&match recovered.rebuilt_runs {
+    console::note(match recovered.rebuilt_runs {
         0 => "No run was missing.\n".into(),
         1 => "The last run was rebuilt from its records.\n".into(),
         count => format!("The last {count} runs were rebuilt from their records.\n"),
     });
     for path in &recovered.later_results {
-        console::note(&format!("A later measurement left {}; give that to recover it.\n", shown(path)));
+        console::note(format!("A later measurement left {}; give that to recover it.\n", shown(path)));
     }
     conclude(&recovered.outcome())
 }

@@ -12,8 +12,8 @@ pub fn run(spec: &ReportSpec) -> Outcome {
     let report = spec.run()?;
     for (path, format) in spec.outputs()? {
         match path {
-            Some(path) => console::note(&write(&path, &report.render(format))?),
-            None => console::out(&report.render(format)),
+            Some(path) => console::note(write(&path, &report.render(format))?),
+            None => console::out(report.render(format)),
         }
     }
     exit::conclude(&report.outcome)

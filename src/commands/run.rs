@@ -3,6 +3,7 @@
 use tailmark::spec::{Key, RunSpec};
 use tailmark::{Finished, Forecast, THIS_MEASUREMENT};
 use tailmark_analysis::result::{Noise, RunResult};
+use tailmark_report::{self as view, text};
 
 use super::measure::{conclude, runner};
 use crate::console;
@@ -28,7 +29,7 @@ pub fn run(spec: &RunSpec) -> Outcome {
     let runner = runner(spec);
     if spec.guards.dry_run {
         let Forecast { plan, estimate, warnings, .. } = runner.dry_run()?;
-        let text = || tailmark_report::forecast(&plan, &estimate, true);
+        let text = || view::plan::dry_run(&plan, &estimate);
         console::answer(spec.json, &estimate.dry_run(plan.images.is_some()), text, &warnings);
         return Ok(Exit::Fine);
     }
@@ -49,10 +50,11 @@ pub fn run(spec: &RunSpec) -> Outcome {
 /// A shard's metrics are of a part of the load, so it shows none.
 fn show_shard(result: &RunResult, warnings_shown: usize, as_json: bool) {
     let id = result.plan.shard_id();
-    let text = || format!("Shard {id} has ended; `tailmark merge` joins the results of all {}.\n", id.count());
+    let text =
+        || text!("Shard {id} has ended; `tailmark merge` joins the results of all {}.\n", id.count().to_string());
     console::answer(as_json, result, text, &result.warnings[warnings_shown..]);
     if let Some(limit) = result.stopped.filter(|stop| stop.is_a_limit()) {
-        console::note(&format!("It stopped because {limit}.\n"));
+        console::note(format!("It stopped because {limit}.\n"));
     }
 }
 
@@ -68,21 +70,21 @@ pub(super) fn show(result: &RunResult, noise: &Noise, warnings_shown: usize, sty
     if style.as_json {
         console::json(result);
     } else {
-        console::out(&tailmark_report::measurement(result, noise));
-        console::out(&match result.noise {
-            Some(_) => format!("\n{}", tailmark_report::noise("Noise", noise)),
-            None => tailmark_report::modes(noise),
+        console::out(view::run::result(result, noise));
+        console::out(match result.noise {
+            Some(_) => text!("\n{}", view::noise::result("Noise", noise)),
+            None => view::noise::modes(noise),
         });
         if let Some(comparison) = &result.comparison {
-            console::out(&format!("\n{}", tailmark_report::comparison(comparison, style.all_metrics)));
+            console::out(text!("\n{}", view::comparison::result(comparison, style.all_metrics)));
         }
         console::note("\n");
     }
-    console::note(&tailmark_report::warning_lines(&result.warnings[warnings_shown..]));
-    console::note(&tailmark_report::run_warnings(result));
+    console::note(view::warnings(&result.warnings[warnings_shown..]));
+    console::note(view::run::warnings(result));
     let of_comparison = result.comparison.iter().flat_map(|comparison| &comparison.warnings);
     let new: Vec<_> = of_comparison.filter(|warning| !warning.has_subject(THIS_MEASUREMENT)).cloned().collect();
-    console::note(&tailmark_report::warning_lines(&new));
+    console::note(view::warnings(&new));
 }
 
 pub(super) fn require_measurable(

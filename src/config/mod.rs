@@ -89,12 +89,12 @@ fn take(
     }
     if !taken.0.is_empty() {
         let flags = printable(&redact::arguments(taken.words()).text, 4000);
-        console::note(&format!("Settings from {name}: {flags}\n"));
+        console::note(format!("Settings from {name}: {flags}\n"));
     } else if is_named {
-        console::note(&format!("{name} adds no setting to this command.\n"));
+        console::note(format!("{name} adds no setting to this command.\n"));
     }
     if !left_out.is_empty() {
-        console::note(&format!("Left out of {name}: {}\n", left_out.join("; ")));
+        console::note(format!("Left out of {name}: {}\n", left_out.join("; ")));
     }
     // A shared key was checked only as `run`'s.
     taken.check(command.keys).map_err(locate)?;

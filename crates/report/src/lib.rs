@@ -7,15 +7,15 @@
 mod model;
 mod charts;
 mod format;
-mod legacy;
+
 mod views;
 mod write;
 
-pub use legacy::*;
 #[doc(hidden)]
 pub use model::Template;
-pub use model::{Document, Report};
+pub use model::{Document, Report, Span, Style};
 pub use views::eval::drift;
+pub use views::requests::{Drawn, NotDrawn};
 pub use views::run::Runs;
 pub use views::{
     audit, capacity, comparison, corpus, doctor, environment, eval, experiment, fit, noise, plan, run, sim_sweep,

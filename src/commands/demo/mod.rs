@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use tailmark::Event;
 use tailmark_analysis::CompareOptions;
-use tailmark_report::{Report, Runs};
+use tailmark_report::{self as view, Document, Report, Runs, text};
 use tailmark_util::file::{shown, write_text};
 
 use crate::exit::{Exit, Outcome};
@@ -26,8 +26,8 @@ pub fn run(_: &Args) -> Outcome {
     heading("1. A measurement over real HTTP, with max_num_seqs=16");
     let baseline = scenarios::over_http("max_num_seqs=16", "max_num_seqs=16", &events)?;
     if let Some(result) = &baseline.result {
-        console::out(&format!("\n{}", tailmark_report::measurement(result, &baseline.noise)));
-        console::note(&tailmark_report::run_warnings(result));
+        console::out(text!("\n{}", view::run::result(result, &baseline.noise)));
+        console::note(view::run::warnings(result));
     }
 
     heading("2. A setting that matters: half as many sequences at once");
@@ -44,15 +44,13 @@ pub fn run(_: &Args) -> Outcome {
     page.add_runs(&edge, true);
     let explained = edge.noise.forensics.as_ref().map(|forensics| forensics.metric.clone());
     edge.noise.metrics.retain(|key, _| Some(key) == explained.as_ref());
-    console::out(
-        &(edge.result.iter().map(tailmark_report::heading).collect::<String>() + &tailmark_report::modes(&edge.noise)),
-    );
+    console::out(Document::from(edge.result.as_ref().map(view::run::heading)) + view::noise::modes(&edge.noise));
 
     heading("5. All of it as a page, to open in a browser");
     let html = page.html();
     let write = |path: PathBuf| write_text(&path, &html).map(|()| path);
     let elsewhere = || std::env::temp_dir().join(format!("{}-{REPORT}", std::process::id()));
-    console::out(&format!("Wrote {}\n", shown(&write(REPORT.into()).or_else(|_| write(elsewhere()))?)));
+    console::out(format!("Wrote {}\n", shown(&write(REPORT.into()).or_else(|_| write(elsewhere()))?)));
     console::out(
         "\nAll of this was simulated. To measure a real server:\n\n  tailmark run --url http://localhost:8000\n",
     );
@@ -60,12 +58,11 @@ pub fn run(_: &Args) -> Outcome {
 }
 
 fn heading(text: &str) {
-    let style = anstyle::Style::new().bold().underline();
-    console::out(&format!("\n{style}{text}{style:#}\n\n"));
+    console::out(text!("\n{}\n", Document::heading(text)));
 }
 
 fn compare(baseline: &Runs, current: &Runs, page: &mut Report) {
-    let comparison = tailmark_analysis::compare(&baseline.side, &current.side, &CompareOptions::default());
-    console::out(&format!("\n{}", tailmark_report::comparison(&comparison, false)));
+    let comparison = tailmark_analysis::compare(&baseline.set, &current.set, &CompareOptions::default());
+    console::out(text!("\n{}", view::comparison::result(&comparison, false)));
     page.add_comparison(&comparison);
 }

@@ -65,8 +65,8 @@ fn measure(name: &str, events: &Events, run: impl FnOnce(&Path) -> Result<RunRes
     if events.is_cancelled() {
         return Err(Error::Interrupted("the demo was interrupted".into()));
     }
-    let mut side = RunSet { name: name.into(), ..RunSet::default() };
-    side.add(&result, |index| Some(records_path(&path, index)));
-    let (noise, portrait) = (noise_with_records(&side), plot_data(&side, None).map_err(|error| error.to_string()));
-    Ok(Runs { side, noise, result: Some(result), portrait })
+    let mut set = RunSet { name: name.into(), ..RunSet::default() };
+    set.add(&result, |index| Some(records_path(&path, index)));
+    let (noise, drawn) = (noise_with_records(&set), plot_data(&set, None).map_err(Into::into));
+    Ok(Runs { set, noise, result: Some(result), plot_data: drawn })
 }

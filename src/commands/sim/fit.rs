@@ -2,6 +2,7 @@
 
 use tailmark::Finished;
 use tailmark::fit::{FitSpec, Fitted};
+use tailmark_report::{self as view, text};
 use tailmark_util::file::shown;
 use tailmark_util::text::{counted, grouped};
 
@@ -18,14 +19,14 @@ pub fn run(spec: &FitSpec) -> Outcome {
         console::answer(
             spec.json,
             &estimate,
-            || format!("Up to {requests} and {tokens} tokens{cost}. Nothing was sent.\n"),
+            || text!("Up to {requests} and {tokens} tokens{cost}. Nothing was sent.\n"),
             &[],
         );
         return Ok(Exit::Fine);
     }
     let Finished { result: Fitted { fit, .. }, saved, .. } = runner.finish()?;
-    console::answer(spec.json, &fit, || tailmark_report::fit(&fit), &fit.warnings);
+    console::answer(spec.json, &fit, || view::fit::result(&fit), &fit.warnings);
     saved.transpose().map_err(|error| error.cause)?;
-    console::note(&format!("Wrote {}\n", shown(&spec.output)));
+    console::note(format!("Wrote {}\n", shown(&spec.output)));
     Ok(Exit::Fine)
 }

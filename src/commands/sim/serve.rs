@@ -34,7 +34,7 @@ pub fn run(args: &Args) -> Outcome {
         ))
     })?;
     signals.defer();
-    console::out(&format!("Serving the simulated model {model} at {}\n", server.url()));
+    console::out(format!("Serving the simulated model {model} at {}\n", server.url()));
     while !signals.were_received() {
         std::thread::sleep(Duration::from_millis(50));
     }

@@ -1,6 +1,7 @@
 //! `tailmark sim sweep`
 
 use tailmark::{Destination, SimSweepSpec};
+use tailmark_report::{self as view, text};
 
 use crate::commands::measure::conclude;
 use crate::exit::Outcome;
@@ -9,7 +10,7 @@ use crate::{console, progress};
 
 pub fn run(spec: &Flags<SimSweepSpec>) -> Outcome {
     let finished = spec.execute_as_given(&spec.given, Destination::Always, &progress::events())?;
-    console::answer(spec.json, &finished.result, || tailmark_report::sim_sweep(&finished.result), &[]);
-    console::note(&format!("\n{}", tailmark_report::sim_sweep_warnings(&finished.result)));
+    console::answer(spec.json, &finished.result, || view::sim_sweep::result(&finished.result), &[]);
+    console::note(text!("\n{}", view::sim_sweep::warnings(&finished.result)));
     conclude(finished)
 }

@@ -1,7 +1,6 @@
 //! A capacity search's steps, and what it found.
 
 use tailmark_analysis::Reason;
-use tailmark_analysis::plot_data::PlotData;
 use tailmark_analysis::result::capacity::{
     Capacity, CapacityResult, LimitingFactor, SearchConfig, SearchEnd, SearchStep, StepPhase, StepVerdict,
 };
@@ -10,6 +9,7 @@ use tailmark_core::{LoadModel, Nanos, Plan, Prices, TokenUsage, WarningCode, met
 
 use super::common::{by_place, stopped};
 use super::conclusion::{Conclusion, headline};
+use super::requests::Drawn;
 use super::{plan, requests};
 use crate::charts::draw_slo;
 use crate::format::{
@@ -261,13 +261,7 @@ impl Report {
     }
 
     /// Adds a capacity search. `data` is of its steps, as runs.
-    pub fn add_search(
-        &mut self,
-        name: &str,
-        search: &CapacityResult,
-        data: &Result<PlotData, String>,
-        among_others: bool,
-    ) {
+    pub fn add_capacity(&mut self, name: &str, search: &CapacityResult, data: &Drawn, among_others: bool) {
         let (series, source) = (&search.series, Source { name, among_others });
         if let Some(comparison) = search.comparison.as_ref().filter(|it| !among_others || it.gate.is_some()) {
             self.show_comparison(comparison, true);

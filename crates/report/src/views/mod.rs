@@ -14,7 +14,7 @@ pub mod fit;
 mod history;
 pub mod noise;
 pub mod plan;
-mod requests;
+pub(crate) mod requests;
 pub mod run;
 pub mod sim_sweep;
 pub mod sweep;

@@ -6,10 +6,23 @@ use tailmark_analysis::plot_data::PlotData;
 use tailmark_analysis::result::Run;
 use tailmark_core::ErrorKind;
 use tailmark_core::metric::Latency;
+use tailmark_util::FileError;
 
 use crate::charts::timeline::{timeline, waterfall};
 use crate::format::{grouped, number, or_dash, printable};
-use crate::model::{Document, Section, Table, dim};
+use crate::model::{Document, Report, Section, Table, dim};
+
+/// A result's single requests, for the charts.
+pub type Drawn = Result<PlotData, NotDrawn>;
+
+/// Why a report draws none of a result's requests.
+#[derive(Debug, thiserror::Error)]
+pub enum NotDrawn {
+    #[error("a page draws the requests of its first {} settings; report this one alone", Report::MAX_DRAWN)]
+    TooManySettings,
+    #[error(transparent)]
+    Unreadable(#[from] FileError),
+}
 
 /// The sum of a count over runs.
 pub fn total<'a>(runs: impl IntoIterator<Item = &'a Run>, key: &str) -> u64 {
@@ -59,7 +72,7 @@ pub fn slowest(data: &PlotData) -> Document {
 }
 
 /// One run's timeline and waterfall, or why there is none. `noun` is what the result calls a run.
-pub fn inside(noun: &str, data: &Result<PlotData, String>) -> Section {
+pub fn inside(noun: &str, data: &Drawn) -> Section {
     match data.as_ref().map(|data| &data.scene) {
         Ok(Some(run)) => Section::new(format!("Inside {noun} {}", run.run), [stack![timeline(run), waterfall(run)]]),
         Ok(None) => Section::new("", []),

@@ -3,7 +3,7 @@
 use tailmark_analysis::plot_data::PlotData;
 use tailmark_analysis::{Outcome, Reason, RunSet};
 use tailmark_core::GateOutcome;
-use tailmark_report::Report as Page;
+use tailmark_report::{Drawn, NotDrawn, Report as Page};
 
 use super::Report;
 use crate::compare::AnyComparison;
@@ -57,7 +57,7 @@ impl<'a> ReportBuilder<'a> {
                 AnyComparison::Runs(it) => self.page.add_comparison(it),
                 AnyComparison::Sweeps { comparison, plan } => self.page.add_sweep_comparison(comparison, plan),
                 AnyComparison::Capacities(it) => self.page.add_capacity_comparison(it),
-                AnyComparison::Answers(it) => self.page.add_answer_comparison(it),
+                AnyComparison::Answers(it) => self.page.add_eval_comparison(it),
             }
         }
         Ok(comparisons.is_ok())
@@ -70,17 +70,17 @@ impl<'a> ReportBuilder<'a> {
 
     /// The requests to draw, or why the page has none. `place` is that of `runs` on the page.
     pub fn plot_data(&self, runs: &RunSet, place: usize, default_run: Option<usize>) -> Result<Drawn, Error> {
-        let (count, limit) = (runs.trials.len(), Page::MAX_PORTRAITS);
+        let count = runs.trials.len();
         if self.drawn_run.is_some_and(|run| place == 0 && run > count) {
             return Err(Error::usage(format!("--run: {} has only {count}", runs.name)));
         }
         Ok(if !self.draws_requests {
             Ok(PlotData::default())
-        } else if place >= limit {
-            Err(format!("a page draws the requests of its first {limit} settings; report this one alone"))
+        } else if place >= Page::MAX_DRAWN {
+            Err(NotDrawn::TooManySettings)
         } else {
             let run = self.drawn_run.filter(|run| *run <= count).or(default_run);
-            tailmark_store::plot_data(runs, run).map_err(|error| error.to_string())
+            tailmark_store::plot_data(runs, run).map_err(NotDrawn::from)
         })
     }
 
@@ -91,5 +91,3 @@ impl<'a> ReportBuilder<'a> {
         Report { outcome, page: self.page, inconclusive }
     }
 }
-
-type Drawn = Result<PlotData, String>;

@@ -15,8 +15,8 @@ use crate::open::NamedResult;
 impl ReportBuilder<'_> {
     /// `results` are of one kind, and there is at least one.
     pub fn add(&mut self, results: Vec<NamedResult>) -> Result<(), Error> {
-        let (kind, has_company) = (results[0].kind(), results.len() > 1);
-        if self.has_gate() && (!has_company || kind == Some(ResultKind::Experiment)) {
+        let (kind, among_others) = (results[0].kind(), results.len() > 1);
+        if self.has_gate() && (!among_others || kind == Some(ResultKind::Experiment)) {
             return Err(Error::usage(format!(
                 "--fail-on-regression needs a baseline and a result of the same kind, such as two arms as STUDY.json:ARM; \
                  without it, {} shows the gate that it was measured under",
@@ -51,9 +51,9 @@ impl ReportBuilder<'_> {
                         self.runs(run_set_of_arm(&experiment, arm, path), Some(arm.result.clone()), place)
                     });
                     let arms = arms.collect::<Result<_, _>>()?;
-                    self.page.add_study(&name, &experiment, arms);
+                    self.page.add_experiment(&name, &experiment, arms);
                 }
-                Some(AnyResult::SimSweep(sweep)) => self.page.add_sim_sweep(&name, &sweep, has_company),
+                Some(AnyResult::SimSweep(sweep)) => self.page.add_sim_sweep(&name, &sweep, among_others),
                 Some(AnyResult::Sweep(mut sweep)) => {
                     self.supersede(&mut sweep.comparison);
                     let own_limit = &mut sweep.series.plan.error_limit;
@@ -74,15 +74,15 @@ impl ReportBuilder<'_> {
                     let last = search.capacity.as_ref().and_then(|capacity| capacity.windows.last().copied());
                     let plot_data =
                         self.plot_data(&steps(&name, &search, path), place, last.or(Some(search.steps.len())))?;
-                    self.page.add_search(&name, &search, &plot_data, has_company);
+                    self.page.add_capacity(&name, &search, &plot_data, among_others);
                 }
                 Some(AnyResult::Eval(mut eval)) => {
                     self.supersede(&mut eval.inquiry.comparison);
-                    self.page.add_eval(&name, &eval, &replies(), has_company);
+                    self.page.add_eval(&name, &eval, &replies(), among_others);
                 }
                 Some(AnyResult::Drift(mut drift)) => {
                     self.supersede(&mut drift.inquiry.comparison);
-                    self.page.add_drift(&name, &drift, &replies(), has_company);
+                    self.page.add_drift(&name, &drift, &replies(), among_others);
                 }
             }
         }

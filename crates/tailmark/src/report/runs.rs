@@ -1,7 +1,7 @@
 //! Puts sets of runs on a page: results, tables, and other tools' files.
 
-use tailmark_analysis::RunSet;
 use tailmark_analysis::result::RunResult;
+use tailmark_analysis::{Reason, RunSet};
 use tailmark_core::ErrorLimit;
 use tailmark_report::Runs;
 use tailmark_store::{AnyResult, by_setting, import, noise_with_records};
@@ -16,7 +16,7 @@ use crate::open::NamedResult;
 impl ReportBuilder<'_> {
     /// `place` is that of `runs` on the page.
     pub fn runs(&self, runs: RunSet, result: Option<RunResult>, place: usize) -> Result<Runs, Error> {
-        Ok(Runs { noise: noise_with_records(&runs), portrait: self.plot_data(&runs, place, None)?, result, side: runs })
+        Ok(Runs { noise: noise_with_records(&runs), plot_data: self.plot_data(&runs, place, None)?, result, set: runs })
     }
 
     /// Another tool's file may hold several settings. For a gate, it still stays one set.
@@ -54,12 +54,14 @@ impl ReportBuilder<'_> {
             require_one_workload(&[&runs], verdict.allow_different_workloads)?;
             all.push(self.runs(with_metrics(runs, None, verdict)?, result, place)?);
         }
-        self.has_too_many_errors |= all.iter().any(|runs| runs.too_many_errors().is_some());
+        self.has_too_many_errors |= all
+            .iter()
+            .any(|runs| runs.set.outcome(None).reasons.iter().any(|it| matches!(it, Reason::TooManyErrors(_))));
         if let [only] = &all[..] {
             self.page.add_runs(only, false);
             return Ok(());
         }
-        let comparisons = against_first(&all.iter().map(|runs| &runs.side).collect::<Vec<_>>(), verdict, &[]);
+        let comparisons = against_first(&all.iter().map(|runs| &runs.set).collect::<Vec<_>>(), verdict, &[]);
         let are_compared =
             self.add_comparisons(comparisons.map(|all| all.into_iter().map(AnyComparison::Runs).collect()))?;
         self.page.add_loads(&all);

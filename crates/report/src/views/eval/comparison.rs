@@ -83,7 +83,7 @@ fn flips(EvalComparison { flips, paired, .. }: &EvalComparison, max: usize) -> O
 
 impl Report {
     /// Adds a comparison of two evals or two drift checks.
-    pub fn add_answer_comparison(&mut self, comparison: &EvalComparison) {
+    pub fn add_eval_comparison(&mut self, comparison: &EvalComparison) {
         self.show_eval_comparison(comparison);
         self.warn_apart_from(&[&comparison.current], &comparison.warnings);
     }

@@ -160,7 +160,7 @@ impl Report {
 
     fn conclude_eval(&mut self, source: Source, it: &EvalCommon, (tone, found): (Tone, String), findings: Document) {
         if let Some(comparison) = it.comparison.as_ref().filter(|it| !source.among_others || it.gate.is_some()) {
-            self.add_answer_comparison(comparison);
+            self.add_eval_comparison(comparison);
         }
         let conclusion = Conclusion::new(it.outcome(), Some(it));
         let headline = conclusion.reason().map_or(found, headline);

@@ -51,7 +51,7 @@ fn headline(experiment: &Experiment, outcome: &Outcome) -> (Tone, String) {
 
 impl Report {
     /// Adds an experiment. `all_runs` has the runs of each of its arm results, in their order.
-    pub fn add_study(&mut self, name: &str, experiment: &Experiment, mut all_runs: Vec<Runs>) {
+    pub fn add_experiment(&mut self, name: &str, experiment: &Experiment, mut all_runs: Vec<Runs>) {
         // An arm that lacks runs was not killed: the experiment says what became of them.
         for result in all_runs.iter_mut().flat_map(|runs| &mut runs.result) {
             result.partial = result.partial && result.stopped.is_some();
@@ -66,7 +66,7 @@ impl Report {
         }
         let mut all_runs = all_runs.into_iter();
         for alike in experiment.arms.chunk_by(|a, b| a.setting == b.setting) {
-            let own: Vec<_> = all_runs.by_ref().take(alike.len()).filter(|it| !it.side.trials.is_empty()).collect();
+            let own: Vec<_> = all_runs.by_ref().take(alike.len()).filter(|it| !it.set.trials.is_empty()).collect();
             let place = printable(&alike[0].setting.label("").replacen('/', ": ", 1), 200);
             self.show(format!("Arms{place}"), (!own.is_empty()).then(|| arms(experiment, alike)));
             let compared = experiment.comparisons.iter().filter(|it| it.setting == alike[0].setting);

@@ -10,7 +10,7 @@ use crate::views::{requests, warnings};
 
 impl Report {
     /// How many settings have their single requests drawn. More would make the page too large.
-    pub const MAX_PORTRAITS: usize = 8;
+    pub const MAX_DRAWN: usize = 8;
 
     /// Adds settings beside each other, and each by itself in a fold. The first is the baseline, which is not judged.
     pub fn add_arms(&mut self, arms: &[Runs]) {
@@ -20,7 +20,7 @@ impl Report {
             if let Some(mut gated) =
                 arm.result.as_ref().and_then(|it| it.comparison.clone()).filter(|it| it.gate.is_some())
             {
-                gated.current.name.clone_from(&arm.side.name);
+                gated.current.name.clone_from(&arm.set.name);
                 self.show_comparison(&gated, self.all_metrics);
             }
             // Nor of requests that fail in both alike.
@@ -30,15 +30,15 @@ impl Report {
         }
         for arm in arms {
             let own = warnings(arm.result.iter().flat_map(|result| &result.warnings));
-            self.warn(Some(&arm.side.name), stack![arm.conclusion().partial, own]);
-            self.show_setups(&arm.side, arm.started_at());
+            self.warn(Some(&arm.set.name), stack![arm.conclusion().partial, own]);
+            self.show_setups(&arm.set, arm.started_at());
         }
     }
 
     /// `place` ends each title.
     pub(in crate::views) fn show_arms(&mut self, place: &str, arms: &[Runs]) {
         let Some(first) = arms.iter().find(|arm| arm.noise.runs > 0).or(arms.first()) else { return };
-        let sets: Vec<_> = arms.iter().map(|arm| (&arm.side, &arm.noise)).collect();
+        let sets: Vec<_> = arms.iter().map(|arm| (&arm.set, &arm.noise)).collect();
         let legend = |keys: &[String]| {
             Footnote::legend(keys.iter().map(|key| Footnote::of(arms.iter().flat_map(|arm| &arm.noise.warnings), key)))
         };
@@ -51,21 +51,21 @@ impl Report {
         let keys = [Latency::Ttft, Latency::WorstGap, Latency::E2e].map(|it| it.at(Stat::P99).key());
         let dots = keys.iter().map(|key| dots::by_arm(&sets, key, Size::Third, Scale::FromZero));
         let drawn: Vec<_> =
-            arms.iter().filter_map(|arm| Some((arm.side.name.as_str(), arm.portrait.as_ref().ok()?))).collect();
+            arms.iter().filter_map(|arm| Some((arm.set.name.as_str(), arm.plot_data.as_ref().ok()?))).collect();
         self.show(format!("Tails{place}"), parts![dots, legend(&keys), tails::tails(&drawn, &first.slo())]);
 
-        let errors = arms.iter().map(|arm| (arm, requests::errors(arm.all(), arm.portrait.as_ref().ok())));
+        let errors = arms.iter().map(|arm| (arm, requests::errors(arm.all(), arm.plot_data.as_ref().ok())));
         let errors = errors.filter(|(_, table)| !table.is_empty());
-        self.show(format!("Errors{place}"), errors.flat_map(|(arm, table)| [Document::heading(&arm.side.name), table]));
+        self.show(format!("Errors{place}"), errors.flat_map(|(arm, table)| [Document::heading(&arm.set.name), table]));
         let detail = |arm: &Runs| {
             let mut parts = vec![arm.banner(false).body, arm.warnings()];
             parts.extend(arm.sections().flat_map(|it| [Document::heading(it.title)].into_iter().chain(it.parts)));
-            if arm.portrait.is_err() && arms.len() > Self::MAX_PORTRAITS {
+            if arm.plot_data.is_err() && arms.len() > Self::MAX_DRAWN {
                 parts.retain(|part| !matches!(part.blocks.first(), Some(Block::Plot(_))));
             }
-            Document::folded(&arm.side.name, parts)
+            Document::folded(&arm.set.name, parts)
         };
         self.show(format!("Each by itself{place}"), arms.iter().map(detail));
-        self.simulated |= arms.iter().any(|arm| arm.side.info().simulated);
+        self.simulated |= arms.iter().any(|arm| arm.set.info().simulated);
     }
 }

@@ -1,7 +1,6 @@
 //! The runs of one setting in a report.
 
-use tailmark_analysis::plot_data::PlotData;
-use tailmark_analysis::result::{Noise, ReproducibilityVerdict, Run, RunResult, TooManyErrors, worst_warnings};
+use tailmark_analysis::result::{Noise, ReproducibilityVerdict, Run, RunResult, worst_warnings};
 use tailmark_analysis::{CV_LIMIT, CheckKind, Reason, RunSet};
 use tailmark_core::{Slo, metric};
 
@@ -11,31 +10,32 @@ use crate::format::{and_unit, clause, counted, grouped, join, percent, when};
 use crate::model::{Banner, Document, Footnote, Report, Section, Source, Tile, Tone, bad, strong};
 use crate::views::common::{prefixed, warnings};
 use crate::views::conclusion::{Conclusion, headline};
+use crate::views::requests::Drawn;
 use crate::views::{noise, requests};
 
 const MAX_HEADLINES: usize = 6;
 
 /// All that a report shows of one setting.
 pub struct Runs {
-    pub side: RunSet,
+    pub set: RunSet,
     pub noise: Noise,
     /// The result, if all the runs are of one.
     pub result: Option<RunResult>,
     /// The single requests, or why they are not drawn.
-    pub portrait: Result<PlotData, String>,
+    pub plot_data: Drawn,
 }
 
 impl Runs {
     pub(super) fn all(&self) -> impl Iterator<Item = &Run> {
-        self.side.trials.iter().map(|trial| &trial.run)
+        self.set.trials.iter().map(|trial| &trial.run)
     }
 
     fn counted(&self) -> Vec<&Run> {
-        self.side.counted().map(|(_, trial)| &trial.run).collect()
+        self.set.counted().map(|(_, trial)| &trial.run).collect()
     }
 
     pub(super) fn headlines(&self) -> Vec<String> {
-        let mut keys = self.side.setup().map_or_else(metric::headlines, |setup| setup.plan.headlines());
+        let mut keys = self.set.setup().map_or_else(metric::headlines, |setup| setup.plan.headlines());
         keys.retain(|key| self.all().any(|run| run.metrics.get(key).is_some()));
         // A table or another tool's file may have other metrics than ours.
         if keys.len() < 3 {
@@ -54,16 +54,11 @@ impl Runs {
     }
 
     pub(super) fn conclusion(&self) -> Conclusion {
-        Conclusion::new(self.side.outcome(self.result.as_ref()), self.result.as_deref())
-    }
-
-    pub fn too_many_errors(&self) -> Option<TooManyErrors> {
-        let limit = self.side.setup().and_then(|setup| setup.plan.error_limit).unwrap_or_default();
-        TooManyErrors::find(limit, self.counted())
+        Conclusion::new(self.set.outcome(self.result.as_ref()), self.result.as_deref())
     }
 
     pub(super) fn slo(&self) -> Slo {
-        self.side.setup().map(|setup| setup.plan.slo.clone()).unwrap_or_default()
+        self.set.setup().map(|setup| setup.plan.slo.clone()).unwrap_or_default()
     }
 
     pub(super) fn warnings(&self) -> Document {
@@ -121,7 +116,7 @@ impl Runs {
     }
 
     pub(super) fn banner(&self, among_others: bool) -> Banner {
-        let (keys, source) = (self.headlines(), Source { name: &self.side.name, among_others });
+        let (keys, source) = (self.headlines(), Source { name: &self.set.name, among_others });
         let heading = self.result.as_ref().map_or("\n".into(), |result| text!(": {}", super::heading(result)));
         let conclusion = self.conclusion();
         let opening = stack![strong(source.name), heading, conclusion.partial.clone()];
@@ -135,7 +130,7 @@ impl Runs {
             return Banner { tone: conclusion.tone(Tone::Bad), headline, body, tiles: Vec::new() };
         }
         let ((is_steady, steadiness), brief) = (self.steadiness(&keys), self.in_brief(&keys));
-        let left_out = match self.side.trials.len() - self.noise.runs {
+        let left_out = match self.set.trials.len() - self.noise.runs {
             0 => None,
             1 => Some("One more was".into()),
             count => Some(format!("{count} more were")),
@@ -164,10 +159,10 @@ impl Runs {
 
     /// All but the verdict.
     pub(super) fn sections(&self) -> impl Iterator<Item = Section> {
-        let (mut keys, result, data) = (self.headlines(), self.result.as_ref(), self.portrait.as_ref().ok());
+        let (mut keys, result, data) = (self.headlines(), self.result.as_ref(), self.plot_data.as_ref().ok());
         keys.extend(self.noise.forensics.as_ref().map(|it| it.metric.clone()).filter(|key| !keys.contains(key)));
-        let keys = keys.iter().filter(|_| self.side.trials.len() > 1);
-        let dots = keys.map(|key| dots::in_order(&self.side, &self.noise, key));
+        let keys = keys.iter().filter(|_| self.set.trials.len() > 1);
+        let dots = keys.map(|key| dots::in_order(&self.set, &self.noise, key));
         let noise = stack![(self.noise.runs > 0).then(|| noise::table(&self.noise))];
         let noise = if result.is_some() { Document::folded("The noise of every metric", [noise]) } else { noise };
         let metrics = result.map(|it| {
@@ -179,7 +174,7 @@ impl Runs {
             noise::attribution_section(&self.noise),
             Some(Section::new("Latency and rates", parts![metrics, tails, data.map(requests::slowest)])),
             Some(Section::new("Errors", [requests::errors(self.all(), data)])),
-            Some(requests::inside("run", &self.portrait)),
+            Some(requests::inside("run", &self.plot_data)),
         ];
         sections.into_iter().flatten().filter(|section| !section.parts.is_empty())
     }
@@ -188,7 +183,7 @@ impl Runs {
 impl Report {
     /// Adds one setting in full, with the comparison that its result holds. `among_others` puts its name in every title.
     pub fn add_runs(&mut self, runs: &Runs, among_others: bool) {
-        let source = Source { name: &runs.side.name, among_others };
+        let source = Source { name: &runs.set.name, among_others };
         if let Some(comparison) = runs.result.as_ref().and_then(|result| result.comparison.as_ref()) {
             self.show_comparison(comparison, self.all_metrics);
             self.warn_apart_from(&[&comparison.current.name], &comparison.warnings);
@@ -196,13 +191,13 @@ impl Report {
         self.banners.push(runs.banner(among_others));
         self.warn(source.owner(), runs.warnings());
         runs.sections().for_each(|section| self.show(source.title(&section.title), section.parts));
-        self.simulated |= runs.side.info().simulated;
+        self.simulated |= runs.set.info().simulated;
         self.check_runs(runs);
-        self.show_setups(&runs.side, runs.started_at());
+        self.show_setups(&runs.set, runs.started_at());
     }
 
     pub(in crate::views) fn check_runs(&mut self, runs: &Runs) {
-        self.add_checks(&runs.side.name, &runs.conclusion().outcome, |kind| match kind {
+        self.add_checks(&runs.set.name, &runs.conclusion().outcome, |kind| match kind {
             CheckKind::Slo(finding) => Some(tables::slo_evidence(finding, runs.noise.runs)),
             _ => None,
         });

@@ -1,7 +1,6 @@
 //! Sweeps in a report, and any results that differ only in their load.
 
 use tailmark_analysis::Reason;
-use tailmark_analysis::plot_data::PlotData;
 use tailmark_analysis::result::sweep::{Point, Saturation, Sweep};
 
 use super::{curve_name, each_curve, findings, heading, is_of_lengths, tables, warnings};
@@ -10,6 +9,7 @@ use crate::format::{clause, counted, join, printable, with_unit};
 use crate::model::{Document, Report, Source, Tone};
 use crate::views::conclusion::{Conclusion, headline};
 use crate::views::requests;
+use crate::views::requests::Drawn;
 use crate::views::run::Runs;
 
 fn curves<'a>(name: Option<&str>, sweep: &'a Sweep) -> Vec<LoadCurve<'a>> {
@@ -40,7 +40,7 @@ impl Report {
     }
 
     /// Adds sweeps: each with its name, and the index and the requests of the point that is drawn.
-    pub fn add_sweeps(&mut self, sweeps: &[(String, Sweep, usize, Result<PlotData, String>)]) {
+    pub fn add_sweeps(&mut self, sweeps: &[(String, Sweep, usize, Drawn)]) {
         let among_others = sweeps.len() > 1;
         for (name, sweep, ..) in sweeps {
             if let Some(comparison) = sweep.comparison.as_ref().filter(|it| !among_others || it.whole.gate.is_some()) {
