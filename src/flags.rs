@@ -31,27 +31,6 @@ impl<S> std::ops::Deref for Flags<S> {
     }
 }
 
-impl<S: Spec> clap::Args for Flags<S> {
-    fn augment_args(command: Command) -> Command {
-        with_keys(command, S::keys())
-    }
-
-    fn augment_args_for_update(command: Command) -> Command {
-        Self::augment_args(command)
-    }
-}
-
-impl<S: Spec> clap::FromArgMatches for Flags<S> {
-    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
-        Self::read(matches, &Settings::default())
-            .map_err(|error| clap::Error::raw(clap::error::ErrorKind::ValueValidation, error))
-    }
-
-    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
-        Self::from_arg_matches(matches).map(|flags| *self = flags)
-    }
-}
-
 /// What the command line gave `key`. A path need not be UTF-8.
 fn values(key: &Key, matches: &ArgMatches) -> Vec<OsString> {
     let is_given = matches.value_source(key.flag) == Some(ValueSource::CommandLine);
