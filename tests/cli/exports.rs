@@ -60,7 +60,7 @@ fn every_kind_of_result_with_runs_gives_its_own_requests() {
 
     let desk = Desk::new();
     let search = "--set max_num_seqs=8,step_ms=40 --output-tokens 32 --slo ttft_p99:1s --search-window 20s --quick";
-    desk.tailmark(&format!("capacity --sim {search} -o r.json"));
+    desk.tailmark(&format!("capacity --sim {search} --keep-records -o r.json"));
     let (runs, steps) = (desk.assert_requests_fit_runs(), desk.result()["steps"].as_array().unwrap().clone());
     assert!(runs.len() > 2 && runs.iter().map(|run| &run["ruling"]).eq(steps.iter().map(|step| &step["ruling"])));
 

@@ -26,6 +26,33 @@ fn a_sweep_names_its_knee_and_keeps_its_fields() {
 }
 
 #[test]
+fn a_simulated_search_keeps_records_only_when_asked() {
+    let (desk, search) = (Desk::new(), format!("capacity {SLOTS} --slo ttft_p99:1s --search-window 40s"));
+    let succeed = |command: &str| {
+        let ran = desk.tailmark(command);
+        assert_eq!(ran.code, 0, "{command}: {}", ran.err);
+    };
+    let ran = desk.tailmark(&format!("{search} --quick -o r.json"));
+    assert!(ran.code == 0 && ran.err.contains("Saved r.json\n"), "{}", ran.err);
+    succeed(&format!("{search} --confirm-repeats 1 --resume -o r.json"));
+    assert!(desk.result()["capacity"]["confirmed"] == true && !desk.path("r.raw").exists());
+    for command in ["compare r.json r.json", "export r.json", "report r.json -o r.html"] {
+        succeed(command);
+    }
+    assert!(desk.read("r.html").contains("--keep-records"));
+    desk.tailmark("export r.json --requests").assert_refused(2, "--keep-records");
+    desk.tailmark("recover r.json").assert_refused(2, "--resume");
+
+    // A search that has records goes on keeping them, and one that replaces it leaves none of them behind.
+    desk.write("tailmark.toml", "[capacity]\nkeep_records = true");
+    succeed(&format!("{search} --quick -o r.json"));
+    succeed(&format!("{search} --confirm-repeats 1 --resume --no-config -o r.json"));
+    succeed("export r.json --requests");
+    succeed(&format!("{search} --quick --no-config -o r.json"));
+    assert!(!desk.path("r.raw").exists());
+}
+
+#[test]
 fn lengths_are_swept_too() {
     let flags = "--sim --concurrency 1,2 --prompt-tokens 100,400 --output-tokens 8,16 --requests 4 --warmup 0 --json";
     let result = Desk::new().tailmark(&format!("sweep {flags}")).json();

@@ -1,6 +1,27 @@
-//! Protocols: what is checked before a measurement, and how its runs follow each other.
+//! Benchmarks LLM servers, and says how much of each number is real.
 //!
-//! They see a server and time only through a `Backend`, so they run against the simulator in virtual time unchanged.
+//! A spec says what to measure, a [`Runner`] measures it, and [`compare`] judges the result against another:
+//!
+//! ```no_run
+//! use tailmark::{Load, RunSpec, Runner, TargetSpec};
+//!
+//! let spec = RunSpec::new(TargetSpec::url("http://localhost:8000")?).load(Load::Concurrency(8)).repeats(5);
+//! let current = Runner::new(spec).on_event(|event| eprintln!("{event:?}")).run()?;
+//! let comparison = tailmark::compare(&tailmark::open("base.json")?, &current.into(), &"ttft_p95:10%".parse()?)?;
+//! println!("{:?}", comparison.outcome().status);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! | To | Use |
+//! |---|---|
+//! | Measure | [`Runner`] with a [`RunSpec`], [`SweepSpec`], [`CapacitySpec`], [`EvalSpec`] or [`DriftSpec`] |
+//! | Simulate | [`TargetSpec::sim`] in a spec; [`FitSpec`] and [`SimSweepSpec`] |
+//! | Follow or stop a measurement | [`Event`] and [`Cancel`] |
+//! | Work with results | [`open`], [`compare`], [`report`] and [`recover`]; each result's `outcome()` |
+//! | Write a new protocol | [`Protocol`], on top of [`Driver`] |
+//!
+//! A spec's fields are its command's flags and its TOML keys; see [`mod@spec`]. The library prints nothing, installs no
+//! signal handler, and writes a result only where it is asked to.
 
 mod audit;
 mod capacity;
@@ -56,6 +77,7 @@ pub use eval::{DriftSpec, EvalSpec};
 pub use event::{Cancel, Event, Events};
 pub use experiment::ExperimentSpec;
 pub use export::{ExportFormat, ExportSpec};
+pub use fit::FitSpec;
 pub use import::ImportSpec;
 pub use launcher::{Launcher, SHARD_COMMAND, ShardConfig};
 pub use limits::Limits;
@@ -75,5 +97,13 @@ pub use runner::{Finished, Protocol, Runner};
 pub use series::OutcomeSpec;
 pub use session::Forecast;
 pub use sim_sweep::SimSweepSpec;
+pub use spec::{Load, RunSpec, TargetSpec, VerdictSpec};
 pub use sweep::{Grid, SweepSpec};
+pub use tailmark_analysis::result::capacity::CapacityResult;
+pub use tailmark_analysis::result::sweep::Sweep;
+pub use tailmark_analysis::result::{self, Comparison, Run, RunResult};
+pub use tailmark_analysis::{Outcome, Reason, Status};
+pub use tailmark_core::{
+    GateOutcome, Nanos, Plan, Progress, RequestRecord, RunLength, Slo, StopReason, Warning, WarningCode,
+};
 pub use tailmark_store::AnyResult;

@@ -2,15 +2,24 @@
 
 use std::path::Path;
 
+use tailmark_analysis::result::ResultKind;
 use tailmark_core::{Nanos, RequestRecord};
 use tailmark_util::jsonl::Line;
 use tailmark_util::parallel::pipeline;
 use tailmark_util::{FileError, ParseResult};
 
 use super::logs::read_lines;
+use super::read::kind_of;
 
 /// Hands over each record in turn. A last line that a crash tore is skipped.
 pub fn read_records(path: &Path, mut each: impl FnMut(RequestRecord)) -> Result<(), FileError> {
+    let owner = || kind_of(&path.parent()?.with_extension("json"));
+    if !path.exists() && owner() == Some(ResultKind::Capacity) {
+        return Err(FileError::new(
+            path,
+            "is not there; with --sim, a search writes its records only with --keep-records",
+        ));
+    }
     let read = |lines| pipeline(lines, |line: &Line| line.bytes.len(), parse, |record| record.map(&mut each));
     read_lines(path, None).and_then(read).map_err(FileError::of(path))
 }

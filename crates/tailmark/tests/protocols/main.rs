@@ -7,6 +7,7 @@ mod experiment_specs;
 mod experiments;
 mod guards;
 mod rigs;
+mod runners;
 mod searches;
 mod sessions;
 mod shapes;
