@@ -19,27 +19,27 @@ pub(super) struct ResumeState {
 }
 
 impl ResumeState {
-    pub fn find(output: Output, plan: &Plan, recipe: &SearchConfig) -> Result<Self, Error> {
+    pub fn find(output: Output, plan: &Plan, config: &SearchConfig) -> Result<Self, Error> {
         let store = Store::reopen(output)?;
         let latest = Self { search: read_result(store.path(), ResultKind::Capacity)?, store };
-        latest.require_same(latest.differences(plan, recipe))?;
+        latest.require_same(latest.differences(plan, config))?;
         Ok(latest)
     }
 
-    fn differences(&self, plan: &Plan, recipe: &SearchConfig) -> Vec<String> {
-        let (stored, level) = (&self.search.recipe, recipe.by.at(recipe.start));
+    fn differences(&self, plan: &Plan, config: &SearchConfig) -> Vec<String> {
+        let (stored, level) = (&self.search.recipe, config.by.at(config.start));
         let own = &self.search.series.plan;
         let has_confirmed = self.search.steps.iter().any(|step| step.phase == StepPhase::Confirm);
         let flags = [
-            ("--by", stored.by != recipe.by),
+            ("--by", stored.by != config.by),
             ("--slo", own.slo != plan.slo),
             ("--timeout", own.timeout != plan.timeout),
             ("--warmup", own.warmup != plan.warmup),
-            (&format!("--max-{}", recipe.by), stored.most != recipe.most && stored.by == recipe.by),
+            (&format!("--max-{}", config.by), stored.most != config.most && stored.by == config.by),
             ("--seed", own.seed != plan.seed),
-            ("--search-window", stored.search_window != recipe.search_window),
-            ("--confirm-window", has_confirmed && stored.confirm_window != recipe.confirm_window),
-            ("--quick", has_confirmed && recipe.confirm_repeats == 0),
+            ("--search-window", stored.search_window != config.search_window),
+            ("--confirm-window", has_confirmed && stored.confirm_window != config.confirm_window),
+            ("--quick", has_confirmed && config.confirm_repeats == 0),
         ];
         let flags = flags.into_iter().filter(|(_, differs)| *differs).map(|(flag, _)| format!("another {flag}"));
         flags.chain(workload_differences(&level.over(own), &level.over(plan))).collect()
@@ -57,7 +57,7 @@ impl ResumeState {
     }
 
     /// `now` has been begun on the server as it is now.
-    pub fn resume(self, now: LoadSeries, recipe: SearchConfig) -> Result<(CapacityResult, Store), Error> {
+    pub fn resume(self, now: LoadSeries, config: SearchConfig) -> Result<(CapacityResult, Store), Error> {
         let setup = |it: &LoadSeries| RunConfig {
             plan: it.plan.clone(),
             environment: it.environment.clone(),
@@ -82,7 +82,7 @@ impl ResumeState {
         search.steps.iter_mut().filter(is_outdated).for_each(|step| step.ruling = StepVerdict::Cut);
         search.series.spent = search.series.spent.plus(now.spent);
         (search.series.warnings, search.series.plan, search.recipe, search.comparison) =
-            (now.header.warnings, now.plan, recipe, None);
+            (now.header.warnings, now.plan, config, None);
         Ok((search, store))
     }
 }

@@ -79,7 +79,7 @@ impl SearchSpec {
     pub(super) fn config(&self) -> Result<SearchConfig, Error> {
         let rates = [self.start_rate, self.max_rate].map(|rate| rate.map(Rate::per_second));
         let users = [self.start_concurrency, self.max_concurrency].map(|users| users.map(|users| users.get().into()));
-        let [start, most] = match self.by {
+        let [start, max] = match self.by {
             LoadAxis::Rate if users != [None; 2] || self.target_concurrency.is_some() => {
                 return Err(Error::usage(
                     "--start-concurrency, --max-concurrency and --target-concurrency need --by concurrency",
@@ -94,13 +94,13 @@ impl SearchSpec {
             LoadAxis::Concurrency => users,
         };
         let default = SearchConfig::usual(self.by);
-        let most = most.unwrap_or(default.most.max(start.unwrap_or(0.0)));
-        if start > Some(most) {
+        let max = max.unwrap_or(default.most.max(start.unwrap_or(0.0)));
+        if start > Some(max) {
             return Err(Error::usage(format!("--start-{0} is above --max-{0}", self.by)));
         }
         Ok(SearchConfig {
-            start: start.unwrap_or(default.start.min(most)),
-            most,
+            start: start.unwrap_or(default.start.min(max)),
+            most: max,
             growth: self.growth,
             search_window: self.search_window.unwrap_or(default.search_window),
             confirm_window: self.confirm_window.unwrap_or(default.confirm_window),

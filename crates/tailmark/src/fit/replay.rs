@@ -52,7 +52,7 @@ impl Replay {
 
     /// One request that puts the shared beginning into the cache, where any request hit it.
     pub fn primer(&self) -> Option<Self> {
-        let most = self
+        let longest = self
             .lanes
             .iter()
             .flatten()
@@ -60,7 +60,7 @@ impl Replay {
             .max_by_key(|turn| turn.cached_tokens)
             .filter(|it| it.cached_tokens > 0)?;
         let plan = Plan { warmup: RunLength::Requests(0), length: RunLength::Requests(1), ..Plan::default() };
-        Some(Self { plan, lanes: [Vec::new(), vec![vec![Turn { output_tokens: 1, ..*most }]]] })
+        Some(Self { plan, lanes: [Vec::new(), vec![vec![Turn { output_tokens: 1, ..*longest }]]] })
     }
 
     /// With the session after it.

@@ -19,9 +19,9 @@ pub(super) fn fit(plan: &Plan, corpus: Option<&Corpus>, context: Option<u32>) ->
 
 /// From the lowest limit on output that a request of the plan has, to the highest.
 pub(super) fn reply_lengths(plan: &Plan, corpus: Option<&Corpus>) -> RangeInclusive<u32> {
-    let widen = |(min, most): (u32, u32), tokens: u32| (min.min(tokens), most.max(tokens));
+    let widen = |(min, max): (u32, u32), tokens: u32| (min.min(tokens), max.max(tokens));
     let ends = |lengths: LengthDistribution| [lengths.least(), lengths.most()];
-    let (min, most) = match (plan.corpus.as_ref().zip(corpus), &plan.mix) {
+    let (min, max) = match (plan.corpus.as_ref().zip(corpus), &plan.mix) {
         (Some((usage, corpus)), _) => {
             let all = ends(plan.output_tokens)
                 .into_iter()
@@ -31,7 +31,7 @@ pub(super) fn reply_lengths(plan: &Plan, corpus: Option<&Corpus>) -> RangeInclus
         (None, Some(mix)) => mix.classes().iter().flat_map(|it| ends(it.output_tokens)).fold((u32::MAX, 0), widen),
         (None, None) => ends(plan.output_tokens).into(),
     };
-    min..=most
+    min..=max
 }
 
 fn of_lengths(plan: &Plan, context: u32) -> Result<Option<Warning>, Error> {

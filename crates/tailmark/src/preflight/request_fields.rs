@@ -21,7 +21,7 @@ pub(super) struct Dialect<'a> {
 }
 
 impl<'a> Dialect<'a> {
-    /// Writes the usual fields for `server` into the plan's target, then the user's own.
+    /// Writes the default fields for `server` into the plan's target, then the user's own.
     pub fn new(server: &ServerInfo, endpoint: &Endpoint, own_fields: &'a Map<String, Value>, plan: &mut Plan) -> Self {
         let (engine, target) = (server.engine, &mut plan.target);
         let (generation, host) = (target.api.generation(), endpoint.host());
@@ -40,7 +40,7 @@ impl<'a> Dialect<'a> {
         let may_be_forced =
             engine.capabilities().owner.is_some() || own_fields.get("ignore_eos").is_none_or(|it| it == true);
         let keeps_special_tokens = ignores_eos && may_be_forced && engine.capabilities().skips_special_tokens;
-        let usual = [
+        let defaults = [
             ("temperature", json!(0), true),
             ("stream_options", json!({ "include_usage": true }), target.stream && has(|it| it.takes_stream_options)),
             ("ignore_eos", json!(true), ignores_eos),
@@ -50,7 +50,7 @@ impl<'a> Dialect<'a> {
         ];
         let body = &mut target.body;
         body.extend(
-            usual
+            defaults
                 .into_iter()
                 .filter(|(.., applies)| *applies && generation.is_some())
                 .map(|(name, value, _)| (name.into(), value)),
