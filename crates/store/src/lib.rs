@@ -20,7 +20,3 @@ pub use load::plot_data::plot_data;
 pub use load::records::{compare_with_records, noise_with_records, read_run_records, reanalyse};
 pub use load::{Arms, load_arms, load_run_set, run_set_of_arm, run_set_of_point};
 pub use merge::{MergeError, ShardSet};
-// Old names, until their callers have moved.
-pub use {
-    load_run_set as load_side, plot_data as portray, run_set_of_arm as side_of, run_set_of_point as side_of_point,
-};

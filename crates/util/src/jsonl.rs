@@ -21,15 +21,16 @@ pub fn lines(
     max_bytes: usize,
     too_long: fn(u64) -> ParseError,
 ) -> impl Iterator<Item = ParseResult<Line>> {
-    let (mut text, mut number, mut line) = (Some(text), 0, Vec::new());
+    // From a power of two, the buffer doubles up to the limit and not past it.
+    let (mut text, mut number, mut line) = (Some(text), 0, Vec::with_capacity(1 << 18));
     std::iter::from_fn(move || {
         loop {
             number += 1;
             line.clear();
-            match text.as_mut()?.take(max_bytes as u64 + 1).read_until(b'\n', &mut line) {
+            match text.as_mut()?.take(max_bytes as u64).read_until(b'\n', &mut line) {
                 Err(error) => return text.take().map(|_| Err(error.into())),
                 Ok(0) => return None,
-                Ok(count) if count > max_bytes => return Some(Err(too_long(number))),
+                Ok(count) if count == max_bytes && !line.ends_with(b"\n") => return Some(Err(too_long(number))),
                 Ok(_) => {}
             }
             // Files that were joined keep their byte-order marks, and DOS ends a file with 0x1a.

@@ -4,7 +4,6 @@
 //! takes the name only once it has succeeded.
 
 mod logs;
-mod old;
 mod output;
 pub(crate) mod read;
 mod read_records;
@@ -13,7 +12,6 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 pub use logs::{RecordLog, ReplyLog, read_replies, read_samples};
-pub use old::{AnyResult, parse_result};
 pub use output::{Output, OutputKind, PROFILE_HEADING, owner_of_raw_file};
 pub use read::{kind_of, read_measurement, read_result};
 pub use read_records::read_records;

@@ -47,7 +47,7 @@ impl PromptSet {
     /// The first turn of each row, until there are `max_items` different ones.
     pub fn of(corpus: &RawCorpus, max_items: usize) -> Result<Self, ParseError> {
         let (name, mut entries, mut seen) = (printable(&corpus.origin().name, 200), Vec::new(), HashSet::new());
-        for (sample, number) in corpus.samples().zip(1u64..) {
+        for (sample, number) in corpus.contents().zip(1u64..) {
             let mut sample = sample.map_err(|error| format!("the corpus's temporary file can't be read: {error}"))?;
             sample.fields.retain(|name, _| !SAMPLING_FIELDS.contains(&name.as_str()));
             let (input, fields) = (sample.turns.swap_remove(0).input, sample.fields);

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use tailmark_util::redact::{self, HIDDEN, Redacted, SHORTEST_HIDDEN};
+use tailmark_util::redact::{self, HIDDEN, MIN_HIDDEN_BYTES, Redacted};
 use tailmark_util::shell::placeholders;
 use toml::Value;
 
@@ -76,10 +76,10 @@ impl Secrets {
     /// A value of the matrix or of a hook. Any credential in it is hidden in all output from here on.
     pub fn redact(&self, name: &str, value: &str) -> Redacted {
         let mut found = redact::variable(name, value);
-        found.secrets.retain(|secret| secret.len() >= SHORTEST_HIDDEN);
+        found.secrets.retain(|secret| secret.len() >= MIN_HIDDEN_BYTES);
         redact::remember(&found.secrets);
         match self.placeholders.get(name) {
-            Some(true) if value.len() >= SHORTEST_HIDDEN => redact::remember([value]),
+            Some(true) if value.len() >= MIN_HIDDEN_BYTES => redact::remember([value]),
             Some(false) if value.len() >= MIN_HEADER_SECRET_LEN => {}
             _ => return found,
         }

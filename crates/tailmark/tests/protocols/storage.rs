@@ -2,7 +2,7 @@ use std::fs;
 
 use tailmark::recover;
 use tailmark_store::files::{read_measurement, samples_path};
-use tailmark_store::{load_side, reanalyse};
+use tailmark_store::{load_run_set, reanalyse};
 use tailmark_util::file::write_json;
 
 use super::*;
@@ -63,7 +63,7 @@ fn analysing_again_gives_the_same_telemetry_and_damaged_samples_do_no_harm() {
     let samples = |index| samples_path(&records_path(&path, index));
     fs::write(samples(1), format!("oops\n{}{{\"at_s\":", fs::read_to_string(samples(1)).unwrap())).unwrap();
     fs::remove_file(samples(2)).unwrap();
-    let mut side = load_side(std::slice::from_ref(&path)).unwrap();
+    let mut side = load_run_set(std::slice::from_ref(&path)).unwrap();
     reanalyse(&mut side, None, &["ttft_p75".parse().unwrap()]).unwrap();
     for (before, after) in result.runs.iter().zip(&side.trials) {
         assert!(before.metrics.get("queue_p95").is_some() && after.run.metrics.get("ttft_p75_ms").is_some());

@@ -16,7 +16,7 @@ use crate::shell::{self, Word};
 
 pub const HIDDEN: &str = "[secret]";
 /// Hiding a shorter value wherever it stands would garble a log.
-pub const SHORTEST_HIDDEN: usize = 4;
+pub const MIN_HIDDEN_BYTES: usize = 4;
 /// Text that nests deeper is hidden whole.
 const MAX_DEPTH: usize = 12;
 const ENDINGS: &str = "key keys token secret password passwd passphrase credential credentials authorization cookie";
@@ -57,7 +57,7 @@ pub fn variable(name: &str, value: &str) -> Redacted {
 
 /// What a server or a hook wrote, without these secrets, even where escaped, or any that show by their name or shape.
 pub fn hide(text: &str, secrets: &[String]) -> String {
-    let known = outgoing::known_and(secrets.iter().filter(|secret| secret.len() >= SHORTEST_HIDDEN).cloned());
+    let known = outgoing::known_and(secrets.iter().filter(|secret| secret.len() >= MIN_HIDDEN_BYTES).cloned());
     prose(&echo::without_escaped(outgoing::without(text, &known).into(), &known)).text
 }
 

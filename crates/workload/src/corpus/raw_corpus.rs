@@ -154,7 +154,7 @@ impl RawCorpus {
         self.rows.is_empty()
     }
 
-    pub fn samples(&self) -> impl Iterator<Item = io::Result<CorpusRow>> {
+    pub fn contents(&self) -> impl Iterator<Item = io::Result<CorpusRow>> {
         self.rows.iter().map(|row| self.store.content(row))
     }
 
