@@ -205,7 +205,7 @@ fn a_command_that_fails_as_a_stage_skips_the_costly_one() {
     );
     let (code, log) =
         (&desk.result()["stages"][0]["commands"][0]["exit_code"], desk.read(&format!("r.raw/{file}.log")));
-    assert!(log.contains(&format!("Exit code {code}: ")), "{log}");
+    assert!(log.contains("TTFT") && log.contains(&format!("Exit code {code}: ")) && !log.contains('\x1b'), "{log}");
 }
 
 #[test]

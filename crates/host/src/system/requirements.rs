@@ -20,6 +20,7 @@ pub struct HostRequirements {
     #[schemars(with = "u32", extend("type" = ["integer", "string"]))]
     pub min_driver: Option<DriverVersion>,
     /// The least number of GPUs
+    #[schemars(extend("type" = ["integer", "string"]))]
     pub gpus: Option<u32>,
     /// On each of `gpus`, or on one, as in "70GiB"
     #[serde(deserialize_with = "size")]

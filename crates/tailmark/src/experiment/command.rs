@@ -5,9 +5,12 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::time::Instant;
 
+use anstream::adapter::strip_str;
 use tailmark_analysis::result::ResultKind;
 use tailmark_analysis::{Outcome, Status};
 use tailmark_core::{Nanos, TokenUsage};
+use tailmark_report::{self as view, Document};
+use tailmark_store::AnyResult;
 use tailmark_store::files::{Output, OutputKind};
 use tailmark_util::file::read_text;
 use tailmark_util::{ParseError, redact};
@@ -18,9 +21,10 @@ use super::secrets::Secrets;
 use crate::error::Error;
 use crate::event::Cancel;
 use crate::output::Destination;
+use crate::run::add_noise;
 use crate::runner::{Protocol, Runner};
-use crate::spec::{Keys, RunSpec, Settings, Spec, VerdictSpec};
-use crate::{CapacitySpec, DriftSpec, EvalSpec, ReportFormat, SweepSpec, open, report};
+use crate::spec::{Keys, RunSpec, Settings, Spec};
+use crate::{CapacitySpec, DriftSpec, EvalSpec, SweepSpec};
 
 /// What the command line ends with for an [`Error::Usage`].
 const USAGE_EXIT_CODE: u8 = 2;
@@ -140,14 +144,28 @@ fn spent(result: &Path) -> Option<TokenUsage> {
     serde_json::from_value(document.get_mut("spent")?.take()).ok()
 }
 
-/// The result's report, and then the exit code with its reason.
+/// The result's tables and warnings, and then the exit code with its reason.
 fn write_log(result: &Path, ended: Option<&(u8, String)>, secrets: &Secrets) {
     let text = ended.map_or("It did not run to its end.\n".into(), |(code, why)| {
-        let report = open(result).and_then(|result| report([result], &VerdictSpec::default()));
-        let report = report.map(|it| it.render(ReportFormat::Markdown) + "\n").unwrap_or_default();
-        format!("{report}Exit code {code}: {}\n", if why.is_empty() { "passed" } else { why })
+        let tables =
+            AnyResult::read(result).map(|stored| view_of(stored, result).terminal() + "\n").unwrap_or_default();
+        format!("{}Exit code {code}: {}\n", strip_str(&tables), if why.is_empty() { "passed" } else { why })
     });
     let log = std::fs::File::options().create(true).append(true).mode(0o600).open(result.with_extension("log"));
     // The verdict stands without its log.
     let _ = log.and_then(|mut log| log.write_all(redact::outgoing(&secrets.hide(&text)).as_bytes()));
+}
+
+fn view_of(result: AnyResult, path: &Path) -> Document {
+    Document::spaced(match result {
+        AnyResult::Run(it) => {
+            let (_, noise) = add_noise(&mut it.clone(), Some(path));
+            [view::run::result(&it, &noise), view::warnings(&it.warnings) + view::run::warnings(&it)]
+        }
+        AnyResult::Sweep(it) => [view::sweep::result(&it), view::sweep::warnings(&it, 0)],
+        AnyResult::Capacity(it) => [view::capacity::result(&it), view::capacity::warnings(&it, 0)],
+        AnyResult::Eval(it) => [view::eval::result(&it), view::warnings(&it.inquiry.warnings)],
+        AnyResult::Drift(it) => [view::drift::result(&it), view::warnings(&it.inquiry.warnings)],
+        AnyResult::Experiment(_) | AnyResult::SimSweep(_) => <_>::default(),
+    })
 }
