@@ -91,9 +91,9 @@ impl Printer {
                 self.note(format!("Sending {} with about {} tokens.\n", counted(requests, "request"), grouped(tokens)));
             }
             Event::EvalPlanned { eval, power } => {
-                self.note(view::eval::server(&eval.inquiry) + eval_heading(eval, power))
+                self.note(view::eval::server(&eval.common) + eval_heading(eval, power))
             }
-            Event::DriftPlanned(drift) => self.note(view::eval::server(&drift.inquiry) + drift_heading(drift)),
+            Event::DriftPlanned(drift) => self.note(view::eval::server(&drift.common) + drift_heading(drift)),
             Event::Warnings(warnings) => self.note(view::warnings(warnings)),
             Event::Measuring => self.signals.defer(),
             Event::LoadStarted(name) => self.label = format!("{name}: "),

@@ -18,7 +18,7 @@ pub fn eval(spec: &EvalSpec) -> Outcome {
         return show_dry_run(&spec.common, &planned, eval_heading(&planned.result, planned.power));
     }
     let finished = runner(spec).finish()?;
-    let common = &finished.result.inquiry;
+    let common = &finished.result.common;
     show(&spec.common, &finished, common, view::eval::result);
     let has_one_server = common.warnings.iter().all(|it| it.code != WarningCode::ServerChanged);
     let can_resume = spec.rescore.is_none() && has_one_server && (common.partial || common.errors > 0);
@@ -35,7 +35,7 @@ pub fn drift(spec: &DriftSpec) -> Outcome {
         return show_dry_run(&spec.common, &planned, drift_heading(&planned.result));
     }
     let finished = runner(spec).finish()?;
-    show(&spec.common, &finished, &finished.result.inquiry, view::drift::result);
+    show(&spec.common, &finished, &finished.result.common, view::drift::result);
     conclude(finished)
 }
 

@@ -128,8 +128,8 @@ impl<'a> Backlog<'a> {
         self.ages.add((record.end - record.start - wait).secs());
     }
 
-    pub fn pulse(&mut self, pulse: Tick) {
-        let (secs, in_flight) = (pulse.now.secs(), pulse.in_flight as f64);
+    pub fn tick(&mut self, tick: Tick) {
+        let (secs, in_flight) = (tick.now.secs(), tick.in_flight as f64);
         let area = self.now.area + (secs - self.now.secs) * in_flight.midpoint(self.now.in_flight);
         self.now = Mark { secs, in_flight, area, ..self.now };
         if self.marks.last().is_some_and(|last| secs - last.secs >= RESOLUTION * secs) {

@@ -7,7 +7,6 @@ mod column;
 mod compare;
 pub mod drift;
 pub mod eval;
-mod experiment;
 mod gate;
 mod history;
 mod imported;
@@ -31,15 +30,14 @@ pub use audit::audit;
 pub use backlog::{Backlog, BacklogGrowth};
 pub use compare::{
     CompareOptions, DEFAULT_MARGIN, DEFAULT_RESTART_NOISE, GatePower, MAX_LOST_SHARE, MetricThreshold, compare,
-    has_runs_enough, outlook, pairs_requests, rank, request_kinds, setup_changes, shares_trace, table_load_differences,
-    unreachable_limit, workload_differences, workload_in_words,
+    gate_power, has_runs_enough, pairs_requests, rank, request_kinds, setup_changes, shares_trace,
+    table_load_differences, unreachable_limit, workload_differences, workload_in_words,
 };
-pub use experiment::ExperimentOutcome;
 pub use history::{
     ChangeEstimate, ChangePoint, DatedPoint, DatedResult, History, HistoryEntry, HistorySeries, MetricHistory, Segment,
     Trend,
 };
-pub use imported::{analyse_foreign, is_one_setting};
+pub use imported::{analyse_imported, is_one_setting};
 pub use noise::{explain_modes, noise};
 pub use outcome::{Check, CheckKind, Outcome, Reason, Status};
 pub use predictions::{resolve, score};

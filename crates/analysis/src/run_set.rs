@@ -17,7 +17,7 @@ use crate::result::{Bounds, Metrics, Run, RunResult, RunSetInfo};
 pub struct RunSet {
     pub name: String,
     /// In the order in which they were measured, the invalid ones too.
-    pub trials: Vec<RunEntry>,
+    pub entries: Vec<RunEntry>,
     /// One for each result, and for each imported run. A table has none.
     pub setups: Vec<RunConfig>,
     /// The workloads that its exported tables name, in words.
@@ -35,7 +35,7 @@ pub struct RunSet {
 pub struct RunEntry {
     pub run: Run,
     /// Names its server start, whose noise its runs share.
-    pub sitting: String,
+    pub start: String,
     /// Its place in [`RunSet::setups`].
     pub setup: Option<usize>,
     pub records: Option<PathBuf>,
@@ -76,7 +76,7 @@ impl RunSet {
         let is_imported = !runs.is_empty() && runs.iter().all(|run| run.origin.is_some());
         let entry = |(index, run): (usize, &Run)| RunEntry {
             run: run.clone(),
-            sitting: format!("result {setup}, start {}", run.boot.unwrap_or(0)),
+            start: format!("result {setup}, start {}", run.boot.unwrap_or(0)),
             round: None,
             setup: Some(setup + if is_imported { index } else { 0 }),
             records: records(index),
@@ -86,7 +86,7 @@ impl RunSet {
         let ended = began + runs.iter().filter_map(|run| Some((run.window?.to + plan.cooldown).secs())).sum::<f64>();
         let Interval { low, high } = self.period.unwrap_or(Interval { low: began, high: ended });
         self.period = Some(Interval { low: low.min(began), high: high.max(ended) });
-        self.trials.extend(runs.iter().enumerate().map(entry));
+        self.entries.extend(runs.iter().enumerate().map(entry));
         let origins = runs.iter().filter_map(|run| run.origin.as_ref());
         let plans = if is_imported { origins.map(|origin| origin.plan()).collect() } else { vec![plan.clone()] };
         let setup_of = |plan| RunConfig { plan, environment: header.environment.clone(), simulated: *simulated };
@@ -94,10 +94,10 @@ impl RunSet {
     }
 
     /// Adds one arm of an experiment, whose runs pair with those of the other arms.
-    pub fn add_cell(&mut self, experiment: &Experiment, arm: &ArmResult, records: impl Fn(usize) -> Option<PathBuf>) {
-        let (first, series) = (self.trials.len(), arm.setting.label(&experiment.started_at.to_string()));
+    pub fn add_arm(&mut self, experiment: &Experiment, arm: &ArmResult, records: impl Fn(usize) -> Option<PathBuf>) {
+        let (first, series) = (self.entries.len(), arm.setting.label(&experiment.started_at.to_string()));
         self.add(&arm.result, records);
-        for entry in &mut self.trials[first..] {
+        for entry in &mut self.entries[first..] {
             entry.round = entry.run.round.map(|number| Round { series: series.clone(), number });
         }
     }
@@ -125,7 +125,7 @@ impl RunSet {
     /// The runs that are evidence, each with its number from 1.
     pub fn counted(&self) -> impl Iterator<Item = (usize, &RunEntry)> {
         let any_is_whole = self.has_whole_run();
-        (1..).zip(&self.trials).filter(move |(_, entry)| entry.run.counts(any_is_whole))
+        (1..).zip(&self.entries).filter(move |(_, entry)| entry.run.counts(any_is_whole))
     }
 
     /// The runs that are evidence.
@@ -134,12 +134,12 @@ impl RunSet {
     }
 
     pub(crate) fn has_whole_run(&self) -> bool {
-        self.trials.iter().any(|entry| entry.run.is_whole())
+        self.entries.iter().any(|entry| entry.run.is_whole())
     }
 
     /// The server failed it in some run, whose metrics are then no part of its means.
     pub(crate) fn has_broken_down(&self) -> bool {
-        self.trials.iter().any(|RunEntry { run, .. }| {
+        self.entries.iter().any(|RunEntry { run, .. }| {
             run.warns(WarningCode::ServerLost)
                 || matches!(
                     run.stopped,
@@ -156,7 +156,7 @@ impl RunSet {
         RunSetInfo {
             name: self.name.clone(),
             runs: self.runs().count(),
-            invalid_runs: self.trials.iter().filter(|entry| !entry.run.valid).count(),
+            invalid_runs: self.entries.iter().filter(|entry| !entry.run.valid).count(),
             sittings: self.starts(),
             simulated: self.setups.iter().any(|setup| setup.simulated),
         }
@@ -166,7 +166,7 @@ impl RunSet {
     pub fn resolve(&self, name: &str) -> Option<String> {
         let in_units = ["_ms", "_s", "_sec", "_seconds", "_us", "_ns"].map(|unit| format!("{name}{unit}"));
         let candidates = [name.into()].into_iter().chain(metric::key_of(name)).chain(in_units);
-        candidates.into_iter().find(|key| self.trials.iter().any(|entry| entry.run.metrics.get(key).is_some()))
+        candidates.into_iter().find(|key| self.entries.iter().any(|entry| entry.run.metrics.get(key).is_some()))
     }
 
     /// Under different SLOs, goodput is two different things. A table is taken at its word.
@@ -224,7 +224,7 @@ impl RunSet {
             let boot =
                 entry.setup.filter(|_| spans_start_ids).and_then(|at| self.setups[at].environment.server.boot.as_ref());
             let next = units.len();
-            (number, entry, *units.entry(boot.unwrap_or(&entry.sitting)).or_insert(next))
+            (number, entry, *units.entry(boot.unwrap_or(&entry.start)).or_insert(next))
         })
     }
 
@@ -264,7 +264,7 @@ impl RunSet {
 
     /// Some of its results sent each run other traffic.
     pub fn draws_traffic(&self) -> bool {
-        let is_of_table = self.setups.is_empty() && self.trials.iter().any(|entry| entry.trace.is_some());
+        let is_of_table = self.setups.is_empty() && self.entries.iter().any(|entry| entry.trace.is_some());
         is_of_table || self.setups.iter().any(|setup| setup.plan.varies() && setup.plan.repeat.get() > 1)
     }
 
@@ -301,7 +301,7 @@ impl RunSet {
     /// Its own warnings, and each kind that its runs have, once.
     pub(crate) fn caveats(&self) -> Vec<Warning> {
         let mut caveats = self.warnings.clone();
-        let (all, kept) = (self.trials.len(), self.runs().count());
+        let (all, kept) = (self.entries.len(), self.runs().count());
         if kept < all {
             let (was, is) = if all - kept == 1 { ("was", "is") } else { ("were", "are") };
             let message = format!(

@@ -26,7 +26,7 @@ pub fn conclude(measurement: &mut RunResult) {
     measurement.summary = summarise(&columns, confidence);
     measurement.reproducibility = reproducibility(measurement, &set, &columns);
     let mut of_group = |facet, place: usize| {
-        let runs = set.trials.iter_mut().map(|entry| &mut entry.run);
+        let runs = set.entries.iter_mut().map(|entry| &mut entry.run);
         runs.for_each(|run| run.metrics = run.groups.by(facet).get(place).cloned().unwrap_or_default());
         summarise(&set.columns(), confidence)
     };

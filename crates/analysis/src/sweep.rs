@@ -45,15 +45,16 @@ impl Reading {
 /// Sets the knee and the plateau of each curve.
 pub fn conclude(sweep: &mut Sweep) {
     let curves = sweep.points.chunk_by(|a, b| a.place.sizes == b.place.sizes);
-    let curve = |points: &[Point]| Curve { sizes: points[0].place.sizes, bend: bend(points, &sweep.series.plan) };
-    (sweep.bend, sweep.curves) = match &curves.map(curve).collect::<Vec<_>>()[..] {
-        [only] => (only.bend, Vec::new()),
+    let curve =
+        |points: &[Point]| Curve { sizes: points[0].place.sizes, saturation: saturation(points, &sweep.series.plan) };
+    (sweep.saturation, sweep.curves) = match &curves.map(curve).collect::<Vec<_>>()[..] {
+        [only] => (only.saturation, Vec::new()),
         several => (Saturation::default(), several.into()),
     };
 }
 
 /// Of points with one pair of lengths and rising levels.
-pub fn bend(points: &[Point], plan: &Plan) -> Saturation {
+pub fn saturation(points: &[Point], plan: &Plan) -> Saturation {
     let key = &plan.headlines()[0];
     let readings: Vec<_> = points.iter().filter_map(|point| reading(point, key)).collect();
     let judged = points.iter().filter(|point| point.slo_met.is_some());

@@ -24,8 +24,8 @@ impl ErrorLimit {
     /// That of `--max-error-rate`, or else a gate's.
     pub fn chosen<'a>(max_error_rate: Option<f64>, gate: impl IntoIterator<Item = &'a Threshold>) -> Option<Self> {
         let of_gate = gate.into_iter().find_map(|limit| match *limit {
-            Threshold::Cap { metric: metric::ERRORS, most } => Some(Self::Count(most as u64)),
-            Threshold::Cap { most, .. } => Some(Self::Rate(most)),
+            Threshold::Cap { metric: metric::ERRORS, max } => Some(Self::Count(max as u64)),
+            Threshold::Cap { max, .. } => Some(Self::Rate(max)),
             _ => None,
         });
         max_error_rate.map(Self::Rate).or(of_gate)

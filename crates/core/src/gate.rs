@@ -63,9 +63,9 @@ pub enum Threshold {
     /// The metric may get worse by this share of the baseline.
     Change { metric: String, share: f64, sign: Option<Sign> },
     /// No run may have more of `errors` or `error_rate`.
-    Cap { metric: &'static str, most: f64 },
+    Cap { metric: &'static str, max: f64 },
     /// `accuracy` may fall, or `drift` rise, by this share of all answers.
-    Points { metric: &'static str, most: f64 },
+    Points { metric: &'static str, max: f64 },
 }
 
 impl Threshold {
@@ -107,15 +107,15 @@ impl FromStr for Threshold {
         let expected = |what| format!("'{}' needs {what}", printable(text, 60));
         match name.as_str() {
             metric::ERRORS => {
-                let most =
+                let max =
                     value.parse::<u32>().map_err(|_| expected("a count, as in errors:0; error_rate takes a share"))?;
-                Ok(Self::Cap { metric: metric::ERRORS, most: most.into() })
+                Ok(Self::Cap { metric: metric::ERRORS, max: max.into() })
             }
             metric::ERROR_RATE => {
-                let most = percent(value).or((value == "0").then_some(0.0)).filter(|most| (0.0..=1.0).contains(most));
+                let max = percent(value).or((value == "0").then_some(0.0)).filter(|max| (0.0..=1.0).contains(max));
                 Ok(Self::Cap {
                     metric: metric::ERROR_RATE,
-                    most: most.ok_or_else(|| expected("a share, as in error_rate:1%"))?,
+                    max: max.ok_or_else(|| expected("a share, as in error_rate:1%"))?,
                 })
             }
             // With a sign for per cent, it may be the column of a table.
@@ -123,7 +123,7 @@ impl FromStr for Threshold {
                 let points = value.replace('−', "-").parse::<f64>().ok().map(f64::abs).filter(|it| *it <= 100.0);
                 let points = points.ok_or_else(|| expected("a limit in points, as in accuracy:-1 or drift:10"))?;
                 let metric = if name == metric::ACCURACY { metric::ACCURACY } else { metric::DRIFT };
-                Ok(Self::Points { metric, most: points / 100.0 })
+                Ok(Self::Points { metric, max: points / 100.0 })
             }
             _ => {
                 let share = percent(value)

@@ -18,7 +18,8 @@ crate::spec! {
         /// Repeated runs of one setting: a result (also of another tool), a CSV table, or a folder of them
         noise: Vec<PathBuf> = key(Own, Harmless).value("FILE").required();
         /// The noise of performance between server starts, assumed where the runs don't show it
-        restart_noise: f64 as crate::spec::parse::share = key(Own, Harmless).value("SHARE").default("3%");
+        restart_noise: f64 as crate::spec::parse::share = key(Own, Harmless).value("SHARE")
+            .default(tailmark_analysis::DEFAULT_RESTART_NOISE);
         /// Print one JSON document, and nothing else, on standard output
         json: bool = key(CommandLine, Harmless);
     }

@@ -1,7 +1,7 @@
 //! Noise that the runs of one result share: that of a server start, and that of neighbouring runs.
 
 use tailmark_analysis::result::{Comparison, RunResult, Verdict};
-use tailmark_analysis::{CompareOptions, GatePower, MetricThreshold, RunSet, compare, has_runs_enough, outlook};
+use tailmark_analysis::{CompareOptions, GatePower, MetricThreshold, RunSet, compare, gate_power, has_runs_enough};
 use tailmark_core::random::Rng;
 use tailmark_core::{GateOutcome, SequentialStopping};
 use tailmark_stats::{Difference, MeanEstimate};
@@ -19,13 +19,13 @@ pub(crate) fn gate_of_ten_percent() -> CompareOptions {
 
 /// Sets the runs of `current` as `run --compare` does by default.
 pub(crate) fn plan_gate(baseline: &RunSet, current: &mut RunResult, rules: &CompareOptions) {
-    let runs = match outlook(
+    let runs = match gate_power(
         baseline,
         &RunSet::of("", current),
         &CompareOptions { restart_noise: 0.0, ..rules.clone() },
         MAX_RUNS,
     ) {
-        GatePower::Peek(runs) => {
+        GatePower::Sequential(runs) => {
             current.plan.peeking = Some(SequentialStopping { from_run: 3, until: Vec::new(), for_gate: true });
             runs
         }

@@ -70,9 +70,9 @@ impl Server {
         let trial = |number: usize| {
             deviation = correlation * deviation + (1.0 - correlation.powi(2)).sqrt() * draws.normal();
             let run = steady.run(&[(self.cv * deviation).exp()], draws);
-            RunEntry { run, sitting: number.to_string(), ..RunEntry::default() }
+            RunEntry { run, start: number.to_string(), ..RunEntry::default() }
         };
-        RunSet { trials: (0..runs).map(trial).collect(), ..RunSet::default() }
+        RunSet { entries: (0..runs).map(trial).collect(), ..RunSet::default() }
     }
 
     pub fn run(&self, start: &[f64], draws: &mut Rng) -> Run {
@@ -92,8 +92,8 @@ impl Server {
         let mut side = RunSet::default();
         for boot in 0..boots {
             let start = self.start(boot_cv, draws);
-            let trial = |_| RunEntry { run: self.run(&start, draws), sitting: boot.to_string(), ..RunEntry::default() };
-            side.trials.extend((0..runs).map(trial));
+            let trial = |_| RunEntry { run: self.run(&start, draws), start: boot.to_string(), ..RunEntry::default() };
+            side.entries.extend((0..runs).map(trial));
         }
         side
     }
@@ -109,7 +109,7 @@ pub fn measurement(peeking: Option<SequentialStopping>) -> RunResult {
 }
 
 pub fn values(side: &RunSet, key: &str) -> Vec<f64> {
-    side.trials.iter().filter_map(|trial| trial.run.metrics.get(key)).collect()
+    side.entries.iter().filter_map(|trial| trial.run.metrics.get(key)).collect()
 }
 
 /// Each customer's time in an M/M/1 queue with a service rate of 1, which is steady from the first.

@@ -8,7 +8,7 @@ const SEARCHES: u64 = 9;
 
 #[test]
 fn searches_end_just_under_the_truth_in_less_time_than_the_plain_recipe() {
-    let (server, recipe) = (&servers()[0], SearchConfig::usual(LoadAxis::Rate));
+    let (server, recipe) = (&servers()[0], SearchConfig::default_for(LoadAxis::Rate));
     let truth = server.truth(30_000.0);
     let mut own: Vec<_> = (0..SEARCHES).map(|seed| Found::from(&server.search(recipe, seed, ""))).collect();
     own.sort_by(|a, b| a.rate.total_cmp(&b.rate));
@@ -23,7 +23,7 @@ fn searches_end_just_under_the_truth_in_less_time_than_the_plain_recipe() {
 #[test]
 fn a_large_batch_of_mixed_lengths_is_found_within_a_fifth() {
     // A run of 6,000 s holds 22 req/s.
-    let found = Found::from(&servers()[6].search(SearchConfig::usual(LoadAxis::Rate), 0, ""));
+    let found = Found::from(&servers()[6].search(SearchConfig::default_for(LoadAxis::Rate), 0, ""));
     assert!((0.8 * 22.0..22.0).contains(&found.rate), "{found:?}");
 }
 
@@ -31,6 +31,6 @@ fn a_large_batch_of_mixed_lengths_is_found_within_a_fifth() {
 fn a_random_server_is_found_within_a_fifth() {
     let server = Server::random(0);
     let (truth, found) =
-        (server.truth(20_000.0), Found::from(&server.search(SearchConfig::usual(LoadAxis::Rate), 0, "")));
+        (server.truth(20_000.0), Found::from(&server.search(SearchConfig::default_for(LoadAxis::Rate), 0, "")));
     assert!((0.8 * truth..truth).contains(&found.rate), "{server:?} holds {truth}: {found:?}");
 }

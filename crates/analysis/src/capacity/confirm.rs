@@ -49,12 +49,13 @@ impl SearchState<'_> {
     }
 
     fn search_at(&self, rate: f64) -> NextStep {
-        NextStep::Try(self.trial(StepPhase::Search, self.level(rate)))
+        NextStep::Try(self.planned(StepPhase::Search, self.level(rate)))
     }
 
     fn likely_to_hold(&self, estimate: Estimate) -> f64 {
         let noise = self.window_noise(StepPhase::Confirm, estimate.rate);
-        let length = self.recipe.confirm_window.secs() / SearchConfig::usual(LoadAxis::Rate).confirm_window.secs();
+        let length =
+            self.recipe.confirm_window.secs() / SearchConfig::default_for(LoadAxis::Rate).confirm_window.secs();
         let margin = MARGIN
             + MARGIN_FOR_ERROR * estimate.standard_error
             + MARGIN_FOR_NOISE * noise
@@ -66,7 +67,7 @@ impl SearchState<'_> {
         if self.recipe.confirm_repeats == 0 {
             self.found()
         } else {
-            NextStep::Try(self.trial(StepPhase::Confirm, level))
+            NextStep::Try(self.planned(StepPhase::Confirm, level))
         }
     }
 
@@ -84,13 +85,13 @@ impl SearchState<'_> {
         Some(match last.ruling {
             StepVerdict::Missed => match self.level_under(last, misses) {
                 lower if misses >= MAX_MISSES || lower == last.level() => NextStep::End(SearchEnd::NothingMeets),
-                lower => NextStep::Try(self.trial(StepPhase::Confirm, lower)),
+                lower => NextStep::Try(self.planned(StepPhase::Confirm, lower)),
             },
             _ if confirmed >= self.recipe.confirm_repeats => self.found(),
             _ if steps.take_while(|step| step.ruling == StepVerdict::Void).count() >= 3 => {
                 NextStep::End(SearchEnd::ClientBound)
             }
-            _ => NextStep::Try(PlannedStep { confirmed, ..self.trial(StepPhase::Confirm, last.level()) }),
+            _ => NextStep::Try(PlannedStep { confirmed, ..self.planned(StepPhase::Confirm, last.level()) }),
         })
     }
 

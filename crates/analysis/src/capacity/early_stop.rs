@@ -135,23 +135,23 @@ impl<'a> EarlyStop<'a> {
     }
 
     /// Whether the window may end now.
-    pub fn pulse(&mut self, pulse: Tick) -> bool {
-        self.backlog.pulse(pulse);
-        (self.now, self.window_start) = (pulse.now, pulse.window_start);
+    pub fn tick(&mut self, tick: Tick) -> bool {
+        self.backlog.tick(tick);
+        (self.now, self.window_start) = (tick.now, tick.window_start);
         // Whether the server is down or only shedding load shows in whether anything succeeds again.
         if let Some((count, since)) = self.streak.filter(|_| self.call.is_none()) {
-            let is_down = count >= OUTAGE.0 && pulse.now - since >= OUTAGE.1 && pulse.in_flight == 0;
+            let is_down = count >= OUTAGE.0 && tick.now - since >= OUTAGE.1 && tick.in_flight == 0;
             self.call = is_down.then_some(EarlyStopReason::Outage);
             return is_down;
         }
-        let done = pulse.window_start.map_or(0.0, |start| (pulse.now - start).secs() / self.span().secs());
+        let done = tick.window_start.map_or(0.0, |start| (tick.now - start).secs() / self.span().secs());
         let is_ample = self.may_pass_early
             && (AMPLE_SHARE..1.0).contains(&done)
             && self.measured >= AMPLE_REQUESTS
             && self.plan.slo.0.iter().zip(&self.scores).all(|(limit, score)| score.is_ample(limit))
             && self.backlog.is_calm();
         let growth = if done < 1.0 { self.backlog.gross() } else { self.growth_through_window() };
-        let call = growth.map(EarlyStopReason::Backlog).or_else(|| self.lost(done.min(1.0), pulse.in_flight as f64));
+        let call = growth.map(EarlyStopReason::Backlog).or_else(|| self.lost(done.min(1.0), tick.in_flight as f64));
         self.call = self.call.or(call).or(is_ample.then_some(EarlyStopReason::Ample));
         self.call.is_some()
     }

@@ -73,7 +73,7 @@ impl SearchState<'_> {
         let expected = own.share() * lighter.ended;
         let comes_with_load = expected >= MIN_EXPECTED && lighter.errors < expected / 3.0;
         let would_help = alone.is_empty() || (alone.len() < MAX_CHECKS && own.unthrottled() > 0.0);
-        (by_rate && would_help && !comes_with_load).then(|| NextStep::Try(self.trial(StepPhase::Alone, one_user)))
+        (by_rate && would_help && !comes_with_load).then(|| NextStep::Try(self.planned(StepPhase::Alone, one_user)))
     }
 
     fn fails_one_user(&self, alone: &[&SearchStep]) -> bool {

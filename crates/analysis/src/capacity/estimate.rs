@@ -49,7 +49,7 @@ impl Observation {
 impl<'a> SearchState<'a> {
     /// The share by which one window at this load may misjudge it. 0 in a closed loop.
     pub fn window_noise(&self, phase: StepPhase, size: f64) -> f64 {
-        self.noise(size * self.trial(phase, self.level(size)).window.secs())
+        self.noise(size * self.planned(phase, self.level(size)).window.secs())
     }
 
     fn noise(&self, arrivals: f64) -> f64 {
@@ -92,7 +92,7 @@ impl<'a> SearchState<'a> {
             None => planned.ln() + sent.map_or(0.0, |sent| ARRIVED_WEIGHT * (sent / self.turns / planned).ln()),
         };
         let reply_ms = highest.run.metrics.latency(Latency::E2e, Stat::Percentile(95.0)).unwrap_or(0.0);
-        let lag = (LAG * reply_ms / self.trial(step.phase, step.level()).window.millis()).min(MAX_LAG);
+        let lag = (LAG * reply_ms / self.planned(step.phase, step.level()).window.millis()).min(MAX_LAG);
         Observation { passed: step.passed, log_rate: tested - SKEW * noise - lag, noise }
     }
 }

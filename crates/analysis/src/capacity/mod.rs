@@ -10,6 +10,6 @@ mod step_verdict;
 
 pub use self::early_stop::EarlyStop;
 pub use self::result::{conclude, fleet};
-pub use self::search::{NextStep, PlannedStep, next_move};
+pub use self::search::{NextStep, PlannedStep, next_step};
 pub use self::step_verdict::StepData;
 pub use crate::compare::capacities::{compare, error_of};

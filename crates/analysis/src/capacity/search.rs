@@ -49,7 +49,7 @@ pub struct PlannedStep {
     pub confirmed: u32,
 }
 
-pub fn next_move(search: &CapacityResult) -> NextStep {
+pub fn next_step(search: &CapacityResult) -> NextStep {
     let state = SearchState::of(search);
     let bracketing = || {
         // Later windows near the capacity pass and miss at random, which must not open the bracket again.
@@ -108,7 +108,7 @@ impl<'a> SearchState<'a> {
         self.recipe.by.at(significant(size, 3).min(self.recipe.most))
     }
 
-    pub fn trial(&self, phase: StepPhase, level: LoadLevel) -> PlannedStep {
+    pub fn planned(&self, phase: StepPhase, level: LoadLevel) -> PlannedStep {
         let configured =
             if phase == StepPhase::Confirm { self.recipe.confirm_window } else { self.recipe.search_window };
         // A miss has an overloaded server's slow replies.
@@ -126,7 +126,7 @@ impl<'a> SearchState<'a> {
             return Some(self.again(last));
         }
         if let Some(higher) = self.retry_higher() {
-            return Some(NextStep::Try(self.trial(StepPhase::Search, higher)));
+            return Some(NextStep::Try(self.planned(StepPhase::Search, higher)));
         }
         let is_pass = |step: &&SearchStep| match step.ruling {
             StepVerdict::Met => self.bound(size(step)).is_none_or(|bound| size(step) < bound.size),
@@ -159,7 +159,7 @@ impl<'a> SearchState<'a> {
     }
 
     fn again(&self, step: &SearchStep) -> NextStep {
-        NextStep::Try(self.trial(step.phase, step.level()))
+        NextStep::Try(self.planned(step.phase, step.level()))
     }
 
     /// One void window may be a brief stall of the client's machine.
@@ -197,8 +197,8 @@ impl<'a> SearchState<'a> {
     }
 
     fn climb(&self, size: f64) -> NextStep {
-        let trial = self.trial(StepPhase::Search, self.level(size));
-        NextStep::Try(PlannedStep { may_pass_early: trial.level.size() < self.recipe.most, ..trial })
+        let planned = self.planned(StepPhase::Search, self.level(size));
+        NextStep::Try(PlannedStep { may_pass_early: planned.level.size() < self.recipe.most, ..planned })
     }
 
     fn descend(&self, bound: Bound) -> NextStep {
@@ -212,7 +212,7 @@ impl<'a> SearchState<'a> {
             return if is_hopeless {
                 NextStep::End(SearchEnd::ClientBound)
             } else {
-                NextStep::Try(self.trial(StepPhase::Search, lower))
+                NextStep::Try(self.planned(StepPhase::Search, lower))
             };
         }
         let only_overloads =
@@ -226,7 +226,7 @@ impl<'a> SearchState<'a> {
             _ if misses.clone().count() >= MAX_MISSES => NextStep::End(SearchEnd::NothingMeets),
             // A single user was this very test, and gets a second chance.
             _ if is_lowest => match misses.clone().filter(|step| size(step) == bound.size).count() {
-                1 => NextStep::Try(self.trial(StepPhase::Search, lower)),
+                1 => NextStep::Try(self.planned(StepPhase::Search, lower)),
                 _ => NextStep::End(SearchEnd::NothingMeets),
             },
             Some(idle) if bound.size <= idle => NextStep::End(SearchEnd::NothingMeets),
@@ -237,11 +237,11 @@ impl<'a> SearchState<'a> {
                     (_, 3..) => NextStep::End(SearchEnd::ClientBound),
                     _ => NextStep::Try(PlannedStep {
                         may_pass_early: true,
-                        ..self.trial(StepPhase::Alone, LoadAxis::Concurrency.at(1.0))
+                        ..self.planned(StepPhase::Alone, LoadAxis::Concurrency.at(1.0))
                     }),
                 }
             }
-            _ => NextStep::Try(self.trial(StepPhase::Search, lower)),
+            _ => NextStep::Try(self.planned(StepPhase::Search, lower)),
         }
     }
 
@@ -255,7 +255,7 @@ impl<'a> SearchState<'a> {
             || !(low < next.size() && next.size() < bound.size)
             || whole_windows >= MAX_WHOLE_WINDOWS;
         Some(match () {
-            () if !is_close => NextStep::Try(self.trial(StepPhase::Search, next)),
+            () if !is_close => NextStep::Try(self.planned(StepPhase::Search, next)),
             () if best.ruling == StepVerdict::Ample => self.again(best),
             () if bound.is_of_client => NextStep::End(SearchEnd::ClientBound),
             // A closed loop has no bursts.

@@ -17,9 +17,9 @@ const BACKLOG_MS: f64 = 1000.0;
 
 /// A window that has been run.
 pub struct StepData<'a> {
-    pub trial: PlannedStep,
+    pub planned: PlannedStep,
     pub plan: &'a Plan,
-    pub referee: EarlyStop<'a>,
+    pub early_stop: EarlyStop<'a>,
     pub run: Run,
     pub run_number: u32,
     pub load_time: Nanos,
@@ -48,22 +48,22 @@ impl StepData<'_> {
     /// `earlier` are the steps before it.
     pub fn into_step(mut self, earlier: &[SearchStep]) -> SearchStep {
         if self.run.stopped.is_none() {
-            self.referee.close();
+            self.early_stop.close();
         }
         let Reading { ruling, reason, binding, room, .. } = self.read(earlier);
-        let Self { trial, referee, mut run, run_number, load_time, .. } = self;
+        let Self { planned, early_stop, mut run, run_number, load_time, .. } = self;
         if run.stopped == Some(StopReason::Decided) {
             // The requests that were cut off would count as infinitely slow.
             run.slo.clear();
             run.warnings.retain(|it| !matches!(it.code, WarningCode::Partial | WarningCode::NothingMeasured));
             run.valid = !run.warnings.iter().any(|warning| warning.code.invalidates());
         }
-        let (rate, concurrency) = match trial.level {
+        let (rate, concurrency) = match planned.level {
             LoadLevel::Rate(rate) => (rate.per_second(), None),
             LoadLevel::Concurrency(users) => (run.metrics.get(metric::REQUEST_RATE).unwrap_or(0.0), Some(users)),
         };
         SearchStep {
-            phase: trial.phase,
+            phase: planned.phase,
             rate,
             concurrency,
             passed: matches!(ruling, StepVerdict::Met | StepVerdict::Ample),
@@ -71,9 +71,13 @@ impl StepData<'_> {
             reason,
             binding,
             room,
-            served: if let Some(EarlyStopReason::Backlog(growth)) = referee.call { Some(growth.served) } else { None },
-            throttled: referee.throttled,
-            fill: referee.backlog.fill(),
+            served: if let Some(EarlyStopReason::Backlog(growth)) = early_stop.call {
+                Some(growth.served)
+            } else {
+                None
+            },
+            throttled: early_stop.throttled,
+            fill: early_stop.backlog.fill(),
             load_time,
             run_number,
             run,
@@ -85,7 +89,7 @@ impl StepData<'_> {
         if run.warns(WarningCode::ServerLost) {
             return self.lost(earlier);
         }
-        let reading = match (self.referee.call, run.stopped) {
+        let reading = match (self.early_stop.call, run.stopped) {
             (Some(call), _) => self.called(call, earlier),
             (None, Some(stop)) => return Reading::of_nothing(StepVerdict::Cut, format!("cut short: {stop}")),
             _ if run.metrics.count(metric::REQUESTS) == 0 => {
@@ -93,7 +97,7 @@ impl StepData<'_> {
             }
             _ => self.whole(),
         };
-        let fill = self.referee.backlog.fill();
+        let fill = self.early_stop.backlog.fill();
         if reading.ruling == StepVerdict::Met && !fills(self.plan, fill) {
             return Reading::of_nothing(
                 StepVerdict::Cut,
@@ -112,7 +116,7 @@ impl StepData<'_> {
     fn lost(&self, earlier: &[SearchStep]) -> Reading {
         // Once may be someone else's doing.
         let has_crashed =
-            |step: &SearchStep| step.ruling == StepVerdict::ServerLost && step.level() == self.trial.level;
+            |step: &SearchStep| step.ruling == StepVerdict::ServerLost && step.level() == self.planned.level;
         if earlier.iter().any(has_crashed) {
             return Reading::without_bound(
                 LimitingFactor::Crash,
@@ -125,7 +129,7 @@ impl StepData<'_> {
     }
 
     fn called(&self, call: EarlyStopReason, earlier: &[SearchStep]) -> Reading {
-        let after = Nanos::from_secs_f64(self.referee.now.secs().round().max(1.0));
+        let after = Nanos::from_secs_f64(self.early_stop.now.secs().round().max(1.0));
         match call {
             EarlyStopReason::Outage => self.lost(earlier),
             EarlyStopReason::Backlog(growth) => {
@@ -139,7 +143,7 @@ impl StepData<'_> {
                 Reading::without_bound(LimitingFactor::Backlog, reason, BACKLOG_MS)
             }
             EarlyStopReason::Lost(place) => {
-                let (limit, score) = (&self.plan.slo.0[place], self.referee.scores[place]);
+                let (limit, score) = (&self.plan.slo.0[place], self.early_stop.scores[place]);
                 let value = self.run.metrics.get(&limit.metric.key()).filter(|value| *value > limit.limit.millis());
                 let reading =
                     self.missed(limit, score, value.or(Some(limit.limit.millis())).filter(|_| score.failed == 0.0));
@@ -168,7 +172,7 @@ impl StepData<'_> {
     }
 
     fn whole(&self) -> Reading {
-        let checks = self.plan.slo.0.iter().zip(&self.run.slo).zip(&self.referee.scores);
+        let checks = self.plan.slo.0.iter().zip(&self.run.slo).zip(&self.early_stop.scores);
         let misses = checks.filter(|((_, check), _)| !check.met);
         let readings = misses.map(|((limit, check), score)| self.missed(limit, *score, check.value_ms));
         let value = |limit: &SloLimit| self.run.slo.iter().find(|check| check.metric == limit.metric.key())?.value_ms;

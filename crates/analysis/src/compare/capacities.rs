@@ -29,7 +29,7 @@ impl MetricThreshold {
     /// For a comparison of capacities, which has only the metrics that follow from the load that was found.
     pub fn for_capacity(limit: &Threshold) -> Result<Self, ParseError> {
         let (name, share, sign) = match limit {
-            Threshold::Cap { metric, most } => return Ok(Self::Cap { key: metric, most: *most }),
+            Threshold::Cap { metric, max } => return Ok(Self::Cap { key: metric, max: *max }),
             Threshold::Change { metric, share, sign } => (metric, *share, *sign),
             Threshold::Points { .. } => return Err("a limit in points is for `eval` and `drift`".into()),
         };
@@ -97,7 +97,7 @@ pub fn compare(
     let metrics: BTreeMap<_, _> = METRICS.into_iter().filter_map(change).collect();
     let check = |gated: &MetricThreshold| {
         let (key, limit) = match gated {
-            MetricThreshold::Cap { key, most } => return gate::cap(&sets[1], key, *most),
+            MetricThreshold::Cap { key, max } => return gate::cap(&sets[1], key, *max),
             MetricThreshold::Change { key, limit } => (key, *limit),
         };
         let (outcome, reason) = match (current.1.ending, difference(key)) {

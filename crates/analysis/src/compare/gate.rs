@@ -102,7 +102,7 @@ pub(super) fn check(compared: &ComparedSets, tests: &[MetricThreshold], gates: u
     let mut adjusted = holm(&p_values).into_iter();
     let check = |(test, change): (&MetricThreshold, Option<Regression>)| {
         let (key, limit) = match test {
-            MetricThreshold::Cap { key, most } => return cap(compared.sets[1], key, *most),
+            MetricThreshold::Cap { key, max } => return cap(compared.sets[1], key, *max),
             MetricThreshold::Change { key, limit } => (key, *limit),
         };
         let inconclusive = |reason| GateCheck::new(key, Some(limit), GateOutcome::Inconclusive, reason);
@@ -136,17 +136,17 @@ fn worse_unpaired(compared: &ComparedSets, key: &str, limit: f64) -> Option<Stri
 }
 
 /// No test: every run counts, valid or not.
-pub(super) fn cap(current: &RunSet, key: &str, most: f64) -> GateCheck {
+pub(super) fn cap(current: &RunSet, key: &str, max: f64) -> GateCheck {
     let shown = |value: f64| if key == metric::ERRORS { value.to_string() } else { percent(value) };
-    let values = || current.trials.iter().map(|entry| entry.run.metrics.get(key));
+    let values = || current.entries.iter().map(|entry| entry.run.metrics.get(key));
     let (outcome, reason) = match values().flatten().reduce(f64::max) {
-        Some(worst) if worst > most => {
-            (GateOutcome::Fail, format!("a run had {}, and the limit is {}", shown(worst), shown(most)))
+        Some(worst) if worst > max => {
+            (GateOutcome::Fail, format!("a run had {}, and the limit is {}", shown(worst), shown(max)))
         }
         Some(_) if values().all(|value| value.is_some()) => {
-            (GateOutcome::Pass, format!("no run had more than {}", shown(most)))
+            (GateOutcome::Pass, format!("no run had more than {}", shown(max)))
         }
         _ => (GateOutcome::Inconclusive, "not every run has this metric".into()),
     };
-    GateCheck::new(key, Some(most), outcome, reason)
+    GateCheck::new(key, Some(max), outcome, reason)
 }

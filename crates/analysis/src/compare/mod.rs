@@ -30,7 +30,7 @@ pub use self::config_diff::setup_changes;
 use self::metric_test::MetricTest;
 use self::options::LEVEL;
 pub use self::options::{CompareOptions, DEFAULT_MARGIN, DEFAULT_RESTART_NOISE, MetricThreshold};
-pub use self::power::{GatePower, has_runs_enough, outlook, unreachable_limit};
+pub use self::power::{GatePower, gate_power, has_runs_enough, unreachable_limit};
 pub use self::ranking::rank;
 pub use self::request_classes::{pairs_requests, request_kinds};
 pub use self::table_loads::table_load_differences;

@@ -53,14 +53,14 @@ pub enum MetricThreshold {
     },
     Cap {
         key: &'static str,
-        most: f64,
+        max: f64,
     },
 }
 
 impl MetricThreshold {
     pub fn new(limit: &Threshold, baseline: &RunSet) -> Result<Self, ParseError> {
         let (name, share, sign) = match limit {
-            Threshold::Cap { metric, most } => return Ok(Self::Cap { key: metric, most: *most }),
+            Threshold::Cap { metric, max } => return Ok(Self::Cap { key: metric, max: *max }),
             Threshold::Points { metric, .. } => {
                 return Err(
                     format!("a limit on {metric} in points is for `eval` or `drift`; runs take per cent").into()

@@ -15,7 +15,7 @@ use crate::RunSet;
 #[derive(Clone, Debug, PartialEq)]
 pub enum GatePower {
     /// Runs may be added, up to this many, until the gate is decided.
-    Peek(u32),
+    Sequential(u32),
     /// The baseline can't afford the stricter level of sequential testing, but one look after this many runs can decide.
     Once(u32),
     /// More runs of this server start would not help, and are not needed.
@@ -24,7 +24,7 @@ pub enum GatePower {
 }
 
 /// `planned` is the candidate, which has no runs yet.
-pub fn outlook(baseline: &RunSet, planned: &RunSet, options: &CompareOptions, max_runs: u32) -> GatePower {
+pub fn gate_power(baseline: &RunSet, planned: &RunSet, options: &CompareOptions, max_runs: u32) -> GatePower {
     if let Some(warning) = unreachable_limit(baseline, planned, options) {
         return GatePower::TooThin(warning);
     }
@@ -42,13 +42,13 @@ pub fn outlook(baseline: &RunSet, planned: &RunSet, options: &CompareOptions, ma
         Some(match traces {
             // The baseline's own spread is mostly its traffic's, which pairing removes. Later runs would have no pair.
             Some(traces) if traces as usize <= bursts::FEW_SAMPLES => GatePower::Once(traces.min(max_runs)),
-            Some(traces) => GatePower::Peek(traces.min(max_runs)),
-            None => forecast.outlook(&metric::label(key), max_runs),
+            Some(traces) => GatePower::Sequential(traces.min(max_runs)),
+            None => forecast.gate_power(&metric::label(key), max_runs),
         })
     };
-    let urgency = |outlook: &GatePower| match outlook {
+    let urgency = |gate_power: &GatePower| match gate_power {
         GatePower::AsPlanned => (0, 0),
-        GatePower::Peek(_) => (1, 0),
+        GatePower::Sequential(_) => (1, 0),
         GatePower::Once(runs) => (2, *runs),
         GatePower::TooThin(_) => (3, 0),
     };
@@ -92,7 +92,7 @@ impl GateForecast {
         contrast.interval(1.0 - 2.0 * level).is_some_and(|bounds| bounds.high <= self.limit)
     }
 
-    fn outlook(&self, label: &str, max_runs: u32) -> GatePower {
+    fn gate_power(&self, label: &str, max_runs: u32) -> GatePower {
         let units = self.evidence.units[0];
         let passes = |before: usize, after: u32, is_sequential| {
             self.passes([before, after as usize], units.variance, is_sequential)
@@ -114,7 +114,7 @@ impl GateForecast {
         // Past twice the baseline's runs, its own noise is nearly all that is left.
         let fewest = max_runs.min(2 * units.n as u32);
         if passes(units.n, max_runs, true) {
-            GatePower::Peek(max_runs)
+            GatePower::Sequential(max_runs)
         } else if let Some(runs) = [fewest, max_runs].into_iter().find(|runs| passes(units.n, *runs, false)) {
             GatePower::Once(runs)
         } else {

@@ -30,7 +30,7 @@ pub fn compare(baseline: (&str, &Sweep), current: (&str, &Sweep), options: &Comp
     };
     let points: Vec<_> = pairs.iter().map(judge).collect();
 
-    let knee = baseline.1.bend.knee.map_or(f64::MAX, |knee| knee.low);
+    let knee = baseline.1.saturation.knee.map_or(f64::MAX, |knee| knee.low);
     let main = points.iter().rfind(|point| point.place.level.size() <= knee).or(points.first())?;
     let mut whole = Comparison { outcome: outcome(&points), ..main.comparison.clone() };
     whole.gate_checks = gate_checks(&points, baseline.1);
@@ -71,7 +71,10 @@ pub fn compare(baseline: (&str, &Sweep), current: (&str, &Sweep), options: &Comp
     }
     whole.gate = GateCheck::worst(&whole.gate_checks);
     let curves = |sweep: &Sweep| {
-        sweep.by_curve().map(|(points, bend)| Curve { sizes: points[0].place.sizes, bend: *bend }).collect()
+        sweep
+            .by_curve()
+            .map(|(points, saturation)| Curve { sizes: points[0].place.sizes, saturation: *saturation })
+            .collect()
     };
     let at = main.place;
     Some(SweepComparison { whole, at, points, baseline_curves: curves(baseline.1), current_curves: curves(current.1) })

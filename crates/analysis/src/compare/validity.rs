@@ -14,7 +14,7 @@ const MAX_EXTRA_ERROR_RATE: f64 = 0.01;
 
 /// `gain_hides_errors`: a gated latency improved while more requests failed.
 pub(super) fn check(compared: &ComparedSets, tests: &[MetricThreshold], gain_hides_errors: bool) -> Option<GateCheck> {
-    let has_crashed = compared.sets[1].trials.iter().any(|entry| entry.run.warns(WarningCode::ServerLost));
+    let has_crashed = compared.sets[1].entries.iter().any(|entry| entry.run.warns(WarningCode::ServerLost));
     let crash = has_crashed.then(|| (GateOutcome::Fail, "the server was lost during a run".to_string()));
     let caps_errors = tests.iter().any(|test| matches!(test, MetricThreshold::Cap { .. }));
     let doubt = || {
@@ -35,7 +35,7 @@ fn lost_runs(set: &RunSet, tests: &[MetricThreshold]) -> Option<String> {
     let is_lost = |entry: &&RunEntry| {
         entry.run.was_lost() || (entry.run.is_whole() && tests.iter().any(|test| lacks(entry, test)))
     };
-    let (lost, all) = (set.trials.iter().filter(is_lost).count(), set.trials.len());
+    let (lost, all) = (set.entries.iter().filter(is_lost).count(), set.entries.len());
     let runs = counted(all as u64, "run");
     let reason =
         format!("{lost} of {runs} of {} are invalid or lack a gated metric, and over a fifth is too many", set.name);
@@ -76,5 +76,5 @@ fn unseen_errors(compared: &ComparedSets) -> Option<String> {
         current.name,
         percent(fewer)
     );
-    (fewer > MAX_EXTRA_ERROR_RATE && current.trials.iter().any(hides_errors)).then_some(reason)
+    (fewer > MAX_EXTRA_ERROR_RATE && current.entries.iter().any(hides_errors)).then_some(reason)
 }

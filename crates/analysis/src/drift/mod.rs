@@ -84,11 +84,11 @@ pub fn measure(drift: &mut Drift, replies: &Replies) {
         kinds.iter().filter_map(|(between, pairs)| contrast(&drift.items, *between, pairs, &kinds[0].1)).collect();
     let planned =
         drift.items.iter().flat_map(|item| passes.clone().map(|pass| replies.get(&(item.key.clone(), pass as u64))));
-    count_failures(&mut drift.inquiry, planned.clone());
+    count_failures(&mut drift.common, planned.clone());
 
     let blank = planned.flatten().filter(|reply| reply.error.is_none() && reply.apart() == ("", "")).count();
-    let is_greedy = drift.inquiry.target.body.get("temperature").is_some_and(|it| it.as_f64() == Some(0.0));
-    let mut warn = |code, message: String| drift.inquiry.warnings.push(Warning::new(code, message));
+    let is_greedy = drift.common.target.body.get("temperature").is_some_and(|it| it.as_f64() == Some(0.0));
+    let mut warn = |code, message: String| drift.common.warnings.push(Warning::new(code, message));
     if !is_greedy {
         warn(WarningCode::Sampled, "the temperature is not 0, so replies may differ by design".into());
     }
@@ -126,8 +126,8 @@ pub fn join_server_starts(checks: impl IntoIterator<Item = (Drift, Replies)>) ->
         let first = all.passes.len() as u64;
         replies.extend(own.into_iter().map(|((key, pass), reply)| ((key, first + pass), reply)));
         all.passes.extend(drift.passes.iter().map(|pass| DriftPass { boot, ..*pass }));
-        all.inquiry.spent = all.inquiry.spent.plus(drift.inquiry.spent);
-        all.inquiry.stopped = all.inquiry.stopped.or(drift.inquiry.stopped);
+        all.common.spent = all.common.spent.plus(drift.common.spent);
+        all.common.stopped = all.common.stopped.or(drift.common.stopped);
     }
     measure(&mut all, &replies);
     Some((all, replies))

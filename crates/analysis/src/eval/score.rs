@@ -19,7 +19,7 @@ const WARNING_SHARE: f64 = 0.02;
 
 /// Grades every item anew. Fails where an item's answer does not suit its scoring.
 pub fn score(eval: &mut Eval, replies: &Replies) -> Result<(), ParseError> {
-    let Eval { setup, items, inquiry, .. } = eval;
+    let Eval { setup, items, common, .. } = eval;
     let reply_to = |item: &EvalItem, seed: u64| replies.get(&(item.key.clone(), seed));
     let mut ambiguous = 0;
     for item in items.iter_mut() {
@@ -42,16 +42,16 @@ pub fn score(eval: &mut Eval, replies: &Replies) -> Result<(), ParseError> {
         ambiguous += item.answers.iter().filter(is_ambiguous).count() as u64;
     }
     let planned = || items.iter().flat_map(|item| setup.seeds.iter().map(move |seed| reply_to(item, *seed)));
-    count_failures(inquiry, planned());
+    count_failures(common, planned());
     let prompt_tokens: Vec<_> = planned().filter_map(|reply| reply?.prompt_tokens).map(f64::from).collect();
     eval.mean_prompt_tokens = MeanEstimate::of(&prompt_tokens).map(|sample| sample.mean);
 
     let answers: Vec<_> = eval.items.iter().map(|item| &item.answers[..]).collect();
-    (eval.accuracy, eval.harness, eval.tally) = summarize(&answers);
+    (eval.accuracy, eval.harness, eval.counts) = summarize(&answers);
     let of_seed = |seed: &u64| {
         let own = answers.iter().filter_map(|all| all.iter().find(|it| it.seed == *seed)).map(std::slice::from_ref);
-        let (accuracy, harness, tally) = summarize(&own.collect::<Vec<_>>());
-        SeedScore { seed: *seed, accuracy, harness, tally }
+        let (accuracy, harness, counts) = summarize(&own.collect::<Vec<_>>());
+        SeedScore { seed: *seed, accuracy, harness, counts }
     };
     eval.seeds = eval.setup.seeds.iter().map(of_seed).collect();
     let mut groups = BTreeMap::<_, Vec<_>>::new();
@@ -69,7 +69,7 @@ pub fn score(eval: &mut Eval, replies: &Replies) -> Result<(), ParseError> {
         *eval.rules.entry(rule).or_default() += 1;
     }
     let warnings = grading_warnings(eval, ambiguous);
-    eval.inquiry.warnings.extend(warnings);
+    eval.common.warnings.extend(warnings);
     Ok(())
 }
 
@@ -91,26 +91,31 @@ fn summarize(items: &[&[Answer]]) -> (Accuracy, HarnessScores, GradeCounts) {
     let own = over_items(|answer| Some(answer.is_correct()));
     let (low, high) = own.map(|it| it.bounds(0.975)).map(|it| (it.low, it.high)).unzip();
     let [strict, flexible] = [over_items(|it| it.strict), over_items(|it| it.flexible)].map(|it| Some(it?.mean));
-    let mut tally = GradeCounts::default();
+    let mut counts = GradeCounts::default();
     for answer in items.iter().copied().flatten() {
-        tally.reached_limit += u64::from(answer.reached_limit);
+        counts.reached_limit += u64::from(answer.reached_limit);
         *match answer.grade {
-            Grade::Correct => &mut tally.correct,
-            Grade::Wrong => &mut tally.wrong,
-            Grade::CutOff => &mut tally.cut_off,
-            Grade::Unparsable => &mut tally.unparsable,
-            Grade::Failed => &mut tally.failed,
+            Grade::Correct => &mut counts.correct,
+            Grade::Wrong => &mut counts.wrong,
+            Grade::CutOff => &mut counts.cut_off,
+            Grade::Unparsable => &mut counts.unparsable,
+            Grade::Failed => &mut counts.failed,
         } += 1;
     }
-    (Accuracy { score: own.map(|it| it.mean), low, high }, HarnessScores { strict, flexible }, tally)
+    (Accuracy { score: own.map(|it| it.mean), low, high }, HarnessScores { strict, flexible }, counts)
 }
 
 fn grading_warnings(eval: &Eval, ambiguous: u64) -> Vec<Warning> {
-    let answered = eval.inquiry.requests - eval.inquiry.errors;
+    let answered = eval.common.requests - eval.common.errors;
     let limit = counted(eval.setup.output_tokens.into(), "token");
     let counts = [
-        (eval.tally.cut_off, WarningCode::CutOff, format!("reached {limit} before an answer"), "raise --output-tokens"),
-        (eval.tally.unparsable, WarningCode::Unparsable, "had no answer to find".into(), "read them in replies.jsonl"),
+        (
+            eval.counts.cut_off,
+            WarningCode::CutOff,
+            format!("reached {limit} before an answer"),
+            "raise --output-tokens",
+        ),
+        (eval.counts.unparsable, WarningCode::Unparsable, "had no answer to find".into(), "read them in replies.jsonl"),
         (
             ambiguous,
             WarningCode::Unmarked,

@@ -22,26 +22,26 @@ pub(crate) const REPLY_WARNINGS: [WarningCode; 8] = [
 pub const COLLECTION_WARNINGS: [WarningCode; 2] = [WarningCode::Background, WarningCode::MixedSettings];
 
 /// Sets the counts of requests and errors, and the validity. `replies` has an entry for each planned request.
-pub(crate) fn count_failures<'a>(inquiry: &mut EvalCommon, replies: impl Iterator<Item = Option<&'a EvalResponse>>) {
-    inquiry.warnings.retain(|warning| !REPLY_WARNINGS.contains(&warning.code));
-    inquiry.errors_by_kind.clear();
+pub(crate) fn count_failures<'a>(common: &mut EvalCommon, replies: impl Iterator<Item = Option<&'a EvalResponse>>) {
+    common.warnings.retain(|warning| !REPLY_WARNINGS.contains(&warning.code));
+    common.errors_by_kind.clear();
     let (mut planned, mut requests, mut first) = (0, 0, None);
     for reply in replies {
         (planned, requests) = (planned + 1, requests + u64::from(reply.is_some()));
         if let Some(error) = reply.and_then(|reply| reply.error.as_ref()) {
-            *inquiry.errors_by_kind.entry(error.kind).or_default() += 1;
+            *common.errors_by_kind.entry(error.kind).or_default() += 1;
             first.get_or_insert(error);
         }
     }
-    let errors = inquiry.errors_by_kind.values().sum();
-    (inquiry.requests, inquiry.errors, inquiry.partial) = (requests, errors, requests < planned);
-    let has_enough = errors < requests && errors as f64 <= inquiry.max_error_rate * requests as f64;
+    let errors = common.errors_by_kind.values().sum();
+    (common.requests, common.errors, common.partial) = (requests, errors, requests < planned);
+    let has_enough = errors < requests && errors as f64 <= common.max_error_rate * requests as f64;
     let invalidates = |it: &Warning| matches!(it.code, WarningCode::ServerChanged | WarningCode::PromptLength);
-    inquiry.valid = has_enough && !inquiry.warnings.iter().any(invalidates);
+    common.valid = has_enough && !common.warnings.iter().any(invalidates);
     let of_errors = first.map(|first| {
         let failed =
             format!("{} of {} failed ({}: {first})", grouped(errors), counted(requests, "request"), first.kind);
-        let limit = percent(inquiry.max_error_rate);
+        let limit = percent(common.max_error_rate);
         match has_enough {
             true => Warning::new(WarningCode::Errors, format!("{failed}; they are left out of every metric")),
             false => Warning::new(
@@ -50,11 +50,11 @@ pub(crate) fn count_failures<'a>(inquiry: &mut EvalCommon, replies: impl Iterato
             ),
         }
     });
-    let why = inquiry.stopped.map(|stop| format!(", because {stop}")).unwrap_or_default();
+    let why = common.stopped.map(|stop| format!(", because {stop}")).unwrap_or_default();
     let partial = format!("only {} of {} were made{why}", grouped(requests), counted(planned, "request"));
-    inquiry.warnings.extend(of_errors);
-    inquiry.header.warnings.extend(match requests {
+    common.warnings.extend(of_errors);
+    common.header.warnings.extend(match requests {
         0 => Some(Warning::new(WarningCode::NothingMeasured, format!("nothing was answered{why}"))),
-        _ => inquiry.partial.then(|| Warning::new(WarningCode::Partial, partial)),
+        _ => common.partial.then(|| Warning::new(WarningCode::Partial, partial)),
     });
 }

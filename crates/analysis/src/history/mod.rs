@@ -36,19 +36,19 @@ pub struct DatedResult {
     pub arm: Option<String>,
     /// Of rows of a table, which has no plan: their load and setting in words.
     pub table_series: Option<String>,
-    pub side: RunSet,
+    pub run_set: RunSet,
 }
 
 impl DatedResult {
     fn name(&self) -> String {
-        self.arm.as_ref().map_or(self.side.name.clone(), |arm| format!("{}:{arm}", self.side.name))
+        self.arm.as_ref().map_or(self.run_set.name.clone(), |arm| format!("{}:{arm}", self.run_set.name))
     }
 }
 
 #[derive(Clone, Debug)]
 pub struct History {
     /// The one that was measured last comes first.
-    pub tracks: Vec<HistorySeries>,
+    pub series: Vec<HistorySeries>,
     /// The results without a valid run that no sound one follows, the latest first.
     pub invalid_at_end: Vec<String>,
     pub warnings: Vec<Warning>,
@@ -88,9 +88,9 @@ impl History {
         results.sort_by_key(|result| result.at);
         let (mut groups, mut invalid) = (Vec::<Vec<(&DatedResult, &RunConfig)>>::new(), Vec::new());
         for result in results.iter().rev() {
-            let mut values = result.side.runs().flat_map(|run| run.metrics.iter()).peekable();
+            let mut values = result.run_set.runs().flat_map(|run| run.metrics.iter()).peekable();
             let is_sound = values.peek().is_some() && values.all(|(_, value)| value.abs() < LARGEST);
-            let Some(setup) = result.side.setup().filter(|_| is_sound) else {
+            let Some(setup) = result.run_set.setup().filter(|_| is_sound) else {
                 invalid.push(result);
                 continue;
             };
@@ -106,7 +106,7 @@ impl History {
         let latest_sound = groups.first().map(|group| group[0].0.at);
         // An arm that an experiment skipped has not failed.
         let has_failed =
-            |it: &&&DatedResult| Some(it.at) >= latest_sound && (it.arm.is_none() || !it.side.trials.is_empty());
+            |it: &&&DatedResult| Some(it.at) >= latest_sound && (it.arm.is_none() || !it.run_set.entries.is_empty());
         let invalid_at_end = invalid.iter().filter(has_failed).map(|it| it.name()).collect();
         let invalid: Vec<_> = invalid.into_iter().map(DatedResult::name).collect();
         let mut warnings = Vec::from_iter(Self::left_out(&invalid, "without a valid run"));
@@ -115,9 +115,9 @@ impl History {
         warnings.extend(Self::left_out(&surplus, &format!("as not of the {MAX_SERIES} latest workloads and arms")));
         let level = LEVEL / groups.iter().filter(|group| group.len() >= MIN_TESTED).count().max(1) as f64;
         let history = |group: &Vec<_>| HistorySeries::of(group, groups[0][0], level, margin);
-        let tracks: Vec<_> = groups.iter().map(history).collect();
-        warnings.extend(warnings::several_workloads(&tracks));
-        Self { tracks, invalid_at_end, warnings }
+        let series: Vec<_> = groups.iter().map(history).collect();
+        warnings.extend(warnings::several_workloads(&series));
+        Self { series, invalid_at_end, warnings }
     }
 
     /// A warning that these files are left out, if there are any.
@@ -152,7 +152,7 @@ impl HistorySeries {
     /// Whether anything recorded of the server differs across a mark of this metric that has this verdict.
     pub fn has_server_change(&self, timeline: &MetricHistory, verdict: Verdict) -> bool {
         let steps = timeline.change_points.iter().map(|step| (&step.between, step.shift));
-        let marks = steps.chain(timeline.creeps.iter().map(|trend| (&trend.results, trend.whole)));
+        let marks = steps.chain(timeline.trends.iter().map(|trend| (&trend.results, trend.whole)));
         let setup = |result: &usize| &self.results[*result].setup;
         marks
             .filter(|(_, shift)| shift.verdict == verdict)
@@ -160,11 +160,11 @@ impl HistorySeries {
     }
 
     /// The main metrics in which the latest result stands apart.
-    pub fn latest_strays(&self) -> Vec<&String> {
-        let is_stray = |last: &DatedPoint| last.stray.is_some() && last.result + 1 == self.results.len();
+    pub fn latest_outliers(&self) -> Vec<&String> {
+        let is_outlier = |last: &DatedPoint| last.outlier.is_some() && last.result + 1 == self.results.len();
         self.metrics
             .iter()
-            .filter(|it| it.is_main && it.points.last().is_some_and(is_stray))
+            .filter(|it| it.is_main && it.points.last().is_some_and(is_outlier))
             .map(|it| &it.key)
             .collect()
     }
@@ -173,12 +173,12 @@ impl HistorySeries {
     fn of(group: &[(&DatedResult, &RunConfig)], newest: (&DatedResult, &RunConfig), level: f64, margin: f64) -> Self {
         let (kept, older) = group.split_at(group.len().min(MAX_RESULTS));
         let (latest, setup) = kept[0];
-        let sets: Vec<_> = kept.iter().rev().map(|(result, _)| &result.side).collect();
+        let sets: Vec<_> = kept.iter().rev().map(|(result, _)| &result.run_set).collect();
         let entry = |(at, (result, setup)): (usize, &(&DatedResult, &RunConfig))| HistoryEntry {
             changes: kept.get(at + 1).map(|(_, before)| what_differs(before, setup)).unwrap_or_default(),
-            name: result.side.name.clone(),
+            name: result.run_set.name.clone(),
             at: result.at,
-            runs: result.side.runs().count(),
+            runs: result.run_set.runs().count(),
             setup: (*setup).clone(),
         };
         let has_plans = latest.table_series.is_none() && newest.0.table_series.is_none();
@@ -191,7 +191,7 @@ impl HistorySeries {
             metrics: Vec::new(),
             warnings: Vec::new(),
         };
-        let points = points_by_metric(&sets, &latest.side);
+        let points = points_by_metric(&sets, &latest.run_set);
         // The few columns of a table are those that its maker cares for.
         let count = if latest.table_series.is_some() { points.len() } else { usize::MAX };
         let (main, minor): (Vec<_>, Vec<_>) = metric::in_order(points.keys())

@@ -23,7 +23,7 @@ pub struct MetricHistory {
     pub points: Vec<DatedPoint>,
     pub segments: Vec<Segment>,
     pub change_points: Vec<ChangePoint>,
-    pub creeps: Vec<Trend>,
+    pub trends: Vec<Trend>,
     /// From the level at its first result to that at its last. `None` where it has one level.
     pub net: Option<ChangeEstimate>,
 }
@@ -36,7 +36,7 @@ pub struct DatedPoint {
     /// The level of its segment at this result.
     pub fitted: f64,
     /// Where it lies far from that level: by how much.
-    pub stray: Option<f64>,
+    pub outlier: Option<f64>,
 }
 
 /// Results at one level, or on one trend.
@@ -86,7 +86,7 @@ pub struct Trend {
 impl DatedPoint {
     pub(super) fn of(result: usize, column: Column, confidence: f64) -> Option<Self> {
         let summary = summary_of(&column, confidence)?;
-        Some(Self { result, runs: column.values, summary, fitted: summary.mean, stray: None })
+        Some(Self { result, runs: column.values, summary, fitted: summary.mean, outlier: None })
     }
 }
 
@@ -177,7 +177,7 @@ impl MetricHistory {
         let fits = model.stretches.iter().flat_map(|it| it.places.clone().map(|place| it.at(place as f64)));
         let fitted = |(place, fit): (usize, f64)| DatedPoint {
             fitted: scale.level(fit),
-            stray: model.outliers.binary_search(&place).is_ok().then(|| scale.change(values[place] - fit)),
+            outlier: model.outliers.binary_search(&place).is_ok().then(|| scale.change(values[place] - fit)),
             ..points[place].clone()
         };
         let segment = |stretch: &Regime| Segment { results: spanned(stretch), mean: scale.level(stretch.mean) };
@@ -188,13 +188,13 @@ impl MetricHistory {
             points: fits.enumerate().map(fitted).collect(),
             segments: model.stretches.iter().map(segment).collect(),
             change_points: model.steps.iter().map(change_point).collect(),
-            creeps: model.stretches.iter().filter_map(trend).collect(),
+            trends: model.stretches.iter().filter_map(trend).collect(),
             net: model.net.map(shift),
         };
         (timeline, model)
     }
 
     pub fn has_marks(&self) -> bool {
-        !self.change_points.is_empty() || !self.creeps.is_empty()
+        !self.change_points.is_empty() || !self.trends.is_empty()
     }
 }

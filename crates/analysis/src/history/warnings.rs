@@ -14,8 +14,8 @@ const MIN_FOR_A_STEP: usize = 10;
 /// A setting that goes back to an earlier value this often belongs to two servers, and not to one that changed.
 const RETURNS: usize = 3;
 
-pub(super) fn several_workloads(tracks: &[HistorySeries]) -> Option<Warning> {
-    let other = tracks.iter().find(|history| !history.differences.is_empty())?;
+pub(super) fn several_workloads(series: &[HistorySeries]) -> Option<Warning> {
+    let other = series.iter().find(|history| !history.differences.is_empty())?;
     let message = format!(
         "the results are of different workloads ({}), so each has a history of its own; keep one workload to a folder",
         printable(&other.differences.join("; "), 300)
@@ -26,7 +26,7 @@ pub(super) fn several_workloads(tracks: &[HistorySeries]) -> Option<Warning> {
 /// `courses` are those of the main metrics.
 pub(super) fn of_series(history: &HistorySeries, sets: &[&RunSet], models: &[ChangePointModel]) -> Vec<Warning> {
     let own =
-        [few_results(history), latest_strays(history), correlated(history, models), mixed(history), other_slo(sets)];
+        [few_results(history), latest_outliers(history), correlated(history, models), mixed(history), other_slo(sets)];
     own.into_iter().flatten().chain(of_results(sets)).collect()
 }
 
@@ -40,8 +40,8 @@ fn few_results(history: &HistorySeries) -> Option<Warning> {
     Some(Warning::new(WarningCode::NotTested, message + ". `tailmark compare` sets any two against each other"))
 }
 
-fn latest_strays(history: &HistorySeries) -> Option<Warning> {
-    let keys = history.latest_strays();
+fn latest_outliers(history: &HistorySeries) -> Option<Warning> {
+    let keys = history.latest_outliers();
     let message = format!(
         "the latest result stands apart in {}; one result can't tell a step from a bad day, so measure again",
         metric::listed(keys.clone())

@@ -18,7 +18,7 @@ use crate::{RunAccumulator, RunContext};
 const AGREEMENT: f64 = 0.001;
 const MAX_NAMED: usize = 4;
 
-pub fn analyse_foreign(imported: &ImportedRun) -> Run {
+pub fn analyse_imported(imported: &ImportedRun) -> Run {
     let mut run = if imported.origin.has_records() { recomputed(imported) } else { as_stated(imported) };
     run.warnings.extend(imported.warnings.iter().cloned());
     let found = [

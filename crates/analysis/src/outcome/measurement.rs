@@ -54,7 +54,7 @@ impl RunSet {
     pub fn outcome(&self, result: Option<&RunResult>) -> Outcome {
         let (valid, of_table): (Vec<_>, _) = (self.runs().collect(), Plan::default());
         let plan = self.setup().map_or(&of_table, |setup| &setup.plan);
-        of_runs(result.and_then(|it| breakage(&it.header)), plan, &valid, self.trials.len(), None)
+        of_runs(result.and_then(|it| breakage(&it.header)), plan, &valid, self.entries.len(), None)
     }
 }
 

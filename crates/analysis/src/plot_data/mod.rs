@@ -27,7 +27,7 @@ pub struct PlotData {
     /// By their first token, or else their end: each with its run's number.
     pub slowest: Vec<(usize, RequestSummary)>,
     pub errors: Errors,
-    pub scene: Option<RunTimeline>,
+    pub timeline: Option<RunTimeline>,
 }
 
 /// The distribution of one latency among the requests that succeeded.
@@ -89,9 +89,9 @@ impl PlotDataBuilder {
 
 impl PlotData {
     /// Each builder with its run's number.
-    pub fn of(mut builders: Vec<(usize, PlotDataBuilder)>, scene: Option<RunTimeline>) -> Self {
+    pub fn of(mut builders: Vec<(usize, PlotDataBuilder)>, timeline: Option<RunTimeline>) -> Self {
         builders.sort_by_key(|(number, _)| *number);
-        let mut data = Self { scene, ..Self::default() };
+        let mut data = Self { timeline, ..Self::default() };
         for (at, latency) in LATENCIES.into_iter().enumerate() {
             let runs: Vec<_> =
                 builders.iter_mut().filter_map(|(_, it)| Sorted::new(std::mem::take(&mut it.latencies[at]))).collect();

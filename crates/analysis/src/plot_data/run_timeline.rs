@@ -18,7 +18,7 @@ pub struct RunTimeline {
     pub traces: Vec<TimeSeries>,
     pub throttling: Vec<(Throttle, Vec<Window>)>,
     /// The requests around the longest stall, or else around the slowest request, in the order of their starts.
-    pub lives: Vec<RequestSpan>,
+    pub spans: Vec<RequestSpan>,
     pub longest_stall: Option<Window>,
     pub requests: usize,
 }
@@ -40,7 +40,7 @@ pub struct RequestSpan {
 #[derive(Default)]
 pub struct RunTimelineBuilder {
     /// Each with its place in `stalls`.
-    lives: Vec<(RequestSpan, Range<usize>)>,
+    spans: Vec<(RequestSpan, Range<usize>)>,
     stalls: Vec<Window>,
     samples: Vec<TelemetrySample>,
 }
@@ -63,7 +63,7 @@ impl RunTimelineBuilder {
             prompt_tokens: record.prompt_tokens.unwrap_or(record.planned_prompt_tokens),
             stalls: Vec::new(),
         };
-        self.lives.push((span, first..self.stalls.len()));
+        self.spans.push((span, first..self.stalls.len()));
     }
 
     pub fn add_sample(&mut self, sample: TelemetrySample) {
@@ -72,29 +72,29 @@ impl RunTimelineBuilder {
 
     /// `None` without any request.
     pub fn finish(mut self, run: usize, window: Option<Window>) -> Option<RunTimeline> {
-        let end = self.lives.iter().map(|(span, _)| span.end).max()?.max(Nanos(1));
+        let end = self.spans.iter().map(|(span, _)| span.end).max()?.max(Nanos(1));
         self.samples.retain(|sample| sample.at <= end);
         self.samples.sort_by_key(|sample| sample.at);
-        let lives = || self.lives.iter().map(|(span, _)| span);
+        let spans = || self.spans.iter().map(|(span, _)| span);
         let trace = |gauge, points| TimeSeries { gauge, name: String::new(), points };
-        let waits = lives().filter_map(|span| Some((span.start, (span.first_token? - span.start).millis())));
-        let mut all = vec![trace(Gauge::InFlight, occupancy(lives().map(|span| (span.start, span.end)), end))];
-        if lives().any(|span| span.first_token.is_some()) {
-            let waiting = lives().map(|span| (span.start, span.first_token.unwrap_or(span.end)));
+        let waits = spans().filter_map(|span| Some((span.start, (span.first_token? - span.start).millis())));
+        let mut all = vec![trace(Gauge::InFlight, occupancy(spans().map(|span| (span.start, span.end)), end))];
+        if spans().any(|span| span.first_token.is_some()) {
+            let waiting = spans().map(|span| (span.start, span.first_token.unwrap_or(span.end)));
             all.push(trace(Gauge::BeforeFirstToken, occupancy(waiting, end)));
             all.push(trace(Gauge::SlowestFirstToken, peaks(waits, end)));
         }
         all.extend(traces(&self.samples, end));
-        let ((lives, longest_stall), throttling) = (self.neighbours(), throttling(&self.samples, end));
+        let ((spans, longest_stall), throttling) = (self.neighbours(), throttling(&self.samples, end));
         Some(RunTimeline {
             run,
             window,
             end,
             traces: all,
             throttling,
-            lives,
+            spans,
             longest_stall,
-            requests: self.lives.len(),
+            requests: self.spans.len(),
         })
     }
 
@@ -103,11 +103,11 @@ impl RunTimelineBuilder {
         let weight = |(span, stalls): &&(RequestSpan, Range<usize>)| {
             (span.phase == Phase::Measured, longest(stalls).map(Window::span), span.end - span.start)
         };
-        let Some(anchor @ (centre, stalls)) = self.lives.iter().max_by_key(weight) else { return (Vec::new(), None) };
+        let Some(anchor @ (centre, stalls)) = self.spans.iter().max_by_key(weight) else { return (Vec::new(), None) };
         let stall = longest(stalls);
         let moment = stall.map_or(centre.first_token.unwrap_or(centre.start), |stall| stall.to);
-        let mut near: Vec<_> = self.lives.iter().collect();
-        near.select_nth_unstable_by_key(MAX_SPANS.min(self.lives.len()) - 1, |entry @ (span, _)| {
+        let mut near: Vec<_> = self.spans.iter().collect();
+        near.select_nth_unstable_by_key(MAX_SPANS.min(self.spans.len()) - 1, |entry @ (span, _)| {
             let apart = (span.start - moment).max(moment - span.end);
             (!std::ptr::eq(*entry, anchor), apart, span.start.0.abs_diff(centre.start.0))
         });

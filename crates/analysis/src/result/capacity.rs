@@ -57,7 +57,7 @@ pub struct SearchConfig {
 }
 
 impl SearchConfig {
-    pub fn usual(by: LoadAxis) -> Self {
+    pub fn default_for(by: LoadAxis) -> Self {
         Self {
             by,
             start: 1.0,

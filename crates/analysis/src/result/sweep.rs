@@ -18,7 +18,7 @@ pub struct Sweep {
     pub points: Vec<Point>,
     /// Empty where lengths were swept too.
     #[serde(flatten)]
-    pub bend: Saturation,
+    pub saturation: Saturation,
     /// One for each pair of lengths, where there are several.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub curves: Vec<Curve>,
@@ -28,7 +28,7 @@ pub struct Sweep {
 
 impl Sweep {
     pub fn new(series: LoadSeries, by: LoadAxis) -> Self {
-        Self { series, by, points: Vec::new(), bend: Saturation::default(), curves: Vec::new(), comparison: None }
+        Self { series, by, points: Vec::new(), saturation: Saturation::default(), curves: Vec::new(), comparison: None }
     }
 
     pub fn measurement_at(&self, point: &Point) -> RunResult {
@@ -42,7 +42,7 @@ impl Sweep {
 
     /// The points of each pair of lengths, with their bend.
     pub fn by_curve(&self) -> impl Iterator<Item = (&[Point], &Saturation)> {
-        let bends = self.curves.iter().map(|curve| &curve.bend).chain([&self.bend]);
+        let bends = self.curves.iter().map(|curve| &curve.saturation).chain([&self.saturation]);
         self.points.chunk_by(|a, b| a.place.sizes == b.place.sizes).zip(bends)
     }
 }
@@ -128,7 +128,7 @@ pub struct Curve {
     #[serde(flatten)]
     pub sizes: TokenLengths,
     #[serde(flatten)]
-    pub bend: Saturation,
+    pub saturation: Saturation,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -37,7 +37,7 @@ fn each_verdict_has_its_case() {
 fn a_run_set_that_broke_off_is_never_called_better() {
     let ended = |values: &[f64], stop| {
         let mut side = p95(values);
-        side.trials.last_mut().unwrap().run.stopped = Some(stop);
+        side.entries.last_mut().unwrap().run.stopped = Some(stop);
         side
     };
     let (sound, cut) = (p95(&around(100.0)), ended(&[50.0], StopReason::Interrupted));
@@ -141,7 +141,7 @@ fn a_load_under_which_nothing_queued_is_called_gentle() {
     assert_eq!([is_gentle(130.0), is_gentle(400.0)], [true, false]);
     let by_queue = |ttft_p95, queue| {
         let mut side = open_loop(0, ttft_p95);
-        side.trials.iter_mut().for_each(|trial| trial.run.metrics.set("queue_p95", queue));
+        side.entries.iter_mut().for_each(|trial| trial.run.metrics.set("queue_p95", queue));
         warns(&between(&side, &side).warnings, WarningCode::GentleLoad)
     };
     assert_eq!([by_queue(130.0, 12.0), by_queue(400.0, 0.0)], [false, true]);
@@ -163,7 +163,7 @@ fn run_sets_rank_by_goodput() {
 fn a_change_must_clear_what_the_windows_edges_may_have_moved() {
     let side = |rate: f64| {
         let mut side = table(&[("requests_per_s", &[rate; 3])]);
-        side.trials.iter_mut().for_each(|trial| trial.run.edge_errors = [("requests_per_s".into(), 0.1)].into());
+        side.entries.iter_mut().for_each(|trial| trial.run.edge_errors = [("requests_per_s".into(), 0.1)].into());
         side
     };
     assert_eq!(
@@ -179,7 +179,7 @@ fn a_load_that_waited_behind_its_cap_is_not_called_gentle() {
         let (rate, arrivals) = ("10".parse().unwrap(), Arrivals::Poisson);
         side.setups[0].plan.shape = LoadModel::Open { rate, arrivals, cap: std::num::NonZeroU32::new(cap) };
         for (key, value) in [("queue_p95", 0.0), ("requests_per_s", 1.3), ("requests", 300.0)] {
-            side.trials.iter_mut().for_each(|trial| trial.run.metrics.set(key, value));
+            side.entries.iter_mut().for_each(|trial| trial.run.metrics.set(key, value));
         }
         assert!(!warns(&between(&side, &side).warnings, WarningCode::GentleLoad), "{cap}");
     }

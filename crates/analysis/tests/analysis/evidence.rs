@@ -1,7 +1,9 @@
 //! Which noise a verdict covers, and which gains count.
 
 use tailmark_analysis::result::{ClaimResolution, ClaimVerdict, Comparison, OverallVerdict, RunResult, Verdict};
-use tailmark_analysis::{CompareOptions, GatePower, MetricThreshold, RunSet, audit, compare, has_runs_enough, outlook};
+use tailmark_analysis::{
+    CompareOptions, GatePower, MetricThreshold, RunSet, audit, compare, gate_power, has_runs_enough,
+};
 use tailmark_core::{Engine, GateOutcome, Plan, SequentialStopping, WarningCode};
 
 use crate::run_sets::*;
@@ -67,9 +69,9 @@ fn sequential_testing_does_not_widen_the_assumed_noise() {
 #[test]
 fn a_gate_that_the_assumed_noise_decides_says_so_and_stops() {
     let baseline = one_start(&around(100.0));
-    let GatePower::TooThin(warning) = outlook(&baseline, &one_start(&[]), &gated(P95, 0.05), 20) else { panic!() };
+    let GatePower::TooThin(warning) = gate_power(&baseline, &one_start(&[]), &gated(P95, 0.05), 20) else { panic!() };
     assert!(["could never pass", "experiment", "--restart-noise"].iter().all(|it| warning.message.contains(it)));
-    assert_eq!(outlook(&baseline, &one_start(&[]), &gated(P95, 0.1), 20), GatePower::Peek(20));
+    assert_eq!(gate_power(&baseline, &one_start(&[]), &gated(P95, 0.1), 20), GatePower::Sequential(20));
 
     let current = one_start(&around(106.0));
     let check = between(&baseline, &current).gate_checks.remove(0);

@@ -1,4 +1,4 @@
-use tailmark_analysis::{CompareOptions, GatePower, MetricThreshold, RunSet, compare, outlook};
+use tailmark_analysis::{CompareOptions, GatePower, MetricThreshold, RunSet, compare, gate_power};
 use tailmark_core::{Engine, GateCheck, GateOutcome, StopReason, Warning};
 
 use super::run_sets::*;
@@ -55,7 +55,7 @@ fn an_undecided_gate_says_how_many_runs_would_decide_it() {
 #[test]
 fn errors_fail_a_gate_even_in_an_invalid_run() {
     let mut current = table(&[("errors", &[0.0, 0.0, 0.0, 0.0, 2.0])]);
-    current.trials[4].run.valid = false;
+    current.entries[4].run.valid = false;
     assert_eq!(
         ["errors:1", "errors:2"].map(|limit| gate(limit, &p95(&NOISY), &current).0),
         [GateOutcome::Fail, GateOutcome::Pass]
@@ -65,12 +65,12 @@ fn errors_fail_a_gate_even_in_an_invalid_run() {
 #[test]
 fn lost_runs_keep_a_gate_from_passing_and_a_crash_fails_it() {
     let (sound, mut lossy) = (p95(&around(100.0)), p95(&around(100.0)));
-    lossy.trials[..2].iter_mut().for_each(|trial| trial.run.valid = false);
+    lossy.entries[..2].iter_mut().for_each(|entry| entry.run.valid = false);
     assert_eq!(
         [gate("ttft_p95:10%", &sound, &lossy).0, gate("ttft_p95:10%", &lossy, &sound).0],
         [GateOutcome::Inconclusive; 2]
     );
-    lossy.trials[0].run.warnings.push(Warning::new(WarningCode::ServerLost, ""));
+    lossy.entries[0].run.warnings.push(Warning::new(WarningCode::ServerLost, ""));
     assert_eq!(gate("ttft_p95:10%", &sound, &lossy).0, GateOutcome::Fail);
 }
 
@@ -102,9 +102,9 @@ fn a_baseline_says_beforehand_what_it_can_decide() {
             restart_noise: 0.0,
             ..CompareOptions::default()
         };
-        outlook(&side, &RunSet::default(), &rules, 20)
+        gate_power(&side, &RunSet::default(), &rules, 20)
     };
-    assert_eq!(of(one_start(&around(100.0))), GatePower::Peek(20));
+    assert_eq!(of(one_start(&around(100.0))), GatePower::Sequential(20));
     assert_eq!(of(one_start(&[96.0, 100.0, 104.0])), GatePower::Once(6));
     assert_eq!(of(boots(&[99.0, 100.0, 101.0])), GatePower::AsPlanned);
     for thin in [p95(&[100.0]), one_start(&[85.0, 100.0, 115.0]), boots(&[90.0, 100.0, 110.0])] {
@@ -123,7 +123,7 @@ fn as_many_errors_as_the_baseline_pass_only_where_the_gate_allows_them() {
 fn metrics_that_only_look_good_pass_no_gate() {
     let sound = table(&[(P95, &around(700.0)), ("error_rate", &[0.0; 5])]);
     let mut cut = p95(&[100.0]);
-    cut.trials[0].run.stopped = Some(StopReason::MaxTime);
+    cut.entries[0].run.stopped = Some(StopReason::MaxTime);
     let failing = table(&[(P95, &around(700.0)), ("error_rate", &[0.9; 5])]);
     let mostly_missing = p95(&[700.0, 701.0, f64::NAN, f64::INFINITY, f64::NAN]);
     for (case, current) in

@@ -34,13 +34,13 @@ fn history(results: &[RunResult]) -> History {
         at: it.started_at,
         arm: None,
         table_series: None,
-        side: RunSet::of(&format!("{day}.json"), it),
+        run_set: RunSet::of(&format!("{day}.json"), it),
     };
     History::of(results.iter().enumerate().rev().map(dated).collect(), 0.02)
 }
 
 fn timeline<'a>(history: &'a History, key: &str) -> &'a MetricHistory {
-    history.tracks[0].metrics.iter().find(|timeline| timeline.key == key).unwrap()
+    history.series[0].metrics.iter().find(|timeline| timeline.key == key).unwrap()
 }
 
 fn warning(track: &HistorySeries, code: WarningCode) -> &str {
@@ -74,14 +74,14 @@ fn a_step_has_its_size_its_direction_and_what_changed_there() {
     assert!((segments[0].mean - 100.0).abs() < 2.0 && (segments[1].mean - 130.0).abs() < 3.0);
     let errors = timeline(&history, "error_rate");
     assert!(errors.is_absolute && (errors.change_points[0].shift.delta - 0.05).abs() < 1e-9);
-    assert!(!timeline(&history, "ttft_max_ms").has_marks() && history.tracks[0].warnings.is_empty());
+    assert!(!timeline(&history, "ttft_max_ms").has_marks() && history.series[0].warnings.is_empty());
 }
 
 #[test]
 fn a_trend_that_no_two_neighbours_show_has_its_rate() {
     let history = history(&days(2, 50, |day, key| if key == TTFT { 1.004_f64.powi(day as i32) } else { 1.0 }));
     let ttft = timeline(&history, TTFT);
-    let ([creep], []) = (&ttft.creeps[..], &ttft.change_points[..]) else { panic!("{ttft:?}") };
+    let ([creep], []) = (&ttft.trends[..], &ttft.change_points[..]) else { panic!("{ttft:?}") };
     assert_eq!((creep.results.clone(), creep.whole.verdict), (0..=49, Verdict::Worse));
     for (shift, days) in [(creep.per_result, 1), (creep.per_week.unwrap(), 7), (creep.whole, 49)] {
         assert!((shift.low..shift.high).contains(&(1.004_f64.powi(days) - 1.0)), "{days}: {shift:?}");
@@ -101,7 +101,7 @@ fn a_step_that_was_undone_leaves_nothing_worse() {
 #[test]
 fn tight_runs_make_no_marks_of_the_noise_between_results() {
     let is_marked =
-        |seed: &u64| history(&days(*seed, 12, |_, _| 1.0)).tracks[0].metrics.iter().any(MetricHistory::has_marks);
+        |seed: &u64| history(&days(*seed, 12, |_, _| 1.0)).series[0].metrics.iter().any(MetricHistory::has_marks);
     // 5% of 200, and what luck may add once in a hundred times.
     assert!((0..200).filter(is_marked).count() <= 17);
 }
@@ -113,13 +113,13 @@ fn another_workload_or_a_simulation_has_a_series_of_its_own() {
     results[0].simulated = true;
     results[20].runs.iter_mut().for_each(|run| run.valid = false);
     let history = history(&results);
-    assert_eq!(history.tracks.iter().map(|track| track.results.len()).collect::<Vec<_>>(), [12, 11, 1]);
-    assert_eq!(history.tracks[1].differences, ["prompt tokens: 256, against 900"]);
-    assert!(!history.tracks.iter().flat_map(|track| &track.metrics).any(MetricHistory::has_marks));
+    assert_eq!(history.series.iter().map(|track| track.results.len()).collect::<Vec<_>>(), [12, 11, 1]);
+    assert_eq!(history.series[1].differences, ["prompt tokens: 256, against 900"]);
+    assert!(!history.series.iter().flat_map(|track| &track.metrics).any(MetricHistory::has_marks));
     assert!(
         history.warnings[0].message.contains("20.json") && history.warnings[1].code == WarningCode::DifferentWorkload
     );
-    assert!(!history.tracks[2].is_tested && warning(&history.tracks[2], WarningCode::NotTested).contains("1 result"));
+    assert!(!history.series[2].is_tested && warning(&history.series[2], WarningCode::NotTested).contains("1 result"));
 }
 
 #[test]
@@ -134,7 +134,7 @@ fn any_metrics_give_a_finite_history() {
                 if draws.below(8) == 0 { odd[draws.below(10) as usize] } else { levels[usize::from(day > border)] };
             result.runs.iter_mut().for_each(|run| run.metrics.set(TTFT, value));
         }
-        for timeline in history(&results).tracks.iter().flat_map(|track| &track.metrics) {
+        for timeline in history(&results).series.iter().flat_map(|track| &track.metrics) {
             let shifts = timeline.change_points.iter().map(|it| it.shift).chain(timeline.net);
             let mut figures =
                 shifts.flat_map(|it| [it.delta, it.low, it.high]).chain(timeline.points.iter().map(|it| it.fitted));
@@ -151,8 +151,8 @@ fn a_bad_last_day_two_servers_and_the_results_own_warnings_are_reported() {
         results[day].runs[0].warnings.push(tailmark_core::Warning::new(WarningCode::ClientLag, "it lagged"));
     }
     let history = history(&results);
-    let (track, ttft) = (&history.tracks[0], timeline(&history, TTFT));
-    assert!(!ttft.has_marks() && ttft.points[19].stray.is_some_and(|by| (by - 1.0).abs() < 0.15));
+    let (track, ttft) = (&history.series[0], timeline(&history, TTFT));
+    assert!(!ttft.has_marks() && ttft.points[19].outlier.is_some_and(|by| (by - 1.0).abs() < 0.15));
     assert!(warning(track, WarningCode::OneSitting).contains("stands apart in TTFT p95;"));
     assert!(warning(track, WarningCode::MixedSettings).starts_with("model goes back and forth"));
     assert_eq!(warning(track, WarningCode::ClientLag), "7.json: in run 1, it lagged (also in 1 earlier result)");

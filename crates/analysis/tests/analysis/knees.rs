@@ -1,6 +1,6 @@
 use tailmark_analysis::result::sweep::{Knee, Point, Saturation, SweepKey, TokenLengths};
 use tailmark_analysis::result::{LoadAxis, Summary};
-use tailmark_analysis::sweep::bend;
+use tailmark_analysis::sweep::saturation;
 use tailmark_core::random::Rng;
 
 use super::*;
@@ -24,7 +24,7 @@ fn doubled(first: f64, throughputs: &[f64], ttfts: &[f64]) -> Saturation {
     let figures = throughputs.iter().zip(ttfts.iter().cycle());
     let points: Vec<_> =
         levels.zip(figures).map(|(level, (rate, ttft))| point(LoadAxis::Concurrency, level, *rate, *ttft)).collect();
-    bend(&points, &Plan::default())
+    saturation(&points, &Plan::default())
 }
 
 fn knee(low: f64, high: f64) -> Option<Knee> {
@@ -46,7 +46,7 @@ fn one_high_point_is_no_plateau() {
     let at = |(level, throughput)| point(LoadAxis::Concurrency, level, throughput, 100.0);
     let mut points = [(1.0, 100.0), (2.0, 100.0), (4.0, 120.0), (8.0, 100.0)].map(at);
     points[2].summary.get_mut("throughput_tok_s").unwrap().cv = Some(0.3);
-    let plateau = bend(&points, &Plan::default()).plateau_tok_s.unwrap();
+    let plateau = saturation(&points, &Plan::default()).plateau_tok_s.unwrap();
     assert!((100.0..=110.0).contains(&plateau), "{plateau}");
 }
 
@@ -74,7 +74,7 @@ fn noise_makes_no_knee_of_a_straight_line_with_close_points() {
         let mut draws = Rng::new(*seed);
         let noisy =
             |users: u32| point(LoadAxis::Concurrency, users.into(), f64::from(users) * draws.log_normal(0.017), 100.0);
-        bend(&(20..=30).map(noisy).collect::<Vec<_>>(), &Plan::default()).knee.is_some()
+        saturation(&(20..=30).map(noisy).collect::<Vec<_>>(), &Plan::default()).knee.is_some()
     });
     assert!(false_knees.count() <= 10);
 }
@@ -84,9 +84,9 @@ fn an_open_loop_has_its_knee_where_the_backlog_begins_for_good() {
     let overloaded =
         |rate, backlog| Point { backlog, ..point(LoadAxis::Rate, rate, 64.0 * f64::min(rate, 12.0), 100.0) };
     let points = [overloaded(1.0, true), overloaded(5.0, false), overloaded(10.0, false), overloaded(20.0, true)];
-    let found = bend(&points, &Plan::default());
+    let found = saturation(&points, &Plan::default());
     assert_eq!((found.knee, found.plateau_tok_s), (knee(10.0, 20.0), Some(768.0)));
-    assert_eq!(bend(&points[..3], &Plan::default()).knee, None);
+    assert_eq!(saturation(&points[..3], &Plan::default()).knee, None);
 }
 
 #[test]
@@ -94,15 +94,15 @@ fn noisy_points_widen_the_knee() {
     let mut points: Vec<_> = [(1.0, 13.8), (2.0, 19.1), (4.0, 24.2), (8.0, 23.8)]
         .map(|(users, rate)| point(LoadAxis::Concurrency, users, rate, 500.0))
         .into();
-    assert_eq!(bend(&points, &Plan::default()).knee, knee(4.0, 8.0));
+    assert_eq!(saturation(&points, &Plan::default()).knee, knee(4.0, 8.0));
     points[2].summary.get_mut("throughput_tok_s").unwrap().cv = Some(0.3);
     points[3].summary.get_mut("throughput_tok_s").unwrap().cv = Some(0.1);
-    assert_eq!(bend(&points, &Plan::default()).knee, knee(2.0, 8.0));
+    assert_eq!(saturation(&points, &Plan::default()).knee, knee(2.0, 8.0));
 }
 
 #[test]
 fn a_coarse_list_keeps_the_knee_inside_its_range() {
     let eight_slots = |users: f64| point(LoadAxis::Concurrency, users, 50.0 * users.min(8.0), 100.0);
-    assert_eq!(bend(&[1.0, 4.0, 16.0, 64.0].map(eight_slots), &Plan::default()).knee, knee(4.0, 64.0));
-    assert_eq!(bend(&[1.0, 64.0, 128.0].map(eight_slots), &Plan::default()).knee, knee(1.0, 128.0));
+    assert_eq!(saturation(&[1.0, 4.0, 16.0, 64.0].map(eight_slots), &Plan::default()).knee, knee(4.0, 64.0));
+    assert_eq!(saturation(&[1.0, 64.0, 128.0].map(eight_slots), &Plan::default()).knee, knee(1.0, 128.0));
 }

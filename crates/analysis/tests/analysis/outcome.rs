@@ -80,7 +80,8 @@ fn a_sweep_or_a_search_that_found_nothing_says_why() {
     };
     assert_ends(Sweep::new(series(ResultKind::Sweep, None), LoadAxis::Rate).outcome(), 4, "no point has a valid run");
     let search = |ending, stopped| {
-        let search = CapacityResult::new(series(ResultKind::Capacity, stopped), SearchConfig::usual(LoadAxis::Rate));
+        let search =
+            CapacityResult::new(series(ResultKind::Capacity, stopped), SearchConfig::default_for(LoadAxis::Rate));
         CapacityResult { ending, ..search }.outcome()
     };
     assert_ends(search(Some(SearchEnd::NothingMeets), None), 1, "no load meets the SLO");

@@ -54,8 +54,8 @@ fn a_timeline_keeps_the_mean_in_flight_and_the_streams_around_its_stall() {
     // Ten a second, for 280 ms each.
     assert!(points(&scene, Gauge::InFlight)[1..100].iter().all(|(_, count)| (count - 2.8).abs() < 0.02));
     assert_eq!(scene.longest_stall, Some(Window { from: ms(300_180), to: ms(301_080) }));
-    let stalled: Vec<_> = scene.lives.iter().filter(|life| !life.stalls.is_empty()).map(|life| life.id).collect();
-    assert!(stalled == [3000] && scene.lives.iter().all(|life| life.id.abs_diff(3010) < 30));
+    let stalled: Vec<_> = scene.spans.iter().filter(|life| !life.stalls.is_empty()).map(|life| life.id).collect();
+    assert!(stalled == [3000] && scene.spans.iter().all(|life| life.id.abs_diff(3010) < 30));
 }
 
 #[test]

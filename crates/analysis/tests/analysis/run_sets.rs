@@ -19,10 +19,10 @@ pub fn runs(columns: &[(&str, &[f64])]) -> Vec<Run> {
 }
 
 pub fn table(columns: &[(&str, &[f64])]) -> RunSet {
-    let trial = |(row, run): (usize, Run)| RunEntry { run, sitting: format!("row {row}"), ..RunEntry::default() };
+    let entry = |(row, run): (usize, Run)| RunEntry { run, start: format!("row {row}"), ..RunEntry::default() };
     RunSet {
         name: "side".into(),
-        trials: runs(columns).into_iter().enumerate().map(trial).collect(),
+        entries: runs(columns).into_iter().enumerate().map(entry).collect(),
         ..RunSet::default()
     }
 }
@@ -44,9 +44,9 @@ pub fn around(mean: f64) -> [f64; 5] {
 /// A boot for each mean.
 pub fn boots(means: &[f64]) -> RunSet {
     let boot = |(boot, mean): (usize, &f64)| {
-        p95(&around(*mean)).trials.into_iter().map(move |trial| RunEntry { sitting: boot.to_string(), ..trial })
+        p95(&around(*mean)).entries.into_iter().map(move |entry| RunEntry { start: boot.to_string(), ..entry })
     };
-    RunSet { trials: means.iter().enumerate().flat_map(boot).collect(), ..RunSet::default() }
+    RunSet { entries: means.iter().enumerate().flat_map(boot).collect(), ..RunSet::default() }
 }
 
 pub fn result(plan: Plan, engine: Engine, settings: &[(&str, &str)], runs: Vec<Run>) -> RunResult {

@@ -13,8 +13,8 @@ const MAX_DOTS: usize = 1000;
 
 /// Each run's number, its value, and whether it counts. Past `max`, they are even steps from the lowest to the highest.
 fn values(set: &RunSet, key: &str, max: usize) -> Vec<(usize, f64, bool)> {
-    let any_is_whole = set.trials.iter().any(|trial| trial.run.is_whole());
-    let all = (1..).zip(&set.trials);
+    let any_is_whole = set.entries.iter().any(|trial| trial.run.is_whole());
+    let all = (1..).zip(&set.entries);
     let mut all: Vec<_> =
         all.filter_map(|(number, it)| Some((number, it.run.metrics.get(key)?, it.run.counts(any_is_whole)))).collect();
     if all.len() > max {
@@ -38,7 +38,7 @@ fn run_tip(key: &str, (number, value, counts): (usize, f64, bool)) -> String {
 
 /// In the order of the runs, so that a drift shows.
 pub fn in_order(set: &RunSet, noise: &Noise, key: &str) -> Plot {
-    let (title, count) = (title_of(key, Footnote::of(&noise.warnings, key)), set.trials.len());
+    let (title, count) = (title_of(key, Footnote::of(&noise.warnings, key)), set.entries.len());
     let x = Axis::new("run", Scale::Linear).ticked(Ticks::Whole).over(0.4, count as f64 + 0.6);
     let mut plot = Plot::new(title, Size::Third, x, axis_of(key, "", Scale::Linear));
     match noise.metrics.get(key) {
@@ -97,5 +97,5 @@ pub fn by_arm(arms: &[(&RunSet, &Noise)], key: &str, size: Size, scale: Scale) -
             None => {}
         }
     }
-    plot.captioned(thinning(arms.iter().map(|(set, _)| set.trials.len()).max().unwrap_or(0), max))
+    plot.captioned(thinning(arms.iter().map(|(set, _)| set.entries.len()).max().unwrap_or(0), max))
 }

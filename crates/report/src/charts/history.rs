@@ -83,15 +83,15 @@ pub fn over_time(series: &HistorySeries, timeline: &MetricHistory, size: Size, d
     if detail == Detail::Line {
         plot.draw(Form::Line(points.iter().map(place).collect()), Color::Faint, "").legend("results");
     }
-    for point in points.iter().filter(|point| detail == Detail::Dots || point.stray.is_some()) {
+    for point in points.iter().filter(|point| detail == Detail::Dots || point.outlier.is_some()) {
         if has_runs {
             draw_runs(&mut plot, point);
         }
         let entry = &series.results[point.result];
-        let apart = clause("\n", point.stray.map(|by| delta(timeline, by)), " from its neighbours");
+        let apart = clause("\n", point.outlier.map(|by| delta(timeline, by)), " from its neighbours");
         let (name, runs) = (printable(&entry.name, 60), counted(point.runs.len(), "run"));
         let tip = format!("{name}, {}\n{}, {runs}{apart}", date(series, point.result), estimate(key, &point.summary));
-        let (marker, color, meaning) = match point.stray {
+        let (marker, color, meaning) = match point.outlier {
             Some(_) => (Marker::Diamond, Color::Caution, "stray"),
             None if points.len() > MAX_DISCS => (Marker::Speck, Color::Series(0), "result"),
             None => (Marker::Disc, Color::Series(0), "result"),
@@ -118,7 +118,7 @@ fn draw_marks(plot: &mut Plot, series: &HistorySeries, timeline: &MetricHistory)
     for segment in &timeline.segments {
         let inside = timeline.points.iter().filter(|point| segment.results.contains(&point.result));
         let (first, last) = (*segment.results.start(), *segment.results.end());
-        let Some(trend) = timeline.creeps.iter().find(|trend| trend.results == segment.results) else {
+        let Some(trend) = timeline.trends.iter().find(|trend| trend.results == segment.results) else {
             let line = vec![(first as f64 - 0.5, segment.mean), (last as f64 + 0.5, segment.mean)];
             let tip = format!("a level of {}", with_unit(&timeline.key, segment.mean));
             plot.draw(Form::Line(line), Color::Ink, tip).legend("level");

@@ -86,11 +86,11 @@ fn name_of_request(request: &RequestSpan) -> String {
 
 /// Streams that stall together show it as a column.
 pub fn waterfall(run: &RunTimeline) -> Plot {
-    let rows = Axis { label: "request".into(), ..Axis::rows(run.lives.iter().map(name_of_request)) };
+    let rows = Axis { label: "request".into(), ..Axis::rows(run.spans.iter().map(name_of_request)) };
     let centre = if run.longest_stall.is_some() { "longest stall" } else { "slowest request" };
     let mut plot =
         Plot::new(format!("Requests around the {centre}"), Size::Full, Axis::new(CLOCK, Scale::Linear), rows);
-    for (row, request) in in_rows(&run.lives) {
+    for (row, request) in in_rows(&run.spans) {
         let mut bar = |from: Nanos, to: Nanos, weight, color, what: &str| {
             let (name, prompt) = (name_of_request(request), grouped(request.prompt_tokens));
             let tip = format!("request {name}, {prompt} tokens in: {what} for {} ms", number((to - from).millis()));
@@ -109,7 +109,7 @@ pub fn waterfall(run: &RunTimeline) -> Plot {
     plot.captioned(format!(
         "{} of {}. A stall is a gap of four times the stream's usual one, and 25 ms more; \
          stalls in a column have one cause, such as another request's prefill.",
-        run.lives.len(),
+        run.spans.len(),
         counted(run.requests, "request")
     ))
 }

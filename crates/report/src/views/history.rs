@@ -39,7 +39,7 @@ fn findings<'a>(timelines: impl IntoIterator<Item = &'a MetricHistory>) -> Vec<F
         for ChangePoint { between, shift, changes, is_ambiguous, .. } in &timeline.change_points {
             all.push(Finding { timeline, between, shift, changes, trend: None, is_ambiguous: *is_ambiguous });
         }
-        for it @ Trend { results: between, whole: shift, changes, .. } in &timeline.creeps {
+        for it @ Trend { results: between, whole: shift, changes, .. } in &timeline.trends {
             all.push(Finding { timeline, between, shift, changes, trend: Some(it), is_ambiguous: it.is_ambiguous });
         }
     }
@@ -131,7 +131,7 @@ fn headline(series: &HistorySeries, shown: &[&MetricHistory], has_events: bool) 
     };
     let (worse, better) = (ended(Verdict::Worse, "worse"), ended(Verdict::Better, "better"));
     let unchanged = "no level ends clearly apart from where it began";
-    let strays = metric::listed(series.latest_strays());
+    let strays = metric::listed(series.latest_outliers());
     match (worse, better) {
         _ if !series.is_tested => (Tone::Neutral, format!("It is too early to look for changes in {results}")),
         (Some(worse), Some(better)) => (Tone::Bad, format!("{worse}. {better}")),
@@ -188,7 +188,7 @@ fn results_table(series: &HistorySeries) -> Table {
 impl Report {
     /// Adds dated results, with their change points and trends.
     pub fn add_history(&mut self, history: &History) {
-        let results: usize = history.tracks.iter().take(MAX_DRAWN).map(|series| series.results.len()).sum();
+        let results: usize = history.series.iter().take(MAX_DRAWN).map(|series| series.results.len()).sum();
         let details = MAX_DOTTED.map(|max| if results <= max { Detail::Dots } else { Detail::Line });
         self.warn(None, warnings(&history.warnings));
         if !history.invalid_at_end.is_empty() {
@@ -197,22 +197,22 @@ impl Report {
             self.check("History", "a valid latest result", GateOutcome::Fail, &why);
             self.announce(Tone::Bad, "The latest result has no valid run", why);
         }
-        if history.tracks.len() > MAX_DRAWN {
+        if history.series.len() > MAX_DRAWN {
             let [worse, better] = [Verdict::Worse, Verdict::Better]
-                .map(|it| history.tracks.iter().filter(|series| ends(series, it)).count());
-            let (count, tone) = (history.tracks.len(), if worse > 0 { Tone::Bad } else { Tone::Neutral });
+                .map(|it| history.series.iter().filter(|series| ends(series, it)).count());
+            let (count, tone) = (history.series.len(), if worse > 0 { Tone::Bad } else { Tone::Neutral });
             let headline = format!(
                 "Of {count} histories, {worse} end worse than they began in a main metric, and {better} better"
             );
             self.announce(tone, headline, format!("{MAX_DRAWN} have charts, those that end worse first."));
         }
-        let mut all: Vec<_> = (1..).zip(&history.tracks).collect();
-        all.sort_by_key(|(_, series)| history.tracks.len() > MAX_DRAWN && !ends(series, Verdict::Worse));
+        let mut all: Vec<_> = (1..).zip(&history.series).collect();
+        all.sort_by_key(|(_, series)| history.series.len() > MAX_DRAWN && !ends(series, Verdict::Worse));
         for (place, (number, series)) in all.into_iter().enumerate() {
             let arm = series.arm.as_ref().map(|arm| format!("arm {}", printable(arm, 100)));
             let column = series.table_series.as_ref().filter(|it| !it.is_empty()).map(|it| printable(it, 200));
             let name =
-                (history.tracks.len() > 1).then(|| format!("History {number}{}", clause(", ", arm.or(column), "")));
+                (history.series.len() > 1).then(|| format!("History {number}{}", clause(", ", arm.or(column), "")));
             self.announce_series(series, name.as_deref());
             match name {
                 Some(name) if place >= MAX_DRAWN => {

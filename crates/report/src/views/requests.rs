@@ -73,7 +73,7 @@ pub fn slowest(data: &PlotData) -> Document {
 
 /// One run's timeline and waterfall, or why there is none. `noun` is what the result calls a run.
 pub fn inside(noun: &str, data: &Drawn) -> Section {
-    match data.as_ref().map(|data| &data.scene) {
+    match data.as_ref().map(|data| &data.timeline) {
         Ok(Some(run)) => Section::new(format!("Inside {noun} {}", run.run), [stack![timeline(run), waterfall(run)]]),
         Ok(None) => Section::new("", []),
         Err(why) => {

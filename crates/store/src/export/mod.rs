@@ -110,7 +110,7 @@ impl<'a> Entry<'a> {
     }
 
     fn plan(self) -> &'a Plan {
-        &self.part.set.setups[self.part.set.trials[self.index].setup.unwrap_or(0)].plan
+        &self.part.set.setups[self.part.set.entries[self.index].setup.unwrap_or(0)].plan
     }
 
     /// Whether it is evidence.

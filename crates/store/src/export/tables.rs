@@ -43,7 +43,7 @@ pub(super) fn runs(entries: &[Entry], format: TableFormat, out: impl Write + Sen
         ("boot", Whole, |it| whole(it.run().boot)),
         // As text, since a spreadsheet would round a number this long.
         ("trace", Text, |it| {
-            let seed = it.part.set.trials[it.index].trace;
+            let seed = it.part.set.entries[it.index].trace;
             text(seed.map(|seed| format!("{TRACE_PREFIX}{seed:x}")))
         }),
         ("tool", Text, |it| text(it.run().origin.as_ref().and_then(|origin| name(origin.tool)))),

@@ -150,15 +150,15 @@ impl Collection {
             return self.undated.push(name.into());
         }
         let set = RunSet::of(name, result);
-        self.add_unless_copy(DatedResult { at: result.started_at, arm, table_series: None, side: set });
+        self.add_unless_copy(DatedResult { at: result.started_at, arm, table_series: None, run_set: set });
     }
 
     fn add_unless_copy(&mut self, result: DatedResult) {
-        let metrics = result.side.trials.first().map(|entry| &entry.run.metrics);
+        let metrics = result.run_set.entries.first().map(|entry| &entry.run.metrics);
         let label = result.table_series.as_ref().or(result.arm.as_ref());
         match self.seen.insert(format!("{} {label:?} {metrics:?}", result.at)) {
             true => self.results.push(result),
-            false => self.copies.push(result.side.name),
+            false => self.copies.push(result.run_set.name),
         }
     }
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use tailmark_analysis::result::{ImportedRun, ReproducibilityVerdict, Run, RunResult};
-use tailmark_analysis::{RunEntry, RunSet, analyse_foreign, conclude, is_one_setting};
+use tailmark_analysis::{RunEntry, RunSet, analyse_imported, conclude, is_one_setting};
 use tailmark_core::{Environment, ImportSource, RequestRecord, Warning, WarningCode};
 use tailmark_util::FileError;
 use tailmark_util::text::{counted, printable};
@@ -53,7 +53,7 @@ pub(crate) fn assemble(
     let first = foreign.first().map(|run| run.origin.clone());
     let (mut runs, mut records, mut warnings) = (Vec::<Run>::new(), Vec::new(), Vec::new());
     for one in foreign {
-        let run = analyse_foreign(&one);
+        let run = analyse_imported(&one);
         let is_copy =
             |other: &Run| other.origin.is_some() && other.stated == run.stated && other.metrics == run.metrics;
         if runs.iter().chain(known.iter().map(|entry| &entry.run)).any(is_copy) {
@@ -104,7 +104,7 @@ pub fn by_setting(set: RunSet, measurement: RunResult) -> Vec<(RunSet, RunResult
         conclude(&mut part);
         let more = if indices.len() > 1 { format!(" and {} more", indices.len() - 1) } else { String::new() };
         let mut own = RunSet { name: printable(&first.name(), 200) + &more, ..RunSet::default() };
-        own.add(&part, |at| set.trials[indices[at]].records.clone());
+        own.add(&part, |at| set.entries[indices[at]].records.clone());
         let held = |index: usize| set.held_records.get(&(index + 1)).cloned();
         own.held_records.extend((1..).zip(indices).filter_map(|(number, index)| Some((number, held(index)?))));
         (own, part)

@@ -41,13 +41,13 @@ pub fn load_run_set(paths: &[PathBuf]) -> Result<RunSet, FileError> {
     }
     let foreign =
         contents.into_iter().flat_map(|(_, it)| if let Content::Foreign(runs) = it { runs } else { Vec::new() });
-    let (imported, copies) = assemble(foreign.collect(), None, &set.trials);
+    let (imported, copies) = assemble(foreign.collect(), None, &set.entries);
     set.warnings.extend(copies);
     imported.into_iter().for_each(|imported| add_imported(&mut set, imported));
     // The runs of one import share a server start, even if each was named by itself.
-    let of_imports = set.trials.iter_mut().filter(|entry| entry.run.origin.is_some() && entry.records.is_some());
+    let of_imports = set.entries.iter_mut().filter(|entry| entry.run.origin.is_some() && entry.records.is_some());
     for entry in of_imports {
-        entry.sitting = entry.records.iter().filter_map(|it| it.parent()).map(|it| it.to_string_lossy()).collect();
+        entry.start = entry.records.iter().filter_map(|it| it.parent()).map(|it| it.to_string_lossy()).collect();
     }
     Ok(set)
 }
@@ -61,7 +61,7 @@ pub fn run_set_of_point(name: String, path: &Path, sweep: &Sweep, point: &Point)
 
 /// As one server start, since no file says which it met.
 pub(crate) fn add_imported(set: &mut RunSet, imported: Imported) {
-    let numbers = set.trials.len() + 1..;
+    let numbers = set.entries.len() + 1..;
     set.add(&imported.measurement, |_| None);
     set.held_records.extend(numbers.zip(imported.records).map(|(number, records)| (number, Arc::new(records))));
 }
@@ -71,9 +71,9 @@ fn add_table(set: &mut RunSet, table: &RunTable, name: &str) {
     set.table_settings.extend(table.setting.clone());
     // An export without starts holds the runs of one result.
     let is_one_start = table.setting.is_some();
-    set.trials.extend(table.runs.iter().enumerate().map(|(at, row)| RunEntry {
+    set.entries.extend(table.runs.iter().enumerate().map(|(at, row)| RunEntry {
         run: Run { valid: row.valid, metrics: row.metrics.clone(), stated: row.load.clone(), ..Run::default() },
-        sitting: match row.server_start.as_str() {
+        start: match row.server_start.as_str() {
             "" if is_one_start => name.into(),
             "" => format!("{name}, row {at}"),
             start => start.into(),
@@ -91,7 +91,7 @@ pub fn run_set_of_arm(result: &Experiment, arm: &ArmResult, path: Option<&Path>)
 }
 
 fn add_arm(set: &mut RunSet, result: &Experiment, arm: &ArmResult, path: Option<&Path>) {
-    set.add_cell(result, arm, |index| Some(records_path(&arm_path(path?, arm), index)));
+    set.add_arm(result, arm, |index| Some(records_path(&arm_path(path?, arm), index)));
 }
 
 /// An experiment's arms, those of one load and stage together, with the metrics that it registered.

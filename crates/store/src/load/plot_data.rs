@@ -18,7 +18,7 @@ pub fn plot_data(set: &RunSet, timeline_run: Option<usize>) -> Result<PlotData, 
     let slowest = set.counted().max_by(|(_, a), (_, b)| tail(a).total_cmp(&tail(b)));
     let chosen = timeline_run.or(slowest.map(|(number, _)| number)).unwrap_or(1);
     let read = |number: usize| {
-        let (entry, mut builder) = (&set.trials[number - 1], PlotDataBuilder::default());
+        let (entry, mut builder) = (&set.entries[number - 1], PlotDataBuilder::default());
         let mut draft = (number == chosen).then(RunTimelineBuilder::default);
         read_run_records(set, number, |record| {
             builder.add(&record);
@@ -35,7 +35,7 @@ pub fn plot_data(set: &RunSet, timeline_run: Option<usize>) -> Result<PlotData, 
         timeline = timeline.or(own_timeline);
     }
     // A run that does not count still shows what went wrong in it.
-    if (1..=set.trials.len()).contains(&chosen) && set.counted().all(|(number, _)| number != chosen) {
+    if (1..=set.entries.len()).contains(&chosen) && set.counted().all(|(number, _)| number != chosen) {
         timeline = read(chosen)?.1;
     }
     Ok(PlotData::of(builders, timeline))

@@ -22,7 +22,7 @@ const MAX_READERS: usize = 4;
 
 /// Hands over each record of the set's run `number` (from 1), from its file or from the import that holds them.
 pub fn read_run_records(set: &RunSet, number: usize, each: impl FnMut(RequestRecord)) -> Result<(), FileError> {
-    let entry = &set.trials[number - 1];
+    let entry = &set.entries[number - 1];
     if let Some(origin) = entry.run.origin.as_ref().filter(|origin| !origin.has_records()) {
         return Err(FileError::new(Path::new(&origin.name()), "has only a summary, and no records of single requests"));
     }
@@ -117,12 +117,13 @@ pub fn reanalyse(set: &mut RunSet, slo: Option<&Slo>, percentiles: &[LatencyMetr
         return Ok(());
     }
     let limits_gaps = |limit: &SloLimit| matches!(limit.metric.latency, Latency::Itl | Latency::WorstGap);
-    let without_gaps = set.trials.iter().flat_map(|entry| &entry.run.origin).find(|it| it.detail == ImportDetail::Ends);
+    let without_gaps =
+        set.entries.iter().flat_map(|entry| &entry.run.origin).find(|it| it.detail == ImportDetail::Ends);
     if let Some(origin) = without_gaps.filter(|_| slo.is_some_and(|slo| slo.0.iter().any(limits_gaps))) {
         return Err(FileError::new(Path::new(&origin.name()), "has no gaps between chunks for the SLO to judge"));
     }
     let runs = for_each_run(set, |number| {
-        let entry = &set.trials[number - 1];
+        let entry = &set.entries[number - 1];
         let setup = &set.setups[entry.setup.unwrap_or(0)];
         let plan = Plan { slo: slo.unwrap_or(&setup.plan.slo).clone(), ..setup.plan.clone() };
         let template_tokens = setup.environment.template_tokens;
@@ -134,7 +135,7 @@ pub fn reanalyse(set: &mut RunSet, slo: Option<&Slo>, percentiles: &[LatencyMetr
     })?;
     for (number, (mut run, rows)) in runs {
         set.rows.insert(number, rows);
-        let stored = &mut set.trials[number - 1].run;
+        let stored = &mut set.entries[number - 1].run;
         // Where the samples have been lost, the metrics that came from them still stand.
         for (key, value) in stored.metrics.iter().filter(|(key, _)| !metric::is_of_slo(key)) {
             run.metrics.set(key, value);

@@ -50,7 +50,7 @@ pub(crate) fn dated_results(table: &RunTable, name: &str) -> ParseResult<Vec<Dat
     let dated = |series: &String, (line, _, result): &(u64, _, RunResult)| {
         let mut set = RunSet::of(&format!("{name}, line {line}"), result);
         set.setups.iter_mut().for_each(|setup| setup.simulated = table.is_simulated);
-        DatedResult { at: result.started_at, arm: None, table_series: Some(series.clone()), side: set }
+        DatedResult { at: result.started_at, arm: None, table_series: Some(series.clone()), run_set: set }
     };
     Ok(all.iter().flat_map(|(series, results)| results.iter().map(|result| dated(series, result))).collect())
 }

@@ -93,7 +93,7 @@ impl SearchSpec {
             LoadAxis::Rate => rates,
             LoadAxis::Concurrency => users,
         };
-        let default = SearchConfig::usual(self.by);
+        let default = SearchConfig::default_for(self.by);
         let max = max.unwrap_or(default.most.max(start.unwrap_or(0.0)));
         if start > Some(max) {
             return Err(Error::usage(format!("--start-{0} is above --max-{0}", self.by)));

@@ -18,10 +18,7 @@ pub struct AnswerBaseline<'a> {
 }
 
 fn require_valid(name: &str, answers: Answers) -> Result<(), Error> {
-    answers
-        .inquiry()
-        .why_invalid()
-        .map_or(Ok(()), |why| Err(Error::no_measurement(format!("{name} is invalid: {why}"))))
+    answers.common().why_invalid().map_or(Ok(()), |why| Err(Error::no_measurement(format!("{name} is invalid: {why}"))))
 }
 
 impl<'a> AnswerBaseline<'a> {

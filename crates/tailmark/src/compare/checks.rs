@@ -21,9 +21,9 @@ pub fn require_valid(runs: &RunSet) -> Result<(), Error> {
     if runs.counted().next().is_some() {
         return Ok(());
     }
-    let mut warnings = runs.trials.iter().flat_map(|entry| &entry.run.warnings);
+    let mut warnings = runs.entries.iter().flat_map(|entry| &entry.run.warnings);
     let why = warnings.find(|warning| warning.code.invalidates()).map(|warning| format!(": {}", warning.message));
-    let killed = runs.trials.is_empty().then(|| "; if its process was killed, try `tailmark recover`".into());
+    let killed = runs.entries.is_empty().then(|| "; if its process was killed, try `tailmark recover`".into());
     Err(Error::no_measurement(format!("{} has no valid run{}", runs.name, why.or(killed).unwrap_or_default())))
 }
 

@@ -93,7 +93,7 @@ impl CompareSpec {
     fn load_arms(&self) -> Result<Arms, Error> {
         let (mut groups, main) = load_arms(&self.baseline)?.map(|arms| (arms.groups, arms.main)).unwrap_or_default();
         // A stage that was skipped has arms without runs.
-        groups.retain(|arms| arms.len() > 1 && arms.iter().all(|arm| !arm.trials.is_empty()));
+        groups.retain(|arms| arms.len() > 1 && arms.iter().all(|arm| !arm.entries.is_empty()));
         if groups.is_empty() {
             return Err(Error::usage(
                 "give a BASE and a CURRENT, or one experiment in which two arms or more have runs",

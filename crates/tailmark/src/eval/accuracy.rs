@@ -85,7 +85,7 @@ impl Protocol for EvalSpec {
 
 impl AnswerResult for Eval {
     fn common(&mut self) -> &mut EvalCommon {
-        &mut self.inquiry
+        &mut self.common
     }
 
     fn answers<'a>(&'a self, _: &'a Replies) -> Answers<'a> {
@@ -143,7 +143,7 @@ impl Questions for EvalQuestions<'_> {
         target: &Target,
         output: Option<Output>,
     ) -> Result<(Option<Store>, Replies), Error> {
-        let lengths = self.spec.task.retrieval_tokens().zip(eval.inquiry.environment.server.context_tokens);
+        let lengths = self.spec.task.retrieval_tokens().zip(eval.common.environment.server.context_tokens);
         if let Some((tokens, context)) = lengths.filter(|(tokens, context)| tokens >= context) {
             let [tokens, context] = [tokens, context].map(|count| grouped(count.into()));
             return Err(Error::usage(format!(
@@ -151,7 +151,7 @@ impl Questions for EvalQuestions<'_> {
             )));
         }
         if sends_seed(target) {
-            eval.inquiry.target.body.insert(SEED.into(), "each item's own".into());
+            eval.common.target.body.insert(SEED.into(), "each item's own".into());
         }
         match output {
             Some(output) if self.spec.resume => resume(output, eval).map(|(store, replies)| (Some(store), replies)),
@@ -160,8 +160,8 @@ impl Questions for EvalQuestions<'_> {
     }
 
     fn score(&self, eval: &mut Eval, replies: &Replies) -> Result<(), Error> {
-        let questions = self.task.questions(eval.inquiry.target.api, false);
-        check_prompts(&mut eval.inquiry, questions, replies);
+        let questions = self.task.questions(eval.common.target.api, false);
+        check_prompts(&mut eval.common, questions, replies);
         Ok(score(eval, replies)?)
     }
 }

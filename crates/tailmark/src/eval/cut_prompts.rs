@@ -7,7 +7,7 @@ use tailmark_core::{PromptBody, Warning, WarningCode};
 use tailmark_workload::corpus::{ApproxTokenCounter, TokenCounter};
 
 /// Warns of cut prompts. More of them than requests may fail make the result invalid, once it is scored.
-pub fn check_prompts(inquiry: &mut EvalCommon, questions: impl Iterator<Item = EvalRequest>, replies: &Replies) {
+pub fn check_prompts(common: &mut EvalCommon, questions: impl Iterator<Item = EvalRequest>, replies: &Replies) {
     let mut cut = CutPrompts::default();
     for EvalRequest { key, pass, prompt, .. } in questions {
         let (estimated, min_tokens) = match &prompt.wording {
@@ -20,11 +20,11 @@ pub fn check_prompts(inquiry: &mut EvalCommon, questions: impl Iterator<Item = E
             cut.add(estimated, min_tokens, counted);
         }
     }
-    let (code, outcome) = match cut.share() > inquiry.max_error_rate {
+    let (code, outcome) = match cut.share() > common.max_error_rate {
         true => (WarningCode::PromptLength, "more than --max-error-rate allows, so the score is not the model's"),
         false => (WarningCode::PastContext, "they may lower the score"),
     };
     let advice = "give the server a longer context (Ollama: OLLAMA_CONTEXT_LENGTH), or ask shorter questions";
-    inquiry.warnings.retain(|warning| warning.code != WarningCode::PromptLength);
-    inquiry.warnings.extend(cut.finding().map(|seen| Warning::new(code, format!("{seen}; {outcome}; {advice}"))));
+    common.warnings.retain(|warning| warning.code != WarningCode::PromptLength);
+    common.warnings.extend(cut.finding().map(|seen| Warning::new(code, format!("{seen}; {outcome}; {advice}"))));
 }

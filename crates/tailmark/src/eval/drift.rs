@@ -97,7 +97,7 @@ impl Protocol for DriftSpec {
 
 impl AnswerResult for Drift {
     fn common(&mut self) -> &mut EvalCommon {
-        &mut self.inquiry
+        &mut self.common
     }
 
     fn answers<'a>(&'a self, replies: &'a Replies) -> Answers<'a> {

@@ -80,10 +80,10 @@ impl PromptSet {
     }
 
     /// With no replies yet.
-    pub fn begin(&self, inquiry: EvalCommon, setup: DriftSetup, passes: Vec<DriftPass>) -> Drift {
+    pub fn begin(&self, common: EvalCommon, setup: DriftSetup, passes: Vec<DriftPass>) -> Drift {
         let item = |entry: &Entry| DriftItem { id: entry.id.clone(), key: entry.key.clone(), ..DriftItem::default() };
         let items: Vec<_> = self.entries.iter().map(item).collect();
-        Drift { inquiry, setup, prompts: items.len(), differing: None, contrasts: Vec::new(), passes, items }
+        Drift { common, setup, prompts: items.len(), differing: None, contrasts: Vec::new(), passes, items }
     }
 
     /// Those of the passes that are `under_load`, or of the others. Under load each pass has an order of its own, so

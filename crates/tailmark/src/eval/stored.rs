@@ -18,7 +18,7 @@ use crate::error::Error;
 pub fn resume(output: Output, eval: &mut Eval) -> Result<(Store, Replies), Error> {
     let mut store = Store::reopen(output)?;
     let earlier: Eval = read_result(store.path(), ResultKind::Eval)?;
-    if earlier.inquiry.warnings.iter().any(|warning| warning.code == WarningCode::ServerChanged) {
+    if earlier.common.warnings.iter().any(|warning| warning.code == WarningCode::ServerChanged) {
         let problem = "has replies from before and after a change of the server; begin again, without --resume";
         return Err(FileError::new(store.path(), problem).into());
     }
@@ -36,7 +36,7 @@ pub fn resume(output: Output, eval: &mut Eval) -> Result<(Store, Replies), Error
     }
     let mut replies = read_replies(store.path())?;
     replies.retain(|(key, seed), _| keys.contains(key) && seeds.contains(seed));
-    let (common, earlier) = (&mut eval.inquiry, earlier.inquiry);
+    let (common, earlier) = (&mut eval.common, earlier.common);
     // A finished eval may be a baseline, so more items or seeds replace it only if they succeed.
     if store.path() == store.wanted() && earlier.valid && !earlier.partial {
         store = store.begin_again()?;
@@ -68,6 +68,6 @@ pub fn rescore(path: &Path, spec: &TaskSpec) -> Result<(Eval, Replies), Error> {
     }
     score(&mut eval, &replies).map_err(|why| FileError::new(path, why))?;
     // How it ended then is in its warnings, and is not how the new scoring ends.
-    eval.inquiry.stopped = None;
+    eval.common.stopped = None;
     Ok((eval, replies))
 }

@@ -33,6 +33,6 @@ impl StoredAnswers {
     }
 
     pub(super) fn is_valid(&self) -> bool {
-        self.answers().inquiry().valid
+        self.answers().common().valid
     }
 }

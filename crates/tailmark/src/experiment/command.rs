@@ -164,8 +164,8 @@ fn view_of(result: AnyResult, path: &Path) -> Document {
         }
         AnyResult::Sweep(it) => [view::sweep::result(&it), view::sweep::warnings(&it, 0)],
         AnyResult::Capacity(it) => [view::capacity::result(&it), view::capacity::warnings(&it, 0)],
-        AnyResult::Eval(it) => [view::eval::result(&it), view::warnings(&it.inquiry.warnings)],
-        AnyResult::Drift(it) => [view::drift::result(&it), view::warnings(&it.inquiry.warnings)],
+        AnyResult::Eval(it) => [view::eval::result(&it), view::warnings(&it.common.warnings)],
+        AnyResult::Drift(it) => [view::drift::result(&it), view::warnings(&it.common.warnings)],
         AnyResult::Experiment(_) | AnyResult::SimSweep(_) => <_>::default(),
     })
 }

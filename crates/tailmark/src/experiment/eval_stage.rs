@@ -79,24 +79,24 @@ fn judge(
         }
     };
     let (answers, rules) = (answers.answers(), EvalCompareOptions { limits: &job.gate, margin: config.margin });
-    let inquiry = answers.inquiry();
+    let common = answers.common();
     let comparison =
-        inquiry.comparison.clone().or_else(|| Some(answers.against(&baseline?.answers(), [first, &arm], rules)));
+        common.comparison.clone().or_else(|| Some(answers.against(&baseline?.answers(), [first, &arm], rules)));
     let gate = comparison.as_ref().map_or(when_gated(GateOutcome::Inconclusive), |comparison| comparison.gate);
     let check = comparison.iter().flat_map(|it| &it.gate_checks).find(|check| config.fails(check.outcome));
-    let is_lost = inquiry.stopped.filter(|stop| !stop.is_a_limit()).map(|stop| stop.to_string());
+    let is_lost = common.stopped.filter(|stop| !stop.is_a_limit()).map(|stop| stop.to_string());
     let barred = [
         check.map(|check| format!("it did not pass its gate on {}: {}", check.metric, check.reason)),
-        inquiry.why_invalid().map(String::from).or(is_lost).map(|why| format!("its answers were never judged: {why}")),
+        common.why_invalid().map(String::from).or(is_lost).map(|why| format!("its answers were never judged: {why}")),
         (gate.is_some() && comparison.is_none())
             .then(|| format!("its gate never ran, since {first} has no valid result")),
     ];
     let (accuracy, contrasts) = match answers {
-        Answers::Eval(eval) => (Some(eval.accuracy).filter(|_| inquiry.valid), Vec::new()),
-        Answers::Drift(drift, _) => (None, drift.contrasts.iter().filter(|_| inquiry.valid).cloned().collect()),
+        Answers::Eval(eval) => (Some(eval.accuracy).filter(|_| common.valid), Vec::new()),
+        Answers::Drift(drift, _) => (None, drift.contrasts.iter().filter(|_| common.valid).cloned().collect()),
     };
     let barred = barred.into_iter().flatten().next().map(|why| printable(&why, 600));
-    let warnings = inquiry.warnings.clone();
+    let warnings = common.warnings.clone();
     ArmEvalResult { arm, file: Some(file.clone()), accuracy, contrasts, comparison, gate, barred, warnings }
 }
 

@@ -23,8 +23,8 @@ pub(super) fn read(paths: &[PathBuf], warnings: &mut Vec<Warning>) -> Result<Vec
         let earlier = all.len();
         for runs in run_sets(path)? {
             let is_same =
-                |other: &RunSet| other.trials.iter().map(|it| &it.run).eq(runs.trials.iter().map(|it| &it.run));
-            if !runs.trials.is_empty() && all[..earlier].iter().any(is_same) {
+                |other: &RunSet| other.entries.iter().map(|it| &it.run).eq(runs.entries.iter().map(|it| &it.run));
+            if !runs.entries.is_empty() && all[..earlier].iter().any(is_same) {
                 warnings.push(left_out(&runs.name, "it repeats an earlier file, and a copy is no new evidence"));
             } else {
                 all.push(runs);
@@ -40,7 +40,7 @@ fn left_out(name: &str, why: impl std::fmt::Display) -> Warning {
 
 /// Of one result in a folder.
 fn file_of(runs: &RunSet, setup: usize) -> Option<String> {
-    let records = runs.trials.iter().find(|entry| entry.setup == Some(setup))?.records.as_ref()?;
+    let records = runs.entries.iter().find(|entry| entry.setup == Some(setup))?.records.as_ref()?;
     Some(shown(&records.parent()?.with_extension("json")))
 }
 
@@ -105,8 +105,8 @@ pub(super) fn require_alike(fitted: &[RunSet], checks: &[RunSet]) -> Result<(), 
         let [first, other] = [first, other].map(|setup| &setup.plan.target.model);
         return Err(Error::usage(format!("the results are of {first} and of {other}; a profile is of one model")));
     }
-    let tags: BTreeSet<_> = fitted.iter().flat_map(|runs| &runs.trials).map(|entry| &entry.run.tag).collect();
-    let is_fitted = |runs: &&RunSet| runs.trials.iter().any(|it| !it.run.tag.is_empty() && tags.contains(&it.run.tag));
+    let tags: BTreeSet<_> = fitted.iter().flat_map(|runs| &runs.entries).map(|entry| &entry.run.tag).collect();
+    let is_fitted = |runs: &&RunSet| runs.entries.iter().any(|it| !it.run.tag.is_empty() && tags.contains(&it.run.tag));
     checks.iter().find(is_fitted).map_or(Ok(()), |runs| {
         Err(Error::usage(format!("--check {} is among the fitted results, so it would check nothing", runs.name)))
     })

@@ -114,7 +114,7 @@ impl Observation {
     pub fn of(run_set: &RunSet, setup: usize, given: &[String]) -> Result<Self, Unfit> {
         let RunConfig { plan, environment, .. } = &run_set.setups[setup];
         require_simulable(plan)?;
-        let own = (1..).zip(&run_set.trials).filter(|(_, entry)| entry.setup == Some(setup));
+        let own = (1..).zip(&run_set.entries).filter(|(_, entry)| entry.setup == Some(setup));
         let is_sound =
             |entry: &RunEntry| entry.run.is_whole() && entry.run.metrics.get(metric::ERROR_RATE) <= Some(MAX_ERRORS);
         let (mut runs, mut doubts) = (Vec::new(), Vec::new());

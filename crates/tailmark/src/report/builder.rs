@@ -70,7 +70,7 @@ impl<'a> ReportBuilder<'a> {
 
     /// The requests to draw, or why the page has none. `place` is that of `runs` on the page.
     pub fn plot_data(&self, runs: &RunSet, place: usize, default_run: Option<usize>) -> Result<Drawn, Error> {
-        let count = runs.trials.len();
+        let count = runs.entries.len();
         if self.drawn_run.is_some_and(|run| place == 0 && run > count) {
             return Err(Error::usage(format!("--run: {} has only {count}", runs.name)));
         }

@@ -98,7 +98,7 @@ impl ReportSpec {
         let is_own = |series: &HistorySeries| {
             series.table_series.is_none() && series.results.iter().any(|it| it.setup.plan.imported.is_none())
         };
-        Ok(history.tracks.iter().any(|series| series.is_tested || is_own(series)).then_some(history))
+        Ok(history.series.iter().any(|series| series.is_tested || is_own(series)).then_some(history))
     }
 }
 

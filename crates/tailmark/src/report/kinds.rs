@@ -60,7 +60,7 @@ impl ReportBuilder<'_> {
                     *own_limit = ErrorLimit::chosen(None, &self.verdict.fail_on_regression).or(*own_limit);
                     self.has_too_many_errors |= sweep.too_many_errors().is_some();
                     // The end of the knee shows what saturates.
-                    let is_past_knee = |level: f64| sweep.bend.knee.is_some_and(|knee| level >= knee.high);
+                    let is_past_knee = |level: f64| sweep.saturation.knee.is_some_and(|knee| level >= knee.high);
                     let drawn = sweep.points.iter().position(|point| is_past_knee(point.place.level.size()));
                     let drawn = drawn.unwrap_or(sweep.points.len().saturating_sub(1));
                     let runs = match sweep.points.get(drawn).zip(path) {
@@ -77,11 +77,11 @@ impl ReportBuilder<'_> {
                     self.page.add_capacity(&name, &search, &plot_data, among_others);
                 }
                 Some(AnyResult::Eval(mut eval)) => {
-                    self.supersede(&mut eval.inquiry.comparison);
+                    self.supersede(&mut eval.common.comparison);
                     self.page.add_eval(&name, &eval, &replies(), among_others);
                 }
                 Some(AnyResult::Drift(mut drift)) => {
-                    self.supersede(&mut drift.inquiry.comparison);
+                    self.supersede(&mut drift.common.comparison);
                     self.page.add_drift(&name, &drift, &replies(), among_others);
                 }
             }

@@ -26,7 +26,7 @@ impl ReportBuilder<'_> {
             Some(AnyResult::Run(result)) => Some(*result),
             _ => named.path.and_then(|path| Some(import(&[path]).ok()?.measurement)),
         };
-        Ok(match result.filter(|result| result.runs.len() == runs.trials.len()) {
+        Ok(match result.filter(|result| result.runs.len() == runs.entries.len()) {
             Some(result) if self.has_gate() => vec![(runs, Some(RunResult { comparison: None, ..result }))],
             Some(result) => by_setting(runs, result).into_iter().map(|(runs, it)| (runs, Some(it))).collect(),
             None => vec![(runs, None)],
@@ -38,7 +38,7 @@ impl ReportBuilder<'_> {
         for named in results {
             settings.extend(self.settings(named)?);
         }
-        if self.is_pooled && settings.iter().any(|(runs, _)| runs.trials.len() > 1) {
+        if self.is_pooled && settings.iter().any(|(runs, _)| runs.entries.len() > 1) {
             self.page.add_remark(
                 "Files of one tool, model and workload were taken as repeats of one setting; to compare them, \
                  give a folder for each setting.",

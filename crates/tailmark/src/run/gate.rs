@@ -4,7 +4,7 @@ use std::num::NonZeroU32;
 use std::path::Path;
 
 use tailmark_analysis::result::{Comparison, RunResult};
-use tailmark_analysis::{CompareOptions, GatePower, MetricThreshold, RunConfig, RunSet, has_runs_enough, outlook};
+use tailmark_analysis::{CompareOptions, GatePower, MetricThreshold, RunConfig, RunSet, gate_power, has_runs_enough};
 use tailmark_core::metric::{self, LatencyMetric, is_of_slo};
 use tailmark_core::{Plan, SequentialStopping, Warning};
 
@@ -54,10 +54,10 @@ impl RunGate {
         let (may_repeat, max_runs, mut for_gate) = (load.repeat.is_none() || max_repeats.is_some(), max.get(), false);
         // Whether noise between server starts is assumed is known only once the server has answered.
         let power = |(runs, rules): &(RunSet, CompareOptions)| {
-            outlook(runs, &planned(plan), &CompareOptions { restart_noise: 0.0, ..rules.clone() }, max_runs)
+            gate_power(runs, &planned(plan), &CompareOptions { restart_noise: 0.0, ..rules.clone() }, max_runs)
         };
         match baseline.as_ref().map(power).filter(|_| may_repeat) {
-            Some(GatePower::Peek(runs)) => {
+            Some(GatePower::Sequential(runs)) => {
                 for_gate = true;
                 max = NonZeroU32::new(runs).filter(|_| until.is_empty()).unwrap_or(max);
             }
@@ -78,7 +78,7 @@ impl RunGate {
     /// To be shown before any load is sent, where the gate is unlikely to be decided.
     pub fn warning(&self, planned: &RunSet) -> Option<Warning> {
         let (baseline, rules) = self.baseline.as_ref()?;
-        let GatePower::TooThin(warning) = outlook(baseline, planned, rules, self.max_runs) else { return None };
+        let GatePower::TooThin(warning) = gate_power(baseline, planned, rules, self.max_runs) else { return None };
         Some(warning)
     }
 

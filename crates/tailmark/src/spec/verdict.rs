@@ -23,9 +23,11 @@ crate::spec! {
         on_inconclusive: Option<OnInconclusive> = key(Verdict, Harmless).value("pass|fail").requires(&[JUDGED])
             .refines(&["fail-on-regression", "slo"]).per_experiment();
         /// A change whose whole interval lies within this counts as the same
-        margin: f64 as share = key(Difference, Harmless).value("SHARE").default("2%").per_experiment();
+        margin: f64 as share = key(Difference, Harmless).value("SHARE")
+            .default(tailmark_analysis::DEFAULT_MARGIN).per_experiment();
         /// The noise of performance between server starts, assumed where the results don't show it
-        restart_noise: f64 as share = key(Difference, Harmless).value("SHARE").default("3%");
+        restart_noise: f64 as share = key(Difference, Harmless).value("SHARE")
+            .default(tailmark_analysis::DEFAULT_RESTART_NOISE);
         /// Go on even where the workloads differ, or the servers delivered other lengths
         allow_different_workloads: bool = key(Difference, Harmless);
         /// Show every metric of a comparison, not only the main ones

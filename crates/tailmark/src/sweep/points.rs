@@ -31,7 +31,7 @@ impl BacklogDetector<'_> {
                 self.arrivals = Some((first.min(record.due), last.max(record.due)));
             }
         } else if let Event::Progress { tick, .. } = event {
-            self.backlog.pulse(tick);
+            self.backlog.tick(tick);
             self.is_gross |= self.backlog.gross().is_some();
         }
         None
@@ -70,7 +70,7 @@ impl Driver<'_> {
     fn is_saturated(&self, points: &[Point], grid: &Grid) -> bool {
         let may_end = |last: &&Point| grid.may_end_from.is_some_and(|from| last.place.level.size() >= from);
         let Some(last) = points.last().filter(may_end) else { return false };
-        let (knee, level) = (sweep::bend(points, &self.ready.plan).knee, last.place.level);
+        let (knee, level) = (sweep::saturation(points, &self.ready.plan).knee, last.place.level);
         last.summary.is_empty() || knee.is_some_and(|knee| level.axis() == LoadAxis::Rate || level.size() > knee.high)
     }
 

@@ -15,7 +15,7 @@ fn checked(alone: usize, loaded: usize, mut reply: impl FnMut(usize, usize) -> E
     for (at, key) in prompts.keys().enumerate() {
         replies.extend((0..alone + loaded).map(|pass| ((key.into(), pass as u64), reply(at, pass))));
     }
-    let mut drift = prompts.begin(inquiry(ResultKind::Drift), prompts.setup(8, 8), passes);
+    let mut drift = prompts.begin(common(ResultKind::Drift), prompts.setup(8, 8), passes);
     measure(&mut drift, &replies);
     (drift, replies)
 }
@@ -55,7 +55,7 @@ fn load_and_restarts_are_told_from_repeats() {
 #[test]
 fn a_failed_request_is_an_error_and_no_difference() {
     let (drift, _) = checked(2, 0, |at, pass| if (at, pass) == (3, 1) { failed() } else { said("a") });
-    assert_eq!((drift.differing, drift.inquiry.errors, drift.contrasts[0].prompts), (Some(0), 1, 49));
+    assert_eq!((drift.differing, drift.common.errors, drift.contrasts[0].prompts), (Some(0), 1, 49));
     assert_eq!(checked(1, 0, |_, _| said("a")).0.differing, None);
 }
 

@@ -14,7 +14,7 @@ fn blank(items: usize, seeds: u64) -> Eval {
     let rows: String = (0..items).map(|n| format!("q{n},y\n")).collect();
     let mut task = task_of(format!("question,answer\n{rows}"), None, 0).unwrap();
     task.setup.seeds = (0..seeds).collect();
-    task.begin(inquiry(ResultKind::Eval))
+    task.begin(common(ResultKind::Eval))
 }
 
 fn answered(blank: &Eval, mut reply: impl FnMut(usize) -> EvalResponse) -> Eval {
@@ -127,8 +127,8 @@ fn flips_are_listed_and_the_items_needed_do_decide() {
 fn failed_requests_are_not_wrong_answers_and_cannot_buy_a_pass() {
     let with_failures = |count| answered(&blank(400, 1), |at| if at < count { failed() } else { marked(true) });
     let few = with_failures(16);
-    assert_eq!((few.accuracy.score, few.tally.failed, few.inquiry.valid), (Some(1.0), 16, true));
-    assert!(!with_failures(21).inquiry.valid);
+    assert_eq!((few.accuracy.score, few.counts.failed, few.common.valid), (Some(1.0), 16, true));
+    assert!(!with_failures(21).common.valid);
     let gate = |count, limits| compared(with_failures(0), with_failures(count), limits).gate.unwrap();
     let gates =
         [gate(0, "accuracy:-1"), gate(16, "accuracy:-1"), gate(21, "accuracy:-50"), gate(1, "accuracy:-50,errors:0")];
@@ -139,10 +139,10 @@ fn failed_requests_are_not_wrong_answers_and_cannot_buy_a_pass() {
 fn a_score_that_rests_on_guessed_answers_says_so() {
     let mut task = task_of("question,answer\nHow many?,64\n", None, 0).unwrap();
     task.setup.seeds = vec![0];
-    let blank = task.begin(inquiry(ResultKind::Eval));
+    let blank = task.begin(common(ResultKind::Eval));
     let warns = |reply: &str| {
         let eval = answered(&blank, |_| said(reply));
-        eval.inquiry.warnings.iter().any(|warning| warning.code == tailmark_core::WarningCode::Unmarked)
+        eval.common.warnings.iter().any(|warning| warning.code == tailmark_core::WarningCode::Unmarked)
     };
     let replies = ["$64 buys 16 glasses.", "16 glasses cost $64.", "64 / 4 = 16", "$64 buys 16.\n#### 16", "2 buy 16."];
     assert_eq!(replies.map(warns), [true, false, false, false, false]);
@@ -159,7 +159,7 @@ fn a_baseline_with_nothing_to_lose_gives_no_pass() {
 fn no_gate_passes_with_a_partial_result() {
     let whole = answered(&blank(400, 1), |_| marked(true));
     let mut short = whole.clone();
-    short.inquiry.partial = true;
+    short.common.partial = true;
     let gates = [[&whole, &whole], [&short, &whole], [&whole, &short]]
         .map(|[before, after]| compared(before.clone(), after.clone(), "accuracy:-5").gate.unwrap());
     assert_eq!(gates, [GateOutcome::Pass, GateOutcome::Inconclusive, GateOutcome::Inconclusive]);

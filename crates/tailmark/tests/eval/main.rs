@@ -21,7 +21,7 @@ fn failed() -> EvalResponse {
     EvalResponse { error: Some(Failure::http(500, "down")), ..EvalResponse::default() }
 }
 
-fn inquiry(kind: ResultKind) -> EvalCommon {
+fn common(kind: ResultKind) -> EvalCommon {
     let mut target = Target::default();
     target.body.insert("temperature".into(), 0.into());
     EvalCommon::new(kind, target, <_>::default(), 0.05)

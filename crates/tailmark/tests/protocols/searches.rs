@@ -14,7 +14,7 @@ use super::*;
 const SATURATION: f64 = 6.05;
 
 fn usual() -> SearchConfig {
-    SearchConfig { confirm_window: secs(300), ..SearchConfig::usual(LoadAxis::Rate) }
+    SearchConfig { confirm_window: secs(300), ..SearchConfig::default_for(LoadAxis::Rate) }
 }
 
 fn bench(slo: &str, settings: &str) -> Bench {
@@ -104,7 +104,7 @@ fn a_miss_in_confirmation_backs_off_by_at_most_a_tenth_and_starts_over() {
 #[test]
 fn an_slo_that_one_user_misses_is_met_by_no_load() {
     for by in [LoadAxis::Rate, LoadAxis::Concurrency] {
-        let found = search("tpot_p50:10ms", SearchConfig::usual(by), untouched);
+        let found = search("tpot_p50:10ms", SearchConfig::default_for(by), untouched);
         assert_eq!((found.ending, found.capacity), (Some(SearchEnd::NothingMeets), None));
         assert!(found.steps.len() <= 3, "{by}");
     }
@@ -163,7 +163,7 @@ fn quick_is_unconfirmed_and_a_resumed_search_repeats_nothing() {
 
 #[test]
 fn by_concurrency_finds_the_slots_and_a_ceiling_is_no_limit() {
-    let recipe = SearchConfig { confirm_window: secs(60), ..SearchConfig::usual(LoadAxis::Concurrency) };
+    let recipe = SearchConfig { confirm_window: secs(60), ..SearchConfig::default_for(LoadAxis::Concurrency) };
     let users = |recipe| {
         let found = search("ttft_p95:500ms", recipe, untouched);
         (found.capacity.unwrap().concurrency, found.ending.unwrap())
@@ -310,7 +310,7 @@ fn errors_that_load_does_not_cause_end_the_search() {
         assert_eq!((found.ending, &found.capacity), (Some(SearchEnd::Errors), &None), "{case}: {steps:#?}");
         assert!(steps.len() <= max_steps && steps.last().unwrap().1.contains("the cause"), "{case}: {steps:#?}");
     }
-    let by_users = search("ttft_p99:2s", SearchConfig::usual(LoadAxis::Concurrency), cases[1].0);
+    let by_users = search("ttft_p99:2s", SearchConfig::default_for(LoadAxis::Concurrency), cases[1].0);
     assert!(by_users.ending == Some(SearchEnd::Errors) && by_users.steps.len() <= 4);
     // A median would hide them, but a fifth is past the limit on errors.
     assert_eq!(search("ttft_p50:2s", usual(), cases[1].0).ending, Some(SearchEnd::Errors));

@@ -65,7 +65,7 @@ fn analysing_again_gives_the_same_telemetry_and_damaged_samples_do_no_harm() {
     fs::remove_file(samples(2)).unwrap();
     let mut side = load_run_set(std::slice::from_ref(&path)).unwrap();
     reanalyse(&mut side, None, &["ttft_p75".parse().unwrap()]).unwrap();
-    for (before, after) in result.runs.iter().zip(&side.trials) {
+    for (before, after) in result.runs.iter().zip(&side.entries) {
         assert!(before.metrics.get("queue_p95").is_some() && after.run.metrics.get("ttft_p75_ms").is_some());
         assert!(before.metrics.iter().all(|(key, value)| after.run.metrics.get(key) == Some(value)));
         assert_eq!(before.diagnosis, after.run.diagnosis);

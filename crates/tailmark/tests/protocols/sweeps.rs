@@ -20,16 +20,16 @@ fn sweep(bench: &mut Bench, axis: LoadAxis, levels: &[f64]) -> Sweep {
 #[test]
 fn doubling_stops_one_point_past_the_knee_of_a_server_with_eight_slots() {
     let found = sweep(&mut Bench::new(plan_with("ttft_p95:500ms"), EIGHT_SLOTS), LoadAxis::Concurrency, &DOUBLING);
-    assert_eq!((found.bend.knee, found.bend.within_slo), (Some(Knee { low: 8.0, high: 16.0 }), Some(8.0)));
+    assert_eq!((found.saturation.knee, found.saturation.within_slo), (Some(Knee { low: 8.0, high: 16.0 }), Some(8.0)));
     assert_eq!((found.points.len(), found.series.partial), (6, false));
-    assert!((185.0..200.0).contains(&found.bend.plateau_tok_s.unwrap()), "{:?}", found.bend);
+    assert!((185.0..200.0).contains(&found.saturation.plateau_tok_s.unwrap()), "{:?}", found.saturation);
     assert_eq!(found.points[5].summary["queue_p95"].mean, 24.0);
 }
 
 #[test]
 fn a_rate_past_the_server_has_a_backlog_and_meets_no_slo() {
     let found = sweep(&mut Bench::new(plan_with("tpot_p99:1s"), EIGHT_SLOTS), LoadAxis::Rate, &DOUBLING);
-    assert_eq!((found.bend.knee, found.points.len()), (Some(Knee { low: 4.0, high: 8.0 }), 4));
+    assert_eq!((found.saturation.knee, found.points.len()), (Some(Knee { low: 4.0, high: 8.0 }), 4));
     assert_eq!((found.points[2].slo_met, found.points[3].slo_met), (Some(true), Some(false)));
 }
 
@@ -38,7 +38,7 @@ fn a_server_that_is_filling_with_long_replies_has_no_backlog() {
     for lengths in ["1000", "exponential:600"] {
         let plan = Plan { output_tokens: lengths.parse().unwrap(), repeat: n(1), ..Plan::default() };
         let found = sweep(&mut Bench::new(plan, "step_ms=40"), LoadAxis::Rate, &[2.0, 4.0]);
-        assert_eq!(found.bend.knee, None, "{lengths}");
+        assert_eq!(found.saturation.knee, None, "{lengths}");
         assert!(found.points[0].runs[0].window.unwrap().from > secs(40), "{lengths}");
     }
 }
@@ -106,6 +106,6 @@ fn overload_shows_behind_a_cap_in_sessions_and_where_all_requests_fail() {
         (Plan { timeout: secs(2), ..once }, [2.0, 40.0]),
     ] {
         let found = sweep(&mut Bench::new(plan, EIGHT_SLOTS), LoadAxis::Rate, &rates);
-        assert_eq!(found.bend.knee, Some(Knee { low: rates[0], high: rates[1] }));
+        assert_eq!(found.saturation.knee, Some(Knee { low: rates[0], high: rates[1] }));
     }
 }

@@ -37,7 +37,7 @@ fn main() -> ExitCode {
 }
 
 fn known(seeds: Range<u64>) {
-    let usual = SearchConfig::usual(LoadAxis::Rate);
+    let usual = SearchConfig::default_for(LoadAxis::Rate);
     let short = SearchConfig { search_window: Nanos::from_secs(20), confirm_window: Nanos::from_secs(60), ..usual };
     println!("| Server | Windows | {COLUMNS} | Pairs called different |");
     for server in servers() {
@@ -55,7 +55,7 @@ fn plain(seeds: Range<u64>) {
     for server in servers() {
         let truth = server.truth(REQUESTS_OF_TRUTH);
         for growth in PLAIN_GROWTHS {
-            let search = |seed| (server.plain(SearchConfig::usual(LoadAxis::Rate), growth, seed), truth);
+            let search = |seed| (server.plain(SearchConfig::default_for(LoadAxis::Rate), growth, seed), truth);
             let found: Vec<_> = seeds.clone().into_par_iter().map(search).collect();
             println!("| {} | ×{growth} | {} |", title(&server, truth), figures(found));
         }
@@ -66,8 +66,9 @@ fn random(keys: Range<u64>) {
     let searches = |key: u64| {
         let server = Server::random(key);
         let truth = server.truth(REQUESTS_OF_RANDOM_TRUTH);
-        let search =
-            |at| Found::from(&server.search(SearchConfig::usual(LoadAxis::Rate), key * SEARCHES_OF_RANDOM + at, ""));
+        let search = |at| {
+            Found::from(&server.search(SearchConfig::default_for(LoadAxis::Rate), key * SEARCHES_OF_RANDOM + at, ""))
+        };
         let found: Vec<_> = (0..SEARCHES_OF_RANDOM).map(|at| (search(at), truth)).collect();
         let Server { settings, lengths, arrivals, .. } = &server;
         eprintln!("{}; {settings}; {lengths}; {arrivals} | {}", title(&server, truth), figures(found.clone()));

@@ -96,7 +96,7 @@ pub fn power(baseline: Option<&Eval>, items: usize, seeds: usize, limits: &[Thre
     };
     let is_found = |drop: &f64| projected(with_drop(*drop), items as f64, -POWER).low > 0.0;
     let limit = limits.iter().find_map(|limit| match limit {
-        Threshold::Points { metric: ACCURACY, most } => Some(*most),
+        Threshold::Points { metric: ACCURACY, max } => Some(*max),
         _ => None,
     });
     EvalPower {

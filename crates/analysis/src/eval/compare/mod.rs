@@ -57,10 +57,10 @@ impl EvalCompareOptions<'_> {
 }
 
 impl Answers<'_> {
-    pub fn inquiry(&self) -> &EvalCommon {
+    pub fn common(&self) -> &EvalCommon {
         match self {
-            Self::Eval(eval) => &eval.inquiry,
-            Self::Drift(drift, _) => &drift.inquiry,
+            Self::Eval(eval) => &eval.common,
+            Self::Drift(drift, _) => &drift.common,
         }
     }
 
@@ -79,7 +79,7 @@ impl Answers<'_> {
     /// What was asked otherwise, so that a difference would not be the server's.
     pub fn differences(&self, other: &Answers) -> Vec<String> {
         let terms = |result: &Answers| {
-            let mut terms = vec![("--api", result.inquiry().target.api.to_string())];
+            let mut terms = vec![("--api", result.common().target.api.to_string())];
             match result {
                 Answers::Eval(eval) => terms.extend([
                     ("--output-tokens", eval.setup.output_tokens.to_string()),
@@ -99,14 +99,14 @@ impl Answers<'_> {
     /// What the replies that are compared were given under.
     fn load(&self) -> Vec<(&'static str, String)> {
         let Self::Eval(eval) = self else { return Vec::new() };
-        let background = eval.inquiry.background.as_ref().map_or("none".into(), |it| it.load.clone());
+        let background = eval.common.background.as_ref().map_or("none".into(), |it| it.load.clone());
         vec![("concurrency", eval.setup.concurrency.to_string()), ("background load", background)]
     }
 
     /// Its warnings about its replies, each under its `name`.
     pub fn caveats(&self, name: &str) -> impl Iterator<Item = Warning> {
         let own =
-            self.inquiry().warnings.iter().filter(|warning| {
+            self.common().warnings.iter().filter(|warning| {
                 REPLY_WARNINGS.contains(&warning.code) || COLLECTION_WARNINGS.contains(&warning.code)
             });
         own.map(move |warning| Warning::new(warning.code, &warning.message).with_subject(name))
@@ -115,7 +115,7 @@ impl Answers<'_> {
     /// Both are of one kind, and every limit suits it.
     pub fn against(&self, baseline: &Answers, names: [&str; 2], options: EvalCompareOptions) -> EvalComparison {
         let setup = |result: &Answers| {
-            let EvalCommon { target, header, simulated, .. } = result.inquiry().clone();
+            let EvalCommon { target, header, simulated, .. } = result.common().clone();
             RunConfig { plan: Plan { target, ..Plan::default() }, environment: header.environment, simulated }
         };
         let (mut changes, settings_visible) = setup_changes(&setup(baseline), &setup(self));
@@ -136,14 +136,14 @@ impl Answers<'_> {
             warnings: Vec::new(),
         };
         let paired = match (baseline, self) {
-            _ if !(baseline.inquiry().valid && self.inquiry().valid) => Paired::default(),
+            _ if !(baseline.common().valid && self.common().valid) => Paired::default(),
             (Answers::Eval(before), Answers::Eval(after)) => pairing::evals(before, after, &mut comparison),
             (Answers::Drift(before, old), Answers::Drift(after, new)) => {
                 pairing::drifts([(before, old), (after, new)], &mut comparison)
             }
             _ => Paired::default(),
         };
-        let metric = metric_of(self.inquiry().kind);
+        let metric = metric_of(self.common().kind);
         let worsening = worsening(&paired, if metric == ACCURACY { -1.0 } else { 1.0 });
         // The prompts are frozen, so where no reply differs at all there is no noise to allow for.
         let is_identical = metric == DRIFT && paired.lost.is_empty() && paired.values.iter().all(|it| *it == [0.0; 2]);
@@ -159,19 +159,19 @@ impl Answers<'_> {
             Self::Drift(..) => ("prompt", None),
         };
         let mut judge = |limit: &Threshold| match (limit, &worsening) {
-            (Threshold::Cap { metric, most }, _) => cap(self.inquiry(), metric, *most),
-            (Threshold::Points { most, .. }, Some(_)) if is_identical => {
-                GateCheck::new(metric, Some(*most), GateOutcome::Pass, "every reply that was asked alone is the same")
+            (Threshold::Cap { metric, max }, _) => cap(self.common(), metric, *max),
+            (Threshold::Points { max, .. }, Some(_)) if is_identical => {
+                GateCheck::new(metric, Some(*max), GateOutcome::Pass, "every reply that was asked alone is the same")
             }
-            (Threshold::Points { most, .. }, Some(worsening)) => {
-                let (outcome, reason, needed) = worsening.judge(*most, noun, available);
+            (Threshold::Points { max, .. }, Some(worsening)) => {
+                let (outcome, reason, needed) = worsening.judge(*max, noun, available);
                 comparison.items_needed = needed.max(comparison.items_needed);
-                GateCheck::new(metric, Some(worsening.sign * most), outcome, reason)
+                GateCheck::new(metric, Some(worsening.sign * max), outcome, reason)
             }
             _ => GateCheck::new(metric, None, GateOutcome::Inconclusive, "the sides have no valid answers in common"),
         };
         comparison.gate_checks = options.limits.iter().map(&mut judge).collect();
-        let short = [*baseline, *self].into_iter().zip(names).filter(|(result, _)| result.inquiry().partial);
+        let short = [*baseline, *self].into_iter().zip(names).filter(|(result, _)| result.common().partial);
         let of_short = |(_, name)| {
             GateCheck::new(
                 "requests",
@@ -202,7 +202,7 @@ impl Answers<'_> {
             ),
             (paired.doubt.is_some(), WarningCode::ThinBaseline, paired.doubt.unwrap_or_default().into()),
             (
-                baseline.inquiry().simulated || self.inquiry().simulated,
+                baseline.common().simulated || self.common().simulated,
                 WarningCode::Simulated,
                 "a side is the simulator, whose text means nothing".into(),
             ),

@@ -9,7 +9,7 @@ use super::EvalCommon;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Drift {
     #[serde(flatten)]
-    pub inquiry: EvalCommon,
+    pub common: EvalCommon,
     pub setup: DriftSetup,
     pub prompts: usize,
     /// The prompts whose replies were not all the same. `None` where none has two.

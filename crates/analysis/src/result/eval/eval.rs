@@ -14,14 +14,14 @@ use super::EvalCommon;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Eval {
     #[serde(flatten)]
-    pub inquiry: EvalCommon,
+    pub common: EvalCommon,
     pub setup: EvalSetup,
     #[serde(flatten)]
     pub accuracy: Accuracy,
     #[serde(flatten)]
     pub harness: HarnessScores,
     #[serde(flatten)]
-    pub tally: GradeCounts,
+    pub counts: GradeCounts,
     /// How many answers each rule found.
     pub rules: BTreeMap<ExtractionRule, u64>,
     /// By the server's count.
@@ -139,7 +139,7 @@ pub struct SeedScore {
     #[serde(flatten)]
     pub harness: HarnessScores,
     #[serde(flatten)]
-    pub tally: GradeCounts,
+    pub counts: GradeCounts,
 }
 
 /// The accuracy over one group of items.

@@ -60,9 +60,9 @@ pub(super) fn divergences(drift: &Drift) -> Vec<&Divergence> {
 
 /// How often replies differ, and the first few places where they do.
 pub fn result(drift: &Drift) -> Document {
-    let heading = prompts(&drift.setup, drift.prompts, &drift.passes) + background(&drift.inquiry);
+    let heading = prompts(&drift.setup, drift.prompts, &drift.passes) + background(&drift.common);
     let evidence = stack![contrasts(&drift.contrasts), diff_lines(&divergences(drift))];
-    text!("{}{}\n{}{}\n", heading, evidence, flags(&drift.inquiry), finding(drift))
+    text!("{}{}\n{}{}\n", heading, evidence, flags(&drift.common), finding(drift))
 }
 
 /// With its line breaks and its spaces at either end visible.

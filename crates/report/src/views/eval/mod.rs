@@ -86,8 +86,8 @@ fn background(common: &EvalCommon) -> Option<String> {
 
 /// The scores by seed and by group, and the overall score.
 pub fn result(eval: &Eval) -> Document {
-    let heading = task(&eval.setup, eval.items.len()) + background(&eval.inquiry);
-    text!("{}{}\n{}{} {}\n", heading, scores(eval), flags(&eval.inquiry), strong("Score"), score(eval.accuracy))
+    let heading = task(&eval.setup, eval.items.len()) + background(&eval.common);
+    text!("{}{}\n{}{} {}\n", heading, scores(eval), flags(&eval.common), strong("Score"), score(eval.accuracy))
 }
 
 fn score_cells(accuracy: Accuracy) -> [String; 2] {
@@ -104,8 +104,8 @@ fn scores(eval: &Eval) -> Document {
     let grades = ["right", "wrong", "cut off", "unparsable", "failed"];
     let seeds = Table::new([0])
         .heading(cells!["seed", "score", "95% interval", has_harness.then_some(["strict", "flexible"]), grades])
-        .rows(eval.seeds.iter().map(|it| row(it.seed.to_string(), it.accuracy, it.harness, it.tally)))
-        .rows((eval.seeds.len() > 1).then(|| row("all".into(), eval.accuracy, eval.harness, eval.tally)));
+        .rows(eval.seeds.iter().map(|it| row(it.seed.to_string(), it.accuracy, it.harness, it.counts)))
+        .rows((eval.seeds.len() > 1).then(|| row("all".into(), eval.accuracy, eval.harness, eval.counts)));
     let rules = eval.rules.iter().map(|(rule, count)| {
         let place = match rule {
             ExtractionRule::Hashes => "after ####",
@@ -138,9 +138,9 @@ impl Report {
             None => (Tone::Bad, "This result has no answer".into()),
         };
         let findings = text!("{}The score is {}.\n", task(&eval.setup, eval.items.len()), score(eval.accuracy));
-        self.conclude_eval(source, &eval.inquiry, verdict, findings);
+        self.conclude_eval(source, &eval.common, verdict, findings);
         self.show(source.title("Scores"), parts![rows::scores(eval), scores(eval)]);
-        self.show_errors_and_source(source, &eval.inquiry, replies);
+        self.show_errors_and_source(source, &eval.common, replies);
     }
 
     /// Adds a drift check. `replies` supply the messages of its errors.
@@ -152,10 +152,10 @@ impl Report {
             Some(count) => (Tone::Caution, format!("The replies to {} drift", counted(count, "prompt"))),
         };
         let findings = text!("{}{}.\n", drift::prompts(&it.setup, it.prompts, &it.passes), drift::finding(it));
-        self.conclude_eval(source, &it.inquiry, verdict, findings);
+        self.conclude_eval(source, &it.common, verdict, findings);
         self.show(source.title("Drift"), parts![rows::contrasts(it), drift::contrasts(&it.contrasts)]);
         self.show(source.title("Where replies part"), [drift::diff_table(&drift::divergences(it))]);
-        self.show_errors_and_source(source, &it.inquiry, replies);
+        self.show_errors_and_source(source, &it.common, replies);
     }
 
     fn conclude_eval(&mut self, source: Source, it: &EvalCommon, (tone, found): (Tone, String), findings: Document) {

@@ -66,7 +66,7 @@ impl Report {
         }
         let mut all_runs = all_runs.into_iter();
         for alike in experiment.arms.chunk_by(|a, b| a.setting == b.setting) {
-            let own: Vec<_> = all_runs.by_ref().take(alike.len()).filter(|it| !it.set.trials.is_empty()).collect();
+            let own: Vec<_> = all_runs.by_ref().take(alike.len()).filter(|it| !it.set.entries.is_empty()).collect();
             let place = printable(&alike[0].setting.label("").replacen('/', ": ", 1), 200);
             self.show(format!("Arms{place}"), (!own.is_empty()).then(|| arms(experiment, alike)));
             let compared = experiment.comparisons.iter().filter(|it| it.setting == alike[0].setting);

@@ -27,7 +27,7 @@ pub struct Runs {
 
 impl Runs {
     pub(super) fn all(&self) -> impl Iterator<Item = &Run> {
-        self.set.trials.iter().map(|trial| &trial.run)
+        self.set.entries.iter().map(|trial| &trial.run)
     }
 
     fn counted(&self) -> Vec<&Run> {
@@ -130,7 +130,7 @@ impl Runs {
             return Banner { tone: conclusion.tone(Tone::Bad), headline, body, tiles: Vec::new() };
         }
         let ((is_steady, steadiness), brief) = (self.steadiness(&keys), self.in_brief(&keys));
-        let left_out = match self.set.trials.len() - self.noise.runs {
+        let left_out = match self.set.entries.len() - self.noise.runs {
             0 => None,
             1 => Some("One more was".into()),
             count => Some(format!("{count} more were")),
@@ -161,7 +161,7 @@ impl Runs {
     pub(super) fn sections(&self) -> impl Iterator<Item = Section> {
         let (mut keys, result, data) = (self.headlines(), self.result.as_ref(), self.plot_data.as_ref().ok());
         keys.extend(self.noise.forensics.as_ref().map(|it| it.metric.clone()).filter(|key| !keys.contains(key)));
-        let keys = keys.iter().filter(|_| self.set.trials.len() > 1);
+        let keys = keys.iter().filter(|_| self.set.entries.len() > 1);
         let dots = keys.map(|key| dots::in_order(&self.set, &self.noise, key));
         let noise = stack![(self.noise.runs > 0).then(|| noise::table(&self.noise))];
         let noise = if result.is_some() { Document::folded("The noise of every metric", [noise]) } else { noise };

@@ -22,7 +22,7 @@ fn curves(comparison: &SweepComparison, plan: &Plan, all_metrics: bool) -> Docum
     let curve = |points: &[PointComparison]| {
         let (sizes, unit) = (points[0].place.sizes, points[0].place.level.axis().unit(plan));
         let found = [&comparison.baseline_curves, &comparison.current_curves]
-            .map(|curves| curves.iter().find(|it| !has_curves || it.sizes == sizes).map(|it| it.bend));
+            .map(|curves| curves.iter().find(|it| !has_curves || it.sizes == sizes).map(|it| it.saturation));
         let knees = found.map(|it| Some(knee(it?.knee?, unit)));
         let plateaus = found.map(|it| Some(with_unit(metric::THROUGHPUT, it?.plateau_tok_s?)));
         let [knees, plateaus] = [knees, plateaus].map(|it| it.map(|it| it.unwrap_or("not reached".into())).join(" → "));

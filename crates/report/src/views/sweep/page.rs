@@ -68,19 +68,19 @@ impl Report {
     fn conclude_sweep(&mut self, source: Source, sweep: &Sweep) {
         let (plan, valid) = (&sweep.series.plan, sweep.points.iter().filter(|point| !point.summary.is_empty()).count());
         let conclusion = Conclusion::new(sweep.outcome(), Some(&sweep.series));
-        let headline = match (conclusion.reason(), sweep.bend.knee) {
+        let headline = match (conclusion.reason(), sweep.saturation.knee) {
             (Some(Reason::SloMissed), _) => "No point meets the SLO".into(),
             (Some(Reason::SloInconclusive), _) => "No point is shown to meet the SLO".into(),
             (Some(other), _) => headline(other),
             _ if is_of_lengths(sweep) => format!("{} of lengths, under one load", counted(valid, "pair")),
             _ if !sweep.curves.is_empty() => format!("A curve for each of {} pairs of lengths", sweep.curves.len()),
             (None, Some(found)) => {
-                let plateau = sweep.bend.plateau_tok_s.map(|it| with_unit(&plan.headlines()[0], it));
+                let plateau = sweep.saturation.plateau_tok_s.map(|it| with_unit(&plan.headlines()[0], it));
                 format!("Throughput levels off at {}{}", knee(found, sweep.by.unit(plan)), clause(", at ", plateau, ""))
             }
             (None, None) => "No knee was reached".into(),
         };
-        let lacks_knee = sweep.bend.knee.is_none() && sweep.curves.is_empty() && !is_of_lengths(sweep);
+        let lacks_knee = sweep.saturation.knee.is_none() && sweep.curves.is_empty() && !is_of_lengths(sweep);
         let found = (!is_of_lengths(sweep)).then(|| each_curve(sweep, |points, it| findings(points, it, plan)));
         let verdict = (if lacks_knee { Tone::Caution } else { Tone::Neutral }, headline);
         self.conclude(source, conclusion, verdict, [heading(sweep, !sweep.curves.is_empty()), found.into()]);

@@ -123,10 +123,10 @@ impl Task {
     }
 
     /// With no answers yet.
-    pub fn begin(&self, inquiry: EvalCommon) -> Eval {
-        let (accuracy, harness, tally, rules, seeds, groups) = <_>::default();
+    pub fn begin(&self, common: EvalCommon) -> Eval {
+        let (accuracy, harness, counts, rules, seeds, groups) = <_>::default();
         let (setup, items) = (self.setup.clone(), self.items().cloned().collect());
-        Eval { inquiry, setup, accuracy, harness, tally, rules, mean_prompt_tokens: None, seeds, groups, items }
+        Eval { common, setup, accuracy, harness, counts, rules, mean_prompt_tokens: None, seeds, groups, items }
     }
 
     /// Where a model that continues the prompt's pattern should end. A chat model ends its own turn, and may restate

@@ -24,7 +24,7 @@ pub fn require_testable(limit: &Threshold, plan: &Plan) -> Result<(), Error> {
     require_measurable("--fail-on-regression", &key, plan)?;
     let mut run = Run { valid: true, ..Run::default() };
     run.metrics.set(key, 1.0);
-    let baseline = RunSet { trials: vec![RunEntry { run, ..RunEntry::default() }], ..RunSet::default() };
+    let baseline = RunSet { entries: vec![RunEntry { run, ..RunEntry::default() }], ..RunSet::default() };
     MetricThreshold::new(limit, &baseline).map(drop).map_err(|why| Error::usage(format!("--{GATE}: {why}")))
 }
 

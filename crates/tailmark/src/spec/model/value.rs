@@ -184,9 +184,9 @@ values! {
             let sign = sign.map_or("", |sign| if sign == Sign::Plus { "+" } else { "-" });
             format!("{metric}:{sign}{}%", percent(*share))
         }
-        Threshold::Cap { metric: metric @ tailmark_core::metric::ERRORS, most } => format!("{metric}:{most}"),
-        Threshold::Cap { metric, most } => format!("{metric}:{}%", percent(*most)),
-        Threshold::Points { metric, most } => format!("{metric}:{}", percent(*most)),
+        Threshold::Cap { metric: metric @ tailmark_core::metric::ERRORS, max } => format!("{metric}:{max}"),
+        Threshold::Cap { metric, max } => format!("{metric}:{}%", percent(*max)),
+        Threshold::Points { metric, max } => format!("{metric}:{}", percent(*max)),
     };
 }
 
