@@ -1,22 +1,13 @@
 //! Standard output for results, standard error for the rest. A reader that has gone away is no error.
 
-use std::io::{IsTerminal, Write};
+use std::io::Write;
 use std::sync::OnceLock;
-use std::time::{Duration, Instant};
 
-use tailmark::EventSink;
-use tailmark_analysis::result::Run;
-use tailmark_core::{Phase, Progress, Warning};
+use tailmark_core::Warning;
 use tailmark_report::{self as view, Document, Style, text};
 use tailmark_util::file::advice_for_room;
 use tailmark_util::redact;
 use tailmark_util::text::acts;
-
-use crate::signals::Signals;
-
-const REDRAW_PERIOD: Duration = Duration::from_millis(200);
-const LOG_PERIOD: Duration = Duration::from_secs(10);
-const CLEAR_LINE: &str = "\r\x1b[K";
 
 static LOST_OUTPUT: OnceLock<String> = OnceLock::new();
 
@@ -65,67 +56,4 @@ pub fn note(text: impl Into<Document>) {
 
 pub fn error(message: &str) {
     note(text!("{}: {}\n", Style::Bad.of("error"), tailmark_util::text::printable(message, 2000)));
-}
-
-/// A line that is redrawn on a terminal, and a plain line now and then in a log.
-pub struct ProgressBar<'a> {
-    signals: &'a Signals,
-    is_live: bool,
-    /// Virtual time passes too quickly to be worth a line at each change of phase.
-    logs_phases: bool,
-    runs: u32,
-    /// Begins each line.
-    pub label: String,
-    shown: (Instant, Option<(u32, Phase)>),
-}
-
-impl<'a> ProgressBar<'a> {
-    pub fn new(signals: &'a Signals, runs: u32, is_real_time: bool) -> Self {
-        let is_live = std::io::stderr().is_terminal() && std::env::var_os("TERM").is_none_or(|term| term != "dumb");
-        Self { signals, is_live, logs_phases: is_real_time, runs, label: String::new(), shown: (Instant::now(), None) }
-    }
-
-    pub fn clear(&self) {
-        if self.is_live {
-            self.draw("");
-        }
-    }
-
-    /// Shows `line`, unless one was shown a moment ago.
-    pub fn status(&mut self, line: impl FnOnce() -> String) {
-        if self.shown.0.elapsed() >= if self.is_live { REDRAW_PERIOD } else { LOG_PERIOD } {
-            self.shown.0 = Instant::now();
-            if self.is_live { self.draw(&line()) } else { note(&format!("{}\n", line())) }
-        }
-    }
-
-    fn draw(&self, line: &str) {
-        // A line that wrapped could not be drawn over.
-        let width = terminal_size::terminal_size_of(std::io::stderr()).map_or(80, |(width, _)| width.0.into());
-        let line: String = line.chars().take(usize::saturating_sub(width, 1)).collect();
-        let _ = std::io::stderr().write_all(format!("{CLEAR_LINE}{line}").as_bytes());
-    }
-}
-
-impl EventSink for ProgressBar<'_> {
-    fn is_interrupted(&self) -> bool {
-        self.signals.were_received()
-    }
-
-    fn progress(&mut self, progress: &Progress) {
-        let stage = Some((progress.run, progress.phase));
-        let is_new_stage = self.logs_phases && stage != self.shown.1 && progress.phase != Phase::Drain;
-        if !is_new_stage && self.shown.0.elapsed() < if self.is_live { REDRAW_PERIOD } else { LOG_PERIOD } {
-            return;
-        }
-        self.shown = (Instant::now(), stage);
-        let line =
-            self.label.clone() + &view::run::progress(progress, self.is_live && self.label.is_empty()).terminal();
-        if self.is_live { self.draw(&line) } else { note(&format!("{line}\n")) }
-    }
-
-    fn run_ended(&mut self, index: u32, run: &Run) {
-        self.clear();
-        note(text!("{}{}\n", &self.label, view::run::ended(index, self.runs, run)));
-    }
 }

@@ -19,7 +19,7 @@ use std::process::ExitCode;
 pub fn execute(words: Vec<OsString>) -> ExitCode {
     tailmark_host::process::use_own_executable();
     signals::outlive_file_limit();
-    let exit = config::dispatch(&help::command(), &cli::subcommands(), &words).unwrap_or_else(exit::CliError::report);
-    let lost = console::lost_output().map(|why| exit::CliError::no_measurement(why).report());
-    lost.filter(|_| exit == exit::Exit::Fine).unwrap_or(exit).into()
+    let failure = config::dispatch(&help::command(), &cli::subcommands(), &words).err().map(exit::CliError::report);
+    let lost = console::lost_output().map(|why| exit::Exit::NoMeasurement.because(why).report());
+    failure.or(lost).unwrap_or(ExitCode::SUCCESS)
 }

@@ -6,6 +6,7 @@ use std::sync::{Arc, Once};
 
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 use signal_hook::flag;
+use tailmark::Cancel;
 
 use crate::exit::Exit;
 
@@ -40,7 +41,7 @@ impl Signals {
         self.ends_at_once.store(true, SeqCst);
     }
 
-    pub fn cancel_handle(&self) -> tailmark::Cancel {
+    pub fn cancel_handle(&self) -> Cancel {
         self.received.clone().into()
     }
 

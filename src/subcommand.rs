@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use clap::{ArgMatches, Command};
 use tailmark::spec::{Keys, Settings, Spec};
 
-use crate::exit::{CliError, Exit, Outcome};
+use crate::exit::{CliError, Outcome};
 use crate::flags::{self, Flags};
 
 static NO_KEYS: LazyLock<Keys> = LazyLock::new(Keys::default);
@@ -62,7 +62,7 @@ impl Subcommand {
 
     /// One that only has others under it.
     pub fn parent(name: &'static str, about: &'static str) -> Self {
-        Self::plain(name, about, |_| Ok(Exit::Usage))
+        Self::plain(name, about, |_| Err(CliError::usage("give a command")))
             .with(|command| command.subcommand_required(true).arg_required_else_help(true))
     }
 

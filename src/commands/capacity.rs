@@ -5,7 +5,7 @@ use tailmark_report::{self as view, Document, text};
 
 use super::measure::{conclude, runner};
 use crate::console;
-use crate::exit::{Exit, Outcome};
+use crate::exit::Outcome;
 
 pub const EXIT_HELP: &str = "Exit codes: 0 a capacity was found, 1 no load meets the SLO or a gate failed, 2 bad usage or \
                              input, 3 a guard stopped the search or a gate is inconclusive, 4 nothing had passed by then, or the client, a lost \
@@ -17,7 +17,7 @@ pub fn run(spec: &CapacitySpec) -> Outcome {
         let Forecast { plan, levels, estimate, warnings } = runner.dry_run()?;
         let text = || view::capacity::dry_run(&plan, &levels, spec.guards.prices());
         console::answer(as_json, &estimate, text, &warnings);
-        return Ok(Exit::Fine);
+        return Ok(());
     }
     let finished = runner.finish()?;
     let search = &finished.result;

@@ -4,7 +4,7 @@ use clap::Command;
 use clap_complete::Shell;
 
 use crate::console;
-use crate::exit::{Exit, Outcome};
+use crate::exit::Outcome;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -22,5 +22,5 @@ pub fn run(args: &Args, whole: &Command) -> Outcome {
     let mut script = Vec::new();
     clap_complete::generate(args.shell, &mut offered, whole.get_name(), &mut script);
     console::out(&*String::from_utf8_lossy(&script));
-    Ok(Exit::Fine)
+    Ok(())
 }

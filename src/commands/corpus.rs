@@ -4,12 +4,12 @@ use tailmark::{CorpusExportSpec, CorpusStatsSpec};
 use tailmark_report::{self as view, text};
 
 use crate::console;
-use crate::exit::{CliError, Exit, Outcome};
+use crate::exit::{CliError, Outcome};
 
 pub fn stats(spec: &CorpusStatsSpec) -> Outcome {
     let stats = spec.run()?;
     console::answer(spec.json, &stats, || view::corpus::stats(&stats), &stats.origin.warnings);
-    Ok(Exit::Fine)
+    Ok(())
 }
 
 pub fn export(spec: &CorpusExportSpec) -> Outcome {
@@ -22,5 +22,5 @@ pub fn export(spec: &CorpusExportSpec) -> Outcome {
         Some(_) => console::answer(spec.json, &exported, || summary, warnings),
         None => console::note(text!("{}\n{}", summary, view::warnings(warnings))),
     }
-    Ok(Exit::Fine)
+    Ok(())
 }

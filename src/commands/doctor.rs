@@ -23,6 +23,6 @@ pub fn run(spec: &DoctorSpec) -> Outcome {
         (Some(error), _) => Err(CliError::from(error).exit.because("the server could not be checked")),
         (None, Some((tailmark_analysis::Status::Failed, why))) => Err(Exit::Failed.because(why)),
         (None, Some((_, why))) => Err(Exit::Inconclusive.because(why)),
-        (None, None) => Ok(Exit::Fine),
+        (None, None) => Ok(()),
     }
 }

@@ -9,7 +9,7 @@ use tailmark_report::{self as view, Document, text};
 
 use super::measure::{conclude, runner};
 use crate::console;
-use crate::exit::{Exit, Outcome};
+use crate::exit::Outcome;
 use crate::progress::{drift_heading, eval_heading};
 
 pub fn eval(spec: &EvalSpec) -> Outcome {
@@ -44,7 +44,7 @@ fn show_dry_run<R>(spec: &AnswerSpec, planned: &EvalDryRun<R>, heading: Document
     let estimate = &planned.estimate;
     let text = || text!("{}{background}\n{}", heading, view::eval::dry_run(estimate));
     console::answer(spec.json, &estimate.dry_run(false), text, &planned.warnings);
-    Ok(Exit::Fine)
+    Ok(())
 }
 
 fn show<R: Serialize>(spec: &AnswerSpec, finished: &Finished<R>, common: &EvalCommon, describe: fn(&R) -> Document) {

@@ -9,7 +9,7 @@ use tailmark::{Error, ExperimentSpec, Runner};
 use tailmark_report::{self as view, text};
 use tailmark_util::file::{FileError, shown};
 
-use crate::exit::{self, CliError, Exit, Outcome};
+use crate::exit::{self, CliError, Outcome};
 use crate::flags::Flags;
 use crate::{console, progress};
 
@@ -51,13 +51,13 @@ tailmark::spec! {
 pub fn init(InitArgs { file: path }: &InitArgs) -> Outcome {
     if path == Path::new("-") {
         console::out(ExperimentSpec::TEMPLATE);
-        return Ok(Exit::Fine);
+        return Ok(());
     }
     let written =
         std::fs::File::create_new(path).and_then(|mut file| file.write_all(ExperimentSpec::TEMPLATE.as_bytes()));
     written.map_err(|error| FileError::new(path, format!("can't be written: {error}; give another name")))?;
     console::note(format!("Wrote {0}. Edit it, then try: tailmark experiment {0} --dry-run\n", shown(path)));
-    Ok(Exit::Fine)
+    Ok(())
 }
 
 pub fn run(args: &Flags<Args>) -> Outcome {
@@ -67,7 +67,7 @@ pub fn run(args: &Flags<Args>) -> Outcome {
         let dry_run = runner.dry_run()?;
         let text = || progress::experiment_notes(&dry_run) + view::experiment::dry_run(&dry_run.plan);
         console::answer(args.json, &dry_run.plan, text, &dry_run.warnings);
-        return Ok(Exit::Fine);
+        return Ok(());
     }
     let finished = runner.finish()?;
     let result = &finished.result;

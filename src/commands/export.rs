@@ -6,7 +6,7 @@ use tailmark::{ExportFormat, ExportSpec};
 use tailmark_util::file::shown;
 
 use crate::console;
-use crate::exit::{CliError, Exit, Outcome};
+use crate::exit::{CliError, Outcome};
 
 pub fn run(spec: &ExportSpec) -> Outcome {
     if spec.chosen_format()? == ExportFormat::Parquet && spec.output.is_none() && io::stdout().is_terminal() {
@@ -15,5 +15,5 @@ pub fn run(spec: &ExportSpec) -> Outcome {
     if let Some(what) = spec.run(io::stdout())? {
         console::note(format!("Wrote {what} to {}\n", shown(spec.destination())));
     }
-    Ok(Exit::Fine)
+    Ok(())
 }

@@ -18,7 +18,6 @@ pub mod noise;
 pub mod recover;
 pub mod report;
 pub mod run;
-mod saving;
 pub mod schema;
 pub mod shard;
 pub mod sim;

@@ -7,7 +7,7 @@ use tailmark_report::{self as view, text};
 
 use super::measure::{conclude, runner};
 use crate::console;
-use crate::exit::{Exit, Outcome};
+use crate::exit::Outcome;
 
 tailmark::spec! {
     /// `sim predict`: a run that can only be simulated.
@@ -31,7 +31,7 @@ pub fn run(spec: &RunSpec) -> Outcome {
         let Forecast { plan, estimate, warnings, .. } = runner.dry_run()?;
         let text = || view::plan::dry_run(&plan, &estimate);
         console::answer(spec.json, &estimate.dry_run(plan.images.is_some()), text, &warnings);
-        return Ok(Exit::Fine);
+        return Ok(());
     }
     let finished = runner.finish()?;
     let Finished { result, warnings_emitted, noise, .. } = &finished;
@@ -85,12 +85,4 @@ pub(super) fn show(result: &RunResult, noise: &Noise, warnings_shown: usize, sty
     let of_comparison = result.comparison.iter().flat_map(|comparison| &comparison.warnings);
     let new: Vec<_> = of_comparison.filter(|warning| !warning.has_subject(THIS_MEASUREMENT)).cloned().collect();
     console::note(view::warnings(&new));
-}
-
-pub(super) fn require_measurable(
-    flag: &str,
-    key: &str,
-    plan: &tailmark_core::Plan,
-) -> Result<(), crate::exit::CliError> {
-    Ok(tailmark::require_measurable(flag, key, plan)?)
 }

@@ -4,7 +4,7 @@ use tailmark_analysis::result::ResultKind;
 use tailmark_store::schema;
 
 use crate::console;
-use crate::exit::{Exit, Outcome};
+use crate::exit::Outcome;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -53,5 +53,5 @@ pub fn run(args: &Args) -> Outcome {
         Name::Record => schema::record(),
         Name::Sample => schema::sample(),
     });
-    Ok(Exit::Fine)
+    Ok(())
 }

@@ -1,7 +1,7 @@
 //! `tailmark keep`, which tailmark runs for each command that it starts.
 
-use crate::exit::{CliError, Exit, Outcome};
+use crate::exit::{CliError, Outcome};
 
 pub fn run() -> Outcome {
-    tailmark_host::process::keep().map(|()| Exit::Fine).map_err(CliError::usage)
+    tailmark_host::process::keep().map_err(CliError::usage)
 }

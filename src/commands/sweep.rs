@@ -5,7 +5,7 @@ use tailmark_report::{self as view, Document, text};
 
 use super::measure::{conclude, runner};
 use crate::console;
-use crate::exit::{Exit, Outcome};
+use crate::exit::Outcome;
 
 pub fn run(spec: &SweepSpec) -> Outcome {
     let (runner, as_json) = (runner(spec), spec.outcome.json);
@@ -13,7 +13,7 @@ pub fn run(spec: &SweepSpec) -> Outcome {
         let Forecast { plan, levels, estimate, warnings } = runner.dry_run()?;
         let text = || view::sweep::dry_run(&plan, &levels.places(&plan), levels.may_end_from.is_some(), &estimate);
         console::answer(as_json, &estimate.dry_run(plan.images.is_some()), text, &warnings);
-        return Ok(Exit::Fine);
+        return Ok(());
     }
     let finished = runner.finish()?;
     let (sweep, all_metrics) = (&finished.result, spec.outcome.verdict.all_metrics);

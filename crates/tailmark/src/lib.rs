@@ -1,6 +1,6 @@
 //! Benchmarks LLM servers, and says how much of each number is real.
 //!
-//! A spec says what to measure, a [`Runner`] measures it, and [`compare`] judges the result against another:
+//! A spec says what to measure, a [`Runner`] measures it, and [`compare()`] judges the result against another:
 //!
 //! ```no_run
 //! use tailmark::{Load, RunSpec, Runner, TargetSpec};
@@ -14,10 +14,10 @@
 //!
 //! | To | Use |
 //! |---|---|
-//! | Measure | [`Runner`] with a [`RunSpec`], [`SweepSpec`], [`CapacitySpec`], [`EvalSpec`] or [`DriftSpec`] |
+//! | Measure | [`Runner`] with a [`RunSpec`], [`SweepSpec`], [`CapacitySpec`], [`ExperimentSpec`], [`EvalSpec`] or [`DriftSpec`] |
 //! | Simulate | [`TargetSpec::sim`] in a spec; [`FitSpec`] and [`SimSweepSpec`] |
 //! | Follow or stop a measurement | [`Event`] and [`Cancel`] |
-//! | Work with results | [`open`], [`compare`], [`report`] and [`recover`]; each result's `outcome()` |
+//! | Work with results | [`open()`], [`compare()`], [`report()`] and [`recover()`]; each result's `outcome()` |
 //! | Write a new protocol | [`Protocol`], on top of [`Driver`] |
 //!
 //! A spec's fields are its command's flags and its TOML keys; see [`mod@spec`]. The library prints nothing, installs no
@@ -52,10 +52,8 @@ pub mod output;
 mod overwrite;
 mod preflight;
 mod recover;
-mod repeat;
 mod report;
 mod run;
-mod run_observer;
 mod runner;
 mod series;
 mod session;
@@ -81,16 +79,12 @@ pub use fit::FitSpec;
 pub use import::ImportSpec;
 pub use launcher::{Launcher, SHARD_COMMAND, ShardConfig};
 pub use limits::Limits;
-pub use measurable::require_measurable;
 pub use merge::MergeSpec;
 pub use noise::{NamedNoise, NoiseReport, NoiseSpec};
 pub use open::{NamedResult, open};
 pub use output::Destination;
-pub use preflight::{
-    CheckedServer, OptionalFields, Preflight, PreparedRun, UnresolvedPlan, check_respondent, lockstep,
-};
+pub use preflight::{Preflight, PreparedRun, UnresolvedPlan};
 pub use recover::{Recovered, recover};
-pub use repeat::{EventSink, RepeatRunner, RunOutput, RunParams, SHARD_LEAD, later_salt};
 pub use report::{Report, ReportFormat, ReportSpec, report};
 pub use run::THIS_MEASUREMENT;
 pub use runner::{Finished, Protocol, Runner};

@@ -6,7 +6,7 @@ use tailmark_core::metric::{self, Latency, LatencyMetric, is_of_slo};
 use crate::error::Error;
 
 /// Refuses the metric `key`, which `flag` names, if no run of `plan` would have it.
-pub fn require_measurable(flag: &str, key: &str, plan: &Plan) -> Result<(), Error> {
+pub(crate) fn require_measurable(flag: &str, key: &str, plan: &Plan) -> Result<(), Error> {
     let latency = key.parse::<LatencyMetric>().ok().map(|metric| metric.latency);
     let is_of_stream = latency.is_some_and(|latency| latency != Latency::E2e) || key == metric::USER_THROUGHPUT;
     let is_of_gaps = matches!(latency, Some(Latency::Tpot | Latency::Itl | Latency::WorstGap));

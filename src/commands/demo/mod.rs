@@ -9,7 +9,7 @@ use tailmark_analysis::CompareOptions;
 use tailmark_report::{self as view, Document, Report, Runs, text};
 use tailmark_util::file::{shown, write_text};
 
-use crate::exit::{Exit, Outcome};
+use crate::exit::Outcome;
 use crate::{console, progress};
 
 const REPORT: &str = "tailmark-demo.html";
@@ -54,7 +54,7 @@ pub fn run(_: &Args) -> Outcome {
     console::out(
         "\nAll of this was simulated. To measure a real server:\n\n  tailmark run --url http://localhost:8000\n",
     );
-    Ok(Exit::Fine)
+    Ok(())
 }
 
 fn heading(text: &str) {

@@ -8,7 +8,7 @@ use tailmark_util::text::{counted, grouped};
 
 use crate::commands::measure::runner;
 use crate::console;
-use crate::exit::{Exit, Outcome};
+use crate::exit::Outcome;
 
 pub fn run(spec: &FitSpec) -> Outcome {
     let runner = runner(spec);
@@ -22,11 +22,11 @@ pub fn run(spec: &FitSpec) -> Outcome {
             || text!("Up to {requests} and {tokens} tokens{cost}. Nothing was sent.\n"),
             &[],
         );
-        return Ok(Exit::Fine);
+        return Ok(());
     }
     let Finished { result: Fitted { fit, .. }, saved, .. } = runner.finish()?;
     console::answer(spec.json, &fit, || view::fit::result(&fit), &fit.warnings);
     saved.transpose().map_err(|error| error.cause)?;
     console::note(format!("Wrote {}\n", shown(&spec.output)));
-    Ok(Exit::Fine)
+    Ok(())
 }

@@ -6,7 +6,7 @@ use tailmark_sim::{Profile, Server};
 use tailmark_util::text::printable;
 
 use crate::console;
-use crate::exit::{CliError, Exit, Outcome};
+use crate::exit::{CliError, Outcome};
 use crate::signals::Signals;
 
 tailmark::spec! {
@@ -38,5 +38,5 @@ pub fn run(args: &Args) -> Outcome {
     while !signals.were_received() {
         std::thread::sleep(Duration::from_millis(50));
     }
-    Ok(Exit::Fine)
+    Ok(())
 }

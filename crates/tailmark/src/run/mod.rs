@@ -108,7 +108,7 @@ impl Protocol for RunSpec {
 }
 
 /// Gives `result`, which is stored at `path`, the warnings that only its runs together show.
-pub fn add_noise(result: &mut RunResult, path: Option<&Path>) -> (RunSet, Noise) {
+pub(crate) fn add_noise(result: &mut RunResult, path: Option<&Path>) -> (RunSet, Noise) {
     let mut runs = RunSet { name: THIS_MEASUREMENT.into(), ..RunSet::default() };
     runs.add(result, |index| Some(records_path(path?, index)));
     let noise = tailmark_store::noise_with_records(&runs);
