@@ -35,9 +35,9 @@ impl<Stop> ResultHeader<Stop> {
         }
     }
 
-    /// Ends the measurement: complete, or partial because of `stopped`.
-    pub fn finish(&mut self, stopped: Option<Stop>) {
-        (self.partial, self.stopped) = (stopped.is_some(), stopped);
+    /// Ends the measurement, which stays partial only if it was stopped.
+    pub fn finish(&mut self) {
+        self.partial = self.stopped.is_some();
     }
 
     /// It is still running, or its process was killed.

@@ -135,7 +135,7 @@ impl ShardSet {
             merged.stopped = shortest.result.stopped.or(Some(StopReason::Killed));
             merged.warnings.push(lacks_runs(shortest));
         }
-        merged.partial = merged.stopped.is_some();
+        merged.finish();
         conclude(&mut merged);
         Ok(merged)
     }

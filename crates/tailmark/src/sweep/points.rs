@@ -55,7 +55,7 @@ impl Driver<'_> {
                 self.measure_point(result, &mut drain, &mut fill, place, grid.sizes.len() > 1, limit);
             }
         }
-        result.series.partial = result.series.stopped.is_some();
+        result.series.finish();
     }
 
     /// For a sweep that has to begin a point again with a longer warm-up, which its dry run could not foresee.
