@@ -86,6 +86,7 @@ pub struct PromptSegment {
     pub tokens: u32,
 }
 
+#[derive(Clone)]
 pub struct Prompt {
     pub wording: PromptBody,
     /// Fields of its own, which take the place of the plan's.
@@ -100,6 +101,7 @@ impl<T: Into<String>> From<T> for Prompt {
     }
 }
 
+#[derive(Clone)]
 pub enum PromptBody {
     Text(String),
     /// Objects with a `role` and a `content`.

@@ -30,7 +30,7 @@ impl ImportSpec {
     pub fn run(&self) -> Result<Finished<RunResult>, Error> {
         self.validate()?;
         let notes = self.notes.notes()?;
-        let mut imported = tailmark_store::import(&self.files)?;
+        let imported = tailmark_store::import(&self.files)?;
         let mut store = Store::begin(reserve(self.output.as_deref(), OutputKind::Measurement)?)?;
         imported.write_records(&store)?;
         let mut result = imported.measurement;

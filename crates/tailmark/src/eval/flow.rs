@@ -10,7 +10,7 @@ use tailmark_store::files::{Output, ReplyLog, Store};
 use tailmark_util::file::is_same_file;
 
 use super::common::AnswerSpec;
-use super::session::Session;
+use super::dispatch::Dispatcher;
 use crate::compare::answers::AnswerBaseline;
 use crate::compare::read_baseline;
 use crate::error::Error;
@@ -138,9 +138,9 @@ impl<'a> Flow<'a> {
         let output = destination.reserve(self.spec.output.as_deref(), self.kind)?;
         let optional_fields = questions.optional_fields(plan.target.api);
         let plan = Plan { output_tokens: LengthDistribution::exactly(sizes.output_tokens), ..plan };
-        let (mut session, mut common) = Session::connect(self.spec, self.kind, plan, optional_fields, events)?;
+        let (mut dispatcher, mut common) = Dispatcher::connect(self.spec, self.kind, plan, optional_fields, events)?;
         common.warnings.extend_from_slice(questions.warnings());
-        let (mut result, target) = (questions.begin(common), session.target());
+        let (mut result, target) = (questions.begin(common), dispatcher.target());
         let (store, replies) = questions.start(&mut result, &target, output)?;
         events.emit(match result.answers(&replies) {
             Answers::Eval(eval) => Event::EvalPlanned { eval, power },
@@ -150,10 +150,14 @@ impl<'a> Flow<'a> {
         let warnings_emitted = result.common().warnings.len();
 
         events.emit(Event::Measuring);
-        session.begin(store.as_ref().map(|store| ReplyLog::open(store.path())).transpose()?, replies, sizes.requests);
+        dispatcher.begin(
+            store.as_ref().map(|store| ReplyLog::open(store.path())).transpose()?,
+            replies,
+            sizes.requests,
+        );
         store.iter().try_for_each(|store| store.save(&result))?;
         let [alone, under_load] = [false, true].map(|under_load| questions.requests(&target, under_load));
-        let replies = session.ask_all(alone, under_load, sizes.concurrency, result.common());
+        let replies = dispatcher.ask_all(alone, under_load, sizes.concurrency, result.common());
         questions.score(&mut result, &replies)?;
         Ok(Finished { warnings_emitted, ..self.finish(result, &replies, store)? })
     }

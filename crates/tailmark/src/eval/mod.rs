@@ -6,10 +6,10 @@ mod accuracy;
 mod background;
 mod common;
 mod cut_prompts;
+mod dispatch;
 mod drift;
 mod flow;
 mod prompts;
-mod session;
 mod stored;
 mod task;
 

@@ -7,11 +7,13 @@ use tailmark_analysis::eval::short_hash;
 use tailmark_analysis::result::eval::{Drift, DriftItem, DriftPass, DriftSetup, EvalCommon};
 use tailmark_core::eval::EvalRequest;
 use tailmark_core::random::mix;
-use tailmark_core::{PromptBody, Warning};
+use tailmark_core::{Prompt, PromptBody, Warning};
 use tailmark_util::ParseError;
 use tailmark_util::hash::sha256;
 use tailmark_util::text::printable;
 use tailmark_workload::corpus::{Input, RawCorpus};
+
+use super::prompt;
 
 /// An id, a tab and a prompt in each line, with `\n` for a line break. The set is frozen: a change is a new version.
 const BUILT_IN: &str = include_str!("prompts-v1.tsv");
@@ -22,8 +24,7 @@ const SAMPLING_FIELDS: [&str; 6] = ["temperature", "top_p", "top_k", "min_p", "l
 struct Entry {
     id: String,
     key: String,
-    input: Input,
-    fields: Map<String, Value>,
+    prompt: Prompt,
 }
 
 /// The prompts of a drift check.
@@ -35,10 +36,11 @@ pub struct PromptSet {
 }
 
 impl PromptSet {
+    /// The first `max_items` of the frozen prompts.
     pub fn built_in(max_items: usize) -> Self {
         let entry = |(id, text): (&str, &str)| {
             let text = text.replace("\\n", "\n");
-            Entry { id: id.into(), key: short_hash(&text), input: Input::Text(text), fields: Map::new() }
+            Entry { id: id.into(), key: short_hash(&text), prompt: prompt(PromptBody::Text(text), Map::new()) }
         };
         let entries = BUILT_IN.lines().filter_map(|line| line.split_once('\t')).map(entry).take(max_items).collect();
         Self { warnings: Vec::new(), name: VERSION.into(), entries }
@@ -50,15 +52,18 @@ impl PromptSet {
         for (sample, number) in corpus.contents().zip(1u64..) {
             let mut sample = sample.map_err(|error| format!("the corpus's temporary file can't be read: {error}"))?;
             sample.fields.retain(|name, _| !SAMPLING_FIELDS.contains(&name.as_str()));
-            let (input, fields) = (sample.turns.swap_remove(0).input, sample.fields);
-            let text = match &input {
-                Input::Text(text) => text.clone(),
-                Input::Messages(messages) => Value::from(messages.clone()).to_string(),
+            let (mut identity, wording) = match sample.turns.swap_remove(0).input {
+                Input::Text(text) => (text.clone(), PromptBody::Text(text)),
+                Input::Messages(all) => (Value::from(all.clone()).to_string(), PromptBody::Messages(all)),
                 Input::Tokens(_) => continue,
             };
-            let key =
-                short_hash(&if fields.is_empty() { text } else { text + &Value::from(fields.clone()).to_string() });
-            entries.extend(seen.insert(key.clone()).then(|| Entry { id: format!("row {number}"), key, input, fields }));
+            if !sample.fields.is_empty() {
+                identity += &Value::from(sample.fields.clone()).to_string();
+            }
+            let key = short_hash(&identity);
+            if seen.insert(key.clone()) {
+                entries.push(Entry { id: format!("row {number}"), key, prompt: prompt(wording, sample.fields) });
+            }
             if entries.len() == max_items {
                 break;
             }
@@ -70,10 +75,12 @@ impl PromptSet {
         Ok(Self { warnings: corpus.origin().warnings.clone(), name, entries })
     }
 
+    /// The hashes by which replies are matched.
     pub fn keys(&self) -> impl ExactSizeIterator<Item = &str> {
         self.entries.iter().map(|entry| entry.key.as_str())
     }
 
+    /// How a result records them.
     pub fn setup(&self, output_tokens: u32, concurrency: u32) -> DriftSetup {
         let sha256 = sha256(self.keys().collect::<String>());
         DriftSetup { prompt_set: self.name.clone(), sha256, output_tokens, concurrency }
@@ -98,18 +105,8 @@ impl PromptSet {
             let mut order: Vec<_> = (0..self.entries.len()).collect();
             order.sort_by_key(|at| under_load.then(|| mix(pass, *at as u64)));
             order.into_iter().map(move |at| {
-                let Entry { key, input, fields, .. } = &self.entries[at];
-                let wording = match input.clone() {
-                    Input::Messages(messages) => PromptBody::Messages(messages),
-                    Input::Text(text) => PromptBody::Text(text),
-                    Input::Tokens(_) => unreachable!("rows without text are left out"),
-                };
-                EvalRequest {
-                    key: key.clone(),
-                    pass,
-                    prompt: crate::eval::prompt(wording, fields.clone()),
-                    output_tokens,
-                }
+                let Entry { key, prompt, .. } = &self.entries[at];
+                EvalRequest { key: key.clone(), pass, prompt: prompt.clone(), output_tokens }
             })
         })
     }

@@ -20,7 +20,7 @@ const DEFAULT_OUTPUT: &str = "report.html";
 crate::spec! {
     /// Which stored results to report, and where to.
     pub struct ReportSpec with adjusted {
-        /// Results of any kind, tables of runs, other tools' results, or STUDY.json:ARM. Each is set against the first of its kind. One folder, or one table with dates, by itself is a history
+        /// Results of any kind, tables of runs, other tools' results, or EXPERIMENT.json:ARM. Each is set against the first of its kind. One folder, or one table with dates, by itself is a history
         files: Vec<PathBuf> = key(CommandLine, Harmless).positional().value("FILE").required();
         /// Where to write it: .html, .md or .xml (JUnit); may be repeated [default: report.html]
         output: Vec<PathBuf> = key(CommandLine, Harmless).short('o').value("FILE");

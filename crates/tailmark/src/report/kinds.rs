@@ -18,7 +18,7 @@ impl ReportBuilder<'_> {
         let (kind, among_others) = (results[0].kind(), results.len() > 1);
         if self.has_gate() && (!among_others || kind == Some(ResultKind::Experiment)) {
             return Err(Error::usage(format!(
-                "--fail-on-regression needs a baseline and a result of the same kind, such as two arms as STUDY.json:ARM; \
+                "--fail-on-regression needs a baseline and a result of the same kind, such as two arms as EXPERIMENT.json:ARM; \
                  without it, {} shows the gate that it was measured under",
                 results[0].name
             )));

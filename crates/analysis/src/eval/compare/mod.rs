@@ -168,7 +168,7 @@ impl Answers<'_> {
                 comparison.items_needed = needed.max(comparison.items_needed);
                 GateCheck::new(metric, Some(worsening.sign * max), outcome, reason)
             }
-            _ => GateCheck::new(metric, None, GateOutcome::Inconclusive, "the sides have no valid answers in common"),
+            _ => GateCheck::new(metric, None, GateOutcome::Inconclusive, "the results have no valid answers in common"),
         };
         comparison.gate_checks = options.limits.iter().map(&mut judge).collect();
         let short = [*baseline, *self].into_iter().zip(names).filter(|(result, _)| result.common().partial);
@@ -189,7 +189,7 @@ impl Answers<'_> {
     fn warnings(&self, baseline: &Answers, paired: &Paired) -> Vec<Warning> {
         let left_out = baseline.keys().union(&self.keys()).count().saturating_sub(paired.values.len());
         let unpaired = format!(
-            "{} left out, for want of a reply or of the same question, answer and scoring on both sides",
+            "{} left out, for want of a reply or of the same question, answer and scoring in both results",
             counted(left_out as u64, "item")
         );
         let differences = baseline.differences(self).join("; ");
@@ -198,13 +198,13 @@ impl Answers<'_> {
             (
                 !differences.is_empty(),
                 WarningCode::DifferentWorkload,
-                format!("the sides were asked differently ({differences})"),
+                format!("the results were asked differently ({differences})"),
             ),
             (paired.doubt.is_some(), WarningCode::ThinBaseline, paired.doubt.unwrap_or_default().into()),
             (
                 baseline.common().simulated || self.common().simulated,
                 WarningCode::Simulated,
-                "a side is the simulator, whose text means nothing".into(),
+                "one result is from the simulator, whose text means nothing".into(),
             ),
         ];
         warnings

@@ -95,7 +95,7 @@ pub(super) fn drifts(results: [(&Drift, &Replies); 2], comparison: &mut EvalComp
     }
     comparison.differing = Some(differing);
     if differing > 0 && (old_replies.is_empty() || new_replies.is_empty()) {
-        let message = "a side's NAME.raw/replies.jsonl is missing, so its hashes can't show where replies part";
+        let message = "one result's NAME.raw/replies.jsonl is missing, so its hashes can't show where replies part";
         comparison.warnings.push(Warning::new(WarningCode::NoRecords, message));
     }
     paired.doubt =

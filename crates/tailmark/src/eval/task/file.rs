@@ -57,10 +57,12 @@ const ANSWER: [&str; 20] = [
 const GROUP: [&str; 3] = ["group", "category", "subject"];
 const OTHER_COLUMNS: [&str; 2] = ["id", "scoring"];
 
-/// The user's names for them, in place of the default ones.
+/// The user's names for columns, in place of the default ones.
 #[derive(Clone, Copy, Default)]
 pub struct Columns<'a> {
+    /// The column of the questions.
     pub question: Option<&'a str>,
+    /// The column of the right answers.
     pub answer: Option<&'a str>,
 }
 

@@ -24,13 +24,20 @@ pub use self::spec::TaskSpec;
 pub enum TaskSource<'a> {
     /// Without a file of `examples`, they are drawn from the other items.
     File {
+        /// GSM8K, or the user's own.
         kind: TaskKind,
+        /// Questions and answers.
         data: &'a Path,
+        /// Worked examples.
         examples: Option<&'a Path>,
+        /// For rows that name none. By default it is inferred from the answers.
         scoring: Option<Scoring>,
+        /// In place of the default names.
         columns: Columns<'a>,
     },
+    /// Generated texts, each with one fact to find.
     Retrieval {
+        /// About how long each is.
         prompt_tokens: u32,
     },
 }
@@ -57,8 +64,11 @@ struct Item {
     record: EvalItem,
 }
 
+/// The items of an eval, and the examples that go before them.
 pub struct Task {
+    /// How a result records it.
     pub setup: EvalSetup,
+    /// From reading its file.
     pub warnings: Vec<Warning>,
     items: Vec<Item>,
     /// Each one's key, and its text.
@@ -118,6 +128,7 @@ impl Task {
         Ok(Self { setup, warnings, items, examples: texts })
     }
 
+    /// Without their questions.
     pub fn items(&self) -> impl ExactSizeIterator<Item = &EvalItem> {
         self.items.iter().map(|item| &item.record)
     }

@@ -30,8 +30,8 @@ const MAX_FAILURES_IN_A_ROW: u64 = 32;
 /// A question's key and pass, the tokens that were reserved for it, and its reply.
 type Reply = ((String, u64), TokenUsage, EvalResponse);
 
-/// A server that has shown that it answers.
-pub struct Session<'a> {
+/// Sends questions to a server that has passed its checks.
+pub struct Dispatcher<'a> {
     client: Arc<Client>,
     target: Arc<Target>,
     timeout: Nanos,
@@ -47,7 +47,7 @@ pub struct Session<'a> {
     began: (Instant, u64),
 }
 
-impl<'a> Session<'a> {
+impl<'a> Dispatcher<'a> {
     /// Checks the server, with a request for one token, and begins a result.
     pub fn connect(
         spec: &AnswerSpec,
