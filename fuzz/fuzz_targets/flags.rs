@@ -9,14 +9,16 @@ use clap::{Arg, Command};
 use libfuzzer_sys::{fuzz_mutator, fuzz_target};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use tailmark_cli::fuzz_api::{ConfigError, self};
-use tailmark_fuzz::{Dice, mutate, write};
-use tailmark_analysis::result::experiment::{ChangeRange};
-use tailmark_core::{Arrivals, Bytes, RunLength, ImageSize, LengthDistribution, Mix, Nanos, TargetCiWidth, Rate, ShardId, Slo, ThinkTime};
+use tailmark_analysis::result::experiment::ChangeRange;
+use tailmark_cli::fuzz_api;
+use tailmark_core::{
+    Arrivals, Bytes, ImageSize, LengthDistribution, Mix, Nanos, Rate, RunLength, ShardId, Slo, TargetCiWidth, ThinkTime,
+};
+use tailmark_fuzz::{Rng, mutate, write};
 use tailmark_sim::Profile;
 
 /// Settings under these names would have files read or fetched.
-const READS: [&str; 7] = ["corpus", "tokenizer", "data", "task", "examples", "config", "/dev"];
+const READS: [&str; 8] = ["predicted", "corpus", "tokenizer", "data", "task", "examples", "config", "/dev"];
 
 static COMMAND_LINE: LazyLock<Command> = LazyLock::new(fuzz_api::command_line);
 
@@ -39,7 +41,7 @@ static FLAGS: LazyLock<Vec<Command>> = LazyLock::new(|| {
     flags
 });
 
-fuzz_mutator! { |data: &mut [u8], size: usize, most: usize, seed: u32| { mutate(data, size, most, seed) } }
+fuzz_mutator! { |data: &mut [u8], size: usize, max_size: usize, seed: u32| { mutate(data, size, max_size, seed) } }
 
 fuzz_target!(|input: &[u8]| {
     let Ok(text) = str::from_utf8(input) else { return };
@@ -61,14 +63,14 @@ fn value(text: &str) {
     stored::<Nanos>(text);
     stored::<ShardId>(text);
     if let Ok(lengths) = text.parse::<LengthDistribution>() {
-        let allowed = lengths.least()..=lengths.most();
+        let allowed = lengths.min()..=lengths.max();
         assert!((0..8).all(|key| allowed.contains(&lengths.draw(key))) && lengths.mean().is_finite());
     }
     if let Ok(profile) = Profile::open("default", &[text.into()]) {
         same_from_its_file(&profile);
     }
-    let mut dice = Dice::of(text.as_bytes());
-    for flag in FLAGS.iter().filter(|_| dice.below(4) == 0) {
+    let mut rng = Rng::of(text.as_bytes());
+    for flag in FLAGS.iter().filter(|_| rng.below(4) == 0) {
         if let Err(error) = flag.clone().try_get_matches_from(["--", text]) {
             assert_eq!(error.exit_code(), 2);
         }
@@ -76,13 +78,13 @@ fn value(text: &str) {
 }
 
 /// What a flag takes, a result can hold. Writing may round it.
-fn stored<T: FromStr<Err = String> + Serialize + DeserializeOwned>(text: &str) {
+fn stored<T: FromStr<Err: std::fmt::Display> + Serialize + DeserializeOwned>(text: &str) {
     match text.parse::<T>() {
         Ok(value) => {
             let written = serde_json::to_string(&value).unwrap();
             serde_json::from_str::<T>(&written).unwrap_or_else(|error| panic!("{written} does not read back: {error}"));
         }
-        Err(why) => assert!(!why.is_empty()),
+        Err(why) => assert!(!why.to_string().is_empty()),
     }
 }
 
@@ -96,12 +98,12 @@ fn file(text: &str) {
         return;
     }
     let lines = 1..=text.split(['\n', '\r']).count();
-    let located =
-        |ConfigError { line, message }| assert!(line.is_none_or(|line| lines.contains(&line)), "{line:?}: {message}");
     if text.contains("[arm") {
-        fuzz_api::study(text).map_or_else(located, |schedule| assert!(!schedule.is_empty()));
+        assert!(!fuzz_api::experiment(text).unwrap_or_else(|error| error.to_string()).is_empty());
     } else {
-        fuzz_api::settings(text, &COMMAND_LINE).unwrap_or_else(located);
+        if let Err(error) = fuzz_api::settings(text) {
+            assert!(error.line.is_none_or(|line| lines.contains(&(line as usize))), "{error}");
+        }
         Profile::open(&write("profile.toml", text).to_string_lossy(), &[]).iter().for_each(same_from_its_file);
     }
 }

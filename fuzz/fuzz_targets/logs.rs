@@ -11,21 +11,21 @@ mod values;
 use std::path::Path;
 
 use libfuzzer_sys::{fuzz_mutator, fuzz_target};
-use tailmark_fuzz::{Dice, assert_inert, mutate, within_memory, write};
-use tailmark_host::process::{log_tail, scrub};
-use tailmark_host::system::{PrecisionOverride, read_footprint};
-use tailmark_host::{Shell};
-use tailmark_host::telemetry::{kv_pool_in_log};
 use tailmark::eval::{Grader, harness};
-use tailmark_core::eval::{EvalResponse};
-use tailmark_analysis::result::eval::{Scoring};
+use tailmark_analysis::result::eval::Scoring;
+use tailmark_core::ModelMemory;
+use tailmark_core::eval::EvalResponse;
+use tailmark_fuzz::{Rng, assert_inert, mutate, within_memory, write};
+use tailmark_host::Shell;
+use tailmark_host::process::{log_tail, scrub};
+use tailmark_host::system::{PrecisionOverride, read_model_memory};
+use tailmark_host::telemetry::kv_pool_in_log;
+use tailmark_util::redact;
 use tailmark_util::shell::{flat_words, is_variable_name, quote, words};
-use tailmark_core::{ModelMemory};
-use tailmark_util::{redact};
 
 const SECRET: &str = "hunter2hunter2";
 
-fuzz_mutator! { |data: &mut [u8], size: usize, most: usize, seed: u32| { mutate(data, size, most, seed) } }
+fuzz_mutator! { |data: &mut [u8], size: usize, max_size: usize, seed: u32| { mutate(data, size, max_size, seed) } }
 
 fuzz_target!(|input: &[u8]| {
     let (path, text) = (write("log", input), String::from_utf8_lossy(input));
@@ -43,7 +43,7 @@ fn log(path: &Path, input: &[u8]) {
     assert_ne!(pool, Some(0));
     assert_eq!(kv_pool_in_log(&write("twice", [input, b"\n", input].concat()), None).unwrap(), pool);
 
-    let (before, after) = input.split_at(Dice::of(input).below(input.len() + 1));
+    let (before, after) = input.split_at(Rng::of(input).below(input.len() + 1));
     let (path, secrets) = (write("secret", [before, SECRET.as_bytes(), after].concat()), [SECRET.to_string()]);
     for line in log_tail(&path, 5, &secrets) {
         assert_inert(&line);
@@ -75,7 +75,7 @@ fn hook_values(path: &Path) {
 }
 
 fn model_config(path: &Path) {
-    let Ok(footprint) = read_footprint(path, PrecisionOverride::default()) else { return };
+    let Ok(footprint) = read_model_memory(path, PrecisionOverride::default()) else { return };
     let ModelMemory { shared_bytes, expert_bytes, kv_bytes_per_token, active_share, .. } = footprint;
     let is_size = |bytes: &f64| bytes.is_finite() && *bytes >= 0.0;
     assert!(

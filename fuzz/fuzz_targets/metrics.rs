@@ -3,12 +3,11 @@
 #![no_main]
 
 use libfuzzer_sys::{fuzz_mutator, fuzz_target};
+use tailmark_core::{GpuReading, prometheus};
 use tailmark_fuzz::{assert_inert, mutate, within_memory};
 use tailmark_host::telemetry::{EngineReader, kv_pool_in_metrics, parse_gpus, parse_readings, still_busy};
-use tailmark_core::{prometheus};
-use tailmark_core::{GpuReading};
 
-fuzz_mutator! { |data: &mut [u8], size: usize, most: usize, seed: u32| { mutate(data, size, most, seed) } }
+fuzz_mutator! { |data: &mut [u8], size: usize, max_size: usize, seed: u32| { mutate(data, size, max_size, seed) } }
 
 fuzz_target!(|input: &[u8]| within_memory(input, || {
     let text = String::from_utf8_lossy(input);

@@ -9,18 +9,12 @@ use std::sync::LazyLock;
 use libfuzzer_sys::{fuzz_mutator, fuzz_target};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use tailmark_core::RequestRecord;
+use tailmark_fuzz::{ROOT, Rng, SCRATCH, mutate, write};
+use tailmark_store::files::{read_measurement, read_records, read_samples};
 use tailmark_store::tables::{parse_claims, parse_runs};
-use tailmark_store::{parse_foreign};
-use tailmark_fuzz::{Dice, ROOT, SCRATCH, mutate, write};
-use tailmark_core::{RequestRecord};
-use tailmark_analysis::result::capacity::{CapacityResult};
-use tailmark_analysis::result::experiment::{Experiment};
-use tailmark_analysis::result::eval::{Drift, Eval};
-use tailmark_analysis::result::sim_sweep::{SimSweep};
-use tailmark_analysis::result::{ResultKind};
-use tailmark_store::files::{kind_of, parse_measurement, read_measurement, read_records_on, read_result, read_samples};
-use tailmark_analysis::result::sweep::{Sweep};
-use tailmark_util::text::{decode};
+use tailmark_store::{AnyResult, parse_foreign};
+use tailmark_util::text::decode;
 
 const OF_A_RESULT: [&str; 9] = [
     "report IN --format html",
@@ -42,7 +36,7 @@ const OF_RAW_FILES: [&str; 5] = [
 ];
 
 /// Works in the scratch folder, with a copy of the fixtures.
-static DESK: LazyLock<()> = LazyLock::new(|| {
+static FOLDER: LazyLock<()> = LazyLock::new(|| {
     copy(&Path::new(ROOT).join("tests/fixtures"), &SCRATCH);
     for name in ["run", "drift"] {
         copy(&SCRATCH.join(format!("{name}.raw")), &SCRATCH.join(format!("{name}-in.raw")));
@@ -50,12 +44,13 @@ static DESK: LazyLock<()> = LazyLock::new(|| {
     }
 });
 
-fuzz_mutator! { |data: &mut [u8], size: usize, most: usize, seed: u32| { mutate(data, size, most, seed) } }
+fuzz_mutator! { |data: &mut [u8], size: usize, max_size: usize, seed: u32| { mutate(data, size, max_size, seed) } }
 
 fuzz_target!(|input: &[u8]| {
-    LazyLock::force(&DESK);
-    let (path, text, mut dice) = (write("in.json", input), decode(input), Dice::of(input));
-    if let Some(name) = stored(&path, &text) {
+    LazyLock::force(&FOLDER);
+    let (text, mut rng) = (decode(input), Rng::of(input));
+    write("in.json", input);
+    if let Some(name) = stored(&text) {
         // Beside the fixture's raw files.
         let sound = fs::read(SCRATCH.join(format!("{name}.json"))).unwrap();
         write("base.json", &sound);
@@ -63,17 +58,17 @@ fuzz_target!(|input: &[u8]| {
         if name == "shard-0" {
             makes_a_result("merge IN SHARD --output BASE", "shard-0.json");
         } else {
-            run(dice.pick(&OF_A_RESULT), &format!("{name}.json"), "base.json");
+            run(rng.pick(&OF_A_RESULT), &format!("{name}.json"), "base.json");
         }
         write(&format!("{name}.json"), sound);
     } else if let Some(runs) = parse_foreign(&text, "in.json") {
         if runs.is_ok() {
-            foreign(&mut dice);
+            foreign(&mut rng);
         }
     } else if text.starts_with('{') {
-        raw_files(input, &mut dice);
+        raw_files(input, &mut rng);
     } else {
-        tables(&text, &mut dice);
+        tables(&text, &mut rng);
     }
 });
 
@@ -92,34 +87,33 @@ fn run(command: &str, input: &str, baseline: &str) {
         "SHARD" => SCRATCH.join("shard-1.json").into(),
         word => word.into(),
     };
-    tailmark_cli::execute(["tailmark"].into_iter().chain(command.split(' ')).chain(["--no-config"]).map(word).collect());
+    tailmark_cli::execute(
+        ["tailmark"].into_iter().chain(command.split(' ')).chain(["--no-config"]).map(word).collect(),
+    );
 }
 
 /// The name of the fixture of its kind, if it is a result. What was read can be written and read again.
-fn stored(path: &Path, text: &str) -> Option<&'static str> {
-    fn again<T: Serialize + DeserializeOwned>(result: Option<T>, name: &'static str) -> Option<&'static str> {
-        let written = serde_json::to_string(&result?).unwrap();
+fn stored(text: &str) -> Option<&'static str> {
+    fn again<T: Serialize + DeserializeOwned>(result: T, name: &'static str) -> Option<&'static str> {
+        let written = serde_json::to_string(&result).unwrap();
         assert_eq!(serde_json::to_string(&serde_json::from_str::<T>(&written).unwrap()).unwrap(), written);
         Some(name)
     }
-    match kind_of(path) {
-        None => {
-            let result = parse_measurement(text).ok()?;
-            let name = if result.plan.shard.is_some() { "shard-0" } else { "run" };
-            again(Some(result), name)
-        }
-        Some(kind @ ResultKind::Experiment) => again::<Experiment>(read_result(path, kind).ok(), "experiment"),
-        Some(kind @ ResultKind::Sweep) => again::<Sweep>(read_result(path, kind).ok(), "sweep"),
-        Some(kind @ ResultKind::Capacity) => again::<CapacityResult>(read_result(path, kind).ok(), "capacity"),
-        Some(kind @ ResultKind::Eval) => again::<Eval>(read_result(path, kind).ok(), "eval"),
-        Some(kind @ ResultKind::Drift) => again::<Drift>(read_result(path, kind).ok(), "drift"),
-        Some(kind @ ResultKind::SimSweep) => again::<SimSweep>(read_result(path, kind).ok(), "sim_sweep"),
+    match AnyResult::parse(text).ok()? {
+        AnyResult::Run(result) if result.plan.shard.is_some() => again(result, "shard-0"),
+        AnyResult::Run(result) => again(result, "run"),
+        AnyResult::Experiment(result) => again(result, "experiment"),
+        AnyResult::Sweep(result) => again(result, "sweep"),
+        AnyResult::Capacity(result) => again(result, "capacity"),
+        AnyResult::Eval(result) => again(result, "eval"),
+        AnyResult::Drift(result) => again(result, "drift"),
+        AnyResult::SimSweep(result) => again(result, "sim_sweep"),
     }
 }
 
-fn foreign(dice: &mut Dice) {
-    if dice.below(2) == 0 {
-        run(dice.pick(&OF_A_RESULT), "in.json", "import.json");
+fn foreign(rng: &mut Rng) {
+    if rng.below(2) == 0 {
+        run(rng.pick(&OF_A_RESULT), "in.json", "import.json");
     } else {
         makes_a_result("import IN --output BASE", "in.json");
     }
@@ -135,7 +129,7 @@ fn makes_a_result(command: &str, input: &str) {
     }
 }
 
-fn raw_files(input: &[u8], dice: &mut Dice) {
+fn raw_files(input: &[u8], rng: &mut Rng) {
     let with = |file: &str, command: &str, name: &str| {
         let path = write(&format!("{name}-in.raw/{file}"), input);
         run(command, &format!("{name}-in.json"), &format!("{name}.json"));
@@ -145,18 +139,18 @@ fn raw_files(input: &[u8], dice: &mut Dice) {
     write("lines.samples.jsonl", input);
     read_samples(&path, |_| samples += 1);
     if has_records(&path, input) {
-        with("run-001.jsonl", dice.pick(&OF_RAW_FILES), "run");
+        with("run-001.jsonl", rng.pick(&OF_RAW_FILES), "run");
     } else if samples > 0 {
-        with("run-001.samples.jsonl", dice.pick(&OF_RAW_FILES), "run");
+        with("run-001.samples.jsonl", rng.pick(&OF_RAW_FILES), "run");
     } else if input.starts_with(br#"{"key":"#) {
-        with("replies.jsonl", dice.pick(&["report IN --format html", "compare BASE IN"]), "drift");
+        with("replies.jsonl", rng.pick(&["report IN --format html", "compare BASE IN"]), "drift");
     }
 }
 
 /// The quick reader takes just what serde takes, and reads the same from it.
 fn has_records(path: &Path, input: &[u8]) -> bool {
     let (mut quick, mut plain, mut is_sound) = (Vec::new(), Vec::<RequestRecord>::new(), true);
-    let outcome = read_records_on(1, path, |record| quick.push(record));
+    let outcome = read_records(path, |record| quick.push(record));
     for line in input.split_inclusive(|byte| *byte == b'\n') {
         let text = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line).trim_ascii();
         match serde_json::from_slice(text) {
@@ -172,12 +166,12 @@ fn has_records(path: &Path, input: &[u8]) -> bool {
     is_sound && !quick.is_empty()
 }
 
-fn tables(text: &str, dice: &mut Dice) {
+fn tables(text: &str, rng: &mut Rng) {
     if let Ok(claims) = parse_claims(text) {
         assert!(!claims.is_empty());
         run("audit IN --noise BASE", "in.json", "run.json");
     } else if let Ok(table) = parse_runs(text) {
-        assert!(table.runs.iter().flat_map(|run| run.metrics.iter()).all(|(_, figure)| figure.is_finite()));
-        run(dice.pick(&OF_A_RESULT), "in.json", "run.json");
+        assert!(table.runs.iter().flat_map(|run| run.metrics.iter()).all(|(_, value)| value.is_finite()));
+        run(rng.pick(&OF_A_RESULT), "in.json", "run.json");
     }
 }

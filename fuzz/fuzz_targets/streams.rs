@@ -3,19 +3,18 @@
 #![no_main]
 
 use libfuzzer_sys::{fuzz_mutator, fuzz_target};
-use tailmark_fuzz::{Dice, mutate, within_memory};
-use tailmark_http::decode::{ResponseDecoder};
-use tailmark_http::{Http2, Model, describe_server, listed_models};
-use tailmark_util::text::{printable};
 use tailmark_core::{Api, Engine, Nanos, RequestRecord};
+use tailmark_fuzz::{Rng, mutate, within_memory};
+use tailmark_http::decode::ResponseDecoder;
+use tailmark_http::{Http2, Model, describe_server, listed_models};
+use tailmark_util::text::printable;
 
-const APIS: [Api; 5] = [Api::Chat, Api::Completions, Api::Responses, Api::Messages, Api::Embeddings];
 const AT: Nanos = Nanos(1000);
 
-fuzz_mutator! { |data: &mut [u8], size: usize, most: usize, seed: u32| { mutate(data, size, most, seed) } }
+fuzz_mutator! { |data: &mut [u8], size: usize, max_size: usize, seed: u32| { mutate(data, size, max_size, seed) } }
 
 fuzz_target!(|input: &[u8]| within_memory(input, || {
-    let read_size = Dice::of(input).pick(&[1, 2, 3, 7, 16, 61]);
+    let read_size = Rng::of(input).pick(&[1, 2, 3, 7, 16, 61]);
     match input.first() {
         Some(0) => frames(input, read_size),
         Some(b'{' | b'[' | b'"' | b'v') => {
@@ -33,7 +32,7 @@ fn fed(mut reply: ResponseDecoder, bytes: &[u8], read_size: usize) -> ResponseDe
 }
 
 fn response(bytes: &[u8], read_size: usize) {
-    for api in APIS {
+    for api in Api::ALL {
         let decode = |read_size| {
             let mut record = RequestRecord::default();
             let text = fed(ResponseDecoder::new(api, 8, true), bytes, read_size).conclude(&mut record);
@@ -56,7 +55,7 @@ fn response(bytes: &[u8], read_size: usize) {
         fed(ResponseDecoder::transcribed(api, 8), bytes, usize::MAX).conclude(&mut parsed);
         assert_eq!(parsed, *record);
 
-        let said = fed(ResponseDecoder::transcribed(api, 8), bytes, usize::MAX).said();
+        let said = fed(ResponseDecoder::transcribed(api, 8), bytes, usize::MAX).into_response();
         assert!(said.error.is_none() || !record.succeeded(), "only one decoder failed: {said:?}");
         assert_eq!(said, serde_json::from_str(&serde_json::to_string(&said).unwrap()).unwrap());
     }
@@ -67,16 +66,16 @@ fn frames(bytes: &[u8], read_size: usize) {
     let decode = |read_size| {
         let (mut http2, mut reply, mut record) =
             (Http2::new("https"), ResponseDecoder::new(Api::Chat, 8, true), RequestRecord::default());
-        http2.request(&request);
+        http2.request(&request).unwrap();
         let outcome = bytes.chunks(read_size).try_for_each(|read| http2.feed(read, |part| reply.feed(part, AT)));
         assert!(
-            http2.outgoing().len() <= request.len() + 2 * bytes.len() + 200,
+            http2.take_outgoing().len() <= request.len() + 2 * bytes.len() + 200,
             "it answers with more than it was sent"
         );
         reply.closed(AT, None);
         reply.conclude(&mut record);
         let kind = record.failure().map(|it| it.kind);
-        (outcome, http2.ending(), http2.outgoing().to_vec(), kind, record.chunk_gaps)
+        (outcome, http2.ending(), kind, record.chunk_gaps)
     };
     assert!(decode(usize::MAX) == decode(read_size), "the cut into reads matters");
 }

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 pub use mutate::mutate;
-use tailmark_core::random::{mix};
-use tailmark_util::text::{acts};
+use tailmark_core::random::mix;
+use tailmark_util::text::acts;
 
 /// The repository, whose fixtures some targets put around their input.
 pub const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
@@ -24,9 +24,9 @@ pub fn write(name: &str, content: impl AsRef<[u8]>) -> PathBuf {
 }
 
 /// Choices that follow from the input, so that an input stays a plain file which the product can be given.
-pub struct Dice(u64);
+pub struct Rng(u64);
 
-impl Dice {
+impl Rng {
     pub fn of(input: &[u8]) -> Self {
         Self(input.iter().fold(0, |key, byte| mix(key, (*byte).into())))
     }

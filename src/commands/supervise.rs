@@ -3,5 +3,5 @@
 use crate::exit::{CliError, Outcome};
 
 pub fn run() -> Outcome {
-    tailmark_host::process::keep().map_err(CliError::usage)
+    tailmark_host::process::supervise().map_err(CliError::usage)
 }

@@ -23,6 +23,7 @@ mod experiment_predictions;
 mod experiments;
 mod exports;
 mod fault_injection;
+mod fits;
 mod fixtures;
 mod guides;
 mod history;
@@ -55,7 +56,6 @@ mod streams;
 mod supervisor;
 mod telemetry;
 mod tls_and_proxy;
-mod twins;
 mod verdicts;
 
 use std::path::PathBuf;

@@ -250,7 +250,7 @@ fn loads_make_curves_and_unlike_results_get_no_verdict() {
 fn a_search_shows_its_steps_and_is_no_pass_until_confirmed() {
     let desk = Desk::new();
     let search = "capacity --sim --set max_num_seqs=2 --slo ttft_p95:1s --search-window 20s";
-    desk.fine(&format!("{search} --confirm-window 30s --confirm-repeats 2 -o c.json"));
+    desk.fine(&format!("{search} --confirm-window 30s --confirm-repeats 2 --keep-records -o c.json"));
     desk.fine(&format!("{search} --quick -o q.json"));
     let page = desk.report("c.json", "html");
     let result: Value = serde_json::from_str(&desk.read("c.json")).unwrap();

@@ -74,7 +74,7 @@ fn a_late_answer_is_no_reading() {
     let ran = desk.once(&mock.url(), &format!("{LOAD} --output-tokens 8 --metrics-url {}", mock.url()));
     desk.assert_sound(&ran, 8);
     let samples = desk.read("r.raw/run-001.samples.jsonl");
-    assert!(samples.contains("lulls") && !samples.contains("waiting"), "{samples}");
+    assert!(samples.contains("slow scrapes") && !samples.contains("waiting"), "{samples}");
 }
 
 #[test]

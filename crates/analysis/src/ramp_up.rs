@@ -8,7 +8,7 @@ const EARLY_SHARE: f64 = 0.05;
 /// With room to spare. `turns` is the plan's mean, and `reply` the time from a first token to the last.
 pub(crate) fn fill_time(plan: &Plan, turns: f64, reply: Nanos) -> Nanos {
     let (think, reply) = (plan.mean_think().secs(), reply.secs());
-    let later_turns = f64::from(plan.most_turns()).min(2.0 * turns) - 1.0;
+    let later_turns = f64::from(plan.max_turns()).min(2.0 * turns) - 1.0;
     // A closed loop has all its users from the start, who only need to fall out of step.
     let of_sessions = if plan.shape.rate().is_some() { 1.25 * later_turns * (think + reply) } else { 3.0 * think };
     Nanos::from_secs_f64((of_sessions + 2.0 * reply).ceil())

@@ -56,7 +56,7 @@ proptest! {
     #[test]
     fn lengths_are_drawn_within_their_bounds(text in "(normal|lognormal):[1-9][0-9]{0,6}:[1-9][0-9]{0,6}", key: u64) {
         let lengths: LengthDistribution = text.parse().unwrap();
-        prop_assert!((1..=lengths.most()).contains(&lengths.least()) && lengths.most() <= LengthDistribution::LIMIT);
-        prop_assert!((lengths.least()..=lengths.most()).contains(&lengths.draw(key)));
+        prop_assert!((1..=lengths.max()).contains(&lengths.min()) && lengths.max() <= LengthDistribution::LIMIT);
+        prop_assert!((lengths.min()..=lengths.max()).contains(&lengths.draw(key)));
     }
 }

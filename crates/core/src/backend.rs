@@ -57,10 +57,10 @@ pub struct RunInput<'a> {
     pub budget: Budget,
 }
 
-/// A run's requests, in sessions of one turn or more. Each is a pure function of its lane, session and turn.
+/// A run's requests, in sessions of one turn or more. Each is a pure function of its sequence, session and turn.
 pub trait RequestSource: Sync {
-    /// `None` past the end of the lane, or of the session.
-    fn request(&self, lane: RequestStream, session: u64, turn: u32) -> Option<Request>;
+    /// `None` past the end of the sequence, or of the session.
+    fn request(&self, sequence: RequestStream, session: u64, turn: u32) -> Option<Request>;
 
     /// Called ahead of need and off the I/O threads; never by the simulator. `replies` are the server's to the turns
     /// before, where the history is real.
@@ -93,7 +93,7 @@ pub trait Observer {
     fn sample(&mut self, _sample: TelemetrySample) {}
 
     /// Called about ten times a second of the run's clock. An answer ends the run at once.
-    fn pulse(&mut self, pulse: Tick) -> Option<StopReason>;
+    fn tick(&mut self, tick: Tick) -> Option<StopReason>;
 }
 
 /// When a run's clock starts.

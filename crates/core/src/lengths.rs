@@ -59,11 +59,11 @@ impl LengthDistribution {
         Self { least: tokens, most: tokens, spread: Spread::Even }
     }
 
-    pub fn least(self) -> u32 {
+    pub fn min(self) -> u32 {
         self.least
     }
 
-    pub fn most(self) -> u32 {
+    pub fn max(self) -> u32 {
         self.most
     }
 

@@ -24,7 +24,7 @@ pub enum RequestStream {
 }
 
 impl Phase {
-    pub fn lane(self) -> RequestStream {
+    pub fn sequence(self) -> RequestStream {
         if self == Self::Warmup { RequestStream::Warmup } else { RequestStream::Main }
     }
 }
@@ -32,7 +32,7 @@ impl Phase {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Request {
     pub id: u64,
-    pub lane: RequestStream,
+    pub sequence: RequestStream,
     pub session: u64,
     /// From 0.
     pub turn: u32,

@@ -39,7 +39,7 @@ pub struct RunEnd {
     /// `None` in virtual time.
     pub client: Option<ClientLoad>,
     /// Of a simulator with a fitted profile.
-    pub excursion: Option<Extrapolation>,
+    pub extrapolation: Option<Extrapolation>,
     pub shards: Option<ShardSync>,
 }
 
@@ -127,7 +127,7 @@ impl RunEnd {
             spent: ends().map(|(_, end, _)| end.spent).fold(TokenUsage::default(), TokenUsage::plus),
             client: ends().filter_map(|(_, end, _)| end.client).reduce(busiest),
             shards: Some(sync),
-            excursion: None,
+            extrapolation: None,
         }
     }
 }

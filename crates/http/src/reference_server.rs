@@ -86,7 +86,7 @@ impl ReferenceServer {
         format!("http://{}", self.address)
     }
 
-    pub fn testify(mut self) -> io::Result<ReferenceLog> {
+    pub fn finish(mut self) -> io::Result<ReferenceLog> {
         self.stop.wake()?;
         let outcome = self.thread.take().and_then(|thread| thread.join().ok());
         outcome.unwrap_or_else(|| Err(io::Error::other("its thread failed")))

@@ -32,7 +32,7 @@ impl Client {
         let request = Template::new(&self.connector, target).fill(prompt, &details);
         let mut reply = ResponseDecoder::transcribed(target.api, output_tokens);
         self.connector.exchange(&request, timeout, &mut reply);
-        let mut said = reply.said();
+        let mut said = reply.into_response();
         let length = said.reasoning.len() + said.answer.len();
         [&mut said.reasoning, &mut said.answer].into_iter().for_each(|text| self.connector.hide_keys(text));
         if said.reasoning.len() + said.answer.len() != length {

@@ -133,7 +133,7 @@ impl<T> Engine<T> {
         self.extent.reached
     }
 
-    pub fn excursion(&self) -> Option<Extrapolation> {
+    pub fn extrapolation(&self) -> Option<Extrapolation> {
         let Extent { reached, busy, outside } = self.extent;
         Some(Extrapolation { fitted: self.profile.fit.as_ref()?.range, reached, share: outside / busy.max(1.0) })
     }

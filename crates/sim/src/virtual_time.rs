@@ -65,7 +65,7 @@ impl Backend for Simulator {
             }
             if run.now >= next_tick {
                 next_tick = run.now + Tick::PERIOD;
-                if let Some(stop) = run.observer.pulse(run.schedule.pulse(run.now)) {
+                if let Some(stop) = run.observer.tick(run.schedule.tick(run.now)) {
                     break Some(stop);
                 }
             }
@@ -79,7 +79,10 @@ impl Backend for Simulator {
         engine.remove(|_| true, |sequence| cut(sequence.job.reply));
         arriving.into_iter().for_each(|(_, job)| cut(job.reply));
         self.elapsed += now;
-        Ok(RunEnd { excursion: engine.excursion(), ..schedule.close(now, stop, |record| observer.record(record)) })
+        Ok(RunEnd {
+            extrapolation: engine.extrapolation(),
+            ..schedule.close(now, stop, |record| observer.record(record))
+        })
     }
 
     fn pause(&mut self, span: Nanos) {

@@ -24,7 +24,7 @@ const TIE: f64 = 1e-6;
 /// Each series is looked at in two ways: its values show a large change among few, its ranks a small one among outliers.
 type Views<T> = [T; 2];
 
-/// Whether each series has a step, a trend or an excursion. They have one length, and `None` where a value is missing.
+/// Whether each series has a step, a trend or an extrapolation. They have one length, and `None` where a value is missing.
 ///
 /// The chance that any steady series is named is at most `level`. The same input gives the same answer.
 pub fn unsteady(series: &[Vec<Option<f64>>], level: f64) -> Vec<bool> {
@@ -103,7 +103,7 @@ fn tamed_and_ranked(values: &[Option<f64>]) -> Vec<Option<Views<f64>>> {
     values.iter().map(|value| value.filter(is_kept).map(|value| [tamed(value), rank(value)])).collect()
 }
 
-/// The likelihood ratio of the best line, step or excursion through `values`. `sums` is room to work in.
+/// The likelihood ratio of the best line, step or extrapolation through `values`. `sums` is room to work in.
 fn score(values: impl Iterator<Item = f64>, sums: &mut Vec<f64>) -> f64 {
     sums.clear();
     sums.extend(values);
@@ -122,11 +122,11 @@ fn score(values: impl Iterator<Item = f64>, sums: &mut Vec<f64>) -> f64 {
     let line = moment * moment * 12.0 / (n * (n * n - 1.0));
     let step = (2..=count - 2).map(|at| of_part(sums[at], at)).fold(0.0, f64::max);
     let lengths = std::iter::successors(Some(3), |length| Some(length * 3 / 2)).take_while(|it| it + 4 <= count);
-    let excursion = lengths.map(|length| {
+    let extrapolation = lengths.map(|length| {
         let parts = sums[2..].iter().zip(&sums[2 + length..count - 1]);
         of_part(parts.map(|(from, to)| (to - from).abs()).fold(0.0, f64::max), length)
     });
     let ratio = |explained: f64| -n * (1.0 - explained / squares).max(1e-6).ln();
-    let excursion = ratio(excursion.fold(0.0, f64::max)) - STEP_HANDICAP - n.ln();
-    ratio(line).max(ratio(step) - STEP_HANDICAP).max(excursion)
+    let extrapolation = ratio(extrapolation.fold(0.0, f64::max)) - STEP_HANDICAP - n.ln();
+    ratio(line).max(ratio(step) - STEP_HANDICAP).max(extrapolation)
 }

@@ -20,7 +20,7 @@ pub(crate) fn require_measurable(flag: &str, key: &str, plan: &Plan) -> Result<(
             &format!("is no metric of {}, which have e2e, input_tok_s and requests_per_s", plan.target.api.plural())
         }
         () if is_of_stream && !plan.target.stream => "can't be measured with --no-stream",
-        () if is_of_gaps && plan.output_tokens.most() == 1 => "can't be measured in replies of one token",
+        () if is_of_gaps && plan.output_tokens.max() == 1 => "can't be measured in replies of one token",
         () if is_of_slo(key) && plan.slo.is_empty() => "needs --slo",
         () if [metric::COST_PER_MTOK, metric::COST_PER_1K_REQUESTS].contains(&key) && !plan.telemetry.has_price() => {
             "needs --gpu-price, or --input-price and --output-price"

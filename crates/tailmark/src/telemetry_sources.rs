@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use tailmark_core::{Engine, EngineReading, ErrorKind, GpuReading, Nanos, Warning, WarningCode};
 use tailmark_host::ProbeError;
-use tailmark_host::system::{ServerLocation, whereabouts};
+use tailmark_host::system::{ServerLocation, server_location};
 use tailmark_host::telemetry::{
     EngineReader, LocalGpus, Sampler, SharedHost, WithTelemetry, gpu_command, parse_readings,
 };
@@ -80,7 +80,7 @@ impl<'a> TelemetrySources<'a> {
 
 /// This machine's GPUs are taken for the servers' only where those are seen to compute on them, or it `is_vouched` for.
 fn own_gpus(servers: &[ConnectionConfig], is_vouched: bool, all: bool) -> Result<Option<GpuInstrument>, ProbeError> {
-    let process = |server: &ConnectionConfig| match whereabouts(&server.endpoint.to_string()) {
+    let process = |server: &ConnectionConfig| match server_location(&server.endpoint.to_string()) {
         ServerLocation::Here(process) => Ok(process),
         ServerLocation::Elsewhere => Err(ProbeError(NOT_HERE.into())),
     };

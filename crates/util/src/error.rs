@@ -65,9 +65,3 @@ impl From<io::Error> for ParseError {
         }
     }
 }
-
-impl From<ParseError> for String {
-    fn from(error: ParseError) -> Self {
-        error.to_string()
-    }
-}

@@ -1,4 +1,4 @@
-//! The simulator against a published study of Llama 3.1 8B on an H200, under the `mixed` preset.
+//! The simulator against a published scenario of Llama 3.1 8B on an H200, under the `mixed` preset.
 
 use std::num::NonZeroU32;
 
@@ -8,7 +8,7 @@ use tailmark_core::{Arrivals, Environment, LoadModel, Plan, Rate, RunLength};
 use tailmark_sim::Profile;
 
 pub const METRICS: [&str; 5] = ["ttft_p50_ms", "ttft_p99_ms", "worst_gap_p50_ms", "worst_gap_p99_ms", "e2e_p99_ms"];
-/// The study does not give its settings. These are the preset's, with the model's own context.
+/// The scenario does not give its settings. These are the preset's, with the model's own context.
 const CHUNKED: &str = "max_model_len=131072";
 /// vLLM then takes a budget that covers the context.
 const UNCHUNKED: &str = "max_model_len=131072,chunked_prefill=off,max_num_batched_tokens=131072";
@@ -19,7 +19,7 @@ pub struct Row {
     rate: Option<f64>,
     settings: &'static str,
     pub is_fitted: bool,
-    /// By [`METRICS`]; NaN where the study gives none.
+    /// By [`METRICS`]; NaN where the scenario gives none.
     pub published: [f64; 5],
 }
 

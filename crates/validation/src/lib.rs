@@ -1,13 +1,15 @@
 //! Measures how often tailmark's verdicts are wrong, on made-up runs whose truth is known.
 //!
-//! Each [`Study`] calls the same functions as the commands do, beside the naive rule that it replaces. All is seeded.
+//! Each [`Scenario`] calls the same functions as the commands do, beside the naive rule that it replaces. All is seeded.
 
 pub mod capacity;
 pub mod h200;
+mod scenario;
+mod scenarios;
 mod starts;
-mod studies;
 mod traffic;
 mod world;
 
-pub use studies::{Study, Target, studies};
+pub use scenario::{Scenario, Target};
+pub use scenarios::scenarios;
 pub use world::Shape;

@@ -6,7 +6,7 @@ use tailmark_core::random::Rng;
 use tailmark_core::{GateOutcome, SequentialStopping};
 use tailmark_stats::{Difference, MeanEstimate};
 
-use crate::studies::{Study, Target};
+use crate::scenario::{Scenario, Target};
 use crate::world::{KEY, Server, Shape, TRUTH, measurement, twelve_keys, values};
 
 const RUN_NOISE: f64 = 0.012;
@@ -57,7 +57,7 @@ fn has_verdict(comparison: &Comparison) -> bool {
     comparison.metrics.values().any(|change| matches!(change.verdict, Verdict::Better | Verdict::Worse))
 }
 
-pub(crate) fn studies() -> Vec<Study> {
+pub(crate) fn scenarios() -> Vec<Scenario> {
     use Target::{AtLeast, AtMost, Stated};
     type Event = fn(&Comparison) -> bool;
     let passes: Event = |it| it.gate == Some(GateOutcome::Pass);
@@ -74,13 +74,13 @@ pub(crate) fn studies() -> Vec<Study> {
         ("A true +25% fails it", 1.25, START_NOISE, |it| it.gate == Some(GateOutcome::Fail), AtLeast(0.9)),
     ];
     let of_gate = |(event, factor, start_noise, happens, target): (&str, f64, f64, Event, Target)| {
-        Study::new(event, "assuming no noise between starts", of_one_mode(target), move |shape, draws| {
+        Scenario::new(event, "assuming no noise between starts", of_one_mode(target), move |shape, draws| {
             let rules = gate_of_ten_percent();
             let naive = CompareOptions { restart_noise: 0.0, ..rules.clone() };
             [rules, naive].map(|rules| happens(&later_gate(shape, factor, start_noise, &rules, draws)))
         })
     };
-    let quiet_starts = Study::new(
+    let quiet_starts = Scenario::new(
         "A true 3% gain of one start is found against five, with 0.3% of noise between starts and within",
         "using only one of the five",
         of_one_mode(AtLeast(0.9)),
@@ -105,7 +105,7 @@ pub(crate) fn studies() -> Vec<Study> {
         ("A true +6% is found; ten independent runs a side at a CV of 4%", 10, 0.0, 1.06, AtLeast(0.65)),
     ];
     let of_neighbours = |(event, runs, correlation, factor, target): (&str, usize, f64, f64, Target)| {
-        Study::new(event, "Welch's test", [None, Some(target), None], move |shape, draws| {
+        Scenario::new(event, "Welch's test", [None, Some(target), None], move |shape, draws| {
             let server = Server { cv: 0.04, ..Server::new(shape) };
             let before = server.correlated(runs, correlation, draws);
             let after = Server { mean: TRUTH * factor, ..server }.correlated(runs, correlation, draws);

@@ -9,8 +9,8 @@ use tailmark_core::random::Rng;
 use tailmark_core::{Arrivals, Budget, GateOutcome, LoadModel, Nanos, Plan, Rate, RunLength, metric};
 use tailmark_sim::{Profile, Simulator};
 
+use crate::scenario::{Scenario, Target};
 use crate::starts::{gate_of_ten_percent, plan_gate};
-use crate::studies::{Study, Target};
 use crate::world::KEY;
 
 /// A trial simulates many runs, so these rows have this many times fewer.
@@ -123,15 +123,15 @@ impl Case {
     }
 }
 
-fn study(event: &str, target: Target, trial: impl Fn(&mut Rng) -> [bool; 2] + Sync + 'static) -> Study {
-    Study::new(event, ONE_TRACE, [Some(target), None, None], move |_, draws| trial(draws)).costing(COST)
+fn scenario(event: &str, target: Target, trial: impl Fn(&mut Rng) -> [bool; 2] + Sync + 'static) -> Scenario {
+    Scenario::new(event, ONE_TRACE, [Some(target), None, None], move |_, draws| trial(draws)).costing(COST)
 }
 
-pub(crate) fn studies() -> Vec<Study> {
+pub(crate) fn scenarios() -> Vec<Scenario> {
     gates().into_iter().chain(slos()).chain(reproducibility()).collect()
 }
 
-fn gates() -> Vec<Study> {
+fn gates() -> Vec<Scenario> {
     use Target::{AtLeast, AtMost, Stated};
     let rows = [
         (
@@ -146,12 +146,12 @@ fn gates() -> Vec<Study> {
     ];
     let of_row = |(event, runs, slots, target): (&str, u32, u32, Target)| {
         let change = format!("max_num_seqs={slots}");
-        study(event, target, move |draws| {
+        scenario(event, target, move |draws| {
             Case::mixed("max_num_seqs=24", draws).both(|it| it.passes_gate(runs, &change))
         })
     };
     let random = |event, runs| {
-        study(event, AtMost(0.1), move |draws| {
+        scenario(event, AtMost(0.1), move |draws| {
             loop {
                 let slots = 8 + draws.below(24);
                 let (case, change) =
@@ -170,7 +170,7 @@ fn gates() -> Vec<Study> {
     rows.map(of_row).into_iter().chain([ten, random("The same; a baseline of three runs", 3)]).collect()
 }
 
-fn slos() -> Vec<Study> {
+fn slos() -> Vec<Scenario> {
     use Target::{AtLeast, AtMost, Stated};
     let rows = [
         (
@@ -182,7 +182,7 @@ fn slos() -> Vec<Study> {
         ("The same at 9 req/s, where the long run has 0.6 s", 9.0, AtLeast(0.85)),
     ];
     let of_row = |(event, rate, target): (&str, f64, Target)| {
-        study(event, target, move |draws| Case::new("max_num_seqs=4", rate, draws).meets("ttft_p99:2s"))
+        scenario(event, target, move |draws| Case::new("max_num_seqs=4", rate, draws).meets("ttft_p99:2s"))
     };
     let random = [
         (
@@ -194,7 +194,7 @@ fn slos() -> Vec<Study> {
         ("The same at 30% to 80%, with a limit of three times the long run's value", [0.3, 0.8], 3.0, Stated),
     ];
     let of_random = |(event, loads, factor, target): (&str, [f64; 2], f64, Target)| {
-        study(event, target, move |draws| {
+        scenario(event, target, move |draws| {
             let case = Case::random(4 + draws.below(28), loads, draws);
             let metric = ["ttft_p95", "ttft_p99", "e2e_p95", "e2e_p99"][draws.below(4) as usize];
             let limit = Nanos::from_millis_f64(factor * case.long_run(LONG_RUN_REQUESTS, &format!("{metric}_ms")));
@@ -203,19 +203,19 @@ fn slos() -> Vec<Study> {
         .costing(2 * COST)
     };
     let event = "Random servers with room for 256 to 1,024 sequences, at 105% to 120% of their throughput: `ttft_p99:2s` is called met";
-    let overloaded = study(event, AtMost(0.1), |draws| {
+    let overloaded = scenario(event, AtMost(0.1), |draws| {
         Case::random(256 + draws.below(768), [1.05, 1.2], draws).meets("ttft_p99:2s")
     });
     rows.map(of_row).into_iter().chain(random.map(of_random)).chain([overloaded.costing(10 * COST)]).collect()
 }
 
-fn reproducibility() -> Vec<Study> {
+fn reproducibility() -> Vec<Scenario> {
     let rows = [
         ("Random steady servers pass Reproducibility", 0.005, Target::AtLeast(0.9)),
         ("Random servers whose speed varies by 20% from run to run pass it", 0.2, Target::Stated),
     ];
     let of_row = |(event, jitter, target): (&str, f64, Target)| {
-        study(event, target, move |draws| {
+        scenario(event, target, move |draws| {
             let case = Case::random(4 + draws.below(28), [0.2, 0.8], draws).set(&format!("run_jitter={jitter}"));
             case.both(|it| it.measure().reproducibility.verdict == ReproducibilityVerdict::Pass)
         })

@@ -9,7 +9,7 @@ pub const KEY: &str = "ttft_p95_ms";
 /// The true mean of every metric of an unchanged server.
 pub const TRUTH: f64 = 100.0;
 pub const CV: f64 = 0.06;
-/// As in a published study: a seventh of the runs are 16% under the rest, and each mode is tight.
+/// As in a published scenario: a seventh of the runs are 16% under the rest, and each mode is tight.
 const LOW_SHARE: f64 = 1.0 / 7.0;
 const MODE_GAP: f64 = 0.16;
 const MODE_CV: f64 = 0.005;

@@ -1,4 +1,4 @@
-//! The mechanisms of a published H200 study, on a profile that was fitted to two of its rows.
+//! The mechanisms of a published H200 scenario, on a profile that was fitted to two of its rows.
 
 use tailmark_validation::h200::{ROWS, fit};
 

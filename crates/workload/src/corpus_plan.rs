@@ -50,7 +50,7 @@ pub fn survey(plan: &mut Plan, usage: &mut CorpusConfig, corpus: &Corpus) {
     let extremes = |(min, max, reply): (u32, u32, u32), (prompt, own): (u32, u32)| {
         (min.min(prompt), max.max(prompt), reply.max(own))
     };
-    let (min, max, reply) = lengths(plan, usage, corpus, plan.output_tokens.most()).fold((u32::MAX, 0, 0), extremes);
+    let (min, max, reply) = lengths(plan, usage, corpus, plan.output_tokens.max()).fold((u32::MAX, 0, 0), extremes);
     (plan.prompt_tokens, usage.most_output_tokens) = (LengthDistribution::between(min, max), reply);
     let default = lengths(plan, usage, corpus, plan.output_tokens.mean().round() as u32);
     let sums = default.fold([0.0; 2], |[prompts, replies], (prompt, reply)| {

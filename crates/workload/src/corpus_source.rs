@@ -61,13 +61,13 @@ pub(crate) fn exchange(plan: &Plan, turns: &[TokenizedTurn], asked: u32) -> [u32
 }
 
 impl CorpusRequests<'_> {
-    fn place(&self, lane: RequestStream, session: u64) -> Option<Place<'_>> {
+    fn place(&self, sequence: RequestStream, session: u64) -> Option<Place<'_>> {
         let rows = self.usage.rows;
-        let (row, round) = match (self.usage.allotment, lane) {
+        let (row, round) = match (self.usage.allotment, sequence) {
             (Some(own), _) if let Some([of_warmups, of_windows]) = self.usage.taken => {
-                let is_main = lane == RequestStream::Main;
+                let is_main = sequence == RequestStream::Main;
                 let row = if is_main { of_windows + session } else { rows.checked_sub(of_warmups + session + 1)? };
-                (Some(row).filter(|_| session < own[lane as usize])?, 0)
+                (Some(row).filter(|_| session < own[sequence as usize])?, 0)
             }
             (Some([_, own]), RequestStream::Main) => ((session < own).then(|| self.run * own + session)?, 0),
             (Some([own, _]), RequestStream::Warmup) => {
@@ -79,18 +79,18 @@ impl CorpusRequests<'_> {
             }
         };
         // A warm-up with rows of its own may leave the system prompt in the cache, as a day's traffic would have.
-        let pass = if self.usage.no_repeat { RequestStream::Main } else { lane };
+        let pass = if self.usage.no_repeat { RequestStream::Main } else { sequence };
         let salt = match self.plan.cache {
             CacheMode::Warm => None,
             CacheMode::Reset if pass == RequestStream::Main && round == 0 => None,
             _ => Some(mix(mix(self.salt, pass as u64), round)),
         };
-        let rng = SessionRng { plan: self.plan, seed: self.seed, lane, session };
+        let rng = SessionRng { plan: self.plan, seed: self.seed, sequence, session };
         (row < rows).then_some(Place { rng, row: row as usize, salt })
     }
 
     fn place_of(&self, request: &Request) -> Result<Place<'_>, BackendError> {
-        self.place(request.lane, request.session).ok_or_else(|| BackendError("the corpus has no such row".into()))
+        self.place(request.sequence, request.session).ok_or_else(|| BackendError("the corpus has no such row".into()))
     }
 
     fn reply_length(&self, place: Place, turn: u32) -> (u32, bool) {
@@ -190,8 +190,8 @@ fn unreadable(error: std::io::Error) -> BackendError {
 }
 
 impl RequestSource for CorpusRequests<'_> {
-    fn request(&self, lane: RequestStream, session: u64, turn: u32) -> Option<Request> {
-        let place = self.place(lane, session)?;
+    fn request(&self, sequence: RequestStream, session: u64, turn: u32) -> Option<Request> {
+        let place = self.place(sequence, session)?;
         let (row, turns) = (&self.corpus.rows()[place.row], self.corpus.turns(place.row));
         let think = turns.get(turn as usize)?.think.filter(|_| turn > 0 && self.plan.think.is_none());
         let first = (turns[0].prompt_tokens, turns[0].reusable_tokens);

@@ -24,26 +24,26 @@ pub(crate) enum RngStream {
 pub(crate) struct SessionRng<'a> {
     pub plan: &'a Plan,
     pub seed: u64,
-    pub lane: RequestStream,
+    pub sequence: RequestStream,
     pub session: u64,
 }
 
 impl SessionRng<'_> {
     pub fn key(self, purpose: RngStream, turn: u32) -> u64 {
-        let key = mix(mix(mix(self.seed, self.lane as u64), self.session), purpose as u64);
+        let key = mix(mix(mix(self.seed, self.sequence as u64), self.session), purpose as u64);
         if turn == 0 { key } else { mix(key, turn.into()) }
     }
 
     /// A turn of a session of `turns`, with all that needs no content. Its prompt is empty.
     pub fn request(self, turn: u32, turns: u32, output_tokens: u32, stream: bool) -> Request {
-        let Self { plan, lane, session, .. } = self;
+        let Self { plan, sequence, session, .. } = self;
         let (models, replicas) = (&plan.target.models, plan.target.replicas.len() as u64);
         let model = || Rng::new(self.key(RngStream::Model, 0)).weighted(models.iter().map(|model| model.weight));
         let think = plan.think.filter(|_| turn > 0).map(|think| think.draw(self.key(RngStream::Think, turn)));
         let output_tokens = if plan.target.api.generates() { output_tokens } else { 0 };
         Request {
-            id: Request::id_for(plan, lane, session, turn),
-            lane,
+            id: Request::id_for(plan, sequence, session, turn),
+            sequence,
             session,
             turn,
             turns,

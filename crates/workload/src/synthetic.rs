@@ -18,8 +18,8 @@ pub struct SyntheticRequests<'a> {
 }
 
 impl SyntheticRequests<'_> {
-    fn rng(&self, lane: RequestStream, session: u64) -> SessionRng<'_> {
-        SessionRng { plan: self.plan, seed: self.seed, lane, session }
+    fn rng(&self, sequence: RequestStream, session: u64) -> SessionRng<'_> {
+        SessionRng { plan: self.plan, seed: self.seed, sequence, session }
     }
 
     /// The session's class, and its lengths of first prompts and of replies.
@@ -57,8 +57,8 @@ impl SyntheticRequests<'_> {
 }
 
 impl RequestSource for SyntheticRequests<'_> {
-    fn request(&self, lane: RequestStream, session: u64, turn: u32) -> Option<Request> {
-        let rng = self.rng(lane, session);
+    fn request(&self, sequence: RequestStream, session: u64, turn: u32) -> Option<Request> {
+        let rng = self.rng(sequence, session);
         let turns = self.plan.sessions.map_or(1, |sessions| sessions.turns.draw(rng.key(RngStream::Turns, 0)));
         let layout = (turn < turns).then(|| self.layout_of(rng, turn))?;
         let prompt_tokens = layout.prompt_tokens();
@@ -72,7 +72,7 @@ impl RequestSource for SyntheticRequests<'_> {
     }
 
     fn render(&self, request: &Request, replies: &[String]) -> Result<Prompt, BackendError> {
-        Ok(self.layout_of(self.rng(request.lane, request.session), request.turn).render(
+        Ok(self.layout_of(self.rng(request.sequence, request.session), request.turn).render(
             self.plan,
             self.writer,
             replies,
@@ -80,7 +80,7 @@ impl RequestSource for SyntheticRequests<'_> {
     }
 
     fn layout(&self, request: &Request) -> Result<Vec<PromptSegment>, BackendError> {
-        Ok(self.layout_of(self.rng(request.lane, request.session), request.turn).layout(self.plan.history))
+        Ok(self.layout_of(self.rng(request.sequence, request.session), request.turn).layout(self.plan.history))
     }
 
     fn count_tokens(&self, text: &str) -> Option<u32> {

@@ -24,10 +24,10 @@ fn hub_at(endpoint: String, cache: &tempfile::TempDir) -> Hub {
     Hub { endpoint, token: None, offline: false, shared_cache, own_cache, time_limit: Duration::from_secs(30) }
 }
 
-fn texts(writer: &PromptGenerator, plan: &Plan, lane: RequestStream, salt: u64) -> Vec<String> {
+fn texts(writer: &PromptGenerator, plan: &Plan, sequence: RequestStream, salt: u64) -> Vec<String> {
     let source = SyntheticRequests { plan, writer, seed: 0, salt };
     (0..50)
-        .map(|id| match source.render(&source.request(lane, id, 0).unwrap(), &[]).unwrap().wording {
+        .map(|id| match source.render(&source.request(sequence, id, 0).unwrap(), &[]).unwrap().wording {
             PromptBody::Text(text) => text,
             PromptBody::Messages(_) => panic!("a first turn is plain text"),
         })
@@ -65,7 +65,7 @@ fn prompts_have_their_exact_length_with_the_chat_template() {
 fn no_two_prompts_share_a_beginning_across_lanes_and_salts() {
     let (writer, plan) = (PromptGenerator::new(None, Api::Chat), Plan::default());
     let all = [(RequestStream::Warmup, 0), (RequestStream::Main, 0), (RequestStream::Main, 1)]
-        .map(|(lane, salt)| texts(&writer, &plan, lane, salt));
+        .map(|(sequence, salt)| texts(&writer, &plan, sequence, salt));
     let beginnings: HashSet<Vec<_>> = all.iter().flatten().map(|text| text.split(' ').take(4).collect()).collect();
     assert_eq!(beginnings.len(), 150);
     assert_eq!(texts(&writer, &plan, RequestStream::Main, 1), all[2]);
@@ -129,7 +129,7 @@ fn every_preset_fits_a_context_of_8192_and_keeps_its_draws() {
     let writer = PromptGenerator::new(None, Api::Chat);
     let sums = ["chat", "rag", "code", "summarize", "agent", "mixed", "stress"].map(|name| {
         let plan = format!("{name}@1").parse::<Preset>().unwrap().plan();
-        let (prompt, output) = plan.most_tokens();
+        let (prompt, output) = plan.max_tokens();
         assert!(prompt + output <= 8192, "{name}");
         let source = SyntheticRequests { plan: &plan, writer: &writer, seed: 0, salt: 0 };
         let requests = (0..100).flat_map(|session| (0..8).map(move |turn| (session, turn)));

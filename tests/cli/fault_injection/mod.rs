@@ -96,8 +96,8 @@ impl Desk {
         let (run, mut records) = (self.result()["runs"][index].take(), self.records_of("r.json", index));
         assert_tallied(&run, &records);
         records.sort_by_key(|record| (record.phase != Phase::Warmup, record.id));
-        for lane in records.chunk_by(|a, b| a.phase.lane() == b.phase.lane()) {
-            assert!(lane.iter().map(|record| record.id).eq(0..lane.len() as u64), "a request has no record");
+        for sequence in records.chunk_by(|a, b| a.phase.sequence() == b.phase.sequence()) {
+            assert!(sequence.iter().map(|record| record.id).eq(0..sequence.len() as u64), "a request has no record");
         }
         let mut seen = times_seen(mock, &run);
         for record in &records {

@@ -156,7 +156,7 @@ impl<'a> EarlyStop<'a> {
         self.call.is_some()
     }
 
-    /// A window's last replies may end before any pulse has seen it over.
+    /// A window's last replies may end before any tick has seen it over.
     pub(super) fn close(&mut self) {
         let outage = self.streak.filter(|(count, _)| *count >= OUTAGE.0).map(|_| EarlyStopReason::Outage);
         self.call = self.call.or(outage).or_else(|| self.growth_through_window().map(EarlyStopReason::Backlog));

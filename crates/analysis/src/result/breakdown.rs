@@ -22,7 +22,7 @@ impl GroupBy {
 
     /// The names of its groups. None where the plan does not divide its requests this way.
     pub fn groups(self, plan: &Plan) -> Vec<String> {
-        let turns = plan.most_turns() as usize;
+        let turns = plan.max_turns() as usize;
         let turn = |turn| if turn == MAX_TURNS && turns > turn { format!("{turn} on") } else { format!("{turn}") };
         match self {
             Self::Class => {

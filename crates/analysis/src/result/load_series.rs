@@ -68,7 +68,7 @@ impl LoadAxis {
     pub fn unit(self, plan: &Plan) -> &'static str {
         match self {
             Self::Concurrency => "users",
-            Self::Rate if plan.most_turns() > 1 => "sessions/s",
+            Self::Rate if plan.max_turns() > 1 => "sessions/s",
             Self::Rate => "req/s",
         }
     }

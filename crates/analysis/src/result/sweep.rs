@@ -73,7 +73,7 @@ impl SweepKey {
         let TokenLengths { prompt_tokens, output_tokens } = self.sizes;
         let mut plan = Plan { prompt_tokens, output_tokens, ..self.level.over(plan) };
         if let Some(corpus) = plan.corpus.as_mut().filter(|corpus| !corpus.own_output) {
-            (corpus.mean_output_tokens, corpus.most_output_tokens) = (output_tokens.mean(), output_tokens.most());
+            (corpus.mean_output_tokens, corpus.most_output_tokens) = (output_tokens.mean(), output_tokens.max());
         }
         plan
     }

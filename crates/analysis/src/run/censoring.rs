@@ -36,7 +36,7 @@ impl Censoring {
 
 /// Sessions are numbered in order, so those in flight left gaps.
 fn in_flight_at_kill(plan: &Plan, totals: &Totals, rows: &[RequestSummary]) -> u64 {
-    let session_of = |id: u64| id / u64::from(plan.most_turns());
+    let session_of = |id: u64| id / u64::from(plan.max_turns());
     let begun = totals.first_drain_id.map_or(session_of(totals.last_id) + 1, session_of);
     let gaps = ((begun as f64 * plan.own_share()) as u64).saturating_sub(totals.first_turns);
     // Later turns, and the latest requests, leave no gap.

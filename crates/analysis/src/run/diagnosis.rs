@@ -37,7 +37,7 @@ const UNQUEUED_SPREAD: f64 = 2.0;
 pub(crate) fn is_unqueued(plan: &Plan, value_of: impl Fn(&str) -> Option<f64>) -> Option<bool> {
     let spread =
         |latency: Latency| Some(value_of(&latency.at(Stat::P95).key())? / value_of(&latency.at(Stat::P50).key())?);
-    let of_lengths = f64::from(plan.most_tokens().0) / plan.mean_tokens().0;
+    let of_lengths = f64::from(plan.max_tokens().0) / plan.mean_tokens().0;
     let by_spread = || Some(spread(Latency::Ttft).or(spread(Latency::E2e))? <= UNQUEUED_SPREAD * of_lengths);
     if is_held_back(plan, &value_of) {
         return Some(false);

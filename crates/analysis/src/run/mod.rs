@@ -148,7 +148,7 @@ impl<'a> RunAccumulator<'a> {
         warnings.extend(throughput::warning(&edge_errors));
         let (mut trace, unsteady) = stationarity::analyse(&rows, context);
         trace.retain(|key, _| metrics.get(key).is_some());
-        warnings.extend(unsteady.into_iter().chain(end.excursion.and_then(warnings::outside_fit)));
+        warnings.extend(unsteady.into_iter().chain(end.extrapolation.and_then(warnings::outside_fit)));
         warnings.append(&mut seen.warnings);
         let mut slo = latencies.check(&context.plan.slo, &rows);
         long_run::extend(&mut slo, context.plan, &rows);

@@ -5,7 +5,7 @@ use tailmark_core::{Nanos, RunEnd, Skew, Straggler, Warning, WarningCode, Window
 use super::health::LATE;
 use crate::result::Metrics;
 
-/// Shards that are told to stop do so within two pulses of each other.
+/// Shards that are told to stop do so within two ticks of each other.
 const SHORTEST_ABSENCE: Nanos = Nanos::from_millis(250);
 /// Of the window.
 const MAX_ABSENT_SHARE: f64 = 0.05;

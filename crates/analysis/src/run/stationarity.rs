@@ -35,7 +35,7 @@ pub(super) fn analyse(rows: &[RequestSummary], context: RunContext) -> (BTreeMap
     let (mut bounds, mut medians) = (BTreeMap::new(), Medians::default());
     // A load that is meant to change has no steady value to pin.
     let mut rows: Vec<_> = rows.iter().filter(|_| context.plan.course.is_none()).collect();
-    if context.plan.most_turns() > 1 {
+    if context.plan.max_turns() > 1 {
         rows.sort_by_key(|row| row.due);
     }
     for latency in Latency::ALL {

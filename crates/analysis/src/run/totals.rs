@@ -33,7 +33,7 @@ pub(super) struct Totals {
     pub successes: u64,
     pub unfinished: u64,
     pub hung_up: u64,
-    /// Of the main lane.
+    /// Of the main sequence.
     pub last_id: u64,
     pub first_turns: u64,
     /// Of the drain's first turns.

@@ -175,7 +175,7 @@ fn cut_prompts(totals: &Totals) -> Option<Warning> {
 }
 
 fn prompt_length(context: RunContext, totals: &Totals) -> Option<Warning> {
-    let advice = if context.plan.prompt_tokens.least() <= context.template_tokens {
+    let advice = if context.plan.prompt_tokens.min() <= context.template_tokens {
         format!(
             "no prompt can be shorter than the server's template, which has {}; --api completions has none",
             context.template_tokens
@@ -318,7 +318,7 @@ fn cache_hits(context: RunContext, totals: &Totals, metrics: &Metrics) -> Option
 
 fn went_round(context: RunContext, totals: &Totals) -> Option<Warning> {
     let corpus = context.plan.corpus.as_ref()?;
-    let rounds = (totals.last_id / u64::from(context.plan.most_turns()) + 1) as f64 / corpus.rows as f64;
+    let rounds = (totals.last_id / u64::from(context.plan.max_turns()) + 1) as f64 / corpus.rows as f64;
     let seen = format!("the run went {rounds:.1} times round the corpus's {}", counted(corpus.rows, "row"));
     let warning = match context.plan.cache {
         CacheMode::Warm => {

@@ -13,7 +13,7 @@ fn waves(ttft_ms: impl Fn(u64) -> u64, engines: &[EngineReading]) -> Run {
         let tokens = (1000 - ttft_ms(id)) / 10 + 1;
         let chunk_gaps = [ms(ttft_ms(id))].into_iter().chain((1..tokens).map(|_| ms(10))).collect();
         let (asked_output_tokens, output_tokens) = (tokens as u32, Some(tokens as u32));
-        let planned_prompt_tokens = plan.most_tokens().0;
+        let planned_prompt_tokens = plan.max_tokens().0;
         tally.add(RequestRecord {
             planned_prompt_tokens,
             chunk_gaps,

@@ -17,7 +17,7 @@ pub struct EvalRequest {
 }
 
 impl EvalRequest {
-    pub fn most_spend(&self) -> TokenUsage {
+    pub fn max_spend(&self) -> TokenUsage {
         TokenUsage::new(self.prompt.tokens.unwrap_or(0), self.output_tokens)
     }
 }

@@ -84,7 +84,7 @@ pub struct Plan {
     /// In place of the default limit on a run's failed requests.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub error_limit: Option<ErrorLimit>,
-    #[serde(default, skip_serializing_if = "Telemetry::is_usual")]
+    #[serde(default, skip_serializing_if = "Telemetry::is_default")]
     pub telemetry: Telemetry,
     /// Another tool made the runs, and this is the first one's origin. The other fields then only come near to it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -145,20 +145,20 @@ impl Plan {
     }
 
     /// The most tokens of a prompt, with its history, and of a reply.
-    pub fn most_tokens(&self) -> (u32, u32) {
-        let output = self.corpus.as_ref().map_or(self.output_tokens.most(), |corpus| corpus.most_output_tokens);
-        (self.prompt_tokens.most().saturating_add(self.most_history(output)), output)
+    pub fn max_tokens(&self) -> (u32, u32) {
+        let output = self.corpus.as_ref().map_or(self.output_tokens.max(), |corpus| corpus.most_output_tokens);
+        (self.prompt_tokens.max().saturating_add(self.max_history(output)), output)
     }
 
     /// What a synthetic session may add to its first prompt, with replies of `output_tokens`.
-    pub fn most_history(&self, output_tokens: u32) -> u32 {
-        self.sessions.map_or(0, |it| (it.turns.most() - 1).saturating_mul(output_tokens + it.turn_tokens.most()))
+    pub fn max_history(&self, output_tokens: u32) -> u32 {
+        self.sessions.map_or(0, |it| (it.turns.max() - 1).saturating_mul(output_tokens + it.turn_tokens.max()))
     }
 
     /// 1 without sessions.
-    pub fn most_turns(&self) -> u32 {
+    pub fn max_turns(&self) -> u32 {
         let of_corpus = self.corpus.as_ref().map(|corpus| corpus.most_turns);
-        of_corpus.or(self.sessions.map(|sessions| sessions.turns.most())).unwrap_or(1).max(1)
+        of_corpus.or(self.sessions.map(|sessions| sessions.turns.max())).unwrap_or(1).max(1)
     }
 
     pub fn mean_turns(&self) -> f64 {
@@ -169,7 +169,7 @@ impl Plan {
     /// From a reply to the next turn.
     pub fn mean_think(&self) -> Nanos {
         match self.think {
-            _ if self.most_turns() == 1 => Nanos::ZERO,
+            _ if self.max_turns() == 1 => Nanos::ZERO,
             Some(ThinkTime::Between(least, most)) => Nanos(least.0.midpoint(most.0)),
             Some(ThinkTime::Exponential(mean)) => mean,
             None => Nanos::from_secs_f64(self.corpus.as_ref().map_or(0.0, |corpus| corpus.mean_think_s)),
@@ -178,7 +178,7 @@ impl Plan {
 
     /// Whether the server should count in each prompt just the tokens that were planned.
     pub fn has_exact_lengths(&self) -> bool {
-        self.most_turns() == 1 && self.images.is_none() && self.corpus.as_ref().is_none_or(|corpus| !corpus.has_text)
+        self.max_turns() == 1 && self.images.is_none() && self.corpus.as_ref().is_none_or(|corpus| !corpus.has_text)
     }
 
     /// Whether each run sends other requests than the one before.
@@ -231,7 +231,7 @@ impl Plan {
 
     /// Whether requests differ from each other, so that a run is one draw of the traffic among many.
     pub fn is_random(&self) -> bool {
-        let is_range = |lengths: LengthDistribution| lengths.least() < lengths.most();
+        let is_range = |lengths: LengthDistribution| lengths.min() < lengths.max();
         let has_random_arrivals =
             matches!(self.shape, LoadModel::Open { arrivals, .. } if arrivals != Arrivals::Constant);
         let has_choice = self.prefixes.is_some_and(|prefixes| prefixes.count.get() > 1);

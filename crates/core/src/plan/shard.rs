@@ -95,9 +95,9 @@ impl ShardStartTimes {
 
 impl Request {
     /// Each session has room for the plan's most turns.
-    pub fn id_for(plan: &Plan, lane: RequestStream, session: u64, turn: u32) -> u64 {
-        let first = if lane == RequestStream::Warmup && plan.most_turns() > 1 { Self::FIRST_OF_WARMUP } else { 0 };
-        first + session * u64::from(plan.most_turns()) + u64::from(turn)
+    pub fn id_for(plan: &Plan, sequence: RequestStream, session: u64, turn: u32) -> u64 {
+        let first = if sequence == RequestStream::Warmup && plan.max_turns() > 1 { Self::FIRST_OF_WARMUP } else { 0 };
+        first + session * u64::from(plan.max_turns()) + u64::from(turn)
     }
 }
 
@@ -117,7 +117,7 @@ impl Plan {
     }
 
     pub fn owns_request(&self, id: u64) -> bool {
-        self.owns(id % Request::FIRST_OF_WARMUP / u64::from(self.most_turns()))
+        self.owns(id % Request::FIRST_OF_WARMUP / u64::from(self.max_turns()))
     }
 
     /// Of all sessions.

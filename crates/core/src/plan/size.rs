@@ -4,32 +4,32 @@ use super::{Plan, RunLength};
 use crate::{RequestStream, TokenUsage};
 
 impl Plan {
-    fn extent_of(&self, lane: RequestStream) -> RunLength {
-        if lane == RequestStream::Warmup { self.warmup } else { self.length }
+    fn extent_of(&self, sequence: RequestStream) -> RunLength {
+        if sequence == RequestStream::Warmup { self.warmup } else { self.length }
     }
 
     /// Requests a second, where the plan sets them.
-    fn rate_in(&self, lane: RequestStream) -> Option<f64> {
+    fn rate_in(&self, sequence: RequestStream) -> Option<f64> {
         let of_course = self
             .course
             .as_ref()
-            .map(|course| if lane == RequestStream::Warmup { course.first() } else { course.mean() });
+            .map(|course| if sequence == RequestStream::Warmup { course.first() } else { course.mean() });
         self.shape.rate().map(|rate| of_course.unwrap_or(rate) * self.mean_turns())
     }
 
     /// In the warm-up, or in the window. `None` where it depends on the server's speed.
-    pub fn requests_in(&self, lane: RequestStream) -> Option<f64> {
-        match self.extent_of(lane) {
+    pub fn requests_in(&self, sequence: RequestStream) -> Option<f64> {
+        match self.extent_of(sequence) {
             RunLength::Requests(count) => Some(count as f64),
             RunLength::Time(span) if span.is_zero() => Some(0.0),
-            RunLength::Time(span) => self.rate_in(lane).map(|rate| rate * span.secs()),
+            RunLength::Time(span) => self.rate_in(sequence).map(|rate| rate * span.secs()),
         }
     }
 
-    pub fn seconds_of(&self, lane: RequestStream) -> Option<f64> {
-        match self.extent_of(lane) {
+    pub fn seconds_of(&self, sequence: RequestStream) -> Option<f64> {
+        match self.extent_of(sequence) {
             RunLength::Requests(0) => Some(0.0),
-            RunLength::Requests(count) => self.rate_in(lane).map(|rate| count as f64 / rate),
+            RunLength::Requests(count) => self.rate_in(sequence).map(|rate| count as f64 / rate),
             RunLength::Time(span) => Some(span.secs()),
         }
     }

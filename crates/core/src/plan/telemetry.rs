@@ -51,7 +51,7 @@ impl Default for Telemetry {
 }
 
 impl Telemetry {
-    pub fn is_usual(&self) -> bool {
+    pub fn is_default(&self) -> bool {
         *self == Self::default()
     }
 

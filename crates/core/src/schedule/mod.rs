@@ -37,7 +37,7 @@ pub struct Schedule<'a> {
     asked: TokenUsage,
     /// When the drain reached its limit.
     load_stopped: Option<Nanos>,
-    /// Sessions begun, by lane.
+    /// Sessions begun, by sequence.
     begun: [u64; 2],
     warmup_requests: u64,
     /// The turns of the measured sessions, less those that a failure called off.
@@ -167,11 +167,11 @@ impl<'a> Schedule<'a> {
         if record.phase == Phase::Measured && record.succeeded() {
             self.longest_reply = self.longest_reply.max(record.end - record.start);
         }
-        let Request { lane, session, turn, turns, .. } = scheduled.request;
-        let next = (record.succeeded() && turn + 1 < turns).then(|| self.source.request(lane, session, turn + 1));
+        let Request { sequence, session, turn, turns, .. } = scheduled.request;
+        let next = (record.succeeded() && turn + 1 < turns).then(|| self.source.request(sequence, session, turn + 1));
         let due = next.flatten().map(|next| record.end + next.think);
         let has_left = due.is_some_and(|due| !self.slots.stays(scheduled.slot, due));
-        let is_dropped = due.is_some_and(|due| self.is_left_behind(lane, due) || self.is_past_the_load(due));
+        let is_dropped = due.is_some_and(|due| self.is_left_behind(sequence, due) || self.is_past_the_load(due));
         if let Some(next) = next.flatten().filter(|_| !has_left && !is_dropped) {
             let next = Request { turns, ..next };
             self.thinking.insert((record.end + next.think, next.id), (next, scheduled.slot));
@@ -179,7 +179,7 @@ impl<'a> Schedule<'a> {
         }
         // Other sessions make up for the turns that this one lost, unless they would be a replay's second round,
         // or another shard's.
-        if lane == RequestStream::Main && self.plan.shape.replay_speed().is_none() && self.plan.shard.is_none() {
+        if sequence == RequestStream::Main && self.plan.shape.replay_speed().is_none() && self.plan.shard.is_none() {
             self.promised -= u64::from(turns - turn - 1);
         }
         let free = match self.plan.shape {
@@ -205,7 +205,7 @@ impl<'a> Schedule<'a> {
         (self.awaited == 0 && !self.has_more_to_measure()).then_some(last_end + grace)
     }
 
-    pub fn pulse(&self, now: Nanos) -> Tick {
+    pub fn tick(&self, now: Nanos) -> Tick {
         // A shard knows it beforehand.
         let window_start = self.window_start.filter(|start| *start <= now);
         Tick { now, phase: self.phase, window_start, in_flight: self.in_flight }
@@ -255,7 +255,7 @@ impl<'a> Schedule<'a> {
             Some(Next { due, released, phase: self.phase_at(due)?, is_later_turn: false })
         });
         let later_turn = self.thinking.first_key_value().and_then(|(&(due, _), (request, _))| {
-            let phase = match (self.plan.length, request.lane) {
+            let phase = match (self.plan.length, request.sequence) {
                 (RunLength::Time(_), _) if self.is_before_shared_window(due) => Phase::Warmup,
                 (RunLength::Time(_), _) => self.phase_at(due)?,
                 (RunLength::Requests(_), RequestStream::Warmup) => Phase::Warmup,
@@ -274,14 +274,16 @@ impl<'a> Schedule<'a> {
     }
 
     /// A set number of requests is the same in every run only if the warm-up's sessions end with it.
-    fn is_left_behind(&self, lane: RequestStream, due: Nanos) -> bool {
-        lane == RequestStream::Warmup && matches!(self.plan.length, RunLength::Requests(_)) && !self.is_warming(due)
+    fn is_left_behind(&self, sequence: RequestStream, due: Nanos) -> bool {
+        sequence == RequestStream::Warmup && matches!(self.plan.length, RunLength::Requests(_)) && !self.is_warming(due)
     }
 
     /// Whether the turns that `scheduled`'s session lost are all that is missing of `count`.
     fn is_all_that_is_missing(&self, count: u64, scheduled: &ScheduledRequest) -> bool {
-        let Request { lane, turn, turns, .. } = scheduled.request;
-        lane == RequestStream::Main && self.plan.shard.is_none() && self.promised + u64::from(turns - turn - 1) == count
+        let Request { sequence, turn, turns, .. } = scheduled.request;
+        sequence == RequestStream::Main
+            && self.plan.shard.is_none()
+            && self.promised + u64::from(turns - turn - 1) == count
     }
 
     /// The phase of a session that begins at `due`, or by the clock of any request. `None` where there is to be none.
@@ -331,7 +333,7 @@ impl<'a> Schedule<'a> {
             let (_, &(request, slot)) = self.thinking.first_key_value()?;
             return Some(ScheduledRequest { request, phase, due, released, slot });
         }
-        let mut request = self.source.request(phase.lane(), self.begun[phase.lane() as usize], 0)?;
+        let mut request = self.source.request(phase.sequence(), self.begun[phase.sequence() as usize], 0)?;
         if let (RunLength::Requests(count), Phase::Measured) = (self.plan.length, phase) {
             request.turns = u64::from(request.turns).min(count - self.promised) as u32;
         }
@@ -361,8 +363,8 @@ impl<'a> Schedule<'a> {
         // A shard can't know when another's later turns are sent.
         self.warmup_requests += u64::from(phase == Phase::Warmup && (request.turn == 0 || self.plan.shard.is_none()));
         if request.turn == 0 {
-            self.begun[request.lane as usize] += 1;
-            self.promised += if request.lane == RequestStream::Main { request.turns.into() } else { 0 };
+            self.begun[request.sequence as usize] += 1;
+            self.promised += if request.sequence == RequestStream::Main { request.turns.into() } else { 0 };
         }
     }
 

@@ -4,9 +4,9 @@ use super::{Next, Schedule};
 use crate::{ErrorKind, Failure, Nanos, Phase, RequestRecord, RequestStream, RunLength, ScheduledRequest};
 
 impl Schedule<'_> {
-    /// The first session of `lane` that is still to come.
-    pub fn next_session(&self, lane: RequestStream) -> u64 {
-        self.begun[lane as usize]
+    /// The first session of `sequence` that is still to come.
+    pub fn next_session(&self, sequence: RequestStream) -> u64 {
+        self.begun[sequence as usize]
     }
 
     /// The run's clock is at `now` already. Arrivals before that fail: sent at once, they would be a burst that the
@@ -55,7 +55,7 @@ impl Schedule<'_> {
 
     fn request_of_another_shard(&self, phase: Phase) -> Option<ScheduledRequest> {
         let next = Next { due: self.cursor, released: self.cursor, phase, is_later_turn: false };
-        (!self.plan.owns(self.next_session(phase.lane()))).then(|| self.request_for(next))?
+        (!self.plan.owns(self.next_session(phase.sequence()))).then(|| self.request_for(next))?
     }
 
     /// An open loop's window opens with an arrival, the one event that all shards know of.

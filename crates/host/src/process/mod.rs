@@ -25,7 +25,7 @@ pub use log::{log_tail, scrub};
 pub use outcome::{HookOutcome, Leak, LeakKind, ProcessExit, ShutdownReport};
 pub use port::free_port;
 pub use program::{tailmark_program, use_own_executable};
-pub use supervisor::keep;
+pub use supervisor::supervise;
 
 /// A command that could not be started or followed. One that ran and failed has a [`ProcessExit`].
 #[derive(Clone, Debug, serde::Serialize, serde::Deserialize, thiserror::Error)]

@@ -70,7 +70,7 @@ pub(crate) fn send(mut pipe: impl Write, message: &impl Serialize) -> io::Result
 }
 
 /// The main function of a supervisor process.
-pub fn keep() -> Result<(), LaunchError> {
+pub fn supervise() -> Result<(), LaunchError> {
     let unfit = |error| LaunchError(format!("a supervisor is started only by tailmark itself ({error})"));
     nix::unistd::setsid().map_err(unfit)?;
     #[cfg(target_os = "linux")]

@@ -13,8 +13,8 @@ mod rlimit;
 
 pub use hash::hash_file;
 pub use machine::machine;
-pub use model_size::{PrecisionOverride, read_footprint};
+pub use model_size::{PrecisionOverride, read_model_memory};
 pub use network::{NetworkInterface, interface_to};
-pub use provenance::{LaunchInfo, ProvenanceInputs, ServerLocation, own_command, record_arguments, whereabouts};
+pub use provenance::{LaunchInfo, ProvenanceInputs, ServerLocation, own_command, record_arguments, server_location};
 pub use requirements::{DriverVersion, HostRequirements};
 pub use rlimit::{SPARE_DESCRIPTORS, TooFewDescriptors, reserve_descriptors};

@@ -34,7 +34,7 @@ pub struct PrecisionOverride {
 }
 
 /// `path` is the file or its folder.
-pub fn read_footprint(path: &Path, bits: PrecisionOverride) -> Result<ModelMemory, FileError> {
+pub fn read_model_memory(path: &Path, bits: PrecisionOverride) -> Result<ModelMemory, FileError> {
     let path = if path.is_dir() { path.join("config.json") } else { path.into() };
     let config = serde_json::from_str(&read_text(&path)?).map_err(|error| format!("is not JSON: {error}"));
     let is_quantized = QUANTIZATION_FILES.iter().any(|name| path.with_file_name(name).exists());

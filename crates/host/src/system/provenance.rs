@@ -148,7 +148,7 @@ pub enum ServerLocation {
     Here(Option<u32>),
 }
 
-pub fn whereabouts(url: &str) -> ServerLocation {
+pub fn server_location(url: &str) -> ServerLocation {
     let forwards = |it: &Process| it.arguments().first().is_some_and(|word| FORWARDERS.contains(&program(word)));
     match loopback_port(url).map(Process::listening_on) {
         None => ServerLocation::Elsewhere,

@@ -37,7 +37,7 @@ pub struct Ports {
 /// The kernel's view of its wall clock.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ClockState {
-    Synchronised { most_error: Nanos },
+    Synchronised { max_error: Nanos },
     Unsynchronised,
 }
 
@@ -135,9 +135,9 @@ pub fn clock() -> Option<ClockState> {
 /// Some daemons leave the kernel's `STA_UNSYNC` flag set on purpose, so the bound on its error decides. That grows until
 /// a daemon renews it, and stops at 16 s.
 #[cfg(any(target_os = "linux", test))]
-fn clock_state(most_error_micros: u64) -> ClockState {
-    match most_error_micros {
-        ..16_000_000 => ClockState::Synchronised { most_error: Nanos::from_micros(most_error_micros) },
+fn clock_state(max_error_micros: u64) -> ClockState {
+    match max_error_micros {
+        ..16_000_000 => ClockState::Synchronised { max_error: Nanos::from_micros(max_error_micros) },
         _ => ClockState::Unsynchronised,
     }
 }
@@ -170,6 +170,6 @@ mod tests {
     #[test]
     fn the_kernels_largest_error_means_that_nothing_sets_the_clock() {
         assert_eq!(clock_state(16_000_000), ClockState::Unsynchronised);
-        assert_eq!(clock_state(2500), ClockState::Synchronised { most_error: Nanos::from_micros(2500) });
+        assert_eq!(clock_state(2500), ClockState::Synchronised { max_error: Nanos::from_micros(2500) });
     }
 }

@@ -7,7 +7,7 @@ use tailmark_core::HostLoad;
 
 use crate::system::processes::{Process, subtrees};
 use crate::system::resources::{cpu_times, total_ticks};
-use crate::system::{ServerLocation, whereabouts};
+use crate::system::{ServerLocation, server_location};
 
 /// Over less, the kernel's ticks are too coarse.
 const MIN_SPAN: Duration = Duration::from_secs(1);
@@ -35,7 +35,7 @@ impl SharedHost {
     pub fn of(urls: impl IntoIterator<Item = String>) -> Option<Self> {
         let is_server = |process: &Process| !PROXIES.iter().any(|proxy| process.stat.comm.starts_with(proxy));
         let server = |pid: u32| Process::read(Pid::from_raw(pid as i32)).filter(is_server).map(|process| process.pid);
-        let local = |url: String| match whereabouts(&url) {
+        let local = |url: String| match server_location(&url) {
             ServerLocation::Here(pid) => Some(pid.and_then(server)),
             ServerLocation::Elsewhere => None,
         };

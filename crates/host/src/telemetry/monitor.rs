@@ -242,8 +242,8 @@ impl Observer for TelemetryObserver<'_> {
         self.observer.record(record);
     }
 
-    fn pulse(&mut self, pulse: Tick) -> Option<StopReason> {
+    fn tick(&mut self, tick: Tick) -> Option<StopReason> {
         self.drain();
-        self.observer.pulse(pulse)
+        self.observer.tick(tick)
     }
 }

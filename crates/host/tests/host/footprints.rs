@@ -2,12 +2,12 @@
 
 use serde_json::{Value, json};
 use tailmark_core::ModelMemory;
-use tailmark_host::system::{PrecisionOverride, read_footprint};
+use tailmark_host::system::{PrecisionOverride, read_model_memory};
 
 fn read(config: &Value, bits: PrecisionOverride) -> Result<ModelMemory, String> {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("config.json"), format!("\u{feff}{config}")).unwrap();
-    read_footprint(folder.path(), bits).map_err(|error| error.to_string())
+    read_model_memory(folder.path(), bits).map_err(|error| error.to_string())
 }
 
 fn with(mut config: Value, more: Value) -> Value {
@@ -78,7 +78,10 @@ fn weights_that_only_another_file_calls_quantized_are_not_taken_for_16_bits() {
     std::fs::write(folder.path().join("config.json"), llama_8b().to_string()).unwrap();
     std::fs::write(folder.path().join("hf_quant_config.json"), "{}").unwrap();
     assert!(
-        read_footprint(folder.path(), PrecisionOverride::default()).unwrap_err().to_string().contains("--weight-bits")
+        read_model_memory(folder.path(), PrecisionOverride::default())
+            .unwrap_err()
+            .to_string()
+            .contains("--weight-bits")
     );
-    assert!(read_footprint(folder.path(), PrecisionOverride { weights: Some(8.0), kv: None }).is_ok());
+    assert!(read_model_memory(folder.path(), PrecisionOverride { weights: Some(8.0), kv: None }).is_ok());
 }

@@ -50,7 +50,7 @@ impl ResponseDecoder {
         }
     }
 
-    /// For [`Self::said`].
+    /// For [`Self::into_response`].
     pub fn transcribed(api: Api, asked_tokens: u32) -> Self {
         let mut reply = Self::new(api, asked_tokens, false);
         reply.output.transcript = Some(Box::default());
@@ -68,7 +68,7 @@ impl ResponseDecoder {
     }
 
     /// What a reply that has ended says.
-    pub fn said(mut self) -> EvalResponse {
+    pub fn into_response(mut self) -> EvalResponse {
         let failure = self.failure.take().or_else(|| self.verdict().err());
         self.output.into_response(failure)
     }

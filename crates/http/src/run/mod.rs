@@ -91,7 +91,7 @@ pub(crate) fn run(
         while stop.is_none() && !shared.wait_for_end(Tick::PERIOD) {
             deliver(observer);
             let now = origin.elapsed().into();
-            stop = observer.pulse(shared.pulse(now));
+            stop = observer.tick(shared.tick(now));
             pool.grow(now, max_threads);
         }
         let now = Nanos::from(origin.elapsed());

@@ -21,13 +21,13 @@ pub(super) struct RequestBuilder<'a> {
     tag: &'a str,
     can_count: bool,
     depth: usize,
-    /// By lane. `None` once the source has no more.
+    /// By sequence. `None` once the source has no more.
     next_session: [Option<u64>; 2],
 }
 
 /// Of a first turn, estimated on the high side.
 fn request_bytes(plan: &Plan) -> usize {
-    let tokens = (plan.most_tokens().0 as usize).min(4 * plan.mean_tokens().0 as usize) + 100;
+    let tokens = (plan.max_tokens().0 as usize).min(4 * plan.mean_tokens().0 as usize) + 100;
     let pixels = plan.images.map_or(0, |it| it.count.get() as usize * (it.size.width * it.size.height) as usize);
     (BYTES_PER_TOKEN * tokens + pixels / 4).max(plan.corpus.as_ref().map_or(0, |corpus| corpus.most_bytes as usize / 4))
 }
@@ -55,7 +55,8 @@ impl<'a> RequestBuilder<'a> {
     pub fn run(&mut self) -> Result<(), BackendError> {
         let _ending = self.shared.end_on_drop();
         while !self.shared.is_over() {
-            let has_work = |it: &State| !it.unwritten.is_empty() || self.emptiest_lane(it, it.low_water + 1).is_some();
+            let has_work =
+                |it: &State| !it.unwritten.is_empty() || self.emptiest_sequence(it, it.low_water + 1).is_some();
             self.shared.wait_for_refill(has_work);
             self.fill()?;
         }
@@ -66,8 +67,8 @@ impl<'a> RequestBuilder<'a> {
     pub fn prime(&mut self) -> Result<(), BackendError> {
         let mut state = self.shared.lock();
         state.ready = Default::default();
-        self.next_session =
-            [RequestStream::Warmup, RequestStream::Main].map(|lane| self.own_from(state.schedule.next_session(lane)));
+        self.next_session = [RequestStream::Warmup, RequestStream::Main]
+            .map(|sequence| self.own_from(state.schedule.next_session(sequence)));
         drop(state);
         self.fill()
     }
@@ -76,25 +77,26 @@ impl<'a> RequestBuilder<'a> {
         while !self.shared.is_over() {
             let mut state = self.shared.lock();
             // A later turn may be due already.
-            let (unwritten, lane) = (state.unwritten.pop_front(), self.emptiest_lane(&state, self.depth));
+            let (unwritten, sequence) = (state.unwritten.pop_front(), self.emptiest_sequence(&state, self.depth));
             let unwanted =
                 state.warmup_is_over.then(|| std::mem::take(&mut state.ready[RequestStream::Warmup as usize]));
             drop((state, unwanted));
-            match (unwritten, lane) {
+            match (unwritten, sequence) {
                 (Some(unwritten), _) => self.write_later_turn(unwritten)?,
-                (None, Some(lane)) => self.write_first_turn(lane)?,
+                (None, Some(sequence)) => self.write_first_turn(sequence)?,
                 (None, None) => break,
             }
         }
         Ok(())
     }
 
-    fn write_first_turn(&mut self, lane: RequestStream) -> Result<(), BackendError> {
-        let request = self.next_session[lane as usize].and_then(|session| self.source.request(lane, session, 0));
-        self.next_session[lane as usize] = request.and_then(|request| self.own_from(request.session + 1));
+    fn write_first_turn(&mut self, sequence: RequestStream) -> Result<(), BackendError> {
+        let request =
+            self.next_session[sequence as usize].and_then(|session| self.source.request(sequence, session, 0));
+        self.next_session[sequence as usize] = request.and_then(|request| self.own_from(request.session + 1));
         if let Some(request) = request {
             let prepared = self.prepare(&request, Vec::new())?;
-            self.shared.lock().ready[lane as usize].push_back(prepared);
+            self.shared.lock().ready[sequence as usize].push_back(prepared);
         }
         Ok(())
     }
@@ -113,7 +115,8 @@ impl<'a> RequestBuilder<'a> {
 
     fn prepare(&self, request: &Request, replies: Vec<String>) -> Result<Prepared, BackendError> {
         let prompt = self.source.render(request, &replies)?;
-        let id = format!("{}-{}{}", self.tag, if request.lane == RequestStream::Warmup { "w" } else { "" }, request.id);
+        let id =
+            format!("{}-{}{}", self.tag, if request.sequence == RequestStream::Warmup { "w" } else { "" }, request.id);
         let template = &self.templates[request.replica.map_or(0, usize::from)];
         Ok(Prepared {
             id: request.id,
@@ -124,19 +127,19 @@ impl<'a> RequestBuilder<'a> {
         })
     }
 
-    /// Of the lanes that have more to send and fewer than `level` ready.
-    fn emptiest_lane(&self, state: &State, level: usize) -> Option<RequestStream> {
+    /// Of the sequences that have more to send and fewer than `level` ready.
+    fn emptiest_sequence(&self, state: &State, level: usize) -> Option<RequestStream> {
         let plan = self.shared.plan;
-        let has_more = |lane: RequestStream, extent| match (self.next_session[lane as usize], extent) {
-            _ if lane == RequestStream::Warmup && state.warmup_is_over => false,
+        let has_more = |sequence: RequestStream, extent| match (self.next_session[sequence as usize], extent) {
+            _ if sequence == RequestStream::Warmup && state.warmup_is_over => false,
             (Some(session), RunLength::Requests(count)) => session < count,
             (session, _) => session.is_some(),
         };
-        let ready = |lane: &RequestStream| state.ready[*lane as usize].len();
-        let lanes = [(RequestStream::Warmup, plan.warmup), (RequestStream::Main, plan.length)].into_iter();
-        lanes
-            .filter(|(lane, extent)| has_more(*lane, *extent) && ready(lane) < level)
-            .map(|(lane, _)| lane)
+        let ready = |sequence: &RequestStream| state.ready[*sequence as usize].len();
+        let sequences = [(RequestStream::Warmup, plan.warmup), (RequestStream::Main, plan.length)].into_iter();
+        sequences
+            .filter(|(sequence, extent)| has_more(*sequence, *extent) && ready(sequence) < level)
+            .map(|(sequence, _)| sequence)
             .min_by_key(ready)
     }
 }

@@ -38,13 +38,13 @@ pub(super) struct SharedState<'a> {
 
 pub(super) struct State<'a> {
     pub schedule: Schedule<'a>,
-    /// First turns, by lane and in their order.
+    /// First turns, by sequence and in their order.
     pub ready: [VecDeque<Prepared>; 2],
     /// Later turns, by id.
     pub ready_turns: HashMap<u64, Prepared>,
     /// Later turns that the builder has yet to write.
     pub unwritten: VecDeque<PendingTurn>,
-    /// The builder is woken when a lane falls to this.
+    /// The builder is woken when a sequence falls to this.
     pub low_water: usize,
     pub warmup_is_over: bool,
     finished: Vec<Finished>,
@@ -176,17 +176,17 @@ impl<'a> SharedState<'a> {
     }
 
     /// Called after a send, since waking the builder may cost this thread its core.
-    pub fn refill_if_low(&self, lane: RequestStream) {
+    pub fn refill_if_low(&self, sequence: RequestStream) {
         let state = self.lock();
-        let is_low = state.ready[lane as usize].len() <= state.low_water;
+        let is_low = state.ready[sequence as usize].len() <= state.low_water;
         drop(state);
         if is_low {
             self.refill.notify_one();
         }
     }
 
-    pub fn pulse(&self, now: Nanos) -> Tick {
-        self.lock().schedule.pulse(now)
+    pub fn tick(&self, now: Nanos) -> Tick {
+        self.lock().schedule.tick(now)
     }
 
     /// For the thread of this `index`, which has `in_flight` requests.
@@ -197,7 +197,7 @@ impl<'a> SharedState<'a> {
         if release <= now {
             let (share, left_until) = match self.shape {
                 LoadModel::Open { .. } => {
-                    (state.schedule.pulse(now).in_flight as usize / self.threads() + 1, release + HANDOFF_WAIT)
+                    (state.schedule.tick(now).in_flight as usize / self.threads() + 1, release + HANDOFF_WAIT)
                 }
                 // Another thread has room and a connection open, where this one would have to dial.
                 shape => ((shape.width().unwrap_or(1) as usize).div_ceil(self.threads()), Nanos::MAX),
@@ -211,17 +211,17 @@ impl<'a> SharedState<'a> {
                 return Action::WaitUntil(left_until);
             }
             let scheduled = state.schedule.take(now, |request| match request.turn {
-                0 => !state.ready[request.lane as usize].is_empty(),
+                0 => !state.ready[request.sequence as usize].is_empty(),
                 _ => state.ready_turns.contains_key(&request.id),
             });
             let prepared = scheduled.and_then(|ScheduledRequest { request, .. }| match request.turn {
-                0 => state.ready[request.lane as usize].pop_front(),
+                0 => state.ready[request.sequence as usize].pop_front(),
                 _ => state.ready_turns.remove(&request.id),
             });
             let Some((scheduled, prepared)) = scheduled.zip(prepared) else {
                 return Action::WaitUntil(now + BUILDER_WAIT);
             };
-            state.warmup_is_over |= scheduled.request.lane == RequestStream::Main;
+            state.warmup_is_over |= scheduled.request.sequence == RequestStream::Main;
             return Action::Send(scheduled, prepared);
         }
         let end = state.schedule.ends_at().unwrap_or(Nanos::MAX);

@@ -167,7 +167,7 @@ impl<'a> Worker<'a> {
                     } else {
                         self.place(exchange, now);
                     }
-                    self.shared.refill_if_low(scheduled.request.lane);
+                    self.shared.refill_if_low(scheduled.request.sequence);
                 }
             }
         }

@@ -6,7 +6,7 @@ fn said(parts: &Timed) -> tailmark_core::eval::EvalResponse {
     let mut reply = ResponseDecoder::transcribed(Api::Chat, 10);
     reply.feed(HEAD.as_bytes(), Nanos::ZERO);
     parts.iter().for_each(|(_, part)| reply.feed(&chunked(part.as_bytes()), Nanos(1)));
-    reply.said()
+    reply.into_response()
 }
 
 fn history(parts: &Timed) -> Option<String> {

@@ -167,7 +167,7 @@ fn capacity(search: &CapacityResult, capacity: &Capacity) -> Document {
     });
     let facts = Table::pairs([
         ("goodput", mean(metric::GOODPUT)),
-        ("completions", mean(metric::REQUEST_RATE).filter(|_| by == LoadAxis::Concurrency || plan.most_turns() > 1)),
+        ("completions", mean(metric::REQUEST_RATE).filter(|_| by == LoadAxis::Concurrency || plan.max_turns() > 1)),
         ("worst window", Some(join(capacity.limits.iter().filter_map(worst), ", "))),
         ("what binds", Some(binding)),
         ("short windows", short),

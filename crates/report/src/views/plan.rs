@@ -27,7 +27,7 @@ pub(super) fn server(target: &Target, server: &ServerInfo, is_simulated: bool) -
 pub(super) fn load(plan: &Plan) -> String {
     let load = plan.load();
     let load =
-        if plan.most_turns() > 1 { load.replace("req/s", "sessions/s").replace("in flight", "open") } else { load };
+        if plan.max_turns() > 1 { load.replace("req/s", "sessions/s").replace("in flight", "open") } else { load };
     format!("{}, {load}; {}", traffic(plan), runs(plan))
 }
 
@@ -62,10 +62,10 @@ fn content(plan: &Plan) -> String {
         _ if plan.target.api.generates() => format!("{prompt_tokens} tokens in{prefixes} and {output_tokens} out"),
         _ => format!("{prompt_tokens} tokens in{prefixes}"),
     };
-    let has_sessions = plan.most_turns() > 1;
+    let has_sessions = plan.max_turns() > 1;
     let turns = match plan.sessions {
         Some(sessions) => format!("sessions of {} turns that add {} tokens", sessions.turns, sessions.turn_tokens),
-        None => format!("sessions of up to {} turns", plan.most_turns()),
+        None => format!("sessions of up to {} turns", plan.max_turns()),
     };
     let parts = [
         plan.preset.as_ref().map(|preset| format!("preset {}", printable(preset, 40))),

@@ -69,7 +69,7 @@ impl<B> DistributedBackend<B> {
                         .coordinator
                         .shard_error(unready, &format!("it was not ready within {READY_TIMEOUT}")));
                 }
-                Ok(None) => match observer.pulse(Tick { phase: Phase::Warmup, ..Tick::default() }) {
+                Ok(None) => match observer.tick(Tick { phase: Phase::Warmup, ..Tick::default() }) {
                     None => {}
                     stop => return Ok(stop),
                 },
@@ -127,7 +127,7 @@ impl<B> DistributedBackend<B> {
                 }
                 stop = stop
                     .or_else(|| shards.iter().find_map(ShardState::fault))
-                    .or_else(|| observer.pulse(merged_tick(&shards)));
+                    .or_else(|| observer.tick(merged_tick(&shards)));
                 ticked = Instant::now();
             }
         }

@@ -93,7 +93,7 @@ impl Observer for &WorkerChannel {
         send(self.id, &Report::Record(Box::new(record)));
     }
 
-    fn pulse(&mut self, tick: Tick) -> Option<StopReason> {
+    fn tick(&mut self, tick: Tick) -> Option<StopReason> {
         send(self.id, &Report::Tick(tick));
         match self.orders.try_recv() {
             Ok(Order::Stop(stop)) => Some(stop),

@@ -3,7 +3,6 @@
 //! What can't be observed is `None` or an error, never a guess. The checks turn observations into lines, with no I/O.
 
 mod checks;
-pub mod host;
 mod probe_requests;
 mod run;
 mod self_test;
@@ -25,7 +24,7 @@ impl Observer for RecordCollector {
         self.0.push(record);
     }
 
-    fn pulse(&mut self, _: Tick) -> Option<StopReason> {
+    fn tick(&mut self, _: Tick) -> Option<StopReason> {
         self.0.iter().any(|record| record.failure().is_some()).then_some(StopReason::MaxErrorRate)
     }
 }

@@ -52,8 +52,8 @@ pub fn ask(
 struct ProbeRequests<'a>(SyntheticRequests<'a>);
 
 impl RequestSource for ProbeRequests<'_> {
-    fn request(&self, lane: RequestStream, session: u64, turn: u32) -> Option<Request> {
-        self.0.request(lane, session, turn)
+    fn request(&self, sequence: RequestStream, session: u64, turn: u32) -> Option<Request> {
+        self.0.request(sequence, session, turn)
     }
 
     fn render(&self, request: &Request, _: &[String]) -> Result<Prompt, BackendError> {

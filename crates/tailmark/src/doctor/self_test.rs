@@ -148,7 +148,7 @@ pub fn run_round(
     let end = client.run(&order, &source, &mut kept)?;
     let (mut cpu, mut truths) = (process_cpu() - cpu_before, Vec::new());
     for server in servers {
-        let log = server.testify().map_err(|error| BackendError(format!("the embedded server failed: {error}")))?;
+        let log = server.finish().map_err(|error| BackendError(format!("the embedded server failed: {error}")))?;
         cpu = cpu - log.cpu;
         truths.extend(log.replies);
     }

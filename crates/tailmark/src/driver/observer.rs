@@ -31,7 +31,7 @@ pub(super) struct RunObserver<'a> {
     events: &'a Events<'a>,
     watch: Watch<'a>,
     progress: Progress,
-    /// By lane.
+    /// By sequence.
     finished: [u64; 2],
     refused_since: Option<Nanos>,
     last_refusal: Nanos,
@@ -81,7 +81,7 @@ impl<'a> RunObserver<'a> {
         };
         let share = match extent {
             RunLength::Requests(count) => {
-                self.finished[tick.phase.lane() as usize] as f64 / (count as f64 * self.plan.own_share())
+                self.finished[tick.phase.sequence() as usize] as f64 / (count as f64 * self.plan.own_share())
             }
             RunLength::Time(span) => (tick.now - since).secs() / span.secs(),
         };
@@ -103,7 +103,7 @@ impl Observer for RunObserver<'_> {
     }
 
     fn record(&mut self, record: RequestRecord) {
-        self.finished[record.phase.lane() as usize] += 1;
+        self.finished[record.phase.sequence() as usize] += 1;
         self.progress.finished += 1;
         self.carryover.add(&record);
         // What a late shard never sent says nothing of the server, and the limit on errors is about the server.
@@ -135,7 +135,7 @@ impl Observer for RunObserver<'_> {
         self.accumulator.add_sample(sample);
     }
 
-    fn pulse(&mut self, tick: Tick) -> Option<StopReason> {
+    fn tick(&mut self, tick: Tick) -> Option<StopReason> {
         let is_saved = self.log.as_mut().is_none_or(|log| log.flush().is_ok());
         let Tick { now, phase, in_flight, .. } = tick;
         self.progress = Progress { now, phase, in_flight, done: self.share_done(tick), ..self.progress };

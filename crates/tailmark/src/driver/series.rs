@@ -71,7 +71,7 @@ impl Driver<'_> {
         let (rows_used, mut unfinished) = (&mut series.rows_used, 0);
         let mut count = |event: Event| {
             if let Event::Record(record) = event {
-                rows_used[record.phase.lane() as usize] += u64::from(record.turn == 0);
+                rows_used[record.phase.sequence() as usize] += u64::from(record.turn == 0);
                 unfinished += u64::from(record.outcome == Outcome::Unfinished);
             }
             watch(event)
@@ -153,6 +153,6 @@ pub(crate) fn account_for_killed_run(series: &mut LoadSeries, result: &Path) {
     let _ = read_records(&records_path(result, index as usize), |record| {
         series.spent = series.spent.plus(record.used());
         // Those in flight left no record, so each that did counts twice.
-        series.rows_used[record.phase.lane() as usize] += 2 * u64::from(record.turn == 0);
+        series.rows_used[record.phase.sequence() as usize] += 2 * u64::from(record.turn == 0);
     });
 }

@@ -128,7 +128,7 @@ impl<'a> Dispatcher<'a> {
                 while questions.next_if(|it| self.replies.contains_key(&(it.key.clone(), it.pass))).is_some() {}
                 let has_room = stop.is_none() && in_flight + waiting.len() < concurrency;
                 let Some(question) = questions.next_if(|_| has_room) else { break questions.peek().is_some() };
-                let (reserved, planned) = (question.most_spend(), self.planned as f64);
+                let (reserved, planned) = (question.max_spend(), self.planned as f64);
                 (sent, asked) = (sent + 1.0, asked.plus(reserved));
                 // The estimate of the whole follows the questions so far.
                 self.limits.budget.default_limit = None;

@@ -116,7 +116,7 @@ impl<'a> Flow<'a> {
         let plan = self.spec.plan()?;
         let result = self.draft(questions, &plan);
         let requests = [false, true].into_iter().flat_map(|under_load| questions.requests(&plan.target, under_load));
-        let spend = requests.fold(TokenUsage::default(), |sum, request| sum.plus(request.most_spend()));
+        let spend = requests.fold(TokenUsage::default(), |sum, request| sum.plus(request.max_spend()));
         let estimate = DryRunEstimate {
             requests: Some(questions.sizes().requests as u64),
             prompt_tokens: Some(spend.prompt_tokens),

@@ -22,13 +22,13 @@ struct Turn {
 #[derive(Clone, Debug)]
 pub struct Replay {
     pub plan: Plan,
-    /// By lane, session and turn.
-    lanes: [Vec<Vec<Turn>>; 2],
+    /// By sequence, session and turn.
+    sequences: [Vec<Vec<Turn>>; 2],
 }
 
 impl Replay {
     pub fn new(plan: &Plan, records: &[RequestRecord]) -> Self {
-        let mut lanes = [BTreeMap::new(), BTreeMap::new()];
+        let mut sequences = [BTreeMap::new(), BTreeMap::new()];
         for record in records {
             let turn = Turn {
                 due: record.due,
@@ -44,28 +44,32 @@ impl Replay {
             };
             let is_of_warmup = record.phase == Phase::Warmup || record.id >= Request::FIRST_OF_WARMUP;
             let session = record.id.saturating_sub(record.turn.into());
-            lanes[usize::from(!is_of_warmup)].entry(session).or_insert_with(BTreeMap::new).insert(record.turn, turn);
+            sequences[usize::from(!is_of_warmup)]
+                .entry(session)
+                .or_insert_with(BTreeMap::new)
+                .insert(record.turn, turn);
         }
-        let lanes = lanes.map(|lane| lane.into_values().map(|turns| turns.into_values().collect()).collect());
-        Self { plan: plan.clone(), lanes }
+        let sequences =
+            sequences.map(|sequence| sequence.into_values().map(|turns| turns.into_values().collect()).collect());
+        Self { plan: plan.clone(), sequences }
     }
 
     /// One request that puts the shared beginning into the cache, where any request hit it.
     pub fn primer(&self) -> Option<Self> {
         let longest = self
-            .lanes
+            .sequences
             .iter()
             .flatten()
             .flatten()
             .max_by_key(|turn| turn.cached_tokens)
             .filter(|it| it.cached_tokens > 0)?;
         let plan = Plan { warmup: RunLength::Requests(0), length: RunLength::Requests(1), ..Plan::default() };
-        Some(Self { plan, lanes: [Vec::new(), vec![vec![Turn { output_tokens: 1, ..*longest }]]] })
+        Some(Self { plan, sequences: [Vec::new(), vec![vec![Turn { output_tokens: 1, ..*longest }]]] })
     }
 
     /// With the session after it.
-    fn session(&self, lane: RequestStream, session: u64) -> Option<(&[Turn], &[Turn])> {
-        let all = &self.lanes[lane as usize];
+    fn session(&self, sequence: RequestStream, session: u64) -> Option<(&[Turn], &[Turn])> {
+        let all = &self.sequences[sequence as usize];
         let at = session.checked_rem(all.len() as u64)? as usize;
         // The last has no successor, so the one before it lends its gap.
         Some((&all[at], &all[if at + 1 < all.len() { at + 1 } else { at.saturating_sub(1) }]))
@@ -73,13 +77,13 @@ impl Replay {
 }
 
 impl RequestSource for Replay {
-    fn request(&self, lane: RequestStream, session: u64, turn: u32) -> Option<Request> {
-        let (turns, next) = self.session(lane, session)?;
+    fn request(&self, sequence: RequestStream, session: u64, turn: u32) -> Option<Request> {
+        let (turns, next) = self.session(sequence, session)?;
         let own = turns.get(turn as usize)?;
         let before = (turn as usize).checked_sub(1).map(|at| turns[at].end);
         Some(Request {
-            id: Request::id_for(&self.plan, lane, session, turn),
-            lane,
+            id: Request::id_for(&self.plan, sequence, session, turn),
+            sequence,
             session,
             turn,
             turns: turns.len() as u32,
@@ -106,7 +110,7 @@ impl RequestSource for Replay {
     fn layout(&self, request: &Request) -> Result<Vec<PromptSegment>, BackendError> {
         let shared = request.reusable_tokens.min(request.prompt_tokens);
         let own =
-            PromptSegment { key: mix(request.lane as u64 + 1, request.id), tokens: request.prompt_tokens - shared };
+            PromptSegment { key: mix(request.sequence as u64 + 1, request.id), tokens: request.prompt_tokens - shared };
         Ok(vec![PromptSegment { key: 0, tokens: shared }, own])
     }
 

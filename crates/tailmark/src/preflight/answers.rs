@@ -53,7 +53,7 @@ pub fn check_respondent(
         let mut checks = Checks::new(client, dialect, budget, 0, found.timeout.min(plan.timeout), u32::MAX);
         let (error, failure) = match checks.first(&mut target, &writer, &mut of_check) {
             Ok(_) => {
-                checks.learn_excess(&target, &writer, plan.output_tokens.most());
+                checks.learn_excess(&target, &writer, plan.output_tokens.max());
                 warnings.extend(of_check);
                 let environment = Environment { server, proxy: client.proxy(), ..Environment::default() };
                 return Ok(CheckedServer { target, environment, warnings });

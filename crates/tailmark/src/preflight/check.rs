@@ -178,7 +178,7 @@ impl<'a> Checks<'a> {
         // A tokenizer has shown that each word is a token. Without one, only a second count can.
         if !writer.is_checked() && self.may_send() {
             let planned =
-                plan.prompt_tokens.most().saturating_sub(first.tokens - first.tokens.min(FIRST_WORDS * inputs));
+                plan.prompt_tokens.max().saturating_sub(first.tokens - first.tokens.min(FIRST_WORDS * inputs));
             let words = (planned / inputs).clamp(*SECOND_WORDS.start(), *SECOND_WORDS.end());
             let second = self
                 .send(&plan.target, plain, words, self.limit.tokens)

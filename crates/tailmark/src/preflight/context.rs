@@ -20,7 +20,7 @@ pub(super) fn fit(plan: &Plan, corpus: Option<&Corpus>, context: Option<u32>) ->
 /// From the lowest limit on output that a request of the plan has, to the highest.
 pub(super) fn reply_lengths(plan: &Plan, corpus: Option<&Corpus>) -> RangeInclusive<u32> {
     let widen = |(min, max): (u32, u32), tokens: u32| (min.min(tokens), max.max(tokens));
-    let ends = |lengths: LengthDistribution| [lengths.least(), lengths.most()];
+    let ends = |lengths: LengthDistribution| [lengths.min(), lengths.max()];
     let (min, max) = match (plan.corpus.as_ref().zip(corpus), &plan.mix) {
         (Some((usage, corpus)), _) => {
             let all = ends(plan.output_tokens)
@@ -35,19 +35,19 @@ pub(super) fn reply_lengths(plan: &Plan, corpus: Option<&Corpus>) -> RangeInclus
 }
 
 fn of_lengths(plan: &Plan, context: u32) -> Result<Option<Warning>, Error> {
-    let default = (plan.prompt_tokens.most(), plan.output_tokens.most());
-    let classes = plan.mix.iter().flat_map(Mix::classes).map(|it| (it.prompt_tokens.most(), it.output_tokens.most()));
+    let default = (plan.prompt_tokens.max(), plan.output_tokens.max());
+    let classes = plan.mix.iter().flat_map(Mix::classes).map(|it| (it.prompt_tokens.max(), it.output_tokens.max()));
     let (prompt, output) = classes.max_by_key(|(prompt, output)| prompt + output).unwrap_or(default);
     let (output, holds) = (if plan.target.api.generates() { output } else { 0 }, grouped(context.into()));
     let inputs = plan.target.inputs_per_request();
-    if plan.prompt_tokens.most().div_ceil(inputs) + u32::from(plan.target.api.generates()) > context {
+    if plan.prompt_tokens.max().div_ceil(inputs) + u32::from(plan.target.api.generates()) > context {
         let message = format!(
             "prompts of {} tokens leave no room in the server's context of {holds}; ask for shorter ones",
             plan.prompt_tokens
         );
         return Err(Error::Usage(message));
     }
-    let prompt = prompt.div_ceil(inputs).saturating_add(plan.most_history(output));
+    let prompt = prompt.div_ceil(inputs).saturating_add(plan.max_history(output));
     let which = if plan.sessions.is_some() { "in a session's last turn, up to " } else { "" };
     let message = format!(
         "{which}{prompt} tokens in and {output} out pass the server's context of {holds}, so replies will be cut or refused; ask for fewer"
@@ -57,13 +57,13 @@ fn of_lengths(plan: &Plan, context: u32) -> Result<Option<Warning>, Error> {
 
 fn of_corpus(plan: &Plan, usage: &CorpusConfig, corpus: &Corpus, context: u32) -> Result<Option<Warning>, Error> {
     let (mut prompts, mut replies) = (0, 0);
-    for (prompt, reply) in corpus_plan::lengths(plan, usage, corpus, plan.output_tokens.most()) {
+    for (prompt, reply) in corpus_plan::lengths(plan, usage, corpus, plan.output_tokens.max()) {
         let prompt = prompt.div_ceil(plan.target.inputs_per_request());
         let leaves_no_room = prompt.saturating_add(reply.min(1)) > context;
         prompts += u64::from(leaves_no_room);
         replies += u64::from(!leaves_no_room && prompt.saturating_add(reply) > context);
     }
-    let (holds, longest) = (grouped(context.into()), grouped(plan.prompt_tokens.most().into()));
+    let (holds, longest) = (grouped(context.into()), grouped(plan.prompt_tokens.max().into()));
     let advice = match usage.has_text {
         true => "--max-prompt-tokens leaves rows out, and --output-tokens sets the replies",
         false => "--max-prompt-tokens leaves rows out, and --scale shrinks them all",

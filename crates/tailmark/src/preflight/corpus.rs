@@ -7,7 +7,7 @@ use tailmark_workload::{Tokenizer, corpus_plan};
 
 use crate::error::Error;
 
-const LANES: [RequestStream; 2] = [RequestStream::Warmup, RequestStream::Main];
+const SEQUENCES: [RequestStream; 2] = [RequestStream::Warmup, RequestStream::Main];
 const MAX_MODELS: usize = 1000;
 
 /// Counts the corpus's tokens, and completes `plan` from them.
@@ -68,7 +68,8 @@ fn of_another_api(plan: &Plan, corpus: &Corpus) -> Option<Warning> {
 /// The rows that each run may use for its warm-up, and for the rest.
 fn allot(plan: &Plan, usage: &CorpusConfig, corpus: &Corpus, warnings: &mut Vec<Warning>) -> Result<[u64; 2], Error> {
     let runs = u64::from(plan.repeat.get());
-    let needs = LANES.map(|lane| plan.requests_in(lane).map(|requests| (requests / plan.mean_turns()).ceil() as u64));
+    let needs = SEQUENCES
+        .map(|sequence| plan.requests_in(sequence).map(|requests| (requests / plan.mean_turns()).ceil() as u64));
     let min = needs.map(|need| need.unwrap_or(plan.shape.width().unwrap_or(1).into()));
     let (share, wanted) = (usage.rows / runs, min[0].saturating_add(min[1]));
     let has = format!("{} has {}", usage.name, counted(usage.rows, "row"));
@@ -86,7 +87,7 @@ fn allot(plan: &Plan, usage: &CorpusConfig, corpus: &Corpus, warnings: &mut Vec<
     let weights = match needs {
         _ if is_exact(plan.warmup) && is_exact(plan.length) => return Ok(min),
         [Some(warmup), Some(main)] => [warmup as f64, main as f64],
-        _ => LANES.map(|lane| plan.seconds_of(lane).unwrap_or(1.0)),
+        _ => SEQUENCES.map(|sequence| plan.seconds_of(sequence).unwrap_or(1.0)),
     };
     let warmup = match () {
         () if is_exact(plan.warmup) => min[0],

@@ -6,11 +6,11 @@ use std::thread;
 use jiff::{SignedDuration, Timestamp};
 use tailmark_core::random::mix;
 use tailmark_core::{ClockCheck, ClockOffset, Nanos, Plan, Shard, ShardId, ShardStartTimes, Tick};
+use tailmark_host::system::resources::{self, ClockState};
 use tailmark_http::{ConnectionConfig, lead_over_server};
 use tailmark_store::files::{Output, read_measurement};
 use tailmark_util::file::shown;
 
-use crate::doctor::host::{self, ClockState};
 use crate::driver::SHARD_LEAD;
 use crate::dry_run::default_run_every;
 use crate::error::Error;
@@ -106,9 +106,9 @@ pub(super) fn check_clock(
     let timeout = Some(MAX_DATE_TICK.min(time_left() - MARGIN)).filter(|it| !it.is_zero() && !events.is_cancelled());
     ClockCheck {
         of_server: server.zip(timeout).and_then(|(server, timeout)| lead_over_server(server, timeout)),
-        of_utc: match host::clock() {
-            Some(ClockState::Synchronised { most_error }) => {
-                Some(ClockOffset { ahead_s: 0.0, within_s: most_error.secs() })
+        of_utc: match resources::clock() {
+            Some(ClockState::Synchronised { max_error }) => {
+                Some(ClockOffset { ahead_s: 0.0, within_s: max_error.secs() })
             }
             _ => None,
         },

@@ -102,7 +102,7 @@ impl FromStr for LengthList {
 }
 
 fn turns(text: &str) -> Result<LengthDistribution, ParseError> {
-    let turns = text.parse().ok().filter(|turns: &LengthDistribution| turns.most() <= MAX_TURNS);
+    let turns = text.parse().ok().filter(|turns: &LengthDistribution| turns.max() <= MAX_TURNS);
     turns.ok_or_else(|| {
         format!("expected turns from 1 to {MAX_TURNS}: a number, a range such as 2..6, or a distribution").into()
     })
@@ -176,7 +176,7 @@ impl ContentSpec {
     fn prefixes(&self, base: &Plan, prompt_tokens: LengthDistribution) -> Result<Option<Prefixes>, Error> {
         match self.prefix_tokens.map_or(base.prefixes.map(|prefixes| prefixes.tokens), NonZeroU32::new) {
             None if self.prefixes.is_some() => Err(Error::usage("--prefixes needs their length; give --prefix-tokens")),
-            Some(tokens) if tokens.get() >= prompt_tokens.least() => Err(Error::usage(format!(
+            Some(tokens) if tokens.get() >= prompt_tokens.min() => Err(Error::usage(format!(
                 "the shared prefix of {tokens} tokens is part of --prompt-tokens, so --prefix-tokens must be less than the shortest prompt"
             ))),
             tokens => Ok(tokens.map(|tokens| Prefixes { tokens, count: self.prefixes.unwrap_or(NonZeroU32::MIN) })),
@@ -184,7 +184,7 @@ impl ContentSpec {
     }
 
     fn sessions(&self, base: &Plan) -> Result<Option<Sessions>, Error> {
-        let turns = self.turns.or(base.sessions.map(|sessions| sessions.turns)).filter(|turns| turns.most() > 1);
+        let turns = self.turns.or(base.sessions.map(|sessions| sessions.turns)).filter(|turns| turns.max() > 1);
         if turns.is_none() && self.turn_tokens.is_some() {
             return Err(Error::usage("--turn-tokens is for the later turns of a session; give --turns 2 or more"));
         }

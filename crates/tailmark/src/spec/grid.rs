@@ -17,7 +17,7 @@ impl LoadSpec {
     pub fn grid(&self) -> Result<(Plan, Grid), Error> {
         let plans = self.content.plans()?;
         let sizes = if plans.len() > 1 { plans.iter().map(TokenLengths::of).collect() } else { Vec::new() };
-        let longest = plans.into_iter().max_by_key(|plan| (plan.prompt_tokens.most(), plan.output_tokens.most()));
+        let longest = plans.into_iter().max_by_key(|plan| (plan.prompt_tokens.max(), plan.output_tokens.max()));
         let (shape, _) = self.shape(Plan::default().shape)?;
         if matches!(shape, LoadModel::Gated { .. }) || shape.replay_speed().is_some() {
             return Err(Error::usage("a sweep turns up --concurrency or --rate; --gated and --replay are for `run`"));

@@ -145,7 +145,7 @@ impl TargetSpec {
                 &format!("{requests} have no shared prefix; drop --prefix-tokens"),
             ),
             (
-                plan.corpus.is_none() && plan.prompt_tokens.least() < min_tokens,
+                plan.corpus.is_none() && plan.prompt_tokens.min() < min_tokens,
                 &format!(
                     "--prompt-tokens counts the query with each document, so give {min_tokens} or more, or fewer --documents"
                 ),

@@ -4,7 +4,7 @@ use std::num::NonZeroU32;
 use std::path::PathBuf;
 
 use tailmark_core::{Nanos, Telemetry};
-use tailmark_host::system::{PrecisionOverride, read_footprint};
+use tailmark_host::system::{PrecisionOverride, read_model_memory};
 use tailmark_http::{ConnectionConfig, MetricsEndpoint};
 use tailmark_util::ParseError;
 
@@ -67,7 +67,7 @@ impl TelemetrySpec {
     /// The plan's part. Reads the model's config.
     pub fn telemetry(&self) -> Result<Telemetry, Error> {
         let bits = PrecisionOverride { weights: self.weight_bits, kv: self.kv_bits };
-        let footprint = self.model_config.as_ref().map(|path| read_footprint(path, bits)).transpose();
+        let footprint = self.model_config.as_ref().map(|path| read_model_memory(path, bits)).transpose();
         Ok(Telemetry {
             footprint: footprint.map_err(|error| Error::usage(format!("--model-config: {error}")))?,
             gpu_bandwidth_gb_s: self.gpu_bandwidth,

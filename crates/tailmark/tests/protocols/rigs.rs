@@ -32,8 +32,8 @@ impl Observer for Tampered<'_> {
         self.0.sample(sample);
     }
 
-    fn pulse(&mut self, pulse: Tick) -> Option<StopReason> {
-        self.0.pulse(pulse)
+    fn tick(&mut self, tick: Tick) -> Option<StopReason> {
+        self.0.tick(tick)
     }
 }
 

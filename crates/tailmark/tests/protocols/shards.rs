@@ -151,7 +151,7 @@ fn users_are_dealt_out_and_follow_their_course() {
     let records = Shards::of(&plan, 4).records(0);
     let in_flight = |at: Nanos| records.iter().filter(|it| (it.due..it.end).contains(&at)).count();
     assert_eq!([0.5, 3.5, 6.5, 9.5].map(|at| in_flight(Nanos::from_secs_f64(at))), [2, 2, 10, 5]);
-    let ids: BTreeSet<_> = records.iter().map(|it| (it.phase.lane(), it.id)).collect();
+    let ids: BTreeSet<_> = records.iter().map(|it| (it.phase.sequence(), it.id)).collect();
     assert_eq!(ids.len(), records.len());
 }
 

@@ -139,7 +139,7 @@ impl Traffic {
         };
         let by_tokens = rise(|it| it.output_tokens).filter(|_| plan.target.api.generates());
         let (counted, ours, unit, each) = match by_tokens {
-            Some(tokens) => (tokens, self.output_tokens, "output tokens", f64::from(plan.most_tokens().1)),
+            Some(tokens) => (tokens, self.output_tokens, "output tokens", f64::from(plan.max_tokens().1)),
             None => (rise(|it| it.requests)?, self.requests, "requests", 1.0),
         };
         // The run before may have left requests that the engine had not yet dropped.

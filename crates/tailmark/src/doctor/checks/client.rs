@@ -108,9 +108,9 @@ pub fn ports(ports: Option<Ports>, load: &PlannedLoad, is_loopback: bool) -> Che
 
 pub fn clock_sync(state: Option<ClockState>) -> CheckResult {
     match state {
-        Some(ClockState::Synchronised { most_error }) => {
-            seen(CheckId::ClockSync, format!("synchronised, to within {most_error} by the kernel's bound"))
-                .with("max_error_ms", most_error.millis())
+        Some(ClockState::Synchronised { max_error }) => {
+            seen(CheckId::ClockSync, format!("synchronised, to within {max_error} by the kernel's bound"))
+                .with("max_error_ms", max_error.millis())
                 .ok()
         }
         Some(ClockState::Unsynchronised) => seen(CheckId::ClockSync, "the kernel's clock is not synchronised")
@@ -173,7 +173,7 @@ mod tests {
 
     #[test]
     fn a_clock_that_nothing_sets_warns() {
-        assert_says(clock_sync(Some(ClockState::Synchronised { most_error: Nanos::from_millis(3) })), Fine, "3 ms");
+        assert_says(clock_sync(Some(ClockState::Synchronised { max_error: Nanos::from_millis(3) })), Fine, "3 ms");
         assert_says(clock_sync(Some(ClockState::Unsynchronised)), Warn, "chrony");
     }
 

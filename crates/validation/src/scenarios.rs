@@ -1,73 +1,22 @@
 //! The questions, and one trial of each.
 
-use rayon::prelude::*;
 use tailmark_analysis::result::Verdict;
 use tailmark_analysis::{CompareOptions, MetricThreshold, RunSet, compare, conclude, loose_metrics, noise};
-use tailmark_core::random::{Rng, mix};
+use tailmark_core::random::Rng;
 use tailmark_core::{GateOutcome, SequentialStopping};
 use tailmark_stats::{Difference, Interval, MeanEstimate, Sectioning, Sorted, find_modes};
 
+use crate::scenario::{Scenario, Target, Trial};
 use crate::world::{KEY, Server, Shape, TRUTH, measurement, queue, twelve_keys, values};
 
 const MAX_RUNS: usize = 20;
-/// Before the division by a study's cost.
-const MAX_COSTLY_TRIALS: u64 = 8000;
 const LIMIT: f64 = 0.1;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Target {
-    AtMost(f64),
-    AtLeast(f64),
-    /// Measured so that it is known.
-    Stated,
-}
-
-/// Whether the event came about under tailmark's rule, and under the naive one.
-type Trial = dyn Fn(Shape, &mut Rng) -> [bool; 2] + Sync;
-
-pub struct Study {
-    pub event: String,
-    pub naive_rule: &'static str,
-    /// By [`Shape::ALL`]; `None` for a shape that the question is not about.
-    pub targets: [Option<Target>; 3],
-    trial: Box<Trial>,
-    /// It has this many times fewer trials than the others.
-    cost: u64,
-}
-
-impl Study {
-    pub(crate) fn new(
-        event: &str,
-        naive_rule: &'static str,
-        targets: [Option<Target>; 3],
-        trial: impl Fn(Shape, &mut Rng) -> [bool; 2] + Sync + 'static,
-    ) -> Self {
-        Self { event: event.into(), naive_rule, targets, trial: Box::new(trial), cost: 1 }
-    }
-
-    pub(crate) fn costing(self, cost: u64) -> Self {
-        Self { cost, ..self }
-    }
-
-    /// Its own trials, where a cheap study has `usual`.
-    pub fn trials(&self, usual: u64) -> u64 {
-        if self.cost > 1 { usual.min(MAX_COSTLY_TRIALS).div_ceil(self.cost) } else { usual }
-    }
-
-    /// How often the event came about under tailmark's rule, and under the naive one.
-    pub fn rates(&self, shape: Shape, trials: u64) -> [f64; 2] {
-        let seed = self.event.bytes().map(u64::from).fold(shape as u64, mix);
-        let outcomes: Vec<_> =
-            (0..trials).into_par_iter().map(|trial| (self.trial)(shape, &mut Rng::new(mix(seed, trial)))).collect();
-        [0, 1].map(|rule| outcomes.iter().filter(|outcome| outcome[rule]).count() as f64 / trials as f64)
-    }
-}
-
-pub fn studies() -> Vec<Study> {
+pub fn scenarios() -> Vec<Scenario> {
     use Target::{AtLeast, AtMost, Stated};
-    let mut studies = Vec::new();
+    let mut scenarios = Vec::new();
     let mut add = |event: &str, naive_rule, targets, trial: Box<Trial>| {
-        studies.push(Study::new(event, naive_rule, targets, trial))
+        scenarios.push(Scenario::new(event, naive_rule, targets, trial))
     };
     let all = |target| [Some(target); 3];
     let of_one_mode = |target| [Some(target), Some(target), Some(Stated)];
@@ -194,7 +143,7 @@ pub fn studies() -> Vec<Study> {
             }),
         );
     }
-    studies.into_iter().chain(crate::starts::studies()).chain(crate::traffic::studies()).collect()
+    scenarios.into_iter().chain(crate::starts::scenarios()).chain(crate::traffic::scenarios()).collect()
 }
 
 fn changed(shape: Shape, factor: f64) -> Server {

@@ -1,3 +1,0 @@
-//! This machine.
-
-pub use tailmark_host::system::resources::*;
