@@ -12,17 +12,12 @@ use crate::{
 
 pub trait Backend {
     /// Sends one run's load, and hands the observer a record of each request that fell due.
-    fn run(
-        &mut self,
-        input: &RunInput,
-        source: &dyn RequestSource,
-        observer: &mut dyn Observer,
-    ) -> Result<RunEnd, BackendError>;
+    fn run(&mut self, input: &RunInput, source: &dyn RequestSource, observer: &mut dyn Observer) -> BackendResult;
 
     /// Sends nothing for `span`.
     fn pause(&mut self, span: Nanos);
 
-    fn reset_cache(&mut self) -> Result<(), BackendError>;
+    fn reset_cache(&mut self) -> BackendResult<()>;
 
     /// The time since the backend was made, on its own clock.
     fn elapsed(&self) -> Nanos;
@@ -48,6 +43,8 @@ pub trait Backend {
 #[error("{0}")]
 pub struct BackendError(pub String);
 
+pub type BackendResult<T = RunEnd> = Result<T, BackendError>;
+
 pub struct RunInput<'a> {
     pub plan: &'a Plan,
     /// Which repeat this is, from 0.
@@ -64,10 +61,10 @@ pub trait RequestSource: Sync {
 
     /// Called ahead of need and off the I/O threads; never by the simulator. `replies` are the server's to the turns
     /// before, where the history is real.
-    fn render(&self, request: &Request, replies: &[String]) -> Result<Prompt, BackendError>;
+    fn render(&self, request: &Request, replies: &[String]) -> BackendResult<Prompt>;
 
     /// The request's prompt, and its reply where a later turn carries that. For the simulator.
-    fn layout(&self, request: &Request) -> Result<Vec<PromptSegment>, BackendError>;
+    fn layout(&self, request: &Request) -> BackendResult<Vec<PromptSegment>>;
 
     /// The tokens in a reply, for servers that don't count. `None` without a tokenizer.
     fn count_tokens(&self, text: &str) -> Option<u32>;

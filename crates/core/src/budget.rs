@@ -32,10 +32,7 @@ impl TokenUsage {
     }
 
     pub fn less(self, earlier: Self) -> Self {
-        Self {
-            prompt_tokens: self.prompt_tokens.saturating_sub(earlier.prompt_tokens),
-            output_tokens: self.output_tokens.saturating_sub(earlier.output_tokens),
-        }
+        self.combine(earlier, u64::saturating_sub)
     }
 
     pub fn times(self, factor: f64) -> Self {
@@ -45,16 +42,17 @@ impl TokenUsage {
 
     /// The larger of each count.
     pub fn max(self, other: Self) -> Self {
-        Self {
-            prompt_tokens: self.prompt_tokens.max(other.prompt_tokens),
-            output_tokens: self.output_tokens.max(other.output_tokens),
-        }
+        self.combine(other, u64::max)
     }
 
     pub fn plus(self, more: Self) -> Self {
+        self.combine(more, u64::saturating_add)
+    }
+
+    fn combine(self, Self { prompt_tokens, output_tokens }: Self, by: impl Fn(u64, u64) -> u64) -> Self {
         Self {
-            prompt_tokens: self.prompt_tokens.saturating_add(more.prompt_tokens),
-            output_tokens: self.output_tokens.saturating_add(more.output_tokens),
+            prompt_tokens: by(self.prompt_tokens, prompt_tokens),
+            output_tokens: by(self.output_tokens, output_tokens),
         }
     }
 }

@@ -29,10 +29,8 @@ impl Failure {
         // 529 is Anthropic's "overloaded".
         let is_refused =
             matches!(self.status, Some(429 | 503 | 529)) || matches!(self.kind, ErrorKind::Connect | ErrorKind::Client);
-        self.retry_after
-            .filter(|wait| !wait.is_zero())
-            .or(is_refused.then_some(Self::DEFAULT_BACKOFF))
-            .unwrap_or_default()
+        let default = if is_refused { Self::DEFAULT_BACKOFF } else { Nanos::ZERO };
+        self.retry_after.filter(|wait| !wait.is_zero()).unwrap_or(default)
     }
 
     /// The request reached no model. After a gateway's 408, 502 or 504, one may have answered it.

@@ -1,4 +1,4 @@
-//! Limits on regressions, on the width of intervals, and the rule by which a measurement stops.
+//! Limits on regressions, on failed requests and on the width of intervals, and the rule by which a measurement stops.
 
 use std::fmt;
 use std::ops::RangeInclusive;
@@ -113,10 +113,8 @@ impl FromStr for Threshold {
             }
             metric::ERROR_RATE => {
                 let max = percent(value).or((value == "0").then_some(0.0)).filter(|max| (0.0..=1.0).contains(max));
-                Ok(Self::Cap {
-                    metric: metric::ERROR_RATE,
-                    max: max.ok_or_else(|| expected("a share, as in error_rate:1%"))?,
-                })
+                let max = max.ok_or_else(|| expected("a share, as in error_rate:1%"))?;
+                Ok(Self::Cap { metric: metric::ERROR_RATE, max })
             }
             // With a sign for per cent, it may be the column of a table.
             metric::ACCURACY | metric::DRIFT if !value.ends_with('%') => {
@@ -149,17 +147,11 @@ impl FromStr for TargetCiWidth {
 
     fn from_str(text: &str) -> Result<Self, ParseError> {
         let (name, value) = split(text, "ttft_p95:5%")?;
+        let metric =
+            metric::key_of(&name).ok_or(format!("'{name}' is no metric; try ttft_p95, e2e_p50 or throughput"))?;
         let share = percent(value.trim_start_matches('±')).filter(|share| STORABLE.contains(share));
-        Ok(Self {
-            metric: metric::key_of(&name)
-                .ok_or_else(|| format!("'{name}' is no metric; try ttft_p95, e2e_p50 or throughput"))?,
-            share: share.ok_or_else(|| {
-                format!(
-                    "'{}' needs a width above 0 in per cent, up to a million, as in ttft_p95:5%",
-                    printable(text, 60)
-                )
-            })?,
-        })
+        let expected = "a width above 0 in per cent, up to a million, as in ttft_p95:5%";
+        Ok(Self { metric, share: share.ok_or(format!("'{}' needs {expected}", printable(text, 60)))? })
     }
 }
 
@@ -178,4 +170,32 @@ pub struct SequentialStopping {
     pub until: Vec<TargetCiWidth>,
     /// It also goes on until a gate is decided.
     pub for_gate: bool,
+}
+
+/// Failed requests have no latency, so past a few the rest are a biased sample.
+pub const DEFAULT_MAX_ERROR_RATE: f64 = 0.05;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ErrorLimit {
+    Rate(f64),
+    Count(u64),
+}
+
+impl Default for ErrorLimit {
+    fn default() -> Self {
+        Self::Rate(DEFAULT_MAX_ERROR_RATE)
+    }
+}
+
+impl ErrorLimit {
+    /// That of `--max-error-rate`, or else a gate's.
+    pub fn chosen<'a>(max_error_rate: Option<f64>, gate: impl IntoIterator<Item = &'a Threshold>) -> Option<Self> {
+        let of_gate = gate.into_iter().find_map(|limit| match *limit {
+            Threshold::Cap { metric: metric::ERRORS, max } => Some(Self::Count(max as u64)),
+            Threshold::Cap { max, .. } => Some(Self::Rate(max)),
+            _ => None,
+        });
+        max_error_rate.map(Self::Rate).or(of_gate)
+    }
 }

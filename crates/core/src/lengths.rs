@@ -3,8 +3,8 @@
 use std::fmt;
 use std::str::FromStr;
 
-use tailmark_util::ParseError;
 use tailmark_util::text::{grouped, printable};
+use tailmark_util::{ParseError, ensure};
 
 use crate::random::{Rng, mix};
 use crate::serde_as_text;
@@ -130,13 +130,9 @@ impl FromStr for LengthDistribution {
             };
             Some(Self { least, most, spread })
         };
-        parse().ok_or_else(|| {
-            ParseError::new(format!(
-                "expected tokens from 1 to {}: a number, a rising range such as 100..500, or normal:MEAN:SD, \
-                 lognormal:MEAN:SD or exponential:MEAN, each with an optional :LEAST..MOST",
-                grouped(Self::LIMIT.into())
-            ))
-        })
+        let forms = "a number, a rising range such as 100..500, or normal:MEAN:SD, lognormal:MEAN:SD or \
+                     exponential:MEAN, each with an optional :LEAST..MOST";
+        parse().ok_or_else(|| format!("expected tokens from 1 to {}: {forms}", grouped(Self::LIMIT.into())).into())
     }
 }
 
@@ -223,11 +219,8 @@ impl FromStr for Mix {
 
     fn from_str(text: &str) -> Result<Self, ParseError> {
         let classes: Vec<RequestClass> = text.split(',').map(str::parse).collect::<Result<_, _>>()?;
-        if classes.len() > Self::MAX_CLASSES {
-            Err(format!("a mix has at most {} classes", Self::MAX_CLASSES).into())
-        } else {
-            Ok(Self(classes))
-        }
+        ensure!(classes.len() <= Self::MAX_CLASSES, "a mix has at most {} classes", Self::MAX_CLASSES);
+        Ok(Self(classes))
     }
 }
 

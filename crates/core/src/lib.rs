@@ -9,12 +9,10 @@ mod backend;
 mod budget;
 mod engine;
 mod environment;
-mod error_limit;
 pub mod eval;
 mod failure;
 mod gate;
 mod lengths;
-mod machine;
 pub mod metric;
 mod plan;
 mod progress;
@@ -28,21 +26,23 @@ mod schedule;
 mod shard_sync;
 mod size;
 mod slo;
-mod step_limits;
 mod stop_reason;
 pub mod time;
 mod warning;
 
 pub use api::{Api, ApiCapabilities, ApiInput, Generation, Logprobs, MaxTokensField};
-pub use backend::{Backend, BackendError, Observer, RequestSource, RunInput, Start, Tick};
+pub use backend::{Backend, BackendError, BackendResult, Observer, RequestSource, RunInput, Start, Tick};
 pub use budget::{Budget, Prices, TokenUsage};
 pub use engine::{CacheReset, Capabilities, Engine};
-pub use environment::{Deployment, EnvCapture, Environment, HashedFile, Image, ServerInfo, TimestampSource};
-pub use error_limit::{DEFAULT_MAX_ERROR_RATE, ErrorLimit};
+pub use environment::{
+    Deployment, EnvCapture, Environment, GpuModel, HashedFile, Image, Machine, ServerInfo, TimestampSource,
+};
 pub use failure::{ErrorKind, Failure};
-pub use gate::{GateCheck, GateOutcome, STORABLE, SequentialStopping, Sign, TargetCiWidth, Threshold};
+pub use gate::{
+    DEFAULT_MAX_ERROR_RATE, ErrorLimit, GateCheck, GateOutcome, STORABLE, SequentialStopping, Sign, TargetCiWidth,
+    Threshold,
+};
 pub use lengths::{LengthDistribution, Mix, RequestClass};
-pub use machine::{GpuModel, Machine};
 pub use plan::{
     Arrivals, BenchTool, CacheBusting, CacheMode, CorpusConfig, HistoryMode, ImageSize, Images, ImportDetail,
     ImportSource, LoadModel, LoadSchedule, ModelMemory, Plan, Prefixes, Rate, RunLength, Sessions, Shard, ShardId,
@@ -51,13 +51,12 @@ pub use plan::{
 pub use progress::{DryRun, DryRunEstimate, Progress, UpperBound};
 pub use record::{Digest, Outcome, Pace, RequestRecord, TokenCountSource};
 pub use request::{Phase, Prompt, PromptBody, PromptSegment, Request, RequestStream, ScheduledRequest};
-pub use run_end::{ClientLoad, HostLoad, RunEnd, ShardRun, Window};
+pub use run_end::{ClientLoad, Extrapolation, HostLoad, RunEnd, ShardRun, StepLimits, Window};
 pub use sample::{EngineReading, GpuReading, TelemetrySample, TelemetryValue, Throttle};
 pub use schedule::Schedule;
 pub use shard_sync::{ClockCheck, ClockOffset, ShardSync, Skew, Straggler};
 pub use size::Bytes;
 pub use slo::{Slo, SloLimit};
-pub use step_limits::{Extrapolation, StepLimits};
 pub use stop_reason::StopReason;
 pub use time::Nanos;
 pub use warning::{Warning, WarningCode};
@@ -105,6 +104,39 @@ macro_rules! serde_as_text {
 
             fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
                 schemars::json_schema!({ "description": "The text that its flag or key takes.", "type": "string" })
+            }
+        }
+    };
+}
+
+/// Declares an enum from rows of `Variant = "label";`, which it prints as. Rows of `Variant = "name", "label";` also
+/// give it `name` and `ALL`.
+#[macro_export]
+macro_rules! labelled {
+    ($(#[$meta:meta])* pub enum $type:ident { $($(#[$doc:meta])* $case:ident = $label:literal;)+ }) => {
+        $(#[$meta])*
+        pub enum $type { $($(#[$doc])* $case,)+ }
+
+        impl $type {
+            pub fn label(self) -> &'static str {
+                [$($label),+][self as usize]
+            }
+        }
+
+        impl std::fmt::Display for $type {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.write_str(self.label())
+            }
+        }
+    };
+    ($(#[$meta:meta])* pub enum $type:ident { $($(#[$doc:meta])* $case:ident = $name:literal, $label:literal;)+ }) => {
+        $crate::labelled! { $(#[$meta])* pub enum $type { $($(#[$doc])* $case = $label;)+ } }
+
+        impl $type {
+            pub const ALL: [Self; [$($name),+].len()] = [$(Self::$case),+];
+
+            pub fn name(self) -> &'static str {
+                [$($name),+][self as usize]
             }
         }
     };

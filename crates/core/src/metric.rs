@@ -4,44 +4,23 @@ use std::fmt;
 use std::str::FromStr;
 
 use tailmark_util::ParseError;
+use tailmark_util::text::{is_among, printable};
 
 use crate::Throttle;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Latency {
-    Ttft,
-    FirstAnswer,
-    Tpot,
-    Itl,
-    WorstGap,
-    E2e,
+crate::labelled! {
+    #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+    pub enum Latency {
+        Ttft = "ttft", "TTFT";
+        FirstAnswer = "first_answer", "first answer";
+        Tpot = "tpot", "TPOT";
+        Itl = "itl", "chunk gap";
+        WorstGap = "worst_gap", "worst gap";
+        E2e = "e2e", "E2E";
+    }
 }
 
 impl Latency {
-    pub const ALL: [Self; 6] = [Self::Ttft, Self::FirstAnswer, Self::Tpot, Self::Itl, Self::WorstGap, Self::E2e];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Ttft => "ttft",
-            Self::FirstAnswer => "first_answer",
-            Self::Tpot => "tpot",
-            Self::Itl => "itl",
-            Self::WorstGap => "worst_gap",
-            Self::E2e => "e2e",
-        }
-    }
-
-    pub fn label(self) -> &'static str {
-        match self {
-            Self::Ttft => "TTFT",
-            Self::FirstAnswer => "first answer",
-            Self::Tpot => "TPOT",
-            Self::Itl => "chunk gap",
-            Self::WorstGap => "worst gap",
-            Self::E2e => "E2E",
-        }
-    }
-
     pub const fn at(self, stat: Stat) -> LatencyMetric {
         LatencyMetric { latency: self, stat }
     }
@@ -102,18 +81,12 @@ impl FromStr for LatencyMetric {
             let stat = match stat {
                 "mean" => Stat::Mean,
                 "max" => Stat::Max,
-                _ => {
-                    Stat::Percentile(stat.strip_prefix('p')?.parse().ok().filter(|rank| *rank > 0.0 && *rank < 100.0)?)
-                }
+                _ => Stat::Percentile(stat.strip_prefix('p')?.parse().ok().filter(|it| *it > 0.0 && *it < 100.0)?),
             };
             Some(Latency::ALL.into_iter().find(|latency| latency.name() == name)?.at(stat))
         };
-        parse().ok_or_else(|| {
-            ParseError::new(format!(
-                "'{}' is not a latency: join ttft, tpot, itl, worst_gap or e2e to mean, max or a percentile, as in ttft_p99",
-                tailmark_util::text::printable(text, 60)
-            ))
-        })
+        let advice = "join ttft, tpot, itl, worst_gap or e2e to mean, max or a percentile, as in ttft_p99";
+        parse().ok_or_else(|| format!("'{}' is not a latency: {advice}", printable(text, 60)).into())
     }
 }
 
@@ -243,7 +216,7 @@ pub fn meaning(key: &str) -> Option<MetricInfo> {
 
 /// The metric's name for people, or its key where it has none.
 pub fn label(key: &str) -> String {
-    meaning(key).map_or_else(|| tailmark_util::text::printable(key, 40), |meaning| meaning.label)
+    meaning(key).map_or_else(|| printable(key, 40), |meaning| meaning.label)
 }
 
 /// The few metrics that matter most of a server that generates.
@@ -275,9 +248,7 @@ pub fn direction(key: &str) -> Option<Direction> {
     }
     let words: Vec<_> = key.split('_').collect();
     let has = |wanted: &[&str]| words.iter().any(|word| wanted.contains(word));
-    let is_rate = |pair: &[&str]| {
-        THINGS.split(' ').any(|thing| thing == pair[0]) && ["s", "sec", "second", "min"].contains(&pair[1])
-    };
+    let is_rate = |pair: &[&str]| is_among(THINGS, pair[0]) && ["s", "sec", "second", "min"].contains(&pair[1]);
     match () {
         () if has(&HIGHER_IS_BETTER) => Some(Direction::Higher),
         // In `time_to_first_token_s`, the unit follows a thing and makes no rate of it.
@@ -323,7 +294,8 @@ pub fn in_order<'a>(keys: impl IntoIterator<Item = &'a String>) -> Vec<&'a Strin
 pub fn listed<'a>(keys: impl IntoIterator<Item = &'a String>) -> String {
     let keys = in_order(keys);
     let labels: Vec<_> = keys.iter().take(4).map(|key| label(key)).collect();
-    let more =
-        if keys.len() > labels.len() { format!(" and {} more", keys.len() - labels.len()) } else { String::new() };
-    labels.join(", ") + &more
+    match keys.len() - labels.len() {
+        0 => labels.join(", "),
+        more => format!("{} and {more} more", labels.join(", ")),
+    }
 }

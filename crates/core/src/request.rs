@@ -17,9 +17,10 @@ pub enum Phase {
 }
 
 /// The warm-up has its own sequence of sessions, so that its length never changes the measured ones.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Default)]
 pub enum RequestStream {
     Warmup,
+    #[default]
     Main,
 }
 
@@ -29,7 +30,7 @@ impl Phase {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Request {
     pub id: u64,
     pub sequence: RequestStream,
@@ -44,7 +45,7 @@ pub struct Request {
     /// Of the prompt's tokens, what earlier requests of the run share with it.
     pub reusable_tokens: u32,
     pub output_tokens: u32,
-    /// Its length is only a limit, and the server is not told to reach it.
+    /// Its length is only a limit, and the server is not asked to reach it.
     pub may_end_early: bool,
     pub stream: bool,
     /// Its client leaves after this many chunks of output.

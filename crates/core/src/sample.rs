@@ -32,7 +32,7 @@ impl TelemetrySample {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-#[expect(clippy::large_enum_variant, reason = "the large one is the usual one")]
+#[expect(clippy::large_enum_variant, reason = "the large one is the common one")]
 pub enum TelemetryValue {
     Engine(EngineReading),
     Gpus(Vec<GpuReading>),
@@ -141,53 +141,31 @@ impl GpuReading {
     }
 }
 
-/// Why a GPU's clocks are held down, in the order of NVML's bits.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Throttle {
-    Idle,
-    AppClocks,
-    PowerCap,
-    HwSlowdown,
-    SyncBoost,
-    SwThermal,
-    HwThermal,
-    PowerBrake,
-    DisplayClock,
-    /// amd-smi says that a GPU is throttled, and not why.
-    Unspecified,
+crate::labelled! {
+    /// Why a GPU's clocks are held down, in the order of NVML's bits.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub enum Throttle {
+        Idle = "throttle_idle_share", "idle clocks";
+        AppClocks = "throttle_app_clocks_share", "set clocks";
+        PowerCap = "throttle_power_cap_share", "power cap";
+        HwSlowdown = "throttle_hw_slowdown_share", "hardware slowdown";
+        SyncBoost = "throttle_sync_boost_share", "sync boost";
+        SwThermal = "throttle_sw_thermal_share", "thermal slowdown";
+        HwThermal = "throttle_hw_thermal_share", "hardware thermal slowdown";
+        PowerBrake = "throttle_power_brake_share", "power brake";
+        DisplayClock = "throttle_display_clock_share", "display clock";
+        /// amd-smi says that a GPU is throttled, and not why.
+        Unspecified = "throttle_unspecified_share", "unspecified throttling";
+    }
 }
 
 impl Throttle {
-    pub const ALL: [Self; 10] = [
-        Self::Idle,
-        Self::AppClocks,
-        Self::PowerCap,
-        Self::HwSlowdown,
-        Self::SyncBoost,
-        Self::SwThermal,
-        Self::HwThermal,
-        Self::PowerBrake,
-        Self::DisplayClock,
-        Self::Unspecified,
-    ];
+    /// The metric of the share of samples under it, and its name for people.
+    pub fn names(self) -> (&'static str, &'static str) {
+        (self.name(), self.label())
+    }
 
     pub fn bit(self) -> u32 {
         1 << self as u32
-    }
-
-    /// The metric of the share of samples under it, and its name for people.
-    pub fn names(self) -> (&'static str, &'static str) {
-        match self {
-            Self::Idle => ("throttle_idle_share", "idle clocks"),
-            Self::AppClocks => ("throttle_app_clocks_share", "set clocks"),
-            Self::PowerCap => ("throttle_power_cap_share", "power cap"),
-            Self::HwSlowdown => ("throttle_hw_slowdown_share", "hardware slowdown"),
-            Self::SyncBoost => ("throttle_sync_boost_share", "sync boost"),
-            Self::SwThermal => ("throttle_sw_thermal_share", "thermal slowdown"),
-            Self::HwThermal => ("throttle_hw_thermal_share", "hardware thermal slowdown"),
-            Self::PowerBrake => ("throttle_power_brake_share", "power brake"),
-            Self::DisplayClock => ("throttle_display_clock_share", "display clock"),
-            Self::Unspecified => ("throttle_unspecified_share", "unspecified throttling"),
-        }
     }
 }

@@ -3,8 +3,8 @@
 use std::fmt;
 use std::str::FromStr;
 
-use tailmark_util::ParseError;
 use tailmark_util::text::printable;
+use tailmark_util::{ParseError, ensure};
 
 use crate::metric::LatencyMetric;
 use crate::{Nanos, serde_as_text};
@@ -32,9 +32,7 @@ impl FromStr for SloLimit {
         let (metric, limit) =
             text.split_once(':').ok_or_else(|| format!("'{shown}' needs a metric and a limit, as in ttft_p99:2s"))?;
         // Peers take bare limits as milliseconds and other flags here as seconds, so neither can be assumed.
-        if limit.trim().parse::<f64>().is_ok() {
-            return Err(format!("the limit in '{shown}' needs its unit, as in 2s or 50ms").into());
-        }
+        ensure!(limit.trim().parse::<f64>().is_err(), "the limit in '{shown}' needs its unit, as in 2s or 50ms");
         Ok(Self { metric: metric.parse()?, limit: Nanos::positive(limit).map_err(|why| format!("'{shown}': {why}"))? })
     }
 }

@@ -71,13 +71,12 @@ impl Shell {
         let input = format!("printf {MARK}; {{ :; {script}\n}} </dev/null\n");
         let mut output = self.execute(&format!("{command} sh"), &input).map_err(named)?;
         output.stderr = redact::hide(&output.stderr, &redact::command(prefix).secrets);
-        match output.stdout.split_once(MARK) {
-            Some((_, own)) => Ok(Output { stdout: own.into(), ..output }),
-            None if output.code == Some(0) => {
-                Err(ProbeError(format!("{self} did not run a command: it must pass its standard input on")))
-            }
-            None => Err(ProbeError(format!("{self} did not run a command: {}", output.complaint()))),
-        }
+        let why = match output.stdout.split_once(MARK) {
+            Some((_, own)) => return Ok(Output { stdout: own.into(), ..output }),
+            None if output.code == Some(0) => "it must pass its standard input on".into(),
+            None => output.complaint(),
+        };
+        Err(ProbeError(format!("{self} did not run a command: {why}")))
     }
 
     /// Runs `command` on this machine. The error's message continues a sentence that names the command.
@@ -92,19 +91,16 @@ impl Shell {
         shell.args(["-c", command]).stdin(stdin).stdout(copy(&out)?).stderr(copy(&err)?);
         let mut group = ProcessGroup::spawn(&mut shell, Signal::SIGKILL).map_err(failed)?;
         let fits = || [&out, &err].iter().all(|file| !file.metadata().is_ok_and(|it| it.len() > MAX_BYTES));
+        let text = |file| read_text(file).map_err(failed);
         match group.wait(self.limit.into(), fits) {
             _ if !fits() => Err(ProbeError("answered with over 4 MiB".into())),
             None => Err(ProbeError(format!("did not answer within {}", self.limit))),
-            Some(status) => Ok(Output {
-                code: status.code(),
-                stdout: text(&out).map_err(failed)?,
-                stderr: text(&err).map_err(failed)?,
-            }),
+            Some(status) => Ok(Output { code: status.code(), stdout: text(&out)?, stderr: text(&err)? }),
         }
     }
 }
 
-fn text(file: &File) -> io::Result<String> {
+fn read_text(file: &File) -> io::Result<String> {
     let mut bytes = vec![0; file.metadata()?.len().min(MAX_BYTES) as usize];
     file.read_exact_at(&mut bytes, 0).map(|()| String::from_utf8_lossy(&bytes).into())
 }

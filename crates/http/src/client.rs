@@ -1,14 +1,18 @@
-//! A real server as a backend.
+//! A real server as a backend, and single requests to it, each on a connection of its own.
 
 use std::thread;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
+use tailmark_core::eval::EvalResponse;
 use tailmark_core::{
-    Backend, BackendError, Failure, Nanos, Observer, RequestSource, RunEnd, RunInput, ServerInfo, TimestampSource,
+    Backend, BackendError, BackendResult, ErrorKind, Failure, Nanos, Observer, Prompt, Request, RequestRecord,
+    RequestSource, RunInput, ServerInfo, Target, TimestampSource,
 };
 
+use crate::decode::ResponseDecoder;
 use crate::net::Connector;
+use crate::request::{Template, without_echo};
 use crate::{ConnectionConfig, Endpoint, Identity, Model, SetupError, Threads, describe_server, discover, reset, run};
 
 pub struct Client {
@@ -25,16 +29,8 @@ pub struct Client {
 impl Client {
     /// Sends nothing.
     pub fn new(config: ConnectionConfig, threads: Threads) -> Result<Self, SetupError> {
-        let (connector, server) = (Connector::new(config)?, ServerInfo::default());
-        Ok(Self {
-            connector,
-            threads,
-            server,
-            identity: Identity::default(),
-            made: Instant::now(),
-            wait: Nanos::ZERO,
-            others: Vec::new(),
-        })
+        let (connector, (server, identity, others)) = (Connector::new(config)?, Default::default());
+        Ok(Self { connector, threads, server, identity, made: Instant::now(), wait: Nanos::ZERO, others })
     }
 
     /// Requests name it by its place, after this client's own server.
@@ -59,7 +55,9 @@ impl Client {
     }
 
     pub fn models(&self) -> Result<Vec<Model>, Failure> {
-        discover::models(&self.connector)
+        let list = discover::model_list(&self.connector)?;
+        let models = discover::recognised_models(&list, |path| discover::optional(&self.connector, path));
+        models.ok_or_else(|| Failure::new(ErrorKind::Protocol, "the reply is not a list of models"))
     }
 
     /// In Prometheus's text form.
@@ -87,19 +85,49 @@ impl Client {
     }
 
     /// Takes another client's word for the engine, and sees that every replica can be reached from here too.
-    pub fn adopt(&mut self, server: ServerInfo) -> Result<(), BackendError> {
+    pub fn adopt(&mut self, server: ServerInfo) -> BackendResult<()> {
         self.server = server;
         self.all().try_for_each(|client| client.replica().map(drop))
     }
 
-    fn replica(&self) -> Result<run::Replica<'_>, BackendError> {
+    /// Sends one small request. The record has its outcome and counts; its times mean nothing.
+    pub fn check(&self, target: &Target, prompt: impl Into<Prompt>, tokens: u32, timeout: Nanos) -> RequestRecord {
+        let request = Request { output_tokens: tokens, stream: target.stream, ..Request::default() };
+        let request = Template::new(&self.connector, target).fill(prompt.into(), &request, None);
+        let (mut reply, mut record) = (ResponseDecoder::new(target.api, 1, false), RequestRecord::default());
+        reply.expect_scores(target.documents);
+        self.connector.exchange(&request, timeout, &mut reply);
+        reply.conclude(&mut record);
+        self.connector.tidy_record(&mut record);
+        record
+    }
+
+    /// Waits for the reply, which the server may end before `output_tokens`.
+    pub fn ask(&self, target: &Target, prompt: Prompt, output_tokens: u32, timeout: Nanos) -> EvalResponse {
+        let request = Request { output_tokens, may_end_early: true, stream: target.stream, ..Request::default() };
+        let request = Template::new(&self.connector, target).fill(prompt, &request, None);
+        let mut reply = ResponseDecoder::transcribed(target.api, output_tokens);
+        self.connector.exchange(&request, timeout, &mut reply);
+        let mut said = reply.into_response();
+        let length = said.reasoning.len() + said.answer.len();
+        [&mut said.reasoning, &mut said.answer].into_iter().for_each(|text| self.connector.hide_keys(text));
+        if said.reasoning.len() + said.answer.len() != length {
+            // They would spell the key out.
+            said.tokens.clear();
+        }
+        if let Some(error) = &mut said.error {
+            error.message = without_echo(&self.connector.tidy(&error.message), &request);
+        }
+        said
+    }
+
+    fn replica(&self) -> BackendResult<run::Replica<'_>> {
         if self.connector.address.get().is_none() {
             // Any answer will do: it settles which of the host's addresses takes connections.
             let _ = self.models();
         }
-        let replica =
-            self.connector.address.get().map(|address| run::Replica { connector: &self.connector, address: *address });
-        replica.ok_or_else(|| BackendError(format!("{} can't be reached", self.connector.endpoint)))
+        let unreachable = || BackendError(format!("{} can't be reached", self.endpoint()));
+        Ok(run::Replica { connector: &self.connector, address: *self.connector.address.get().ok_or_else(unreachable)? })
     }
 
     fn all(&self) -> impl Iterator<Item = &Self> {
@@ -108,12 +136,7 @@ impl Client {
 }
 
 impl Backend for Client {
-    fn run(
-        &mut self,
-        input: &RunInput,
-        source: &dyn RequestSource,
-        observer: &mut dyn Observer,
-    ) -> Result<RunEnd, BackendError> {
+    fn run(&mut self, input: &RunInput, source: &dyn RequestSource, observer: &mut dyn Observer) -> BackendResult {
         let replicas = &self.all().map(Self::replica).collect::<Result<Vec<_>, _>>()?;
         let closes_after_reply = self.server.engine.capabilities().closes_after_stream && input.plan.target.stream;
         run::run(run::RunTarget { replicas, threads: self.threads, closes_after_reply }, input, source, observer)
@@ -123,7 +146,7 @@ impl Backend for Client {
         thread::sleep(span.into());
     }
 
-    fn reset_cache(&mut self) -> Result<(), BackendError> {
+    fn reset_cache(&mut self) -> BackendResult<()> {
         self.all().try_for_each(|replica| reset::reset_cache(&replica.connector, &replica.server))
     }
 

@@ -6,6 +6,7 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 use tailmark_core::random::mix;
 use tailmark_core::{Engine, ServerInfo, prometheus};
+use tailmark_util::json::{items, plain_text};
 use tailmark_util::redact;
 
 use crate::Model;
@@ -75,7 +76,7 @@ pub fn describe_server(model: &Model, get: impl Fn(&str) -> Vec<u8>, tidy: impl 
         }
         Engine::Ollama => {
             let tags = json("/api/tags");
-            if let Some(tag) = tags["models"].as_array().into_iter().flatten().find(|tag| tag["name"] == *model.id) {
+            if let Some(tag) = items(&tags["models"]).iter().find(|tag| tag["name"] == *model.id) {
                 flatten("model_file", &tag["digest"], &mut settings);
                 flatten("model_quantization", &tag["details"]["quantization_level"], &mut settings);
             }
@@ -115,8 +116,7 @@ fn flatten(path: &str, value: &Value, into: &mut BTreeMap<String, String>) {
             }
         }
         _ if path.is_empty() => {}
-        Value::String(text) => drop(into.insert(path.into(), text.clone())),
-        scalar => drop(into.insert(path.into(), scalar.to_string())),
+        scalar => drop(into.insert(path.into(), plain_text(scalar))),
     }
 }
 

@@ -1,7 +1,8 @@
 //! Which models a server has, and which engine it is. Every route but the list of models is optional.
 
 use serde_json::Value;
-use tailmark_core::{Engine, ErrorKind, Failure, Nanos};
+use tailmark_core::{Engine, Failure, Nanos};
+use tailmark_util::json::items;
 
 use crate::net::Connector;
 
@@ -27,12 +28,6 @@ pub struct Model {
 
 pub(crate) fn model_list(connector: &Connector) -> Result<Vec<u8>, Failure> {
     connector.fetch("GET", &connector.endpoint.api_path("/models"), LIST_TIMEOUT)
-}
-
-pub(crate) fn models(connector: &Connector) -> Result<Vec<Model>, Failure> {
-    let body = model_list(connector)?;
-    let models = recognised_models(&body, |path| optional(connector, path));
-    models.ok_or_else(|| Failure::new(ErrorKind::Protocol, "the reply is not a list of models"))
 }
 
 /// `get` gives the body at a path.
@@ -78,10 +73,9 @@ pub fn listed_models(body: &[u8]) -> Option<Vec<Model>> {
         let engine = Engine::KNOWN.into_iter().find(|it| it.capabilities().owner == Some(owner)).unwrap_or_default();
         let of_dynamo = entry["context_window"].as_u64().filter(|_| owner == "nvidia");
         let context = entry["max_model_len"].as_u64().or(entry["meta"]["n_ctx"].as_u64()).or(of_dynamo);
-        let aliases = entry["aliases"].as_array().into_iter().flatten();
         Some(Model {
             id: entry["id"].as_str()?.into(),
-            aliases: aliases.filter_map(|alias| alias.as_str().map(String::from)).collect(),
+            aliases: items(&entry["aliases"]).iter().filter_map(Value::as_str).map(String::from).collect(),
             source: entry["root"].as_str().map(String::from),
             owner: owner.into(),
             has_anthropic_form: entry["type"] == "model",

@@ -17,7 +17,6 @@ mod request;
 mod reset;
 mod run;
 mod scrape;
-mod single_request;
 
 pub use api::reserved_fields;
 pub use client::Client;

@@ -51,10 +51,8 @@ impl Client {
 
     /// Whether it is a front end with which no worker has registered yet.
     pub fn awaits_workers(&self) -> bool {
-        self.models().is_ok_and(|models| models.is_empty())
-            && discover::recognise(&[], |path| discover::optional(&self.connector, path))
-                .capabilities()
-                .lists_models_late
+        let engine = || discover::recognise(&[], |path| discover::optional(&self.connector, path));
+        self.models().is_ok_and(|models| models.is_empty()) && engine().capabilities().lists_models_late
     }
 }
 

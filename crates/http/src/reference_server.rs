@@ -227,7 +227,7 @@ impl Server {
         } else {
             truth.sent.push(now - arrived);
             peer.reply = Some((arrived, truth));
-            // After a stall of its own it does not catch up in a burst, which the client could not tell apart.
+            // After a stall of its own it does not catch up in a burst, which the client could not separate.
             let next = (due + self.pace.gap).max(now + Nanos(self.pace.gap.0 / 2));
             self.due.push(Reverse((next, key)));
         }

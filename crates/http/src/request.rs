@@ -14,22 +14,6 @@ const ID_HEADER: &str = "x-request-id";
 const STREAM_OPTIONS: &str = "stream_options";
 const IGNORE_EOS: &str = "ignore_eos";
 
-/// What differs from one request to the next, beside its prompt.
-pub(crate) struct Details<'a> {
-    pub id: Option<&'a str>,
-    pub model: Option<u16>,
-    pub output_tokens: u32,
-    pub may_end_early: bool,
-    pub stream: bool,
-}
-
-impl<'a> Details<'a> {
-    pub fn of(request: &Request, id: &'a str) -> Self {
-        let Request { model, output_tokens, may_end_early, stream, .. } = *request;
-        Self { id: Some(id), model, output_tokens, may_end_early, stream }
-    }
-}
-
 /// What all requests to one server have in common.
 pub(crate) struct Template<'a> {
     target: &'a Target,
@@ -44,37 +28,36 @@ impl<'a> Template<'a> {
         Self { target, head: connector.head("POST", &connector.endpoint.api_path(wire(target.api).route)), has_id }
     }
 
-    pub fn fill(&self, prompt: Prompt, details: &Details) -> Vec<u8> {
-        let body = Value::from(self.body(prompt, details)).to_string();
-        let id = details.id.filter(|_| self.has_id).map(|id| format!("{ID_HEADER}: {id}\r\n")).unwrap_or_default();
-        let mut request = Vec::with_capacity(self.head.len() + id.len() + body.len() + 16);
-        write!(request, "{}{}\r\n{id}\r\n{body}", self.head, body.len()).expect("memory takes any write");
-        request
+    pub fn fill(&self, prompt: Prompt, request: &Request, id: Option<&str>) -> Vec<u8> {
+        let body = Value::from(self.body(prompt, request)).to_string();
+        let id = id.filter(|_| self.has_id).map(|id| format!("{ID_HEADER}: {id}\r\n")).unwrap_or_default();
+        let mut bytes = Vec::with_capacity(self.head.len() + id.len() + body.len() + 16);
+        write!(bytes, "{}{}\r\n{id}\r\n{body}", self.head, body.len()).expect("memory takes any write");
+        bytes
     }
 
-    fn body(&self, prompt: Prompt, details: &Details) -> Map<String, Value> {
+    fn body(&self, prompt: Prompt, request: &Request) -> Map<String, Value> {
         let target = self.target;
         let model =
-            details.model.and_then(|at| target.models.get(usize::from(at))).map_or(&target.model, |it| &it.name);
+            request.model.and_then(|at| target.models.get(usize::from(at))).map_or(&target.model, |it| &it.name);
         let mut body = Map::with_capacity(target.body.len() + prompt.fields.len() + 5);
         body.insert("model".into(), model.as_str().into());
         let text = (wire(target.api).write_prompt)(prompt.wording, target, &mut body);
         body.insert(wire(target.api).prompt_field.into(), text);
         if target.api.generates() {
-            body.insert("stream".into(), details.stream.into());
+            body.insert("stream".into(), request.stream.into());
         }
         let is_the_users = |name: &String| target.chosen.contains(name);
         let applies = |name: &String| match name.as_str() {
-            STREAM_OPTIONS => details.stream,
-            IGNORE_EOS => !details.may_end_early || is_the_users(name),
+            STREAM_OPTIONS => request.stream,
+            IGNORE_EOS => !request.may_end_early || is_the_users(name),
             _ => true,
         };
-        body.extend(
-            target.body.iter().filter(|(name, _)| applies(name)).map(|(name, value)| (name.clone(), value.clone())),
-        );
+        let common = target.body.iter().filter(|(name, _)| applies(name));
+        body.extend(common.map(|(name, value)| (name.clone(), value.clone())));
         body.extend(prompt.fields.into_iter().filter(|(name, _)| !is_the_users(name)));
         if target.api.generates() {
-            body.insert(target.limit_field.to_string(), details.output_tokens.into());
+            body.insert(target.limit_field.to_string(), request.output_tokens.into());
         }
         body
     }

@@ -31,12 +31,10 @@ impl MetricsEndpoint {
                 endpoint.login = server.endpoint.login.clone();
                 ConnectionConfig { endpoint, ..server.clone() }
             }
-            (_, Some(ConnectionConfig { proxy, ca_file, insecure, .. })) => ConnectionConfig {
-                proxy: proxy.clone(),
-                ca_file: ca_file.clone(),
-                insecure: *insecure,
-                ..ConnectionConfig::to(endpoint)
-            },
+            (_, Some(first)) => {
+                let ConnectionConfig { proxy, ca_file, insecure, .. } = first.clone();
+                ConnectionConfig { proxy, ca_file, insecure, ..ConnectionConfig::to(endpoint) }
+            }
             (_, None) => ConnectionConfig::to(endpoint),
         };
         Self::new(config, path)

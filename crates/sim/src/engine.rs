@@ -77,8 +77,8 @@ impl From<Counters> for EngineReading {
 
 /// What the steps of a run have held.
 #[derive(Clone, Copy, Default)]
-struct Extent {
-    reached: StepLimits,
+pub(crate) struct Extent {
+    pub reached: StepLimits,
     /// Their time, and that of those outside the fitted range.
     busy: f64,
     outside: f64,
@@ -94,7 +94,7 @@ struct Lag {
 }
 
 pub(crate) struct Engine<T> {
-    profile: Profile,
+    pub profile: Profile,
     pool: KvCache,
     waiting: VecDeque<Sequence<T>>,
     running: Vec<Sequence<T>>,
@@ -103,7 +103,7 @@ pub(crate) struct Engine<T> {
     counters: Counters,
     jitter: Rng,
     slowness: f64,
-    extent: Extent,
+    pub extent: Extent,
 }
 
 impl<T> Engine<T> {
@@ -129,17 +129,9 @@ impl<T> Engine<T> {
         self.extent = Extent::default();
     }
 
-    pub fn reached(&self) -> StepLimits {
-        self.extent.reached
-    }
-
     pub fn extrapolation(&self) -> Option<Extrapolation> {
         let Extent { reached, busy, outside } = self.extent;
         Some(Extrapolation { fitted: self.profile.fit.as_ref()?.range, reached, share: outside / busy.max(1.0) })
-    }
-
-    pub fn profile(&self) -> &Profile {
-        &self.profile
     }
 
     pub fn counters(&self) -> Counters {
@@ -309,9 +301,9 @@ impl<T> Engine<T> {
         nanos += if step.prefill_tokens > 0 { costs.prefill_step_ms * 1e6 } else { 0.0 };
         nanos += if step.sequences > 1 { costs.batch_step_ms * 1e6 } else { 0.0 };
         let is_outside = costs.fit.as_ref().is_some_and(|fit| step.past(fit.range).next().is_some());
-        let Extent { reached, busy, outside } = &mut self.extent;
-        (*reached, *busy, *outside) =
-            (reached.join(step), *busy + nanos, *outside + if is_outside { nanos } else { 0.0 });
+        self.extent.reached = self.extent.reached.join(step);
+        self.extent.busy += nanos;
+        self.extent.outside += if is_outside { nanos } else { 0.0 };
         Nanos((nanos * self.slowness * self.jitter.log_normal(costs.step_jitter)) as u64)
     }
 }

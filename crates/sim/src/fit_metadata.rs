@@ -34,10 +34,9 @@ impl FitMetadata {
             false => format!("on runs that it had not seen it was off by up to: {}", errors.join(", ")),
         };
         let date = self.measured_on.as_ref().map(|date| format!(", as it was on {}", printable(date, 40)));
+        let server = printable(&self.engine, 200) + &date.unwrap_or_default();
         format!(
-            "this is a prediction by a model of {}{}, and its intervals hold only the noise between runs; {record}",
-            printable(&self.engine, 200),
-            date.unwrap_or_default()
+            "this is a prediction by a model of {server}, and its intervals hold only the noise between runs; {record}"
         )
     }
 
@@ -45,11 +44,10 @@ impl FitMetadata {
     pub(crate) fn caveats(&self, runs: u32, run_jitter: f64, refusal: Option<String>) -> Vec<Warning> {
         let noise = run_jitter / f64::from(runs).sqrt();
         let few_runs = (noise > NOTABLE_NOISE).then(|| {
+            let (runs, needed) = (counted(runs.into(), "run"), (run_jitter / NOTABLE_NOISE).powi(2).ceil());
+            let noise = percent(noise);
             format!(
-                "this server is noisy, so the mean of {} carries about {} of noise; simulate --repeat {}",
-                counted(runs.into(), "run"),
-                percent(noise),
-                (run_jitter / NOTABLE_NOISE).powi(2).ceil()
+                "this server is noisy, so the mean of {runs} carries about {noise} of noise; simulate --repeat {needed}"
             )
         });
         let refusal = refusal.map(|why| format!("vLLM would not start with these settings: {why}"));

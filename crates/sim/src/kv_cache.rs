@@ -77,12 +77,9 @@ impl KvCache {
         while let Some(id) = sequence.pop() {
             self.blocks[id].users -= 1;
             if self.is_free(id) {
-                let is_cached = self.blocks[id].hash.is_some();
-                let (older, newer) = if is_cached {
-                    (self.blocks[sentinel].older, sentinel)
-                } else {
-                    (sentinel, self.blocks[sentinel].newer)
-                };
+                let Block { older: newest, newer: oldest, .. } = self.blocks[sentinel];
+                let (older, newer) =
+                    if self.blocks[id].hash.is_some() { (newest, sentinel) } else { (sentinel, oldest) };
                 (self.blocks[older].newer, self.blocks[newer].older) = (id, id);
                 (self.blocks[id].older, self.blocks[id].newer) = (older, newer);
                 self.free += 1;

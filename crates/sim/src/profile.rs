@@ -1,6 +1,5 @@
 //! The settings and costs of a simulated server.
 
-use std::collections::BTreeMap;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -172,9 +171,8 @@ impl Profile {
         ];
         let mut own = self.clone();
         let of_costs = CostParam::ALL.map(|cost| (cost.key, *(cost.of)(&mut own), cost.least, cost.most));
-        for (key, value, least, most) in
-            ranges.into_iter().chain(of_costs).chain([("run_jitter", self.run_jitter, 0.0, 1.0)])
-        {
+        let of_noise = [("run_jitter", self.run_jitter, 0.0, 1.0)];
+        for (key, value, least, most) in ranges.into_iter().chain(of_costs).chain(of_noise) {
             if !(least..=most).contains(&value) {
                 return Err(ProfileError::Invalid(format!("{key} must be from {least} to {most}, not {value}")));
             }
@@ -195,11 +193,9 @@ impl Profile {
 
     /// Why vLLM would not start with settings that the simulator can run.
     pub fn vllm_refusal(&self) -> Option<String> {
-        let Self { max_num_seqs, max_num_batched_tokens, kv_tokens, max_model_len, .. } = *self;
-        if max_num_batched_tokens < max_num_seqs {
-            return Some(format!(
-                "max_num_batched_tokens ({max_num_batched_tokens}) must cover max_num_seqs ({max_num_seqs})"
-            ));
+        let Self { max_num_seqs: seqs, max_num_batched_tokens: tokens, kv_tokens, max_model_len, .. } = *self;
+        if tokens < seqs {
+            return Some(format!("max_num_batched_tokens ({tokens}) must cover max_num_seqs ({seqs})"));
         }
         (self.context() < max_model_len)
             .then(|| format!("the whole blocks of kv_tokens ({kv_tokens}) must cover max_model_len ({max_model_len})"))
@@ -217,19 +213,15 @@ impl Profile {
     /// How many of the tokens asked for fit after the prompt, or why none does.
     pub(crate) fn room_for(&self, prompt_tokens: u32, output_tokens: u32) -> Result<u32, Failure> {
         let context = self.context();
-        match context.saturating_sub(prompt_tokens) {
-            0 => Err(Failure::http(
-                400,
-                format!("the prompt has {prompt_tokens} tokens, and the context holds {context}"),
-            )),
-            room => Ok(room.min(output_tokens)),
-        }
+        let refusal =
+            || Failure::http(400, format!("the prompt has {prompt_tokens} tokens, and the context holds {context}"));
+        (prompt_tokens < context).then(|| output_tokens.min(context - prompt_tokens)).ok_or_else(refusal)
     }
 
     pub fn server_info(&self) -> ServerInfo {
         let text = |value: toml::Value| value.as_str().map_or_else(|| value.to_string(), String::from);
         let own = self.table().into_iter().filter(|(key, _)| key != "fit");
-        let settings: BTreeMap<_, _> = own.map(|(key, value)| (key, text(value))).collect();
+        let settings = own.map(|(key, value)| (key, text(value))).collect();
         let version = Some(env!("CARGO_PKG_VERSION").into());
         ServerInfo { engine: Engine::Simulator, version, boot: None, context_tokens: Some(self.context()), settings }
     }

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use tailmark_core::random::mix;
 use tailmark_core::{
-    Backend, BackendError, ErrorKind, Failure, Nanos, Observer, Outcome, Plan, PromptSegment, RequestRecord,
+    Backend, BackendResult, ErrorKind, Failure, Nanos, Observer, Outcome, Plan, PromptSegment, RequestRecord,
     RequestSource, RunEnd, RunInput, Schedule, ScheduledRequest, StepLimits, TelemetrySample, TelemetryValue, Tick,
     TokenCountSource,
 };
@@ -31,17 +31,12 @@ impl Simulator {
 
     /// In its last run.
     pub fn reached(&self) -> StepLimits {
-        self.engine.reached()
+        self.engine.extent.reached
     }
 }
 
 impl Backend for Simulator {
-    fn run(
-        &mut self,
-        input: &RunInput,
-        source: &dyn RequestSource,
-        observer: &mut dyn Observer,
-    ) -> Result<RunEnd, BackendError> {
+    fn run(&mut self, input: &RunInput, source: &dyn RequestSource, observer: &mut dyn Observer) -> BackendResult {
         self.engine.reseed(mix(input.plan.seed, input.index.into()));
         let mut run = VirtualRun {
             plan: input.plan,
@@ -79,17 +74,15 @@ impl Backend for Simulator {
         engine.remove(|_| true, |sequence| cut(sequence.job.reply));
         arriving.into_iter().for_each(|(_, job)| cut(job.reply));
         self.elapsed += now;
-        Ok(RunEnd {
-            extrapolation: engine.extrapolation(),
-            ..schedule.close(now, stop, |record| observer.record(record))
-        })
+        let end = schedule.close(now, stop, |record| observer.record(record));
+        Ok(RunEnd { extrapolation: engine.extrapolation(), ..end })
     }
 
     fn pause(&mut self, span: Nanos) {
         self.elapsed += span;
     }
 
-    fn reset_cache(&mut self) -> Result<(), BackendError> {
+    fn reset_cache(&mut self) -> BackendResult<()> {
         self.engine.forget_cache();
         Ok(())
     }
@@ -158,7 +151,7 @@ impl VirtualRun<'_> {
 
     /// False if the request failed at once.
     fn send(&mut self, scheduled: &ScheduledRequest) -> bool {
-        let (profile, request) = (self.engine.profile(), scheduled.request);
+        let (profile, request) = (&self.engine.profile, scheduled.request);
         let record = RequestRecord { unstreamed: !request.stream, ..RequestRecord::begin(scheduled) };
         let seen_at = self.now + Nanos::from_millis_f64(profile.request_overhead_ms);
         let deadline = record.start + self.plan.timeout;
@@ -195,30 +188,28 @@ impl VirtualRun<'_> {
                 reply.record.chunk_gaps.push(now - std::mem::replace(&mut reply.last_token, now));
             }
         });
-        self.engine.remove(
-            |sequence| sequence.is_complete() || is_late(sequence) || has_left(sequence),
-            |sequence| {
-                let (late, left) = (is_late(&sequence), has_left(&sequence));
-                let Reply { scheduled, record: begun, .. } = sequence.job.reply;
-                let record = if late {
-                    RequestRecord { end: begun.start + timeout, outcome: Failure::timeout(timeout).into(), ..begun }
-                } else if left {
-                    RequestRecord { end: now, outcome: Outcome::HungUp, ..begun }
-                } else {
-                    RequestRecord {
-                        end: now,
-                        outcome: Outcome::Ok,
-                        prompt_tokens: Some(sequence.job.prompt_tokens),
-                        output_tokens: Some(sequence.generated),
-                        cached_tokens: sequence.cached_tokens,
-                        counted_by: Some(TokenCountSource::Server),
-                        ..begun
-                    }
-                };
-                self.schedule.ended(&scheduled, &record);
-                self.observer.record(record);
-            },
-        );
+        let is_gone = |sequence: &Sequence<Reply>| sequence.is_complete() || is_late(sequence) || has_left(sequence);
+        self.engine.remove(is_gone, |sequence| {
+            let (late, left) = (is_late(&sequence), has_left(&sequence));
+            let Reply { scheduled, record: begun, .. } = sequence.job.reply;
+            let record = if late {
+                RequestRecord { end: begun.start + timeout, outcome: Failure::timeout(timeout).into(), ..begun }
+            } else if left {
+                RequestRecord { end: now, outcome: Outcome::HungUp, ..begun }
+            } else {
+                RequestRecord {
+                    end: now,
+                    outcome: Outcome::Ok,
+                    prompt_tokens: Some(sequence.job.prompt_tokens),
+                    output_tokens: Some(sequence.generated),
+                    cached_tokens: sequence.cached_tokens,
+                    counted_by: Some(TokenCountSource::Server),
+                    ..begun
+                }
+            };
+            self.schedule.ended(&scheduled, &record);
+            self.observer.record(record);
+        });
     }
 }
 

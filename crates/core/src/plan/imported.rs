@@ -1,7 +1,6 @@
 //! Runs that another tool measured.
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::num::NonZeroU32;
 
 use schemars::JsonSchema;
@@ -9,27 +8,17 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Api, LengthDistribution, LoadModel, Plan, RunLength, Target, Telemetry};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum BenchTool {
-    Vllm,
-    Sglang,
-    Guidellm,
-    Aiperf,
-    /// By way of an export in vLLM's layout.
-    #[default]
-    Tailmark,
-}
-
-impl fmt::Display for BenchTool {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Vllm => "vllm bench serve",
-            Self::Sglang => "SGLang's bench_serving",
-            Self::Guidellm => "GuideLLM",
-            Self::Aiperf => "AIPerf",
-            Self::Tailmark => "tailmark",
-        })
+crate::labelled! {
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+    #[serde(rename_all = "snake_case")]
+    pub enum BenchTool {
+        Vllm = "vllm bench serve";
+        Sglang = "SGLang's bench_serving";
+        Guidellm = "GuideLLM";
+        Aiperf = "AIPerf";
+        /// By way of an export in vLLM's layout.
+        #[default]
+        Tailmark = "tailmark";
     }
 }
 

@@ -213,11 +213,11 @@ impl Plan {
             return origin.load().unwrap_or_else(|| "an unknown load".into());
         }
         match (&self.course, self.shape) {
-            (Some(course), LoadModel::Open { arrivals, cap, .. }) => {
+            (Some(levels), LoadModel::Open { arrivals, cap, .. }) => {
                 let cap = cap.map(|cap| format!(", at most {cap} in flight")).unwrap_or_default();
-                format!("{course} req/s, {arrivals} arrivals{cap}")
+                format!("{levels} req/s, {arrivals} arrivals{cap}")
             }
-            (Some(course), _) => format!("concurrency in {course}"),
+            (Some(levels), _) => format!("concurrency in {levels}"),
             (None, shape) => shape.to_string(),
         }
     }
@@ -237,12 +237,8 @@ impl Plan {
         let has_choice = self.prefixes.is_some_and(|prefixes| prefixes.count.get() > 1);
         let has_draws = self.sessions.is_some() || self.hang_up.is_some() || !self.target.models.is_empty();
         let has_rows = self.corpus.is_some() || self.imported.is_some();
-        is_range(self.prompt_tokens)
-            || is_range(self.output_tokens)
-            || has_random_arrivals
-            || has_choice
-            || has_draws
-            || has_rows
+        let has_ranges = is_range(self.prompt_tokens) || is_range(self.output_tokens);
+        has_ranges || has_random_arrivals || has_choice || has_draws || has_rows
     }
 }
 
@@ -267,8 +263,7 @@ impl FromStr for RunLength {
     type Err = ParseError;
 
     fn from_str(text: &str) -> Result<Self, ParseError> {
-        let expected =
-            || ParseError::new("expected a number of requests such as 20, or a time with its unit such as 10s");
+        let expected = || "expected a number of requests such as 20, or a time with its unit such as 10s".into();
         match text.trim().parse() {
             Ok(requests) => Ok(Self::Requests(requests)),
             Err(_) if text.trim().parse::<f64>().is_ok() => Err(expected()),

@@ -7,7 +7,7 @@ use std::str::FromStr;
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tailmark_util::ParseError;
+use tailmark_util::{ParseError, ensure};
 
 use super::{LoadModel, Plan, Rate, RunLength};
 use crate::time::seconds;
@@ -25,11 +25,9 @@ impl ShardId {
     pub const ONLY: Self = Self { index: 0, count: 1 };
 
     pub fn new(index: u32, count: u32) -> Result<Self, ParseError> {
-        match () {
-            () if !(1..=Self::MAX).contains(&count) => Err(format!("there may be 1 to {} shards", Self::MAX).into()),
-            () if index >= count => Err(format!("shards count from 0, so the last of {count} is {}", count - 1).into()),
-            () => Ok(Self { index, count }),
-        }
+        ensure!((1..=Self::MAX).contains(&count), "there may be 1 to {} shards", Self::MAX);
+        ensure!(index < count, "shards count from 0, so the last of {count} is {}", count - 1);
+        Ok(Self { index, count })
     }
 
     pub fn index(self) -> u32 {

@@ -1,6 +1,6 @@
 //! How much one run of a plan sends, and for how long. Counts are expected values where arrivals or lengths are random.
 
-use super::{Plan, RunLength};
+use super::{LoadSchedule, Plan, RunLength};
 use crate::{RequestStream, TokenUsage};
 
 impl Plan {
@@ -10,11 +10,8 @@ impl Plan {
 
     /// Requests a second, where the plan sets them.
     fn rate_in(&self, sequence: RequestStream) -> Option<f64> {
-        let of_course = self
-            .course
-            .as_ref()
-            .map(|course| if sequence == RequestStream::Warmup { course.first() } else { course.mean() });
-        self.shape.rate().map(|rate| of_course.unwrap_or(rate) * self.mean_turns())
+        let level = if sequence == RequestStream::Warmup { LoadSchedule::first } else { LoadSchedule::mean };
+        self.shape.rate().map(|rate| self.course.as_ref().map_or(rate, level) * self.mean_turns())
     }
 
     /// In the warm-up, or in the window. `None` where it depends on the server's speed.

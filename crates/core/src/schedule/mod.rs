@@ -1,6 +1,6 @@
 //! When each request of a run falls due, and when the run is over.
 //!
-//! The HTTP client and the simulator drive this same state machine, so a load means the same in both. It is told the
+//! The HTTP client and the simulator drive this same state machine, so a load means the same in both. It is given the
 //! time and never reads it.
 
 mod drain;
@@ -378,12 +378,12 @@ impl<'a> Schedule<'a> {
 
     /// `gap` is that of the shape's own rate, which is a load schedule's highest.
     fn gap_after(&self, due: Nanos, gap: Nanos) -> Nanos {
-        let (Some(course), RunLength::Time(span)) = (&self.plan.course, self.plan.length) else { return gap };
-        let arrivals = gap.secs() * course.peak();
+        let (Some(levels), RunLength::Time(span)) = (&self.plan.course, self.plan.length) else { return gap };
+        let arrivals = gap.secs() * levels.peak();
         match self.window_start {
             _ if gap.is_zero() => gap,
-            Some(start) => course.time_for(arrivals, due - start, span),
-            None => Nanos::from_secs_f64(arrivals / course.first()),
+            Some(start) => levels.time_for(arrivals, due - start, span),
+            None => Nanos::from_secs_f64(arrivals / levels.first()),
         }
     }
 

@@ -24,19 +24,11 @@ impl<'a> Slots<'a> {
         let own = |slots| plan.shard_id().own_among(slots);
         let width = own(plan.shape.width().unwrap_or(0));
         let first = match (plan.shape, &plan.course) {
-            (LoadModel::Closed { .. }, Some(course)) => own(course.first() as u32),
+            (LoadModel::Closed { .. }, Some(levels)) => own(levels.first() as u32),
             _ => width,
         };
-        let (unused, joining_later) = (0..first, first..width);
-        Self {
-            plan,
-            unused,
-            joining_later,
-            freed: BinaryHeap::new(),
-            taken: 0,
-            window_start: None,
-            opened: Nanos::ZERO,
-        }
+        let (unused, joining_later, freed) = (0..first, first..width, BinaryHeap::new());
+        Self { plan, unused, joining_later, freed, taken: 0, window_start: None, opened: Nanos::ZERO }
     }
 
     pub fn has_unused(&self) -> bool {
@@ -95,8 +87,8 @@ impl<'a> Slots<'a> {
     /// The first time from `at` on at which the load schedule has this slot.
     fn next_time(&self, slot: u32, at: Nanos) -> Option<Nanos> {
         match (self.plan.shape, &self.plan.course, self.plan.length, self.window_start) {
-            (LoadModel::Closed { .. }, Some(course), RunLength::Time(span), Some(start)) if at >= start => {
-                course.admits(self.plan.shard_id().place_of(slot), at - start, span).map(|offset| start + offset)
+            (LoadModel::Closed { .. }, Some(levels), RunLength::Time(span), Some(start)) if at >= start => {
+                levels.admits(self.plan.shard_id().place_of(slot), at - start, span).map(|offset| start + offset)
             }
             _ => Some(at),
         }

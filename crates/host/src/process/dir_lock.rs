@@ -27,9 +27,7 @@ impl DirLock {
         let open = |name| fs::create_dir_all(folder).and_then(|()| File::create(folder.join(name))).map_err(unusable);
         let (own, inherited) = (open(".lock")?, open(".lock-of-children")?);
         if is_held_elsewhere(&own) {
-            return Err(LaunchError(format!(
-                "another tailmark is at work in {shown}; let it end, or give another --output"
-            )));
+            return Err(format!("another tailmark is at work in {shown}; let it end, or give another --output").into());
         }
         while is_held_elsewhere(&inherited) {
             if !keeps_waiting() {

@@ -1,4 +1,4 @@
-//! A supervisor, from its parent's side.
+//! A supervisor, as its parent sees it.
 
 use std::process::{Child, ChildStdin, Command, Stdio};
 use std::sync::mpsc::Receiver;
@@ -30,17 +30,15 @@ pub(crate) struct Handle {
 }
 
 pub(crate) fn lost() -> LaunchError {
-    LaunchError(
-        "the process that kept the command was killed; check that nothing of the command is left running".into(),
-    )
+    let advice = "check that nothing of the command is left running";
+    LaunchError(format!("the process that kept the command was killed; {advice}"))
 }
 
 impl Handle {
     pub fn spawn(mut command: Command) -> Result<Self, LaunchError> {
         let process = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
-        let mut process = process.map_err(|error| {
-            LaunchError(format!("the tailmark program, which supervises servers, can't be started: {error}"))
-        })?;
+        let mut process = process
+            .map_err(|error| format!("the tailmark program, which supervises servers, can't be started: {error}"))?;
         let reports = supervisor::messages(process.stdout.take().ok_or_else(lost)?);
         Ok(Self { parent_pipe: ParentPipe(Arc::new(process.stdin.take().into())), reports, process: Some(process) })
     }

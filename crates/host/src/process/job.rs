@@ -11,8 +11,8 @@ use std::process::{Command, Stdio};
 use nix::unistd::Pid;
 use serde::{Deserialize, Serialize};
 use tailmark_core::Nanos;
+use tailmark_util::file::shown;
 use tailmark_util::redact;
-use tailmark_util::text::printable;
 
 use crate::process::LaunchError;
 
@@ -69,9 +69,7 @@ impl Job {
             command.current_dir(folder);
         }
         let child = command.stdin(Stdio::null()).stdout(out).stderr(err).spawn();
-        child
-            .map(|child| Pid::from_raw(child.id() as i32))
-            .map_err(|error| LaunchError(format!("the command can't be started: {error}")))
+        Ok(Pid::from_raw(child.map_err(|error| format!("the command can't be started: {error}"))?.id() as i32))
     }
 
     /// Only its owner may read it: a running engine's log may hold its key.
@@ -86,5 +84,5 @@ impl Job {
 }
 
 fn unusable(what: &str, path: &Path, error: &io::Error) -> LaunchError {
-    LaunchError(format!("the {what} {} can't be used: {error}", printable(&path.to_string_lossy(), 400)))
+    LaunchError(format!("the {what} {} can't be used: {error}", shown(path)))
 }

@@ -4,6 +4,7 @@ use std::io::{self, PipeReader, PipeWriter};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{RecvTimeoutError, TryRecvError};
 
 use tailmark_core::Nanos;
@@ -11,14 +12,14 @@ use tailmark_core::Nanos;
 use crate::process::handle::{Handle, ParentPipe, lost};
 use crate::process::supervisor::{Instruction, Report};
 use crate::process::tree::TICK;
-use crate::process::{Hook, HookOutcome, Job, LaunchError, ProcessExit, ShutdownReport, program, tailmark_program};
+use crate::process::{Hook, HookOutcome, Job, LaunchError, ProcessExit, ShutdownReport};
 
 /// Dropping it does what [`Self::finish`] does. So does the death of this process.
 pub struct Supervisor {
     program: PathBuf,
     argument: &'static str,
     grace: Nanos,
-    /// The pipe whose end tells the hooks' supervisor that no server is left.
+    /// The pipe whose end shows the hooks' supervisor that no server is left.
     barrier: (PipeReader, Option<PipeWriter>),
     servers: Vec<ParentPipe>,
     guard: Option<Handle>,
@@ -37,12 +38,8 @@ impl Supervisor {
     pub fn new(argument: &'static str, grace: Nanos) -> Result<Self, LaunchError> {
         // This name still leads to the running program after an upgrade has replaced its file.
         let own = Path::new("/proc/self/exe");
-        let program = if program::is_tailmark() && own.exists() {
-            own.into()
-        } else {
-            tailmark_program().map_err(cannot_start)?
-        };
-        Self::with_program(program, argument, grace)
+        let program = if is_tailmark() && own.exists() { Ok(own.into()) } else { tailmark_program() };
+        Self::with_program(program.map_err(cannot_start)?, argument, grace)
     }
 
     pub fn with_program(program: PathBuf, argument: &'static str, grace: Nanos) -> Result<Self, LaunchError> {
@@ -105,9 +102,8 @@ impl Supervisor {
         // With no hook running, this order does nothing but find a broken pipe.
         if self.guard.as_ref().is_none_or(|guard| guard.send(&Instruction::Interrupt).is_err()) {
             let guard = self.supervisor(self.barrier.0.try_clone().map_err(cannot_start)?.into())?;
-            self.guard
-                .insert(guard)
-                .agree(&Instruction::Guard { teardown: self.teardown.clone(), grace: self.grace })?;
+            let order = Instruction::Guard { teardown: self.teardown.clone(), grace: self.grace };
+            self.guard.insert(guard).agree(&order)?;
         }
         self.guard.as_ref().ok_or_else(lost)
     }
@@ -151,4 +147,19 @@ impl Server {
 
 fn cannot_start(error: io::Error) -> LaunchError {
     LaunchError(format!("no command can be started: {error}"))
+}
+
+static IS_TAILMARK: AtomicBool = AtomicBool::new(false);
+
+/// Declares that this executable is the `tailmark` command. Any other program uses the one on `PATH`.
+pub fn use_own_executable() {
+    IS_TAILMARK.store(true, Ordering::Relaxed);
+}
+
+fn is_tailmark() -> bool {
+    IS_TAILMARK.load(Ordering::Relaxed)
+}
+
+pub fn tailmark_program() -> io::Result<PathBuf> {
+    if is_tailmark() { std::env::current_exe() } else { Ok("tailmark".into()) }
 }

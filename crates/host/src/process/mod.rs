@@ -7,24 +7,21 @@
 mod dir_lock;
 mod group;
 mod handle;
-mod hook_output;
 mod job;
 mod launcher;
 mod log;
 mod outcome;
 mod port;
-mod program;
 mod supervisor;
 mod tree;
 
 pub use dir_lock::DirLock;
 pub use group::ProcessGroup;
 pub use job::{Hook, Job};
-pub use launcher::{Server, Supervisor};
+pub use launcher::{Server, Supervisor, tailmark_program, use_own_executable};
 pub use log::{log_tail, scrub};
 pub use outcome::{HookOutcome, Leak, LeakKind, ProcessExit, ShutdownReport};
 pub use port::free_port;
-pub use program::{tailmark_program, use_own_executable};
 pub use supervisor::supervise;
 
 /// A command that could not be started or followed. One that ran and failed has a [`ProcessExit`].

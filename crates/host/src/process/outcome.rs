@@ -64,26 +64,21 @@ pub struct Leak {
     pub kind: LeakKind,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum LeakKind {
-    LeftGroup,
-    LeftSession,
-    Orphaned,
-    IgnoredSigterm,
-    /// Another user's, or stuck in a driver.
-    Unkillable,
+tailmark_core::labelled! {
+    #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+    #[serde(rename_all = "snake_case")]
+    pub enum LeakKind {
+        LeftGroup = "had left its process group";
+        LeftSession = "had left its session";
+        Orphaned = "had outlived its parent";
+        IgnoredSigterm = "outlasted SIGTERM, and was killed";
+        /// Another user's, or stuck in a driver.
+        Unkillable = "could not be killed, and is still there";
+    }
 }
 
 impl fmt::Display for Leak {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let what = match self.kind {
-            LeakKind::LeftGroup => "had left its process group",
-            LeakKind::LeftSession => "had left its session",
-            LeakKind::Orphaned => "had outlived its parent",
-            LeakKind::IgnoredSigterm => "outlasted SIGTERM, and was killed",
-            LeakKind::Unkillable => "could not be killed, and is still there",
-        };
-        write!(f, "process {} ({}) {what}", self.pid, self.name)
+        write!(f, "process {} ({}) {}", self.pid, self.name, self.kind)
     }
 }

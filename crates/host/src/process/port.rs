@@ -16,16 +16,11 @@ pub fn free_port() -> Result<u16, LaunchError> {
 
 /// Whether a server could listen on it, on whichever address it chooses.
 fn is_port_free(port: u16) -> bool {
-    let addresses: [IpAddr; 4] = [
-        Ipv4Addr::LOCALHOST.into(),
-        Ipv4Addr::UNSPECIFIED.into(),
-        Ipv6Addr::LOCALHOST.into(),
-        Ipv6Addr::UNSPECIFIED.into(),
-    ];
     // Other errors come from a machine without IPv6.
-    !addresses
-        .into_iter()
-        .any(|at| TcpListener::bind((at, port)).is_err_and(|error| error.kind() == ErrorKind::AddrInUse))
+    let is_taken = |at: IpAddr| TcpListener::bind((at, port)).is_err_and(|error| error.kind() == ErrorKind::AddrInUse);
+    let v4 = [Ipv4Addr::LOCALHOST, Ipv4Addr::UNSPECIFIED].map(IpAddr::V4);
+    let v6 = [Ipv6Addr::LOCALHOST, Ipv6Addr::UNSPECIFIED].map(IpAddr::V6);
+    !v4.into_iter().chain(v6).any(is_taken)
 }
 
 #[cfg(test)]

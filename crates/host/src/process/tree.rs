@@ -103,9 +103,8 @@ impl Tree {
         let began = Instant::now();
         while !self.is_empty() {
             let (members, is_overdue) = (descendants(), began.elapsed() >= KILL_TIMEOUT);
-            members
-                .iter()
-                .for_each(|it| note(it, if is_overdue { LeakKind::Unkillable } else { LeakKind::IgnoredSigterm }));
+            let kind = if is_overdue { LeakKind::Unkillable } else { LeakKind::IgnoredSigterm };
+            members.iter().for_each(|it| note(it, kind));
             if is_overdue {
                 break;
             }

@@ -69,7 +69,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_image_is_told_from_the_values_of_flags() {
+    fn the_image_is_not_confused_with_the_values_of_flags() {
         let cases = [
             (
                 "docker run --rm -it --gpus all -p 1:2 -v/a:/b --ipc=host -e A=b vllm/vllm:v1 --model m",

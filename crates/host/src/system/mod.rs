@@ -9,7 +9,6 @@ pub(crate) mod processes;
 mod provenance;
 mod requirements;
 pub mod resources;
-mod rlimit;
 
 pub use hash::hash_file;
 pub use machine::machine;
@@ -17,4 +16,4 @@ pub use model_size::{PrecisionOverride, read_model_memory};
 pub use network::{NetworkInterface, interface_to};
 pub use provenance::{LaunchInfo, ProvenanceInputs, ServerLocation, own_command, record_arguments, server_location};
 pub use requirements::{DriverVersion, HostRequirements};
-pub use rlimit::{SPARE_DESCRIPTORS, TooFewDescriptors, reserve_descriptors};
+pub use resources::{SPARE_DESCRIPTORS, TooFewDescriptors, reserve_descriptors};

@@ -4,9 +4,10 @@ use std::path::Path;
 
 use serde_json::Value;
 use tailmark_core::ModelMemory;
-use tailmark_util::ParseError;
 use tailmark_util::file::{FileError, read_text};
+use tailmark_util::json::items;
 use tailmark_util::text::printable;
+use tailmark_util::{ParseError, bail, ensure};
 
 /// Their feed-forward blocks have two matrices, where a gated one has three.
 const UNGATED: [&str; 6] = ["opt", "phi", "gpt_neox", "starcoder2", "falcon", "nemotron"];
@@ -36,12 +37,10 @@ pub struct PrecisionOverride {
 /// `path` is the file or its folder.
 pub fn read_model_memory(path: &Path, bits: PrecisionOverride) -> Result<ModelMemory, FileError> {
     let path = if path.is_dir() { path.join("config.json") } else { path.into() };
-    let config = serde_json::from_str(&read_text(&path)?).map_err(|error| format!("is not JSON: {error}"));
+    let config = serde_json::from_str(&read_text(&path)?);
+    let config = config.map_err(|error| FileError::new(&path, format!("is not JSON: {error}")))?;
     let is_quantized = QUANTIZATION_FILES.iter().any(|name| path.with_file_name(name).exists());
-    config
-        .map_err(ParseError::from)
-        .and_then(|config| footprint(&config, bits, is_quantized))
-        .map_err(|problem| FileError::new(&path, problem))
+    footprint(&config, bits, is_quantized).map_err(FileError::of(&path))
 }
 
 struct Config<'a> {
@@ -63,8 +62,7 @@ impl Config<'_> {
     }
 
     fn need(&self, names: &[&str]) -> Result<f64, ParseError> {
-        self.size(names)
-            .ok_or_else(|| format!("has no {}; give a transformer's config.json that states it", names[0]).into())
+        Ok(self.size(names).ok_or(format!("has no {}; give a transformer's config.json that states it", names[0]))?)
     }
 
     fn plain_bits(&self) -> f64 {
@@ -117,12 +115,11 @@ impl Config<'_> {
 
 fn footprint(whole: &Value, bits: PrecisionOverride, is_quantized: bool) -> Result<ModelMemory, ParseError> {
     let config = Config { whole, text: whole.get("text_config").unwrap_or(whole), is_quantized };
-    let mut kinds = config.text["layer_types"].as_array().into_iter().flatten();
-    if UNMODELLED.iter().any(|name| !config.text[*name].is_null())
-        || kinds.any(|kind| kind != "full_attention" && kind != "sliding_attention")
-    {
-        return Err("has layers other than attention and feed-forward ones, whose reads tailmark can't count".into());
-    }
+    let is_modelled = UNMODELLED.iter().all(|name| config.text[*name].is_null())
+        && items(&config.text["layer_types"])
+            .iter()
+            .all(|kind| kind == "full_attention" || kind == "sliding_attention");
+    ensure!(is_modelled, "has layers other than attention and feed-forward ones, whose reads tailmark can't count");
     let (hidden, layers) = (config.need(&["hidden_size"])?, config.need(&["num_hidden_layers"])?);
     let (attention, cached) = config.attention(hidden)?;
     let matrices = if UNGATED.iter().any(|kind| config.text["model_type"] == *kind) { 2.0 } else { 3.0 };
@@ -134,7 +131,7 @@ fn footprint(whole: &Value, bits: PrecisionOverride, is_quantized: bool) -> Resu
     if let Some(experts) = config.size(&["num_local_experts", "n_routed_experts", "num_experts"]) {
         let width = config.size(&["moe_intermediate_size"]).unwrap_or(dense_width);
         let dense_layers = config.size(&["first_k_dense_replace"]).unwrap_or(0.0)
-            + config.text["mlp_only_layers"].as_array().map_or(0.0, |listed| listed.len() as f64);
+            + items(&config.text["mlp_only_layers"]).len() as f64;
         let sparse_layers =
             ((layers - dense_layers).max(0.0) / config.size(&["decoder_sparse_step"]).unwrap_or(1.0)).floor();
         let always_used = width * config.size(&["n_shared_experts", "num_shared_experts"]).unwrap_or(0.0)
@@ -143,7 +140,7 @@ fn footprint(whole: &Value, bits: PrecisionOverride, is_quantized: bool) -> Resu
         routed = sparse_layers * experts * block(width);
         active_share = (config.need(&["num_experts_per_tok", "experts_per_token"])? / experts).min(1.0);
     } else if let Some(name) = config.text.as_object().into_iter().flat_map(|it| it.keys()).find(counts_experts) {
-        return Err(format!("describes its experts by {}, which tailmark does not know", printable(name, 60)).into());
+        bail!("describes its experts by {}, which tailmark does not know", printable(name, 60));
     }
 
     let (shared_bits, routed_bits) = bits.weights.map_or_else(|| config.layer_bits(), |bits| Ok((bits, bits)))?;

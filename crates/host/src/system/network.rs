@@ -38,11 +38,8 @@ pub fn interface_to(server: SocketAddr) -> Option<NetworkInterface> {
     thread::sleep(SAMPLE_TIME);
     let moved = bytes().into_iter().zip(before).map(|(after, before)| after - before).fold(0.0, f64::max);
     let speed_mbit_s = number("speed").filter(|speed| *speed > 0.0);
-    Some(NetworkInterface::Interface {
-        speed_mbit_s,
-        used_mbit_s: moved * 8.0 / 1e6 / began.elapsed().as_secs_f64(),
-        name,
-    })
+    let used_mbit_s = moved * 8.0 / 1e6 / began.elapsed().as_secs_f64();
+    Some(NetworkInterface::Interface { name, speed_mbit_s, used_mbit_s })
 }
 
 fn ip_of(address: &SockaddrStorage) -> Option<IpAddr> {

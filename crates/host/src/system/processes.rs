@@ -38,11 +38,9 @@ impl Process {
         let is_local =
             |ip: IpAddr| ip.is_unspecified() || ip == Ipv4Addr::LOCALHOST || (ip.is_ipv6() && ip.is_loopback());
         let tables = ["tcp", "tcp6"].map(|name| TcpNetEntries::from_file(format!("/proc/net/{name}"), &SYSTEM_INFO));
-        let socket = (tables.into_iter().flatten().flat_map(|table| table.0)).find(|socket| {
-            socket.state == TcpState::Listen
-                && socket.local_address.port() == port
-                && is_local(socket.local_address.ip())
-        })?;
+        let sockets = tables.into_iter().flatten().flat_map(|table| table.0);
+        let mut listeners = sockets.filter(|socket| socket.state == TcpState::Listen);
+        let socket = listeners.find(|it| it.local_address.port() == port && is_local(it.local_address.ip()))?;
         let link = PathBuf::from(format!("socket:[{}]", socket.inode));
         all().find(|process| entries(&process.file("fd")).any(|fd| fs::read_link(fd).is_ok_and(|it| it == link)))
     }

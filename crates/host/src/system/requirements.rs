@@ -5,6 +5,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
+use serde_json::Value;
 use tailmark_core::Bytes;
 use tailmark_util::shell::quote;
 use tailmark_util::text::{counted, printable};
@@ -57,16 +58,10 @@ impl DriverVersion {
 /// A bare `550.120` is refused, since as a number it is `550.12`.
 impl<'de> Deserialize<'de> for DriverVersion {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        #[derive(Deserialize)]
-        #[serde(untagged)]
-        enum Written {
-            Major(u32),
-            Text(String),
-        }
-        let version = Written::deserialize(deserializer).ok().and_then(|written| match written {
-            Written::Major(major) => Some(Self(vec![major])),
-            Written::Text(text) => Self::read(&text),
-        });
+        let version = match Value::deserialize(deserializer).unwrap_or_default() {
+            Value::String(text) => Self::read(&text),
+            major => u32::deserialize(major).ok().map(|major| Self(vec![major])),
+        };
         version.ok_or_else(|| D::Error::custom("expected a driver's version in quotes, such as \"550.54\""))
     }
 }
@@ -106,10 +101,7 @@ impl HostRequirements {
             found.iter().filter(|gpu| gpu.memory_free >= Some(*least)).count() < wanted.min(found.len())
         };
         let memory = self.free_gpu_memory.filter(is_short).map(|least| {
-            let free: Vec<_> = found
-                .iter()
-                .map(|gpu| gpu.memory_free.map_or("an unknown amount".into(), |it| it.to_string()))
-                .collect();
+            let free: Vec<_> = found.iter().map(|gpu| amount(gpu.memory_free)).collect();
             format!("needs {least} free on {needs}, and has {}", free.join(", "))
         });
         [count, driver, memory].into_iter().flatten().collect()
@@ -117,12 +109,9 @@ impl HostRequirements {
 
     /// One script asks for all, with a line for each answer.
     fn unmet_on_disk(&self, shell: &Shell) -> Result<Vec<String>, ProbeError> {
-        let files = self.files.iter().map(|file| (format!("test -r {}", path(file)), file, "can't be read"));
-        let programs = self
-            .programs
-            .iter()
-            .map(|name| (format!("command -v -- {}", path(name)), name, "is not installed, or not on PATH"));
-        let checks: Vec<_> = files.chain(programs).collect();
+        let files = self.files.iter().map(|file| (format!("test -r {}", path(file)), file.as_str(), "can't be read"));
+        let program = |name| (format!("command -v -- {}", path(name)), name, "is not installed, or not on PATH");
+        let checks: Vec<_> = files.chain(self.programs.iter().map(String::as_str).map(program)).collect();
         let mut script: String = checks.iter().map(|(test, ..)| format!("{test} >/dev/null 2>&1; echo $?\n")).collect();
         let place = self.disk_path.as_deref().unwrap_or(".");
         if self.free_disk.is_some() {
@@ -135,12 +124,15 @@ impl HostRequirements {
         let mut unmet: Vec<_> =
             failed.map(|(_, name, problem)| format!("{} {problem}", printable(name, 200))).collect();
         let free = lines.last().and_then(available);
-        unmet.extend(self.free_disk.filter(|least| free < Some(*least)).map(|least| {
-            let free = free.map_or("an unknown amount".into(), |free| free.to_string());
-            format!("needs {least} of free disk at {}, and has {free}", printable(place, 200))
-        }));
+        if let Some(least) = self.free_disk.filter(|least| free < Some(*least)) {
+            unmet.push(format!("needs {least} of free disk at {}, and has {}", printable(place, 200), amount(free)));
+        }
         Ok(unmet)
     }
+}
+
+fn amount(size: Option<Bytes>) -> String {
+    size.map_or("an unknown amount".into(), |size| size.to_string())
 }
 
 fn path(text: &str) -> String {

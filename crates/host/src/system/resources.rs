@@ -3,17 +3,22 @@
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
-use nix::sys::resource::{Resource, getrlimit};
+use nix::fcntl::{FcntlArg, fcntl};
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use procfs_core::process::Status;
 use procfs_core::{CpuTime, FromRead, FromReadSI, KernelStats};
 use tailmark_core::{Machine, Nanos};
 
 use crate::system::machine::this_machine;
 use crate::system::processes::SYSTEM_INFO;
-use crate::system::reserve_descriptors;
 
 /// `/proc/stat` counts in hundredths of a second.
 pub(super) const SAMPLE_TIME: Duration = Duration::from_millis(400);
+/// Beside one for each connection: for files, pipes and the event loops.
+pub const SPARE_DESCRIPTORS: u64 = 64;
+/// macOS reports no hard limit, and refuses a soft one above this.
+const MACOS_MAX: u64 = 10_240;
+const TYPICAL_TABLE: u64 = 32_768;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Cpu {
@@ -140,6 +145,32 @@ fn clock_state(max_error_micros: u64) -> ClockState {
         ..16_000_000 => ClockState::Synchronised { max_error: Nanos::from_micros(max_error_micros) },
         _ => ClockState::Unsynchronised,
     }
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "this load needs {needed} open files, and this machine allows {allowed}; raise `ulimit -Hn`, or lower the load"
+)]
+pub struct TooFewDescriptors {
+    needed: u64,
+    allowed: u64,
+}
+
+/// Raises the limit on open files as far as it goes, and fails if `connections` still don't fit.
+pub fn reserve_descriptors(connections: u64) -> Result<(), TooFewDescriptors> {
+    let Ok((soft, hard)) = getrlimit(Resource::RLIMIT_NOFILE) else { return Ok(()) };
+    let raise = |limit: &u64| *limit > soft && setrlimit(Resource::RLIMIT_NOFILE, *limit, hard).is_ok();
+    let allowed = [hard, MACOS_MAX.min(hard)].into_iter().find(raise).unwrap_or(soft);
+    let needed = connections + SPARE_DESCRIPTORS;
+    if needed > allowed {
+        return Err(TooFewDescriptors { needed, allowed });
+    }
+    // Linux stalls a threaded process for milliseconds each time its descriptor table doubles, so grow it now.
+    let highest = (2 * needed).max(TYPICAL_TABLE).min(allowed) - 1;
+    if let Ok(copy) = fcntl(std::io::stderr(), FcntlArg::F_DUPFD_CLOEXEC(highest as i32)) {
+        let _ = nix::unistd::close(copy);
+    }
+    Ok(())
 }
 
 #[cfg(test)]

@@ -4,113 +4,107 @@ use std::collections::BTreeMap;
 
 use tailmark_core::EngineReading;
 use tailmark_core::prometheus::{self, Sample};
-use tailmark_util::ParseError;
+use tailmark_util::{ParseError, ensure};
 
 /// Names have `_` for `:`, as some versions and proxies give them. Of each list the first that is there counts, since
 /// an engine may show a metric under its old name too.
 type Names = &'static [&'static str];
 
-const RUNNING: Names = &[
-    "vllm_num_requests_running",
-    "sglang_num_running_reqs",
-    "trtllm_num_requests_running",
-    "tgi_batch_current_size",
-    "llamacpp_requests_processing",
-];
-const WAITING: Names = &[
-    "vllm_num_requests_waiting",
-    "sglang_num_queue_reqs",
-    "trtllm_num_requests_waiting",
-    "tgi_queue_size",
-    "llamacpp_requests_deferred",
-];
-/// SGLang's requests that wait outside its main queue: for a grammar, or for the other server of a disaggregated pair.
-const OTHER_QUEUES: Names = &[
-    "sglang_num_grammar_queue_reqs",
-    "sglang_num_prefill_bootstrap_queue_reqs",
-    "sglang_num_decode_prealloc_queue_reqs",
-];
-/// Requests without a first token, which may be waiting or being served.
-const WAITING_OR_PREFILL: Names = &[
-    "sglang_num_prefill_inflight_queue_reqs",
-    "sglang_num_decode_transfer_queue_reqs",
-    "dynamo_frontend_queued_requests",
-];
-/// Dynamo's front end sees no batch. Those of its requests that have had a token are in one.
-const IN_FLIGHT: Names = &["dynamo_frontend_inflight_requests", "dynamo_frontend_active_requests"];
+/// Declares each list, and `ALL` of them.
+macro_rules! metric_names {
+    ($($(#[$doc:meta])* $list:ident = $names:expr;)*) => {
+        $($(#[$doc])* const $list: Names = &$names;)*
+        const ALL: &[Names] = &[$($list),*];
+    };
+}
+
+metric_names! {
+    RUNNING = [
+        "vllm_num_requests_running",
+        "sglang_num_running_reqs",
+        "trtllm_num_requests_running",
+        "tgi_batch_current_size",
+        "llamacpp_requests_processing",
+    ];
+    WAITING = [
+        "vllm_num_requests_waiting",
+        "sglang_num_queue_reqs",
+        "trtllm_num_requests_waiting",
+        "tgi_queue_size",
+        "llamacpp_requests_deferred",
+    ];
+    /// SGLang's requests that wait outside its main queue: for a grammar, or for a disaggregated pair's other server.
+    OTHER_QUEUES = [
+        "sglang_num_grammar_queue_reqs",
+        "sglang_num_prefill_bootstrap_queue_reqs",
+        "sglang_num_decode_prealloc_queue_reqs",
+    ];
+    /// Requests without a first token, which may be waiting or being served.
+    WAITING_OR_PREFILL = [
+        "sglang_num_prefill_inflight_queue_reqs",
+        "sglang_num_decode_transfer_queue_reqs",
+        "dynamo_frontend_queued_requests",
+    ];
+    /// Dynamo's front end sees no batch. Those of its requests that have had a token are in one.
+    IN_FLIGHT = ["dynamo_frontend_inflight_requests", "dynamo_frontend_active_requests"];
+    KV_USAGE = [
+        "vllm_kv_cache_usage_perc",
+        "vllm_gpu_cache_usage_perc",
+        "sglang_token_usage",
+        "trtllm_kv_cache_utilization",
+        "llamacpp_kv_cache_usage_ratio",
+    ];
+    PREEMPTIONS = ["vllm_num_preemptions_total", "sglang_num_retracted_requests_total"];
+    CACHE_QUERIES =
+        ["vllm_prefix_cache_queries_total", "vllm_gpu_prefix_cache_queries_total", "sglang_prompt_tokens_total"];
+    CACHE_HITS = [
+        "vllm_prefix_cache_hits_total",
+        "vllm_gpu_prefix_cache_hits_total",
+        "sglang_cached_tokens_total",
+        "trtllm_kv_cache_reused_blocks_total",
+    ];
+    CACHE_MISSES = ["trtllm_kv_cache_missed_blocks_total"];
+    DRAFTS = [
+        "vllm_spec_decode_num_drafts_total",
+        "llamacpp_spec_decode_num_drafts_total",
+        "tgi_request_skipped_tokens_count",
+    ];
+    DRAFT_TOKENS = [
+        "vllm_spec_decode_num_draft_tokens_total",
+        "llamacpp_spec_decode_num_draft_tokens_total",
+        "trtllm_spec_decode_num_draft_tokens_total",
+    ];
+    ACCEPTED_TOKENS = [
+        "vllm_spec_decode_num_accepted_tokens_total",
+        "llamacpp_spec_decode_num_accepted_tokens_total",
+        "trtllm_spec_decode_num_accepted_tokens_total",
+        "tgi_request_skipped_tokens_sum",
+    ];
+    REQUESTS = [
+        "vllm_request_success_total",
+        "sglang_num_requests_total",
+        "trtllm_request_success_total",
+        "tgi_request_success",
+        "dynamo_frontend_requests_total",
+    ];
+    OUTPUT_TOKENS = [
+        "vllm_generation_tokens_total",
+        "sglang_generation_tokens_total",
+        "trtllm_generation_tokens_total",
+        "tgi_request_generated_tokens_sum",
+        "llamacpp_tokens_predicted_total",
+        "dynamo_frontend_output_sequence_tokens_sum",
+        // On completions, this one leaves out the tokens that have no text.
+        "dynamo_frontend_output_tokens_total",
+    ];
+    /// Old vLLM's and TensorRT-LLM's gauges of it reach back to the engine's start, and so say nothing of one run.
+    HIT_RATE = ["sglang_cache_hit_rate"];
+    ACCEPTANCE_RATE = ["sglang_spec_accept_rate"];
+    ACCEPTANCE_LENGTH = ["sglang_spec_accept_length", "trtllm_spec_decode_acceptance_length"];
+}
+
 /// The default of SGLang's `--decode-log-interval`.
 const SGLANG_STEPS_BETWEEN_UPDATES: u32 = 40;
-const KV_USAGE: Names = &[
-    "vllm_kv_cache_usage_perc",
-    "vllm_gpu_cache_usage_perc",
-    "sglang_token_usage",
-    "trtllm_kv_cache_utilization",
-    "llamacpp_kv_cache_usage_ratio",
-];
-const PREEMPTIONS: Names = &["vllm_num_preemptions_total", "sglang_num_retracted_requests_total"];
-const CACHE_QUERIES: Names =
-    &["vllm_prefix_cache_queries_total", "vllm_gpu_prefix_cache_queries_total", "sglang_prompt_tokens_total"];
-const CACHE_HITS: Names = &[
-    "vllm_prefix_cache_hits_total",
-    "vllm_gpu_prefix_cache_hits_total",
-    "sglang_cached_tokens_total",
-    "trtllm_kv_cache_reused_blocks_total",
-];
-const CACHE_MISSES: Names = &["trtllm_kv_cache_missed_blocks_total"];
-const DRAFTS: Names =
-    &["vllm_spec_decode_num_drafts_total", "llamacpp_spec_decode_num_drafts_total", "tgi_request_skipped_tokens_count"];
-const DRAFT_TOKENS: Names = &[
-    "vllm_spec_decode_num_draft_tokens_total",
-    "llamacpp_spec_decode_num_draft_tokens_total",
-    "trtllm_spec_decode_num_draft_tokens_total",
-];
-const ACCEPTED_TOKENS: Names = &[
-    "vllm_spec_decode_num_accepted_tokens_total",
-    "llamacpp_spec_decode_num_accepted_tokens_total",
-    "trtllm_spec_decode_num_accepted_tokens_total",
-    "tgi_request_skipped_tokens_sum",
-];
-const REQUESTS: Names = &[
-    "vllm_request_success_total",
-    "sglang_num_requests_total",
-    "trtllm_request_success_total",
-    "tgi_request_success",
-    "dynamo_frontend_requests_total",
-];
-const OUTPUT_TOKENS: Names = &[
-    "vllm_generation_tokens_total",
-    "sglang_generation_tokens_total",
-    "trtllm_generation_tokens_total",
-    "tgi_request_generated_tokens_sum",
-    "llamacpp_tokens_predicted_total",
-    "dynamo_frontend_output_sequence_tokens_sum",
-    // On completions, this one leaves out the tokens that have no text.
-    "dynamo_frontend_output_tokens_total",
-];
-/// Old vLLM's and TensorRT-LLM's gauges of it reach back to the engine's start, and so say nothing of one run.
-const HIT_RATE: Names = &["sglang_cache_hit_rate"];
-const ACCEPTANCE_RATE: Names = &["sglang_spec_accept_rate"];
-const ACCEPTANCE_LENGTH: Names = &["sglang_spec_accept_length", "trtllm_spec_decode_acceptance_length"];
-const ALL: [Names; 18] = [
-    RUNNING,
-    WAITING,
-    OTHER_QUEUES,
-    WAITING_OR_PREFILL,
-    IN_FLIGHT,
-    KV_USAGE,
-    PREEMPTIONS,
-    CACHE_QUERIES,
-    CACHE_HITS,
-    CACHE_MISSES,
-    DRAFTS,
-    DRAFT_TOKENS,
-    ACCEPTED_TOKENS,
-    REQUESTS,
-    OUTPUT_TOKENS,
-    HIT_RATE,
-    ACCEPTANCE_RATE,
-    ACCEPTANCE_LENGTH,
-];
 /// Series that differ only in these show the same requests again, or a part of them.
 const DUPLICATE_LABELS: [&str; 4] = ["tp_rank", "pp_rank", "moe_ep_rank", "priority"];
 const MAX_SERIES: usize = 10_000;
@@ -131,11 +125,8 @@ impl EngineReader {
     pub fn read(&mut self, text: &str) -> Result<EngineReading, ParseError> {
         let families = families(text);
         let known = self.counters.values().map(BTreeMap::len).chain(families.values().map(BTreeMap::len));
-        match known.sum::<usize>() {
-            _ if families.is_empty() => return Err("it shows no metric of an engine that tailmark knows".into()),
-            ..=MAX_SERIES => {}
-            _ => return Err("it shows over 10,000 series of the metrics that tailmark reads".into()),
-        }
+        ensure!(!families.is_empty(), "it shows no metric of an engine that tailmark knows");
+        ensure!(known.sum::<usize>() <= MAX_SERIES, "it shows over 10,000 series of the metrics that tailmark reads");
         let gauge = |names: Names| names.iter().find_map(|name| families.get(name)).map(|it| it.values().copied());
         let total = |names| gauge(names).map(Iterator::sum);
         let mean = |names| gauge(names).map(|values| values.clone().sum::<f64>() / values.len() as f64);
@@ -210,7 +201,7 @@ fn known_name(line: &str) -> Option<&'static str> {
     // Ray Serve puts this before vLLM's names.
     let name = name.strip_prefix("ray_").unwrap_or(name);
     let spelled = || name.bytes().map(|byte| if byte == b':' { b'_' } else { byte });
-    ALL.into_iter().flatten().copied().find(|known| known.len() == name.len() && known.bytes().eq(spelled()))
+    ALL.iter().copied().flatten().copied().find(|known| known.len() == name.len() && known.bytes().eq(spelled()))
 }
 
 fn identity(sample: &Sample) -> String {

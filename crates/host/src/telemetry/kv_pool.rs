@@ -14,14 +14,14 @@ use anstream::adapter::strip_str;
 use regex::{Regex, RegexBuilder, RegexSet};
 use serde::{Deserialize, Serialize};
 use tailmark_core::prometheus;
-use tailmark_util::ParseError;
 use tailmark_util::file::FileError;
 use tailmark_util::text::printable;
+use tailmark_util::{ParseError, bail};
 
 /// A longer line is read in pieces.
 const LINE_BYTES: u64 = 1 << 20;
 
-/// What a log may tell.
+/// What a log may state.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum LogField {
     Tokens,
@@ -71,9 +71,7 @@ impl FromStr for KvPattern {
         match RegexBuilder::new(text).size_limit(1 << 20).build() {
             Ok(regex) if regex.captures_len() > 1 => Ok(Self(regex)),
             Ok(_) => Err(expected.into()),
-            Err(error) => {
-                Err(format!("{expected} ({})", printable(error.to_string().lines().last().unwrap_or(""), 200)).into())
-            }
+            Err(error) => bail!("{expected} ({})", printable(error.to_string().lines().last().unwrap_or(""), 200)),
         }
     }
 }

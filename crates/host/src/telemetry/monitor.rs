@@ -8,8 +8,8 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use tailmark_core::{
-    Backend, BackendError, EngineReading, GpuReading, Nanos, Observer, RequestRecord, RequestSource, RunEnd, RunInput,
-    Start, StopReason, TelemetrySample, TelemetryValue, Tick,
+    Backend, BackendResult, EngineReading, GpuReading, Nanos, Observer, RequestRecord, RequestSource, RunInput, Start,
+    StopReason, TelemetrySample, TelemetryValue, Tick,
 };
 
 use crate::ProbeError;
@@ -121,12 +121,12 @@ fn poll(inbox: &Receiver<Instruction>, period: Nanos, mut take: impl FnMut()) ->
 impl<B: Backend> WithTelemetry<B> {
     fn run_sampled(
         &mut self,
-        order: &RunInput,
+        input: &RunInput,
         source: &dyn RequestSource,
         observer: &mut dyn Observer,
-    ) -> Result<RunEnd, BackendError> {
-        let Some(period) = order.plan.telemetry.sampling_period() else {
-            return self.backend.run(order, source, observer);
+    ) -> BackendResult {
+        let Some(period) = input.plan.telemetry.sampling_period() else {
+            return self.backend.run(input, source, observer);
         };
         let (sender, readings) = mpsc::channel();
         let start = || {
@@ -137,7 +137,7 @@ impl<B: Backend> WithTelemetry<B> {
         let answered = [self.engines.len(), self.gpus.len()].map(|count| vec![false; count]);
         let mut forwarder = TelemetryObserver { observer, start: &start, readings, origin: None, answered };
         self.read_engines().into_iter().for_each(|taken| forwarder.pass(taken));
-        let outcome = self.backend.run(order, source, &mut forwarder);
+        let outcome = self.backend.run(input, source, &mut forwarder);
         broadcast(&self.gpus, || Instruction::Idle);
         let last = self.read_engines();
         forwarder.drain();
@@ -148,14 +148,9 @@ impl<B: Backend> WithTelemetry<B> {
 }
 
 impl<B: Backend> Backend for WithTelemetry<B> {
-    fn run(
-        &mut self,
-        order: &RunInput,
-        source: &dyn RequestSource,
-        observer: &mut dyn Observer,
-    ) -> Result<RunEnd, BackendError> {
+    fn run(&mut self, input: &RunInput, source: &dyn RequestSource, observer: &mut dyn Observer) -> BackendResult {
         let before = self.host.as_ref().and_then(SharedHost::ticks);
-        let mut end = self.run_sampled(order, source, observer)?;
+        let mut end = self.run_sampled(input, source, observer)?;
         if let Some(client) = &mut end.client {
             client.host = before.and_then(|before| self.host.as_ref()?.ticks()?.since(&before));
         }
@@ -170,7 +165,7 @@ impl<B: Backend> Backend for WithTelemetry<B> {
         self.backend.pause(span);
     }
 
-    fn reset_cache(&mut self) -> Result<(), BackendError> {
+    fn reset_cache(&mut self) -> BackendResult<()> {
         self.backend.reset_cache()
     }
 
@@ -217,9 +212,8 @@ impl TelemetryObserver<'_> {
     }
 
     fn report_silence(&mut self) {
-        for (answered, failure) in
-            self.answered.clone().into_iter().zip([TelemetryValue::NoEngine, TelemetryValue::NoGpus])
-        {
+        let failures = [TelemetryValue::NoEngine, TelemetryValue::NoGpus];
+        for (answered, failure) in self.answered.clone().into_iter().zip(failures) {
             for (source, _) in (0..).zip(answered).filter(|(_, has_answered)| !has_answered) {
                 self.pass(SourceReading { at: Instant::now(), source, reading: failure(SILENT.into()) });
             }

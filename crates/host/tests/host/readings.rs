@@ -87,9 +87,9 @@ fn every_form_gives_the_same_gpu_however_it_came() {
             [listing.into(), format!("\u{feff}{listing}"), format!("Welcome, user\n\n{listing}").replace('\n', "\r\n")]
         {
             let gpus = parse_readings(&text).unwrap_or_else(|why| panic!("{why}: {text}"));
-            let figures: Vec<_> =
+            let metrics: Vec<_> =
                 gpus.iter().map(|it| (&*it.id, it.power_w, it.utilization, it.memory_mib, it.temperature_c)).collect();
-            assert_eq!(figures, [("0", Some(312.0), Some(0.97), Some(61_000.0), Some(71.0))], "{text}");
+            assert_eq!(metrics, [("0", Some(312.0), Some(0.97), Some(61_000.0), Some(71.0))], "{text}");
         }
     }
 }
@@ -141,7 +141,7 @@ proptest! {
     #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
 
     #[test]
-    fn damage_gives_an_error_or_sound_figures(which in 0..LISTINGS.len(), at in 0..400usize, cut in 0..40usize, junk in "[-<>{}\",:e0-9é \n]{0,6}") {
+    fn damage_gives_an_error_or_sound_metrics(which in 0..LISTINGS.len(), at in 0..400usize, cut in 0..40usize, junk in "[-<>{}\",:e0-9é \n]{0,6}") {
         let damage = |text: &str| text.chars().take(at).chain(junk.chars()).chain(text.chars().skip(at + cut)).collect::<String>();
         for gpu in parse_readings(&damage(LISTINGS[which])).unwrap_or_default() {
             prop_assert!(gpu.power_w.is_none_or(|watts| watts.is_finite() && watts >= 0.0));
@@ -161,14 +161,14 @@ fn the_memory_of_a_gpu_s_slices_is_summed_and_its_power_is_not() {
         format!("DCGM_FI_DEV_POWER_USAGE{labels} 312\nDCGM_FI_DEV_FB_USED{labels} {used}\n")
     });
     let gpus = parse_readings(&page.concat()).unwrap();
-    let figures: Vec<_> = gpus.iter().map(|it| (it.name.as_deref(), it.power_w, it.memory_mib)).collect();
-    assert_eq!(figures, [(Some("NVIDIA H200 MIG"), Some(312.0), Some(39_012.0))]);
+    let metrics: Vec<_> = gpus.iter().map(|it| (it.name.as_deref(), it.power_w, it.memory_mib)).collect();
+    assert_eq!(metrics, [(Some("NVIDIA H200 MIG"), Some(312.0), Some(39_012.0))]);
     let with_whole = page.concat() + "DCGM_FI_DEV_FB_USED{gpu=\"0\"} 39100\n";
     assert_eq!(parse_readings(&with_whole).unwrap()[0].memory_mib, Some(39_100.0));
 }
 
 #[test]
-fn amd_s_gpus_are_named_by_a_listing_before_their_figures() {
+fn amd_s_gpus_are_named_by_a_listing_before_their_metrics() {
     let text = "GPU: 0\n    ASIC:\n        MARKET_NAME: AMD Instinct MI350X\n\nGPU: 0\n    POWER:\n        SOCKET_POWER: 312 W\n";
     let gpus = parse_readings(text).unwrap();
     assert_eq!((gpus.len(), gpus[0].name.as_deref(), gpus[0].power_w), (1, Some("AMD Instinct MI350X"), Some(312.0)));

@@ -91,7 +91,7 @@ fn give_parts<'a>(value: Option<&'a RawValue>, is_reasoning: bool, depth: u8, ou
     }
 }
 
-/// Whether a value of unknown meaning is text, or has some under a usual name.
+/// Whether a value of unknown meaning is text, or has some under a common name.
 fn holds_text(value: &RawValue) -> bool {
     let json = value.get();
     filled(Some(value)).is_some()

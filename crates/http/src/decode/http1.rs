@@ -2,10 +2,10 @@
 
 use std::time::SystemTime;
 
-use tailmark_core::{ErrorKind, Failure, Nanos};
+use tailmark_core::{Failure, Nanos};
 
 use super::json::error_message;
-use super::{excerpt, too_large};
+use super::{excerpt, malformed, too_large};
 
 pub(crate) const NEEDS_HTTP2: &str = "the server speaks only HTTP/2; use --http2";
 pub(crate) const HEAD_LIMIT: usize = 64 << 10;
@@ -88,7 +88,7 @@ impl Http1Parser {
                     return Ok(Some(self.take_body(bytes, left, State::ChunkData, State::ChunkEnd)));
                 }
                 state => {
-                    let broken = || Failure::new(ErrorKind::Protocol, "the reply's chunked encoding is broken");
+                    let broken = || malformed("the reply's chunked encoding is broken");
                     self.state = between_chunks(state, byte).ok_or_else(broken)?;
                     *bytes = &bytes[1..];
                 }
@@ -138,14 +138,14 @@ impl Http1Parser {
             Err(httparse::Error::TooManyHeaders) => Err(too_large("the reply's headers", MAX_HEADERS)),
             Err(_) if matches!(text, [0x15 | 0x16, 3, ..]) => Err(speaks_tls()),
             // A SETTINGS or GOAWAY frame.
-            Err(_) if matches!(text, [0, 0, _, 4 | 7, ..]) => Err(Failure::new(ErrorKind::Protocol, NEEDS_HTTP2)),
-            Err(_) => Err(Failure::new(ErrorKind::Protocol, format!("the reply is not HTTP/1.1: {}", excerpt(text)))),
+            Err(_) if matches!(text, [0, 0, _, 4 | 7, ..]) => Err(malformed(NEEDS_HTTP2)),
+            Err(_) => Err(malformed(format!("the reply is not HTTP/1.1: {}", excerpt(text)))),
         }
     }
 }
 
 pub(crate) fn speaks_tls() -> Failure {
-    Failure::new(ErrorKind::Protocol, "the server speaks TLS; use https:// in the URL")
+    malformed("the server speaks TLS; use https:// in the URL")
 }
 
 /// The state after one byte of a chunk's size line, its closing line end, or the trailer.
@@ -172,19 +172,17 @@ fn interpret(response: &httparse::Response) -> Result<(Head, State), Failure> {
         named.map(|header| header.value.trim_ascii())
     };
     let lists = |name, word: &[u8]| {
-        values(name)
-            .flat_map(|value| value.split(|byte| *byte == b','))
-            .any(|one| one.trim_ascii().eq_ignore_ascii_case(word))
+        let mut words = values(name).flat_map(|value| value.split(|byte| *byte == b','));
+        words.any(|one| one.trim_ascii().eq_ignore_ascii_case(word))
     };
     let status = response.code.unwrap_or(0);
-    let protocol = |message| Failure::new(ErrorKind::Protocol, message);
     if status == 505 {
         return Err(Failure::http(status, "the server does not take HTTP/1.1; use --http2"));
     }
     let is_encoded = |value: &&[u8]| !value.is_empty() && !value.eq_ignore_ascii_case(b"identity");
     if let Some(encoding) = values("content-encoding").find(is_encoded) {
         let message = format!("the reply is compressed ({}), though none was accepted", excerpt(encoding));
-        return Err(if status >= 400 { Failure::http(status, message) } else { protocol(message) });
+        return Err(if status >= 400 { Failure::http(status, message) } else { malformed(message) });
     }
     let state = match (status, values("content-length").next()) {
         (100..200, _) => State::Head,
@@ -193,7 +191,7 @@ fn interpret(response: &httparse::Response) -> Result<(Head, State), Failure> {
         (_, Some(length)) => match str::from_utf8(length).ok().and_then(|length| length.parse().ok()) {
             Some(0) => State::Ended,
             Some(length) => State::Sized(length),
-            None => return Err(protocol(format!("the reply's length is not a number: {}", excerpt(length)))),
+            None => return Err(malformed(format!("the reply's length is not a number: {}", excerpt(length)))),
         },
         (_, None) => State::UntilClose,
     };

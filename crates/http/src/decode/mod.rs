@@ -20,12 +20,17 @@ pub use http1::{Head, Http1Event, Http1Parser};
 pub use output::{DecodeProgress, FinishSeen, ReplyText};
 pub(crate) use reading::{Counts, Reading, Text, Unsent};
 pub use reply::ResponseDecoder;
+use tailmark_core::{ErrorKind, Failure};
 
 /// The most bytes in one event, or in a reply that comes whole.
 pub const EVENT_LIMIT: usize = 16 << 20;
 
-fn too_large(what: &str, limit: impl std::fmt::Display) -> tailmark_core::Failure {
-    tailmark_core::Failure::new(tailmark_core::ErrorKind::TooLarge, format!("{what} passed the limit of {limit}"))
+fn too_large(what: &str, limit: impl std::fmt::Display) -> Failure {
+    Failure::new(ErrorKind::TooLarge, format!("{what} passed the limit of {limit}"))
+}
+
+fn malformed(message: impl Into<String>) -> Failure {
+    Failure::new(ErrorKind::Protocol, message)
 }
 
 /// The beginning of some bytes, for a message.

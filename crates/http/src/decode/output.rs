@@ -15,7 +15,7 @@ use super::json::error_message;
 use super::pace::{self, Ending};
 use super::sse::Event;
 use super::transcript::Transcript;
-use super::{Counts, EVENT_LIMIT, Finish, Text, excerpt, too_large};
+use super::{Counts, EVENT_LIMIT, Finish, Text, excerpt, malformed, too_large};
 use crate::api::wire;
 
 /// Beyond what a request's token limit explains, a reply may have this many chunks.
@@ -119,7 +119,7 @@ impl Output {
             let message = format!("the stream ended after {count} chunks of output, without a finish");
             Err(Failure::new(ErrorKind::Incomplete, message))
         } else if let Some(field) = unknown_field.as_ref().filter(|_| is_empty) {
-            Err(Failure::new(ErrorKind::Protocol, format!("the reply has text only in the unknown field '{field}'")))
+            Err(malformed(format!("the reply has text only in the unknown field '{field}'")))
         } else if is_empty {
             Err(Failure::new(ErrorKind::Empty, "the reply ended without any output"))
         } else {
@@ -179,10 +179,7 @@ impl Output {
         let first_value = serde_json::Deserializer::from_slice(body).into_iter::<&RawValue>().next();
         let first_value = first_value.and_then(Result::ok).map_or(body, |value| value.get().as_bytes());
         if !self.take_json(first_value, at)? || first_value.len() < body.trim_ascii().len() {
-            return Err(Failure::new(
-                ErrorKind::Protocol,
-                format!("the reply is not the one object that the API promises: {}", excerpt(body)),
-            ));
+            return Err(malformed(format!("the reply is not the one object that the API promises: {}", excerpt(body))));
         }
         self.finished = true;
         Ok(())
@@ -201,15 +198,14 @@ impl Output {
             has_answer |= !matches!(piece, Text::Reasoning(_));
             self.take_piece(piece, &mut size);
         });
-        let reading = reading.map_err(|error| {
-            Failure::new(ErrorKind::Protocol, format!("the reply is not the API's JSON ({error}): {}", excerpt(json)))
-        })?;
+        let reading = reading
+            .map_err(|error| malformed(format!("the reply is not the API's JSON ({error}): {}", excerpt(json))))?;
         if reading.is_error {
             return Err(Failure::new(ErrorKind::StreamError, error_message(json)));
         }
         if let Some(documents) = self.expected_scores.filter(|it| reading.is_reply && *it != reading.scores) {
             let (scores, documents) = (counted(reading.scores as u64, "score"), counted(documents as u64, "document"));
-            return Err(Failure::new(ErrorKind::Protocol, format!("the reply has {scores} for {documents}")));
+            return Err(malformed(format!("the reply has {scores} for {documents}")));
         }
         if let Some(transcript) = &mut self.transcript {
             transcript.take_logprobs(&text);
@@ -236,10 +232,8 @@ impl Output {
         self.done |= reading.is_last;
         match reading.finish {
             Some(Finish::Failed(kind, reason)) => {
-                return Err(Failure::new(
-                    kind,
-                    format!("the server ended the reply with '{}'", printable(reason, 200)),
-                ));
+                let message = format!("the server ended the reply with '{}'", printable(reason, 200));
+                return Err(Failure::new(kind, message));
             }
             Some(finish) => {
                 self.ending.at.get_or_insert(at);

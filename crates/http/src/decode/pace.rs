@@ -225,11 +225,8 @@ impl Stream<'_> {
         let most = seen + between.min(surplus);
         let fewest = seen + (surplus - before - after).max(0.0);
         let has_several_in_a_chunk = all.later.breaks as f64 / with_text > 0.1 * count;
-        if has_several_in_a_chunk || most > MAX_DOUBT * fewest {
-            Pace::Unknown
-        } else {
-            Pace::Tokens(most.round() as u32)
-        }
+        let is_in_doubt = has_several_in_a_chunk || most > MAX_DOUBT * fewest;
+        if is_in_doubt { Pace::Unknown } else { Pace::Tokens(most.round() as u32) }
     }
 
     /// Whether the chunks look like several tokens each, and have text enough for all. `with_text` is their share of the deltas.

@@ -4,10 +4,13 @@ use tailmark_core::Failure;
 
 use super::{EVENT_LIMIT, too_large};
 
-/// Holds any usual event, so that the buffers don't grow while tokens are being timed.
+/// Holds a typical event, so that the buffers don't grow while tokens are being timed.
 const TYPICAL_EVENT_BYTES: usize = 1024;
 /// An event's lines are a little longer than its data.
 const FIELD_NAME_ROOM: usize = 16;
+
+/// A failure ends the reply.
+type Taken = Result<(), Failure>;
 
 pub(super) struct Event<'a> {
     pub data: &'a [u8],
@@ -36,11 +39,7 @@ impl Events {
         Self { partial_line: buffer(), data: buffer(), kind: Kind::Data, after_cr: false }
     }
 
-    pub fn feed(
-        &mut self,
-        mut bytes: &[u8],
-        each: &mut impl FnMut(Event) -> Result<(), Failure>,
-    ) -> Result<(), Failure> {
+    pub fn feed(&mut self, mut bytes: &[u8], each: &mut impl FnMut(Event) -> Taken) -> Taken {
         if let Some(data) = self.lone_data(bytes) {
             return each(Event { data, is_error: false });
         }
@@ -75,16 +74,12 @@ impl Events {
     }
 
     /// Some servers leave the line ends off their last event.
-    pub fn finish(&mut self, each: &mut impl FnMut(Event) -> Result<(), Failure>) -> Result<(), Failure> {
+    pub fn finish(&mut self, each: &mut impl FnMut(Event) -> Taken) -> Taken {
         self.end_line(b"", each)?;
         self.end_line(b"", each)
     }
 
-    fn end_line(
-        &mut self,
-        last_part: &[u8],
-        each: &mut impl FnMut(Event) -> Result<(), Failure>,
-    ) -> Result<(), Failure> {
+    fn end_line(&mut self, last_part: &[u8], each: &mut impl FnMut(Event) -> Taken) -> Taken {
         if self.partial_line.is_empty() {
             return self.take_line(last_part, each);
         }
@@ -96,7 +91,7 @@ impl Events {
         outcome
     }
 
-    fn take_line(&mut self, line: &[u8], each: &mut impl FnMut(Event) -> Result<(), Failure>) -> Result<(), Failure> {
+    fn take_line(&mut self, line: &[u8], each: &mut impl FnMut(Event) -> Taken) -> Taken {
         let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
         if line.is_empty() {
             let (kind, data) = (std::mem::replace(&mut self.kind, Kind::Data), self.data.trim_ascii());

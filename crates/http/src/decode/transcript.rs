@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 use tailmark_core::eval::Token;
+use tailmark_util::json::items;
 
 use super::Text;
 
@@ -26,13 +27,12 @@ impl Transcript {
     pub fn take_logprobs(&mut self, json: &str) {
         let event = json.contains("logprobs").then(|| serde_json::from_str::<Value>(json).ok()).flatten();
         let Some(logprobs) = event.as_ref().map(|event| &event["choices"][0]["logprobs"]) else { return };
-        let list = |name| logprobs[name].as_array().into_iter().flatten();
         let of_entry = |entry: &Value| Some((entry["token"].as_str()?.to_string(), entry["logprob"].as_f64()?));
-        let of_chat = list("content").filter_map(|entry| {
-            let top = entry["top_logprobs"].as_array().into_iter().flatten().filter_map(of_entry).collect();
+        let of_chat = items(&logprobs["content"]).iter().filter_map(|entry| {
+            let top = items(&entry["top_logprobs"]).iter().filter_map(of_entry).collect();
             of_entry(entry).map(|(text, logprob)| Token { text, logprob, top })
         });
-        let of_completions = list("tokens").enumerate().filter_map(|(at, text)| {
+        let of_completions = items(&logprobs["tokens"]).iter().enumerate().filter_map(|(at, text)| {
             let top = logprobs["top_logprobs"][at].as_object().into_iter().flatten();
             let top = top.filter_map(|(text, logprob)| Some((text.clone(), logprob.as_f64()?))).collect();
             Some(Token { text: text.as_str()?.into(), logprob: logprobs["token_logprobs"][at].as_f64()?, top })

@@ -37,13 +37,13 @@ pub struct ConnectionConfig {
 
 impl ConnectionConfig {
     pub fn to(endpoint: Endpoint) -> Self {
-        let proxy = ProxyChoice::default();
+        let (headers, secrets, proxy, ca_file) = Default::default();
         Self {
             endpoint,
-            headers: Vec::new(),
-            secrets: Vec::new(),
+            headers,
+            secrets,
             proxy,
-            ca_file: None,
+            ca_file,
             insecure: false,
             http2: false,
             clock: TimestampSource::Kernel,

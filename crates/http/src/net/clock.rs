@@ -217,7 +217,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_stamp_keeps_its_time_on_either_side_of_a_step_whether_or_not_that_was_seen() {
+    fn a_stamp_keeps_its_time_before_and_after_a_step_whether_or_not_that_was_seen() {
         let (ms, hour) = (Nanos::from_millis, Nanos::from_secs(3600));
         for (is_forward, was_seen) in [(true, true), (true, false), (false, true), (false, false)] {
             let mut clock = Stopwatch::since(Instant::now() - Duration::from_secs(2));
@@ -232,7 +232,7 @@ mod tests {
     }
 
     #[test]
-    fn a_stamp_that_may_be_from_either_side_of_a_small_step_is_not_used() {
+    fn a_stamp_that_may_be_from_before_or_after_a_small_step_is_not_used() {
         let ms = Nanos::from_millis;
         let mut clock = Stopwatch::since(Instant::now() - Duration::from_secs(2));
         let after = clock.era.wall_origin;

@@ -348,8 +348,6 @@ pub(super) fn connect_failure(connector: &Connector, error: &io::Error) -> Failu
     let hop = if connector.proxy().is_some() { "the proxy " } else { "" };
     let cause = error.to_string();
     let cause = cause.split(" (os error").next().unwrap_or("").to_lowercase();
-    Failure::new(
-        ErrorKind::Connect,
-        format!("can't connect to {hop}{}: {cause}", connector.first_hop().host_and_port()),
-    )
+    let address = connector.first_hop().host_and_port();
+    Failure::new(ErrorKind::Connect, format!("can't connect to {hop}{address}: {cause}"))
 }

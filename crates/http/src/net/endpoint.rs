@@ -11,6 +11,8 @@ use tailmark_util::ParseError;
 
 use crate::api::wire;
 
+/// Parts of the names of headers and query values that are secret.
+const CREDENTIALS: [&str; 8] = ["auth", "key", "token", "secret", "cookie", "pass", "sig", "code"];
 const AZURE_HOSTS: [&str; 5] = [
     ".openai.azure.com",
     ".services.ai.azure.com",
@@ -95,7 +97,7 @@ impl Endpoint {
     pub(crate) fn query_secrets(&self) -> impl Iterator<Item = String> {
         let pairs =
             self.query.iter().flat_map(|query| query.split('&')).map(|pair| pair.split_once('=').unwrap_or(("", pair)));
-        let values = pairs.filter(|(name, value)| super::secret::may_be_secret(name, value)).map(|(_, value)| value);
+        let values = pairs.filter(|(name, value)| may_be_secret(name, value)).map(|(_, value)| value);
         values.flat_map(|value| [value.into(), percent_decode_str(value).decode_utf8_lossy().into()])
     }
 }
@@ -146,13 +148,10 @@ fn above_deployment(path: &str) -> Option<&str> {
 fn base_of(host: &str, path: &str) -> String {
     let is_version = |part: &str| matches!(part.as_bytes(), [b'v', b'0'..=b'9', ..]);
     let parts: Vec<_> = path.split('/').collect();
+    let has_version = |parts: &[&str]| parts.iter().copied().any(is_version);
     let is_whole = match &parts[..] {
         // Gemini and Cloudflare; Vertex; Databricks.
-        [before @ .., "openai" | "compat"] | [before @ .., "endpoints", _]
-            if before.iter().copied().any(is_version) =>
-        {
-            true
-        }
+        [before @ .., "openai" | "compat"] | [before @ .., "endpoints", _] if has_version(before) => true,
         [.., "serving-endpoints"] => true,
         [.., last] => is_version(last) || above_deployment(path).is_some(),
         [] => false,
@@ -171,6 +170,15 @@ impl fmt::Display for Endpoint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}{}{}", self.origin(), self.base, if self.query.is_some() { "?…" } else { "" })
     }
+}
+
+/// Hiding every short value, such as `1`, would garble a server's message.
+pub(super) fn may_be_secret(name: &str, value: &str) -> bool {
+    value.len() >= if is_credential(name) { 4 } else { 8 }
+}
+
+pub(super) fn is_credential(name: &str) -> bool {
+    CREDENTIALS.iter().any(|word| name.to_lowercase().contains(word))
 }
 
 #[cfg(test)]

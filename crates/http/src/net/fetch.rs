@@ -104,7 +104,7 @@ impl Connector {
             Some(address) => vec![*address],
             None => (hop.host.as_str(), hop.port).to_socket_addrs().map_err(|_| unknown())?.collect(),
         };
-        // Engines listen on IPv4 unless told otherwise, and `localhost` often resolves to ::1 first.
+        // Engines listen on IPv4 by default, and `localhost` often resolves to ::1 first.
         addresses.sort_by_key(SocketAddr::is_ipv6);
         addresses.dedup_by_key(|address| address.is_ipv6());
         let mut first_failure = None;

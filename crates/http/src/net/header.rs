@@ -8,7 +8,7 @@ use tailmark_core::Api;
 use tailmark_util::{ParseError, redact};
 
 use super::Endpoint;
-use super::secret::{is_credential, may_be_secret};
+use super::endpoint::{is_credential, may_be_secret};
 use crate::api::{Wire, wire};
 
 /// A shorter value of a cookie with a plain name, as in `theme=dark`, may be a word of a message too.

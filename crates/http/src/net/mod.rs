@@ -9,7 +9,6 @@ mod header;
 mod http2;
 mod ping;
 mod proxy;
-mod secret;
 mod tls;
 
 pub use client_config::ConnectionConfig;

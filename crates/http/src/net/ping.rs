@@ -37,9 +37,8 @@ impl Pings {
     pub fn send(config: ConnectionConfig, count: usize) -> Result<Self, Failure> {
         let connector = Connector::new(config).map_err(|error| Failure::new(ErrorKind::Client, error.0))?;
         let began = Instant::now();
-        let first = connector
-            .ping(TIMEOUT)
-            .map_err(|failure| Failure { message: connector.tidy(&failure.message), ..failure })?;
+        let tidy = |failure: Failure| Failure { message: connector.tidy(&failure.message), ..failure };
+        let first = connector.ping(TIMEOUT).map_err(tidy)?;
         let more =
             (1..count).take_while(|_| began.elapsed() < TIMEOUT.into()).map_while(|_| connector.ping(TIMEOUT).ok());
         let answers = [first].into_iter().chain(more).collect();

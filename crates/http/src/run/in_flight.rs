@@ -56,16 +56,8 @@ impl InFlight {
         reply.expect_scores(plan.target.documents);
         let mut record = RequestRecord::begin(scheduled);
         record.start = now - record.cap_wait;
-        Self {
-            prepared,
-            reply,
-            scheduled: *scheduled,
-            record,
-            timeout: plan.timeout,
-            progress: Progress::Taken,
-            last_read: now,
-            done_at: None,
-        }
+        let (scheduled, timeout) = (*scheduled, plan.timeout);
+        Self { prepared, reply, scheduled, record, timeout, progress: Progress::Taken, last_read: now, done_at: None }
     }
 
     pub fn wait_for_connection(&mut self) {
@@ -145,14 +137,7 @@ impl InFlight {
             return self.finish(at);
         }
         self.reply.abandon(&mut self.record, outcome);
-        let record = RequestRecord { end: at, ..self.record };
-        Finished {
-            scheduled: self.scheduled,
-            record,
-            text: None,
-            local_prompt_tokens: None,
-            replies: Vec::new(),
-            request: None,
-        }
+        let (scheduled, record) = (self.scheduled, RequestRecord { end: at, ..self.record });
+        Finished { scheduled, record, text: None, local_prompt_tokens: None, replies: Vec::new(), request: None }
     }
 }

@@ -18,7 +18,8 @@ use std::thread::{self, Scope, ScopedJoinHandle};
 use nix::time::{ClockId, clock_gettime};
 use serde::{Deserialize, Serialize};
 use tailmark_core::{
-    BackendError, ClientLoad, Nanos, Observer, Outcome, Plan, RequestSource, RunEnd, RunInput, StopReason, Tick,
+    BackendError, BackendResult, ClientLoad, Nanos, Observer, Outcome, Plan, RequestRecord, RequestSource, RunEnd,
+    RunInput, StopReason, Tick,
 };
 
 use self::in_flight::Finished;
@@ -66,16 +67,15 @@ pub(crate) fn run(
     input: &RunInput,
     source: &dyn RequestSource,
     observer: &mut dyn Observer,
-) -> Result<RunEnd, BackendError> {
+) -> BackendResult {
     let (first_threads, max_threads) = thread_counts(target.threads, input.plan);
     let shared = SharedState::new(target, input, source, first_threads, max_threads);
     let mut builder = RequestBuilder::new(&shared, source, input.tag);
     builder.prime()?;
     let deliver = |observer: &mut dyn Observer| {
-        shared
-            .take_finished()
-            .into_iter()
-            .for_each(|finished| observer.record(complete(finished, target.replicas, source, input.plan)));
+        for finished in shared.take_finished() {
+            observer.record(complete(finished, target.replicas, source, input.plan));
+        }
     };
     let outcome = thread::scope(|scope| {
         // However this closure ends, the threads that the scope waits for must end too.
@@ -129,12 +129,7 @@ fn thread_counts(threads: Threads, plan: &Plan) -> (usize, usize) {
 }
 
 /// Does to a record what is too slow for an I/O thread.
-fn complete(
-    finished: Finished,
-    replicas: &[Replica],
-    source: &dyn RequestSource,
-    plan: &Plan,
-) -> tailmark_core::RequestRecord {
+fn complete(finished: Finished, replicas: &[Replica], source: &dyn RequestSource, plan: &Plan) -> RequestRecord {
     let Finished { mut record, text, local_prompt_tokens, request, .. } = finished;
     replicas[record.replica.map_or(0, usize::from)].connector.tidy_record(&mut record);
     let is_private = plan.corpus.as_ref().is_some_and(|corpus| corpus.has_text);

@@ -59,7 +59,7 @@ pub(super) struct Pool<'a> {
     /// Those that served last are in front, and unused ones behind in the order that the server accepted them.
     idle: VecDeque<usize>,
     on_probation: VecDeque<usize>,
-    dialing: usize,
+    pub dialing: usize,
     closes_after_reply: bool,
     no_spares_until: Nanos,
     threads: usize,
@@ -95,20 +95,11 @@ impl<'a> Pool<'a> {
         (token.0 % count, token.0 / count)
     }
 
-    pub fn dialing(&self) -> usize {
-        self.dialing
-    }
-
     pub fn dial(&mut self, now: Nanos) -> Result<(), Failure> {
         let token = self.token(self.links.vacant_key());
         let connection = Connection::dial(self.replica.connector, self.replica.address, &self.registry, token)?;
-        self.links.insert(PooledConnection {
-            connection,
-            role: Role::Dialing,
-            served: false,
-            has_waited: false,
-            since: now,
-        });
+        let link = PooledConnection { connection, role: Role::Dialing, served: false, has_waited: false, since: now };
+        self.links.insert(link);
         self.dialing += 1;
         Ok(())
     }

@@ -1,10 +1,10 @@
 //! Writes requests before they are due.
 
-use tailmark_core::{BackendError, Plan, Request, RequestSource, RequestStream, RunLength};
+use tailmark_core::{BackendResult, Plan, Request, RequestSource, RequestStream, RunLength};
 
 use super::in_flight::Prepared;
 use super::shared::{PendingTurn, SharedState, State};
-use crate::request::{Details, Template};
+use crate::request::Template;
 
 const MIN_READY: usize = 16;
 /// Large requests shorten the queue, so that it holds about this many bytes at most.
@@ -25,7 +25,7 @@ pub(super) struct RequestBuilder<'a> {
     next_session: [Option<u64>; 2],
 }
 
-/// Of a first turn, estimated on the high side.
+/// Of a first turn, overestimated rather than under.
 fn request_bytes(plan: &Plan) -> usize {
     let tokens = (plan.max_tokens().0 as usize).min(4 * plan.mean_tokens().0 as usize) + 100;
     let pixels = plan.images.map_or(0, |it| it.count.get() as usize * (it.size.width * it.size.height) as usize);
@@ -41,18 +41,11 @@ impl<'a> RequestBuilder<'a> {
         shared.lock().low_water = depth - (depth / 2).min(BATCH);
         let templates =
             shared.target.replicas.iter().map(|replica| Template::new(replica.connector, &plan.target)).collect();
-        Self {
-            shared,
-            source,
-            templates,
-            tag,
-            can_count: source.count_tokens("").is_some(),
-            depth,
-            next_session: [None; 2],
-        }
+        let can_count = source.count_tokens("").is_some();
+        Self { shared, source, templates, tag, can_count, depth, next_session: [None; 2] }
     }
 
-    pub fn run(&mut self) -> Result<(), BackendError> {
+    pub fn run(&mut self) -> BackendResult<()> {
         let _ending = self.shared.end_on_drop();
         while !self.shared.is_over() {
             let has_work =
@@ -64,7 +57,7 @@ impl<'a> RequestBuilder<'a> {
     }
 
     /// Begins anew where the schedule stands.
-    pub fn prime(&mut self) -> Result<(), BackendError> {
+    pub fn prime(&mut self) -> BackendResult<()> {
         let mut state = self.shared.lock();
         state.ready = Default::default();
         self.next_session = [RequestStream::Warmup, RequestStream::Main]
@@ -73,7 +66,7 @@ impl<'a> RequestBuilder<'a> {
         self.fill()
     }
 
-    fn fill(&mut self) -> Result<(), BackendError> {
+    fn fill(&mut self) -> BackendResult<()> {
         while !self.shared.is_over() {
             let mut state = self.shared.lock();
             // A later turn may be due already.
@@ -90,7 +83,7 @@ impl<'a> RequestBuilder<'a> {
         Ok(())
     }
 
-    fn write_first_turn(&mut self, sequence: RequestStream) -> Result<(), BackendError> {
+    fn write_first_turn(&mut self, sequence: RequestStream) -> BackendResult<()> {
         let request =
             self.next_session[sequence as usize].and_then(|session| self.source.request(sequence, session, 0));
         self.next_session[sequence as usize] = request.and_then(|request| self.own_from(request.session + 1));
@@ -105,7 +98,7 @@ impl<'a> RequestBuilder<'a> {
         (session..).find(|session| self.shared.plan.owns(*session))
     }
 
-    fn write_later_turn(&self, unwritten: PendingTurn) -> Result<(), BackendError> {
+    fn write_later_turn(&self, unwritten: PendingTurn) -> BackendResult<()> {
         let PendingTurn { request, earlier_replies: mut replies, last_reply } = unwritten;
         replies.push(last_reply.and_then(|text| text.answer()).unwrap_or_default());
         let prepared = self.prepare(&request, replies)?;
@@ -113,7 +106,7 @@ impl<'a> RequestBuilder<'a> {
         Ok(())
     }
 
-    fn prepare(&self, request: &Request, replies: Vec<String>) -> Result<Prepared, BackendError> {
+    fn prepare(&self, request: &Request, replies: Vec<String>) -> BackendResult<Prepared> {
         let prompt = self.source.render(request, &replies)?;
         let id =
             format!("{}-{}{}", self.tag, if request.sequence == RequestStream::Warmup { "w" } else { "" }, request.id);
@@ -121,7 +114,7 @@ impl<'a> RequestBuilder<'a> {
         Ok(Prepared {
             id: request.id,
             local_prompt_tokens: prompt.tokens,
-            bytes: template.fill(prompt, &Details::of(request, &id)),
+            bytes: template.fill(prompt, request, Some(&id)),
             keeps_text: self.can_count || request.has_next_turn(),
             replies,
         })

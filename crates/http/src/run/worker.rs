@@ -97,14 +97,14 @@ impl<'a> Worker<'a> {
         let mut last_opened = Instant::now();
         while !self.shared.is_over() && last_opened.elapsed() < PREWARM_TIMEOUT {
             self.maintain(self.shared.threads().max(self.index + 1), Nanos::ZERO);
-            let dialing = self.pools.iter().map(Pool::dialing).sum();
+            let dialing = self.pools.iter().map(|pool| pool.dialing).sum();
             if dialing == 0 {
                 break;
             }
             // An interrupted wait is only a short one.
             let _ = self.poll.poll(events, Some(IDLE_HEARTBEAT.into()));
             events.iter().for_each(|event| self.handle(event, Nanos::ZERO));
-            if self.pools.iter().map(Pool::dialing).sum::<usize>() < dialing {
+            if self.pools.iter().map(|pool| pool.dialing).sum::<usize>() < dialing {
                 last_opened = Instant::now();
             }
         }
@@ -232,7 +232,7 @@ impl<'a> Worker<'a> {
 
     fn redial(&mut self, replica: usize, now: Nanos) {
         self.pools[replica].drop_hung_dials(now);
-        while self.pools[replica].waiting.len() > self.pools[replica].dialing() {
+        while self.pools[replica].waiting.len() > self.pools[replica].dialing {
             if let Err(failure) = self.pools[replica].dial(now) {
                 self.fail_unserved(replica, failure, now);
             }
@@ -242,7 +242,7 @@ impl<'a> Worker<'a> {
     /// After a dial has failed: fails the oldest waiting request, unless each still has a dial under way.
     fn fail_unserved(&mut self, replica: usize, failure: Failure, now: Nanos) {
         let pool = &mut self.pools[replica];
-        if pool.waiting.len() > pool.dialing()
+        if pool.waiting.len() > pool.dialing
             && let Some(exchange) = pool.waiting.pop_front()
         {
             self.finish(exchange.fail(failure, now));

@@ -2,7 +2,7 @@
 
 use super::*;
 
-/// `opening` at 0 ms, six events of `thinking` and four of `answer` at the usual times, then `ending`.
+/// `opening` at 0 ms, six events of `thinking` and four of `answer` at the default times, then `ending`.
 fn stream(api: Api, opening: &[Value], [thinking, answer]: &[Value; 2], ending: &[Value]) -> RequestRecord {
     let output = (0..10).map(|index| (100 + 20 * index, event(if index < 6 { thinking } else { answer })));
     let parts =
@@ -49,7 +49,7 @@ fn responses_are_timed_by_their_deltas_and_not_by_what_repeats_them() {
         json!({ "type": "response.output_text.done", "text": "all" }),
         json!({ "type": "response.incomplete", "response": response }),
     ]);
-    assert_usual(&record);
+    assert_standard(&record);
     assert_eq!((record.first_answer, record.cached_tokens), (Some(Nanos::from_millis(220)), Some(4)));
 }
 
@@ -60,7 +60,7 @@ fn messages_count_cached_input_and_only_the_final_output() {
         json!({ "type": "message_delta", "delta": { "stop_reason": "max_tokens" }, "usage": { "output_tokens": 10 } }),
         stop.clone(),
     ]);
-    assert_usual(&record);
+    assert_standard(&record);
     assert_eq!((record.first_answer, record.cached_tokens), (Some(Nanos::from_millis(220)), Some(4)));
     assert_eq!(messages(&[stop]).output_tokens, None);
 }

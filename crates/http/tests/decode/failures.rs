@@ -26,7 +26,7 @@ fn an_error_inside_a_200_stream_fails_with_its_message() {
 fn a_null_error_is_none() {
     let parts =
         finished(content(10), 10).into_iter().map(|(at, part)| (at, part.replace("\"id\":\"c\"", "\"error\":null")));
-    assert_usual(&decode(&parts.collect()));
+    assert_standard(&decode(&parts.collect()));
 }
 
 #[test]

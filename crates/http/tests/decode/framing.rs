@@ -12,13 +12,13 @@ fn comments_and_pings_are_skipped() {
     let mut parts = rewritten(|part| format!(": keep-alive\n\n{part}"));
     parts.insert(0, (5, "\u{feff}:\n\nevent: ping\ndata: 12:00\n\n".into()));
     parts.insert(3, (125, ": keep-alive\n\n".into()));
-    assert_usual(&decode(&parts));
+    assert_standard(&decode(&parts));
 }
 
 #[test]
 fn every_line_end_and_a_missing_space_read_alike() {
     for ending in ["\r\n", "\r"] {
-        assert_usual(&decode(&rewritten(|part| part.replace('\n', ending).replace("data: ", "data:"))));
+        assert_standard(&decode(&rewritten(|part| part.replace('\n', ending).replace("data: ", "data:"))));
     }
 }
 
@@ -26,7 +26,7 @@ fn every_line_end_and_a_missing_space_read_alike() {
 fn a_cr_and_its_lf_in_different_reads_are_one_line_end() {
     let halves = rewritten(|part| part.replace('\n', "\r\n").replace(",\"choices", ",\r\ndata: \"choices"));
     let pieces = halves.iter().flat_map(|(at, part)| part.split_inclusive('\r').map(|piece| (*at, piece.to_string())));
-    assert_usual(&decode(&pieces.collect()));
+    assert_standard(&decode(&pieces.collect()));
 }
 
 #[test]
@@ -34,7 +34,7 @@ fn other_fields_and_data_over_two_lines_make_one_event() {
     let named = |part: &str| {
         part.replace("data: {\"id\":\"c\",", "event: message\nid: 4\nretry: 9\ndata: {\"id\":\"c\",\ndata: ")
     };
-    assert_usual(&decode(&rewritten(named)));
+    assert_standard(&decode(&rewritten(named)));
 }
 
 #[test]

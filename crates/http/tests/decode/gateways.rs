@@ -29,7 +29,7 @@ fn reasoning_and_answer_are_read_from_any_known_field_or_list_of_parts() {
         let answer = vec![json!({ "content": [{ "type": "text", "text": "a\n" }] }); 4];
         let parts = finished(deltas([vec![form.clone(); 6], answer].concat()), 10);
         let (record, said) = (decode(&parts), said(&parts));
-        assert_usual(&record);
+        assert_standard(&record);
         assert_eq!((record.first_answer, record.unknown_field), (Some(Nanos::from_millis(220)), None), "{form}");
         assert_eq!((said.reasoning, &said.answer), ("hm".repeat(6), &"a\n".repeat(4)), "{form}");
         assert_eq!(history(&parts), Some(said.answer));
@@ -48,7 +48,7 @@ fn reasoning_inside_the_content_is_left_out_of_the_history() {
 fn text_in_an_unknown_field_is_named_and_timed_if_it_was_counted() {
     let parts = deltas([vec![json!({ "musing": "hm" }); 6], vec![json!({ "content": "a" }); 4]].concat());
     let counted = decode(&finished(parts.clone(), 10));
-    assert_usual(&counted);
+    assert_standard(&counted);
     assert_eq!(counted.unknown_field.as_deref(), Some("musing"));
     let uncounted = decode(&finished(parts, 4));
     assert_eq!((uncounted.ttft(), uncounted.unknown_field.as_deref()), (Some(Nanos::from_millis(220)), Some("musing")));
@@ -60,11 +60,11 @@ fn text_in_an_unknown_field_is_named_and_timed_if_it_was_counted() {
 
 #[test]
 fn counts_are_read_wherever_a_gateway_puts_them() {
-    let usual = json!({ "prompt_tokens": 7, "completion_tokens": 10, "cached_tokens": 4 });
+    let standard = json!({ "prompt_tokens": 7, "completion_tokens": 10, "cached_tokens": 4 });
     let forms = [
-        json!({ "usage": usual }),
-        json!({ "x_groq": { "id": "r", "usage": usual } }),
-        json!({ "choices": [{ "usage": usual }] }),
+        json!({ "usage": standard }),
+        json!({ "x_groq": { "id": "r", "usage": standard } }),
+        json!({ "choices": [{ "usage": standard }] }),
         json!({ "usage": { "prompt_tokens": 7, "completion_tokens": 10, "prompt_cache_hit_tokens": 4 } }),
         json!({ "usage": { "input_tokens": 7, "output_tokens": 10, "input_tokens_details": { "cached_tokens": 4 } } }),
         json!({ "usage": { "prompt_tokens": 7, "completion_tokens": 10, "output_tokens": 0, "num_cached_tokens": 4 } }),
@@ -75,7 +75,7 @@ fn counts_are_read_wherever_a_gateway_puts_them() {
         let mut parts = content(10);
         parts.push((280, event(&delta(json!({}), Some("length"))) + &event(&form) + DONE));
         let record = decode(&parts);
-        assert_usual(&record);
+        assert_standard(&record);
         assert_eq!(record.cached_tokens, Some(4), "{form}");
     }
 }

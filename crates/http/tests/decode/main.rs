@@ -1,4 +1,4 @@
-//! Replies fed to the decoder with made-up times, so every figure is exact.
+//! Replies fed to the decoder with made-up times, so every metric is exact.
 
 mod apis;
 mod failures;
@@ -87,7 +87,7 @@ fn kind(record: &RequestRecord) -> Option<ErrorKind> {
 }
 
 #[track_caller]
-fn assert_usual(record: &RequestRecord) {
+fn assert_standard(record: &RequestRecord) {
     assert_eq!(record.failure(), None);
     assert_eq!(record.ttft(), Some(Nanos::from_millis(100)));
     assert_eq!(record.gaps(), [Nanos::from_millis(20); 9]);

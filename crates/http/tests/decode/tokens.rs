@@ -6,7 +6,7 @@ fn a_role_or_an_empty_delta_is_no_token() {
         [json!({ "role": "assistant" }), json!({ "content": "" }), json!({ "content": null, "tool_calls": [] })];
     let mut parts: Timed = empties.into_iter().map(|one| (0, event(&delta(one, None)))).collect();
     parts.extend(finished(content(10), 10));
-    assert_usual(&decode(&parts));
+    assert_standard(&decode(&parts));
 }
 
 #[test]
@@ -14,7 +14,7 @@ fn reasoning_counts_as_output_and_the_answer_is_timed_apart() {
     for field in ["reasoning", "reasoning_content"] {
         let thinking = vec![json!({ field: "hm", "content": null }); 6];
         let record = decode(&finished(deltas(thinking.into_iter().chain(vec![json!({ "content": "a" }); 4])), 10));
-        assert_usual(&record);
+        assert_standard(&record);
         assert_eq!(record.first_answer, Some(Nanos::from_millis(220)));
     }
 }
@@ -24,7 +24,7 @@ fn a_reply_of_only_reasoning_or_only_tool_calls_succeeds() {
     let call = json!({ "tool_calls": [{ "index": 0, "function": { "arguments": "{" } }] });
     let parts = json!({ "content": [{ "type": "text", "text": "a" }] });
     for only in [json!({ "reasoning": "hm" }), call, parts, json!({ "refusal": "no" })] {
-        assert_usual(&decode(&finished(deltas(vec![only; 10]), 10)));
+        assert_standard(&decode(&finished(deltas(vec![only; 10]), 10)));
     }
 }
 
@@ -34,7 +34,7 @@ fn a_late_usage_chunk_adds_nothing() {
     parts.push((290, event(&json!({ "choices": [{ "finish_reason": "stop", "delta": {} }] }))));
     parts.push((680, event(&usage(7, 10)) + DONE));
     let record = decode(&parts);
-    assert_usual(&record);
+    assert_standard(&record);
     assert_eq!(record.e2e(), Some(Nanos::from_millis(280)));
 }
 

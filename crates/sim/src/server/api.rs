@@ -83,13 +83,9 @@ impl Api {
             return Err(Failure::http(404, format!("no model '{model}' here, only '{}'", self.profile.model)));
         }
         let prompt = prompt_tokens(api, &body).ok_or_else(|| bad("the request has no prompt or messages".into()))?;
-        let asked =
-            match [&body["max_completion_tokens"], &body["max_tokens"]].into_iter().find(|limit| !limit.is_null()) {
-                Some(limit) => {
-                    limit.as_u64().filter(|n| *n > 0).ok_or_else(|| bad("max_tokens must be 1 or more".into()))?
-                }
-                None => DEFAULT_OUTPUT_TOKENS,
-            };
+        let limit = [&body["max_completion_tokens"], &body["max_tokens"]].into_iter().find(|limit| !limit.is_null());
+        let asked = limit.map_or(Some(DEFAULT_OUTPUT_TOKENS), Value::as_u64).filter(|tokens| *tokens > 0);
+        let asked = asked.ok_or_else(|| bad("max_tokens must be 1 or more".into()))?;
         let prompt_tokens = prompt.len() as u32;
         let output_tokens = self.profile.room_for(prompt_tokens, asked.try_into().unwrap_or(u32::MAX))?;
         let mut hash = word_hash(body["cache_salt"].as_str().unwrap_or(""));

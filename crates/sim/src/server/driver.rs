@@ -39,7 +39,7 @@ pub(super) fn spawn(profile: Profile, metrics: Arc<Mutex<Metrics>>) -> io::Resul
 }
 
 fn drive(mut engine: Engine<Listener>, inbox: &Receiver<Command>, metrics: &Mutex<Metrics>) {
-    let overhead: Duration = Nanos::from_millis_f64(engine.profile().request_overhead_ms).into();
+    let overhead: Duration = Nanos::from_millis_f64(engine.profile.request_overhead_ms).into();
     let mut arriving = VecDeque::<Job<Listener>>::new();
     let mut step_ends = None::<Instant>;
     loop {
@@ -58,11 +58,8 @@ fn drive(mut engine: Engine<Listener>, inbox: &Receiver<Command>, metrics: &Mute
             let (number, is_last) = (sequence.generated, sequence.is_complete());
             let listener = &mut sequence.job.reply;
             let gap = now - std::mem::replace(&mut listener.last_token, now);
-            if number == 1 {
-                metrics.ttft.observe(gap)
-            } else {
-                metrics.gaps.observe(gap)
-            }
+            let histogram = if number == 1 { &mut metrics.ttft } else { &mut metrics.gaps };
+            histogram.observe(gap);
             if is_last {
                 metrics.e2e.observe(now - listener.arrived);
             }

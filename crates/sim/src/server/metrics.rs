@@ -35,11 +35,8 @@ impl Metrics {
         let model = profile.model.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n");
         let labels = format!("engine=\"0\",model_name=\"{model}\"");
         let caching = if profile.prefix_caching { "True" } else { "False" };
-        let cache = format!(
-            ",block_size=\"{}\",enable_prefix_caching=\"{caching}\",num_gpu_blocks=\"{}\"",
-            profile.block_size,
-            profile.blocks()
-        );
+        let (size, blocks) = (profile.block_size, profile.blocks());
+        let cache = format!(r#",block_size="{size}",enable_prefix_caching="{caching}",num_gpu_blocks="{blocks}""#);
         let now = self.counters;
         let series = [
             ("num_requests_running", "", now.running as f64),
@@ -58,11 +55,8 @@ impl Metrics {
             let kind = if name.ends_with("_total") { "counter" } else { "gauge" };
             text += &format!("# TYPE vllm:{name} {kind}\nvllm:{name}{{{labels}{more}}} {value:?}\n");
         }
-        let histograms = [
-            ("time_to_first_token", &self.ttft),
-            ("inter_token_latency", &self.gaps),
-            ("e2e_request_latency", &self.e2e),
-        ];
+        let Self { ttft, gaps, e2e, .. } = self;
+        let histograms = [("time_to_first_token", ttft), ("inter_token_latency", gaps), ("e2e_request_latency", e2e)];
         for (name, histogram) in histograms {
             let name = format!("vllm:{name}_seconds");
             text += &format!("# TYPE {name} histogram\n");

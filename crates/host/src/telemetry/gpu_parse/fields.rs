@@ -114,6 +114,12 @@ const MAX_FIELDS: usize = 1000;
 pub(super) struct Fields(BTreeMap<String, String>);
 
 impl Fields {
+    pub fn filled_by(fill: impl FnOnce(&mut Self)) -> Self {
+        let mut fields = Self::default();
+        fill(&mut fields);
+        fields
+    }
+
     /// The first value of a name stays. A unit in brackets is no part of the name.
     pub fn add(&mut self, path: &str, value: &str) {
         if path.len() > LONGEST_PATH || self.0.len() == MAX_FIELDS {

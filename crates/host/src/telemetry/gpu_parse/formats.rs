@@ -3,11 +3,13 @@
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
+use csv::StringRecord;
 use regex::Regex;
 use roxmltree::{Document, Node, ParsingOptions};
 use serde_json::Value;
 use tailmark_core::prometheus;
-use tailmark_util::ParseError;
+use tailmark_util::json::one_or_many;
+use tailmark_util::{ParseError, ensure};
 
 use super::MAX_GPUS;
 use super::fields::{Fields, LONGEST_PATH};
@@ -18,7 +20,7 @@ const DEEPEST: usize = 3;
 const MAX_XML_NODES: u32 = 1 << 20;
 /// The XML parser recurses, and nvidia-smi's own nesting is under 10.
 const DEEPEST_XML: usize = 32;
-/// Enough to tell that there are too many.
+/// Enough to see that there are too many.
 const MAX_LISTED: usize = MAX_GPUS + 1;
 const EXPORTED: [&str; 3] = ["DCGM_FI_", "nv_gpu_", "nv_energy_"];
 const MEMORY_USED: &str = "DCGM_FI_DEV_FB_USED";
@@ -65,21 +67,16 @@ fn csv(text: &str) -> Vec<Fields> {
     let reader = csv::ReaderBuilder::new().flexible(true).has_headers(false).from_reader(text.as_bytes());
     let mut rows = reader.into_records().flatten();
     let header = rows.next().unwrap_or_default();
-    let gpu = |row: csv::StringRecord| {
-        let mut fields = Fields::default();
-        header.iter().zip(&row).for_each(|(name, value)| fields.add(name, value));
-        fields
+    let gpu = |row: StringRecord| {
+        Fields::filled_by(|it| header.iter().zip(&row).for_each(|(name, value)| it.add(name, value)))
     };
     rows.filter(|row| row.len() == header.len() && *row != header).take(MAX_LISTED).map(gpu).collect()
 }
 
 fn table(text: &str) -> Vec<Fields> {
     let gpu = |found: regex::Captures| {
-        let mut fields = Fields::default();
-        for name in TABLE_ROWS.capture_names().flatten() {
-            fields.add(name, found.name(name).map_or("", |it| it.as_str()));
-        }
-        fields
+        let cell = |name| found.name(name).map_or("", |it| it.as_str());
+        Fields::filled_by(|fields| TABLE_ROWS.capture_names().flatten().for_each(|name| fields.add(name, cell(name))))
     };
     TABLE_ROWS.captures_iter(text).take(MAX_LISTED).map(gpu).collect()
 }
@@ -121,24 +118,15 @@ fn xml(text: &str) -> Result<Vec<Fields>, ParseError> {
             collect(child, &path, depth + 1, fields);
         }
     }
-    let mut depths = text.split('<').skip(1).scan(0usize, |depth, tag| {
-        *depth = if tag.starts_with('/') {
-            depth.saturating_sub(1)
-        } else {
-            *depth + usize::from(!tag.trim_end().ends_with("/>"))
-        };
-        Some(*depth)
-    });
-    if depths.any(|depth| depth > DEEPEST_XML) {
-        return Err(format!("its XML nests deeper than {DEEPEST_XML}").into());
+    let mut depth = 0usize;
+    for tag in text.split('<').skip(1) {
+        let opens = !tag.trim_end().ends_with("/>");
+        depth = if tag.starts_with('/') { depth.saturating_sub(1) } else { depth + usize::from(opens) };
+        ensure!(depth <= DEEPEST_XML, "its XML nests deeper than {DEEPEST_XML}");
     }
     let options = ParsingOptions { nodes_limit: MAX_XML_NODES, ..ParsingOptions::default() };
     let document = Document::parse_with_options(text, options).map_err(|_| "its XML is cut short or damaged")?;
-    let gpu = |node| {
-        let mut fields = Fields::default();
-        collect(node, "", 1, &mut fields);
-        fields
-    };
+    let gpu = |node| Fields::filled_by(|fields| collect(node, "", 1, fields));
     Ok(document.root_element().children().filter(|node| node.has_tag_name("gpu")).take(MAX_LISTED).map(gpu).collect())
 }
 
@@ -155,13 +143,8 @@ fn json(text: &str) -> Result<Vec<Fields>, ParseError> {
         }
     }
     let document: Value = serde_json::from_str(text).map_err(|_| "its JSON is cut short or damaged")?;
-    let list = document.get("gpu_data").unwrap_or(&document);
-    let gpu = |entry| {
-        let mut fields = Fields::default();
-        collect(entry, "", 0, &mut fields);
-        fields
-    };
-    Ok(list.as_array().map_or(std::slice::from_ref(list), Vec::as_slice).iter().take(MAX_LISTED).map(gpu).collect())
+    let gpu = |entry| Fields::filled_by(|fields| collect(entry, "", 0, fields));
+    Ok(one_or_many(document.get("gpu_data").unwrap_or(&document)).iter().take(MAX_LISTED).map(gpu).collect())
 }
 
 /// amd-smi's `GPU: 0` with its index, or `nvidia-smi -q`'s `GPU 00000000:01:00.0` without one.

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use tailmark_core::{GpuReading, Nanos};
 use tailmark_util::text::printable;
-use tailmark_util::{ParseError, redact};
+use tailmark_util::{ParseError, bail, ensure, redact};
 
 use crate::telemetry::Sampler;
 use crate::{ProbeError, Shell};
@@ -20,18 +20,14 @@ const COMMAND_LIMIT: Nanos = Nanos::from_secs(10);
 /// Reads nvidia-smi's and amd-smi's output, and the scrapes of dcgm-exporter and Triton.
 pub fn parse_readings(text: &str) -> Result<Vec<GpuReading>, ParseError> {
     let listed = formats::split(text.trim_start_matches('\u{feff}'))?;
-    let too_many = |max| format!("it lists over {max} GPUs; print one reading, with each GPU's index");
-    if listed.len() > MAX_GPUS {
-        return Err(too_many(MAX_GPUS).into());
-    }
+    let advice = "print one reading, with each GPU's index";
+    ensure!(listed.len() <= MAX_GPUS, "it lists over {MAX_GPUS} GPUs; {advice}");
     // `amd-smi metric` names no GPU; `amd-smi static` does, in a listing of its own.
     let names: BTreeMap<_, _> = listed.iter().filter_map(|gpu| gpu.index().zip(gpu.name())).collect();
     let listed: Vec<_> =
         listed.iter().map(|gpu| (gpu, gpu.reading())).filter(|(_, it)| *it != <_>::default()).collect();
     let is_unnamed = listed.iter().all(|(gpu, _)| gpu.index().or(gpu.uuid()).is_none());
-    if is_unnamed && listed.len() > MAX_UNNAMED {
-        return Err(too_many(MAX_UNNAMED).into());
-    }
+    ensure!(!is_unnamed || listed.len() <= MAX_UNNAMED, "it lists over {MAX_UNNAMED} GPUs; {advice}");
     let mut gpus: Vec<(Option<&str>, GpuReading)> = Vec::new();
     for (gpu, reading) in listed {
         let reading = GpuReading { name: gpu.name().or_else(|| names.get(gpu.index()?).cloned()), ..reading };
@@ -42,15 +38,12 @@ pub fn parse_readings(text: &str) -> Result<Vec<GpuReading>, ParseError> {
             Some((its_uuid, it)) if uuid.is_some() && *its_uuid == uuid => {
                 *it = GpuReading { id: it.id.clone(), ..reading }
             }
-            Some(_) => {
-                return Err(
-                    format!("it lists GPU {id} twice; print one reading, and give each host its own source").into()
-                );
-            }
+            Some(_) => bail!("it lists GPU {id} twice; print one reading, and give each host its own source"),
         }
     }
-    let advice = "it shows no GPU's metrics; expected those of nvidia-smi (CSV needs its header), amd-smi metric or dcgm-exporter";
-    Some(gpus.into_iter().map(|(_, gpu)| gpu).collect::<Vec<_>>()).filter(|gpus| !gpus.is_empty()).ok_or(advice.into())
+    let expected = "those of nvidia-smi (CSV needs its header), amd-smi metric or dcgm-exporter";
+    ensure!(!gpus.is_empty(), "it shows no GPU's metrics; expected {expected}");
+    Ok(gpus.into_iter().map(|(_, gpu)| gpu).collect())
 }
 
 /// Runs a user's shell `command` for each reading.
