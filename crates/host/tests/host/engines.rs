@@ -57,7 +57,7 @@ fn a_users_pattern_stands_alone_and_needs_a_group() {
 }
 
 #[test]
-fn metrics_give_the_engines_own_figure_before_blocks() {
+fn metrics_give_the_engines_own_count_before_blocks() {
     let info = |labels| kv_pool_in_metrics(&format!("vllm:cache_config_info{{block_size=\"16\",{labels}}} 1"));
     assert_eq!(info("num_gpu_blocks=\"10\""), Some(160));
     assert_eq!(info("num_gpu_blocks=\"10\",kv_cache_size_tokens=\"80\""), Some(80));

@@ -78,7 +78,7 @@ fn another_machine_is_described_as_this_one_would_describe_itself() {
 }
 
 #[test]
-fn gpus_may_be_absent_broken_or_without_figures() {
+fn gpus_may_be_absent_broken_or_without_readings() {
     assert_eq!(gpus(&host(None).1).unwrap(), []);
     assert!(gpus(&host(Some("echo Driver/library version mismatch; exit 18")).1).unwrap_err().0.ends_with("mismatch"));
     let shared = format!("WARNING: a, b\n{HEADER}\n580.1, [N/A], [N/A], [Not Supported], [N/A], GB10, rev 2\n");
@@ -91,7 +91,7 @@ fn gpus_may_be_absent_broken_or_without_figures() {
 }
 
 #[test]
-fn idle_is_what_was_there_before_the_boot() {
+fn idle_is_what_was_there_before_the_server_started() {
     let before = parse_gpus(&table(&[(2048, 30), (0, 0)]));
     let busy = |rows: &[(u32, u32)]| still_busy(&before, &parse_gpus(&table(rows)));
     assert!(busy(&[(2060, 33), (0, 100)]).is_empty());

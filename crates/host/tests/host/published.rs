@@ -58,7 +58,7 @@ fn published_scrapes_are_read_to_the_last_line_and_give_their_pools() {
 
 #[test]
 #[ignore = "needs TAILMARK_TEST_DATA"]
-fn published_gpu_readings_tell_idle_from_busy() {
+fn published_gpu_readings_separate_idle_from_busy() {
     let [h100, l40s] =
         ["h100", "l40s"].map(|name| parse_gpus(&read(&format!("data/nvidia-smi/{name}-all-fields.csv"))));
     let idle = &h100[0];
