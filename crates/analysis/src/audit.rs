@@ -1,12 +1,11 @@
 //! Which claims a benchmark this noisy could have resolved.
 
 use std::collections::BTreeMap;
-use std::collections::btree_map::Entry;
 use std::f64::consts::SQRT_2;
 
 use tailmark_core::{Warning, WarningCode};
 use tailmark_stats::t_quantile;
-use tailmark_util::ParseError;
+use tailmark_util::{ParseError, ParseResult};
 
 use crate::RunSet;
 use crate::column::Column;
@@ -29,12 +28,7 @@ struct Spread {
 }
 
 impl Spread {
-    fn of(
-        name: &str,
-        noise: &RunSet,
-        columns: &BTreeMap<String, Column>,
-        restart_error: f64,
-    ) -> Result<Self, ParseError> {
+    fn of(name: &str, noise: &RunSet, columns: &BTreeMap<String, Column>, restart_error: f64) -> ParseResult<Self> {
         let key = noise.resolve(name).filter(|key| columns.contains_key(key)).ok_or_else(|| noise.lacks(name))?;
         let column = &columns[&key];
         let logs = column.sample(f64::ln).filter(|logs| logs.mean.is_finite());
@@ -76,41 +70,30 @@ pub fn audit(claims: Vec<Claim>, noise: &RunSet, restart_noise: f64) -> Result<A
     // A claim is about two settings, and so about two server starts.
     let is_assumed = !noise.spans_starts() && !noise.is_simulated() && restart_noise > 0.0;
     let restart_error = if is_assumed { SQRT_2 * restart_noise } else { 0.0 };
-    let (columns, mut spreads) = (noise.columns(), BTreeMap::new());
+    let (columns, mut spreads) = (noise.columns(), BTreeMap::<_, Spread>::new());
     let score = |claim: Claim| {
-        let at_line = |problem| ParseError::at(claim.line, problem);
-        let spread = match spreads.entry(claim.metric.clone()) {
-            Entry::Occupied(known) => known.into_mut(),
-            Entry::Vacant(new) => {
-                new.insert(Spread::of(&claim.metric, noise, &columns, restart_error).map_err(at_line)?)
-            }
-        };
-        Ok(spread.score(claim))
+        if !spreads.contains_key(&claim.metric) {
+            let spread = Spread::of(&claim.metric, noise, &columns, restart_error);
+            spreads.insert(claim.metric.clone(), spread.map_err(|why| ParseError::at(claim.line, why))?);
+        }
+        Ok(spreads[&claim.metric].score(claim))
     };
     let claims = claims.into_iter().map(score).collect::<Result<Vec<_>, ParseError>>()?;
     let tally = |conclusion| {
         let of_kind = || claims.iter().filter(|scored| scored.claim.conclusion == conclusion);
-        ClaimTally {
-            claims: of_kind().count(),
-            unresolved: of_kind().filter(|it| it.score == ClaimResolution::Inside).count(),
-        }
+        let unresolved = of_kind().filter(|it| it.score == ClaimResolution::Inside).count();
+        ClaimTally { claims: of_kind().count(), unresolved }
     };
     let runs = noise.runs().count();
     let thin =
         format!("the noise is known from only {runs} runs, which makes the bands wide; ten or more would narrow them");
     let thin = (runs < MIN_FOR_A_BAND).then(|| Warning::new(WarningCode::ThinBaseline, thin));
-    let still = claims.iter().any(|scored| scored.ratio.is_none()).then(|| {
-        Warning::new(
-            WarningCode::NoVariance,
-            "a metric does not vary at all, so any change clears it; if it was rounded, its noise is hidden",
-        )
-    });
+    let still = "a metric does not vary at all, so any change clears it; if it was rounded, its noise is hidden";
+    let still = claims.iter().any(|it| it.ratio.is_none()).then(|| Warning::new(WarningCode::NoVariance, still));
     let assumed = is_assumed.then(|| restart::assumption(restart_noise));
-    let varied = noise.varies_traffic().then(|| {
-        let message = "each run had its own traffic, whose noise is in the bands; for claims that were made on one \
-                       trace, measure the noise with --same-trace";
-        Warning::new(WarningCode::DifferentTrace, message)
-    });
+    let varied = "each run had its own traffic, whose noise is in the bands; for claims that were made on one trace, \
+                  measure the noise with --same-trace";
+    let varied = noise.varies_traffic().then(|| Warning::new(WarningCode::DifferentTrace, varied));
     Ok(Audit {
         passes: tally(ClaimVerdict::Pass),
         failures: tally(ClaimVerdict::Fail),

@@ -208,7 +208,7 @@ impl<'a> Backlog<'a> {
         };
         let headroom = arrivals(first, last) * fastest / pace;
         if self.shortest_wait_secs == f64::MAX {
-            // Without a first token, a batch can't be told from a queue.
+            // Without a first token, a batch looks like a queue.
             return headroom;
         }
         let waited = last.wait_secs - recent.wait_secs - self.shortest_wait_secs * (last.ended - recent.ended);
@@ -218,12 +218,8 @@ impl<'a> Backlog<'a> {
 
     fn growth(&self, [from, to]: [f64; 2], first: Mark, last: Mark) -> BacklogGrowth {
         let secs = last.secs - first.secs;
-        BacklogGrowth {
-            from,
-            to,
-            over: Nanos::from_secs_f64(secs),
-            served: (last.ended - first.ended) / secs / self.turns,
-        }
+        let served = (last.ended - first.ended) / secs / self.turns;
+        BacklogGrowth { from, to, over: Nanos::from_secs_f64(secs), served }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use tailmark_stats::{MeanEstimate, find_modes};
+use tailmark_stats::{MeanEstimate, find_modes, mean};
 
 use crate::result::Mode;
 
@@ -20,7 +20,7 @@ pub(crate) struct Column {
 
 impl Column {
     pub fn sample(&self, scale: impl Fn(f64) -> f64) -> Option<MeanEstimate> {
-        MeanEstimate::of(&self.values.iter().copied().map(scale).collect::<Vec<_>>())
+        MeanEstimate::over(self.values.iter().copied().map(scale))
     }
 
     /// Over the means of its server starts.
@@ -31,17 +31,16 @@ impl Column {
     /// In the order in which they began.
     pub fn means_of_units(&self, scale: impl Fn(f64) -> f64) -> Vec<f64> {
         let mut units = BTreeMap::<usize, Vec<f64>>::new();
-        self.units
-            .iter()
-            .zip(&self.values)
-            .for_each(|(unit, value)| units.entry(*unit).or_default().push(scale(*value)));
-        units.values().filter_map(|values| Some(MeanEstimate::of(values)?.mean)).collect()
+        for (unit, value) in self.units.iter().zip(&self.values) {
+            units.entry(*unit).or_default().push(scale(*value));
+        }
+        units.into_values().filter_map(mean).collect()
     }
 
     /// Empty where there is one mode, or the traffic hides them.
     pub fn modes(&self) -> Vec<Mode> {
         let mode = |members: Vec<usize>| {
-            let mean = MeanEstimate::of(&members.iter().map(|at| self.values[*at]).collect::<Vec<_>>())?.mean;
+            let mean = mean(members.iter().map(|at| self.values[*at]))?;
             let mut runs: Vec<_> = members.iter().map(|at| self.runs[*at]).collect();
             runs.sort_unstable();
             Some(Mode { mean, share: members.len() as f64 / self.values.len() as f64, runs })
@@ -55,8 +54,7 @@ impl Column {
 
     /// Over those of these runs that have a value.
     pub fn mean_of(&self, runs: &[usize], scale: impl Fn(f64) -> f64) -> Option<f64> {
-        let values: Vec<_> = runs.iter().filter_map(|run| self.value_of(*run)).map(scale).collect();
-        Some(MeanEstimate::of(&values)?.mean)
+        mean(runs.iter().filter_map(|run| self.value_of(*run)).map(scale))
     }
 
     /// Another metric of the same runs, for those that have it.

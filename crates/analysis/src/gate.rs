@@ -1,6 +1,6 @@
 //! The words for a gate's decision, which runs, capacities and evals share.
 
-use tailmark_core::GateOutcome;
+use tailmark_core::GateOutcome::{self, Fail, Inconclusive, Pass};
 use tailmark_stats::GateDecision;
 
 /// `shown` formats a change on the scale of the `estimate` and the `limit`.
@@ -11,14 +11,15 @@ pub(crate) fn explain(
     shown: impl Fn(f64) -> String,
 ) -> (GateOutcome, String) {
     let (seen, limit) = (shown(estimate), format!("the limit of {}", shown(limit)));
-    let reason = match decision {
-        GateDecision::Fail => return (GateOutcome::Fail, format!("{seen} is significant, and past {limit}")),
-        GateDecision::Pass { bound } => {
-            return (GateOutcome::Pass, format!("{seen}, and at worst {}: inside {limit}", shown(bound)));
+    match decision {
+        GateDecision::Fail => (Fail, format!("{seen} is significant, and past {limit}")),
+        GateDecision::Pass(bound) => (Pass, format!("{seen}, and at worst {}: inside {limit}", shown(bound))),
+        GateDecision::MayBeNoise(_) => (Inconclusive, format!("{seen} is past {limit}, but may be noise")),
+        GateDecision::MayExceed(bound) => {
+            (Inconclusive, format!("{seen}, but it may be {}, past {limit}", shown(bound)))
         }
-        GateDecision::MayBeNoise { .. } => format!("{seen} is past {limit}, but may be noise"),
-        GateDecision::MayExceed { bound } => format!("{seen}, but it may be {}, past {limit}", shown(bound)),
-        GateDecision::Untestable => format!("{seen}, and these runs can't show how much of that is noise"),
-    };
-    (GateOutcome::Inconclusive, reason)
+        GateDecision::Untestable => {
+            (Inconclusive, format!("{seen}, and these runs can't show how much of that is noise"))
+        }
+    }
 }

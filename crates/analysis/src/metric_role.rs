@@ -1,6 +1,7 @@
-//! What part a metric plays in a verdict.
+//! What part a metric plays in a verdict, and warnings that name metrics.
 
 use tailmark_core::metric::{self, Direction, LatencyMetric};
+use tailmark_core::{Warning, WarningCode as Code};
 
 /// In a table of more metrics than this, only the headline ones are main.
 const SMALL_TABLE: usize = 16;
@@ -21,4 +22,11 @@ pub(crate) fn is_latency(key: &str) -> bool {
 /// Whether a metric that `rises`, or else falls, gets better. Less is better where nothing says otherwise.
 pub(crate) fn is_gain(key: &str, rises: bool) -> bool {
     rises == (metric::direction(key) == Some(Direction::Higher))
+}
+
+/// A warning about these metrics, if there are any. They are listed in place of `{metrics}` in the message.
+pub(crate) fn warn_about<'a>(code: Code, keys: impl IntoIterator<Item = &'a String>, message: &str) -> Option<Warning> {
+    let keys = Vec::from_iter(keys);
+    let message = message.replace("{metrics}", &metric::listed(keys.clone()));
+    (!keys.is_empty()).then(|| Warning::new(code, message).about(keys))
 }

@@ -4,7 +4,7 @@ use crate::result::experiment::{PredictedChange, Prediction, PredictionOutcome, 
 use crate::result::prediction::{OutcomeReason, PredictedMetric, PredictionScore};
 use crate::result::{Comparison, Summary};
 
-/// An interval that reaches further than this share to either side would hold almost any guess.
+/// An interval that reaches further than this share in either direction would hold almost any guess.
 const WIDEST_BAND: f64 = 0.25;
 
 /// Confirmed when the whole interval lies inside the range, and refuted when it lies wholly outside.
@@ -20,19 +20,8 @@ pub fn resolve(expected: &PredictedChange, setting: &StageLoad, comparison: Opti
         Some((low, high)) if high < range.least || range.most < low => PredictionOutcome::Refuted,
         _ => PredictionOutcome::Unresolved,
     };
-    let PredictedChange { arm, metric, .. } = expected.clone();
-    Prediction {
-        arm,
-        setting: setting.clone(),
-        metric,
-        range: Some(range),
-        outcome,
-        delta,
-        low,
-        high,
-        score: None,
-        amendment: None,
-    }
+    let (PredictedChange { arm, metric, .. }, setting) = (expected.clone(), setting.clone());
+    Prediction { arm, setting, metric, range: Some(range), outcome, delta, low, high, score: None, amendment: None }
 }
 
 /// A pre-registered metric against the `summary` of the runs that it is about.
@@ -71,7 +60,7 @@ mod tests {
     }
 
     #[test]
-    fn a_figure_holds_by_its_tolerance_or_by_a_band_that_shows_something() {
+    fn a_metric_holds_by_its_tolerance_or_by_a_band_that_shows_something() {
         assert_eq!(scored(95.0, 100.0, Some(1.0)), (OutcomeReason::Tolerance, Some(-0.05)));
         assert_eq!(scored(106.0, 100.0, Some(1.0)), (OutcomeReason::Outside, Some(0.06)));
         assert_eq!(scored(80.0, 100.0, Some(25.0)), (OutcomeReason::NoiseBand, Some(-0.2)));

@@ -16,16 +16,12 @@ pub const CV_LIMIT: f64 = 0.05;
 /// For each metric, of the test that runs differ by more than their traffic explains.
 const EXCESS_LEVEL: f64 = 0.002;
 
-pub(crate) fn reproducibility(
-    measurement: &RunResult,
-    set: &RunSet,
-    columns: &BTreeMap<String, Column>,
-) -> Reproducibility {
-    let plan = &measurement.plan;
+pub(crate) fn reproducibility(result: &RunResult, set: &RunSet, columns: &BTreeMap<String, Column>) -> Reproducibility {
+    let plan = &result.plan;
     let unsteady = plan.headlines().into_iter().filter_map(|key| unsteady(plan, set, &key, columns.get(&key)?));
-    let (mut reasons, runs): (Vec<_>, _) = (unsteady.collect(), measurement.counted_runs());
+    let (mut reasons, runs): (Vec<_>, _) = (unsteady.collect(), result.counted_runs());
     let errors: u64 = runs.iter().map(|run| run.metrics.count(metric::ERRORS)).sum();
-    let invalid = measurement.runs.iter().filter(|run| run.was_lost()).count() as u64;
+    let invalid = result.runs.iter().filter(|run| run.was_lost()).count() as u64;
     match runs.len() {
         0 => reasons.push("no run is valid".into()),
         1 => reasons.push("one run can't show how much is noise".into()),

@@ -139,13 +139,9 @@ impl RunSet {
 
     /// The server failed it in some run, whose metrics are then no part of its means.
     pub(crate) fn has_broken_down(&self) -> bool {
-        self.entries.iter().any(|RunEntry { run, .. }| {
-            run.warns(WarningCode::ServerLost)
-                || matches!(
-                    run.stopped,
-                    Some(StopReason::MaxErrorRate | StopReason::AllFailed | StopReason::ServerLost)
-                )
-        })
+        let has_failed =
+            |stop| matches!(stop, StopReason::MaxErrorRate | StopReason::AllFailed | StopReason::ServerLost);
+        self.entries.iter().any(|it| it.run.warns(WarningCode::ServerLost) || it.run.stopped.is_some_and(has_failed))
     }
 
     pub fn setup(&self) -> Option<&RunConfig> {
@@ -221,10 +217,10 @@ impl RunSet {
         let spans_start_ids = self.start_ids().into_iter().flatten().count() > 1;
         let mut units = BTreeMap::new();
         self.counted().map(move |(number, entry)| {
-            let boot =
+            let id =
                 entry.setup.filter(|_| spans_start_ids).and_then(|at| self.setups[at].environment.server.boot.as_ref());
             let next = units.len();
-            (number, entry, *units.entry(boot.unwrap_or(&entry.start)).or_insert(next))
+            (number, entry, *units.entry(id.unwrap_or(&entry.start)).or_insert(next))
         })
     }
 
@@ -304,11 +300,8 @@ impl RunSet {
         let (all, kept) = (self.entries.len(), self.runs().count());
         if kept < all {
             let (was, is) = if all - kept == 1 { ("was", "is") } else { ("were", "are") };
-            let message = format!(
-                "{} of {} {was} invalid or cut short, and {is} left out",
-                all - kept,
-                counted(all as u64, "run")
-            );
+            let (lost, runs) = (all - kept, counted(all as u64, "run"));
+            let message = format!("{lost} of {runs} {was} invalid or cut short, and {is} left out");
             caveats.push(Warning::new(WarningCode::RunsLeftOut, message));
         }
         let kinds = crate::result::worst_warnings(self.counted().map(|(number, entry)| (number, &entry.run)));

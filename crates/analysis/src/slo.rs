@@ -4,7 +4,7 @@ use tailmark_core::{GateOutcome, Nanos, Plan, SloLimit, WarningCode, metric};
 use tailmark_stats::{Interval, MeanEstimate, Sectioning, median, t_quantile};
 
 use crate::result::{Run, SloCheck};
-use crate::statistic::Statistic;
+use crate::statistic::tail_share;
 
 /// One-sided, of the bound for the noise between samples of traffic. The allowance for a longer run comes on top.
 const CONFIDENCE: f64 = 0.85;
@@ -73,7 +73,7 @@ fn judge(limit: SloLimit, plan: &Plan, runs: &[&Run]) -> Option<SloFinding> {
 fn may_be_cut_only(run: &Run, limit: SloLimit) -> bool {
     let get = |key| run.metrics.get(key).unwrap_or(0.0);
     let over = (1.0 - get(metric::SLO_SHARE)) * get(metric::REQUESTS) - get(metric::UNFINISHED);
-    run.stopped.is_some() && over.round() <= limit.metric.stat.tail_share() * get(metric::REQUESTS)
+    run.stopped.is_some() && over.round() <= tail_share(limit.metric.stat) * get(metric::REQUESTS)
 }
 
 /// In logarithms: how far the mean over all samples of this traffic may lie above that of these runs.

@@ -3,30 +3,20 @@
 use tailmark_core::metric::Stat;
 use tailmark_stats::{Sorted, samples_to_bound};
 
-pub(crate) trait Statistic {
-    fn of(self, values: &Sorted) -> f64;
-
-    /// The share of the values that may lie above it.
-    fn tail_share(self) -> f64;
-
-    /// The fewest values that pin it. 0 unless it is a percentile.
-    fn min_samples(self) -> u64;
+pub(crate) fn statistic(stat: Stat, values: &Sorted) -> f64 {
+    match stat {
+        Stat::Mean => values.mean(),
+        Stat::Percentile(rank) => values.quantile(rank / 100.0),
+        Stat::Max => values.max(),
+    }
 }
 
-impl Statistic for Stat {
-    fn of(self, values: &Sorted) -> f64 {
-        match self {
-            Self::Mean => values.mean(),
-            Self::Percentile(rank) => values.quantile(rank / 100.0),
-            Self::Max => values.max(),
-        }
-    }
+/// The share of the values that may lie above it.
+pub(crate) fn tail_share(stat: Stat) -> f64 {
+    if let Stat::Percentile(rank) = stat { 1.0 - rank / 100.0 } else { 0.0 }
+}
 
-    fn tail_share(self) -> f64 {
-        if let Self::Percentile(rank) = self { 1.0 - rank / 100.0 } else { 0.0 }
-    }
-
-    fn min_samples(self) -> u64 {
-        if let Self::Percentile(rank) = self { samples_to_bound(rank / 100.0) } else { 0 }
-    }
+/// The fewest values that pin it. 0 unless it is a percentile.
+pub(crate) fn min_samples(stat: Stat) -> u64 {
+    if let Stat::Percentile(rank) = stat { samples_to_bound(rank / 100.0) } else { 0 }
 }

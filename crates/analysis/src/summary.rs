@@ -25,13 +25,14 @@ pub fn conclude(measurement: &mut RunResult) {
     let (columns, confidence) = (set.columns(), confidence(&set));
     measurement.summary = summarise(&columns, confidence);
     measurement.reproducibility = reproducibility(measurement, &set, &columns);
-    let mut of_group = |facet, place: usize| {
+    let mut of_group = |grouping, place: usize| {
         let runs = set.entries.iter_mut().map(|entry| &mut entry.run);
-        runs.for_each(|run| run.metrics = run.groups.by(facet).get(place).cloned().unwrap_or_default());
+        runs.for_each(|run| run.metrics = run.groups.by(grouping).get(place).cloned().unwrap_or_default());
         summarise(&set.columns(), confidence)
     };
-    measurement.groups =
-        Breakdown::new(&measurement.plan, |facet, count| (0..count).map(|place| of_group(facet, place)).collect());
+    measurement.groups = Breakdown::new(&measurement.plan, |grouping, count| {
+        (0..count).map(|place| of_group(grouping, place)).collect()
+    });
     let slo = slo_outcome(&judge_slo(&measurement.plan, &measurement.counted_runs()));
     measurement.slo_met = slo.map(|outcome| outcome == GateOutcome::Pass);
     measurement.slo_inconclusive = slo == Some(GateOutcome::Inconclusive);
@@ -46,8 +47,8 @@ pub(crate) fn summary_of(column: &Column, confidence: f64) -> Option<Summary> {
     let runs = column.sample(|value| value)?;
     let half_width = |sample: MeanEstimate| sample.interval(confidence).map(|interval| interval.high - sample.mean);
     let of_units = column.sample_of_units(|value| value).and_then(half_width).unwrap_or(0.0);
-    let (low, high) =
-        half_width(runs).map(|half| half.max(of_units)).map(|half| (runs.mean - half, runs.mean + half)).unzip();
+    let half = half_width(runs).map(|half| half.max(of_units));
+    let (low, high) = half.map(|half| (runs.mean - half, runs.mean + half)).unzip();
     Some(Summary { n: runs.n, mean: runs.mean, stdev: runs.stdev(), cv: runs.cv(), low, high })
 }
 
@@ -64,9 +65,6 @@ pub fn loose_metrics(measurement: &RunResult) -> Vec<(&TargetCiWidth, Option<f64
         let half_width = summary.high? - summary.mean;
         Some(if half_width == 0.0 { 0.0 } else { half_width / summary.mean.abs() })
     };
-    let wanted = measurement.plan.peeking.iter().flat_map(|peeking| &peeking.until);
-    wanted
-        .map(|wanted| (wanted, reached(wanted)))
-        .filter(|(wanted, got)| got.is_none_or(|got| got > wanted.share))
-        .collect()
+    let wanted = measurement.plan.peeking.iter().flat_map(|sequential| &sequential.until);
+    wanted.map(|it| (it, reached(it))).filter(|(it, got)| got.is_none_or(|got| got > it.share)).collect()
 }

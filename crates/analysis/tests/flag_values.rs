@@ -39,7 +39,7 @@ fn forms(a: &str, b: &str) -> [bool; 11] {
 }
 
 #[test]
-fn usual_values_are_taken_and_percentages_that_storing_would_lose_are_not() {
+fn ordinary_values_are_taken_and_percentages_that_storing_would_lose_are_not() {
     assert_eq!(forms("5", "10"), [true; 11]);
     assert!(["ttft_p95:1e-12%", "ttft_p95:1e300%"].iter().all(|text| text.parse::<TargetCiWidth>().is_err()));
     assert!(["1e-12%..2e-12%", "..1e300%"].iter().all(|text| text.parse::<ChangeRange>().is_err()));

@@ -5,7 +5,7 @@
 use std::ops::{Range, RangeInclusive};
 
 use crate::segmentation::{Piece, SHORTEST_INSIDE, SHORTEST_SLOPE, Sums};
-use crate::{Difference, MeanEstimate, t_quantile};
+use crate::{Difference, mean, t_quantile};
 
 /// A value counts as if it lay at most this many deviations from the median of its neighbourhood.
 const REACH: f64 = 3.0;
@@ -13,7 +13,7 @@ const REACH: f64 = 3.0;
 const OUTLIER_REACH: f64 = 8.0;
 /// Twice the log-likelihood within which a step's true place lies 95 times in 100 (Siegmund).
 const PLACE_SLACK: f64 = 7.4;
-/// A step and a slope whose fits differ by less than this many variances can't be told apart.
+/// A step and a slope whose fits differ by less than this many variances can't be distinguished.
 const RIVALRY: f64 = 8.0;
 /// Beside a slope, a jump of fewer standard errors than this is only where the slope begins or ends.
 const JUMP_BESIDE_A_SLOPE: f64 = 4.0;
@@ -59,7 +59,7 @@ impl Regime {
 }
 
 impl ChangePointModel {
-    /// Of at least one value. Noise is taken to be at least `least_noise`, so that ripples of no weight make no steps.
+    /// Of at least one value. Noise is taken to be at least `min_noise`, so that ripples of no weight make no steps.
     pub fn of(values: &[f64], is_unsteady: bool, min_noise: f64) -> Self {
         let medians = running_medians(values);
         let limit = OUTLIER_REACH * noise_of(values).max(min_noise);
@@ -184,7 +184,7 @@ fn difference(sums: &Sums, ends: [(&Piece, f64); 2]) -> Difference {
     Difference { estimate: to - from, standard_error: (from_variance + to_variance).sqrt(), freedom: both }
 }
 
-/// `None` where the two meet, for all that their noise can tell.
+/// `None` where the two meet, within their noise.
 fn step(sums: &Sums, before: &Piece, after: &Piece) -> Option<LevelShift> {
     let (place, (variance, both)) = (after.places.start, pooled(sums, [before, after]));
     let size = difference(sums, [before, after].map(|piece| (piece, place as f64 - 0.5)));
@@ -196,12 +196,8 @@ fn step(sums: &Sums, before: &Piece, after: &Piece) -> Option<LevelShift> {
     let places = before.places.start + 1..after.places.end;
     let likely_places = places.clone().find(fits)?..=places.rev().find(fits)?;
     let is_ambiguous = !before.slopes && !after.slopes && fits_both(sums, before.places.start..after.places.end);
-    (size.estimate.abs() > needed * size.standard_error).then_some(LevelShift {
-        place,
-        likely_places,
-        size,
-        is_ambiguous,
-    })
+    let is_step = size.estimate.abs() > needed * size.standard_error;
+    is_step.then_some(LevelShift { place, likely_places, size, is_ambiguous })
 }
 
 /// Whether one step and one slope fit these places about equally.
@@ -222,9 +218,8 @@ fn autocorrelation(values: &[f64], stretches: &[Regime], noise: f64) -> f64 {
     if squares > 0.0 { (products / squares + stretches.len() as f64 / n) * n.sqrt() } else { 0.0 }
 }
 
-/// Whether neighbours are correlated, which [`unsteady`](crate::unsteady) takes them not to.
+/// Whether neighbours are correlated, which [`unsteady`](crate::unsteady) assumes they are not.
 pub fn are_autocorrelated<'a>(models: impl Iterator<Item = &'a ChangePointModel>) -> bool {
-    let autocorrelations: Vec<_> =
-        models.map(|model| model.autocorrelation).filter(|autocorrelation| *autocorrelation != 0.0).collect();
-    MeanEstimate::of(&autocorrelations).is_some_and(|sample| sample.mean > CLEAR_CORRELATION)
+    let autocorrelations = models.map(|model| model.autocorrelation).filter(|it| *it != 0.0);
+    mean(autocorrelations).is_some_and(|mean| mean > CLEAR_CORRELATION)
 }

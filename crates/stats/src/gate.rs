@@ -18,21 +18,15 @@ pub struct Worsening {
     pub is_significant: bool,
 }
 
-/// How a [`Worsening`] stands against a limit. The last three are inconclusive.
+/// How a [`Worsening`] stands against a limit. A number is its bound. The last three are inconclusive.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum GateDecision {
     Fail,
-    Pass {
-        bound: f64,
-    },
+    Pass(f64),
     /// The estimate is past the limit, and is not significant.
-    MayBeNoise {
-        bound: f64,
-    },
+    MayBeNoise(f64),
     /// The estimate is inside the limit, and the bound is past it.
-    MayExceed {
-        bound: f64,
-    },
+    MayExceed(f64),
     Untestable,
 }
 
@@ -41,9 +35,9 @@ impl Worsening {
         let is_past = self.estimate > limit;
         match self.bound {
             _ if is_past && self.is_significant => GateDecision::Fail,
-            Some(bound) if bound <= limit => GateDecision::Pass { bound },
-            Some(bound) if is_past => GateDecision::MayBeNoise { bound },
-            Some(bound) => GateDecision::MayExceed { bound },
+            Some(bound) if bound <= limit => GateDecision::Pass(bound),
+            Some(bound) if is_past => GateDecision::MayBeNoise(bound),
+            Some(bound) => GateDecision::MayExceed(bound),
             None => GateDecision::Untestable,
         }
     }

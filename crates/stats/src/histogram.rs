@@ -40,11 +40,8 @@ impl Histogram {
                     0 => 0.0,
                     _ => f64::from_bits(exponent << 52 | (bin as u64) << DROPPED_BITS | 1 << (DROPPED_BITS - 1)),
                 };
-                counts
-                    .iter()
-                    .enumerate()
-                    .filter(|(_, count)| **count > 0)
-                    .map(move |(bin, count)| (middle(bin), *count))
+                let filled = counts.iter().enumerate().filter(|(_, count)| **count > 0);
+                filled.map(move |(bin, count)| (middle(bin), *count))
             });
             let running = bins.scan(0, |total, (value, count)| {
                 *total += count;

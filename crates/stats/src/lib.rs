@@ -1,9 +1,8 @@
 //! Statistics on slices of finite numbers. Nothing here knows what they measure.
 
 mod changepoint;
-mod contrast;
 mod difference;
-mod fisher;
+mod distributions;
 mod gate;
 mod histogram;
 mod holm;
@@ -15,15 +14,11 @@ mod sample;
 mod sectioning;
 mod segmentation;
 mod serial;
-mod student;
-mod trend;
-mod variances;
 mod wilson;
 
 pub use changepoint::{ChangePointModel, LevelShift, Regime, are_autocorrelated};
-pub use contrast::ConservativeDifference;
-pub use difference::Difference;
-pub use fisher::fisher;
+pub use difference::{ConservativeDifference, Difference, trend};
+pub use distributions::{fisher, t_quantile, t_tail, variance_ratio_tail};
 pub use gate::{GateDecision, POWER, Worsening, size_to_decide};
 pub use histogram::{Histogram, Quantiles};
 pub use holm::{holm, weighted_holm};
@@ -31,10 +26,7 @@ pub use least_squares::{Solution, least_squares};
 pub use modes::find_modes;
 pub use permutation_test::unsteady;
 pub use quantile::{Sorted, median, samples_to_bound};
-pub use sample::{Interval, MeanEstimate, least_size};
+pub use sample::{Interval, MeanEstimate, least_size, mean};
 pub use sectioning::{SECTIONS, Sectioning};
 pub use serial::{allowing_for_correlation, effective_size};
-pub use student::{t_quantile, t_tail};
-pub use trend::trend;
-pub use variances::variance_ratio_tail;
 pub use wilson::WilsonMean;

@@ -24,7 +24,7 @@ const TIE: f64 = 1e-6;
 /// Each series is looked at in two ways: its values show a large change among few, its ranks a small one among outliers.
 type Views<T> = [T; 2];
 
-/// Whether each series has a step, a trend or an extrapolation. They have one length, and `None` where a value is missing.
+/// Whether each series has a step, a trend or a temporary shift. They have one length, and `None` where a value is missing.
 ///
 /// The chance that any steady series is named is at most `level`. The same input gives the same answer.
 pub fn unsteady(series: &[Vec<Option<f64>>], level: f64) -> Vec<bool> {
@@ -69,19 +69,18 @@ fn scores_of_shuffles(series: &[Vec<Option<f64>>], orders: usize, allowed: usize
 fn most_unsteady(scores: &[Vec<Views<f64>>], named: &[bool], allowed: usize) -> Option<usize> {
     let left: Vec<_> = (0..named.len()).filter(|series| !named[*series]).collect();
     // For each order, how many score as high: a p-value, which makes the views comparable.
-    let standings = [0, 1].map(|view| {
+    let ranks = [0, 1].map(|view| {
         let highest = |scores: &Vec<Views<f64>>| left.iter().map(|at| scores[*at][view]).fold(f64::MIN, f64::max);
         let highest: Vec<_> = scores.iter().map(highest).collect();
         let mut falling = highest.clone();
         falling.sort_by(|a, b| b.total_cmp(a));
         highest.iter().map(|own| falling.partition_point(|other| *other >= own - TIE)).collect::<Vec<_>>()
     });
-    let best = |order: usize| standings.iter().map(|standings| standings[order]).min();
+    let best = |order: usize| ranks.iter().map(|ranks| ranks[order]).min();
     let as_extreme = (0..scores.len()).filter(|order| best(*order) <= best(0)).count();
-    let view = (0..standings.len()).min_by_key(|view| standings[*view][0])?;
-    left.into_iter()
-        .max_by(|a, b| scores[0][*a][view].total_cmp(&scores[0][*b][view]))
-        .filter(|_| as_extreme <= allowed)
+    let view = (0..ranks.len()).min_by_key(|view| ranks[*view][0])?;
+    let highest = left.into_iter().max_by(|a, b| scores[0][*a][view].total_cmp(&scores[0][*b][view]));
+    highest.filter(|_| as_extreme <= allowed)
 }
 
 fn tamed_and_ranked(values: &[Option<f64>]) -> Vec<Option<Views<f64>>> {
@@ -103,7 +102,7 @@ fn tamed_and_ranked(values: &[Option<f64>]) -> Vec<Option<Views<f64>>> {
     values.iter().map(|value| value.filter(is_kept).map(|value| [tamed(value), rank(value)])).collect()
 }
 
-/// The likelihood ratio of the best line, step or extrapolation through `values`. `sums` is room to work in.
+/// The likelihood ratio of the best line, step or temporary shift through `values`. `sums` is room to work in.
 fn score(values: impl Iterator<Item = f64>, sums: &mut Vec<f64>) -> f64 {
     sums.clear();
     sums.extend(values);
@@ -122,11 +121,11 @@ fn score(values: impl Iterator<Item = f64>, sums: &mut Vec<f64>) -> f64 {
     let line = moment * moment * 12.0 / (n * (n * n - 1.0));
     let step = (2..=count - 2).map(|at| of_part(sums[at], at)).fold(0.0, f64::max);
     let lengths = std::iter::successors(Some(3), |length| Some(length * 3 / 2)).take_while(|it| it + 4 <= count);
-    let extrapolation = lengths.map(|length| {
+    let temporary = lengths.map(|length| {
         let parts = sums[2..].iter().zip(&sums[2 + length..count - 1]);
         of_part(parts.map(|(from, to)| (to - from).abs()).fold(0.0, f64::max), length)
     });
     let ratio = |explained: f64| -n * (1.0 - explained / squares).max(1e-6).ln();
-    let extrapolation = ratio(extrapolation.fold(0.0, f64::max)) - STEP_HANDICAP - n.ln();
-    ratio(line).max(ratio(step) - STEP_HANDICAP).max(extrapolation)
+    let temporary = ratio(temporary.fold(0.0, f64::max)) - STEP_HANDICAP - n.ln();
+    ratio(line).max(ratio(step) - STEP_HANDICAP).max(temporary)
 }

@@ -46,6 +46,11 @@ impl MeanEstimate {
         Some(Self { n, mean, variance: (n > 1).then(|| squares / (n - 1) as f64) })
     }
 
+    /// As [`Self::of`].
+    pub fn over(values: impl IntoIterator<Item = f64>) -> Option<Self> {
+        Self::of(&Vec::from_iter(values))
+    }
+
     pub fn stdev(self) -> Option<f64> {
         self.variance.map(f64::sqrt)
     }
@@ -61,14 +66,19 @@ impl MeanEstimate {
     }
 }
 
-/// The least size from 2 to `most` that `is_enough`, given that every larger one is too.
-pub fn least_size(most: u64, is_enough: impl Fn(f64) -> bool) -> Option<u64> {
+/// `None` for no values.
+pub fn mean(values: impl IntoIterator<Item = f64>) -> Option<f64> {
+    MeanEstimate::over(values).map(|sample| sample.mean)
+}
+
+/// The least size from 2 to `max` that `is_enough`, given that every larger one is too.
+pub fn least_size(max: u64, is_enough: impl Fn(f64) -> bool) -> Option<u64> {
     let (mut short, mut enough) = (1, 2);
     while !is_enough(enough as f64) {
-        if enough >= most {
+        if enough >= max {
             return None;
         }
-        (short, enough) = (enough, most.min(2 * enough));
+        (short, enough) = (enough, max.min(2 * enough));
     }
     while enough - short > 1 {
         let middle = enough.midpoint(short);

@@ -23,11 +23,8 @@ impl Sectioning {
         let bound = |part: usize| part * series.len() / SECTIONS;
         let parts = (0..SECTIONS).map(|part| Sorted::new(series[bound(part)..bound(part + 1)].to_vec()));
         let parts: Vec<_> = parts.collect::<Option<_>>()?;
-        Some(Self {
-            whole: Sorted::merged(&parts),
-            effective_size: effective_size(&series).max(SECTIONS as f64),
-            parts,
-        })
+        let effective_size = effective_size(&series).max(SECTIONS as f64);
+        Some(Self { whole: Sorted::merged(&parts), parts, effective_size })
     }
 
     /// A 95% interval around the whole series' statistic, which must be above zero, from how far each section's lies

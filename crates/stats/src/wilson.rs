@@ -34,9 +34,7 @@ impl WilsonMean {
             let score = (b + (b * b + 4.0 * a * z2 * self.variance).sqrt()) / (2.0 * a);
             if room > 1e-12 { score.max(unseen * room).min(room) } else { 0.0 }
         };
-        Interval {
-            low: self.mean - reach(self.mean - self.ends.low),
-            high: self.mean + reach(self.ends.high - self.mean),
-        }
+        let (below, above) = (reach(self.mean - self.ends.low), reach(self.ends.high - self.mean));
+        Interval { low: self.mean - below, high: self.mean + above }
     }
 }

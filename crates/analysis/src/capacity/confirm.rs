@@ -30,32 +30,29 @@ impl SearchState<'_> {
     /// Follows the bracket of a search by rate.
     pub fn refine(&self) -> NextStep {
         let (Some(estimate), Some(highest)) = (self.estimate(), self.highest_pass().map(size)) else {
-            return self.begin_to_confirm(self.level(self.highest_pass().map_or(self.recipe.start, size)));
+            return self.begin_to_confirm(self.level(self.highest_pass().map_or(self.config.start, size)));
         };
         let searched = self.of_phase(StepPhase::Search);
         let near = searched.clone().filter(|step| NEAR.contains(&(size(step) / highest)));
-        let count = |ruling| near.clone().filter(|step| step.ruling == ruling).count();
+        let count = |verdict| near.clone().filter(|step| step.ruling == verdict).count();
         let load_secs: f64 = searched.clone().map(|step| step.load_time.secs()).sum();
-        let has_time = load_secs < MAX_SEARCH_WINDOWS * self.recipe.search_window.secs();
+        let has_time = load_secs < MAX_SEARCH_WINDOWS * self.config.search_window.secs();
         let has_crashed = searched.clone().any(|step| step.binding == Some(LimitingFactor::Crash));
         let may_probe = count(StepVerdict::Missed) < 2
             && count(StepVerdict::Void) < 2
             && self.level(PROBE * highest).size() > highest;
+        let search_at = |rate| self.attempt(StepPhase::Search, self.level(rate));
         match () {
-            () if !has_crashed && has_time && estimate.standard_error > TARGET_ERROR => self.search_at(estimate.rate),
-            () if !has_crashed && may_probe => self.search_at(PROBE * highest),
+            () if !has_crashed && has_time && estimate.standard_error > TARGET_ERROR => search_at(estimate.rate),
+            () if !has_crashed && may_probe => search_at(PROBE * highest),
             () => self.begin_to_confirm(self.level(self.likely_to_hold(estimate).min(highest))),
         }
-    }
-
-    fn search_at(&self, rate: f64) -> NextStep {
-        NextStep::Try(self.planned(StepPhase::Search, self.level(rate)))
     }
 
     fn likely_to_hold(&self, estimate: Estimate) -> f64 {
         let noise = self.window_noise(StepPhase::Confirm, estimate.rate);
         let length =
-            self.recipe.confirm_window.secs() / SearchConfig::default_for(LoadAxis::Rate).confirm_window.secs();
+            self.config.confirm_window.secs() / SearchConfig::default_for(LoadAxis::Rate).confirm_window.secs();
         let margin = MARGIN
             + MARGIN_FOR_ERROR * estimate.standard_error
             + MARGIN_FOR_NOISE * noise
@@ -64,11 +61,7 @@ impl SearchState<'_> {
     }
 
     pub fn begin_to_confirm(&self, level: LoadLevel) -> NextStep {
-        if self.recipe.confirm_repeats == 0 {
-            self.found()
-        } else {
-            NextStep::Try(self.planned(StepPhase::Confirm, level))
-        }
+        if self.config.confirm_repeats == 0 { self.found() } else { self.attempt(StepPhase::Confirm, level) }
     }
 
     fn found(&self) -> NextStep {
@@ -85,9 +78,9 @@ impl SearchState<'_> {
         Some(match last.ruling {
             StepVerdict::Missed => match self.level_under(last, misses) {
                 lower if misses >= MAX_MISSES || lower == last.level() => NextStep::End(SearchEnd::NothingMeets),
-                lower => NextStep::Try(self.planned(StepPhase::Confirm, lower)),
+                lower => self.attempt(StepPhase::Confirm, lower),
             },
-            _ if confirmed >= self.recipe.confirm_repeats => self.found(),
+            _ if confirmed >= self.config.confirm_repeats => self.found(),
             _ if steps.take_while(|step| step.ruling == StepVerdict::Void).count() >= 3 => {
                 NextStep::End(SearchEnd::ClientBound)
             }
@@ -101,7 +94,7 @@ impl SearchState<'_> {
             (1.0 - self.likely_to_hold(estimate) / size(miss)).max(for_noise).clamp(DROP[0], DROP[1])
         });
         match self.level((1.0 - drop) * size(miss)) {
-            lower if lower == miss.level() && self.recipe.by == LoadAxis::Concurrency => self.level(size(miss) - 1.0),
+            lower if lower == miss.level() && self.config.by == LoadAxis::Concurrency => self.level(size(miss) - 1.0),
             lower => lower,
         }
     }

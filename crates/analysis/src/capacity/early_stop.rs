@@ -4,7 +4,7 @@ use tailmark_core::metric::{Latency, Stat};
 use tailmark_core::{ErrorKind, Nanos, Outcome, Phase, Plan, RequestRecord, RunLength, SloLimit, Tick};
 
 use crate::backlog::dispersion;
-use crate::statistic::Statistic;
+use crate::statistic::tail_share;
 use crate::{Backlog, BacklogGrowth, RequestSummary};
 
 /// A window is ample once this much of it has passed with this many requests, and each metric is under this share of
@@ -54,7 +54,7 @@ impl Score {
     /// Were there `scale` times as many values in the end, and all the others instant.
     fn is_lost(&self, limit: &SloLimit, scale: f64) -> bool {
         match limit.metric.stat {
-            stat @ Stat::Percentile(_) => self.over > stat.tail_share() * self.values * scale + 1.0,
+            stat @ Stat::Percentile(_) => self.over > tail_share(stat) * self.values * scale + 1.0,
             Stat::Mean => self.sum > limit.limit.millis() * self.values * scale,
             Stat::Max => self.over > 0.0,
         }
@@ -63,7 +63,7 @@ impl Score {
     fn is_ample(&self, limit: &SloLimit) -> bool {
         match limit.metric.stat {
             Stat::Mean => self.sum <= AMPLE_PRESSURE * limit.limit.millis() * self.values,
-            stat @ (Stat::Percentile(_) | Stat::Max) => self.near <= stat.tail_share() * self.values,
+            stat @ (Stat::Percentile(_) | Stat::Max) => self.near <= tail_share(stat) * self.values,
         }
     }
 }
@@ -83,7 +83,7 @@ pub struct EarlyStop<'a> {
     arrivals: (Option<f64>, f64),
     is_window_judged: bool,
     window_start: Option<Nanos>,
-    pub(super) call: Option<EarlyStopReason>,
+    pub(super) reason: Option<EarlyStopReason>,
     pub(super) now: Nanos,
 }
 
@@ -102,7 +102,7 @@ impl<'a> EarlyStop<'a> {
             arrivals: (plan.shape.rate().map(|rate| rate * plan.mean_turns()), dispersion(plan).unwrap_or(1.0)),
             is_window_judged: false,
             window_start: None,
-            call: None,
+            reason: None,
             now: Nanos::ZERO,
         }
     }
@@ -117,7 +117,7 @@ impl<'a> EarlyStop<'a> {
         let is_throttled =
             record.failure().is_some_and(|it| it.kind == ErrorKind::RateLimited || !it.backoff().is_zero());
         self.throttled += u64::from(is_throttled && record.phase == Phase::Measured);
-        if record.phase != Phase::Measured || record.outcome == Outcome::Unfinished || self.call.is_some() {
+        if record.phase != Phase::Measured || record.outcome == Outcome::Unfinished || self.reason.is_some() {
             return;
         }
         self.measured += 1.0;
@@ -139,9 +139,9 @@ impl<'a> EarlyStop<'a> {
         self.backlog.tick(tick);
         (self.now, self.window_start) = (tick.now, tick.window_start);
         // Whether the server is down or only shedding load shows in whether anything succeeds again.
-        if let Some((count, since)) = self.streak.filter(|_| self.call.is_none()) {
+        if let Some((count, since)) = self.streak.filter(|_| self.reason.is_none()) {
             let is_down = count >= OUTAGE.0 && tick.now - since >= OUTAGE.1 && tick.in_flight == 0;
-            self.call = is_down.then_some(EarlyStopReason::Outage);
+            self.reason = is_down.then_some(EarlyStopReason::Outage);
             return is_down;
         }
         let done = tick.window_start.map_or(0.0, |start| (tick.now - start).secs() / self.span().secs());
@@ -151,15 +151,15 @@ impl<'a> EarlyStop<'a> {
             && self.plan.slo.0.iter().zip(&self.scores).all(|(limit, score)| score.is_ample(limit))
             && self.backlog.is_calm();
         let growth = if done < 1.0 { self.backlog.gross() } else { self.growth_through_window() };
-        let call = growth.map(EarlyStopReason::Backlog).or_else(|| self.lost(done.min(1.0), tick.in_flight as f64));
-        self.call = self.call.or(call).or(is_ample.then_some(EarlyStopReason::Ample));
-        self.call.is_some()
+        let reason = growth.map(EarlyStopReason::Backlog).or_else(|| self.lost(done.min(1.0), tick.in_flight as f64));
+        self.reason = self.reason.or(reason).or(is_ample.then_some(EarlyStopReason::Ample));
+        self.reason.is_some()
     }
 
     /// A window's last replies may end before any tick has seen it over.
     pub(super) fn close(&mut self) {
         let outage = self.streak.filter(|(count, _)| *count >= OUTAGE.0).map(|_| EarlyStopReason::Outage);
-        self.call = self.call.or(outage).or_else(|| self.growth_through_window().map(EarlyStopReason::Backlog));
+        self.reason = self.reason.or(outage).or_else(|| self.growth_through_window().map(EarlyStopReason::Backlog));
     }
 
     fn span(&self) -> Nanos {
@@ -184,9 +184,8 @@ impl<'a> EarlyStop<'a> {
             Latency::Itl => scale * (self.reply_tokens * self.measured / score.values.max(1.0)).max(1.0),
             _ => scale,
         };
-        let mut limits = self.plan.slo.0.iter().zip(&self.scores);
-        limits
-            .position(|(limit, score)| score.over > 0.0 && score.is_lost(limit, scale_of(limit, score)))
-            .map(EarlyStopReason::Lost)
+
+        let is_lost = |(limit, score): (_, &Score)| score.over > 0.0 && score.is_lost(limit, scale_of(limit, score));
+        self.plan.slo.0.iter().zip(&self.scores).position(is_lost).map(EarlyStopReason::Lost)
     }
 }

@@ -5,7 +5,7 @@ use tailmark_core::{ErrorLimit, metric};
 use super::search::{NextStep, SearchState, size};
 use crate::result::LoadAxis;
 use crate::result::capacity::{LimitingFactor, SearchEnd, SearchStep, StepPhase, StepVerdict};
-use crate::statistic::Statistic;
+use crate::statistic::tail_share;
 
 /// The windows of one user that are spent on the question. Before the last, their errors must pass what the SLO allows
 /// by this many deviations.
@@ -53,31 +53,27 @@ impl ErrorCounts {
 impl SearchState<'_> {
     /// After a window that errors lost: a window of one user, or the end. `None` lets it count as any other miss.
     pub fn check_errors(&self) -> Option<NextStep> {
-        let last = self
-            .steps
-            .last()
-            .filter(|it| it.ruling == StepVerdict::Missed && it.binding == Some(LimitingFactor::Errors))?;
+        let is_by_errors = |it: &&SearchStep| it.binding == Some(LimitingFactor::Errors);
+        let last = self.steps.last().filter(|it| it.ruling == StepVerdict::Missed).filter(is_by_errors)?;
         let one_user = LoadAxis::Concurrency.at(1.0);
         let (alone, loaded): (Vec<_>, Vec<_>) =
             self.steps.iter().filter(|step| step.is_evidence()).partition(|step| step.level() == one_user);
-        let by_rate = self.recipe.by == LoadAxis::Rate;
+        let by_rate = self.config.by == LoadAxis::Rate;
         let is_lowest = last.phase != StepPhase::Alone && size(last) <= MIN_RATE && alone.iter().any(|it| !it.passed);
         if self.fails_one_user(&alone) || by_rate && (is_lowest || self.fails_under_rate_limit(&alone, &loaded)) {
             return Some(NextStep::End(SearchEnd::Errors));
         }
-        let is_lighter = |step: &&SearchStep| {
-            last.phase != StepPhase::Alone && (step.level() == one_user || size(step) < size(last))
-        };
-        let (own, lighter) =
-            (ErrorCounts::of([last]), ErrorCounts::of(alone.iter().chain(&loaded).copied().filter(is_lighter)));
+        let is_lighter = |step: &&SearchStep| step.level() == one_user || size(step) < size(last);
+        let others = alone.iter().chain(&loaded).copied().filter(|_| last.phase != StepPhase::Alone);
+        let (own, lighter) = (ErrorCounts::of([last]), ErrorCounts::of(others.filter(is_lighter)));
         let expected = own.share() * lighter.ended;
         let comes_with_load = expected >= MIN_EXPECTED && lighter.errors < expected / 3.0;
         let would_help = alone.is_empty() || (alone.len() < MAX_CHECKS && own.unthrottled() > 0.0);
-        (by_rate && would_help && !comes_with_load).then(|| NextStep::Try(self.planned(StepPhase::Alone, one_user)))
+        (by_rate && would_help && !comes_with_load).then(|| self.attempt(StepPhase::Alone, one_user))
     }
 
     fn fails_one_user(&self, alone: &[&SearchStep]) -> bool {
-        let shares = self.plan.slo.0.iter().map(|limit| limit.metric.stat.tail_share());
+        let shares = self.plan.slo.0.iter().map(|limit| tail_share(limit.metric.stat));
         let counts = ErrorCounts::of(alone.iter().copied());
         let of_any_slo = match self.plan.error_limit.unwrap_or_default() {
             ErrorLimit::Rate(share) => share * counts.ended,

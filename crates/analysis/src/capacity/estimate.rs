@@ -23,7 +23,7 @@ const ARRIVED_WEIGHT: f64 = 0.8;
 const OUTLIER: f64 = 0.002;
 /// Scales a logistic curve to the normal one.
 const LOGISTIC_SCALE: f64 = 1.7;
-/// The logarithms of the rates that are weighed: this many to each side of the highest pass, this far apart.
+/// The logarithms of the rates that are weighed: this many above and below the highest pass, this far apart.
 const GRID: (i32, f64) = (100, 0.005);
 
 #[derive(Clone, Copy, Debug)]
@@ -53,8 +53,8 @@ impl<'a> SearchState<'a> {
     }
 
     fn noise(&self, arrivals: f64) -> f64 {
-        let [least, most] = NOISE_RANGE;
-        self.burstiness.map_or(0.0, |it| (NOISE_OF_ONE_REQUEST * (it / arrivals).sqrt()).hypot(least).min(most))
+        let [min, max] = NOISE_RANGE;
+        self.burstiness.map_or(0.0, |it| (NOISE_OF_ONE_REQUEST * (it / arrivals).sqrt()).hypot(min).min(max))
     }
 
     fn judged(&self) -> impl Iterator<Item = &'a SearchStep> + use<'a> {

@@ -20,13 +20,9 @@ pub fn conclude(search: &mut CapacityResult) {
     let is_own = |code| matches!(code, WarningCode::Unconfirmed | WarningCode::FewSamples);
     search.series.warnings.retain(|warning| !is_own(warning.code));
     search.capacity = capacity(search);
-    let warnings: Vec<_> = search
-        .capacity
-        .iter()
-        .flat_map(|capacity| [unconfirmed(search, capacity), thin(search, capacity)])
-        .flatten()
-        .collect();
-    search.series.warnings.extend(warnings);
+    let Some(capacity) = &search.capacity else { return };
+    let warnings = [unconfirmed(search, capacity), thin(search, capacity)];
+    search.series.warnings.extend(warnings.into_iter().flatten());
 }
 
 /// The whole windows of the highest load that passed, and is under all that missed. Windows of the search that
@@ -36,14 +32,14 @@ fn supporting_steps(search: &CapacityResult) -> Vec<(usize, &SearchStep)> {
     let estimate = SearchState::of(search).estimate().map_or(0.0, |estimate| estimate.rate);
     let bounds =
         |step: &SearchStep| if step.phase == StepPhase::Search { size(step).max(estimate) } else { size(step) };
-    let standing = |phase| {
+    let passes_of = |phase| {
         let misses = of(phase).chain(of(StepPhase::Confirm)).filter(|(_, step)| is_firm_miss(step, &search.steps));
         let bound = misses.map(|(_, step)| bounds(step)).fold(f64::INFINITY, f64::min);
         let passes = of(phase).filter(move |(_, step)| step.ruling == StepVerdict::Met && size(step) < bound);
         let best = passes.clone().map(|(_, step)| size(step)).fold(0.0, f64::max);
         Some(passes.filter(|(_, step)| size(step) == best).collect::<Vec<_>>()).filter(|steps| !steps.is_empty())
     };
-    standing(StepPhase::Confirm).or_else(|| standing(StepPhase::Search)).unwrap_or_default()
+    passes_of(StepPhase::Confirm).or_else(|| passes_of(StepPhase::Search)).unwrap_or_default()
 }
 
 fn capacity(search: &CapacityResult) -> Option<Capacity> {
@@ -80,11 +76,8 @@ fn capacity(search: &CapacityResult) -> Option<Capacity> {
 }
 
 fn binding(search: &CapacityResult, held: f64, limits: &[SloCheck]) -> Option<LimitingFactor> {
-    let above = search
-        .steps
-        .iter()
-        .filter(|step| step.phase != StepPhase::Alone && is_firm_miss(step, &search.steps) && size(step) > held);
-    let nearest = above.min_by(|a, b| size(a).total_cmp(&size(b)))?;
+    let misses = search.steps.iter().filter(|step| step.phase != StepPhase::Alone && is_firm_miss(step, &search.steps));
+    let nearest = misses.filter(|step| size(step) > held).min_by(|a, b| size(a).total_cmp(&size(b)))?;
     let rooms = limits.iter().filter_map(|check| Some((check.limit_ms / check.value_ms?, &check.metric)));
     let tightest = rooms.min_by(|a, b| a.0.total_cmp(&b.0)).filter(|(room, _)| *room < TIGHT);
     // A limit can be tight at every load, so a near miss knows better.
@@ -116,12 +109,10 @@ fn thin(search: &CapacityResult, capacity: &Capacity) -> Option<Warning> {
         _ => None,
     });
     let (needed, key) = needs.max().filter(|(needed, _)| requests < *needed)?;
+    let (requests, needed, label) = (counted(requests, "request"), grouped(needed), metric::label(&key));
     let message = format!(
-        "this capacity rests on windows of {}, and it takes about {} to pin {}, so a longer run at it may miss; give \
-         it longer windows",
-        counted(requests, "request"),
-        grouped(needed),
-        metric::label(&key)
+        "this capacity rests on windows of {requests}, and it takes about {needed} to pin {label}, so a longer run at \
+         it may miss; give it longer windows"
     );
     Some(Warning::new(WarningCode::FewSamples, message).about([key]))
 }

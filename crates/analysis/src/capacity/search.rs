@@ -61,7 +61,7 @@ pub fn next_step(search: &CapacityResult) -> NextStep {
 
 #[derive(Clone, Copy)]
 pub(super) struct SearchState<'a> {
-    pub recipe: &'a SearchConfig,
+    pub config: &'a SearchConfig,
     pub plan: &'a Plan,
     pub steps: &'a [SearchStep],
     /// The variance of a number of arrivals over its mean. `None` in a closed loop.
@@ -95,9 +95,9 @@ pub(super) fn size(step: &SearchStep) -> f64 {
 
 impl<'a> SearchState<'a> {
     pub fn of(search: &'a CapacityResult) -> Self {
-        let (recipe, steps, plan) = (&search.recipe, &search.steps, &search.series.plan);
-        let burstiness = dispersion(plan).filter(|_| recipe.by == LoadAxis::Rate).map(|it| it / plan.mean_turns());
-        Self { recipe, plan, steps, burstiness, turns: plan.mean_turns() }
+        let (config, steps, plan) = (&search.recipe, &search.steps, &search.series.plan);
+        let burstiness = dispersion(plan).filter(|_| config.by == LoadAxis::Rate).map(|it| it / plan.mean_turns());
+        Self { config, plan, steps, burstiness, turns: plan.mean_turns() }
     }
 
     pub fn of_phase(&self, phase: StepPhase) -> impl DoubleEndedIterator<Item = &'a SearchStep> + Clone + use<'a> {
@@ -105,18 +105,22 @@ impl<'a> SearchState<'a> {
     }
 
     pub fn level(&self, size: f64) -> LoadLevel {
-        self.recipe.by.at(significant(size, 3).min(self.recipe.most))
+        self.config.by.at(significant(size, 3).min(self.config.most))
     }
 
     pub fn planned(&self, phase: StepPhase, level: LoadLevel) -> PlannedStep {
         let configured =
-            if phase == StepPhase::Confirm { self.recipe.confirm_window } else { self.recipe.search_window };
+            if phase == StepPhase::Confirm { self.config.confirm_window } else { self.config.search_window };
         // A miss has an overloaded server's slow replies.
         let fills = self.steps.iter().filter(|step| step.ruling != StepVerdict::Missed).map(|step| step.fill);
         let fill = fills.max().unwrap_or_default();
         let for_arrivals = if level.axis() == LoadAxis::Rate { MIN_ARRIVALS / level.size() } else { fill.secs() };
         let window = configured.max(Nanos::from_secs_f64(for_arrivals.ceil()));
         PlannedStep { phase, level, window, fill, may_pass_early: false, confirmed: 0 }
+    }
+
+    pub fn attempt(&self, phase: StepPhase, level: LoadLevel) -> NextStep {
+        NextStep::Try(self.planned(phase, level))
     }
 
     /// `None` once a pass and a miss bracket a rate.
@@ -126,7 +130,7 @@ impl<'a> SearchState<'a> {
             return Some(self.again(last));
         }
         if let Some(higher) = self.retry_higher() {
-            return Some(NextStep::Try(self.planned(StepPhase::Search, higher)));
+            return Some(self.attempt(StepPhase::Search, higher));
         }
         let is_pass = |step: &&SearchStep| match step.ruling {
             StepVerdict::Met => self.bound(size(step)).is_none_or(|bound| size(step) < bound.size),
@@ -135,8 +139,8 @@ impl<'a> SearchState<'a> {
         };
         let best = searched.filter(is_pass).max_by(|a, b| size(a).total_cmp(&size(b)));
         Some(match (best, self.bound(best.map_or(0.0, size))) {
-            (None, None) => self.climb(self.recipe.start),
-            (Some(best), None) if size(best) < self.recipe.most => self.climb(self.grown(best)),
+            (None, None) => self.climb(self.config.start),
+            (Some(best), None) if size(best) < self.config.most => self.climb(self.grown(best)),
             (Some(best), None) if best.ruling == StepVerdict::Ample => self.again(best),
             (Some(best), None) => self.begin_to_confirm(best.level()),
             (None, Some(bound)) => self.descend(bound),
@@ -155,11 +159,11 @@ impl<'a> SearchState<'a> {
     }
 
     fn next_above(&self, size: f64) -> f64 {
-        if self.recipe.by == LoadAxis::Concurrency { size + 1.0 } else { size }
+        if self.config.by == LoadAxis::Concurrency { size + 1.0 } else { size }
     }
 
     fn again(&self, step: &SearchStep) -> NextStep {
-        NextStep::Try(self.planned(step.phase, step.level()))
+        self.attempt(step.phase, step.level())
     }
 
     /// One void window may be a brief stall of the client's machine.
@@ -192,28 +196,24 @@ impl<'a> SearchState<'a> {
         let room = best.room.unwrap_or(f64::MAX);
         let fall = earlier.and_then(|it| Some((it.room? - room) / (size(best) - size(it)))).filter(|fall| *fall > 0.0);
         let aimed = fall.map_or(f64::MAX, |fall| (1.0 + (room - 1.0) / fall / size(best)).max(room) * OVERSHOOT);
-        let factor = self.recipe.growth.unwrap_or(aimed.clamp(GROWTH[0], GROWTH[1]));
+        let factor = self.config.growth.unwrap_or(aimed.clamp(GROWTH[0], GROWTH[1]));
         (size(best) * factor).max(self.next_above(size(best)))
     }
 
     fn climb(&self, size: f64) -> NextStep {
         let planned = self.planned(StepPhase::Search, self.level(size));
-        NextStep::Try(PlannedStep { may_pass_early: planned.level.size() < self.recipe.most, ..planned })
+        NextStep::Try(PlannedStep { may_pass_early: planned.level.size() < self.config.most, ..planned })
     }
 
     fn descend(&self, bound: Bound) -> NextStep {
         let misses = self.of_phase(StepPhase::Search).filter(|step| step.ruling == StepVerdict::Missed);
-        let lower = self
-            .level(bound.size * bound.room.map_or(0.5, |room| if room == 0.0 { 0.7 } else { room.clamp(0.3, 0.7) }));
+        let factor = bound.room.map_or(0.5, |room| if room == 0.0 { 0.7 } else { room.clamp(0.3, 0.7) });
+        let lower = self.level(bound.size * factor);
+        let try_lower = self.attempt(StepPhase::Search, lower);
         let is_lowest = lower.size() >= bound.size;
         if bound.is_of_client {
             let voids = self.steps.iter().filter(|step| step.ruling == StepVerdict::Void).count();
-            let is_hopeless = is_lowest || voids >= 6;
-            return if is_hopeless {
-                NextStep::End(SearchEnd::ClientBound)
-            } else {
-                NextStep::Try(self.planned(StepPhase::Search, lower))
-            };
+            return if is_lowest || voids >= 6 { NextStep::End(SearchEnd::ClientBound) } else { try_lower };
         }
         let only_overloads =
             misses.clone().all(|step| step.binding == Some(LimitingFactor::Backlog) && step.served > Some(0.0));
@@ -226,22 +226,20 @@ impl<'a> SearchState<'a> {
             _ if misses.clone().count() >= MAX_MISSES => NextStep::End(SearchEnd::NothingMeets),
             // A single user was this very test, and gets a second chance.
             _ if is_lowest => match misses.clone().filter(|step| size(step) == bound.size).count() {
-                1 => NextStep::Try(self.planned(StepPhase::Search, lower)),
+                1 => try_lower,
                 _ => NextStep::End(SearchEnd::NothingMeets),
             },
             Some(idle) if bound.size <= idle => NextStep::End(SearchEnd::NothingMeets),
-            None if self.recipe.by == LoadAxis::Rate && !only_overloads && !is_answered => {
-                let count = |ruling| alone.clone().filter(|step| step.ruling == ruling).count();
+            None if self.config.by == LoadAxis::Rate && !only_overloads && !is_answered => {
+                let count = |verdict| alone.clone().filter(|step| step.ruling == verdict).count();
+                let one_user = self.planned(StepPhase::Alone, LoadAxis::Concurrency.at(1.0));
                 match (count(StepVerdict::Missed), count(StepVerdict::Void)) {
                     (2.., _) => NextStep::End(SearchEnd::NothingMeets),
                     (_, 3..) => NextStep::End(SearchEnd::ClientBound),
-                    _ => NextStep::Try(PlannedStep {
-                        may_pass_early: true,
-                        ..self.planned(StepPhase::Alone, LoadAxis::Concurrency.at(1.0))
-                    }),
+                    _ => NextStep::Try(PlannedStep { may_pass_early: true, ..one_user }),
                 }
             }
-            _ => NextStep::Try(self.planned(StepPhase::Search, lower)),
+            _ => try_lower,
         }
     }
 
@@ -255,11 +253,11 @@ impl<'a> SearchState<'a> {
             || !(low < next.size() && next.size() < bound.size)
             || whole_windows >= MAX_WHOLE_WINDOWS;
         Some(match () {
-            () if !is_close => NextStep::Try(self.planned(StepPhase::Search, next)),
+            () if !is_close => self.attempt(StepPhase::Search, next),
             () if best.ruling == StepVerdict::Ample => self.again(best),
             () if bound.is_of_client => NextStep::End(SearchEnd::ClientBound),
             // A closed loop has no bursts.
-            () if self.recipe.by == LoadAxis::Concurrency => self.begin_to_confirm(best.level()),
+            () if self.config.by == LoadAxis::Concurrency => self.begin_to_confirm(best.level()),
             () => return None,
         })
     }

@@ -6,9 +6,9 @@ use tailmark_util::text::{counted, grouped, significant};
 
 use super::early_stop::{EarlyStopReason, Score};
 use super::{EarlyStop, PlannedStep};
-use crate::fills;
 use crate::result::capacity::{LimitingFactor, SearchStep, StepVerdict};
-use crate::result::{LoadLevel, Run};
+use crate::result::{LoadLevel, Run, TooManyErrors};
+use crate::{BacklogGrowth, fills};
 
 /// A client that was late cannot have caused a miss that is this many times as large as its lag.
 const LAG_FACTOR: f64 = 4.0;
@@ -25,8 +25,8 @@ pub struct StepData<'a> {
     pub load_time: Nanos,
 }
 
-struct Reading {
-    ruling: StepVerdict,
+struct Judgement {
+    verdict: StepVerdict,
     reason: String,
     binding: Option<LimitingFactor>,
     room: Option<f64>,
@@ -34,13 +34,13 @@ struct Reading {
     excess_ms: f64,
 }
 
-impl Reading {
-    fn of_nothing(ruling: StepVerdict, reason: impl ToString) -> Self {
-        Self { ruling, reason: reason.to_string(), binding: None, room: None, excess_ms: 0.0 }
+impl Judgement {
+    fn new(verdict: StepVerdict, reason: impl ToString) -> Self {
+        Self { verdict, reason: reason.to_string(), binding: None, room: None, excess_ms: 0.0 }
     }
 
-    fn without_bound(binding: LimitingFactor, reason: String, excess_ms: f64) -> Self {
-        Self { ruling: StepVerdict::Missed, reason, binding: Some(binding), room: Some(0.0), excess_ms }
+    fn unbounded(binding: LimitingFactor, reason: String) -> Self {
+        Self { verdict: StepVerdict::Missed, reason, binding: Some(binding), room: Some(0.0), excess_ms: f64::INFINITY }
     }
 }
 
@@ -50,7 +50,7 @@ impl StepData<'_> {
         if self.run.stopped.is_none() {
             self.early_stop.close();
         }
-        let Reading { ruling, reason, binding, room, .. } = self.read(earlier);
+        let Judgement { verdict, reason, binding, room, .. } = self.judge(earlier);
         let Self { planned, early_stop, mut run, run_number, load_time, .. } = self;
         if run.stopped == Some(StopReason::Decided) {
             // The requests that were cut off would count as infinitely slow.
@@ -62,20 +62,17 @@ impl StepData<'_> {
             LoadLevel::Rate(rate) => (rate.per_second(), None),
             LoadLevel::Concurrency(users) => (run.metrics.get(metric::REQUEST_RATE).unwrap_or(0.0), Some(users)),
         };
+        let growth = if let Some(EarlyStopReason::Backlog(growth)) = early_stop.reason { Some(growth) } else { None };
         SearchStep {
             phase: planned.phase,
             rate,
             concurrency,
-            passed: matches!(ruling, StepVerdict::Met | StepVerdict::Ample),
-            ruling,
+            passed: matches!(verdict, StepVerdict::Met | StepVerdict::Ample),
+            ruling: verdict,
             reason,
             binding,
             room,
-            served: if let Some(EarlyStopReason::Backlog(growth)) = early_stop.call {
-                Some(growth.served)
-            } else {
-                None
-            },
+            served: growth.map(|growth| growth.served),
             throttled: early_stop.throttled,
             fill: early_stop.backlog.fill(),
             load_time,
@@ -84,123 +81,104 @@ impl StepData<'_> {
         }
     }
 
-    fn read(&self, earlier: &[SearchStep]) -> Reading {
+    fn judge(&self, earlier: &[SearchStep]) -> Judgement {
         let run = &self.run;
         if run.warns(WarningCode::ServerLost) {
             return self.lost(earlier);
         }
-        let reading = match (self.early_stop.call, run.stopped) {
-            (Some(call), _) => self.called(call, earlier),
-            (None, Some(stop)) => return Reading::of_nothing(StepVerdict::Cut, format!("cut short: {stop}")),
+        let judged = match (self.early_stop.reason, run.stopped) {
+            (Some(why), _) => self.stopped_early(why, earlier),
+            (None, Some(stop)) => return Judgement::new(StepVerdict::Cut, format!("cut short: {stop}")),
             _ if run.metrics.count(metric::REQUESTS) == 0 => {
-                return Reading::of_nothing(StepVerdict::Cut, "no request fell due in the window");
+                return Judgement::new(StepVerdict::Cut, "no request fell due in the window");
             }
             _ => self.whole(),
         };
         let fill = self.early_stop.backlog.fill();
-        if reading.ruling == StepVerdict::Met && !fills(self.plan, fill) {
-            return Reading::of_nothing(
-                StepVerdict::Cut,
-                format!("the server had not filled, which takes about {fill}"),
-            );
+        if judged.verdict == StepVerdict::Met && !fills(self.plan, fill) {
+            return Judgement::new(StepVerdict::Cut, format!("the server had not filled, which takes about {fill}"));
         }
         let is_of_client = |code| matches!(code, WarningCode::ClientOverloaded | WarningCode::ClientResources);
-        let Some(fault) = run.warnings.iter().find(|warning| is_of_client(warning.code)) else { return reading };
+        let Some(fault) = run.warnings.iter().find(|warning| is_of_client(warning.code)) else { return judged };
         let was_only_late = !run.warns(WarningCode::ClientResources) && !crate::run::is_client_busy(run);
         match run.metrics.get(metric::LAG_P99) {
-            Some(lag) if was_only_late && reading.excess_ms > LAG_FACTOR * lag => reading,
-            _ => Reading::of_nothing(StepVerdict::Void, fault.message.split(';').next().unwrap_or_default()),
+            Some(lag) if was_only_late && judged.excess_ms > LAG_FACTOR * lag => judged,
+            _ => Judgement::new(StepVerdict::Void, fault.message.split(';').next().unwrap_or_default()),
         }
     }
 
-    fn lost(&self, earlier: &[SearchStep]) -> Reading {
+    fn lost(&self, earlier: &[SearchStep]) -> Judgement {
         // Once may be someone else's doing.
         let has_crashed =
             |step: &SearchStep| step.ruling == StepVerdict::ServerLost && step.level() == self.planned.level;
         if earlier.iter().any(has_crashed) {
-            return Reading::without_bound(
-                LimitingFactor::Crash,
-                "the server was lost twice at this load".into(),
-                f64::INFINITY,
-            );
+            return Judgement::unbounded(LimitingFactor::Crash, "the server was lost twice at this load".into());
         }
         let error = self.run.errors.iter().max_by_key(|error| error.count).map(|error| format!(": {}", error.message));
-        Reading::of_nothing(StepVerdict::ServerLost, format!("the server was lost{}", error.unwrap_or_default()))
+        Judgement::new(StepVerdict::ServerLost, format!("the server was lost{}", error.unwrap_or_default()))
     }
 
-    fn called(&self, call: EarlyStopReason, earlier: &[SearchStep]) -> Reading {
+    fn stopped_early(&self, why: EarlyStopReason, earlier: &[SearchStep]) -> Judgement {
         let after = Nanos::from_secs_f64(self.early_stop.now.secs().round().max(1.0));
-        match call {
+        match why {
             EarlyStopReason::Outage => self.lost(earlier),
-            EarlyStopReason::Backlog(growth) => {
+            EarlyStopReason::Backlog(BacklogGrowth { from, to, over, served }) => {
+                let (time, served) = (Nanos::from_secs_f64(significant(over.secs(), 2)), significant(served, 3));
                 let reason = format!(
-                    "a backlog: those in flight grew from {:.0} to {:.0} in {}, while {} a second were served",
-                    growth.from,
-                    growth.to,
-                    Nanos::from_secs_f64(significant(growth.over.secs(), 2)),
-                    significant(growth.served, 3)
+                    "a backlog: those in flight grew from {from:.0} to {to:.0} in {time}, while {served} a second were served"
                 );
-                Reading::without_bound(LimitingFactor::Backlog, reason, BACKLOG_MS)
+                Judgement { excess_ms: BACKLOG_MS, ..Judgement::unbounded(LimitingFactor::Backlog, reason) }
             }
             EarlyStopReason::Lost(place) => {
                 let (limit, score) = (&self.plan.slo.0[place], self.early_stop.scores[place]);
                 let value = self.run.metrics.get(&limit.metric.key()).filter(|value| *value > limit.limit.millis());
-                let reading =
+                let judged =
                     self.missed(limit, score, value.or(Some(limit.limit.millis())).filter(|_| score.failed == 0.0));
-                let count = |values: f64| grouped(values as u64);
-                let reason = match (limit.metric.stat, &reading.binding) {
-                    (Stat::Percentile(_), Some(LimitingFactor::Limit(_))) => format!(
-                        "{}: {} of {} were over {}",
-                        metric::label(&limit.metric.key()),
-                        count(score.over),
-                        count(score.values),
-                        limit.limit
-                    ),
-                    _ => reading.reason,
+                let [over, values] = [score.over, score.values].map(|count| grouped(count as u64));
+                let reason = match (limit.metric.stat, &judged.binding) {
+                    (Stat::Percentile(_), Some(LimitingFactor::Limit(key))) => {
+                        format!("{}: {over} of {values} were over {}", metric::label(key), limit.limit)
+                    }
+                    _ => judged.reason,
                 };
-                Reading { reason: format!("lost after {after}; {reason}"), ..reading }
+                Judgement { reason: format!("lost after {after}; {reason}"), ..judged }
             }
             EarlyStopReason::Ample => {
-                let reading = self.met(|limit| self.run.metrics.get(&limit.metric.key()));
-                Reading {
-                    ruling: StepVerdict::Ample,
-                    reason: format!("ample after {after}; {}", reading.reason),
-                    ..reading
-                }
+                let judged = self.met(|limit| self.run.metrics.get(&limit.metric.key()));
+                let reason = format!("ample after {after}; {}", judged.reason);
+                Judgement { verdict: StepVerdict::Ample, reason, ..judged }
             }
         }
     }
 
-    fn whole(&self) -> Reading {
+    fn whole(&self) -> Judgement {
         let checks = self.plan.slo.0.iter().zip(&self.run.slo).zip(&self.early_stop.scores);
         let misses = checks.filter(|((_, check), _)| !check.met);
-        let readings = misses.map(|((limit, check), score)| self.missed(limit, *score, check.value_ms));
+        let judged = misses.map(|((limit, check), score)| self.missed(limit, *score, check.value_ms));
         let value = |limit: &SloLimit| self.run.slo.iter().find(|check| check.metric == limit.metric.key())?.value_ms;
-        let too_many_errors = || {
-            crate::result::TooManyErrors::find(self.plan.error_limit.unwrap_or_default(), [&self.run])
-                .and(self.failed())
-        };
-        let worst = readings.reduce(|a, b| if b.room < a.room { b } else { a });
+        let too_many_errors =
+            || TooManyErrors::find(self.plan.error_limit.unwrap_or_default(), [&self.run]).and(self.failed());
+        let worst = judged.reduce(|a, b| if b.room < a.room { b } else { a });
         worst.or_else(too_many_errors).unwrap_or_else(|| self.met(value))
     }
 
     /// `None` where no request failed.
-    fn failed(&self) -> Option<Reading> {
+    fn failed(&self) -> Option<Judgement> {
         let error = self.run.errors.iter().max_by_key(|error| error.count)?;
         let failed = counted(self.run.metrics.count(metric::ERRORS), "request");
         let reason = format!("{failed} failed, most with {}: {}", error.kind, error.message);
-        Some(Reading::without_bound(LimitingFactor::Errors, reason, f64::INFINITY))
+        Some(Judgement::unbounded(LimitingFactor::Errors, reason))
     }
 
     /// `value` is `None` where it has no bound.
-    fn missed(&self, limit: &SloLimit, score: Score, value: Option<f64>) -> Reading {
+    fn missed(&self, limit: &SloLimit, score: Score, value: Option<f64>) -> Judgement {
         let (key, limit_ms) = (limit.metric.key(), limit.limit.millis());
         let failed = self.failed().filter(|_| 2.0 * score.failed >= score.over);
         let finished = self.run.metrics.get(&key).filter(|value| *value > limit_ms);
         match (failed, value.or(finished)) {
             (Some(failed), _) => failed,
-            (None, Some(value)) => Reading {
-                ruling: StepVerdict::Missed,
+            (None, Some(value)) => Judgement {
+                verdict: StepVerdict::Missed,
                 reason: format!("{} was {}, over {}", metric::label(&key), shown(value), limit.limit),
                 room: Some(limit_ms / value),
                 binding: Some(LimitingFactor::Limit(key)),
@@ -209,24 +187,21 @@ impl StepData<'_> {
             (None, None) => {
                 let reason =
                     format!("too many requests had no {}, which counts as too slow", limit.metric.latency.label());
-                Reading::without_bound(LimitingFactor::Limit(key), reason, f64::INFINITY)
+                Judgement::unbounded(LimitingFactor::Limit(key), reason)
             }
         }
     }
 
-    fn met(&self, value: impl Fn(&SloLimit) -> Option<f64>) -> Reading {
+    fn met(&self, value: impl Fn(&SloLimit) -> Option<f64>) -> Judgement {
         let values = self.plan.slo.0.iter().filter_map(|limit| Some((limit, value(limit).filter(|it| *it > 0.0)?)));
         let room = |(limit, value): &(&SloLimit, f64)| limit.limit.millis() / value;
         let Some(nearest @ (limit, value)) = values.min_by(|a, b| room(a).total_cmp(&room(b))) else {
-            return Reading::of_nothing(StepVerdict::Met, "no reply had a latency that the SLO limits");
+            return Judgement::new(StepVerdict::Met, "no reply had a latency that the SLO limits");
         };
         let key = limit.metric.key();
         let reason = format!("{} was {}, within {}", metric::label(&key), shown(value), limit.limit);
-        Reading {
-            binding: Some(LimitingFactor::Limit(key)),
-            room: Some(room(&nearest)),
-            ..Reading::of_nothing(StepVerdict::Met, reason)
-        }
+        let (binding, room) = (Some(LimitingFactor::Limit(key)), Some(room(&nearest)));
+        Judgement { binding, room, ..Judgement::new(StepVerdict::Met, reason) }
     }
 }
 

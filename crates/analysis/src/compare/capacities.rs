@@ -8,8 +8,8 @@ use std::collections::BTreeMap;
 use tailmark_core::metric::{self, Direction};
 use tailmark_core::{GateCheck, GateOutcome, Sign, Threshold, Warning, WarningCode};
 use tailmark_stats::{Difference, GateDecision, Worsening};
-use tailmark_util::ParseError;
 use tailmark_util::text::{printable, signed_percent};
+use tailmark_util::{ParseError, bail};
 
 use super::options::{LEVEL, MetricThreshold};
 use super::{assemble, gate, restart};
@@ -31,23 +31,22 @@ impl MetricThreshold {
         let (name, share, sign) = match limit {
             Threshold::Cap { metric, max } => return Ok(Self::Cap { key: metric, max: *max }),
             Threshold::Change { metric, share, sign } => (metric, *share, *sign),
-            Threshold::Points { .. } => return Err("a limit in points is for `eval` and `drift`".into()),
+            Threshold::Points { .. } => bail!("a limit in points is for `eval` and `drift`"),
         };
         let key = METRICS.into_iter().find(|key| key == name || metric::key_of(name).is_some_and(|it| it == *key));
-        let unknown = || {
-            format!(
+        let Some(key) = key else {
+            bail!(
                 "two capacities are at different loads, so {} can't be set side by side; gate capacity, goodput, \
                  cost_per_mtok or errors, as in capacity:-15%",
                 printable(name, 60)
-            )
+            );
         };
-        let key = key.ok_or_else(unknown)?;
-        Err(ParseError::new(match (is_gain(key), sign) {
-            (true, Some(Sign::Plus)) => format!("more {name} is better, so its limit is a fall"),
-            (false, Some(Sign::Minus)) => format!("less {name} is better, so its limit is a rise"),
-            (true, _) if share >= 1.0 => format!("{name} can't fall by 100% or more"),
-            (falls, _) => return Ok(Self::Change { key: key.into(), limit: if falls { -share } else { share } }),
-        }))
+        match (is_gain(key), sign) {
+            (true, Some(Sign::Plus)) => bail!("more {name} is better, so its limit is a fall"),
+            (false, Some(Sign::Minus)) => bail!("less {name} is better, so its limit is a rise"),
+            (true, _) if share >= 1.0 => bail!("{name} can't fall by 100% or more"),
+            (falls, _) => Ok(Self::Change { key: key.into(), limit: if falls { -share } else { share } }),
+        }
     }
 }
 
@@ -121,7 +120,7 @@ fn change(key: &str, (baseline, current, difference): (f64, f64, Option<Differen
     // The metrics are one fact in several units, so there is nothing to correct for.
     let significant = difference.is_some_and(|it| it.p_two_sided() < LEVEL);
     let verdict = Verdict::of(bounds, margin, significant, (current > baseline) == is_gain(key));
-    MetricChange::new([baseline, current], current / baseline - 1.0, bounds, significant, verdict)
+    MetricChange { significant, verdict, ..MetricChange::new([baseline, current], current / baseline - 1.0, bounds) }
 }
 
 fn judge(difference: Difference, limit: f64) -> (GateOutcome, String) {
@@ -131,7 +130,7 @@ fn judge(difference: Difference, limit: f64) -> (GateOutcome, String) {
     let worsening = Worsening { estimate: worse.estimate, bound, is_significant: worse.p_above() < LEVEL };
     let decision = match worsening.against(limit) {
         // More searches would not help, so the bound is what the reader needs.
-        GateDecision::MayBeNoise { bound } => GateDecision::MayExceed { bound },
+        GateDecision::MayBeNoise(bound) => GateDecision::MayExceed(bound),
         decision => decision,
     };
     let (outcome, reason) = explain(decision, worse.estimate, limit, |it| signed_percent((sign * it).exp_m1()));

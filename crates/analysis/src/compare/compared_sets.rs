@@ -93,10 +93,9 @@ impl<'a> ComparedSets<'a> {
         let counts_every_run = [metric::ERRORS, metric::ERROR_RATE].contains(&key) && self.rounds.is_empty();
         let mut evidence = if counts_every_run { MetricTest::of(columns) } else { self.measured(columns) }?;
         if self.differ_in_trace && !evidence.absolute {
+            let freedom = (2 * (SECTIONS - 1)) as f64;
             evidence.contrast = match self.sets.map(|set| set.trace_error(key)) {
-                [Some(before), Some(after)] => {
-                    evidence.contrast.widened(before.hypot(after), (2 * (SECTIONS - 1)) as f64)
-                }
+                [Some(before), Some(after)] => evidence.contrast.widened(before.hypot(after), freedom),
                 _ => evidence.contrast.untestable(),
             };
         }

@@ -61,11 +61,6 @@ fn settings(setup: &RunConfig) -> BTreeMap<String, String> {
     settings
 }
 
-pub(super) fn between(baseline: &RunSet, current: &RunSet) -> (Vec<ConfigChange>, SettingsVisibility) {
-    let setups = baseline.setup().zip(current.setup());
-    setups.map_or((Vec::new(), SettingsVisibility::None), |(before, after)| setup_changes(before, after))
-}
-
 /// With how much both servers showed of their settings.
 pub fn setup_changes(before: &RunConfig, after: &RunConfig) -> (Vec<ConfigChange>, SettingsVisibility) {
     (changes(before, after), visibility(before).min(visibility(after)))

@@ -53,11 +53,8 @@ pub(super) fn differences(before: &Environment, after: &Environment, shown: &Pai
         notes.chain(launch.clone().filter(|_| !launches.contains(&None)).into_iter().flatten()).collect()
     });
     let known: Pairs = shown.clone().into_iter().chain(found.clone()).collect();
-    found.extend(
-        differing(&old, &new)
-            .into_iter()
-            .filter(|(name, values)| !is_shown(name, &known) && !is_renamed(values, &known)),
-    );
+    let is_new = |(name, values): &(String, _)| !is_shown(name, &known) && !is_renamed(values, &known);
+    found.extend(differing(&old, &new).into_iter().filter(is_new));
     found
 }
 
@@ -91,12 +88,10 @@ fn launch(deployment: &Deployment) -> Option<BTreeMap<String, String>> {
                 settings.insert(format!("launch.{name}.{key}"), value.into());
             }
             None if PLACES.contains(&name.as_str()) || name.ends_with("-port") => {}
-            None => drop(
-                settings
-                    .entry(format!("launch.{name}"))
-                    .and_modify(|all| *all += &format!(" {value}"))
-                    .or_insert(value),
-            ),
+            None => {
+                let entry = settings.entry(format!("launch.{name}"));
+                entry.and_modify(|all| *all += &format!(" {value}")).or_insert(value);
+            }
         }
     }
     let variables = variables.into_iter().filter(|(name, _)| name.rsplit('_').next() != Some("PORT"));
@@ -107,10 +102,8 @@ fn launch(deployment: &Deployment) -> Option<BTreeMap<String, String>> {
 /// `--no-enable-prefix-caching` and `cache_config.enable_prefix_caching` have one stem.
 fn stem(name: &str) -> String {
     let leaf = name.rsplit('.').next().unwrap_or(name).trim_start_matches('-').replace('-', "_").to_lowercase();
-    ["llama_arg_", "no_", "enable_", "disable_"]
-        .iter()
-        .fold(leaf.as_str(), |leaf, start| leaf.trim_start_matches(start))
-        .into()
+    let prefixes = ["llama_arg_", "no_", "enable_", "disable_"];
+    prefixes.iter().fold(leaf.as_str(), |leaf, start| leaf.trim_start_matches(start)).into()
 }
 
 fn is_shown(name: &str, shown: &Pairs) -> bool {

@@ -6,10 +6,11 @@ use tailmark_core::{GateCheck, GateOutcome, metric};
 use tailmark_stats::{ConservativeDifference, Interval, Worsening, holm, size_to_decide, t_quantile};
 use tailmark_util::text::{counted, percent, signed_percent};
 
+use super::bursts;
 use super::compared_sets::ComparedSets;
 use super::metric_test::MetricTest;
 use super::options::{LEVEL, MetricThreshold};
-use super::{bursts, restart};
+use super::restart::{self, ADVICE};
 use crate::RunSet;
 use crate::gate::explain;
 
@@ -32,6 +33,12 @@ impl Regression {
         let contrast = if sign > 0.0 { evidence.contrast.clone() } else { evidence.contrast.clone().negated() };
         let limit = if evidence.absolute { (limit * evidence.baseline).abs() } else { limit.ln_1p().abs() };
         Self { evidence, contrast, limit, sign }
+    }
+
+    /// `None` for a cap, and for a metric that a run set lacks.
+    pub fn of(compared: &ComparedSets, test: &MetricThreshold) -> Option<Self> {
+        let (key, limit) = test.as_change()?;
+        Some(Self::new(compared.evidence(key)?, limit))
     }
 
     fn shown(&self, value: f64) -> String {
@@ -79,10 +86,9 @@ impl Regression {
             _ if has_own_traffic => "send both sides the same traffic, with one --seed and one length".into(),
             Some(repeats) => format!("about {} a side would decide it", counted(repeats, unit)),
             None if !self.contrast.is_testable() => "give each side three runs at least".into(),
-            None if self.evidence.assumed_error > 0.0 => format!(
-                "more runs can't decide it, because noise between server starts is assumed; {}",
-                restart::ADVICE
-            ),
+            None if self.evidence.assumed_error > 0.0 => {
+                format!("more runs can't decide it, because noise between server starts is assumed; {ADVICE}")
+            }
             None => "it lies so near the limit that no number of runs is likely to decide it".into(),
         };
         (advice, repeats)
@@ -91,13 +97,7 @@ impl Regression {
 
 /// The chance of a false failure is shared among this many `gates`.
 pub(super) fn check(compared: &ComparedSets, tests: &[MetricThreshold], gates: usize) -> Vec<GateCheck> {
-    let worsening = |test: &MetricThreshold| match test {
-        MetricThreshold::Change { key, limit } => {
-            compared.evidence(key).map(|evidence| Regression::new(evidence, *limit))
-        }
-        MetricThreshold::Cap { .. } => None,
-    };
-    let changes: Vec<_> = tests.iter().map(worsening).collect();
+    let changes: Vec<_> = tests.iter().map(|test| Regression::of(compared, test)).collect();
     let p_values: Vec<_> = changes.iter().flatten().map(|it| it.evidence.p_worse(&it.contrast)).collect();
     let mut adjusted = holm(&p_values).into_iter();
     let check = |(test, change): (&MetricThreshold, Option<Regression>)| {
@@ -138,14 +138,13 @@ fn worse_unpaired(compared: &ComparedSets, key: &str, limit: f64) -> Option<Stri
 /// No test: every run counts, valid or not.
 pub(super) fn cap(current: &RunSet, key: &str, max: f64) -> GateCheck {
     let shown = |value: f64| if key == metric::ERRORS { value.to_string() } else { percent(value) };
+    let limit = shown(max);
     let values = || current.entries.iter().map(|entry| entry.run.metrics.get(key));
     let (outcome, reason) = match values().flatten().reduce(f64::max) {
         Some(worst) if worst > max => {
-            (GateOutcome::Fail, format!("a run had {}, and the limit is {}", shown(worst), shown(max)))
+            (GateOutcome::Fail, format!("a run had {}, and the limit is {limit}", shown(worst)))
         }
-        Some(_) if values().all(|value| value.is_some()) => {
-            (GateOutcome::Pass, format!("no run had more than {}", shown(max)))
-        }
+        Some(_) if values().all(|it| it.is_some()) => (GateOutcome::Pass, format!("no run had more than {limit}")),
         _ => (GateOutcome::Inconclusive, "not every run has this metric".into()),
     };
     GateCheck::new(key, Some(max), outcome, reason)

@@ -1,9 +1,9 @@
 //! What the runs of two run sets say of one metric.
 
 use std::collections::BTreeSet;
-use std::fmt;
 
 use tailmark_stats::{ConservativeDifference, Interval, MeanEstimate, allowing_for_correlation, fisher};
+use thiserror::Error;
 
 use super::options::{LEVEL, SEQUENTIAL_LEVEL};
 use crate::column::Column;
@@ -18,31 +18,18 @@ const NEAR_A_MODE: f64 = 0.2;
 pub(super) type Pair = [Vec<usize>; 2];
 
 /// Why a metric's two values can't be tested against each other.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Error, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum UntestableReason {
+    #[error("a side has no whole run, and one that was cut short lacks its slowest requests")]
     CutShort,
+    #[error("the side that seems better lost its server or ended on errors, and only its better runs are left")]
     BrokeDown,
+    #[error("the different lengths alone could explain the difference")]
     DifferentWork,
+    #[error("a growing queue makes latency depend on a run's length, so measure both sides for as long")]
     GrowingQueue,
+    #[error("a gain of over 200 times is more likely another unit, a thousands mark, or 0 for a failed run")]
     ImplausibleGain,
-}
-
-impl fmt::Display for UntestableReason {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::CutShort => "a side has no whole run, and one that was cut short lacks its slowest requests",
-            Self::BrokeDown => {
-                "the side that seems better lost its server or ended on errors, and only its better runs are left"
-            }
-            Self::DifferentWork => "the different lengths alone could explain the difference",
-            Self::GrowingQueue => {
-                "a growing queue makes latency depend on a run's length, so measure both sides for as long"
-            }
-            Self::ImplausibleGain => {
-                "a gain of over 200 times is more likely another unit, a thousands mark, or 0 for a failed run"
-            }
-        })
-    }
 }
 
 #[derive(Clone)]

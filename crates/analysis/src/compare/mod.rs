@@ -14,7 +14,7 @@ mod ranking;
 mod request_classes;
 pub(crate) mod restart;
 pub(crate) mod sweeps;
-mod table_loads;
+
 mod validity;
 mod warnings;
 mod workload;
@@ -33,9 +33,8 @@ pub use self::options::{CompareOptions, DEFAULT_MARGIN, DEFAULT_RESTART_NOISE, M
 pub use self::power::{GatePower, gate_power, has_runs_enough, unreachable_limit};
 pub use self::ranking::rank;
 pub use self::request_classes::{pairs_requests, request_kinds};
-pub use self::table_loads::table_load_differences;
 pub use self::validity::MAX_LOST_SHARE;
-pub use self::workload::{shares_trace, workload_differences, workload_in_words};
+pub use self::workload::{shares_trace, table_load_differences, workload_differences, workload_in_words};
 use crate::RunSet;
 use crate::metric_role::{is_gain, is_main};
 use crate::result::{Comparison, MetricChange, OverallVerdict, Verdict};
@@ -73,9 +72,8 @@ fn compare_sets(compared: &ComparedSets, options: &CompareOptions, gates: usize)
         restart_noise: (compared.restart_error > 0.0).then_some(options.restart_noise),
         ..assemble(compared.sets, metrics, gate_checks, !has_one_run)
     };
-    let doubts = warnings::doubts(&evidence);
-    comparison.warnings =
-        more_errors.into_iter().chain(doubts).chain(warnings::warnings(compared, &comparison)).collect();
+    let others = warnings::warnings(compared, &comparison);
+    comparison.warnings = more_errors.into_iter().chain(warnings::doubts(&evidence)).chain(others).collect();
     comparison
 }
 
@@ -98,10 +96,10 @@ fn judge(evidence: &BTreeMap<&String, MetricTest>, options: &CompareOptions) -> 
         let margin = if evidence.absolute { options.margin * evidence.baseline.abs() } else { options.margin };
         let significant = p < HEADROOM * LEVEL / options.rivals as f64;
         let verdict = Verdict::of(bounds, margin, significant, is_gain(key, delta > 0.0));
-        let mut change = MetricChange::new([evidence.baseline, evidence.current], delta, bounds, significant, verdict);
-        (change.absolute, change.main) = (evidence.absolute, is_main(key));
-        [change.baseline_modes, change.current_modes] = evidence.modes.clone();
-        ((*key).clone(), change)
+        let change = MetricChange::new([evidence.baseline, evidence.current], delta, bounds);
+        let (absolute, main, [baseline_modes, current_modes]) =
+            (evidence.absolute, is_main(key), evidence.modes.clone());
+        ((*key).clone(), MetricChange { significant, verdict, absolute, main, baseline_modes, current_modes, ..change })
     };
     evidence.iter().zip(adjusted).map(change).collect()
 }
@@ -118,20 +116,19 @@ fn assemble(
     let has_loss = metrics.values().any(|change| change.verdict == Verdict::Worse);
     let mut mains = metrics.values().filter(|change| change.main).peekable();
     let is_same = mains.peek().is_some() && mains.all(|change| change.verdict == Verdict::Same);
-    let (changes, settings_visible) = config_diff::between(baseline, current);
+    let setups = baseline.setup().zip(current.setup());
+    let (changes, settings_visible) = setups.map(|(before, after)| setup_changes(before, after)).unwrap_or_default();
     Comparison {
         baseline: baseline.info(),
         current: current.info(),
-        pairs: None,
-        paired_traces: None,
-        restart_noise: None,
+
         outcome: OverallVerdict::of(has_gain && counts_gains, has_loss, is_same),
         metrics,
         changes,
         settings_visible,
-        request_kinds: Vec::new(),
+
         gate: GateCheck::worst(&gate_checks),
         gate_checks,
-        warnings: Vec::new(),
+        ..Comparison::default()
     }
 }

@@ -1,8 +1,8 @@
 //! What a comparison is asked to do, and the levels of its tests.
 
-use tailmark_core::metric::{self, Direction};
-use tailmark_core::{Sign, Threshold};
-use tailmark_util::ParseError;
+use tailmark_core::metric::Direction::{Higher, Lower};
+use tailmark_core::{Sign, Threshold, metric};
+use tailmark_util::{ParseError, bail, ensure};
 
 use crate::RunSet;
 
@@ -62,33 +62,30 @@ impl MetricThreshold {
         let (name, share, sign) = match limit {
             Threshold::Cap { metric, max } => return Ok(Self::Cap { key: metric, max: *max }),
             Threshold::Points { metric, .. } => {
-                return Err(
-                    format!("a limit on {metric} in points is for `eval` or `drift`; runs take per cent").into()
-                );
+                bail!("a limit on {metric} in points is for `eval` or `drift`; runs take per cent")
             }
             Threshold::Change { metric, share, sign } => (metric, *share, *sign),
         };
         let key = baseline.resolve(name).ok_or_else(|| baseline.lacks(name))?;
+        let is_plain = metric::is_plain_direction(&key);
         let falls = match (metric::direction(&key), sign) {
-            (Some(Direction::Higher), Some(Sign::Plus)) if metric::is_plain_direction(&key) => {
-                return Err(format!("more {name} is better, so its limit is a fall, as in -10%").into());
+            (Some(Higher), Some(Sign::Plus)) if is_plain => {
+                bail!("more {name} is better, so its limit is a fall, as in -10%")
             }
-            (Some(Direction::Lower), Some(Sign::Minus)) if metric::is_plain_direction(&key) => {
-                return Err(format!("less {name} is better, so its limit is a rise, as in 10%").into());
+            (Some(Lower), Some(Sign::Minus)) if is_plain => {
+                bail!("less {name} is better, so its limit is a rise, as in 10%")
             }
             (_, Some(sign)) => sign == Sign::Minus,
-            (Some(better), None) => better == Direction::Higher,
-            (None, None) => {
-                return Err(format!(
-                    "nothing says which way {name} is worse; give its limit a sign, as in +10% or -10%"
-                )
-                .into());
-            }
+            (Some(better), None) => better == Higher,
+            (None, None) => bail!("nothing says which way {name} is worse; give its limit a sign, as in +10% or -10%"),
         };
-        if falls && share >= 1.0 {
-            return Err(format!("{name} can't fall by 100% or more, so this limit could never fail").into());
-        }
+        ensure!(!(falls && share >= 1.0), "{name} can't fall by 100% or more, so this limit could never fail");
         Ok(Self::Change { key, limit: if falls { -share } else { share } })
+    }
+
+    /// The key and the limit, unless it is a cap.
+    pub(super) fn as_change(&self) -> Option<(&String, f64)> {
+        if let Self::Change { key, limit } = self { Some((key, *limit)) } else { None }
     }
 
     pub fn key(&self) -> &str {

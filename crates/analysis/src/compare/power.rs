@@ -4,11 +4,12 @@ use tailmark_core::{GateCheck, GateOutcome, Warning, WarningCode, metric};
 use tailmark_stats::{ConservativeDifference, MeanEstimate, least_size};
 use tailmark_util::text::{counted, percent};
 
+use super::bursts;
 use super::compared_sets::ComparedSets;
 use super::gate::{MAX_REPEATS, Regression};
 use super::metric_test::MetricTest;
 use super::options::{CompareOptions, MetricThreshold};
-use super::{bursts, restart};
+use super::restart::{self, ADVICE};
 use crate::RunSet;
 
 /// For a server that has not changed, and is as noisy as the baseline.
@@ -33,12 +34,11 @@ pub fn gate_power(baseline: &RunSet, planned: &RunSet, options: &CompareOptions,
     let will_pair =
         plan.is_some_and(|plan| plan.draws_each_run() && (0..2).any(|run| traces.contains_key(&plan.seed_of_run(run))));
     let traces = Some(traces.len() as u32).filter(|count| will_pair && *count > 1);
+    let restart_error = restart::assumed_error([baseline, planned], options.restart_noise);
     let of_test = |test: &MetricThreshold| {
-        let MetricThreshold::Change { key, limit } = test else { return None };
-        let Regression { evidence, limit: bound, .. } =
-            Regression::new(MetricTest::of([columns.get(key)?; 2])?, *limit);
-        let restart_error = restart::assumed_error([baseline, planned], options.restart_noise);
-        let forecast = GateForecast { evidence, limit: bound, restart_error, is_sequential: baseline.is_sequential() };
+        let (key, limit) = test.as_change()?;
+        let Regression { evidence, limit, .. } = Regression::new(MetricTest::of([columns.get(key)?; 2])?, limit);
+        let forecast = GateForecast { evidence, limit, restart_error, is_sequential: baseline.is_sequential() };
         Some(match traces {
             // The baseline's own spread is mostly its traffic's, which pairing removes. Later runs would have no pair.
             Some(traces) if traces as usize <= bursts::FEW_SAMPLES => GatePower::Once(traces.min(max_runs)),
@@ -59,16 +59,12 @@ pub fn gate_power(baseline: &RunSet, planned: &RunSet, options: &CompareOptions,
 pub fn unreachable_limit(baseline: &RunSet, planned: &RunSet, options: &CompareOptions) -> Option<Warning> {
     let error = restart::assumed_error([baseline, planned], options.restart_noise);
     let margin = restart::gate_margin(error);
-    let (key, limit) = options.gate.iter().find_map(|test| match test {
-        MetricThreshold::Change { key, limit } if limit.ln_1p().abs() < margin => Some((key, limit)),
-        _ => None,
-    })?;
+    let mut limits = options.gate.iter().filter_map(MetricThreshold::as_change);
+    let (key, limit) = limits.find(|(_, limit)| limit.ln_1p().abs() < margin)?;
+    let (limit, label, noise) = (percent(limit.abs()), metric::label(key), percent(options.restart_noise));
     let message = format!(
-        "an unchanged server could never pass a limit of {} on {}, because {} of noise between server starts is assumed; {}",
-        percent(limit.abs()),
-        metric::label(key),
-        percent(options.restart_noise),
-        restart::ADVICE
+        "an unchanged server could never pass a limit of {limit} on {label}, because {noise} of noise between server \
+         starts is assumed; {ADVICE}"
     );
     Some(Warning::new(WarningCode::ThinBaseline, message))
 }
@@ -83,49 +79,45 @@ struct GateForecast {
 }
 
 impl GateForecast {
-    fn passes(&self, sizes: [usize; 2], variance: Option<f64>, is_sequential: bool) -> bool {
-        let [before, after] = sizes.map(|n| MeanEstimate { n, mean: 0.0, variance: variance.filter(|_| n > 1) });
-        let mut evidence = self.evidence.clone();
-        evidence.contrast = ConservativeDifference::of(before, after);
-        let MetricTest { contrast, level, .. } =
-            evidence.assuming(self.restart_error, is_sequential || self.is_sequential);
-        contrast.interval(1.0 - 2.0 * level).is_some_and(|bounds| bounds.high <= self.limit)
+    /// With this many runs of the baseline, and of the candidate.
+    fn passes(&self, before: usize, after: u32, is_sequential: bool) -> bool {
+        let sample = |n| MeanEstimate { n, mean: 0.0, variance: self.evidence.units[0].variance.filter(|_| n > 1) };
+        let mut test = self.evidence.clone();
+        test.contrast = ConservativeDifference::of(sample(before), sample(after as usize));
+        let test = test.assuming(self.restart_error, is_sequential || self.is_sequential);
+        test.contrast.interval(1.0 - 2.0 * test.level).is_some_and(|bounds| bounds.high <= self.limit)
     }
 
     fn gate_power(&self, label: &str, max_runs: u32) -> GatePower {
-        let units = self.evidence.units[0];
-        let passes = |before: usize, after: u32, is_sequential| {
-            self.passes([before, after as usize], units.variance, is_sequential)
-        };
+        let n = self.evidence.units[0].n;
         let thin = |why: String| {
             let message = format!("the baseline is too thin to decide this gate, unless the change is large: {why}");
             GatePower::TooThin(Warning::new(WarningCode::ThinBaseline, message))
         };
-        if units.n == 1 {
+        if n == 1 {
             return thin(format!("its one run can't show the noise of {label}; measure it with --repeat 10"));
         }
         if self.evidence.counts_starts {
             let why = format!(
-                "{label} differs too much between its {} server starts; add more, or use `tailmark experiment`",
-                units.n
+                "{label} differs too much between its {n} server starts; add more, or use `tailmark experiment`"
             );
-            return if passes(units.n, 1, false) { GatePower::AsPlanned } else { thin(why) };
+            return if self.passes(n, 1, false) { GatePower::AsPlanned } else { thin(why) };
         }
         // Past twice the baseline's runs, its own noise is nearly all that is left.
-        let fewest = max_runs.min(2 * units.n as u32);
-        if passes(units.n, max_runs, true) {
+        let fewest = max_runs.min(2 * n as u32);
+        if self.passes(n, max_runs, true) {
             GatePower::Sequential(max_runs)
-        } else if let Some(runs) = [fewest, max_runs].into_iter().find(|runs| passes(units.n, *runs, false)) {
+        } else if let Some(runs) = [fewest, max_runs].into_iter().find(|runs| self.passes(n, *runs, false)) {
             GatePower::Once(runs)
         } else {
-            let advice = match least_size(MAX_REPEATS, |runs| passes(runs as usize, max_runs, true)) {
+            let advice = match least_size(MAX_REPEATS, |runs| self.passes(runs as usize, max_runs, true)) {
                 Some(runs) => format!("measure it with --repeat {runs} or more"),
                 None if self.restart_error > 0.0 => {
-                    format!("noise between server starts is assumed too, so widen the limit; {}", restart::ADVICE)
+                    format!("noise between server starts is assumed too, so widen the limit; {ADVICE}")
                 }
                 None => "widen the limit, make runs longer, or raise --max-repeats".into(),
             };
-            let runs = counted(units.n as u64, "run");
+            let runs = counted(n as u64, "run");
             thin(format!(
                 "with its {runs} and their noise in {label}, {max_runs} more would not pass an unchanged server; {advice}"
             ))
@@ -137,12 +129,7 @@ impl GateForecast {
 pub fn has_runs_enough(baseline: &RunSet, current: &RunSet, options: &CompareOptions) -> bool {
     let compared = ComparedSets::new(baseline, current, options);
     let checks = super::compare_sets(&compared, options, 1).gate_checks;
-    let is_out_of_reach = |test: &MetricThreshold| match test {
-        MetricThreshold::Change { key, limit } => {
-            compared.evidence(key).is_some_and(|evidence| Regression::new(evidence, *limit).is_out_of_reach())
-        }
-        MetricThreshold::Cap { .. } => false,
-    };
+    let is_out_of_reach = |test| Regression::of(&compared, test).is_some_and(|it| it.is_out_of_reach());
     match GateCheck::worst(&checks) {
         Some(GateOutcome::Pass) => {
             let is_exposed = options.gate.iter().any(|test| bursts::exposed(&compared, test.key()).is_some());

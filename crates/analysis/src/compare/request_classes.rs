@@ -58,30 +58,18 @@ pub fn request_kinds(
             |at: usize| Some(compared.columns[at].get(metric::REQUESTS)?.with_values(|run| geometric_mean(at, run)));
         let evidence = compared.completed(compared.measured([&column(0)?, &column(1)?])?);
         let (low, high) = evidence.bounds().map(|it| (it.low, it.high)).unzip();
-        Some(RequestClassChange {
-            kind: kind.clone(),
-            latency: latency.name().into(),
-            requests: members.len(),
-            delta: evidence.delta(),
-            low,
-            high,
-        })
+        let (kind, latency, delta) = (kind.clone(), latency.name().into(), evidence.delta());
+        Some(RequestClassChange { kind, latency, requests: members.len(), delta, low, high })
     };
     let kinds = if compared.unwanted_work().is_some() { Vec::new() } else { kinds(&paired) };
-    kinds
-        .iter()
-        .flat_map(|kind| [Latency::Ttft, Latency::Tpot, Latency::E2e].map(|latency| change(kind, latency)))
-        .flatten()
-        .collect()
+    let latencies = [Latency::Ttft, Latency::Tpot, Latency::E2e];
+    kinds.iter().flat_map(|kind| latencies.map(|latency| change(kind, latency))).flatten().collect()
 }
 
 fn kinds<'a>(paired: &[Paired<'a>]) -> Vec<(String, Vec<Paired<'a>>)> {
     let mut kinds = Vec::new();
-    let mut split = |names: [String; 2],
-                     is_first: &dyn Fn(&RequestSummary) -> bool,
-                     is_second: &dyn Fn(&RequestSummary) -> bool| {
-        let parts =
-            [is_first, is_second].map(|is_in| paired.iter().copied().filter(|(_, row)| is_in(row)).collect::<Vec<_>>());
+    let mut split = |names: [String; 2], tests: [&dyn Fn(&RequestSummary) -> bool; 2]| {
+        let parts = tests.map(|is_in| paired.iter().copied().filter(|(_, row)| is_in(row)).collect::<Vec<_>>());
         if parts.iter().all(|part| part.len() >= MIN) {
             kinds.extend(names.into_iter().zip(parts));
         }
@@ -97,17 +85,15 @@ fn kinds<'a>(paired: &[Paired<'a>]) -> Vec<(String, Vec<Paired<'a>>)> {
         [("prompts", |row| row.prompt_tokens.into()), ("replies", |row| row.output_tokens.into())];
     for (name, length) in lengths {
         if let Some((low, high)) = thirds(&length) {
-            let names = [
-                format!("short {name} (to {} tokens)", grouped(low)),
-                format!("long {name} (from {} tokens)", grouped(high)),
-            ];
-            split(names, &|row| length(row) <= low, &|row| length(row) >= high);
+            let (to, from) = (grouped(low), grouped(high));
+            let names = [format!("short {name} (to {to} tokens)"), format!("long {name} (from {from} tokens)")];
+            split(names, [&|row| length(row) <= low, &|row| length(row) >= high]);
         }
     }
     let is_cached = |row: &RequestSummary| row.cached_tokens.is_some_and(|cached| cached >= row.prompt_tokens / 2);
-    split(["cached in the baseline".into(), "not cached".into()], &is_cached, &|row| !is_cached(row));
+    split(["cached in the baseline".into(), "not cached".into()], [&is_cached, &|row| !is_cached(row)]);
     if let Some((low, high)) = thirds(&|row| row.id) {
-        split(["early in the run".into(), "late in the run".into()], &|row| row.id <= low, &|row| row.id >= high);
+        split(["early in the run".into(), "late in the run".into()], [&|row| row.id <= low, &|row| row.id >= high]);
     }
     kinds
 }

@@ -7,7 +7,7 @@ use super::compare_sets;
 use super::compared_sets::ComparedSets;
 use super::options::CompareOptions;
 use crate::RunSet;
-use crate::result::sweep::{Curve, Point, PointComparison, Sweep, SweepComparison, SweepKey};
+use crate::result::sweep::{Curve, Point, PointComparison, Saturation, Sweep, SweepComparison, SweepKey};
 use crate::result::{Comparison, OverallVerdict, worst_warnings};
 
 /// Each with its name. `None` where they have no point in common at which the baseline has a valid run.
@@ -20,13 +20,10 @@ pub fn compare(baseline: (&str, &Sweep), current: (&str, &Sweep), options: &Comp
     let pairs: Vec<_> = measured.clone().filter_map(|point| Some((point, partner(point)?))).collect();
     let options = CompareOptions { rivals: options.rivals * pairs.len(), ..options.clone() };
     let set = |(name, sweep): (&str, &Sweep), point: &Point| RunSet::of(name, &sweep.measurement_at(point));
-    let judge = |(before, after): &(&Point, &Point)| PointComparison {
-        place: before.place,
-        comparison: compare_sets(
-            &ComparedSets::new(&set(baseline, before), &set(current, after), &options),
-            &options,
-            pairs.len(),
-        ),
+    let judge = |(before, after): &(&Point, &Point)| {
+        let sets = [set(baseline, before), set(current, after)];
+        let comparison = compare_sets(&ComparedSets::new(&sets[0], &sets[1], &options), &options, pairs.len());
+        PointComparison { place: before.place, comparison }
     };
     let points: Vec<_> = pairs.iter().map(judge).collect();
 
@@ -70,14 +67,9 @@ pub fn compare(baseline: (&str, &Sweep), current: (&str, &Sweep), options: &Comp
         whole.gate_checks.push(GateCheck::new("points", None, GateOutcome::Inconclusive, reason));
     }
     whole.gate = GateCheck::worst(&whole.gate_checks);
-    let curves = |sweep: &Sweep| {
-        sweep
-            .by_curve()
-            .map(|(points, saturation)| Curve { sizes: points[0].place.sizes, saturation: *saturation })
-            .collect()
-    };
-    let at = main.place;
-    Some(SweepComparison { whole, at, points, baseline_curves: curves(baseline.1), current_curves: curves(current.1) })
+    let curve = |(points, shape): (&[Point], &Saturation)| Curve { sizes: points[0].place.sizes, saturation: *shape };
+    let [baseline_curves, current_curves] = [baseline.1, current.1].map(|it| it.by_curve().map(curve).collect());
+    Some(SweepComparison { whole, at: main.place, points, baseline_curves, current_curves })
 }
 
 fn outcome(points: &[PointComparison]) -> OverallVerdict {

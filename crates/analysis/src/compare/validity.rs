@@ -5,6 +5,7 @@ use tailmark_util::text::{counted, percent};
 
 use super::compared_sets::ComparedSets;
 use super::options::MetricThreshold;
+use crate::result::{Run, TooManyErrors};
 use crate::{RunEntry, RunSet};
 
 /// Of a run set's runs. Past it, those that are left may be a biased sample.
@@ -31,10 +32,9 @@ pub(super) fn check(compared: &ComparedSets, tests: &[MetricThreshold], gain_hid
 }
 
 fn lost_runs(set: &RunSet, tests: &[MetricThreshold]) -> Option<String> {
-    let lacks = |entry: &RunEntry, test: &MetricThreshold| matches!(test, MetricThreshold::Change { key, .. } if entry.run.metrics.get(key).is_none());
-    let is_lost = |entry: &&RunEntry| {
-        entry.run.was_lost() || (entry.run.is_whole() && tests.iter().any(|test| lacks(entry, test)))
-    };
+    let gated = || tests.iter().filter_map(MetricThreshold::as_change);
+    let lacks_metric = |run: &Run| gated().any(|(key, _)| run.metrics.get(key).is_none());
+    let is_lost = |entry: &&RunEntry| entry.run.was_lost() || (entry.run.is_whole() && lacks_metric(&entry.run));
     let (lost, all) = (set.entries.iter().filter(is_lost).count(), set.entries.len());
     let runs = counted(all as u64, "run");
     let reason =
@@ -48,10 +48,8 @@ fn only_cut_runs(set: &RunSet) -> Option<String> {
 }
 
 fn more_errors(compared: &ComparedSets, gain_hides_errors: bool) -> Option<String> {
-    let extra = compared
-        .evidence(metric::ERROR_RATE)
-        .map(|rate| rate.current - rate.baseline)
-        .filter(|it| *it > MAX_EXTRA_ERROR_RATE);
+    let extra = compared.evidence(metric::ERROR_RATE).map(|rate| rate.current - rate.baseline);
+    let extra = extra.filter(|extra| *extra > MAX_EXTRA_ERROR_RATE);
     let how_many =
         extra.map(|extra| format!("{} more of the", percent(extra))).or(gain_hides_errors.then(|| "more".into()))?;
     Some(format!("{how_many} requests failed, and they have no latency; say how many may, as with errors:0"))
@@ -61,7 +59,7 @@ fn more_errors(compared: &ComparedSets, gain_hides_errors: bool) -> Option<Strin
 fn too_many_errors(compared: &ComparedSets) -> Option<String> {
     let current = compared.sets[1];
     let limit = current.setup().and_then(|setup| setup.plan.error_limit).unwrap_or_default();
-    let errors = crate::result::TooManyErrors::find(limit, current.runs())?;
+    let errors = TooManyErrors::find(limit, current.runs())?;
     Some(format!("in {}, {errors}; say how many may, as with error_rate:10%", current.name))
 }
 

@@ -8,27 +8,38 @@ use tailmark_util::text::{counted, printable};
 use super::compared_sets::ComparedSets;
 use super::metric_test::{MetricTest, UntestableReason};
 use super::{mixed_settings, restart, workload_differences, workload_in_words};
-use crate::metric_role::is_latency;
+use crate::metric_role::{is_latency, warn_about};
 use crate::result::{Comparison, MetricChange, Verdict};
 use crate::run::is_unqueued;
 use crate::{RunConfig, RunSet, imported};
 
+const ONE_SIMULATED: &str = "only one side is simulated, so this sets a model against a measurement";
+const SEVERAL_CHANGES: &str =
+    "several things changed at once, so a difference can't be laid to any one; change one at a time";
+const DIFFERENT_TRACE: &str = "the sides were sent different traffic, so intervals include its noise, and some metrics \
+    can't be tested; give both one --seed and one length, and --same-trace to both or neither";
+const MODES: &str = "runs fall into separate modes in {metrics}, so a mean there moves with how often each comes up; \
+    `tailmark noise` shows them";
+const NO_VARIANCE: &str =
+    "neither side varies at all in {metrics}; if the values were rounded, the interval is too narrow";
+const LESS_IS_BETTER: &str =
+    "less is taken to be better in {metrics}; a name with throughput or per_s in it means that more is";
+const SEQUENTIAL: &str = "the number of runs was chosen after a look at the results, so tests and intervals are \
+    stricter to allow for it";
+
 /// Turns gains in latency into losses where more requests failed, since failures are left out of latencies.
 pub(super) fn more_errors(compared: &ComparedSets, metrics: &mut BTreeMap<String, MetricChange>) -> Option<Warning> {
     let errors = [metric::ERROR_RATE, metric::ERRORS].into_iter().find_map(|key| compared.evidence(key))?;
-    let gains = metrics
-        .iter_mut()
-        .filter(|(key, it)| errors.current > errors.baseline && it.verdict == Verdict::Better && is_latency(key));
-    let turn = |(key, change): (&String, &mut MetricChange)| {
-        change.verdict = Verdict::Worse;
-        key.clone()
-    };
-    let keys: Vec<_> = gains.map(turn).collect();
-    let message = format!(
-        "the gain in {} came with more errors, and failed requests have no latency, so it counts as worse",
-        metric::listed(&keys)
-    );
-    (!keys.is_empty()).then(|| Warning::new(Code::MoreErrors, message).about(keys))
+    let mut turned = Vec::new();
+    for (key, change) in metrics {
+        if errors.current > errors.baseline && change.verdict == Verdict::Better && is_latency(key) {
+            change.verdict = Verdict::Worse;
+            turned.push(key);
+        }
+    }
+    let message =
+        "the gain in {metrics} came with more errors, and failed requests have no latency, so it counts as worse";
+    warn_about(Code::MoreErrors, turned, message)
 }
 
 pub(super) fn doubts(evidence: &BTreeMap<&String, MetricTest>) -> Vec<Warning> {
@@ -36,74 +47,39 @@ pub(super) fn doubts(evidence: &BTreeMap<&String, MetricTest>) -> Vec<Warning> {
     for (key, doubt) in evidence.iter().filter_map(|(key, evidence)| Some((*key, evidence.doubt?))) {
         doubted.entry(doubt).or_default().push(key);
     }
-    let warning = |(doubt, keys): (UntestableReason, Vec<&String>)| {
-        Warning::new(Code::NotTested, format!("no verdict on {}: {doubt}", metric::listed(keys.clone()))).about(keys)
-    };
-    doubted.into_iter().map(warning).collect()
+    let warning = |(doubt, keys)| warn_about(Code::NotTested, keys, &format!("no verdict on {{metrics}}: {doubt}"));
+    doubted.into_iter().filter_map(warning).collect()
 }
 
 pub(super) fn warnings(compared: &ComparedSets, comparison: &Comparison) -> Vec<Warning> {
     let setups = compared.sets[0].setup().zip(compared.sets[1].setup());
     let when = |applies: bool, code, message: &str| applies.then(|| Warning::new(code, message));
+    let metrics = || comparison.metrics.iter();
+    let keys = |test: fn(&str, &MetricChange) -> bool| metrics().filter(move |it| test(it.0, it.1)).map(|it| it.0);
+    let is_constant = |key: &str, it: &MetricChange| {
+        it.main && it.low.is_some() && it.low == it.high && !it.absolute && key != metric::SLO_SHARE
+    };
     let found = [
-        setups.and_then(different_workload),
+        setups.and_then(|(before, after)| workloads_differ(workload_differences(&before.plan, &after.plan))),
         different_tables(compared),
         compared.work.as_ref().map(|work| Warning::new(Code::DifferentWorkload, work.to_string())),
         unpaired(compared),
-        when(
-            comparison.baseline.simulated != comparison.current.simulated,
-            Code::Simulated,
-            "only one side is simulated, so this sets a model against a measurement",
-        ),
-        when(
-            comparison.changes.len() > 1,
-            Code::SeveralChanges,
-            "several things changed at once, so a difference can't be laid to any one; change one at a time",
-        ),
+        when(comparison.baseline.simulated != comparison.current.simulated, Code::Simulated, ONE_SIMULATED),
+        when(comparison.changes.len() > 1, Code::SeveralChanges, SEVERAL_CHANGES),
         setups.and_then(different_models),
         setups.and_then(different_clients),
-        when(
-            compared.differ_in_trace,
-            Code::DifferentTrace,
-            "the sides were sent different traffic, so intervals include its noise, and some metrics can't be tested; \
-             give both one --seed and one length, and --same-trace to both or neither",
-        ),
+        when(compared.differ_in_trace, Code::DifferentTrace, DIFFERENT_TRACE),
         one_run(comparison),
         one_start(compared, comparison),
-        Warning::of_metrics(
-            &comparison.metrics,
-            Code::Modes,
-            |_, it| it.baseline_modes.len() + it.current_modes.len() > 0,
-            |names| {
-                format!(
-                    "runs fall into separate modes in {names}, so a mean there moves with how often each comes up; `tailmark noise` shows them"
-                )
-            },
-        ),
-        Warning::of_metrics(
-            &comparison.metrics,
-            Code::NoVariance,
-            |key, it| it.main && it.low.is_some() && it.low == it.high && !it.absolute && key != metric::SLO_SHARE,
-            |names| {
-                format!("neither side varies at all in {names}; if the values were rounded, the interval is too narrow")
-            },
-        ),
-        Warning::of_metrics(
-            &comparison.metrics,
+        warn_about(Code::Modes, keys(|_, it| it.baseline_modes.len() + it.current_modes.len() > 0), MODES),
+        warn_about(Code::NoVariance, keys(is_constant), NO_VARIANCE),
+        warn_about(
             Code::UnknownDirection,
-            |key, it| it.significant && metric::direction(key).is_none(),
-            |names| {
-                format!(
-                    "less is taken to be better in {names}; a name with throughput or per_s in it means that more is"
-                )
-            },
+            keys(|key, it| it.significant && metric::direction(key).is_none()),
+            LESS_IS_BETTER,
         ),
         gentle_load(compared, comparison),
-        when(
-            compared.sets.iter().any(|set| set.is_sequential()),
-            Code::Peeked,
-            "the number of runs was chosen after a look at the results, so tests and intervals are stricter to allow for it",
-        ),
+        when(compared.sets.iter().any(|set| set.is_sequential()), Code::Peeked, SEQUENTIAL),
     ];
     let of_set = |set: &&RunSet| {
         let caveats = set.caveats().into_iter().chain(mixed_settings(set));
@@ -113,16 +89,9 @@ pub(super) fn warnings(compared: &ComparedSets, comparison: &Comparison) -> Vec<
     found.into_iter().flatten().chain(of_imports).chain(compared.sets.iter().flat_map(of_set)).collect()
 }
 
-fn different_workload((before, after): (&RunConfig, &RunConfig)) -> Option<Warning> {
-    let differences = workload_differences(&before.plan, &after.plan);
-    (!differences.is_empty()).then(|| workloads_differ(differences.join("; ")))
-}
-
-fn workloads_differ(how: String) -> Warning {
-    Warning::new(
-        Code::DifferentWorkload,
-        format!("the workloads differ, so a difference need not be the server's ({how})"),
-    )
+fn workloads_differ(how: Vec<String>) -> Option<Warning> {
+    let message = format!("the workloads differ, so a difference need not be the server's ({})", how.join("; "));
+    (!how.is_empty()).then(|| Warning::new(Code::DifferentWorkload, message))
 }
 
 fn different_tables(compared: &ComparedSets) -> Option<Warning> {
@@ -130,10 +99,10 @@ fn different_tables(compared: &ComparedSets) -> Option<Warning> {
         let first = compared.sets.iter().flat_map(|set| &set.table_settings).next()?;
         let setups = compared.sets.iter().flat_map(|set| &set.setups);
         let other = setups.map(|setup| printable(&workload_in_words(&setup.plan), 300)).find(|other| other != first)?;
-        Some(format!("{first}; against {other}"))
+        Some(vec![format!("{first}; against {other}")])
     };
-    let of_loads = super::table_load_differences(&compared.sets).map(|(_, differences)| differences.join("; "));
-    of_loads.or_else(of_exports).map(workloads_differ)
+    let of_loads = super::table_load_differences(&compared.sets).map(|(_, differences)| differences);
+    workloads_differ(of_loads.or_else(of_exports)?)
 }
 
 fn different_models((before, after): (&RunConfig, &RunConfig)) -> Option<Warning> {
@@ -220,13 +189,8 @@ fn gentle_load(compared: &ComparedSets, comparison: &Comparison) -> Option<Warni
     };
     let throughput = comparison.metrics.get(metric::THROUGHPUT)?;
     let is_distinct = matches!(throughput.verdict, Verdict::Better | Verdict::Worse);
-    let harder = compared.sets[1]
-        .setup()?
-        .plan
-        .shape
-        .rate()
-        .map(|rate| format!(", or --rate {}", 4.0 * rate))
-        .unwrap_or_default();
+    let rate = compared.sets[1].setup()?.plan.shape.rate();
+    let harder = rate.map(|rate| format!(", or --rate {}", 4.0 * rate)).unwrap_or_default();
     let message = format!(
         "this load may be too gentle to tell two servers apart: nothing queued on either side; \
          compare them under stress too, as with --concurrency 64 --output-tokens 256{harder}"

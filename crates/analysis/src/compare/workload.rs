@@ -3,7 +3,7 @@
 use tailmark_core::{CacheMode, CorpusConfig, Images, Plan, Prefixes, Sessions, Target, WeightedModel};
 
 use super::config_diff::ABSENT;
-use crate::result::ConfigChange;
+use crate::result::{ConfigChange, Metrics, table_load};
 use crate::{RunConfig, RunSet, imported};
 
 /// Every struct is taken apart without `..`, so that a new field does not compile until it is compared or ruled out.
@@ -88,6 +88,7 @@ fn workload(plan: &Plan) -> Vec<(&'static str, String)> {
     };
     let unless_own = |is_own: bool, planned: String| if is_own { "the corpus's own".into() } else { planned };
     let weights: Vec<_> = models.iter().map(|WeightedModel { name: _, weight }| weight.to_string()).collect();
+    let sessions = sessions.map(|Sessions { turns, turn_tokens }| format!("{turns} turns of {turn_tokens} tokens"));
     vec![
         ("load", plan.load()),
         ("part of the load", shard.map_or("all".into(), |shard| format!("1/{}", shard.id.count()))),
@@ -97,10 +98,7 @@ fn workload(plan: &Plan) -> Vec<(&'static str, String)> {
         ("output tokens", unless_own(own_output, output_tokens.to_string())),
         ("mix", shown(mix.as_ref())),
         ("shared prefixes", shown(prefixes.map(|Prefixes { count, tokens }| format!("{count} of {tokens} tokens")))),
-        (
-            "sessions",
-            shown(sessions.map(|Sessions { turns, turn_tokens }| format!("{turns} turns of {turn_tokens} tokens"))),
-        ),
+        ("sessions", shown(sessions)),
         ("think time", shown(*think)),
         ("history", if history.is_real() { "real" } else { "recorded" }.into()),
         ("images", shown(images.map(|Images { count, size }| format!("{count} of {size}")))),
@@ -113,7 +111,7 @@ fn workload(plan: &Plan) -> Vec<(&'static str, String)> {
     ]
 }
 
-/// The load and the lengths, by which a table tells runs that are no repeats apart.
+/// The load and the lengths, by which a table separates runs that are no repeats.
 pub fn workload_in_words(plan: &Plan) -> String {
     match &plan.imported {
         Some(origin) => {
@@ -146,4 +144,28 @@ pub fn shares_trace(baseline: &RunSet, current: &RunSet, to_the_end: bool) -> bo
         let has_same_draws = !plan.is_random() || (plan.seed == first.seed && !plan.varies());
         has_same_draws && workload_differences(first, plan).is_empty() && (!to_the_end || plan.length == first.length)
     })
+}
+
+/// The first difference between what rows of tables state, or between that and a plan, with the two run sets' names.
+pub fn table_load_differences<'a>(sets: &[&'a RunSet]) -> Option<([&'a String; 2], Vec<String>)> {
+    // The first value of each setting is set against all others. Rows need not state the same settings.
+    let (mut known, mut first_name) = (Metrics::default(), None);
+    let rows = |set: &'a RunSet| set.counted().filter(|(_, entry)| entry.setup.is_none());
+    for (name, load) in sets.iter().flat_map(|set| rows(set).map(|(_, entry)| (&set.name, &entry.run.stated))) {
+        let (first_name, differences) = (*first_name.get_or_insert(name), table_load::differences(&known, load));
+        if !differences.is_empty() {
+            return Some(([first_name, name], differences));
+        }
+        load.iter().for_each(|(setting, value)| known.set(setting, known.get(setting).unwrap_or(value)));
+    }
+    let first_name = first_name?;
+    let plans =
+        sets.iter().flat_map(|set| set.setups.iter().map(|setup| (&set.name, table_load::of_plan(&setup.plan))));
+    let of_plans = plans.map(|(name, load)| ([first_name, name], table_load::differences(&known, &load)));
+    let mut exports = sets.iter().flat_map(|set| set.table_settings.iter().map(|setting| (&set.name, setting)));
+    let of_exports = exports.next().and_then(|(first_name, first)| {
+        let (name, other) = exports.find(|(_, other)| *other != first)?;
+        Some(([first_name, name], vec![format!("{first}; against {other}")]))
+    });
+    of_plans.chain(of_exports).find(|(_, differences)| !differences.is_empty())
 }

@@ -20,6 +20,12 @@ pub fn short_hash(text: &str) -> String {
     tailmark_util::hash::sha256(text)[..16].into()
 }
 
+/// The share of `marks` that are true. `None` where there are none.
+pub(crate) fn share_of(marks: impl Iterator<Item = bool>) -> Option<f64> {
+    let (hits, all) = marks.fold((0u32, 0u32), |(hits, all), mark| (hits + u32::from(mark), all + 1));
+    (all > 0).then(|| f64::from(hits) / f64::from(all))
+}
+
 /// A regular expression that is compiled when it is first used.
 #[doc(hidden)]
 #[macro_export]

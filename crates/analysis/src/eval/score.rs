@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use tailmark_core::eval::Replies;
 use tailmark_core::{Warning, WarningCode};
-use tailmark_stats::{MeanEstimate, WilsonMean};
+use tailmark_stats::{WilsonMean, mean};
 use tailmark_util::ParseError;
 use tailmark_util::text::{counted, grouped};
 
 use crate::eval::validity::count_failures;
-use crate::eval::{Grader, lm_eval};
+use crate::eval::{Grader, lm_eval, share_of};
 use crate::result::eval::{
     Accuracy, Answer, Eval, EvalItem, Grade, GradeCounts, GroupScore, HarnessScores, SeedScore, TaskKind,
 };
@@ -43,8 +43,7 @@ pub fn score(eval: &mut Eval, replies: &Replies) -> Result<(), ParseError> {
     }
     let planned = || items.iter().flat_map(|item| setup.seeds.iter().map(move |seed| reply_to(item, *seed)));
     count_failures(common, planned());
-    let prompt_tokens: Vec<_> = planned().filter_map(|reply| reply?.prompt_tokens).map(f64::from).collect();
-    eval.mean_prompt_tokens = MeanEstimate::of(&prompt_tokens).map(|sample| sample.mean);
+    eval.mean_prompt_tokens = mean(planned().filter_map(|reply| reply?.prompt_tokens).map(f64::from));
 
     let answers: Vec<_> = eval.items.iter().map(|item| &item.answers[..]).collect();
     (eval.accuracy, eval.harness, eval.counts) = summarize(&answers);
@@ -56,13 +55,9 @@ pub fn score(eval: &mut Eval, replies: &Replies) -> Result<(), ParseError> {
     eval.seeds = eval.setup.seeds.iter().map(of_seed).collect();
     let mut groups = BTreeMap::<_, Vec<_>>::new();
     for (group, item) in eval.items.iter().filter_map(|item| Some((item.group.as_ref()?, item))) {
-        groups.entry(group).or_default().push(&item.answers[..]);
+        groups.entry(group.clone()).or_default().push(&item.answers[..]);
     }
-    let of_group = |(group, own): (&String, Vec<_>)| GroupScore {
-        group: group.clone(),
-        items: own.len(),
-        accuracy: summarize(&own).0,
-    };
+    let of_group = |(group, own): (_, Vec<_>)| GroupScore { group, items: own.len(), accuracy: summarize(&own).0 };
     eval.groups = groups.into_iter().map(of_group).collect();
     eval.rules.clear();
     for rule in answers.iter().copied().flatten().filter_map(|it| it.rule) {
@@ -75,18 +70,14 @@ pub fn score(eval: &mut Eval, replies: &Replies) -> Result<(), ParseError> {
 
 /// The share of right answers among the requests that did not fail.
 pub(crate) fn share(answers: &[Answer], is_right: impl Fn(&Answer) -> Option<bool>) -> Option<f64> {
-    let marks = answers.iter().filter(|answer| answer.grade != Grade::Failed).filter_map(is_right);
-    let (right, all) = marks.fold((0u32, 0u32), |(right, all), mark| (right + u32::from(mark), all + 1));
-    (all > 0).then(|| f64::from(right) / f64::from(all))
+    share_of(answers.iter().filter(|answer| answer.grade != Grade::Failed).filter_map(is_right))
 }
 
 /// The item is the unit of evidence: asking it again shows sampling noise, and nothing about other items.
 fn summarize(items: &[&[Answer]]) -> (Accuracy, HarnessScores, GradeCounts) {
     let over_items = |is_right: fn(&Answer) -> Option<bool>| {
-        WilsonMean::of(
-            &items.iter().filter_map(|answers| share(answers, is_right)).collect::<Vec<_>>(),
-            WilsonMean::SHARE,
-        )
+        let shares: Vec<_> = items.iter().filter_map(|answers| share(answers, is_right)).collect();
+        WilsonMean::of(&shares, WilsonMean::SHARE)
     };
     let own = over_items(|answer| Some(answer.is_correct()));
     let (low, high) = own.map(|it| it.bounds(0.975)).map(|it| (it.low, it.high)).unzip();
@@ -107,21 +98,12 @@ fn summarize(items: &[&[Answer]]) -> (Accuracy, HarnessScores, GradeCounts) {
 
 fn grading_warnings(eval: &Eval, ambiguous: u64) -> Vec<Warning> {
     let answered = eval.common.requests - eval.common.errors;
-    let limit = counted(eval.setup.output_tokens.into(), "token");
+    let cut_off = format!("reached {} before an answer", counted(eval.setup.output_tokens.into(), "token"));
+    let unmarked = "marked no answer, ended on several numbers with the right one among them";
     let counts = [
-        (
-            eval.counts.cut_off,
-            WarningCode::CutOff,
-            format!("reached {limit} before an answer"),
-            "raise --output-tokens",
-        ),
-        (eval.counts.unparsable, WarningCode::Unparsable, "had no answer to find".into(), "read them in replies.jsonl"),
-        (
-            ambiguous,
-            WarningCode::Unmarked,
-            "marked no answer, ended on several numbers with the right one among them".into(),
-            "ask for the answer after ####, or show that with --shots",
-        ),
+        (eval.counts.cut_off, WarningCode::CutOff, cut_off.as_str(), "raise --output-tokens"),
+        (eval.counts.unparsable, WarningCode::Unparsable, "had no answer to find", "read them in replies.jsonl"),
+        (ambiguous, WarningCode::Unmarked, unmarked, "ask for the answer after ####, or show that with --shots"),
     ];
     let warn = |(count, code, what, advice)| {
         let share = format!("{} of {}", grouped(count), grouped(answered));

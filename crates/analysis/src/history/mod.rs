@@ -159,14 +159,21 @@ impl HistorySeries {
             .any(|(span, _)| !setup_changes(setup(span.start()), setup(span.end())).0.is_empty())
     }
 
+    /// Whether a main metric ends with this verdict.
+    pub fn ends(&self, verdict: Verdict) -> bool {
+        self.metrics.iter().any(|it| it.is_main && it.verdict() == Some(verdict))
+    }
+
+    /// The main metrics, and each other one whose verdict no main one has; or else `all`.
+    pub fn judged(&self, all: bool) -> Vec<&MetricHistory> {
+        self.metrics.iter().filter(|it| all || it.is_main || it.verdict().is_some_and(|own| !self.ends(own))).collect()
+    }
+
     /// The main metrics in which the latest result stands apart.
     pub fn latest_outliers(&self) -> Vec<&String> {
         let is_outlier = |last: &DatedPoint| last.outlier.is_some() && last.result + 1 == self.results.len();
-        self.metrics
-            .iter()
-            .filter(|it| it.is_main && it.points.last().is_some_and(is_outlier))
-            .map(|it| &it.key)
-            .collect()
+        let apart = self.metrics.iter().filter(|it| it.is_main && it.points.last().is_some_and(is_outlier));
+        apart.map(|it| &it.key).collect()
     }
 
     /// `group` has the latest first, and `newest` is the latest of all series.

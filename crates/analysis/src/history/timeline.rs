@@ -147,13 +147,8 @@ impl MetricHistory {
             |span: &RangeInclusive<usize>| what_differs(&results[*span.start()].setup, &results[*span.end()].setup);
         let change_point = |step: &LevelShift| {
             let between = between(step.likely_places.start() - 1, *step.likely_places.end());
-            ChangePoint {
-                result: points[step.place].result,
-                changes: changes(&between),
-                between,
-                is_ambiguous: step.is_ambiguous,
-                shift: shift(step.size),
-            }
+            let (result, is_ambiguous) = (points[step.place].result, step.is_ambiguous);
+            ChangePoint { result, changes: changes(&between), between, is_ambiguous, shift: shift(step.size) }
         };
         let trend = |stretch: &Regime| {
             let (rise, span) = (stretch.rise?, spanned(stretch));
@@ -165,14 +160,8 @@ impl MetricHistory {
             };
             let weeks = results[*span.end()].at.duration_since(results[*span.start()].at).as_secs_f64() / 604_800.0;
             let (per_result, per_week) = (rate((stretch.places.len() - 1) as f64), (weeks >= 1.0).then(|| rate(weeks)));
-            Some(Trend {
-                changes: changes(&span),
-                results: span,
-                whole,
-                per_result,
-                per_week,
-                is_ambiguous: stretch.is_ambiguous,
-            })
+            let is_ambiguous = stretch.is_ambiguous;
+            Some(Trend { changes: changes(&span), results: span, whole, per_result, per_week, is_ambiguous })
         };
         let fits = model.stretches.iter().flat_map(|it| it.places.clone().map(|place| it.at(place as f64)));
         let fitted = |(place, fit): (usize, f64)| DatedPoint {
@@ -192,6 +181,11 @@ impl MetricHistory {
             net: model.net.map(shift),
         };
         (timeline, model)
+    }
+
+    /// From its first level to its last. `None` where it has one level.
+    pub fn verdict(&self) -> Option<Verdict> {
+        self.net.map(|net| net.verdict)
     }
 
     pub fn has_marks(&self) -> bool {

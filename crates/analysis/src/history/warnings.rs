@@ -8,6 +8,7 @@ use tailmark_util::text::{counted, printable};
 
 use super::{HistorySeries, MIN_TESTED, MetricHistory, some_of};
 use crate::RunSet;
+use crate::metric_role::warn_about;
 
 /// With fewer, even a plain step is hardly rarer than chance.
 const MIN_FOR_A_STEP: usize = 10;
@@ -23,10 +24,12 @@ pub(super) fn several_workloads(series: &[HistorySeries]) -> Option<Warning> {
     Some(Warning::new(WarningCode::DifferentWorkload, message))
 }
 
-/// `courses` are those of the main metrics.
+/// `models` are those of the main metrics.
 pub(super) fn of_series(history: &HistorySeries, sets: &[&RunSet], models: &[ChangePointModel]) -> Vec<Warning> {
-    let own =
-        [few_results(history), latest_outliers(history), correlated(history, models), mixed(history), other_slo(sets)];
+    let apart =
+        "the latest result stands apart in {metrics}; one result can't tell a step from a bad day, so measure again";
+    let apart = warn_about(WarningCode::OneSitting, history.latest_outliers(), apart);
+    let own = [few_results(history), apart, correlated(history, models), mixed(history), other_slo(sets)];
     own.into_iter().flatten().chain(of_results(sets)).collect()
 }
 
@@ -38,15 +41,6 @@ fn few_results(history: &HistorySeries) -> Option<Warning> {
         _ => format!("changes are looked for from {MIN_TESTED} results on, and this has {results}"),
     };
     Some(Warning::new(WarningCode::NotTested, message + ". `tailmark compare` sets any two against each other"))
-}
-
-fn latest_outliers(history: &HistorySeries) -> Option<Warning> {
-    let keys = history.latest_outliers();
-    let message = format!(
-        "the latest result stands apart in {}; one result can't tell a step from a bad day, so measure again",
-        metric::listed(keys.clone())
-    );
-    (!keys.is_empty()).then(|| Warning::new(WarningCode::OneSitting, message).about(keys))
 }
 
 fn correlated(history: &HistorySeries, models: &[ChangePointModel]) -> Option<Warning> {
@@ -92,12 +86,8 @@ fn of_results(sets: &[&RunSet]) -> Vec<Warning> {
             }
         }
     }
-    let with_count = |(warning, names): (Warning, BTreeSet<_>)| match names.len() as u64 - 1 {
-        0 => warning,
-        others => Warning {
-            message: format!("{} (also in {})", warning.message, counted(others, "earlier result")),
-            ..warning
-        },
-    };
-    kinds.into_iter().map(with_count).collect()
+    for (warning, names) in kinds.iter_mut().filter(|(_, names)| names.len() > 1) {
+        warning.message += &format!(" (also in {})", counted(names.len() as u64 - 1, "earlier result"));
+    }
+    kinds.into_iter().map(|(warning, _)| warning).collect()
 }

@@ -26,13 +26,8 @@ impl<'a> WorkloadFacts<'a> {
         let Some(origin) = plan.imported.as_deref() else {
             let (target, (prompt, output)) = (&plan.target, plan.mean_tokens());
             let means = [prompt, output].map(|mean| Some(mean).filter(|mean| *mean > 0.0));
-            return Self {
-                load: Some(plan.load()),
-                api: Some(target.api),
-                stream: Some(target.stream),
-                means,
-                origin: None,
-            };
+            let (load, api, stream) = (Some(plan.load()), Some(target.api), Some(target.stream));
+            return Self { load, api, stream, means, origin: None };
         };
         let means = [origin.mean_prompt_tokens, origin.mean_output_tokens];
         Self { load: origin.load(), api: origin.api, stream: origin.stream, means, origin: Some(origin) }
@@ -140,10 +135,6 @@ pub(crate) fn caveats(sets: [&RunSet; 2]) -> Vec<Warning> {
         let is_reported = !before.lengths_apart(&after, OTHER_LENGTHS).is_empty();
         (!apart.is_empty() && !is_reported).then(|| Warning::new(Code::DifferentWorkload, message))
     });
-    (before != after)
-        .then(|| Warning::new(Code::DifferentTools, tools))
-        .into_iter()
-        .chain(unknown)
-        .chain(lengths)
-        .collect()
+    let tools = (before != after).then(|| Warning::new(Code::DifferentTools, tools));
+    tools.into_iter().chain(unknown).chain(lengths).collect()
 }

@@ -27,14 +27,22 @@ const OF_WINDOW: [&str; 9] = [
     metric::PROMPT_TOKENS,
 ];
 
+const ERROR_IS_SUCCESS: &str = "counts a stream that ends in an error or without a finish as a success";
+const EMPTY_CHUNKS: &str = "times chunks that hold only a role or a finish, so TTFT can be early and E2E late";
+const LATE_END: &str = "ends a request at the stream's end, weights TPOT by tokens, and interpolates no percentile";
+const OVERLAP: &str = "counts each request that overlaps its window, and takes token rates from the first token on";
+const STATED_COUNTS: &str = "states counts from tokenizing the text again, unless told to use the server's";
+const OWN_COUNTS: &str = "counts tokens by tokenizing the text again, where its records lack the server's counts";
 const CAP: &str = "leaves the wait behind its cap on concurrency out of latencies";
+
+type Keys = &'static [&'static str];
 
 pub(super) struct Difference {
     tool: BenchTool,
     /// What the tool does, after its name.
     words: &'static str,
     latencies: &'static [Latency],
-    others: &'static [&'static str],
+    others: Keys,
     /// Recomputing from the requests undoes it.
     is_undone: bool,
     applies: fn(&ImportSource) -> bool,
@@ -54,12 +62,7 @@ impl Difference {
     }
 }
 
-const fn of(
-    tool: BenchTool,
-    words: &'static str,
-    latencies: &'static [Latency],
-    others: &'static [&'static str],
-) -> Difference {
+const fn of(tool: BenchTool, words: &'static str, latencies: &'static [Latency], others: Keys) -> Difference {
     Difference { tool, words, latencies, others, is_undone: false, applies: |_| true }
 }
 
@@ -71,14 +74,9 @@ static DIFFERENCES: [Difference; 18] = {
     use BenchTool::*;
     use Latency::*;
     [
-        of(
-            Vllm,
-            "times chunks that hold only a role or a finish, so TTFT can be early and E2E late",
-            &[Ttft, Itl, E2e],
-            &[],
-        )
-        .when(|origin| origin.api.and_then(Api::generation).is_none_or(|it| it.has_textless_chunks)),
-        of(Vllm, "counts a stream that ends in an error or without a finish as a success", &[], &[metric::ERRORS]),
+        of(Vllm, EMPTY_CHUNKS, &[Ttft, Itl, E2e], &[])
+            .when(|origin| origin.api.and_then(Api::generation).is_none_or(|it| it.has_textless_chunks)),
+        of(Vllm, ERROR_IS_SUCCESS, &[], &[metric::ERRORS]),
         of(Vllm, "may end a request at the stream's last line", &[Tpot, E2e], &[])
             .undone()
             .when(|origin| origin.version.as_deref() == Some(ImportSource::OLD_SCRIPT)),
@@ -89,36 +87,12 @@ static DIFFERENCES: [Difference; 18] = {
         of(Sglang, "divides a chunk's gap among its tokens under speculation", &[Itl], &[]).undone(),
         of(Sglang, "takes rates over a time that includes its calls after the load", &[], &RATES),
         of(Sglang, CAP, &[Ttft, E2e], &[]).when(is_capped_rate),
-        of(
-            Guidellm,
-            "ends a request at the stream's end, weights TPOT by tokens, and interpolates no percentile",
-            &[Ttft, Tpot, E2e],
-            &[],
-        )
-        .undone(),
-        of(
-            Guidellm,
-            "counts each request that overlaps its window, and takes token rates from the first token on",
-            &[],
-            &OF_WINDOW,
-        )
-        .undone(),
+        of(Guidellm, LATE_END, &[Ttft, Tpot, E2e], &[]).undone(),
+        of(Guidellm, OVERLAP, &[], &OF_WINDOW).undone(),
         of(Guidellm, "counts chunks where the server counts no tokens", &[Tpot], &[metric::THROUGHPUT]),
-        of(
-            Aiperf,
-            "states counts from tokenizing the text again, unless told to use the server's",
-            &[Tpot],
-            &BY_TOKENS,
-        )
-        .undone(),
-        of(
-            Aiperf,
-            "counts tokens by tokenizing the text again, where its records lack the server's counts",
-            &[Tpot],
-            &BY_TOKENS,
-        )
-        .when(ImportSource::has_records),
-        of(Aiperf, "counts a stream that ends in an error or without a finish as a success", &[], &[metric::ERRORS]),
+        of(Aiperf, STATED_COUNTS, &[Tpot], &BY_TOKENS).undone(),
+        of(Aiperf, OWN_COUNTS, &[Tpot], &BY_TOKENS).when(ImportSource::has_records),
+        of(Aiperf, ERROR_IS_SUCCESS, &[], &[metric::ERRORS]),
         of(Aiperf, "takes rates over its whole profiling phase, in later releases", &[], &RATES).undone(),
         of(Aiperf, CAP, &[Ttft, E2e], &[]).when(is_capped_rate),
     ]

@@ -11,7 +11,7 @@ pub use self::comparability::is_one_setting;
 pub(crate) use self::comparability::{caveats, known_model, mixed_tools, shares_trace, workload_differences};
 use self::definitions::{RATES, in_words, of_stated};
 use crate::result::{ImportedRun, Metrics, Run};
-use crate::statistic::Statistic;
+use crate::statistic::min_samples;
 use crate::{RunAccumulator, RunContext};
 
 /// A stated metric this near to the recomputed one is the same metric.
@@ -76,7 +76,7 @@ fn as_stated(imported: &ImportedRun) -> Run {
 fn few_samples(metrics: &Metrics, completed: u64) -> Option<Warning> {
     let is_thin = |key: &&str| {
         key.parse()
-            .is_ok_and(|it: LatencyMetric| it.latency != metric::Latency::Itl && completed < it.stat.min_samples())
+            .is_ok_and(|it: LatencyMetric| it.latency != metric::Latency::Itl && completed < min_samples(it.stat))
     };
     let keys: Vec<_> = metrics.iter().map(|(key, _)| key).filter(is_thin).collect();
     let message = format!("some percentiles rest on too few values, with {} in the run", counted(completed, "request"));
@@ -85,10 +85,9 @@ fn few_samples(metrics: &Metrics, completed: u64) -> Option<Warning> {
 
 fn unfinished(run: &Run) -> Option<Warning> {
     let count = run.metrics.count(metric::UNFINISHED);
-    let message = format!(
-        "the run's end cut off {}, which the latencies leave out, and which are likely the slower ones",
-        counted(count, "request")
-    );
+    let cut = counted(count, "request");
+    let message =
+        format!("the run's end cut off {cut}, which the latencies leave out, and which are likely the slower ones");
     (count > 0).then(|| Warning::new(Code::Partial, message))
 }
 
@@ -126,11 +125,8 @@ fn stated_differs(imported: &ImportedRun, run: &Run) -> Option<Warning> {
     let more =
         if gaps.len() > named.len() { format!("; and {} more", gaps.len() - named.len()) } else { String::new() };
     let keys: Vec<_> = gaps.iter().map(|(_, key, ..)| key.clone()).collect();
-    let message = format!(
-        "recomputed metrics differ from the stated ones ({}{more}): {}",
-        named.join("; "),
-        causes(imported, run, &keys)
-    );
+    let (named, causes) = (named.join("; "), causes(imported, run, &keys));
+    let message = format!("recomputed metrics differ from the stated ones ({named}{more}): {causes}");
     (!keys.is_empty()).then(|| Warning::new(Code::StatedDiffers, message).about(keys))
 }
 
@@ -148,10 +144,8 @@ fn causes(imported: &ImportedRun, run: &Run, keys: &[String]) -> String {
     unexplained.retain(|key| !differences.iter().any(|difference| difference.concerns(key)));
     causes.extend(in_words(imported.origin.tool, &differences));
     if !unexplained.is_empty() {
-        causes.push(format!(
-            "no known definition explains {}, so the file may have been edited",
-            metric::listed(&unexplained)
-        ));
+        let names = metric::listed(&unexplained);
+        causes.push(format!("no known definition explains {names}, so the file may have been edited"));
     }
     causes.join("; ")
 }

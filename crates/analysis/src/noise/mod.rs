@@ -12,7 +12,7 @@ use tailmark_util::text::percent;
 use crate::RunSet;
 use crate::column::Column;
 use crate::compare::mixed_settings;
-use crate::metric_role::is_main;
+use crate::metric_role::{is_main, warn_about};
 use crate::result::{MetricNoise, Mode, Noise, RepeatsNeeded};
 use crate::summary::{confidence, summary_of};
 
@@ -24,7 +24,7 @@ const TREND_LEVEL: f64 = 0.02;
 const SMALLEST_TREND: f64 = 0.02;
 const MIN_FOR_A_TREND: usize = 4;
 
-/// Without forensics, which need the records: see [`explain_modes`].
+/// Without the attribution of modes, which needs the records: see [`explain_modes`].
 pub fn noise(set: &RunSet) -> Noise {
     let columns = set.columns();
     let is_main = |key: &str| is_main(key, columns.len());
@@ -36,8 +36,8 @@ pub fn noise(set: &RunSet) -> Noise {
         let cv = summary.cv.or(summary.stdev.filter(|stdev| *stdev == 0.0));
         let n = summary.n as f64;
         let one_run_error = cv.map(|cv| t_quantile(0.975, n - 1.0) * cv * (1.0 + 1.0 / n).sqrt());
-        let sittings = column.means_of_units(|value| value);
-        let series = if sittings.len() > 1 { &sittings } else { &column.values };
+        let starts = column.means_of_units(|value| value);
+        let series = if starts.len() > 1 { &starts } else { &column.values };
         let drift = trend(series).filter(|it| series.len() >= MIN_FOR_A_TREND && it.p_two_sided() < trend_level);
         let drift =
             drift.map(|it| it.estimate / summary.mean.abs()).filter(|it| it.is_finite() && it.abs() >= SMALLEST_TREND);
@@ -55,18 +55,13 @@ pub fn noise(set: &RunSet) -> Noise {
         Some((key.clone(), noise))
     };
     let metrics: BTreeMap<_, _> = columns.iter().filter_map(analyse).collect();
-    let info = set.info();
+    let (info, own) = (set.info(), warnings(set, &metrics).into_iter().chain(between_starts(&columns)));
     Noise {
         runs: info.runs,
         sittings: info.sittings,
         simulated: info.simulated,
         varied_traffic: set.varies_traffic(),
-        warnings: warnings(set, &metrics)
-            .into_iter()
-            .chain(between_starts(&columns))
-            .chain(mixed_settings(set))
-            .chain(set.caveats())
-            .collect(),
+        warnings: own.chain(mixed_settings(set)).chain(set.caveats()).collect(),
         metrics,
         flips: Vec::new(),
         forensics: None,
@@ -80,58 +75,35 @@ fn repeats(cv: Option<f64>, half_width: f64) -> Option<u64> {
 /// Warns of the main metric in which server starts differ most, where that is more than their runs explain.
 fn between_starts(columns: &BTreeMap<String, Column>) -> Option<Warning> {
     let excess = |(key, column): (&String, &Column)| {
-        let (runs, sittings) = (column.sample(|value| value)?, column.sample_of_units(|value| value)?);
-        let is_excessive = sittings.variance? / sittings.n as f64 > 2.0 * runs.variance? / runs.n as f64;
-        Some((sittings.cv()?, key.clone())).filter(|_| is_excessive && is_main(key, columns.len()))
+        let (runs, starts) = (column.sample(|value| value)?, column.sample_of_units(|value| value)?);
+        let is_excessive = starts.variance? / starts.n as f64 > 2.0 * runs.variance? / runs.n as f64;
+        Some((starts.cv()?, key.clone())).filter(|_| is_excessive && is_main(key, columns.len()))
     };
     let (cv, key) = columns.iter().filter_map(excess).max_by(|a, b| a.0.total_cmp(&b.0))?;
-    let message = format!(
-        "{} has a CV of {} between server starts, which repeats within one don't average out: ±5% takes {} of them",
-        metric::label(&key),
-        percent(cv),
-        repeats(Some(cv), 0.05)?
-    );
+    let (seen, needed) = (format!("{} has a CV of {}", metric::label(&key), percent(cv)), repeats(Some(cv), 0.05)?);
+    let message =
+        format!("{seen} between server starts, which repeats within one don't average out: ±5% takes {needed} of them");
     Some(Warning::new(Code::BetweenSittings, message).about([key]))
 }
 
 fn warnings(set: &RunSet, metrics: &BTreeMap<String, MetricNoise>) -> Vec<Warning> {
-    let steepest = metrics.values().filter_map(|noise| noise.trend).fold(0.0, |most: f64, it| most.max(it.abs()));
+    let keys = |test: fn(&MetricNoise) -> bool| metrics.iter().filter(move |(_, it)| test(it)).map(|(key, _)| key);
+    let one_run = "one run can't show how much is noise; repeat it, three times at least";
+    let modes =
+        "the runs fall into separate modes in {metrics}, and their mean is a value that no run gives; quote the modes";
+    let trend = format!(
+        "the runs drift in {{metrics}}, by up to {} from first to last, so they are not independent and intervals are \
+         too narrow; look for heat, a leak or a filling cache, or try a longer --warmup or --cooldown",
+        percent(metrics.values().filter_map(|noise| noise.trend).map(f64::abs).fold(0.0, f64::max))
+    );
+    let same = "every run has the very same {metrics}; if the values were rounded, their noise is hidden";
+    let constant = keys(|it| it.summary.stdev == Some(0.0) && it.summary.mean != 0.0);
+    let constant = constant.filter(|key| is_main(key, metrics.len()) && *key != metric::SLO_SHARE);
     let found = [
-        (set.runs().count() == 1).then(|| {
-            Warning::new(Code::OneRun, "one run can't show how much is noise; repeat it, three times at least")
-        }),
-        Warning::of_metrics(
-            metrics,
-            Code::Modes,
-            |_, it| it.modes.len() > 1,
-            |names| {
-                format!(
-                    "the runs fall into separate modes in {names}, and their mean is a value that no run gives; quote the modes"
-                )
-            },
-        ),
-        Warning::of_metrics(
-            metrics,
-            Code::Trend,
-            |_, it| it.trend.is_some(),
-            |names| {
-                format!(
-                    "the runs drift in {names}, by up to {} from first to last, so they are not independent and intervals are \
-                 too narrow; look for heat, a leak or a filling cache, or try a longer --warmup or --cooldown",
-                    percent(steepest)
-                )
-            },
-        ),
-        Warning::of_metrics(
-            metrics,
-            Code::NoVariance,
-            |key, it| has_suspicious_zero_variance(key, it, metrics.len()),
-            |names| format!("every run has the very same {names}; if the values were rounded, their noise is hidden"),
-        ),
+        (set.runs().count() == 1).then(|| Warning::new(Code::OneRun, one_run)),
+        warn_about(Code::Modes, keys(|it| it.modes.len() > 1), modes),
+        warn_about(Code::Trend, keys(|it| it.trend.is_some()), &trend),
+        warn_about(Code::NoVariance, constant, same),
     ];
     found.into_iter().flatten().collect()
-}
-
-fn has_suspicious_zero_variance(key: &str, noise: &MetricNoise, metrics: usize) -> bool {
-    is_main(key, metrics) && noise.summary.stdev == Some(0.0) && noise.summary.mean != 0.0 && key != metric::SLO_SHARE
 }

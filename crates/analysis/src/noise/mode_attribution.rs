@@ -21,7 +21,7 @@ struct Pair<'a> {
     high: Vec<&'a RequestSummary>,
 }
 
-/// Adds forensics for the most telling metric that has modes. `rows` are those of runs of one trace.
+/// Adds the attribution for the most informative metric that has modes. `rows` are those of runs of one trace.
 pub fn explain_modes(noise: &mut Noise, rows: &RunRows) {
     let Some((key, latency, modes)) = most_informative(noise) else { return };
     let (lowest, highest) = (&modes[0], &modes[modes.len() - 1]);
@@ -38,14 +38,14 @@ pub fn explain_modes(noise: &mut Noise, rows: &RunRows) {
     let Some(typical) = median(shifts.iter().map(|(flip, _)| flip.shift_ms.abs())) else { return };
 
     let gap = if key.ends_with("_ms") { highest.mean - lowest.mean } else { 0.0 };
-    let least = (TIMES_TYPICAL * typical).max(PART_OF_GAP * gap);
+    let min_shift = (TIMES_TYPICAL * typical).max(PART_OF_GAP * gap);
     let requests = shifts.len();
     let flips = |(flip, test): &(BimodalRequest, Option<Difference>)| {
         // With few runs no test can be that strict, and a shift as large as the modes' own must do.
         let is_steady = |test: Difference| {
             test.p_two_sided() < LEVEL / requests as f64 || test.estimate.abs() > 10.0 * test.standard_error
         };
-        flip.shift_ms.abs() > least && test.is_none_or(is_steady)
+        flip.shift_ms.abs() > min_shift && test.is_none_or(is_steady)
     };
     let (flipping, rest): (Vec<_>, Vec<_>) = shifts.into_iter().partition(flips);
     let [mut flipping, rest] = [flipping, rest].map(|part| part.into_iter().map(|(flip, _)| flip).collect::<Vec<_>>());
@@ -79,9 +79,7 @@ fn most_informative(noise: &Noise) -> Option<(String, Latency, Vec<Mode>)> {
 
 impl Pair<'_> {
     fn shift(&self, latency: Latency, origin: f64) -> Option<(BimodalRequest, Option<Difference>)> {
-        let sample = |rows: &[&RequestSummary]| {
-            MeanEstimate::of(&rows.iter().filter_map(|row| row.latency(latency)).collect::<Vec<_>>())
-        };
+        let sample = |rows: &[&RequestSummary]| MeanEstimate::over(rows.iter().filter_map(|row| row.latency(latency)));
         let cached = |rows: &[&RequestSummary]| {
             median(rows.iter().filter_map(|row| row.cached_tokens).map(f64::from)).map(|it| it as u32)
         };
@@ -103,48 +101,39 @@ impl Pair<'_> {
 fn without_flips(all: &[BimodalRequest]) -> String {
     let slower = all.iter().filter(|flip| flip.shift_ms > 0.0).count();
     let together = slower.max(all.len() - slower);
-    if together * 10 >= all.len() * 8 {
-        format!(
-            "{} of the requests move the same way, so whole runs differ: look at the server's state or its machine",
-            grouped(together as u64)
-        )
-    } else {
-        "no request moves steadily from one mode to the other".into()
+    if together * 10 < all.len() * 8 {
+        return "no request moves steadily from one mode to the other".into();
     }
+    let count = grouped(together as u64);
+    format!(
+        "{count} of the requests move the same way, so whole runs differ: look at the server's state or its machine"
+    )
 }
 
 fn findings(flips: &[BimodalRequest], rest: &[BimodalRequest]) -> Vec<String> {
     let mut findings = Vec::new();
     let recached: Vec<_> =
         flips.iter().filter_map(|flip| flip.cached_tokens).filter(|[low, high]| low != high).collect();
-    if let Some([low, high]) = recached.first() {
+    if let Some([low, high]) = recached.first().map(|counts| counts.map(|it| grouped(it.into()))) {
         findings.push(format!(
-            "cached tokens: they differ for {} of these ({} in the low mode and {} in the high, for the first), as when \
-             the KV pool is at the edge of eviction",
-            recached.len(),
-            grouped((*low).into()),
-            grouped((*high).into())
+            "cached tokens: they differ for {} of these ({low} in the low mode and {high} in the high, for the first), \
+             as when the KV pool is at the edge of eviction",
+            recached.len()
         ));
     }
     type Length = fn(&BimodalRequest) -> u32;
     let lengths: [(&str, Length); 2] = [("prompts", |flip| flip.prompt_tokens), ("replies", |flip| flip.output_tokens)];
     for (name, length) in lengths {
         let of = |flips: &[BimodalRequest]| median(flips.iter().map(|flip| length(flip).into()));
-        if let Some((own, others)) =
-            of(flips).zip(of(rest)).filter(|(own, others)| own.max(*others) > CONTRAST * own.min(*others))
-        {
+        let Some((own, others)) = of(flips).zip(of(rest)) else { continue };
+        if own.max(others) > CONTRAST * own.min(others) {
             let way = if own > others { "longer" } else { "shorter" };
-            findings.push(format!(
-                "length: their {name} are {way} ({} tokens against {}, in the median)",
-                grouped(own as u64),
-                grouped(others as u64)
-            ));
+            let [own, others] = [own, others].map(|tokens| grouped(tokens as u64));
+            findings.push(format!("length: their {name} are {way} ({own} tokens against {others}, in the median)"));
         }
     }
-    let span = |flips: &[BimodalRequest]| {
-        flips.iter().fold((f64::MAX, f64::MIN), |(from, to), it| (from.min(it.arrival_s), to.max(it.arrival_s)))
-    };
-    let (from, to) = span(flips);
+    let arrivals = || flips.iter().map(|flip| flip.arrival_s);
+    let (from, to) = (arrivals().fold(f64::MAX, f64::min), arrivals().fold(f64::MIN, f64::max));
     let between = rest.iter().filter(|flip| from < flip.arrival_s && flip.arrival_s < to).count();
     if flips.len() > 1 && between * 10 <= rest.len() {
         findings.push(format!(

@@ -2,8 +2,7 @@
 
 use tailmark_core::{GateOutcome, WarningCode};
 
-use super::reason::Reason;
-use super::types::{Check, CheckKind, Outcome};
+use super::{Check, CheckKind, Outcome, Reason};
 use crate::result::RunResult;
 use crate::result::experiment::{ArmResult, Experiment, ExperimentStop, StageOutcome, StageResult};
 

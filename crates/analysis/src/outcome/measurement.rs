@@ -3,13 +3,13 @@
 use tailmark_core::{GateOutcome, Plan};
 use tailmark_util::text::counted;
 
-use super::reason::Reason;
-use super::types::{Check, CheckKind, Outcome};
+use super::{Check, CheckKind, Outcome, Reason};
+use crate::history::{History, HistorySeries, MetricHistory};
 use crate::result::capacity::{CapacityResult, SearchEnd};
 use crate::result::eval::{EvalCommon, EvalComparison};
 use crate::result::sim_sweep::{SimSweep, Status};
 use crate::result::sweep::Sweep;
-use crate::result::{Comparison, ResultHeader, Run, RunResult, TooManyErrors};
+use crate::result::{Comparison, ResultHeader, Run, RunResult, TooManyErrors, Verdict};
 use crate::run_set::RunSet;
 use crate::slo::{SloFinding, judge_slo, slo_outcome};
 
@@ -143,6 +143,33 @@ impl SimSweep {
         });
         let check = Check::new(CheckKind::FeasibleSetting, outcome.status.into(), outcome.to_string());
         outcome.with_checks([check])
+    }
+}
+
+impl History {
+    /// That of its worst series, unless the latest result is invalid. Each series has its own checks.
+    pub fn outcome(&self, all_metrics: bool) -> Outcome {
+        if !self.invalid_at_end.is_empty() {
+            let check = Check::new(CheckKind::ValidLatestResult, GateOutcome::Fail, "");
+            return Outcome::new([Reason::LatestInvalid]).with_checks([check]);
+        }
+        let reasons = self.series.iter().flat_map(|series| series.outcome(all_metrics).reasons);
+        Outcome::new(reasons.max_by_key(|reason| GateOutcome::from(reason.status())))
+    }
+}
+
+impl HistorySeries {
+    /// Whether each metric that is [judged](Self::judged) ends no worse than it began.
+    pub fn outcome(&self, all_metrics: bool) -> Outcome {
+        let reason = |it: &&MetricHistory| match it.verdict() {
+            _ if !self.is_tested => Some(Reason::TooFewResults),
+            verdict => (verdict == Some(Verdict::Worse)).then_some(Reason::EndsWorse),
+        };
+        let check = |it: &&MetricHistory| {
+            Check::new(CheckKind::NoWorse(it.key.clone()), Outcome::new(reason(it)).status.into(), "")
+        };
+        let judged = self.judged(all_metrics);
+        Outcome::new(judged.iter().find_map(reason)).with_checks(judged.iter().map(check))
     }
 }
 

@@ -77,6 +77,13 @@ pub enum Reason {
     #[error("the result is invalid: {0}")]
     Invalid(String),
 
+    #[error("the latest result has no valid run")]
+    LatestInvalid,
+    #[error("a metric ends worse than it began")]
+    EndsWorse,
+    #[error("there are too few results to look for changes")]
+    TooFewResults,
+
     #[error("the sweep was interrupted")]
     SimSweepInterrupted,
     #[error("no setting meets the SLO")]
@@ -137,6 +144,7 @@ impl Reason {
             | Self::SloMissed
             | Self::InconclusiveFails
             | Self::NoLoadMeetsSlo
+            | Self::EndsWorse
             | Self::NoSettingMeetsSlo
             | Self::SomeGateFailed
             | Self::ArmsMissSlo(_)
@@ -144,6 +152,7 @@ impl Reason {
             Self::GateInconclusive
             | Self::SloInconclusive
             | Self::SearchUnfinished(_)
+            | Self::TooFewResults
             | Self::SomeGateInconclusive
             | Self::ArmsInconclusive(_)
             | Self::CommandInconclusive => Status::Inconclusive,
@@ -157,6 +166,7 @@ impl Reason {
             | Self::ErrorsAtAnyLoad
             | Self::NoCapacity(_)
             | Self::Invalid(_)
+            | Self::LatestInvalid
             | Self::NoValidSetting
             | Self::ExperimentStopped(_)
             | Self::NothingMeasured(_)

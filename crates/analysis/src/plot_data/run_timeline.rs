@@ -86,16 +86,8 @@ impl RunTimelineBuilder {
         }
         all.extend(traces(&self.samples, end));
         let ((spans, longest_stall), throttling) = (self.neighbours(), throttling(&self.samples, end));
-        Some(RunTimeline {
-            run,
-            window,
-            end,
-            traces: all,
-            throttling,
-            spans,
-            longest_stall,
-            requests: self.spans.len(),
-        })
+        let requests = self.spans.len();
+        Some(RunTimeline { run, window, end, traces: all, throttling, spans, longest_stall, requests })
     }
 
     fn neighbours(&self) -> (Vec<RequestSpan>, Option<Window>) {
@@ -138,7 +130,7 @@ fn occupancy(spans: impl Iterator<Item = (Nanos, Nanos)>, end: Nanos) -> Vec<(f6
     let mean = |slice: usize| {
         let mean: f64 = open + own[slice];
         open += later[slice];
-        // Rounding leaves a residue where nothing is open.
+        // Rounding leaves a tiny value where nothing is open.
         ((slice as f64 + 0.5) * width, (mean * 1e6).round().max(0.0) / 1e6)
     };
     (0..SLICES).map(mean).collect()

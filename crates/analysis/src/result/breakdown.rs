@@ -54,17 +54,18 @@ pub struct Breakdown<T: Default> {
 }
 
 impl<T: Default> Breakdown<T> {
-    /// `of` is given a facet and its number of groups, which is never 0.
+    /// `of` is given a grouping and its number of groups, which is never 0.
     pub fn new(plan: &Plan, mut of: impl FnMut(GroupBy, usize) -> Vec<T>) -> Self {
-        let [classes, turns, models, replicas, steps] = GroupBy::ALL.map(|facet| match facet.groups(plan).len() {
-            0 => Vec::new(),
-            groups => of(facet, groups),
-        });
+        let [classes, turns, models, replicas, steps] =
+            GroupBy::ALL.map(|grouping| match grouping.groups(plan).len() {
+                0 => Vec::new(),
+                groups => of(grouping, groups),
+            });
         Self { classes, turns, models, replicas, steps }
     }
 
-    pub fn by(&self, facet: GroupBy) -> &[T] {
-        match facet {
+    pub fn by(&self, grouping: GroupBy) -> &[T] {
+        match grouping {
             GroupBy::Class => &self.classes,
             GroupBy::Turn => &self.turns,
             GroupBy::Model => &self.models,

@@ -9,7 +9,7 @@ use tailmark_stats::Interval;
 
 use crate::result::Mode;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(remote = "Self")]
 #[schemars(!remote)]
 pub struct Comparison {
@@ -52,7 +52,7 @@ impl<'de> Deserialize<'de> for Comparison {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct RunSetInfo {
     pub name: String,
     /// Those that count.
@@ -62,7 +62,7 @@ pub struct RunSetInfo {
     pub simulated: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct MetricChange {
     pub baseline: f64,
     pub current: f64,
@@ -85,38 +85,20 @@ pub struct MetricChange {
 }
 
 impl MetricChange {
-    /// Of a main metric without modes, by a share of the baseline.
-    pub(crate) fn new(
-        means: [f64; 2],
-        delta: f64,
-        bounds: Option<Interval>,
-        significant: bool,
-        verdict: Verdict,
-    ) -> Self {
-        let ([baseline, current], (low, high)) = (means, bounds.map(|it| (it.low, it.high)).unzip());
-        let (absolute, main, baseline_modes, current_modes) = (false, true, Vec::new(), Vec::new());
-        Self {
-            baseline,
-            current,
-            delta,
-            absolute,
-            low,
-            high,
-            significant,
-            verdict,
-            main,
-            baseline_modes,
-            current_modes,
-        }
+    /// Of a main metric without modes, by a share of the baseline, and without a verdict yet.
+    pub(crate) fn new([baseline, current]: [f64; 2], delta: f64, bounds: Option<Interval>) -> Self {
+        let (low, high) = bounds.map(|it| (it.low, it.high)).unzip();
+        Self { baseline, current, delta, low, high, main: true, ..Self::default() }
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
     Same,
     Better,
     Worse,
+    #[default]
     Inconclusive,
 }
 
@@ -132,7 +114,7 @@ impl Verdict {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum OverallVerdict {
     /// Every main metric is.
@@ -141,6 +123,7 @@ pub enum OverallVerdict {
     Worse,
     /// One metric gains and another loses.
     TradeOff,
+    #[default]
     Inconclusive,
 }
 
@@ -168,11 +151,8 @@ pub struct ConfigChange {
 
 impl ConfigChange {
     /// Between two lists of the same settings with their values.
-    pub(crate) fn between<'a, T>(baseline: T, current: T) -> impl Iterator<Item = Self>
-    where
-        T: IntoIterator<Item = (&'a str, String)>,
-    {
-        baseline.into_iter().zip(current).filter_map(|((setting, baseline), (_, current))| {
+    pub(crate) fn between<'a, T: IntoIterator<Item = (&'a str, String)>>(old: T, new: T) -> impl Iterator<Item = Self> {
+        old.into_iter().zip(new).filter_map(|((setting, baseline), (_, current))| {
             (baseline != current).then(|| Self { setting: setting.into(), baseline, current, follows: Vec::new() })
         })
     }
@@ -184,9 +164,10 @@ impl ConfigChange {
 }
 
 /// How much both servers showed of their settings.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum SettingsVisibility {
+    #[default]
     None,
     Some,
     All,

@@ -35,12 +35,11 @@ impl CutPrompts {
 
     /// What was seen, if any prompt was cut.
     pub fn finding(&self) -> Option<String> {
+        let [cut, prompts, counted, sent] =
+            [self.cut, self.prompts, self.counted.checked_div(self.cut)?, self.estimated / self.cut].map(grouped);
         Some(format!(
-            "{} of {} prompts seem to have been cut: the server counted {} tokens on average, where about {} were sent",
-            grouped(self.cut),
-            grouped(self.prompts),
-            grouped(self.counted.checked_div(self.cut)?),
-            grouped(self.estimated / self.cut)
+            "{cut} of {prompts} prompts seem to have been cut: the server counted {counted} tokens on average, where \
+             about {sent} were sent"
         ))
     }
 }

@@ -1,4 +1,4 @@
-//! What every stored result begins with.
+//! What every stored result begins with, and its kind.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -65,3 +65,29 @@ macro_rules! deref_to_header {
     };
 }
 pub(super) use deref_to_header;
+
+/// The kind of a result that is not a plain run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ResultKind {
+    Experiment,
+    Sweep,
+    Capacity,
+    Eval,
+    Drift,
+    SimSweep,
+}
+
+impl ResultKind {
+    /// With its article.
+    pub fn noun(self) -> &'static str {
+        match self {
+            Self::Experiment => "an experiment",
+            Self::Sweep => "a sweep",
+            Self::Capacity => "a capacity search",
+            Self::Eval => "an eval",
+            Self::Drift => "a drift check",
+            Self::SimSweep => "a simulated sweep of settings",
+        }
+    }
+}

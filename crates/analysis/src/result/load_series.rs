@@ -57,9 +57,7 @@ impl LoadAxis {
     /// The nearest level that can be sent.
     pub fn at(self, size: f64) -> LoadLevel {
         match self {
-            Self::Concurrency => {
-                LoadLevel::Concurrency(NonZeroU32::new(size.round() as u32).unwrap_or(NonZeroU32::MIN))
-            }
+            Self::Concurrency => LoadLevel::Concurrency((size.round() as u32).try_into().unwrap_or(NonZeroU32::MIN)),
             Self::Rate => LoadLevel::Rate(Rate::nearest(size)),
         }
     }

@@ -11,7 +11,7 @@ use tailmark_core::{
 };
 
 use crate::result::header::{ResultHeader, deref_to_header};
-use crate::result::{Bounds, Breakdown, Comparison, Diagnosis, Noise, Summary};
+use crate::result::{Bounds, Breakdown, Comparison, Noise, Summary};
 
 /// The result of `run`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -75,36 +75,6 @@ impl RunResult {
     }
 }
 
-impl Run {
-    pub fn is_whole(&self) -> bool {
-        self.valid && self.stopped.is_none()
-    }
-
-    /// Invalid, and not just because the user or a guard on spending ended it too soon.
-    pub fn was_lost(&self) -> bool {
-        let was_ended = self.stopped.is_some_and(|stop| stop == StopReason::Interrupted || stop.is_a_limit());
-        let has_failed = |warning: &Warning| warning.code.invalidates() && warning.code != WarningCode::NothingMeasured;
-        !self.valid && (!was_ended || self.warnings.iter().any(has_failed))
-    }
-
-    pub fn counts(&self, any_is_whole: bool) -> bool {
-        if any_is_whole { self.is_whole() } else { self.valid }
-    }
-
-    pub fn invalidate(&mut self, cause: Warning) {
-        self.warnings.insert(0, cause);
-        self.valid = false;
-    }
-
-    pub fn warning(&self, code: WarningCode) -> Option<&Warning> {
-        self.warnings.iter().find(|warning| warning.code == code)
-    }
-
-    pub fn warns(&self, code: WarningCode) -> bool {
-        self.warning(code).is_some()
-    }
-}
-
 /// One repeat of the plan.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -157,6 +127,36 @@ pub struct Run {
     /// The metrics in that tool's file: under the name of the nearest metric, in its unit, or else under their own.
     #[serde(skip_serializing_if = "Metrics::is_empty")]
     pub stated: Metrics,
+}
+
+impl Run {
+    pub fn is_whole(&self) -> bool {
+        self.valid && self.stopped.is_none()
+    }
+
+    /// Invalid, and not just because the user or a guard on spending ended it too soon.
+    pub fn was_lost(&self) -> bool {
+        let was_ended = self.stopped.is_some_and(|stop| stop == StopReason::Interrupted || stop.is_a_limit());
+        let has_failed = |warning: &Warning| warning.code.invalidates() && warning.code != WarningCode::NothingMeasured;
+        !self.valid && (!was_ended || self.warnings.iter().any(has_failed))
+    }
+
+    pub fn counts(&self, any_is_whole: bool) -> bool {
+        if any_is_whole { self.is_whole() } else { self.valid }
+    }
+
+    pub fn invalidate(&mut self, cause: Warning) {
+        self.warnings.insert(0, cause);
+        self.valid = false;
+    }
+
+    pub fn warning(&self, code: WarningCode) -> Option<&Warning> {
+        self.warnings.iter().find(|warning| warning.code == code)
+    }
+
+    pub fn warns(&self, code: WarningCode) -> bool {
+        self.warning(code).is_some()
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -252,4 +252,40 @@ pub enum ReproducibilityVerdict {
     Pass,
     #[default]
     Warn,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Diagnosis {
+    pub cause: Bottleneck,
+    /// The evidence, and what to try.
+    pub message: String,
+}
+
+/// In the order in which a run lists them: each may explain those after it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Bottleneck {
+    Client,
+    Throttling,
+    Preemption,
+    Queueing,
+    PrefillStalls,
+    ArrivalBound,
+    /// From a later release.
+    #[serde(other)]
+    Other,
+}
+
+impl Bottleneck {
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Client => "the client",
+            Self::Throttling => "throttling",
+            Self::Preemption => "preemption",
+            Self::Queueing => "queueing",
+            Self::PrefillStalls => "prefill stalls",
+            Self::ArrivalBound => "arrival-bound",
+            Self::Other => "other",
+        }
+    }
 }

@@ -19,12 +19,10 @@ pub(super) struct Censoring {
 
 impl Censoring {
     pub fn new(plan: &Plan, totals: &Totals, rows: &[RequestSummary], stop: Option<StopReason>) -> Self {
-        // A search rules on the windows that it ends, with its own allowance for the requests in flight.
+        // A search judges the windows that it ends, with its own allowance for the requests in flight.
         let is_cut = stop.is_some_and(|stop| stop != StopReason::Decided);
-        Self {
-            is_cut,
-            missing: if stop == Some(StopReason::Killed) { in_flight_at_kill(plan, totals, rows) } else { 0 },
-        }
+        let missing = if stop == Some(StopReason::Killed) { in_flight_at_kill(plan, totals, rows) } else { 0 };
+        Self { is_cut, missing }
     }
 
     /// The requests whose latency is unknown, among `rows` or missing from them.

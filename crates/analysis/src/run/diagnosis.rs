@@ -80,10 +80,8 @@ impl DiagnosisInputs {
     }
 
     pub fn diagnose(self, run: &Run, plan: &Plan, seen: &Seen) -> Vec<Diagnosis> {
-        let Some(window) = run.window.filter(|_| !run.warns(Code::NothingMeasured) && !run.warns(Code::ServerLost))
-        else {
-            return Vec::new();
-        };
+        let is_measured = !run.warns(Code::NothingMeasured) && !run.warns(Code::ServerLost);
+        let Some(window) = run.window.filter(|_| is_measured) else { return Vec::new() };
         let case = DiagnosedRun { run, plan, seen, window };
         let (client, preemption) = (case.client(), case.preemption());
         let queueing = case.queueing(self.quickest_ttft.filter(|_| client.is_none()), preemption.is_some());
@@ -136,11 +134,10 @@ impl DiagnosedRun<'_> {
         }
         let ((response, name), wait) = (self.mean_response()?, self.get(metric::CAP_WAIT)?);
         let cap = self.plan.shape.width().filter(|_| wait >= WAIT_SHARE * response)?;
+        let (wait, response) = (time(wait), time(response));
         Some(format!(
-            "requests waited {} on average behind the client's own cap of {cap} in flight, of a mean {name} of {}; \
-             raise --concurrency, or leave it out",
-            time(wait),
-            time(response)
+            "requests waited {wait} on average behind the client's own cap of {cap} in flight, of a mean {name} of \
+             {response}; raise --concurrency, or leave it out"
         ))
     }
 
@@ -166,21 +163,15 @@ impl DiagnosedRun<'_> {
 
     fn preemption(&self) -> Option<String> {
         let (count, requests) = (self.get(metric::PREEMPTIONS)?, self.get(metric::REQUESTS)?);
-        let pool =
-            self.get(metric::KV_USAGE_MAX).map(|share| format!(", with its KV pool up to {} full", percent(share)));
-        let gaps = self.latency(Latency::WorstGap, Stat::Max).zip(self.latency(Latency::Itl, Stat::P50));
-        let gaps = gaps.map(|(worst, typical)| {
-            format!(", and a stream stood for up to {} (usually {})", time(worst), time(typical))
-        });
-        (count >= 1.0 && count >= MIN_PREEMPTED_SHARE * requests).then(|| {
-            format!(
-                "the engine preempted {} in {}{}{}; give it a larger KV pool, or let it run fewer sequences at once",
-                counted(count as u64, "time"),
-                counted(requests as u64, "request"),
-                pool.unwrap_or_default(),
-                gaps.unwrap_or_default()
-            )
-        })
+        let pool = self.get(metric::KV_USAGE_MAX).map(|it| format!(", with its KV pool up to {} full", percent(it)));
+        let gaps =
+            self.latency(Latency::WorstGap, Stat::Max).map(time).zip(self.latency(Latency::Itl, Stat::P50).map(time));
+        let gaps = gaps.map(|(worst, typical)| format!(", and a stream stood for up to {worst} (usually {typical})"));
+        let signs: String = pool.into_iter().chain(gaps).collect();
+        let seen = format!("{} in {}{signs}", counted(count as u64, "time"), counted(requests as u64, "request"));
+        let advice = "give it a larger KV pool, or let it run fewer sequences at once";
+        (count >= 1.0 && count >= MIN_PREEMPTED_SHARE * requests)
+            .then(|| format!("the engine preempted {seen}; {advice}"))
     }
 
     fn queueing(&self, quickest_ttft: Option<Nanos>, is_preempting: bool) -> Option<String> {
@@ -193,7 +184,7 @@ impl DiagnosedRun<'_> {
         // Little's law.
         let time_each = self.window.span().millis() / self.get(metric::REQUESTS)?;
         let mut wait = (queue - self.seen.queued_or_prefill).max(0.0) * time_each;
-        // Of the requests that may have been in prefill, only the latency tells whether they waited.
+        // Of the requests that may have been in prefill, only the latency shows whether they waited.
         if self.seen.queued_or_prefill > 0.0 && self.queueing_by_latency(quickest_ttft).is_some() {
             wait = wait.max(queue * time_each - quickest_ttft?.millis());
         }
@@ -210,13 +201,9 @@ impl DiagnosedRun<'_> {
         } else {
             format!("; {ADVICE}")
         };
-        (share >= MIN_QUEUED_SHARE && is_cause).then(|| {
-            format!(
-                "the engine had a queue for {} of the window, of {queue:.1} requests on average{}{meaning}",
-                percent(share),
-                running.unwrap_or_default()
-            )
-        })
+        let seen =
+            format!("the engine had a queue for {} of the window, of {queue:.1} requests on average", percent(share));
+        (share >= MIN_QUEUED_SHARE && is_cause).then(|| seen + &running.unwrap_or_default() + &meaning)
     }
 
     /// In a steady closed loop, Little's law gives the requests in flight, and the engine should hold them all.
@@ -247,34 +234,23 @@ impl DiagnosedRun<'_> {
     fn queueing_by_latency(&self, quickest_ttft: Option<Nanos>) -> Option<String> {
         let (quickest, median) = (quickest_ttft?.millis(), self.latency(Latency::Ttft, Stat::P50)?);
         let pace = self.latency(Latency::Tpot, Stat::P50)?;
-        (median > TIMES_QUICKEST * quickest && median - quickest > TOKENS_WAITED * pace).then(|| {
-            format!(
-                "the median TTFT was {}, where a prompt as long took {} at best (the engine's queue was not seen)",
-                time(median),
-                time(quickest)
-            )
-        })
+        let seen =
+            format!("the median TTFT was {}, where a prompt as long took {} at best", time(median), time(quickest));
+        let has_waited = median > TIMES_QUICKEST * quickest && median - quickest > TOKENS_WAITED * pace;
+        has_waited.then(|| seen + " (the engine's queue was not seen)")
     }
 
     fn prefill_stalls(&self, stalls: &PrefillStalls) -> Option<String> {
-        let typical = self.latency(Latency::Itl, Stat::P50)?;
-        (stalls.count >= MIN_STALLS && stalls.per_request >= MIN_STALLED_SHARE).then(|| {
-            const ADVICE: &str = "turn on chunked prefill or make its chunks smaller";
-            let tokens = grouped(stalls.prompt_tokens as u64);
-            let end = match stalls.prompts as u64 {
-                ..=1 => {
-                    format!("a prompt of {tokens} tokens had its first token; {ADVICE}, or serve long prompts apart")
-                }
-                count => format!("{count} prompts of up to {tokens} tokens had their first tokens; {ADVICE}"),
-            };
-            format!(
-                "{}, typically {:.0} streams slowed together for {} (a gap is usually {}), until {end}",
-                counted(stalls.count, "time"),
-                stalls.streams,
-                time(stalls.length.millis()),
-                time(typical)
-            )
-        })
+        const ADVICE: &str = "turn on chunked prefill or make its chunks smaller";
+        let (typical, length) = (time(self.latency(Latency::Itl, Stat::P50)?), time(stalls.length.millis()));
+        let (times, tokens) = (counted(stalls.count, "time"), grouped(stalls.prompt_tokens as u64));
+        let end = match stalls.prompts as u64 {
+            ..=1 => format!("a prompt of {tokens} tokens had its first token; {ADVICE}, or serve long prompts apart"),
+            count => format!("{count} prompts of up to {tokens} tokens had their first tokens; {ADVICE}"),
+        };
+        let seen = format!("{times}, typically {:.0} streams slowed together for {length}", stalls.streams);
+        let is_often = stalls.count >= MIN_STALLS && stalls.per_request >= MIN_STALLED_SHARE;
+        is_often.then(|| format!("{seen} (a gap is usually {typical}), until {end}"))
     }
 
     fn arrival_bound(&self) -> Option<String> {

@@ -39,16 +39,16 @@ pub(super) fn breakdown(
     censoring: Censoring,
 ) -> Breakdown<Metrics> {
     let has_cache_counts = rows.iter().any(|row| row.cached_tokens.is_some());
-    Breakdown::new(context.plan, |facet, count| {
+    Breakdown::new(context.plan, |grouping, count| {
         let steps = match (context.plan.length, window) {
-            (RunLength::Time(span), Some(window)) if facet == GroupBy::Step => {
+            (RunLength::Time(span), Some(window)) if grouping == GroupBy::Step => {
                 Some((window, Nanos(span.0 / count as u64)))
             }
             _ => None,
         };
         let mut groups = vec![Vec::new(); count];
         for row in rows {
-            let place = match facet {
+            let place = match grouping {
                 GroupBy::Class => row.class.map(usize::from),
                 GroupBy::Turn => Some(row.turn.into()),
                 GroupBy::Model => row.model.map(usize::from),
@@ -58,7 +58,8 @@ pub(super) fn breakdown(
             place.into_iter().for_each(|place| groups[place.min(count - 1)].push(*row));
         }
         let of_group = |(rows, place): (&Vec<RequestSummary>, u64)| {
-            let mut metrics = group_metrics(rows, has_cache_counts, context, censoring);
+            let mut metrics = group_metrics(rows, has_cache_counts);
+            Latencies::new(rows, Histogram::default(), censoring).report(context, &mut metrics);
             if let Some((window, length)) = steps.filter(|_| context.plan.target.api.generates()) {
                 let from = window.from + Nanos(length.0 * place);
                 let step = Window { from, to: from + length };
@@ -71,23 +72,15 @@ pub(super) fn breakdown(
     })
 }
 
-fn group_metrics(
-    rows: &[RequestSummary],
-    has_cache_counts: bool,
-    context: RunContext,
-    censoring: Censoring,
-) -> Metrics {
+fn group_metrics(rows: &[RequestSummary], has_cache_counts: bool) -> Metrics {
     let mut metrics = Metrics::default();
-    let count = |applies: fn(&RequestSummary) -> bool| rows.iter().filter(|row| applies(row)).count() as f64;
+
     metrics.set(metric::REQUESTS, rows.len() as f64);
-    metrics.set(metric::ERRORS, count(|row| row.failed));
-    let total = |of: fn(&RequestSummary) -> u32| {
-        rows.iter().filter(|row| row.succeeded).map(|row| f64::from(of(row))).sum::<f64>()
-    };
-    let prompt_tokens = total(|row| row.prompt_tokens);
-    metrics.set(metric::MEAN_PROMPT_TOKENS, prompt_tokens / count(|row| row.succeeded));
-    metrics
-        .set(metric::HIT_RATE, has_cache_counts.then(|| total(|row| row.cached_tokens.unwrap_or(0)) / prompt_tokens));
-    Latencies::new(rows, Histogram::default(), censoring).report(context, &mut metrics);
+    metrics.set(metric::ERRORS, rows.iter().filter(|row| row.failed).count() as f64);
+    let succeeded = || rows.iter().filter(|row| row.succeeded);
+    let prompt_tokens: f64 = succeeded().map(|row| f64::from(row.prompt_tokens)).sum();
+    let cached_tokens: f64 = succeeded().map(|row| f64::from(row.cached_tokens.unwrap_or(0))).sum();
+    metrics.set(metric::MEAN_PROMPT_TOKENS, prompt_tokens / succeeded().count() as f64);
+    metrics.set(metric::HIT_RATE, has_cache_counts.then(|| cached_tokens / prompt_tokens));
     metrics
 }

@@ -1,7 +1,7 @@
 //! Whether the instrument worked. Only what is found here makes a run invalid.
 
 use tailmark_core::metric::LatencyMetric;
-use tailmark_core::{ErrorKind, Nanos, RunEnd, StopReason, Warning, WarningCode, Window, metric};
+use tailmark_core::{ErrorKind, HostLoad, Nanos, RunEnd, StopReason, Warning, WarningCode, Window, metric};
 use tailmark_stats::Histogram;
 use tailmark_util::text::{counted, grouped, percent};
 
@@ -18,6 +18,12 @@ pub const SATURATED_CPU: f64 = 0.9;
 /// In a shorter run, a thread's share of a core is mostly its start.
 const SHORTEST_FOR_CPU: Nanos = Nanos::from_secs(1);
 pub const RELIEF: &str = "give tailmark cores of its own or another machine, or lower the load";
+
+/// Less is the ordinary background of a machine.
+const MIN_OTHER_CORES: f64 = 0.5;
+/// Of the cores. Past it, shared caches and clock speed suffer even while cores are idle.
+const MAX_OTHER_SHARE: f64 = 0.25;
+const SATURATED_SHARE: f64 = 0.9;
 
 pub(super) fn report_lag(rows: &[RequestSummary], metrics: &mut Metrics) {
     if let Some(lags) = rows.iter().map(|row| row.lag.millis()).collect::<Histogram>().rank() {
@@ -42,6 +48,7 @@ pub(super) fn warnings(
         resources(totals, end),
         lost(totals, end),
         nothing(totals, metrics, end, window),
+        end.client.and_then(|client| busy_host(client.host?)),
     ];
     found.into_iter().flatten().collect()
 }
@@ -112,4 +119,35 @@ fn nothing(totals: &Totals, metrics: &Metrics, end: &RunEnd, window: Option<Wind
         _ => return None,
     };
     Some(Warning::new(WarningCode::NothingMeasured, message))
+}
+
+/// Whether other processes competed with the client and the server for their machine's cores.
+fn busy_host(HostLoad { cores, busy_cpu, other_cpu }: HostLoad) -> Option<Warning> {
+    let is_saturated = busy_cpu >= SATURATED_SHARE * f64::from(cores);
+    let message = match other_cpu {
+        Some(other) if other >= MIN_OTHER_CORES && (is_saturated || other >= MAX_OTHER_SHARE * f64::from(cores)) => {
+            format!(
+                "other processes used {other:.1} of the {cores} cores that client and server share, which may have slowed \
+                 both; stop them, and measure again"
+            )
+        }
+        None if is_saturated => format!(
+            "{busy_cpu:.1} of the {cores} cores that client and server share were busy, and the server's part of that is \
+             not visible; see that nothing else runs there"
+        ),
+        _ => return None,
+    };
+    Some(Warning::new(WarningCode::BusyHost, message))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_load_that_can_slow_the_server_is_reported() {
+        let warns = |cores, busy_cpu, other_cpu| busy_host(HostLoad { cores, busy_cpu, other_cpu }).is_some();
+        assert!(warns(2, 1.2, Some(1.0)) && warns(16, 15.9, Some(1.0)) && warns(2, 1.95, None));
+        assert!(!warns(2, 2.0, Some(0.1)) && !warns(64, 9.0, Some(3.0)) && !warns(2, 1.0, None));
+    }
 }

@@ -64,10 +64,8 @@ impl Latencies {
             let unbounded = held().filter(|(_, value)| value.is_infinite());
             let of_requests;
             let (ranked, infinite) = if metric.latency == Latency::Itl {
-                (
-                    self.ranked.get(&Latency::Itl),
-                    unbounded.map(|(row, _)| u64::from(row.output_tokens.max(2) - 1)).sum(),
-                )
+                let gaps = unbounded.map(|(row, _)| u64::from(row.output_tokens.max(2) - 1));
+                (self.ranked.get(&Latency::Itl), gaps.sum())
             } else {
                 of_requests =
                     held().map(|(_, value)| value).filter(|value| value.is_finite()).collect::<Histogram>().rank();

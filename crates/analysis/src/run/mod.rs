@@ -4,12 +4,9 @@ mod censoring;
 mod diagnosis;
 mod groups;
 pub mod health;
-mod host;
-mod imported;
 mod latencies;
 mod long_run;
 mod row;
-mod settling;
 mod shards;
 mod stalls;
 mod stationarity;
@@ -19,7 +16,9 @@ mod totals;
 mod warnings;
 
 use tailmark_core::metric::{self, Latency, LatencyMetric, Stat};
-use tailmark_core::{Digest, Phase, Plan, RequestRecord, RunEnd, RunLength, StopReason, TelemetrySample, Window};
+use tailmark_core::{
+    Digest, Phase, Plan, RequestRecord, RunEnd, RunLength, StopReason, TelemetrySample, WarningCode as Code, Window,
+};
 use tailmark_stats::Histogram;
 
 use self::censoring::Censoring;
@@ -28,8 +27,8 @@ pub(crate) use self::diagnosis::is_unqueued;
 use self::groups::Output;
 pub(crate) use self::health::is_client_busy;
 use self::latencies::Latencies;
+use self::long_run::UnloadedPace;
 pub use self::row::RequestSummary;
-use self::settling::UnloadedPace;
 pub(crate) use self::stalls::add_stalls;
 use self::telemetry::Samples;
 use self::throughput::ThroughputWindow;
@@ -38,6 +37,17 @@ use crate::result::{Metrics, Run};
 
 /// A window that a stop cut to fewer reply times than this shows the load's start, not its rate.
 const MIN_REPLY_TIMES: f64 = 2.0;
+
+/// Only tailmark's own client knows these.
+const OF_OWN_CLIENT: [&str; 7] = [
+    metric::RESENT,
+    metric::ASKED_OUTPUT_TOKENS,
+    metric::CONNECT_WAIT,
+    metric::LAG_P50,
+    metric::LAG_P99,
+    metric::LAG_MAX,
+    metric::SEND_RATE,
+];
 
 /// What a run's records don't say of it.
 #[derive(Clone, Copy)]
@@ -142,7 +152,7 @@ impl<'a> RunAccumulator<'a> {
         telemetry::spread_edge_errors(&mut edge_errors, context.plan, &metrics);
 
         let mut warnings = health::warnings(&rows, &totals, &metrics, end, window);
-        warnings.extend(end.client.and_then(|client| host::warning(client.host?)));
+
         warnings.extend(shards::warnings(end, window, &metrics));
         warnings.extend(warnings::warnings(context, &totals, &latencies, &metrics, end));
         warnings.extend(throughput::warning(&edge_errors));
@@ -176,9 +186,17 @@ impl<'a> RunAccumulator<'a> {
             run.diagnosis = diagnosis_inputs.diagnose(&run, context.plan, &seen);
         }
         if context.plan.imported.is_some() {
-            imported::keep_what_is_known(&mut run);
+            keep_what_is_known(&mut run);
         }
         rows.shrink_to_fit();
         (run, rows)
     }
+}
+
+/// For an imported run: takes out what was concluded from the parts of a plan that no file gave.
+fn keep_what_is_known(run: &mut Run) {
+    let is_capped_unseen = run.metrics.get(metric::CAP_WAIT) == Some(0.0);
+    run.metrics.retain(|key, _| !(OF_OWN_CLIENT.contains(&key) || (key == metric::CAP_WAIT && is_capped_unseen)));
+    run.warnings.retain(|warning| !matches!(warning.code, Code::RateShortfall | Code::CacheHits | Code::NoTelemetry));
+    run.diagnosis.clear();
 }

@@ -4,7 +4,7 @@ use tailmark_core::metric::{Latency, LatencyMetric};
 use tailmark_core::{Nanos, Outcome, RequestRecord, Slo};
 use tailmark_stats::Sorted;
 
-use crate::statistic::Statistic;
+use crate::statistic::statistic;
 
 #[derive(Clone, Copy, Debug)]
 pub struct RequestSummary {
@@ -92,7 +92,7 @@ impl RequestSummary {
     pub(super) fn meets(&self, slo: &Slo, record: &RequestRecord) -> bool {
         let value = |LatencyMetric { latency, stat }| match (latency, self.held_to(latency)?) {
             (Latency::Itl, worst) if worst.is_finite() => {
-                Sorted::new(record.gaps().iter().map(|gap| gap.millis()).collect()).map(|gaps| stat.of(&gaps))
+                Sorted::new(record.gaps().iter().map(|gap| gap.millis()).collect()).map(|gaps| statistic(stat, &gaps))
             }
             (_, value) => Some(value),
         };

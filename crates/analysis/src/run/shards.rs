@@ -5,7 +5,7 @@ use tailmark_core::{Nanos, RunEnd, Skew, Straggler, Warning, WarningCode, Window
 use super::health::LATE;
 use crate::result::Metrics;
 
-/// Shards that are told to stop do so within two ticks of each other.
+/// Shards that are asked to stop do so within two ticks of each other.
 const SHORTEST_ABSENCE: Nanos = Nanos::from_millis(250);
 /// Of the window.
 const MAX_ABSENT_SHARE: f64 = 0.05;
@@ -13,6 +13,7 @@ const IDLE_SHARE_WARNING: f64 = 0.02;
 const SKEW_WARNING: Nanos = Nanos::from_millis(100);
 /// Past this, a skew is no artefact of how a server keeps its `Date`.
 const SURE_SKEW: Nanos = Nanos::from_secs(1);
+const UNKNOWN_SKEW: &str = "nothing shows that the shards' clocks agree, so their loads may have been apart";
 const KEEP_TIME: &str = "keep the clients' clocks with NTP, or use --launcher, which needs no common time";
 
 pub(super) fn warnings(end: &RunEnd, window: Option<Window>, metrics: &Metrics) -> Vec<Warning> {
@@ -56,15 +57,12 @@ pub(super) fn warnings(end: &RunEnd, window: Option<Window>, metrics: &Metrics) 
         warning(false, message.into())
     });
     let skew = match sync.skew {
-        Some(Skew { least, .. }) if least > SKEW_WARNING => Some(warning(
-            least > SURE_SKEW && is_much(least),
-            format!("the shards' clocks were at least {least} apart, and so were their loads; {KEEP_TIME}"),
-        )),
-        Some(Skew { most, .. }) if most <= SURE_SKEW => None,
-        _ => Some(warning(
-            false,
-            format!("nothing shows that the shards' clocks agree, so their loads may have been apart; {KEEP_TIME}"),
-        )),
+        Some(Skew { least: min, .. }) if min > SKEW_WARNING => {
+            let seen = format!("the shards' clocks were at least {min} apart, and so were their loads");
+            Some(warning(min > SURE_SKEW && is_much(min), format!("{seen}; {KEEP_TIME}")))
+        }
+        Some(Skew { most: max, .. }) if max <= SURE_SKEW => None,
+        _ => Some(warning(false, format!("{UNKNOWN_SKEW}; {KEEP_TIME}"))),
     };
     [lost, late, early, idle, capped, skew].into_iter().flatten().collect()
 }

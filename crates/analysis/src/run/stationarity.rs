@@ -9,7 +9,7 @@ use tailmark_stats::{Difference, MeanEstimate, SECTIONS, Sectioning};
 use super::{RequestSummary, RunContext};
 use crate::ramp_up::fill_time;
 use crate::result::Bounds;
-use crate::statistic::Statistic;
+use crate::statistic::{min_samples, statistic};
 
 const MIN: usize = 5 * SECTIONS;
 /// So few requests show only a gross backlog: a wait that rose by this share of the time over which they came.
@@ -40,10 +40,10 @@ pub(super) fn analyse(rows: &[RequestSummary], context: RunContext) -> (BTreeMap
     }
     for latency in Latency::ALL {
         let Some((count, sections)) = sections(&rows, latency) else { continue };
-        medians.0.push((latency, sections.parts.iter().map(|part| part.quantile(0.5)).collect()));
+        medians.0.insert(latency, sections.parts.iter().map(|part| part.quantile(0.5)).collect());
         for metric in context.latency_metrics().filter(|metric| metric.latency == latency && count >= MIN) {
-            let is_pinned = metric.stat != Stat::Max && count as u64 >= metric.stat.min_samples();
-            let interval = is_pinned.then(|| sections.interval(|values| metric.stat.of(values))).flatten();
+            let is_pinned = metric.stat != Stat::Max && count as u64 >= min_samples(metric.stat);
+            let interval = is_pinned.then(|| sections.interval(|values| statistic(metric.stat, values))).flatten();
             bounds.extend(interval.map(|it| (metric.key(), Bounds { low: it.low, high: it.high })));
         }
     }
@@ -56,11 +56,11 @@ pub(super) fn analyse(rows: &[RequestSummary], context: RunContext) -> (BTreeMap
 
 /// Those of each section, for the latencies that have enough values.
 #[derive(Default)]
-struct Medians(Vec<(Latency, Vec<f64>)>);
+struct Medians(BTreeMap<Latency, Vec<f64>>);
 
 impl Medians {
     fn of(&self, latency: Latency) -> Option<&[f64]> {
-        self.0.iter().find(|(own, _)| *own == latency).map(|(_, medians)| &medians[..])
+        self.0.get(&latency).map(Vec::as_slice)
     }
 
     fn of_responses(&self) -> impl Iterator<Item = (Latency, &[f64])> {
@@ -71,10 +71,8 @@ impl Medians {
         plan.shape.rate()?;
         let (latency, medians) = self.of_responses().find(|(_, medians)| grows(medians))?;
         let [first, last] = [medians[0], medians[SECTIONS - 1]].map(Nanos::from_millis_f64);
-        let seen = format!(
-            "median {} rose from {first} to {last} through the run, so its latencies depend on its length",
-            latency.label()
-        );
+        let rise = format!("median {} rose from {first} to {last} through the run", latency.label());
+        let seen = rise + ", so its latencies depend on its length";
         let fill = self.fill(plan);
         let filling = (0..SECTIONS).take_while(|at| rows[at * rows.len() / SECTIONS].due < fill).count();
         if !self.shows_a_wait() && !grows(&medians[filling..]) {
@@ -114,12 +112,9 @@ impl Medians {
             let rest = MeanEstimate::of(&medians[1..])?;
             let shift = Difference::pooled(rest, MeanEstimate::of(&medians[..1])?)?;
             let is_large = shift.estimate.abs() > SMALLEST_SHIFT_MS.max(UNSETTLED_SHIFT * rest.mean);
-            let message = format!(
-                "the run had not settled: median {} was {} in its first fifth and {} afterwards; give it a longer --warmup",
-                latency.label(),
-                Nanos::from_millis_f64(medians[0]),
-                Nanos::from_millis_f64(rest.mean)
-            );
+            let [first, later] = [medians[0], rest.mean].map(Nanos::from_millis_f64);
+            let seen = format!("median {} was {first} in its first fifth and {later} afterwards", latency.label());
+            let message = format!("the run had not settled: {seen}; give it a longer --warmup");
             (is_large && shift.p_two_sided() < UNSETTLED_LEVEL).then(|| Warning::new(WarningCode::Unsettled, message))
         })
     }

@@ -162,10 +162,8 @@ fn chunks_of(record: &RequestRecord, window: Window) -> (f64, f64) {
 
 pub(super) fn warning(edge_errors: &BTreeMap<String, f64>) -> Option<Warning> {
     let named = [(metric::THROUGHPUT, "its throughput"), (metric::REQUEST_RATE, "its completions and input rate")];
-    let parts: Vec<_> = named
-        .iter()
-        .filter_map(|(key, what)| Some(format!("{what} by about {}", percent(*edge_errors.get(*key)?))))
-        .collect();
+    let part = |(key, what)| Some(format!("{what} by about {}", percent(*edge_errors.get(key)?)));
+    let parts: Vec<_> = named.into_iter().filter_map(part).collect();
     let message =
         format!("the window's edges cut through replies, which may move {}; measure for longer", parts.join(", and "));
     (!parts.is_empty()).then(|| Warning::new(WarningCode::CoarseWindow, message).about(edge_errors.keys()))

@@ -157,12 +157,9 @@ impl Totals {
             let of_plan = if record.turn == 0 { record.planned_prompt_tokens / 2 } else { 0 };
             self.cut_prompts.add(record.planned_prompt_tokens, record.min_prompt_tokens.unwrap_or(of_plan), counted);
         }
-        self.short += u64::from(
-            !record.may_end_early
-                && record.output_tokens.is_some_and(|it| it.saturating_add(slack) < record.asked_output_tokens),
-        );
-        self.long +=
-            u64::from(record.output_tokens.is_some_and(|it| it.saturating_sub(slack) > record.asked_output_tokens));
+        let (output, asked) = (record.output_tokens, record.asked_output_tokens);
+        self.short += u64::from(!record.may_end_early && output.is_some_and(|it| it.saturating_add(slack) < asked));
+        self.long += u64::from(output.is_some_and(|it| it.saturating_sub(slack) > asked));
         self.estimated += u64::from(record.counted_by == Some(TokenCountSource::Tokenizer));
         self.unstreamed += u64::from(record.unstreamed && !record.asked_whole);
         self.invisible += u64::from(record.chunk_gaps.is_empty());
@@ -217,11 +214,9 @@ impl Totals {
         metrics.set(metric::PROMPT_TOKENS, whole(self.prompt_tokens));
         metrics.set(metric::OUTPUT_TOKENS, whole(self.output_tokens));
         metrics.set(metric::ASKED_OUTPUT_TOKENS, whole(self.asked_tokens));
-        metrics.set(metric::CACHED_TOKENS, (self.cached_tokens.parts > 0).then_some(self.cached_tokens.total as f64));
-        metrics.set(
-            metric::HIT_RATE,
-            metrics.get(metric::CACHED_TOKENS).zip(whole(self.prompt_tokens)).map(|(cached, all)| cached / all),
-        );
+        let cached = (self.cached_tokens.parts > 0).then_some(self.cached_tokens.total as f64);
+        metrics.set(metric::CACHED_TOKENS, cached);
+        metrics.set(metric::HIT_RATE, cached.zip(whole(self.prompt_tokens)).map(|(cached, all)| cached / all));
         let reusable = whole(self.prompt_tokens).map(|all| self.reusable_tokens as f64 / all);
         metrics.set(metric::REUSABLE_SHARE, reusable.filter(|share| *share > 0.0));
         metrics.set(metric::CONNECT_WAIT, self.connect_wait.millis() / requests);

@@ -8,7 +8,7 @@ use tailmark_util::text::{counted, grouped, percent};
 use super::RunContext;
 use super::latencies::Latencies;
 use super::totals::Totals;
-use crate::result::Metrics;
+use crate::result::{ErrorCount, Metrics};
 
 const RATE_TOLERANCE: f64 = 0.05;
 const MIN_FOR_A_RATE: u64 = 5;
@@ -32,20 +32,16 @@ pub(super) fn warnings(
         few_samples(context, totals, latencies),
         output_length(totals, totals.short, Code::ShortOutput),
         output_length(totals, totals.long, Code::LongOutput),
-        cut_prompts(totals).or_else(|| prompt_length(context, totals)),
+        prompt_length(context, totals),
         token_counts(totals),
-        invisible_output(totals),
-        hidden_reasoning(totals),
-        no_tpot(totals),
-        few_tokens_counted(totals),
-        unknown_field(totals),
-        not_streamed(totals),
+    ];
+    let later = [
         bunched_chunks(totals),
         cache_hits(context, totals, metrics),
         went_round(context, totals),
         few_hang_ups(context, totals),
     ];
-    found.into_iter().flatten().collect()
+    found.into_iter().chain(odd_replies(totals)).chain(later).flatten().collect()
 }
 
 fn keys_of(latencies: &[Latency]) -> impl Iterator<Item = String> {
@@ -72,25 +68,17 @@ fn partial(totals: &Totals, end: &RunEnd) -> Option<Warning> {
 
 fn errors(context: RunContext, totals: &Totals) -> Option<Warning> {
     let (seen, kind) = match totals.errors.values().max_by_key(|error| error.count) {
-        Some(commonest) => {
-            let seen = format!(
-                "{} of {} failed ({}), and latencies cover only the rest; most with {}: {}",
-                grouped(totals.failures()),
-                counted(totals.requests, "request"),
-                percent(totals.failures() as f64 / totals.requests as f64),
-                commonest.kind,
-                commonest.message
-            );
-            (seen, commonest.kind)
+        Some(ErrorCount { kind, message, .. }) => {
+            let (failed, all) = (grouped(totals.failures()), counted(totals.requests, "request"));
+            let seen =
+                format!("{failed} of {all} failed ({})", percent(totals.failures() as f64 / totals.requests as f64));
+            (format!("{seen}, and latencies cover only the rest; most with {kind}: {message}"), *kind)
         }
         None => {
-            let first = totals.first_outside_error.as_ref()?;
-            let seen = format!(
-                "{} of the warm-up or the drain failed, and may have changed the load in the window; the first with {}: {first}",
-                counted(totals.outside_errors, "request"),
-                first.kind
-            );
-            (seen, first.kind)
+            let (first, failed) = (totals.first_outside_error.as_ref()?, counted(totals.outside_errors, "request"));
+            let seen =
+                format!("{failed} of the warm-up or the drain failed, and may have changed the load in the window");
+            (format!("{seen}; the first with {}: {first}", first.kind), first.kind)
         }
     };
     let outage = totals.outage().map(|Window { from, to }| {
@@ -161,40 +149,27 @@ fn output_length(totals: &Totals, count: u64, code: Code) -> Option<Warning> {
     (count > 0).then(|| Warning::new(code, message).about(metrics))
 }
 
-fn cut_prompts(totals: &Totals) -> Option<Warning> {
-    let message = format!(
-        "{}, so the load was lighter than planned; give the server a longer context (Ollama: OLLAMA_CONTEXT_LENGTH), \
-         or send shorter prompts",
-        totals.cut_prompts.finding()?
-    );
-    Some(
-        Warning::new(Code::PromptLength, message)
-            .with_magnitude(totals.cut_prompts.count() as f64)
-            .about(keys_of(&[Latency::Ttft])),
-    )
-}
-
 fn prompt_length(context: RunContext, totals: &Totals) -> Option<Warning> {
-    let advice = if context.plan.prompt_tokens.min() <= context.template_tokens {
-        format!(
-            "no prompt can be shorter than the server's template, which has {}; --api completions has none",
-            context.template_tokens
-        )
+    let (count, message) = if let Some(finding) = totals.cut_prompts.finding() {
+        let advice = "give the server a longer context (Ollama: OLLAMA_CONTEXT_LENGTH), or send shorter prompts";
+        (totals.cut_prompts.count(), format!("{finding}, so the load was lighter than planned; {advice}"))
+    } else if totals.off_length > 0 && context.plan.has_exact_lengths() {
+        let advice = match context.template_tokens {
+            tokens if context.plan.prompt_tokens.min() > tokens => {
+                "give the model's own tokenizer with --tokenizer".into()
+            }
+            tokens => format!(
+                "no prompt can be shorter than the server's template, which has {tokens}; --api completions has none"
+            ),
+        };
+        let [off, all] = [totals.off_length, totals.successes].map(grouped);
+        let (counted, planned) = (totals.prompt_tokens.mean(), totals.planned_prompt_tokens.mean());
+        let seen = format!("the server counted {counted:.1} tokens on average, for {planned:.1}");
+        (totals.off_length, format!("{off} of {all} prompts were not of the planned length ({seen}); {advice}"))
     } else {
-        "give the model's own tokenizer with --tokenizer".into()
+        return None;
     };
-    let message = format!(
-        "{} of {} prompts were not of the planned length (the server counted {:.1} tokens on average, for {:.1}); {advice}",
-        grouped(totals.off_length),
-        grouped(totals.successes),
-        totals.prompt_tokens.mean(),
-        totals.planned_prompt_tokens.mean()
-    );
-    (totals.off_length > 0 && context.plan.has_exact_lengths()).then(|| {
-        Warning::new(Code::PromptLength, message)
-            .with_magnitude(totals.off_length as f64)
-            .about(keys_of(&[Latency::Ttft]))
-    })
+    Some(Warning::new(Code::PromptLength, message).with_magnitude(count as f64).about(keys_of(&[Latency::Ttft])))
 }
 
 fn token_counts(totals: &Totals) -> Option<Warning> {
@@ -208,71 +183,36 @@ fn token_counts(totals: &Totals) -> Option<Warning> {
     Some(Warning::new(code, message).with_magnitude(count as f64).about(metrics))
 }
 
-fn invisible_output(totals: &Totals) -> Option<Warning> {
-    let message =
-        format!("{} held only tokens without text, so they have no latencies", of_replies(totals.invisible, totals));
-    (totals.invisible > 0).then(|| Warning::new(Code::InvisibleOutput, message).with_magnitude(totals.invisible as f64))
-}
-
-fn hidden_reasoning(totals: &Totals) -> Option<Warning> {
-    let message = format!(
-        "{} reasoned out of sight, for {:.0} tokens on average: that time is in TTFT, and TPOT covers only the answer",
-        of_replies(totals.hidden_tokens.parts, totals),
+/// One for each kind of odd reply that came, with the number of such replies as its magnitude.
+fn odd_replies(totals: &Totals) -> [Option<Warning>; 6] {
+    let warn = |code, count: u64, latencies: &[Latency], what: &str| {
+        let warning = Warning::new(code, format!("{} {what}", of_replies(count, totals)));
+        (count > 0).then(|| warning.with_magnitude(count as f64).about(keys_of(latencies)))
+    };
+    let invisible = "held only tokens without text, so they have no latencies";
+    let hidden = format!(
+        "reasoned out of sight, for {:.0} tokens on average: that time is in TTFT, and TPOT covers only the answer",
         totals.hidden_tokens.mean()
     );
-    (totals.hidden_tokens.parts > 0).then(|| {
-        Warning::new(Code::HiddenReasoning, message)
-            .with_magnitude(totals.hidden_tokens.parts as f64)
-            .about(keys_of(&[Latency::Ttft]))
-    })
-}
-
-fn no_tpot(totals: &Totals) -> Option<Warning> {
-    let message = format!(
-        "{} have no TPOT, and meet no limit on it: their chunks don't show when the tokens that the server counted were made",
-        of_replies(totals.unknown_pace, totals)
-    );
-    (totals.unknown_pace > 0).then(|| {
-        Warning::new(Code::NoTpot, message).with_magnitude(totals.unknown_pace as f64).about(keys_of(&[Latency::Tpot]))
-    })
-}
-
-fn few_tokens_counted(totals: &Totals) -> Option<Warning> {
-    let message = format!(
-        "{} had more chunks than the server counted tokens; unless a gateway splits tokens, throughput and cost are too low",
-        of_replies(totals.undercounted, totals)
-    );
-    (totals.undercounted > 0).then(|| {
-        Warning::new(Code::FewTokensCounted, message)
-            .with_magnitude(totals.undercounted as f64)
-            .about([metric::THROUGHPUT, metric::OUTPUT_TOKENS])
-    })
-}
-
-fn unknown_field(totals: &Totals) -> Option<Warning> {
-    let message = format!(
-        "{} had text in the unknown field '{}'; it is timed as output only where the server's count includes it, and is \
+    let no_tpot = "have no TPOT, and meet no limit on it: their chunks don't show when the tokens that the server \
+                   counted were made";
+    let undercounted = "had more chunks than the server counted tokens; unless a gateway splits tokens, throughput \
+                        and cost are too low";
+    let unknown_field = format!(
+        "had text in the unknown field '{}'; it is timed as output only where the server's count includes it, and is \
          in no session's history",
-        of_replies(totals.with_unknown_field, totals),
-        totals.unknown_field.as_ref()?
+        totals.unknown_field.as_deref().unwrap_or_default()
     );
-    Some(
-        Warning::new(Code::UnknownField, message)
-            .with_magnitude(totals.with_unknown_field as f64)
-            .about(keys_of(&[Latency::Ttft, Latency::Tpot])),
-    )
-}
-
-fn not_streamed(totals: &Totals) -> Option<Warning> {
-    let replies = of_replies(totals.unstreamed, totals);
-    let message = format!(
-        "{replies} came whole though a stream was asked for, so they have only E2E; look for a buffering proxy"
-    );
-    (totals.unstreamed > 0).then(|| {
-        Warning::new(Code::NotStreamed, message)
-            .with_magnitude(totals.unstreamed as f64)
-            .about(keys_of(&[Latency::Ttft, Latency::Tpot]))
-    })
+    let whole = "came whole though a stream was asked for, so they have only E2E; look for a buffering proxy";
+    [
+        warn(Code::InvisibleOutput, totals.invisible, &[], invisible),
+        warn(Code::HiddenReasoning, totals.hidden_tokens.parts, &[Latency::Ttft], &hidden),
+        warn(Code::NoTpot, totals.unknown_pace, &[Latency::Tpot], no_tpot),
+        warn(Code::FewTokensCounted, totals.undercounted, &[], undercounted)
+            .map(|it| it.about([metric::THROUGHPUT, metric::OUTPUT_TOKENS])),
+        warn(Code::UnknownField, totals.with_unknown_field, &[Latency::Ttft, Latency::Tpot], &unknown_field),
+        warn(Code::NotStreamed, totals.unstreamed, &[Latency::Ttft, Latency::Tpot], whole),
+    ]
 }
 
 fn bunched_chunks(totals: &Totals) -> Option<Warning> {
@@ -320,23 +260,13 @@ fn went_round(context: RunContext, totals: &Totals) -> Option<Warning> {
     let corpus = context.plan.corpus.as_ref()?;
     let rounds = (totals.last_id / u64::from(context.plan.max_turns()) + 1) as f64 / corpus.rows as f64;
     let seen = format!("the run went {rounds:.1} times round the corpus's {}", counted(corpus.rows, "row"));
-    let warning = match context.plan.cache {
-        CacheMode::Warm => {
-            let message = format!(
-                "{seen}, so its later rounds found whole prompts in the prefix cache, and TTFT is too low; \
-                 use a larger corpus, or --cache cold"
-            );
-            Warning::new(Code::CorpusRepeated, message).about(keys_of(&[Latency::Ttft]))
-        }
-        _ => {
-            let message = format!(
-                "{seen}; each round had a salt of its own, so the prefix cache gained nothing by it, but a cache of \
-                 whole replies may have, and the metrics rest on those few prompts; use a larger corpus"
-            );
-            Warning::new(Code::CorpusRepeated, message)
-        }
-    };
-    (rounds > 1.0).then_some(warning)
+    let is_warm = context.plan.cache == CacheMode::Warm;
+    let warm = ", so its later rounds found whole prompts in the prefix cache, and TTFT is too low; use a larger \
+                corpus, or --cache cold";
+    let cold = "; each round had a salt of its own, so the prefix cache gained nothing by it, but a cache of whole \
+                replies may have, and the metrics rest on those few prompts; use a larger corpus";
+    let (meaning, latencies) = if is_warm { (warm, &[Latency::Ttft][..]) } else { (cold, &[][..]) };
+    (rounds > 1.0).then(|| Warning::new(Code::CorpusRepeated, seen + meaning).about(keys_of(latencies)))
 }
 
 fn few_hang_ups(context: RunContext, totals: &Totals) -> Option<Warning> {
@@ -353,7 +283,7 @@ fn few_hang_ups(context: RunContext, totals: &Totals) -> Option<Warning> {
 pub(super) fn outside_fit(Extrapolation { fitted, reached, share }: Extrapolation) -> Option<Warning> {
     let excesses = reached
         .past(fitted)
-        .map(|(what, own, most)| format!("up to {} {what}, against {}", grouped(own.into()), grouped(most.into())));
+        .map(|(what, own, max)| format!("up to {} {what}, against {}", grouped(own.into()), grouped(max.into())));
     let message = format!(
         "{} of the engine's time lay outside the range that its profile was fitted on ({}), where its costs are a guess; \
          fit it on such a load too, or measure this one",

@@ -67,7 +67,7 @@ pub fn conclude(sweep: &mut SimSweep) {
         front,
         best,
         shortlist: pareto::shortlist(sweep),
-        default: best.map(|best| pareto::lag(sweep, best)),
+        default: best.map(|best| pareto::default_against(sweep, best)),
         arrival_bound: !sweep.partial && is_arrival_bound(sweep),
         no_setting_matters: !sweep.partial && effects.len() == 2 && is_indifferent(sweep, &effects),
         effects,
@@ -91,8 +91,7 @@ fn has_sure_gap(sweep: &SimSweep, key: &str) -> bool {
     let all: Vec<_> = sweep.settings.iter().filter(|it| it.is_sound()).map(|it| logs(it, key)).collect();
     let runs = all.iter().map(Vec::len).min().unwrap_or(0);
     let typical: Vec<_> = (0..runs).map(|run| all.iter().map(|it| it[run]).sum::<f64>() / all.len() as f64).collect();
-    let own =
-        |logs: &Vec<f64>| MeanEstimate::of(&logs.iter().zip(&typical).map(|(own, all)| own - all).collect::<Vec<_>>());
+    let own = |logs: &Vec<f64>| MeanEstimate::over(logs.iter().zip(&typical).map(|(own, all)| own - all));
     let own: Vec<_> = all.iter().filter_map(own).collect();
     let count = own.len() as f64;
     let error = (own.iter().filter_map(|it| it.variance).sum::<f64>() / (count - 1.0) / runs as f64).sqrt();
@@ -107,9 +106,9 @@ fn mark_losses(settings: &mut [GridPoint]) {
     let failed = |setting: &GridPoint| setting.mean(metric::ERROR_RATE).unwrap_or(0.0);
     let cuts = |setting: &GridPoint| setting.warnings.iter().any(|warning| warning.code == WarningCode::ShortOutput);
     let sound = || settings.iter().filter(|setting| setting.is_sound());
-    let least = sound().map(failed).fold(1.0, f64::min);
+    let lowest = sound().map(failed).fold(1.0, f64::min);
     // In a closed loop, a quicker setting meets a somewhat different share of the load's bad requests.
-    let allowed = 1.25 * least;
+    let allowed = 1.25 * lowest;
     let all_cut = sound().filter(|setting| failed(setting) <= allowed).all(cuts);
     for setting in settings.iter_mut().filter(|setting| setting.is_sound()) {
         let reason = match failed(setting) {

@@ -55,19 +55,16 @@ pub(super) fn mark_eviction(settings: &mut [GridPoint]) {
         setting.set.iter().filter(|(key, _)| *key != POOL).map(|(_, value)| *value).collect::<Vec<_>>()
     };
     let hit_rate = |setting: &GridPoint| setting.mean(metric::HIT_RATE).filter(|_| setting.is_sound()).unwrap_or(0.0);
-    let mut most = BTreeMap::new();
+    let mut highest = BTreeMap::new();
     for setting in settings.iter() {
-        let rate: &mut f64 = most.entry(others(setting)).or_default();
+        let rate: &mut f64 = highest.entry(others(setting)).or_default();
         *rate = rate.max(hit_rate(setting));
     }
     for setting in settings {
-        let (own, most) = (hit_rate(setting), most[&others(setting)]);
-        if most >= USEFUL_HIT_RATE && (0.1 * most..0.9 * most).contains(&own) {
-            setting.modes_likely.push(format!(
-                "the prefix cache is at the edge of eviction: {} of prompt tokens hit, and {} with another pool",
-                percent(own),
-                percent(most)
-            ));
+        let (own, highest) = (hit_rate(setting), highest[&others(setting)]);
+        if highest >= USEFUL_HIT_RATE && (0.1 * highest..0.9 * highest).contains(&own) {
+            let seen = format!("{} of prompt tokens hit, and {} with another pool", percent(own), percent(highest));
+            setting.modes_likely.push(format!("the prefix cache is at the edge of eviction: {seen}"));
         }
     }
 }

@@ -71,7 +71,7 @@ pub fn is_sure_gain(gap: &RelativeDiff) -> bool {
 
 /// The simulator gives every setting the same jitter, which real servers won't have, so runs of one trace are not paired.
 /// Runs that each draw their own traffic are, and the profile's jitter is added back.
-pub(super) fn lag(sweep: &SimSweep, best: usize) -> DefaultVsBest {
+pub(super) fn default_against(sweep: &SimSweep, best: usize) -> DefaultVsBest {
     let (default, rivals) = (&sweep.settings[0], sweep.settings.iter().skip(1).filter(|it| it.is_sound()).count());
     // Any rival could have come out best, on either metric.
     let confidence = 1.0 - 0.05 / (2 * rivals.max(1)) as f64;
@@ -91,12 +91,12 @@ pub(super) fn lag(sweep: &SimSweep, best: usize) -> DefaultVsBest {
     };
     let is_comparable = best != 0 && default.is_sound();
     let gaps: Vec<_> = [&sweep.cost, &sweep.latency].into_iter().filter(|_| is_comparable).filter_map(gap).collect();
-    let standing = match () {
+    let status = match () {
         () if default.status != Status::Feasible => DefaultStatus::Infeasible,
         () if !gaps.iter().any(is_gain) => DefaultStatus::AsGood,
         () if default.runs.len() < 2 => DefaultStatus::Untested,
         () if gaps.iter().any(is_sure_gain) => DefaultStatus::Behind,
         () => DefaultStatus::WithinLuck,
     };
-    DefaultVsBest { standing, gaps }
+    DefaultVsBest { standing: status, gaps }
 }

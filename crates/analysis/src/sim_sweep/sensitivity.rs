@@ -6,7 +6,7 @@
 
 use std::collections::BTreeMap;
 
-use tailmark_stats::MeanEstimate;
+use tailmark_stats::{MeanEstimate, mean};
 
 use super::logs;
 use crate::result::sim_sweep::{GridParam, GridPoint, ParamValue, Sensitivity, SimSweep, VarianceShare};
@@ -36,16 +36,15 @@ pub(super) fn effect(sweep: &SimSweep, key: &str) -> Option<Sensitivity> {
         return None;
     }
     let (switches, numbers): (Vec<_>, Vec<_>) = (0..sweep.grid.len()).partition(|at| sweep.grid[*at].is_switch());
-    // In both orders, so that two switches, or two dials, halve what they do only together.
+    // In both orders, so that two switches, or two numbers, halve what they do only together.
     let backward = switches.iter().rev().chain(numbers.iter().rev()).copied().collect();
     let mut variances = vec![0.0; sweep.grid.len()];
     for order in [[switches, numbers].concat(), backward] {
         (0..order.len()).for_each(|turn| variances[order[turn]] += variance(&cells, &order, turn) / 2.0);
     }
     variances.iter_mut().for_each(|variance| *variance = variance.max(0.0));
-    let within: Vec<_> = cells.iter().filter_map(|cell| MeanEstimate::of(&cell.logs)?.variance).collect();
-    let luck = MeanEstimate::of(&within).map(|sample| sample.mean);
-    let total = Some(variances.iter().sum::<f64>() + luck.unwrap_or(0.0)).filter(|total| *total > 0.0);
+    let noise = mean(cells.iter().filter_map(|cell| MeanEstimate::of(&cell.logs)?.variance));
+    let total = Some(variances.iter().sum::<f64>() + noise.unwrap_or(0.0)).filter(|total| *total > 0.0);
 
     let mut params: Vec<_> = sweep.grid.iter().zip(variances).collect();
     params.sort_by(|(a, of_a), (b, of_b)| b.is_switch().cmp(&a.is_switch()).then(of_b.total_cmp(of_a)));
@@ -56,7 +55,7 @@ pub(super) fn effect(sweep: &SimSweep, key: &str) -> Option<Sensitivity> {
         metric: key.into(),
         spread: means().fold(0.0, f64::max) / means().fold(f64::INFINITY, f64::min) - 1.0,
         shares: params.into_iter().filter_map(share).collect(),
-        luck: luck.zip(total).map(|(luck, total)| luck / total),
+        luck: noise.zip(total).map(|(noise, total)| noise / total),
     })
 }
 
@@ -86,6 +85,6 @@ fn squared_step(a: &Slice, b: &Slice) -> f64 {
     let pairs: Vec<_> = a.iter().filter_map(|(rest, runs)| Some((*runs, *b.get(rest)?))).collect();
     let runs = pairs.iter().map(|(a, b)| a.len().min(b.len())).min().unwrap_or(0);
     let step = |run: usize| pairs.iter().map(|(a, b)| a[run] - b[run]).sum::<f64>() / pairs.len() as f64;
-    let steps = MeanEstimate::of(&(0..runs).map(step).collect::<Vec<_>>());
+    let steps = MeanEstimate::over((0..runs).map(step));
     steps.map_or(0.0, |steps| steps.mean.powi(2) - steps.variance.unwrap_or(0.0) / runs as f64)
 }

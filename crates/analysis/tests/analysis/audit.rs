@@ -38,7 +38,7 @@ fn more_runs_narrow_the_band_and_a_limit_moves_it() {
 
 #[test]
 fn a_metric_without_runs_to_show_its_noise_is_an_error_that_names_its_line() {
-    for side in [p95(&[1.0]), p95(&[0.0, 1.0]), table(&[("e2e_p95_ms", &[1.0, 2.0])])] {
-        assert!(audit(vec![claim(0.1, ClaimVerdict::Pass)], &side, 0.03).is_err_and(|error| error.line == Some(2)));
+    for run_set in [p95(&[1.0]), p95(&[0.0, 1.0]), table(&[("e2e_p95_ms", &[1.0, 2.0])])] {
+        assert!(audit(vec![claim(0.1, ClaimVerdict::Pass)], &run_set, 0.03).is_err_and(|error| error.line == Some(2)));
     }
 }

@@ -8,12 +8,12 @@ use super::*;
 type Settings<'a> = &'a [(&'a str, &'a str)];
 
 fn between(engine: Engine, before: (&str, Settings), after: (&str, Settings)) -> Comparison {
-    let side = |(model, settings): (&str, Settings)| {
+    let run_set = |(model, settings): (&str, Settings)| {
         let mut plan = Plan::default();
         plan.target.model = model.into();
         RunSet::of("side", &result(plan, engine, settings, runs(&[(P95, &around(100.0))])))
     };
-    compare(&side(before), &side(after), &CompareOptions::default())
+    compare(&run_set(before), &run_set(after), &CompareOptions::default())
 }
 
 fn named(comparison: &Comparison) -> Vec<(&str, usize)> {

@@ -36,9 +36,9 @@ fn each_verdict_has_its_case() {
 #[test]
 fn a_run_set_that_broke_off_is_never_called_better() {
     let ended = |values: &[f64], stop| {
-        let mut side = p95(values);
-        side.entries.last_mut().unwrap().run.stopped = Some(stop);
-        side
+        let mut run_set = p95(values);
+        run_set.entries.last_mut().unwrap().run.stopped = Some(stop);
+        run_set
     };
     let (sound, cut) = (p95(&around(100.0)), ended(&[50.0], StopReason::Interrupted));
     for found in
@@ -73,23 +73,23 @@ fn runs_that_fall_in_a_baselines_own_mode_are_weighed_as_draws_of_it() {
 
 #[test]
 fn server_starts_are_the_unit_where_a_run_set_spans_several() {
-    let (days, today) = (boots(&[97.0, 100.0, 103.0]), boots(&[105.0]));
+    let (days, today) = (server_starts(&[97.0, 100.0, 103.0]), server_starts(&[105.0]));
     assert_eq!(between(&days, &today).metrics[P95].verdict, Verdict::Inconclusive);
-    let single = between(&boots(&[100.0]), &today);
+    let single = between(&server_starts(&[100.0]), &today);
     assert!(single.outcome == OverallVerdict::Inconclusive && warns(&single.warnings, WarningCode::OneSitting));
 }
 
 #[test]
 fn a_gain_and_a_loss_are_a_trade_off() {
-    let side = |ttft, throughput| table(&[(P95, &around(ttft)), ("throughput_tok_s", &around(throughput))]);
-    assert_eq!(between(&side(100.0, 50.0), &side(80.0, 40.0)).outcome, OverallVerdict::TradeOff);
-    assert_eq!(between(&side(100.0, 50.0), &side(80.0, 60.0)).outcome, OverallVerdict::Better);
+    let run_set = |ttft, throughput| table(&[(P95, &around(ttft)), ("throughput_tok_s", &around(throughput))]);
+    assert_eq!(between(&run_set(100.0, 50.0), &run_set(80.0, 40.0)).outcome, OverallVerdict::TradeOff);
+    assert_eq!(between(&run_set(100.0, 50.0), &run_set(80.0, 60.0)).outcome, OverallVerdict::Better);
 }
 
 #[test]
 fn a_gain_in_latency_with_more_errors_is_worse() {
-    let side = |ttft, errors| table(&[(P95, &around(ttft)), ("errors", &[0.0, errors, 0.0, 0.0, 0.0])]);
-    let comparison = between(&side(100.0, 0.0), &side(80.0, 5.0));
+    let run_set = |ttft, errors| table(&[(P95, &around(ttft)), ("errors", &[0.0, errors, 0.0, 0.0, 0.0])]);
+    let comparison = between(&run_set(100.0, 0.0), &run_set(80.0, 5.0));
     assert!(comparison.metrics[P95].verdict == Verdict::Worse && warns(&comparison.warnings, WarningCode::MoreErrors));
     assert_eq!((comparison.metrics["errors"].absolute, comparison.metrics["errors"].delta), (true, 1.0));
 }
@@ -140,19 +140,19 @@ fn a_load_under_which_nothing_queued_is_called_gentle() {
         |ttft_p95| warns(&between(&open_loop(0, ttft_p95), &open_loop(0, ttft_p95)).warnings, WarningCode::GentleLoad);
     assert_eq!([is_gentle(130.0), is_gentle(400.0)], [true, false]);
     let by_queue = |ttft_p95, queue| {
-        let mut side = open_loop(0, ttft_p95);
-        side.entries.iter_mut().for_each(|trial| trial.run.metrics.set("queue_p95", queue));
-        warns(&between(&side, &side).warnings, WarningCode::GentleLoad)
+        let mut run_set = open_loop(0, ttft_p95);
+        run_set.entries.iter_mut().for_each(|trial| trial.run.metrics.set("queue_p95", queue));
+        warns(&between(&run_set, &run_set).warnings, WarningCode::GentleLoad)
     };
     assert_eq!([by_queue(130.0, 12.0), by_queue(400.0, 0.0)], [false, true]);
 }
 
 #[test]
 fn run_sets_rank_by_goodput() {
-    let sides = [("slow", 80.0), ("best", 100.0), ("close", 99.8)];
-    let sides =
-        sides.map(|(name, goodput)| RunSet { name: name.into(), ..table(&[("goodput_tok_s", &around(goodput))]) });
-    let ranking = rank(&sides.each_ref(), &CompareOptions::default());
+    let run_sets = [("slow", 80.0), ("best", 100.0), ("close", 99.8)];
+    let run_sets =
+        run_sets.map(|(name, goodput)| RunSet { name: name.into(), ..table(&[("goodput_tok_s", &around(goodput))]) });
+    let ranking = rank(&run_sets.each_ref(), &CompareOptions::default());
     assert_eq!(
         ranking.iter().map(|it| (it.name.as_str(), it.behind)).collect::<Vec<_>>(),
         [("best", false), ("close", false), ("slow", true)]
@@ -161,13 +161,13 @@ fn run_sets_rank_by_goodput() {
 
 #[test]
 fn a_change_must_clear_what_the_windows_edges_may_have_moved() {
-    let side = |rate: f64| {
-        let mut side = table(&[("requests_per_s", &[rate; 3])]);
-        side.entries.iter_mut().for_each(|trial| trial.run.edge_errors = [("requests_per_s".into(), 0.1)].into());
-        side
+    let run_set = |rate: f64| {
+        let mut run_set = table(&[("requests_per_s", &[rate; 3])]);
+        run_set.entries.iter_mut().for_each(|trial| trial.run.edge_errors = [("requests_per_s".into(), 0.1)].into());
+        run_set
     };
     assert_eq!(
-        [56.0, 96.0].map(|rate| between(&side(48.0), &side(rate)).outcome),
+        [56.0, 96.0].map(|rate| between(&run_set(48.0), &run_set(rate)).outcome),
         [OverallVerdict::Inconclusive, OverallVerdict::Better]
     );
 }
@@ -175,12 +175,12 @@ fn a_change_must_clear_what_the_windows_edges_may_have_moved() {
 #[test]
 fn a_load_that_waited_behind_its_cap_is_not_called_gentle() {
     for cap in [1, 4] {
-        let mut side = open_loop(0, 130.0);
+        let mut run_set = open_loop(0, 130.0);
         let (rate, arrivals) = ("10".parse().unwrap(), Arrivals::Poisson);
-        side.setups[0].plan.shape = LoadModel::Open { rate, arrivals, cap: std::num::NonZeroU32::new(cap) };
+        run_set.setups[0].plan.shape = LoadModel::Open { rate, arrivals, cap: std::num::NonZeroU32::new(cap) };
         for (key, value) in [("queue_p95", 0.0), ("requests_per_s", 1.3), ("requests", 300.0)] {
-            side.entries.iter_mut().for_each(|trial| trial.run.metrics.set(key, value));
+            run_set.entries.iter_mut().for_each(|trial| trial.run.metrics.set(key, value));
         }
-        assert!(!warns(&between(&side, &side).warnings, WarningCode::GentleLoad), "{cap}");
+        assert!(!warns(&between(&run_set, &run_set).warnings, WarningCode::GentleLoad), "{cap}");
     }
 }

@@ -6,12 +6,12 @@ use super::*;
 
 /// Each change's name, with those that follow from it.
 fn changes(before: impl Fn(&mut Environment), after: impl Fn(&mut Environment)) -> Vec<String> {
-    let side = |set: &dyn Fn(&mut Environment)| {
+    let run_set = |set: &dyn Fn(&mut Environment)| {
         let mut result = result(Plan::default(), Engine::Vllm, &[("a", "1")], runs(&[(P95, &around(100.0))]));
         set(&mut result.environment);
         RunSet::of("side", &result)
     };
-    let changes = compare(&side(&before), &side(&after), &CompareOptions::default()).changes;
+    let changes = compare(&run_set(&before), &run_set(&after), &CompareOptions::default()).changes;
     changes.into_iter().map(|change| [vec![change.setting], change.follows].concat().join(" > ")).collect()
 }
 

@@ -18,22 +18,22 @@ fn between(baseline: &RunSet, current: &RunSet) -> Comparison {
     compare(baseline, current, &gated(P95, 0.1))
 }
 
-fn measured(values: &[f64], boot: Option<&str>, second: i64) -> RunResult {
+fn measured(values: &[f64], start: Option<&str>, second: i64) -> RunResult {
     let mut result = result(Plan::default(), Engine::Vllm, &[], runs(&[(P95, values)]));
-    result.environment.server.boot = boot.map(String::from);
+    result.environment.server.boot = start.map(String::from);
     result.started_at = format!("2026-01-01T{:02}:{:02}:00Z", second / HOUR, second % HOUR / 60).parse().unwrap();
     result
 }
 
-fn side(results: &[RunResult]) -> RunSet {
-    let mut side = RunSet::default();
-    results.iter().for_each(|result| side.add(result, |_| None));
-    side
+fn run_set(results: &[RunResult]) -> RunSet {
+    let mut run_set = RunSet::default();
+    results.iter().for_each(|result| run_set.add(result, |_| None));
+    run_set
 }
 
 #[test]
 fn noise_between_starts_is_assumed_only_where_it_applies_and_is_unmeasured() {
-    let one = |boot, second| measured(&around(100.0), boot, second);
+    let one = |start, second| measured(&around(100.0), start, second);
     let simulated = RunResult { simulated: true, ..one(None, 0) };
     let (a, b) = (Some("a"), Some("b"));
     let cases = [
@@ -46,7 +46,7 @@ fn noise_between_starts_is_assumed_only_where_it_applies_and_is_unmeasured() {
         ("simulated", vec![simulated.clone()], simulated, false),
     ];
     for (case, baseline, current, is_assumed) in cases {
-        let comparison = between(&side(&baseline), &side(&[current]));
+        let comparison = between(&run_set(&baseline), &run_set(&[current]));
         let is_said = comparison.warnings.iter().any(|it| it.message.contains("3.0% is assumed"));
         assert_eq!((comparison.restart_noise, is_said), (is_assumed.then_some(0.03), is_assumed), "{case}");
         assert_eq!(comparison.metrics[P95].high > Some(0.08), is_assumed, "{case}");
@@ -55,14 +55,14 @@ fn noise_between_starts_is_assumed_only_where_it_applies_and_is_unmeasured() {
 
 #[test]
 fn sequential_testing_does_not_widen_the_assumed_noise() {
-    let high = |peeking| {
+    let high = |stopping| {
         let mut current = measured(&[100.0; 5], None, 0);
-        current.plan.peeking = peeking;
-        between(&one_start(&[100.0; 5]), &side(&[current])).metrics[P95].high.unwrap()
+        current.plan.peeking = stopping;
+        between(&one_start(&[100.0; 5]), &run_set(&[current])).metrics[P95].high.unwrap()
     };
     let expected = (1.959_964 * 0.03 * 2.0_f64.sqrt()).exp_m1();
-    for peeking in [None, Some(SequentialStopping { from_run: 3, until: Vec::new(), for_gate: true })] {
-        assert!((high(peeking) - expected).abs() < 1e-6);
+    for stopping in [None, Some(SequentialStopping { from_run: 3, until: Vec::new(), for_gate: true })] {
+        assert!((high(stopping) - expected).abs() < 1e-6);
     }
 }
 
@@ -102,7 +102,7 @@ fn a_gauge_or_one_run_makes_no_setting_better() {
     assert_eq!(outcome(&baseline, &one_start(&[50.0])), OverallVerdict::Inconclusive);
     assert_eq!(outcome(&baseline, &one_start(&[150.0])), OverallVerdict::Worse);
     // Quiet starts show how far one run may fall, so its change is real.
-    let against_starts = between(&boots(&[100.0, 100.2, 99.8, 100.1, 99.9]), &one_start(&[97.0]));
+    let against_starts = between(&server_starts(&[100.0, 100.2, 99.8, 100.1, 99.9]), &one_start(&[97.0]));
     assert_eq!(
         (against_starts.metrics[P95].verdict, against_starts.outcome),
         (Verdict::Better, OverallVerdict::Inconclusive)
@@ -140,7 +140,7 @@ fn runs_pair_by_their_traffic_and_unpaired_ones_move_no_mean() {
     let traffic = [100.0, 300.0, 150.0, 700.0, 90.0, 400.0];
     let varied = |values: &[f64], seed| {
         let plan = Plan { vary_seed: true, seed, output_tokens: "10..500".parse().unwrap(), ..Plan::default() };
-        side(&[result(plan, Engine::Simulator, &[], runs(&[(P95, values)]))])
+        run_set(&[result(plan, Engine::Simulator, &[], runs(&[(P95, values)]))])
     };
     let slower = [121.0, 357.0, 180.0];
     let paired = between(&varied(&traffic, 0), &varied(&slower, 0));

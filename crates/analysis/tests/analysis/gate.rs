@@ -76,7 +76,7 @@ fn lost_runs_keep_a_gate_from_passing_and_a_crash_fails_it() {
 
 #[test]
 fn a_limit_that_could_not_work_is_an_error() {
-    let side = table(&[(P95, &NOISY), ("throughput_tok_s", &NOISY), ("tpot_p50_s", &NOISY), ("widgets", &NOISY)]);
+    let run_set = table(&[(P95, &NOISY), ("throughput_tok_s", &NOISY), ("tpot_p50_s", &NOISY), ("widgets", &NOISY)]);
     let bad = [
         "ttft_p59x:10%",
         "e2e_p95:10%",
@@ -90,24 +90,24 @@ fn a_limit_that_could_not_work_is_an_error() {
         "widgets:10%",
         "",
     ];
-    bad.into_iter().for_each(|limit| assert!(tests(limit, &side).is_err(), "{limit}"));
-    assert_eq!(tests("throughput:10%", &side), tests("throughput_tok_s:-10%", &side));
+    bad.into_iter().for_each(|limit| assert!(tests(limit, &run_set).is_err(), "{limit}"));
+    assert_eq!(tests("throughput:10%", &run_set), tests("throughput_tok_s:-10%", &run_set));
 }
 
 #[test]
 fn a_baseline_says_beforehand_what_it_can_decide() {
-    let of = |side: RunSet| {
+    let of = |run_set: RunSet| {
         let rules = CompareOptions {
-            gate: tests("ttft_p95:10%", &side).unwrap(),
+            gate: tests("ttft_p95:10%", &run_set).unwrap(),
             restart_noise: 0.0,
             ..CompareOptions::default()
         };
-        gate_power(&side, &RunSet::default(), &rules, 20)
+        gate_power(&run_set, &RunSet::default(), &rules, 20)
     };
     assert_eq!(of(one_start(&around(100.0))), GatePower::Sequential(20));
     assert_eq!(of(one_start(&[96.0, 100.0, 104.0])), GatePower::Once(6));
-    assert_eq!(of(boots(&[99.0, 100.0, 101.0])), GatePower::AsPlanned);
-    for thin in [p95(&[100.0]), one_start(&[85.0, 100.0, 115.0]), boots(&[90.0, 100.0, 110.0])] {
+    assert_eq!(of(server_starts(&[99.0, 100.0, 101.0])), GatePower::AsPlanned);
+    for thin in [p95(&[100.0]), one_start(&[85.0, 100.0, 115.0]), server_starts(&[90.0, 100.0, 110.0])] {
         assert!(matches!(of(thin), GatePower::TooThin(_)));
     }
 }
@@ -136,7 +136,7 @@ fn metrics_that_only_look_good_pass_no_gate() {
 
 #[test]
 fn a_shorter_run_of_an_overloaded_server_passes_no_gate() {
-    let side = |requests, ttft| {
+    let run_set = |requests, ttft| {
         let mut runs = runs(&[(P95, &around(ttft))]);
         runs[0].warnings.push(Warning::new(WarningCode::QueueGrowing, ""));
         RunSet::of(
@@ -145,7 +145,7 @@ fn a_shorter_run_of_an_overloaded_server_passes_no_gate() {
         )
     };
     assert_eq!(
-        [900, 150].map(|requests| gate("ttft_p95:10%", &side(900, 9000.0), &side(requests, 3000.0)).0),
+        [900, 150].map(|requests| gate("ttft_p95:10%", &run_set(900, 9000.0), &run_set(requests, 3000.0)).0),
         [GateOutcome::Pass, GateOutcome::Inconclusive]
     );
 }

@@ -13,16 +13,16 @@ const LATENCY: &str = "ttft_p95_ms";
 
 fn measured(runs: Vec<Vec<(&str, f64)>>) -> RunResult {
     let plan = Plan { repeat: (runs.len().max(1) as u32).try_into().unwrap(), ..Plan::default() };
-    let run = |figures: Vec<(&str, f64)>| {
+    let run = |values: Vec<(&str, f64)>| {
         let mut run = Run { valid: true, ..Run::default() };
-        figures.into_iter().for_each(|(key, value)| run.metrics.set(key, value));
+        values.into_iter().for_each(|(key, value)| run.metrics.set(key, value));
         run
     };
     let runs = runs.into_iter().map(run).collect();
     RunResult { runs, ..RunResult::new(plan, 0, Environment::default(), jiff::Timestamp::UNIX_EPOCH) }
 }
 
-/// A switch and two dials of 4 and 2 values, all from 0. `truth` gives a run's throughput and the logarithm of its latency.
+/// A switch and two numbers of 4 and 2 values, all from 0. `truth` gives a run's throughput and the logarithm of its latency.
 fn grid(runs: usize, mut truth: impl FnMut([f64; 3], usize) -> Option<(f64, f64)>) -> SimSweep {
     let knob = |key: &str, values| GridParam { key: key.into(), values };
     let knobs = vec![
@@ -34,11 +34,11 @@ fn grid(runs: usize, mut truth: impl FnMut([f64; 3], usize) -> Option<(f64, f64)
     for (switch, a, b) in (0..16).map(|at| (at / 8, at / 2 % 4, at % 2)) {
         let set = [("switch".into(), Switch(switch == 1)), ("a".into(), Dial(a)), ("b".into(), Dial(b))].into();
         let mut setting = GridPoint { set, status: Status::Refused, ..GridPoint::default() };
-        let figures = |run| {
+        let values = |run| {
             let (rate, log) = truth([switch, a, b].map(f64::from), run)?;
             Some(vec![(metric::THROUGHPUT, rate), (LATENCY, log.exp())])
         };
-        if let Some(runs) = (0..runs).map(figures).collect() {
+        if let Some(runs) = (0..runs).map(values).collect() {
             record_runs(&mut setting, measured(runs), [&sweep.cost, LATENCY]);
         }
         sweep.settings.push(setting);
@@ -47,7 +47,7 @@ fn grid(runs: usize, mut truth: impl FnMut([f64; 3], usize) -> Option<(f64, f64)
     sweep
 }
 
-/// Of the switch, the two dials and luck.
+/// Of the switch, the two numbers and noise.
 fn shares(sweep: &SimSweep) -> [f64; 4] {
     let effect = &sweep.findings.effects[1];
     assert_eq!(effect.shares[0].key, "switch");
@@ -87,8 +87,8 @@ fn noise_is_set_apart_whether_or_not_settings_share_it() {
         let (mut draws, mut mean) = (Rng::new(1), [0.0; 4]);
         for _ in 0..100 {
             let shared: Vec<_> = (0..12).map(|_| draws.normal()).collect();
-            let mut luck = |run: usize| if is_shared { shared[run] } else { draws.normal() };
-            let sweep = grid(12, |[switch, a, _], run| Some((100.0, 2.0 * switch + a + luck(run))));
+            let mut noise = |run: usize| if is_shared { shared[run] } else { draws.normal() };
+            let sweep = grid(12, |[switch, a, _], run| Some((100.0, 2.0 * switch + a + noise(run))));
             mean.iter_mut().zip(shares(&sweep)).for_each(|(mean, share)| *mean += share / 100.0);
         }
         assert_near(mean, [1.0, 1.25, 0.0, 1.0], 0.025);
@@ -99,20 +99,20 @@ fn noise_is_set_apart_whether_or_not_settings_share_it() {
 fn the_best_of_equal_settings_is_seldom_called_better_and_a_true_gain_is() {
     let mut draws = Rng::new(2);
     let mut behind = |gain: f64| {
-        let mut luck = 0.0;
+        let mut noise = 0.0;
         let mut is_behind = || {
             let sweep = grid(3, |[switch, ..], _| Some((100.0, 0.05 * draws.normal() - gain * switch)));
-            luck += shares(&sweep)[3] / 200.0;
+            noise += shares(&sweep)[3] / 200.0;
             sweep.findings.default.unwrap().standing == DefaultStatus::Behind
         };
-        ((0..200).filter(|_| is_behind()).count(), luck)
+        ((0..200).filter(|_| is_behind()).count(), noise)
     };
-    let ((false_alarms, luck), (finds, _)) = (behind(0.0), behind(1.0));
-    assert!(false_alarms <= 10 && finds >= 180 && luck > 0.88, "{false_alarms}, {finds}, {luck}");
+    let ((false_alarms, noise), (finds, _)) = (behind(0.0), behind(1.0));
+    assert!(false_alarms <= 10 && finds >= 180 && noise > 0.88, "{false_alarms}, {finds}, {noise}");
 }
 
 #[test]
-fn the_front_has_only_trades_worth_making_and_the_shortlist_no_twins() {
+fn the_front_has_only_trades_worth_making_and_the_shortlist_no_duplicates() {
     // The switch only slows, `b` does nothing, and the last step of `a` saves under the margin.
     let sweep = grid(2, |[switch, a, _], _| Some(([100.0, 150.0, 200.0, 201.0][a as usize], a + 0.5 * switch)));
     let found = &sweep.findings;

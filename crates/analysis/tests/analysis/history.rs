@@ -2,7 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 use tailmark_analysis::result::{RunResult, Verdict};
-use tailmark_analysis::{DatedResult, History, HistorySeries, MetricHistory, RunSet};
+use tailmark_analysis::{DatedResult, History, HistorySeries, MetricHistory, RunSet, Status};
 use tailmark_core::random::Rng;
 use tailmark_core::{Environment, LengthDistribution};
 
@@ -11,15 +11,15 @@ use super::*;
 const TTFT: &str = "ttft_p95_ms";
 const THROUGHPUT: &str = "throughput_tok_s";
 
-/// Three runs a day, which share 2% of luck and have 0.2% of their own. `truth` gives a metric's factor on a day.
+/// Three runs a day, which share 2% of noise and have 0.2% of their own. `truth` gives a metric's factor on a day.
 fn days(seed: u64, count: usize, truth: impl Fn(usize, &str) -> f64) -> Vec<RunResult> {
     let mut draws = Rng::new(seed);
     let day = |day: usize| {
         let at = Timestamp::UNIX_EPOCH + SignedDuration::from_hours(24 * day as i64);
         let mut result = RunResult::new(Plan::default(), 0, Environment::default(), at);
         result.runs = vec![Run { valid: true, ..Run::default() }; 3];
-        for (key, usual) in [(TTFT, 100.0), (THROUGHPUT, 1000.0), ("ttft_max_ms", 300.0)] {
-            let mean = usual * truth(day, key) * draws.log_normal(0.02);
+        for (key, base) in [(TTFT, 100.0), (THROUGHPUT, 1000.0), ("ttft_max_ms", 300.0)] {
+            let mean = base * truth(day, key) * draws.log_normal(0.02);
             result.runs.iter_mut().for_each(|run| run.metrics.set(key, mean * draws.log_normal(0.002)));
         }
         result.runs.iter_mut().for_each(|run| run.metrics.set("error_rate", truth(day, "error_rate") - 1.0));
@@ -43,8 +43,8 @@ fn timeline<'a>(history: &'a History, key: &str) -> &'a MetricHistory {
     history.series[0].metrics.iter().find(|timeline| timeline.key == key).unwrap()
 }
 
-fn warning(track: &HistorySeries, code: WarningCode) -> &str {
-    track.warnings.iter().find(|warning| warning.code == code).map_or("", |warning| &warning.message)
+fn warning(series: &HistorySeries, code: WarningCode) -> &str {
+    series.warnings.iter().find(|warning| warning.code == code).map_or("", |warning| &warning.message)
 }
 
 #[test]
@@ -63,7 +63,7 @@ fn a_step_has_its_size_its_direction_and_what_changed_there() {
     for (key, verdict) in [(TTFT, Verdict::Worse), (THROUGHPUT, Verdict::Better)] {
         let [step] = &timeline(&history, key).change_points[..] else { panic!("{key}") };
         assert_eq!((step.result, step.between.clone(), step.shift.verdict), (15, 14..=15, verdict));
-        // 2% of luck over 15 and 9 results leaves about ±2.3 points. Over their runs it would seem to be ±1.3.
+        // 2% of noise over 15 and 9 results leaves about ±2.3 points. Over their runs it would seem to be ±1.3.
         let (delta, width) = (step.shift.delta, step.shift.high - step.shift.low);
         assert!((delta - 0.3).abs() < 0.035 && (0.032..0.07).contains(&width), "{step:?}");
         let changes: Vec<_> = step.changes.iter().map(|it| [&it.setting, &it.baseline, &it.current]).collect();
@@ -99,10 +99,22 @@ fn a_step_that_was_undone_leaves_nothing_worse() {
 }
 
 #[test]
+fn a_history_fails_where_a_metric_ends_worse_and_says_nothing_after_an_invalid_result() {
+    let mut results = days(1, 24, |day, key| if key == TTFT && day >= 15 { 1.3 } else { 1.0 });
+    let statuses = [5, 14, 24].map(|count| history(&results[..count]).outcome(false).status);
+    assert_eq!(statuses, [Status::Inconclusive, Status::Passed, Status::Failed]);
+    let mut checks = history(&results).series[0].outcome(true).checks;
+    checks.retain(|check| check.outcome != tailmark_core::GateOutcome::Pass);
+    assert_eq!(Vec::from_iter(checks.iter().map(|check| check.kind.to_string())), ["no worse: TTFT p95"]);
+    results[23].runs.iter_mut().for_each(|run| run.valid = false);
+    assert_eq!(history(&results).outcome(false).status, Status::NoMeasurement);
+}
+
+#[test]
 fn tight_runs_make_no_marks_of_the_noise_between_results() {
     let is_marked =
         |seed: &u64| history(&days(*seed, 12, |_, _| 1.0)).series[0].metrics.iter().any(MetricHistory::has_marks);
-    // 5% of 200, and what luck may add once in a hundred times.
+    // 5% of 200, and what noise may add once in a hundred times.
     assert!((0..200).filter(is_marked).count() <= 17);
 }
 
@@ -113,9 +125,9 @@ fn another_workload_or_a_simulation_has_a_series_of_its_own() {
     results[0].simulated = true;
     results[20].runs.iter_mut().for_each(|run| run.valid = false);
     let history = history(&results);
-    assert_eq!(history.series.iter().map(|track| track.results.len()).collect::<Vec<_>>(), [12, 11, 1]);
+    assert_eq!(history.series.iter().map(|series| series.results.len()).collect::<Vec<_>>(), [12, 11, 1]);
     assert_eq!(history.series[1].differences, ["prompt tokens: 256, against 900"]);
-    assert!(!history.series.iter().flat_map(|track| &track.metrics).any(MetricHistory::has_marks));
+    assert!(!history.series.iter().flat_map(|series| &series.metrics).any(MetricHistory::has_marks));
     assert!(
         history.warnings[0].message.contains("20.json") && history.warnings[1].code == WarningCode::DifferentWorkload
     );
@@ -134,11 +146,11 @@ fn any_metrics_give_a_finite_history() {
                 if draws.below(8) == 0 { odd[draws.below(10) as usize] } else { levels[usize::from(day > border)] };
             result.runs.iter_mut().for_each(|run| run.metrics.set(TTFT, value));
         }
-        for timeline in history(&results).series.iter().flat_map(|track| &track.metrics) {
+        for timeline in history(&results).series.iter().flat_map(|series| &series.metrics) {
             let shifts = timeline.change_points.iter().map(|it| it.shift).chain(timeline.net);
-            let mut figures =
+            let mut values =
                 shifts.flat_map(|it| [it.delta, it.low, it.high]).chain(timeline.points.iter().map(|it| it.fitted));
-            assert!(figures.all(f64::is_finite), "{timeline:?}");
+            assert!(values.all(f64::is_finite), "{timeline:?}");
         }
     }
 }
@@ -151,9 +163,9 @@ fn a_bad_last_day_two_servers_and_the_results_own_warnings_are_reported() {
         results[day].runs[0].warnings.push(tailmark_core::Warning::new(WarningCode::ClientLag, "it lagged"));
     }
     let history = history(&results);
-    let (track, ttft) = (&history.series[0], timeline(&history, TTFT));
+    let (series, ttft) = (&history.series[0], timeline(&history, TTFT));
     assert!(!ttft.has_marks() && ttft.points[19].outlier.is_some_and(|by| (by - 1.0).abs() < 0.15));
-    assert!(warning(track, WarningCode::OneSitting).contains("stands apart in TTFT p95;"));
-    assert!(warning(track, WarningCode::MixedSettings).starts_with("model goes back and forth"));
-    assert_eq!(warning(track, WarningCode::ClientLag), "7.json: in run 1, it lagged (also in 1 earlier result)");
+    assert!(warning(series, WarningCode::OneSitting).contains("stands apart in TTFT p95;"));
+    assert!(warning(series, WarningCode::MixedSettings).starts_with("model goes back and forth"));
+    assert_eq!(warning(series, WarningCode::ClientLag), "7.json: in run 1, it lagged (also in 1 earlier result)");
 }

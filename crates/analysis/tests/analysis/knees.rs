@@ -21,9 +21,9 @@ fn point(axis: LoadAxis, level: f64, throughput: f64, ttft_ms: f64) -> Point {
 /// Doubling from `first`.
 fn doubled(first: f64, throughputs: &[f64], ttfts: &[f64]) -> Saturation {
     let levels = (0..).map(|doublings| first * 2f64.powi(doublings));
-    let figures = throughputs.iter().zip(ttfts.iter().cycle());
+    let values = throughputs.iter().zip(ttfts.iter().cycle());
     let points: Vec<_> =
-        levels.zip(figures).map(|(level, (rate, ttft))| point(LoadAxis::Concurrency, level, *rate, *ttft)).collect();
+        levels.zip(values).map(|(level, (rate, ttft))| point(LoadAxis::Concurrency, level, *rate, *ttft)).collect();
     saturation(&points, &Plan::default())
 }
 

@@ -1,4 +1,4 @@
-//! Made-up records and runs whose right figures can be worked out by hand.
+//! Made-up records and runs whose right values can be worked out by hand.
 
 mod audit;
 mod backlog;

@@ -44,7 +44,7 @@ fn a_drift_across_runs_warns_and_the_same_values_shuffled_do_not() {
 
 #[test]
 fn several_server_starts_set_the_interval() {
-    let noise = noise(&boots(&[97.0, 100.0, 103.0]));
+    let noise = noise(&server_starts(&[97.0, 100.0, 103.0]));
     let summary = noise.metrics[P95].summary;
     assert!(warns(&noise.warnings, WarningCode::BetweenSittings) && !warns(&noise.warnings, WarningCode::Trend));
     // t(0.975, 2) × 3 / √3, where fifteen independent runs would give 1.5.
@@ -67,12 +67,12 @@ fn explained(ttft_ms: impl Fn(u64, bool) -> u64) -> tailmark_analysis::result::N
 }
 
 #[test]
-fn forensics_name_the_requests_that_flip_and_why() {
+fn attribution_names_the_requests_that_flip_and_why() {
     let noise = explained(|id, is_high| if is_high && [17, 90, 151].contains(&id) { 600 + id } else { 100 });
     assert_eq!(noise.flips.iter().map(|flip| flip.request).collect::<Vec<_>>(), [151, 90, 17]);
     assert!((noise.flips[0].shift_ms - 651.0).abs() < 3.0 && noise.flips[0].cached_tokens == Some([96, 0]));
-    let forensics = noise.forensics.unwrap();
-    assert!(forensics.rest_shift_ms < 2.0 && forensics.findings[0].starts_with("cached tokens"));
+    let attribution = noise.forensics.unwrap();
+    assert!(attribution.rest_shift_ms < 2.0 && attribution.findings[0].starts_with("cached tokens"));
 }
 
 #[test]

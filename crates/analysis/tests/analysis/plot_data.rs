@@ -7,10 +7,10 @@ fn scene(
     records: impl IntoIterator<Item = RequestRecord>,
     samples: impl IntoIterator<Item = TelemetrySample>,
 ) -> Option<RunTimeline> {
-    let mut draft = RunTimelineBuilder::default();
-    records.into_iter().for_each(|record| draft.add(&record));
-    samples.into_iter().for_each(|sample| draft.add_sample(sample));
-    draft.finish(1, None)
+    let mut builder = RunTimelineBuilder::default();
+    records.into_iter().for_each(|record| builder.add(&record));
+    samples.into_iter().for_each(|sample| builder.add_sample(sample));
+    builder.finish(1, None)
 }
 
 fn points(scene: &RunTimeline, gauge: Gauge) -> &[(f64, f64)] {

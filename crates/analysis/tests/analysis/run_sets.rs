@@ -41,12 +41,12 @@ pub fn around(mean: f64) -> [f64; 5] {
     [1.0, 0.99, 1.01, 0.995, 1.005].map(|factor| factor * mean)
 }
 
-/// A boot for each mean.
-pub fn boots(means: &[f64]) -> RunSet {
-    let boot = |(boot, mean): (usize, &f64)| {
-        p95(&around(*mean)).entries.into_iter().map(move |entry| RunEntry { start: boot.to_string(), ..entry })
+/// A server start for each mean.
+pub fn server_starts(means: &[f64]) -> RunSet {
+    let start = |(start, mean): (usize, &f64)| {
+        p95(&around(*mean)).entries.into_iter().map(move |entry| RunEntry { start: start.to_string(), ..entry })
     };
-    RunSet { entries: means.iter().enumerate().flat_map(boot).collect(), ..RunSet::default() }
+    RunSet { entries: means.iter().enumerate().flat_map(start).collect(), ..RunSet::default() }
 }
 
 pub fn result(plan: Plan, engine: Engine, settings: &[(&str, &str)], runs: Vec<Run>) -> RunResult {

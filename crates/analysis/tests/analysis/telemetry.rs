@@ -86,7 +86,7 @@ fn gauges_that_a_long_step_left_stale_show_no_wait_in_front_of_the_engine() {
 }
 
 #[test]
-fn zero_is_told_from_what_is_not_shown() {
+fn zero_is_distinguished_from_what_is_not_shown() {
     let run = of_engine(|_| EngineReading { preemptions: Some(7.0), ..waiting(0.0) });
     assert_metrics(&run, &[("queue_p95", 0.0), ("preemptions", 0.0)]);
     assert_eq!(["kv_usage_max", "running_mean", "power_w", "gpus"].map(|key| run.metrics.get(key)), [None; 4]);

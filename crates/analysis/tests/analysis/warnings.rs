@@ -46,8 +46,8 @@ fn only_refusals_that_last_to_the_end_mean_a_lost_server() {
     };
     assert!(refused(5..15).valid);
     assert!(!refused(15..20).valid);
-    let tells = |ids, words| refused(ids).warnings.iter().any(|warning| warning.message.contains(words));
-    assert!(tells(5..15, "connections failed from 500 ms to 1.4 s into the run") && !tells(15..20, "restarted"));
+    let says = |ids, words| refused(ids).warnings.iter().any(|warning| warning.message.contains(words));
+    assert!(says(5..15, "connections failed from 500 ms to 1.4 s into the run") && !says(15..20, "restarted"));
 }
 
 #[test]

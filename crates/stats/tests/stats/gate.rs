@@ -4,9 +4,9 @@ use tailmark_stats::{GateDecision, Interval, Worsening, size_to_decide};
 fn a_gate_fails_only_on_a_significant_estimate_past_the_limit_and_passes_only_on_a_bound_inside_it() {
     let decide = |estimate, bound, is_significant| Worsening { estimate, bound, is_significant }.against(0.1);
     assert_eq!(decide(0.2, Some(0.3), true), GateDecision::Fail);
-    assert_eq!(decide(0.05, Some(0.1), true), GateDecision::Pass { bound: 0.1 });
-    assert_eq!(decide(0.2, Some(0.5), false), GateDecision::MayBeNoise { bound: 0.5 });
-    assert_eq!(decide(0.1, Some(0.12), true), GateDecision::MayExceed { bound: 0.12 });
+    assert_eq!(decide(0.05, Some(0.1), true), GateDecision::Pass(0.1));
+    assert_eq!(decide(0.2, Some(0.5), false), GateDecision::MayBeNoise(0.5));
+    assert_eq!(decide(0.1, Some(0.12), true), GateDecision::MayExceed(0.12));
     assert_eq!(decide(0.0, None, false), GateDecision::Untestable);
 }
 

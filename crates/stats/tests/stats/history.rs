@@ -23,8 +23,8 @@ enum Noise {
 
 const INDEPENDENT: [Noise; 3] = [Noise::Normal, Noise::HeavyTails, Noise::Outliers];
 
-fn trials(usual: u64) -> u64 {
-    std::env::var("TAILMARK_TEST_TRIALS").map_or(usual, |trials| trials.parse().unwrap())
+fn trials(default: u64) -> u64 {
+    std::env::var("TAILMARK_TEST_TRIALS").map_or(default, |trials| trials.parse().unwrap())
 }
 
 fn normal(rng: &mut ChaCha8Rng) -> f64 {
@@ -35,15 +35,15 @@ fn normal(rng: &mut ChaCha8Rng) -> f64 {
 fn history(seed: u64, results: usize, noise: Noise, truth: &dyn Fn(usize) -> f64) -> Vec<Vec<f64>> {
     let rng = &mut ChaCha8Rng::seed_from_u64(seed);
     let mut metric = |metric: usize| {
-        let mut luck = normal(rng);
+        let mut draw = normal(rng);
         let value = |place: usize| {
-            luck = match noise {
+            draw = match noise {
                 Noise::Normal => normal(rng),
                 Noise::HeavyTails => normal(rng) / ((0..3).map(|_| normal(rng).powi(2)).sum::<f64>() / 3.0).sqrt(),
                 Noise::Outliers => normal(rng) + if rng.random_bool(0.05) { 10.0 } else { 0.0 },
-                Noise::Wandering => 0.5 * luck + 0.75_f64.sqrt() * normal(rng),
+                Noise::Wandering => 0.5 * draw + 0.75_f64.sqrt() * normal(rng),
             };
-            5.0 + DEVIATION * luck + if metric == 0 { truth(place) } else { 0.0 }
+            5.0 + DEVIATION * draw + if metric == 0 { truth(place) } else { 0.0 }
         };
         (0..results).map(value).collect()
     };
@@ -73,7 +73,7 @@ fn share(outcomes: impl Iterator<Item = Option<bool>>) -> f64 {
 }
 
 /// By how much a share may miss its target by chance, once in a hundred times.
-fn luck(target: f64, trials: u64) -> f64 {
+fn sampling_error(target: f64, trials: u64) -> f64 {
     2.33 * (target * (1.0 - target) / trials as f64).sqrt()
 }
 
@@ -90,13 +90,13 @@ fn a_steady_history_is_seldom_marked_whatever_its_noise() {
     };
     for results in [6, 10, 30, 100] {
         let rates = INDEPENDENT.map(|noise| alarms(results, noise));
-        assert!(rates.iter().all(|rate| *rate <= LEVEL + luck(LEVEL, trials)), "{results}: {rates:?}");
+        assert!(rates.iter().all(|rate| *rate <= LEVEL + sampling_error(LEVEL, trials)), "{results}: {rates:?}");
         row(&format!("A steady history of {results} results has any mark"), &rates);
     }
 }
 
 #[test]
-fn a_machine_that_wanders_is_marked_too_often_and_told_from_one_that_does_not() {
+fn a_machine_that_wanders_is_marked_too_often_and_distinguished_from_one_that_does_not() {
     let rates = |noise: Noise| {
         let all: Vec<_> = (0..trials(30)).map(|seed| models(&history(seed, 30, noise, &|_| 0.0))).collect();
         let marked = share(all.iter().map(|models| Some(models.iter().any(|it| marks(it) > 0))));
@@ -141,7 +141,7 @@ const CASES: [DiagnosedRun; 10] = [
 ];
 
 #[test]
-fn steps_and_trends_are_found_told_apart_and_sized() {
+fn steps_and_trends_are_found_distinguished_and_sized() {
     let trials = trials(12);
     let (mut others, mut sizes, mut places) = (Vec::new(), Vec::new(), Vec::new());
     for case in CASES {
@@ -153,7 +153,7 @@ fn steps_and_trends_are_found_told_apart_and_sized() {
             let has_form =
                 |model: &ChangePointModel| model.steps.len() == case.steps.len() && rises(model).len() == case.slopes;
             let power = share(all.iter().map(|models| Some(marks(&models[0]) > 0)));
-            assert!(power >= target - luck(target, trials), "{} under {noise:?}: {power}", case.name);
+            assert!(power >= target - sampling_error(target, trials), "{} under {noise:?}: {power}", case.name);
             shares.extend([power, share(all.iter().map(|models| Some(has_form(&models[0]))))]);
             for model in all.iter().map(|models| &models[0]).filter(|model| has_form(model)) {
                 let change = |from: usize, to: usize| (case.truth)(to) - (case.truth)(from);
@@ -197,16 +197,16 @@ fn where_a_trend_begins_is_no_step_unless_it_jumps_there() {
 #[test]
 fn one_outlying_result_is_no_change_wherever_it_stands() {
     let is_taken_for_what_it_is = |seed: u64| {
-        let stray = [0, 9, 19][seed as usize % 3];
-        let model = &models(&history(seed, 20, Noise::Normal, &|at| if at == stray { 3.0 } else { 0.0 }))[0];
-        marks(model) == 0 && model.outliers == [stray] && (model.stretches[0].mean - 5.0).abs() < DEVIATION
+        let outlier = [0, 9, 19][seed as usize % 3];
+        let model = &models(&history(seed, 20, Noise::Normal, &|at| if at == outlier { 3.0 } else { 0.0 }))[0];
+        marks(model) == 0 && model.outliers == [outlier] && (model.stretches[0].mean - 5.0).abs() < DEVIATION
     };
     assert!((0..60).filter(|seed| is_taken_for_what_it_is(*seed)).count() >= 57);
 }
 
 #[test]
 fn one_slow_result_does_not_hide_a_step() {
-    // A third of the usual noise, and a step of +8% half way or in the last third.
+    // A third of the default noise, and a step of +8% half way or in the last third.
     let found = |results: usize, step: usize, place: usize, slow: f64| {
         let is_found = |seed| {
             let mut series = history(seed, results, Noise::Normal, &|_| 0.0);

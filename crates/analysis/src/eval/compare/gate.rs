@@ -2,7 +2,7 @@
 
 use tailmark_core::metric::ACCURACY;
 use tailmark_core::{GateCheck, GateOutcome, Threshold, metric};
-use tailmark_stats::{GateDecision, Interval, MeanEstimate, POWER, WilsonMean, Worsening, size_to_decide};
+use tailmark_stats::{GateDecision, Interval, MeanEstimate, POWER, WilsonMean, Worsening, mean, size_to_decide};
 use tailmark_util::text::{counted, percent};
 
 use crate::gate::explain;
@@ -55,7 +55,7 @@ impl EvalRegression {
                 let room = points(self.room);
                 (format!("{seen}, but the baseline has only {room} to lose, so {of_limit} could never fail"), None)
             }
-            (GateDecision::Fail | GateDecision::Pass { .. }, _) => return (outcome, reason, None),
+            (GateDecision::Fail | GateDecision::Pass(_), _) => return (outcome, reason, None),
             (_, Some(doubt)) => (format!("{seen} at most; {doubt}"), None),
             _ if answered.high <= limit => {
                 (format!("{seen}, but {} without a reply may take it past {of_limit}", counted(lost, "item")), None)
@@ -81,20 +81,17 @@ pub(super) fn cap(current: &EvalCommon, key: &str, max: f64) -> GateCheck {
 pub fn power(baseline: Option<&Eval>, items: usize, seeds: usize, limits: &[Threshold]) -> EvalPower {
     let within = |item: &EvalItem| {
         let answered = item.answers.iter().filter(|answer| answer.grade != Grade::Failed);
-        MeanEstimate::of(&answered.map(|answer| f64::from(u8::from(answer.is_correct()))).collect::<Vec<_>>())?.variance
+        MeanEstimate::over(answered.map(|answer| f64::from(answer.is_correct())))?.variance
     };
-    let variances: Vec<_> = baseline.iter().flat_map(|eval| &eval.items).filter_map(within).collect();
+    let variances = baseline.iter().flat_map(|eval| &eval.items).filter_map(within);
     // Seeds that change nothing in a request show nothing of how answers flip on another server.
-    let own = MeanEstimate::of(&variances).map(|sample| sample.mean).filter(|variance| *variance > 0.0);
+    let own = mean(variances).filter(|variance| *variance > 0.0);
     let tries = [baseline.map_or(seeds, |eval| eval.setup.seeds.len()), seeds];
     let noise = own.map_or(TYPICAL_FLIPS, |variance| tries.iter().map(|tries| variance / *tries as f64).sum());
-    let with_drop = |mean: f64| WilsonMean {
-        n: items as f64,
-        mean,
-        variance: noise + mean * (1.0 - mean),
-        ends: WilsonMean::DIFFERENCE,
-    };
-    let is_found = |drop: &f64| projected(with_drop(*drop), items as f64, -POWER).low > 0.0;
+    let n = items as f64;
+    let with_drop =
+        |mean: f64| WilsonMean { n, mean, variance: noise + mean * (1.0 - mean), ends: WilsonMean::DIFFERENCE };
+    let is_found = |drop: &f64| projected(with_drop(*drop), n, -POWER).low > 0.0;
     let limit = limits.iter().find_map(|limit| match limit {
         Threshold::Points { metric: ACCURACY, max } => Some(*max),
         _ => None,
@@ -109,13 +106,10 @@ pub fn power(baseline: Option<&Eval>, items: usize, seeds: usize, limits: &[Thre
 }
 
 fn advice(needed: Option<u64>, available: Option<usize>, noun: &str, limit: f64) -> String {
-    match (needed, available) {
-        (Some(needed), Some(all)) if needed > all as u64 => format!(
-            "about {} would decide it, and there are {all}, so a limit of {} may be too fine",
-            counted(needed, noun),
-            points(limit)
-        ),
-        (Some(needed), _) => format!("about {} would decide it", counted(needed, noun)),
-        (None, _) => format!("it lies so near the limit that no number of {noun}s is likely to decide it"),
-    }
+    let Some(needed) = needed else {
+        return format!("it lies so near the limit that no number of {noun}s is likely to decide it");
+    };
+    let too_few = available.filter(|all| needed > *all as u64);
+    let but = too_few.map(|all| format!(", and there are {all}, so a limit of {} may be too fine", points(limit)));
+    format!("about {} would decide it{}", counted(needed, noun), but.unwrap_or_default())
 }

@@ -9,8 +9,8 @@ use tailmark_core::eval::Replies;
 use tailmark_core::metric::{ACCURACY, DRIFT};
 use tailmark_core::{GateCheck, GateOutcome, Plan, Threshold, Warning, WarningCode};
 use tailmark_stats::{Interval, WilsonMean};
-use tailmark_util::ParseError;
 use tailmark_util::text::{counted, printable};
+use tailmark_util::{ParseError, ensure};
 
 pub use self::gate::power;
 use self::gate::{EvalRegression, cap};
@@ -51,8 +51,9 @@ impl EvalCompareOptions<'_> {
 
     pub fn require_suited(&self, kind: ResultKind) -> Result<(), ParseError> {
         let example = if kind == ResultKind::Eval { "accuracy:-1" } else { "drift:10" };
-        let refusal = || format!("{} takes a limit in points, as in {example}, and errors or error_rate", kind.noun());
-        self.limits.iter().all(|limit| Self::suits(limit, kind)).then_some(()).ok_or_else(|| ParseError::new(refusal()))
+        let is_suited = self.limits.iter().all(|limit| Self::suits(limit, kind));
+        ensure!(is_suited, "{} takes a limit in points, as in {example}, and errors or error_rate", kind.noun());
+        Ok(())
     }
 }
 
@@ -105,10 +106,8 @@ impl Answers<'_> {
 
     /// Its warnings about its replies, each under its `name`.
     pub fn caveats(&self, name: &str) -> impl Iterator<Item = Warning> {
-        let own =
-            self.common().warnings.iter().filter(|warning| {
-                REPLY_WARNINGS.contains(&warning.code) || COLLECTION_WARNINGS.contains(&warning.code)
-            });
+        let is_own = |it: &&Warning| REPLY_WARNINGS.contains(&it.code) || COLLECTION_WARNINGS.contains(&it.code);
+        let own = self.common().warnings.iter().filter(is_own);
         own.map(move |warning| Warning::new(warning.code, &warning.message).with_subject(name))
     }
 
@@ -120,21 +119,8 @@ impl Answers<'_> {
         };
         let (mut changes, settings_visible) = setup_changes(&setup(baseline), &setup(self));
         changes.extend(ConfigChange::between(baseline.load(), self.load()));
-        let mut comparison = EvalComparison {
-            baseline: names[0].into(),
-            current: names[1].into(),
-            paired: 0,
-            metrics: <_>::default(),
-            changes,
-            settings_visible,
-            flips: Vec::new(),
-            differing: None,
-            divergences: Vec::new(),
-            gate: None,
-            gate_checks: Vec::new(),
-            items_needed: None,
-            warnings: Vec::new(),
-        };
+        let mut comparison = EvalComparison { changes, settings_visible, ..EvalComparison::default() };
+        [comparison.baseline, comparison.current] = names.map(String::from);
         let paired = match (baseline, self) {
             _ if !(baseline.common().valid && self.common().valid) => Paired::default(),
             (Answers::Eval(before), Answers::Eval(after)) => pairing::evals(before, after, &mut comparison),
@@ -148,12 +134,8 @@ impl Answers<'_> {
         // The prompts are frozen, so where no reply differs at all there is no noise to allow for.
         let is_identical = metric == DRIFT && paired.lost.is_empty() && paired.values.iter().all(|it| *it == [0.0; 2]);
         comparison.paired = paired.values.len();
-        comparison.metrics.extend(
-            worsening
-                .as_ref()
-                .filter(|it| it.doubt.is_none())
-                .map(|it| (metric.into(), change(&paired, it, options.margin, is_identical))),
-        );
+        let tested = worsening.as_ref().filter(|it| it.doubt.is_none());
+        comparison.metrics.extend(tested.map(|it| (metric.into(), change(&paired, it, options.margin, is_identical))));
         let (noun, available) = match self {
             Self::Eval(eval) => ("item", eval.setup.items_available),
             Self::Drift(..) => ("prompt", None),
@@ -171,16 +153,12 @@ impl Answers<'_> {
             _ => GateCheck::new(metric, None, GateOutcome::Inconclusive, "the results have no valid answers in common"),
         };
         comparison.gate_checks = options.limits.iter().map(&mut judge).collect();
-        let short = [*baseline, *self].into_iter().zip(names).filter(|(result, _)| result.common().partial);
-        let of_short = |(_, name)| {
-            GateCheck::new(
-                "requests",
-                None,
-                GateOutcome::Inconclusive,
-                format!("{name} has not asked all that it planned"),
-            )
-        };
-        comparison.gate_checks.extend(short.filter(|_| !options.limits.is_empty()).map(of_short));
+        for (result, name) in [baseline, self].into_iter().zip(names) {
+            if result.common().partial && !options.limits.is_empty() {
+                let reason = format!("{name} has not asked all that it planned");
+                comparison.gate_checks.push(GateCheck::new("requests", None, GateOutcome::Inconclusive, reason));
+            }
+        }
         comparison.gate = GateCheck::worst(&comparison.gate_checks);
         comparison.warnings.extend(self.warnings(baseline, &paired).into_iter().chain(baseline.caveats(names[0])));
         comparison
@@ -193,25 +171,16 @@ impl Answers<'_> {
             counted(left_out as u64, "item")
         );
         let differences = baseline.differences(self).join("; ");
+        let asked = format!("the results were asked differently ({differences})");
+        let is_simulated = baseline.common().simulated || self.common().simulated;
         let warnings = [
-            (left_out > 0, WarningCode::Unpaired, unpaired),
-            (
-                !differences.is_empty(),
-                WarningCode::DifferentWorkload,
-                format!("the results were asked differently ({differences})"),
-            ),
-            (paired.doubt.is_some(), WarningCode::ThinBaseline, paired.doubt.unwrap_or_default().into()),
-            (
-                baseline.common().simulated || self.common().simulated,
-                WarningCode::Simulated,
-                "one result is from the simulator, whose text means nothing".into(),
-            ),
+            (left_out > 0).then_some((WarningCode::Unpaired, unpaired.as_str())),
+            (!differences.is_empty()).then_some((WarningCode::DifferentWorkload, asked.as_str())),
+            paired.doubt.map(|doubt| (WarningCode::ThinBaseline, doubt)),
+            is_simulated
+                .then_some((WarningCode::Simulated, "one result is from the simulator, whose text means nothing")),
         ];
-        warnings
-            .into_iter()
-            .filter(|(applies, ..)| *applies)
-            .map(|(_, code, message)| Warning::new(code, message))
-            .collect()
+        warnings.into_iter().flatten().map(|(code, message)| Warning::new(code, message)).collect()
     }
 }
 
@@ -220,13 +189,8 @@ fn worsening(paired: &Paired, sign: f64) -> Option<EvalRegression> {
     let seen = WilsonMean::of(&values, WilsonMean::DIFFERENCE)?;
     values.extend(&paired.lost);
     let room = if sign > 0.0 { 1.0 - paired.mean(0) } else { paired.mean(0) };
-    Some(EvalRegression {
-        seen,
-        at_worst: WilsonMean::of(&values, WilsonMean::DIFFERENCE)?,
-        sign,
-        room,
-        doubt: paired.doubt,
-    })
+    let at_worst = WilsonMean::of(&values, WilsonMean::DIFFERENCE)?;
+    Some(EvalRegression { seen, at_worst, sign, room, doubt: paired.doubt })
 }
 
 fn change(paired: &Paired, worsening: &EvalRegression, margin: f64, is_identical: bool) -> MetricChange {
@@ -236,5 +200,10 @@ fn change(paired: &Paired, worsening: &EvalRegression, margin: f64, is_identical
     let verdict = Verdict::of(Some(bounds), margin, is_loss || is_gain, is_gain);
     let bounds = if worsening.sign > 0.0 { bounds } else { Interval { low: -bounds.high, high: -bounds.low } };
     let (means, delta) = ([paired.mean(0), paired.mean(1)], worsening.sign * worsening.seen.mean + 0.0);
-    MetricChange { absolute: true, ..MetricChange::new(means, delta, Some(bounds), !bounds.holds(0.0), verdict) }
+    MetricChange {
+        absolute: true,
+        significant: !bounds.holds(0.0),
+        verdict,
+        ..MetricChange::new(means, delta, Some(bounds))
+    }
 }

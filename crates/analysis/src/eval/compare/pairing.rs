@@ -15,7 +15,7 @@ pub(super) struct Paired {
     pub values: Vec<[f64; 2]>,
     /// How much worse each item may have got that both were to answer, and only the baseline did.
     pub lost: Vec<f64>,
-    /// Why a change can't be told from noise.
+    /// Why a change can't be distinguished from noise.
     pub doubt: Option<&'static str>,
 }
 
@@ -81,11 +81,8 @@ pub(super) fn drifts(results: [(&Drift, &Replies); 2], comparison: &mut EvalComp
             |pass: usize| after.replies.get(pass).is_some_and(|it| it.is_some() && !before.replies.contains(it));
         differing += usize::from(new.iter().any(|pass| is_new(*pass)));
         let of_pair = |[a, b]: &Pair| {
-            divergence(
-                &after.id,
-                DriftFactor::Setting,
-                [reply_to(old_replies, before, *a)?, reply_to(new_replies, after, *b)?],
-            )
+            let replies = [reply_to(old_replies, before, *a)?, reply_to(new_replies, after, *b)?];
+            divergence(&after.id, DriftFactor::Setting, replies)
         };
         comparison.divergences.extend(earliest(across.iter().filter(|[_, b]| is_new(*b)).filter_map(of_pair)));
     }

@@ -203,10 +203,7 @@ fn statements(text: &str) -> impl Iterator<Item = Statement<'_>> {
         let all = found.get_match();
         let is_sought = pattern!(r"(?i)(?-u:\b)(?:find|get|reach|calculate|compute|determine|at) the $");
         let may_be_working = found.name("firm").is_none() || is_sought.is_match(&text[..all.start()]);
-        Statement {
-            at: all.start(),
-            said: near(&text[all.end()..]).trim_start_matches(['*', ' ', '\n']),
-            may_be_working,
-        }
+        let said = near(&text[all.end()..]).trim_start_matches(['*', ' ', '\n']);
+        Statement { at: all.start(), said, may_be_working }
     })
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use tailmark_core::PromptBody;
 use tailmark_core::random::mix;
+use tailmark_util::text::is_among;
 
 /// Taken from the end, where a long prompt has its question.
 const MAX_TERMS: usize = 64;
@@ -32,7 +33,7 @@ pub(super) fn restates(question: &str, asked: &BTreeSet<u16>, follows_result: bo
 
 fn terms(text: &str) -> impl Iterator<Item = String> {
     let words = text.rsplit(|c: char| !c.is_alphanumeric()).map(str::to_lowercase);
-    words.filter(|word| is_number(word) || (word.len() > 2 && !COMMON.split(' ').any(|it| it == word)))
+    words.filter(|word| is_number(word) || (word.len() > 2 && !is_among(COMMON, word)))
 }
 
 fn is_number(term: &str) -> bool {

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tailmark_core::{Environment, ErrorKind, GateCheck, GateOutcome, Target, TokenUsage, Warning};
+use tailmark_core::{Environment, ErrorKind, GateCheck, GateOutcome, Target, TokenUsage, Warning, WarningCode};
 
 pub use self::drift::{
     Divergence, Drift, DriftComparison, DriftFactor, DriftItem, DriftPass, DriftSetup, Hashes, LogprobGap, ResponsePart,
@@ -65,13 +65,9 @@ impl EvalCommon {
         }
     }
 
-    /// The first warning that makes it invalid. Cut prompts do so here, though not in a run.
-    fn invalidating_warning(&self) -> Option<&Warning> {
-        self.warnings.iter().find(|it| it.code.invalidates() || it.code == tailmark_core::WarningCode::PromptLength)
-    }
-
+    /// By the first warning that makes it invalid. Cut prompts do so here, though not in a run.
     pub fn why_invalid(&self) -> Option<&str> {
-        let cause = self.invalidating_warning();
+        let cause = self.warnings.iter().find(|it| it.code.invalidates() || it.code == WarningCode::PromptLength);
         (!self.valid).then(|| cause.map_or("it is still running, or was killed", |warning| &warning.message))
     }
 }
@@ -86,7 +82,7 @@ pub struct BackgroundLoad {
 }
 
 /// An eval or a drift check, set against an earlier one.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct EvalComparison {
     pub baseline: String,
     pub current: String,
@@ -112,7 +108,7 @@ pub struct EvalComparison {
     pub warnings: Vec<Warning>,
 }
 
-/// What an accuracy gate can be expected to tell, before anything is asked.
+/// What an accuracy gate can be expected to show, before anything is asked.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct EvalPower {
     pub items: usize,

@@ -43,7 +43,7 @@ const PEAKS: [(&str, f64); 32] = [
     ("MI325X", 6000.0),
     ("MI300X", 5300.0),
 ];
-/// Words of a name that don't tell one model from another.
+/// Words of a name that don't distinguish models.
 const IGNORED_WORDS: [&str; 5] = ["NVIDIA", "AMD", "Instinct", "OAM", "VF"];
 
 fn peak_of(gpu: &str) -> Option<f64> {
@@ -72,11 +72,8 @@ pub(super) fn report(
     match read / (gpus * peak * 1e9) {
         share @ ..=1.0 => metrics.set(metric::BANDWIDTH_UTILIZATION, share),
         share => {
-            return Err(lacking(format!(
-                "it comes to {} of the peak, so the server reads less than its config implies; check --gpus, \
-                 --weight-bits and --kv-bits",
-                percent(share)
-            )));
+            let meaning = "the server reads less than its config implies; check --gpus, --weight-bits and --kv-bits";
+            return Err(lacking(format!("it comes to {} of the peak, so {meaning}", percent(share))));
         }
     }
     Ok(())

@@ -39,18 +39,14 @@ fn resets(engines: &Engines) -> usize {
 }
 
 pub(super) fn report(engines: &Engines, stats: WindowedStats, metrics: &mut Metrics, seen: &mut Seen) {
-    let message = match resets(engines) {
-        0 => None,
-        1..=MAX_RESTARTS => {
-            Some("the engine's counters fell during the run, as at a restart, so a few counts may be lost")
-        }
-        _ => {
-            let message = "the engine's counters fell again and again, so its metrics are left out; \
-                           if a balancer shares /metrics among several engines, give each with --metrics-url";
-            return seen.warnings.push(Warning::new(Code::CounterReset, message).about(METRICS));
-        }
-    };
-    seen.warnings.extend(message.map(|message| Warning::new(Code::CounterReset, message).about([metric::PREEMPTIONS])));
+    if resets(engines) > MAX_RESTARTS {
+        let message = "the engine's counters fell again and again, so its metrics are left out; \
+                       if a balancer shares /metrics among several engines, give each with --metrics-url";
+        return seen.warnings.push(Warning::new(Code::CounterReset, message).about(METRICS));
+    } else if resets(engines) > 0 {
+        let message = "the engine's counters fell during the run, as at a restart, so a few counts may be lost";
+        seen.warnings.push(Warning::new(Code::CounterReset, message).about([metric::PREEMPTIONS]));
+    }
     // A prefill server's requests are in its decode server's queues too.
     let is_decoding = |series: &&Series<EngineReading>| !series.iter().any(|(_, it)| it.is_prefill_only);
     let decoding: Vec<_> = engines.iter().copied().filter(is_decoding).collect();
@@ -61,19 +57,16 @@ pub(super) fn report(engines: &Engines, stats: WindowedStats, metrics: &mut Metr
         metrics.set(metric::QUEUE_MEAN, queue.mean());
         seen.queued_share = Some(queue.share_above_zero());
         let unsure = stats.gauge_series(holders, |it| it.waiting.and(it.waiting_or_prefill.or(Some(0.0))), sum);
-        seen.queued_or_prefill = unsure.map_or(0.0, |gauge_series| gauge_series.mean());
+        seen.queued_or_prefill = unsure.map_or(0.0, |it| it.mean());
     }
     // Gauges that are seldom set miss short replies. By Little's law, the batch held at least the streams that ran.
     let streams = mean_streams(metrics).filter(|_| seen.steps_between_updates.is_some()).unwrap_or(0.0);
     let batch = stats.gauge_series(holders, |it| it.running, sum).filter(|it| it.mean() >= MIN_SEEN_SHARE * streams);
-    let batch = batch.map(|it| (it, metric::RUNNING_MEAN, metric::RUNNING_MAX));
+    metrics.set(metric::RUNNING_MEAN, batch.as_ref().map(|it| it.mean()));
+    metrics.set(metric::RUNNING_MAX, batch.map(|it| it.values.max()));
     let pool = stats.gauge_series(engines, |it| it.kv_usage, f64::max);
-    for (gauge_series, mean, max) in
-        batch.into_iter().chain(pool.map(|it| (it, metric::KV_USAGE_MEAN, metric::KV_USAGE_MAX)))
-    {
-        metrics.set(mean, gauge_series.mean());
-        metrics.set(max, gauge_series.values.max());
-    }
+    metrics.set(metric::KV_USAGE_MEAN, pool.as_ref().map(|it| it.mean()));
+    metrics.set(metric::KV_USAGE_MAX, pool.map(|it| it.values.max()));
 
     let rise = |counter: Counter| stats.rise(engines, counter);
     let ratio = |part: Counter, whole: Counter| Some(rise(part)? / rise(whole)?).filter(|ratio| ratio.is_finite());
@@ -107,8 +100,8 @@ pub(super) struct Traffic {
 
 #[derive(Clone, Copy, Default)]
 struct Bounds {
-    least: f64,
-    most: f64,
+    min: f64,
+    max: f64,
 }
 
 impl Traffic {
@@ -118,12 +111,12 @@ impl Traffic {
         let asked =
             record.asked_output_tokens.max(record.output_tokens.unwrap_or(0)).max(record.chunk_gaps.len() as u32);
         let sendings = 1.0 + f64::from(record.resent);
-        self.requests.least += f64::from(record.succeeded());
+        self.requests.min += f64::from(record.succeeded());
         self.last_success = self.last_success.max(if record.succeeded() { record.end } else { Nanos::ZERO });
-        self.requests.most += sendings;
-        self.output_tokens.least += f64::from(counted.unwrap_or(0));
+        self.requests.max += sendings;
+        self.output_tokens.min += f64::from(counted.unwrap_or(0));
         // An engine that only does the prefill counts one token of its own.
-        self.output_tokens.most += sendings * f64::from(counted.unwrap_or(asked)) + 1.0;
+        self.output_tokens.max += sendings * f64::from(counted.unwrap_or(asked)) + 1.0;
     }
 
     /// A warning where the engines counted more than this run sent, or far less.
@@ -145,26 +138,22 @@ impl Traffic {
         // The run before may have left requests that the engine had not yet dropped.
         let firsts = || engines.iter().filter_map(|series| series.first());
         let held: f64 = firsts().flat_map(|(_, it)| [it.running, it.waiting]).flatten().sum();
-        let shown = |count: f64| grouped(count as u64);
-        if counted > ours.most * (1.0 + FOREIGN_SHARE) + held * each + COUNT_SLACK {
+        let [seen, min, max] = [counted, ours.min, ours.max].map(|count| grouped(count as u64));
+        if counted > ours.max * (1.0 + FOREIGN_SHARE) + held * each + COUNT_SLACK {
             let message = format!(
-                "the server counted {} {unit}, and this run accounts for at most {}: {} or more of its work was someone \
-                 else's, which slows every metric here; measure a server that nobody else uses",
-                shown(counted),
-                shown(ours.most),
-                percent(1.0 - ours.most / counted)
+                "the server counted {seen} {unit}, and this run accounts for at most {max}: {} or more of its work was \
+                 someone else's, which slows every metric here; measure a server that nobody else uses",
+                percent(1.0 - ours.max / counted)
             );
-            return Some(Warning::new(Code::ForeignTraffic, message).with_magnitude(1.0 - ours.most / counted));
+            return Some(Warning::new(Code::ForeignTraffic, message).with_magnitude(1.0 - ours.max / counted));
         }
         let spans_run = firsts().all(|(at, _)| at.is_zero())
             && engines.iter().all(|series| series.last().is_some_and(|(at, _)| *at >= self.last_success));
         let message = format!(
-            "the engine counted only {} of this run's {} {unit}, so its metrics are not of all that served the run; \
-             give each engine's own --metrics-url",
-            shown(counted),
-            shown(ours.least)
+            "the engine counted only {seen} of this run's {min} {unit}, so its metrics are not of all that served the \
+             run; give each engine's own --metrics-url"
         );
-        (spans_run && counted + COUNT_SLACK < MIN_SEEN_SHARE * ours.least)
+        (spans_run && counted + COUNT_SLACK < MIN_SEEN_SHARE * ours.min)
             .then(|| Warning::new(Code::PartialTelemetry, message).about(METRICS))
     }
 }

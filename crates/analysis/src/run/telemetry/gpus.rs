@@ -55,13 +55,12 @@ impl<'a> ServingGpus<'a> {
                 by_id.entry(&gpu.id).or_default().push((at, gpu));
             }
             by_id.retain(|id, series| if chosen.is_empty() { is_in_use(series) } else { chosen.contains(id) });
-            if by_id.is_empty() {
-                return doubted(match chosen.is_empty() {
-                    true => {
-                        format!("a source lists no GPU that holds {MIN_IN_USE_MIB} MiB, as one with a model would")
-                    }
-                    false => "a source lists none of the GPUs in --gpu-ids".into(),
-                });
+            if by_id.is_empty() && chosen.is_empty() {
+                return doubted(format!(
+                    "a source lists no GPU that holds {MIN_IN_USE_MIB} MiB, as one with a model would"
+                ));
+            } else if by_id.is_empty() {
+                return doubted("a source lists none of the GPUs in --gpu-ids".into());
             }
             ids.extend(by_id.keys().copied());
             gpus.extend(by_id.into_values());
@@ -104,7 +103,7 @@ impl<'a> ServingGpus<'a> {
         for reason in Throttle::ALL {
             // The slowest GPU sets the pace of a model that spans several.
             let any = stats.gauge_series(&gpus, |it| it.is_under(reason).map(f64::from), f64::max);
-            metrics.set(reason.names().0, any.map(|gauge_series| gauge_series.mean()));
+            metrics.set(reason.names().0, any.map(|it| it.mean()));
         }
         seen.warnings.extend(self.slowdown(stats, metrics));
 
@@ -117,19 +116,16 @@ impl<'a> ServingGpus<'a> {
         metrics.set(metric::POWER, power);
         metrics.set(metric::ENERGY, power.map(|watts| watts * stats.window.span().secs()));
         seen.warnings.extend(stale.or_else(|| self.idleness(stats, telemetry)));
-        match telemetry.gpus.filter(|said| said.get() as usize != count) {
-            None => {
-                metrics.set(metric::TOKENS_PER_JOULE, metrics.get(metric::THROUGHPUT).zip(power).map(|(a, b)| a / b))
-            }
-            Some(said) => {
-                let message = format!(
-                    "--gpus is {said}, and the metrics are of {}, so there are no tokens per joule; choose among a host's \
-                     with --gpu-ids, or give a source for each host",
-                    counted(count as u64, "GPU")
-                );
-                seen.warnings.push(Warning::new(Code::GpuCount, message).about(METRICS));
-            }
-        }
+        let Some(said) = telemetry.gpus.filter(|said| said.get() as usize != count) else {
+            return metrics
+                .set(metric::TOKENS_PER_JOULE, metrics.get(metric::THROUGHPUT).zip(power).map(|(a, b)| a / b));
+        };
+        let message = format!(
+            "--gpus is {said}, and the metrics are of {}, so there are no tokens per joule; choose among a host's \
+             with --gpu-ids, or give a source for each host",
+            counted(count as u64, "GPU")
+        );
+        seen.warnings.push(Warning::new(Code::GpuCount, message).about(METRICS));
     }
 
     fn slowdown(&self, stats: WindowedStats, metrics: &Metrics) -> Option<Warning> {
@@ -153,9 +149,7 @@ impl<'a> ServingGpus<'a> {
     /// A GPU may hold someone else's model, or belong to another host.
     fn idleness(&self, stats: WindowedStats, telemetry: &Telemetry) -> Option<Warning> {
         let is_idle = |gpu: &&Series<&GpuReading>| {
-            stats
-                .gauge_series(&[*gpu], |it| it.utilization, sum)
-                .is_some_and(|gauge_series| gauge_series.values.max() == 0.0)
+            stats.gauge_series(&[*gpu], |it| it.utilization, sum).is_some_and(|it| it.values.max() == 0.0)
         };
         let idle = Some(self.gpus.iter().filter(is_idle).count()).filter(|count| *count > 0)?;
         let message = format!(

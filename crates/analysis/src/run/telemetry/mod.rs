@@ -1,7 +1,7 @@
 //! A run's samples to its metrics of the engine, the GPUs and money.
 
 mod bandwidth;
-mod cost;
+
 mod engine;
 mod gpus;
 mod series;
@@ -9,8 +9,8 @@ mod series;
 use std::collections::BTreeMap;
 
 use tailmark_core::{
-    EngineReading, GpuReading, Nanos, Plan, RequestRecord, RunEnd, TelemetrySample, TelemetryValue, Warning,
-    WarningCode, Window, metric,
+    EngineReading, GpuReading, Nanos, Plan, RequestRecord, RunEnd, TelemetrySample, TelemetryValue, TokenUsage,
+    Warning, WarningCode, Window, metric,
 };
 use tailmark_util::text::{percent, printable};
 
@@ -69,7 +69,7 @@ impl<T> Sources<T> {
 
     /// About readings that should have come and did not. A run too short to have any is no fault of its sources.
     fn gaps(&self, stats: WindowedStats, what: &str, concerned: &[&str]) -> Option<Warning> {
-        let cover = stats.gauge_series(&self.all(), |_| Some(1.0), f64::min).map(|gauge_series| gauge_series.cover);
+        let cover = stats.gauge_series(&self.all(), |_| Some(1.0), f64::min).map(|it| it.cover);
         let is_long = stats.window.span() > stats.reach + stats.reach;
         let why = self.first_failure.as_deref().or((is_long && !self.series.is_empty()).then_some("it was slow"))?;
         let outcome = match cover {
@@ -125,7 +125,7 @@ impl Samples {
             let message = "the GPUs could not be counted, which --gpu-price and --model-config need; give --gpus";
             seen.warnings.push(Warning::new(WarningCode::GpuCount, message).about(gpus::BY_COUNT));
         }
-        cost::report(plan, metrics);
+        report_cost(plan, metrics);
         seen.warnings.extend(bandwidth::report(plan, replicas, serving.name(), rows, metrics).err());
         seen
     }
@@ -142,5 +142,28 @@ pub(super) fn spread_edge_errors(errors: &mut BTreeMap<String, f64>, plan: &Plan
     for (key, rate, applies) in derived {
         let error = errors.get(rate).copied().filter(|_| applies && metrics.get(key).is_some());
         errors.extend(error.map(|error| (key.into(), error)));
+    }
+}
+
+/// What tokens and requests cost. With both kinds of price, the cost is the sum.
+fn report_cost(plan: &Plan, metrics: &mut Metrics) {
+    let telemetry = &plan.telemetry;
+    let others = [metric::ERRORS, metric::UNFINISHED, metric::HUNG_UP].map(|key| metrics.count(key));
+    let successes = metrics.count(metric::REQUESTS) - others.iter().sum::<u64>();
+    let units = [
+        (metric::COST_PER_MTOK, 1e6, metric::THROUGHPUT, metrics.get(metric::OUTPUT_TOKENS)),
+        (metric::COST_PER_1K_REQUESTS, 1e3, metric::REQUEST_RATE, Some(successes as f64)),
+    ];
+    for (key, scale, rate, count) in units {
+        let of_time =
+            telemetry.gpu_price.map(|hourly| Some(hourly * metrics.get(metric::GPUS)? / 3600.0 / metrics.get(rate)?));
+        let of_tokens = telemetry.token_prices.map(|prices| {
+            let prompt_tokens = metrics.get(metric::PROMPT_TOKENS)? as u64;
+            let output_tokens =
+                metrics.get(metric::OUTPUT_TOKENS).or((!plan.target.api.generates()).then_some(0.0))? as u64;
+            Some(TokenUsage { prompt_tokens, output_tokens }.cost(prices) / count?)
+        });
+        let each = of_time.into_iter().chain(of_tokens).reduce(|a, b| Some(a? + b?)).flatten();
+        metrics.set(key, each.map(|dollars| dollars * scale));
     }
 }

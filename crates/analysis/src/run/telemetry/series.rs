@@ -5,7 +5,7 @@
 use tailmark_core::{Nanos, Window};
 use tailmark_stats::Sorted;
 
-/// Fewer readings of a gauge inside a window tell nothing of it.
+/// Fewer readings of a gauge inside a window show nothing of it.
 pub(super) const MIN: usize = 3;
 /// Below this share of a window with a reading in reach, there is no metric.
 const MIN_COVER: f64 = 0.5;

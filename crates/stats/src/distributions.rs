@@ -1,6 +1,7 @@
-//! Student's t distribution.
+//! Student's t, the F distribution, and Fisher's exact test.
 
-use statrs::distribution::{Continuous, ContinuousCDF, Normal, StudentsT};
+use statrs::distribution::{Continuous, ContinuousCDF, FisherSnedecor, Normal, StudentsT};
+use statrs::function::factorial::ln_binomial;
 
 /// Past this it is the normal distribution to six places, and the incomplete beta function loses digits.
 const MAX_FREEDOM: f64 = 1e7;
@@ -27,4 +28,17 @@ pub fn t_quantile(level: f64, freedom: f64) -> f64 {
         }
     }
     t
+}
+
+/// The chance that two estimates of one variance, with these degrees of freedom, have a ratio above this.
+pub fn variance_ratio_tail(ratio: f64, above: f64, below: f64) -> f64 {
+    FisherSnedecor::new(above, below).ok().filter(|_| ratio.is_finite()).map_or(f64::NAN, |f| f.sf(ratio))
+}
+
+/// Fisher's exact two-sided p-value, for `(hits, size)` in each sample.
+pub fn fisher(before: (u64, u64), after: (u64, u64)) -> f64 {
+    let (hits, size) = (before.0 + after.0, before.1 + after.1);
+    let chance = |own| (ln_binomial(before.1, own) + ln_binomial(after.1, hits - own) - ln_binomial(size, hits)).exp();
+    let seen = chance(before.0) * (1.0 + 1e-7);
+    (hits.saturating_sub(after.1)..=hits.min(before.1)).map(chance).filter(|one| *one <= seen).sum::<f64>().min(1.0)
 }

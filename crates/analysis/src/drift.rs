@@ -1,16 +1,18 @@
 //! From the replies of several passes to how much they differ, and between what.
 
-mod divergence;
-
-use tailmark_core::eval::{EvalResponse, Replies};
+use tailmark_core::eval::{EvalResponse, Replies, Token};
 use tailmark_core::{Warning, WarningCode};
 use tailmark_stats::WilsonMean;
 
-pub(crate) use self::divergence::divergence;
-use crate::eval::short_hash;
 use crate::eval::validity::count_failures;
-use crate::result::eval::{Divergence, Drift, DriftComparison, DriftFactor, DriftItem, DriftPass, Hashes};
+use crate::eval::{share_of, short_hash};
+use crate::result::eval::{
+    Divergence, Drift, DriftComparison, DriftFactor, DriftItem, DriftPass, Hashes, LogprobGap, ResponsePart,
+};
 
+const SHOWN_CHARS: usize = 32;
+/// Room for the tags around reasoning, which are tokens and no part of either text.
+const TAG_CHARS: usize = 20;
 const FACTORS_WITHIN_A_RESULT: [DriftFactor; 4] =
     [DriftFactor::Repeat, DriftFactor::Load, DriftFactor::RepeatUnderLoad, DriftFactor::Restart];
 
@@ -32,15 +34,12 @@ pub(crate) fn pairs(passes: &[DriftPass], between: DriftFactor) -> Vec<Pair> {
 
 /// The pairs of which both requests succeeded.
 fn answered<'a>(items: [&'a DriftItem; 2], pairs: &[Pair]) -> impl Iterator<Item = [&'a Hashes; 2]> {
-    pairs
-        .iter()
-        .filter_map(move |[a, b]| Some([items[0].replies.get(*a)?.as_ref()?, items[1].replies.get(*b)?.as_ref()?]))
+    let reply = move |item: usize, pass: usize| items[item].replies.get(pass)?.as_ref();
+    pairs.iter().filter_map(move |[a, b]| Some([reply(0, *a)?, reply(1, *b)?]))
 }
 
 pub(crate) fn differing_share(items: [&DriftItem; 2], pairs: &[Pair]) -> Option<f64> {
-    let (differ, all) =
-        answered(items, pairs).fold((0u32, 0u32), |(differ, all), [a, b]| (differ + u32::from(a != b), all + 1));
-    (all > 0).then(|| f64::from(differ) / f64::from(all))
+    share_of(answered(items, pairs).map(|[a, b]| a != b))
 }
 
 pub(crate) fn reply_to<'a>(replies: &'a Replies, item: &DriftItem, pass: usize) -> Option<&'a EvalResponse> {
@@ -94,10 +93,8 @@ pub fn measure(drift: &mut Drift, replies: &Replies) {
     }
     if blank > 0 {
         let advice = "a model that hides its reasoning needs more --output-tokens";
-        warn(
-            WarningCode::CutOff,
-            format!("{blank} of the replies had no text, so their being alike shows nothing; {advice}"),
-        );
+        let seen = format!("{blank} of the replies had no text, so their being alike shows nothing");
+        warn(WarningCode::CutOff, format!("{seen}; {advice}"));
     }
 }
 
@@ -122,13 +119,45 @@ fn contrast(items: &[DriftItem], between: DriftFactor, pairs: &[Pair], repeats: 
 pub fn join_server_starts(checks: impl IntoIterator<Item = (Drift, Replies)>) -> Option<(Drift, Replies)> {
     let mut checks = checks.into_iter();
     let (mut all, mut replies) = checks.next()?;
-    for ((drift, own), boot) in checks.zip(1..) {
+    for ((drift, own), start) in checks.zip(1..) {
         let first = all.passes.len() as u64;
         replies.extend(own.into_iter().map(|((key, pass), reply)| ((key, first + pass), reply)));
-        all.passes.extend(drift.passes.iter().map(|pass| DriftPass { boot, ..*pass }));
+        all.passes.extend(drift.passes.iter().map(|pass| DriftPass { boot: start, ..*pass }));
         all.common.spent = all.common.spent.plus(drift.common.spent);
         all.common.stopped = all.common.stopped.or(drift.common.stopped);
     }
     measure(&mut all, &replies);
     Some((all, replies))
+}
+
+/// Where two replies part, and how near a tie that was. `None` for replies that say the same.
+pub(crate) fn divergence(id: &str, between: DriftFactor, replies: [&EvalResponse; 2]) -> Option<Divergence> {
+    let [first, second] = replies.map(EvalResponse::apart);
+    let parts = [(ResponsePart::Reasoning, first.0, second.0), (ResponsePart::Answer, first.1, second.1)];
+    let (part, first, second) = parts.into_iter().find(|(_, first, second)| first != second)?;
+    let at_char = first.chars().zip(second.chars()).take_while(|(a, b)| a == b).count();
+    let excerpt = |text: &str, from: usize, length: usize| text.chars().skip(from).take(length).collect();
+    let from = at_char.saturating_sub(SHOWN_CHARS);
+    let fork = replies[0].tokens.iter().zip(&replies[1].tokens).enumerate().find(|(_, (a, b))| a.text != b.text);
+    // Where a server lists only some of the tokens, these may part later than the texts do.
+    let shared_chars = at_char + if part == ResponsePart::Answer { replies[0].apart().0.chars().count() } else { 0 };
+    let chars_before = |at: usize| replies[0].tokens[..at].iter().map(|it| it.text.chars().count()).sum::<usize>();
+    let fork = fork.filter(|(at, _)| chars_before(*at) <= shared_chars + TAG_CHARS);
+    Some(Divergence {
+        id: id.into(),
+        between,
+        part,
+        at_char,
+        at_token: fork.map(|(at, _)| at),
+        shared: excerpt(first, from, at_char - from),
+        first: excerpt(first, at_char, SHOWN_CHARS),
+        second: excerpt(second, at_char, SHOWN_CHARS),
+        gaps: fork.map_or([None, None], |(_, (a, b))| [lead(a, b), lead(b, a)]),
+    })
+}
+
+fn lead(own: &Token, other: &Token) -> Option<LogprobGap> {
+    let listed = own.top.iter().find(|(text, _)| *text == other.text).map(|(_, logprob)| *logprob);
+    let lowest = own.top.iter().filter(|(text, _)| *text != own.text).map(|(_, logprob)| *logprob).reduce(f64::min);
+    Some(LogprobGap { nats: own.logprob - listed.or(lowest)?, at_least: listed.is_none() })
 }
