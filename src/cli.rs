@@ -1,13 +1,14 @@
 //! Every command, in the order of the help.
 
 use clap::{Args, Command};
+use tailmark::SHARD_COMMAND;
+use tailmark::distributed::serve_as_shard;
+use tailmark::experiment::SUPERVISOR_COMMAND;
+use tailmark_host::process::supervise;
 
-use crate::commands::{
-    audit, capacity, compare, completions, corpus, demo, doctor, env, eval, experiment, export, import, merge, noise,
-    recover, report, run, schema, shard, sim, supervise, sweep,
-};
+use crate::commands::{corpus, demo, describe, eval, experiment, inspect, measure, results, sim};
 use crate::config::ConfigFlags;
-use crate::exit;
+use crate::exit::{self, CliError};
 use crate::subcommand::{Subcommand, tree};
 
 /// The command line's definition.
@@ -22,108 +23,80 @@ pub fn command() -> Command {
     tree(root, "", &subcommands())
 }
 
+/// A command's doc comment is its help, as in a spec.
+macro_rules! subcommands {
+    ($(#[doc = $about:literal] $name:literal => $command:expr;)*) => {
+        vec![$($command.named($name, $about.trim())),*]
+    };
+}
+
 pub fn subcommands() -> Vec<Subcommand> {
-    vec![
-        Subcommand::with_args(
-            "demo",
-            "See what tailmark does, on a simulated server: no GPU, network or model",
-            |args, _| demo::run(args),
-        ),
-        Subcommand::new("run", "Measure how fast a server is on a load", run::run).closing(exit::HELP),
-        Subcommand::new(
-            "noise",
-            "Say how much of each metric is noise, whether there are modes, and how many repeats are needed",
-            noise::run,
-        ),
-        Subcommand::new("compare", "Say whether a change mattered, and whether it may ship", compare::run)
-            .closing(exit::HELP),
-        Subcommand::new("audit", "Say which claims lie inside the noise", audit::run),
-        Subcommand::new("sweep", "Find the knee: the load past which throughput stops growing", sweep::run)
-            .closing(exit::HELP),
-        Subcommand::new("capacity", "Find the load that holds an SLO for good, and what it costs", capacity::run)
-            .closing(capacity::EXIT_HELP),
-        Subcommand::parent("corpus", "Describe your own traffic, or sample it into a corpus"),
-        Subcommand::new(
-            "corpus.stats",
-            "Describe a corpus, a trace or a request log: lengths, shared prefixes, rate and bursts",
-            corpus::stats,
-        ),
-        Subcommand::new(
-            "corpus.export",
-            "Sample a request log into a corpus, with its text kept, redacted or left out",
-            corpus::export,
-        ),
-        Subcommand::with_flags(
-            "experiment",
-            "Run an experiment on several servers unattended: restarts, arms in turn, checked server starts, predictions on record",
-            experiment::run,
-        )
-        .closing(exit::HELP)
-        .with(|command| command.args_conflicts_with_subcommands(true).subcommand_negates_reqs(true)),
-        Subcommand::new("experiment.init", "Write a commented experiment to start from", experiment::init),
-        Subcommand::new(
-            "drift",
-            "Say whether a server gives the same replies: twice, under load, or as another setting did",
-            eval::drift,
-        )
-        .closing(exit::HELP),
-        Subcommand::new("eval", "Say how many answers a server gets right, and whether a change lost any", eval::eval)
-            .closing(exit::HELP),
-        Subcommand::new("import", "Bring in the results of vllm bench serve, SGLang, GuideLLM or AIPerf", import::run),
-        Subcommand::new(
-            "export",
-            "Write a result's runs or requests as CSV, JSON Lines, Parquet or vLLM's JSON",
-            export::run,
-        ),
-        Subcommand::new("report", "Draw results as one self-contained page, as Markdown or as JUnit XML", report::run),
-        Subcommand::new("merge", "Join the results of `run --shard` from many machines into one", merge::run)
-            .closing(exit::HELP),
-        Subcommand::new("recover", "Complete a result whose process was killed, from its raw records", recover::run),
-        Subcommand::parent("env", "Say what exactly is being measured"),
-        Subcommand::new(
-            "env.capture",
-            "Record the server, its machine and this one, without secrets; nothing is generated",
-            env::run,
-        ),
-        Subcommand::new(
-            "doctor",
-            "Say whether this client can measure a load, and whether the server lets itself be measured",
-            doctor::run,
-        )
-        .closing(doctor::HELP),
-        Subcommand::with_args(
-            "completions",
-            "Print the script that completes commands and flags in a shell",
-            completions::run,
-        ),
-        Subcommand::with_args(
-            "schema",
-            "Print the JSON Schema of a result, a raw record or an experiment's file",
-            |args, _| schema::run(args),
-        ),
-        Subcommand::plain(tailmark::experiment::SUPERVISOR_COMMAND, "", |_| supervise::run()).with(|command| command.hide(true)),
-        Subcommand::plain(tailmark::SHARD_COMMAND, "", |_| shard::run()).with(|command| command.hide(true)),
-        Subcommand::parent("sim", "Use the simulator"),
-        Subcommand::new(
-            "sim.serve",
-            "Serve the simulator as a streaming OpenAI-style API, with vLLM's metric names",
-            sim::serve::run,
-        ),
-        Subcommand::new(
-            "sim.fit",
-            "Make a profile from a real server or its results, and say how well it fits",
-            sim::fit::run,
-        ),
-        Subcommand::new(
-            "sim.predict",
-            "Predict what a setting would measure, as an ordinary result that is marked as simulated",
-            |args: &run::PredictArgs| run::run(&args.run),
-        ),
-        Subcommand::with_flags(
-            "sim.sweep",
-            "Simulate a grid of settings, and write the experiment that would confirm the best",
-            sim::sweep::run,
-        )
-        .closing(exit::HELP),
-    ]
+    let mut all = subcommands! {
+        /// See what tailmark does, on a simulated server: no GPU, network or model
+        "demo" => Subcommand::plain(|_| demo::run());
+        /// Measure how fast a server is on a load
+        "run" => Subcommand::new(measure::run).closing(exit::HELP);
+        /// Say how much of each metric is noise, whether there are modes, and how many repeats are needed
+        "noise" => Subcommand::new(results::noise);
+        /// Say whether a change mattered, and whether it may ship
+        "compare" => Subcommand::new(results::compare).closing(exit::HELP);
+        /// Say which claims lie inside the noise
+        "audit" => Subcommand::new(results::audit);
+        /// Find the knee: the load past which throughput stops growing
+        "sweep" => Subcommand::new(measure::sweep).closing(exit::HELP);
+        /// Find the load that holds an SLO for good, and what it costs
+        "capacity" => Subcommand::new(measure::capacity).closing(measure::CAPACITY_HELP);
+        /// Describe your own traffic, or sample it into a corpus
+        "corpus" => Subcommand::parent();
+        /// Describe a corpus, a trace or a request log: lengths, shared prefixes, rate and bursts
+        "corpus.stats" => Subcommand::new(corpus::stats);
+        /// Sample a request log into a corpus, with its text kept, redacted or left out
+        "corpus.export" => Subcommand::new(corpus::export);
+        /// Run an experiment on several servers unattended: restarts, arms in turn, checked server starts, predictions on record
+        "experiment" => Subcommand::with_text(experiment::run).closing(exit::HELP)
+            .with(|command| command.args_conflicts_with_subcommands(true).subcommand_negates_reqs(true));
+        /// Write a commented experiment to start from
+        "experiment.init" => Subcommand::new(experiment::init);
+        /// Say whether a server gives the same replies: twice, under load, or as another setting did
+        "drift" => Subcommand::new(eval::drift).closing(exit::HELP);
+        /// Say how many answers a server gets right, and whether a change lost any
+        "eval" => Subcommand::new(eval::eval).closing(exit::HELP);
+        /// Bring in the results of vllm bench serve, SGLang, GuideLLM or AIPerf
+        "import" => Subcommand::new(results::import);
+        /// Write a result's runs or requests as CSV, JSON Lines, Parquet or vLLM's JSON
+        "export" => Subcommand::new(results::export);
+        /// Draw results as one self-contained page, as Markdown or as JUnit XML
+        "report" => Subcommand::new(results::report);
+        /// Join the results of `run --shard` from many machines into one
+        "merge" => Subcommand::new(results::merge).closing(exit::HELP);
+        /// Complete a result whose process was killed, from its raw records
+        "recover" => Subcommand::new(results::recover);
+        /// Say what exactly is being measured
+        "env" => Subcommand::parent();
+        /// Record the server, its machine and this one, without secrets; nothing is generated
+        "env.capture" => Subcommand::new(inspect::capture);
+        /// Say whether this client can measure a load, and whether the server lets itself be measured
+        "doctor" => Subcommand::new(inspect::doctor).closing(inspect::DOCTOR_HELP);
+        /// Print the script that completes commands and flags in a shell
+        "completions" => Subcommand::with_args(describe::completions);
+        /// Print the JSON Schema of a result, a raw record or an experiment's file
+        "schema" => Subcommand::with_args(|args, _| describe::schema(args));
+        /// Use the simulator
+        "sim" => Subcommand::parent();
+        /// Serve the simulator as a streaming OpenAI-style API, with vLLM's metric names
+        "sim.serve" => Subcommand::new(sim::serve);
+        /// Make a profile from a real server or its results, and say how well it fits
+        "sim.fit" => Subcommand::new(sim::fit);
+        /// Predict what a setting would measure, as an ordinary result that is marked as simulated
+        "sim.predict" => Subcommand::new(|args: &sim::PredictArgs| measure::run(&args.run));
+        /// Simulate a grid of settings, and write the experiment that would confirm the best
+        "sim.sweep" => Subcommand::with_text(sim::sweep).closing(exit::HELP);
+    };
+    // What tailmark runs around each command that it starts, and what a `--launcher` starts on each machine.
+    let internal = [
+        Subcommand::plain(|_| supervise().map_err(CliError::usage)).named(SUPERVISOR_COMMAND, ""),
+        Subcommand::plain(|_| Ok(serve_as_shard()?)).named(SHARD_COMMAND, ""),
+    ];
+    all.extend(internal.map(|it| it.with(|command| command.hide(true))));
+    all
 }

@@ -50,6 +50,13 @@ pub fn answer(as_json: bool, document: &impl serde::Serialize, text: impl FnOnce
     }
 }
 
+/// A measurement's result, set apart from its progress and from its `warnings`.
+pub fn result(as_json: bool, document: &impl serde::Serialize, text: impl FnOnce() -> Document, warnings: Document) {
+    note("\n");
+    answer(as_json, document, text, &[]);
+    note(text!("\n{}", warnings));
+}
+
 pub fn note(text: impl Into<Document>) {
     let _ = anstream::stderr().write_all(redact::outgoing(&text.into().terminal()).as_bytes());
 }

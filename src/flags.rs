@@ -8,27 +8,10 @@ use clap::{Arg, ArgAction, ArgGroup, ArgMatches, Command};
 use tailmark::spec::{Arity, Key, Keys, PathKind, Setting, Settings, Spec, Syntax};
 use tailmark_util::ParseError;
 
-/// The arguments of a command whose settings are `S`.
-pub struct Flags<S> {
-    pub spec: S,
-    /// The same as text, without any default.
-    pub given: Settings,
-}
-
-impl<S: Spec> Flags<S> {
-    /// The command line's settings, after those `of_file`.
-    pub fn read(matches: &ArgMatches, of_file: &Settings) -> Result<Self, ParseError> {
-        let values = |key: &Key| [of_file.values_of(key), values(key, matches)].concat();
-        Ok(Self { spec: S::from_values(&values)?, given: as_text(S::keys(), &values) })
-    }
-}
-
-impl<S> std::ops::Deref for Flags<S> {
-    type Target = S;
-
-    fn deref(&self) -> &S {
-        &self.spec
-    }
+/// The command line's settings after those `of_file`: as a spec, and as text without any default.
+pub fn read<S: Spec>(matches: &ArgMatches, of_file: &Settings) -> Result<(S, Settings), ParseError> {
+    let values = |key: &Key| [of_file.values_of(key), values(key, matches)].concat();
+    Ok((S::from_values(&values)?, as_text(S::keys(), &values)))
 }
 
 /// What the command line gave `key`. A path need not be UTF-8.

@@ -6,9 +6,7 @@ use std::sync::{Arc, Once};
 
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 use signal_hook::flag;
-use tailmark::Cancel;
-
-use crate::exit::Exit;
+use tailmark::{Cancel, Status};
 
 /// A signal ends the process at once, until there is something to save; then only a second one does.
 pub struct Signals {
@@ -19,9 +17,10 @@ pub struct Signals {
 impl Signals {
     pub fn listen() -> Self {
         let signals = Self { ends_at_once: Arc::new(true.into()), received: Arc::default() };
+        let code = Status::Interrupted.exit_code().into();
         // Where a handler can't be set, the signal still does what it did.
         for signal in [SIGINT, SIGTERM] {
-            let _ = flag::register_conditional_shutdown(signal, Exit::Interrupted as i32, signals.ends_at_once.clone());
+            let _ = flag::register_conditional_shutdown(signal, code, signals.ends_at_once.clone());
             let _ = flag::register(signal, signals.received.clone());
         }
         // Only Ctrl-C is pressed twice on purpose: `timeout` and job schedulers may repeat their SIGTERM.
@@ -43,10 +42,6 @@ impl Signals {
 
     pub fn cancel_handle(&self) -> Cancel {
         self.received.clone().into()
-    }
-
-    pub fn were_received(&self) -> bool {
-        self.received.load(SeqCst)
     }
 }
 

@@ -6,7 +6,7 @@ use clap::{ArgMatches, Command};
 use tailmark::spec::{Keys, Settings, Spec};
 
 use crate::exit::{CliError, Outcome};
-use crate::flags::{self, Flags};
+use crate::flags;
 
 static NO_KEYS: LazyLock<Keys> = LazyLock::new(Keys::default);
 
@@ -30,40 +30,38 @@ pub struct Subcommand {
 
 impl Subcommand {
     /// One that takes a spec.
-    pub fn new<S: Spec + 'static>(name: &'static str, about: &'static str, run: fn(&S) -> Outcome) -> Self {
-        Self::with_flags(name, about, move |flags| run(flags))
+    pub fn new<S: Spec + 'static>(run: fn(&S) -> Outcome) -> Self {
+        Self::with_text(move |spec, _| run(spec))
     }
 
     /// One that needs its settings as text too.
-    pub fn with_flags<S: Spec>(
-        name: &'static str,
-        about: &'static str,
-        run: impl Fn(&Flags<S>) -> Outcome + 'static,
-    ) -> Self {
-        let run = move |call: &Call| run(&Flags::read(call.matches, call.of_file)?);
-        Self { keys: S::keys(), ..Self::plain(name, about, run) }
+    pub fn with_text<S: Spec>(run: impl Fn(&S, &Settings) -> Outcome + 'static) -> Self {
+        let run = move |call: &Call| {
+            let (spec, given) = flags::read(call.matches, call.of_file)?;
+            run(&spec, &given)
+        };
+        Self { keys: S::keys(), ..Self::plain(run) }
     }
 
     /// One whose arguments are no settings, and which no file can give.
-    pub fn with_args<A: clap::Args + 'static>(
-        name: &'static str,
-        about: &'static str,
-        run: fn(&A, &Command) -> Outcome,
-    ) -> Self {
+    pub fn with_args<A: clap::Args + 'static>(run: fn(&A, &Command) -> Outcome) -> Self {
         let run = move |call: &Call| run(&A::from_arg_matches(call.matches).map_err(CliError::usage)?, call.cli);
-        Self::plain(name, about, run).with(A::augment_args)
+        Self::plain(run).with(A::augment_args)
     }
 
     /// One without arguments.
-    pub fn plain(name: &'static str, about: &'static str, run: impl Fn(&Call) -> Outcome + 'static) -> Self {
-        let definition = Command::new(name.rsplit('.').next().unwrap_or(name)).about(about);
-        Self { name, keys: &NO_KEYS, definition, run: Box::new(run) }
+    pub fn plain(run: impl Fn(&Call) -> Outcome + 'static) -> Self {
+        Self { name: "", keys: &NO_KEYS, definition: Command::default(), run: Box::new(run) }
     }
 
     /// One that only has others under it.
-    pub fn parent(name: &'static str, about: &'static str) -> Self {
-        Self::plain(name, about, |_| Err(CliError::usage("give a command")))
+    pub fn parent() -> Self {
+        Self::plain(|_| Err(CliError::usage("give a command")))
             .with(|command| command.subcommand_required(true).arg_required_else_help(true))
+    }
+
+    pub fn named(self, name: &'static str, about: &'static str) -> Self {
+        Self { name, ..self }.with(|command| command.name(name.rsplit('.').next().unwrap_or(name)).about(about))
     }
 
     pub fn with(self, change: impl FnOnce(Command) -> Command) -> Self {

@@ -4,13 +4,12 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use tailmark::experiment::JobKeys;
-use tailmark::spec::{Key, Spec};
+use tailmark::spec::{Key, Settings, Spec};
 use tailmark::{Error, ExperimentSpec, Runner};
-use tailmark_report::{self as view, text};
+use tailmark_report as view;
 use tailmark_util::file::{FileError, shown};
 
 use crate::exit::{self, CliError, Outcome};
-use crate::flags::Flags;
 use crate::{console, progress};
 
 tailmark::spec! {
@@ -60,9 +59,9 @@ pub fn init(InitArgs { file: path }: &InitArgs) -> Outcome {
     Ok(())
 }
 
-pub fn run(args: &Flags<Args>) -> Outcome {
+pub fn run(args: &Args, given: &Settings) -> Outcome {
     let events = progress::events();
-    let runner = Runner::new(spec(args)?).with_events(events);
+    let runner = Runner::new(spec(args, given)?).with_events(events);
     if args.dry_run {
         let dry_run = runner.dry_run()?;
         let text = || progress::experiment_notes(&dry_run) + view::experiment::dry_run(&dry_run.plan);
@@ -71,9 +70,8 @@ pub fn run(args: &Flags<Args>) -> Outcome {
     }
     let finished = runner.finish()?;
     let result = &finished.result;
-    console::note("\n");
-    console::answer(args.json, result, || view::experiment::result(result, args.run.verdict.all_metrics), &[]);
-    console::note(text!("\n{}", view::experiment::warnings(result)));
+    let text = || view::experiment::result(result, args.run.verdict.all_metrics);
+    console::result(args.json, result, text, view::experiment::warnings(result));
     if let Some(saved) = finished.saved {
         let saved =
             saved.map_err(|error| Error::no_measurement(format!("{}; then go on with --resume", error.cause)))?;
@@ -82,17 +80,15 @@ pub fn run(args: &Flags<Args>) -> Outcome {
     exit::conclude(&finished.outcome)
 }
 
-fn spec(args: &Flags<Args>) -> Result<ExperimentSpec, CliError> {
-    let of_run = args.given.only(|flag| flag != "dry-run" && JobKeys::keys().has(flag));
+fn spec(args: &Args, given: &Settings) -> Result<ExperimentSpec, CliError> {
+    let of_run = given.only(|flag| flag != "dry-run" && JobKeys::keys().has(flag));
     let spec = match (&args.file, of_run.0.first()) {
         (None, _) => ExperimentSpec::from_arms(&args.arm, &of_run)?,
         (Some(file), None) => ExperimentSpec::from_file(file)?,
         (Some(_), Some(setting)) => {
-            let advice = format!("so put {} under [run] there", setting.key());
-            return Err(CliError::usage(format!(
-                "--{}: the file is the experiment's whole record, {advice}",
-                setting.flag
-            )));
+            let advice =
+                format!("the file is the experiment's whole record, so put {} under [run] there", setting.key());
+            return Err(CliError::usage(format!("--{}: {advice}", setting.flag)));
         }
     };
     let spec = spec.resume(args.resume).only_stages(args.stage.clone());

@@ -1,25 +1,11 @@
-//! A file for each command.
+//! The commands: each calls the library, and prints what it returns.
 
-pub mod audit;
-pub mod capacity;
-pub mod compare;
-pub mod completions;
 pub mod corpus;
 pub mod demo;
-pub mod doctor;
-pub mod env;
+pub mod describe;
 pub mod eval;
 pub mod experiment;
-pub mod export;
-pub mod import;
-mod measure;
-pub mod merge;
-pub mod noise;
-pub mod recover;
-pub mod report;
-pub mod run;
-pub mod schema;
-pub mod shard;
+pub mod inspect;
+pub mod measure;
+pub mod results;
 pub mod sim;
-pub mod supervise;
-pub mod sweep;

@@ -51,12 +51,9 @@ pub fn dispatch(cli: &Command, all: &[Subcommand], words: &[OsString]) -> Outcom
     if let Some(error) = incomplete.filter(|_| of_file.0.is_empty()) {
         error.exit();
     }
-    let missing = Settings([of_file.0.clone(), given.0].concat()).missing(command.keys);
+    let missing = Settings([of_file.0.clone(), given.0].concat()).missing(command.keys).join(", ");
     if !missing.is_empty() && !of_file.0.is_empty() {
-        return Err(CliError::usage(format!(
-            "the following required arguments were not provided: {}",
-            missing.join(", ")
-        )));
+        return Err(CliError::usage(format!("the following required arguments were not provided: {missing}")));
     }
     (command.run)(&Call { cli, matches, of_file: &of_file })
 }

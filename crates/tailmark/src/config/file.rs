@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use tailmark_util::ParseError;
+use tailmark_util::{ParseError, ParseResult};
 
 use crate::spec::document::{self, Entry, Table};
 use crate::spec::{Key, Keys, PathKind, RunSpec, Setting, Settings, Spec};
@@ -25,7 +25,7 @@ pub struct ConfigFile {
 
 impl ConfigFile {
     /// Paths in `text` start from `folder`, and its tables are for `commands`.
-    pub fn parse(text: &str, folder: &Path, commands: &[CommandKeys]) -> Result<Self, ParseError> {
+    pub fn parse(text: &str, folder: &Path, commands: &[CommandKeys]) -> ParseResult<Self> {
         let table = document::parse(&text.replace("\r\n", "\n").replace('\r', "\n"))?;
         let mut reader = Reader { folder, commands, tables: BTreeMap::new() };
         let file = Self { shared: reader.read(&table, "", RunSpec::keys())?, tables: reader.tables };
@@ -37,7 +37,7 @@ impl ConfigFile {
     }
 
     /// `warmup = false` would leave the default warm-up on, which is the opposite of what it seems to say.
-    fn require_sound_removals(&self, settings: &Settings, keys: &Keys) -> Result<(), ParseError> {
+    fn require_sound_removals(&self, settings: &Settings, keys: &Keys) -> ParseResult<()> {
         let removes_nothing = |it: &&Setting| {
             it.is_off() && !keys.get(&it.flag).is_some_and(Key::is_switch) && !self.shared.sets(&it.flag)
         };
@@ -55,7 +55,7 @@ struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     /// Gives the settings of `table`, and keeps its inner tables. `prefix` is as in `corpus.`, or empty at the top.
-    fn read(&mut self, table: &Table, prefix: &str, keys: &Keys) -> Result<Settings, ParseError> {
+    fn read(&mut self, table: &Table, prefix: &str, keys: &Keys) -> ParseResult<Settings> {
         let mut settings = Settings::default();
         for entry in table.rest() {
             // `corpus`, `compare` and `sim` are flags too.

@@ -13,7 +13,7 @@ use tailmark_report::{self as view, Document};
 use tailmark_store::AnyResult;
 use tailmark_store::files::{Output, OutputKind};
 use tailmark_util::file::read_text;
-use tailmark_util::{ParseError, redact};
+use tailmark_util::{ParseResult, redact};
 
 use super::background::run_unless;
 use super::env::CommandOutput;
@@ -79,7 +79,7 @@ impl StageCommand {
     }
 
     /// Checks its settings, and reads its questions if it has any.
-    pub fn check(self, settings: &Settings) -> Result<Option<Questions>, ParseError> {
+    pub fn check(self, settings: &Settings) -> ParseResult<Option<Questions>> {
         let locate = |error: Error| settings.problem(error);
         match self {
             Self::Drift => {
@@ -121,11 +121,8 @@ impl StageCommand {
             Err(Error::Interrupted(why)) => (Status::Interrupted.exit_code(), why),
         });
         write_log(path, ended.as_ref(), secrets);
-        CommandOutput {
-            exit_code: ended.map(|(code, _)| code.into()),
-            spent: spent(path).unwrap_or_default(),
-            server_loss: None,
-        }
+        let (exit_code, spent) = (ended.map(|(code, _)| code.into()), spent(path).unwrap_or_default());
+        CommandOutput { exit_code, spent, server_loss: None }
     }
 }
 

@@ -24,8 +24,8 @@ pub struct ExperimentDryRun {
     pub warnings: Vec<Warning>,
 }
 
-/// The schedule, time and cost, where each server start takes `boot_time`.
-pub(super) fn plan(config: &ExperimentConfig, boot_time: Nanos) -> ExperimentPlan {
+/// The schedule, time and cost, where each server start takes `start_time`.
+pub(super) fn plan(config: &ExperimentConfig, start_time: Nanos) -> ExperimentPlan {
     let (mut turns, mut shapes, mut starts) = (Vec::new(), BTreeSet::new(), 0);
     let (mut min_seconds, mut has_all_seconds) = (0.0, true);
     let (mut requests, mut min_token_cost, mut bounds) = (Some(0), 0.0, Vec::new());
@@ -53,7 +53,7 @@ pub(super) fn plan(config: &ExperimentConfig, boot_time: Nanos) -> ExperimentPla
         }
     }
     starts += shapes.len();
-    min_seconds += starts as f64 * boot_time.secs();
+    min_seconds += starts as f64 * start_time.secs();
     let costs =
         [config.price_per_hour.map(|price| price * min_seconds / 3600.0), config.token_prices.map(|_| min_token_cost)];
     let least_cost = costs.into_iter().flatten().reduce(|a, b| a + b);
@@ -61,7 +61,7 @@ pub(super) fn plan(config: &ExperimentConfig, boot_time: Nanos) -> ExperimentPla
     ExperimentPlan {
         schedule: turns,
         boots: starts,
-        boot_time,
+        boot_time: start_time,
         requests,
         least_duration_s: min_seconds,
         duration_s: has_all_seconds.then_some(min_seconds),

@@ -1,13 +1,16 @@
 //! The hosts, servers, files and clock that an experiment uses.
 
-use tailmark_analysis::result::eval::Drift;
+use std::path::Path;
+
+use tailmark_analysis::eval::Answers;
+use tailmark_analysis::result::eval::{Drift, Eval};
 use tailmark_analysis::result::experiment::{Experiment, Host};
 use tailmark_analysis::result::{ResultKind, Run};
 use tailmark_core::eval::Replies;
 use tailmark_core::{BackendError, Environment, Nanos, Plan, TokenUsage, Warning};
+use tailmark_store::files::{read_replies, read_result};
 use tailmark_util::file::FileError;
 
-use super::answers::StoredAnswers;
 use crate::event::Event;
 
 /// One job in one round.
@@ -119,4 +122,32 @@ pub trait ExperimentEnv {
     fn save(&mut self, result: &Experiment) -> Result<(), FileError>;
     /// Reports progress.
     fn emit(&mut self, event: Event);
+}
+
+/// A stored eval or drift check.
+pub enum StoredAnswers {
+    /// It has its own scores.
+    Eval(Box<Eval>),
+    /// It is compared by its replies.
+    Drift(Box<Drift>, Replies),
+}
+
+impl StoredAnswers {
+    pub(super) fn read(path: &Path, kind: ResultKind) -> Result<Self, FileError> {
+        Ok(match kind == ResultKind::Eval {
+            true => Self::Eval(read_result(path, kind)?),
+            false => Self::Drift(read_result(path, kind)?, read_replies(path).unwrap_or_default()),
+        })
+    }
+
+    pub(super) fn answers(&self) -> Answers<'_> {
+        match self {
+            Self::Eval(eval) => Answers::Eval(eval),
+            Self::Drift(drift, replies) => Answers::Drift(drift, replies),
+        }
+    }
+
+    pub(super) fn is_valid(&self) -> bool {
+        self.answers().common().valid
+    }
 }

@@ -7,8 +7,8 @@ use tailmark_analysis::result::experiment::{ArmEvalResult, Experiment};
 use tailmark_core::{GateOutcome, Warning, WarningCode};
 use tailmark_util::text::printable;
 
-use super::answers::StoredAnswers;
 use super::config::{ExperimentConfig, Job};
+use super::env::StoredAnswers;
 use super::session::Session;
 
 /// Why an arm has no answers to judge.
@@ -16,6 +16,9 @@ enum MissingReason {
     Crash,
     Other(String),
 }
+
+/// An arm's answers, with the name of their file.
+type Found = Result<(String, StoredAnswers), MissingReason>;
 
 impl Session<'_> {
     /// Compares each arm of a finished stage with the first.
@@ -34,8 +37,32 @@ impl Session<'_> {
         }
     }
 
-    /// With the name of their file. The drift checks of several server starts are joined.
-    fn answers_of(&mut self, at: usize, job: &Job, kind: ResultKind) -> Result<(String, StoredAnswers), MissingReason> {
+    /// The worst gate on its answers that `arm` came through on its way to a stage, or why it may not take part.
+    pub fn admission(&self, at: usize, arm: &str) -> (Option<GateOutcome>, Option<String>) {
+        let Self { config, result, .. } = self;
+        let mut is_needed = vec![false; at + 1];
+        is_needed[at] = true;
+        for stage in (0..=at).rev() {
+            let own = is_needed[stage];
+            config.stages[stage].needs.iter().for_each(|need| is_needed[*need] |= own);
+        }
+        let mut worst = None;
+        for need in (0..at).filter(|need| is_needed[*need]) {
+            let name = printable(config.stages[need].name.as_deref().unwrap_or(""), 100);
+            match result.stages[need].answers.iter().find(|answers| answers.arm == arm) {
+                Some(ArmEvalResult { barred: Some(why), .. }) => return (None, Some(format!("in {name}, {why}"))),
+                Some(answers) => worst = worst.max(answers.gate),
+                None if config.stages[need].gates_answers() => {
+                    return (None, Some(format!("it never ran the gate of {name}")));
+                }
+                None => {}
+            }
+        }
+        (worst, None)
+    }
+
+    /// The drift checks of several server starts are joined.
+    fn answers_of(&mut self, at: usize, job: &Job, kind: ResultKind) -> Found {
         let mut starts = Vec::new();
         for done in self.result.stages[at].commands.iter().filter(|done| done.arm == self.config.arm(job).name) {
             let code = done.exit_code.ok_or(MissingReason::Crash)?;
@@ -59,12 +86,7 @@ impl Session<'_> {
     }
 }
 
-fn judge(
-    config: &ExperimentConfig,
-    job: &Job,
-    found: &Result<(String, StoredAnswers), MissingReason>,
-    baseline: Option<&StoredAnswers>,
-) -> ArmEvalResult {
+fn judge(config: &ExperimentConfig, job: &Job, found: &Found, baseline: Option<&StoredAnswers>) -> ArmEvalResult {
     let (arm, first) = (config.arm(job).name.clone(), &config.arms[0].name);
     let when_gated = |gate| (job.arm > 0 && !job.gate.is_empty()).then_some(gate);
     let (file, answers) = match found {
@@ -100,39 +122,8 @@ fn judge(
     ArmEvalResult { arm, file: Some(file.clone()), accuracy, contrasts, comparison, gate, barred, warnings }
 }
 
-/// The worst gate on its answers that `arm` came through on its way to a stage, or why it may not take part.
-pub(super) fn admission(
-    config: &ExperimentConfig,
-    result: &Experiment,
-    at: usize,
-    arm: &str,
-) -> (Option<GateOutcome>, Option<String>) {
-    let mut is_needed = vec![false; at + 1];
-    is_needed[at] = true;
-    for stage in (0..=at).rev() {
-        let own = is_needed[stage];
-        config.stages[stage].needs.iter().for_each(|need| is_needed[*need] |= own);
-    }
-    let mut worst = None;
-    for need in (0..at).filter(|need| is_needed[*need]) {
-        let name = printable(config.stages[need].name.as_deref().unwrap_or(""), 100);
-        match result.stages[need].answers.iter().find(|answers| answers.arm == arm) {
-            Some(ArmEvalResult { barred: Some(why), .. }) => return (None, Some(format!("in {name}, {why}"))),
-            Some(answers) => worst = worst.max(answers.gate),
-            None if config.stages[need].gates_answers() => {
-                return (None, Some(format!("it never ran the gate of {name}")));
-            }
-            None => {}
-        }
-    }
-    (worst, None)
-}
-
 /// The gates on answers, with those that should have been tested and were not.
-pub(super) fn gates<'a>(
-    config: &'a ExperimentConfig,
-    result: &'a Experiment,
-) -> impl Iterator<Item = GateOutcome> + 'a {
+pub fn gates(config: &ExperimentConfig, result: &Experiment) -> impl Iterator<Item = GateOutcome> {
     config.stages.iter().zip(&result.stages).flat_map(|(stage, record)| {
         let is_untested = stage.is_selected && stage.gates_answers() && record.answers.is_empty();
         record.answers.iter().filter_map(|answers| answers.gate).chain(is_untested.then_some(GateOutcome::Inconclusive))

@@ -15,7 +15,6 @@
 //! Below the file format, [`execute`] takes an [`ExperimentConfig`]. It starts servers and reads the time only through
 //! an [`ExperimentEnv`], so it is tested in virtual time.
 
-mod answers;
 mod background;
 mod command;
 mod config;
@@ -29,16 +28,16 @@ mod preregistration;
 mod protocol;
 mod resolve;
 mod scheduler;
-mod scoring;
 mod secrets;
 mod server_start;
 mod session;
 mod verdicts;
 
-pub use self::answers::StoredAnswers;
 pub use self::config::{Arm, ExperimentConfig, Job, Stage, StageKind};
 pub use self::dry_run::ExperimentDryRun;
-pub use self::env::{CommandOutput, ExperimentEnv, JobContext, JobOutput, ServerReady, ServerShutdown, StartError};
+pub use self::env::{
+    CommandOutput, ExperimentEnv, JobContext, JobOutput, ServerReady, ServerShutdown, StartError, StoredAnswers,
+};
 pub use self::file::schema;
 pub use self::file::section::JobKeys;
 pub use self::file::spec::ExperimentSpec;

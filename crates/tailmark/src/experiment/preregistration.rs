@@ -40,23 +40,16 @@ pub fn amend(result: &mut Experiment, registration: &Preregistration) {
     let after_runs = result.arms.iter().chain(&result.superseded).map(|arm| arm.result.runs.len()).sum();
     let changes = [changed_lines(&last.file, &registration.file), of_predictions].concat();
     result.amendments.push(Amendment { registration: registration.clone(), after_runs, changes });
-    let message = format!(
-        "{what} was changed after {}, so what amendment {} says was not decided beforehand",
-        counted(after_runs as u64, "run"),
-        result.amendments.len()
-    );
+    let (runs, number) = (counted(after_runs as u64, "run"), result.amendments.len());
+    let message =
+        format!("{what} was changed after {runs}, so what amendment {number} says was not decided beforehand");
     result.warnings.push(Warning::new(WarningCode::Amended, message));
 }
 
 fn prediction_lines(registration: &Preregistration) -> String {
     let line = |it: &SimPrediction| {
-        format!(
-            "{:.12} {}, preregistered for {} ({:.8})\n",
-            it.sha256,
-            it.file,
-            it.setting.label(&it.arm),
-            it.definition
-        )
+        let label = it.setting.label(&it.arm);
+        format!("{:.12} {}, preregistered for {label} ({:.8})\n", it.sha256, it.file, it.definition)
     };
     registration.sealed.iter().map(line).collect()
 }
@@ -116,10 +109,9 @@ pub(super) fn start_over(config: &ExperimentConfig, setting: &StageLoad, result:
 
 fn supersede(arm: ArmResult, result: &mut Experiment) {
     if !arm.result.runs.is_empty() {
+        let (label, runs) = (printable(&arm.label(), 200), counted(arm.result.runs.len() as u64, "run"));
         let message = format!(
-            "{} or an arm beside it was changed, so its {} count for nothing, and all are measured anew",
-            printable(&arm.label(), 200),
-            counted(arm.result.runs.len() as u64, "run")
+            "{label} or an arm beside it was changed, so its {runs} count for nothing, and all are measured anew"
         );
         result.warnings.push(Warning::new(WarningCode::Amended, message));
         result.superseded.push(arm);

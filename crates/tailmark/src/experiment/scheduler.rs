@@ -11,7 +11,6 @@ use tailmark_util::text::printable;
 
 use super::config::{ExperimentConfig, Job, StageKind};
 use super::env::{CommandOutput, ExperimentEnv, JobContext, JobOutput};
-use super::eval_stage::admission;
 use super::order::{Slot, schedule};
 use super::preregistration::{folder, lay_out, start_over};
 use super::server_start::NoServer;
@@ -78,7 +77,7 @@ impl Session<'_> {
     fn admit_arms(&mut self, at: usize) {
         for job in &self.config.stages[at].jobs {
             let name = &self.config.arm(job).name;
-            let (quality_gate, skipped) = admission(self.config, self.result, at, name);
+            let (quality_gate, skipped) = self.admission(at, name);
             self.result.stages[at].skipped.extend(skipped.clone().map(|why| (name.clone(), why)));
             let Some(index) = self.result_index(job) else { continue };
             let arm = &mut self.result.arms[index];
@@ -168,17 +167,12 @@ impl Session<'_> {
     }
 
     fn measure(&mut self, context: &JobContext, job: &Job, at: usize) {
-        let arm = self.config.arm(job);
-        let JobOutput { plan, mut environment, warnings, mut run, spent, server_loss } = match self.env.measure(context)
-        {
+        let (arm, output) = (self.config.arm(job), self.env.measure(context).map_err(|error| error.to_string()));
+        let JobOutput { plan, mut environment, warnings, mut run, spent, server_loss } = match output {
             Ok(output) => output,
-            Err(error) => {
-                self.stop_server(arm, BootOutcome::Measured, Some(error.to_string()));
-                return self.add_run(
-                    at,
-                    job,
-                    invalid_run(Warning::new(WarningCode::ClientResources, error.to_string())),
-                );
+            Err(why) => {
+                self.stop_server(arm, BootOutcome::Measured, Some(why.clone()));
+                return self.add_run(at, job, invalid_run(Warning::new(WarningCode::ClientResources, why)));
             }
         };
         self.result.cost.tokens = spent;
@@ -212,7 +206,7 @@ impl Session<'_> {
         // Stopping takes a while, and a kill during it must not cost the run.
         self.add_run(at, job, run);
         self.save();
-        self.stop_server(arm, outcome_after(server_loss.as_ref()), server_loss);
+        self.stop_after_use(arm, server_loss);
     }
 
     /// `None` where what ended a run concerns only that run.
@@ -245,7 +239,7 @@ impl Session<'_> {
         if exit_code.is_none_or(|code| code > 128) && self.check_limits().is_some() {
             return self.stop_server(arm, BootOutcome::Interrupted, server_loss);
         }
-        self.stop_server(arm, outcome_after(server_loss.as_ref()), server_loss);
+        self.stop_after_use(arm, server_loss);
         self.add_command(context, job, exit_code);
     }
 
@@ -255,10 +249,6 @@ impl Session<'_> {
         let command = CommandResult { arm, definition, round: context.round, exit_code, file };
         self.result.stages[context.stage].commands.push(command);
     }
-}
-
-fn outcome_after(server_loss: Option<&String>) -> BootOutcome {
-    if server_loss.is_some() { BootOutcome::Lost } else { BootOutcome::Measured }
 }
 
 /// Between an arm's earlier runs and its latest. Behind a URL, versions may differ from one replica to the next.

@@ -51,8 +51,8 @@ impl Secrets {
         for (name, list) in document.get("matrix").and_then(Value::as_table).into_iter().flatten() {
             for value in list.as_array().into_iter().flatten() {
                 let value = value.as_str().map_or(value.to_string(), String::from);
-                found
-                    .extend(secrets.redact(name, &value).secrets.into_iter().map(|text| Secret { text, header: None }));
+                let texts = secrets.redact(name, &value).secrets;
+                found.extend(texts.into_iter().map(|text| Secret { text, header: None }));
             }
         }
         // A comment may hold an earlier key.

@@ -112,12 +112,16 @@ impl Session<'_> {
         };
         let expected = format!("{source} {}", grouped(wanted));
         let Some(tokens) = granted else {
-            return Some(format!(
-                "its pool is not in its log or metrics, and {expected}; kv_pattern can say where it is"
-            ));
+            let advice = "kv_pattern can say where it is";
+            return Some(format!("its pool is not in its log or metrics, and {expected}; {advice}"));
         };
         (tokens.abs_diff(wanted) as f64 > arm.kv_tolerance * wanted as f64)
             .then(|| format!("it was granted {} tokens, and {expected}", grouped(tokens)))
+    }
+
+    /// After a run or a command, during which the server may have been lost.
+    pub fn stop_after_use(&mut self, arm: &Arm, loss: Option<String>) {
+        self.stop_server(arm, if loss.is_some() { BootOutcome::Lost } else { BootOutcome::Measured }, loss);
     }
 
     /// Gives the server start its outcome.

@@ -1,27 +1,40 @@
-//! What an experiment's runs show: each arm against the first, the gates, and the outcome of each stage.
+//! What an experiment's runs show: each arm against the first, the gates, each stage's outcome, and the predictions.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use tailmark_analysis::result::SettingsVisibility;
-use tailmark_analysis::result::experiment::{ArmComparison, ArmResult, Experiment, StageOutcome, StageResult};
-use tailmark_analysis::{CompareOptions, MetricThreshold, RunSet};
-use tailmark_core::{GateCheck, GateOutcome, Threshold, metric};
+use tailmark_analysis::result::experiment::{
+    ArmComparison, ArmResult, Experiment, Prediction, PredictionOutcome, StageOutcome, StageResult,
+};
+use tailmark_analysis::result::prediction::{OutcomeReason, PredictedMetric, SimPrediction};
+use tailmark_analysis::{CompareOptions, MAX_LOST_SHARE, MetricThreshold, resolve, score};
+use tailmark_core::{GateCheck, GateOutcome, metric};
 use tailmark_store::{compare_with_records, run_set_of_arm};
 use tailmark_util::text::{counted, printable};
 
 use super::config::{ExperimentConfig, StageKind};
 use super::eval_stage;
 use super::preregistration::{latest_registration, registrations};
-use super::scoring::{self, has_lost_many};
 
 /// Sets the comparisons, the gate and the predictions. With the result's `path`, comparisons use its records too.
 pub fn judge(config: &ExperimentConfig, result: &mut Experiment, path: Option<&Path>) {
+    let inconclusive = |metric: &str, why: &str| GateCheck::new(metric, None, GateOutcome::Inconclusive, why);
     let mut comparisons = Vec::new();
     for arms in result.arms.chunk_by(|a, b| a.setting == b.setting) {
         let baseline = run_set_of_arm(result, &arms[0], path);
         for arm in arms[1..].iter().filter(|arm| !arm.result.runs.is_empty()) {
             let gate = config.jobs().find(|job| config.is_result_of(job, arm)).map_or(&[][..], |job| &job.gate);
-            let (rules, untestable) = rules(config, gate, &baseline, arms.len() - 1);
+            let (margin, rivals, main) = (config.margin, arms.len() - 1, config.registration.metrics.clone());
+            let mut rules = CompareOptions { margin, rivals, main, ..CompareOptions::default() };
+            // Limits that the baseline has no value for.
+            let mut untestable = Vec::new();
+            for limit in gate {
+                match MetricThreshold::new(limit, &baseline) {
+                    Ok(test) => rules.gate.push(test),
+                    Err(why) => untestable.push(inconclusive(limit.metric(), &why.message)),
+                }
+            }
             let mut comparison = compare_with_records(&baseline, &run_set_of_arm(result, arm, path), &rules);
             if comparison.baseline.runs.min(comparison.current.runs) == 0 {
                 // A server that never answered has shown nothing of itself.
@@ -32,7 +45,7 @@ pub fn judge(config: &ExperimentConfig, result: &mut Experiment, path: Option<&P
             // An experiment that was ended early may have been ended because it looked good.
             if (arm.result.partial || arms[0].result.partial) && !gate.is_empty() {
                 let reason = "the experiment has not made all the runs that it planned";
-                comparison.gate_checks.push(GateCheck::new("runs", None, GateOutcome::Inconclusive, reason));
+                comparison.gate_checks.push(inconclusive("runs", reason));
             }
             comparison.gate = GateCheck::worst(&comparison.gate_checks);
             let (against, setting) = (arms[0].name.clone(), arm.setting.clone());
@@ -47,8 +60,8 @@ pub fn judge(config: &ExperimentConfig, result: &mut Experiment, path: Option<&P
     let of_runs = comparisons.iter().filter_map(|it| it.comparison.gate);
     result.gate = of_runs.chain(eval_stage::gates(config, result)).chain(doubt).max();
     result.comparisons = comparisons;
-    result.predictions = scoring::of_ranges(result, &config.arms[0].name);
-    result.predictions.extend(scoring::of_simulations(result));
+    result.predictions = score_ranges(result, &config.arms[0].name);
+    result.predictions.extend(score_simulations(result));
 }
 
 /// Whether a gate that stood while results were known no longer does.
@@ -57,30 +70,8 @@ fn was_gate_withdrawn(result: &Experiment) -> bool {
     seen.flat_map(|((earlier, _), _)| &earlier.gates).any(|gate| !latest_registration(result).gates.contains(gate))
 }
 
-/// With a check for each limit that the baseline has no value for.
-fn rules(
-    config: &ExperimentConfig,
-    limits: &[Threshold],
-    baseline: &RunSet,
-    rivals: usize,
-) -> (CompareOptions, Vec<GateCheck>) {
-    let (mut gate, mut untestable) = (Vec::new(), Vec::new());
-    for limit in limits {
-        match MetricThreshold::new(limit, baseline) {
-            Ok(test) => gate.push(test),
-            Err(why) => untestable.push(GateCheck::new(limit.metric(), None, GateOutcome::Inconclusive, why.message)),
-        }
-    }
-    let main = config.registration.metrics.clone();
-    (CompareOptions { margin: config.margin, gate, rivals, main, ..CompareOptions::default() }, untestable)
-}
-
 /// Of a stage that has had all its turns, with the reason unless it passed.
-pub(super) fn stage_outcome(
-    config: &ExperimentConfig,
-    at: usize,
-    result: &Experiment,
-) -> (StageOutcome, Option<String>) {
+pub fn stage_outcome(config: &ExperimentConfig, at: usize, result: &Experiment) -> (StageOutcome, Option<String>) {
     let (jobs, stage) = (&config.stages[at].jobs, &result.stages[at]);
     if !jobs.is_empty() && jobs.iter().all(|job| stage.skipped.contains_key(&config.arm(job).name)) {
         return (StageOutcome::Skipped, Some("the answers of every arm bar it".into()));
@@ -112,7 +103,7 @@ fn first_failure(config: &ExperimentConfig, stage: &StageResult, result: &Experi
         }
     });
     let of_gates = first_check(stage, result, |outcome| config.fails(outcome))
-        .map(|(arm, metric)| format!("{arm} did not pass its gate on {metric}"));
+        .map(|[arm, metric]| format!("{arm} did not pass its gate on {metric}"));
     of_answers.or(of_commands).or(of_arms).or(of_gates)
 }
 
@@ -122,23 +113,108 @@ fn first_undecided(stage: &StageResult, result: &Experiment) -> Option<String> {
     let of_commands = stage.commands.iter().find(|done| done.exit_code == Some(3));
     let of_commands = of_commands.map(|done| format!("its command could not decide for {}", done.arm));
     let of_gates = first_check(stage, result, |outcome| outcome == GateOutcome::Inconclusive)
-        .map(|(arm, metric)| format!("the gate of {arm} could not decide on {metric}"));
+        .map(|[arm, metric]| format!("the gate of {arm} could not decide on {metric}"));
     let of_slos = result.arms.iter().find(|arm| arm.setting.stage == stage.name && arm.result.slo_inconclusive);
     of_answers.or(of_commands).or(of_gates).or(of_slos.map(undecided_slo))
 }
 
 /// The labels of the arm and the metric of the stage's first gate check whose outcome `applies`.
-fn first_check(
-    stage: &StageResult,
-    result: &Experiment,
-    applies: impl Fn(GateOutcome) -> bool,
-) -> Option<(String, String)> {
+fn first_check(stage: &StageResult, result: &Experiment, applies: impl Fn(GateOutcome) -> bool) -> Option<[String; 2]> {
     result.comparisons.iter().filter(|it| it.setting.stage == stage.name).find_map(|it| {
         let check = it.comparison.gate_checks.iter().find(|check| applies(check.outcome))?;
-        Some((it.setting.label(&it.arm), metric::label(&check.metric)))
+        Some([it.setting.label(&it.arm), metric::label(&check.metric)])
     })
 }
 
 fn undecided_slo(arm: &ArmResult) -> String {
     format!("the runs of {} are too short to show that its SLO is met", arm.label())
+}
+
+fn has_lost_many(arm: &ArmResult) -> bool {
+    let runs = &arm.result.runs;
+    runs.iter().filter(|run| !run.valid).count() as f64 > MAX_LOST_SHARE * runs.len() as f64
+}
+
+/// The runs that remain may be a biased sample.
+fn lacks_runs(arm: &ArmResult) -> bool {
+    arm.result.partial || has_lost_many(arm)
+}
+
+/// The predicted ranges of change. One that an amendment withdrew or changed is still judged.
+fn score_ranges(result: &Experiment, baseline: &str) -> Vec<Prediction> {
+    let mut expectations = Vec::new();
+    for (registration, amendment) in registrations(result) {
+        let new = registration.predictions.iter().filter(|it| expectations.iter().all(|(known, _)| known != it));
+        expectations.extend(new.map(|expected| (expected, amendment)).collect::<Vec<_>>());
+    }
+    let mut predictions = Vec::new();
+    for (expected, amendment) in expectations {
+        let applies = |arm: &&ArmResult| {
+            arm.name == expected.arm && (expected.load.is_none() || expected.load == arm.setting.load)
+        };
+        let mut settings: Vec<_> = result.arms.iter().filter(applies).map(|arm| arm.setting.clone()).collect();
+        settings.retain(|setting| result.arms.iter().any(|arm| arm.name == baseline && arm.setting == *setting));
+        if settings.is_empty() {
+            settings.push(<_>::default());
+        }
+        for setting in settings {
+            let found = result.comparisons.iter().find(|it| it.arm == expected.arm && it.setting == setting);
+            let mut prediction =
+                Prediction { amendment, ..resolve(expected, &setting, found.map(|it| &it.comparison)) };
+            let is_compared =
+                |arm: &&ArmResult| arm.setting == setting && [baseline, &expected.arm].contains(&&*arm.name);
+            if result.arms.iter().filter(is_compared).any(lacks_runs) {
+                prediction.outcome = PredictionOutcome::Unresolved;
+            }
+            predictions.push(prediction);
+        }
+    }
+    predictions
+}
+
+/// The simulated values. One that an amendment replaced or withdrew is still scored.
+fn score_simulations(result: &Experiment) -> Vec<Prediction> {
+    let (mut known, mut scores) = (BTreeSet::new(), Vec::new());
+    for (registration, amendment) in registrations(result) {
+        for simulated in &registration.sealed {
+            // An arm or a load that was changed since is not what was simulated.
+            let arm = result.arms.iter().find(|arm| arm.definition == simulated.definition);
+            // A value that was saved and read again may differ in its last bit.
+            let new = simulated.figures.iter().filter(|it| {
+                known.insert((&simulated.definition, &it.metric, it.predicted.map(|value| (value as f32).to_bits())))
+            });
+            scores.extend(new.filter_map(|value| scored(simulated, value, arm, amendment)));
+        }
+    }
+    scores
+}
+
+/// `None` for a counter that the engine does not show.
+fn scored(
+    simulated: &SimPrediction,
+    value: &PredictedMetric,
+    arm: Option<&ArmResult>,
+    amendment: Option<usize>,
+) -> Option<Prediction> {
+    let summary = arm.and_then(|arm| arm.result.summary.get(&value.metric));
+    let is_counter = [metric::PREEMPTIONS, metric::HIT_RATE].contains(&&*value.metric);
+    if is_counter && summary.is_none() && arm.is_some_and(|arm| !arm.result.summary.is_empty()) {
+        return None;
+    }
+    let mut score = score(value, summary);
+    if arm.is_none_or(lacks_runs) {
+        score.basis = OutcomeReason::RunsMissing;
+    }
+    Some(Prediction {
+        arm: simulated.arm.clone(),
+        setting: simulated.setting.clone(),
+        metric: value.metric.clone(),
+        range: None,
+        outcome: score.basis.outcome(),
+        delta: None,
+        low: None,
+        high: None,
+        score: Some(score),
+        amendment,
+    })
 }

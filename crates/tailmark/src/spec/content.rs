@@ -6,7 +6,7 @@ use std::str::FromStr;
 use tailmark_core::{
     CorpusConfig, HistoryMode, ImageSize, Images, LengthDistribution, Mix, Plan, Prefixes, Sessions, Target, ThinkTime,
 };
-use tailmark_util::ParseError;
+use tailmark_util::{ParseError, ParseResult, bail, ensure};
 use tailmark_workload::Preset;
 use tailmark_workload::corpus::{RawCorpus, ReadOptions};
 
@@ -87,11 +87,9 @@ impl Value for LengthList {
 impl FromStr for LengthList {
     type Err = ParseError;
 
-    fn from_str(text: &str) -> Result<Self, ParseError> {
+    fn from_str(text: &str) -> ParseResult<Self> {
         let items = tailmark_util::table::split_numbers(text)?;
-        if items.len() > MAX_LENGTHS {
-            return Err(format!("a sweep lists up to {MAX_LENGTHS}").into());
-        }
+        ensure!(items.len() <= MAX_LENGTHS, "a sweep lists up to {MAX_LENGTHS}");
         let mut list = Vec::new();
         for lengths in items.into_iter().map(str::parse::<LengthDistribution>) {
             let lengths = lengths?;
@@ -101,11 +99,10 @@ impl FromStr for LengthList {
     }
 }
 
-fn turns(text: &str) -> Result<LengthDistribution, ParseError> {
+fn turns(text: &str) -> ParseResult<LengthDistribution> {
     let turns = text.parse().ok().filter(|turns: &LengthDistribution| turns.max() <= MAX_TURNS);
-    turns.ok_or_else(|| {
-        format!("expected turns from 1 to {MAX_TURNS}: a number, a range such as 2..6, or a distribution").into()
-    })
+    Ok(turns
+        .ok_or(format!("expected turns from 1 to {MAX_TURNS}: a number, a range such as 2..6, or a distribution"))?)
 }
 
 impl ContentSpec {
@@ -120,26 +117,22 @@ impl ContentSpec {
     pub fn plans(&self) -> Result<Vec<Plan>, Error> {
         let [prompts, outputs] = [&self.prompt_tokens, &self.output_tokens]
             .map(|list| list.as_ref().map_or(vec![None], |list| list.0.iter().copied().map(Some).collect()));
-        prompts.iter().flat_map(|prompt| outputs.iter().map(|output| self.plan_with(*prompt, *output))).collect()
+        prompts.iter().flat_map(|prompt| outputs.iter().map(|output| Ok(self.plan_with(*prompt, *output)?))).collect()
     }
 
-    fn plan_with(&self, prompt: Option<LengthDistribution>, output: Option<LengthDistribution>) -> Result<Plan, Error> {
+    fn plan_with(&self, prompt: Option<LengthDistribution>, output: Option<LengthDistribution>) -> ParseResult<Plan> {
         if self.corpus.is_none() && self.reading.is_used() {
-            return Err(Error::usage("the flags that read and choose a corpus's rows need --corpus FILE"));
+            bail!("the flags that read and choose a corpus's rows need --corpus FILE");
         }
         let base = self.workload.map_or_else(Plan::default, Preset::plan);
         if base.mix.is_some() && prompt.or(output).is_some() {
-            return Err(Error::usage(
-                "this preset is a mix, whose classes have their own lengths; change it with --mix",
-            ));
+            bail!("this preset is a mix, whose classes have their own lengths; change it with --mix");
         }
         let lengths = [prompt.unwrap_or(base.prompt_tokens), output.unwrap_or(base.output_tokens)];
         let [prompt_tokens, output_tokens] = self.mix.as_ref().map_or(lengths, Mix::spans);
         let sessions = self.sessions(&base)?;
         if sessions.is_none() && self.corpus.is_none() && (self.think_time.is_some() || !self.history.is_real()) {
-            return Err(Error::usage(
-                "--think-time and --history are for sessions; give --turns, or a --corpus of conversations",
-            ));
+            bail!("--think-time and --history are for sessions; give --turns, or a --corpus of conversations");
         }
         Ok(Plan {
             corpus: self.corpus.as_ref().map(|_| CorpusConfig {
@@ -173,20 +166,20 @@ impl ContentSpec {
         self.corpus.as_ref().map(|place| self.reading.reading(place)).transpose()
     }
 
-    fn prefixes(&self, base: &Plan, prompt_tokens: LengthDistribution) -> Result<Option<Prefixes>, Error> {
+    fn prefixes(&self, base: &Plan, prompt_tokens: LengthDistribution) -> ParseResult<Option<Prefixes>> {
         match self.prefix_tokens.map_or(base.prefixes.map(|prefixes| prefixes.tokens), NonZeroU32::new) {
-            None if self.prefixes.is_some() => Err(Error::usage("--prefixes needs their length; give --prefix-tokens")),
-            Some(tokens) if tokens.get() >= prompt_tokens.min() => Err(Error::usage(format!(
+            None if self.prefixes.is_some() => bail!("--prefixes needs their length; give --prefix-tokens"),
+            Some(tokens) if tokens.get() >= prompt_tokens.min() => bail!(
                 "the shared prefix of {tokens} tokens is part of --prompt-tokens, so --prefix-tokens must be less than the shortest prompt"
-            ))),
+            ),
             tokens => Ok(tokens.map(|tokens| Prefixes { tokens, count: self.prefixes.unwrap_or(NonZeroU32::MIN) })),
         }
     }
 
-    fn sessions(&self, base: &Plan) -> Result<Option<Sessions>, Error> {
+    fn sessions(&self, base: &Plan) -> ParseResult<Option<Sessions>> {
         let turns = self.turns.or(base.sessions.map(|sessions| sessions.turns)).filter(|turns| turns.max() > 1);
         if turns.is_none() && self.turn_tokens.is_some() {
-            return Err(Error::usage("--turn-tokens is for the later turns of a session; give --turns 2 or more"));
+            bail!("--turn-tokens is for the later turns of a session; give --turns 2 or more");
         }
         let turn_tokens =
             self.turn_tokens.or(base.sessions.map(|sessions| sessions.turn_tokens)).unwrap_or(TURN_TOKENS);

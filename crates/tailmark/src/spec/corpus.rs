@@ -7,41 +7,42 @@ use tailmark_workload::corpus::{
     Column, DateOrder, FileFormat, RawCorpus, ReadOptions, Scale, Selection, Since, TimeUnit, TimeWindow,
 };
 
+use super::model::Key;
 use super::parse::count;
 use crate::error::Error;
 
 crate::spec! {
     /// How a corpus is read, and which of its rows are taken.
-    pub struct CorpusSpec {
+    pub struct CorpusSpec in "Corpus" with refines_corpus {
         /// Take only the rows of this route or model; may be repeated
-        route: Vec<String> = key(Load, Harmless).value("NAME").heading("Corpus").refines(&["corpus"]);
+        route: Vec<String> = key(Load, Harmless).value("NAME");
         /// Take only the rows from a date on, or those of a span before the newest row, as in 7d
-        since: Option<Since> = key(Load, Harmless).value("SPAN|DATE").heading("Corpus").refines(&["corpus"]);
+        since: Option<Since> = key(Load, Harmless).value("SPAN|DATE");
         /// Take only the rows between these times after the first, as in 10m..20m; either end may be left open
-        window: Option<TimeWindow> = key(Load, Harmless).value("FROM..TO").heading("Corpus").refines(&["corpus"]);
+        window: Option<TimeWindow> = key(Load, Harmless).value("FROM..TO");
         /// Multiply the lengths of a trace without text, as in 0.02 or 1/32
-        scale: Option<Scale> = key(Load, Harmless).value("F").heading("Corpus").refines(&["corpus"]);
+        scale: Option<Scale> = key(Load, Harmless).value("F");
         /// Leave out the rows that have a longer prompt
-        max_prompt_tokens: Option<NonZeroU32> as count::<100_000_000> = key(Load, Harmless).value("N")
-            .heading("Corpus").refines(&["corpus"]);
+        max_prompt_tokens: Option<NonZeroU32> as count::<100_000_000> = key(Load, Harmless).value("N");
         /// End each session after this many turns
-        max_turns: Option<NonZeroU32> as count::<1000> = key(Load, Harmless).value("N").heading("Corpus")
-            .refines(&["corpus"]);
+        max_turns: Option<NonZeroU32> as count::<1000> = key(Load, Harmless).value("N");
         /// Say which column or JSON key holds what, as in prompt=question or time=meta.at; `time=` ignores times
-        column: Vec<Column> = key(Load, Harmless).value("ROLE=NAME").heading("Corpus").refines(&["corpus"]);
+        column: Vec<Column> = key(Load, Harmless).value("ROLE=NAME");
         /// The unit of times that are bare numbers
-        time_unit: Option<TimeUnit> = key(Load, Harmless).value("s|ms|us|ns|d").heading("Corpus").refines(&["corpus"]);
+        time_unit: Option<TimeUnit> = key(Load, Harmless).value("s|ms|us|ns|d");
         /// Whether 01/02/2025 has the day or the month first
-        date_order: Option<DateOrder> = key(Load, Harmless).value("dmy|mdy").heading("Corpus").refines(&["corpus"]);
+        date_order: Option<DateOrder> = key(Load, Harmless).value("dmy|mdy");
         /// The tokens that each of a trace's hash ids stands for [default: 512, or the size that fits the ids]
-        trace_block_tokens: Option<NonZeroU32> as count::<1_000_000> = key(Load, Harmless).value("N").heading("Corpus")
-            .refines(&["corpus"]);
+        trace_block_tokens: Option<NonZeroU32> as count::<1_000_000> = key(Load, Harmless).value("N");
         /// What the file is [default: what its content shows]
-        corpus_format: Option<FileFormat> = key(Load, Harmless).value("json|csv|text").heading("Corpus")
-            .refines(&["corpus"]);
+        corpus_format: Option<FileFormat> = key(Load, Harmless).value("json|csv|text");
         /// Leave out the lines that can't be read, and say how many
-        skip_bad_lines: bool = key(Load, Harmless).heading("Corpus").refines(&["corpus"]);
+        skip_bad_lines: bool = key(Load, Harmless);
     }
+}
+
+fn refines_corpus(key: Key) -> Key {
+    key.refines(&["corpus"])
 }
 
 impl CorpusSpec {
@@ -65,8 +66,7 @@ impl CorpusSpec {
         })
     }
 
-    /// Which rows are taken.
-    pub fn selection(&self) -> Selection {
+    fn selection(&self) -> Selection {
         Selection {
             routes: self.route.clone(),
             since: self.since,
@@ -79,15 +79,12 @@ impl CorpusSpec {
 
     /// All that makes other requests of one file.
     pub fn described(&self) -> String {
-        let of_columns = self
-            .column
-            .iter()
-            .map(|column| Some(format!("--column {}={}", format!("{:?}", column.role).to_lowercase(), column.name)));
+        let of_columns = self.column.iter().map(|it| Some(format!("--column {}={}", lowercase(it.role), it.name)));
         let of_reading = [
-            self.time_unit.map(|unit| format!("--time-unit {unit:?}").to_lowercase()),
-            self.date_order.map(|order| format!("--date-order {order:?}").to_lowercase()),
+            self.time_unit.map(|unit| format!("--time-unit {}", lowercase(unit))),
+            self.date_order.map(|order| format!("--date-order {}", lowercase(order))),
             self.trace_block_tokens.map(|tokens| format!("--trace-block-tokens {tokens}")),
-            self.corpus_format.map(|format| format!("--corpus-format {format:?}").to_lowercase()),
+            self.corpus_format.map(|format| format!("--corpus-format {}", lowercase(format))),
         ];
         let parts = [Some(self.selection().to_string())].into_iter().chain(of_columns).chain(of_reading);
         parts.flatten().collect::<Vec<_>>().join(" ").trim().into()
@@ -97,4 +94,9 @@ impl CorpusSpec {
     pub fn is_used(&self) -> bool {
         !self.described().is_empty() || self.skip_bad_lines
     }
+}
+
+/// Stored plans hold these names.
+fn lowercase(variant: impl std::fmt::Debug) -> String {
+    format!("{variant:?}").to_lowercase()
 }

@@ -1,7 +1,7 @@
 //! Bounds on what a command may spend.
 
 use tailmark_core::{Budget, ErrorLimit, Nanos, Prices, Threshold};
-use tailmark_util::ParseError;
+use tailmark_util::ParseResult;
 
 use super::parse::{amount, share};
 use crate::Limits;
@@ -27,7 +27,7 @@ crate::spec! {
     }
 }
 
-fn positive(text: &str) -> Result<u64, ParseError> {
+fn positive(text: &str) -> ParseResult<u64> {
     text.parse().ok().filter(|count| *count > 0).ok_or_else(|| "expected a whole number above 0".into())
 }
 

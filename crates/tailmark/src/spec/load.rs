@@ -1,16 +1,23 @@
 //! How fast the content is sent, and for how long.
 
+use std::fmt::Display;
 use std::num::NonZeroU32;
 
+use tailmark_analysis::result::sweep::TokenLengths;
+use tailmark_analysis::result::{LoadAxis, LoadLevel};
 use tailmark_core::{Arrivals, CacheMode, LoadModel, LoadSchedule, Nanos, Plan, Rate, RunLength};
-use tailmark_util::ParseError;
+use tailmark_util::{ParseError, ParseResult};
 
 use super::content::ContentSpec;
-use super::levels::Levels;
-use super::model::Settings;
+use super::model::{Settings, Value};
 use super::parse::{arrivals, count};
 use super::seed::SeedSpec;
 use crate::error::Error;
+use crate::sweep::Grid;
+
+const MAX_STEPS: usize = 100;
+const MAX_USERS: f64 = 4096.0;
+const MAX_POINTS: usize = 1000;
 
 crate::spec! {
     /// What is sent, how fast, and for how long.
@@ -70,11 +77,11 @@ fn has_steps(later: &Settings) -> bool {
     levels.any(|text| text.contains(',') || text.contains(".."))
 }
 
-fn users(text: &str) -> Result<Levels<NonZeroU32>, ParseError> {
+fn users(text: &str) -> ParseResult<Levels<NonZeroU32>> {
     Levels::parse(text, count::<1_000_000>)
 }
 
-fn rates(text: &str) -> Result<Levels<Rate>, ParseError> {
+fn rates(text: &str) -> ParseResult<Levels<Rate>> {
     // A decimal comma would read as two steps.
     if text.split(',').count() == 2 && text.split(',').any(|level| level.trim() == "0") {
         return Err("expected rates above 0, with a point for decimals, as in 0.5".into());
@@ -82,7 +89,7 @@ fn rates(text: &str) -> Result<Levels<Rate>, ParseError> {
     Levels::parse(text, str::parse)
 }
 
-fn speed(text: &str) -> Result<f64, ParseError> {
+fn speed(text: &str) -> ParseResult<f64> {
     let speed = text.trim().trim_end_matches(['x', '×']).parse().ok().filter(|speed| (1e-6..=1e6).contains(speed));
     speed.ok_or_else(|| "expected a factor above 0, such as 0.5 or 10".into())
 }
@@ -98,7 +105,37 @@ impl LoadSpec {
         self.over(base, shape, schedule)
     }
 
-    pub(super) fn over(&self, base: Plan, shape: LoadModel, schedule: Option<LoadSchedule>) -> Result<Plan, Error> {
+    /// The points of a sweep. The plan has the longest of the lengths, so that what fits it fits every point.
+    pub fn grid(&self) -> Result<(Plan, Grid), Error> {
+        let plans = self.content.plans()?;
+        let sizes = if plans.len() > 1 { plans.iter().map(TokenLengths::of).collect() } else { Vec::new() };
+        let longest = plans.into_iter().max_by_key(|plan| (plan.prompt_tokens.max(), plan.output_tokens.max()));
+        let (shape, _) = self.shape(Plan::default().shape)?;
+        if matches!(shape, LoadModel::Gated { .. }) || shape.replay_speed().is_some() {
+            return Err(Error::usage("a sweep turns up --concurrency or --rate; --gated and --replay are for `run`"));
+        }
+        let plan = self.over(longest.unwrap_or_default(), shape, None)?;
+        let max_users = if let RunLength::Requests(count) = plan.length { count as f64 } else { f64::MAX };
+        let (axis, (mut levels, ends_at_saturation)) = match (&self.rate, &self.concurrency) {
+            (Some(rates), _) => (LoadAxis::Rate, listed(rates, |rate| rate.per_second())?),
+            (None, Some(users)) => (LoadAxis::Concurrency, listed(users, |users| users.get().into())?),
+            (None, None) => (LoadAxis::Concurrency, (doubling(1.0, MAX_USERS.min(max_users)), true)),
+        };
+        levels.sort_by(f64::total_cmp);
+        levels.dedup();
+        if axis == LoadAxis::Concurrency && levels.iter().any(|users| *users > max_users) {
+            return Err(Error::usage(format!(
+                "with --requests {max_users}, more users than that would never all be sending; give more, or a --duration"
+            )));
+        }
+        if levels.len() * sizes.len() > MAX_POINTS {
+            return Err(Error::usage(format!("a sweep has at most {MAX_POINTS} points; list fewer lengths or levels")));
+        }
+        let levels: Vec<LoadLevel> = levels.into_iter().map(|size| axis.at(size)).collect();
+        Ok((levels[0].over(&plan), Grid { levels, sizes, may_end_from: ends_at_saturation.then_some(0.0) }))
+    }
+
+    fn over(&self, base: Plan, shape: LoadModel, schedule: Option<LoadSchedule>) -> Result<Plan, Error> {
         let requests = self.requests.map(|count| RunLength::Requests(count.get().into()));
         let [warmup, length] =
             if self.replay { [0, u64::MAX].map(RunLength::Requests) } else { [base.warmup, base.length] };
@@ -127,7 +164,7 @@ impl LoadSpec {
         }
     }
 
-    pub(super) fn shape(&self, default: LoadModel) -> Result<(LoadModel, Option<LoadSchedule>), Error> {
+    fn shape(&self, default: LoadModel) -> Result<(LoadModel, Option<LoadSchedule>), Error> {
         let users = self.concurrency.as_ref().map(|levels| levels.peak_and_schedule(|users| users.get().into()));
         let open = match &self.rate {
             Some(rates) => {
@@ -156,5 +193,66 @@ impl LoadSpec {
     /// See [`SeedSpec::salt_or`].
     pub fn salt_or(&self, is_real_server: bool, fresh: impl FnOnce() -> u64) -> u64 {
         self.draws.salt_or(is_real_server, fresh)
+    }
+}
+
+/// With whether the sweep may end before the last.
+fn listed<T: Copy>(levels: &Levels<T>, size: impl Fn(T) -> f64) -> Result<(Vec<f64>, bool), Error> {
+    match levels {
+        Levels::One(level) => Ok((vec![size(*level)], false)),
+        Levels::Steps(levels) => Ok((levels.iter().copied().map(size).collect(), false)),
+        Levels::Ramp(from, to) if size(*from) <= size(*to) => Ok((doubling(size(*from), size(*to)), true)),
+        Levels::Ramp(..) => Err(Error::usage("a sweep doubles from the first number to the second, as in 1..64")),
+    }
+}
+
+fn doubling(from: f64, to: f64) -> Vec<f64> {
+    std::iter::successors(Some(from), |size| Some(2.0 * size)).take_while(|size| *size < to).chain([to]).collect()
+}
+
+/// The levels of a load.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Levels<T> {
+    /// A steady load.
+    One(T),
+    /// From the first to the second.
+    Ramp(T, T),
+    /// Each in turn.
+    Steps(Vec<T>),
+}
+
+impl<T: Value> Value for Levels<T> {
+    fn text(&self) -> String {
+        match self {
+            Self::One(level) => level.text(),
+            Self::Ramp(from, to) => format!("{}..{}", from.text(), to.text()),
+            Self::Steps(levels) => levels.iter().map(Value::text).collect::<Vec<_>>().join(", "),
+        }
+    }
+}
+
+impl<T: Copy> Levels<T> {
+    fn parse<E: Display>(text: &str, level: fn(&str) -> Result<T, E>) -> ParseResult<Self> {
+        let level = |text| level(text).map_err(ParseError::new);
+        let steps = tailmark_util::table::split_numbers(text)?;
+        match (text.split_once(".."), steps.len()) {
+            (Some((from, to)), _) => Ok(Self::Ramp(level(from)?, level(to)?)),
+            (None, 1) => level(text).map(Self::One),
+            (None, ..=MAX_STEPS) => steps.into_iter().map(level).collect::<Result<_, _>>().map(Self::Steps),
+            (None, _) => Err(format!("expected at most {MAX_STEPS} steps").into()),
+        }
+    }
+
+    /// The highest level, and the schedule where there are several.
+    fn peak_and_schedule(&self, size: impl Fn(T) -> f64) -> (T, Option<LoadSchedule>) {
+        let higher = |a: T, b: T| if size(b) > size(a) { b } else { a };
+        match self {
+            Self::One(level) => (*level, None),
+            Self::Ramp(from, to) => (higher(*from, *to), Some(LoadSchedule::Ramp(size(*from), size(*to)))),
+            Self::Steps(levels) => (
+                levels.iter().copied().fold(levels[0], higher),
+                Some(LoadSchedule::Steps(levels.iter().copied().map(&size).collect())),
+            ),
+        }
     }
 }

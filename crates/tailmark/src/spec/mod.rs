@@ -5,9 +5,7 @@
 
 mod content;
 mod corpus;
-mod grid;
 mod guards;
-mod levels;
 mod load;
 mod model;
 mod notes;
@@ -21,8 +19,7 @@ mod verdict;
 pub use content::{ContentSpec, LengthList};
 pub use corpus::CorpusSpec;
 pub use guards::GuardSpec;
-pub use levels::Levels;
-pub use load::{LoadSpec, sets_shape, sets_shape_but_no_rate};
+pub use load::{Levels, LoadSpec, sets_shape, sets_shape_but_no_rate};
 pub use model::{
     Arity, Binding, Key, Keys, PathKind, Scope, Setting, Settings, Spec, Syntax, Trust, Value, document, support,
 };

@@ -5,11 +5,10 @@ use std::path::PathBuf;
 
 use jiff::Timestamp;
 use tailmark_core::{Nanos, Rate, Slo, TargetCiWidth};
-use tailmark_util::ParseError;
+use tailmark_util::ParseResult;
 
 use super::guards::GuardSpec;
-use super::levels::Levels;
-use super::load::LoadSpec;
+use super::load::{Levels, LoadSpec};
 use super::notes::NoteSpec;
 use super::parse::count;
 use super::target::TargetSpec;
@@ -76,7 +75,7 @@ crate::spec! {
     }
 }
 
-fn time(text: &str) -> Result<Timestamp, ParseError> {
+fn time(text: &str) -> ParseResult<Timestamp> {
     text.trim().parse().map_err(|_| "expected a time with its zone, as in 2026-03-01T14:30:00Z (RFC 3339)".into())
 }
 

@@ -9,6 +9,7 @@ use tailmark_http::{ConnectionConfig, Endpoint, Header, ProxyChoice, reserved_fi
 use tailmark_sim::Profile;
 use tailmark_util::redact::take_secrets;
 use tailmark_util::text::printable;
+use tailmark_util::{ParseResult, bail, ensure};
 
 use super::Key;
 use super::parse::{amount, count};
@@ -43,8 +44,7 @@ crate::spec! {
         api_key: Option<String> = key(Server, Harmless).value("KEY").conflicts(&["api-key-env"]).secret().of_host()
             .placeholders();
         /// One more header, as in 'X-Team: search'
-        header: Vec<String> = key(Server, Harmless).short('H').value("NAME: VALUE")
-            .table_joint(": ").secret()
+        header: Vec<String> = key(Server, Harmless).short('H').value("NAME: VALUE").table_joint(": ").secret()
             .of_host().placeholders();
         /// More fields for each request, as a JSON object; null removes a field
         extra_body: Vec<String> = key(Server, Harmless).value("JSON").json_table();
@@ -117,41 +117,31 @@ impl TargetSpec {
         self.api.takes_documents().then(|| plan.target.documents.unwrap_or(DEFAULT_DOCUMENTS))
     }
 
-    fn require_sense(&self, plan: &Plan, is_simulated: bool) -> Result<(), Error> {
-        let (api, requests, documents) = (self.api, self.api.plural(), self.documents(plan));
-        let min_tokens = documents.map_or(0, NonZeroU32::get) * MIN_TOKENS_PER_DOCUMENT;
+    fn require_sense(&self, plan: &Plan, is_simulated: bool) -> ParseResult<()> {
+        let (api, requests, models) = (self.api, self.api.plural(), self.model.len());
         let keeps_model = plan.corpus.as_ref().is_some_and(|corpus| corpus.own_model);
-        let faults = [
-            (self.url.len().max(self.model.len()) > MAX_TARGETS, "--url and --model may each be given up to 256 times"),
-            (is_simulated && !api.generates(), &format!("the simulator only generates; --api {api} needs --url")),
-            (is_simulated && plan.images.is_some(), "the simulator has no model of images; --images needs --url"),
-            (is_simulated && (keeps_model || self.model.len() > 1), "the simulator has one model; several need --url"),
-            (
-                keeps_model && self.model.len() > 1,
-                "with --keep-model the rows choose, and one --model is for those that don't",
-            ),
-            (plan.images.is_some() && !api.is_chat(), &format!("--images needs --api {}", Api::listed(Api::is_chat))),
-            (
-                plan.hang_up.is_some() && !api.generates(),
-                &format!("--hang-up needs a stream, which {requests} don't have"),
-            ),
-            (
-                plan.sessions.is_some() && !api.generates(),
-                &format!("sessions need replies, which {requests} don't have"),
-            ),
-            (plan.target.documents.is_some() && !api.takes_documents(), &format!("--api {api} takes no --documents")),
-            (
-                plan.prefixes.is_some() && api.takes_documents(),
-                &format!("{requests} have no shared prefix; drop --prefix-tokens"),
-            ),
-            (
-                plan.corpus.is_none() && plan.prompt_tokens.min() < min_tokens,
-                &format!(
-                    "--prompt-tokens counts the query with each document, so give {min_tokens} or more, or fewer --documents"
-                ),
-            ),
-        ];
-        faults.into_iter().find(|(applies, _)| *applies).map_or(Ok(()), |(_, fault)| Err(Error::usage(fault)))
+        ensure!(self.url.len().max(models) <= MAX_TARGETS, "--url and --model may each be given up to 256 times");
+        if is_simulated {
+            ensure!(api.generates(), "the simulator only generates; --api {api} needs --url");
+            ensure!(plan.images.is_none(), "the simulator has no model of images; --images needs --url");
+            ensure!(!keeps_model && models <= 1, "the simulator has one model; several need --url");
+        }
+        if keeps_model {
+            ensure!(models <= 1, "with --keep-model the rows choose, and one --model is for those that don't");
+        }
+        ensure!(plan.images.is_none() || api.is_chat(), "--images needs --api {}", Api::listed(Api::is_chat));
+        ensure!(plan.hang_up.is_none() || api.generates(), "--hang-up needs a stream, which {requests} don't have");
+        ensure!(plan.sessions.is_none() || api.generates(), "sessions need replies, which {requests} don't have");
+        ensure!(plan.target.documents.is_none() || api.takes_documents(), "--api {api} takes no --documents");
+        if let Some(min) = self.documents(plan).map(|count| count.get() * MIN_TOKENS_PER_DOCUMENT) {
+            ensure!(plan.prefixes.is_none(), "{requests} have no shared prefix; drop --prefix-tokens");
+            if plan.corpus.is_none() && plan.prompt_tokens.min() < min {
+                bail!(
+                    "--prompt-tokens counts the query with each document, so give {min} or more, or fewer --documents"
+                );
+            }
+        }
+        Ok(())
     }
 
     /// The simulated server, if there is one.
@@ -208,23 +198,19 @@ impl TargetSpec {
         let mut fields: Map<_, _> =
             self.temperature.iter().map(|value| ("temperature".into(), (*value).into())).collect();
         for text in &self.extra_body {
-            let why = match serde_json::from_str(text) {
-                Ok(Value::Object(more)) => {
-                    fields.extend(more);
-                    continue;
-                }
-                Ok(_) => "this is JSON of another kind".into(),
-                Err(error) => printable(&error.to_string(), 200),
-            };
-            return Err(Error::usage(format!("--extra-body takes a JSON object such as '{{\"top_k\": 1}}': {why}")));
+            let refusal = |why: &str| format!("--extra-body takes a JSON object such as '{{\"top_k\": 1}}': {why}");
+            match serde_json::from_str(text) {
+                Ok(Value::Object(more)) => fields.extend(more),
+                Ok(_) => return Err(Error::Usage(refusal("this is JSON of another kind"))),
+                Err(error) => return Err(Error::Usage(refusal(&printable(&error.to_string(), 200)))),
+            }
         }
         if let Some((name, flag)) = reserved_fields(self.api).find(|(name, _)| fields.contains_key(*name)) {
             return Err(Error::usage(format!("--extra-body can't set {name}; use {flag}")));
         }
         if fields.get("n").is_some_and(|choices| choices != 1 && !choices.is_null()) {
-            return Err(Error::usage(
-                "--extra-body can't set n: several replies in one stream have no single TTFT or TPOT",
-            ));
+            let why = "several replies in one stream have no single TTFT or TPOT";
+            return Err(Error::usage(format!("--extra-body can't set n: {why}")));
         }
         Ok(fields)
     }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use tailmark_core::{Nanos, Telemetry};
 use tailmark_host::system::{PrecisionOverride, read_model_memory};
 use tailmark_http::{ConnectionConfig, MetricsEndpoint};
-use tailmark_util::ParseError;
+use tailmark_util::ParseResult;
 
 use super::parse::{amount, count};
 use crate::error::Error;
@@ -52,13 +52,13 @@ crate::spec! {
     }
 }
 
-fn period(text: &str) -> Result<Nanos, ParseError> {
+fn period(text: &str) -> ParseResult<Nanos> {
     let period = text.parse()?;
     let range = || format!("must be from {SHORTEST_PERIOD} to {LONGEST_PERIOD}");
     (SHORTEST_PERIOD..=LONGEST_PERIOD).contains(&period).then_some(period).ok_or_else(|| range().into())
 }
 
-fn within<const MAX: u32>(text: &str) -> Result<f64, ParseError> {
+fn within<const MAX: u32>(text: &str) -> ParseResult<f64> {
     let number = text.trim().parse().ok().filter(|number| (1.0..=MAX.into()).contains(number));
     number.ok_or_else(|| format!("expected a number from 1 to {MAX}").into())
 }

@@ -17,8 +17,7 @@ crate::spec! {
     pub struct VerdictSpec in "Verdict" {
         /// A gate: how much worse each metric may get, as in ttft_p95:10%,throughput:-10%,errors:0
         fail_on_regression: Vec<Threshold> = key(Verdict, Harmless).value("LIMITS").delimited().group(JUDGED)
-            .table_joint(":")
-            .refines(&["compare"]);
+            .table_joint(":").refines(&["compare"]);
         /// What an inconclusive gate or SLO does to the exit code [default: exit with 3]
         on_inconclusive: Option<OnInconclusive> = key(Verdict, Harmless).value("pass|fail").requires(&[JUDGED])
             .refines(&["fail-on-regression", "slo"]).per_experiment();

@@ -4,10 +4,10 @@ use std::num::NonZeroU32;
 
 use tailmark_analysis::result::experiment::PredictedChange;
 use tailmark_core::metric;
-use tailmark_util::ParseError;
 use tailmark_util::shell::is_variable_name;
 use tailmark_util::shell::placeholders::{self, PORT, Values};
 use tailmark_util::text::printable;
+use tailmark_util::{ParseError, ParseResult};
 
 use super::section::{self, JobKeys, Section, remaining_settings};
 use crate::experiment::local::server::{ServerSpec, StartChecks};
@@ -46,7 +46,7 @@ crate::spec! {
     }
 }
 
-fn grouped_count(text: &str) -> Result<NonZeroU32, ParseError> {
+fn grouped_count(text: &str) -> ParseResult<NonZeroU32> {
     count::<{ u32::MAX }>(&text.replace(['_', ','], ""))
 }
 
@@ -71,7 +71,7 @@ struct Choice {
 }
 
 /// The key of the metric that `entry` calls `name`.
-pub fn metric_key(entry: &Entry, name: &str) -> Result<String, ParseError> {
+pub fn metric_key(entry: &Entry, name: &str) -> ParseResult<String> {
     metric::key_of(&name.trim().to_lowercase()).filter(|key| metric::is_merit(key)).ok_or_else(|| {
         let common = ["throughput", "goodput", "ttft_p50", "ttft_p95", "ttft_p99", "tpot_p50", "e2e_p95", "error_rate"];
         let (advice, name) =
@@ -81,7 +81,7 @@ pub fn metric_key(entry: &Entry, name: &str) -> Result<String, ParseError> {
 }
 
 /// `checks` are the file's own, which hold for every arm that has none.
-pub fn read(file: &mut Table, checks: &Section<StartChecks>, secrets: &Secrets) -> Result<Vec<ArmSpec>, ParseError> {
+pub fn read(file: &mut Table, checks: &Section<StartChecks>, secrets: &Secrets) -> ParseResult<Vec<ArmSpec>> {
     let (mut matrix, listed) = (file.take("matrix"), file.take("arm"));
     let axes = matrix.as_ref().map(Entry::table).transpose()?.unwrap_or_default();
     let (axes, fixed): (Vec<_>, Vec<_>) = axes.rest().iter().partition(|entry| entry.value.is_array());
@@ -123,7 +123,7 @@ pub fn read(file: &mut Table, checks: &Section<StartChecks>, secrets: &Secrets) 
 }
 
 /// Combination `index` of the values of `axes`, of which the last changes fastest.
-fn combination(axes: &[&Entry], mut index: usize, secrets: &Secrets) -> Result<Vec<Choice>, ParseError> {
+fn combination(axes: &[&Entry], mut index: usize, secrets: &Secrets) -> ParseResult<Vec<Choice>> {
     let mut choices = Vec::new();
     for axis in axes.iter().rev() {
         let at = index % axis.items().len();
@@ -136,7 +136,7 @@ fn combination(axes: &[&Entry], mut index: usize, secrets: &Secrets) -> Result<V
     Ok(choices)
 }
 
-fn read_arm(template: &Entry, choices: &[Choice], checks: &Section<StartChecks>) -> Result<ArmSpec, ParseError> {
+fn read_arm(template: &Entry, choices: &[Choice], checks: &Section<StartChecks>) -> ParseResult<ArmSpec> {
     let values: Values = choices.iter().map(|it| (it.key.clone(), it.value.clone())).collect();
     let fill = |key: &str, text: &str| match key {
         "gpu_command" | "gpu-command" => placeholders::fill_some_of_command(text, &values),
@@ -169,8 +169,8 @@ fn read_arm(template: &Entry, choices: &[Choice], checks: &Section<StartChecks>)
     };
     let (env, port) = (env.as_ref().map(variables).transpose()?.unwrap_or_default(), arm.options.port);
     if arm.settings.get("url").is_none() {
-        if port.is_none() && !env.values().chain([&command]).flat_map(|it| placeholders::names(it)).any(|it| it == PORT)
-        {
+        let mut names = env.values().chain([&command]).flat_map(|it| placeholders::names(it));
+        if port.is_none() && !names.any(|it| it == PORT) {
             let advice = "put {port} in its command, or give a port or a url";
             return Err(ParseError::at(line, format!("nothing says where this arm's server will listen; {advice}")));
         }
@@ -181,7 +181,7 @@ fn read_arm(template: &Entry, choices: &[Choice], checks: &Section<StartChecks>)
 }
 
 /// Its own name, followed by each choice that is not in that already.
-fn arm_name(own: &Section<ArmTemplate>, choices: &[Choice]) -> Result<String, ParseError> {
+fn arm_name(own: &Section<ArmTemplate>, choices: &[Choice]) -> ParseResult<String> {
     let labels: Values = choices.iter().map(|it| (it.key.clone(), it.label.clone())).collect();
     let name = own.entry("name").map(|entry| entry.read(|text| section::name(&placeholders::fill_some(text, &labels))));
     let in_name = placeholders::names(own.name.as_deref().unwrap_or(""));
@@ -190,7 +190,7 @@ fn arm_name(own: &Section<ArmTemplate>, choices: &[Choice]) -> Result<String, Pa
     Ok(name.transpose()?.into_iter().chain(others).collect::<Vec<_>>().join(","))
 }
 
-fn variables(entry: &Entry) -> Result<Values, ParseError> {
+fn variables(entry: &Entry) -> ParseResult<Values> {
     let pair = |it: &Entry| match is_variable_name(&it.key) {
         true => Ok((it.key.clone(), it.text()?)),
         false => Err(it.problem("is no name for a variable")),
@@ -199,13 +199,13 @@ fn variables(entry: &Entry) -> Result<Values, ParseError> {
 }
 
 /// A table inside is one load's.
-fn predictions(entry: &Entry, arm: &str, load: Option<&str>) -> Result<Vec<(Entry, PredictedChange)>, ParseError> {
+fn predictions(entry: &Entry, arm: &str, load: Option<&str>) -> ParseResult<Vec<(Entry, PredictedChange)>> {
     let mut all = Vec::new();
     for part in entry.table()?.rest() {
         if part.value.is_table() && load.is_none() {
             all.extend(predictions(part, arm, Some(&part.key))?);
         } else {
-            let (metric, range) = (metric_key(part, &part.key)?, part.parsed()?);
+            let (metric, range) = (metric_key(part, &part.key)?, part.read(str::parse)?);
             all.push((part.clone(), PredictedChange { arm: arm.into(), load: load.map(String::from), metric, range }));
         }
     }

@@ -12,7 +12,7 @@ use tailmark_store::schema::DIALECT;
 use super::arms::{ArmOptions, ArmTemplate};
 use super::section::JobKeys;
 use super::spec::{ExperimentSpec, Options, TOP_LEVEL_RUN_KEYS};
-use super::stages::{Named, StageOptions};
+use super::stages::StageOptions;
 use crate::experiment::command::StageCommand;
 use crate::experiment::local::host::HostSpec;
 use crate::experiment::local::server::StartChecks;
@@ -66,12 +66,13 @@ fn definitions() -> Properties {
     let axis = json!({ "type": "array", "items": named("value"), "minItems": 1 });
     let matrix =
         json!({ "type": "object", "patternProperties": arm.get("patternProperties"), "additionalProperties": axis });
-    let stage = |command| table(own_keys(&[Named::keys(), StageOptions::keys()]), command);
+    let with_name = |own: Properties| [property("name", "value", "Its name")].into_iter().chain(own).collect();
+    let stage = |command: Option<(&str, &Keys)>| table(with_name(own_keys(&[StageOptions::keys()])), command);
     let mut stages = vec![json!({ "if": { "not": { "required": ["command"] } }, "then": stage(run) })];
     for command in StageCommand::ALL {
         let (name, keys) = (format!("{}_command", command.name()), command.keys());
         let is_it = json!({ "required": ["command"], "properties": { "command": begins_with(command.name()) } });
-        stages.push(json!({ "if": is_it, "then": table(own_keys(&[Named::keys(), StageOptions::keys()]), Some((&name, keys))) }));
+        stages.push(json!({ "if": is_it, "then": stage(Some((&name, keys))) }));
         // Those that `run` has too are described there.
         let own = described(flags(keys).filter(|key| !JobKeys::keys().has(key.flag)));
         all.insert(format!("{name}_flags"), json!({ "properties": own, "allOf": [named("run_flags")] }));
@@ -85,7 +86,7 @@ fn definitions() -> Properties {
         ("preflight", table(preflight.unwrap_or_default(), None).into()),
         ("arm", arm.into()),
         ("matrix", matrix),
-        ("load", table(own_keys(&[Named::keys()]), run).into()),
+        ("load", table(with_name(Map::new()), run).into()),
         ("stage", json!({ "type": "object", "properties": { "command": any_command }, "allOf": stages })),
     ];
     all.extend(tables.map(|(name, schema)| (name.into(), schema)));
@@ -156,9 +157,7 @@ fn table(mut own: Properties, command: Option<(&str, &Keys)>) -> Schema {
     }
     spellings.extend(own.keys().cloned());
     schema.insert("properties".into(), own.into());
-    schema.insert(
-        "patternProperties".into(),
-        json!({ format!("^({})$", spellings.join("|").replace('_', "[_-]")): true }),
-    );
+    let pattern = format!("^({})$", spellings.join("|").replace('_', "[_-]"));
+    schema.insert("patternProperties".into(), json!({ pattern: true }));
     schema
 }

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::ops::Deref;
 
 use tailmark_core::Slo;
-use tailmark_util::ParseError;
 use tailmark_util::text::printable;
+use tailmark_util::{ParseResult, ensure};
 
 use crate::spec::document::{Entry, Table};
 use crate::spec::{
@@ -38,12 +38,12 @@ pub struct Section<S> {
 
 impl<S: Spec + Default> Section<S> {
     /// Takes the keys of `S` out of `table`.
-    pub fn take(table: &mut Table) -> Result<Self, ParseError> {
+    pub fn take(table: &mut Table) -> ParseResult<Self> {
         Self::default().overridden_by(table)
     }
 
     /// The same, with these values for the keys that `table` lacks.
-    pub fn overridden_by(&self, table: &mut Table) -> Result<Self, ParseError> {
+    pub fn overridden_by(&self, table: &mut Table) -> ParseResult<Self> {
         let (mut entries, mut texts) = (self.entries.clone(), BTreeMap::new());
         for key in S::keys().iter() {
             entries.extend(table.take(&key.name()).map(|entry| (key.flag, entry)));
@@ -66,7 +66,7 @@ impl<S> Deref for Section<S> {
     }
 }
 
-fn checked_texts(entry: &Entry, key: &Key) -> Result<Vec<String>, ParseError> {
+fn checked_texts(entry: &Entry, key: &Key) -> ParseResult<Vec<String>> {
     let text = |item: &Entry| item.read(|text| (key.check)(text.as_ref()).map(|_| text.to_string()));
     match key.syntax.arity {
         Arity::Switch => Ok(vec![entry.switch()?.to_string()]),
@@ -76,7 +76,7 @@ fn checked_texts(entry: &Entry, key: &Key) -> Result<Vec<String>, ParseError> {
 }
 
 /// All that is left of `table`, and of its own `run` table.
-pub fn remaining_settings(mut table: Table, keys: &Keys) -> Result<Settings, ParseError> {
+pub fn remaining_settings(mut table: Table, keys: &Keys) -> ParseResult<Settings> {
     let mut settings = table.get("run", |run| remaining_settings(run.table()?, keys))?.unwrap_or_default();
     let advice = "the keys here are this table's own, and the flags of the command that it runs";
     for entry in table.rest() {
@@ -86,8 +86,8 @@ pub fn remaining_settings(mut table: Table, keys: &Keys) -> Result<Settings, Par
 }
 
 /// Takes the name of an arm, a load or a stage.
-pub fn name(text: &str) -> Result<String, ParseError> {
+pub fn name(text: &str) -> ParseResult<String> {
     let is_valid = !text.is_empty() && printable(text, MAX_NAME_CHARS) == text;
-    let name = is_valid.then(|| text.into());
-    name.ok_or_else(|| format!("expected a name of 1 to {MAX_NAME_CHARS} printable characters").into())
+    ensure!(is_valid, "expected a name of 1 to {MAX_NAME_CHARS} printable characters");
+    Ok(text.into())
 }

@@ -8,10 +8,10 @@ use serde::ser::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use tailmark_core::Nanos;
 use tailmark_host::system::{HostRequirements, hash_file};
-use tailmark_util::ParseError;
 use tailmark_util::file::{FileError, read_text, shown};
 use tailmark_util::hash::sha256;
 use tailmark_util::shell::placeholders::{self, PORT};
+use tailmark_util::{ParseError, ParseResult};
 
 use super::arms::{self, ArmSpec, metric_key};
 use super::section::{JobKeys, Section, remaining_settings};
@@ -46,7 +46,7 @@ crate::spec! {
     }
 }
 
-fn hours(text: &str) -> Result<Nanos, ParseError> {
+fn hours(text: &str) -> ParseResult<Nanos> {
     Nanos::positive(&(amount(text)? * 3600.0).to_string()).map_err(ParseError::new)
 }
 
@@ -56,17 +56,17 @@ fn hours(text: &str) -> Result<Nanos, ParseError> {
 /// goes and which part is run now can be set. It serializes as its file, without secrets.
 #[derive(Clone)]
 pub struct ExperimentSpec {
-    pub(in crate::experiment) source: Source,
-    pub(in crate::experiment) file: File,
-    pub(in crate::experiment) output: PathBuf,
-    pub(in crate::experiment) resumes: bool,
+    pub(crate) source: Source,
+    pub(crate) file: File,
+    pub(crate) output: PathBuf,
+    pub(crate) resumes: bool,
     /// Empty for all.
-    pub(in crate::experiment) selected_stages: Vec<String>,
+    pub(crate) selected_stages: Vec<String>,
 }
 
 /// Where a spec came from.
 #[derive(Clone)]
-pub(in crate::experiment) struct Source {
+pub(crate) struct Source {
     /// For errors.
     name: String,
     /// False for text that was generated, whose lines would mean nothing to the user.
@@ -82,7 +82,7 @@ pub(in crate::experiment) struct Source {
 
 /// All that the file says.
 #[derive(Clone)]
-pub(in crate::experiment) struct File {
+pub(crate) struct File {
     pub options: Section<Options>,
     /// The keys of `options.metrics`.
     pub metrics: Vec<String>,
@@ -102,8 +102,9 @@ impl ExperimentSpec {
     /// Reads a file. Its paths and commands start from its folder, and its result is named after it.
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self, Error> {
         let path = path.as_ref();
-        let (text, sha256) = read_with_hash(path)?;
-        let mut spec = Self::parse(&text, &shown(path), true)?;
+        let text = read_text(path)?;
+        let sha256 = if path.is_file() { hash_file(path)?.sha256 } else { sha256(&text) };
+        let mut spec = Self::parse(&text.replace("\r\n", "\n").replace('\r', "\n"), &shown(path), true)?;
         let absolute = std::path::absolute(path).map_err(FileError::of(path))?;
         (spec.source.path, spec.source.sha256) = (path.is_file().then_some(absolute), sha256);
         Ok(spec.output(Path::new(path.file_name().unwrap_or("experiment".as_ref())).with_extension("json")))
@@ -165,13 +166,6 @@ impl<'de> Deserialize<'de> for ExperimentSpec {
     }
 }
 
-/// The text, and the hash of the file's bytes.
-fn read_with_hash(path: &Path) -> Result<(String, String), FileError> {
-    let text = read_text(path)?;
-    let sha256 = if path.is_file() { hash_file(path)?.sha256 } else { sha256(&text) };
-    Ok((text.replace("\r\n", "\n").replace('\r', "\n"), sha256))
-}
-
 impl Source {
     /// With the file's name, and without its secrets.
     pub fn locate(&self, ParseError { line, message }: ParseError) -> Error {
@@ -185,7 +179,7 @@ impl Source {
 }
 
 impl File {
-    fn parse(text: &str, secrets: &Secrets) -> Result<Self, ParseError> {
+    fn parse(text: &str, secrets: &Secrets) -> ParseResult<Self> {
         let (mut table, keys) = (document::parse(text)?, JobKeys::keys());
         let checks = Section::take(&mut table)?;
         let mut settings = Settings::default();
@@ -215,7 +209,7 @@ impl File {
     }
 
     /// Only a setup could hand back a price or a placeholder's value.
-    fn require_no_setup_values(&self, text: &str) -> Result<(), ParseError> {
+    fn require_no_setup_values(&self, text: &str) -> ParseResult<()> {
         let has_price = self.host.price_per_hour.is_some() || self.settings.get("input-price").is_some();
         if let Some(entry) = self.options.entry("max-cost").filter(|_| !has_price) {
             let advice = "give price_per_hour, or input_price and output_price under [run]";
@@ -238,15 +232,15 @@ impl File {
         for ArmSpec { server, settings, .. } in &self.arms {
             let of_server = server.iter().flat_map(|it| it.env.values().chain(&it.stop).chain([&it.command]));
             let own = of_server.flat_map(|text| placeholders::names(text)).chain(settings.placeholders(keys));
-            names.extend(
-                own.filter(|name| server.as_ref().is_none_or(|it| name != PORT && !it.values.contains_key(name))),
-            );
+            let is_open =
+                |name: &String| server.as_ref().is_none_or(|it| name != PORT && !it.values.contains_key(name));
+            names.extend(own.filter(is_open));
         }
         names
     }
 }
 
-fn requirements(entry: &Entry) -> Result<HostRequirements, ParseError> {
+fn requirements(entry: &Entry) -> ParseResult<HostRequirements> {
     // Each key by itself first, so that an error has its line.
     for part in entry.table()?.rest() {
         let alone = toml::Table::from_iter([(part.key.clone(), part.value.clone())]);

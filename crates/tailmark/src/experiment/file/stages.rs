@@ -2,9 +2,9 @@
 
 use std::num::NonZeroU32;
 
-use tailmark_util::ParseError;
 use tailmark_util::shell::words;
 use tailmark_util::text::printable;
+use tailmark_util::{ParseError, ParseResult};
 
 use super::section::{JobKeys, MAX_NAME_CHARS, Section, name, remaining_settings};
 use crate::experiment::command::StageCommand;
@@ -16,14 +16,6 @@ use crate::spec::{Settings, Spec};
 const MAX_TABLES: usize = 100;
 /// The fewest server starts that show what a restart does.
 const DEFAULT_DRIFT_STARTS: u32 = 2;
-
-crate::spec! {
-    /// What tells a load or a stage from the others.
-    pub struct Named {
-        /// Its name
-        name: Option<String> as name = key(Own, Harmless);
-    }
-}
 
 crate::spec! {
     /// A stage's own keys.
@@ -67,19 +59,18 @@ impl StageSpec {
 }
 
 /// From `[[KEY]]` tables with a `name` each, or from `[KEY.NAME]` tables.
-fn named_tables(entry: &Entry) -> Result<Vec<(String, Table)>, ParseError> {
+fn named_tables(entry: &Entry) -> ParseResult<Vec<(String, Table)>> {
     let is_keyed = entry.value.as_table().is_some_and(|table| table.values().all(toml::Value::is_table));
     let parts = if is_keyed { entry.table()?.rest().to_vec() } else { entry.items().to_vec() };
     let mut tables: Vec<(String, Table)> = Vec::new();
     for part in &parts {
         let mut table = part.table()?;
-        let own = Section::<Named>::take(&mut table)?.name.clone();
+        let own = table.get("name", |entry| entry.read(name))?;
         let own = own.or(is_keyed.then(|| printable(&part.key, MAX_NAME_CHARS)));
         let own = own.ok_or_else(|| part.problem("each needs a name"))?;
         if tables.iter().any(|(other, _)| *other == own) || tables.len() == MAX_TABLES {
-            return Err(
-                part.problem(format!("an experiment has at most {MAX_TABLES} of these, and no two of one name"))
-            );
+            let rule = format!("an experiment has at most {MAX_TABLES} of these, and no two of one name");
+            return Err(part.problem(rule));
         }
         tables.push((own, table));
     }
@@ -87,7 +78,7 @@ fn named_tables(entry: &Entry) -> Result<Vec<(String, Table)>, ParseError> {
 }
 
 /// The indices among `known` of the names in `list`, in ascending order. All without a list.
-pub fn chosen(list: Option<&Entry>, known: &[&str]) -> Result<Vec<usize>, ParseError> {
+pub fn chosen(list: Option<&Entry>, known: &[&str]) -> ParseResult<Vec<usize>> {
     let Some(list) = list else { return Ok((0..known.len()).collect()) };
     let mut indices = std::collections::BTreeSet::new();
     for item in list.items() {
@@ -104,7 +95,7 @@ pub fn chosen(list: Option<&Entry>, known: &[&str]) -> Result<Vec<usize>, ParseE
     Ok(indices.into_iter().collect())
 }
 
-pub fn loads(file: &mut Table) -> Result<Vec<NamedLoad>, ParseError> {
+pub fn loads(file: &mut Table) -> ParseResult<Vec<NamedLoad>> {
     let load =
         |(name, table)| Ok(NamedLoad { name: Some(name), settings: remaining_settings(table, JobKeys::keys())? });
     let tables = file.get("load", named_tables)?.unwrap_or_default();
@@ -112,7 +103,7 @@ pub fn loads(file: &mut Table) -> Result<Vec<NamedLoad>, ParseError> {
 }
 
 /// In the file's order, but each after those that it needs.
-pub fn stages(file: &mut Table) -> Result<Vec<StageSpec>, ParseError> {
+pub fn stages(file: &mut Table) -> ParseResult<Vec<StageSpec>> {
     let tables = file.get("stage", named_tables)?.unwrap_or_default();
     let names: Vec<_> = tables.iter().map(|(name, _)| name.as_str()).collect();
     let mut waiting = Vec::new();
@@ -134,7 +125,7 @@ pub fn stages(file: &mut Table) -> Result<Vec<StageSpec>, ParseError> {
 }
 
 /// Its `needs` are still indices among `names`.
-fn stage(name: &str, mut table: Table, names: &[&str]) -> Result<StageSpec, ParseError> {
+fn stage(name: &str, mut table: Table, names: &[&str]) -> ParseResult<StageSpec> {
     let options = Section::<StageOptions>::take(&mut table)?;
     let needs = options.entry("needs").map_or(Ok(Vec::new()), |needs| chosen(Some(needs), names))?;
     let (command, settings) = options.entry("command").map(command_line).transpose()?.unzip();
@@ -157,7 +148,7 @@ fn runs_once(entry: &Entry) -> ParseError {
     entry.problem("a stage with a command runs it once for each arm, under one load; `repeat` is the command's own")
 }
 
-fn command_line(entry: &Entry) -> Result<(StageCommand, Settings), ParseError> {
+fn command_line(entry: &Entry) -> ParseResult<(StageCommand, Settings)> {
     let mut words = words(&entry.text()?).into_iter().map(|word| word.text).skip_while(|word| word == "tailmark");
     let (name, names) = (words.next(), StageCommand::ALL.map(StageCommand::name).join(", "));
     let command = StageCommand::ALL.into_iter().find(|command| name.as_deref() == Some(command.name()));

@@ -20,11 +20,10 @@ use super::run::{run_watched, server_loss};
 use super::server::{JobSetup, ManagedServer};
 use crate::driver::{Driver, RunParams, later_salt, run_tag};
 use crate::event::{Event, Events};
-use crate::experiment::answers::StoredAnswers;
 use crate::experiment::background::POLL_PERIOD;
 use crate::experiment::config::ExperimentConfig;
 use crate::experiment::env::{
-    CommandOutput, ExperimentEnv, JobContext, JobOutput, ServerReady, ServerShutdown, StartError,
+    CommandOutput, ExperimentEnv, JobContext, JobOutput, ServerReady, ServerShutdown, StartError, StoredAnswers,
 };
 use crate::experiment::secrets::Secrets;
 use crate::{Connected, Limits};
@@ -99,11 +98,8 @@ impl<'a> LocalEnv<'a> {
 
         let max_time = spec.target.is_real_server().then(|| backend.elapsed() + (context.deadline - self.elapsed()));
         let limits = Limits { budget: self.budget(server, context.spent), max_time, ..spec.guards.guards() };
-        let driver = Driver {
-            limits,
-            percentiles: &self.setup.percentiles,
-            ..Driver::new(&ready, backend.as_mut(), self.events)
-        };
+        let percentiles = &self.setup.percentiles;
+        let driver = Driver { limits, percentiles, ..Driver::new(&ready, backend.as_mut(), self.events) };
         // Another arm may lead to the engine behind a gateway, and leave the same text in its cache.
         let has_own_text = plan.cache == CacheMode::Cold && environment.server.engine.capabilities().is_gateway;
         let salt = if has_own_text { later_salt(context.salt, context.job as u32 + 1) } else { context.salt };
@@ -194,10 +190,8 @@ impl ExperimentEnv for LocalEnv<'_> {
         };
         let settings = settings.filled(command.keys(), &value_in(&server.values));
         let output = command.run(settings, &path, &self.secrets, self.setup.host.spec.stop_grace, &must_end);
-        CommandOutput {
-            server_loss: server.exit().map(|exit| format!("the server {exit} during the command")),
-            ..output
-        }
+        let server_loss = server.exit().map(|exit| format!("the server {exit} during the command"));
+        CommandOutput { server_loss, ..output }
     }
 
     fn stop_server(&mut self) -> ServerShutdown {

@@ -203,17 +203,15 @@ impl ManagedServer {
         let (client, target, timeout) = (self.client.clone()?, plan.target.clone(), plan.timeout.min(HEALTH_TIMEOUT));
         let record = run_unless(must_end, move || client.check(&target, "Are you there?", 1, timeout))?;
         let failure = record.failure()?;
-        match failure.kind {
-            ErrorKind::Timeout => Some(format!("the server hung: after the run it gave no token within {timeout}")),
-            ErrorKind::Connect | ErrorKind::Disconnected => {
-                Some(format!("the server was gone after the run ({failure})"))
-            }
+        Some(match failure.kind {
+            ErrorKind::Timeout => format!("the server hung: after the run it gave no token within {timeout}"),
+            ErrorKind::Connect | ErrorKind::Disconnected => format!("the server was gone after the run ({failure})"),
             // An engine that has died behind its HTTP server says so on this route, and one that is only flaky does not.
             _ if self.client.as_ref()?.is_loading() => {
-                Some(format!("the server no longer generated after the run ({failure})"))
+                format!("the server no longer generated after the run ({failure})")
             }
-            _ => None,
-        }
+            _ => return None,
+        })
     }
 
     /// Returns when its processes have gone, its port is free and the GPUs are idle, or says why not.
@@ -249,7 +247,7 @@ impl ManagedServer {
 }
 
 fn connect(spec: &RunSpec, budget: Budget, salt: u64) -> Result<Connected, Error> {
-    let draft = UnresolvedPlan::new(spec.plan()?, spec.load.content.rows()?);
-    let launcher = spec.launcher.launcher(&draft.plan, &spec.load.content)?;
-    spec.target.connect_through(launcher, draft, budget, salt, None)
+    let unresolved = UnresolvedPlan::new(spec.plan()?, spec.load.content.rows()?);
+    let launcher = spec.launcher.launcher(&unresolved.plan, &spec.load.content)?;
+    spec.target.connect_through(launcher, unresolved, budget, salt, None)
 }

@@ -4,7 +4,7 @@ use tailmark_analysis::eval::EvalCompareOptions;
 use tailmark_analysis::result::{ResultKind, Run};
 use tailmark_analysis::{MetricThreshold, RunEntry, RunSet};
 use tailmark_core::{Plan, Threshold, metric};
-use tailmark_util::ParseError;
+use tailmark_util::{ParseError, ParseResult};
 
 use crate::error::Error;
 use crate::experiment::config::{ExperimentConfig, Job};
@@ -29,7 +29,7 @@ pub fn require_testable(limit: &Threshold, plan: &Plan) -> Result<(), Error> {
 }
 
 /// Some stage must test each of the limits that another has `deferred`.
-pub fn require_tested(deferred: &[(Threshold, u64)], config: &ExperimentConfig) -> Result<(), ParseError> {
+pub fn require_tested(deferred: &[(Threshold, u64)], config: &ExperimentConfig) -> ParseResult<()> {
     let is_tested = |limit: &Threshold| config.jobs().flat_map(|job| &job.gate).any(|it| it.metric() == limit.metric());
     let Some((limit, line)) = deferred.iter().find(|(limit, _)| !is_tested(limit)) else { return Ok(()) };
     let needed = match limit {
@@ -41,7 +41,7 @@ pub fn require_tested(deferred: &[(Threshold, u64)], config: &ExperimentConfig) 
 }
 
 /// Gates and predictions are against the first arm, so it must run beside them.
-pub fn require_baselines(file: &File, config: &ExperimentConfig) -> Result<(), ParseError> {
+pub fn require_baselines(file: &File, config: &ExperimentConfig) -> ParseResult<()> {
     let has_baseline = |job: &Job| config.jobs().any(|other| other.arm == 0 && other.setting == job.setting);
     if let Some(job) = config.jobs().find(|job| !job.gate.is_empty() && !has_baseline(job)) {
         let (label, first) = (config.label(job), &file.arms[0].name);

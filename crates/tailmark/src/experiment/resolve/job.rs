@@ -10,7 +10,7 @@ use tailmark_analysis::result::experiment::StageLoad;
 use tailmark_core::{Budget, Plan, Threshold, Warning};
 use tailmark_util::hash::sha256;
 use tailmark_util::shell::placeholders::{PORT, fill_some};
-use tailmark_util::{ParseError, redact};
+use tailmark_util::{ParseError, ParseResult, redact};
 
 use super::gates::{self, GATE};
 use crate::UnresolvedPlan;
@@ -42,13 +42,7 @@ pub struct JobBuilder {
 }
 
 impl JobBuilder {
-    pub fn job(
-        &mut self,
-        file: &File,
-        stage: &StageSpec,
-        load: &NamedLoad,
-        at: usize,
-    ) -> Result<(Job, JobSetup), ParseError> {
+    pub fn job(&mut self, file: &File, stage: &StageSpec, load: &NamedLoad, at: usize) -> ParseResult<(Job, JobSetup)> {
         let (arm, keys) = (&file.arms[at], JobKeys::keys());
         let all = merged(file, stage, load, arm)?;
         let questions = stage.command.map_or(Ok(None), |command| command.check(&with_stand_ins(&all)))?;
@@ -57,7 +51,9 @@ impl JobBuilder {
         with_stand_ins(&settings).check(keys)?;
         let repeat = Setting::new("repeat", repeats(file, stage, arm).to_string(), arm.line);
         settings = settings.under(&Settings(vec![repeat]), keys);
-        let plan = self.plan(&with_stand_ins(&settings))?;
+        let filled = with_stand_ins(&settings);
+        let plan = self.plan(&RunSpec::from_settings(&filled)?, filled.only(|flag| flag != "url").words());
+        let plan = plan.map_err(|error| filled.problem(error))?;
         if is_compared_with_first_arm(stage) {
             let layers = [&file.settings, &stage.settings, &arm.settings];
             let given = layers.into_iter().fold(Settings::default(), |all, layer| all.under(layer, keys));
@@ -82,12 +78,7 @@ impl JobBuilder {
         Ok((Job { arm: at, setting, definition, plan, gate }, JobSetup { server, checks, settings, command }))
     }
 
-    fn plan(&mut self, settings: &Settings) -> Result<Plan, ParseError> {
-        let spec = RunSpec::from_settings(settings)?;
-        self.offline_plan(&spec, settings.only(|flag| flag != "url").words()).map_err(|error| settings.problem(error))
-    }
-
-    fn offline_plan(&mut self, spec: &RunSpec, cache_key: Vec<String>) -> Result<Plan, Error> {
+    fn plan(&mut self, spec: &RunSpec, cache_key: Vec<String>) -> Result<Plan, Error> {
         let plan = spec.plan()?;
         spec.launcher.launcher(&plan, &spec.load.content)?;
         spec.notes.notes()?;
@@ -118,7 +109,7 @@ fn repeats(file: &File, stage: &StageSpec, arm: &ArmSpec) -> u32 {
 }
 
 /// The settings of `[run]`, the load, the stage and the arm, of which the later win.
-fn merged(file: &File, stage: &StageSpec, load: &NamedLoad, arm: &ArmSpec) -> Result<Settings, ParseError> {
+fn merged(file: &File, stage: &StageSpec, load: &NamedLoad, arm: &ArmSpec) -> ParseResult<Settings> {
     let keys = stage.command.map_or(JobKeys::keys(), StageCommand::keys);
     let (is_verdict, is_compared) = (|flag: &str| VerdictSpec::keys().has(flag), is_compared_with_first_arm(stage));
     // A command's gate needs a baseline of its own.
@@ -129,9 +120,8 @@ fn merged(file: &File, stage: &StageSpec, load: &NamedLoad, arm: &ArmSpec) -> Re
     for setting in [&of_load, &stage.settings, &of_arm].into_iter().flat_map(|layer| &layer.0) {
         let is_the_commands_own = stage.command.is_some() && !(is_compared && is_verdict(&setting.flag));
         if !is_the_commands_own && JobKeys::keys().get(&setting.flag).is_some_and(|key| key.is_per_experiment) {
-            return Err(
-                setting.problem(format!("--{} holds for the whole experiment, so it goes under [run]", setting.flag))
-            );
+            let message = format!("--{} holds for the whole experiment, so it goes under [run]", setting.flag);
+            return Err(setting.problem(message));
         }
     }
     // A running server gets the same warm-up as a rival that has just started, or the two would not be alike.
@@ -144,9 +134,7 @@ fn merged(file: &File, stage: &StageSpec, load: &NamedLoad, arm: &ArmSpec) -> Re
         return Err(ParseError::at(arm.line, format!("the arm {} needs a command, a url or a sim", arm.name)));
     }
     if let Some(corpus) = all.get("corpus").filter(|setting| setting.values() == ["-"]) {
-        return Err(
-            corpus.problem("corpus: an experiment reads it for every run, so give a file, not standard input".into())
-        );
+        return Err(corpus.problem("corpus: an experiment reads it for every run, so give a file, not standard input"));
     }
     Ok(all.only(|flag| !is_compared || flag != GATE))
 }

@@ -10,7 +10,7 @@ use tailmark_core::metric::{self, Latency, LatencyMetric, Stat};
 use tailmark_core::{Plan, Warning, WarningCode};
 use tailmark_host::system::hash_file;
 use tailmark_store::AnyResult;
-use tailmark_util::ParseError;
+use tailmark_util::ParseResult;
 use tailmark_util::text::printable;
 
 use crate::error::Error;
@@ -28,7 +28,7 @@ pub fn preregister(
     file: &File,
     config: &ExperimentConfig,
     earlier: Option<&Preregistration>,
-) -> Result<Vec<SimPrediction>, ParseError> {
+) -> ParseResult<Vec<SimPrediction>> {
     let mut all: Vec<SimPrediction> = Vec::new();
     for (at, arm) in file.arms.iter().enumerate() {
         let jobs: Vec<_> = config.run_jobs().filter(|job| job.arm == at).collect();
@@ -43,11 +43,9 @@ pub fn preregister(
             }
             for new in own {
                 if let Some(other) = all.iter().find(|other| other.arm == arm.name && other.setting == new.setting) {
-                    let ([one, another], label) =
-                        ([&other.file, path].map(|it| printable(it, 200)), new.setting.label(&arm.name));
-                    return Err(
-                        entry.problem(format!("{one} and {another} both predict {label}; keep one for each load"))
-                    );
+                    let [one, another] = [&other.file, path].map(|it| printable(it, 200));
+                    let both = format!("{one} and {another} both predict {}", new.setting.label(&arm.name));
+                    return Err(entry.problem(format!("{both}; keep one for each load")));
                 }
                 all.push(new);
             }

@@ -2,10 +2,9 @@
 
 use std::ffi::{OsStr, OsString};
 
-use tailmark_util::ParseError;
+use tailmark_util::ParseResult;
 
-use super::key::{Key, PathKind};
-use super::keys::Keys;
+use super::key::{Key, Keys, PathKind};
 use super::settings::{Setting, Settings};
 use super::value::{Field, Value};
 use crate::error::Error;
@@ -16,18 +15,18 @@ pub trait Spec: Sized {
     fn keys() -> &'static Keys;
 
     #[doc(hidden)]
-    fn read(reader: &Reader) -> Result<Self, ParseError>;
+    fn read(reader: &Reader) -> ParseResult<Self>;
 
     #[doc(hidden)]
     fn write(&self, writer: &mut Writer);
 
     /// From each key's values, which are `true` for a switch that is on. No rule between keys is checked.
-    fn from_values(values: &dyn Fn(&Key) -> Vec<OsString>) -> Result<Self, ParseError> {
+    fn from_values(values: &dyn Fn(&Key) -> Vec<OsString>) -> ParseResult<Self> {
         Self::read(&Reader { keys: Self::keys(), values })
     }
 
     /// From `settings`, which must be sound and complete. Those of other specs are ignored.
-    fn from_settings(settings: &Settings) -> Result<Self, ParseError> {
+    fn from_settings(settings: &Settings) -> ParseResult<Self> {
         settings.validate(Self::keys())?;
         Self::from_values(&|key| settings.values_of(key))
     }
@@ -61,7 +60,7 @@ impl Settings {
 pub fn declared<F: Field>(
     mut key: Key,
     (field, help, heading): (&str, &'static str, Option<&'static str>),
-    check: fn(&OsStr) -> Result<String, ParseError>,
+    check: fn(&OsStr) -> ParseResult<String>,
 ) -> Key {
     (key.syntax.arity, key.syntax.choices) = (F::ARITY, F::Item::CHOICES);
     if F::Item::IS_PATH {
@@ -90,18 +89,12 @@ pub struct Reader<'a> {
 
 impl Reader<'_> {
     /// One field's value, or its default.
-    pub fn field<F: Field>(
-        &self,
-        field: &str,
-        parse: fn(&OsStr) -> Result<F::Item, ParseError>,
-    ) -> Result<F, ParseError> {
-        let (key, mut items) = (key_of(self.keys, field), Vec::new());
+    pub fn field<F: Field>(&self, field: &str, parse: fn(&OsStr) -> ParseResult<F::Item>) -> ParseResult<F> {
+        let key = key_of(self.keys, field);
         let given = (self.values)(key);
-        for text in
-            given.iter().map(OsString::as_os_str).chain(key.default.filter(|_| given.is_empty()).map(OsStr::new))
-        {
-            items.push(parse(text).map_err(|why| format!("--{}: {why}", key.flag))?);
-        }
+        let texts =
+            given.iter().map(OsString::as_os_str).chain(key.default.filter(|_| given.is_empty()).map(OsStr::new));
+        let items = texts.map(parse).collect::<Result<_, _>>().map_err(|why| format!("--{}: {why}", key.flag))?;
         F::of_items(items).ok_or_else(|| format!("{} is missing", key.usage()).into())
     }
 }
@@ -115,10 +108,7 @@ pub struct Writer {
 impl Writer {
     /// Adds one field, unless it has its default.
     pub fn field<F: Field>(&mut self, field: &str, value: &F) {
-        self.add(key_of(self.keys, field), value.items().iter().map(Value::text).collect());
-    }
-
-    fn add(&mut self, key: &Key, texts: Vec<String>) {
+        let (key, texts) = (key_of(self.keys, field), Vec::from_iter(value.items().iter().map(Value::text)));
         let default = match key.is_switch() {
             true => Some(false.text()),
             false => key.default.and_then(|text| (key.check)(text.as_ref()).ok()),

@@ -41,10 +41,9 @@ macro_rules! spec {
             impl Spec for $name {
                 fn keys() -> &'static Keys {
                     static KEYS: std::sync::LazyLock<Keys> = std::sync::LazyLock::new(|| {
-                        let (mut keys, _heading) = (Keys::default(), [$(Some($heading),)? None::<&str>][0]);
+                        let (mut keys, _heading) = (Vec::new(), [$(Some($heading),)? None::<&str>][0]);
                         $(keys.extend($crate::spec!(@keys _heading, $field, [$($help)*], $type, [$($parser)?] $($key)?));)*
-                        $(keys = keys.into_iter().map($adjust).collect();)?
-                        keys
+                        keys.into_iter()$(.map($adjust))?.collect()
                     });
                     &KEYS
                 }

@@ -1,13 +1,12 @@
 //! A TOML file in which every key knows its line.
 
 use std::fmt::Display;
-use std::str::FromStr;
 
 use serde::Deserialize;
 use serde::de::IntoDeserializer;
-use tailmark_util::ParseError;
 use tailmark_util::text::printable;
-use toml::de::{DeTable, DeValue};
+use tailmark_util::{ParseError, ParseResult};
+use toml::de::{DeTable, DeValue, Error};
 use toml::{Spanned, Value};
 
 /// How alike a key must be to a known one to be taken for a slip of it.
@@ -37,10 +36,10 @@ pub struct Table {
 }
 
 /// Reads a file.
-pub fn parse(text: &str) -> Result<Table, ParseError> {
+pub fn parse(text: &str) -> ParseResult<Table> {
     let breaks: Vec<_> = text.match_indices('\n').map(|(at, _)| at).collect();
     let line_of = |offset: usize| breaks.partition_point(|at| *at < offset) as u64 + 1;
-    let unreadable = |error: toml::de::Error| ParseError {
+    let unreadable = |error: Error| ParseError {
         line: error.span().map(|span| line_of(span.start)),
         message: format!("this is not TOML: {}", error.message()),
     };
@@ -49,27 +48,20 @@ pub fn parse(text: &str) -> Result<Table, ParseError> {
     Ok(Table { entries: entry("", 0, &root, &line_of).map_err(unreadable)?.parts, known: Vec::new() })
 }
 
-fn entry(
-    key: &str,
-    offset: usize,
-    value: &Spanned<DeValue>,
-    line_of: &dyn Fn(usize) -> u64,
-) -> Result<Entry, toml::de::Error> {
+fn entry(key: &str, offset: usize, value: &Spanned<DeValue>, line_of: &dyn Fn(usize) -> u64) -> Result<Entry, Error> {
     let mut parts: Vec<_> = match value.get_ref() {
         DeValue::Table(table) => table.iter().map(|(key, value)| (key.span().start, &**key.get_ref(), value)).collect(),
         DeValue::Array(items) => items.iter().map(|item| (item.span().start, key, item)).collect(),
         _ => Vec::new(),
     };
     parts.sort_by_key(|(offset, ..)| *offset);
+    let parts = parts.into_iter().map(|(offset, key, value)| entry(key, offset, value, line_of));
     Ok(Entry {
         key: key.into(),
         line: line_of(offset),
         digits: value.get_ref().as_float().map(|number| number.as_str().into()),
         value: Value::deserialize(value.clone().into_deserializer())?,
-        parts: parts
-            .into_iter()
-            .map(|(offset, key, value)| entry(key, offset, value, line_of))
-            .collect::<Result<_, _>>()?,
+        parts: parts.collect::<Result<_, _>>()?,
     })
 }
 
@@ -80,7 +72,7 @@ impl Entry {
     }
 
     /// A string, a number or a truth value, as a flag would take it.
-    pub fn text(&self) -> Result<String, ParseError> {
+    pub fn text(&self) -> ParseResult<String> {
         match &self.value {
             Value::String(text) if text.contains('\0') => Err(self.problem("holds a zero byte")),
             Value::String(text) => Ok(text.clone()),
@@ -90,17 +82,12 @@ impl Entry {
     }
 
     /// The value, by this parser.
-    pub fn read<T, E: Display>(&self, read: impl Fn(&str) -> Result<T, E>) -> Result<T, ParseError> {
+    pub fn read<T, E: Display>(&self, read: impl Fn(&str) -> Result<T, E>) -> ParseResult<T> {
         read(&self.text()?).map_err(|why| self.problem(why))
     }
 
-    /// The value, by `FromStr`.
-    pub fn parsed<T: FromStr<Err: Display>>(&self) -> Result<T, ParseError> {
-        self.read(str::parse)
-    }
-
     /// The value, which must be true or false.
-    pub fn switch(&self) -> Result<bool, ParseError> {
+    pub fn switch(&self) -> ParseResult<bool> {
         self.value.as_bool().ok_or_else(|| self.problem("expected true or false"))
     }
 
@@ -110,25 +97,22 @@ impl Entry {
     }
 
     /// The value, which must be a table.
-    pub fn table(&self) -> Result<Table, ParseError> {
+    pub fn table(&self) -> ParseResult<Table> {
         let table = self.value.is_table().then(|| Table { entries: self.parts.clone(), known: Vec::new() });
         table.ok_or_else(|| self.problem("expected a table, as in { name = \"value\" }"))
     }
 
     /// With `change` applied to every string in it, and given its key.
     pub fn rewritten(&self, change: &dyn Fn(&str, &str) -> String) -> Self {
-        fn rewrite(key: &str, value: &Value, change: &dyn Fn(&str, &str) -> String) -> Value {
-            match value {
-                Value::String(text) => change(key, text).into(),
-                Value::Array(items) => Value::Array(items.iter().map(|item| rewrite(key, item, change)).collect()),
-                Value::Table(table) => {
-                    Value::Table(table.iter().map(|(key, it)| (key.clone(), rewrite(key, it, change))).collect())
-                }
-                other => other.clone(),
-            }
+        let parts: Vec<_> = self.parts.iter().map(|part| part.rewritten(change)).collect();
+        let mut value = self.value.clone();
+        match &mut value {
+            Value::String(text) => *text = change(&self.key, text),
+            Value::Array(items) => *items = parts.iter().map(|part| part.value.clone()).collect(),
+            Value::Table(table) => parts.iter().for_each(|part| table[&part.key] = part.value.clone()),
+            _ => {}
         }
-        let parts = self.parts.iter().map(|part| part.rewritten(change)).collect();
-        Self { value: rewrite(&self.key, &self.value, change), parts, ..self.clone() }
+        Self { value, parts, ..self.clone() }
     }
 
     /// Drops the parts of a table that are not wanted.
@@ -140,21 +124,6 @@ impl Entry {
     }
 }
 
-/// For a table that no file gave, so that every line is 0.
-impl From<toml::Table> for Table {
-    fn from(table: toml::Table) -> Self {
-        fn entry(key: &str, value: &Value) -> Entry {
-            let parts = match value {
-                Value::Table(table) => table.iter().map(|(key, value)| entry(key, value)).collect(),
-                Value::Array(items) => items.iter().map(|item| entry(key, item)).collect(),
-                _ => Vec::new(),
-            };
-            Entry { key: key.into(), line: 0, value: value.clone(), parts, digits: None }
-        }
-        Self { entries: entry("", &table.into()).parts, known: Vec::new() }
-    }
-}
-
 impl Table {
     /// Dashes and underscores in a key are the same.
     pub fn take(&mut self, key: &str) -> Option<Entry> {
@@ -163,11 +132,7 @@ impl Table {
     }
 
     /// Takes a key, and reads it.
-    pub fn get<T>(
-        &mut self,
-        key: &str,
-        read: impl FnOnce(&Entry) -> Result<T, ParseError>,
-    ) -> Result<Option<T>, ParseError> {
+    pub fn get<T>(&mut self, key: &str, read: impl FnOnce(&Entry) -> ParseResult<T>) -> ParseResult<Option<T>> {
         self.take(key).as_ref().map(read).transpose()
     }
 

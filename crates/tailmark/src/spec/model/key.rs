@@ -1,8 +1,8 @@
-//! All that is declared of one setting.
+//! All that is declared of one setting, and the table of a spec's keys.
 
 use std::ffi::OsStr;
 
-use tailmark_util::ParseError;
+use tailmark_util::ParseResult;
 
 use super::scope::{Scope, Trust};
 use super::settings::Settings;
@@ -27,7 +27,7 @@ pub struct Key {
     /// The text that is taken where none is given.
     pub default: Option<&'static str>,
     /// Reads one value, and gives it in its standard form.
-    pub check: fn(&OsStr) -> Result<String, ParseError>,
+    pub check: fn(&OsStr) -> ParseResult<String>,
     /// Keys that can't be set with it.
     pub conflicts: Vec<&'static str>,
     /// Keys, or groups, that must all be set with it.
@@ -198,6 +198,11 @@ impl Key {
         self.syntax.arity == Arity::Switch
     }
 
+    /// The items of one value.
+    pub(super) fn items<'a>(&self, value: &'a str) -> Vec<&'a str> {
+        if self.syntax.is_delimited { value.split(',').collect() } else { vec![value] }
+    }
+
     /// As the help shows it, as in `--max-time <T>`.
     pub fn usage(&self) -> String {
         let (flag, Syntax { value_name, implied, is_positional, .. }) = (self.flag, &self.syntax);
@@ -207,5 +212,57 @@ impl Key {
             Some(_) => format!("--{flag} [<{value_name}>]"),
             None => format!("--{flag} <{value_name}>"),
         }
+    }
+}
+
+/// Keys in the order of the help. Of two with one name, the first counts.
+#[derive(Clone, Default)]
+pub struct Keys(Vec<Key>);
+
+impl Keys {
+    /// The key of a flag, named without its leading dashes.
+    pub fn get(&self, flag: &str) -> Option<&Key> {
+        self.iter().find(|key| key.flag == flag)
+    }
+
+    /// Whether there is such a flag. A positional argument is none.
+    pub fn has(&self, flag: &str) -> bool {
+        self.flags().any(|key| key.flag == flag)
+    }
+
+    /// All but the positional arguments.
+    pub fn flags(&self) -> impl Iterator<Item = &Key> {
+        self.iter().filter(|key| !key.syntax.is_positional)
+    }
+
+    /// The flags, as a file spells them.
+    pub fn names(&self) -> Vec<String> {
+        self.flags().map(Key::name).collect()
+    }
+
+    /// The key that `name` is, or those of the group that it is.
+    pub fn named(&self, name: &str) -> Vec<&Key> {
+        self.iter().filter(|key| key.flag == name || key.group == Some(name)).collect()
+    }
+
+    /// Whether two of its keys can't be set together.
+    pub fn conflict(&self, a: &str, b: &str) -> bool {
+        let (a, b) = (self.get(a), self.get(b));
+        a.zip(b).is_some_and(|(a, b)| a.conflicts.contains(&b.flag) || b.conflicts.contains(&a.flag))
+    }
+}
+
+impl std::ops::Deref for Keys {
+    type Target = [Key];
+
+    fn deref(&self) -> &[Key] {
+        &self.0
+    }
+}
+
+impl FromIterator<Key> for Keys {
+    fn from_iter<I: IntoIterator<Item = Key>>(keys: I) -> Self {
+        let mut seen = std::collections::HashSet::new();
+        Self(keys.into_iter().filter(|key| seen.insert(key.flag)).collect())
     }
 }

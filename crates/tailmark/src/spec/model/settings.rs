@@ -42,8 +42,8 @@ impl Setting {
     }
 
     /// An error at its line.
-    pub fn problem(&self, message: String) -> ParseError {
-        ParseError { line: Some(self.line).filter(|line| *line != Self::NO_LINE), message }
+    pub fn problem(&self, message: impl ToString) -> ParseError {
+        ParseError { line: Some(self.line).filter(|line| *line != Self::NO_LINE), message: message.to_string() }
     }
 }
 

@@ -5,13 +5,12 @@ use std::fmt;
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::json;
-use tailmark_util::{ParseError, redact};
+use tailmark_util::{ParseResult, redact};
 use toml::Value;
 
 use super::convert::Spec;
-use super::document::{Entry, Table};
-use super::key::{Arity, Key};
-use super::keys::Keys;
+use super::document::{self, Entry};
+use super::key::{Arity, Key, Keys};
 use super::scope::Scope;
 use super::settings::{Setting, Settings};
 
@@ -25,16 +24,16 @@ impl Keys {
 
 impl Setting {
     /// What a file's `entry` says. `None` where `keys` has no such key.
-    pub fn of(entry: &Entry, keys: &Keys) -> Result<Option<Self>, ParseError> {
+    pub fn of(entry: &Entry, keys: &Keys) -> ParseResult<Option<Self>> {
         keys.of_entry(entry).map(|key| Self::of_key(entry, key, key.scope != Scope::CommandLine)).transpose()
     }
 
-    pub(crate) fn of_key(entry: &Entry, key: &Key, is_allowed: bool) -> Result<Self, ParseError> {
+    pub(crate) fn of_key(entry: &Entry, key: &Key, is_allowed: bool) -> ParseResult<Self> {
         if !is_allowed {
             return Err(entry.problem(format!("this is for the command line, as --{}", key.flag)));
         }
         let setting = |values| Self { flag: key.flag.into(), values, line: entry.line };
-        let values: Result<Vec<_>, ParseError> = match (&entry.value, key.syntax.table_joint) {
+        let values: ParseResult<Vec<_>> = match (&entry.value, key.syntax.table_joint) {
             _ if key.is_switch() => return Ok(setting((!entry.switch()?).then(Vec::new))),
             (Value::Boolean(false), _) => Ok(Vec::new()),
             (Value::Table(fields), None) => Ok(vec![json!(fields).to_string()]),
@@ -77,14 +76,6 @@ impl Settings {
         }
         public
     }
-
-    fn of_table(table: &Table, keys: &Keys) -> Result<Self, ParseError> {
-        let setting = |entry: &Entry| match keys.of_entry(entry).or_else(|| keys.get(&entry.key)) {
-            Some(key) => Setting::of_key(entry, key, true),
-            None => Err(table.unknown(entry, &keys.names(), "the keys are the command's flags")),
-        };
-        table.rest().iter().map(setting).collect::<Result<_, _>>().map(Self)
-    }
 }
 
 /// A spec's `Debug`.
@@ -99,8 +90,16 @@ pub fn serialize<T: Spec, S: Serializer>(spec: &T, serializer: S) -> Result<S::O
 
 /// A spec's `Deserialize`.
 pub fn deserialize<'de, T: Spec, D: Deserializer<'de>>(deserializer: D) -> Result<T, D::Error> {
-    let settings = Settings::of_table(&toml::Table::deserialize(deserializer)?.into(), T::keys());
-    settings.and_then(|settings| T::from_settings(&settings)).map_err(|error| D::Error::custom(error.message))
+    of_toml(&toml::Table::deserialize(deserializer)?.to_string()).map_err(|error| D::Error::custom(error.message))
+}
+
+fn of_toml<T: Spec>(text: &str) -> ParseResult<T> {
+    let (table, keys) = (document::parse(text)?, T::keys());
+    let setting = |entry: &Entry| match keys.of_entry(entry).or_else(|| keys.get(&entry.key)) {
+        Some(key) => Setting::of_key(entry, key, true),
+        None => Err(table.unknown(entry, &keys.names(), "the keys are the command's flags")),
+    };
+    T::from_settings(&Settings(table.rest().iter().map(setting).collect::<Result<_, _>>()?))
 }
 
 /// A spec's `JsonSchema`. Whether a value makes sense is for its parser to say.

@@ -13,7 +13,7 @@ use tailmark_core::{
     Api, Arrivals, CacheMode, HistoryMode, ImageSize, LengthDistribution, Mix, Nanos, Rate, RunLength, Sign, Slo,
     TargetCiWidth, ThinkTime, Threshold, WeightedModel,
 };
-use tailmark_util::ParseError;
+use tailmark_util::{ParseError, ParseResult};
 use tailmark_workload::Preset;
 use tailmark_workload::corpus::{Column, DateOrder, FileFormat, Scale, Since, Strata, TimeUnit, TimeWindow};
 
@@ -100,7 +100,7 @@ impl<T: Value> Field for Vec<T> {
 }
 
 /// Reads one value with a setting's parser.
-pub fn parse_with<T: Value, E: Display>(text: &OsStr, parse: fn(&str) -> Result<T, E>) -> Result<T, ParseError> {
+pub fn parse_with<T: Value, E: Display>(text: &OsStr, parse: fn(&str) -> Result<T, E>) -> ParseResult<T> {
     T::of_bytes(text).map_or_else(|| parse(&text.to_string_lossy()).map_err(ParseError::new), Ok)
 }
 

@@ -1,5 +1,7 @@
-//! `tailmark schema`
+//! `completions` and `schema`, which describe tailmark to other programs.
 
+use clap::Command;
+use clap_complete::Shell;
 use tailmark_analysis::result::ResultKind;
 use tailmark_store::schema;
 
@@ -7,7 +9,26 @@ use crate::console;
 use crate::exit::Outcome;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct CompletionsArgs {
+    /// The shell
+    #[arg(ignore_case = true)]
+    shell: Shell,
+}
+
+pub fn completions(args: &CompletionsArgs, whole: &Command) -> Outcome {
+    // clap_complete would offer hidden commands too.
+    let mut offered = Command::new(whole.get_name().to_string())
+        .version(env!("CARGO_PKG_VERSION"))
+        .args(whole.get_arguments())
+        .subcommands(whole.get_subcommands().filter(|command| !command.is_hide_set()));
+    let mut script = Vec::new();
+    clap_complete::generate(args.shell, &mut offered, whole.get_name(), &mut script);
+    console::out(&*String::from_utf8_lossy(&script));
+    Ok(())
+}
+
+#[derive(clap::Args)]
+pub struct SchemaArgs {
     /// The kind of file
     #[arg(value_enum, ignore_case = true, default_value = "result")]
     name: Name,
@@ -39,7 +60,7 @@ enum Name {
     Sample,
 }
 
-pub fn run(args: &Args) -> Outcome {
+pub fn schema(args: &SchemaArgs) -> Outcome {
     console::json(&match args.name {
         Name::Result => schema::any_result(),
         Name::Run => schema::result(None),

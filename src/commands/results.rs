@@ -1,0 +1,108 @@
+//! The commands that work on stored results.
+
+use std::io::{self, IsTerminal};
+use std::path::PathBuf;
+
+use tailmark::{
+    AnyComparison, AuditSpec, CompareSpec, Error, ExportFormat, ExportSpec, ImportSpec, MergeSpec, NoiseSpec,
+    ReportSpec,
+};
+use tailmark_analysis::RunSet;
+use tailmark_report::{self as view, Document};
+use tailmark_util::file::{shown, write_text};
+
+use super::measure::{conclude, show};
+use crate::console;
+use crate::exit::{self, CliError, Outcome};
+
+pub fn noise(spec: &NoiseSpec) -> Outcome {
+    let found = spec.run()?;
+    let sections = found.each.iter().map(|it| view::noise::result(&it.name, &it.noise));
+    console::answer(spec.json, &found, || Document::spaced(sections), &found.warnings);
+    Ok(())
+}
+
+pub fn compare(spec: &CompareSpec) -> Outcome {
+    let (found, all_metrics) = (spec.run()?, spec.verdict.all_metrics);
+    let section = |comparison: &AnyComparison| match comparison {
+        AnyComparison::Runs(it) => view::comparison::result(it, all_metrics),
+        AnyComparison::Sweeps { comparison, plan } => view::sweep::comparison(comparison, plan, all_metrics),
+        AnyComparison::Capacities(it) => view::comparison::result(it, true),
+        AnyComparison::Answers(it) => view::eval::comparison(it),
+    };
+    let text = || Document::spaced(found.each.iter().map(section).chain([view::comparison::ranking(&found.ranking)]));
+    console::answer(spec.json, &found, text, &found.warnings());
+    exit::conclude(&spec.verdict.decide(found.outcome()))
+}
+
+pub fn audit(spec: &AuditSpec) -> Outcome {
+    let audit = spec.run()?;
+    console::answer(spec.json, &audit, || view::audit::result(&audit), &audit.warnings);
+    Ok(())
+}
+
+pub fn import(spec: &ImportSpec) -> Outcome {
+    let finished = spec.run()?;
+    let result = &finished.result;
+    let text = || view::run::imported(result, &tailmark_analysis::noise(&RunSet::of("", result)));
+    console::answer(spec.json, result, text, &[]);
+    console::note(if spec.json { "" } else { "\n" });
+    console::note(view::warnings(&result.warnings) + view::run::warnings(result));
+    conclude(finished)
+}
+
+pub fn export(spec: &ExportSpec) -> Outcome {
+    if spec.chosen_format()? == ExportFormat::Parquet && spec.output.is_none() && io::stdout().is_terminal() {
+        return Err(CliError::usage("Parquet is not text; give --output FILE.parquet"));
+    }
+    if let Some(what) = spec.run(io::stdout())? {
+        console::note(format!("Wrote {what} to {}\n", shown(spec.destination())));
+    }
+    Ok(())
+}
+
+pub fn report(spec: &ReportSpec) -> Outcome {
+    let report = spec.run()?;
+    for (path, format) in spec.outputs()? {
+        match path {
+            Some(path) => {
+                write_text(&path, &report.render(format))?;
+                console::note(format!("Wrote {}\n", shown(&path)));
+            }
+            None => console::out(report.render(format)),
+        }
+    }
+    exit::conclude(&report.outcome)
+}
+
+pub fn merge(spec: &MergeSpec) -> Outcome {
+    let finished = spec.run()?;
+    if let Some(noise) = &finished.noise {
+        show(&finished.result, noise, 0, spec.json, false);
+    }
+    conclude(finished)
+}
+
+tailmark::spec! {
+    pub struct RecoverArgs {
+        /// The result, with its NAME.raw/ beside it
+        result: PathBuf = key(CommandLine, Harmless).positional().value("NAME.json");
+        /// Print one JSON document, and nothing else, on standard output
+        json: bool = key(CommandLine, Harmless);
+    }
+}
+
+pub fn recover(args: &RecoverArgs) -> Outcome {
+    let recovered = tailmark::recover(&args.result)?;
+    show(&recovered.result, &recovered.noise, 0, args.json, false);
+    recovered.unsaved.as_ref().map_or(Ok(()), |error| Err(Error::no_measurement(error)))?;
+    console::note(match recovered.rebuilt_runs {
+        0 => "No run was missing.\n".into(),
+        1 => "The last run was rebuilt from its records.\n".into(),
+        count => format!("The last {count} runs were rebuilt from their records.\n"),
+    });
+    for path in &recovered.later_results {
+        console::note(format!("A later measurement left {}; give that to recover it.\n", shown(path)));
+    }
+    exit::conclude(&recovered.outcome())
+}

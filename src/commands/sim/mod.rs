@@ -1,5 +1,0 @@
-//! `tailmark sim`
-
-pub mod fit;
-pub mod serve;
-pub mod sweep;
