@@ -109,7 +109,7 @@ impl Entry {
         match &mut value {
             Value::String(text) => *text = change(&self.key, text),
             Value::Array(items) => *items = parts.iter().map(|part| part.value.clone()).collect(),
-            Value::Table(table) => parts.iter().for_each(|part| table[&part.key] = part.value.clone()),
+            Value::Table(table) => table.extend(parts.iter().map(|part| (part.key.clone(), part.value.clone()))),
             _ => {}
         }
         Self { value, parts, ..self.clone() }
