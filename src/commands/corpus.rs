@@ -16,7 +16,7 @@ pub fn export(spec: &CorpusExportSpec) -> Outcome {
     if spec.json && spec.output_file().is_none() {
         return Err(CliError::usage("--json takes standard output, so the rows need --output FILE"));
     }
-    let exported = spec.run()?;
+    let exported = spec.run(std::io::stdout())?;
     let (summary, warnings) = (view::corpus::export(&exported), &exported.origin.warnings);
     match spec.output_file() {
         Some(_) => console::answer(spec.json, &exported, || summary, warnings),

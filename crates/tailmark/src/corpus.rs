@@ -1,5 +1,6 @@
 //! Describes a corpus, and samples one from a request log.
 
+use std::io::Write;
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 
@@ -9,7 +10,7 @@ use tailmark_workload::corpus::{
 use tailmark_workload::{Hub, Tokenizer};
 
 use crate::error::Error;
-use crate::overwrite::require_no_measurement;
+use crate::output::require_no_measurement;
 use crate::spec::parse::count;
 use crate::spec::{CorpusSpec, Spec};
 
@@ -92,8 +93,8 @@ impl CorpusExportSpec {
         self.output.as_deref().filter(|output| *output != Path::new("-"))
     }
 
-    /// Writes the rows to the output file, or without one to standard output.
-    pub fn run(&self) -> Result<Exported, Error> {
+    /// Writes the rows to the output file, or without one to `stream`.
+    pub fn run(&self, stream: impl Write + 'static) -> Result<Exported, Error> {
         self.validate()?;
         let privacy = match (self.shape_only, self.redact) {
             (true, _) => Privacy::ShapeOnly,
@@ -102,7 +103,7 @@ impl CorpusExportSpec {
         };
         let (place, output) = (self.source.place(), self.output_file());
         output.iter().try_for_each(|output| require_no_measurement(output, &self.source.other_inputs()))?;
-        let sink = output.map_or_else(|| Ok(Sink::standard_output()), |output| Sink::file(output, place.as_ref()))?;
+        let sink = output.map_or_else(|| Ok(Sink::stream(stream)), |output| Sink::file(output, place.as_ref()))?;
         let (counter, options) = (self.source.counter()?, self.source.rows.reading(place)?);
         let export = Export { size: self.sample, strata: self.stratify_by, seed: self.seed, privacy };
         Ok(export.write(&options, &*counter, sink)?)

@@ -25,7 +25,6 @@ crate::spec! {
         api_key_env: Option<String> = key(Own, ChoosesKey).value("NAME").requires(&["url"]).of_host();
         /// One more header, as in 'X-Team: search'
         header: Vec<String> = key(Own, Harmless).short('H').value("NAME: VALUE").requires(&["url"])
-            .requires(&["url"])
             .table_joint(": ").secret().of_host();
         /// Also trust the certificates in this PEM file
         ca_file: Option<PathBuf> = key(Own, RoutesKey).value("FILE").requires(&["url"]);

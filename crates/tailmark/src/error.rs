@@ -42,3 +42,13 @@ macro_rules! bad_input {
     )*};
 }
 bad_input!(FileError, ParseError, ProfileError, SetupError, TooFewDescriptors);
+
+/// Returns an [`Error::Usage`] if the condition holds. The message is written as for `format!`.
+macro_rules! refuse_if {
+    ($condition:expr, $($message:tt)+) => {
+        if $condition {
+            return Err($crate::Error::Usage(format!($($message)+)));
+        }
+    };
+}
+pub(crate) use refuse_if;

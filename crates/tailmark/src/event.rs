@@ -129,6 +129,12 @@ impl<'a> Events<'a> {
         (self.sink)(event);
     }
 
+    /// Emits what is `planned` with the result's `warnings` so far, and that measuring begins. Returns their number.
+    pub(crate) fn announce(&self, planned: Event, warnings: &[Warning]) -> usize {
+        [planned, Event::Warnings(warnings), Event::Measuring].into_iter().for_each(|event| self.emit(event));
+        warnings.len()
+    }
+
     /// Whether the work should stop.
     pub fn is_cancelled(&self) -> bool {
         self.cancel.is_cancelled()

@@ -8,7 +8,7 @@ use tailmark_store::{Export, ExportError, RequestFilter, TableFormat};
 use tailmark_util::file::{FileError, SHARED, replace};
 
 use crate::error::Error;
-use crate::overwrite::require_no_measurement;
+use crate::output::require_no_measurement;
 use crate::spec::Spec;
 use crate::spec::parse::count;
 

@@ -23,9 +23,7 @@
 //! A spec's fields are its command's flags and its TOML keys; see [`mod@spec`]. The library prints nothing, installs no
 //! signal handler, and writes a result only where it is asked to.
 
-mod audit;
 mod capacity;
-mod carryover;
 mod compare;
 pub mod config;
 mod connect;
@@ -42,14 +40,12 @@ pub mod experiment;
 mod export;
 pub mod fit;
 mod import;
-mod launcher;
 mod limits;
 mod measurable;
 mod merge;
 mod noise;
 mod open;
 pub mod output;
-mod overwrite;
 mod preflight;
 mod recover;
 mod report;
@@ -62,11 +58,11 @@ pub mod spec;
 mod sweep;
 mod telemetry_sources;
 
-pub use audit::AuditSpec;
 pub use capacity::{CapacitySpec, SearchSpec};
 pub use compare::{AnyComparison, CompareSpec, Comparisons, compare};
-pub use connect::Connected;
+pub(crate) use connect::Connected;
 pub use corpus::{CorpusExportSpec, CorpusSourceSpec, CorpusStatsSpec};
+pub use distributed::SHARD_COMMAND;
 pub use driver::Driver;
 pub use dry_run::forecast;
 pub use env_capture::EnvCaptureSpec;
@@ -77,10 +73,9 @@ pub use experiment::ExperimentSpec;
 pub use export::{ExportFormat, ExportSpec};
 pub use fit::FitSpec;
 pub use import::ImportSpec;
-pub use launcher::{Launcher, SHARD_COMMAND, ShardConfig};
 pub use limits::Limits;
 pub use merge::MergeSpec;
-pub use noise::{NamedNoise, NoiseReport, NoiseSpec};
+pub use noise::{AuditSpec, NamedNoise, NoiseReport, NoiseSpec};
 pub use open::{NamedResult, open};
 pub use output::Destination;
 pub use preflight::{Preflight, PreparedRun, UnresolvedPlan};

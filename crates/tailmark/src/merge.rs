@@ -8,7 +8,7 @@ use tailmark_store::files::{OutputKind, Store, raw_folder};
 use tailmark_util::file::is_same_file;
 
 use crate::error::Error;
-use crate::output::{reserve, save};
+use crate::output::reserve;
 use crate::run::add_noise;
 use crate::runner::Finished;
 use crate::spec::Spec;
@@ -34,14 +34,14 @@ impl MergeSpec {
         if shards.paths().any(|path| is_same_file(path, output.path())) {
             return Err(Error::usage("--output would replace a shard; give another name"));
         }
-        let mut store = Store::begin(output)?;
+        let store = Store::begin(output)?;
         let mut result = shards.merge(&store).inspect_err(|_| {
             // It was made just now, and holds only copies.
             let _ = std::fs::remove_dir_all(raw_folder(store.path()));
         })?;
         let (_, noise) = add_noise(&mut result, Some(store.path()));
         let outcome = result.outcome();
-        let saved = save(&mut store, &result, outcome.fault().is_none());
-        Ok(Finished { noise: Some(noise), ..Finished::new(result, outcome, Some(saved)) })
+        let may_replace = outcome.fault().is_none();
+        Ok(Finished { noise: Some(noise), ..Finished::save(result, outcome, Some(store), may_replace) })
     }
 }

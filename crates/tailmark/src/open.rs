@@ -53,13 +53,8 @@ impl NamedResult {
 
     /// Runs of one setting, read from `path` and maybe from other files.
     pub(crate) fn of_runs(runs: RunSet, path: &Path) -> Self {
-        Self {
-            name: runs.name.clone(),
-            result: None,
-            path: Some(path.into()),
-            runs: Some(runs),
-            replies: Replies::new(),
-        }
+        let (name, path) = (runs.name.clone(), Some(path.into()));
+        Self { name, result: None, path, runs: Some(runs), replies: Replies::new() }
     }
 
     /// With no `kind`, only its runs are read.

@@ -1,11 +1,11 @@
-//! Where a result goes.
+//! Where a result goes, and what it must not replace.
 
 use std::fmt;
 use std::path::{Path, PathBuf};
 
 use tailmark_store::files::{Output, OutputKind, Store, kind_of, owner_of_raw_file, raw_folder};
-use tailmark_util::file::{FileError, write_json};
-use tailmark_util::text::printable;
+use tailmark_store::parse_foreign;
+use tailmark_util::file::{FileError, is_same_file, read_long_text, shown, write_json};
 
 /// Where a [`Runner`](crate::Runner) saves its result.
 pub enum Destination {
@@ -28,20 +28,12 @@ impl Destination {
     }
 }
 
-/// A name by the present time, such as `tailmark-20260301-143000`, without an ending.
-pub fn dated_name() -> PathBuf {
-    jiff::ZonedDateTime::now().strftime("tailmark-%Y%m%d-%H%M%S").to_string().into()
-}
-
 /// Checks and locks `path`, or a new dated name without one.
-pub fn reserve(path: Option<&Path>, kind: impl Into<OutputKind>) -> Result<Output, FileError> {
-    let Some(path) = path else { return Output::reserve_unused(&dated_name(), kind) };
-    match owner_of_raw_file(path) {
-        Some(owner) => {
-            Err(FileError::new(path, format!("is among the records of {}; give --output another name", shown(&owner))))
-        }
-        None => Output::reserve(path, kind),
-    }
+pub(crate) fn reserve(path: Option<&Path>, kind: impl Into<OutputKind>) -> Result<Output, FileError> {
+    let dated = || PathBuf::from(jiff::ZonedDateTime::now().strftime("tailmark-%Y%m%d-%H%M%S").to_string());
+    let Some(path) = path else { return Output::reserve_unused(&dated(), kind) };
+    let Some(owner) = owner_of_raw_file(path) else { return Output::reserve(path, kind) };
+    Err(FileError::new(path, format!("is among the records of {}; give --output another name", shown(&owner))))
 }
 
 /// Where a result was saved. It displays as a line for the user.
@@ -74,31 +66,24 @@ pub struct SaveError {
 }
 
 /// What is left of a result that could not be saved.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
 pub enum Remains {
     /// All of it, in this temporary file.
+    #[error("the result is in {}", shown(.0))]
     Elsewhere(PathBuf),
     /// This file, as it was last saved.
+    #[error("{} is as it was last saved", shown(.0))]
     Earlier(PathBuf),
     /// Only the records beside this name.
+    #[error("then run `tailmark recover {}`", shown(.0))]
     Records(PathBuf),
     /// No file.
+    #[error("nothing was written")]
     Nothing,
 }
 
-impl fmt::Display for Remains {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Elsewhere(path) => write!(f, "the result is in {}", shown(path)),
-            Self::Earlier(path) => write!(f, "{} is as it was last saved", shown(path)),
-            Self::Nothing => f.write_str("nothing was written"),
-            Self::Records(path) => write!(f, "then run `tailmark recover {}`", shown(path)),
-        }
-    }
-}
-
 /// Saves a finished result. Only one that `succeeded` replaces an older one.
-pub fn save(store: &mut Store, result: &impl serde::Serialize, succeeded: bool) -> Result<Saved, SaveError> {
+pub(crate) fn save(store: &mut Store, result: &impl serde::Serialize, succeeded: bool) -> Result<Saved, SaveError> {
     if let Err(cause) = store.save(result).and_then(|()| if succeeded { store.publish() } else { Ok(()) }) {
         let stem = std::env::temp_dir().join(format!("tailmark-{}", std::process::id()));
         let rescued = Output::reserve_unused(&stem, OutputKind::Measurement)
@@ -116,7 +101,33 @@ pub fn save(store: &mut Store, result: &impl serde::Serialize, succeeded: bool) 
     Ok(Saved { path: store.path().into(), raw, kept })
 }
 
-/// A path as it may stand in a message.
-pub(crate) fn shown(path: &Path) -> String {
-    printable(&path.to_string_lossy(), 400)
+/// A report or an export replaces any file but one of its `inputs`, a result of any tool, or a result's raw data.
+pub(crate) fn require_no_measurement(output: &Path, inputs: &[PathBuf]) -> Result<(), FileError> {
+    let is_raw_data = || {
+        let is_data = output.extension().is_some_and(|ending| ["json", "jsonl", "log"].iter().any(|it| ending == *it));
+        is_data && owner_of_raw_file(output).is_some()
+    };
+    let problem = match () {
+        () if !output.is_file() => return Ok(()),
+        () if is_raw_data() || holds_result(output) => "holds a measurement",
+        () if inputs.iter().any(|input| is_same_file(input, output)) => "is a file that is read",
+        () => return Ok(()),
+    };
+    Err(FileError::new(output, format!("{problem}; give --output another name")))
+}
+
+/// Of any tool or release. An earlier export in vLLM's layout is none.
+fn holds_result(path: &Path) -> bool {
+    #[derive(serde::Deserialize)]
+    struct Head {
+        format: Option<String>,
+        tailmark_version: Option<String>,
+    }
+    let Ok(text) = read_long_text(path) else { return false };
+    match serde_json::Deserializer::from_str(&text).into_iter().next() {
+        _ if OutputKind::of_text(&text).is_some() => true,
+        Some(Ok(Head { format: Some(format), .. })) if format.starts_with("tailmark/") => true,
+        Some(Ok(Head { tailmark_version: Some(_), .. })) => false,
+        _ => parse_foreign(&text, "").is_some(),
+    }
 }

@@ -31,9 +31,8 @@ impl Recovered {
     /// Whether its runs are of any use. That it was cut short is known, and is no fault here.
     pub fn outcome(&self) -> Outcome {
         let is_empty = self.result.counted_runs().is_empty();
-        Outcome::new(
-            is_empty.then_some(Reason::NoValidRun).or(self.result.too_many_errors().map(Reason::TooManyErrors)),
-        )
+        let too_many_errors = self.result.too_many_errors().map(Reason::TooManyErrors);
+        Outcome::new(is_empty.then_some(Reason::NoValidRun).or(too_many_errors))
     }
 }
 
@@ -72,8 +71,8 @@ fn rebuild_next_run(result: &mut RunResult, path: &Path) -> Result<Option<Run>, 
         accumulator.add(record);
     })?;
     read_samples(&records, |sample| accumulator.add_sample(sample));
-    let (end, tag) =
-        (RunEnd { stop: Some(StopReason::Killed), ..RunEnd::default() }, run_tag(result.started_at, index + 1));
+    let end = RunEnd { stop: Some(StopReason::Killed), ..RunEnd::default() };
+    let tag = run_tag(result.started_at, index + 1);
     Ok(has_records.then(|| Run { tag, ..accumulator.finish(&end, salt_of_run(result, index)) }))
 }
 

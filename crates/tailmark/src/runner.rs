@@ -2,10 +2,11 @@
 
 use tailmark_analysis::Outcome;
 use tailmark_analysis::result::Noise;
+use tailmark_store::files::Store;
 
 use crate::error::Error;
 use crate::event::{Cancel, Event, Events};
-use crate::output::{Destination, SaveError, Saved};
+use crate::output::{Destination, SaveError, Saved, save};
 use crate::spec::Spec;
 
 /// A spec that a [`Runner`] can carry out.
@@ -41,6 +42,15 @@ impl<R> Finished<R> {
     /// With no warning emitted.
     pub fn new(result: R, outcome: Outcome, saved: Option<Result<Saved, SaveError>>) -> Self {
         Self { result, outcome, saved, warnings_emitted: 0, noise: None }
+    }
+
+    /// Saves `result` if there is a `store`, in place of an older one only if it `may_replace` that.
+    pub(crate) fn save(result: R, outcome: Outcome, store: Option<Store>, may_replace: bool) -> Self
+    where
+        R: serde::Serialize,
+    {
+        let saved = store.map(|mut store| save(&mut store, &result, may_replace));
+        Self::new(result, outcome, saved)
     }
 }
 

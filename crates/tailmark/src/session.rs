@@ -9,13 +9,12 @@ use tailmark_store::files::Store;
 use tailmark_util::file::is_same_file;
 
 use crate::connect::Connected;
+use crate::distributed::Launcher;
 use crate::driver::Driver;
 use crate::error::Error;
 use crate::event::{Event, Events};
-use crate::launcher::Launcher;
 use crate::limits::Limits;
 use crate::measurable::require_measurable;
-use crate::output::save;
 use crate::preflight::{PreparedRun, UnresolvedPlan};
 use crate::runner::Finished;
 use crate::spec::{TargetSpec, VerdictSpec};
@@ -45,6 +44,14 @@ pub(crate) fn has_succeeded(outcome: &Outcome, stop: Option<StopReason>) -> bool
     outcome.fault().is_none() && stop != Some(StopReason::TwiceEstimate)
 }
 
+impl VerdictSpec {
+    /// Whether a result that did not pass its `gate` would replace its baseline. A second try would then pass.
+    pub(crate) fn would_replace(&self, base: Option<&Path>, store: Option<&Store>, gate: Option<GateOutcome>) -> bool {
+        let is_output = base.zip(store).is_some_and(|(base, store)| is_same_file(base, store.wanted()));
+        is_output && !self.fail_on_regression.is_empty() && gate != Some(GateOutcome::Pass)
+    }
+}
+
 /// One result in the making, on a server that has passed its checks.
 pub(crate) struct Session<'a> {
     pub server: Connected,
@@ -60,12 +67,12 @@ impl<'a> Session<'a> {
     pub fn connect(
         target: &TargetSpec,
         launcher: Option<Launcher>,
-        draft: UnresolvedPlan,
+        unresolved: UnresolvedPlan,
         limits: Limits,
         salt: u64,
         events: &'a Events<'a>,
     ) -> Result<Self, Error> {
-        let mut server = target.connect_through(launcher, draft, limits.budget, salt, limits.max_time)?;
+        let mut server = target.connect_through(launcher, unresolved, limits.budget, salt, limits.max_time)?;
         let PreparedRun { plan, environment, budget, .. } = &server.ready;
         environment.shards.iter().for_each(|count| events.emit(Event::ShardsLaunched(*count)));
         if plan.cache == CacheMode::Reset && plan.shard_id().index() == 0 {
@@ -76,8 +83,7 @@ impl<'a> Session<'a> {
 
     /// Emits what is `planned`, with the result's `warnings` so far.
     pub fn announce(&mut self, planned: Event, warnings: &[Warning]) {
-        [planned, Event::Warnings(warnings), Event::Measuring].into_iter().for_each(|event| self.events.emit(event));
-        self.warnings_emitted = warnings.len();
+        self.warnings_emitted = self.events.announce(planned, warnings);
     }
 
     pub fn driver<'b>(&'b mut self, percentiles: &'b [LatencyMetric]) -> Driver<'b> {
@@ -85,21 +91,8 @@ impl<'a> Session<'a> {
         Driver { limits: self.limits, percentiles, store: self.store.as_ref(), ..plain }
     }
 
-    /// Whether a result that did not pass its `gate` would take the place of its baseline. A second try would then pass.
-    pub fn would_lose_baseline(
-        &self,
-        baseline: Option<&Path>,
-        verdict: &VerdictSpec,
-        gate: Option<GateOutcome>,
-    ) -> bool {
-        let is_output =
-            baseline.zip(self.store.as_ref()).is_some_and(|(path, store)| is_same_file(path, store.wanted()));
-        is_output && !verdict.fail_on_regression.is_empty() && gate != Some(GateOutcome::Pass)
-    }
-
     /// Saves the result, in place of an older one only if it `may_replace` that.
     pub fn finish<R: serde::Serialize>(self, result: R, outcome: Outcome, may_replace: bool) -> Finished<R> {
-        let saved = self.store.map(|mut store| save(&mut store, &result, may_replace));
-        Finished { warnings_emitted: self.warnings_emitted, ..Finished::new(result, outcome, saved) }
+        Finished { warnings_emitted: self.warnings_emitted, ..Finished::save(result, outcome, self.store, may_replace) }
     }
 }

@@ -10,7 +10,7 @@ use tailmark_host::telemetry::{
     EngineReader, LocalGpus, Sampler, SharedHost, WithTelemetry, gpu_command, parse_readings,
 };
 use tailmark_http::{ConnectionConfig, MetricsEndpoint};
-use tailmark_util::ParseError;
+use tailmark_util::{ParseError, ensure};
 
 use crate::error::Error;
 use crate::preflight::PreparedRun;
@@ -25,56 +25,42 @@ const TIMEOUT: Nanos = Nanos::from_secs(10);
 
 type GpuInstrument = Sampler<Vec<GpuReading>>;
 
-pub struct TelemetrySources<'a> {
-    pub servers: &'a [ConnectionConfig],
-    /// In place of the servers' own.
-    pub metrics: Vec<MetricsEndpoint>,
-    pub exporters: Vec<MetricsEndpoint>,
-    pub commands: &'a [String],
-    /// The user vouches that this machine's GPUs are the servers'.
-    pub nvml: bool,
-}
-
-impl<'a> TelemetrySources<'a> {
-    pub fn of(spec: &'a TelemetrySpec, servers: &'a [ConnectionConfig]) -> Result<Self, Error> {
-        let [metrics, exporters] = spec.endpoints(servers)?;
-        Ok(Self { servers, metrics, exporters, commands: &spec.gpu_command, nvml: spec.nvml })
-    }
-
+impl TelemetrySpec {
     /// A source that was asked for and fails gets a warning now, and the measurement goes on.
-    pub fn attach<B>(self, backend: B, ready: &mut PreparedRun) -> WithTelemetry<B> {
-        let host = SharedHost::of(self.servers.iter().map(|server| server.endpoint.to_string()));
+    pub(crate) fn attach<B>(
+        &self,
+        backend: B,
+        servers: &[ConnectionConfig],
+        ready: &mut PreparedRun,
+    ) -> Result<WithTelemetry<B>, Error> {
+        let [metrics, exporters] = self.endpoints(servers)?;
+        let host = SharedHost::of(servers.iter().map(|server| server.endpoint.to_string()));
         if !ready.plan.telemetry.sampled {
-            return WithTelemetry::new(backend, Vec::new(), Vec::new()).on(host);
+            return Ok(WithTelemetry::new(backend, Vec::new(), Vec::new()).on(host));
         }
         let mut warn = |flag: &str, failure: Option<ProbeError>| {
             let message = |why| format!("{flag} can't be read, so its figures may be missing: {why}");
             ready.warnings.extend(failure.map(|why| Warning::new(WarningCode::NoTelemetry, message(why))));
         };
         let try_page = |page| read_page(page, SHORT_TIMEOUT, |text| EngineReader::default().read(text)).err();
-        warn("--metrics-url", at_once(&self.metrics, try_page).into_iter().flatten().next());
+        warn("--metrics-url", at_once(&metrics, try_page).into_iter().flatten().next());
 
-        let commands = distinct(self.commands.iter().collect(), PartialEq::eq).into_iter().map(|it| gpu_command(it));
-        let exporters = distinct(self.exporters, MetricsEndpoint::is_same).into_iter().map(exporter);
+        let commands = distinct(self.gpu_command.iter().collect(), PartialEq::eq).into_iter().map(|it| gpu_command(it));
+        let exporters = distinct(exporters, MetricsEndpoint::is_same).into_iter().map(exporter);
         let mut gpus = Vec::new();
-        for (flag, mut sources) in
-            [("--dcgm-url", exporters.collect::<Vec<_>>()), ("--gpu-command", commands.collect())]
-        {
+        for (flag, mut sources) in [("--dcgm-url", Vec::from_iter(exporters)), ("--gpu-command", commands.collect())] {
             warn(flag, at_once(&mut sources, |read| read().err()).into_iter().flatten().next());
             gpus.append(&mut sources);
         }
         if gpus.is_empty() {
-            match own_gpus(self.servers, self.nvml, !ready.plan.telemetry.gpu_ids.is_empty()) {
+            match own_gpus(servers, self.nvml, !ready.plan.telemetry.gpu_ids.is_empty()) {
                 Ok(source) => gpus.extend(source),
                 Err(why) => warn("--nvml", self.nvml.then_some(why)),
             }
         }
-        let pages = match self.metrics.is_empty() {
-            true => own_pages(self.servers, ready.environment.server.engine),
-            false => self.metrics,
-        };
-        WithTelemetry::new(backend, distinct(pages, MetricsEndpoint::is_same).into_iter().map(engine).collect(), gpus)
-            .on(host)
+        let pages = if metrics.is_empty() { own_pages(servers, ready.environment.server.engine) } else { metrics };
+        let engines = distinct(pages, MetricsEndpoint::is_same).into_iter().map(engine).collect();
+        Ok(WithTelemetry::new(backend, engines, gpus).on(host))
     }
 }
 
@@ -128,20 +114,20 @@ fn own_pages(servers: &[ConnectionConfig], engine: Engine) -> Vec<MetricsEndpoin
         None
     };
     let routes = at_once(servers, route_of);
-    let Some(usual) = routes.iter().flatten().next().filter(|_| routes.len() == servers.len()) else {
+    let Some(first) = routes.iter().flatten().next().filter(|_| routes.len() == servers.len()) else {
         return Vec::new();
     };
     let pages =
-        servers.iter().zip(&routes).map(|(server, route)| MetricsEndpoint::of_server(server, route.unwrap_or(usual)));
+        servers.iter().zip(&routes).map(|(server, route)| MetricsEndpoint::of_server(server, route.unwrap_or(first)));
     pages.collect::<Result<_, _>>().unwrap_or_default()
 }
 
 fn read_page<T>(
     page: &MetricsEndpoint,
-    patience: Nanos,
+    timeout: Nanos,
     parse: impl FnOnce(&str) -> Result<T, ParseError>,
 ) -> Result<T, ProbeError> {
-    let text = page.fetch(patience).map_err(ParseError::new);
+    let text = page.fetch(timeout).map_err(ParseError::new);
     text.and_then(|text| parse(&text)).map_err(|why| ProbeError(format!("{}: {why}", page.origin())))
 }
 
@@ -149,12 +135,10 @@ fn engine(page: MetricsEndpoint) -> Sampler<EngineReading> {
     let mut reader = EngineReader::default();
     Box::new(move || {
         let began = Instant::now();
-        read_page(&page, TIMEOUT, |text| match Nanos::from(began.elapsed()) {
-            took if took > SHORT_TIMEOUT => Err(format!(
-                "the scrape took {took} and was dropped: slow scrapes tend to finish when the server is idle"
-            )
-            .into()),
-            _ => reader.read(text),
+        read_page(&page, TIMEOUT, |text| {
+            let (took, why) = (Nanos::from(began.elapsed()), "slow scrapes tend to finish when the server is idle");
+            ensure!(took <= SHORT_TIMEOUT, "the scrape took {took} and was dropped: {why}");
+            reader.read(text)
         })
     })
 }

@@ -3,7 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use tailmark::spec::VerdictSpec;
-use tailmark::{AnyResult, Cancel, DriftSpec, Error, EvalSpec, Event, NamedResult, ReportFormat, Runner};
+use tailmark::{
+    AnyResult, Cancel, CorpusExportSpec, DriftSpec, Error, EvalSpec, Event, NamedResult, ReportFormat, Runner,
+};
 use tailmark_analysis::Status;
 use tailmark_analysis::result::ResultKind;
 use tailmark_analysis::result::eval::TaskKind;
@@ -104,4 +106,15 @@ fn an_eval_needs_no_file_and_a_drift_check_can_be_cancelled() {
         (finished.result.common.stopped, finished.outcome.status),
         (Some(StopReason::Interrupted), Status::Interrupted)
     );
+}
+
+#[test]
+fn a_corpus_export_without_an_output_goes_to_the_callers_writer() {
+    let folder = tempfile::tempdir().unwrap();
+    let [log, rows] = ["log.jsonl", "rows.jsonl"].map(|name| folder.path().join(name));
+    std::fs::write(&log, "{\"prompt\": \"Name a colour.\"}\n").unwrap();
+    let mut spec = CorpusExportSpec::default();
+    spec.source.place = Some(log.to_string_lossy().into());
+    spec.run(std::fs::File::create(&rows).unwrap()).unwrap();
+    assert!(std::fs::read_to_string(rows).unwrap().contains("Name a colour."));
 }

@@ -1,25 +1,27 @@
 //! Capacity searches, which find the load that holds an SLO for good.
 
 mod resume;
-mod search;
 mod settings;
 
-use tailmark_analysis::capacity::fleet;
-use tailmark_analysis::result::capacity::{CapacityResult, SearchConfig, SearchEnd};
+use tailmark_analysis::capacity::{EarlyStop, NextStep, PlannedStep, StepData, conclude, fleet, next_step};
+use tailmark_analysis::filled;
+use tailmark_analysis::result::capacity::{
+    CapacityResult, LimitingFactor, SearchConfig, SearchEnd, StepPhase, StepVerdict,
+};
 use tailmark_analysis::result::{LoadAxis, ResultKind};
 use tailmark_core::metric::Latency;
-use tailmark_core::{Budget, DryRunEstimate, Plan, Slo, Warning, WarningCode};
+use tailmark_core::{Budget, DryRunEstimate, Plan, RunLength, Slo, StopReason, Warning, WarningCode};
 use tailmark_store::files::{Store, records_path};
 use tailmark_util::text::{counted, grouped};
 
 use self::resume::ResumeState;
 pub use self::settings::SearchSpec;
-use crate::compare::capacities::CapacityBaseline;
-use crate::driver::Driver;
+use crate::compare::baselines::CapacityBaseline;
+use crate::distributed::Launcher;
+use crate::driver::{DrainState, Driver, SeriesRun};
 use crate::dry_run::forecast;
 use crate::error::Error;
 use crate::event::{Event, Events};
-use crate::launcher::Launcher;
 use crate::open::NamedResult;
 use crate::output::Destination;
 use crate::preflight::{PreparedRun, UnresolvedPlan};
@@ -54,10 +56,10 @@ impl CapacitySpec {
     ) -> Result<(UnresolvedPlan, Option<Launcher>, Option<CapacityBaseline<'a>>), Error> {
         let plan = self.search.plan(self.draws.apply(self.content.plan()?)?, config);
         let launcher = self.launcher.launcher(&plan, &self.content)?;
-        let draft = UnresolvedPlan::new(with_target(plan, &self.target, Some(&self.slo))?, self.content.rows()?);
+        let unresolved = UnresolvedPlan::new(with_target(plan, &self.target, Some(&self.slo))?, self.content.rows()?);
         let baseline = stored.map(|it| CapacityBaseline::new(it, &self.outcome.verdict)).transpose()?;
-        baseline.iter().try_for_each(|baseline| baseline.require_match(THIS_SEARCH, &draft.plan, config.by))?;
-        Ok((draft, launcher, baseline))
+        baseline.iter().try_for_each(|baseline| baseline.require_match(THIS_SEARCH, &unresolved.plan, config.by))?;
+        Ok((unresolved, launcher, baseline))
     }
 }
 
@@ -80,14 +82,16 @@ impl Protocol for CapacitySpec {
     fn execute(&self, output: Destination, events: &Events) -> Result<Finished<CapacityResult>, Error> {
         let (config, OutcomeSpec { compare, verdict, notes, .. }) = (self.search.config()?, &self.outcome);
         let stored = self.outcome.baseline(ResultKind::Capacity)?;
-        let (mut draft, launcher, baseline) = self.prepare(&config, stored.as_ref())?;
+        let (mut unresolved, launcher, baseline) = self.prepare(&config, stored.as_ref())?;
         let mut output = output.reserve(self.outcome.output.as_deref(), ResultKind::Capacity)?;
-        let earlier =
-            output.take_if(|_| self.search.resume).map(|it| ResumeState::find(it, &draft.plan, &config)).transpose()?;
+        let earlier = output
+            .take_if(|_| self.search.resume)
+            .map(|it| ResumeState::find(it, &unresolved.plan, &config))
+            .transpose()?;
 
-        draft.plan.error_limit = self.guards.error_limit(&[]);
+        unresolved.plan.error_limit = self.guards.error_limit(&[]);
         let salt = self.draws.salt(self.target.is_real_server());
-        let mut session = Session::connect(&self.target, launcher, draft, self.guards.guards(), salt, events)?;
+        let mut session = Session::connect(&self.target, launcher, unresolved, self.guards.guards(), salt, events)?;
         let ready = &mut session.server.ready;
         let mut series = begin_series(ResultKind::Capacity, ready, salt, &notes.notes()?);
         add_warnings(&mut series.warnings, &ready.plan, &config);
@@ -109,7 +113,7 @@ impl Protocol for CapacitySpec {
 
         let (outcome, gate) = (verdict.decide(search.outcome()), search.comparison.as_ref().and_then(|it| it.gate));
         let has_answer = !matches!(search.ending, None | Some(SearchEnd::ClientBound | SearchEnd::Errors));
-        let may_replace = has_answer && !session.would_lose_baseline(compare.as_deref(), verdict, gate);
+        let may_replace = has_answer && !verdict.would_replace(compare.as_deref(), session.store.as_ref(), gate);
         Ok(session.finish(search, outcome, may_replace))
     }
 }
@@ -132,5 +136,50 @@ fn add_warnings(warnings: &mut Vec<Warning>, plan: &Plan, config: &SearchConfig)
             grouped(secs as u64)
         );
         warnings.push(Warning::new(WarningCode::CorpusSmall, message));
+    }
+}
+
+impl Driver<'_> {
+    /// Goes on from the steps that `search` has. Whatever goes wrong, it keeps them and says why it stopped.
+    pub fn search(&mut self, search: &mut CapacityResult) {
+        (search.series.stopped, search.series.partial, search.ending) = (None, true, None);
+        let mut drain = DrainState::default();
+        while search.series.stopped.is_none() && search.ending.is_none() {
+            match next_step(search) {
+                NextStep::Try(planned) => self.try_step(search, &mut drain, planned),
+                NextStep::End(ending) => (search.ending, search.series.partial) = (Some(ending), false),
+            }
+            conclude(search);
+            self.save_series(search);
+        }
+    }
+
+    fn try_step(&mut self, search: &mut CapacityResult, drain: &mut DrainState, planned: PlannedStep) {
+        let plan =
+            Plan { length: RunLength::Time(planned.window), vary_seed: true, ..planned.level.over(&self.ready.plan) };
+        let plan = filled(plan, planned.fill);
+        let (name, runs) = match planned.phase {
+            StepPhase::Confirm => ("confirm", search.recipe.confirm_repeats),
+            StepPhase::Search | StepPhase::Alone => ("search", 1),
+        };
+        self.events.emit(Event::LoadStarted(&format!("{name} {}", planned.level.in_words(&plan))));
+        let (mut early_stop, index) = (EarlyStop::new(&plan, planned.may_pass_early), search.series.runs_begun);
+        let watch = &mut |event: Event| {
+            if let Event::Record(record) = event {
+                early_stop.record(record);
+            }
+            matches!(event, Event::Progress { tick, .. } if early_stop.tick(tick)).then_some(StopReason::Decided)
+        };
+        let next = SeriesRun { plan: &plan, text: index, place: (planned.confirmed, runs), watch };
+        let Some((run, load_time)) = self.run_in_series(search, drain, next) else { return };
+        // Failures are a miss like any other.
+        search.series.stopped.take_if(|stop| *stop == StopReason::AllFailed);
+        let step = StepData { planned, plan: &plan, early_stop, run, run_number: index + 1, load_time }
+            .into_step(&search.steps);
+        if step.ruling == StepVerdict::ServerLost || step.binding == Some(LimitingFactor::Crash) {
+            search.series.stopped.get_or_insert(StopReason::ServerLost);
+        }
+        self.events.emit(Event::StepEnded(&step));
+        search.steps.push(step);
     }
 }

@@ -10,7 +10,7 @@ use tailmark_store::files::{Output, Store, raw_folder, read_result};
 use tailmark_util::file::{FileError, shown};
 
 use crate::driver::account_for_killed_run;
-use crate::error::Error;
+use crate::error::{Error, refuse_if};
 
 /// A stored search that the present settings go on with.
 pub(super) struct ResumeState {
@@ -46,14 +46,10 @@ impl ResumeState {
     }
 
     fn require_same(&self, differences: Vec<String>) -> Result<(), Error> {
-        if differences.is_empty() {
-            return Ok(());
-        }
-        Err(Error::usage(format!(
-            "--resume: {} measured something else ({}); give the command that began it, or begin again without --resume",
-            shown(self.store.path()),
-            differences.join("; ")
-        )))
+        let (name, listed) = (shown(self.store.path()), differences.join("; "));
+        let advice = "give the command that began it, or begin again without --resume";
+        refuse_if!(!differences.is_empty(), "--resume: {name} measured something else ({listed}); {advice}");
+        Ok(())
     }
 
     /// `now` has been begun on the server as it is now.
@@ -64,12 +60,11 @@ impl ResumeState {
             simulated: it.simulated,
         };
         let changes = setup_changes(&setup(&self.search.series), &setup(&now)).0.into_iter();
-        self.require_same(
-            changes.map(|it| format!("{}: {}, against {}", it.setting, it.baseline, it.current)).collect(),
-        )?;
+        let changes = changes.map(|it| format!("{}: {}, against {}", it.setting, it.baseline, it.current));
+        self.require_same(changes.collect())?;
         let Self { store, mut search } = self;
         let records = raw_folder(store.path());
-        std::fs::create_dir_all(&records).map_err(|error| FileError::new(&records, error))?;
+        std::fs::create_dir_all(&records).map_err(FileError::of(&records))?;
         if search.series.runs_begun > search.steps.last().map_or(0, |step| step.run_number) {
             account_for_killed_run(&mut search.series, store.path());
         }

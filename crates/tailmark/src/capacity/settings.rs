@@ -7,7 +7,7 @@ use tailmark_analysis::result::capacity::SearchConfig;
 use tailmark_core::{Arrivals, LoadModel, Nanos, Plan, Rate, RunLength};
 use tailmark_util::ParseError;
 
-use crate::error::Error;
+use crate::error::{Error, refuse_if};
 use crate::spec::parse::{arrivals, count, share};
 use crate::spec::{Settings, sets_shape_but_no_rate};
 
@@ -79,36 +79,29 @@ impl SearchSpec {
     pub(super) fn config(&self) -> Result<SearchConfig, Error> {
         let rates = [self.start_rate, self.max_rate].map(|rate| rate.map(Rate::per_second));
         let users = [self.start_concurrency, self.max_concurrency].map(|users| users.map(|users| users.get().into()));
+        let flags = "--start-concurrency, --max-concurrency and --target-concurrency";
         let [start, max] = match self.by {
-            LoadAxis::Rate if users != [None; 2] || self.target_concurrency.is_some() => {
-                return Err(Error::usage(
-                    "--start-concurrency, --max-concurrency and --target-concurrency need --by concurrency",
-                ));
+            LoadAxis::Rate => {
+                refuse_if!(users != [None; 2] || self.target_concurrency.is_some(), "{flags} need --by concurrency");
+                rates
             }
-            LoadAxis::Concurrency if rates != [None; 2] || self.target_rate.is_some() || self.arrivals.is_some() => {
-                return Err(Error::usage(
-                    "--by concurrency has no rate or arrivals; it takes --start-concurrency, --max-concurrency and --target-concurrency",
-                ));
+            LoadAxis::Concurrency => {
+                let has_rate = rates != [None; 2] || self.target_rate.is_some() || self.arrivals.is_some();
+                refuse_if!(has_rate, "--by concurrency has no rate or arrivals; it takes {flags}");
+                users
             }
-            LoadAxis::Rate => rates,
-            LoadAxis::Concurrency => users,
         };
         let default = SearchConfig::default_for(self.by);
         let max = max.unwrap_or(default.most.max(start.unwrap_or(0.0)));
-        if start > Some(max) {
-            return Err(Error::usage(format!("--start-{0} is above --max-{0}", self.by)));
-        }
+        refuse_if!(start > Some(max), "--start-{0} is above --max-{0}", self.by);
+        let confirm_repeats = self.confirm_repeats.map_or(default.confirm_repeats, u32::from);
         Ok(SearchConfig {
             start: start.unwrap_or(default.start.min(max)),
             most: max,
             growth: self.growth,
             search_window: self.search_window.unwrap_or(default.search_window),
             confirm_window: self.confirm_window.unwrap_or(default.confirm_window),
-            confirm_repeats: if self.quick {
-                0
-            } else {
-                self.confirm_repeats.map_or(default.confirm_repeats, u32::from)
-            },
+            confirm_repeats: if self.quick { 0 } else { confirm_repeats },
             ..default
         })
     }

@@ -12,7 +12,7 @@ use tailmark_util::file::shown;
 
 use super::runs::{against_first, with_metrics};
 use super::{AnyComparison, compare};
-use crate::error::Error;
+use crate::error::{Error, refuse_if};
 use crate::open::NamedResult;
 use crate::spec::{Spec, VerdictSpec};
 
@@ -94,11 +94,10 @@ impl CompareSpec {
         let (mut groups, main) = load_arms(&self.baseline)?.map(|arms| (arms.groups, arms.main)).unwrap_or_default();
         // A stage that was skipped has arms without runs.
         groups.retain(|arms| arms.len() > 1 && arms.iter().all(|arm| !arm.entries.is_empty()));
-        if groups.is_empty() {
-            return Err(Error::usage(
-                "give a BASE and a CURRENT, or one experiment in which two arms or more have runs",
-            ));
-        }
+        refuse_if!(
+            groups.is_empty(),
+            "give a BASE and a CURRENT, or one experiment in which two arms or more have runs"
+        );
         if self.slo.is_some() && groups.len() > 1 {
             return Err(Error::usage("--slo ranks the arms of one load; name them, as in EXPERIMENT.json:ARM/LOAD"));
         }

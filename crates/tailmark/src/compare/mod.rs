@@ -1,13 +1,10 @@
-//! Sets results against a baseline, with a file for each kind of result.
+//! Sets results against a baseline.
 //!
 //! `compare`, `report` and the `--compare` of every measuring command make the same checks through this module.
 
-pub(crate) mod answers;
-pub(crate) mod capacities;
-pub(crate) mod checks;
+pub(crate) mod baselines;
 mod files;
 pub(crate) mod runs;
-pub(crate) mod sweeps;
 
 use serde::Serialize;
 use tailmark_analysis::Outcome;
@@ -16,10 +13,8 @@ use tailmark_analysis::result::sweep::SweepComparison;
 use tailmark_analysis::result::{Comparison, ResultKind};
 use tailmark_core::{GateOutcome, Plan, Warning};
 
-use self::answers::AnswerBaseline;
-use self::capacities::CapacityBaseline;
+use self::baselines::{AnswerBaseline, CapacityBaseline, SweepBaseline};
 pub use self::files::{CompareSpec, Comparisons};
-use self::sweeps::SweepBaseline;
 use crate::error::Error;
 use crate::open::NamedResult;
 use crate::spec::VerdictSpec;

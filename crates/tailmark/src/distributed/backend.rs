@@ -1,5 +1,6 @@
 //! A backend that sends the load from many processes.
 
+use std::sync::mpsc::RecvTimeoutError::{Disconnected, Timeout};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -9,9 +10,9 @@ use tailmark_core::{
 };
 use tailmark_host::process::LaunchError;
 
-use crate::distributed::clock_offset::ClockOffsetBounds;
-use crate::distributed::coordinator::{Coordinator, Gone};
-use crate::distributed::wire::{Job, Order, Report};
+use super::clock_offset::ClockOffsetBounds;
+use super::coordinator::Coordinator;
+use super::wire::{Job, Order, Report};
 
 /// For the first requests and connections of the widest load.
 const READY_TIMEOUT: Nanos = Nanos::from_secs(300);
@@ -61,25 +62,24 @@ impl<B> DistributedBackend<B> {
         let (mut is_ready, began) = (vec![false; count as usize], Instant::now());
         while let Some(unready) = is_ready.iter().position(|it| !it) {
             match self.coordinator.receive(Tick::PERIOD.into()) {
-                Ok(Some((shard, Report::Failed(why)))) => return Err(self.coordinator.shard_error(shard, &why)),
-                Ok(Some((shard, Report::Ready))) if shard < is_ready.len() => is_ready[shard] = true,
-                Ok(Some(_)) => {}
-                Ok(None) if began.elapsed() > READY_TIMEOUT.into() => {
-                    return Err(self
-                        .coordinator
-                        .shard_error(unready, &format!("it was not ready within {READY_TIMEOUT}")));
+                Ok((shard, Report::Failed(why))) => return Err(self.coordinator.shard_error(shard, &why)),
+                Ok((shard, Report::Ready)) if shard < is_ready.len() => is_ready[shard] = true,
+                Ok(_) => {}
+                Err(Timeout) if began.elapsed() > READY_TIMEOUT.into() => {
+                    let why = format!("it was not ready within {READY_TIMEOUT}");
+                    return Err(self.coordinator.shard_error(unready, &why));
                 }
-                Ok(None) => match observer.tick(Tick { phase: Phase::Warmup, ..Tick::default() }) {
+                Err(Timeout) => match observer.tick(Tick { phase: Phase::Warmup, ..Tick::default() }) {
                     None => {}
                     stop => return Ok(stop),
                 },
-                Err(Gone) => return Err(format!("it {}", self.coordinator.exit_description()).into()),
+                Err(Disconnected) => return Err(format!("it {}", self.coordinator.exit_description()).into()),
             }
         }
         Ok(None)
     }
 
-    /// Tells each shard the same instant by its own clock, and returns then. Gives how far apart they may have begun.
+    /// Gives each shard the same instant by its own clock, and returns then with how far apart they may have begun.
     fn start(&mut self, count: u32) -> Result<Skew, LaunchError> {
         let (mut clocks, mut slowest) = (vec![ClockOffsetBounds::UNKNOWN; count as usize], Duration::ZERO);
         for _ in 0..PINGS {
@@ -89,9 +89,8 @@ impl<B> DistributedBackend<B> {
             slowest = slowest.max(sent.elapsed());
         }
         let (origin, time) = (Instant::now() + slowest + NOTICE, Timestamp::now() + slowest + NOTICE);
-        self.coordinator.broadcast(&Order::Go(
-            clocks.iter().map(|clock| time.checked_add(clock.guess()).unwrap_or(time)).collect(),
-        ));
+        let times = clocks.iter().map(|clock| time.checked_add(clock.guess()).unwrap_or(time));
+        self.coordinator.broadcast(&Order::Go(times.collect()));
         thread::sleep(origin.saturating_duration_since(Instant::now()));
         Ok(Skew::between(clocks.iter().map(|clock| clock.error())))
     }
@@ -107,11 +106,10 @@ impl<B> DistributedBackend<B> {
                 self.coordinator.broadcast(&Order::Stop(stop));
                 stop_sent = true;
             }
-            let Ok(heard) = self.coordinator.receive(Duration::from(Tick::PERIOD).saturating_sub(ticked.elapsed()))
-            else {
+            let heard = self.coordinator.receive(Duration::from(Tick::PERIOD).saturating_sub(ticked.elapsed()));
+            if let Err(Disconnected) = heard {
                 break;
-            };
-            if let Some((shard, report)) = heard
+            } else if let Ok((shard, report)) = heard
                 && let Some(state) = shards.get_mut(shard).filter(|state| state.is_running)
             {
                 state.take(report, observer);
@@ -182,11 +180,8 @@ impl<B: Backend> Backend for DistributedBackend<B> {
         observer: &mut dyn Observer,
     ) -> Result<RunEnd, BackendError> {
         let fault = |why: &str| BackendError(format!("--launcher: {why}"));
-        self.failure
-            .as_ref()
-            .map_or(Ok(()), |error| Err(error.0.as_str()))
-            .and(order.plan.require_divisible())
-            .map_err(fault)?;
+        self.failure.as_ref().map_or(Ok(()), |error| Err(fault(&error.0)))?;
+        order.plan.require_divisible().map_err(fault)?;
         let job = Job {
             plan: order.plan.clone(),
             index: order.index,
@@ -196,13 +191,8 @@ impl<B: Backend> Backend for DistributedBackend<B> {
             shards: self.coordinator.count().min(order.plan.shape.width().unwrap_or(u32::MAX)),
         };
         let outcome = self.run_job(job, observer);
-        self.failure = match &outcome {
-            Ok(end) => end
-                .shards
-                .and_then(|sync| sync.lost)
-                .map(|shard| self.coordinator.shard_error(shard as usize, "it was lost")),
-            Err(why) => Some(why.clone()),
-        };
+        let lost = |shard| self.coordinator.shard_error(shard as usize, "it was lost");
+        self.failure = outcome.as_ref().map_or_else(|why| Some(why.clone()), |end| end.shards?.lost.map(lost));
         if outcome.is_err() {
             self.coordinator.broadcast(&Order::Stop(StopReason::ClientFailed));
         }

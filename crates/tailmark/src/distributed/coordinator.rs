@@ -2,6 +2,7 @@
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::process::{ChildStdin, ChildStdout, Command, Stdio};
+use std::sync::mpsc::RecvTimeoutError::{Disconnected, Timeout};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender, SyncSender};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -12,7 +13,7 @@ use tailmark_core::{Nanos, ShardId};
 use tailmark_host::process::{LaunchError, ProcessGroup};
 use tailmark_util::text::printable;
 
-use crate::distributed::wire::{LineReassembler, Report};
+use super::wire::{LineReassembler, Order, Report, ShardConfig};
 
 /// For the others, once one shard has spoken. Before that the job may be in a queue, for as long as it takes.
 const STRAGGLER_TIMEOUT: Nanos = Nanos::from_secs(60);
@@ -36,24 +37,22 @@ pub struct Coordinator {
     pings: u32,
 }
 
-/// The launcher has ended, or closed its output.
-pub(crate) struct Gone;
-
 pub(crate) fn host_name() -> String {
     nix::sys::utsname::uname().map(|system| system.nodename().to_string_lossy().into()).unwrap_or_default()
 }
 
 impl Coordinator {
     /// Runs `command` in a shell, and hands each shard that it starts `config`.
-    pub fn launch(command: &str, config: &impl Serialize) -> Result<Self, LaunchError> {
+    pub fn launch(command: &str, config: &ShardConfig) -> Result<Self, LaunchError> {
         let mut coordinator = Self::spawn(command).map_err(|error| format!("it can't be started: {error}"))?;
         coordinator.await_hellos()?;
         // Before any secret is sent to what may not be listening.
+        let count = coordinator.count();
         coordinator
-            .ping(coordinator.count(), |_, _| {})
+            .ping(count, |_, _| {})
             .map_err(|why| format!("{why}; it must give every shard all of its input"))?;
         coordinator.broadcast(config);
-        coordinator.await_all(coordinator.count(), SETUP_TIMEOUT, |_, report| matches!(report, Report::Ready))?;
+        coordinator.await_all(count, SETUP_TIMEOUT, |_, report| matches!(report, Report::Ready))?;
         Ok(coordinator)
     }
 
@@ -85,20 +84,15 @@ impl Coordinator {
             let missing = hosts.iter().position(Option::is_none);
             let missing = missing.map_or("any shard".into(), |at| format!("shard {at}/{}", hosts.len()));
             let timeout = deadline.map_or(Duration::MAX, |it: Instant| it.saturating_duration_since(Instant::now()));
-            let (id, release, host) = match self.reports.recv_timeout(timeout) {
-                Ok((id, Report::Hello { release, host })) => (id, release, host),
-                Ok((id, _)) => {
-                    return Err(format!("shard {id} spoke out of turn; is it this release of tailmark?").into());
-                }
-                Err(RecvTimeoutError::Timeout) => {
-                    return Err(format!("{missing} did not start within {STRAGGLER_TIMEOUT} of the first").into());
-                }
-                Err(RecvTimeoutError::Disconnected) => {
-                    let exit_description = self.exit_description();
-                    return Err(format!(
-                        "it {exit_description} before {missing} had started; see its own messages, and that every machine has tailmark at this path"
-                    ).into());
-                }
+            let (id, report) = self.reports.recv_timeout(timeout).map_err(|error| match error {
+                Timeout => format!("{missing} did not start within {STRAGGLER_TIMEOUT} of the first"),
+                Disconnected => format!(
+                    "it {} before {missing} had started; see its own messages, and that every machine has tailmark at this path",
+                    self.exit_description()
+                ),
+            })?;
+            let Report::Hello { release, host } = report else {
+                return Err(format!("shard {id} spoke out of turn; is it this release of tailmark?").into());
             };
             if release != RELEASE {
                 return Err(format!("shard {id} is tailmark {}, and this is {RELEASE}", printable(&release, 40)).into());
@@ -107,10 +101,8 @@ impl Coordinator {
                 (hosts, deadline) = (vec![None; id.count() as usize], Some(Instant::now() + STRAGGLER_TIMEOUT.into()));
             }
             if id.count() as usize != hosts.len() || hosts[id.index() as usize].replace(host).is_some() {
-                return Err(format!(
-                    "a process says that it is shard {id}, at odds with another; give each its own TAILMARK_SHARD=I/N"
-                )
-                .into());
+                let advice = "give each its own TAILMARK_SHARD=I/N";
+                return Err(format!("a process says that it is shard {id}, at odds with another; {advice}").into());
             }
         }
         self.hosts = hosts.into_iter().flatten().collect();
@@ -123,13 +115,9 @@ impl Coordinator {
         let _ = self.orders.as_ref().map(|orders| orders.send(line));
     }
 
-    /// `None` where nothing came within `timeout`.
-    pub(crate) fn receive(&self, timeout: Duration) -> Result<Option<(usize, Report)>, Gone> {
-        match self.reports.recv_timeout(timeout) {
-            Ok((id, report)) => Ok(Some((id.index() as usize, report))),
-            Err(RecvTimeoutError::Timeout) => Ok(None),
-            Err(RecvTimeoutError::Disconnected) => Err(Gone),
-        }
+    /// With the shard's index. It is disconnected once the launcher has ended, or closed its output.
+    pub(crate) fn receive(&self, timeout: Duration) -> Result<(usize, Report), RecvTimeoutError> {
+        self.reports.recv_timeout(timeout).map(|(id, report)| (id.index() as usize, report))
     }
 
     /// Until each of the first `count` shards has sent what `is_awaited`.
@@ -141,16 +129,14 @@ impl Coordinator {
     ) -> Result<(), LaunchError> {
         let (mut has_answered, deadline) = (vec![false; count as usize], Instant::now() + timeout.into());
         while let Some(silent) = has_answered.iter().position(|it| !it) {
-            match self.receive(deadline.saturating_duration_since(Instant::now())) {
-                Ok(Some((shard, Report::Failed(why)))) => return Err(self.shard_error(shard, &why)),
-                Ok(Some((shard, report))) if shard < has_answered.len() => {
-                    has_answered[shard] |= is_awaited(shard, report)
-                }
-                Ok(Some(_)) => {}
-                Ok(None) => return Err(format!("shard {silent} did not answer within {timeout}").into()),
-                Err(Gone) => {
-                    return Err(format!("it {} before shard {silent} had answered", self.exit_description()).into());
-                }
+            let heard = self.receive(deadline.saturating_duration_since(Instant::now())).map_err(|error| match error {
+                Timeout => format!("shard {silent} did not answer within {timeout}"),
+                Disconnected => format!("it {} before shard {silent} had answered", self.exit_description()),
+            });
+            match heard? {
+                (shard, Report::Failed(why)) => return Err(self.shard_error(shard, &why)),
+                (shard, report) if shard < has_answered.len() => has_answered[shard] |= is_awaited(shard, report),
+                _ => {}
             }
         }
         Ok(())
@@ -160,7 +146,7 @@ impl Coordinator {
     pub(crate) fn ping(&mut self, count: u32, mut each: impl FnMut(usize, jiff::Timestamp)) -> Result<(), LaunchError> {
         self.pings += 1;
         let asked = self.pings;
-        self.broadcast(&crate::distributed::wire::Order::Ping(asked));
+        self.broadcast(&Order::Ping(asked));
         self.await_all(count, PING_TIMEOUT, |shard, report| match report {
             Report::Pong(number, time) if number == asked => {
                 each(shard, time);

@@ -6,12 +6,13 @@
 mod backend;
 mod clock_offset;
 mod coordinator;
+mod launcher;
 mod rank;
 mod shard;
 mod wire;
-mod worker;
 
-pub use backend::DistributedBackend;
-pub use coordinator::Coordinator;
+pub(crate) use backend::DistributedBackend;
+pub(crate) use launcher::Launcher;
+pub use launcher::SHARD_COMMAND;
 pub use rank::ShardChoice;
 pub use shard::serve_as_shard;

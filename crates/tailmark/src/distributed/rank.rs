@@ -112,13 +112,8 @@ mod tests {
     }
 
     fn resolved(choice: &str, all: &str) -> String {
-        choice
-            .parse::<ShardChoice>()
-            .map_err(ParseError::new)
-            .map_err(|why| why.to_string())
-            .map_err(ParseError::new)
-            .and_then(|it| it.resolve(&variables(all)))
-            .map_or_else(|why| why.to_string(), |id| id.to_string())
+        let id = choice.parse::<ShardChoice>().and_then(|it| it.resolve(&variables(all)));
+        id.map_or_else(|why| why.to_string(), |id| id.to_string())
     }
 
     #[test]

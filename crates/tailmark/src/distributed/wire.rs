@@ -7,7 +7,12 @@ use std::collections::HashMap;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use tailmark_core::{Budget, ClientLoad, Plan, RequestRecord, ShardId, StopReason, Tick, TokenUsage, Window};
+use tailmark_core::{
+    Budget, ClientLoad, Plan, RequestRecord, ServerInfo, ShardId, StopReason, Tick, TokenUsage, Window,
+};
+use tailmark_http::{ConnectionConfig, Threads};
+use tailmark_workload::TokenRatio;
+use tailmark_workload::corpus::ReadOptions;
 
 const MARK: &str = "@tailmark ";
 const PIECE_BYTES: usize = 900;
@@ -15,6 +20,19 @@ const PIECE_BYTES: usize = 900;
 const REPORT_LIMIT: usize = 256 << 20;
 const GOES_ON: char = '+';
 const ENDS: char = '.';
+
+/// All that a shard needs to send just what this process would have. It holds secrets.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct ShardConfig {
+    pub servers: Vec<ConnectionConfig>,
+    pub threads: Threads,
+    pub server: ServerInfo,
+    /// As it was before the checks.
+    pub unresolved: Plan,
+    pub reading: Option<ReadOptions>,
+    pub tokenizer: Option<String>,
+    pub calibration: TokenRatio,
+}
 
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Order {

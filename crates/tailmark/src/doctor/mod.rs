@@ -10,21 +10,5 @@ mod spec;
 #[cfg(test)]
 mod test_fixtures;
 
-use tailmark_core::{Observer, RequestRecord, StopReason, Tick};
-
 pub use self::run::{DoctorResult, Step, check};
 pub use self::spec::DoctorSpec;
-
-/// Keeps a run's records, and ends it at the first failure: after one, the rest would only cost time or money.
-#[derive(Default)]
-struct RecordCollector(Vec<RequestRecord>);
-
-impl Observer for RecordCollector {
-    fn record(&mut self, record: RequestRecord) {
-        self.0.push(record);
-    }
-
-    fn tick(&mut self, _: Tick) -> Option<StopReason> {
-        self.0.iter().any(|record| record.failure().is_some()).then_some(StopReason::MaxErrorRate)
-    }
-}

@@ -4,15 +4,13 @@ use std::num::NonZeroU32;
 
 use tailmark_analysis::result::ProbeTraffic;
 use tailmark_core::{
-    Api, Backend, BackendError, Budget, LengthDistribution, LoadModel, Plan, Prompt, PromptBody, PromptSegment,
-    Request, RequestRecord, RequestSource, RequestStream, RunInput, RunLength, Target,
+    Api, Backend, BackendError, Budget, LengthDistribution, LoadModel, Observer, Plan, Prompt, PromptBody,
+    PromptSegment, Request, RequestRecord, RequestSource, RequestStream, RunInput, RunLength, StopReason, Target, Tick,
 };
 use tailmark_workload::{PromptGenerator, SyntheticRequests};
 
-use crate::doctor::RecordCollector;
-
 /// Asked of each reply.
-pub const TOKENS: u32 = 48;
+const TOKENS: u32 = 48;
 /// Left to itself, a model passes the limit on the first and the last, and stops far short of it on the second.
 pub const PROMPTS: [&str; 3] = [
     "Count from 1 to 60, with commas between the numbers: 1, 2, 3,",
@@ -67,5 +65,19 @@ impl RequestSource for ProbeRequests<'_> {
 
     fn count_tokens(&self, text: &str) -> Option<u32> {
         self.0.count_tokens(text)
+    }
+}
+
+/// Keeps a run's records, and ends it at the first failure: after one, the rest would only cost time or money.
+#[derive(Default)]
+pub struct RecordCollector(pub Vec<RequestRecord>);
+
+impl Observer for RecordCollector {
+    fn record(&mut self, record: RequestRecord) {
+        self.0.push(record);
+    }
+
+    fn tick(&mut self, _: Tick) -> Option<StopReason> {
+        self.0.iter().any(|record| record.failure().is_some()).then_some(StopReason::MaxErrorRate)
     }
 }

@@ -67,36 +67,30 @@ pub fn check(spec: &DoctorSpec, mut on_step: impl FnMut(Step)) -> Result<DoctorR
     spec.target.client()?;
 
     let url = plan.target.url.clone();
-    let server = match &url {
+    let mut server = match &url {
         Some(url) => {
             on_step(Step::Server { url, replies: probe_requests::PROMPTS.len() });
             check_server(spec, plan, &load)
         }
         None => {
             let checks = [CheckId::Server].into_iter().chain(OF_THE_PATH).chain(OF_REPLIES);
-            ServerChecks {
-                checks: checks.map(|check| seen(check, "needs --url").skipped()).collect(),
-                ..<_>::default()
-            }
+            let checks = checks.map(|check| seen(check, "needs --url").skipped()).collect();
+            ServerChecks { checks, ..ServerChecks::default() }
         }
     };
     // Last, so that a server which was still starting on this machine does not count against the client.
     on_step(Step::Client);
     let client = check_client(&spec.target, &load, server.link == Some(NetworkInterface::Loopback));
-    let checks: Vec<_> = client.into_iter().chain(server.checks).collect();
-    Ok(DoctorResult {
-        failure: failure_of(&checks),
-        report: DoctorReport { url, load, checks, sent: server.sent },
-        warnings: server.warnings,
-        server_error: server.error,
-    })
+    let checks: Vec<_> = client.into_iter().chain(server.checks.drain(..)).collect();
+    let (failure, ServerChecks { sent, warnings, error: server_error, .. }) = (failure_of(&checks), server);
+    Ok(DoctorResult { report: DoctorReport { url, load, checks, sent }, warnings, server_error, failure })
 }
 
 fn check_client(target: &TargetSpec, load: &PlannedLoad, is_loopback: bool) -> [CheckResult; 6] {
     let (open_files, ports, cpu) = (resources::open_files(), resources::ports(), resources::cpu());
     let clock = if target.portable_clock { TimestampSource::Portable } else { TimestampSource::Kernel };
     let plan = SelfTestPlan::new(load, cpu.cores, open_files);
-    let tested = self_test::until_clear(|| self_test::run_round(&plan, clock, target.io_threads));
+    let tested = self_test::until_clear(|| self_test::run_round(&plan, clock, target.threads()));
     [
         checks::cpu(cpu, tested.as_ref().ok(), is_loopback),
         checks::open_files(open_files, load),
@@ -140,7 +134,7 @@ fn check_replies(
     found: &mut ServerChecks,
 ) -> Result<(CheckResult, [CheckResult; 3]), Error> {
     let Connected { mut backend, ready, .. } =
-        spec.target.connect(plan.into(), Budget::default(), fresh_salt(), None)?;
+        spec.target.connect_through(None, plan.into(), Budget::default(), fresh_salt(), None)?;
     let (records, sent) = probe_requests::ask(backend.as_mut(), &ready.plan, &ready.writer, ready.budget)
         .map_err(Error::no_measurement)?;
     let (target, environment) = (&ready.plan.target, &ready.environment);

@@ -1,7 +1,6 @@
 //! Two seconds of the planned load, sent by the real client to embedded servers that know the true times.
 
 use std::collections::HashMap;
-use std::num::NonZeroU32;
 use std::time::Duration;
 
 use nix::time::{ClockId, clock_gettime};
@@ -12,10 +11,11 @@ use tailmark_core::{
     RunInput, RunLength, Target, TimestampSource,
 };
 use tailmark_http::reference_server::{ReferenceServer, ResponseShape, TrueTimings};
-use tailmark_http::{Client, ConnectionConfig, ProxyChoice, Threads};
+use tailmark_http::{ConnectionConfig, ProxyChoice, Threads};
 use tailmark_workload::{PromptGenerator, SyntheticRequests};
 
-use crate::doctor::RecordCollector;
+use super::probe_requests::RecordCollector;
+use crate::connect::client_of;
 
 const SPAN_SECS: f64 = 2.0;
 const MAX_ROUNDS: u32 = 3;
@@ -129,7 +129,7 @@ pub fn until_clear(
 pub fn run_round(
     test: &SelfTestPlan,
     clock: TimestampSource,
-    io_threads: Option<NonZeroU32>,
+    threads: Threads,
 ) -> Result<SelfTestResult, BackendError> {
     if test.rate < 1.0 {
         return Err(BackendError("too few files may be open".into()));
@@ -140,7 +140,12 @@ pub fn run_round(
         .collect::<Result<_, _>>()
         .map_err(|error| BackendError(format!("no server can be started on loopback: {error}")))?;
     let plan = test.plan(servers.iter().map(ReferenceServer::url).collect());
-    let mut client = client_of(&servers, clock, io_threads)?;
+    let access = |server: &ReferenceServer| {
+        let endpoint = server.url().parse().map_err(|why| BackendError(format!("{why}")))?;
+        Ok(ConnectionConfig { clock, proxy: ProxyChoice::Direct, ..ConnectionConfig::to(endpoint) })
+    };
+    let accesses = servers.iter().map(access).collect::<Result<Vec<_>, BackendError>>()?;
+    let mut client = client_of(&accesses, threads).map_err(|error| BackendError(error.to_string()))?;
     let source = SyntheticRequests { plan: &plan, writer: &PromptGenerator::new(None, Api::Chat), seed: 0, salt: 0 };
     let order = RunInput { plan: &plan, index: 0, tag: "self-test", budget: Budget::default() };
 
@@ -159,23 +164,6 @@ pub fn run_round(
         busiest_thread: end.client.map_or(0.0, |client| client.busiest_thread_cpu),
         times: TimingErrors::of(&kept.0, &truths)?,
     })
-}
-
-fn client_of(
-    servers: &[ReferenceServer],
-    clock: TimestampSource,
-    io_threads: Option<NonZeroU32>,
-) -> Result<Client, BackendError> {
-    let access = |server: &ReferenceServer| {
-        let endpoint = server.url().parse().map_err(|why| BackendError(format!("{why}")))?;
-        Ok::<_, BackendError>(ConnectionConfig { clock, proxy: ProxyChoice::Direct, ..ConnectionConfig::to(endpoint) })
-    };
-    let threads = io_threads.and_then(|count| count.try_into().ok()).map_or(Threads::AsNeeded, Threads::Exactly);
-    let mut client = Client::new(access(&servers[0])?, threads).map_err(|error| BackendError(error.to_string()))?;
-    servers[1..]
-        .iter()
-        .try_for_each(|other| client.add_replica(access(other)?).map_err(|error| BackendError(error.to_string())))?;
-    Ok(client)
 }
 
 fn process_cpu() -> Nanos {
@@ -225,7 +213,12 @@ mod tests {
         let shape = |cores, files| SelfTestPlan::new(&users(1600), cores, files);
         assert_eq!([2, 16].map(|cores| (shape(cores, None).servers, shape(cores, None).share)), [(1, 0.25), (4, 1.0)]);
         assert!(shape(16, Some(1024)).share < 0.15);
-        assert!(run_round(&shape(16, Some(100)), TimestampSource::Kernel, None).unwrap_err().0.contains("files"));
+        assert!(
+            run_round(&shape(16, Some(100)), TimestampSource::Kernel, Threads::AsNeeded)
+                .unwrap_err()
+                .0
+                .contains("files")
+        );
     }
 
     #[test]

@@ -9,8 +9,8 @@ use tailmark_store::files::{RECORDS_PER_WRITE, RecordLog};
 use tailmark_util::file::FileError;
 
 use crate::Limits;
-use crate::carryover::Carryover;
 use crate::event::{Event, Events};
+use crate::limits::Carryover;
 
 /// A server that has refused every connection for this long is gone.
 const LOST_AFTER: Nanos = Nanos::from_secs(5);
@@ -143,18 +143,14 @@ impl Observer for RunObserver<'_> {
         self.events.emit(event);
         let watched = (self.watch)(event);
         let Progress { errors, finished, .. } = self.progress;
+        let is_past = |limit: f64| errors as f64 > limit * finished.max(MIN_FOR_A_RATE) as f64;
         let stops = [
             (self.events.is_cancelled(), StopReason::Interrupted),
             (watched == Some(StopReason::ServerLost), StopReason::ServerLost),
             (!is_saved, StopReason::CannotSave),
             (self.limits.max_time.is_some_and(|left| now >= left), StopReason::MaxTime),
             (self.refused_since.is_some_and(|since| self.last_refusal - since >= LOST_AFTER), StopReason::ServerLost),
-            (
-                self.limits
-                    .max_error_rate
-                    .is_some_and(|limit| errors as f64 > limit * finished.max(MIN_FOR_A_RATE) as f64),
-                StopReason::MaxErrorRate,
-            ),
+            (self.limits.max_error_rate.is_some_and(is_past), StopReason::MaxErrorRate),
             (self.carryover.retry_at - now > Failure::MAX_RETRY_AFTER, StopReason::RetryAfter),
         ];
         stops.into_iter().find_map(|(applies, stop)| applies.then_some(stop)).or(watched)

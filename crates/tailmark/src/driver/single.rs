@@ -141,7 +141,7 @@ impl<'a> Driver<'a> {
     }
 
     /// Why no further run should follow this one, though it ran to its end.
-    pub fn stop_after(&self, run: &Run) -> Option<StopReason> {
+    pub(crate) fn stop_after(&self, run: &Run) -> Option<StopReason> {
         let error_rate = run.metrics.get(metric::ERROR_RATE).unwrap_or(0.0);
         if run.warns(WarningCode::ServerLost) {
             Some(StopReason::ServerLost)

@@ -48,8 +48,8 @@ impl Background {
         let plan = load.plan()?;
         let length = if plan.shape.replay_speed().is_some() { plan.length } else { RunLength::Time(ENDLESS) };
         let plan = target.apply(Plan { warmup: RunLength::Requests(0), length, ..plan })?;
-        let (draft, salt) = (UnresolvedPlan::new(plan, load.content.rows()?), load.salt(true));
-        let connected = target.connect(draft, limits.budget, salt, limits.max_time)?;
+        let (unresolved, salt) = (UnresolvedPlan::new(plan, load.content.rows()?), load.salt(true));
+        let connected = target.connect_through(None, unresolved, limits.budget, salt, limits.max_time)?;
         Ok(Self { connected, limits: Limits { max_error_rate: None, ..limits }, salt })
     }
 

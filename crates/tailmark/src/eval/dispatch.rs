@@ -4,6 +4,7 @@ use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::Instant;
 
+use serde::Serialize;
 use tailmark_analysis::eval::question_terms;
 use tailmark_analysis::result::ResultKind;
 use tailmark_analysis::result::eval::EvalCommon;
@@ -12,9 +13,8 @@ use tailmark_core::{
     Backend, DEFAULT_MAX_ERROR_RATE, ErrorKind, Failure, Nanos, Plan, StopReason, Target, Tick, TokenUsage, Warning,
     WarningCode,
 };
-use tailmark_host::system::ProvenanceInputs;
 use tailmark_http::Client;
-use tailmark_store::files::ReplyLog;
+use tailmark_store::files::{ReplyLog, Store};
 use tailmark_util::file::FileError;
 
 use super::background::{self, Background};
@@ -22,7 +22,7 @@ use super::common::AnswerSpec;
 use crate::Limits;
 use crate::error::Error;
 use crate::event::{Event, Events};
-use crate::preflight::{CheckedServer, OptionalFields, check_respondent};
+use crate::preflight::{OptionalFields, check_respondent, with_provenance};
 
 /// After so many failures in a row, the rest would fail too.
 const MAX_FAILURES_IN_A_ROW: u64 = 32;
@@ -33,7 +33,8 @@ type Reply = ((String, u64), TokenUsage, EvalResponse);
 /// Sends questions to a server that has passed its checks.
 pub struct Dispatcher<'a> {
     client: Arc<Client>,
-    target: Arc<Target>,
+    /// With its secrets, unlike the result's.
+    pub target: Arc<Target>,
     timeout: Nanos,
     limits: Limits,
     background: Option<Background>,
@@ -67,43 +68,43 @@ impl<'a> Dispatcher<'a> {
         let mut client = spec.target.client()?.ok_or_else(|| Error::usage("give a server's --url"))?;
         let (own_fields, wait) = (spec.target.extra_body()?, spec.target.wait.min(max_time));
         let plan = Plan { timeout: timeout.min(max_time), ..plan };
-        let CheckedServer { target, mut environment, warnings } =
+        let (target, environment, warnings) =
             check_respondent(&mut client, plan, &own_fields, optional, wait, &mut limits.budget)?;
-        let (url, notes) = (target.url.as_deref(), &spec.notes.notes()?);
-        // Only another machine can fail to answer, and none is asked.
-        let _ = ProvenanceInputs { url, model: Some(&target.model), notes, ..<_>::default() }.fill(&mut environment);
+        let environment = with_provenance(environment, &target, &spec.notes.notes()?);
         let background = load.map(|load| Background::connect(&load, &spec.target, background_limits)).transpose()?;
         let mut common = EvalCommon::new(kind, target.clone(), environment, max_error_rate);
         (common.warnings, common.background) = (warnings, background.as_ref().map(Background::record));
         let (client, target, began) = (Arc::new(client), Arc::new(target), (Instant::now(), 0));
         let (log, unsaved, replies, planned) = <_>::default();
-        Ok((
-            Self { client, target, timeout, limits, background, events, log, unsaved, replies, planned, began },
-            common,
-        ))
+        let dispatcher =
+            Self { client, target, timeout, limits, background, events, log, unsaved, replies, planned, began };
+        Ok((dispatcher, common))
     }
 
-    /// With its secrets, unlike the result's.
-    pub fn target(&self) -> Arc<Target> {
-        self.target.clone()
-    }
-
-    /// `replies` are from before a resume, and count towards the `planned`. Those that failed are asked again.
-    pub fn begin(&mut self, log: Option<ReplyLog>, mut replies: Replies, planned: usize) {
+    /// Saves the `result` so far. `replies` are from before a resume, and count towards the `planned`. Those that
+    /// failed are asked again.
+    pub fn begin(
+        &mut self,
+        store: Option<&Store>,
+        result: &impl Serialize,
+        mut replies: Replies,
+        planned: usize,
+    ) -> Result<(), FileError> {
+        self.log = store.map(|store| ReplyLog::open(store.path())).transpose()?;
         replies.retain(|_, reply| reply.error.is_none());
-        self.began = (Instant::now(), replies.len() as u64);
-        (self.log, self.replies, self.planned) = (log, replies, planned as u64);
+        (self.began, self.planned, self.replies) = ((Instant::now(), replies.len() as u64), planned as u64, replies);
+        store.map_or(Ok(()), |store| store.save(result))
     }
 
     /// Asks some questions one at a time, and then the others `concurrency` at a time beside the background load.
     pub fn ask_all(
         mut self,
-        alone: impl Iterator<Item = EvalRequest>,
+        alone: impl IntoIterator<Item = EvalRequest>,
         under_load: impl Iterator<Item = EvalRequest>,
         concurrency: u32,
         common: &mut EvalCommon,
     ) -> Replies {
-        common.stopped = self.ask(alone, 1).or_else(|| match self.background.take() {
+        common.stopped = self.ask(alone.into_iter(), 1).or_else(|| match self.background.take() {
             Some(background) => background.during(common, || self.ask(under_load, concurrency as usize)),
             None => self.ask(under_load, concurrency as usize),
         });
@@ -119,7 +120,7 @@ impl<'a> Dispatcher<'a> {
         let (sender, receiver) = mpsc::channel();
         let (mut in_flight, mut in_a_row, mut stop) = (0, 0, None);
         let mut failed = self.replies.values().filter(|reply| reply.error.is_some()).count() as u64;
-        // When each user that the server told to wait may ask again.
+        // When each user that the server asked to wait may ask again.
         let mut waiting: Vec<Nanos> = Vec::new();
         let (mut sent, mut asked) = (0.0, TokenUsage::default());
         loop {
@@ -176,7 +177,7 @@ impl<'a> Dispatcher<'a> {
 
     fn send(&self, question: EvalRequest, reserved: TokenUsage, sender: &mpsc::Sender<Reply>) {
         let EvalRequest { key, pass, prompt, output_tokens } = question;
-        let (client, target, timeout) = (self.client.clone(), self.target(), self.timeout);
+        let (client, target, timeout) = (self.client.clone(), self.target.clone(), self.timeout);
         let (own_sender, own_key) = (sender.clone(), key.clone());
         let ask = move || {
             let question_terms = question_terms(&prompt.wording);

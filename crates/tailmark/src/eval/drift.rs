@@ -1,19 +1,26 @@
 //! A drift check: whether a server gives the same replies to the same prompts.
 
+use std::collections::HashSet;
 use std::num::NonZeroU32;
 
-use tailmark_analysis::eval::Answers;
+use serde_json::{Map, Value};
+use tailmark_analysis::eval::{Answers, short_hash};
 use tailmark_analysis::result::ResultKind;
-use tailmark_analysis::result::eval::{Drift, DriftPass, EvalCommon};
+use tailmark_analysis::result::eval::{Drift, DriftItem, DriftPass, DriftSetup, EvalCommon};
 use tailmark_core::eval::{EvalRequest, Replies};
-use tailmark_core::{Api, Logprobs, Target, Warning};
+use tailmark_core::random::mix;
+use tailmark_core::{Api, LengthDistribution, Logprobs, Plan, Prompt, PromptBody, Warning};
+use tailmark_store::files::Store;
+use tailmark_util::hash::sha256;
+use tailmark_util::text::printable;
+use tailmark_util::{ParseError, ensure};
+use tailmark_workload::corpus::{Input, RawCorpus};
 
-use super::MAX_REQUESTS;
-use super::common::{AnswerSpec, reworded};
-use super::flow::{AnswerResult, EvalDryRun, Flow, Questions, Sizes};
-use super::prompts::PromptSet;
-use crate::error::Error;
-use crate::event::Events;
+use super::common::{AnswerSpec, EvalDryRun, Flow, reworded};
+use super::dispatch::Dispatcher;
+use super::{MAX_REQUESTS, prompt};
+use crate::error::{Error, refuse_if};
+use crate::event::{Event, Events};
 use crate::output::Destination;
 use crate::preflight::OptionalFields;
 use crate::runner::{Finished, Protocol};
@@ -22,6 +29,11 @@ use crate::spec::{CorpusSpec, Key};
 
 /// The most that every API which has log-probabilities allows.
 const TOP_LOGPROBS: u32 = 5;
+/// An id, a tab and a prompt in each line, with `\n` for a line break. The set is frozen: a change is a new version.
+const BUILT_IN: &str = include_str!("prompts-v1.tsv");
+const VERSION: &str = "built-in v1";
+/// A row's own would make its replies differ by design.
+const SAMPLING_FIELDS: [&str; 6] = ["temperature", "top_p", "top_k", "min_p", "logprobs", "top_logprobs"];
 
 crate::spec! {
     /// A drift check: the same prompts, asked several times.
@@ -46,27 +58,23 @@ crate::spec! {
 }
 
 fn adjusted(key: Key) -> Key {
-    reworded(
-        key,
-        "A gate: by how many points more pairs of replies may differ than the baseline's own do, as in drift:10",
-    )
+    let gate = "A gate: by how many points more pairs of replies may differ than the baseline's own do, as in drift:10";
+    reworded(key, gate)
 }
 
 impl DriftSpec {
     /// Checks the settings, and reads the prompts. Sends nothing to the server.
-    pub fn prompts(&self) -> Result<PromptSet, Error> {
+    pub(crate) fn prompts(&self) -> Result<PromptSet, Error> {
         self.common.plan()?;
         let count = self.prompts.get() as usize;
         if count * self.passes().len() > MAX_REQUESTS {
             return Err(Error::usage("a drift check makes up to 100,000 requests; give fewer --prompts or --repeat"));
         }
-        match &self.corpus {
-            Some(place) => Ok(PromptSet::of(&self.rows.load(place)?, count)?),
-            None if self.rows.is_used() => {
-                Err(Error::usage("the flags that read and choose a corpus's rows need --corpus FILE"))
-            }
-            None => Ok(PromptSet::built_in(count)),
+        if let Some(place) = &self.corpus {
+            return Ok(PromptSet::of(&self.rows.load(place)?, count)?);
         }
+        refuse_if!(self.rows.is_used(), "the flags that read and choose a corpus's rows need --corpus FILE");
+        Ok(PromptSet::built_in(count))
     }
 
     fn passes(&self) -> Vec<DriftPass> {
@@ -75,10 +83,22 @@ impl DriftSpec {
         kinds.flat_map(|under_load| vec![DriftPass { under_load, boot: 0 }; self.repeat.get() as usize]).collect()
     }
 
-    fn prepare(&self) -> Result<(Flow<'_>, DriftQuestions<'_>), Error> {
-        self.common.plan()?;
-        let flow = Flow::new(&self.common, ResultKind::Drift)?;
-        Ok((flow, DriftQuestions { prompts: self.prompts()?, passes: self.passes(), spec: self }))
+    /// With a result that has not met its server yet.
+    fn prepare(&self) -> Result<(Plan, Flow<'_>, PromptSet, Drift), Error> {
+        let (plan, flow, prompts) = (self.common.plan()?, Flow::new(&self.common, ResultKind::Drift)?, self.prompts()?);
+        let setup = prompts.setup(self.output_tokens.get(), self.concurrency.get());
+        let planned = prompts.begin(flow.planned(&plan), setup, self.passes());
+        flow.require_match(Answers::Drift(&planned, &Replies::new()))?;
+        Ok((plan, flow, prompts, planned))
+    }
+
+    fn optional_fields(&self, api: Api) -> Vec<OptionalFields> {
+        let fields = match api.generation().and_then(|it| it.logprobs).filter(|_| !self.no_logprobs) {
+            None => return Vec::new(),
+            Some(Logprobs::Count) => vec![("logprobs", TOP_LOGPROBS.into())],
+            Some(Logprobs::FlagAndCount) => vec![("logprobs", true.into()), ("top_logprobs", TOP_LOGPROBS.into())],
+        };
+        vec![OptionalFields { fields, loss: "nothing shows how near a tie a divergence was" }]
     }
 }
 
@@ -87,62 +107,119 @@ impl Protocol for DriftSpec {
     type Result = Drift;
 
     fn dry_run(&self) -> Result<Self::DryRun, Error> {
-        self.prepare().and_then(|(flow, questions)| flow.dry_run(&questions))
+        let (_, flow, prompts, result) = self.prepare()?;
+        let questions = |under_load| prompts.questions(&result.passes, under_load, self.output_tokens.get());
+        let estimate = flow.estimate(questions(false).chain(questions(true)));
+        Ok(EvalDryRun { result, power: None, estimate, warnings: prompts.warnings })
     }
 
     fn execute(&self, destination: Destination, events: &Events) -> Result<Finished<Drift>, Error> {
-        self.prepare().and_then(|(flow, questions)| flow.execute(&questions, destination, events))
+        let (plan, flow, prompts, planned) = self.prepare()?;
+        let output = destination.reserve(self.common.output.as_deref(), ResultKind::Drift)?;
+        let (optional, output_tokens) = (self.optional_fields(plan.target.api), self.output_tokens.get());
+        let plan = Plan { output_tokens: LengthDistribution::exactly(output_tokens), ..plan };
+        let (mut dispatcher, mut common) =
+            Dispatcher::connect(&self.common, ResultKind::Drift, plan, optional, events)?;
+        common.warnings.extend_from_slice(&prompts.warnings);
+        let (mut drift, store) = (Drift { common, ..planned }, output.map(Store::begin).transpose()?);
+
+        let warnings_emitted = events.announce(Event::DriftPlanned(&drift), &drift.common.warnings);
+        dispatcher.begin(store.as_ref(), &drift, Replies::new(), drift.items.len() * drift.passes.len())?;
+        let [alone, loaded] =
+            [false, true].map(|under_load| prompts.questions(&drift.passes, under_load, output_tokens));
+        let replies = dispatcher.ask_all(alone, loaded, self.concurrency.get(), &mut drift.common);
+        tailmark_analysis::drift::measure(&mut drift, &replies);
+        drift.common.comparison = flow.compare(Answers::Drift(&drift, &replies))?;
+        let (outcome, may_replace) = flow.judge(&drift.common, store.as_ref());
+        Ok(Finished { warnings_emitted, ..Finished::save(drift, outcome, store, may_replace) })
     }
 }
 
-impl AnswerResult for Drift {
-    fn common(&mut self) -> &mut EvalCommon {
-        &mut self.common
-    }
-
-    fn answers<'a>(&'a self, replies: &'a Replies) -> Answers<'a> {
-        Answers::Drift(self, replies)
-    }
+struct Entry {
+    id: String,
+    key: String,
+    prompt: Prompt,
 }
 
-struct DriftQuestions<'a> {
-    spec: &'a DriftSpec,
-    prompts: PromptSet,
-    passes: Vec<DriftPass>,
+/// The prompts of a drift check.
+pub struct PromptSet {
+    /// From reading the corpus.
+    pub warnings: Vec<Warning>,
+    name: String,
+    entries: Vec<Entry>,
 }
 
-impl Questions for DriftQuestions<'_> {
-    type Result = Drift;
-
-    fn sizes(&self) -> Sizes {
-        let requests = self.prompts.keys().len() * self.passes.len();
-        Sizes { requests, output_tokens: self.spec.output_tokens.get(), concurrency: self.spec.concurrency.get() }
-    }
-
-    fn warnings(&self) -> &[Warning] {
-        &self.prompts.warnings
-    }
-
-    fn begin(&self, common: EvalCommon) -> Drift {
-        let setup = self.prompts.setup(self.spec.output_tokens.get(), self.spec.concurrency.get());
-        self.prompts.begin(common, setup, self.passes.clone())
-    }
-
-    fn optional_fields(&self, api: Api) -> Vec<OptionalFields> {
-        let fields = match api.generation().and_then(|it| it.logprobs).filter(|_| !self.spec.no_logprobs) {
-            None => return Vec::new(),
-            Some(Logprobs::Count) => vec![("logprobs", TOP_LOGPROBS.into())],
-            Some(Logprobs::FlagAndCount) => vec![("logprobs", true.into()), ("top_logprobs", TOP_LOGPROBS.into())],
+impl PromptSet {
+    /// The first `max_items` of the frozen prompts.
+    pub fn built_in(max_items: usize) -> Self {
+        let entry = |(id, text): (&str, &str)| {
+            let text = text.replace("\\n", "\n");
+            Entry { id: id.into(), key: short_hash(&text), prompt: prompt(PromptBody::Text(text), Map::new()) }
         };
-        vec![OptionalFields { fields, loss: "nothing shows how near a tie a divergence was" }]
+        let entries = BUILT_IN.lines().filter_map(|line| line.split_once('\t')).map(entry).take(max_items).collect();
+        Self { warnings: Vec::new(), name: VERSION.into(), entries }
     }
 
-    fn requests(&self, _: &Target, under_load: bool) -> impl Iterator<Item = EvalRequest> {
-        self.prompts.questions(&self.passes, under_load, self.spec.output_tokens.get())
+    /// The first turn of each row, until there are `max_items` different ones.
+    fn of(corpus: &RawCorpus, max_items: usize) -> Result<Self, ParseError> {
+        let (name, mut entries, mut seen) = (printable(&corpus.origin().name, 200), Vec::new(), HashSet::new());
+        for (sample, number) in corpus.contents().zip(1u64..) {
+            let mut sample = sample.map_err(|error| format!("the corpus's temporary file can't be read: {error}"))?;
+            sample.fields.retain(|name, _| !SAMPLING_FIELDS.contains(&name.as_str()));
+            let (mut identity, wording) = match sample.turns.swap_remove(0).input {
+                Input::Text(text) => (text.clone(), PromptBody::Text(text)),
+                Input::Messages(all) => (Value::from(all.clone()).to_string(), PromptBody::Messages(all)),
+                Input::Tokens(_) => continue,
+            };
+            if !sample.fields.is_empty() {
+                identity += &Value::from(sample.fields.clone()).to_string();
+            }
+            let key = short_hash(&identity);
+            if seen.insert(key.clone()) {
+                entries.push(Entry { id: format!("row {number}"), key, prompt: prompt(wording, sample.fields) });
+            }
+            if entries.len() == max_items {
+                break;
+            }
+        }
+        let problem = "has lengths and no text, so it has no prompts whose replies could be compared";
+        ensure!(!entries.is_empty(), "{name} {problem}");
+        Ok(Self { warnings: corpus.origin().warnings.clone(), name, entries })
     }
 
-    fn score(&self, drift: &mut Drift, replies: &Replies) -> Result<(), Error> {
-        tailmark_analysis::drift::measure(drift, replies);
-        Ok(())
+    /// The hashes by which replies are matched.
+    pub fn keys(&self) -> impl ExactSizeIterator<Item = &str> {
+        self.entries.iter().map(|entry| entry.key.as_str())
+    }
+
+    /// How a result records them.
+    pub fn setup(&self, output_tokens: u32, concurrency: u32) -> DriftSetup {
+        let sha256 = sha256(self.keys().collect::<String>());
+        DriftSetup { prompt_set: self.name.clone(), sha256, output_tokens, concurrency }
+    }
+
+    /// With no replies yet.
+    pub fn begin(&self, common: EvalCommon, setup: DriftSetup, passes: Vec<DriftPass>) -> Drift {
+        let item = |entry: &Entry| DriftItem { id: entry.id.clone(), key: entry.key.clone(), ..DriftItem::default() };
+        let items: Vec<_> = self.entries.iter().map(item).collect();
+        Drift { common, setup, prompts: items.len(), differing: None, contrasts: Vec::new(), passes, items }
+    }
+
+    /// Those of the passes that are `under_load`, or of the others. Under load each pass has an order of its own, so
+    /// that a prompt meets other neighbours in the batch.
+    pub fn questions(
+        &self,
+        passes: &[DriftPass],
+        under_load: bool,
+        output_tokens: u32,
+    ) -> impl Iterator<Item = EvalRequest> {
+        (0..).zip(passes).filter(move |(_, pass)| pass.under_load == under_load).flat_map(move |(pass, _)| {
+            let mut order: Vec<_> = (0..self.entries.len()).collect();
+            order.sort_by_key(|at| under_load.then(|| mix(pass, *at as u64)));
+            order.into_iter().map(move |at| {
+                let Entry { key, prompt, .. } = &self.entries[at];
+                EvalRequest { key: key.clone(), pass, prompt: prompt.clone(), output_tokens }
+            })
+        })
     }
 }

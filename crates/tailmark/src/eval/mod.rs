@@ -1,23 +1,17 @@
 //! Asks a server questions: whether its answers are right (an eval), and whether they stay the same (a drift check).
 //!
-//! Both follow one flow. Grading and comparing are pure, and live in the analysis crate.
+//! Grading and comparing are pure, and live in the analysis crate.
 
 mod accuracy;
 mod background;
 mod common;
-mod cut_prompts;
 mod dispatch;
 mod drift;
-mod flow;
-mod prompts;
-mod stored;
 mod task;
 
 pub use accuracy::EvalSpec;
-pub use common::AnswerSpec;
-pub use drift::DriftSpec;
-pub use flow::EvalDryRun;
-pub use prompts::PromptSet;
+pub use common::{AnswerSpec, EvalDryRun};
+pub use drift::{DriftSpec, PromptSet};
 use tailmark_core::{Prompt, PromptBody};
 pub use task::{Columns, Task, TaskSource, TaskSpec};
 

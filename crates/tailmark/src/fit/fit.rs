@@ -1,17 +1,15 @@
 //! Moves the costs until the simulator's metrics are the measured ones, and tries it on runs that it has not seen.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rayon::prelude::*;
 use tailmark_analysis::result::fit::{Fit, FitCheck, FitError, FitSplit, FittedParam};
 use tailmark_core::{StepLimits, Warning, WarningCode, metric};
 use tailmark_sim::{CostParam, FitMetadata, Profile};
 use tailmark_stats::{MeanEstimate, Solution, Sorted, least_squares};
-use tailmark_util::text::significant;
+use tailmark_util::text::{percent, significant};
 
 use crate::fit::Observation;
-use crate::fit::costs::first_guess;
-use crate::fit::warnings::doubts;
 
 /// Each with the model's expected relative error.
 const FITTED: [(&str, f64); 14] = [
@@ -37,6 +35,10 @@ const PRIOR_SIGMA: f64 = 2.0;
 const HUBER_THRESHOLD: f64 = 2.0;
 /// The log error of a metric that the simulator does not give.
 const MISSING_ERROR: f64 = 5.0;
+/// Predictions for other loads rest on these.
+const MAIN_COSTS: [&str; 3] = ["step_ms", "prefill_us_per_token", "decode_us_per_seq"];
+const LOOSE_FACTOR: f64 = 2.0;
+const POOR_ERROR: f64 = 0.15;
 
 /// Those of [`FITTED`] that it has, each of which gives one residual.
 fn fitted_metrics(observation: &Observation) -> impl Iterator<Item = (&'static str, f64, MeanEstimate)> {
@@ -51,11 +53,8 @@ fn residuals(observation: &Observation, costs: &Profile) -> Vec<f64> {
         let noise = measured.cv().map_or(model_error, |cv| cv / (measured.n as f64).sqrt());
         let off = simulated.get(key).filter(|it| *it > 0.0).map_or(MISSING_ERROR, |it| (it / measured.mean).ln())
             / model_error.hypot(noise);
-        if off.abs() <= HUBER_THRESHOLD {
-            off
-        } else {
-            (HUBER_THRESHOLD * (2.0 * off.abs() - HUBER_THRESHOLD)).sqrt().copysign(off)
-        }
+        let damped = || (HUBER_THRESHOLD * (2.0 * off.abs() - HUBER_THRESHOLD)).sqrt().copysign(off);
+        if off.abs() <= HUBER_THRESHOLD { off } else { damped() }
     };
     fitted_metrics(observation).map(one).collect()
 }
@@ -130,17 +129,11 @@ pub fn fit(
     let errors = with_shared_noise(&solution, &free, &fitted, profile.run_jitter);
     let cost = |param: &CostParam| {
         let error = free.iter().position(|own| own.key == param.key).map(|at| errors[at]);
-        FittedParam {
-            key: param.key.into(),
-            value: *(param.of)(&mut profile.clone()),
-            within_factor: error.map(|it| (2.0 * it).min(20.0).exp()),
-        }
+        let within_factor = error.map(|it| (2.0 * it).min(20.0).exp());
+        FittedParam { key: param.key.into(), value: *(param.of)(&mut profile.clone()), within_factor }
     };
-    let costs = CostParam::ALL.iter().map(cost).chain([FittedParam {
-        key: "run_jitter".into(),
-        value: profile.run_jitter,
-        within_factor: None,
-    }]);
+    let of_jitter = FittedParam { key: "run_jitter".into(), value: profile.run_jitter, within_factor: None };
+    let costs = CostParam::ALL.iter().map(cost).chain([of_jitter]);
     let roles = [(&fitted[..], FitSplit::Fitted), (&later, FitSplit::HeldOutRuns), (checks, FitSplit::HeldOutLoad)];
     let tried: Vec<_> = roles.iter().flat_map(|(all, role)| all.iter().map(|it| check(it, *role, &profile))).collect();
     let range = tried[..fitted.len()].iter().fold(StepLimits::default(), |range, (_, reached)| range.join(*reached));
@@ -156,4 +149,74 @@ pub fn fit(
     fit.warnings = doubts.iter().map(|doubt| Warning::new(WarningCode::LooseFit, doubt)).collect();
     profile.fit = Some(FitMetadata { engine, measured_on, doubts, range, held_out_error });
     Some((profile, fit))
+}
+
+/// The preset, scaled to the quickest step and the quickest prefill that were seen. It errs fast, since a simulator that
+/// is too slow falls behind and shows no slope.
+fn first_guess(observations: &[Observation]) -> Profile {
+    let min_of = |of: &dyn Fn(&Observation) -> Option<f64>| {
+        observations.iter().filter_map(of).filter(|it| *it > 0.0).reduce(f64::min)
+    };
+    let mean = |it: &Observation, key| Some(it.measured(key)?.mean);
+    let step = |it: &Observation| {
+        let whole = || Some(mean(it, "e2e_p50_ms")? / it.plan.mean_tokens().1);
+        ["itl_p50_ms", "tpot_p50_ms", "worst_gap_p50_ms"].iter().find_map(|key| mean(it, key)).or_else(whole)
+    };
+    // Behind a queue, TTFT is mostly waiting, and the rate of input is the nearer bound.
+    let prefill = |it: &Observation| {
+        let by_ttft = mean(it, "ttft_mean_ms").map(|millis| millis / it.plan.mean_tokens().0);
+        by_ttft.into_iter().chain(mean(it, metric::INPUT_THROUGHPUT).map(|rate| 1e3 / rate)).reduce(f64::min)
+    };
+    let preset = Profile::default();
+    let step_ms = min_of(&step).map_or(preset.step_ms, |step| 0.7 * step);
+    let scale = step_ms / preset.step_ms;
+    let prefill_us = min_of(&prefill).map_or(scale * preset.prefill_us_per_token, |millis| 700.0 * millis);
+    Profile {
+        step_ms,
+        prefill_step_ms: 0.05 * step_ms,
+        batch_step_ms: 0.02 * step_ms,
+        prefill_us_per_token: prefill_us,
+        decode_us_per_seq: prefill_us.min(100.0 * step_ms),
+        context_ns_per_token: scale * preset.context_ns_per_token,
+        attention_ns_per_pair: prefill_us * preset.attention_ns_per_pair / preset.prefill_us_per_token,
+        ..preset
+    }
+}
+
+/// Why a fit may not be trusted. The profile keeps these, and each prediction repeats them.
+fn doubts<'a>(fit: &Fit, all: impl Iterator<Item = &'a Observation> + Clone, knows_noise: bool) -> Vec<String> {
+    let assumed =
+        Vec::from_iter(all.clone().flat_map(|it| it.settings.assumed.iter().copied()).collect::<BTreeSet<_>>());
+    let servers = Vec::from_iter(all.clone().map(|it| it.server.as_str()).collect::<BTreeSet<_>>());
+    let is_loose = |cost: &&FittedParam| cost.within_factor > Some(LOOSE_FACTOR) && MAIN_COSTS.contains(&&*cost.key);
+    let loose: Vec<_> = fit.costs.iter().filter(is_loose).map(|cost| cost.key.as_str()).collect();
+    let errors = fit.trials.iter().flat_map(|trial| trial.metrics.iter().map(move |it| (trial, it)));
+    let worst =
+        errors.max_by(|a, b| a.1.error.abs().total_cmp(&b.1.error.abs())).filter(|(_, it)| it.error.abs() > POOR_ERROR);
+    let has = |role| fit.trials.iter().any(|trial| trial.role == role);
+    let messages = [
+        (servers.len() > 1).then(|| format!("the results are of {}; a profile is of one", servers.join(" and of "))),
+        (!knows_noise).then(|| "no load had two runs, so the noise is the preset's, and intervals mean nothing; fit on repeats".into()),
+        (!assumed.is_empty()).then(|| format!(
+            "the server did not show its {}, so the preset's stand in, and the costs are wrong if one of them bound; give them with --set",
+            assumed.join(", ")
+        )),
+        (!loose.is_empty()).then(|| format!(
+            "these loads do not pin {}, so predictions for other loads may be far off; add loads of other lengths and concurrency, or fit with --url",
+            loose.join(", ")
+        )),
+        worst.map(|(trial, it)| format!(
+            "{} is off by {} on {}: the server was noisy, or works otherwise than the model does; trust predictions no further",
+            metric::label(&it.metric),
+            percent(it.error.abs()),
+            trial.load
+        )),
+        match (has(FitSplit::HeldOutRuns), has(FitSplit::HeldOutLoad)) {
+            (_, true) => None,
+            (true, false) => Some("it was tried only on loads that it was fitted on; --check FILE tries another".into()),
+            (false, false) => Some("no run was held out, so its error is unknown; --check FILE tries another load".into()),
+        },
+    ];
+    let own: BTreeSet<_> = all.flat_map(|it| it.doubts.iter().cloned()).collect();
+    messages.into_iter().flatten().chain(own).collect()
 }

@@ -12,7 +12,7 @@ use tailmark_store::{load_arms, load_run_set, run_set_of_point};
 use tailmark_util::file::{read_text, shown};
 
 use super::observation::Observation;
-use crate::error::Error;
+use crate::error::{Error, refuse_if};
 
 const MAX_LOADS: usize = 64;
 
@@ -82,9 +82,7 @@ pub(super) fn observe(
         }
     }
     let observations = Observation::merged(observations);
-    if observations.len() > MAX_LOADS {
-        return Err(Error::usage(format!("a fit takes up to {MAX_LOADS} loads; choose a few that differ widely")));
-    }
+    refuse_if!(observations.len() > MAX_LOADS, "a fit takes up to {MAX_LOADS} loads; choose a few that differ widely");
     for it in observations.iter().filter(|it| !it.settings.overruling.is_empty()) {
         let message =
             format!("{} showed {}, which stands in place of --set", it.name, it.settings.overruling.join(", "));

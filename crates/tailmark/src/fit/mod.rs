@@ -4,18 +4,16 @@
 //! until its metrics are the measured ones. So the scheduler's accounting is part of the fit, and a summary is enough.
 
 mod calibration;
-mod costs;
 mod fit;
 mod inputs;
-mod loads;
 mod observation;
 mod protocol;
 mod replay;
 mod settings;
-mod warnings;
 
+pub use calibration::{CalibrationEstimate, CalibrationSpec};
 pub use fit::fit;
-pub use loads::{CalibrationEstimate, CalibrationSpec, FitPlan};
-pub use observation::{Observation, ObservedRun, Unfit};
+pub use observation::{Observation, ObservedRun};
 pub use protocol::{FitSpec, Fitted};
-pub use settings::{Settings, settings_unlike};
+pub use settings::Settings;
+pub(crate) use settings::settings_unlike;

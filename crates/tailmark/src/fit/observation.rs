@@ -74,26 +74,19 @@ fn server_in_words(environment: &Environment) -> String {
 
 /// Why runs can't be fitted.
 #[derive(Debug, thiserror::Error)]
-pub enum Unfit {
-    /// They were imported.
+pub(super) enum Unfit {
     #[error("another tool measured it, and its load can't be sent again")]
     Imported,
-    /// They had images, or were of an API that does not generate.
     #[error("the simulator has no model of {0}")]
     NotText(&'static str),
-    /// They went to several replicas or models.
     #[error("the simulator is one server of one model")]
     SeveralTargets,
-    /// Their records are needed, and can't be read.
     #[error("its lengths are only in its records, and {0}")]
     NoRecords(#[from] FileError),
-    /// None is good enough.
     #[error("it has no whole, valid run with under {} errors", percent(MAX_ERRORS))]
     NoRun,
-    /// The server's settings and the user's make no profile.
     #[error(transparent)]
     Settings(#[from] ProfileError),
-    /// Their requests are too long for the profile.
     #[error("the simulator refuses its requests; give --set max_model_len and kv_tokens")]
     Refused,
 }
@@ -111,7 +104,7 @@ pub(super) fn require_simulable(plan: &Plan) -> Result<(), Unfit> {
 
 impl Observation {
     /// Of the run set's result at `setup`. `given` are the user's settings.
-    pub fn of(run_set: &RunSet, setup: usize, given: &[String]) -> Result<Self, Unfit> {
+    pub(super) fn of(run_set: &RunSet, setup: usize, given: &[String]) -> Result<Self, Unfit> {
         let RunConfig { plan, environment, .. } = &run_set.setups[setup];
         require_simulable(plan)?;
         let own = (1..).zip(&run_set.entries).filter(|(_, entry)| entry.setup == Some(setup));
@@ -126,10 +119,8 @@ impl Observation {
             }
             let disturbance = entry.run.warnings.iter().find(|it| DISTURBANCES.contains(&it.code) && doubts.is_empty());
             doubts.extend(disturbance.map(|warning| format!("in {}, {}", run_set.name, warning.message)));
-            let share = metrics
-                .get(metric::OUTPUT_TOKENS)
-                .zip(metrics.get(metric::ASKED_OUTPUT_TOKENS))
-                .map(|(got, asked)| got / asked);
+            let [got, asked] = [metric::OUTPUT_TOKENS, metric::ASKED_OUTPUT_TOKENS].map(|key| metrics.get(key));
+            let share = got.zip(asked).map(|(got, asked)| got / asked);
             let is_as_planned = plan.corpus.is_none()
                 && (plan.hang_up.is_some() || share.is_none_or(|share| (share - 1.0).abs() < 0.02));
             let mut records = Vec::new();
@@ -142,11 +133,8 @@ impl Observation {
                 };
                 read_run_records(run_set, number, keep)?;
             }
-            runs.push(ObservedRun {
-                index,
-                metrics,
-                replay: (!is_as_planned).then(|| Arc::new(Replay::new(plan, &records))),
-            });
+            let replay = (!is_as_planned).then(|| Arc::new(Replay::new(plan, &records)));
+            runs.push(ObservedRun { index, metrics, replay });
         }
         if runs.is_empty() {
             return Err(Unfit::NoRun);
@@ -167,7 +155,7 @@ impl Observation {
     }
 
     /// Results of one load on one setting become one, so that their runs show the noise.
-    pub fn merged(all: Vec<Self>) -> Vec<Self> {
+    pub(super) fn merged(all: Vec<Self>) -> Vec<Self> {
         let load = |it: &Self| {
             let target = Target { url: None, ..it.plan.target.clone() };
             Plan { target, repeat: Plan::default().repeat, ..it.plan.clone() }
@@ -215,7 +203,8 @@ impl Observation {
 
     /// The mean of each metric with the costs of this profile, and the most that a step held.
     pub fn simulate(&self, costs: &Profile) -> (Metrics, StepLimits) {
-        let profile = with_costs(&self.settings.profile, costs.clone());
+        let (mut profile, mut costs) = (self.settings.profile.clone(), costs.clone());
+        CostParam::ALL.iter().for_each(|cost| *(cost.of)(&mut profile) = *(cost.of)(&mut costs));
         let (plan, tries) = self.plan_to_simulate();
         let (mut sums, mut reached) = (BTreeMap::<String, (f64, f64)>::new(), StepLimits::default());
         let Ok(ready) = PreparedRun::without_checks(Plan::default(), None, ServerInfo::default(), Budget::default())
@@ -248,10 +237,4 @@ impl Observation {
         sums.into_iter().for_each(|(key, (sum, count))| means.set(key, sum / count));
         (means, reached)
     }
-}
-
-fn with_costs(settings: &Profile, mut costs: Profile) -> Profile {
-    let mut profile = settings.clone();
-    CostParam::ALL.iter().for_each(|cost| *(cost.of)(&mut profile) = *(cost.of)(&mut costs));
-    profile
 }

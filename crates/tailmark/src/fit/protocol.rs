@@ -9,10 +9,9 @@ use tailmark_sim::{Profile, ProfileError};
 use tailmark_store::files::{OutputKind, PROFILE_HEADING};
 use tailmark_util::file::{shown, write_text};
 
-use super::calibration::Calibration;
+use super::calibration::{Calibration, CalibrationEstimate, CalibrationSpec, FitPlan};
 use super::fit::fit;
 use super::inputs::{observe, read, require_alike, started_at};
-use super::loads::{CalibrationEstimate, CalibrationSpec, FitPlan};
 use super::observation::require_simulable;
 use super::settings::Settings;
 use crate::error::Error;
@@ -106,13 +105,13 @@ impl FitSpec {
         let unsaved = calibration.save(matches!(stop, Ok(None)));
         events.emit(Event::CalibrationEnded(unsaved.is_none().then_some(&folder)));
         warnings.extend(unsaved);
-        match stop.map_err(Error::no_measurement)?.map(|stop| (stop, format!("the calibration stopped because {stop}")))
-        {
-            Some((StopReason::Interrupted, _)) => {
-                return Err(Error::Interrupted("the calibration was interrupted".into()));
+        if let Some(stop) = stop.map_err(Error::no_measurement)? {
+            let why = format!("the calibration stopped because {stop}");
+            match stop {
+                StopReason::Interrupted => return Err(Error::Interrupted("the calibration was interrupted".into())),
+                _ if stop.is_a_limit() => warnings.push(Warning::new(WarningCode::Partial, why)),
+                _ => return Err(Error::NoMeasurement(why)),
             }
-            Some((stop, why)) if !stop.is_a_limit() => return Err(Error::no_measurement(why)),
-            stop => warnings.extend(stop.map(|(_, why)| Warning::new(WarningCode::Partial, why))),
         }
         Ok(calibration.run_sets())
     }
@@ -148,17 +147,14 @@ impl Protocol for FitSpec {
         let Some((profile, mut fit)) = fit(&observations, &checks, began.map(|it| it.strftime("%F").to_string()))
         else {
             let why = warnings.iter().find(|it| matches!(it.code, WarningCode::Partial | WarningCode::RunsLeftOut));
-            return Err(Error::no_measurement(format!(
-                "there is nothing to fit: {}",
-                why.map_or("", |it| &it.message)
-            )));
+            let why = why.map_or("", |it| &it.message);
+            return Err(Error::NoMeasurement(format!("there is nothing to fit: {why}")));
         };
         let is_lost =
             |it: &&FitCheck| it.role == FitSplit::Fitted && it.metrics.iter().all(|it| it.error.abs() > MAX_ERROR);
         if let Some(FitCheck { load, .. }) = fit.trials.iter().find(is_lost) {
-            return Err(Error::no_measurement(format!(
-                "no costs bring the simulator near {load}; add lighter loads, or leave it out"
-            )));
+            let advice = "add lighter loads, or leave it out";
+            return Err(Error::NoMeasurement(format!("no costs bring the simulator near {load}; {advice}")));
         }
         fit.warnings.splice(..0, warnings);
         let saved = write_text(output.path(), &format!("{PROFILE_HEADING}\n{}", profile.to_toml()))

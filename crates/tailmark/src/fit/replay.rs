@@ -28,26 +28,21 @@ pub struct Replay {
 
 impl Replay {
     pub fn new(plan: &Plan, records: &[RequestRecord]) -> Self {
-        let mut sequences = [BTreeMap::new(), BTreeMap::new()];
+        let mut sequences: [BTreeMap<u64, BTreeMap<u32, Turn>>; 2] = Default::default();
         for record in records {
+            let output_tokens =
+                record.output_tokens.filter(|_| record.succeeded()).unwrap_or(record.asked_output_tokens);
             let turn = Turn {
                 due: record.due,
                 end: record.end,
                 prompt_tokens: record.prompt_tokens.unwrap_or(record.planned_prompt_tokens).max(1),
                 cached_tokens: record.cached_tokens.unwrap_or(record.reusable_tokens),
-                output_tokens: record
-                    .output_tokens
-                    .filter(|_| record.succeeded())
-                    .unwrap_or(record.asked_output_tokens)
-                    .max(1),
+                output_tokens: output_tokens.max(1),
                 stream: !record.asked_whole,
             };
             let is_of_warmup = record.phase == Phase::Warmup || record.id >= Request::FIRST_OF_WARMUP;
             let session = record.id.saturating_sub(record.turn.into());
-            sequences[usize::from(!is_of_warmup)]
-                .entry(session)
-                .or_insert_with(BTreeMap::new)
-                .insert(record.turn, turn);
+            sequences[usize::from(!is_of_warmup)].entry(session).or_default().insert(record.turn, turn);
         }
         let sequences =
             sequences.map(|sequence| sequence.into_values().map(|turns| turns.into_values().collect()).collect());
@@ -56,13 +51,8 @@ impl Replay {
 
     /// One request that puts the shared beginning into the cache, where any request hit it.
     pub fn primer(&self) -> Option<Self> {
-        let longest = self
-            .sequences
-            .iter()
-            .flatten()
-            .flatten()
-            .max_by_key(|turn| turn.cached_tokens)
-            .filter(|it| it.cached_tokens > 0)?;
+        let turns = self.sequences.iter().flatten().flatten();
+        let longest = turns.max_by_key(|turn| turn.cached_tokens).filter(|it| it.cached_tokens > 0)?;
         let plan = Plan { warmup: RunLength::Requests(0), length: RunLength::Requests(1), ..Plan::default() };
         Some(Self { plan, sequences: [Vec::new(), vec![vec![Turn { output_tokens: 1, ..*longest }]]] })
     }

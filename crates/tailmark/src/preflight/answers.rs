@@ -20,14 +20,7 @@ pub struct OptionalFields {
     pub loss: &'static str,
 }
 
-/// A server that has shown that it answers.
-pub struct CheckedServer {
-    pub target: Target,
-    /// Without the client's machine.
-    pub environment: Environment,
-    pub warnings: Vec<Warning>,
-}
-
+/// Sees that the server answers. The environment is without the client's machine.
 pub fn check_respondent(
     client: &mut Client,
     mut plan: Plan,
@@ -35,7 +28,7 @@ pub fn check_respondent(
     mut optional: Vec<OptionalFields>,
     wait: Nanos,
     budget: &mut Budget,
-) -> Result<CheckedServer, Error> {
+) -> Result<(Target, Environment, Vec<Warning>), Error> {
     let found = model::find(client, &plan.target.model, false, wait)?;
     let server = client.identify(&found.model).clone();
     plan.target.model = found.model.id;
@@ -46,9 +39,8 @@ pub fn check_respondent(
         let dialect = Dialect::new(&server, client.endpoint(), own_fields, &mut tried);
         let mut target = tried.target;
         target.body.retain(|name, _| !FORCING.contains(&name.as_str()) || own_fields.contains_key(name));
-        target
-            .body
-            .extend(optional.iter().flat_map(|it| &it.fields).map(|(name, value)| (name.to_string(), value.clone())));
+        let fields = optional.iter().flat_map(|it| &it.fields);
+        target.body.extend(fields.map(|(name, value)| (name.to_string(), value.clone())));
         let writer = PromptGenerator::new(None, target.api);
         let mut checks = Checks::new(client, dialect, budget, 0, found.timeout.min(plan.timeout), u32::MAX);
         let (error, failure) = match checks.first(&mut target, &writer, &mut of_check) {
@@ -56,7 +48,7 @@ pub fn check_respondent(
                 checks.learn_excess(&target, &writer, plan.output_tokens.max());
                 warnings.extend(of_check);
                 let environment = Environment { server, proxy: client.proxy(), ..Environment::default() };
-                return Ok(CheckedServer { target, environment, warnings });
+                return Ok((target, environment, warnings));
             }
             Err(FailedCheck { error, failure: Some(failure) }) => (error, failure),
             Err(FailedCheck { error, failure: None }) => return Err(error),

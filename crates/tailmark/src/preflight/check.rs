@@ -2,6 +2,7 @@
 
 use std::ops::RangeInclusive;
 
+use tailmark_core::ErrorKind::{Connect, Empty, Protocol, Rejected, Timeout, Tls, TooLarge};
 use tailmark_core::random::mix;
 use tailmark_core::{
     Budget, ErrorKind, Failure, Nanos, Plan, RequestRecord, StopReason, Target, TokenUsage, Warning, WarningCode,
@@ -10,10 +11,10 @@ use tailmark_http::Client;
 use tailmark_util::text::counted;
 use tailmark_workload::{PromptGenerator, TokenProbe, TokenRatio};
 
-use super::explain::explain;
 use super::limit::TokenLimit;
+use super::model::explain;
 use super::request_fields::Dialect;
-use crate::error::Error;
+use crate::error::{Error, refuse_if};
 
 /// Before another check of a busy server.
 const MAX_WAIT: Nanos = Nanos::from_secs(5);
@@ -21,6 +22,8 @@ const MAX_WAIT: Nanos = Nanos::from_secs(5);
 const MAX_CHANGES: u64 = 12;
 /// OpenAI's words when a reasoning model has used up its limit. The model has run, so that refusal may be billed.
 const RAN_TO_LIMIT: &str = "Could not finish the message";
+/// Another try would fail in the same way.
+const LASTING: [ErrorKind; 7] = [Rejected, Protocol, Timeout, Connect, Tls, TooLarge, Empty];
 const FIRST_WORDS: u32 = 8;
 /// The highest limit of a check that learns what a server bills beyond it, and how many such checks there may be.
 const MAX_BILLING_LIMIT: u32 = 1024;
@@ -76,24 +79,14 @@ impl<'a> Checks<'a> {
             let (text, record) = sent.map_err(|limit| FailedCheck { error: too_little(limit), failure: None })?;
             // A model may well have nothing to show for so few tokens. The server's counts prove that it ran.
             let has_run = target.api.generates() && record.prompt_tokens.or(record.output_tokens).is_some();
-            let Some(failure) = record.failure().filter(|it| it.kind != ErrorKind::Empty || !has_run) else {
+            let Some(failure) = record.failure().filter(|it| it.kind != Empty || !has_run) else {
                 return Ok(record.prompt_tokens.map(|tokens| Counted { text, tokens }));
             };
             if self.changes < MAX_CHANGES && self.adapt(target, failure, warnings) {
                 self.changes += 1;
                 continue;
             }
-            let is_lasting = matches!(
-                failure.kind,
-                ErrorKind::Rejected
-                    | ErrorKind::Protocol
-                    | ErrorKind::Timeout
-                    | ErrorKind::Connect
-                    | ErrorKind::Tls
-                    | ErrorKind::TooLarge
-                    | ErrorKind::Empty
-            );
-            if is_lasting || !self.may_send() || failure.backoff() > MAX_WAIT {
+            if LASTING.contains(&failure.kind) || !self.may_send() || failure.backoff() > MAX_WAIT {
                 let advice = match is_refusal(failure) {
                     true => "check --model and --api; --extra-body '{\"FIELD\": null}' leaves a field out",
                     false => "check --url, --model and --api",
@@ -109,7 +102,7 @@ impl<'a> Checks<'a> {
     fn adapt(&mut self, target: &mut Target, failure: &Failure, warnings: &mut Vec<Warning>) -> bool {
         let message = &failure.message;
         if !target.api.generates() || !may_be_refusal(failure) {
-            return target.api.generates() && failure.kind == ErrorKind::Empty && self.limit.raise();
+            return target.api.generates() && failure.kind == Empty && self.limit.raise();
         }
         if let Some(minimum) = self.limit.minimum_in(message, target) {
             return self.limit.raise_to(minimum);
@@ -152,13 +145,9 @@ impl<'a> Checks<'a> {
         self.changes += 1;
         let refused = format!("the server refuses {} ({failure})", request_for(shortest));
         let advice = format!("give --output-tokens {taken} or more");
-        match *planned.end() < taken {
-            true => Err(Error::Usage(format!("{refused}; {advice}"))),
-            false => {
-                let message = format!("{refused}, so the requests for the shortest replies will fail; {advice}");
-                Ok(Some(Warning::new(WarningCode::FieldRefused, message)))
-            }
-        }
+        refuse_if!(*planned.end() < taken, "{refused}; {advice}");
+        let message = format!("{refused}, so the requests for the shortest replies will fail; {advice}");
+        Ok(Some(Warning::new(WarningCode::FieldRefused, message)))
     }
 
     /// Fits `writer` to the server's counts, if it gives any. `first` was written by `plain`.
@@ -171,19 +160,15 @@ impl<'a> Checks<'a> {
     ) -> bool {
         let Some(first) = first else { return false };
         let inputs = plan.target.inputs_per_request();
-        let mut counts = vec![TokenProbe {
-            words: writer.words_in(&first.text).unwrap_or(FIRST_WORDS * inputs),
-            tokens: first.tokens,
-        }];
+        let words = writer.words_in(&first.text).unwrap_or(FIRST_WORDS * inputs);
+        let mut counts = vec![TokenProbe { words, tokens: first.tokens }];
         // A tokenizer has shown that each word is a token. Without one, only a second count can.
         if !writer.is_checked() && self.may_send() {
             let planned =
                 plan.prompt_tokens.max().saturating_sub(first.tokens - first.tokens.min(FIRST_WORDS * inputs));
             let words = (planned / inputs).clamp(*SECOND_WORDS.start(), *SECOND_WORDS.end());
-            let second = self
-                .send(&plan.target, plain, words, self.limit.tokens)
-                .ok()
-                .and_then(|(_, record)| record.prompt_tokens);
+            let second = self.send(&plan.target, plain, words, self.limit.tokens).ok();
+            let second = second.and_then(|(_, record)| record.prompt_tokens);
             counts.extend(second.map(|tokens| TokenProbe { words: words * inputs, tokens }));
         }
         TokenRatio::from_counts(&counts).map(|calibration| writer.calibrate(calibration)).is_some()

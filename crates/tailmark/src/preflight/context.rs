@@ -1,13 +1,13 @@
-//! Whether a plan's requests fit the server's context.
+//! Whether a plan's requests fit the server's context, and whether its users would stay in step.
 
 use std::ops::RangeInclusive;
 
-use tailmark_core::{CorpusConfig, LengthDistribution, Mix, Plan, Warning, WarningCode};
+use tailmark_core::{CorpusConfig, LengthDistribution, LoadModel, Mix, Plan, ThinkTime, Warning, WarningCode};
 use tailmark_util::text::{counted, grouped};
 use tailmark_workload::corpus::Corpus;
 use tailmark_workload::corpus_plan;
 
-use crate::error::Error;
+use crate::error::{Error, refuse_if};
 
 pub(super) fn fit(plan: &Plan, corpus: Option<&Corpus>, context: Option<u32>) -> Result<Option<Warning>, Error> {
     match (context, plan.corpus.as_ref().zip(corpus)) {
@@ -40,13 +40,11 @@ fn of_lengths(plan: &Plan, context: u32) -> Result<Option<Warning>, Error> {
     let (prompt, output) = classes.max_by_key(|(prompt, output)| prompt + output).unwrap_or(default);
     let (output, holds) = (if plan.target.api.generates() { output } else { 0 }, grouped(context.into()));
     let inputs = plan.target.inputs_per_request();
-    if plan.prompt_tokens.max().div_ceil(inputs) + u32::from(plan.target.api.generates()) > context {
-        let message = format!(
-            "prompts of {} tokens leave no room in the server's context of {holds}; ask for shorter ones",
-            plan.prompt_tokens
-        );
-        return Err(Error::Usage(message));
-    }
+    refuse_if!(
+        plan.prompt_tokens.max().div_ceil(inputs) + u32::from(plan.target.api.generates()) > context,
+        "prompts of {} tokens leave no room in the server's context of {holds}; ask for shorter ones",
+        plan.prompt_tokens
+    );
     let prompt = prompt.div_ceil(inputs).saturating_add(plan.max_history(output));
     let which = if plan.sessions.is_some() { "in a session's last turn, up to " } else { "" };
     let message = format!(
@@ -68,10 +66,8 @@ fn of_corpus(plan: &Plan, usage: &CorpusConfig, corpus: &Corpus, context: u32) -
         true => "--max-prompt-tokens leaves rows out, and --output-tokens sets the replies",
         false => "--max-prompt-tokens leaves rows out, and --scale shrinks them all",
     };
-    if prompts == usage.requests {
-        let message = format!("every prompt of {} passes the server's context of {holds}; {advice}", usage.name);
-        return Err(Error::Usage(message));
-    }
+    let name = &usage.name;
+    refuse_if!(prompts == usage.requests, "every prompt of {name} passes the server's context of {holds}; {advice}");
     let message = format!(
         "of {}, {} pass the server's context of {holds} (the longest has {longest} tokens), and {} more with their \
          reply; they are sent whole, and the server will refuse or cut them; {advice}",
@@ -80,4 +76,14 @@ fn of_corpus(plan: &Plan, usage: &CorpusConfig, corpus: &Corpus, context: u32) -
         grouped(replies)
     );
     Ok((prompts + replies > 0).then(|| Warning::new(WarningCode::PastContext, message)))
+}
+
+/// `may_grow`: the plan's number of users is only the first of several.
+pub fn lockstep(plan: &Plan, may_grow: bool) -> Option<Warning> {
+    let LoadModel::Closed { concurrency } = plan.shape else { return None };
+    let has_company = may_grow || plan.course.is_some() || concurrency.get() > 1;
+    let thinks_alike = matches!(plan.think, Some(ThinkTime::Between(min, max)) if min == max && !max.is_zero());
+    let message = "users who start together and all think equally long send in waves, which real ones don't; give \
+                   --think-time a range such as 30s..90s, or exponential:60s";
+    (has_company && thinks_alike).then(|| Warning::new(WarningCode::Lockstep, message))
 }

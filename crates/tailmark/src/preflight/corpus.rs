@@ -5,7 +5,7 @@ use tailmark_util::text::{counted, grouped};
 use tailmark_workload::corpus::{ApproxTokenCounter, AsChat, Corpus, RawCorpus, TokenCounter};
 use tailmark_workload::{Tokenizer, corpus_plan};
 
-use crate::error::Error;
+use crate::error::{Error, refuse_if};
 
 const SEQUENCES: [RequestStream; 2] = [RequestStream::Warmup, RequestStream::Main];
 const MAX_MODELS: usize = 1000;
@@ -18,33 +18,31 @@ pub(super) fn measure(
     warnings: &mut Vec<Warning>,
 ) -> Result<Corpus, Error> {
     let mut usage = plan.corpus.take().unwrap_or_default();
-    let doubles = if usage.no_repeat { rows.drop_duplicates() as u64 } else { 0 };
-    if doubles > 0 {
+    let duplicates = if usage.no_repeat { rows.drop_duplicates() as u64 } else { 0 };
+    if duplicates > 0 {
         let message =
-            format!("--no-repeat-corpus leaves out {} that repeat an earlier prompt", counted(doubles, "row"));
+            format!("--no-repeat-corpus leaves out {} that repeat an earlier prompt", counted(duplicates, "row"));
         warnings.push(Warning::new(WarningCode::CorpusRead, message));
     }
     let counter = tokenizer.map_or(&ApproxTokenCounter as &dyn TokenCounter, |tokenizer| tokenizer);
     let counter = if plan.target.api.is_chat() { &AsChat(counter) } else { counter };
     let corpus = rows.measure(counter, corpus_plan::reachable_rows(plan, &usage)).map_err(Error::usage)?;
     warnings.extend(corpus.origin().warnings.iter().cloned());
-    if plan.shape.replay_speed().is_some() && corpus.rows().iter().any(|row| row.time.is_none()) {
-        return Err(Error::usage(format!(
-            "--replay needs a time in every row of {}; name its column with --column time=NAME, or lay --rate or \
+    refuse_if!(
+        plan.shape.replay_speed().is_some() && corpus.rows().iter().any(|row| row.time.is_none()),
+        "--replay needs a time in every row of {}; name its column with --column time=NAME, or lay --rate or \
              --concurrency over it",
-            usage.name
-        )));
-    }
+        usage.name
+    );
     if usage.own_model && corpus.models().len() > MAX_MODELS {
         return Err(Error::usage(format!("--keep-model takes up to {MAX_MODELS} models; choose rows with --route")));
     }
     corpus_plan::survey(plan, &mut usage, &corpus);
-    if usage.has_text && plan.target.api.takes_documents() {
-        let api = plan.target.api;
-        return Err(Error::usage(format!(
-            "--api {api} takes only a corpus's lengths and times; `tailmark corpus export --shape-only` keeps those"
-        )));
-    }
+    let (api, advice) = (plan.target.api, "`tailmark corpus export --shape-only` keeps those");
+    refuse_if!(
+        usage.has_text && api.takes_documents(),
+        "--api {api} takes only a corpus's lengths and times; {advice}"
+    );
     warnings.extend(of_another_api(plan, &corpus));
     plan.corpus = Some(usage.clone());
     if usage.no_repeat {
@@ -73,15 +71,14 @@ fn allot(plan: &Plan, usage: &CorpusConfig, corpus: &Corpus, warnings: &mut Vec<
     let min = needs.map(|need| need.unwrap_or(plan.shape.width().unwrap_or(1).into()));
     let (share, wanted) = (usage.rows / runs, min[0].saturating_add(min[1]));
     let has = format!("{} has {}", usage.name, counted(usage.rows, "row"));
-    if wanted > share {
-        return Err(Error::usage(format!(
-            "the corpus is too small for --no-repeat-corpus: {has}, and {} with warm-up would take {}{}; give fewer \
+    refuse_if!(
+        wanted > share,
+        "the corpus is too small for --no-repeat-corpus: {has}, and {} with warm-up would take {}{}; give fewer \
              --requests or repeats, or a shorter --warmup",
-            counted(runs, "run"),
-            if needs.contains(&None) { "at least " } else { "" },
-            grouped(wanted.saturating_mul(runs))
-        )));
-    }
+        counted(runs, "run"),
+        if needs.contains(&None) { "at least " } else { "" },
+        grouped(wanted.saturating_mul(runs))
+    );
     let is_exact =
         |extent: RunLength| extent.is_empty() || (matches!(extent, RunLength::Requests(_)) && usage.most_turns == 1);
     let weights = match needs {

@@ -4,9 +4,7 @@ mod answers;
 mod check;
 mod context;
 mod corpus;
-mod explain;
 mod limit;
-mod lockstep;
 mod model;
 mod request_fields;
 
@@ -14,21 +12,21 @@ use std::path::Path;
 
 use serde_json::{Map, Value};
 use tailmark_analysis::result::RunResult;
-use tailmark_core::{Backend, Budget, Environment, Nanos, Plan, RequestSource, ServerInfo, Warning, WarningCode};
+use tailmark_core::{
+    Backend, Budget, Environment, Nanos, Plan, RequestSource, ServerInfo, Target, TimestampSource, Warning, WarningCode,
+};
 use tailmark_host::system::ProvenanceInputs;
 use tailmark_http::{Client, Model};
 use tailmark_util::text::printable;
 use tailmark_workload::corpus::{Corpus, RawCorpus, TokenCounter};
-use tailmark_workload::{
-    CorpusRequests, Hub, PromptGenerator, SyntheticRequests, TokenRatio, Tokenizer, TokenizerError,
-};
+use tailmark_workload::{CorpusRequests, Hub, PromptGenerator, SyntheticRequests, Tokenizer, TokenizerError};
 
-pub use self::answers::{CheckedServer, OptionalFields, check_respondent};
+pub(crate) use self::answers::{OptionalFields, check_respondent};
 use self::check::Checks;
-pub use self::lockstep::lockstep;
+pub(crate) use self::context::lockstep;
 use self::request_fields::Dialect;
-use crate::carryover::{Carryover, SharedCarryover};
 use crate::error::Error;
+use crate::limits::{Carryover, SharedCarryover};
 
 #[derive(Debug, thiserror::Error)]
 enum NoTokenizer {
@@ -100,12 +98,12 @@ impl From<Plan> for UnresolvedPlan {
 impl PreparedRun {
     /// For the simulator in virtual time, which needs no text, and for a forecast.
     pub fn without_checks(
-        draft: impl Into<UnresolvedPlan>,
+        unresolved: impl Into<UnresolvedPlan>,
         tokenizer: Option<&Tokenizer>,
         server: ServerInfo,
         budget: Budget,
     ) -> Result<Self, Error> {
-        let (UnresolvedPlan { mut plan, rows }, mut warnings) = (draft.into(), Vec::new());
+        let (UnresolvedPlan { mut plan, rows }, mut warnings) = (unresolved.into(), Vec::new());
         let corpus = rows.map(|rows| corpus::measure(&mut plan, rows, tokenizer, &mut warnings)).transpose()?;
         warnings.extend(context::fit(&plan, corpus.as_ref(), server.context_tokens)?);
         warnings.extend(lockstep(&plan, false));
@@ -113,30 +111,14 @@ impl PreparedRun {
             let message = "the corpus's tokens are estimated from its characters; --tokenizer counts them";
             warnings.push(Warning::new(WarningCode::NoTokenizer, message));
         }
-        let environment =
-            Environment { server, clock: tailmark_core::TimestampSource::Virtual, ..Environment::default() };
-        Ok(Self {
-            writer: PromptGenerator::new(None, plan.target.api),
-            plan,
-            corpus,
-            environment,
-            warnings,
-            budget,
-            carryover: SharedCarryover::default(),
-        })
+        let environment = Environment { server, clock: TimestampSource::Virtual, ..Environment::default() };
+        let writer = PromptGenerator::new(None, plan.target.api);
+        Ok(Self { plan, writer, corpus, environment, warnings, budget, carryover: SharedCarryover::default() })
     }
 
     /// A result with no runs yet, which records this machine and the user's `notes`.
     pub fn begin(&self, salt: u64, notes: &[(String, String)]) -> RunResult {
-        let (target, mut environment) = (&self.plan.target, self.environment.clone());
-        let inputs = ProvenanceInputs {
-            url: target.url.as_deref(),
-            model: Some(&target.model),
-            notes,
-            ..ProvenanceInputs::default()
-        };
-        // Only another machine can fail to answer, and none is asked.
-        let _ = inputs.fill(&mut environment);
+        let environment = with_provenance(self.environment.clone(), &self.plan.target, notes);
         let mut result = RunResult::new(self.plan.clone(), salt, environment, jiff::Timestamp::now());
         result.warnings = self.warnings.clone();
         result
@@ -152,18 +134,18 @@ impl PreparedRun {
             None => Box::new(SyntheticRequests { plan, writer, seed, salt }),
         }
     }
+}
 
-    /// What another process's checks of `draft` led to, as far as the requests depend on it.
-    pub fn as_elsewhere(
-        draft: UnresolvedPlan,
-        tokenizer: Option<Tokenizer>,
-        calibration: TokenRatio,
-    ) -> Result<Self, Error> {
-        let ready = Self::without_checks(draft, tokenizer.as_ref(), ServerInfo::default(), Budget::default())?;
-        let mut writer = PromptGenerator::new(tokenizer, ready.plan.target.api);
-        writer.calibrate(calibration);
-        Ok(Self { writer, ..ready })
-    }
+/// With this machine, and the user's `notes`.
+pub(crate) fn with_provenance(
+    mut environment: Environment,
+    target: &Target,
+    notes: &[(String, String)],
+) -> Environment {
+    let (url, model) = (target.url.as_deref(), Some(&*target.model));
+    // Only another machine can fail to answer, and none is asked.
+    let _ = ProvenanceInputs { url, model, notes, ..ProvenanceInputs::default() }.fill(&mut environment);
+    environment
 }
 
 impl Preflight<'_> {
@@ -171,17 +153,17 @@ impl Preflight<'_> {
     pub fn run(
         &self,
         client: &mut Client,
-        draft: impl Into<UnresolvedPlan>,
+        unresolved: impl Into<UnresolvedPlan>,
         mut budget: Budget,
     ) -> Result<PreparedRun, Error> {
-        let UnresolvedPlan { mut plan, rows } = draft.into();
+        let UnresolvedPlan { mut plan, rows } = unresolved.into();
         let takes_any = plan.corpus.as_ref().is_some_and(|corpus| corpus.own_model);
         let found = model::find(client, &plan.target.model, takes_any, self.wait)?;
         let server = client.identify(&found.model).clone();
         let mut warnings: Vec<_> = found.warning.into_iter().collect();
         plan.target.model = found.model.id.clone();
         // A corpus is counted first, so that one that won't do costs no request.
-        let mut opened = rows.is_some().then(|| self.open_tokenizer(client, &found.model));
+        let opened = rows.is_some().then(|| self.open_tokenizer(client, &found.model));
         let tokenizer = opened.iter().flatten().map(|(_, tokenizer)| tokenizer).next();
         let corpus = rows.map(|rows| corpus::measure(&mut plan, rows, tokenizer, &mut warnings)).transpose()?;
         warnings.extend(context::fit(&plan, corpus.as_ref(), server.context_tokens)?);
@@ -202,11 +184,9 @@ impl Preflight<'_> {
         let plain = PromptGenerator::new(None, plan.target.api);
         let first = checks.first(&mut plan.target, &plain, &mut warnings).map_err(|failed| failed.error)?;
         warnings.extend(checks.short_replies(&plan.target, &plain, &replies)?);
-        let (tokenizer_name, tokenizer, lack) =
-            match opened.take().unwrap_or_else(|| self.open_tokenizer(client, &found.model)) {
-                Ok((name, tokenizer)) => (Some(name), Some(tokenizer), None),
-                Err(why) => (None, None, Some(why)),
-            };
+        let opened = opened.unwrap_or_else(|| self.open_tokenizer(client, &found.model));
+        let lack = opened.as_ref().err().map(ToString::to_string);
+        let (tokenizer_name, tokenizer) = opened.ok().unzip();
         let mut writer = PromptGenerator::new(tokenizer, plan.target.api);
         let is_counted = checks.calibrate(&plan, &mut writer, &plain, first);
         checks.learn_excess(&plan.target, &plain, *replies.end());
@@ -227,9 +207,8 @@ impl Preflight<'_> {
             warnings.push(Warning::new(WarningCode::NoTokenizer, message));
         }
         if let Some(proxy) = client.proxy() {
-            let message = format!(
-                "requests go through the proxy {proxy}, which may delay or bunch tokens; --proxy none goes direct"
-            );
+            let why = "which may delay or bunch tokens; --proxy none goes direct";
+            let message = format!("requests go through the proxy {proxy}, {why}");
             warnings.push(Warning::new(WarningCode::Proxy, message));
         }
         let environment = Environment {

@@ -1,10 +1,9 @@
-//! Which model is measured.
+//! Which model is measured, and what a failed request means for the user.
 
-use tailmark_core::{ErrorKind, Nanos, ServerInfo, Target, Warning, WarningCode};
+use tailmark_core::{ErrorKind, Failure, Nanos, ServerInfo, Target, Warning, WarningCode};
 use tailmark_http::{Client, Model};
 use tailmark_util::text::printable;
 
-use super::explain::{explain, wait_advice};
 use crate::error::Error;
 
 /// A first request may compile kernels or load the model.
@@ -113,5 +112,32 @@ fn names(models: &[Model]) -> String {
         0 => "no models".into(),
         count if count > MAX_NAMED => format!("{} and {} more", named.join(", "), count - MAX_NAMED),
         _ => named.join(", "),
+    }
+}
+
+/// For a server that is not ready.
+fn wait_advice(client: &Client) -> String {
+    match client.wait() {
+        Nanos::ZERO => "if it is still starting, give it time with --wait 5m".into(),
+        wait => format!("it was given {wait} to get ready, so look in its log"),
+    }
+}
+
+/// What a failure of `doing` something means for the user.
+pub(super) fn explain(client: &Client, doing: &str, failure: &Failure, otherwise: &str) -> Error {
+    let message =
+        |advice: &str| format!("{doing} at {} failed ({}): {failure}{advice}", client.endpoint(), failure.kind);
+    match (failure.kind, failure.status) {
+        (ErrorKind::Connect, _) => Error::NoMeasurement(format!(
+            "{failure}; check --url and that the server is running; {}",
+            wait_advice(client)
+        )),
+        (ErrorKind::Tls | ErrorKind::Client, _) => Error::NoMeasurement(format!("{}: {failure}", client.endpoint())),
+        (_, Some(401 | 403)) => Error::Usage(message("; name the variable that holds a valid key with --api-key-env")),
+        (_, Some(503)) => Error::NoMeasurement(message(&format!("; {}", wait_advice(client)))),
+        (ErrorKind::Rejected | ErrorKind::Protocol, _) => Error::Usage(message(&format!("; {otherwise}"))),
+        // A check has a timeout of its own, so --timeout is no cure.
+        (ErrorKind::Timeout, _) => Error::NoMeasurement(message("; look in the server's log for a stall")),
+        (kind, _) => Error::NoMeasurement(message(&kind.advice().map(|it| format!("; {it}")).unwrap_or_default())),
     }
 }

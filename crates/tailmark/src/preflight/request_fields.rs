@@ -48,15 +48,9 @@ impl<'a> Dialect<'a> {
             ("skip_special_tokens", json!(false), keeps_special_tokens),
             ("store", json!(false), has(|it| it.stores_replies)),
         ];
-        let body = &mut target.body;
-        body.extend(
-            defaults
-                .into_iter()
-                .filter(|(.., applies)| *applies && generation.is_some())
-                .map(|(name, value, _)| (name.into(), value)),
-        );
-        body.extend(own_fields.clone());
-        body.retain(|_, value| !value.is_null());
+        let defaults = defaults.into_iter().filter(|(.., applies)| *applies && generation.is_some());
+        target.body.extend(defaults.map(|(name, value, _)| (name.into(), value)).chain(own_fields.clone()));
+        target.body.retain(|_, value| !value.is_null());
         Self { own_fields }
     }
 

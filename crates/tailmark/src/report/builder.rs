@@ -1,20 +1,26 @@
-//! A page being filled, and what its gate has found so far.
+//! Puts each kind of result on a page, and keeps what its gate has found.
 
 use tailmark_analysis::plot_data::PlotData;
+use tailmark_analysis::result::capacity::CapacityResult;
+use tailmark_analysis::result::{ResultKind, Run, RunResult};
 use tailmark_analysis::{Outcome, Reason, RunSet};
-use tailmark_core::GateOutcome;
-use tailmark_report::{Drawn, NotDrawn, Report as Page};
+use tailmark_core::{ErrorLimit, GateOutcome};
+use tailmark_report::{Drawn, NotDrawn, Report as Page, Runs};
+use tailmark_store::files::{read_replies, records_path};
+use tailmark_store::{AnyResult, by_setting, import, noise_with_records, run_set_of_arm, run_set_of_point};
 
 use super::Report;
-use crate::compare::AnyComparison;
-use crate::error::Error;
+use crate::compare::runs::{against_first, require_one_workload, with_metrics};
+use crate::compare::{AnyComparison, compare};
+use crate::error::{Error, refuse_if};
+use crate::open::NamedResult;
 use crate::spec::VerdictSpec;
 
 /// Of files, and of the settings that they hold.
 pub const MAX_RESULTS: usize = 100;
 
 pub struct ReportBuilder<'a> {
-    pub verdict: &'a VerdictSpec,
+    verdict: &'a VerdictSpec,
     pub page: Page,
     /// Only HTML draws single requests, and reading them is the slow part.
     pub draws_requests: bool,
@@ -22,7 +28,7 @@ pub struct ReportBuilder<'a> {
     pub drawn_run: Option<usize>,
     /// Other tools' files were read together, as one result.
     pub is_pooled: bool,
-    pub has_too_many_errors: bool,
+    has_too_many_errors: bool,
     gate: Option<GateOutcome>,
 }
 
@@ -45,7 +51,7 @@ impl<'a> ReportBuilder<'a> {
     }
 
     /// Returns whether there were any. Results that can't be compared are still shown, unless there is a gate.
-    pub fn add_comparisons(&mut self, comparisons: Result<Vec<AnyComparison>, Error>) -> Result<bool, Error> {
+    fn add_comparisons(&mut self, comparisons: Result<Vec<AnyComparison>, Error>) -> Result<bool, Error> {
         match &comparisons {
             Err(error) if self.has_gate() => return Err(error.clone()),
             Err(error) => self.page.add_refusal(&error.to_string()),
@@ -64,12 +70,12 @@ impl<'a> ReportBuilder<'a> {
     }
 
     /// The report's own gate takes the place of the one that a result was measured under.
-    pub fn supersede<T>(&self, stored: &mut Option<T>) {
+    fn supersede<T>(&self, stored: &mut Option<T>) {
         stored.take_if(|_| self.has_gate());
     }
 
     /// The requests to draw, or why the page has none. `place` is that of `runs` on the page.
-    pub fn plot_data(&self, runs: &RunSet, place: usize, default_run: Option<usize>) -> Result<Drawn, Error> {
+    fn plot_data(&self, runs: &RunSet, place: usize, default_run: Option<usize>) -> Result<Drawn, Error> {
         let count = runs.entries.len();
         if self.drawn_run.is_some_and(|run| place == 0 && run > count) {
             return Err(Error::usage(format!("--run: {} has only {count}", runs.name)));
@@ -90,4 +96,144 @@ impl<'a> ReportBuilder<'a> {
         let outcome = Outcome::judge(fault, self.gate, None).with_inconclusive_as(inconclusive);
         Report { outcome, page: self.page, inconclusive }
     }
+
+    /// `results` are of one kind, and there is at least one.
+    pub fn add(&mut self, results: Vec<NamedResult>) -> Result<(), Error> {
+        let (kind, among_others) = (results[0].kind(), results.len() > 1);
+        refuse_if!(
+            self.has_gate() && (!among_others || kind == Some(ResultKind::Experiment)),
+            "--fail-on-regression needs a baseline and a result of the same kind, such as two arms as EXPERIMENT.json:ARM; \
+             without it, {} shows the gate that it was measured under",
+            results[0].name
+        );
+        let why = "--fail-on-regression can't judge simulated sweeps of settings; leave it out";
+        refuse_if!(self.has_gate() && kind == Some(ResultKind::SimSweep), "{why}");
+        let baseline = &results[0];
+        let against = |candidate| compare(baseline, candidate, self.verdict);
+        let comparisons: Vec<Result<Vec<_>, _>> = match kind {
+            None => return self.add_runs(results),
+            Some(ResultKind::Experiment | ResultKind::SimSweep) => Vec::new(),
+            Some(ResultKind::Sweep | ResultKind::Capacity) => {
+                results[1..].iter().map(|candidate| Ok(vec![against(candidate)?])).collect()
+            }
+            Some(ResultKind::Eval | ResultKind::Drift) => vec![results[1..].iter().map(against).collect()],
+        };
+        comparisons.into_iter().try_for_each(|found| self.add_comparisons(found).map(drop))?;
+
+        let mut sweeps = Vec::new();
+        for (place, NamedResult { name, result, path, .. }) in results.into_iter().enumerate() {
+            let path = path.as_deref();
+            let replies = || path.and_then(|path| read_replies(path).ok()).unwrap_or_default();
+            match result {
+                None | Some(AnyResult::Run(_)) => {}
+                Some(AnyResult::Experiment(experiment)) => {
+                    let arms = experiment.arms.iter().enumerate().map(|(place, arm)| {
+                        self.runs(run_set_of_arm(&experiment, arm, path), Some(arm.result.clone()), place)
+                    });
+                    let arms = arms.collect::<Result<_, _>>()?;
+                    self.page.add_experiment(&name, &experiment, arms);
+                }
+                Some(AnyResult::SimSweep(sweep)) => self.page.add_sim_sweep(&name, &sweep, among_others),
+                Some(AnyResult::Sweep(mut sweep)) => {
+                    self.supersede(&mut sweep.comparison);
+                    let own_limit = &mut sweep.series.plan.error_limit;
+                    *own_limit = ErrorLimit::chosen(None, &self.verdict.fail_on_regression).or(*own_limit);
+                    self.has_too_many_errors |= sweep.too_many_errors().is_some();
+                    // The end of the knee shows what saturates.
+                    let is_past_knee = |level: f64| sweep.saturation.knee.is_some_and(|knee| level >= knee.high);
+                    let drawn = sweep.points.iter().position(|point| is_past_knee(point.place.level.size()));
+                    let drawn = drawn.unwrap_or(sweep.points.len().saturating_sub(1));
+                    let runs = match sweep.points.get(drawn).zip(path) {
+                        Some((point, path)) => run_set_of_point(name.clone(), path, &sweep, point),
+                        None => RunSet { name: name.clone(), ..RunSet::default() },
+                    };
+                    sweeps.push((name, *sweep, drawn, self.plot_data(&runs, place, None)?));
+                }
+                Some(AnyResult::Capacity(mut search)) => {
+                    self.supersede(&mut search.comparison);
+                    let last = search.capacity.as_ref().and_then(|capacity| capacity.windows.last().copied());
+                    let plot_data =
+                        self.plot_data(&steps(&name, &search, path), place, last.or(Some(search.steps.len())))?;
+                    self.page.add_capacity(&name, &search, &plot_data, among_others);
+                }
+                Some(AnyResult::Eval(mut eval)) => {
+                    self.supersede(&mut eval.common.comparison);
+                    self.page.add_eval(&name, &eval, &replies(), among_others);
+                }
+                Some(AnyResult::Drift(mut drift)) => {
+                    self.supersede(&mut drift.common.comparison);
+                    self.page.add_drift(&name, &drift, &replies(), among_others);
+                }
+            }
+        }
+        if !sweeps.is_empty() {
+            self.page.add_sweeps(&sweeps);
+        }
+        Ok(())
+    }
+
+    /// `place` is that of `runs` on the page.
+    fn runs(&self, runs: RunSet, result: Option<RunResult>, place: usize) -> Result<Runs, Error> {
+        Ok(Runs { noise: noise_with_records(&runs), plot_data: self.plot_data(&runs, place, None)?, result, set: runs })
+    }
+
+    /// Another tool's file may hold several settings. For a gate, it still stays one set.
+    fn settings(&self, named: NamedResult) -> Result<Vec<(RunSet, Option<RunResult>)>, Error> {
+        let runs = named.run_set()?;
+        let result = match named.result {
+            Some(AnyResult::Run(result)) => Some(*result),
+            _ => named.path.and_then(|path| Some(import(&[path]).ok()?.measurement)),
+        };
+        Ok(match result.filter(|result| result.runs.len() == runs.entries.len()) {
+            Some(result) if self.has_gate() => vec![(runs, Some(RunResult { comparison: None, ..result }))],
+            Some(result) => by_setting(runs, result).into_iter().map(|(runs, it)| (runs, Some(it))).collect(),
+            None => vec![(runs, None)],
+        })
+    }
+
+    fn add_runs(&mut self, results: Vec<NamedResult>) -> Result<(), Error> {
+        let (verdict, mut settings) = (self.verdict, Vec::new());
+        for named in results {
+            settings.extend(self.settings(named)?);
+        }
+        if self.is_pooled && settings.iter().any(|(runs, _)| runs.entries.len() > 1) {
+            self.page.add_remark(
+                "Files of one tool, model and workload were taken as repeats of one setting; to compare them, \
+                 give a folder for each setting.",
+            );
+        }
+        let (count, advice) = (settings.len(), "name single runs as FILE:N");
+        refuse_if!(count > MAX_RESULTS, "{count} settings are over the limit of {MAX_RESULTS}; {advice}");
+        let (error_limit, mut all) = (ErrorLimit::chosen(None, &verdict.fail_on_regression), Vec::new());
+        for (place, (mut runs, result)) in settings.into_iter().enumerate() {
+            runs.setups.iter_mut().for_each(|setup| setup.plan.error_limit = error_limit.or(setup.plan.error_limit));
+            require_one_workload(&[&runs], verdict.allow_different_workloads)?;
+            all.push(self.runs(with_metrics(runs, None, verdict)?, result, place)?);
+        }
+        let mut reasons = all.iter().flat_map(|runs| runs.set.outcome(None).reasons);
+        self.has_too_many_errors |= reasons.any(|it| matches!(it, Reason::TooManyErrors(_)));
+        if let [only] = &all[..] {
+            self.page.add_runs(only, false);
+            return Ok(());
+        }
+        let comparisons = against_first(&all.iter().map(|runs| &runs.set).collect::<Vec<_>>(), verdict, &[]);
+        let are_compared =
+            self.add_comparisons(comparisons.map(|all| all.into_iter().map(AnyComparison::Runs).collect()))?;
+        self.page.add_loads(&all);
+        if are_compared {
+            self.page.add_arms(&all);
+        } else {
+            all.iter().for_each(|runs| self.page.add_runs(runs, true));
+        }
+        Ok(())
+    }
+}
+
+/// Steps of different loads make no distribution together, so none counts, and only the drawn one is read.
+fn steps(name: &str, search: &CapacityResult, path: Option<&std::path::Path>) -> RunSet {
+    let runs = search.steps.iter().map(|step| Run { valid: false, ..step.run.clone() }).collect();
+    let file = |index: usize| Some(records_path(path?, (search.steps[index].run_number as usize).checked_sub(1)?));
+    let mut steps = RunSet { name: name.into(), ..RunSet::default() };
+    steps.add(&search.series.part(search.series.plan.clone(), runs), file);
+    steps
 }

@@ -10,9 +10,9 @@ use tailmark_util::file::shown;
 
 use super::builder::{MAX_RESULTS, ReportBuilder};
 use super::{Report, ReportFormat, grouped_by};
-use crate::error::Error;
+use crate::error::{Error, refuse_if};
 use crate::open::{NamedResult, open};
-use crate::overwrite::require_no_measurement;
+use crate::output::require_no_measurement;
 use crate::spec::{Key, Spec, VerdictSpec};
 
 const DEFAULT_OUTPUT: &str = "report.html";
@@ -70,10 +70,8 @@ impl ReportSpec {
     /// Reads the results and makes the report, with what its [`outputs`](Self::outputs) need. Writes nothing.
     pub fn run(&self) -> Result<Report, Error> {
         self.validate()?;
-        if self.files.len() > MAX_RESULTS {
-            let (count, advice) = (self.files.len(), "give runs of one setting as a folder");
-            return Err(Error::usage(format!("{count} files are over the limit of {MAX_RESULTS}; {advice}")));
-        }
+        let (count, advice) = (self.files.len(), "give runs of one setting as a folder");
+        refuse_if!(count > MAX_RESULTS, "{count} files are over the limit of {MAX_RESULTS}; {advice}");
         let mut builder = ReportBuilder::new(&self.verdict);
         builder.draws_requests = self.outputs()?.iter().any(|(_, format)| *format == ReportFormat::Html);
         builder.drawn_run = self.run.map(usize::from);

@@ -2,8 +2,6 @@
 
 mod builder;
 mod files;
-mod kinds;
-mod runs;
 
 use tailmark_analysis::Outcome;
 use tailmark_core::GateOutcome;

@@ -8,9 +8,9 @@ use tailmark_analysis::{CompareOptions, GatePower, MetricThreshold, RunConfig, R
 use tailmark_core::metric::{self, LatencyMetric, is_of_slo};
 use tailmark_core::{Plan, SequentialStopping, Warning};
 
-use crate::compare::checks::{require_one_workload, require_valid};
 use crate::compare::read_baseline;
-use crate::error::Error;
+use crate::compare::runs::{require_one_workload, require_valid};
+use crate::error::{Error, refuse_if};
 use crate::measurable::require_measurable;
 use crate::spec::{JudgingSpec, LoadSpec, VerdictSpec};
 
@@ -39,18 +39,13 @@ impl RunGate {
         if let Some(varies) = baseline.as_ref().and_then(|(runs, _)| runs.varied_seed()) {
             load.follow(varies, plan);
         }
-        if max_repeats.is_some() && until.is_empty() && verdict.fail_on_regression.is_empty() {
-            return Err(Error::usage(
-                "--max-repeats bounds --until or --fail-on-regression; for a fixed number, use --repeat",
-            ));
-        }
+        refuse_if!(
+            max_repeats.is_some() && until.is_empty() && verdict.fail_on_regression.is_empty(),
+            "--max-repeats bounds --until or --fail-on-regression; for a fixed number, use --repeat"
+        );
         let (min, mut max) =
             (plan.repeat.get().max(FIRST_LOOK), max_repeats.unwrap_or(DEFAULT_MAX_REPEATS.max(plan.repeat)));
-        if max.get() < min {
-            return Err(Error::usage(format!(
-                "--max-repeats must be at least {min}, the run after which tailmark first looks"
-            )));
-        }
+        refuse_if!(max.get() < min, "--max-repeats must be at least {min}, the run after which tailmark first looks");
         let (may_repeat, max_runs, mut for_gate) = (load.repeat.is_none() || max_repeats.is_some(), max.get(), false);
         // Whether noise between server starts is assumed is known only once the server has answered.
         let power = |(runs, rules): &(RunSet, CompareOptions)| {
@@ -64,13 +59,12 @@ impl RunGate {
             Some(GatePower::Once(runs)) => plan.repeat = plan.repeat.max(runs.try_into().unwrap_or(plan.repeat)),
             _ => {}
         }
-        if (for_gate || !until.is_empty()) && max.get() > min {
+        let has_room = max.get() > min;
+        let why = format!("--until needs a --max-repeats above {min}, the run after which it first looks");
+        refuse_if!(!until.is_empty() && !has_room, "{why}");
+        if (for_gate || !until.is_empty()) && has_room {
             plan.peeking = Some(SequentialStopping { from_run: min, until: until.clone(), for_gate });
             plan.repeat = max;
-        } else if !until.is_empty() {
-            return Err(Error::usage(format!(
-                "--until needs a --max-repeats above {min}, the run after which it first looks"
-            )));
         }
         Ok(Self { baseline, percentiles, max_runs })
     }
@@ -115,11 +109,8 @@ fn checked_baseline(mut runs: RunSet, verdict: &VerdictSpec, plan: &Plan) -> Res
 pub(super) fn require_outside_baseline(spec: &JudgingSpec, output: &Path) -> Result<(), Error> {
     let baseline = spec.compare.as_ref().filter(|_| !spec.verdict.fail_on_regression.is_empty());
     let folder = std::path::absolute(output).ok().and_then(|path| path.parent()?.canonicalize().ok());
-    if folder.is_some() && folder == baseline.and_then(|path| path.canonicalize().ok()) {
-        return Err(Error::usage(
-            "even a failure would join the gate's own baseline; give an --output outside that folder",
-        ));
-    }
+    let is_inside = folder.is_some() && folder == baseline.and_then(|path| path.canonicalize().ok());
+    refuse_if!(is_inside, "even a failure would join the gate's own baseline; give an --output outside that folder");
     Ok(())
 }
 

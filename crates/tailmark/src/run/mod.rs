@@ -12,10 +12,10 @@ use tailmark_store::files::{OutputKind, Store, records_path};
 
 use self::gate::RunGate;
 pub use self::gate::THIS_MEASUREMENT;
+use crate::distributed::Launcher;
 use crate::dry_run::forecast;
 use crate::error::Error;
 use crate::event::{Event, Events};
-use crate::launcher::Launcher;
 use crate::output::Destination;
 use crate::preflight::{PreparedRun, UnresolvedPlan};
 use crate::runner::{Finished, Protocol};
@@ -38,9 +38,9 @@ fn prepare(spec: &RunSpec) -> Result<(UnresolvedPlan, Option<Launcher>, RunGate)
     notes.notes()?;
     let plan = spec.plan()?;
     let launcher = spec.launcher.launcher(&plan, &load.content)?;
-    let mut draft = UnresolvedPlan::new(sharding::apply(&spec.sharding, plan)?, load.content.rows()?);
-    let gate = RunGate::prepare(judging, &mut draft.plan, load)?;
-    Ok((draft, launcher, gate))
+    let mut unresolved = UnresolvedPlan::new(sharding::apply(&spec.sharding, plan)?, load.content.rows()?);
+    let gate = RunGate::prepare(judging, &mut unresolved.plan, load)?;
+    Ok((unresolved, launcher, gate))
 }
 
 impl Protocol for RunSpec {
@@ -48,21 +48,22 @@ impl Protocol for RunSpec {
     type DryRun = Forecast;
 
     fn dry_run(&self) -> Result<Forecast, Error> {
-        let (draft, _, gate) = prepare(self)?;
-        let of_gate = gate.warning(&gate::planned(&draft.plan));
-        let PreparedRun { plan, warnings, .. } = self.target.offline(draft, Budget::default())?;
+        let (unresolved, _, gate) = prepare(self)?;
+        let of_gate = gate.warning(&gate::planned(&unresolved.plan));
+        let PreparedRun { plan, warnings, .. } = self.target.offline(unresolved, Budget::default())?;
         let (estimate, warnings) =
             (forecast(&plan, self.guards.prices()), of_gate.into_iter().chain(warnings).collect());
         Ok(Forecast { plan, levels: (), estimate, warnings })
     }
 
     fn execute(&self, output: Destination, events: &Events) -> Result<Finished<RunResult>, Error> {
-        let ((draft, launcher, gate), mut limits) = (prepare(self)?, self.guards.guards());
-        let (id, start_at) = (draft.plan.shard_id(), draft.plan.timetable().map(|timetable| timetable.start_at));
+        let ((unresolved, launcher, gate), mut limits) = (prepare(self)?, self.guards.guards());
+        let (id, start_at) =
+            (unresolved.plan.shard_id(), unresolved.plan.timetable().map(|timetable| timetable.start_at));
         let mut name = self.output.clone();
         if let Some(start_at) = start_at {
             sharding::require_time_to_start(start_at, limits.max_time)?;
-            limits.budget = limits.budget.part(draft.plan.own_share());
+            limits.budget = limits.budget.part(unresolved.plan.own_share());
             let is_saved = name.is_some() || matches!(output, Destination::Always);
             name = is_saved.then(|| sharding::output(name.as_deref(), id, start_at));
         }
@@ -74,7 +75,7 @@ impl Protocol for RunSpec {
 
         let salt =
             self.load.salt_or(self.target.is_real_server(), || start_at.map_or_else(fresh_salt, sharding::salt_at));
-        let mut session = Session::connect(&self.target, launcher, draft, limits, salt, events)?;
+        let mut session = Session::connect(&self.target, launcher, unresolved, limits, salt, events)?;
         let ready = &mut session.server.ready;
         sharding::space_runs(&self.sharding, &mut ready.plan)?;
         let (mut result, estimate) = (ready.begin(salt, &self.notes.notes()?), forecast(&ready.plan, None));
@@ -102,7 +103,7 @@ impl Protocol for RunSpec {
         let (baseline, verdict) = (self.judging.compare.as_deref(), &self.judging.verdict);
         let (outcome, gate) = (verdict.decide(result.outcome()), result.comparison.as_ref().and_then(|it| it.gate));
         let may_replace =
-            has_succeeded(&outcome, result.stopped) && !session.would_lose_baseline(baseline, verdict, gate);
+            has_succeeded(&outcome, result.stopped) && !verdict.would_replace(baseline, session.store.as_ref(), gate);
         Ok(Finished { noise: Some(noise), ..session.finish(result, outcome, may_replace) })
     }
 }

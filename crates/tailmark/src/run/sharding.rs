@@ -13,12 +13,12 @@ use tailmark_util::file::shown;
 
 use crate::driver::SHARD_LEAD;
 use crate::dry_run::default_run_every;
-use crate::error::Error;
+use crate::error::{Error, refuse_if};
 use crate::event::Events;
 use crate::spec::ShardSpec;
 
 const PLACEHOLDER: &str = "{shard}";
-/// A start that lies further back is a slip, or a job that was started again.
+/// A start that lies further back is a mistake, or a job that was started again.
 const MAX_PAST: SignedDuration = SignedDuration::from_mins(10);
 /// Some servers renew their `Date` a little under once a second.
 const MAX_DATE_TICK: Nanos = Nanos::from_millis(1500);
@@ -35,10 +35,8 @@ pub(super) fn apply(spec: &ShardSpec, plan: Plan) -> Result<Plan, Error> {
     let id = choice.resolve(&|name| std::env::var(name).ok()).map_err(shard_error)?;
     plan.require_divisible().map_err(shard_error)?;
     if let Some(width) = plan.shape.width().filter(|width| *width < id.count()) {
-        let count = id.count();
-        return Err(shard_error(format!(
-            "--concurrency is that of all shards together, and {width} is too few for {count}"
-        )));
+        let why = format!("--concurrency is that of all shards together, and {width} is too few for {}", id.count());
+        return Err(shard_error(why));
     }
     let past = Timestamp::now().duration_since(start_at);
     if past > MAX_PAST {
@@ -53,9 +51,9 @@ pub(super) fn apply(spec: &ShardSpec, plan: Plan) -> Result<Plan, Error> {
 pub(super) fn space_runs(spec: &ShardSpec, plan: &mut Plan) -> Result<(), Error> {
     let run_every = spec.run_every.or(default_run_every(plan)).or((plan.repeat.get() == 1).then_some(Nanos::ZERO));
     if let Some(Shard { timetable: Some(timetable), .. }) = &mut plan.shard {
-        timetable.run_every = run_every.ok_or_else(|| {
-                shard_error("repeats start by the clock, and these last as long as the server takes; give --run-every, or --duration")
-            })?;
+        let why =
+            "repeats start by the clock, and these last as long as the server takes; give --run-every, or --duration";
+        timetable.run_every = run_every.ok_or_else(|| shard_error(why))?;
     }
     Ok(())
 }
@@ -85,13 +83,9 @@ pub(super) fn output(given: Option<&Path>, id: ShardId, start_at: Timestamp) -> 
 pub(super) fn require_own_name(output: &Output, id: ShardId) -> Result<(), Error> {
     let path = output.path();
     let is_own = || read_measurement(path).is_ok_and(|it| it.plan.shard.is_some_and(|it| it.id.index() == id.index()));
-    if !output.is_taken() || is_own() {
-        return Ok(());
-    }
-    Err(Error::usage(format!(
-        "--output: {} is taken, and not by shard {id}; give each shard its own, as in 'shard-{PLACEHOLDER}.json'",
-        shown(path)
-    )))
+    let advice = format!("give each shard its own, as in 'shard-{PLACEHOLDER}.json'");
+    refuse_if!(output.is_taken() && !is_own(), "--output: {} is taken, and not by shard {id}; {advice}", shown(path));
+    Ok(())
 }
 
 /// Waits until shortly before the start, so that every shard sees the same tick of the server's clock.

@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use tailmark_analysis::result::sim_sweep::ParamValue::{Dial, Switch};
 use tailmark_analysis::result::sim_sweep::{GridParam, GridPoint, ParamValue, Status};
 use tailmark_sim::{Profile, ProfileError};
-use tailmark_util::ParseError;
 use tailmark_util::text::{grouped, printable};
+use tailmark_util::{ParseError, ensure};
 
-use crate::error::Error;
+use crate::error::{Error, refuse_if};
 
 /// With these, a result stays under the size that is read back.
 const MAX_SETTINGS: u64 = 2048;
@@ -63,27 +63,21 @@ pub(super) fn parse_param(text: &str) -> Result<GridParam, ParseError> {
             Dial(_) => format!("'{}' is no whole number above 0, such as 16000", printable(&word, 40)),
         })?;
         values.extend(Some(value).filter(|value| !values.contains(value)));
-        if values.len() > MAX_VALUES {
-            return Err(format!("a key takes at most {MAX_VALUES} values").into());
-        }
+        ensure!(values.len() <= MAX_VALUES, "a key takes at most {MAX_VALUES} values");
     }
     Ok(GridParam { key, values })
 }
 
 pub(super) fn require_sound(grid: &[GridParam], repeat: u32) -> Result<(), Error> {
-    if let Some((_, param)) =
-        grid.iter().enumerate().find(|(at, param)| grid[..*at].iter().any(|it| it.key == param.key))
-    {
+    let is_repeated = |(at, param): &(usize, &GridParam)| grid[..*at].iter().any(|it| it.key == param.key);
+    if let Some((_, param)) = grid.iter().enumerate().find(is_repeated) {
         return Err(Error::usage(format!("--grid names {} twice; list its values once, with commas", param.key)));
     }
     let count: u64 = grid.iter().map(|param| param.values.len() as u64).product();
-    if count > MAX_SETTINGS || count * u64::from(repeat) > MAX_RUNS {
-        let [count, settings, runs] = [count, MAX_SETTINGS, MAX_RUNS].map(grouped);
-        return Err(Error::usage(format!(
-            "--grid spans {count} settings of {repeat} runs each, and the limits are {settings} settings and {runs} runs \
-             in all; list fewer values"
-        )));
-    }
+    let is_too_large = count > MAX_SETTINGS || count * u64::from(repeat) > MAX_RUNS;
+    let [count, settings, runs] = [count, MAX_SETTINGS, MAX_RUNS].map(grouped);
+    let limits = format!("the limits are {settings} settings and {runs} runs in all; list fewer values");
+    refuse_if!(is_too_large, "--grid spans {count} settings of {repeat} runs each, and {limits}");
     Ok(())
 }
 
@@ -95,9 +89,8 @@ pub(super) fn settings(
 ) -> Result<Vec<(GridPoint, Option<Profile>)>, Error> {
     let profile = Profile::open(name, changes)?;
     if let Some(why) = profile.vllm_refusal() {
-        return Err(Error::usage(format!(
-            "vLLM would not start with the default setting: {why}; change it with --set"
-        )));
+        let advice = "change it with --set";
+        return Err(Error::usage(format!("vLLM would not start with the default setting: {why}; {advice}")));
     }
     let on_grid = engine_settings(&profile).into_iter().filter(|(key, _)| grid.iter().any(|param| param.key == *key));
     let default: BTreeMap<_, _> = on_grid.map(|(key, value)| (key.to_string(), value)).collect();

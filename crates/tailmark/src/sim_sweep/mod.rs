@@ -3,26 +3,30 @@
 mod confirm;
 mod grid;
 mod settings;
-mod workers;
 
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::mpsc;
+use std::thread;
 
-use tailmark_analysis::result::ResultKind;
 use tailmark_analysis::result::sim_sweep::{GridPoint, SimSweep};
+use tailmark_analysis::result::{ResultKind, RunResult};
 use tailmark_analysis::sim_sweep::{conclude, record_runs};
 use tailmark_analysis::{Outcome, Reason};
+use tailmark_core::metric::LatencyMetric;
 use tailmark_core::{Budget, StopReason, Warning, WarningCode};
-use tailmark_sim::Profile;
+use tailmark_sim::{Profile, Simulator};
 use tailmark_store::files::Store;
 
 use self::confirm::Arm;
 pub use self::settings::SimSweepSpec;
-use self::workers::Workers;
+use crate::driver::Driver;
 use crate::error::Error;
-use crate::event::{Event, Events};
-use crate::output::{Destination, save};
-use crate::preflight::UnresolvedPlan;
+use crate::event::{Cancel, Event, Events};
+use crate::output::Destination;
+use crate::preflight::{PreparedRun, UnresolvedPlan};
 use crate::runner::{Finished, Protocol};
 use crate::spec::{Settings, Spec};
 
@@ -61,10 +65,10 @@ impl SimSweepSpec {
             }
         }
 
-        let saved = store.map(|mut store| save(&mut store, &sweep, sweep.outcome().fault().is_none()));
+        let may_replace = sweep.outcome().fault().is_none();
         // An interruption may have cost only the experiment, which the result does not show.
         let outcome = if events.is_cancelled() { Outcome::new([Reason::SimSweepInterrupted]) } else { sweep.outcome() };
-        Ok(Finished::new(sweep, outcome, saved))
+        Ok(Finished::save(sweep, outcome, store, may_replace))
     }
 
     /// The default setting first; each with its profile, unless the engine would refuse it.
@@ -114,5 +118,48 @@ impl Protocol for SimSweepSpec {
 
     fn execute(&self, output: Destination, events: &Events) -> Result<Finished<SimSweep>, Error> {
         self.execute_as_given(&self.to_settings(), output, events)
+    }
+}
+
+/// Simulates many profiles at once. Each has a simulator of its own, so no metric depends on the threads.
+struct Workers<'a> {
+    ready: &'a PreparedRun,
+    /// Without runs.
+    begun: &'a RunResult,
+    latency: LatencyMetric,
+    threads: NonZeroUsize,
+    cancel: Cancel,
+}
+
+impl Workers<'_> {
+    /// `None` if it was interrupted.
+    fn simulate(&self, profile: &Profile) -> Option<RunResult> {
+        let mut result = self.begun.clone();
+        (result.warnings, result.environment.server) = (Vec::new(), profile.server_info());
+        let (mut server, events) = (Simulator::new(profile.clone()), Events::silent().with_cancel(self.cancel.clone()));
+        Driver { percentiles: &[self.latency], ..Driver::new(self.ready, &mut server, &events) }.repeat(&mut result);
+        Some(result).filter(|result| result.stopped != Some(StopReason::Interrupted))
+    }
+
+    /// Hands each result to `take` with its profile's number, as they end.
+    fn each(&self, profiles: &[(usize, &Profile)], mut take: impl FnMut(usize, RunResult)) -> Result<(), Error> {
+        let (next, (results, inbox)) = (&AtomicUsize::new(0), mpsc::sync_channel(self.threads.get()));
+        thread::scope(|scope| {
+            let spawn = |results: mpsc::SyncSender<_>| {
+                thread::Builder::new().spawn_scoped(scope, move || {
+                    while let Some((number, profile)) = profiles.get(next.fetch_add(1, Relaxed))
+                        && let Some(result) = self.simulate(profile)
+                        && results.send((*number, result)).is_ok()
+                    {}
+                })
+            };
+            let wanted = self.threads.get().min(profiles.len());
+            let started = (0..wanted).filter(|_| spawn(results.clone()).is_ok()).count();
+            drop(results);
+            inbox.into_iter().for_each(|(number, result)| take(number, result));
+            (started > 0)
+                .then_some(())
+                .ok_or_else(|| Error::no_measurement("no thread can be started; raise `ulimit -u`"))
+        })
     }
 }

@@ -32,12 +32,8 @@ impl Grid {
 
     /// Of all its points.
     pub fn forecast(&self, plan: &Plan, prices: Option<Prices>) -> DryRunEstimate {
-        let each: Vec<_> = self
-            .places(plan)
-            .concat()
-            .iter()
-            .map(|place| forecast(&filled(place.over(plan), Nanos::ZERO), prices))
-            .collect();
+        let of_point = |place: SweepKey| forecast(&filled(place.over(plan), Nanos::ZERO), prices);
+        let each: Vec<_> = self.places(plan).into_iter().flatten().map(of_point).collect();
         DryRunEstimate {
             requests: each.iter().map(|it| it.requests).sum(),
             prompt_tokens: each.iter().map(|it| it.prompt_tokens).sum(),

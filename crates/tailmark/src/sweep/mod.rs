@@ -11,11 +11,11 @@ use tailmark_core::{Budget, Plan, RunLength, Slo};
 use tailmark_store::files::Store;
 
 pub use self::grid::Grid;
-use crate::compare::sweeps::SweepBaseline;
+use crate::compare::baselines::SweepBaseline;
+use crate::distributed::Launcher;
 use crate::dry_run::forecast;
 use crate::error::Error;
 use crate::event::{Event, Events};
-use crate::launcher::Launcher;
 use crate::open::NamedResult;
 use crate::output::Destination;
 use crate::preflight::{PreparedRun, UnresolvedPlan};
@@ -63,7 +63,7 @@ fn adjusted(key: Key) -> Key {
 /// All that can be checked without a server.
 struct Prepared<'a> {
     /// See [`on_average`].
-    draft: UnresolvedPlan,
+    unresolved: UnresolvedPlan,
     /// At each point.
     repeat: NonZeroU32,
     grid: Grid,
@@ -80,13 +80,13 @@ impl SweepSpec {
         let baseline = stored.map(|it| SweepBaseline::new(it, verdict)).transpose()?;
         baseline.iter().for_each(|baseline| self.load.follow(baseline.plan().vary_seed, &mut plan));
         let launcher = self.launcher.launcher(&grid.levels[0].over(&plan), &self.load.content)?;
-        let draft = UnresolvedPlan::new(on_average(&plan, &grid), self.load.content.rows()?);
+        let unresolved = UnresolvedPlan::new(on_average(&plan, &grid), self.load.content.rows()?);
         if let Some(baseline) = &baseline {
-            baseline.require_match(THIS_SWEEP, &draft.plan, &grid.places(&draft.plan).concat())?;
+            baseline.require_match(THIS_SWEEP, &unresolved.plan, &grid.places(&unresolved.plan).concat())?;
             // A worse server saturates sooner, and its worst points would go unjudged.
             grid.may_end_from = grid.may_end_from.map(|_| baseline.highest_level());
         }
-        Ok(Prepared { draft, repeat: plan.repeat, grid, launcher, baseline })
+        Ok(Prepared { unresolved, repeat: plan.repeat, grid, launcher, baseline })
     }
 }
 
@@ -96,15 +96,15 @@ impl Protocol for SweepSpec {
 
     fn dry_run(&self) -> Result<Forecast<Grid>, Error> {
         let stored = self.outcome.baseline(ResultKind::Sweep)?;
-        let Prepared { draft, repeat, grid, .. } = self.prepare(stored.as_ref())?;
-        let PreparedRun { plan, warnings, .. } = self.target.offline(draft, Budget::default())?;
+        let Prepared { unresolved, repeat, grid, .. } = self.prepare(stored.as_ref())?;
+        let PreparedRun { plan, warnings, .. } = self.target.offline(unresolved, Budget::default())?;
         let plan = Plan { repeat, ..plan };
         Ok(Forecast { estimate: grid.forecast(&plan, self.guards.prices()), plan, levels: grid, warnings })
     }
 
     fn execute(&self, output: Destination, events: &Events) -> Result<Finished<Sweep>, Error> {
         let stored = self.outcome.baseline(ResultKind::Sweep)?;
-        let Prepared { draft, repeat, grid, launcher, baseline } = self.prepare(stored.as_ref())?;
+        let Prepared { unresolved, repeat, grid, launcher, baseline } = self.prepare(stored.as_ref())?;
         let (OutcomeSpec { compare, verdict, notes, .. }, first) = (&self.outcome, grid.levels[0]);
         let output = output.reserve(self.outcome.output.as_deref(), ResultKind::Sweep)?;
         let (is_real_server, ends_at_saturation) = (self.target.is_real_server(), grid.may_end_from.is_some());
@@ -113,17 +113,15 @@ impl Protocol for SweepSpec {
         }
 
         let salt = self.load.salt(is_real_server);
-        let mut session = Session::connect(&self.target, launcher, draft, self.guards.guards(), salt, events)?;
+        let mut session = Session::connect(&self.target, launcher, unresolved, self.guards.guards(), salt, events)?;
         let ready = &mut session.server.ready;
         ready.plan = Plan { repeat, ..first.over(&ready.plan) };
         let mut sweep = Sweep::new(begin_series(ResultKind::Sweep, ready, salt, &notes.notes()?), first.axis());
         let planned = sweep.series.part(sweep.series.plan.clone(), Vec::new());
         sweep.series.warnings.extend(baseline.as_ref().and_then(|baseline| baseline.unreachable_limit(&planned)));
         let (points, estimate) = (&grid.places(&ready.plan), &forecast(&ready.plan, None));
-        session.announce(
-            Event::SweepPlanned { sweep: &sweep, points, ends_at_saturation, estimate },
-            &sweep.series.warnings,
-        );
+        let planned = Event::SweepPlanned { sweep: &sweep, points, ends_at_saturation, estimate };
+        session.announce(planned, &sweep.series.warnings);
         session.store = output.map(Store::begin).transpose()?;
 
         session.driver(&verdict.percentiles()).sweep(&mut sweep, &grid);
@@ -132,7 +130,7 @@ impl Protocol for SweepSpec {
         let outcome = verdict.decide(sweep.gated_outcome(!verdict.fail_on_regression.is_empty()));
         let gate = sweep.comparison.as_ref().and_then(|comparison| comparison.whole.gate);
         let may_replace = has_succeeded(&outcome, sweep.series.stopped)
-            && !session.would_lose_baseline(compare.as_deref(), verdict, gate);
+            && !verdict.would_replace(compare.as_deref(), session.store.as_ref(), gate);
         Ok(session.finish(sweep, outcome, may_replace))
     }
 }

@@ -163,12 +163,12 @@ mod tests {
 
     #[test]
     fn closed_connections_hold_their_ports_unless_the_kernel_reuses_them() {
-        let usual = |reuse| Some(Ports { range: 28_232, taken: 232, reuse });
-        assert_says(ports(usual(0), &users(32), false), Fine, "28,000 free; the load needs 32, or 3,032");
-        assert_says(ports(usual(2), &users(640), false), Warn, "tcp_tw_reuse=1");
-        assert_says(ports(usual(2), &users(640), true), Fine, "1,640");
-        assert_says(ports(usual(1), &users(640), false), Fine, "1,640");
-        assert_says(ports(usual(1), &users(30_000), false), Fail, "ip_local_port_range");
+        let typical = |reuse| Some(Ports { range: 28_232, taken: 232, reuse });
+        assert_says(ports(typical(0), &users(32), false), Fine, "28,000 free; the load needs 32, or 3,032");
+        assert_says(ports(typical(2), &users(640), false), Warn, "tcp_tw_reuse=1");
+        assert_says(ports(typical(2), &users(640), true), Fine, "1,640");
+        assert_says(ports(typical(1), &users(640), false), Fine, "1,640");
+        assert_says(ports(typical(1), &users(30_000), false), Fail, "ip_local_port_range");
     }
 
     #[test]

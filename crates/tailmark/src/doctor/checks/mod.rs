@@ -18,13 +18,8 @@ pub use self::timing::{dispatch, timing};
 pub struct Observation(CheckResult);
 
 pub fn seen(check: CheckId, words: impl Into<String>) -> Observation {
-    Observation(CheckResult {
-        check,
-        status: CheckStatus::Unknown,
-        seen: words.into(),
-        advice: None,
-        figures: <_>::default(),
-    })
+    let status = CheckStatus::Unknown;
+    Observation(CheckResult { check, status, seen: words.into(), advice: None, figures: <_>::default() })
 }
 
 impl Observation {

@@ -52,8 +52,8 @@ pub fn round_trip(pings: &[Ping]) -> CheckResult {
         return seen(CheckId::RoundTrip, "a request for the list of models got no answer").unknown("try `ping`");
     };
     let values = [trips.quantile(0.5), trips.max(), openings.quantile(0.5)];
-    let ([median, most, opening], count) = (values.map(rounded), pings.len());
-    let words = format!("{median} ms (median of {count}), {most} ms at most; a new connection adds {opening} ms");
+    let ([median, max, opening], count) = (values.map(rounded), pings.len());
+    let words = format!("{median} ms (median of {count}), {max} ms at most; a new connection adds {opening} ms");
     let found = seen(CheckId::RoundTrip, words)
         .with("p50_ms", values[0])
         .with("max_ms", values[1])
@@ -72,21 +72,17 @@ pub fn server_clock(pings: &[Ping]) -> CheckResult {
     let secs = |time: SystemTime| time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_secs_f64();
     // The server's clock is ahead by something between these two.
     let bounds = |ping: &Ping| {
-        let least = secs(ping.date?) - secs(ping.ended);
-        Some((least, least + DATE_AGE_SECS + ping.whole.secs()))
+        let min = secs(ping.date?) - secs(ping.ended);
+        Some((min, min + DATE_AGE_SECS + ping.whole.secs()))
     };
     let narrowest = pings.iter().filter_map(bounds).min_by(|a, b| (a.1 - a.0).total_cmp(&(b.1 - b.0)));
-    let Some((least, most)) = narrowest else {
+    let Some((min, max)) = narrowest else {
         return seen(CheckId::ServerClock, "no answer had a Date header")
             .unknown("latencies don't rest on it; to match times with the server's log, compare `date` on both");
     };
-    let (offset, margin) = (least.midpoint(most), (most - least) / 2.0);
-    let found = seen(
-        CheckId::ServerClock,
-        format!("between {least:+.1} and {most:+.1} s from this machine's, by its Date header"),
-    )
-    .with("offset_s", offset)
-    .with("margin_s", margin);
+    let (offset, margin) = (min.midpoint(max), (max - min) / 2.0);
+    let words = format!("between {min:+.1} and {max:+.1} s from this machine's, by its Date header");
+    let found = seen(CheckId::ServerClock, words).with("offset_s", offset).with("margin_s", margin);
     if offset.abs() - margin > MAX_OFFSET_SECS {
         found.warn("latencies don't suffer; to match times with the server's log, synchronise both clocks")
     } else {
@@ -129,7 +125,7 @@ mod tests {
     }
 
     #[test]
-    fn a_far_server_is_told_from_a_slow_one() {
+    fn a_far_server_is_distinguished_from_a_slow_one() {
         assert_says(round_trip(&[ping(1, 1), ping(90, 1), ping(2, 1)]), Fine, "2.0 ms (median of 3), 90 ms at most");
         assert_says(round_trip(&[ping(40, 80)]), Warn, "nearer");
         assert_says(round_trip(&[ping(40, 1)]), Warn, "a proxy");

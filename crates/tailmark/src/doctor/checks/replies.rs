@@ -27,19 +27,15 @@ fn successes(records: &[RequestRecord]) -> Vec<&RequestRecord> {
 pub fn server(target: &Target, environment: &Environment, records: &[RequestRecord]) -> CheckResult {
     let version = environment.server.version.as_ref().map(|version| format!(" {version}")).unwrap_or_default();
     let name = format!("{}{version}, model {}", environment.server.engine, printable(&target.model, 100));
-    match records.iter().find_map(RequestRecord::failure) {
-        None => seen(CheckId::Server, name).ok(),
-        Some(failure) => {
-            seen(CheckId::Server, format!("{name}; a request failed: {failure}")).fail(match failure.kind {
-                ErrorKind::Timeout => "see that nothing else loads the server, or give a longer --timeout",
-                ErrorKind::Empty => {
-                    "if the model spends its tokens on hidden reasoning, lower its effort with --extra-body"
-                }
-                ErrorKind::RateLimited => "a run would be limited too: raise the key's limit",
-                _ => "a run's requests would fail too: look in the server's log",
-            })
-        }
-    }
+    let Some(failure) = records.iter().find_map(RequestRecord::failure) else {
+        return seen(CheckId::Server, name).ok();
+    };
+    seen(CheckId::Server, format!("{name}; a request failed: {failure}")).fail(match failure.kind {
+        ErrorKind::Timeout => "see that nothing else loads the server, or give a longer --timeout",
+        ErrorKind::Empty => "if the model spends its tokens on hidden reasoning, lower its effort with --extra-body",
+        ErrorKind::RateLimited => "a run would be limited too: raise the key's limit",
+        _ => "a run's requests would fail too: look in the server's log",
+    })
 }
 
 /// How one reply arrived.
@@ -228,7 +224,7 @@ mod tests {
     }
 
     #[test]
-    fn a_buffer_is_told_from_speculation_and_from_one_bad_reply() {
+    fn a_buffer_is_distinguished_from_speculation_and_from_one_bad_reply() {
         assert_says(streamed(&[reply(10_000, 48), reply(10_000, 1)]), Fine, "48 tokens came in 48 pieces");
         assert_says(streamed(&[reply(10_000, 3)]), Warn, "speculates");
         assert_says(streamed(&[reply(10_000, 16)]), Fail, "proxy_buffering off");

@@ -8,14 +8,13 @@ use tailmark_analysis::eval::{Grader, letter, lettered, short_hash, value_of};
 use tailmark_analysis::pattern;
 use tailmark_analysis::result::eval::{EvalItem, Scoring, TaskKind};
 use tailmark_core::{Warning, WarningCode};
-use tailmark_util::ParseError;
 use tailmark_util::file::FileError;
 use tailmark_util::text::{counted, printable};
+use tailmark_util::{ParseError, ensure};
 use tailmark_workload::corpus::{RawRow, RawTable, convert_image_parts, strip_unknown_keys};
 
-use super::cell::{text, texts};
 use super::options::{self, Options};
-use super::question::{self, CONTEXT, SYSTEM};
+use super::question::{self, CONTEXT, SYSTEM, text, texts};
 use super::{Item, Question};
 
 const QUESTION: [&str; 12] = [
@@ -89,10 +88,8 @@ impl Dataset {
         let [question, answer] = names.map(|(own, defaults)| own.map_or(defaults.to_vec(), |own| vec![own]));
         let option_columns = options::columns();
         let option_columns: Vec<_> = option_columns.iter().map(String::as_str).collect();
-        let file = RawTable::read(
-            path,
-            &[&question[..], &answer, &option_columns, &GROUP, &CONTEXT, &SYSTEM, &OTHER_COLUMNS].concat(),
-        )?;
+        let wanted = [&question[..], &answer, &option_columns, &GROUP, &CONTEXT, &SYSTEM, &OTHER_COLUMNS].concat();
+        let file = RawTable::read(path, &wanted)?;
         let [question, answer] = [question, answer].map(|names| aliases(&names, &file.rows));
         let at = |line: u64| move |why: ParseError| FileError::new(path, ParseError::at(line, why));
         let read = |(row, number): (&RawRow, u64)| item(row, number, [&question, &answer]).map_err(at(row.line));
@@ -118,18 +115,14 @@ impl Dataset {
                 None => kept.push(item),
                 Some((_, expected)) if expected == item.record.expected => {}
                 Some((line, _)) => {
-                    return Err(at(row.line)(
-                        format!("has the question of line {line} with another answer; keep one").into(),
-                    ));
+                    let why = format!("has the question of line {line} with another answer; keep one");
+                    return Err(at(row.line)(why.into()));
                 }
             }
         }
         let repeated = (file.rows.len() - kept.len()) as u64;
-        let message = format!(
-            "{}: {} left out, since a repeated question is no new evidence",
-            file.name,
-            counted(repeated, "row")
-        );
+        let rows = counted(repeated, "row");
+        let message = format!("{}: {rows} left out, since a repeated question is no new evidence", file.name);
         let no_question = |line| format!("{}: line {line} holds units or totals, and is left out", file.name);
         let messages = file.left_out.iter().map(no_question).chain((repeated > 0).then_some(message));
         let mut warnings: Vec<_> = messages.map(|message| Warning::new(WarningCode::SkippedLines, message)).collect();
@@ -181,9 +174,7 @@ fn item(row: &RawRow, number: u64, [question, answer]: [&[&str]; 2]) -> Result<I
     };
     // ARC's own files keep the options inside the question.
     let question = question.get("stem").unwrap_or(question);
-    if expected.is_empty() || expected.iter().any(String::is_empty) {
-        return Err("has an empty answer".into());
-    }
+    ensure!(!expected.is_empty() && !expected.iter().any(String::is_empty), "has an empty answer");
     let (question, identity) = question::whole(row, question, &choices)?;
     let scoring = optional(&["scoring"])?.map(|it| it.parse().map_err(|why| format!("scoring: {why}"))).transpose()?;
     let record = EvalItem {

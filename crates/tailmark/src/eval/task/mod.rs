@@ -1,6 +1,5 @@
 //! What an eval asks.
 
-mod cell;
 mod file;
 mod options;
 mod question;
@@ -157,10 +156,8 @@ impl Task {
 
     /// Seed by seed. With `sends_seed`, each request seeds the server's sampling.
     pub fn questions(&self, api: Api, sends_seed: bool) -> impl Iterator<Item = EvalRequest> {
-        self.setup
-            .seeds
-            .iter()
-            .flat_map(move |seed| self.items.iter().map(move |item| self.question(item, *seed, api, sends_seed)))
+        let of_seed = move |seed| self.items.iter().map(move |item| self.question(item, seed, api, sends_seed));
+        self.setup.seeds.iter().copied().flat_map(of_seed)
     }
 
     fn question(&self, item: &Item, seed: u64, api: Api, sends_seed: bool) -> EvalRequest {

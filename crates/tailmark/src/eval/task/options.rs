@@ -2,10 +2,10 @@
 
 use serde_json::{Map, Value};
 use tailmark_analysis::eval::{MAX_CHOICES, letter, lettered, short_hash};
-use tailmark_util::ParseError;
+use tailmark_util::{ParseError, ensure};
 use tailmark_workload::corpus::{RawRow, parse_literal};
 
-use super::cell::{text, texts};
+use super::question::{text, texts};
 
 /// Columns that hold all of a row's options.
 pub(super) const LISTS: [&str; 6] = ["choices", "options", "endings", "answer_choices", "mc1_targets", "target_scores"];
@@ -87,9 +87,7 @@ impl Options {
             ),
             (None, _) => Self { choices: in_columns(row, option_series())?, right: Vec::new() },
         };
-        if options.choices.len() > MAX_CHOICES {
-            return Err(format!("has over {MAX_CHOICES} choices").into());
-        }
+        ensure!(options.choices.len() <= MAX_CHOICES, "has over {MAX_CHOICES} choices");
         Ok(Self { choices: without_letters(options.choices), ..options })
     }
 

@@ -3,11 +3,12 @@
 use serde_json::{Value, json};
 use tailmark_analysis::eval::letter;
 use tailmark_util::ParseError;
+use tailmark_util::json::one_or_many;
 use tailmark_util::table::is_missing;
+use tailmark_util::text::printable;
 use tailmark_workload::corpus::{RawRow, new_passages, parse_literal, text_of};
 
 use super::Question;
-use super::cell::text;
 
 pub(super) const CONTEXT: [&str; 7] =
     ["context", "contexts", "passage", "passages", "article", "flores_passage", "premise"];
@@ -93,4 +94,17 @@ fn conversation(
         messages.insert(0, json!({ "role": "system", "content": system }));
     }
     Ok(messages)
+}
+
+/// The text of a table's cell.
+pub(super) fn text(value: &Value) -> Result<String, ParseError> {
+    match value {
+        Value::String(text) => Ok(text.replace("\r\n", "\n")),
+        Value::Number(_) | Value::Bool(_) => Ok(value.to_string()),
+        _ => Err(format!("{} is neither text nor a number", printable(&value.to_string(), 40)).into()),
+    }
+}
+
+pub(super) fn texts(value: &Value) -> Result<Vec<String>, ParseError> {
+    one_or_many(value).iter().map(|value| Ok(text(value)?.trim().into())).collect()
 }

@@ -11,7 +11,7 @@ use tailmark_workload::Hub;
 
 use super::file::{Columns, is_gsm8k};
 use super::{Task, TaskSource};
-use crate::error::Error;
+use crate::error::{Error, refuse_if};
 use crate::eval::MAX_REQUESTS;
 use crate::spec::parse::{between, count};
 
@@ -58,12 +58,9 @@ crate::spec! {
 }
 
 fn items(text: &str) -> Result<usize, ParseError> {
-    match text.trim().eq_ignore_ascii_case("all") {
-        true => Ok(usize::MAX),
-        false => count::<100_000>(text)
-            .map(|count| count.get() as usize)
-            .map_err(|why| ParseError::new(format!("{why}, or all"))),
-    }
+    let counted =
+        count::<100_000>(text).map(|count| count.get() as usize).map_err(|why| format!("{why}, or all").into());
+    if text.trim().eq_ignore_ascii_case("all") { Ok(usize::MAX) } else { counted }
 }
 
 fn download(file: &str) -> Result<PathBuf, Error> {
@@ -92,18 +89,14 @@ impl TaskSpec {
         let max_items = self.items.unwrap_or(if kind == TaskKind::Custom { usize::MAX } else { DEFAULT_ITEMS });
         let shots = self.shots.unwrap_or(if kind == TaskKind::Gsm8k { DEFAULT_SHOTS } else { 0 });
         let has_file_flags = self.data.is_some() || self.examples.is_some() || self.scoring.is_some() || shots > 0;
-        let mut task = match self.retrieval_tokens() {
-            Some(_) if has_file_flags || max_items == usize::MAX => {
-                return Err(Error::usage(
-                    "retrieval is generated, so it takes no --data, --examples, --shots, --scoring or --items all",
-                ));
-            }
-            Some(prompt_tokens) => Task::open(&TaskSource::Retrieval { prompt_tokens }, max_items, 0)?,
-            None if self.prompt_tokens.is_some() => {
-                return Err(Error::usage("--prompt-tokens is for --task retrieval"));
-            }
-            None if self.examples.is_some() && shots == 0 => return Err(Error::usage("--examples needs --shots")),
-            None => self.read(kind, self.scoring, max_items, shots)?,
+        let mut task = if let Some(prompt_tokens) = self.retrieval_tokens() {
+            let flags = "--data, --examples, --shots, --scoring or --items all";
+            refuse_if!(has_file_flags || max_items == usize::MAX, "retrieval is generated, so it takes no {flags}");
+            Task::open(&TaskSource::Retrieval { prompt_tokens }, max_items, 0)?
+        } else {
+            refuse_if!(self.prompt_tokens.is_some(), "--prompt-tokens is for --task retrieval");
+            refuse_if!(self.examples.is_some() && shots == 0, "--examples needs --shots");
+            self.read(kind, self.scoring, max_items, shots)?
         };
         if task.items().len() * self.seeds.get() as usize > MAX_REQUESTS {
             return Err(Error::usage("an eval makes up to 100,000 requests; give fewer --items or --seeds"));

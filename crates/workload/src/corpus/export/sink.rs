@@ -1,4 +1,4 @@
-//! Where an export goes: standard output, or a file that is replaced whole or not at all.
+//! Where an export goes: a stream, or a file that is replaced whole or not at all.
 
 use std::fs::File;
 use std::io;
@@ -23,8 +23,9 @@ pub struct Sink {
 }
 
 impl Sink {
-    pub fn standard_output() -> Self {
-        let stream = Stream::Plain(BufWriter::new(Box::new(io::stdout())));
+    /// Messages call the `stream` standard output.
+    pub fn stream(stream: impl Write + 'static) -> Self {
+        let stream = Stream::Plain(BufWriter::new(Box::new(stream)));
         Self { name: "standard output".into(), stream, replacement: None }
     }
 

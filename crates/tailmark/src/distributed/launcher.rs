@@ -2,37 +2,23 @@
 
 use std::path::Path;
 
-use serde::{Deserialize, Serialize};
-use tailmark_core::{Plan, ServerInfo, Warning, WarningCode};
+use tailmark_core::{Plan, Warning, WarningCode};
 use tailmark_http::{ConnectionConfig, Threads};
 use tailmark_util::shell::quote;
-use tailmark_workload::TokenRatio;
 use tailmark_workload::corpus::ReadOptions;
 
-use crate::distributed::Coordinator;
-use crate::error::Error;
+use super::coordinator::Coordinator;
+use super::wire::ShardConfig;
+use crate::error::{Error, refuse_if};
 use crate::preflight::PreparedRun;
 use crate::spec::{ContentSpec, LauncherSpec};
 
 /// The hidden command that a launcher is given.
 pub const SHARD_COMMAND: &str = "shard";
 
-pub struct Launcher {
+pub(crate) struct Launcher {
     command: String,
     reading: Option<ReadOptions>,
-}
-
-/// All that a shard needs to send just what this process would have. It holds secrets.
-#[derive(Serialize, Deserialize)]
-pub struct ShardConfig {
-    pub servers: Vec<ConnectionConfig>,
-    pub threads: Threads,
-    pub server: ServerInfo,
-    /// As it was before the checks.
-    pub draft: Plan,
-    pub reading: Option<ReadOptions>,
-    pub tokenizer: Option<String>,
-    pub calibration: TokenRatio,
 }
 
 fn fault(why: impl std::fmt::Display) -> Error {
@@ -40,20 +26,18 @@ fn fault(why: impl std::fmt::Display) -> Error {
 }
 
 /// A shard may start in another folder. What is no file stays as it is.
-fn from_the_root(place: &str) -> String {
+fn absolute(place: &str) -> String {
     let path = Some(Path::new(place)).filter(|path| path.exists()).and_then(|path| std::path::absolute(path).ok());
     path.map_or(place.into(), |path| path.to_string_lossy().into())
 }
 
 impl LauncherSpec {
     /// `None` where this process sends the load itself.
-    pub fn launcher(&self, plan: &Plan, content: &ContentSpec) -> Result<Option<Launcher>, Error> {
+    pub(crate) fn launcher(&self, plan: &Plan, content: &ContentSpec) -> Result<Option<Launcher>, Error> {
         let Some(command) = self.launcher.as_deref().map(str::trim) else { return Ok(None) };
-        if command.is_empty() {
-            return Err(fault("give a command, as in 'srun -n 8'"));
-        }
+        refuse_if!(command.is_empty(), "--launcher: give a command, as in 'srun -n 8'");
         plan.require_divisible().map_err(fault)?;
-        let reading = content.reading()?.map(|reading| ReadOptions { place: from_the_root(&reading.place), ..reading });
+        let reading = content.reading()?.map(|reading| ReadOptions { place: absolute(&reading.place), ..reading });
         if reading.as_ref().is_some_and(|it| it.fetched.is_none() && !Path::new(&it.place).is_file()) {
             return Err(fault("each shard reads the corpus itself, so --corpus must be a file that all of them see"));
         }
@@ -62,25 +46,25 @@ impl LauncherSpec {
 }
 
 impl Launcher {
-    /// Returns when every shard is ready. `draft` is the plan that `ready` was made from.
+    /// Returns when every shard is ready. `unresolved` is the plan that `ready` was made from.
     pub fn launch(
         self,
         servers: &[ConnectionConfig],
         threads: Threads,
-        draft: Plan,
+        unresolved: Plan,
         ready: &mut PreparedRun,
     ) -> Result<Coordinator, Error> {
         let rooted = |access: &ConnectionConfig| {
-            let ca_file = access.ca_file.as_ref().map(|path| from_the_root(&path.to_string_lossy()).into());
+            let ca_file = access.ca_file.as_ref().map(|path| absolute(&path.to_string_lossy()).into());
             ConnectionConfig { ca_file, ..access.clone() }
         };
         let config = ShardConfig {
             servers: servers.iter().map(rooted).collect(),
             threads,
             server: ready.environment.server.clone(),
-            draft,
+            unresolved,
             reading: self.reading,
-            tokenizer: ready.environment.tokenizer.as_deref().map(from_the_root),
+            tokenizer: ready.environment.tokenizer.as_deref().map(absolute),
             calibration: ready.writer.calibration(),
         };
         let binary = tailmark_host::process::tailmark_program().map_err(fault)?;
