@@ -1,4 +1,4 @@
-# Measures every night and draws the history, which shows a creep that passes every gate. serve.sh starts the server.
+# Measures every night and draws the history, which shows a trend that passes every gate. serve.sh starts the server.
 # Results are kept on the runner, which has tailmark installed. OWNER is whoever hosts your copy of tailmark.
 name: Speed history
 on:

@@ -1,4 +1,4 @@
-# Gates a pull request with its base and its change taking turns on one machine, so that the machine's luck cancels.
+# Gates a pull request with its base and its change taking turns on one machine, so that the machine's noise cancels.
 # Each side is served by its own serve.sh, which takes a port. OWNER is whoever hosts your copy of tailmark.
 name: Speed
 on: pull_request
