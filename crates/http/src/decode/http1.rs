@@ -127,7 +127,7 @@ impl Http1Parser {
                 *bytes = &bytes[length - held..];
                 Ok(Some(head))
             }
-            Ok(httparse::Status::Partial) if text.len() == HEAD_LIMIT => Err(too_large("the reply's head", "64 KiB")),
+            Ok(httparse::Status::Partial) if text.len() == HEAD_LIMIT => Err(head_too_large()),
             Ok(httparse::Status::Partial) => {
                 if held == 0 {
                     self.partial_head.extend_from_slice(fresh);
@@ -142,6 +142,10 @@ impl Http1Parser {
             Err(_) => Err(malformed(format!("the reply is not HTTP/1.1: {}", excerpt(text)))),
         }
     }
+}
+
+pub(crate) fn head_too_large() -> Failure {
+    too_large("the reply's head", "64 KiB")
 }
 
 pub(crate) fn speaks_tls() -> Failure {

@@ -15,7 +15,7 @@ mod transcript;
 pub(crate) mod usage;
 
 pub(crate) use finish::Finish;
-pub(crate) use http1::{HEAD_LIMIT, NEEDS_HTTP2, speaks_tls};
+pub(crate) use http1::{HEAD_LIMIT, NEEDS_HTTP2, head_too_large, speaks_tls};
 pub use http1::{Head, Http1Event, Http1Parser};
 pub use output::{DecodeProgress, FinishSeen, ReplyText};
 pub(crate) use reading::{Counts, Reading, Text, Unsent};

@@ -196,7 +196,10 @@ impl Connection {
     /// just before the system call.
     pub fn send(&mut self, bytes: &[u8], clock: &Stopwatch) -> (Nanos, io::Result<()>) {
         let queued = match (&mut self.http2, &mut self.tls) {
-            (Some(http2), _) => http2.request(bytes).and_then(|()| self.queue_frames()),
+            (Some(http2), _) => {
+                http2.request(bytes);
+                self.queue_frames()
+            }
             (None, Some(tls)) => tls.writer().write_all(bytes),
             (None, None) => {
                 let at = clock.now();
@@ -207,12 +210,13 @@ impl Connection {
     }
 
     fn queue_frames(&mut self) -> io::Result<()> {
-        let frames = self.http2.as_mut().map(|http2| http2.take_outgoing()).unwrap_or_default();
+        let Some(http2) = &mut self.http2 else { return Ok(()) };
         match &mut self.tls {
-            _ if frames.is_empty() => Ok(()),
-            Some(tls) => tls.writer().write_all(&frames),
-            None => self.outbox.write_all(&frames),
+            Some(tls) => tls.writer().write_all(http2.outgoing())?,
+            None => self.outbox.extend_from_slice(http2.outgoing()),
         }
+        http2.clear_outgoing();
+        Ok(())
     }
 
     fn send_frames(&mut self) -> io::Result<()> {
@@ -282,7 +286,7 @@ impl Connection {
             stamped &= !http2.take_trailing_control();
             if let Some(cause) = http2.ending() {
                 stream = Stream::Closed(cause);
-            } else {
+            } else if !http2.outgoing().is_empty() {
                 // A write that fails leaves the close to be read.
                 let _ = self.send_frames();
             }

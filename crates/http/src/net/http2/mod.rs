@@ -1,11 +1,10 @@
 //! HTTP/2 behind the face of HTTP/1.1: a request's bytes become frames, and frames become a chunked response.
 //!
 //! A connection carries one stream at a time, since the kernel stamps a socket's reads and not a stream's.
-//! The `h2` crate is polled after each read, without a runtime. Nothing here does I/O.
+//! Nothing here does I/O.
 
 mod frame;
 mod headers;
-mod pipe;
 mod session;
 #[cfg(test)]
 mod tests;

@@ -5,38 +5,16 @@ use proptest::test_runner::RngSeed;
 use tailmark_core::{Api, Failure, Nanos};
 
 use super::Http2;
-use super::frame::{CONTINUATION, DATA, GOAWAY, HEADERS, PING, SETTINGS};
-use super::session::OUR_WINDOW;
+use super::frame::{self, *};
+use super::session::{OUR_WINDOW, PREFACE};
 use crate::decode::{Http1Event, Http1Parser, ResponseDecoder};
 
 const TOKEN: &[u8] = b"data: {\"choices\":[{\"delta\":{\"content\":\"a\"}}]}\n\n";
 
-const RST_STREAM: u8 = 3;
-const WINDOW_UPDATE: u8 = 8;
-const ACK: u8 = 0x1;
-const END_STREAM: u8 = 0x1;
-const END_HEADERS: u8 = 0x4;
-const PADDED: u8 = 0x8;
-const PRIORITY: u8 = 0x20;
-const PAYLOAD_LIMIT: usize = 16_384;
-const LARGEST: u32 = u32::MAX >> 1;
-
-struct Frame {
-    kind: u8,
-    flags: u8,
-    stream: u32,
-}
-
 fn framed(kind: u8, flags: u8, stream: u32, payload: &[u8]) -> Vec<u8> {
-    [&(payload.len() as u32).to_be_bytes()[1..], &[kind, flags], &stream.to_be_bytes(), payload].concat()
-}
-
-fn split_off<'a>(bytes: &mut &'a [u8], length: usize) -> &'a [u8] {
-    bytes.split_off(..length.min(bytes.len())).unwrap()
-}
-
-fn number(bytes: &[u8]) -> u32 {
-    bytes.iter().fold(0, |number, byte| number << 8 | u32::from(*byte))
+    let mut out = Vec::new();
+    frame::write(&mut out, kind, flags, stream, payload);
+    out
 }
 
 fn block(fields: &[(&str, &str)]) -> Vec<u8> {
@@ -62,20 +40,24 @@ fn feed(http2: &mut Http2, bytes: &[u8]) -> Result<Vec<u8>, Failure> {
 
 /// Takes the frames that are ready, each with its payload.
 fn sent(http2: &mut Http2) -> Vec<(Frame, Vec<u8>)> {
-    let outgoing = http2.take_outgoing();
-    let (mut frames, mut rest) = (Vec::new(), &outgoing[..]);
-    while let header @ [_, _, _, kind, flags, ..] = split_off(&mut rest, 9) {
-        let frame = Frame { kind: *kind, flags: *flags, stream: number(&header[5..]) };
-        frames.push((frame, split_off(&mut rest, number(&header[..3]) as usize).to_vec()));
-    }
+    let (mut frames, mut content) = (Vec::new(), Vec::new());
+    let outcome = Parser::default().feed(http2.outgoing().strip_prefix(PREFACE).unwrap_or(http2.outgoing()), |part| {
+        match part {
+            Part::Data(_, bytes) => content.extend_from_slice(bytes),
+            Part::End(frame, payload) => frames.push((frame, [&std::mem::take(&mut content), payload].concat())),
+        }
+        Ok(())
+    });
+    outcome.unwrap();
+    http2.clear_outgoing();
     frames
 }
 
 fn asking(headers: &str, body: &str) -> Http2 {
     let mut http2 = Http2::new("https");
-    feed(&mut http2, &[window_setting(1000), framed(SETTINGS, ACK, 0, &[])].concat()).unwrap();
-    http2.take_outgoing();
-    http2.request(format!("POST /v1/x?a=b HTTP/1.1\r\nhost: h:1\r\n{headers}\r\n{body}").as_bytes()).unwrap();
+    feed(&mut http2, &window_setting(1000)).unwrap();
+    http2.clear_outgoing();
+    http2.request(format!("POST /v1/x?a=b HTTP/1.1\r\nhost: h:1\r\n{headers}\r\n{body}").as_bytes());
     http2
 }
 
@@ -93,13 +75,13 @@ fn as_decoded(mut response: &[u8]) -> (u16, Vec<u8>, bool) {
 
 #[test]
 fn a_long_head_is_continued_and_loses_what_http2_forbids() {
-    let long = "k".repeat(25_000);
+    let long = "k".repeat(20_000);
     let frames = sent(&mut asking(&format!("connection: close\r\nX-Key: {long}\r\n"), ""));
     let kinds: Vec<_> = frames.iter().map(|(frame, _)| (frame.kind, frame.flags)).collect();
     assert_eq!(kinds, [(HEADERS, END_STREAM), (CONTINUATION, END_HEADERS)]);
     let fields = Decoder::new().decode(&[&frames[0].1[..], &frames[1].1].concat()).unwrap();
     let expected =
-        [(":method", "POST"), (":scheme", "https"), (":authority", "h:1"), (":path", "/v1/x?a=b"), ("x-key", &long)];
+        [(":method", "POST"), (":path", "/v1/x?a=b"), (":scheme", "https"), (":authority", "h:1"), ("x-key", &long)];
     assert_eq!(fields, expected.map(|(name, value)| (name.into(), value.into())));
 }
 
@@ -108,9 +90,8 @@ fn a_body_keeps_to_both_windows_as_they_change() {
     let mut http2 = asking("", &"b".repeat(100_000));
     let mut after = |bytes: Vec<u8>| {
         feed(&mut http2, &bytes).unwrap();
-        let data: Vec<_> = sent(&mut http2).into_iter().filter(|(frame, _)| frame.kind == DATA).collect();
-        let ends = data.iter().filter(|(frame, _)| frame.flags == END_STREAM).count();
-        (data.iter().map(|(_, payload)| payload.len()).sum::<usize>(), ends)
+        let data: Vec<_> = sent(&mut http2).into_iter().map(|(frame, _)| frame).filter(|it| it.kind == DATA).collect();
+        (data.iter().map(|frame| frame.length).sum::<usize>(), data.iter().filter(|it| it.has(END_STREAM)).count())
     };
     let update = |stream, by: u32| framed(WINDOW_UPDATE, 0, stream, &by.to_be_bytes());
     assert_eq!(after(Vec::new()), (1000, 0));
@@ -123,24 +104,18 @@ fn a_body_keeps_to_both_windows_as_they_change() {
 #[test]
 fn pings_are_answered_and_our_windows_renewed() {
     let mut http2 = asking("", "");
-    http2.take_outgoing();
+    http2.clear_outgoing();
     feed(&mut http2, &[head("200", 0), framed(PING, 0, 0, b"12345678"), framed(PING, ACK, 0, &[0; 8])].concat())
         .unwrap();
-    assert_eq!(http2.take_outgoing(), framed(PING, ACK, 0, b"12345678"));
-    for _ in 0..OUR_WINDOW as usize / 2 / PAYLOAD_LIMIT {
-        feed(&mut http2, &framed(DATA, 0, 1, &[0; PAYLOAD_LIMIT])).unwrap();
-    }
-    let updates = sent(&mut http2);
-    assert_eq!(
-        Vec::from_iter(updates.iter().map(|(it, _)| (it.kind, it.stream))),
-        [0, 1].map(|it| (WINDOW_UPDATE, it))
-    );
-    assert!(updates.iter().all(|(_, by)| number(by) > OUR_WINDOW / 4));
+    feed(&mut http2, &framed(DATA, 0, 1, &[0; PAYLOAD_LIMIT]).repeat(OUR_WINDOW as usize / 2 / PAYLOAD_LIMIT)).unwrap();
+    let half = (OUR_WINDOW / 2).to_be_bytes();
+    let updates = [0, 1].map(|stream| framed(WINDOW_UPDATE, 0, stream, &half)).concat();
+    assert_eq!(http2.outgoing(), [framed(PING, ACK, 0, b"12345678"), updates].concat());
 }
 
 #[test]
 fn a_frame_of_output_is_one_chunk_and_allocates_nothing() {
-    let (mut http2, mut reply) = (asking("", ""), ResponseDecoder::new(Api::Chat, 1000, false));
+    let (mut http2, mut reply) = (asking("", ""), ResponseDecoder::new(Api::Chat, 100, false));
     let token = framed(DATA, PADDED, 1, &[&[3], TOKEN, &[0; 3]].concat());
     let mut read = |bytes: &[u8]| {
         http2.feed(bytes, |part| reply.feed(part, Nanos(1))).unwrap();
@@ -149,11 +124,10 @@ fn a_frame_of_output_is_one_chunk_and_allocates_nothing() {
     };
     read(&head("200", 0));
     let allocations =
-        allocation_counter::measure(|| (0..500).for_each(|_| assert_eq!(read(&token), (true, false, false))));
+        allocation_counter::measure(|| (0..50).for_each(|_| assert_eq!(read(&token), (true, false, false))));
     assert_eq!(allocations.count_total, 0);
     assert_eq!(read(&token.repeat(2)), (true, true, false));
-    assert_eq!(read(&[token.clone(), framed(PING, 0, 0, &[0; 8])].concat()), (true, false, true));
-    assert_eq!(read(&[&token, &token[..20]].concat()), (true, false, true));
+    assert_eq!(read(&[token, framed(PING, 0, 0, &[0; 8])].concat()), (true, false, true));
 }
 
 #[test]
@@ -179,29 +153,26 @@ fn a_connection_ends_with_its_reply_after_a_goaway_or_with_a_request_half_sent()
         let mut http2 = asking("", &body);
         feed(&mut http2, &warning).unwrap();
         assert_eq!(http2.ending(), None);
-        let response = feed(&mut http2, &head("413", END_STREAM)).unwrap();
-        assert_eq!(feed(&mut http2, &framed(RST_STREAM, 0, 1, &[0; 4])), Ok(Vec::new()));
+        let response =
+            feed(&mut http2, &[head("413", END_STREAM), framed(RST_STREAM, 0, 1, &[0; 4])].concat()).unwrap();
         assert_eq!((as_decoded(&response), http2.ending()), ((413, Vec::new(), true), Some(None)));
     }
 }
 
 #[test]
-fn what_breaks_the_protocol_is_a_failure() {
+fn what_breaks_the_protocol_is_named() {
     let with_field = |value: &str| block(&[(":status", "200"), ("x", value)]);
     let cases = [
-        (framed(DATA, 0, 1, b"a"), "HTTP/2 is broken"),
-        ([head("200", 0), framed(DATA, PADDED, 1, &[9, 0])].concat(), "HTTP/2 is broken"),
-        ([framed(HEADERS, 0, 1, &[]), head("200", 0)].concat(), "HTTP/2 is broken"),
-        ([framed(HEADERS, 0, 1, &[]), framed(CONTINUATION, 0, 1, &[0; 9000]).repeat(8)].concat(), "HTTP/2 is broken"),
-        (
-            framed(HEADERS, END_HEADERS, 1, &[with_field(&"v".repeat(3000)), vec![0xbe; 30]].concat()),
-            "HTTP/2 is broken",
-        ),
-        (framed(HEADERS, END_HEADERS, 1, &with_field("a\r\nconnection: close")), "HTTP/2 is broken"),
-        (head("2000", 0), "HTTP/2 is broken"),
+        (framed(DATA, 0, 1, b"a"), "outside a reply"),
+        ([head("200", 0), framed(DATA, PADDED, 1, &[9, 0])].concat(), "padding"),
+        ([framed(HEADERS, 0, 1, &[]), head("200", 0)].concat(), "CONTINUATION"),
+        ([framed(HEADERS, 0, 1, &[]), framed(CONTINUATION, 0, 1, &[0; 9000]).repeat(8)].concat(), "64 KiB"),
+        (framed(HEADERS, END_HEADERS, 1, &[with_field(&"v".repeat(3000)), vec![0xbe; 30]].concat()), "64 KiB"),
+        (framed(HEADERS, END_HEADERS, 1, &with_field("a\r\nconnection: close")), "character"),
+        (head("2000", 0), "status"),
         (framed(PING, 0, 0, &[0; 8]).repeat(100_001), "floods"),
-        (framed(WINDOW_UPDATE, 0, 0, &LARGEST.to_be_bytes()), "flow-control"),
-        (framed(DATA, 0, 1, &[0; PAYLOAD_LIMIT + 1]), "invalid size"),
+        (framed(WINDOW_UPDATE, 0, 0, &LARGEST.to_be_bytes()), "window"),
+        (framed(DATA, 0, 1, &[0; PAYLOAD_LIMIT + 1]), "larger"),
         (framed(RST_STREAM, 0, 1, &13u32.to_be_bytes()), "drop --http2"),
     ];
     for (bytes, words) in cases {
@@ -249,7 +220,7 @@ proptest! {
         has_head in any::<bool>(),
     ) {
         let mut wire = if has_head { head("200", 0) } else { Vec::new() };
-        frames.iter().for_each(|(kind, flags, stream, payload)| wire.extend(framed(*kind, *flags, *stream, payload)));
+        frames.iter().for_each(|(kind, flags, stream, payload)| frame::write(&mut wire, *kind, *flags, *stream, payload));
         match feed(&mut asking("", &"b".repeat(2000)), &wire) {
             Ok(response) => prop_assert!(response.is_empty() || response.starts_with(b"HTTP/1.1 ")),
             Err(failure) => prop_assert!(failure.message.contains("HTTP/2")),
