@@ -66,16 +66,16 @@ fn frames(bytes: &[u8], read_size: usize) {
     let decode = |read_size| {
         let (mut http2, mut reply, mut record) =
             (Http2::new("https"), ResponseDecoder::new(Api::Chat, 8, true), RequestRecord::default());
-        http2.request(&request).unwrap();
+        http2.request(&request);
         let outcome = bytes.chunks(read_size).try_for_each(|read| http2.feed(read, |part| reply.feed(part, AT)));
         assert!(
-            http2.take_outgoing().len() <= request.len() + 2 * bytes.len() + 200,
+            http2.outgoing().len() <= request.len() + 2 * bytes.len() + 200,
             "it answers with more than it was sent"
         );
         reply.closed(AT, None);
         reply.conclude(&mut record);
         let kind = record.failure().map(|it| it.kind);
-        (outcome, http2.ending(), kind, record.chunk_gaps)
+        (outcome, http2.ending(), http2.outgoing().to_vec(), kind, record.chunk_gaps)
     };
     assert!(decode(usize::MAX) == decode(read_size), "the cut into reads matters");
 }

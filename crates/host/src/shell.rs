@@ -18,7 +18,7 @@ const MAX_BYTES: u64 = 4 << 20;
 /// Separates a login's greeting from the script's output.
 const MARK: &str = "tailmark-probe:";
 /// These pass standard input on only with `-i`.
-const CONTAINER_EXEC: &str = r"\b(docker|podman|nerdctl|kubectl|oc)(\s+\S+)*?\s+exec\s";
+const CONTAINER_EXEC: &str = r"\b(docker|podman|nerdctl|crictl|kubectl|oc)(\s+\S+)*?\s+(exec|run)\s";
 
 #[derive(Clone)]
 pub struct Shell {
@@ -67,13 +67,15 @@ impl Shell {
         let named = |error: ProbeError| ProbeError(format!("{self} {error}"));
         let Some(prefix) = &self.prefix else { return self.execute(script, "").map_err(named) };
         let command = Regex::new(CONTAINER_EXEC).expect("the pattern is valid").replace_all(prefix, "${0}-i ");
-        // The braces keep the script's commands from reading the rest of it.
-        let input = format!("printf {MARK}; {{ :; {script}\n}} </dev/null\n");
+        // The braces keep the script from reading the rest of itself. A terminal echoes its input and never ends it, so
+        // the mark is written in two parts, and the shell exits.
+        let (head, tail) = MARK.split_at(1);
+        let input = format!("{{ printf %s%s {head} {tail}; {script}\n}} </dev/null; exit\n");
         let mut output = self.execute(&format!("{command} sh"), &input).map_err(named)?;
         output.stderr = redact::hide(&output.stderr, &redact::command(prefix).secrets);
         let why = match output.stdout.split_once(MARK) {
             Some((_, own)) => return Ok(Output { stdout: own.into(), ..output }),
-            None if output.code == Some(0) => "it must pass its standard input on".into(),
+            None if output.code == Some(0) => "it must pass its standard input on; add -i, or drop -n".into(),
             None => output.complaint(),
         };
         Err(ProbeError(format!("{self} did not run a command: {why}")))

@@ -156,7 +156,7 @@ pub fn use_own_executable() {
     IS_TAILMARK.store(true, Ordering::Relaxed);
 }
 
-fn is_tailmark() -> bool {
+pub(crate) fn is_tailmark() -> bool {
     IS_TAILMARK.load(Ordering::Relaxed)
 }
 

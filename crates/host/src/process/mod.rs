@@ -1,6 +1,6 @@
 //! Starts servers and hooks, and leaves nothing of them running, however this process ends.
 //!
-//! Every command runs under a supervisor: this program again, in a session of its own, which adopts the command's orphans.
+//! Every command runs under a supervisor: a second `tailmark` process, in a session of its own, which adopts the command's orphans.
 //! When the pipe from its parent closes, by intent or by death, it runs any last command and ends all that is below it.
 //! Each [`Server`] has a supervisor. The hooks of a [`Supervisor`] share one, whose last command is the teardown.
 
@@ -18,6 +18,7 @@ mod tree;
 pub use dir_lock::DirLock;
 pub use group::ProcessGroup;
 pub use job::{Hook, Job};
+pub(crate) use launcher::is_tailmark;
 pub use launcher::{Server, Supervisor, tailmark_program, use_own_executable};
 pub use log::{log_tail, scrub};
 pub use outcome::{HookOutcome, Leak, LeakKind, ProcessExit, ShutdownReport};

@@ -9,6 +9,7 @@ use tailmark_util::redact;
 use tailmark_util::shell::flat_words;
 use tailmark_util::text::printable;
 
+use crate::process::is_tailmark;
 use crate::system::machine::this_machine;
 use crate::system::processes::Process;
 use crate::system::{image, machine};
@@ -65,9 +66,11 @@ pub fn record_arguments(arguments: Vec<String>) {
     ARGUMENTS.get_or_init(|| arguments);
 }
 
-/// tailmark's own command line, without its secrets.
+/// tailmark's own command line, without its secrets. The arguments of a program that uses the library are not tailmark's.
 pub fn own_command() -> String {
-    let own = || std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()).collect();
+    let own = || {
+        std::env::args_os().skip(1).filter(|_| is_tailmark()).map(|word| word.to_string_lossy().into_owned()).collect()
+    };
     let arguments = ARGUMENTS.get().cloned().unwrap_or_else(own);
     truncated(&redact::arguments(["tailmark".into()].into_iter().chain(arguments)).text)
 }

@@ -49,6 +49,12 @@ fn a_script_arrives_whole_however_many_shells_lie_on_the_way() {
 }
 
 #[test]
+fn a_terminal_that_echoes_the_script_does_not_change_its_output() {
+    let echoing = Shell::through(r#"sh -c 'script=$(cat); printf "%s\n" "$script"; printf "%s\n" "$script" | "$0"'"#);
+    assert_eq!(echoing.run("printf ok").unwrap().stdout, "ok");
+}
+
+#[test]
 fn a_container_is_asked_to_take_the_script_on_standard_input() {
     let folder = tempfile::tempdir().unwrap();
     let docker = folder.path().join("docker");
@@ -57,7 +63,7 @@ fn a_container_is_asked_to_take_the_script_on_standard_input() {
     for words in ["exec vllm", "--context gpu exec vllm", "exec -i vllm"] {
         assert_eq!(run(words).unwrap().stdout, "ok", "{words}");
     }
-    assert!(run("run vllm").err().unwrap().0.ends_with("it must pass its standard input on"));
+    assert!(run("attach vllm").err().unwrap().0.ends_with("add -i, or drop -n"));
 }
 
 #[test]
