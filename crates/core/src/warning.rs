@@ -1,11 +1,7 @@
 //! Caveats that travel with the numbers that they concern.
 
-use std::collections::BTreeMap;
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-
-use crate::metric;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Warning {
@@ -55,17 +51,6 @@ impl Warning {
     pub fn server_changed(change: &str) -> Self {
         let advice = "so the replies may come from two servers; measure again while it stays as it is";
         Self::new(WarningCode::ServerChanged, format!("the server changed during the measurement ({change}), {advice}"))
-    }
-
-    /// About the metrics to which it `applies`, if any. `message` is given their labels.
-    pub fn of_metrics<T>(
-        metrics: &BTreeMap<String, T>,
-        code: WarningCode,
-        applies: impl Fn(&String, &T) -> bool,
-        message: impl FnOnce(String) -> String,
-    ) -> Option<Self> {
-        let keys: Vec<_> = metrics.iter().filter(|(key, it)| applies(key, it)).map(|(key, _)| key).collect();
-        (!keys.is_empty()).then(|| Self::new(code, message(metric::listed(keys.clone()))).about(keys))
     }
 
     pub fn about(mut self, metrics: impl IntoIterator<Item = impl Into<String>>) -> Self {

@@ -57,13 +57,16 @@ pub(super) fn difference(sets: [&RunSet; 2], test: impl Fn([&Column; 2]) -> Opti
     };
     // The share of what was asked does not vary with the traffic, as a mean length does.
     let has_asked = runs().all(|run| run.metrics.get(metric::ASKED_OUTPUT_TOKENS) > Some(0.0));
-    let reply = |metrics: &Metrics| {
+    let replies = |metrics: &Metrics| {
         let lost = [metric::ERRORS, metric::HUNG_UP, metric::UNFINISHED].map(|key| metrics.count(key));
-        let replies = || Some(metrics.get(metric::REQUESTS)? - lost.iter().sum::<u64>() as f64);
-        let whole = if has_asked { metrics.get(metric::ASKED_OUTPUT_TOKENS) } else { replies() };
-        Some(metrics.get(metric::OUTPUT_TOKENS)? / whole.filter(|whole| *whole > 0.0)?)
+        Some(metrics.get(metric::REQUESTS)? - lost.iter().sum::<u64>() as f64).filter(|count| *count > 0.0)
+    };
+    let reply = |metrics: &Metrics| {
+        let whole = if has_asked { metrics.get(metric::ASKED_OUTPUT_TOKENS) } else { replies(metrics) };
+        Some(metrics.get(metric::OUTPUT_TOKENS)? / whole?)
     };
     let is_off_plan = runs().any(|run| run.warns(WarningCode::PromptLength));
-    let prompt = |metrics: &Metrics| metrics.get(metric::MEAN_PROMPT_TOKENS).filter(|_| is_off_plan);
+    let prompt =
+        |metrics: &Metrics| Some(metrics.get(metric::PROMPT_TOKENS)? / replies(metrics)?).filter(|_| is_off_plan);
     of("replies", MAX_REPLY_CHANGE, &reply).or_else(|| of("prompts", MAX_PROMPT_CHANGE, &prompt))
 }

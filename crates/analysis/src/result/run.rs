@@ -95,6 +95,7 @@ pub struct Run {
     /// When the drain reached its limit, if measured requests were still to end.
     #[serde(rename = "load_stopped_ns", skip_serializing_if = "Option::is_none")]
     pub load_stopped: Option<tailmark_core::Nanos>,
+    #[serde(deserialize_with = "with_magnitudes")]
     pub warnings: Vec<Warning>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub diagnosis: Vec<Diagnosis>,
@@ -127,6 +128,23 @@ pub struct Run {
     /// The metrics in that tool's file: under the name of the nearest metric, in its unit, or else under their own.
     #[serde(skip_serializing_if = "Metrics::is_empty")]
     pub stated: Metrics,
+}
+
+/// Older results store no magnitudes. The first number of a message stands in, which orders one code's warnings too.
+fn with_magnitudes<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Warning>, D::Error> {
+    use WarningCode::*;
+    let number =
+        |word: &str| word.trim_end_matches('%').replace(',', "").parse().ok().filter(|it: &f64| it.is_finite());
+    let mut warnings = Vec::<Warning>::deserialize(deserializer)?;
+    for warning in warnings.iter_mut().filter(|warning| warning.magnitude.is_none()) {
+        if let PromptLength | EstimatedTokens | NoTokenCounts | InvisibleOutput | HiddenReasoning | NotStreamed
+        | BunchedChunks | NoTpot | UnknownField | FewTokensCounted | ForeignTraffic | StaleGpus | OutsideFit =
+            warning.code
+        {
+            warning.magnitude = warning.message.split(' ').find_map(number);
+        }
+    }
+    Ok(warnings)
 }
 
 impl Run {

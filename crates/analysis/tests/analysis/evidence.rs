@@ -4,9 +4,10 @@ use tailmark_analysis::result::{ClaimResolution, ClaimVerdict, Comparison, Overa
 use tailmark_analysis::{
     CompareOptions, GatePower, MetricThreshold, RunSet, audit, compare, gate_power, has_runs_enough,
 };
-use tailmark_core::{Engine, GateOutcome, Plan, SequentialStopping, WarningCode};
+use tailmark_core::{Engine, GateOutcome, Plan, RequestRecord, RunEnd, SequentialStopping, WarningCode};
 
 use crate::run_sets::*;
+use crate::{analyse_with, counted_plan, replies};
 
 const HOUR: i64 = 3600;
 
@@ -133,6 +134,27 @@ fn replies_of_other_lengths_are_other_work() {
     let allowed = CompareOptions { allow_different_workloads: true, ..gated(e2e, 0.1) };
     assert_eq!(compare(&baseline, &short, &allowed).gate, Some(GateOutcome::Pass));
     assert_eq!(compare(&baseline, &delivering(63.0, 10.0), &gated(e2e, 0.1)).gate, Some(GateOutcome::Pass));
+}
+
+#[test]
+fn prompts_that_the_server_cut_are_other_work() {
+    for api in ["chat", "embeddings", "rerank"] {
+        let mut plan = counted_plan();
+        plan.target.api = api.parse().unwrap();
+        let counting = |tokens: u32| {
+            let sent = |it| RequestRecord { planned_prompt_tokens: 4000, prompt_tokens: Some(tokens), ..it };
+            let run = |count| analyse_with(&plan, RunEnd::default(), replies(count).into_iter().map(sent));
+            run_set(&[result(plan.clone(), Engine::Simulator, &[], [40, 45, 50].map(run).into())])
+        };
+        let against = |tokens, options| compare(&counting(4000), &counting(tokens), options);
+        let options = gated("e2e_p50_ms", 0.1);
+        let cut = against(1024, &options);
+        assert_eq!(cut.gate, Some(GateOutcome::Inconclusive), "{api}");
+        assert!(cut.warnings.iter().any(|it| it.message.starts_with("the current prompts were 74")), "{api}");
+        assert_eq!(against(3900, &options).gate, Some(GateOutcome::Pass), "{api}");
+        let allowed = CompareOptions { allow_different_workloads: true, ..options.clone() };
+        assert_eq!(against(1024, &allowed).gate, Some(GateOutcome::Pass), "{api}");
+    }
 }
 
 #[test]

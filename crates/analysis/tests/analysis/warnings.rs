@@ -96,3 +96,14 @@ fn the_worst_run_speaks_for_a_warning_that_several_have() {
     let (warning, numbers) = kinds.iter().find(|(warning, _)| warning.code == WarningCode::Errors).unwrap();
     assert!(warning.message.starts_with("9 of 10") && *numbers == [2, 1, 3], "{numbers:?} {}", warning.message);
 }
+
+#[test]
+fn the_worst_run_is_found_in_a_result_that_stores_no_magnitudes() {
+    let stored = |count: &str| {
+        let warning =
+            serde_json::json!({"code": "not_streamed", "message": format!("{count} of 2,000 replies came whole")});
+        serde_json::from_value::<Run>(serde_json::json!({"warnings": [warning]})).unwrap()
+    };
+    let runs = ["15", "1,200", "25"].map(stored);
+    assert_eq!(tailmark_analysis::result::worst_warnings((1..).zip(&runs))[0].1, [2, 1, 3]);
+}
