@@ -137,7 +137,7 @@ pub fn range(low: Option<f64>, high: Option<f64>, show: impl Fn(f64) -> String) 
     Some(format!("{} to {}", show(low?), show(high?)))
 }
 
-/// A range of a metric's values, with enough digits to tell its ends apart.
+/// A range of a metric's values, with enough digits to distinguish its ends.
 pub fn interval(key: &str, low: Option<f64>, high: Option<f64>) -> Option<String> {
     let is_narrow = value(key, low) == value(key, high) && low < high && !is_share(key);
     let finer = high? / 100.0;

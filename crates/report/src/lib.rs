@@ -7,7 +7,6 @@
 mod model;
 mod charts;
 mod format;
-
 mod views;
 mod write;
 

@@ -16,7 +16,6 @@ pub use files::read::{AnyResult, ResultError};
 pub use import::parse_foreign;
 pub use load::history::load_history;
 pub use load::imported::{Imported, by_setting, import};
-pub use load::plot_data::plot_data;
-pub use load::records::{compare_with_records, noise_with_records, read_run_records, reanalyse};
+pub use load::records::{compare_with_records, noise_with_records, plot_data, read_run_records, reanalyse};
 pub use load::{Arms, load_arms, load_run_set, run_set_of_arm, run_set_of_point};
 pub use merge::{MergeError, ShardSet};

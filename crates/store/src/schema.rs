@@ -14,14 +14,10 @@ use tailmark_core::{RequestRecord, TelemetrySample};
 
 pub const DIALECT: &str = "https://json-schema.org/draft/2020-12/schema";
 
-const KINDS: [ResultKind; 6] = [
-    ResultKind::Experiment,
-    ResultKind::Sweep,
-    ResultKind::Capacity,
-    ResultKind::Eval,
-    ResultKind::Drift,
-    ResultKind::SimSweep,
-];
+const KINDS: [ResultKind; 6] = {
+    use ResultKind::{Capacity, Drift, Eval, Experiment, SimSweep, Sweep};
+    [Experiment, Sweep, Capacity, Eval, Drift, SimSweep]
+};
 
 /// Of `NAME.json`, whichever command wrote it.
 pub fn any_result() -> Value {

@@ -17,7 +17,8 @@ macro_rules! ensure {
 }
 
 /// What is wrong with a value or a file's content, and what to do. The caller adds the flag or the file's name.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{}{message}", .line.map(|line| format!("line {line}: ")).unwrap_or_default())]
 pub struct ParseError {
     /// From 1, where the text has lines.
     pub line: Option<u64>,
@@ -33,17 +34,6 @@ impl ParseError {
         Self { line: Some(line), message: message.to_string() }
     }
 }
-
-impl fmt::Display for ParseError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.line {
-            Some(line) => write!(f, "line {line}: {}", self.message),
-            None => f.write_str(&self.message),
-        }
-    }
-}
-
-impl std::error::Error for ParseError {}
 
 impl From<String> for ParseError {
     fn from(message: String) -> Self {

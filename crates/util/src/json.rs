@@ -1,9 +1,8 @@
 //! Reading other programs' JSON, which moves its fields and is not always JSON.
 
 use std::borrow::Cow;
-use std::sync::LazyLock;
 
-use regex::{Captures, Regex};
+use regex::{Captures, regex};
 use serde_json::Value;
 
 /// The first of these places that holds anything. Tools move their fields from release to release.
@@ -47,9 +46,7 @@ pub fn repaired<'a>(text: &'a str, replacement: impl Fn(&str, &'a str) -> Option
 
 /// A list or an object in JSON, or as Python or NumPy prints it.
 pub fn parse_literal(text: &str) -> Option<Value> {
-    static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[0-9]+|[()\]]|None"#).expect("a fixed pattern")
-    });
+    let tokens = regex!(r#"'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[0-9]+|[()\]]|None"#);
     let text = Some(text.trim()).filter(|text| text.starts_with(['[', '{']))?;
     let as_json = |found: &Captures| {
         let token = match &found[0] {
@@ -66,7 +63,7 @@ pub fn parse_literal(text: &str) -> Option<Value> {
         let after = text[found.get(0).map_or(0, |it| it.end())..].trim_start();
         if after.starts_with(|c: char| c.is_ascii_digit() || "'\"[".contains(c)) { token + "," } else { token }
     };
-    text.parse().or_else(|_| TOKEN.replace_all(text, as_json).parse()).ok()
+    text.parse().or_else(|_| tokens.replace_all(text, as_json).parse()).ok()
 }
 
 /// The numbers and keywords outside strings, each with its offset.

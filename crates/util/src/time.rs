@@ -50,10 +50,8 @@ impl TimeUnit {
             Count::Real(count) if count >= 0.0 => (count as u64, count.fract()),
             Count::Real(_) => return None,
         };
-        whole
-            .checked_mul(self.nanos())?
-            .checked_add((fraction * self.nanos() as f64).round() as u64)
-            .map(Duration::from_nanos)
+        let rest = (fraction * self.nanos() as f64).round() as u64;
+        whole.checked_mul(self.nanos())?.checked_add(rest).map(Duration::from_nanos)
     }
 }
 

@@ -205,6 +205,8 @@ impl RequestSource for CorpusRequests<'_> {
         let speed = self.plan.shape.replay_speed();
         // Rows without a model have the last of the plan's.
         let own_model = || row.model.unwrap_or(self.corpus.models().len() as u16);
+        // A limit is often far above the reply.
+        let early = |chunks| if may_end_early { 1 + (chunks - 1) % EARLY_CHUNKS } else { chunks };
         Some(Request {
             prompt_tokens,
             min_prompt_tokens: turns[turn as usize]
@@ -212,10 +214,7 @@ impl RequestSource for CorpusRequests<'_> {
                 .or_else(|| min_tokens(turn, prompt_tokens, self.exchanges(place, turn).map(|[reply, _]| reply))),
             reusable_tokens,
             may_end_early,
-            // A limit is often far above the reply.
-            hangs_up_after: plain
-                .hangs_up_after
-                .map(|chunks| if may_end_early { 1 + (chunks - 1) % EARLY_CHUNKS } else { chunks }),
+            hangs_up_after: plain.hangs_up_after.map(early),
             think: think.map_or(plain.think, |think| Nanos::from_secs_f64(think.secs() / speed.unwrap_or(1.0))),
             gap: speed.map_or(plain.gap, |speed| self.gap(place.row, speed)),
             model: plain.model.map(|drawn| if self.usage.own_model { own_model() } else { drawn }),

@@ -15,14 +15,12 @@ mod session_layout;
 mod session_rng;
 mod synthetic;
 mod template;
-mod token_ratio;
 mod tokenizer;
 mod vocabulary;
 
 pub use corpus_source::CorpusRequests;
 pub use hub::{Hub, HubError};
 pub use presets::Preset;
-pub use prompt_generator::PromptGenerator;
+pub use prompt_generator::{PromptGenerator, TokenProbe, TokenRatio};
 pub use synthetic::SyntheticRequests;
-pub use token_ratio::{TokenProbe, TokenRatio};
 pub use tokenizer::{Tokenizer, TokenizerError};

@@ -70,15 +70,14 @@ impl Preset {
         }
         let mix = self.mix.map(read::<Mix>);
         let [prompt_tokens, output_tokens] = mix.as_ref().map_or([self.prompt, self.output].map(read), Mix::spans);
+        let sessions = |[turns, tokens, _]: [&str; 3]| Sessions { turns: read(turns), turn_tokens: read(tokens) };
         Plan {
             preset: Some(self.to_string()),
             prompt_tokens,
             output_tokens,
             mix,
             prefixes: NonZeroU32::new(self.prefix_tokens).map(|tokens| Prefixes { count: NonZeroU32::MIN, tokens }),
-            sessions: self
-                .sessions
-                .map(|[turns, tokens, _]| Sessions { turns: read(turns), turn_tokens: read(tokens) }),
+            sessions: self.sessions.map(sessions),
             think: self.sessions.map(|[.., think]| read(think)),
             shape: LoadModel::Closed { concurrency: NonZeroU32::new(self.concurrency).unwrap_or(NonZeroU32::MIN) },
             ..Plan::default()

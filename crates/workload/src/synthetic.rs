@@ -72,11 +72,8 @@ impl RequestSource for SyntheticRequests<'_> {
     }
 
     fn render(&self, request: &Request, replies: &[String]) -> Result<Prompt, BackendError> {
-        Ok(self.layout_of(self.rng(request.sequence, request.session), request.turn).render(
-            self.plan,
-            self.writer,
-            replies,
-        ))
+        let layout = self.layout_of(self.rng(request.sequence, request.session), request.turn);
+        Ok(layout.render(self.plan, self.writer, replies))
     }
 
     fn layout(&self, request: &Request) -> Result<Vec<PromptSegment>, BackendError> {

@@ -37,12 +37,10 @@ impl Tokenizer {
     /// `place` is a folder, a `tokenizer.json`, or a model's name on the hub.
     pub fn open(place: &str, hub: &Hub) -> Result<Self, TokenizerError> {
         let path = Path::new(place);
-        if path.is_dir() {
-            Self::from_file(&path.join("tokenizer.json"))
-        } else if path.is_file() {
-            Self::from_file(path)
-        } else {
-            Self::from_hub(place, hub)
+        match path.is_dir() {
+            true => Self::from_file(&path.join("tokenizer.json")),
+            false if path.is_file() => Self::from_file(path),
+            false => Self::from_hub(place, hub),
         }
     }
 

@@ -29,16 +29,10 @@ impl Vocabulary {
     /// Common words where `tokenizer` keeps enough of them whole, else its own words, else letters.
     pub fn checked_by(tokenizer: &Tokenizer) -> Option<Self> {
         let letters = || ('a'..='z').map(String::from).collect();
-        let own_words = || tokenizer.words(4096);
-        let from = |words: Vec<String>, pieces| Self { openers: words, pieces, invitation: Vec::new() };
-        let checked = |candidate: Self| candidate.keep_single_tokens(tokenizer);
-        checked(Self::common())
-            .or_else(|| {
-                let words = own_words();
-                let pieces = spaced(words.iter().map(String::as_str));
-                checked(from(words, pieces))
-            })
-            .or_else(|| checked(from(letters(), letters())))
+        let checked = |openers, pieces| Self { openers, pieces, invitation: Vec::new() }.keep_single_tokens(tokenizer);
+        let of_words = |words: Vec<String>| checked(words.clone(), spaced(words.iter().map(String::as_str)));
+        let common = Self::common().keep_single_tokens(tokenizer);
+        common.or_else(|| of_words(tokenizer.words(4096))).or_else(|| checked(letters(), letters()))
     }
 
     fn keep_single_tokens(mut self, tokenizer: &Tokenizer) -> Option<Self> {

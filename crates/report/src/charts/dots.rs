@@ -13,7 +13,7 @@ const MAX_DOTS: usize = 1000;
 
 /// Each run's number, its value, and whether it counts. Past `max`, they are even steps from the lowest to the highest.
 fn values(set: &RunSet, key: &str, max: usize) -> Vec<(usize, f64, bool)> {
-    let any_is_whole = set.entries.iter().any(|trial| trial.run.is_whole());
+    let any_is_whole = set.entries.iter().any(|entry| entry.run.is_whole());
     let all = (1..).zip(&set.entries);
     let mut all: Vec<_> =
         all.filter_map(|(number, it)| Some((number, it.run.metrics.get(key)?, it.run.counts(any_is_whole)))).collect();
@@ -48,15 +48,13 @@ pub fn in_order(set: &RunSet, noise: &Noise, key: &str) -> Plot {
                 plot.draw(Form::level(mode.mean), Color::Caution, mode_tip(key, mode)).legend(name);
             }
         }
-        Some(MetricNoise { summary, .. }) => {
-            if let Some((low, high)) = summary.low.zip(summary.high) {
-                let tip = format!("mean {}", estimate(key, summary));
-                plot.draw(Form::Area((-EDGE, low), (EDGE, high)), Color::Series(0), tip);
-                plot.draw(Form::level(summary.mean), Color::Series(0), "").legend("mean");
-                plot.explain(Swatch::Area, Color::Series(0), "its 95% interval");
-            }
+        Some(MetricNoise { summary, .. }) if let Some((low, high)) = summary.low.zip(summary.high) => {
+            let tip = format!("mean {}", estimate(key, summary));
+            plot.draw(Form::Area((-EDGE, low), (EDGE, high)), Color::Series(0), tip);
+            plot.draw(Form::level(summary.mean), Color::Series(0), "").legend("mean");
+            plot.explain(Swatch::Area, Color::Series(0), "its 95% interval");
         }
-        None => {}
+        _ => {}
     }
     for run @ (number, value, counts) in values(set, key, MAX_DOTS) {
         let (point, tip) = ((number as f64, value), run_tip(key, run));
@@ -87,14 +85,12 @@ pub fn by_arm(arms: &[(&RunSet, &Noise)], key: &str, size: Size, scale: Scale) -
                     plot.dot(point, Marker::Triangle, Color::Caution, mode_tip(key, mode)).legend("a mode");
                 }
             }
-            Some(MetricNoise { summary, .. }) => {
-                if let Some((low, high)) = summary.low.zip(summary.high) {
-                    plot.draw(Form::Whisker((low, row + 0.2), (high, row + 0.2)), Color::Ink, "");
-                    let tip = format!("{name}: mean {}", estimate(key, summary));
-                    plot.dot((summary.mean, row + 0.2), Marker::Tick, Color::Ink, tip);
-                }
+            Some(MetricNoise { summary, .. }) if let Some((low, high)) = summary.low.zip(summary.high) => {
+                plot.draw(Form::Whisker((low, row + 0.2), (high, row + 0.2)), Color::Ink, "");
+                let tip = format!("{name}: mean {}", estimate(key, summary));
+                plot.dot((summary.mean, row + 0.2), Marker::Tick, Color::Ink, tip);
             }
-            None => {}
+            _ => {}
         }
     }
     plot.captioned(thinning(arms.iter().map(|(set, _)| set.entries.len()).max().unwrap_or(0), max))

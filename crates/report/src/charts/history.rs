@@ -37,7 +37,7 @@ pub fn rate(timeline: &MetricHistory, trend: &Trend) -> String {
     format!("{} a {unit}", delta(timeline, rate.delta))
 }
 
-/// With the time of day where days alone would not tell the results apart.
+/// With the time of day where days alone would not distinguish the results.
 pub fn date(series: &HistorySeries, result: usize) -> String {
     let span = series.results[series.results.len() - 1].at.duration_since(series.results[0].at);
     let is_dense = span.as_hours() < 12 * (series.results.len() as i64 - 1);

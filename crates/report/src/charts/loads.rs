@@ -156,7 +156,7 @@ fn unit(curves: &[LoadCurve]) -> &'static str {
 fn against_load(curves: &[LoadCurve], key: &str, scale: Scale) -> Plot {
     let mut sizes: Vec<_> = all_points(curves).map(|it| it.level.size()).collect();
     sizes.sort_by(f64::total_cmp);
-    let is_geometric = sizes.first().zip(sizes.last()).is_some_and(|(least, most)| most / least > GEOMETRIC);
+    let is_geometric = sizes.first().zip(sizes.last()).is_some_and(|(min, max)| max / min > GEOMETRIC);
     let ticks = Ticks::Named(sizes.iter().map(|size| (*size, level(*size))).collect());
     let x = match is_geometric {
         true => Axis::new(format!("{} (log scale)", unit(curves)), Scale::Log),

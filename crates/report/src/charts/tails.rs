@@ -48,11 +48,8 @@ fn draw(plot: &mut Plot, series: usize, name: &str, tail: &LatencyCdf, is_alone:
     }
     plot.draw(line(&tail.pooled), color, "");
     if shows_runs || !is_alone {
-        plot.explain(
-            Swatch::LineAndDot(marker),
-            color,
-            if is_alone { "all runs, to the slowest request" } else { name },
-        );
+        let name = if is_alone { "all runs, to the slowest request" } else { name };
+        plot.explain(Swatch::LineAndDot(marker), color, name);
     }
     let name = if is_alone { String::new() } else { format!("{name}, ") };
     for (at, CdfPoint { one_in, millis }) in (1..).zip(&tail.pooled) {

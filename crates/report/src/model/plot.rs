@@ -210,9 +210,8 @@ impl Plot {
 
     /// Limits and shading alone show nothing.
     pub fn is_empty(&self) -> bool {
-        let is_data = |form: &Form| {
+        !self.marks.iter().any(|Mark { form, .. }| {
             matches!(form, Form::Dot(..) | Form::Bar(..)) || matches!(form, Form::Line(it) if !it.is_empty())
-        };
-        !self.marks.iter().any(|mark| is_data(&mark.form))
+        })
     }
 }

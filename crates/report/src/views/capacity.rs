@@ -195,7 +195,6 @@ fn diagnosis(search: &CapacityResult, capacity: &Capacity) -> Option<Document> {
 pub fn warnings(search: &CapacityResult, shown: usize) -> Document {
     let windows = search.capacity.iter().flat_map(|capacity| &capacity.windows);
     let run = |number: &usize| Some((format!("step {number}"), &search.steps.get(number.checked_sub(1)?)?.run));
-
     // The search has its own warning about few samples.
     let of_steps = by_place(&Vec::from_iter(windows.filter_map(run)), |it| it.code != WarningCode::FewSamples);
     let of_comparison = search.comparison.iter().flat_map(|comparison| &comparison.warnings);
@@ -274,9 +273,8 @@ impl Report {
             },
             (reason, _) => (Tone::Bad, headline(reason.unwrap_or(&Reason::NoCapacity(None)))),
         };
-        self.conclude(source, conclusion, verdict, [heading(search), findings(search)]);
+        self.conclude(source, conclusion, verdict, [heading(search), findings(search), warnings(search, 0)]);
         self.simulated |= series.simulated;
-        self.warn(source.owner(), warnings(search, 0));
         self.show(source.title("The search"), parts![plots(search), steps(search)]);
         self.show(source.title("Errors"), [requests::errors(search.steps.iter().map(|step| &step.run), None)]);
         let inside = requests::inside("step", data);

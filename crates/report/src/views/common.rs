@@ -6,7 +6,7 @@ use std::fmt::Display;
 use tailmark_analysis::result::{Run, TooManyErrors, worst_warnings};
 use tailmark_core::{GateOutcome, Warning};
 
-use crate::model::{Caveat, Document, Span, Style, bad, caution, dim};
+use crate::model::{Caveat, Document, Span, bad, caution, dim, good};
 
 /// A line for each warning.
 pub fn warnings<'a>(warnings: impl IntoIterator<Item = &'a Warning>) -> Document {
@@ -60,8 +60,8 @@ pub fn more(all: usize, shown: usize) -> Option<Span> {
 /// The word for an outcome, in its colour.
 pub fn outcome_word(outcome: GateOutcome, [pass, inconclusive, fail]: [&str; 3]) -> Span {
     match outcome {
-        GateOutcome::Pass => Style::Good.of(pass),
-        GateOutcome::Inconclusive => Style::Caution.of(inconclusive),
-        GateOutcome::Fail => Style::Bad.of(fail),
+        GateOutcome::Pass => good(pass),
+        GateOutcome::Inconclusive => caution(inconclusive),
+        GateOutcome::Fail => bad(fail),
     }
 }

@@ -54,14 +54,15 @@ pub fn headline(reason: &Reason) -> String {
 }
 
 impl Report {
-    /// Adds a result's banner and its checks. The banner's body is the result's name, `heading` and `findings`.
-    pub(super) fn conclude(&mut self, source: Source, conclusion: Conclusion, verdict: Verdict, body: [Document; 2]) {
-        let ((passed, headline), [heading, findings]) = (verdict, body);
+    /// Adds a result's banner, checks and warnings. The banner's body is the result's name, `heading` and `findings`.
+    pub(super) fn conclude(&mut self, source: Source, conclusion: Conclusion, verdict: Verdict, parts: [Document; 3]) {
+        let ((passed, headline), [heading, findings, warnings]) = (verdict, parts);
         let is_headline = |kind: &CheckKind| matches!(kind, CheckKind::ConfirmedCapacity | CheckKind::FeasibleSetting);
         self.add_checks(source.name, &conclusion.outcome, |kind| is_headline(kind).then(|| headline.clone()));
         let tone = conclusion.tone(passed);
         let body = stack![strong(source.name), ": ", heading, conclusion.partial, findings];
         self.announce(tone, source.headline(&headline), body);
+        self.warn(source.owner(), warnings);
     }
 
     /// All but a gate's, which come with its comparison. `message` may replace a check's own reason.

@@ -43,9 +43,9 @@ pub(super) fn traffic(plan: &Plan) -> String {
 
 pub(super) fn runs(plan: &Plan) -> String {
     let warmup = if plan.warmup.is_empty() { "no warm-up".into() } else { format!("a warm-up of {}", plan.warmup) };
-    let least = clause("", plan.peeking.as_ref().map(|sequential| sequential.from_run), " to ");
+    let min = clause("", plan.peeking.as_ref().map(|sequential| sequential.from_run), " to ");
     let (runs, varied) = (counted(plan.repeat.get(), "run"), when(plan.varies(), ", each with new traffic"));
-    format!("{least}{runs} of {}{varied}, after {warmup}", plan.length)
+    format!("{min}{runs} of {}{varied}, after {warmup}", plan.length)
 }
 
 fn content(plan: &Plan) -> String {

@@ -24,14 +24,9 @@ const OPEN_ROWS: usize = 20;
 
 /// The leading settings, each setting's share of the variance, and the findings.
 pub fn result(sweep: &SimSweep) -> Document {
-    Document::spaced([
-        heading(sweep),
-        table(sweep, TERMINAL_ROWS),
-        shares(sweep).into(),
-        refusals(sweep, TERMINAL_LINES),
-        modes(sweep, TERMINAL_LINES),
-        Document::heading(headline(sweep)) + findings(sweep),
-    ])
+    let (refusals, modes) = (refusals(sweep, TERMINAL_LINES), modes(sweep, TERMINAL_LINES));
+    let findings = Document::heading(headline(sweep)) + findings(sweep);
+    Document::spaced(parts![heading(sweep), table(sweep, TERMINAL_ROWS), shares(sweep), refusals, modes, findings])
 }
 
 fn heading(sweep: &SimSweep) -> Document {
@@ -64,13 +59,10 @@ fn findings(sweep: &SimSweep) -> Document {
     let counts = tally(kinds.map(|(status, words)| (sweep.count(status), words)));
     let is_outside = best(sweep).is_some_and(|best| best.warnings.iter().any(|it| it.code == WarningCode::OutsideFit));
     let outside = "The best goes outside the range that the profile was fitted on, so its metrics are a guess.\n";
+    let bound = "The load is arrival-bound";
     let bound = match (found.arrival_bound, found.no_setting_matters) {
-        (true, true) => {
-            text!("The load is arrival-bound, and no setting matters to the cost or to {latency}; try a higher rate.\n")
-        }
-        (true, false) => {
-            text!("The load is arrival-bound: every setting that serves it keeps up, so none changes the cost.\n")
-        }
+        (true, true) => text!("{bound}, and no setting matters to the cost or to {latency}; try a higher rate.\n"),
+        (true, false) => text!("{bound}: every setting that serves it keeps up, so none changes the cost.\n"),
         (false, true) => text!("No setting moves the cost or {latency} by more than {margin}, or than noise does.\n"),
         (false, false) => Document::default(),
     };
@@ -298,9 +290,13 @@ impl Report {
             Some(other) => conclusion::headline(other),
         };
         // A simulation is never good news yet.
-        self.conclude(source, conclusion, (Tone::Neutral, headline), [heading(sweep), findings(sweep)]);
+        self.conclude(
+            source,
+            conclusion,
+            (Tone::Neutral, headline),
+            [heading(sweep), findings(sweep), warnings(sweep)],
+        );
         self.simulated = true;
-        self.warn(source.owner(), warnings(sweep));
         self.show(source.title("The Pareto front"), parts![pareto_front(sweep)]);
         self.show(source.title("Each setting's share"), parts![effects(sweep).map(sensitivity), shares(sweep)]);
         let rest =

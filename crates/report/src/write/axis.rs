@@ -20,9 +20,7 @@ pub(super) struct AxisScale {
 }
 
 fn extent(values: impl Iterator<Item = f64>) -> Option<(f64, f64)> {
-    values.fold(None, |range, value| {
-        range.map_or(Some((value, value)), |(low, high)| Some((value.min(low), value.max(high))))
-    })
+    values.map(|value| (value, value)).reduce(|(low, high), (value, _)| (value.min(low), value.max(high)))
 }
 
 impl AxisScale {
@@ -30,19 +28,19 @@ impl AxisScale {
     pub fn fit(axis: &Axis, firm: &[f64], loose: &[f64]) -> Self {
         let usable = |values: &[f64]| values.iter().copied().filter(|value| value.abs() < LARGEST).collect::<Vec<_>>();
         let (firm, loose) = (usable(firm), usable(loose));
-        let (least, most) = extent(firm.iter().copied()).unwrap_or((0.0, 1.0));
+        let (min, max) = extent(firm.iter().copied()).unwrap_or((0.0, 1.0));
         let is_log = match &axis.scale {
             Scale::Rows(names) => return Self { is_log: false, ends: (names.len() as f64 - 0.5, -0.5) },
-            Scale::Log => least > 0.0,
-            Scale::Fitting | Scale::Near => least > 0.0 && most / least > WIDE,
+            Scale::Log => min > 0.0,
+            Scale::Fitting | Scale::Near => min > 0.0 && max / min > WIDE,
             Scale::Linear | Scale::FromZero => false,
         };
         let warp = |value: f64| if is_log { value.max(0f64.next_up()).log10() } else { value };
         if let Some((from, to)) = axis.range.filter(|(from, to)| from < to) {
             return Self { is_log, ends: (warp(from), warp(to)) };
         }
-        let from_zero = !is_log && least >= 0.0 && !matches!(axis.scale, Scale::Linear | Scale::Near);
-        let (low, high) = (if from_zero { 0.0 } else { warp(least) }, warp(most));
+        let from_zero = !is_log && min >= 0.0 && !matches!(axis.scale, Scale::Linear | Scale::Near);
+        let (low, high) = (if from_zero { 0.0 } else { warp(min) }, warp(max));
         let stretch = match () {
             () if is_log || from_zero => MAX_LOG_STRETCH * (high - low),
             () if high > low => MAX_STRETCH * (high - low),
@@ -108,7 +106,7 @@ impl AxisScale {
     }
 }
 
-/// Without floating-point residue.
+/// Without floating-point rounding errors.
 fn short(value: f64) -> String {
     let (size, sign) = (significant(value.abs(), 10), if value < 0.0 { "−" } else { "" });
     match size {

@@ -17,6 +17,7 @@ fn escaped(text: &str) -> String {
         let is_digit = |it: char| it.is_ascii_digit();
         let is_in_number = before.ends_with(is_digit) && after.starts_with(is_digit);
         let is_joined = after.starts_with(|next: char| !next.is_whitespace());
+        let follows_www = || before.as_bytes().last_chunk().is_some_and(|it: &[u8; 3]| it.eq_ignore_ascii_case(b"www"));
         match c {
             '\n' | '\t' => safe.push(' '),
             '<' => safe += "&lt;",
@@ -25,9 +26,7 @@ fn escaped(text: &str) -> String {
             // These act after escapes have been read, so only a character between the parts stops them.
             ':' if is_in_number => safe.push(c),
             '@' | '#' | ':' if is_joined => safe.extend(["\\", &c.to_string(), "&#8203;"]),
-            '.' if before.as_bytes().last_chunk().is_some_and(|it: &[u8; 3]| it.eq_ignore_ascii_case(b"www")) => {
-                safe += "&#8203;."
-            }
+            '.' if follows_www() => safe += "&#8203;.",
             '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '~' | '$' | '#' => safe.extend(['\\', c]),
             _ => safe.push(c),
         }

@@ -27,11 +27,11 @@ fn width_of(text: &str) -> f64 {
 /// Names that are too long often differ only at an end.
 fn fitted(text: &str, room: f64) -> String {
     let letters: Vec<_> = inert(text).chars().collect();
-    let most = (room / width_of(text).max(1.0) * letters.len() as f64).max(5.0) as usize;
-    if letters.len() <= most {
+    let max = (room / width_of(text).max(1.0) * letters.len() as f64).max(5.0) as usize;
+    if letters.len() <= max {
         return letters.into_iter().collect();
     }
-    letters[..most / 3].iter().chain(&['…']).chain(&letters[letters.len() - (most - most / 3 - 1)..]).collect()
+    letters[..max / 3].iter().chain(&['…']).chain(&letters[letters.len() - (max - max / 3 - 1)..]).collect()
 }
 
 fn tenths(pixels: f64) -> f64 {

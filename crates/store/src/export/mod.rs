@@ -1,6 +1,5 @@
 //! A stored result of any kind, as rows.
 
-mod answers;
 mod columns;
 mod parquet;
 mod sanitize;
@@ -23,7 +22,6 @@ use tailmark_util::FileError;
 use tailmark_util::text::counted;
 
 pub use self::table_writer::TableFormat;
-use self::vllm::VllmWriter;
 use crate::files::{arm_path, kind_of, records_path};
 use crate::load::imported::assemble;
 use crate::load::sources::Content;
@@ -116,7 +114,7 @@ impl<'a> Entry<'a> {
     /// Whether it is evidence.
     fn counts(self) -> bool {
         let is_judged =
-            self.part.step.is_none_or(|(_, ruling)| matches!(ruling, StepVerdict::Met | StepVerdict::Missed));
+            self.part.step.is_none_or(|(_, verdict)| matches!(verdict, StepVerdict::Met | StepVerdict::Missed));
         is_judged && self.run().counts(self.part.result.runs.iter().any(Run::is_whole))
     }
 
@@ -130,15 +128,12 @@ impl<'a> Entry<'a> {
             return Ok(());
         }
         let mut outcome = Ok(());
-
-        read_run_records(&self.part.set, self.index + 1, |record| {
+        let read = read_run_records(&self.part.set, self.index + 1, |record| {
             if outcome.is_ok() && (which == RequestFilter::All || record.phase == Phase::Measured) {
                 outcome = write(&record);
             }
-        })
-        .map_err(|error| {
-            FileError::new(&error.path, format!("{}; without it, only runs can be exported", error.problem))
-        })?;
+        });
+        read.map_err(|it| FileError::new(&it.path, format!("{}; without it, only runs can be exported", it.problem)))?;
         Ok(outcome?)
     }
 }
@@ -208,8 +203,8 @@ impl Export {
         out: impl Write + Send,
     ) -> Result<String, ExportError> {
         let (rows, noun) = match (&self.subject, requests) {
-            (Subject::Eval(eval), None) => (answers::of_eval(eval, format, out)?, "answer"),
-            (Subject::Drift(drift), None) => (answers::of_drift(drift, format, out)?, "answer"),
+            (Subject::Eval(eval), None) => (tables::eval(eval, format, out)?, "answer"),
+            (Subject::Drift(drift), None) => (tables::drift(drift, format, out)?, "answer"),
             (_, None) => (tables::runs(&self.entries()?, format, out)?, "run"),
             (_, Some(which)) => (tables::requests(&self.entries()?, which, format, out)?, "request"),
         };
@@ -232,11 +227,7 @@ impl Export {
             if run.window.is_none() && run.origin.is_none() {
                 return refuse(format!("run {number} was killed, so it has no duration; export it as a table"));
             }
-            let mut writer = VllmWriter::begin(&mut out, &entry.part.result, entry.plan(), run)?;
-            if with_requests {
-                entry.write_records(RequestFilter::Measured, |record| writer.add(record))?;
-            }
-            writer.finish()?;
+            vllm::write(&mut out, *entry, with_requests)?;
         }
         out.flush()?;
         let lines = if entries.len() > 1 { ", a line for each" } else { "" };

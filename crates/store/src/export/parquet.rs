@@ -18,14 +18,9 @@ const GROUP_ROWS: usize = 32_768;
 
 pub(super) struct ParquetWriter<W: Write + Send> {
     file: SerializedFileWriter<W>,
-    columns: Vec<Pending>,
+    /// For each column: 1 for each row that has a value, and those values.
+    columns: Vec<(Vec<i16>, Values)>,
     rows: usize,
-}
-
-struct Pending {
-    /// For each row, 1 where it has a value.
-    levels: Vec<i16>,
-    values: Values,
 }
 
 enum Values {
@@ -45,7 +40,7 @@ impl<W: Write + Send> ParquetWriter<W> {
                 ColumnType::Text => (Physical::BYTE_ARRAY, ConvertedType::UTF8, Values::Text(Vec::new())),
             };
             let field = Type::primitive_type_builder(name, physical).with_converted_type(converted);
-            Ok((Arc::new(field.with_repetition(Repetition::OPTIONAL).build()?), Pending { levels: Vec::new(), values }))
+            Ok((Arc::new(field.with_repetition(Repetition::OPTIONAL).build()?), (Vec::new(), values)))
         };
         let create = || {
             let (fields, columns) = columns.iter().map(prepare).collect::<Result<(Vec<_>, Vec<_>), ParquetError>>()?;
@@ -58,18 +53,16 @@ impl<W: Write + Send> ParquetWriter<W> {
     }
 
     pub fn write(&mut self, row: &[CellValue]) -> io::Result<()> {
-        for (column, cell) in self.columns.iter_mut().zip(row) {
-            match (&mut column.values, cell) {
+        for ((levels, values), cell) in self.columns.iter_mut().zip(row) {
+            match (values, cell) {
                 (_, CellValue::Missing) => {}
                 (Values::Whole(values), CellValue::Whole(value)) => values.push(*value),
                 (Values::Number(values), CellValue::Number(value)) => values.push(*value),
                 (Values::Flag(values), CellValue::Flag(value)) => values.push(*value),
-                (Values::Text(values), CellValue::Text(value)) => {
-                    values.push(redact::outgoing(value).as_bytes().into())
-                }
+                (Values::Text(values), CellValue::Text(it)) => values.push(redact::outgoing(it).as_bytes().into()),
                 _ => return Err(io::Error::other(format!("{cell:?} is not of its column's type"))),
             }
-            column.levels.push(i16::from(*cell != CellValue::Missing));
+            levels.push(i16::from(*cell != CellValue::Missing));
         }
         self.rows += 1;
         if self.rows == GROUP_ROWS { self.write_group().map_err(of_parquet) } else { Ok(()) }
@@ -77,7 +70,7 @@ impl<W: Write + Send> ParquetWriter<W> {
 
     fn write_group(&mut self) -> Result<(), ParquetError> {
         let mut group = self.file.next_row_group()?;
-        for Pending { levels, values } in &mut self.columns {
+        for (levels, values) in &mut self.columns {
             let Some(mut column) = group.next_column()? else { break };
             let levels = std::mem::take(levels);
             let levels = Some(&levels[..]);

@@ -56,12 +56,12 @@ impl<W: Write + Send> TableWriter<W> {
 
     /// Gives the number of rows.
     pub fn finish(self) -> io::Result<u64> {
-        let finished = match self.encoder {
-            Encoder::Csv(mut writer) => writer.flush(),
-            Encoder::JsonLines(mut out) => out.flush(),
-            Encoder::Parquet(writer) => writer.finish(),
-        };
-        finished.map(|()| self.rows)
+        match self.encoder {
+            Encoder::Csv(mut writer) => writer.flush()?,
+            Encoder::JsonLines(mut out) => out.flush()?,
+            Encoder::Parquet(writer) => writer.finish()?,
+        }
+        Ok(self.rows)
     }
 }
 

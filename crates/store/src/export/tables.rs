@@ -1,21 +1,52 @@
-//! The columns of runs and of requests.
+//! The columns of runs, of requests, and of the answers of an eval or a drift check.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::io;
 use std::io::Write;
 
+use serde::Serialize;
+use tailmark_analysis::result::eval::{Answer, Drift, DriftItem, DriftPass, Eval, EvalItem, Hashes};
 use tailmark_analysis::result::table_load::steady_shape;
 use tailmark_analysis::{RequestSummary, workload_in_words};
 use tailmark_core::metric::Latency;
 use tailmark_core::{LoadModel, Nanos, Outcome, RequestRecord, metric};
 
 use super::columns::ColumnType::{Flag, Number, Text, Whole};
-use super::columns::{CellValue, ColumnType, Field, columns, name, number, text, values, whole};
+use super::columns::{CellValue, Column, ColumnType};
 use super::table_writer::TableWriter;
 use super::{Entry, ExportError, RequestFilter, TableFormat};
 use crate::tables::TRACE_PREFIX;
 
-/// What sets a run apart. An experiment has its arm, and a search its step's phase and ruling.
+/// A column's name and type, and how to get its value from a row.
+type Field<'a, T> = (&'static str, ColumnType, fn(T) -> CellValue<'a>);
+
+fn columns<F>(fields: &[(&str, ColumnType, F)]) -> Vec<Column> {
+    fields.iter().map(|(name, holds, _)| (name.to_string(), *holds)).collect()
+}
+
+fn values<'a, T: Copy>(fields: &[Field<'a, T>], row: T) -> Vec<CellValue<'a>> {
+    fields.iter().map(|(.., value)| value(row)).collect()
+}
+
+fn whole<'a>(number: Option<impl TryInto<i64>>) -> CellValue<'a> {
+    number.and_then(|number| number.try_into().ok()).map_or(CellValue::Missing, CellValue::Whole)
+}
+
+fn number<'a>(number: Option<f64>) -> CellValue<'a> {
+    number.map_or(CellValue::Missing, CellValue::Number)
+}
+
+fn text<'a>(text: Option<impl Into<Cow<'a, str>>>) -> CellValue<'a> {
+    text.map_or(CellValue::Missing, |text| CellValue::Text(text.into()))
+}
+
+/// A variant's name in results.
+fn name(variant: impl Serialize) -> Option<String> {
+    serde_json::to_value(variant).ok()?.as_str().map(String::from)
+}
+
+/// What sets a run apart. An experiment has its arm, and a search its step's phase and verdict.
 fn labels<'a>(entries: &[Entry<'a>]) -> Vec<Field<'a, Entry<'a>>> {
     let all: [Field<Entry>; 9] = [
         ("run", Whole, |it| whole(Some(it.number))),
@@ -24,7 +55,7 @@ fn labels<'a>(entries: &[Entry<'a>]) -> Vec<Field<'a, Entry<'a>>> {
         ("concurrency", Whole, |it| whole(steady_shape(it.plan()).and_then(LoadModel::width))),
         ("offered_rate", Number, |it| number(steady_shape(it.plan()).and_then(LoadModel::rate))),
         ("step", Text, |it| text(it.part.step.and_then(|(phase, _)| name(phase)))),
-        ("ruling", Text, |it| text(it.part.step.and_then(|(_, ruling)| name(ruling)))),
+        ("ruling", Text, |it| text(it.part.step.and_then(|(_, verdict)| name(verdict)))),
         ("counted", Flag, |it| CellValue::Flag(it.counts())),
         ("simulated", Flag, |it| CellValue::Flag(it.part.result.simulated)),
     ];
@@ -124,8 +155,7 @@ pub(super) fn requests(
     out: impl Write + Send,
 ) -> Result<u64, ExportError> {
     let labels = labels(entries);
-    let own = OF_REQUESTS.iter().map(|(name, holds, _)| (name.to_string(), *holds));
-    let mut table = TableWriter::new(format, columns(&labels).into_iter().chain(own).collect(), out)?;
+    let mut table = TableWriter::new(format, [columns(&labels), columns(&OF_REQUESTS)].concat(), out)?;
     for entry in entries {
         let mut row = values(&labels, *entry);
         entry.write_records(which, |record| {
@@ -136,4 +166,49 @@ pub(super) fn requests(
         })?;
     }
     Ok(table.finish()?)
+}
+
+fn write<T: Copy>(
+    fields: &[Field<T>],
+    rows: impl Iterator<Item = T>,
+    format: TableFormat,
+    out: impl Write + Send,
+) -> io::Result<u64> {
+    let mut table = TableWriter::new(format, columns(fields), out)?;
+    rows.map(|row| values(fields, row)).try_for_each(|row| table.write(&row))?;
+    table.finish()
+}
+
+pub(super) fn eval(eval: &Eval, format: TableFormat, out: impl Write + Send) -> io::Result<u64> {
+    let fields: [Field<(&EvalItem, &Answer)>; 9] = [
+        ("id", Text, |(item, _)| text(Some(&item.id))),
+        ("group", Text, |(item, _)| text(item.group.as_ref())),
+        ("seed", Whole, |(_, answer)| whole(Some(answer.seed))),
+        ("correct", Flag, |(_, answer)| CellValue::Flag(answer.is_correct())),
+        ("grade", Text, |(_, answer)| text(name(answer.grade))),
+        ("expected", Text, |(item, _)| text(Some(item.expected.join(" or ")))),
+        ("found", Text, |(_, answer)| text(answer.found.as_ref())),
+        ("rule", Text, |(_, answer)| text(answer.rule.and_then(name))),
+        ("reached_limit", Flag, |(_, answer)| CellValue::Flag(answer.reached_limit)),
+    ];
+    let rows = eval.items.iter().flat_map(|item| item.answers.iter().map(move |answer| (item, answer)));
+    write(&fields, rows, format, out)
+}
+
+type Reply<'a> = (&'a DriftItem, usize, &'a DriftPass, Option<&'a Hashes>);
+
+pub(super) fn drift(drift: &Drift, format: TableFormat, out: impl Write + Send) -> io::Result<u64> {
+    let fields: [Field<Reply>; 7] = [
+        ("id", Text, |(item, ..)| text(Some(&item.id))),
+        ("differs", Flag, |(item, ..)| CellValue::Flag(item.differs)),
+        ("pass", Whole, |(_, number, ..)| whole(Some(number))),
+        ("under_load", Flag, |(.., pass, _)| CellValue::Flag(pass.under_load)),
+        ("boot", Whole, |(.., pass, _)| whole(Some(pass.boot))),
+        ("reasoning_hash", Text, |(.., hashes)| text(hashes.and_then(|it| it.reasoning.as_ref()))),
+        ("answer_hash", Text, |(.., hashes)| text(hashes.map(|it| &it.answer))),
+    ];
+    let rows = drift.items.iter().flat_map(|item| {
+        (1..).zip(&drift.passes).zip(&item.replies).map(move |((number, pass), it)| (item, number, pass, it.as_ref()))
+    });
+    write(&fields, rows, format, out)
 }

@@ -9,7 +9,7 @@ use tailmark_analysis::result::{ImportedRun, Run, RunResult};
 use tailmark_core::metric::{Latency, LatencyMetric, Stat};
 use tailmark_core::{Arrivals, LoadModel, Nanos, Outcome, Plan, RequestRecord, metric};
 
-use super::sanitize;
+use super::{Entry, ExportError, RequestFilter, sanitize};
 
 const SCALARS: [(&str, &str); 4] = [
     ("request_throughput", metric::REQUEST_RATE),
@@ -19,66 +19,44 @@ const SCALARS: [(&str, &str); 4] = [
 ];
 
 /// The gaps go out as they come. The other lists, which have one entry for a request, follow at the end.
-pub struct VllmWriter<W: Write> {
-    out: W,
-    lists: Lists,
-}
-
-#[derive(Default)]
-struct Lists {
-    ids: Vec<u64>,
-    input_lens: Vec<u32>,
-    output_lens: Vec<u32>,
-    ttfts: Vec<f64>,
-    latencies: Vec<f64>,
-    start_times: Vec<f64>,
-    errors: Vec<String>,
-}
-
-impl<W: Write> VllmWriter<W> {
-    /// `plan` is the run's own, and `result` what holds it.
-    pub fn begin(mut out: W, result: &RunResult, plan: &Plan, run: &Run) -> io::Result<Self> {
-        for (at, (key, value)) in summary(result, plan, run).iter().enumerate() {
-            field(&mut out, if at == 0 { "{" } else { "," }, key, value)?;
-        }
-        Ok(Self { out, lists: Lists::default() })
+pub(super) fn write(mut out: impl Write, entry: Entry, with_requests: bool) -> Result<(), ExportError> {
+    for (at, (key, value)) in summary(&entry.part.result, entry.plan(), entry.run()).iter().enumerate() {
+        field(&mut out, if at == 0 { "{" } else { "," }, key, value)?;
     }
-
-    /// The layout has no place for a request that neither succeeded nor failed.
-    pub fn add(&mut self, record: &RequestRecord) -> io::Result<()> {
+    let (mut ids, mut input_lens, mut output_lens, mut errors) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    let (mut ttfts, mut latencies, mut start_times) = (Vec::new(), Vec::new(), Vec::new());
+    let add = |record: &RequestRecord| {
+        // The layout has no place for a request that neither succeeded nor failed.
         if matches!(record.outcome, Outcome::Unfinished | Outcome::HungUp) {
             return Ok(());
         }
-        let lists = &mut self.lists;
-        self.out.write_all(if lists.ids.is_empty() { br#","itls":["# } else { b"," })?;
-        serde::Serializer::collect_seq(&mut sanitize::json(&mut self.out), record.gaps().iter().map(|gap| gap.secs()))?;
-        lists.ids.push(record.id);
-        lists.input_lens.push(record.prompt_tokens.unwrap_or(record.planned_prompt_tokens));
-        lists.output_lens.push(record.output_tokens.filter(|_| record.succeeded()).unwrap_or(0));
-        lists.ttfts.push(record.ttft().map_or(0.0, Nanos::secs));
-        lists.latencies.push(record.e2e().map_or(0.0, Nanos::secs));
-        lists.start_times.extend((!record.untimed).then(|| record.start.secs()));
-        lists.errors.push(record.failure().map(|it| format!("{it} [{}]", it.kind)).unwrap_or_default());
+        out.write_all(if ids.is_empty() { br#","itls":["# } else { b"," })?;
+        serde::Serializer::collect_seq(&mut sanitize::json(&mut out), record.gaps().iter().map(|gap| gap.secs()))?;
+        ids.push(record.id);
+        input_lens.push(record.prompt_tokens.unwrap_or(record.planned_prompt_tokens));
+        output_lens.push(record.output_tokens.filter(|_| record.succeeded()).unwrap_or(0));
+        ttfts.push(record.ttft().map_or(0.0, Nanos::secs));
+        latencies.push(record.e2e().map_or(0.0, Nanos::secs));
+        start_times.extend((!record.untimed).then(|| record.start.secs()));
+        errors.push(record.failure().map(|it| format!("{it} [{}]", it.kind)).unwrap_or_default());
         Ok(())
+    };
+    if with_requests {
+        entry.write_records(RequestFilter::Measured, add)?;
     }
-
-    pub fn finish(self) -> io::Result<()> {
-        let Self { mut out, lists } = self;
-        if !lists.ids.is_empty() {
-            out.write_all(b"]")?;
-            field(&mut out, ",", "tailmark_ids", &lists.ids)?;
-            field(&mut out, ",", "input_lens", &lists.input_lens)?;
-            field(&mut out, ",", "output_lens", &lists.output_lens)?;
-            field(&mut out, ",", "ttfts", &lists.ttfts)?;
-            field(&mut out, ",", "latencies", &lists.latencies)?;
-            if !lists.start_times.is_empty() {
-                field(&mut out, ",", "start_times", &lists.start_times)?;
-            }
-            field(&mut out, ",", "generated_texts", &vec![""; lists.ids.len()])?;
-            field(&mut out, ",", "errors", &lists.errors)?;
+    if !ids.is_empty() {
+        field(&mut out, "],", "tailmark_ids", &ids)?;
+        field(&mut out, ",", "input_lens", &input_lens)?;
+        field(&mut out, ",", "output_lens", &output_lens)?;
+        field(&mut out, ",", "ttfts", &ttfts)?;
+        field(&mut out, ",", "latencies", &latencies)?;
+        if !start_times.is_empty() {
+            field(&mut out, ",", "start_times", &start_times)?;
         }
-        out.write_all(b"}\n")
+        field(&mut out, ",", "generated_texts", &vec![""; ids.len()])?;
+        field(&mut out, ",", "errors", &errors)?;
     }
+    Ok(out.write_all(b"}\n")?)
 }
 
 fn field(mut out: impl Write, before: &str, key: &str, value: &impl Serialize) -> io::Result<()> {
@@ -103,16 +81,14 @@ fn summary(result: &RunResult, plan: &Plan, run: &Run) -> Map<String, Value> {
         ("tokenizer_id", json!(result.environment.tokenizer)),
         ("num_prompts", json!(whole(metric::ERRORS).map(|_| ended))),
     ];
+    let goodput = metrics.get(metric::SLO_SHARE).zip(metrics.get(metric::REQUEST_RATE)).map(|(a, b)| a * b);
     let totals = [
         ("duration", json!(run.window.map(|it| it.span().secs()).or(run.stated.get(ImportedRun::DURATION)))),
         ("completed", json!(ended.saturating_sub(metrics.count(metric::ERRORS)))),
         ("failed", json!(whole(metric::ERRORS))),
         ("total_input_tokens", json!(whole(metric::PROMPT_TOKENS))),
         ("total_output_tokens", json!(whole(metric::OUTPUT_TOKENS))),
-        (
-            "request_goodput",
-            json!(metrics.get(metric::SLO_SHARE).zip(metrics.get(metric::REQUEST_RATE)).map(|(a, b)| a * b)),
-        ),
+        ("request_goodput", json!(goodput)),
     ];
     let own = [
         ("tailmark_version", json!(env!("CARGO_PKG_VERSION"))),

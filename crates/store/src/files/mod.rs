@@ -6,15 +6,13 @@
 mod logs;
 mod output;
 pub(crate) mod read;
-mod read_records;
 
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-pub use logs::{RecordLog, ReplyLog, read_replies, read_samples};
+pub use logs::{RecordLog, ReplyLog, read_records, read_replies, read_samples};
 pub use output::{Output, OutputKind, PROFILE_HEADING, owner_of_raw_file};
 pub use read::{kind_of, read_measurement, read_result};
-pub use read_records::read_records;
 use tailmark_analysis::result::experiment::ArmResult;
 use tailmark_util::FileError;
 use tailmark_util::file::{with_ending, write_json};

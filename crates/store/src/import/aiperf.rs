@@ -91,11 +91,8 @@ pub(super) fn read_summary(file: &Object) -> ParseResult<ImportedRun> {
     let local_start = || jiff::tz::TimeZone::UTC.to_timestamp(file.text("start_time")?.parse().ok()?).ok();
     let first_request = metrics["min_request_timestamp"]["avg"].as_f64();
     let started_at = first_request.and_then(|ns| jiff::Timestamp::from_millisecond((ns / 1e6) as i64).ok());
-    let origin = ImportSource {
-        version: file.text("aiperf_version"),
-        started_at: started_at.or_else(local_start),
-        ..origin(&file.value("input_config"))
-    };
+    let (version, started_at) = (file.text("aiperf_version"), started_at.or_else(local_start));
+    let origin = ImportSource { version, started_at, ..origin(&file.value("input_config")) };
     let cancelled = "AIPerf was cancelled, so the run lacks the requests that were in flight, likely the slower ones";
     let warnings = (file.value("was_cancelled") == true).then(|| Warning::new(WarningCode::Partial, cancelled));
     let error_count = |entry: &Value| {
@@ -118,12 +115,11 @@ fn origin(config: &Value) -> ImportSource {
     let load = phase.unwrap_or(&config["loadgen"]);
     let kind = text_of(first_of(load, &["/type", "/arrival_pattern", "/request_rate_mode"]));
     let users = load["concurrency"].as_u64().and_then(|count| NonZeroU32::new(count.try_into().ok()?));
+    let smoothness = first_of(load, &["/smoothness", "/arrival_smoothness"]).as_f64();
     let arrivals = match kind.as_deref() {
         Some("constant") => Some(Arrivals::Constant),
         Some("poisson") | None => Some(Arrivals::Poisson),
-        Some("gamma") => first_of(load, &["/smoothness", "/arrival_smoothness"])
-            .as_f64()
-            .map(|shape| Arrivals::Gamma(shape.clamp(0.01, 1000.0))),
+        Some("gamma") => smoothness.map(|shape| Arrivals::Gamma(shape.clamp(0.01, 1000.0))),
         Some(_) => None,
     };
     let is_closed = kind.as_deref().is_none_or(|kind| kind.starts_with("concurrency"));
@@ -173,7 +169,6 @@ impl Requests {
         let times = |names: &[&str]| {
             let Some(found) = find(&metrics, names) else { return Ok(Vec::new()) };
             let factor = millis_in_unit(found)?;
-
             let time =
                 |value: &Value| value.as_f64().filter(|it| *it >= 0.0).map(|it| Nanos::from_millis_f64(it * factor));
             let times = one_or_many(&found["value"]).iter().map(time).collect::<Option<Vec<_>>>();

@@ -163,14 +163,12 @@ fn origin(benchmark: &Object, report: &Value, body: &Value, first: Option<&Reque
 
 /// Without the fields that are not set.
 fn in_words(value: &Value) -> Option<String> {
+    let setting = |(key, it): (&String, _)| Some(format!("{key}={}", redact::variable(key, &in_words(it)?).text));
     let parts: Vec<_> = match value {
         Value::Null => return None,
         Value::String(text) => vec![text.clone()],
         Value::Array(items) => items.iter().filter_map(in_words).collect(),
-        Value::Object(fields) => fields
-            .iter()
-            .filter_map(|(key, it)| Some(format!("{key}={}", redact::variable(key, &in_words(it)?).text)))
-            .collect(),
+        Value::Object(fields) => fields.iter().filter_map(setting).collect(),
         other => vec![other.to_string()],
     };
     (!parts.is_empty()).then(|| clean(&parts.join(",")))
@@ -262,12 +260,8 @@ impl Request<'_> {
         let (first, last) = (times.first_token_iteration.map(at), times.last_token_iteration.map(at));
         let has_tokens = self.output_tokens.is_some_and(|tokens| tokens > 0);
         let unstreamed = first.is_none() && has_tokens && outcome == Outcome::Ok;
-        let chunk_gaps = match first {
-            Some(first) => {
-                [first - start].into_iter().chain(last.filter(|it| *it > first).map(|it| it - first)).collect()
-            }
-            None => unstreamed.then_some(end - start).into_iter().collect(),
-        };
+        let first_chunk = first.or(unstreamed.then_some(end)).map(|it| it - start);
+        let rest = first.zip(last).filter(|(first, last)| last > first).map(|(first, last)| last - first);
         RequestRecord {
             phase: match start {
                 _ if start < window.from => Phase::Warmup,
@@ -281,7 +275,7 @@ impl Request<'_> {
             unstreamed,
             asked_whole: unstreamed,
             ends_only: true,
-            chunk_gaps,
+            chunk_gaps: first_chunk.into_iter().chain(rest).collect(),
             ..counted_record(id, self.prompt_tokens, self.output_tokens)
         }
     }

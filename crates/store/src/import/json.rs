@@ -11,11 +11,8 @@ use tailmark_util::{ParseError, ParseResult};
 
 pub(super) struct Object<'a>(BTreeMap<String, &'a RawValue>);
 
-pub(super) struct Document<'a> {
-    /// Where it begins.
-    pub line: u64,
-    pub object: Object<'a>,
-}
+/// With the line on which it begins.
+pub(super) type Document<'a> = (u64, Object<'a>);
 
 impl<'a> Object<'a> {
     pub fn of(raw: &'a RawValue) -> Option<Self> {
@@ -70,8 +67,7 @@ pub(super) fn documents(text: &str) -> impl Iterator<Item = ParseResult<Document
         let start = raw.get().as_ptr().addr() - text.as_ptr().addr();
         line += text[counted_to..start].matches('\n').count() as u64;
         counted_to = start;
-        let object = Object::of(raw).ok_or_else(|| ParseError::at(line, "is no JSON object"))?;
-        Ok(Document { line, object })
+        Ok((line, Object::of(raw).ok_or_else(|| ParseError::at(line, "is no JSON object"))?))
     })
 }
 
@@ -82,10 +78,8 @@ pub(super) fn with_plain_numbers(text: &str) -> Cow<'_, str> {
     let is_setting = |before: &str| {
         MAY_BE_ENDLESS.iter().any(|key| before.trim_end().trim_end_matches(':').trim_end().ends_with(key))
     };
-    repaired(
-        text,
-        |before, word| if word == "Infinity" && is_setting(before) { Some("\"inf\"".into()) } else { as_digits(word) },
-    )
+    let endless = |before: &str, word| (word == "Infinity" && is_setting(before)).then_some("\"inf\"".into());
+    repaired(text, |before, word| endless(before, word).or_else(|| as_digits(word)))
 }
 
 /// A whole number that is written with a point or an exponent.

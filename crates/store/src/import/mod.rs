@@ -48,7 +48,7 @@ pub fn parse_foreign(text: &str, file: &str) -> Option<ParseResult<Vec<ImportedR
     let text = text.trim_start().starts_with(['{', '[']).then(|| json::with_plain_numbers(text))?;
     let mut documents = json::documents(&text);
     let first = documents.next()?.ok()?;
-    let layout = Layout::of(&first.object)?;
+    let layout = Layout::of(&first.1)?;
     Some(read_documents(layout, [Ok(first)].into_iter().chain(documents)).map(|mut runs| {
         let has_parts = runs.len() > 1;
         for (part, run) in (1..).zip(&mut runs) {
@@ -71,11 +71,10 @@ fn read_documents<'a>(
 ) -> ParseResult<Vec<ImportedRun>> {
     let (mut runs, mut requests) = (Vec::new(), aiperf::Requests::default());
     for document in documents {
-        let Document { line, object } = document?;
+        let (line, object) = document?;
+        let is_unlike = Layout::of(&object) != Some(layout);
         let outcome = match layout {
-            _ if Layout::of(&object) != Some(layout) => {
-                Err("is not like the first result in the file; keep one kind to a file".into())
-            }
+            _ if is_unlike => Err("is not like the first result in the file; keep one kind to a file".into()),
             Layout::Serving(tool) => vllm::read(&object, tool).map(|run| runs.push(run)),
             Layout::Guidellm => guidellm::read(&object).map(|more| runs.extend(more)),
             Layout::AiperfSummary => aiperf::read_summary(&object).map(|run| runs.push(run)),
@@ -98,8 +97,8 @@ fn describe(run: &mut ImportedRun) {
         let completed = stated.get(ImportedRun::COMPLETED).filter(|count| *count > 0.0);
         let mean = |key| Some(stated.get(key).filter(|total| *total > 0.0)? / completed?);
         origin.requests = stated.get(metric::REQUESTS).or(completed).unwrap_or(0.0) as u64;
-        (origin.mean_prompt_tokens, origin.mean_output_tokens) =
-            (mean(metric::PROMPT_TOKENS), mean(metric::OUTPUT_TOKENS));
+        origin.mean_prompt_tokens = mean(metric::PROMPT_TOKENS);
+        origin.mean_output_tokens = mean(metric::OUTPUT_TOKENS);
         let is_whole = completed == Some(origin.requests as f64);
         origin.total_prompt_tokens = stated.get(metric::PROMPT_TOKENS).filter(|_| is_whole).map(|total| total as u64);
         return;
@@ -158,10 +157,7 @@ fn api_of(name: &str) -> Option<Api> {
 
 /// For a file that holds a sample of its requests, which would give other percentiles than all of them.
 fn only_some_requests(held: u64, all: u64, advice: &str) -> Option<Warning> {
-    let message = format!(
-        "only {} of the run's {} are on record, so its metrics are the stated ones, unchecked; {advice}",
-        grouped(held),
-        counted(all, "request")
-    );
+    let share = format!("only {} of the run's {}", grouped(held), counted(all, "request"));
+    let message = format!("{share} are on record, so its metrics are the stated ones, unchecked; {advice}");
     (held > 0).then(|| Warning::new(WarningCode::SummaryOnly, message))
 }

@@ -65,7 +65,6 @@ pub(crate) fn assemble(
     }
     let Some(first) = first.filter(|_| !runs.is_empty()) else { return (None, warnings) };
     let saved_at = || file?.metadata().and_then(|found| found.modified()).ok()?.try_into().ok();
-
     let environment = Environment { tailmark: env!("CARGO_PKG_VERSION").into(), ..Environment::default() };
     let mut measurement = result_of(&first, runs, &environment, saved_at().unwrap_or_default());
     measurement.plan.repeat = NonZeroU32::new(records.len() as u32).unwrap_or(NonZeroU32::MIN);

@@ -2,7 +2,6 @@
 
 pub(crate) mod history;
 pub(crate) mod imported;
-pub(crate) mod plot_data;
 pub(crate) mod records;
 pub(crate) mod sources;
 

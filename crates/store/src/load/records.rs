@@ -1,15 +1,16 @@
-//! The analyses of stored results that need their raw records.
+//! The analyses and the charts' data that need a stored result's raw records.
 
 use std::borrow::Cow;
 use std::path::Path;
 
 use rayon::prelude::*;
+use tailmark_analysis::plot_data::{PlotData, PlotDataBuilder, RunTimelineBuilder};
 use tailmark_analysis::result::{Comparison, Noise, Run};
 use tailmark_analysis::{
-    CompareOptions, RequestSummary, RunAccumulator, RunContext, RunRows, RunSet, explain_modes, pairs_requests,
-    request_kinds, shares_trace,
+    CompareOptions, RequestSummary, RunAccumulator, RunContext, RunEntry, RunRows, RunSet, explain_modes,
+    pairs_requests, request_kinds, shares_trace,
 };
-use tailmark_core::metric::{Latency, LatencyMetric};
+use tailmark_core::metric::{Latency, LatencyMetric, Stat};
 use tailmark_core::{
     Digest, ImportDetail, Phase, Plan, RequestRecord, RunEnd, Slo, SloLimit, Warning, WarningCode, metric,
 };
@@ -51,7 +52,7 @@ pub(crate) fn read_own_records(run: &Run, path: &Path, mut each: impl FnMut(Requ
 }
 
 /// `work` on the number of each counted run, several at once.
-pub(super) fn for_each_run<T: Send>(
+fn for_each_run<T: Send>(
     set: &RunSet,
     work: impl Fn(usize) -> Result<T, FileError> + Sync,
 ) -> Result<Vec<(usize, T)>, FileError> {
@@ -111,7 +112,7 @@ pub fn compare_with_records(baseline: &RunSet, current: &RunSet, rules: &Compare
 pub fn reanalyse(set: &mut RunSet, slo: Option<&Slo>, percentiles: &[LatencyMetric]) -> Result<(), FileError> {
     let slo = slo.filter(|slo| set.setups.iter().any(|setup| setup.plan.slo != **slo));
     let is_missing =
-        |metric: &LatencyMetric| !metric::Stat::DEFAULT.contains(&metric.stat) && set.resolve(&metric.key()).is_none();
+        |metric: &LatencyMetric| !Stat::DEFAULT.contains(&metric.stat) && set.resolve(&metric.key()).is_none();
     let extra: Vec<_> = percentiles.iter().copied().filter(is_missing).collect();
     if set.setups.is_empty() || (slo.is_none() && extra.is_empty()) {
         return Ok(());
@@ -147,4 +148,37 @@ pub fn reanalyse(set: &mut RunSet, slo: Option<&Slo>, percentiles: &[LatencyMetr
     }
     set.setups.iter_mut().for_each(|setup| setup.plan.slo = slo.unwrap_or(&setup.plan.slo).clone());
     Ok(())
+}
+
+fn tail(entry: &RunEntry) -> f64 {
+    let p99 = |latency: Latency| entry.run.metrics.get(&latency.at(Stat::P99).key());
+    p99(Latency::Ttft).or(p99(Latency::E2e)).unwrap_or(0.0)
+}
+
+/// The timeline is that of `timeline_run`, or else of the run with the slowest tail.
+pub fn plot_data(set: &RunSet, timeline_run: Option<usize>) -> Result<PlotData, FileError> {
+    let slowest = set.counted().max_by(|(_, a), (_, b)| tail(a).total_cmp(&tail(b)));
+    let chosen = timeline_run.or(slowest.map(|(number, _)| number)).unwrap_or(1);
+    let read = |number: usize| {
+        let (entry, mut builder) = (&set.entries[number - 1], PlotDataBuilder::default());
+        let mut timeline = (number == chosen).then(RunTimelineBuilder::default);
+        read_run_records(set, number, |record| {
+            builder.add(&record);
+            timeline.iter_mut().for_each(|it| it.add(&record));
+        })?;
+        if let Some((timeline, path)) = timeline.as_mut().zip(entry.records.as_ref()) {
+            read_samples(path, |sample| timeline.add_sample(sample));
+        }
+        Ok((builder, timeline.and_then(|timeline| timeline.finish(number, entry.run.window))))
+    };
+    let (mut builders, mut timeline) = (Vec::new(), None);
+    for (number, (builder, own_timeline)) in for_each_run(set, read)? {
+        builders.push((number, builder));
+        timeline = timeline.or(own_timeline);
+    }
+    // A run that does not count still shows what went wrong in it.
+    if (1..=set.entries.len()).contains(&chosen) && set.counted().all(|(number, _)| number != chosen) {
+        timeline = read(chosen)?.1;
+    }
+    Ok(PlotData::of(builders, timeline))
 }

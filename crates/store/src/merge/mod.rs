@@ -89,12 +89,10 @@ impl ShardSet {
         for path in paths {
             if path.is_dir() {
                 for path in entries(path)?.into_iter().filter(|path| ends_in(path, &[".json"])) {
+                    let has_records = || raw_folder(&path).is_dir() && kind_of(&path).is_none();
                     match ShardFile::read(path.clone()) {
-                        Ok(file) => files.extend(Some(file).filter(ShardFile::is_shard)),
-                        Err(damage) if raw_folder(&path).is_dir() && kind_of(&path).is_none() => {
-                            return Err(damage.into());
-                        }
-                        Err(_) => {}
+                        Err(damage) if has_records() => return Err(damage.into()),
+                        read => files.extend(read.ok().filter(ShardFile::is_shard)),
                     }
                 }
                 continue;
@@ -128,8 +126,7 @@ impl ShardSet {
         let checks: Vec<_> = results().map(|result| result.environment.clock_check.unwrap_or_default()).collect();
         let shortest = self.0.iter().min_by_key(|file| file.result.runs.len()).unwrap_or(&self.0[0]);
         for index in 0..shortest.result.runs.len() {
-            let run = self.merge_run(&merged, index, Skew::of(&checks), store.begin_run(index)?)?;
-            merged.runs.push(run);
+            merged.runs.push(self.merge_run(&merged, index, Skew::of(&checks), store)?);
         }
         if merged.runs.len() < merged.plan.repeat.get() as usize {
             merged.stopped = shortest.result.stopped.or(Some(StopReason::Killed));
@@ -140,13 +137,8 @@ impl ShardSet {
         Ok(merged)
     }
 
-    fn merge_run(
-        &self,
-        merged: &RunResult,
-        index: usize,
-        skew: Option<Skew>,
-        mut log: RecordLog,
-    ) -> Result<Run, FileError> {
+    fn merge_run(&self, merged: &RunResult, index: usize, skew: Option<Skew>, store: &Store) -> Result<Run, FileError> {
+        let mut log = store.begin_run(index)?;
         let template_tokens = merged.environment.template_tokens;
         let mut totals = RunAccumulator::new(RunContext { plan: &merged.plan, template_tokens, extra: &[] });
         let copied = self.0.iter().map(|file| file.copy_records(index, &mut totals, &mut log));
@@ -154,7 +146,7 @@ impl ShardSet {
         let (first, measured_until) = (&self.0[0], ends.into_iter().max().unwrap_or_default());
         let mut samples = Vec::new();
         read_samples(&records_path(&first.path, index), |sample| samples.push(sample));
-        let unsampled = drop_partial_samples(&mut samples, &merged.plan, parts[0].last_end, measured_until);
+        let unsampled = drop_if_partial(&mut samples, &merged.plan, parts[0].last_end, measured_until);
         for sample in samples {
             log.append_sample(&sample);
             totals.add_sample(sample);
@@ -171,12 +163,7 @@ impl ShardSet {
 }
 
 /// With a set number of requests, shard 0 and its sampling may end well before the others.
-fn drop_partial_samples(
-    samples: &mut Vec<TelemetrySample>,
-    plan: &Plan,
-    until: Nanos,
-    run_ends: Nanos,
-) -> Option<Warning> {
+fn drop_if_partial(samples: &mut Vec<TelemetrySample>, plan: &Plan, until: Nanos, run_ends: Nanos) -> Option<Warning> {
     let is_short = matches!(plan.length, RunLength::Requests(_)) && until.secs() < MIN_SAMPLED_SHARE * run_ends.secs();
     let message = format!(
         "shard 0 samples the telemetry, and ended {} before the others, so those metrics are left out; give --duration, \
@@ -200,11 +187,7 @@ fn lacks_runs(ShardFile { path, result }: &ShardFile) -> Warning {
         Some(stop) => format!("because {stop}"),
         None => "and is still running or was killed; after a kill, `tailmark recover` rebuilds one more".into(),
     };
-    let message = format!(
-        "only the runs that every shard has are merged: {} has {} of {}, {why}",
-        shown(path),
-        result.runs.len(),
-        counted(result.plan.repeat.get().into(), "run")
-    );
+    let (name, done, planned) = (shown(path), result.runs.len(), counted(result.plan.repeat.get().into(), "run"));
+    let message = format!("only the runs that every shard has are merged: {name} has {done} of {planned}, {why}");
     Warning::new(WarningCode::RunsLeftOut, message)
 }

@@ -17,14 +17,11 @@ pub(super) fn check(files: &[ShardFile]) -> ParseResult<()> {
     let agreeing = |at: &usize| settings.iter().filter(|other| **other == settings[*at]).count();
     let common =
         (0..files.len()).rev().max_by_key(agreeing).ok_or("no shard was found; give the results of `run --shard`")?;
-    if let Some((file, difference)) =
-        files.iter().zip(&settings).find_map(|(file, own)| Some((file, difference("", own, &settings[common])?)))
-    {
-        bail!(
-            "{} is a shard of another measurement than {}: {difference}; give every shard the same flags",
-            shown(&file.path),
-            shown(&files[common].path)
-        );
+    for (file, own) in files.iter().zip(&settings) {
+        if let Some(why) = difference("", own, &settings[common]) {
+            let (file, other) = (shown(&file.path), shown(&files[common].path));
+            bail!("{file} is a shard of another measurement than {other}: {why}; give every shard the same flags");
+        }
     }
     let count = files[common].result.plan.shard_id().count();
     let mut places = vec![None; count as usize];

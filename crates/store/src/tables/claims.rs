@@ -131,11 +131,8 @@ fn claim_of(fields: &Fields, line: u64, notation: DecimalSeparator) -> ParseResu
         _ => claimed()?.ok_or("a claim needs a baseline and a current value, or a change")?,
     };
     // People quote a gain without its sign, or over the other value, but no more loosely than that.
-    let fits = |claimed: f64| {
-        [change, change / (1.0 + change)]
-            .iter()
-            .any(|it| (it.abs() - claimed.abs()).abs() <= ROUNDING * (1.0 + it.abs()))
-    };
+    let is_near = |own: f64, claimed: f64| (own.abs() - claimed.abs()).abs() <= ROUNDING * (1.0 + own.abs());
+    let fits = |claimed| is_near(change, claimed) || is_near(change / (1.0 + change), claimed);
     if let Some(claimed) = claimed().ok().flatten().filter(|claimed| !fits(*claimed)) {
         bail!("its values differ by {}, and its change says {}", signed_percent(change), signed_percent(claimed));
     }

@@ -33,18 +33,16 @@ pub(crate) fn dated_results(table: &RunTable, name: &str) -> ParseResult<Vec<Dat
         let results =
             all.entry(Vec::from_iter(settings.chain(table_load::in_words(&run.load))).join(", ")).or_default();
         let run = Run { valid: run.valid, metrics: run.metrics.clone(), ..Run::default() };
-        match results.last_mut() {
-            Some((_, last, result))
-                if at.duration_since(*last) <= MAX_GAP && result.environment.notes == labels.notes =>
-            {
-                *last = at;
-                result.runs.push(run);
-            }
-            _ => {
-                let environment = Environment { notes: labels.notes.clone(), ..Environment::default() };
-                let result = RunResult { runs: vec![run], ..RunResult::new(Plan::default(), 0, environment, at) };
-                results.push((labels.line, at, result));
-            }
+        let goes_on = |(_, last, result): &&mut (_, _, RunResult)| {
+            at.duration_since(*last) <= MAX_GAP && result.environment.notes == labels.notes
+        };
+        if let Some((_, last, result)) = results.last_mut().filter(goes_on) {
+            *last = at;
+            result.runs.push(run);
+        } else {
+            let environment = Environment { notes: labels.notes.clone(), ..Environment::default() };
+            let result = RunResult { runs: vec![run], ..RunResult::new(Plan::default(), 0, environment, at) };
+            results.push((labels.line, at, result));
         }
     }
     let dated = |series: &String, (line, _, result): &(u64, _, RunResult)| {

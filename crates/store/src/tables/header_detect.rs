@@ -86,17 +86,14 @@ fn is_summary(line: &Line, body: &[&Line], names: &[String]) -> bool {
     let is_numbered = is_run_number(&names[0]) && is_number(first);
     let labels = line.cells.iter().enumerate().filter(|(_, cell)| is_summary_label(cell));
     let mut labels = labels.filter(|(column, _)| *column == 0 || !is_numbered || is_row_name(&names[*column]));
+    let is_id = |cell| is_like_percentile(cell) && !is_summary_label(cell);
     // pandas names its quartiles 25%, 50% and 75%.
     (is_numbered && first.ends_with('%'))
         || labels.any(|(column, label)| {
             let mut others = body.iter().filter(|other| other.number != line.number).map(|other| other.cell(column));
             // A word that other rows have too, such as `max` for an effort, is a setting; but groups each have a mean.
             match line.cells[..column].iter().any(|cell| is_number(cell)) {
-                _ if is_like_percentile(label)
-                    && others.clone().any(|it| is_like_percentile(it) && !is_summary_label(it)) =>
-                {
-                    false
-                }
+                _ if is_like_percentile(label) && others.clone().any(is_id) => false,
                 true if !is_row_name(&names[column]) => {
                     others.all(|cell| cell.is_empty() || is_number(cell) || (cell != label && is_summary_label(cell)))
                 }
@@ -109,9 +106,7 @@ fn is_summary(line: &Line, body: &[&Line], names: &[String]) -> bool {
 
 /// A row that is labelled unlike the numbered runs may be a summary in an unknown language, so it is an error.
 fn require_alike_labels(rows: &[&Line], column: usize, heading: &str) -> ParseResult<()> {
-    let stem = |line: &Line| {
-        line.cell(column).find(|c: char| c.is_ascii_digit()).map(|at| line.cell(column)[..at].to_string())
-    };
+    let stem = |line: &Line| line.cell(column).split_once(|c: char| c.is_ascii_digit()).map(|it| it.0.to_string());
     let stems: Vec<_> = rows.iter().filter_map(|line| stem(line)).collect();
     let common_stem =
         stems.first().filter(|first| stems.iter().filter(|stem| stem == first).count() > 1.max(rows.len() / 2));
@@ -130,12 +125,9 @@ fn require_alike_labels(rows: &[&Line], column: usize, heading: &str) -> ParseRe
             heading.starts_with("run") && common_stem.is_empty() && !["", "run"].contains(&name_of(&own).as_str())
         }
     };
-    rows.iter().find(is_odd).filter(|_| names_runs).map_or(Ok(()), |line| {
-        let label = printable(line.cell(column), 40);
-        Err(line.error(format!(
-            "'{label}' is not numbered like the other rows, so it may be a summary; remove the row, or number it"
-        )))
-    })
+    let Some(line) = rows.iter().find(is_odd).filter(|_| names_runs) else { return Ok(()) };
+    let (label, advice) = (printable(line.cell(column), 40), "remove the row, or number it");
+    Err(line.error(format!("'{label}' is not numbered like the other rows, so it may be a summary; {advice}")))
 }
 
 /// Whether this column names the rows, so that a word such as `max` in it is no setting.
@@ -179,18 +171,13 @@ fn find_header(lines: &[Line]) -> Option<usize> {
 
 pub(crate) fn with_unit(name: &str, unit: &str) -> String {
     let suffix = format!("_{}", name_of(unit));
-    if suffix == "_" || name.ends_with(&suffix) || metric::meaning(name).is_some_and(|it| it.unit == Unit::Count) {
-        name.into()
-    } else {
-        format!("{name}{suffix}")
-    }
+    let is_count = metric::meaning(name).is_some_and(|it| it.unit == Unit::Count);
+    if suffix == "_" || name.ends_with(&suffix) || is_count { name.into() } else { format!("{name}{suffix}") }
 }
 
 /// The setting that this column holds. `is_repeated`: each of its values stands in several rows, as a setting's do.
 pub(crate) fn setting_of(name: &str, is_repeated: impl Fn() -> bool) -> Option<&'static str> {
     let has = |names| is_among(names, name);
-    LOAD_COLUMNS
-        .iter()
-        .find(|(_, always, maybe)| has(always) || (has(maybe) && is_repeated()))
-        .map(|(setting, ..)| *setting)
+    let found = LOAD_COLUMNS.iter().find(|(_, always, maybe)| has(always) || (has(maybe) && is_repeated()));
+    found.map(|(setting, ..)| *setting)
 }

@@ -3,7 +3,6 @@
 mod claims;
 pub(crate) mod dated;
 mod header_detect;
-
 mod runs;
 
 pub use claims::parse_claims;

@@ -56,13 +56,10 @@ pub fn parse_runs(text: &str) -> ParseResult<RunTable> {
     let cells = |column: usize| rows.iter().map(move |line| line.cell(column));
     let find = |wanted: &[&str]| wanted.iter().find_map(|wanted| names.iter().position(|name| name == wanted));
     let (server_start, validity) = (find(&SERVER_STARTS), find(&VALIDITY));
-    if let Some(column) =
-        find(&SETTINGS).filter(|column| cells(*column).any(|cell| Some(cell) != cells(*column).next()))
-    {
-        let message = format!(
-            "the rows differ in '{}', and are taken as repeats of one setting; give each its own file",
-            names[column]
-        );
+    let is_mixed = |column: &usize| cells(*column).any(|cell| Some(cell) != cells(*column).next());
+    if let Some(name) = find(&SETTINGS).filter(is_mixed).map(|column| &names[column]) {
+        let message =
+            format!("the rows differ in '{name}', and are taken as repeats of one setting; give each its own file");
         warnings.push(Warning::new(WarningCode::MixedSettings, message));
     }
     let simulated = find(&["simulated"]);
@@ -190,9 +187,7 @@ fn read_column(
         }
         Ok(notation.value(&written, beside_hundreds)? / if written.unit == "%" { 100.0 } else { 1.0 })
     };
-    let values = rows
-        .iter()
-        .map(|line| (!is_missing(line.cell(column))).then(|| read(line).map_err(|why| line.error(why))).transpose());
-    let values = values.collect::<Result<_, _>>()?;
+    let value = |line: &&Line| (!is_missing(line.cell(column))).then(|| read(line).map_err(|why| line.error(why)));
+    let values = rows.iter().map(value).map(Option::transpose).collect::<Result<_, _>>()?;
     Ok((with_unit(name, unit.as_deref().filter(|unit| *unit != "%").unwrap_or("")), values))
 }

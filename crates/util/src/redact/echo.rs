@@ -23,11 +23,8 @@ static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
 
 /// Empty for a space or punctuation that has an escape of its own.
 fn unescape(escape: &str) -> String {
-    let numbers = |radix| {
-        escape
-            .split(move |c: char| !c.is_digit(radix))
-            .filter_map(move |digits| u32::from_str_radix(digits, radix).ok())
-    };
+    let groups = |radix| escape.split(move |c: char| !c.is_digit(radix));
+    let numbers = |radix| groups(radix).filter_map(move |digits| u32::from_str_radix(digits, radix).ok());
     let characters = |radix| numbers(radix).filter_map(char::from_u32).collect();
     // Python writes é as \xe9 in a string, and as \xc3\xa9 in bytes.
     let bytes = |radix| String::from_utf8(numbers(radix).map(|it| it as u8).collect()).unwrap_or(characters(radix));

@@ -6,9 +6,8 @@
 mod echo;
 mod outgoing;
 mod patterns;
-mod secret;
 
-pub use secret::take_secrets;
+use serde_json::{Map, Value};
 
 pub use self::echo::without_prompt;
 pub use self::outgoing::{json, outgoing, remember};
@@ -26,6 +25,10 @@ const MODEL_TOKENS: [&str; 10] = ["eos", "bos", "pad", "unk", "per", "next", "fi
 const HEADER_FLAGS: [&str; 2] = ["-H", "--header"];
 /// After these, `NAME=a b` is one value, and no command.
 const BEFORE_VALUES: [&str; 6] = ["-e", "--env", "env", "export", "--note", "--set"];
+/// In a JSON Schema, the names under these describe a reply and hold no secret.
+const SCHEMA_NAMES: [&str; 3] = ["properties", "$defs", "definitions"];
+/// A smaller number under a name such as `max_token` is a setting.
+const MIN_SECRET_NUMBER: u64 = 1_000_000;
 
 /// Text without its secrets.
 #[derive(Clone, Default, PartialEq, Eq)]
@@ -186,7 +189,7 @@ impl Finder {
     /// A JSON object that holds secrets, in its own layout.
     fn object(&mut self, text: &str) -> Option<String> {
         let mut fields = serde_json::from_str(text).ok()?;
-        let mut secrets = Some(crate::redact::take_secrets(&mut fields)).filter(|secrets| !secrets.is_empty())?;
+        let mut secrets = Some(take_secrets(&mut fields)).filter(|secrets| !secrets.is_empty())?;
         secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
         let escaped = secrets.iter().map(|secret| outgoing::in_json(secret));
         let replaced = escaped.fold(text.to_string(), |text, secret| text.replace(&secret, HIDDEN));
@@ -203,5 +206,47 @@ impl Finder {
             Some((name, value)) => format!("{name}{}", self.take(value)),
             None => self.patterns(text),
         }
+    }
+}
+
+/// Replaces all text under a field that is named like a secret, at any depth, and any secret that shows in other text,
+/// such as a URL's login. Gives what it took out.
+pub fn take_secrets(fields: &mut Map<String, Value>) -> Vec<String> {
+    let mut secrets = Vec::new();
+    fields.iter_mut().for_each(|(name, value)| take_from(name, value, holds_secrets(name), &mut secrets));
+    secrets
+}
+
+fn holds_secrets(name: &str) -> bool {
+    is_secret_name(name) || name.to_lowercase().ends_with("headers")
+}
+
+fn take_from(name: &str, value: &mut Value, is_secret: bool, secrets: &mut Vec<String>) {
+    match value {
+        Value::Object(fields) => {
+            let is_schema = SCHEMA_NAMES.contains(&name);
+            for (name, value) in fields {
+                take_from(name, value, is_secret || (!is_schema && holds_secrets(name)), secrets);
+            }
+        }
+        Value::Array(values) => values.iter_mut().for_each(|value| take_from(name, value, is_secret, secrets)),
+        Value::String(text) if text.is_empty() || text == HIDDEN => {}
+        Value::String(text) if is_secret => {
+            secrets.extend(prose(text).secrets);
+            secrets.push(std::mem::replace(text, HIDDEN.into()));
+        }
+        Value::String(text) => {
+            let found = prose(text);
+            *text = found.text;
+            secrets.extend(found.secrets);
+        }
+        Value::Number(number)
+            if is_secret_name(name)
+                && (name.to_lowercase().contains("passw") || number.as_u64() >= Some(MIN_SECRET_NUMBER)) =>
+        {
+            secrets.push(number.to_string());
+            *value = HIDDEN.into();
+        }
+        _ => {}
     }
 }

@@ -11,7 +11,7 @@ use super::patterns::{KEY, KEY_START, MIN_LONG_VALUE, is_plain_word};
 
 /// The answers of an eval, which must score the same when they are read again.
 const GRADED_FIELD: &str = "items";
-/// The least random part of a key. A model may be named `sk-llama-3-8b-instruct`.
+/// The shortest length of a key's random part. A model may be named `sk-llama-3-8b-instruct`.
 const MIN_KEY_PART: usize = 12;
 
 static KNOWN: RwLock<Vec<String>> = RwLock::new(Vec::new());

@@ -16,6 +16,9 @@ pub const MAX_ROW_BYTES: usize = 64 << 20;
 /// A last row that only an unclosed quote can hide.
 const SENTINEL: &[u8] = b"\n\0\n";
 
+/// With the line on which it begins.
+type Row = (u64, ByteRecord);
+
 pub fn row_too_long(line: u64) -> ParseError {
     ParseError::at(line, format!("a row is past the limit of {} MiB", MAX_ROW_BYTES >> 20))
 }
@@ -24,15 +27,15 @@ fn row_too_wide(line: u64) -> ParseError {
     ParseError::at(line, "past the limit of 2,000 columns")
 }
 
-/// The rows that hold anything, each with the line on which it begins.
-pub(super) fn filled_rows(text: impl BufRead, delimiter: u8) -> impl Iterator<Item = ParseResult<(u64, ByteRecord)>> {
-    let check = |(line, record): (u64, ByteRecord)| match record.as_slice() {
+/// The rows that hold anything.
+pub(super) fn filled_rows(text: impl BufRead, delimiter: u8) -> impl Iterator<Item = ParseResult<Row>> {
+    let check = |(line, record): Row| match record.as_slice() {
         bytes if bytes.ends_with(SENTINEL) => Err(ParseError::at(line, "a quote opens and never closes")),
         _ if record.len() > MAX_COLUMNS => Err(row_too_wide(line)),
         bytes if matches!(bytes.trim_ascii(), b"" | b"\0" | b"\x1a" | b"```") => Ok(None),
         _ => Ok(Some((line, record))),
     };
-    Rows::new(text.chain(SENTINEL), delimiter, MAX_ROW_BYTES).filter_map(move |row| row.and_then(check).transpose())
+    rows(text.chain(SENTINEL), delimiter, MAX_ROW_BYTES).filter_map(move |row| row.and_then(check).transpose())
 }
 
 /// Trimmed, and without the empty ones at the end.
@@ -45,70 +48,48 @@ pub fn trimmed_cells(record: &ByteRecord) -> Vec<String> {
 /// Fails if a row has more cells than its header has names.
 pub fn require_named(line: u64, cells: usize, names: usize) -> ParseResult<()> {
     let advice = "name every column, and put quotes round a value that holds the separator";
-    if cells > names {
-        Err(ParseError::at(line, format!("{cells} cells under a header of {names}; {advice}")))
-    } else {
-        Ok(())
-    }
+    let error = || ParseError::at(line, format!("{cells} cells under a header of {names}; {advice}"));
+    if cells > names { Err(error()) } else { Ok(()) }
 }
 
-/// Gives each row that is not an empty line, with the line on which it begins.
-pub(super) struct Rows<R> {
-    text: R,
-    parser: csv_core::Reader,
-    max_bytes: usize,
-    bytes: Vec<u8>,
-    ends: Vec<usize>,
-    /// The parser never sees these, so that its count of lines stands at a row's start.
-    empty_lines: u64,
-    has_ended: bool,
-}
-
-impl<R: BufRead> Rows<R> {
-    pub fn new(text: R, delimiter: u8, max_bytes: usize) -> Self {
-        let parser = csv_core::ReaderBuilder::new().delimiter(delimiter).build();
-        Self { text, parser, max_bytes, bytes: vec![0; 1024], ends: vec![0; 64], empty_lines: 0, has_ended: false }
-    }
-
-    fn read(&mut self) -> ParseResult<Option<(u64, ByteRecord)>> {
-        while self.text.fill_buf()?.starts_with(b"\n") {
-            self.text.consume(1);
-            self.empty_lines += 1;
+/// Gives each row that is not an empty line.
+pub(super) fn rows(mut text: impl BufRead, delimiter: u8, max_bytes: usize) -> impl Iterator<Item = ParseResult<Row>> {
+    let mut parser = csv_core::ReaderBuilder::new().delimiter(delimiter).build();
+    let (mut bytes, mut ends, mut empty_lines, mut has_ended) = (vec![0; 1024], vec![0; 64], 0, false);
+    let mut read_row = move || {
+        // The parser never sees empty lines, so that its count of lines stands at a row's start.
+        while text.fill_buf()?.starts_with(b"\n") {
+            text.consume(1);
+            empty_lines += 1;
         }
-        let (line, mut length, mut cells) = (self.parser.line() + self.empty_lines, 0, 0);
+        let (line, mut length, mut cells) = (parser.line() + empty_lines, 0, 0);
         loop {
-            let input = self.text.fill_buf()?;
-            let (outcome, read, written, ended) =
-                self.parser.read_record(input, &mut self.bytes[length..], &mut self.ends[cells..]);
-            self.text.consume(read);
+            let input = text.fill_buf()?;
+            let (outcome, read, written, ended) = parser.read_record(input, &mut bytes[length..], &mut ends[cells..]);
+            text.consume(read);
             (length, cells) = (length + written, cells + ended);
             match outcome {
                 ReadRecordResult::InputEmpty => {}
-                ReadRecordResult::OutputFull if length >= self.max_bytes => return Err(row_too_long(line)),
-                ReadRecordResult::OutputFull => self.bytes.resize(2 * length, 0),
+                ReadRecordResult::OutputFull if length >= max_bytes => return Err(row_too_long(line)),
+                ReadRecordResult::OutputFull => bytes.resize(2 * length, 0),
                 ReadRecordResult::OutputEndsFull if cells >= MAX_CELLS => return Err(row_too_wide(line)),
-                ReadRecordResult::OutputEndsFull => self.ends.resize(2 * cells, 0),
+                ReadRecordResult::OutputEndsFull => ends.resize(2 * cells, 0),
                 ReadRecordResult::Record => break,
                 ReadRecordResult::End => return Ok(None),
             }
         }
         let (mut record, mut start) = (ByteRecord::with_capacity(length, cells), 0);
-        for &end in &self.ends[..cells] {
-            record.push_field(&self.bytes[start..end]);
+        for &end in &ends[..cells] {
+            record.push_field(&bytes[start..end]);
             start = end;
         }
         Ok(Some((line, record)))
-    }
-}
-
-impl<R: BufRead> Iterator for Rows<R> {
-    type Item = ParseResult<(u64, ByteRecord)>;
-
-    fn next(&mut self) -> Option<Self::Item> {
-        let row = if self.has_ended { None } else { self.read().transpose() };
-        self.has_ended = !matches!(row, Some(Ok(_)));
+    };
+    std::iter::from_fn(move || {
+        let row = if has_ended { None } else { read_row().transpose() };
+        has_ended = !matches!(row, Some(Ok(_)));
         row
-    }
+    })
 }
 
 #[cfg(test)]
@@ -126,7 +107,7 @@ mod tests {
         #[test]
         fn rows_are_those_of_csv_s_own_reader(text in "([a,\"\n]|,{70}|b{1100}){0,30}", read_size in 1..2000usize) {
             let theirs = csv::ReaderBuilder::new().has_headers(false).flexible(true).from_reader(text.as_bytes());
-            let ours = Rows::new(BufReader::with_capacity(read_size, text.as_bytes()), b',', usize::MAX);
+            let ours = rows(BufReader::with_capacity(read_size, text.as_bytes()), b',', usize::MAX);
             let ours: Vec<_> = ours.map(|row| row.unwrap().1).collect();
             prop_assert_eq!(ours, theirs.into_byte_records().map(Result::unwrap).collect::<Vec<_>>());
         }
@@ -134,7 +115,7 @@ mod tests {
 
     #[test]
     fn an_endless_row_is_given_up_and_named_by_its_first_line() {
-        let last = |byte| Rows::new(BufReader::new(b"\n\"a\nb\"\n\n".chain(io::repeat(byte))), b',', 4096).last();
+        let last = |byte| rows(BufReader::new(b"\n\"a\nb\"\n\n".chain(io::repeat(byte))), b',', 4096).last();
         assert_eq!([last(b','), last(b'x')], [Some(Err(row_too_wide(5))), Some(Err(row_too_long(5)))]);
     }
 }

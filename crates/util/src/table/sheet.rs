@@ -1,9 +1,9 @@
 //! A small table whose names are unknown, held whole. Its separator is found from the shape of its lines.
 
 use super::header::{DELIMITERS, declared_delimiter};
-use super::rows::{MAX_COLUMNS, Rows};
+use super::rows::{MAX_COLUMNS, rows};
 use super::{narrow, require_named, trimmed_cells};
-use crate::{ParseError, ParseResult, bail, ensure};
+use crate::{ParseError, ParseResult, ensure};
 
 const MAX_CELLS: usize = 2_000_000;
 const ROWS_SNIFFED: usize = 200;
@@ -62,9 +62,8 @@ impl Sheet {
 
 /// Fails for a file that is empty or holds no text, given its beginning or all of it.
 pub fn refuse_binary(text: &str, wanted: &str) -> ParseResult<()> {
-    if text.starts_with("PK\x03\x04") || text.starts_with("ÐÏ\x11") {
-        bail!("is a workbook or an archive; save the sheet as CSV");
-    }
+    let is_workbook = text.starts_with("PK\x03\x04") || text.starts_with("ÐÏ\x11");
+    ensure!(!is_workbook, "is a workbook or an archive; save the sheet as CSV");
     ensure!(!text.trim().is_empty(), "is empty");
     ensure!(!text.contains('\0'), "is not text; give {wanted}");
     Ok(())
@@ -72,7 +71,7 @@ pub fn refuse_binary(text: &str, wanted: &str) -> ParseResult<()> {
 
 /// Whether commas alone cut the first line, and as often as each line after it. Other separators are then text.
 fn is_plainly_csv(text: &str) -> bool {
-    let rows = Rows::new(text.as_bytes(), b',', usize::MAX).take(ROWS_SNIFFED);
+    let rows = rows(text.as_bytes(), b',', usize::MAX).take(ROWS_SNIFFED);
     let widths: Vec<_> = rows.map(|row| row.map_or(0, |(_, cells)| cells.len())).collect();
     let has_others = text.lines().next().is_some_and(|first| first.contains(['\t', ';', '|']));
     !has_others && widths.iter().all(|width| *width > 2 && *width == widths[0])
@@ -93,7 +92,7 @@ fn cut(text: &str, delimiter: u8) -> impl Iterator<Item = ParseResult<Line>> {
         let cells: Vec<String> = trimmed_cells(&record).iter().map(|cell| cell.chars().map(narrow).collect()).collect();
         if cells.len() > MAX_COLUMNS { Err(too_large(number)) } else { Ok(Line { number, cells }) }
     };
-    let rows = Rows::new(text.as_bytes(), delimiter, usize::MAX);
+    let rows = rows(text.as_bytes(), delimiter, usize::MAX);
     let lines = rows.map(move |row| row.map_err(|error| too_large(error.line.unwrap_or(1))).and_then(line));
     lines.filter(|line| !line.as_ref().is_ok_and(|line| line.cells.is_empty()))
 }

@@ -16,15 +16,11 @@ pub struct Blocks {
 
 impl Blocks {
     pub(crate) fn pieces(&self, prompt_tokens: u32) -> Vec<PromptSegment> {
-        block_pieces(self.tokens, self.ids.iter().copied(), prompt_tokens).collect()
+        pieces_of(self.tokens, self.ids.iter().copied(), prompt_tokens).collect()
     }
 }
 
-pub(crate) fn block_pieces(
-    size: u32,
-    ids: impl Iterator<Item = u64>,
-    total: u32,
-) -> impl Iterator<Item = PromptSegment> {
+pub(crate) fn pieces_of(size: u32, ids: impl Iterator<Item = u64>, total: u32) -> impl Iterator<Item = PromptSegment> {
     let mut key = mix(0, size.into());
     ids.zip((0..total).step_by(size as usize)).map(move |(id, from)| {
         key = chain(key, id);

@@ -79,10 +79,8 @@ pub(crate) fn media_of(message: &Value) -> impl Iterator<Item = &Value> {
     let is_medium = |part: &&Value| {
         ["image", "audio", "video", "file", "document"].iter().any(|medium| kind_of(part).contains(medium))
     };
-    items(&message["content"])
-        .iter()
-        .flat_map(|part| [part].into_iter().chain(items(&part["content"])))
-        .filter(is_medium)
+    let parts = items(&message["content"]).iter();
+    parts.flat_map(|part| [part].into_iter().chain(items(&part["content"]))).filter(is_medium)
 }
 
 pub(crate) fn has_media(row: &CorpusRow) -> bool {

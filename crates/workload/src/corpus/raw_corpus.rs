@@ -115,7 +115,7 @@ impl RawCorpus {
     pub fn load(options: &ReadOptions) -> Result<Self, FileError> {
         let reader = Reader::open(options)?;
         let (mut rows, mut store) = (Vec::new(), ContentStore::default());
-        let add = |Draft { mut row, route, model, bytes }| {
+        let add = |PendingRow { mut row, route, model, bytes }| {
             row.route = route.map(|route| store.routes.number(route));
             row.model =
                 model.map(|model| store.models.number(model).try_into()).transpose().or(Err(TOO_MANY_MODELS))?;
@@ -130,7 +130,7 @@ impl RawCorpus {
             rows.push(row);
             Ok(())
         };
-        let origin = reader.scan(Draft::of, add).map_err(|problem| options.error(problem))?;
+        let origin = reader.scan(PendingRow::of, add).map_err(|problem| options.error(problem))?;
         store.spool.flush().map_err(|error| options.error(spool_error(error)))?;
         if !rows.is_sorted_by_key(|row| row.time) {
             rows.sort_by_key(|row| row.time);
@@ -167,7 +167,7 @@ impl RawCorpus {
 }
 
 /// As much of a row as can be made apart from the others.
-struct Draft {
+struct PendingRow {
     row: Row,
     route: Option<String>,
     model: Option<String>,
@@ -175,7 +175,7 @@ struct Draft {
     bytes: Vec<u8>,
 }
 
-impl Draft {
+impl PendingRow {
     fn of(content: CorpusRow) -> Self {
         let mut row = Row {
             time: content.time,
@@ -207,7 +207,6 @@ impl Draft {
                 line
             }
         };
-
         Self { row, route: content.route, model: content.model, bytes }
     }
 }

@@ -8,7 +8,7 @@ use tailmark_core::{PromptSegment, Warning, WarningCode};
 use tailmark_util::text::{counted, grouped};
 use tailmark_util::{FileError, ParseResult, ensure};
 
-use super::blocks::{block_pieces, hash};
+use super::blocks::{hash, pieces_of};
 use super::content::{has_media, role_of};
 use super::prefixes::{Common, Prefixes};
 use super::raw_corpus::{Body, ContentStore};
@@ -123,9 +123,7 @@ impl Corpus {
             let batch = &rest[..rest.iter().take(wanted).take_while(has_room).count()];
             let examine = |row: &Row| match row.body {
                 Body::Lengths { .. } => Ok(None),
-                Body::Spooled(_) => {
-                    corpus.raw.store.content(row).map(|content| Some(Examined::of(&content, &measurer)))
-                }
+                Body::Spooled(_) => Ok(Some(Examined::of(&corpus.raw.store.content(row)?, &measurer))),
             };
             let examined: Vec<_> = batch.par_iter().map(examine).collect::<io::Result<_>>().map_err(spool_error)?;
             for (row, mut examined) in batch.iter().zip(examined) {
@@ -205,27 +203,18 @@ impl Examined {
         turns.clear();
         pieces.resize_with(1, Vec::new);
         pieces[0].clear();
-        if let Body::Lengths { prompt, output, limit, ref blocks, .. } = row.body {
-            turns.push(TokenizedTurn {
-                prompt_tokens: prompt,
-                reply_tokens: output,
-                output_limit: limit,
-                ..<_>::default()
-            });
-            if let Some(blocks) = blocks {
-                pieces[0].extend(block_pieces(blocks.tokens.get(), store.ids(blocks), prompt));
-            }
+        let Body::Lengths { prompt: prompt_tokens, output, limit, ref blocks, .. } = row.body else { return self };
+        turns.push(TokenizedTurn { prompt_tokens, reply_tokens: output, output_limit: limit, ..<_>::default() });
+        if let Some(blocks) = blocks {
+            pieces[0].extend(pieces_of(blocks.tokens.get(), store.ids(blocks), prompt_tokens));
         }
         self
     }
 
     fn of(content: &CorpusRow, measurer: &LengthCounter) -> Self {
         let first = content.messages().next().filter(|first| ["system", "developer"].contains(&role_of(first)));
-        Self {
-            lengths: measurer.measure(content),
-            system_prompt: first.map(|first| hash(&text_of(first))),
-            has_media: has_media(content),
-        }
+        let system_prompt = first.map(|first| hash(&text_of(first)));
+        Self { lengths: measurer.measure(content), system_prompt, has_media: has_media(content) }
     }
 }
 

@@ -165,9 +165,9 @@ impl Report {
         let conclusion = Conclusion::new(it.outcome(), Some(it));
         let headline = conclusion.reason().map_or(found, headline);
         let findings = it.why_invalid().map_or(findings, |why| text!("{}\n", printable(why, 1000)));
-        self.conclude(source, conclusion, (tone, headline), [server(it), findings + background(it)]);
+        let parts = [server(it), findings + background(it), warnings(&it.warnings)];
+        self.conclude(source, conclusion, (tone, headline), parts);
         self.simulated |= it.simulated;
-        self.warn(source.owner(), warnings(&it.warnings));
     }
 
     fn show_errors_and_source(&mut self, source: Source, it: &EvalCommon, replies: &Replies) {

@@ -16,14 +16,13 @@ use crate::views::run::Runs;
 
 fn headline(experiment: &Experiment, outcome: &Outcome) -> (Tone, String) {
     let has_failed_stage = experiment.stages.iter().any(|stage| stage.outcome == StageOutcome::Failed);
+    let has_commands = experiment.stages.iter().any(|stage| !stage.commands.is_empty());
     let Some(reason) = outcome.reasons.first() else {
         let (tone, headline) = match experiment.gate {
             _ if experiment.partial => (Tone::Caution, "This experiment has not come to its end"),
             _ if has_failed_stage => (Tone::Caution, "An arm of this experiment lost many of its runs"),
             Some(_) => (Tone::Good, "Every gate of this experiment passes"),
-            None if experiment.stages.iter().all(|it| it.commands.is_empty()) => {
-                (Tone::Neutral, "This experiment has no gate")
-            }
+            None if !has_commands => (Tone::Neutral, "This experiment has no gate"),
             None => (Tone::Neutral, "No stage of this experiment failed"),
         };
         return (tone, headline.into());
@@ -79,10 +78,8 @@ impl Report {
             curve_families(results).iter().for_each(|curves| self.show_loads(curves));
         }
         self.show("Predictions", [predictions::tables(experiment)]);
-        self.show(
-            "Server starts and stages",
-            [server_starts(experiment) + stages(experiment) + amendments(experiment)],
-        );
+        let log = server_starts(experiment) + stages(experiment) + amendments(experiment);
+        self.show("Server starts and stages", [log]);
         self.add_checks(name, &outcome, |_| None);
         self.check(name, "the experiment as a whole", outcome.status.into(), &headline);
         experiment.predictions.iter().for_each(|prediction| self.check_prediction(prediction));

@@ -1,7 +1,5 @@
 //! The repeated runs of one setting: their heading, their progress and their result.
 
-mod arms;
-
 mod imported;
 mod page;
 mod tables;
@@ -24,13 +22,9 @@ const BAR_WIDTH: usize = 12;
 
 /// The server, then the load.
 pub fn heading(result: &RunResult) -> Document {
-    match &result.plan.imported {
-        Some(origin) => imported::heading(result, origin),
-        None => {
-            plan::heading(&result.plan, &result.environment, result.simulated, &plan::load(&result.plan))
-                + shards(result)
-        }
-    }
+    let RunResult { plan, .. } = result;
+    let own = || plan::heading(plan, &result.environment, result.simulated, &plan::load(plan)) + shards(result);
+    plan.imported.as_ref().map_or_else(own, |origin| imported::heading(result, origin))
 }
 
 /// How well the shards kept together. `None` for a result that one client sent.

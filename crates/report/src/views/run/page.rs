@@ -1,13 +1,15 @@
-//! The runs of one setting in a report.
+//! The runs of one setting in a report, and several settings beside each other.
 
 use tailmark_analysis::result::{Noise, ReproducibilityVerdict, Run, RunResult, worst_warnings};
 use tailmark_analysis::{CV_LIMIT, CheckKind, Reason, RunSet};
+use tailmark_core::metric::{Latency, Stat};
 use tailmark_core::{Slo, metric};
 
 use super::{tables, telemetry};
 use crate::charts::{dots, tails, title_of};
 use crate::format::{and_unit, clause, counted, grouped, join, percent, when};
-use crate::model::{Banner, Document, Footnote, Report, Section, Source, Tile, Tone, bad, strong};
+use crate::model::plot::{Scale, Size};
+use crate::model::{Banner, Block, Document, Footnote, Report, Section, Source, Tile, Tone, bad, dim, strong};
 use crate::views::common::{prefixed, warnings};
 use crate::views::conclusion::{Conclusion, headline};
 use crate::views::requests::Drawn;
@@ -26,15 +28,15 @@ pub struct Runs {
 }
 
 impl Runs {
-    pub(super) fn all(&self) -> impl Iterator<Item = &Run> {
-        self.set.entries.iter().map(|trial| &trial.run)
+    fn all(&self) -> impl Iterator<Item = &Run> {
+        self.set.entries.iter().map(|entry| &entry.run)
     }
 
     fn counted(&self) -> Vec<&Run> {
-        self.set.counted().map(|(_, trial)| &trial.run).collect()
+        self.set.counted().map(|(_, entry)| &entry.run).collect()
     }
 
-    pub(super) fn headlines(&self) -> Vec<String> {
+    fn headlines(&self) -> Vec<String> {
         let mut keys = self.set.setup().map_or_else(metric::headlines, |setup| setup.plan.headlines());
         keys.retain(|key| self.all().any(|run| run.metrics.get(key).is_some()));
         // A table or another tool's file may have other metrics than ours.
@@ -49,19 +51,19 @@ impl Runs {
         keys
     }
 
-    pub(super) fn started_at(&self) -> Option<jiff::Timestamp> {
+    fn started_at(&self) -> Option<jiff::Timestamp> {
         self.result.as_ref().map(|result| result.started_at)
     }
 
-    pub(super) fn conclusion(&self) -> Conclusion {
+    fn conclusion(&self) -> Conclusion {
         Conclusion::new(self.set.outcome(self.result.as_ref()), self.result.as_deref())
     }
 
-    pub(super) fn slo(&self) -> Slo {
+    fn slo(&self) -> Slo {
         self.set.setup().map(|setup| setup.plan.slo.clone()).unwrap_or_default()
     }
 
-    pub(super) fn warnings(&self) -> Document {
+    fn warnings(&self) -> Document {
         let mut own = self.result.as_ref().map(|result| result.warnings.clone()).unwrap_or_default();
         let invalid = worst_warnings((1..).zip(self.all()).filter(|(_, run)| !run.valid));
         let causes = invalid.iter().filter(|(warning, _)| warning.code.invalidates());
@@ -115,7 +117,7 @@ impl Runs {
         join(values, " and ") + &clause(", but ", failing.map(percent), " of requests failed")
     }
 
-    pub(super) fn banner(&self, among_others: bool) -> Banner {
+    fn banner(&self, among_others: bool) -> Banner {
         let (keys, source) = (self.headlines(), Source { name: &self.set.name, among_others });
         let heading = self.result.as_ref().map_or("\n".into(), |result| text!(": {}", super::heading(result)));
         let conclusion = self.conclusion();
@@ -158,7 +160,7 @@ impl Runs {
     }
 
     /// All but the verdict.
-    pub(super) fn sections(&self) -> impl Iterator<Item = Section> {
+    fn sections(&self) -> impl Iterator<Item = Section> {
         let (mut keys, result, data) = (self.headlines(), self.result.as_ref(), self.plot_data.as_ref().ok());
         keys.extend(self.noise.forensics.as_ref().map(|it| it.metric.clone()).filter(|key| !keys.contains(key)));
         let keys = keys.iter().filter(|_| self.set.entries.len() > 1);
@@ -181,6 +183,9 @@ impl Runs {
 }
 
 impl Report {
+    /// How many settings have their single requests drawn. More would make the page too large.
+    pub const MAX_DRAWN: usize = 8;
+
     /// Adds one setting in full, with the comparison that its result holds. `among_others` puts its name in every title.
     pub fn add_runs(&mut self, runs: &Runs, among_others: bool) {
         let source = Source { name: &runs.set.name, among_others };
@@ -201,5 +206,62 @@ impl Report {
             CheckKind::Slo(finding) => Some(tables::slo_evidence(finding, runs.noise.runs)),
             _ => None,
         });
+    }
+
+    /// Adds settings beside each other, and each by itself in a fold. The first is the baseline, which is not judged.
+    pub fn add_arms(&mut self, arms: &[Runs]) {
+        self.show_arms("", arms);
+        for arm in arms.iter().skip(1) {
+            // A verdict between them says nothing of an arm's own SLO, or of the gate that it was measured under.
+            if let Some(mut gated) =
+                arm.result.as_ref().and_then(|it| it.comparison.clone()).filter(|it| it.gate.is_some())
+            {
+                gated.current.name.clone_from(&arm.set.name);
+                self.show_comparison(&gated, self.all_metrics);
+            }
+            // Nor of requests that fail in both alike.
+            let has_errors = requests::total(arm.all(), metric::ERRORS) > 0;
+            self.banners.extend(Some(arm.banner(true)).filter(|banner| banner.tone == Tone::Bad || has_errors));
+            self.check_runs(arm);
+        }
+        for arm in arms {
+            let own = warnings(arm.result.iter().flat_map(|result| &result.warnings));
+            self.warn(Some(&arm.set.name), stack![arm.conclusion().partial, own]);
+            self.show_setups(&arm.set, arm.started_at());
+        }
+    }
+
+    /// `place` ends each title.
+    pub(in crate::views) fn show_arms(&mut self, place: &str, arms: &[Runs]) {
+        let Some(first) = arms.iter().find(|arm| arm.noise.runs > 0).or(arms.first()) else { return };
+        let sets: Vec<_> = arms.iter().map(|arm| (&arm.set, &arm.noise)).collect();
+        let legend = |keys: &[String]| {
+            Footnote::legend(keys.iter().map(|key| Footnote::of(arms.iter().flat_map(|arm| &arm.noise.warnings), key)))
+        };
+        let keys = first.headlines();
+        let dots = keys.iter().map(|key| dots::by_arm(&sets, key, Size::Half, Scale::Linear));
+        let reading =
+            "A dot is a run, and a cross one that does not count. The bar below is the mean with its 95% interval.\n";
+        self.show(format!("Every run{place}"), parts![dots, stack![dim(reading), legend(&keys)]]);
+
+        let keys = [Latency::Ttft, Latency::WorstGap, Latency::E2e].map(|it| it.at(Stat::P99).key());
+        let dots = keys.iter().map(|key| dots::by_arm(&sets, key, Size::Third, Scale::FromZero));
+        let drawn: Vec<_> =
+            arms.iter().filter_map(|arm| Some((arm.set.name.as_str(), arm.plot_data.as_ref().ok()?))).collect();
+        self.show(format!("Tails{place}"), parts![dots, legend(&keys), tails::tails(&drawn, &first.slo())]);
+
+        let errors = arms.iter().map(|arm| (arm, requests::errors(arm.all(), arm.plot_data.as_ref().ok())));
+        let errors = errors.filter(|(_, table)| !table.is_empty());
+        self.show(format!("Errors{place}"), errors.flat_map(|(arm, table)| [Document::heading(&arm.set.name), table]));
+        let detail = |arm: &Runs| {
+            let mut parts = vec![arm.banner(false).body, arm.warnings()];
+            parts.extend(arm.sections().flat_map(|it| [Document::heading(it.title)].into_iter().chain(it.parts)));
+            if arm.plot_data.is_err() && arms.len() > Self::MAX_DRAWN {
+                parts.retain(|part| !matches!(part.blocks.first(), Some(Block::Plot(_))));
+            }
+            Document::folded(&arm.set.name, parts)
+        };
+        self.show(format!("Each by itself{place}"), arms.iter().map(detail));
+        self.simulated |= arms.iter().any(|arm| arm.set.info().simulated);
     }
 }

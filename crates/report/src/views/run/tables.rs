@@ -34,12 +34,10 @@ pub fn runs(result: &RunResult, noise: &Noise) -> Table {
         let cells = headlines.iter().map(|key| noise.metrics.get(key).and_then(|it| cell(key, it)));
         cells![strong(name), "", "", cells.map(|cell| cell.unwrap_or(cells![NONE]))]
     };
+    let footnote = |key: &str| Footnote::of_runs(counted_runs.iter().copied(), key);
     let summary = [
         row("mean", &|key, it| match it.modes.len() {
-            1 => {
-                let footnote = Footnote::of_runs(counted_runs.iter().copied(), key);
-                Some(cells![Cell::marked(strong(value(key, it.summary.mean)), footnote)])
-            }
+            1 => Some(cells![Cell::marked(strong(value(key, it.summary.mean)), footnote(key))]),
             modes => Some(cells![caution(format!("{modes} modes"))]),
         }),
         row("95%", &|_, it| Some(cells![format!("±{}", half_width(&it.summary).filter(|_| it.modes.len() == 1)?)])),

@@ -82,9 +82,9 @@ impl Report {
         };
         let lacks_knee = sweep.saturation.knee.is_none() && sweep.curves.is_empty() && !is_of_lengths(sweep);
         let found = (!is_of_lengths(sweep)).then(|| each_curve(sweep, |points, it| findings(points, it, plan)));
+        let heading = heading(sweep, !sweep.curves.is_empty());
         let verdict = (if lacks_knee { Tone::Caution } else { Tone::Neutral }, headline);
-        self.conclude(source, conclusion, verdict, [heading(sweep, !sweep.curves.is_empty()), found.into()]);
+        self.conclude(source, conclusion, verdict, [heading, found.into(), warnings(sweep, 0)]);
         self.simulated |= sweep.series.simulated;
-        self.warn(source.owner(), warnings(sweep, 0));
     }
 }

@@ -72,7 +72,7 @@ impl Corpus {
             shared_prefix.map_err(|error| FileError::new(self.origin().name.as_ref(), spool_error(error)))?;
         let streams: Vec<bool> = rows.iter().filter_map(|row| row.stream).collect();
         let times: Vec<_> = rows.iter().filter_map(|row| row.time).collect();
-        let estimated = findings.estimated;
+        let (estimated, seen, blocks) = (findings.estimated, findings.blocks_seen, findings.blocks);
         let mut origin = self.origin().clone();
         origin.warnings.extend(estimated.warning(counter).into_iter().chain(self.caveats()));
         Ok(CorpusStats {
@@ -87,7 +87,7 @@ impl Corpus {
             max_tokens: lengths.limits.summary(),
             shared_prefix,
             prefix_cache: (shows_prefixes || sessions > 0).then(|| Reuse::of(turns().flatten(), cache_block)),
-            blocks_seen_before: BlockReuse::of(findings.blocks_seen, findings.blocks),
+            blocks_seen_before: (blocks > 0).then(|| BlockReuse { share: seen as f64 / blocks as f64, seen, blocks }),
             streaming_share: (!streams.is_empty())
                 .then(|| streams.iter().filter(|streams| **streams).count() as f64 / streams.len() as f64),
             streaming_known: streams.len() as u64,

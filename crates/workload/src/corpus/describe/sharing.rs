@@ -36,12 +36,6 @@ pub struct BlockReuse {
     pub blocks: u64,
 }
 
-impl BlockReuse {
-    pub(super) fn of(seen: u64, blocks: u64) -> Option<Self> {
-        (blocks > 0).then(|| Self { share: seen as f64 / blocks as f64, seen, blocks })
-    }
-}
-
 impl Reuse {
     /// Engines compute a prompt's last token anew, to get the first of the reply.
     pub(super) fn of<'a>(turns: impl Iterator<Item = &'a TokenizedTurn>, block: NonZeroU32) -> Self {

@@ -123,7 +123,7 @@ impl Export {
             index.count(stratum).map_err(spool_error)
         };
         let mut origin = reader.scan(count, add).map_err(|problem| options.error(problem))?;
-        let (source_samples, too_long) = (index.rows, index.barred);
+        let (source_samples, too_long) = (index.rows, index.excluded);
         origin.warnings.extend(left_out_as_long(too_long, source_samples + too_long).map_err(|it| options.error(it))?);
 
         let size = self.size.map_or(u64::MAX, |size| size.get().into());
@@ -169,7 +169,7 @@ impl Export {
     fn finish(self, mut row: CorpusRow, measurer: &LengthCounter, zero: Nanos, secret: u64) -> Finished {
         take_secrets(&mut row.fields);
         row.fields.values_mut().for_each(drop_headers);
-        let mut redactor = Redactor::new(secret);
+        let mut redactor = Redactor { secret, found: Found::new() };
         if self.privacy == Privacy::Redacted {
             redactor.row(&mut row);
         }

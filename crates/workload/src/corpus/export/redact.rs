@@ -8,7 +8,7 @@ use std::net::{Ipv4Addr, Ipv6Addr};
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::{Regex, regex};
 use serde::Serialize;
 use serde_json::{Map, Value};
 use tailmark_core::random::mix;
@@ -35,8 +35,6 @@ struct Rule {
     pattern: Regex,
     confirms: fn(&str) -> bool,
 }
-
-static ESCAPE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\\u[0-9a-fA-F]{4}").expect("a fixed pattern"));
 
 /// Where two match the same text, the earlier holds.
 static RULES: LazyLock<Vec<Rule>> = LazyLock::new(|| {
@@ -137,15 +135,11 @@ fn is_encoded_medium(part: &Map<String, Value>) -> bool {
 }
 
 pub(super) struct Redactor {
-    secret: u64,
+    pub secret: u64,
     pub found: Found,
 }
 
 impl Redactor {
-    pub fn new(secret: u64) -> Self {
-        Self { secret, found: Found::new() }
-    }
-
     pub fn row(&mut self, row: &mut CorpusRow) {
         row.route.iter_mut().chain(&mut row.model).for_each(|name| self.text(name));
         row.fields.values_mut().for_each(|value| self.value(value));
@@ -195,12 +189,9 @@ impl Redactor {
 
     /// Some things are known only by what stands before them, which here is their field's name.
     fn labelled(&mut self, name: &str, value: &mut Value) {
+        let is_structured = |text: &str| text.starts_with(['{', '[']) || text.starts_with("data:");
         let plain = match &*value {
-            Value::String(text)
-                if text.len() <= MAX_LABELLED_BYTES && !text.starts_with(['{', '[']) && !text.starts_with("data:") =>
-            {
-                text.clone()
-            }
+            Value::String(text) if text.len() <= MAX_LABELLED_BYTES && !is_structured(text) => text.clone(),
             Value::Number(number) => number.to_string(),
             _ => return self.value(value),
         };
@@ -215,7 +206,7 @@ impl Redactor {
     fn text(&mut self, text: &mut String) {
         // The arguments of calls are JSON inside a string, where a line break is a letter that touches the next word.
         let plain = text.replace("\\\\", "  ").replace("\\n", "  ").replace("\\t", "  ").replace("\\r", "  ");
-        let plain = ESCAPE.replace_all(&plain, "      ");
+        let plain = regex!(r"\\u[0-9a-fA-F]{4}").replace_all(&plain, "      ");
         let mut places = BTreeMap::<usize, (usize, PiiKind)>::new();
         for rule in RULES.iter().filter(|rule| rule.pattern.is_match(&plain)) {
             for found in rule.pattern.captures_iter(&plain).filter_map(|groups| groups.get(1).or(groups.get(0))) {
@@ -276,7 +267,7 @@ mod tests {
     use super::*;
 
     fn redacted(text: &str) -> (String, Found) {
-        let (mut redactor, mut text) = (Redactor::new(1), text.to_string());
+        let (mut redactor, mut text) = (Redactor { secret: 1, found: Found::new() }, text.to_string());
         redactor.text(&mut text);
         (text, redactor.found)
     }
@@ -318,7 +309,7 @@ mod tests {
         let arguments = r#"{"a": "\u53f74111111111111111", "b": "jos\u00e9@example.com"}"#;
         let mut call =
             serde_json::json!({ "input": { "password": "hunter22!", "phone": 4155550132u64 }, "arguments": arguments });
-        Redactor::new(1).value(&mut call);
+        Redactor { secret: 1, found: Found::new() }.value(&mut call);
         assert!(
             !["hunter22", "4155550132", "41111111", "example"].iter().any(|secret| call.to_string().contains(secret)),
             "{call}"

@@ -6,19 +6,19 @@ use std::io;
 use std::io::{BufReader, BufWriter, Read, Seek, Write};
 use std::str::FromStr;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use tailmark_core::random::Rng;
-use tailmark_util::{ParseError, ParseResult, bail};
+use tailmark_util::{ParseError, ParseResult};
 
 use crate::corpus::CorpusRow;
 use crate::corpus::blocks::hash;
 use crate::corpus::token_lengths::RowLengths;
 
 /// The stratum of a row that must not be picked.
-const BARRED: u32 = u32::MAX;
+const EXCLUDED: u32 = u32::MAX;
 
 /// What a sample is made to match its source in.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Strata {
     PromptTokens,
@@ -36,7 +36,7 @@ impl Strata {
             Self::Route => named(&row.route),
             Self::Model => named(&row.model),
         };
-        stratum.min(BARRED - 1)
+        stratum.min(EXCLUDED - 1)
     }
 }
 
@@ -44,13 +44,8 @@ impl FromStr for Strata {
     type Err = ParseError;
 
     fn from_str(text: &str) -> ParseResult<Self> {
-        match text.to_lowercase().replace('-', "_").as_str() {
-            "prompt_tokens" => Ok(Self::PromptTokens),
-            "output_tokens" => Ok(Self::OutputTokens),
-            "route" => Ok(Self::Route),
-            "model" => Ok(Self::Model),
-            _ => bail!("expected prompt_tokens, output_tokens, route or model"),
-        }
+        let name = text.to_lowercase().replace('-', "_");
+        serde_json::from_value(name.into()).or(Err("expected prompt_tokens, output_tokens, route or model".into()))
     }
 }
 
@@ -65,19 +60,19 @@ pub(super) struct StrataIndex {
     file: BufWriter<File>,
     strata: BTreeMap<u32, Stratum>,
     pub rows: u64,
-    pub barred: u64,
+    pub excluded: u64,
 }
 
 impl StrataIndex {
     pub fn new() -> io::Result<Self> {
-        Ok(Self { file: BufWriter::new(tempfile::tempfile()?), strata: BTreeMap::new(), rows: 0, barred: 0 })
+        Ok(Self { file: BufWriter::new(tempfile::tempfile()?), strata: BTreeMap::new(), rows: 0, excluded: 0 })
     }
 
     /// `None` for a row that must not be picked.
     pub fn count(&mut self, stratum: Option<u32>) -> io::Result<()> {
         stratum.into_iter().for_each(|stratum| self.strata.entry(stratum).or_default().left += 1);
-        *if stratum.is_some() { &mut self.rows } else { &mut self.barred } += 1;
-        self.file.write_all(&stratum.unwrap_or(BARRED).to_le_bytes())
+        *if stratum.is_some() { &mut self.rows } else { &mut self.excluded } += 1;
+        self.file.write_all(&stratum.unwrap_or(EXCLUDED).to_le_bytes())
     }
 
     /// Lines the rows up by stratum, and takes `size` of them at even steps from a random start. Each stratum so gets

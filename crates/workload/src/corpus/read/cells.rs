@@ -13,6 +13,7 @@ use super::Column;
 use super::column_roles::{Key, Role, fold, key_of};
 
 const TYPICAL_IDS: usize = 120;
+const MAX_LABEL_BYTES: usize = 100;
 const TEXT_FIELDS: &str =
     "stop tool_choice function_call guided_regex guided_grammar reasoning_effort verbosity encoding_format";
 
@@ -142,6 +143,12 @@ impl Cells {
     pub fn discard(&mut self, role: Role) {
         self.unused.extend(self.get(role).and_then(label_if_filled));
         self.take(role);
+    }
+
+    fn discard_if(&mut self, role: Role, is_misfit: impl Fn(&Key, &Value) -> bool) {
+        if self.get(role).is_some_and(|(key, value)| is_misfit(key, value)) {
+            self.discard(role);
+        }
     }
 
     pub fn note_unused(&mut self, names: impl IntoIterator<Item = String>) {
@@ -280,4 +287,43 @@ impl<'de> Visitor<'de> for Ids {
         }
         Ok(self)
     }
+}
+
+/// Drops the cells whose values show that their names mean something else: a number of turns, a class as the answer,
+/// a server's own delay.
+pub(super) fn discard_misfits(cells: &mut Cells) {
+    cells.discard_if(Role::Turns, |_, turns| !turns.is_array());
+    cells.discard_if(Role::Reply, |_, reply| reply.is_number() || reply.is_boolean());
+    let has_turns = cells.has(Role::Turns) || cells.has(Role::Messages);
+    cells.discard_if(Role::Think, |key, delay| key.name == "delay" && !(has_turns && delay.is_number()));
+    discard_misfits_of_prompt(cells);
+}
+
+pub(super) fn discard_misfits_of_prompt(cells: &mut Cells) {
+    // An instruction works on its context, however short that is.
+    let is_instruction = cells.name(Role::Prompt) == Some("instruction");
+    for role in [Role::Prefix, Role::History].into_iter().chain((!is_instruction).then_some(Role::Context)) {
+        cells.discard_if(role, |key, value| key.rank > 0 && value.as_str().is_some_and(is_label));
+    }
+    if cells.get(Role::Prompt).is_some_and(|(key, ids)| key.is_token_ids() && !are_best_prompt(key, ids, cells)) {
+        cells.discard(Role::Prompt);
+    }
+}
+
+/// One word, as a log's flag, path or file name is.
+fn is_label(text: &str) -> bool {
+    text.len() <= MAX_LABEL_BYTES && text.bytes().all(|byte| byte.is_ascii_graphic())
+}
+
+/// Token ids are the prompt only if the row has no text, and any recorded length is theirs.
+fn are_best_prompt(key: &Key, ids: &Value, cells: &Cells) -> bool {
+    let filled = |role| cells.get(role).map(|(_, value)| value).filter(|value| !is_blank(value));
+    let texts = [Role::Input, Role::Messages, Role::Turns].map(filled);
+    let length = filled(Role::PromptTokens).or(filled(Role::Usage).and_then(|usage| usage.get("prompt_tokens")));
+    let is_their_length = |length: &Value| {
+        let length = length.as_f64().or_else(|| length.as_str()?.parse().ok());
+        // vLLM's `token_ids` are those of the output.
+        key.name != "token_ids" && ids.as_array().is_some_and(|ids| length == Some(ids.len() as f64))
+    };
+    !texts.into_iter().flatten().any(|it| it.is_string() || it.is_array()) && length.is_none_or(is_their_length)
 }

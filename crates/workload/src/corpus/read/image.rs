@@ -71,11 +71,9 @@ fn url(image: &Value, folder: Option<&Path>) -> ParseResult<String> {
     if ["http://", "https://", "data:"].iter().any(|scheme| text.starts_with(scheme)) {
         return Ok(text.into());
     }
-    of_base64(text).or_else(|| of_file(text, folder?)).ok_or_else(|| {
-        let name = printable(text, 60);
-        format!("its image '{name}' is no PNG, JPEG, GIF or WebP of up to 32 MiB in or under the corpus's folder")
-            .into()
-    })
+    let wanted = "PNG, JPEG, GIF or WebP of up to 32 MiB in or under the corpus's folder";
+    let url = of_base64(text).or_else(|| of_file(text, folder?));
+    url.ok_or_else(|| format!("its image '{}' is no {wanted}", printable(text, 60)).into())
 }
 
 /// A downloaded corpus must not be able to send files from elsewhere.

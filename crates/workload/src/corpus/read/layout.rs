@@ -1,6 +1,7 @@
 //! How a file holds its rows, as its content shows.
 
 use std::fs::File;
+use std::io::BufRead;
 use std::str::FromStr;
 
 use serde::de::IgnoredAny;
@@ -11,7 +12,6 @@ use tailmark_util::{ParseError, ParseResult, bail, ensure, jsonl};
 
 use super::cells::Cells;
 use super::column_roles::{Key, Role, key_of};
-use super::json_values::Values;
 use super::notes::Note;
 use super::source::Source;
 use super::{Column, ReadOptions, no_prompts, parquet};
@@ -105,9 +105,8 @@ impl Layout {
             return Ok(Self::of_json(&head));
         }
         let is_surely_table = expected == Some(FileFormat::Csv) || !options.columns.is_empty();
-        if let Some(table) =
-            Self::of_table(&head, &options.columns, is_surely_table).filter(|_| may_be(FileFormat::Csv))
-        {
+        let table = Self::of_table(&head, &options.columns, is_surely_table);
+        if let Some(table) = table.filter(|_| may_be(FileFormat::Csv)) {
             return Ok(table);
         }
         let (names, lower) = (likely_names(&head), head.trim_start().to_lowercase());
@@ -158,7 +157,7 @@ impl Layout {
         let is_value = |line: &ParseResult<(_, Vec<u8>)>| !line.as_ref().is_ok_and(|(_, bytes)| is_comment(bytes));
         Ok(match self {
             Self::JsonLines => boxed(lines(source.text()?).filter(is_value), Raw::Json),
-            Self::JsonValues => boxed(Values::new(source.text()?), Raw::Json),
+            Self::JsonValues => boxed(json_values(source.text()?), Raw::Json),
             Self::Text { .. } => boxed(lines(source.text()?), Raw::Line),
             Self::Table(header, _) => boxed(header.body(source.text()?), |row| row.map_or(Raw::Summary, Raw::Cells)),
             Self::Parquet(file) => boxed(parquet::rows(file, columns)?, Raw::Object),
@@ -202,10 +201,8 @@ fn content_lines(head: &str) -> impl Iterator<Item = &str> {
 pub(super) fn is_json(head: &str) -> bool {
     let opens = |text: &str| {
         let mut signs = text.chars().filter(|c| !c.is_whitespace());
-        matches!(
-            (signs.next(), signs.next()),
-            (Some('{'), Some('"' | '\'' | '}')) | (Some('['), Some('{' | '[' | '"' | ']'))
-        )
+        let start = (signs.next(), signs.next());
+        matches!(start, (Some('{'), Some('"' | '\'' | '}')) | (Some('['), Some('{' | '[' | '"' | ']')))
     };
     let first_lines: Vec<_> = content_lines(head).take(100).collect();
     opens(&first_lines.concat())
@@ -220,5 +217,71 @@ fn is_json_lines(head: &str) -> bool {
         None => !first.starts_with(['[', '{']),
         Some(_) if first.starts_with('[') => is_whole(first),
         Some(second) => !first.starts_with('{') || is_whole(first) || second.starts_with('{'),
+    }
+}
+
+/// A value's bytes, and the line on which it begins.
+type Piece = (u64, Vec<u8>);
+
+fn cut_short(line: u64) -> ParseError {
+    ParseError::at(line, "the file ends before this JSON does; it was cut short, or lacks a bracket or a quote")
+}
+
+/// The elements of arrays at the top of a document, and the objects there. The document is never whole in memory.
+fn json_values(mut text: impl BufRead) -> impl Iterator<Item = ParseResult<Piece>> {
+    let (mut line, mut is_in_array) = (1, false);
+    let mut next = move || {
+        loop {
+            match text.fill_buf()?.first() {
+                None if is_in_array => return Err(cut_short(line)),
+                None => return Ok(None),
+                Some(b'\n') => line += 1,
+                Some(b' ' | b'\t' | b',' | 0x1a) => {}
+                Some(b'#' | b'/' | b'`') => {
+                    text.skip_until(b'\n')?;
+                    line += 1;
+                    continue;
+                }
+                Some(b'[') if !is_in_array => is_in_array = true,
+                Some(b']') if is_in_array => is_in_array = false,
+                Some(_) => return json_value(&mut text, &mut line).map(Some),
+            }
+            text.consume(1);
+        }
+    };
+    std::iter::from_fn(move || next().transpose())
+}
+
+fn json_value(text: &mut impl BufRead, line: &mut u64) -> ParseResult<Piece> {
+    let (first_line, mut value) = (*line, Vec::new());
+    let (mut depth, mut is_in_string, mut is_escaped) = (0i64, false, false);
+    loop {
+        let chunk = text.fill_buf()?;
+        if chunk.is_empty() {
+            return if depth > 0 || is_in_string { Err(cut_short(first_line)) } else { Ok((first_line, value)) };
+        }
+        let end = chunk.iter().position(|byte| {
+            match byte {
+                _ if is_escaped => is_escaped = false,
+                b'\\' if is_in_string => is_escaped = true,
+                b'"' => is_in_string = !is_in_string,
+                _ if is_in_string => return false,
+                b'{' | b'[' => depth += 1,
+                b'}' | b']' => depth -= 1,
+                b',' | b'\n' => {}
+                _ => return false,
+            }
+            depth <= 0 && !is_in_string
+        });
+        let taken = end.map_or(chunk.len(), |end| end + 1);
+        value.extend_from_slice(&chunk[..taken]);
+        *line += memchr::memchr_iter(b'\n', &chunk[..taken]).count() as u64;
+        text.consume(taken);
+        if value.len() > MAX_ROW_BYTES {
+            return Err(row_too_long(first_line));
+        }
+        if end.is_some() {
+            return Ok((first_line, value));
+        }
     }
 }

@@ -9,10 +9,7 @@ mod column_roles;
 mod dialect;
 mod history;
 mod image;
-mod json_values;
 mod layout;
-
-mod misfits;
 mod notes;
 mod otel;
 mod parquet;
@@ -23,13 +20,12 @@ mod record;
 mod rounds;
 mod row_builder;
 mod source;
-mod time_unit;
-mod wire;
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 
+pub use chat::strip_unknown_keys;
 pub use column_roles::Column;
 pub use history::new_passages;
 pub use image::convert_image_parts;
@@ -42,7 +38,6 @@ use tailmark_core::Warning;
 use tailmark_util::text::printable;
 use tailmark_util::time::{DateOrder, TimeUnit};
 use tailmark_util::{FileError, ParseError};
-pub use wire::strip_unknown_keys;
 
 use self::column_roles::Role;
 use super::Selection;

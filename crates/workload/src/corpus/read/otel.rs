@@ -68,10 +68,9 @@ pub(super) fn row(mut own: Object, events: &[Value]) -> Option<Object> {
         return None;
     }
     // Older instruments put the content on events of the span.
-    own.extend(events.iter().flat_map(|event| attributes(&event["attributes"])).filter(|(name, _)| {
-        ["gen_ai.prompt", "gen_ai.completion", "gen_ai.input.messages", "gen_ai.output.messages"]
-            .contains(&name.as_str())
-    }));
+    let contents = ["gen_ai.prompt", "gen_ai.completion", "gen_ai.input.messages", "gen_ai.output.messages"];
+    let of_events = events.iter().flat_map(|event| attributes(&event["attributes"]));
+    own.extend(of_events.filter(|(name, _)| contents.contains(&name.as_str())));
     let found =
         |(key, names): &(&str, &[&str])| Some((key.to_string(), names.iter().find_map(|it| own.get(*it))?.clone()));
     let mut row: Object = RENAMED.iter().filter_map(found).collect();
@@ -126,7 +125,6 @@ fn chat_messages(messages: &Value) -> Vec<Value> {
             continue;
         };
         let (mut content, mut calls) = (Vec::new(), Vec::new());
-
         content.extend(parts.as_str().map(text_part));
         for part in items(parts) {
             match (part["type"].as_str(), part["modality"] == "image") {

@@ -3,13 +3,12 @@
 use std::collections::BTreeMap;
 
 use tailmark_util::text::printable;
-use tailmark_util::{ParseResult, bail};
+use tailmark_util::{ParseResult, bail, ensure};
 
 use super::Column;
-use super::cells::Cells;
+use super::cells::{Cells, discard_misfits};
 use super::column_roles::Role;
 use super::layout::Layout;
-use super::misfits::discard_misfits;
 
 /// The well-known layout that the first row has, if any.
 pub(super) fn kind(wrapped: &Cells, row: &Cells) -> Option<&'static str> {
@@ -58,13 +57,10 @@ pub(super) fn check(head: &[Cells], columns: &[Column]) -> ParseResult<()> {
         let mut cells = head.iter().filter_map(|row| row.get(role)).peekable();
         let Some((key, _)) = cells.peek().filter(|(key, _)| !key.name.is_empty()) else { continue };
         let is_number = |text: &str| !text.is_empty() && text.chars().all(|c| c.is_ascii_digit() || ".,".contains(c));
-        if cells.all(|(_, value)| value.as_str().is_some_and(is_number)) {
-            let name = key.name;
-            bail!(
-                "has only numbers under '{name}'; give --column prompt_tokens={name} if they are lengths, \
-                 or --column prompt={name} if they are the prompts"
-            );
-        }
+        let name = key.name;
+        let advice = format!("give --column prompt_tokens={name} if they are lengths, or --column prompt={name}");
+        let has_only_numbers = cells.all(|(_, value)| value.as_str().is_some_and(is_number));
+        ensure!(!has_only_numbers, "has only numbers under '{name}'; {advice} if they are the prompts");
         break;
     }
     Ok(())

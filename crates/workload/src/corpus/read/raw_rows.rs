@@ -106,7 +106,7 @@ impl RawTable {
         rows.retain(|row| !row.cells.is_empty());
         ensure!(!rows.is_empty(), "has no rows");
         let name = printable(&path.file_name().unwrap_or_default().to_string_lossy(), 200);
-        let (sha256, unread) = (source.digests()?.sha256, layout.unread(&columns)?);
+        let ((sha256, _), unread) = (source.digests()?, layout.unread(&columns)?);
         Ok(Self { name, sha256, delimiter: layout.delimiter(), rows, left_out, unread })
     }
 
@@ -117,10 +117,8 @@ impl RawTable {
         let alternatives: Vec<_> = alternatives.iter().map(|names| folded(names)).collect();
         let mut unused: BTreeSet<_> = self.unread.iter().map(String::as_str).collect();
         for row in &self.rows {
-            let firsts: Vec<_> = alternatives
-                .iter()
-                .filter_map(|names| names.iter().find(|name| row.cells.contains_key(*name)))
-                .collect();
+            let is_filled = |name: &&String| row.cells.contains_key(*name);
+            let firsts: Vec<_> = alternatives.iter().filter_map(|names| names.iter().find(is_filled)).collect();
             let left = row.cells.keys().filter(|name| !used.contains(*name) && !firsts.contains(name));
             unused.extend(left.map(|name| row.spelling(name)));
         }

@@ -17,7 +17,8 @@ use super::column_roles::Role;
 use super::dialect::{Dialect, date_text};
 use super::layout::{Layout, Record};
 use super::notes::{Note, ReadStats};
-use super::row_builder::{RowBuilder, unwrap};
+use super::record::unwrap;
+use super::row_builder::RowBuilder;
 use super::source::Source;
 use super::{CorpusSource, ReadOptions, preview, record, rounds};
 use crate::corpus::write::date;
@@ -222,7 +223,7 @@ impl<'a> Reader<'a> {
         let hashing = std::thread::spawn(move || source.digests());
         pipeline(self.records()?, Record::bytes, |record| self.outcomes(record, &prepare), settle)?;
         ensure!(stats.taken > 0, "{}", stats.why_empty());
-        let digests = hashing.join().expect("hashing does not panic")?;
+        let (sha256, secret) = hashing.join().expect("hashing does not panic")?;
         let name = self.options.name();
         let remarks = self.remarks.iter().map(|remark| Warning::new(WarningCode::CorpusRead, remark));
         let named = |warning: Warning| Warning { message: format!("{name}: {}", warning.message), ..warning };
@@ -230,11 +231,11 @@ impl<'a> Reader<'a> {
             warnings: stats.warnings().into_iter().chain(remarks).map(named).collect(),
             name,
             format: Vec::from_iter(self.head.kind.into_iter().chain([self.layout.name()])).join(", "),
-            sha256: digests.sha256,
+            sha256,
             guessed: self.head.guessed.clone(),
             unused: stats.unused(),
             is_time_unit_assumed: self.dialect.bare.is_assumed,
-            secret: digests.secret,
+            secret,
         })
     }
 

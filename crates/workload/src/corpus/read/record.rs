@@ -1,21 +1,20 @@
 //! One record of a file, opened into the cells of its rows.
 
 use std::borrow::Cow;
-use std::sync::LazyLock;
 
-use regex::{Captures, Regex};
+use regex::{Captures, regex};
 use serde_json::Value;
 use tailmark_util::json::cause_of;
 use tailmark_util::text::{decode_piece, printable};
 use tailmark_util::{ParseError, ParseResult, bail};
 
-use super::Column;
 use super::cells::Cells;
 use super::column_roles::Role;
 use super::dialect::Dialect;
 use super::layout::{Layout, Raw};
 use super::notes::Note;
-use super::row_builder::{NO_PROMPT, RowBuilder, cells_of};
+use super::row_builder::{NO_PROMPT, RowBuilder};
+use super::{Column, otel};
 use crate::corpus::CorpusRow;
 
 /// `None` for a table's header that comes again, and for its summary.
@@ -39,6 +38,66 @@ pub(super) fn open(raw: Raw, layout: &Layout, columns: &[Column], notes: &mut Ve
         }
         _ => return Ok(if let Raw::Object(object) = raw { Some(Cells::of_object(object, columns)) } else { None }),
     }))
+}
+
+/// The rows in one record: a log may wrap a request in its own keys, or many in a list. `None` for a span that is no
+/// request.
+pub(super) fn unwrap(mut cells: Cells, columns: &[Column], rows: &mut Vec<Option<Cells>>) {
+    let is_otlp = cells.name(Role::Span) == Some("resource_spans");
+    let has_content = cells.keys().any(|key| key.role.is_content() && key.role != Role::Span);
+    let of_object = |object| Cells::of_object(object, &[]);
+    match cells.take(Role::Span) {
+        Some(resources) if is_otlp => {
+            return rows.extend(otel::rows(&resources).into_iter().map(|row| row.map(of_object)));
+        }
+        None if is_otlp => return,
+        Some(attributes) if !has_content => {
+            let span = otel::row(otel::attributes(&attributes), &[]).map(of_object);
+            return rows.push(span.map(|mut span| {
+                span.fill_from(cells, |role| role == Role::Time);
+                span
+            }));
+        }
+        None if !has_content && cells.has(Role::Span) => return rows.push(None),
+        _ => {}
+    }
+    if !has_content && let Some(Value::Array(list)) = cells.take(Role::Rows) {
+        let is_shared = |role| matches!(role, Role::System | Role::Prefix | Role::MaxTokens | Role::BlockTokens);
+        let from = rows.len();
+        list.into_iter().for_each(|value| unwrap(cells_of(value, columns), columns, rows));
+        return rows[from..].iter_mut().flatten().for_each(|row| row.fill_from(cells.clone(), is_shared));
+    }
+    // LiteLLM keeps the request two levels down.
+    for _ in 0..2 {
+        if cells.get(Role::Request).is_some_and(|(_, request)| !request.is_object())
+            && cells.keys().any(|key| key.role.is_content() && key.role != Role::Request)
+        {
+            break;
+        }
+        match cells.take(Role::Request) {
+            Some(Value::Object(request)) => cells.fill_from(Cells::of_object(request, columns), |_| true),
+            Some(text @ Value::String(_)) if !cells.keys().any(|key| key.role.is_content()) => {
+                cells.put(Role::Prompt, text);
+            }
+            _ => break,
+        }
+    }
+    if let Some(settings) = cells.take_as(Role::Settings, |it| it.as_object().cloned()) {
+        cells.fill_from(of_object(settings), |role| matches!(role, Role::MaxTokens | Role::Stream));
+    }
+    rows.push(Some(cells));
+}
+
+/// A bare string is a prompt, and a bare list is one of messages.
+fn cells_of(value: Value, columns: &[Column]) -> Cells {
+    let mut cells = Cells::default();
+    match value {
+        Value::Object(object) => return Cells::of_object(object, columns),
+        Value::Array(_) => cells.put(Role::Messages, value),
+        Value::String(_) => cells.put(Role::Prompt, value),
+        _ => {}
+    }
+    cells
 }
 
 /// Without the comma that follows a value in a list.
@@ -71,10 +130,9 @@ fn not_json(error: &serde_json::Error) -> String {
 
 /// Python writes `NaN` for a missing number, and JavaScript half of a pair of surrogates where it cut a text.
 fn repaired(text: &str) -> String {
-    static ESCAPE: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"(?i)\\\\|\\ud[89ab]..\\ud[c-f]..|\\ud[89a-f]..").expect("a fixed pattern"));
+    let escapes = regex!(r"(?i)\\\\|\\ud[89ab]..\\ud[c-f]..|\\ud[89a-f]..");
     let whole = |escape: &Captures| if escape[0].len() == 6 { r"\ufffd".into() } else { escape[0].to_string() };
-    ESCAPE.replace_all(&tailmark_util::json::repaired(text, |_, _| None), whole).into()
+    escapes.replace_all(&tailmark_util::json::repaired(text, |_, _| None), whole).into()
 }
 
 /// A line that [`CorpusRow::to_line`] wrote.

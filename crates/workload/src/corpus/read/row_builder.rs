@@ -6,15 +6,13 @@ use tailmark_util::table::parse_flag;
 use tailmark_util::text::printable;
 use tailmark_util::{ParseResult, bail, ensure};
 
-use super::cells::{Cells, is_blank, spelled};
-use super::chat::{is_withheld, is_withheld_in};
+use super::cells::{Cells, discard_misfits, discard_misfits_of_prompt, is_blank, spelled};
+use super::chat::{is_withheld, is_withheld_in, wrap_bare_tools};
 use super::column_roles::{Key, Role, key_of};
 use super::dialect::{Dialect, MOONCAKE_BLOCK_TOKENS};
 use super::history::{whole_text, with_history};
-use super::misfits::{discard_misfits, discard_misfits_of_prompt};
 use super::notes::Note;
-use super::wire::wrap_bare_tools;
-use super::{Column, chat, image, otel, strip_unknown_keys};
+use super::{chat, image, strip_unknown_keys};
 use crate::corpus::blocks::{PIECE_TOKENS, chain, hash};
 use crate::corpus::content::{api_by_shape, is_assistants, message};
 use crate::corpus::{Blocks, CorpusRow, Input, Turn};
@@ -22,66 +20,6 @@ use crate::corpus::{Blocks, CorpusRow, Input, Turn};
 pub(super) const MAX_TURNS: usize = 1000;
 const MAX_NAME_CHARS: usize = 400;
 pub(super) const NO_PROMPT: &str = "has no prompt, messages or prompt length";
-
-/// The rows in one record: a log may wrap a request in its own keys, or many in a list. `None` for a span that is no
-/// request.
-pub(super) fn unwrap(mut cells: Cells, columns: &[Column], rows: &mut Vec<Option<Cells>>) {
-    let is_otlp = cells.name(Role::Span) == Some("resource_spans");
-    let has_content = cells.keys().any(|key| key.role.is_content() && key.role != Role::Span);
-    let of_object = |object| Cells::of_object(object, &[]);
-    match cells.take(Role::Span) {
-        Some(resources) if is_otlp => {
-            return rows.extend(otel::rows(&resources).into_iter().map(|row| row.map(of_object)));
-        }
-        None if is_otlp => return,
-        Some(attributes) if !has_content => {
-            let span = otel::row(otel::attributes(&attributes), &[]).map(of_object);
-            return rows.push(span.map(|mut span| {
-                span.fill_from(cells, |role| role == Role::Time);
-                span
-            }));
-        }
-        None if !has_content && cells.has(Role::Span) => return rows.push(None),
-        _ => {}
-    }
-    if !has_content && let Some(Value::Array(list)) = cells.take(Role::Rows) {
-        let is_shared = |role| matches!(role, Role::System | Role::Prefix | Role::MaxTokens | Role::BlockTokens);
-        let from = rows.len();
-        list.into_iter().for_each(|value| unwrap(cells_of(value, columns), columns, rows));
-        return rows[from..].iter_mut().flatten().for_each(|row| row.fill_from(cells.clone(), is_shared));
-    }
-    // LiteLLM keeps the request two levels down.
-    for _ in 0..2 {
-        if cells.get(Role::Request).is_some_and(|(_, request)| !request.is_object())
-            && cells.keys().any(|key| key.role.is_content() && key.role != Role::Request)
-        {
-            break;
-        }
-        match cells.take(Role::Request) {
-            Some(Value::Object(request)) => cells.fill_from(Cells::of_object(request, columns), |_| true),
-            Some(text @ Value::String(_)) if !cells.keys().any(|key| key.role.is_content()) => {
-                cells.put(Role::Prompt, text);
-            }
-            _ => break,
-        }
-    }
-    if let Some(settings) = cells.take_as(Role::Settings, |it| it.as_object().cloned()) {
-        cells.fill_from(of_object(settings), |role| matches!(role, Role::MaxTokens | Role::Stream));
-    }
-    rows.push(Some(cells));
-}
-
-/// A bare string is a prompt, and a bare list is one of messages.
-pub(super) fn cells_of(value: Value, columns: &[Column]) -> Cells {
-    let mut cells = Cells::default();
-    match value {
-        Value::Object(object) => return Cells::of_object(object, columns),
-        Value::Array(_) => cells.put(Role::Messages, value),
-        Value::String(_) => cells.put(Role::Prompt, value),
-        _ => {}
-    }
-    cells
-}
 
 pub(super) struct RowBuilder<'a> {
     pub dialect: &'a Dialect,

@@ -26,12 +26,6 @@ pub(super) struct Source {
     length: u64,
 }
 
-pub(super) struct Digests {
-    pub sha256: String,
-    /// Known only to those who have the file, even where its SHA-256 is published.
-    pub secret: u64,
-}
-
 impl Source {
     pub fn open(path: &Path) -> ParseResult<Self> {
         let file = if path == Path::new("-") {
@@ -42,7 +36,6 @@ impl Source {
             ensure!(!file.metadata()?.is_dir(), "is a folder; name one file, or pipe several in with `cat`");
             if file.metadata()?.is_file() { file } else { copy(file)? }
         };
-
         Ok(Self { length: file.metadata()?.len(), file: Arc::new(file) })
     }
 
@@ -50,7 +43,8 @@ impl Source {
         BufReader::with_capacity(BUFFER_BYTES, Cursor { source: self.clone(), offset: 0 })
     }
 
-    pub fn digests(&self) -> io::Result<Digests> {
+    /// Its SHA-256, and a secret that is known only to those who have the file, even where that is published.
+    pub fn digests(&self) -> io::Result<(String, u64)> {
         let (mut raw, mut sha256, mut secret) = (self.raw(), Sha256::new(), XxHash3_64::new());
         while let chunk @ [_, ..] = raw.fill_buf()? {
             sha256.update(chunk);
@@ -58,8 +52,7 @@ impl Source {
             let length = chunk.len();
             raw.consume(length);
         }
-        let sha256 = tailmark_util::hash::hex(&sha256.finalize());
-        Ok(Digests { sha256, secret: secret.finish() })
+        Ok((tailmark_util::hash::hex(&sha256.finalize()), secret.finish()))
     }
 
     fn unpacked(&self) -> io::Result<Box<dyn BufRead>> {
