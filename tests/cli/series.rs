@@ -40,7 +40,10 @@ fn a_simulated_search_keeps_records_only_when_asked() {
         succeed(command);
     }
     assert!(desk.read("r.html").contains("--keep-records"));
-    desk.tailmark("export r.json --requests").assert_refused(2, "--keep-records");
+    desk.tailmark("export r.json --requests").assert_refused(2, "--keep-records, so only runs can be exported");
+    // A real server's records are always written, so the flag is not why they are missing.
+    desk.write("real.json", desk.read("r.json").replace(r#""simulated": true"#, r#""simulated": false"#));
+    desk.tailmark("export real.json --requests").assert_refused(2, "run-001.jsonl: can't be read");
     desk.tailmark("recover r.json").assert_refused(2, "--resume");
 
     // A search that has records goes on keeping them, and one that replaces it leaves none of them behind.

@@ -3,7 +3,9 @@
 use std::ops::RangeInclusive;
 
 use tailmark_analysis::result::{ConfigChange, Verdict};
-use tailmark_analysis::{ChangeEstimate, ChangePoint, DatedPoint, History, HistorySeries, MetricHistory, Trend};
+use tailmark_analysis::{
+    ChangeEstimate, ChangePoint, CheckKind, DatedPoint, History, HistorySeries, MetricHistory, Trend,
+};
 use tailmark_core::{GateOutcome, metric};
 
 use super::common::{prefixed, warnings};
@@ -111,11 +113,12 @@ fn event_lines(series: &HistorySeries, lead: &Finding, members: &[&Finding]) -> 
     text!("{}: {}.{doubt}\n  {cause}\n", strong(title), listed(members.iter().map(size), "; "))
 }
 
+/// With the tone that it has unless the series fails.
 fn headline(series: &HistorySeries, shown: &[&MetricHistory], has_events: bool) -> (Tone, String) {
     let results = counted(series.results.len(), "result");
     // A level can move with the machine or the client, so the server is named only where it is known to have changed.
     let ended = |verdict, word: &str| {
-        let moved = shown.iter().filter(|it| it.net.is_some_and(|net| net.verdict == verdict));
+        let moved = shown.iter().filter(|it| it.verdict() == Some(verdict));
         let (explained, others): (Vec<&&MetricHistory>, Vec<_>) =
             moved.partition(|it| series.has_server_change(it, verdict));
         let [explained, others] = [explained, others].map(|part| metric::listed(part.iter().map(|it| &it.key)));
@@ -134,17 +137,13 @@ fn headline(series: &HistorySeries, shown: &[&MetricHistory], has_events: bool) 
     let strays = metric::listed(series.latest_outliers());
     match (worse, better) {
         _ if !series.is_tested => (Tone::Neutral, format!("It is too early to look for changes in {results}")),
-        (Some(worse), Some(better)) => (Tone::Bad, format!("{worse}. {better}")),
-        (Some(worse), None) => (Tone::Bad, worse),
+        (Some(worse), Some(better)) => (Tone::Neutral, format!("{worse}. {better}")),
+        (Some(worse), None) => (Tone::Neutral, worse),
         _ if !strays.is_empty() => (Tone::Caution, format!("The latest of {results} stands apart in {strays}")),
         (None, Some(better)) => (Tone::Good, better),
         _ if has_events => (Tone::Neutral, format!("Over {results} there were changes, but {unchanged}")),
         _ => (Tone::Neutral, format!("No change point and no trend shows in {results}")),
     }
-}
-
-fn ends(series: &HistorySeries, verdict: Verdict) -> bool {
-    series.metrics.iter().any(|it| it.is_main && it.net.is_some_and(|net| net.verdict == verdict))
 }
 
 fn levels<'a>(series: &HistorySeries, timelines: impl IntoIterator<Item = &'a MetricHistory>) -> Document {
@@ -194,12 +193,12 @@ impl Report {
         if !history.invalid_at_end.is_empty() {
             let names = listed(history.invalid_at_end.iter().map(|name| printable(name, 100)), ", ").plain();
             let why = format!("No run is valid in {names}, so the history says nothing of the server as it is now.\n");
-            self.check("History", "a valid latest result", GateOutcome::Fail, &why);
+            self.add_checks("History", &history.outcome(self.all_metrics), |_| Some(why.clone()));
             self.announce(Tone::Bad, "The latest result has no valid run", why);
         }
         if history.series.len() > MAX_DRAWN {
             let [worse, better] = [Verdict::Worse, Verdict::Better]
-                .map(|it| history.series.iter().filter(|series| ends(series, it)).count());
+                .map(|it| history.series.iter().filter(|series| series.ends(it)).count());
             let (count, tone) = (history.series.len(), if worse > 0 { Tone::Bad } else { Tone::Neutral });
             let headline = format!(
                 "Of {count} histories, {worse} end worse than they began in a main metric, and {better} better"
@@ -207,7 +206,7 @@ impl Report {
             self.announce(tone, headline, format!("{MAX_DRAWN} have charts, those that end worse first."));
         }
         let mut all: Vec<_> = (1..).zip(&history.series).collect();
-        all.sort_by_key(|(_, series)| history.series.len() > MAX_DRAWN && !ends(series, Verdict::Worse));
+        all.sort_by_key(|(_, series)| history.series.len() > MAX_DRAWN && !series.ends(Verdict::Worse));
         for (place, (number, series)) in all.into_iter().enumerate() {
             let arm = series.arm.as_ref().map(|arm| format!("arm {}", printable(arm, 100)));
             let column = series.table_series.as_ref().filter(|it| !it.is_empty()).map(|it| printable(it, 200));
@@ -227,11 +226,7 @@ impl Report {
     fn announce_series(&mut self, series: &HistorySeries, name: Option<&str>) {
         let Some(latest) = series.results.last() else { return };
         let (setup, start) = (&latest.setup, clause("", name, ": "));
-        // A minor metric is shown only for a verdict that no main one shows.
-        let net = |it: &MetricHistory| it.net.map(|net| net.verdict);
-        let is_new = |it: &MetricHistory| !series.metrics.iter().any(|main| main.is_main && net(main) == net(it));
-        let is_shown = |it: &&MetricHistory| it.is_main || self.all_metrics || (it.net.is_some() && is_new(it));
-        let shown: Vec<_> = series.metrics.iter().filter(is_shown).collect();
+        let (shown, outcome) = (series.judged(self.all_metrics), series.outcome(self.all_metrics));
         let mut notable = findings(shown.iter().copied());
         notable.retain(|it| it.shift.verdict != Verdict::Same);
         let events = events(&notable);
@@ -247,21 +242,18 @@ impl Report {
         let unlike = (!series.differences.is_empty())
             .then(|| format!("Unlike the first history in {}\n", printable(&series.differences.join("; "), 400)));
         let (tone, headline) = headline(series, &shown, !events.is_empty());
+        let tone = if GateOutcome::from(outcome.status) == GateOutcome::Fail { Tone::Bad } else { tone };
         self.announce(tone, format!("{start}{headline}"), stack![latest_events, earlier, subject, unlike]);
         self.simulated |= setup.simulated;
         self.warn(None, series.warnings.iter().map(|it| warnings([&prefixed(&start, it)])));
-        for it in &shown {
-            let is_worse = it.net.is_some_and(|net| net.verdict == Verdict::Worse);
-            let outcome = if series.is_tested { GateOutcome::pass_if(!is_worse) } else { GateOutcome::Inconclusive };
-            let message = match &it.net {
-                Some(net) => {
-                    format!("{} from its first level to its latest (95%: {})", delta(it, net.delta), interval(it, net))
-                }
+        self.add_checks(name.unwrap_or("History"), &outcome, |kind| {
+            let it = shown.iter().find(|it| matches!(kind, CheckKind::NoWorse(key) if *key == it.key))?;
+            Some(match it.net.map(|net| (delta(it, net.delta), interval(it, &net))) {
+                Some((size, range)) => format!("{size} from its first level to its latest (95%: {range})"),
                 None if series.is_tested => "no change point and no trend was found".into(),
                 None => headline.clone(),
-            };
-            self.check(name.unwrap_or("History"), &format!("no worse: {}", metric::label(&it.key)), outcome, &message);
-        }
+            })
+        });
         if series.table_series.is_none() {
             let source = format!("{start}The latest result, {}", latest.name);
             self.show_source(&source, Some(latest.at), setup.plan.target.url.as_ref(), &setup.environment);

@@ -133,7 +133,7 @@ impl<'a> Entry<'a> {
                 outcome = write(&record);
             }
         });
-        read.map_err(|it| FileError::new(&it.path, format!("{}; without it, only runs can be exported", it.problem)))?;
+        read.map_err(|it| FileError::new(&it.path, format!("{}, so only runs can be exported", it.problem)))?;
         Ok(outcome?)
     }
 }

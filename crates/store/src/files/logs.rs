@@ -7,13 +7,14 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use tailmark_analysis::result::ResultKind;
+use tailmark_analysis::result::capacity::CapacityResult;
 use tailmark_core::eval::{EvalResponse, Replies};
 use tailmark_core::{Nanos, RequestRecord, TelemetrySample};
 use tailmark_util::jsonl::{Appender, Line};
 use tailmark_util::parallel::pipeline;
 use tailmark_util::{FileError, ParseResult, jsonl};
 
-use super::read::kind_of;
+use super::read::read_result;
 use super::{replies_path, samples_path};
 
 /// More than a record needs, even with the most chunks that a reply may have.
@@ -108,9 +109,9 @@ pub fn read_replies(result: &Path) -> Result<Replies, FileError> {
 
 /// Hands over each record in turn. A last line that a crash tore is skipped.
 pub fn read_records(path: &Path, mut each: impl FnMut(RequestRecord)) -> Result<(), FileError> {
-    let owner = || kind_of(&path.parent()?.with_extension("json"));
-    if !path.exists() && owner() == Some(ResultKind::Capacity) {
-        let problem = "is not there; with --sim, a search writes its records only with --keep-records";
+    let search = || read_result::<CapacityResult>(&path.parent()?.with_extension("json"), ResultKind::Capacity).ok();
+    if !path.exists() && search().is_some_and(|search| search.series.simulated) {
+        let problem = "is not there: a simulated search writes its records only with --keep-records";
         return Err(FileError::new(path, problem));
     }
     let read = |lines| pipeline(lines, |line: &Line| line.bytes.len(), parse, |record| record.map(&mut each));
