@@ -50,7 +50,7 @@ fn load(reading: &ReadOptions) -> Result<Corpus, FileError> {
 }
 
 fn samples(corpus: &Corpus) -> Vec<CorpusRow> {
-    (0..corpus.rows().len()).map(|row| corpus.sample(row).expect("a row that was taken reads back")).collect()
+    (0..corpus.rows().len()).map(|row| corpus.content(row).expect("a row that was taken reads back")).collect()
 }
 
 fn describe(corpus: &Corpus) {
@@ -62,7 +62,7 @@ fn describe(corpus: &Corpus) {
     let description =
         corpus.describe(&ApproxTokenCounter, 16.try_into().unwrap()).expect("rows that were taken are described");
     assert_eq!(description.samples, corpus.rows().len() as u64);
-    assert_inert(&tailmark_report::corpus(&description).replace("\x1b[", "").replace('\n', ""));
+    assert_inert(&tailmark_report::corpus::stats(&description).terminal().replace("\x1b[", "").replace('\n', ""));
 }
 
 /// What is written reads back as the same rows, or with privacy as rows of the same number.

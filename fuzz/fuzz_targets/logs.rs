@@ -2,16 +2,16 @@
 
 #![no_main]
 
+#[path = "../../crates/host/src/process/hook_output.rs"]
+mod hook_output;
 #[allow(dead_code)]
-#[path = "../../crates/probe/src/image.rs"]
+#[path = "../../crates/host/src/system/image.rs"]
 mod image;
-#[path = "../../crates/launch/src/values.rs"]
-mod values;
 
 use std::path::Path;
 
 use libfuzzer_sys::{fuzz_mutator, fuzz_target};
-use tailmark::eval::{Grader, harness};
+use tailmark_analysis::eval::{Grader, lm_eval};
 use tailmark_analysis::result::eval::Scoring;
 use tailmark_core::ModelMemory;
 use tailmark_core::eval::EvalResponse;
@@ -69,7 +69,7 @@ fn command(text: &str) {
 }
 
 fn hook_values(path: &Path) {
-    let (values, problem) = values::read(path);
+    let (values, problem) = hook_output::read(path);
     assert!(values.iter().all(|(key, value)| is_variable_name(key) && !value.contains(['\0', '\n'])));
     problem.iter().for_each(|problem| assert_inert(problem));
 }

@@ -32,7 +32,7 @@ fn fed(mut reply: ResponseDecoder, bytes: &[u8], read_size: usize) -> ResponseDe
 }
 
 fn response(bytes: &[u8], read_size: usize) {
-    for api in Api::ALL {
+    for &api in Api::ALL {
         let decode = |read_size| {
             let mut record = RequestRecord::default();
             let text = fed(ResponseDecoder::new(api, 8, true), bytes, read_size).conclude(&mut record);

@@ -7,6 +7,7 @@
 mod dir_lock;
 mod group;
 mod handle;
+mod hook_output;
 mod job;
 mod launcher;
 mod log;

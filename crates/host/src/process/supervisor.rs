@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::fd::AsFd;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread;
@@ -19,17 +19,14 @@ use serde::{Deserialize, Serialize};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use tailmark_core::Nanos;
 use tailmark_util::redact;
-use tailmark_util::shell::{is_variable_name, placeholders};
+use tailmark_util::shell::placeholders;
 use tempfile::TempPath;
 
 use crate::process::tree::{TICK, Tree};
-use crate::process::{Hook, HookOutcome, Job, LaunchError, ProcessExit, ShutdownReport, log};
+use crate::process::{Hook, HookOutcome, Job, LaunchError, ProcessExit, ShutdownReport, hook_output, log};
 
 /// A stop command may return before the server that it signalled has gone.
 const AFTER_STOP: Duration = Duration::from_secs(2);
-/// Names the file that a hook writes its `KEY=VALUE` lines to.
-const OUTPUT_VARIABLE: &str = "TAILMARK_OUTPUT";
-const MAX_OUTPUT_BYTES: u64 = 64 << 10;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Instruction {
@@ -158,7 +155,7 @@ impl SupervisorProcess {
     fn start_hook(&mut self, Hook { mut job, limit }: Hook) -> Result<Running, LaunchError> {
         let output = tempfile::NamedTempFile::with_prefix("tailmark-hook-");
         let output = output.map_err(|error| format!("no temporary file can be made: {error}"))?.into_temp_path();
-        job.env.insert(OUTPUT_VARIABLE.into(), output.to_string_lossy().into());
+        job.env.insert(hook_output::OUTPUT_VARIABLE.into(), output.to_string_lossy().into());
         Ok(Running { pid: self.start(&job)?, began: Instant::now(), limit, output })
     }
 
@@ -181,7 +178,7 @@ impl SupervisorProcess {
         if self.tree.ending(pid).is_none() {
             self.tree.cancel(pid, self.grace);
         }
-        let (values, problem) = read_output(&output);
+        let (values, problem) = hook_output::read(&output);
         self.secrets.extend(values.iter().flat_map(|(name, value)| redact::variable(name, value).secrets));
         self.hook_values.extend(values.clone());
         let ending = problem.filter(|_| ending.is_success()).map_or(ending, ProcessExit::Failed);
@@ -226,23 +223,4 @@ impl SupervisorProcess {
             ProcessExit::TimedOut(limit)
         })
     }
-}
-
-/// A hook's values, and what is wrong with the first line that is none. No line is quoted, as it may be secret.
-fn read_output(path: &Path) -> (BTreeMap<String, String>, Option<String>) {
-    let (mut bytes, mut values, mut problem) = (Vec::new(), BTreeMap::new(), None);
-    // A hook that removed the file has returned nothing.
-    let _ = File::open(path).and_then(|file| file.take(MAX_OUTPUT_BYTES + 1).read_to_end(&mut bytes));
-    if bytes.len() as u64 > MAX_OUTPUT_BYTES {
-        problem = Some(format!("it wrote over 64 KiB to ${OUTPUT_VARIABLE}"));
-        bytes.truncate(bytes.iter().rposition(|byte| *byte == b'\n').unwrap_or(0));
-    }
-    for (index, line) in String::from_utf8_lossy(&bytes).lines().map(str::trim).enumerate() {
-        match line.split_once('=').filter(|(key, value)| is_variable_name(key) && !value.contains('\0')) {
-            Some((key, value)) => drop(values.insert(key.into(), value.into())),
-            None if line.is_empty() || line.starts_with('#') => {}
-            None => drop(problem.get_or_insert(format!("line {} of ${OUTPUT_VARIABLE} is not KEY=VALUE", index + 1))),
-        }
-    }
-    (values, problem)
 }

@@ -61,7 +61,7 @@ impl ShardChoice {
             "no scheduler's variables are set; start it with srun, as a Slurm array or as an Indexed Job, or give I/N",
         )?;
         let unknown = format!("the number of shards is unknown; give auto/N, or set {}", KUBERNETES[1]);
-        Ok(ShardId::new(index, count.or(found_count).ok_or(unknown)?)?)
+        ShardId::new(index, count.or(found_count).ok_or(unknown)?)
     }
 }
 
@@ -70,7 +70,7 @@ pub fn launched_as(variables: Variables) -> Result<ShardId, ParseError> {
     let task = task(variables)?;
     match (variables(OWN), task.or(place(SLURM_JOB, variables)?)) {
         (Some(own), _) => own_id(&own),
-        (None, Some((index, Some(count)))) => Ok(ShardId::new(index, count)?),
+        (None, Some((index, Some(count)))) => ShardId::new(index, count),
         (None, _) => Ok(ShardId::ONLY),
     }
 }

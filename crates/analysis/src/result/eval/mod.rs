@@ -1,7 +1,7 @@
 //! What a server answered: whether it is the same as before, and whether it is right.
 
+mod accuracy;
 mod drift;
-mod eval;
 
 use std::collections::BTreeMap;
 
@@ -9,12 +9,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tailmark_core::{Environment, ErrorKind, GateCheck, GateOutcome, Target, TokenUsage, Warning, WarningCode};
 
-pub use self::drift::{
-    Divergence, Drift, DriftComparison, DriftFactor, DriftItem, DriftPass, DriftSetup, Hashes, LogprobGap, ResponsePart,
-};
-pub use self::eval::{
+pub use self::accuracy::{
     Accuracy, Answer, Eval, EvalItem, EvalSetup, ExtractionRule, Grade, GradeCounts, GroupScore, HarnessScores,
     ItemChange, Scoring, SeedScore, TaskKind,
+};
+pub use self::drift::{
+    Divergence, Drift, DriftComparison, DriftFactor, DriftItem, DriftPass, DriftSetup, Hashes, LogprobGap, ResponsePart,
 };
 use crate::result::header::{ResultHeader, deref_to_header};
 use crate::result::{ConfigChange, MetricChange, ResultKind, SettingsVisibility};
