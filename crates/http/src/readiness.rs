@@ -10,13 +10,18 @@ const LISTENING_TIMEOUT: Nanos = Nanos::from_secs(2);
 const POLL_PERIOD: Nanos = Nanos::from_millis(250);
 
 impl Client {
-    /// The models once the server is ready with `wanted`, or as they are after `wait`.
-    pub fn models_when_ready(&mut self, wanted: &str, wait: Nanos) -> Result<Vec<Model>, Failure> {
+    /// The models once the server is ready with `wanted`, or as they are after `wait`, or once it `is_cancelled`.
+    pub fn models_when_ready(
+        &mut self,
+        wanted: &str,
+        wait: Nanos,
+        is_cancelled: impl Fn() -> bool,
+    ) -> Result<Vec<Model>, Failure> {
         let deadline = self.elapsed() + wait;
         self.wait = self.wait.max(wait);
         loop {
             let listed = self.models();
-            if self.elapsed() >= deadline || (is_settled(&listed, wanted) && !self.is_loading()) {
+            if self.elapsed() >= deadline || is_cancelled() || (is_settled(&listed, wanted) && !self.is_loading()) {
                 return listed;
             }
             self.pause(POLL_PERIOD);

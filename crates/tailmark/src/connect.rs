@@ -7,6 +7,8 @@ use tailmark_workload::{Hub, Tokenizer};
 
 use crate::distributed::{DistributedBackend, Launcher};
 use crate::error::Error;
+use crate::event::Cancel;
+use crate::limits::Limits;
 use crate::preflight::{Preflight, PreparedRun, UnresolvedPlan};
 use crate::spec::TargetSpec;
 
@@ -29,14 +31,26 @@ impl TargetSpec {
         Ok(ready)
     }
 
-    /// `unresolved` has been through [`Self::apply`]. With a `launcher`, its shards send the load.
+    /// [`Self::connect`], for a caller that can't be cancelled meanwhile.
     pub(crate) fn connect_through(
         &self,
         launcher: Option<Launcher>,
-        mut unresolved: UnresolvedPlan,
+        unresolved: UnresolvedPlan,
         budget: Budget,
         salt: u64,
         max_time: Option<Nanos>,
+    ) -> Result<Connected, Error> {
+        self.connect(launcher, unresolved, Limits { budget, max_time, max_error_rate: None }, salt, &Cancel::default())
+    }
+
+    /// `unresolved` has been through [`Self::apply`]. With a `launcher`, its shards send the load.
+    pub(crate) fn connect(
+        &self,
+        launcher: Option<Launcher>,
+        mut unresolved: UnresolvedPlan,
+        Limits { budget, max_time, .. }: Limits,
+        salt: u64,
+        cancel: &Cancel,
     ) -> Result<Connected, Error> {
         if budget.prices != Prices::default() {
             unresolved.plan.telemetry.token_prices = Some(budget.prices);
@@ -66,7 +80,7 @@ impl TargetSpec {
             extra_body: &extra_body,
             salt,
         };
-        let mut ready = preflight.run(&mut client, unresolved, budget)?;
+        let mut ready = preflight.run_unless(cancel, &mut client, unresolved, budget)?;
         let backend: Box<dyn Backend + Send> = match launcher {
             Some(launcher) => {
                 let coordinator = launcher.launch(&servers, self.threads(), plan, &mut ready)?;

@@ -13,6 +13,7 @@ use tailmark_analysis::result::sweep::{Sweep, SweepKey};
 use tailmark_analysis::result::{Run, RunResult};
 use tailmark_core::{DryRunEstimate, Nanos, Progress, RequestRecord, Tick, Warning};
 
+use crate::error::Error;
 use crate::experiment::ExperimentDryRun;
 
 /// Something that has just happened. Events arrive in order, on the thread that started the work.
@@ -91,6 +92,15 @@ impl Cancel {
     pub fn is_cancelled(&self) -> bool {
         self.0.load(SeqCst)
     }
+
+    /// For the time before there is a result.
+    pub(crate) fn check(&self) -> Result<(), Error> {
+        if self.is_cancelled() {
+            Err(Error::Interrupted("the checks of the server were interrupted".into()))
+        } else {
+            Ok(())
+        }
+    }
 }
 
 /// For a flag that a signal handler sets.
@@ -105,13 +115,15 @@ impl From<Arc<AtomicBool>> for Cancel {
 pub struct Events<'a> {
     sink: Rc<dyn Fn(Event) + 'a>,
     cancel: Cancel,
+    /// As [`Runner::recorded_as`](crate::Runner::recorded_as) gave it.
+    pub(crate) command: Option<String>,
 }
 
 impl<'a> Events<'a> {
     /// Hands each event to `sink`, which should return quickly.
     pub fn new(sink: impl FnMut(Event) + 'a) -> Self {
         let sink = RefCell::new(sink);
-        Self { sink: Rc::new(move |event| sink.borrow_mut()(event)), cancel: Cancel::default() }
+        Self { sink: Rc::new(move |event| sink.borrow_mut()(event)), cancel: Cancel::default(), command: None }
     }
 
     /// Drops every event.

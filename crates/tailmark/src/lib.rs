@@ -59,7 +59,7 @@ mod sweep;
 mod telemetry_sources;
 
 pub use capacity::{CapacitySpec, SearchSpec};
-pub use compare::{AnyComparison, CompareSpec, Comparisons, compare};
+pub use compare::{AnyComparison, CompareSpec, Compared, Comparisons, compare};
 pub(crate) use connect::Connected;
 pub use corpus::{CorpusExportSpec, CorpusSourceSpec, CorpusStatsSpec};
 pub use distributed::SHARD_COMMAND;
@@ -82,7 +82,7 @@ pub use preflight::{Preflight, PreparedRun, UnresolvedPlan};
 pub use recover::{Recovered, recover};
 pub use report::{Report, ReportFormat, ReportSpec, report};
 pub use run::THIS_MEASUREMENT;
-pub use runner::{Finished, Protocol, Runner};
+pub use runner::{Finished, Protocol, Runner, Validated};
 pub use series::OutcomeSpec;
 pub use session::Forecast;
 pub use sim_sweep::SimSweepSpec;
@@ -91,8 +91,9 @@ pub use sweep::{Grid, SweepSpec};
 pub use tailmark_analysis::result::capacity::CapacityResult;
 pub use tailmark_analysis::result::sweep::Sweep;
 pub use tailmark_analysis::result::{self, Comparison, Run, RunResult};
-pub use tailmark_analysis::{Outcome, Reason, Status};
+pub use tailmark_analysis::{Check, CheckKind, Outcome, Reason, RunSet, Status};
 pub use tailmark_core::{
-    GateOutcome, Nanos, Plan, Progress, RequestRecord, RunLength, Slo, StopReason, Warning, WarningCode,
+    Api, Arrivals, Backend, Budget, CacheMode, DryRunEstimate, GateOutcome, LengthDistribution, Nanos, Plan, Progress,
+    Rate, RequestRecord, RunLength, Slo, StopReason, Threshold, Tick, Warning, WarningCode, WeightedModel,
 };
 pub use tailmark_store::AnyResult;

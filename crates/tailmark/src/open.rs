@@ -1,5 +1,6 @@
 //! Results to compare or report: read from files, or just measured.
 
+use std::fmt;
 use std::path::{Path, PathBuf};
 
 use tailmark_analysis::RunSet;
@@ -111,6 +112,13 @@ impl NamedResult {
     fn is_not(&self, wanted: &str) -> Error {
         let found = self.kind().map_or("a plain measurement", ResultKind::noun);
         Error::usage(format!("{}: is {found}, not {wanted}", self.name))
+    }
+}
+
+impl fmt::Debug for NamedResult {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { name, path, .. } = self;
+        f.debug_struct("NamedResult").field("name", name).field("path", path).finish_non_exhaustive()
     }
 }
 

@@ -10,7 +10,7 @@ use tailmark_store::files::{
 };
 use tailmark_util::file::{FileError, shown, write_json};
 
-use crate::driver::{run_tag, salt_of_run};
+use crate::driver::{add_logged_runs, remove_run_log, run_tag, salt_of_run};
 
 /// What [`recover`] made of a stored result.
 #[derive(Debug)]
@@ -19,7 +19,7 @@ pub struct Recovered {
     pub result: RunResult,
     /// Of its runs.
     pub noise: Noise,
-    /// How many were rebuilt from their records. Only a simulation leaves more than one.
+    /// How many were rebuilt from their records.
     pub rebuilt_runs: usize,
     /// Why it could not be written back.
     pub unsaved: Option<FileError>,
@@ -44,16 +44,18 @@ pub fn recover(path: &Path) -> Result<Recovered, FileError> {
         return Err(FileError::new(path, problem));
     }
     let mut result = read_measurement(path)?;
-    let (saved_runs, mut unsaved) = (result.runs.len(), None);
+    let (mut rebuilt_runs, mut unsaved) = (0, None);
     if result.is_unfinished() {
+        add_logged_runs(path, &mut result);
         while let Some(run) = rebuild_next_run(&mut result, path)? {
             result.runs.push(run);
+            rebuilt_runs += 1;
         }
         result.stopped = Some(StopReason::Killed);
         conclude(&mut result);
-        unsaved = write_json(path, &result).err();
+        unsaved = write_json(path, &result).map(|()| remove_run_log(path)).err();
     }
-    let (noise, rebuilt_runs) = (noise(&RunSet::of("", &result)), result.runs.len() - saved_runs);
+    let noise = noise(&RunSet::of("", &result));
     Ok(Recovered { result, noise, rebuilt_runs, unsaved, later_results: partial_results(path).collect() })
 }
 

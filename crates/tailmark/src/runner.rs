@@ -3,11 +3,15 @@
 use tailmark_analysis::Outcome;
 use tailmark_analysis::result::Noise;
 use tailmark_store::files::Store;
+use tailmark_util::redact;
+use tailmark_util::text::printable;
 
 use crate::error::Error;
 use crate::event::{Cancel, Event, Events};
 use crate::output::{Destination, SaveError, Saved, save};
 use crate::spec::Spec;
+
+const MAX_COMMAND_CHARS: usize = 16_384;
 
 /// A spec that a [`Runner`] can carry out.
 pub trait Protocol {
@@ -20,8 +24,11 @@ pub trait Protocol {
     fn dry_run(&self) -> Result<Self::DryRun, Error>;
 
     /// Fails only where there is no result at all. One that broke off has an [`Outcome`] that says so.
-    fn execute(&self, output: Destination, events: &Events) -> Result<Finished<Self::Result>, Error>;
+    fn execute(&self, output: Destination, events: &Events, _: Validated) -> Result<Finished<Self::Result>, Error>;
 }
+
+/// Shows that a spec is valid, and is no dry run. Only a [`Runner`] makes one.
+pub struct Validated(());
 
 /// A result, with what it came to and where it was saved.
 #[derive(Debug)]
@@ -69,7 +76,8 @@ impl<'a, S> Runner<'a, S> {
 
     /// Hands each [`Event`] to `sink`.
     pub fn on_event(self, sink: impl FnMut(Event) + 'a) -> Self {
-        Self { events: Events::new(sink).with_cancel(self.events.cancel_handle()), ..self }
+        let events = Events::new(sink).with_cancel(self.events.cancel_handle());
+        self.with_events(events)
     }
 
     /// Stops early, and keeps what was measured, when `cancel` says so.
@@ -78,8 +86,15 @@ impl<'a, S> Runner<'a, S> {
     }
 
     /// Both of these at once.
-    pub fn with_events(self, events: Events<'a>) -> Self {
+    pub fn with_events(self, mut events: Events<'a>) -> Self {
+        events.command = self.events.command;
         Self { events, ..self }
+    }
+
+    /// Has the result record these `words`, from the program's name on and without their secrets, as its command.
+    pub fn recorded_as(mut self, words: impl IntoIterator<Item = String>) -> Self {
+        self.events.command = Some(printable(&redact::arguments(words).text, MAX_COMMAND_CHARS));
+        self
     }
 
     /// Chooses where the result goes.
@@ -95,7 +110,10 @@ impl<S: Protocol + Spec> Runner<'_, S> {
         self.spec.dry_run()
     }
 
-    /// Measures. A result that failed its gate or broke off is still a result: ask for its `outcome()`.
+    /// Measures. A result that failed its gate or broke off is still a result.
+    ///
+    /// The result's own `outcome()` knows only what is stored in it. The one that follows the spec's gate and its
+    /// `on_inconclusive` is [`Finished::outcome`], from [`Self::finish`].
     pub fn run(self) -> Result<S::Result, Error> {
         let Finished { result, saved, .. } = self.finish()?;
         saved.transpose().map_err(Error::no_measurement)?;
@@ -108,6 +126,6 @@ impl<S: Protocol + Spec> Runner<'_, S> {
         if self.spec.to_settings().sets("dry-run") {
             return Err(Error::usage("dry_run is set, so nothing may be sent; call dry_run() in place of run()"));
         }
-        self.spec.execute(self.output, &self.events)
+        self.spec.execute(self.output, &self.events, Validated(()))
     }
 }

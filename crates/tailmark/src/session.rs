@@ -72,7 +72,8 @@ impl<'a> Session<'a> {
         salt: u64,
         events: &'a Events<'a>,
     ) -> Result<Self, Error> {
-        let mut server = target.connect_through(launcher, unresolved, limits.budget, salt, limits.max_time)?;
+        let mut server = target.connect(launcher, unresolved, limits, salt, &events.cancel_handle())?;
+        server.ready.environment.command = events.command.clone();
         let PreparedRun { plan, environment, budget, .. } = &server.ready;
         environment.shards.iter().for_each(|count| events.emit(Event::ShardsLaunched(*count)));
         if plan.cache == CacheMode::Reset && plan.shard_id().index() == 0 {

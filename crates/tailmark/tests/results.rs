@@ -100,8 +100,9 @@ fn an_eval_needs_no_file_and_a_drift_check_can_be_cancelled() {
     assert_eq!((answered, finished.result.items.len(), finished.outcome.status), (3, 3, Status::Passed));
 
     let (drift, cancel) = (DriftSpec { common: eval.common, ..DriftSpec::default() }, Cancel::default());
-    cancel.cancel();
-    let finished = Runner::new(drift).cancel_with(cancel).finish().unwrap();
+    let follow = |event: Event| matches!(event, Event::Measuring).then(|| cancel.cancel()).unwrap_or(());
+    let finished = Runner::new(drift.clone()).cancel_with(cancel.clone()).on_event(follow).finish().unwrap();
+    assert!(matches!(Runner::new(drift).cancel_with(cancel).finish(), Err(Error::Interrupted(_))));
     assert_eq!(
         (finished.result.common.stopped, finished.outcome.status),
         (Some(StopReason::Interrupted), Status::Interrupted)
@@ -117,4 +118,51 @@ fn a_corpus_export_without_an_output_goes_to_the_callers_writer() {
     spec.source.place = Some(log.to_string_lossy().into());
     spec.run(std::fs::File::create(&rows).unwrap()).unwrap();
     assert!(std::fs::read_to_string(rows).unwrap().contains("Name a colour."));
+}
+
+#[test]
+fn cancelling_ends_the_wait_for_a_server() {
+    // It has no such model, so it never counts as ready.
+    let server = Server::start(Profile::default(), "127.0.0.1", 0).unwrap();
+    let mut spec = tailmark::RunSpec::new(tailmark::TargetSpec::url(&server.url()).unwrap());
+    (spec.target.wait, spec.target.model) = ("10m".parse().unwrap(), vec!["absent".parse().unwrap()]);
+    let cancel = Cancel::default();
+    cancel.cancel();
+    assert!(matches!(Runner::new(spec).cancel_with(cancel).run(), Err(Error::Interrupted(_))));
+}
+
+/// Of `compare` and of `report`.
+fn statuses(pair: impl Fn() -> [NamedResult; 2], verdict: &VerdictSpec) -> [Status; 2] {
+    let [baseline, candidate] = pair();
+    let compared = tailmark::compare(&baseline, &candidate, verdict).unwrap();
+    [compared.outcome().status, tailmark::report(pair(), verdict).unwrap().outcome.status]
+}
+
+#[test]
+fn only_a_gated_candidates_errors_count_and_alike_in_a_comparison_and_a_report() {
+    let failing = || {
+        let Some(AnyResult::Run(mut result)) = open("run.json").result else { panic!("it is a run") };
+        for run in &mut result.runs {
+            let requests = run.metrics.get("requests").unwrap();
+            run.metrics.set("errors", requests / 2.0);
+            run.metrics.set("error_rate", 0.5);
+        }
+        NamedResult::from(*result)
+    };
+    let verdict = VerdictSpec { on_inconclusive: "pass".parse().ok(), .."ttft_p50:900%".parse().unwrap() };
+    let [compared, reported] = statuses(|| [open("run.json"), failing()], &verdict);
+    assert!(compared == reported && compared != Status::Passed, "{compared:?}, {reported:?}");
+    assert_eq!(statuses(|| [failing(), open("run.json")], &verdict), [Status::Passed; 2]);
+}
+
+#[test]
+fn a_comparison_follows_on_inconclusive_and_a_verdict_is_checked() {
+    let pair = || [open("eval.json"), open("eval.json")];
+    let gate: VerdictSpec = "accuracy:-0.01".parse().unwrap();
+    for (choice, status) in [("", Status::Inconclusive), ("pass", Status::Passed), ("fail", Status::Failed)] {
+        assert_eq!(statuses(pair, &VerdictSpec { on_inconclusive: choice.parse().ok(), ..gate.clone() }), [status; 2]);
+    }
+    let unsound = VerdictSpec { margin: f64::NAN, ..VerdictSpec::default() };
+    assert!(tailmark::compare(&open("run.json"), &open("run.json"), &unsound).is_err());
+    assert!(tailmark::report(pair(), &unsound).is_err() && tailmark::report([], &gate).is_err());
 }

@@ -25,7 +25,7 @@ use crate::event::{Event, Events};
 use crate::open::NamedResult;
 use crate::output::Destination;
 use crate::preflight::{PreparedRun, UnresolvedPlan};
-use crate::runner::{Finished, Protocol};
+use crate::runner::{Finished, Protocol, Validated};
 use crate::series::{OutcomeSpec, begin_series};
 use crate::session::{Forecast, Session, with_target};
 use crate::spec::{ContentSpec, GuardSpec, LauncherSpec, SeedSpec, TargetSpec};
@@ -79,7 +79,7 @@ impl Protocol for CapacitySpec {
         Ok(Forecast { plan, levels: config, estimate, warnings })
     }
 
-    fn execute(&self, output: Destination, events: &Events) -> Result<Finished<CapacityResult>, Error> {
+    fn execute(&self, output: Destination, events: &Events, _: Validated) -> Result<Finished<CapacityResult>, Error> {
         let (config, OutcomeSpec { compare, verdict, notes, .. }) = (self.search.config()?, &self.outcome);
         let stored = self.outcome.baseline(ResultKind::Capacity)?;
         let (mut unresolved, launcher, baseline) = self.prepare(&config, stored.as_ref())?;
@@ -88,6 +88,7 @@ impl Protocol for CapacitySpec {
             .take_if(|_| self.search.resume)
             .map(|it| ResumeState::find(it, &unresolved.plan, &config))
             .transpose()?;
+        earlier.iter().filter(|_| self.search.keep_records).try_for_each(ResumeState::require_records)?;
 
         unresolved.plan.error_limit = self.guards.error_limit(&[]);
         let salt = self.draws.salt(self.target.is_real_server());

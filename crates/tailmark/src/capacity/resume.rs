@@ -6,7 +6,7 @@ use tailmark_analysis::result::capacity::{
 use tailmark_analysis::result::{LoadSeries, ResultKind};
 use tailmark_analysis::{RunConfig, setup_changes, workload_differences};
 use tailmark_core::Plan;
-use tailmark_store::files::{Output, Store, raw_folder, read_result};
+use tailmark_store::files::{Output, Store, raw_folder, read_result, records_path};
 use tailmark_util::file::{FileError, shown};
 
 use crate::driver::account_for_killed_run;
@@ -24,6 +24,14 @@ impl ResumeState {
         let latest = Self { search: read_result(store.path(), ResultKind::Capacity)?, store };
         latest.require_same(latest.differences(plan, config))?;
         Ok(latest)
+    }
+
+    /// Records of only the later runs would pass for those of the whole search.
+    pub fn require_records(&self) -> Result<(), Error> {
+        let (path, advice) = (self.store.path(), "leave it out, or begin again without --resume");
+        let lacks_records = self.search.series.runs_begun > 0 && !records_path(path, 0).exists();
+        refuse_if!(lacks_records, "--keep-records: {} was begun without records; {advice}", shown(path));
+        Ok(())
     }
 
     fn differences(&self, plan: &Plan, config: &SearchConfig) -> Vec<String> {

@@ -10,8 +10,8 @@ use tailmark_store::files::kind_of;
 use tailmark_store::{Arms, load_arms, load_run_set};
 use tailmark_util::file::shown;
 
-use super::runs::{against_first, with_metrics};
-use super::{AnyComparison, compare};
+use super::runs::with_metrics;
+use super::{AnyComparison, Compared, compare, compare_runs, outcome_of_all};
 use crate::error::{Error, refuse_if};
 use crate::open::NamedResult;
 use crate::spec::{Spec, VerdictSpec};
@@ -32,12 +32,13 @@ crate::spec! {
 }
 
 /// Candidates, each set against its baseline. It serializes as the first comparison with the worst gate of all.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Comparisons {
     /// One for each candidate.
     pub each: Vec<AnyComparison>,
     /// By goodput, where an SLO was given.
     pub ranking: Vec<GoodputRank>,
+    outcome: Outcome,
 }
 
 impl CompareSpec {
@@ -58,12 +59,17 @@ impl CompareSpec {
         }
         let baseline = NamedResult::read_as(&self.baseline, Some(kind))?;
         let against = |path: &PathBuf| compare(&baseline, &NamedResult::read_as(path, Some(kind))?, &self.verdict);
-        Ok(Comparisons { each: self.currents.iter().map(against).collect::<Result<_, _>>()?, ranking: Vec::new() })
+        Ok(self.judged(self.currents.iter().map(against).collect::<Result<_, _>>()?, Vec::new()))
+    }
+
+    fn judged(&self, all: Vec<Compared>, ranking: Vec<GoodputRank>) -> Comparisons {
+        let outcome = outcome_of_all(&all, &self.verdict);
+        Comparisons { each: all.into_iter().map(|it| it.comparison).collect(), ranking, outcome }
     }
 
     fn compare_runs(&self) -> Result<Comparisons, Error> {
         let Arms { groups, main } = if self.currents.is_empty() { self.load_arms()? } else { self.load_files()? };
-        let mut found = Comparisons::default();
+        let (mut all, mut ranking) = (Vec::new(), Vec::new());
         for sets in &groups {
             let is_bare_table = |runs: &&RunSet| runs.setups.is_empty() && runs.resolve(metric::GOODPUT).is_none();
             if let Some(table) = sets.iter().find(is_bare_table).filter(|_| self.slo.is_some()) {
@@ -71,12 +77,12 @@ impl CompareSpec {
                 return Err(Error::usage(format!("--slo: {} {problem}", table.name)));
             }
             let sets: Vec<_> = sets.iter().collect();
-            found.each.extend(against_first(&sets, &self.verdict, &main)?.into_iter().map(AnyComparison::Runs));
+            all.extend(compare_runs(&sets, &self.verdict, &main)?);
             if self.slo.is_some() {
-                found.ranking.extend(tailmark_analysis::rank(&sets, &self.verdict.rules(sets[0], 1)?));
+                ranking.extend(tailmark_analysis::rank(&sets, &self.verdict.rules(sets[0], 1)?));
             }
         }
-        Ok(found)
+        Ok(self.judged(all, ranking))
     }
 
     fn with_metrics(&self, runs: RunSet) -> Result<RunSet, Error> {
@@ -107,9 +113,9 @@ impl CompareSpec {
 }
 
 impl Comparisons {
-    /// That of the worst gate.
+    /// That of the worst candidate, with `on_inconclusive` applied.
     pub fn outcome(&self) -> Outcome {
-        Outcome::of_gates(self.each.iter().map(AnyComparison::gate))
+        self.outcome.clone()
     }
 
     /// Of all the comparisons, without repeats.

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use tailmark_analysis::result::{Comparison, LoadLevel};
 use tailmark_analysis::{CompareOptions, RunConfig, RunSet, table_load_differences, workload_differences};
-use tailmark_core::{GateOutcome, Plan, Slo, metric};
+use tailmark_core::{ErrorLimit, GateOutcome, Plan, Slo, metric};
 use tailmark_store::{compare_with_records, reanalyse};
 
 use crate::error::{Error, refuse_if};
@@ -12,13 +12,35 @@ use crate::spec::VerdictSpec;
 
 /// With the metrics that only its records give: those of another `slo`, and the gate's percentiles.
 pub fn with_metrics(mut runs: RunSet, slo: Option<&Slo>, verdict: &VerdictSpec) -> Result<RunSet, Error> {
-    let needs_records = |error| Error::usage(format!("{error}; another SLO or percentile needs the raw records"));
+    let is_own = !runs.setups.is_empty() && runs.setups.iter().all(|setup| setup.plan.imported.is_none());
+    let unsaved = (is_own && runs.entries.iter().all(|entry| entry.records.is_none())).then(|| runs.name.clone());
+    let needs_records = |error| match unsaved {
+        Some(name) => {
+            Error::usage(format!("{name} was not saved, and another percentile needs its records; set `output`"))
+        }
+        None => Error::usage(format!("{error}; another SLO or percentile needs the raw records")),
+    };
     reanalyse(&mut runs, slo, &verdict.percentiles()).map_err(needs_records)?;
     Ok(runs)
 }
 
-/// Each of the other `sets` against the first. `main` names the main metrics, where they are not the default ones.
-pub fn against_first(sets: &[&RunSet], verdict: &VerdictSpec, main: &[String]) -> Result<Vec<Comparison>, Error> {
+impl VerdictSpec {
+    /// A gate's limit on errors takes the place of the one that `plan` was measured under.
+    pub(crate) fn set_error_limit(&self, plan: &mut Plan) {
+        plan.error_limit = ErrorLimit::chosen(None, &self.fail_on_regression).or(plan.error_limit);
+    }
+}
+
+pub fn with_error_limit(mut runs: RunSet, verdict: &VerdictSpec) -> RunSet {
+    runs.setups.iter_mut().for_each(|setup| verdict.set_error_limit(&mut setup.plan));
+    runs
+}
+
+pub(super) fn against_first(
+    sets: &[&RunSet],
+    verdict: &VerdictSpec,
+    main: &[String],
+) -> Result<Vec<Comparison>, Error> {
     let (baseline, candidates) = (sets[0], &sets[1..]);
     require_valid(baseline)?;
     require_one_workload(sets, verdict.allow_different_workloads)?;

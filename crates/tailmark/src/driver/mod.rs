@@ -8,7 +8,7 @@ mod series;
 mod single;
 
 pub use observer::Watch;
-pub(crate) use repeat::{SHARD_LEAD, salt_of_run};
+pub(crate) use repeat::{SHARD_LEAD, add_logged_runs, remove_run_log, salt_of_run};
 pub(crate) use series::{DrainState, SeriesRun, account_for_killed_run};
 pub use single::{Driver, RunOutput, RunParams, stop_above};
 pub(crate) use single::{later_salt, run_tag};

@@ -1,10 +1,18 @@
 //! The plainest protocol: the same run, again and again.
 
+use std::fs::File;
+use std::io::{BufRead, BufReader};
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use tailmark_analysis::result::RunResult;
+use tailmark_analysis::result::{Run, RunResult};
 use tailmark_analysis::{conclude, loose_metrics};
-use tailmark_core::{CacheMode, Nanos, Plan, StopReason, TargetCiWidth, TimestampSource, Warning, WarningCode, metric};
+use tailmark_core::{
+    CacheMode, Nanos, Plan, StopReason, TargetCiWidth, TimestampSource, TokenUsage, Warning, WarningCode, metric,
+};
+use tailmark_store::files::raw_folder;
+use tailmark_util::file::FileError;
+use tailmark_util::jsonl::Appender;
 use tailmark_util::text::{counted, percent};
 
 use super::single::{Driver, RunParams, cannot_save, later_salt, run_tag};
@@ -48,6 +56,8 @@ impl Driver<'_> {
                 let is_virtual = result.environment.clock == TimestampSource::Virtual;
                 next_save =
                     Instant::now() + if is_virtual { began.elapsed() * RUNNING_PER_SAVING } else { Duration::ZERO };
+            } else if let Err(error) = self.store.map_or(Ok(()), |store| log_last_run(store.path(), result)) {
+                cannot_save(result, &error);
             }
         }
         let loose: Vec<_> = loose_metrics(result).into_iter().map(|it| not_tight(it, result.runs.len())).collect();
@@ -64,10 +74,41 @@ impl Driver<'_> {
     }
 
     fn save_runs(&self, result: &mut RunResult) {
-        if let Err(error) = self.save(result) {
-            cannot_save(result, &error);
+        match self.save(result) {
+            Ok(()) => self.store.iter().for_each(|store| remove_run_log(store.path())),
+            Err(error) => cannot_save(result, &error),
         }
     }
+}
+
+/// Holds the runs that have ended since the result was last saved: each with its index, and all that was spent by then.
+fn run_log(result: &Path) -> PathBuf {
+    raw_folder(result).join("unsaved-runs.jsonl")
+}
+
+fn log_last_run(path: &Path, result: &RunResult) -> Result<(), FileError> {
+    let Some((index, run)) = result.runs.iter().enumerate().next_back() else { return Ok(()) };
+    let mut log = Appender::resume(run_log(path))?;
+    log.append(&(index, run, result.spent));
+    log.flush()
+}
+
+/// Adds the runs that had ended, and were not yet saved, when the process that wrote `path` was killed.
+pub(crate) fn add_logged_runs(path: &Path, result: &mut RunResult) {
+    let lines =
+        File::open(run_log(path)).into_iter().flat_map(|file| BufReader::new(file).lines().map_while(Result::ok));
+    // A run whose line was torn is left to be rebuilt from its records.
+    for (index, run, spent) in lines.filter_map(|line| serde_json::from_str::<(usize, Run, TokenUsage)>(&line).ok()) {
+        if index == result.runs.len() {
+            result.runs.push(run);
+            result.spent = spent;
+        }
+    }
+}
+
+/// One that stays does no harm, since its runs are known by their index.
+pub(crate) fn remove_run_log(path: &Path) {
+    let _ = std::fs::remove_file(run_log(path));
 }
 
 fn has_enough(plan: &Plan, result: &RunResult, is_decided: &dyn Fn(&RunResult) -> bool) -> bool {

@@ -21,7 +21,7 @@ use crate::error::Error;
 use crate::event::{Event, Events};
 use crate::output::Destination;
 use crate::preflight::OptionalFields;
-use crate::runner::{Finished, Protocol};
+use crate::runner::{Finished, Protocol, Validated};
 use crate::spec::Key;
 use crate::spec::parse::count;
 
@@ -105,7 +105,7 @@ impl Protocol for EvalSpec {
         Ok(EvalDryRun { power: flow.require_match(Answers::Eval(&result))?, result, estimate, warnings: task.warnings })
     }
 
-    fn execute(&self, destination: Destination, events: &Events) -> Result<Finished<Eval>, Error> {
+    fn execute(&self, destination: Destination, events: &Events, _: Validated) -> Result<Finished<Eval>, Error> {
         let Some(path) = &self.rescore else { return self.ask(destination, events) };
         let flow = Flow::new(&self.common, ResultKind::Eval)?;
         // The stored result is there already, so a new one is written only where it is asked for.

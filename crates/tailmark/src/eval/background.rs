@@ -44,12 +44,12 @@ pub struct Background {
 }
 
 impl Background {
-    pub fn connect(load: &LoadSpec, target: &TargetSpec, limits: Limits) -> Result<Self, Error> {
+    pub fn connect(load: &LoadSpec, target: &TargetSpec, limits: Limits, cancel: &Cancel) -> Result<Self, Error> {
         let plan = load.plan()?;
         let length = if plan.shape.replay_speed().is_some() { plan.length } else { RunLength::Time(ENDLESS) };
         let plan = target.apply(Plan { warmup: RunLength::Requests(0), length, ..plan })?;
         let (unresolved, salt) = (UnresolvedPlan::new(plan, load.content.rows()?), load.salt(true));
-        let connected = target.connect_through(None, unresolved, limits.budget, salt, limits.max_time)?;
+        let connected = target.connect(None, unresolved, limits, salt, cancel)?;
         Ok(Self { connected, limits: Limits { max_error_rate: None, ..limits }, salt })
     }
 

@@ -10,8 +10,8 @@ use tailmark_analysis::result::ResultKind;
 use tailmark_analysis::result::eval::EvalCommon;
 use tailmark_core::eval::{EvalRequest, EvalResponse, Replies};
 use tailmark_core::{
-    Backend, DEFAULT_MAX_ERROR_RATE, ErrorKind, Failure, Nanos, Plan, StopReason, Target, Tick, TokenUsage, Warning,
-    WarningCode,
+    Backend, DEFAULT_MAX_ERROR_RATE, Environment, ErrorKind, Failure, Nanos, Plan, StopReason, Target, Tick,
+    TokenUsage, Warning, WarningCode,
 };
 use tailmark_http::Client;
 use tailmark_store::files::{ReplyLog, Store};
@@ -67,11 +67,14 @@ impl<'a> Dispatcher<'a> {
         let (background_limits, max_time) = (limits, limits.max_time.unwrap_or(Nanos::MAX));
         let mut client = spec.target.client()?.ok_or_else(|| Error::usage("give a server's --url"))?;
         let (own_fields, wait) = (spec.target.extra_body()?, spec.target.wait.min(max_time));
+        let cancel = &events.cancel_handle();
         let plan = Plan { timeout: timeout.min(max_time), ..plan };
         let (target, environment, warnings) =
-            check_respondent(&mut client, plan, &own_fields, optional, wait, &mut limits.budget)?;
+            check_respondent(&mut client, plan, &own_fields, optional, wait, &mut limits.budget, cancel)?;
+        let environment = Environment { command: events.command.clone(), ..environment };
         let environment = with_provenance(environment, &target, &spec.notes.notes()?);
-        let background = load.map(|load| Background::connect(&load, &spec.target, background_limits)).transpose()?;
+        let background =
+            load.map(|load| Background::connect(&load, &spec.target, background_limits, cancel)).transpose()?;
         let mut common = EvalCommon::new(kind, target.clone(), environment, max_error_rate);
         (common.warnings, common.background) = (warnings, background.as_ref().map(Background::record));
         let (client, target, began) = (Arc::new(client), Arc::new(target), (Instant::now(), 0));

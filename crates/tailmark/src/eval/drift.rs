@@ -23,7 +23,7 @@ use crate::error::{Error, refuse_if};
 use crate::event::{Event, Events};
 use crate::output::Destination;
 use crate::preflight::OptionalFields;
-use crate::runner::{Finished, Protocol};
+use crate::runner::{Finished, Protocol, Validated};
 use crate::spec::parse::count;
 use crate::spec::{CorpusSpec, Key};
 
@@ -113,7 +113,7 @@ impl Protocol for DriftSpec {
         Ok(EvalDryRun { result, power: None, estimate, warnings: prompts.warnings })
     }
 
-    fn execute(&self, destination: Destination, events: &Events) -> Result<Finished<Drift>, Error> {
+    fn execute(&self, destination: Destination, events: &Events, _: Validated) -> Result<Finished<Drift>, Error> {
         let (plan, flow, prompts, planned) = self.prepare()?;
         let output = destination.reserve(self.common.output.as_deref(), ResultKind::Drift)?;
         let (optional, output_tokens) = (self.optional_fields(plan.target.api), self.output_tokens.get());

@@ -17,7 +17,7 @@ use super::settings::Settings;
 use crate::error::Error;
 use crate::event::{Event, Events};
 use crate::output::{Destination, Remains, SaveError, Saved, reserve};
-use crate::runner::{Finished, Protocol};
+use crate::runner::{Finished, Protocol, Validated};
 use crate::session::Session;
 use crate::spec::{GuardSpec, Key, Keys, Spec, TargetSpec, fresh_salt};
 
@@ -126,7 +126,7 @@ impl Protocol for FitSpec {
         Ok(self.largest()?.0.estimate(self.guards.prices()))
     }
 
-    fn execute(&self, output: Destination, events: &Events) -> Result<Finished<Fitted>, Error> {
+    fn execute(&self, output: Destination, events: &Events, _: Validated) -> Result<Finished<Fitted>, Error> {
         self.require_sound()?;
         let output = match output {
             Destination::Reserved(output) => output,

@@ -9,6 +9,7 @@ use super::check::{Checks, FailedCheck, is_refusal};
 use super::model;
 use super::request_fields::Dialect;
 use crate::error::Error;
+use crate::event::Cancel;
 
 /// They serve timing, and would change what is said.
 const FORCING: [&str; 2] = ["ignore_eos", "skip_special_tokens"];
@@ -28,8 +29,9 @@ pub fn check_respondent(
     mut optional: Vec<OptionalFields>,
     wait: Nanos,
     budget: &mut Budget,
+    cancel: &Cancel,
 ) -> Result<(Target, Environment, Vec<Warning>), Error> {
-    let found = model::find(client, &plan.target.model, false, wait)?;
+    let found = model::find(client, &plan.target.model, false, wait, cancel)?;
     let server = client.identify(&found.model).clone();
     plan.target.model = found.model.id;
     optional.retain(|group| group.fields.iter().all(|(name, _)| !own_fields.contains_key(*name)));
@@ -42,7 +44,7 @@ pub fn check_respondent(
         let fields = optional.iter().flat_map(|it| &it.fields);
         target.body.extend(fields.map(|(name, value)| (name.to_string(), value.clone())));
         let writer = PromptGenerator::new(None, target.api);
-        let mut checks = Checks::new(client, dialect, budget, 0, found.timeout.min(plan.timeout), u32::MAX);
+        let mut checks = Checks::new(client, dialect, budget, 0, found.timeout.min(plan.timeout), u32::MAX, cancel);
         let (error, failure) = match checks.first(&mut target, &writer, &mut of_check) {
             Ok(_) => {
                 checks.learn_excess(&target, &writer, plan.output_tokens.max());

@@ -15,6 +15,7 @@ use super::limit::TokenLimit;
 use super::model::explain;
 use super::request_fields::Dialect;
 use crate::error::{Error, refuse_if};
+use crate::event::Cancel;
 
 /// Before another check of a busy server.
 const MAX_WAIT: Nanos = Nanos::from_secs(5);
@@ -40,6 +41,7 @@ pub(super) struct Checks<'a> {
     limit: TokenLimit,
     sent: u64,
     changes: u64,
+    cancel: &'a Cancel,
 }
 
 /// A prompt, and the server's count of it.
@@ -63,8 +65,10 @@ impl<'a> Checks<'a> {
         salt: u64,
         timeout: Nanos,
         longest_reply: u32,
+        cancel: &'a Cancel,
     ) -> Self {
-        Self { client, dialect, budget, salt, timeout, limit: TokenLimit::new(longest_reply), sent: 0, changes: 0 }
+        let limit = TokenLimit::new(longest_reply);
+        Self { client, dialect, budget, salt, timeout, limit, sent: 0, changes: 0, cancel }
     }
 
     /// Sees that the server generates, and drops from `target` what it refuses. Only a reply passes.
@@ -76,7 +80,7 @@ impl<'a> Checks<'a> {
     ) -> Result<Option<Counted>, FailedCheck> {
         loop {
             let sent = self.send(target, writer, FIRST_WORDS, self.limit.tokens);
-            let (text, record) = sent.map_err(|limit| FailedCheck { error: too_little(limit), failure: None })?;
+            let (text, record) = sent.map_err(|error| FailedCheck { error, failure: None })?;
             // A model may well have nothing to show for so few tokens. The server's counts prove that it ran.
             let has_run = target.api.generates() && record.prompt_tokens.or(record.output_tokens).is_some();
             let Some(failure) = record.failure().filter(|it| it.kind != Empty || !has_run) else {
@@ -138,7 +142,7 @@ impl<'a> Checks<'a> {
         if shortest >= taken {
             return Ok(None);
         }
-        let (_, record) = self.send(target, writer, FIRST_WORDS, shortest).map_err(too_little)?;
+        let (_, record) = self.send(target, writer, FIRST_WORDS, shortest)?;
         let is_of_limit =
             |it: &&Failure| is_refusal(it) || (may_be_refusal(it) && TokenLimit::is_named_in(&it.message));
         let Some(failure) = record.failure().filter(is_of_limit) else { return Ok(None) };
@@ -211,11 +215,12 @@ impl<'a> Checks<'a> {
         writer: &PromptGenerator,
         words: u32,
         limit: u32,
-    ) -> Result<(String, RequestRecord), StopReason> {
+    ) -> Result<(String, RequestRecord), Error> {
         let (words, output_tokens) =
             (words * target.inputs_per_request(), if target.api.generates() { limit } else { 0 });
         let reserved = TokenUsage::new(words, output_tokens);
-        self.budget.reserve(reserved)?;
+        self.cancel.check()?;
+        self.budget.reserve(reserved).map_err(too_little)?;
         self.sent += 1;
         let text = writer.write(mix(self.salt, self.sent), words);
         let record = self.client.check(target, &text, limit, self.timeout);

@@ -40,9 +40,12 @@ fn of_lengths(plan: &Plan, context: u32) -> Result<Option<Warning>, Error> {
     let (prompt, output) = classes.max_by_key(|(prompt, output)| prompt + output).unwrap_or(default);
     let (output, holds) = (if plan.target.api.generates() { output } else { 0 }, grouped(context.into()));
     let inputs = plan.target.inputs_per_request();
+    let longest = plan.prompt_tokens.max().div_ceil(inputs);
+    let pairs =
+        if plan.target.api.takes_documents() { format!("make pairs of {longest}, which ") } else { String::new() };
     refuse_if!(
-        plan.prompt_tokens.max().div_ceil(inputs) + u32::from(plan.target.api.generates()) > context,
-        "prompts of {} tokens leave no room in the server's context of {holds}; ask for shorter ones",
+        longest + u32::from(plan.target.api.generates()) > context,
+        "prompts of {} tokens {pairs}leave no room in the server's context of {holds}; ask for shorter ones",
         plan.prompt_tokens
     );
     let prompt = prompt.div_ceil(inputs).saturating_add(plan.max_history(output));

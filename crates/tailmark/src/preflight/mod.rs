@@ -26,6 +26,7 @@ use self::check::Checks;
 pub(crate) use self::context::lockstep;
 use self::request_fields::Dialect;
 use crate::error::Error;
+use crate::event::Cancel;
 use crate::limits::{Carryover, SharedCarryover};
 
 #[derive(Debug, thiserror::Error)]
@@ -136,16 +137,16 @@ impl PreparedRun {
     }
 }
 
-/// With this machine, and the user's `notes`.
+/// With this machine, and the user's `notes`. A command that it names already stays.
 pub(crate) fn with_provenance(
     mut environment: Environment,
     target: &Target,
     notes: &[(String, String)],
 ) -> Environment {
-    let (url, model) = (target.url.as_deref(), Some(&*target.model));
+    let (url, model, command) = (target.url.as_deref(), Some(&*target.model), environment.command.take());
     // Only another machine can fail to answer, and none is asked.
     let _ = ProvenanceInputs { url, model, notes, ..ProvenanceInputs::default() }.fill(&mut environment);
-    environment
+    Environment { command: command.or(environment.command), ..environment }
 }
 
 impl Preflight<'_> {
@@ -153,12 +154,22 @@ impl Preflight<'_> {
     pub fn run(
         &self,
         client: &mut Client,
-        unresolved: impl Into<UnresolvedPlan>,
+        plan: impl Into<UnresolvedPlan>,
+        budget: Budget,
+    ) -> Result<PreparedRun, Error> {
+        self.run_unless(&Cancel::default(), client, plan.into(), budget)
+    }
+
+    pub(crate) fn run_unless(
+        &self,
+        cancel: &Cancel,
+        client: &mut Client,
+        unresolved: UnresolvedPlan,
         mut budget: Budget,
     ) -> Result<PreparedRun, Error> {
-        let UnresolvedPlan { mut plan, rows } = unresolved.into();
+        let UnresolvedPlan { mut plan, rows } = unresolved;
         let takes_any = plan.corpus.as_ref().is_some_and(|corpus| corpus.own_model);
-        let found = model::find(client, &plan.target.model, takes_any, self.wait)?;
+        let found = model::find(client, &plan.target.model, takes_any, self.wait, cancel)?;
         let server = client.identify(&found.model).clone();
         let mut warnings: Vec<_> = found.warning.into_iter().collect();
         plan.target.model = found.model.id.clone();
@@ -168,7 +179,7 @@ impl Preflight<'_> {
         let corpus = rows.map(|rows| corpus::measure(&mut plan, rows, tokenizer, &mut warnings)).transpose()?;
         warnings.extend(context::fit(&plan, corpus.as_ref(), server.context_tokens)?);
         warnings.extend(lockstep(&plan, false));
-        warnings.extend(model::check_the_rest(client, &plan.target, &server, self.wait)?);
+        warnings.extend(model::check_the_rest(client, &plan.target, &server, self.wait, cancel)?);
         let has_images = plan.images.is_some() || corpus.iter().flat_map(Corpus::rows).any(|row| row.has_images);
         if has_images && (budget.max_tokens.is_some() || budget.max_cost.is_some()) {
             let message = "an image's tokens are known only from the first reply, so the requests before it may carry the total \
@@ -179,7 +190,7 @@ impl Preflight<'_> {
 
         let timeout = found.timeout.min(plan.timeout).min(self.max_time - client.elapsed());
         let replies = context::reply_lengths(&plan, corpus.as_ref());
-        let mut checks = Checks::new(client, dialect, &mut budget, self.salt, timeout, *replies.end());
+        let mut checks = Checks::new(client, dialect, &mut budget, self.salt, timeout, *replies.end(), cancel);
         // Before the tokenizer, so that a wrong key never waits for a download.
         let plain = PromptGenerator::new(None, plan.target.api);
         let first = checks.first(&mut plan.target, &plain, &mut warnings).map_err(|failed| failed.error)?;
@@ -190,6 +201,7 @@ impl Preflight<'_> {
         let mut writer = PromptGenerator::new(tokenizer, plan.target.api);
         let is_counted = checks.calibrate(&plan, &mut writer, &plain, first);
         checks.learn_excess(&plan.target, &plain, *replies.end());
+        cancel.check()?;
         if let Some(why) = writer.tokenizer().and_then(TokenCounter::template_fault).filter(|_| !is_counted) {
             let message = format!("{why}, and the server counts no tokens, so prompts are longer than reported");
             warnings.push(Warning::new(WarningCode::EstimatedTokens, message));

@@ -5,6 +5,7 @@ use tailmark_http::{Client, Model};
 use tailmark_util::text::printable;
 
 use crate::error::Error;
+use crate::event::Cancel;
 
 /// A first request may compile kernels or load the model.
 const CHECK_TIMEOUT: Nanos = Nanos::from_secs(180);
@@ -20,10 +21,18 @@ pub(super) struct Found {
 }
 
 /// With `takes_any`, an empty name is the first model however many there are.
-pub(super) fn find(client: &mut Client, wanted: &str, takes_any: bool, wait: Nanos) -> Result<Found, Error> {
+pub(super) fn find(
+    client: &mut Client,
+    wanted: &str,
+    takes_any: bool,
+    wait: Nanos,
+    cancel: &Cancel,
+) -> Result<Found, Error> {
     let unlisted = || Model { id: wanted.into(), ..Model::default() };
     let found = |model, warning| Ok(Found { model, warning, timeout: CHECK_TIMEOUT });
-    let models = match client.models_when_ready(wanted, wait) {
+    let listed = client.models_when_ready(wanted, wait, || cancel.is_cancelled());
+    cancel.check()?;
+    let models = match listed {
         Ok(models) => models,
         // Some gateways have only the generating route.
         Err(failure) if !wanted.is_empty() && !matches!(failure.kind, ErrorKind::Connect | ErrorKind::Tls) => {
@@ -81,17 +90,18 @@ pub(super) fn check_the_rest(
     target: &Target,
     server: &ServerInfo,
     wait: Nanos,
+    cancel: &Cancel,
 ) -> Result<Vec<Warning>, Error> {
     let mut warnings = Vec::new();
     let mut check_models = |client: &mut Client| {
         let others = target.models.iter().filter(|model| model.name != target.model);
-        let found = others.map(|model| Ok(find(client, &model.name, false, Nanos::ZERO)?.warning));
+        let found = others.map(|model| Ok(find(client, &model.name, false, Nanos::ZERO, cancel)?.warning));
         found.collect::<Result<Vec<_>, Error>>().map(|found| warnings.extend(found.into_iter().flatten()))
     };
     check_models(client)?;
     let mut unlike = Vec::new();
     for replica in client.other_replicas() {
-        let model = find(replica, &target.model, false, wait)?.model;
+        let model = find(replica, &target.model, false, wait, cancel)?.model;
         check_models(replica)?;
         if (ServerInfo { boot: server.boot.clone(), ..replica.identify(&model).clone() }) != *server {
             unlike.push(replica.endpoint().to_string());

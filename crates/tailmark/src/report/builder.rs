@@ -1,17 +1,16 @@
 //! Puts each kind of result on a page, and keeps what its gate has found.
 
+use tailmark_analysis::RunSet;
 use tailmark_analysis::plot_data::PlotData;
 use tailmark_analysis::result::capacity::CapacityResult;
 use tailmark_analysis::result::{ResultKind, Run, RunResult};
-use tailmark_analysis::{Outcome, Reason, RunSet};
-use tailmark_core::{ErrorLimit, GateOutcome};
 use tailmark_report::{Drawn, NotDrawn, Report as Page, Runs};
 use tailmark_store::files::{read_replies, records_path};
 use tailmark_store::{AnyResult, by_setting, import, noise_with_records, run_set_of_arm, run_set_of_point};
 
 use super::Report;
-use crate::compare::runs::{against_first, require_one_workload, with_metrics};
-use crate::compare::{AnyComparison, compare};
+use crate::compare::runs::{require_one_workload, with_error_limit, with_metrics};
+use crate::compare::{AnyComparison, Compared, compare, compare_runs, outcome_of_all};
 use crate::error::{Error, refuse_if};
 use crate::open::NamedResult;
 use crate::spec::VerdictSpec;
@@ -28,22 +27,13 @@ pub struct ReportBuilder<'a> {
     pub drawn_run: Option<usize>,
     /// Other tools' files were read together, as one result.
     pub is_pooled: bool,
-    has_too_many_errors: bool,
-    gate: Option<GateOutcome>,
+    compared: Vec<Compared>,
 }
 
 impl<'a> ReportBuilder<'a> {
     pub fn new(verdict: &'a VerdictSpec) -> Self {
         let page = Page::new(verdict.all_metrics);
-        Self {
-            verdict,
-            page,
-            draws_requests: true,
-            drawn_run: None,
-            is_pooled: false,
-            has_too_many_errors: false,
-            gate: None,
-        }
+        Self { verdict, page, draws_requests: true, drawn_run: None, is_pooled: false, compared: Vec::new() }
     }
 
     pub fn has_gate(&self) -> bool {
@@ -51,22 +41,21 @@ impl<'a> ReportBuilder<'a> {
     }
 
     /// Returns whether there were any. Results that can't be compared are still shown, unless there is a gate.
-    fn add_comparisons(&mut self, comparisons: Result<Vec<AnyComparison>, Error>) -> Result<bool, Error> {
+    fn add_comparisons(&mut self, comparisons: Result<Vec<Compared>, Error>) -> Result<bool, Error> {
         match &comparisons {
             Err(error) if self.has_gate() => return Err(error.clone()),
             Err(error) => self.page.add_refusal(&error.to_string()),
             Ok(_) => {}
         }
-        for comparison in comparisons.iter().flatten() {
-            self.gate = self.gate.max(comparison.gate());
-            match comparison {
+        for compared in comparisons.iter().flatten() {
+            match &compared.comparison {
                 AnyComparison::Runs(it) => self.page.add_comparison(it),
                 AnyComparison::Sweeps { comparison, plan } => self.page.add_sweep_comparison(comparison, plan),
                 AnyComparison::Capacities(it) => self.page.add_capacity_comparison(it),
                 AnyComparison::Answers(it) => self.page.add_eval_comparison(it),
             }
         }
-        Ok(comparisons.is_ok())
+        Ok(comparisons.map(|all| self.compared.extend(all)).is_ok())
     }
 
     /// The report's own gate takes the place of the one that a result was measured under.
@@ -91,9 +80,7 @@ impl<'a> ReportBuilder<'a> {
     }
 
     pub fn finish(self) -> Report {
-        let fault = (self.has_gate() && self.has_too_many_errors).then_some(Reason::TooManyErrorsInCandidate);
-        let inconclusive = self.verdict.inconclusive_as();
-        let outcome = Outcome::judge(fault, self.gate, None).with_inconclusive_as(inconclusive);
+        let (outcome, inconclusive) = (outcome_of_all(&self.compared, self.verdict), self.verdict.inconclusive_as());
         Report { outcome, page: self.page, inconclusive }
     }
 
@@ -136,9 +123,7 @@ impl<'a> ReportBuilder<'a> {
                 Some(AnyResult::SimSweep(sweep)) => self.page.add_sim_sweep(&name, &sweep, among_others),
                 Some(AnyResult::Sweep(mut sweep)) => {
                     self.supersede(&mut sweep.comparison);
-                    let own_limit = &mut sweep.series.plan.error_limit;
-                    *own_limit = ErrorLimit::chosen(None, &self.verdict.fail_on_regression).or(*own_limit);
-                    self.has_too_many_errors |= sweep.too_many_errors().is_some();
+                    self.verdict.set_error_limit(&mut sweep.series.plan);
                     // The end of the knee shows what saturates.
                     let is_past_knee = |level: f64| sweep.saturation.knee.is_some_and(|knee| level >= knee.high);
                     let drawn = sweep.points.iter().position(|point| is_past_knee(point.place.level.size()));
@@ -204,21 +189,18 @@ impl<'a> ReportBuilder<'a> {
         }
         let (count, advice) = (settings.len(), "name single runs as FILE:N");
         refuse_if!(count > MAX_RESULTS, "{count} settings are over the limit of {MAX_RESULTS}; {advice}");
-        let (error_limit, mut all) = (ErrorLimit::chosen(None, &verdict.fail_on_regression), Vec::new());
-        for (place, (mut runs, result)) in settings.into_iter().enumerate() {
-            runs.setups.iter_mut().for_each(|setup| setup.plan.error_limit = error_limit.or(setup.plan.error_limit));
+        let mut all = Vec::new();
+        for (place, (runs, result)) in settings.into_iter().enumerate() {
+            let runs = with_error_limit(runs, verdict);
             require_one_workload(&[&runs], verdict.allow_different_workloads)?;
             all.push(self.runs(with_metrics(runs, None, verdict)?, result, place)?);
         }
-        let mut reasons = all.iter().flat_map(|runs| runs.set.outcome(None).reasons);
-        self.has_too_many_errors |= reasons.any(|it| matches!(it, Reason::TooManyErrors(_)));
         if let [only] = &all[..] {
             self.page.add_runs(only, false);
             return Ok(());
         }
-        let comparisons = against_first(&all.iter().map(|runs| &runs.set).collect::<Vec<_>>(), verdict, &[]);
-        let are_compared =
-            self.add_comparisons(comparisons.map(|all| all.into_iter().map(AnyComparison::Runs).collect()))?;
+        let sets: Vec<_> = all.iter().map(|runs| &runs.set).collect();
+        let are_compared = self.add_comparisons(compare_runs(&sets, verdict, &[]))?;
         self.page.add_loads(&all);
         if are_compared {
             self.page.add_arms(&all);

@@ -8,7 +8,7 @@ use tailmark_core::GateOutcome;
 
 use self::builder::ReportBuilder;
 pub use self::files::ReportSpec;
-use crate::error::Error;
+use crate::error::{Error, refuse_if};
 use crate::open::NamedResult;
 use crate::spec::VerdictSpec;
 
@@ -45,8 +45,10 @@ impl Report {
 
 /// Puts `results` on one page, each set against the first of its kind.
 pub fn report(results: impl IntoIterator<Item = NamedResult>, verdict: &VerdictSpec) -> Result<Report, Error> {
-    let mut builder = ReportBuilder::new(verdict);
-    for (_, results) in grouped_by(results, NamedResult::kind) {
+    crate::compare::validate(verdict)?;
+    let (mut builder, kinds) = (ReportBuilder::new(verdict), grouped_by(results, NamedResult::kind));
+    refuse_if!(kinds.is_empty(), "a report needs at least one result");
+    for (_, results) in kinds {
         builder.add(results)?;
     }
     Ok(builder.finish())

@@ -18,7 +18,7 @@ use crate::error::Error;
 use crate::event::{Event, Events};
 use crate::output::Destination;
 use crate::preflight::{PreparedRun, UnresolvedPlan};
-use crate::runner::{Finished, Protocol};
+use crate::runner::{Finished, Protocol, Validated};
 use crate::session::{Forecast, Session, has_succeeded, with_target};
 use crate::spec::{RunSpec, fresh_salt};
 
@@ -56,7 +56,7 @@ impl Protocol for RunSpec {
         Ok(Forecast { plan, levels: (), estimate, warnings })
     }
 
-    fn execute(&self, output: Destination, events: &Events) -> Result<Finished<RunResult>, Error> {
+    fn execute(&self, output: Destination, events: &Events, _: Validated) -> Result<Finished<RunResult>, Error> {
         let ((unresolved, launcher, gate), mut limits) = (prepare(self)?, self.guards.guards());
         let (id, start_at) =
             (unresolved.plan.shard_id(), unresolved.plan.timetable().map(|timetable| timetable.start_at));

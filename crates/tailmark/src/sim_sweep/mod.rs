@@ -27,7 +27,7 @@ use crate::error::Error;
 use crate::event::{Cancel, Event, Events};
 use crate::output::Destination;
 use crate::preflight::{PreparedRun, UnresolvedPlan};
-use crate::runner::{Finished, Protocol};
+use crate::runner::{Finished, Protocol, Validated};
 use crate::spec::{Settings, Spec};
 
 impl SimSweepSpec {
@@ -38,9 +38,11 @@ impl SimSweepSpec {
         output: Destination,
         events: &Events,
     ) -> Result<Finished<SimSweep>, Error> {
+        self.validate()?;
         let (notes, (plan, latency), (settings, profiles)) = (self.notes.notes()?, self.plan(given)?, self.settings()?);
         let output = output.reserve(self.output.as_deref(), ResultKind::SimSweep)?;
-        let ready = self.target.offline(UnresolvedPlan::new(plan, self.load.content.rows()?), Budget::default())?;
+        let mut ready = self.target.offline(UnresolvedPlan::new(plan, self.load.content.rows()?), Budget::default())?;
+        ready.environment.command = events.command.clone();
         let begun = ready.begin(self.load.salt(false), &notes);
         let mut sweep = SimSweep { settings, ..SimSweep::new(begun.clone(), self.grid.clone(), latency.key()) };
         let cores = || std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN);
@@ -116,7 +118,7 @@ impl Protocol for SimSweepSpec {
         Ok(self.settings()?.0)
     }
 
-    fn execute(&self, output: Destination, events: &Events) -> Result<Finished<SimSweep>, Error> {
+    fn execute(&self, output: Destination, events: &Events, _: Validated) -> Result<Finished<SimSweep>, Error> {
         self.execute_as_given(&self.to_settings(), output, events)
     }
 }

@@ -19,7 +19,7 @@ use crate::event::{Event, Events};
 use crate::open::NamedResult;
 use crate::output::Destination;
 use crate::preflight::{PreparedRun, UnresolvedPlan};
-use crate::runner::{Finished, Protocol};
+use crate::runner::{Finished, Protocol, Validated};
 use crate::series::{OutcomeSpec, begin_series};
 use crate::session::{Forecast, Session, has_succeeded, with_target};
 use crate::spec::{GuardSpec, JUDGED, Key, LauncherSpec, LoadSpec, TargetSpec};
@@ -102,7 +102,7 @@ impl Protocol for SweepSpec {
         Ok(Forecast { estimate: grid.forecast(&plan, self.guards.prices()), plan, levels: grid, warnings })
     }
 
-    fn execute(&self, output: Destination, events: &Events) -> Result<Finished<Sweep>, Error> {
+    fn execute(&self, output: Destination, events: &Events, _: Validated) -> Result<Finished<Sweep>, Error> {
         let stored = self.outcome.baseline(ResultKind::Sweep)?;
         let Prepared { unresolved, repeat, grid, launcher, baseline } = self.prepare(stored.as_ref())?;
         let (OutcomeSpec { compare, verdict, notes, .. }, first) = (&self.outcome, grid.levels[0]);

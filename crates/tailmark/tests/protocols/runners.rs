@@ -76,3 +76,62 @@ fn a_long_simulation_is_saved_only_now_and_then_and_recovered_from_its_records()
     std::fs::rename(path.with_extension("raw"), killed.with_extension("raw")).unwrap();
     assert_eq!(tailmark::recover(&killed).unwrap().rebuilt_runs, 200);
 }
+
+#[test]
+fn a_killed_simulation_loses_no_run_that_had_ended() {
+    let folder = tempfile::tempdir().unwrap();
+    let [path, killed] = ["r.json", "killed.json"].map(|name| folder.path().join(name));
+    let (raw, mut has_copy) = (path.with_extension("raw"), false);
+    let follow = |event: Event| {
+        if matches!(event, Event::RunEnded { .. }) && raw.join("unsaved-runs.jsonl").exists() && !has_copy {
+            has_copy = true;
+            std::fs::copy(&path, &killed).unwrap();
+            std::fs::create_dir(killed.with_extension("raw")).unwrap();
+            for file in raw.read_dir().unwrap().map(Result::unwrap) {
+                std::fs::copy(file.path(), killed.with_extension("raw").join(file.file_name())).unwrap();
+            }
+        }
+    };
+    let whole = Runner::new(RunSpec { output: Some(path.clone()), ..spec().repeats(50) }).on_event(follow).run();
+    let saved = tailmark_store::files::read_measurement(&killed).unwrap().runs.len();
+    let recovered = tailmark::recover(&killed).unwrap();
+    let (last, ended) = recovered.result.runs.split_last().unwrap();
+    assert!(recovered.rebuilt_runs == 1 && last.stopped == Some(StopReason::Killed) && ended.len() > saved);
+    assert_eq!(ended, &whole.unwrap().runs[..ended.len()]);
+    assert!([raw, killed.with_extension("raw")].iter().all(|raw| !raw.join("unsaved-runs.jsonl").exists()));
+}
+
+#[test]
+fn a_result_records_the_command_that_it_is_given_without_secrets() {
+    let words = ["tailmark", "run", "--api-key", "sk-0123456789abcdefghij"].map(String::from);
+    let result = Runner::new(spec()).recorded_as(words).on_event(|_| {}).run().unwrap();
+    let command = result.environment.command.as_deref().unwrap();
+    assert!(command.starts_with("tailmark run --api-key") && !command.contains("0123456789"), "{command}");
+}
+
+#[test]
+fn a_search_begun_without_records_is_not_resumed_with_them() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut search = CapacitySpec { target: spec().target, slo: "ttft_p99:1s".parse().unwrap(), ..<_>::default() };
+    (search.search.quick, search.search.max_rate) = (true, Some("2".parse().unwrap()));
+    search.outcome.output = Some(folder.path().join("c.json"));
+    Runner::new(search.clone()).run().unwrap();
+    (search.search.resume, search.search.keep_records) = (true, true);
+    assert!(Runner::new(search).run().unwrap_err().to_string().contains("begun without records"));
+}
+
+#[test]
+fn another_percentile_of_unsaved_results_asks_for_an_output() {
+    let measured = || Runner::new(spec()).run().unwrap().into();
+    let error = tailmark::compare(&measured(), &measured(), &"ttft_p97:10%".parse().unwrap()).unwrap_err();
+    assert!(error.to_string().contains("set `output`"), "{error}");
+}
+
+#[test]
+fn a_rerank_that_does_not_fit_the_context_names_its_pairs() {
+    let mut plan = Plan { prompt_tokens: "1200".parse().unwrap(), ..Plan::default() };
+    (plan.target.api, plan.target.documents) = (tailmark::Api::Rerank, Some(2.try_into().unwrap()));
+    let server = tailmark_core::ServerInfo { context_tokens: Some(512), ..<_>::default() };
+    let error = PreparedRun::without_checks(plan, None, server, <_>::default()).err().unwrap();
+    assert!(error.to_string().contains("make pairs of 600"), "{error}");
+}
