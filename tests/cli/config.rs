@@ -146,3 +146,13 @@ fn a_study_and_its_stages_take_nothing_from_the_file() {
     assert_eq!(ran.code, 0, "{}{}", ran.out, ran.err);
     desk.tailmark("experiment study.toml --config tailmark.toml").assert_refused(2, "whole record");
 }
+
+#[test]
+fn a_flag_needs_what_it_refines_even_beside_a_flag_that_rules_that_out() {
+    let desk = desk_with("sim = 'default'");
+    for (flags, needed) in
+        [("--speed 2 --gated 2", "--replay"), ("--speed 2 --rate 1,2", "--replay"), ("--run-every 1m", "--shard")]
+    {
+        desk.tailmark(&format!("run --dry-run {flags}")).assert_refused(2, needed);
+    }
+}

@@ -152,3 +152,30 @@ fn the_hashes_of_jobs_and_servers_are_those_that_stored_results_have() {
     assert_eq!(jobs.map(|job| job["definition"].as_str().unwrap()).collect::<Vec<_>>(), expected);
     assert_eq!(result["boots"][0]["shape"], "3e60edfeb92868ae");
 }
+
+#[test]
+fn a_stage_records_its_own_command_and_logs_its_runs_and_its_comparison() {
+    let desk = Desk::new();
+    assert_eq!(desk.tailmark("run --sim --warmup 0 --requests 16 --output base.json").code, 0);
+    let command = "run --seed 0 --compare base.json --fail-on-regression throughput:-10% --repeat 3";
+    let arm = "[[arm]]\nname = 'A'\nsim = 'default'\nset = 'max_num_seqs=1'";
+    desk.write("s.toml", format!("[run]\nwarmup = 0\nrequests = 16\n[stage.gated]\ncommand = '{command}'\n{arm}"));
+    assert_eq!(desk.tailmark("experiment s.toml --output r.json").code, 1);
+    let file = desk.result()["stages"][0]["commands"][0]["file"].as_str().unwrap().to_string();
+    let own: Value = serde_json::from_str(&desk.read(&format!("r.raw/{file}.json"))).unwrap();
+    let recorded = own["environment"]["command"].as_str().unwrap();
+    assert!(recorded.starts_with("tailmark run --") && recorded.ends_with(" --no-config"), "{recorded}");
+    assert!(recorded.contains("--seed=0") && recorded.contains("max_num_seqs=1"), "{recorded}");
+    let log = desk.read(&format!("r.raw/{file}.log"));
+    let parts = ["run 1", "run 3", "mean of 3 runs", "against base.json", "Gate FAIL", "Exit code 1: "]
+        .map(|words| log.find(words));
+    assert!(parts[0].is_some() && parts.is_sorted(), "{log}");
+}
+
+#[test]
+fn a_load_that_replaces_the_corpus_may_leave_its_switches_but_not_its_replay() {
+    let with =
+        |key: &str| dry(&format!("[run]\ncorpus = 'a.jsonl'\n{key} = true\n[load.short]\nprompt_tokens = 9\n{ARM}"));
+    assert_eq!(with("no_repeat_corpus").code, 0);
+    with("replay").assert_refused(2, "also needs --corpus");
+}

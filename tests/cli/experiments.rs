@@ -232,6 +232,12 @@ fn a_stage_command_that_is_cut_short_saves_its_result_and_has_no_verdict() {
         assert!(result["stages"][0]["commands"].is_null() && !desk.has_survivors());
         // On a slow machine the time limit may come before the command has begun.
         assert!(stage_result().is_none_or(|own| own["stopped"] == "interrupted"), "{:?}", stage_result());
+        if limit.is_empty() {
+            let paths = std::fs::read_dir(desk.path("r.raw")).unwrap().map(|entry| entry.unwrap().path());
+            let log = paths.filter(|it| it.extension().is_some_and(|it| it == "log")).flat_map(std::fs::read_to_string);
+            let log: String = log.collect();
+            assert!(log.contains("streamed") && log.ends_with("It did not run to its end.\n"), "{log}");
+        }
     }
 }
 

@@ -69,7 +69,10 @@ fn toml_is_held_to_the_rules_of_the_flags() {
         ("sim = 'default'\nrepeat = 0", "--repeat: expected a whole number"),
         ("sim = 'default'\nurl = 'http://a'", "cannot be used with"),
         ("sim = 'default'\non_inconclusive = 'fail'", "needs --slo <LIMITS> or --fail-on-regression <LIMITS>"),
-        ("seed = 1", "needs --url <URL>"),
+        ("seed = 1", "give a url or a sim"),
+        ("sim = 'default'\nspeed = 2\ngated = 2", "needs --replay"),
+        ("sim = 'default'\nwarmup = false", "warmup: false would leave the default on"),
+        ("url = 'http://a'\napi_key = '[secret]'", "api_key: [secret] stands for a secret"),
     ];
     for (text, words) in cases {
         let error = toml::from_str::<RunSpec>(text).unwrap_err().to_string();
@@ -80,13 +83,16 @@ fn toml_is_held_to_the_rules_of_the_flags() {
 #[test]
 fn so_is_a_spec_built_in_rust() {
     let sound = || RunSpec::new(TargetSpec::sim("default"));
-    assert_eq!(sound().load(Load::Rate(2.0)).validate(), Ok(()));
+    assert_eq!(sound().load(Load::rate(2.0).unwrap()).validate(), Ok(()));
+    for rate in [f64::INFINITY, 0.0, -3.0, f64::NAN] {
+        assert!(matches!(Load::rate(rate), Err(Error::Usage(_))), "{rate}");
+    }
     let (mut in_conflict, mut out_of_range, mut incomplete) = (sound(), sound(), sound());
     in_conflict.target.telemetry.nvml = true;
     out_of_range.judging.verdict.margin = f64::NAN;
     incomplete.guards.max_cost = Some(1.0);
     let cases = [(in_conflict, "--nvml"), (out_of_range, "--margin"), (incomplete, "--input-price")];
-    for (spec, flag) in cases.into_iter().chain([(sound().repeats(10_001), "--repeat"), (RunSpec::default(), "--url")])
+    for (spec, flag) in cases.into_iter().chain([(sound().repeats(10_001), "--repeat"), (RunSpec::default(), "a url")])
     {
         assert!(matches!(spec.validate(), Err(Error::Usage(why)) if why.contains(flag)), "{flag}");
     }

@@ -1,27 +1,22 @@
 //! The commands that a stage may run, in this process, in place of the experiment's own runs.
 
-use std::io::Write;
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::time::Instant;
 
-use anstream::adapter::strip_str;
 use tailmark_analysis::result::ResultKind;
 use tailmark_analysis::{Outcome, Status};
 use tailmark_core::{Nanos, TokenUsage};
-use tailmark_report::{self as view, Document};
-use tailmark_store::AnyResult;
 use tailmark_store::files::{Output, OutputKind};
+use tailmark_util::ParseResult;
 use tailmark_util::file::read_text;
-use tailmark_util::{ParseResult, redact};
 
 use super::background::run_unless;
 use super::env::CommandOutput;
 use super::secrets::Secrets;
+use super::stage_log::StageLog;
 use crate::error::Error;
-use crate::event::Cancel;
+use crate::event::{Cancel, Events};
 use crate::output::Destination;
-use crate::run::add_noise;
 use crate::runner::{Protocol, Runner};
 use crate::spec::{Keys, RunSpec, Settings, Spec};
 use crate::{CapacitySpec, DriftSpec, EvalSpec, SweepSpec};
@@ -104,7 +99,8 @@ impl StageCommand {
         grace: Nanos,
         must_end: &dyn Fn() -> bool,
     ) -> CommandOutput {
-        let (.., kind, execute) = self.definition();
+        let (name, _, kind, execute) = self.definition();
+        let words = [vec!["tailmark".into(), name.into()], settings.words(), vec!["--no-config".into()]].concat();
         let (cancel, mut cancelled_at) = (Cancel::default(), None);
         let is_overdue = || {
             must_end() && {
@@ -112,24 +108,33 @@ impl StageCommand {
                 cancelled_at.get_or_insert_with(Instant::now).elapsed() >= grace.into()
             }
         };
-        let (own_path, own_cancel) = (path.to_owned(), cancel.clone());
-        let ended = run_unless(is_overdue, move || execute(&settings, Output::reserve(&own_path, kind)?, own_cancel));
+        let (log, all_metrics) = (StageLog::beside(path, secrets), settings.sets("all-metrics"));
+        let (own_path, own_cancel, mut own_log) = (path.to_owned(), cancel.clone(), log.clone());
+        let ended = run_unless(is_overdue, move || {
+            let events = Events::new(|event| own_log.follow(event)).with_cancel(own_cancel);
+            execute(&settings, Output::reserve(&own_path, kind)?, events, words)
+        });
         let ended = ended.filter(|_| !cancel.is_cancelled()).map(|ended| match ended {
             Ok(outcome) => (outcome.status.exit_code(), outcome.to_string()),
             Err(Error::Usage(why)) => (USAGE_EXIT_CODE, why),
             Err(Error::NoMeasurement(why)) => (Status::NoMeasurement.exit_code(), why),
             Err(Error::Interrupted(why)) => (Status::Interrupted.exit_code(), why),
         });
-        write_log(path, ended.as_ref(), secrets);
+        log.close(ended.as_ref(), all_metrics);
         let (exit_code, spent) = (ended.map(|(code, _)| code.into()), spent(path).unwrap_or_default());
         CommandOutput { exit_code, spent, server_loss: None }
     }
 }
 
-type Execute = fn(&Settings, Output, Cancel) -> Result<Outcome, Error>;
+type Execute = fn(&Settings, Output, Events, Vec<String>) -> Result<Outcome, Error>;
 
-fn execute<S: Protocol + Spec>(settings: &Settings, output: Output, cancel: Cancel) -> Result<Outcome, Error> {
-    let runner = Runner::new(S::from_settings(settings)?).cancel_with(cancel);
+fn execute<S: Protocol + Spec>(
+    settings: &Settings,
+    output: Output,
+    events: Events,
+    words: Vec<String>,
+) -> Result<Outcome, Error> {
+    let runner = Runner::new(S::from_settings(settings)?).with_events(events).recorded_as(words);
     let finished = runner.save_to(Destination::Reserved(output)).finish()?;
     finished.saved.transpose().map_err(Error::no_measurement)?;
     Ok(finished.outcome)
@@ -139,30 +144,4 @@ fn execute<S: Protocol + Spec>(settings: &Settings, output: Output, cancel: Canc
 fn spent(result: &Path) -> Option<TokenUsage> {
     let mut document: serde_json::Value = serde_json::from_str(&read_text(result).ok()?).ok()?;
     serde_json::from_value(document.get_mut("spent")?.take()).ok()
-}
-
-/// The result's tables and warnings, and then the exit code with its reason.
-fn write_log(result: &Path, ended: Option<&(u8, String)>, secrets: &Secrets) {
-    let text = ended.map_or("It did not run to its end.\n".into(), |(code, why)| {
-        let tables =
-            AnyResult::read(result).map(|stored| view_of(stored, result).terminal() + "\n").unwrap_or_default();
-        format!("{}Exit code {code}: {}\n", strip_str(&tables), if why.is_empty() { "passed" } else { why })
-    });
-    let log = std::fs::File::options().create(true).append(true).mode(0o600).open(result.with_extension("log"));
-    // The verdict stands without its log.
-    let _ = log.and_then(|mut log| log.write_all(redact::outgoing(&secrets.hide(&text)).as_bytes()));
-}
-
-fn view_of(result: AnyResult, path: &Path) -> Document {
-    Document::spaced(match result {
-        AnyResult::Run(it) => {
-            let (_, noise) = add_noise(&mut it.clone(), Some(path));
-            [view::run::result(&it, &noise), view::warnings(&it.warnings) + view::run::warnings(&it)]
-        }
-        AnyResult::Sweep(it) => [view::sweep::result(&it), view::sweep::warnings(&it, 0)],
-        AnyResult::Capacity(it) => [view::capacity::result(&it), view::capacity::warnings(&it, 0)],
-        AnyResult::Eval(it) => [view::eval::result(&it), view::warnings(&it.common.warnings)],
-        AnyResult::Drift(it) => [view::drift::result(&it), view::warnings(&it.common.warnings)],
-        AnyResult::Experiment(_) | AnyResult::SimSweep(_) => <_>::default(),
-    })
 }

@@ -31,6 +31,7 @@ mod scheduler;
 mod secrets;
 mod server_start;
 mod session;
+mod stage_log;
 mod verdicts;
 
 pub use self::config::{Arm, ExperimentConfig, Job, Stage, StageKind};

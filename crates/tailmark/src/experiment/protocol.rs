@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use tailmark_analysis::result::ResultKind;
 use tailmark_analysis::result::experiment::Experiment;
 use tailmark_core::{Environment, Warning, WarningCode};
-use tailmark_host::process::DirLock;
+use tailmark_host::process::{DirLock, tailmark_program};
 use tailmark_host::system::ProvenanceInputs;
 use tailmark_store::AnyResult;
 use tailmark_store::files::raw_folder;
@@ -57,6 +57,10 @@ impl ExperimentSpec {
         let (output, _folder) = self.enter_folder()?;
         let (resolved, dry_run) = self.check(&output)?;
         let Resolved { config, setup, verdict, .. } = &resolved;
+        let (host, starts_servers) = (&self.file.host, self.file.arms.iter().any(|arm| arm.server.is_some()));
+        if (starts_servers || host.setup.is_some() || host.teardown.is_some()) && !can_start_supervisor() {
+            return Err(Error::usage("an experiment's commands run under the `tailmark` program; put it on the PATH"));
+        }
         let name = shown(&self.output);
         let reserved = reserve(Some(&output), ResultKind::Experiment)?;
         if reserved.is_taken() != self.resumes {
@@ -117,6 +121,13 @@ impl Drop for RestoreFolder {
         // A folder that has gone can't be returned to.
         let _ = self.0.take().map(std::env::set_current_dir);
     }
+}
+
+fn can_start_supervisor() -> bool {
+    let is_on_path = |name: &Path| {
+        std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).any(|folder| folder.join(name).is_file())
+    };
+    tailmark_program().is_ok_and(|program| program.is_absolute() || is_on_path(&program))
 }
 
 fn lock(output: &Path, events: &Events) -> Result<DirLock, Error> {

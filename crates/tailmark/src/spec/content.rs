@@ -60,12 +60,14 @@ crate::spec! {
         corpus: Option<String> = key(Load, Harmless).value("FILE").conflicts(&SYNTHETIC).heading("Corpus")
             .path_unless_url();
         /// Never send a prompt twice, across warm-ups and runs
-        no_repeat_corpus: bool = key(Load, Harmless).requires(&["corpus"]).heading("Corpus").refines(&["corpus"]);
+        no_repeat_corpus: bool = key(Load, Harmless).requires(&["corpus"]).heading("Corpus")
+            .refines(&["corpus"]).may_be_unused();
         /// Send each row to the model or LoRA adapter that it names
-        keep_model: bool = key(Load, Harmless).requires(&["corpus"]).heading("Corpus").refines(&["corpus"]);
+        keep_model: bool = key(Load, Harmless).requires(&["corpus"]).heading("Corpus")
+            .refines(&["corpus"]).may_be_unused();
         /// Stream only the rows that were streamed
         keep_stream: bool = key(Load, Harmless).requires(&["corpus"]).conflicts(&["no-stream"]).heading("Corpus")
-            .refines(&["corpus"]);
+            .refines(&["corpus"]).may_be_unused();
         reading: CorpusSpec;
     }
 }

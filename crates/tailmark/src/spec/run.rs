@@ -14,6 +14,7 @@ use super::parse::count;
 use super::target::TargetSpec;
 use super::verdict::{JUDGED, VerdictSpec};
 use crate::distributed::ShardChoice;
+use crate::error::Error;
 
 /// A shard sees only a part of the load, so it judges nothing.
 const NOT_FOR_A_SHARD: [&str; 6] = ["sim", "launcher", "compare", "until", "fail-on-regression", "report-variance"];
@@ -84,8 +85,15 @@ fn time(text: &str) -> ParseResult<Timestamp> {
 pub enum Load {
     /// A closed loop of this many users, and at least one.
     Concurrency(u32),
-    /// An open loop of this many requests a second, or the nearest rate that is allowed.
-    Rate(f64),
+    /// An open loop; see [`Load::rate`].
+    Rate(Rate),
+}
+
+impl Load {
+    /// An open loop of this many requests a second, from 0.0001 to 1,000,000.
+    pub fn rate(per_second: f64) -> Result<Self, Error> {
+        Ok(Self::Rate(per_second.try_into()?))
+    }
 }
 
 impl RunSpec {
@@ -98,7 +106,7 @@ impl RunSpec {
     pub fn load(mut self, load: Load) -> Self {
         (self.load.concurrency, self.load.rate) = match load {
             Load::Concurrency(users) => (Some(Levels::One(at_least_one(users))), None),
-            Load::Rate(rate) => (None, Some(Levels::One(Rate::nearest(rate)))),
+            Load::Rate(rate) => (None, Some(Levels::One(rate))),
         };
         self
     }

@@ -42,6 +42,25 @@ fn a_spec_goes_through_serde_without_its_secrets() {
     let spec: ExperimentSpec = serde_json::from_value(serde_json::json!({ "repeats": 3, "arm": [arm] })).unwrap();
     let stored = serde_json::to_value(&spec).unwrap();
     assert!(stored["repeats"] == 3 && stored["arm"][0]["name"] == "A" && !stored.to_string().contains("s3cr3t"));
+    assert!(!format!("{spec:?}").contains("s3cr3t"));
+    let again = serde_json::from_value::<ExperimentSpec>(stored).unwrap_err();
+    assert!(again.to_string().starts_with("api_key: [secret] stands for"), "{again}");
     let misspelt = serde_json::from_value::<ExperimentSpec>(serde_json::json!({ "repeets": 3 })).err().unwrap();
     assert!(misspelt.to_string().contains("did you mean repeats?"), "{misspelt}");
+}
+
+#[test]
+fn an_arm_with_a_command_is_refused_at_once_without_the_tailmark_program() {
+    const NAME: &str = "experiment_specs::an_arm_with_a_command_is_refused_at_once_without_the_tailmark_program";
+    // The PATH is the whole process's, so the test runs again in one that has none.
+    if std::env::var_os("PATH").is_some() {
+        let mut again = std::process::Command::new(std::env::current_exe().unwrap());
+        let ran = again.args([NAME, "--exact"]).env_remove("PATH").output().unwrap();
+        return assert!(String::from_utf8_lossy(&ran.stdout).contains(" 1 passed"), "{ran:?}");
+    }
+    let folder = tempfile::tempdir().unwrap();
+    let spec = ExperimentSpec::from_toml("[[arm]]\nname = 'A'\ncommand = 'true {port}'").unwrap();
+    let error = Runner::new(spec.output(folder.path().join("r.json"))).run().unwrap_err();
+    assert!(error.to_string().contains("put it on the PATH"), "{error}");
+    assert_eq!(folder.path().read_dir().unwrap().count(), 0);
 }

@@ -111,11 +111,13 @@ impl ExperimentSpec {
     }
 
     /// Reads a file's text. Its paths and commands start from the working folder.
+    ///
+    /// An experiment always saves: to `experiment.json` there, unless [`Self::output`] names another file.
     pub fn from_toml(text: &str) -> Result<Self, Error> {
         Self::parse(text, "the experiment", true)
     }
 
-    /// From arms as `NAME=URL` or `NAME=COMMAND`, and the settings of `[run]`.
+    /// From arms as `NAME=URL` or `NAME=COMMAND`, and the settings of `[run]`. It saves as [`Self::from_toml`] says.
     pub fn from_arms(arms: &[String], run: &Settings) -> Result<Self, Error> {
         let arm = |text: &String| {
             let (name, server) = text.split_once('=')?;
@@ -131,6 +133,8 @@ impl ExperimentSpec {
     }
 
     /// Sets the result's file. Its records and logs go in `NAME.raw/`.
+    ///
+    /// The default is in the working folder: the name of the experiment's file with `.json`, or else `experiment.json`.
     pub fn output(self, path: impl Into<PathBuf>) -> Self {
         Self { output: path.into(), ..self }
     }
@@ -153,6 +157,15 @@ impl ExperimentSpec {
     }
 }
 
+impl std::fmt::Debug for ExperimentSpec {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Self { source, output, resumes, selected_stages, file: _ } = self;
+        let mut fields = f.debug_struct("ExperimentSpec");
+        fields.field("text", &source.public_text).field("output", output).field("resumes", resumes);
+        fields.field("selected_stages", selected_stages).finish()
+    }
+}
+
 impl Serialize for ExperimentSpec {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         self.source.public_text.parse::<toml::Table>().map_err(S::Error::custom)?.serialize(serializer)
@@ -162,6 +175,7 @@ impl Serialize for ExperimentSpec {
 impl<'de> Deserialize<'de> for ExperimentSpec {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let text = toml::Table::deserialize(deserializer)?.to_string();
+        document::parse_serialized(&text).map_err(|error| D::Error::custom(error.message))?;
         Self::parse(&text, "the experiment", false).map_err(D::Error::custom)
     }
 }

@@ -4,6 +4,7 @@ use std::fmt::Display;
 
 use serde::Deserialize;
 use serde::de::IntoDeserializer;
+use tailmark_util::redact::HIDDEN;
 use tailmark_util::text::printable;
 use tailmark_util::{ParseError, ParseResult};
 use toml::de::{DeTable, DeValue, Error};
@@ -46,6 +47,19 @@ pub fn parse(text: &str) -> ParseResult<Table> {
     let root = DeTable::parse(text).map_err(unreadable)?;
     let root = Spanned::new(root.span(), DeValue::Table(root.into_inner()));
     Ok(Table { entries: entry("", 0, &root, &line_of).map_err(unreadable)?.parts, known: Vec::new() })
+}
+
+/// Reads a spec that was serialized, which may have lost its secrets on the way.
+pub(crate) fn parse_serialized(text: &str) -> ParseResult<Table> {
+    fn hidden(entry: &Entry) -> Option<&Entry> {
+        let is_hidden = entry.value.as_str().is_some_and(|text| text.contains(HIDDEN));
+        if is_hidden { Some(entry) } else { entry.parts.iter().find_map(hidden) }
+    }
+    let table = parse(text)?;
+    match table.entries.iter().find_map(hidden) {
+        Some(entry) => Err(entry.problem(format!("{HIDDEN} stands for a secret that was left out; put it back"))),
+        None => Ok(table),
+    }
 }
 
 fn entry(key: &str, offset: usize, value: &Spanned<DeValue>, line_of: &dyn Fn(usize) -> u64) -> Result<Entry, Error> {

@@ -32,6 +32,8 @@ pub struct Key {
     pub conflicts: Vec<&'static str>,
     /// Keys, or groups, that must all be set with it.
     pub requires: &'static [&'static str],
+    /// Beside a key that rules out what it requires, it has no effect and is no mistake.
+    pub may_be_unused: bool,
     /// A name by which another key requires any one of several.
     pub group: Option<&'static str>,
     /// It must be set, unless one of these is.
@@ -129,6 +131,7 @@ pub fn key(scope: Scope, trust: Trust) -> Key {
         check: |text| Ok(text.to_string_lossy().into()),
         conflicts: Vec::new(),
         requires: &[],
+        may_be_unused: false,
         group: None,
         required_unless: None,
         is_reset_by: |_| false,
@@ -171,6 +174,7 @@ impl Key {
         default(text: &'static str) => default = Some(text);
         conflicts(flags: &[&'static str]) => conflicts = flags.to_vec();
         requires(flags: &'static [&'static str]) => requires = flags;
+        may_be_unused() => may_be_unused = true;
         group(name: &'static str) => group = Some(name);
         required() => required_unless = Some(&[]);
         required_unless(flags: &'static [&'static str]) => required_unless = Some(flags);

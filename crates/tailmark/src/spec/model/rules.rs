@@ -2,7 +2,7 @@
 
 use tailmark_util::shell::placeholders;
 use tailmark_util::text::printable;
-use tailmark_util::{ParseError, ParseResult};
+use tailmark_util::{ParseError, ParseResult, bail, ensure};
 
 use super::key::{Arity, Key, Keys};
 use super::scope::Trust;
@@ -77,28 +77,41 @@ impl Settings {
         Ok(())
     }
 
-    /// What must be set and is not, as the help shows it. A key that conflicts with one that is set is not asked for.
+    /// What must be set and is not, as the help shows it.
     pub fn missing(&self, keys: &Keys) -> Vec<String> {
-        let is_settled = |key: &&Key| self.active().any(|it| it.flag == key.flag || keys.conflict(&it.flag, key.flag));
-        let is_required = |key: &&Key| key.required_unless.is_some_and(|others| !others.iter().any(|it| self.sets(it)));
-        let required = keys.iter().filter(is_required).map(|key| key.flag);
-        let by_others = keys.iter().filter(|key| self.sets(key.flag)).flat_map(|key| key.requires).copied();
+        let is_unused = |key: &Key| key.may_be_unused && key.requires.iter().any(|it| self.rules_out(it, keys));
+        let by_others = keys.iter().filter(|key| self.sets(key.flag) && !is_unused(key));
+        let by_others = by_others.flat_map(|key| key.requires).copied();
         let mut missing = Vec::new();
-        for any_of in by_others.chain(required).map(|name| keys.named(name)) {
+        for any_of in by_others.chain(self.missing_required(keys).map(|key| key.flag)).map(|name| keys.named(name)) {
             let usage = any_of.iter().map(|key| key.usage()).collect::<Vec<_>>().join(" or ");
-            if !any_of.is_empty() && !any_of.iter().any(is_settled) && !missing.contains(&usage) {
+            if !any_of.is_empty() && !any_of.iter().any(|key| self.sets(key.flag)) && !missing.contains(&usage) {
                 missing.push(usage);
             }
         }
         missing
     }
 
+    /// A required key is not asked for beside one that it conflicts with.
+    fn missing_required<'a>(&self, keys: &'a Keys) -> impl Iterator<Item = &'a Key> {
+        let is_required = |key: &&Key| key.required_unless.is_some_and(|others| !others.iter().any(|it| self.sets(it)));
+        keys.iter().filter(is_required).filter(|key| !self.sets(key.flag) && !self.rules_out(key.flag, keys))
+    }
+
+    fn rules_out(&self, flag: &str, keys: &Keys) -> bool {
+        self.active().any(|it| keys.conflict(&it.flag, flag))
+    }
+
     /// As [`Self::check`], and nothing may be missing.
     pub fn validate(&self, keys: &Keys) -> ParseResult<()> {
         self.check(keys)?;
-        match self.missing(keys).join(" and ") {
-            missing if missing.is_empty() => Ok(()),
-            missing => Err(format!("another key of this run also needs {missing}").into()),
+        if let Some(key) = self.missing_required(keys).next() {
+            let others = key.required_unless.into_iter().flatten().filter_map(|flag| keys.get(flag));
+            let one = |key: &Key| format!("a {}", key.name().trim_end_matches('s'));
+            bail!("give {}", [key].into_iter().chain(others).map(one).collect::<Vec<_>>().join(" or "));
         }
+        let missing = self.missing(keys).join(" and ");
+        ensure!(missing.is_empty(), "another key of this run also needs {missing}");
+        Ok(())
     }
 }
