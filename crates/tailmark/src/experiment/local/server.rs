@@ -20,7 +20,7 @@ use crate::experiment::command::StageCommand;
 use crate::experiment::env::{ServerShutdown, StartError};
 use crate::spec::parse::share;
 use crate::spec::{RunSpec, Settings, Spec, Value};
-use crate::{Connected, UnresolvedPlan};
+use crate::{Cancel, Connected, Limits, UnresolvedPlan};
 
 /// Between requests to a server that lists its model and does not generate yet.
 const RETRY_PERIOD: Nanos = Nanos::from_millis(500);
@@ -167,18 +167,21 @@ impl ManagedServer {
         let is_late = || timeout.is_some_and(|timeout| began.elapsed() >= timeout.into());
         loop {
             let (spec, client) = (self.spec.clone(), self.client.clone().filter(|_| timeout.is_some()));
+            let cancel = Cancel::default();
+            let own_cancel = cancel.clone();
             let attempt = move || {
                 if client.is_some_and(|client| !client.is_listening() || client.is_loading()) {
                     thread::sleep(POLL_PERIOD);
                     return None;
                 }
-                Some(connect(&spec, budget, salt).inspect_err(|_| thread::sleep(RETRY_PERIOD.into())))
+                Some(connect(&spec, budget, salt, &own_cancel).inspect_err(|_| thread::sleep(RETRY_PERIOD.into())))
             };
             match run_unless(|| must_end() || is_late() || self.exit().is_some(), attempt).flatten() {
                 Some(Ok(connected)) => return Ok(connected),
                 Some(Err(Error::Usage(why))) => return Err(StartError::Unsuitable(why)),
                 Some(Err(Error::NoMeasurement(why) | Error::Interrupted(why))) => last_error = why,
-                None => {}
+                // An attempt that was left behind must send no more checks.
+                None => cancel.cancel(),
             }
             return Err(StartError::Failed(match (self.exit(), timeout) {
                 _ if must_end() => return Err(StartError::Stopped),
@@ -246,8 +249,8 @@ impl ManagedServer {
     }
 }
 
-fn connect(spec: &RunSpec, budget: Budget, salt: u64) -> Result<Connected, Error> {
+fn connect(spec: &RunSpec, budget: Budget, salt: u64, cancel: &Cancel) -> Result<Connected, Error> {
     let unresolved = UnresolvedPlan::new(spec.plan()?, spec.load.content.rows()?);
     let launcher = spec.launcher.launcher(&unresolved.plan, &spec.load.content)?;
-    spec.target.connect_through(launcher, unresolved, budget, salt, None)
+    spec.target.connect(launcher, unresolved, Limits { budget, max_time: None, max_error_rate: None }, salt, cancel)
 }
