@@ -93,12 +93,12 @@ impl ExportSpec {
     fn write(&self, export: &Export, format: ExportFormat, out: impl Write + Send) -> Result<String, ExportError> {
         let requests =
             self.requests.then_some(if self.all_phases { RequestFilter::All } else { RequestFilter::Measured });
-        let out = BufWriter::with_capacity(1 << 16, out);
+        let mut out = BufWriter::with_capacity(1 << 16, out);
         match format {
-            ExportFormat::Csv => export.table(TableFormat::Csv, requests, out),
-            ExportFormat::Jsonl => export.table(TableFormat::JsonLines, requests, out),
-            ExportFormat::Parquet => export.table(TableFormat::Parquet, requests, out),
-            ExportFormat::Vllm => export.vllm(self.requests, out),
+            ExportFormat::Csv => export.table(TableFormat::Csv, requests, &mut out),
+            ExportFormat::Jsonl => export.table(TableFormat::JsonLines, requests, &mut out),
+            ExportFormat::Parquet => export.table(TableFormat::Parquet, requests, &mut out),
+            ExportFormat::Vllm => export.vllm(self.requests, &mut out),
         }
     }
 }

@@ -200,7 +200,7 @@ impl Export {
         &self,
         format: TableFormat,
         requests: Option<RequestFilter>,
-        out: impl Write + Send,
+        out: &mut (dyn Write + Send),
     ) -> Result<String, ExportError> {
         let (rows, noun) = match (&self.subject, requests) {
             (Subject::Eval(eval), None) => (tables::eval(eval, format, out)?, "answer"),
@@ -212,7 +212,7 @@ impl Export {
     }
 
     /// A line for each run that counts, as vLLM's `--append-result` gives. Says how many.
-    pub fn vllm(&self, with_requests: bool, mut out: impl Write) -> Result<String, ExportError> {
+    pub fn vllm(&self, with_requests: bool, mut out: &mut dyn Write) -> Result<String, ExportError> {
         let refuse = |problem: String| Err(FileError::new(&self.path, problem).into());
         let (entries, left_out): (Vec<_>, Vec<_>) = self.entries()?.into_iter().partition(|entry| entry.counts());
         if entries.is_empty() {

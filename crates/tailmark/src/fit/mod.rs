@@ -4,16 +4,16 @@
 //! until its metrics are the measured ones. So the scheduler's accounting is part of the fit, and a summary is enough.
 
 mod calibration;
-mod fit;
 mod inputs;
 mod observation;
 mod protocol;
 mod replay;
 mod settings;
+mod solver;
 
 pub use calibration::{CalibrationEstimate, CalibrationSpec};
-pub use fit::fit;
 pub use observation::{Observation, ObservedRun};
 pub use protocol::{FitSpec, Fitted};
 pub use settings::Settings;
 pub(crate) use settings::settings_unlike;
+pub use solver::fit;

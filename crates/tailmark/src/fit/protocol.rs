@@ -10,10 +10,10 @@ use tailmark_store::files::{OutputKind, PROFILE_HEADING};
 use tailmark_util::file::{shown, write_text};
 
 use super::calibration::{Calibration, CalibrationEstimate, CalibrationSpec, FitPlan};
-use super::fit::fit;
 use super::inputs::{observe, read, require_alike, started_at};
 use super::observation::require_simulable;
 use super::settings::Settings;
+use super::solver::fit;
 use crate::error::Error;
 use crate::event::{Event, Events};
 use crate::output::{Destination, Remains, SaveError, Saved, reserve};
