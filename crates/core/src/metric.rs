@@ -152,6 +152,7 @@ scalars! {
     PROMPT_TOKENS = "prompt_tokens", "prompt tokens", Count;
     MEAN_PROMPT_TOKENS = "prompt_tokens_mean", "mean prompt", Count;
     OUTPUT_TOKENS = "output_tokens", "output tokens", Count;
+    PLANNED_PROMPT_TOKENS = "planned_prompt_tokens", "prompt tokens planned", Count;
     ASKED_OUTPUT_TOKENS = "asked_output_tokens", "output tokens asked", Count;
     CACHED_TOKENS = "cached_tokens", "cached tokens", Count;
     HIT_RATE = "prefix_cache_hit_rate", "cache hits", Share;

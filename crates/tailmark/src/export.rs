@@ -1,6 +1,6 @@
 //! A result's runs or requests, as a table or in vLLM's layout.
 
-use std::io::{self, BufWriter, Write};
+use std::io::{self, Write};
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 
@@ -90,10 +90,9 @@ impl ExportSpec {
         self.output.as_deref().unwrap_or(Path::new("standard output"))
     }
 
-    fn write(&self, export: &Export, format: ExportFormat, out: impl Write + Send) -> Result<String, ExportError> {
+    fn write(&self, export: &Export, format: ExportFormat, mut out: impl Write + Send) -> Result<String, ExportError> {
         let requests =
             self.requests.then_some(if self.all_phases { RequestFilter::All } else { RequestFilter::Measured });
-        let mut out = BufWriter::with_capacity(1 << 16, out);
         match format {
             ExportFormat::Csv => export.table(TableFormat::Csv, requests, &mut out),
             ExportFormat::Jsonl => export.table(TableFormat::JsonLines, requests, &mut out),

@@ -39,7 +39,7 @@ impl TelemetrySpec {
             return Ok(WithTelemetry::new(backend, Vec::new(), Vec::new()).on(host));
         }
         let mut warn = |flag: &str, failure: Option<ProbeError>| {
-            let message = |why| format!("{flag} can't be read, so its figures may be missing: {why}");
+            let message = |why| format!("{flag} can't be read, so its metrics may be missing: {why}");
             ready.warnings.extend(failure.map(|why| Warning::new(WarningCode::NoTelemetry, message(why))));
         };
         let try_page = |page| read_page(page, SHORT_TIMEOUT, |text| EngineReader::default().read(text)).err();

@@ -50,7 +50,7 @@ impl<'a> ComparedSets<'a> {
             work: None,
             allows_different_work: options.allow_different_workloads,
         };
-        both.work = delivered::difference(sets, |columns| both.measured(columns));
+        both.work = delivered::difference(sets, both.differ_in_trace, |columns| both.measured(columns));
         both
     }
 

@@ -44,16 +44,17 @@ impl fmt::Display for Work {
 }
 
 /// `test` sets a column of the baseline against one of the candidate.
-pub(super) fn difference(sets: [&RunSet; 2], test: impl Fn([&Column; 2]) -> Option<MetricTest>) -> Option<Work> {
+pub(super) fn difference(
+    sets: [&RunSet; 2],
+    differ_in_trace: bool,
+    test: impl Fn([&Column; 2]) -> Option<MetricTest>,
+) -> Option<Work> {
     let runs = || sets.into_iter().flat_map(RunSet::runs);
-    let of = |part, max_change: f64, length: &dyn Fn(&Metrics) -> Option<f64>| {
+    let change_in = |length: &dyn Fn(&Metrics) -> Option<f64>| {
         let [before, after] = sets.map(|set| set.column_of(length));
         let evidence = test([&before, &after]).filter(|it| it.baseline > 0.0)?;
-        let change = evidence.current / evidence.baseline - 1.0;
         let may_be_noise = evidence.contrast.is_testable() && evidence.contrast.p_two_sided() >= LEVEL;
-        // Too few runs make nothing significant, but no sample of traffic halves or doubles a mean length.
-        let is_gross = !(-0.5..=1.0).contains(&change);
-        (change.abs() > max_change && (is_gross || !may_be_noise)).then_some(Work { part, change })
+        Some((evidence.current / evidence.baseline - 1.0, may_be_noise))
     };
     // The share of what was asked does not vary with the traffic, as a mean length does.
     let has_asked = runs().all(|run| run.metrics.get(metric::ASKED_OUTPUT_TOKENS) > Some(0.0));
@@ -65,8 +66,26 @@ pub(super) fn difference(sets: [&RunSet; 2], test: impl Fn([&Column; 2]) -> Opti
         let whole = if has_asked { metrics.get(metric::ASKED_OUTPUT_TOKENS) } else { replies(metrics) };
         Some(metrics.get(metric::OUTPUT_TOKENS)? / whole?)
     };
-    let is_off_plan = runs().any(|run| run.warns(WarningCode::PromptLength));
-    let prompt =
-        |metrics: &Metrics| Some(metrics.get(metric::PROMPT_TOKENS)? / replies(metrics)?).filter(|_| is_off_plan);
-    of("replies", MAX_REPLY_CHANGE, &reply).or_else(|| of("prompts", MAX_PROMPT_CHANGE, &prompt))
+    // Too few runs make nothing significant, but no sample of traffic halves or doubles that share.
+    let of_replies = change_in(&reply)
+        .filter(|(change, may_be_noise)| {
+            change.abs() > MAX_REPLY_CHANGE && !(*may_be_noise && (-0.5..=1.0).contains(change))
+        })
+        .map(|(change, _)| Work { part: "replies", change });
+
+    // Prompts are compared as shares of the plan too. Older results lack the plan's count, and have only mean lengths.
+    let off_plan = || runs().filter(|run| run.warns(WarningCode::PromptLength));
+    let has_planned = off_plan().all(|run| run.metrics.get(metric::PLANNED_PROMPT_TOKENS).is_some());
+    let prompt = |metrics: &Metrics| {
+        let counted = metrics.get(metric::PROMPT_TOKENS)?;
+        let whole =
+            if has_planned { metrics.get(metric::PLANNED_PROMPT_TOKENS).or(Some(counted)) } else { replies(metrics) };
+        Some(counted / whole.filter(|whole| *whole > 0.0)?)
+    };
+    let varies_with_traffic = !has_planned && differ_in_trace;
+    of_replies.or_else(|| {
+        let (change, may_be_noise) = off_plan().next().and_then(|_| change_in(&prompt))?;
+        (change.abs() > MAX_PROMPT_CHANGE && !(varies_with_traffic && may_be_noise))
+            .then_some(Work { part: "prompts", change })
+    })
 }

@@ -39,8 +39,9 @@ use crate::result::{Metrics, Run};
 const MIN_REPLY_TIMES: f64 = 2.0;
 
 /// Only tailmark's own client knows these.
-const OF_OWN_CLIENT: [&str; 7] = [
+const OF_OWN_CLIENT: [&str; 8] = [
     metric::RESENT,
+    metric::PLANNED_PROMPT_TOKENS,
     metric::ASKED_OUTPUT_TOKENS,
     metric::CONNECT_WAIT,
     metric::LAG_P50,

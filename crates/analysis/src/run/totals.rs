@@ -213,6 +213,7 @@ impl Totals {
         metrics.set(metric::RESENT, self.resent as f64);
         metrics.set(metric::PROMPT_TOKENS, whole(self.prompt_tokens));
         metrics.set(metric::OUTPUT_TOKENS, whole(self.output_tokens));
+        metrics.set(metric::PLANNED_PROMPT_TOKENS, whole(self.planned_prompt_tokens).filter(|_| self.off_length > 0));
         metrics.set(metric::ASKED_OUTPUT_TOKENS, whole(self.asked_tokens));
         let cached = (self.cached_tokens.parts > 0).then_some(self.cached_tokens.total as f64);
         metrics.set(metric::CACHED_TOKENS, cached);

@@ -137,6 +137,22 @@ fn replies_of_other_lengths_are_other_work() {
 }
 
 #[test]
+fn a_cut_of_prompts_is_told_from_the_lengths_that_each_run_drew() {
+    let plan = counted_plan();
+    let measured = |lengths: [u32; 3], counted: fn(u32) -> u32| {
+        let run = |tokens| {
+            let sent = |it| RequestRecord { planned_prompt_tokens: tokens, prompt_tokens: Some(counted(tokens)), ..it };
+            analyse_with(&plan, RunEnd::default(), replies(40).into_iter().map(sent))
+        };
+        run_set(&[result(plan.clone(), Engine::Simulator, &[], lengths.map(run).into())])
+    };
+    let gate = |baseline, candidate| compare(&baseline, &candidate, &gated("e2e_p50_ms", 0.1)).gate;
+    let (varied, cut, high): (_, fn(_) -> _, fn(_) -> _) = ([500, 900, 1600], |it: u32| it.min(600), |it| it + it / 10);
+    assert_eq!(gate(measured(varied, |it| it), measured(varied, cut)), Some(GateOutcome::Inconclusive));
+    assert_eq!(gate(measured(varied, high), measured([200, 300, 400], high)), Some(GateOutcome::Pass));
+}
+
+#[test]
 fn prompts_that_the_server_cut_are_other_work() {
     for api in ["chat", "embeddings", "rerank"] {
         let mut plan = counted_plan();

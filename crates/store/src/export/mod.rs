@@ -8,7 +8,7 @@ mod tables;
 mod vllm;
 
 use std::io;
-use std::io::Write;
+use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use tailmark_analysis::RunSet;
@@ -27,6 +27,8 @@ use crate::load::imported::assemble;
 use crate::load::sources::Content;
 use crate::load::{add_imported, sources};
 use crate::{AnyResult, read_run_records, run_set_of_point};
+
+const BUFFER_BYTES: usize = 1 << 16;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ExportError {
@@ -202,6 +204,7 @@ impl Export {
         requests: Option<RequestFilter>,
         out: &mut (dyn Write + Send),
     ) -> Result<String, ExportError> {
+        let out = BufWriter::with_capacity(BUFFER_BYTES, out);
         let (rows, noun) = match (&self.subject, requests) {
             (Subject::Eval(eval), None) => (tables::eval(eval, format, out)?, "answer"),
             (Subject::Drift(drift), None) => (tables::drift(drift, format, out)?, "answer"),
@@ -212,7 +215,8 @@ impl Export {
     }
 
     /// A line for each run that counts, as vLLM's `--append-result` gives. Says how many.
-    pub fn vllm(&self, with_requests: bool, mut out: &mut dyn Write) -> Result<String, ExportError> {
+    pub fn vllm(&self, with_requests: bool, out: &mut dyn Write) -> Result<String, ExportError> {
+        let mut out = BufWriter::with_capacity(BUFFER_BYTES, out);
         let refuse = |problem: String| Err(FileError::new(&self.path, problem).into());
         let (entries, left_out): (Vec<_>, Vec<_>) = self.entries()?.into_iter().partition(|entry| entry.counts());
         if entries.is_empty() {
