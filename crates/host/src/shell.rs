@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 use std::{fmt, io};
 
 use nix::sys::signal::Signal;
-use regex::Regex;
+use regex::regex;
 use tailmark_core::Nanos;
 use tailmark_util::redact;
 use tailmark_util::text::printable;
@@ -17,8 +17,6 @@ use crate::process::ProcessGroup;
 const MAX_BYTES: u64 = 4 << 20;
 /// Separates a login's greeting from the script's output.
 const MARK: &str = "tailmark-probe:";
-/// These pass standard input on only with `-i`.
-const CONTAINER_EXEC: &str = r"\b(docker|podman|nerdctl|crictl|kubectl|oc)(\s+\S+)*?\s+(exec|run)\s";
 
 #[derive(Clone)]
 pub struct Shell {
@@ -66,7 +64,9 @@ impl Shell {
     pub fn run(&self, script: &str) -> Result<Output, ProbeError> {
         let named = |error: ProbeError| ProbeError(format!("{self} {error}"));
         let Some(prefix) = &self.prefix else { return self.execute(script, "").map_err(named) };
-        let command = Regex::new(CONTAINER_EXEC).expect("the pattern is valid").replace_all(prefix, "${0}-i ");
+        // These pass standard input on only with `-i`.
+        let container = regex!(r"\b(docker|podman|nerdctl|crictl|kubectl|oc)(\s+\S+)*?\s+(exec|run)\s");
+        let command = container.replace_all(prefix, "${0}-i ");
         // The braces keep the script from reading the rest of itself. A terminal echoes its input and never ends it, so
         // the mark is written in two parts, and the shell exits.
         let (head, tail) = MARK.split_at(1);

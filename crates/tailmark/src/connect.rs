@@ -31,18 +31,6 @@ impl TargetSpec {
         Ok(ready)
     }
 
-    /// [`Self::connect`], for a caller that can't be cancelled meanwhile.
-    pub(crate) fn connect_through(
-        &self,
-        launcher: Option<Launcher>,
-        unresolved: UnresolvedPlan,
-        budget: Budget,
-        salt: u64,
-        max_time: Option<Nanos>,
-    ) -> Result<Connected, Error> {
-        self.connect(launcher, unresolved, Limits { budget, max_time, max_error_rate: None }, salt, &Cancel::default())
-    }
-
     /// `unresolved` has been through [`Self::apply`]. With a `launcher`, its shards send the load.
     pub(crate) fn connect(
         &self,

@@ -2,7 +2,7 @@
 
 use tailmark_analysis::Status;
 use tailmark_analysis::result::{CheckId, CheckResult, CheckStatus, DoctorReport, PlannedLoad, ProbeTraffic};
-use tailmark_core::{Budget, Plan, TimestampSource, Warning, WarningCode};
+use tailmark_core::{Plan, TimestampSource, Warning, WarningCode};
 use tailmark_host::system::{NetworkInterface, interface_to, resources};
 use tailmark_http::Pings;
 
@@ -12,6 +12,8 @@ use super::self_test::{self, SelfTestPlan};
 use super::spec::DoctorSpec;
 use crate::connect::Connected;
 use crate::error::Error;
+use crate::event::Cancel;
+use crate::limits::Limits;
 use crate::spec::{Spec, TargetSpec, fresh_salt};
 
 const PINGS: usize = 7;
@@ -134,7 +136,7 @@ fn check_replies(
     found: &mut ServerChecks,
 ) -> Result<(CheckResult, [CheckResult; 3]), Error> {
     let Connected { mut backend, ready, .. } =
-        spec.target.connect_through(None, plan.into(), Budget::default(), fresh_salt(), None)?;
+        spec.target.connect(None, plan.into(), Limits::default(), fresh_salt(), &Cancel::default())?;
     let (records, sent) = probe_requests::ask(backend.as_mut(), &ready.plan, &ready.writer, ready.budget)
         .map_err(Error::no_measurement)?;
     let (target, environment) = (&ready.plan.target, &ready.environment);
