@@ -1,15 +1,13 @@
 //! One eval or drift check against another.
 
 use tailmark_analysis::result::eval::{Answer, EvalComparison, Grade, signed_points};
-use tailmark_analysis::result::{OverallVerdict, Verdict};
 use tailmark_core::metric::ACCURACY;
 
-use super::drift::{diff_lines, diff_table};
-use crate::charts::forest::{Delta, DeltaUnit, forest};
+use super::drift::diff_lines;
 use crate::format::{counted, or_dash, percent, printable, range, when};
-use crate::model::{Document, MAX_ROWS, Report, Table, strong};
+use crate::model::{Document, Table, strong};
 use crate::views::common::more;
-use crate::views::comparison::{ComparisonSummary, changes, gate, verdict};
+use crate::views::comparison::{changes, gate, verdict};
 
 const MAX_FLIPS: usize = 12;
 
@@ -26,21 +24,21 @@ fn questions(it: &EvalComparison) -> String {
     counted(it.paired, if it.differing.is_some() { "prompt" } else { "item" })
 }
 
-fn heading(it: &EvalComparison) -> Document {
+pub(super) fn heading(it: &EvalComparison) -> Document {
     let [current, baseline] = [&it.current, &it.baseline].map(|name| strong(printable(name, 200)));
     let changes = changes(&it.changes, it.settings_visible);
     text!("{} against {}, paired on {}\n{changes}", current, baseline, questions(it))
 }
 
 /// The metric's label, and the headings of its two values.
-fn labels(key: &str) -> [&'static str; 3] {
+pub(super) fn labels(key: &str) -> [&'static str; 3] {
     match key {
         ACCURACY => ["accuracy", "baseline", "current"],
         _ => ["pairs that differ", "baseline's own", "between them"],
     }
 }
 
-fn table(it: &EvalComparison) -> Table {
+pub(super) fn table(it: &EvalComparison) -> Table {
     it.metrics.iter().fold(Table::new([0, 5]), |table, (key, change)| {
         let [label, before, after] = labels(key);
         let interval = or_dash(range(change.low, change.high, |end| format!("{:+.1}", 100.0 * end)));
@@ -50,7 +48,7 @@ fn table(it: &EvalComparison) -> Table {
     })
 }
 
-fn new_replies(it: &EvalComparison) -> Option<String> {
+pub(super) fn new_replies(it: &EvalComparison) -> Option<String> {
     Some(format!("{} of {} got a reply that the baseline never gave\n", it.differing?, questions(it)))
 }
 
@@ -66,7 +64,7 @@ fn excerpts(answers: [&Answer; 2]) -> [String; 2] {
     })
 }
 
-fn flips(EvalComparison { flips, paired, .. }: &EvalComparison, max: usize) -> Option<Document> {
+pub(super) fn flips(EvalComparison { flips, paired, .. }: &EvalComparison, max: usize) -> Option<Document> {
     let rows = flips.iter().take(max).map(|flip| {
         let shares = [flip.baseline, flip.current].map(|share| format!("{:.0}%", 100.0 * share));
         let names = [&flip.id, &flip.expected].map(|text| printable(text, 24));
@@ -79,32 +77,4 @@ fn flips(EvalComparison { flips, paired, .. }: &EvalComparison, max: usize) -> O
         _ => format!("{} flipped: {worse} for the worse and {} for the better\n", counted(all, "item"), all - worse),
     };
     (*paired > 0).then(|| stack![opening, table.rows(rows), more(all, max)])
-}
-
-impl Report {
-    /// Adds a comparison of two evals or two drift checks.
-    pub fn add_eval_comparison(&mut self, comparison: &EvalComparison) {
-        self.show_eval_comparison(comparison);
-        self.warn_apart_from(&[&comparison.current], &comparison.warnings);
-    }
-
-    pub(in crate::views) fn show_eval_comparison(&mut self, it: &EvalComparison) {
-        let outcome = match it.metrics.values().next().map(|change| change.verdict) {
-            Some(Verdict::Better) => OverallVerdict::Better,
-            Some(Verdict::Worse) => OverallVerdict::Worse,
-            Some(Verdict::Same) => OverallVerdict::Same,
-            Some(Verdict::Inconclusive) | None => OverallVerdict::Inconclusive,
-        };
-        let summary =
-            ComparisonSummary { names: [&it.baseline, &it.current], outcome, gate: it.gate, checks: &it.gate_checks };
-        self.announce_comparison(&summary, stack![heading(it), new_replies(it), table(it)]);
-        let deltas = it.metrics.iter().map(|(key, change)| {
-            let check = it.gate_checks.iter().find(|check| check.metric == *key);
-            Delta { name: labels(key)[0].into(), check, key, change }
-        });
-        let plot = forest(format!("Change: {}", summary.title()), &Vec::from_iter(deltas), DeltaUnit::Points);
-        let details =
-            it.differing.map(|_| diff_table(&Vec::from_iter(&it.divergences))).or_else(|| flips(it, MAX_ROWS));
-        self.show(format!("Answers of {}", summary.title()), parts![plot, details]);
-    }
 }

@@ -2,16 +2,17 @@
 
 use std::collections::BTreeSet;
 
-use tailmark_analysis::result::experiment::{ArmResult, Experiment, StageOutcome};
+use tailmark_analysis::result::experiment::{ArmResult, Experiment, Prediction, PredictionOutcome, StageOutcome};
 use tailmark_analysis::{Outcome, Reason};
-use tailmark_core::GateOutcome;
+use tailmark_core::{GateOutcome, metric};
 
+use super::predictions::{basis, values};
 use super::{amendments, answers, arms, ending, predictions, server_starts, stage, stages, warnings};
 use crate::charts::loads::curve_families;
-use crate::format::{clause, counted, list, printable};
+use crate::format::{clause, counted, list, printable, signed_percent};
 use crate::model::{Document, Report, Tone, strong};
 use crate::views::conclusion;
-use crate::views::environment::setup;
+use crate::views::environment::page::setup;
 use crate::views::run::Runs;
 
 fn headline(experiment: &Experiment, outcome: &Outcome) -> (Tone, String) {
@@ -123,5 +124,23 @@ impl Report {
             Document::folded(title, setup(result.plan.target.url.as_ref(), &result.environment))
         }));
         self.show_provenance(parts);
+    }
+
+    fn check_prediction(&mut self, it: &Prediction) {
+        let outcome = match it.outcome {
+            PredictionOutcome::Confirmed => GateOutcome::Pass,
+            PredictionOutcome::Refuted => GateOutcome::Fail,
+            PredictionOutcome::Unresolved => GateOutcome::Inconclusive,
+        };
+        let claim = it.range.map_or("as simulated".into(), |range| range.to_string());
+        let late = clause(", from amendment ", it.amendment, "");
+        let seen = match it.score.as_ref().map(|score| (values(&it.metric, score), basis(score))) {
+            Some(([predicted, measured, interval, error], basis)) => {
+                format!("simulated {predicted}, measured {measured} (95% interval {interval}), error {error}: {basis}")
+            }
+            None => format!("seen: {}", it.delta.map_or("nothing".into(), signed_percent)),
+        };
+        let name = format!("prediction: {} {claim}{late}", metric::label(&it.metric));
+        self.check(&it.setting.label(&it.arm), &name, outcome, &seen);
     }
 }

@@ -2,10 +2,10 @@
 
 use tailmark_analysis::result::experiment::{Experiment, Prediction, PredictionOutcome};
 use tailmark_analysis::result::prediction::{OutcomeReason, PredictionScore};
-use tailmark_core::{GateOutcome, metric};
+use tailmark_core::metric;
 
 use crate::format::{clause, interval, or_dash, printable, range, signed_percent, tally, with_unit};
-use crate::model::{Cell, Document, Report, Span, Table, bad, caution, dim, good};
+use crate::model::{Cell, Document, Span, Table, bad, caution, dim, good};
 
 type Scored<'a> = (&'a Prediction, &'a PredictionScore);
 
@@ -44,7 +44,7 @@ fn scores(Experiment { predictions, arms, .. }: &Experiment) -> Document {
     ]
 }
 
-fn values(key: &str, score: &PredictionScore) -> [String; 4] {
+pub(super) fn values(key: &str, score: &PredictionScore) -> [String; 4] {
     let [predicted, measured] = [score.predicted, score.measured].map(|value| Some(with_unit(key, value?)));
     let interval = interval(key, score.measured_low, score.measured_high);
     [predicted, measured, interval, score.error.map(signed_percent)].map(or_dash)
@@ -54,7 +54,7 @@ fn is_both_zero(score: &PredictionScore) -> bool {
     score.basis == OutcomeReason::Tolerance && score.measured == Some(0.0)
 }
 
-fn basis(score: &PredictionScore) -> String {
+pub(super) fn basis(score: &PredictionScore) -> String {
     let tolerance = format!("{:.0}%", score.tolerance * 100.0);
     match score.basis {
         _ if is_both_zero(score) => "both are 0".into(),
@@ -83,24 +83,4 @@ fn summary(title: &str, all: &[Scored]) -> Option<String> {
     let (all, weak) = (all.len(), clause(" (", weak, ")"));
     (all > 0)
         .then(|| format!("{title}: {confirmed} of {all} confirmed{weak}, {refuted} refuted and {open} unresolved.\n"))
-}
-
-impl Report {
-    pub(super) fn check_prediction(&mut self, it: &Prediction) {
-        let outcome = match it.outcome {
-            PredictionOutcome::Confirmed => GateOutcome::Pass,
-            PredictionOutcome::Refuted => GateOutcome::Fail,
-            PredictionOutcome::Unresolved => GateOutcome::Inconclusive,
-        };
-        let claim = it.range.map_or("as simulated".into(), |range| range.to_string());
-        let late = clause(", from amendment ", it.amendment, "");
-        let seen = match it.score.as_ref().map(|score| (values(&it.metric, score), basis(score))) {
-            Some(([predicted, measured, interval, error], basis)) => {
-                format!("simulated {predicted}, measured {measured} (95% interval {interval}), error {error}: {basis}")
-            }
-            None => format!("seen: {}", it.delta.map_or("nothing".into(), signed_percent)),
-        };
-        let name = format!("prediction: {} {claim}{late}", metric::label(&it.metric));
-        self.check(&it.setting.label(&it.arm), &name, outcome, &seen);
-    }
 }

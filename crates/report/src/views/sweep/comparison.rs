@@ -5,11 +5,10 @@ use tailmark_analysis::result::{MetricChange, OverallVerdict, Verdict};
 use tailmark_core::{Plan, metric};
 
 use super::lengths;
-use crate::charts::forest::{Delta, DeltaUnit, forest};
 use crate::charts::loads::knee;
-use crate::format::{NONE, clause, delta, level, with_unit};
-use crate::model::{Document, Report, Span, Table, bad, caution, dim, good, strong};
-use crate::views::comparison::{ComparisonSummary, deltas, gate, heading, metrics, verdict};
+use crate::format::{NONE, delta, level, with_unit};
+use crate::model::{Document, Span, Table, bad, caution, dim, good, strong};
+use crate::views::comparison::{gate, heading, metrics, verdict};
 
 /// The change at each point, and the verdict. With `all_metrics`, every metric of every point.
 pub fn comparison(it: &SweepComparison, plan: &Plan, all_metrics: bool) -> Document {
@@ -17,7 +16,7 @@ pub fn comparison(it: &SweepComparison, plan: &Plan, all_metrics: bool) -> Docum
     stack![heading(whole), curves(it, plan, all_metrics), "\n", outcome(it), gate(whole.gate, &whole.gate_checks)]
 }
 
-fn curves(comparison: &SweepComparison, plan: &Plan, all_metrics: bool) -> Document {
+pub(super) fn curves(comparison: &SweepComparison, plan: &Plan, all_metrics: bool) -> Document {
     let has_curves = comparison.baseline_curves.len().max(comparison.current_curves.len()) > 1;
     let curve = |points: &[PointComparison]| {
         let (sizes, unit) = (points[0].place.sizes, points[0].place.level.axis().unit(plan));
@@ -61,7 +60,7 @@ fn cell(key: &str, change: &MetricChange) -> Span {
     style.of(format!("{} {word}", delta(key, change, change.delta)))
 }
 
-fn outcome(SweepComparison { points, whole, .. }: &SweepComparison) -> Document {
+pub(super) fn outcome(SweepComparison { points, whole, .. }: &SweepComparison) -> Document {
     let [better, worse] = [OverallVerdict::Better, OverallVerdict::Worse].map(|wanted| {
         points.iter().filter(|point| [wanted, OverallVerdict::TradeOff].contains(&point.comparison.outcome)).count()
     });
@@ -74,30 +73,5 @@ fn outcome(SweepComparison { points, whole, .. }: &SweepComparison) -> Document 
         }
         OverallVerdict::Same => text!("{} at every point\n", strong("The same")),
         OverallVerdict::Inconclusive => text!("{} at any point\n", strong("No change was proven")),
-    }
-}
-
-impl Report {
-    /// Adds a comparison of two sweeps. `plan` is the candidate's.
-    pub fn add_sweep_comparison(&mut self, comparison: &SweepComparison, plan: &Plan) {
-        self.show_sweep_comparison(comparison, plan);
-        let whole = &comparison.whole;
-        self.warn_apart_from(&[&whole.baseline.name, &whole.current.name], &whole.warnings);
-    }
-
-    pub(super) fn show_sweep_comparison(&mut self, comparison: &SweepComparison, plan: &Plan) {
-        let summary = ComparisonSummary::of(&comparison.whole);
-        self.announce_comparison(&summary, outcome(comparison) + heading(&comparison.whole));
-        let gated: Vec<_> = summary.checks.iter().map(|check| check.metric.clone()).collect();
-        let main = plan.headlines().into_iter().step_by(2).take(2).filter(|key| !gated.contains(key));
-        let plots = gated.iter().cloned().chain(main).map(|key| {
-            let rows = comparison.points.iter().filter_map(|point| {
-                let sizes = (comparison.baseline_curves.len() > 1).then(|| lengths(point.place.sizes));
-                let name = point.place.level.in_words(plan) + &clause(", ", sizes, "");
-                deltas(&point.comparison, true).into_iter().find(|it| it.key == key).map(|it| Delta { name, ..it })
-            });
-            forest(format!("Change in {} at each point", metric::label(&key)), &Vec::from_iter(rows), DeltaUnit::Share)
-        });
-        self.show(summary.title(), parts![plots, curves(comparison, plan, self.all_metrics)]);
     }
 }

@@ -1,16 +1,21 @@
 //! Sweeps in a report, and any results that differ only in their load.
 
 use tailmark_analysis::Reason;
-use tailmark_analysis::result::sweep::{Point, Saturation, Sweep};
+use tailmark_analysis::result::sweep::{Point, Saturation, Sweep, SweepComparison};
+use tailmark_core::{Plan, metric};
 
-use super::{curve_name, each_curve, findings, heading, is_of_lengths, tables, warnings};
+use super::{
+    comparison as changes, curve_name, each_curve, findings, heading, is_of_lengths, lengths, tables, warnings,
+};
+use crate::charts::forest::{Delta, DeltaUnit, forest};
 use crate::charts::loads::{LoadCurve, LoadPoint, curve_families, knee, loads};
 use crate::format::{clause, counted, join, printable, with_unit};
 use crate::model::{Document, Report, Source, Tone};
+use crate::views::comparison::page::{ComparisonSummary, deltas};
 use crate::views::conclusion::{Conclusion, headline};
-use crate::views::requests;
 use crate::views::requests::Drawn;
 use crate::views::run::Runs;
+use crate::views::{comparison, requests};
 
 fn curves<'a>(name: Option<&str>, sweep: &'a Sweep) -> Vec<LoadCurve<'a>> {
     let curve = |(points, saturation): (&'a [Point], &Saturation)| {
@@ -86,5 +91,28 @@ impl Report {
         let verdict = (if lacks_knee { Tone::Caution } else { Tone::Neutral }, headline);
         self.conclude(source, conclusion, verdict, [heading, found.into(), warnings(sweep, 0)]);
         self.simulated |= sweep.series.simulated;
+    }
+
+    /// Adds a comparison of two sweeps. `plan` is the candidate's.
+    pub fn add_sweep_comparison(&mut self, comparison: &SweepComparison, plan: &Plan) {
+        self.show_sweep_comparison(comparison, plan);
+        let whole = &comparison.whole;
+        self.warn_apart_from(&[&whole.baseline.name, &whole.current.name], &whole.warnings);
+    }
+
+    fn show_sweep_comparison(&mut self, comparison: &SweepComparison, plan: &Plan) {
+        let summary = ComparisonSummary::of(&comparison.whole);
+        self.announce_comparison(&summary, changes::outcome(comparison) + comparison::heading(&comparison.whole));
+        let gated: Vec<_> = summary.checks.iter().map(|check| check.metric.clone()).collect();
+        let main = plan.headlines().into_iter().step_by(2).take(2).filter(|key| !gated.contains(key));
+        let plots = gated.iter().cloned().chain(main).map(|key| {
+            let rows = comparison.points.iter().filter_map(|point| {
+                let sizes = (comparison.baseline_curves.len() > 1).then(|| lengths(point.place.sizes));
+                let name = point.place.level.in_words(plan) + &clause(", ", sizes, "");
+                deltas(&point.comparison, true).into_iter().find(|it| it.key == key).map(|it| Delta { name, ..it })
+            });
+            forest(format!("Change in {} at each point", metric::label(&key)), &Vec::from_iter(rows), DeltaUnit::Share)
+        });
+        self.show(summary.title(), parts![plots, changes::curves(comparison, plan, self.all_metrics)]);
     }
 }

@@ -1,0 +1,82 @@
+//! A grid of simulated settings in a report.
+
+use tailmark_analysis::Reason;
+use tailmark_analysis::result::sim_sweep::{GPU_SECONDS, Sensitivity, SimSweep, Status};
+
+use super::{best, effects, findings, heading, headline, label, modes, name, refusals, shares, table, warnings};
+use crate::charts::{draw_slo, in_rows, share_axis};
+use crate::format::{estimate, join, percent, printable};
+use crate::model::plot::{Axis, Color, Form, Marker, Plot, Scale, Size, Weight};
+use crate::model::{Document, MAX_ROWS, Report, Source, Tone};
+use crate::views::conclusion::{self, Conclusion};
+
+const OPEN_ROWS: usize = 20;
+
+fn pareto_front(sweep: &SimSweep) -> Plot {
+    let unit = if sweep.cost == GPU_SECONDS { "GPU seconds" } else { "USD" };
+    let x = Axis::new(format!("{unit} for a million output tokens"), Scale::Near);
+    let y = Axis::new(format!("{}, ms", label(&sweep.latency)), Scale::Fitting);
+    let mut plot = Plot::new("Simulated cost against latency", Size::Full, x, y);
+    let on_front: Vec<_> = sweep.findings.front.iter().filter_map(|at| sweep.settings.get(*at)).collect();
+    plot.draw(Form::Line(on_front.iter().filter_map(|it| sweep.point(it)).collect()), Color::Series(0), "");
+    let having = |status| sweep.settings.iter().filter(|setting| setting.status == status).collect::<Vec<_>>();
+    let default = sweep.settings.iter().take(1).filter(|setting| setting.is_sound()).collect();
+    let layers = [
+        (having(Status::MissesSlo), Marker::Cross, Color::Bad, "misses the SLO", false),
+        (having(Status::Feasible), Marker::Ring, Color::Faint, "feasible", false),
+        (on_front, Marker::Disc, Color::Series(0), "front", false),
+        (default, Marker::Square, Color::Ink, "default", true),
+        (best(sweep).into_iter().collect(), Marker::Diamond, Color::Good, "best", true),
+    ];
+    for (settings, marker, color, role, is_labelled) in layers {
+        for (setting, point) in settings.into_iter().filter_map(|setting| Some((setting, sweep.point(setting)?))) {
+            let line = |key: &String| Some(format!("\n{} {}", label(key), estimate(key, setting.summary.get(key)?)));
+            let values = join([&sweep.cost, &sweep.latency].into_iter().filter_map(line), "");
+            plot.dot(point, marker, color, format!("simulated: {}{values}", name(sweep, setting))).legend(role);
+            if is_labelled {
+                plot.draw(Form::Label(point, role.into()), color, "");
+            }
+        }
+    }
+    draw_slo(&mut plot, &sweep.plan, &sweep.latency);
+    plot.captioned("Each point is one setting's mean over its simulated runs. Lower and further left is better.")
+}
+
+fn sensitivity(effect: &Sensitivity) -> Plot {
+    let settings = effect.shares.iter().map(|it| (printable(&it.key, 40), it.share, Color::Series(0)));
+    let rows = settings.chain(effect.luck.map(|noise| ("noise".into(), noise, Color::Faint)));
+    let (title, y) =
+        (format!("What moves simulated {}", label(&effect.metric)), Axis::rows(rows.clone().map(|it| it.0)));
+    let mut plot = Plot::new(title, Size::Half, share_axis("share of the variance"), y);
+    for (row, (name, share, color)) in in_rows(rows) {
+        plot.draw(Form::Bar((0.0, row), (share, row), Weight::Heavy), color, format!("{name}: {}", percent(share)));
+    }
+    plot.captioned(format!("The highest setting has {:.2} times the lowest. Switches come first.", 1.0 + effect.spread))
+}
+
+impl Report {
+    /// Adds a simulated sweep of settings.
+    pub fn add_sim_sweep(&mut self, name: &str, sweep: &SimSweep, among_others: bool) {
+        let source = Source { name, among_others };
+        let conclusion = Conclusion::new(sweep.outcome(), Some(sweep));
+        let headline = match conclusion.reason() {
+            None | Some(Reason::NoSettingMeetsSlo | Reason::NoValidSetting) => headline(sweep),
+            Some(other) => conclusion::headline(other),
+        };
+        // A simulation is never good news yet.
+        self.conclude(
+            source,
+            conclusion,
+            (Tone::Neutral, headline),
+            [heading(sweep), findings(sweep), warnings(sweep)],
+        );
+        self.simulated = true;
+        self.show(source.title("The Pareto front"), parts![pareto_front(sweep)]);
+        self.show(source.title("Each setting's share"), parts![effects(sweep).map(sensitivity), shares(sweep)]);
+        let rest =
+            Document::folded("More settings", (sweep.settings.len() > OPEN_ROWS).then(|| table(sweep, MAX_ROWS)));
+        self.show(source.title("The settings"), [table(sweep, OPEN_ROWS), rest]);
+        self.show(source.title("Settings to beware of"), [modes(sweep, OPEN_ROWS), refusals(sweep, OPEN_ROWS)]);
+        self.show_source(name, Some(sweep.started_at), None, &sweep.environment);
+    }
+}
