@@ -2,6 +2,8 @@
 
 use std::io::Write;
 use std::sync::OnceLock;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use tailmark_core::Warning;
 use tailmark_report::{self as view, Document, Style, text};
@@ -9,10 +11,35 @@ use tailmark_util::file::advice_for_room;
 use tailmark_util::redact;
 use tailmark_util::text::acts;
 
+/// Text is wrapped at the terminal's width, within these bounds.
+const WIDTHS: (usize, usize) = (40, 100);
+
 static LOST_OUTPUT: OnceLock<String> = OnceLock::new();
+static IS_VERBOSE: AtomicBool = AtomicBool::new(false);
+
+/// The variable does what the flag does, for scripts that call tailmark many times.
+pub fn set_verbose(has_flag: bool) {
+    let has_variable = std::env::var_os("TAILMARK_VERBOSE").is_some_and(|value| !value.is_empty() && value != "0");
+    IS_VERBOSE.store(has_flag || has_variable, Relaxed);
+}
+
+pub fn is_verbose() -> bool {
+    IS_VERBOSE.load(Relaxed)
+}
+
+/// How many of the `emitted` early warnings the final output leaves out. Without `--verbose` it ranks them all.
+pub fn already_shown(emitted: usize) -> usize {
+    if is_verbose() { emitted } else { 0 }
+}
+
+fn rendered(document: Document) -> String {
+    let width = terminal_size::terminal_size().map_or(WIDTHS.1, |(width, _)| width.0.into());
+    let text = if is_verbose() { document.terminal() } else { document.brief(width.clamp(WIDTHS.0, WIDTHS.1)) };
+    redact::outgoing(&text).to_string()
+}
 
 pub fn out(text: impl Into<Document>) {
-    write_out(anstream::stdout(), &redact::outgoing(&text.into().terminal()));
+    write_out(anstream::stdout(), &rendered(text.into()));
 }
 
 fn write_out(mut stdout: impl Write, text: &str) {
@@ -52,13 +79,16 @@ pub fn answer(as_json: bool, document: &impl serde::Serialize, text: impl FnOnce
 
 /// A measurement's result, set apart from its progress and from its `warnings`.
 pub fn result(as_json: bool, document: &impl serde::Serialize, text: impl FnOnce() -> Document, warnings: Document) {
-    note("\n");
+    if is_verbose() {
+        note("\n");
+    }
     answer(as_json, document, text, &[]);
     note(text!("\n{}", warnings));
 }
 
+/// Give all warnings in one call, since they are ranked together.
 pub fn note(text: impl Into<Document>) {
-    let _ = anstream::stderr().write_all(redact::outgoing(&text.into().terminal()).as_bytes());
+    let _ = anstream::stderr().write_all(rendered(text.into()).as_bytes());
 }
 
 pub fn error(message: &str) {

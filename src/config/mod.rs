@@ -28,6 +28,9 @@ pub struct ConfigFlags {
     /// Take settings from no file
     #[arg(long, global = true, conflicts_with = "config", help_heading = HEADING)]
     no_config: bool,
+    /// Print every table and warning, and a line for each run [env: TAILMARK_VERBOSE=1]
+    #[arg(long, short, global = true, help_heading = "Output")]
+    verbose: bool,
 }
 
 /// Help and bad usage end the process, as they do in clap.
@@ -40,6 +43,7 @@ pub fn dispatch(cli: &Command, all: &[Subcommand], words: &[OsString]) -> Outcom
         parsed => (parsed.unwrap_or_else(|error| error.exit()), None),
     };
     let choice = ConfigFlags::from_arg_matches(&matches).map_err(CliError::usage)?;
+    console::set_verbose(choice.verbose);
     let (command, matches) = asked(all, &matches).ok_or_else(|| CliError::usage("give a command"))?;
     let given = flags::given(command.keys, matches);
     let mut of_file = Settings::default();
@@ -106,7 +110,7 @@ fn spelled_out(words: &[OsString], depth: usize, taken: &Settings) -> Vec<OsStri
             words.next();
         } else if word == "--" {
             kept.extend([word].into_iter().chain(words.by_ref()));
-        } else if !word.as_encoded_bytes().starts_with(b"--config=") {
+        } else if !word.as_encoded_bytes().starts_with(b"--config=") && word != "--verbose" && word != "-v" {
             kept.push(word);
         }
     }

@@ -3,6 +3,7 @@
 mod action;
 mod answers;
 mod apis;
+mod brief;
 mod browser;
 mod completions;
 mod config;
@@ -101,7 +102,7 @@ impl Desk {
         let mut command = Command::new("/bin/sh");
         command.args(["-c", &format!("{prelude}\nexec \"$@\""), "sh", BINARY]).args(args.split_whitespace());
         command.current_dir(self.0.path()).env_clear().env("HF_HUB_OFFLINE", "1").env("TMPDIR", self.0.path());
-        command.stdout(Stdio::piped()).stderr(Stdio::piped());
+        command.env("TAILMARK_VERBOSE", "1").stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }
 
@@ -111,6 +112,11 @@ impl Desk {
 
     fn tailmark(&self, args: &str) -> Ran {
         self.command(args).output().unwrap().into()
+    }
+
+    /// With the default output. Every other call has that of `--verbose`.
+    fn brief(&self, args: &str) -> Ran {
+        self.command(args).env_remove("TAILMARK_VERBOSE").output().unwrap().into()
     }
 
     /// One run without a warm-up, into `r.json`.

@@ -59,7 +59,7 @@ pub use size::Bytes;
 pub use slo::{Slo, SloLimit};
 pub use stop_reason::StopReason;
 pub use time::Nanos;
-pub use warning::{Warning, WarningCode};
+pub use warning::{Severity, Warning, WarningCode};
 
 /// Prints an enum's variants by their names in JSON, and with `expected` also parses those in any letter case.
 macro_rules! text_by_serde {

@@ -14,6 +14,9 @@ pub struct Warning {
     /// Orders the warnings of one code, where no metric does: the larger, the worse.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub magnitude: Option<f64>,
+    /// It is too small to change a conclusion, whatever its code, so only `--verbose` shows it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub minor: bool,
     /// The result, run set or arm that it is about, where there are several. It is stored as the start of the message.
     #[serde(skip)]
     pub subject: Option<String>,
@@ -21,7 +24,15 @@ pub struct Warning {
 
 impl Warning {
     pub fn new(code: WarningCode, message: impl Into<String>) -> Self {
-        Self { code, message: message.into(), metrics: Vec::new(), magnitude: None, subject: None }
+        Self { code, message: message.into(), metrics: Vec::new(), magnitude: None, minor: false, subject: None }
+    }
+
+    pub fn minor_if(self, minor: bool) -> Self {
+        Self { minor, ..self }
+    }
+
+    pub fn severity(&self) -> Severity {
+        if self.minor { Severity::Minor } else { self.code.severity() }
     }
 
     pub fn with_magnitude(self, magnitude: f64) -> Self {
@@ -177,27 +188,52 @@ pub enum WarningCode {
     Other,
 }
 
+/// How far a warning could change a conclusion. The worst sorts first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Severity {
+    /// The instrument failed, so the result is no evidence about the server.
+    Invalid,
+    /// Requests failed, the load was not the planned one, or data or money may be lost.
+    Major,
+    /// A metric may be biased.
+    Bias,
+    /// The evidence is weaker than it looks.
+    Uncertainty,
+    /// It can't change the conclusion.
+    Minor,
+}
+
 impl WarningCode {
-    /// Whether the instrument failed, so that the run is no evidence about the server.
     pub fn invalidates(self) -> bool {
+        self.severity() == Severity::Invalid
+    }
+
+    fn severity(self) -> Severity {
         use WarningCode::*;
         match self {
             ClientOverloaded | ClientResources | ServerLost | ServerChanged | NothingMeasured | WrongPool
-            | ShardsApart | TooManyFailures => true,
-            Partial | Errors | ClientLag | ClientCpu | BusyHost | ShardsAskew | RateShortfall | FewSamples
-            | CoarseWindow | ShortOutput | LongOutput | PromptLength | EstimatedTokens | NoTokenCounts
-            | InvisibleOutput | HiddenReasoning | NoTpot | UnknownField | FewTokensCounted | NotStreamed
-            | BunchedChunks | CacheHits | FewHangUps | Unsettled | QueueGrowing | LoadStopped | NoTelemetry
-            | ForeignTraffic | PartialTelemetry | CounterReset | StaleGpus | GpuCount | GpuSlowdown | NoBandwidth
-            | NoTokenizer | FieldRefused | ModelNotListed | PastContext | Proxy | CannotSave | ClientFailed
-            | SkippedLines | CorpusRead | CorpusRepeated | CorpusSmall | Unredacted | UnlikeReplicas | LooseGuard
-            | Modes | Trend | NotTight | Peeked | NoVariance | NoRecords | TableRead | MixedSettings | OneSitting
-            | BetweenSittings | NotTested | SeveralChanges | DifferentTrace | DifferentModels | DifferentClients
-            | GentleLoad | MoreErrors | UnknownDirection | ThinBaseline | OneRun | DifferentWorkload | RunsLeftOut
-            | Simulated | OutsideFit | LooseFit | CutOff | Unparsable | Unmarked | Sampled | Background | Unpaired
-            | NotDrained | WarmPoints | Unconfirmed | LooseSlo | LongerWarmup | Lockstep | UnmatchedPoints
-            | Amended | Leaked | Cleanup | PoolUnknown | OtherDefinitions | StatedDiffers | SummaryOnly
-            | DifferentTools | UnknownWorkload | Other => false,
+            | ShardsApart | TooManyFailures => Severity::Invalid,
+
+            Errors | Partial | DifferentWorkload | MoreErrors | PromptLength | ShortOutput | LongOutput | CacheHits
+            | QueueGrowing | RateShortfall | CannotSave | ClientFailed | Unredacted | Simulated | Leaked | Cleanup
+            | LooseGuard | PastContext => Severity::Major,
+
+            ForeignTraffic | GpuSlowdown | BusyHost | ClientLag | ClientCpu | ShardsAskew | NoTokenCounts
+            | FewTokensCounted | HiddenReasoning | InvisibleOutput | NotStreamed | NoTpot | BunchedChunks
+            | LoadStopped | UnlikeReplicas | MixedSettings | OutsideFit | LooseFit | CutOff | Unparsable | Unmarked
+            | Background | NotDrained | WarmPoints | DifferentTools | UnknownWorkload | DifferentClients | Modes
+            | Trend | Unsettled | StatedDiffers | ModelNotListed | GpuCount | Amended | LooseSlo | Lockstep => {
+                Severity::Bias
+            }
+
+            FewSamples | CoarseWindow | OneRun | OneSitting | ThinBaseline | NotTight | NotTested | GentleLoad
+            | SeveralChanges | DifferentTrace | DifferentModels | BetweenSittings | RunsLeftOut | Unconfirmed
+            | UnmatchedPoints | Unpaired | Sampled | FewHangUps | EstimatedTokens | NoVariance | UnknownDirection
+            | CorpusRepeated | CorpusSmall | CorpusRead | FieldRefused | UnknownField | Proxy | OtherDefinitions
+            | PoolUnknown | NoTokenizer | SkippedLines | TableRead | Other => Severity::Uncertainty,
+
+            Peeked | NoTelemetry | PartialTelemetry | CounterReset | StaleGpus | NoBandwidth | NoRecords
+            | LongerWarmup | SummaryOnly => Severity::Minor,
         }
     }
 }

@@ -120,6 +120,18 @@ pub fn with_unit(key: &str, size: f64) -> String {
     and_unit(&value(key, size), key)
 }
 
+/// For a sentence: three digits, and seconds from a second on.
+pub fn rounded(key: &str, size: f64) -> String {
+    let short = |size: f64| if size.abs() < 100.0 { significant(size, 3).to_string() } else { number_like(size, 1e3) };
+    match unit_of(key) {
+        Some(Unit::Millis) if size >= 1000.0 => format!("{} s", short(size / 1000.0)),
+        Some(Unit::Dollars) => format!("${}", number(size)),
+        Some(Unit::Share | Unit::Count) => value(key, size),
+        _ if !(1e-3..1e15).contains(&size.abs()) => with_unit(key, size),
+        _ => and_unit(&short(size), key),
+    }
+}
+
 /// The two rows of headings over a column for each metric.
 pub fn headings(keys: &[String]) -> (Vec<String>, Vec<String>) {
     keys.iter().map(|key| heading(key)).unzip()
@@ -139,17 +151,20 @@ pub fn range(low: Option<f64>, high: Option<f64>, show: impl Fn(f64) -> String) 
 
 /// A range of a metric's values, with enough digits to distinguish its ends.
 pub fn interval(key: &str, low: Option<f64>, high: Option<f64>) -> Option<String> {
+    // No metric of ours is negative, and no share is above 1, whatever a t interval allows.
+    let low = low.map(|low| if unit_of(key).is_some() { low.max(0.0) } else { low });
+    let high = high.map(|high| if is_share(key) { high.min(1.0) } else { high });
     let is_narrow = value(key, low) == value(key, high) && low < high && !is_share(key);
     let finer = high? / 100.0;
     range(low, high, |end| if is_narrow { number_like(end, finer) } else { value(key, end) })
 }
 
-/// Half of the 95% interval, to the digits of the mean unless that rounds it to 0.
+/// Half of the 95% interval, to the digits of the mean. It is never rounded down to 0.
 pub fn half_width(summary: &Summary) -> Option<String> {
     let half = summary.high? - summary.mean;
     let shown = number_like(half, summary.mean);
     let is_lost = half > 0.0 && shown.chars().all(|c| matches!(c, '0' | '.'));
-    Some(if is_lost { significant(half, 2).to_string() } else { shown })
+    Some(if is_lost { format!("{}1", &shown[..shown.len() - 1]) } else { shown })
 }
 
 /// `12.3 ±0.4`
@@ -186,5 +201,12 @@ mod tests {
     fn numbers_keep_four_digits_and_never_round_to_nothing() {
         let shown = [0.0, 0.000_123_4, 0.702, 4.567_8, 99.999, -702.04, 24_102.4].map(number);
         assert_eq!(shown, ["0", "0.0001234", "0.702", "4.568", "100.00", "-702.0", "24,102"]);
+    }
+
+    #[test]
+    fn sentences_and_intervals_hold_no_impossible_or_needless_digits() {
+        assert_eq!([25.584, 702.4, 19_040.0].map(|ms| rounded("ttft_p50_ms", ms)), ["25.6 ms", "702 ms", "19 s"]);
+        assert_eq!(interval(metric::GOODPUT, Some(-30.0), Some(50.0)).unwrap(), "0 to 50.00");
+        assert_eq!([signed_percent(0.24), signed_percent(15_000.0)], ["+24.0%", "×15,001"]);
     }
 }

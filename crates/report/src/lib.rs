@@ -1,6 +1,6 @@
 //! Turns results into documents, and writes them. It formats what analysis decided, and decides nothing.
 //!
-//! Each kind of result has a module of functions that return a [`Document`], for [`Document::terminal`]. A [`Report`]
+//! Each kind of result has a module of functions that return a [`Document`], for the terminal. A [`Report`]
 //! gathers the same views with their charts, and is written as HTML, Markdown or JUnit.
 
 #[macro_use]
@@ -12,7 +12,7 @@ mod write;
 
 #[doc(hidden)]
 pub use model::Template;
-pub use model::{Document, Report, Span, Style};
+pub use model::{Answer, Document, Report, Span, Style, Tone};
 pub use views::eval::drift;
 pub use views::requests::{Drawn, NotDrawn};
 pub use views::run::Runs;

@@ -59,12 +59,12 @@ pub fn percent(share: f64) -> String {
     }
 }
 
-/// A change as a percentage with its sign.
+/// A change as a percentage with its sign, or as a factor from ten times on.
 pub fn signed_percent(share: f64) -> String {
     match share * 100.0 {
         0.0 => "0%".into(),
-        size if size.abs() >= 1e6 => format!("{size:+.1e}%"),
-        size if size.abs() >= 1000.0 => format!("{size:+.0}%"),
+        size if size >= 1e8 => "over ×1,000,000".into(),
+        size if size >= 900.0 => format!("×{}", grouped((1.0 + share).round() as u64)),
         size if size.abs() < 0.1 => format!("{size:+.2}%"),
         size => format!("{size:+.1}%"),
     }

@@ -5,6 +5,7 @@ use std::iter::Map;
 use std::ops::Add;
 use std::{fmt, mem};
 
+use super::answer::Answer;
 use super::caveat::{Caveat, Footnote};
 use super::plot::Plot;
 use super::span::{Line, Span, Style};
@@ -21,6 +22,7 @@ pub struct Document {
 }
 
 pub enum Block {
+    Answer(Answer),
     Line(Line),
     Heading(String),
     Warning(Caveat),
@@ -28,7 +30,7 @@ pub enum Block {
     Plot(Box<Plot>),
     /// To be copied as it is.
     Code(String),
-    /// Detail that a page hides until it is clicked.
+    /// Detail that a page hides until it is clicked, and a terminal without `--verbose`.
     Folded(Section),
 }
 
@@ -63,6 +65,21 @@ impl Document {
     pub(crate) fn folded(title: impl Into<String>, parts: impl IntoIterator<Item = Self>) -> Self {
         let section = Section::new(title, parts);
         (!section.parts.is_empty()).then_some(Block::Folded(section)).into()
+    }
+
+    /// Parts that only `--verbose` shows, each after a blank line.
+    pub fn detail(parts: impl IntoIterator<Item = Self>) -> Self {
+        Self::folded("Details", parts)
+    }
+
+    /// With the warnings that concern only other metrics than `keys` made minor.
+    pub fn focused_on(mut self, keys: &[String]) -> Self {
+        for block in &mut self.blocks {
+            if let Block::Warning(caveat) = block {
+                caveat.focus_on(keys);
+            }
+        }
+        self
     }
 
     pub(crate) fn code(code: &str) -> Self {
@@ -170,6 +187,7 @@ conversions! {
     [] text: String => Span::from(text).into();
     [] count: usize => count.to_string().into();
     [] block: Block => Self { blocks: vec![block], open_line: Line::new() };
+    [] answer: Answer => Block::Answer(answer).into();
     [] caveat: Caveat => Block::Warning(caveat).into();
     [] table: Table => (!table.body.is_empty()).then_some(Block::Table(table)).into();
     [] plot: Plot => (!plot.is_empty()).then(|| Block::Plot(plot.into())).into();

@@ -27,6 +27,7 @@ macro_rules! cells {
     ($($cells:expr),* $(,)?) => { [$($crate::model::IntoCells::into_cells($cells)),*].concat() };
 }
 
+mod answer;
 mod caveat;
 mod document;
 pub mod plot;
@@ -34,9 +35,10 @@ mod report;
 mod span;
 mod table;
 
+pub use answer::{Answer, Tone};
 pub use caveat::{Caveat, Footnote};
 pub use document::{Block, Document, Section, Template};
-pub use report::{Banner, Check, Report, Source, Tile, Tone};
+pub use report::{Banner, Check, Report, Source, Tile};
 pub use span::{Line, Span, Style, bad, caution, dim, good, strong};
 pub use table::{Cell, IntoCells, Table};
 

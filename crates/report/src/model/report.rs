@@ -2,6 +2,7 @@
 
 use tailmark_core::GateOutcome;
 
+use super::answer::Tone;
 use super::caveat::Caveat;
 use super::document::{Block, Document, Section};
 use super::span::Line;
@@ -21,24 +22,6 @@ pub struct Report {
     pub(crate) evidence: Vec<Section>,
     pub(crate) provenance: Option<Section>,
     pub(crate) checks: Vec<Check>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Tone {
-    Bad,
-    Caution,
-    Good,
-    Neutral,
-}
-
-impl From<GateOutcome> for Tone {
-    fn from(gate: GateOutcome) -> Self {
-        match gate {
-            GateOutcome::Pass => Self::Good,
-            GateOutcome::Inconclusive => Self::Caution,
-            GateOutcome::Fail => Self::Bad,
-        }
-    }
 }
 
 /// One verdict, in plain words.

@@ -70,6 +70,7 @@ impl Report {
         html! {
             @for block in &document.blocks {
                 @match block {
+                    Block::Answer(answer) => @for line in answer.lines() { (paragraph(&line)) },
                     Block::Line(line) => (paragraph(line)),
                     Block::Heading(title) => (paragraph(&[strong(title)])),
                     Block::Warning(caveat) => (paragraph(&caveat.line())),

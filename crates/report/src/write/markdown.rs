@@ -68,6 +68,7 @@ fn table(Grid { is_text, headings, rows, remark }: Grid) -> String {
 fn document(document: &Document) -> String {
     let line = |line: &[Span]| if is_blank(line) { String::new() } else { paragraph(line) + "\n\n" };
     let block = |block: &Block| match block {
+        Block::Answer(answer) => answer.lines().iter().map(|own| line(own)).collect(),
         Block::Line(own) => line(own),
         Block::Heading(title) => line(&[strong(title)]),
         Block::Warning(caveat) => line(&caveat.line()),

@@ -4,26 +4,86 @@ use anstyle::AnsiColor;
 use unicode_width::UnicodeWidthStr;
 
 use super::inert;
-use crate::model::{Block, Document, Span, Style, Table, strong};
+use crate::format::counted;
+use crate::model::{Block, Caveat, Document, Span, Style, Table, dim, strong};
+
+const MAX_ANSWER_LINES: usize = 3;
+/// Of one warning, and of all that are shown.
+const MAX_WARNING_LINES: (usize, usize) = (3, 7);
+const HANGING_INDENT: &str = "  ";
 
 impl Document {
-    /// The text for a terminal. Plots are left out, and folded sections stand open.
+    /// All of the text, for `--verbose`. Plots are left out.
     pub fn terminal(&self) -> String {
         self.blocks.iter().map(block).collect::<String>() + &spans(&self.open_line)
     }
+
+    /// The text without its details, with answers and warnings wrapped at `width`. The warnings come last, and only
+    /// the worst few are spelled out.
+    pub fn brief(&self, width: usize) -> String {
+        let (mut text, mut caveats) = (String::new(), Vec::new());
+        for own in &self.blocks {
+            match own {
+                Block::Warning(caveat) => caveats.push(caveat),
+                Block::Folded(_) => {}
+                Block::Line(line) if line.is_empty() && text.ends_with("\n\n") => {}
+                Block::Answer(answer) => {
+                    let lines = answer.lines().into_iter().take(MAX_ANSWER_LINES);
+                    text.extend(lines.flat_map(|line| wrapped(&line, width)).map(|line| line + "\n"));
+                }
+                Block::Line(_) | Block::Heading(_) | Block::Table(_) | Block::Plot(_) | Block::Code(_) => {
+                    text += &block(own);
+                }
+            }
+        }
+        text + &worst_warnings(caveats, width) + &spans(&self.open_line)
+    }
+}
+
+fn worst_warnings(caveats: Vec<&Caveat>, width: usize) -> String {
+    let (all, (max_each, max_together)) = (caveats.len(), MAX_WARNING_LINES);
+    let (mut lines, mut shown, mut is_cut) = (Vec::new(), 0, false);
+    for caveat in Caveat::rank(caveats, |it| it).0 {
+        let mut own = wrapped(&caveat.line(), width);
+        if own.len() > max_each {
+            own = wrapped(&caveat.line(), width - 1);
+            own.truncate(max_each);
+            own[max_each - 1].push('…');
+            is_cut = true;
+        }
+        if lines.len() + own.len() > max_together {
+            break;
+        }
+        lines.extend(own);
+        shown += 1;
+    }
+    let rest = match (all - shown, shown) {
+        (0, _) => is_cut.then(|| "--verbose shows the warnings in full.".into()),
+        (hidden, 0) => Some(format!("--verbose shows {}.", counted(hidden, "minor warning"))),
+        (hidden, _) => Some(format!("--verbose shows {}.", counted(hidden, "more warning"))),
+    };
+    lines.into_iter().chain(rest.map(|rest| span(&dim(rest)))).map(|line| line + "\n").collect()
+}
+
+/// Words stay whole, so that a path or a flag can be copied.
+fn wrapped(line: &[Span], width: usize) -> Vec<String> {
+    let options = textwrap::Options::new(width)
+        .subsequent_indent(HANGING_INDENT)
+        .break_words(false)
+        .word_splitter(textwrap::WordSplitter::NoHyphenation);
+    textwrap::wrap(&spans(line), options).into_iter().map(String::from).collect()
 }
 
 fn block(block: &Block) -> String {
     match block {
+        Block::Answer(answer) => answer.lines().iter().map(|line| spans(line) + "\n").collect(),
         Block::Line(line) => spans(line) + "\n",
         Block::Heading(title) => span(&strong(title)) + "\n",
         Block::Warning(caveat) => spans(&caveat.line()) + "\n",
         Block::Table(own) => table(own),
         Block::Plot(_) => String::new(),
         Block::Code(code) => inert(code) + "\n",
-        Block::Folded(section) => {
-            span(&strong(&section.title)) + "\n" + &section.parts.iter().map(Document::terminal).collect::<String>()
-        }
+        Block::Folded(section) => section.parts.iter().map(|part| format!("\n{}", part.terminal())).collect(),
     }
 }
 
