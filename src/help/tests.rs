@@ -1,4 +1,4 @@
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use clap::error::{ContextKind, ErrorKind};
 
@@ -8,6 +8,20 @@ use super::*;
 mod manual;
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
+/// In the README and the pages that are written by hand, as `wc -w` counts them.
+const MAX_WORDS: usize = 15_000;
+
+fn read(path: PathBuf) -> (PathBuf, String) {
+    let page = std::fs::read_to_string(&path).unwrap();
+    (path, page)
+}
+
+/// The README, and the pages under `docs/`.
+fn pages() -> Vec<(PathBuf, String)> {
+    let paths = std::fs::read_dir(Path::new(ROOT).join("docs")).unwrap().map(|entry| entry.unwrap().path());
+    let paths = paths.filter(|path| path.extension().is_some_and(|it| it == "md"));
+    paths.chain([Path::new(ROOT).join("README.md")]).map(read).collect()
+}
 
 /// The command that `words` call, or why they can't be parsed. Prose may name a command without all that it needs.
 fn parsed(words: &[String], may_be_partial: bool) -> Result<String, String> {
@@ -71,11 +85,8 @@ fn every_command_has_examples_of_itself_that_parse_and_fit_a_narrow_terminal() {
 
 #[test]
 fn every_command_in_the_readme_and_the_docs_parses() {
-    let pages = std::fs::read_dir(Path::new(ROOT).join("docs")).unwrap().map(|entry| entry.unwrap().path());
-    let pages = pages.filter(|path| path.extension().is_some_and(|it| it == "md"));
     let (mut faults, mut count) = (Vec::new(), 0);
-    for path in pages.chain([Path::new(ROOT).join("README.md")]) {
-        let page = std::fs::read_to_string(&path).unwrap();
+    for (path, page) in pages() {
         // A page that shows a tailmark.toml leaves flags to it.
         let has_settings = manual::settings(&page).is_some();
         let scripts = manual::blocks(&page, &["sh", "bash", "yaml"]).into_iter().map(|it| (it, has_settings));
@@ -103,11 +114,51 @@ fn the_reference_is_current() {
 }
 
 #[test]
-fn every_code_of_a_warning_is_explained() {
-    let read = |file: &str| std::fs::read_to_string(Path::new(ROOT).join(file)).unwrap();
-    let schema: serde_json::Value = serde_json::from_str(&read("schema/result.json")).unwrap();
-    let codes = schema["$defs"]["WarningCode"]["oneOf"][0]["enum"].as_array().unwrap();
-    let explained = manual::spans(&read("docs/warnings.md"));
-    let missing: Vec<_> = codes.iter().filter(|code| !explained.iter().any(|span| *code == span)).collect();
-    assert!(missing.is_empty(), "docs/warnings.md lacks {missing:?}");
+fn the_manual_is_short() {
+    let pages = pages().into_iter().filter(|(path, _)| !path.ends_with("commands.md"));
+    let words: usize = pages.map(|(_, page)| page.split_whitespace().count()).sum();
+    assert!(words <= MAX_WORDS, "the manual has {words} words; move details to the help or a doc comment");
+}
+
+fn prose(page: &str) -> impl Iterator<Item = &str> {
+    page.split("```").step_by(2)
+}
+
+fn links(page: &str) -> Vec<String> {
+    prose(page)
+        .flat_map(|text| text.split("](").skip(1))
+        .filter_map(|rest| Some(rest.split_once(')')?.0.into()))
+        .collect()
+}
+
+/// Those that GitHub gives to a page's headings.
+fn anchors(page: &str) -> Vec<String> {
+    let headings = prose(page).flat_map(str::lines).filter_map(|line| line.strip_prefix('#')?.split_once(' '));
+    let is_dropped = |c: char| !c.is_alphanumeric() && !"-_ ".contains(c);
+    headings.map(|(_, text)| text.to_lowercase().replace(is_dropped, "").replace(' ', "-")).collect()
+}
+
+#[test]
+fn every_link_leads_to_a_file_and_a_heading() {
+    let (mut broken, mut count) = (Vec::new(), 0);
+    for (path, page) in pages().into_iter().chain([read(Path::new(ROOT).join("CHANGELOG.md"))]) {
+        for link in links(&page).into_iter().filter(|link| !link.contains("://")) {
+            let (file, anchor) = link.split_once('#').unwrap_or((&link, ""));
+            let target = if file.is_empty() { path.clone() } else { path.parent().unwrap().join(file) };
+            count += 1;
+            if !target.exists() || !(anchor.is_empty() || anchors(&read(target).1).contains(&anchor.into())) {
+                broken.push(format!("{}: {link}", path.display()));
+            }
+        }
+    }
+    assert!(broken.is_empty(), "{}", broken.join("\n"));
+    assert!(count > 50, "only {count} links were found");
+}
+
+#[test]
+fn the_readme_lists_every_page() {
+    let listed = links(&read(Path::new(ROOT).join("README.md")).1);
+    for (path, _) in pages().iter().filter(|(path, _)| !path.ends_with("README.md")) {
+        assert!(listed.iter().any(|link| path.ends_with(link)), "{}", path.display());
+    }
 }

@@ -16,8 +16,12 @@ struct Reader {
     url: String,
 }
 
-fn page(name: &str) -> String {
-    std::fs::read_to_string(format!("{}/docs/{name}", env!("CARGO_MANIFEST_DIR"))).unwrap()
+/// The text of a page from `heading` up to the next one of its level.
+fn section(page: &str, heading: &str) -> String {
+    let text = std::fs::read_to_string(format!("{}/{page}", env!("CARGO_MANIFEST_DIR"))).unwrap();
+    let (_, rest) =
+        text.split_once(&format!("\n## {heading}\n")).unwrap_or_else(|| panic!("{page} has no '{heading}'"));
+    rest.split("\n## ").next().unwrap().into()
 }
 
 fn has(words: &[String], flag: &str) -> bool {
@@ -79,13 +83,13 @@ impl Reader {
         assert!(ran.code == 0 || is_excused, "{}\nexit {}\n{}{}", words.join(" "), ran.code, ran.out, ran.err);
     }
 
-    fn follow(name: &str) -> Self {
-        let (reader, page) = (Self::new(), page(name));
-        if let Some(settings) = manual::settings(&page) {
+    fn follow(section: &str) -> Self {
+        let reader = Self::new();
+        if let Some(settings) = manual::settings(section) {
             reader.desk.write("tailmark.toml", settings);
         }
-        let calls = manual::calls(&manual::blocks(&page, &["sh"]).concat());
-        assert!(calls.len() > 1, "{name} has no commands");
+        let calls = manual::calls(&manual::blocks(section, &["sh"]).concat());
+        assert!(calls.len() > 1, "no commands in: {section}");
         calls.into_iter().for_each(|words| reader.call(words));
         reader
     }
@@ -103,13 +107,20 @@ impl Drop for Reader {
 }
 
 #[test]
+fn the_jobs_of_the_readme_can_be_done() {
+    let reader = Reader::follow(&section("README.md", "Use it"));
+    reader.assert_has_report();
+    assert!(reader.desk.read("experiment.json").contains("\"comparisons\""));
+}
+
+#[test]
 fn comparing_two_settings_ends_in_a_report() {
-    Reader::follow("compare-settings.md").assert_has_report();
+    Reader::follow(&section("docs/comparing.md", "Compare two results")).assert_has_report();
 }
 
 #[test]
 fn sizing_a_deployment_ends_in_a_count_of_replicas_and_a_report() {
-    let reader = Reader::follow("size-a-deployment.md");
+    let reader = Reader::follow(&section("docs/capacity.md", "Size a deployment"));
     let capacity: Value = serde_json::from_str(&reader.desk.read("capacity.json")).unwrap();
     assert!(capacity["capacity"]["confirmed"] == true && capacity["fleet"]["replicas"].as_u64() > Some(1));
     reader.assert_has_report();
@@ -117,15 +128,17 @@ fn sizing_a_deployment_ends_in_a_count_of_replicas_and_a_report() {
 
 #[test]
 fn the_file_of_settings_does_what_its_comments_say() {
-    let base: Value = serde_json::from_str(&Reader::follow("install.md").desk.read("base.json")).unwrap();
+    let reader = Reader::follow(&section("docs/running.md", "Settings in a file"));
+    let base: Value = serde_json::from_str(&reader.desk.read("base.json")).unwrap();
     assert_eq!((&base["plan"]["shape"]["concurrency"], base["runs"].as_array().unwrap().len()), (&json!(16), 5));
 }
 
 #[test]
 fn each_flag_that_stands_for_one_of_vllms_runs() {
-    let (reader, page) = (Reader::follow("from-vllm.md"), page("from-vllm.md"));
+    let section = section("docs/running.md", "From `vllm bench serve`");
+    let reader = Reader::follow(&section);
     reader.assert_has_report();
-    let rows = page.split_once("## Flags").unwrap().1.lines().filter_map(|row| row.split(" | ").nth(1));
+    let rows = section.lines().filter_map(|row| row.split(" | ").nth(1));
     let flags: Vec<_> = rows.flat_map(manual::spans).filter(|span| span.starts_with("--")).collect();
     assert!(flags.len() > 30);
     for flags in flags.into_iter().filter(|flags| !flags.contains("hf://")) {
@@ -146,7 +159,8 @@ fn each_flag_that_stands_for_one_of_vllms_runs() {
 
 #[test]
 fn gating_a_pull_request_ends_in_reports_and_a_history() {
-    let reader = Reader::follow("ci.md");
+    let reader =
+        Reader::follow(&["Gate a pull request", "Track a history"].map(|it| section("docs/comparing.md", it)).concat());
     assert!(
         reader.desk.read("junit.xml").contains("<testcase") && reader.desk.read("history.html").contains("tuesday")
     );

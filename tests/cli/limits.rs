@@ -1,4 +1,4 @@
-//! Input past each limit of docs/limits.md, under a cap on memory. Where it can be, it is endless or larger than the cap.
+//! Input past each limit of docs/commands.md, under a cap on memory. Where it can be, it is endless or larger than the cap.
 
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read, Write};

@@ -72,9 +72,11 @@ impl fmt::Display for Failure {
 pub enum ErrorKind {
     /// No connection could be made, to the server or through the proxy.
     Connect,
+    /// The TLS handshake failed.
     Tls,
     /// HTTP 4xx, other than 429.
     Rejected,
+    /// HTTP 429.
     RateLimited,
     /// HTTP 5xx.
     ServerError,
@@ -92,7 +94,9 @@ pub enum ErrorKind {
     Incomplete,
     /// The reply finished without any output.
     Empty,
+    /// The reply did not end within `--timeout`.
     Timeout,
+    /// The reply exceeded a limit on its size.
     TooLarge,
     /// The reply is not the HTTP, the events or the JSON that the API promises.
     Protocol,

@@ -24,6 +24,22 @@ impl Latency {
     pub const fn at(self, stat: Stat) -> LatencyMetric {
         LatencyMetric { latency: self, stat }
     }
+
+    /// What it measures, for the reference.
+    pub fn definition(self) -> &'static str {
+        match self {
+            Self::Ttft => "From a request's start to the first chunk that carries output.",
+            Self::FirstAnswer => {
+                "From its start to the first output that is not reasoning, where reasoning came first."
+            }
+            Self::Tpot => "E2E less TTFT, over the tokens that arrived after the first chunk.",
+            Self::Itl => "Every gap between chunks of output, pooled. A chunk may hold several tokens.",
+            Self::WorstGap => "Each request's largest gap, which shows a stall that pooled gaps hide.",
+            Self::E2e => {
+                "From its start to the last chunk that carries output. A reply that is not streamed has only this."
+            }
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
@@ -128,61 +144,111 @@ pub struct MetricInfo {
 
 /// Declares each metric's constant and its row of `SCALARS`: key, label, unit, and which way is better if either is.
 macro_rules! scalars {
-    ($($name:ident = $key:literal, $label:literal, $unit:ident $(, $better:ident)?;)*) => {
-        $(pub const $name: &str = $key;)*
+    ($($(#[doc = $doc:literal])* $name:ident = $key:literal, $label:literal, $unit:ident $(, $better:ident)?;)*) => {
+        $($(#[doc = $doc])* pub const $name: &str = $key;)*
+        /// Each key with its doc comment, for the reference.
+        pub const DEFINITIONS: &[(&str, &str)] = &[$(($key, concat!($($doc),*))),*];
         const SCALARS: &[(&str, &str, Unit, Option<Direction>)] =
             &[$(($name, $label, Unit::$unit, [$(Some(Direction::$better),)? None][0]),)*];
     };
 }
 
 scalars! {
+    /// Output tokens received inside the window, of successful requests, per second.
     THROUGHPUT = "throughput_tok_s", "throughput", TokensPerSecond, Higher;
+    /// Prompt tokens per second, of requests whose first token came inside the window.
     INPUT_THROUGHPUT = "input_tok_s", "input throughput", TokensPerSecond, Higher;
+    /// Input and output tokens per second.
     TOTAL_THROUGHPUT = "total_tok_s", "total throughput", TokensPerSecond, Higher;
+    /// The median over requests of 1 / TPOT.
     USER_THROUGHPUT = "tok_s_per_user", "speed per user", TokensPerSecond, Higher;
+    /// Requests that completed inside the window, per second.
     REQUEST_RATE = "requests_per_s", "completions", RequestsPerSecond, Higher;
+    /// Throughput, times the share of tokens whose request met every limit of the SLO.
     GOODPUT = "goodput_tok_s", "goodput", TokensPerSecond, Higher;
+    /// The share of requests that met every limit of the SLO.
     SLO_SHARE = "slo_share", "within SLO", Share, Higher;
+    /// Measured requests.
     REQUESTS = "requests", "requests", Count;
+    /// Measured requests that failed.
     ERRORS = "errors", "errors", Count, Lower;
+    /// Their share.
     ERROR_RATE = "error_rate", "error rate", Share, Lower;
+    /// Requests in flight when the run was stopped.
     UNFINISHED = "unfinished", "unfinished", Count;
+    /// Requests cancelled by `--hang-up`. They are no errors, and their tokens and latencies are left out.
     HUNG_UP = "hung_up", "hung up", Count;
+    /// Requests sent again because a reused connection closed before replying.
     RESENT = "resent", "resent", Count;
+    /// The total over successful measured requests.
     PROMPT_TOKENS = "prompt_tokens", "prompt tokens", Count;
+    /// The mean, in tables by class or turn.
     MEAN_PROMPT_TOKENS = "prompt_tokens_mean", "mean prompt", Count;
+    /// The total over successful measured requests, reasoning included.
     OUTPUT_TOKENS = "output_tokens", "output tokens", Count;
+    /// The planned total, where the server counted another.
     PLANNED_PROMPT_TOKENS = "planned_prompt_tokens", "prompt tokens planned", Count;
+    /// The total that successful requests asked for.
     ASKED_OUTPUT_TOKENS = "asked_output_tokens", "output tokens asked", Count;
+    /// Prompt tokens that replies report as cached. vLLM needs `--enable-prompt-tokens-details`.
     CACHED_TOKENS = "cached_tokens", "cached tokens", Count;
+    /// Cached over prompt tokens, from the replies or else from the engine's counters.
     HIT_RATE = "prefix_cache_hit_rate", "cache hits", Share;
+    /// The share of prompt tokens that earlier requests of the run also had: about the most that a cache can hit.
     REUSABLE_SHARE = "reusable_share", "reusable", Share;
+    /// The rate that an open loop reached.
     SEND_RATE = "sent_per_s", "sent", RequestsPerSecond;
+    /// The mean wait behind `--concurrency` in an open loop, which counts as latency.
     CAP_WAIT = "cap_wait_mean_ms", "wait behind the cap", Millis;
+    /// The mean wait for a connection, which counts as latency.
     CONNECT_WAIT = "connect_wait_mean_ms", "wait for a connection", Millis;
+    /// How late the client was in sending or reading: the median.
     LAG_P50 = "lag_p50_ms", "client lag p50", Millis;
+    /// The same at p99.
     LAG_P99 = "lag_p99_ms", "client lag p99", Millis;
+    /// The same at its worst.
     LAG_MAX = "lag_max_ms", "client lag max", Millis;
+    /// Requests waiting in the engine: p95 over time.
     QUEUE_P95 = "queue_p95", "queue p95", Count, Lower;
+    /// The same, as a mean over time.
     QUEUE_MEAN = "queue_mean", "queue mean", Count;
+    /// Requests in the engine's batch, as a mean over time.
     RUNNING_MEAN = "running_mean", "batch mean", Count;
+    /// The largest batch that was sampled.
     RUNNING_MAX = "running_max", "batch max", Count;
+    /// The share in use of the fullest KV pool, as a mean over time.
     KV_USAGE_MEAN = "kv_usage_mean", "KV use mean", Share;
+    /// The highest share that was sampled.
     KV_USAGE_MAX = "kv_usage_max", "KV use max", Share;
+    /// Preemptions inside the window (vLLM and SGLang).
     PREEMPTIONS = "preemptions", "preemptions", Count, Lower;
+    /// Speculative decoding: accepted over drafted tokens.
     ACCEPTANCE_RATE = "spec_acceptance_rate", "drafts accepted", Share;
+    /// Speculative decoding: tokens that a step yields.
     ACCEPTANCE_LENGTH = "spec_acceptance_length", "tokens a step", Count;
+    /// `--gpus`, or else the GPUs that were sampled.
     GPUS = "gpus", "GPUs", Count;
+    /// The mean of the GPUs' total power, with idle power and without the rest of the host.
     POWER = "power_w", "power", Watts;
+    /// That power times the window, from the energy counter where there is one.
     ENERGY = "energy_j", "energy", Joules;
+    /// Throughput over power. Absent where `--gpus` differs from the number sampled.
     TOKENS_PER_JOULE = "tokens_per_joule", "efficiency", TokensPerJoule, Higher;
+    /// The share of time in which any kernel ran, which says little about spare capacity.
     GPU_UTILIZATION = "gpu_utilization", "GPU busy", Share;
+    /// The highest total of GPU memory in use.
     GPU_MEMORY = "gpu_memory_mib", "GPU memory", Mebibytes;
+    /// The mean SM clock.
     GPU_CLOCK = "gpu_clock_mhz", "GPU clock", Megahertz;
+    /// The mean memory clock.
     GPU_MEMORY_CLOCK = "gpu_memory_clock_mhz", "GPU memory clock", Megahertz;
+    /// The highest of any GPU.
     GPU_TEMPERATURE = "gpu_temperature_c", "GPU temperature", Celsius;
+    /// The calculated share of peak memory bandwidth that decoding uses; needs `--model-config`.
     BANDWIDTH_UTILIZATION = "decode_bandwidth_utilization", "decode bandwidth", Share;
+    /// Dollars for a million output tokens at this load. Cached prompt tokens are priced like the others.
     COST_PER_MTOK = "cost_per_mtok", "cost per Mtok", Dollars, Lower;
+    /// Dollars for 1,000 requests at this load.
     COST_PER_1K_REQUESTS = "cost_per_1k_requests", "cost per 1k requests", Dollars, Lower;
 }
 

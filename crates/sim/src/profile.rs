@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tailmark_core::{Engine, Failure, ServerInfo, Warning};
 use tailmark_util::ParseError;
@@ -23,30 +24,40 @@ pub enum ProfileError {
 }
 
 /// The default is an 8B model on an H200, with costs worked out from its bandwidth and arithmetic, not fitted.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Profile {
+    /// The name that it serves.
     pub model: String,
+    /// The context, in tokens.
     pub max_model_len: u32,
+    /// Sequences that run at once.
     pub max_num_seqs: u32,
+    /// A step's budget of tokens.
     pub max_num_batched_tokens: u32,
+    /// A long prompt is split over steps.
     pub chunked_prefill: bool,
+    /// Full blocks stay cached until their memory is needed.
     pub prefix_caching: bool,
     /// A prompt is admitted only when all of it fits the pool, and not just its first chunk.
     pub reserve_whole_prompt: bool,
     /// Each step is planned during the one before, so a busy engine learns of arrivals and endings a step late.
     pub async_scheduling: bool,
-    /// Those that requests can use.
+    /// The KV pool that requests can use: vLLM's, less one block.
     pub kv_tokens: u32,
+    /// Tokens in a block of the KV pool.
     pub block_size: u32,
-    /// Every step reads the weights once.
+    /// The time of every step, which reads the weights once.
     pub step_ms: f64,
-    /// More for a step with any prefill, and for one of several sequences: they may take other kernels.
+    /// Extra time for a step with any prefill, which may take other kernels.
     pub prefill_step_ms: f64,
+    /// Extra time for a step with several sequences.
     pub batch_step_ms: f64,
+    /// The time for each prompt token in a step.
     pub prefill_us_per_token: f64,
+    /// The time for each decoding sequence in a step.
     pub decode_us_per_seq: f64,
-    /// Each sequence in a step reads its KV cache.
+    /// The time to read each token of KV cache in a step.
     pub context_ns_per_token: f64,
     /// Attention in prefill: for each new token and each token before it.
     pub attention_ns_per_pair: f64,
@@ -56,8 +67,10 @@ pub struct Profile {
     pub step_jitter: f64,
     /// The CV of the engine's speed from run to run.
     pub run_jitter: f64,
+    /// Another seed draws other jitter.
     pub jitter_seed: u32,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(skip)]
     pub fit: Option<FitMetadata>,
 }
 

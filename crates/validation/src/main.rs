@@ -1,4 +1,4 @@
-//! Prints the table of docs/statistics.md. The arguments are the number of trials for each figure, and the first row.
+//! Prints the figures behind docs/validation.md. The arguments are the number of trials for each figure, and the first row.
 
 use std::process::ExitCode;
 

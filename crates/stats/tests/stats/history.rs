@@ -1,4 +1,4 @@
-//! Seeded histories whose truth is known. With `--nocapture` these print the tables of docs/statistics.md.
+//! Seeded histories whose truth is known. With `--nocapture` these print the figures behind docs/validation.md.
 
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};

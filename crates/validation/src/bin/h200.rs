@@ -1,4 +1,4 @@
-//! Prints the table of docs/twin.md on a published H200 scenario, which does not say whether it scheduled ahead.
+//! Prints the figures behind docs/validation.md on a published H200 scenario, which does not say whether it scheduled ahead.
 
 use tailmark_validation::h200::{ROWS, fit};
 
