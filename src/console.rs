@@ -11,6 +11,8 @@ use tailmark_util::file::advice_for_room;
 use tailmark_util::redact;
 use tailmark_util::text::acts;
 
+use crate::screen;
+
 /// Text is wrapped at the terminal's width, within these bounds.
 const WIDTHS: (usize, usize) = (40, 100);
 
@@ -43,7 +45,7 @@ pub fn out(text: impl Into<Document>) {
 }
 
 fn write_out(mut stdout: impl Write, text: &str) {
-    if let Err(error) = stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush())
+    if let Err(error) = screen::without_block(|| stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()))
         && let Some(advice) = advice_for_room(&error)
     {
         let _ = LOST_OUTPUT.set(format!("standard output can't be written: {error}; {advice}"));
@@ -88,7 +90,8 @@ pub fn result(as_json: bool, document: &impl serde::Serialize, text: impl FnOnce
 
 /// Give all warnings in one call, since they are ranked together.
 pub fn note(text: impl Into<Document>) {
-    let _ = anstream::stderr().write_all(rendered(text.into()).as_bytes());
+    let text = rendered(text.into());
+    let _ = screen::without_block(|| anstream::stderr().write_all(text.as_bytes()));
 }
 
 pub fn error(message: &str) {

@@ -9,6 +9,7 @@ mod flags;
 pub mod fuzz_api;
 mod help;
 mod progress;
+mod screen;
 mod signals;
 mod subcommand;
 

@@ -10,6 +10,7 @@ pub mod eval;
 mod gate;
 mod history;
 mod imported;
+pub mod live;
 mod metric_role;
 mod noise;
 mod outcome;

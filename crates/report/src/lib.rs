@@ -17,6 +17,6 @@ pub use views::eval::drift;
 pub use views::requests::{Drawn, NotDrawn};
 pub use views::run::Runs;
 pub use views::{
-    audit, capacity, comparison, corpus, doctor, environment, eval, experiment, fit, noise, plan, run, sim_sweep,
+    audit, capacity, comparison, corpus, doctor, environment, eval, experiment, fit, live, noise, plan, run, sim_sweep,
     sweep, warnings,
 };

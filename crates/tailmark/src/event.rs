@@ -11,7 +11,8 @@ use tailmark_analysis::result::eval::{Drift, Eval, EvalPower};
 use tailmark_analysis::result::experiment::{ServerStart, StageResult};
 use tailmark_analysis::result::sweep::{Sweep, SweepKey};
 use tailmark_analysis::result::{Run, RunResult};
-use tailmark_core::{DryRunEstimate, Nanos, Progress, RequestRecord, Tick, Warning};
+use tailmark_core::eval::EvalResponse;
+use tailmark_core::{DryRunEstimate, Nanos, Plan, Progress, RequestRecord, TelemetrySample, Tick, Warning};
 
 use crate::error::Error;
 use crate::experiment::ExperimentDryRun;
@@ -44,8 +45,18 @@ pub enum Event<'a> {
     Measuring,
     /// The runs that follow are of the load with this name, such as `8 users`.
     LoadStarted(&'a str),
+    /// A protocol begins the step that follows `done` others, of `planned` if it knows how many there will be.
+    StepStarted { title: &'a str, done: usize, planned: Option<usize> },
+    /// What a step came to, in a few words, such as `40 req/s: met`.
+    StepResult(&'a str),
+    /// A short load begins that only shows how long runs must be. No result has its requests.
+    PilotStarted(&'a Plan),
+    /// A run of this plan begins.
+    RunStarted(&'a Plan),
     /// A request has ended.
     Record(&'a RequestRecord),
+    /// An engine or its GPUs were sampled.
+    Sample(&'a TelemetrySample),
     /// About ten times a second of a run's own clock.
     Progress { progress: &'a Progress, tick: Tick },
     /// Run `index`, from 0, of at most `runs` has ended.
@@ -58,6 +69,8 @@ pub enum Event<'a> {
     CalibrationEnded(Option<&'a std::path::Path>),
     /// The simulator is being fitted to this many loads.
     Fitting(usize),
+    /// A question of an eval or a drift check has its reply.
+    Replied(&'a EvalResponse),
     /// How far the questions of an eval or a drift check have come.
     Answered { done: u64, planned: u64, failed: u64, left: Option<Nanos> },
     /// An experiment waits until the servers and the teardown of an invocation that was killed have ended.

@@ -12,6 +12,7 @@ pub mod eval;
 pub mod experiment;
 pub mod fit;
 mod history;
+pub mod live;
 pub mod noise;
 pub mod plan;
 pub(crate) mod requests;

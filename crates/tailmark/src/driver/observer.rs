@@ -132,6 +132,7 @@ impl Observer for RunObserver<'_> {
         if let Some(log) = &mut self.log {
             log.append_sample(&sample);
         }
+        self.events.emit(Event::Sample(&sample));
         self.accumulator.add_sample(sample);
     }
 

@@ -97,6 +97,7 @@ impl<'a> Driver<'a> {
         let mut observer = RunObserver::new(context, place, log, limits, self.events, watch);
         let budget = Budget { spent, excess: carryover.get().excess, ..self.limits.budget };
         let (input, planned) = (RunInput { plan, index, tag: &tag, budget }, self.ready.requests(plan, index, salt));
+        self.events.emit(Event::RunStarted(plan));
         let end = self.backend.run(&input, requests.unwrap_or(planned.as_ref()), &mut observer)?;
         carryover.extend(observer.carryover(self.backend.elapsed()));
         let (accumulator, unsaved) = observer.finish();

@@ -202,6 +202,7 @@ impl<'a> Dispatcher<'a> {
         let is_unbilled = reply.error.as_ref().is_some_and(Failure::is_unbilled);
         self.limits.budget.settle(reserved, if is_unbilled { TokenUsage::default() } else { billed });
         self.unsaved = self.log.as_mut().and_then(|log| log.append(&key, pass, &reply).err());
+        self.events.emit(Event::Replied(&reply));
         self.replies.insert((key, pass), reply);
     }
 }

@@ -142,6 +142,7 @@ impl Calibration {
     pub fn measure(&mut self, driver: &mut Driver) -> Result<Option<StopReason>, BackendError> {
         let (mut spent, last) = (driver.limits.budget.spent, self.loads.len() - 1);
         let turns = (0..self.repeat).flat_map(|round| (0..=last).map(move |at| (Some(round), at)));
+        let planned = Some(FitPlan::WARMING.len() + self.repeat as usize * self.loads.len());
         for (number, (round, at)) in (1..).zip(FitPlan::WARMING.map(|at| (None, at)).into_iter().chain(turns)) {
             let of_mixed = self.loads[last - 1].result.runs.first();
             if let Some(rate) = of_mixed.and_then(|run| run.metrics.get(metric::REQUEST_RATE)) {
@@ -158,6 +159,7 @@ impl Calibration {
                 log: round.and_then(|round| store.begin_run(round as usize).ok()),
                 ..RunParams::new(&plan, round.unwrap_or(0), later_salt(result.salt, number))
             };
+            driver.events.emit(Event::StepStarted { title: "Calibration", done: number as usize - 1, planned });
             driver.events.emit(Event::LoadStarted(if round.is_some() { name } else { "warm-up" }));
             let RunOutput { run, spent: total, .. } = driver.run_once(params)?;
             let stop = run.stopped.or(driver.stop_after(&run));
