@@ -33,7 +33,7 @@ macro_rules! subcommands {
 pub fn subcommands() -> Vec<Subcommand> {
     let mut all = subcommands! {
         /// See what tailmark does, on a simulated server: no GPU, network or model
-        "demo" => Subcommand::plain(|_| demo::run());
+        "demo" => Subcommand::plain(demo::run);
         /// Measure how fast a server is on a load
         "run" => Subcommand::new(measure::run).closing(exit::HELP);
         /// Say how much of each metric is noise, whether there are modes, and how many repeats are needed

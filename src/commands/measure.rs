@@ -1,9 +1,9 @@
 //! `run`, `sweep` and `capacity`, and what all commands that measure share.
 
 use tailmark::spec::RunSpec;
-use tailmark::{CapacitySpec, Destination, Error, Finished, Forecast, Runner, SweepSpec, THIS_MEASUREMENT};
+use tailmark::{CapacitySpec, Destination, Error, Finished, Forecast, Runner, SweepSpec};
 use tailmark_analysis::result::{Noise, RunResult};
-use tailmark_report::{self as view, Document, text};
+use tailmark_report::{self as view, Document};
 
 use crate::exit::{self, Outcome};
 use crate::{console, progress};
@@ -31,45 +31,14 @@ pub fn run(spec: &RunSpec) -> Outcome {
     }
     let finished = runner.finish()?;
     let Finished { result, warnings_emitted, noise, .. } = &finished;
-    match noise {
-        Some(noise) => show(result, noise, *warnings_emitted, spec.json, spec.judging.verdict.all_metrics),
-        None => show_shard(result, *warnings_emitted, spec.json),
-    }
+    show(result, &noise.clone().unwrap_or_default(), *warnings_emitted, spec.json, spec.judging.verdict.all_metrics);
     conclude(finished)
 }
 
-/// A shard's metrics are of a part of the load, so it shows none.
-fn show_shard(result: &RunResult, warnings_shown: usize, as_json: bool) {
-    let id = result.plan.shard_id();
-    let text =
-        || text!("Shard {id} has ended; `tailmark merge` joins the results of all {}.\n", id.count().to_string());
-    console::answer(as_json, result, text, &result.warnings[warnings_shown..]);
-    if let Some(limit) = result.stopped.filter(|stop| stop.is_a_limit()) {
-        console::note(format!("It stopped because {limit}.\n"));
-    }
-}
-
-/// The first so many of the result's own warnings have been shown already.
-pub fn show(result: &RunResult, noise: &Noise, warnings_shown: usize, as_json: bool, all_metrics: bool) {
-    console::note("\n");
-    if as_json {
-        console::json(result);
-    } else {
-        console::out(view::run::result(result, noise));
-        console::out(match result.noise {
-            Some(_) => text!("\n{}", view::noise::result("Noise", noise)),
-            None => view::noise::modes(noise),
-        });
-        if let Some(comparison) = &result.comparison {
-            console::out(text!("\n{}", view::comparison::result(comparison, all_metrics)));
-        }
-        console::note("\n");
-    }
-    console::note(view::warnings(&result.warnings[warnings_shown..]));
-    console::note(view::run::warnings(result));
-    let of_comparison = result.comparison.iter().flat_map(|comparison| &comparison.warnings);
-    let new: Vec<_> = of_comparison.filter(|warning| !warning.has_subject(THIS_MEASUREMENT)).cloned().collect();
-    console::note(view::warnings(&new));
+/// The first so many of the result's own warnings have been emitted already.
+pub fn show(result: &RunResult, noise: &Noise, warnings_emitted: usize, as_json: bool, all_metrics: bool) {
+    let warnings = view::run::all_warnings(result, console::already_shown(warnings_emitted));
+    console::result(as_json, result, || view::run::measurement(result, noise, all_metrics), warnings);
 }
 
 pub fn sweep(spec: &SweepSpec) -> Outcome {

@@ -4,8 +4,8 @@ use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 
 use tailmark::{
-    AnyComparison, AuditSpec, CompareSpec, Error, ExportFormat, ExportSpec, ImportSpec, MergeSpec, NoiseSpec,
-    ReportSpec,
+    AnyComparison, AuditSpec, CompareSpec, Comparisons, Error, ExportFormat, ExportSpec, ImportSpec, MergeSpec,
+    NoiseSpec, ReportSpec,
 };
 use tailmark_analysis::RunSet;
 use tailmark_report::{self as view, Document};
@@ -23,16 +23,30 @@ pub fn noise(spec: &NoiseSpec) -> Outcome {
 }
 
 pub fn compare(spec: &CompareSpec) -> Outcome {
-    let (found, all_metrics) = (spec.run()?, spec.verdict.all_metrics);
+    let found = spec.run()?;
+    show_comparisons(spec, &found);
+    exit::conclude(&spec.verdict.decide(found.outcome()))
+}
+
+pub fn show_comparisons(spec: &CompareSpec, found: &Comparisons) {
+    let all_metrics = spec.verdict.all_metrics;
     let section = |comparison: &AnyComparison| match comparison {
         AnyComparison::Runs(it) => view::comparison::result(it, all_metrics),
         AnyComparison::Sweeps { comparison, plan } => view::sweep::comparison(comparison, plan, all_metrics),
         AnyComparison::Capacities(it) => view::comparison::result(it, true),
         AnyComparison::Answers(it) => view::eval::comparison(it),
     };
-    let text = || Document::spaced(found.each.iter().map(section).chain([view::comparison::ranking(&found.ranking)]));
-    console::answer(spec.json, &found, text, &found.warnings());
-    exit::conclude(&spec.verdict.decide(found.outcome()))
+    let of_runs = found.each.iter().filter_map(|it| if let AnyComparison::Runs(it) = it { Some(it) } else { None });
+    let of_runs: Vec<_> = of_runs.collect();
+    let mut warnings = view::warnings(&found.warnings());
+    if !of_runs.is_empty() {
+        warnings = warnings.focused_on(&Vec::from_iter(of_runs.iter().flat_map(|it| view::comparison::main_keys(it))));
+    }
+    let text = || match of_runs[..] {
+        [] => Document::spaced(found.each.iter().map(section)),
+        _ => view::comparison::several(&of_runs, &found.ranking, all_metrics),
+    };
+    console::result(spec.json, found, text, warnings);
 }
 
 pub fn audit(spec: &AuditSpec) -> Outcome {

@@ -58,18 +58,14 @@ fn the_served_simulator_counts_what_the_client_counts() {
 }
 
 #[test]
-fn the_demo_says_that_it_is_simulated_and_ends_with_a_real_command() {
+fn the_demo_fits_forty_lines_has_no_warning_and_ends_with_a_real_command() {
     let desk = Desk::new();
-    let ran = desk.tailmark("demo");
-    assert!(ran.code == 0 && ran.out.contains("SIMULATED"), "{}", ran.err);
-    assert!(
-        ["kv_tokens 800000 → 400000", "TTFT p95 has 2 modes", "requests flip"].iter().all(|it| ran.out.contains(it))
-    );
+    let ran = desk.brief("demo");
+    assert!(ran.code == 0 && ran.out.contains("SIMULATED") && !ran.err.contains("warning"), "{}", ran.err);
+    assert!(ran.out.lines().chain(ran.err.lines()).count() <= 40, "{}", ran.out);
+    assert!(["Bottleneck: queueing", "wins on goodput"].iter().all(|it| ran.out.contains(it)), "{}", ran.out);
     let page = desk.read("tailmark-demo.html");
-    assert!(
-        ["max_num_seqs=8 against max_num_seqs=16", "The requests that flip"].iter().all(|it| page.contains(it))
-            && page.contains("SIMULATED")
-    );
+    assert!(page.contains("SIMULATED") && page.contains("wins on goodput") && !page.contains(">warning<"));
     assert!(ran.out.trim_end().ends_with("tailmark run --url http://localhost:8000"));
 }
 

@@ -47,4 +47,5 @@ pub use reproducibility::CV_LIMIT;
 pub use run::{RequestSummary, RunAccumulator, RunContext, health};
 pub use run_set::{Round, RunConfig, RunEntry, RunRows, RunSet};
 pub use slo::{SloFinding, judge_slo, slo_outcome};
+pub use statistic::min_samples;
 pub use summary::{conclude, is_thin, loose_metrics};

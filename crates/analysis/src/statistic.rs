@@ -17,6 +17,6 @@ pub(crate) fn tail_share(stat: Stat) -> f64 {
 }
 
 /// The fewest values that pin it. 0 unless it is a percentile.
-pub(crate) fn min_samples(stat: Stat) -> u64 {
+pub fn min_samples(stat: Stat) -> u64 {
     if let Stat::Percentile(rank) = stat { samples_to_bound(rank / 100.0) } else { 0 }
 }

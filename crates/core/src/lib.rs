@@ -23,6 +23,7 @@ mod request;
 mod run_end;
 mod sample;
 mod schedule;
+mod scheduler_settings;
 mod shard_sync;
 mod size;
 mod slo;
@@ -54,6 +55,7 @@ pub use request::{Phase, Prompt, PromptBody, PromptSegment, Request, RequestStre
 pub use run_end::{ClientLoad, Extrapolation, HostLoad, RunEnd, ShardRun, StepLimits, Window};
 pub use sample::{EngineReading, GpuReading, TelemetrySample, TelemetryValue, Throttle};
 pub use schedule::Schedule;
+pub use scheduler_settings::{SCHEDULER_SETTINGS, SchedulerLimits};
 pub use shard_sync::{ClockCheck, ClockOffset, ShardSync, Skew, Straggler};
 pub use size::Bytes;
 pub use slo::{Slo, SloLimit};

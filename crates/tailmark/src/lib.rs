@@ -81,7 +81,6 @@ pub use output::Destination;
 pub use preflight::{Preflight, PreparedRun, UnresolvedPlan};
 pub use recover::{Recovered, recover};
 pub use report::{Report, ReportFormat, ReportSpec, report};
-pub use run::THIS_MEASUREMENT;
 pub use runner::{Finished, Protocol, Runner, Validated};
 pub use series::OutcomeSpec;
 pub use session::Forecast;

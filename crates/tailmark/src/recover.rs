@@ -65,8 +65,7 @@ fn rebuild_next_run(result: &mut RunResult, path: &Path) -> Result<Option<Run>, 
     if !records.exists() {
         return Ok(None);
     }
-    let template_tokens = result.environment.template_tokens;
-    let mut accumulator = RunAccumulator::new(RunContext { plan: &result.plan, template_tokens, extra: &[] });
+    let mut accumulator = RunAccumulator::new(RunContext::new(&result.plan, &result.environment, &[]));
     let mut has_records = false;
     read_records(&records, |record| {
         (result.spent, has_records) = (result.spent.plus(record.used()), true);

@@ -83,9 +83,9 @@ impl Regression {
         let unit = if counts_starts { "server start" } else { "run" };
         let advice = match repeats {
             _ if let Some(doubt) = self.evidence.doubt => doubt.to_string(),
-            _ if has_own_traffic => "send both sides the same traffic, with one --seed and one length".into(),
-            Some(repeats) => format!("about {} a side would decide it", counted(repeats, unit)),
-            None if !self.contrast.is_testable() => "give each side three runs at least".into(),
+            _ if has_own_traffic => "send both the same traffic, with one --seed and one length".into(),
+            Some(repeats) => format!("about {} of each would decide it", counted(repeats, unit)),
+            None if !self.contrast.is_testable() => "give each at least three runs".into(),
             None if self.evidence.assumed_error > 0.0 => {
                 format!("more runs can't decide it, because noise between server starts is assumed; {ADVICE}")
             }
@@ -106,7 +106,7 @@ pub(super) fn check(compared: &ComparedSets, tests: &[MetricThreshold], gates: u
             MetricThreshold::Change { key, limit } => (key, *limit),
         };
         let inconclusive = |reason| GateCheck::new(key, Some(limit), GateOutcome::Inconclusive, reason);
-        let Some(change) = change else { return inconclusive("a side has no valid run with this metric".into()) };
+        let Some(change) = change else { return inconclusive("a result has no valid run with this metric".into()) };
         let doubt = || bursts::doubt(compared, key, limit).or_else(|| worse_unpaired(compared, key, limit));
         match change.judge(adjusted.next().is_some_and(|p| p < LEVEL / gates as f64)) {
             (GateOutcome::Inconclusive, reason) => {

@@ -20,13 +20,13 @@ pub(super) type Pair = [Vec<usize>; 2];
 /// Why a metric's two values can't be tested against each other.
 #[derive(Clone, Copy, Debug, Error, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum UntestableReason {
-    #[error("a side has no whole run, and one that was cut short lacks its slowest requests")]
+    #[error("a result has no whole run, and one that was cut short lacks its slowest requests")]
     CutShort,
-    #[error("the side that seems better lost its server or ended on errors, and only its better runs are left")]
+    #[error("the result that seems better lost its server or ended on errors, and only its better runs are left")]
     BrokeDown,
     #[error("the different lengths alone could explain the difference")]
     DifferentWork,
-    #[error("a growing queue makes latency depend on a run's length, so measure both sides for as long")]
+    #[error("a growing queue makes latency depend on a run's length, so measure both for as long")]
     GrowingQueue,
     #[error("a gain of over 200 times is more likely another unit, a thousands mark, or 0 for a failed run")]
     ImplausibleGain,

@@ -91,7 +91,8 @@ impl GateForecast {
     fn gate_power(&self, label: &str, max_runs: u32) -> GatePower {
         let n = self.evidence.units[0].n;
         let thin = |why: String| {
-            let message = format!("the baseline is too thin to decide this gate, unless the change is large: {why}");
+            let message =
+                format!("the baseline has too few runs to decide this gate, unless the change is large: {why}");
             GatePower::TooThin(Warning::new(WarningCode::ThinBaseline, message))
         };
         if n == 1 {

@@ -36,7 +36,8 @@ pub(super) fn gate_margin(error: f64) -> f64 {
 pub(crate) fn assumption(noise: f64) -> Warning {
     let message =
         format!("the noise between server starts was not measured, so {} is assumed (--restart-noise)", percent(noise));
-    Warning::new(WarningCode::OneSitting, message)
+    // The intervals allow for it.
+    Warning::new(WarningCode::OneSitting, message).minor_if(true)
 }
 
 /// For a gate that the assumption keeps from being decided.

@@ -13,19 +13,18 @@ use crate::result::{Comparison, MetricChange, Verdict};
 use crate::run::is_unqueued;
 use crate::{RunConfig, RunSet, imported};
 
-const ONE_SIMULATED: &str = "only one side is simulated, so this sets a model against a measurement";
-const SEVERAL_CHANGES: &str =
-    "several things changed at once, so a difference can't be laid to any one; change one at a time";
-const DIFFERENT_TRACE: &str = "the sides were sent different traffic, so intervals include its noise, and some metrics \
-    can't be tested; give both one --seed and one length, and --same-trace to both or neither";
+const ONE_SIMULATED: &str = "only one result is simulated, so this compares a model with a measurement";
+const SEVERAL_CHANGES: &str = "several settings changed at once, so any of them may cause a difference";
+const DIFFERENT_TRACE: &str = "the results have different traffic, which widens the intervals and leaves some metrics \
+    untested; give both one --seed and one length, and --same-trace to both or neither";
 const MODES: &str = "runs fall into separate modes in {metrics}, so a mean there moves with how often each comes up; \
     `tailmark noise` shows them";
 const NO_VARIANCE: &str =
-    "neither side varies at all in {metrics}; if the values were rounded, the interval is too narrow";
+    "neither result varies at all in {metrics}; if the values were rounded, the interval is too narrow";
 const LESS_IS_BETTER: &str =
     "less is taken to be better in {metrics}; a name with throughput or per_s in it means that more is";
-const SEQUENTIAL: &str = "the number of runs was chosen after a look at the results, so tests and intervals are \
-    stricter to allow for it";
+const SEQUENTIAL: &str = "runs were added until the answer was clear, so tests and intervals are corrected for \
+    sequential testing";
 
 /// Turns gains in latency into losses where more requests failed, since failures are left out of latencies.
 pub(super) fn more_errors(compared: &ComparedSets, metrics: &mut BTreeMap<String, MetricChange>) -> Option<Warning> {
@@ -111,12 +110,13 @@ fn different_models((before, after): (&RunConfig, &RunConfig)) -> Option<Warning
     let message = match is_one_tokenizer {
         true => "two models are compared; both were measured with one tokenizer",
         false => {
-            "two models are compared, and their tokenizers may differ: a token of one need not be as much text as a token of the \
-                  other, so metrics for each token compare the engines' work and not the reader's speed"
+            "two models are compared, and their tokenizers may differ, so per-token metrics need not show which is \
+             faster for a reader"
         }
     };
     let models = [before, after].map(|setup| imported::known_model(&setup.plan));
-    (models[0] != models[1] && !models.contains(&None)).then(|| Warning::new(Code::DifferentModels, message))
+    (models[0] != models[1] && !models.contains(&None))
+        .then(|| Warning::new(Code::DifferentModels, message).minor_if(is_one_tokenizer))
 }
 
 fn different_clients((before, after): (&RunConfig, &RunConfig)) -> Option<Warning> {
@@ -138,16 +138,14 @@ fn different_clients((before, after): (&RunConfig, &RunConfig)) -> Option<Warnin
     let differing: Vec<_> =
         parts.into_iter().filter_map(|(name, differs)| (differs && is_known(name)).then_some(name)).collect();
     let message =
-        format!("the sides were not measured alike, which may explain a difference: {}", differing.join(", "));
+        format!("the results were not measured alike, which may explain a difference: {}", differing.join(", "));
     (!differing.is_empty()).then(|| Warning::new(Code::DifferentClients, message))
 }
 
 fn one_run(comparison: &Comparison) -> Option<Warning> {
     let message = match (comparison.baseline.runs, comparison.current.runs) {
         (1, 1) => "one run against one run can't tell a change from noise; repeat each, three times at least",
-        (1, 2..) | (2.., 1) => {
-            "one side has one run, which can show that a setting is worse and not that it is better; repeat it"
-        }
+        (1, 2..) | (2.., 1) => "one result has a single run, which can prove a loss but not a gain; repeat it",
         _ => return None,
     };
     Some(Warning::new(Code::OneRun, message))
@@ -155,8 +153,8 @@ fn one_run(comparison: &Comparison) -> Option<Warning> {
 
 fn unpaired(compared: &ComparedSets) -> Option<Warning> {
     let message = format!(
-        "{} had traffic that the baseline was not sent, and counted only for errors; give both sides as many runs",
-        counted(compared.unpaired_runs() as u64, "current run")
+        "{} had traffic that the baseline was not sent, and counted only for errors; give both as many runs",
+        counted(compared.unpaired_runs() as u64, "candidate run")
     );
     (compared.unpaired_runs() > 0).then(|| Warning::new(Code::Unpaired, message))
 }
@@ -168,8 +166,10 @@ fn one_start(compared: &ComparedSets, comparison: &Comparison) -> Option<Warning
         _ if compared.sets.iter().all(|set| set.is_simulated()) || (starts[0].is_some() && starts[0] == starts[1]) => {
             return None;
         }
-        (1, 1) => "each side is one server start, and no noise between starts is assumed, so it may pass for a change",
-        (1, 2..) | (2.., 1) => "one side is one server start, and is taken to vary between starts as the other does",
+        (1, 1) => "each result is from one server start and no restart noise is assumed, so it may look like a change",
+        (1, 2..) | (2.., 1) => {
+            "one result is from a single server start, and is assumed to vary between starts as the other does"
+        }
         _ => return None,
     };
     Some(Warning::new(Code::OneSitting, message))
@@ -192,8 +192,8 @@ fn gentle_load(compared: &ComparedSets, comparison: &Comparison) -> Option<Warni
     let rate = compared.sets[1].setup()?.plan.shape.rate();
     let harder = rate.map(|rate| format!(", or --rate {}", 4.0 * rate)).unwrap_or_default();
     let message = format!(
-        "this load may be too gentle to tell two servers apart: nothing queued on either side; \
-         compare them under stress too, as with --concurrency 64 --output-tokens 256{harder}"
+        "nothing queued, so this load may be too light to tell two servers apart; \
+         also try --concurrency 64 --output-tokens 256{harder}"
     );
     (never_queued(0)? && never_queued(1)? && !is_distinct).then(|| Warning::new(Code::GentleLoad, message))
 }

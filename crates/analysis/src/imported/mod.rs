@@ -35,7 +35,7 @@ fn recomputed(imported: &ImportedRun) -> Run {
     let is_unusual = |metric: &LatencyMetric| !Stat::DEFAULT.contains(&metric.stat);
     let extra: Vec<_> = imported.stated.iter().filter_map(|(key, _)| key.parse().ok()).filter(is_unusual).collect();
     let plan = imported.origin.plan();
-    let mut accumulator = RunAccumulator::new(RunContext { plan: &plan, template_tokens: 0, extra: &extra });
+    let mut accumulator = RunAccumulator::new(RunContext::new(&plan, &Default::default(), &extra));
     imported.records.iter().for_each(|record| accumulator.add(record.clone()));
     let mut run = accumulator.finish(&RunEnd { window: imported.window, ..RunEnd::default() }, 0);
     // An export lacks the warm-up and the drain, whose tokens inside the window are part of its rates.

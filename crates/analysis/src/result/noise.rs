@@ -8,7 +8,7 @@ use tailmark_core::Warning;
 
 use crate::result::{Bounds, Mode, Summary};
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Noise {
     /// Those that count.
     pub runs: usize,

@@ -277,6 +277,9 @@ pub struct Diagnosis {
     pub cause: Bottleneck,
     /// The evidence, and what to try.
     pub message: String,
+    /// What to try, by itself.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub advice: String,
 }
 
 /// In the order in which a run lists them: each may explain those after it.

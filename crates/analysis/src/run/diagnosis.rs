@@ -1,9 +1,10 @@
 //! What held a run back. Each finding gives its evidence, and none is made without any.
 
 use tailmark_core::metric::{self, Latency, Stat};
-use tailmark_core::{LoadModel, Nanos, Plan, RequestRecord, Throttle, WarningCode as Code, Window};
+use tailmark_core::{LoadModel, Nanos, Plan, RequestRecord, SchedulerLimits, Throttle, WarningCode as Code, Window};
 use tailmark_util::text::{counted, grouped, percent};
 
+use super::health::RELIEF;
 use super::stalls::{PrefillStalls, Stalls};
 use super::telemetry::{ENGINE_METRICS, SLOWDOWNS, Seen};
 use crate::result::{Bottleneck, Diagnosis, Run};
@@ -32,6 +33,11 @@ const MIN_COMPLETED_SHARE: f64 = 0.75;
 const MAX_CAP_WAIT_SHARE: f64 = 0.05;
 /// Waiting in a queue spreads TTFT: an M/M/1 queue's p95 is over four times its median.
 const UNQUEUED_SPREAD: f64 = 2.0;
+/// Of the KV pool, and of the limit on sequences.
+const FULL_SHARE: f64 = 0.9;
+
+/// What was seen, and what to try.
+type Finding = (String, String);
 
 /// Whether requests found the server free: by its queue where it shows one, else by the spread of their latency.
 pub(crate) fn is_unqueued(plan: &Plan, value_of: impl Fn(&str) -> Option<f64>) -> Option<bool> {
@@ -79,13 +85,16 @@ impl DiagnosisInputs {
         }
     }
 
-    pub fn diagnose(self, run: &Run, plan: &Plan, seen: &Seen) -> Vec<Diagnosis> {
+    pub fn diagnose(self, run: &Run, plan: &Plan, limits: SchedulerLimits, seen: &Seen) -> Vec<Diagnosis> {
         let is_measured = !run.warns(Code::NothingMeasured) && !run.warns(Code::ServerLost);
         let Some(window) = run.window.filter(|_| is_measured) else { return Vec::new() };
-        let case = DiagnosedRun { run, plan, seen, window };
+        let case = DiagnosedRun { run, plan, limits, seen, window };
         let (client, preemption) = (case.client(), case.preemption());
         let queueing = case.queueing(self.quickest_ttft.filter(|_| client.is_none()), preemption.is_some());
-        let queueing = queueing.into_iter().chain(case.waiting_outside()).reduce(|a, b| format!("{a}; and {b}"));
+        let queueing = queueing
+            .into_iter()
+            .chain(case.waiting_outside())
+            .reduce(|(seen, advice), (more, other)| (format!("{seen}; and {more}"), format!("{advice}; {other}")));
         let is_held_back = client.is_some() || preemption.is_some() || queueing.is_some();
         // A client that reads late sees gaps in all its streams too.
         let stalls = self.stalls.by_prefills(window).filter(|_| !run.warns(Code::ClientOverloaded));
@@ -97,13 +106,16 @@ impl DiagnosisInputs {
             (Bottleneck::PrefillStalls, stalls.and_then(|stalls| case.prefill_stalls(&stalls))),
             (Bottleneck::ArrivalBound, case.arrival_bound().filter(|_| !is_held_back)),
         ];
-        found.into_iter().filter_map(|(cause, message)| Some(Diagnosis { cause, message: message? })).collect()
+        let diagnosis =
+            |cause, (seen, advice): Finding| Diagnosis { cause, message: format!("{seen}; {advice}"), advice };
+        found.into_iter().filter_map(|(cause, finding)| Some(diagnosis(cause, finding?))).collect()
     }
 }
 
 struct DiagnosedRun<'a> {
     run: &'a Run,
     plan: &'a Plan,
+    limits: SchedulerLimits,
     seen: &'a Seen,
     window: Window,
 }
@@ -127,21 +139,20 @@ impl DiagnosedRun<'_> {
         [Latency::Ttft, Latency::E2e].into_iter().find_map(|it| Some((self.latency(it, Stat::Mean)?, it.label())))
     }
 
-    fn client(&self) -> Option<String> {
+    fn client(&self) -> Option<Finding> {
         let is_strain = |code| matches!(code, Code::ClientOverloaded | Code::ClientResources | Code::ClientCpu);
         if let Some(warning) = self.run.warnings.iter().find(|warning| is_strain(warning.code)) {
-            return Some(warning.message.clone());
+            let seen = warning.message.trim_end_matches(RELIEF).trim_end_matches("; ");
+            return Some((seen.into(), RELIEF.into()));
         }
         let ((response, name), wait) = (self.mean_response()?, self.get(metric::CAP_WAIT)?);
         let cap = self.plan.shape.width().filter(|_| wait >= WAIT_SHARE * response)?;
         let (wait, response) = (time(wait), time(response));
-        Some(format!(
-            "requests waited {wait} on average behind the client's own cap of {cap} in flight, of a mean {name} of \
-             {response}; raise --concurrency, or leave it out"
-        ))
+        let seen = format!("requests waited {wait} on average in the client, of a mean {name} of {response}");
+        Some((seen, format!("its own cap of {cap} in flight holds them back: raise --concurrency, or leave it out")))
     }
 
-    fn throttling(&self) -> Option<String> {
+    fn throttling(&self) -> Option<Finding> {
         let share = |reason: Throttle| Some((reason.names().1, self.get(reason.names().0)?));
         let slowdown = SLOWDOWNS.iter().filter_map(|(reason, _)| share(*reason)).max_by(|a, b| a.1.total_cmp(&b.1));
         let mut cap = [Throttle::PowerCap, Throttle::Unspecified].into_iter().filter_map(share);
@@ -149,7 +160,7 @@ impl DiagnosedRun<'_> {
             Some(slowdown) => (slowdown, "look at the host's cooling and power supply"),
             None => (
                 cap.find(|(_, share)| *share >= MIN_CAPPED_SHARE)?,
-                "that is usual at full load, and a host with another power limit will give other metrics",
+                "a power cap is usual at full load; a host with another limit will measure differently",
             ),
         };
         let signs = [
@@ -158,27 +169,39 @@ impl DiagnosedRun<'_> {
             self.seen.power_limit_w.map(|limit| format!(", with a limit of {limit:.0} W")),
         ];
         let signs: String = signs.into_iter().flatten().collect();
-        Some(format!("a GPU was under {reason} for {} of the window{signs}; {advice}", percent(share)))
+        Some((format!("a GPU was under {reason} for {} of the window{signs}", percent(share)), advice.into()))
     }
 
-    fn preemption(&self) -> Option<String> {
+    fn preemption(&self) -> Option<Finding> {
         let (count, requests) = (self.get(metric::PREEMPTIONS)?, self.get(metric::REQUESTS)?);
         let pool = self.get(metric::KV_USAGE_MAX).map(|it| format!(", with its KV pool up to {} full", percent(it)));
         let gaps =
             self.latency(Latency::WorstGap, Stat::Max).map(time).zip(self.latency(Latency::Itl, Stat::P50).map(time));
-        let gaps = gaps.map(|(worst, typical)| format!(", and a stream stood for up to {worst} (usually {typical})"));
+        let gaps = gaps.map(|(worst, typical)| format!(", and a stream stalled for up to {worst} (usually {typical})"));
         let signs: String = pool.into_iter().chain(gaps).collect();
         let seen = format!("{} in {}{signs}", counted(count as u64, "time"), counted(requests as u64, "request"));
-        let advice = "give it a larger KV pool, or let it run fewer sequences at once";
+        let advice = "give the engine a larger KV pool, or let it run fewer sequences at once";
         (count >= 1.0 && count >= MIN_PREEMPTED_SHARE * requests)
-            .then(|| format!("the engine preempted {seen}; {advice}"))
+            .then(|| (format!("the engine preempted {seen}"), advice.into()))
     }
 
-    fn queueing(&self, quickest_ttft: Option<Nanos>, is_preempting: bool) -> Option<String> {
-        const ADVICE: &str =
-            "lower the load, add a replica, or raise the engine's limit on sequences if its KV pool has room";
+    fn queueing_advice(&self) -> String {
+        let limit = self.limits.max_sequences.map(f64::from).zip(self.get(metric::RUNNING_MEAN));
+        let is_pool_full = self.get(metric::KV_USAGE_MAX).is_some_and(|used| used >= FULL_SHARE);
+        match limit {
+            _ if is_pool_full => "the KV pool is full: enlarge it, lower the load, or add a replica".into(),
+            Some((limit, running)) if running < FULL_SHARE * limit => "lower the load, or add a replica".into(),
+            // More than the limit are running where there are several replicas.
+            Some((limit, running)) if running.round() <= limit => {
+                format!("raise the engine's limit of {}, or lower the load", counted(limit as u64, "sequence"))
+            }
+            _ => "lower the load, add a replica, or let the engine run more sequences".into(),
+        }
+    }
+
+    fn queueing(&self, quickest_ttft: Option<Nanos>, is_preempting: bool) -> Option<Finding> {
         let Some((queue, share)) = self.get(metric::QUEUE_MEAN).zip(self.seen.queued_share) else {
-            return self.queueing_by_latency(quickest_ttft).map(|evidence| format!("{evidence}; {ADVICE}"));
+            return self.queueing_by_latency(quickest_ttft).map(|seen| (seen, self.queueing_advice()));
         };
         let (response, name) = self.mean_response()?;
         // Little's law.
@@ -192,22 +215,23 @@ impl DiagnosedRun<'_> {
         let running = self.get(metric::RUNNING_MEAN).map(|running| format!(" beside {running:.1} running"));
         // The law holds only for a steady queue of the measured requests.
         let is_steady = self.plan.course.is_none() && !self.run.warns(Code::QueueGrowing);
-        let meaning = if is_preempting {
-            "; those that were preempted wait there too".into()
+        let (share_of_wait, advice) = if is_preempting {
+            (String::new(), "those that were preempted wait there too".into())
         } else if self.run.warns(Code::ForeignTraffic) {
-            "; someone else's requests wait there too".into()
+            (String::new(), "someone else's requests wait there too".into())
         } else if is_steady && wait <= MAX_WAIT_SHARE * response {
-            format!(": about {} of a mean {name} of {}; {ADVICE}", time(wait.min(response)), time(response))
+            let (wait, response) = (time(wait.min(response)), time(response));
+            (format!(": about {wait} of a mean {name} of {response}"), self.queueing_advice())
         } else {
-            format!("; {ADVICE}")
+            (String::new(), self.queueing_advice())
         };
         let seen =
             format!("the engine had a queue for {} of the window, of {queue:.1} requests on average", percent(share));
-        (share >= MIN_QUEUED_SHARE && is_cause).then(|| seen + &running.unwrap_or_default() + &meaning)
+        (share >= MIN_QUEUED_SHARE && is_cause).then(|| (seen + &running.unwrap_or_default() + &share_of_wait, advice))
     }
 
     /// In a steady closed loop, Little's law gives the requests in flight, and the engine should hold them all.
-    fn waiting_outside(&self) -> Option<String> {
+    fn waiting_outside(&self) -> Option<Finding> {
         let LoadModel::Closed { concurrency } = self.plan.shape else { return None };
         let by_law = self.get(metric::REQUEST_RATE)? * self.latency(Latency::E2e, Stat::Mean)? / 1000.0;
         let in_flight = by_law.min(concurrency.get().into());
@@ -223,12 +247,12 @@ impl DiagnosedRun<'_> {
             None => 0.0,
         };
         let outlasts_steps = step + skipped < waited / 2.0;
-        (is_comparable && fits_ttft && outlasts_steps && in_flight - held >= MIN_OUTSIDE.max(WAIT_SHARE * in_flight)).then(|| {
-            format!(
-                "of {in_flight:.1} requests in flight the engine's batch and queue held only {held:.1}, so the others were \
-                 in front of it: look at the network, a gateway, and the server's own HTTP layer"
-            )
-        })
+        (is_comparable && fits_ttft && outlasts_steps && in_flight - held >= MIN_OUTSIDE.max(WAIT_SHARE * in_flight))
+            .then(|| {
+                let seen =
+                    format!("of {in_flight:.1} requests in flight the engine's batch and queue held only {held:.1}");
+                (seen, "requests wait in front of the engine: check the network, gateway and HTTP layer".into())
+            })
     }
 
     fn queueing_by_latency(&self, quickest_ttft: Option<Nanos>) -> Option<String> {
@@ -240,20 +264,26 @@ impl DiagnosedRun<'_> {
         has_waited.then(|| seen + " (the engine's queue was not seen)")
     }
 
-    fn prefill_stalls(&self, stalls: &PrefillStalls) -> Option<String> {
-        const ADVICE: &str = "turn on chunked prefill or make its chunks smaller";
+    fn prefill_stalls(&self, stalls: &PrefillStalls) -> Option<Finding> {
+        let advice = match self.limits {
+            SchedulerLimits { chunked_prefill: Some(false), .. } => "turn on chunked prefill".into(),
+            SchedulerLimits { tokens_per_step: Some(tokens), .. } => {
+                format!("lower the engine's limit of {} tokens a step", grouped(tokens.into()))
+            }
+            SchedulerLimits { .. } => "let the engine prefill fewer tokens in one step".to_string(),
+        };
         let (typical, length) = (time(self.latency(Latency::Itl, Stat::P50)?), time(stalls.length.millis()));
         let (times, tokens) = (counted(stalls.count, "time"), grouped(stalls.prompt_tokens as u64));
-        let end = match stalls.prompts as u64 {
-            ..=1 => format!("a prompt of {tokens} tokens had its first token; {ADVICE}, or serve long prompts apart"),
-            count => format!("{count} prompts of up to {tokens} tokens had their first tokens; {ADVICE}"),
+        let (end, apart) = match stalls.prompts as u64 {
+            ..=1 => (format!("a prompt of {tokens} tokens had its first token"), ", or serve long prompts apart"),
+            count => (format!("{count} prompts of up to {tokens} tokens had their first tokens"), ""),
         };
         let seen = format!("{times}, typically {:.0} streams slowed together for {length}", stalls.streams);
         let is_often = stalls.count >= MIN_STALLS && stalls.per_request >= MIN_STALLED_SHARE;
-        is_often.then(|| format!("{seen} (a gap is usually {typical}), until {end}"))
+        is_often.then(|| (format!("{seen} (a gap is usually {typical}), until {end}"), advice + apart))
     }
 
-    fn arrival_bound(&self) -> Option<String> {
+    fn arrival_bound(&self) -> Option<Finding> {
         let (sent, done) = (self.get(metric::SEND_RATE)?, self.get(metric::REQUEST_RATE)?);
         let kept_up = done >= MIN_KEPT_UP_SHARE * sent - CUT_BY_EDGES / self.window.span().secs();
         let is_pressed =
@@ -267,10 +297,8 @@ impl DiagnosedRun<'_> {
             None => "the spread of latencies shows no long queue",
         };
         (is_clear && is_unqueued(self.plan, value_of)?).then(|| {
-            format!(
-                "{sent:.2} requests a second came and {done:.2} were done, and {queue}; the load sets the throughput, so \
-                 no setting of the server will raise it"
-            )
+            let seen = format!("{sent:.2} requests a second came and {done:.2} were done, and {queue}");
+            (seen, "the server keeps up, so the load sets the throughput and no setting will raise it".into())
         })
     }
 }

@@ -1,6 +1,6 @@
 //! Whether the instrument worked. Only what is found here makes a run invalid.
 
-use tailmark_core::metric::LatencyMetric;
+use tailmark_core::metric::{Latency, LatencyMetric, Stat};
 use tailmark_core::{ErrorKind, HostLoad, Nanos, RunEnd, StopReason, Warning, WarningCode, Window, metric};
 use tailmark_stats::Histogram;
 use tailmark_util::text::{counted, grouped, percent};
@@ -10,6 +10,8 @@ use super::totals::Totals;
 use crate::result::{Metrics, Run};
 
 pub const LAG_WARNING_MS: f64 = 1.0;
+/// Of the median TTFT. At p99, less lag than this moves no percentile by more.
+const MINOR_LAG_SHARE: f64 = 0.05;
 pub const LATE: Nanos = Nanos::from_millis(20);
 const MAX_LATE_SHARE: f64 = 0.01;
 const MIN_LATE: u64 = 3;
@@ -68,7 +70,9 @@ fn lag(rows: &[RequestSummary], metrics: &Metrics) -> Option<Warning> {
         return Some(Warning::new(WarningCode::ClientOverloaded, message));
     }
     let message = || format!("the client was up to {p99:.1} ms late (p99), so times may be off by that much; {RELIEF}");
-    (p99 > LAG_WARNING_MS).then(|| Warning::new(WarningCode::ClientLag, message()))
+    let response = [Latency::Ttft, Latency::E2e].into_iter().find_map(|it| metrics.latency(it, Stat::P50));
+    let is_minor = response.is_some_and(|response| p99 < MINOR_LAG_SHARE * response);
+    (p99 > LAG_WARNING_MS).then(|| Warning::new(WarningCode::ClientLag, message()).minor_if(is_minor))
 }
 
 fn busy(cpu: f64) -> Option<Warning> {
@@ -106,7 +110,7 @@ fn nothing(totals: &Totals, metrics: &Metrics, end: &RunEnd, window: Option<Wind
         (0, 0) if totals.longest_retry_after.is_some() => {
             "the server's Retry-After kept every user waiting past the window".into()
         }
-        (0, 0) => "no request fell due after the warm-up; measure for longer, or give --requests".into(),
+        (0, 0) => "no request was scheduled after the warm-up; measure for longer, or give --requests".into(),
         (0, requests) => format!("none of {} succeeded", counted(requests, "measured request")),
         _ if window.is_none() && end.stop.is_some_and(|stop| stop != StopReason::Killed) => {
             "the run was stopped too soon to show a steady load; to measure only a few requests, give --requests".into()
@@ -132,8 +136,8 @@ fn busy_host(HostLoad { cores, busy_cpu, other_cpu }: HostLoad) -> Option<Warnin
             )
         }
         None if is_saturated => format!(
-            "{busy_cpu:.1} of the {cores} cores that client and server share were busy, and the server's part of that is \
-             not visible; see that nothing else runs there"
+            "{busy_cpu:.1} of the {cores} cores that client and server share were busy, and the server's share is \
+             unknown; check that nothing else runs there"
         ),
         _ => return None,
     };

@@ -17,7 +17,8 @@ mod warnings;
 
 use tailmark_core::metric::{self, Latency, LatencyMetric, Stat};
 use tailmark_core::{
-    Digest, Phase, Plan, RequestRecord, RunEnd, RunLength, StopReason, TelemetrySample, WarningCode as Code, Window,
+    Digest, Environment, Phase, Plan, RequestRecord, RunEnd, RunLength, SchedulerLimits, StopReason, TelemetrySample,
+    WarningCode as Code, Window,
 };
 use tailmark_stats::Histogram;
 
@@ -56,8 +57,15 @@ pub struct RunContext<'a> {
     pub plan: &'a Plan,
     /// The tokens that every prompt shares, which any prefix cache will hit.
     pub template_tokens: u32,
+    pub limits: SchedulerLimits,
     /// Percentiles that are wanted beside the default ones and the SLO's.
     pub extra: &'a [LatencyMetric],
+}
+
+impl<'a> RunContext<'a> {
+    pub fn new(plan: &'a Plan, environment: &Environment, extra: &'a [LatencyMetric]) -> Self {
+        Self { plan, template_tokens: environment.template_tokens, limits: SchedulerLimits::of(environment), extra }
+    }
 }
 
 /// Takes a run's records in any order, and keeps little of each.
@@ -184,7 +192,7 @@ impl<'a> RunAccumulator<'a> {
             ..Run::default()
         };
         if context.plan.shard.is_none() {
-            run.diagnosis = diagnosis_inputs.diagnose(&run, context.plan, &seen);
+            run.diagnosis = diagnosis_inputs.diagnose(&run, context.plan, context.limits, &seen);
         }
         if context.plan.imported.is_some() {
             keep_what_is_known(&mut run);

@@ -96,8 +96,8 @@ fn errors(context: RunContext, totals: &Totals) -> Option<Warning> {
 fn load_stopped(totals: &Totals, end: &RunEnd) -> Option<Warning> {
     let (stopped, last_end) = (end.load_stopped?, totals.measured_span()?.to);
     let message = format!(
-        "load reached its limit and stopped {} after the window, {} before the last measured request ended; requests that \
-         outlasted it met an emptying server, so their latencies may be too low; lower the load, or give a longer --duration",
+        "the load stopped {} after the window, {} before the last measured request ended, so the last latencies may be \
+         too low; lower the load, or give a longer --duration",
         stopped - end.window?.to,
         last_end - stopped
     );
@@ -111,7 +111,7 @@ fn rate_shortfall(context: RunContext, totals: &Totals) -> Option<Warning> {
         Some(cap) => format!("the cap of {cap} in flight held them back, and that wait counts as latency"),
         None => "connections or the client held them back".into(),
     };
-    let message = format!("requests fell due at {due:.1} a second and were sent at {sent:.1}: {cause}");
+    let message = format!("requests were scheduled at {due:.1} a second and were sent at {sent:.1}: {cause}");
     let falls_short = totals.requests >= MIN_FOR_A_RATE && sent < due * (1.0 - RATE_TOLERANCE);
     falls_short.then(|| Warning::new(Code::RateShortfall, message))
 }
@@ -126,9 +126,9 @@ fn few_samples(context: RunContext, totals: &Totals, latencies: &Latencies) -> O
     ranks.sort_by(f64::total_cmp);
     ranks.dedup();
     let needs: Vec<_> =
-        ranks.iter().map(|rank| format!("p{rank} takes {}", grouped(samples_to_bound(rank / 100.0)))).collect();
+        ranks.iter().map(|rank| format!("{} for p{rank}", grouped(samples_to_bound(rank / 100.0)))).collect();
     let message = format!(
-        "some percentiles rest on too few values, with {} in the run: {}; measure for longer, or give more --requests",
+        "the run has {}, and needs at least {}; give a longer --duration, or more --requests",
         counted(totals.successes, "request"),
         needs.join(", ")
     );
@@ -176,7 +176,7 @@ fn token_counts(totals: &Totals) -> Option<Warning> {
     let (code, count, outcome) = match (totals.successes - totals.output_tokens.parts, totals.estimated) {
         (0, 0) => return None,
         (0, estimated) => (Code::EstimatedTokens, estimated, "they are estimates, made by tokenizing the text again"),
-        (uncounted, _) => (Code::NoTokenCounts, uncounted, "TPOT and throughput can't be had; give --tokenizer"),
+        (uncounted, _) => (Code::NoTokenCounts, uncounted, "TPOT and throughput are unknown; give --tokenizer"),
     };
     let message = format!("the server gave no token counts for {}, so {outcome}", of_replies(count, totals));
     let metrics = keys_of(&[Latency::Tpot]).chain([metric::THROUGHPUT, metric::OUTPUT_TOKENS].map(String::from));
@@ -191,7 +191,7 @@ fn odd_replies(totals: &Totals) -> [Option<Warning>; 6] {
     };
     let invisible = "held only tokens without text, so they have no latencies";
     let hidden = format!(
-        "reasoned out of sight, for {:.0} tokens on average: that time is in TTFT, and TPOT covers only the answer",
+        "had hidden reasoning of {:.0} tokens on average: that time is in TTFT, and TPOT covers only the answer",
         totals.hidden_tokens.mean()
     );
     let no_tpot = "have no TPOT, and meet no limit on it: their chunks don't show when the tokens that the server \
@@ -227,13 +227,14 @@ fn bunched_chunks(totals: &Totals) -> Option<Warning> {
         (message, 100.0 * zero_share, &concerned[..])
     } else if tokens_per_chunk > MAX_TOKENS_PER_CHUNK && totals.gaps > 0 {
         let message = format!(
-            "a chunk held {tokens_per_chunk:.1} tokens on average, so gaps are between chunks; TPOT is the time a token"
+            "a chunk held {tokens_per_chunk:.1} tokens on average, so gaps are between chunks; TPOT is still per token"
         );
         (message, tokens_per_chunk, &concerned[..2])
     } else {
         return None;
     };
-    Some(Warning::new(Code::BunchedChunks, message).with_magnitude(magnitude).about(keys_of(concerned)))
+    let warning = Warning::new(Code::BunchedChunks, message).with_magnitude(magnitude).about(keys_of(concerned));
+    Some(warning.minor_if(zero_share <= MAX_ZERO_GAP_SHARE))
 }
 
 fn cache_hits(context: RunContext, totals: &Totals, metrics: &Metrics) -> Option<Warning> {
@@ -259,12 +260,12 @@ fn cache_hits(context: RunContext, totals: &Totals, metrics: &Metrics) -> Option
 fn went_round(context: RunContext, totals: &Totals) -> Option<Warning> {
     let corpus = context.plan.corpus.as_ref()?;
     let rounds = (totals.last_id / u64::from(context.plan.max_turns()) + 1) as f64 / corpus.rows as f64;
-    let seen = format!("the run went {rounds:.1} times round the corpus's {}", counted(corpus.rows, "row"));
+    let seen = format!("the run went {rounds:.1} times through the corpus's {}", counted(corpus.rows, "row"));
     let is_warm = context.plan.cache == CacheMode::Warm;
     let warm = ", so its later rounds found whole prompts in the prefix cache, and TTFT is too low; use a larger \
                 corpus, or --cache cold";
-    let cold = "; each round had a salt of its own, so the prefix cache gained nothing by it, but a cache of whole \
-                replies may have, and the metrics rest on those few prompts; use a larger corpus";
+    let cold = ", so the metrics rest on few prompts; each pass had its own salt, so only a response cache could gain \
+                by it; use a larger corpus";
     let (meaning, latencies) = if is_warm { (warm, &[Latency::Ttft][..]) } else { (cold, &[][..]) };
     (rounds > 1.0).then(|| Warning::new(Code::CorpusRepeated, seen + meaning).about(keys_of(latencies)))
 }
@@ -272,8 +273,7 @@ fn went_round(context: RunContext, totals: &Totals) -> Option<Warning> {
 fn few_hang_ups(context: RunContext, totals: &Totals) -> Option<Warning> {
     let expected = context.plan.hang_up? * totals.requests as f64;
     let message = format!(
-        "only {} of requests hung up: the other replies ended before the chunk at which their client was to leave, or were \
-         not streamed; --output-tokens makes them longer",
+        "only {} of requests were cancelled: the other replies ended first, or were not streamed; raise --output-tokens",
         percent(totals.hung_up as f64 / totals.requests as f64)
     );
     ((totals.hung_up as f64) < 0.9 * expected - 3.0 * expected.sqrt()).then(|| Warning::new(Code::FewHangUps, message))

@@ -8,7 +8,8 @@ use super::*;
 /// Eight users in waves of a second, whose first tokens take `ttft_ms(id)` and whose others follow 10 ms apart.
 fn waves(ttft_ms: impl Fn(u64) -> u64, engines: &[EngineReading]) -> Run {
     let plan = counted_plan();
-    let mut tally = RunAccumulator::new(RunContext { plan: &plan, template_tokens: 20, extra: &[] });
+    let mut tally =
+        RunAccumulator::new(RunContext { plan: &plan, template_tokens: 20, limits: <_>::default(), extra: &[] });
     for (id, start) in (0..96).map(|id| (id, id / 8 * 1000)) {
         let tokens = (1000 - ttft_ms(id)) / 10 + 1;
         let chunk_gaps = [ms(ttft_ms(id))].into_iter().chain((1..tokens).map(|_| ms(10))).collect();

@@ -61,7 +61,7 @@ fn warmed_for(millis: u64) -> Plan {
 }
 
 fn analyse_with(plan: &Plan, end: RunEnd, records: impl IntoIterator<Item = RequestRecord>) -> Run {
-    let mut tally = RunAccumulator::new(RunContext { plan, template_tokens: 20, extra: &[] });
+    let mut tally = RunAccumulator::new(RunContext { plan, template_tokens: 20, limits: <_>::default(), extra: &[] });
     records.into_iter().for_each(|record| tally.add(record));
     tally.finish(&end, 0)
 }

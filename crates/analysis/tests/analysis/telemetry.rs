@@ -8,7 +8,8 @@ use super::*;
 /// 100 tokens and 10 requests a second, measured from 2 s to 12 s.
 fn sampled(telemetry: Telemetry, samples: impl IntoIterator<Item = TelemetrySample>) -> Run {
     let plan = Plan { telemetry, ..warmed_for(2000) };
-    let mut tally = RunAccumulator::new(RunContext { plan: &plan, template_tokens: 20, extra: &[] });
+    let mut tally =
+        RunAccumulator::new(RunContext { plan: &plan, template_tokens: 20, limits: <_>::default(), extra: &[] });
     for id in 0..130 {
         let phase = if id < 20 {
             Phase::Warmup
@@ -73,7 +74,8 @@ fn a_gauge_is_weighed_by_time_and_only_inside_the_window() {
 fn gauges_that_a_long_step_left_stale_show_no_wait_in_front_of_the_engine() {
     let blames_a_gateway = |longest_gap_ms: u64| {
         let plan = counted_plan();
-        let mut tally = RunAccumulator::new(RunContext { plan: &plan, template_tokens: 20, extra: &[] });
+        let mut tally =
+            RunAccumulator::new(RunContext { plan: &plan, template_tokens: 20, limits: <_>::default(), extra: &[] });
         for (id, start) in (0..24).map(|id| (id, id / 8 * 4000)) {
             let chunk_gaps = vec![ms(3900 - longest_gap_ms), ms(longest_gap_ms), ms(100)];
             tally.add(RequestRecord { chunk_gaps, end: ms(start + 4000), ..reply(id, start) });

@@ -32,6 +32,8 @@ pub enum Block {
     Code(String),
     /// Detail that a page hides until it is clicked, and a terminal without `--verbose`.
     Folded(Section),
+    /// A short form of what a fold has. Only a terminal without `--verbose` shows it.
+    Abridged(Document),
 }
 
 pub struct Section {
@@ -70,6 +72,11 @@ impl Document {
     /// Parts that only `--verbose` shows, each after a blank line.
     pub fn detail(parts: impl IntoIterator<Item = Self>) -> Self {
         Self::folded("Details", parts)
+    }
+
+    /// This in place of `full`, unless `--verbose` is given. It comes after a blank line.
+    pub fn abridging(self, full: impl IntoIterator<Item = Self>) -> Self {
+        stack![(!self.is_empty()).then(|| Block::Abridged(stack!["\n", self].closed())), Self::detail(full)]
     }
 
     /// With the warnings that concern only other metrics than `keys` made minor.

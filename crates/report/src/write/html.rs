@@ -71,6 +71,7 @@ impl Report {
             @for block in &document.blocks {
                 @match block {
                     Block::Answer(answer) => @for line in answer.lines() { (paragraph(&line)) },
+                    Block::Abridged(_) => {},
                     Block::Line(line) => (paragraph(line)),
                     Block::Heading(title) => (paragraph(&[strong(title)])),
                     Block::Warning(caveat) => (paragraph(&caveat.line())),

@@ -73,7 +73,7 @@ fn document(document: &Document) -> String {
         Block::Heading(title) => line(&[strong(title)]),
         Block::Warning(caveat) => line(&caveat.line()),
         Block::Table(own) => table(Grid::of(own)),
-        Block::Plot(_) => String::new(),
+        Block::Plot(_) | Block::Abridged(_) => String::new(),
         Block::Code(code) => fenced(code),
         Block::Folded(inner) => section(inner, false),
     };

@@ -21,12 +21,19 @@ impl Document {
     /// The text without its details, with answers and warnings wrapped at `width`. The warnings come last, and only
     /// the worst few are spelled out.
     pub fn brief(&self, width: usize) -> String {
+        self.short_text(width, false)
+    }
+
+    /// Other lines than those of an abridged part may be a file's text, which must stay as it is.
+    fn short_text(&self, width: usize, wraps_lines: bool) -> String {
         let (mut text, mut caveats) = (String::new(), Vec::new());
         for own in &self.blocks {
             match own {
                 Block::Warning(caveat) => caveats.push(caveat),
                 Block::Folded(_) => {}
+                Block::Abridged(short) => text += &short.short_text(width, true),
                 Block::Line(line) if line.is_empty() && text.ends_with("\n\n") => {}
+                Block::Line(line) if wraps_lines => text += &(wrapped(line, width).join("\n") + "\n"),
                 Block::Answer(answer) => {
                     let lines = answer.lines().into_iter().take(MAX_ANSWER_LINES);
                     text.extend(lines.flat_map(|line| wrapped(&line, width)).map(|line| line + "\n"));
@@ -81,7 +88,7 @@ fn block(block: &Block) -> String {
         Block::Heading(title) => span(&strong(title)) + "\n",
         Block::Warning(caveat) => spans(&caveat.line()) + "\n",
         Block::Table(own) => table(own),
-        Block::Plot(_) => String::new(),
+        Block::Plot(_) | Block::Abridged(_) => String::new(),
         Block::Code(code) => inert(code) + "\n",
         Block::Folded(section) => section.parts.iter().map(|part| format!("\n{}", part.terminal())).collect(),
     }

@@ -127,8 +127,7 @@ pub fn reanalyse(set: &mut RunSet, slo: Option<&Slo>, percentiles: &[LatencyMetr
         let entry = &set.entries[number - 1];
         let setup = &set.setups[entry.setup.unwrap_or(0)];
         let plan = Plan { slo: slo.unwrap_or(&setup.plan.slo).clone(), ..setup.plan.clone() };
-        let template_tokens = setup.environment.template_tokens;
-        let mut totals = RunAccumulator::new(RunContext { plan: &plan, template_tokens, extra: &extra });
+        let mut totals = RunAccumulator::new(RunContext::new(&plan, &setup.environment, &extra));
         read_run_records(set, number, |record| totals.add(record))?;
         entry.records.iter().for_each(|path| read_samples(path, |sample| totals.add_sample(sample)));
         let Run { window, stopped: stop, load_stopped, client, shards, salt, .. } = entry.run;

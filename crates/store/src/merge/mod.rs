@@ -139,8 +139,7 @@ impl ShardSet {
 
     fn merge_run(&self, merged: &RunResult, index: usize, skew: Option<Skew>, store: &Store) -> Result<Run, FileError> {
         let mut log = store.begin_run(index)?;
-        let template_tokens = merged.environment.template_tokens;
-        let mut totals = RunAccumulator::new(RunContext { plan: &merged.plan, template_tokens, extra: &[] });
+        let mut totals = RunAccumulator::new(RunContext::new(&merged.plan, &merged.environment, &[]));
         let copied = self.0.iter().map(|file| file.copy_records(index, &mut totals, &mut log));
         let (parts, ends): (Vec<_>, Vec<_>) = copied.collect::<Result<_, _>>()?;
         let (first, measured_until) = (&self.0[0], ends.into_iter().max().unwrap_or_default());

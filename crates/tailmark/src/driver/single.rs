@@ -90,7 +90,7 @@ impl<'a> Driver<'a> {
             self.backend.reset_cache()?;
         }
         let PreparedRun { environment, carryover, .. } = self.ready;
-        let context = RunContext { plan, template_tokens: environment.template_tokens, extra: self.percentiles };
+        let context = RunContext::new(plan, environment, self.percentiles);
         let time_left = self.limits.max_time.map(|limit| limit - self.backend.elapsed());
         let (limits, unwatched) = (Limits { max_time: time_left, ..self.limits }, &mut |_: Event| None);
         let watch: Watch = if let Some(watch) = watch { watch } else { unwatched };

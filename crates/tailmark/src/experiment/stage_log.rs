@@ -13,7 +13,7 @@ use tailmark_util::redact;
 
 use super::secrets::Secrets;
 use crate::event::Event;
-use crate::run::{THIS_MEASUREMENT, add_noise};
+use crate::run::add_noise;
 
 const PROGRESS_PERIOD: Duration = Duration::from_secs(10);
 
@@ -78,11 +78,7 @@ fn view_of(result: AnyResult, path: &Path, all_metrics: bool) -> Document {
     Document::spaced(match result {
         AnyResult::Run(run) => {
             let (_, noise) = add_noise(&mut run.clone(), Some(path));
-            let comparison = run.comparison.as_ref().map(|it| view::comparison::result(it, all_metrics));
-            let of_comparison = run.comparison.iter().flat_map(|it| &it.warnings);
-            let new: Vec<_> = of_comparison.filter(|it| !it.has_subject(THIS_MEASUREMENT)).cloned().collect();
-            let warnings = view::warnings(&run.warnings) + view::run::warnings(&run) + view::warnings(&new);
-            [view::run::result(&run, &noise), comparison.into(), warnings]
+            [view::run::measurement(&run, &noise, all_metrics), <_>::default(), view::run::all_warnings(&run, 0)]
         }
         AnyResult::Sweep(sweep) => {
             let comparison =

@@ -1,24 +1,11 @@
 //! A server's scheduler settings, as the simulator names them.
 
-use tailmark_core::Environment;
+use tailmark_core::{Environment, SCHEDULER_SETTINGS};
 use tailmark_sim::{Profile, ProfileError};
-use tailmark_util::shell;
 use tailmark_util::text::printable;
 
 /// Those that move metrics, so that a guess at one deserves a warning.
 const INFLUENTIAL: [&str; 4] = ["max_num_seqs", "max_num_batched_tokens", "kv_tokens", "prefix_caching"];
-/// Ours, and the last part of what engines call them.
-const NAMES: [(&str, &[&str]); 9] = [
-    ("max_model_len", &["max_model_len"]),
-    ("max_num_seqs", &["max_num_seqs", "max_running_requests", "slots"]),
-    ("max_num_batched_tokens", &["max_num_batched_tokens", "chunked_prefill_size"]),
-    ("chunked_prefill", &["chunked_prefill", "enable_chunked_prefill"]),
-    ("prefix_caching", &["prefix_caching", "enable_prefix_caching"]),
-    ("reserve_whole_prompt", &["reserve_whole_prompt", "scheduler_reserve_full_isl"]),
-    ("async_scheduling", &["async_scheduling"]),
-    ("block_size", &["block_size"]),
-    ("kv_tokens", &["kv_tokens", "max_total_num_tokens"]),
-];
 
 /// A server's settings, and where they came from.
 #[derive(Clone, Debug)]
@@ -37,7 +24,7 @@ pub struct Settings {
 
 fn unmodelled(environment: &Environment) -> Vec<&'static str> {
     let settings = &environment.server.settings;
-    let is_over = |name, max: u32| shown(environment, name).and_then(|it| it.parse().ok()) > Some(max);
+    let is_over = |name, max: u32| environment.setting(name).and_then(|it| it.parse().ok()) > Some(max);
     let features = [
         (settings.keys().any(|key| key.starts_with("speculative_config.")), "speculative decoding"),
         (is_over("data_parallel_size", 1), "data parallelism"),
@@ -48,43 +35,24 @@ fn unmodelled(environment: &Environment) -> Vec<&'static str> {
     features.into_iter().filter(|(is_on, _)| *is_on).map(|(_, name)| name).collect()
 }
 
-/// What the server showed under this name, or else what its command says.
-fn shown(environment: &Environment, name: &str) -> Option<String> {
-    let settings = environment.server.settings.iter();
-    let mut own =
-        settings.filter(|(key, _)| key.rsplit('.').next() == Some(name)).map(|(_, value)| value.to_lowercase());
-    let is_usable = |value: &String| value.parse::<u32>().is_ok_and(|it| it > 0) || value.parse::<bool>().is_ok();
-    own.find(is_usable).or_else(|| {
-        let words = shell::words(environment.deployment.command.as_ref()?);
-        let words: Vec<_> =
-            words.iter().flat_map(|word| word.text.splitn(2, '=')).map(|it| it.replace('-', "_")).collect();
-        let at = words.iter().rposition(|word| [format!("__{name}"), format!("__no_{name}")].contains(word))?;
-        let is_switch =
-            name.starts_with("enable_") || ["async_scheduling", "scheduler_reserve_full_isl"].contains(&name);
-        let switch = is_switch.then(|| (!words[at].starts_with("__no_")).to_string());
-        switch.or(words.get(at + 1).cloned()).filter(is_usable)
-    })
-}
-
 /// Each setting that a server's `command` gives another value than the `simulated` one had, in words.
 pub fn settings_unlike(simulated: &Environment, command: &str) -> Vec<String> {
     let mut started = Environment::default();
     started.deployment.command = Some(command.into());
-    let difference = |(key, names): &(&str, &[&str])| {
-        let [own, other] = [simulated, &started].map(|it| names.iter().find_map(|name| shown(it, name)));
+    let difference = |(key, _): &(&str, _)| {
+        let [own, other] = [simulated, &started].map(|it| it.scheduler_setting(key));
         own.zip(other).filter(|(own, other)| own != other).map(|(own, other)| format!("{key} {own}, against {other}"))
     };
-    NAMES.iter().filter_map(difference).collect()
+    SCHEDULER_SETTINGS.iter().filter_map(difference).collect()
 }
 
 impl Settings {
     /// `given` are `KEY=VALUE`. They fill in what the server did not show, since one list serves results of many settings.
     pub fn of(model: &str, environment: &Environment, given: &[String]) -> Result<Self, ProfileError> {
-        let find =
-            |(key, names): &(&'static str, &[&str])| Some((*key, names.iter().find_map(|it| shown(environment, it))?));
+        let find = |(key, _): &(&'static str, _)| Some((*key, environment.scheduler_setting(key)?));
         let context = environment.server.context_tokens.map(|tokens| ("max_model_len", tokens.to_string()));
-        let mut found: Vec<_> = context.into_iter().chain(NAMES.iter().filter_map(find)).collect();
-        let number = |name| shown(environment, name)?.parse::<u64>().ok();
+        let mut found: Vec<_> = context.into_iter().chain(SCHEDULER_SETTINGS.iter().filter_map(find)).collect();
+        let number = |name| environment.setting(name)?.parse::<u64>().ok();
         // vLLM keeps one block that no request can have.
         let pool = number("num_gpu_blocks").zip(number("block_size")).map(|(blocks, size)| (blocks - 1) * size);
         found.extend(pool.map(|tokens| ("kv_tokens", tokens.to_string())));

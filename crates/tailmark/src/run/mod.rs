@@ -10,8 +10,7 @@ use tailmark_analysis::{Outcome, Reason, RunSet};
 use tailmark_core::{Budget, Plan, WarningCode};
 use tailmark_store::files::{OutputKind, Store, records_path};
 
-use self::gate::RunGate;
-pub use self::gate::THIS_MEASUREMENT;
+use self::gate::{RunGate, THIS_MEASUREMENT};
 use crate::distributed::Launcher;
 use crate::dry_run::forecast;
 use crate::error::Error;

@@ -103,9 +103,12 @@ fn a_small_pool_is_preemption_and_no_prefill_stall() {
 fn long_prompts_stall_the_others_until_their_chunks_are_small() {
     let mix = Some("90:100/200,10:6000/50".parse().unwrap());
     let plan = Plan { mix, prompt_tokens: "100..6000".parse().unwrap(), ..open("8", None) };
-    for settings in ["chunked_prefill=false", "max_num_batched_tokens=2048"] {
+    let cases =
+        [("chunked_prefill=false", "turn on chunked prefill"), ("max_num_batched_tokens=2048", "2,048 tokens a step")];
+    for (settings, advice) in cases {
         let result = assert_causes(plan.clone(), settings, &[PrefillStalls, ArrivalBound]);
         assert!(result.runs[0].diagnosis[0].message.contains("6,000 tokens"));
+        assert!(result.runs[0].diagnosis[0].advice.contains(advice), "{:?}", result.runs[0].diagnosis);
     }
     let runs = measure(plan, "max_num_batched_tokens=256").result.runs;
     assert!(runs.iter().flat_map(|run| &run.diagnosis).all(|finding| finding.cause != PrefillStalls));

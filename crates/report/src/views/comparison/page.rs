@@ -4,7 +4,7 @@ use tailmark_analysis::CheckKind;
 use tailmark_analysis::result::{Comparison, OverallVerdict};
 use tailmark_core::{GateCheck, GateOutcome, Warning, metric};
 
-use super::{gate_checks, heading, metrics, outcome, request_classes, shown_keys};
+use super::{gate_checks, heading, metrics, request_classes, shown_keys};
 use crate::charts::forest::{Delta, DeltaUnit, forest};
 use crate::format::{clause, printable};
 use crate::model::{Document, Footnote, MAX_ROWS, Report, Tone};
@@ -79,7 +79,7 @@ impl Report {
     pub(in crate::views) fn show_comparison(&mut self, it: &Comparison, all_metrics: bool) {
         let summary = ComparisonSummary::of(it);
         self.simulated |= it.baseline.simulated || it.current.simulated;
-        self.announce_comparison(&summary, outcome(it) + heading(it));
+        self.announce_comparison(&summary, heading(it));
         let title = format!("Change in each metric: {}", summary.title());
         let plot = forest(title, &deltas(it, all_metrics), DeltaUnit::Share);
         self.show(summary.title(), parts![plot, metrics(it, all_metrics), request_classes(it)]);

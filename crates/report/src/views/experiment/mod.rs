@@ -1,13 +1,17 @@
 //! An experiment's arms, server starts, verdicts, cost and warnings.
 
+mod answer;
 mod page;
 mod predictions;
 mod progress;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+pub use answer::answer;
 pub use progress::{dry_run, duration, host_refused, job_ended, job_started, server_start, stage};
-use tailmark_analysis::result::experiment::{ArmResult, BootOutcome, Experiment, ServerStart, StageLoad, StageResult};
+use tailmark_analysis::result::experiment::{
+    ArmComparison, ArmResult, BootOutcome, Experiment, ServerStart, StageLoad, StageOutcome, StageResult,
+};
 use tailmark_core::{GateOutcome, Nanos, Warning, WarningCode, metric};
 
 use super::common::{outcome_word, prefixed, simulated, stopped, too_many_errors, worst_by_place};
@@ -18,13 +22,38 @@ use super::{comparison, eval, plan, run};
 use crate::format::{
     clause, counted, grouped, join, number, or_dash, plus_minus, printable, score, timestamp, unit, when,
 };
-use crate::model::{Cell, Document, Footnote, Style, Table, bad, caution, strong};
+use crate::model::{Cell, Document, Footnote, Style, Table, bad, caution, dim, strong};
 
 /// How many failed server starts, and how many lines of an amendment, are shown.
 const MAX_SHOWN: usize = 12;
 
+/// The answer and one table: the comparison, or a row for each candidate, or else the arms.
+pub fn result(it: &Experiment, all_metrics: bool) -> Document {
+    let compared: Vec<_> = it.comparisons.iter().map(|it| &it.comparison).collect();
+    let table = match compared[..] {
+        [] => Document::spaced(it.arms.chunk_by(|a, b| a.setting == b.setting).map(|alike| arm_table(it, alike))),
+        [only] => comparison::brief_table(only, all_metrics),
+        _ => comparison::overview(&compared),
+    };
+    let [confirmed, refuted, open] = predictions::counts(it.predictions.iter());
+    let predicted = format!("Predictions: {confirmed} confirmed, {refuted} refuted and {open} unresolved.\n");
+    // The log's last lines say why a server did not start.
+    let is_short_of_runs = it.arms.iter().any(|arm| arm.abandoned.is_some());
+    let brief = stack![
+        table,
+        it.stages.iter().map(answers),
+        it.stages.iter().filter(|it| it.outcome != StageOutcome::Passed || !it.commands.is_empty()).map(with_commands),
+        it.arms.iter().map(remark),
+        failed_starts(it).take(is_short_of_runs.into()).collect::<Document>(),
+        (!it.predictions.is_empty()).then_some(predicted),
+        hosts(it),
+        dim(format!("It took {}.\n", cost(it)))
+    ];
+    stack![answer(it), brief.abridging(details(it, all_metrics))]
+}
+
 /// Each stage's answers, each load's arms and comparisons, the predictions, and what it all took.
-pub fn result(experiment: &Experiment, all_metrics: bool) -> Document {
+fn details(experiment: &Experiment, all_metrics: bool) -> Vec<Document> {
     let mut parts = Vec::new();
     for stage in &experiment.stages {
         parts.push(answers(stage));
@@ -33,10 +62,13 @@ pub fn result(experiment: &Experiment, all_metrics: bool) -> Document {
     for alike in experiment.arms.chunk_by(|a, b| a.setting == b.setting) {
         parts.extend(alike.iter().any(|arm| !arm.result.runs.is_empty()).then(|| arms(experiment, alike)));
         let compared = experiment.comparisons.iter().filter(|it| it.setting == alike[0].setting);
-        parts.extend(compared.map(|it| comparison::result(&it.comparison, all_metrics)));
+        for ArmComparison { comparison: it, .. } in compared {
+            parts.extend((experiment.comparisons.len() > 1).then(|| comparison::answer(it).into()));
+            parts.extend(comparison::details(it, all_metrics));
+        }
     }
     parts.extend([predictions::tables, server_starts, stages, amendments, ending].map(|view| view(experiment)));
-    Document::spaced(parts)
+    parts
 }
 
 /// Each arm's own score or drift.
@@ -56,6 +88,18 @@ fn answers(stage: &StageResult) -> Document {
 
 /// The arms of one stage under one load.
 fn arms(experiment: &Experiment, arms: &[ArmResult]) -> Document {
+    let details = arms.iter().map(|ArmResult { name, result, .. }| {
+        let lines = telemetry(result) + run::slo(result) + diagnosis(&result.counted_runs());
+        lines.indented().under(Document::heading(printable(name, 100)))
+    });
+    stack![arm_table(experiment, arms), details, arms.iter().map(remark)]
+}
+
+/// Empty if none of the arms has a run.
+fn arm_table(experiment: &Experiment, arms: &[ArmResult]) -> Document {
+    if arms.iter().all(|arm| arm.result.runs.is_empty()) {
+        return Document::default();
+    }
     let registration = experiment.amendments.last().map_or(&experiment.registration, |last| &last.registration);
     let is_shown =
         |key: &&String| *key != metric::ERROR_RATE && arms.iter().any(|arm| arm.result.summary.contains_key(*key));
@@ -72,18 +116,12 @@ fn arms(experiment: &Experiment, arms: &[ArmResult]) -> Document {
     let table = Table::new([0])
         .heading(cells!["arm", "valid", "errors", keys().map(|key| metric::label(key))])
         .subheading(cells!["", "runs", "", keys().map(|key| unit(key))]);
-    let details = arms.iter().map(|ArmResult { name, result, .. }| {
-        let lines = telemetry(result) + run::slo(result) + diagnosis(&result.counted_runs());
-        lines.indented().under(Document::heading(printable(name, 100)))
-    });
     let titles = [("Stage", &arms[0].setting.stage), ("Load", &arms[0].setting.load)].into_iter();
     stack![
         simulated(arms.iter().any(|arm| arm.result.simulated)),
         titles.map(|(kind, name)| Some(text!("{}: ", strong(printable(&format!("{kind} {}", name.as_ref()?), 120))))),
         plan::load(&arms[0].result.plan),
-        Document::with_legend(table.rows(rows)),
-        details,
-        arms.iter().map(remark)
+        Document::with_legend(table.rows(rows))
     ]
 }
 
@@ -97,7 +135,8 @@ fn remark(arm: &ArmResult) -> Option<Document> {
     }
 }
 
-fn server_starts(Experiment { arms, boots: starts, .. }: &Experiment) -> Document {
+fn server_starts(experiment: &Experiment) -> Document {
+    let Experiment { arms, boots: starts, .. } = experiment;
     use BootOutcome::{Discarded, Interrupted, Lost, Measured, NotReady, Rejected};
     let mut outcomes = vec![Measured, Discarded, Rejected, NotReady, Lost, Interrupted];
     outcomes.retain(|outcome| starts.iter().any(|start| start.outcome == *outcome));
@@ -115,26 +154,30 @@ fn server_starts(Experiment { arms, boots: starts, .. }: &Experiment) -> Documen
         cells![printable(name, 100), counts, or_dash(time.map(|time| time.to_string())), or_dash(pool)]
     });
     let heading = cells!["server starts", outcomes.iter().map(|it| progress::outcome_name(*it)), "ready in", "KV pool"];
-    // A failure that repeats is shown once.
+    stack![Table::new([0]).heading(heading).rows(rows), failed_starts(experiment).take(MAX_SHOWN).collect::<Document>()]
+}
+
+/// A failure that repeats comes once.
+fn failed_starts(experiment: &Experiment) -> impl Iterator<Item = Document> {
+    use BootOutcome::{Lost, NotReady, Rejected};
     let mut shown = BTreeSet::new();
-    let is_new = |it: &&ServerStart| {
+    let is_new = move |it: &&ServerStart| {
         matches!(it.outcome, Rejected | NotReady | Lost) && shown.insert((it.arm.clone(), it.reason.clone()))
     };
-    let failures = starts.iter().filter(is_new).take(MAX_SHOWN);
-    let failures =
-        failures.map(|it| text!("{}, in {}:\n{}", printable(&it.arm, 100), printable(&it.log, 200), server_start(it)));
-    stack![Table::new([0]).heading(heading).rows(rows), failures]
+    let failures = experiment.boots.iter().filter(is_new);
+    failures.map(|it| text!("{}, in {}:\n{}", printable(&it.arm, 100), printable(&it.log, 200), server_start(it)))
 }
 
 fn stages(experiment: &Experiment) -> Document {
-    let with_commands = |it: &StageResult| {
-        let rows = it.commands.iter().map(|command| {
-            let code = command.exit_code.map_or("did not run".into(), |code| format!("exit code {code}"));
-            [printable(&command.arm, 100), code, format!("{0}.json and {0}.log", printable(&command.file, 200))]
-        });
-        stage(it) + Table::new(0..3).indented().rows(rows)
-    };
     experiment.stages.iter().map(with_commands).collect()
+}
+
+fn with_commands(it: &StageResult) -> Document {
+    let rows = it.commands.iter().map(|command| {
+        let code = command.exit_code.map_or("did not run".into(), |code| format!("exit code {code}"));
+        [printable(&command.arm, 100), code, format!("{0}.json and {0}.log", printable(&command.file, 200))]
+    });
+    stage(it) + Table::new(0..3).indented().rows(rows)
 }
 
 fn amendments(experiment: &Experiment) -> Document {
@@ -146,25 +189,32 @@ fn amendments(experiment: &Experiment) -> Document {
     amendments.collect()
 }
 
-fn ending(it: &Experiment) -> Document {
+fn hosts(it: &Experiment) -> Document {
     let refusals = (1..).zip(&it.hosts).map(|(number, host)| {
         host.refused.as_ref().map(|why| format!("Host {number} was refused: {}\n", printable(why, 1500)))
     });
-    let errors = it.arms.iter();
-    let errors = errors
-        .map(|arm| too_many_errors(&format!("in arm {}, ", printable(&arm.name, 100)), arm.result.too_many_errors()));
     let unreleased = (1..).zip(&it.hosts).filter(|(_, host)| host.teardown_failed);
     let unreleased =
         unreleased.map(|(number, _)| bad(format!("The teardown of host {number} failed: it may still cost money\n")));
-    let cost = format!(
-        "Registered as {:.12} on {}. It took {}{} and {}{}.\n",
-        printable(&it.registration.sha256, 64),
-        timestamp(it.registration.at),
+    stack![refusals, unreleased]
+}
+
+fn cost(it: &Experiment) -> String {
+    format!(
+        "{}{} and {}{}",
         Nanos::from_secs_f64(it.cost.hours * 3600.0),
         clause(" in ", Some(it.sittings.len()).filter(|count| *count > 1), " invocations"),
         counted(it.cost.tokens.tokens(), "token"),
         clause(", and cost $", it.cost.dollars.map(number), "")
-    );
+    )
+}
+
+fn ending(it: &Experiment) -> Document {
+    let errors = it.arms.iter();
+    let errors = errors
+        .map(|arm| too_many_errors(&format!("in arm {}, ", printable(&arm.name, 100)), arm.result.too_many_errors()));
+    let (hash, date) = (printable(&it.registration.sha256, 64), timestamp(it.registration.at));
+    let cost = format!("Registered as {hash:.12} on {date}. It took {}.\n", cost(it));
     // A single comparison has shown its gate already.
     let is_shown = it.stages.iter().all(|stage| stage.answers.is_empty())
         && matches!(&it.comparisons[..], [only] if only.comparison.gate == it.gate);
@@ -172,13 +222,14 @@ fn ending(it: &Experiment) -> Document {
         let subject = outcome_word(gate, ["All gates", "A gate is", "A gate"]).text;
         text!("{subject} {}\n", outcome_word(gate, ["PASS", "INCONCLUSIVE", "FAILS"]))
     });
-    stack![refusals, errors, unreleased, cost, stopped("the experiment ended", it.stopped), gate]
+    stack![errors, hosts(it), cost, stopped("the experiment ended", it.stopped), gate]
 }
 
 /// Each kind of warning once, with the first place that has it and how many others do.
 pub fn warnings(experiment: &Experiment) -> Document {
     let mut kinds: Vec<(Warning, BTreeSet<String>)> = Vec::new();
-    let mut add = |place: String, warning: &Warning| match kinds.iter_mut().find(|(it, _)| it.code == warning.code) {
+    let kind = |it: &Warning| (it.code, it.minor);
+    let mut add = |place: String, warning: &Warning| match kinds.iter_mut().find(|(it, _)| kind(it) == kind(warning)) {
         Some((_, places)) => drop(places.insert(place)),
         None => kinds.push((warning.with_subject(&place), [place].into())),
     };
@@ -204,7 +255,9 @@ pub fn warnings(experiment: &Experiment) -> Document {
         warning.message += &clause(" (and in ", (places.len() > 1).then(|| places.len() - 1), " more)");
     }
     let of_arms = kinds.iter().map(|(warning, _)| warning);
-    super::warnings(experiment.warnings.iter().chain(of_arms).chain(&of_predictions(experiment)))
+    let compared = experiment.comparisons.iter().flat_map(|it| comparison::main_keys(&it.comparison));
+    let keys: Vec<_> = experiment.arms.iter().flat_map(|arm| run::main_keys(&arm.result)).chain(compared).collect();
+    super::warnings(experiment.warnings.iter().chain(of_arms).chain(&of_predictions(experiment))).focused_on(&keys)
 }
 
 /// Each once, with the predictions that have it.

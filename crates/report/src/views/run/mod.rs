@@ -1,10 +1,14 @@
 //! The repeated runs of one setting: their heading, their progress and their result.
 
+mod answer;
+mod brief;
 mod imported;
 mod page;
 mod tables;
 pub(super) mod telemetry;
 
+pub use answer::answer;
+pub(super) use answer::{main_keys, missed_limits};
 pub use imported::imported;
 pub use page::Runs;
 pub(super) use tables::slo;
@@ -14,7 +18,7 @@ use tailmark_core::metric::{self, Latency, Stat};
 use tailmark_core::{Nanos, Phase, Progress, Skew, Warning};
 
 use super::common::{placed, stopped, too_many_errors};
-use super::plan;
+use super::{comparison, noise, plan};
 use crate::format::{clause, counted, grouped, join, list, printable, when, with_unit};
 use crate::model::{Document, caution, good};
 
@@ -76,11 +80,39 @@ pub(super) fn in_brief(run: &Run) -> Document {
         .into()
 }
 
-/// Every table of a result, and its verdict.
+/// The answer and one table, without the comparison that the result may hold.
 pub fn result(result: &RunResult, noise: &Noise) -> Document {
+    stack![answer(result), (heading(result) + brief::table(result, noise)).abridging(details(result, noise))]
+}
+
+/// All that `run` prints on standard output. A comparison's table takes the place of the result's own.
+pub fn measurement(result: &RunResult, noise: &Noise, all_metrics: bool) -> Document {
+    if result.plan.shard.is_some() {
+        // A shard's metrics are of a part of the load, so it shows none.
+        let id = result.plan.shard_id();
+        let limit = clause("It stopped because ", result.stopped.filter(|stop| stop.is_a_limit()), ".\n");
+        return text!(
+            "Shard {id} has ended; `tailmark merge` joins the results of all {}.\n{limit}",
+            id.count().to_string()
+        );
+    }
+    let of_noise = match result.noise {
+        Some(_) => text!("\n{}", noise::result("Noise", noise)),
+        None => Document::detail([noise::modes(noise)]),
+    };
+    match &result.comparison {
+        Some(compared) => {
+            let own = Document::detail(details(result, noise));
+            stack![answer(result), own, comparison::evidence(compared, all_metrics), of_noise]
+        }
+        None => self::result(result, noise) + of_noise,
+    }
+}
+
+fn details(result: &RunResult, noise: &Noise) -> Vec<Document> {
     let (all, latencies): (Vec<_>, _) = (result.runs.iter().collect(), tables::latencies(result, noise));
     let errors = if latencies.is_empty() { tables::errors(&all) } else { tables::errors(&result.counted_runs()) };
-    Document::spaced(parts![
+    parts![
         heading(result),
         tables::runs(result, noise),
         latencies + errors,
@@ -89,7 +121,7 @@ pub fn result(result: &RunResult, noise: &Noise) -> Document {
         slo(result),
         telemetry::diagnosis(&all),
         verdict(result)
-    ])
+    ]
 }
 
 fn verdict(result: &RunResult) -> Document {
@@ -104,6 +136,17 @@ fn verdict(result: &RunResult) -> Document {
     };
     let errors = too_many_errors("", result.too_many_errors());
     text!("{}{}Reproducibility {}: {why}\n", stopped("the measurement stopped", result.stopped), errors, word)
+}
+
+/// Those of the result from the `first` on, of its runs and of its comparison.
+pub fn all_warnings(result: &RunResult, first: usize) -> Document {
+    let compared = result.comparison.iter();
+    let of_comparison = compared.flat_map(|it| it.warnings.iter().filter(|own| !own.has_subject(&it.current.name)));
+    let of_runs = result.plan.shard.is_none().then(|| warnings(result));
+    let all = super::warnings(&result.warnings[first..]) + of_runs + super::warnings(of_comparison);
+    all.focused_on(
+        &[answer::main_keys(result), result.comparison.iter().flat_map(comparison::main_keys).collect()].concat(),
+    )
 }
 
 /// The warnings of a result's runs. Where several have one of a kind, the worst one's words stand for all.

@@ -121,7 +121,7 @@ pub fn groups(result: &RunResult) -> Document {
     Document::spaced(tables.into_iter().map(Document::from)) + legend
 }
 
-fn group_table(result: &RunResult, by: GroupBy) -> Table {
+pub fn group_table(result: &RunResult, by: GroupBy) -> Table {
     let title = match by {
         GroupBy::Class => "class (in/out)",
         GroupBy::Turn => "turn",

@@ -1,0 +1,120 @@
+//! What the runs of one setting came to, in words.
+
+use tailmark_analysis::result::{Bottleneck, Run, RunResult};
+use tailmark_analysis::{Reason, SloFinding, judge_slo, slo_outcome};
+use tailmark_core::metric::{self, Latency, Stat};
+use tailmark_core::{GateOutcome, WarningCode};
+
+use crate::format::{capitalized, clause, join, percent, printable, rounded, with_unit};
+use crate::model::{Answer, Tone};
+use crate::views::comparison::unmarked_answer;
+use crate::views::conclusion::headline;
+
+/// A fault, or the worse of the gate and the SLO, or the speed; then the bottleneck.
+pub fn answer(result: &RunResult) -> Answer {
+    let (outcome, runs) = (result.outcome(), result.counted_runs());
+    let findings = judge_slo(&result.plan, &runs);
+    let (slo, of_slo) = (slo_outcome(&findings), slo_sentence(&findings));
+    let answer = match (result.comparison.as_ref().filter(|it| it.current.runs > 0 || it.gate.is_some()), speed(result))
+    {
+        (Some(compared), _) => match (unmarked_answer(compared), of_slo) {
+            (answer, Some(of_slo)) if slo > compared.gate.max(Some(GateOutcome::Pass)) => answer.under(of_slo),
+            (answer, of_slo) => answer.note(of_slo),
+        },
+        (None, Some(speed)) => {
+            let capacity = "`tailmark capacity` finds the load that holds this SLO.";
+            let is_undecided = slo == Some(GateOutcome::Inconclusive);
+            let answer = Answer::new(Tone::Neutral, speed).note(bottleneck(&runs));
+            of_slo.into_iter().fold(answer.note(is_undecided.then(|| capacity.into())), Answer::under)
+        }
+        (None, None) => Answer::new(Tone::Bad, "Nothing valid was measured.").note(why_invalid(result)),
+    };
+    let answer = match outcome.fault() {
+        Some(Reason::NoValidRun) | None => answer,
+        Some(fault) if outcome.reasons.first() == Some(fault) => answer.under(headline(fault) + "."),
+        Some(fault) => answer.note(headline(fault) + "."),
+    };
+    answer.judged(&outcome).simulated(result.simulated)
+}
+
+/// Whether every run that counts has enough requests for this percentile.
+pub fn is_supported(result: &RunResult, key: &str) -> bool {
+    let lacks =
+        |run: &&Run| run.warning(WarningCode::FewSamples).is_some_and(|it| it.metrics.iter().any(|it| it == key));
+    result.summary.contains_key(key) && !result.counted_runs().iter().any(lacks)
+}
+
+/// The metrics that the answer and its table rest on.
+pub fn main_keys(result: &RunResult) -> Vec<String> {
+    let is_shown = |key: &String| is_supported(result, key) || key.contains("_p50_");
+    let of_slo = result.plan.slo.0.iter().map(|limit| limit.metric.key());
+    let costs = [metric::COST_PER_MTOK, metric::GOODPUT].map(String::from);
+    let costs = costs.into_iter().filter(|key| result.summary.contains_key(key));
+    result.plan.headlines().into_iter().filter(is_shown).chain(of_slo).chain(costs).collect()
+}
+
+/// `1,576 tok/s; TTFT p50 25.6 ms, p95 96.4 ms; TPOT p50 8.47 ms.`
+fn speed(result: &RunResult) -> Option<String> {
+    let shown = |key: &str| Some(rounded(key, result.summary.get(key)?.mean));
+    let rate = shown(metric::THROUGHPUT).filter(|_| result.plan.target.api.generates()).or(shown(metric::REQUEST_RATE));
+    let median = |latency: Latency| Some(format!("{} p50 {}", latency.label(), shown(&latency.at(Stat::P50).key())?));
+    let response = [Latency::Ttft, Latency::E2e].into_iter().find_map(|latency| {
+        let tail = Some(latency.at(Stat::P95).key()).filter(|key| is_supported(result, key));
+        Some(median(latency)? + &clause(", p95 ", tail.and_then(|key| shown(&key)), ""))
+    });
+    let errors = result.summary.get(metric::ERROR_RATE).filter(|rate| rate.mean > 0.0);
+    let errors = errors.map(|rate| format!("{} of requests failed", percent(rate.mean)));
+    let rate = rate.map(|rate| format!("Throughput {rate}"));
+    let parts: Vec<_> = [rate, response, median(Latency::Tpot), errors].into_iter().flatten().collect();
+    (!parts.is_empty()).then(|| parts.join("; ") + ".")
+}
+
+/// The first cause that most runs had.
+fn bottleneck(runs: &[&Run]) -> Option<String> {
+    let all = || runs.iter().flat_map(|run| &run.diagnosis);
+    let is_common = |cause| 2 * all().filter(|it| it.cause == cause).count() > runs.len();
+    let finding = all().filter(|it| is_common(it.cause)).min_by_key(|it| it.cause)?;
+    let advice = if finding.advice.is_empty() { &finding.message } else { &finding.advice };
+    let cause = (finding.cause != Bottleneck::ArrivalBound).then(|| finding.cause.label());
+    Some(format!("{}{}.", clause("Bottleneck: ", cause, ". "), capitalized(&printable(advice, 300))))
+}
+
+fn why_invalid(result: &RunResult) -> Option<String> {
+    let warnings = || result.runs.iter().flat_map(|run| &run.warnings);
+    let errors = warnings().find(|it| it.code == WarningCode::Errors);
+    let cause = warnings().find(|it| it.code.invalidates())?;
+    let cause = errors.filter(|_| cause.code == WarningCode::NothingMeasured).unwrap_or(cause);
+    Some(capitalized(&printable(&cause.message, 190)) + ".")
+}
+
+fn against_limit(finding: &SloFinding) -> String {
+    let key = finding.limit.metric.key();
+    let (label, limit) = (metric::label(&key), finding.limit.limit);
+    match finding.worst_ms {
+        // Three digits could make the two look equal.
+        Some(worst) if (worst / limit.millis() - 1.0).abs() < 0.01 => {
+            format!("{label} is {}, limit {limit}", with_unit(&key, worst))
+        }
+        Some(worst) => format!("{label} is {}, limit {limit}", rounded(&key, worst)),
+        None => format!("{label} is over {limit}, since too many requests failed or did not finish"),
+    }
+}
+
+/// The limits that a result missed, each with its worst run's value.
+pub fn missed_limits(result: &RunResult) -> Option<String> {
+    let findings = judge_slo(&result.plan, &result.counted_runs());
+    findings.iter().filter(|it| it.outcome == GateOutcome::Fail).map(against_limit).reduce(|a, b| format!("{a}; {b}"))
+}
+
+fn slo_sentence(findings: &[SloFinding]) -> Option<String> {
+    let outcome = slo_outcome(findings)?;
+    let deciding = || findings.iter().filter(|finding| finding.outcome == outcome);
+    Some(match outcome {
+        GateOutcome::Pass => format!("The SLO is met: {}.", join(deciding().map(against_limit), "; ")),
+        GateOutcome::Fail => format!("The SLO is missed: {}.", join(deciding().map(against_limit), "; ")),
+        GateOutcome::Inconclusive => {
+            let first = deciding().next()?;
+            format!("The SLO is undecided: {}{}.", against_limit(first), clause("; ", first.doubt.as_ref(), ""))
+        }
+    })
+}
