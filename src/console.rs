@@ -5,13 +5,14 @@ use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
+use tailmark::output::Saved;
 use tailmark_core::Warning;
 use tailmark_report::{self as view, Document, Style, text};
 use tailmark_util::file::advice_for_room;
 use tailmark_util::redact;
 use tailmark_util::text::acts;
 
-use crate::screen;
+use crate::{reply, screen};
 
 /// Text is wrapped at the terminal's width, within these bounds.
 const WIDTHS: (usize, usize) = (40, 100);
@@ -69,6 +70,7 @@ pub fn json(document: &impl serde::Serialize) {
 
 /// A command's whole answer, as JSON or as text, and then its warnings.
 pub fn answer(as_json: bool, document: &impl serde::Serialize, text: impl FnOnce() -> Document, warnings: &[Warning]) {
+    reply::with(|reply| reply.data = redact::json(document).ok());
     if as_json {
         json(document)
     } else {
@@ -90,8 +92,18 @@ pub fn result(as_json: bool, document: &impl serde::Serialize, text: impl FnOnce
 
 /// Give all warnings in one call, since they are ranked together.
 pub fn note(text: impl Into<Document>) {
+    // For a calling program, what follows the answer is part of it, and not progress.
+    if reply::with(|reply| reply.data.is_some()) == Some(true) {
+        return out(text);
+    }
     let text = rendered(text.into());
     let _ = screen::without_block(|| anstream::stderr().write_all(text.as_bytes()));
+}
+
+/// Says where a result was saved, and then `more`.
+pub fn saved(saved: &Saved, more: &str) {
+    reply::with(|reply| reply.saved = Some(saved.path.clone()));
+    note(format!("{saved}{more}\n"));
 }
 
 pub fn error(message: &str) {

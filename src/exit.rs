@@ -35,12 +35,16 @@ impl CliError {
         Self::Usage(message.to_string())
     }
 
-    /// Prints the reason.
-    pub fn report(self) -> ExitCode {
-        let (code, why) = match &self {
+    pub fn code_and_reason(&self) -> (u8, &str) {
+        match self {
             Self::Usage(why) => (USAGE_CODE, why),
             Self::Ended(status, why) => (status.exit_code(), why),
-        };
+        }
+    }
+
+    /// Prints the reason.
+    pub fn report(self) -> ExitCode {
+        let (code, why) = self.code_and_reason();
         match self {
             Self::Usage(_) | Self::Ended(Status::NoMeasurement, _) => console::error(why),
             Self::Ended(..) => console::note(format!("Exit code {code}: {}\n", printable(why, 2000))),

@@ -75,7 +75,7 @@ pub fn run(args: &Args, given: &Settings) -> Outcome {
     if let Some(saved) = finished.saved {
         let saved =
             saved.map_err(|error| Error::no_measurement(format!("{}; then go on with --resume", error.cause)))?;
-        console::note(format!("{saved}{}\n", if result.partial { "; --resume goes on with it" } else { "" }));
+        console::saved(&saved, if result.partial { "; --resume goes on with it" } else { "" });
     }
     exit::conclude(&finished.outcome)
 }

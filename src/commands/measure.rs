@@ -16,7 +16,7 @@ pub fn runner<S: Clone>(spec: &S) -> Runner<'static, S> {
 /// Says where a result that has been shown is, and ends the command as its outcome says.
 pub fn conclude<R>(finished: Finished<R>) -> Outcome {
     if let Some(saved) = finished.saved {
-        console::note(format!("{}\n", saved.map_err(Error::no_measurement)?));
+        console::saved(&saved.map_err(Error::no_measurement)?, "");
     }
     exit::conclude(&finished.outcome)
 }

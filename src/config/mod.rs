@@ -16,7 +16,7 @@ use tailmark_util::{ParseError, redact};
 
 use crate::exit::{CliError, Outcome};
 use crate::subcommand::{Call, Subcommand};
-use crate::{console, flags};
+use crate::{console, flags, reply};
 
 const HEADING: &str = "Settings file";
 
@@ -33,33 +33,42 @@ pub struct ConfigFlags {
     verbose: bool,
 }
 
-/// Help and bad usage end the process, as they do in clap.
-pub fn dispatch(cli: &Command, all: &[Subcommand], words: &[OsString]) -> Outcome {
+/// `turned_off` are switches that a file may not turn on, which no command line can say.
+pub fn dispatch(cli: &Command, all: &[Subcommand], words: &[OsString], turned_off: &Settings) -> Outcome {
     let (matches, incomplete) = match cli.clone().try_get_matches_from(words) {
         // A file may have what is missing.
         Err(error) if error.kind() == ErrorKind::MissingRequiredArgument => {
             (cli.clone().ignore_errors(true).get_matches_from(words), Some(error))
         }
-        parsed => (parsed.unwrap_or_else(|error| error.exit()), None),
+        parsed => (parsed.map_err(refuse)?, None),
     };
     let choice = ConfigFlags::from_arg_matches(&matches).map_err(CliError::usage)?;
     console::set_verbose(choice.verbose);
     let (command, matches) = asked(all, &matches).ok_or_else(|| CliError::usage("give a command"))?;
-    let given = flags::given(command.keys, matches);
-    let mut of_file = Settings::default();
+    let given = Settings([flags::given(command.keys, matches).0, turned_off.0.clone()].concat());
+    let (mut of_file, mut recorded) = (Settings::default(), words.to_vec());
     if let Some(path) = choice.file_for(command, &given)? {
         of_file = take(path, choice.config.is_some(), (command, all), &given)?;
-        let words = spelled_out(words, command.name.split('.').count(), &of_file);
-        tailmark_host::system::record_arguments(words[1..].iter().map(|word| word.to_string_lossy().into()).collect());
+        recorded = spelled_out(words, command.name.split('.').count(), &of_file);
     }
+    tailmark_host::system::record_arguments(recorded[1..].iter().map(|word| word.to_string_lossy().into()).collect());
     if let Some(error) = incomplete.filter(|_| of_file.0.is_empty()) {
-        error.exit();
+        return Err(refuse(error));
     }
-    let missing = Settings([of_file.0.clone(), given.0].concat()).missing(command.keys).join(", ");
+    let settings = Settings([of_file.0.clone(), given.0].concat());
+    let missing = settings.missing(command.keys).join(", ");
     if !missing.is_empty() && !of_file.0.is_empty() {
         return Err(CliError::usage(format!("the following required arguments were not provided: {missing}")));
     }
+    reply::with(|reply| reply.settings = settings);
     (command.run)(&Call { cli, matches, of_file: &of_file })
+}
+
+/// Help and bad usage end the process, as they do in clap, unless a program waits for the reason.
+fn refuse(error: clap::Error) -> CliError {
+    reply::with(|_| ()).unwrap_or_else(|| error.exit());
+    let text = error.to_string();
+    CliError::usage(text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: "))
 }
 
 /// The innermost command of a command line, and its arguments.

@@ -108,7 +108,8 @@ impl Drop for Reader {
 
 #[test]
 fn the_jobs_of_the_readme_can_be_done() {
-    let reader = Reader::follow(&section("README.md", "Use it"));
+    // The guide to sizing a deployment runs a whole search.
+    let reader = Reader::follow(&section("README.md", "Use it").replace("capacity --url", "capacity --quick --url"));
     reader.assert_has_report();
     assert!(reader.desk.read("experiment.json").contains("\"comparisons\""));
 }

@@ -5,6 +5,7 @@ mod answers;
 mod apis;
 mod brief;
 mod browser;
+mod call;
 mod completions;
 mod config;
 mod connections;

@@ -1,4 +1,14 @@
 //! The share of the GPUs' memory bandwidth that decoding used, worked out from the model's size and its pace.
+//!
+//! ```text
+//! step  = mean TPOT × a                  a: tokens a step, 1 without speculation
+//! batch = max(1, throughput × mean TPOT / replicas)
+//! bytes = shared weights + experts × (1 − (1 − k/E)^(batch × a)) + batch × KV(context)
+//! share = replicas × bytes / step / (GPUs × peak)
+//! ```
+//!
+//! A token uses `k` of the `E` experts; skewed routing reads less. The share is too low for data parallelism behind one
+//! URL, and where prefills lengthen TPOT. It is too high where some engines only prefill.
 
 use tailmark_core::metric::{self, Latency, Stat};
 use tailmark_core::{ModelMemory, Plan, Warning, WarningCode};

@@ -80,6 +80,25 @@ fn entry(key: &str, offset: usize, value: &Spanned<DeValue>, line_of: &dyn Fn(us
 }
 
 impl Entry {
+    /// It has no line. Numbers are kept as text, since TOML has none above 2^63.
+    pub(super) fn of_json(key: &str, value: &serde_json::Value) -> ParseResult<Self> {
+        use serde_json::Value as Json;
+        let parts: Vec<Self> = match value {
+            Json::Array(items) => items.iter().map(|item| Self::of_json(key, item)).collect::<ParseResult<_>>()?,
+            Json::Object(table) => table.iter().map(|(key, it)| Self::of_json(key, it)).collect::<ParseResult<_>>()?,
+            _ => Vec::new(),
+        };
+        let value = match value {
+            Json::Null => return Err(format!("{}: null can't stand in a list or a table", printable(key, 60)).into()),
+            Json::Bool(switch) => (*switch).into(),
+            Json::Number(number) => number.to_string().into(),
+            Json::String(text) => text.as_str().into(),
+            Json::Array(_) => Value::Array(parts.iter().map(|part| part.value.clone()).collect()),
+            Json::Object(_) => Value::Table(parts.iter().map(|part| (part.key.clone(), part.value.clone())).collect()),
+        };
+        Ok(Self { key: key.into(), line: 0, value, parts, digits: None })
+    }
+
     /// An error at its line, which names its key.
     pub fn problem(&self, message: impl Display) -> ParseError {
         ParseError::at(self.line, format!("{}: {message}", printable(&self.key, 60)))

@@ -3,6 +3,7 @@
 mod convert;
 mod declare;
 pub mod document;
+mod json_form;
 mod key;
 mod rules;
 mod scope;

@@ -1,0 +1,31 @@
+//! What a command leaves for the program that started it through `tailmark call`.
+
+use std::path::PathBuf;
+use std::sync::{Mutex, PoisonError};
+
+use tailmark::spec::Settings;
+
+#[derive(Default)]
+pub struct Reply {
+    /// What `--json` would have printed.
+    pub data: Option<String>,
+    /// Where the result was saved.
+    pub saved: Option<PathBuf>,
+    /// The command's settings, with those of a file.
+    pub settings: Settings,
+}
+
+/// `None` unless a program waits for one.
+static REPLY: Mutex<Option<Reply>> = Mutex::new(None);
+
+/// Runs `command`, and returns what it left.
+pub fn collect<T>(command: impl FnOnce() -> T) -> (T, Reply) {
+    let slot = || REPLY.lock().unwrap_or_else(PoisonError::into_inner);
+    *slot() = Some(Reply::default());
+    (command(), slot().take().unwrap_or_default())
+}
+
+/// Does nothing unless a program waits for a reply.
+pub fn with<T>(change: impl FnOnce(&mut Reply) -> T) -> Option<T> {
+    REPLY.lock().unwrap_or_else(PoisonError::into_inner).as_mut().map(change)
+}
