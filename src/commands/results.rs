@@ -69,9 +69,9 @@ pub fn export(spec: &ExportSpec) -> Outcome {
     if spec.chosen_format()? == ExportFormat::Parquet && spec.output.is_none() && io::stdout().is_terminal() {
         return Err(CliError::usage("Parquet is not text; give --output FILE.parquet"));
     }
-    if let Some(what) = spec.run(io::stdout())? {
-        console::note(format!("Wrote {what} to {}\n", shown(spec.destination())));
-    }
+    let exported = spec.run(io::stdout())?;
+    let wrote = exported.rows.map(|rows| format!("Wrote {rows} to {}\n", shown(spec.destination())));
+    console::note(Document::from(wrote) + view::warnings(&exported.warnings));
     Ok(())
 }
 

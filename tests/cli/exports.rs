@@ -45,6 +45,36 @@ fn measured() -> Desk {
 }
 
 #[test]
+fn many_files_and_folders_make_one_table_that_names_each_rows_file() {
+    let desk = measured();
+    std::fs::create_dir_all(desk.path("all/deeper")).unwrap();
+    for name in ["base", "new1", "deeper/new2"] {
+        desk.tailmark(&RUN.replace("r.json", &format!("all/{name}.json --repeat 2")));
+    }
+    desk.write("all/torn.json", &desk.read("r.json")[..500]);
+    desk.write("all/package.json", "{\"name\": \"other\"}");
+    let places = |rows: &[Value]| Vec::from_iter(rows.iter().map(|row| format!("{} {}", row["file"], row["run"])));
+    let runs = desk.rows("all/base.json r.json");
+    let of_r = [r#""r.json" 1"#, r#""r.json" 2"#, r#""r.json" 3"#];
+    assert_eq!(places(&runs), [&[r#""all/base.json" 1"#, r#""all/base.json" 2"#][..], &of_r].concat());
+    assert_eq!(runs[2]["started_at"], desk.result()["started_at"]);
+    assert!(desk.rows("r.json")[0].get("file").is_none());
+
+    let (runs, requests) = (desk.rows("all all/base.json"), desk.rows("all --requests"));
+    assert_eq!(runs.len(), 6);
+    for run in &runs {
+        let own = requests.iter().filter(|it| (&it["file"], &it["run"]) == (&run["file"], &run["run"]));
+        assert_eq!(Some(own.count() as f64), run["requests"].as_f64());
+    }
+    let ran = desk.tailmark("export all -o all.csv");
+    ran.assert_refused(0, "Wrote 6 runs of 3 files");
+    assert!(ran.err.contains("all/torn.json: is a damaged result") && !ran.err.contains("package"), "{}", ran.err);
+    assert_eq!(desk.tailmark("noise all.csv --json").json()["sittings"], 3);
+    desk.tailmark("export all -o all/new1.json --format csv").assert_refused(2, "holds a measurement");
+    desk.tailmark("export r.raw").assert_refused(2, "holds no result");
+}
+
+#[test]
 fn every_kind_of_result_with_runs_gives_its_own_requests() {
     let desk = measured();
     assert_eq!(desk.assert_requests_fit_runs().len(), 3);

@@ -60,6 +60,26 @@ fn a_creep_of_under_a_percent_a_day_shows_and_a_steady_server_has_no_mark() {
     assert_says(&steady.history(), &["No change point and no trend shows in 20 results"]);
 }
 
+#[test]
+fn a_gate_on_a_history_sets_the_exit_code() {
+    let desk = Desk::new();
+    let gate = |flags: &str| desk.tailmark(&format!("report h -o h.xml --fail-on-regression {flags}"));
+    desk.measure_on(1, "");
+    gate("tpot_p50:10%").assert_refused(3, "the gate is inconclusive");
+    assert_eq!(gate("tpot_p50:10% --on-inconclusive pass").code, 0);
+    (2..=9).for_each(|day| desk.measure_on(day, ""));
+    assert_eq!(gate("tpot_p50:10%,throughput:-10%,errors:0").code, 0);
+    assert!(desk.read("h.xml").contains("gate: TPOT p50") && !desk.read("h.xml").contains("<failure"));
+    gate("nothing:10%").assert_refused(2, "has no metric 'nothing'");
+
+    (10..=14).for_each(|day| desk.measure_on(day, "--set step_ms=7"));
+    gate("tpot_p50:10%").assert_refused(1, "the gate failed");
+    assert_says(&desk.read("h.xml"), &["<failure", "first to latest level: +"]);
+    assert_eq!(gate("tpot_p50:100%").code, 0);
+    desk.write("h/85.json", desk.read("h/85.json").replace("\"valid\":true", "\"valid\":false"));
+    gate("tpot_p50:100%").assert_refused(4, "the latest result has no valid run");
+}
+
 /// Twelve nights of two loads. TTFT rises by 8% from the seventh at 64 users, whose first night was slow.
 fn nightly_table(commit: fn(u32) -> &'static str) -> String {
     let row = |(night, users): (u32, u32)| {

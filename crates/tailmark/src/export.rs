@@ -1,9 +1,10 @@
-//! A result's runs or requests, as a table or in vLLM's layout.
+//! The runs or requests of any number of results, as one table or in vLLM's layout.
 
 use std::io::{self, Write};
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 
+use tailmark_core::Warning;
 use tailmark_store::{Export, ExportError, RequestFilter, TableFormat};
 use tailmark_util::file::{FileError, SHARED, replace};
 
@@ -15,13 +16,13 @@ use crate::spec::parse::count;
 crate::spec! {
     /// What to export, and as what.
     pub struct ExportSpec {
-        /// A result of any kind, EXPERIMENT.json:ARM, or another tool's result
-        file: PathBuf = key(CommandLine, Harmless).positional().value("FILE");
+        /// Results, EXPERIMENT.json:ARM, other tools' results, or folders of tailmark's results. With several, or a folder, a `file` column names each row's source
+        files: Vec<PathBuf> = key(CommandLine, Harmless).positional().value("FILE").required();
         /// A row for each measured request, in place of each run; in vLLM's layout, the lists of --save-detailed
         requests: bool = key(Own, Harmless);
         /// With the requests of the warm-up and the drain
         all_phases: bool = key(Own, Harmless).requires(&["requests"]);
-        /// Only this run, counted from 1 through the whole file
+        /// Export only this run of each file, counted from 1
         run: Option<NonZeroU32> as count::<1_000_000_000> = key(Own, Harmless).value("N");
         /// The format [default: by the ending of --output, else csv]
         format: Option<ExportFormat> = key(Own, Harmless).value("FORMAT");
@@ -44,6 +45,15 @@ crate::choices! {
     }
 }
 
+/// What an export wrote.
+#[derive(Clone, Debug)]
+pub struct Exported {
+    /// In words, as in "6 runs of 2 files". `None` if the reader went away.
+    pub rows: Option<String>,
+    /// The results of a folder that were left out.
+    pub warnings: Vec<Warning>,
+}
+
 impl ExportSpec {
     /// The one that is given, or else that of the output's ending.
     pub fn chosen_format(&self) -> Result<ExportFormat, Error> {
@@ -59,27 +69,28 @@ impl ExportSpec {
         }
     }
 
-    /// Writes to `output`, or without one to `stream`. Returns what it wrote, in words, unless the reader went away.
-    pub fn run(&self, stream: impl Write + Send) -> Result<Option<String>, Error> {
+    /// Writes to `output`, or without one to `stream`.
+    pub fn run(&self, stream: impl Write + Send) -> Result<Exported, Error> {
         self.validate()?;
         let format = self.chosen_format()?;
         if format == ExportFormat::Vllm && self.all_phases {
             return Err(Error::usage("vLLM's layout has no phases; leave --all-phases out"));
         }
-        let mut export = Export::open(&self.file)?;
+        let mut export = Export::open(&self.files)?;
         if let Some(number) = self.run {
             export = export.only_run(number.get() as usize)?;
         }
         let written = match &self.output {
             Some(path) => {
-                require_no_measurement(path, std::slice::from_ref(&export.path))?;
+                require_no_measurement(path, &export.paths())?;
                 replace(path, SHARED, |file| self.write(&export, format, file))
             }
             None => self.write(&export, format, stream),
         };
+        let exported = |rows| Ok(Exported { rows, warnings: export.warnings });
         match written {
-            Ok(what) => Ok(Some(what)),
-            Err(ExportError::Output(error)) if error.kind() == io::ErrorKind::BrokenPipe => Ok(None),
+            Ok(rows) => exported(Some(rows)),
+            Err(ExportError::Output(error)) if error.kind() == io::ErrorKind::BrokenPipe => exported(None),
             Err(ExportError::Output(error)) => Err(FileError::writing(self.destination())(error).into()),
             Err(ExportError::Input(error)) => Err(error.into()),
         }

@@ -70,7 +70,7 @@ pub use error::Error;
 pub use eval::{DriftSpec, EvalSpec};
 pub use event::{Cancel, Event, Events};
 pub use experiment::ExperimentSpec;
-pub use export::{ExportFormat, ExportSpec};
+pub use export::{ExportFormat, ExportSpec, Exported};
 pub use fit::FitSpec;
 pub use import::ImportSpec;
 pub use limits::Limits;

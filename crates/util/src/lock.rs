@@ -19,11 +19,21 @@ pub fn is_held_elsewhere(file: &File) -> bool {
 pub struct Lock(Option<(PathBuf, File)>);
 
 impl Lock {
-    /// Fails only while another holder lives.
-    pub fn take(result: &Path) -> Result<Self, FileError> {
+    fn path_of(result: &Path) -> PathBuf {
         let mut name = OsString::from(".");
         name.push(with_ending(result, ".lock").file_name().unwrap_or_default());
-        let path = result.with_file_name(name);
+        result.with_file_name(name)
+    }
+
+    /// Whether a live process holds it. Creates no file, and two callers don't take each other for holders.
+    pub fn is_held(result: &Path) -> bool {
+        let is_locked = |file: File| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock));
+        File::open(Self::path_of(result)).is_ok_and(is_locked)
+    }
+
+    /// Fails only while another holder lives.
+    pub fn take(result: &Path) -> Result<Self, FileError> {
+        let path = Self::path_of(result);
         loop {
             // Another user's file can be locked too. In a read-only folder, no result can be written either.
             let opened = File::options().append(true).create(true).open(&path).or_else(|_| File::open(&path));

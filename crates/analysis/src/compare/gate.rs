@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use tailmark_core::{GateCheck, GateOutcome, metric};
 use tailmark_stats::{ConservativeDifference, Interval, Worsening, holm, size_to_decide, t_quantile};
-use tailmark_util::text::{counted, percent, signed_percent};
+use tailmark_util::text::{counted, percent};
 
 use super::bursts;
 use super::compared_sets::ComparedSets;
@@ -12,7 +12,7 @@ use super::metric_test::MetricTest;
 use super::options::{LEVEL, MetricThreshold};
 use super::restart::{self, ADVICE};
 use crate::RunSet;
-use crate::gate::explain;
+use crate::gate::{GateScale, explain};
 
 pub(super) const MAX_REPEATS: u64 = 1000;
 /// In standard errors of the measured noise: how far more runs may move an estimate.
@@ -23,16 +23,14 @@ pub(super) struct Regression {
     pub evidence: MetricTest,
     contrast: ConservativeDifference,
     pub limit: f64,
-    /// 1 where a rise is worse, else −1.
-    sign: f64,
+    scale: GateScale,
 }
 
 impl Regression {
     pub fn new(evidence: MetricTest, limit: f64) -> Self {
-        let sign = limit.signum();
-        let contrast = if sign > 0.0 { evidence.contrast.clone() } else { evidence.contrast.clone().negated() };
-        let limit = if evidence.absolute { (limit * evidence.baseline).abs() } else { limit.ln_1p().abs() };
-        Self { evidence, contrast, limit, sign }
+        let scale = GateScale::new(limit, evidence.absolute, evidence.baseline);
+        let contrast = if scale.sign > 0.0 { evidence.contrast.clone() } else { evidence.contrast.clone().negated() };
+        Self { evidence, contrast, limit: scale.limit, scale }
     }
 
     /// `None` for a cap, and for a metric that a run set lacks.
@@ -42,8 +40,7 @@ impl Regression {
     }
 
     fn shown(&self, value: f64) -> String {
-        let change = self.evidence.unscale(self.sign * value);
-        if self.evidence.absolute { format!("{change:+.4}") } else { signed_percent(change) }
+        self.scale.shown(value)
     }
 
     fn judge(&self, is_significant: bool) -> (GateOutcome, String) {
@@ -136,7 +133,7 @@ fn worse_unpaired(compared: &ComparedSets, key: &str, limit: f64) -> Option<Stri
 }
 
 /// No test: every run counts, valid or not.
-pub(super) fn cap(current: &RunSet, key: &str, max: f64) -> GateCheck {
+pub(crate) fn cap(current: &RunSet, key: &str, max: f64) -> GateCheck {
     let shown = |value: f64| if key == metric::ERRORS { value.to_string() } else { percent(value) };
     let limit = shown(max);
     let values = || current.entries.iter().map(|entry| entry.run.metrics.get(key));

@@ -6,7 +6,7 @@ mod compared_sets;
 mod config_diff;
 mod delivered;
 mod deployment;
-mod gate;
+pub(crate) mod gate;
 mod metric_test;
 mod options;
 mod power;

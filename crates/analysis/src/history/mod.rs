@@ -3,13 +3,14 @@
 //! The unit of evidence is the result. Its runs share the noise of one server start, so their spread says little of the
 //! next result.
 
+mod gate;
 mod timeline;
 mod warnings;
 
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use tailmark_core::{BenchTool, Warning, WarningCode, metric};
+use tailmark_core::{BenchTool, GateCheck, Warning, WarningCode, metric};
 use tailmark_stats::unsteady;
 use tailmark_util::text::{counted, printable};
 
@@ -68,6 +69,10 @@ pub struct HistorySeries {
     pub is_tested: bool,
     /// The main ones first, each part in the order of tables.
     pub metrics: Vec<MetricHistory>,
+    /// Empty without a gate.
+    pub gate_checks: Vec<GateCheck>,
+    /// The runs of the last of `results`.
+    latest: RunSet,
     pub warnings: Vec<Warning>,
 }
 
@@ -196,6 +201,8 @@ impl HistorySeries {
             results: kept.iter().enumerate().rev().map(entry).collect(),
             is_tested: kept.len() >= MIN_TESTED,
             metrics: Vec::new(),
+            gate_checks: Vec::new(),
+            latest: latest.run_set.clone(),
             warnings: Vec::new(),
         };
         let points = points_by_metric(&sets, &latest.run_set);

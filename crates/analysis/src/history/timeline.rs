@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use tailmark_stats::{ChangePointModel, Difference, LevelShift, Regime};
+use tailmark_stats::{ChangePointModel, Difference, LevelShift, MeanEstimate, Regime};
 
 use super::{HistoryEntry, what_differs};
 use crate::column::Column;
@@ -26,6 +26,10 @@ pub struct MetricHistory {
     pub trends: Vec<Trend>,
     /// From the level at its first result to that at its last. `None` where it has one level.
     pub net: Option<ChangeEstimate>,
+    /// For a gate, on the scale of the tests: `net`, or else the fitted line's change. `None` under three results.
+    pub(super) level_change: Option<Difference>,
+    /// For a gate: from the first level to the latest result alone.
+    pub(super) latest_change: Option<Difference>,
 }
 
 #[derive(Clone, Debug)]
@@ -121,6 +125,23 @@ pub(super) fn series(points: &[DatedPoint], results: usize) -> Vec<Option<f64>> 
     series
 }
 
+fn inliers(values: &[f64], model: &ChangePointModel) -> Vec<f64> {
+    (0..values.len()).filter(|place| model.outliers.binary_search(place).is_err()).map(|place| values[place]).collect()
+}
+
+/// Its noise is that of the earlier results about their levels, outliers included: a bad day can recur.
+fn latest_change(values: &[f64], model: &ChangePointModel) -> Option<Difference> {
+    let ((latest, earlier), first) = (values.split_last()?, model.stretches.first()?);
+    let residuals = model.stretches.iter().flat_map(|it| it.places.clone().map(|at| values[at] - it.at(at as f64)));
+    let variance = MeanEstimate::over(residuals.take(earlier.len()))?.variance?;
+    let level = MeanEstimate::of(&inliers(&earlier[..first.places.end.min(earlier.len())], model))?;
+    // The start of a fitted line has four times the variance of its mean.
+    let (start, leverage) = if first.rise.is_some() { (first.at(0.0), 4.0) } else { (level.mean, 1.0) };
+    let standard_error = (variance * (1.0 + leverage / level.n as f64)).sqrt();
+    let freedom = earlier.len().saturating_sub(model.stretches.len()).max(1) as f64;
+    Some(Difference { estimate: latest - start, standard_error, freedom })
+}
+
 impl MetricHistory {
     pub(super) fn of(
         key: &str,
@@ -179,6 +200,8 @@ impl MetricHistory {
             change_points: model.steps.iter().map(change_point).collect(),
             trends: model.stretches.iter().filter_map(trend).collect(),
             net: model.net.map(shift),
+            level_change: model.net.or_else(|| tailmark_stats::trend(&inliers(&values, &model))),
+            latest_change: latest_change(&values, &model),
         };
         (timeline, model)
     }

@@ -14,20 +14,24 @@ const INCONCLUSIVE: Option<i32> = Some(3);
 impl Experiment {
     /// What it came to: the first reason that holds, and a failed teardown beside any other.
     pub fn outcome(&self) -> Outcome {
-        self.outcome_if(self.is_unfinished())
+        self.outcome_if(Reason::of_unfinished(&self.header))
     }
 
     /// For an invocation that has just ended. Stages that it was not asked to run are no fault of it.
     pub fn invocation_outcome(&self) -> Outcome {
-        self.outcome_if(false)
+        self.outcome_if(None)
     }
 
-    fn outcome_if(&self, is_unfinished: bool) -> Outcome {
+    fn outcome_if(&self, unfinished: Option<Reason>) -> Outcome {
+        // Its gates and SLOs have yet to see all their runs.
+        if self.is_running {
+            return Outcome::new(unfinished).with_checks(self.checks());
+        }
         let undecided = self.undecided();
         let teardown = self.hosts.iter().any(|host| host.teardown_failed).then_some(Reason::TeardownFailed);
         let mut reasons: Vec<_> = self.failure().into_iter().chain(teardown).collect();
         if reasons.is_empty() {
-            reasons.extend(is_unfinished.then_some(Reason::Unfinished).or(undecided.clone()));
+            reasons.extend(unfinished.or(undecided.clone()));
         }
         Outcome { undecided, ..Outcome::new(reasons) }.with_checks(self.checks())
     }
@@ -87,7 +91,7 @@ impl Experiment {
         let (ended, why) = match self.stopped {
             Some(stop) if stop.is_a_limit() => (GateOutcome::Inconclusive, stop.to_string()),
             Some(stop) => (GateOutcome::Fail, stop.to_string()),
-            None if self.partial => (GateOutcome::Fail, Reason::Unfinished.to_string()),
+            None if let Some(why) = Reason::of_unfinished(&self.header) => (GateOutcome::Fail, why.to_string()),
             None => (GateOutcome::Pass, String::new()),
         };
         let mut checks = vec![Check::new(CheckKind::ExperimentEnded, ended, why)];

@@ -1,6 +1,6 @@
 //! The outcome of each kind of result but an experiment, and of comparisons.
 
-use tailmark_core::{GateOutcome, Plan};
+use tailmark_core::{GateCheck, GateOutcome, Plan};
 use tailmark_util::text::counted;
 
 use super::{Check, CheckKind, Outcome, Reason};
@@ -15,14 +15,14 @@ use crate::slo::{SloFinding, judge_slo, slo_outcome};
 
 /// Why a measurement broke off. A limit that the user set is no break.
 fn breakage(header: &ResultHeader) -> Option<Reason> {
-    Reason::of_stop(header.stopped).or(header.is_unfinished().then_some(Reason::Unfinished))
+    Reason::of_stop(header.stopped).or(Reason::of_unfinished(header))
 }
 
 /// `summary` says how much of the measurement is valid, and `errors` what failed.
 fn validity(fault: Option<&Reason>, summary: String, errors: Option<String>) -> Check {
     let ending = match fault {
         Some(Reason::Stopped(stop)) => format!("; it did not finish: {stop}"),
-        Some(why @ Reason::Unfinished) => format!("; it did not finish: {why}"),
+        Some(why @ (Reason::Running | Reason::Unfinished)) => format!("; it did not finish: {why}"),
         _ => String::new(),
     };
     let reason = summary + &ending + &errors.unwrap_or_default();
@@ -123,7 +123,7 @@ impl EvalCommon {
         let ending = breakage.as_ref().map(|it| self.stopped.map_or(it.to_string(), |stop| stop.to_string()));
         let why = self.why_invalid().map(String::from).or(ending).unwrap_or_default();
         let invalid = self.why_invalid().map(|why| Reason::Invalid(why.into()));
-        let fault = if self.stopped.is_some() { breakage.or(invalid) } else { invalid.or(breakage) };
+        let fault = if self.stopped.is_some() || self.is_running { breakage.or(invalid) } else { invalid.or(breakage) };
         let validity = Check::new(CheckKind::ValidMeasurement, GateOutcome::pass_if(fault.is_none()), why);
         Outcome::judge(fault, self.comparison.as_ref().and_then(|it| it.gate), None)
             .with_gate_checks(self.comparison.iter().flat_map(|it| &it.gate_checks))
@@ -136,7 +136,7 @@ impl SimSweep {
     pub fn outcome(&self) -> Outcome {
         let outcome = Outcome::new(match self.findings.best {
             _ if self.stopped.is_some() => Some(Reason::SimSweepInterrupted),
-            _ if self.partial => Some(Reason::Unfinished),
+            _ if self.partial => Reason::of_unfinished(&self.header),
             Some(_) => None,
             None if self.count(Status::MissesSlo) > 0 => Some(Reason::NoSettingMeetsSlo),
             None => Some(Reason::NoValidSetting),
@@ -159,8 +159,11 @@ impl History {
 }
 
 impl HistorySeries {
-    /// Whether each metric that is [judged](Self::judged) ends no worse than it began.
+    /// That of its gate. Without one: whether each metric that is [judged](Self::judged) ends no worse than it began.
     pub fn outcome(&self, all_metrics: bool) -> Outcome {
+        if let Some(gate) = GateCheck::worst(&self.gate_checks) {
+            return Outcome::of_gates([Some(gate)]).with_gate_checks(&self.gate_checks);
+        }
         let reason = |it: &&MetricHistory| match it.verdict() {
             _ if !self.is_tested => Some(Reason::TooFewResults),
             verdict => (verdict == Some(Verdict::Worse)).then_some(Reason::EndsWorse),

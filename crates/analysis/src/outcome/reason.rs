@@ -3,8 +3,8 @@
 use tailmark_core::StopReason;
 use thiserror::Error;
 
-use crate::result::TooManyErrors;
 use crate::result::experiment::ExperimentStop;
+use crate::result::{ResultHeader, TooManyErrors};
 
 /// What a result came to, in one word. Each has an exit code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,7 +48,9 @@ pub enum Reason {
     /// Never for a limit that the user set.
     #[error("the measurement stopped because {0}")]
     Stopped(StopReason),
-    #[error("it is still running, or was killed")]
+    #[error("it is still running")]
+    Running,
+    #[error("its process ended early or was killed")]
     Unfinished,
     #[error("no run is valid")]
     NoValidRun,
@@ -133,10 +135,16 @@ impl Reason {
         stop.filter(|stop| !stop.is_a_limit()).map(Self::Stopped)
     }
 
+    /// `None` for a result that finished or was stopped.
+    pub fn of_unfinished<Stop>(header: &ResultHeader<Stop>) -> Option<Self> {
+        header.is_unfinished().then_some(if header.is_running { Self::Running } else { Self::Unfinished })
+    }
+
     /// That of an outcome whose first reason this is.
     pub fn status(&self) -> Status {
         match self {
             Self::Stopped(StopReason::Interrupted)
+            | Self::Running
             | Self::Unfinished
             | Self::SimSweepInterrupted
             | Self::ExperimentInterrupted => Status::Interrupted,

@@ -20,12 +20,16 @@ pub struct ResultHeader<Stop = StopReason> {
     pub environment: Environment,
     /// Those that concern the whole result.
     pub warnings: Vec<Warning>,
+    /// It is unfinished, and a process was writing its file when that was read. Not stored.
+    #[serde(skip)]
+    pub is_running: bool,
 }
 
 impl<Stop> ResultHeader<Stop> {
     /// Of a measurement that has just begun.
     pub fn new(environment: Environment, started_at: jiff::Timestamp) -> Self {
-        Self { format: FORMAT.into(), started_at, partial: true, stopped: None, environment, warnings: Vec::new() }
+        let (format, warnings) = (FORMAT.into(), Vec::new());
+        Self { format, started_at, partial: true, stopped: None, environment, warnings, is_running: false }
     }
 
     /// Adds `warning`, unless there is one with its code.

@@ -169,3 +169,37 @@ fn a_bad_last_day_two_servers_and_the_results_own_warnings_are_reported() {
     assert!(warning(series, WarningCode::MixedSettings).starts_with("model goes back and forth"));
     assert_eq!(warning(series, WarningCode::ClientLag), "7.json: in run 1, it lagged (also in 1 earlier result)");
 }
+
+/// How often a limit of 10% on TTFT passes, is inconclusive and fails, in 100 histories.
+fn gate_counts(count: usize, factor: impl Fn(usize) -> f64) -> [usize; 3] {
+    let status = |seed| {
+        let mut history = history(&days(seed, count, |day, key| if key == TTFT { factor(day) } else { 1.0 }));
+        history.apply_gate(&["ttft_p95:10%".parse().unwrap()]).unwrap();
+        history.outcome(false).status
+    };
+    let statuses: Vec<_> = (0..100).map(status).collect();
+    let counts = [Status::Passed, Status::Inconclusive, Status::Failed];
+    counts.map(|wanted| statuses.iter().filter(|it| **it == wanted).count())
+}
+
+#[test]
+fn a_gate_passes_a_steady_or_repaired_server_and_fails_a_step_a_trend_or_a_bad_latest_result() {
+    let step = |from: usize, size: f64| move |day: usize| if day >= from { size } else { 1.0 };
+    let passing = [
+        gate_counts(12, |_| 1.0),
+        gate_counts(16, step(8, 0.7)),
+        gate_counts(16, |day| if day == 7 { 2.0 } else { 1.0 }),
+        gate_counts(20, |day| if (7..13).contains(&day) { 1.4 } else { 1.0 }),
+    ];
+    assert!(passing.iter().all(|[pass, _, fail]| *pass >= 90 && *fail == 0), "{passing:?}");
+    let failing = [
+        gate_counts(16, step(10, 1.2)),
+        gate_counts(20, |day| 1.01_f64.powi(day as i32)),
+        gate_counts(12, step(11, 1.3)),
+    ];
+    assert!(failing.iter().all(|[pass, _, fail]| *pass == 0 && *fail >= 95), "{failing:?}");
+    // 5% at the limit itself, and what chance may add once in a hundred times.
+    let at_the_limit = [gate_counts(16, step(8, 1.1)), gate_counts(16, |day| 1.1_f64.powf(day as f64 / 15.0))];
+    assert!(at_the_limit.iter().all(|[pass, ..]| *pass <= 11), "{at_the_limit:?}");
+    assert_eq!(gate_counts(2, |_| 1.0), [0, 100, 0]);
+}

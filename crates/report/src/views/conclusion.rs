@@ -18,8 +18,10 @@ pub struct Conclusion {
 
 impl Conclusion {
     pub fn new(outcome: Outcome, header: Option<&ResultHeader>) -> Self {
-        let why = |it: &ResultHeader| it.stopped.map_or(Reason::Unfinished.to_string(), |stop| stop.to_string());
-        Self { outcome, partial: header.filter(|it| it.partial).map(why).map(Caveat::Partial) }
+        let why = |it: &ResultHeader| {
+            Reason::of_unfinished(it).map(|why| why.to_string()).or(it.stopped.map(|stop| stop.to_string()))
+        };
+        Self { outcome, partial: header.filter(|it| it.partial).and_then(why).map(Caveat::Partial) }
     }
 
     /// The first reason that is not a comparison's gate, which has a banner of its own.
@@ -30,6 +32,7 @@ impl Conclusion {
     /// `passed` is the tone of a whole result that has no reason against it.
     pub fn tone(&self, passed: Tone) -> Tone {
         match self.reason() {
+            Some(Reason::Running) => Tone::Caution,
             Some(reason) => GateOutcome::from(reason.status()).into(),
             None if self.partial.is_some() => passed.min(Tone::Caution),
             None => passed,
@@ -41,6 +44,7 @@ impl Conclusion {
 pub fn headline(reason: &Reason) -> String {
     match reason {
         Reason::Stopped(why) => format!("The measurement did not finish: {why}"),
+        Reason::Running => "The measurement is still running".into(),
         Reason::Unfinished | Reason::SimSweepInterrupted => format!("The measurement did not finish: {reason}"),
         Reason::TooManyErrors(errors) => format!("Too many errors: {errors}"),
         Reason::TooManyErrorsAtBestPoint(errors) => format!("Too many errors at every point: {errors}"),

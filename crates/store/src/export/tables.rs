@@ -6,7 +6,7 @@ use std::io;
 use std::io::Write;
 
 use serde::Serialize;
-use tailmark_analysis::result::eval::{Answer, Drift, DriftItem, DriftPass, Eval, EvalItem, Hashes};
+use tailmark_analysis::result::eval::{Answer, DriftItem, DriftPass, EvalItem, Hashes};
 use tailmark_analysis::result::table_load::steady_shape;
 use tailmark_analysis::{RequestSummary, workload_in_words};
 use tailmark_core::metric::Latency;
@@ -14,9 +14,10 @@ use tailmark_core::{LoadModel, Nanos, Outcome, RequestRecord, metric};
 
 use super::columns::ColumnType::{Flag, Number, Text, Whole};
 use super::columns::{CellValue, Column, ColumnType};
+use super::file::{Entry, ExportFile, Subject};
 use super::table_writer::TableWriter;
-use super::{Entry, ExportError, RequestFilter, TableFormat};
-use crate::tables::TRACE_PREFIX;
+use super::{ExportError, RequestFilter, TableFormat};
+use crate::tables::{FILE_COLUMN, TRACE_PREFIX};
 
 /// A column's name and type, and how to get its value from a row.
 type Field<'a, T> = (&'static str, ColumnType, fn(T) -> CellValue<'a>);
@@ -48,7 +49,8 @@ fn name(variant: impl Serialize) -> Option<String> {
 
 /// What sets a run apart. An experiment has its arm, and a search its step's phase and verdict.
 fn labels<'a>(entries: &[Entry<'a>]) -> Vec<Field<'a, Entry<'a>>> {
-    let all: [Field<Entry>; 9] = [
+    let all: [Field<Entry>; 10] = [
+        (FILE_COLUMN, Text, |it| text(it.file.label.as_deref())),
         ("run", Whole, |it| whole(Some(it.number))),
         ("arm", Text, |it| text(it.part.arm.as_deref())),
         ("setting", Text, |it| text(Some(workload_in_words(it.plan())))),
@@ -67,7 +69,11 @@ fn in_use<'a>(fields: &[Field<'a, Entry<'a>>], entries: &[Entry<'a>]) -> Vec<Fie
 }
 
 pub(super) fn runs(entries: &[Entry], format: TableFormat, out: impl Write + Send) -> io::Result<u64> {
-    let more: [Field<Entry>; 8] = [
+    let more: [Field<Entry>; 9] = [
+        ("started_at", Text, |it| {
+            let at = it.run().origin.as_ref().map_or(Some(it.part.result.started_at), |origin| origin.started_at);
+            text(at.filter(|_| it.file.label.is_some()).map(|at| at.to_string()))
+        }),
         ("valid", Flag, |it| CellValue::Flag(it.run().valid)),
         ("model", Text, |it| text(Some(it.plan().target.model.as_str()).filter(|model| !model.is_empty()))),
         ("round", Whole, |it| whole(it.run().round)),
@@ -168,19 +174,27 @@ pub(super) fn requests(
     Ok(table.finish()?)
 }
 
-fn write<T: Copy>(
-    fields: &[Field<T>],
-    rows: impl Iterator<Item = T>,
+/// The rows of each of the `files`, after its label if it has one.
+fn write<'a, T: Copy>(
+    fields: &[Field<'a, T>],
+    files: &'a [ExportFile],
+    rows_of: impl Fn(&'a Subject) -> Vec<T>,
     format: TableFormat,
     out: impl Write + Send,
 ) -> io::Result<u64> {
-    let mut table = TableWriter::new(format, columns(fields), out)?;
-    rows.map(|row| values(fields, row)).try_for_each(|row| table.write(&row))?;
+    let of_file = files.iter().any(|file| file.label.is_some()).then(|| (FILE_COLUMN.to_string(), Text));
+    let mut table = TableWriter::new(format, of_file.into_iter().chain(columns(fields)).collect(), out)?;
+    for file in files {
+        for row in rows_of(&file.subject) {
+            let label = file.label.as_deref().map(|label| text(Some(label)));
+            table.write(&label.into_iter().chain(values(fields, row)).collect::<Vec<_>>())?;
+        }
+    }
     table.finish()
 }
 
-pub(super) fn eval(eval: &Eval, format: TableFormat, out: impl Write + Send) -> io::Result<u64> {
-    let fields: [Field<(&EvalItem, &Answer)>; 9] = [
+pub(super) fn evals<'a>(files: &'a [ExportFile], format: TableFormat, out: impl Write + Send) -> io::Result<u64> {
+    let fields: [Field<'a, (&'a EvalItem, &'a Answer)>; 9] = [
         ("id", Text, |(item, _)| text(Some(&item.id))),
         ("group", Text, |(item, _)| text(item.group.as_ref())),
         ("seed", Whole, |(_, answer)| whole(Some(answer.seed))),
@@ -191,14 +205,17 @@ pub(super) fn eval(eval: &Eval, format: TableFormat, out: impl Write + Send) -> 
         ("rule", Text, |(_, answer)| text(answer.rule.and_then(name))),
         ("reached_limit", Flag, |(_, answer)| CellValue::Flag(answer.reached_limit)),
     ];
-    let rows = eval.items.iter().flat_map(|item| item.answers.iter().map(move |answer| (item, answer)));
-    write(&fields, rows, format, out)
+    let rows_of = |subject: &'a Subject| {
+        let Subject::Eval(eval) = subject else { return Vec::new() };
+        eval.items.iter().flat_map(|item| item.answers.iter().map(move |answer| (item, answer))).collect()
+    };
+    write(&fields, files, rows_of, format, out)
 }
 
 type Reply<'a> = (&'a DriftItem, usize, &'a DriftPass, Option<&'a Hashes>);
 
-pub(super) fn drift(drift: &Drift, format: TableFormat, out: impl Write + Send) -> io::Result<u64> {
-    let fields: [Field<Reply>; 7] = [
+pub(super) fn drifts<'a>(files: &'a [ExportFile], format: TableFormat, out: impl Write + Send) -> io::Result<u64> {
+    let fields: [Field<'a, Reply<'a>>; 7] = [
         ("id", Text, |(item, ..)| text(Some(&item.id))),
         ("differs", Flag, |(item, ..)| CellValue::Flag(item.differs)),
         ("pass", Whole, |(_, number, ..)| whole(Some(number))),
@@ -207,8 +224,13 @@ pub(super) fn drift(drift: &Drift, format: TableFormat, out: impl Write + Send) 
         ("reasoning_hash", Text, |(.., hashes)| text(hashes.and_then(|it| it.reasoning.as_ref()))),
         ("answer_hash", Text, |(.., hashes)| text(hashes.map(|it| &it.answer))),
     ];
-    let rows = drift.items.iter().flat_map(|item| {
-        (1..).zip(&drift.passes).zip(&item.replies).map(move |((number, pass), it)| (item, number, pass, it.as_ref()))
-    });
-    write(&fields, rows, format, out)
+    let rows_of = |subject: &'a Subject| {
+        let Subject::Drift(drift) = subject else { return Vec::new() };
+        let of_item = |item: &'a DriftItem| {
+            let replies = (1..).zip(&drift.passes).zip(&item.replies);
+            replies.map(move |((number, pass), it)| (item, number, pass, it.as_ref()))
+        };
+        drift.items.iter().flat_map(of_item).collect()
+    };
+    write(&fields, files, rows_of, format, out)
 }

@@ -9,7 +9,8 @@ use tailmark_analysis::result::{ImportedRun, Run, RunResult};
 use tailmark_core::metric::{Latency, LatencyMetric, Stat};
 use tailmark_core::{Arrivals, LoadModel, Nanos, Outcome, Plan, RequestRecord, metric};
 
-use super::{Entry, ExportError, RequestFilter, sanitize};
+use super::file::Entry;
+use super::{ExportError, RequestFilter, sanitize};
 
 const SCALARS: [(&str, &str); 4] = [
     ("request_throughput", metric::REQUEST_RATE),

@@ -3,6 +3,7 @@
 //! A measurement is saved as it goes. Where its name is taken it grows beside the old one, as `NAME.partial.json`, and
 //! takes the name only once it has succeeded.
 
+pub(crate) mod folder;
 mod logs;
 mod output;
 pub(crate) mod read;
@@ -10,6 +11,7 @@ pub(crate) mod read;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+pub use folder::read_folder;
 pub use logs::{RecordLog, ReplyLog, read_records, read_replies, read_samples};
 pub use output::{Output, OutputKind, PROFILE_HEADING, owner_of_raw_file};
 pub use read::{kind_of, read_measurement, read_result};
@@ -55,6 +57,12 @@ pub fn partial_results(result: &Path) -> impl Iterator<Item = PathBuf> {
     // One that was killed may have left only its folder, which holds the name too.
     let is_taken = |path: &PathBuf| path.exists() || raw_folder(path).exists();
     (1..).map(|attempt| partial_name(result, attempt)).take_while(is_taken).filter(|path| path.exists())
+}
+
+/// Whether a live process is writing the result at `path`. Ask before reading it, since it may end in between.
+pub(crate) fn is_being_written(path: &Path) -> bool {
+    // A measurement that grows beside an older result locks that one's name too.
+    Lock::is_held(path) && !partial_results(path).any(|partial| Lock::is_held(&partial))
 }
 
 /// A result that is being written.

@@ -5,6 +5,7 @@ use std::path::Path;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::from_str;
+use tailmark_analysis::Outcome;
 use tailmark_analysis::result::capacity::CapacityResult;
 use tailmark_analysis::result::eval::{Drift, Eval};
 use tailmark_analysis::result::experiment::Experiment;
@@ -14,6 +15,8 @@ use tailmark_analysis::result::{FORMAT, ResultKind, RunResult};
 use tailmark_util::file::read_text;
 use tailmark_util::text::printable;
 use tailmark_util::{FileError, ParseError};
+
+use super::is_being_written;
 
 /// Why a text is not the result that was wanted. The caller adds the file's name.
 #[derive(Debug, thiserror::Error)]
@@ -43,10 +46,55 @@ pub enum AnyResult {
     SimSweep(Box<SimSweep>),
 }
 
+/// Evaluates `$body` with the fields of a result's header, whose type differs between kinds.
+macro_rules! with_header {
+    ([$($borrow:tt)*] $result:expr, $header:ident => $body:expr) => {
+        match $($borrow)* $result {
+            AnyResult::Run(it) => { let $header = $($borrow)* it.header; $body }
+            AnyResult::Experiment(it) => { let $header = $($borrow)* it.header; $body }
+            AnyResult::Sweep(it) => { let $header = $($borrow)* it.series.header; $body }
+            AnyResult::Capacity(it) => { let $header = $($borrow)* it.series.header; $body }
+            AnyResult::Eval(it) => { let $header = $($borrow)* it.common.header; $body }
+            AnyResult::Drift(it) => { let $header = $($borrow)* it.common.header; $body }
+            AnyResult::SimSweep(it) => { let $header = $($borrow)* it.header; $body }
+        }
+    };
+}
+
 impl AnyResult {
     /// Reads the result at `path`.
     pub fn read(path: &Path) -> Result<Self, FileError> {
-        Self::parse(&read_text(path)?).map_err(FileError::of(path))
+        let is_running = is_being_written(path);
+        Ok(Self::parse(&read_text(path)?).map_err(FileError::of(path))?.running_if(is_running))
+    }
+
+    /// Marks an unfinished result as running, if its file `is_being_written`.
+    pub(crate) fn running_if(mut self, is_being_written: bool) -> Self {
+        with_header!([&mut] self, header => header.is_running = is_being_written && header.is_unfinished());
+        self
+    }
+
+    /// Whether a process was still writing it when it was read.
+    pub fn is_running(&self) -> bool {
+        with_header!([&] self, header => header.is_running)
+    }
+
+    /// When its measurement began.
+    pub fn started_at(&self) -> jiff::Timestamp {
+        with_header!([&] self, header => header.started_at)
+    }
+
+    /// What it came to.
+    pub fn outcome(&self) -> Outcome {
+        match self {
+            Self::Run(it) => it.outcome(),
+            Self::Experiment(it) => it.outcome(),
+            Self::Sweep(it) => it.outcome(),
+            Self::Capacity(it) => it.outcome(),
+            Self::Eval(it) => it.common.outcome(),
+            Self::Drift(it) => it.common.outcome(),
+            Self::SimSweep(it) => it.outcome(),
+        }
     }
 
     /// Reads a result from its JSON.

@@ -12,15 +12,14 @@ use tailmark_util::file::read_long_text;
 use tailmark_util::text::printable;
 
 use super::imported::{assemble, result_of};
-use super::sources::{DASHBOARD_COPY, ends_in, entries, of_aiperf};
-use crate::files::kind_of;
+use super::sources::{DASHBOARD_COPY, of_aiperf};
+use crate::files::folder::{MAX_DEPTH, ends_in, entries};
+use crate::files::{is_being_written, kind_of};
 use crate::import::join_aiperf;
 use crate::tables::dated::dated_results;
 use crate::tables::parse_runs;
 use crate::{AnyResult, parse_foreign};
 
-/// How deep results are looked for, since downloaded artifacts come in folders.
-const MAX_DEPTH: usize = 3;
 const MAX_FILES: usize = 10_000;
 
 #[derive(Default)]
@@ -34,6 +33,7 @@ struct Collection {
     undated: Vec<String>,
     of_other_kinds: Vec<String>,
     shards: Vec<String>,
+    running: Vec<String>,
     /// Of reading the tables.
     warnings: Vec<Warning>,
 }
@@ -51,6 +51,7 @@ pub fn load_history(path: &Path, margin: f64) -> Result<History, FileError> {
         (found.copies, "as a copy of another"),
         (found.undated, "without a date"),
         (found.of_other_kinds, "as no set of runs and no experiment"),
+        (found.running, "as still running"),
         (found.shards, "as only a shard, for `tailmark merge`"),
     ];
     history.warnings.extend(left_out.iter().filter_map(|(names, why)| History::left_out(names, why)));
@@ -109,12 +110,13 @@ impl Collection {
     /// Another tool's runs are returned and not added, since AIPerf spreads one run over two files.
     fn read(&mut self, path: &Path, name: &str) -> Result<Vec<ImportedRun>, FileError> {
         let refusal = |why: &dyn Display| FileError::new(path, format!("{why} (or move it out of the folder)"));
-        let text = read_long_text(path)?;
+        let (is_running, text) = (is_being_written(path), read_long_text(path)?);
         self.files += 1;
         if let Some(runs) = parse_foreign(&text, name) {
             return runs.map_err(|why| refusal(&why));
         }
-        match AnyResult::parse(&text) {
+        match AnyResult::parse(&text).map(|result| result.running_if(is_running)) {
+            Ok(result) if result.is_running() => self.running.push(name.into()),
             // An import of runs that are no repeats has no summary.
             Ok(AnyResult::Run(result)) if result.plan.imported.is_some() && result.summary.is_empty() => {
                 self.add_each_run(&result, Some(name));

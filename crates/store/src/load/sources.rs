@@ -1,14 +1,14 @@
 //! What the files and folders that a user names hold.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use tailmark_analysis::result::experiment::{ArmResult, Experiment};
 use tailmark_analysis::result::{ImportedRun, RunResult};
 use tailmark_util::file::read_long_text;
 use tailmark_util::text::{counted, printable};
-use tailmark_util::{FileError, ParseError, ParseResult, bail};
+use tailmark_util::{FileError, ParseResult, bail};
 
+use crate::files::folder::{ends_in, entries, name_of};
 use crate::import::first_damage;
 use crate::tables::{RunTable, parse_runs};
 use crate::{AnyResult, ResultError, parse_foreign};
@@ -53,24 +53,6 @@ pub(crate) fn read_all(paths: &[PathBuf]) -> Result<Vec<(PathBuf, Content)>, Fil
         contents.extend(if path.is_dir() { read_folder(path)? } else { vec![read(path)?] });
     }
     Ok(contents)
-}
-
-/// Whether the file's name has one of these endings, in either case.
-pub(crate) fn ends_in(path: &Path, endings: &[&str]) -> bool {
-    endings.iter().any(|ending| name_of(path).ends_with(ending))
-}
-
-fn name_of(path: &Path) -> String {
-    path.file_name().unwrap_or_default().to_string_lossy().to_lowercase()
-}
-
-pub(crate) fn entries(folder: &Path) -> Result<Vec<PathBuf>, FileError> {
-    let entries = fs::read_dir(folder).map_err(|error| FileError::new(folder, ParseError::from(error)))?;
-    // Editors and archivers leave hidden files beside the real ones.
-    let is_visible = |path: &PathBuf| !name_of(path).starts_with(['.', '~']);
-    let mut paths: Vec<_> = entries.flatten().map(|entry| entry.path()).filter(is_visible).collect();
-    paths.sort();
-    Ok(paths)
 }
 
 /// The summary and the records, if AIPerf wrote this folder. It leaves its inputs and tables there too.
@@ -144,9 +126,7 @@ fn parse(text: &str, path: &Path, part: Option<&str>) -> ParseResult<Content> {
         Some(Err(error @ ResultError::NotAResult(_))) => bail!("{error}, {OTHER_TOOLS}"),
         Some(Err(error)) => bail!("{error}"),
     };
-    if let Some(shard) = result.as_ref().filter(|it| it.plan.shard.is_some()).map(|it| it.plan.shard_id()) {
-        bail!("is only shard {shard} of a measurement; join the shards with `tailmark merge` first");
-    }
+    result.as_deref().map_or(Ok(()), require_merged)?;
     match (result, part) {
         (Some(mut result), Some(part)) if result.plan.imported.is_some() => {
             let at = pick_run(result.runs.len(), part)?;
@@ -158,6 +138,13 @@ fn parse(text: &str, path: &Path, part: Option<&str>) -> ParseResult<Content> {
         (Some(result), None) => Ok(Content::Result(result, 0)),
         (None, None) => parse_runs(text).map(Content::Table),
     }
+}
+
+pub(crate) fn require_merged(result: &RunResult) -> ParseResult<()> {
+    if result.plan.shard.is_some() {
+        bail!("is only shard {} of a measurement; join the shards with `tailmark merge` first", result.plan.shard_id());
+    }
+    Ok(())
 }
 
 /// `FILE:ARM` or `FILE:N` as its two parts, unless a file has that whole name.

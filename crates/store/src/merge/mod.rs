@@ -14,11 +14,11 @@ use tailmark_util::file::shown;
 use tailmark_util::text::counted;
 use tailmark_util::{FileError, ParseError};
 
+use crate::files::folder::{ends_in, entries};
 use crate::files::{
     RECORDS_PER_WRITE, RecordLog, Store, kind_of, raw_folder, read_measurement, read_samples, records_path,
 };
 use crate::load::records::read_own_records;
-use crate::load::sources::{ends_in, entries};
 
 const MIN_SAMPLED_SHARE: f64 = 0.95;
 

@@ -21,6 +21,8 @@ pub(crate) const SERVER_STARTS: [&str; 5] = ["boot", "boot_id", "sitting", "day"
 pub(crate) const SETTINGS: [&str; 7] = ["arm", "config", "configuration", "setting", "variant", "group", "model"];
 /// The first of these that a table has says whether a run is evidence.
 pub(crate) const VALIDITY: [&str; 2] = ["counted", "valid"];
+/// Names each row's result, in an export of several.
+pub const FILE_COLUMN: &str = "file";
 const MAX_NAMED: usize = 10;
 
 /// Each setting of the load, with the headings that always mean it, and those that may also name a measurement.
@@ -71,8 +73,9 @@ impl<'a> Layout<'a> {
         if is_run_number(&names[0]) && numbered > 1 && rows[numbered..].iter().all(|line| line.cell(0).is_empty()) {
             totals.extend(rows.split_off(numbered));
         }
-        let mut naming =
-            names.iter().enumerate().filter(|(at, name)| *at == 0 || (!name.is_empty() && is_run_number(name)));
+        let names_rows =
+            |at: usize, name: &str| (at == 0 && name != FILE_COLUMN) || (!name.is_empty() && is_run_number(name));
+        let mut naming = names.iter().enumerate().filter(|(at, name)| names_rows(*at, name));
         naming.try_for_each(|(column, name)| require_alike_labels(&rows, column, name))?;
         let left_out = |line: &&Line| {
             Warning::new(WarningCode::TableRead, line.error("taken to sum up other rows, and left out").to_string())

@@ -6,5 +6,6 @@ mod header_detect;
 mod runs;
 
 pub use claims::parse_claims;
+pub(crate) use header_detect::FILE_COLUMN;
 pub(crate) use runs::TRACE_PREFIX;
 pub use runs::{RunTable, parse_runs};

@@ -9,7 +9,7 @@ use tailmark_util::text::printable;
 use tailmark_util::{ParseResult, bail};
 
 use super::header_detect::{
-    DATES, Layout, SERVER_STARTS, SETTINGS, VALIDITY, VERSIONS, is_label, setting_of, with_unit,
+    DATES, FILE_COLUMN, Layout, SERVER_STARTS, SETTINGS, VALIDITY, VERSIONS, is_label, setting_of, with_unit,
 };
 
 /// Before the seed in an export's `trace` column.
@@ -111,6 +111,10 @@ pub fn parse_runs(text: &str) -> ParseResult<RunTable> {
     let mut runs = rows.iter().map(run).collect::<ParseResult<Vec<_>>>()?;
     for (run, cell) in runs.iter_mut().zip(server_start.into_iter().flat_map(filled_down)) {
         run.server_start = printable(cell, 100);
+    }
+    // In an export of several results, each numbers its own server starts.
+    for (run, file) in runs.iter_mut().zip(simulated.and(find(&[FILE_COLUMN])).into_iter().flat_map(cells)) {
+        run.server_start = format!("{} {}", printable(file, 400), run.server_start);
     }
     for (column, setting) in &of_load {
         // An export leaves the cell empty where a run had no such setting.

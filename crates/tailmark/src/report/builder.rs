@@ -1,9 +1,9 @@
 //! Puts each kind of result on a page, and keeps what its gate has found.
 
-use tailmark_analysis::RunSet;
 use tailmark_analysis::plot_data::PlotData;
 use tailmark_analysis::result::capacity::CapacityResult;
 use tailmark_analysis::result::{ResultKind, Run, RunResult};
+use tailmark_analysis::{History, Outcome, RunSet};
 use tailmark_report::{Drawn, NotDrawn, Report as Page, Runs};
 use tailmark_store::files::{read_replies, records_path};
 use tailmark_store::{AnyResult, by_setting, import, noise_with_records, run_set_of_arm, run_set_of_point};
@@ -82,6 +82,15 @@ impl<'a> ReportBuilder<'a> {
     pub fn finish(self) -> Report {
         let (outcome, inconclusive) = (outcome_of_all(&self.compared, self.verdict), self.verdict.inconclusive_as());
         Report { outcome, page: self.page, inconclusive }
+    }
+
+    /// A history is a report by itself.
+    pub fn finish_with_history(mut self, mut history: History) -> Result<Report, Error> {
+        let limits = &self.verdict.fail_on_regression;
+        history.apply_gate(limits).map_err(|why| Error::usage(format!("--fail-on-regression: {why}")))?;
+        self.page.add_history(&history);
+        let outcome = if self.has_gate() { self.verdict.decide(history.outcome(false)) } else { Outcome::new([]) };
+        Ok(Report { outcome, ..self.finish() })
     }
 
     /// `results` are of one kind, and there is at least one.

@@ -75,11 +75,10 @@ impl ReportSpec {
         let mut builder = ReportBuilder::new(&self.verdict);
         builder.draws_requests = self.outputs()?.iter().any(|(_, format)| *format == ReportFormat::Html);
         builder.drawn_run = self.run.map(usize::from);
-        if let ([path], false) = (&self.files[..], builder.has_gate())
+        if let [path] = &self.files[..]
             && let Some(history) = self.history(path)?
         {
-            builder.page.add_history(&history);
-            return Ok(builder.finish());
+            return builder.finish_with_history(history);
         }
         for (kind, paths) in grouped_by(self.files.iter().cloned(), |path| kind_of(path)) {
             let pooled = if kind.is_none() && !builder.has_gate() { pool(&paths)? } else { None };
@@ -96,7 +95,8 @@ impl ReportSpec {
         let is_own = |series: &HistorySeries| {
             series.table_series.is_none() && series.results.iter().any(|it| it.setup.plan.imported.is_none())
         };
-        Ok(history.series.iter().any(|series| series.is_tested || is_own(series)).then_some(history))
+        let fails_gate = !self.verdict.fail_on_regression.is_empty() && !history.invalid_at_end.is_empty();
+        Ok((fails_gate || history.series.iter().any(|series| series.is_tested || is_own(series))).then_some(history))
     }
 }
 

@@ -4,7 +4,7 @@ use tailmark_analysis::result::Verdict;
 use tailmark_analysis::{CheckKind, History, HistorySeries, MetricHistory};
 use tailmark_core::GateOutcome;
 
-use super::{event_lines, events, findings, findings_table, headline, levels, listed, results_table};
+use super::{event_lines, events, findings, findings_table, gate_answer, headline, levels, listed, results_table};
 use crate::charts::history::{Detail, date, delta, interval, over_time};
 use crate::format::{clause, counted, printable, when};
 use crate::model::plot::Size;
@@ -79,6 +79,13 @@ impl Report {
             .then(|| format!("Unlike the first history in {}\n", printable(&series.differences.join("; "), 400)));
         let (tone, headline) = headline(series, &shown, !events.is_empty());
         let tone = if GateOutcome::from(outcome.status) == GateOutcome::Fail { Tone::Bad } else { tone };
+        if let Some(gate) = gate_answer(series) {
+            let notes = gate.notes.iter().map(|note| format!("{note}\n"));
+            self.announce(gate.tone, format!("{start}{}", gate.headline.trim_end_matches('.')), notes);
+        }
+        for check in outcome.checks.iter().filter(|check| matches!(check.kind, CheckKind::Gate(_))) {
+            self.check(name.unwrap_or("History"), &check.kind.to_string(), check.outcome, &check.reason);
+        }
         self.announce(tone, format!("{start}{headline}"), stack![latest_events, earlier, subject, unlike]);
         self.simulated |= setup.simulated;
         self.warn(None, series.warnings.iter().map(|it| warnings([&prefixed(&start, it)])));
