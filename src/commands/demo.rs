@@ -49,7 +49,9 @@ fn story(call: &Call) -> Result<String, CliError> {
     measure(16, "after.json")?;
     let compare: CompareSpec = echoed(call, "compare before.json after.json")?;
     show_comparisons(&compare, &compare.run()?);
-    Ok(parsed::<ReportSpec>(call, "report before.json after.json")?.run()?.render(ReportFormat::Html))
+    let mut report: ReportSpec = parsed(call, "report before.json after.json")?;
+    report.title = Some("Raising max_num_seqs from 8 to 16".into());
+    Ok(report.run()?.render(ReportFormat::Html))
 }
 
 /// Shows a command line as a user would type it.

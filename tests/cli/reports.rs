@@ -43,7 +43,7 @@ fn assert_draws(page: &str, wanted: &[&str]) {
 }
 
 fn headline(page: &str) -> &str {
-    page.split_once("<title>").unwrap().1.split_once(" · tailmark").unwrap().0
+    page.split_once("class=\"headline\">").unwrap().1.split_once('<').unwrap().0
 }
 
 /// Each test's name, and `pass`, `failure` or `skipped`.

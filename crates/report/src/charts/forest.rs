@@ -7,12 +7,14 @@ use tailmark_core::{GateCheck, GateOutcome};
 
 use super::in_rows;
 use crate::format::{clause, is_suggestive, range, signed_percent, when};
+use crate::model::Footnote;
 use crate::model::plot::{Axis, Color, EDGE, Form, Marker, Plot, Scale, Size, Ticks};
 
 const WIDEST_PLAIN: f64 = 2.0;
 
 pub struct Delta<'a> {
     pub name: String,
+    pub footnote: Option<Footnote>,
     pub key: &'a str,
     pub change: &'a MetricChange,
     pub check: Option<&'a GateCheck>,
@@ -38,7 +40,7 @@ pub fn forest(title: impl Into<String>, deltas: &[Delta], measure: DeltaUnit) ->
         DeltaUnit::Share => ("change against the baseline", Ticks::SignedPercent, signed_percent),
         DeltaUnit::Points => ("change against the baseline, points", Ticks::SignedPoints, signed_points),
     };
-    let rows = Axis::rows(deltas.iter().map(|delta| delta.name.clone()));
+    let rows = Axis::rows(deltas.iter().map(|it| it.name.clone() + &clause(" ", it.footnote, "")));
     // As ratios on a logarithmic axis, one huge change leaves room for the others.
     let is_wide = measure == DeltaUnit::Share && deltas.iter().any(|it| it.change.delta > WIDEST_PLAIN);
     let (x, origin) = match is_wide {
@@ -47,12 +49,12 @@ pub fn forest(title: impl Into<String>, deltas: &[Delta], measure: DeltaUnit) ->
     };
     let mut plot = Plot::new(title, Size::Full, x, rows);
     plot.draw(Form::upright(origin), Color::Ink, "");
-    for (row, Delta { name, key, change, check }) in in_rows(deltas) {
+    for (row, Delta { name, key, change, check, .. }) in in_rows(deltas) {
         let (marker, color, word) = match change.verdict {
             Verdict::Better => (Marker::Disc, Color::Good, "better"),
             Verdict::Worse => (Marker::Square, Color::Bad, "worse"),
             Verdict::Same => (Marker::Diamond, Color::Ink, "same"),
-            Verdict::Inconclusive => (Marker::Ring, Color::Ink, "inconclusive"),
+            Verdict::Inconclusive => (Marker::Ring, Color::Ink, "may be noise"),
         };
         if let Some(limit) = check.and_then(|check| check.limit) {
             // A limit in points is stored without its sign; one of 0 has only the sign of its zero.
@@ -77,9 +79,16 @@ pub fn forest(title: impl Into<String>, deltas: &[Delta], measure: DeltaUnit) ->
         plot.draw(Form::Aside(row, format!("{delta} {word}{gate}")), color, "");
     }
     let gate = " The gate tests one side only, so a bar may reach a little past a limit that it passes.";
-    let gate = when(deltas.iter().any(|it| it.check.is_some()), gate);
+    let straddles = |it: &Delta| {
+        let limit = it.check.filter(|check| check.outcome == GateOutcome::Pass).and_then(|check| check.limit);
+        limit.is_some_and(|limit| {
+            [limit, -limit].iter().any(|at| it.change.low < Some(*at) && Some(*at) < it.change.high)
+        })
+    };
+    let gate = when(deltas.iter().any(straddles), gate);
     let together =
         " A bar that is clear of zero can be inconclusive, as verdicts are corrected for testing many metrics.";
     let together = when(deltas.iter().any(|it| is_suggestive(it.change)), together);
-    plot.captioned(format!("Each bar is a 95% interval; an arrow means that it goes on.{together}{gate}"))
+    plot.captioned(format!("Each bar is a 95% interval.{together}{gate}"))
+        .footnoted(deltas.iter().map(|it| it.footnote))
 }

@@ -54,7 +54,14 @@ fn color_and_word(shift: &ChangeEstimate) -> (Color, &'static str) {
 }
 
 fn dates(series: &HistorySeries, size: Size) -> Axis {
-    let (count, room) = (series.results.len(), if size == Size::Full { 880 } else { 330 });
+    let (count, room) = (
+        series.results.len(),
+        match size {
+            Size::Full => 880,
+            Size::Main => 620,
+            _ => 330,
+        },
+    );
     let stride = count.div_ceil(room / (7 * date(series, 0).len() + 30));
     let ticks = (stride / 2..count).step_by(stride).map(|result| (result as f64, date(series, result)));
     let padding = 0.5 + 0.01 * count as f64;
@@ -142,14 +149,7 @@ fn draw_marks(plot: &mut Plot, series: &HistorySeries, timeline: &MetricHistory)
         plot.draw(Form::upright(x), color, tip).legend(format!("change point, {word}"));
         labels.push((x, format!("{size}, {word}"), color));
     }
-    // Each stands to the right of its mark, and a line lower than one that is near.
-    labels.sort_by(|a, b| a.0.total_cmp(&b.0));
-    let (bottom, top) = plot.y.range.unwrap_or_default();
-    let near = series.results.len() as f64 * if plot.size == Size::Full { 0.15 } else { 0.32 };
-    let (mut line, mut last) = (0, f64::MIN);
     for (x, words, color) in labels {
-        (line, last) = (if x - last < near { (line + 1) % 3 } else { 0 }, x);
-        let y = if line == 0 { EDGE } else { top - (0.09 + 0.07 * f64::from(line)) * (top - bottom) };
-        plot.draw(Form::Label((x, y), words), color, "");
+        plot.draw(Form::Label((x, EDGE), words), color, "");
     }
 }

@@ -10,8 +10,8 @@ use tailmark_core::{LoadModel, Plan};
 
 use super::{axis_of, draw_slo, title_of};
 use crate::format::{estimate, level, number};
+use crate::model::Footnote;
 use crate::model::plot::{Axis, Color, Form, Marker, Plot, Point, Scale, Size, Swatch, Ticks};
-use crate::model::{Document, Footnote};
 
 /// Levels that span this factor are taken to have grown by multiplying.
 const GEOMETRIC: f64 = 7.9;
@@ -43,7 +43,8 @@ pub fn knee(knee: Knee, unit: &str) -> String {
     format!("{}–{} {unit}", level(knee.low), level(knee.high))
 }
 
-fn level_of(plan: &Plan) -> Option<LoadLevel> {
+/// `None` for a load that no single concurrency or rate describes.
+pub fn level_of(plan: &Plan) -> Option<LoadLevel> {
     let imported = plan.imported.as_ref();
     match imported.map_or(Some(plan.shape), |origin| origin.shape.filter(|_| origin.other_load.is_none()))? {
         _ if plan.course.is_some() || plan.shape.replay_speed().is_some() => None,
@@ -79,19 +80,20 @@ pub fn curve_families<'a>(results: impl IntoIterator<Item = (String, &'a RunResu
     families
 }
 
-/// Every chart of the curves, which share an axis, and the meaning of any sign in their titles.
-pub fn loads(curves: &[LoadCurve]) -> Vec<Document> {
+/// Every chart of the curves, which share an axis. The first is the most telling: a latency against throughput
+/// where there is an SLO, and else throughput against load.
+pub fn loads(curves: &[LoadCurve]) -> Vec<Plot> {
     let Some(LoadCurve { plan, .. }) = curves.first() else { return Vec::new() };
     let has = |key: &String| all_points(curves).any(|it| it.summary.contains_key(key));
     let first = if has(&Latency::Ttft.at(Stat::P95).key()) { Latency::Ttft } else { Latency::E2e };
     let limited: Vec<_> = plan.slo.0.iter().map(|limit| limit.metric.key()).collect();
     let traded = if limited.is_empty() { vec![first.at(Stat::P95).key()] } else { limited };
     let (throughput, tails) = (&plan.headlines()[0], [first, Latency::WorstGap].map(|it| it.at(Stat::P99).key()));
-    let mut plots = vec![against_load(curves, throughput, Scale::FromZero)];
-    plots.extend(traded.iter().map(|key| trade_off(curves, throughput, key)));
+    let mut plots: Vec<_> = traded.iter().map(|key| trade_off(curves, throughput, key)).collect();
+    plots.insert(usize::from(!plan.slo.is_empty()), against_load(curves, throughput, Scale::FromZero));
     plots.extend(tails.iter().map(|key| against_load(curves, key, Scale::Fitting)));
     plots.push(efficiency(curves));
-    parts![plots, Footnote::legend(traded.iter().chain(&tails).chain([throughput]).map(|key| footnote(curves, key)))]
+    plots
 }
 
 fn all_points<'a>(curves: &'a [LoadCurve]) -> impl Iterator<Item = &'a LoadPoint<'a>> {
@@ -168,7 +170,7 @@ fn against_load(curves: &[LoadCurve], key: &str, scale: Scale) -> Plot {
     draw_curves(&mut plot, curves, false, |it| Some(((it.level.size(), it.mean(key)?), tip_line(it, key)?)));
     knees(&mut plot, curves, |it| Form::column(it[0].level.size(), it[it.len() - 1].level.size()));
     draw_slo(&mut plot, curves[0].plan, key);
-    plot
+    plot.footnoted([footnote(curves, key)])
 }
 
 fn trade_off(curves: &[LoadCurve], throughput: &str, key: &str) -> Plot {
@@ -182,7 +184,8 @@ fn trade_off(curves: &[LoadCurve], throughput: &str, key: &str) -> Plot {
     draw_curves(&mut plot, curves, true, place);
     knees(&mut plot, curves, |inside| Form::Halo(inside.iter().filter_map(|it| Some(place(it)?.0)).collect()));
     draw_slo(&mut plot, curves[0].plan, key);
-    plot.captioned(format!("Each point is labelled with its {}. Lower and further right is better.", unit(curves)))
+    let caption = format!("Labels give the load, in {}. Lower and further right is better.", unit(curves));
+    plot.captioned(caption).footnoted([footnote(curves, key)])
 }
 
 /// The speed that one user sees, against the total for each GPU or server.
@@ -199,5 +202,5 @@ fn efficiency(curves: &[LoadCurve]) -> Plot {
     };
     draw_curves(&mut plot, curves, true, place);
     let unit = unit(curves);
-    plot.captioned(format!("Each point is labelled with its {unit}. Higher and further right is better.{advice}"))
+    plot.captioned(format!("Labels give the load, in {unit}. Higher and further right is better.{advice}"))
 }

@@ -1,5 +1,6 @@
 //! Results as plots.
 
+pub mod bars;
 pub mod dots;
 pub mod forest;
 pub mod history;

@@ -1,23 +1,31 @@
 //! Small charts with a row for each item: scores, drift, and the requests that flip between modes.
 
 use tailmark_analysis::result::Noise;
-use tailmark_analysis::result::eval::{Drift, DriftFactor, Eval};
+use tailmark_analysis::result::eval::{Accuracy, Drift, DriftFactor, Eval};
 
 use super::{in_rows, share_axis};
 use crate::format::{clause, counted, number, percent, printable, score};
 use crate::model::plot::{Axis, Color, Form, Marker, Plot, Scale, Size, Weight};
 
-const MAX_SCORES: usize = 40;
+/// With more rows, the chart would not fit the first screen. The table has the others.
+const MAX_SCORES: usize = 12;
 const MAX_FLIPS: usize = 20;
 
 pub fn scores(eval: &Eval) -> Plot {
     let seeds = eval.seeds.iter().filter(|_| eval.seeds.len() > 1).map(|it| (format!("seed {}", it.seed), it.accuracy));
     let groups = eval.groups.iter().filter(|_| eval.groups.len() > 1).map(|it| (printable(&it.group, 60), it.accuracy));
-    let rows = [("all".into(), eval.accuracy)].into_iter().chain(seeds).chain(groups).take(MAX_SCORES);
-    let (x, y) = (share_axis("answers that are right"), Axis::rows(rows.clone().map(|(name, _)| name)));
+    named_scores([("all".into(), eval.accuracy)].into_iter().chain(seeds).chain(groups).take(MAX_SCORES).collect())
+}
+
+/// The first stands out.
+pub fn named_scores(rows: Vec<(String, Accuracy)>) -> Plot {
+    let (x, y) = (share_axis("answers that are right"), Axis::rows(rows.iter().map(|(name, _)| name.clone())));
     let mut plot = Plot::new("Scores, with their 95% intervals", Size::Full, x, y);
     for (row, (name, accuracy)) in in_rows(rows) {
         let color = if row == 0.0 { Color::Ink } else { Color::Series(0) };
+        if let Some(share) = accuracy.score {
+            plot.draw(Form::Bar((0.0, row), (share, row), Weight::Heavy), Color::Series(0), "");
+        }
         if let Some((low, high)) = accuracy.low.zip(accuracy.high) {
             plot.draw(Form::Whisker((low, row), (high, row)), color, "");
         }

@@ -106,11 +106,18 @@ impl Footnote {
         Self::of(runs.into_iter().flat_map(|run| &run.warnings), key)
     }
 
+    pub fn meaning(self) -> &'static str {
+        match self {
+            Self::Warned => "see the warnings",
+            Self::FewSamples => "rests on too few requests",
+        }
+    }
+
     /// Explains the signs that were used, if any were.
     pub fn legend(used: impl IntoIterator<Item = Option<Self>>) -> Option<Span> {
         let used: Vec<_> = used.into_iter().flatten().collect();
-        let notes = [(Self::FewSamples, "rests on too few requests"), (Self::Warned, "see the warnings")];
-        let notes = notes.iter().filter(|(sign, _)| used.contains(sign)).map(|(sign, note)| format!("{sign} {note}"));
+        let signs = [Self::FewSamples, Self::Warned].into_iter().filter(|sign| used.contains(sign));
+        let notes = signs.map(|sign| format!("{sign} {}", sign.meaning()));
         notes.reduce(|all, next| format!("{all}   {next}")).map(|line| dim(line + "\n"))
     }
 }

@@ -30,6 +30,7 @@ macro_rules! cells {
 mod answer;
 mod caveat;
 mod document;
+mod overview;
 pub mod plot;
 mod report;
 mod span;
@@ -38,7 +39,8 @@ mod table;
 pub use answer::{Answer, Tone};
 pub use caveat::{Caveat, Footnote};
 pub use document::{Block, Document, Section, Template};
-pub use report::{Banner, Check, Report, Source, Tile};
+pub use overview::{Overview, Tile};
+pub use report::{Banner, Check, Report, Source};
 pub use span::{Line, Span, Style, bad, caution, dim, good, strong};
 pub use table::{Cell, IntoCells, Table};
 

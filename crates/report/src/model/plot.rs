@@ -1,5 +1,7 @@
 //! A chart as data: two axes, and marks in their units.
 
+use super::caveat::Footnote;
+
 pub type Point = (f64, f64);
 
 pub struct Plot {
@@ -17,6 +19,8 @@ pub struct Plot {
 pub enum Size {
     Third,
     Half,
+    /// Beside the tiles of the first screen.
+    Main,
     Full,
     /// As wide as the page, and low, so that several stack over one axis.
     Strip,
@@ -40,7 +44,7 @@ pub enum Scale {
     Log,
     /// From zero, or logarithmic where that would flatten the small values.
     Fitting,
-    /// Like `Fitting`, but only around the marks: for values that differ little, where that little is the point.
+    /// Only around the marks, and logarithmic where they spread: for costs, whose small differences are the point.
     Near,
     /// The row of each name is at its index, the first on top.
     Rows(Vec<String>),
@@ -139,7 +143,7 @@ pub enum Form {
     /// Dashed, as for a limit.
     Rule(Point, Point),
     Area(Point, Point),
-    /// Beside a point, where there is room.
+    /// Beside a point, clear of other labels and marks. Left out where there is no room.
     Label(Point, String),
     /// In the right margin, at a row.
     Aside(f64, String),
@@ -174,6 +178,12 @@ impl Plot {
 
     pub fn captioned(self, caption: impl Into<String>) -> Self {
         Self { caption: caption.into(), ..self }
+    }
+
+    /// Explains in the caption the signs that its title or its rows have.
+    pub fn footnoted(mut self, signs: impl IntoIterator<Item = Option<Footnote>>) -> Self {
+        self.caption.extend(Footnote::legend(signs).map(|legend| format!(" {}", legend.text.trim_end())));
+        self
     }
 
     /// `tip` shows on hover.

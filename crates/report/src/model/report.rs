@@ -2,9 +2,10 @@
 
 use tailmark_core::GateOutcome;
 
-use super::answer::Tone;
+use super::answer::{Answer, Tone};
 use super::caveat::Caveat;
 use super::document::{Block, Document, Section};
+use super::overview::Overview;
 use super::span::Line;
 
 /// How many of the results that share a warning are named.
@@ -13,6 +14,8 @@ const MAX_OWNERS: usize = 3;
 /// Results are added to it, and it is written as HTML, Markdown or JUnit.
 #[derive(Default)]
 pub struct Report {
+    /// In place of the one that its results suggest.
+    pub title: Option<String>,
     /// Comparisons show every metric, and not just the main ones.
     pub(crate) all_metrics: bool,
     pub(crate) simulated: bool,
@@ -24,19 +27,12 @@ pub struct Report {
     pub(crate) checks: Vec<Check>,
 }
 
-/// One verdict, in plain words.
+/// One result's answer, and what a page shows with it.
 pub struct Banner {
-    pub tone: Tone,
-    pub headline: String,
+    pub answer: Answer,
+    pub overview: Overview,
+    /// Prose that goes below the first screen.
     pub body: Document,
-    pub tiles: Vec<Tile>,
-}
-
-/// A headline metric.
-pub struct Tile {
-    pub label: String,
-    pub value: String,
-    pub note: String,
 }
 
 /// What CI counts as a test.
@@ -64,8 +60,11 @@ impl<'a> Source<'a> {
     }
 
     pub fn headline(self, headline: &str) -> String {
-        let (first, rest) = headline.split_at_checked(1).unwrap_or(("", headline));
-        self.owner().map_or(headline.into(), |name| format!("{name}: {}{rest}", first.to_lowercase()))
+        self.owner().map_or(headline.into(), |name| format!("{name}: {headline}"))
+    }
+
+    pub fn answer(self, answer: Answer) -> Answer {
+        Answer { headline: self.headline(&answer.headline), ..answer }
     }
 }
 
@@ -87,7 +86,29 @@ impl Report {
     }
 
     pub(crate) fn announce(&mut self, tone: Tone, headline: impl Into<String>, body: impl Into<Document>) {
-        self.banners.push(Banner { tone, headline: headline.into(), body: body.into(), tiles: Vec::new() });
+        self.banners.push(Banner {
+            answer: Answer::new(tone, headline),
+            overview: Overview::default(),
+            body: body.into(),
+        });
+    }
+
+    /// Gives the latest answer its title, its tiles and its main chart.
+    pub(crate) fn present(&mut self, overview: Overview) {
+        if let Some(banner) = self.banners.last_mut() {
+            banner.overview = overview;
+        }
+    }
+
+    /// The one that the page opens with.
+    pub fn answer(&self) -> Option<&Answer> {
+        self.sorted_banners().first().map(|banner| &banner.answer)
+    }
+
+    /// The user's, or else the first that a result suggests.
+    pub(crate) fn page_title(&self) -> &str {
+        let mut own = self.sorted_banners().into_iter().map(|banner| &banner.overview.title);
+        self.title.as_ref().or_else(|| own.find(|title| !title.is_empty())).map_or("Benchmark results", String::as_str)
     }
 
     /// Lists the document's warnings, under the name of their `owner`.
@@ -115,7 +136,8 @@ impl Report {
         self.checks.push(Check { suite: suite.into(), name: name.into(), outcome, message: message.into() });
     }
 
-    pub(crate) fn warning_lines(&self) -> Vec<Line> {
+    /// The few that could change the conclusion, and the others.
+    pub(crate) fn warning_lines(&self) -> [Vec<Line>; 2] {
         let line = |(caveat, owners): &(Caveat, Vec<String>)| {
             let owners = match owners.split_at(owners.len().min(MAX_OWNERS)) {
                 ([], _) => String::new(),
@@ -124,13 +146,18 @@ impl Report {
             };
             [vec![owners.into()], caveat.line()].concat()
         };
-        self.warnings.iter().map(line).collect()
+        let (open, rest) = Caveat::rank(&self.warnings, |(caveat, _)| caveat);
+        [open, rest].map(|part| part.into_iter().map(line).collect())
     }
 
     /// Failures come first, so that no page opens with good news and hides bad.
     pub(crate) fn sorted_banners(&self) -> Vec<&Banner> {
         let mut banners: Vec<_> = self.banners.iter().collect();
-        banners.sort_by_key(|banner| banner.tone != Tone::Bad);
+        if banners.first().is_some_and(|it| it.answer.tone == Tone::Good) {
+            // Nor with a pass, where another verdict is undecided.
+            banners.sort_by_key(|banner| banner.answer.tone != Tone::Caution || banner.answer.label.is_none());
+        }
+        banners.sort_by_key(|banner| banner.answer.tone != Tone::Bad);
         banners
     }
 }

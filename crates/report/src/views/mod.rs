@@ -14,6 +14,7 @@ pub mod fit;
 mod history;
 pub mod live;
 pub mod noise;
+mod overview;
 pub mod plan;
 pub(crate) mod requests;
 pub mod run;

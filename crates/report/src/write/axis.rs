@@ -6,6 +6,9 @@ use crate::model::plot::{Axis, Scale, Ticks};
 
 /// Values that span this factor get a logarithmic scale, where the axis leaves the choice.
 const WIDE: f64 = 25.0;
+const WIDE_FOR_NEAR: f64 = 3.0;
+/// The least range of a [`Scale::Near`], as a share of its values. With less, noise alone would fill the plot.
+const MIN_NEAR_RANGE: f64 = 0.02;
 const PADDING: f64 = 0.05;
 /// By so many times the range of the other marks, an interval may stretch an axis.
 const MAX_STRETCH: f64 = 2.0;
@@ -32,7 +35,8 @@ impl AxisScale {
         let is_log = match &axis.scale {
             Scale::Rows(names) => return Self { is_log: false, ends: (names.len() as f64 - 0.5, -0.5) },
             Scale::Log => min > 0.0,
-            Scale::Fitting | Scale::Near => min > 0.0 && max / min > WIDE,
+            Scale::Fitting => min > 0.0 && max / min > WIDE,
+            Scale::Near => min > 0.0 && max / min > WIDE_FOR_NEAR,
             Scale::Linear | Scale::FromZero => false,
         };
         let warp = |value: f64| if is_log { value.max(0f64.next_up()).log10() } else { value };
@@ -53,8 +57,9 @@ impl AxisScale {
             true if is_log => 0.3,
             true if high == 0.0 => 1.0,
             true => PADDING * high.abs(),
-            // Or a difference of nothing but noise would fill the plot.
-            false if !is_log && matches!(axis.scale, Scale::Near) => PADDING * (high - low).max(low.abs()),
+            false if !is_log && matches!(axis.scale, Scale::Near) => {
+                (PADDING * (high - low)).max((MIN_NEAR_RANGE * low.abs() - (high - low)) / 2.0)
+            }
             false => PADDING * (high - low),
         };
         Self { is_log, ends: (if from_zero { 0.0 } else { low - padding }, high + padding) }
@@ -136,7 +141,12 @@ mod tests {
     #[test]
     fn near_values_are_spread_out_but_noise_is_not() {
         assert_eq!(labels(Scale::Near, &[100.0, 140.0], &[]), ["100", "110", "120", "130", "140"]);
-        assert_eq!(labels(Scale::Near, &[100.0, 100.1], &[]), ["96", "98", "100", "102", "104"]);
+        assert_eq!(labels(Scale::Near, &[100.0, 100.1], &[]), ["99.5", "100", "100.5", "101"]);
+        let used = |costs: &[f64]| {
+            let fitted = AxisScale::fit(&Axis::new("", Scale::Near), costs, &[]);
+            fitted.share(costs[1]) - fitted.share(costs[0])
+        };
+        assert!(used(&[0.50, 0.515]) > 0.9 && used(&[0.5, 1.0, 8.0]) > 0.2);
     }
 
     #[test]

@@ -22,7 +22,7 @@ impl Report {
             case.set_classname(inert(suite)).set_system_out(message);
             case
         };
-        let warnings = self.warning_lines().into_iter().map(|line| unstyled(&line));
+        let warnings = self.warning_lines().into_iter().flatten().map(|line| unstyled(&line));
         let notes = self.simulated.then(|| SIMULATED.into()).into_iter().chain(warnings);
         let mut suite = TestSuite::new(if self.simulated { "tailmark (simulated)" } else { "tailmark" });
         suite.add_test_cases(self.checks.iter().map(case)).set_system_out(notes.collect::<Vec<String>>().join("\n"));

@@ -1,12 +1,10 @@
 //! GitHub's Markdown, short enough for a comment on a pull request: the verdict open, and the tables folded.
 
-use super::{Grid, SIMULATED, inert, is_blank, unstyled};
-use crate::model::{Banner, Block, Cell, Document, Report, Section, Span, Style, Tone, strong};
+use super::{FINDINGS, Grid, SIMULATED, folded_warnings, inert, is_blank, unstyled};
+use crate::model::{Answer, Banner, Block, Cell, Document, Line, Report, Section, Span, Style, Tile, Tone, strong};
 
 /// GitHub takes 65,536 characters in a comment.
 const MAX_BYTES: usize = 60_000;
-/// More verdicts could push the warnings past the cut.
-const MAX_BEFORE_WARNINGS: usize = 8;
 const CUT: &str = "The rest is left out, to fit a comment; the HTML report has it all.\n";
 
 /// On one line. It makes no markup, link, mention, reference, emoji or formula.
@@ -87,6 +85,10 @@ fn fenced(code: &str) -> String {
 }
 
 fn section(Section { title, parts }: &Section, is_open: bool) -> String {
+    folded(title, parts.iter().map(document).collect(), is_open)
+}
+
+fn folded(title: &str, content: String, is_open: bool) -> String {
     // Inside a line of HTML, only entities escape.
     let entity = |c: char| match c {
         '@' | '#' => format!("&#{};&#8203;", c as u32),
@@ -94,43 +96,64 @@ fn section(Section { title, parts }: &Section, is_open: bool) -> String {
         c => c.into(),
     };
     let (open, title) = (if is_open { " open" } else { "" }, inert(title).chars().map(entity).collect::<String>());
-    match parts.iter().map(document).collect::<String>() {
-        content if content.is_empty() => content,
-        content => format!("<details{open}><summary>{title}</summary>\n\n{content}</details>\n\n"),
+    if content.is_empty() {
+        content
+    } else {
+        format!("<details{open}><summary>{title}</summary>\n\n{content}</details>\n\n")
     }
 }
 
-/// Its heading, and the rest.
-fn banner(Banner { tone, headline, body, tiles }: &Banner) -> [String; 2] {
+fn answer(Answer { tone, label, headline, notes }: &Answer) -> String {
     let sign = match tone {
         Tone::Bad => "❌",
         Tone::Caution => "⚠️",
         Tone::Good => "✅",
         Tone::Neutral => "ℹ️",
     };
-    let table = row(tiles.iter().map(|tile| escaped(&tile.label)))
-        + &row(tiles.iter().map(|_| "--:".into()))
-        + &row(tiles.iter().map(|tile| format!("<b>{}</b>", escaped(&tile.value))))
-        + &row(tiles.iter().map(|tile| escaped(&tile.note)))
-        + "\n";
-    let table = if tiles.is_empty() { String::new() } else { table };
-    [format!("### {sign} {}\n\n", escaped(headline)), table + &document(body)]
+    let notes: String = notes.iter().map(|note| paragraph(&[note.into()]) + "\n\n").collect();
+    format!("### {sign} {}{}\n\n{notes}", label.map(|it| format!("{it}: ")).unwrap_or_default(), escaped(headline))
+}
+
+/// Those that have a value.
+fn tiles(tiles: &[Tile]) -> String {
+    let line = |Tile { label, value, notes, .. }: &Tile| {
+        let notes = if notes.is_empty() { String::new() } else { format!(" ({})", notes.join("; ")) };
+        Some(format!("- {}\n", paragraph(&[format!("{label}: ").into(), strong(value.as_ref()?), notes.into()])))
+    };
+    tiles.iter().filter_map(line).reduce(|all, next| all + &next).map(|list| list + "\n").unwrap_or_default()
+}
+
+fn warnings(open: &[Line], minor: &[Line]) -> [String; 2] {
+    let quoted = open.iter().map(|line| format!("> {}\n\n", paragraph(line))).collect();
+    [quoted, folded(&folded_warnings(open, minor), minor.iter().map(|line| paragraph(line) + "\n\n").collect(), false)]
 }
 
 impl Report {
+    /// All that a reader needs: the first answer, what it is about, and its tiles.
+    fn opening(&self, Banner { answer: first, overview, .. }: &Banner) -> String {
+        let given = self.title.as_ref().map(|title| format!("## {}\n\n", escaped(title)));
+        let own = self.title.is_none().then(|| self.page_title().to_string());
+        let subject = own.iter().chain(&overview.subject).cloned().collect::<Vec<_>>().join(" · ");
+        let subject = (!subject.is_empty()).then(|| paragraph(&[subject.into()]) + "\n\n");
+        let simulated = self.simulated.then(|| format!("**SIMULATED.** {SIMULATED}\n\n"));
+        [given, Some(answer(first) + &tiles(&overview.tiles)), subject, simulated].into_iter().flatten().collect()
+    }
+
     /// The report as Markdown, cut to the size of a comment.
     pub fn markdown(&self) -> String {
-        let simulated = self.simulated.then(|| format!("**SIMULATED.** {SIMULATED}\n\n"));
-        let warnings = self.warning_lines().into_iter().map(|line| format!("- {}\n", paragraph(&line)));
+        let (banners, [open, minor]) = (self.sorted_banners(), self.warning_lines());
+        let [open, minor] = warnings(&open, &minor);
+        let further = |it: &&Banner| {
+            answer(&it.answer) + &folded("Details", tiles(&it.overview.tiles) + &document(&it.body), false)
+        };
         let mut evidence = self.evidence.iter().skip_while(|it| section(it, true).is_empty());
         let first = evidence.next().map(|it| section(it, true));
-        let banners = self.sorted_banners();
-        let (leading, later) = banners.split_at(banners.len().min(MAX_BEFORE_WARNINGS));
-        let pieces = (simulated.into_iter())
-            .chain(leading.iter().copied().flat_map(banner))
-            .chain(warnings.chain((!self.warnings.is_empty()).then(|| "\n".into())))
-            .chain(later.iter().copied().flat_map(banner))
+        let pieces = (banners.first().map(|it| self.opening(it)).into_iter())
+            .chain([open])
+            .chain(banners.iter().skip(1).map(further))
             .chain(first)
+            .chain([minor])
+            .chain(banners.first().map(|it| folded(FINDINGS, document(&it.body), false)))
             .chain(evidence.chain(&self.provenance).map(|it| section(it, false)));
         let mut text = String::new();
         for piece in pieces {
@@ -163,7 +186,7 @@ mod tests {
         page.add_remark("Mind this");
         let mut crowded = Report { warnings: page.warnings.clone(), ..Report::default() };
         (0..100).for_each(|_| crowded.announce(Tone::Good, "It passes", "word ".repeat(200)));
-        assert!(crowded.markdown().contains("- Mind this") && crowded.markdown().ends_with(CUT));
+        assert!(crowded.markdown().contains("> Mind this") && crowded.markdown().ends_with(CUT));
         (0..100).for_each(|_| page.show("More", ["word ".repeat(200).into()]));
         let text = page.markdown();
         assert!(

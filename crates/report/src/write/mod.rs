@@ -1,6 +1,8 @@
 //! The writers, which only format. All text passes through [`inert`], and then its format's own escaping.
 
 mod axis;
+mod blocks;
+mod first_screen;
 mod html;
 mod junit;
 mod markdown;
@@ -10,12 +12,19 @@ mod terminal;
 use crate::model::{Cell, Line, MAX_ROWS, Span, Table};
 
 const SIMULATED: &str = "These results come from a simulated server, in whole or in part.";
+/// The title of the first answer's prose.
+const FINDINGS: &str = "What was measured and found";
 
 /// Without the characters that act on a terminal, reorder text, or have no place in XML. Line breaks stay.
 fn inert(text: &str) -> String {
     let acts = |c: char| tailmark_util::text::acts(c) || matches!(c, '\u{fffe}' | '\u{ffff}');
     let replaced = |c| if acts(c) && !matches!(c, '\n' | '\t') { '\u{fffd}' } else { c };
     text.chars().filter(|c| *c != '\r').map(replaced).collect()
+}
+
+/// For the warnings that don't stand open.
+fn folded_warnings(open: &[Line], minor: &[Line]) -> String {
+    tailmark_util::text::counted(minor.len() as u64, if open.is_empty() { "minor warning" } else { "more warning" })
 }
 
 fn unstyled(line: &[Span]) -> String {

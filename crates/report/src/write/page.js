@@ -64,18 +64,24 @@
     setTimeout(() => URL.revokeObjectURL(href), 60000);
   }
 
-  for (const chart of document.querySelectorAll(".chart")) {
-    for (const title of chart.querySelectorAll("title")) {
-      title.parentNode.dataset.tip = title.textContent;
-      title.remove();
+  for (const figure of document.querySelectorAll("figure")) {
+    const charts = [...figure.querySelectorAll(".chart")];
+    // A phone's chart has the same marks in the same order, without their tips.
+    const marks = charts.map((chart) => chart.querySelectorAll(".marks path"));
+    marks[0].forEach((mark, at) => {
+      const title = mark.querySelector("title");
+      if (title) marks.forEach((own) => (own[at].dataset.tip = title.textContent));
+      title?.remove();
+    });
+    for (const chart of charts) {
+      for (const kind of ["pointermove", "pointerdown"]) {
+        chart.addEventListener(kind, (event) => point(markAt(chart, event), event));
+      }
+      chart.addEventListener("pointerleave", (event) => event.pointerType === "touch" || point(null));
     }
-    for (const kind of ["pointermove", "pointerdown"]) {
-      chart.addEventListener(kind, (event) => point(markAt(chart, event), event));
-    }
-    chart.addEventListener("pointerleave", (event) => event.pointerType === "touch" || point(null));
     const button = Object.assign(document.createElement("button"), { type: "button", textContent: "Save SVG" });
-    button.addEventListener("click", () => save(chart));
-    chart.closest("figure").append(button);
+    button.addEventListener("click", () => save(charts[0]));
+    figure.append(button);
   }
   addEventListener("scroll", () => point(null));
 

@@ -49,7 +49,8 @@ impl<'a> ReportBuilder<'a> {
         }
         for compared in comparisons.iter().flatten() {
             match &compared.comparison {
-                AnyComparison::Runs(it) => self.page.add_comparison(it),
+                // They are added with their runs.
+                AnyComparison::Runs(_) => {}
                 AnyComparison::Sweeps { comparison, plan } => self.page.add_sweep_comparison(comparison, plan),
                 AnyComparison::Capacities(it) => self.page.add_capacity_comparison(it),
                 AnyComparison::Answers(it) => self.page.add_eval_comparison(it),
@@ -199,7 +200,8 @@ impl<'a> ReportBuilder<'a> {
         let (count, advice) = (settings.len(), "name single runs as FILE:N");
         refuse_if!(count > MAX_RESULTS, "{count} settings are over the limit of {MAX_RESULTS}; {advice}");
         let mut all = Vec::new();
-        for (place, (runs, result)) in settings.into_iter().enumerate() {
+        for (place, (runs, mut result)) in settings.into_iter().enumerate() {
+            result.iter_mut().for_each(|result| verdict.set_error_limit(&mut result.plan));
             let runs = with_error_limit(runs, verdict);
             require_one_workload(&[&runs], verdict.allow_different_workloads)?;
             all.push(self.runs(with_metrics(runs, None, verdict)?, result, place)?);
@@ -209,11 +211,15 @@ impl<'a> ReportBuilder<'a> {
             return Ok(());
         }
         let sets: Vec<_> = all.iter().map(|runs| &runs.set).collect();
-        let are_compared = self.add_comparisons(compare_runs(&sets, verdict, &[]))?;
-        self.page.add_loads(&all);
-        if are_compared {
-            self.page.add_arms(&all);
+        let earlier = self.compared.len();
+        if self.add_comparisons(compare_runs(&sets, verdict, &[]))? {
+            let own = self.compared[earlier..].iter().map(|it| &it.comparison);
+            let own = own.filter_map(|it| if let AnyComparison::Runs(it) = it { Some(it) } else { None });
+            let has_slo = sets.iter().all(|set| set.shares_slo(sets[0]));
+            let ranks = if has_slo { tailmark_analysis::rank(&sets, &verdict.rules(sets[0], 1)?) } else { Vec::new() };
+            self.page.add_arms(&all, &Vec::from_iter(own), &ranks);
         } else {
+            self.page.add_loads(&all);
             all.iter().for_each(|runs| self.page.add_runs(runs, true));
         }
         Ok(())

@@ -7,6 +7,7 @@ use tailmark_analysis::{History, HistorySeries};
 use tailmark_store::files::kind_of;
 use tailmark_store::{AnyResult, import, load_history, load_run_set};
 use tailmark_util::file::shown;
+use tailmark_util::text::printable;
 
 use super::builder::{MAX_RESULTS, ReportBuilder};
 use super::{Report, ReportFormat, grouped_by};
@@ -26,6 +27,8 @@ crate::spec! {
         output: Vec<PathBuf> = key(CommandLine, Harmless).short('o').value("FILE");
         /// The format, whatever the file's ending. Without --output, it goes to standard output
         format: Option<ReportFormat> = key(Own, Harmless).value("html|markdown|junit");
+        /// The title of the page or the Markdown [default: from the results]
+        title: Option<String> = key(Own, Harmless).value("TEXT");
         /// The run whose timeline and waterfall are drawn [default: that with the slowest tail]
         run: Option<NonZeroUsize> = key(Own, Harmless).value("N");
         verdict: VerdictSpec;
@@ -73,6 +76,8 @@ impl ReportSpec {
         let (count, advice) = (self.files.len(), "give runs of one setting as a folder");
         refuse_if!(count > MAX_RESULTS, "{count} files are over the limit of {MAX_RESULTS}; {advice}");
         let mut builder = ReportBuilder::new(&self.verdict);
+        builder.page.title =
+            self.title.as_deref().map(|title| printable(title.trim(), 200)).filter(|it| !it.is_empty());
         builder.draws_requests = self.outputs()?.iter().any(|(_, format)| *format == ReportFormat::Html);
         builder.drawn_run = self.run.map(usize::from);
         if let [path] = &self.files[..]

@@ -11,7 +11,7 @@ pub(super) use several::overview;
 pub use several::{answer_of_several, several};
 pub use tables::main_keys;
 pub(super) use tables::{brief_table, changes, details, gate, heading, metrics, verdict};
-use tables::{gate_checks, request_classes, shown_keys};
+use tables::{request_classes, shown_keys};
 use tailmark_analysis::result::Comparison;
 
 use crate::model::Document;

@@ -1,6 +1,6 @@
 //! Evals, drift checks and their comparisons in a report.
 
-use tailmark_analysis::result::eval::{Drift, Eval, EvalCommon, EvalComparison};
+use tailmark_analysis::result::eval::{Accuracy, Drift, Eval, EvalCommon, EvalComparison};
 use tailmark_analysis::result::{OverallVerdict, Verdict};
 use tailmark_core::eval::Replies;
 
@@ -9,11 +9,17 @@ use super::drift::{self, diff_table};
 use super::{background, scores, server, task};
 use crate::charts::forest::{Delta, DeltaUnit, forest};
 use crate::charts::rows;
-use crate::format::{counted, grouped, percent, printable, score};
-use crate::model::{Document, MAX_ROWS, Report, Source, Table, Tone};
+use crate::format::{capitalized, counted, grouped, percent, printable, range, score, tally};
+use crate::model::{Document, MAX_ROWS, Overview, Report, Source, Table, Tile, Tone};
+use crate::views::comparison::gate;
 use crate::views::comparison::page::ComparisonSummary;
 use crate::views::conclusion::{Conclusion, headline};
-use crate::views::warnings;
+use crate::views::{overview, warnings};
+
+fn overview(what: &str, it: &EvalCommon, data: String) -> Overview {
+    let subject = overview::server(&it.environment).chain([data, overview::date(it.started_at)]);
+    Overview::new(format!("{what} of {}", overview::model(&it.target))).about(subject)
+}
 
 impl Report {
     /// Adds an eval. `replies` supply the messages of its errors.
@@ -25,7 +31,19 @@ impl Report {
         };
         let findings = text!("{}The score is {}.\n", task(&eval.setup, eval.items.len()), score(eval.accuracy));
         self.conclude_eval(source, &eval.common, verdict, findings);
-        self.show(source.title("Scores"), parts![rows::scores(eval), scores(eval)]);
+        let Accuracy { score: share, low, high } = eval.accuracy;
+        let range = range(low, high, percent).map(|it| format!("95% CI {it}"));
+        let (items, counts) = (counted(eval.items.len(), "item"), eval.counts);
+        let unanswered = [(counts.cut_off, "cut off"), (counts.unparsable, "unparsable"), (counts.failed, "failed")];
+        let unanswered = tally(unanswered.map(|(count, words)| (count as usize, words)));
+        let tiles = [
+            share.map(|it| Tile::new("Right answers", percent(it)).note(range)),
+            Some(Tile::new("Asked", items).note(format!("with {}", counted(eval.setup.seeds.len(), "seed")))),
+            unanswered.map(|it| Tile::new("Without an answer", it).toned(Tone::Caution)),
+        ];
+        let overview = overview("Accuracy", &eval.common, printable(&eval.setup.data, 80));
+        self.present(overview.tiles(tiles.into_iter().flatten()).chart([rows::scores(eval)]));
+        self.show(source.title("Scores"), parts![scores(eval)]);
         self.show_errors_and_source(source, &eval.common, replies);
     }
 
@@ -39,7 +57,11 @@ impl Report {
         };
         let findings = text!("{}{}.\n", drift::prompts(&it.setup, it.prompts, &it.passes), drift::finding(it));
         self.conclude_eval(source, &it.common, verdict, findings);
-        self.show(source.title("Drift"), parts![rows::contrasts(it), drift::contrasts(&it.contrasts)]);
+        let tile =
+            it.differing.map(|count| Tile::new("Prompts whose replies differ", format!("{count} of {}", it.prompts)));
+        let overview = overview("Repeatability", &it.common, printable(&it.setup.prompt_set, 80));
+        self.present(overview.tiles(tile).chart([rows::contrasts(it)]));
+        self.show(source.title("Drift"), parts![drift::contrasts(&it.contrasts)]);
         self.show(source.title("Where replies part"), [drift::diff_table(&drift::divergences(it))]);
         self.show_errors_and_source(source, &it.common, replies);
     }
@@ -82,14 +104,21 @@ impl Report {
         };
         let summary =
             ComparisonSummary { names: [&it.baseline, &it.current], outcome, gate: it.gate, checks: &it.gate_checks };
-        self.announce_comparison(&summary, stack![heading(it), new_replies(it), table(it)]);
+        self.announce_comparison(&summary, heading(it) + new_replies(it));
         let deltas = it.metrics.iter().map(|(key, change)| {
             let check = it.gate_checks.iter().find(|check| check.metric == *key);
-            Delta { name: labels(key)[0].into(), check, key, change }
+            Delta { name: labels(key)[0].into(), footnote: None, check, key, change }
         });
         let plot = forest(format!("Change: {}", summary.title()), &Vec::from_iter(deltas), DeltaUnit::Points);
         let details =
             it.differing.map(|_| diff_table(&Vec::from_iter(&it.divergences))).or_else(|| flips(it, MAX_ROWS));
-        self.show(format!("Answers of {}", summary.title()), parts![plot, details]);
+        let tiles = it.metrics.iter().flat_map(|(key, change)| {
+            let [what, before, after] = labels(key);
+            [(before, change.baseline), (after, change.current)]
+                .map(|(whose, share)| Tile::new(format!("{}, {whose}", capitalized(what)), percent(share)))
+        });
+        let title = format!("Answers of {}", summary.title());
+        self.present(Overview::new(&title).tiles(tiles).chart([plot]));
+        self.show(title, parts![gate(it.gate, &it.gate_checks), table(it), details]);
     }
 }

@@ -2,51 +2,90 @@
 
 use std::collections::BTreeSet;
 
-use tailmark_analysis::result::experiment::{ArmResult, Experiment, Prediction, PredictionOutcome, StageOutcome};
-use tailmark_analysis::{Outcome, Reason};
+use tailmark_analysis::result::Comparison;
+use tailmark_analysis::result::experiment::{ArmResult, Experiment, Prediction, PredictionOutcome};
 use tailmark_core::{GateOutcome, metric};
 
 use super::predictions::{basis, values};
-use super::{amendments, answers, arms, ending, predictions, server_starts, stage, stages, warnings};
-use crate::charts::loads::curve_families;
+use super::{amendments, answer, answers, arms, ending, predictions, server_starts, stage, stages, warnings};
+use crate::charts::loads::{LoadCurve, curve_families, loads};
+use crate::charts::rows;
 use crate::format::{clause, counted, list, printable, signed_percent};
-use crate::model::{Document, Report, Tone, strong};
-use crate::views::conclusion;
+use crate::model::plot::Plot;
+use crate::model::{Banner, Document, Overview, Report, strong};
 use crate::views::environment::page::setup;
+use crate::views::overview::{SLO, date, short_name};
 use crate::views::run::Runs;
+use crate::views::run::page::overview::{of_arms, slo_of_all};
 
-fn headline(experiment: &Experiment, outcome: &Outcome) -> (Tone, String) {
-    let has_failed_stage = experiment.stages.iter().any(|stage| stage.outcome == StageOutcome::Failed);
-    let has_commands = experiment.stages.iter().any(|stage| !stage.commands.is_empty());
-    let Some(reason) = outcome.reasons.first() else {
-        let (tone, headline) = match experiment.gate {
-            _ if experiment.partial => (Tone::Caution, "This experiment has not come to its end"),
-            _ if has_failed_stage => (Tone::Caution, "An arm of this experiment lost many of its runs"),
-            Some(_) => (Tone::Good, "Every gate of this experiment passes"),
-            None if !has_commands => (Tone::Neutral, "This experiment has no gate"),
-            None => (Tone::Neutral, "No stage of this experiment failed"),
-        };
-        return (tone, headline.into());
+/// One load in one stage.
+struct Setting<'a> {
+    arms: &'a [ArmResult],
+    /// Of the arms that have any.
+    runs: Vec<Runs>,
+    comparisons: Vec<&'a Comparison>,
+}
+
+fn by_setting<'a>(experiment: &'a Experiment, all_runs: Vec<Runs>) -> Vec<Setting<'a>> {
+    let mut all_runs = all_runs.into_iter();
+    let setting = |arms: &'a [ArmResult]| {
+        let runs = all_runs.by_ref().take(arms.len()).filter(|it| !it.set.entries.is_empty()).collect();
+        let compared = experiment.comparisons.iter().filter(|it| it.setting == arms[0].setting);
+        Setting { arms, runs, comparisons: compared.map(|it| &it.comparison).collect() }
     };
-    let headline = match reason {
-        Reason::SomeGateFailed => "A gate of this experiment fails",
-        Reason::SomeGateInconclusive | Reason::CommandInconclusive => "A gate of this experiment is inconclusive",
-        Reason::CommandFailed => "A stage of this experiment failed",
-        Reason::StageBroken(_) if has_failed_stage => "A stage of this experiment failed",
-        Reason::StageBroken(_) => "A part of this experiment was skipped, or measured nothing",
-        Reason::ExperimentInterrupted => "This experiment was interrupted",
-        Reason::ExperimentStopped(_) => "This experiment broke off",
-        Reason::Unfinished => "This experiment has not come to its end",
-        Reason::NothingMeasured(_) => "This experiment has no valid run",
-        Reason::ArmsMissSlo(_) => "An arm of this experiment misses its SLO",
-        Reason::ArmsInconclusive(_) => "The runs of an arm can't show that its SLO is met",
-        Reason::ArmsWithoutRuns(_) => "An arm of this experiment has no valid run",
-        Reason::ArmsWithErrors(_) => "Too many requests of an arm of this experiment failed",
-        Reason::ServerChanged(_) => "The server of an arm changed during this experiment",
-        Reason::TeardownFailed => "A teardown failed, so a host may still cost money",
-        other => &conclusion::headline(other),
+    experiment.arms.chunk_by(|a, b| a.setting == b.setting).map(setting).collect()
+}
+
+/// For each workload that a stage had under several loads, a curve for each arm.
+fn load_curves(experiment: &Experiment) -> Vec<Vec<LoadCurve<'_>>> {
+    let stages = experiment.arms.chunk_by(|a, b| a.setting.stage == b.setting.stage);
+    stages.flat_map(|arms| curve_families(arms.iter().map(|arm| (printable(&arm.name, 100), &arm.result)))).collect()
+}
+
+/// Each arm's score in the last stage that has any.
+fn scores(experiment: &Experiment) -> Option<Plot> {
+    let stage = experiment.stages.iter().rfind(|stage| stage.answers.iter().any(|it| it.accuracy.is_some()))?;
+    Some(rows::named_scores(stage.answers.iter().filter_map(|it| Some((it.arm.clone(), it.accuracy?))).collect()))
+}
+
+/// Of the load whose gate is worst, or else of the last. Where no gate objects, curves show all loads at once.
+fn overview(name: &str, experiment: &Experiment, settings: &[Setting]) -> Overview {
+    let measured: Vec<_> = settings.iter().filter(|it| !it.runs.is_empty()).collect();
+    let objection =
+        |it: &Setting| it.comparisons.iter().filter_map(|it| it.gate).max().filter(|it| *it != GateOutcome::Pass);
+    let Some(shown) = measured.iter().max_by_key(|it| objection(it)) else {
+        let title = format!("Experiment {}", short_name(name));
+        return Overview::new(title).about([date(experiment.started_at)]).chart(scores(experiment));
     };
-    (GateOutcome::from(outcome.status).into(), headline.into())
+    let own = of_arms(&Vec::from_iter(&shown.runs), &shown.comparisons);
+    if measured.len() == 1 {
+        return own;
+    }
+    let names = BTreeSet::from_iter(experiment.arms.iter().map(|arm| &arm.name));
+    let title = format!("{} under {}", counted(names.len(), "setting"), counted(measured.len(), "load"));
+    let mut own = Overview { title, ..own };
+    let all: Vec<_> = measured.iter().flat_map(|it| &it.runs).collect();
+    own.tiles.iter_mut().filter(|tile| tile.label == SLO).for_each(|tile| *tile = slo_of_all(&all));
+    match load_curves(experiment).pop().filter(|_| objection(shown).is_none()) {
+        Some(curves) => own.chart(loads(&curves)),
+        None => own,
+    }
+}
+
+fn findings(name: &str, it: &Experiment) -> Document {
+    let arms = counted(BTreeSet::from_iter(it.arms.iter().map(|arm| &arm.name)).len(), "arm");
+    let valid: usize = it.arms.iter().map(|arm| arm.result.counted_runs().len()).sum();
+    let runs = counted(it.arms.iter().map(|arm| arm.result.runs.len()).sum::<usize>(), "run");
+    let missing = it.arms.iter().map(|arm| (arm.result.slo_outcome() == Some(GateOutcome::Fail)).then(|| arm.label()));
+    let [confirmed, refuted, open] = predictions::counts(it.predictions.iter());
+    let predicted = format!("Predictions: {confirmed} confirmed, {refuted} refuted and {open} unresolved.\n");
+    stack![
+        text!("{}: {arms}, and {valid} of {runs} count.\n", strong(name)),
+        clause("The SLO is missed by ", list(missing).map(|arms| printable(&arms, 600)), ".\n"),
+        it.stages.iter().filter(|it| it.reason.is_some() || !it.skipped.is_empty()).map(stage),
+        (!it.predictions.is_empty()).then_some(predicted),
+        ending(it)
+    ]
 }
 
 impl Report {
@@ -56,28 +95,22 @@ impl Report {
         for result in all_runs.iter_mut().flat_map(|runs| &mut runs.result) {
             result.partial = result.partial && result.stopped.is_some();
         }
-        let outcome = experiment.outcome();
-        let (tone, headline) = headline(experiment, &outcome);
-        self.announce_experiment(name, experiment, tone, &headline);
+        let (outcome, answer, settings) = (experiment.outcome(), answer(experiment), by_setting(experiment, all_runs));
+        let (headline, overview) = (answer.headline.clone(), overview(name, experiment, &settings));
+        self.banners.push(Banner { answer, overview, body: findings(name, experiment) });
         self.warn(None, warnings(experiment));
         for stage in &experiment.stages {
             self.show(format!("Answers: {}", printable(stage.name.as_deref().unwrap_or(""), 100)), [answers(stage)]);
             stage.answers.iter().filter_map(|it| it.comparison.as_ref()).for_each(|it| self.show_eval_comparison(it));
         }
-        let mut all_runs = all_runs.into_iter();
-        for alike in experiment.arms.chunk_by(|a, b| a.setting == b.setting) {
-            let own: Vec<_> = all_runs.by_ref().take(alike.len()).filter(|it| !it.set.entries.is_empty()).collect();
+        for Setting { arms: alike, runs, comparisons } in &settings {
             let place = printable(&alike[0].setting.label("").replacen('/', ": ", 1), 200);
-            self.show(format!("Arms{place}"), (!own.is_empty()).then(|| arms(experiment, alike)));
-            let compared = experiment.comparisons.iter().filter(|it| it.setting == alike[0].setting);
-            compared.for_each(|it| self.show_comparison(&it.comparison, self.all_metrics));
-            self.show_arms(&place, &own);
-            own.iter().for_each(|arm| self.check_runs(arm));
+            self.show_comparisons(comparisons, &place, settings.len() == 1);
+            self.show(format!("Arms{place}"), (!runs.is_empty()).then(|| arms(experiment, alike)));
+            self.show_arms(&place, runs);
+            runs.iter().for_each(|arm| self.check_runs(arm));
         }
-        for of_stage in experiment.arms.chunk_by(|a, b| a.setting.stage == b.setting.stage) {
-            let results = of_stage.iter().map(|arm| (printable(&arm.name, 100), &arm.result));
-            curve_families(results).iter().for_each(|curves| self.show_loads(curves));
-        }
+        load_curves(experiment).iter().for_each(|curves| self.show_loads(curves));
         self.show("Predictions", [predictions::tables(experiment)]);
         let log = server_starts(experiment) + stages(experiment) + amendments(experiment);
         self.show("Server starts and stages", [log]);
@@ -85,32 +118,6 @@ impl Report {
         self.check(name, "the experiment as a whole", outcome.status.into(), &headline);
         experiment.predictions.iter().for_each(|prediction| self.check_prediction(prediction));
         self.show_experiment_source(name, experiment);
-    }
-
-    fn announce_experiment(&mut self, name: &str, it: &Experiment, tone: Tone, headline: &str) {
-        let arms = counted(BTreeSet::from_iter(it.arms.iter().map(|arm| &arm.name)).len(), "arm");
-        let valid: usize = it.arms.iter().map(|arm| arm.result.counted_runs().len()).sum();
-        let runs = counted(it.arms.iter().map(|arm| arm.result.runs.len()).sum::<usize>(), "run");
-        let missing =
-            it.arms.iter().map(|arm| (arm.result.slo_outcome() == Some(GateOutcome::Fail)).then(|| arm.label()));
-        let [confirmed, refuted, open] = predictions::counts(it.predictions.iter());
-        let predicted = format!("Predictions: {confirmed} confirmed, {refuted} refuted and {open} unresolved.\n");
-        let body = stack![
-            text!("{}: {arms}, and {valid} of {runs} count.\n", strong(name)),
-            clause("The SLO is missed by ", list(missing).map(|arms| printable(&arms, 600)), ".\n"),
-            it.stages.iter().filter(|it| it.reason.is_some() || !it.skipped.is_empty()).map(stage),
-            (!it.predictions.is_empty()).then_some(predicted),
-            ending(it)
-        ];
-        // Where a comparison says all that there is to say, it opens the page.
-        let has_news = it.partial
-            || !(Some(tone) == it.gate.map(Tone::from) || tone == Tone::Neutral)
-            || it.stages.iter().any(|stage| !stage.answers.is_empty() || !stage.commands.is_empty())
-            || it.stages.iter().any(|stage| stage.name.is_some() && stage.outcome != StageOutcome::Passed)
-            || it.arms.iter().any(|arm| arm.result.slo_met == Some(false))
-            || it.hosts.iter().any(|host| host.teardown_failed);
-        let is_covered = it.comparisons.len() == 1 || (it.gate.is_none() && !it.comparisons.is_empty());
-        if is_covered && !has_news { self.show("The experiment", [body]) } else { self.announce(tone, headline, body) }
     }
 
     fn show_experiment_source(&mut self, name: &str, it: &Experiment) {

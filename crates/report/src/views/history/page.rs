@@ -6,19 +6,45 @@ use tailmark_core::GateOutcome;
 
 use super::{event_lines, events, findings, findings_table, gate_answer, headline, levels, listed, results_table};
 use crate::charts::history::{Detail, date, delta, interval, over_time};
-use crate::format::{clause, counted, printable, when};
+use crate::format::{clause, counted, printable, rounded, when};
 use crate::model::plot::Size;
-use crate::model::{Document, Report, Tone, dim};
+use crate::model::{Document, Overview, Report, Tile, Tone, dim};
 use crate::views::common::{prefixed, warnings};
+use crate::views::overview::{metric_name, model};
 use crate::views::plan;
 
 /// Histories with charts. The others have only their tables.
 const MAX_DRAWN: usize = 12;
+const MAX_TILES: usize = 4;
 const MAX_EVENTS: usize = 6;
 /// With more results in all, a line replaces the dots of the main metrics, and of the others, to keep the page small.
 const MAX_DOTTED: [usize; 2] = [1500, 120];
 /// More results need the page's whole width.
 const MAX_IN_HALF: usize = 80;
+
+/// The metrics that got worse come first, then those with any mark.
+fn overview(series: &HistorySeries, shown: &[&MetricHistory]) -> Overview {
+    let (mut shown, Some(latest)) = (shown.to_vec(), series.results.last()) else { return Overview::default() };
+    shown.sort_by_key(|it| (it.verdict() != Some(Verdict::Worse), !it.has_marks()));
+    let tiles = shown.iter().take(MAX_TILES).filter_map(|it| {
+        let tile = Tile::new(metric_name(&it.key), rounded(&it.key, it.points.last()?.summary.mean));
+        let tone = match it.verdict() {
+            Some(Verdict::Worse) => Tone::Bad,
+            Some(Verdict::Better) => Tone::Good,
+            _ => Tone::Neutral,
+        };
+        let change = it.net.map(|net| format!("; level {} since the first", delta(it, net.delta)));
+        Some(tile.toned(tone).note(format!("the latest result{}", change.unwrap_or_default())))
+    });
+    let (plan, count) = (&latest.setup.plan, series.results.len());
+    let title = clause(" of ", series.table_series.is_none().then(|| model(&plan.target)), "");
+    let span = format!("{} from {} to {}", counted(count, "result"), date(series, 0), date(series, count - 1));
+    let detail = if count <= MAX_DOTTED[0] { Detail::Dots } else { Detail::Line };
+    Overview::new(format!("Performance{title} over time"))
+        .about([span].into_iter().chain(series.table_series.is_none().then(|| printable(&plan.load(), 100))))
+        .tiles(tiles)
+        .chart(shown.first().map(|it| over_time(series, it, Size::Main, detail)))
+}
 
 impl Report {
     /// Adds dated results, with their change points and trends.
@@ -49,6 +75,9 @@ impl Report {
             let name =
                 (history.series.len() > 1).then(|| format!("History {number}{}", clause(", ", arm.or(column), "")));
             self.announce_series(series, name.as_deref());
+            if place < MAX_DRAWN && (place == 0 || results <= MAX_DOTTED[0]) {
+                self.present(overview(series, &series.judged(self.all_metrics)));
+            }
             match name {
                 Some(name) if place >= MAX_DRAWN => {
                     let main = || series.metrics.iter().filter(|it| it.is_main);

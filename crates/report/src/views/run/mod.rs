@@ -3,7 +3,7 @@
 mod answer;
 mod brief;
 mod imported;
-mod page;
+pub(super) mod page;
 mod tables;
 pub(super) mod telemetry;
 

@@ -1,16 +1,21 @@
 //! A grid of simulated settings in a report.
 
 use tailmark_analysis::Reason;
-use tailmark_analysis::result::sim_sweep::{GPU_SECONDS, Sensitivity, SimSweep, Status};
+use tailmark_analysis::result::sim_sweep::{GPU_SECONDS, GridPoint, Sensitivity, SimSweep, Status};
+use tailmark_analysis::sim_sweep::is_sure_gain;
+use tailmark_core::GateOutcome;
 
 use super::{best, effects, findings, heading, headline, label, modes, name, refusals, shares, table, warnings};
+use crate::charts::bars::{Bar, bars};
 use crate::charts::{draw_slo, in_rows, share_axis};
-use crate::format::{estimate, join, percent, printable};
+use crate::format::{counted, estimate, join, percent, printable, rounded, signed_percent, when};
 use crate::model::plot::{Axis, Color, Form, Marker, Plot, Scale, Size, Weight};
-use crate::model::{Document, MAX_ROWS, Report, Source, Tone};
+use crate::model::{Document, MAX_ROWS, Overview, Report, Source, Tile, Tone};
 use crate::views::conclusion::{self, Conclusion};
+use crate::views::overview::{model, slo_tile, subject};
 
 const OPEN_ROWS: usize = 20;
+const MAX_BARS: usize = 6;
 
 fn pareto_front(sweep: &SimSweep) -> Plot {
     let unit = if sweep.cost == GPU_SECONDS { "GPU seconds" } else { "USD" };
@@ -54,6 +59,46 @@ fn sensitivity(effect: &Sensitivity) -> Plot {
     plot.captioned(format!("The highest setting has {:.2} times the lowest. Switches come first.", 1.0 + effect.spread))
 }
 
+/// Where every setting keeps up with the arrivals, all cost the same, and only latency tells them apart.
+fn quickest(sweep: &SimSweep) -> Plot {
+    let bar = |setting: &GridPoint| {
+        let (color, remark) = match setting.status {
+            Status::MissesSlo => (Color::Bad, Some("misses the SLO".into())),
+            _ => (Color::Series(0), None),
+        };
+        Some(Bar { name: name(sweep, setting), summary: *setting.summary.get(&sweep.latency)?, color, remark })
+    };
+    let mut rows: Vec<_> = sweep.settings.iter().filter(|it| it.is_sound()).filter_map(bar).collect();
+    rows.sort_by(|a, b| a.summary.mean.total_cmp(&b.summary.mean));
+    rows.truncate(MAX_BARS);
+    bars(format!("Simulated {} of the quickest settings", label(&sweep.latency)), &sweep.latency, &rows)
+}
+
+/// The best setting's value, with the default's.
+fn best_tile(sweep: &SimSweep, title: &str, key: &str, unit: &str) -> Option<Tile> {
+    let shown = |setting: &GridPoint| Some(rounded(key, setting.mean(key)?));
+    let gap = sweep.findings.default.iter().flat_map(|it| &it.gaps).find(|gap| gap.metric == key);
+    let gap = gap.map(|it| format!("; {}{}", signed_percent(it.delta), when(!is_sure_gain(it), ", not a sure gain")));
+    let default = sweep.settings.first().filter(|it| it.is_sound() && sweep.findings.best != Some(0)).and_then(shown);
+    let default = default.map(|value| format!("the default: {value}{}", gap.unwrap_or_default()));
+    Some(Tile::new(title, shown(best(sweep)?)?).note(unit.to_string()).note(default))
+}
+
+fn overview(sweep: &SimSweep) -> Overview {
+    let (plan, feasible) = (&sweep.plan, sweep.count(Status::Feasible));
+    let met = (GateOutcome::pass_if(feasible > 0), format!("Met by {feasible} of {}", sweep.settings.len()));
+    let unit = format!("{}per million output tokens", when(sweep.cost == GPU_SECONDS, "GPU seconds "));
+    let cost = match sweep.findings.arrival_bound {
+        true => Some(Tile::unknown("Cost", "the same for all at this fixed load")),
+        false => best_tile(sweep, "Cost of the best", &sweep.cost, &unit),
+    };
+    let latency = best_tile(sweep, &format!("{} of the best", label(&sweep.latency)), &sweep.latency, "");
+    Overview::new(format!("{} of {}", counted(sweep.settings.len(), "simulated setting"), model(&plan.target)))
+        .about(subject(plan, &sweep.environment, Some(plan.load()), Some(sweep.started_at)))
+        .tiles([slo_tile(&plan.slo, Some(met))].into_iter().chain(cost).chain(latency))
+        .chart([if sweep.findings.arrival_bound { quickest(sweep) } else { pareto_front(sweep) }])
+}
+
 impl Report {
     /// Adds a simulated sweep of settings.
     pub fn add_sim_sweep(&mut self, name: &str, sweep: &SimSweep, among_others: bool) {
@@ -71,7 +116,7 @@ impl Report {
             [heading(sweep), findings(sweep), warnings(sweep)],
         );
         self.simulated = true;
-        self.show(source.title("The Pareto front"), parts![pareto_front(sweep)]);
+        self.present(overview(sweep));
         self.show(source.title("Each setting's share"), parts![effects(sweep).map(sensitivity), shares(sweep)]);
         let rest =
             Document::folded("More settings", (sweep.settings.len() > OPEN_ROWS).then(|| table(sweep, MAX_ROWS)));

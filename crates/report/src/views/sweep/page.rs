@@ -2,20 +2,23 @@
 
 use tailmark_analysis::Reason;
 use tailmark_analysis::result::sweep::{Point, Saturation, Sweep, SweepComparison};
-use tailmark_core::{Plan, metric};
+use tailmark_core::{GateOutcome, Plan, metric};
 
 use super::{
     comparison as changes, curve_name, each_curve, findings, heading, is_of_lengths, lengths, tables, warnings,
 };
+use crate::charts::bars::{Bar, bars};
 use crate::charts::forest::{Delta, DeltaUnit, forest};
 use crate::charts::loads::{LoadCurve, LoadPoint, curve_families, knee, loads};
-use crate::format::{clause, counted, join, printable, with_unit};
-use crate::model::{Document, Report, Source, Tone};
-use crate::views::comparison::page::{ComparisonSummary, deltas};
+use crate::format::{clause, counted, join, printable, rounded, with_unit};
+use crate::model::plot::{Color, Plot};
+use crate::model::{Document, Overview, Report, Source, Tile, Tone};
+use crate::views::comparison::page::{ComparisonSummary, Context, deltas};
 use crate::views::conclusion::{Conclusion, headline};
+use crate::views::overview::{CostBasis, cost_tile, metric_name, model, slo_state, slo_tile, subject};
 use crate::views::requests::Drawn;
 use crate::views::run::Runs;
-use crate::views::{comparison, requests};
+use crate::views::{comparison, plan, requests};
 
 fn curves<'a>(name: Option<&str>, sweep: &'a Sweep) -> Vec<LoadCurve<'a>> {
     let curve = |(points, saturation): (&'a [Point], &Saturation)| {
@@ -24,6 +27,53 @@ fn curves<'a>(name: Option<&str>, sweep: &'a Sweep) -> Vec<LoadCurve<'a>> {
         LoadCurve { name, plan: &sweep.series.plan, points: points.collect(), knee: saturation.knee }
     };
     sweep.by_curve().map(curve).collect()
+}
+
+/// The cost and the metrics are those of the highest load that meets the SLO, or else of the knee.
+fn overview(sweep: &Sweep) -> Overview {
+    let (series, plan) = (&sweep.series, &sweep.series.plan);
+    let Saturation { knee: found, within_slo, plateau_tok_s, .. } = sweep.saturation;
+    let (size, why) = match within_slo {
+        Some(size) => (Some(size), "the most that meets the SLO"),
+        None => (found.map(|it| it.low).filter(|_| plan.slo.is_empty()), "the knee"),
+    };
+    let point = sweep.points.iter().find(|it| Some(it.place.level.size()) == size);
+    let load = point.map(|it| it.place.level.in_words(plan));
+    let state = sweep.slo_outcome().map(|outcome| match (within_slo.and(load.as_ref()), outcome) {
+        (Some(load), _) => (outcome, format!("Met up to {load}")),
+        (None, GateOutcome::Pass) => (outcome, "Met at some points".into()),
+        (None, _) => slo_state(outcome),
+    });
+    let at = clause("at ", load, &format!(", {why}"));
+    let cost = match point {
+        None if plan.telemetry.has_price() => Tile::unknown("Cost", "each point's is in the table below"),
+        _ => cost_tile(plan, |key| Some(point?.summary.get(key)?.mean), &at),
+    };
+    let (key, unit) = (&plan.headlines()[0], sweep.by.unit(plan));
+    let tiles = [
+        Some(slo_tile(&plan.slo, state)),
+        Some(cost),
+        plateau_tok_s.map(|it| Tile::new("Peak throughput", rounded(key, it))),
+        found.map(|it| Tile::new("Knee", knee(it, unit)).note("more load adds only waiting".to_string())),
+    ];
+    let chart = if is_of_lengths(sweep) { vec![by_lengths(sweep, key)] } else { loads(&curves(None, sweep)) };
+    let what = if is_of_lengths(sweep) { "by prompt and reply length" } else { "under rising load" };
+    Overview::new(format!("{} {what}", model(&plan.target)))
+        .about(subject(plan, &series.environment, Some(counted(sweep.points.len(), "point")), Some(series.started_at)))
+        .tiles(tiles.into_iter().flatten())
+        .chart(chart)
+}
+
+fn by_lengths(sweep: &Sweep, key: &str) -> Plot {
+    let bar = |it: &Point| {
+        Some(Bar {
+            name: lengths(it.place.sizes),
+            summary: *it.summary.get(key)?,
+            color: Color::Series(0),
+            remark: None,
+        })
+    };
+    bars(metric_name(key), key, &Vec::from_iter(sweep.points.iter().filter_map(bar)))
 }
 
 impl Report {
@@ -41,7 +91,7 @@ impl Report {
     }
 
     pub(in crate::views) fn show_loads(&mut self, curves: &[LoadCurve]) {
-        self.show("As the load grows", loads(curves));
+        self.show("As the load grows", parts![loads(curves)]);
     }
 
     /// Adds sweeps: each with its name, and the index and the requests of the point that is drawn.
@@ -90,6 +140,7 @@ impl Report {
         let heading = heading(sweep, !sweep.curves.is_empty());
         let verdict = (if lacks_knee { Tone::Caution } else { Tone::Neutral }, headline);
         self.conclude(source, conclusion, verdict, [heading, found.into(), warnings(sweep, 0)]);
+        self.present(overview(sweep));
         self.simulated |= sweep.series.simulated;
     }
 
@@ -113,6 +164,32 @@ impl Report {
             });
             forest(format!("Change in {} at each point", metric::label(&key)), &Vec::from_iter(rows), DeltaUnit::Share)
         });
-        self.show(summary.title(), parts![plots, changes::curves(comparison, plan, self.all_metrics)]);
+        let mut plots: Vec<_> = plots.collect();
+        let within = [&comparison.baseline_curves, &comparison.current_curves].map(|curves| match &curves[..] {
+            [only] => only.saturation.within_slo,
+            _ => None,
+        });
+        let in_words = |size| comparison.at.level.axis().at(size).in_words(plan);
+        let slo = match within {
+            [before, Some(after)] => {
+                slo_tile(&plan.slo, Some((GateOutcome::Pass, format!("Met up to {}", in_words(after)))))
+                    .toned(if before > Some(after) { Tone::Caution } else { Tone::Good })
+                    .note(before.map(|size| format!("the baseline: up to {}", in_words(size))))
+            }
+            [_, None] if plan.slo.is_empty() => slo_tile(&plan.slo, None),
+            [_, None] => Tile::unknown("SLO", "see each sweep below"),
+        };
+        let context = Context {
+            subject: vec![model(&plan.target), plan::traffic(plan), counted(comparison.points.len(), "point")],
+            slo: Some(slo),
+            basis: CostBasis::of(&comparison.at.over(plan)),
+            load: Some(comparison.at.level.in_words(plan)),
+        };
+        self.present(comparison::page::overview(&comparison.whole, context).chart(plots.drain(..plots.len().min(1))));
+        let tables = [
+            comparison::gate(summary.gate, summary.checks).into(),
+            changes::curves(comparison, plan, self.all_metrics),
+        ];
+        self.show(summary.title(), tables.into_iter().chain(parts![plots]));
     }
 }
