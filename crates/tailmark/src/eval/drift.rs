@@ -71,7 +71,7 @@ impl DriftSpec {
             return Err(Error::usage("a drift check makes up to 100,000 requests; give fewer --prompts or --repeat"));
         }
         if let Some(place) = &self.corpus {
-            return Ok(PromptSet::of(&self.rows.load(place)?, count)?);
+            return Ok(PromptSet::of(&RawCorpus::load(&self.rows.reading(place)?.without_sessions())?, count)?);
         }
         refuse_if!(self.rows.is_used(), "the flags that read and choose a corpus's rows need --corpus FILE");
         Ok(PromptSet::built_in(count))

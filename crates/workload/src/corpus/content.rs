@@ -91,14 +91,24 @@ pub(crate) fn has_images(row: &CorpusRow) -> bool {
     row.messages().flat_map(media_of).any(|part| kind_of(part).contains("image"))
 }
 
-/// Whether something other than its length may end a reply.
+/// The reasoning that the chat API keeps beside a message's content.
+pub(crate) fn reasoning_of(message: &Value) -> Option<&str> {
+    ["reasoning_content", "reasoning"].iter().find_map(|name| message[name].as_str()).filter(|text| !text.is_empty())
+}
+
+/// Whether something other than its length may end a reply. A session's replies keep their lengths, as its later prompts
+/// need, unless a call of a tool is forced.
 pub(crate) fn is_constrained(row: &CorpusRow) -> bool {
+    let is_forced = |choice: &Value| !["auto", "none"].contains(&choice.as_str().unwrap_or(kind_of(choice)));
+    let choices = row.all_fields().flatten().filter(|(name, _)| is_among("tool_choice function_call", name));
+    let tools_bind = (row.turns.len() == 1 && !row.is_agent) || choices.map(|(_, choice)| choice).any(is_forced);
     let binds = |name: &str, value: &Value| match name {
+        "tools" | "functions" if !tools_bind => false,
         "response_format" => kind_of(value) != "text",
         "text" | "output_config" => !["", "text"].contains(&kind_of(&value["format"])),
         _ => value.as_array().is_none_or(|list| !list.is_empty()),
     };
-    row.fields.iter().any(|(name, value)| is_among(CONSTRAINTS, name) && binds(name, value))
+    row.all_fields().flatten().any(|(name, value)| is_among(CONSTRAINTS, name) && binds(name, value))
 }
 
 /// The one API that takes this row's tools, formats and parts as they are written.
@@ -124,5 +134,5 @@ pub(crate) fn api_by_shape(row: &CorpusRow) -> Option<Api> {
         "output_config" => Some(Api::Messages),
         _ => None,
     };
-    row.fields.iter().find_map(of_field).or_else(|| row.messages().find_map(of_message))
+    row.all_fields().flatten().find_map(of_field).or_else(|| row.messages().find_map(of_message))
 }

@@ -96,6 +96,20 @@ impl Distribution {
     }
 }
 
+/// A sample is a row, and in an agent trace a model call.
+#[derive(Default)]
+pub(crate) struct RowCounts {
+    pub samples: u64,
+    pub sessions: u64,
+}
+
+impl RowCounts {
+    pub fn add(&mut self, is_agent: bool, turns: usize) {
+        self.samples += if is_agent { turns as u64 } else { 1 };
+        self.sessions += u64::from(is_agent || turns > 1);
+    }
+}
+
 /// Of a set of requests.
 #[derive(Default)]
 pub(crate) struct Distributions {

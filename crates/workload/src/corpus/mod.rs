@@ -10,8 +10,11 @@ mod describe;
 mod distribution;
 mod export;
 mod prefixes;
+mod prompt_ids;
+mod prompts;
 mod raw_corpus;
 mod read;
+mod rope;
 mod row;
 mod selection;
 mod spool;
@@ -22,7 +25,7 @@ mod write;
 pub use blocks::Blocks;
 pub use content::text_of;
 pub use counter::{ApproxTokenCounter, AsChat, TokenCounter};
-pub use describe::{Arrivals, CorpusStats, NamedCount};
+pub use describe::{Arrivals, CorpusStats, NamedCount, SessionStats, Spread};
 pub use distribution::LengthSummary;
 pub use export::{DistributionMatch, Export, Exported, PiiKind, Privacy, Sink, Strata};
 pub use raw_corpus::{RawCorpus, Row};
@@ -30,7 +33,7 @@ pub use read::{
     Column, CorpusSource, FileFormat, RawRow, RawTable, ReadOptions, convert_image_parts, new_passages,
     strip_unknown_keys,
 };
-pub use row::{CorpusRow, Input, Turn};
+pub use row::{Base, CorpusRow, Input, Turn};
 pub use selection::{Scale, Selection, Since, TimeWindow};
 pub use tailmark_util::json::parse_literal;
 pub use tailmark_util::time::{DateOrder, TimeUnit};

@@ -44,9 +44,15 @@ pub(crate) struct Found {
 }
 
 impl Prefixes {
-    /// Adds a prompt, and gives how much of it was there.
-    pub fn add(&mut self, pieces: &[PromptSegment], begins_row: bool) -> Found {
-        let (mut found, mut next, mut is_whole) = (Found::default(), usize::MAX, true);
+    /// Adds a prompt, or its rest `after` a node, and gives how much of that was there. `visit` gets each piece's node.
+    pub fn add(
+        &mut self,
+        after: Option<usize>,
+        pieces: &[PromptSegment],
+        begins_row: bool,
+        mut visit: impl FnMut(usize),
+    ) -> Found {
+        let (mut found, mut next, mut is_whole) = (Found::default(), after.map_or(usize::MAX, |node| node + 1), true);
         for piece in pieces {
             let is_on_path = self.nodes.get(next).is_some_and(|node| node.tag == piece.key as u32);
             let Some(at) = is_on_path.then_some(next).or_else(|| self.paths.get(&piece.key).copied()) else { break };
@@ -58,15 +64,17 @@ impl Prefixes {
             is_whole &= node.tokens >= piece.tokens;
             node.tokens = node.tokens.max(piece.tokens);
             let common = Common { last_key: piece.key, tokens: found.tokens, rows: node.rows };
-            if common.rows > 1 && self.commonest.is_none_or(|best| common.saving() > best.saving()) {
+            if begins_row && common.rows > 1 && self.commonest.is_none_or(|best| common.saving() > best.saving()) {
                 self.commonest = Some(common);
             }
+            visit(at);
             (found.pieces, next) = (found.pieces + 1, at + 1);
         }
         if let Some(first) = pieces.get(found.pieces) {
             self.paths.insert(first.key, self.nodes.len());
             let node =
                 |piece: &PromptSegment| Node { tag: piece.key as u32, tokens: piece.tokens, rows: begins_row.into() };
+            (self.nodes.len()..).take(pieces.len() - found.pieces).for_each(visit);
             self.nodes.extend(pieces[found.pieces..].iter().map(node));
         }
         found
@@ -89,7 +97,7 @@ mod tests {
             let ids: Vec<u64> = (0..=rng.below(9)).map(|_| rng.below(3)).collect();
             let expected = (1..=ids.len()).filter(|end| !seen.insert(ids[..*end].to_vec())).count();
             let pieces = Blocks { tokens: 4, ids: ids.clone() }.pieces(4 * ids.len() as u32);
-            let found = prefixes.add(&pieces, true);
+            let found = prefixes.add(None, &pieces, true, drop);
             assert_eq!((found.pieces, found.tokens), (expected, 4 * expected as u32));
         }
     }
@@ -97,7 +105,8 @@ mod tests {
     #[test]
     fn a_partial_block_is_there_only_as_far_as_it_went() {
         let mut prefixes = Prefixes::default();
-        let mut add = |tokens| prefixes.add(&Blocks { tokens: 10, ids: vec![0, 1, 2] }.pieces(tokens), true);
+        let mut add =
+            |tokens| prefixes.add(None, &Blocks { tokens: 10, ids: vec![0, 1, 2] }.pieces(tokens), true, drop);
         assert_eq!([13, 25, 17, 30].map(|tokens| add(tokens).tokens), [0, 13, 17, 25]);
     }
 }

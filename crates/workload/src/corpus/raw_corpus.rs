@@ -28,6 +28,8 @@ pub struct Row {
     pub api: Option<Api>,
     pub has_text: bool,
     pub has_images: bool,
+    /// It is a session of an agent trace.
+    pub is_agent: bool,
     /// It has tools, a response format or stop strings, so a reply can't be forced to a length.
     pub is_constrained: bool,
     /// As JSON; 0 for bare lengths.
@@ -95,6 +97,7 @@ impl ContentStore {
                 stream: row.stream,
                 api: *api,
                 fields: Default::default(),
+                is_agent: false,
                 blocks: blocks.as_ref().map(|it| Blocks { tokens: it.tokens.get(), ids: self.ids(it).collect() }),
                 turns: vec![Turn { output_tokens: *output, output_limit: *limit, ..Input::Tokens(*prompt).into() }],
             }),
@@ -183,6 +186,7 @@ impl PendingRow {
             stream: content.stream,
             api: api_by_shape(&content).and(content.api),
             has_text: content.has_text(),
+            is_agent: content.is_agent,
             has_images: has_images(&content),
             is_constrained: is_constrained(&content),
             bytes: 0,
@@ -192,7 +196,7 @@ impl PendingRow {
         };
         let bytes = match &content.turns[..] {
             [Turn { input: Input::Tokens(prompt), reply, think: None, output_tokens, output_limit, .. }]
-                if reply.is_empty() && content.fields.is_empty() =>
+                if reply.is_empty() && content.fields.is_empty() && !content.is_agent =>
             {
                 let (output, limit, api) = (*output_tokens, *output_limit, content.api);
                 let ids = content.blocks.as_ref().map(|blocks| pack(&blocks.ids)).unwrap_or_default();

@@ -149,16 +149,32 @@ impl Scale {
             on_prompts = self.factor_with_blocks_of(blocks.tokens);
             blocks.tokens = scaled(blocks.tokens, self.0);
         }
-        for turn in &mut row.turns {
+        // Each prompt with its reply, before and after.
+        let mut held = Vec::<[u32; 2]>::new();
+        for (at, turn) in row.turns.iter_mut().enumerate() {
+            let [was_held, is_held] = held.get(turn.base_turn(at)).copied().unwrap_or_default();
             let Input::Tokens(tokens) = &mut turn.input else {
                 let advice = "leave it out, or scale what `tailmark corpus export --shape-only` makes";
                 bail!("--scale changes rows that have only lengths, and this one has text; {advice}");
             };
-            *tokens = scaled(*tokens, on_prompts);
+            let whole = turn.base.map_or(was_held, |base| base.keep).saturating_add(*tokens);
+            let prompt = match &mut turn.base {
+                Some(base) => {
+                    base.keep = ((f64::from(base.keep) * on_prompts).round() as u32).min(is_held);
+                    *tokens = scaled(whole, on_prompts).saturating_sub(base.keep);
+                    base.keep + *tokens
+                }
+                None => {
+                    *tokens = scaled(*tokens, on_prompts);
+                    is_held.saturating_add(*tokens)
+                }
+            };
+            let was_held = whole.saturating_add(turn.output_tokens.unwrap_or(0));
             turn.output_tokens = turn.output_tokens.map(|tokens| scaled(tokens, self.0));
             turn.output_limit = turn.output_limit.map(|tokens| scaled(tokens, self.0));
-            let longest = turn.output_tokens.unwrap_or(0).max(*tokens);
+            let longest = turn.output_tokens.unwrap_or(0).max(*tokens).max(turn.base.map_or(0, |base| base.keep));
             ensure!(longest <= MAX_TOKENS, "--scale takes it past the limit of 100,000,000 tokens");
+            held.push([was_held, prompt.saturating_add(turn.output_tokens.unwrap_or(0))]);
         }
         if let (Some(blocks), Input::Tokens(tokens)) = (&mut row.blocks, &row.turns[0].input) {
             blocks.ids.truncate(tokens.div_ceil(blocks.tokens) as usize);

@@ -15,6 +15,12 @@ pub(crate) struct Extent {
     bytes: u32,
 }
 
+impl Extent {
+    pub fn len(self) -> usize {
+        self.bytes as usize
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct Spool {
     /// Made when first needed, so that a trace of lengths needs no temporary folder.

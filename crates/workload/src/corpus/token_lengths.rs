@@ -1,18 +1,18 @@
 //! One row's lengths, and its prompts as pieces that other rows may share.
 
-use std::borrow::Cow;
-
 use serde::Serialize;
-use serde_json::{Map, Value};
 use tailmark_core::random::mix;
 use tailmark_core::{Nanos, PromptSegment, Warning, WarningCode};
 
-use super::blocks::{PIECE_TOKENS, hash};
-use super::content::{has_media, media_of, message};
-use super::{ApproxTokenCounter, CorpusRow, Input, TokenCounter, Turn, text_of};
+use super::blocks::PIECE_TOKENS;
+use super::content::{has_media, reasoning_of};
+use super::prompt_ids::{PromptIds, ids_of};
+use super::prompts::Prompts;
+use super::rope::Rope;
+use super::{ApproxTokenCounter, Base, CorpusRow, Input, TokenCounter, Turn, text_of};
 
 /// One request of a row.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct TokenizedTurn {
     /// The whole prompt, with the recorded history.
     pub prompt_tokens: u32,
@@ -23,7 +23,28 @@ pub struct TokenizedTurn {
     /// The recorded count, else the recorded reply's text counted.
     pub reply_tokens: Option<u32>,
     pub output_limit: Option<u32>,
+    /// From the end of the last turn that it waits for.
     pub think: Option<Nanos>,
+    /// The turns that it waits for. `None` for the turn before.
+    pub after: Option<Box<[u32]>>,
+    /// The tokens that its prompt begins with. `None` for all of the turn before and its reply.
+    pub base: Option<Base>,
+    /// 0 for the main agent.
+    pub agent: u32,
+}
+
+impl TokenizedTurn {
+    /// The tokens of its prompt and its reply.
+    pub(crate) fn held(&self) -> u32 {
+        self.prompt_tokens.saturating_add(self.reply_tokens.unwrap_or(0))
+    }
+
+    /// The base of one of a session's turns, also where it is the turn before.
+    pub(crate) fn base_in(turns: &[Self], at: usize) -> Base {
+        let before = at.saturating_sub(1);
+        let keep = || if at == 0 { 0 } else { turns[before].held().min(turns[at].prompt_tokens) };
+        turns[at].base.unwrap_or_else(|| Base { turn: before as u32, keep: keep() })
+    }
 }
 
 /// Which lengths rest on an estimate, for lack of a tokenizer and of recorded counts, or of a chat template.
@@ -70,7 +91,9 @@ pub(crate) struct RowLengths {
     /// With only a session's own history counted as reusable.
     pub turns: Vec<TokenizedTurn>,
     /// For each turn of a row with text; else for the first, as far as its blocks go.
-    pub pieces: Vec<Vec<PromptSegment>>,
+    pub pieces: Rope<PromptSegment>,
+    /// Its template writes earlier messages anew as the chat goes on, so some lengths are approximate.
+    pub has_drifted: bool,
     pub estimated: Estimated,
     pub mismatch: Option<Mismatch>,
 }
@@ -86,11 +109,10 @@ impl Mismatch {
     const MAX_FACTOR: usize = 4;
     const MAX_TEMPLATE_TOKENS: usize = 256;
 
-    fn of(row: &CorpusRow, turn: &Turn, sent: usize) -> Option<Self> {
+    fn of(turn: &Turn, sent: usize, has_uncounted_parts: bool) -> Option<Self> {
         let recorded = turn.prompt_tokens?;
         let is_far_above = |one: usize, other: usize| one > Self::MAX_FACTOR * other + Self::MAX_TEMPLATE_TOKENS;
-        let has_uncounted_parts = || row.fields.contains_key("tools") || has_media(row);
-        (is_far_above(sent, recorded as usize) || (is_far_above(recorded as usize, sent) && !has_uncounted_parts()))
+        (is_far_above(sent, recorded as usize) || (is_far_above(recorded as usize, sent) && !has_uncounted_parts))
             .then_some(Self { recorded, sent })
     }
 }
@@ -115,7 +137,7 @@ impl<'a> LengthCounter<'a> {
         let mut ratios: Vec<f64> = recorded
             .filter_map(|row| {
                 let (recorded, estimated) = (row.turns[0].prompt_tokens?, measurer.first_ids(row).len());
-                let fits = Mismatch::of(row, &row.turns[0], estimated).is_none();
+                let fits = Mismatch::of(&row.turns[0], estimated, has_uncounted_parts(row)).is_none();
                 fits.then(|| estimated as f64 / f64::from(recorded))
             })
             .collect();
@@ -131,58 +153,83 @@ impl<'a> LengthCounter<'a> {
     }
 
     pub fn first_ids(&self, row: &CorpusRow) -> Vec<u32> {
-        match &row.turns[0].input {
-            Input::Text(text) if row.turns.len() == 1 => self.counter.prompt_ids(text),
-            input => self.chat_ids(&as_messages(input), &row.fields),
-        }
+        ids_of(self.counter, &row.prompt(0), &row.fields)
     }
 
     pub fn measure(&self, row: &CorpusRow) -> RowLengths {
         let mut lengths = RowLengths::default();
-        let (mut history, mut held, mut min_prompt_tokens) = (Vec::new(), 0u32, None);
-        for turn in &row.turns {
-            let added = match &turn.input {
-                Input::Text(text) => Some(ApproxTokenCounter::min_tokens(text)),
-                Input::Messages(messages) => Some(ApproxTokenCounter::min_chat_tokens(messages)),
-                Input::Tokens(_) => None,
-            };
-            min_prompt_tokens = added.map(|added| added + min_prompt_tokens.unwrap_or(0));
-            let mut add = |ids| self.add_prompt(&mut lengths, row, turn, ids);
-            let prompt_tokens = match &turn.input {
-                Input::Tokens(tokens) => held.saturating_add(*tokens),
-                _ if row.turns.len() == 1 => add(self.first_ids(row)),
-                input => {
-                    history.extend_from_slice(&as_messages(input));
-                    let tokens = add(self.chat_ids(&history, &row.fields));
-                    history.extend(turn.reply.is_empty().then(|| message("assistant", "")));
-                    history.extend_from_slice(&turn.reply);
-                    tokens
-                }
-            };
-            let counted = || turn.reply.iter().map(|message| self.counter.text(&text_of(message))).sum();
-            let reply_tokens = turn.output_tokens.or_else(|| Some(counted()).filter(|tokens| *tokens > 0));
-            lengths.estimated.output_tokens |= self.counter.is_estimate() && reply_tokens != turn.output_tokens;
-            let (output_limit, think, reusable_tokens) = (turn.output_limit, turn.think, held.min(prompt_tokens));
-            let tokenized =
-                TokenizedTurn { prompt_tokens, min_prompt_tokens, reusable_tokens, reply_tokens, output_limit, think };
-            lengths.turns.push(tokenized);
-            held = prompt_tokens.saturating_add(reply_tokens.unwrap_or(0));
+        if row.has_text() {
+            self.measure_text(row, &mut lengths);
+            return lengths;
+        }
+        for (at, turn) in row.turns.iter().enumerate() {
+            let held = lengths.turns.get(turn.base_turn(at)).map_or(0, TokenizedTurn::held);
+            let keep = turn.base.map_or(held, |base| base.keep.min(held));
+            let added = if let Input::Tokens(tokens) = turn.input { tokens } else { 0 };
+            lengths.turns.push(tokenized(turn, keep.saturating_add(added).max(1), keep));
         }
         if let Some(blocks) = &row.blocks {
-            lengths.pieces = vec![blocks.pieces(lengths.turns[0].prompt_tokens)];
+            lengths.pieces.push(0, 0, blocks.pieces(lengths.turns[0].prompt_tokens));
         }
         lengths
     }
 
-    /// Gives the prompt's length.
-    fn add_prompt(&self, lengths: &mut RowLengths, row: &CorpusRow, turn: &Turn, ids: Vec<u32>) -> u32 {
-        let mismatch = Mismatch::of(row, turn, ids.len());
-        lengths.mismatch = lengths.mismatch.or(mismatch);
-        let recorded = turn.prompt_tokens.filter(|_| self.counter.is_estimate() && mismatch.is_none());
-        lengths.estimated.prefixes = self.counter.is_estimate();
-        lengths.estimated.prompt_tokens |= self.counter.is_estimate() && recorded.is_none();
-        let tokens = recorded.unwrap_or(self.tokens_in(ids.len())).max(1);
-        let mut key = 0;
+    fn measure_text(&self, row: &CorpusRow, lengths: &mut RowLengths) {
+        let (prompts, is_estimate) = (Prompts::of(row, row.turns.len()), self.counter.is_estimate());
+        let (mut counted, has_uncounted_parts) =
+            (PromptIds::new(self.counter, &prompts, row.turns.len()), has_uncounted_parts(row));
+        for (at, turn) in row.turns.iter().enumerate() {
+            let (common, entry) = (counted.advance(), prompts.entry(at));
+            let mismatch = Mismatch::of(turn, counted.ids.len(at), has_uncounted_parts);
+            let recorded = turn.prompt_tokens.filter(|_| is_estimate && mismatch.is_none());
+            let prompt_tokens = recorded.unwrap_or(self.tokens_in(counted.ids.len(at))).max(1);
+            lengths.mismatch = lengths.mismatch.or(mismatch);
+            lengths.estimated.prompt_tokens |= is_estimate && recorded.is_none();
+
+            let (base, earlier) = (lengths.turns.get(entry.base), prompts.entry(entry.base));
+            // An agent's reasoning is mostly left out of its next prompt, and then a cache can't supply the reply.
+            let is_reply_changed = |base: &TokenizedTurn| {
+                base.held() >= prompt_tokens || row.turns[entry.base].reply.iter().any(|it| reasoning_of(it).is_some())
+            };
+            let keep = base.map_or(0, |base| match entry.keep > earlier.length {
+                true if row.is_agent && is_reply_changed(base) => base.prompt_tokens,
+                true => base.held(),
+                false => {
+                    (common as u64 * u64::from(base.prompt_tokens) / counted.ids.len(entry.base).max(1) as u64) as u32
+                }
+            });
+            let mut measured = tokenized(turn, prompt_tokens, keep.min(prompt_tokens));
+            if base.is_some_and(|base| row.is_agent && is_reply_changed(base)) {
+                measured.base = Some(Base { turn: entry.base as u32, keep: measured.reusable_tokens });
+            }
+            let inherited = base.filter(|_| entry.keep >= earlier.length).and_then(|base| base.min_prompt_tokens);
+            measured.min_prompt_tokens = Some(inherited.unwrap_or(0).saturating_add(min_tokens(&turn.input)));
+            measured.reply_tokens = turn.output_tokens.or_else(|| self.reply_tokens(turn, row.is_agent));
+            lengths.estimated.output_tokens |= is_estimate && measured.reply_tokens != turn.output_tokens;
+
+            let whole_pieces = base.map_or(0, |base| base.prompt_tokens).min(prompt_tokens) / PIECE_TOKENS;
+            let skipped = (common / self.ids_per_piece).min(whole_pieces as usize);
+            let key = lengths.pieces.last_of(entry.base, skipped).map_or(0, |piece| piece.key);
+            let wanted = skipped..prompt_tokens.div_ceil(PIECE_TOKENS) as usize;
+            let ids = counted.ids.slice(at, wanted.start * self.ids_per_piece..wanted.end * self.ids_per_piece);
+            let own =
+                self.pieces(key, &ids.copied().collect::<Vec<_>>(), prompt_tokens - skipped as u32 * PIECE_TOKENS);
+            lengths.pieces.push(entry.base, skipped, own);
+            lengths.turns.push(measured);
+        }
+        lengths.has_drifted = counted.has_drifted;
+        lengths.estimated.prompt_tokens |= counted.has_drifted;
+        lengths.estimated.prefixes = is_estimate;
+    }
+
+    fn reply_tokens(&self, turn: &Turn, with_reasoning: bool) -> Option<u32> {
+        let reasoning = turn.reply.iter().filter_map(reasoning_of).filter(|_| with_reasoning);
+        let texts = turn.reply.iter().map(text_of).chain(reasoning.map(Into::into));
+        Some(texts.map(|text| self.counter.text(&text)).sum()).filter(|tokens| *tokens > 0)
+    }
+
+    /// The last `tokens` of a prompt, which follow the piece with this `key`.
+    fn pieces(&self, mut key: u64, ids: &[u32], tokens: u32) -> Vec<PromptSegment> {
         let piece = |(ids, from): (&[u32], u32)| {
             key = ids.iter().fold(mix(key, 0), |key, id| mix(key, u64::from(*id)));
             PromptSegment { key, tokens: PIECE_TOKENS.min(tokens - from) }
@@ -192,27 +239,33 @@ impl<'a> LengthCounter<'a> {
         // Where the text runs out before the count does, the rest follows from the whole of it.
         let rest = tokens.saturating_sub(pieces.len() as u32 * PIECE_TOKENS);
         pieces.extend((rest > 0).then(|| PromptSegment { key: mix(key, 1), tokens: rest }));
-        lengths.pieces.push(pieces);
-        tokens
-    }
-
-    fn chat_ids(&self, messages: &[Value], fields: &Map<String, Value>) -> Vec<u32> {
-        let mut ids = self.counter.chat_ids(messages, fields);
-        // Images are not among the tokens, yet prompts part ways at the first that differs.
-        if let Some(first) = messages.iter().position(|message| media_of(message).next().is_some()) {
-            let media = messages.iter().flat_map(media_of).fold(0, |key, part| mix(key, hash(&part.to_string())));
-            let at = if first == 0 { 0 } else { self.counter.chat(&messages[..first], fields) as usize };
-            let at = at.min(ids.len().saturating_sub(1));
-            ids.iter_mut().skip(at).take(1).for_each(|id| *id ^= media as u32);
-        }
-        ids
+        pieces
     }
 }
 
-fn as_messages(input: &Input) -> Cow<'_, [Value]> {
-    match input {
-        Input::Text(text) => vec![message("user", text.as_str())].into(),
-        Input::Messages(messages) => messages.into(),
-        Input::Tokens(_) => Cow::default(),
+/// `keep` is the tokens that it has of its base.
+fn tokenized(turn: &Turn, prompt_tokens: u32, keep: u32) -> TokenizedTurn {
+    TokenizedTurn {
+        prompt_tokens,
+        min_prompt_tokens: None,
+        reusable_tokens: keep,
+        reply_tokens: turn.output_tokens,
+        output_limit: turn.output_limit,
+        think: turn.think,
+        after: turn.after.clone(),
+        base: turn.base.map(|base| Base { keep, ..base }),
+        agent: turn.agent,
     }
+}
+
+fn min_tokens(input: &Input) -> u32 {
+    match input {
+        Input::Text(text) => ApproxTokenCounter::min_tokens(text),
+        Input::Messages(messages) => ApproxTokenCounter::min_chat_tokens(messages),
+        Input::Tokens(_) => 0,
+    }
+}
+
+fn has_uncounted_parts(row: &CorpusRow) -> bool {
+    row.all_fields().any(|fields| fields.contains_key("tools")) || has_media(row)
 }

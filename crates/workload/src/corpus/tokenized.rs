@@ -8,10 +8,11 @@ use tailmark_core::{PromptSegment, Warning, WarningCode};
 use tailmark_util::text::{counted, grouped};
 use tailmark_util::{FileError, ParseResult, ensure};
 
-use super::blocks::{hash, pieces_of};
+use super::blocks::{PIECE_TOKENS, hash, pieces_of};
 use super::content::{has_media, role_of};
 use super::prefixes::{Common, Prefixes};
 use super::raw_corpus::{Body, ContentStore};
+use super::rope::{Part, Rope};
 use super::spool::{Extent, Spool, spool_error};
 use super::token_lengths::{Estimated, LengthCounter, Mismatch, RowLengths};
 use super::{CorpusRow, CorpusSource, RawCorpus, Row, TokenCounter, TokenizedTurn, text_of};
@@ -34,6 +35,8 @@ pub(crate) struct Findings {
     pub blocks: u64,
     pub blocks_seen: u64,
     pub rows_with_media: u64,
+    /// Rows whose lengths are approximate, for all that a tokenizer counted them.
+    pub rows_drifted: u64,
     /// How many rows have text that is far from its recorded length, and the first of them.
     pub mismatches: Option<(u64, Mismatch)>,
     pub commonest: Option<Common>,
@@ -143,6 +146,7 @@ impl Corpus {
         corpus.findings.commonest = prefixes.commonest;
         corpus.raw.origin.warnings.extend(left_out_as_long(too_long as u64, are_kept.len() as u64)?);
         corpus.raw.origin.warnings.extend(corpus.findings.mismatches.map(unlike_recorded));
+        corpus.raw.origin.warnings.extend(drifted(corpus.findings.rows_drifted));
         let mut are_kept = are_kept.into_iter();
         rows.retain(|_| are_kept.next().unwrap_or(false));
         if rows.iter().any(|row| row.has_text) {
@@ -154,9 +158,17 @@ impl Corpus {
 
     fn add(&mut self, row: &Row, examined: &mut Examined, prefixes: &mut Prefixes) -> io::Result<()> {
         let (Examined { lengths, system_prompt, has_media }, findings) = (examined, &mut self.findings);
-        for (number, (turn, pieces)) in lengths.turns.iter_mut().zip(&lengths.pieces).enumerate() {
-            let found = prefixes.add(pieces, number == 0);
-            turn.reusable_tokens = turn.reusable_tokens.max(found.tokens);
+        let (mut nodes, has_later_pieces) = (Rope::default(), lengths.pieces.parts().len() > 1);
+        for (number, (turn, part)) in lengths.turns.iter_mut().zip(lengths.pieces.parts()).enumerate() {
+            let (Part { base, keep, own: pieces }, mut own) = (part, Vec::new());
+            let visit = |node| own.extend(has_later_pieces.then_some(node));
+            let found = prefixes.add(nodes.last_of(*base, *keep).copied(), pieces, number == 0, visit);
+            if has_later_pieces {
+                nodes.push(*base, *keep, own);
+            }
+            if found.pieces > 0 {
+                turn.reusable_tokens = turn.reusable_tokens.max(*keep as u32 * PIECE_TOKENS + found.tokens);
+            }
             if !row.has_text {
                 findings.blocks += pieces.len() as u64;
                 findings.blocks_seen += found.pieces as u64;
@@ -166,14 +178,15 @@ impl Corpus {
         if let Some(mismatch) = lengths.mismatch {
             findings.mismatches.get_or_insert((0, mismatch)).0 += 1;
         }
+        findings.rows_drifted += u64::from(lengths.has_drifted);
         findings.rows_with_media += u64::from(*has_media);
         findings.system_prompts.extend(system_prompt.map(|prompt| (prompt, self.details.len())));
         let mut layout = Extent::default();
         if row.has_text {
             let bytes = |piece: &PromptSegment| piece.key.to_le_bytes().into_iter().chain(piece.tokens.to_le_bytes());
-            layout = self.layouts.append(&lengths.pieces[0].iter().flat_map(bytes).collect::<Vec<_>>())?;
+            layout = self.layouts.append(&lengths.pieces.first().iter().flat_map(bytes).collect::<Vec<_>>())?;
         }
-        self.turns.extend(&lengths.turns);
+        self.turns.append(&mut lengths.turns);
         self.details.push(Detail { turns_end: self.turns.len(), layout });
         Ok(())
     }
@@ -201,12 +214,11 @@ impl Examined {
     fn of_lengths(&mut self, row: &Row, store: &ContentStore) -> &mut Self {
         let RowLengths { turns, pieces, .. } = &mut self.lengths;
         turns.clear();
-        pieces.resize_with(1, Vec::new);
-        pieces[0].clear();
+        let pieces = pieces.reset();
         let Body::Lengths { prompt: prompt_tokens, output, limit, ref blocks, .. } = row.body else { return self };
         turns.push(TokenizedTurn { prompt_tokens, reply_tokens: output, output_limit: limit, ..<_>::default() });
         if let Some(blocks) = blocks {
-            pieces[0].extend(pieces_of(blocks.tokens.get(), store.ids(blocks), prompt_tokens));
+            pieces.extend(pieces_of(blocks.tokens.get(), store.ids(blocks), prompt_tokens));
         }
         self
     }
@@ -224,6 +236,15 @@ pub(crate) fn left_out_as_long(too_long: u64, of: u64) -> ParseResult<Option<War
     ensure!(too_long < of, "has no prompt within --max-prompt-tokens, in {rows}; raise it");
     let message = format!("left out {} of {rows} with a prompt past --max-prompt-tokens", grouped(too_long));
     Ok((too_long > 0).then(|| Warning::new(WarningCode::CorpusRead, message)))
+}
+
+fn drifted(rows: u64) -> Option<Warning> {
+    let message = format!(
+        "the prompt lengths of {} are approximate, because the chat template rewrites earlier messages; a run reports \
+         the server's own counts",
+        counted(rows, "long session")
+    );
+    (rows > 0).then(|| Warning::new(WarningCode::EstimatedTokens, message))
 }
 
 fn unlike_recorded((rows, Mismatch { recorded, sent }): (u64, Mismatch)) -> Warning {

@@ -16,6 +16,10 @@ fn entry<M: SerializeMap>(map: &mut M, name: &str, value: Option<impl Serialize>
 
 fn turn_entries<M: SerializeMap>(map: &mut M, turn: &Turn) -> Result<(), M::Error> {
     entry(map, "think_s", turn.think.map(Nanos::secs))?;
+    entry(map, "after", turn.after.as_ref())?;
+    entry(map, "base", turn.base)?;
+    entry(map, "agent", Some(turn.agent).filter(|agent| *agent > 0))?;
+    entry(map, "fields", turn.fields.as_ref())?;
     let mut prompt_tokens = turn.prompt_tokens;
     match &turn.input {
         Input::Text(text) => map.serialize_entry("prompt", text)?,
@@ -54,6 +58,7 @@ impl Serialize for CorpusRow {
         // At the top of a row, messages that end with the assistant's would be read as a session.
         let is_flat = |turn: &Turn| !matches!(&turn.input, Input::Messages(it) if it.last().is_some_and(is_assistants));
         match &self.turns[..] {
+            calls if self.is_agent => map.serialize_entry("model_calls", calls)?,
             [only] if is_flat(only) => turn_entries(&mut map, only)?,
             turns => map.serialize_entry("turns", turns)?,
         }

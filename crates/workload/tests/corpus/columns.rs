@@ -91,7 +91,7 @@ fn token_ids_keep_their_shared_prefix() {
         json!({ "input_ids": ids(200) }),
         json!({ "turns": [{ "prompt": ids(300) }, { "prompt": [1] }] }),
     ]));
-    let first_turns = [0, 1, 2].map(|row| corpus.turns(row)[0]).map(|it| (it.prompt_tokens, it.reusable_tokens));
+    let first_turns = [0, 1, 2].map(|row| &corpus.turns(row)[0]).map(|it| (it.prompt_tokens, it.reusable_tokens));
     assert_eq!(first_turns, [(84, 0), (84, 64), (84, 64)]);
 }
 

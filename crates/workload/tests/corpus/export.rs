@@ -59,8 +59,8 @@ fn a_shape_has_no_text_and_the_lengths_of_its_source() {
     assert_eq!(shape.matches('"').count(), 2 * shape.matches("\":").count());
     assert_eq!(millis(&shaped), millis(&source));
     // Only text has a lower bound.
-    let lengths = |row| source.turns(row).iter().map(|turn| TokenizedTurn { min_prompt_tokens: None, ..*turn });
-    assert!((0..40).all(|row| lengths(row).eq(shaped.turns(row).iter().copied())));
+    let lengths = |row| source.turns(row).iter().map(|turn| TokenizedTurn { min_prompt_tokens: None, ..turn.clone() });
+    assert!((0..40).all(|row| lengths(row).eq(shaped.turns(row).iter().cloned())));
 }
 
 #[test]

@@ -156,12 +156,12 @@ fn any_row() -> impl Strategy<Value = CorpusRow> {
     let think = prop::option::of((0u64..100_000_000_000).prop_map(Nanos));
     let turn = (input, prop::collection::vec(message("assistant"), 0..3), count(), count(), count(), think).prop_map(
         |(input, reply, prompt_tokens, output_tokens, output_limit, think)| Turn {
-            input,
             reply,
             prompt_tokens,
             output_tokens,
             output_limit,
             think,
+            ..input.into()
         },
     );
     let time = prop::option::of(prop_oneof![0u64..1 << 52, 0u64..1 << 62].prop_map(Nanos));
@@ -175,7 +175,7 @@ fn any_row() -> impl Strategy<Value = CorpusRow> {
             }
             let fields = stream.map(|flag| ("any".to_string(), json!([flag]))).into_iter().collect();
             let blocks = id.map(|id| Blocks { tokens: 7, ids: vec![id] });
-            CorpusRow { time, route: name.clone(), model: name, stream, api, fields, blocks, turns }
+            CorpusRow { time, route: name.clone(), model: name, stream, api, fields, blocks, is_agent: false, turns }
         },
     )
 }

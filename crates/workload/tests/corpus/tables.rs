@@ -6,7 +6,7 @@ use super::*;
 
 fn lengths(corpus: &Corpus) -> Vec<(u32, Option<u32>)> {
     (0..corpus.rows().len())
-        .map(|row| corpus.turns(row)[0])
+        .map(|row| &corpus.turns(row)[0])
         .map(|turn| (turn.prompt_tokens, turn.reply_tokens))
         .collect()
 }

@@ -5,6 +5,9 @@ use tailmark_core::Nanos;
 use tailmark_stats::MeanEstimate;
 
 const PEAK_WINDOWS_S: [u64; 3] = [1, 10, 60];
+const HOUR: Nanos = Nanos::from_secs(3600);
+/// From two hours to a year.
+const LONG_TRACE_HOURS: std::ops::RangeInclusive<u64> = 2..=366 * 24;
 
 #[derive(Debug, Serialize)]
 pub struct Arrivals {
@@ -16,6 +19,14 @@ pub struct Arrivals {
     pub simultaneous_share: f64,
     /// For the windows that fit in the trace.
     pub peaks: Vec<Peak>,
+    /// Each whole hour from the first row, for a trace of two hours to a year.
+    pub by_hour: Vec<Hour>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Hour {
+    pub start_s: u64,
+    pub rate_per_s: f64,
 }
 
 #[derive(Debug, Serialize)]
@@ -39,7 +50,14 @@ impl Arrivals {
             let max = times.iter().enumerate().map(ending_at).max().unwrap_or(0);
             Peak { window_s, rate_per_s: max as f64 / window_s as f64 }
         };
+        let hour = |number: u64| {
+            let [from, to] =
+                [number, number + 1].map(|it| times.partition_point(|time| (*time - times[0]).0 < it * HOUR.0));
+            Hour { start_s: number * 3600, rate_per_s: (to - from) as f64 / HOUR.secs() }
+        };
+        let hours = Some(duration.0 / HOUR.0).filter(|hours| LONG_TRACE_HOURS.contains(hours));
         Some(Self {
+            by_hour: (0..hours.unwrap_or(0)).map(hour).collect(),
             rate_per_s: gaps.len() as f64 / duration.secs(),
             gap_cv: MeanEstimate::of(&gaps).and_then(MeanEstimate::cv),
             simultaneous_share: gaps.iter().filter(|gap| **gap == 0.0).count() as f64 / gaps.len() as f64,

@@ -1,6 +1,7 @@
 //! What a corpus's traffic looks like.
 
 mod arrivals;
+mod sessions;
 mod sharing;
 
 use std::collections::BTreeMap;
@@ -8,12 +9,13 @@ use std::num::NonZeroU32;
 
 pub use arrivals::Arrivals;
 use serde::Serialize;
+pub use sessions::{SessionStats, Spread};
 use sharing::{BlockReuse, Reuse, SharedPrefix};
 use tailmark_core::{Warning, WarningCode};
 use tailmark_util::FileError;
 use tailmark_util::text::{counted, grouped};
 
-use super::distribution::Distributions;
+use super::distribution::{Distributions, RowCounts};
 use super::spool::spool_error;
 use super::token_lengths::Estimated;
 use super::{Corpus, CorpusSource, LengthSummary, Row, TokenCounter};
@@ -26,12 +28,15 @@ pub struct CorpusStats {
     pub origin: CorpusSource,
     /// The flags that chose its rows.
     pub selection: String,
-    /// Rows. A session is one.
+    /// Rows, and in an agent trace model calls, those of sub-agents too.
     pub samples: u64,
+    /// Requests by themselves, and sessions. Shares of prefixes, routes and models, and arrivals, are over these.
+    pub rows: u64,
     /// Turns. Lengths and reuse are over these.
     pub requests: u64,
     pub sessions: u64,
     pub most_turns: u64,
+    pub session_stats: Option<SessionStats>,
     pub estimated: Estimated,
     pub prompt_tokens: LengthSummary,
     pub output_tokens: Option<LengthSummary>,
@@ -65,11 +70,15 @@ impl Corpus {
         let mut lengths = Distributions::default();
         turns().for_each(|turns| lengths.add(turns));
         let prompt_tokens = lengths.prompts.summary().expect("a corpus has a row");
-        let (has_text, sessions) = (rows.iter().any(|row| row.has_text), turns().filter(|it| it.len() > 1).count());
+        let (has_text, mut counts) = (rows.iter().any(|row| row.has_text), RowCounts::default());
+        rows.iter().zip(turns()).for_each(|(row, turns)| counts.add(row.is_agent, turns.len()));
+        let RowCounts { samples, sessions } = counts;
         let shows_prefixes = has_text || findings.blocks > 0;
         let shared_prefix = shows_prefixes.then(|| sharing::shared_prefix(self, counter)).transpose();
         let shared_prefix =
             shared_prefix.map_err(|error| FileError::new(self.origin().name.as_ref(), spool_error(error)))?;
+        let in_sessions = rows.iter().zip(turns()).filter(|(row, turns)| row.is_agent || turns.len() > 1);
+        let session_stats = SessionStats::of(in_sessions.map(|(_, turns)| turns), shared_prefix.as_ref());
         let streams: Vec<bool> = rows.iter().filter_map(|row| row.stream).collect();
         let times: Vec<_> = rows.iter().filter_map(|row| row.time).collect();
         let (estimated, seen, blocks) = (findings.estimated, findings.blocks_seen, findings.blocks);
@@ -78,9 +87,11 @@ impl Corpus {
         Ok(CorpusStats {
             origin,
             selection: self.raw.selection.to_string(),
-            samples: rows.len() as u64,
+            samples,
+            rows: rows.len() as u64,
+            session_stats,
             requests: prompt_tokens.n,
-            sessions: sessions as u64,
+            sessions,
             most_turns: turns().map(|turns| turns.len() as u64).max().unwrap_or(0),
             estimated,
             output_tokens: lengths.outputs.summary(),
@@ -100,8 +111,8 @@ impl Corpus {
     }
 
     fn caveats(&self) -> impl Iterator<Item = Warning> {
-        let before_last = (0..self.rows().len()).flat_map(|row| self.turns(row).iter().rev().skip(1));
-        let unanswered = before_last.filter(|turn| turn.reply_tokens.is_none()).count() as u64;
+        let pairs = (0..self.rows().len()).flat_map(|row| self.turns(row).windows(2));
+        let unanswered = pairs.filter(|pair| pair[0].reply_tokens.is_none() && pair[1].base.is_none()).count() as u64;
         let media = self.findings.rows_with_media;
         let messages = [
             (unanswered > 0).then(|| {

@@ -23,7 +23,7 @@ use tailmark_util::text::{counted, grouped};
 
 use super::blocks::PIECE_TOKENS;
 use super::content::has_media;
-use super::distribution::{Distribution, Distributions};
+use super::distribution::{Distribution, Distributions, RowCounts};
 use super::read::Reader;
 use super::spool::spool_error;
 use super::token_lengths::{Estimated, LengthCounter, RowLengths};
@@ -57,9 +57,12 @@ pub struct Exported {
     pub origin: CorpusSource,
     pub selection: String,
     pub output: String,
-    /// The rows that were selected, and those of them that were written.
+    /// Those that were selected, and those of them that were written: rows, and in an agent trace model calls.
     pub source_samples: u64,
     pub samples: u64,
+    /// The same for sessions, which are drawn whole.
+    pub source_sessions: u64,
+    pub sessions: u64,
     pub stratified_by: Option<Strata>,
     pub privacy: Privacy,
     pub redacted: BTreeMap<PiiKind, u64>,
@@ -89,7 +92,7 @@ type Finished = (CorpusRow, RowLengths, Found);
 /// What is gathered from the rows as they are written.
 #[derive(Default)]
 struct Written {
-    rows: u64,
+    counts: RowCounts,
     lengths: Distributions,
     redacted: Found,
     has_text: bool,
@@ -108,23 +111,29 @@ impl Export {
         let measurer = LengthCounter::new(counter, &reader.head.first_rows);
         let spooling = |error| options.error(spool_error(error));
         let (mut index, mut source) = (StrataIndex::new().map_err(spooling)?, Distributions::default());
-        let (mut estimated, mut zero) = (Estimated::default(), None::<Nanos>);
+        let (mut estimated, mut zero, mut counts) = (Estimated::default(), None::<Nanos>, RowCounts::default());
         let count = |row: CorpusRow| {
-            let lengths = RowLengths { pieces: Vec::new(), ..measurer.measure(&row) };
+            let lengths = RowLengths { pieces: <_>::default(), ..measurer.measure(&row) };
             let stratum = self.strata.map_or(0, |strata| strata.of(&row, &lengths));
-            (options.selection.admits_prompt(lengths.longest_prompt()).then_some(stratum), row.time, lengths)
+            (
+                options.selection.admits_prompt(lengths.longest_prompt()).then_some(stratum),
+                row.time,
+                row.is_agent,
+                lengths,
+            )
         };
-        let add = |(stratum, time, lengths): (Option<_>, Option<_>, RowLengths)| {
+        let add = |(stratum, time, is_agent, lengths): (Option<_>, Option<_>, bool, RowLengths)| {
             if stratum.is_some() {
                 source.add(&lengths.turns);
+                counts.add(is_agent, lengths.turns.len());
                 estimated.include(lengths.estimated);
                 zero = zero.into_iter().chain(time).min();
             }
             index.count(stratum).map_err(spool_error)
         };
         let mut origin = reader.scan(count, add).map_err(|problem| options.error(problem))?;
-        let (source_samples, too_long) = (index.rows, index.excluded);
-        origin.warnings.extend(left_out_as_long(too_long, source_samples + too_long).map_err(|it| options.error(it))?);
+        let (source_rows, too_long) = (index.rows, index.excluded);
+        origin.warnings.extend(left_out_as_long(too_long, source_rows + too_long).map_err(|it| options.error(it))?);
 
         let size = self.size.map_or(u64::MAX, |size| size.get().into());
         let mut draw = index.draw(size, self.seed).map_err(spooling)?;
@@ -150,13 +159,15 @@ impl Export {
         origin.warnings.extend(estimated.check_template(counter));
         estimated.prefixes &= self.privacy == Privacy::ShapeOnly;
         origin.warnings.extend(estimated.warning(counter));
-        origin.warnings.extend(self.caveats(&written, source_samples, zero.is_some()));
+        origin.warnings.extend(self.caveats(&written, source_rows, zero.is_some()));
         Ok(Exported {
             origin,
             selection: options.selection.to_string(),
             output: sink.close()?,
-            source_samples,
-            samples: written.rows,
+            source_samples: counts.samples,
+            samples: written.counts.samples,
+            source_sessions: counts.sessions,
+            sessions: written.counts.sessions,
             stratified_by: self.strata,
             privacy: self.privacy,
             estimated,
@@ -167,8 +178,10 @@ impl Export {
     }
 
     fn finish(self, mut row: CorpusRow, measurer: &LengthCounter, zero: Nanos, secret: u64) -> Finished {
-        take_secrets(&mut row.fields);
-        row.fields.values_mut().for_each(drop_headers);
+        for fields in row.all_fields_mut() {
+            take_secrets(fields);
+            fields.values_mut().for_each(drop_headers);
+        }
         let mut redactor = Redactor { secret, found: Found::new() };
         if self.privacy == Privacy::Redacted {
             redactor.row(&mut row);
@@ -180,7 +193,7 @@ impl Export {
         (row, lengths, redactor.found)
     }
 
-    fn caveats(self, written: &Written, source_samples: u64, is_timed: bool) -> impl Iterator<Item = Warning> {
+    fn caveats(self, written: &Written, source_rows: u64, is_timed: bool) -> impl Iterator<Item = Warning> {
         let unredacted = written.has_text.then(|| match self.privacy {
             Privacy::Redacted => format!(
                 "--redact finds only what has a fixed form. Names, postal addresses, account numbers{} and anything \
@@ -190,11 +203,11 @@ impl Export {
             _ => "the text is as people wrote it; before you share it, see --redact and --shape-only".into(),
         });
         let drawn = match self.size.map(|size| u64::from(size.get())) {
-            Some(size) if size > source_samples => {
-                Some(format!("--sample is {}, and there were only {}", grouped(size), counted(source_samples, "row")))
+            Some(size) if size > source_rows => {
+                Some(format!("--sample is {}, and there were only {}", grouped(size), counted(source_rows, "row")))
             }
-            Some(size) if size < source_samples => {
-                let thinning = source_samples as f64 / size as f64;
+            Some(size) if size < source_rows => {
+                let thinning = source_rows as f64 / size as f64;
                 let rate =
                     format!(", and arrives {thinning:.1} times as slowly; --window takes a stretch of time whole");
                 let rate = if is_timed { rate.as_str() } else { "" };
@@ -209,7 +222,7 @@ impl Export {
 
 impl Written {
     fn add(&mut self, (row, lengths, found): &Finished) {
-        self.rows += 1;
+        self.counts.add(row.is_agent, row.turns.len());
         self.lengths.add(&lengths.turns);
         self.has_text |= row.has_text();
         self.has_media |= has_media(row);
@@ -228,13 +241,23 @@ fn drop_headers(value: &mut Value) {
 fn without_text(row: &CorpusRow, lengths: &RowLengths, zero: Nanos, secret: u64) -> CorpusRow {
     let mut held = 0;
     let turn = |measured: &TokenizedTurn| {
-        let added = measured.prompt_tokens.saturating_sub(held).max(1);
-        held = measured.prompt_tokens.saturating_add(measured.reply_tokens.unwrap_or(0));
-        let (output_tokens, output_limit, think) = (measured.reply_tokens, measured.output_limit, measured.think);
-        Turn { output_tokens, output_limit, think, ..Input::Tokens(added).into() }
+        let TokenizedTurn { prompt_tokens, reply_tokens: output_tokens, output_limit, think, base, agent, .. } =
+            *measured;
+        let added =
+            base.map_or(prompt_tokens.saturating_sub(held).max(1), |base| prompt_tokens.saturating_sub(base.keep));
+        held = measured.held();
+        Turn {
+            output_tokens,
+            output_limit,
+            think,
+            after: measured.after.clone(),
+            base,
+            agent,
+            ..Input::Tokens(added).into()
+        }
     };
     let tokens = row.blocks.as_ref().map_or(PIECE_TOKENS, |blocks| blocks.tokens);
-    let pieces = lengths.pieces.iter().take(1).flatten().take_while(|piece| piece.tokens <= tokens);
+    let pieces = lengths.pieces.first().iter().take_while(|piece| piece.tokens <= tokens);
     let ids: Vec<_> = pieces.map(|piece| mix(mix(secret, piece.key), secret) >> 32).collect();
     let blocks = (!ids.is_empty()).then_some(Blocks { tokens, ids });
     CorpusRow {
@@ -242,6 +265,7 @@ fn without_text(row: &CorpusRow, lengths: &RowLengths, zero: Nanos, secret: u64)
         stream: row.stream,
         api: row.api.filter(|api| !api.generates()),
         blocks,
+        is_agent: row.is_agent,
         turns: lengths.turns.iter().map(turn).collect(),
         ..CorpusRow::default()
     }

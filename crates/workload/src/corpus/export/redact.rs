@@ -142,7 +142,7 @@ pub(super) struct Redactor {
 impl Redactor {
     pub fn row(&mut self, row: &mut CorpusRow) {
         row.route.iter_mut().chain(&mut row.model).for_each(|name| self.text(name));
-        row.fields.values_mut().for_each(|value| self.value(value));
+        row.all_fields_mut().flat_map(|fields| fields.values_mut()).for_each(|value| self.value(value));
         for turn in &mut row.turns {
             match &mut turn.input {
                 Input::Text(text) => self.text(text),

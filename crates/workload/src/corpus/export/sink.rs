@@ -10,6 +10,8 @@ use flate2::write::GzEncoder;
 use tailmark_util::FileError;
 use tailmark_util::file::{PRIVATE, Replacement, is_same_file};
 
+use crate::corpus::read::is_data_file;
+
 enum Stream {
     Plain(BufWriter<Box<dyn Write>>),
     Gzip(GzEncoder<File>),
@@ -33,6 +35,13 @@ impl Sink {
     pub fn file(path: &Path, source: &Path) -> Result<Self, FileError> {
         if is_same_file(path, source) {
             return Err(FileError::new(path, "is the file that is read; give --output another name"));
+        }
+        let folder = path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
+        if is_data_file(path) && is_same_file(folder, source) {
+            return Err(FileError::new(
+                path,
+                "would become a part of the folder that is read; give --output another folder",
+            ));
         }
         let create = || {
             let (file, replacement) = Replacement::begin(path, PRIVATE)?;

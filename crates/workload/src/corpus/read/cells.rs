@@ -122,6 +122,12 @@ impl Cells {
         self.get(Role::PrefixTokens).is_some_and(|(key, _)| key.rank == 0 || is_tracelab)
     }
 
+    /// One of its cells, as the time of a row that has nothing else.
+    pub fn as_time(&self, role: Role) -> Self {
+        let time = self.get(role).map(|(key, value)| (Key { role: Role::Time, ..*key }, value.clone()));
+        Self { values: Vec::from_iter(time), ..Self::default() }
+    }
+
     pub fn name(&self, role: Role) -> Option<&'static str> {
         self.get(role).map(|(key, _)| key.name)
     }

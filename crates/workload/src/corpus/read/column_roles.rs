@@ -42,6 +42,15 @@ pub enum Role {
     Blocks,
     BlockTokens,
     Session,
+    /// When a call of a session ended.
+    End,
+    /// The call or the span that a call belongs to.
+    Parent,
+    /// The id of a call.
+    Id,
+    Latency,
+    /// The place of a call in its session.
+    Round,
     /// The pause after a round of a session.
     Wait,
     Api,
@@ -65,6 +74,11 @@ impl Role {
         self <= Self::Input || self == Self::Span
     }
 
+    /// Whether it places a call in its session.
+    pub(super) fn is_of_session(self) -> bool {
+        (Self::Session..=Self::Round).contains(&self)
+    }
+
     /// Whether its cell stays in the row when it is used.
     pub(super) fn is_read_in_place(self) -> bool {
         use Role::{BlockTokens, Date, MaxTokens, OutputTokens, PromptTokens, Think, Time};
@@ -79,14 +93,14 @@ impl fmt::Display for Role {
 }
 
 /// The names of each role, most certain first. Letter case, spaces and signs don't count.
-const NAMES: [(Role, &str); 32] = [
+const NAMES: [(Role, &str); 37] = [
     (
         Role::Prompt,
         "prompt instruction question query problem user_prompt prompt_text input_text text_input user_message \
          user_input inputs text content message prompt_token_ids input_ids token_ids",
     ),
     (Role::Messages, "messages conversations conversation chat dialog dialogue"),
-    (Role::Turns, "turns"),
+    (Role::Turns, "turns model_calls"),
     (Role::Request, "body request request_body proxy_server_request params payload"),
     (
         Role::PromptTokens,
@@ -121,7 +135,12 @@ const NAMES: [(Role, &str); 32] = [
     (Role::Stream, "stream streaming is_stream is_streaming"),
     (Role::Blocks, "blocks hash_ids"),
     (Role::BlockTokens, "block_tokens block_size"),
-    (Role::Session, "session_id id"),
+    (Role::Session, "session_id litellm_session_id conversation_id thread_id trace_id"),
+    (Role::End, "end_time ended_at finished_at"),
+    (Role::Parent, "parent_span_id parent_id parent_request_id"),
+    (Role::Id, "span_id request_id id"),
+    (Role::Latency, "latency duration response_time"),
+    (Role::Round, "round_idx round_index turn_index"),
     (Role::Wait, "tool_wait_after"),
     (Role::Api, "api"),
     (Role::Call, "url call_type"),
@@ -163,7 +182,7 @@ static KEYS: LazyLock<HashMap<String, Key>> = LazyLock::new(|| {
         for (rank, name) in (1..).zip(names.split_whitespace()) {
             let key = Key { role, rank, name, unit: None };
             keys.extend([(fold(name), key), (name.into(), key)]);
-            let has_unit = matches!(role, Role::Time | Role::Think | Role::Wait);
+            let has_unit = matches!(role, Role::Time | Role::Think | Role::Wait | Role::End | Role::Latency);
             for (unit, endings) in UNIT_ENDINGS.into_iter().filter(|_| has_unit) {
                 for ending in endings.split(' ') {
                     keys.entry(fold(name) + ending).or_insert(Key { unit, ..key });
@@ -237,7 +256,7 @@ impl FromStr for Column {
     type Err = ParseError;
 
     fn from_str(text: &str) -> ParseResult<Self> {
-        let roles = NAMES.map(|(role, _)| role).into_iter().filter(|role| *role <= Role::BlockTokens);
+        let roles = NAMES.map(|(role, _)| role).into_iter().filter(|role| *role <= Role::Id);
         let found = text.split_once('=').and_then(|(role, name)| {
             Some(Self { role: roles.clone().find(|it| fold(&it.to_string()) == fold(role))?, name: name.trim().into() })
         });

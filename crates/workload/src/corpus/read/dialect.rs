@@ -35,6 +35,8 @@ pub(super) struct Dialect {
     pub order: Option<DateOrder>,
     /// `None` stands for Mooncake's.
     pub block_tokens: Option<u32>,
+    /// A row of a session is only what its turn adds to the history.
+    pub has_additions: bool,
     notation: DecimalSeparator,
     has_semicolons: bool,
     /// Some counts, or times, are written without any mark, so that in others it may well group thousands.
@@ -205,7 +207,7 @@ impl BareUnit {
         if let Some(unit) = TimeUnit::of_epoch(first) {
             return known(unit);
         }
-        let has_rounds = row.adds_prefix() && row.has(Role::Session);
+        let has_rounds = row.adds_prefix() && (row.has(Role::Session) || row.has(Role::Id));
         let (named, tool) = match (row.name(Role::Time), row.name(Role::PromptTokens)) {
             (Some("timestamp"), Some("input_length")) if has_mooncake_blocks => (TimeUnit::Millis, "Mooncake"),
             (Some("timestamp"), Some("request_tokens")) => (TimeUnit::Seconds, "BurstGPT"),

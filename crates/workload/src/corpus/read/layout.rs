@@ -10,9 +10,7 @@ use serde_json::{Map, Value};
 use tailmark_util::table::{ByteRecord, Header, MAX_ROW_BYTES, likely_names, row_too_long};
 use tailmark_util::{ParseError, ParseResult, bail, ensure, jsonl};
 
-use super::cells::Cells;
 use super::column_roles::{Key, Role, key_of};
-use super::notes::Note;
 use super::source::Source;
 use super::{Column, ReadOptions, no_prompts, parquet};
 
@@ -57,13 +55,24 @@ pub(super) enum Raw {
     Summary,
     Line(Vec<u8>),
     Object(Map<String, Value>),
-    /// Rows that were joined, and what is to be said of that.
-    Session(Box<Cells>, Vec<Note>),
+    /// Lines that make one row, and their size.
+    Joined {
+        row: Map<String, Value>,
+        bytes: usize,
+    },
+    Bad(ParseError),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Place {
+    /// Among those of a folder.
+    pub file: u32,
+    /// Of a record's first line, or in Parquet of the row.
+    pub number: u64,
 }
 
 pub(super) struct Record {
-    /// Of its first line, or in Parquet of the row.
-    pub number: u64,
+    pub place: Place,
     pub raw: Raw,
 }
 
@@ -80,7 +89,8 @@ impl Record {
         }
         match &self.raw {
             Raw::Json(bytes) | Raw::Line(bytes) => bytes.len(),
-            Raw::Summary | Raw::Session(..) => 0,
+            Raw::Summary | Raw::Bad(_) => 0,
+            Raw::Joined { bytes, .. } => *bytes,
             Raw::Cells(cells) => cells.as_slice().len(),
             Raw::Object(fields) => fields.values().map(size).sum(),
         }
@@ -90,14 +100,14 @@ impl Record {
 pub(super) type Records = Box<dyn Iterator<Item = ParseResult<Record>>>;
 
 impl Layout {
-    pub fn of(source: &Source, options: &ReadOptions) -> ParseResult<Self> {
+    pub fn of(source: &Source, name: &str, options: &ReadOptions) -> ParseResult<Self> {
         if let Some(file) = source.parquet()? {
             return Ok(Self::Parquet(file));
         }
         let head = source.head("JSON, CSV, Parquet, or text without NUL bytes")?;
         ensure!(!head.starts_with("version https://git-lfs"), "is a Git LFS pointer, not the data; run `git lfs pull`");
         // A name never decides what a file is. It only keeps a broken table from being sent as prose.
-        let name = options.place.to_lowercase();
+        let name = name.to_lowercase();
         let by_name = name.trim_end_matches(".gz").trim_end_matches(".zst").rsplit_once('.');
         let expected = options.container.or_else(|| by_name?.1.parse().ok());
         let may_be = |container| options.container.is_none_or(|given| given == container);
@@ -151,7 +161,9 @@ impl Layout {
             pieces: impl Iterator<Item = ParseResult<(u64, T)>> + 'static,
             raw: fn(T) -> Raw,
         ) -> Records {
-            Box::new(pieces.map(move |piece| piece.map(|(number, content)| Record { number, raw: raw(content) })))
+            Box::new(pieces.map(move |piece| {
+                piece.map(|(number, content)| Record { place: Place { file: 0, number }, raw: raw(content) })
+            }))
         }
         let lines = |text| jsonl::lines(text, MAX_ROW_BYTES, row_too_long).map(|it| it.map(|it| (it.number, it.bytes)));
         let is_value = |line: &ParseResult<(_, Vec<u8>)>| !line.as_ref().is_ok_and(|(_, bytes)| is_comment(bytes));

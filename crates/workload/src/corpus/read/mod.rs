@@ -2,11 +2,14 @@
 //!
 //! The `source`'s bytes are cut into records by its `layout`. A record's `cells` get their `column_roles` from their
 //! names, and `row_builder` makes rows of them, in the file's `dialect`. Records are parsed in batches, on all cores.
+//! The calls of `agents` are then joined into sessions.
 
+mod agents;
 mod cells;
 mod chat;
 mod column_roles;
 mod dialect;
+mod files;
 mod history;
 mod image;
 mod layout;
@@ -17,9 +20,9 @@ mod preview;
 mod raw_rows;
 mod reader;
 mod record;
-mod rounds;
 mod row_builder;
 mod source;
+mod turn_graph;
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
@@ -27,6 +30,7 @@ use std::path::{Path, PathBuf};
 
 pub use chat::strip_unknown_keys;
 pub use column_roles::Column;
+pub(crate) use files::is_data_file;
 pub use history::new_passages;
 pub use image::convert_image_parts;
 pub use layout::FileFormat;
@@ -47,7 +51,7 @@ const STDIN: &str = "standard input";
 /// A corpus, and how to read it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct ReadOptions {
-    /// A file, `-` for standard input, or `hf://datasets/OWNER/NAME/PATH`.
+    /// A file, a folder, `-` for standard input, or `hf://datasets/OWNER/NAME/PATH`.
     pub place: String,
     /// Where a file of the hub has been fetched to.
     pub fetched: Option<PathBuf>,
@@ -66,7 +70,15 @@ impl ReadOptions {
     }
 
     fn name(&self) -> String {
-        if self.place == "-" { STDIN } else { self.place.rsplit('/').next().unwrap_or_default() }.into()
+        if self.place == "-" { STDIN } else { self.place.trim_end_matches('/').rsplit('/').next().unwrap_or_default() }
+            .into()
+    }
+
+    /// Reads each row of a log as a request by itself, whatever session it names.
+    pub fn without_sessions(mut self) -> Self {
+        self.columns.retain(|column| column.role != Role::Session);
+        self.columns.push(Column { role: Role::Session, name: String::new() });
+        self
     }
 }
 

@@ -22,14 +22,18 @@ pub(super) enum Note {
     BareTools,
     BareDelay,
     UnsharedPrefix,
-    OtherPrefix,
+    AssumedPrefix,
+    Additions,
+    NoEndTimes,
+    SeveralModels,
+    LongSession,
     /// The name of a column or a key.
     Unused(String),
 }
 
 impl Note {
     fn message(&self, count: u64, first: &str) -> Option<String> {
-        let rows = counted(count, "row");
+        let (rows, sessions) = (counted(count, "row"), counted(count, "session"));
         Some(match self {
             Self::NoPrompt => format!("left out {rows} with an empty prompt (first on {first})"),
             Self::NoTokens => format!("left out {rows} of 0 tokens, as failed requests are logged (first on {first})"),
@@ -52,12 +56,28 @@ impl Note {
                 "'delay' was taken as milliseconds, as in AIPerf's files; if it is seconds, name it 'delay_s'".into()
             }
             Self::UnsharedPrefix => format!(
-                "in {rows} (first on {first}), prefix_len continues no row before it: it is added to the prompt and \
-                 shared with nothing, and the row begins a session at its own time"
+                "in {rows} (first on {first}), the recorded prefix is more than the session had sent; the rest is part \
+                 of the prompt and shared with nothing"
             ),
-            Self::OtherPrefix => format!(
-                "in {rows} (first in the session on {first}), prefix_len is not the length of the history; the \
-                 prompt has its length, and shares the whole history"
+            Self::AssumedPrefix => format!(
+                "the log has no text or block hashes, so in {sessions} a longer prompt is assumed to continue an \
+                 earlier one, and cache reuse may be overstated; --column session= makes its rows independent"
+            ),
+            Self::Additions => format!(
+                "in {sessions}, each row was taken as what its turn adds to the history, as AIPerf takes it; if they \
+                 are whole prompts, name them with --column prompt_tokens=NAME or --column prompt=NAME"
+            ),
+            Self::NoEndTimes => format!(
+                "the calls of {sessions} have no end times, so their pauses include the recorded model's time and a \
+                 replay is slower than life; name the ends with --column end=NAME, or set the pauses with --think-time"
+            ),
+            Self::SeveralModels => format!(
+                "the calls of {sessions} (first on {first}) went to several models, and a replay sends each session to \
+                 one; --route takes one model's calls"
+            ),
+            Self::LongSession => format!(
+                "{sessions} (first on {first}) passed the limit of 20,000 calls or 32 MiB, and became several; if the id \
+                 is not a session's, give --column session="
             ),
             Self::Unused(_) => return None,
         })

@@ -9,7 +9,8 @@ use crate::corpus::content::{image_part, message, text_part};
 type Object = Map<String, Value>;
 
 /// A row's key, and the attributes that may fill it.
-const RENAMED: [(&str, &[&str]); 14] = [
+const RENAMED: [(&str, &[&str]); 15] = [
+    ("session_id", &["gen_ai.conversation.id", "session.id"]),
     ("route", &["http.route", "service.name", "gen_ai.operation.name"]),
     ("model", &["gen_ai.request.model", "gen_ai.response.model"]),
     ("call_type", &["gen_ai.operation.name", "llm.request.type"]),
@@ -25,6 +26,14 @@ const RENAMED: [(&str, &[&str]); 14] = [
     ("presence_penalty", &["gen_ai.request.presence_penalty"]),
     ("tools", &["gen_ai.tool.definitions"]),
 ];
+/// The same for the span's own keys.
+const OF_SPAN: [(&str, [&str; 2]); 5] = [
+    ("time_ns", ["startTimeUnixNano", "start_time_unix_nano"]),
+    ("end_time_ns", ["endTimeUnixNano", "end_time_unix_nano"]),
+    ("session_id", ["traceId", "trace_id"]),
+    ("span_id", ["spanId", "span_id"]),
+    ("parent_span_id", ["parentSpanId", "parent_span_id"]),
+];
 /// Spans of agents and tools repeat the usage of the calls inside them.
 const INFERENCE: [&str; 4] = ["chat", "text_completion", "generate_content", "embeddings"];
 
@@ -37,9 +46,15 @@ pub(super) fn rows(resources: &Value) -> Vec<Option<Object>> {
         for span in items(scopes).iter().flat_map(|scope| items(&scope["spans"])) {
             let mut own = attributes(&span["attributes"]);
             own.extend(service.clone().map(|name| ("service.name".into(), name)));
-            let start = span.get("startTimeUnixNano").unwrap_or(&span["start_time_unix_nano"]);
-            let timed = |row: Object| row.into_iter().chain([("time_ns".into(), start.clone())]).collect();
-            rows.push(row(own, items(&span["events"])).map(timed));
+            let placed = |mut row: Object| {
+                for (key, names) in OF_SPAN {
+                    if let Some(value) = names.iter().find_map(|name| span.get(name)) {
+                        row.entry(key).or_insert_with(|| value.clone());
+                    }
+                }
+                row
+            };
+            rows.push(row(own, items(&span["events"])).map(placed));
         }
     }
     rows

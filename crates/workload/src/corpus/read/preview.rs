@@ -17,6 +17,10 @@ pub(super) fn kind(wrapped: &Cells, row: &Cells) -> Option<&'static str> {
     Some(match row.name(Role::PromptTokens) {
         _ if is_span => "OpenTelemetry spans",
         Some("input_length") if row.ids.is_some() || row.has(Role::Blocks) => "Mooncake trace",
+        Some("input_len") if row.adds_prefix() => "TraceLab table",
+        _ if row.name(Role::Turns) == Some("model_calls") && row.get(Role::Turns).is_some_and(|it| it.1.is_array()) => {
+            "agent sessions"
+        }
         Some("context_tokens") => "Azure trace",
         Some("request_tokens") => "BurstGPT trace",
         _ if row.name(Role::Call) == Some("call_type") => "LiteLLM log",

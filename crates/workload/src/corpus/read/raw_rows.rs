@@ -13,7 +13,7 @@ use tailmark_util::{FileError, ParseError, ParseResult, ensure};
 
 use super::Column;
 use super::column_roles::{Role, fold};
-use super::layout::{Layout, Raw, Record, is_json};
+use super::layout::{Layout, Place, Raw, Record, is_json};
 use super::record::json_text;
 use super::source::Source;
 
@@ -86,7 +86,7 @@ impl RawTable {
             left_out.extend(header.units.iter().map(|(line, _)| *line));
         }
         for record in layout.records(&source, &columns)? {
-            let Record { number: line, raw } = record?;
+            let Record { place: Place { number: line, .. }, raw } = record?;
             match raw {
                 Raw::Object(object) => rows.push(RawRow::new(line, object)),
                 Raw::Json(bytes) => {
@@ -100,7 +100,7 @@ impl RawTable {
                     rows.push(RawRow::new(line, names.iter().cloned().zip(cells)));
                 }
                 Raw::Summary => left_out.push(line),
-                Raw::Cells(_) | Raw::Line(_) | Raw::Session(..) => {}
+                Raw::Cells(_) | Raw::Line(_) | Raw::Joined { .. } | Raw::Bad(_) => {}
             }
         }
         rows.retain(|row| !row.cells.is_empty());

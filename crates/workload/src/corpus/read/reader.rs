@@ -1,26 +1,30 @@
 //! Passes over a file: a first look, and then its selected rows in order.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::iter::{Repeat, Zip};
 use std::ops::Range;
-use std::path::Path;
 use std::vec::IntoIter;
 
 use tailmark_core::{Nanos, Warning, WarningCode};
 use tailmark_util::parallel::{batch, pipeline};
 use tailmark_util::table::{Header, MAX_ROW_BYTES, row_too_long};
+use tailmark_util::text::decode_piece;
 use tailmark_util::time::{DateOrder, ambiguous_order, depends_on_order, parse_date};
 use tailmark_util::{FileError, ParseError, ParseResult, bail, ensure};
 
+use super::agents::join::{self, Call};
+use super::agents::link::{self, Link};
+use super::agents::{AgentFormat, mlperf, weka};
 use super::cells::Cells;
 use super::column_roles::Role;
 use super::dialect::{Dialect, date_text};
-use super::layout::{Layout, Record};
+use super::files::Files;
+use super::layout::{Layout, Place, Raw, Record};
 use super::notes::{Note, ReadStats};
-use super::record::unwrap;
+use super::record::{json_text, unwrap};
 use super::row_builder::RowBuilder;
-use super::source::Source;
-use super::{CorpusSource, ReadOptions, preview, record, rounds};
+use super::{CorpusSource, ReadOptions, preview, record};
+use crate::corpus::spool::{Spool, spool_error};
 use crate::corpus::write::date;
 use crate::corpus::{CorpusRow, Since};
 
@@ -31,8 +35,7 @@ const DAY: u64 = Nanos::from_secs(86_400).0;
 
 pub(crate) struct Reader<'a> {
     options: &'a ReadOptions,
-    source: Source,
-    layout: Layout,
+    files: Files,
     dialect: Dialect,
     /// The times that are taken.
     span: Range<Nanos>,
@@ -46,8 +49,9 @@ pub(crate) struct Head {
     /// Selected or not.
     pub first_rows: Vec<CorpusRow>,
     is_timed: bool,
-    /// Its rows are rounds, to be joined into sessions.
-    has_rounds: bool,
+    format: Option<AgentFormat>,
+    /// Its rows are calls, to be joined into sessions.
+    has_sessions: bool,
     /// A well-known layout.
     kind: Option<&'static str>,
     guessed: BTreeMap<Role, String>,
@@ -56,6 +60,8 @@ pub(crate) struct Head {
 /// What became of one row.
 enum RowOutcome<T> {
     Taken(T),
+    /// With its line, which waits for the rest of its session.
+    Call(Box<(Call, Vec<u8>)>),
     OffRoute([Option<String>; 2]),
     OffTime,
     Noted(Note),
@@ -64,25 +70,31 @@ enum RowOutcome<T> {
     Refused(ParseError),
 }
 
-/// Those of one record, each with the record's number.
-type Outcomes<T> = Zip<Repeat<u64>, IntoIter<RowOutcome<T>>>;
+/// Those of one record, each with the record's place.
+type Outcomes<T> = Zip<Repeat<Place>, IntoIter<RowOutcome<T>>>;
 
 impl<'a> Reader<'a> {
     pub fn open(options: &'a ReadOptions) -> Result<Self, FileError> {
         let open = || {
-            let source = Source::open(options.fetched.as_deref().unwrap_or(Path::new(&options.place)))?;
-            let layout = Layout::of(&source, options)?;
-            let (dialect, remarks, head) = Default::default();
-            let mut reader = Self { options, source, layout, dialect, span: Nanos::ZERO..Nanos::MAX, remarks, head };
+            let (files, (dialect, remarks, head)) = (Files::open(options)?, Default::default());
+            let mut reader = Self { options, files, dialect, span: Nanos::ZERO..Nanos::MAX, remarks, head };
             reader.look_at_head()?;
             reader.find_span().map(|()| reader)
         };
         open().map_err(|problem| options.error(problem))
     }
 
+    fn cells_in(&self, record: Record, notes: &mut Vec<Note>) -> ParseResult<Option<Cells>> {
+        let raw = match self.head.format {
+            Some(format) => format.with_common_names(record.raw),
+            None => record.raw,
+        };
+        record::open(raw, self.files.layout_at(record.place), &self.options.columns, notes)
+    }
+
     fn rows_in(&self, record: Record, notes: &mut Vec<Note>) -> ParseResult<Vec<Option<Cells>>> {
         let (columns, mut rows) = (&self.options.columns, Vec::with_capacity(1));
-        let cells = record::open(record.raw, &self.layout, columns, notes)?;
+        let cells = self.cells_in(record, notes)?;
         cells.into_iter().for_each(|cells| unwrap(cells, columns, &mut rows));
         Ok(rows)
     }
@@ -90,34 +102,73 @@ impl<'a> Reader<'a> {
     fn look_at_head(&mut self) -> ParseResult<()> {
         let (columns, mut head, mut kind) = (&self.options.columns, Vec::new(), None);
         // What is wrong with a record is reported by the pass that takes it.
-        for record in batch(&mut self.records()?, HEAD_RECORDS, Record::bytes).0 {
-            let Ok(Some(wrapped)) = record::open(record.raw, &self.layout, columns, &mut Vec::new()) else { continue };
+        if !columns.iter().any(|column| column.role.is_content() && !column.name.is_empty()) {
+            self.head.format =
+                self.files.records(columns).map_while(Result::ok).take(2).find_map(|it| AgentFormat::of(&it.raw));
+        }
+        if self.head.format == Some(AgentFormat::Weka) {
+            self.head.kind = self.head.format.map(AgentFormat::name);
+            return Ok(());
+        }
+        for record in batch(&mut self.records(), HEAD_RECORDS, Record::bytes).0 {
+            let Ok(Some(wrapped)) = self.cells_in(record, &mut Vec::new()) else { continue };
             let mut rows = Vec::new();
             unwrap(wrapped.clone(), columns, &mut rows);
             head.extend(rows.into_iter().flatten().take(HEAD_RECORDS));
             kind = kind.or_else(|| Some(preview::kind(&wrapped, head.first()?)));
         }
         preview::check(&head, columns)?;
-        self.head.kind = kind.flatten();
+        self.head.kind = self.head.format.map(AgentFormat::name).or(kind.flatten());
         if self.head.kind.is_none() {
-            self.head.guessed = preview::guesses(&head, &self.layout);
+            self.head.guessed = preview::guesses(&head, self.files.layout());
         }
-        self.dialect = Dialect::of(&head, self.layout.delimiter(), self.options);
+        self.dialect = Dialect::of(&head, self.files.layout().delimiter(), self.options);
         if self.dialect.order.is_none() && head.iter().filter_map(date_text).any(|text| depends_on_order(&text)) {
             self.find_date_order()?;
         }
-        self.head.has_rounds = head.iter().any(Cells::adds_prefix);
+        self.find_sessions(&head);
+        let in_sessions = |mut cells: Cells| {
+            let link = self.link_of(&mut cells);
+            link.is_ok().then_some(cells)
+        };
+        let head: Vec<_> = head.into_iter().filter_map(in_sessions).collect();
         let mut builder = RowBuilder { dialect: &self.dialect, notes: &mut Vec::new() };
         self.head.first_rows = head.into_iter().filter_map(|cells| builder.build(cells).ok()?).collect();
         let timed = self.head.first_rows.iter().filter(|row| row.time.is_some()).count();
-        self.head.is_timed = timed > 0 && 2 * timed >= self.head.first_rows.len();
+        // A session's later calls may have a pause in place of a time.
+        self.head.is_timed = timed > 0 && (self.head.has_sessions || 2 * timed >= self.head.first_rows.len());
         self.remark_on_head();
         Ok(())
     }
 
+    /// A gateway gives every request a trace id, so a log has sessions only if some rows share one.
+    fn find_sessions(&mut self, head: &[Cells]) {
+        let is_off = self.options.columns.iter().any(|column| column.role == Role::Session && column.name.is_empty());
+        if is_off || !head.iter().any(|row| row.has(Role::Session) || row.adds_prefix()) {
+            return;
+        }
+        let (mut seen, mut is_shared) =
+            (HashSet::new(), head.iter().any(|row| row.adds_prefix() && link::session_of(row).is_some()));
+        if !is_shared {
+            // An error ends the pass early. One of the file's own is reported by the pass that takes its rows.
+            drop(self.survey(link::session_of, |_, session| {
+                is_shared = !seen.insert(session);
+                if is_shared { Err("found".into()) } else { Ok(()) }
+            }));
+        }
+        self.head.has_sessions = is_shared;
+        self.dialect.has_additions = link::are_additions(head, &self.dialect);
+    }
+
+    fn link_of(&self, cells: &mut Cells) -> ParseResult<Option<Link>> {
+        let link = if self.head.has_sessions { Link::take(cells, &self.dialect)? } else { None };
+        link::ignore(cells);
+        Ok(link)
+    }
+
     fn remark_on_head(&mut self) {
         self.remarks.extend(self.dialect.bare.remark.take());
-        self.remarks.extend(match &self.layout {
+        self.remarks.extend(match self.files.layout() {
             Layout::Text { looks_like_table: true } => Some(LOOKS_LIKE_TABLE.into()),
             Layout::Table(Header { has_title: true, line, .. }, _) => {
                 Some(format!("the lines above the header on line {line} were taken as a title"))
@@ -149,11 +200,12 @@ impl<'a> Reader<'a> {
                 let shift = one.0.wrapping_sub(other.0) / DAY;
                 is_one_day &= first.get_or_insert((shift, number, text)).0 == shift;
             }
+            Ok(())
         })?;
         self.dialect.order = Some(orders[usize::from(misfits[1] < misfits[0])]);
         if let Some((_, number, text)) = first.filter(|_| misfits[0] == misfits[1]) {
             if !is_one_day || matches!(self.options.selection.since, Some(Since::Date(_))) {
-                bail!("{}: {}", self.layout.place(number), ambiguous_order(&text));
+                bail!("{}: {}", self.files.describe(number), ambiguous_order(&text));
             }
             self.remarks.push(format!("{}. It was read day first, which changes no interval", ambiguous_order(&text)));
         }
@@ -165,13 +217,16 @@ impl<'a> Reader<'a> {
         if since.is_none() && window.is_none() {
             return Ok(());
         }
-        if !self.head.is_timed && !self.head.first_rows.is_empty() {
+        if !self.head.is_timed && (!self.head.first_rows.is_empty() || self.head.format.is_some()) {
             bail!("has no times for --since or --window; if it has, name them with --column time=NAME");
         }
         ensure!(!self.dialect.bare.is_assumed, "has times without a unit; --since and --window need --time-unit");
         // A file's first and last rows are those of all routes, so that a window means one time for each of them.
         let (mut first, mut last) = (Nanos::MAX, Nanos::ZERO);
-        let widen = |_, time| (first, last) = (first.min(time), last.max(time));
+        let widen = |_, time| {
+            (first, last) = (first.min(time), last.max(time));
+            Ok(())
+        };
         self.survey(|cells| self.dialect.time(cells).ok()?, widen)?;
         let is_dated = last > Nanos::from_secs(1_000_000_000);
         let from = match since {
@@ -199,16 +254,17 @@ impl<'a> Reader<'a> {
         mut take: impl FnMut(T) -> ParseResult<()>,
     ) -> ParseResult<CorpusSource> {
         let mut stats = ReadStats::default();
-        for name in self.layout.unread(&self.options.columns)? {
+        for name in self.files.layout().unread(&self.options.columns)? {
             stats.note(Note::Unused(name), String::new);
         }
         let settle = |(number, outcome)| {
-            let place = || self.layout.place(number);
+            let place = || self.files.describe(number);
             match outcome {
                 RowOutcome::Taken(item) => {
                     stats.taken += 1;
                     take(item)?;
                 }
+                RowOutcome::Call(_) => {}
                 RowOutcome::OffRoute(names) => stats.pass_over(names),
                 RowOutcome::OffTime => stats.off_time += 1,
                 RowOutcome::Noted(note) => stats.note(note, place),
@@ -219,9 +275,8 @@ impl<'a> Reader<'a> {
             Ok(())
         };
         // On an error the thread is left to end by itself, so that a bad first line is reported at once.
-        let source = self.source.clone();
-        let hashing = std::thread::spawn(move || source.digests());
-        pipeline(self.records()?, Record::bytes, |record| self.outcomes(record, &prepare), settle)?;
+        let hashing = std::thread::spawn(self.files.digests());
+        self.pass(prepare, settle, |problem| problem)?;
         ensure!(stats.taken > 0, "{}", stats.why_empty());
         let (sha256, secret) = hashing.join().expect("hashing does not panic")?;
         let name = self.options.name();
@@ -230,7 +285,7 @@ impl<'a> Reader<'a> {
         Ok(CorpusSource {
             warnings: stats.warnings().into_iter().chain(remarks).map(named).collect(),
             name,
-            format: Vec::from_iter(self.head.kind.into_iter().chain([self.layout.name()])).join(", "),
+            format: Vec::from_iter(self.head.kind.into_iter().chain([self.files.layout().name()])).join(", "),
             sha256,
             guessed: self.head.guessed.clone(),
             unused: stats.unused(),
@@ -241,27 +296,77 @@ impl<'a> Reader<'a> {
 
     /// The same rows once more.
     pub fn scan_again(&self, mut take: impl FnMut(CorpusRow) -> Result<(), FileError>) -> Result<(), FileError> {
-        let error = |problem| self.options.error(problem);
-        let records = self.records().map_err(error)?.map(|record| record.map_err(error));
         let settle = |(_, outcome)| if let RowOutcome::Taken(row) = outcome { take(row) } else { Ok(()) };
-        pipeline(records, Record::bytes, |record| self.outcomes(record, |row| row), settle)
+        self.pass(|row| row, settle, |problem| self.options.error(problem))
+    }
+
+    /// Gives `settle` what became of each row. Sessions that are joined from calls come last, for a call may be anywhere.
+    fn pass<T: Send, E>(
+        &self,
+        prepare: impl Fn(CorpusRow) -> T + Sync,
+        mut settle: impl FnMut((Place, RowOutcome<T>)) -> Result<(), E>,
+        error: impl Fn(ParseError) -> E,
+    ) -> Result<(), E> {
+        let (mut calls, mut spool) = (Vec::new(), Spool::default());
+        let hold_calls = |(place, outcome)| {
+            let RowOutcome::Call(call) = outcome else { return settle((place, outcome)) };
+            let content = spool.append(&call.1).map_err(|it| error(spool_error(it)))?;
+            calls.push(Call { content, ..call.0 });
+            Ok(())
+        };
+        let records = self.records().map(|record| record.map_err(&error));
+        pipeline(records, Record::bytes, |record| self.outcomes(record, &prepare), hold_calls)?;
+        spool.flush().map_err(|it| error(spool_error(it)))?;
+        let outcomes = |calls: &[Call]| {
+            let mut notes = Vec::new();
+            let outcomes = match join::join(calls, &spool, &mut notes) {
+                Ok(rows) => rows.into_iter().map(|row| self.select(row, &prepare)).collect(),
+                Err(problem) => vec![RowOutcome::Refused(problem)],
+            };
+            with_notes(calls[0].place, outcomes, notes)
+        };
+        let bytes = |calls: &&[Call]| calls.iter().map(|call| call.content.len()).sum();
+        pipeline(join::sessions(&mut calls).into_iter().map(Ok), bytes, outcomes, settle)
     }
 
     fn outcomes<T>(&self, record: Record, prepare: impl Fn(CorpusRow) -> T) -> Outcomes<T> {
-        let numbers = std::iter::repeat(record.number);
-        let (mut notes, mut outcomes) = (Vec::new(), Vec::with_capacity(1));
+        let (place, mut notes, mut outcomes) = (record.place, Vec::new(), Vec::with_capacity(1));
+        if let (Some(AgentFormat::Weka), Raw::Json(bytes)) = (self.head.format, &record.raw) {
+            let session =
+                weka::session(json_text(&decode_piece(bytes)), self.options.block_tokens.map(Into::into), &mut notes);
+            outcomes.extend(
+                session.transpose().map(|made| made.map_or_else(RowOutcome::Bad, |row| self.select(row, &prepare))),
+            );
+            return with_notes(place, outcomes, notes);
+        }
         match self.rows_in(record, &mut notes) {
             Err(problem) => outcomes.push(RowOutcome::Bad(problem)),
             Ok(rows) => outcomes.extend(rows.into_iter().filter_map(|cells| {
                 let Some(cells) = cells else { return Some(RowOutcome::Noted(Note::OtherSpan)) };
-                let made = RowBuilder { dialect: &self.dialect, notes: &mut notes }.build(cells).transpose()?;
-                Some(made.map_or_else(RowOutcome::Bad, |row| self.select(row, &prepare)))
+                self.outcome(cells, place, &prepare, &mut notes)
+                    .unwrap_or_else(|problem| Some(RowOutcome::Bad(problem)))
             })),
         }
-        if !matches!(outcomes[..], [RowOutcome::Bad(_) | RowOutcome::OffRoute(_) | RowOutcome::OffTime]) {
-            outcomes.extend(notes.into_iter().map(RowOutcome::Noted));
-        }
-        numbers.zip(outcomes)
+        with_notes(place, outcomes, notes)
+    }
+
+    fn outcome<T>(
+        &self,
+        mut cells: Cells,
+        place: Place,
+        prepare: impl Fn(CorpusRow) -> T,
+        notes: &mut Vec<Note>,
+    ) -> ParseResult<Option<RowOutcome<T>>> {
+        let link = self.link_of(&mut cells)?;
+        let Some(row) = RowBuilder { dialect: &self.dialect, notes }.build(cells)? else { return Ok(None) };
+        Ok(Some(match link.filter(|_| row.turns.len() == 1) {
+            Some(link) if self.options.selection.has_route_of(&row) => {
+                let call = Call { link, place, time: row.time, has_text: row.has_text(), content: <_>::default() };
+                RowOutcome::Call((call, row.to_line()).into())
+            }
+            Some(_) => RowOutcome::OffRoute([row.route, row.model]),
+            None => self.select(row, prepare),
+        }))
     }
 
     fn select<T>(&self, mut row: CorpusRow, prepare: impl Fn(CorpusRow) -> T) -> RowOutcome<T> {
@@ -277,29 +382,35 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// Hands over what `read` finds in each row, selected or not, with its record's number. Bad rows are passed over.
+    /// Hands over what `read` finds in each row, selected or not, with its record's place. Bad rows are passed over.
     fn survey<T: Send>(
         &self,
         read: impl Fn(&Cells) -> Option<T> + Sync,
-        mut take: impl FnMut(u64, T),
+        mut take: impl FnMut(Place, T) -> ParseResult<()>,
     ) -> ParseResult<()> {
         let parse = |record: Record| {
-            let (number, rows) = (record.number, self.rows_in(record, &mut Vec::new()).unwrap_or_default());
-            rows.iter().flatten().filter_map(&read).map(|found| (number, found)).collect::<Vec<_>>()
+            let (place, rows) = (record.place, self.rows_in(record, &mut Vec::new()).unwrap_or_default());
+            rows.iter().flatten().filter_map(&read).map(|found| (place, found)).collect::<Vec<_>>()
         };
-        pipeline(self.records()?, Record::bytes, parse, |(number, found)| {
-            take(number, found);
-            Ok(())
-        })
+        pipeline(self.records(), Record::bytes, parse, |(place, found)| take(place, found))
     }
 
-    fn records(&self) -> ParseResult<impl Iterator<Item = ParseResult<Record>>> {
-        let mut records: Box<dyn Iterator<Item = _>> = self.layout.records(&self.source, &self.options.columns)?;
-        if self.head.has_rounds {
-            records = Box::new(rounds::sessions(records, &self.layout, &self.dialect, &self.options.columns));
+    fn records(&self) -> impl Iterator<Item = ParseResult<Record>> {
+        let mut records: Box<dyn Iterator<Item = _>> = Box::new(self.files.records(&self.options.columns));
+        if self.head.format == Some(AgentFormat::Mlperf) {
+            records = Box::new(mlperf::conversations(records));
         }
-        let check =
-            |record: Record| if record.bytes() > MAX_ROW_BYTES { Err(row_too_long(record.number)) } else { Ok(record) };
-        Ok(records.map(move |record| record.and_then(check)))
+        let check = |record: Record| {
+            if record.bytes() > MAX_ROW_BYTES { Err(row_too_long(record.place.number)) } else { Ok(record) }
+        };
+        records.map(move |record| record.and_then(check))
     }
+}
+
+/// Nothing is said of a row that is left out.
+fn with_notes<T>(place: Place, mut outcomes: Vec<RowOutcome<T>>, notes: Vec<Note>) -> Outcomes<T> {
+    if !matches!(outcomes[..], [RowOutcome::Bad(_) | RowOutcome::OffRoute(_) | RowOutcome::OffTime]) {
+        outcomes.extend(notes.into_iter().map(RowOutcome::Noted));
+    }
+    std::iter::repeat(place).zip(outcomes)
 }

@@ -19,10 +19,6 @@ use crate::corpus::CorpusRow;
 
 /// `None` for a table's header that comes again, and for its summary.
 pub(super) fn open(raw: Raw, layout: &Layout, columns: &[Column], notes: &mut Vec<Note>) -> ParseResult<Option<Cells>> {
-    if let Raw::Session(cells, own) = raw {
-        notes.extend(own);
-        return Ok(Some(*cells));
-    }
     notes.extend(matches!(raw, Raw::Summary).then_some(Note::Summary));
     let mut text = |bytes| {
         let text = decode_piece(bytes);
@@ -36,7 +32,11 @@ pub(super) fn open(raw: Raw, layout: &Layout, columns: &[Column], notes: &mut Ve
             text(record.as_slice());
             Cells::of_table(record, &header.names, keys)?
         }
-        _ => return Ok(if let Raw::Object(object) = raw { Some(Cells::of_object(object, columns)) } else { None }),
+        (Raw::Bad(problem), _) => return Err(problem.clone()),
+        _ => match raw {
+            Raw::Object(row) | Raw::Joined { row, .. } => Cells::of_object(row, columns),
+            _ => return Ok(None),
+        },
     }))
 }
 
@@ -54,7 +54,11 @@ pub(super) fn unwrap(mut cells: Cells, columns: &[Column], rows: &mut Vec<Option
         Some(attributes) if !has_content => {
             let span = otel::row(otel::attributes(&attributes), &[]).map(of_object);
             return rows.push(span.map(|mut span| {
-                span.fill_from(cells, |role| role == Role::Time);
+                // An SDK's own exporter keeps a span's ids in its `context`.
+                let ids = cells.take_as(Role::Context, |context| context.as_object().cloned()).map(of_object);
+                for other in ids.into_iter().chain([cells]) {
+                    span.fill_from(other, |role| role == Role::Time || role.is_of_session());
+                }
                 span
             }));
         }
@@ -120,7 +124,7 @@ fn of_json(text: &str, columns: &[Column]) -> ParseResult<Cells> {
     bail!("{NO_PROMPT} among the keys [{}]; name one with --column prompt=NAME", names.join(", "))
 }
 
-fn not_json(error: &serde_json::Error) -> String {
+pub(super) fn not_json(error: &serde_json::Error) -> String {
     let within = if error.line() > 1 { format!("{} lines further down, ", error.line() - 1) } else { String::new() };
     match cause_of(error).as_str() {
         "recursion limit exceeded" => "is nested past the limit of 128 levels".into(),

@@ -12,12 +12,13 @@ use super::column_roles::{Key, Role, key_of};
 use super::dialect::{Dialect, MOONCAKE_BLOCK_TOKENS};
 use super::history::{whole_text, with_history};
 use super::notes::Note;
-use super::{chat, image, strip_unknown_keys};
+use super::{chat, image, strip_unknown_keys, turn_graph};
 use crate::corpus::blocks::{PIECE_TOKENS, chain, hash};
 use crate::corpus::content::{api_by_shape, is_assistants, message};
+use crate::corpus::row::{MAX_CALLS, TOO_MANY_CALLS};
 use crate::corpus::{Blocks, CorpusRow, Input, Turn};
 
-pub(super) const MAX_TURNS: usize = 1000;
+const MAX_TURNS: usize = 1000;
 const MAX_NAME_CHARS: usize = 400;
 pub(super) const NO_PROMPT: &str = "has no prompt, messages or prompt length";
 
@@ -42,12 +43,14 @@ impl RowBuilder<'_> {
         let called_api = call.iter().chain(&route).find_map(|call| api_called(call));
         built.route = route.or(call);
         discard_misfits(&mut cells);
-        built.turns = self.turns(&mut cells)?;
+        built.is_agent = cells.name(Role::Turns) == Some("model_calls");
+        built.turns = self.turns(&mut cells, built.is_agent)?;
         if built.turns.is_empty() {
             self.notes.push(Note::NoPrompt);
             return if has_place_for_content { Ok(None) } else { Err(NO_PROMPT.into()) };
         }
-        ensure!(built.turns.len() <= MAX_TURNS, "is past the limit of 1,000 turns");
+        ensure!(built.is_agent || built.turns.len() <= MAX_TURNS, "is past the limit of 1,000 turns");
+        ensure!(built.turns.len() <= MAX_CALLS, "{TOO_MANY_CALLS}");
         if built.turns.len() == 1 {
             cells.discard(Role::Think);
         }
@@ -65,12 +68,17 @@ impl RowBuilder<'_> {
         for turn in &mut built.turns {
             match turn.input {
                 Input::Tokens(_) if has_text => bail!("has turns with text and turns without"),
+                // A session would come apart without one of its calls.
+                Input::Tokens(_) if built.is_agent => {}
                 Input::Tokens(tokens) if tokens == 0 || (generates && turn.output_tokens == Some(0)) => {
                     self.notes.push(Note::NoTokens);
                     return Ok(None);
                 }
                 _ => turn.output_tokens = turn.output_tokens.filter(|tokens| *tokens > 0),
             }
+        }
+        if built.is_agent {
+            turn_graph::check(&built.turns)?;
         }
         if let Input::Tokens(tokens) = built.turns[0].input {
             built.blocks = self.blocks(&mut cells, tokens)?;
@@ -111,7 +119,7 @@ impl RowBuilder<'_> {
         cell.map(|cell| self.dialect.pause(cell)).transpose()
     }
 
-    fn turns(&mut self, cells: &mut Cells) -> ParseResult<Vec<Turn>> {
+    fn turns(&mut self, cells: &mut Cells, is_agent: bool) -> ParseResult<Vec<Turn>> {
         let is_conversation = cells
             .get(Role::Messages)
             .is_some_and(|(key, list)| !["messages", ""].contains(&key.name) || list[0].get("from").is_some());
@@ -120,7 +128,7 @@ impl RowBuilder<'_> {
                 chat::session(chat::messages(list)?)
             }
             Some(Value::Array(list)) => {
-                (1..).zip(list).map(|it| self.listed_turn(it, cells)).collect::<Result<_, _>>()?
+                (1..).zip(list).map(|it| self.listed_turn(it, cells, is_agent)).collect::<Result<_, _>>()?
             }
             _ => match self.input(cells)? {
                 Some(Input::Messages(messages))
@@ -171,9 +179,12 @@ impl RowBuilder<'_> {
         Ok(tokens)
     }
 
-    fn listed_turn(&mut self, (number, value): (usize, Value), row: &mut Cells) -> ParseResult<Turn> {
+    fn listed_turn(&mut self, (number, value): (usize, Value), row: &mut Cells, is_agent: bool) -> ParseResult<Turn> {
         let turn = match value {
             Value::String(text) => Ok(Some(Input::Messages(vec![message("user", text)]).into())),
+            Value::Object(object) if is_agent => turn_graph::read(number - 1, object, |object| {
+                self.turn_of(Cells::of_object(object, &[]), (number == 1).then_some(row))
+            }),
             Value::Object(object) => self.turn_of(Cells::of_object(object, &[]), (number == 1).then_some(row)),
             _ => Ok(None),
         };

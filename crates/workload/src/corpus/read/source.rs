@@ -33,10 +33,15 @@ impl Source {
             copy(io::stdin().lock())?
         } else {
             let file = File::open(path)?;
-            ensure!(!file.metadata()?.is_dir(), "is a folder; name one file, or pipe several in with `cat`");
+            ensure!(!file.metadata()?.is_dir(), "is a folder; name one file");
             if file.metadata()?.is_file() { file } else { copy(file)? }
         };
         Ok(Self { length: file.metadata()?.len(), file: Arc::new(file) })
+    }
+
+    /// As it was when it had this length.
+    pub fn cut_to(self, length: u64) -> Self {
+        Self { length: length.min(self.length), ..self }
     }
 
     fn raw(&self) -> impl BufRead + use<> {
