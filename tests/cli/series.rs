@@ -101,6 +101,29 @@ fn a_search_keeps_its_fields_and_counts_replicas() {
 }
 
 #[test]
+fn a_bursty_trace_keeps_its_bursts_and_a_replay_holds_at_the_speed_that_was_found() {
+    let desk = Desk::new();
+    // Each minute, 40 requests come within 4 s and 20 more in the rest of it.
+    let at = |row: u32| {
+        f64::from(row / 60 * 60)
+            + [0.1, 2.8][usize::from(row % 60 >= 40)] * f64::from(row % 60 % 40 + 1)
+            + f64::from(row % 60 / 40) * 3.9
+    };
+    let rows = (0..600).map(|row| format!("{:.1},64,32\n", at(row)));
+    desk.write("t.csv", format!("timestamp,prompt_tokens,output_tokens\n{}", rows.collect::<String>()));
+    let flags = "--sim --set max_num_seqs=8,step_ms=40 --corpus t.csv --time-unit s --slo ttft_p95:1s --json";
+    let capacity = |more: &str| desk.tailmark(&format!("capacity {flags} {more}")).json()["capacity"].clone();
+    let [own, replayed, poisson] = ["", "--replay", "--arrivals poisson --quick"].map(capacity);
+    let rate = |capacity: &Value| capacity["rate"].as_f64().unwrap();
+    assert!((0.75..1.05).contains(&(rate(&own) / rate(&replayed))), "{own} {replayed}");
+    assert!(rate(&poisson) > 4.0 * rate(&own) && own["confirmed"] == true && replayed["confirmed"] == true);
+    let speed = replayed["speed"].as_f64().unwrap();
+    let replay = |speed: f64| desk.tailmark(&format!("run {flags} --replay --speed {speed} --repeat 1")).json();
+    let holds = |speed| replay(speed)["runs"][0]["slo"][0]["met"].clone();
+    assert_eq!([holds(speed), holds(1.1 * speed)], [true, false]);
+}
+
+#[test]
 fn a_search_is_resumed_only_as_it_began() {
     let desk = Desk::new();
     let capacity = |more: &str| desk.tailmark(&format!("capacity {SLOTS} {BRIEF} --output r.json {more}"));
@@ -166,6 +189,9 @@ fn flags_that_make_no_sense_are_refused() {
         ("capacity --sim --slo ttft_p99:1s --growth 0.25", "factor"),
         ("capacity --sim --slo ttft_p99:1s --start-rate 9 --max-rate 3", "--start-rate is above --max-rate"),
         ("capacity --sim --slo ttft_p99:1s --by concurrency --target-rate 5", "--target-concurrency"),
+        ("capacity --sim --slo ttft_p99:1s --precision 3", "such as 3%"),
+        ("capacity --sim --slo ttft_max:1s --precision 3%", "no max"),
+        ("capacity --sim --slo ttft_p99:1s --replay", "--corpus"),
         ("capacity --sim --slo ttft_p99:1s --no-stream", "--no-stream"),
     ] {
         Desk::new().tailmark(args).assert_refused(2, words);

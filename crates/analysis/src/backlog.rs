@@ -23,6 +23,8 @@ const SLOWDOWN: f64 = 1.15;
 /// A request in a batch has had its prefill and half its reply, so one request's work that is left undone adds about
 /// this many to those in flight.
 const IN_BATCH_PER_REQUEST: f64 = 3.0;
+/// Assumed of a corpus's own arrivals, so that a burst does not pass for a backlog.
+const RECORDED_DISPERSION: f64 = 50.0;
 /// Marks lie this share of the time apart, so a long run has few.
 const RESOLUTION: f64 = 0.004;
 
@@ -91,7 +93,12 @@ pub struct Backlog<'a> {
 
 pub(crate) fn dispersion(plan: &Plan) -> Option<f64> {
     let LoadModel::Open { arrivals, .. } = plan.shape else { return None };
-    Some(plan.mean_turns() * if let Arrivals::Gamma(shape) = arrivals { shape.recip().max(1.0) } else { 1.0 })
+    let of_arrivals = match arrivals {
+        Arrivals::Poisson | Arrivals::Constant => 1.0,
+        Arrivals::Gamma(shape) => shape.recip().max(1.0),
+        Arrivals::Recorded(_) => RECORDED_DISPERSION,
+    };
+    Some(plan.mean_turns() * of_arrivals)
 }
 
 impl<'a> Backlog<'a> {

@@ -80,8 +80,8 @@ fn normal(columns: &[Vec<f64>], damping: f64) -> Vec<Vec<f64>> {
     matrix
 }
 
-/// The matrix is positive definite, so elimination needs no pivoting.
-fn solve(mut matrix: Vec<Vec<f64>>, mut right: Vec<f64>) -> Vec<f64> {
+/// Solves linear equations. The matrix must be positive definite, so elimination needs no pivoting.
+pub fn solve(mut matrix: Vec<Vec<f64>>, mut right: Vec<f64>) -> Vec<f64> {
     for pivot in 0..right.len() {
         let row = matrix[pivot].clone();
         for other in (0..right.len()).filter(|other| *other != pivot) {

@@ -22,7 +22,7 @@ pub use distributions::{fisher, t_quantile, t_tail, variance_ratio_tail};
 pub use gate::{GateDecision, POWER, Worsening, size_to_decide};
 pub use histogram::{Histogram, Quantiles};
 pub use holm::{holm, weighted_holm};
-pub use least_squares::{Solution, least_squares};
+pub use least_squares::{Solution, least_squares, solve};
 pub use modes::find_modes;
 pub use permutation_test::unsteady;
 pub use quantile::{Sorted, median, samples_to_bound};

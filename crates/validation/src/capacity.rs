@@ -2,11 +2,13 @@
 
 use tailmark::driver::{RunParams, stop_above};
 use tailmark::{Driver, Events, PreparedRun};
+use tailmark_analysis::capacity::compare;
 use tailmark_analysis::result::capacity::{CapacityResult, SearchConfig};
-use tailmark_analysis::result::{LoadAxis, LoadSeries, ResultKind, Run, RunResult};
+use tailmark_analysis::result::{LoadAxis, LoadSeries, OverallVerdict, ResultKind, Run, RunResult};
 use tailmark_core::random::Rng;
-use tailmark_core::{Backend, Budget, LoadModel, Mix, Nanos, Plan, Rate, RunLength};
-use tailmark_sim::{Profile, Simulator};
+use tailmark_core::{Budget, LoadModel, Mix, Nanos, Plan, Rate, RunLength, Slo};
+use tailmark_sim::{CostParam, Profile, Simulator};
+use tailmark_stats::{mean, median};
 
 /// No SLO here is met by a server that holds this many, and simulating more is slow.
 const SWAMPED: u64 = 3000;
@@ -21,6 +23,8 @@ pub struct Server {
     pub lengths: String,
     pub arrivals: String,
     pub slo: String,
+    /// Every cost and every limit is divided by this, which multiplies the capacity by exactly as much.
+    pub speedup: f64,
 }
 
 const SERVERS: [[&str; 5]; 7] = [
@@ -40,7 +44,7 @@ const SERVERS: [[&str; 5]; 7] = [
         "ttft_p95:1s,worst_gap_p99:2s",
     ],
     ["Bursty arrivals", "max_num_seqs=24,step_ms=40", "256/16..48", "gamma:0.25", "e2e_p95:4s"],
-    ["A loose SLO", "max_num_seqs=12,step_ms=40", "256/32", "poisson", "ttft_p99:30s"],
+    ["A queue that builds over ten minutes", "max_num_seqs=12,step_ms=40", "256/32", "poisson", "ttft_p99:30s"],
     ["A slow server", "max_num_seqs=4,step_ms=60,prefill_us_per_token=500", "128/24..40", "poisson", "ttft_p95:5s"],
     [
         "A large batch of mixed lengths",
@@ -54,15 +58,8 @@ const SERVERS: [[&str; 5]; 7] = [
 pub fn servers() -> [Server; 7] {
     SERVERS.map(|fields| {
         let [name, settings, lengths, arrivals, slo] = fields.map(String::from);
-        Server { name, settings, lengths, arrivals, slo }
+        Server { name, settings, lengths, arrivals, slo, speedup: 1.0 }
     })
-}
-
-/// What a recipe found.
-#[derive(Clone, Copy, Debug)]
-pub struct Found {
-    pub rate: f64,
-    pub load_time: Nanos,
 }
 
 impl Server {
@@ -101,7 +98,8 @@ impl Server {
             _ => vec![("e2e", others)],
         };
         let rank = if kind_of_rank < 0.6 { 99 } else { 95 };
-        let unlimited = Self { name: format!("Random {key}"), settings, lengths, arrivals, slo: "e2e_p99:1h".into() };
+        let unlimited =
+            Self { name: format!("Random {key}"), settings, lengths, arrivals, slo: "e2e_p99:1h".into(), speedup: 1.0 };
         let (mut server, ready) = unlimited.start(SEED_OF_TRUTH, "run_jitter=0");
         let plan = Plan { length: RunLength::Requests(500), ..LoadAxis::Concurrency.at(1.0).over(&ready.plan) };
         let alone = run(&mut server, &ready, 0, &plan).expect("one user is served").metrics;
@@ -114,7 +112,11 @@ impl Server {
 
     fn start(&self, seed: u64, more: &str) -> (Simulator, PreparedRun) {
         let settings = [&self.settings, more].into_iter().filter(|it| !it.is_empty()).map(String::from);
-        let profile = Profile::open("default", &settings.collect::<Vec<_>>()).expect("its settings are sound");
+        let mut profile = Profile::open("default", &settings.collect::<Vec<_>>()).expect("its settings are sound");
+        let times = CostParam::ALL.into_iter().filter(|cost| cost.key != "step_jitter");
+        times.for_each(|cost| *(cost.of)(&mut profile) /= self.speedup);
+        let mut slo: Slo = self.slo.parse().expect("its SLO is sound");
+        slo.0.iter_mut().for_each(|it| it.limit = Nanos::from_secs_f64(it.limit.secs() / self.speedup));
         let mix = self.lengths.contains(',').then(|| self.lengths.parse::<Mix>().expect("its mix is sound"));
         let [prompt_tokens, output_tokens] = mix.as_ref().map(Mix::spans).unwrap_or_else(|| {
             let pair = self.lengths.split_once('/').expect("it has two lengths");
@@ -128,7 +130,7 @@ impl Server {
             seed,
             vary_seed: true,
             shape: LoadModel::Open { rate: Rate::nearest(1.0), arrivals, cap: None },
-            slo: self.slo.parse().expect("its SLO is sound"),
+            slo,
             ..Plan::default()
         };
         let ready = PreparedRun::without_checks(plan, None, profile.server_info(), Budget::default());
@@ -141,16 +143,17 @@ impl Server {
         let mut holds =
             |rate: f64, requests: f64| meets(&mut server, &ready, 0, rate, Nanos::from_secs_f64(requests / rate));
         // Short runs find the neighbourhood, and long ones move its edges if they must.
-        let (mut low, mut high) = (0.5_f64, 64.0_f64);
-        while high > 1.1 * low {
+        let (mut low, mut high) = (0.25_f64, 128.0_f64);
+        while high > 1.04 * low {
             let middle = (low * high).sqrt();
             if holds(middle, requests / 20.0) { low = middle } else { high = middle }
         }
+        let first = high;
         while !holds(low, requests) {
-            (low, high) = (low / 1.1, low);
+            (low, high) = (low / 1.04, low);
         }
-        while holds(high, requests) {
-            (low, high) = (high, high * 1.1);
+        while high >= first && holds(high, requests) {
+            (low, high) = (high, high * 1.04);
         }
         while high > (1.0 + 2.2 / requests.sqrt()) * low {
             let middle = (low * high).sqrt();
@@ -159,35 +162,50 @@ impl Server {
         (low * high).sqrt()
     }
 
-    /// tailmark's own search. `more` changes the server's settings.
-    pub fn search(&self, recipe: SearchConfig, seed: u64, more: &str) -> CapacityResult {
-        let (mut server, ready) = self.start(seed, more);
+    /// tailmark's own search.
+    pub fn search(&self, recipe: SearchConfig, seed: u64) -> CapacityResult {
+        let (mut server, ready) = self.start(seed, "");
         let begun = RunResult::new(ready.plan.clone(), seed, ready.environment.clone(), Default::default());
         let mut search = CapacityResult::new(LoadSeries::new(ResultKind::Capacity, begun), recipe);
         Driver::new(&ready, &mut server, &Events::silent()).search(&mut search);
         search
     }
+}
 
-    /// Whole windows at rates that grow until one misses, then confirmations that back off 10% after a miss.
-    pub fn plain(&self, recipe: SearchConfig, growth: f64, seed: u64) -> Found {
-        let ((mut server, ready), mut windows) = (self.start(seed, ""), 0..);
-        let mut holds = |rate: f64, span: Nanos| meets(&mut server, &ready, windows.next().unwrap_or(0), rate, span);
-        let mut rate = recipe.start;
-        while holds(rate, recipe.search_window) {
-            rate *= growth;
+/// How some searches of one server did against its truth.
+#[derive(Clone, Copy, Debug)]
+pub struct Score {
+    /// The share whose rate was more than 1% above it.
+    pub above: f64,
+    /// Of the rate over the truth, less 1.
+    pub median_error: f64,
+    /// The share whose interval held it.
+    pub coverage: f64,
+    pub mean_minutes: f64,
+}
+
+impl Score {
+    pub fn of(searches: &[CapacityResult], truth: f64) -> Self {
+        let errors = searches.iter().map(|search| search.capacity.as_ref().map_or(0.0, |it| it.rate) / truth - 1.0);
+        let bounds = searches.iter().filter_map(|search| search.capacity.as_ref().and_then(|it| it.low.zip(it.high)));
+        let share = |count: usize| count as f64 / searches.len() as f64;
+        Self {
+            above: share(errors.clone().filter(|error| *error > 0.01).count()),
+            median_error: median(errors).unwrap_or(f64::NAN),
+            coverage: share(bounds.filter(|(low, high)| (*low..=*high).contains(&truth)).count()),
+            mean_minutes: mean(searches.iter().map(|search| search.load_time().secs() / 60.0)).unwrap_or(f64::NAN),
         }
-        rate /= growth;
-        while !(0..recipe.confirm_repeats).all(|_| holds(rate, recipe.confirm_window)) {
-            rate *= 0.9;
-        }
-        Found { rate, load_time: server.elapsed() }
     }
 }
 
-impl From<&CapacityResult> for Found {
-    fn from(search: &CapacityResult) -> Self {
-        Self { rate: search.capacity.as_ref().map_or(0.0, |capacity| capacity.rate), load_time: search.load_time() }
-    }
+/// The share of pairs of a baseline and a candidate that `compare` gives one of `verdicts`, with no restart noise.
+pub fn share_judged(baselines: &[CapacityResult], candidates: &[CapacityResult], verdicts: &[OverallVerdict]) -> f64 {
+    // Each comparison estimates both capacities again, so each baseline meets only a few candidates.
+    let partners =
+        |at: usize| (0..candidates.len().min(5)).map(move |step| &candidates[(at + step) % candidates.len()]);
+    let pairs = baselines.iter().enumerate().flat_map(|(at, baseline)| partners(at).map(move |it| (baseline, it)));
+    let judged = pairs.map(|(a, b)| f64::from(verdicts.contains(&compare(("", a), ("", b), 0.02, 0.0, &[]).outcome)));
+    mean(judged).unwrap_or(f64::NAN)
 }
 
 fn meets(server: &mut Simulator, ready: &PreparedRun, index: u32, rate: f64, span: Nanos) -> bool {

@@ -1,36 +1,43 @@
-//! The search's targets, on a few seeded searches.
+//! The search's targets, on a few seeded searches. So few, and so short a run for the truth, pin each only roughly.
 
-use tailmark_analysis::result::LoadAxis;
-use tailmark_analysis::result::capacity::SearchConfig;
-use tailmark_validation::capacity::{Found, Server, servers};
+use tailmark_analysis::result::capacity::{CapacityResult, SearchConfig};
+use tailmark_analysis::result::{LoadAxis, OverallVerdict};
+use tailmark_validation::capacity::{Score, Server, servers, share_judged};
 
-const SEARCHES: u64 = 9;
-
-#[test]
-fn searches_end_just_under_the_truth_in_less_time_than_the_plain_recipe() {
-    let (server, recipe) = (&servers()[0], SearchConfig::default_for(LoadAxis::Rate));
-    let truth = server.truth(30_000.0);
-    let mut own: Vec<_> = (0..SEARCHES).map(|seed| Found::from(&server.search(recipe, seed, ""))).collect();
-    own.sort_by(|a, b| a.rate.total_cmp(&b.rate));
-    // So few searches, and so short a run for the truth, pin the median only to a few per cent.
-    assert!(own[own.len() - 2].rate <= truth && own[own.len() / 2].rate > 0.87 * truth, "{truth}: {own:?}");
-    let time = |found: Found| found.load_time.secs();
-    let plain = |growth| (0..SEARCHES).map(|seed| time(server.plain(recipe, growth, seed))).sum::<f64>();
-    let own: f64 = own.into_iter().map(time).sum();
-    assert!(own < plain(1.25) && own < plain(1.1) * 2.0 / 3.0, "{own}");
+fn searches(server: &Server, recipe: fn(LoadAxis) -> SearchConfig, seeds: std::ops::Range<u64>) -> Vec<CapacityResult> {
+    seeds.map(|seed| server.search(recipe(LoadAxis::Rate), seed)).collect()
 }
 
 #[test]
-fn a_large_batch_of_mixed_lengths_is_found_within_a_fifth() {
+fn searches_end_just_under_the_truth_in_half_the_time_and_find_a_tenth_more() {
+    let server = &servers()[0];
+    let (truth, own) = (server.truth(60_000.0), searches(server, SearchConfig::default_for, 0..8));
+    let (score, fixed) = (Score::of(&own, truth), Score::of(&searches(server, SearchConfig::fixed_for, 0..3), truth));
+    assert!(score.above <= 0.125 && score.median_error > -0.05 && score.coverage >= 0.75, "{truth}: {score:?}");
+    assert!(score.mean_minutes < fixed.mean_minutes / 2.0 && fixed.above == 0.0, "{score:?} {fixed:?}");
+    let faster = searches(&Server { speedup: 1.1, ..server.clone() }, SearchConfig::default_for, 8..10);
+    assert!(share_judged(&own, &faster, &[OverallVerdict::Better]) >= 0.8);
+    assert!(share_judged(&own[..4], &own[4..], &[OverallVerdict::Better, OverallVerdict::Worse]) <= 0.125);
+}
+
+#[test]
+fn a_cliff_and_a_slow_queue_do_not_fool_the_estimate() {
+    for server in [&servers()[2], &servers()[4]] {
+        let score = Score::of(&searches(server, SearchConfig::default_for, 0..3), server.truth(60_000.0));
+        assert!(score.above == 0.0 && score.median_error > -0.08, "{}: {score:?}", server.name);
+    }
+}
+
+#[test]
+fn a_large_batch_of_mixed_lengths_is_found_within_a_tenth() {
     // A run of 6,000 s holds 22 req/s.
-    let found = Found::from(&servers()[6].search(SearchConfig::default_for(LoadAxis::Rate), 0, ""));
-    assert!((0.8 * 22.0..22.0).contains(&found.rate), "{found:?}");
+    let score = Score::of(&searches(&servers()[6], SearchConfig::default_for, 0..1), 22.0);
+    assert!(score.above == 0.0 && score.median_error > -0.1, "{score:?}");
 }
 
 #[test]
 fn a_random_server_is_found_within_a_fifth() {
     let server = Server::random(0);
-    let (truth, found) =
-        (server.truth(20_000.0), Found::from(&server.search(SearchConfig::default_for(LoadAxis::Rate), 0, "")));
-    assert!((0.8 * truth..truth).contains(&found.rate), "{server:?} holds {truth}: {found:?}");
+    let score = Score::of(&searches(&server, SearchConfig::default_for, 0..1), server.truth(20_000.0));
+    assert!(score.above == 0.0 && score.median_error > -0.2, "{server:?}: {score:?}");
 }

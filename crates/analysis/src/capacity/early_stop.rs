@@ -3,6 +3,9 @@
 use tailmark_core::metric::{Latency, Stat};
 use tailmark_core::{ErrorKind, Nanos, Outcome, Phase, Plan, RequestRecord, RunLength, SloLimit, Tick};
 
+use super::implied::WindowLog;
+use super::search::PlannedStep;
+use super::traffic::is_whole_replay;
 use crate::backlog::dispersion;
 use crate::statistic::tail_share;
 use crate::{Backlog, BacklogGrowth, RequestSummary};
@@ -17,6 +20,9 @@ const DEVIATIONS: f64 = 3.0;
 /// A closed loop's pace is known after this much of its window, and may yet rise by this factor.
 const PACE_KNOWN: f64 = 0.1;
 const PACE_RISE: f64 = 1.25;
+/// A window that measures goes on until this much more than the allowed share is over a limit, or a mean is this many
+/// times its limit.
+const HOPELESS: (f64, f64) = (0.25, 2.0);
 /// An outage has this many failures in a row, over at least this time.
 const OUTAGE: (u32, Nanos) = (3, Nanos::from_secs(10));
 
@@ -52,10 +58,12 @@ impl Score {
     }
 
     /// Were there `scale` times as many values in the end, and all the others instant.
-    fn is_lost(&self, limit: &SloLimit, scale: f64) -> bool {
+    fn is_lost(&self, limit: &SloLimit, scale: f64, measures: bool) -> bool {
+        // Failures say nothing of how much load is too much.
+        let (share, factor) = if measures && 2.0 * self.failed < self.over { HOPELESS } else { (0.0, 1.0) };
         match limit.metric.stat {
-            stat @ Stat::Percentile(_) => self.over > tail_share(stat) * self.values * scale + 1.0,
-            Stat::Mean => self.sum > limit.limit.millis() * self.values * scale,
+            stat @ Stat::Percentile(_) => self.over > (tail_share(stat) + share) * self.values * scale + 1.0,
+            Stat::Mean => self.sum > factor * limit.limit.millis() * self.values * scale,
             Stat::Max => self.over > 0.0,
         }
     }
@@ -70,7 +78,8 @@ impl Score {
 
 pub struct EarlyStop<'a> {
     plan: &'a Plan,
-    may_pass_early: bool,
+    planned: PlannedStep,
+    pub(super) log: WindowLog<'a>,
     pub(super) backlog: Backlog<'a>,
     /// By limit.
     pub(super) scores: Vec<Score>,
@@ -88,11 +97,12 @@ pub struct EarlyStop<'a> {
 }
 
 impl<'a> EarlyStop<'a> {
-    /// For a plan whose length is a time.
-    pub fn new(plan: &'a Plan, may_pass_early: bool) -> Self {
+    /// `plan` is [`PlannedStep::plan`].
+    pub fn new(plan: &'a Plan, planned: PlannedStep) -> Self {
         Self {
             plan,
-            may_pass_early,
+            planned,
+            log: WindowLog::new(plan),
             backlog: Backlog::new(plan),
             scores: vec![Score::default(); plan.slo.0.len()],
             throttled: 0,
@@ -108,7 +118,9 @@ impl<'a> EarlyStop<'a> {
     }
 
     pub fn record(&mut self, record: &RequestRecord) {
+        let row = RequestSummary::of(record);
         self.backlog.record(record);
+        self.log.record(record, &row);
         self.streak = match record.failure().map(|failure| failure.kind) {
             _ if record.outcome == Outcome::Unfinished => self.streak,
             None | Some(ErrorKind::RateLimited | ErrorKind::Rejected | ErrorKind::Timeout | ErrorKind::Client) => None,
@@ -121,7 +133,6 @@ impl<'a> EarlyStop<'a> {
             return;
         }
         self.measured += 1.0;
-        let row = RequestSummary::of(record);
         for (limit, score) in self.plan.slo.0.iter().zip(&mut self.scores) {
             match (limit.metric.latency, row.held_to(limit.metric.latency)) {
                 (_, None) => {}
@@ -145,7 +156,7 @@ impl<'a> EarlyStop<'a> {
             return is_down;
         }
         let done = tick.window_start.map_or(0.0, |start| (tick.now - start).secs() / self.span().secs());
-        let is_ample = self.may_pass_early
+        let is_ample = self.planned.may_pass_early
             && (AMPLE_SHARE..1.0).contains(&done)
             && self.measured >= AMPLE_REQUESTS
             && self.plan.slo.0.iter().zip(&self.scores).all(|(limit, score)| score.is_ample(limit))
@@ -163,7 +174,11 @@ impl<'a> EarlyStop<'a> {
     }
 
     fn span(&self) -> Nanos {
-        if let RunLength::Time(span) = self.plan.length { span } else { Nanos::MAX }
+        match (self.plan.length, self.arrivals.0) {
+            (RunLength::Time(span), _) => span,
+            (RunLength::Requests(count), Some(rate)) => Nanos::from_secs_f64(count as f64 / rate),
+            (RunLength::Requests(_), None) => Nanos::MAX,
+        }
     }
 
     fn growth_through_window(&mut self) -> Option<BacklogGrowth> {
@@ -174,18 +189,22 @@ impl<'a> EarlyStop<'a> {
     fn lost(&self, done: f64, in_flight: f64) -> Option<EarlyStopReason> {
         let (begun, (rate, dispersion)) = (self.measured + in_flight, self.arrivals);
         let to_come = match rate {
+            _ if let RunLength::Requests(count) = self.plan.length => (count as f64 - begun).max(0.0),
             Some(rate) => rate * self.span().secs() * (1.0 - done),
             None if done >= PACE_KNOWN => PACE_RISE * begun / done * (1.0 - done),
             None => return None,
         };
-        let scale = (begun + to_come + DEVIATIONS * (to_come * dispersion).sqrt()) / self.measured.max(1.0);
+        let spread = if is_whole_replay(self.plan) { 0.0 } else { (to_come * dispersion).sqrt() };
+        let scale = (begun + to_come + DEVIATIONS * spread) / self.measured.max(1.0);
         // Short replies end first, so the gaps seen so far understate those of a request.
         let scale_of = |limit: &SloLimit, score: &Score| match limit.metric.latency {
             Latency::Itl => scale * (self.reply_tokens * self.measured / score.values.max(1.0)).max(1.0),
             _ => scale,
         };
 
-        let is_lost = |(limit, score): (_, &Score)| score.over > 0.0 && score.is_lost(limit, scale_of(limit, score));
+        let is_lost = |(limit, score): (_, &Score)| {
+            score.over > 0.0 && score.is_lost(limit, scale_of(limit, score), self.planned.measures)
+        };
         self.plan.slo.0.iter().zip(&self.scores).position(is_lost).map(EarlyStopReason::Lost)
     }
 }

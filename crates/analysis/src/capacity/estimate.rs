@@ -1,98 +1,186 @@
-//! The rate at which a server just meets its SLO, from all the windows of a search.
+//! The load at which a server just meets its SLO, from all the windows of a search.
 //!
-//! Near that rate a window passes or misses at random, so no single one may decide it. This is a logistic regression of
-//! passes on the logarithm of the rate, whose slope follows from the number of requests in each window.
+//! Each window gives a value or bounds, with an error. This is the posterior of the load's logarithm under a flat prior.
+//! The errors' common scale is uncertain too, so windows that disagree widen the interval.
 
+use tailmark_core::Plan;
 use tailmark_core::metric::{self, Latency, Stat};
 
-use super::search::{SearchState, size};
-use crate::result::capacity::{SearchStep, StepPhase, StepVerdict};
+use super::traffic::is_whole_replay;
+use crate::backlog::dispersion;
+use crate::result::capacity::{ImpliedLoad, SearchStep, StepPhase, StepVerdict};
 
-/// The rate that one window holds has a relative deviation of this over the root of its independent requests.
+/// The load that one window holds has a relative deviation of this over the root of its independent requests.
 const NOISE_OF_ONE_REQUEST: f64 = 1.8;
-const NOISE_RANGE: [f64; 2] = [0.015, 0.25];
+const NOISE_RANGE: [f64; 2] = [0.015, 0.4];
+/// A closed loop has no bursts, so a clear pass or miss is no chance: its noise falls by this for each factor of e
+/// between the metric and its limit.
+const CLARITY: f64 = 8.0;
 /// Most windows lack the rare bursts that make a tail, so they overstate the rate by this share of their noise.
 const SKEW: f64 = 0.1;
-/// An overload takes longer to show where replies are long. A window overstates the rate by this share of the ratio
-/// of their p95 to its own length.
+/// An overload takes longer to show where replies are long. A pass overstates the rate by this share of the ratio of
+/// their p95 to the window's length.
 const LAG: f64 = 0.25;
 const MAX_LAG: f64 = 0.1;
 /// A whole window tested a rate this far from the planned one toward the one that happened to arrive.
 const ARRIVED_WEIGHT: f64 = 0.8;
-/// The chance of an outcome that has nothing to do with the rate, such as a stall of the server.
+/// An overloaded server may hold this many times the rate that it served in a short window.
+const SERVED_SLACK: f64 = 1.15;
+/// A value errs by this share of its distance from its window's load.
+const EXTRAPOLATION: f64 = 0.15;
+/// What the errors may have to be multiplied by, each with its prior chance.
+const SCALES: [(f64, f64); 4] = [(0.7, 0.3), (1.0, 0.4), (1.5, 0.22), (2.5, 0.08)];
+/// The error that all windows share, which more of them do not reduce.
+const COMMON_ERROR: f64 = 0.009;
+/// The chance of an outcome that has nothing to do with the load, such as a stall of the server.
 const OUTLIER: f64 = 0.002;
 /// Scales a logistic curve to the normal one.
 const LOGISTIC_SCALE: f64 = 1.7;
-/// The logarithms of the rates that are weighed: this many above and below the highest pass, this far apart.
-const GRID: (i32, f64) = (100, 0.005);
+/// The logarithms that are weighed reach this far past every window's, and lie this far apart.
+const GRID: (f64, f64) = (0.7, 0.004);
+/// In standard errors: half of a 95% interval, the span from the 5th to the 95th percentile, and the margin of the safe load.
+const HALF_WIDTH: f64 = 1.96;
+const MIDDLE_90: f64 = 3.29;
+const SAFETY: f64 = 1.45;
+/// A long window refutes shorter ones if it lies this many standard errors under them.
+const REFUTING: f64 = 3.0;
 
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Estimate {
-    pub rate: f64,
-    /// Relative.
-    pub standard_error: f64,
+/// The load at which a long run would just meet the SLO.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Estimate {
+    /// A rate, or users.
+    pub load: f64,
+    /// The standard error of its logarithm. It leaves out the variance between starts of the server.
+    pub error: f64,
 }
 
+impl Estimate {
+    /// Half of the 95% interval, as a share.
+    pub fn precision(self) -> f64 {
+        HALF_WIDTH * self.error
+    }
+
+    /// The 95% interval.
+    pub fn interval(self) -> [f64; 2] {
+        [-1.0, 1.0].map(|sign| self.load * (sign * self.precision()).exp())
+    }
+
+    /// The load to plan on.
+    pub fn safe(self) -> f64 {
+        self.load / (SAFETY * self.error).exp()
+    }
+}
+
+/// The share by which the pass or miss of a window of `requests` may misjudge a load.
+pub(super) fn noise_of_verdict(plan: &Plan, requests: f64) -> f64 {
+    let [min, max] = NOISE_RANGE;
+    let dispersion = if is_whole_replay(plan) || !plan.is_random() { 0.0 } else { dispersion(plan).unwrap_or(1.0) };
+    (NOISE_OF_ONE_REQUEST * (dispersion / requests.max(1.0)).sqrt()).hypot(min).min(max)
+}
+
+/// A window's evidence, in logarithms.
+#[derive(Clone, Copy)]
 struct Observation {
-    passed: bool,
-    log_rate: f64,
-    noise: f64,
+    load: f64,
+    low: Option<f64>,
+    high: Option<f64>,
+    error: f64,
 }
 
 impl Observation {
-    fn chance(&self, log_capacity: f64) -> f64 {
-        let shortfall = if self.passed { self.log_rate - log_capacity } else { log_capacity - self.log_rate };
-        OUTLIER + 1.0 / (1.0 + (LOGISTIC_SCALE * shortfall / self.noise).exp())
+    fn of(plan: &Plan, step: &SearchStep) -> Self {
+        let ImpliedLoad { low, high, error } = step.implied.unwrap_or_else(|| bound(plan, step));
+        Self { load: step.level().size().ln(), low: low.map(f64::ln), high: high.map(f64::ln), error }
+    }
+
+    fn likelihood(&self, capacity: f64, scale: f64) -> f64 {
+        let holds = |margin: f64| 1.0 / (1.0 + (-LOGISTIC_SCALE * margin / (scale * self.error)).exp());
+        OUTLIER
+            + match (self.low, self.high) {
+                (Some(value), Some(high)) if value == high => {
+                    let error = scale * self.error.hypot(EXTRAPOLATION * (capacity - self.load));
+                    let density = (-0.5 * ((capacity - value) / error).powi(2)).exp() / std::f64::consts::TAU.sqrt();
+                    density * self.error / error
+                }
+                (low, high) => low.map_or(1.0, |it| holds(capacity - it)) * high.map_or(1.0, |it| holds(it - capacity)),
+            }
     }
 }
 
-impl<'a> SearchState<'a> {
-    /// The share by which one window at this load may misjudge it. 0 in a closed loop.
-    pub fn window_noise(&self, phase: StepPhase, size: f64) -> f64 {
-        self.noise(size * self.planned(phase, self.level(size)).window.secs())
-    }
-
-    fn noise(&self, arrivals: f64) -> f64 {
-        let [min, max] = NOISE_RANGE;
-        self.burstiness.map_or(0.0, |it| (NOISE_OF_ONE_REQUEST * (it / arrivals).sqrt()).hypot(min).min(max))
-    }
-
-    fn judged(&self) -> impl Iterator<Item = &'a SearchStep> + use<'a> {
-        self.steps.iter().filter(|step| step.phase != StepPhase::Alone && step.is_evidence())
-    }
-
-    pub fn highest_pass(&self) -> Option<&'a SearchStep> {
-        self.judged().filter(|step| step.ruling == StepVerdict::Met).max_by(|a, b| size(a).total_cmp(&size(b)))
-    }
-
-    /// `None` in a closed loop, and before any whole window has passed.
-    pub fn estimate(&self) -> Option<Estimate> {
-        let highest = self.burstiness.and(self.highest_pass())?;
-        let observations: Vec<_> = self.judged().map(|step| self.observe(step, highest)).collect();
-        let (mut total, mut sum, mut squares) = (0.0, 0.0, 0.0);
-        for offset in (-GRID.0..=GRID.0).map(|place| f64::from(place) * GRID.1) {
-            let weight: f64 = observations.iter().map(|it| it.chance(size(highest).ln() + offset)).product();
-            (total, sum, squares) = (total + weight, sum + weight * offset, squares + weight * offset * offset);
+/// What a bare pass or miss says.
+fn bound(plan: &Plan, step: &SearchStep) -> ImpliedLoad {
+    let (metrics, planned) = (&step.run.metrics, step.level().size());
+    let noise = noise_of_verdict(plan, metrics.count(metric::REQUESTS) as f64);
+    let (tested, error) = match step.served {
+        // Users are whole, so the edge lies half a user under the first number that misses.
+        _ if step.concurrency.is_some() => {
+            let clarity = step.room.map_or(0.0, |room| room.clamp(0.5, 2.0).ln().abs());
+            (planned - 0.5, noise / (1.0 + CLARITY * clarity))
         }
-        let mean = sum / total;
-        let standard_error = (squares / total - mean * mean).max(0.0).sqrt();
-        Some(Estimate { rate: size(highest) * mean.exp(), standard_error }).filter(|it| it.rate.is_finite())
-    }
+        Some(served) if served > 0.0 => ((SERVED_SLACK * served).min(planned), noise),
+        _ => {
+            let is_sample = step.run.stopped.is_none() && plan.shape.replay_speed().is_none();
+            let sent = metrics.get(metric::SEND_RATE).filter(|sent| is_sample && *sent > 0.0);
+            let arrived = sent.map_or(1.0, |sent| (sent / plan.mean_turns() / planned).powf(ARRIVED_WEIGHT));
+            let reply_ms = metrics.latency(Latency::E2e, Stat::Percentile(95.0)).filter(|_| step.passed);
+            let lag = (LAG * reply_ms.unwrap_or(0.0) / step.load_time.millis().max(1.0)).min(MAX_LAG);
+            (planned * arrived / (SKEW * noise + lag).exp(), noise)
+        }
+    };
+    ImpliedLoad { low: step.passed.then_some(tested), high: (!step.passed).then_some(tested), error }
+}
 
-    fn observe(&self, step: &SearchStep, highest: &SearchStep) -> Observation {
-        let (planned, metrics) = (size(step), &step.run.metrics);
-        let noise = match step.ruling {
-            StepVerdict::Ample => self.noise(metrics.count(metric::REQUESTS) as f64 / self.turns),
-            _ => self.window_noise(step.phase, planned),
-        };
-        let sent = metrics.get(metric::SEND_RATE).filter(|_| step.run.stopped.is_none());
-        let tested = match step.served.filter(|served| *served > size(highest)) {
-            // Any rate clearly above the one that an overloaded server served would have missed too.
-            Some(served) => served.min(planned).ln() + noise,
-            None => planned.ln() + sent.map_or(0.0, |sent| ARRIVED_WEIGHT * (sent / self.turns / planned).ln()),
-        };
-        let reply_ms = highest.run.metrics.latency(Latency::E2e, Stat::Percentile(95.0)).unwrap_or(0.0);
-        let lag = (LAG * reply_ms / self.planned(step.phase, step.level()).window.millis()).min(MAX_LAG);
-        Observation { passed: step.passed, log_rate: tested - SKEW * noise - lag, noise }
+/// From windows of `plan` at several loads. `None` until they bound the load on both sides.
+pub fn estimate(plan: &Plan, steps: &[SearchStep]) -> Option<Estimate> {
+    let observe = |phase| {
+        let own = steps.iter().filter(|step| step.phase == phase && step.is_evidence());
+        own.map(|step| Observation::of(plan, step)).collect::<Vec<_>>()
+    };
+    let (mut short, long) = (observe(StepPhase::Search), observe(StepPhase::Confirm));
+    if is_refuted(plan, steps) {
+        short.retain(|it| it.high.is_some());
+        short.iter_mut().for_each(|it| it.low = None);
     }
+    combine(&[short, long].concat())
+}
+
+/// Whether a confirming window has shown trouble that takes longer to build than the search's windows last.
+pub(super) fn is_refuted(plan: &Plan, steps: &[SearchStep]) -> bool {
+    let mut misses = steps.iter().filter(|it| it.phase == StepPhase::Confirm && it.ruling == StepVerdict::Missed);
+    let short = steps.iter().filter(|step| step.phase == StepPhase::Search && step.is_evidence());
+    let Some(short) =
+        misses.clone().next().and_then(|_| combine(&Vec::from_iter(short.map(|it| Observation::of(plan, it)))))
+    else {
+        return false;
+    };
+    misses.any(|step| {
+        let Observation { high, error, .. } = Observation::of(plan, step);
+        // A stretch of a corpus may be its worst burst.
+        let is_unexplained = step.implied.is_none() && step.room < Some(0.5) && plan.shape.replay_speed().is_none();
+        is_unexplained || high.is_some_and(|high| short.load.ln() - high > REFUTING * error.hypot(short.error))
+    })
+}
+
+fn combine(observations: &[Observation]) -> Option<Estimate> {
+    let (reach, step) = GRID;
+    let highest_low = observations.iter().filter_map(|it| it.low).reduce(f64::max)?;
+    let lowest_high = observations.iter().filter_map(|it| it.high).reduce(f64::min)?;
+    let (from, to) = (highest_low.min(lowest_high) - reach, highest_low.max(lowest_high) + reach);
+    let points = Some((to - from) / step).filter(|points| points.is_finite())?;
+    let weight = |capacity: f64| {
+        let given = |scale| observations.iter().map(|it| it.likelihood(capacity, scale)).product::<f64>();
+        SCALES.into_iter().map(|(scale, prior)| prior * given(scale)).sum::<f64>()
+    };
+    let weights: Vec<_> = (0..=points as u32).map(|at| weight(from + f64::from(at) * step)).collect();
+    let total: f64 = weights.iter().sum();
+    let [low, middle, high] = [0.05, 0.5, 0.95].map(|share| {
+        let mut left = share * total;
+        let passed = weights.iter().map(|weight| {
+            let part = (left / weight.max(f64::MIN_POSITIVE)).clamp(0.0, 1.0);
+            left -= weight;
+            part
+        });
+        from + (passed.sum::<f64>() - 0.5) * step
+    });
+    (total > 0.0).then(|| Estimate { load: middle.exp(), error: ((high - low) / MIDDLE_90).hypot(COMMON_ERROR) })
 }

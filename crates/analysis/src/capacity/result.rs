@@ -2,18 +2,22 @@
 
 use tailmark_core::metric::{self, Stat};
 use tailmark_core::{StopReason, Warning, WarningCode};
-use tailmark_util::text::{counted, grouped};
+use tailmark_util::text::{counted, grouped, significant};
 
+use super::estimate::Estimate;
 use super::search::{SearchState, is_firm_miss, size};
-use crate::result::SloCheck;
+use super::traffic::is_whole_replay;
 use crate::result::capacity::{
     Capacity, CapacityResult, LimitingFactor, ReplicaEstimate, SearchEnd, SearchStep, StepPhase, StepVerdict,
 };
+use crate::result::{LoadAxis, SloCheck, Summary};
 
 /// A limit with less room than this at the capacity is the one that binds, whatever missed further up.
 const TIGHT: f64 = 1.4;
 /// The requests of a window that must lie beyond a percentile.
 const MIN_IN_TAIL: f64 = 10.0;
+/// An interval is worth a warning where it is this many times as wide as was asked.
+const TOO_WIDE: f64 = 1.5;
 
 /// Sets the capacity, and the warnings that go with it.
 pub fn conclude(search: &mut CapacityResult) {
@@ -21,34 +25,73 @@ pub fn conclude(search: &mut CapacityResult) {
     search.series.warnings.retain(|warning| !is_own(warning.code));
     search.capacity = capacity(search);
     let Some(capacity) = &search.capacity else { return };
-    let warnings = [unconfirmed(search, capacity), thin(search, capacity)];
+    let few_samples = search.recipe.precision.map_or_else(|| thin(search, capacity), |asked| wide(capacity, asked));
+    let warnings = [unconfirmed(search, capacity), few_samples];
     search.series.warnings.extend(warnings.into_iter().flatten());
 }
 
-/// The whole windows of the highest load that passed, and is under all that missed. Windows of the search that
-/// missed under the estimate were noise.
-fn supporting_steps(search: &CapacityResult) -> Vec<(usize, &SearchStep)> {
+/// The windows that stand for the capacity. Those that confirmed it, if any did. Else the passing ones nearest to the
+/// safe load, or without an estimate the highest under every miss.
+fn supporting_steps(search: &CapacityResult, estimate: Option<Estimate>) -> Vec<(usize, &SearchStep)> {
     let of = |phase| (1..).zip(&search.steps).filter(move |(_, step)| step.phase == phase);
-    let estimate = SearchState::of(search).estimate().map_or(0.0, |estimate| estimate.rate);
-    let bounds =
-        |step: &SearchStep| if step.phase == StepPhase::Search { size(step).max(estimate) } else { size(step) };
-    let passes_of = |phase| {
+    let passes_of = |phase, ruling| {
+        let target = estimate.filter(|_| phase == StepPhase::Search && search.recipe.by == LoadAxis::Rate);
         let misses = of(phase).chain(of(StepPhase::Confirm)).filter(|(_, step)| is_firm_miss(step, &search.steps));
-        let bound = misses.map(|(_, step)| bounds(step)).fold(f64::INFINITY, f64::min);
-        let passes = of(phase).filter(move |(_, step)| step.ruling == StepVerdict::Met && size(step) < bound);
-        let best = passes.clone().map(|(_, step)| size(step)).fold(0.0, f64::max);
-        Some(passes.filter(|(_, step)| size(step) == best).collect::<Vec<_>>()).filter(|steps| !steps.is_empty())
+        let bound = misses.filter(|_| target.is_none()).map(|(_, step)| size(step)).fold(f64::INFINITY, f64::min);
+        let passes = of(phase).filter(move |(_, step)| step.ruling == ruling && size(step) < bound);
+        let distance = |size: &f64| target.map_or(-size, |it| (size / it.safe()).ln().abs());
+        let best = passes.clone().map(|(_, step)| size(step)).min_by(|a, b| distance(a).total_cmp(&distance(b)))?;
+        Some(passes.filter(|(_, step)| size(step) == best).collect::<Vec<_>>())
     };
-    passes_of(StepPhase::Confirm).or_else(|| passes_of(StepPhase::Search)).unwrap_or_default()
+    let whole =
+        passes_of(StepPhase::Confirm, StepVerdict::Met).or_else(|| passes_of(StepPhase::Search, StepVerdict::Met));
+    whole.or_else(|| estimate.and(passes_of(StepPhase::Search, StepVerdict::Ample))).unwrap_or_default()
+}
+
+/// `None` unless the server's own limit was reached.
+fn bounded_estimate(search: &CapacityResult) -> Option<Estimate> {
+    let has_missed = || search.steps.iter().any(|step| is_firm_miss(step, &search.steps));
+    SearchState::of(search).estimate().filter(|_| search.ending.map_or_else(has_missed, |end| end == SearchEnd::Found))
+}
+
+/// The load to plan on, where `held` is one of the windows that stand for it.
+fn safe_size(search: &CapacityResult, held: &SearchStep, estimate: Option<Estimate>) -> f64 {
+    let Some(estimate) = estimate else { return size(held) };
+    let safe = significant(estimate.safe(), 3);
+    match held.phase {
+        _ if search.recipe.by == LoadAxis::Concurrency => size(held),
+        StepPhase::Confirm if search.recipe.precision.is_none() => size(held),
+        StepPhase::Confirm => safe.min(size(held)),
+        StepPhase::Search | StepPhase::Alone => {
+            let misses =
+                search.steps.iter().filter(|it| it.phase == StepPhase::Confirm && it.ruling == StepVerdict::Missed);
+            misses.map(size).fold(safe.min(search.recipe.most), f64::min)
+        }
+    }
+}
+
+fn scale(summary: &mut Summary, factor: f64) {
+    summary.mean *= factor;
+    [&mut summary.stdev, &mut summary.low, &mut summary.high].into_iter().flatten().for_each(|it| *it *= factor);
 }
 
 fn capacity(search: &CapacityResult) -> Option<Capacity> {
-    let (windows, steps): (Vec<_>, Vec<_>) = supporting_steps(search).into_iter().unzip();
+    let (plan, estimate) = (&search.series.plan, bounded_estimate(search));
+    let (windows, steps): (Vec<_>, Vec<_>) = supporting_steps(search, estimate).into_iter().unzip();
     let first =
         steps.first().filter(|_| !matches!(search.ending, Some(SearchEnd::NothingMeets | SearchEnd::Errors)))?;
+    let safe = safe_size(search, first, estimate);
     let runs = steps.iter().map(|step| step.run.clone()).collect();
-    let mut held = search.series.part(first.level().over(&search.series.plan), runs);
+    let mut held = search.series.part(first.level().over(plan), runs);
     crate::conclude(&mut held);
+    let mut summary = held.summary;
+    if let Some(sent) = summary.get(metric::SEND_RATE).filter(|it| it.mean > 0.0 && first.concurrency.is_none()) {
+        let factor = safe * plan.mean_turns() / sent.mean;
+        let costs = [metric::COST_PER_MTOK, metric::COST_PER_1K_REQUESTS].map(|key| (key, 1.0 / factor));
+        for (key, factor) in costs.into_iter().chain([(metric::GOODPUT, factor)]) {
+            summary.get_mut(key).into_iter().for_each(|it| scale(it, factor));
+        }
+    }
     let confirmed = first.phase == StepPhase::Confirm && steps.len() as u32 >= search.recipe.confirm_repeats;
     let short = search.steps.iter().filter(|step| step.phase == StepPhase::Search && step.ruling == StepVerdict::Met);
     let short_window_level = short.map(size).reduce(f64::max).filter(|_| confirmed);
@@ -56,28 +99,40 @@ fn capacity(search: &CapacityResult) -> Option<Capacity> {
         let checks = steps.iter().filter_map(|step| step.run.slo.get(place));
         checks.reduce(|a, b| if b.value_ms > a.value_ms { b } else { a }).cloned()
     };
-    let limits: Vec<_> = (0..search.series.plan.slo.0.len()).filter_map(worst).collect();
-    let goodput = held.summary.get(metric::GOODPUT);
-    let completions = held.summary.get(metric::REQUEST_RATE).filter(|_| first.concurrency.is_some());
+    let limits: Vec<_> = (0..plan.slo.0.len()).filter_map(worst).collect();
+    let goodput = summary.get(metric::GOODPUT);
+    let completions = summary.get(metric::REQUEST_RATE).filter(|_| first.concurrency.is_some());
+    let [low, high] = estimate.map_or([None; 2], |it| it.interval().map(Some));
     Some(Capacity {
-        rate: completions.map_or(first.rate, |it| it.mean),
+        rate: completions.map_or(safe, |it| it.mean),
         concurrency: first.concurrency,
+        speed: plan.shape.rate().filter(|_| is_whole_replay(plan)).map(|recorded| safe / recorded),
+        estimate: estimate.map(|it| it.load),
+        low,
+        high,
         confirmed,
         goodput_tok_s: goodput.map(|it| it.mean),
         goodput_low: goodput.and_then(|it| it.low),
         goodput_high: goodput.and_then(|it| it.high),
         windows,
-        binding: binding(search, size(first), &limits),
+        binding: binding(search, safe, &limits),
         limits,
-        overstated: short_window_level.map(|short| short / size(first) - 1.0),
+        overstated: short_window_level.map(|short| short / safe - 1.0),
         short_window_level,
-        summary: held.summary,
+        summary,
     })
 }
 
 fn binding(search: &CapacityResult, held: f64, limits: &[SloCheck]) -> Option<LimitingFactor> {
     let misses = search.steps.iter().filter(|step| step.phase != StepPhase::Alone && is_firm_miss(step, &search.steps));
-    let nearest = misses.filter(|step| size(step) > held).min_by(|a, b| size(a).total_cmp(&size(b)))?;
+    // A limit that is reached before the server's throughput also shows as a backlog, further up.
+    let is_of_limit = |step: &&SearchStep| step.served.is_none() && size(step) <= TIGHT * held;
+    let (misses, lower) =
+        (misses.filter(|step| size(step) > held), |a: &&SearchStep, b: &&SearchStep| size(a).total_cmp(&size(b)));
+    let nearest = misses.clone().filter(is_of_limit).min_by(lower).or_else(|| misses.min_by(lower));
+    let Some(nearest) = nearest else {
+        return bounded_estimate(search).and(SearchState::of(search).highest_pass()?.binding.clone());
+    };
     let rooms = limits.iter().filter_map(|check| Some((check.limit_ms / check.value_ms?, &check.metric)));
     let tightest = rooms.min_by(|a, b| a.0.total_cmp(&b.0)).filter(|(room, _)| *room < TIGHT);
     // A limit can be tight at every load, so a near miss knows better.
@@ -96,8 +151,22 @@ fn unconfirmed(search: &CapacityResult, capacity: &Capacity) -> Option<Warning> 
         }
         None => "give the same command with --resume to go on",
     };
-    let message = format!("this capacity is unconfirmed, and short windows overstate what holds; {advice}");
+    let message =
+        format!("this capacity is unconfirmed: short windows can miss trouble that builds over minutes; {advice}");
     (!capacity.confirmed).then(|| Warning::new(WarningCode::Unconfirmed, message))
+}
+
+fn wide(capacity: &Capacity, asked: f64) -> Option<Warning> {
+    let reached = (capacity.high? / capacity.low?).ln() / 2.0;
+    let message = format!(
+        "the capacity is known only to ±{:.0}%, so the load to plan on lies well under the estimate; to narrow it, give \
+         a smaller --precision, which allows more time",
+        100.0 * reached
+    );
+    let is_wide = capacity.confirmed
+        && reached > TOO_WIDE * asked
+        && capacity.high? - capacity.low? > 2.0 * f64::from(capacity.concurrency.is_some());
+    is_wide.then(|| Warning::new(WarningCode::FewSamples, message))
 }
 
 fn thin(search: &CapacityResult, capacity: &Capacity) -> Option<Warning> {

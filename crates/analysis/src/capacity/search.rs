@@ -4,10 +4,12 @@
 //! load rises. The search draws that line from the best pass to the nearest miss.
 
 use tailmark_core::metric::{Latency, Stat};
-use tailmark_core::{Nanos, Plan};
+use tailmark_core::{Arrivals, CorpusConfig, LoadModel, Nanos, Plan, RunLength};
 use tailmark_util::text::significant;
 
-use crate::backlog::dispersion;
+use super::estimate::{Estimate, estimate, noise_of_verdict};
+use super::traffic::is_whole_replay;
+use crate::filled;
 use crate::result::capacity::{
     CapacityResult, LimitingFactor, SearchConfig, SearchEnd, SearchStep, StepPhase, StepVerdict,
 };
@@ -17,9 +19,8 @@ use crate::result::{LoadAxis, LoadLevel};
 const GROWTH: [f64; 2] = [1.25, 3.0];
 /// A climb aims this many times past the load at which it expects the limit.
 const OVERSHOOT: f64 = 1.11;
-/// A pass and a miss bracket the capacity when they are this close, or within this many deviations of a window's noise.
-const CLOSE: f64 = 0.05;
-const CLOSE_DEVIATIONS: f64 = 1.2;
+/// A pass and a miss bracket the capacity when they are this close: by rate, and by concurrency or near the client's limit.
+const CLOSE: [f64; 2] = [0.3, 0.05];
 /// A miss with more room than this may be chance. A pass this many times as high overrules it.
 const NARROW: f64 = 0.8;
 const OVERRULING: f64 = 1.2;
@@ -45,8 +46,30 @@ pub struct PlannedStep {
     /// The time that this traffic is known to need to fill the server.
     pub fill: Nanos,
     pub may_pass_early: bool,
+    /// It goes on after it has missed, to show by how much.
+    pub measures: bool,
     /// The confirmations that this level has so far.
     pub confirmed: u32,
+}
+
+impl PlannedStep {
+    /// What this step sends of a search's `plan`. A corpus's own arrivals are sped up or slowed down to its rate.
+    pub fn plan(&self, plan: &Plan) -> Plan {
+        let mut own = self.level.over(plan);
+        if let (LoadModel::Open { rate, arrivals: Arrivals::Recorded(speed), .. }, Some(recorded)) =
+            (&mut own.shape, plan.shape.rate())
+        {
+            let factor = rate.per_second() / recorded;
+            *speed *= factor;
+            let faster =
+                |it: CorpusConfig| CorpusConfig { burst: (f64::from(it.burst) * factor.max(1.0)) as u32, ..it };
+            own.corpus = own.corpus.map(faster);
+        }
+        if is_whole_replay(&own) {
+            return own;
+        }
+        filled(Plan { length: RunLength::Time(self.window), vary_seed: true, ..own }, self.fill)
+    }
 }
 
 pub fn next_step(search: &CapacityResult) -> NextStep {
@@ -64,8 +87,6 @@ pub(super) struct SearchState<'a> {
     pub config: &'a SearchConfig,
     pub plan: &'a Plan,
     pub steps: &'a [SearchStep],
-    /// The variance of a number of arrivals over its mean. `None` in a closed loop.
-    pub burstiness: Option<f64>,
     pub turns: f64,
 }
 
@@ -96,8 +117,25 @@ pub(super) fn size(step: &SearchStep) -> f64 {
 impl<'a> SearchState<'a> {
     pub fn of(search: &'a CapacityResult) -> Self {
         let (config, steps, plan) = (&search.recipe, &search.steps, &search.series.plan);
-        let burstiness = dispersion(plan).filter(|_| config.by == LoadAxis::Rate).map(|it| it / plan.mean_turns());
-        Self { config, plan, steps, burstiness, turns: plan.mean_turns() }
+        Self { config, plan, steps, turns: plan.mean_turns() }
+    }
+
+    pub fn estimate(&self) -> Option<Estimate> {
+        estimate(self.plan, self.steps)
+    }
+
+    pub fn highest_pass(&self) -> Option<&'a SearchStep> {
+        let passes = self.steps.iter().filter(|step| step.phase != StepPhase::Alone && step.ruling == StepVerdict::Met);
+        passes.max_by(|a, b| size(a).total_cmp(&size(b)))
+    }
+
+    /// The share by which one window at this rate may misjudge it.
+    pub fn window_noise(&self, phase: StepPhase, rate: f64) -> f64 {
+        noise_of_verdict(self.plan, rate * self.turns * self.planned(phase, self.level(rate)).window.secs())
+    }
+
+    pub fn ends_in_voids(&self, phase: StepPhase) -> bool {
+        self.of_phase(phase).rev().take_while(|step| step.ruling == StepVerdict::Void).count() >= 3
     }
 
     pub fn of_phase(&self, phase: StepPhase) -> impl DoubleEndedIterator<Item = &'a SearchStep> + Clone + use<'a> {
@@ -116,14 +154,15 @@ impl<'a> SearchState<'a> {
         let fill = fills.max().unwrap_or_default();
         let for_arrivals = if level.axis() == LoadAxis::Rate { MIN_ARRIVALS / level.size() } else { fill.secs() };
         let window = configured.max(Nanos::from_secs_f64(for_arrivals.ceil()));
-        PlannedStep { phase, level, window, fill, may_pass_early: false, confirmed: 0 }
+        let measures = phase == StepPhase::Confirm && level.axis() == LoadAxis::Rate && self.config.precision.is_some();
+        PlannedStep { phase, level, window, fill, may_pass_early: false, measures, confirmed: 0 }
     }
 
     pub fn attempt(&self, phase: StepPhase, level: LoadLevel) -> NextStep {
         NextStep::Try(self.planned(phase, level))
     }
 
-    /// `None` once a pass and a miss bracket a rate.
+    /// `None` once a pass and a miss bracket the capacity.
     fn search(&self) -> Option<NextStep> {
         let searched = self.of_phase(StepPhase::Search);
         if let Some(last) = searched.clone().next_back().filter(|it| !it.is_evidence() && !self.is_client_bound(it)) {
@@ -249,15 +288,16 @@ impl<'a> SearchState<'a> {
         // The line may be far from straight, so each window takes a good part off the range.
         let next = self.level(low + width * share.clamp(0.25, 0.75));
         let whole_windows = self.of_phase(StepPhase::Search).filter(|step| step.ruling == StepVerdict::Met).count();
-        let is_close = width <= low * (CLOSE_DEVIATIONS * self.window_noise(StepPhase::Search, low)).max(CLOSE)
+        let is_by_rate = self.config.by == LoadAxis::Rate && !bound.is_of_client;
+        let is_close = width <= low * CLOSE[usize::from(!is_by_rate)]
             || !(low < next.size() && next.size() < bound.size)
             || whole_windows >= MAX_WHOLE_WINDOWS;
         Some(match () {
-            () if !is_close => self.attempt(StepPhase::Search, next),
-            () if best.ruling == StepVerdict::Ample => self.again(best),
+            () if !is_close => {
+                NextStep::Try(PlannedStep { may_pass_early: is_by_rate, ..self.planned(StepPhase::Search, next) })
+            }
+            () if best.ruling == StepVerdict::Ample && !is_by_rate => self.again(best),
             () if bound.is_of_client => NextStep::End(SearchEnd::ClientBound),
-            // A closed loop has no bursts.
-            () if self.config.by == LoadAxis::Concurrency => self.begin_to_confirm(best.level()),
             () => return None,
         })
     }

@@ -1,7 +1,7 @@
 //! What a window showed, and why.
 
 use tailmark_core::metric::{self, Stat};
-use tailmark_core::{Nanos, Plan, SloLimit, StopReason, WarningCode};
+use tailmark_core::{Nanos, Plan, RequestSource, SloLimit, StopReason, WarningCode};
 use tailmark_util::text::{counted, grouped, significant};
 
 use super::early_stop::{EarlyStopReason, Score};
@@ -19,6 +19,8 @@ const BACKLOG_MS: f64 = 1000.0;
 pub struct StepData<'a> {
     pub planned: PlannedStep,
     pub plan: &'a Plan,
+    /// The plan's.
+    pub requests: &'a dyn RequestSource,
     pub early_stop: EarlyStop<'a>,
     pub run: Run,
     pub run_number: u32,
@@ -51,7 +53,7 @@ impl StepData<'_> {
             self.early_stop.close();
         }
         let Judgement { verdict, reason, binding, room, .. } = self.judge(earlier);
-        let Self { planned, early_stop, mut run, run_number, load_time, .. } = self;
+        let Self { planned, requests, early_stop, mut run, run_number, load_time, .. } = self;
         if run.stopped == Some(StopReason::Decided) {
             // The requests that were cut off would count as infinitely slow.
             run.slo.clear();
@@ -63,7 +65,8 @@ impl StepData<'_> {
             LoadLevel::Concurrency(users) => (run.metrics.get(metric::REQUEST_RATE).unwrap_or(0.0), Some(users)),
         };
         let growth = if let Some(EarlyStopReason::Backlog(growth)) = early_stop.reason { Some(growth) } else { None };
-        SearchStep {
+        let is_cut_at_a_miss = !planned.measures && matches!(early_stop.reason, Some(EarlyStopReason::Lost(_)));
+        let step = SearchStep {
             phase: planned.phase,
             rate,
             concurrency,
@@ -73,12 +76,15 @@ impl StepData<'_> {
             binding,
             room,
             served: growth.map(|growth| growth.served),
+            implied: None,
             throttled: early_stop.throttled,
             fill: early_stop.backlog.fill(),
             load_time,
             run_number,
             run,
-        }
+        };
+        let implied = (!is_cut_at_a_miss).then(|| early_stop.log.implied(&step, requests));
+        SearchStep { implied: implied.flatten(), ..step }
     }
 
     fn judge(&self, earlier: &[SearchStep]) -> Judgement {
@@ -141,11 +147,11 @@ impl StepData<'_> {
                     }
                     _ => judged.reason,
                 };
-                Judgement { reason: format!("lost after {after}; {reason}"), ..judged }
+                Judgement { reason: format!("stopped after {after}; {reason}"), ..judged }
             }
             EarlyStopReason::Ample => {
                 let judged = self.met(|limit| self.run.metrics.get(&limit.metric.key()));
-                let reason = format!("ample after {after}; {}", judged.reason);
+                let reason = format!("stopped after {after} with room to spare; {}", judged.reason);
                 Judgement { verdict: StepVerdict::Ample, reason, ..judged }
             }
         }

@@ -1,7 +1,6 @@
 //! One capacity against another.
 //!
-//! A search gives one metric, and its windows all had the load that it chose, so they can't show its noise. That is
-//! taken from seeded searches on simulated servers: it grows as windows hold fewer requests.
+//! Each search's estimate and its error come from its own windows. The variance between starts of a server is assumed.
 
 use std::collections::BTreeMap;
 
@@ -14,14 +13,11 @@ use tailmark_util::{ParseError, bail};
 use super::options::{LEVEL, MetricThreshold};
 use super::{assemble, gate, restart};
 use crate::RunSet;
-use crate::backlog::dispersion;
+use crate::capacity::{Estimate, estimate};
 use crate::gate::explain;
 use crate::result::capacity::{CAPACITY, Capacity, CapacityResult, SearchEnd};
 use crate::result::{Comparison, MetricChange, Verdict};
 
-/// The deviation of a capacity's logarithm: with endless windows, and for a window of one request.
-const MIN_ERROR: f64 = 0.05;
-const ERROR_OF_ONE: f64 = 2.0;
 /// Those that follow from the capacity, and so share its error.
 const METRICS: [&str; 4] = [CAPACITY, metric::GOODPUT, metric::COST_PER_MTOK, metric::COST_PER_1K_REQUESTS];
 
@@ -54,19 +50,18 @@ fn is_gain(key: &str) -> bool {
     metric::direction(key) != Some(Direction::Lower)
 }
 
-fn value_of(capacity: &Capacity, key: &str) -> Option<f64> {
-    let value = if key == CAPACITY { capacity.level().size() } else { capacity.summary.get(key)?.mean };
-    (value > 0.0).then_some(value)
+/// `None` unless the search found the server's limit and confirmed a load under it.
+fn confirmed_estimate(search: &CapacityResult) -> Option<Estimate> {
+    search.capacity.as_ref().filter(|it| it.confirmed && search.ending == Some(SearchEnd::Found))?;
+    estimate(&search.series.plan, &search.steps)
 }
 
-/// The standard error of the logarithm of a confirmed capacity.
-pub fn error_of(search: &CapacityResult) -> Option<f64> {
-    let capacity = search.capacity.as_ref().filter(|it| it.confirmed && search.ending == Some(SearchEnd::Found))?;
-    let requests = capacity.summary.get(metric::REQUESTS)?;
-    // Fewer confirmations than five let more noise through.
-    let independent = requests.mean * (requests.n.min(5) as f64 / 5.0) / dispersion(&search.series.plan).unwrap_or(1.0);
-    let one_user = capacity.concurrency.map_or(0.0, |users| 0.4 / f64::from(users.get()));
-    Some(MIN_ERROR.hypot(ERROR_OF_ONE / independent.sqrt()).hypot(one_user))
+/// At the estimate, if there is one. The loads to plan on have margins that differ, which would pass for a change.
+fn value_of(capacity: &Capacity, estimate: Option<Estimate>, key: &str) -> Option<f64> {
+    let safe = capacity.level().size();
+    let factor = estimate.map_or(1.0, |it| it.load / safe);
+    let value = if key == CAPACITY { safe } else { capacity.summary.get(key)?.mean };
+    (value > 0.0).then(|| if is_gain(key) { value * factor } else { value / factor })
 }
 
 fn set(name: &str, search: &CapacityResult) -> RunSet {
@@ -85,9 +80,12 @@ pub fn compare(
 ) -> Comparison {
     let sets = [baseline, current].map(|(name, search)| set(name, search));
     let restart_error = restart::assumed_error([&sets[0], &sets[1]], restart_noise);
-    let error = error_of(baseline.1).zip(error_of(current.1)).map(|(a, b)| a.hypot(b).hypot(restart_error));
+    let estimates = confirmed_estimate(baseline.1).zip(confirmed_estimate(current.1));
+    let error = estimates.map(|(a, b)| a.error.hypot(b.error).hypot(restart_error));
     let difference = |key: &str| {
-        let [before, after] = [baseline.1, current.1].map(|search| value_of(search.capacity.as_ref()?, key));
+        let (of_baseline, of_current) = estimates.unzip();
+        let both = [(baseline.1, of_baseline), (current.1, of_current)];
+        let [before, after] = both.map(|(search, estimate)| value_of(search.capacity.as_ref()?, estimate, key));
         let (before, after) = before.zip(after)?;
         let test = |standard_error| Difference { estimate: (after / before).ln(), standard_error, freedom: f64::MAX };
         Some((before, after, error.map(test)))
@@ -129,12 +127,12 @@ fn judge(difference: Difference, limit: f64) -> (GateOutcome, String) {
     let bound = Some(worse.interval(1.0 - 2.0 * LEVEL).high);
     let worsening = Worsening { estimate: worse.estimate, bound, is_significant: worse.p_above() < LEVEL };
     let decision = match worsening.against(limit) {
-        // More searches would not help, so the bound is what the reader needs.
+        // Repeats would not help, so the bound is what the reader needs.
         GateDecision::MayBeNoise(bound) => GateDecision::MayExceed(bound),
         decision => decision,
     };
     let (outcome, reason) = explain(decision, worse.estimate, limit, |it| signed_percent((sign * it).exp_m1()));
-    let advice = "; to settle a small change, gate runs at the baseline's capacity";
+    let advice = "; search with a smaller --precision, or gate runs at the baseline's capacity";
     (outcome, if outcome == GateOutcome::Inconclusive { reason + advice } else { reason })
 }
 

@@ -12,6 +12,8 @@ use crate::result::{Comparison, LoadAxis, LoadLevel, LoadSeries, Run, SloCheck, 
 
 /// The name under which comparisons and gates know the load that was found.
 pub const CAPACITY: &str = "capacity";
+/// A search takes about as long as this many of its windows.
+const TYPICAL_WINDOWS: f64 = 8.0;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct CapacityResult {
@@ -49,6 +51,12 @@ pub struct SearchConfig {
     #[serde(rename = "search_window_s", with = "seconds")]
     #[schemars(with = "f64")]
     pub search_window: Nanos,
+    /// Near the capacity, a window that would hold few requests is made up to this many times as long.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_stretch: Option<f64>,
+    /// The half-width of the 95% interval at which the search ends. `None` in the fixed recipe.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub precision: Option<f64>,
     #[serde(rename = "confirm_window_s", with = "seconds")]
     #[schemars(with = "f64")]
     pub confirm_window: Nanos,
@@ -57,13 +65,34 @@ pub struct SearchConfig {
 }
 
 impl SearchConfig {
+    pub const DEFAULT_PRECISION: f64 = 0.04;
+
     pub fn default_for(by: LoadAxis) -> Self {
+        Self {
+            max_stretch: Some(5.0),
+            precision: Some(Self::DEFAULT_PRECISION),
+            confirm_repeats: 1,
+            ..Self::fixed_for(by)
+        }
+    }
+
+    /// About how long a search takes if its confirming windows hold.
+    pub fn typical_time(&self) -> Nanos {
+        let effort = self.precision.map_or(1.0, |asked| (Self::DEFAULT_PRECISION / asked).powi(2).max(1.0));
+        let confirmation = f64::from(self.confirm_repeats) * self.confirm_window.secs();
+        Nanos::from_secs_f64(confirmation + (effort * TYPICAL_WINDOWS).round() * self.search_window.secs())
+    }
+
+    /// A rough search, and then five windows in a row at a load well under its estimate.
+    pub fn fixed_for(by: LoadAxis) -> Self {
         Self {
             by,
             start: 1.0,
             most: if by == LoadAxis::Rate { 100_000.0 } else { 4096.0 },
             growth: None,
             search_window: Nanos::from_secs(120),
+            max_stretch: None,
+            precision: None,
             confirm_window: Nanos::from_secs(600),
             confirm_repeats: 5,
         }
@@ -85,10 +114,23 @@ pub enum SearchEnd {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Capacity {
-    /// In a search by concurrency, the completions a second that these users made.
+    /// The load that is safe to plan on. In a search by concurrency, the completions a second that these users made.
     pub rate: f64,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub concurrency: Option<NonZeroU32>,
+    /// In a search over a replay, `rate` as a multiple of the recorded speed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub speed: Option<f64>,
+    /// The load at which a long run would just meet the SLO: a rate, or users. `None` where the server's limit was not
+    /// reached.
+    #[serde(default)]
+    pub estimate: Option<f64>,
+    /// The 95% interval of `estimate`, for this start of the server.
+    #[serde(default)]
+    pub low: Option<f64>,
+    #[serde(default)]
+    pub high: Option<f64>,
+    /// The confirming windows held at this load or above it.
     pub confirmed: bool,
     pub goodput_tok_s: Option<f64>,
     /// The 95% interval of its mean over the windows.
@@ -103,6 +145,7 @@ pub struct Capacity {
     /// The highest load that passed a whole search window, and the share by which it is above the confirmed one.
     pub short_window_level: Option<f64>,
     pub overstated: Option<f64>,
+    /// Of those windows. Goodput and costs are scaled from the requests that arrived in them to `rate`.
     pub summary: BTreeMap<String, Summary>,
 }
 
@@ -158,6 +201,21 @@ pub enum StepVerdict {
     Cut,
 }
 
+/// What one window says of the capacity: a value where `low` and `high` are equal, and otherwise bounds.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ImpliedLoad {
+    pub low: Option<f64>,
+    pub high: Option<f64>,
+    /// The standard error of their logarithms.
+    pub error: f64,
+}
+
+impl ImpliedLoad {
+    pub fn value(self) -> Option<f64> {
+        self.low.filter(|_| self.low == self.high)
+    }
+}
+
 /// One window of load in a search.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct SearchStep {
@@ -176,6 +234,9 @@ pub struct SearchStep {
     /// The rate that an overloaded server did serve.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub served: Option<f64>,
+    /// `None` where the window says no more than its ruling.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub implied: Option<ImpliedLoad>,
     /// The measured requests that were refused as too many, as by HTTP 429 or 503.
     #[serde(default)]
     pub throttled: u64,

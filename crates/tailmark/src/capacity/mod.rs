@@ -1,16 +1,18 @@
 //! Capacity searches, which find the load that holds an SLO for good.
 
+mod arrivals;
 mod resume;
 mod settings;
 
-use tailmark_analysis::capacity::{EarlyStop, NextStep, PlannedStep, StepData, conclude, fleet, next_step};
-use tailmark_analysis::filled;
+use tailmark_analysis::capacity::{
+    EarlyStop, NextStep, PlannedStep, StepData, conclude, fleet, is_whole_replay, next_step,
+};
 use tailmark_analysis::result::capacity::{
     CapacityResult, LimitingFactor, SearchConfig, SearchEnd, StepPhase, StepVerdict,
 };
 use tailmark_analysis::result::{LoadAxis, ResultKind};
 use tailmark_core::metric::Latency;
-use tailmark_core::{Budget, DryRunEstimate, Plan, RunLength, Slo, StopReason, Warning, WarningCode};
+use tailmark_core::{Budget, DryRunEstimate, Plan, Slo, StopReason, Warning, WarningCode};
 use tailmark_store::files::{Store, records_path};
 use tailmark_util::text::{counted, grouped};
 
@@ -54,9 +56,10 @@ impl CapacitySpec {
         config: &SearchConfig,
         stored: Option<&'a NamedResult>,
     ) -> Result<(UnresolvedPlan, Option<Launcher>, Option<CapacityBaseline<'a>>), Error> {
-        let plan = self.search.plan(self.draws.apply(self.content.plan()?)?, config);
+        let (content, rows) = (self.draws.apply(self.content.plan()?)?, self.content.rows()?);
+        let plan = self.search.plan(content, rows.as_ref(), config);
         let launcher = self.launcher.launcher(&plan, &self.content)?;
-        let unresolved = UnresolvedPlan::new(with_target(plan, &self.target, Some(&self.slo))?, self.content.rows()?);
+        let unresolved = UnresolvedPlan::new(with_target(plan, &self.target, Some(&self.slo))?, rows);
         let baseline = stored.map(|it| CapacityBaseline::new(it, &self.outcome.verdict)).transpose()?;
         baseline.iter().try_for_each(|baseline| baseline.require_match(THIS_SEARCH, &unresolved.plan, config.by))?;
         Ok((unresolved, launcher, baseline))
@@ -68,10 +71,11 @@ impl Protocol for CapacitySpec {
     type DryRun = Forecast<SearchConfig>;
 
     fn dry_run(&self) -> Result<Forecast<SearchConfig>, Error> {
-        let config = self.search.config()?;
+        let config = self.search.config(&self.slo)?;
         let stored = self.outcome.baseline(ResultKind::Capacity)?;
         let PreparedRun { plan, mut warnings, .. } =
             self.target.offline(self.prepare(&config, stored.as_ref())?.0, Budget::default())?;
+        let config = self.search.started_for(&plan, config);
         add_warnings(&mut warnings, &plan, &config);
         let duration_s = forecast(&plan, None).duration_s;
         let estimate =
@@ -80,7 +84,7 @@ impl Protocol for CapacitySpec {
     }
 
     fn execute(&self, output: Destination, events: &Events, _: Validated) -> Result<Finished<CapacityResult>, Error> {
-        let (config, OutcomeSpec { compare, verdict, notes, .. }) = (self.search.config()?, &self.outcome);
+        let (config, OutcomeSpec { compare, verdict, notes, .. }) = (self.search.config(&self.slo)?, &self.outcome);
         let stored = self.outcome.baseline(ResultKind::Capacity)?;
         let (mut unresolved, launcher, baseline) = self.prepare(&config, stored.as_ref())?;
         let mut output = output.reserve(self.outcome.output.as_deref(), ResultKind::Capacity)?;
@@ -94,6 +98,7 @@ impl Protocol for CapacitySpec {
         let salt = self.draws.salt(self.target.is_real_server());
         let mut session = Session::connect(&self.target, launcher, unresolved, self.guards.guards(), salt, events)?;
         let ready = &mut session.server.ready;
+        let config = self.search.started_for(&ready.plan, config);
         let mut series = begin_series(ResultKind::Capacity, ready, salt, &notes.notes()?);
         add_warnings(&mut series.warnings, &ready.plan, &config);
         let (mut search, store) = match earlier {
@@ -121,7 +126,8 @@ impl Protocol for CapacitySpec {
 
 fn add_warnings(warnings: &mut Vec<Warning>, plan: &Plan, config: &SearchConfig) {
     let limits_waiting = |latency| matches!(latency, Latency::Ttft | Latency::FirstAnswer | Latency::E2e);
-    if config.by == LoadAxis::Concurrency && !plan.slo.0.iter().any(|limit| limits_waiting(limit.metric.latency)) {
+    let is_finite = config.by == LoadAxis::Concurrency || is_whole_replay(plan);
+    if is_finite && !plan.slo.0.iter().any(|limit| limits_waiting(limit.metric.latency)) {
         let message = "this SLO lets users wait for their first token until --timeout, so most of them may be in the \
                        queue; add a limit such as ttft_p99:2s";
         warnings.push(Warning::new(WarningCode::LooseSlo, message));
@@ -129,12 +135,11 @@ fn add_warnings(warnings: &mut Vec<Warning>, plan: &Plan, config: &SearchConfig)
     // Its own warning is of runs of one load.
     warnings.retain(|warning| warning.code != WarningCode::CorpusSmall);
     if let Some(corpus) = plan.corpus.as_ref().filter(|corpus| corpus.no_repeat) {
-        let secs = f64::from(config.confirm_repeats) * config.confirm_window.secs() + 8.0 * config.search_window.secs();
         let message = format!(
             "--no-repeat-corpus has {}, and a search takes about {} for each request a second that the server holds; \
              it stops unconfirmed if they run out",
             counted(corpus.rows, "row"),
-            grouped(secs as u64)
+            grouped(config.typical_time().secs() as u64)
         );
         warnings.push(Warning::new(WarningCode::CorpusSmall, message));
     }
@@ -156,15 +161,13 @@ impl Driver<'_> {
     }
 
     fn try_step(&mut self, search: &mut CapacityResult, drain: &mut DrainState, planned: PlannedStep) {
-        let plan =
-            Plan { length: RunLength::Time(planned.window), vary_seed: true, ..planned.level.over(&self.ready.plan) };
-        let plan = filled(plan, planned.fill);
+        let plan = planned.plan(&self.ready.plan);
         let (name, runs) = match planned.phase {
             StepPhase::Confirm => ("confirm", search.recipe.confirm_repeats),
             StepPhase::Search | StepPhase::Alone => ("search", 1),
         };
         self.events.emit(Event::LoadStarted(&format!("{name} {}", planned.level.in_words(&plan))));
-        let (mut early_stop, index) = (EarlyStop::new(&plan, planned.may_pass_early), search.series.runs_begun);
+        let (mut early_stop, index) = (EarlyStop::new(&plan, planned), search.series.runs_begun);
         let watch = &mut |event: Event| {
             if let Event::Record(record) = event {
                 early_stop.record(record);
@@ -175,8 +178,17 @@ impl Driver<'_> {
         let Some((run, load_time)) = self.run_in_series(search, drain, next) else { return };
         // Failures are a miss like any other.
         search.series.stopped.take_if(|stop| *stop == StopReason::AllFailed);
-        let step = StepData { planned, plan: &plan, early_stop, run, run_number: index + 1, load_time }
-            .into_step(&search.steps);
+        let requests = self.ready.requests(&plan, 0, run.salt);
+        let step = StepData {
+            planned,
+            plan: &plan,
+            requests: requests.as_ref(),
+            early_stop,
+            run,
+            run_number: index + 1,
+            load_time,
+        }
+        .into_step(&search.steps);
         if step.ruling == StepVerdict::ServerLost || step.binding == Some(LimitingFactor::Crash) {
             search.series.stopped.get_or_insert(StopReason::ServerLost);
         }

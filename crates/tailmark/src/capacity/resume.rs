@@ -1,5 +1,6 @@
 //! Goes on with a stored search.
 
+use tailmark_analysis::capacity::is_whole_replay;
 use tailmark_analysis::result::capacity::{
     CapacityResult, LimitingFactor, SearchConfig, SearchEnd, SearchStep, StepPhase, StepVerdict,
 };
@@ -48,6 +49,7 @@ impl ResumeState {
             ("--search-window", stored.search_window != config.search_window),
             ("--confirm-window", has_confirmed && stored.confirm_window != config.confirm_window),
             ("--quick", has_confirmed && config.confirm_repeats == 0),
+            ("--replay", is_whole_replay(own) != is_whole_replay(plan)),
         ];
         let flags = flags.into_iter().filter(|(_, differs)| *differs).map(|(flag, _)| format!("another {flag}"));
         flags.chain(workload_differences(&level.over(own), &level.over(plan))).collect()

@@ -86,8 +86,7 @@ fn view_of(result: AnyResult, path: &Path, all_metrics: bool) -> Document {
             [view::sweep::result(&sweep), comparison.into(), view::sweep::warnings(&sweep, 0)]
         }
         AnyResult::Capacity(search) => {
-            let comparison = search.comparison.as_ref().map(|it| view::comparison::result(it, true));
-            [view::capacity::result(&search), comparison.into(), view::capacity::warnings(&search, 0)]
+            [view::capacity::result(&search), <_>::default(), view::capacity::warnings(&search, 0)]
         }
         AnyResult::Eval(eval) => of_answers(view::eval::result(&eval), &eval.common),
         AnyResult::Drift(drift) => of_answers(view::drift::result(&drift), &drift.common),

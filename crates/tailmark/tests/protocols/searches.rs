@@ -3,7 +3,7 @@ use std::collections::BTreeSet;
 use tailmark_analysis::MetricThreshold;
 use tailmark_analysis::capacity::{compare, fleet};
 use tailmark_analysis::result::capacity::{
-    CapacityResult, LimitingFactor, SearchConfig, SearchEnd, StepPhase, StepVerdict,
+    Capacity, CapacityResult, LimitingFactor, SearchConfig, SearchEnd, StepPhase, StepVerdict,
 };
 use tailmark_analysis::result::{LoadAxis, OverallVerdict, ResultKind};
 use tailmark_core::{ErrorKind, Failure, GateOutcome, Mix, Sessions, WarningCode};
@@ -14,7 +14,11 @@ use super::*;
 const SATURATION: f64 = 6.05;
 
 fn usual() -> SearchConfig {
-    SearchConfig { confirm_window: secs(300), ..SearchConfig::default_for(LoadAxis::Rate) }
+    SearchConfig { confirm_window: secs(300), ..SearchConfig::fixed_for(LoadAxis::Rate) }
+}
+
+fn estimating() -> SearchConfig {
+    SearchConfig::default_for(LoadAxis::Rate)
 }
 
 fn bench(slo: &str, settings: &str) -> Bench {
@@ -337,4 +341,72 @@ fn errors_of_any_kind_that_come_with_load_are_misses() {
 fn errors_that_the_slo_allows_do_not_end_the_search() {
     let found = search("ttft_p95:1s", usual(), |_, record| fail_one_in(100, record, Failure::http(400, "too long")));
     assert_found(&found, 3.8..5.5, LimitingFactor::Limit("ttft_p95_ms".into()));
+}
+
+#[test]
+fn an_estimate_has_an_interval_and_one_long_window_confirms_a_rate_under_it() {
+    let found = search("ttft_p99:1s,tpot_p99:60ms", estimating(), untouched);
+    assert_found(&found, 4.0..5.0, LimitingFactor::Limit("ttft_p99_ms".into()));
+    let (capacity, last) = (found.capacity.as_ref().unwrap(), found.steps.last().unwrap());
+    let [low, estimate, high] = [capacity.low, capacity.estimate, capacity.high].map(Option::unwrap);
+    assert!(low < estimate && capacity.rate < estimate && estimate < high && high < 1.09 * low, "{capacity:?}");
+    assert!(last.passed && last.rate >= capacity.rate && last.run.window.unwrap().span() == secs(600));
+    assert!((capacity.goodput_tok_s.unwrap() / (32.0 * capacity.rate) - 1.0).abs() < 0.02);
+
+    let sharper = search("ttft_p99:1s", SearchConfig { precision: Some(0.025), ..estimating() }, untouched);
+    let Capacity { low: Some(low), high: Some(high), .. } = sharper.capacity.clone().unwrap() else { panic!() };
+    assert!(high < 1.052 * low && sharper.load_time() > found.load_time(), "{low} to {high}");
+}
+
+#[test]
+fn every_kind_of_limit_is_estimated() {
+    // Each range reaches from 8% under to 1% over the rate at which a run of 200,000 requests just holds the limit.
+    for (slo, truth) in [("ttft_mean:300ms", 4.8), ("e2e_p50:1500ms", 5.0)] {
+        let capacity = search(slo, estimating(), untouched).capacity.unwrap();
+        assert!((0.92 * truth..1.01 * truth).contains(&capacity.rate), "{slo}: {capacity:?}");
+    }
+    let backlog = search("tpot_p99:1s", estimating(), untouched);
+    assert_found(&backlog, 0.92 * SATURATION..SATURATION, LimitingFactor::Backlog);
+}
+
+#[test]
+fn trouble_that_only_a_long_window_shows_overrules_the_estimate() {
+    let late_trouble: Tamper = |plan, record| {
+        if is_above(plan, 3.0) && record.due > secs(200) && record.succeeded() {
+            record.chunk_gaps[0] = secs(18);
+        }
+    };
+    let found = search("ttft_p99:2s", SearchConfig { max_stretch: None, ..estimating() }, late_trouble);
+    assert_found(&found, 2.5..3.01, LimitingFactor::Limit("ttft_p99_ms".into()));
+    let capacity = found.capacity.unwrap();
+    assert!(capacity.low < Some(3.0) && (3.0..3.6).contains(&capacity.high.unwrap()), "{capacity:?}");
+}
+
+#[test]
+fn an_estimate_survives_a_stall_and_finds_a_wall_of_errors() {
+    let stall: Tamper = |plan, record| {
+        if plan.shape.rate() == Some(3.0) && record.succeeded() {
+            record.chunk_gaps[0] = secs(30);
+        }
+    };
+    let ttft = LimitingFactor::Limit("ttft_p99_ms".into());
+    assert_found(&search("ttft_p99:5s", estimating(), stall), 0.88 * SATURATION..SATURATION, ttft);
+    let shed: Tamper = |plan, record| {
+        if is_above(plan, 3.0) && record.id % 20 == 0 {
+            record.outcome = Failure::http(429, "slow down").into();
+        }
+    };
+    assert_found(&search("ttft_p99:5s", estimating(), shed), 2.6..3.01, LimitingFactor::Errors);
+}
+
+#[test]
+fn a_stored_search_goes_on_to_the_same_end() {
+    let (whole, mut bench) = (search("ttft_p99:1s", estimating(), untouched), bench("ttft_p99:1s", EIGHT_SLOTS));
+    let quick = search_on(&mut bench, SearchConfig { confirm_repeats: 0, ..estimating() }, Limits::default());
+    assert!(quick.capacity.as_ref().is_some_and(|it| !it.confirmed && it.estimate.is_some()));
+    let stored: CapacityResult = serde_json::from_str(&serde_json::to_string(&quick).unwrap()).unwrap();
+    let mut resumed = CapacityResult { recipe: estimating(), ..stored };
+    bench.drive(Limits::default(), |rig| rig.search(&mut resumed));
+    let ending = |it: CapacityResult| it.capacity.map(|capacity| (capacity.rate, capacity.estimate, it.steps.len()));
+    assert_eq!(ending(resumed), ending(whole));
 }

@@ -1,104 +1,60 @@
-//! Prints the figures of docs/capacity.md.
+//! Prints the capacity table of docs/validation.md.
 
 use std::ops::Range;
 use std::process::ExitCode;
 
 use rayon::prelude::*;
-use tailmark_analysis::capacity::compare;
 use tailmark_analysis::result::capacity::{CapacityResult, SearchConfig};
 use tailmark_analysis::result::{LoadAxis, OverallVerdict};
-use tailmark_core::Nanos;
-use tailmark_stats::Sorted;
-use tailmark_validation::capacity::{Found, Server, servers};
+use tailmark_validation::capacity::{Score, Server, servers, share_judged};
 
-const USAGE: &str = "usage: capacity known|plain|random [COUNT [FIRST]]
-  known   COUNT searches of each known server, with the usual windows and with short ones
-  plain   the plain recipe on the same servers
-  random  COUNT random servers, and a few searches of each
-COUNT is 100 unless given. FIRST is the first seed, or the first random server.";
-const REQUESTS_OF_TRUTH: f64 = 300_000.0;
-const REQUESTS_OF_RANDOM_TRUTH: f64 = 60_000.0;
-const SEARCHES_OF_RANDOM: u64 = 2;
-const PLAIN_GROWTHS: [f64; 2] = [1.25, 1.1];
+const USAGE: &str = "usage: capacity known|random FIRST SERVERS [SEARCHES [TRUTH]]
+Searches each of SERVERS servers from number FIRST on, SEARCHES (100) times, and scores that against runs of TRUTH
+(400000) requests. A faster copy of each server is searched a quarter as often, and the fixed recipe runs a tenth as often.";
+/// The faster server's capacity over the other's: under this many requests a second, and from there on.
+const SPEEDUPS: (f64, [f64; 2]) = (2.0, [1.12, 1.1]);
+const COLUMNS: &str = "| Server | Truth | Over 1% above | Median | Covered | Minutes | Fixed recipe | Found | False |";
 
 fn main() -> ExitCode {
-    let number =
-        |place, usual| std::env::args().nth(place).map_or(Ok(usual), |text| text.parse::<u32>().map(u64::from));
-    match (std::env::args().nth(1).as_deref(), number(2, 100), number(3, 0)) {
-        (Some("known"), Ok(count @ 2..), Ok(first)) => known(first..first + count),
-        (Some("plain"), Ok(count @ 1..), Ok(first)) => plain(first..first + count),
-        (Some("random"), Ok(count @ 1..), Ok(first)) => random(first..first + count),
-        _ => {
-            eprintln!("{USAGE}");
-            return ExitCode::from(2);
-        }
-    }
+    let number = |place, default: Option<u64>| std::env::args().nth(place).map_or(default, |text| text.parse().ok());
+    let numbers = [number(2, None), number(3, None), number(4, Some(100)), number(5, Some(400_000))];
+    let kind = std::env::args().nth(1);
+    let (Some(kind @ ("known" | "random")), [Some(first), Some(count), Some(searches @ 10..), Some(requests @ 1000..)]) =
+        (kind.as_deref(), numbers)
+    else {
+        eprintln!("{USAGE}");
+        return ExitCode::from(2);
+    };
+    println!("{COLUMNS}");
+    let server =
+        |key: u64| if kind == "known" { servers().into_iter().nth(key as usize) } else { Some(Server::random(key)) };
+    (first..first.saturating_add(count)).map_while(server).for_each(|server| row(&server, searches, requests as f64));
     ExitCode::SUCCESS
 }
 
-fn known(seeds: Range<u64>) {
-    let usual = SearchConfig::default_for(LoadAxis::Rate);
-    let short = SearchConfig { search_window: Nanos::from_secs(20), confirm_window: Nanos::from_secs(60), ..usual };
-    println!("| Server | Windows | {COLUMNS} | Pairs called different |");
-    for server in servers() {
-        let truth = server.truth(REQUESTS_OF_TRUTH);
-        for (name, recipe) in [("usual", usual), ("20 s, 60 s", short)] {
-            let searches: Vec<_> = seeds.clone().into_par_iter().map(|seed| server.search(recipe, seed, "")).collect();
-            let figures = figures(searches.iter().map(|search| (search.into(), truth)));
-            println!("| {} | {name} | {figures} | {:.1}% |", title(&server, truth), 100.0 * false_verdicts(&searches));
-        }
-    }
-}
-
-fn plain(seeds: Range<u64>) {
-    println!("| Server | Growth | {COLUMNS} |");
-    for server in servers() {
-        let truth = server.truth(REQUESTS_OF_TRUTH);
-        for growth in PLAIN_GROWTHS {
-            let search = |seed| (server.plain(SearchConfig::default_for(LoadAxis::Rate), growth, seed), truth);
-            let found: Vec<_> = seeds.clone().into_par_iter().map(search).collect();
-            println!("| {} | ×{growth} | {} |", title(&server, truth), figures(found));
-        }
-    }
-}
-
-fn random(keys: Range<u64>) {
-    let searches = |key: u64| {
-        let server = Server::random(key);
-        let truth = server.truth(REQUESTS_OF_RANDOM_TRUTH);
-        let search = |at| {
-            Found::from(&server.search(SearchConfig::default_for(LoadAxis::Rate), key * SEARCHES_OF_RANDOM + at, ""))
-        };
-        let found: Vec<_> = (0..SEARCHES_OF_RANDOM).map(|at| (search(at), truth)).collect();
-        let Server { settings, lengths, arrivals, .. } = &server;
-        eprintln!("{}; {settings}; {lengths}; {arrivals} | {}", title(&server, truth), figures(found.clone()));
-        found
+fn row(server: &Server, count: u64, requests: f64) {
+    let (truth, recipe) = (server.truth(requests), SearchConfig::default_for(LoadAxis::Rate));
+    let search = |server: &Server, recipe, seeds: Range<u64>| -> Vec<CapacityResult> {
+        seeds.into_par_iter().map(|seed| server.search(recipe, seed)).collect()
     };
-    let found: Vec<_> = keys.into_par_iter().flat_map_iter(searches).collect();
-    println!("| Searches | {COLUMNS} |\n| {} | {} |", found.len(), figures(found));
-}
+    let own = search(server, recipe, 0..count);
+    let faster = Server { speedup: SPEEDUPS.1[usize::from(truth >= SPEEDUPS.0)], ..server.clone() };
+    let faster = search(&faster, recipe, count..count + count / 4);
+    let fixed = Score::of(&search(server, SearchConfig::fixed_for(LoadAxis::Rate), 0..count / 10), truth);
 
-fn title(server: &Server, truth: f64) -> String {
-    format!("{}; `{}`; {truth:.2} req/s", server.name, server.slo)
-}
-
-/// The share of all pairs of searches of one server that `compare` calls better or worse.
-fn false_verdicts(searches: &[CapacityResult]) -> f64 {
-    let pairs = || searches.iter().enumerate().flat_map(|(at, a)| searches[at + 1..].iter().map(move |b| (a, b)));
-    let differs = |(a, b): &(&CapacityResult, &CapacityResult)| {
-        compare(("", a), ("", b), 0.02, 0.0, &[]).outcome != OverallVerdict::Inconclusive
-    };
-    pairs().filter(differs).count() as f64 / pairs().count() as f64
-}
-
-const COLUMNS: &str = "Above the truth | Median | Worst | Mean load time";
-
-/// Each search comes with its truth.
-fn figures(searches: impl IntoIterator<Item = (Found, f64)>) -> String {
-    let (errors, secs): (Vec<_>, Vec<_>) =
-        searches.into_iter().map(|(found, truth)| (100.0 * (found.rate / truth - 1.0), found.load_time.secs())).unzip();
-    let count = errors.len() as f64;
-    let above = 100.0 * errors.iter().filter(|error| **error > 0.0).count() as f64 / count;
-    let [median, worst] = Sorted::new(errors).map_or([f64::NAN; 2], |errors| [0.5, 0.0].map(|it| errors.quantile(it)));
-    format!("{above:.0}% | {median:+.1}% | {worst:+.1}% | {:.0} min", secs.iter().sum::<f64>() / 60.0 / count)
+    let Score { above, median_error, coverage, mean_minutes } = Score::of(&own, truth);
+    let (first, second) = own.split_at(own.len() / 2);
+    let found = share_judged(&own, &faster, &[OverallVerdict::Better]);
+    let wrong = share_judged(first, second, &[OverallVerdict::Better, OverallVerdict::Worse]);
+    let [above, median, coverage, found, wrong] = [above, median_error, coverage, found, wrong].map(|it| 100.0 * it);
+    println!(
+        "| {} | {truth:.2} | {above:.0}% | {median:+.1}% | {coverage:.0}% | {mean_minutes:.0} | {:.0} | {found:.0}% | {wrong:.1}% |",
+        server.name, fixed.mean_minutes
+    );
+    // For pooling over servers, and for a closer look.
+    eprintln!("{server:?}; the fixed recipe: {fixed:?}");
+    for (search, it) in own.iter().filter_map(|search| Some((search, search.capacity.as_ref()?))) {
+        let shares = [Some(it.rate), it.estimate, it.low, it.high].map(|load| load.unwrap_or(f64::NAN) / truth);
+        eprintln!("{shares:.4?} of the truth in {:.0} s", search.load_time().secs());
+    }
 }

@@ -1,58 +1,83 @@
 //! A capacity search's steps, and what it found.
 
+mod answer;
 mod page;
 
+pub use answer::answer;
+use answer::{estimated, held_load};
+use tailmark_analysis::capacity::is_whole_replay;
 use tailmark_analysis::result::capacity::{
     Capacity, CapacityResult, LimitingFactor, SearchConfig, SearchEnd, SearchStep, StepPhase, StepVerdict,
 };
 use tailmark_analysis::result::{LoadAxis, SloCheck};
-use tailmark_core::{LoadModel, Nanos, Plan, Prices, TokenUsage, WarningCode, metric};
+use tailmark_core::{Arrivals, LoadModel, Nanos, Plan, Prices, TokenUsage, WarningCode, metric};
 
 use super::common::{by_place, stopped};
-use super::plan;
+use super::{comparison, plan};
 use crate::format::{
     clause, counted, estimate, grouped, headings, join, level, number, percent, printable, significant, value, when,
 };
 use crate::model::{Document, Span, Style, Table, bad, caution, dim, good, strong};
 
-/// A search takes about as long as this many of its windows.
-const SEARCH_WINDOWS: f64 = 8.0;
-
 fn load(plan: &Plan, config: &SearchConfig) -> String {
     let model = match plan.shape {
+        LoadModel::Open { arrivals: Arrivals::Recorded(_), .. } => {
+            "the corpus's own arrivals, at several speeds".into()
+        }
         LoadModel::Open { arrivals, .. } => format!("{arrivals} arrivals"),
         LoadModel::Closed { .. } | LoadModel::Gated { .. } => "closed loop".into(),
     };
+    let longest = config.max_stretch.map(|factor| Nanos::from_secs_f64(factor * config.search_window.secs()));
+    let (searching, confirming) = match is_whole_replay(plan) {
+        true => ("whole replays".into(), String::new()),
+        false => (
+            format!("windows of {}{}", config.search_window, clause(" to ", longest, "")),
+            format!(" of {}", config.confirm_window),
+        ),
+    };
+    let precision = clause(" to ±", config.precision.map(|share| level(100.0 * share)), "%");
     let confirmation = match config.confirm_repeats {
         0 => "no confirmation".into(),
-        repeats => format!("{} of {} to confirm", counted(repeats, "window"), config.confirm_window),
+        repeats => format!("{}{confirming} to confirm", counted(repeats, "window")),
     };
     let limits = plan.slo.0.iter().map(|it| format!("{} within {}", metric::label(&it.metric.key()), it.limit));
     let (traffic, limits) = (plan::traffic(plan), join(limits, ", "));
-    format!("{traffic}, {model}; windows of {} to search, {confirmation}\nSLO: {limits}", config.search_window)
+    format!("{traffic}, {model}; {searching} to search{precision}, {confirmation}\nSLO: {limits}")
 }
 
 fn heading(CapacityResult { series, recipe, .. }: &CapacityResult) -> Document {
     plan::heading(&series.plan, &series.environment, series.simulated, &load(&series.plan, recipe))
 }
 
-fn typical_time(config: &SearchConfig) -> Nanos {
-    let confirmation = f64::from(config.confirm_repeats) * config.confirm_window.secs();
-    Nanos::from_secs_f64(confirmation + SEARCH_WINDOWS * config.search_window.secs())
+/// A search over a replay sends it about this many times.
+const TYPICAL_REPLAYS: u32 = 6;
+
+fn replay_time(plan: &Plan) -> Option<String> {
+    let (rows, rate) = (plan.corpus.as_ref().filter(|_| is_whole_replay(plan))?.rows, plan.shape.rate()?);
+    let time = Nanos::from_secs_f64(significant(rows as f64 / rate, 2));
+    Some(format!(
+        "This takes about {TYPICAL_REPLAYS} replays, each of {time} at the recorded speed and longer at a lower one."
+    ))
 }
 
 /// What is said before any load is sent.
 pub fn start(search: &CapacityResult) -> Document {
-    let time = typical_time(&search.recipe);
+    let usual = || format!("This takes about {}, and longer after each miss.", search.recipe.typical_time());
     match search.steps.len() {
-        0 => text!("{}This takes about {time}, and longer after each miss.\n", heading(search)),
+        0 => text!("{}{}\n", heading(search), replay_time(&search.series.plan).unwrap_or_else(usual)),
         steps => text!("{}Going on after {}.\n", heading(search), counted(steps, "step")),
     }
 }
 
 /// The answer to `--dry-run`.
 pub fn dry_run(plan: &Plan, config: &SearchConfig, prices: Option<Prices>) -> Document {
-    let (time, (prompt, output)) = (typical_time(config), plan.mean_tokens());
+    if let Some(time) = replay_time(plan) {
+        return text!(
+            "{}\n\n{time}\n--max-time, --max-total-tokens and --max-cost bound it. Nothing was sent.\n",
+            load(plan, config)
+        );
+    }
+    let (time, (prompt, output)) = (config.typical_time(), plan.mean_tokens());
     let counts @ [_, prompt_tokens, output_tokens] = [1.0, prompt, output].map(|each| (time.secs() * each) as u64);
     let cost = clause(", for $", prices.map(|it| number(TokenUsage { prompt_tokens, output_tokens }.cost(it))), "");
     let [requests, prompt, output] = counts.map(grouped);
@@ -69,16 +94,21 @@ pub fn step(step: &SearchStep) -> Document {
     text!("{}, {}", verdict(step), printable(&step.reason, 300))
 }
 
-/// Every step, and the capacity.
+/// The answer and the steps. A comparison's table takes the place of the steps.
 pub fn result(search: &CapacityResult) -> Document {
-    let time = dim(format!("{} of load in {}", search.load_time(), counted(search.steps.len(), "step")));
+    let time = || dim(format!("{} of load in {}", search.load_time(), counted(search.steps.len(), "step")));
     let stopped = stopped("the search stopped", search.series.stopped);
-    text!("{}\n{}{}\n\n{}{}", heading(search), steps(search), time, stopped, findings(search))
+    let details = [text!("{}\n{}{}\n\n{}{}", heading(search), steps(search, true), time(), stopped, findings(search))];
+    match &search.comparison {
+        Some(compared) => stack![answer(search), Document::detail(details), comparison::evidence(compared, true)],
+        None => stack![answer(search), text!("{}{}\n", steps(search, false), time()).abridging(details)],
+    }
 }
 
-fn steps(search: &CapacityResult) -> Table {
+/// With `is_full`, also each step's throughput and the reason for its verdict.
+fn steps(search: &CapacityResult, is_full: bool) -> Table {
     let plan = &search.series.plan;
-    let mut keys = vec![plan.headlines().swap_remove(0)];
+    let mut keys = Vec::from_iter(is_full.then(|| plan.headlines().swap_remove(0)));
     keys.extend(plan.slo.0.iter().map(|limit| limit.metric.key()));
     let rows = (1..).zip(&search.steps).map(|(number, step): (usize, _)| {
         let phase = match step.phase {
@@ -93,7 +123,17 @@ fn steps(search: &CapacityResult) -> Table {
         let reason = match step.ruling {
             StepVerdict::Met => String::new(),
             StepVerdict::Ample => "ended early, with room to spare".into(),
-            _ => printable(&step.reason, 200),
+            _ if is_full => printable(&step.reason, 200),
+            StepVerdict::Missed => match step.binding {
+                Some(LimitingFactor::Backlog) => "a backlog grew",
+                Some(LimitingFactor::Errors) => "requests failed",
+                Some(LimitingFactor::Crash) => "the server crashed",
+                Some(LimitingFactor::Limit(_)) | None => when(step.run.stopped.is_some(), "ended early"),
+            }
+            .into(),
+            StepVerdict::Void => "the client fell behind".into(),
+            StepVerdict::ServerLost => "the server was lost".into(),
+            StepVerdict::Cut => printable(&step.reason, 40),
         };
         cells![number.to_string(), phase, counts, values, verdict(step), reason]
     });
@@ -128,16 +168,10 @@ fn findings(search: &CapacityResult) -> Document {
     trouble + search.capacity.as_ref().map(|it| capacity(search, it) + diagnosis(search, it))
 }
 
-/// The capacity's load, which is a lower bound if the server was not what ended the search.
-fn held_load(search: &CapacityResult, capacity: &Capacity) -> String {
-    let at_least = when(matches!(search.ending, Some(SearchEnd::Ceiling | SearchEnd::ClientBound)), "at least ");
-    format!("{at_least}{}", capacity.level().in_words(&search.series.plan))
-}
-
 fn capacity(search: &CapacityResult, capacity: &Capacity) -> Document {
     let (plan, by) = (&search.series.plan, search.recipe.by);
     let status = match capacity.confirmed {
-        true => text!("{} in {}, each with new traffic", good("confirmed"), counted(capacity.windows.len(), "window")),
+        true => text!("{} in {}", good("confirmed"), counted(capacity.windows.len(), "window")),
         false => caution("UNCONFIRMED").into(),
     };
     let mean = |key: &str| Some(estimate(key, capacity.summary.get(key)?));
@@ -162,6 +196,7 @@ fn capacity(search: &CapacityResult, capacity: &Capacity) -> Document {
         format!("{} for {target}, with {:.0}% of each kept free", grouped(fleet.replicas), fleet.headroom * 100.0)
     });
     let facts = Table::pairs([
+        ("estimate", estimated(search, capacity)),
         ("goodput", mean(metric::GOODPUT)),
         ("completions", mean(metric::REQUEST_RATE).filter(|_| by == LoadAxis::Concurrency || plan.max_turns() > 1)),
         ("worst window", Some(join(capacity.limits.iter().filter_map(worst), ", "))),
@@ -194,7 +229,10 @@ pub fn warnings(search: &CapacityResult, shown: usize) -> Document {
     // The search has its own warning about few samples.
     let of_steps = by_place(&Vec::from_iter(windows.filter_map(run)), |it| it.code != WarningCode::FewSamples);
     let of_comparison = search.comparison.iter().flat_map(|comparison| &comparison.warnings);
-    super::warnings(search.series.warnings.iter().skip(shown)) + of_steps + super::warnings(of_comparison)
+    let keys: Vec<_> = search.series.plan.slo.0.iter().map(|limit| limit.metric.key()).collect();
+    super::warnings(search.series.warnings.iter().skip(shown))
+        + of_steps.focused_on(&keys)
+        + super::warnings(of_comparison)
 }
 
 fn verdict(step: &SearchStep) -> Span {

@@ -2,15 +2,18 @@
 
 use tailmark_analysis::Reason;
 use tailmark_analysis::result::Comparison;
-use tailmark_analysis::result::capacity::{CapacityResult, SearchStep, StepPhase, StepVerdict};
-use tailmark_core::metric;
+use tailmark_analysis::result::capacity::{
+    Capacity, CapacityResult, LimitingFactor, SearchStep, StepPhase, StepVerdict,
+};
+use tailmark_core::{GateOutcome, metric};
 
-use super::{findings, heading, held_load, steps, verdict, warnings};
+use super::{estimated, findings, heading, held_load, steps, verdict, warnings};
 use crate::charts::draw_slo;
-use crate::format::{printable, with_unit};
+use crate::format::{clause, grouped, printable, with_unit};
 use crate::model::plot::{Axis, Color, Form, Marker, Plot, Point, Scale, Size, Ticks};
-use crate::model::{Report, Source, Tone};
+use crate::model::{Overview, Report, Source, Tile, Tone};
 use crate::views::conclusion::{Conclusion, headline};
+use crate::views::overview;
 use crate::views::requests::{self, Drawn};
 
 fn dot(plot: &mut Plot, search: &CapacityResult, (number, step): (usize, &SearchStep), point: Point, more: &str) {
@@ -25,35 +28,80 @@ fn dot(plot: &mut Plot, search: &CapacityResult, (number, step): (usize, &Search
         .legend(name);
 }
 
-fn plots(search: &CapacityResult) -> Vec<Plot> {
-    let (plan, unit) = (&search.series.plan, search.recipe.by.unit(&search.series.plan));
-    // One user alone has no place on an axis of rates.
-    let steps = || (1..).zip(&search.steps).filter(|(_, step)| step.level().axis() == search.recipe.by);
-    let found = search.capacity.as_ref().map(|it| {
-        let name = if it.confirmed { "capacity" } else { "unconfirmed" };
-        (it.level().size(), format!("{name}: {}", it.level().in_words(plan)))
-    });
+/// The steps that have a place on the search's axis, which one user alone has not in a search by rate.
+fn numbered(search: &CapacityResult) -> impl Iterator<Item = (usize, &SearchStep)> {
+    (1..).zip(&search.steps).filter(|(_, step)| step.level().axis() == search.recipe.by)
+}
+
+fn load_axis(search: &CapacityResult) -> Axis {
+    Axis::new(search.recipe.by.unit(&search.series.plan), Scale::FromZero)
+}
+
+fn name_of(search: &CapacityResult, capacity: &Capacity) -> String {
+    format!("{}: {}", if capacity.confirmed { "capacity" } else { "unconfirmed" }, held_load(search, capacity))
+}
+
+fn in_order(search: &CapacityResult) -> Plot {
     let x = Axis::new("step", Scale::Linear).ticked(Ticks::Whole);
-    let mut in_order = Plot::new("The search's steps", Size::Full, x, Axis::new(unit, Scale::FromZero));
+    let mut plot = Plot::new("The search's steps", Size::Full, x, load_axis(search));
     let place = |(number, step): (usize, &SearchStep)| (number as f64, step.level().size());
-    in_order.draw(Form::Line(steps().map(place).collect()), Color::Faint, "");
-    steps().for_each(|step| dot(&mut in_order, search, step, place(step), ""));
-    if let Some((size, name)) = &found {
-        in_order.draw(Form::level(*size), Color::Series(0), name).legend(name);
+    plot.draw(Form::Line(numbered(search).map(place).collect()), Color::Faint, "");
+    numbered(search).for_each(|step| dot(&mut plot, search, step, place(step), ""));
+    if let Some(capacity) = &search.capacity {
+        let name = name_of(search, capacity);
+        plot.draw(Form::level(capacity.level().size()), Color::Series(0), &name).legend(&name);
     }
-    let of_limits = plan.slo.0.iter().map(|limit| limit.metric.key()).map(|key| {
-        let (title, y) = (format!("{} of each window", metric::label(&key)), Axis::new("ms", Scale::Fitting));
-        let mut plot = Plot::new(title, Size::Half, Axis::new(unit, Scale::FromZero), y);
-        for (it @ (_, step), value) in steps().filter_map(|it| Some((it, it.1.run.metrics.get(&key)?))) {
-            dot(&mut plot, search, it, (step.level().size(), value), &format!(", at {}", with_unit(&key, value)));
+    plot
+}
+
+/// One limit's metric against the load, with the capacity and the interval of its estimate.
+fn against_load(search: &CapacityResult, key: &str) -> Plot {
+    let (title, y) = (format!("{} of each window", metric::label(key)), Axis::new("ms", Scale::Fitting));
+    let mut plot = Plot::new(title, Size::Half, load_axis(search), y);
+    if let Some(capacity) = &search.capacity {
+        if let Some((low, high)) = capacity.low.zip(capacity.high) {
+            let tip = clause("the limit is ", estimated(search, capacity), "");
+            plot.draw(Form::column(low, high), Color::Series(0), tip).legend("95% CI of the limit");
         }
-        if let Some((size, name)) = &found {
-            plot.draw(Form::upright(*size), Color::Series(0), name);
-        }
-        draw_slo(&mut plot, plan, &key);
-        plot.captioned("A window that was ended early lacks its slowest requests, so a miss may lie under the limit.")
+        let name = name_of(search, capacity);
+        plot.draw(Form::upright(capacity.level().size()), Color::Series(0), &name).legend(&name);
+    }
+    for (it @ (_, step), value) in numbered(search).filter_map(|it| Some((it, it.1.run.metrics.get(key)?))) {
+        dot(&mut plot, search, it, (step.level().size(), value), &format!(", at {}", with_unit(key, value)));
+    }
+    draw_slo(&mut plot, &search.series.plan, key);
+    plot.captioned("A window that was ended early lacks its slowest requests, so a miss may lie under the limit.")
+}
+
+/// The keys of the SLO's metrics, the one that gives way first in front.
+fn limit_keys(search: &CapacityResult) -> Vec<String> {
+    let mut keys: Vec<_> = search.series.plan.slo.0.iter().map(|limit| limit.metric.key()).collect();
+    let binding = search.capacity.as_ref().and_then(|capacity| capacity.binding.as_ref());
+    keys.sort_by_key(|key| !matches!(binding, Some(LimitingFactor::Limit(own)) if own == key));
+    keys
+}
+
+fn first_screen(search: &CapacityResult, chart: Option<Plot>) -> Overview {
+    let (series, plan) = (&search.series, &search.series.plan);
+    let tiles = search.capacity.iter().flat_map(|capacity| {
+        let (load, limit) = (held_load(search, capacity), clause("the limit is ", estimated(search, capacity), ""));
+        let state = match capacity.confirmed {
+            true => (GateOutcome::Pass, "Met at capacity".into()),
+            false => (GateOutcome::Inconclusive, "Not confirmed".into()),
+        };
+        let replicas = search.fleet.map(|fleet| {
+            let (target, free) = (search.recipe.by.at(fleet.target).in_words(plan), 100.0 * fleet.headroom);
+            Tile::new("Replicas", grouped(fleet.replicas)).note(format!("for {target}, with {free:.0}% kept free"))
+        });
+        let cost = overview::cost_tile(plan, |key| Some(capacity.summary.get(key)?.mean), "at capacity");
+        [Tile::new("Capacity", load).note(limit), overview::slo_tile(&plan.slo, Some(state)), cost]
+            .into_iter()
+            .chain(replicas)
     });
-    [in_order].into_iter().chain(of_limits).collect()
+    Overview::new(format!("Capacity of {}", overview::model(&plan.target)))
+        .about(overview::subject(plan, &series.environment, None, Some(series.started_at)))
+        .tiles(tiles)
+        .chart(chart)
 }
 
 impl Report {
@@ -79,7 +127,9 @@ impl Report {
         };
         self.conclude(source, conclusion, verdict, [heading(search), findings(search), warnings(search, 0)]);
         self.simulated |= series.simulated;
-        self.show(source.title("The search"), parts![plots(search), steps(search)]);
+        let mut plots: Vec<_> = limit_keys(search).iter().map(|key| against_load(search, key)).collect();
+        self.present(first_screen(search, (!among_others && !plots.is_empty()).then(|| plots.remove(0))));
+        self.show(source.title("The search"), parts![in_order(search), plots, steps(search, true)]);
         self.show(source.title("Errors"), [requests::errors(search.steps.iter().map(|step| &step.run), None)]);
         let inside = requests::inside("step", data);
         self.show(source.title(&inside.title), inside.parts);
