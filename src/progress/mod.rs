@@ -2,6 +2,8 @@
 
 mod display;
 mod steps;
+#[cfg(test)]
+mod tests;
 mod tracker;
 mod verbose;
 

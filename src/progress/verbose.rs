@@ -71,7 +71,11 @@ impl Transcript {
             Event::DriftPlanned(drift) => note(view::eval::server(&drift.common) + drift_heading(drift)),
             Event::Warnings(warnings) => note(view::warnings(warnings)),
             Event::PilotStarted(_) => self.is_in_pilot = true,
-            Event::RunStarted(_) => self.is_in_pilot = false,
+            Event::RunStarted(Plan { length, warmup, .. }) => {
+                if std::mem::take(&mut self.is_in_pilot) && self.logs_phases {
+                    note(format!("{}A pilot chose runs of {length}, after a warm-up of {warmup}.\n", self.label));
+                }
+            }
             Event::LoadStarted(name) => self.label = format!("{name}: "),
             Event::Progress { progress, .. } => self.progress(progress),
             Event::RunEnded { index, runs, run } if self.logs_runs => {

@@ -37,6 +37,7 @@ mod imports;
 mod launchers;
 #[cfg(target_os = "linux")]
 mod limits;
+mod live;
 mod manual;
 mod outputs;
 mod peers;

@@ -45,9 +45,9 @@ pub use gate::{
 };
 pub use lengths::{LengthDistribution, Mix, RequestClass};
 pub use plan::{
-    Arrivals, BenchTool, CacheBusting, CacheMode, CorpusConfig, HistoryMode, ImageSize, Images, ImportDetail,
-    ImportSource, LoadModel, LoadSchedule, ModelMemory, Plan, Prefixes, Rate, RunLength, Sessions, Shard, ShardId,
-    ShardStartTimes, Target, Telemetry, ThinkTime, WeightedModel,
+    Arrivals, AutoLength, BenchTool, CacheBusting, CacheMode, CorpusConfig, HistoryMode, ImageSize, Images,
+    ImportDetail, ImportSource, LoadModel, LoadSchedule, ModelMemory, Plan, Prefixes, Rate, RunExtent, RunLength,
+    Sessions, Shard, ShardId, ShardStartTimes, Target, Telemetry, ThinkTime, WeightedModel,
 };
 pub use progress::{DryRun, DryRunEstimate, Progress, UpperBound};
 pub use record::{Digest, Outcome, Pace, RequestRecord, TokenCountSource};

@@ -1,13 +1,14 @@
 //! From a target's settings to a backend that is ready for load.
 
-use tailmark_core::{Backend, Budget, Nanos, Prices, RunLength};
+use tailmark_core::{Backend, Budget, Nanos, Prices, RunLength, TokenUsage};
 use tailmark_http::{Client, ConnectionConfig, Threads};
 use tailmark_sim::{Profile, Simulator};
 use tailmark_workload::{Hub, Tokenizer};
 
 use crate::distributed::{DistributedBackend, Launcher};
+use crate::driver::Driver;
 use crate::error::Error;
-use crate::event::Cancel;
+use crate::event::{Cancel, Events};
 use crate::limits::Limits;
 use crate::preflight::{Preflight, PreparedRun, UnresolvedPlan};
 use crate::spec::TargetSpec;
@@ -79,6 +80,16 @@ impl TargetSpec {
             None => Box::new(self.telemetry.attach(client, &servers, &mut ready)?),
         };
         Ok(Connected { backend, ready })
+    }
+
+    /// Gives a simulated plan its length, by a pilot on a simulator of its own.
+    pub(crate) fn choose_simulated_length(&self, ready: &mut PreparedRun, limits: Limits) -> Result<(), Error> {
+        if let Some(mut server) = self.profile()?.filter(|_| !self.is_real_server()).map(Simulator::new) {
+            let (plan, events) = (&ready.plan, Events::silent());
+            let mut driver = Driver { limits, ..Driver::new(ready, &mut server, &events) };
+            ready.plan = driver.choose_length(plan, plan.min_runs(), 0, &mut TokenUsage::default());
+        }
+        Ok(())
     }
 
     pub(crate) fn threads(&self) -> Threads {

@@ -87,6 +87,13 @@ impl<'a> Session<'a> {
         self.warnings_emitted = self.events.announce(planned, warnings);
     }
 
+    /// Where the plan has none yet. It may send a pilot.
+    pub fn choose_length(&mut self, salt: u64) {
+        let (plan, mut spent) = (self.server.ready.plan.clone(), self.limits.budget.spent);
+        self.server.ready.plan = self.driver(&[]).choose_length(&plan, plan.min_runs(), salt, &mut spent);
+        self.limits.budget.spent = spent;
+    }
+
     pub fn driver<'b>(&'b mut self, percentiles: &'b [LatencyMetric]) -> Driver<'b> {
         let plain = Driver::new(&self.server.ready, self.server.backend.as_mut(), self.events);
         Driver { limits: self.limits, percentiles, store: self.store.as_ref(), ..plain }

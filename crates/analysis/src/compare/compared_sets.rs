@@ -124,7 +124,7 @@ impl<'a> ComparedSets<'a> {
         if self.unwanted_work().is_some_and(|work| work.may_explain(key, is_gain)) {
             return Some(UntestableReason::DifferentWork);
         }
-        let lengths = self.sets.map(|set| set.setup().map(|setup| setup.plan.length));
+        let lengths = self.sets.map(|set| set.setup().map(|setup| setup.plan.extent()));
         let is_overloaded = |set: &&RunSet| set.runs().any(|run| run.warns(WarningCode::QueueGrowing));
         if let [Some(before), Some(after)] = lengths {
             return (before != after && is_latency(key) && self.sets.iter().any(is_overloaded))

@@ -121,14 +121,19 @@ fn different_models((before, after): (&RunConfig, &RunConfig)) -> Option<Warning
 
 fn different_clients((before, after): (&RunConfig, &RunConfig)) -> Option<Warning> {
     let (old, new) = (&before.environment, &after.environment);
+    // Automatic lengths differ only so that each server settles, and shows as many requests.
+    let rules = before.plan.auto_length.zip(after.plan.auto_length);
     let parts = [
         ("machine", !old.client.computes_like(&new.client)),
         ("number of shards", old.shards.unwrap_or(1) != new.shards.unwrap_or(1)),
         ("clock", old.clock != new.clock),
         ("proxy", old.proxy != new.proxy),
         ("version of tailmark", old.tailmark != new.tailmark),
-        ("warm-up", before.plan.warmup != after.plan.warmup),
-        ("length of a run", before.plan.length != after.plan.length),
+        (
+            "warm-up",
+            before.plan.warmup != after.plan.warmup && !rules.is_some_and(|(a, b)| a.sets_warmup && b.sets_warmup),
+        ),
+        ("length of a run", before.plan.length != after.plan.length && rules.is_none()),
         ("sampling", before.plan.telemetry.sampling_period() != after.plan.telemetry.sampling_period()),
         ("timeout", before.plan.timeout != after.plan.timeout),
     ];

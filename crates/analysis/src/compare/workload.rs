@@ -34,6 +34,7 @@ fn workload(plan: &Plan) -> Vec<(&'static str, String)> {
         vary_seed: _,
         warmup: _,
         length: _,
+        auto_length: _,
         repeat: _,
         peeking: _,
         cooldown: _,

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tailmark_core::{LengthDistribution, Plan};
+use tailmark_core::{LengthDistribution, Plan, RunExtent};
 
 use crate::result::{Comparison, LoadAxis, LoadLevel, LoadSeries, Run, RunResult, Summary};
 
@@ -32,7 +32,12 @@ impl Sweep {
     }
 
     pub fn measurement_at(&self, point: &Point) -> RunResult {
-        self.series.part(point.place.over(&self.series.plan), point.runs.clone())
+        self.series.part(self.plan_at(point), point.runs.clone())
+    }
+
+    pub fn plan_at(&self, point: &Point) -> Plan {
+        let plan = point.place.over(&self.series.plan);
+        point.extent.map(|extent| plan.with_extent(extent)).unwrap_or(plan)
     }
 
     /// That of the best point. `None` where none was judged.
@@ -86,6 +91,9 @@ pub struct Point {
     pub place: SweepKey,
     /// The number of its first run's file of records.
     pub first_run: u32,
+    /// Where no length was given, each point has its own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub extent: Option<RunExtent>,
     pub runs: Vec<Run>,
     pub summary: BTreeMap<String, Summary>,
     /// In most of its runs, requests came faster than they were served.

@@ -35,6 +35,7 @@ use self::telemetry::Samples;
 use self::throughput::ThroughputWindow;
 use self::totals::Totals;
 use crate::result::{Metrics, Run};
+use crate::run_length::is_about_unasked;
 
 /// A window that a stop cut to fewer reply times than this shows the load's start, not its rate.
 const MIN_REPLY_TIMES: f64 = 2.0;
@@ -169,6 +170,7 @@ impl<'a> RunAccumulator<'a> {
         trace.retain(|key, _| metrics.get(key).is_some());
         warnings.extend(unsteady.into_iter().chain(end.extrapolation.and_then(warnings::outside_fit)));
         warnings.append(&mut seen.warnings);
+        warnings.retain(|warning| !is_about_unasked(warning, context.plan, context.extra));
         let mut slo = latencies.check(&context.plan.slo, &rows);
         long_run::extend(&mut slo, context.plan, &rows);
         let still_filling = context.plan.is_steady_open_loop() && pace.is_unsettled(&rows, &metrics) == Some(true);

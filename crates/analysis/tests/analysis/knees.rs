@@ -10,6 +10,7 @@ fn point(axis: LoadAxis, level: f64, throughput: f64, ttft_ms: f64) -> Point {
     Point {
         place: SweepKey { level: axis.at(level), sizes: TokenLengths::of(&Plan::default()) },
         first_run: 1,
+        extent: None,
         runs: Vec::new(),
         summary: [("throughput_tok_s".into(), summary(throughput)), ("ttft_p95_ms".into(), summary(ttft_ms))].into(),
         backlog: false,

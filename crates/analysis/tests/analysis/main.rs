@@ -10,6 +10,7 @@ mod gate;
 mod grids;
 mod history;
 mod knees;
+mod live;
 mod metrics;
 mod noise;
 mod outcome;

@@ -1,5 +1,6 @@
 //! The recipe of a measurement: what is sent, how fast, and for how long.
 
+mod auto_length;
 mod content;
 mod imported;
 mod load_model;
@@ -18,6 +19,7 @@ use serde::{Deserialize, Serialize};
 use tailmark_util::ParseError;
 use tailmark_util::text::counted;
 
+pub use self::auto_length::{AutoLength, RunExtent};
 pub use self::content::{
     CacheBusting, CacheMode, CorpusConfig, HistoryMode, ImageSize, Images, Prefixes, Sessions, ThinkTime,
 };
@@ -69,6 +71,9 @@ pub struct Plan {
     pub course: Option<LoadSchedule>,
     pub warmup: RunLength,
     pub length: RunLength,
+    /// The user gave no length.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub auto_length: Option<AutoLength>,
     /// With sequential testing, the most runs.
     pub repeat: NonZeroU32,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -115,8 +120,9 @@ impl Default for Plan {
             peeking: None,
             cache: CacheMode::Cold,
             shape: LoadModel::Closed { concurrency: const { NonZeroU32::new(8).unwrap() } },
-            warmup: RunLength::Time(Nanos::from_secs(10)),
-            length: RunLength::Time(Nanos::from_secs(30)),
+            warmup: RunLength::Time(Self::DEFAULT_WARMUP),
+            length: RunLength::Time(Self::DEFAULT_LENGTH),
+            auto_length: None,
             repeat: const { NonZeroU32::new(3).unwrap() },
             cooldown: Nanos::ZERO,
             timeout: Nanos::from_secs(600),

@@ -9,7 +9,7 @@ impl Plan {
     }
 
     /// Requests a second, where the plan sets them.
-    fn rate_in(&self, sequence: RequestStream) -> Option<f64> {
+    pub fn rate_in(&self, sequence: RequestStream) -> Option<f64> {
         let level = if sequence == RequestStream::Warmup { LoadSchedule::first } else { LoadSchedule::mean };
         self.shape.rate().map(|rate| self.course.as_ref().map_or(rate, level) * self.mean_turns())
     }

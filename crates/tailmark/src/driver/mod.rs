@@ -3,6 +3,7 @@
 //! It sees a server and time only through a [`Backend`](tailmark_core::Backend), so it runs against the simulator in virtual time unchanged.
 
 mod observer;
+mod pilot;
 mod repeat;
 mod series;
 mod single;

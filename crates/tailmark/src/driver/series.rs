@@ -51,7 +51,7 @@ pub(crate) struct DrainState {
     /// The server says how many requests it holds.
     answers: bool,
     /// The time that a server which does not say is given.
-    time: Nanos,
+    pub(super) time: Nanos,
 }
 
 impl Driver<'_> {
@@ -62,7 +62,8 @@ impl Driver<'_> {
         drain: &mut DrainState,
         SeriesRun { plan, text, place, watch }: SeriesRun,
     ) -> Option<(Run, Nanos)> {
-        result.series().stopped = self.drain(result.series(), drain, plan.cooldown);
+        let stopped = self.drain(drain, plan.cooldown, &mut |warning| result.series().warn(warning));
+        result.series().stopped = stopped;
         let index = Some(result.series().runs_begun).filter(|_| result.series().stopped.is_none())?;
         result.series().runs_begun += 1;
         self.save_series(result);
@@ -103,7 +104,12 @@ impl Driver<'_> {
     }
 
     /// Waits until the server holds none of our requests, and for the cooldown.
-    fn drain(&mut self, series: &mut LoadSeries, state: &mut DrainState, cooldown: Nanos) -> Option<StopReason> {
+    pub(super) fn drain(
+        &mut self,
+        state: &mut DrainState,
+        cooldown: Nanos,
+        warn: &mut dyn FnMut(Warning),
+    ) -> Option<StopReason> {
         let (began, is_first) = (self.backend.elapsed(), state.others.is_none());
         loop {
             let (waited, held) = (self.backend.elapsed() - began, self.backend.outstanding());
@@ -122,7 +128,7 @@ impl Driver<'_> {
                     "the server {seen} after {waited} without load, so the next run may not have had it alone; \
                      stop other traffic, or give a longer --cooldown"
                 );
-                series.warn(Warning::new(WarningCode::NotDrained, message));
+                warn(Warning::new(WarningCode::NotDrained, message));
                 (state.others, state.answers) = (held.or(state.others), held.is_some());
                 return None;
             }

@@ -32,19 +32,26 @@ pub(super) fn plan(config: &ExperimentConfig, start_time: Nanos) -> ExperimentPl
     for stage in config.stages.iter().filter(|stage| stage.is_selected) {
         let one_run =
             |plan: &Plan| forecast(&Plan { repeat: std::num::NonZeroU32::MIN, ..plan.clone() }, config.token_prices);
+        let longest: Vec<_> = stage.jobs.iter().map(|job| job.plan.longest()).collect();
         let forecasts: Vec<_> =
-            stage.jobs.iter().map(|job| (stage.kind == StageKind::Runs).then(|| one_run(&job.plan))).collect();
+            longest.iter().map(|plan| (stage.kind == StageKind::Runs).then(|| one_run(plan))).collect();
+        let mut begun = Vec::new();
         for slot in schedule(stage, config.seed) {
-            let (job, known) = (&stage.jobs[slot.job], forecasts[slot.job]);
+            let (job, mut known, mut pilot) = (&stage.jobs[slot.job], forecasts[slot.job], Nanos::ZERO);
+            // The first run of a load may follow a pilot.
+            if !begun.contains(&&job.setting) {
+                (known, pilot) = (known.map(|_| one_run(&job.plan)), job.plan.pilot_time());
+                begun.push(&job.setting);
+            }
             let arm = config.arm(job);
             turns.push(ScheduledRun { round: slot.round + 1, arm: arm.name.clone(), setting: job.setting.clone() });
             starts += usize::from(arm.shape.is_some());
             shapes.extend(arm.shape.as_ref().filter(|_| config.discard_first_start));
             // The simulator takes next to no time.
             if job.plan.target.url.is_some() {
-                let parts =
-                    [RequestStream::Warmup, RequestStream::Main].map(|stream| known.and(job.plan.seconds_of(stream)));
-                min_seconds += parts.iter().flatten().sum::<f64>() + job.plan.cooldown.secs();
+                let parts = [RequestStream::Warmup, RequestStream::Main]
+                    .map(|stream| known.and(longest[slot.job].seconds_of(stream)));
+                min_seconds += parts.iter().flatten().sum::<f64>() + (job.plan.cooldown + pilot).secs();
                 has_all_seconds &= !parts.contains(&None);
             }
             requests = requests.zip(known.and_then(|it| it.requests)).map(|(before, more)| before + more);

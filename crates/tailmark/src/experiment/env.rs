@@ -7,7 +7,7 @@ use tailmark_analysis::result::eval::{Drift, Eval};
 use tailmark_analysis::result::experiment::{Experiment, Host};
 use tailmark_analysis::result::{ResultKind, Run};
 use tailmark_core::eval::Replies;
-use tailmark_core::{BackendError, Environment, Nanos, Plan, TokenUsage, Warning};
+use tailmark_core::{BackendError, Environment, Nanos, Plan, RunExtent, TokenUsage, Warning};
 use tailmark_store::files::{read_replies, read_result};
 use tailmark_util::file::FileError;
 
@@ -29,6 +29,8 @@ pub struct JobContext {
     pub spent: TokenUsage,
     /// On the clock of [`ExperimentEnv::elapsed`].
     pub deadline: Nanos,
+    /// For a job that was given no length. `None` where its load has yet to get one.
+    pub extent: Option<RunExtent>,
 }
 
 /// A server that has generated a token.

@@ -22,6 +22,7 @@ mod dry_run;
 mod env;
 mod eval_stage;
 mod file;
+mod lengths;
 mod local;
 mod order;
 mod preregistration;

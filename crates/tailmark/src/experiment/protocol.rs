@@ -103,7 +103,7 @@ impl ExperimentSpec {
         let mut resolved = Resolved::new(self).map_err(locate)?;
         let stored = (self.resumes && output.exists()).then(|| read_stored(output)).transpose()?;
         let predictions =
-            preregister(&self.file, &resolved.config, stored.as_ref().map(latest_registration)).map_err(locate)?;
+            preregister(&self.file, &mut resolved.config, stored.as_ref().map(latest_registration)).map_err(locate)?;
         let of_predictions =
             predictions.iter().flat_map(|it| it.warnings.iter().map(|own| own.clone().with_subject(&it.file)));
         let warnings = resolved.warnings.iter().cloned().chain(of_predictions).collect();

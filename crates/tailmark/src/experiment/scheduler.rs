@@ -115,7 +115,8 @@ impl Session<'_> {
             None => own_folder,
         };
         let (salt, spent, deadline) = (self.salt(stage, job, round), self.result.cost.tokens, self.deadline());
-        let mut context = JobContext { stage, job: slot.job, round, salt, folder, spent, deadline };
+        let extent = self.config.extent_of(job, self.result);
+        let mut context = JobContext { stage, job: slot.job, round, salt, folder, spent, deadline, extent };
         let started = self.start_server(&mut context, self.config.arm(job));
         *failed_starts = if started.is_ok() { 0 } else { *failed_starts + 1 };
         match (started, index) {
@@ -182,6 +183,7 @@ impl Session<'_> {
             self.result.stopped = Some(stop);
             return self.stop_server(arm, BootOutcome::Interrupted, None);
         }
+        self.config.keep_extent(job, plan.extent(), self.result);
         if let Some(loss) = &server_loss {
             run.warnings.retain(|warning| warning.code != WarningCode::ServerLost);
             run.invalidate(Warning::new(WarningCode::ServerLost, loss));

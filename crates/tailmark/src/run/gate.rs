@@ -27,17 +27,26 @@ pub(super) struct RunGate {
     max_runs: u32,
 }
 
+impl JudgingSpec {
+    /// The latencies that the gate and `until` name.
+    pub(super) fn percentiles(&self) -> Vec<LatencyMetric> {
+        let of_until = self.until.iter().filter_map(|wanted| wanted.metric.parse().ok());
+        self.verdict.percentiles().into_iter().chain(of_until).collect()
+    }
+}
+
 impl RunGate {
     /// Checks all that can be checked before any load is sent, and sets how many runs `plan` has.
     pub fn prepare(spec: &JudgingSpec, plan: &mut Plan, load: &LoadSpec) -> Result<Self, Error> {
         let JudgingSpec { until, max_repeats, compare, verdict } = spec;
-        let mut percentiles = verdict.percentiles();
-        percentiles.extend(until.iter().filter_map(|wanted| wanted.metric.parse::<LatencyMetric>().ok()));
         until.iter().try_for_each(|wanted| require_measurable("--until", &wanted.metric, plan))?;
         let baseline = read_baseline(compare.as_deref(), None, verdict)?;
         let baseline = baseline.map(|it| checked_baseline(it.run_set()?, verdict, plan)).transpose()?;
         if let Some(varies) = baseline.as_ref().and_then(|(runs, _)| runs.varied_seed()) {
             load.follow(varies, plan);
+        }
+        if let Some(setup) = baseline.as_ref().and_then(|(runs, _)| runs.setup()) {
+            load.take_length_of(&setup.plan, plan);
         }
         refuse_if!(
             max_repeats.is_some() && until.is_empty() && verdict.fail_on_regression.is_empty(),
@@ -66,7 +75,7 @@ impl RunGate {
             plan.peeking = Some(SequentialStopping { from_run: min, until: until.clone(), for_gate });
             plan.repeat = max;
         }
-        Ok(Self { baseline, percentiles, max_runs })
+        Ok(Self { baseline, percentiles: spec.percentiles(), max_runs })
     }
 
     /// To be shown before any load is sent, where the gate is unlikely to be decided.

@@ -27,7 +27,7 @@ impl RunSpec {
         let mut plan = with_target(self.load.plan()?, &self.target, self.slo.as_ref())?;
         plan.telemetry.token_prices = self.guards.prices();
         plan.error_limit = self.guards.error_limit(&self.judging.verdict.fail_on_regression);
-        Ok(plan)
+        Ok(self.load.with_auto_length(plan, &self.judging.percentiles()))
     }
 }
 
@@ -49,7 +49,9 @@ impl Protocol for RunSpec {
     fn dry_run(&self) -> Result<Forecast, Error> {
         let (unresolved, _, gate) = prepare(self)?;
         let of_gate = gate.warning(&gate::planned(&unresolved.plan));
-        let PreparedRun { plan, warnings, .. } = self.target.offline(unresolved, Budget::default())?;
+        let mut ready = self.target.offline(unresolved, Budget::default())?;
+        self.target.choose_simulated_length(&mut ready, self.guards.guards())?;
+        let PreparedRun { plan, warnings, .. } = ready;
         let (estimate, warnings) =
             (forecast(&plan, self.guards.prices()), of_gate.into_iter().chain(warnings).collect());
         Ok(Forecast { plan, levels: (), estimate, warnings })
@@ -75,6 +77,9 @@ impl Protocol for RunSpec {
         let salt =
             self.load.salt_or(self.target.is_real_server(), || start_at.map_or_else(fresh_salt, sharding::salt_at));
         let mut session = Session::connect(&self.target, launcher, unresolved, limits, salt, events)?;
+        if !session.server.ready.plan.needs_pilot() {
+            session.choose_length(salt);
+        }
         let ready = &mut session.server.ready;
         sharding::space_runs(&self.sharding, &mut ready.plan)?;
         let (mut result, estimate) = (ready.begin(salt, &self.notes.notes()?), forecast(&ready.plan, None));
@@ -88,6 +93,8 @@ impl Protocol for RunSpec {
             (result.started_at, result.environment.clock_check) = (start_at, Some(check));
         }
 
+        session.choose_length(salt);
+        result.plan = result.plan.with_extent(session.server.ready.plan.extent());
         session.driver(&gate.percentiles).repeat_until(&mut result, &|result| gate.is_decided(result));
         if start_at.is_some() {
             // A shard has only a part of the load, so it leaves its runs and the SLO for `merge` to judge.

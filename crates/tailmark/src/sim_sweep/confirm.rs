@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use tailmark_analysis::result::RunResult;
 use tailmark_analysis::result::sim_sweep::SimSweep;
-use tailmark_core::{RunLength, metric};
+use tailmark_core::{Plan, RunLength, metric};
 use tailmark_sim::Profile;
 use tailmark_util::file::{FileError, write_json};
 use toml::{Table, Value};
@@ -101,6 +101,9 @@ fn load(sweep: &SimSweep, given: &Settings, path: &Path) -> Table {
         RunLength::Requests(count) => count.to_string().into(),
         RunLength::Time(span) => span.to_string().into(),
     });
+    if sweep.plan.auto_length.is_some() && sweep.plan.length != Plan::default().length {
+        load.insert("duration".into(), sweep.plan.length.to_string().into());
+    }
     load.extend((!sweep.plan.slo.is_empty()).then(|| ("slo".into(), sweep.plan.slo.to_string().into())));
     // An experiment's paths start from its own folder.
     let is_elsewhere = path.parent().is_some_and(|folder| !folder.as_os_str().is_empty());

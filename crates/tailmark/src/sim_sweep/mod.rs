@@ -25,6 +25,7 @@ pub use self::settings::SimSweepSpec;
 use crate::driver::Driver;
 use crate::error::Error;
 use crate::event::{Cancel, Event, Events};
+use crate::limits::Limits;
 use crate::output::Destination;
 use crate::preflight::{PreparedRun, UnresolvedPlan};
 use crate::runner::{Finished, Protocol, Validated};
@@ -42,6 +43,7 @@ impl SimSweepSpec {
         let (notes, (plan, latency), (settings, profiles)) = (self.notes.notes()?, self.plan(given)?, self.settings()?);
         let output = output.reserve(self.output.as_deref(), ResultKind::SimSweep)?;
         let mut ready = self.target.offline(UnresolvedPlan::new(plan, self.load.content.rows()?), Budget::default())?;
+        self.target.choose_simulated_length(&mut ready, Limits::default())?;
         ready.environment.command = events.command.clone();
         let begun = ready.begin(self.load.salt(false), &notes);
         let mut sweep = SimSweep { settings, ..SimSweep::new(begun.clone(), self.grid.clone(), latency.key()) };

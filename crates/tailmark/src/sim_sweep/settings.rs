@@ -3,6 +3,7 @@
 use std::num::NonZeroU32;
 use std::path::PathBuf;
 
+use tailmark_analysis::auto_length;
 use tailmark_analysis::result::sim_sweep::GridParam;
 use tailmark_core::metric::{Latency, LatencyMetric, Stat};
 use tailmark_core::{Plan, Slo};
@@ -65,6 +66,10 @@ impl SimSweepSpec {
         let latency = self.latency.or(plan.slo.0.first().map(|limit| limit.metric)).unwrap_or(default);
         require_measurable("--latency", &latency.key(), &plan)?;
         grid::require_sound(&self.grid, plan.repeat.get())?;
+        let mut plan = self.load.with_auto_length(plan, &[latency]);
+        // The confirming experiment runs as long on a real server, so it gets no requests for a p99 that is not shown.
+        let min_requests = auto_length(&plan, &[latency], false, false).min_requests;
+        plan.auto_length.iter_mut().for_each(|rule| rule.min_requests = min_requests);
         Ok((plan, latency))
     }
 }

@@ -3,8 +3,10 @@
 use std::fmt::Display;
 use std::num::NonZeroU32;
 
+use tailmark_analysis::auto_length;
 use tailmark_analysis::result::sweep::TokenLengths;
 use tailmark_analysis::result::{LoadAxis, LoadLevel};
+use tailmark_core::metric::LatencyMetric;
 use tailmark_core::{Arrivals, CacheMode, LoadModel, LoadSchedule, Nanos, Plan, Rate, RunLength};
 use tailmark_util::{ParseError, ParseResult};
 
@@ -51,10 +53,10 @@ crate::spec! {
         /// Measure exactly this many requests in each run
         requests: Option<NonZeroU32> as count::<1_000_000_000> = key(Load, Harmless).value("N").heading("Length")
             .yields_to(has_steps);
-        /// Measure the requests that fall due in this time [default: 30s, or a whole replay]
+        /// Measure the requests that fall due in this time [default: 30s to 2m, as the percentiles need; that of a --compare baseline; or a whole replay]
         duration: Option<Nanos> as Nanos::positive = key(Load, Harmless).value("T").conflicts(&["requests"])
             .heading("Length");
-        /// Load before each run that is not measured: a time, a number of requests, or 0 [default: 10s, or none before a replay]
+        /// Load before each run that is not measured: a time, a number of requests, or 0 [default: 10s; without a length, up to 1m as the server needs; none before a replay]
         warmup: Option<RunLength> = key(Load, Harmless).value("T|N").heading("Length");
         /// How many runs [default: 3]
         repeat: Option<NonZeroU32> as count::<10_000> = key(Load, Harmless).value("N").heading("Length");
@@ -132,7 +134,10 @@ impl LoadSpec {
             return Err(Error::usage(format!("a sweep has at most {MAX_POINTS} points; list fewer lengths or levels")));
         }
         let levels: Vec<LoadLevel> = levels.into_iter().map(|size| axis.at(size)).collect();
-        Ok((levels[0].over(&plan), Grid { levels, sizes, may_end_from: ends_at_saturation.then_some(0.0) }))
+        Ok((
+            levels[0].over(&plan),
+            Grid { levels, sizes, may_end_from: ends_at_saturation.then_some(0.0), extents: Vec::new() },
+        ))
     }
 
     fn over(&self, base: Plan, shape: LoadModel, schedule: Option<LoadSchedule>) -> Result<Plan, Error> {
@@ -150,6 +155,27 @@ impl LoadSpec {
             repeat: self.repeat.unwrap_or(base.repeat),
             ..base
         })
+    }
+
+    /// `plan`, whose length is chosen for its headline percentiles, its SLO's and the `named` ones, unless one is given.
+    pub fn with_auto_length(&self, plan: Plan, named: &[LatencyMetric]) -> Plan {
+        // The rows of a corpus that may not repeat are allotted before any load, and a pilot would use them up.
+        let is_open = self.has_no_length() && plan.corpus.as_ref().is_none_or(|corpus| !corpus.no_repeat);
+        let rule = is_open.then(|| auto_length(&plan, named, self.warmup.is_none(), plan.target.url.is_none()));
+        Plan { auto_length: rule, ..plan }
+    }
+
+    /// Runs as long as `baseline` did, unless a length is given.
+    pub fn take_length_of(&self, baseline: &Plan, plan: &mut Plan) {
+        if self.has_no_length() && plan.can_take_length_of(baseline) {
+            // Another tool's file says nothing of a warm-up.
+            let warmup = self.warmup.or(baseline.imported.is_none().then_some(baseline.warmup)).unwrap_or(plan.warmup);
+            *plan = Plan { warmup, length: baseline.length, ..plan.with_extent(baseline.extent()) };
+        }
+    }
+
+    fn has_no_length(&self) -> bool {
+        self.requests.is_none() && self.duration.is_none() && !self.replay
     }
 
     /// Whether each run draws its own traffic, where a flag says.

@@ -3,7 +3,7 @@
 use tailmark_analysis::filled;
 use tailmark_analysis::result::LoadLevel;
 use tailmark_analysis::result::sweep::{SweepKey, TokenLengths};
-use tailmark_core::{DryRunEstimate, Nanos, Plan, Prices};
+use tailmark_core::{DryRunEstimate, Nanos, Plan, Prices, RunExtent};
 
 use crate::dry_run::forecast;
 
@@ -16,6 +16,8 @@ pub struct Grid {
     pub sizes: Vec<TokenLengths>,
     /// From this level on, it ends at saturation. `None` takes every level.
     pub may_end_from: Option<f64>,
+    /// Those of a baseline's points, for a plan whose length has yet to be chosen.
+    pub extents: Vec<(SweepKey, RunExtent)>,
 }
 
 impl Grid {
@@ -30,9 +32,15 @@ impl Grid {
         self.sizes.iter().copied().chain(own).map(curve).collect()
     }
 
+    /// Of one point of a sweep of `plan`.
+    pub fn plan_at(&self, place: SweepKey, plan: &Plan) -> Plan {
+        let (plan, known) = (place.over(plan), self.extents.iter().find(|(other, _)| *other == place));
+        known.map(|(_, extent)| plan.with_extent(*extent)).unwrap_or(plan)
+    }
+
     /// Of all its points.
     pub fn forecast(&self, plan: &Plan, prices: Option<Prices>) -> DryRunEstimate {
-        let of_point = |place: SweepKey| forecast(&filled(place.over(plan), Nanos::ZERO), prices);
+        let of_point = |place: SweepKey| forecast(&filled(self.plan_at(place, plan), Nanos::ZERO), prices);
         let each: Vec<_> = self.places(plan).into_iter().flatten().map(of_point).collect();
         DryRunEstimate {
             requests: each.iter().map(|it| it.requests).sum(),

@@ -78,7 +78,11 @@ impl SweepSpec {
         let mut plan = with_target(plan, &self.target, self.slo.as_ref())?;
         plan.error_limit = self.guards.error_limit(&verdict.fail_on_regression);
         let baseline = stored.map(|it| SweepBaseline::new(it, verdict)).transpose()?;
-        baseline.iter().for_each(|baseline| self.load.follow(baseline.plan().vary_seed, &mut plan));
+        plan = self.load.with_auto_length(plan, &verdict.percentiles());
+        if let Some(baseline) = stored.map(NamedResult::sweep).transpose()? {
+            self.load.follow(baseline.series.plan.vary_seed, &mut plan);
+            self.take_lengths_of(baseline, &mut plan, &mut grid);
+        }
         let launcher = self.launcher.launcher(&grid.levels[0].over(&plan), &self.load.content)?;
         let unresolved = UnresolvedPlan::new(on_average(&plan, &grid), self.load.content.rows()?);
         if let Some(baseline) = &baseline {
@@ -87,6 +91,21 @@ impl SweepSpec {
             grid.may_end_from = grid.may_end_from.map(|_| baseline.highest_level());
         }
         Ok(Prepared { unresolved, repeat: plan.repeat, grid, launcher, baseline })
+    }
+
+    /// Each point runs as long as the baseline's did, unless a length is given.
+    fn take_lengths_of(&self, baseline: &Sweep, plan: &mut Plan, grid: &mut Grid) {
+        if baseline.series.plan.pending_length().is_some() {
+            let plans = baseline.points.iter().map(|point| (point.place, baseline.plan_at(point)));
+            let usable = plans.filter(|(_, other)| plan.can_take_length_of(other));
+            grid.extents = usable.map(|(place, other)| (place, other.extent())).collect();
+            return;
+        }
+        self.load.take_length_of(&baseline.series.plan, plan);
+        if let (RunLength::Requests(count), LoadAxis::Concurrency) = (plan.length, grid.levels[0].axis()) {
+            // More users than requests would never all be sending.
+            grid.levels.truncate(grid.levels.partition_point(|level| level.size() <= count as f64).max(1));
+        }
     }
 }
 

@@ -8,7 +8,7 @@ use tailmark_core::{
 };
 
 use super::grid::Grid;
-use crate::driver::{DrainState, Driver, SeriesRun};
+use crate::driver::{DrainState, Driver, SeriesRun, later_salt};
 use crate::event::Event;
 
 /// How often a point begins again with a longer warm-up.
@@ -52,7 +52,7 @@ impl Driver<'_> {
                 if result.series.stopped.is_some() || self.is_saturated(&result.points[first..], grid) {
                     break;
                 }
-                self.measure_point(result, &mut drain, &mut fill, place, grid.sizes.len() > 1, limit);
+                self.measure_point(result, &mut drain, &mut fill, place, grid, limit);
             }
         }
         result.series.finish();
@@ -81,15 +81,18 @@ impl Driver<'_> {
         drain: &mut DrainState,
         fill: &mut Nanos,
         place: SweepKey,
-        names_sizes: bool,
+        grid: &Grid,
         limit: Option<TokenUsage>,
     ) {
-        let planned = place.over(&self.ready.plan);
+        let (planned, names_sizes) = (grid.plan_at(place, &self.ready.plan), grid.sizes.len() > 1);
         let sizes = format!("{}/{} tokens, ", planned.prompt_tokens, planned.output_tokens);
         let name = format!("{}{}", if names_sizes { &sizes } else { "" }, place.level.in_words(&planned));
         self.events.emit(Event::LoadStarted(&name));
         let (mut runs, mut backlogs, mut fresh_starts) = (Vec::new(), Vec::new(), 0);
         let (at, repeats) = (result.points.len(), planned.repeat.get());
+        let runs_left = (grid.levels.len() * grid.sizes.len().max(1)).saturating_sub(at) as u32 * repeats;
+        let salt = later_salt(result.series.salt, result.series.runs_begun);
+        let planned = self.choose_length(&planned, runs_left, salt, &mut result.series.spent);
         let mut plan = filled(planned.clone(), *fill);
         while (runs.len() as u32) < repeats && result.series.stopped.is_none() {
             let (repeat, begun) = (runs.len() as u32, result.series.runs_begun);
@@ -107,7 +110,7 @@ impl Driver<'_> {
                 self.limits.budget.default_limit = limit;
                 continue;
             }
-            if plan.warmup != planned.warmup {
+            if plan.warmup != planned.warmup && plan.auto_length.is_none_or(|rule| !rule.sets_warmup) {
                 let message = format!(
                     "this traffic takes long to fill the server, so from {} on each run had a warm-up of {} or more",
                     place.level.in_words(&plan),
@@ -127,7 +130,8 @@ impl Driver<'_> {
             let slo_inconclusive = slo_met.is_some() && measured.slo_inconclusive && holds;
             let (RunResult { runs, summary, .. }, first_run) = (measured, begun - repeat + 1);
             result.points.truncate(at);
-            result.points.push(Point { place, first_run, runs, summary, backlog, slo_met, slo_inconclusive });
+            let extent = self.ready.plan.pending_length().map(|_| plan.extent());
+            result.points.push(Point { place, first_run, extent, runs, summary, backlog, slo_met, slo_inconclusive });
             sweep::conclude(result);
             // The wait before the next run may be long, and a kill during it must not cost this one.
             self.save_series(result);

@@ -6,6 +6,7 @@ mod drains;
 mod experiment_specs;
 mod experiments;
 mod guards;
+mod lengths;
 mod rigs;
 mod runners;
 mod searches;

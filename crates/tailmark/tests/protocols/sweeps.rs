@@ -10,8 +10,12 @@ use super::*;
 const DOUBLING: [f64; 9] = [1.0, 2.0, 4.0, 8.0, 16.0, 32.0, 64.0, 128.0, 256.0];
 
 fn sweep(bench: &mut Bench, axis: LoadAxis, levels: &[f64]) -> Sweep {
-    let grid =
-        Grid { levels: levels.iter().map(|it| axis.at(*it)).collect(), sizes: Vec::new(), may_end_from: Some(0.0) };
+    let grid = Grid {
+        levels: levels.iter().map(|it| axis.at(*it)).collect(),
+        sizes: Vec::new(),
+        may_end_from: Some(0.0),
+        extents: Vec::new(),
+    };
     let mut sweep = Sweep::new(bench.series(ResultKind::Sweep), axis);
     bench.drive(Limits::default(), |rig| rig.sweep(&mut sweep, &grid));
     sweep

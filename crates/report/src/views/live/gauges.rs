@@ -74,7 +74,7 @@ pub(super) fn lines(readings: &[Reading], width: usize) -> Vec<Line> {
         match room {
             ..MIN_SPARKLINE => vec![name, style.of(text)],
             _ => {
-                let bars = format!(" {:padded$}", sparkline(&reading.history, room));
+                let bars = format!(" {:padded$}", sparkline(reading, room));
                 vec![name, style.of(format!("{text:>VALUE_WIDTH$}")), bars.into()]
             }
         }
@@ -87,11 +87,12 @@ pub(super) fn lines(readings: &[Reading], width: usize) -> Vec<Line> {
     (0..rows).map(row).collect()
 }
 
-/// From 0 to the largest point, so that noise looks flat. Only 0 gets the lowest bar.
-fn sparkline(points: &[f64], max_width: usize) -> String {
+/// From 0 to the largest point, or to a full KV pool, so that noise looks flat. Only 0 gets the lowest bar.
+fn sparkline(Reading { gauge, history: points, .. }: &Reading, max_width: usize) -> String {
     let width = points.len().min(max_width);
     let part = |at: usize| &points[at * points.len() / width..(at + 1) * points.len() / width];
     let means: Vec<_> = (0..width).map(part).map(|part| part.iter().sum::<f64>() / part.len() as f64).collect();
-    let (top, highest) = (means.iter().copied().fold(0.0, f64::max), BARS.len() - 1);
+    let top = if *gauge == Gauge::KvUsage { 1.0 } else { means.iter().copied().fold(0.0, f64::max) };
+    let highest = BARS.len() - 1;
     means.iter().map(|mean| BARS[((mean / top * highest as f64).ceil() as usize).min(highest)]).collect()
 }

@@ -99,15 +99,13 @@ fn not_empty(text: &str) -> Option<String> {
 }
 
 fn progress(status: &Status, width: usize) -> Line {
-    let doing = list([not_empty(&status.place), not_empty(&status.activity)]);
-    let elapsed = Nanos::from_secs(status.elapsed.secs() as u64).to_string();
-    let mut parts: Vec<_> =
-        [doing, Some(elapsed + " gone"), status.left.map(time_left)].into_iter().flatten().collect();
-    if parts.len() == 3 && parts.join(SEPARATOR).width() > width {
-        parts.remove(1);
-    }
-    let bar_width = width / 5;
-    let words = parts.join(SEPARATOR);
+    let (place, left) = (not_empty(&status.place), status.left.map(time_left));
+    let doing = list([place.clone(), not_empty(&status.activity)]);
+    let elapsed = Some(format!("{} gone", Nanos::from_secs(status.elapsed.secs() as u64)));
+    let joined = |parts: &[&Option<String>]| join(parts.iter().copied().flatten(), SEPARATOR);
+    let fitting =
+        [joined(&[&doing, &elapsed, &left]), joined(&[&doing, &left])].into_iter().find(|it| it.width() <= width);
+    let (words, bar_width) = (fitting.or(list([place, left])).or(doing).unwrap_or_default(), width / 5);
     let Some(share) = status.share_done.filter(|_| words.width() + bar_width + 2 <= width) else {
         return vec![words.into()];
     };
@@ -124,9 +122,11 @@ fn time_left(left: TimeLeft) -> String {
 }
 
 /// Whole seconds, and whole minutes where seconds would be false precision.
-fn coarse(span: Nanos) -> Nanos {
-    let unit = if span.secs() > 180.0 { 60.0 } else { 1.0 };
-    Nanos::from_secs_f64((span.secs() / unit).round() * unit)
+fn coarse(span: Nanos) -> String {
+    match span.secs().round() {
+        secs @ ..100.0 => format!("{secs} s"),
+        secs => Nanos::from_secs_f64((secs / 60.0).round() * 60.0).to_string(),
+    }
 }
 
 fn slo_line(state: SloState) -> Line {
@@ -146,7 +146,7 @@ fn slo_line(state: SloState) -> Line {
 fn results(results: &[String], width: usize) -> Option<Line> {
     let (label, all) = (gauges::label("so far"), Vec::from_iter(results.iter().map(|it| printable(it, 60))));
     let from =
-        |start: usize| join((start > 0).then_some("…").into_iter().chain(all[start..].iter().map(|it| &**it)), "  ");
+        |start: usize| join((start > 0).then_some("…").into_iter().chain(all[start..].iter().map(|it| &**it)), " · ");
     let last = all.len().checked_sub(1)?;
     let fitting = (0..last).map(from).find(|text| label.text.width() + text.width() <= width);
     Some(vec![label, fitting.unwrap_or_else(|| all[last].clone()).into()])

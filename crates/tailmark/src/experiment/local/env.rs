@@ -83,8 +83,10 @@ impl<'a> LocalEnv<'a> {
         connected: Connected,
         context: &JobContext,
     ) -> Result<JobOutput, BackendError> {
-        let Connected { mut backend, ready } = connected;
-        let (spec, plan, mut environment) = (server.spec.clone(), &ready.plan, ready.environment.clone());
+        let Connected { mut backend, mut ready } = connected;
+        ready.plan.auto_length = self.config.stages[context.stage].jobs[context.job].plan.auto_length;
+        let plan = &context.extent.map_or_else(|| ready.plan.clone(), |extent| ready.plan.with_extent(extent));
+        let (spec, mut environment) = (server.spec.clone(), ready.environment.clone());
         let provenance = ProvenanceInputs {
             url: plan.target.url.as_deref(),
             model: Some(&plan.target.model),
@@ -99,12 +101,14 @@ impl<'a> LocalEnv<'a> {
         let max_time = spec.target.is_real_server().then(|| backend.elapsed() + (context.deadline - self.elapsed()));
         let limits = Limits { budget: self.budget(server, context.spent), max_time, ..spec.guards.guards() };
         let percentiles = &self.setup.percentiles;
-        let driver = Driver { limits, percentiles, ..Driver::new(&ready, backend.as_mut(), self.events) };
+        let mut driver = Driver { limits, percentiles, ..Driver::new(&ready, backend.as_mut(), self.events) };
         // Another arm may lead to the engine behind a gateway, and leave the same text in its cache.
         let has_own_text = plan.cache == CacheMode::Cold && environment.server.engine.capabilities().is_gateway;
         let salt = if has_own_text { later_salt(context.salt, context.job as u32 + 1) } else { context.salt };
+        let (runs, mut spent) = (self.config.run_jobs().map(|job| job.plan.repeat.get()).sum(), context.spent);
+        let plan = &driver.choose_length(plan, runs, salt, &mut spent);
         let tag = run_tag(self.now(), context.round + 1);
-        let params = RunParams { tag, spent: context.spent, ..RunParams::new(plan, context.round, salt) };
+        let params = RunParams { tag, spent, ..RunParams::new(plan, context.round, salt) };
         let records = records_path(&self.result_path(&context.folder), context.round as usize);
         let (mut run, spent, has_hung) = run_watched(driver, params, records, server)?;
         if let Some(client) = server.client.as_ref().filter(|_| server.public_job().is_none() && run.is_whole()) {
@@ -114,7 +118,7 @@ impl<'a> LocalEnv<'a> {
             }
         }
         let server_loss = server_loss(server, &run, plan, has_hung, &self.must_end(context.deadline));
-        Ok(JobOutput { plan: ready.plan, environment, warnings: ready.warnings, run, spent, server_loss })
+        Ok(JobOutput { plan: plan.clone(), environment, warnings: ready.warnings, run, spent, server_loss })
     }
 }
 

@@ -58,7 +58,7 @@ impl Resolved {
             predictions: file.arms.iter().flat_map(|arm| &arm.predictions).map(|(_, it)| it.clone()).collect(),
             sealed: Vec::new(),
         };
-        let config = ExperimentConfig {
+        let mut config = ExperimentConfig {
             registration,
             seed: stages.iter().find_map(|stage| stage.jobs.first()).map_or(0, |job| job.plan.seed),
             arms: file.arms.iter().map(|spec| arm(file, spec)).collect(),
@@ -73,6 +73,7 @@ impl Resolved {
             margin: verdict.margin,
             inconclusive_fails: verdict.on_inconclusive == Some(OnInconclusive::Fail),
         };
+        config.share_length_rules(&percentiles(&config));
         let runs: u64 = config.jobs().map(|job| u64::from(job.plan.repeat.get())).sum();
         ensure!((1..=MAX_RUNS).contains(&runs), "an experiment has 1 to 100,000 runs, and this one has {runs}");
         gates::require_tested(&deferred_limits, &config)?;

@@ -23,13 +23,14 @@ use crate::spec::document::Entry;
 const TOLERANCE: f64 = 0.05;
 const COUNTER_TOLERANCE: f64 = 0.10;
 
-/// `earlier` is of the result that is being resumed. Its predictions stand in for files that are gone.
+/// `earlier` is of the result that is being resumed. Its predictions stand in for files that are gone. A load that was
+/// given no length takes that of its prediction.
 pub fn preregister(
     file: &File,
-    config: &ExperimentConfig,
+    config: &mut ExperimentConfig,
     earlier: Option<&Preregistration>,
 ) -> ParseResult<Vec<SimPrediction>> {
-    let mut all: Vec<SimPrediction> = Vec::new();
+    let (mut all, mut simulated) = (Vec::<SimPrediction>::new(), Vec::new());
     for (at, arm) in file.arms.iter().enumerate() {
         let jobs: Vec<_> = config.run_jobs().filter(|job| job.arm == at).collect();
         let entries = arm.options.entry("predicted").map_or(&[][..], Entry::items);
@@ -38,8 +39,10 @@ pub fn preregister(
                 |it: &&SimPrediction| it.file == *path && jobs.iter().any(|job| job.definition == it.definition);
             let mut own: Vec<_> = earlier.iter().flat_map(|it| &it.sealed).filter(is_kept).cloned().collect();
             if own.is_empty() || Path::new(path).exists() {
-                own = of_file(path, arm, &jobs, [&config.registration.metrics, &file.metrics])
+                let (read, plan) = of_file(path, arm, &jobs, [&config.registration.metrics, &file.metrics])
                     .map_err(|why| entry.problem(why))?;
+                simulated.extend(read.iter().map(|it| (plan.clone(), it.setting.clone())));
+                own = read;
             }
             for new in own {
                 if let Some(other) = all.iter().find(|other| other.arm == arm.name && other.setting == new.setting) {
@@ -51,11 +54,17 @@ pub fn preregister(
             }
         }
     }
+    simulated.iter().for_each(|(plan, setting)| config.take_length_of(plan, setting));
     Ok(all)
 }
 
-/// One for each of `jobs` that asks what the simulation was asked.
-fn of_file(path: &str, arm: &ArmSpec, jobs: &[&Job], metrics: [&[String]; 2]) -> Result<Vec<SimPrediction>, Error> {
+/// One for each of `jobs` that asks what the simulation was asked, and the plan of that.
+fn of_file(
+    path: &str,
+    arm: &ArmSpec,
+    jobs: &[&Job],
+    metrics: [&[String]; 2],
+) -> Result<(Vec<SimPrediction>, Plan), Error> {
     let (sha256, result) = (hash_file(Path::new(path))?.sha256, read_simulation(path)?);
     let nearest = jobs.iter().map(|job| (differences(&result.plan, &job.plan), job)).min_by_key(|(all, _)| all.len());
     let (unlike, job) = nearest.ok_or(Error::usage("this arm is under no load, so there is nothing to predict"))?;
@@ -76,7 +85,8 @@ fn of_file(path: &str, arm: &ArmSpec, jobs: &[&Job], metrics: [&[String]; 2]) ->
         figures: predicted_metrics(&result, metrics),
         warnings: warnings(&result, arm, &job.plan),
     };
-    Ok(jobs.iter().filter(|job| differences(&result.plan, &job.plan).is_empty()).map(prediction).collect())
+    let predictions = jobs.iter().filter(|job| differences(&result.plan, &job.plan).is_empty()).map(prediction);
+    Ok((predictions.collect(), result.plan.clone()))
 }
 
 fn read_simulation(path: &str) -> Result<RunResult, Error> {
@@ -91,9 +101,11 @@ fn read_simulation(path: &str) -> Result<RunResult, Error> {
 }
 
 fn differences(simulated: &Plan, planned: &Plan) -> Vec<String> {
+    let are_automatic = simulated.auto_length.is_some() && planned.auto_length.is_some();
     let draws = |plan: &Plan| {
+        let length = if are_automatic { "automatic".into() } else { plan.length.to_string() };
         let traffic = if plan.varies() { "new for each run" } else { "one trace (--same-trace)" };
-        [("seed", plan.seed.to_string()), ("traffic", traffic.into()), ("length", plan.length.to_string())]
+        [("seed", plan.seed.to_string()), ("traffic", traffic.into()), ("length", length)]
     };
     let pairs = draws(simulated).into_iter().zip(draws(planned)).filter(|(one, other)| one != other);
     let of_draws = pairs.map(|((name, one), (_, other))| format!("{name}: {one}, against {other}"));
@@ -122,7 +134,8 @@ fn predicted_metrics(result: &RunResult, [registered, named]: [&[String]; 2]) ->
 fn warnings(result: &RunResult, arm: &ArmSpec, planned: &Plan) -> Vec<Warning> {
     let of_runs = worst_warnings(result.counted_runs().into_iter().enumerate()).into_iter().map(|(first, _)| first);
     let (own, other) = (result.plan.warmup, planned.warmup);
-    let of_warmup = (own != other && !(own.is_empty() && other.is_empty())).then(|| {
+    let is_given = planned.auto_length.is_none_or(|rule| !rule.sets_warmup);
+    let of_warmup = (is_given && own != other && !(own.is_empty() && other.is_empty())).then(|| {
         let message =
             format!("its warm-up was {own} and the arm's is {other}, so their runs may begin in different states");
         Warning::new(WarningCode::DifferentWorkload, message)
