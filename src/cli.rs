@@ -6,7 +6,7 @@ use tailmark::distributed::serve_as_shard;
 use tailmark::experiment::SUPERVISOR_COMMAND;
 use tailmark_host::process::supervise;
 
-use crate::commands::{corpus, demo, describe, eval, experiment, inspect, measure, results, sim};
+use crate::commands::{corpus, demo, describe, eval, experiment, inspect, measure, results, sim, stored};
 use crate::config::ConfigFlags;
 use crate::exit::{self, CliError};
 use crate::subcommand::{Subcommand, tree};
@@ -61,6 +61,10 @@ pub fn subcommands() -> Vec<Subcommand> {
         "drift" => Subcommand::new(eval::drift).closing(exit::HELP);
         /// Say how many answers a server gets right, and whether a change lost any
         "eval" => Subcommand::new(eval::eval).closing(exit::HELP);
+        /// List the results in a folder, with what each came to and whether it is still running
+        "list" => Subcommand::new(stored::list);
+        /// Print a stored result again, as its command did
+        "show" => Subcommand::new(stored::show);
         /// Bring in the results of vllm bench serve, SGLang, GuideLLM or AIPerf
         "import" => Subcommand::new(results::import);
         /// Write a result's runs or requests as CSV, JSON Lines, Parquet or vLLM's JSON

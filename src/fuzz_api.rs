@@ -16,5 +16,5 @@ pub fn settings(text: &str) -> Result<(), tailmark_util::ParseError> {
 /// An experiment's file, to its schedule.
 pub fn experiment(text: &str) -> Result<String, tailmark::Error> {
     let dry_run = Runner::new(ExperimentSpec::from_toml(text)?).dry_run()?;
-    Ok(view::experiment::dry_run(&dry_run.plan).terminal())
+    Ok(view::experiment::dry_run(&dry_run.plan, view::Document::default()).terminal())
 }

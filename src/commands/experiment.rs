@@ -64,7 +64,7 @@ pub fn run(args: &Args, given: &Settings) -> Outcome {
     let runner = Runner::new(spec(args, given)?).with_events(events);
     if args.dry_run {
         let dry_run = runner.dry_run()?;
-        let text = || progress::experiment_notes(&dry_run) + view::experiment::dry_run(&dry_run.plan);
+        let text = || view::experiment::dry_run(&dry_run.plan, progress::experiment_notes(&dry_run));
         console::answer(args.json, &dry_run.plan, text, &dry_run.warnings);
         return Ok(());
     }

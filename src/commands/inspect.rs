@@ -10,7 +10,7 @@ use crate::signals::Signals;
 
 pub fn capture(spec: &EnvCaptureSpec) -> Outcome {
     let capture = spec.run()?;
-    console::answer(spec.json, &capture, || view::environment::capture(&capture), &[]);
+    console::answer(spec.json, &capture, || view::environment::result(&capture), &[]);
     Ok(())
 }
 

@@ -1,9 +1,9 @@
 //! `run`, `sweep` and `capacity`, and what all commands that measure share.
 
+use serde::Serialize;
 use tailmark::spec::RunSpec;
 use tailmark::{CapacitySpec, Destination, Error, Finished, Forecast, Runner, SweepSpec};
-use tailmark_analysis::result::{Noise, RunResult};
-use tailmark_report::{self as view, Document};
+use tailmark_report::{self as view, ResultView, ViewOptions};
 
 use crate::exit::{self, Outcome};
 use crate::{console, progress};
@@ -30,15 +30,15 @@ pub fn run(spec: &RunSpec) -> Outcome {
         return Ok(());
     }
     let finished = runner.finish()?;
-    let Finished { result, warnings_emitted, noise, .. } = &finished;
-    show(result, &noise.clone().unwrap_or_default(), *warnings_emitted, spec.json, spec.judging.verdict.all_metrics);
+    let options = ViewOptions { all_metrics: spec.judging.verdict.all_metrics, noise: finished.noise.as_ref() };
+    show(&finished.result, options, finished.warnings_emitted, spec.json);
     conclude(finished)
 }
 
 /// The first so many of the result's own warnings have been emitted already.
-pub fn show(result: &RunResult, noise: &Noise, warnings_emitted: usize, as_json: bool, all_metrics: bool) {
-    let warnings = view::run::all_warnings(result, console::already_shown(warnings_emitted));
-    console::result(as_json, result, || view::run::measurement(result, noise, all_metrics), warnings);
+pub fn show(result: &(impl ResultView + Serialize), options: ViewOptions, warnings_emitted: usize, as_json: bool) {
+    let warnings = result.warnings(console::already_shown(warnings_emitted));
+    console::result(as_json, result, || result.text(options), warnings);
 }
 
 pub fn sweep(spec: &SweepSpec) -> Outcome {
@@ -50,12 +50,8 @@ pub fn sweep(spec: &SweepSpec) -> Outcome {
         return Ok(());
     }
     let finished = runner.finish()?;
-    let (sweep, all_metrics) = (&finished.result, spec.outcome.verdict.all_metrics);
-    let text = || {
-        let comparison = sweep.comparison.iter().map(|it| view::sweep::comparison(it, &sweep.series.plan, all_metrics));
-        Document::spaced([view::sweep::result(sweep)].into_iter().chain(comparison))
-    };
-    console::result(as_json, sweep, text, view::sweep::warnings(sweep, finished.warnings_emitted));
+    let options = ViewOptions { all_metrics: spec.outcome.verdict.all_metrics, noise: None };
+    show(&finished.result, options, finished.warnings_emitted, as_json);
     conclude(finished)
 }
 
@@ -72,11 +68,6 @@ pub fn capacity(spec: &CapacitySpec) -> Outcome {
         return Ok(());
     }
     let finished = runner.finish()?;
-    let search = &finished.result;
-    let text = || {
-        let comparison = search.comparison.iter().map(|it| view::comparison::result(it, true));
-        Document::spaced([view::capacity::result(search)].into_iter().chain(comparison))
-    };
-    console::result(as_json, search, text, view::capacity::warnings(search, finished.warnings_emitted));
+    show(&finished.result, ViewOptions::default(), finished.warnings_emitted, as_json);
     conclude(finished)
 }

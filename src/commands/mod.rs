@@ -9,3 +9,4 @@ pub mod inspect;
 pub mod measure;
 pub mod results;
 pub mod sim;
+pub mod stored;

@@ -7,8 +7,7 @@ use tailmark::{
     AnyComparison, AuditSpec, CompareSpec, Comparisons, Error, ExportFormat, ExportSpec, ImportSpec, MergeSpec,
     NoiseSpec, ReportSpec,
 };
-use tailmark_analysis::RunSet;
-use tailmark_report::{self as view, Document};
+use tailmark_report::{self as view, Document, ViewOptions};
 use tailmark_util::file::{shown, write_text};
 
 use super::measure::{conclude, show};
@@ -17,8 +16,9 @@ use crate::exit::{self, CliError, Outcome};
 
 pub fn noise(spec: &NoiseSpec) -> Outcome {
     let found = spec.run()?;
-    let sections = found.each.iter().map(|it| view::noise::result(&it.name, &it.noise));
-    console::answer(spec.json, &found, || Document::spaced(sections), &found.warnings);
+    let all: Vec<_> = found.each.iter().map(|it| (it.name.as_str(), &it.noise)).collect();
+    let keys: Vec<_> = all.iter().flat_map(|(_, noise)| view::noise::main_keys(noise)).collect();
+    console::result(spec.json, &found, || view::noise::report(&all), view::warnings(&found.warnings).focused_on(&keys));
     Ok(())
 }
 
@@ -57,11 +57,7 @@ pub fn audit(spec: &AuditSpec) -> Outcome {
 
 pub fn import(spec: &ImportSpec) -> Outcome {
     let finished = spec.run()?;
-    let result = &finished.result;
-    let text = || view::run::imported(result, &tailmark_analysis::noise(&RunSet::of("", result)));
-    console::answer(spec.json, result, text, &[]);
-    console::note(if spec.json { "" } else { "\n" });
-    console::note(view::warnings(&result.warnings) + view::run::warnings(result));
+    show(&finished.result, ViewOptions::default(), 0, spec.json);
     conclude(finished)
 }
 
@@ -76,8 +72,11 @@ pub fn export(spec: &ExportSpec) -> Outcome {
 }
 
 pub fn report(spec: &ReportSpec) -> Outcome {
-    let report = spec.run()?;
-    for (path, format) in spec.outputs()? {
+    let (report, outputs) = (spec.run()?, spec.outputs()?);
+    if outputs.iter().all(|(path, _)| path.is_some()) {
+        console::out(report.answer().cloned());
+    }
+    for (path, format) in outputs {
         match path {
             Some(path) => {
                 write_text(&path, &report.render(format))?;
@@ -91,9 +90,7 @@ pub fn report(spec: &ReportSpec) -> Outcome {
 
 pub fn merge(spec: &MergeSpec) -> Outcome {
     let finished = spec.run()?;
-    if let Some(noise) = &finished.noise {
-        show(&finished.result, noise, 0, spec.json, false);
-    }
+    show(&finished.result, ViewOptions { noise: finished.noise.as_ref(), ..ViewOptions::default() }, 0, spec.json);
     conclude(finished)
 }
 
@@ -108,7 +105,7 @@ tailmark::spec! {
 
 pub fn recover(args: &RecoverArgs) -> Outcome {
     let recovered = tailmark::recover(&args.result)?;
-    show(&recovered.result, &recovered.noise, 0, args.json, false);
+    show(&recovered.result, ViewOptions { noise: Some(&recovered.noise), ..ViewOptions::default() }, 0, args.json);
     recovered.unsaved.as_ref().map_or(Ok(()), |error| Err(Error::no_measurement(error)))?;
     console::note(match recovered.rebuilt_runs {
         0 => "No run was missing.\n".into(),

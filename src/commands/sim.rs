@@ -8,7 +8,7 @@ use tailmark::{Destination, Finished, SimSweepSpec};
 use tailmark_report::{self as view, text};
 use tailmark_sim::{Profile, Server};
 use tailmark_util::file::shown;
-use tailmark_util::text::{counted, grouped, printable};
+use tailmark_util::text::printable;
 
 use super::measure::{conclude, runner};
 use crate::exit::{CliError, Outcome};
@@ -48,9 +48,7 @@ pub fn fit(spec: &FitSpec) -> Outcome {
     let runner = runner(spec);
     if spec.guards.dry_run {
         let estimate = runner.dry_run()?;
-        let cost = estimate.cost.map(|dollars| format!(", for ${dollars:.2}")).unwrap_or_default();
-        let (requests, tokens) = (counted(estimate.requests, "request"), grouped(estimate.tokens));
-        let text = || text!("Up to {requests} and {tokens} tokens{cost}. Nothing was sent.\n");
+        let text = || view::fit::dry_run(estimate.requests, estimate.tokens, estimate.cost);
         console::answer(spec.json, &estimate, text, &[]);
         return Ok(());
     }

@@ -55,6 +55,7 @@ mod sim_sweeps;
 mod simulator;
 mod spending;
 mod stalls;
+mod stored;
 mod streams;
 mod supervisor;
 mod telemetry;

@@ -16,7 +16,8 @@ pub use model::{Answer, Document, Report, Span, Style, Tone};
 pub use views::eval::drift;
 pub use views::requests::{Drawn, NotDrawn};
 pub use views::run::Runs;
+pub use views::stored::{ResultView, Synopsis, ViewOptions};
 pub use views::{
-    audit, capacity, comparison, corpus, doctor, environment, eval, experiment, fit, live, noise, plan, run, sim_sweep,
-    sweep, warnings,
+    audit, capacity, comparison, corpus, doctor, environment, eval, experiment, fit, listing, live, noise, plan, run,
+    sim_sweep, sweep, warnings,
 };

@@ -55,6 +55,7 @@ mod series;
 mod session;
 mod sim_sweep;
 pub mod spec;
+mod stored;
 mod sweep;
 mod telemetry_sources;
 
@@ -86,6 +87,7 @@ pub use series::OutcomeSpec;
 pub use session::Forecast;
 pub use sim_sweep::SimSweepSpec;
 pub use spec::{Load, RunSpec, TargetSpec, VerdictSpec};
+pub use stored::{ListSpec, ShowSpec, view_of};
 pub use sweep::{Grid, SweepSpec};
 pub use tailmark_analysis::result::capacity::CapacityResult;
 pub use tailmark_analysis::result::sweep::Sweep;

@@ -5,6 +5,8 @@ use tailmark_core::GateOutcome;
 
 use super::span::{Line, Style};
 
+const INCONCLUSIVE: &str = "INCONCLUSIVE";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Tone {
     Bad,
@@ -61,7 +63,7 @@ impl Answer {
     pub fn gated(self, gate: Option<GateOutcome>) -> Self {
         let label = |gate| match gate {
             GateOutcome::Pass => "PASS",
-            GateOutcome::Inconclusive => "INCONCLUSIVE",
+            GateOutcome::Inconclusive => INCONCLUSIVE,
             GateOutcome::Fail => "FAIL",
         };
         match gate {
@@ -79,6 +81,10 @@ impl Answer {
             Status::NoMeasurement => Self { tone: Tone::Bad, label: Some("INVALID"), ..self },
             Status::Interrupted => Self { tone: Tone::Caution, label: Some("INCOMPLETE"), ..self },
         }
+    }
+
+    pub(crate) fn is_inconclusive(&self) -> bool {
+        self.label == Some(INCONCLUSIVE)
     }
 
     /// The headline and then the notes, without the label.

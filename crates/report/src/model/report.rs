@@ -157,7 +157,7 @@ impl Report {
             // Nor with a pass, where another verdict is undecided.
             banners.sort_by_key(|banner| banner.answer.tone != Tone::Caution || banner.answer.label.is_none());
         }
-        banners.sort_by_key(|banner| banner.answer.tone != Tone::Bad);
+        banners.sort_by_key(|banner| (banner.answer.tone != Tone::Bad, !banner.answer.is_inconclusive()));
         banners
     }
 }

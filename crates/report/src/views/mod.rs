@@ -11,7 +11,9 @@ pub mod environment;
 pub mod eval;
 pub mod experiment;
 pub mod fit;
+mod gate;
 mod history;
+pub mod listing;
 pub mod live;
 pub mod noise;
 mod overview;
@@ -19,6 +21,7 @@ pub mod plan;
 pub(crate) mod requests;
 pub mod run;
 pub mod sim_sweep;
+pub(crate) mod stored;
 pub mod sweep;
 
 pub use common::warnings;

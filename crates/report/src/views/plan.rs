@@ -6,7 +6,7 @@ use tailmark_core::{
 
 use super::common::simulated;
 use crate::format::{clause, counted, grouped, join, list, number, percent, printable, when};
-use crate::model::{Document, Table, strong};
+use crate::model::{Answer, Document, Table, Tone, strong};
 
 /// The server, then the load.
 pub(super) fn heading(plan: &Plan, environment: &Environment, is_simulated: bool, load: &str) -> Document {
@@ -92,7 +92,20 @@ pub fn duration(plan: &Plan, estimate: &DryRunEstimate) -> Document {
 
 /// The answer to `run --dry-run`.
 pub fn dry_run(plan: &Plan, estimate: &DryRunEstimate) -> Document {
-    text!("{}\n\n{}", load(plan), totals(plan, estimate))
+    text!("{}\n{}\n{}", dry_run_answer("about", estimate), load(plan), totals(plan, estimate))
+}
+
+/// What is known of the time, the requests and the cost. `bound` is "about" or "up to".
+pub(super) fn dry_run_answer(bound: &str, estimate: &DryRunEstimate) -> Answer {
+    let known = list([
+        estimate.duration_s.map(|seconds| Nanos::from_secs_f64(seconds).to_string()),
+        estimate.requests.map(|count| counted(count, "request")),
+        estimate.cost.map(|cost| format!("${}", number(cost))),
+    ]);
+    let forecast = known.map_or("Time and cost depend on the server's speed".into(), |known| {
+        format!("This would take {bound} {known}")
+    });
+    Answer::new(Tone::Neutral, format!("{forecast}. Nothing was sent."))
 }
 
 /// A dry run's table, which ends with its upper bound.
@@ -106,7 +119,7 @@ pub(super) fn totals_table(rows: &[(&str, String)], bound: Option<UpperBound>) -
 
 pub(super) fn totals(plan: &Plan, estimate: &DryRunEstimate) -> Document {
     let open = |guard: &str| format!("depends on the server's speed; {guard} bounds it");
-    let each = |mean: f64| format!("{mean:.0} a request on average; the total {}", open("--max-total-tokens"));
+    let each = |mean: f64| format!("{mean:.0} a request on average; --max-total-tokens bounds the total");
     let output_tokens = estimate.output_tokens.or((!plan.target.api.generates()).then_some(0));
     let cost = match (estimate.cost, estimate.requests) {
         (Some(cost), _) => format!("${}", number(cost)),
@@ -120,11 +133,11 @@ pub(super) fn totals(plan: &Plan, estimate: &DryRunEstimate) -> Document {
         ("time", estimate.duration_s.map_or(open("--max-time"), |seconds| Nanos::from_secs_f64(seconds).to_string())),
         ("cost", cost),
     ];
-    let drain = "Load goes on after each window until its last replies end, for less than the run's own length.\n";
+    let drain = "Each run also waits for its last replies, for at most its own length.\n";
     text!(
-        "{}\n{}{}Nothing was sent.\n",
+        "{}{}{}",
         totals_table(&rows, estimate.upper_bound(plan.images.is_some())),
         when(matches!(plan.length, RunLength::Time(_)), drain),
-        when(plan.images.is_some(), "The images' tokens come on top of this, since only the server can count them.\n")
+        when(plan.images.is_some(), "Image tokens are not included, since only the server can count them.\n")
     )
 }

@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use serde_json::from_str;
 use tailmark_analysis::Outcome;
 use tailmark_analysis::result::capacity::CapacityResult;
@@ -34,7 +34,8 @@ pub enum ResultError {
 }
 
 /// The content of a `NAME.json`, whichever command wrote it.
-#[derive(Clone)]
+#[derive(Clone, Serialize)]
+#[serde(untagged)]
 pub enum AnyResult {
     /// Of `run`, `import` and `merge`.
     Run(Box<RunResult>),

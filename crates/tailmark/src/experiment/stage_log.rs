@@ -6,14 +6,13 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anstream::adapter::strip_str;
-use tailmark_analysis::result::eval::EvalCommon;
-use tailmark_report::{self as view, Document, text};
+use tailmark_report::{self as view, Document, ViewOptions, text};
 use tailmark_store::AnyResult;
 use tailmark_util::redact;
 
 use super::secrets::Secrets;
 use crate::event::Event;
-use crate::run::add_noise;
+use crate::stored::{noise_of, view_of};
 
 const PROGRESS_PERIOD: Duration = Duration::from_secs(10);
 
@@ -51,7 +50,7 @@ impl StageLog {
     /// Adds the tables and warnings of whatever was saved, and then the exit code with its reason.
     pub fn close(&self, ended: Option<&(u8, String)>, all_metrics: bool) {
         if let Ok(result) = AnyResult::read(&self.result) {
-            self.append(text!("\n{}\n", view_of(result, &self.result, all_metrics)));
+            self.append(text!("\n{}\n", printed(&result, &self.result, all_metrics)));
         }
         self.append(ended.map_or("It did not run to its end.\n".into(), |(code, why)| {
             format!("Exit code {code}: {}\n", if why.is_empty() { "passed" } else { why })
@@ -68,28 +67,7 @@ impl StageLog {
 }
 
 /// The result, its comparison with a baseline, and the warnings of both.
-fn view_of(result: AnyResult, path: &Path, all_metrics: bool) -> Document {
-    let of_answers = |own: Document, common: &EvalCommon| {
-        let comparison = common.comparison.as_ref();
-        let warnings: Vec<_> =
-            common.warnings.iter().chain(comparison.iter().flat_map(|it| &it.warnings)).cloned().collect();
-        [own, comparison.map(view::eval::comparison).into(), view::warnings(&warnings)]
-    };
-    Document::spaced(match result {
-        AnyResult::Run(run) => {
-            let (_, noise) = add_noise(&mut run.clone(), Some(path));
-            [view::run::measurement(&run, &noise, all_metrics), <_>::default(), view::run::all_warnings(&run, 0)]
-        }
-        AnyResult::Sweep(sweep) => {
-            let comparison =
-                sweep.comparison.as_ref().map(|it| view::sweep::comparison(it, &sweep.series.plan, all_metrics));
-            [view::sweep::result(&sweep), comparison.into(), view::sweep::warnings(&sweep, 0)]
-        }
-        AnyResult::Capacity(search) => {
-            [view::capacity::result(&search), <_>::default(), view::capacity::warnings(&search, 0)]
-        }
-        AnyResult::Eval(eval) => of_answers(view::eval::result(&eval), &eval.common),
-        AnyResult::Drift(drift) => of_answers(view::drift::result(&drift), &drift.common),
-        AnyResult::Experiment(_) | AnyResult::SimSweep(_) => <_>::default(),
-    })
+fn printed(result: &AnyResult, path: &Path, all_metrics: bool) -> Document {
+    let (view, noise) = (view_of(result), noise_of(result, path));
+    Document::spaced([view.text(ViewOptions { all_metrics, noise: noise.as_ref() }), view.warnings(0)])
 }

@@ -33,6 +33,11 @@ pub struct Report {
 }
 
 impl Report {
+    /// The one that its page opens with.
+    pub fn answer(&self) -> Option<&tailmark_report::Answer> {
+        self.page.answer()
+    }
+
     /// The whole text of its file.
     pub fn render(&self, format: ReportFormat) -> String {
         match format {

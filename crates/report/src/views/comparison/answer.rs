@@ -156,7 +156,7 @@ fn finding(it: &Comparison) -> Answer {
     }
 }
 
-fn changed(changes: &[ConfigChange]) -> Option<String> {
+pub fn changed(changes: &[ConfigChange]) -> Option<String> {
     (!changes.is_empty()).then(|| format!("Changed: {}.", named(changes.iter().map(|it| setting_change(it, 40)))))
 }
 

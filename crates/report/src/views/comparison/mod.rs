@@ -6,11 +6,11 @@ mod several;
 mod tables;
 
 pub use answer::answer;
-pub(super) use answer::{named, setting_change, unmarked_answer};
+pub(super) use answer::{changed, named, setting_change, unmarked_answer};
 pub(super) use several::overview;
 pub use several::{answer_of_several, several};
 pub use tables::main_keys;
-pub(super) use tables::{brief_table, changes, details, gate, heading, metrics, verdict};
+pub(super) use tables::{brief_table, changes, details, gate, heading, metrics, names, verdict};
 use tables::{request_classes, shown_keys};
 use tailmark_analysis::result::Comparison;
 

@@ -33,7 +33,7 @@ pub fn heading(it: &Comparison) -> Document {
     names(it) + changes(&it.changes, it.settings_visible)
 }
 
-fn names(it: &Comparison) -> Document {
+pub fn names(it: &Comparison) -> Document {
     let pairing = match it.pairs {
         Some(rounds) => format!(", paired in {rounds} rounds"),
         None => clause(", paired on ", it.paired_traces.map(|traces| counted(traces, "sample")), " of traffic"),

@@ -7,12 +7,42 @@ use std::collections::BTreeMap;
 use tailmark_core::{EnvCapture, Machine};
 
 use crate::format::{clause, counted, grouped, list, printable};
-use crate::model::{Document, Table};
+use crate::model::{Answer, Document, Table, Tone};
 
 type Fact = (&'static str, Option<String>);
 
-/// What `env capture` found.
-pub fn capture(EnvCapture { url, environment, corpus, .. }: &EnvCapture) -> Document {
+/// What `env capture` found: the server in a sentence, and the facts that most often explain a result.
+pub fn result(it @ EnvCapture { url, environment, .. }: &EnvCapture) -> Document {
+    let (server, deployment) = (&environment.server, &environment.deployment);
+    let answer = match url {
+        Some(url) => {
+            let engine = format!("{}{}", server.engine, clause(" ", server.version.as_ref(), ""));
+            let model = clause(" serves ", deployment.model.as_ref(), "");
+            let gpus = clause(" on ", deployment.machine.as_ref().and_then(Machine::gpu_summary), "");
+            let answer = Answer::new(Tone::Neutral, printable(&format!("{engine} at {url}{model}{gpus}."), 400));
+            answer
+                .note(format!("It shows {}; --json lists them.", counted(server.settings.len(), "setting")))
+                .note(deployment.machine.is_none().then(|| "Its machine is unknown; --on 'ssh HOST' asks it.".into()))
+        }
+        None => Answer::new(Tone::Neutral, "Only this machine was captured; --url adds a server."),
+    };
+    let of_server = [
+        ("revision", deployment.revision.clone()),
+        ("context", server.context_tokens.map(|tokens| format!("{} tokens", grouped(tokens)))),
+        ("image", deployment.image.as_ref().map(|it| it.name.clone())),
+        ("command", deployment.command.clone()),
+    ];
+    let of = |owner: &str, facts: Vec<Fact>| {
+        let row = |(label, value): Fact| (format!("{owner} {label}"), value.map(|it| printable(&it, 80)));
+        Vec::from_iter(facts.into_iter().map(row))
+    };
+    let its_machine = deployment.machine.as_ref().map(machine).unwrap_or_default();
+    let rows = [of("server", of_server.into()), of("server", its_machine), of("client", machine(&environment.client))];
+    stack![answer, Document::from(Table::pairs(rows.concat())).abridging([capture(it)])]
+}
+
+/// Every fact, under its owner.
+fn capture(EnvCapture { url, environment, corpus, .. }: &EnvCapture) -> Document {
     let (server, deployment) = (&environment.server, &environment.deployment);
     let corpus = corpus.as_ref().map(|file| format!("{}, sha256 {}", file.path, file.sha256));
     let general =

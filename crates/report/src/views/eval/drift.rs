@@ -4,13 +4,12 @@ use tailmark_analysis::result::eval::{
     Divergence, Drift, DriftComparison, DriftPass, DriftSetup, LogprobGap, ResponsePart,
 };
 
-use super::{background, flags};
 use crate::charts::rows::factor;
 use crate::format::{clause, counted, grouped, or_dash, percent, printable, when};
 use crate::model::{Document, MAX_ROWS, Span, Table, bad, caution, dim, good, strong};
 use crate::views::common::more;
 
-const MAX_DIFFS: usize = 6;
+pub(super) const MAX_DIFFS: usize = 6;
 
 /// A line that says how often each prompt is sent.
 pub fn prompts(setup: &DriftSetup, prompts: usize, passes: &[DriftPass]) -> Document {
@@ -44,25 +43,13 @@ pub(in crate::views) fn contrasts(contrasts: &[DriftComparison]) -> Table {
     Table::new([0, heading.len()]).heading(heading).rows(rows)
 }
 
-pub(super) fn finding(drift: &Drift) -> Document {
-    let compared = drift.items.iter().filter(|item| item.replies.iter().flatten().nth(1).is_some()).count();
-    let compared = counted(compared, "prompt");
-    match drift.differing {
-        None => text!("No prompt has two replies, so this can only be set against another result"),
-        Some(0) => text!("{}: {compared} got the same reply every time", good("No drift")),
-        Some(count) => text!("{} got different replies", strong(format!("{count} of {compared}"))),
-    }
+/// The prompts that have at least two replies.
+pub(super) fn compared_prompts(drift: &Drift) -> usize {
+    drift.items.iter().filter(|item| item.replies.iter().flatten().nth(1).is_some()).count()
 }
 
 pub(super) fn divergences(drift: &Drift) -> Vec<&Divergence> {
     drift.items.iter().filter_map(|item| item.divergence.as_ref()).collect()
-}
-
-/// How often replies differ, and the first few places where they do.
-pub fn result(drift: &Drift) -> Document {
-    let heading = prompts(&drift.setup, drift.prompts, &drift.passes) + background(&drift.common);
-    let evidence = stack![contrasts(&drift.contrasts), diff_lines(&divergences(drift))];
-    text!("{}{}\n{}{}\n", heading, evidence, flags(&drift.common), finding(drift))
 }
 
 /// With its line breaks and its spaces at either end visible.
@@ -79,28 +66,29 @@ fn place(it: &Divergence) -> String {
     let leads = it.is_near_tie().map(|is_near| {
         format!("; each led by {} and {} nats{}", gap(it.gaps[0]), gap(it.gaps[1]), when(is_near, ", a near tie"))
     });
-    format!("{}: the {part} parts after {at}{token}{}", factor(it.between), leads.unwrap_or_default())
+    format!("{}: the {part} diverges after {at}{token}{}", factor(it.between), leads.unwrap_or_default())
+}
+
+/// How many of the divergences began at a near tie. `None` without log-probabilities.
+pub(super) fn near_ties(all: &[&Divergence]) -> Option<String> {
+    let ties = || all.iter().filter_map(|it| it.is_near_tie());
+    let (near, known) = (ties().filter(|is_near| *is_near).count(), ties().count());
+    (known > 0).then(|| format!("{near} of {known} diverged at a near tie, where either token was over 90% as likely"))
 }
 
 fn ties(all: &[&Divergence]) -> Span {
-    let ties = || all.iter().filter_map(|it| it.is_near_tie());
-    dim(match (ties().filter(|is_near| *is_near).count(), ties().count()) {
-        (_, 0) => "no log-probabilities show how near a tie these were\n".into(),
-        (near, known) => {
-            format!("{near} of {known} parted at a near tie, with the other token over 90% as likely in both replies\n")
-        }
-    })
+    dim(near_ties(all).unwrap_or("without log-probabilities, near ties can't be recognised".into()) + "\n")
 }
 
 /// For the terminal, which is too narrow for [`diff_table`].
-pub(super) fn diff_lines(all: &[&Divergence]) -> Document {
-    let diffs = all.iter().take(MAX_DIFFS).map(|it| {
+pub(super) fn diff_lines(all: &[&Divergence], max: usize) -> Document {
+    let diffs = all.iter().take(max).map(|it| {
         let shared = (!it.shared.is_empty()).then(|| dim(format!("  {}\n", excerpt(&it.shared))));
         let diff =
             stack![shared, bad(format!("- {}\n", excerpt(&it.first))), good(format!("+ {}", excerpt(&it.second)))];
         text!("{}, {}\n{}", strong(printable(&it.id, 40)), place(it), diff.indented().indented())
     });
-    Document::from(diffs).under("\n").above(stack![more(all.len(), MAX_DIFFS), ties(all)])
+    Document::from(diffs).under("\n").above(stack![more(all.len(), max), ties(all)])
 }
 
 pub(super) fn diff_table(all: &[&Divergence]) -> Document {
@@ -109,6 +97,6 @@ pub(super) fn diff_table(all: &[&Divergence]) -> Document {
         let ends = [bad(format!("− {}", excerpt(&it.first))), good(format!("+ {}", excerpt(&it.second)))];
         cells![printable(&it.id, 40), place(it), shared, ends]
     });
-    let table = Table::new(0..5).heading(["prompt", "where they part", "both say", "then one", "and the other"]);
+    let table = Table::new(0..5).heading(["prompt", "where they diverge", "both say", "then one", "and the other"]);
     Document::from(table.rows(rows)).above(stack![more(all.len(), MAX_ROWS), ties(all)])
 }

@@ -1,21 +1,25 @@
 //! An eval's score, and what evals and drift checks share: their heading, progress and dry run.
 
+mod answer;
 mod comparison;
 pub mod drift;
 mod page;
 
+pub use answer::{answer, comparison_answer, drift_answer};
 pub use comparison::comparison;
 use tailmark_analysis::result::eval::{
-    Accuracy, Eval, EvalCommon, EvalPower, EvalSetup, ExtractionRule, GradeCounts, HarnessScores, TaskKind, points,
+    Accuracy, Drift, Eval, EvalCommon, EvalPower, EvalSetup, ExtractionRule, GradeCounts, HarnessScores, TaskKind,
+    points,
 };
 use tailmark_core::{DryRunEstimate, Nanos};
 
-use super::common::{more, simulated};
+use super::common::more;
 use super::plan;
-use crate::format::{clause, counted, grouped, list, number, or_dash, percent, printable, range, score};
-use crate::model::{Document, Table, bad, caution, dim, strong};
+use crate::format::{clause, counted, grouped, list, number, or_dash, percent, printable, range};
+use crate::model::{Answer, Document, Table, caution, dim};
 
 const MAX_GROUPS: usize = 30;
+const MAX_MAIN_GROUPS: usize = 10;
 
 /// A line that names the server.
 pub fn server(it: &EvalCommon) -> Document {
@@ -56,8 +60,8 @@ pub fn progress(done: u64, planned: u64, failed: u64, left: Option<Nanos>) -> Do
     text!("{} of {} answered, {errors}{left}", grouped(done - failed), grouped(planned))
 }
 
-/// The answer to `--dry-run`.
-pub fn dry_run(estimate: &DryRunEstimate) -> Document {
+/// The answer to `--dry-run`. `heading` says what would be asked.
+pub fn dry_run(heading: Document, estimate: &DryRunEstimate) -> Document {
     let count = |count: Option<u64>| or_dash(count.map(grouped));
     let cost = estimate.cost.map(|cost| format!("up to about ${}", number(cost)));
     let rows = [
@@ -67,12 +71,12 @@ pub fn dry_run(estimate: &DryRunEstimate) -> Document {
         ("time", "depends on the server's speed; --max-time bounds it".into()),
         ("cost", cost.unwrap_or("give --input-price and --output-price".into())),
     ];
-    text!("{}\nNothing was sent.\n", plan::totals_table(&rows, estimate.upper_bound(false)))
-}
-
-/// The words in capitals before a result's main number.
-fn flags(it: &EvalCommon) -> Document {
-    stack![simulated(it.simulated), (!it.valid).then(|| bad("INVALID ")), it.partial.then(|| caution("PARTIAL "))]
+    stack![
+        plan::dry_run_answer("up to", estimate),
+        "\n",
+        heading,
+        plan::totals_table(&rows, estimate.upper_bound(false))
+    ]
 }
 
 fn background(common: &EvalCommon) -> Option<String> {
@@ -81,28 +85,62 @@ fn background(common: &EvalCommon) -> Option<String> {
     Some(format!("Background load: {}; {requests} ended, with {errors}\n", printable(&it.load, 200)))
 }
 
-/// The scores by seed and by group, and the overall score.
+/// The answer, and the scores by group or by seed.
 pub fn result(eval: &Eval) -> Document {
-    let heading = task(&eval.setup, eval.items.len()) + background(&eval.common);
-    text!("{}{}\n{}{} {}\n", heading, scores(eval), flags(&eval.common), strong("Score"), score(eval.accuracy))
+    let heading = || task(&eval.setup, eval.items.len()) + background(&eval.common);
+    let table = if eval.groups.len() > 1 { groups(eval, MAX_MAIN_GROUPS) } else { seeds(eval, false).into() };
+    with_comparison(answer(eval), &eval.common, heading() + table, heading() + scores(eval))
+}
+
+/// The answer, and how often replies differ.
+pub fn drift_result(it: &Drift) -> Document {
+    let table =
+        || drift::prompts(&it.setup, it.prompts, &it.passes) + background(&it.common) + drift::contrasts(&it.contrasts);
+    with_comparison(
+        drift_answer(it),
+        &it.common,
+        table(),
+        table() + drift::diff_lines(&drift::divergences(it), drift::MAX_DIFFS),
+    )
+}
+
+/// A comparison's table takes the place of the result's own.
+fn with_comparison(answer: Answer, common: &EvalCommon, brief: Document, full: Document) -> Document {
+    let compared = common.comparison.as_ref();
+    let brief = compared.map_or_else(|| server(common) + brief, comparison::brief);
+    stack![answer, brief.abridging(parts![server(common) + full, compared.map(comparison::details)])]
+}
+
+/// Those of the result from the `first` on, and of its comparison.
+pub fn warnings(common: &EvalCommon, first: usize) -> Document {
+    super::warnings(common.warnings.iter().skip(first).chain(common.comparison.iter().flat_map(|it| &it.warnings)))
 }
 
 fn score_cells(accuracy: Accuracy) -> [String; 2] {
     [accuracy.score.map(percent), range(accuracy.low, accuracy.high, percent)].map(or_dash)
 }
 
-fn scores(eval: &Eval) -> Document {
-    let has_harness = eval.harness.strict.is_some();
+fn seeds(eval: &Eval, has_harness: bool) -> Table {
     let row = |name: String, accuracy, harness: HarnessScores, it: GradeCounts| {
         let harness = has_harness.then(|| [harness.strict, harness.flexible].map(|it| or_dash(it.map(percent))));
         let grades = [it.correct, it.wrong, it.cut_off, it.unparsable, it.failed].map(grouped);
         cells![name, score_cells(accuracy), harness, grades]
     };
     let grades = ["right", "wrong", "cut off", "unparsable", "failed"];
-    let seeds = Table::new([0])
-        .heading(cells!["seed", "score", "95% interval", has_harness.then_some(["strict", "flexible"]), grades])
+    Table::new([0])
+        .heading(cells!["seed", "score", "95% CI", has_harness.then_some(["strict", "flexible"]), grades])
         .rows(eval.seeds.iter().map(|it| row(it.seed.to_string(), it.accuracy, it.harness, it.counts)))
-        .rows((eval.seeds.len() > 1).then(|| row("all".into(), eval.accuracy, eval.harness, eval.counts)));
+        .rows((eval.seeds.len() > 1).then(|| row("all".into(), eval.accuracy, eval.harness, eval.counts)))
+}
+
+fn groups(eval: &Eval, max: usize) -> Document {
+    let rows = eval.groups.iter().take(max);
+    let rows = rows.map(|it| cells![printable(&it.group, 40), grouped(it.items), score_cells(it.accuracy)]);
+    stack![Table::new([0]).heading(["group", "items", "score", "95% CI"]).rows(rows), more(eval.groups.len(), max)]
+}
+
+fn scores(eval: &Eval) -> Document {
+    let has_harness = eval.harness.strict.is_some();
     let rules = eval.rules.iter().map(|(rule, count)| {
         let place = match rule {
             ExtractionRule::Hashes => "after ####",
@@ -113,15 +151,12 @@ fn scores(eval: &Eval) -> Document {
         };
         Some(format!("{} {place}", grouped(*count)))
     });
-    let groups = eval.groups.iter().take(MAX_GROUPS);
-    let groups = groups.map(|it| cells![printable(&it.group, 40), grouped(it.items), score_cells(it.accuracy)]);
-    let groups = Table::new([0]).heading(["group", "items", "score", "95% interval"]).rows(groups);
     let prompt_tokens = eval.mean_prompt_tokens.map(|tokens| grouped(tokens.round() as u64));
     stack![
-        seeds,
+        seeds(eval, has_harness),
         dim(clause("answers found: ", list(rules), "\n")),
         has_harness.then(|| dim("strict and flexible are by lm-evaluation-harness's rules\n")),
         dim(clause("prompts had ", prompt_tokens, " tokens on average\n")),
-        (eval.groups.len() > 1).then(|| stack!["\n", groups, more(eval.groups.len(), MAX_GROUPS)])
+        (eval.groups.len() > 1).then(|| stack!["\n", groups(eval, MAX_GROUPS)])
     ]
 }

@@ -4,7 +4,8 @@ use tailmark_analysis::result::eval::{Accuracy, Drift, Eval, EvalCommon, EvalCom
 use tailmark_analysis::result::{OverallVerdict, Verdict};
 use tailmark_core::eval::Replies;
 
-use super::comparison::{flips, heading, labels, new_replies, table};
+use super::answer::new_replies;
+use super::comparison::{flips, heading, labels, table};
 use super::drift::{self, diff_table};
 use super::{background, scores, server, task};
 use crate::charts::forest::{Delta, DeltaUnit, forest};
@@ -55,14 +56,14 @@ impl Report {
             Some(0) => (Tone::Good, format!("No drift was seen in {}", counted(it.prompts, "prompt"))),
             Some(count) => (Tone::Caution, format!("The replies to {} drift", counted(count, "prompt"))),
         };
-        let findings = text!("{}{}.\n", drift::prompts(&it.setup, it.prompts, &it.passes), drift::finding(it));
+        let findings = drift::prompts(&it.setup, it.prompts, &it.passes);
         self.conclude_eval(source, &it.common, verdict, findings);
         let tile =
             it.differing.map(|count| Tile::new("Prompts whose replies differ", format!("{count} of {}", it.prompts)));
         let overview = overview("Repeatability", &it.common, printable(&it.setup.prompt_set, 80));
         self.present(overview.tiles(tile).chart([rows::contrasts(it)]));
         self.show(source.title("Drift"), parts![drift::contrasts(&it.contrasts)]);
-        self.show(source.title("Where replies part"), [drift::diff_table(&drift::divergences(it))]);
+        self.show(source.title("Where replies diverge"), [drift::diff_table(&drift::divergences(it))]);
         self.show_errors_and_source(source, &it.common, replies);
     }
 

@@ -4,10 +4,12 @@ use tailmark_analysis::result::Run;
 use tailmark_analysis::result::experiment::{BootOutcome, ExperimentPlan, ServerStart, StageOutcome, StageResult};
 use tailmark_core::Nanos;
 
-use crate::format::{clause, counted, grouped, join, list, number, printable, when};
-use crate::model::{Document, Table, bad, caution, dim, good, strong};
+use crate::format::{clause, counted, grouped, join, list, number, printable};
+use crate::model::{Answer, Document, Table, Tone, bad, caution, dim, good, strong};
 use crate::views::plan::totals_table;
 use crate::views::run::in_brief;
+
+const MAX_MAIN_ROUNDS: usize = 12;
 
 fn time(plan: &ExperimentPlan) -> String {
     let (starts, time) = (counted(plan.boots, "server start"), Nanos::from_secs_f64(plan.least_duration_s));
@@ -28,8 +30,8 @@ pub fn duration(plan: &ExperimentPlan) -> Document {
     text!("The experiment has {}, and takes {}.\n", counted(plan.schedule.len(), "run"), time(plan))
 }
 
-/// The answer to `--dry-run`.
-pub fn dry_run(plan: &ExperimentPlan) -> Document {
+/// The answer to `--dry-run`. `notes` stand above its totals.
+pub fn dry_run(plan: &ExperimentPlan, notes: Document) -> Document {
     let has_stages = plan.schedule.iter().any(|job| job.setting.stage.is_some());
     let has_loads = plan.schedule.iter().any(|job| job.setting.load.is_some());
     let row = |stage: &str, round: &str, load: &str, arms: &str| {
@@ -51,9 +53,15 @@ pub fn dry_run(plan: &ExperimentPlan) -> Document {
         ("time", time(plan)),
         ("cost", cost),
     ];
-    let starts = "Server starts are in neither time nor cost; boot_time = \"3m\" adds them. ";
-    let starts = when(plan.boots > 0 && plan.boot_time.is_zero(), starts);
-    text!("{}\n{}\n{starts}Nothing was started.\n", schedule, totals_table(&totals, plan.upper_bound))
+    let starts = "Time and cost leave out the server starts; boot_time = \"3m\" adds them.";
+    let headline = format!("{} would take {}. Nothing was started.", counted(plan.schedule.len(), "run"), time(plan));
+    let answer =
+        Answer::new(Tone::Neutral, headline).note((plan.boots > 0 && plan.boot_time.is_zero()).then(|| starts.into()));
+    let schedule = match schedule.body.len() {
+        ..=MAX_MAIN_ROUNDS => text!("\n{}", schedule),
+        _ => Document::from(dim("--verbose shows the schedule.\n")).abridging(parts![schedule]),
+    };
+    stack![answer, "\n", notes, totals_table(&totals, plan.upper_bound), schedule]
 }
 
 /// A line for a host that does not meet the requirements.

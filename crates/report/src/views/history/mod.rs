@@ -6,12 +6,12 @@ use std::ops::RangeInclusive;
 
 use tailmark_analysis::result::{ConfigChange, Verdict};
 use tailmark_analysis::{ChangeEstimate, ChangePoint, DatedPoint, HistorySeries, MetricHistory, Trend};
-use tailmark_core::{GateCheck, GateOutcome, metric};
+use tailmark_core::metric;
 
 use super::comparison::{setting_change, verdict};
 use crate::charts::history::{date, delta, interval, rate};
 use crate::format::{NONE, clause, counted, printable, when, with_unit};
-use crate::model::{Answer, Cell, Document, Footnote, Table, Tone, dim, strong};
+use crate::model::{Cell, Document, Footnote, Table, Tone, dim, strong};
 
 const MAX_NAMED: usize = 6;
 
@@ -101,21 +101,6 @@ fn event_lines(series: &HistorySeries, lead: &Finding, members: &[&Finding]) -> 
         some => format!("From {first} to {last}: {some}."),
     };
     text!("{}: {}.{doubt}\n  {cause}\n", strong(title), listed(members.iter().map(size), "; "))
-}
-
-/// The verdict of its gate, with a note for each limit, the worst first. `None` without a gate.
-fn gate_answer(series: &HistorySeries) -> Option<Answer> {
-    let (gate, mut checks) = (GateCheck::worst(&series.gate_checks)?, Vec::from_iter(&series.gate_checks));
-    checks.sort_by_key(|check| std::cmp::Reverse(check.outcome));
-    let deciding = metric::listed(checks.iter().filter(|check| check.outcome == gate).map(|check| &check.metric));
-    let results = counted(series.results.len(), "result");
-    let headline = match gate {
-        GateOutcome::Pass => format!("The gate passes over {results}."),
-        GateOutcome::Inconclusive => format!("The gate on {deciding} is inconclusive over {results}."),
-        GateOutcome::Fail => format!("The gate on {deciding} fails over {results}."),
-    };
-    let notes = checks.iter().map(|check| format!("{}, {}.", metric::label(&check.metric), check.reason));
-    Some(notes.fold(Answer::new(Tone::Neutral, headline).gated(Some(gate)), Answer::note))
 }
 
 /// With the tone that it has unless the series fails.

@@ -2,14 +2,16 @@
 
 use tailmark_analysis::result::Verdict;
 use tailmark_analysis::{CheckKind, History, HistorySeries, MetricHistory};
-use tailmark_core::GateOutcome;
+use tailmark_core::{GateCheck, GateOutcome};
 
-use super::{event_lines, events, findings, findings_table, gate_answer, headline, levels, listed, results_table};
+use super::{event_lines, events, findings, findings_table, headline, levels, listed, results_table};
 use crate::charts::history::{Detail, date, delta, interval, over_time};
 use crate::format::{clause, counted, printable, rounded, when};
 use crate::model::plot::Size;
-use crate::model::{Document, Overview, Report, Tile, Tone, dim};
+use crate::model::{Answer, Banner, Document, Overview, Report, Tile, Tone, dim};
 use crate::views::common::{prefixed, warnings};
+use crate::views::comparison::gate;
+use crate::views::gate::gated;
 use crate::views::overview::{metric_name, model};
 use crate::views::plan;
 
@@ -108,14 +110,13 @@ impl Report {
             .then(|| format!("Unlike the first history in {}\n", printable(&series.differences.join("; "), 400)));
         let (tone, headline) = headline(series, &shown, !events.is_empty());
         let tone = if GateOutcome::from(outcome.status) == GateOutcome::Fail { Tone::Bad } else { tone };
-        if let Some(gate) = gate_answer(series) {
-            let notes = gate.notes.iter().map(|note| format!("{note}\n"));
-            self.announce(gate.tone, format!("{start}{}", gate.headline.trim_end_matches('.')), notes);
-        }
         for check in outcome.checks.iter().filter(|check| matches!(check.kind, CheckKind::Gate(_))) {
             self.check(name.unwrap_or("History"), &check.kind.to_string(), check.outcome, &check.reason);
         }
-        self.announce(tone, format!("{start}{headline}"), stack![latest_events, earlier, subject, unlike]);
+        let checks = &series.gate_checks;
+        let answer = gated(Answer::new(tone, format!("{start}{headline}.")), name.unwrap_or("The history"), checks);
+        let body = stack![gate(GateCheck::worst(checks), checks), latest_events, earlier, subject, unlike];
+        self.banners.push(Banner { answer, overview: Overview::default(), body });
         self.simulated |= setup.simulated;
         self.warn(None, series.warnings.iter().map(|it| warnings([&prefixed(&start, it)])));
         self.add_checks(name.unwrap_or("History"), &outcome, |kind| {

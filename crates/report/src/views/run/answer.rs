@@ -27,6 +27,10 @@ pub fn answer(result: &RunResult) -> Answer {
             let answer = Answer::new(Tone::Neutral, speed).note(bottleneck(&runs));
             of_slo.into_iter().fold(answer.note(is_undecided.then(|| capacity.into())), Answer::under)
         }
+        (None, None) if result.is_running => Answer::new(Tone::Neutral, "No valid run has ended yet."),
+        (None, None) if result.is_unfinished() => {
+            Answer::new(Tone::Neutral, "No valid run had ended; `tailmark recover` rebuilds the last from its records.")
+        }
         (None, None) => Answer::new(Tone::Bad, "Nothing valid was measured.").note(why_invalid(result)),
     };
     let answer = match outcome.fault() {
@@ -70,7 +74,7 @@ fn speed(result: &RunResult) -> Option<String> {
 }
 
 /// The first cause that most runs had.
-fn bottleneck(runs: &[&Run]) -> Option<String> {
+pub fn bottleneck(runs: &[&Run]) -> Option<String> {
     let all = || runs.iter().flat_map(|run| &run.diagnosis);
     let is_common = |cause| 2 * all().filter(|it| it.cause == cause).count() > runs.len();
     let finding = all().filter(|it| is_common(it.cause)).min_by_key(|it| it.cause)?;

@@ -6,10 +6,10 @@ use tailmark_core::metric::Latency::{E2e, Tpot, Ttft};
 use tailmark_core::metric::{self, Stat};
 
 use crate::format::{clause, counted, headings, or_dash, printable, value};
-use crate::model::{Document, Table, bad, caution, strong};
+use crate::model::{Answer, Document, Table, Tone, bad, caution, strong};
 use crate::views::common::simulated;
 
-/// Where each run came from, and then its metrics: as for any result, if the runs are repeats.
+/// The runs' metrics, as for any result if they are repeats, and where each run came from.
 pub fn imported(result: &RunResult, noise: &Noise) -> Document {
     let rows = (1..).zip(result.runs.iter().flat_map(|run| &run.origin)).map(|(number, origin): (usize, _)| {
         let name = origin.name();
@@ -23,7 +23,13 @@ pub fn imported(result: &RunResult, noise: &Noise) -> Document {
     });
     let sources = Table::new(0..5).heading(["run", "file", "tool", "metrics", "load"]).rows(rows);
     let is_mixed = result.summary.is_empty() && !result.counted_runs().is_empty();
-    stack![sources, "\n", if is_mixed { runs(result) } else { super::result(result, noise) }]
+    if !is_mixed {
+        return super::result(result, noise) + Document::detail(parts![sources]);
+    }
+    let headline =
+        format!("The {} are of different settings, so they have no mean.", counted(result.runs.len(), "run"));
+    let answer = Answer::new(Tone::Neutral, headline).note("Other commands take one of them as FILE:N.".to_string());
+    stack![answer, "\n", runs(result), Document::detail(parts![sources])]
 }
 
 /// The server and the load, by as much as the file says of them.

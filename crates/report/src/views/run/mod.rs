@@ -8,7 +8,7 @@ mod tables;
 pub(super) mod telemetry;
 
 pub use answer::answer;
-pub(super) use answer::{main_keys, missed_limits};
+pub(super) use answer::{bottleneck, main_keys, missed_limits};
 pub use imported::imported;
 pub use page::Runs;
 pub(super) use tables::slo;

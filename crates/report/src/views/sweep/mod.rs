@@ -1,15 +1,17 @@
 //! A sweep over loads: its plan, its points, its knee and its diagnosis.
 
+mod answer;
 mod comparison;
 mod page;
 
 use std::collections::BTreeMap;
 
-pub use comparison::comparison;
+pub use answer::answer;
+pub use comparison::{comparison, comparison_answer};
 use tailmark_analysis::result::LoadAxis;
-use tailmark_analysis::result::sweep::{Point, Saturation, Sweep, SweepKey, TokenLengths};
+use tailmark_analysis::result::sweep::{Curve, Point, Saturation, Sweep, SweepKey, TokenLengths};
 use tailmark_core::metric::Latency::{E2e, Tpot, Ttft, WorstGap};
-use tailmark_core::metric::Stat;
+use tailmark_core::metric::{LatencyMetric, Stat};
 use tailmark_core::{DryRunEstimate, LoadModel, Nanos, Plan, RunLength, metric};
 
 use super::common::{by_place, outcome_word, stopped, too_many_errors};
@@ -17,9 +19,13 @@ use super::plan;
 use super::requests::total;
 use crate::charts::loads::knee;
 use crate::format::{
-    NONE, clause, counted, grouped, half_width, headings, join, level, percent, printable, value, when, with_unit,
+    NONE, clause, counted, grouped, half_width, headings, join, level, or_dash, percent, printable, value, when,
+    with_unit,
 };
 use crate::model::{Cell, Document, Footnote, Span, Style, Table, bad, dim, strong};
+
+/// Beside throughput.
+const MAX_MAIN_COLUMNS: usize = 3;
 
 fn lengths(sizes: TokenLengths) -> String {
     format!("{} tokens in and {} out", sizes.prompt_tokens, sizes.output_tokens)
@@ -64,7 +70,9 @@ pub fn start(sweep: &Sweep, curves: &[Vec<SweepKey>], may_end_early: bool, one_p
 /// The answer to `--dry-run`.
 pub fn dry_run(plan: &Plan, curves: &[Vec<SweepKey>], may_end_early: bool, estimate: &DryRunEstimate) -> Document {
     let (load, points) = (load(plan, curves.len() > 1), points(plan, curves, may_end_early));
-    text!("{load}\n{points}\n\n{}{}", when(may_end_early, "If it never saturates:\n"), plan::totals(plan, estimate))
+    let answer = plan::dry_run_answer(if may_end_early { "up to" } else { "about" }, estimate);
+    let condition = when(may_end_early, "If it never saturates:\n");
+    text!("{}\n{load}\n{points}\n{condition}{}", answer, plan::totals(plan, estimate))
 }
 
 /// Only the lengths vary, so there is no curve.
@@ -84,17 +92,44 @@ fn each_curve(sweep: &Sweep, view: impl Fn(&[Point], &Saturation) -> Document) -
 fn tables(sweep: &Sweep, findings: impl Fn(&[Point], &Saturation) -> Document) -> Vec<Document> {
     let plan = &sweep.series.plan;
     if is_of_lengths(sweep) {
-        return vec![table(&sweep.points, &Saturation::default(), plan)];
+        return vec![table(&sweep.points, &Saturation::default(), plan, &keys(&sweep.points, plan))];
     }
-    each_curve(sweep, |points, it| table(points, it, plan) + findings(points, it) + diagnosis(points, plan))
+    each_curve(sweep, |points, it| {
+        table(points, it, plan, &keys(points, plan)) + findings(points, it) + diagnosis(points, plan)
+    })
 }
 
-/// Every point, and where throughput levels off.
-pub fn result(sweep: &Sweep) -> Document {
-    let curves = tables(sweep, |points, saturation| findings(points, saturation, &sweep.series.plan));
-    let stopped = stopped("the sweep stopped", sweep.series.stopped);
-    let parts = parts![heading(sweep, !sweep.curves.is_empty()), Document::spaced(curves), stopped];
-    Document::spaced(parts) + too_many_errors("even at the best point, ", sweep.too_many_errors())
+/// The answer, and the main metrics of each point. A comparison's table takes the place of the sweep's own.
+pub fn result(sweep: &Sweep, all_metrics: bool) -> Document {
+    let (plan, heading) = (&sweep.series.plan, || heading(sweep, !sweep.curves.is_empty()));
+    let brief = match &sweep.comparison {
+        Some(compared) => comparison::brief(compared, plan, all_metrics),
+        None if sweep.curves.is_empty() || is_of_lengths(sweep) => {
+            heading() + table(&sweep.points, &sweep.saturation, plan, &main_keys(&sweep.points, plan))
+        }
+        None => heading() + curves_table(sweep),
+    };
+    let curves = tables(sweep, |points, saturation| findings(points, saturation, plan));
+    let ending = stack![
+        stopped("the sweep stopped", sweep.series.stopped),
+        too_many_errors("even at the best point, ", sweep.too_many_errors())
+    ];
+    let compared = sweep.comparison.as_ref().map(|it| comparison::details(it, plan, all_metrics));
+    stack![answer(sweep), brief.abridging(parts![heading(), Document::spaced(curves), ending, compared])]
+}
+
+/// A row for each pair of lengths.
+fn curves_table(sweep: &Sweep) -> Table {
+    let (plan, has_slo) = (&sweep.series.plan, !sweep.series.plan.slo.is_empty());
+    let rows = sweep.curves.iter().map(|Curve { sizes, saturation: it }| {
+        cells![
+            format!("{}/{}", sizes.prompt_tokens, sizes.output_tokens),
+            it.knee.map_or("not reached".into(), |found| knee(found, sweep.by.unit(plan))),
+            or_dash(it.plateau_tok_s.map(|plateau| with_unit(&plan.headlines()[0], plateau))),
+            has_slo.then(|| or_dash(it.within_slo.map(|size| sweep.by.at(size).in_words(plan))))
+        ]
+    });
+    Table::new([0]).heading(cells!["tokens in/out", "knee", "plateau", has_slo.then_some("SLO met up to")]).rows(rows)
 }
 
 fn findings(points: &[Point], saturation: &Saturation, plan: &Plan) -> Document {
@@ -161,7 +196,10 @@ pub fn warnings(sweep: &Sweep, shown: usize) -> Document {
     let runs: Vec<_> = sweep.points.iter().flat_map(|point| point.runs.iter().map(|run| (name(point), run))).collect();
     let of_comparison = sweep.comparison.iter().flat_map(|comparison| &comparison.whole.warnings);
     let new = of_comparison.filter(|warning| !runs.iter().any(|(_, run)| run.warns(warning.code)));
-    super::warnings(sweep.series.warnings.iter().skip(shown)) + by_place(&runs, |_| true) + super::warnings(new)
+    let all =
+        super::warnings(sweep.series.warnings.iter().skip(shown)) + by_place(&runs, |_| true) + super::warnings(new);
+    let gated = sweep.comparison.iter().flat_map(|it| &it.whole.gate_checks).map(|check| check.metric.clone());
+    all.focused_on(&Vec::from_iter(main_keys(&sweep.points, &sweep.series.plan).into_iter().chain(gated)))
 }
 
 fn keys(points: &[Point], plan: &Plan) -> Vec<String> {
@@ -179,8 +217,21 @@ fn keys(points: &[Point], plan: &Plan) -> Vec<String> {
     keys
 }
 
-fn table(points: &[Point], saturation: &Saturation, plan: &Plan) -> Document {
-    let (keys, unit) = (keys(points, plan), points[0].place.level.axis().unit(plan));
+/// As many as fit a terminal: throughput, the latencies of the SLO or the first two, and the cost.
+fn main_keys(points: &[Point], plan: &Plan) -> Vec<String> {
+    let mut keys = keys(points, plan);
+    let is_of_slo = |key: &String| plan.slo.0.iter().any(|limit| limit.metric.key() == *key);
+    let is_usual = |key: &String| key.parse().is_ok_and(|it: LatencyMetric| it.latency != WorstGap);
+    let throughput = keys.remove(0);
+    keys.retain(|key| is_of_slo(key) || is_usual(key) || key == metric::COST_PER_MTOK);
+    while let Some(spare) = keys.iter().rposition(|key| !is_of_slo(key)).filter(|_| keys.len() > MAX_MAIN_COLUMNS) {
+        keys.remove(spare);
+    }
+    [vec![throughput], keys].concat()
+}
+
+fn table(points: &[Point], saturation: &Saturation, plan: &Plan, keys: &[String]) -> Document {
+    let Some(unit) = points.first().map(|it| it.place.level.axis().unit(plan)) else { return Document::default() };
     let has_sizes = points.iter().any(|point| point.place.sizes != points[0].place.sizes);
     let rows = points.iter().map(|point| {
         let values = keys.iter().map(|key| {
@@ -194,7 +245,7 @@ fn table(points: &[Point], saturation: &Saturation, plan: &Plan) -> Document {
         cells![sizes, strong(level(point.place.level.size())), values, errors(point), note(point, saturation)]
     });
     // The ± after each value aligns left, and so does the note after the errors.
-    let (names, units) = headings(&keys);
+    let (names, units) = headings(keys);
     let table = Table::new((0..=keys.len()).map(|at| usize::from(has_sizes) + 2 * at + 2))
         .heading(cells![has_sizes.then_some("tokens"), unit, names.iter().map(|name| [name, ""]), "errors"])
         .subheading(cells![has_sizes.then_some("in/out"), "", units.iter().map(|unit| [unit, ""])])
@@ -202,7 +253,7 @@ fn table(points: &[Point], saturation: &Saturation, plan: &Plan) -> Document {
     let lacks = keys.iter().any(|key| points.iter().any(|point| !point.summary.contains_key(key)));
     let has_intervals = points.iter().flat_map(|point| point.summary.values()).any(|it| it.high.is_some());
     let notes =
-        [has_intervals.then(|| "± the 95% interval over runs".into()), lacks.then(|| format!("{NONE} not available"))];
+        [has_intervals.then(|| "± the 95% CI over runs".into()), lacks.then(|| format!("{NONE} not available"))];
     let (notes, legend) = (join(notes.into_iter().flatten(), "   "), Footnote::legend(table.footnotes()));
     let gap = legend.as_ref().map_or("\n", |_| if notes.is_empty() { "" } else { "   " });
     stack![table, dim(notes), gap, legend]

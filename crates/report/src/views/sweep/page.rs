@@ -153,7 +153,10 @@ impl Report {
 
     fn show_sweep_comparison(&mut self, comparison: &SweepComparison, plan: &Plan) {
         let summary = ComparisonSummary::of(&comparison.whole);
-        self.announce_comparison(&summary, changes::outcome(comparison) + comparison::heading(&comparison.whole));
+        self.announce_comparison(
+            &summary,
+            text!("{}\n", changes::finding(comparison).headline) + comparison::heading(&comparison.whole),
+        );
         let gated: Vec<_> = summary.checks.iter().map(|check| check.metric.clone()).collect();
         let main = plan.headlines().into_iter().step_by(2).take(2).filter(|key| !gated.contains(key));
         let plots = gated.iter().cloned().chain(main).map(|key| {

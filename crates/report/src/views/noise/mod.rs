@@ -1,5 +1,8 @@
 //! How much of each metric is noise, and the modes of those that have several.
 
+mod summary;
+
+pub use summary::{answer, main_keys, report};
 use tailmark_analysis::result::{MetricNoise, Noise};
 use tailmark_core::metric::{self, Latency};
 
@@ -16,10 +19,15 @@ const MAX_STRIPS: usize = 3;
 const MAX_FLIPS: usize = 10;
 const MAX_RUNS_NAMED: usize = 6;
 
-/// The noise of every metric, and any modes.
+/// For a result that was asked to report its noise.
 pub fn result(name: &str, noise: &Noise) -> Document {
+    summary::table(&[(name, noise)]).abridging([details(name, noise)])
+}
+
+/// The noise of every metric, and any modes.
+fn details(name: &str, noise: &Noise) -> Document {
     let starts = match noise.sittings {
-        ..=1 => "of one server start, so the noise between starts is unmeasured".into(),
+        ..=1 => "of one server start, so the noise between restarts is not measured".into(),
         starts => format!("in {starts} server starts, which set the intervals"),
     };
     let runs = counted(noise.runs, "run");
@@ -40,14 +48,14 @@ pub(super) fn table(noise: &Noise) -> Document {
         cells![row(key, &noise.metrics[key], Footnote::of(&noise.warnings, key)), has_trace.then(|| or_dash(trace))]
     });
     let names = ["metric", "", "mean", "stdev", "CV", "run to run", "one run", "trust", "runs for", ""];
-    let details = ["95% interval", "within", "one?", "±10%", "±5%"];
+    let details = ["95% CI", "within", "one?", "±10%", "±5%"];
     let table = Table::new([0, 1, 7]).heading(cells![names, has_trace.then_some("true value")]);
-    let table = table.subheading(cells![[""; 5], details, has_trace.then_some("95% interval")]);
+    let table = table.subheading(cells![[""; 5], details, has_trace.then_some("95% CI")]);
     let again = match noise.varied_traffic {
         true => "run to run: each run had new traffic, so this is the noise of the server and the traffic together\n",
-        false => "run to run: would this trace give the same mean again\n",
+        false => "run to run: where the mean of this same trace lies\n",
     };
-    let truth = "true value: how well one trace pins the value that endless traffic of its kind would give\n";
+    let truth = "true value: where the value for unlimited traffic of this kind lies\n";
     stack![table.rows(rows), legend, dim(again), dim(when(has_trace, truth))]
 }
 
