@@ -47,6 +47,11 @@ pub fn capitalized(text: &str) -> String {
     letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
 }
 
+/// With a capital and a full stop.
+pub fn sentence(text: &str) -> String {
+    capitalized(text) + when(!text.ends_with(['.', '…', '!', '?']), ".")
+}
+
 pub fn or_dash(text: Option<String>) -> String {
     text.unwrap_or(NONE.into())
 }

@@ -64,7 +64,8 @@ pub fn signed_percent(share: f64) -> String {
     match share * 100.0 {
         0.0 => "0%".into(),
         size if size >= 1e8 => "over ×1,000,000".into(),
-        size if size >= 900.0 => format!("×{}", grouped((1.0 + share).round() as u64)),
+        size if size >= 9900.0 => format!("×{}", grouped((1.0 + share).round() as u64)),
+        size if size >= 900.0 => format!("×{:.1}", 1.0 + share),
         size if size.abs() < 0.1 => format!("{size:+.2}%"),
         size => format!("{size:+.1}%"),
     }

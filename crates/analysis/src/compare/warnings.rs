@@ -71,7 +71,8 @@ pub(super) fn warnings(compared: &ComparedSets, comparison: &Comparison) -> Vec<
         one_run(comparison),
         one_start(compared, comparison),
         warn_about(Code::Modes, keys(|_, it| it.baseline_modes.len() + it.current_modes.len() > 0), MODES),
-        warn_about(Code::NoVariance, keys(is_constant), NO_VARIANCE),
+        warn_about(Code::NoVariance, keys(is_constant), NO_VARIANCE)
+            .map(|it| it.minor_if(compared.sets.iter().all(|set| set.is_simulated()))),
         warn_about(
             Code::UnknownDirection,
             keys(|key, it| it.significant && metric::direction(key).is_none()),

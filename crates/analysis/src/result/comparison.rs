@@ -9,6 +9,9 @@ use tailmark_stats::Interval;
 
 use crate::result::Mode;
 
+/// The candidate's name, in the comparison that a measurement holds.
+pub const THIS_MEASUREMENT: &str = "this measurement";
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(remote = "Self")]
 #[schemars(!remote)]

@@ -25,7 +25,7 @@ pub use audit::{Audit, Claim, ClaimResolution, ClaimTally, ClaimVerdict, ScoredC
 pub use breakdown::{Breakdown, GroupBy};
 pub use comparison::{
     Comparison, ConfigChange, GoodputRank, MetricChange, OverallVerdict, RequestClassChange, RunSetInfo,
-    SettingsVisibility, Verdict,
+    SettingsVisibility, THIS_MEASUREMENT, Verdict,
 };
 pub use cut_prompts::CutPrompts;
 pub use doctor::{CheckId, CheckResult, CheckStatus, DoctorReport, PlannedLoad, ProbeTraffic};

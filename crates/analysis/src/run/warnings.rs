@@ -72,7 +72,8 @@ fn errors(context: RunContext, totals: &Totals) -> Option<Warning> {
             let (failed, all) = (grouped(totals.failures()), counted(totals.requests, "request"));
             let seen =
                 format!("{failed} of {all} failed ({})", percent(totals.failures() as f64 / totals.requests as f64));
-            (format!("{seen}, and latencies cover only the rest; most with {kind}: {message}"), *kind)
+            let rest = if totals.successes > 0 { ", and latencies cover only the rest" } else { "" };
+            (format!("{seen}{rest}; most with {kind}: {message}"), *kind)
         }
         None => {
             let (first, failed) = (totals.first_outside_error.as_ref()?, counted(totals.outside_errors, "request"));

@@ -25,10 +25,14 @@ pub(super) fn server(target: &Target, server: &ServerInfo, is_simulated: bool) -
 }
 
 pub(super) fn load(plan: &Plan) -> String {
+    format!("{}; {}", traffic_and_level(plan), runs(plan))
+}
+
+pub(super) fn traffic_and_level(plan: &Plan) -> String {
     let load = plan.load();
     let load =
         if plan.max_turns() > 1 { load.replace("req/s", "sessions/s").replace("in flight", "open") } else { load };
-    format!("{}, {load}; {}", traffic(plan), runs(plan))
+    format!("{}, {load}", traffic(plan))
 }
 
 /// The API and the content.

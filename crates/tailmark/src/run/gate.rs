@@ -3,7 +3,7 @@
 use std::num::NonZeroU32;
 use std::path::Path;
 
-use tailmark_analysis::result::{Comparison, RunResult};
+use tailmark_analysis::result::{Comparison, RunResult, THIS_MEASUREMENT};
 use tailmark_analysis::{CompareOptions, GatePower, MetricThreshold, RunConfig, RunSet, gate_power, has_runs_enough};
 use tailmark_core::metric::{self, LatencyMetric, is_of_slo};
 use tailmark_core::{Plan, SequentialStopping, Warning};
@@ -14,8 +14,6 @@ use crate::error::{Error, refuse_if};
 use crate::measurable::require_measurable;
 use crate::spec::{JudgingSpec, LoadSpec, VerdictSpec};
 
-/// The name of a result in the comparison that it holds, and so the subject of the comparison's warnings about it.
-pub const THIS_MEASUREMENT: &str = "this measurement";
 const DEFAULT_MAX_REPEATS: NonZeroU32 = NonZeroU32::new(20).unwrap();
 /// Two runs agree closely too often by chance alone.
 const FIRST_LOOK: u32 = 3;

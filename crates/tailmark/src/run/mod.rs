@@ -5,12 +5,12 @@ mod sharding;
 
 use std::path::Path;
 
-use tailmark_analysis::result::{Noise, RunResult};
+use tailmark_analysis::result::{Noise, RunResult, THIS_MEASUREMENT};
 use tailmark_analysis::{Outcome, Reason, RunSet};
 use tailmark_core::{Budget, Plan, WarningCode};
 use tailmark_store::files::{OutputKind, Store, records_path};
 
-use self::gate::{RunGate, THIS_MEASUREMENT};
+use self::gate::RunGate;
 use crate::distributed::Launcher;
 use crate::dry_run::forecast;
 use crate::error::Error;

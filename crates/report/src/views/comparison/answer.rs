@@ -1,6 +1,6 @@
 //! What a comparison came to, in words.
 
-use tailmark_analysis::result::{Comparison, ConfigChange, MetricChange, OverallVerdict, Verdict};
+use tailmark_analysis::result::{Comparison, ConfigChange, MetricChange, OverallVerdict, THIS_MEASUREMENT, Verdict};
 use tailmark_core::{GateCheck, GateOutcome, metric};
 
 use crate::format::{and_unit, capitalized, clause, delta, is_suggestive, join, printable, range, signed_percent};
@@ -21,7 +21,14 @@ pub fn unmarked_answer(it: &Comparison) -> Answer {
         Some(worst) => gate_answer(it, worst, finding),
         None => finding,
     };
-    answer.note(changed(&it.changes))
+    let mut answer = answer.note(changed(&it.changes));
+    // Any other name is a file's or an arm's, and keeps its case.
+    for text in
+        [&mut answer.headline].into_iter().chain(&mut answer.notes).filter(|it| it.starts_with(THIS_MEASUREMENT))
+    {
+        *text = capitalized(text);
+    }
+    answer
 }
 
 /// `+24.0% (95% CI +17.0% to +31.0%)`
@@ -82,7 +89,13 @@ fn gate_answer(it: &Comparison, worst: &GateCheck, finding: Answer) -> Answer {
         }
     };
     let adds_news = answer.notes.is_empty() && it.outcome != OverallVerdict::Inconclusive;
-    answer.note(adds_news.then_some(finding.headline)).gated(it.gate)
+    let finding = match it.outcome {
+        OverallVerdict::TradeOff => {
+            format!("In exchange, {candidate} beats {baseline} in {}.", moved(it, Verdict::Better))
+        }
+        _ => finding.headline,
+    };
+    answer.note(adds_news.then_some(finding)).gated(it.gate)
 }
 
 /// The metrics that have this verdict, with their changes. Main ones hide minor ones, and others hide gauges.

@@ -6,7 +6,7 @@ use tailmark_core::{GateOutcome, metric};
 use super::answer::{answer, named, unmarked_answer};
 use super::tables::{brief_table, details, ranking};
 use crate::format::{NONE, counted, delta, list, printable, rounded};
-use crate::model::{Answer, Document, Span, Style, Table, Tone, bad, caution, dim, good};
+use crate::model::{Answer, Document, Span, Table, Tone, bad, caution, dim, good};
 use crate::views::common::{more, outcome_word};
 
 const MAX_COLUMNS: usize = 4;
@@ -40,9 +40,12 @@ pub fn answer_of_several(all: &[&Comparison], ranks: &[GoodputRank]) -> Answer {
         (OverallVerdict::Worse, "worse"),
         (OverallVerdict::TradeOff, "a trade-off"),
         (OverallVerdict::Same, "the same"),
-        (OverallVerdict::Inconclusive, "no proven change"),
+        (OverallVerdict::Inconclusive, "not shown to differ"),
     ];
-    let groups = kinds.map(|(kind, words)| Some(format!("{words} in {}", names_where(&|it| it.outcome == kind)?)));
+    let groups = kinds.map(|(kind, words)| {
+        let verb = if all.iter().filter(|it| it.outcome == kind).count() == 1 { "is" } else { "are" };
+        Some(format!("{} {verb} {words}", names_where(&|it| it.outcome == kind)?))
+    });
     let groups: Vec<_> = groups.into_iter().flatten().collect();
     let baseline = match all.iter().all(|it| it.baseline.name == all[0].baseline.name) {
         true => all.first().map(|it| printable(&it.baseline.name, 60)),
@@ -82,19 +85,22 @@ fn winner(ranks: &[GoodputRank]) -> Option<String> {
 pub fn overview(all: &[&Comparison]) -> Document {
     let Some(first) = all.first() else { return Document::default() };
     let is_gated = |key: &&String| first.gate_checks.iter().any(|check| check.metric == **key);
-    let mut keys = metric::in_order(first.metrics.iter().filter(|(_, it)| it.main).map(|(key, _)| key));
+    let mut keys = metric::in_order(
+        first
+            .metrics
+            .iter()
+            .filter(|(key, it)| it.main && all.iter().all(|it| it.metrics.contains_key(*key)))
+            .map(|(key, _)| key),
+    );
     keys.sort_by_key(|key| !is_gated(key));
     keys.truncate(MAX_COLUMNS);
     let rows = all.iter().take(MAX_ROWS).map(|it| {
         let change = |key: &&String| match it.metrics.get(*key) {
-            Some(change) => {
-                let (style, sign) = match change.verdict {
-                    Verdict::Better => (Style::Good, ""),
-                    Verdict::Worse => (Style::Bad, ""),
-                    Verdict::Same | Verdict::Inconclusive => (Style::Dim, "~"),
-                };
-                style.of(format!("{sign}{}", delta(key, change, change.delta)))
-            }
+            Some(change) => match (change.verdict, delta(key, change, change.delta)) {
+                (Verdict::Better, size) => good(size),
+                (Verdict::Worse, size) => bad(size),
+                (Verdict::Same | Verdict::Inconclusive, size) => dim(format!("({size})")),
+            },
             None => NONE.into(),
         };
         let gate = it.gate.map(|gate| outcome_word(gate, ["pass", "inconclusive", "fail"]));
@@ -103,7 +109,11 @@ pub fn overview(all: &[&Comparison]) -> Document {
     let last = if first.gate.is_some() { "gate" } else { "verdict" };
     let heading = cells!["candidate", keys.iter().map(|key| metric::label(key)), last];
     let table = Table::new([0, keys.len() + 1]).heading(heading).rows(rows);
-    stack![table, more(all.len(), MAX_ROWS), dim("~ no proven change; --verbose has the intervals\n")]
+    stack![
+        table,
+        more(all.len(), MAX_ROWS),
+        dim("A change in parentheses is negligible or unproven; --verbose has the intervals.\n")
+    ]
 }
 
 fn verdict(outcome: OverallVerdict) -> Span {

@@ -1,44 +1,70 @@
 //! What the runs of one setting came to, in words.
 
 use tailmark_analysis::result::{Bottleneck, Run, RunResult};
-use tailmark_analysis::{Reason, SloFinding, judge_slo, slo_outcome};
+use tailmark_analysis::{RunSet, SloFinding, judge_slo, slo_outcome};
 use tailmark_core::metric::{self, Latency, Stat};
 use tailmark_core::{GateOutcome, WarningCode};
 
-use crate::format::{capitalized, clause, join, percent, printable, rounded, with_unit};
+use crate::format::{clause, counted, join, percent, printable, rounded, sentence, with_unit};
 use crate::model::{Answer, Tone};
 use crate::views::comparison::unmarked_answer;
 use crate::views::conclusion::headline;
+use crate::views::requests::errors_by_kind;
 
 /// A fault, or the worse of the gate and the SLO, or the speed; then the bottleneck.
 pub fn answer(result: &RunResult) -> Answer {
     let (outcome, runs) = (result.outcome(), result.counted_runs());
     let findings = judge_slo(&result.plan, &runs);
     let (slo, of_slo) = (slo_outcome(&findings), slo_sentence(&findings));
-    let answer = match (result.comparison.as_ref().filter(|it| it.current.runs > 0 || it.gate.is_some()), speed(result))
-    {
+    let compared = result.comparison.as_ref().filter(|it| it.current.runs > 0 || it.gate == Some(GateOutcome::Fail));
+    let fault = outcome.fault().map(|fault| headline(fault) + ".");
+    let answer = match (compared, speed(result)) {
         (Some(compared), _) => match (unmarked_answer(compared), of_slo) {
             (answer, Some(of_slo)) if slo > compared.gate.max(Some(GateOutcome::Pass)) => answer.under(of_slo),
             (answer, of_slo) => answer.note(of_slo),
         },
         (None, Some(speed)) => {
             let capacity = "`tailmark capacity` finds the load that holds this SLO.";
-            let is_undecided = slo == Some(GateOutcome::Inconclusive);
-            let answer = Answer::new(Tone::Neutral, speed).note(bottleneck(&runs));
-            of_slo.into_iter().fold(answer.note(is_undecided.then(|| capacity.into())), Answer::under)
+            let answer = Answer::new(Tone::Neutral, speed)
+                .note(modes(result))
+                .note((slo == Some(GateOutcome::Inconclusive)).then(|| capacity.into()))
+                .note(bottleneck(&runs));
+            match (of_slo, overload(result, &runs)) {
+                (Some(of_slo), _) => answer.under(of_slo),
+                (None, Some(overload)) => Answer { tone: Tone::Caution, ..answer.under(overload) },
+                (None, None) => answer,
+            }
         }
         (None, None) if result.is_running => Answer::new(Tone::Neutral, "No valid run has ended yet."),
         (None, None) if result.is_unfinished() => {
             Answer::new(Tone::Neutral, "No valid run had ended; `tailmark recover` rebuilds the last from its records.")
         }
-        (None, None) => Answer::new(Tone::Bad, "Nothing valid was measured.").note(why_invalid(result)),
+        (None, None) => {
+            let opening = Answer::new(Tone::Bad, fault.unwrap_or("Nothing valid was measured.".into()));
+            let answer = why_invalid(result).into_iter().fold(opening, Answer::note);
+            return answer.judged(&outcome).simulated(result.simulated);
+        }
     };
-    let answer = match outcome.fault() {
-        Some(Reason::NoValidRun) | None => answer,
-        Some(fault) if outcome.reasons.first() == Some(fault) => answer.under(headline(fault) + "."),
-        Some(fault) => answer.note(headline(fault) + "."),
+    let answer = match fault {
+        Some(fault) if outcome.reasons.first() == outcome.fault() => answer.under(fault),
+        fault => answer.note(fault),
     };
     answer.judged(&outcome).simulated(result.simulated)
+}
+
+/// The latencies of such runs say how long they were, and little of the server.
+fn overload(result: &RunResult, runs: &[&Run]) -> Option<String> {
+    let growing = runs.iter().filter(|run| run.warns(WarningCode::QueueGrowing)).count();
+    let done = result.summary.get(metric::REQUEST_RATE).map(|rate| rounded(metric::REQUEST_RATE, rate.mean));
+    let done = clause(" It completed ", done, ".");
+    (2 * growing > runs.len())
+        .then(|| format!("The server can't keep up with this load: its queue kept growing.{done}"))
+}
+
+fn modes(result: &RunResult) -> Option<String> {
+    let (noise, keys) = (tailmark_analysis::noise(&RunSet::of("", result)), main_keys(result));
+    let split = metric::listed(keys.iter().filter(|key| noise.metrics.get(*key).is_some_and(|it| it.modes.len() > 1)));
+    (!split.is_empty()).then(|| format!("The runs fall into modes in {split}; `tailmark noise` shows them."))
 }
 
 /// Whether every run that counts has enough requests for this percentile.
@@ -80,15 +106,21 @@ pub fn bottleneck(runs: &[&Run]) -> Option<String> {
     let finding = all().filter(|it| is_common(it.cause)).min_by_key(|it| it.cause)?;
     let advice = if finding.advice.is_empty() { &finding.message } else { &finding.advice };
     let cause = (finding.cause != Bottleneck::ArrivalBound).then(|| finding.cause.label());
-    Some(format!("{}{}.", clause("Bottleneck: ", cause, ". "), capitalized(&printable(advice, 300))))
+    Some(clause("Bottleneck: ", cause, ". ") + &sentence(&printable(advice, 300)))
 }
 
-fn why_invalid(result: &RunResult) -> Option<String> {
-    let warnings = || result.runs.iter().flat_map(|run| &run.warnings);
-    let errors = warnings().find(|it| it.code == WarningCode::Errors);
-    let cause = warnings().find(|it| it.code.invalidates())?;
-    let cause = errors.filter(|_| cause.code == WarningCode::NothingMeasured).unwrap_or(cause);
-    Some(capitalized(&printable(&cause.message, 190)) + ".")
+/// The cause, and then what to try.
+fn why_invalid(result: &RunResult) -> Vec<String> {
+    let cause = result.runs.iter().flat_map(|run| &run.warnings).find(|it| it.code.invalidates());
+    let errors = errors_by_kind(&result.runs).into_iter().max_by_key(|(_, (count, _))| *count);
+    let sentences = match (cause, errors) {
+        (Some(cause), Some((kind, (count, message)))) if cause.code == WarningCode::NothingMeasured => {
+            let seen = format!("{} failed with {kind}: {}", counted(count, "request"), printable(message, 150));
+            [Some(seen), kind.advice().map(String::from)]
+        }
+        (cause, _) => [cause.map(|cause| printable(&cause.message, 300)), None],
+    };
+    sentences.iter().flatten().map(|it| sentence(it)).collect()
 }
 
 fn against_limit(finding: &SloFinding) -> String {

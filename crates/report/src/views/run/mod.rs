@@ -31,6 +31,18 @@ pub fn heading(result: &RunResult) -> Document {
     plan.imported.as_ref().map_or_else(own, |origin| imported::heading(result, origin))
 }
 
+/// The server and the runs, then the traffic.
+fn brief_heading(result: &RunResult) -> Document {
+    let RunResult { plan, .. } = result;
+    if plan.imported.is_some() {
+        return heading(result);
+    }
+    let server = plan::server(&plan.target, &result.environment.server, result.simulated);
+    let (valid, all) = (result.counted_runs().len(), result.runs.len());
+    let runs = clause("", (valid < all).then_some(valid), " valid of ") + &counted(all, "run");
+    text!("{}; {runs} of {}\n{}\n", server, plan.length.to_string(), plan::traffic_and_level(plan))
+}
+
 /// How well the shards kept together. `None` for a result that one client sent.
 fn shards(RunResult { plan, runs, .. }: &RunResult) -> Option<String> {
     if let Some(timetable) = plan.timetable() {
@@ -82,7 +94,7 @@ pub(super) fn in_brief(run: &Run) -> Document {
 
 /// The answer and one table, without the comparison that the result may hold.
 pub fn result(result: &RunResult, noise: &Noise) -> Document {
-    stack![answer(result), (heading(result) + brief::table(result, noise)).abridging(details(result, noise))]
+    stack![answer(result), (brief_heading(result) + brief::table(result, noise)).abridging(details(result, noise))]
 }
 
 /// All that `run` prints on standard output. A comparison's table takes the place of the result's own.
