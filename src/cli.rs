@@ -34,17 +34,17 @@ pub fn subcommands() -> Vec<Subcommand> {
     let mut all = subcommands! {
         /// See what tailmark does, on a simulated server: no GPU, network or model
         "demo" => Subcommand::plain(demo::run);
-        /// Measure how fast a server is on a load
+        /// Measure a server's latency and throughput under a load
         "run" => Subcommand::new(measure::run).closing(exit::HELP);
-        /// Say how much of each metric is noise, whether there are modes, and how many repeats are needed
+        /// Measure each metric's run-to-run noise, and how many repeats it needs
         "noise" => Subcommand::new(results::noise);
-        /// Say whether a change mattered, and whether it may ship
+        /// Compare results with a baseline, and gate on regressions
         "compare" => Subcommand::new(results::compare).closing(exit::HELP);
-        /// Say which claims lie inside the noise
+        /// Check which claimed changes lie inside the noise
         "audit" => Subcommand::new(results::audit);
-        /// Find the knee: the load past which throughput stops growing
+        /// Sweep the load to find the knee, where throughput stops growing
         "sweep" => Subcommand::new(measure::sweep).closing(exit::HELP);
-        /// Find the load that holds an SLO for good, and what it costs
+        /// Find the highest sustained load that meets an SLO, and its cost
         "capacity" => Subcommand::new(measure::capacity).closing(measure::CAPACITY_HELP);
         /// Describe your own traffic, or sample it into a corpus
         "corpus" => Subcommand::parent();
@@ -52,46 +52,46 @@ pub fn subcommands() -> Vec<Subcommand> {
         "corpus.stats" => Subcommand::new(corpus::stats);
         /// Sample a request log into a corpus, with its text kept, redacted or left out
         "corpus.export" => Subcommand::new(corpus::export);
-        /// Run an experiment on several servers unattended: restarts, arms in turn, checked server starts, predictions on record
+        /// Compare server configurations unattended, with interleaved runs and restarts
         "experiment" => Subcommand::with_text(experiment::run).closing(exit::HELP)
             .with(|command| command.args_conflicts_with_subcommands(true).subcommand_negates_reqs(true));
-        /// Write a commented experiment to start from
+        /// Write a commented experiment file to start from
         "experiment.init" => Subcommand::new(experiment::init);
-        /// Say whether a server gives the same replies: twice, under load, or as another setting did
+        /// Check whether replies stay the same: on repeat, under load, or against a baseline
         "drift" => Subcommand::new(eval::drift).closing(exit::HELP);
-        /// Say how many answers a server gets right, and whether a change lost any
+        /// Measure a server's accuracy, and whether a change lowered it
         "eval" => Subcommand::new(eval::eval).closing(exit::HELP);
-        /// List the results in a folder, with what each came to and whether it is still running
+        /// List the results in a folder, with their outcomes
         "list" => Subcommand::new(stored::list);
         /// Print a stored result again, as its command did
         "show" => Subcommand::new(stored::show);
-        /// Bring in the results of vllm bench serve, SGLang, GuideLLM or AIPerf
+        /// Import results from vllm bench serve, SGLang, GuideLLM or AIPerf
         "import" => Subcommand::new(results::import);
-        /// Write a result's runs or requests as CSV, JSON Lines, Parquet or vLLM's JSON
+        /// Export runs or requests as CSV, JSON Lines, Parquet or vLLM's JSON
         "export" => Subcommand::new(results::export);
-        /// Draw results as one self-contained page, as Markdown or as JUnit XML
+        /// Write a report as one self-contained HTML page, Markdown or JUnit XML
         "report" => Subcommand::new(results::report);
-        /// Join the results of `run --shard` from many machines into one
+        /// Merge the results of `run --shard` into one
         "merge" => Subcommand::new(results::merge).closing(exit::HELP);
-        /// Complete a result whose process was killed, from its raw records
+        /// Rebuild a killed run's result from its raw records
         "recover" => Subcommand::new(results::recover);
-        /// Say what exactly is being measured
+        /// Record the environment of a measurement
         "env" => Subcommand::parent();
-        /// Record the server, its machine and this one, without secrets; nothing is generated
+        /// Record the server, its machine and this one, without secrets and without sending load
         "env.capture" => Subcommand::new(inspect::capture);
-        /// Say whether this client can measure a load, and whether the server lets itself be measured
+        /// Check that this client and a server are ready for a measurement
         "doctor" => Subcommand::new(inspect::doctor).closing(inspect::DOCTOR_HELP);
-        /// Print the script that completes commands and flags in a shell
+        /// Print a shell completion script
         "completions" => Subcommand::with_args(describe::completions);
         /// Print the JSON Schema of a result, a raw record or an experiment's file
         "schema" => Subcommand::with_args(|args, _| describe::schema(args));
-        /// Use the simulator
+        /// Serve, fit or query the simulator
         "sim" => Subcommand::parent();
         /// Serve the simulator as a streaming OpenAI-style API, with vLLM's metric names
         "sim.serve" => Subcommand::new(sim::serve);
-        /// Make a profile from a real server or its results, and say how well it fits
+        /// Fit the simulator to a real server or its results, and report the error
         "sim.fit" => Subcommand::new(sim::fit);
-        /// Predict what a setting would measure, as an ordinary result that is marked as simulated
+        /// Predict a setting's metrics with the simulator
         "sim.predict" => Subcommand::new(|args: &sim::PredictArgs| measure::run(&args.run));
         /// Simulate a grid of settings, and write the experiment that would confirm the best
         "sim.sweep" => Subcommand::with_text(sim::sweep).closing(exit::HELP);

@@ -7,7 +7,7 @@ use tailmark_util::text::printable;
 
 use crate::console;
 
-pub const HELP: &str = "Exit codes: 0 fine, 1 a gate or SLO failed, 2 bad usage or input, 3 a gate or SLO is inconclusive, \
+pub const HELP: &str = "Exit codes: 0 success, 1 a gate or SLO failed, 2 bad usage or input, 3 a gate or SLO is inconclusive, \
                         4 no valid measurement, 130 interrupted (what was measured is saved).";
 
 const USAGE_CODE: u8 = 2;

@@ -14,7 +14,7 @@ pub fn stats(spec: &CorpusStatsSpec) -> Outcome {
 
 pub fn export(spec: &CorpusExportSpec) -> Outcome {
     if spec.json && spec.output_file().is_none() {
-        return Err(CliError::usage("--json takes standard output, so the rows need --output FILE"));
+        return Err(CliError::usage("--json uses standard output, so the rows need --output FILE"));
     }
     let exported = spec.run(std::io::stdout())?;
     let (summary, warnings) = (view::corpus::export(&exported), &exported.origin.warnings);

@@ -14,13 +14,13 @@ use crate::{console, progress};
 
 tailmark::spec! {
     pub struct Args with adjusted {
-        /// The experiment
+        /// The experiment's file
         file: Option<PathBuf> = key(CommandLine, Harmless).positional().value("FILE.toml").required_unless(&["arm"]);
-        /// In place of a file, with the flags of `run`: a running server's URL, or a command with {port} in it. The first is the baseline
+        /// An arm, instead of a file: a running server's URL, or a command containing {port}. The first is the baseline; the flags of `run` apply to all
         arm: Vec<String> = key(Own, StartsProgram).value("NAME=COMMAND|URL").conflicts(&["file"]);
         /// The result's file; its records and logs go in NAME.raw/ [default: the experiment's name, with .json]
         output: Option<PathBuf> = key(CommandLine, Harmless).short('o').value("NAME.json");
-        /// Go on with the result at --output, from its first missing run
+        /// Continue the result at --output from its first missing run
         resume: bool = key(OneCall, Harmless);
         /// Run only this stage
         stage: Vec<String> = key(Own, Harmless).value("NAME");
@@ -42,7 +42,7 @@ fn adjusted(key: Key) -> Key {
 
 tailmark::spec! {
     pub struct InitArgs {
-        /// - for standard output
+        /// The file to write, or - for standard output
         file: PathBuf = key(CommandLine, Harmless).positional().value("FILE.toml").default("experiment.toml");
     }
 }
@@ -74,8 +74,8 @@ pub fn run(args: &Args, given: &Settings) -> Outcome {
     console::result(args.json, result, text, view::experiment::warnings(result));
     if let Some(saved) = finished.saved {
         let saved =
-            saved.map_err(|error| Error::no_measurement(format!("{}; then go on with --resume", error.cause)))?;
-        console::saved(&saved, if result.partial { "; --resume goes on with it" } else { "" });
+            saved.map_err(|error| Error::no_measurement(format!("{}; then continue with --resume", error.cause)))?;
+        console::saved(&saved, if result.partial { "; --resume continues it" } else { "" });
     }
     exit::conclude(&finished.outcome)
 }
@@ -87,7 +87,7 @@ fn spec(args: &Args, given: &Settings) -> Result<ExperimentSpec, CliError> {
         (Some(file), None) => ExperimentSpec::from_file(file)?,
         (Some(_), Some(setting)) => {
             let advice =
-                format!("the file is the experiment's whole record, so put {} under [run] there", setting.key());
+                format!("an experiment's file holds all its settings, so put {} under [run] there", setting.key());
             return Err(CliError::usage(format!("--{}: {advice}", setting.flag)));
         }
     };

@@ -14,7 +14,7 @@ pub fn capture(spec: &EnvCaptureSpec) -> Outcome {
     Ok(())
 }
 
-pub const DOCTOR_HELP: &str = "The server is asked for at most 6 replies: up to 3 of one token, or the fewest it takes, and 3 of 48 tokens.\n\n\
+pub const DOCTOR_HELP: &str = "The server gets at most 6 requests: up to 3 for one token (or the fewest it accepts), and 3 for 48 tokens.\n\n\
                         Exit codes: 0 no check failed, 1 a check failed, 2 bad usage or input, \
                         3 an essential check could not be made, 4 the server did not answer.";
 

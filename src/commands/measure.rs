@@ -55,9 +55,9 @@ pub fn sweep(spec: &SweepSpec) -> Outcome {
     conclude(finished)
 }
 
-pub const CAPACITY_HELP: &str = "Exit codes: 0 a capacity was found, 1 no load meets the SLO or a gate failed, 2 bad usage or \
-                             input, 3 a guard stopped the search or a gate is inconclusive, 4 nothing had passed by then, or the client, a lost \
-                             server or errors that load does not cause ended it, 130 interrupted (--resume goes on).";
+pub const CAPACITY_HELP: &str = "Exit codes: 0 a capacity was found, 1 no load meets the SLO or a gate failed, 2 bad usage or input, 3 a guard \
+     stopped the search or a gate is inconclusive, 4 no load had passed yet, or the search was ended by the \
+     client's limit, a lost server or errors at every load, 130 interrupted (--resume continues).";
 
 pub fn capacity(spec: &CapacitySpec) -> Outcome {
     let (runner, as_json) = (runner(spec), spec.outcome.json);

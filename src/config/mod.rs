@@ -22,10 +22,10 @@ const HEADING: &str = "Settings file";
 
 #[derive(clap::Args)]
 pub struct ConfigFlags {
-    /// Take settings from this file; flags win over them [default: tailmark.toml, if the working folder has one]
+    /// Read settings from this file; flags override them [default: tailmark.toml, if the working folder has one]
     #[arg(long, global = true, value_name = "FILE", help_heading = HEADING)]
     config: Option<PathBuf>,
-    /// Take settings from no file
+    /// Read no settings file
     #[arg(long, global = true, conflicts_with = "config", help_heading = HEADING)]
     no_config: bool,
     /// Print every table and warning, and a line for each run [env: TAILMARK_VERBOSE=1]
@@ -136,7 +136,7 @@ impl ConfigFlags {
         match self.config.as_deref() {
             _ if self.no_config => Ok(None),
             Some(_) if has_own_file => Err(CliError::usage(
-                "--config: an experiment's file is its whole record, so put the settings under [run] there",
+                "--config: an experiment's file holds all its settings, so put these under [run] there",
             )),
             _ if has_own_file || !command.keys.iter().any(|key| key.scope.is_configurable()) => Ok(None),
             named => Ok(named.or((default.exists() || default.is_symlink()).then_some(default))),

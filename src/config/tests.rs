@@ -64,7 +64,7 @@ fn a_file_that_was_only_found_steers_no_key_to_another_machine() {
         ("ca_file = 'own.pem'", "run --url https://me:made-up@far"),
     ];
     for (text, args) in steering {
-        assert!(merged(text, args).2.is_err_and(|why| why.contains("which of your keys")), "{text}");
+        assert!(merged(text, args).2.is_err_and(|why| why.contains("which API key")), "{text}");
     }
     let harmless = [
         ("url = 'http://localhost'\napi_key_env = 'KEY'", "run"),

@@ -79,8 +79,8 @@ fn a_fault_anywhere_in_the_file_is_named_with_its_line() {
         ("no_stream = true\nno-stream = true", "line 2: no-stream: line 1 sets --no-stream too"),
         ("[run]\noutput = 'r.json'", "line 2: output: this is for the command line"),
         ("[eval]\nresume = true", "line 2: resume: this is for the command line"),
-        ("warmup = false", "line 1: warmup: there is no shared key to take away"),
-        ("seed = 1\n[run]\nseed = false\nproxy = false", "line 4: proxy: there is no shared key to take away"),
+        ("warmup = false", "line 1: warmup: there is no shared key to unset"),
+        ("seed = 1\n[run]\nseed = false\nproxy = false", "line 4: proxy: there is no shared key to unset"),
         ("url = http://localhost", "line 1: this is not TOML"),
         ("\"\\u001b[2J\" = 1", "line 1: unknown key"),
     ];
@@ -118,7 +118,7 @@ fn only_a_named_file_starts_a_program() {
     let desk =
         desk_with("gpu_command = ': > started'\n[env.capture]\non = 'env'\n[experiment]\narm = { a = 'x {port}' }");
     for args in [&once(&server.url(), "--requests 2"), "env capture", "experiment --dry-run"] {
-        desk.tailmark(args).assert_refused(2, "may not start a program. If you trust it, give --config tailmark.toml");
+        desk.tailmark(args).assert_refused(2, "cannot run commands. If you trust it, give --config tailmark.toml");
     }
     assert!(server.requests().is_empty() && !desk.path("started").exists());
     desk.once(&server.url(), "--requests 2 --config tailmark.toml");
@@ -130,7 +130,7 @@ fn only_a_named_file_sends_a_key_through_a_proxy() {
     let (server, proxy) = (healthy(), healthy());
     let desk = desk_with(&format!("proxy = '{}'", proxy.url()));
     desk.once(&server.url(), "--api-key made-up")
-        .assert_refused(2, "line 1: proxy: a file that was only found may not");
+        .assert_refused(2, "line 1: proxy: an auto-discovered tailmark.toml cannot");
     assert_eq!(proxy.connections() + server.connections(), 0);
     assert_eq!(desk.once(&server.url(), "--api-key made-up --config tailmark.toml --dry-run").code, 0);
 }
@@ -144,7 +144,7 @@ fn a_study_and_its_stages_take_nothing_from_the_file() {
     );
     let ran = desk.tailmark("experiment study.toml");
     assert_eq!(ran.code, 0, "{}{}", ran.out, ran.err);
-    desk.tailmark("experiment study.toml --config tailmark.toml").assert_refused(2, "whole record");
+    desk.tailmark("experiment study.toml --config tailmark.toml").assert_refused(2, "holds all its settings");
 }
 
 #[test]

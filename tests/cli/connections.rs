@@ -96,7 +96,7 @@ fn a_server_that_dies_ends_the_measurement_as_invalid() {
     let child = desk.command(&once(&mock.url(), "--duration 10m")).spawn().unwrap();
     wait_until(|| mock.load().len() > 20);
     drop(mock);
-    Ran::from(child.wait_with_output().unwrap()).assert_refused(4, "stopped taking connections");
+    Ran::from(child.wait_with_output().unwrap()).assert_refused(4, "stopped accepting connections");
     assert_eq!(desk.result()["stopped"], "server_lost");
 }
 

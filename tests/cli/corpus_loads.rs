@@ -163,7 +163,7 @@ fn prompts_past_the_context_are_counted_before_the_run() {
         desk_with([100, 9000, 8190, 20_000].map(|tokens| json!({ "prompt_tokens": tokens, "output_tokens": 8 })));
     let ran = desk.tailmark("run --sim --corpus c.jsonl --dry-run");
     assert!(
-        ran.err.contains("of 4 prompts, 2 pass the server's context of 8,192") && ran.err.contains("1 more"),
+        ran.err.contains("of 4 prompts, 2 exceed the server's context of 8,192") && ran.err.contains("1 more"),
         "{}",
         ran.err
     );
@@ -198,7 +198,7 @@ fn a_forecast_and_the_context_allow_for_the_history() {
     let ran = desk.tailmark(
         "run --sim --corpus c.jsonl --output-tokens 5000 --requests 2 --warmup 0 --repeat 1 --dry-run --json",
     );
-    assert!(ran.json()["prompt_tokens"] == 100 + 5150 && ran.err.contains("1 more with their reply"), "{}", ran.err);
+    assert!(ran.json()["prompt_tokens"] == 100 + 5150 && ran.err.contains("1 more do with their reply"), "{}", ran.err);
 }
 
 #[test]

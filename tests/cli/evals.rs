@@ -29,7 +29,7 @@ fn gsm8k_is_fetched_once_asked_in_the_harness_form_and_scored_by_seed() {
         command.env("HF_HUB_OFFLINE", "0").env("HF_HOME", desk.path("cache")).env("TAILMARK_GSM8K_URL", source);
         Ran::from(command.output().unwrap())
     };
-    eval(&format!("{}/portal", source.url())).assert_refused(2, "what came is not the data");
+    eval(&format!("{}/portal", source.url())).assert_refused(2, "the download is not the data");
     let result = eval(&source.url()).json();
     assert_eq!([&result["score"], &result["strict"], &result["flexible"], &result["seeds"][1]["score"]], [0.75; 4]);
     assert!(result["low"].as_f64() < Some(0.55) && result["items"].as_array().unwrap().len() == 20);

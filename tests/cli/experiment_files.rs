@@ -21,7 +21,7 @@ fn a_mistake_is_named_with_its_line_before_anything_starts() {
         (format!("{ARM}kv_token = 5"), "line 4: unknown key 'kv_token'; did you mean kv_tokens?"),
         (ARM.replace("[[arm]]", "[[arms]]"), "line 1: unknown key 'arms'; did you mean arm?"),
         (ARM.replace("{port}", "{port} {prot}"), "line 3: {prot} is neither"),
-        (ARM.replace("{port}", ""), "line 1: nothing says where"),
+        (ARM.replace("{port}", ""), "line 1: this arm's server has no address"),
         (ARM.repeat(2), "line 4: two arms are named 'A'"),
         (
             format!("{ARM}predict = {{ ttft_p95 = '0%..5%' }}"),
@@ -33,7 +33,7 @@ fn a_mistake_is_named_with_its_line_before_anything_starts() {
         ),
         (
             format!("{ARM}{}predict = {{ ttft_p95 = '5%..0%' }}", ARM.replace("'A'", "'B'")),
-            "line 7: ttft_p95: '5%..0%' is no rising",
+            "line 7: ttft_p95: '5%..0%' is not a range",
         ),
         (
             format!("fail_on_regression = 'throughput:+5%'\n{ARM}"),
@@ -49,8 +49,8 @@ fn a_mistake_is_named_with_its_line_before_anything_starts() {
         (format!("[[load]]\nname = 'l'\nmax_time = '1s'\n{ARM}"), "line 3: --max-time holds for the whole experiment"),
         (format!("max_cost = 5\n{ARM}"), "line 1: max_cost: nothing has a price"),
         (format!("[preflight]\ngpus = 1\ngpu = 2\n{ARM}"), "line 3: gpu: unknown field"),
-        (format!("[matrix]\nslots = [1, 2]\n{ARM}"), "line 2: slots: a list of the matrix needs"),
-        (format!("[[stage]]\nname = 'a'\nneeds = ['a']\n{ARM}"), "line 3: needs: these stages need each other"),
+        (format!("[matrix]\nslots = [1, 2]\n{ARM}"), "line 2: slots: a matrix list needs"),
+        (format!("[[stage]]\nname = 'a'\nneeds = ['a']\n{ARM}"), "line 3: needs: these stages depend on each other"),
         (format!("[[stage]]\nname = 'a'\ncommand = 'noise'\n{ARM}"), "line 3: command: expected one of"),
         (format!("[[stage]]\nname = 'a'\ncommand = 'run --dry-run'\n{ARM}"), "line 3: command: --dry-run is for"),
         (format!("[run]\ncorpus = 'absent.jsonl'\n{ARM}"), "absent.jsonl"),

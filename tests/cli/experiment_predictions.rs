@@ -143,8 +143,8 @@ fn a_file_that_predicts_nothing_of_the_arm_is_refused_with_its_line() {
     desk.simulate("rate.json", "--rate 5");
     desk.write("text.json", "no result");
     for (keys, words) in [
-        ("'real.json'", "is no simulated result"),
-        ("'lost.json'", "has no valid run"),
+        ("'real.json'", "is not a simulated result"),
+        ("'lost.json'", "has no valid, complete run"),
         ("'seed.json'", "seed: 7, against 0"),
         ("'rate.json'", "differs in load: "),
         ("'p.json'\nrequests = 41", "length: 40 requests, against 41 requests"),

@@ -215,7 +215,7 @@ fn a_failed_export_names_its_cause_and_replaces_nothing() {
         ("cut.json -o old.csv", "cut.json: is not a result"),
         ("new.json", "update tailmark"),
         ("r.json --run 4", "has 3 runs"),
-        ("r.json -o out.xlsx", "names no format"),
+        ("r.json -o out.xlsx", "is not a known format"),
         ("r.json --format vllm -o copy.json", "holds a measurement"),
         ("r.json -o r.raw/run-001.jsonl", "holds a measurement"),
         ("r.json -o /dev/full", "can't be written"),

@@ -44,7 +44,9 @@ fn a_calibration_finds_the_costs_and_predicts_settings_that_it_never_saw() {
             let [truth, twin] = [&truth, &twin].map(|result| result["summary"][key]["mean"].as_f64().unwrap());
             assert!((twin / truth - 1.0).abs() < 0.06, "{setting}: {key} is {twin}, not {truth}");
         }
-        assert!(twin["simulated"] == true && twin["warnings"].to_string().contains("it was off by up to: throughput"));
+        assert!(
+            twin["simulated"] == true && twin["warnings"].to_string().contains("largest held-out errors: throughput")
+        );
         assert!(!twin.to_string().contains("outside_fit"));
     }
     let wide =
@@ -147,7 +149,7 @@ fn a_fit_refuses_what_would_lose_a_file_or_flatter_it() {
         ("sim fit r.json -o truth.toml", "is not a fitted profile"),
         ("sim predict --sim truth.toml -o truth.toml", "exists and is not a plain measurement"),
         ("sim fit real.json --check r.json", "r.json is simulated and real.json is not"),
-        ("sim fit r.json --check other.json", "a profile is of one model"),
+        ("sim fit r.json --check other.json", "a profile describes one model"),
         ("sim fit r.json --check r.json", "would check nothing"),
         ("sim predict --sim empty.toml", "is empty"),
         ("sim fit r.json --max-time 1m", "cannot be used with"),
@@ -208,10 +210,10 @@ fn a_fit_on_one_narrow_run_says_how_little_it_knows() {
     desk.write("r.json", result.to_string());
     let said = desk.tailmark("sim fit r.json").err;
     let doubts = [
-        "do not pin",
+        "do not determine",
         "decode_us_per_seq",
         "no run was held out",
-        "the noise is the preset's",
+        "the preset's noise is used",
         "did not show its kv_tokens, max_num_batched_tokens",
     ];
     let repeated = desk.tailmark("sim predict --sim profile.toml --requests 10 --set run_jitter=0.07").err;

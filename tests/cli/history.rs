@@ -57,7 +57,7 @@ fn a_creep_of_under_a_percent_a_day_shows_and_a_steady_server_has_no_mark() {
         steady.measure_on(day, "");
     }
     assert_says(&creeping.history(), &["got worse", "A trend from 2026-03-01 to 2026-03-20", "% a week"]);
-    assert_says(&steady.history(), &["No change point and no trend shows in 20 results"]);
+    assert_says(&steady.history(), &["No change point and no trend was found in 20 results"]);
 }
 
 #[test]
@@ -104,7 +104,7 @@ fn a_dated_table_is_a_history_for_each_load_and_blames_the_server_only_for_a_rec
         "concurrency 64: The server got worse over 12 results, in TTFT mean",
         "A change point between 2026-03-06 and 2026-03-07",
         "note.commit old → new",
-        "concurrency 8: No change point and no trend shows in 12 results",
+        "concurrency 8: No change point and no trend was found in 12 results",
         "| 803.0 tok/s | 801.0 tok/s |",
     ];
     assert_says(&desk.history(), &wanted);
@@ -154,7 +154,7 @@ fn what_does_not_belong_is_set_apart_or_named() {
         "repeats = 1\n[run]\nwarmup = 0\nrequests = 2\n[matrix]\nname = '{n}'\nsim = 'default'\nn = ['a', 'b']",
     );
     desk.tailmark("experiment s.toml --output h/study.json");
-    let left_out = ["as a copy of another: copy.JSON", "without a date: table.csv", "and no experiment: sweep.json"];
+    let left_out = ["as a duplicate: copy.JSON", "without a date: table.csv", "only runs and experiments: sweep.json"];
     let apart =
         ["different workloads (prompt tokens: ", "too early to look for changes in 3 results", ", arm a", ", arm b"];
     assert_says(&desk.history(), &[&left_out[..], &apart].concat());

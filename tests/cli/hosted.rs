@@ -74,7 +74,7 @@ fn checks_stay_cheap_and_count_towards_the_guards() {
     // With 8 words each, the first three come to 105 tokens.
     let guarded = with_minimum(u64::MAX, |out| refuse(out, CUT_SHORT));
     let flags = "--requests 1 --prompt-tokens 8 --max-total-tokens 100";
-    desk.once(&guarded.url(), flags).assert_refused(2, "before the server was even checked");
+    desk.once(&guarded.url(), flags).assert_refused(2, "before the server was checked");
     assert_eq!(limits_of_checks(&guarded), [1, 16]);
     let greedy = with_minimum(u64::MAX, |out| refuse(out, "max_tokens must be at least 100000"));
     desk.once(&greedy.url(), LOAD).assert_refused(2, "at least 100000");

@@ -85,7 +85,7 @@ fn tools_are_never_mixed_in_silence() {
         ("compare own.json base", "tailmark is set against vllm bench serve"),
         ("run --sim --warmup 0 --requests 16 --compare base", "is set against tailmark"),
         ("compare base t.csv", "is set against a table"),
-        ("noise base s.jsonl", "keep one tool to a side"),
+        ("noise base s.jsonl", "keep each tool's runs in their own folder"),
         ("compare a.jsonl a.jsonl", "doesn't say what load it sent"),
     ];
     for (command, words) in cases {

@@ -35,7 +35,7 @@ fn requests_are_recomputed_and_a_completed_one_without_a_token_is_an_error() {
     assert_eq!([&run["stated"]["ttft_p50_ms"], &run["stated"]["std_ttft_ms"]], [150.0, 40.0]);
     assert_eq!([&run["errors"][0]["kind"], &run["errors"][1]["kind"]], ["rate_limited", "empty"]);
     assert!(run["metrics"]["lag_p99_ms"].is_null() && run["metrics"]["e2e_p99.9_ms"].is_number());
-    ran.assert_refused(0, "1 request that the file counts as completed brought no token");
+    ran.assert_refused(0, "1 request that the file counts as completed returned no token");
     ran.assert_refused(0, "unlike tailmark, vllm bench serve times chunks that hold only a role");
     assert_eq!(
         desk.records().iter().map(|it| it.start.millis()).collect::<Vec<_>>(),
@@ -102,9 +102,9 @@ fn a_summary_gives_its_own_figures_and_no_zero_for_a_missing_one() {
     assert!(run["metrics"]["tpot_mean_ms"].is_null() && run["metrics"]["std_ttft_ms"].is_null());
     assert!(desk.warns("summary_only") && !desk.path("r.raw").exists());
 
-    desk.import(changed(vllm_summary(1.0), json!({ "completed": 100 }))).0.assert_refused(4, "r.json is as it was");
+    desk.import(changed(vllm_summary(1.0), json!({ "completed": 100 }))).0.assert_refused(4, "r.json is unchanged");
     let (ran, run) = desk.import(changed(vllm_summary(1.0), json!({ "total_output_tokens": 0 })));
-    ran.assert_refused(4, "r.json is as it was");
+    ran.assert_refused(4, "r.json is unchanged");
     assert!(run["valid"] == false && run["metrics"]["ttft_p50_ms"].is_null());
 }
 
@@ -113,7 +113,7 @@ fn lines_of_other_loads_are_kept_and_get_no_mean() {
     let desk = Desk::new();
     let lines = [sglang_line("Infinity", 10.0), sglang_line("4.0", 20.0), sglang_line("4.0", 22.0)];
     let (ran, run) = desk.import(lines.join("\n"));
-    ran.assert_refused(0, "no repeats");
+    ran.assert_refused(0, "not repeats");
     assert!(desk.result()["summary"] == json!({}) && !desk.read("r.json").contains("hunter2"));
     assert!(
         run["origin"]["shape"]["concurrency"] == 8
@@ -193,13 +193,13 @@ fn what_is_damaged_newer_or_no_result_is_refused_with_its_cause() {
         (detailed(json!({ "ttfts": [100, 200, 600, 0, 50] })), "must be in seconds"),
         (detailed(json!({ "ttfts": [-1, 0, 0, 0, 0] })), "below 0"),
         (detailed(json!({ "completed": 9 })), "its lists hold 5"),
-        (detailed(json!({ "request_rate": "n/a" })), "no rate above 0"),
-        (detailed(json!({ "failed": 0.5 })), "no count"),
+        (detailed(json!({ "request_rate": "n/a" })), "not a rate above 0"),
+        (detailed(json!({ "failed": 0.5 })), "not a count"),
         (detailed(json!({ "duration": 0 })), "'duration' must be above 0"),
         (detailed(json!({ "p99_ttft_ms": "300" })), "'p99_ttft_ms' is damaged"),
-        (detailed(json!({ "output_throughput": 1e300 })), "past the limit"),
+        (detailed(json!({ "output_throughput": 1e300 })), "exceeds the limit"),
         (format!("{line}\n\n{}", &line[..90]), "is cut off in line 3"),
-        (format!("{line}\n{records}"), "line 2: is not like the first"),
+        (format!("{line}\n{records}"), "line 2: has another format"),
         (records.replace("\"us\"", "\"ticks\""), "line 1: has a time in 'ticks'"),
         (changed(guidellm(&[], 1), json!({ "metadata": { "version": 3 } })).to_string(), "update tailmark"),
         (changed(aiperf_summary(1), json!({ "schema_version": "2.0" })).to_string(), "update tailmark"),

@@ -145,17 +145,17 @@ fn a_launcher_that_does_not_work_is_explained() {
     desk.write("c.txt", "one prompt\n");
     for (script, flags, words) in [
         ("exit 9", "", "it ended (exit status: 9) before any shard had started"),
-        ("\"$@\" < /dev/null", "", "it must give every shard all of its input"),
-        ("export TAILMARK_SHARD=0/2; \"$@\" < /dev/null; \"$@\"", "", "at odds with another"),
+        ("\"$@\" < /dev/null", "", "it must forward its standard input to every shard"),
+        ("export TAILMARK_SHARD=0/2; \"$@\" < /dev/null; \"$@\"", "", "conflicts with another"),
         ("TAILMARK_SHARD=0/2 \"$@\" < /dev/null", "", "before shard 1/2 had started"),
         ("echo other > c.txt; exec \"$@\"", "--corpus c.txt", "its copy of the corpus is another file"),
-        ("", "--gated 4", "a gate waits for every reply"),
+        ("", "--gated 4", "--gated waits for every reply"),
     ] {
         Ran::from(desk.launching(script, &once(&mock.url(), flags)).output().unwrap()).assert_refused(2, words);
     }
     assert!(mock.load().is_empty());
     desk.write("tailmark.toml", "launcher = 'touch ran'");
-    desk.once(&mock.url(), "").assert_refused(2, "may not start a program");
+    desk.once(&mock.url(), "").assert_refused(2, "cannot run commands");
 }
 
 #[test]

@@ -210,9 +210,9 @@ fn tables_past_a_limit_are_refused() {
     desk.write("cells.csv", format!("a,b,c,d\n{}", "1,1,1,1\n".repeat(500_000)));
     desk.write("value.csv", "ttft_ms,e2e_ms\n1,1\n1e100,1\n");
     desk.refuses(&[
-        ("noise columns.csv", "line 1: the table passes the limit of 2,000 columns"),
-        ("noise one-row.csv", "line 2: the table passes the limit of 2,000 columns"),
-        ("noise cells.csv", "line 500001: the table passes the limit of 2,000 columns or 2,000,000 cells"),
+        ("noise columns.csv", "line 1: the table exceeds the limit of 2,000 columns"),
+        ("noise one-row.csv", "line 2: the table exceeds the limit of 2,000 columns"),
+        ("noise cells.csv", "line 500001: the table exceeds the limit of 2,000 columns or 2,000,000 cells"),
         ("noise value.csv", "past the limit of 1e100"),
     ]);
 }
@@ -233,9 +233,9 @@ fn corpora_past_a_limit_are_refused() {
     desk.write("tokens.csv", "prompt_tokens,output_tokens\n100000001,1\n");
     desk.write("models.csv", format!("prompt_tokens,model\n{}", numbered(65_537, |n| format!("1,m{n}\n"))));
     desk.refuses(&[
-        ("corpus stats line.txt", "line 2: a row is past the limit of 64 MiB"),
-        ("corpus stats row.json", "line 2: a row is past the limit of 64 MiB"),
-        ("corpus stats row.csv", "line 2: a row is past the limit of 64 MiB"),
+        ("corpus stats line.txt", "line 2: a row exceeds the limit of 64 MiB"),
+        ("corpus stats row.json", "line 2: a row exceeds the limit of 64 MiB"),
+        ("corpus stats row.csv", "line 2: a row exceeds the limit of 64 MiB"),
         ("corpus stats wide.csv", "line 3: past the limit of 2,000 columns"),
         ("corpus stats deep.jsonl", "line 2: is nested past the limit of 128 levels"),
         ("corpus stats turns.jsonl", "past the limit of 1,000 turns"),

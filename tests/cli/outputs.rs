@@ -87,12 +87,12 @@ fn no_output_takes_the_place_of_a_result_its_records_or_an_input() {
         ("corpus export c.jsonl -o r.json".into(), "holds a measurement"),
         ("corpus export c.jsonl -o r.raw/run-001.jsonl".into(), "holds a measurement"),
         ("report r.json -o kept.html".into(), "holds a measurement"),
-        ("report runs.txt --format markdown -o runs.txt".into(), "is a file that is read"),
+        ("report runs.txt --format markdown -o runs.txt".into(), "is one of the input files"),
     ] {
         desk.tailmark(&args).assert_refused(2, cause);
     }
     Ran::from(desk.command_after("exec < c.jsonl", "corpus export - -o c.jsonl").output().unwrap())
-        .assert_refused(2, "is a file that is read");
+        .assert_refused(2, "is one of the input files");
     assert_eq!(files.map(|file| desk.read(file)), before);
 
     for args in ["report r.json -o r.raw/r.html", "export r.json -o r.csv", "corpus export c.jsonl -o d.jsonl"] {
@@ -144,7 +144,7 @@ fn a_resume_that_fails_leaves_a_finished_eval_as_it_was() {
     let eval = |url: &str, flags: &str| desk.tailmark(&format!("eval --url {url} --data quiz.jsonl -o r.json {flags}"));
     assert_eq!(eval(&doubler(|_| false).url(), "--items 2").code, 0);
     let before = desk.read("r.json");
-    eval(&failing.url(), "--resume").assert_refused(4, "r.json is as it was");
+    eval(&failing.url(), "--resume").assert_refused(4, "r.json is unchanged");
     assert_eq!(desk.read("r.json"), before);
     assert_eq!((eval(&doubler(|_| false).url(), "--resume").code, &desk.result()["correct"]), (0, &json!(6)));
 }

@@ -46,7 +46,7 @@ fn an_older_result_gives_way_only_to_a_success() {
     let (failing, desk) = (Mock::start(|_, out| out.json(500, &json!({}))), Desk::new());
     assert_eq!(desk.tailmark("run --sim --duration 1s --output r.json").code, 0);
     let before = (desk.read("r.json"), desk.read("r.raw/run-001.jsonl"));
-    desk.once(&failing.url(), "--requests 2").assert_refused(4, "r.json is as it was");
+    desk.once(&failing.url(), "--requests 2").assert_refused(4, "r.json is unchanged");
     assert_eq!((desk.read("r.json"), desk.read("r.raw/run-001.jsonl")), before);
     assert!(desk.read("r.partial.json").contains("server_error"));
 

@@ -107,7 +107,7 @@ fn users_who_all_think_equally_long_are_warned_of() {
     let warnings = |command: &str, flags: &str| {
         let ran = Desk::new().tailmark(&format!("{command} --sim default --turns 3 --requests 12 --repeat 1 {flags}"));
         assert_eq!(ran.code, 0, "{}", ran.err);
-        ran.err.matches("send in waves").count()
+        ran.err.matches("send in synchronised waves").count()
     };
     let fixed =
         ["", "--dry-run", "--concurrency 1", "--rate 2"].map(|it| warnings("run", &format!("--think-time 2s {it}")));

@@ -115,7 +115,7 @@ fn what_shards_cannot_do_is_refused_before_anything_is_sent() {
         ("--shard 4/4", "the last of 4 is 3"),
         ("--shard auto", "no scheduler's variables"),
         ("--shard 0/4 --concurrency 3", "3 is too few for 4"),
-        ("--shard 0/2 --gated 8", "a gate waits for every reply"),
+        ("--shard 0/2 --gated 8", "--gated waits for every reply"),
         ("--shard 0/2 --warmup 5", "give --warmup a time"),
         ("--shard 0/2 --requests 50", "give --run-every"),
         ("--shard 0/2 --launcher srun", "cannot be used with"),

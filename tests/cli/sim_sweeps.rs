@@ -160,7 +160,7 @@ fn a_bad_grid_is_refused_with_its_cause() {
         ("--grid max_num_seqs=1,kv_tokens=2", "a --grid of its own"),
         ("--grid max_num_seqs=1 --grid MAX-NUM-SEQS=2", "twice"),
         (&format!("--grid max_num_seqs={many} --grid block_size={many}"), "2,500 settings"),
-        ("--grid max_num_seqs=1 --set kv_tokens=100", "must cover max_model_len"),
+        ("--grid max_num_seqs=1 --set kv_tokens=100", "must be at least max_model_len"),
         ("--grid max_num_seqs=1 --http2", "takes no --http2"),
         ("--grid max_num_seqs=1 --sim r.json", "exists and is not a simulated sweep"),
     ];

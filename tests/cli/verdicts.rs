@@ -225,7 +225,7 @@ fn a_failed_gate_never_becomes_its_own_baseline() {
     desk.tailmark(&format!("{SHORT} -o days/base.json"));
     let gate =
         |flags: &str| desk.tailmark(&format!("{SHORT} --set step_ms=9 --fail-on-regression e2e_p50:10% {flags}"));
-    (0..2).for_each(|_| gate("--compare days/base.json -o days/../days/base.json").assert_refused(1, "is as it was"));
+    (0..2).for_each(|_| gate("--compare days/base.json -o days/../days/base.json").assert_refused(1, "is unchanged"));
     gate("--compare days -o days/new.json").assert_refused(2, "outside that folder");
 }
 

@@ -85,14 +85,13 @@ pub fn audit(claims: Vec<Claim>, noise: &RunSet, restart_noise: f64) -> Result<A
         ClaimTally { claims: of_kind().count(), unresolved }
     };
     let runs = noise.runs().count();
-    let thin =
-        format!("the noise is known from only {runs} runs, which makes the bands wide; ten or more would narrow them");
+    let thin = format!("the noise is estimated from only {runs} runs, so the bands are wide; measure ten or more");
     let thin = (runs < MIN_FOR_A_BAND).then(|| Warning::new(WarningCode::ThinBaseline, thin));
-    let still = "a metric does not vary at all, so any change clears it; if it was rounded, its noise is hidden";
+    let still = "a metric has no variance, so any change counts as clear; rounded values would hide its noise";
     let still = claims.iter().any(|it| it.ratio.is_none()).then(|| Warning::new(WarningCode::NoVariance, still));
     let assumed = is_assumed.then(|| restart::assumption(restart_noise));
-    let varied = "each run had its own traffic, whose noise is in the bands; for claims that were made on one trace, \
-                  measure the noise with --same-trace";
+    let varied = "each run had different traffic, which widens the bands; for claims made on one trace, measure the noise \
+         with --same-trace";
     let varied = noise.varies_traffic().then(|| Warning::new(WarningCode::DifferentTrace, varied));
     Ok(Audit {
         passes: tally(ClaimVerdict::Pass),

@@ -93,7 +93,7 @@ pub fn measure(drift: &mut Drift, replies: &Replies) {
     }
     if blank > 0 {
         let advice = "a model that hides its reasoning needs more --output-tokens";
-        let seen = format!("{blank} of the replies had no text, so their being alike shows nothing");
+        let seen = format!("{blank} of the replies had no text, so they match trivially");
         warn(WarningCode::CutOff, format!("{seen}; {advice}"));
     }
 }

@@ -111,15 +111,17 @@ impl ErrorKind {
     pub fn advice(self) -> Option<&'static str> {
         Some(match self {
             Self::RateLimited => "lower the load, or raise the server's limit for this client",
-            Self::ServerError => "look in the server's log, and in that of any gateway before it",
+            Self::ServerError => "look in the logs of the server and of any gateway",
             Self::Connect | Self::StreamError | Self::Aborted | Self::Empty => "look in the server's log",
             Self::Disconnected | Self::Incomplete => {
-                "look in the server's log for a crash, and at the time limits of any proxy on the way"
+                "look in the server's log for a crash, and check any proxy's timeouts"
             }
-            Self::Timeout => "raise --timeout if a reply may take that long, else look in the server's log for a stall",
+            Self::Timeout => {
+                "raise --timeout if a reply may take that long; otherwise look in the server's log for a stall"
+            }
             Self::Filtered => "use prompts that the provider's filter lets through, such as your own with --corpus",
             Self::UnknownFinish => "look the reason up in the server's documentation",
-            Self::Protocol => "look for a proxy on the way that alters replies",
+            Self::Protocol => "look for a proxy that alters replies",
             Self::Tls | Self::Rejected | Self::TooLarge | Self::Client | Self::Unknown => return None,
         })
     }

@@ -124,8 +124,8 @@ impl FromStr for Threshold {
                 Ok(Self::Points { metric, max: points / 100.0 })
             }
             _ => {
-                let share = percent(value)
-                    .ok_or_else(|| expected("a limit in per cent, as in ttft_p95:10% or throughput:-10%"))?;
+                let share =
+                    percent(value).ok_or_else(|| expected("a percentage, as in ttft_p95:10% or throughput:-10%"))?;
                 let sign =
                     [('+', Sign::Plus), ('-', Sign::Minus)].into_iter().find(|(sign, _)| value.starts_with(*sign));
                 Ok(Self::Change { metric: name, share: share.abs(), sign: sign.map(|(_, sign)| sign) })
@@ -148,9 +148,9 @@ impl FromStr for TargetCiWidth {
     fn from_str(text: &str) -> Result<Self, ParseError> {
         let (name, value) = split(text, "ttft_p95:5%")?;
         let metric =
-            metric::key_of(&name).ok_or(format!("'{name}' is no metric; try ttft_p95, e2e_p50 or throughput"))?;
+            metric::key_of(&name).ok_or(format!("'{name}' is not a metric; try ttft_p95, e2e_p50 or throughput"))?;
         let share = percent(value.trim_start_matches('±')).filter(|share| STORABLE.contains(share));
-        let expected = "a width above 0 in per cent, up to a million, as in ttft_p95:5%";
+        let expected = "a percentage above 0 and up to a million, as in ttft_p95:5%";
         Ok(Self { metric, share: share.ok_or(format!("'{}' needs {expected}", printable(text, 60)))? })
     }
 }

@@ -130,8 +130,8 @@ impl FromStr for LengthDistribution {
             };
             Some(Self { least, most, spread })
         };
-        let forms = "a number, a rising range such as 100..500, or normal:MEAN:SD, lognormal:MEAN:SD or \
-                     exponential:MEAN, each with an optional :LEAST..MOST";
+        let forms = "a number, a range such as 100..500, or normal:MEAN:SD, lognormal:MEAN:SD or \
+                     exponential:MEAN, each with an optional :MIN..MAX";
         parse().ok_or_else(|| format!("expected tokens from 1 to {}: {forms}", grouped(Self::LIMIT.into())).into())
     }
 }

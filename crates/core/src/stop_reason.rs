@@ -14,18 +14,19 @@ crate::labelled! {
         MaxCost = "--max-cost was reached";
         /// With no limit on spending given, it was about to pass twice the dry run's estimate.
         TwiceEstimate =
-            "it could have passed twice the dry run's estimate; --max-total-tokens or --max-cost sets another limit";
+            "it could have spent over twice the dry run's estimate; --max-total-tokens or --max-cost sets \
+             another limit";
         CorpusSpent = "--no-repeat-corpus had no row left for the run";
         /// A window of a search had shown what it was for.
         Decided = "its outcome was clear";
-        MaxErrorRate = "--max-error-rate was passed";
+        MaxErrorRate = "--max-error-rate was exceeded";
         AllFailed = "every request of a run failed";
         /// The server asked for a longer wait than [`Failure::MAX_RETRY_AFTER`](crate::Failure::MAX_RETRY_AFTER).
         RetryAfter = "the server's Retry-After asked for a wait of over 10 minutes";
-        ServerLost = "the server stopped taking connections";
+        ServerLost = "the server stopped accepting connections";
         ServerChanged = "the server was restarted or replaced";
         CannotSave = "its records could not be written";
-        ClientFailed = "the client could not go on";
+        ClientFailed = "the client could not continue";
         /// The process died, and the run was rebuilt from its records.
         Killed = "the process was killed";
     }

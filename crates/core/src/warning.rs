@@ -60,7 +60,7 @@ impl Warning {
     }
 
     pub fn server_changed(change: &str) -> Self {
-        let advice = "so the replies may come from two servers; measure again while it stays as it is";
+        let advice = "so the replies may come from two servers; measure again without restarting it";
         Self::new(WarningCode::ServerChanged, format!("the server changed during the measurement ({change}), {advice}"))
     }
 

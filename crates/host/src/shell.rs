@@ -75,7 +75,7 @@ impl Shell {
         output.stderr = redact::hide(&output.stderr, &redact::command(prefix).secrets);
         let why = match output.stdout.split_once(MARK) {
             Some((_, own)) => return Ok(Output { stdout: own.into(), ..output }),
-            None if output.code == Some(0) => "it must pass its standard input on; add -i, or drop -n".into(),
+            None if output.code == Some(0) => "it must forward its standard input; add -i, or drop -n".into(),
             None => output.complaint(),
         };
         Err(ProbeError(format!("{self} did not run a command: {why}")))
@@ -83,7 +83,7 @@ impl Shell {
 
     /// Runs `command` on this machine. The error's message continues a sentence that names the command.
     pub(crate) fn execute(&self, command: &str, input: &str) -> Result<Output, ProbeError> {
-        let failed = |error| ProbeError(format!("got no shell to run: {error}"));
+        let failed = |error| ProbeError(format!("could not start a shell: {error}"));
         // Not pipes, which an ssh that stays in the background would hold open.
         let [stdin, out, err] = [(); 3].map(|()| tempfile::tempfile().map_err(failed));
         let (stdin, out, err) = (stdin?, out?, err?);

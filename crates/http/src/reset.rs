@@ -27,7 +27,7 @@ pub(crate) fn reset_cache(connector: &Connector, server: &ServerInfo) -> Result<
         CacheReset::FlushCache => {
             let storage = server.has_cache_storage().then(|| "/hicache/storage-backend/clear".into());
             let flush = format!("/flush_cache?timeout={}", MAX_BUSY.as_secs());
-            ([flush].into_iter().chain(storage).collect(), "SGLang takes its admin key for it, if it has one")
+            ([flush].into_iter().chain(storage).collect(), "SGLang needs its admin key, if one is set")
         }
         CacheReset::ResetPrefixCache => {
             (vec!["/reset_prefix_cache?reset_external=true".into()], "vLLM needs VLLM_SERVER_DEV_MODE=1 for it")

@@ -31,12 +31,13 @@ impl FitMetadata {
         let errors: Vec<_> = metric::in_order(self.held_out_error.keys()).into_iter().take(8).map(error).collect();
         let record = match errors.is_empty() {
             true => "its error is unknown".into(),
-            false => format!("on runs that it had not seen it was off by up to: {}", errors.join(", ")),
+            false => format!("its largest held-out errors: {}", errors.join(", ")),
         };
-        let date = self.measured_on.as_ref().map(|date| format!(", as it was on {}", printable(date, 40)));
+        let date = self.measured_on.as_ref().map(|date| format!(", measured on {}", printable(date, 40)));
         let server = printable(&self.engine, 200) + &date.unwrap_or_default();
         format!(
-            "this is a prediction by a model of {server}, and its intervals hold only the noise between runs; {record}"
+            "this is a prediction by a simulator fitted to {server}; its intervals cover only the noise between \
+             runs; {record}"
         )
     }
 
@@ -47,7 +48,8 @@ impl FitMetadata {
             let (runs, needed) = (counted(runs.into(), "run"), (run_jitter / NOTABLE_NOISE).powi(2).ceil());
             let noise = percent(noise);
             format!(
-                "this server is noisy, so the mean of {runs} carries about {noise} of noise; simulate --repeat {needed}"
+                "this server is noisy, so the mean of {runs} is uncertain by about {noise}; simulate with \
+                 --repeat {needed}"
             )
         });
         let refusal = refusal.map(|why| format!("vLLM would not start with these settings: {why}"));

@@ -13,7 +13,7 @@ use crate::FitMetadata;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ProfileError {
-    #[error("'{}' is neither a preset (there is one: default) nor a profile's file", printable(.0, 200))]
+    #[error("'{}' is neither the preset `default` nor a profile file", printable(.0, 200))]
     NoSuchProfile(String),
     #[error(transparent)]
     File(#[from] FileError),
@@ -192,7 +192,8 @@ impl Profile {
         }
         if !self.chunked_prefill && self.max_num_batched_tokens < self.context() {
             return Err(ProfileError::Invalid(format!(
-                "max_num_batched_tokens ({}) must cover max_model_len ({}) when chunked_prefill is off, as vLLM's must",
+                "max_num_batched_tokens ({}) must be at least max_model_len ({}) when chunked_prefill is off, \
+                 as in vLLM",
                 self.max_num_batched_tokens, self.max_model_len
             )));
         }
@@ -208,10 +209,14 @@ impl Profile {
     pub fn vllm_refusal(&self) -> Option<String> {
         let Self { max_num_seqs: seqs, max_num_batched_tokens: tokens, kv_tokens, max_model_len, .. } = *self;
         if tokens < seqs {
-            return Some(format!("max_num_batched_tokens ({tokens}) must cover max_num_seqs ({seqs})"));
+            return Some(format!("max_num_batched_tokens ({tokens}) must be at least max_num_seqs ({seqs})"));
         }
-        (self.context() < max_model_len)
-            .then(|| format!("the whole blocks of kv_tokens ({kv_tokens}) must cover max_model_len ({max_model_len})"))
+        (self.context() < max_model_len).then(|| {
+            format!(
+                "kv_tokens ({kv_tokens}), rounded down to whole blocks, must be at least max_model_len \
+                 ({max_model_len})"
+            )
+        })
     }
 
     pub(crate) fn blocks(&self) -> u32 {

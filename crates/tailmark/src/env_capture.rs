@@ -23,16 +23,16 @@ crate::spec! {
         model: Option<String> = key(Own, Harmless).value("NAME").requires(&["url"]);
         /// The environment variable that holds the API key
         api_key_env: Option<String> = key(Own, ChoosesKey).value("NAME").requires(&["url"]).of_host();
-        /// One more header, as in 'X-Team: search'
+        /// An extra header, as in 'X-Team: search'
         header: Vec<String> = key(Own, Harmless).short('H').value("NAME: VALUE").requires(&["url"])
             .table_joint(": ").secret().of_host();
         /// Also trust the certificates in this PEM file
         ca_file: Option<PathBuf> = key(Own, RoutesKey).value("FILE").requires(&["url"]);
         /// Trust any certificate
         insecure: bool = key(Own, RoutesKey).requires(&["url"]);
-        /// Speak HTTP/2
+        /// Use HTTP/2
         http2: bool = key(Own, Harmless).requires(&["url"]);
-        /// What runs a command on the server's machine, as in 'ssh gpu-box' or 'docker exec vllm'
+        /// A command prefix that reaches the server's machine, as in 'ssh gpu-box' or 'docker exec vllm'
         on: Option<String> = key(Own, StartsProgram).value("PREFIX");
         /// The server's container image, whose digest is looked up on its machine
         image: Option<String> = key(Own, Harmless).value("NAME");

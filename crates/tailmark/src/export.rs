@@ -18,15 +18,15 @@ crate::spec! {
     pub struct ExportSpec {
         /// Results, EXPERIMENT.json:ARM, other tools' results, or folders of tailmark's results. With several, or a folder, a `file` column names each row's source
         files: Vec<PathBuf> = key(CommandLine, Harmless).positional().value("FILE").required();
-        /// A row for each measured request, in place of each run; in vLLM's layout, the lists of --save-detailed
+        /// Write a row for each measured request instead of each run; in vLLM's format, the lists of --save-detailed
         requests: bool = key(Own, Harmless);
-        /// With the requests of the warm-up and the drain
+        /// Include the requests of the warm-up and the drain
         all_phases: bool = key(Own, Harmless).requires(&["requests"]);
         /// Export only this run of each file, counted from 1
         run: Option<NonZeroU32> as count::<1_000_000_000> = key(Own, Harmless).value("N");
-        /// The format [default: by the ending of --output, else csv]
+        /// The format [default: from the extension of --output, else csv]
         format: Option<ExportFormat> = key(Own, Harmless).value("FORMAT");
-        /// Where it goes [default: standard output]
+        /// The file to write [default: standard output]
         output: Option<PathBuf> = key(CommandLine, Harmless).short('o').value("FILE");
     }
 }
@@ -63,9 +63,9 @@ impl ExportSpec {
             (_, None | Some("csv")) => Ok(ExportFormat::Csv),
             (_, Some("jsonl" | "ndjson")) => Ok(ExportFormat::Jsonl),
             (_, Some("parquet" | "pq")) => Ok(ExportFormat::Parquet),
-            (_, Some(other)) => {
-                Err(Error::usage(format!("'.{other}' names no format; give --format csv, jsonl, parquet or vllm")))
-            }
+            (_, Some(other)) => Err(Error::usage(format!(
+                "'.{other}' is not a known format; give --format csv, jsonl, parquet or vllm"
+            ))),
         }
     }
 
@@ -74,7 +74,7 @@ impl ExportSpec {
         self.validate()?;
         let format = self.chosen_format()?;
         if format == ExportFormat::Vllm && self.all_phases {
-            return Err(Error::usage("vLLM's layout has no phases; leave --all-phases out"));
+            return Err(Error::usage("vLLM's format has no phases; remove --all-phases"));
         }
         let mut export = Export::open(&self.files)?;
         if let Some(number) = self.run {

@@ -15,7 +15,7 @@ use crate::spec::{NoteSpec, Spec};
 crate::spec! {
     /// Which results of other tools to bring in.
     pub struct ImportSpec {
-        /// Results of vllm bench serve, SGLang's bench_serving, GuideLLM or AIPerf, or folders of them. FILE:N is one run of a file of several
+        /// Results of vllm bench serve, SGLang's bench_serving, GuideLLM or AIPerf, or folders of them. FILE:N picks run N of a file
         files: Vec<PathBuf> = key(CommandLine, Harmless).positional().value("FILE").required();
         /// The result's file; its records go in NAME.raw/ [default: tailmark-DATE-TIME.json]
         output: Option<PathBuf> = key(CommandLine, Harmless).short('o').value("NAME.json").heading("Outcome");

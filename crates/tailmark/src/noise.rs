@@ -16,9 +16,9 @@ use crate::spec::Spec;
 crate::spec! {
     /// Whose noise to describe.
     pub struct NoiseSpec {
-        /// Runs of one setting: results (also of other tools), CSV tables with a row for each run, folders of them, or EXPERIMENT.json:ARM. An experiment by itself gives each of its arms
+        /// Runs of one setting: results of any tool, CSV tables of runs, folders of them, or EXPERIMENT.json:ARM. An experiment alone gives each arm's noise
         files: Vec<PathBuf> = key(CommandLine, Harmless).positional().value("FILE").required();
-        /// Go on even where the results' workloads differ
+        /// Continue even if the results' workloads differ
         allow_different_workloads: bool = key(Own, Harmless);
         /// Print one JSON document, and nothing else, on standard output
         json: bool = key(CommandLine, Harmless);
@@ -77,8 +77,8 @@ impl NoiseSpec {
 
 fn noise_of(runs: &RunSet) -> NamedNoise {
     let mut noise = tailmark_store::noise_with_records(runs);
-    let message = "each run had its own traffic, which hides the server's own noise, its modes and the requests behind \
-                   them; to see those, measure with `run --same-trace`";
+    let message = "each run had different traffic, which hides the server's own noise and modes; to see them, measure with \
+         `run --same-trace`";
     noise.warnings.splice(..0, runs.draws_traffic().then(|| Warning::new(WarningCode::DifferentTrace, message)));
     NamedNoise { name: runs.name.clone(), noise }
 }
@@ -88,9 +88,9 @@ crate::spec! {
     pub struct AuditSpec {
         /// CSV or TOML: for each claim a metric, a baseline and a current value (or a change), and a conclusion
         claims: PathBuf = key(CommandLine, Harmless).positional().value("CLAIMS");
-        /// Repeated runs of one setting: a result (also of another tool), a CSV table, or a folder of them
+        /// Repeated runs of one setting: a result of any tool, a CSV table, or a folder of them
         noise: Vec<PathBuf> = key(Own, Harmless).value("FILE").required();
-        /// The noise of performance between server starts, assumed where the runs don't show it
+        /// The variation between server starts, assumed if the runs don't measure it
         restart_noise: f64 as crate::spec::parse::share = key(Own, Harmless).value("SHARE")
             .default(tailmark_analysis::DEFAULT_RESTART_NOISE);
         /// Print one JSON document, and nothing else, on standard output

@@ -51,7 +51,7 @@ impl fmt::Display for Saved {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Saved {}", shown(&self.path))?;
         self.raw.iter().try_for_each(|raw| write!(f, " and {}/", shown(raw)))?;
-        self.kept.iter().try_for_each(|kept| write!(f, "; {} is as it was", shown(kept)))
+        self.kept.iter().try_for_each(|kept| write!(f, "; {} is unchanged", shown(kept)))
     }
 }
 
@@ -72,7 +72,7 @@ pub enum Remains {
     #[error("the result is in {}", shown(.0))]
     Elsewhere(PathBuf),
     /// This file, as it was last saved.
-    #[error("{} is as it was last saved", shown(.0))]
+    #[error("{} keeps what was last saved", shown(.0))]
     Earlier(PathBuf),
     /// Only the records beside this name.
     #[error("then run `tailmark recover {}`", shown(.0))]
@@ -110,7 +110,7 @@ pub(crate) fn require_no_measurement(output: &Path, inputs: &[PathBuf]) -> Resul
     let problem = match () {
         () if !output.is_file() => return Ok(()),
         () if is_raw_data() || holds_result(output) => "holds a measurement",
-        () if inputs.iter().any(|input| is_same_file(input, output)) => "is a file that is read",
+        () if inputs.iter().any(|input| is_same_file(input, output)) => "is one of the input files",
         () => return Ok(()),
     };
     Err(FileError::new(output, format!("{problem}; give --output another name")))

@@ -18,7 +18,7 @@ crate::spec! {
         output: Option<PathBuf> = key(CommandLine, Harmless).short('o').value("NAME.json").heading("Outcome");
         /// Print one JSON document, and nothing else, on standard output
         json: bool = key(CommandLine, Harmless).heading("Outcome");
-        /// Set the result against an earlier one of this command
+        /// Compare the result with this baseline, from the same command
         compare: Option<PathBuf> = key(Own, Harmless).value("BASE").heading("Outcome");
         verdict: VerdictSpec;
         notes: NoteSpec;
@@ -37,8 +37,8 @@ impl OutcomeSpec {
 pub(crate) fn begin_series(kind: ResultKind, ready: &PreparedRun, salt: u64, notes: &[(String, String)]) -> LoadSeries {
     let mut series = LoadSeries { spent: ready.budget.spent, ..LoadSeries::new(kind, ready.begin(salt, notes)) };
     if ready.plan.cache == CacheMode::Warm && ready.plan.corpus.as_ref().is_some_and(|corpus| !corpus.no_repeat) {
-        let message = "with --cache warm, each load finds the corpus's prompts that the one before left in the prefix \
-                       cache; use --cache cold, or --no-repeat-corpus";
+        let message = "with --cache warm, each load hits the prefix cache that the previous one filled; use --cache cold, or \
+             --no-repeat-corpus";
         series.warn(Warning::new(WarningCode::WarmPoints, message));
     }
     lockstep(&ready.plan, true).into_iter().for_each(|warning| series.warn(warning));

@@ -71,7 +71,7 @@ fn toml_is_held_to_the_rules_of_the_flags() {
         ("sim = 'default'\non_inconclusive = 'fail'", "needs --slo <LIMITS> or --fail-on-regression <LIMITS>"),
         ("seed = 1", "give a url or a sim"),
         ("sim = 'default'\nspeed = 2\ngated = 2", "needs --replay"),
-        ("sim = 'default'\nwarmup = false", "warmup: false would leave the default on"),
+        ("sim = 'default'\nwarmup = false", "warmup: false would not turn off the default"),
         ("url = 'http://a'\napi_key = '[secret]'", "api_key: [secret] stands for a secret"),
     ];
     for (text, words) in cases {

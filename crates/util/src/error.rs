@@ -50,7 +50,9 @@ impl From<&str> for ParseError {
 impl From<io::Error> for ParseError {
     fn from(error: io::Error) -> Self {
         match error.kind() {
-            io::ErrorKind::UnexpectedEof => "ends in the middle of its compressed data; fetch or pack it again".into(),
+            io::ErrorKind::UnexpectedEof => {
+                "ends in the middle of its compressed data; download or compress it again".into()
+            }
             _ => format!("can't be read: {error}").into(),
         }
     }

@@ -43,7 +43,7 @@ impl FileError {
 /// What to do about a write that failed, if it was for lack of room.
 pub fn advice_for_room(error: &io::Error) -> Option<&'static str> {
     match error.kind() {
-        io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => Some("make room on its disk"),
+        io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => Some("free some disk space"),
         io::ErrorKind::FileTooLarge => Some("raise `ulimit -f`"),
         _ => None,
     }

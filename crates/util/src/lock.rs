@@ -39,7 +39,7 @@ impl Lock {
             let opened = File::options().append(true).create(true).open(&path).or_else(|_| File::open(&path));
             let Ok(file) = opened else { return Ok(Self(None)) };
             if is_held_elsewhere(&file) {
-                let problem = "another tailmark is writing it; let that one end, or give another name";
+                let problem = "another tailmark is writing it; wait for it, or give another name";
                 return Err(FileError::new(result, problem));
             }
             // The last holder may have removed the file since it was opened.

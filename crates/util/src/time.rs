@@ -120,7 +120,7 @@ pub fn parse_date(text: &str, order: Option<DateOrder>) -> ParseResult<Duration>
             (one, other) => one.or(other),
         },
     };
-    let advice = "write times as 2025-03-01 14:30:05.250, or give --column time= to do without them";
+    let advice = "write times as 2025-03-01 14:30:05.250, or give --column time= to ignore them";
     let nanos = nanos.and_then(|nanos| nanos.try_into().ok());
     nanos.map(Duration::from_nanos).ok_or_else(|| format!("'{}' is not a time; {advice}", printable(text, 60)).into())
 }

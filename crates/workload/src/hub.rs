@@ -137,7 +137,7 @@ impl Hub {
         let body = response.and_then(|mut it| it.body_mut().with_config().limit(FILE_LIMIT).read_to_vec());
         match body.map_err(transfer_error)? {
             body if is_whole(&body) => keep(&body[..], &file).map(|()| file).map_err(transfer_error),
-            _ => Err(transfer_error("what came is not the data")),
+            _ => Err(transfer_error("the download is not the data")),
         }
     }
 

@@ -38,7 +38,7 @@ fn a_full_standard_output_fails_the_command_and_costs_no_result() {
     for (args, code) in printing.into_iter().chain(exporting) {
         let ran = desk.endure("exec > /dev/full", args);
         ran.assert_refused(code, "can't be written: No space left on device");
-        ran.assert_says(&["standard output", "make room"]);
+        ran.assert_says(&["standard output", "free some disk space"]);
     }
     assert_tallied(&desk.result()["runs"][1], &desk.records_of("r.json", 1));
     assert_eq!(desk.endure("exec 2> /dev/full", SIMULATED).code, 0);
@@ -84,15 +84,15 @@ fn a_disk_that_fills_stops_the_run_and_both_the_result_and_the_records_are_kept(
         let args = once(&mock.url(), "--duration 10m").replace("r.json", &output);
         let ran = desk.endure("", &args);
         ran.assert_refused(4, "run-001.jsonl: can't be written: No space left on device");
-        ran.assert_says(&["make room on its disk"]);
+        ran.assert_says(&["free some disk space"]);
         let rescued = ran.err.split("the result is in ").nth(1).unwrap().trim();
         let run = serde_json::from_str::<Value>(&desk.read(rescued)).unwrap()["runs"][0].take();
         let (requests, unfinished) =
             (run["metrics"]["requests"].as_f64().unwrap(), run["metrics"]["unfinished"].as_f64().unwrap());
         assert!((requests - unfinished..=requests).contains(&(mock.load().len() as f64)));
 
-        desk.endure("", &args).assert_refused(2, "make room on its disk");
-        desk.endure("", &format!("recover {output}")).assert_refused(4, "make room on its disk");
+        desk.endure("", &args).assert_refused(2, "free some disk space");
+        desk.endure("", &format!("recover {output}")).assert_refused(4, "free some disk space");
         assert!(Command::new("cp").arg("-r").arg(disk.join(".")).arg(desk.path("")).status().unwrap().success());
         desk.endure("", "recover r.json").assert_says(&["rebuilt from its records"]);
         assert_tallied(&desk.result()["runs"][0], &desk.records());

@@ -181,7 +181,7 @@ fn a_flood_of_refusals_is_counted_whole_and_never_retried() {
 fn a_limit_on_errors_ends_a_flood() {
     let (mock, desk) = (faulty(None, |id| (id >= 20).then_some(TooManyRequests)), Desk::new());
     let ran = desk.endure("", &once(&mock.url(), "--duration 10m --prompt-tokens 20 --max-error-rate 20%"));
-    ran.assert_refused(4, "--max-error-rate was passed");
+    ran.assert_refused(4, "--max-error-rate was exceeded");
     ran.assert_says(&["HTTP 429"]);
     let mut ended = desk.accounted(&mock, 0).into_iter().filter(|record| record.outcome != Outcome::Unfinished);
     assert!(ended.all(|record| kind(&record) == (record.id >= 20).then_some(RateLimited)));

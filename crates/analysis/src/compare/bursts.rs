@@ -26,7 +26,8 @@ pub(super) fn exposed(compared: &ComparedSets, key: &str) -> Option<LatencyMetri
 pub(super) fn doubt(compared: &ComparedSets, key: &str, limit: f64) -> Option<String> {
     let (gated, samples) = (exposed(compared, key)?, compared.traces.len());
     let few = format!(
-        "{} of traffic may have missed the bursts in which it is slower; give both sides ten runs",
+        "{} of traffic may have missed the bursts in which it is slower; give the baseline and the candidate \
+         ten runs each",
         counted(samples as u64, "sample")
     );
     let (stats, allowed) = match samples {

@@ -32,7 +32,7 @@ impl MetricThreshold {
         let key = METRICS.into_iter().find(|key| key == name || metric::key_of(name).is_some_and(|it| it == *key));
         let Some(key) = key else {
             bail!(
-                "two capacities are at different loads, so {} can't be set side by side; gate capacity, goodput, \
+                "two capacities are at different loads, so {} can't be compared; gate capacity, goodput, \
                  cost_per_mtok or errors, as in capacity:-15%",
                 printable(name, 60)
             );
@@ -102,7 +102,7 @@ pub fn compare(
             (Some(SearchEnd::Errors), _) => (GateOutcome::Fail, "requests fail at any load".into()),
             (_, Some((.., Some(difference)))) => judge(difference, limit),
             (_, Some(_)) => (GateOutcome::Inconclusive, "only two confirmed capacities can be judged".into()),
-            (_, None) => (GateOutcome::Inconclusive, "a side does not have this metric".into()),
+            (_, None) => (GateOutcome::Inconclusive, "the baseline or the candidate lacks this metric".into()),
         };
         GateCheck::new(key, Some(limit), outcome, reason)
     };

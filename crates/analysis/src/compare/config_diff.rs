@@ -143,7 +143,8 @@ pub(crate) fn mixed_settings(set: &RunSet) -> Option<Warning> {
     let ConfigChange { setting, baseline, current, .. } =
         set.setups.iter().find_map(|setup| changes(setup, last).into_iter().next())?;
     let message = format!(
-        "its results differ in {setting} ({baseline} and {current}), which is taken for noise; keep one setting to a side"
+        "its results differ in {setting} ({baseline} and {current}), which counts as noise; keep each setting \
+         in its own folder"
     );
     Some(Warning::new(WarningCode::MixedSettings, message))
 }

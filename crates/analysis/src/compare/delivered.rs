@@ -39,7 +39,7 @@ impl fmt::Display for Work {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let way = if self.change < 0.0 { "shorter" } else { "longer" };
         let share = tailmark_util::text::percent(self.change.abs());
-        write!(f, "the current {} were {share} {way} than the baseline's, so the work differed", self.part)
+        write!(f, "the candidate's {} were {share} {way} than the baseline's, so the work differed", self.part)
     }
 }
 

@@ -57,7 +57,7 @@ pub fn compare(baseline: (&str, &Sweep), current: (&str, &Sweep), options: &Comp
     if missing + extra > 0 {
         let points = counted((missing + extra) as u64, "point");
         let message = format!(
-            "{points} stood in only one sweep, and went unjudged; list the same points for both, as in 1,2,4,8"
+            "only one sweep has {points}, which can't be compared; list the same points for both, as in 1,2,4,8"
         );
         whole.warnings.push(Warning::new(WarningCode::UnmatchedPoints, message));
     }

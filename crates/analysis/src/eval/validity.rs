@@ -44,14 +44,15 @@ pub(crate) fn count_failures<'a>(common: &mut EvalCommon, replies: impl Iterator
         let limit = percent(common.max_error_rate);
         let (code, meaning) = match has_enough {
             true => (Code::Errors, "they are left out of every metric".into()),
-            false => {
-                (Code::TooManyFailures, format!("beyond {limit} (--max-error-rate), the rest may be the easy ones"))
-            }
+            false => (
+                Code::TooManyFailures,
+                format!("that is over --max-error-rate ({limit}), and the answered ones may be the easiest"),
+            ),
         };
         Warning::new(code, format!("{failed}; {meaning}"))
     });
     let why = common.stopped.map(|stop| format!(", because {stop}")).unwrap_or_default();
-    let partial = format!("only {} of {} were made{why}", grouped(requests), counted(planned, "request"));
+    let partial = format!("only {} of {} were sent{why}", grouped(requests), counted(planned, "request"));
     common.warnings.extend(of_errors);
     common.header.warnings.extend(match requests {
         0 => Some(Warning::new(Code::NothingMeasured, format!("nothing was answered{why}"))),

@@ -117,7 +117,10 @@ impl History {
         let mut warnings = Vec::from_iter(Self::left_out(&invalid, "without a valid run"));
         let surplus = groups.split_off(groups.len().min(MAX_SERIES)).into_iter().flatten();
         let surplus: Vec<_> = surplus.map(|(result, _)| result.name()).collect();
-        warnings.extend(Self::left_out(&surplus, &format!("as not of the {MAX_SERIES} latest workloads and arms")));
+        warnings.extend(Self::left_out(
+            &surplus,
+            &format!("because only the {MAX_SERIES} latest workloads and arms are shown"),
+        ));
         let level = LEVEL / groups.iter().filter(|group| group.len() >= MIN_TESTED).count().max(1) as f64;
         let history = |group: &Vec<_>| HistorySeries::of(group, groups[0][0], level, margin);
         let series: Vec<_> = groups.iter().map(history).collect();
@@ -223,7 +226,7 @@ impl HistorySeries {
         }
         let older: Vec<_> = older.iter().map(|(result, _)| result.name()).collect();
         history.warnings = warnings::of_series(&history, &sets, &models);
-        history.warnings.extend(History::left_out(&older, &format!("as older than the latest {MAX_RESULTS}")));
+        history.warnings.extend(History::left_out(&older, &format!("because only the latest {MAX_RESULTS} are used")));
         history
     }
 }

@@ -18,7 +18,7 @@ const RETURNS: usize = 3;
 pub(super) fn several_workloads(series: &[HistorySeries]) -> Option<Warning> {
     let other = series.iter().find(|history| !history.differences.is_empty())?;
     let message = format!(
-        "the results are of different workloads ({}), so each has a history of its own; keep one workload to a folder",
+        "the results have different workloads ({}), so each gets its own history; keep one workload per folder",
         printable(&other.differences.join("; "), 300)
     );
     Some(Warning::new(WarningCode::DifferentWorkload, message))
@@ -26,8 +26,7 @@ pub(super) fn several_workloads(series: &[HistorySeries]) -> Option<Warning> {
 
 /// `models` are those of the main metrics.
 pub(super) fn of_series(history: &HistorySeries, sets: &[&RunSet], models: &[ChangePointModel]) -> Vec<Warning> {
-    let apart =
-        "the latest result stands apart in {metrics}; one result can't tell a step from a bad day, so measure again";
+    let apart = "the latest result is an outlier in {metrics}; measure again to tell a change point from a bad day";
     let apart = warn_about(WarningCode::OneSitting, history.latest_outliers(), apart);
     let own = [few_results(history), apart, correlated(history, models), mixed(history), other_slo(sets)];
     own.into_iter().flatten().chain(of_results(sets)).collect()
@@ -37,15 +36,17 @@ fn few_results(history: &HistorySeries) -> Option<Warning> {
     let results = counted(history.results.len() as u64, "result");
     let message = match history.results.len() {
         MIN_FOR_A_STEP.. => return None,
-        MIN_TESTED.. => format!("among {results}, even a large step may go unmarked; it takes {MIN_FOR_A_STEP}"),
-        _ => format!("changes are looked for from {MIN_TESTED} results on, and this has {results}"),
+        MIN_TESTED.. => {
+            format!("with {results}, even a large change may be missed; reliable detection needs {MIN_FOR_A_STEP}")
+        }
+        _ => format!("finding change points needs at least {MIN_TESTED} results; this history has {results}"),
     };
-    Some(Warning::new(WarningCode::NotTested, message + ". `tailmark compare` sets any two against each other"))
+    Some(Warning::new(WarningCode::NotTested, message + ". `tailmark compare` compares any two"))
 }
 
 fn correlated(history: &HistorySeries, models: &[ChangePointModel]) -> Option<Warning> {
-    let message = "neighbouring results are correlated, as on one server start or a machine whose speed wanders, so a mark may \
-                   be the machine's doing; confirm it with `tailmark experiment`, in which both versions take turns";
+    let message = "consecutive results are correlated, so a change may come from the machine; confirm it with `tailmark \
+         experiment`, which interleaves both versions";
     let applies = history.metrics.iter().any(MetricHistory::has_marks) && are_autocorrelated(models.iter());
     applies.then(|| Warning::new(WarningCode::BetweenSittings, message))
 }
@@ -59,7 +60,7 @@ fn mixed(history: &HistorySeries) -> Option<Warning> {
     }
     let (setting, (values, _)) = settings.into_iter().find(|(_, (_, returns))| *returns >= RETURNS)?;
     let message = format!(
-        "{} goes back and forth ({}), which is taken for noise and hides changes; keep one setting to a folder",
+        "{} goes back and forth ({}), which counts as noise and hides changes; keep one setting per folder",
         printable(&setting, 60),
         some_of(&Vec::from_iter(values))
     );
@@ -71,7 +72,7 @@ fn other_slo(sets: &[&RunSet]) -> Option<Warning> {
     let has_slo = |set: &RunSet| set.setup().is_some_and(|setup| !setup.plan.slo.is_empty());
     let others = sets.iter().filter(|set| has_slo(set) && !set.shares_slo(latest)).count() as u64;
     let message =
-        format!("{} had another SLO than the latest, so their goodput is left out", counted(others, "result"));
+        format!("{} had a different SLO from the latest, so their goodput is left out", counted(others, "result"));
     (others > 0).then(|| Warning::new(WarningCode::NotTested, message).about([metric::GOODPUT, metric::SLO_SHARE]))
 }
 

@@ -100,7 +100,7 @@ fn joined(instruments: BTreeSet<String>) -> String {
 pub(crate) fn mixed_tools(set: &RunSet) -> Option<Warning> {
     let instruments = Some(instruments(set)).filter(|all| all.len() > 1)?;
     let message = format!(
-        "its runs come from {}, whose differences are taken for noise; keep one tool to a side",
+        "its runs come from {}, whose differences count as noise; keep each tool's runs in their own folder",
         joined(instruments)
     );
     Some(Warning::new(Code::DifferentTools, message))
@@ -114,21 +114,20 @@ pub(crate) fn caveats(sets: [&RunSet; 2]) -> Vec<Warning> {
     }
     let [before, after] = sets.map(instruments).map(|all| if all.is_empty() { "a table".into() } else { joined(all) });
     let tools = format!(
-        "{before} is set against {after}: tools send other prompts, add delays of their own and define metrics otherwise, so a \
-         difference need not be the server's; measure both sides with one"
+        "{before} is compared with {after}; tools differ in prompts, overhead and definitions, so a difference \
+         may not be the server's. Measure both with one tool"
     );
     let unknown =
         sets.iter().filter(|set| set.setups.iter().any(|setup| WorkloadFacts::of(&setup.plan).load.is_none()));
     let unknown = unknown.map(|set| {
-        let message =
-            format!("{} doesn't say what load it sent, so the sides are not known to have had the same", set.name);
+        let message = format!("{} doesn't say what load it sent, so the two loads may differ", set.name);
         Warning::new(Code::UnknownWorkload, message)
     });
     let lengths = sets[0].setup().zip(sets[1].setup()).and_then(|(before, after)| {
         let (before, after) = (WorkloadFacts::of(&before.plan), WorkloadFacts::of(&after.plan));
         let apart = before.lengths_apart(&after, NOTABLE_LENGTHS);
         let message = format!(
-            "the sides' lengths are over {} apart ({}), which moves latency and throughput too",
+            "the token lengths are over {} apart ({}), which also changes latency and throughput",
             percent(NOTABLE_LENGTHS),
             apart.join("; ")
         );

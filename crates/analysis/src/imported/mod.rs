@@ -65,7 +65,7 @@ fn as_stated(imported: &ImportedRun) -> Run {
     }
     let failed = format!("{} of {requests} failed, and latencies cover only the rest", grouped(errors));
     let warnings = [
-        is_void.then(|| Warning::new(Code::NothingMeasured, format!("none of {requests} brought a token"))),
+        is_void.then(|| Warning::new(Code::NothingMeasured, format!("none of {requests} returned a token"))),
         (errors > 0 && !is_void).then(|| Warning::new(Code::Errors, failed)),
         few_samples(&metrics, completed),
     ];
@@ -79,15 +79,14 @@ fn few_samples(metrics: &Metrics, completed: u64) -> Option<Warning> {
             .is_ok_and(|it: LatencyMetric| it.latency != metric::Latency::Itl && completed < min_samples(it.stat))
     };
     let keys: Vec<_> = metrics.iter().map(|(key, _)| key).filter(is_thin).collect();
-    let message = format!("some percentiles rest on too few values, with {} in the run", counted(completed, "request"));
+    let message = format!("the run had only {}, too few for some percentiles", counted(completed, "request"));
     (!keys.is_empty()).then(|| Warning::new(Code::FewSamples, message).about(keys))
 }
 
 fn unfinished(run: &Run) -> Option<Warning> {
     let count = run.metrics.count(metric::UNFINISHED);
     let cut = counted(count, "request");
-    let message =
-        format!("the run's end cut off {cut}, which the latencies leave out, and which are likely the slower ones");
+    let message = format!("the end of the run cut off {cut}; latencies leave them out, so they are probably too low");
     (count > 0).then(|| Warning::new(Code::Partial, message))
 }
 
@@ -95,14 +94,13 @@ fn summary_only(imported: &ImportedRun) -> Option<Warning> {
     let advice = match imported.origin.tool {
         BenchTool::Vllm => "--save-detailed adds them",
         BenchTool::Sglang => "--output-details adds them",
-        BenchTool::Guidellm => "GuideLLM keeps them where no sample size is set",
+        BenchTool::Guidellm => "GuideLLM keeps them unless a sample size is set",
         BenchTool::Aiperf => "give its .jsonl file too",
         BenchTool::Tailmark => "export with --requests",
     };
     let failures = if imported.stated.get(metric::ERRORS).is_none() { " or how many failed" } else { "" };
-    let message = format!(
-        "the file doesn't list its requests{failures}, so its metrics are the stated ones, unchecked; {advice}"
-    );
+    let message =
+        format!("the file doesn't list its requests{failures}, so its metrics could not be checked; {advice}");
     let is_reported = imported.warnings.iter().any(|warning| warning.code == Code::SummaryOnly);
     (!imported.origin.has_records() && !is_reported).then(|| Warning::new(Code::SummaryOnly, message))
 }
@@ -135,8 +133,10 @@ fn causes(imported: &ImportedRun, run: &Run, keys: &[String]) -> String {
     let successes = count(metric::REQUESTS).saturating_sub(count(metric::ERRORS) + count(metric::UNFINISHED));
     let empty = run.errors.iter().find(|error| error.kind == ErrorKind::Empty).map_or(0, |error| error.count);
     let empty = empty.min(imported.stated.count(ImportedRun::COMPLETED).saturating_sub(successes));
-    let of_empty =
-        format!("{} that the file counts as completed brought no token, which is an error", counted(empty, "request"));
+    let of_empty = format!(
+        "{} that the file counts as completed returned no token, which counts as an error",
+        counted(empty, "request")
+    );
     let mut causes = Vec::from_iter((empty > 0).then_some(of_empty));
     let mut unexplained = if empty > 0 { Vec::new() } else { keys.to_vec() };
     let differences: Vec<_> =

@@ -82,21 +82,20 @@ fn between_starts(columns: &BTreeMap<String, Column>) -> Option<Warning> {
     let (cv, key) = columns.iter().filter_map(excess).max_by(|a, b| a.0.total_cmp(&b.0))?;
     let (seen, needed) = (format!("{} has a CV of {}", metric::label(&key), percent(cv)), repeats(Some(cv), 0.05)?);
     let message =
-        format!("{seen} between server starts, which repeats within one don't average out: ±5% takes {needed} of them");
+        format!("{seen} between server starts, which more runs on one start don't reduce; ±5% needs {needed} starts");
     Some(Warning::new(Code::BetweenSittings, message).about([key]))
 }
 
 fn warnings(set: &RunSet, metrics: &BTreeMap<String, MetricNoise>) -> Vec<Warning> {
     let keys = |test: fn(&MetricNoise) -> bool| metrics.iter().filter(move |(_, it)| test(it)).map(|(key, _)| key);
-    let one_run = "one run can't show how much is noise; repeat it, three times at least";
-    let modes =
-        "the runs fall into separate modes in {metrics}, and their mean is a value that no run gives; quote the modes";
+    let one_run = "one run can't show how much is noise; measure at least three";
+    let modes = "the runs fall into separate modes in {metrics}; quote the modes, since no run gives the mean";
     let trend = format!(
-        "the runs drift in {{metrics}}, by up to {} from first to last, so they are not independent and intervals are \
-         too narrow; look for heat, a leak or a filling cache, or try a longer --warmup or --cooldown",
+        "the runs drift in {{metrics}} by up to {}, so intervals are too narrow; look for heat, a leak or a \
+         filling cache, or lengthen --warmup or --cooldown",
         percent(metrics.values().filter_map(|noise| noise.trend).map(f64::abs).fold(0.0, f64::max))
     );
-    let same = "every run has the very same {metrics}; if the values were rounded, their noise is hidden";
+    let same = "every run has exactly the same {metrics}; rounded values would hide the noise";
     let constant = keys(|it| it.summary.stdev == Some(0.0) && it.summary.mean != 0.0);
     let constant = constant.filter(|key| is_main(key, metrics.len()) && *key != metric::SLO_SHARE);
     let found = [

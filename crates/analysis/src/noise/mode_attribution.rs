@@ -102,7 +102,7 @@ fn without_flips(all: &[BimodalRequest]) -> String {
     let slower = all.iter().filter(|flip| flip.shift_ms > 0.0).count();
     let together = slower.max(all.len() - slower);
     if together * 10 < all.len() * 8 {
-        return "no request moves steadily from one mode to the other".into();
+        return "no request differs consistently between the modes".into();
     }
     let count = grouped(together as u64);
     format!(
@@ -141,7 +141,7 @@ fn findings(flips: &[BimodalRequest], rest: &[BimodalRequest]) -> Vec<String> {
         ));
     }
     if findings.is_empty() {
-        findings.push("nothing in their cached tokens, lengths or arrival sets them apart".into());
+        findings.push("their cached tokens, lengths and arrival times are not unusual".into());
     }
     findings
 }

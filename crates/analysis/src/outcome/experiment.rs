@@ -24,7 +24,7 @@ impl Experiment {
 
     fn outcome_if(&self, unfinished: Option<Reason>) -> Outcome {
         // Its gates and SLOs have yet to see all their runs.
-        if self.is_running {
+        if unfinished == Some(Reason::Running) {
             return Outcome::new(unfinished).with_checks(self.checks());
         }
         let undecided = self.undecided();

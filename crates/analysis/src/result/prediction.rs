@@ -44,7 +44,11 @@ impl FromStr for ChangeRange {
         let range =
             ends.filter(|(least, most)| most - least >= *STORABLE.start() && (least.is_finite() || most.is_finite()));
         range.map(|(least, most)| Self { least, most }).ok_or_else(|| {
-            format!("'{}' is no rising range of change such as 0%..+20%, ..-10% or +50%..", printable(text, 60)).into()
+            format!(
+                "'{}' is not a range of change from low to high, such as 0%..+20%, ..-10% or +50%..",
+                printable(text, 60)
+            )
+            .into()
         })
     }
 }

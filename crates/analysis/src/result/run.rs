@@ -251,7 +251,7 @@ impl<'de> Deserialize<'de> for Metrics {
         // Only a damaged file has such a metric, and sums of its squares would overflow.
         if let Some((key, _)) = values.iter().find(|(_, value)| value.is_some_and(|value| value.abs() >= 1e100)) {
             let key = tailmark_util::text::printable(key, 60);
-            return Err(serde::de::Error::custom(format!("{key} is past the limit of 1e100")));
+            return Err(serde::de::Error::custom(format!("{key} exceeds the limit of 1e100")));
         }
         Ok(Self(values.into_iter().filter_map(|(key, value)| Some((key, value?))).collect()))
     }

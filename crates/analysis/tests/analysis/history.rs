@@ -165,7 +165,7 @@ fn a_bad_last_day_two_servers_and_the_results_own_warnings_are_reported() {
     let history = history(&results);
     let (series, ttft) = (&history.series[0], timeline(&history, TTFT));
     assert!(!ttft.has_marks() && ttft.points[19].outlier.is_some_and(|by| (by - 1.0).abs() < 0.15));
-    assert!(warning(series, WarningCode::OneSitting).contains("stands apart in TTFT p95;"));
+    assert!(warning(series, WarningCode::OneSitting).contains("is an outlier in TTFT p95;"));
     assert!(warning(series, WarningCode::MixedSettings).starts_with("model goes back and forth"));
     assert_eq!(warning(series, WarningCode::ClientLag), "7.json: in run 1, it lagged (also in 1 earlier result)");
 }

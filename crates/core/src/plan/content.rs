@@ -88,7 +88,7 @@ impl FromStr for ThinkTime {
                 (least <= most).then_some(Self::Between(least, most))
             }
         };
-        parse().ok_or_else(|| "expected a time such as 2s, a rising range such as 1s..5s, or exponential:3s".into())
+        parse().ok_or_else(|| "expected a time such as 2s, a range such as 1s..5s, or exponential:3s".into())
     }
 }
 

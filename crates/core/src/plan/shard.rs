@@ -25,7 +25,7 @@ impl ShardId {
     pub const ONLY: Self = Self { index: 0, count: 1 };
 
     pub fn new(index: u32, count: u32) -> Result<Self, ParseError> {
-        ensure!((1..=Self::MAX).contains(&count), "there may be 1 to {} shards", Self::MAX);
+        ensure!((1..=Self::MAX).contains(&count), "the number of shards must be from 1 to {}", Self::MAX);
         ensure!(index < count, "shards count from 0, so the last of {count} is {}", count - 1);
         Ok(Self { index, count })
     }
@@ -142,10 +142,11 @@ impl Plan {
     pub fn require_divisible(&self) -> Result<(), &'static str> {
         match (self.shape, self.warmup, self.length) {
             (LoadModel::Gated { .. }, ..) => {
-                Err("a gate waits for every reply, which no shard sees; use --concurrency")
+                Err("--gated waits for every reply, and a shard sees only its own; use --concurrency")
             }
             (LoadModel::Closed { .. }, RunLength::Requests(1..), RunLength::Time(_)) => {
-                Err("shards would end a counted warm-up at different times; give --warmup a time, as in 10s")
+                Err("shards would end a warm-up counted in requests at different times; give --warmup a time, as in \
+                     10s")
             }
             _ => Ok(()),
         }

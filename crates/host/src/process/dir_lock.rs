@@ -27,11 +27,11 @@ impl DirLock {
         let open = |name| fs::create_dir_all(folder).and_then(|()| File::create(folder.join(name))).map_err(unusable);
         let (own, inherited) = (open(".lock")?, open(".lock-of-children")?);
         if is_held_elsewhere(&own) {
-            return Err(format!("another tailmark is at work in {shown}; let it end, or give another --output").into());
+            return Err(format!("another tailmark is using {shown}; wait for it, or give another --output").into());
         }
         while is_held_elsewhere(&inherited) {
             if !keeps_waiting() {
-                return Err(LaunchError(format!("something that an earlier tailmark started still holds {shown}")));
+                return Err(LaunchError(format!("a process that an earlier tailmark started still holds {shown}")));
             }
             std::thread::sleep(POLL);
         }

@@ -30,8 +30,8 @@ pub(crate) struct Handle {
 }
 
 pub(crate) fn lost() -> LaunchError {
-    let advice = "check that nothing of the command is left running";
-    LaunchError(format!("the process that kept the command was killed; {advice}"))
+    let advice = "check that none of its processes is still running";
+    LaunchError(format!("the command's supervisor was killed; {advice}"))
 }
 
 impl Handle {
@@ -47,7 +47,7 @@ impl Handle {
         let mut pipe = self.parent_pipe.0.lock().unwrap_or_else(PoisonError::into_inner);
         supervisor::send(pipe.as_mut().ok_or_else(lost)?, order).map_err(|error| match error.kind() {
             std::io::ErrorKind::BrokenPipe => lost(),
-            _ => LaunchError(format!("the command can't be passed on: {error}")),
+            _ => LaunchError(format!("the command can't be sent to its supervisor: {error}")),
         })
     }
 

@@ -28,7 +28,7 @@ impl ProcessExit {
 impl fmt::Display for ProcessExit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Code(127) => f.write_str("exited with code 127, as when a program is not found"),
+            Self::Code(127) => f.write_str("exited with code 127, which usually means that a program was not found"),
             Self::Code(code) => write!(f, "exited with code {code}"),
             Self::Signal(number) => {
                 write!(f, "was ended by {}", Signal::try_from(*number).map_or("a signal", Signal::as_str))
@@ -71,9 +71,9 @@ tailmark_core::labelled! {
         LeftGroup = "had left its process group";
         LeftSession = "had left its session";
         Orphaned = "had outlived its parent";
-        IgnoredSigterm = "outlasted SIGTERM, and was killed";
+        IgnoredSigterm = "ignored SIGTERM, and was killed";
         /// Another user's, or stuck in a driver.
-        Unkillable = "could not be killed, and is still there";
+        Unkillable = "could not be killed, and is still running";
     }
 }
 

@@ -119,7 +119,10 @@ fn footprint(whole: &Value, bits: PrecisionOverride, is_quantized: bool) -> Resu
         && items(&config.text["layer_types"])
             .iter()
             .all(|kind| kind == "full_attention" || kind == "sliding_attention");
-    ensure!(is_modelled, "has layers other than attention and feed-forward ones, whose reads tailmark can't count");
+    ensure!(
+        is_modelled,
+        "has layers other than attention and feed-forward ones, so its memory reads can't be estimated"
+    );
     let (hidden, layers) = (config.need(&["hidden_size"])?, config.need(&["num_hidden_layers"])?);
     let (attention, cached) = config.attention(hidden)?;
     let matrices = if UNGATED.iter().any(|kind| config.text["model_type"] == *kind) { 2.0 } else { 3.0 };

@@ -125,7 +125,7 @@ impl EngineReader {
     pub fn read(&mut self, text: &str) -> Result<EngineReading, ParseError> {
         let families = families(text);
         let known = self.counters.values().map(BTreeMap::len).chain(families.values().map(BTreeMap::len));
-        ensure!(!families.is_empty(), "it shows no metric of an engine that tailmark knows");
+        ensure!(!families.is_empty(), "it has no metrics of an engine that tailmark knows");
         ensure!(known.sum::<usize>() <= MAX_SERIES, "it shows over 10,000 series of the metrics that tailmark reads");
         let gauge = |names: Names| names.iter().find_map(|name| families.get(name)).map(|it| it.values().copied());
         let total = |names| gauge(names).map(Iterator::sum);

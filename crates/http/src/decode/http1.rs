@@ -181,11 +181,11 @@ fn interpret(response: &httparse::Response) -> Result<(Head, State), Failure> {
     };
     let status = response.code.unwrap_or(0);
     if status == 505 {
-        return Err(Failure::http(status, "the server does not take HTTP/1.1; use --http2"));
+        return Err(Failure::http(status, "the server does not accept HTTP/1.1; use --http2"));
     }
     let is_encoded = |value: &&[u8]| !value.is_empty() && !value.eq_ignore_ascii_case(b"identity");
     if let Some(encoding) = values("content-encoding").find(is_encoded) {
-        let message = format!("the reply is compressed ({}), though none was accepted", excerpt(encoding));
+        let message = format!("the reply is compressed ({}), though no compression was requested", excerpt(encoding));
         return Err(if status >= 400 { Failure::http(status, message) } else { malformed(message) });
     }
     let state = match (status, values("content-length").next()) {

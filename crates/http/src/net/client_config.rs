@@ -72,7 +72,7 @@ impl Connector {
         let proxy = proxy.for_server(&endpoint)?;
         let tls = endpoint.tls.then(|| {
             let name = ServerName::try_from(endpoint.host.clone());
-            let name = name.map_err(|_| SetupError(format!("{} is no name for a TLS server", endpoint.host)))?;
+            let name = name.map_err(|_| SetupError(format!("{} is not a valid TLS server name", endpoint.host)))?;
             Ok::<_, SetupError>((tls::config(ca_file.as_deref(), insecure, http2)?, name))
         });
         let defaults = [

@@ -35,7 +35,7 @@ impl Connector {
                 }
             }
             if body.len() > EVENT_LIMIT {
-                broken = Some(Failure::new(ErrorKind::TooLarge, "the reply passed the limit of 16 MiB"));
+                broken = Some(Failure::new(ErrorKind::TooLarge, "the reply exceeded the limit of 16 MiB"));
             }
             framing.has_ended() || broken.is_some()
         });

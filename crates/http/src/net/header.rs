@@ -25,7 +25,7 @@ impl Header {
     pub fn new(name: &str, value: &str) -> Result<Self, ParseError> {
         let name = http::HeaderName::from_str(name.trim()).map_err(|_| "expected NAME: VALUE, with a plain name")?;
         if matches!(name.as_str(), "content-length" | "transfer-encoding") {
-            return Err(format!("{name} follows from the request, and can't be set").into());
+            return Err(format!("{name} is derived from the request, and can't be set").into());
         }
         let value = value.trim();
         http::HeaderValue::from_str(value).map_err(|_| "the value holds a line break or another control character")?;

@@ -27,7 +27,7 @@ impl ProxyChoice {
             _ => return Ok(None),
         };
         let unusable =
-            || SetupError("the proxy must be a URL such as http://proxy:3128; --proxy none goes direct".into());
+            || SetupError("the proxy must be a URL such as http://proxy:3128; --proxy none connects directly".into());
         let Some(found) = server.origin().parse().ok().and_then(|uri| matcher.intercept(&uri)) else {
             return if matches!(self, Self::Through(_)) { Err(unusable()) } else { Ok(None) };
         };

@@ -111,7 +111,7 @@ pub fn read_replies(result: &Path) -> Result<Replies, FileError> {
 pub fn read_records(path: &Path, mut each: impl FnMut(RequestRecord)) -> Result<(), FileError> {
     let search = || read_result::<CapacityResult>(&path.parent()?.with_extension("json"), ResultKind::Capacity).ok();
     if !path.exists() && search().is_some_and(|search| search.series.simulated) {
-        let problem = "is not there: a simulated search writes its records only with --keep-records";
+        let problem = "does not exist: a simulated search writes its records only with --keep-records";
         return Err(FileError::new(path, problem));
     }
     let read = |lines| pipeline(lines, |line: &Line| line.bytes.len(), parse, |record| record.map(&mut each));

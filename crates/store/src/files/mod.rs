@@ -101,7 +101,7 @@ impl Store {
         let written = |path: PathBuf| Some((fs::metadata(&path).and_then(|it| it.modified()).ok()?, path));
         let names = partial_results(&output.path).chain(output.is_taken().then(|| output.path.clone()));
         let Some((_, working)) = names.filter_map(written).max() else {
-            let problem = "is not there, so --resume has nothing to go on with; leave --resume out to begin";
+            let problem = "does not exist, so there is nothing to resume; remove --resume to start";
             return Err(FileError::new(&output.path, problem));
         };
         let lock = (working != output.path).then(|| Lock::take(&working)).transpose()?;

@@ -157,7 +157,7 @@ fn require_writable(path: &Path) -> Result<(), FileError> {
         return Err(FileError::new(path, "is not a plain file; give a name such as result.json"));
     }
     if raw_folder(path).is_file() {
-        return Err(FileError::new(&raw_folder(path), "is a file, where the records need a folder"));
+        return Err(FileError::new(&raw_folder(path), "is a file, but the records need a folder of that name"));
     }
     let folder = folder_of(path);
     // A full disk still takes an empty file.

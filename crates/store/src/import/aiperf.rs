@@ -84,7 +84,7 @@ pub(super) fn read_summary(file: &Object) -> ParseResult<ImportedRun> {
         stated.set(ImportedRun::DURATION, duration["avg"].as_f64().map(|value| value * factor));
     }
     let [completed, errors] = ["request_count", "error_request_count"].map(|name| metrics[name]["avg"].as_f64());
-    ensure!(completed.or(errors).is_some(), "is a summary of AIPerf's without a 'request_count'");
+    ensure!(completed.or(errors).is_some(), "is an AIPerf summary without a 'request_count'");
     let (completed, errors) = (completed.unwrap_or(0.0), errors.unwrap_or(0.0));
     state_counts(&mut stated, completed, Some(completed + errors), Some(errors));
 
@@ -93,7 +93,7 @@ pub(super) fn read_summary(file: &Object) -> ParseResult<ImportedRun> {
     let started_at = first_request.and_then(|ns| jiff::Timestamp::from_millisecond((ns / 1e6) as i64).ok());
     let (version, started_at) = (file.text("aiperf_version"), started_at.or_else(local_start));
     let origin = ImportSource { version, started_at, ..origin(&file.value("input_config")) };
-    let cancelled = "AIPerf was cancelled, so the run lacks the requests that were in flight, likely the slower ones";
+    let cancelled = "AIPerf was cancelled, so the requests in flight are missing, and latencies are probably too low";
     let warnings = (file.value("was_cancelled") == true).then(|| Warning::new(WarningCode::Partial, cancelled));
     let error_count = |entry: &Value| {
         let failure = failure_of(&entry["error_details"]);
@@ -172,7 +172,7 @@ impl Requests {
             let time =
                 |value: &Value| value.as_f64().filter(|it| *it >= 0.0).map(|it| Nanos::from_millis_f64(it * factor));
             let times = one_or_many(&found["value"]).iter().map(time).collect::<Option<Vec<_>>>();
-            times.ok_or_else(|| ParseError::from(format!("'{}' is no time of 0 or more", names[0])))
+            times.ok_or_else(|| ParseError::from(format!("'{}' is not a time of 0 or more", names[0])))
         };
         let tokens = |names: [&str; 2]| Some(find(&metrics, &names)?["value"].as_f64()? as u32);
         let (ttft, whole) = (times(&TTFT)?.first().copied(), times(&["request_latency"])?.first().copied());
@@ -265,7 +265,7 @@ fn is_one_run(summary: &ImportedRun, requests: &ImportedRun) -> bool {
 
 fn join(summary: &mut ImportedRun, requests: ImportedRun) {
     if requests.origin.requests < summary.origin.requests {
-        let advice = format!("{} is not whole", requests.origin.file);
+        let advice = format!("{} is not a whole number", requests.origin.file);
         summary.warnings.extend(only_some_requests(requests.origin.requests, summary.origin.requests, &advice));
         return;
     }

@@ -54,7 +54,7 @@ pub(super) fn read(file: &Object) -> ParseResult<Vec<ImportedRun>> {
     let report =
         serde_json::json!({ "metadata": metadata, "args": file.value("args"), "config": file.value("config") });
     let read_one = |(number, raw): (usize, &RawValue)| {
-        let run = Object::of(raw).ok_or("is no object".into()).and_then(|it| read_benchmark(&it, &report));
+        let run = Object::of(raw).ok_or("is not an object".into()).and_then(|it| read_benchmark(&it, &report));
         run.map_err(|problem| format!("benchmark {number}: {problem}").into())
     };
     (1..).zip(benchmarks).map(read_one).collect()
@@ -84,7 +84,7 @@ fn read_benchmark(benchmark: &Object, report: &Value) -> ParseResult<ImportedRun
     let held = [&lists.successful, &lists.errored].map(|list| list.iter().filter(overlaps).count() as u64);
     if held[0] < totals.successful || held[1] < totals.errored || held == [0, 0] {
         let all = totals.successful.saturating_add(totals.errored);
-        let advice = "GuideLLM keeps them all where no sample size is set";
+        let advice = "GuideLLM keeps them all unless a sample size is set";
         run.warnings.extend(only_some_requests(held[0] + held[1], all, advice));
     } else {
         let is_paced = run.origin.shape.is_some_and(|shape| shape.rate().is_some());
@@ -307,8 +307,8 @@ fn lateness(requests: &[Request]) -> Option<Warning> {
     let delays = requests.iter().filter_map(|it| Some(it.times().request_start? - it.times().targeted_start?));
     let late: Vec<_> = delays.filter(|delay| *delay > LATE_S).collect();
     let message = format!(
-        "GuideLLM sent {} of {} late, by up to {}, and that wait is in no latency; give it more cores, or a higher cap on \
-         concurrency",
+        "GuideLLM sent {} of {} late, by up to {}, and latencies leave that wait out; give it more cores, or a \
+         higher concurrency cap",
         grouped(late.len() as u64),
         counted(requests.len() as u64, "request"),
         Nanos::from_secs_f64(late.iter().copied().fold(0.0, f64::max))

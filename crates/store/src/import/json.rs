@@ -67,7 +67,7 @@ pub(super) fn documents(text: &str) -> impl Iterator<Item = ParseResult<Document
         let start = raw.get().as_ptr().addr() - text.as_ptr().addr();
         line += text[counted_to..start].matches('\n').count() as u64;
         counted_to = start;
-        Ok((line, Object::of(raw).ok_or_else(|| ParseError::at(line, "is no JSON object"))?))
+        Ok((line, Object::of(raw).ok_or_else(|| ParseError::at(line, "is not a JSON object"))?))
     })
 }
 

@@ -74,7 +74,7 @@ fn read_documents<'a>(
         let (line, object) = document?;
         let is_unlike = Layout::of(&object) != Some(layout);
         let outcome = match layout {
-            _ if is_unlike => Err("is not like the first result in the file; keep one kind to a file".into()),
+            _ if is_unlike => Err("has another format than the file's first result; keep one format per file".into()),
             Layout::Serving(tool) => vllm::read(&object, tool).map(|run| runs.push(run)),
             Layout::Guidellm => guidellm::read(&object).map(|more| runs.extend(more)),
             Layout::AiperfSummary => aiperf::read_summary(&object).map(|run| runs.push(run)),
@@ -85,7 +85,7 @@ fn read_documents<'a>(
     runs.extend(requests.finish());
     let is_too_large = |(_, value): &(&str, f64)| value.abs() >= MAX_VALUE;
     if let Some((key, _)) = runs.iter().flat_map(|run| run.stated.iter()).find(is_too_large) {
-        bail!("its {} is past the limit of 1e15", printable(key, 60));
+        bail!("its {} exceeds the limit of 1e15", printable(key, 60));
     }
     Ok(runs)
 }
@@ -158,6 +158,6 @@ fn api_of(name: &str) -> Option<Api> {
 /// For a file that holds a sample of its requests, which would give other percentiles than all of them.
 fn only_some_requests(held: u64, all: u64, advice: &str) -> Option<Warning> {
     let share = format!("only {} of the run's {}", grouped(held), counted(all, "request"));
-    let message = format!("{share} are on record, so its metrics are the stated ones, unchecked; {advice}");
+    let message = format!("{share} are in the file, so its metrics could not be checked; {advice}");
     (held > 0).then(|| Warning::new(WarningCode::SummaryOnly, message))
 }

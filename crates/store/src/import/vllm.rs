@@ -59,7 +59,7 @@ pub(super) fn read(file: &Object, tool: BenchTool) -> ParseResult<ImportedRun> {
 
 fn count(file: &Object, key: &str) -> ParseResult<Option<f64>> {
     match file.get::<f64>(key)? {
-        Some(count) if count < 0.0 || count.fract() != 0.0 => bail!("'{key}' is {count}, which is no count"),
+        Some(count) if count < 0.0 || count.fract() != 0.0 => bail!("'{key}' is {count}, which is not a count"),
         count => Ok(count),
     }
 }
@@ -145,7 +145,7 @@ fn load(file: &Object, requests: Option<f64>) -> ParseResult<(Option<LoadModel>,
         return Ok((None, None));
     }
     let per_second = rate.as_f64().or_else(|| rate.as_str()?.parse().ok());
-    let per_second = per_second.filter(|rate| *rate > 0.0).ok_or("'request_rate' is no rate above 0")?;
+    let per_second = per_second.filter(|rate| *rate > 0.0).ok_or("'request_rate' is not a rate above 0")?;
     let per_second = Some(per_second).filter(|rate| rate.is_finite());
     let burstiness = file.value("burstiness");
     let arrivals = match burstiness.as_f64() {

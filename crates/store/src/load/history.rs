@@ -48,11 +48,11 @@ pub fn load_history(path: &Path, margin: f64) -> Result<History, FileError> {
     }
     let mut history = History::of(found.results, margin);
     let left_out = [
-        (found.copies, "as a copy of another"),
+        (found.copies, "as a duplicate"),
         (found.undated, "without a date"),
-        (found.of_other_kinds, "as no set of runs and no experiment"),
+        (found.of_other_kinds, "because a history takes only runs and experiments"),
         (found.running, "as still running"),
-        (found.shards, "as only a shard, for `tailmark merge`"),
+        (found.shards, "as a shard that needs `tailmark merge`"),
     ];
     history.warnings.extend(left_out.iter().filter_map(|(names, why)| History::left_out(names, why)));
     history.warnings.extend(found.warnings);

@@ -30,7 +30,9 @@ pub fn import(paths: &[PathBuf]) -> Result<Imported, FileError> {
             Content::Foreign(more) => runs.extend(more),
             // An earlier import may lie in the folder that it came from.
             Content::Result(result, _) if result.plan.imported.is_some() && is_in_folder(&file) => continue,
-            Content::Table(_) => return Err(FileError::new(&file, "is a table, which every command reads as it is")),
+            Content::Table(_) => {
+                return Err(FileError::new(&file, "is a table, which every command reads without an import"));
+            }
             _ => return Err(FileError::new(&file, "is tailmark's own result, which needs no import")),
         }
         first_file.get_or_insert(file);
@@ -112,13 +114,14 @@ pub fn by_setting(set: RunSet, measurement: RunResult) -> Vec<(RunSet, RunResult
 }
 
 pub(crate) fn left_out_as_copy(name: &str) -> Warning {
-    let message = format!("{name} repeats an earlier file, and a copy is no new evidence, so it is left out");
+    let message = format!("{name} repeats an earlier file, so it is left out");
     Warning::new(WarningCode::RunsLeftOut, message)
 }
 
 fn withhold_summary(measurement: &mut RunResult) {
     let runs = counted(measurement.runs.len() as u64, "run");
-    let reason = format!("the {runs} differ in their tool, model or workload, so they are no repeats and have no mean");
+    let reason =
+        format!("the {runs} differ in their tool, model or workload, so they are not repeats and have no mean");
     let message = format!("{reason}; name single ones as FILE:N");
     measurement.warnings.push(Warning::new(WarningCode::MixedSettings, message));
     measurement.summary.clear();

@@ -45,7 +45,7 @@ pub(crate) fn read_own_records(run: &Run, path: &Path, mut each: impl FnMut(Requ
     })?;
     let check = || {
         ensure!(requests == expected, "holds {requests} measured requests, where its result has {expected}");
-        ensure!(run.digest.is_none_or(|own| own == digest), "holds other records than its result was made from");
+        ensure!(run.digest.is_none_or(|own| own == digest), "holds the records of another run");
         Ok(())
     };
     check().map_err(FileError::of(path))
@@ -86,7 +86,7 @@ pub fn noise_with_records(set: &RunSet) -> Noise {
     }
     let rows = match shares_trace(set, set, false) {
         true => load_rows(set).map_err(ParseError::new),
-        false => Err("each run had its own traffic, which may be their cause; measure with --same-trace".into()),
+        false => Err("each run had different traffic, which may be the cause; measure with --same-trace".into()),
     };
     let untraced = |why| Warning::new(WarningCode::NoRecords, format!("the modes can't be traced to requests: {why}"));
     match rows {

@@ -134,7 +134,7 @@ fn parse(text: &str, path: &Path, part: Option<&str>) -> ParseResult<Content> {
             result.plan = result.runs[0].origin.as_ref().map_or(result.plan, |origin| origin.plan());
             Ok(Content::Result(result, at))
         }
-        (_, Some(_)) => bail!("is no experiment, so it has no arms; give its name alone"),
+        (_, Some(_)) => bail!("is not an experiment, so it has no arms; give its name alone"),
         (Some(result), None) => Ok(Content::Result(result, 0)),
         (None, None) => parse_runs(text).map(Content::Table),
     }

@@ -73,7 +73,10 @@ impl ShardFile {
         written?;
         let stray = stray.map(|id| format!("holds request {id}, which is not shard {}'s", plan.shard_id()));
         if let Some(problem) = stray.or(read.err().map(|error| error.problem)) {
-            return Err(FileError::new(&path, format!("{problem}; copy each shard's NAME.raw/ whole, beside it")));
+            return Err(FileError::new(
+                &path,
+                format!("{problem}; copy each shard's whole NAME.raw/ next to its result"),
+            ));
         }
         let window = run.window.filter(|_| matches!(plan.length, RunLength::Time(_)));
         let Run { stopped: stop, load_stopped, client, .. } = *run;
@@ -98,7 +101,7 @@ impl ShardSet {
                 continue;
             }
             let file = Some(ShardFile::read(path.clone())?).filter(ShardFile::is_shard);
-            files.push(file.ok_or_else(|| FileError::new(path, "is no shard; give the results of `run --shard`"))?);
+            files.push(file.ok_or_else(|| FileError::new(path, "is not a shard; give the results of `run --shard`"))?);
         }
         validate_shards::check(&files)?;
         files.sort_by_key(|file| file.result.plan.shard_id());
@@ -175,7 +178,8 @@ fn drop_if_partial(samples: &mut Vec<TelemetrySample>, plan: &Plan, until: Nanos
 fn overrun(plan: &Plan, index: usize, measured_until: Nanos) -> Option<Warning> {
     let run_every = plan.timetable().filter(|_| index + 1 < plan.repeat.get() as usize)?.run_every;
     let message = format!(
-        "its last requests ended {} after the next run was to begin, and may have met that; give a longer --run-every",
+        "its last requests ended {} after the next run was due, and may have overlapped it; give a longer \
+         --run-every",
         measured_until - run_every
     );
     (measured_until > run_every).then(|| Warning::new(WarningCode::ShardsAskew, message))

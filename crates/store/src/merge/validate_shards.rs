@@ -28,12 +28,12 @@ pub(super) fn check(files: &[ShardFile]) -> ParseResult<()> {
     for file in files {
         let id = file.result.plan.shard_id();
         if let Some(earlier) = places[id.index() as usize].replace(&file.path) {
-            bail!("shard {id} is there twice, as {} and {}; give one", shown(earlier), shown(&file.path));
+            bail!("shard {id} was given twice, as {} and {}; give one", shown(earlier), shown(&file.path));
         }
     }
     let missing: Vec<_> =
         (0..count).filter(|at| places[*at as usize].is_none()).map(|at| format!("{at}/{count}")).collect();
-    let advice = "the others alone did not make the planned load, so give every shard's result";
+    let advice = "the others sent only part of the load, so give every shard's result";
     let (named, more) = missing.split_at(missing.len().min(MAX_NAMED));
     match (named, more.len()) {
         ([], _) => Ok(()),

@@ -121,13 +121,13 @@ fn claim_of(fields: &Fields, line: u64, notation: DecimalSeparator) -> ParseResu
         Some((value, unit)) if unit == "%" || field == Field::ChangePercent => Ok(Some(value / 100.0)),
         Some((factor, unit)) if unit == "x" || unit == "×" => Ok(Some(factor - 1.0)),
         Some((value, unit)) if unit.is_empty() && value.abs() < 1.0 => Ok(Some(value)),
-        Some((value, _)) => bail!("'{}' is no share; write {value}% or a fraction", printable(&fields[&field], 40)),
+        Some((value, _)) => bail!("'{}' is not a share; write {value}% or a fraction", printable(&fields[&field], 40)),
     };
     let claimed = || ParseResult::Ok(share(Field::Change)?.or(share(Field::ChangePercent)?));
     let change = match (number(Field::Baseline)?, number(Field::Current)?) {
         (Some((_, before)), Some((_, after))) if before != after => bail!("the two values have different units"),
         (Some((before, _)), Some((after, _))) if before > 0.0 => after / before - 1.0,
-        (Some(_), Some(_)) => bail!("a baseline must be above 0 for a change to have a size"),
+        (Some(_), Some(_)) => bail!("a baseline must be above 0, since changes are relative to it"),
         _ => claimed()?.ok_or("a claim needs a baseline and a current value, or a change")?,
     };
     // People quote a gain without its sign, or over the other value, but no more loosely than that.
@@ -136,7 +136,7 @@ fn claim_of(fields: &Fields, line: u64, notation: DecimalSeparator) -> ParseResu
     if let Some(claimed) = claimed().ok().flatten().filter(|claimed| !fits(*claimed)) {
         bail!("its values differ by {}, and its change says {}", signed_percent(change), signed_percent(claimed));
     }
-    ensure!(change > -1.0 && change.is_finite(), "a change must leave a value above 0");
+    ensure!(change > -1.0 && change.is_finite(), "a change must be above -100%");
     let runs = number(Field::Runs).ok().map(|runs| runs.map_or(1.0, |(count, _)| count));
     let runs = runs.filter(|runs| runs.fract() == 0.0 && (1.0..=u32::MAX.into()).contains(runs)).map(|runs| runs as _);
     let concluded = fields.get(&Field::Conclusion).map(|words| printable(words, 80)).unwrap_or_default();

@@ -78,7 +78,10 @@ impl<'a> Layout<'a> {
         let mut naming = names.iter().enumerate().filter(|(at, name)| names_rows(*at, name));
         naming.try_for_each(|(column, name)| require_alike_labels(&rows, column, name))?;
         let left_out = |line: &&Line| {
-            Warning::new(WarningCode::TableRead, line.error("taken to sum up other rows, and left out").to_string())
+            Warning::new(
+                WarningCode::TableRead,
+                line.error("looks like a summary of other rows, and is left out").to_string(),
+            )
         };
         Ok(Self { header, names, rows, warnings: totals.iter().take(MAX_NAMED).map(left_out).collect() })
     }

@@ -59,7 +59,7 @@ pub fn parse_runs(text: &str) -> ParseResult<RunTable> {
     let is_mixed = |column: &usize| cells(*column).any(|cell| Some(cell) != cells(*column).next());
     if let Some(name) = find(&SETTINGS).filter(is_mixed).map(|column| &names[column]) {
         let message =
-            format!("the rows differ in '{name}', and are taken as repeats of one setting; give each its own file");
+            format!("the rows differ in '{name}', but count as repeats of one setting; give each setting its own file");
         warnings.push(Warning::new(WarningCode::MixedSettings, message));
     }
     let simulated = find(&["simulated"]);
@@ -150,7 +150,7 @@ pub fn parse_runs(text: &str) -> ParseResult<RunTable> {
         let missing = values.iter().filter(|value| value.is_none()).count();
         if missing > 0 {
             let message =
-                format!("{key} has no finite value in {missing} of {} rows, so it rests on the others", rows.len());
+                format!("{key} has no finite value in {missing} of {} rows, so only the others are used", rows.len());
             warnings.push(Warning::new(WarningCode::TableRead, message).about([&key]));
         }
         runs.iter_mut().zip(values).for_each(|(run, value)| run.metrics.set(&key, value));
@@ -187,7 +187,7 @@ fn read_column(
         let written = RawNumber::read(cell)
             .ok_or_else(|| format!("{} is not a number; correct it or leave it empty", shown()))?;
         if *unit.get_or_insert_with(|| written.unit.clone()) != written.unit {
-            bail!("{} has another unit than the rows above; give the column one unit", shown());
+            bail!("{} has a different unit from the rows above; give the column one unit", shown());
         }
         Ok(notation.value(&written, beside_hundreds)? / if written.unit == "%" { 100.0 } else { 1.0 })
     };

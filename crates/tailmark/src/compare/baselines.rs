@@ -41,7 +41,7 @@ impl<'a> SweepBaseline<'a> {
             points.iter().any(|it| it.place == **place || (is_plain && it.place.level == place.level))
         };
         let disjoint =
-            || Error::usage(format!("{own_name} and {name} have no point in common; give both the same list"));
+            || Error::usage(format!("{own_name} and {name} have no point in common; sweep the same loads in both"));
         let shared = places.iter().find(is_shared).ok_or_else(disjoint)?;
         let at_shared = |plan: &Plan| if is_plain { plan.clone() } else { shared.over(plan) };
         require_one_content([(own_name, &at_shared(own)), (name, &at_shared(plan))], shared.level, self.verdict)?;
@@ -141,11 +141,11 @@ impl<'a> AnswerBaseline<'a> {
     pub fn require_match(&self, name: &str, candidate: Answers) -> Result<usize, Error> {
         let both = format!("{} and {name}", self.name);
         match (self.answers.in_common(&candidate), self.answers.differences(&candidate).join("; ")) {
-            (0, _) => Err(Error::usage(format!("{both} have no question in common; ask both the same"))),
+            (0, _) => Err(Error::usage(format!("{both} have no question in common; use the same data for both"))),
             (shared, differences) if self.allow_different_workloads || differences.is_empty() => Ok(shared),
             (_, differences) => Err(Error::usage(format!(
-                "{both} were asked differently ({differences}), so a difference would not be the server's; \
-                 ask both alike, or give --allow-different-workloads"
+                "{both} used different request settings ({differences}), so a difference may not be the \
+                 server's; use the same for both, or give --allow-different-workloads"
             ))),
         }
     }

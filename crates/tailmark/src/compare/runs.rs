@@ -115,7 +115,7 @@ pub fn require_one_content(named: [(&str, &Plan); 2], level: LoadLevel, verdict:
 
 fn require_none(differences: Vec<String>, [first, other]: [&String; 2], advice: &str) -> Result<(), Error> {
     let subject = if first == other { format!("{first} holds") } else { format!("{first} and {other} have") };
-    let why = format!("different workloads ({}), so a difference would not be the server's", differences.join("; "));
+    let why = format!("different workloads ({}), so a difference may not be the server's", differences.join("; "));
     refuse_if!(!differences.is_empty(), "{subject} {why}; {advice}, or give --allow-different-workloads");
     Ok(())
 }

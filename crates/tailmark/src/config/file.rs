@@ -42,8 +42,8 @@ impl ConfigFile {
             it.is_off() && !keys.get(&it.flag).is_some_and(Key::is_switch) && !self.shared.sets(&it.flag)
         };
         let Some(setting) = settings.0.iter().find(removes_nothing) else { return Ok(()) };
-        let advice = "it would leave the default on; give a value, or remove the line";
-        Err(setting.problem(format!("{}: there is no shared key to take away, so {advice}", setting.key())))
+        let advice = "false would not turn off the default; give a value, or remove the line";
+        Err(setting.problem(format!("{}: there is no shared key to unset, and {advice}", setting.key())))
     }
 }
 

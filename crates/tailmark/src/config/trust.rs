@@ -45,17 +45,17 @@ pub fn objection(taken: &Settings, given: &Settings, keys: &Keys) -> Option<Pars
     let key_leaves = has_key && (has_proxy || !hosts.is_empty());
 
     let forbidden = |trust| match trust {
-        Trust::StartsProgram => Some("start a program"),
+        Trust::StartsProgram => Some("run commands"),
         Trust::ChoosesKey | Trust::RoutesKey => {
-            key_leaves.then_some("choose which of your keys goes to another machine, or by what way")
+            key_leaves.then_some("choose which API key is sent to another machine, or through which proxy")
         }
         Trust::Harmless => None,
     };
     let refused = taken.0.iter().filter_map(|setting| Some((setting, forbidden(trust(setting)?)?)));
     let (setting, action) = refused.min_by_key(|(setting, _)| trust(setting))?;
     Some(setting.problem(format!(
-        "{}: a file that was only found may not {action}. If you trust it, give --config {FILE_NAME}; --no-config \
-         leaves it unread",
+        "{}: an auto-discovered {FILE_NAME} cannot {action}. If you trust it, give --config {FILE_NAME}; \
+         --no-config ignores it",
         setting.key()
     )))
 }

@@ -50,7 +50,7 @@ impl Coordinator {
         let count = coordinator.count();
         coordinator
             .ping(count, |_, _| {})
-            .map_err(|why| format!("{why}; it must give every shard all of its input"))?;
+            .map_err(|why| format!("{why}; it must forward its standard input to every shard"))?;
         coordinator.broadcast(config);
         coordinator.await_all(count, SETUP_TIMEOUT, |_, report| matches!(report, Report::Ready))?;
         Ok(coordinator)
@@ -87,12 +87,16 @@ impl Coordinator {
             let (id, report) = self.reports.recv_timeout(timeout).map_err(|error| match error {
                 Timeout => format!("{missing} did not start within {STRAGGLER_TIMEOUT} of the first"),
                 Disconnected => format!(
-                    "it {} before {missing} had started; see its own messages, and that every machine has tailmark at this path",
+                    "it {} before {missing} had started; read its messages, and check that every machine has \
+                     tailmark at this path",
                     self.exit_description()
                 ),
             })?;
             let Report::Hello { release, host } = report else {
-                return Err(format!("shard {id} spoke out of turn; is it this release of tailmark?").into());
+                return Err(format!(
+                    "shard {id} sent an unexpected message; check that it runs this release of tailmark"
+                )
+                .into());
             };
             if release != RELEASE {
                 return Err(format!("shard {id} is tailmark {}, and this is {RELEASE}", printable(&release, 40)).into());
@@ -102,7 +106,7 @@ impl Coordinator {
             }
             if id.count() as usize != hosts.len() || hosts[id.index() as usize].replace(host).is_some() {
                 let advice = "give each its own TAILMARK_SHARD=I/N";
-                return Err(format!("a process says that it is shard {id}, at odds with another; {advice}").into());
+                return Err(format!("a process claims to be shard {id}, which conflicts with another; {advice}").into());
             }
         }
         self.hosts = hosts.into_iter().flatten().collect();

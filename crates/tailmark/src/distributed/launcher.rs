@@ -39,7 +39,9 @@ impl LauncherSpec {
         plan.require_divisible().map_err(fault)?;
         let reading = content.reading()?.map(|reading| ReadOptions { place: absolute(&reading.place), ..reading });
         if reading.as_ref().is_some_and(|it| it.fetched.is_none() && !Path::new(&it.place).is_file()) {
-            return Err(fault("each shard reads the corpus itself, so --corpus must be a file that all of them see"));
+            return Err(fault(
+                "each shard reads the corpus itself, so --corpus must be a file that all of them can read",
+            ));
         }
         Ok(Some(Launcher { command: command.into(), reading }))
     }
@@ -72,8 +74,8 @@ impl Launcher {
         let coordinator = Coordinator::launch(&command, &config).map_err(fault)?;
         ready.environment.shards = Some(coordinator.count());
         if coordinator.is_on_other_machines() && servers.iter().any(|server| server.endpoint.is_local()) {
-            let message = "--url names localhost, so a shard on another machine loads that machine's own server, while \
-                           checks and telemetry are of this one's; give a URL that is the same server everywhere";
+            let message = "--url names localhost, so a shard on another machine would load a different server; give a URL \
+                 that reaches the same server from every machine";
             ready.warnings.push(Warning::new(WarningCode::UnlikeReplicas, message));
         }
         Ok(coordinator)

@@ -98,7 +98,7 @@ impl LineReassembler {
         if rest.starts_with(GOES_ON) && text.len() <= REPORT_LIMIT {
             return None;
         }
-        let garbled = |_| Report::Failed("its report was garbled; the launcher must pass on whole lines".into());
+        let garbled = |_| Report::Failed("its report was garbled; the launcher must forward whole lines".into());
         let report = serde_json::from_str(text).unwrap_or_else(garbled);
         text.clear();
         Some((from, report))

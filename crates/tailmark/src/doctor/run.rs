@@ -58,7 +58,7 @@ struct ServerChecks {
 pub fn check(spec: &DoctorSpec, mut on_step: impl FnMut(Step)) -> Result<DoctorResult, Error> {
     spec.validate()?;
     if spec.target.sim.is_some() || !spec.target.set.is_empty() {
-        return Err(Error::usage("virtual time has nothing to check; give the --url of `tailmark sim serve`"));
+        return Err(Error::usage("doctor can't check --sim; give the --url of `tailmark sim serve`"));
     }
     let (mut plan, load) = (spec.target.apply(probe_requests::plan(spec.target.api))?, spec.load());
     plan.telemetry.sampled = false;

@@ -132,7 +132,7 @@ pub fn run_round(
     threads: Threads,
 ) -> Result<SelfTestResult, BackendError> {
     if test.rate < 1.0 {
-        return Err(BackendError("too few files may be open".into()));
+        return Err(BackendError("the limit on open files is too low".into()));
     }
     let pace = ResponseShape { tokens: test.output_tokens, gap: test.gap };
     let servers: Vec<_> = (0..test.servers)

@@ -13,10 +13,10 @@ crate::spec! {
     /// The load to check this machine for, and the server to check.
     pub struct DoctorSpec with adjusted {
         target: TargetSpec;
-        /// The users that you mean to run; with --rate, a cap. This load goes only to an embedded server [default: 8]
+        /// The number of users that you plan to run; with --rate, a cap. This load goes only to an embedded server [default: 8]
         concurrency: Option<NonZeroU32> as count::<1_000_000> = key(Own, Harmless).value("N").heading("Planned load")
             .lists_numbers().reset_by(sets_shape);
-        /// The requests a second that you mean to send
+        /// The requests a second that you plan to send
         rate: Option<Rate> = key(Own, Harmless).value("R").heading("Planned load").lists_numbers().reset_by(sets_shape);
         /// Tokens in each prompt, in any form that `run` takes
         prompt_tokens: LengthDistribution = key(Own, Harmless).value("N").default("256").heading("Planned load")
@@ -24,7 +24,7 @@ crate::spec! {
         /// Tokens in each reply
         output_tokens: LengthDistribution = key(Own, Harmless).value("N").default("64").heading("Planned load")
             .lists_numbers();
-        /// The time a token that you expect of the server
+        /// The time per output token that you expect of the server
         tpot: Nanos as tpot = key(Own, Harmless).value("T").default("10ms").heading("Planned load");
         /// Print one JSON document, and nothing else, on standard output
         json: bool = key(CommandLine, Harmless).heading("Outcome");

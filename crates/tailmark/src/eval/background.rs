@@ -24,14 +24,14 @@ pub fn parse(text: &str) -> Result<LoadSpec, Error> {
     let words: Vec<_> = words(&text).into_iter().map(|word| word.text).collect();
     if let Some(flag) = REFUSED_FLAGS.iter().find(|flag| words.iter().any(|word| word.split('=').next() == Some(flag)))
     {
-        let why = "lasts as long as the questions do and is sent as they are";
+        let why = "shares the questions' duration and connection settings";
         return Err(Error::usage(format!("--background {why}, so it takes no {flag}")));
     }
     let load = Settings::of_words(&words, 0, LoadSpec::keys()).and_then(|settings| LoadSpec::from_settings(&settings));
     let takes = "--background takes a number of users, or the content and shape flags of `run`";
     let load = load.map_err(|why| Error::usage(format!("{takes}: {}", why.message)))?;
     if load.plan()?.course.is_some() {
-        return Err(Error::usage("--background has no set length to divide into a ramp or steps; give one level"));
+        return Err(Error::usage("--background has no fixed duration, so it takes no ramp or steps; give one level"));
     }
     Ok(load)
 }

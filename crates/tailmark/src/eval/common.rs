@@ -30,7 +30,7 @@ crate::spec! {
         guards: GuardSpec;
         /// The result's file; the replies go in NAME.raw/ [default: tailmark-DATE-TIME.json]
         output: Option<PathBuf> = key(CommandLine, Harmless).short('o').value("NAME.json").heading("Outcome");
-        /// Set the result against an earlier one of this command
+        /// Compare the result with this baseline, from the same command
         compare: Option<PathBuf> = key(Own, Harmless).value("BASE").heading("Outcome");
         /// Print one JSON document, and nothing else, on standard output
         json: bool = key(CommandLine, Harmless).heading("Outcome");
@@ -47,9 +47,9 @@ pub(super) fn reworded(key: Key, gate: &'static str) -> Key {
         "url" => key.help("The server, with or without /v1"),
         "model" => key.help("The model [default: the server's only model]").value("NAME"),
         "api" => key.help("chat, completions, responses or messages"),
-        "no-stream" => key.help("Ask for whole replies"),
+        "no-stream" => key.help("Don't stream replies"),
         "max-error-rate" => {
-            key.help("With a larger share of failed requests, stop; the result is invalid [default: 5%]")
+            key.help("Stop, with an invalid result, when more than this share of requests has failed [default: 5%]")
         }
         "fail-on-regression" => key.help(gate),
         _ => key,
@@ -63,13 +63,9 @@ impl AnswerSpec {
         self.background.as_deref().map(background::parse).transpose()?;
         let plan = self.target.apply(Plan::default())?;
         let Target { api, replicas, models, .. } = &plan.target;
-        refuse_if!(
-            !self.target.is_real_server(),
-            "the simulator in virtual time writes no text; give a server's --url"
-        );
+        refuse_if!(!self.target.is_real_server(), "--sim generates no text; give a server's --url");
         refuse_if!(!api.generates(), "{} have no text to judge; give another --api", api.plural());
-        let why =
-            "answers are judged for one --url and one --model at a time; set the results side by side with --compare";
+        let why = "give one --url and one --model; to compare servers, use --compare";
         refuse_if!(!replicas.is_empty() || !models.is_empty(), "{why}");
         Ok(plan)
     }

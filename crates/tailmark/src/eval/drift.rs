@@ -38,27 +38,28 @@ const SAMPLING_FIELDS: [&str; 6] = ["temperature", "top_p", "top_k", "min_p", "l
 crate::spec! {
     /// A drift check: the same prompts, asked several times.
     pub struct DriftSpec with adjusted {
-        /// How many times each prompt is asked alone, and as many again under load
+        /// How often each prompt is sent alone, and again under load
         repeat: NonZeroU32 as count::<100> = key(Own, Harmless).value("N").default("3").heading("Prompts");
-        /// Take only the first so many
+        /// Use only the first N prompts
         prompts: NonZeroU32 as count::<10_000> = key(Own, Harmless).value("N").default("50").heading("Prompts");
-        /// The limit on each reply
+        /// The most tokens in each reply
         output_tokens: NonZeroU32 as count::<1_000_000> = key(Own, Harmless).value("N").default("128")
             .heading("Prompts").lists_numbers();
         /// Ask for no log-probabilities, which some engines compute on another path
         no_logprobs: bool = key(Own, Harmless).heading("Prompts");
-        /// Also ask this many at once, and set those replies against the ones that were asked alone
+        /// Also send the prompts at this concurrency, and compare those replies with the unloaded ones
         concurrency: NonZeroU32 as count::<512> = key(Own, Harmless).value("N").default("1").heading("Load")
             .lists_numbers();
         common: AnswerSpec;
-        /// Your own prompts in place of the built-in ones, in any form that `run` reads; each row's first turn is asked
+        /// Your own prompts in place of the built-in ones, in any form that `run` reads; each row's first turn is sent
         corpus: Option<String> = key(Own, Harmless).value("FILE").heading("Corpus").path_unless_url();
         rows: CorpusSpec;
     }
 }
 
 fn adjusted(key: Key) -> Key {
-    let gate = "A gate: by how many points more pairs of replies may differ than the baseline's own do, as in drift:10";
+    let gate =
+        "A gate: by how many points the share of differing replies may exceed the baseline's own, as in drift:10";
     reworded(key, gate)
 }
 
@@ -73,7 +74,7 @@ impl DriftSpec {
         if let Some(place) = &self.corpus {
             return Ok(PromptSet::of(&RawCorpus::load(&self.rows.reading(place)?.without_sessions())?, count)?);
         }
-        refuse_if!(self.rows.is_used(), "the flags that read and choose a corpus's rows need --corpus FILE");
+        refuse_if!(self.rows.is_used(), "corpus flags need --corpus FILE");
         Ok(PromptSet::built_in(count))
     }
 
@@ -98,7 +99,7 @@ impl DriftSpec {
             Some(Logprobs::Count) => vec![("logprobs", TOP_LOGPROBS.into())],
             Some(Logprobs::FlagAndCount) => vec![("logprobs", true.into()), ("top_logprobs", TOP_LOGPROBS.into())],
         };
-        vec![OptionalFields { fields, loss: "nothing shows how near a tie a divergence was" }]
+        vec![OptionalFields { fields, loss: "near ties can't be recognised" }]
     }
 }
 
@@ -182,7 +183,7 @@ impl PromptSet {
                 break;
             }
         }
-        let problem = "has lengths and no text, so it has no prompts whose replies could be compared";
+        let problem = "has only lengths, and a drift check needs the prompts' text";
         ensure!(!entries.is_empty(), "{name} {problem}");
         Ok(Self { warnings: corpus.origin().warnings.clone(), name, entries })
     }

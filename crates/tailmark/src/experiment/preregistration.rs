@@ -41,8 +41,7 @@ pub fn amend(result: &mut Experiment, registration: &Preregistration) {
     let changes = [changed_lines(&last.file, &registration.file), of_predictions].concat();
     result.amendments.push(Amendment { registration: registration.clone(), after_runs, changes });
     let (runs, number) = (counted(after_runs as u64, "run"), result.amendments.len());
-    let message =
-        format!("{what} was changed after {runs}, so what amendment {number} says was not decided beforehand");
+    let message = format!("{what} was changed after {runs}, so amendment {number} was not pre-registered");
     result.warnings.push(Warning::new(WarningCode::Amended, message));
 }
 
@@ -111,7 +110,8 @@ fn supersede(arm: ArmResult, result: &mut Experiment) {
     if !arm.result.runs.is_empty() {
         let (label, runs) = (printable(&arm.label(), 200), counted(arm.result.runs.len() as u64, "run"));
         let message = format!(
-            "{label} or an arm beside it was changed, so its {runs} count for nothing, and all are measured anew"
+            "{label} or an arm it is compared with was changed, so its {runs} are discarded and all are \
+             measured again"
         );
         result.warnings.push(Warning::new(WarningCode::Amended, message));
         result.superseded.push(arm);

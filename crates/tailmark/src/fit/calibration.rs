@@ -28,7 +28,7 @@ const DEFAULT_REPEAT: NonZeroU32 = NonZeroU32::new(3).unwrap();
 crate::spec! {
     /// The size of the loads that measure a server for a fit.
     pub struct CalibrationSpec in "Calibration, with --url" {
-        /// Tokens in its longest prompt; predictions are trusted about as far [default: 4096, or what the context holds]
+        /// Tokens in the longest prompt; predictions hold up to about that length [default: 4096, or what the context holds]
         longest_prompt: Option<NonZeroU32> as count::<10_000_000> = key(Own, Harmless).value("N");
         /// The most users to try [default: 64, or the server's cap on sequences]
         max_concurrency: Option<NonZeroU32> as count::<4096> = key(Own, Harmless).value("N");
@@ -43,7 +43,7 @@ impl CalibrationSpec {
         let (min, room) = (2 * FitPlan::SHORT_PROMPT, context.saturating_sub(FitPlan::LONGEST_REPLY));
         let longest_prompt = self.longest_prompt.map_or(DEFAULT_LONGEST_PROMPT.min(room), u32::from);
         let fits = (min..=room).contains(&longest_prompt);
-        refuse_if!(!fits, "--longest-prompt must be from {min} to {room}, which this context has room for");
+        refuse_if!(!fits, "--longest-prompt must be from {min} to {room}, to fit the server's context");
         let max_users = self.max_concurrency.map_or(DEFAULT_MAX_USERS.min(max_sequences), u32::from);
         Ok(FitPlan { longest_prompt, max_users, repeat: self.repeat.unwrap_or(DEFAULT_REPEAT) })
     }

@@ -25,7 +25,7 @@ pub(super) fn read(paths: &[PathBuf], warnings: &mut Vec<Warning>) -> Result<Vec
             let is_same =
                 |other: &RunSet| other.entries.iter().map(|it| &it.run).eq(runs.entries.iter().map(|it| &it.run));
             if !runs.entries.is_empty() && all[..earlier].iter().any(is_same) {
-                warnings.push(left_out(&runs.name, "it repeats an earlier file, and a copy is no new evidence"));
+                warnings.push(left_out(&runs.name, "it repeats an earlier file"));
             } else {
                 all.push(runs);
             }
@@ -84,8 +84,7 @@ pub(super) fn observe(
     let observations = Observation::merged(observations);
     refuse_if!(observations.len() > MAX_LOADS, "a fit takes up to {MAX_LOADS} loads; choose a few that differ widely");
     for it in observations.iter().filter(|it| !it.settings.overruling.is_empty()) {
-        let message =
-            format!("{} showed {}, which stands in place of --set", it.name, it.settings.overruling.join(", "));
+        let message = format!("{} showed {}, which overrides --set", it.name, it.settings.overruling.join(", "));
         warnings.push(Warning::new(WarningCode::MixedSettings, message));
     }
     Ok(observations)
@@ -97,11 +96,13 @@ pub(super) fn require_alike(fitted: &[RunSet], checks: &[RunSet]) -> Result<(), 
     let Some((name, first)) = setups().next() else { return Ok(()) };
     if let Some((other, _)) = setups().find(|(_, it)| it.simulated != first.simulated) {
         let (simulated, real) = if first.simulated { (name, other) } else { (other, name) };
-        return Err(Error::usage(format!("{simulated} is simulated and {real} is not; leave the simulated out")));
+        return Err(Error::usage(format!(
+            "{simulated} is simulated and {real} is not; fit only real results, or only simulated ones"
+        )));
     }
     if let Some((_, other)) = setups().find(|(_, it)| it.plan.target.model != first.plan.target.model) {
         let [first, other] = [first, other].map(|setup| &setup.plan.target.model);
-        return Err(Error::usage(format!("the results are of {first} and of {other}; a profile is of one model")));
+        return Err(Error::usage(format!("the results are of {first} and of {other}; a profile describes one model")));
     }
     let tags: BTreeSet<_> = fitted.iter().flat_map(|runs| &runs.entries).map(|entry| &entry.run.tag).collect();
     let is_fitted = |runs: &&RunSet| runs.entries.iter().any(|it| !it.run.tag.is_empty() && tags.contains(&it.run.tag));

@@ -29,7 +29,7 @@ crate::spec! {
     pub struct FitSpec with adjusted {
         /// Results of one model on one kind of machine: of `run`, `sweep` or `experiment`, folders of runs, or EXPERIMENT.json:ARM
         files: Vec<PathBuf> = key(CommandLine, Harmless).positional().value("FILE");
-        /// A result that is not fitted, and shows the error on another load or setting; may be repeated
+        /// A held-out result, which shows the error on another load or setting; may be repeated
         check: Vec<PathBuf> = key(Own, Harmless).value("FILE");
         /// The profile's file; a calibration's results go in NAME.raw/
         output: PathBuf = key(CommandLine, Harmless).short('o').value("NAME.toml").default("profile.toml");
@@ -54,7 +54,7 @@ fn adjusted(key: Key) -> Key {
         }
         "set" => key
             .conflicts(&[])
-            .help("A setting that the server has and does not show, as in max_num_seqs=32; or a cost to hold fixed"),
+            .help("A server setting that is not visible, as in max_num_seqs=32, or a cost to hold fixed"),
         _ => key,
     }
 }
@@ -154,7 +154,7 @@ impl Protocol for FitSpec {
             |it: &&FitCheck| it.role == FitSplit::Fitted && it.metrics.iter().all(|it| it.error.abs() > MAX_ERROR);
         if let Some(FitCheck { load, .. }) = fit.trials.iter().find(is_lost) {
             let advice = "add lighter loads, or leave it out";
-            return Err(Error::NoMeasurement(format!("no costs bring the simulator near {load}; {advice}")));
+            return Err(Error::NoMeasurement(format!("the simulator can't be fitted to {load}; {advice}")));
         }
         fit.warnings.splice(..0, warnings);
         let saved = write_text(output.path(), &format!("{PROFILE_HEADING}\n{}", profile.to_toml()))

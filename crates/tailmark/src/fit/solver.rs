@@ -195,26 +195,41 @@ fn doubts<'a>(fit: &Fit, all: impl Iterator<Item = &'a Observation> + Clone, kno
         errors.max_by(|a, b| a.1.error.abs().total_cmp(&b.1.error.abs())).filter(|(_, it)| it.error.abs() > POOR_ERROR);
     let has = |role| fit.trials.iter().any(|trial| trial.role == role);
     let messages = [
-        (servers.len() > 1).then(|| format!("the results are of {}; a profile is of one", servers.join(" and of "))),
-        (!knows_noise).then(|| "no load had two runs, so the noise is the preset's, and intervals mean nothing; fit on repeats".into()),
-        (!assumed.is_empty()).then(|| format!(
-            "the server did not show its {}, so the preset's stand in, and the costs are wrong if one of them bound; give them with --set",
-            assumed.join(", ")
-        )),
-        (!loose.is_empty()).then(|| format!(
-            "these loads do not pin {}, so predictions for other loads may be far off; add loads of other lengths and concurrency, or fit with --url",
-            loose.join(", ")
-        )),
-        worst.map(|(trial, it)| format!(
-            "{} is off by {} on {}: the server was noisy, or works otherwise than the model does; trust predictions no further",
-            metric::label(&it.metric),
-            percent(it.error.abs()),
-            trial.load
-        )),
+        (servers.len() > 1)
+            .then(|| format!("the results are of {}; a profile describes one", servers.join(" and of "))),
+        (!knows_noise).then(|| {
+            "no load had two runs, so the preset's noise is used and intervals are unreliable; fit on repeated runs"
+                .into()
+        }),
+        (!assumed.is_empty()).then(|| {
+            format!(
+                "the server did not show its {}, so the preset's are assumed; if one was a bottleneck, the costs \
+             are wrong. Give them with --set",
+                assumed.join(", ")
+            )
+        }),
+        (!loose.is_empty()).then(|| {
+            format!(
+                "these loads do not determine {}, so predictions for other loads may be far off; add loads of other \
+             lengths and concurrency, or fit with --url",
+                loose.join(", ")
+            )
+        }),
+        worst.map(|(trial, it)| {
+            format!(
+                "{} is off by {} on {}: the server was noisy or differs from the simulator; expect that error in \
+             predictions",
+                metric::label(&it.metric),
+                percent(it.error.abs()),
+                trial.load
+            )
+        }),
         match (has(FitSplit::HeldOutRuns), has(FitSplit::HeldOutLoad)) {
             (_, true) => None,
-            (true, false) => Some("it was tried only on loads that it was fitted on; --check FILE tries another".into()),
-            (false, false) => Some("no run was held out, so its error is unknown; --check FILE tries another load".into()),
+            (true, false) => Some("the fit was tested only on its own loads; --check FILE tests it on another".into()),
+            (false, false) => {
+                Some("no run was held out, so its error is unknown; --check FILE tests it on another load".into())
+            }
         },
     ];
     let own: BTreeSet<_> = all.flat_map(|it| it.doubts.iter().cloned()).collect();

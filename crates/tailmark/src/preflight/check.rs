@@ -250,5 +250,5 @@ fn request_for(tokens: u32) -> String {
 }
 
 fn too_little(limit: StopReason) -> Error {
-    Error::Usage(format!("{limit} before the server was even checked; raise it"))
+    Error::Usage(format!("{limit} before the server was checked; raise it"))
 }

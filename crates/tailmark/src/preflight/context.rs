@@ -51,7 +51,8 @@ fn of_lengths(plan: &Plan, context: u32) -> Result<Option<Warning>, Error> {
     let prompt = prompt.div_ceil(inputs).saturating_add(plan.max_history(output));
     let which = if plan.sessions.is_some() { "in a session's last turn, up to " } else { "" };
     let message = format!(
-        "{which}{prompt} tokens in and {output} out pass the server's context of {holds}, so replies will be cut or refused; ask for fewer"
+        "{which}{prompt} tokens in and {output} out exceed the server's context of {holds}, so replies will be \
+         cut or refused; ask for fewer"
     );
     Ok((prompt.saturating_add(output) > context).then(|| Warning::new(WarningCode::PastContext, message)))
 }
@@ -70,10 +71,10 @@ fn of_corpus(plan: &Plan, usage: &CorpusConfig, corpus: &Corpus, context: u32) -
         false => "--max-prompt-tokens leaves rows out, and --scale shrinks them all",
     };
     let name = &usage.name;
-    refuse_if!(prompts == usage.requests, "every prompt of {name} passes the server's context of {holds}; {advice}");
+    refuse_if!(prompts == usage.requests, "every prompt of {name} exceeds the server's context of {holds}; {advice}");
     let message = format!(
-        "of {}, {} pass the server's context of {holds} (the longest has {longest} tokens), and {} more with their \
-         reply; they are sent whole, and the server will refuse or cut them; {advice}",
+        "of {}, {} exceed the server's context of {holds} (the longest has {longest} tokens), and {} more do \
+         with their reply, so the server will refuse or cut them; {advice}",
         counted(usage.requests, "prompt"),
         grouped(prompts),
         grouped(replies)
@@ -86,7 +87,7 @@ pub fn lockstep(plan: &Plan, may_grow: bool) -> Option<Warning> {
     let LoadModel::Closed { concurrency } = plan.shape else { return None };
     let has_company = may_grow || plan.course.is_some() || concurrency.get() > 1;
     let thinks_alike = matches!(plan.think, Some(ThinkTime::Between(min, max)) if min == max && !max.is_zero());
-    let message = "users who start together and all think equally long send in waves, which real ones don't; give \
+    let message = "users with one fixed think time send in synchronised waves, unlike real ones; give \
                    --think-time a range such as 30s..90s, or exponential:60s";
     (has_company && thinks_alike).then(|| Warning::new(WarningCode::Lockstep, message))
 }

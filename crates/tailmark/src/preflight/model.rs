@@ -108,7 +108,7 @@ pub(super) fn check_the_rest(
         }
     }
     let message = format!(
-        "the engine, version or settings at {} are not those of the first replica, which the result records; \
+        "the engine, version or settings at {} differ from the first replica's, which the result records; \
          the table by replica shows whether that matters",
         unlike.join(", ")
     );
@@ -129,7 +129,7 @@ fn names(models: &[Model]) -> String {
 fn wait_advice(client: &Client) -> String {
     match client.wait() {
         Nanos::ZERO => "if it is still starting, give it time with --wait 5m".into(),
-        wait => format!("it was given {wait} to get ready, so look in its log"),
+        wait => format!("it was not ready after {wait}; look in its log"),
     }
 }
 

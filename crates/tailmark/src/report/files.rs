@@ -21,22 +21,22 @@ const DEFAULT_OUTPUT: &str = "report.html";
 crate::spec! {
     /// Which stored results to report, and where to.
     pub struct ReportSpec with adjusted {
-        /// Results of any kind, tables of runs, other tools' results, or EXPERIMENT.json:ARM. Each is set against the first of its kind. One folder, or one table with dates, by itself is a history
+        /// Results of any kind, tables of runs, other tools' results, or EXPERIMENT.json:ARM. Each is compared with the first of its kind. One folder, or one table with dates, is shown as a history
         files: Vec<PathBuf> = key(CommandLine, Harmless).positional().value("FILE").required();
         /// Where to write it: .html, .md or .xml (JUnit); may be repeated [default: report.html]
         output: Vec<PathBuf> = key(CommandLine, Harmless).short('o').value("FILE");
-        /// The format, whatever the file's ending. Without --output, it goes to standard output
+        /// The format, whatever the file's extension. Without --output, it goes to standard output
         format: Option<ReportFormat> = key(Own, Harmless).value("html|markdown|junit");
         /// The title of the page or the Markdown [default: from the results]
         title: Option<String> = key(Own, Harmless).value("TEXT");
-        /// The run whose timeline and waterfall are drawn [default: that with the slowest tail]
+        /// The run whose timeline and waterfall are drawn [default: the one with the slowest tail]
         run: Option<NonZeroUsize> = key(Own, Harmless).value("N");
         verdict: VerdictSpec;
     }
 }
 
 fn adjusted(key: Key) -> Key {
-    let help = "What a gate that can't decide is in JUnit, and for the exit code of --fail-on-regression \
+    let help = "How an inconclusive gate counts in JUnit and in the exit code \
                 [default: skipped, and 3]";
     if key.flag == "on-inconclusive" { key.requires(&[]).help(help) } else { key }
 }

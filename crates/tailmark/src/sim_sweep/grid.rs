@@ -60,7 +60,7 @@ pub(super) fn parse_param(text: &str) -> Result<GridParam, ParseError> {
         let value = value.ok_or_else(|| match default {
             _ if word.contains('=') => "give each key a --grid of its own".into(),
             Switch(_) => format!("'{}' is neither on nor off", printable(&word, 40)),
-            Dial(_) => format!("'{}' is no whole number above 0, such as 16000", printable(&word, 40)),
+            Dial(_) => format!("'{}' is not a whole number above 0, such as 16000", printable(&word, 40)),
         })?;
         values.extend(Some(value).filter(|value| !values.contains(value)));
         ensure!(values.len() <= MAX_VALUES, "a key takes at most {MAX_VALUES} values");

@@ -13,16 +13,16 @@ crate::spec! {
         dry_run: bool = key(CommandLine, Harmless);
         /// Stop after this long, and keep what was measured
         max_time: Option<Nanos> as Nanos::positive = key(Guard, Harmless).value("T").per_experiment();
-        /// Send no request that could take prompt and output tokens together past this
+        /// Stop before prompt and output tokens together could exceed this
         max_total_tokens: Option<u64> as positive = key(Guard, Harmless).value("N");
-        /// Send no request that could take the cost past this many dollars
+        /// Stop before the cost could exceed this many dollars
         max_cost: Option<f64> as amount = key(Guard, Harmless).value("DOLLARS")
             .requires(&["input-price", "output-price"]);
         /// Dollars for a million prompt tokens
         input_price: Option<f64> as amount = key(Guard, Harmless).value("DOLLARS").requires(&["output-price"]);
         /// Dollars for a million output tokens
         output_price: Option<f64> as amount = key(Guard, Harmless).value("DOLLARS").requires(&["input-price"]);
-        /// Stop when more than this share of a run's requests has failed [default: past 5%, finish and exit with 4]
+        /// Stop when more than this share of a run's requests has failed [default: over 5%, finish and exit with 4]
         max_error_rate: Option<f64> as share = key(Guard, Harmless).value("SHARE");
     }
 }

@@ -27,7 +27,7 @@ crate::spec! {
         content: ContentSpec;
         /// Draw new lengths and arrivals for each run [default, except with --replay, --cache warm or a --compare baseline that has one trace]
         vary_seed: bool = key(Load, Harmless).conflicts(&["replay"]).heading("Content");
-        /// Send every run the same lengths and arrivals, to show the server's own noise, its modes and the requests behind them
+        /// Send every run the same lengths and arrivals, to isolate the server's own noise and modes
         same_trace: bool = key(Load, Harmless).conflicts(&["vary-seed"]).heading("Content");
         draws: SeedSpec;
 
@@ -37,10 +37,10 @@ crate::spec! {
         /// Open loop: requests or new sessions a second, whatever the server does; also a ramp such as 1..20, or steps such as 5,10,20
         rate: Option<Levels<Rate>> as rates = key(Shape, Harmless).value("R").heading("Shape").lists_numbers()
             .reset_by(sets_shape);
-        /// How an open loop's gaps are spread: poisson, constant or gamma:K [default: poisson]
+        /// The distribution of an open loop's arrivals: poisson, constant or gamma:K [default: poisson]
         arrivals: Option<Arrivals> as arrivals = key(Load, Harmless).value("KIND").requires(&["rate"]).heading("Shape")
             .reset_by(sets_shape_but_no_rate).refines(&["rate"]);
-        /// Send this many at once, wait for all, and again
+        /// Send batches of this many, each after the previous one has finished
         gated: Option<NonZeroU32> as count::<1_000_000> = key(Shape, Harmless).value("B").heading("Shape")
             .conflicts(&["concurrency", "rate", "arrivals"]).reset_by(sets_shape);
         /// Send each row of the corpus once, at its recorded time
@@ -53,12 +53,12 @@ crate::spec! {
         /// Measure exactly this many requests in each run
         requests: Option<NonZeroU32> as count::<1_000_000_000> = key(Load, Harmless).value("N").heading("Length")
             .yields_to(has_steps);
-        /// Measure the requests that fall due in this time [default: 30s to 2m, as the percentiles need; that of a --compare baseline; or a whole replay]
+        /// Measure the requests scheduled within this time [default: 30s to 2m, as the percentiles need; that of a --compare baseline; or a whole replay]
         duration: Option<Nanos> as Nanos::positive = key(Load, Harmless).value("T").conflicts(&["requests"])
             .heading("Length");
-        /// Load before each run that is not measured: a time, a number of requests, or 0 [default: 10s; without a length, up to 1m as the server needs; none before a replay]
+        /// Unmeasured load before each run: a time, a number of requests, or 0 [default: 10s; without a length, up to 1m as the server needs; none before a replay]
         warmup: Option<RunLength> = key(Load, Harmless).value("T|N").heading("Length");
-        /// How many runs [default: 3]
+        /// The number of runs [default: 3]
         repeat: Option<NonZeroU32> as count::<10_000> = key(Load, Harmless).value("N").heading("Length");
     }
 }
@@ -102,7 +102,7 @@ impl LoadSpec {
         let base = self.content.plan()?;
         let (shape, schedule) = self.shape(base.shape)?;
         if schedule.is_some() && self.requests.is_some() {
-            return Err(Error::usage("a ramp or steps divide a time; give --duration in place of --requests"));
+            return Err(Error::usage("a ramp or steps need --duration instead of --requests"));
         }
         self.over(base, shape, schedule)
     }
@@ -114,7 +114,7 @@ impl LoadSpec {
         let longest = plans.into_iter().max_by_key(|plan| (plan.prompt_tokens.max(), plan.output_tokens.max()));
         let (shape, _) = self.shape(Plan::default().shape)?;
         if matches!(shape, LoadModel::Gated { .. }) || shape.replay_speed().is_some() {
-            return Err(Error::usage("a sweep turns up --concurrency or --rate; --gated and --replay are for `run`"));
+            return Err(Error::usage("a sweep varies --concurrency or --rate; --gated and --replay are for `run`"));
         }
         let plan = self.over(longest.unwrap_or_default(), shape, None)?;
         let max_users = if let RunLength::Requests(count) = plan.length { count as f64 } else { f64::MAX };
@@ -127,7 +127,8 @@ impl LoadSpec {
         levels.dedup();
         if axis == LoadAxis::Concurrency && levels.iter().any(|users| *users > max_users) {
             return Err(Error::usage(format!(
-                "with --requests {max_users}, more users than that would never all be sending; give more, or a --duration"
+                "with --requests {max_users}, the larger concurrencies could never be reached; give more \
+                 requests, or a --duration"
             )));
         }
         if levels.len() * sizes.len() > MAX_POINTS {

@@ -37,7 +37,7 @@ pub fn amount(text: &str) -> ParseResult<f64> {
 /// Takes any arrivals but recorded ones.
 pub fn arrivals(text: &str) -> ParseResult<Arrivals> {
     match text.parse()? {
-        Arrivals::Recorded(_) => Err("recorded times are asked for with --replay".into()),
+        Arrivals::Recorded(_) => Err("for recorded times, use --replay".into()),
         arrivals => Ok(arrivals),
     }
 }

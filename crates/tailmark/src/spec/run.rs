@@ -27,7 +27,7 @@ crate::spec! {
         guards: GuardSpec;
         /// The result's file; its records go in NAME.raw/ [default: tailmark-DATE-TIME.json]
         output: Option<PathBuf> = key(CommandLine, Harmless).short('o').value("NAME.json").heading("Outcome");
-        /// Limits that the runs must show to be met, as in ttft_p99:2s,tpot_p99:50ms
+        /// Latency limits that the runs must meet, as in ttft_p99:2s,tpot_p99:50ms
         slo: Option<Slo> = key(Verdict, Harmless).value("LIMITS").group(JUDGED).heading("Outcome").table_joint(":");
         /// Print the noise of every metric, as `tailmark noise` does
         report_variance: bool = key(Load, Harmless).heading("Outcome");
@@ -43,12 +43,12 @@ crate::spec! {
 crate::spec! {
     /// What a measurement is judged against, and when it has runs enough.
     pub struct JudgingSpec {
-        /// Repeat until each interval is this tight, as in ttft_p95:5%; --repeat is then the least
+        /// Repeat until each 95% CI is this narrow, as in ttft_p95:5%; --repeat is then the minimum
         until: Vec<TargetCiWidth> = key(Load, Harmless).value("WIDTHS").delimited().heading("Length");
-        /// The most runs of --until, and of a gate, which repeats until it can decide unless --repeat is given [default: 20]
+        /// The most runs for --until, or for a gate, which without --repeat runs until it is decided [default: 20]
         max_repeats: Option<NonZeroU32> as count::<10_000> = key(Load, Harmless).value("N").heading("Length")
             .refines(&["fail-on-regression", "until"]);
-        /// Set the result against an earlier one, a CSV table, or a folder of them
+        /// Compare the result with this baseline: a result, a CSV table, or a folder of them
         compare: Option<PathBuf> = key(Load, Harmless).value("BASE").heading("Outcome");
         verdict: VerdictSpec;
     }
@@ -71,7 +71,7 @@ crate::spec! {
             .conflicts(&NOT_FOR_A_SHARD);
         /// When the first run begins, the same for every shard, as in 2026-03-01T14:30:00Z
         start_at: Option<Timestamp> as time = key(Load, Harmless).value("TIME").requires(&["shard"]);
-        /// From one run's start to the next's [default: a run's planned time and half again, or 10s more if that is longer]
+        /// The time between the starts of runs [default: 1.5 times a run's planned time, and at least 10s more than it]
         run_every: Option<Nanos> as Nanos::positive = key(Load, Harmless).value("T").requires(&["shard"]);
     }
 }

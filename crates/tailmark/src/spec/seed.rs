@@ -10,13 +10,13 @@ use crate::error::Error;
 crate::spec! {
     /// What sets the traffic of one run apart from the next's.
     pub struct SeedSpec {
-        /// Fixes the lengths and arrival times
+        /// The seed of the lengths and arrival times
         seed: u64 = key(Load, Harmless).value("N").default("0").heading("Content");
-        /// Fixes the text of the prompts too [default: a new one for each measurement]
+        /// The seed of the prompts' text [default: a new one for each measurement]
         salt: Option<u64> = key(Load, Harmless).value("N").heading("Content");
         /// cold: each run has new text; warm: all have the same; reset: the same, and the server empties its cache first
         cache: CacheMode = key(Load, Harmless).value("MODE").default("cold").heading("Content");
-        /// The share of requests whose client leaves in the middle of the reply, as in 10%
+        /// The share of requests that the client cancels in mid-reply, as in 10%
         hang_up: Option<f64> as share = key(Load, Harmless).value("SHARE").conflicts(&["no-stream"]).heading("Shape");
         /// A pause between runs
         cooldown: Nanos = key(Load, Harmless).value("T").default("0s").heading("Length");

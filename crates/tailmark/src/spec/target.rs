@@ -28,27 +28,27 @@ pub const PROVIDER_KEYS: [(&str, &str); 2] =
 crate::spec! {
     /// Which server is measured. What may hold a secret is plain text, since an error would quote a value.
     pub struct TargetSpec in "Target" with adjusted {
-        /// The server, with or without /v1; several are replicas, which take sessions in turn
+        /// The server, with or without /v1; repeat it for replicas, which take sessions in turn
         url: Vec<String> = key(Server, RoutesKey).required_unless(&["sim"]).conflicts(&["sim"]).placeholders();
         /// Measure the simulator in virtual time instead: the preset `default`, or a profile's file
         sim: Option<String> = key(Simulator, Harmless).value("PRESET|FILE").implied("default").path_if_exists();
         /// Change a setting of the simulator, as in max_num_seqs=32
         set: Vec<String> = key(SimulatorSetting, Harmless).value("KEY=VALUE").conflicts(&["url"]);
-        /// Several share the load, as in --model base=3 --model lora=1 [default: the server's only model]
+        /// The model; repeat it to split the load, as in --model base=3 --model lora=1 [default: the server's only model]
         model: Vec<WeightedModel> = key(Server, Harmless).value("NAME[=WEIGHT]").placeholders();
-        /// The API that requests are sent in
+        /// The API to use
         api: Api = key(Server, Harmless).default("chat");
         /// The environment variable that holds the API key [default: OPENAI_API_KEY or ANTHROPIC_API_KEY, for that provider's own host only]
         api_key_env: Option<String> = key(Server, ChoosesKey).value("NAME").of_host();
         /// The API key itself, which other users of this machine can then see
         api_key: Option<String> = key(Server, Harmless).value("KEY").conflicts(&["api-key-env"]).secret().of_host()
             .placeholders();
-        /// One more header, as in 'X-Team: search'
+        /// An extra header, as in 'X-Team: search'
         header: Vec<String> = key(Server, Harmless).short('H').value("NAME: VALUE").table_joint(": ").secret()
             .of_host().placeholders();
         /// More fields for each request, as a JSON object; null removes a field
         extra_body: Vec<String> = key(Server, Harmless).value("JSON").json_table();
-        /// Ask for whole replies, which show only E2E and throughput
+        /// Don't stream replies; only E2E and throughput are then measured
         no_stream: bool = key(Server, Harmless);
         /// Fail a request that has not ended this long after its start
         timeout: Nanos as Nanos::positive = key(Server, Harmless).value("T").default("10m");
@@ -58,17 +58,17 @@ crate::spec! {
         ca_file: Option<PathBuf> = key(Server, RoutesKey).value("FILE");
         /// Trust any certificate
         insecure: bool = key(Server, RoutesKey);
-        /// Speak HTTP/2, for a gateway that needs it; each connection still carries one request at a time
+        /// Use HTTP/2, for a gateway that needs it; each connection still carries one request at a time
         http2: bool = key(Server, Harmless);
         /// An HTTP proxy, or `none` [default: from HTTP_PROXY, HTTPS_PROXY, ALL_PROXY and NO_PROXY]
         proxy: Option<String> = key(Server, RoutesKey).value("URL|none").placeholders();
         /// Threads that send and read [default: as many as the load needs]
         io_threads: Option<NonZeroU32> as count::<256> = key(Server, Harmless).value("N");
-        /// Time tokens when the read returns, even where the kernel could stamp them
+        /// Time tokens in user space, even where kernel timestamps are available
         portable_clock: bool = key(Server, Harmless);
-        /// A folder with a tokenizer.json, or a name on the model hub [default: the model's, if it can be had]
+        /// A folder with a tokenizer.json, or a name on the model hub [default: the model's, if it is available]
         tokenizer: Option<String> = key(Tokenizer, Harmless).value("DIR|ID").heading("Content").path_if_exists();
-        /// The temperature of sampling [default: 0]
+        /// The sampling temperature [default: 0]
         temperature: Option<f64> as amount = key(Load, Harmless).value("T").heading("Content");
         telemetry: TelemetrySpec;
     }
@@ -122,12 +122,12 @@ impl TargetSpec {
         let keeps_model = plan.corpus.as_ref().is_some_and(|corpus| corpus.own_model);
         ensure!(self.url.len().max(models) <= MAX_TARGETS, "--url and --model may each be given up to 256 times");
         if is_simulated {
-            ensure!(api.generates(), "the simulator only generates; --api {api} needs --url");
+            ensure!(api.generates(), "the simulator only generates text; --api {api} needs --url");
             ensure!(plan.images.is_none(), "the simulator has no model of images; --images needs --url");
             ensure!(!keeps_model && models <= 1, "the simulator has one model; several need --url");
         }
         if keeps_model {
-            ensure!(models <= 1, "with --keep-model the rows choose, and one --model is for those that don't");
+            ensure!(models <= 1, "with --keep-model, give at most one --model, for the rows that name none");
         }
         ensure!(plan.images.is_none() || api.is_chat(), "--images needs --api {}", Api::listed(Api::is_chat));
         ensure!(plan.hang_up.is_none() || api.generates(), "--hang-up needs a stream, which {requests} don't have");
@@ -201,7 +201,7 @@ impl TargetSpec {
             let refusal = |why: &str| format!("--extra-body takes a JSON object such as '{{\"top_k\": 1}}': {why}");
             match serde_json::from_str(text) {
                 Ok(Value::Object(more)) => fields.extend(more),
-                Ok(_) => return Err(Error::Usage(refusal("this is JSON of another kind"))),
+                Ok(_) => return Err(Error::Usage(refusal("this is not an object"))),
                 Err(error) => return Err(Error::Usage(refusal(&printable(&error.to_string(), 200)))),
             }
         }

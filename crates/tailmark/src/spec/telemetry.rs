@@ -28,13 +28,13 @@ crate::spec! {
         /// A command that prints nvidia-smi's or amd-smi's metrics once, as in 'ssh HOST nvidia-smi -q'; one for each machine
         gpu_command: Vec<String> = key(Load, StartsProgram).value("COMMAND").conflicts(&["sim"]).of_host()
             .placeholders();
-        /// The server uses this machine's GPUs [default: those on which its process is seen]
+        /// Read this machine's GPUs through NVML [default: those that run the server's process]
         nvml: bool = key(Load, Harmless).conflicts(&["sim", "dcgm-url", "gpu-command"]);
         /// Which of a machine's GPUs the server uses, as in 0,1 [default: all that hold memory]
         gpu_ids: Vec<u32> = key(Load, Harmless).value("INDEXES").delimited().conflicts(&["sim"]);
         /// The longest time between two samples
         sample_every: Nanos as period = key(Load, Harmless).value("T").default("1s");
-        /// Sample nothing
+        /// Collect no engine or GPU metrics
         no_telemetry: bool = key(Load, Harmless)
             .conflicts(&["metrics-url", "dcgm-url", "gpu-command", "nvml", "gpu-ids", "sample-every"]);
         /// Dollars an hour for one GPU
@@ -43,11 +43,11 @@ crate::spec! {
         gpus: Option<NonZeroU32> as count::<100_000> = key(Load, Harmless).value("N");
         /// The served model's config.json or its folder, for the share of memory bandwidth that decoding uses
         model_config: Option<PathBuf> = key(Load, Harmless).value("FILE|DIR");
-        /// The mean bits of a weight, where the server does not use the config's
+        /// The mean bits per weight, if the server overrides the config's
         weight_bits: Option<f64> as within::<32> = key(Load, Harmless).value("BITS").requires(&["model-config"]);
-        /// The same of a number in the KV cache
+        /// The bits per value in the KV cache, if the server overrides the config's
         kv_bits: Option<f64> as within::<32> = key(Load, Harmless).value("BITS").requires(&["model-config"]);
-        /// One GPU's peak in GB/s [default: by its name]
+        /// One GPU's peak memory bandwidth in GB/s [default: from its name]
         gpu_bandwidth: Option<f64> as within::<100_000> = key(Load, Harmless).value("GB/S").requires(&["model-config"]);
     }
 }

@@ -18,16 +18,16 @@ crate::spec! {
         /// A gate: how much worse each metric may get, as in ttft_p95:10%,throughput:-10%,errors:0
         fail_on_regression: Vec<Threshold> = key(Verdict, Harmless).value("LIMITS").delimited().group(JUDGED)
             .table_joint(":").refines(&["compare"]);
-        /// What an inconclusive gate or SLO does to the exit code [default: exit with 3]
+        /// How an inconclusive gate or SLO counts in the exit code [default: exit with 3]
         on_inconclusive: Option<OnInconclusive> = key(Verdict, Harmless).value("pass|fail").requires(&[JUDGED])
             .refines(&["fail-on-regression", "slo"]).per_experiment();
-        /// A change whose whole interval lies within this counts as the same
+        /// A change counts as none if its whole 95% CI lies within this
         margin: f64 as share = key(Difference, Harmless).value("SHARE")
             .default(tailmark_analysis::DEFAULT_MARGIN).per_experiment();
-        /// The noise of performance between server starts, assumed where the results don't show it
+        /// The variation between server starts, assumed if the results don't measure it
         restart_noise: f64 as share = key(Difference, Harmless).value("SHARE")
             .default(tailmark_analysis::DEFAULT_RESTART_NOISE);
-        /// Go on even where the workloads differ, or the servers delivered other lengths
+        /// Compare even if the workloads, or the lengths that the servers delivered, differ
         allow_different_workloads: bool = key(Difference, Harmless);
         /// Show every metric of a comparison, not only the main ones
         all_metrics: bool = key(Verdict, Harmless);

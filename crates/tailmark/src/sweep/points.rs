@@ -112,7 +112,8 @@ impl Driver<'_> {
             }
             if plan.warmup != planned.warmup && plan.auto_length.is_none_or(|rule| !rule.sets_warmup) {
                 let message = format!(
-                    "this traffic takes long to fill the server, so from {} on each run had a warm-up of {} or more",
+                    "this traffic is slow to reach a steady state, so from {} on each run had a warm-up of {} \
+                     or more",
                     place.level.in_words(&plan),
                     plan.warmup
                 );

@@ -189,7 +189,7 @@ fn a_missing_doubled_or_foreign_shard_is_named() {
     };
     assert!(refusal(&[3, 0, 1]).starts_with("shard 2/4 is missing"));
     assert!(refusal(&[1]).starts_with("shards 0/4, 2/4, 3/4 are missing"));
-    assert!(refusal(&[0, 1, 2, 3, 1]).starts_with("shard 1/4 is there twice"));
+    assert!(refusal(&[0, 1, 2, 3, 1]).starts_with("shard 1/4 was given twice"));
     assert!(shards.try_merge(&[shards.folder.path().into()]).is_ok());
 
     let records = [1, 2].map(|at| records_path(&shards.paths[at], 1));
@@ -205,7 +205,7 @@ fn a_missing_doubled_or_foreign_shard_is_named() {
         "{why}"
     );
     shards.edit(0, |result| result.plan.shard = None);
-    assert!(refusal(&[0, 1, 2, 3]).contains("s0.json: is no shard"));
+    assert!(refusal(&[0, 1, 2, 3]).contains("s0.json: is not a shard"));
 }
 
 #[test]
@@ -249,7 +249,9 @@ fn records_of_another_measurement_of_the_same_requests_are_refused() {
     let other = shards.folder.path().join("other/r.json");
     measure_into(&other, shards.measured[1].result.plan.clone(), "step_ms=50", Limits::default(), User::default());
     std::fs::copy(records_path(&other, 0), records_path(&shards.paths[1], 0)).unwrap();
-    assert!(shards.try_merge(&shards.paths).unwrap_err().contains("s1.raw/run-001.jsonl: holds other records"));
+    assert!(
+        shards.try_merge(&shards.paths).unwrap_err().contains("s1.raw/run-001.jsonl: holds the records of another run")
+    );
 }
 
 #[test]

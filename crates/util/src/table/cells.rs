@@ -108,13 +108,13 @@ impl DecimalSeparator {
             _ if has('.') && !beside_hundreds => Some('.'),
             _ => None,
         };
-        let advice = "write it without grouping, or with a fourth decimal";
+        let advice = "write it without a thousands separator, or with a fourth decimal";
         let shown = || printable(&written.digits, 40);
         let value = written.shows_mark().or(self.mark).or(assumed).and_then(|mark| written.with_mark(mark));
         match value {
             None => bail!("'{}' may have decimals or thousands; {advice}", shown()),
             Some(value) if value.abs() < MAX_MAGNITUDE => Ok(value),
-            Some(_) => bail!("'{}' is past the limit of 1e100", shown()),
+            Some(_) => bail!("'{}' exceeds the limit of 1e100", shown()),
         }
     }
 }

@@ -20,11 +20,11 @@ const SENTINEL: &[u8] = b"\n\0\n";
 type Row = (u64, ByteRecord);
 
 pub fn row_too_long(line: u64) -> ParseError {
-    ParseError::at(line, format!("a row is past the limit of {} MiB", MAX_ROW_BYTES >> 20))
+    ParseError::at(line, format!("a row exceeds the limit of {} MiB", MAX_ROW_BYTES >> 20))
 }
 
 fn row_too_wide(line: u64) -> ParseError {
-    ParseError::at(line, "past the limit of 2,000 columns")
+    ParseError::at(line, "exceeds the limit of 2,000 columns")
 }
 
 /// The rows that hold anything.
@@ -47,7 +47,7 @@ pub fn trimmed_cells(record: &ByteRecord) -> Vec<String> {
 
 /// Fails if a row has more cells than its header has names.
 pub fn require_named(line: u64, cells: usize, names: usize) -> ParseResult<()> {
-    let advice = "name every column, and put quotes round a value that holds the separator";
+    let advice = "name every column, and quote any value that contains the separator";
     let error = || ParseError::at(line, format!("{cells} cells under a header of {names}; {advice}"));
     if cells > names { Err(error()) } else { Ok(()) }
 }

@@ -98,5 +98,5 @@ fn cut(text: &str, delimiter: u8) -> impl Iterator<Item = ParseResult<Line>> {
 }
 
 fn too_large(line: u64) -> ParseError {
-    ParseError::at(line, "the table passes the limit of 2,000 columns or 2,000,000 cells")
+    ParseError::at(line, "the table exceeds the limit of 2,000 columns or 2,000,000 cells")
 }

@@ -107,9 +107,9 @@ pub fn power(baseline: Option<&Eval>, items: usize, seeds: usize, limits: &[Thre
 
 fn advice(needed: Option<u64>, available: Option<usize>, noun: &str, limit: f64) -> String {
     let Some(needed) = needed else {
-        return format!("it lies so near the limit that no number of {noun}s is likely to decide it");
+        return format!("it is too close to the limit for any number of {noun}s to decide");
     };
     let too_few = available.filter(|all| needed > *all as u64);
-    let but = too_few.map(|all| format!(", and there are {all}, so a limit of {} may be too fine", points(limit)));
+    let but = too_few.map(|all| format!(", and there are {all}, so a limit of {} may be too tight", points(limit)));
     format!("about {} would decide it{}", counted(needed, noun), but.unwrap_or_default())
 }

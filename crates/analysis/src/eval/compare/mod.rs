@@ -143,7 +143,7 @@ impl Answers<'_> {
         let mut judge = |limit: &Threshold| match (limit, &worsening) {
             (Threshold::Cap { metric, max }, _) => cap(self.common(), metric, *max),
             (Threshold::Points { max, .. }, Some(_)) if is_identical => {
-                GateCheck::new(metric, Some(*max), GateOutcome::Pass, "every reply that was asked alone is the same")
+                GateCheck::new(metric, Some(*max), GateOutcome::Pass, "every reply without load is identical")
             }
             (Threshold::Points { max, .. }, Some(worsening)) => {
                 let (outcome, reason, needed) = worsening.judge(*max, noun, available);
@@ -155,7 +155,7 @@ impl Answers<'_> {
         comparison.gate_checks = options.limits.iter().map(&mut judge).collect();
         for (result, name) in [baseline, self].into_iter().zip(names) {
             if result.common().partial && !options.limits.is_empty() {
-                let reason = format!("{name} has not asked all that it planned");
+                let reason = format!("{name} did not send all its planned requests");
                 comparison.gate_checks.push(GateCheck::new("requests", None, GateOutcome::Inconclusive, reason));
             }
         }
@@ -167,18 +167,18 @@ impl Answers<'_> {
     fn warnings(&self, baseline: &Answers, paired: &Paired) -> Vec<Warning> {
         let left_out = baseline.keys().union(&self.keys()).count().saturating_sub(paired.values.len());
         let unpaired = format!(
-            "{} left out, for want of a reply or of the same question, answer and scoring in both results",
+            "{} left out: a result has no reply, or the question, answer or scoring differs",
             counted(left_out as u64, "item")
         );
         let differences = baseline.differences(self).join("; ");
-        let asked = format!("the results were asked differently ({differences})");
+        let asked = format!("the results used different request settings ({differences})");
         let is_simulated = baseline.common().simulated || self.common().simulated;
         let warnings = [
             (left_out > 0).then_some((WarningCode::Unpaired, unpaired.as_str())),
             (!differences.is_empty()).then_some((WarningCode::DifferentWorkload, asked.as_str())),
             paired.doubt.map(|doubt| (WarningCode::ThinBaseline, doubt)),
             is_simulated
-                .then_some((WarningCode::Simulated, "one result is from the simulator, whose text means nothing")),
+                .then_some((WarningCode::Simulated, "one result is from the simulator, whose replies are filler text")),
         ];
         warnings.into_iter().flatten().map(|(code, message)| Warning::new(code, message)).collect()
     }

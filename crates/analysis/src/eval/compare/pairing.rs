@@ -92,10 +92,11 @@ pub(super) fn drifts(results: [(&Drift, &Replies); 2], comparison: &mut EvalComp
     }
     comparison.differing = Some(differing);
     if differing > 0 && (old_replies.is_empty() || new_replies.is_empty()) {
-        let message = "one result's NAME.raw/replies.jsonl is missing, so its hashes can't show where replies part";
+        let message = "one result's NAME.raw/replies.jsonl is missing, so where replies diverge can't be shown";
         comparison.warnings.push(Warning::new(WarningCode::NoRecords, message));
     }
-    paired.doubt =
-        own.is_none().then_some("the baseline asked each prompt once, so its own drift is unknown; give it --repeat 3");
+    paired.doubt = own
+        .is_none()
+        .then_some("the baseline sent each prompt once, so its own drift is unknown; measure it with --repeat 3");
     paired
 }

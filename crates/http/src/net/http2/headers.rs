@@ -76,7 +76,7 @@ impl HeadDecoder {
         });
         match outcome {
             Err(error) => Err(broken(format_args!("its headers can't be decoded ({error})"))),
-            Ok(()) if is_malformed => Err(broken("a header holds a character that none may")),
+            Ok(()) if is_malformed => Err(broken("a header contains a forbidden character")),
             Ok(()) if lines.len() > HEAD_LIMIT => Err(head_too_large()),
             Ok(()) => Ok(Fields { status: status.filter(|code| (100..1000).contains(code)), lines }),
         }

@@ -242,7 +242,7 @@ impl Session {
                     self.cut_short("the server sent GOAWAY", code, is_taken, sink)?;
                 }
             }
-            (PUSH_PROMISE, _) => return Err(broken("it pushed a stream, which was turned off")),
+            (PUSH_PROMISE, _) => return Err(broken("it pushed a stream, though server push was disabled")),
             (SETTINGS | PING | WINDOW_UPDATE | RST_STREAM | GOAWAY, _) => {
                 return Err(broken("a frame has the wrong length for its kind"));
             }

@@ -48,7 +48,7 @@ pub fn power(power: &EvalPower) -> Document {
             let (needed, advice) = (counted(needed, "item"), caution("expect no pass"));
             text!(" An unchanged model needs about {needed} to pass a limit of {limit}, so {}.", advice)
         }
-        (Some(limit), None) => text!(" No number of items can pass a limit of {limit}, short of a gain."),
+        (Some(limit), None) => text!(" No number of items can pass a limit of {limit} unless accuracy improves."),
         _ => Document::default(),
     };
     text!("{} can resolve {drop}, if answers flip by chance {often}.{}\n", counted(power.items, "item"), pass)

@@ -97,7 +97,7 @@ fn event_lines(series: &HistorySeries, lead: &Finding, members: &[&Finding]) -> 
     };
     let [first, last] = ends.map(|result| printable(&series.results[result].name, 100));
     let cause = match differences(lead.changes) {
-        none if none.is_empty() => format!("Nothing that {first} and {last} record of their setup differs."),
+        none if none.is_empty() => format!("{first} and {last} record the same setup."),
         some => format!("From {first} to {last}: {some}."),
     };
     text!("{}: {}.{doubt}\n  {cause}\n", strong(title), listed(members.iter().map(size), "; "))
@@ -123,16 +123,16 @@ fn headline(series: &HistorySeries, shown: &[&MetricHistory], has_events: bool) 
         }
     };
     let (worse, better) = (ended(Verdict::Worse, "worse"), ended(Verdict::Better, "better"));
-    let unchanged = "no level ends clearly apart from where it began";
+    let unchanged = "no metric ends clearly different from its start";
     let strays = metric::listed(series.latest_outliers());
     match (worse, better) {
         _ if !series.is_tested => (Tone::Neutral, format!("It is too early to look for changes in {results}")),
         (Some(worse), Some(better)) => (Tone::Neutral, format!("{worse}. {better}")),
         (Some(worse), None) => (Tone::Neutral, worse),
-        _ if !strays.is_empty() => (Tone::Caution, format!("The latest of {results} stands apart in {strays}")),
+        _ if !strays.is_empty() => (Tone::Caution, format!("The latest of {results} is an outlier in {strays}")),
         (None, Some(better)) => (Tone::Good, better),
         _ if has_events => (Tone::Neutral, format!("Over {results} there were changes, but {unchanged}")),
-        _ => (Tone::Neutral, format!("No change point and no trend shows in {results}")),
+        _ => (Tone::Neutral, format!("No change point and no trend was found in {results}")),
     }
 }
 
@@ -147,7 +147,7 @@ fn levels<'a>(series: &HistorySeries, timelines: impl IntoIterator<Item = &'a Me
         };
         cells![metric::label(&it.key), first, Cell::marked(last, Footnote::of(&series.warnings, &it.key)), net]
     });
-    let heading = ["metric", "first", "latest", "change", "95% interval", "verdict"];
+    let heading = ["metric", "first", "latest", "change", "95% CI", "verdict"];
     Document::with_legend(Table::new([0, 5]).heading(heading).rows(rows))
 }
 
@@ -163,7 +163,7 @@ fn findings_table(series: &HistorySeries, findings: &[Finding]) -> Table {
         let size = [delta(it.timeline, it.shift.delta), interval(it.timeline, it.shift)];
         cells![metric::label(&it.timeline.key), kind, dates, size, verdict(it.shift.verdict)]
     });
-    Table::new([0, 1, 6]).heading(["metric", "mark", "from", "to", "change", "95% interval", "verdict"]).rows(rows)
+    Table::new([0, 1, 6]).heading(["metric", "finding", "from", "to", "change", "95% CI", "verdict"]).rows(rows)
 }
 
 fn results_table(series: &HistorySeries) -> Table {
@@ -171,5 +171,5 @@ fn results_table(series: &HistorySeries) -> Table {
         let at = entry.at.strftime("%Y-%m-%d %H:%M").to_string();
         [printable(&entry.name, 100), at, entry.runs.to_string(), differences(&entry.changes)]
     });
-    Table::new([0, 1, 3]).heading(["result", "begun (UTC)", "runs", "what differs from the one before"]).rows(rows)
+    Table::new([0, 1, 3]).heading(["result", "started (UTC)", "runs", "what differs from the one before"]).rows(rows)
 }

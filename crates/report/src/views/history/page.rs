@@ -98,7 +98,7 @@ impl Report {
         notable.retain(|it| it.shift.verdict != Verdict::Same);
         let events = events(&notable);
         let latest_events = events.iter().take(MAX_EVENTS).map(|(lead, members)| event_lines(series, lead, members));
-        let earlier = when(events.len() > MAX_EVENTS, "The table of marks has the earlier ones.\n");
+        let earlier = when(events.len() > MAX_EVENTS, "The table of findings has the earlier ones.\n");
         let server = plan::server(&setup.plan.target, &setup.environment.server, false);
         let what = match (&series.table_series, &setup.plan.imported) {
             (Some(column), _) => printable(column, 300).into(),

@@ -137,7 +137,7 @@ fn findings(points: &[Point], saturation: &Saturation, plan: &Plan) -> Document 
     let (axis, unit) = (first.axis(), first.axis().unit(plan));
     let finding = match (saturation.knee, points.iter().rfind(|point| !point.summary.is_empty())) {
         (Some(found), _) => {
-            let early = when(found.low < first.size(), "; it was saturated from the first point, so begin lower");
+            let early = when(found.low < first.size(), "; it was saturated from the first point, so start lower");
             let plateau = clause(" The plateau is ", saturation.plateau_tok_s.map(|it| with_unit(key, it)), ".");
             let fall = saturation.falls_back_at.map(|size| {
                 let there = points.iter().find(|it| it.place.level.size() == size).and_then(|it| it.summary.get(key));
@@ -159,7 +159,7 @@ fn findings(points: &[Point], saturation: &Saturation, plan: &Plan) -> Document 
         _ if points.iter().all(|point| point.slo_met.is_none()) => text!(""),
         Some(load) => text!("The SLO is met up to {load}. `tailmark capacity` finds the highest load that holds it.\n"),
         None if points[0].slo_inconclusive => {
-            text!("These runs are too short to show that the SLO is met; `tailmark capacity` finds what holds.\n")
+            text!("These runs are too short to show that the SLO is met; `tailmark capacity` measures for longer.\n")
         }
         None => text!("The SLO is missed from the first point.\n"),
     };

@@ -22,10 +22,10 @@ pub fn cpu(cpu: Cpu, self_test: Option<&SelfTestResult>, is_loopback: bool) -> C
     let capacity = cpu.quota.filter(|quota| *quota < cpu.cores as f64 + 1.0).unwrap_or(cpu.cores as f64);
     let cost = self_test.map(|it| it.cores / it.share);
     let quota = cpu.quota.map(|quota| format!(" under a quota of {quota}")).unwrap_or_default();
-    let free = cpu.free.map_or("how busy is not shown".into(), |free| format!("{free:.1} free now"));
+    let free = cpu.free.map_or("utilisation unknown".into(), |free| format!("{free:.1} free now"));
     let takes = match self_test.zip(cost) {
         Some((it, cost)) if it.share < 1.0 => {
-            format!("would take up to {} cores, going by {} of it", rounded(cost), percent(it.share))
+            format!("would take up to {} cores, extrapolated from {} of it", rounded(cost), percent(it.share))
         }
         Some((_, cost)) => format!("takes about {} cores", rounded(cost)),
         None => "could not be tried".into(),
@@ -48,13 +48,13 @@ pub fn cpu(cpu: Cpu, self_test: Option<&SelfTestResult>, is_loopback: bool) -> C
         _ if busiest > SATURATED_CPU => found.fail(spread(busiest)),
         _ if busiest > BUSY_CPU => found.warn(spread(busiest)),
         (Some(cost), _) if 2.0 * cost + SPARE_CORES > capacity => {
-            found.warn(format!("that leaves little or nothing to spare, so the client may be late: {more}"))
+            found.warn(format!("that leaves little headroom, so the client may be late: {more}"))
         }
         (cost, Some(free)) if 2.0 * cost.unwrap_or(0.0) + SPARE_CORES > free => {
             found.warn("other work will make the client late: stop it, or give tailmark cores of its own")
         }
-        (None, _) => found.unknown("first fix what the line on dispatch says"),
-        (_, None) => found.unknown("see with `top` that the machine is idle"),
+        (None, _) => found.unknown("fix the dispatch check first"),
+        (_, None) => found.unknown("check with `top` that the machine is idle"),
         _ => found.ok(),
     }
 }
@@ -63,11 +63,11 @@ pub fn open_files(limit: Option<u64>, load: &PlannedLoad) -> CheckResult {
     let needed = load.streams() + SPARE_DESCRIPTORS;
     let Some(limit) = limit else {
         return seen(CheckId::OpenFiles, "the limit can't be read")
-            .unknown(format!("see that `ulimit -Hn` is at least {needed}"));
+            .unknown(format!("check that `ulimit -Hn` is at least {needed}"));
     };
     let (factor, why) = match load.concurrency {
-        Some(_) => (2, "a server that closes after each reply takes twice as many"),
-        None => (10, "an open loop takes many times more once the server falls behind"),
+        Some(_) => (2, "a server that closes each connection needs twice as many"),
+        None => (10, "an open loop needs many more once the server falls behind"),
     };
     let ample = factor * load.streams() + SPARE_DESCRIPTORS;
     let found = seen(CheckId::OpenFiles, format!("{} allowed; the load needs {}", grouped(limit), grouped(needed)))
@@ -84,7 +84,7 @@ pub fn open_files(limit: Option<u64>, load: &PlannedLoad) -> CheckResult {
 pub fn ports(ports: Option<Ports>, load: &PlannedLoad, is_loopback: bool) -> CheckResult {
     let Some(ports) = ports else {
         return seen(CheckId::Ports, "this system does not show its local ports")
-            .unknown(format!("see that their range is well over {}", grouped(load.streams())));
+            .unknown(format!("check that their range is well over {}", grouped(load.streams())));
     };
     let is_reused = ports.reuse == 1 || (ports.reuse == 2 && is_loopback);
     let closing = load.requests_per_s() * if is_reused { 1.0 } else { TIME_WAIT_SECS };
@@ -114,7 +114,7 @@ pub fn clock_sync(state: Option<ClockState>) -> CheckResult {
                 .ok()
         }
         Some(ClockState::Unsynchronised) => seen(CheckId::ClockSync, "the kernel's clock is not synchronised")
-            .warn("latencies don't suffer; to match times with other machines', run chrony or the like on the host"),
+            .warn("latencies are unaffected; to match timestamps across machines, run chrony or another NTP client"),
         None => seen(CheckId::ClockSync, "the kernel does not say").unknown("ask the system's time service"),
     }
 }
@@ -135,7 +135,7 @@ mod tests {
             |machine, cores, share| cpu(machine, Some(&SelfTestResult { cores, share, ..passing_self_test() }), false);
         assert_says(costing(IDLE, 0.1, 1.0), Fine, "4 cores, 3.9 free now; the load takes about 0.10");
         assert_says(costing(IDLE, 0.5, 0.25), Warn, "would take up to 2.0 cores");
-        assert_says(costing(IDLE, 0.5, 0.125), Warn, "little or nothing");
+        assert_says(costing(IDLE, 0.5, 0.125), Warn, "little headroom");
         assert_says(costing(IDLE, 0.5, 0.0625), Fail, "more cores");
         assert_says(costing(Cpu { free: Some(0.3), ..IDLE }, 0.1, 1.0), Warn, "other work");
         assert_says(

@@ -50,7 +50,7 @@ impl Observation {
 
     /// For a check that needs a server which works.
     pub fn needs_server(self) -> CheckResult {
-        self.unknown("first fix what the line on the server says")
+        self.unknown("fix the server check first")
     }
 
     fn advised(self, status: CheckStatus, advice: String) -> CheckResult {

@@ -26,9 +26,9 @@ pub fn network(link: Option<&NetworkInterface>, load: &PlannedLoad) -> CheckResu
         seen(CheckId::Network, format!("{link}; the load needs about {} Mbit/s", rounded(needed)))
             .with("needed_mbit_s", needed)
     };
-    let by_hand = format!("see, with iperf3 or the like, that the path carries {} Mbit/s", rounded(needed / BUSY_LINK));
+    let by_hand = format!("check with iperf3 that the path carries {} Mbit/s", rounded(needed / BUSY_LINK));
     match link {
-        None => found("the way to the server is not known").unknown(by_hand),
+        None => found("the route to the server is unknown").unknown(by_hand),
         Some(NetworkInterface::Loopback) => found("loopback").ok(),
         Some(NetworkInterface::Interface { name, speed_mbit_s: None, .. }) => {
             found(&format!("{name} states no speed")).unknown(by_hand)
@@ -60,9 +60,12 @@ pub fn round_trip(pings: &[Ping]) -> CheckResult {
         .with("connect_ms", values[2]);
     // Opening a connection takes at least one round trip to whatever takes it.
     if values[0] > FAR_MS && values[2] < values[0] / 4.0 {
-        found.warn("connections open far sooner, so a proxy, a tunnel or a busy server adds that time to every TTFT: go round it, or let the server drain")
+        found.warn(
+            "connections open much faster, so a proxy, a tunnel or a busy server adds this to every TTFT: bypass \
+             it, or let the server drain",
+        )
     } else if values[0] > FAR_MS {
-        found.warn("every TTFT holds that time: to measure the server alone, run tailmark nearer to it")
+        found.warn("every TTFT includes this: to measure the server alone, run tailmark nearer to it")
     } else {
         found.ok()
     }
@@ -78,13 +81,13 @@ pub fn server_clock(pings: &[Ping]) -> CheckResult {
     let narrowest = pings.iter().filter_map(bounds).min_by(|a, b| (a.1 - a.0).total_cmp(&(b.1 - b.0)));
     let Some((min, max)) = narrowest else {
         return seen(CheckId::ServerClock, "no answer had a Date header")
-            .unknown("latencies don't rest on it; to match times with the server's log, compare `date` on both");
+            .unknown("latencies are unaffected; to match timestamps with the server's log, compare `date` on both");
     };
     let (offset, margin) = (min.midpoint(max), (max - min) / 2.0);
     let words = format!("between {min:+.1} and {max:+.1} s from this machine's, by its Date header");
     let found = seen(CheckId::ServerClock, words).with("offset_s", offset).with("margin_s", margin);
     if offset.abs() - margin > MAX_OFFSET_SECS {
-        found.warn("latencies don't suffer; to match times with the server's log, synchronise both clocks")
+        found.warn("latencies are unaffected; to match timestamps with the server's log, synchronise both clocks")
     } else {
         found.ok()
     }

@@ -31,9 +31,9 @@ pub fn server(target: &Target, environment: &Environment, records: &[RequestReco
         return seen(CheckId::Server, name).ok();
     };
     seen(CheckId::Server, format!("{name}; a request failed: {failure}")).fail(match failure.kind {
-        ErrorKind::Timeout => "see that nothing else loads the server, or give a longer --timeout",
+        ErrorKind::Timeout => "check that nothing else loads the server, or give a longer --timeout",
         ErrorKind::Empty => "if the model spends its tokens on hidden reasoning, lower its effort with --extra-body",
-        ErrorKind::RateLimited => "a run would be limited too: raise the key's limit",
+        ErrorKind::RateLimited => "a run would be rate-limited too: raise the key's limit",
         _ => "a run's requests would fail too: look in the server's log",
     })
 }
@@ -80,26 +80,26 @@ impl Arrival {
 pub fn streaming(target: &Target, proxy: Option<&str>, records: &[RequestRecord]) -> CheckResult {
     let (replies, found) = (successes(records), |words: &str| seen(CheckId::Streaming, words));
     let unbuffer = match proxy {
-        Some(proxy) => format!("go round the proxy {proxy} with --proxy none, or turn its buffering off"),
-        None => "aim --url at the engine itself, or turn the proxy's buffering off (nginx: proxy_buffering off)".into(),
+        Some(proxy) => format!("bypass the proxy {proxy} with --proxy none, or turn its buffering off"),
+        None => {
+            "point --url at the engine itself, or turn the proxy's buffering off (nginx: proxy_buffering off)".into()
+        }
     };
     if !target.stream {
         return found("no stream is asked for").skipped();
     } else if replies.is_empty() {
         return found(NO_REPLY).needs_server();
     } else if replies.iter().all(|reply| reply.unstreamed) {
-        return found("replies came whole, though a stream was asked for")
+        return found("replies were not streamed, though streaming was requested")
             .fail(format!("there would be no TTFT or TPOT: {unbuffer}"));
     }
     let arrivals: Vec<_> = replies.into_iter().filter_map(Arrival::of).collect();
     let informative = arrivals.iter().filter(|arrival| arrival.is_informative());
     let Some(best) = informative.min_by(|a, b| a.tokens_a_burst().total_cmp(&b.tokens_a_burst())) else {
         return match arrivals.is_empty() {
-            true => {
-                found("the replies were too short to tell").unknown("first fix what the line on output length says")
-            }
+            true => found("the replies were too short to tell").unknown("fix the output length check first"),
             false => found("tokens came faster than this client could tell them apart")
-                .unknown("try again on a quiet machine, and see that no cache of whole replies answers"),
+                .unknown("try again on a quiet machine, and check that no response cache is answering"),
         };
     };
     let size = best.tokens_a_burst();
@@ -109,12 +109,14 @@ pub fn streaming(target: &Target, proxy: Option<&str>, records: &[RequestRecord]
         found.fail(format!("something buffers the stream, so TTFT would be too late and gaps wrong: {unbuffer}"))
     } else if size > MAX_SMOOTH {
         found.warn(format!(
-            "gaps will be between pieces of {} tokens; unless the server speculates or batches its output, {unbuffer}",
+            "gaps will be between chunks of {} tokens; unless the server speculates or batches its output, \
+             {unbuffer}",
             rounded(size)
         ))
     } else if arrivals.iter().all(Arrival::seems_held) {
         found.warn(format!(
-            "all came within {}, after a wait of {}; unless the server is busy, far or reasoning, something holds replies back: {unbuffer}",
+            "all came within {}, after a wait of {}; unless the server is busy, far or reasoning, something \
+             buffers replies: {unbuffer}",
             best.flow, best.ttft
         ))
     } else {
@@ -140,7 +142,7 @@ pub fn usage(target: &Target, has_tokenizer: bool, records: &[RequestRecord]) ->
     } else if no_prompt > 0 {
         lack(no_prompt, "prompt").warn("prompt lengths can't be confirmed: have the server send usage")
     } else {
-        found("every reply had the server's counts of tokens").ok()
+        found("every reply had the server's token counts").ok()
     }
 }
 
@@ -166,7 +168,8 @@ pub fn output_length(target: &Target, records: &[RequestRecord]) -> CheckResult 
         found(&format!("asked for {asked} tokens, and got {}", lengths.join(", "))).with("asked", f64::from(asked));
     if replies.iter().any(|reply| at_least(reply) > asked + slack(reply)) {
         found.fail(format!(
-            "the server ignores {}, so the load would be heavier than planned: try another --api, or go round the gateway",
+            "the server ignores {}, so the load would be heavier than planned: try another --api, or bypass the \
+             gateway",
             target.limit_field
         ))
     } else if replies.iter().any(|reply| reply.output_tokens.is_some_and(|tokens| tokens + slack(reply) < asked)) {
@@ -233,7 +236,7 @@ mod tests {
             Fail,
             "in 1 piece",
         );
-        assert_says(streamed(&[RequestRecord { unstreamed: true, ..reply(10_000, 48) }]), Fail, "came whole");
+        assert_says(streamed(&[RequestRecord { unstreamed: true, ..reply(10_000, 48) }]), Fail, "were not streamed");
         assert_says(
             streaming(&Target::default(), Some("squid"), &[reply(10_000, 48)]),
             Fail,
@@ -285,7 +288,7 @@ mod tests {
         };
         assert_says(uncounted(48), Unknown, "--tokenizer");
         assert_says(uncounted(90), Fail, "at least 90");
-        assert_says(output_length(&target, &[reply(1, 1), failed()]), Unknown, "on the server");
+        assert_says(output_length(&target, &[reply(1, 1), failed()]), Unknown, "the server check");
     }
 
     #[test]

@@ -62,10 +62,11 @@ fn conclude(found: Observation, lags: &[Nanos], worst_p99_ms: f64, share: f64, a
     if would_invalidate_a_run(lags) {
         found.fail(format!("with over 1% of its requests {LATE} late a run is invalid{part}: {advice}"))
     } else if worst_p99_ms > LAG_WARNING_MS {
-        found.warn(format!("over {LAG_WARNING_MS} ms shows in a run's times{part}: {advice}"))
+        found.warn(format!("over {LAG_WARNING_MS} ms affects a run's latencies{part}: {advice}"))
     } else if share < 1.0 {
         found.unknown(format!(
-            "that is at {} of the load, all that fits here beside the embedded server; heed the lag that a run reports",
+            "this was {} of the load, all that fits beside the embedded server; watch the client lag that a run \
+             reports",
             percent(share)
         ))
     } else {

@@ -23,9 +23,9 @@ crate::spec! {
     pub struct ArmTemplate {
         /// The arm's name
         name: Option<String> = key(Own, Harmless);
-        /// What starts its server, with {port} for the port
+        /// The command that starts its server, with {port} for the port
         command: Option<String> = key(Own, StartsProgram);
-        /// What ends a server that signals can't reach
+        /// A command that stops a server which signals can't reach
         stop: Option<String> = key(Own, StartsProgram);
     }
 }
@@ -37,7 +37,7 @@ crate::spec! {
         port: Option<NonZeroU32> as count::<65_535> = key(Own, Harmless).value("N");
         /// The container image, for the record
         image: Option<String> = key(Own, Harmless);
-        /// A server start that was granted another KV pool is rejected
+        /// The expected KV pool; a server start with a different one is rejected
         kv_tokens: Option<NonZeroU32> as grouped_count = key(Own, Harmless).value("N");
         /// The loads that it is measured under; by default, all
         loads: Vec<String> = key(Own, Harmless);
@@ -76,7 +76,7 @@ pub fn metric_key(entry: &Entry, name: &str) -> ParseResult<String> {
         let common = ["throughput", "goodput", "ttft_p50", "ttft_p95", "ttft_p99", "tpot_p50", "e2e_p95", "error_rate"];
         let (advice, name) =
             (nearest(name, common.into_iter()).unwrap_or("ttft_p95 or throughput"), printable(name, 60));
-        ParseError::at(entry.line, format!("'{name}' is no metric that arms are compared on; try {advice}"))
+        ParseError::at(entry.line, format!("'{name}' is not a metric that arms are compared on; try {advice}"))
     })
 }
 
@@ -92,7 +92,7 @@ pub fn read(file: &mut Table, checks: &Section<StartChecks>, secrets: &Secrets) 
     let uses = |template: &Entry, axis: &Entry| placeholders::names(&template.value.to_string()).contains(&axis.key);
     for axis in &axes {
         if axis.items().is_empty() || axis.key == PORT || !templates.iter().any(|template| uses(template, axis)) {
-            return Err(axis.problem("a list of the matrix needs a value or more, and an arm with its name in braces"));
+            return Err(axis.problem("a matrix list needs at least one value, and an arm that uses it as {NAME}"));
         }
     }
     let mut arms: Vec<ArmSpec> = Vec::new();
@@ -164,7 +164,8 @@ fn read_arm(template: &Entry, choices: &[Choice], checks: &Section<StartChecks>)
     let Some(command) = own.command.as_ref().map(script) else {
         let of_server = ["port", "image", "kv-tokens"].map(|flag| arm.options.entry(flag));
         let stray = [own.entry("stop"), env.as_ref()].into_iter().chain(of_server).flatten().next();
-        let error = stray.map(|it| it.problem("this is for a server that tailmark starts, and the arm has no command"));
+        let error =
+            stray.map(|it| it.problem("this key needs a command, since it applies to a server that tailmark starts"));
         return error.map_or(Ok(arm), Err);
     };
     let (env, port) = (env.as_ref().map(variables).transpose()?.unwrap_or_default(), arm.options.port);
@@ -172,7 +173,7 @@ fn read_arm(template: &Entry, choices: &[Choice], checks: &Section<StartChecks>)
         let mut names = env.values().chain([&command]).flat_map(|it| placeholders::names(it));
         if port.is_none() && !names.any(|it| it == PORT) {
             let advice = "put {port} in its command, or give a port or a url";
-            return Err(ParseError::at(line, format!("nothing says where this arm's server will listen; {advice}")));
+            return Err(ParseError::at(line, format!("this arm's server has no address; {advice}")));
         }
         arm.settings.0.push(Setting::new("url", "http://127.0.0.1:{port}", line));
     }
@@ -193,7 +194,7 @@ fn arm_name(own: &Section<ArmTemplate>, choices: &[Choice]) -> ParseResult<Strin
 fn variables(entry: &Entry) -> ParseResult<Values> {
     let pair = |it: &Entry| match is_variable_name(&it.key) {
         true => Ok((it.key.clone(), it.text()?)),
-        false => Err(it.problem("is no name for a variable")),
+        false => Err(it.problem("is not a valid variable name")),
     };
     entry.table()?.rest().iter().map(pair).collect()
 }

@@ -151,7 +151,7 @@ fn described<'a>(flags: impl Iterator<Item = &'a Key>) -> Properties {
 fn table(mut own: Properties, command: Option<(&str, &Keys)>) -> Schema {
     let (mut schema, mut spellings) = (json_schema!({ "type": "object", "additionalProperties": false }), Vec::new());
     if let Some((name, keys)) = command {
-        own.extend([property("run", name, "Flags, as they may also stand beside this table")]);
+        own.extend([property("run", name, "Flags; they may also be written next to this table")]);
         schema.insert("allOf".into(), json!([named(&format!("{name}_flags"))]));
         spellings.extend(flags(keys).map(Key::name).map(|name| if name.ends_with('s') { name } else { name + "s?" }));
     }

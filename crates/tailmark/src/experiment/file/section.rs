@@ -21,7 +21,7 @@ crate::spec! {
         target: TargetSpec;
         load: LoadSpec;
         guards: GuardSpec;
-        /// Limits that the runs must show to be met, as in ttft_p99:2s,tpot_p99:50ms
+        /// Latency limits that the runs must meet, as in ttft_p99:2s,tpot_p99:50ms
         slo: Option<Slo> = key(Own, Harmless).value("LIMITS").group(JUDGED).heading("Outcome").table_joint(":");
         notes: NoteSpec;
         verdict: VerdictSpec;

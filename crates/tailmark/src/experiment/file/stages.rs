@@ -20,7 +20,7 @@ const DEFAULT_DRIFT_STARTS: u32 = 2;
 crate::spec! {
     /// A stage's own keys.
     pub struct StageOptions {
-        /// It is skipped unless these stages passed
+        /// The stages that must pass before this one runs
         needs: Vec<String> = key(Own, Harmless);
         /// The arms that take part; by default, all
         arms: Vec<String> = key(Own, Harmless);
@@ -28,7 +28,7 @@ crate::spec! {
         loads: Vec<String> = key(Own, Harmless);
         /// Runs for each arm and load
         repeats: Option<NonZeroU32> as count::<10_000> = key(Own, Harmless).value("N");
-        /// A command of tailmark's to run for each arm, as in "eval --task gsm8k"
+        /// A tailmark command to run for each arm, as in "eval --task gsm8k"
         command: Option<String> = key(Own, Harmless);
     }
 }
@@ -69,7 +69,7 @@ fn named_tables(entry: &Entry) -> ParseResult<Vec<(String, Table)>> {
         let own = own.or(is_keyed.then(|| printable(&part.key, MAX_NAME_CHARS)));
         let own = own.ok_or_else(|| part.problem("each needs a name"))?;
         if tables.iter().any(|(other, _)| *other == own) || tables.len() == MAX_TABLES {
-            let rule = format!("an experiment has at most {MAX_TABLES} of these, and no two of one name");
+            let rule = format!("an experiment has at most {MAX_TABLES} of these, each with a unique name");
             return Err(part.problem(rule));
         }
         tables.push((own, table));
@@ -118,7 +118,7 @@ pub fn stages(file: &mut Table) -> ParseResult<Vec<StageSpec>> {
         stages.push(stage);
     }
     match waiting.iter().find_map(|(_, stage)| stage.options.entry("needs")) {
-        Some(entry) => Err(entry.problem("these stages need each other, so none could begin")),
+        Some(entry) => Err(entry.problem("these stages depend on each other in a cycle")),
         None if stages.is_empty() => Ok(vec![StageSpec::default()]),
         None => Ok(stages),
     }
@@ -145,7 +145,7 @@ fn stage(name: &str, mut table: Table, names: &[&str]) -> ParseResult<StageSpec>
 }
 
 fn runs_once(entry: &Entry) -> ParseError {
-    entry.problem("a stage with a command runs it once for each arm, under one load; `repeat` is the command's own")
+    entry.problem("a stage with a command runs it once for each arm, under one load; use the command's own `repeat`")
 }
 
 fn command_line(entry: &Entry) -> ParseResult<(StageCommand, Settings)> {

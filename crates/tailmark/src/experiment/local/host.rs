@@ -21,15 +21,15 @@ const TAIL_LINES: usize = 3;
 crate::spec! {
     /// The machine that the servers run on.
     pub struct HostSpec {
-        /// A command that rents a host, and hands values back through $TAILMARK_OUTPUT
+        /// A command that rents a host, and outputs values through $TAILMARK_OUTPUT
         setup: Option<String> = key(Own, StartsProgram);
         /// A command that releases the host, whatever happens
         teardown: Option<String> = key(Own, StartsProgram);
-        /// What leads to the host, as in "ssh {host}"
+        /// A command prefix that reaches the host, as in "ssh {host}"
         on: Option<String> = key(Own, StartsProgram);
         /// Hosts to try, until one passes its preflight
         host_attempts: NonZeroU32 as count::<100> = key(Own, Harmless).value("N").default("3");
-        /// Of the host, in dollars
+        /// The host's price, in dollars an hour
         price_per_hour: Option<f64> as amount = key(Own, Harmless);
         /// How long the setup or the teardown may take
         hook_timeout: Nanos = key(Own, Harmless).default("1h");
@@ -57,9 +57,9 @@ pub enum HostError {
     Launch(#[from] LaunchError),
     #[error("its setup {0}")]
     SetupFailed(String),
-    #[error("its setup did not hand back {0}; end it with: echo {0}=VALUE >> \"$TAILMARK_OUTPUT\"")]
+    #[error("its setup did not output {0}; end it with: echo {0}=VALUE >> \"$TAILMARK_OUTPUT\"")]
     MissingValue(String),
-    #[error("max_cost can't hold: neither the file nor its setup gives {PRICE}")]
+    #[error("max_cost can't be enforced: neither the file nor its setup gives {PRICE}")]
     NoPrice,
     #[error("it can't be checked: {0}")]
     Unreachable(#[from] ProbeError),
@@ -172,6 +172,6 @@ impl<'a> Host<'a> {
             }
             Err(error) => error.to_string(),
         };
-        Some(format!("{problem}; see that the host is released, or it may go on costing money"))
+        Some(format!("{problem}; check that the host is released, or it may keep costing money"))
     }
 }

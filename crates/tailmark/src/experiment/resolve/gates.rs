@@ -54,7 +54,8 @@ pub fn require_baselines(file: &File, config: &ExperimentConfig) -> ParseResult<
             config.arm(job).name == expected.arm && (expected.load.is_none() || expected.load == job.setting.load)
         };
         let job = config.run_jobs().filter(is_meant).find(|job| has_baseline(job));
-        let job = job.ok_or_else(|| entry.problem("this is about no load that both the arm and the first arm run"))?;
+        let job =
+            job.ok_or_else(|| entry.problem("this prediction needs a load that both the arm and the first arm run"))?;
         require_measurable("predict", &expected.metric, &job.plan)
             .map_err(|error| ParseError::at(entry.line, error))?;
     }

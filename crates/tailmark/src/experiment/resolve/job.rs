@@ -120,7 +120,7 @@ fn merged(file: &File, stage: &StageSpec, load: &NamedLoad, arm: &ArmSpec) -> Pa
     for setting in [&of_load, &stage.settings, &of_arm].into_iter().flat_map(|layer| &layer.0) {
         let is_the_commands_own = stage.command.is_some() && !(is_compared && is_verdict(&setting.flag));
         if !is_the_commands_own && JobKeys::keys().get(&setting.flag).is_some_and(|key| key.is_per_experiment) {
-            let message = format!("--{} holds for the whole experiment, so it goes under [run]", setting.flag);
+            let message = format!("--{} applies to the whole experiment, so it goes under [run]", setting.flag);
             return Err(setting.problem(message));
         }
     }

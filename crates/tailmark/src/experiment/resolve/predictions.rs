@@ -67,10 +67,11 @@ fn of_file(
 ) -> Result<(Vec<SimPrediction>, Plan), Error> {
     let (sha256, result) = (hash_file(Path::new(path))?.sha256, read_simulation(path)?);
     let nearest = jobs.iter().map(|job| (differences(&result.plan, &job.plan), job)).min_by_key(|(all, _)| all.len());
-    let (unlike, job) = nearest.ok_or(Error::usage("this arm is under no load, so there is nothing to predict"))?;
+    let (unlike, job) = nearest.ok_or(Error::usage("this arm has no load, so there is nothing to predict"))?;
     if !unlike.is_empty() {
         return Err(Error::usage(format!(
-            "{} is of no load that this arm runs; beside {} it differs in {}. Simulate it with the experiment's flags",
+            "{} matches none of this arm's loads; from {} it differs in {}. Simulate it with the experiment's \
+             flags",
             printable(path, 200),
             job.setting.label(&arm.name),
             printable(&unlike.join("; "), 600)
@@ -92,9 +93,9 @@ fn of_file(
 fn read_simulation(path: &str) -> Result<RunResult, Error> {
     let advice = "give what `tailmark run --sim PROFILE --output FILE.json` writes";
     let why = match AnyResult::read(Path::new(path))? {
-        AnyResult::Run(result) if !result.simulated => format!("is no simulated result; {advice}"),
+        AnyResult::Run(result) if !result.simulated => format!("is not a simulated result; {advice}"),
         AnyResult::Run(result) if result.runs.iter().any(Run::is_whole) => return Ok(*result),
-        AnyResult::Run(_) => "has no valid run that came to its end, so it predicts nothing".into(),
+        AnyResult::Run(_) => "has no valid, complete run, so it predicts nothing".into(),
         other => format!("is {}; {advice}", other.kind().map_or("no run", ResultKind::noun)),
     };
     Err(Error::usage(format!("{} {why}", printable(path, 200))))
@@ -144,8 +145,8 @@ fn warnings(result: &RunResult, arm: &ArmSpec, planned: &Plan) -> Vec<Warning> {
         arm.server.as_ref().map(|server| settings_unlike(&result.environment, &server.own_command()).join("; "));
     let of_settings = unlike.filter(|all| !all.is_empty()).map(|all| {
         let message = format!(
-            "it was simulated with other settings than the arm's command has ({}), so its score says little of the \
-             fitted simulator; simulate it with --set",
+            "it was simulated with other settings than the arm's command has ({}), so its score says little \
+             about the fitted simulator; simulate it with --set",
             printable(&all, 600)
         );
         Warning::new(WarningCode::MixedSettings, message)

@@ -57,7 +57,7 @@ pub(crate) fn parse_serialized(text: &str) -> ParseResult<Table> {
     }
     let table = parse(text)?;
     match table.entries.iter().find_map(hidden) {
-        Some(entry) => Err(entry.problem(format!("{HIDDEN} stands for a secret that was left out; put it back"))),
+        Some(entry) => Err(entry.problem(format!("{HIDDEN} marks a removed secret; put the secret back"))),
         None => Ok(table),
     }
 }
@@ -89,7 +89,9 @@ impl Entry {
             _ => Vec::new(),
         };
         let value = match value {
-            Json::Null => return Err(format!("{}: null can't stand in a list or a table", printable(key, 60)).into()),
+            Json::Null => {
+                return Err(format!("{}: null is not allowed in a list or a table", printable(key, 60)).into());
+            }
             Json::Bool(switch) => (*switch).into(),
             Json::Number(number) => number.to_string().into(),
             Json::String(text) => text.as_str().into(),

@@ -15,7 +15,7 @@ impl Settings {
             let key = keys.get(&name.replace('_', "-")).ok_or_else(|| unknown(name, keys))?;
             let entry = match value {
                 Value::Bool(false) if !key.is_switch() => {
-                    return Err(format!("{name}: false would leave the default on; give a value, or none").into());
+                    return Err(format!("{name}: false would not turn off the default; give a value, or none").into());
                 }
                 // It is sent as it is, with any nulls.
                 Value::Object(_) if key.syntax.table_joint.is_none() => Entry::of_json(name, &value.to_string().into()),
@@ -75,7 +75,7 @@ mod tests {
     fn a_mistake_names_its_key() {
         let mistakes = [
             (json!({"repaet": 3}), "unknown key 'repaet'; did you mean repeat?"),
-            (json!({"warmup": false}), "warmup: false would leave the default on"),
+            (json!({"warmup": false}), "warmup: false would not turn off the default"),
             (json!({"no_stream": 1}), "no_stream: expected true or false"),
             (json!({"rate": [1, null]}), "rate: null"),
             (json!({"rate": [[1]]}), "rate: expected one value"),

@@ -97,7 +97,7 @@ fn of_toml<T: Spec>(text: &str) -> ParseResult<T> {
     let (table, keys) = (document::parse_serialized(text)?, T::keys());
     let setting = |entry: &Entry| match keys.of_entry(entry).or_else(|| keys.get(&entry.key)) {
         Some(key) if !key.is_switch() && entry.value.as_bool() == Some(false) => {
-            Err(entry.problem("false would leave the default on; give a value, or remove the key"))
+            Err(entry.problem("false would not turn off the default; give a value, or remove the key"))
         }
         Some(key) => Setting::of_key(entry, key, true),
         None => Err(table.unknown(entry, &keys.names(), "the keys are the command's flags")),
