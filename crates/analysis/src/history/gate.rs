@@ -55,6 +55,8 @@ struct GatedMetric {
     scale: GateScale,
     /// From the first level to the latest level, and to the latest result. Larger is worse.
     changes: [Option<Difference>; 2],
+    /// Two levels understate a steady rise by half, so where a trend fits as well, it too must be inside the limit.
+    as_trend: Option<Difference>,
     results: usize,
 }
 
@@ -63,18 +65,18 @@ impl GatedMetric {
         let scale = GateScale::new(limit, history.is_absolute, history.points[0].fitted);
         let worsening = |it: Difference| Difference { estimate: scale.sign * it.estimate, ..it };
         let changes = [history.level_change, history.latest_change].map(|change| change.map(worsening));
-        Self { scale, changes, results: history.points.len() }
+        Self { scale, changes, as_trend: history.rival_change.map(worsening), results: history.points.len() }
     }
 
     /// `significant` is for each of the changes.
     fn judge(&self, significant: [bool; 2]) -> (GateOutcome, String) {
         use GateDecision::{Fail, MayBeNoise, Pass};
-        let [level, latest] = [0, 1].map(|at| {
-            let change = self.changes[at]?;
-            let bound = Some(change.interval(1.0 - 2.0 * LEVEL).high);
-            let worsening = Worsening { estimate: change.estimate, bound, is_significant: significant[at] };
-            Some((worsening.against(self.scale.limit), change.estimate))
-        });
+        let decide = |change: Difference, is_significant| {
+            let (estimate, bound) = (change.estimate, Some(change.interval(1.0 - 2.0 * LEVEL).high));
+            (Worsening { estimate, bound, is_significant }.against(self.scale.limit), estimate)
+        };
+        let [level, latest] = [0, 1].map(|at| Some(decide(self.changes[at]?, significant[at])));
+        let doubt = self.as_trend.map(|change| decide(change, false)).filter(|(it, _)| !matches!(it, Pass(_)));
         let explained = |subject: &str, (decision, estimate)| {
             let (outcome, reason) = explain(decision, estimate, self.scale.limit, |value| self.scale.shown(value));
             (outcome, format!("{subject}: {reason}"))
@@ -91,6 +93,12 @@ impl GatedMetric {
             (Some(level @ (Fail, _)), _) => explained(of_level, level),
             (_, Some(latest @ (Fail, _))) | (Some((Pass(_), _)), Some(latest @ (MayBeNoise(_), _))) => {
                 explained(of_latest, latest)
+            }
+            (Some((Pass(_), _)), _) if let Some((_, estimate)) = doubt => {
+                let (seen, limit) = (self.scale.shown(estimate), self.scale.shown(self.scale.limit));
+                let reason =
+                    format!("a trend of {seen} fits as well as the change point, and may be past the limit of {limit}");
+                (GateOutcome::Inconclusive, reason)
             }
             (Some(level), _) => explained(of_level, level),
             (None, _) => {

@@ -28,6 +28,8 @@ pub struct MetricHistory {
     pub net: Option<ChangeEstimate>,
     /// For a gate, on the scale of the tests: `net`, or else the fitted line's change. `None` under three results.
     pub(super) level_change: Option<Difference>,
+    /// For a gate: the fitted line's change, where it fits about as well as the one change point behind `net`.
+    pub(super) rival_change: Option<Difference>,
     /// For a gate: from the first level to the latest result alone.
     pub(super) latest_change: Option<Difference>,
 }
@@ -191,6 +193,7 @@ impl MetricHistory {
             ..points[place].clone()
         };
         let segment = |stretch: &Regime| Segment { results: spanned(stretch), mean: scale.level(stretch.mean) };
+        let line = tailmark_stats::trend(&inliers(&values, &model));
         let timeline = Self {
             key: key.into(),
             is_main: false,
@@ -200,7 +203,9 @@ impl MetricHistory {
             change_points: model.steps.iter().map(change_point).collect(),
             trends: model.stretches.iter().filter_map(trend).collect(),
             net: model.net.map(shift),
-            level_change: model.net.or_else(|| tailmark_stats::trend(&inliers(&values, &model))),
+            level_change: model.net.or(line),
+            rival_change: line
+                .filter(|_| matches!(&model.steps[..], [only] if only.is_ambiguous && model.stretches.len() == 2)),
             latest_change: latest_change(&values, &model),
         };
         (timeline, model)

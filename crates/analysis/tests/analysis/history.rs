@@ -170,36 +170,51 @@ fn a_bad_last_day_two_servers_and_the_results_own_warnings_are_reported() {
     assert_eq!(warning(series, WarningCode::ClientLag), "7.json: in run 1, it lagged (also in 1 earlier result)");
 }
 
-/// How often a limit of 10% on TTFT passes, is inconclusive and fails, in 100 histories.
-fn gate_counts(count: usize, factor: impl Fn(usize) -> f64) -> [usize; 3] {
+/// How often a limit of 10% on TTFT passes, is inconclusive and fails. `TAILMARK_TEST_TRIALS` replaces `trials`.
+fn gate_shares(name: &str, trials: u64, count: usize, factor: impl Fn(usize) -> f64) -> [f64; 3] {
     let status = |seed| {
         let mut history = history(&days(seed, count, |day, key| if key == TTFT { factor(day) } else { 1.0 }));
         history.apply_gate(&["ttft_p95:10%".parse().unwrap()]).unwrap();
         history.outcome(false).status
     };
-    let statuses: Vec<_> = (0..100).map(status).collect();
-    let counts = [Status::Passed, Status::Inconclusive, Status::Failed];
-    counts.map(|wanted| statuses.iter().filter(|it| **it == wanted).count())
+    let trials = std::env::var("TAILMARK_TEST_TRIALS").map_or(trials, |trials| trials.parse().unwrap());
+    let statuses: Vec<_> = (0..trials).map(status).collect();
+    let share = |wanted| statuses.iter().filter(|it| **it == wanted).count() as f64 / trials as f64;
+    let shares = [Status::Passed, Status::Inconclusive, Status::Failed].map(share);
+    println!("{name}: {shares:?}");
+    shares
+}
+
+fn step(from: usize, size: f64) -> impl Fn(usize) -> f64 {
+    move |day| if day >= from { size } else { 1.0 }
 }
 
 #[test]
 fn a_gate_passes_a_steady_or_repaired_server_and_fails_a_step_a_trend_or_a_bad_latest_result() {
-    let step = |from: usize, size: f64| move |day: usize| if day >= from { size } else { 1.0 };
     let passing = [
-        gate_counts(12, |_| 1.0),
-        gate_counts(16, step(8, 0.7)),
-        gate_counts(16, |day| if day == 7 { 2.0 } else { 1.0 }),
-        gate_counts(20, |day| if (7..13).contains(&day) { 1.4 } else { 1.0 }),
+        gate_shares("steady", 20, 12, |_| 1.0),
+        gate_shares("a gain", 10, 16, step(8, 0.7)),
+        gate_shares("a bad day", 10, 16, |day| if day == 7 { 2.0 } else { 1.0 }),
+        gate_shares("repaired", 10, 20, |day| if (7..13).contains(&day) { 1.4 } else { 1.0 }),
     ];
-    assert!(passing.iter().all(|[pass, _, fail]| *pass >= 90 && *fail == 0), "{passing:?}");
+    assert!(passing.iter().all(|[pass, _, fail]| *pass >= 0.9 && *fail < 0.01), "{passing:?}");
     let failing = [
-        gate_counts(16, step(10, 1.2)),
-        gate_counts(20, |day| 1.01_f64.powi(day as i32)),
-        gate_counts(12, step(11, 1.3)),
+        gate_shares("a step of 20%", 20, 16, step(10, 1.2)),
+        gate_shares("a trend of 21%", 20, 20, |day| 1.01_f64.powi(day as i32)),
+        gate_shares("30% in the latest result", 20, 12, step(11, 1.3)),
     ];
-    assert!(failing.iter().all(|[pass, _, fail]| *pass == 0 && *fail >= 95), "{failing:?}");
-    // 5% at the limit itself, and what chance may add once in a hundred times.
-    let at_the_limit = [gate_counts(16, step(8, 1.1)), gate_counts(16, |day| 1.1_f64.powf(day as f64 / 15.0))];
-    assert!(at_the_limit.iter().all(|[pass, ..]| *pass <= 11), "{at_the_limit:?}");
-    assert_eq!(gate_counts(2, |_| 1.0), [0, 100, 0]);
+    assert!(failing.iter().all(|[pass, _, fail]| *pass < 0.01 && *fail >= 0.95), "{failing:?}");
+    assert_eq!(gate_shares("two results", 10, 2, |_| 1.0), [0.0, 1.0, 0.0]);
+}
+
+#[test]
+fn a_gate_seldom_passes_a_change_of_just_its_limit() {
+    let shares = [
+        gate_shares("a step of 10%", 100, 16, step(8, 1.1)),
+        gate_shares("a trend of 10%", 100, 16, |day| 1.1_f64.powf(day as f64 / 15.0)),
+    ];
+    // 5%, and what chance may add once in a hundred times.
+    assert!(shares.iter().all(|[pass, ..]| *pass <= 0.11), "{shares:?}");
+    // One result is weak evidence: its estimate is under the limit half of the time.
+    assert!(gate_shares("10% in the latest result", 40, 12, step(11, 1.1))[0] < 0.7);
 }

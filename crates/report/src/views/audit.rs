@@ -27,8 +27,8 @@ fn answer(audit: &Audit) -> Answer {
         (tally.claims > 0).then(|| format!("{} of {} {noun}", tally.unresolved, tally.claims))
     };
     let parts = [
-        part(audit.passes, "pass", "passes"),
-        part(audit.failures, "failure", "failures"),
+        part(audit.passes, "claimed pass", "claimed passes"),
+        part(audit.failures, "claimed failure", "claimed failures"),
         part(audit.others, "other claim", "other claims"),
     ];
     let answer = match inside {

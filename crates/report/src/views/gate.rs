@@ -11,6 +11,7 @@ use crate::model::Answer;
 /// The verdict on `subject` and its reason, above what was `found`. Without any check, `found` itself.
 pub fn gated(found: Answer, subject: &str, checks: &[GateCheck]) -> Answer {
     let Some(gate) = GateCheck::worst(checks) else { return found };
+    let subject = opening(subject);
     let deciding: Vec<_> = checks.iter().filter(|check| check.outcome == gate).collect();
     let metrics = named(deciding.iter().map(|check| metric::label(&check.metric)));
     let reason = capitalized(&printable(&deciding[0].reason, 400)) + ".";
@@ -31,4 +32,9 @@ pub fn with_fault(found: Answer, outcome: &Outcome) -> Answer {
         Some(fault) => found.note(headline(fault) + "."),
     };
     answer.judged(outcome)
+}
+
+/// A result's name at the start of a sentence. A file's name keeps its case.
+pub fn opening(name: &str) -> String {
+    if name.starts_with("this ") { capitalized(name) } else { name.into() }
 }

@@ -52,7 +52,7 @@ pub fn answer(noise: &Noise) -> Answer {
         Answer::new(Tone::Good, format!("One run is enough: it gives every main metric within ±{error}."))
     } else {
         let needed = worst.repeats_needed.for_5_percent.map(|runs| counted(runs, "run"));
-        Answer::new(Tone::Caution, format!("One run is not enough: {label} varies by ±{error} from run to run."))
+        Answer::new(Tone::Caution, format!("One run is not enough: it gives {label} only within ±{error}."))
             .note(needed.map(|runs| format!("A mean within ±5% needs {runs}.")))
     };
     let starts = "All runs share one server start, so the noise between restarts is not measured.";
@@ -67,7 +67,7 @@ pub fn report(all: &[(&str, &Noise)]) -> Document {
     };
     let mut answer = answer(noise);
     if all.len() > 1 {
-        answer.notes.insert(0, format!("That is {}, the noisiest of {} arms.", printable(name, 60), all.len()));
+        answer.notes.insert(0, format!("That is in the arm {}, the noisiest of {}.", printable(name, 60), all.len()));
     }
     stack![answer, table(all).abridging(all.iter().map(|(name, noise)| details(name, noise)))]
 }

@@ -11,7 +11,7 @@ use crate::charts::loads::knee;
 use crate::format::{NONE, counted, delta, level, printable, with_unit};
 use crate::model::{Answer, Document, Span, Table, Tone, dim, strong};
 use crate::views::comparison::{changed, gate, heading, metrics, named, names, verdict};
-use crate::views::gate::gated;
+use crate::views::gate::{gated, opening};
 
 const MAX_COLUMNS: usize = 6;
 
@@ -48,11 +48,14 @@ pub(super) fn finding(SweepComparison { points, whole, .. }: &SweepComparison) -
     let largest = moved_keys(points).into_iter().filter_map(|key| {
         let changes = points.iter().filter_map(|point| point.comparison.metrics.get(&key)).filter(|it| has_moved(it));
         let change = changes.max_by(|a, b| a.delta.abs().total_cmp(&b.delta.abs()))?;
-        Some(format!("{} {}", metric::label(&key), delta(&key, change, change.delta)))
+        Some((change.delta.abs(), format!("{} {}", metric::label(&key), delta(&key, change, change.delta))))
     });
+    let mut largest = Vec::from_iter(largest);
+    largest.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let largest = largest.into_iter().map(|(_, words)| words);
     let largest =
         Some(named(largest)).filter(|list| !list.is_empty()).map(|list| format!("The largest changes: {list}."));
-    Answer::new(tone, format!("{candidate} {finding}.")).note(largest).note(changed(&whole.changes))
+    Answer::new(tone, format!("{} {finding}.", opening(&candidate))).note(largest).note(changed(&whole.changes))
 }
 
 fn has_moved(change: &MetricChange) -> bool {
