@@ -27,7 +27,7 @@ TOKENS, SECONDS = 100, 5
 def measure(witness: str, name: str, path: str, rate: int) -> tuple[dict[str, float], str]:
     with tempfile.TemporaryDirectory() as out:
         with rig.witness(witness, TOKENS) as truth:
-            command, read = yardstick.CLIENTS[name](path, truth.url, rate, rate * SECONDS, TOKENS, out)
+            command, read = yardstick.CLIENTS[name](path, truth.url, rate, rate * SECONDS, TOKENS, 64, out)
             cpu_s, _ = yardstick.run_client(command, out)
         ends = (arrival + e2e / 1e3 for arrival, e2e in zip(truth.arrivals_s, truth.e2e_ms, strict=True))
         span = max(ends) - min(truth.arrivals_s)

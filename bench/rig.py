@@ -32,6 +32,11 @@ class Truth:
             "e2e_err_p99": e2e_p99 - percentile(self.e2e_ms, 99),
         }
 
+    def keep_first(self, count: int) -> None:
+        """Leaves out the requests that arrived after the measured ones."""
+        first = sorted(zip(self.arrivals_s, self.ttft_ms, self.e2e_ms, strict=True))[:count]
+        self.arrivals_s, self.ttft_ms, self.e2e_ms = (list(column) for column in zip(*first, strict=True))
+
     def rate(self) -> float:
         return (len(self.arrivals_s) - 1) / (max(self.arrivals_s) - min(self.arrivals_s))
 

@@ -36,6 +36,7 @@ struct ActiveRun {
     cooldown: Nanos,
     is_virtual: bool,
     is_pilot: bool,
+    is_priming: bool,
     progress: Progress,
     tick: Tick,
 }
@@ -106,6 +107,10 @@ impl Tracker {
             Event::Measuring | Event::ShardsLaunched(_) | Event::StageEnded(_) => {}
 
             Event::PilotStarted(plan) => self.begin_run(plan, true),
+            Event::PrimingStarted(plan) => {
+                self.begin_run(plan, false);
+                self.run.iter_mut().for_each(|run| (run.is_priming, run.planned) = (true, None));
+            }
             Event::RunStarted(plan) => self.begin_run(plan, false),
             Event::RunEnded { index, run, .. } => self.end_run(index, run),
             Event::LoadStarted(name) => {
@@ -201,7 +206,15 @@ impl Tracker {
         let parts = [RequestStream::Warmup, RequestStream::Main].into_iter().map(|part| plan.seconds_of(part));
         let (planned, (progress, tick)) = (parts.sum::<Option<f64>>().map(Nanos::from_secs_f64), <_>::default());
         let is_virtual = plan.target.url.is_none();
-        self.run = Some(ActiveRun { planned, cooldown: plan.cooldown, is_virtual, is_pilot, progress, tick });
+        self.run = Some(ActiveRun {
+            planned,
+            cooldown: plan.cooldown,
+            is_virtual,
+            is_pilot,
+            is_priming: false,
+            progress,
+            tick,
+        });
         self.rolling.begin_run(&plan.slo);
     }
 
@@ -231,6 +244,7 @@ impl ActiveRun {
 
     fn activity(&self) -> &'static str {
         match self.progress.phase {
+            _ if self.is_priming => "filling the cache",
             _ if self.is_pilot => "choosing the length of a run",
             _ if self.progress.runs == 0 => "starting",
             Phase::Warmup => "warming up",

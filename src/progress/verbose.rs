@@ -70,6 +70,7 @@ impl Transcript {
             Event::EvalPlanned { eval, power } => note(view::eval::server(&eval.common) + eval_heading(eval, power)),
             Event::DriftPlanned(drift) => note(view::eval::server(&drift.common) + drift_heading(drift)),
             Event::Warnings(warnings) => note(view::warnings(warnings)),
+            Event::PrimingStarted(_) => {}
             Event::PilotStarted(_) => self.is_in_pilot = true,
             Event::RunStarted(Plan { length, warmup, .. }) => {
                 if std::mem::take(&mut self.is_in_pilot) && self.logs_phases {

@@ -1,6 +1,7 @@
 //! The binary, against servers on loopback. Times are only ever checked from below, so a slow machine can't fail them.
 
 mod action;
+mod agent_replay;
 mod answers;
 mod apis;
 mod brief;

@@ -9,8 +9,12 @@ const EARLY_SHARE: f64 = 0.05;
 pub(crate) fn fill_time(plan: &Plan, turns: f64, reply: Nanos) -> Nanos {
     let (think, reply) = (plan.mean_think().secs(), reply.secs());
     let later_turns = f64::from(plan.max_turns()).min(2.0 * turns) - 1.0;
-    // A closed loop has all its users from the start, who only need to fall out of step.
-    let of_sessions = if plan.shape.rate().is_some() { 1.25 * later_turns * (think + reply) } else { 3.0 * think };
+    let of_sessions = match plan.shape.rate() {
+        _ if plan.steady_state().is_some() => 0.0,
+        Some(_) => 1.25 * later_turns * (think + reply),
+        // A closed loop has all its users from the start, who only need to fall out of step.
+        None => 3.0 * think,
+    };
     Nanos::from_secs_f64((of_sessions + 2.0 * reply).ceil())
 }
 

@@ -1,5 +1,6 @@
 //! Whether a set of runs shows that an SLO is met.
 
+use tailmark_core::metric::Latency;
 use tailmark_core::{GateOutcome, Nanos, Plan, SloLimit, WarningCode, metric};
 use tailmark_stats::{Interval, MeanEstimate, Sectioning, median, t_quantile};
 
@@ -54,6 +55,11 @@ fn judge(limit: SloLimit, plan: &Plan, runs: &[&Run]) -> Option<SloFinding> {
         Some((values, mean)) => {
             let bound = mean * (traffic_margin(plan, runs, &key, values) + long_run_margin(&checks)).exp();
             (bound > limit.limit.millis()).then(|| format!("a longer run may reach {}", shown(bound)))
+        }
+        None if limit.metric.latency == Latency::Session && !is_inside => {
+            let has_no_miss = checks.iter().all(|check| check.met || check.value_ms.is_none());
+            let has_no_errors = runs.iter().all(|run| run.metrics.count(metric::ERRORS) == 0);
+            (has_no_miss && has_no_errors).then(|| "too many sessions outlasted the window".into())
         }
         None if runs.iter().all(|run| may_be_cut_only(run, limit)) && !is_inside => {
             Some("the run was cut short with requests in flight".into())

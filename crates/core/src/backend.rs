@@ -6,8 +6,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Budget, Nanos, Phase, Plan, Prompt, PromptSegment, Request, RequestRecord, RequestStream, RunEnd, StopReason,
-    TelemetrySample,
+    Budget, Dependency, Nanos, Phase, Plan, Prompt, PromptSegment, Request, RequestRecord, RequestStream,
+    ResumedSession, RunEnd, StopReason, TelemetrySample,
 };
 
 pub trait Backend {
@@ -59,8 +59,18 @@ pub trait RequestSource: Sync {
     /// `None` past the end of the sequence, or of the session.
     fn request(&self, sequence: RequestStream, session: u64, turn: u32) -> Option<Request>;
 
+    /// What each later turn waits for, in the session that `first` begins.
+    fn dependencies(&self, first: &Request) -> Vec<Dependency> {
+        Dependency::chain(first.turns)
+    }
+
+    /// One of [`Plan::resumed_sessions`], as the run finds it.
+    fn resume(&self, _session: u64) -> Option<ResumedSession> {
+        None
+    }
+
     /// Called ahead of need and off the I/O threads; never by the simulator. `replies` are the server's to the turns
-    /// before, where the history is real.
+    /// just before, as far as they were sent and kept.
     fn render(&self, request: &Request, replies: &[String]) -> BackendResult<Prompt>;
 
     /// The request's prompt, and its reply where a later turn carries that. For the simulator.

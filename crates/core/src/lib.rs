@@ -45,13 +45,16 @@ pub use gate::{
 };
 pub use lengths::{LengthDistribution, Mix, RequestClass};
 pub use plan::{
-    Arrivals, AutoLength, BenchTool, CacheBusting, CacheMode, CorpusConfig, HistoryMode, ImageSize, Images,
-    ImportDetail, ImportSource, LoadModel, LoadSchedule, ModelMemory, Plan, Prefixes, Rate, RunExtent, RunLength,
-    Sessions, Shard, ShardId, ShardStartTimes, Target, Telemetry, ThinkTime, WeightedModel,
+    Arrivals, AutoLength, BenchTool, CacheBusting, CacheMode, CallTime, CorpusConfig, CriticalPath, HistoryMode,
+    ImageSize, Images, ImportDetail, ImportSource, LoadModel, LoadSchedule, ModelMemory, Plan, Prefixes, Rate,
+    RunExtent, RunLength, SessionStart, Sessions, Shard, ShardId, ShardStartTimes, SteadyState, Target, Telemetry,
+    ThinkTime, WeightedModel,
 };
 pub use progress::{DryRun, DryRunEstimate, Progress, UpperBound};
 pub use record::{Digest, Outcome, Pace, RequestRecord, TokenCountSource};
-pub use request::{Phase, Prompt, PromptBody, PromptSegment, Request, RequestStream, ScheduledRequest};
+pub use request::{
+    Dependency, Phase, Prompt, PromptBody, PromptSegment, Request, RequestStream, ResumedSession, ScheduledRequest,
+};
 pub use run_end::{ClientLoad, Extrapolation, HostLoad, RunEnd, ShardRun, StepLimits, Window};
 pub use sample::{EngineReading, GpuReading, TelemetrySample, TelemetryValue, Throttle};
 pub use schedule::Schedule;

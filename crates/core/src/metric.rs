@@ -17,6 +17,7 @@ crate::labelled! {
         Itl = "itl", "chunk gap";
         WorstGap = "worst_gap", "worst gap";
         E2e = "e2e", "E2E";
+        Session = "session", "session time";
     }
 }
 
@@ -38,6 +39,7 @@ impl Latency {
             Self::E2e => {
                 "From its start to the last chunk that carries output. A reply that is not streamed has only this."
             }
+            Self::Session => "From a session's first request to the end of its last reply, with its pauses.",
         }
     }
 }
@@ -101,7 +103,7 @@ impl FromStr for LatencyMetric {
             };
             Some(Latency::ALL.into_iter().find(|latency| latency.name() == name)?.at(stat))
         };
-        let advice = "join ttft, tpot, itl, worst_gap or e2e to mean, max or a percentile, as in ttft_p99";
+        let advice = "join ttft, tpot, itl, worst_gap, e2e or session to mean, max or a percentile, as in ttft_p99";
         parse().ok_or_else(|| format!("'{}' is not a latency: {advice}", printable(text, 60)).into())
     }
 }
@@ -197,6 +199,16 @@ scalars! {
     /// The share of prompt tokens that earlier requests of the run also had: about the most that a cache can hit.
     REUSABLE_SHARE = "reusable_share", "reusable", Share;
     /// The rate that an open loop reached.
+    /// Prompt tokens of later turns that the server had computed before and did not find in its cache
+    RECOMPUTED_TOKENS = "recomputed_tokens", "tokens recomputed", Count;
+    /// Sessions that began in the window and were seen to their end
+    SESSIONS = "sessions_ended", "sessions ended", Count;
+    /// The share of a session's time that is spent waiting for replies, on its critical path
+    MODEL_WAIT_SHARE = "model_wait_share", "waiting for the model", Share;
+    /// For requests of 64 KiB or more: from the first write until the kernel sent the last byte
+    UPLOAD_P50 = "upload_p50_ms", "upload p50", Millis;
+    /// The same, at p99
+    UPLOAD_P99 = "upload_p99_ms", "upload p99", Millis;
     SEND_RATE = "sent_per_s", "sent", RequestsPerSecond;
     /// The mean wait behind `--concurrency` in an open loop, which counts as latency.
     CAP_WAIT = "cap_wait_mean_ms", "wait behind the cap", Millis;
@@ -253,7 +265,9 @@ scalars! {
 }
 
 /// Which way a gate takes to be better for metrics that don't rank servers: a faster one may well draw more power.
-const GATE_DIRECTIONS: [(&str, Direction); 9] = [
+const GATE_DIRECTIONS: [(&str, Direction); 11] = [
+    (RECOMPUTED_TOKENS, Direction::Lower),
+    (MODEL_WAIT_SHARE, Direction::Lower),
     (QUEUE_MEAN, Direction::Lower),
     (KV_USAGE_MEAN, Direction::Lower),
     (KV_USAGE_MAX, Direction::Lower),

@@ -17,6 +17,12 @@ pub struct RequestRecord {
     /// Its place in its session, from 0.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub turn: u32,
+    /// On a first turn, where the plan has sessions: the turns of the whole session.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub session_turns: u32,
+    /// The sum of the pauses on the chain of turns that led to it.
+    #[serde(rename = "paused_ns", default, skip_serializing_if = "Nanos::is_zero")]
+    pub paused: Nanos,
     /// Its places among the target's models and replicas.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub model: Option<u16>,
@@ -33,6 +39,9 @@ pub struct RequestRecord {
     pub cap_wait: Nanos,
     #[serde(rename = "connect_wait_ns", default, skip_serializing_if = "Nanos::is_zero")]
     pub connect_wait: Nanos,
+    /// For a request of 64 KiB or more: from the write until the kernel had sent its last byte. It is part of TTFT.
+    #[serde(rename = "upload_ns", default, skip_serializing_if = "Option::is_none")]
+    pub upload: Option<Nanos>,
     /// The longest that output may have lain unread, in a read where that can have moved its time.
     #[serde(rename = "read_lag_ns", default, skip_serializing_if = "Nanos::is_zero")]
     pub read_lag: Nanos,
@@ -110,6 +119,8 @@ impl RequestRecord {
             phase: scheduled.phase,
             class: scheduled.request.class,
             turn: scheduled.request.turn,
+            session_turns: scheduled.session_turns,
+            paused: scheduled.paused,
             model: scheduled.request.model,
             replica: scheduled.request.replica,
             min_prompt_tokens: scheduled.request.min_prompt_tokens,
@@ -145,6 +156,14 @@ impl RequestRecord {
     /// How late the client itself was, in sending or in reading.
     pub fn lag(&self) -> Nanos {
         (self.start - self.due).max(self.read_lag)
+    }
+
+    /// The reusable tokens, by the server's count of the prompt.
+    pub fn counted_reusable_tokens(&self) -> u32 {
+        let (planned, reusable) = (self.planned_prompt_tokens, self.reusable_tokens);
+        let prompt = self.prompt_tokens.unwrap_or(planned);
+        // A later turn differs from its plan by its history, which is the part that it shares.
+        if self.turn > 0 { prompt.saturating_sub(planned.saturating_sub(reusable)) } else { reusable.min(prompt) }
     }
 
     pub fn ttft(&self) -> Option<Nanos> {

@@ -52,8 +52,10 @@ pub struct Request {
     pub hangs_up_after: Option<u32>,
     /// In an open loop, the time from this session's arrival to the next's.
     pub gap: Nanos,
-    /// From the end of the turn before.
+    /// From the end of the last turn that it waits for.
     pub think: Nanos,
+    /// The next turn's prompt holds the server's reply to this one.
+    pub keeps_reply: bool,
     /// Its places among the plan's classes, models and replicas.
     pub class: Option<u8>,
     pub model: Option<u16>,
@@ -63,10 +65,31 @@ pub struct Request {
 impl Request {
     /// The warm-up's sessions may go on into the window, so with sessions its ids begin here.
     pub const FIRST_OF_WARMUP: u64 = 1_000_000_000_000_000;
+}
 
-    pub fn has_next_turn(&self) -> bool {
-        self.turn + 1 < self.turns
+/// In one session: the turn `after` is not sent until the earlier turn `before` has succeeded.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Dependency {
+    pub before: u32,
+    pub after: u32,
+}
+
+impl Dependency {
+    /// Each turn waits for the one before.
+    pub fn chain(turns: u32) -> Vec<Self> {
+        (1..turns).map(|after| Self { before: after - 1, after }).collect()
     }
+}
+
+/// A session that began before the run did.
+#[derive(Clone, Debug, Default)]
+pub struct ResumedSession {
+    /// The turns that wait for nothing more, each with what is left of its pause.
+    pub next: Vec<Request>,
+    /// Among the turns that are still to come.
+    pub dependencies: Vec<Dependency>,
+    /// The earlier turns whose prompts those begin with, which a server would have in its cache.
+    pub cached: Vec<Request>,
 }
 
 /// A request that may be sent now.
@@ -78,6 +101,10 @@ pub struct ScheduledRequest {
     /// Later than `due` only after a wait behind the cap on concurrency.
     pub released: Nanos,
     pub(crate) slot: u32,
+    /// See [`RequestRecord::session_turns`](crate::RequestRecord::session_turns).
+    pub(crate) session_turns: u32,
+    /// See [`RequestRecord::paused`](crate::RequestRecord::paused).
+    pub(crate) paused: Nanos,
 }
 
 /// A piece of a prompt. Equal keys mean equal text from the prompt's start to the piece's end, or the shorter piece's.

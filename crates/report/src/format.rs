@@ -129,6 +129,7 @@ pub fn with_unit(key: &str, size: f64) -> String {
 pub fn rounded(key: &str, size: f64) -> String {
     let short = |size: f64| if size.abs() < 100.0 { significant(size, 3).to_string() } else { number_like(size, 1e3) };
     match unit_of(key) {
+        Some(Unit::Millis) if size >= 600_000.0 => tailmark_core::Nanos::from_millis_f64(size).to_string(),
         Some(Unit::Millis) if size >= 1000.0 => format!("{} s", short(size / 1000.0)),
         Some(Unit::Dollars) => format!("${}", number(size)),
         Some(Unit::Share | Unit::Count) => value(key, size),

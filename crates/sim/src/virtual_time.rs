@@ -140,6 +140,8 @@ impl VirtualRun<'_> {
                 break;
             }
         }
+        // The simulator has no requests to write ahead of need.
+        self.schedule.take_upcoming();
         while let Some((_, job)) = self.arriving.pop_front_if(|(at, _)| *at <= self.now) {
             self.engine.submit(job);
         }

@@ -21,9 +21,10 @@ pub fn forecast(plan: &Plan, prices: Option<Prices>) -> DryRunEstimate {
     let of_pilot = pilot_secs * plan.rate_in(RequestStream::Main).unwrap_or(0.0);
     let runs = f64::from(plan.repeat.get());
     let requests = plan.requests_per_run().map(|requests| (requests * runs + of_pilot).round());
-    let spend = requests.map(|requests| plan.tokens_of(requests));
+    let ((priming_requests, priming_tokens), primings) = (plan.priming(), runs + f64::from(pilot_secs > 0.0));
+    let spend = requests.map(|requests| plan.tokens_of(requests).plus(priming_tokens.times(primings)));
     DryRunEstimate {
-        requests: requests.map(|requests| requests as u64),
+        requests: requests.map(|requests| (requests + priming_requests * primings).round() as u64),
         prompt_tokens: spend.map(|spend| spend.prompt_tokens),
         output_tokens: spend.map(|spend| spend.output_tokens),
         duration_s: seconds_per_run(plan).map(|seconds| match plan.timetable() {

@@ -51,6 +51,8 @@ pub enum Event<'a> {
     StepResult(&'a str),
     /// A short load begins that only shows how long runs must be. No result has its requests.
     PilotStarted(&'a Plan),
+    /// Before a run of this plan, the contexts of the sessions that start part way are put into the server's cache.
+    PrimingStarted(&'a Plan),
     /// A run of this plan begins.
     RunStarted(&'a Plan),
     /// A request has ended.

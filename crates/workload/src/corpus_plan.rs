@@ -1,11 +1,17 @@
 //! What follows for a plan from the rows of its corpus.
 
 use tailmark_core::{
-    Arrivals, CorpusConfig, LengthDistribution, LoadModel, Nanos, Plan, Rate, RunLength, WeightedModel,
+    Arrivals, CallTime, CorpusConfig, CriticalPath, LengthDistribution, LoadModel, Nanos, Plan, Rate, RunLength,
+    SessionStart, SteadyState, WeightedModel,
 };
 
 use crate::corpus::Corpus;
-use crate::corpus_source::{exchange, reply_length};
+use crate::session_graph::{exchange, has_recorded_prompts, reply_length};
+use crate::steady_state::Timelines;
+
+/// An agent's sessions start part way by default if they have this many calls in a row on average, or last this long.
+const LONG_SESSION_CALLS: f64 = 10.0;
+const LONG_SESSION_SECS: f64 = 60.0;
 
 /// The rows that a plan can reach. The others need not be tokenized.
 pub fn reachable_rows(plan: &Plan, usage: &CorpusConfig) -> usize {
@@ -28,9 +34,13 @@ pub fn lengths<'a>(
 ) -> impl Iterator<Item = (u32, u32)> {
     corpus.rows().iter().enumerate().flat_map(move |(at, row)| {
         let turns = corpus.turns(at);
+        let is_recorded = has_recorded_prompts(row, turns);
         (0..turns.len()).scan(turns[0].prompt_tokens, move |next, turn| {
             let reply =
                 if plan.target.api.generates() { reply_length(usage, row, &turns[turn], || default).0 } else { 0 };
+            if is_recorded {
+                return Some((turns[turn].prompt_tokens, reply));
+            }
             let added = turns.get(turn..turn + 2).map_or([0; 2], |pair| exchange(plan, pair, reply));
             Some((std::mem::replace(next, added.into_iter().fold(*next, u32::saturating_add)), reply))
         })
@@ -43,8 +53,12 @@ pub fn survey(plan: &mut Plan, usage: &mut CorpusConfig, corpus: &Corpus) {
     let turns = || (0..rows.len()).map(|row| corpus.turns(row).len() as u32);
     (usage.rows, usage.requests) = (rows.len() as u64, turns().map(u64::from).sum());
     usage.most_turns = turns().max().unwrap_or(1);
+    usage.has_branches = (0..rows.len()).any(|row| corpus.turns(row).iter().any(|turn| turn.after.is_some()));
+    usage.steady_state = steady_state(plan, usage, corpus);
+    let max_think = usage.think_cap(usage.steady_state.is_some()).unwrap_or(Nanos::MAX);
     let thinks = (0..rows.len()).flat_map(|row| corpus.turns(row).iter().skip(1).filter_map(|turn| turn.think));
-    usage.mean_think_s = thinks.sum::<Nanos>().secs() / usage.requests.saturating_sub(usage.rows).max(1) as f64;
+    usage.mean_think_s = thinks.map(|think| think.min(max_think)).sum::<Nanos>().secs()
+        / usage.requests.saturating_sub(usage.rows).max(1) as f64;
     usage.has_text = rows.iter().any(|row| row.has_text);
     usage.most_bytes = rows.iter().map(|row| row.bytes).max().unwrap_or(0);
     let extremes = |(min, max, reply): (u32, u32, u32), (prompt, own): (u32, u32)| {
@@ -70,6 +84,22 @@ pub fn survey(plan: &mut Plan, usage: &mut CorpusConfig, corpus: &Corpus) {
         (plan.shape, plan.length) =
             (LoadModel::Open { rate, arrivals: Arrivals::Recorded(speed), cap }, RunLength::Requests(requests));
     }
+}
+
+/// `None` where the sessions are to start at their beginning.
+fn steady_state(plan: &Plan, usage: &CorpusConfig, corpus: &Corpus) -> Option<SteadyState> {
+    let is_wanted = match usage.session_start {
+        Some(start) => start == SessionStart::PartWay,
+        None => corpus.rows().iter().any(|row| row.is_agent),
+    };
+    if !is_wanted || !plan.may_start_part_way() || usage.no_repeat || usage.most_turns == 1 {
+        return None;
+    }
+    let timelines = Timelines { plan, usage, corpus, max_think: usage.think_cap(true) };
+    let paths = timelines.paths();
+    let mean = CriticalPath::mean(&paths);
+    let is_long = mean.calls >= LONG_SESSION_CALLS || mean.seconds(CallTime::TYPICAL) >= LONG_SESSION_SECS;
+    (is_long || usage.session_start.is_some()).then(|| timelines.steady_state(paths))
 }
 
 /// The rows and the requests of a replay that sends each once, and at most for `length`.

@@ -1,34 +1,47 @@
 //! Requests taken from a corpus.
 
-use serde_json::{Map, Value};
+use std::collections::HashMap;
+
 use tailmark_core::random::{Rng, mix};
 use tailmark_core::{
-    BackendError, CacheBusting, CacheMode, CorpusConfig, Nanos, Plan, Prompt, PromptBody, PromptSegment, Request,
-    RequestSource, RequestStream,
+    BackendError, CacheMode, CorpusConfig, Dependency, Nanos, Plan, Prompt, PromptBody, PromptSegment, Request,
+    RequestSource, RequestStream, ResumedSession,
 };
-use tailmark_util::json::items;
 
-use crate::corpus::content::{message, text_part};
-use crate::corpus::{Corpus, CorpusRow, Input, Row, TokenCounter, TokenizedTurn};
+use crate::corpus::{Corpus, Row, TokenCounter};
+use crate::corpus_text::CorpusText;
+use crate::session_graph::{self, exchange, has_recorded_prompts, reply_length, shared_prefix};
 use crate::session_layout::{SessionLayout, carried, min_tokens};
 use crate::session_rng::{RngStream, SessionRng};
+use crate::steady_state::{Moment, Timelines};
 use crate::{PromptGenerator, images};
 
-/// Enough that no two runs draw the same.
-const SALT_WORDS: u32 = 5;
+/// Beside the numbers of the two sequences, it sets apart the text of sessions that start part way.
+const RESUMED_PASS: u64 = 2;
 const EARLY_CHUNKS: u32 = 16;
 /// A replayed warm-up that has used up its trace waits at least this long before the next round.
 const MIN_WRAP_GAP: Nanos = Nanos::from_secs(1);
 
 pub struct CorpusRequests<'a> {
-    pub plan: &'a Plan,
-    pub usage: &'a CorpusConfig,
-    pub corpus: &'a Corpus,
-    pub writer: &'a PromptGenerator,
-    pub seed: u64,
-    pub salt: u64,
+    plan: &'a Plan,
+    usage: &'a CorpusConfig,
+    corpus: &'a Corpus,
+    writer: &'a PromptGenerator,
+    seed: u64,
+    salt: u64,
     /// How many runs have had rows of this corpus before.
-    pub run: u64,
+    run: u64,
+    /// By row, where the corpus has sessions.
+    has_recorded_prompts: Vec<bool>,
+    /// The number of the first session that starts part way, and all of those.
+    resumed: (u64, Vec<Resumed>),
+}
+
+struct Resumed {
+    moment: Moment,
+    /// How many of those before it have the same row.
+    round: u64,
+    first_turn: u32,
 }
 
 /// A session's row, and the salt that keeps it from hitting the cache of other uses of that row.
@@ -37,31 +50,60 @@ struct Place<'a> {
     rng: SessionRng<'a>,
     row: usize,
     salt: Option<u64>,
+    /// The server has seen no reply to a turn before this one.
+    first_turn: u32,
 }
 
-/// The length of a turn's reply, and whether that is only a limit. `default` is for a row that has none.
-pub(crate) fn reply_length(
-    usage: &CorpusConfig,
-    row: &Row,
-    turn: &TokenizedTurn,
-    default: impl FnOnce() -> u32,
-) -> (u32, bool) {
-    match (turn.reply_tokens, turn.output_limit) {
-        (Some(tokens), limit) if usage.own_output => (tokens.min(limit.unwrap_or(tokens)).max(1), row.is_constrained),
-        (None, Some(limit)) if usage.own_output => (limit.max(1), true),
-        _ => (default(), row.is_constrained),
+impl<'a> CorpusRequests<'a> {
+    /// Those of run `index`, from 0.
+    pub fn new(
+        plan: &'a Plan,
+        usage: &'a CorpusConfig,
+        corpus: &'a Corpus,
+        writer: &'a PromptGenerator,
+        index: u32,
+        salt: u64,
+    ) -> Self {
+        let rows = corpus.rows().iter().enumerate().take_while(|_| usage.most_turns > 1);
+        let has_recorded_prompts = rows.map(|(at, row)| has_recorded_prompts(row, corpus.turns(at))).collect();
+        let (seed, run, resumed) = (plan.seed_of_run(index), index.into(), Default::default());
+        let source = Self { plan, usage, corpus, writer, seed, salt, run, has_recorded_prompts, resumed };
+        Self { resumed: (plan.resumed_sessions().start, source.draw_resumed()), ..source }
     }
-}
 
-/// The tokens of the reply to the first of two turns as the history will hold it, and of the message after it.
-pub(crate) fn exchange(plan: &Plan, turns: &[TokenizedTurn], asked: u32) -> [u32; 2] {
-    let added = turns[1].prompt_tokens.saturating_sub(turns[0].prompt_tokens);
-    let recorded = turns[0].reply_tokens.map(|tokens| tokens.min(added));
-    [recorded.filter(|_| !plan.history.is_real()).unwrap_or(asked), (added - recorded.unwrap_or(0)).max(1)]
-}
+    fn timelines(&self) -> Timelines<'a> {
+        Timelines { plan: self.plan, usage: self.usage, corpus: self.corpus, max_think: self.plan.max_think() }
+    }
 
-impl CorpusRequests<'_> {
+    fn draw_resumed(&self) -> Vec<Resumed> {
+        let count = self.plan.resumed_sessions().count() as u64;
+        if count == 0 {
+            return Vec::new();
+        }
+        let (timelines, mut uses) = (self.timelines(), HashMap::new());
+        let resumed = |moment: Moment| Resumed {
+            moment,
+            round: *uses.entry(moment.row).and_modify(|uses| *uses += 1).or_insert(0),
+            first_turn: timelines.progress(moment).next.first().map_or(0, |(turn, _)| *turn),
+        };
+        timelines.moments(Rng::new(mix(self.seed, RESUMED_PASS)).uniform(), count).into_iter().map(resumed).collect()
+    }
+
+    fn resumed(&self, sequence: RequestStream, session: u64) -> Option<&Resumed> {
+        let place = session.checked_sub(self.resumed.0).filter(|_| sequence == RequestStream::Warmup)?;
+        self.resumed.1.get(place as usize)
+    }
+
+    fn has_recorded_prompts(&self, place: Place) -> bool {
+        self.has_recorded_prompts.get(place.row) == Some(&true)
+    }
+
     fn place(&self, sequence: RequestStream, session: u64) -> Option<Place<'_>> {
+        let rng = SessionRng { plan: self.plan, seed: self.seed, sequence, session };
+        if let Some(&Resumed { moment, round, first_turn }) = self.resumed(sequence, session) {
+            let salt = Some(mix(mix(self.salt, RESUMED_PASS), round));
+            return Some(Place { rng, row: moment.row, salt, first_turn });
+        }
         let rows = self.usage.rows;
         let (row, round) = match (self.usage.allotment, sequence) {
             (Some(own), _) if let Some([of_warmups, of_windows]) = self.usage.taken => {
@@ -85,8 +127,7 @@ impl CorpusRequests<'_> {
             CacheMode::Reset if pass == RequestStream::Main && round == 0 => None,
             _ => Some(mix(mix(self.salt, pass as u64), round)),
         };
-        let rng = SessionRng { plan: self.plan, seed: self.seed, sequence, session };
-        (row < rows).then_some(Place { rng, row: row as usize, salt })
+        (row < rows).then_some(Place { rng, row: row as usize, salt, first_turn: 0 })
     }
 
     fn place_of(&self, request: &Request) -> Result<Place<'_>, BackendError> {
@@ -101,6 +142,22 @@ impl CorpusRequests<'_> {
     fn exchanges(&self, place: Place, turn: u32) -> impl Iterator<Item = [u32; 2]> {
         let pairs = self.corpus.turns(place.row).windows(2).zip(0..turn);
         pairs.map(move |(pair, earlier)| exchange(self.plan, pair, self.reply_length(place, earlier).0))
+    }
+
+    /// The tokens of a turn's prompt, those of them that a cache could hold, and a lower bound on them.
+    fn prompt_lengths(&self, place: Place, turn: u32) -> (u32, u32, Option<u32>) {
+        let turns = self.corpus.turns(place.row);
+        if turn > 0 && self.has_recorded_prompts(place) {
+            let tokens = turns[turn as usize].prompt_tokens;
+            return (tokens, shared_prefix(turns, turn).1, min_tokens(turn, tokens, std::iter::empty()));
+        }
+        let add = |(prompt, _): (u32, u32), ([reply, next], earlier): ([u32; 2], u32)| {
+            let is_real = self.plan.history.is_real() && earlier >= place.first_turn;
+            (prompt.saturating_add(reply).saturating_add(next), carried(is_real, prompt, reply))
+        };
+        let first = (turns[0].prompt_tokens, turns[0].reusable_tokens);
+        let (tokens, reusable) = self.exchanges(place, turn).zip(0..).fold(first, add);
+        (tokens, reusable, min_tokens(turn, tokens, self.exchanges(place, turn).map(|[reply, _]| reply)))
     }
 
     fn gap(&self, row: usize, speed: f64) -> Nanos {
@@ -119,7 +176,14 @@ impl CorpusRequests<'_> {
         let first: Vec<_> =
             layout.iter().map(|it| PromptSegment { key: mix(it.key, salt), tokens: it.tokens }).collect();
         let key = |purpose: RngStream, turn: u32| mix(mix(mix(salt, place.row as u64), purpose as u64), turn.into());
-        let exchanges = self.exchanges(place, turn).zip(0..).map(|([reply, next], earlier)| {
+        // A recorded prompt is sent as one message, so that no template moves the end of what it shares.
+        let (first, earlier_turns) = match self.has_recorded_prompts(place) {
+            true => {
+                (session_graph::layout(self.corpus.turns(place.row), turn, first, |it| key(RngStream::Text, it)), 0)
+            }
+            false => (first, turn),
+        };
+        let exchanges = self.exchanges(place, earlier_turns).zip(0..).map(|([reply, next], earlier)| {
             [(RngStream::Reply, reply), (RngStream::Text, next)]
                 .map(|(it, tokens)| PromptSegment { key: key(it, earlier), tokens })
         });
@@ -131,58 +195,6 @@ impl CorpusRequests<'_> {
             image_key: key(RngStream::Image, 0),
         })
     }
-
-    fn conversation(&self, content: CorpusRow, turn: u32, replies: &[String]) -> (PromptBody, Map<String, Value>) {
-        let mut messages = Vec::new();
-        for (own, at) in content.turns.into_iter().zip(0..=turn) {
-            match own.input {
-                Input::Text(text) if turn == 0 && self.plan.images.is_none() => {
-                    return (PromptBody::Text(text), content.fields);
-                }
-                Input::Text(text) => messages.push(message("user", text)),
-                Input::Messages(added) => messages.extend(added),
-                Input::Tokens(tokens) => {
-                    let text = self.writer.message(PromptSegment { key: mix(self.salt, at.into()), tokens });
-                    messages.push(message("user", text));
-                }
-            }
-            // A recorded tool result answers the recorded call, and no other.
-            let is_recorded =
-                !own.reply.is_empty() && (!self.plan.history.is_real() || own.reply.iter().any(calls_a_tool));
-            match replies.get(at as usize).filter(|_| !is_recorded) {
-                _ if at == turn => {}
-                Some(real) => messages.push(message("assistant", real.as_str())),
-                None => messages.extend(own.reply),
-            }
-        }
-        (PromptBody::Messages(messages), content.fields)
-    }
-
-    fn add_salt(&self, salt: u64, wording: &mut PromptBody, fields: &mut Map<String, Value>) {
-        if self.usage.salting == CacheBusting::Field {
-            // A row's own salt keeps its tenant apart from the others, as it should go on doing.
-            let own = fields.get("cache_salt").and_then(Value::as_str).unwrap_or("");
-            fields.insert("cache_salt".into(), format!("{own}{salt:016x}").into());
-            return;
-        }
-        let words = self.writer.write(salt, SALT_WORDS) + "\n";
-        match wording {
-            PromptBody::Text(text) => text.insert_str(0, &words),
-            PromptBody::Messages(messages) => match messages.first_mut().and_then(|first| first.get_mut("content")) {
-                Some(Value::String(text)) => text.insert_str(0, &words),
-                Some(Value::Array(parts)) => parts.insert(0, text_part(words)),
-                _ => messages.insert(0, message("system", words)),
-            },
-        }
-    }
-}
-
-fn calls_a_tool(reply: &Value) -> bool {
-    let is_call = |it: &Value| ["tool_use", "function_call"].iter().any(|kind| it["type"] == *kind);
-    !items(&reply["tool_calls"]).is_empty()
-        || reply["function_call"].is_object()
-        || is_call(reply)
-        || items(&reply["content"]).iter().any(is_call)
 }
 
 fn unreadable(error: std::io::Error) -> BackendError {
@@ -194,10 +206,8 @@ impl RequestSource for CorpusRequests<'_> {
         let place = self.place(sequence, session)?;
         let (row, turns) = (&self.corpus.rows()[place.row], self.corpus.turns(place.row));
         let think = turns.get(turn as usize)?.think.filter(|_| turn > 0 && self.plan.think.is_none());
-        let first = (turns[0].prompt_tokens, turns[0].reusable_tokens);
-        let (prompt_tokens, reusable_tokens) = self.exchanges(place, turn).fold(first, |(prompt, _), [reply, next]| {
-            (prompt.saturating_add(reply).saturating_add(next), carried(self.plan.history, prompt, reply))
-        });
+        let think = think.map(|think| think.min(self.plan.max_think().unwrap_or(Nanos::MAX)));
+        let (prompt_tokens, reusable_tokens, min_prompt_tokens) = self.prompt_lengths(place, turn);
         let (output_tokens, may_end_early) = self.reply_length(place, turn);
         let stream = row.stream.filter(|_| self.usage.own_stream).unwrap_or(self.plan.target.stream);
         let plain =
@@ -209,16 +219,34 @@ impl RequestSource for CorpusRequests<'_> {
         let early = |chunks| if may_end_early { 1 + (chunks - 1) % EARLY_CHUNKS } else { chunks };
         Some(Request {
             prompt_tokens,
-            min_prompt_tokens: turns[turn as usize]
-                .min_prompt_tokens
-                .or_else(|| min_tokens(turn, prompt_tokens, self.exchanges(place, turn).map(|[reply, _]| reply))),
+            min_prompt_tokens: turns[turn as usize].min_prompt_tokens.or(min_prompt_tokens),
             reusable_tokens,
             may_end_early,
             hangs_up_after: plain.hangs_up_after.map(early),
             think: think.map_or(plain.think, |think| Nanos::from_secs_f64(think.secs() / speed.unwrap_or(1.0))),
+            // A real reply also stands in where a row of text has recorded none.
+            keeps_reply: (plain.keeps_reply || (row.has_text && turn + 1 < plain.turns))
+                && !self.has_recorded_prompts(place),
             gap: speed.map_or(plain.gap, |speed| self.gap(place.row, speed)),
             model: plain.model.map(|drawn| if self.usage.own_model { own_model() } else { drawn }),
             ..plain
+        })
+    }
+
+    fn dependencies(&self, first: &Request) -> Vec<Dependency> {
+        let of_row = |place: Place| session_graph::dependencies(self.corpus.turns(place.row)).collect();
+        self.place(first.sequence, first.session).map(of_row).unwrap_or_default()
+    }
+
+    fn resume(&self, session: u64) -> Option<ResumedSession> {
+        let moment = self.resumed(RequestStream::Warmup, session)?.moment;
+        let (progress, request) =
+            (self.timelines().progress(moment), |turn| self.request(RequestStream::Warmup, session, turn));
+        let dependencies = session_graph::dependencies(self.corpus.turns(moment.row));
+        Some(ResumedSession {
+            next: progress.next.iter().filter_map(|&(turn, think)| Some(Request { think, ..request(turn)? })).collect(),
+            dependencies: dependencies.filter(|it| !progress.is_done[it.before as usize]).collect(),
+            cached: progress.cached.iter().filter_map(|turn| request(*turn)).collect(),
         })
     }
 
@@ -228,21 +256,31 @@ impl RequestSource for CorpusRequests<'_> {
             return Ok(self.layout_of(place, request.turn)?.render(self.plan, self.writer, replies));
         }
         let content = self.corpus.content(place.row).map_err(unreadable)?;
-        let (mut wording, mut fields) = self.conversation(content, request.turn, replies);
+        let text = CorpusText { plan: self.plan, usage: self.usage, writer: self.writer, salt: self.salt };
+        let (mut wording, mut fields) = match self.has_recorded_prompts(place) {
+            true => text.recorded_prompt(&content, request.turn),
+            false => text.conversation(content, request.turn, replies),
+        };
+        if self.usage.bypasses_tool_parser && !request.may_end_early && fields.contains_key("tools") {
+            fields.insert("tool_choice".into(), "none".into());
+        }
         if let PromptBody::Messages(messages) = &mut wording
             && let Some(first) = messages.iter_mut().find(|message| message["role"] == "user")
         {
             let key = mix(mix(place.salt.unwrap_or(self.salt), place.row as u64), RngStream::Image as u64);
             images::attach(self.plan.images, key, first);
         }
-        place.salt.into_iter().for_each(|salt| self.add_salt(salt, &mut wording, &mut fields));
+        place.salt.into_iter().for_each(|salt| text.add_salt(salt, &mut wording, &mut fields));
         let is_known =
             self.writer.tokenizer().is_some_and(|it| it.template_fault().is_none()) && self.plan.images.is_none();
         Ok(Prompt { wording, fields, tokens: is_known.then_some(request.prompt_tokens) })
     }
 
     fn layout(&self, request: &Request) -> Result<Vec<PromptSegment>, BackendError> {
-        Ok(self.layout_of(self.place_of(request)?, request.turn)?.layout(self.plan.history))
+        let place = self.place_of(request)?;
+        Ok(self
+            .layout_of(place, request.turn)?
+            .layout(self.plan.history.is_real() && !self.has_recorded_prompts(place)))
     }
 
     fn count_tokens(&self, text: &str) -> Option<u32> {

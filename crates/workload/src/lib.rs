@@ -7,12 +7,15 @@
 pub mod corpus;
 pub mod corpus_plan;
 mod corpus_source;
+mod corpus_text;
 mod hub;
 mod images;
 mod presets;
 mod prompt_generator;
+mod session_graph;
 mod session_layout;
 mod session_rng;
+mod steady_state;
 mod synthetic;
 mod template;
 mod tokenizer;

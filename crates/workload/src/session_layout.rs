@@ -1,6 +1,6 @@
 //! A session up to one of its turns, as lengths and keys.
 
-use tailmark_core::{HistoryMode, Plan, Prompt, PromptBody, PromptSegment};
+use tailmark_core::{Plan, Prompt, PromptBody, PromptSegment};
 
 use crate::corpus::content::message;
 use crate::{PromptGenerator, images};
@@ -22,8 +22,8 @@ impl SessionLayout {
         segments.fold(0, |tokens, segment| tokens.saturating_add(segment.tokens))
     }
 
-    pub fn layout(self, history: HistoryMode) -> Vec<PromptSegment> {
-        let reply = Some(self.reply).filter(|_| history.is_real());
+    pub fn layout(self, keeps_reply: bool) -> Vec<PromptSegment> {
+        let reply = Some(self.reply).filter(|_| keeps_reply);
         self.first.into_iter().chain(self.exchanges.into_iter().flatten()).chain(reply).collect()
     }
 
@@ -38,7 +38,7 @@ impl SessionLayout {
         let mut messages = vec![message("user", text)];
         images::attach(plan.images, self.image_key, &mut messages[0]);
         for (turn, [reply, next]) in self.exchanges.iter().enumerate() {
-            let real = replies.get(turn).filter(|_| plan.history.is_real()).cloned();
+            let real = real_reply(replies, turn, self.exchanges.len()).cloned();
             messages.push(message("assistant", real.unwrap_or_else(|| writer.message(*reply))));
             messages.push(message("user", writer.message(*next)));
         }
@@ -46,9 +46,14 @@ impl SessionLayout {
     }
 }
 
+/// The server's reply to the turn `earlier`, where the `replies` to those just before `turn` go back that far.
+pub(crate) fn real_reply(replies: &[String], earlier: usize, turn: usize) -> Option<&String> {
+    replies.get((replies.len() + earlier).checked_sub(turn)?)
+}
+
 /// What a prefix cache can hold of a later turn's prompt, after a turn of these lengths.
-pub(crate) fn carried(history: HistoryMode, prompt_tokens: u32, output_tokens: u32) -> u32 {
-    prompt_tokens.saturating_add(if history.is_real() { output_tokens } else { 0 })
+pub(crate) fn carried(is_real_reply: bool, prompt_tokens: u32, output_tokens: u32) -> u32 {
+    prompt_tokens.saturating_add(if is_real_reply { output_tokens } else { 0 })
 }
 
 /// A lower bound on a later turn of synthetic text. It leaves out the replies, which may have ended early, and a

@@ -56,6 +56,7 @@ impl SessionRng<'_> {
             hangs_up_after: self.hang_up(turn, output_tokens).filter(|_| stream),
             gap: self.gap(),
             think: think.unwrap_or_default(),
+            keeps_reply: turn + 1 < turns && plan.history.is_real(),
             class: None,
             model: (!models.is_empty()).then(|| model() as u16),
             replica: (replicas > 0).then(|| (session % replicas) as u8),

@@ -63,7 +63,9 @@ impl RequestSource for SyntheticRequests<'_> {
         let layout = (turn < turns).then(|| self.layout_of(rng, turn))?;
         let prompt_tokens = layout.prompt_tokens();
         let reusable_tokens = match layout.exchanges.last() {
-            Some([reply, next]) => carried(self.plan.history, prompt_tokens - reply.tokens - next.tokens, reply.tokens),
+            Some([reply, next]) => {
+                carried(self.plan.history.is_real(), prompt_tokens - reply.tokens - next.tokens, reply.tokens)
+            }
             None => self.plan.prefixes.map_or(0, |prefixes| prefixes.tokens.get()),
         };
         let plain = rng.request(turn, turns, layout.reply.tokens, self.plan.target.stream);
@@ -77,7 +79,9 @@ impl RequestSource for SyntheticRequests<'_> {
     }
 
     fn layout(&self, request: &Request) -> Result<Vec<PromptSegment>, BackendError> {
-        Ok(self.layout_of(self.rng(request.sequence, request.session), request.turn).layout(self.plan.history))
+        Ok(self
+            .layout_of(self.rng(request.sequence, request.session), request.turn)
+            .layout(self.plan.history.is_real()))
     }
 
     fn count_tokens(&self, text: &str) -> Option<u32> {

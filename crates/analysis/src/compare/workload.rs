@@ -1,6 +1,6 @@
 //! Whether two run sets asked the same of their servers.
 
-use tailmark_core::{CacheMode, CorpusConfig, Images, Plan, Prefixes, Sessions, Target, WeightedModel};
+use tailmark_core::{CacheMode, CorpusConfig, Images, Plan, Prefixes, SessionStart, Sessions, Target, WeightedModel};
 
 use super::config_diff::ABSENT;
 use crate::result::{ConfigChange, Metrics, table_load};
@@ -66,11 +66,16 @@ fn workload(plan: &Plan) -> Vec<(&'static str, String)> {
             own_output,
             own_model,
             own_stream,
+            // `session_differences` has these.
+            session_start: _,
+            max_think: _,
+            steady_state: _,
             // Another sample of its rows, or what suits the server.
             no_repeat: _,
             allotment: _,
             taken: _,
             salting: _,
+            bypasses_tool_parser: _,
             // These follow from the file and the selection.
             name: _,
             format: _,
@@ -84,6 +89,7 @@ fn workload(plan: &Plan) -> Vec<(&'static str, String)> {
             most_output_tokens: _,
             most_bytes: _,
             burst: _,
+            has_branches: _,
         }) => (Some(sha256), Some(selection), [true, *own_output, *own_model, *own_stream]),
         None => (None, None, [false; 4]),
     };
@@ -129,7 +135,24 @@ pub fn workload_differences(baseline: &Plan, current: &Plan) -> Vec<String> {
     if baseline.imported.is_some() || current.imported.is_some() {
         return imported::workload_differences(baseline, current);
     }
-    ConfigChange::between(workload(baseline), workload(current)).map(ConfigChange::in_words).collect()
+    let of_settings = ConfigChange::between(workload(baseline), workload(current)).map(ConfigChange::in_words);
+    of_settings.chain(session_differences(baseline, current)).collect()
+}
+
+/// Their defaults follow from the corpus, so until that has been measured only what the user gave is known.
+fn session_differences(baseline: &Plan, current: &Plan) -> Vec<String> {
+    let settings = |plan: &Plan| {
+        let unmeasured = plan.corpus.as_ref().filter(|corpus| corpus.rows == 0);
+        let start = if plan.steady_state().is_some() { SessionStart::PartWay } else { SessionStart::Beginning };
+        let start = unmeasured.map_or(Some(start), |corpus| corpus.session_start);
+        let cap = plan.max_think().map(|cap| format!("{}s", cap.secs()));
+        [start.map(|it| it.to_string()), cap.or(unmeasured.is_none().then(|| ABSENT.into()))]
+    };
+    let pairs =
+        ["start of sessions", "cap on pauses"].into_iter().zip(settings(baseline).into_iter().zip(settings(current)));
+    let known = pairs.filter_map(|(name, (before, after))| Some(((name, before?), (name, after?))));
+    let (before, after): (Vec<_>, Vec<_>) = known.unzip();
+    ConfigChange::between(before, after).map(ConfigChange::in_words).collect()
 }
 
 /// Whether every run of both run sets gave each id the same request, and `to_the_end` also sent as many.

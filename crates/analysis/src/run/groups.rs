@@ -1,11 +1,11 @@
-//! A run's results by class, turn, model, replica and step.
+//! A run's results by class, turn, context, use of the cache, model, replica and step.
 
 use tailmark_core::{Nanos, RequestRecord, RunLength, Window, metric};
 use tailmark_stats::Histogram;
 
 use super::censoring::Censoring;
 use super::latencies::Latencies;
-use super::{RequestSummary, RunContext};
+use super::{RequestSummary, RunContext, cache_use};
 use crate::result::{Breakdown, GroupBy, Metrics};
 
 /// When a reply's output came, and how much.
@@ -39,6 +39,7 @@ pub(super) fn breakdown(
     censoring: Censoring,
 ) -> Breakdown<Metrics> {
     let has_cache_counts = rows.iter().any(|row| row.cached_tokens.is_some());
+    let limits = GroupBy::context_limits(context.plan);
     Breakdown::new(context.plan, |grouping, count| {
         let steps = match (context.plan.length, window) {
             (RunLength::Time(span), Some(window)) if grouping == GroupBy::Step => {
@@ -51,6 +52,8 @@ pub(super) fn breakdown(
             let place = match grouping {
                 GroupBy::Class => row.class.map(usize::from),
                 GroupBy::Turn => Some(row.turn.into()),
+                GroupBy::Context => Some(limits.partition_point(|limit| *limit < row.prompt_tokens)),
+                GroupBy::Cache => (has_cache_counts && row.succeeded).then(|| cache_use::group_of(row)),
                 GroupBy::Model => row.model.map(usize::from),
                 GroupBy::Replica => row.replica.map(usize::from),
                 GroupBy::Step => steps.map(|(window, length)| ((row.due - window.from).0 / length.0.max(1)) as usize),

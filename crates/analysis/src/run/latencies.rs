@@ -3,10 +3,12 @@
 use std::collections::BTreeMap;
 
 use tailmark_core::metric::{Latency, LatencyMetric, Stat};
-use tailmark_core::{Slo, SloLimit};
+use tailmark_core::{CallTime, Plan, RunEnd, RunLength, Slo, SloLimit, StopReason};
 use tailmark_stats::{Histogram, Quantiles};
 
 use super::censoring::{Censoring, MAX_BIAS};
+use super::sessions::SessionTimes;
+use super::totals::Totals;
 use super::{RequestSummary, RunContext};
 use crate::result::{Metrics, SloCheck};
 
@@ -15,6 +17,7 @@ pub(super) struct Latencies {
     censoring: Censoring,
     /// The requests whose latency is unknown, for each that succeeded.
     unknown_ratio: f64,
+    sessions: Option<SessionTimes>,
 }
 
 impl RunContext<'_> {
@@ -33,7 +36,28 @@ impl Latencies {
             of_requests.into_iter().map(|(latency, values)| (latency, values.collect())).chain([(Latency::Itl, gaps)]);
         let ranked = pools.filter_map(|(latency, pool): (_, Histogram)| Some((latency, pool.rank()?))).collect();
         let successes = rows.iter().filter(|row| row.succeeded).count().max(1);
-        Self { ranked, censoring, unknown_ratio: censoring.unknown(rows) as f64 / successes as f64 }
+        Self { ranked, censoring, unknown_ratio: censoring.unknown(rows) as f64 / successes as f64, sessions: None }
+    }
+
+    /// For a whole run, whose requests make up sessions.
+    pub fn with_sessions(self, plan: &Plan, totals: &Totals, end: &RunEnd) -> Self {
+        let sessions = match (plan.steady_state(), plan.length) {
+            // Under a load that changes, with users who leave, or with records missing, a session has no time of its own.
+            _ if plan.course.is_some() || plan.hang_up.is_some() || end.stop == Some(StopReason::Killed) => None,
+            (Some(steady), _) => {
+                let error_rate = totals.failures() as f64 / totals.requests as f64;
+                self.call_time(totals).map(|call| SessionTimes::projected(steady, call, error_rate))
+            }
+            (None, RunLength::Time(_)) => end.window.and_then(|window| totals.sessions.times(Some(window.to))),
+            (None, RunLength::Requests(_)) => totals.sessions.times(None),
+        };
+        Self { sessions, ..self }
+    }
+
+    fn call_time(&self, totals: &Totals) -> Option<CallTime> {
+        let mean_s = |latency: Latency| self.get(latency.at(Stat::Mean)).map(|millis| millis / 1000.0);
+        let (whole, fixed_s) = (mean_s(Latency::E2e)?, mean_s(Latency::Ttft).unwrap_or(0.0));
+        Some(CallTime { fixed_s, per_token_s: (whole - fixed_s).max(0.0) / totals.asked_tokens.mean() })
     }
 
     pub fn count(&self, latency: Latency) -> u64 {
@@ -47,6 +71,9 @@ impl Latencies {
 
     /// `None` also where the requests that did not finish could change it.
     pub fn get(&self, metric: LatencyMetric) -> Option<f64> {
+        if metric.latency == Latency::Session {
+            return self.sessions.as_ref()?.get(metric.stat);
+        }
         let ranked = self.ranked.get(&metric.latency)?;
         let (seen, unknown) = (value(ranked, metric.stat, 0), (ranked.count as f64 * self.unknown_ratio).ceil());
         (value(ranked, metric.stat, unknown as u64) <= seen * (1.0 + MAX_BIAS)).then_some(seen)
@@ -56,10 +83,14 @@ impl Latencies {
         for metric in context.latency_metrics() {
             metrics.set(metric.key(), self.get(metric));
         }
+        self.sessions.iter().for_each(|sessions| sessions.report(metrics));
     }
 
     pub fn check(&self, slo: &Slo, rows: &[RequestSummary]) -> Vec<SloCheck> {
-        let check = |SloLimit { metric, limit }: &SloLimit| {
+        let check = |own @ SloLimit { metric, limit }: &SloLimit| {
+            if metric.latency == Latency::Session {
+                return SessionTimes::check(self.sessions.as_ref(), own);
+            }
             let held = || rows.iter().filter_map(|row| Some((row, row.held_to(metric.latency)?)));
             let unbounded = held().filter(|(_, value)| value.is_infinite());
             let of_requests;

@@ -1,5 +1,6 @@
 //! One run's records and samples to its metrics, warnings and diagnosis.
 
+mod cache_use;
 mod censoring;
 mod diagnosis;
 mod groups;
@@ -7,6 +8,7 @@ pub mod health;
 mod latencies;
 mod long_run;
 mod row;
+mod sessions;
 mod shards;
 mod stalls;
 mod stationarity;
@@ -143,9 +145,10 @@ impl<'a> RunAccumulator<'a> {
         };
         let mut metrics = Metrics::default();
         let censoring = Censoring::new(context.plan, &totals, &rows, end.stop);
-        let latencies = Latencies::new(&rows, gaps, censoring);
+        let latencies = Latencies::new(&rows, gaps, censoring).with_sessions(context.plan, &totals, end);
         totals.report(context.plan, &mut metrics);
         latencies.report(context, &mut metrics);
+        metrics.set(metric::RECOMPUTED_TOKENS, cache_use::recomputed_tokens(&rows));
         health::report_lag(&rows, &mut metrics);
         let reply_ms = latencies.mean_e2e_ms();
         let is_cut_duration = end.stop.is_some() && matches!(context.plan.length, RunLength::Time(_));

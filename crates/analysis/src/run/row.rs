@@ -21,6 +21,8 @@ pub struct RequestSummary {
     pub prompt_tokens: u32,
     pub output_tokens: u32,
     pub cached_tokens: Option<u32>,
+    /// Of `prompt_tokens`, what an unlimited cache would have held.
+    pub reusable_tokens: u32,
     /// A reply of one token has no pace to be judged by.
     is_one_token: bool,
     /// In milliseconds, by [`Latency`]. NaN stands for none, which halves the size of a million rows.
@@ -36,7 +38,7 @@ impl RequestSummary {
             Latency::Ttft => ttft.map(Nanos::millis),
             Latency::FirstAnswer => record.first_answer.map(Nanos::millis),
             Latency::Tpot => record.tpot_ms(),
-            Latency::Itl => None,
+            Latency::Itl | Latency::Session => None,
             Latency::WorstGap => record.gaps().iter().max().filter(|_| is_paced).map(|gap| gap.millis()),
             Latency::E2e => e2e.map(Nanos::millis),
         };
@@ -54,6 +56,7 @@ impl RequestSummary {
             prompt_tokens: record.prompt_tokens.unwrap_or(record.planned_prompt_tokens),
             output_tokens: record.output_tokens.filter(|_| record.succeeded()).unwrap_or(record.asked_output_tokens),
             cached_tokens: record.cached_tokens,
+            reusable_tokens: record.counted_reusable_tokens(),
             is_one_token: record.is_one_token(),
             latencies: Latency::ALL.map(|latency| value(latency).unwrap_or(f64::NAN)),
         }
@@ -79,6 +82,7 @@ impl RequestSummary {
         let first_of = |latencies: &[Latency]| latencies.iter().find_map(|latency| self.latency(*latency));
         let value = match latency {
             _ if self.hung_up => return None,
+            Latency::Session => return None,
             // A reply that came in one piece had its first token by its end at the latest.
             Latency::Ttft | Latency::FirstAnswer | Latency::E2e => first_of(&[latency, Latency::Ttft, Latency::E2e]),
             _ if self.succeeded && self.is_one_token => return None,

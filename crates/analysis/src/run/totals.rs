@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use tailmark_core::{
     ErrorKind, Failure, Nanos, Outcome, Pace, Phase, Plan, Request, RequestRecord, TokenCountSource, Window, metric,
 };
+use tailmark_stats::Histogram;
 
+use super::sessions::Sessions;
 use crate::result::{CutPrompts, ErrorCount, Metrics};
 
 /// A sum that some requests may have had no part in.
@@ -44,6 +46,8 @@ pub(super) struct Totals {
     /// Errors of the warm-up and the drain.
     pub outside_errors: u64,
     pub first_outside_error: Option<Failure>,
+    /// Of every phase.
+    pub sessions: Sessions,
     good: u64,
     resent: u64,
     cap_wait: Nanos,
@@ -65,6 +69,7 @@ pub(super) struct Totals {
     pub asked_tokens: Sum,
     pub cached_tokens: Sum,
     pub reusable_tokens: u64,
+    uploads_ms: Vec<f64>,
     /// Of first turns, beyond their planned lengths.
     pub unplanned_tokens: u64,
     pub off_length: u64,
@@ -96,6 +101,7 @@ fn widen(window: &mut Option<Window>, instant: Nanos) {
 
 impl Totals {
     pub fn add(&mut self, record: &RequestRecord, is_good: bool) {
+        self.sessions.add(record);
         if record.failure().is_some_and(|failure| failure.kind == ErrorKind::Connect) {
             self.last_refused[0] = self.last_refused[0].max(Some(record.start));
             self.last_refused.sort_unstable();
@@ -145,11 +151,10 @@ impl Totals {
         self.output_tokens.add(record.output_tokens);
         self.asked_tokens.add(Some(record.asked_output_tokens));
         self.cached_tokens.add(record.cached_tokens);
-        let (planned, reusable) = (u64::from(record.planned_prompt_tokens), u64::from(record.reusable_tokens));
+        let planned = u64::from(record.planned_prompt_tokens);
         let prompt = record.prompt_tokens.map_or(planned, u64::from);
-        // A later turn differs from its plan by its history, which is the part that it shares.
-        self.reusable_tokens +=
-            if record.turn > 0 { (reusable + prompt).saturating_sub(planned) } else { reusable.min(prompt) };
+        self.reusable_tokens += u64::from(record.counted_reusable_tokens());
+        self.uploads_ms.extend(record.upload.map(Nanos::millis));
         self.unplanned_tokens += if record.turn > 0 { 0 } else { prompt.saturating_sub(planned) };
         self.off_length += u64::from(record.prompt_tokens.is_some_and(|tokens| tokens != record.planned_prompt_tokens));
         if let Some(counted) = record.prompt_tokens.filter(|tokens| *tokens > 0) {
@@ -221,6 +226,10 @@ impl Totals {
         let reusable = whole(self.prompt_tokens).map(|all| self.reusable_tokens as f64 / all);
         metrics.set(metric::REUSABLE_SHARE, reusable.filter(|share| *share > 0.0));
         metrics.set(metric::CONNECT_WAIT, self.connect_wait.millis() / requests);
+        if let Some(uploads) = self.uploads_ms.iter().copied().collect::<Histogram>().rank() {
+            metrics.set(metric::UPLOAD_P50, uploads.quantile(0.5, 0));
+            metrics.set(metric::UPLOAD_P99, uploads.quantile(0.99, 0));
+        }
         if plan.shape.rate().is_some() {
             metrics.set(metric::SEND_RATE, self.due_and_sent_rates().map(|(_, sent)| sent));
             metrics.set(metric::CAP_WAIT, plan.shape.width().map(|_| self.cap_wait.millis() / requests));

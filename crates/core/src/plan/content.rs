@@ -8,6 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tailmark_util::ParseError;
 
+use super::steady_state::{SessionStart, SteadyState};
 use crate::random::Rng;
 use crate::{LengthDistribution, Nanos, serde_as_text};
 
@@ -67,6 +68,13 @@ pub enum ThinkTime {
 }
 
 impl ThinkTime {
+    pub fn mean(self) -> Nanos {
+        match self {
+            Self::Between(least, most) => Nanos(least.0.midpoint(most.0)),
+            Self::Exponential(mean) => mean,
+        }
+    }
+
     pub fn draw(self, key: u64) -> Nanos {
         match self {
             Self::Between(least, most) => least + Nanos(Rng::new(key).below((most - least).0 + 1)),
@@ -148,6 +156,12 @@ pub struct CorpusConfig {
     pub own_model: bool,
     pub own_stream: bool,
     pub no_repeat: bool,
+    /// `None` leaves it to the length of the sessions.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub session_start: Option<SessionStart>,
+    /// The user's cap on its pauses.
+    #[serde(rename = "max_think_ns", skip_serializing_if = "Option::is_none")]
+    pub max_think: Option<Nanos>,
 
     // What follows from those, for the rows that a run can reach.
     pub rows: u64,
@@ -169,10 +183,24 @@ pub struct CorpusConfig {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub taken: Option<[u64; 2]>,
     pub salting: CacheBusting,
+    /// Some session has calls that wait for another than the one before.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub has_branches: bool,
+    /// Where the first sessions start part way.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub steady_state: Option<SteadyState>,
+    /// A reply that is forced to its length is asked for with `tool_choice: none`, so that no parser holds its tokens back.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub bypasses_tool_parser: bool,
 }
 
 impl CorpusConfig {
     pub const BURST: Nanos = Nanos::from_millis(500);
+
+    /// The cap on its pauses, in a run that `starts_part_way` or not.
+    pub fn think_cap(&self, starts_part_way: bool) -> Option<Nanos> {
+        self.max_think.or(starts_part_way.then_some(SteadyState::DEFAULT_MAX_THINK))
+    }
 }
 
 /// How a run's salt reaches a corpus's text.

@@ -5,8 +5,10 @@ mod content;
 mod imported;
 mod load_model;
 mod load_schedule;
+mod part_way;
 mod shard;
 mod size;
+mod steady_state;
 mod target;
 mod telemetry;
 
@@ -27,6 +29,7 @@ pub use self::imported::{BenchTool, ImportDetail, ImportSource};
 pub use self::load_model::{Arrivals, LoadModel, Rate};
 pub use self::load_schedule::LoadSchedule;
 pub use self::shard::{Shard, ShardId, ShardStartTimes};
+pub use self::steady_state::{CallTime, CriticalPath, SessionStart, SteadyState};
 pub use self::target::{Target, WeightedModel};
 pub use self::telemetry::{ModelMemory, Telemetry};
 use crate::metric::{self, Latency, Stat};
@@ -176,8 +179,7 @@ impl Plan {
     pub fn mean_think(&self) -> Nanos {
         match self.think {
             _ if self.max_turns() == 1 => Nanos::ZERO,
-            Some(ThinkTime::Between(least, most)) => Nanos(least.0.midpoint(most.0)),
-            Some(ThinkTime::Exponential(mean)) => mean,
+            Some(think) => think.mean(),
             None => Nanos::from_secs_f64(self.corpus.as_ref().map_or(0.0, |corpus| corpus.mean_think_s)),
         }
     }

@@ -24,12 +24,7 @@ impl Schedule<'_> {
     /// Sessions whose next turn would be the drain's give up their slots, for which measured arrivals may be waiting.
     pub(super) fn stop_drain(&mut self, at: Nanos) {
         self.load_stopped = Some(at);
-        for ((due, id), (request, slot)) in std::mem::take(&mut self.thinking) {
-            match self.is_past_the_load(due) {
-                true => self.slots.release(slot, at),
-                false => drop(self.thinking.insert((due, id), (request, slot))),
-            }
-        }
+        self.call_off(at, Self::is_past_the_load);
     }
 
     /// Whether a later turn that is `due` then will never be sent.

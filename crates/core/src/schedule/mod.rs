@@ -4,14 +4,19 @@
 //! time and never reads it.
 
 mod drain;
+mod later_turns;
+mod open_session;
+mod resumed;
 mod sharding;
 mod slots;
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
+use self::open_session::OpenSession;
 use self::slots::Slots;
 use crate::{
-    Budget, Failure, LoadModel, Nanos, Phase, Plan, Request, RequestRecord, RequestSource, RequestStream, RunEnd,
+    Budget, CriticalPath, LoadModel, Nanos, Phase, Plan, Request, RequestRecord, RequestSource, RequestStream, RunEnd,
     RunInput, RunLength, ScheduledRequest, StopReason, Tick, TokenUsage, Window,
 };
 
@@ -25,6 +30,15 @@ struct Next {
     released: Nanos,
     phase: Phase,
     is_later_turn: bool,
+}
+
+/// A later turn that waits only for its time.
+#[derive(Clone, Copy)]
+struct PausedTurn {
+    request: Request,
+    slot: u32,
+    /// See [`RequestRecord::paused`].
+    paused: Nanos,
 }
 
 pub struct Schedule<'a> {
@@ -47,8 +61,18 @@ pub struct Schedule<'a> {
     /// The next arrival of an open loop, or else the time at which the latest session was due.
     cursor: Nanos,
     slots: Slots<'a>,
-    /// Later turns, each with its session's slot, by due time and id.
-    thinking: BTreeMap<(Nanos, u64), (Request, u32)>,
+    /// Those of more than one turn.
+    sessions: BTreeMap<(RequestStream, u64), OpenSession>,
+    /// By due time and id.
+    thinking: BTreeMap<(Nanos, u64), PausedTurn>,
+    /// Those of them that the backend has not been told of.
+    upcoming: Vec<(Nanos, Request)>,
+    /// The sessions that may yet start part way, and how many an open loop has had, in all shards.
+    resumable: Range<u64>,
+    resumed: u64,
+    mean_path: CriticalPath,
+    /// The number of replies so far, and the sum of their times.
+    calls: (u64, Nanos),
     in_flight: u64,
     /// Those in flight that the run must see end: all but the drain's.
     awaited: u64,
@@ -79,7 +103,13 @@ impl<'a> Schedule<'a> {
             window_start: None,
             cursor: Nanos::ZERO,
             slots: Slots::new(input.plan),
+            sessions: BTreeMap::new(),
             thinking: BTreeMap::new(),
+            upcoming: Vec::new(),
+            resumable: input.plan.resumed_sessions(),
+            resumed: 0,
+            mean_path: input.plan.steady_state().map(|steady| CriticalPath::mean(&steady.paths)).unwrap_or_default(),
+            calls: (0, Nanos::ZERO),
             in_flight: 0,
             awaited: 0,
             measured_in_flight: 0,
@@ -88,7 +118,8 @@ impl<'a> Schedule<'a> {
             is_exhausted: false,
             cut: None,
         };
-        schedule.fixed_window_start().into_iter().for_each(|start| schedule.slots.window_opens(start));
+        schedule.resume_first_sessions();
+        schedule.fixed_window_start().into_iter().for_each(|start| schedule.admit_users(start));
         schedule.skip_other_shards();
         schedule.limit_if_overbilled();
         schedule
@@ -120,9 +151,11 @@ impl<'a> Schedule<'a> {
             return self.exhaust(next, limit);
         }
         (self.sent, self.asked) = (self.sent + 1, self.asked.plus(reserved));
-        match next.is_later_turn {
-            true => drop(self.thinking.pop_first()),
-            false => scheduled.slot = self.slots.take(),
+        if next.is_later_turn {
+            self.thinking.pop_first();
+        } else {
+            scheduled.slot = self.slots.take();
+            self.open_session(&scheduled);
         }
         self.advance(&scheduled);
         self.skip_other_shards();
@@ -155,8 +188,8 @@ impl<'a> Schedule<'a> {
         self.plan.requests_per_run().map(|requests| requests * self.plan.own_share())
     }
 
-    /// Gives the session's next turn, if one will fall due.
-    pub fn ended(&mut self, scheduled: &ScheduledRequest, record: &RequestRecord) -> Option<Request> {
+    /// The turns that this releases come from [`Self::take_upcoming`].
+    pub fn ended(&mut self, scheduled: &ScheduledRequest, record: &RequestRecord) {
         self.charge(record);
         self.in_flight -= 1;
         self.measured_in_flight -= u64::from(record.phase == Phase::Measured);
@@ -167,35 +200,8 @@ impl<'a> Schedule<'a> {
         if record.phase == Phase::Measured && record.succeeded() {
             self.longest_reply = self.longest_reply.max(record.end - record.start);
         }
-        let Request { sequence, session, turn, turns, .. } = scheduled.request;
-        let next = (record.succeeded() && turn + 1 < turns).then(|| self.source.request(sequence, session, turn + 1));
-        let due = next.flatten().map(|next| record.end + next.think);
-        let has_left = due.is_some_and(|due| !self.slots.stays(scheduled.slot, due));
-        let is_dropped = due.is_some_and(|due| self.is_left_behind(sequence, due) || self.is_past_the_load(due));
-        if let Some(next) = next.flatten().filter(|_| !has_left && !is_dropped) {
-            let next = Request { turns, ..next };
-            self.thinking.insert((record.end + next.think, next.id), (next, scheduled.slot));
-            return Some(next);
-        }
-        // Other sessions make up for the turns that this one lost, unless they would be a replay's second round,
-        // or another shard's.
-        if sequence == RequestStream::Main && self.plan.shape.replay_speed().is_none() && self.plan.shard.is_none() {
-            self.promised -= u64::from(turns - turn - 1);
-        }
-        let free = match self.plan.shape {
-            // A request that timed out behind the cap ended before it had its slot.
-            LoadModel::Open { .. } => record.end.max(scheduled.released),
-            _ if has_left => due.unwrap_or(record.end),
-            _ => record.end + record.failure().map_or(Nanos::ZERO, Failure::backoff),
-        };
-        self.slots.release(scheduled.slot, free);
-        // An arrival that makes up for lost turns was not waiting all the while.
-        if turn + 1 < turns
-            && matches!(self.plan.length, RunLength::Requests(count) if self.is_all_that_is_missing(count, scheduled))
-        {
-            self.cursor = self.cursor.max(record.end);
-        }
-        None
+        self.continue_session(scheduled, record);
+        self.learn_call_time(record);
     }
 
     /// When the run ends, once nothing that counts is left to send or to wait for.
@@ -254,7 +260,7 @@ impl<'a> Schedule<'a> {
             let due = if self.plan.shape.rate().is_some() { self.cursor } else { released };
             Some(Next { due, released, phase: self.phase_at(due)?, is_later_turn: false })
         });
-        let later_turn = self.thinking.first_key_value().and_then(|(&(due, _), (request, _))| {
+        let later_turn = self.thinking.first_key_value().and_then(|(&(due, _), PausedTurn { request, .. })| {
             let phase = match (self.plan.length, request.sequence) {
                 (RunLength::Time(_), _) if self.is_before_shared_window(due) => Phase::Warmup,
                 (RunLength::Time(_), _) => self.phase_at(due)?,
@@ -276,14 +282,6 @@ impl<'a> Schedule<'a> {
     /// A set number of requests is the same in every run only if the warm-up's sessions end with it.
     fn is_left_behind(&self, sequence: RequestStream, due: Nanos) -> bool {
         sequence == RequestStream::Warmup && matches!(self.plan.length, RunLength::Requests(_)) && !self.is_warming(due)
-    }
-
-    /// Whether the turns that `scheduled`'s session lost are all that is missing of `count`.
-    fn is_all_that_is_missing(&self, count: u64, scheduled: &ScheduledRequest) -> bool {
-        let Request { sequence, turn, turns, .. } = scheduled.request;
-        sequence == RequestStream::Main
-            && self.plan.shard.is_none()
-            && self.promised + u64::from(turns - turn - 1) == count
     }
 
     /// The phase of a session that begins at `due`, or by the clock of any request. `None` where there is to be none.
@@ -330,14 +328,15 @@ impl<'a> Schedule<'a> {
     /// `None` where the source has run out.
     fn request_for(&self, Next { due, released, phase, is_later_turn }: Next) -> Option<ScheduledRequest> {
         if is_later_turn {
-            let (_, &(request, slot)) = self.thinking.first_key_value()?;
-            return Some(ScheduledRequest { request, phase, due, released, slot });
+            let (_, &PausedTurn { request, slot, paused }) = self.thinking.first_key_value()?;
+            return Some(ScheduledRequest { request, phase, due, released, slot, session_turns: 0, paused });
         }
         let mut request = self.source.request(phase.sequence(), self.begun[phase.sequence() as usize], 0)?;
+        let session_turns = if self.plan.max_turns() > 1 { request.turns } else { 0 };
         if let (RunLength::Requests(count), Phase::Measured) = (self.plan.length, phase) {
             request.turns = u64::from(request.turns).min(count - self.promised) as u32;
         }
-        Some(ScheduledRequest { request, phase, due, released, slot: 0 })
+        Some(ScheduledRequest { request, phase, due, released, slot: 0, session_turns, paused: Nanos::ZERO })
     }
 
     fn exhaust(&mut self, next: Next, why: StopReason) -> Option<ScheduledRequest> {
@@ -372,7 +371,7 @@ impl<'a> Schedule<'a> {
     fn open_window(&mut self, due: Nanos) {
         if self.window_start.is_none() {
             self.window_start = Some(self.window_start_for(due));
-            self.slots.window_opens(self.window_start_for(due));
+            self.admit_users(self.window_start_for(due));
         }
     }
 
@@ -392,7 +391,7 @@ impl<'a> Schedule<'a> {
         // A batch never mixes warm-up and measured requests.
         self.slots.close_batch();
         if self.is_left_behind(RequestStream::Warmup, at) {
-            std::mem::take(&mut self.thinking).into_values().for_each(|(_, slot)| self.slots.release(slot, at));
+            self.call_off(at, |_, _| true);
         }
     }
 }

@@ -35,6 +35,10 @@ impl<'a> Slots<'a> {
         !self.unused.is_empty()
     }
 
+    pub fn next_unused(&self) -> Option<u32> {
+        self.unused.clone().next()
+    }
+
     /// From when the next one is free. `None` until a session ends.
     pub fn next_free(&self) -> Option<Nanos> {
         match self.plan.shape {
@@ -74,18 +78,23 @@ impl<'a> Slots<'a> {
         }
     }
 
-    pub fn window_opens(&mut self, at: Nanos) {
+    /// Gives the slots of the users who join later. Each is to be offered, or taken.
+    pub fn window_opens(&mut self, at: Nanos) -> Range<u32> {
         self.window_start = Some(at);
-        std::mem::take(&mut self.joining_later).for_each(|slot| self.offer(slot, at));
+        std::mem::take(&mut self.joining_later)
     }
 
-    fn offer(&mut self, slot: u32, at: Nanos) {
+    pub fn take_joining(&mut self) {
+        self.taken += 1;
+    }
+
+    pub fn offer(&mut self, slot: u32, at: Nanos) {
         let free = self.next_time(slot, at).filter(|_| self.plan.shape.width().is_some());
         self.freed.extend(free.map(|at| Reverse((at, slot))));
     }
 
     /// The first time from `at` on at which the load schedule has this slot.
-    fn next_time(&self, slot: u32, at: Nanos) -> Option<Nanos> {
+    pub fn next_time(&self, slot: u32, at: Nanos) -> Option<Nanos> {
         match (self.plan.shape, &self.plan.course, self.plan.length, self.window_start) {
             (LoadModel::Closed { .. }, Some(levels), RunLength::Time(span), Some(start)) if at >= start => {
                 levels.admits(self.plan.shard_id().place_of(slot), at - start, span).map(|offset| start + offset)

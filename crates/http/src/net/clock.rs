@@ -100,7 +100,7 @@ mod linux {
 
     use mio::unix::SourceFd;
     use mio::{Interest, Registry, Token};
-    use nix::sys::socket::{ControlMessageOwned, MsgFlags, recvmsg, setsockopt, sockopt};
+    use nix::sys::socket::{ControlMessageOwned, MsgFlags, TimestampingFlag, recvmsg, setsockopt, sockopt};
     use nix::sys::timerfd::{ClockId, Expiration, TimerFd, TimerFlags, TimerSetTimeFlags};
     use tailmark_core::Nanos;
 
@@ -131,12 +131,31 @@ mod linux {
             Ok(setsockopt(socket, sockopt::ReceiveTimestampns, &true)?)
         }
 
+        /// From now on the kernel notes when the last byte of each write leaves. The socket must have been asked.
+        pub fn ask_for_sends(socket: &impl AsFd) -> io::Result<()> {
+            let flags = TimestampingFlag::SOF_TIMESTAMPING_TX_SOFTWARE | TimestampingFlag::SOF_TIMESTAMPING_OPT_TSONLY;
+            Ok(setsockopt(socket, sockopt::Timestamping, &flags)?)
+        }
+
+        /// Takes the oldest such note. Its wall-clock time is zero where the kernel gave none.
+        pub fn next_send(socket: &impl AsRawFd) -> Option<Nanos> {
+            Self::receive_with(socket, &mut [], MsgFlags::MSG_ERRQUEUE).ok().map(|(_, stamp)| stamp.unwrap_or_default())
+        }
+
         /// The bytes read, and the wall-clock time of the newest segment among them.
         pub fn receive(socket: &impl AsRawFd, buffer: &mut [u8]) -> io::Result<(usize, Option<Nanos>)> {
+            Self::receive_with(socket, buffer, MsgFlags::empty())
+        }
+
+        fn receive_with(
+            socket: &impl AsRawFd,
+            buffer: &mut [u8],
+            flags: MsgFlags,
+        ) -> io::Result<(usize, Option<Nanos>)> {
             #[repr(align(8))]
-            struct Control([u8; 64]);
-            let (mut control, mut parts) = (Control([0; 64]), [IoSliceMut::new(buffer)]);
-            let message = recvmsg::<()>(socket.as_raw_fd(), &mut parts, Some(&mut control.0), MsgFlags::empty())?;
+            struct Control([u8; 128]);
+            let (mut control, mut parts) = (Control([0; 128]), [IoSliceMut::new(buffer)]);
+            let message = recvmsg::<()>(socket.as_raw_fd(), &mut parts, Some(&mut control.0), flags)?;
             let stamp = message.cmsgs().into_iter().flatten().find_map(|control| match control {
                 ControlMessageOwned::ScmTimestampns(stamp) => Some(Duration::from(stamp).into()),
                 _ => None,
@@ -191,6 +210,14 @@ mod portable {
 
         pub fn ask(_: &impl AsFd) -> io::Result<()> {
             Ok(())
+        }
+
+        pub fn ask_for_sends(_: &impl AsFd) -> io::Result<()> {
+            Err(io::ErrorKind::Unsupported.into())
+        }
+
+        pub fn next_send(_: &TcpStream) -> Option<Nanos> {
+            None
         }
 
         pub fn receive(mut socket: &TcpStream, buffer: &mut [u8]) -> io::Result<(usize, Option<Nanos>)> {

@@ -16,6 +16,8 @@ use super::{Connector, Stamping, Stopwatch, tls};
 use crate::decode::{Http1Event, Http1Parser};
 
 const INTEREST: Interest = Interest::READABLE.add(Interest::WRITABLE);
+/// A smaller request leaves in one go, and is not worth a second wake-up.
+pub(crate) const MIN_TIMED_UPLOAD: usize = 64 << 10;
 
 /// Where reads land. A thread's connections share one.
 pub(crate) struct ReadBuffer(Box<[u8]>);
@@ -63,6 +65,7 @@ pub(crate) struct Connection {
     /// What the kernel has not taken yet.
     outbox: Vec<u8>,
     outbox_sent: usize,
+    stamps_sends: bool,
 }
 
 impl Connection {
@@ -83,7 +86,15 @@ impl Connection {
             Ok(socket)
         };
         let socket = open().map_err(|error| connect_failure(connector, &error))?;
-        Ok(Self { socket, stage: Stage::Dialing, tls: None, http2: None, outbox: Vec::new(), outbox_sent: 0 })
+        Ok(Self {
+            socket,
+            stage: Stage::Dialing,
+            tls: None,
+            http2: None,
+            outbox: Vec::new(),
+            outbox_sent: 0,
+            stamps_sends: false,
+        })
     }
 
     /// Asks for another event, for a socket that was left with bytes unread.
@@ -195,6 +206,9 @@ impl Connection {
     /// Starts to send an HTTP/1.1 request, and gives the time of the write: after any framing and encrypting, and
     /// just before the system call.
     pub fn send(&mut self, bytes: &[u8], clock: &Stopwatch) -> (Nanos, io::Result<()>) {
+        if bytes.len() >= MIN_TIMED_UPLOAD && !self.stamps_sends {
+            self.stamps_sends = Stamping::ask_for_sends(&self.socket).is_ok();
+        }
         let queued = match (&mut self.http2, &mut self.tls) {
             (Some(http2), _) => {
                 http2.request(bytes);
@@ -207,6 +221,11 @@ impl Connection {
             }
         };
         (clock.now(), queued.and_then(|()| self.flush()))
+    }
+
+    /// Takes the kernel's stamps of sent bytes, and gives the newest.
+    pub fn last_send_stamp(&self) -> Option<Nanos> {
+        std::iter::from_fn(|| self.stamps_sends.then(|| Stamping::next_send(&self.socket))?).last()
     }
 
     fn queue_frames(&mut self) -> io::Result<()> {

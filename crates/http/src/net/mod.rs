@@ -14,7 +14,7 @@ mod tls;
 pub use client_config::ConnectionConfig;
 pub(crate) use client_config::Connector;
 pub(crate) use clock::{Stamping, Stopwatch, Timer};
-pub(crate) use connection::{Connection, Read, ReadBuffer, Stream};
+pub(crate) use connection::{Connection, MIN_TIMED_UPLOAD, Read, ReadBuffer, Stream};
 pub use endpoint::Endpoint;
 pub use header::Header;
 pub use http2::Http2;

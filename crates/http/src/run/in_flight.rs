@@ -3,7 +3,7 @@
 use tailmark_core::{ErrorKind, Failure, Nanos, Outcome, Plan, RequestRecord, ScheduledRequest};
 
 use crate::decode::{ReplyText, ResponseDecoder};
-use crate::net::Read;
+use crate::net::{MIN_TIMED_UPLOAD, Read};
 
 /// After a stream's last event, how long the end of the framing may take before the connection is given up.
 const LAST_CHUNK_TIMEOUT: Nanos = Nanos::from_millis(50);
@@ -70,6 +70,13 @@ impl InFlight {
             _ => self.record.connect_wait = at - self.record.start - self.record.cap_wait,
         }
         (self.progress, self.last_read) = (Progress::Sent, at);
+    }
+
+    /// The kernel has sent the last byte of a write `at` that time. A large request takes several writes.
+    pub fn uploaded(&mut self, at: Nanos) {
+        if self.prepared.bytes.len() >= MIN_TIMED_UPLOAD && !self.reply.has_begun() {
+            self.record.upload = Some(at - self.record.sent_at());
+        }
     }
 
     pub fn replica(&self) -> usize {

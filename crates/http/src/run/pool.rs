@@ -8,7 +8,7 @@ use tailmark_core::{ErrorKind, Failure, LoadModel, Nanos, Plan};
 
 use super::in_flight::InFlight;
 use super::{Replica, RunTarget};
-use crate::net::Connection;
+use crate::net::{Connection, Stopwatch};
 
 /// A server that closes after a reply does so within this time.
 const PROBATION: Nanos = Nanos::from_millis(50);
@@ -19,6 +19,9 @@ const DIAL_TIMEOUT: Nanos = Nanos::from_secs(10);
 const BACKOFF: Nanos = Nanos::from_millis(100);
 /// More spare connections at once would overflow small listen queues.
 const MAX_SPARE_DIALS: usize = 16;
+/// Connections beyond those in use. One reply may start several sub-agents at once.
+const SPARES: usize = 2;
+const SPARES_FOR_SUB_AGENTS: usize = 8;
 /// An open loop has connections ready for this many seconds of arrivals.
 const SPARE_SECS: f64 = 0.05;
 /// A replay has them for its largest burst, up to this many.
@@ -147,6 +150,16 @@ impl<'a> Pool<'a> {
         Some((self.idle.remove(position)?, was_reused))
     }
 
+    /// Tells a link's exchange when its bytes were sent. False where the kernel had no such time.
+    pub fn take_send_times(&mut self, key: usize, clock: &Stopwatch) -> bool {
+        let Some(link) = self.links.get_mut(key) else { return false };
+        let Some(stamp) = link.connection.last_send_stamp() else { return false };
+        if let (Role::Busy { exchange, .. }, Some(at)) = (&mut link.role, clock.place(stamp, clock.now())) {
+            exchange.uploaded(at);
+        }
+        true
+    }
+
     /// Ends a link's exchange, and keeps its connection if that `is_usable`.
     pub fn release(&mut self, key: usize, is_usable: bool, now: Nanos) -> Option<InFlight> {
         let link = &mut self.links[key];
@@ -194,13 +207,15 @@ impl<'a> Pool<'a> {
         let (replicas, in_flight) = (self.place.1, self.busy + self.waiting.len());
         let width = shape.width().map_or(usize::MAX, |width| (width as usize).div_ceil(threads));
         let share = width.div_ceil(replicas);
+        let has_branches = plan.corpus.as_ref().is_some_and(|corpus| corpus.has_branches);
+        let (width, spares) = if has_branches { (usize::MAX, SPARES_FOR_SUB_AGENTS) } else { (width, SPARES) };
         let wanted = match shape.rate() {
             Some(rate) => {
                 let burst = plan.corpus.as_ref().map_or(0, |corpus| corpus.burst as usize).min(MAX_BURST_SPARES);
-                width.min(in_flight + 2 + burst.max((rate * SPARE_SECS) as usize) / threads / replicas)
+                width.min(in_flight + spares + burst.max((rate * SPARE_SECS) as usize) / threads / replicas)
             }
             // Replicas take sessions in turn, so one may have more than its share at a time.
-            None => width.min(share.max(in_flight + 2)),
+            None => width.min(share.max(in_flight + spares)),
         };
         // Replies often end together, and each one's successor needs a new connection at once.
         let loses_connections = self.closes_after_reply || plan.hang_up.is_some();

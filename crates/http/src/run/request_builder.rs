@@ -1,6 +1,6 @@
 //! Writes requests before they are due.
 
-use tailmark_core::{BackendResult, Plan, Request, RequestSource, RequestStream, RunLength};
+use tailmark_core::{BackendResult, LoadModel, Plan, Request, RequestSource, RequestStream, RunLength};
 
 use super::in_flight::Prepared;
 use super::shared::{PendingTurn, SharedState, State};
@@ -9,6 +9,8 @@ use crate::request::Template;
 const MIN_READY: usize = 16;
 /// Large requests shorten the queue, so that it holds about this many bytes at most.
 const MAX_BYTES_READY: usize = 256 << 20;
+/// A closed loop's users start only as fast as their prompts are written, which keeps them apart from then on.
+const MAX_TEXT_READY_FOR_USERS: usize = 64 << 20;
 const BYTES_PER_TOKEN: usize = 8;
 /// The builder wakes for at most this many requests, so that on a shared core it never holds up a send for long.
 const BATCH: usize = 16;
@@ -37,7 +39,9 @@ impl<'a> RequestBuilder<'a> {
         let plan = shared.plan;
         let wanted =
             if shared.shape.rate().is_some() { plan.burst() } else { shared.shape.width().unwrap_or(0) as usize };
-        let depth = (wanted + MIN_READY).min(MAX_BYTES_READY / request_bytes(plan)).max(2);
+        let is_closed = matches!(shared.shape, LoadModel::Closed { .. });
+        let max_bytes = if is_closed && plan.images.is_none() { MAX_TEXT_READY_FOR_USERS } else { MAX_BYTES_READY };
+        let depth = (wanted + MIN_READY).min(max_bytes / request_bytes(plan)).max(2);
         shared.lock().low_water = depth - (depth / 2).min(BATCH);
         let templates =
             shared.target.replicas.iter().map(|replica| Template::new(replica.connector, &plan.target)).collect();
@@ -48,9 +52,7 @@ impl<'a> RequestBuilder<'a> {
     pub fn run(&mut self) -> BackendResult<()> {
         let _ending = self.shared.end_on_drop();
         while !self.shared.is_over() {
-            let has_work =
-                |it: &State| !it.unwritten.is_empty() || self.emptiest_sequence(it, it.low_water + 1).is_some();
-            self.shared.wait_for_refill(has_work);
+            self.shared.wait_for_refill(|state| self.emptiest_sequence(state, state.low_water + 1).is_some());
             self.fill()?;
         }
         Ok(())
@@ -70,7 +72,8 @@ impl<'a> RequestBuilder<'a> {
         while !self.shared.is_over() {
             let mut state = self.shared.lock();
             // A later turn may be due already.
-            let (unwritten, sequence) = (state.unwritten.pop_front(), self.emptiest_sequence(&state, self.depth));
+            let (unwritten, sequence) =
+                (state.take_unwritten(self.shared.now()), self.emptiest_sequence(&state, self.depth));
             let unwanted =
                 state.warmup_is_over.then(|| std::mem::take(&mut state.ready[RequestStream::Warmup as usize]));
             drop((state, unwanted));
@@ -100,7 +103,7 @@ impl<'a> RequestBuilder<'a> {
 
     fn write_later_turn(&self, unwritten: PendingTurn) -> BackendResult<()> {
         let PendingTurn { request, earlier_replies: mut replies, last_reply } = unwritten;
-        replies.push(last_reply.and_then(|text| text.answer()).unwrap_or_default());
+        replies.extend(last_reply.map(|reply| reply.and_then(|text| text.answer()).unwrap_or_default()));
         let prepared = self.prepare(&request, replies)?;
         self.shared.lock().ready_turns.insert(request.id, prepared);
         Ok(())
@@ -115,7 +118,7 @@ impl<'a> RequestBuilder<'a> {
             id: request.id,
             local_prompt_tokens: prompt.tokens,
             bytes: template.fill(prompt, request, Some(&id)),
-            keeps_text: self.can_count || request.has_next_turn(),
+            keeps_text: self.can_count || request.keeps_reply,
             replies,
         })
     }

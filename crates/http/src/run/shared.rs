@@ -1,6 +1,6 @@
 //! What a run's threads share: the schedule, the requests that are ready, and the records that are finished.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::sync::{Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
@@ -19,6 +19,8 @@ use crate::decode::ReplyText;
 const HANDOFF_WAIT: Nanos = Nanos::from_micros(300);
 /// How soon to look again when the builder is behind.
 const BUILDER_WAIT: Nanos = Nanos::from_micros(200);
+/// A later turn is written no sooner before it is due, so that a session in a long pause holds no request.
+const WRITE_AHEAD: Nanos = Nanos::from_secs(2);
 
 pub(super) struct SharedState<'a> {
     pub target: RunTarget<'a>,
@@ -42,8 +44,8 @@ pub(super) struct State<'a> {
     pub ready: [VecDeque<Prepared>; 2],
     /// Later turns, by id.
     pub ready_turns: HashMap<u64, Prepared>,
-    /// Later turns that the builder has yet to write.
-    pub unwritten: VecDeque<PendingTurn>,
+    /// Later turns that the builder has yet to write, by due time and id.
+    unwritten: BTreeMap<(Nanos, u64), PendingTurn>,
     /// The builder is woken when a sequence falls to this.
     pub low_water: usize,
     pub warmup_is_over: bool,
@@ -53,7 +55,38 @@ pub(super) struct State<'a> {
 pub(super) struct PendingTurn {
     pub request: Request,
     pub earlier_replies: Vec<String>,
-    pub last_reply: Option<ReplyText>,
+    /// `None` where its prompt holds no reply of the server's.
+    pub last_reply: Option<Option<ReplyText>>,
+}
+
+impl State<'_> {
+    /// Queues the schedule's new later turns for the builder, and says whether there were any. They may follow `ended`.
+    fn queue_upcoming(&mut self, mut ended: Option<&mut Finished>) -> bool {
+        let before = self.unwritten.len();
+        for (due, request) in self.schedule.take_upcoming() {
+            let carries_reply = |ended: &mut &mut Finished| {
+                ended.scheduled.request.keeps_reply && ended.scheduled.request.id + 1 == request.id
+            };
+            let mut turn = PendingTurn { request, earlier_replies: Vec::new(), last_reply: None };
+            if let Some(Finished { replies, text, record, .. }) = ended.take_if(carries_reply) {
+                turn.earlier_replies = std::mem::take(replies);
+                // The text is also needed where the server did not count it.
+                turn.last_reply = Some(if record.output_tokens.is_some() { text.take() } else { text.clone() });
+            }
+            self.unwritten.insert((due, request.id), turn);
+        }
+        self.unwritten.len() > before
+    }
+
+    /// When the builder is to write the next later turn.
+    fn next_write(&self) -> Option<Nanos> {
+        self.unwritten.first_key_value().map(|((due, _), _)| *due - WRITE_AHEAD)
+    }
+
+    /// The later turn that is due first, if it is time to write that.
+    pub fn take_unwritten(&mut self, now: Nanos) -> Option<PendingTurn> {
+        self.next_write().filter(|at| *at <= now).and_then(|_| self.unwritten.pop_first()).map(|(_, turn)| turn)
+    }
 }
 
 #[derive(Default)]
@@ -84,15 +117,16 @@ impl<'a> SharedState<'a> {
         threads: usize,
         max: usize,
     ) -> Self {
-        let state = State {
+        let mut state = State {
             schedule: Schedule::new(input, source),
             ready: Default::default(),
             ready_turns: HashMap::new(),
-            unwritten: VecDeque::new(),
+            unwritten: BTreeMap::new(),
             low_water: 0,
             warmup_is_over: input.plan.warmup.is_empty(),
             finished: Vec::new(),
         };
+        state.queue_upcoming(None);
         Self {
             target,
             plan: input.plan,
@@ -170,9 +204,21 @@ impl<'a> SharedState<'a> {
         self.is_over()
     }
 
-    /// Sleeps until the builder `has_work`, or the run is over.
-    pub fn wait_for_refill(&self, has_work: impl Fn(&State) -> bool) {
-        drop(self.refill.wait_while(self.lock(), |state| !self.is_over() && !has_work(state)));
+    /// On the run's clock, which stands at zero until it starts.
+    pub fn now(&self) -> Nanos {
+        self.origin.get().map_or(Nanos::ZERO, |origin| origin.elapsed().into())
+    }
+
+    /// Sleeps until the builder has a later turn to write or `lacks_first_turns`, or the run is over.
+    pub fn wait_for_refill(&self, lacks_first_turns: impl Fn(&State) -> bool) {
+        let mut state = self.lock();
+        loop {
+            let wait = state.next_write().map_or(WRITE_AHEAD, |at| at - self.now());
+            if self.is_over() || wait.is_zero() || lacks_first_turns(&state) {
+                return;
+            }
+            state = self.refill.wait_timeout(state, wait.into()).unwrap_or_else(PoisonError::into_inner).0;
+        }
     }
 
     /// Called after a send, since waking the builder may cost this thread its core.
@@ -195,12 +241,12 @@ impl<'a> SharedState<'a> {
         let state = &mut *guard;
         let release = state.schedule.next_release().unwrap_or(Nanos::MAX);
         if release <= now {
+            let fair_share = state.schedule.tick(now).in_flight as usize / self.threads() + 1;
             let (share, left_until) = match self.shape {
-                LoadModel::Open { .. } => {
-                    (state.schedule.tick(now).in_flight as usize / self.threads() + 1, release + HANDOFF_WAIT)
-                }
-                // Another thread has room and a connection open, where this one would have to dial.
-                shape => ((shape.width().unwrap_or(1) as usize).div_ceil(self.threads()), Nanos::MAX),
+                LoadModel::Open { .. } => (fair_share, release + HANDOFF_WAIT),
+                // Another thread has room and a connection open, where this one would have to dial. With sub-agents, more
+                // requests are in flight than there are users.
+                shape => ((shape.width().unwrap_or(1) as usize).div_ceil(self.threads()).max(fair_share), Nanos::MAX),
             };
             if in_flight >= share && now < left_until {
                 drop(guard);
@@ -221,6 +267,9 @@ impl<'a> SharedState<'a> {
             let Some((scheduled, prepared)) = scheduled.zip(prepared) else {
                 return Action::WaitUntil(now + BUILDER_WAIT);
             };
+            if state.queue_upcoming(None) {
+                self.refill.notify_one();
+            }
             state.warmup_is_over |= scheduled.request.sequence == RequestStream::Main;
             return Action::Send(scheduled, prepared);
         }
@@ -234,20 +283,14 @@ impl<'a> SharedState<'a> {
 
     pub fn finish(&self, mut finished: Finished) {
         let mut state = self.lock();
-        let has_ended = finished.record.outcome != Outcome::Unfinished;
-        if !has_ended {
-            state.schedule.charge(&finished.record);
+        match finished.record.outcome {
+            Outcome::Unfinished => state.schedule.charge(&finished.record),
+            _ => state.schedule.ended(&finished.scheduled, &finished.record),
         }
-        let next_turn = has_ended.then(|| state.schedule.ended(&finished.scheduled, &finished.record)).flatten();
-        if let Some(request) = next_turn {
-            let (earlier_replies, text) = (std::mem::take(&mut finished.replies), &mut finished.text);
-            // The text is also needed where the server did not count it.
-            let last_reply = if finished.record.output_tokens.is_some() { text.take() } else { text.clone() };
-            state.unwritten.push_back(PendingTurn { request, earlier_replies, last_reply });
-        }
+        let has_later_turns = state.queue_upcoming(Some(&mut finished));
         state.finished.push(finished);
         drop(state);
-        if next_turn.is_some() {
+        if has_later_turns {
             self.refill.notify_one();
         }
     }

@@ -203,7 +203,9 @@ impl<'a> Worker<'a> {
     fn handle(&mut self, event: &mio::event::Event, now: Nanos) {
         let (replica, key) = Pool::locate(event.token(), self.pools.len());
         let pool = &mut self.pools[replica];
-        let is_closing = event.is_read_closed() || event.is_error();
+        // The kernel's times of sent bytes come as errors do.
+        let has_send_times = event.is_error() && pool.take_send_times(key, &self.clock);
+        let is_closing = event.is_read_closed() || (event.is_error() && !has_send_times);
         self.needs_update |=
             is_closing || !pool.links.get(key).is_some_and(|link| matches!(link.role, Role::Busy { .. }));
         let Some(link) = pool.links.get_mut(key) else { return };

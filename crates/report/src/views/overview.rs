@@ -58,6 +58,7 @@ pub fn latency_name(latency: Latency) -> &'static str {
         Latency::Itl => "Gap between chunks",
         Latency::WorstGap => "Longest pause in a reply",
         Latency::E2e => "Time for a whole reply",
+        Latency::Session => "Time for a whole session",
     }
 }
 

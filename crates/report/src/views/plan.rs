@@ -78,6 +78,8 @@ fn content(plan: &Plan) -> String {
         plan.images.map(|it| format!("{} of {}", counted(it.count.get(), "image"), it.size)),
         has_sessions.then_some(turns),
         plan.think.filter(|_| has_sessions).map(|think| format!("thinking for {think}")),
+        plan.steady_state().map(|_| "started part way".into()),
+        plan.max_think().filter(|_| plan.think.is_none()).map(|cap| format!("pauses cut to {cap}")),
         (has_sessions && !plan.history.is_real()).then(|| "with recorded replies".into()),
         plan.hang_up.map(|share| format!("{} hanging up", percent(share))),
     ];

@@ -108,7 +108,7 @@ fn latency_key(LatencyMetric { latency, stat }: LatencyMetric) -> Option<String>
     let name = match latency {
         Latency::Ttft | Latency::Tpot | Latency::Itl => latency.name(),
         Latency::E2e => "e2el",
-        Latency::FirstAnswer | Latency::WorstGap => return None,
+        Latency::FirstAnswer | Latency::WorstGap | Latency::Session => return None,
     };
     Some(if stat == Stat::P50 { format!("median_{name}_ms") } else { format!("{stat}_{name}_ms") })
 }

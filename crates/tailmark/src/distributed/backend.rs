@@ -181,12 +181,14 @@ impl<B: Backend> Backend for DistributedBackend<B> {
     ) -> Result<RunEnd, BackendError> {
         let fault = |why: &str| BackendError(format!("--launcher: {why}"));
         self.failure.as_ref().map_or(Ok(()), |error| Err(fault(&error.0)))?;
+        // No other process can make the requests that fill the cache, and none of them is timed.
+        let Some(salt) = source.salt() else { return self.own.run(order, source, observer) };
         order.plan.require_divisible().map_err(fault)?;
         let job = Job {
             plan: order.plan.clone(),
             index: order.index,
             tag: order.tag.into(),
-            salt: source.salt().ok_or_else(|| fault("these requests can't be made by another process"))?,
+            salt,
             budget: order.budget,
             shards: self.coordinator.count().min(order.plan.shape.width().unwrap_or(u32::MAX)),
         };

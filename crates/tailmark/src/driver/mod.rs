@@ -4,6 +4,7 @@
 
 mod observer;
 mod pilot;
+mod priming;
 mod repeat;
 mod series;
 mod single;

@@ -5,13 +5,14 @@ use tailmark_analysis::result::{ResultHeader, Run};
 use tailmark_core::metric::{self, LatencyMetric};
 use tailmark_core::random::mix;
 use tailmark_core::{
-    Backend, BackendError, Budget, CacheMode, Failure, Nanos, Plan, RequestSource, RunInput, StopReason, Tick,
+    Backend, BackendError, Budget, CacheMode, Failure, Nanos, Plan, RequestSource, RunEnd, RunInput, StopReason, Tick,
     TokenUsage, Warning, WarningCode,
 };
 use tailmark_store::files::{RecordLog, Store};
 use tailmark_util::file::FileError;
 
 use super::observer::{RunObserver, Watch};
+use super::priming::Priming;
 use crate::event::{Event, Events};
 use crate::{Limits, PreparedRun};
 
@@ -91,17 +92,25 @@ impl<'a> Driver<'a> {
         }
         let PreparedRun { environment, carryover, .. } = self.ready;
         let context = RunContext::new(plan, environment, self.percentiles);
-        let time_left = self.limits.max_time.map(|limit| limit - self.backend.elapsed());
-        let (limits, unwatched) = (Limits { max_time: time_left, ..self.limits }, &mut |_: Event| None);
+        let planned = self.ready.requests(plan, index, salt);
+        let source = requests.unwrap_or(planned.as_ref());
+        let budget = Budget { spent, excess: carryover.get().excess, ..self.limits.budget };
+        let mut input = RunInput { plan, index, tag: &tag, budget };
+        let priming = Priming { events: self.events, place, time_left: self.time_left() };
+        let (RunEnd { spent, stop, .. }, unprimed) = priming.run(self.backend, &input, source)?;
+        if stop.is_some() {
+            return Ok(RunOutput { run: Run { stopped: stop, salt, tag, ..Run::default() }, spent, unsaved: None });
+        }
+        input.budget.spent = spent;
+        let (limits, unwatched) = (Limits { max_time: self.time_left(), ..self.limits }, &mut |_: Event| None);
         let watch: Watch = if let Some(watch) = watch { watch } else { unwatched };
         let mut observer = RunObserver::new(context, place, log, limits, self.events, watch);
-        let budget = Budget { spent, excess: carryover.get().excess, ..self.limits.budget };
-        let (input, planned) = (RunInput { plan, index, tag: &tag, budget }, self.ready.requests(plan, index, salt));
         self.events.emit(Event::RunStarted(plan));
-        let end = self.backend.run(&input, requests.unwrap_or(planned.as_ref()), &mut observer)?;
+        let end = self.backend.run(&input, source, &mut observer)?;
         carryover.extend(observer.carryover(self.backend.elapsed()));
         let (accumulator, unsaved) = observer.finish();
         let mut run = Run { tag, ..accumulator.finish(&end, salt) };
+        run.warnings.extend(unprimed);
         let may_ask =
             is_first_shard && end.stop != Some(StopReason::Interrupted) && !run.warns(WarningCode::ServerLost);
         if let Some(change) = may_ask.then(|| self.backend.server_change()).flatten() {
@@ -109,6 +118,10 @@ impl<'a> Driver<'a> {
         }
         self.events.emit(Event::RunEnded { index: place.0, runs: place.1, run: &run });
         Ok(RunOutput { run, spent: end.spent, unsaved })
+    }
+
+    fn time_left(&self) -> Option<Nanos> {
+        self.limits.max_time.map(|limit| limit - self.backend.elapsed())
     }
 
     /// Run `index` of a stored result, whose `header` then says why no other may follow. `None` where it could not be run.

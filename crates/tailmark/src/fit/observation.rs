@@ -81,6 +81,8 @@ pub(super) enum Unfit {
     NotText(&'static str),
     #[error("the simulator is one server of one model")]
     SeveralTargets,
+    #[error("its sessions branch or start part way, which its records don't show; fit on a plain load")]
+    AgentSessions,
     #[error("its lengths are only in its records, and {0}")]
     NoRecords(#[from] FileError),
     #[error("it has no whole, valid run with under {} errors", percent(MAX_ERRORS))]
@@ -98,6 +100,7 @@ pub(super) fn require_simulable(plan: &Plan) -> Result<(), Unfit> {
         (!api.generates(), Unfit::NotText(api.plural())),
         (plan.images.is_some(), Unfit::NotText("images")),
         (replicas.len() > 1 || models.len() > 1, Unfit::SeveralTargets),
+        (plan.steady_state().is_some() || plan.corpus.as_ref().is_some_and(|it| it.has_branches), Unfit::AgentSessions),
     ];
     faults.into_iter().find_map(|(applies, why)| applies.then_some(why)).map_or(Ok(()), Err)
 }

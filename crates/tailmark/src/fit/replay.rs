@@ -86,6 +86,7 @@ impl RequestSource for Replay {
             hangs_up_after: None,
             gap: Nanos(next[0].due.0.abs_diff(turns[0].due.0).max(1000)),
             think: before.map_or(Nanos::ZERO, |end| own.due - end),
+            keeps_reply: false,
             class: None,
             model: None,
             replica: None,

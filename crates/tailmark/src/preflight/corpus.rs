@@ -1,6 +1,8 @@
 //! Fits a plan to its corpus, and says what the corpus can't give.
 
-use tailmark_core::{CorpusConfig, Plan, RequestStream, RunLength, Warning, WarningCode};
+use tailmark_core::{
+    CacheMode, CorpusConfig, LoadModel, Plan, RequestStream, RunLength, SessionStart, Warning, WarningCode,
+};
 use tailmark_util::text::{counted, grouped};
 use tailmark_workload::corpus::{ApproxTokenCounter, AsChat, Corpus, RawCorpus, TokenCounter};
 use tailmark_workload::{Tokenizer, corpus_plan};
@@ -38,6 +40,15 @@ pub(super) fn measure(
         return Err(Error::usage(format!("--keep-model takes up to {MAX_MODELS} models; choose rows with --route")));
     }
     corpus_plan::survey(plan, &mut usage, &corpus);
+    refuse_if!(
+        usage.session_start == Some(SessionStart::PartWay) && usage.steady_state.is_none(),
+        "--session-start part-way needs a corpus of sessions, and --concurrency or --rate for a --duration, without \
+         --no-repeat-corpus"
+    );
+    refuse_if!(
+        usage.steady_state.is_some() && plan.cache == CacheMode::Reset && plan.timetable().is_some(),
+        "one shard would reset the cache that the others have filled with their sessions; use --cache cold"
+    );
     let (api, advice) = (plan.target.api, "`tailmark corpus export --shape-only` keeps those");
     refuse_if!(
         usage.has_text && api.takes_documents(),
@@ -45,11 +56,27 @@ pub(super) fn measure(
     );
     warnings.extend(of_another_api(plan, &corpus));
     plan.corpus = Some(usage.clone());
+    warnings.extend(too_few_sessions(plan));
     if usage.no_repeat {
         let allotment = allot(plan, &usage, &corpus, warnings)?;
         plan.corpus = Some(CorpusConfig { allotment: Some(allotment), ..usage });
     }
     Ok(corpus)
+}
+
+/// A set number of requests is sent as whole sessions, so long ones leave users with nothing to send.
+fn too_few_sessions(plan: &Plan) -> Option<Warning> {
+    let (RunLength::Requests(count), LoadModel::Closed { concurrency }) = (plan.length, plan.shape) else {
+        return None;
+    };
+    let (turns, users) = (plan.mean_turns(), u64::from(concurrency.get()));
+    let sessions = (count as f64 / turns).ceil() as u64;
+    let message = format!(
+        "{} make about {} of {turns:.0} turns, so fewer than {users} will be open at once; give a --duration",
+        counted(count, "request"),
+        counted(sessions, "session")
+    );
+    (sessions < users && count >= users).then(|| Warning::new(WarningCode::CorpusSmall, message))
 }
 
 fn of_another_api(plan: &Plan, corpus: &Corpus) -> Option<Warning> {

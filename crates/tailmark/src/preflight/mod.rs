@@ -129,9 +129,7 @@ impl PreparedRun {
     pub fn requests<'a>(&'a self, plan: &'a Plan, index: u32, salt: u64) -> Box<dyn RequestSource + 'a> {
         let (writer, seed) = (&self.writer, plan.seed_of_run(index));
         match plan.corpus.as_ref().zip(self.corpus.as_ref()) {
-            Some((usage, corpus)) => {
-                Box::new(CorpusRequests { plan, usage, corpus, writer, seed, salt, run: index.into() })
-            }
+            Some((usage, corpus)) => Box::new(CorpusRequests::new(plan, usage, corpus, writer, index, salt)),
             None => Box::new(SyntheticRequests { plan, writer, seed, salt }),
         }
     }

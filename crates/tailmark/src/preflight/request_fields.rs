@@ -1,7 +1,7 @@
 //! The fields that requests carry, fitted to what the server takes.
 
 use serde_json::{Map, Value, json};
-use tailmark_core::{CacheBusting, Generation, MaxTokensField, Plan, ServerInfo, Target};
+use tailmark_core::{Api, CacheBusting, Engine, Generation, MaxTokensField, Plan, ServerInfo, Target};
 use tailmark_http::Endpoint;
 
 /// A field that is sent unasked, and what is lost without it.
@@ -30,6 +30,9 @@ impl<'a> Dialect<'a> {
             let has_field =
                 has(|it| it.takes_cache_salt) && server.takes_cache_salt() && !own_fields.contains_key("cache_salt");
             corpus.salting = if has_field { CacheBusting::Field } else { CacheBusting::Words };
+            // Other engines may take the tools out of the prompt then.
+            corpus.bypasses_tool_parser =
+                engine == Engine::Vllm && target.api == Api::Chat && corpus.has_text && corpus.most_turns > 1;
         }
         target.chosen = own_fields.keys().cloned().collect();
         let limit_field =

@@ -89,7 +89,9 @@ impl Protocol for RunSpec {
         session.store = output.map(Store::begin).transpose()?;
         if let Some(start_at) = start_at {
             let server = self.target.accesses()?.into_iter().next();
-            let check = sharding::check_clock(server, || session.server.backend.time_until(start_at), events);
+            // Filling the cache needs the time before the start.
+            let may_wait = result.plan.steady_state().is_none();
+            let check = sharding::check_clock(server, || session.server.backend.time_until(start_at), may_wait, events);
             (result.started_at, result.environment.clock_check) = (start_at, Some(check));
         }
 

@@ -88,13 +88,14 @@ pub(super) fn require_own_name(output: &Output, id: ShardId) -> Result<(), Error
     Ok(())
 }
 
-/// Waits until shortly before the start, so that every shard sees the same tick of the server's clock.
+/// If it `may_wait`, waits until shortly before the start, so that every shard sees the same tick of the server's clock.
 pub(super) fn check_clock(
     server: Option<ConnectionConfig>,
     time_left: impl Fn() -> Nanos,
+    may_wait: bool,
     events: &Events,
 ) -> ClockCheck {
-    while time_left() > SHARD_LEAD + MAX_DATE_TICK && !events.is_cancelled() {
+    while may_wait && time_left() > SHARD_LEAD + MAX_DATE_TICK && !events.is_cancelled() {
         thread::sleep((time_left() - SHARD_LEAD - MAX_DATE_TICK).min(Tick::PERIOD).into());
     }
     let timeout = Some(MAX_DATE_TICK.min(time_left() - MARGIN)).filter(|it| !it.is_zero() && !events.is_cancelled());

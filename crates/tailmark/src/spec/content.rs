@@ -4,7 +4,8 @@ use std::num::NonZeroU32;
 use std::str::FromStr;
 
 use tailmark_core::{
-    CorpusConfig, HistoryMode, ImageSize, Images, LengthDistribution, Mix, Plan, Prefixes, Sessions, Target, ThinkTime,
+    CorpusConfig, HistoryMode, ImageSize, Images, LengthDistribution, Mix, Nanos, Plan, Prefixes, SessionStart,
+    Sessions, Target, ThinkTime,
 };
 use tailmark_util::{ParseError, ParseResult, bail, ensure};
 use tailmark_workload::Preset;
@@ -53,6 +54,10 @@ crate::spec! {
             .yields_to(sets_preset);
         /// From a reply's end to the next turn: 2s, 1s..5s or exponential:3s [default: a corpus's own, else 0s]
         think_time: Option<ThinkTime> = key(Load, Harmless).value("T").heading("Sessions").yields_to(sets_preset);
+        /// Cut a corpus's longer pauses to this [default: 5m where sessions start part way, else none]
+        max_think: Option<Nanos> = key(Load, Harmless).value("T").heading("Sessions").conflicts(&["think-time"]);
+        /// Where a run's first sessions start: at their `beginning`, or `part-way`, as a random moment would find them, with their contexts put into the cache first [default: part-way for an agent's long sessions, in a run of a set duration]
+        session_start: Option<SessionStart> = key(Load, Harmless).value("WHERE").heading("Sessions");
         /// The replies that later turns carry: the server's `real` ones, or `recorded` ones
         history: HistoryMode = key(Load, Harmless).value("KIND").default("real").heading("Sessions");
 
@@ -136,6 +141,9 @@ impl ContentSpec {
         if sessions.is_none() && self.corpus.is_none() && (self.think_time.is_some() || !self.history.is_real()) {
             bail!("--think-time and --history are for sessions; give --turns, or a --corpus of conversations");
         }
+        if self.corpus.is_none() && (self.max_think.is_some() || self.session_start.is_some()) {
+            bail!("--max-think and --session-start are for recorded sessions; give a --corpus of those");
+        }
         Ok(Plan {
             corpus: self.corpus.as_ref().map(|_| CorpusConfig {
                 selection: self.reading.described(),
@@ -143,6 +151,8 @@ impl ContentSpec {
                 own_model: self.keep_model,
                 own_stream: self.keep_stream,
                 no_repeat: self.no_repeat_corpus,
+                session_start: self.session_start,
+                max_think: self.max_think,
                 ..CorpusConfig::default()
             }),
             prompt_tokens,

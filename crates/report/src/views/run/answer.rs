@@ -132,6 +132,7 @@ fn against_limit(finding: &SloFinding) -> String {
             format!("{label} is {}, limit {limit}", with_unit(&key, worst))
         }
         Some(worst) => format!("{label} is {}, limit {limit}", rounded(&key, worst)),
+        None if finding.doubt.is_some() => format!("{label} is unknown, limit {limit}"),
         None => format!("{label} is over {limit}, since too many requests failed or did not finish"),
     }
 }

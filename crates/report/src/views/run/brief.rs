@@ -6,6 +6,7 @@ use tailmark_core::metric::Latency::{E2e, Tpot, Ttft, WorstGap};
 use tailmark_core::metric::{self, Stat};
 
 use super::answer::is_supported;
+use super::sessions;
 use super::tables::group_table;
 use crate::format::{NONE, and_unit, clause, counted, grouped, list, percent, plus_minus, rounded, when};
 use crate::model::{Cell, Document, Footnote, Table, dim};
@@ -72,7 +73,7 @@ fn totals(result: &RunResult) -> Document {
         count(metric::RUNNING_MEAN).map(|count| count + " running"),
         count(metric::QUEUE_MEAN).map(|count| count + " queued"),
         mean(metric::KV_USAGE_MAX).map(|share| format!("KV use up to {share}")),
-        hits.map(|it| format!("{} prefix cache hits", percent(it.mean))),
+        hits.filter(|_| !sessions::shows_hit_rate(result)).map(|it| format!("{} prefix cache hits", percent(it.mean))),
     ];
     let value = [
         mean(metric::GOODPUT)
@@ -81,7 +82,7 @@ fn totals(result: &RunResult) -> Document {
         mean(metric::POWER),
     ];
     let has_groups = GroupBy::ALL.iter().any(|by| *by != GroupBy::Step && !result.groups.by(*by).is_empty());
-    let hint = when(has_groups, "--verbose divides these by class, turn, model or replica.\n");
+    let hint = when(has_groups, "--verbose divides these by class, turn, context, model or replica.\n");
     let lines = [list(rates), list(engine).map(|it| format!("engine: {it}")), list(value)];
-    stack![lines.into_iter().map(|line| line.map(|line| line + "\n")), dim(hint)]
+    stack![lines.into_iter().map(|line| line.map(|line| line + "\n")), sessions::lines(result), dim(hint)]
 }

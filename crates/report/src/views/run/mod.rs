@@ -4,6 +4,7 @@ mod answer;
 mod brief;
 mod imported;
 pub(super) mod page;
+mod sessions;
 mod tables;
 pub(super) mod telemetry;
 
@@ -128,6 +129,7 @@ fn details(result: &RunResult, noise: &Noise) -> Vec<Document> {
         heading(result),
         tables::runs(result, noise),
         latencies + errors,
+        sessions::table(result) + sessions::lines(result),
         tables::groups(result),
         telemetry::rates(result) + telemetry::telemetry(result),
         slo(result),

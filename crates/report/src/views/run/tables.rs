@@ -58,7 +58,7 @@ pub fn latencies(result: &RunResult, noise: &Noise) -> Document {
         0 | 1 => Cell::marked(value(&key, result.summary.get(&key).map(|it| it.mean)), footnote(&key)),
         modes => Cell::marked(format!("{modes} modes"), footnote(&key)),
     };
-    let rows = Latency::ALL.into_iter().filter_map(|latency| {
+    let rows = Latency::ALL.into_iter().filter(|latency| *latency != Latency::Session).filter_map(|latency| {
         let keys = Stat::DEFAULT.map(|stat| latency.at(stat).key());
         keys.iter().any(|key| result.summary.contains_key(key)).then(|| cells![latency.label(), keys.map(cell)])
     });
@@ -115,7 +115,8 @@ pub fn slo_evidence(finding: &SloFinding, runs: usize) -> String {
 
 /// A table for each way in which the plan divides its requests.
 pub fn groups(result: &RunResult) -> Document {
-    let divides = |by: &GroupBy| !result.summary.is_empty() && !result.groups.by(*by).is_empty();
+    let has_requests = |group: &BTreeMap<String, Summary>| group.get(metric::REQUESTS).is_some_and(|it| it.mean > 0.0);
+    let divides = |by: &GroupBy| !result.summary.is_empty() && result.groups.by(*by).iter().any(has_requests);
     let tables: Vec<_> = GroupBy::ALL.into_iter().filter(divides).map(|by| group_table(result, by)).collect();
     let legend = Footnote::legend(tables.iter().flat_map(Table::footnotes));
     Document::spaced(tables.into_iter().map(Document::from)) + legend
@@ -125,6 +126,8 @@ pub fn group_table(result: &RunResult, by: GroupBy) -> Table {
     let title = match by {
         GroupBy::Class => "class (in/out)",
         GroupBy::Turn => "turn",
+        GroupBy::Context => "prompt tokens",
+        GroupBy::Cache => "cache",
         GroupBy::Model => "model",
         GroupBy::Replica => "replica",
         GroupBy::Step if result.plan.shape.rate().is_some() => "rate",
@@ -133,7 +136,7 @@ pub fn group_table(result: &RunResult, by: GroupBy) -> Table {
     let groups = result.groups.by(by);
     let has_hits = result.summary.get(metric::HIT_RATE).is_some_and(|rate| rate.mean > 0.0);
     let scalars = [
-        (by == GroupBy::Turn).then_some(metric::MEAN_PROMPT_TOKENS),
+        matches!(by, GroupBy::Turn | GroupBy::Cache).then_some(metric::MEAN_PROMPT_TOKENS),
         (by == GroupBy::Turn || (has_hits && by != GroupBy::Step)).then_some(metric::HIT_RATE),
         Some(metric::THROUGHPUT),
     ];

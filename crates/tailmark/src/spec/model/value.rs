@@ -10,8 +10,8 @@ use tailmark_analysis::result::eval::{Scoring, TaskKind};
 use tailmark_analysis::result::sim_sweep::GridParam;
 use tailmark_core::metric::LatencyMetric;
 use tailmark_core::{
-    Api, Arrivals, CacheMode, HistoryMode, ImageSize, LengthDistribution, Mix, Nanos, Rate, RunLength, Sign, Slo,
-    TargetCiWidth, ThinkTime, Threshold, WeightedModel,
+    Api, Arrivals, CacheMode, HistoryMode, ImageSize, LengthDistribution, Mix, Nanos, Rate, RunLength, SessionStart,
+    Sign, Slo, TargetCiWidth, ThinkTime, Threshold, WeightedModel,
 };
 use tailmark_util::{ParseError, ParseResult};
 use tailmark_workload::Preset;
@@ -156,7 +156,7 @@ macro_rules! values {
 values! {
     String, u16, u32, u64, usize, f64, NonZeroU32, NonZeroUsize, jiff::Timestamp => |it| it.to_string();
     Api, Arrivals, ImageSize, LatencyMetric, LengthDistribution, LoadAxis, Mix, Preset => |it| it.to_string();
-    Scoring, Since, TargetCiWidth, TaskKind, ThinkTime, TimeUnit, TimeWindow => |it| it.to_string();
+    Scoring, SessionStart, Since, TargetCiWidth, TaskKind, ThinkTime, TimeUnit, TimeWindow => |it| it.to_string();
     CacheMode, HistoryMode, Rate, Scale, Strata => |it| serde_json::json!(it).to_string().replace('"', "");
     FileFormat => |it| format!("{it:?}").to_lowercase();
     Nanos => |it| format!("{}s", it.secs());

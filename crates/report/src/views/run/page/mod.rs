@@ -7,7 +7,7 @@ use tailmark_analysis::result::{Comparison, Noise, Run, RunResult, worst_warning
 use tailmark_analysis::{CheckKind, RunSet};
 use tailmark_core::{Slo, metric};
 
-use super::{tables, telemetry};
+use super::{sessions, tables, telemetry};
 use crate::charts::{dots, tails};
 use crate::format::{and_unit, clause, counted, grouped, join, percent};
 use crate::model::{Answer, Banner, Document, Report, Section, Source, Tone, bad, strong};
@@ -125,6 +125,7 @@ impl Runs {
             heading,
             self.steadiness(&self.headlines()),
             (errors > 0).then(|| text!("{}; latencies leave them out.\n", failed)),
+            self.result.as_ref().map(sessions::lines),
             self.result.as_ref().map(tables::slo),
             telemetry::diagnosis(&self.counted())
         ]
@@ -143,7 +144,11 @@ impl Runs {
         let noise = stack![(self.noise.runs > 0).then(|| noise::table(&self.noise))];
         let noise = if result.is_some() { Document::folded("The noise of every metric", [noise]) } else { noise };
         let metrics = result.map(|it| {
-            tables::latencies(it, &self.noise) + tables::groups(it) + telemetry::rates(it) + telemetry::telemetry(it)
+            tables::latencies(it, &self.noise)
+                + sessions::table(it)
+                + tables::groups(it)
+                + telemetry::rates(it)
+                + telemetry::telemetry(it)
         });
         let tails = data.map(|data| tails::tails(&[("", data)], &self.slo()));
         let sections = [
