@@ -73,11 +73,11 @@ def measure(binary: str, command: str, folder: str) -> tuple[float, float, float
     """Seconds, busy cores and peak MB."""
     began = time.monotonic()
     child = subprocess.Popen(
-        [binary, "corpus", *command.split()], cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+        [binary, *command.split()], cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
     )
     _, status, usage = os.wait4(child.pid, 0)
     if status != 0:
-        sys.exit(f"tailmark corpus {command} failed")
+        sys.exit(f"tailmark {command} failed")
     seconds = time.monotonic() - began
     return seconds, (usage.ru_utime + usage.ru_stime) / seconds, usage.ru_maxrss * 1024 / 1e6
 
@@ -103,7 +103,7 @@ def main() -> None:
                 file.writelines(lines)
                 size = file.tell()
             for command in commands:
-                tries = [measure(binary, command, folder) for _ in range(3)]
+                tries = [measure(binary, f"corpus {command}", folder) for _ in range(3)]
                 seconds, cores, megabytes = (statistics.median(figures) for figures in zip(*tries, strict=True))
                 figures = f"{seconds:.2f} | {cores:.1f} | {megabytes:.0f}"
                 print(f"| {name}, {size / 1e6:,.0f} MB | `{command}` | {figures} |", flush=True)

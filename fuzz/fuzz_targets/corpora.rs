@@ -61,7 +61,7 @@ fn describe(corpus: &Corpus) {
     }
     let description =
         corpus.describe(&ApproxTokenCounter, 16.try_into().unwrap()).expect("rows that were taken are described");
-    assert_eq!(description.samples, corpus.rows().len() as u64);
+    assert_eq!(description.rows, corpus.rows().len() as u64);
     assert_inert(&tailmark_report::corpus::stats(&description).terminal().replace("\x1b[", "").replace('\n', ""));
 }
 
@@ -80,7 +80,8 @@ fn export(reading: &ReadOptions, corpus: &Corpus, rng: &mut Rng) {
         Err(error) if error.problem.starts_with("has only numbers") => return,
         again => again.expect("an export reads back"),
     };
-    assert_eq!(again.rows().len() as u64, exported.samples);
+    let samples_in = |row: usize| if again.rows()[row].is_agent { again.turns(row).len() as u64 } else { 1 };
+    assert_eq!((0..again.rows().len()).map(samples_in).sum::<u64>(), exported.samples);
     if privacy == Privacy::None && size.is_none() {
         assert_eq!(samples(&again), samples(corpus));
     }

@@ -180,8 +180,34 @@ fn published_data_sets_give_their_rows_and_turns() {
 
 #[test]
 #[ignore = "needs TAILMARK_TEST_DATA"]
-fn published_rounds_give_their_sessions_and_whole_prompts() {
-    let stats = published_stats("agents/tracelab/multi_session_large.csv");
-    let found = [&stats["samples"], &stats["requests"], &stats["prompt_tokens"]["sum"], &stats["output_tokens"]["sum"]];
-    assert_eq!(found, [48, 303, 1_150_397, 58_678]);
+fn published_agent_traces_give_their_calls_sessions_and_whole_prompts() {
+    for (file, expected) in [
+        ("weka/trace_0057.json", [8, 1, 0, 114_011, 1821]),
+        ("weka/trace_0165.json", [7, 1, 0, 134_786, 1545]),
+        ("weka/trace_0274.json", [105, 1, 3, 5_990_912, 48_868]),
+        ("weka/trace_0291.json", [32, 1, 2, 2_254_119, 19_504]),
+        ("weka", [152, 4, 5, 8_493_828, 71_738]),
+        ("tracelab/multi_session_large.csv", [303, 48, 0, 1_150_397, 58_678]),
+    ] {
+        let stats = published_stats(&format!("agents/{file}"));
+        let keys = ["/samples", "/sessions", "/session_stats/sub_agents", "/prompt_tokens/sum", "/output_tokens/sum"];
+        assert_eq!(keys.map(|key| stats.pointer(key).unwrap()), expected.map(Value::from).each_ref(), "{file}");
+    }
+    let stats = published_stats("agents/mlperf/agentic_coding.jsonl");
+    assert_eq!([&stats["samples"], &stats["sessions"]], [279, 5]);
+    assert_eq!(format!("{:.1}", stats["session_stats"]["pause_s"]["sum"].as_f64().unwrap()), "214.9");
+    for folder_or_file in ["lmcache", "tracelab/round_trace.jsonl"] {
+        assert_eq!(published_stats(&format!("agents/{folder_or_file}"))["sessions"], 2);
+    }
+}
+
+#[test]
+fn the_agent_preset_is_a_corpus_and_its_bare_name_keeps_its_meaning() {
+    let desk = Desk::new();
+    let plan = |flags: &str| {
+        desk.tailmark(&format!("run --sim default --requests 20 --json --workload {flags}")).json()["plan"].take()
+    };
+    let (first, second) = (plan("agent"), plan("agent@2 --scale 1/32"));
+    assert_eq!([&first["preset"], &second["preset"], &second["corpus"]["name"]], ["agent@1", "agent@2", "agent@2"]);
+    desk.tailmark("run --sim default --workload agent@2 --turns 3").assert_refused(2, "have their own prompts");
 }

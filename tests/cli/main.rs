@@ -61,6 +61,7 @@ mod streams;
 mod supervisor;
 mod telemetry;
 mod tls_and_proxy;
+mod tool_evals;
 mod verdicts;
 
 use std::path::PathBuf;

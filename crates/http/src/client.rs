@@ -110,7 +110,11 @@ impl Client {
         self.connector.exchange(&request, timeout, &mut reply);
         let mut said = reply.into_response();
         let length = said.reasoning.len() + said.answer.len();
-        [&mut said.reasoning, &mut said.answer].into_iter().for_each(|text| self.connector.hide_keys(text));
+        let of_calls = said.tool_calls.iter_mut().flat_map(|call| [&mut call.name, &mut call.arguments]);
+        [&mut said.reasoning, &mut said.answer]
+            .into_iter()
+            .chain(of_calls)
+            .for_each(|text| self.connector.hide_keys(text));
         if said.reasoning.len() + said.answer.len() != length {
             // They would spell the key out.
             said.tokens.clear();

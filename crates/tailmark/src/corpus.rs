@@ -17,7 +17,7 @@ use crate::spec::{CorpusSpec, Spec};
 crate::spec! {
     /// A corpus, how it is read, and how its tokens are counted.
     pub struct CorpusSourceSpec {
-        /// JSON, CSV, Parquet or text, also in gzip or zstd; - for standard input; or hf://datasets/OWNER/NAME/PATH
+        /// JSON, CSV, Parquet or text, also in gzip or zstd; a folder of such files; - for standard input; or hf://datasets/OWNER/NAME/PATH
         place: Option<String> = key(CommandLine, Harmless).positional().value("FILE").required_unless(&["file"]);
         /// The same, as a flag
         file: Option<String> = key(OneCall, Harmless).value("FILE").alias("corpus").conflicts(&["place"]);
@@ -42,7 +42,7 @@ crate::spec! {
     /// Which rows of a request log to export, and how much of their text.
     pub struct CorpusExportSpec {
         source: CorpusSourceSpec;
-        /// Take this many rows at random [default: all]
+        /// Take this many rows, or whole sessions, at random [default: all]
         sample: Option<NonZeroU32> as count::<1_000_000_000> = key(Own, Harmless).value("N");
         /// Make the sample match its source in prompt_tokens, output_tokens, route or model
         stratify_by: Option<Strata> = key(Own, Harmless).value("WHAT").requires(&["sample"]);
@@ -50,7 +50,7 @@ crate::spec! {
         seed: u64 = key(Own, Harmless).value("N").default("0");
         /// Replace e-mail addresses, phone and card numbers, IP addresses and keys. Names are not found
         redact: bool = key(Own, Harmless);
-        /// Keep lengths, times and what the prompts share, and no text
+        /// Keep lengths, times, the structure of sessions and what the prompts share, and no text
         shape_only: bool = key(Own, Harmless);
         /// JSON Lines, compressed if the name ends in .gz or .zst [default: standard output]
         output: Option<PathBuf> = key(CommandLine, Harmless).short('o').value("FILE");

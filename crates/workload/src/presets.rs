@@ -1,4 +1,4 @@
-//! Named workloads. A version never changes: a new idea of one gets a new number.
+//! Named workloads. A version never changes: a new idea of one gets a new number, and a bare name stays version 1.
 
 use std::fmt::Debug;
 use std::num::NonZeroU32;
@@ -6,6 +6,8 @@ use std::str::FromStr;
 
 use tailmark_core::{LoadModel, Mix, Plan, Prefixes, Sessions};
 use tailmark_util::{ParseError, ParseResult};
+
+use crate::corpus::AGENT_PRESET;
 
 /// Lengths and times are as their flags take them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,6 +21,8 @@ pub struct Preset {
     /// Turns, the tokens of a later one, and the time to think.
     sessions: Option<[&'static str; 3]>,
     concurrency: u32,
+    /// It is read in place of all of the above but the concurrency.
+    corpus: Option<&'static str>,
 }
 
 const PLAIN: Preset = Preset {
@@ -30,9 +34,10 @@ const PLAIN: Preset = Preset {
     prefix_tokens: 0,
     sessions: None,
     concurrency: 8,
+    corpus: None,
 };
 
-const PRESETS: [Preset; 7] = [
+const PRESETS: [Preset; 8] = [
     Preset {
         name: "chat",
         prompt: "lognormal:350:150:220..1500",
@@ -58,11 +63,17 @@ const PRESETS: [Preset; 7] = [
         sessions: Some(["4..8", "exponential:250:20..450", "200ms..1s"]),
         ..PLAIN
     },
+    Preset { name: "agent", version: 2, corpus: Some(AGENT_PRESET), ..PLAIN },
     Preset { name: "mixed", mix: Some("70:200/100,20:1000/300,10:6000/600"), ..PLAIN },
     Preset { name: "stress", output: "256", concurrency: 64, ..PLAIN },
 ];
 
 impl Preset {
+    /// Where its sessions are read, if they are a corpus.
+    pub fn corpus(self) -> Option<&'static str> {
+        self.corpus
+    }
+
     /// The default plan, with this content and concurrency.
     pub fn plan(self) -> Plan {
         fn read<T: FromStr<Err: Debug>>(text: &str) -> T {
@@ -85,7 +96,7 @@ impl Preset {
     }
 }
 
-/// `NAME@VERSION`, or `NAME` for the newest.
+/// `NAME@VERSION`, or `NAME` for version 1.
 impl std::fmt::Display for Preset {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "{}@{}", self.name, self.version)
@@ -98,9 +109,9 @@ impl FromStr for Preset {
     fn from_str(text: &str) -> ParseResult<Self> {
         let text = text.trim().to_lowercase();
         let named = PRESETS.into_iter().filter(|it| text == it.name || text == it.to_string());
-        named.max_by_key(|preset| preset.version).ok_or_else(|| {
+        named.min_by_key(|preset| preset.version).ok_or_else(|| {
             let names = PRESETS.map(|it| it.to_string());
-            format!("expected one of {}, with or without its version", names.join(", ")).into()
+            format!("expected one of {}, with or without @1", names.join(", ")).into()
         })
     }
 }

@@ -11,6 +11,7 @@ pub use compare::{Answers, EvalCompareOptions, power};
 pub use grade::choice::{MAX_CHOICES, letter, lettered};
 pub use grade::number::value_of;
 pub use grade::terms::question_terms;
+pub use grade::tools::{ExpectedCall, parse_arguments};
 pub use grade::{Grader, lm_eval};
 pub use score::score;
 pub use validity::COLLECTION_WARNINGS;

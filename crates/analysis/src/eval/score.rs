@@ -5,13 +5,14 @@ use std::collections::BTreeMap;
 use tailmark_core::eval::Replies;
 use tailmark_core::{Warning, WarningCode};
 use tailmark_stats::{WilsonMean, mean};
-use tailmark_util::ParseError;
 use tailmark_util::text::{counted, grouped};
+use tailmark_util::{ParseError, ensure};
 
 use crate::eval::validity::count_failures;
 use crate::eval::{Grader, lm_eval, share_of};
 use crate::result::eval::{
-    Accuracy, Answer, Eval, EvalItem, Grade, GradeCounts, GroupScore, HarnessScores, SeedScore, TaskKind,
+    Accuracy, Answer, CallCheck, Eval, EvalItem, Grade, GradeCounts, GroupScore, HarnessScores, SeedScore, TaskKind,
+    ToolScores,
 };
 
 /// A share of replies without a clear answer that is worth a warning.
@@ -20,6 +21,10 @@ const WARNING_SHARE: f64 = 0.02;
 /// Grades every item anew. Fails where an item's answer does not suit its scoring.
 pub fn score(eval: &mut Eval, replies: &Replies) -> Result<(), ParseError> {
     let Eval { setup, items, common, .. } = eval;
+    ensure!(
+        setup.task != TaskKind::Tools || setup.scoring.is_of_tools(),
+        "tool calls take --scoring tool_call or tool_name"
+    );
     let reply_to = |item: &EvalItem, seed: u64| replies.get(&(item.key.clone(), seed));
     let mut ambiguous = 0;
     for item in items.iter_mut() {
@@ -59,6 +64,7 @@ pub fn score(eval: &mut Eval, replies: &Replies) -> Result<(), ParseError> {
     }
     let of_group = |(group, own): (_, Vec<_>)| GroupScore { group, items: own.len(), accuracy: summarize(&own).0 };
     eval.groups = groups.into_iter().map(of_group).collect();
+    eval.tools = (eval.setup.task == TaskKind::Tools).then(|| tool_scores(&eval.items));
     eval.rules.clear();
     for rule in answers.iter().copied().flatten().filter_map(|it| it.rule) {
         *eval.rules.entry(rule).or_default() += 1;
@@ -96,13 +102,36 @@ fn summarize(items: &[&[Answer]]) -> (Accuracy, HarnessScores, GradeCounts) {
     (Accuracy { score: own.map(|it| it.mean), low, high }, HarnessScores { strict, flexible }, counts)
 }
 
+fn tool_scores(items: &[EvalItem]) -> ToolScores {
+    let reaching = |step: CallCheck, needs_call: bool| {
+        let own = items.iter().filter(|item| (item.expected != ["[]"]) == needs_call);
+        mean(own.filter_map(|item| share(&item.answers, |answer| Some(answer.call? >= step))))
+    };
+    ToolScores {
+        well_formed: reaching(CallCheck::WrongFunction, true),
+        right_function: reaching(CallCheck::WrongArguments, true),
+        right_arguments: reaching(CallCheck::Right, true),
+        right_without_call: reaching(CallCheck::Right, false),
+    }
+}
+
 fn grading_warnings(eval: &Eval, ambiguous: u64) -> Vec<Warning> {
     let answered = eval.common.requests - eval.common.errors;
     let cut_off = format!("reached {} before an answer", counted(eval.setup.output_tokens.into(), "token"));
     let unmarked = "marked no answer, ended on several numbers with the right one among them";
+    let parser = "check the server's tool-call parser (vLLM and SGLang: --tool-call-parser; llama.cpp: --jinja)";
+    let (unparsable, advice) = match eval.tools {
+        Some(_) => ("were empty, had a malformed tool call or left one in their text", parser),
+        None => ("had no answer to find", "read them in replies.jsonl"),
+    };
+    let has_no_call = eval.tools.is_some_and(|tools| tools.well_formed == Some(0.0));
+    let answers = eval.items.iter().flat_map(|item| &item.answers);
+    let in_words = answers.filter(|it| has_no_call && it.call == Some(CallCheck::NoCall)).count() as u64;
+    let template = "no reply had a call, so check that the model's chat template takes tools";
     let counts = [
+        (in_words, WarningCode::Unparsable, "answered in words where a call was needed", template),
         (eval.counts.cut_off, WarningCode::CutOff, cut_off.as_str(), "raise --output-tokens"),
-        (eval.counts.unparsable, WarningCode::Unparsable, "had no answer to find", "read them in replies.jsonl"),
+        (eval.counts.unparsable, WarningCode::Unparsable, unparsable, advice),
         (ambiguous, WarningCode::Unmarked, unmarked, "ask for the answer after ####, or show that with --shots"),
     ];
     let warn = |(count, code, what, advice)| {

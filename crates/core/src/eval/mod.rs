@@ -31,6 +31,9 @@ pub struct EvalResponse {
     #[serde(skip_serializing_if = "String::is_empty")]
     pub reasoning: String,
     pub answer: String,
+    /// As the server parsed them. Their names and arguments are in the answer's text too.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub tool_calls: Vec<ToolCall>,
     /// It reached the limit on tokens.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub cut_off: bool,
@@ -44,6 +47,13 @@ pub struct EvalResponse {
     /// Hashes of the words of the question that it answers.
     #[serde(skip_serializing_if = "std::collections::BTreeSet::is_empty")]
     pub question_terms: std::collections::BTreeSet<u16>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ToolCall {
+    pub name: String,
+    /// The text that should be a JSON object.
+    pub arguments: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -11,6 +11,7 @@ mod pace;
 mod reading;
 mod reply;
 mod sse;
+mod tool_calls;
 mod transcript;
 pub(crate) mod usage;
 

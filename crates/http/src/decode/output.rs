@@ -146,9 +146,20 @@ impl Output {
         // A model that ends its turn at once has answered, if the server counted that token.
         let error = failure.filter(|failure| failure.kind != ErrorKind::Empty || output_tokens.is_none());
         let transcript = self.transcript.filter(|_| error.is_none()).unwrap_or_default();
-        let ([reasoning, answer], tokens) = (transcript.texts(), transcript.tokens);
+        let ([reasoning, answer], tokens, tool_calls) =
+            (transcript.texts(), transcript.tokens, transcript.tool_calls.finish());
         let cut_off = self.ending.reached_limit && error.is_none();
-        EvalResponse { reasoning, answer, cut_off, error, prompt_tokens, output_tokens, tokens, ..<_>::default() }
+        EvalResponse {
+            reasoning,
+            answer,
+            tool_calls,
+            cut_off,
+            error,
+            prompt_tokens,
+            output_tokens,
+            tokens,
+            ..<_>::default()
+        }
     }
 
     fn counts(&self) -> Counts {
@@ -209,6 +220,7 @@ impl Output {
         }
         if let Some(transcript) = &mut self.transcript {
             transcript.take_logprobs(&text);
+            transcript.tool_calls.take(self.api, &text);
             if transcript.bytes() > EVENT_LIMIT {
                 return Err(too_large("the reply's text", "16 MiB"));
             }

@@ -5,6 +5,7 @@ use tailmark_core::eval::Token;
 use tailmark_util::json::items;
 
 use super::Text;
+use super::tool_calls::ToolCalls;
 
 #[derive(Default)]
 pub(super) struct Transcript {
@@ -12,6 +13,7 @@ pub(super) struct Transcript {
     reasoning: String,
     answer: String,
     pub tokens: Vec<Token>,
+    pub tool_calls: ToolCalls,
 }
 
 impl Transcript {
@@ -41,7 +43,7 @@ impl Transcript {
     }
 
     pub fn bytes(&self) -> usize {
-        self.reasoning.len() + self.answer.len()
+        self.reasoning.len() + self.answer.len() + self.tool_calls.bytes
     }
 
     /// The reasoning and the answer.

@@ -5,7 +5,7 @@ use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 
 use tailmark_analysis::eval::{Answers, COLLECTION_WARNINGS, EvalCompareOptions, score};
-use tailmark_analysis::result::eval::{Eval, EvalCommon, EvalSetup};
+use tailmark_analysis::result::eval::{Eval, EvalCommon, EvalSetup, TaskKind};
 use tailmark_analysis::result::{CutPrompts, ResultKind};
 use tailmark_core::eval::{EvalRequest, Replies};
 use tailmark_core::{Api, LengthDistribution, Plan, PromptBody, Target, Warning, WarningCode};
@@ -17,7 +17,7 @@ use tailmark_workload::corpus::{ApproxTokenCounter, TokenCounter};
 use super::common::{AnswerSpec, EvalDryRun, Flow, reworded};
 use super::dispatch::Dispatcher;
 use super::task::{Task, TaskSpec};
-use crate::error::Error;
+use crate::error::{Error, refuse_if};
 use crate::event::{Event, Events};
 use crate::output::Destination;
 use crate::preflight::OptionalFields;
@@ -51,7 +51,11 @@ fn adjusted(key: Key) -> Key {
 impl EvalSpec {
     /// Checks the settings, and reads the task. Sends nothing to the server.
     pub(crate) fn task(&self) -> Result<Task, Error> {
-        self.common.plan()?;
+        let api = self.common.plan()?.target.api;
+        refuse_if!(
+            self.task.kind() == TaskKind::Tools && !api.is_chat(),
+            "--api {api} has no tool calls; give chat, responses or messages"
+        );
         self.task.open(self.concurrency.get())
     }
 

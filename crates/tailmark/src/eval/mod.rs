@@ -24,5 +24,6 @@ fn prompt(wording: PromptBody, fields: serde_json::Map<String, serde_json::Value
         PromptBody::Text(text) => text.len(),
         PromptBody::Messages(messages) => messages.iter().map(|message| message.to_string().len()).sum(),
     };
+    let bytes = bytes + fields.get("tools").map_or(0, |tools| tools.to_string().len());
     Prompt { wording, fields, tokens: Some(u32::try_from(bytes / 3 + 32).unwrap_or(u32::MAX)) }
 }

@@ -25,7 +25,7 @@ const SYNTHETIC: [&str; 7] = ["workload", "prompt-tokens", "mix", "prefix-tokens
 crate::spec! {
     /// What is sent.
     pub struct ContentSpec in "Content" {
-        /// A preset, which other flags then change: chat, rag, code, summarize, agent, mixed or stress
+        /// A preset, which other flags then change: chat, rag, code, summarize, agent, mixed or stress; or agent@2, the sessions of coding agents at their real size, with contexts of up to 262,144 tokens unless --scale shrinks them
         workload: Option<Preset> = key(Load, Harmless).value("PRESET");
         /// Tokens in each prompt as the server counts them, chat template included: a number, a range such as 100..500, or a distribution such as lognormal:800:400 [default: 256]
         prompt_tokens: Option<LengthList> = key(Load, Harmless).value("N").lists_numbers().yields_to(sets_preset);
@@ -61,7 +61,7 @@ crate::spec! {
         /// The replies that later turns carry: the server's `real` ones, or `recorded` ones
         history: HistoryMode = key(Load, Harmless).value("KIND").default("real").heading("Sessions");
 
-        /// Your own prompts, conversations, request log or trace: a file, - for standard input, or hf://datasets/OWNER/NAME/PATH
+        /// Your own prompts, conversations, request log or trace: a file, a folder of files, - for standard input, or hf://datasets/OWNER/NAME/PATH
         corpus: Option<String> = key(Load, Harmless).value("FILE").conflicts(&SYNTHETIC).heading("Corpus")
             .path_unless_url();
         /// Never send a prompt twice, across warm-ups and runs
@@ -128,24 +128,32 @@ impl ContentSpec {
     }
 
     fn plan_with(&self, prompt: Option<LengthDistribution>, output: Option<LengthDistribution>) -> ParseResult<Plan> {
-        if self.corpus.is_none() && self.reading.is_used() {
+        if self.corpus_place().is_none() && self.reading.is_used() {
             bail!("the flags that read and choose a corpus's rows need --corpus FILE");
         }
         let base = self.workload.map_or_else(Plan::default, Preset::plan);
+        let is_reshaped = prompt.or(self.turns).or(self.turn_tokens).is_some()
+            || self.mix.is_some()
+            || self.prefix_tokens.is_some()
+            || self.prefixes.is_some();
+        if is_reshaped && self.workload.is_some_and(|preset| preset.corpus().is_some()) {
+            bail!("this preset's sessions have their own prompts; change them with --scale or --max-turns");
+        }
         if base.mix.is_some() && prompt.or(output).is_some() {
             bail!("this preset is a mix, whose classes have their own lengths; change it with --mix");
         }
         let lengths = [prompt.unwrap_or(base.prompt_tokens), output.unwrap_or(base.output_tokens)];
         let [prompt_tokens, output_tokens] = self.mix.as_ref().map_or(lengths, Mix::spans);
         let sessions = self.sessions(&base)?;
-        if sessions.is_none() && self.corpus.is_none() && (self.think_time.is_some() || !self.history.is_real()) {
+        if sessions.is_none() && self.corpus_place().is_none() && (self.think_time.is_some() || !self.history.is_real())
+        {
             bail!("--think-time and --history are for sessions; give --turns, or a --corpus of conversations");
         }
-        if self.corpus.is_none() && (self.max_think.is_some() || self.session_start.is_some()) {
+        if self.corpus_place().is_none() && (self.max_think.is_some() || self.session_start.is_some()) {
             bail!("--max-think and --session-start are for recorded sessions; give a --corpus of those");
         }
         Ok(Plan {
-            corpus: self.corpus.as_ref().map(|_| CorpusConfig {
+            corpus: self.corpus_place().map(|_| CorpusConfig {
                 selection: self.reading.described(),
                 own_output: self.output_tokens.is_none(),
                 own_model: self.keep_model,
@@ -168,14 +176,19 @@ impl ContentSpec {
         })
     }
 
+    /// The user's corpus, or a preset's.
+    fn corpus_place(&self) -> Option<&str> {
+        self.corpus.as_deref().or_else(|| self.workload?.corpus())
+    }
+
     /// Reads the corpus, if there is one.
     pub fn rows(&self) -> Result<Option<RawCorpus>, Error> {
-        self.corpus.as_ref().map(|place| self.reading.load(place)).transpose()
+        self.corpus_place().map(|place| self.reading.load(place)).transpose()
     }
 
     /// How the corpus is read, if there is one. Fetches it if it is on the hub.
     pub fn reading(&self) -> Result<Option<ReadOptions>, Error> {
-        self.corpus.as_ref().map(|place| self.reading.reading(place)).transpose()
+        self.corpus_place().map(|place| self.reading.reading(place)).transpose()
     }
 
     fn prefixes(&self, base: &Plan, prompt_tokens: LengthDistribution) -> ParseResult<Option<Prefixes>> {

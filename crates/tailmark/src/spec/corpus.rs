@@ -26,7 +26,7 @@ crate::spec! {
         max_prompt_tokens: Option<NonZeroU32> as count::<100_000_000> = key(Load, Harmless).value("N");
         /// End each session after this many turns
         max_turns: Option<NonZeroU32> as count::<1000> = key(Load, Harmless).value("N");
-        /// Say which column or JSON key holds what, as in prompt=question or time=meta.at; `time=` ignores times
+        /// Say which column or JSON key holds what, as in prompt=question or time=meta.at; `time=` ignores times, and `session=` makes the rows of a log independent
         column: Vec<Column> = key(Load, Harmless).value("ROLE=NAME");
         /// The unit of times that are bare numbers
         time_unit: Option<TimeUnit> = key(Load, Harmless).value("s|ms|us|ns|d");

@@ -9,6 +9,8 @@ mod counter;
 mod describe;
 mod distribution;
 mod export;
+mod generated;
+mod longest_prefix;
 mod prefixes;
 mod prompt_ids;
 mod prompts;
@@ -28,6 +30,7 @@ pub use counter::{ApproxTokenCounter, AsChat, TokenCounter};
 pub use describe::{Arrivals, CorpusStats, NamedCount, SessionStats, Spread};
 pub use distribution::LengthSummary;
 pub use export::{DistributionMatch, Export, Exported, PiiKind, Privacy, Sink, Strata};
+pub use generated::AGENT_PRESET;
 pub use raw_corpus::{RawCorpus, Row};
 pub use read::{
     Column, CorpusSource, FileFormat, RawRow, RawTable, ReadOptions, convert_image_parts, new_passages,

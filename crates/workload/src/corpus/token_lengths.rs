@@ -6,6 +6,7 @@ use tailmark_core::{Nanos, PromptSegment, Warning, WarningCode};
 
 use super::blocks::PIECE_TOKENS;
 use super::content::{has_media, reasoning_of};
+use super::longest_prefix::LongestPrefix;
 use super::prompt_ids::{PromptIds, ids_of};
 use super::prompts::Prompts;
 use super::rope::Rope;
@@ -121,6 +122,25 @@ impl RowLengths {
     pub fn longest_prompt(&self) -> u32 {
         self.turns.iter().map(|turn| turn.prompt_tokens).max().unwrap_or(0)
     }
+
+    /// A prompt that is mostly new may still begin like an earlier one in its tokens, as sub-agents do with the same tools.
+    fn rebase_new_contexts(&mut self) {
+        let (mut earlier, mut numbers) = (LongestPrefix::new(), Vec::new());
+        for at in 0..self.turns.len() {
+            let TokenizedTurn { base, prompt_tokens, reusable_tokens, .. } = self.turns[at];
+            if at > 0 && (base.is_none() || reusable_tokens > prompt_tokens / 2) {
+                continue;
+            }
+            numbers.push(at);
+            let keys: Vec<_> = self.pieces.slice(at, 0..usize::MAX).map(|piece| piece.key).collect();
+            let Some((found, pieces)) = earlier.add(&keys) else { continue };
+            let keep = (pieces as u32 * PIECE_TOKENS).min(prompt_tokens).min(self.turns[numbers[found]].prompt_tokens);
+            if keep > reusable_tokens {
+                (self.turns[at].base, self.turns[at].reusable_tokens) =
+                    (Some(Base { turn: numbers[found] as u32, keep }), keep);
+            }
+        }
+    }
 }
 
 pub(crate) struct LengthCounter<'a> {
@@ -216,6 +236,9 @@ impl<'a> LengthCounter<'a> {
                 self.pieces(key, &ids.copied().collect::<Vec<_>>(), prompt_tokens - skipped as u32 * PIECE_TOKENS);
             lengths.pieces.push(entry.base, skipped, own);
             lengths.turns.push(measured);
+        }
+        if row.is_agent {
+            lengths.rebase_new_contexts();
         }
         lengths.has_drifted = counted.has_drifted;
         lengths.estimated.prompt_tokens |= counted.has_drifted;

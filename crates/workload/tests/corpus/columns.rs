@@ -102,9 +102,11 @@ fn rounds_with_a_prefix_length_are_sessions() {
          0,100,0,50,10,300\n0,100,60,5,10,0\n1,400,0,70,10,9\n1,400,20,5,10,0\n",
     );
     let turns = |row| corpus.turns(row).iter().map(|it| (it.prompt_tokens, it.reusable_tokens)).collect::<Vec<_>>();
-    assert_eq!([0, 1, 2].map(turns), [vec![(50, 0), (65, 60)], vec![(70, 0)], vec![(25, 0)]]);
-    assert_eq!((millis(&corpus), corpus.turns(0)[1].think), (vec![0.0, 300.0, 300.0], Some(Nanos::from_millis(300))));
-    assert!(warnings(&corpus).contains("in 1 row (first on line 5), prefix_len continues no row"));
+    assert_eq!([0, 1].map(turns), [vec![(50, 0), (65, 60)], vec![(70, 0), (25, 20)]]);
+    assert_eq!((millis(&corpus), corpus.turns(0)[1].think), (vec![0.0, 300.0], Some(Nanos::from_millis(300))));
+    let unshared = read("id,prefix_len,input_len,output_len\n0,0,50,10\n0,90,5,10\n");
+    assert_eq!((graph(&unshared, 0)[1].0, graph(&unshared, 0)[1].1), (95, 60));
+    assert!(warnings(&unshared).contains("the recorded prefix is more than the session had sent"));
     assert_eq!(read("prefix_len,input_len\n60,5\n").turns(0)[0].prompt_tokens, 65);
     assert_eq!(read("prefix_len,prompt_len\n60,65\n").origin().unused, ["prefix_len"]);
 }

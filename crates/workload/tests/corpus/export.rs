@@ -1,13 +1,13 @@
 //! Sampling a log, and hiding what it says.
 
 use tailmark_core::random::Rng;
-use tailmark_workload::corpus::{Export, Exported, Privacy, Sink, Strata, TokenizedTurn};
+use tailmark_workload::corpus::{Export, Exported, Privacy, Sink, Strata};
 
 use super::*;
 
-const ALL: Export = Export { size: None, strata: None, seed: 0, privacy: Privacy::None };
+pub const ALL: Export = Export { size: None, strata: None, seed: 0, privacy: Privacy::None };
 
-fn export(log: &str, export: Export) -> (Exported, String) {
+pub fn export(log: &str, export: Export) -> (Exported, String) {
     let folder = tempfile::tempdir().unwrap();
     let output = folder.path().join("out.jsonl");
     let write = |reading: &ReadOptions| {

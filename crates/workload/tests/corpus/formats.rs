@@ -47,7 +47,8 @@ fn tools_formats_and_images_stay_as_they_are_and_name_their_api() {
     ]));
     let flags: Vec<_> = corpus.rows().iter().map(|row| (row.api, row.has_images, row.is_constrained)).collect();
     let (chat, plain) = (Some(Api::Chat), (None, false, false));
-    assert_eq!(flags, [(chat, false, true), (chat, true, false), (Some(Api::Messages), false, true), plain, plain]);
+    // Tools don't keep the replies of a session from their lengths.
+    assert_eq!(flags, [(chat, false, false), (chat, true, false), (Some(Api::Messages), false, true), plain, plain]);
     let (rows, briefly) = (rows(&corpus), json!([said("system", "Be brief"), said("user", "Go")]));
     assert_eq!(rows[0]["fields"].to_string(), json!({ "tools": tools }).to_string());
     assert_eq!((&rows[0]["turns"][0]["reply"][0], &rows[0]["turns"][1]["messages"][0]), (&call, &result));

@@ -1,16 +1,21 @@
 //! Corpora through the crate's own API, from files that the tests write.
 
+mod agent_logs;
+mod agents;
 mod columns;
 mod export;
 mod formats;
 mod logs;
+mod long_sessions;
 mod selection;
 mod sharing;
 mod tables;
 
 use serde_json::{Value, json};
 use tailmark_core::Nanos;
-use tailmark_workload::corpus::{ApproxTokenCounter, Corpus, CorpusRow, CorpusStats, Input, RawCorpus, ReadOptions};
+use tailmark_workload::corpus::{
+    ApproxTokenCounter, Corpus, CorpusRow, CorpusStats, Input, RawCorpus, ReadOptions, TokenizedTurn,
+};
 
 /// Runs `step` on a reading of a file with this content.
 fn with_file<T>(content: impl AsRef<[u8]>, reading: ReadOptions, step: impl FnOnce(&ReadOptions) -> T) -> T {
@@ -51,6 +56,20 @@ fn lines(rows: impl IntoIterator<Item = Value>) -> String {
 
 fn said(role: &str, content: &str) -> Value {
     json!({ "role": role, "content": content })
+}
+
+/// For each turn of a row: its prompt, what it could reuse, the turns that it waits for, and its pause in seconds.
+fn graph(corpus: &Corpus, row: usize) -> Vec<(u32, u32, Vec<u32>, f64)> {
+    let call = |(turn, at): (&TokenizedTurn, u32)| {
+        let after = turn.after.clone().map_or(Vec::from_iter(at.checked_sub(1)), Vec::from);
+        (
+            turn.prompt_tokens,
+            turn.reusable_tokens,
+            after,
+            turn.think.map_or(0.0, |pause| (pause.millis().round()) / 1e3),
+        )
+    };
+    corpus.turns(row).iter().zip(0..).map(call).collect()
 }
 
 fn warnings(corpus: &Corpus) -> String {

@@ -6,6 +6,7 @@ use tailmark_core::eval::Replies;
 use tailmark_core::{Warning, WarningCode};
 
 use crate::drift::{Pair, differing_share, divergence, earliest, is_blank, pairs, reply_to};
+use crate::eval::grade::tools::describe_calls;
 use crate::eval::score::share;
 use crate::result::eval::{Answer, Drift, DriftFactor, Eval, EvalComparison, EvalItem, Grade, ItemChange};
 
@@ -42,13 +43,20 @@ pub(super) fn evals(baseline: &Eval, current: &Eval, comparison: &mut EvalCompar
             answers.iter().find(|it| it.grade != Grade::Failed && it.is_correct() == is_right).cloned()
         };
         let answers = showing(&before.answers, was > is).zip(showing(&after.answers, is > was)).filter(|_| was != is);
-        comparison.flips.extend(answers.map(|(baseline_answer, current_answer)| ItemChange {
-            id: after.id.clone(),
-            expected: after.expected.join(" or "),
-            baseline: was,
-            current: is,
-            baseline_answer,
-            current_answer,
+        comparison.flips.extend(answers.map(|(baseline_answer, current_answer)| {
+            ItemChange {
+                id: after.id.clone(),
+                expected: after
+                    .expected
+                    .iter()
+                    .map(|it| scoring(after).is_of_tools().then(|| describe_calls(it)).flatten().unwrap_or(it.clone()))
+                    .collect::<Vec<_>>()
+                    .join(" or "),
+                baseline: was,
+                current: is,
+                baseline_answer,
+                current_answer,
+            }
         }));
     }
     comparison.flips.sort_by(|a, b| (a.current - a.baseline).total_cmp(&(b.current - b.baseline)));

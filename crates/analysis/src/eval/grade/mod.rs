@@ -4,6 +4,7 @@ pub(crate) mod choice;
 pub mod lm_eval;
 pub(crate) mod number;
 pub(crate) mod terms;
+pub(crate) mod tools;
 
 use regex::{Regex, RegexBuilder};
 use tailmark_core::eval::EvalResponse;
@@ -11,11 +12,13 @@ use tailmark_util::ParseError;
 use tailmark_util::text::printable;
 use unicode_normalization::UnicodeNormalization;
 
+use self::tools::ExpectedCall;
 use crate::pattern;
-use crate::result::eval::{Answer, ExtractionRule, Grade, Scoring};
+use crate::result::eval::{Answer, CallCheck, ExtractionRule, Grade, Scoring};
 
 /// How much of a reply is stored as its answer.
 const FOUND_CHARS: usize = 60;
+const FOUND_CALL_CHARS: usize = 200;
 /// How far after a marker its answer is looked for.
 const LOOKAHEAD_BYTES: usize = 400;
 /// Each restated question costs a pass over all the text before it.
@@ -29,10 +32,18 @@ struct Found<T> {
 /// Grades the replies to one item.
 pub enum Grader {
     Exact(Vec<String>),
-    Choice { letters: Vec<char>, choices: Vec<String> },
+    Choice {
+        letters: Vec<char>,
+        choices: Vec<String>,
+    },
     Numeric(Vec<f64>),
     Contains(Vec<String>),
     Regex(Vec<Regex>),
+    /// Any of the lists is right, if a reply gets as far as `needed`.
+    Tools {
+        lists: Vec<Vec<ExpectedCall>>,
+        needed: CallCheck,
+    },
 }
 
 impl Grader {
@@ -52,6 +63,10 @@ impl Grader {
                 let what = "a regular expression, or is too large; look-around and back-references are not supported";
                 Self::Regex(each(expected, what, of_pattern)?)
             }
+            Scoring::ToolCall | Scoring::ToolName => Self::Tools {
+                lists: each(expected, "a list of tool calls; see --task tools", |it| serde_json::from_str(it).ok())?,
+                needed: if scoring == Scoring::ToolCall { CallCheck::Right } else { CallCheck::WrongArguments },
+            },
             Scoring::Choice => Self::Choice {
                 letters: each(expected, "an option's letter", |it| Some(of_letter(it)?.to_ascii_uppercase()))?,
                 choices: choices.iter().take(choice::MAX_CHOICES).cloned().collect(),
@@ -67,7 +82,16 @@ impl Grader {
             (!text.is_empty() && (is_final || !is_cut_off)).then_some(Found { rule: ExtractionRule::WholeReply, value })
         };
         let searched = |is_there| whole(is_there, is_there);
+        let mut call = None;
         let found = match self {
+            Self::Tools { lists, needed } => {
+                call =
+                    lists.iter().map(|expected| tools::check(expected, reply)).max().filter(|_| reply.error.is_none());
+                let is_right = call >= Some(*needed);
+                let value = (tools::summary(reply, FOUND_CALL_CHARS), is_right);
+                let has_answer = is_right || (call > Some(CallCheck::Malformed) && !reply.cut_off);
+                has_answer.then_some(Found { rule: ExtractionRule::WholeReply, value })
+            }
             Self::Exact(all) => whole(all.contains(&folded(text)), false),
             Self::Contains(all) => searched(all.iter().any(|expected| mentions(text, expected))),
             Self::Regex(all) => searched(all.iter().any(|pattern| pattern.is_match(text))),
@@ -82,11 +106,20 @@ impl Grader {
             _ if reply.error.is_some() => Grade::Failed,
             Some(Found { value: (_, true), .. }) => Grade::Correct,
             Some(_) => Grade::Wrong,
-            None if is_cut_off => Grade::CutOff,
+            None if is_cut_off || (call.is_some() && reply.cut_off) => Grade::CutOff,
             None => Grade::Unparsable,
         };
         let (rule, found) = found.map(|found| (found.rule, found.value.0)).unzip();
-        Answer { seed, grade, found, rule, reached_limit: reply.cut_off, strict: None, flexible: None }
+        Answer {
+            seed,
+            grade,
+            found,
+            rule: rule.filter(|_| call.is_none()),
+            reached_limit: reply.cut_off,
+            strict: None,
+            flexible: None,
+            call,
+        }
     }
 
     /// Whether a reply that counts as wrong marked no answer, and has the right number among its last ones.

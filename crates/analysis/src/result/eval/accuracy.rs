@@ -22,6 +22,8 @@ pub struct Eval {
     pub harness: HarnessScores,
     #[serde(flatten)]
     pub counts: GradeCounts,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tools: Option<ToolScores>,
     /// How many answers each rule found.
     pub rules: BTreeMap<ExtractionRule, u64>,
     /// By the server's count.
@@ -57,6 +59,7 @@ pub struct EvalSetup {
 pub enum TaskKind {
     Gsm8k,
     Retrieval,
+    Tools,
     Custom,
 }
 
@@ -65,7 +68,7 @@ impl FromStr for TaskKind {
 
     fn from_str(text: &str) -> Result<Self, ParseError> {
         serde_json::from_value(text.to_lowercase().into())
-            .map_err(|_| "expected gsm8k, retrieval or custom; a file of your own goes after --data".into())
+            .map_err(|_| "expected gsm8k, retrieval, tools or custom; a file of your own goes after --data".into())
     }
 }
 
@@ -77,6 +80,16 @@ pub enum Scoring {
     Numeric,
     Contains,
     Regex,
+    /// The right functions are called, with the right arguments.
+    ToolCall,
+    /// The right functions are called, with any well-formed arguments.
+    ToolName,
+}
+
+impl Scoring {
+    pub fn is_of_tools(self) -> bool {
+        matches!(self, Self::ToolCall | Self::ToolName)
+    }
 }
 
 impl FromStr for Scoring {
@@ -84,7 +97,7 @@ impl FromStr for Scoring {
 
     fn from_str(text: &str) -> Result<Self, ParseError> {
         serde_json::from_value(text.trim().to_lowercase().into())
-            .map_err(|_| "expected exact, choice, numeric, contains or regex".into())
+            .map_err(|_| "expected exact, choice, numeric, contains, regex, tool_call or tool_name".into())
     }
 }
 
@@ -115,6 +128,31 @@ pub struct HarnessScores {
     pub strict: Option<f64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub flexible: Option<f64>,
+}
+
+/// How far the replies of a tools eval got. The first three are shares of the items that need a call, and each
+/// includes the one before it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ToolScores {
+    /// The server returned calls, each with a name and a JSON object of arguments.
+    pub well_formed: Option<f64>,
+    pub right_function: Option<f64>,
+    pub right_arguments: Option<f64>,
+    /// Of the items that need no call, the share that got none.
+    pub right_without_call: Option<f64>,
+}
+
+/// How far a reply got towards the right calls.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum CallCheck {
+    /// A call without a name, arguments that are no JSON object, a call left in the text, or no output at all.
+    Malformed,
+    /// Text, where a call was needed.
+    NoCall,
+    WrongFunction,
+    WrongArguments,
+    Right,
 }
 
 /// Each request is in one of the first five.
@@ -183,6 +221,8 @@ pub struct Answer {
     pub strict: Option<bool>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub flexible: Option<bool>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub call: Option<CallCheck>,
 }
 
 impl Answer {

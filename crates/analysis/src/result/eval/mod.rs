@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 use tailmark_core::{Environment, ErrorKind, GateCheck, GateOutcome, Target, TokenUsage, Warning, WarningCode};
 
 pub use self::accuracy::{
-    Accuracy, Answer, Eval, EvalItem, EvalSetup, ExtractionRule, Grade, GradeCounts, GroupScore, HarnessScores,
-    ItemChange, Scoring, SeedScore, TaskKind,
+    Accuracy, Answer, CallCheck, Eval, EvalItem, EvalSetup, ExtractionRule, Grade, GradeCounts, GroupScore,
+    HarnessScores, ItemChange, Scoring, SeedScore, TaskKind, ToolScores,
 };
 pub use self::drift::{
     Divergence, Drift, DriftComparison, DriftFactor, DriftItem, DriftPass, DriftSetup, Hashes, LogprobGap, ResponsePart,

@@ -22,7 +22,20 @@ pub fn answer(eval: &Eval) -> Answer {
     let lost = [(cut_off, "cut off"), (unparsable, "without an answer"), (failed, "failed")];
     let lost = tally(lost.map(|(count, words)| (count as usize, words)));
     let headline = format!("Accuracy is {}{interval} on {}.", percent(score), counted(eval.items.len(), "item"));
-    concluded(Answer::new(Tone::Neutral, headline).note(lost.map(|it| format!("Replies: {it}."))), &eval.common)
+    concluded(
+        Answer::new(Tone::Neutral, headline).note(tool_calls(eval)).note(lost.map(|it| format!("Replies: {it}."))),
+        &eval.common,
+    )
+}
+
+/// How far the replies got where a call was needed.
+fn tool_calls(eval: &Eval) -> Option<String> {
+    let tools = eval.tools?;
+    let [formed, function, arguments] =
+        [tools.well_formed?, tools.right_function?, tools.right_arguments?].map(percent);
+    Some(format!(
+        "Of the calls needed, {formed} were well formed, {function} named the right function, {arguments} were right."
+    ))
 }
 
 /// A fault, or the comparison, or how many prompts got different replies.

@@ -199,7 +199,7 @@ fn lists_its_options(item: &Item) -> bool {
     let question = match &item.question {
         Question::Text { question, .. } => question.as_str(),
         Question::Messages(messages) => messages.last().and_then(|last| last["content"].as_str()).unwrap_or(""),
-        Question::Retrieval { .. } => "",
+        Question::Retrieval { .. } | Question::WithTools { .. } => "",
     };
     let listed = |own: &str| {
         pattern!(r"(?:^|[\s(])([A-Z])[.):]").captures_iter(question).any(|it| it[1].eq_ignore_ascii_case(own))

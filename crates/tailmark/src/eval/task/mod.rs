@@ -5,6 +5,7 @@ mod options;
 mod question;
 mod retrieval;
 mod spec;
+mod tools;
 
 use std::path::Path;
 
@@ -39,6 +40,13 @@ pub enum TaskSource<'a> {
         /// About how long each is.
         prompt_tokens: u32,
     },
+    /// Requests whose right answers are tool calls.
+    Tools {
+        /// Recorded requests and replies, in any format of a corpus. `None` for the built-in set.
+        data: Option<&'a Path>,
+        /// Of tool calls.
+        scoring: Scoring,
+    },
 }
 
 #[derive(Clone)]
@@ -48,6 +56,10 @@ enum Question {
         question: String,
     },
     Messages(Vec<Value>),
+    WithTools {
+        messages: Vec<Value>,
+        fields: Map<String, Value>,
+    },
     /// Written when it is asked, since it may be very long.
     Retrieval {
         index: u64,
@@ -77,7 +89,16 @@ pub struct Task {
 impl Task {
     /// The first `max_items` items. The setup's seeds, limit on output and concurrency are left for the caller to fill.
     pub fn open(source: &TaskSource, max_items: usize, shots: u32) -> Result<Self, FileError> {
+        let mut available = None;
         let (task, dataset, examples) = match *source {
+            TaskSource::Tools { data, scoring } => {
+                let (dataset, count) = match data {
+                    Some(data) => tools::recorded(data, scoring, max_items)?,
+                    None => (tools::built_in(scoring), 0),
+                };
+                available = Some(count.max(dataset.items.len()));
+                (TaskKind::Tools, dataset, None)
+            }
             TaskSource::Retrieval { prompt_tokens } => {
                 (TaskKind::Retrieval, retrieval::dataset(max_items, prompt_tokens), None)
             }
@@ -113,7 +134,7 @@ impl Task {
             task,
             data: dataset.name.clone(),
             sha256: dataset.sha256.clone(),
-            items_available: dataset.sha256.as_ref().map(|_| dataset.items.len()),
+            items_available: available.or(dataset.sha256.as_ref().map(|_| dataset.items.len())),
             scoring: dataset.scoring,
             items_name_scoring: dataset.items.iter().any(|item| item.record.scoring.is_some()),
             shots,
@@ -136,7 +157,19 @@ impl Task {
     pub fn begin(&self, common: EvalCommon) -> Eval {
         let (accuracy, harness, counts, rules, seeds, groups) = <_>::default();
         let (setup, items) = (self.setup.clone(), self.items().cloned().collect());
-        Eval { common, setup, accuracy, harness, counts, rules, mean_prompt_tokens: None, seeds, groups, items }
+        Eval {
+            common,
+            setup,
+            accuracy,
+            harness,
+            counts,
+            tools: None,
+            rules,
+            mean_prompt_tokens: None,
+            seeds,
+            groups,
+            items,
+        }
     }
 
     /// Where a model that continues the prompt's pattern should end. A chat model ends its own turn, and may restate
@@ -167,7 +200,13 @@ impl Task {
             true => self.examples_for(item, own_seed) + &framed(question),
             false => question.into(),
         };
+        let mut fields = Map::new();
         let wording = match &item.question {
+            Question::WithTools { messages, fields: own } => {
+                let (messages, own) = tools::for_api(api, messages, own);
+                fields = own;
+                PromptBody::Messages(messages)
+            }
             Question::Text { system: None, question } => PromptBody::Text(text(question)),
             Question::Text { system: Some(system), question } => PromptBody::Messages(vec![
                 json!({ "role": "system", "content": system }),
@@ -178,7 +217,7 @@ impl Task {
                 PromptBody::Text(text(&retrieval::Needle::new(*index).prompt(*tokens)))
             }
         };
-        let fields: Map<_, _> = sends_seed.then(|| ("seed".into(), (own_seed >> 33).into())).into_iter().collect();
+        fields.extend(sends_seed.then(|| ("seed".into(), (own_seed >> 33).into())));
         let (key, output_tokens) = (item.record.key.clone(), self.setup.output_tokens);
         EvalRequest { key, pass: seed, prompt: crate::eval::prompt(wording, fields), output_tokens }
     }

@@ -28,11 +28,11 @@ const TRAIN: &str = "train.jsonl";
 crate::spec! {
     /// What an eval asks.
     pub struct TaskSpec in "Task" {
-        /// gsm8k, retrieval (a fact in a long text; needs no download), or custom [default: custom with --data, else gsm8k]
+        /// gsm8k, retrieval (a fact in a long text; needs no download), tools (tool calls; built in, or recorded ones with --data), or custom [default: custom with --data, else gsm8k]
         task: Option<TaskKind> = key(Own, Harmless).value("NAME");
-        /// Questions and answers as JSON Lines or CSV; for gsm8k, its test.jsonl or its folder, in place of the download
+        /// Questions and answers as JSON Lines or CSV; for gsm8k, its test.jsonl or its folder, in place of the download; for tools, requests with their replies in any format of a corpus
         data: Option<PathBuf> = key(Own, Harmless).value("FILE");
-        /// Ask the first so many, or `all` [default: 200, or all of your own file]
+        /// Ask the first so many, or `all` [default: 200; all of a custom file, and of the built-in tools]
         items: Option<usize> as items = key(Own, Harmless).value("N").conflicts(&["rescore"]);
         /// Worked examples before each question [default: 5 for gsm8k, else 0]
         shots: Option<u32> as between::<0, 256> = key(Own, Harmless).value("N").conflicts(&["rescore"]);
@@ -42,7 +42,7 @@ crate::spec! {
         seeds: NonZeroU32 as count::<100> = key(Own, Harmless).value("N").default("1").conflicts(&["rescore"]);
         /// The first seed
         seed: u32 = key(Own, Harmless).value("N").default("0").conflicts(&["rescore"]);
-        /// exact, choice, numeric, contains or regex, for rows that name none [default: choice, numeric or exact, by the answers]
+        /// exact, choice, numeric, contains or regex, for rows that name none; for tools, tool_call or tool_name (any arguments) [default: choice, numeric or exact, by the answers; tool_call]
         scoring: Option<Scoring> = key(Own, Harmless).value("KIND");
         /// The column or key of the questions [default: question, prompt, messages, input and the like]
         question_column: Option<String> = key(Own, Harmless).value("NAME").requires(&["data"]);
@@ -75,7 +75,7 @@ fn download(file: &str) -> Result<PathBuf, Error> {
 }
 
 impl TaskSpec {
-    fn kind(&self) -> TaskKind {
+    pub(crate) fn kind(&self) -> TaskKind {
         self.task.unwrap_or(if self.data.is_some() { TaskKind::Custom } else { TaskKind::Gsm8k })
     }
 
@@ -86,7 +86,8 @@ impl TaskSpec {
 
     pub(crate) fn open(&self, concurrency: u32) -> Result<Task, Error> {
         let kind = self.kind();
-        let max_items = self.items.unwrap_or(if kind == TaskKind::Custom { usize::MAX } else { DEFAULT_ITEMS });
+        let asks_all = kind == TaskKind::Custom || (kind == TaskKind::Tools && self.data.is_none());
+        let max_items = self.items.unwrap_or(if asks_all { usize::MAX } else { DEFAULT_ITEMS });
         let shots = self.shots.unwrap_or(if kind == TaskKind::Gsm8k { DEFAULT_SHOTS } else { 0 });
         let has_file_flags = self.data.is_some() || self.examples.is_some() || self.scoring.is_some() || shots > 0;
         let mut task = if let Some(prompt_tokens) = self.retrieval_tokens() {
@@ -113,6 +114,15 @@ impl TaskSpec {
         max_items: usize,
         shots: u32,
     ) -> Result<Task, Error> {
+        if kind == TaskKind::Tools {
+            let (scoring, has_columns) = (
+                scoring.unwrap_or(Scoring::ToolCall),
+                self.question_column.as_ref().or(self.answer_column.as_ref()).is_some(),
+            );
+            refuse_if!(shots > 0 || has_columns, "--task tools takes no --shots, --question-column or --answer-column");
+            refuse_if!(!scoring.is_of_tools(), "tool calls take --scoring tool_call or tool_name");
+            return Ok(Task::open(&TaskSource::Tools { data: self.data.as_deref(), scoring }, max_items, 0)?);
+        }
         let (data, beside) = match (&self.data, kind) {
             (None, TaskKind::Gsm8k) => {
                 (download(TEST)?, (shots > 0 && self.examples.is_none()).then(|| download(TRAIN)).transpose()?)

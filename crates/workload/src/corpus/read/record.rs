@@ -126,9 +126,10 @@ fn of_json(text: &str, columns: &[Column]) -> ParseResult<Cells> {
 
 pub(super) fn not_json(error: &serde_json::Error) -> String {
     let within = if error.line() > 1 { format!("{} lines further down, ", error.line() - 1) } else { String::new() };
+    let fault = if error.is_data() { "does not fit its format" } else { "is not JSON" };
     match cause_of(error).as_str() {
         "recursion limit exceeded" => "is nested past the limit of 128 levels".into(),
-        cause => format!("is not JSON ({cause}, {within}at column {})", error.column()),
+        cause => format!("{fault} ({}, {within}at column {})", printable(cause, 100), error.column()),
     }
 }
 

@@ -14,6 +14,7 @@ use tailmark_util::text::{decode, decoding};
 use tailmark_util::{ParseResult, ensure};
 use twox_hash::XxHash3_64;
 
+use crate::corpus::generated::{AGENT_PRESET, agent_sessions};
 use crate::corpus::spool::spool_error;
 
 const BUFFER_BYTES: usize = 1 << 18;
@@ -31,6 +32,8 @@ impl Source {
         let file = if path == Path::new("-") {
             ensure!(!io::stdin().is_terminal(), "is a terminal; pipe a corpus in, or name a file");
             copy(io::stdin().lock())?
+        } else if path.as_os_str() == AGENT_PRESET {
+            copy(&agent_sessions().flat_map(|row| row.to_line()).collect::<Vec<_>>()[..])?
         } else {
             let file = File::open(path)?;
             ensure!(!file.metadata()?.is_dir(), "is a folder; name one file");

@@ -12,6 +12,7 @@ use crate::corpus::content::message;
 use crate::corpus::read::layout::{Raw, Record};
 use crate::corpus::read::record::{json_text, not_json};
 
+const ROLES: [&str; 4] = ["system", "user", "assistant", "tool"];
 const DISORDER: &str = "is out of order; a conversation's lines must follow one another, with rising turns";
 
 struct Line {
@@ -26,9 +27,14 @@ impl Line {
         let mut keys: Map<_, _> = serde_json::from_str(json_text(&text)).map_err(|error| not_json(&error))?;
         let conversation = keys.shift_remove("conversation_id").filter(|id| !id.is_null());
         let turn = keys.shift_remove("turn").and_then(|turn| plain_text(&turn).parse().ok());
-        match conversation.zip(turn).filter(|_| keys.get("role").is_some_and(Value::is_string)) {
+        if let Some(delay) = keys.get_mut("delay_seconds").filter(|delay| delay.is_string()) {
+            *delay =
+                plain_text(delay).parse().ok().filter(Value::is_number).ok_or("its delay_seconds is not a number")?;
+        }
+        let has_role = keys.get("role").is_some_and(|role| ROLES.iter().any(|known| role == known));
+        match conversation.zip(turn).filter(|_| has_role) {
             Some((id, turn)) => Ok(Self { conversation: hash(&plain_text(&id)), turn, keys }),
-            None => Err("lacks its conversation_id, turn or role".into()),
+            None => Err("lacks a conversation_id, a turn, or a role of system, user, assistant or tool".into()),
         }
     }
 

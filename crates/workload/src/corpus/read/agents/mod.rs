@@ -7,7 +7,6 @@ mod graph;
 pub(super) mod join;
 mod lineage;
 pub(super) mod link;
-mod longest_prefix;
 pub(super) mod mlperf;
 mod records;
 pub(super) mod weka;

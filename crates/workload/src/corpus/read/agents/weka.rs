@@ -2,13 +2,13 @@
 
 use serde::Deserialize;
 use tailmark_core::Nanos;
-use tailmark_util::json::cause_of;
 use tailmark_util::text::printable;
 use tailmark_util::{ParseResult, bail, ensure};
 
 use super::graph::{Interval, connect};
-use super::longest_prefix::LongestPrefix;
+use crate::corpus::longest_prefix::LongestPrefix;
 use crate::corpus::read::notes::Note;
+use crate::corpus::read::record::not_json;
 use crate::corpus::row::{MAX_CALLS, MAX_TOKENS, TOO_MANY_CALLS};
 use crate::corpus::{Base, Blocks, CorpusRow, Input, Turn};
 
@@ -99,14 +99,7 @@ pub(in crate::corpus::read) fn session(
     block_tokens: Option<u32>,
     notes: &mut Vec<Note>,
 ) -> ParseResult<Option<CorpusRow>> {
-    let trace: Trace = serde_json::from_str(text).map_err(|error| {
-        format!(
-            "is not a WEKA trace ({}, {} lines down at column {})",
-            cause_of(&error),
-            error.line() - 1,
-            error.column()
-        )
-    })?;
+    let trace: Trace = serde_json::from_str(text).map_err(|error| not_json(&error))?;
     let block_tokens = block_tokens.or(trace.block_size).unwrap_or(DEFAULT_BLOCK_TOKENS);
     ensure!(block_tokens != 0, "its blocks have 0 tokens");
     let is_global = match trace.hash_id_scope.as_deref() {

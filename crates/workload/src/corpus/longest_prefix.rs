@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 use std::hash::Hash;
 
-use crate::corpus::rope::common_length;
+use super::rope::common_length;
 
 /// A radix tree with a node for each sequence, which holds what no sequence before it had.
-pub(super) struct LongestPrefix<T> {
+pub(crate) struct LongestPrefix<T> {
     /// Where each sequence's own items begin in it, and those items.
     nodes: Vec<(usize, Vec<T>)>,
     /// By the sequence that one leaves, where it does, and with which item.
