@@ -3,7 +3,9 @@
 use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
 
+use tailmark::Outcome;
 use tailmark::spec::Settings;
+use tailmark_core::Warning;
 
 #[derive(Default)]
 pub struct Reply {
@@ -11,6 +13,10 @@ pub struct Reply {
     pub data: Option<String>,
     /// Where the result was saved.
     pub saved: Option<PathBuf>,
+    /// What a stored result came to, where showing it is no failure.
+    pub stored_outcome: Option<Outcome>,
+    /// Those of a command whose standard output is data.
+    pub warnings: Vec<Warning>,
     /// The command's settings, with those of a file.
     pub settings: Settings,
 }

@@ -84,9 +84,9 @@ def run(
     gpu_price: float | str | None = None,
     gpus: int | str | None = None,
     model_config: StrPath | None = None,
-    weight_bits: int | str | None = None,
-    kv_bits: int | str | None = None,
-    gpu_bandwidth: int | str | None = None,
+    weight_bits: float | str | None = None,
+    kv_bits: float | str | None = None,
+    gpu_bandwidth: float | str | None = None,
     workload: str | None = None,
     prompt_tokens: int | str | Sequence[int | str] | None = None,
     output_tokens: int | str | Sequence[int | str] | None = None,
@@ -380,9 +380,9 @@ def sweep(
     gpu_price: float | str | None = None,
     gpus: int | str | None = None,
     model_config: StrPath | None = None,
-    weight_bits: int | str | None = None,
-    kv_bits: int | str | None = None,
-    gpu_bandwidth: int | str | None = None,
+    weight_bits: float | str | None = None,
+    kv_bits: float | str | None = None,
+    gpu_bandwidth: float | str | None = None,
     workload: str | None = None,
     prompt_tokens: int | str | Sequence[int | str] | None = None,
     output_tokens: int | str | Sequence[int | str] | None = None,
@@ -560,7 +560,7 @@ def capacity(
     max_rate: float | str | None = None,
     start_concurrency: int | str | None = None,
     max_concurrency: int | str | None = None,
-    growth: int | str | None = None,
+    growth: float | str | None = None,
     arrivals: str | None = None,
     search_window: float | timedelta | str | None = None,
     confirm_window: float | timedelta | str | None = None,
@@ -602,9 +602,9 @@ def capacity(
     gpu_price: float | str | None = None,
     gpus: int | str | None = None,
     model_config: StrPath | None = None,
-    weight_bits: int | str | None = None,
-    kv_bits: int | str | None = None,
-    gpu_bandwidth: int | str | None = None,
+    weight_bits: float | str | None = None,
+    kv_bits: float | str | None = None,
+    gpu_bandwidth: float | str | None = None,
     workload: str | None = None,
     prompt_tokens: int | str | Sequence[int | str] | None = None,
     output_tokens: int | str | Sequence[int | str] | None = None,
@@ -914,9 +914,9 @@ def experiment(
     gpu_price: float | str | None = None,
     gpus: int | str | None = None,
     model_config: StrPath | None = None,
-    weight_bits: int | str | None = None,
-    kv_bits: int | str | None = None,
-    gpu_bandwidth: int | str | None = None,
+    weight_bits: float | str | None = None,
+    kv_bits: float | str | None = None,
+    gpu_bandwidth: float | str | None = None,
     workload: str | None = None,
     prompt_tokens: int | str | Sequence[int | str] | None = None,
     output_tokens: int | str | Sequence[int | str] | None = None,
@@ -1352,8 +1352,7 @@ def import_(
 
 
 def export(
-    file: StrPath,
-    *,
+    *files: StrPath | Sequence[StrPath],
     requests: bool | None = None,
     all_phases: bool | None = None,
     run: int | str | None = None,
@@ -1366,10 +1365,10 @@ def export(
     """Write a result's runs or requests as CSV, JSON Lines, Parquet or vLLM's JSON.
 
     Args:
-        file: A result of any kind, EXPERIMENT.json:ARM, or another tool's result
+        files: Results, EXPERIMENT.json:ARM, other tools' results, or folders of tailmark's results. With several, or a folder, a `file` column names each row's source
         requests: A row for each measured request, in place of each run; in vLLM's layout, the lists of --save-detailed
         all_phases: With the requests of the warm-up and the drain
-        run: Only this run, counted from 1 through the whole file
+        run: Export only this run of each file, counted from 1
         format: The format [default: by the ending of --output, else csv]
         output: Where it goes [default: standard output]
         config: A settings file; True for the working folder's tailmark.toml, False for none
@@ -1383,6 +1382,7 @@ def report(
     *files: StrPath | Sequence[StrPath],
     output: StrPath | Sequence[StrPath] | None = None,
     format: Literal["html", "markdown", "junit"] | None = None,
+    title: str | None = None,
     run: int | str | None = None,
     fail_on_regression: str | Sequence[str] | Mapping[str, Any] | None = None,
     on_inconclusive: Literal["pass", "fail"] | None = None,
@@ -1400,6 +1400,7 @@ def report(
         files: Results of any kind, tables of runs, other tools' results, or EXPERIMENT.json:ARM. Each is set against the first of its kind. One folder, or one table with dates, by itself is a history
         output: Where to write it: .html, .md or .xml (JUnit); may be repeated [default: report.html]
         format: The format, whatever the file's ending. Without --output, it goes to standard output
+        title: The title of the page or the Markdown [default: from the results]
         run: The run whose timeline and waterfall are drawn [default: that with the slowest tail]
         fail_on_regression: A gate: how much worse each metric may get, as in ttft_p95:10%,throughput:-10%,errors:0
         on_inconclusive: What a gate that can't decide is in JUnit, and for the exit code of --fail-on-regression [default: skipped, and 3]
@@ -1589,9 +1590,9 @@ def sim_fit(
     gpu_price: float | str | None = None,
     gpus: int | str | None = None,
     model_config: StrPath | None = None,
-    weight_bits: int | str | None = None,
-    kv_bits: int | str | None = None,
-    gpu_bandwidth: int | str | None = None,
+    weight_bits: float | str | None = None,
+    kv_bits: float | str | None = None,
+    gpu_bandwidth: float | str | None = None,
     dry_run: bool | None = None,
     max_time: float | timedelta | str | None = None,
     max_total_tokens: int | str | None = None,
@@ -1689,9 +1690,9 @@ def sim_predict(
     gpu_price: float | str | None = None,
     gpus: int | str | None = None,
     model_config: StrPath | None = None,
-    weight_bits: int | str | None = None,
-    kv_bits: int | str | None = None,
-    gpu_bandwidth: int | str | None = None,
+    weight_bits: float | str | None = None,
+    kv_bits: float | str | None = None,
+    gpu_bandwidth: float | str | None = None,
     workload: str | None = None,
     prompt_tokens: int | str | Sequence[int | str] | None = None,
     output_tokens: int | str | Sequence[int | str] | None = None,

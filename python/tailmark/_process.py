@@ -24,6 +24,8 @@ StrPath = Union[str, os.PathLike[str]]
 
 # A process that the command left behind can hold its pipe open, so the end of the pipe is not waited for.
 _EXIT_CHECK_SECONDS = 1.0
+# Jupyter sets it, and the text would then hold escape codes.
+_FORCES_COLOUR = "CLICOLOR_FORCE"
 
 
 def binary() -> str:
@@ -89,6 +91,8 @@ class Response:
 
     exit_code: int
     reason: str | None = None
+    is_stored: bool = False
+    warnings: Sequence[str] = ()
     data: dict[str, Any] | None = None
     path: str | None = None
     report: dict[str, Any] | None = None
@@ -154,6 +158,7 @@ def started(
                     stdout=stdout,
                     stderr=None if isinstance(progress, Terminal) else subprocess.PIPE,
                     cwd=cwd,
+                    env={name: value for name, value in os.environ.items() if name != _FORCES_COLOUR},
                     start_new_session=True,
                 )
             except OSError as error:

@@ -21,6 +21,8 @@ _FRAME = (
     '<iframe srcdoc="{}" title="tailmark report" sandbox="allow-scripts allow-downloads" '
     'style="width:100%;height:760px;box-sizing:border-box;border:1px solid #8884;resize:vertical"></iframe>'
 )
+# Without it, a link within the page would load the notebook into the frame.
+_HEAD = '<head><base href="about:srcdoc">'
 
 
 class Result:
@@ -42,7 +44,7 @@ class Result:
 
     @property
     def passed(self) -> bool:
-        """False if a gate, an SLO or a check failed or was inconclusive."""
+        """False if a gate, an SLO or a check failed or was inconclusive, or a stored result is not valid."""
         return self.exit_code == 0
 
     def check(self) -> Result:
@@ -101,7 +103,7 @@ class Result:
         # The text stays where a viewer removes frames, as GitHub's does.
         headline, _, rest = text.partition("\n")
         folded = f"<details><summary>{html.escape(headline)}</summary>{preformatted(rest)}</details>"
-        return folded + _FRAME.format(html.escape(page))
+        return folded + _FRAME.format(html.escape(page.replace("<head>", _HEAD, 1)))
 
     def _current_versions(self) -> dict[str, tuple[int, int] | None]:
         files = [*(self._report or {}).get("files", []), *([str(self.path)] if self.path else [])]
@@ -130,7 +132,7 @@ def execute(command: str, /, config: StrPath | bool, verbose: bool, progress: bo
     with started(command, settings, for_this_session() if progress else Progress(), flags, cwd) as process:
         response = process.wait()
     result = Result(response, cwd)
-    if is_verdict(response.exit_code) and not process.was_interrupted:
+    if (response.is_stored or is_verdict(response.exit_code)) and not process.was_interrupted:
         return result
     reason = response.reason or "interrupted"
     if response.path:

@@ -47,13 +47,12 @@ class Tables:
             raise ImportError("DataFrames need pandas: pip install pandas pyarrow") from error
         has_parquet = importlib.util.find_spec("pyarrow") is not None
         request = {"files": self._paths, "format": "parquet" if has_parquet else "jsonl", **settings}
-        notes = Progress()
-        with started("export", request, notes, ["--no-config", "--verbose"], self._cwd) as process:
+        with started("export", request, Progress(), ["--no-config"], self._cwd) as process:
             response = process.wait()
         if process.was_interrupted or response.exit_code:
             raise error_for(INTERRUPTED if process.was_interrupted else response.exit_code, response.reason or "")
-        if notes.tail.strip():
-            warnings.warn(notes.tail.strip(), stacklevel=2)
+        for message in response.warnings:
+            warnings.warn(message, stacklevel=2)
         rows = io.BytesIO(response.output)
         if has_parquet:
             table = pandas.read_parquet(rows)

@@ -32,6 +32,11 @@ def test_a_result_has_the_data_of_its_file_and_the_text_of_the_terminal(base: Re
     assert len(tailmark.compare(base, slow, verbose=True).text) > len(comparison.text)
 
 
+def test_the_text_has_no_colour_in_jupyter(monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setenv("CLICOLOR_FORCE", "1")
+    assert "\x1b" not in tailmark.run(**SHORT).text
+
+
 def test_the_recorded_command_reproduces_the_result() -> None:
     first = tailmark.run(
         sim="default",
@@ -102,6 +107,13 @@ def test_a_failed_gate_is_a_result_until_it_is_checked(base: Result, slow: Resul
         tailmark.compare(*single, fail_on_regression=GATE).check()
 
 
+def test_a_stored_result_that_failed_does_not_pass_when_it_is_shown(base: Result) -> None:
+    missed = tailmark.run(slo={"ttft_p50": "1ms"}, **SHORT)
+    with pytest.raises(tailmark.GateFailed):
+        tailmark.show(missed).check()
+    assert tailmark.show(base).passed
+
+
 @pytest.mark.parametrize(
     ("settings", "words"),
     [
@@ -163,5 +175,6 @@ def test_the_report_is_shown_in_a_frame_with_the_same_gate(base: Result, slow: R
     assert comparison.html == page
     shown = comparison._repr_html_()
     assert 'sandbox="allow-scripts allow-downloads"' in shown
+    assert "about:srcdoc" in shown
     assert "&lt;svg" in shown and "<svg" not in shown and "<style" not in shown
     assert tailmark.noise(base)._repr_html_().startswith("<pre")

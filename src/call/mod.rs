@@ -23,7 +23,7 @@ use tailmark_util::redact;
 use tailmark_util::text::printable;
 
 use crate::config;
-use crate::exit::{CliError, Outcome};
+use crate::exit::{self, CliError, Outcome};
 use crate::reply::{self, Reply};
 use crate::subcommand::Subcommand;
 
@@ -51,6 +51,10 @@ struct Response {
     exit_code: u8,
     /// Why it is not 0.
     reason: Option<String>,
+    /// Those two are of a stored result, and the command itself succeeded.
+    is_stored: bool,
+    /// Those that standard output lacks.
+    warnings: Vec<String>,
     /// What `--json` prints.
     data: Option<Box<RawValue>>,
     /// The file that the command wrote or showed.
@@ -102,8 +106,10 @@ fn words(command: &Subcommand, settings: &Settings, flags: &[String]) -> Vec<OsS
     words.into_iter().chain(arguments).map(OsString::from).collect()
 }
 
-fn respond(command: &Subcommand, outcome: Outcome, Reply { data, saved, settings }: Reply) -> Response {
-    let (exit_code, reason) = outcome.as_ref().err().map(CliError::code_and_reason).unzip();
+fn respond(command: &Subcommand, outcome: Outcome, reply: Reply) -> Response {
+    let Reply { data, saved, stored_outcome, warnings, settings } = reply;
+    let stored = stored_outcome.as_ref().map(exit::conclude);
+    let (exit_code, reason) = stored.as_ref().unwrap_or(&outcome).as_ref().err().map(CliError::code_and_reason).unzip();
     let saved = saved.map(|path| path.to_string_lossy().into_owned());
     let inputs = arguments(command.keys, &settings);
     let report = match &saved {
@@ -120,6 +126,8 @@ fn respond(command: &Subcommand, outcome: Outcome, Reply { data, saved, settings
     Response {
         exit_code: exit_code.unwrap_or(0),
         reason: reason.map(String::from),
+        is_stored: stored.is_some(),
+        warnings: warnings.into_iter().map(|warning| warning.message).collect(),
         data: data.and_then(|text| RawValue::from_string(text).ok()),
         path: saved.or(other_file.map(String::from)),
         report,
