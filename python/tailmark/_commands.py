@@ -23,6 +23,8 @@ __all__ = [
     "experiment_init",
     "drift",
     "eval",
+    "list",
+    "show",
     "import_",
     "export",
     "report",
@@ -240,8 +242,8 @@ def run(
         replay: Send each row of the corpus once, at its recorded time
         speed: Replay this many times as fast [default: 1]
         requests: Measure exactly this many requests in each run
-        duration: Measure the requests that fall due in this time [default: 30s, or a whole replay]
-        warmup: Load before each run that is not measured: a time, a number of requests, or 0 [default: 10s, or none before a replay]
+        duration: Measure the requests that fall due in this time [default: 30s to 2m, as the percentiles need; that of a --compare baseline; or a whole replay]
+        warmup: Load before each run that is not measured: a time, a number of requests, or 0 [default: 10s; without a length, up to 1m as the server needs; none before a replay]
         repeat: How many runs [default: 3]
         dry_run: Print the requests, tokens, time and cost of the plan, and send nothing
         max_time: Stop after this long, and keep what was measured
@@ -524,8 +526,8 @@ def sweep(
         rate: Requests or new sessions a second at each point, in the same forms
         arrivals: How an open loop's gaps are spread: poisson, constant or gamma:K [default: poisson]
         requests: Measure exactly this many requests in each run
-        duration: Measure the requests that fall due in this time [default: 30s, or a whole replay]
-        warmup: Load before each run that is not measured: a time, a number of requests, or 0 [default: 10s, or none before a replay]
+        duration: Measure the requests that fall due in this time [default: 30s to 2m, as the percentiles need; that of a --compare baseline; or a whole replay]
+        warmup: Load before each run that is not measured: a time, a number of requests, or 0 [default: 10s; without a length, up to 1m as the server needs; none before a replay]
         repeat: Runs at each point [default: 3]
         dry_run: Print the requests, tokens, time and cost of the plan, and send nothing
         max_time: Stop after this long, and keep what was measured
@@ -556,6 +558,8 @@ def capacity(
     *,
     slo: str | Mapping[str, Any] | None = None,
     by: str | None = None,
+    precision: float | str | None = None,
+    replay: bool | None = None,
     start_rate: float | str | None = None,
     max_rate: float | str | None = None,
     start_concurrency: int | str | None = None,
@@ -665,16 +669,18 @@ def capacity(
     Args:
         slo: The limits that must hold, as in ttft_p99:2s,tpot_p99:50ms
         by: What is turned up: the rate of an open loop, or concurrency, for how many users at once [default: rate]
-        start_rate: The first rate to try [default: 1]
+        precision: Stop once the 95% interval is within this share of the estimate, or after about 30 minutes; half the share allows four times as long [default: 4%]
+        replay: Search over the speed of a replay: each window sends the whole corpus at its recorded times
+        start_rate: The first rate to try [default: 1, or a replay's own]
         max_rate: The highest rate to try [default: 100000]
         start_concurrency: The first number of users to try [default: 1]
         max_concurrency: The most users to try [default: 4096]
         growth: The factor from each pass to the next load, until one misses [default: 1.25 to 3, by the room that was seen]
-        arrivals: How gaps between arrivals are spread: poisson, constant or gamma:K [default: poisson]
-        search_window: The length of a window of the search [default: 120s]
-        confirm_window: The length of a window that confirms [default: 600s]
-        confirm_repeats: How many of those must pass in a row [default: 5]
-        quick: Search only; the result is labelled unconfirmed
+        arrivals: How gaps between arrivals are spread: poisson, constant or gamma:K [default: a corpus's own if they are bursty, else poisson]
+        search_window: The length of a window of the search [default: 120s, and up to 600s near a low capacity]
+        confirm_window: Use the fixed recipe, with confirming windows of this length [default: 600s]
+        confirm_repeats: Use the fixed recipe: a rough search, then this many windows in a row at about 9% under its estimate [default: 5]
+        quick: Leave out the confirming window; the result is labelled unconfirmed
         warmup: Load before each window: a time, a number of requests, or 0; longer where the server would not fill [default: 10s]
         resume: Go on with the search in --output, which the same command began
         keep_records: With --sim, also write the record of each request, which may take hundreds of MB; a real server's are always kept
@@ -1065,8 +1071,8 @@ def experiment(
         replay: Send each row of the corpus once, at its recorded time
         speed: Replay this many times as fast [default: 1]
         requests: Measure exactly this many requests in each run
-        duration: Measure the requests that fall due in this time [default: 30s, or a whole replay]
-        warmup: Load before each run that is not measured: a time, a number of requests, or 0 [default: 10s, or none before a replay]
+        duration: Measure the requests that fall due in this time [default: 30s to 2m, as the percentiles need; that of a --compare baseline; or a whole replay]
+        warmup: Load before each run that is not measured: a time, a number of requests, or 0 [default: 10s; without a length, up to 1m as the server needs; none before a replay]
         repeat: How many runs [default: 3]
         max_time: Stop after this long, and keep what was measured
         max_total_tokens: Send no request that could take prompt and output tokens together past this
@@ -1328,6 +1334,44 @@ def eval(
         progress: Show progress while the command runs
     """
     return execute("eval", **locals())
+
+
+def list(
+    folder: StrPath | None = None,
+    *,
+    config: StrPath | bool = True,
+    verbose: bool = False,
+    progress: bool = True,
+) -> Result:
+    """List the results in a folder, with what each came to and whether it is still running.
+
+    Args:
+        folder: The folder to search, down to three levels of subfolders [default: .]
+        config: A settings file; True for the working folder's tailmark.toml, False for none
+        verbose: Keep every table and warning in the text
+        progress: Show progress while the command runs
+    """
+    return execute("list", **locals())
+
+
+def show(
+    file: StrPath,
+    *,
+    all_metrics: bool | None = None,
+    config: StrPath | bool = True,
+    verbose: bool = False,
+    progress: bool = True,
+) -> Result:
+    """Print a stored result again, as its command did.
+
+    Args:
+        file: A result of any kind
+        all_metrics: Show every metric of a comparison, not only the main ones
+        config: A settings file; True for the working folder's tailmark.toml, False for none
+        verbose: Keep every table and warning in the text
+        progress: Show progress while the command runs
+    """
+    return execute("show", **locals())
 
 
 def import_(
@@ -1841,8 +1885,8 @@ def sim_predict(
         replay: Send each row of the corpus once, at its recorded time
         speed: Replay this many times as fast [default: 1]
         requests: Measure exactly this many requests in each run
-        duration: Measure the requests that fall due in this time [default: 30s, or a whole replay]
-        warmup: Load before each run that is not measured: a time, a number of requests, or 0 [default: 10s, or none before a replay]
+        duration: Measure the requests that fall due in this time [default: 30s to 2m, as the percentiles need; that of a --compare baseline; or a whole replay]
+        warmup: Load before each run that is not measured: a time, a number of requests, or 0 [default: 10s; without a length, up to 1m as the server needs; none before a replay]
         repeat: Runs, each with other traffic and jitter [default: 3]
         dry_run: Print the requests, tokens, time and cost of the plan, and send nothing
         max_time: Stop after this long, and keep what was measured
@@ -1997,8 +2041,8 @@ def sim_sweep(
         replay: Send each row of the corpus once, at its recorded time
         speed: Replay this many times as fast [default: 1]
         requests: Measure exactly this many requests in each run
-        duration: Measure the requests that fall due in this time [default: 30s, or a whole replay]
-        warmup: Load before each run that is not measured: a time, a number of requests, or 0 [default: 10s, or none before a replay]
+        duration: Measure the requests that fall due in this time [default: 30s to 2m, as the percentiles need; that of a --compare baseline; or a whole replay]
+        warmup: Load before each run that is not measured: a time, a number of requests, or 0 [default: 10s; without a length, up to 1m as the server needs; none before a replay]
         repeat: Runs of each setting [default: 3]
         output: The result's file; the experiment that would confirm it goes in NAME.confirm.toml [default: tailmark-DATE-TIME.json]
         slo: A setting is feasible if every run meets these limits, as in ttft_p99:2s,tpot_p99:50ms; exit with 1 if none is

@@ -47,10 +47,10 @@ def test_the_recorded_command_reproduces_the_result() -> None:
         salt=2**64 - 1,
         output=Path("-first.json"),
     )
+    assert tailmark.show(first)["summary"] == first["summary"]
     _, *words = shlex.split(first["environment"]["command"])
     again = json.loads(cli(*words, "--json").stdout)
     assert (again["plan"], again["summary"]) == (first["plan"], first["summary"])
-    assert tailmark.show(first)["summary"] == first["summary"]
 
 
 def test_every_command_that_has_json_returns_it(base: Result, slow: Result, url: str) -> None:

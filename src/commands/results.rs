@@ -11,8 +11,8 @@ use tailmark_report::{self as view, Document, ViewOptions};
 use tailmark_util::file::{shown, write_text};
 
 use super::measure::{conclude, show};
-use crate::console;
 use crate::exit::{self, CliError, Outcome};
+use crate::{console, reply};
 
 pub fn noise(spec: &NoiseSpec) -> Outcome {
     let found = spec.run()?;
@@ -68,6 +68,7 @@ pub fn export(spec: &ExportSpec) -> Outcome {
     let exported = spec.run(io::stdout())?;
     let wrote = exported.rows.map(|rows| format!("Wrote {rows} to {}\n", shown(spec.destination())));
     console::note(Document::from(wrote) + view::warnings(&exported.warnings));
+    reply::with(|reply| reply.warnings = exported.warnings);
     Ok(())
 }
 

@@ -4,8 +4,8 @@ use tailmark::{ListSpec, ShowSpec, view_of};
 use tailmark_report::{self as view, ViewOptions};
 use tailmark_util::file::shown;
 
-use crate::console;
 use crate::exit::Outcome;
+use crate::{console, reply};
 
 pub fn list(spec: &ListSpec) -> Outcome {
     let listing = spec.run()?;
@@ -19,5 +19,6 @@ pub fn show(spec: &ShowSpec) -> Outcome {
     let (result, noise) = spec.run()?;
     let (view, options) = (view_of(&result), ViewOptions { all_metrics: spec.all_metrics, noise: noise.as_ref() });
     console::result(spec.json, &result, || view.text(options), view.warnings(0));
+    reply::with(|reply| reply.stored_outcome = Some(result.outcome()));
     Ok(())
 }
