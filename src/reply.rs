@@ -9,6 +9,8 @@ use tailmark_core::Warning;
 
 #[derive(Default)]
 pub struct Reply {
+    /// The program shows the live view itself.
+    pub wants_frames: bool,
     /// What `--json` would have printed.
     pub data: Option<String>,
     /// Where the result was saved.

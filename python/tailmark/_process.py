@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import Any, Union
 
 from ._errors import INTERRUPTED, TailmarkError, UsageError
-from ._progress import Progress, Terminal
+from ._progress import Notebook, Progress, Terminal
 
 StrPath = Union[str, os.PathLike[str]]
 
@@ -148,7 +148,13 @@ def started(
     """The command has ended when the block is left, whatever ends the block."""
     with tempfile.TemporaryDirectory(prefix="tailmark-") as folder:
         output, response = Path(folder, "output"), Path(folder, "response.json")
-        request = {"command": command, "settings": _encoded(settings), "flags": flags, "response": str(response)}
+        request = {
+            "command": command,
+            "settings": _encoded(settings),
+            "flags": flags,
+            "frames": isinstance(progress, Notebook),
+            "response": str(response),
+        }
         with output.open("wb") as stdout:
             try:
                 # In its own session, it gets Ctrl-C only from here. A second one from the terminal would kill it.

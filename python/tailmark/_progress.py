@@ -40,17 +40,23 @@ class Log(Progress):
 
 
 class Notebook(Progress):
-    """The last few lines, updated in place, so that a long run does not fill the notebook."""
+    """The last few notes and the live view, updated in place, so that a long run does not fill the notebook."""
 
     def __init__(self) -> None:
         super().__init__()
         self._handle: Any = None
+        self._frame = ""
+        self._unfinished = ""
 
     def write(self, text: str) -> None:
-        super().write(text)
-        lines = [line for line in self.tail.splitlines() if line.strip()]
-        if lines:
-            self._show("\n".join(lines[-_NOTEBOOK_LINES:]))
+        # Frames of the live view stand between form feeds, so notes and frames alternate.
+        parts = (self._unfinished + text).split("\f")
+        self._unfinished = "\f" + parts.pop() if len(parts) % 2 == 0 else ""
+        super().write("".join(parts[::2]))
+        self._frame = parts[-2] if len(parts) > 1 else self._frame
+        notes = [line for line in self.tail.splitlines() if line.strip()]
+        if shown := "\n".join([*notes[-_NOTEBOOK_LINES:], self._frame]).strip():
+            self._show(shown)
 
     def close(self) -> None:
         if self._handle is not None:

@@ -42,6 +42,9 @@ struct Request {
     /// Flags that every command takes, such as `--verbose`.
     #[serde(default)]
     flags: Vec<String>,
+    /// Standard error is to get the live view, in place of a log's lines.
+    #[serde(default)]
+    frames: bool,
     /// The file that gets the [`Response`].
     response: PathBuf,
 }
@@ -72,6 +75,7 @@ pub fn serve(cli: &Command, all: &[Subcommand]) -> Outcome {
     let command =
         command.ok_or_else(|| CliError::usage(format!("no command '{}'", printable(&request.command, 60))))?;
     let (outcome, reply) = reply::collect(|| {
+        reply::with(|reply| reply.wants_frames = request.frames);
         let settings = Settings::of_json(&request.settings, command.keys)?;
         let turned_off = Settings(settings.0.iter().filter(|it| it.is_off()).cloned().collect());
         config::dispatch(cli, all, &words(command, &settings, &request.flags), &turned_off)
@@ -107,7 +111,7 @@ fn words(command: &Subcommand, settings: &Settings, flags: &[String]) -> Vec<OsS
 }
 
 fn respond(command: &Subcommand, outcome: Outcome, reply: Reply) -> Response {
-    let Reply { data, saved, stored_outcome, warnings, settings } = reply;
+    let Reply { data, saved, stored_outcome, warnings, settings, .. } = reply;
     let stored = stored_outcome.as_ref().map(exit::conclude);
     let (exit_code, reason) = stored.as_ref().unwrap_or(&outcome).as_ref().err().map(CliError::code_and_reason).unzip();
     let saved = saved.map(|path| path.to_string_lossy().into_owned());

@@ -1,6 +1,7 @@
 //! Draws the live view, or writes its lines to a log. It has a thread of its own, so that the time goes on while a
 //! server starts, and so that a slow terminal never holds up the guards.
 
+use std::io::Write;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::{self, JoinHandle};
@@ -11,9 +12,11 @@ use tailmark_report::live::{self, Status};
 use tailmark_util::redact;
 
 use super::tracker::Tracker;
-use crate::{console, screen};
+use crate::{console, reply, screen};
 
 const REDRAW_PERIOD: Duration = Duration::from_millis(500);
+const FRAME_PERIOD: Duration = Duration::from_secs(1);
+const FRAME_WIDTH: usize = 100;
 const VERBOSE_LOG_PERIOD: Duration = Duration::from_secs(10);
 const FIRST_LOG_WAIT: Duration = Duration::from_secs(30);
 /// Some CI services end a job that prints nothing for ten minutes.
@@ -34,7 +37,12 @@ impl Display {
             let stopping = "stopping; Ctrl-C again quits at once".into();
             if cancel.is_cancelled() { Status { activity: stopping, left: None, ..status } } else { status }
         };
-        let show = move || if screen::can_draw() { draw(&ended, status) } else { log(&ended, status) };
+        let wants_frames = reply::with(|reply| reply.wants_frames) == Some(true);
+        let show = move || match () {
+            () if wants_frames => send_frames(&ended, status),
+            () if screen::can_draw() => draw(&ended, status),
+            () => log(&ended, status),
+        };
         let thread = thread::Builder::new().name("display".into()).spawn(show).ok();
         Self { tracker, thread: thread.map(|thread| (sender, thread)) }
     }
@@ -66,6 +74,15 @@ fn draw(ended: &Receiver<()>, status: impl Fn() -> Status) {
             status.warnings.clear();
         }
         screen::draw(|width| redact::outgoing(&live::block(&status, width).terminal()).to_string());
+    }
+}
+
+/// For a notebook, which draws the block itself. Each stands between two form feeds.
+fn send_frames(ended: &Receiver<()>, status: impl Fn() -> Status) {
+    while goes_on_after(FRAME_PERIOD, ended) {
+        let block = live::block(&status(), FRAME_WIDTH).terminal();
+        let plain = anstream::adapter::strip_str(&redact::outgoing(&block)).to_string();
+        let _ = std::io::stderr().write_all(format!("\x0c{plain}\x0c").as_bytes());
     }
 }
 
