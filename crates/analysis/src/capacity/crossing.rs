@@ -99,7 +99,7 @@ impl Pair {
     }
 
     fn is_over(&self) -> f64 {
-        f64::from(self.value > 1.0)
+        f64::from(self.value > 0.0)
     }
 }
 
@@ -133,17 +133,23 @@ pub(super) fn crossing(
         let error = noise * FIRST_STEP / excess(low - FIRST_STEP).abs();
         return Some(Crossing { low, high: Some(low), error }).filter(|_| error.is_finite());
     };
+    // Latencies scatter in proportion to their size.
+    let least = pairs.iter().map(|it| it.value).fold(1.0, f64::min).max(1e-4);
+    let log = |value: f64| value.max(least).ln();
+    pairs.iter_mut().for_each(|it| *it = Pair { predicted: log(it.predicted), value: log(it.value) });
     let excess = |curve: Logistic, log_speed: f64| {
-        let mut over = 0.01;
-        model.predict(long_run, log_speed.exp(), |predicted| over += curve.chance(predicted));
+        let (mut over, reach) = (0.01, (curve.middle - REACH * curve.width).exp());
+        model.predict(long_run, log_speed.exp(), |predicted| {
+            over += if predicted > reach { curve.chance(log(predicted)) } else { 0.0 };
+        });
         (over / count / tail).ln()
     };
-    let over = pairs.iter().filter(|it| it.value > 1.0).count();
+    let over = pairs.iter().filter(|it| it.value > 0.0).count();
     let curve = Logistic::fit(&pairs, over);
     let low = root(|at| excess(curve, at))?;
     let shifted = |by: f64| Logistic { middle: curve.middle + by, ..curve };
     if over == 0 {
-        let room = 1.0 - pairs.iter().map(|it| it.value).fold(0.0, f64::max);
+        let room = -pairs.iter().map(|it| it.value).fold(f64::MIN, f64::max);
         return Some(Crossing { low, high: root(|at| excess(shifted(room), at)), error: 0.0 });
     }
     let binomial: f64 = pairs.iter().map(|it| curve.chance(it.predicted)).map(|it| it * (1.0 - it)).sum();

@@ -5,7 +5,6 @@ use tailmark_core::{ErrorKind, Nanos, Outcome, Phase, Plan, RequestRecord, RunLe
 
 use super::implied::WindowLog;
 use super::search::PlannedStep;
-use super::traffic::is_whole_replay;
 use crate::backlog::dispersion;
 use crate::statistic::tail_share;
 use crate::{Backlog, BacklogGrowth, RequestSummary};
@@ -156,7 +155,9 @@ impl<'a> EarlyStop<'a> {
             return is_down;
         }
         let done = tick.window_start.map_or(0.0, |start| (tick.now - start).secs() / self.span().secs());
+        // A replay's worst burst may be yet to come.
         let is_ample = self.planned.may_pass_early
+            && self.plan.shape.replay_speed().is_none()
             && (AMPLE_SHARE..1.0).contains(&done)
             && self.measured >= AMPLE_REQUESTS
             && self.plan.slo.0.iter().zip(&self.scores).all(|(limit, score)| score.is_ample(limit))
@@ -194,7 +195,7 @@ impl<'a> EarlyStop<'a> {
             None if done >= PACE_KNOWN => PACE_RISE * begun / done * (1.0 - done),
             None => return None,
         };
-        let spread = if is_whole_replay(self.plan) { 0.0 } else { (to_come * dispersion).sqrt() };
+        let spread = if self.plan.shape.replay_speed().is_some() { 0.0 } else { (to_come * dispersion).sqrt() };
         let scale = (begun + to_come + DEVIATIONS * spread) / self.measured.max(1.0);
         // Short replies end first, so the gaps seen so far understate those of a request.
         let scale_of = |limit: &SloLimit, score: &Score| match limit.metric.latency {

@@ -6,13 +6,12 @@
 use tailmark_core::Plan;
 use tailmark_core::metric::{self, Latency, Stat};
 
-use super::traffic::is_whole_replay;
 use crate::backlog::dispersion;
 use crate::result::capacity::{ImpliedLoad, SearchStep, StepPhase, StepVerdict};
 
 /// The load that one window holds has a relative deviation of this over the root of its independent requests.
 const NOISE_OF_ONE_REQUEST: f64 = 1.8;
-const NOISE_RANGE: [f64; 2] = [0.015, 0.4];
+const NOISE_RANGE: [f64; 2] = [0.015, 0.25];
 /// A closed loop has no bursts, so a clear pass or miss is no chance: its noise falls by this for each factor of e
 /// between the metric and its limit.
 const CLARITY: f64 = 8.0;
@@ -32,6 +31,8 @@ const EXTRAPOLATION: f64 = 0.15;
 const SCALES: [(f64, f64); 4] = [(0.7, 0.3), (1.0, 0.4), (1.5, 0.22), (2.5, 0.08)];
 /// The error that all windows share, which more of them do not reduce.
 const COMMON_ERROR: f64 = 0.009;
+/// That of a corpus's busiest stretch, which stands for all of it.
+const STRETCH_ERROR: f64 = 0.1;
 /// The chance of an outcome that has nothing to do with the load, such as a stall of the server.
 const OUTLIER: f64 = 0.002;
 /// Scales a logistic curve to the normal one.
@@ -74,7 +75,8 @@ impl Estimate {
 /// The share by which the pass or miss of a window of `requests` may misjudge a load.
 pub(super) fn noise_of_verdict(plan: &Plan, requests: f64) -> f64 {
     let [min, max] = NOISE_RANGE;
-    let dispersion = if is_whole_replay(plan) || !plan.is_random() { 0.0 } else { dispersion(plan).unwrap_or(1.0) };
+    let is_sample = plan.is_random() && plan.shape.replay_speed().is_none();
+    let dispersion = if is_sample { dispersion(plan).unwrap_or(1.0) } else { 0.0 };
     (NOISE_OF_ONE_REQUEST * (dispersion / requests.max(1.0)).sqrt()).hypot(min).min(max)
 }
 
@@ -117,7 +119,7 @@ fn bound(plan: &Plan, step: &SearchStep) -> ImpliedLoad {
             let clarity = step.room.map_or(0.0, |room| room.clamp(0.5, 2.0).ln().abs());
             (planned - 0.5, noise / (1.0 + CLARITY * clarity))
         }
-        Some(served) if served > 0.0 => ((SERVED_SLACK * served).min(planned), noise),
+        Some(served) if served > 0.0 && plan.is_steady_open_loop() => ((SERVED_SLACK * served).min(planned), noise),
         _ => {
             let is_sample = step.run.stopped.is_none() && plan.shape.replay_speed().is_none();
             let sent = metrics.get(metric::SEND_RATE).filter(|sent| is_sample && *sent > 0.0);
@@ -141,7 +143,16 @@ pub fn estimate(plan: &Plan, steps: &[SearchStep]) -> Option<Estimate> {
         short.retain(|it| it.high.is_some());
         short.iter_mut().for_each(|it| it.low = None);
     }
-    combine(&[short, long].concat())
+    let estimate = combine(&[short, long].concat())?;
+    Some(Estimate { error: estimate.error.hypot(stretch_error(plan, steps)), ..estimate })
+}
+
+/// 0 unless the last whole window replayed only a part of a corpus.
+pub(super) fn stretch_error(plan: &Plan, steps: &[SearchStep]) -> f64 {
+    let rows = plan.corpus.as_ref().filter(|_| plan.shape.replay_speed().is_some()).map(|corpus| corpus.rows);
+    let whole = steps.iter().rfind(|step| step.concurrency.is_none() && step.run.stopped.is_none());
+    let is_part = rows.zip(whole).is_some_and(|(rows, step)| step.run.metrics.count(metric::REQUESTS) < rows);
+    if is_part { STRETCH_ERROR } else { 0.0 }
 }
 
 /// Whether a confirming window has shown trouble that takes longer to build than the search's windows last.
@@ -155,8 +166,7 @@ pub(super) fn is_refuted(plan: &Plan, steps: &[SearchStep]) -> bool {
     };
     misses.any(|step| {
         let Observation { high, error, .. } = Observation::of(plan, step);
-        // A stretch of a corpus may be its worst burst.
-        let is_unexplained = step.implied.is_none() && step.room < Some(0.5) && plan.shape.replay_speed().is_none();
+        let is_unexplained = step.implied.is_none() && step.room < Some(0.5);
         is_unexplained || high.is_some_and(|high| short.load.ln() - high > REFUTING * error.hypot(short.error))
     })
 }

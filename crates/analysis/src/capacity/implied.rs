@@ -1,14 +1,12 @@
 //! What a window's requests say of the capacity, corrected for the arrivals that it happened to draw.
 
 use tailmark_core::metric::{Latency, Stat};
-use tailmark_core::{
-    Arrivals, LoadModel, Nanos, Outcome, Phase, Plan, RequestRecord, RequestSource, RequestStream, SloLimit,
-};
+use tailmark_core::{Arrivals, LoadModel, Nanos, Outcome, Phase, Plan, RequestRecord, SloLimit};
 
 use super::crossing::{Crossing, Demand, crossing};
 use super::estimate::noise_of_verdict;
 use super::surrogate::Surrogate;
-use super::traffic::{Arrival, Traffic, is_whole_replay};
+use super::traffic::{Arrival, Traffic};
 use crate::RequestSummary;
 use crate::backlog::dispersion;
 use crate::result::capacity::{ImpliedLoad, LimitingFactor, SearchStep, StepVerdict};
@@ -30,8 +28,10 @@ const ERROR_OF_ONE_REQUEST: f64 = 0.7;
 const MIN_ERROR: f64 = 0.008;
 /// A model that is fitted and judged on one window overstates the capacity by about this.
 const OPTIMISM: f64 = 0.008;
-/// A stretch of a corpus stands for the whole of it no better than this.
-const STRETCH_ERROR: f64 = 0.05;
+/// In a replay, the share over a limit grows with about this power of the speed, and a mean with the second. A value
+/// errs by the third number times its distance.
+const REPLAY_POWERS: [f64; 2] = [2.7, 1.5];
+const REPLAY_EXTRAPOLATION: f64 = 0.35;
 
 struct Row {
     arrival: Arrival,
@@ -92,6 +92,14 @@ impl Column {
         self.values.iter().flatten().map(|value| of(*value)).sum::<f64>() / self.values.iter().flatten().count() as f64
     }
 
+    /// The logarithm of the speed at which a replay would just meet the limit, over this one's.
+    fn offset_of_replay(&self) -> f64 {
+        match self.demand {
+            Demand::Tail(tail) => (tail / self.mean_of(|value| f64::from(value > 1.0))).ln() / REPLAY_POWERS[0],
+            Demand::Mean => -self.mean_of(|value| value).ln() / REPLAY_POWERS[1],
+        }
+    }
+
     fn reaches_limit(&self) -> bool {
         match self.demand {
             Demand::Tail(_) => self.values.iter().flatten().any(|value| *value > 1.0),
@@ -134,12 +142,12 @@ impl<'a> WindowLog<'a> {
         });
     }
 
-    /// `requests` are the plan's. `None` where the window says no more than its ruling.
-    pub fn implied(mut self, step: &SearchStep, requests: &dyn RequestSource) -> Option<ImpliedLoad> {
+    /// `None` where the window says no more than its ruling.
+    pub fn implied(mut self, step: &SearchStep) -> Option<ImpliedLoad> {
         let LoadModel::Open { arrivals: kind, .. } = self.plan.shape else { return None };
         let (is_miss, has_backlog) = (step.ruling == StepVerdict::Missed, step.served.is_some());
         let is_slow = matches!(step.binding, Some(LimitingFactor::Limit(_) | LimitingFactor::Backlog));
-        let is_part_of_replay = is_whole_replay(self.plan) && step.run.stopped.is_some();
+        let is_part_of_replay = self.plan.shape.replay_speed().is_some() && step.run.stopped.is_some();
         if !(step.ruling == StepVerdict::Met || is_miss && is_slow) || is_part_of_replay {
             return None;
         }
@@ -153,15 +161,17 @@ impl<'a> WindowLog<'a> {
         if replies.len() < MIN_REQUESTS {
             return None;
         }
-        let (count, reply_secs) = (replies.len() as f64, replies.iter().sum::<f64>() / replies.len() as f64);
-        let window = Traffic::new(self.rows.iter().map(|row| row.arrival).collect());
-        let (long_run, noise) = self.long_run(&window, kind, count, requests, step.run.salt)?;
-
         let column = |(place, limit): (usize, _)| Column::of(limit, measured(&|row| row.values[place]));
         let mut columns: Vec<_> = self.plan.slo.0.iter().enumerate().map(column).collect();
         if columns.iter().any(Column::reaches_limit) {
             columns.retain(Column::reaches_limit);
         }
+        if self.plan.shape.replay_speed().is_some() {
+            return of_replay(step, &columns);
+        }
+        let (count, reply_secs) = (replies.len() as f64, replies.iter().sum::<f64>() / replies.len() as f64);
+        let window = Traffic::new(self.rows.iter().map(|row| row.arrival).collect());
+        let (long_run, noise) = self.long_run(&window, kind, count, step.run.salt)?;
         let mut crossings = Vec::new();
         for Column { key, demand, values } in columns.iter().filter(|column| column.is_usable()) {
             crossings.extend(crossing(&window, values, reply_secs, *demand, &long_run).map(|it| (key, it)));
@@ -179,8 +189,7 @@ impl<'a> WindowLog<'a> {
         let high = |it: &Crossing| it.high.unwrap_or(f64::MAX);
         let nearest = crossings.into_iter().min_by(|a, b| high(a).total_cmp(&high(b))).filter(|_| is_explained)?;
 
-        let is_recorded = matches!(kind, Arrivals::Recorded(_));
-        let is_near = |offset: &f64| is_recorded || offset.abs() < MAX_DISTANCE;
+        let is_near = |offset: &f64| offset.abs() < MAX_DISTANCE;
         let load = |offset: f64| step.rate * offset.exp();
         // Behind a backlog the wait only grows, so there is no cliff left to hide.
         if let Some(offset) = nearest.high.filter(|high| has_backlog || *high == nearest.low) {
@@ -188,42 +197,31 @@ impl<'a> WindowLog<'a> {
             let error = (CROSSING_ERROR * nearest.error).hypot(noise).hypot(MIN_ERROR);
             return Some(ImpliedLoad { low: value, high: value, error });
         }
-        let arrived = if is_recorded { 0.0 } else { (window.rate() / long_run.rate()).ln() };
+        let arrived = (window.rate() / long_run.rate()).ln();
         Some(ImpliedLoad {
             low: Some(load(nearest.low.min(arrived))),
-            high: nearest.high.filter(|high| !is_recorded && *high > nearest.low).filter(is_near).map(load),
+            high: nearest.high.filter(|high| *high > nearest.low).filter(is_near).map(load),
             error: noise_of_verdict(self.plan, count),
         })
     }
 
     /// The traffic whose capacity is sought, at the window's planned rate, and the noise that is left in `count` requests.
-    fn long_run(
-        &self,
-        window: &Traffic,
-        kind: Arrivals,
-        count: f64,
-        requests: &dyn RequestSource,
-        seed: u64,
-    ) -> Option<(Traffic, f64)> {
+    fn long_run(&self, window: &Traffic, kind: Arrivals, count: f64, seed: u64) -> Option<(Traffic, f64)> {
         let (plan, (factor, [min, max])) = (self.plan, LONG_RUN);
         let rate = plan.shape.rate()? * plan.mean_turns();
-        Some(match kind {
-            _ if is_whole_replay(plan) => (window.clone(), 0.0),
+        if plan.max_turns() > 1 {
             // Later turns follow replies, so their times can't be drawn anew, and only their number is corrected.
-            _ if plan.max_turns() > 1 => (window.clone().at_rate(rate), noise_of_verdict(plan, count)),
-            Arrivals::Recorded(_) => {
-                let rows = (0..plan.corpus.as_ref()?.rows).take(max);
-                let arrivals = rows.map_while(|row| requests.request(RequestStream::Main, row, 0));
-                let arrivals = arrivals.scan(Nanos::ZERO, |now, it| {
-                    let at = std::mem::replace(now, *now + it.gap);
-                    Some(self.arrival(at, it.prompt_tokens, it.output_tokens))
-                });
-                (Traffic::new(arrivals.collect()), STRETCH_ERROR.hypot(ERROR_OF_ONE_REQUEST / count.sqrt()))
-            }
-            Arrivals::Poisson | Arrivals::Constant | Arrivals::Gamma(_) => {
-                let drawn = window.resampled(kind, (factor * window.arrivals.len()).clamp(min, max), seed);
-                (drawn.at_rate(rate), ERROR_OF_ONE_REQUEST * (dispersion(plan)? / count).sqrt())
-            }
-        })
+            return Some((window.clone().at_rate(rate), noise_of_verdict(plan, count)));
+        }
+        let drawn = window.resampled(kind, (factor * window.arrivals.len()).clamp(min, max), seed);
+        Some((drawn.at_rate(rate), ERROR_OF_ONE_REQUEST * (dispersion(plan)? / count).sqrt()))
     }
+}
+
+/// A replay is the traffic that was asked about, so there is nothing to correct, only a distance to judge.
+fn of_replay(step: &SearchStep, columns: &[Column]) -> Option<ImpliedLoad> {
+    let offsets = columns.iter().filter(|column| column.reaches_limit()).map(Column::offset_of_replay);
+    let offset = offsets.reduce(f64::min).filter(|offset| offset.is_finite() && (*offset >= 0.0) == step.passed)?;
+    let value = Some(step.rate * offset.exp());
+    Some(ImpliedLoad { low: value, high: value, error: (REPLAY_EXTRAPOLATION * offset).hypot(2.0 * MIN_ERROR) })
 }

@@ -1,5 +1,6 @@
 //! The judgements of a capacity search: of each window, of what to try next, and of what was found.
 
+mod bursts;
 mod confirm;
 mod crossing;
 mod early_stop;
@@ -13,10 +14,10 @@ mod step_verdict;
 mod surrogate;
 mod traffic;
 
+pub use self::bursts::{Bursts, is_whole_replay};
 pub use self::early_stop::EarlyStop;
 pub use self::estimate::{Estimate, estimate};
 pub use self::result::{conclude, fleet};
 pub use self::search::{NextStep, PlannedStep, next_step};
 pub use self::step_verdict::StepData;
-pub use self::traffic::is_whole_replay;
 pub use crate::compare::capacities::compare;

@@ -2,9 +2,8 @@
 
 use tailmark_core::Nanos;
 
-use super::estimate::Estimate;
+use super::estimate::{Estimate, stretch_error};
 use super::search::{NextStep, PlannedStep, SearchState, size};
-use super::traffic::is_whole_replay;
 use crate::result::LoadAxis;
 use crate::result::capacity::{LimitingFactor, SearchConfig, SearchEnd, SearchStep, StepPhase, StepVerdict};
 
@@ -26,7 +25,9 @@ const MAX_WINDOWS: [f64; 2] = [9.0, 15.0];
 const TOO_WIDE: f64 = 1.3;
 /// Steps that may be spent on witnesses, and on whole replays, however long they take.
 const MAX_STEPS_WITHOUT_WITNESSES: usize = 30;
-const MAX_WHOLE_REPLAYS: usize = 4;
+const MAX_WHOLE_REPLAYS: usize = 5;
+/// On a stretch of a corpus, the search ends once its error is within this factor of the stretch's own.
+const ABOVE_STRETCH: f64 = 1.1;
 /// A number of users is known once its standard error is under this.
 const USERS_ERROR: f64 = 0.35;
 
@@ -59,12 +60,14 @@ impl SearchState<'_> {
         {
             return true;
         }
-        let asked = self.config.precision.unwrap_or(ROUGH);
+        // No number of windows reduces the error of a corpus's stretch.
+        let least = Estimate { error: ABOVE_STRETCH * stretch_error(self.plan, self.steps), ..estimate }.precision();
+        let asked = self.config.precision.unwrap_or(ROUGH).max(least);
         if estimate.precision() <= asked || estimate.error * estimate.load <= USERS_ERROR * self.whole_user() {
             return false;
         }
         let effort = (SearchConfig::DEFAULT_PRECISION / asked).powi(2).max(1.0);
-        if is_whole_replay(self.plan) {
+        if self.plan.shape.replay_speed().is_some() {
             let whole = searched.filter(|step| step.run.stopped.is_none()).count();
             return (whole as f64) < effort * MAX_WHOLE_REPLAYS as f64
                 && self.steps.len() < MAX_STEPS_WITHOUT_WITNESSES;
@@ -87,14 +90,14 @@ impl SearchState<'_> {
         let aim = match (self.config.by, has_passed) {
             (LoadAxis::Concurrency, true) => (estimate.load + 0.5).ceil(),
             (LoadAxis::Concurrency, false) => (estimate.load + 0.5).floor(),
-            // The whole of a replay is its long run, so it is best measured at the limit.
-            _ if is_whole_replay(self.plan) => estimate.load * STRADDLE,
+            // A replay is its own long run, so it is best measured at the limit.
+            _ if self.plan.shape.replay_speed().is_some() => estimate.load * STRADDLE,
             _ if has_value && (has_passed || last.is_some_and(|step| step.implied.is_some())) => estimate.load * AIM,
             (_, true) => estimate.load * AIM.min(estimate.error.exp()).max(STRADDLE),
             (_, false) => estimate.load / STRADDLE,
         };
         let planned = self.planned(StepPhase::Search, self.level(aim));
-        let may_stretch = self.config.by == LoadAxis::Rate && estimate.error < STRETCH_FROM;
+        let may_stretch = self.plan.is_steady_open_loop() && estimate.error < STRETCH_FROM;
         let longest = self.config.search_window.secs() * self.config.max_stretch.filter(|_| may_stretch).unwrap_or(1.0);
         let stretched = Nanos::from_secs_f64((REQUESTS / self.turns / planned.level.size()).min(longest).round());
         PlannedStep { window: planned.window.max(stretched), measures: self.config.by == LoadAxis::Rate, ..planned }

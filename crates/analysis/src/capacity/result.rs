@@ -1,12 +1,11 @@
 //! What a search's steps add up to.
 
-use tailmark_core::metric::{self, Stat};
-use tailmark_core::{StopReason, Warning, WarningCode};
+use tailmark_core::metric::{self, LatencyMetric, Stat};
+use tailmark_core::{Plan, StopReason, Warning, WarningCode};
 use tailmark_util::text::{counted, grouped, significant};
 
-use super::estimate::Estimate;
+use super::estimate::{Estimate, stretch_error};
 use super::search::{SearchState, is_firm_miss, size};
-use super::traffic::is_whole_replay;
 use crate::result::capacity::{
     Capacity, CapacityResult, LimitingFactor, ReplicaEstimate, SearchEnd, SearchStep, StepPhase, StepVerdict,
 };
@@ -25,7 +24,8 @@ pub fn conclude(search: &mut CapacityResult) {
     search.series.warnings.retain(|warning| !is_own(warning.code));
     search.capacity = capacity(search);
     let Some(capacity) = &search.capacity else { return };
-    let few_samples = search.recipe.precision.map_or_else(|| thin(search, capacity), |asked| wide(capacity, asked));
+    let few_samples =
+        search.recipe.precision.map_or_else(|| thin(search, capacity), |asked| wide(search, capacity, asked));
     let warnings = [unconfirmed(search, capacity), few_samples];
     search.series.warnings.extend(warnings.into_iter().flatten());
 }
@@ -106,7 +106,7 @@ fn capacity(search: &CapacityResult) -> Option<Capacity> {
     Some(Capacity {
         rate: completions.map_or(safe, |it| it.mean),
         concurrency: first.concurrency,
-        speed: plan.shape.rate().filter(|_| is_whole_replay(plan)).map(|recorded| safe / recorded),
+        speed: plan.shape.replay_speed().and(plan.shape.rate()).map(|recorded| safe / recorded),
         estimate: estimate.map(|it| it.load),
         low,
         high,
@@ -115,7 +115,7 @@ fn capacity(search: &CapacityResult) -> Option<Capacity> {
         goodput_low: goodput.and_then(|it| it.low),
         goodput_high: goodput.and_then(|it| it.high),
         windows,
-        binding: binding(search, safe, &limits),
+        binding: binding(search, safe, &limits).map(|factor| of_the_slo(factor, plan)),
         limits,
         overstated: short_window_level.map(|short| short / safe - 1.0),
         short_window_level,
@@ -142,6 +142,14 @@ fn binding(search: &CapacityResult, held: f64, limits: &[SloCheck]) -> Option<Li
     }
 }
 
+/// A stretch of a corpus is judged at another percentile than the SLO's.
+fn of_the_slo(factor: LimitingFactor, plan: &Plan) -> LimitingFactor {
+    let LimitingFactor::Limit(key) = &factor else { return factor };
+    let (own, metrics) = (key.parse::<LatencyMetric>().ok(), plan.slo.0.iter().map(|limit| limit.metric));
+    let alike = metrics.filter(|metric| Some(metric.latency) == own.map(|it| it.latency));
+    alike.min_by_key(|metric| Some(*metric) != own).map_or(factor.clone(), |it| LimitingFactor::Limit(it.key()))
+}
+
 fn unconfirmed(search: &CapacityResult, capacity: &Capacity) -> Option<Warning> {
     let advice = match search.ending {
         Some(SearchEnd::ClientBound) => "give tailmark cores of its own or another machine",
@@ -156,11 +164,14 @@ fn unconfirmed(search: &CapacityResult, capacity: &Capacity) -> Option<Warning> 
     (!capacity.confirmed).then(|| Warning::new(WarningCode::Unconfirmed, message))
 }
 
-fn wide(capacity: &Capacity, asked: f64) -> Option<Warning> {
+fn wide(search: &CapacityResult, capacity: &Capacity, asked: f64) -> Option<Warning> {
     let reached = (capacity.high? / capacity.low?).ln() / 2.0;
+    let advice = match stretch_error(&search.series.plan, &search.steps) > 0.0 {
+        true => "only the corpus's busiest stretch was sent, and --replay sends all of it",
+        false => "a smaller --precision allows more time",
+    };
     let message = format!(
-        "the capacity is known only to ±{:.0}%, so the load to plan on lies well under the estimate; to narrow it, give \
-         a smaller --precision, which allows more time",
+        "the limit is known only to ±{:.0}%, so the load to plan on lies well under it; {advice}",
         100.0 * reached
     );
     let is_wide = capacity.confirmed

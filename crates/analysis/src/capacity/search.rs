@@ -4,11 +4,11 @@
 //! load rises. The search draws that line from the best pass to the nearest miss.
 
 use tailmark_core::metric::{Latency, Stat};
-use tailmark_core::{Arrivals, CorpusConfig, LoadModel, Nanos, Plan, RunLength};
+use tailmark_core::{Arrivals, LoadModel, Nanos, Plan, RunLength};
 use tailmark_util::text::significant;
 
+use super::bursts::Bursts;
 use super::estimate::{Estimate, estimate, noise_of_verdict};
-use super::traffic::is_whole_replay;
 use crate::filled;
 use crate::result::capacity::{
     CapacityResult, LimitingFactor, SearchConfig, SearchEnd, SearchStep, StepPhase, StepVerdict,
@@ -53,22 +53,22 @@ pub struct PlannedStep {
 }
 
 impl PlannedStep {
-    /// What this step sends of a search's `plan`. A corpus's own arrivals are sped up or slowed down to its rate.
-    pub fn plan(&self, plan: &Plan) -> Plan {
+    /// What this step sends of a search's `plan`. A corpus's own arrivals are sped up or slowed down to its rate: those
+    /// of its busiest stretch with `bursts`, and otherwise all.
+    pub fn plan(&self, plan: &Plan, bursts: Option<&Bursts>) -> Plan {
         let mut own = self.level.over(plan);
-        if let (LoadModel::Open { rate, arrivals: Arrivals::Recorded(speed), .. }, Some(recorded)) =
+        let (LoadModel::Open { rate, arrivals: Arrivals::Recorded(speed), .. }, Some(recorded)) =
             (&mut own.shape, plan.shape.rate())
-        {
-            let factor = rate.per_second() / recorded;
-            *speed *= factor;
-            let faster =
-                |it: CorpusConfig| CorpusConfig { burst: (f64::from(it.burst) * factor.max(1.0)) as u32, ..it };
-            own.corpus = own.corpus.map(faster);
+        else {
+            return filled(Plan { length: RunLength::Time(self.window), vary_seed: true, ..own }, self.fill);
+        };
+        let factor = rate.per_second() / recorded;
+        *speed *= factor;
+        own.corpus.iter_mut().for_each(|it| it.burst = (f64::from(it.burst) * factor.max(1.0)) as u32);
+        match bursts {
+            Some(bursts) => bursts.narrow(own, factor, self.window),
+            None => Plan { vary_seed: false, ..own },
         }
-        if is_whole_replay(&own) {
-            return own;
-        }
-        filled(Plan { length: RunLength::Time(self.window), vary_seed: true, ..own }, self.fill)
     }
 }
 
@@ -289,7 +289,10 @@ impl<'a> SearchState<'a> {
         let next = self.level(low + width * share.clamp(0.25, 0.75));
         let whole_windows = self.of_phase(StepPhase::Search).filter(|step| step.ruling == StepVerdict::Met).count();
         let is_by_rate = self.config.by == LoadAxis::Rate && !bound.is_of_client;
-        let is_close = width <= low * CLOSE[usize::from(!is_by_rate)]
+        // A replay is slow, and one that reached a limit says where to go.
+        let has_aim = self.plan.shape.replay_speed().is_some() && best.implied.is_some() && is_by_rate;
+        let is_close = has_aim
+            || width <= low * CLOSE[usize::from(!is_by_rate)]
             || !(low < next.size() && next.size() < bound.size)
             || whole_windows >= MAX_WHOLE_WINDOWS;
         Some(match () {

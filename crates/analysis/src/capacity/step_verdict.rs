@@ -1,7 +1,7 @@
 //! What a window showed, and why.
 
 use tailmark_core::metric::{self, Stat};
-use tailmark_core::{Nanos, Plan, RequestSource, SloLimit, StopReason, WarningCode};
+use tailmark_core::{Nanos, Plan, SloLimit, StopReason, WarningCode};
 use tailmark_util::text::{counted, grouped, significant};
 
 use super::early_stop::{EarlyStopReason, Score};
@@ -19,8 +19,6 @@ const BACKLOG_MS: f64 = 1000.0;
 pub struct StepData<'a> {
     pub planned: PlannedStep,
     pub plan: &'a Plan,
-    /// The plan's.
-    pub requests: &'a dyn RequestSource,
     pub early_stop: EarlyStop<'a>,
     pub run: Run,
     pub run_number: u32,
@@ -53,7 +51,7 @@ impl StepData<'_> {
             self.early_stop.close();
         }
         let Judgement { verdict, reason, binding, room, .. } = self.judge(earlier);
-        let Self { planned, requests, early_stop, mut run, run_number, load_time, .. } = self;
+        let Self { planned, early_stop, mut run, run_number, load_time, .. } = self;
         if run.stopped == Some(StopReason::Decided) {
             // The requests that were cut off would count as infinitely slow.
             run.slo.clear();
@@ -83,7 +81,7 @@ impl StepData<'_> {
             run_number,
             run,
         };
-        let implied = (!is_cut_at_a_miss).then(|| early_stop.log.implied(&step, requests));
+        let implied = (!is_cut_at_a_miss).then(|| early_stop.log.implied(&step));
         SearchStep { implied: implied.flatten(), ..step }
     }
 

@@ -1,12 +1,7 @@
 //! A sequence of arrivals with their lengths: those of one window, or enough of them to stand for a long run.
 
+use tailmark_core::Arrivals;
 use tailmark_core::random::Rng;
-use tailmark_core::{Arrivals, Plan};
-
-/// Whether each window sends all of a corpus at its recorded times, and not a stretch of it from a random row.
-pub fn is_whole_replay(plan: &Plan) -> bool {
-    plan.shape.replay_speed().is_some() && !plan.vary_seed
-}
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Arrival {

@@ -118,7 +118,7 @@ pub struct Capacity {
     pub rate: f64,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub concurrency: Option<NonZeroU32>,
-    /// In a search over a replay, `rate` as a multiple of the recorded speed.
+    /// With a corpus's own arrivals, `rate` as a multiple of the recorded speed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub speed: Option<f64>,
     /// The load at which a long run would just meet the SLO: a rate, or users. `None` where the server's limit was not

@@ -5,7 +5,7 @@ mod resume;
 mod settings;
 
 use tailmark_analysis::capacity::{
-    EarlyStop, NextStep, PlannedStep, StepData, conclude, fleet, is_whole_replay, next_step,
+    Bursts, EarlyStop, NextStep, PlannedStep, StepData, conclude, fleet, is_whole_replay, next_step,
 };
 use tailmark_analysis::result::capacity::{
     CapacityResult, LimitingFactor, SearchConfig, SearchEnd, StepPhase, StepVerdict,
@@ -150,9 +150,10 @@ impl Driver<'_> {
     pub fn search(&mut self, search: &mut CapacityResult) {
         (search.series.stopped, search.series.partial, search.ending) = (None, true, None);
         let mut drain = DrainState::default();
+        let bursts = Bursts::of(&self.ready.plan, self.ready.requests(&self.ready.plan, 0, 0).as_ref());
         while search.series.stopped.is_none() && search.ending.is_none() {
             match next_step(search) {
-                NextStep::Try(planned) => self.try_step(search, &mut drain, planned),
+                NextStep::Try(planned) => self.try_step(search, &mut drain, planned, bursts.as_ref()),
                 NextStep::End(ending) => (search.ending, search.series.partial) = (Some(ending), false),
             }
             conclude(search);
@@ -160,8 +161,14 @@ impl Driver<'_> {
         }
     }
 
-    fn try_step(&mut self, search: &mut CapacityResult, drain: &mut DrainState, planned: PlannedStep) {
-        let plan = planned.plan(&self.ready.plan);
+    fn try_step(
+        &mut self,
+        search: &mut CapacityResult,
+        drain: &mut DrainState,
+        planned: PlannedStep,
+        bursts: Option<&Bursts>,
+    ) {
+        let plan = planned.plan(&self.ready.plan, bursts);
         let (name, runs) = match planned.phase {
             StepPhase::Confirm => ("confirm", search.recipe.confirm_repeats),
             StepPhase::Search | StepPhase::Alone => ("search", 1),
@@ -178,17 +185,8 @@ impl Driver<'_> {
         let Some((run, load_time)) = self.run_in_series(search, drain, next) else { return };
         // Failures are a miss like any other.
         search.series.stopped.take_if(|stop| *stop == StopReason::AllFailed);
-        let requests = self.ready.requests(&plan, 0, run.salt);
-        let step = StepData {
-            planned,
-            plan: &plan,
-            requests: requests.as_ref(),
-            early_stop,
-            run,
-            run_number: index + 1,
-            load_time,
-        }
-        .into_step(&search.steps);
+        let step = StepData { planned, plan: &plan, early_stop, run, run_number: index + 1, load_time }
+            .into_step(&search.steps);
         if step.ruling == StepVerdict::ServerLost || step.binding == Some(LimitingFactor::Crash) {
             search.series.stopped.get_or_insert(StopReason::ServerLost);
         }

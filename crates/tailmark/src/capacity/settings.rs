@@ -31,7 +31,7 @@ crate::spec! {
         /// Search over the speed of a replay: each window sends the whole corpus at its recorded times
         replay: bool = key(Own, Harmless).requires(&["corpus"]).yields_to(is_by_concurrency)
             .conflicts(&["arrivals", "no-repeat-corpus", "search-window", "confirm-window"]);
-        /// The first rate to try [default: 1, or a replay's own]
+        /// The first rate to try [default: 1, or a corpus's own with its arrivals]
         start_rate: Option<Rate> = key(Own, Harmless).value("R").yields_to(is_by_concurrency);
         /// The highest rate to try [default: 100000]
         max_rate: Option<Rate> = key(Own, Harmless).value("R").yields_to(is_by_concurrency);
@@ -134,7 +134,7 @@ impl SearchSpec {
     /// `config` with the first rate that suits `plan`, whose corpus has been measured.
     pub(super) fn started_for(&self, plan: &Plan, config: SearchConfig) -> SearchConfig {
         let start = match plan.shape.rate().filter(|_| self.start_rate.is_none()) {
-            Some(recorded) if self.replay => recorded,
+            Some(recorded) if plan.shape.replay_speed().is_some() => recorded,
             Some(_) if plan.mean_turns() > LONG_SESSION => plan.mean_turns().recip(),
             _ => config.start,
         };

@@ -346,7 +346,7 @@ fn errors_that_the_slo_allows_do_not_end_the_search() {
 #[test]
 fn an_estimate_has_an_interval_and_one_long_window_confirms_a_rate_under_it() {
     let found = search("ttft_p99:1s,tpot_p99:60ms", estimating(), untouched);
-    assert_found(&found, 4.0..5.0, LimitingFactor::Limit("ttft_p99_ms".into()));
+    assert_found(&found, 3.85..4.3, LimitingFactor::Limit("ttft_p99_ms".into()));
     let (capacity, last) = (found.capacity.as_ref().unwrap(), found.steps.last().unwrap());
     let [low, estimate, high] = [capacity.low, capacity.estimate, capacity.high].map(Option::unwrap);
     assert!(low < estimate && capacity.rate < estimate && estimate < high && high < 1.09 * low, "{capacity:?}");

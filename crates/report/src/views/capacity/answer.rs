@@ -20,8 +20,10 @@ pub fn answer(search: &CapacityResult) -> Answer {
         }
         (_, own) => own,
     };
-    let answer = match (outcome.fault(), own) {
+    let fault = outcome.reasons.iter().find(|it| !matches!(it, Reason::GateFailed | Reason::GateInconclusive));
+    let answer = match (fault, own) {
         (None, Some(own)) => own,
+        (Some(Reason::SearchUnfinished(_)), Some(own)) => own,
         (Some(fault), Some(own)) => own.under(headline(fault) + "."),
         (fault, None) => {
             let words = headline(fault.unwrap_or(&Reason::NoCapacity(None))) + ".";
@@ -35,7 +37,7 @@ fn found(search: &CapacityResult, capacity: &Capacity) -> Answer {
     let (load, estimate) = (held_load(search, capacity), clause("; the limit is ", estimated(search, capacity), ""));
     let answer = match capacity.confirmed {
         true => Answer::new(Tone::Good, format!("The server holds {load} inside the SLO{estimate}.")),
-        false => Answer::new(Tone::Caution, format!("Unconfirmed: the server should hold {load}{estimate}.")),
+        false => Answer::new(Tone::Caution, format!("Unconfirmed: about {load}{estimate}.")),
     };
     answer.note(evidence(search, capacity)).note(consequences(search, capacity))
 }

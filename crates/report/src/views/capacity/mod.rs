@@ -5,7 +5,7 @@ mod page;
 
 pub use answer::answer;
 use answer::{estimated, held_load};
-use tailmark_analysis::capacity::is_whole_replay;
+use tailmark_analysis::capacity::{Bursts, is_whole_replay};
 use tailmark_analysis::result::capacity::{
     Capacity, CapacityResult, LimitingFactor, SearchConfig, SearchEnd, SearchStep, StepPhase, StepVerdict,
 };
@@ -30,6 +30,9 @@ fn load(plan: &Plan, config: &SearchConfig) -> String {
     let longest = config.max_stretch.map(|factor| Nanos::from_secs_f64(factor * config.search_window.secs()));
     let (searching, confirming) = match is_whole_replay(plan) {
         true => ("whole replays".into(), String::new()),
+        false if plan.shape.replay_speed().is_some() => {
+            ("its busiest stretch".into(), format!(" of {} or more", config.confirm_window))
+        }
         false => (
             format!("windows of {}{}", config.search_window, clause(" to ", longest, "")),
             format!(" of {}", config.confirm_window),
@@ -49,14 +52,22 @@ fn heading(CapacityResult { series, recipe, .. }: &CapacityResult) -> Document {
     plan::heading(&series.plan, &series.environment, series.simulated, &load(&series.plan, recipe))
 }
 
-/// A search over a replay sends it about this many times.
-const TYPICAL_REPLAYS: u32 = 6;
+/// A search on a corpus's own arrivals takes about this many windows.
+const TYPICAL_REPLAYS: u32 = 8;
 
+/// `None` unless the arrivals are a corpus's own.
 fn replay_time(plan: &Plan) -> Option<String> {
-    let (rows, rate) = (plan.corpus.as_ref().filter(|_| is_whole_replay(plan))?.rows, plan.shape.rate()?);
-    let time = Nanos::from_secs_f64(significant(rows as f64 / rate, 2));
+    let (rows, rate) = (plan.corpus.as_ref()?.rows, plan.shape.replay_speed().and(plan.shape.rate())?);
+    let time = |rows: u64| Nanos::from_secs_f64(significant(rows as f64 / rate, 2));
+    let each = match is_whole_replay(plan) {
+        true => format!("the corpus about {TYPICAL_REPLAYS} times. That takes {}", time(rows)),
+        false => format!(
+            "its busiest stretch about {TYPICAL_REPLAYS} times. That takes up to {}",
+            time(rows.min(Bursts::MIN_ROWS as u64))
+        ),
+    };
     Some(format!(
-        "This takes about {TYPICAL_REPLAYS} replays, each of {time} at the recorded speed and longer at a lower one."
+        "This replays {each} each\ntime at the recorded speed, and five times as long where the server holds a fifth of it."
     ))
 }
 
@@ -121,6 +132,10 @@ fn steps(search: &CapacityResult, is_full: bool) -> Table {
         let style = Style::Dim.when(step.run.stopped.is_some());
         let values = keys.iter().map(|key| style.of(value(key, step.run.metrics.get(key))));
         let reason = match step.ruling {
+            // A stretch of a corpus is judged at another percentile.
+            StepVerdict::Met if step.run.slo.iter().any(|it| !keys.contains(&it.metric)) => {
+                printable(&step.reason, 200)
+            }
             StepVerdict::Met => String::new(),
             StepVerdict::Ample => "ended early, with room to spare".into(),
             _ if is_full => printable(&step.reason, 200),
