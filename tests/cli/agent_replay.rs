@@ -142,7 +142,9 @@ fn a_short_run_that_starts_part_way_sees_what_a_long_one_does() {
         let prompt = |metric: &dyn Fn(&str) -> f64| metric("prompt_tokens") / metric("requests");
         let cold = simulate(&desk, &flags("--session-start beginning --duration 20s"));
         assert!(prompt(&cold) < 0.5 * prompt(&long) && cold("session_p50_ms").is_nan());
-        let short = simulate(&desk, &flags("--duration 20s"));
+        // Filling the cache takes only as long as the server needs.
+        let short = simulate(&desk, &flags("--duration 20s --max-time 1m"));
+        assert!(desk.result()["runs"][0]["stopped"].is_null());
         assert_near(prompt(&short), prompt(&long), 0.1);
         assert_near(short("requests_per_s"), long("requests_per_s"), 0.1);
         assert_near(short("prefix_cache_hit_rate"), long("prefix_cache_hit_rate"), 0.02);

@@ -140,9 +140,11 @@ pub(super) fn totals(plan: &Plan, estimate: &DryRunEstimate) -> Document {
         ("cost", cost),
     ];
     let drain = "Each run also waits for its last replies, for at most its own length.\n";
+    let priming = Some(plan.priming().1.prompt_tokens).filter(|tokens| *tokens > 0).map(|it| counted(it, "token"));
     text!(
-        "{}{}{}",
+        "{}{}{}{}",
         totals_table(&rows, estimate.upper_bound(plan.images.is_some())),
+        clause("Before each run, about ", priming, " fill the cache. The time leaves that out.\n"),
         when(matches!(plan.length, RunLength::Time(_)), drain),
         when(plan.images.is_some(), "Image tokens are not included, since only the server can count them.\n")
     )

@@ -85,6 +85,7 @@ impl RequestSource for PrimingRequests<'_> {
             turns: 1,
             output_tokens,
             hangs_up_after: None,
+            gap: Nanos::ZERO,
             keeps_reply: false,
             ..own
         })
