@@ -6,7 +6,7 @@ use tailmark::distributed::serve_as_shard;
 use tailmark::experiment::SUPERVISOR_COMMAND;
 use tailmark_host::process::supervise;
 
-use crate::commands::{corpus, demo, describe, eval, experiment, inspect, measure, results, sim, stored};
+use crate::commands::{corpus, demo, describe, eval, experiment, inspect, measure, results, sim, stored, tune};
 use crate::config::ConfigFlags;
 use crate::exit::{self, CliError};
 use crate::subcommand::{Subcommand, tree};
@@ -46,6 +46,8 @@ pub fn subcommands() -> Vec<Subcommand> {
         "sweep" => Subcommand::new(measure::sweep).closing(exit::HELP);
         /// Find the highest sustained load that meets an SLO, and its cost
         "capacity" => Subcommand::new(measure::capacity).closing(measure::CAPACITY_HELP);
+        /// Find the server flags that serve the most per GPU within an SLO, in the time that you have
+        "tune" => Subcommand::new(tune::run).closing(tune::HELP);
         /// Describe your own traffic, or sample it into a corpus
         "corpus" => Subcommand::parent();
         /// Describe a corpus, a trace or a request log: lengths, shared prefixes, rate and bursts

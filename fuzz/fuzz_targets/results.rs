@@ -108,6 +108,7 @@ fn stored(text: &str) -> Option<&'static str> {
         AnyResult::Eval(result) => again(result, "eval"),
         AnyResult::Drift(result) => again(result, "drift"),
         AnyResult::SimSweep(result) => again(result, "sim_sweep"),
+        AnyResult::Tune(result) => again(result, "tune"),
     }
 }
 

@@ -52,6 +52,8 @@ enum Name {
     Drift,
     /// What `sim sweep` writes
     SimSweep,
+    /// What `tune` writes
+    Tune,
     /// The TOML file that `experiment` reads
     Experiment,
     /// One request: a line of NAME.raw/run-001.jsonl
@@ -70,6 +72,7 @@ pub fn schema(args: &SchemaArgs) -> Outcome {
         Name::Eval => schema::result(Some(ResultKind::Eval)),
         Name::Drift => schema::result(Some(ResultKind::Drift)),
         Name::SimSweep => schema::result(Some(ResultKind::SimSweep)),
+        Name::Tune => schema::result(Some(ResultKind::Tune)),
         Name::Experiment => tailmark::experiment::schema().into(),
         Name::Record => schema::record(),
         Name::Sample => schema::sample(),

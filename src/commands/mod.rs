@@ -10,3 +10,4 @@ pub mod measure;
 pub mod results;
 pub mod sim;
 pub mod stored;
+pub mod tune;

@@ -5,12 +5,12 @@ use std::time::Duration;
 use tailmark::fit::{FitSpec, Fitted};
 use tailmark::spec::{Key, RunSpec, Settings};
 use tailmark::{Destination, Finished, SimSweepSpec};
-use tailmark_report::{self as view, text};
+use tailmark_report::{self as view, ViewOptions, text};
 use tailmark_sim::{Profile, Server};
 use tailmark_util::file::shown;
 use tailmark_util::text::printable;
 
-use super::measure::{conclude, runner};
+use super::measure::{conclude, runner, show};
 use crate::exit::{CliError, Outcome};
 use crate::signals::Signals;
 use crate::{console, progress};
@@ -61,8 +61,7 @@ pub fn fit(spec: &FitSpec) -> Outcome {
 
 pub fn sweep(spec: &SimSweepSpec, given: &Settings) -> Outcome {
     let finished = spec.execute_as_given(given, Destination::Always, &progress::events())?;
-    console::answer(spec.json, &finished.result, || view::sim_sweep::result(&finished.result), &[]);
-    console::note(text!("\n{}", view::sim_sweep::warnings(&finished.result)));
+    show(&finished.result, ViewOptions::default(), 0, spec.json);
     conclude(finished)
 }
 

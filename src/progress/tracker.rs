@@ -99,7 +99,9 @@ impl Tracker {
             Event::SweepPlanned { points, ends_at_saturation, .. } => {
                 (self.work, self.may_end_early) = (Work::Points(0, points.concat().len()), ends_at_saturation);
             }
-            Event::SearchPlanned(_) | Event::CalibrationPlanned { .. } => self.work = Work::OwnSteps,
+            Event::SearchPlanned(_) | Event::TunePlanned(_) | Event::CalibrationPlanned { .. } => {
+                self.work = Work::OwnSteps
+            }
             Event::EvalPlanned { eval, .. } => self.begin_asking(&eval.common.target.model, clock()),
             Event::DriftPlanned(drift) => self.begin_asking(&drift.common.target.model, clock()),
             Event::ExperimentPlanned(dry_run) => (self.work, self.warnings) = (Work::Jobs, dry_run.warnings.clone()),

@@ -64,6 +64,10 @@ impl Transcript {
                 self.logs_runs = false;
                 self.planned(&search.series.plan, || view::capacity::start(search));
             }
+            Event::TunePlanned(tune) => {
+                self.logs_runs = false;
+                note(view::tune::start(tune));
+            }
             Event::CalibrationPlanned { requests, tokens } => {
                 note(format!("Sending {} with about {} tokens.\n", counted(requests, "request"), grouped(tokens)));
             }

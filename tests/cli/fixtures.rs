@@ -9,6 +9,7 @@ use tailmark_analysis::result::eval::{Drift, Eval};
 use tailmark_analysis::result::experiment::Experiment;
 use tailmark_analysis::result::sim_sweep::SimSweep;
 use tailmark_analysis::result::sweep::Sweep;
+use tailmark_analysis::result::tune::TuneResult;
 use tailmark_core::random::Rng;
 use tailmark_store::files::{kind_of, read_measurement, read_replies, read_result, read_samples};
 
@@ -47,6 +48,7 @@ fn written_again(path: &Path) -> Value {
         Some(kind @ ResultKind::Capacity) => written(read_result::<CapacityResult>(path, kind).unwrap()),
         Some(kind @ ResultKind::Eval) => written(read_result::<Eval>(path, kind).unwrap()),
         Some(kind @ ResultKind::Drift) => written(read_result::<Drift>(path, kind).unwrap()),
+        Some(kind @ ResultKind::Tune) => written(read_result::<TuneResult>(path, kind).unwrap()),
         Some(kind @ ResultKind::SimSweep) => written(read_result::<SimSweep>(path, kind).unwrap()),
     }
 }

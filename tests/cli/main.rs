@@ -62,6 +62,7 @@ mod supervisor;
 mod telemetry;
 mod tls_and_proxy;
 mod tool_evals;
+mod tune;
 mod verdicts;
 
 use std::path::PathBuf;

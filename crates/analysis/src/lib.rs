@@ -1,5 +1,6 @@
 //! Records to metrics, warnings and verdicts. Everything here is a pure function of what was recorded.
 
+mod arm_ranking;
 mod audit;
 mod backlog;
 pub mod capacity;
@@ -27,7 +28,9 @@ mod slo;
 mod statistic;
 mod summary;
 pub mod sweep;
+pub mod tune;
 
+pub use arm_ranking::rank_arms;
 pub use audit::audit;
 pub use backlog::{Backlog, BacklogGrowth};
 pub use compare::{

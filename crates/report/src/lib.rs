@@ -19,5 +19,5 @@ pub use views::run::Runs;
 pub use views::stored::{ResultView, Synopsis, ViewOptions};
 pub use views::{
     audit, capacity, comparison, corpus, doctor, environment, eval, experiment, fit, listing, live, noise, plan, run,
-    sim_sweep, sweep, warnings,
+    sim_sweep, sweep, tune, warnings,
 };

@@ -9,14 +9,15 @@ use tailmark_analysis::result::eval::{Drift, Eval};
 use tailmark_analysis::result::experiment::Experiment;
 use tailmark_analysis::result::sim_sweep::SimSweep;
 use tailmark_analysis::result::sweep::Sweep;
+use tailmark_analysis::result::tune::TuneResult;
 use tailmark_analysis::result::{FORMAT, ResultKind, RunResult};
 use tailmark_core::{RequestRecord, TelemetrySample};
 
 pub const DIALECT: &str = "https://json-schema.org/draft/2020-12/schema";
 
-const KINDS: [ResultKind; 6] = {
-    use ResultKind::{Capacity, Drift, Eval, Experiment, SimSweep, Sweep};
-    [Experiment, Sweep, Capacity, Eval, Drift, SimSweep]
+const KINDS: [ResultKind; 7] = {
+    use ResultKind::{Capacity, Drift, Eval, Experiment, SimSweep, Sweep, Tune};
+    [Experiment, Sweep, Capacity, Eval, Drift, SimSweep, Tune]
 };
 
 /// Of `NAME.json`, whichever command wrote it.
@@ -62,6 +63,7 @@ fn shape(kind: Option<ResultKind>, generator: &mut SchemaGenerator) -> Schema {
         Some(ResultKind::Eval) => generator.subschema_for::<Eval>(),
         Some(ResultKind::Drift) => generator.subschema_for::<Drift>(),
         Some(ResultKind::SimSweep) => generator.subschema_for::<SimSweep>(),
+        Some(ResultKind::Tune) => generator.subschema_for::<TuneResult>(),
     }
 }
 

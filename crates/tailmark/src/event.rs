@@ -10,6 +10,7 @@ use tailmark_analysis::result::capacity::{CapacityResult, SearchStep};
 use tailmark_analysis::result::eval::{Drift, Eval, EvalPower};
 use tailmark_analysis::result::experiment::{ServerStart, StageResult};
 use tailmark_analysis::result::sweep::{Sweep, SweepKey};
+use tailmark_analysis::result::tune::TuneResult;
 use tailmark_analysis::result::{Run, RunResult};
 use tailmark_core::eval::EvalResponse;
 use tailmark_core::{DryRunEstimate, Nanos, Plan, Progress, RequestRecord, TelemetrySample, Tick, Warning};
@@ -33,6 +34,8 @@ pub enum Event<'a> {
     },
     /// The checks of a capacity search have passed. A resumed one has its earlier steps.
     SearchPlanned(&'a CapacityResult),
+    /// The checks of a search for server settings have passed. A resumed one has its earlier trials.
+    TunePlanned(&'a TuneResult),
     /// The checks of a fit's calibration have passed, and it will send about this much.
     CalibrationPlanned { requests: u64, tokens: u64 },
     /// The checks of an eval have passed. `power` is what it can show against its baseline.

@@ -14,7 +14,7 @@
 //!
 //! | To | Use |
 //! |---|---|
-//! | Measure | [`Runner`] with a [`RunSpec`], [`SweepSpec`], [`CapacitySpec`], [`ExperimentSpec`], [`EvalSpec`] or [`DriftSpec`] |
+//! | Measure | [`Runner`] with a [`RunSpec`], [`SweepSpec`], [`CapacitySpec`], [`TuneSpec`], [`ExperimentSpec`], [`EvalSpec`] or [`DriftSpec`] |
 //! | Simulate | [`TargetSpec::sim`] in a spec; [`FitSpec`] and [`SimSweepSpec`] |
 //! | Follow or stop a measurement | [`Event`] and [`Cancel`] |
 //! | Work with results | [`open()`], [`compare()`], [`report()`] and [`recover()`]; each result's `outcome()` |
@@ -58,6 +58,7 @@ pub mod spec;
 mod stored;
 mod sweep;
 mod telemetry_sources;
+mod tune;
 
 pub use capacity::{CapacitySpec, SearchSpec};
 pub use compare::{AnyComparison, CompareSpec, Compared, Comparisons, compare};
@@ -98,3 +99,4 @@ pub use tailmark_core::{
     Rate, RequestRecord, RunLength, Slo, StopReason, Threshold, Tick, Warning, WarningCode, WeightedModel,
 };
 pub use tailmark_store::AnyResult;
+pub use tune::TuneSpec;

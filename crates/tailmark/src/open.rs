@@ -10,6 +10,7 @@ use tailmark_analysis::result::eval::{Drift, Eval};
 use tailmark_analysis::result::experiment::Experiment;
 use tailmark_analysis::result::sim_sweep::SimSweep;
 use tailmark_analysis::result::sweep::Sweep;
+use tailmark_analysis::result::tune::TuneResult;
 use tailmark_analysis::result::{ResultKind, RunResult};
 use tailmark_core::eval::Replies;
 use tailmark_store::files::{kind_of, read_replies, records_path};
@@ -148,5 +149,6 @@ from_results!(
     Capacity(CapacityResult),
     Eval(Eval),
     Drift(Drift),
-    SimSweep(SimSweep)
+    SimSweep(SimSweep),
+    Tune(TuneResult)
 );

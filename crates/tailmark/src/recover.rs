@@ -91,7 +91,7 @@ fn why_not(path: &Path) -> Option<String> {
     let kind = kind_of(path)?;
     let way = match kind {
         ResultKind::Sweep => "which already holds every run that ended; `tailmark report` shows them",
-        ResultKind::Capacity | ResultKind::Experiment | ResultKind::Eval => {
+        ResultKind::Capacity | ResultKind::Experiment | ResultKind::Eval | ResultKind::Tune => {
             "which goes on by its own command with --resume"
         }
         ResultKind::Drift | ResultKind::SimSweep => return None,

@@ -24,6 +24,7 @@ pub fn view_of(result: &AnyResult) -> &dyn ResultView {
         AnyResult::Eval(it) => &**it,
         AnyResult::Drift(it) => &**it,
         AnyResult::SimSweep(it) => &**it,
+        AnyResult::Tune(it) => &**it,
     }
 }
 

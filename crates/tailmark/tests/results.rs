@@ -30,6 +30,7 @@ fn in_memory(name: &str) -> NamedResult {
         AnyResult::Eval(it) => (*it).into(),
         AnyResult::Drift(it) => (*it).into(),
         AnyResult::SimSweep(it) => (*it).into(),
+        AnyResult::Tune(it) => (*it).into(),
     }
 }
 

@@ -8,6 +8,7 @@ mod scenario;
 mod scenarios;
 mod starts;
 mod traffic;
+pub mod tune;
 mod world;
 
 pub use scenario::{Scenario, Target};

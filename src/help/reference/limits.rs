@@ -21,6 +21,7 @@ const LIMITS: &[(&str, &str, &str)] = &[
     ("Shards", "core/src/plan/shard.rs", "MAX"),
     ("Points of a sweep", "tailmark/src/spec/load.rs", "MAX_POINTS"),
     ("Settings of `sim sweep`", "tailmark/src/sim_sweep/grid.rs", "MAX_SETTINGS"),
+    ("Settings of `tune`", "tailmark/src/tune/grid.rs", "MAX_SETTINGS"),
     ("Loads of `sim fit`", "tailmark/src/fit/inputs.rs", "MAX_LOADS"),
     ("Requests of `eval` or `drift`", "tailmark/src/eval/mod.rs", "MAX_REQUESTS"),
     ("Arms of an experiment", "tailmark/src/experiment/file/arms.rs", "MAX_ARMS"),

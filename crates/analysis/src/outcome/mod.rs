@@ -3,6 +3,7 @@
 mod experiment;
 mod measurement;
 mod reason;
+mod tune;
 
 use std::fmt;
 
@@ -41,6 +42,7 @@ pub enum CheckKind {
     SloAtSomePoint,
     ConfirmedCapacity,
     FeasibleSetting,
+    TunedSetting,
     ExperimentEnded,
     Stage(String),
     /// A stage, and an arm that it left out.
@@ -161,6 +163,7 @@ impl fmt::Display for CheckKind {
             Self::SloAtSomePoint => f.write_str("some point meets the SLO"),
             Self::ConfirmedCapacity => f.write_str("a confirmed capacity"),
             Self::FeasibleSetting => f.write_str("a feasible setting, in simulation"),
+            Self::TunedSetting => f.write_str("a setting to use"),
             Self::ExperimentEnded => f.write_str("the experiment came to its end"),
             Self::Stage(stage) => write!(f, "stage {stage}"),
             Self::StageArm(stage, arm) => write!(f, "stage {stage}, arm {arm}"),

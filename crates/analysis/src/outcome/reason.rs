@@ -92,6 +92,12 @@ pub enum Reason {
     NoSettingMeetsSlo,
     #[error("no setting has a valid result")]
     NoValidSetting,
+    #[error("the search ended because {0}")]
+    TuneStopped(ExperimentStop),
+    #[error("the time ran out before a second setting was measured")]
+    TooLittleTime,
+    #[error("the time ran out before the winner was confirmed")]
+    GainUnconfirmed,
 
     #[error("the experiment was interrupted")]
     ExperimentInterrupted,
@@ -161,6 +167,8 @@ impl Reason {
             | Self::SloInconclusive
             | Self::SearchUnfinished(_)
             | Self::TooFewResults
+            | Self::TooLittleTime
+            | Self::GainUnconfirmed
             | Self::SomeGateInconclusive
             | Self::ArmsInconclusive(_)
             | Self::CommandInconclusive => Status::Inconclusive,
@@ -176,6 +184,7 @@ impl Reason {
             | Self::Invalid(_)
             | Self::LatestInvalid
             | Self::NoValidSetting
+            | Self::TuneStopped(_)
             | Self::ExperimentStopped(_)
             | Self::NothingMeasured(_)
             | Self::ArmsWithoutRuns(_)

@@ -31,6 +31,9 @@ pub struct Experiment {
     pub superseded: Vec<ArmResult>,
     pub boots: Vec<ServerStart>,
     pub comparisons: Vec<ArmComparison>,
+    /// For each load that has three arms or more.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rankings: Vec<ArmRanking>,
     pub predictions: Vec<Prediction>,
     /// The worst of the comparisons', and of the stages' answers.
     pub gate: Option<GateOutcome>,
@@ -56,6 +59,7 @@ impl Experiment {
             superseded: Vec::new(),
             boots: Vec::new(),
             comparisons: Vec::new(),
+            rankings: Vec::new(),
             predictions: Vec::new(),
             gate: None,
             sittings: Vec::new(),
@@ -63,6 +67,29 @@ impl Experiment {
             cost: Cost::default(),
         }
     }
+
+    pub fn log(&self) -> ServerLog {
+        ServerLog {
+            boots: self.boots.clone(),
+            sittings: self.sittings.clone(),
+            hosts: self.hosts.clone(),
+            cost: self.cost,
+        }
+    }
+
+    pub fn with_log(self, ServerLog { boots, sittings, hosts, cost }: ServerLog) -> Self {
+        Self { boots, sittings, hosts, cost, ..self }
+    }
+}
+
+/// The server starts, hosts and cost of a command that restarts servers as an experiment does.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ServerLog {
+    pub boots: Vec<ServerStart>,
+    /// One for each time that the command was started or resumed.
+    pub sittings: Vec<Invocation>,
+    pub hosts: Vec<Host>,
+    pub cost: Cost,
 }
 
 /// Why an experiment ended before its schedule did.
@@ -161,6 +188,28 @@ impl ArmResult {
     pub fn label(&self) -> String {
         self.setting.label(&self.name)
     }
+}
+
+/// The arms of one load in one stage, the best first.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ArmRanking {
+    #[serde(flatten)]
+    pub setting: StageLoad,
+    /// Goodput or throughput where the server sets the pace, and a latency at a fixed load.
+    pub metric: String,
+    pub arms: Vec<RankedArm>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct RankedArm {
+    pub arm: String,
+    /// Those that count.
+    pub runs: usize,
+    pub value: Option<f64>,
+    /// It neither misses the SLO nor fails too many requests. Other arms come after those.
+    pub is_sound: bool,
+    /// It is behind the first by more than noise.
+    pub behind: bool,
 }
 
 /// One arm against the first, under one load in one stage.
@@ -330,6 +379,16 @@ pub struct ExperimentPlan {
     pub cost: Option<f64>,
     /// Of the tokens alone.
     pub upper_bound: Option<tailmark_core::UpperBound>,
+    /// `None` where the schedule may fit the limits on time and cost.
+    pub cut: Option<ScheduleCut>,
+}
+
+/// Where a limit on time or cost ends a schedule, at the latest.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct ScheduleCut {
+    pub limit_s: f64,
+    /// The first so many of the schedule fit.
+    pub runs: usize,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]

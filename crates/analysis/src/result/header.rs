@@ -80,6 +80,7 @@ pub enum ResultKind {
     Eval,
     Drift,
     SimSweep,
+    Tune,
 }
 
 impl ResultKind {
@@ -92,6 +93,7 @@ impl ResultKind {
             Self::Eval => "an eval",
             Self::Drift => "a drift check",
             Self::SimSweep => "a simulated sweep of settings",
+            Self::Tune => "a search for server settings",
         }
     }
 }

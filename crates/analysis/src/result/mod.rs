@@ -19,6 +19,7 @@ pub mod sim_sweep;
 mod summary;
 pub mod sweep;
 pub mod table_load;
+pub mod tune;
 mod worst_run;
 
 pub use audit::{Audit, Claim, ClaimResolution, ClaimTally, ClaimVerdict, ScoredClaim};

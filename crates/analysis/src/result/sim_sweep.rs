@@ -108,6 +108,9 @@ pub struct GridPoint {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
     pub summary: BTreeMap<String, Summary>,
+    /// With an SLO: the rate at which one long sample of the traffic just meets it. Settings are ranked by this.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub capacity: Option<f64>,
     /// The cost and the latency of each run.
     pub runs: Vec<Metrics>,
     /// The first of each kind among its runs.
@@ -153,7 +156,7 @@ pub enum Status {
 pub struct GridSummary {
     /// From the quickest to the cheapest; of the feasible settings, where there are any.
     pub front: Vec<usize>,
-    /// The cheapest of a feasible Pareto front.
+    /// The feasible setting with the most capacity. Without an SLO, the cheapest of the Pareto front.
     pub best: Option<usize>,
     /// The best few other than the default.
     pub shortlist: Vec<usize>,
@@ -170,7 +173,11 @@ pub struct GridSummary {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct DefaultVsBest {
     pub standing: DefaultStatus,
+    /// Under the sweep's own load.
     pub gaps: Vec<RelativeDiff>,
+    /// With an SLO: the best setting's capacity against the default's, as a fraction. `standing` then follows from it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub capacity_gain: Option<f64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

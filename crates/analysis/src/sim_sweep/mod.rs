@@ -83,7 +83,11 @@ fn is_indifferent(sweep: &SimSweep, effects: &[Sensitivity]) -> bool {
         it.spread <= MARGIN || (is_spanned && is_noise())
     };
     let outcomes = [Status::Feasible, Status::MissesSlo, Status::LosesRequests];
-    effects.iter().all(is_idle) && outcomes.into_iter().filter(|status| sweep.count(*status) > 0).count() == 1
+    let capacities = || sweep.settings.iter().filter(|it| it.is_sound()).filter_map(|it| it.capacity);
+    let is_level = capacities().fold(0.0, f64::max) <= (1.0 + MARGIN) * capacities().fold(f64::INFINITY, f64::min);
+    is_level
+        && effects.iter().all(is_idle)
+        && outcomes.into_iter().filter(|status| sweep.count(*status) > 0).count() == 1
 }
 
 /// Settings share each run's noise, so a gap that is small beside that noise can still show in every run.

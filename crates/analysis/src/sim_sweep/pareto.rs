@@ -3,9 +3,11 @@
 use tailmark_stats::{ConservativeDifference, MeanEstimate};
 
 use super::{MARGIN, logs};
-use crate::result::sim_sweep::{DefaultStatus, DefaultVsBest, RelativeDiff, SimSweep, Status};
+use crate::result::sim_sweep::{DefaultStatus, DefaultVsBest, GridPoint, RelativeDiff, SimSweep, Status};
 
 const SHORTLIST: usize = 3;
+/// One sample of traffic, and the windows that place its crossing, may favour a setting by up to this share.
+const CAPACITY_NOISE: f64 = 0.06;
 
 #[derive(Clone, Copy)]
 struct Candidate {
@@ -46,8 +48,20 @@ pub(super) fn front_and_best(sweep: &SimSweep) -> (Vec<usize>, Option<usize>) {
     let feasible = front(&candidates(sweep, Status::Feasible));
     match feasible.last().copied() {
         None => (front(&candidates(sweep, Status::MissesSlo)), None),
-        best => (feasible, best),
+        cheapest => (feasible, by_capacity(sweep).first().copied().or(cheapest)),
     }
+}
+
+/// The feasible settings, the one with the most capacity first. Of equals, only the one nearest to the default. Empty
+/// without an SLO.
+fn by_capacity(sweep: &SimSweep) -> Vec<usize> {
+    let feasible = sweep.settings.iter().enumerate().filter(|(_, it)| it.status == Status::Feasible);
+    let rank =
+        |(place, it): (usize, &GridPoint)| Some((it.capacity?, it.changes_from(&sweep.settings[0]).count(), place));
+    let mut all: Vec<_> = feasible.filter_map(rank).filter(|(capacity, ..)| *capacity > 0.0).collect();
+    all.sort_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(&b.1)));
+    all.dedup_by_key(|it| it.0);
+    all.into_iter().map(|(.., place)| place).collect()
 }
 
 /// The best, then the best of the rest, and so on.
@@ -58,7 +72,9 @@ pub(super) fn shortlist(sweep: &SimSweep) -> Vec<usize> {
         left.retain(|it| it.place != best);
         Some(best)
     };
-    std::iter::from_fn(next).filter(|place| *place != 0).take(SHORTLIST).collect()
+    let ranked = by_capacity(sweep);
+    let by_cost = std::iter::from_fn(next).take(if ranked.is_empty() { usize::MAX } else { 0 });
+    ranked.into_iter().chain(by_cost).filter(|place| *place != 0).take(SHORTLIST).collect()
 }
 
 fn is_gain(gap: &RelativeDiff) -> bool {
@@ -91,12 +107,17 @@ pub(super) fn default_against(sweep: &SimSweep, best: usize) -> DefaultVsBest {
     };
     let is_comparable = best != 0 && default.is_sound();
     let gaps: Vec<_> = [&sweep.cost, &sweep.latency].into_iter().filter(|_| is_comparable).filter_map(gap).collect();
+    let capacities = sweep.settings[best].capacity.zip(default.capacity.filter(|capacity| *capacity > 0.0));
+    let capacity_gain = capacities.map(|(best, default)| best / default - 1.0);
     let status = match () {
         () if default.status != Status::Feasible => DefaultStatus::Infeasible,
+        () if capacity_gain.is_some_and(|gain| gain <= MARGIN) => DefaultStatus::AsGood,
+        () if capacity_gain.is_some_and(|gain| gain <= CAPACITY_NOISE) => DefaultStatus::WithinLuck,
+        () if capacity_gain.is_some() => DefaultStatus::Behind,
         () if !gaps.iter().any(is_gain) => DefaultStatus::AsGood,
         () if default.runs.len() < 2 => DefaultStatus::Untested,
         () if gaps.iter().any(is_sure_gain) => DefaultStatus::Behind,
         () => DefaultStatus::WithinLuck,
     };
-    DefaultVsBest { standing: status, gaps }
+    DefaultVsBest { standing: status, gaps, capacity_gain }
 }

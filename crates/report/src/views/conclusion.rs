@@ -61,7 +61,9 @@ impl Report {
     /// Adds a result's banner, checks and warnings. The banner's body is the result's name, `heading` and `findings`.
     pub(super) fn conclude(&mut self, source: Source, conclusion: Conclusion, verdict: Verdict, parts: [Document; 3]) {
         let ((passed, headline), [heading, findings, warnings]) = (verdict, parts);
-        let is_headline = |kind: &CheckKind| matches!(kind, CheckKind::ConfirmedCapacity | CheckKind::FeasibleSetting);
+        let is_headline = |kind: &CheckKind| {
+            matches!(kind, CheckKind::ConfirmedCapacity | CheckKind::FeasibleSetting | CheckKind::TunedSetting)
+        };
         self.add_checks(source.name, &conclusion.outcome, |kind| is_headline(kind).then(|| headline.clone()));
         let tone = conclusion.tone(passed);
         let body = stack![strong(source.name), ": ", heading, conclusion.partial, findings];

@@ -23,5 +23,6 @@ pub mod run;
 pub mod sim_sweep;
 pub(crate) mod stored;
 pub mod sweep;
+pub mod tune;
 
 pub use common::warnings;

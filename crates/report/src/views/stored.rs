@@ -6,11 +6,12 @@ use tailmark_analysis::result::eval::{Drift, Eval};
 use tailmark_analysis::result::experiment::Experiment;
 use tailmark_analysis::result::sim_sweep::SimSweep;
 use tailmark_analysis::result::sweep::Sweep;
+use tailmark_analysis::result::tune::TuneResult;
 use tailmark_analysis::result::{LoadLevel, Noise, OverallVerdict, RunResult};
 use tailmark_core::metric::{self, Latency, Stat};
 use tailmark_core::{LoadModel, Plan, ServerInfo, Target};
 
-use super::{capacity, eval, experiment, run, sim_sweep, sweep};
+use super::{capacity, eval, experiment, run, sim_sweep, sweep, tune};
 use crate::charts::loads::knee;
 use crate::format::{clause, counted, level, list, percent, printable, rounded, tally, when};
 use crate::model::{Answer, Document};
@@ -225,10 +226,28 @@ impl ResultView for Drift {
     }
 }
 
+impl ResultView for TuneResult {
+    fn answer(&self) -> Answer {
+        tune::answer(self)
+    }
+
+    fn text(&self, _: ViewOptions) -> Document {
+        tune::result(self)
+    }
+
+    fn warnings(&self, shown: usize) -> Document {
+        tune::warnings(self, shown)
+    }
+
+    fn synopsis(&self) -> Synopsis {
+        let settings = counted(self.search.settings(), "setting");
+        Synopsis::new(&self.plan.target, &self.environment.server, settings, tune::finding(self))
+    }
+}
+
 impl ResultView for SimSweep {
     fn answer(&self) -> Answer {
-        let headline = format!("{} simulated.", counted(self.settings.len(), "setting"));
-        Answer::new(crate::Tone::Neutral, headline).judged(&self.outcome())
+        sim_sweep::answer(self)
     }
 
     fn text(&self, _: ViewOptions) -> Document {

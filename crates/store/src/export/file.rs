@@ -8,6 +8,7 @@ use tailmark_analysis::result::capacity::{CapacityResult, StepPhase, StepVerdict
 use tailmark_analysis::result::eval::{Drift, Eval};
 use tailmark_analysis::result::experiment::ArmResult;
 use tailmark_analysis::result::sweep::{Point, Sweep};
+use tailmark_analysis::result::tune::TuneResult;
 use tailmark_analysis::result::{Run, RunResult};
 use tailmark_core::{Phase, Plan, RequestRecord};
 use tailmark_util::FileError;
@@ -32,6 +33,7 @@ pub(super) enum Subject {
     Runs(Vec<Part>),
     Eval(Box<Eval>),
     Drift(Box<Drift>),
+    Tune(Box<TuneResult>),
 }
 
 /// Runs of one setting.
@@ -149,6 +151,7 @@ impl ExportFile {
             AnyResult::Capacity(it) => {
                 Subject::Runs((0..it.steps.len()).map(|at| Part::of_step(path, &it, at)).collect())
             }
+            AnyResult::Tune(tune) => Subject::Tune(tune),
             AnyResult::SimSweep(_) => return Err(FileError::new(path, result.refusal_as_runs())),
         };
         Ok(Self { path: path.into(), label: Some(shown(path)), subject })
@@ -157,7 +160,8 @@ impl ExportFile {
     /// Its runs, of which it must have at least one.
     pub fn entries(&self) -> Result<Vec<Entry<'_>>, FileError> {
         let Subject::Runs(parts) = &self.subject else {
-            let problem = "has answers, and no timed runs or requests; export it as a plain table";
+            let own = if matches!(self.subject, Subject::Tune(_)) { "trials" } else { "answers" };
+            let problem = format!("has {own}, and no timed runs or requests; export it as a plain table");
             return Err(FileError::new(&self.path, problem));
         };
         let places = parts.iter().flat_map(|part| (0..part.result.runs.len()).map(move |index| (part, index)));
@@ -174,6 +178,7 @@ impl Subject {
             Self::Runs(_) => "timed runs",
             Self::Eval(_) => "an eval's answers",
             Self::Drift(_) => "a drift check's replies",
+            Self::Tune(_) => "the trials of a search for settings",
         }
     }
 }

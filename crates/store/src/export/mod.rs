@@ -107,6 +107,7 @@ impl Export {
         let (rows, noun) = match (&self.files[0].subject, requests) {
             (Subject::Eval(_), None) => (tables::evals(&self.files, format, out)?, "answer"),
             (Subject::Drift(_), None) => (tables::drifts(&self.files, format, out)?, "answer"),
+            (Subject::Tune(_), None) => (tables::trials(&self.files, format, out)?, "trial"),
             (Subject::Runs(_), None) => (tables::runs(&self.entries()?, format, out)?, "run"),
             (_, Some(which)) => (tables::requests(&self.entries()?, which, format, out)?, "request"),
         };

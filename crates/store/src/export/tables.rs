@@ -8,6 +8,7 @@ use std::io::Write;
 use serde::Serialize;
 use tailmark_analysis::result::eval::{Answer, DriftItem, DriftPass, EvalItem, Hashes};
 use tailmark_analysis::result::table_load::steady_shape;
+use tailmark_analysis::result::tune::{Trial, TuneResult};
 use tailmark_analysis::{RequestSummary, workload_in_words};
 use tailmark_core::metric::Latency;
 use tailmark_core::{LoadModel, Nanos, Outcome, RequestRecord, metric};
@@ -182,8 +183,7 @@ fn write<'a, T: Copy>(
     format: TableFormat,
     out: impl Write + Send,
 ) -> io::Result<u64> {
-    let of_file = files.iter().any(|file| file.label.is_some()).then(|| (FILE_COLUMN.to_string(), Text));
-    let mut table = TableWriter::new(format, of_file.into_iter().chain(columns(fields)).collect(), out)?;
+    let mut table = TableWriter::new(format, file_column(files).into_iter().chain(columns(fields)).collect(), out)?;
     for file in files {
         for row in rows_of(&file.subject) {
             let label = file.label.as_deref().map(|label| text(Some(label)));
@@ -233,4 +233,40 @@ pub(super) fn drifts<'a>(files: &'a [ExportFile], format: TableFormat, out: impl
         drift.items.iter().flat_map(of_item).collect()
     };
     write(&fields, files, rows_of, format, out)
+}
+
+/// With a column `set.KEY` for each key of any of the grids.
+pub(super) fn trials<'a>(files: &'a [ExportFile], format: TableFormat, out: impl Write + Send) -> io::Result<u64> {
+    let fields: [Field<'a, (usize, &'a Trial, &'a TuneResult)>; 9] = [
+        ("trial", Whole, |(number, ..)| whole(Some(number))),
+        ("phase", Text, |(_, trial, _)| text(name(trial.phase))),
+        ("sample", Whole, |(_, trial, _)| whole(Some(trial.sample))),
+        ("gpus", Whole, |(_, trial, it)| whole(Some(it.search.gpus_of(trial.setting)))),
+        ("capacity", Number, |(_, trial, _)| number(trial.capacity)),
+        ("windows", Whole, |(_, trial, _)| whole(Some(trial.windows.len()))),
+        ("window_s", Number, |(_, trial, _)| number(Some(trial.window_s))),
+        ("total_s", Number, |(_, trial, _)| number(Some(trial.total_s))),
+        ("failure", Text, |(_, trial, _)| text(trial.failure.as_ref())),
+    ];
+    let of_file = |file: &'a ExportFile| if let Subject::Tune(it) = &file.subject { Some((file, &**it)) } else { None };
+    let searches: Vec<_> = files.iter().filter_map(of_file).collect();
+    let keys: BTreeSet<_> = searches.iter().flat_map(|(_, it)| &it.search.grid).map(|key| &key.key).collect();
+    let of_keys = keys.iter().map(|key| (format!("set.{key}"), Text));
+    let mut table =
+        TableWriter::new(format, file_column(files).into_iter().chain(columns(&fields)).chain(of_keys).collect(), out)?;
+    for (file, it) in searches {
+        for (number, trial) in (1..).zip(&it.search.trials) {
+            let (label, set) = (
+                file.label.as_deref().map(|label| text(Some(label))),
+                keys.iter().map(|key| text(trial.set.get(*key))),
+            );
+            table
+                .write(&label.into_iter().chain(values(&fields, (number, trial, it))).chain(set).collect::<Vec<_>>())?;
+        }
+    }
+    table.finish()
+}
+
+fn file_column(files: &[ExportFile]) -> Option<Column> {
+    files.iter().any(|file| file.label.is_some()).then(|| (FILE_COLUMN.to_string(), Text))
 }

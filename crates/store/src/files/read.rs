@@ -11,6 +11,7 @@ use tailmark_analysis::result::eval::{Drift, Eval};
 use tailmark_analysis::result::experiment::Experiment;
 use tailmark_analysis::result::sim_sweep::SimSweep;
 use tailmark_analysis::result::sweep::Sweep;
+use tailmark_analysis::result::tune::TuneResult;
 use tailmark_analysis::result::{FORMAT, ResultKind, RunResult};
 use tailmark_util::file::read_text;
 use tailmark_util::text::printable;
@@ -45,6 +46,7 @@ pub enum AnyResult {
     Eval(Box<Eval>),
     Drift(Box<Drift>),
     SimSweep(Box<SimSweep>),
+    Tune(Box<TuneResult>),
 }
 
 /// Evaluates `$body` with the fields of a result's header, whose type differs between kinds.
@@ -58,6 +60,7 @@ macro_rules! with_header {
             AnyResult::Eval(it) => { let $header = $($borrow)* it.common.header; $body }
             AnyResult::Drift(it) => { let $header = $($borrow)* it.common.header; $body }
             AnyResult::SimSweep(it) => { let $header = $($borrow)* it.header; $body }
+            AnyResult::Tune(it) => { let $header = $($borrow)* it.header; $body }
         }
     };
 }
@@ -95,6 +98,7 @@ impl AnyResult {
             Self::Eval(it) => it.common.outcome(),
             Self::Drift(it) => it.common.outcome(),
             Self::SimSweep(it) => it.outcome(),
+            Self::Tune(it) => it.outcome(),
         }
     }
 
@@ -108,6 +112,7 @@ impl AnyResult {
             Some(ResultKind::Eval) => Self::Eval(from_str(text)?),
             Some(ResultKind::Drift) => Self::Drift(from_str(text)?),
             Some(ResultKind::SimSweep) => Self::SimSweep(from_str(text)?),
+            Some(ResultKind::Tune) => Self::Tune(from_str(text)?),
         })
     }
 
@@ -121,6 +126,7 @@ impl AnyResult {
             Self::Eval(_) => Some(ResultKind::Eval),
             Self::Drift(_) => Some(ResultKind::Drift),
             Self::SimSweep(_) => Some(ResultKind::SimSweep),
+            Self::Tune(_) => Some(ResultKind::Tune),
         }
     }
 
@@ -133,6 +139,7 @@ impl AnyResult {
                 "is {noun}, which keeps no runs; `tailmark report` draws it, and the NAME.confirm.*.json beside it are \
                  ordinary results"
             ),
+            Self::Tune(_) => format!("is {noun}, which has trials and no runs; `tailmark show` and `report` read it"),
             _ => format!("is {noun}, not a set of runs; `tailmark compare` takes two of its kind"),
         })
     }

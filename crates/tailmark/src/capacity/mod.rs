@@ -16,6 +16,7 @@ use tailmark_core::{Budget, DryRunEstimate, Plan, Slo, StopReason, Warning, Warn
 use tailmark_store::files::{Store, records_path};
 use tailmark_util::text::{counted, grouped};
 
+pub(crate) use self::arrivals::bursty_arrivals;
 use self::resume::ResumeState;
 pub use self::settings::SearchSpec;
 use crate::compare::baselines::CapacityBaseline;

@@ -46,7 +46,9 @@ impl CompareSpec {
     pub fn run(&self) -> Result<Comparisons, Error> {
         self.validate()?;
         let kind = match kind_of(&self.baseline) {
-            None | Some(ResultKind::Experiment | ResultKind::SimSweep) => return self.compare_runs(),
+            None | Some(ResultKind::Experiment | ResultKind::SimSweep | ResultKind::Tune) => {
+                return self.compare_runs();
+            }
             Some(kind) => kind,
         };
         let (noun, is_of_answers) = (kind.noun(), matches!(kind, ResultKind::Eval | ResultKind::Drift));

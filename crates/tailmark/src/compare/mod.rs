@@ -132,7 +132,7 @@ fn fault_of_sweep(mut sweep: Sweep, verdict: &VerdictSpec) -> Option<Reason> {
 pub fn compare(baseline: &NamedResult, candidate: &NamedResult, verdict: &VerdictSpec) -> Result<Compared, Error> {
     validate(verdict)?;
     match baseline.kind() {
-        None | Some(ResultKind::Experiment | ResultKind::SimSweep) => {
+        None | Some(ResultKind::Experiment | ResultKind::SimSweep | ResultKind::Tune) => {
             let [before, after] = [baseline, candidate].map(|it| runs::with_metrics(it.run_set()?, None, verdict));
             Ok(compare_runs(&[&before?, &after?], verdict, &[])?.swap_remove(0))
         }

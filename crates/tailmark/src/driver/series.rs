@@ -54,6 +54,14 @@ pub(crate) struct DrainState {
     pub(super) time: Nanos,
 }
 
+impl DrainState {
+    /// After a `run` that left so many requests `unfinished`. Without a pace, they get as long as the load took.
+    pub(crate) fn follow(&mut self, plan: &Plan, run: &Run, unfinished: u64, load_time: Nanos) {
+        let pace = run.metrics.get(metric::REQUEST_RATE).or(plan.shape.rate()).filter(|pace| *pace > 0.0);
+        self.time = pace.map_or(load_time, |pace| Nanos::from_secs_f64(unfinished as f64 / pace));
+    }
+}
+
 impl Driver<'_> {
     /// The run, and how long it loaded the server. `None` where it could not be run; the series then says why.
     pub(crate) fn run_in_series(
@@ -92,8 +100,7 @@ impl Driver<'_> {
             return None;
         }
         let load_time = self.backend.elapsed() - began;
-        let pace = run.metrics.get(metric::REQUEST_RATE).or(plan.shape.rate()).filter(|pace| *pace > 0.0);
-        drain.time = pace.map_or(load_time, |pace| Nanos::from_secs_f64(unfinished as f64 / pace));
+        drain.follow(&plan, &run, unfinished, load_time);
         Some((run, load_time))
     }
 
@@ -104,7 +111,7 @@ impl Driver<'_> {
     }
 
     /// Waits until the server holds none of our requests, and for the cooldown.
-    pub(super) fn drain(
+    pub(crate) fn drain(
         &mut self,
         state: &mut DrainState,
         cooldown: Nanos,

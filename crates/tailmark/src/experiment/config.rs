@@ -35,7 +35,7 @@ pub struct ExperimentConfig {
 }
 
 /// One server under test.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Arm {
     /// Unique in the experiment.
     pub name: String,
@@ -47,6 +47,8 @@ pub struct Arm {
     pub kv_tolerance: f64,
     /// Of a server that is already running. Arms at one address share a prefix cache.
     pub address: Option<String>,
+    /// Its starts only screen it, so none is discarded or rejected.
+    pub is_screening: bool,
 }
 
 /// A part of an experiment that runs to its end before the next begins.
@@ -75,6 +77,7 @@ pub enum StageKind {
 }
 
 /// What one arm does under one load.
+#[derive(Clone)]
 pub struct Job {
     /// Its index among the experiment's arms.
     pub arm: usize,

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use tailmark_analysis::result::eval::EvalPower;
-use tailmark_analysis::result::experiment::{ExperimentPlan, ScheduledRun};
+use tailmark_analysis::result::experiment::{ExperimentPlan, ScheduleCut, ScheduledRun};
 use tailmark_analysis::result::prediction::SimPrediction;
 use tailmark_core::{Nanos, Plan, RequestStream, UpperBound, Warning};
 
@@ -29,6 +29,9 @@ pub(super) fn plan(config: &ExperimentConfig, start_time: Nanos) -> ExperimentPl
     let (mut turns, mut shapes, mut starts) = (Vec::new(), BTreeSet::new(), 0);
     let (mut min_seconds, mut has_all_seconds) = (0.0, true);
     let (mut requests, mut min_token_cost, mut bounds) = (Some(0), 0.0, Vec::new());
+    let by_cost = config.max_cost.zip(config.price_per_hour).map(|(max, price)| 3600.0 * max / price);
+    let limit_s = config.max_time.map(Nanos::secs).into_iter().chain(by_cost).fold(f64::INFINITY, f64::min);
+    let mut cut = None;
     for stage in config.stages.iter().filter(|stage| stage.is_selected) {
         let one_run =
             |plan: &Plan| forecast(&Plan { repeat: std::num::NonZeroU32::MIN, ..plan.clone() }, config.token_prices);
@@ -54,6 +57,9 @@ pub(super) fn plan(config: &ExperimentConfig, start_time: Nanos) -> ExperimentPl
                 min_seconds += parts.iter().flatten().sum::<f64>() + (job.plan.cooldown + pilot).secs();
                 has_all_seconds &= !parts.contains(&None);
             }
+            if min_seconds + (starts + shapes.len()) as f64 * start_time.secs() > limit_s {
+                cut.get_or_insert(ScheduleCut { limit_s, runs: turns.len() - 1 });
+            }
             requests = requests.zip(known.and_then(|it| it.requests)).map(|(before, more)| before + more);
             bounds.push(known.and_then(|it| it.upper_bound(job.plan.images.is_some())));
             min_token_cost += known.and_then(|it| it.cost).unwrap_or(0.0);
@@ -75,5 +81,6 @@ pub(super) fn plan(config: &ExperimentConfig, start_time: Nanos) -> ExperimentPl
         least_cost,
         cost: least_cost.filter(|_| has_all_costs),
         upper_bound: UpperBound::sum(bounds),
+        cut,
     }
 }

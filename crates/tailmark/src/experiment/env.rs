@@ -11,6 +11,7 @@ use tailmark_core::{BackendError, Environment, Nanos, Plan, RunExtent, TokenUsag
 use tailmark_store::files::{read_replies, read_result};
 use tailmark_util::file::FileError;
 
+use crate::driver::Watch;
 use crate::event::Event;
 
 /// One job in one round.
@@ -111,6 +112,16 @@ pub trait ExperimentEnv {
     fn start_server(&mut self, context: &JobContext, log: Option<&str>) -> Result<ServerReady, StartError>;
     /// Makes one run on that server.
     fn measure(&mut self, context: &JobContext) -> Result<JobOutput, BackendError>;
+    /// Makes one of several runs on that server: `load` of its checked plan, with the traffic of run `index`.
+    fn measure_load(
+        &mut self,
+        _context: &JobContext,
+        _load: &dyn Fn(&Plan) -> Plan,
+        _index: u32,
+        _watch: Watch,
+    ) -> Result<JobOutput, BackendError> {
+        Err(BackendError("this environment makes one run on each server".into()))
+    }
     /// Runs a stage's own command on that server.
     fn run_command(&mut self, context: &JobContext) -> CommandOutput;
     /// Returns when the server has gone.

@@ -12,7 +12,7 @@ use super::env::StoredAnswers;
 use super::session::Session;
 
 /// Why an arm has no answers to judge.
-enum MissingReason {
+pub(super) enum MissingReason {
     Crash,
     Other(String),
 }
@@ -86,7 +86,12 @@ impl Session<'_> {
     }
 }
 
-fn judge(config: &ExperimentConfig, job: &Job, found: &Found, baseline: Option<&StoredAnswers>) -> ArmEvalResult {
+pub(super) fn judge(
+    config: &ExperimentConfig,
+    job: &Job,
+    found: &Found,
+    baseline: Option<&StoredAnswers>,
+) -> ArmEvalResult {
     let (arm, first) = (config.arm(job).name.clone(), &config.arms[0].name);
     let when_gated = |gate| (job.arm > 0 && !job.gate.is_empty()).then_some(gate);
     let (file, answers) = match found {

@@ -28,6 +28,7 @@ mod order;
 mod preregistration;
 mod protocol;
 mod resolve;
+mod restarts;
 mod scheduler;
 mod secrets;
 mod server_start;
@@ -43,7 +44,9 @@ pub use self::env::{
 pub use self::file::schema;
 pub use self::file::section::JobKeys;
 pub use self::file::spec::ExperimentSpec;
-pub use self::local::host::SUPERVISOR_COMMAND;
+pub use self::local::host::{HostSpec, SUPERVISOR_COMMAND};
+pub use self::local::server::StartChecks;
 pub use self::order::{Slot, schedule};
 pub use self::preregistration::{amend, register};
+pub(crate) use self::restarts::{Arms, Restarts, Trouble};
 pub use self::scheduler::execute;

@@ -58,8 +58,8 @@ impl ExperimentSpec {
         let (resolved, dry_run) = self.check(&output)?;
         let Resolved { config, setup, verdict, .. } = &resolved;
         let (host, starts_servers) = (&self.file.host, self.file.arms.iter().any(|arm| arm.server.is_some()));
-        if (starts_servers || host.setup.is_some() || host.teardown.is_some()) && !can_start_supervisor() {
-            return Err(Error::usage("an experiment's commands run under the `tailmark` program; put it on the PATH"));
+        if starts_servers || host.setup.is_some() || host.teardown.is_some() {
+            require_supervisor()?;
         }
         let name = shown(&self.output);
         let reserved = reserve(Some(&output), ResultKind::Experiment)?;
@@ -123,14 +123,17 @@ impl Drop for RestoreFolder {
     }
 }
 
-fn can_start_supervisor() -> bool {
+pub(super) fn require_supervisor() -> Result<(), Error> {
     let is_on_path = |name: &Path| {
         std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).any(|folder| folder.join(name).is_file())
     };
-    tailmark_program().is_ok_and(|program| program.is_absolute() || is_on_path(&program))
+    let is_found = tailmark_program().is_ok_and(|program| program.is_absolute() || is_on_path(&program));
+    is_found
+        .then_some(())
+        .ok_or_else(|| Error::usage("an experiment's commands run under the `tailmark` program; put it on the PATH"))
 }
 
-fn lock(output: &Path, events: &Events) -> Result<DirLock, Error> {
+pub(super) fn lock(output: &Path, events: &Events) -> Result<DirLock, Error> {
     let mut waiting_since = None;
     let keeps_waiting = || {
         let since = waiting_since.get_or_insert_with(|| {

@@ -212,7 +212,7 @@ impl Session<'_> {
     }
 
     /// `None` where what ended a run concerns only that run.
-    fn stop_for(&mut self, reason: StopReason) -> Option<ExperimentStop> {
+    pub(super) fn stop_for(&mut self, reason: StopReason) -> Option<ExperimentStop> {
         match reason {
             StopReason::Interrupted => Some(ExperimentStop::Interrupted),
             StopReason::MaxTime => self.check_limits().or(Some(ExperimentStop::MaxHours)),

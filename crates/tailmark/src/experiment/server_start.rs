@@ -26,7 +26,7 @@ impl Session<'_> {
             if let Some(stop) = self.check_limits() {
                 return Err(NoServer::Stopped(stop));
             }
-            let is_discarded = self.config.discard_first_start && !self.has_warm_caches(arm);
+            let is_discarded = self.config.discard_first_start && !arm.is_screening && !self.has_warm_caches(arm);
             let (log, began) = (self.record_start(arm), self.env.elapsed());
             context.spent = self.result.cost.tokens;
             let ready = self.env.start_server(context, log.as_deref()).map_err(|error| self.give_up(arm, error))?;
@@ -34,7 +34,7 @@ impl Session<'_> {
             let (mismatch, ready_s) = (self.pool_mismatch(arm, ready.kv_tokens), (self.env.elapsed() - began).secs());
             let Some(start) = self.current_start(arm) else { return Ok(()) };
             (start.ready_s, start.kv_tokens) = (Some(ready_s), ready.kv_tokens);
-            match mismatch {
+            match mismatch.filter(|_| !arm.is_screening) {
                 _ if is_discarded => self.stop_server(arm, BootOutcome::Discarded, None),
                 None => return Ok(()),
                 Some(why) => {

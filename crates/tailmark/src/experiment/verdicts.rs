@@ -8,7 +8,7 @@ use tailmark_analysis::result::experiment::{
     ArmComparison, ArmResult, Experiment, Prediction, PredictionOutcome, StageOutcome, StageResult,
 };
 use tailmark_analysis::result::prediction::{OutcomeReason, PredictedMetric, SimPrediction};
-use tailmark_analysis::{CompareOptions, MAX_LOST_SHARE, MetricThreshold, resolve, score};
+use tailmark_analysis::{CompareOptions, MAX_LOST_SHARE, MetricThreshold, rank_arms, resolve, score};
 use tailmark_core::{GateCheck, GateOutcome, metric};
 use tailmark_store::{compare_with_records, run_set_of_arm};
 use tailmark_util::text::{counted, printable};
@@ -60,6 +60,7 @@ pub fn judge(config: &ExperimentConfig, result: &mut Experiment, path: Option<&P
     let of_runs = comparisons.iter().filter_map(|it| it.comparison.gate);
     result.gate = of_runs.chain(eval_stage::gates(config, result)).chain(doubt).max();
     result.comparisons = comparisons;
+    result.rankings = rank_arms(&result.arms, &config.registration.metrics);
     result.predictions = score_ranges(result, &config.arms[0].name);
     result.predictions.extend(score_simulations(result));
 }

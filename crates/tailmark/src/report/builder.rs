@@ -103,13 +103,13 @@ impl<'a> ReportBuilder<'a> {
              without it, {} shows the gate that it was measured under",
             results[0].name
         );
-        let why = "--fail-on-regression can't judge simulated sweeps of settings; leave it out";
-        refuse_if!(self.has_gate() && kind == Some(ResultKind::SimSweep), "{why}");
+        let why = "--fail-on-regression can't judge sweeps or searches of settings; leave it out";
+        refuse_if!(self.has_gate() && matches!(kind, Some(ResultKind::SimSweep | ResultKind::Tune)), "{why}");
         let baseline = &results[0];
         let against = |candidate| compare(baseline, candidate, self.verdict);
         let comparisons: Vec<Result<Vec<_>, _>> = match kind {
             None => return self.add_runs(results),
-            Some(ResultKind::Experiment | ResultKind::SimSweep) => Vec::new(),
+            Some(ResultKind::Experiment | ResultKind::SimSweep | ResultKind::Tune) => Vec::new(),
             Some(ResultKind::Sweep | ResultKind::Capacity) => {
                 results[1..].iter().map(|candidate| Ok(vec![against(candidate)?])).collect()
             }
@@ -131,6 +131,7 @@ impl<'a> ReportBuilder<'a> {
                     self.page.add_experiment(&name, &experiment, arms);
                 }
                 Some(AnyResult::SimSweep(sweep)) => self.page.add_sim_sweep(&name, &sweep, among_others),
+                Some(AnyResult::Tune(tune)) => self.page.add_tune(&name, &tune, among_others),
                 Some(AnyResult::Sweep(mut sweep)) => {
                     self.supersede(&mut sweep.comparison);
                     self.verdict.set_error_limit(&mut sweep.series.plan);

@@ -1,5 +1,6 @@
 //! Simulates a grid of engine settings, and writes the experiment that would confirm the best.
 
+mod capacity;
 mod confirm;
 mod grid;
 mod settings;
@@ -20,8 +21,10 @@ use tailmark_core::{Budget, StopReason, Warning, WarningCode};
 use tailmark_sim::{Profile, Simulator};
 use tailmark_store::files::Store;
 
+use self::capacity::CapacityTest;
 use self::confirm::Arm;
 pub use self::settings::SimSweepSpec;
+use crate::capacity::bursty_arrivals;
 use crate::driver::Driver;
 use crate::error::Error;
 use crate::event::{Cancel, Event, Events};
@@ -42,7 +45,9 @@ impl SimSweepSpec {
         self.validate()?;
         let (notes, (plan, latency), (settings, profiles)) = (self.notes.notes()?, self.plan(given)?, self.settings()?);
         let output = output.reserve(self.output.as_deref(), ResultKind::SimSweep)?;
-        let mut ready = self.target.offline(UnresolvedPlan::new(plan, self.load.content.rows()?), Budget::default())?;
+        let rows = self.load.content.rows()?;
+        let bursts = rows.as_ref().filter(|_| self.slo.is_some()).and_then(|rows| bursty_arrivals(rows, false));
+        let mut ready = self.target.offline(UnresolvedPlan::new(plan, rows), Budget::default())?;
         self.target.choose_simulated_length(&mut ready, Limits::default())?;
         ready.environment.command = events.command.clone();
         let begun = ready.begin(self.load.salt(false), &notes);
@@ -55,7 +60,14 @@ impl SimSweepSpec {
         let store = output.map(Store::begin).transpose()?;
         let jobs: Vec<_> = profiles.iter().enumerate().filter_map(|(place, it)| Some((place, it.as_ref()?))).collect();
         let mut done = 0;
-        workers.each(&jobs, |place, result| {
+        let all: Vec<_> = jobs.iter().map(|job| job.1).collect();
+        let test = self.slo.as_ref().map(|_| CapacityTest::new(&ready, bursts, &all, events.cancel_handle()));
+        let work = |profile: &Profile| {
+            let capacity = test.as_ref().map_or(Some(None), |test| test.capacity(profile).map(Some))?;
+            Some((workers.simulate(profile)?, capacity))
+        };
+        workers.each(&jobs, work, |place, (result, capacity)| {
+            sweep.settings[place].capacity = capacity;
             record_runs(&mut sweep.settings[place], result, [&sweep.cost, &sweep.latency]);
             done += 1;
             events.emit(Event::SettingSimulated { done, planned: jobs.len() });
@@ -100,10 +112,14 @@ impl SimSweepSpec {
         let chosen: Vec<_> = places.filter_map(|place| jobs.iter().find(|job| job.0 == *place)).collect();
         // Simulating a few again costs less than keeping every run of every setting.
         let (again, mut arms): (Vec<_>, _) = (chosen.iter().map(|job| job.1).enumerate().collect(), Vec::new());
-        workers.each(&again, |rank, mut prediction| {
-            prediction.warnings.extend(workers.begun.warnings.iter().cloned());
-            arms.push((rank, Arm { place: chosen[rank].0, profile: chosen[rank].1, prediction }));
-        })?;
+        workers.each(
+            &again,
+            |profile| workers.simulate(profile),
+            |rank, mut prediction| {
+                prediction.warnings.extend(workers.begun.warnings.iter().cloned());
+                arms.push((rank, Arm { place: chosen[rank].0, profile: chosen[rank].1, prediction }));
+            },
+        )?;
         arms.sort_by_key(|(rank, _)| *rank);
         let arms: Vec<_> = arms.into_iter().map(|(_, arm)| arm).collect();
         Ok((arms.len() == chosen.len()).then(|| confirm::write(output, sweep, &arms, given)).transpose()?)
@@ -145,14 +161,20 @@ impl Workers<'_> {
         Some(result).filter(|result| result.stopped != Some(StopReason::Interrupted))
     }
 
-    /// Hands each result to `take` with its profile's number, as they end.
-    fn each(&self, profiles: &[(usize, &Profile)], mut take: impl FnMut(usize, RunResult)) -> Result<(), Error> {
+    /// Hands what `work` makes of each profile to `take` with its number, as they end.
+    fn each<T: Send>(
+        &self,
+        profiles: &[(usize, &Profile)],
+        work: impl Fn(&Profile) -> Option<T> + Sync,
+        mut take: impl FnMut(usize, T),
+    ) -> Result<(), Error> {
+        let work = &work;
         let (next, (results, inbox)) = (&AtomicUsize::new(0), mpsc::sync_channel(self.threads.get()));
         thread::scope(|scope| {
             let spawn = |results: mpsc::SyncSender<_>| {
                 thread::Builder::new().spawn_scoped(scope, move || {
                     while let Some((number, profile)) = profiles.get(next.fetch_add(1, Relaxed))
-                        && let Some(result) = self.simulate(profile)
+                        && let Some(result) = work(profile)
                         && results.send((*number, result)).is_ok()
                     {}
                 })

@@ -4,6 +4,7 @@ mod answer;
 mod page;
 mod predictions;
 mod progress;
+mod ranking;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -29,10 +30,11 @@ const MAX_SHOWN: usize = 12;
 
 /// The answer and one table: the comparison, or a row for each candidate, or else the arms.
 pub fn result(it: &Experiment, all_metrics: bool) -> Document {
-    let compared: Vec<_> = it.comparisons.iter().map(|it| &it.comparison).collect();
+    let compared = answer::with_evidence(it);
     let table = match compared[..] {
         [] => Document::spaced(it.arms.chunk_by(|a, b| a.setting == b.setting).map(|alike| arm_table(it, alike))),
         [only] => comparison::brief_table(only, all_metrics),
+        _ if !it.rankings.is_empty() && it.gate.is_none() => Document::default(),
         _ => comparison::overview(&compared),
     };
     let [confirmed, refuted, open] = predictions::counts(it.predictions.iter());
@@ -40,7 +42,7 @@ pub fn result(it: &Experiment, all_metrics: bool) -> Document {
     // The log's last lines say why a server did not start.
     let is_short_of_runs = it.arms.iter().any(|arm| arm.abandoned.is_some());
     let brief = stack![
-        table,
+        Document::spaced([table, ranking::rankings(it)]),
         it.stages.iter().map(answers),
         it.stages.iter().filter(|it| it.outcome != StageOutcome::Passed || !it.commands.is_empty()).map(with_commands),
         it.arms.iter().map(remark),
@@ -67,7 +69,10 @@ fn details(experiment: &Experiment, all_metrics: bool) -> Vec<Document> {
             parts.extend(comparison::details(it, all_metrics));
         }
     }
-    parts.extend([predictions::tables, server_starts, stages, amendments, ending].map(|view| view(experiment)));
+    parts.extend(
+        [ranking::rankings, predictions::tables, server_starts, stages, amendments, ending]
+            .map(|view| view(experiment)),
+    );
     parts
 }
 

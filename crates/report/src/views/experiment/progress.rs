@@ -4,6 +4,7 @@ use tailmark_analysis::result::Run;
 use tailmark_analysis::result::experiment::{BootOutcome, ExperimentPlan, ServerStart, StageOutcome, StageResult};
 use tailmark_core::Nanos;
 
+use super::ranking::cut;
 use crate::format::{clause, counted, grouped, join, list, number, printable};
 use crate::model::{Answer, Document, Table, Tone, bad, caution, dim, good, strong};
 use crate::views::plan::totals_table;
@@ -27,7 +28,7 @@ fn time(plan: &ExperimentPlan) -> String {
 
 /// A line on how long the experiment will take.
 pub fn duration(plan: &ExperimentPlan) -> Document {
-    text!("The experiment has {}, and takes {}.\n", counted(plan.schedule.len(), "run"), time(plan))
+    text!("The experiment has {}, and takes {}.\n", counted(plan.schedule.len(), "run"), time(plan)) + cut(plan)
 }
 
 /// The answer to `--dry-run`. `notes` stand above its totals.
@@ -61,7 +62,7 @@ pub fn dry_run(plan: &ExperimentPlan, notes: Document) -> Document {
         ..=MAX_MAIN_ROUNDS => text!("\n{}", schedule),
         _ => Document::from(dim("--verbose shows the schedule.\n")).abridging(parts![schedule]),
     };
-    stack![answer, "\n", notes, totals_table(&totals, plan.upper_bound), schedule]
+    stack![answer, cut(plan), "\n", notes, totals_table(&totals, plan.upper_bound), schedule]
 }
 
 /// A line for a host that does not meet the requirements.

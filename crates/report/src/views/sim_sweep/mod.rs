@@ -2,11 +2,13 @@
 
 mod page;
 
+use tailmark_analysis::result::LoadAxis;
 use tailmark_analysis::result::sim_sweep::{
     DefaultStatus, GPU_SECONDS, GridPoint, RelativeDiff, Sensitivity, SimSweep, Status,
 };
 use tailmark_analysis::sim_sweep::{MARGIN, is_sure_gain};
 use tailmark_core::{Warning, WarningCode, metric};
+use tailmark_util::text::significant;
 
 use super::common::placed;
 use super::plan;
@@ -14,16 +16,73 @@ use crate::format::{
     clause, counted, heading as column, join, list, or_dash, percent, printable, range, signed_percent, tally, value,
     when,
 };
-use crate::model::{Cell, Document, Footnote, Span, Style, Table, caution, dim};
+use crate::model::{Answer, Cell, Document, Footnote, Span, Style, Table, Tone, caution, dim};
 
+const BRIEF_ROWS: usize = 8;
 const TERMINAL_ROWS: usize = 16;
 const TERMINAL_LINES: usize = 5;
 
-/// The leading settings, each setting's share of the variance, and the findings.
+/// The best setting, what it gains, and how to confirm it.
+pub fn answer(sweep: &SimSweep) -> Answer {
+    let unit = LoadAxis::Rate.unit(&sweep.plan);
+    let capacity = |setting: &GridPoint| Some(format!("{} {unit}", significant(setting.capacity?, 3)));
+    let default = sweep.findings.default.as_ref().filter(|_| sweep.findings.best != Some(0));
+    let gain = match best(sweep) {
+        Some(best) if let Some(own) = capacity(best) => {
+            let change = clause(" (", default.and_then(|it| it.capacity_gain).map(signed_percent), ")");
+            let others = clause(", and the default ", default.and_then(|_| capacity(&sweep.settings[0])), &change);
+            let is_noise = default.is_some_and(|it| it.standing == DefaultStatus::WithinLuck);
+            Some(format!("It holds about {own} within the SLO{others}{}.", when(is_noise, "; the gap may be noise")))
+        }
+        Some(_) => {
+            let gaps = default.iter().flat_map(|it| &it.gaps).filter(|gap| is_sure_gain(gap));
+            let gaps = list(gaps.map(|gap| Some(format!("{} {}", label(&gap.metric), signed_percent(gap.delta)))));
+            Some(format!("{}Give --slo to rank by capacity.", clause("Against the default: ", gaps, ". ")))
+        }
+        None => ranked(sweep).into_iter().find(|(_, it)| it.capacity > Some(0.0)).and_then(|(_, most)| {
+            Some(format!("The load is too high: the most is about {}, with {}.", capacity(most)?, name(sweep, most)))
+        }),
+    };
+    let confirm = study(sweep).map(|file| format!("To confirm it on a real server: tailmark experiment {file}"));
+    Answer::new(Tone::Neutral, headline(sweep) + ".").note(gain).note(confirm).judged(&sweep.outcome())
+}
+
+/// The answer and the leading settings. The details have each setting's share of the variance, and the findings.
 pub fn result(sweep: &SimSweep) -> Document {
     let (refusals, modes) = (refusals(sweep, TERMINAL_LINES), modes(sweep, TERMINAL_LINES));
-    let findings = Document::heading(headline(sweep)) + findings(sweep);
-    Document::spaced(parts![heading(sweep), table(sweep, TERMINAL_ROWS), shares(sweep), refusals, modes, findings])
+    let details = parts![heading(sweep), table(sweep, TERMINAL_ROWS), shares(sweep), refusals, modes, findings(sweep)];
+    stack![answer(sweep), brief_table(sweep).abridging(details)]
+}
+
+fn study(sweep: &SimSweep) -> Option<String> {
+    sweep.study.as_ref().map(|file| printable(&tailmark_util::shell::quote(file), 400))
+}
+
+/// The leaders and the default, with the one or two metrics that rank them.
+fn brief_table(sweep: &SimSweep) -> Document {
+    let mut rows = ranked(sweep);
+    rows.retain(|(_, setting)| !setting.summary.is_empty());
+    let all = rows.len();
+    rows.truncate(BRIEF_ROWS);
+    let has_capacity = rows.iter().any(|(_, setting)| setting.capacity.is_some());
+    if has_capacity {
+        rows.sort_by_key(|(_, setting)| {
+            std::cmp::Reverse(setting.capacity.filter(|_| setting.is_sound()).map(f64::to_bits))
+        });
+    }
+    let keys = if has_capacity { vec![sweep.latency.clone()] } else { vec![sweep.cost.clone(), sweep.latency.clone()] };
+    let roles = |at: usize, setting: &GridPoint| {
+        let (is_best, status) = (sweep.findings.best == Some(at), setting.status);
+        let roles = [
+            (is_best, "best"),
+            (at == 0, "default"),
+            (status == Status::MissesSlo, "misses the SLO"),
+            (status == Status::LosesRequests, "loses requests"),
+        ];
+        (if status == Status::Feasible { Style::Good.when(is_best) } else { Style::Bad })
+            .of(join(roles.iter().filter(|it| it.0).map(|it| it.1), ", "))
+    };
+    stack![Document::with_legend(table_of(sweep, &rows, &keys, &roles)), more(all, BRIEF_ROWS)]
 }
 
 fn heading(sweep: &SimSweep) -> Document {
@@ -65,14 +124,13 @@ fn findings(sweep: &SimSweep) -> Document {
     };
     let has_one_trace = plan.is_random() && !plan.varies() && plan.shape.replay_speed().is_none();
     let one_trace = "Every run had the same traffic, so other traffic of its kind may favour other settings.\n";
-    let file = sweep.study.as_ref().map(|file| printable(&tailmark_util::shell::quote(file), 400));
     stack![
         text!("{}, with the default: {}.\n", counted(sweep.settings.len(), "setting"), counts),
         against_default(sweep),
         when(is_outside, outside),
         bound,
         when(has_one_trace, one_trace),
-        clause("Nothing was measured. To confirm the best on a real server: tailmark experiment ", file, "\n")
+        clause("Nothing was measured. To confirm the best on a real server: tailmark experiment ", study(sweep), "\n")
     ]
 }
 
@@ -85,6 +143,11 @@ fn against_default(sweep: &SimSweep) -> Option<Document> {
     };
     let gaps = join(default.gaps.iter().map(gap), ", ");
     let standing = match default.standing {
+        DefaultStatus::AsGood | DefaultStatus::Behind | DefaultStatus::WithinLuck
+            if let Some(gain) = default.capacity_gain =>
+        {
+            text!("Settings are ranked by their capacity within the SLO, in which the best gains {}", percent(gain))
+        }
         DefaultStatus::AsGood if gaps.is_empty() => {
             text!("No feasible setting costs over {margin} less than the default")
         }
@@ -100,7 +163,8 @@ fn against_default(sweep: &SimSweep) -> Option<Document> {
             text!("The default is not feasible: {}", printable(reason.unwrap_or("it was not run"), 300))
         }
     };
-    let quicker = (sweep.findings.front.len() > 1).then(|| counted(sweep.findings.front.len() - 1, "quicker setting"));
+    let quicker = (sweep.findings.front.len() > 1 && best(sweep)?.capacity.is_none())
+        .then(|| counted(sweep.findings.front.len() - 1, "quicker setting"));
     let front = clause("The best is the cheapest on the Pareto front, which has ", quicker, " at a higher cost.\n");
     let gaps = (!gaps.is_empty()).then(|| format!("The best against the default: {gaps}.\n"));
     Some(stack![front, gaps, standing, ".\n"])
@@ -113,7 +177,8 @@ fn ranked(sweep: &SimSweep) -> Vec<(usize, &GridPoint)> {
     all.sort_by_cached_key(|(at, setting)| {
         let listed = found.shortlist.iter().position(|place| place == at).unwrap_or(usize::MAX);
         let point = sweep.point(setting).map(|(cost, latency)| (cost.to_bits(), latency.to_bits()));
-        (found.best != Some(*at), *at != 0, listed, !found.front.contains(at), setting.status, point)
+        let capacity = std::cmp::Reverse(setting.capacity.filter(|_| setting.is_sound()).map(f64::to_bits));
+        (found.best != Some(*at), *at != 0, listed, capacity, !found.front.contains(at), setting.status, point)
     });
     all
 }
@@ -131,6 +196,17 @@ fn table(sweep: &SimSweep, max: usize) -> Document {
     for key in limited.chain(["tpot_p50_ms".into()]).chain(preempts.then(|| metric::PREEMPTIONS.into())) {
         keys.extend(Some(key).filter(|key| !keys.contains(key)));
     }
+    let table = table_of(sweep, &ran[..ran.len().min(max)], &keys, &|at, setting| roles(sweep, at, setting));
+    let legend = Footnote::legend(table.footnotes());
+    stack![table, more(ran.len(), max), legend]
+}
+
+fn table_of(
+    sweep: &SimSweep,
+    rows: &[(usize, &GridPoint)],
+    keys: &[String],
+    roles: &dyn Fn(usize, &GridPoint) -> Span,
+) -> Table {
     let of_settings = sweep.grid.iter().map(|axis| {
         let words: Vec<_> = axis.key.split('_').map(|word| printable(word, 20)).collect();
         let (above, below) = words.split_at(words.len().div_ceil(2));
@@ -141,15 +217,19 @@ fn table(sweep: &SimSweep, max: usize) -> Document {
         metric::COST_PER_MTOK => ("USD".into(), "per Mtok".into()),
         _ => column(key),
     });
-    let (above, below): (Vec<_>, Vec<_>) = of_settings.chain(of_metrics).unzip();
-    let rows = ran.iter().take(max).map(|(at, setting)| {
+    let (has_capacity, gpus) =
+        (rows.iter().any(|(_, it)| it.capacity.is_some()), sweep.plan.telemetry.gpus.map_or(1, u32::from));
+    let of_capacity =
+        has_capacity.then(|| ("capacity".into(), format!("{} per GPU", LoadAxis::Rate.unit(&sweep.plan))));
+    let (above, below): (Vec<_>, Vec<_>) = of_settings.chain(of_capacity).chain(of_metrics).unzip();
+    let rows = rows.iter().map(|(at, setting)| {
         let positions = sweep.grid.iter().map(|axis| or_dash(setting.set.get(&axis.key).map(ToString::to_string)));
+        let capacity = has_capacity
+            .then(|| or_dash(setting.capacity.map(|rate| significant(rate / f64::from(gpus), 3).to_string())));
         let mean = |key: &String| Cell::marked(value(key, setting.mean(key)), Footnote::of(&setting.warnings, key));
-        cells![positions, keys.iter().map(mean), roles(sweep, *at, setting)]
+        cells![positions, capacity, keys.iter().map(mean), roles(*at, setting)]
     });
-    let table = Table::new([above.len()]).subheading(above).subheading(cells![below, "simulated"]).rows(rows);
-    let legend = Footnote::legend(table.footnotes());
-    stack![table, more(ran.len(), max), legend]
+    Table::new([above.len()]).subheading(above).subheading(cells![below, "simulated"]).rows(rows)
 }
 
 fn roles(SimSweep { findings, .. }: &SimSweep, at: usize, setting: &GridPoint) -> Span {

@@ -129,7 +129,12 @@ impl ExperimentSpec {
         let arms = arms.iter().map(arm).collect::<Option<Vec<_>>>();
         let arms = arms.ok_or_else(|| Error::usage("--arm takes NAME=URL, or NAME=COMMAND with {port} in it"))?;
         let file = toml::Table::from_iter([("run".into(), run.to_table().into()), ("arm".into(), arms.into())]);
-        Self::parse(&file.to_string(), "--arm", false)
+        Self::generated(&file, "--arm")
+    }
+
+    /// From a `file` that no user wrote. Its errors begin with `name`.
+    pub(crate) fn generated(file: &toml::Table, name: &str) -> Result<Self, Error> {
+        Self::parse(&file.to_string(), name, false)
     }
 
     /// Sets the result's file. Its records and logs go in `NAME.raw/`.
@@ -185,6 +190,11 @@ impl Source {
     pub fn locate(&self, ParseError { line, message }: ParseError) -> Error {
         let line = line.filter(|_| self.has_lines).map(|line| format!(", line {line}")).unwrap_or_default();
         Error::usage(self.secrets.hide(&format!("{}{line}: {message}", self.name)))
+    }
+
+    /// For an error in generated text, which names its flag itself.
+    pub fn unlocated(&self, error: ParseError) -> Error {
+        Error::usage(self.secrets.hide(&error.message))
     }
 
     pub fn has_changed(&self) -> bool {

@@ -9,7 +9,7 @@ use tailmark_analysis::result::eval::Drift;
 use tailmark_analysis::result::experiment::{self, Experiment};
 use tailmark_core::eval::Replies;
 use tailmark_core::metric::LatencyMetric;
-use tailmark_core::{BackendError, Budget, CacheMode, Nanos, TokenUsage, Warning};
+use tailmark_core::{Backend, BackendError, Budget, CacheMode, Environment, Nanos, Plan, TokenUsage, Warning, metric};
 use tailmark_host::system::{LaunchInfo, ProvenanceInputs};
 use tailmark_http::Identity;
 use tailmark_store::files::{Output, ReplyLog, Store, raw_folder, records_path};
@@ -18,7 +18,7 @@ use tailmark_util::file::{FileError, write_json};
 use super::host::{Host, HostSetup, value_in};
 use super::run::{run_watched, server_loss};
 use super::server::{JobSetup, ManagedServer};
-use crate::driver::{Driver, RunParams, later_salt, run_tag};
+use crate::driver::{DrainState, Driver, RunParams, Watch, later_salt, run_tag};
 use crate::event::{Event, Events};
 use crate::experiment::background::POLL_PERIOD;
 use crate::experiment::config::ExperimentConfig;
@@ -26,7 +26,7 @@ use crate::experiment::env::{
     CommandOutput, ExperimentEnv, JobContext, JobOutput, ServerReady, ServerShutdown, StartError, StoredAnswers,
 };
 use crate::experiment::secrets::Secrets;
-use crate::{Connected, Limits};
+use crate::{Connected, Limits, PreparedRun};
 
 /// How the jobs of an [`ExperimentConfig`] are carried out.
 pub struct LocalSetup {
@@ -50,13 +50,34 @@ pub struct LocalEnv<'a> {
     /// Of the servers that stay up between runs, as each job first found them on this host.
     identities: BTreeMap<(usize, usize), Identity>,
     secrets: Secrets,
+    /// Between the runs on one server.
+    drain: DrainState,
+    saves: bool,
 }
 
 impl<'a> LocalEnv<'a> {
     pub fn new(config: &'a ExperimentConfig, setup: &'a LocalSetup, events: &'a Events<'a>, output: &'a Path) -> Self {
         let (began, secrets, (host, server, connected, identities)) =
             (Instant::now(), setup.secrets.clone(), <_>::default());
-        Self { config, setup, events, output, began, host, server, connected, identities, secrets }
+        Self {
+            config,
+            setup,
+            events,
+            output,
+            began,
+            host,
+            server,
+            connected,
+            identities,
+            secrets,
+            drain: DrainState::default(),
+            saves: true,
+        }
+    }
+
+    /// For a protocol that saves a result of its own.
+    pub fn unsaved(self) -> Self {
+        Self { saves: false, ..self }
     }
 
     fn must_end(&self, deadline: Nanos) -> impl Fn() -> bool + use<> {
@@ -77,16 +98,8 @@ impl<'a> LocalEnv<'a> {
         raw_folder(self.output).join(format!("{}.json", file.replace(['/', '\\'], "-")))
     }
 
-    fn measure_on(
-        &mut self,
-        server: &mut ManagedServer,
-        connected: Connected,
-        context: &JobContext,
-    ) -> Result<JobOutput, BackendError> {
-        let Connected { mut backend, mut ready } = connected;
-        ready.plan.auto_length = self.config.stages[context.stage].jobs[context.job].plan.auto_length;
-        let plan = &context.extent.map_or_else(|| ready.plan.clone(), |extent| ready.plan.with_extent(extent));
-        let (spec, mut environment) = (server.spec.clone(), ready.environment.clone());
+    fn environment(&self, server: &ManagedServer, ready: &PreparedRun, context: &JobContext) -> Environment {
+        let (spec, plan, mut environment) = (&server.spec, &ready.plan, ready.environment.clone());
         let provenance = ProvenanceInputs {
             url: plan.target.url.as_deref(),
             model: Some(&plan.target.model),
@@ -97,9 +110,46 @@ impl<'a> LocalEnv<'a> {
         };
         // A host that passed its preflight and now gives no answer is left out of the record, and the run goes on.
         let _ = provenance.fill(&mut environment);
+        environment
+    }
 
-        let max_time = spec.target.is_real_server().then(|| backend.elapsed() + (context.deadline - self.elapsed()));
-        let limits = Limits { budget: self.budget(server, context.spent), max_time, ..spec.guards.guards() };
+    fn limits(&self, server: &ManagedServer, backend: &dyn Backend, context: &JobContext) -> Limits {
+        let max_time =
+            server.spec.target.is_real_server().then(|| backend.elapsed() + (context.deadline - self.elapsed()));
+        Limits { budget: self.budget(server, context.spent), max_time, ..server.spec.guards.guards() }
+    }
+
+    /// `context.round` counts the runs that the server has had.
+    fn measure_load_on(
+        &mut self,
+        (server, Connected { backend, ready }): (&mut ManagedServer, &mut Connected),
+        context: &JobContext,
+        params: RunParams,
+    ) -> Result<JobOutput, BackendError> {
+        let (plan, is_first) = (params.plan, context.round == 0);
+        let environment = if is_first { self.environment(server, ready, context) } else { ready.environment.clone() };
+        let (limits, mut warnings) = (self.limits(server, backend.as_ref(), context), ready.warnings.clone());
+        let mut driver = Driver { limits, ..Driver::new(ready, backend.as_mut(), self.events) };
+        // Whatever would stop the wait stops the run at its first tick.
+        driver.drain(&mut self.drain, plan.cooldown, &mut |warning| warnings.push(warning));
+        let records = records_path(&self.result_path(&context.folder), context.round as usize);
+        let (run, spent, has_hung) = run_watched(driver, params, records, server)?;
+        self.drain.follow(plan, &run, run.metrics.count(metric::UNFINISHED), Nanos::ZERO);
+        let server_loss = server_loss(server, &run, plan, has_hung, &self.must_end(context.deadline));
+        Ok(JobOutput { plan: plan.clone(), environment, warnings, run, spent, server_loss })
+    }
+
+    fn measure_on(
+        &mut self,
+        server: &mut ManagedServer,
+        connected: Connected,
+        context: &JobContext,
+    ) -> Result<JobOutput, BackendError> {
+        let Connected { mut backend, mut ready } = connected;
+        ready.plan.auto_length = self.config.stages[context.stage].jobs[context.job].plan.auto_length;
+        let plan = &context.extent.map_or_else(|| ready.plan.clone(), |extent| ready.plan.with_extent(extent));
+        let (environment, limits) =
+            (self.environment(server, &ready, context), self.limits(server, backend.as_ref(), context));
         let percentiles = &self.setup.percentiles;
         let mut driver = Driver { limits, percentiles, ..Driver::new(&ready, backend.as_mut(), self.events) };
         // Another arm may lead to the engine behind a gateway, and leave the same text in its cache.
@@ -187,6 +237,23 @@ impl ExperimentEnv for LocalEnv<'_> {
         output
     }
 
+    fn measure_load(
+        &mut self,
+        context: &JobContext,
+        load: &dyn Fn(&Plan) -> Plan,
+        index: u32,
+        watch: Watch,
+    ) -> Result<JobOutput, BackendError> {
+        let (mut server, mut connected) =
+            self.server.take().zip(self.connected.take()).ok_or(BackendError("there is no server".into()))?;
+        let (plan, tag) = (load(&connected.ready.plan), run_tag(self.now(), context.round + 1));
+        let own = RunParams::new(&plan, index, later_salt(context.salt, context.round));
+        let params = RunParams { tag, spent: context.spent, place: (0, 1), watch: Some(watch), ..own };
+        let output = self.measure_load_on((&mut server, &mut connected), context, params);
+        (self.server, self.connected) = (Some(server), Some(connected));
+        output
+    }
+
     fn run_command(&mut self, context: &JobContext) -> CommandOutput {
         let (path, must_end) = (self.result_path(&context.folder), self.must_end(context.deadline));
         let Some(((command, settings), server)) = self.job(context).command.as_ref().zip(self.server.as_mut()) else {
@@ -199,7 +266,7 @@ impl ExperimentEnv for LocalEnv<'_> {
     }
 
     fn stop_server(&mut self) -> ServerShutdown {
-        self.connected = None;
+        (self.connected, self.drain) = (None, DrainState::default());
         let (must_end, both) = (self.must_end(Nanos::MAX), self.server.take().zip(self.host.as_ref()));
         both.map(|(server, host)| server.stop(host, &must_end)).unwrap_or_default()
     }
@@ -215,7 +282,7 @@ impl ExperimentEnv for LocalEnv<'_> {
     }
 
     fn save(&mut self, result: &Experiment) -> Result<(), FileError> {
-        write_json(self.output, result)
+        if self.saves { write_json(self.output, result) } else { Ok(()) }
     }
 
     fn emit(&mut self, event: Event) {

@@ -10,23 +10,25 @@ use super::server::ManagedServer;
 use crate::driver::{Driver, RunOutput, RunParams};
 use crate::event::Event;
 
-/// Ends the run when its server exits or hangs. Returns it with all that has been spent, and whether the server hung.
+/// Ends the run when its server exits or hangs, or its own watch says so. Returns it with all that has been spent, and whether the server hung.
 pub fn run_watched(
     mut driver: Driver,
-    params: RunParams,
+    mut params: RunParams,
     records: PathBuf,
     server: &mut ManagedServer,
 ) -> Result<(Run, TokenUsage, bool), BackendError> {
     let (limit, mut has_hung) = (hang_limit(params.plan), false);
     // The successes and errors so far, and the time, when the server last showed life.
     let (mut successes, mut errors, mut since) = (0, 0, Nanos::ZERO);
+    let mut own_watch = params.watch.take();
     let mut watch = |event: Event| {
+        let decided = own_watch.as_mut().and_then(|watch| watch(event));
         let Event::Progress { progress, .. } = event else { return None };
         if progress.finished - progress.errors > successes || progress.in_flight == 0 {
             (successes, errors, since) = (progress.finished - progress.errors, progress.errors, progress.now);
         }
         has_hung |= progress.errors > errors && progress.now - since > limit;
-        (has_hung || server.exit().is_some()).then_some(StopReason::ServerLost)
+        (has_hung || server.exit().is_some()).then_some(StopReason::ServerLost).or(decided)
     };
     keep_cut_records(&records);
     let RunOutput { mut run, spent, unsaved } = match RecordLog::create(records) {
@@ -64,7 +66,9 @@ pub fn server_loss(
     has_hung: bool,
     must_end: &dyn Fn() -> bool,
 ) -> Option<String> {
-    let has_failures = run.warns(WarningCode::Errors) || run.metrics.count(metric::UNFINISHED) > 0;
+    // A run that was decided early has cut its requests off itself.
+    let has_stalled = run.metrics.count(metric::UNFINISHED) > 0 && run.stopped != Some(StopReason::Decided);
+    let has_failures = run.warns(WarningCode::Errors) || has_stalled;
     let is_checked = has_failures && !must_end() && server.exit().is_none();
     let health_problem = is_checked.then(|| server.health_problem(plan, must_end)).flatten();
     let signs = [

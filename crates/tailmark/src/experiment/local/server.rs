@@ -68,6 +68,7 @@ impl ServerSpec {
 }
 
 /// How one job is carried out. Its settings still have their placeholders.
+#[derive(Clone)]
 pub struct JobSetup {
     /// `None` for a server that is already running, and for the simulator.
     pub server: Option<ServerSpec>,

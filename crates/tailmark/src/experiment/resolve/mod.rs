@@ -128,6 +128,7 @@ fn arm(file: &File, spec: &ArmSpec) -> Arm {
         kv_tokens: spec.options.kv_tokens.map(|tokens| tokens.get().into()),
         kv_tolerance: spec.checks.kv_tolerance,
         address: url.map(|url| url.trim_end_matches('/').trim_end_matches("/v1").replace("localhost", "127.0.0.1")),
+        is_screening: false,
     }
 }
 

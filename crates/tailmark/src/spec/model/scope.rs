@@ -41,11 +41,13 @@ impl Scope {
             Self::Server => &["sweep", "experiment", "eval", "drift", "env.capture", "sim.fit"],
             Self::Simulator => &["sweep", "experiment", "sim.predict", "sim.serve"],
             Self::SimulatorSetting => &["sweep", "sim.predict", "sim.serve"],
-            Self::Guard => &["sweep", "experiment", "sim.predict", "eval", "drift", "sim.fit"],
-            Self::Load => &["sweep", "experiment", "sim.predict"],
+            Self::Guard => &["sweep", "tune", "experiment", "sim.predict", "eval", "drift", "sim.fit"],
+            Self::Load => &["sweep", "tune", "experiment", "sim.predict"],
             Self::Shape => &["experiment", "sim.predict"],
-            Self::Tokenizer => &["sweep", "experiment", "sim.predict", "sim.fit", "corpus.stats", "corpus.export"],
-            Self::Note => &["sweep", "experiment", "sim.predict", "eval", "drift", "env.capture"],
+            Self::Tokenizer => {
+                &["sweep", "tune", "experiment", "sim.predict", "sim.fit", "corpus.stats", "corpus.export"]
+            }
+            Self::Note => &["sweep", "tune", "experiment", "sim.predict", "eval", "drift", "env.capture"],
             Self::Verdict => &["sweep", "experiment", "sim.predict", "compare"],
             Self::Difference => &["sweep", "experiment", "sim.predict", "compare", "report"],
             Self::Own | Self::OneCall | Self::CommandLine => return false,

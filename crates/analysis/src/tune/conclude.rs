@@ -1,0 +1,146 @@
+//! What a search found: the setting to use, its gain, the ranking, and each key's effect.
+
+use tailmark_stats::{Interval, MeanEstimate, mean, t_quantile};
+
+use super::budget::MIN_PAIRS;
+use super::evidence::Evidence;
+use super::search::is_cleared;
+use crate::result::tune::{
+    KeyEffect, RankedSetting, TODAY, Trial, TrialPhase, TuneFindings, TuneKey, TuneSearch, TunedSetting, ValueEffect,
+};
+use crate::sim_sweep::MARGIN;
+
+/// Short windows favour some settings, however often they are repeated: by about this over the root of their requests,
+/// and by this share of the gain.
+const WINDOW_BIAS: f64 = 0.3;
+const GAIN_BIAS: f64 = 0.04;
+/// Without a whole confirmation, a winner is named only where the search has it this far ahead, in logarithms.
+const CLEAR_LEAD: f64 = 0.2;
+/// An effect is given only where it is known to this share, or to half of its size.
+const MAX_UNCERTAINTY: f64 = 0.06;
+const HOURS_PER_MONTH: f64 = 730.0;
+
+/// `commands` start the settings, and `gpu_price` is in dollars an hour.
+pub fn conclude(search: &TuneSearch, gpu_price: Option<f64>, commands: &[String]) -> TuneFindings {
+    let evidence = Evidence::of(search);
+    let searched = |setting: usize| {
+        let level = evidence.own_level(setting)? + evidence.offset(u32::MAX);
+        Some(level.exp() * f64::from(search.gpus_of(setting)))
+    };
+    let pairs = pairs(search);
+    let capacity = |setting: usize| {
+        let of_pairs = pairs.iter().flatten().filter(|trial| trial.setting == setting);
+        mean(of_pairs.filter_map(|trial| Some(trial.capacity?.ln()))).map(f64::exp).or_else(|| searched(setting))
+    };
+    let describe = |setting: usize| {
+        let (gpus, capacity) = (search.gpus_of(setting), capacity(setting).unwrap_or(0.0));
+        let hourly_tokens = tokens_per_arrival(search, setting).map(|tokens| tokens * capacity * 3600.0);
+        let dollars_per_mtok =
+            gpu_price.zip(hourly_tokens).map(|(price, tokens)| 1e6 * price * f64::from(gpus) / tokens);
+        let (set, command) = (search.set(setting), commands.get(setting).cloned().unwrap_or_default());
+        let dollars_per_mtok = dollars_per_mtok.filter(|dollars| dollars.is_finite());
+        TunedSetting { setting, set, command, gpus, capacity, dollars_per_mtok, ..TunedSetting::default() }
+    };
+    let today = TunedSetting { gain: Some(0.0), low: Some(0.0), high: Some(0.0), ..describe(TODAY) };
+    let today = Some(today).filter(|today| today.capacity > 0.0 && search.fault(TODAY).is_none());
+    let winner = search.confirmation.map(|it| it.setting).filter(|it| !evidence.is_excluded(*it));
+    let winner = winner.or_else(|| evidence.leader());
+    let challenger = winner.filter(|setting| *setting != TODAY).map(|setting| {
+        let mut own = against(describe(setting), today.as_ref(), search, &pairs);
+        let saved_share = own.gain.map(|gain| 1.0 - 1.0 / (1.0 + gain));
+        own.dollars_saved_per_month = gpu_price.zip(saved_share).map(|(price, share)| price * HOURS_PER_MONTH * share);
+        own
+    });
+    let is_named = |own: &TunedSetting| {
+        let leads_clearly = own.pairs < MIN_PAIRS && own.gain.is_some_and(|gain| gain.ln_1p() >= CLEAR_LEAD);
+        is_cleared(search, own.setting) && (own.confirmed || leads_clearly || today.is_none())
+    };
+    TuneFindings {
+        best: challenger.clone().filter(is_named).or(today),
+        challenger,
+        today_capacity: capacity(TODAY),
+        ranking: ranking(search, &searched),
+        effects: winner.map_or(Vec::new(), |winner| effects(search, &evidence, winner)),
+    }
+}
+
+/// The confirmation's trials of today's setting and of the winner, by sample. Only those in which both held some load.
+fn pairs(search: &TuneSearch) -> Vec<[&Trial; 2]> {
+    let held = || search.trials.iter().filter(|it| it.phase == TrialPhase::Confirm && it.capacity > Some(0.0));
+    let partner = |today: &Trial| held().find(|other| other.sample == today.sample && other.setting != TODAY);
+    held().filter(|trial| trial.setting == TODAY).filter_map(|today| Some([today, partner(today)?])).collect()
+}
+
+/// `own` with its gain.
+fn against(
+    own: TunedSetting,
+    today: Option<&TunedSetting>,
+    search: &TuneSearch,
+    pairs: &[[&Trial; 2]],
+) -> TunedSetting {
+    let confirming: Vec<_> = search.trials_of(own.setting).filter(|it| it.phase == TrialPhase::Confirm).collect();
+    let always_held = confirming.iter().all(|trial| trial.capacity != Some(0.0));
+    let Some(today) = today else {
+        let held = confirming.iter().filter(|trial| trial.capacity.is_some()).count();
+        return TunedSetting { confirmed: always_held && held >= 2, ..own };
+    };
+    let per_gpu = (f64::from(today.gpus) / f64::from(own.gpus)).ln();
+    let pairs: Vec<_> = pairs.iter().filter(|[_, other]| other.setting == own.setting).copied().collect();
+    let gain = (own.capacity / today.capacity).ln() + per_gpu;
+    let interval = half_width(&pairs, gain).map(|half| Interval::around(gain, half).map(f64::exp_m1));
+    // The interval of two pairs may have no end that a number can hold.
+    let (low, high) = interval.filter(|it| it.high.is_finite()).map(|it| (it.low, it.high)).unzip();
+    let confirmed = always_held && low > Some(0.0) && gain.exp_m1() >= MARGIN;
+    TunedSetting { gain: Some(gain.exp_m1()), low, high, confirmed, pairs: pairs.len() as u32, ..own }
+}
+
+/// Of the 95% interval of the mean difference of logarithms. It is Student's, so it holds whatever the noise between
+/// starts is.
+fn half_width(pairs: &[[&Trial; 2]], gain: f64) -> Option<f64> {
+    let differences = pairs.iter().filter_map(|[today, own]| Some((own.capacity? / today.capacity?).ln()));
+    let (seen, count) = (MeanEstimate::over(differences)?.variance?, pairs.len() as f64);
+    let trials = || pairs.iter().flatten();
+    let of_crossings = 2.0 * mean(trials().filter_map(|trial| Some(trial.error?.powi(2))))?;
+    let requests = mean(trials().filter_map(|trial| Some(trial.capacity? * trial.window_s)))?;
+    let bias = (WINDOW_BIAS / requests.sqrt()).hypot(GAIN_BIAS * gain);
+    let normal = t_quantile(0.975, f64::INFINITY);
+    // A few pairs may agree by chance more closely than their crossings are known.
+    let noise = (t_quantile(0.975, count - 1.0) * (seen / count).sqrt()).max(normal * (of_crossings / count).sqrt());
+    Some(noise.hypot(normal * bias))
+}
+
+fn tokens_per_arrival(search: &TuneSearch, setting: usize) -> Option<f64> {
+    let windows = search.trials_of(setting).flat_map(|trial| &trial.windows);
+    mean(windows.filter(|it| it.passed() && !it.is_probe).map(|window| window.output_tok_s / window.rate))
+}
+
+fn ranking(search: &TuneSearch, capacity: &dyn Fn(usize) -> Option<f64>) -> Vec<RankedSetting> {
+    let rank = |setting: usize| {
+        let starts = Some(search.trials_of(setting).count()).filter(|starts| *starts > 0)?;
+        let (set, gpus, fault) =
+            (search.set(setting), search.gpus_of(setting), search.fault(setting).map(String::from));
+        Some(RankedSetting { setting, set, gpus, starts, capacity: capacity(setting), fault })
+    };
+    let merit =
+        |it: &RankedSetting| it.capacity.filter(|_| it.fault.is_none()).map_or(-1.0, |rate| rate / f64::from(it.gpus));
+    let mut ranking: Vec<_> = (0..search.settings()).filter_map(rank).collect();
+    ranking.sort_by(|a, b| merit(b).total_cmp(&merit(a)));
+    ranking
+}
+
+fn effects(search: &TuneSearch, evidence: &Evidence, winner: usize) -> Vec<KeyEffect> {
+    let effect = |key: usize, place: usize, value: &String| {
+        let mut places = search.places(winner);
+        places[key] = place;
+        let setting = search.setting_at(&places);
+        let (change, fails) =
+            ((evidence.level(setting) - evidence.level(winner)).exp_m1(), evidence.is_excluded(setting));
+        let is_known = evidence.uncertainty(setting, winner) <= MAX_UNCERTAINTY.max(change.abs() / 2.0);
+        ValueEffect { value: value.clone(), change: (is_known && !fails).then_some(change), fails }
+    };
+    let of_key = |(at, key): (usize, &TuneKey)| KeyEffect {
+        key: key.key.clone(),
+        values: key.values.iter().enumerate().map(|(place, value)| effect(at, place, value)).collect(),
+    };
+    search.grid.iter().enumerate().map(of_key).collect()
+}
