@@ -86,7 +86,7 @@ fn beyond(nearest: &TuneWindow, next: Option<&TuneWindow>) -> (f64, f64) {
 fn elasticity(key: &str) -> f64 {
     match key.parse::<LatencyMetric>().map(|metric| metric.latency) {
         Ok(Latency::Tpot | Latency::Itl | Latency::WorstGap) => 1.8,
-        Ok(Latency::E2e) => 3.0,
+        Ok(Latency::E2e | Latency::Session) => 3.0,
         Ok(Latency::Ttft | Latency::FirstAnswer) => 6.0,
         Err(_) => 10.0,
     }

@@ -224,5 +224,6 @@ fn so_far(record: &RequestRecord, latency: Latency) -> Option<f64> {
         Latency::E2e => Some(age.millis()),
         Latency::Tpot => mean(gaps),
         Latency::Itl | Latency::WorstGap => gaps.reduce(f64::max),
+        Latency::Session => None,
     }
 }

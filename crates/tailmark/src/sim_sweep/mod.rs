@@ -16,8 +16,8 @@ use tailmark_analysis::result::sim_sweep::{GridPoint, SimSweep};
 use tailmark_analysis::result::{ResultKind, RunResult};
 use tailmark_analysis::sim_sweep::{conclude, record_runs};
 use tailmark_analysis::{Outcome, Reason};
-use tailmark_core::metric::LatencyMetric;
-use tailmark_core::{Budget, StopReason, Warning, WarningCode};
+use tailmark_core::metric::{Latency, LatencyMetric};
+use tailmark_core::{Budget, Slo, StopReason, Warning, WarningCode};
 use tailmark_sim::{Profile, Simulator};
 use tailmark_store::files::Store;
 
@@ -61,7 +61,13 @@ impl SimSweepSpec {
         let jobs: Vec<_> = profiles.iter().enumerate().filter_map(|(place, it)| Some((place, it.as_ref()?))).collect();
         let mut done = 0;
         let all: Vec<_> = jobs.iter().map(|job| job.1).collect();
-        let test = self.slo.as_ref().map(|_| CapacityTest::new(&ready, bursts, &all, events.cancel_handle()));
+        // Its windows are too short for whole sessions.
+        let of_requests = |slo: &&Slo| slo.0.iter().all(|limit| limit.metric.latency != Latency::Session);
+        let test = self
+            .slo
+            .as_ref()
+            .filter(of_requests)
+            .map(|_| CapacityTest::new(&ready, bursts, &all, events.cancel_handle()));
         let work = |profile: &Profile| {
             let capacity = test.as_ref().map_or(Some(None), |test| test.capacity(profile).map(Some))?;
             Some((workers.simulate(profile)?, capacity))

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use tailmark_analysis::result::tune::TuneKey;
+use tailmark_core::metric::Latency;
 use tailmark_core::{Arrivals, CacheMode, Nanos, Slo};
 use tailmark_util::shell::placeholders::{self, PORT};
 use toml::{Table, Value};
@@ -78,6 +79,11 @@ impl TuneSpec {
         let why = "`tune` sends one sample of traffic at several rates, each time with new text";
         refuse_if!(self.draws.cache != CacheMode::Cold, "{why}; leave --cache out");
         refuse_if!(self.to_settings().sets("no-repeat-corpus"), "{why}; leave --no-repeat-corpus out");
+        let limits_sessions = self.slo.0.iter().any(|limit| limit.metric.latency == Latency::Session);
+        refuse_if!(
+            limits_sessions,
+            "--slo: the windows of `tune` are too short for whole sessions; limit ttft, tpot or e2e"
+        );
         let Some(command) = &self.command else { return Ok(()) };
         let names = placeholders::names(command);
         if let Some(unused) = self.grid.iter().find(|it| !names.contains(&it.key)) {
