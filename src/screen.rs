@@ -54,7 +54,8 @@ impl Block {
         // indicatif pads each line to the full width, so a resized terminal has wrapped the block anew, as one text.
         self.bar.set_draw_target(ProgressDrawTarget::hidden());
         let rows_above = (self.lines - 1) * self.width / width;
-        write(&format!("{}\r\x1b[J", "\x1b[A".repeat(rows_above)));
+        // From the screen's first cell, tmux would keep what is erased in its history. So that starts at the second.
+        write(&format!("{}\r\x1b[2K \x1b[J\r", "\x1b[A".repeat(rows_above)));
     }
 }
 

@@ -91,8 +91,9 @@ fn log(ended: &Receiver<()>, status: impl Fn() -> Status) {
     for _ in log_waits(console::is_verbose()).take_while(|wait| goes_on_after(*wait, ended)) {
         let status = status();
         console::note(live::log_line(&status));
-        if !has_warned && !status.warnings.is_empty() {
-            console::note(live::warnings(&status.warnings));
+        let warnings = live::warnings(&status.warnings);
+        if !has_warned && !warnings.is_empty() {
+            console::note(warnings);
             has_warned = true;
         }
     }

@@ -7,7 +7,7 @@ use tailmark::Event;
 use tailmark_analysis::live::Rolling;
 use tailmark_analysis::result::Run;
 use tailmark_analysis::result::experiment::{BootOutcome, ServerStart};
-use tailmark_core::{Nanos, Phase, Plan, Progress, RequestStream, Tick, Warning};
+use tailmark_core::{Nanos, Phase, Plan, Progress, RequestStream, Severity, Slo, Tick, Warning};
 use tailmark_report::live::{self, Status, TimeLeft};
 use tailmark_util::text::{counted, grouped};
 
@@ -217,12 +217,19 @@ impl Tracker {
             progress,
             tick,
         });
-        self.rolling.begin_run(&plan.slo);
+        // A pilot has no warm-up, so it would miss an SLO that the runs meet.
+        self.rolling.begin_run(&if is_pilot { Slo::default() } else { plan.slo.clone() });
     }
 
     fn end_run(&mut self, index: u32, run: &Run) {
         (self.run, self.activity) = (None, "between runs");
         self.rolling.end_run();
+        // A sweep or a search overloads its server on purpose.
+        if matches!(self.work, Work::Repeats | Work::Jobs) {
+            let is_new = |new: &&Warning| self.warnings.iter().all(|known| known.code != new.code);
+            let grave = run.warnings.iter().filter(|it| it.severity() <= Severity::Major).filter(is_new);
+            self.warnings.extend(grave.cloned().collect::<Vec<_>>());
+        }
         match self.work {
             Work::Repeats => self.add_result(String::new(), live::run_result(&format!("run {}", index + 1), run)),
             Work::Points(..) => self.add_result(self.label.clone(), live::run_result(&self.label, run)),

@@ -46,10 +46,16 @@ pub(super) fn traffic(plan: &Plan) -> String {
 }
 
 pub(super) fn runs(plan: &Plan) -> String {
-    let warmup = if plan.warmup.is_empty() { "no warm-up".into() } else { format!("a warm-up of {}", plan.warmup) };
+    // While the server's speed is unknown, the plan has the shortest.
+    let (longest, up_to) = (plan.longest(), |differs: bool| when(differs && !plan.pilot_time().is_zero(), "up to "));
+    let length = format!("{}{}", up_to(plan.shape.rate().is_none()), longest.length);
+    let warmup = match longest.warmup {
+        none if none.is_empty() => "no warm-up".into(),
+        warmup => format!("a warm-up of {}{warmup}", up_to(warmup != plan.warmup)),
+    };
     let min = clause("", plan.peeking.as_ref().map(|sequential| sequential.from_run), " to ");
     let (runs, varied) = (counted(plan.repeat.get(), "run"), when(plan.varies(), ", each with new traffic"));
-    format!("{min}{runs} of {}{varied}, after {warmup}", plan.length)
+    format!("{min}{runs} of {length}{varied}, after {warmup}")
 }
 
 fn content(plan: &Plan) -> String {
@@ -88,7 +94,7 @@ fn content(plan: &Plan) -> String {
 
 /// A line on how long the measurement will take.
 pub fn duration(plan: &Plan, estimate: &DryRunEstimate) -> Document {
-    let about = if plan.peeking.is_some() { "up to" } else { "about" };
+    let about = if plan.peeking.is_some() || plan.needs_pilot() { "up to" } else { "about" };
     match (estimate.duration_s.map(Nanos::from_secs_f64), estimate.requests) {
         (Some(time), _) => text!("This takes {about} {time}, and the wait for each run's last replies.\n"),
         (None, Some(count)) => text!("This takes as long as the server needs for {}.\n", counted(count, "request")),

@@ -12,6 +12,8 @@ const VALUE_WIDTH: usize = 13;
 const MAX_SPARKLINE: usize = 24;
 const MIN_SPARKLINE: usize = 6;
 const GUTTER: usize = 2;
+/// Times its mean, the least that a sparkline's scale reaches. A steady value then lies in the middle of one bar's range.
+const HEADROOM: f64 = 2.8;
 
 /// It has a value between runs too.
 pub(super) const ALWAYS_SET: Gauge = Gauge::Errors;
@@ -87,12 +89,13 @@ pub(super) fn lines(readings: &[Reading], width: usize) -> Vec<Line> {
     (0..rows).map(row).collect()
 }
 
-/// From 0 to the largest point, or to a full KV pool, so that noise looks flat. Only 0 gets the lowest bar.
+/// Its scale starts at 0, so that noise looks flat, and only 0 gets the lowest bar. That of KV use ends at a full pool.
 fn sparkline(Reading { gauge, history: points, .. }: &Reading, max_width: usize) -> String {
     let width = points.len().min(max_width);
     let part = |at: usize| &points[at * points.len() / width..(at + 1) * points.len() / width];
     let means: Vec<_> = (0..width).map(part).map(|part| part.iter().sum::<f64>() / part.len() as f64).collect();
-    let top = if *gauge == Gauge::KvUsage { 1.0 } else { means.iter().copied().fold(0.0, f64::max) };
+    let typical = means.iter().sum::<f64>() / width as f64;
+    let top = if *gauge == Gauge::KvUsage { 1.0 } else { means.iter().copied().fold(HEADROOM * typical, f64::max) };
     let highest = BARS.len() - 1;
     means.iter().map(|mean| BARS[((mean / top * highest as f64).ceil() as usize).min(highest)]).collect()
 }
