@@ -39,8 +39,14 @@ pub fn show_comparisons(spec: &CompareSpec, found: &Comparisons) {
     let of_runs = found.each.iter().filter_map(|it| if let AnyComparison::Runs(it) = it { Some(it) } else { None });
     let of_runs: Vec<_> = of_runs.collect();
     let mut warnings = view::warnings(&found.warnings());
-    if !of_runs.is_empty() {
-        warnings = warnings.focused_on(&Vec::from_iter(of_runs.iter().flat_map(|it| view::comparison::main_keys(it))));
+    let timed = found.each.iter().filter_map(|it| match it {
+        AnyComparison::Runs(it) => Some(it),
+        AnyComparison::Sweeps { comparison, .. } => Some(&comparison.whole),
+        AnyComparison::Capacities(_) | AnyComparison::Answers(_) => None,
+    });
+    let keys: Vec<_> = timed.flat_map(|it| view::comparison::main_keys(it)).collect();
+    if !keys.is_empty() {
+        warnings = warnings.focused_on(&keys);
     }
     let text = || match of_runs[..] {
         [] => Document::spaced(found.each.iter().map(section)),
@@ -51,7 +57,8 @@ pub fn show_comparisons(spec: &CompareSpec, found: &Comparisons) {
 
 pub fn audit(spec: &AuditSpec) -> Outcome {
     let audit = spec.run()?;
-    console::answer(spec.json, &audit, || view::audit::result(&audit), &audit.warnings);
+    let keys: Vec<_> = audit.claims.iter().map(|it| it.claim.metric.clone()).collect();
+    console::result(spec.json, &audit, || view::audit::result(&audit), view::warnings(&audit.warnings).focused_on(&keys));
     Ok(())
 }
 
@@ -106,15 +113,15 @@ tailmark::spec! {
 
 pub fn recover(args: &RecoverArgs) -> Outcome {
     let recovered = tailmark::recover(&args.result)?;
-    show(&recovered.result, ViewOptions { noise: Some(&recovered.noise), ..ViewOptions::default() }, 0, args.json);
-    recovered.unsaved.as_ref().map_or(Ok(()), |error| Err(Error::no_measurement(error)))?;
     console::note(match recovered.rebuilt_runs {
         0 => "No run was missing.\n".into(),
         1 => "The last run was rebuilt from its records.\n".into(),
         count => format!("The last {count} runs were rebuilt from their records.\n"),
     });
+    show(&recovered.result, ViewOptions { noise: Some(&recovered.noise), ..ViewOptions::default() }, 0, args.json);
+    recovered.unsaved.as_ref().map_or(Ok(()), |error| Err(Error::no_measurement(error)))?;
     for path in &recovered.later_results {
-        console::note(format!("A later measurement left {}; give that to recover it.\n", shown(path)));
+        console::note(format!("A later measurement left {}; run `tailmark recover` on that too.\n", shown(path)));
     }
     exit::conclude(&recovered.outcome())
 }

@@ -17,7 +17,7 @@ use crate::{console, progress};
 
 tailmark::spec! {
     pub struct ServeArgs {
-        /// The port to listen on; 0 takes any free one
+        /// The port to listen on; 0 picks a free one
         port: u16 = key(Own, Harmless).default("8000");
         /// The address to listen on
         host: String = key(Own, Harmless).default("127.0.0.1");
@@ -76,7 +76,7 @@ fn adjusted(key: Key) -> Key {
     match key.flag {
         "url" | "launcher" | "shard" | "start-at" | "run-every" => key.hidden(),
         "sim" => key.required().help("The profile that `sim fit` made, or the preset `default`"),
-        "repeat" => key.help("Runs, each with other traffic and jitter [default: 3]"),
+        "repeat" => key.help("The number of runs, each with new traffic and jitter [default: 3]"),
         _ => key,
     }
 }

@@ -91,7 +91,7 @@ impl Transcript {
                 folder.iter().for_each(|it| note(format!("Saved what was measured in {}/\n\n", it.display())));
             }
             Event::Fitting(loads) => note(format!("Fitting the simulator to {}.\n", counted(loads as u64, "load"))),
-            Event::WaitingForCleanup => note("Waiting for the end of what the experiment had started before\n"),
+            Event::WaitingForCleanup => note("Waiting for an earlier invocation's processes to end\n"),
             Event::ExperimentPlanned(dry_run) => {
                 note(view::experiment::duration(&dry_run.plan) + experiment_notes(dry_run));
             }

@@ -94,7 +94,7 @@ fn bad_input_is_named_and_leaves_an_older_export_alone() {
     desk.write("t.csv", format!("{TRACE}110,b,many,20\n"));
     desk.write("out.jsonl", "older");
     desk.tailmark("corpus export t.csv --output out.jsonl").assert_refused(2, "t.csv: line 5: prompt_tokens 'many'");
-    desk.tailmark("corpus export t.csv --output ./t.csv").assert_refused(2, "is the file that is read");
+    desk.tailmark("corpus export t.csv --output ./t.csv").assert_refused(2, "is the input file");
     desk.tailmark("corpus stats absent.csv").assert_refused(2, "absent.csv: can't be read");
     assert_eq!(desk.read("out.jsonl"), "older");
     let ran = desk.tailmark("corpus export t.csv --skip-bad-lines --route a --sample 1 --output out.jsonl.zst");

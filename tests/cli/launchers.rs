@@ -148,7 +148,7 @@ fn a_launcher_that_does_not_work_is_explained() {
         ("\"$@\" < /dev/null", "", "it must forward its standard input to every shard"),
         ("export TAILMARK_SHARD=0/2; \"$@\" < /dev/null; \"$@\"", "", "conflicts with another"),
         ("TAILMARK_SHARD=0/2 \"$@\" < /dev/null", "", "before shard 1/2 had started"),
-        ("echo other > c.txt; exec \"$@\"", "--corpus c.txt", "its copy of the corpus is another file"),
+        ("echo other > c.txt; exec \"$@\"", "--corpus c.txt", "its copy of the corpus differs"),
         ("", "--gated 4", "--gated waits for every reply"),
     ] {
         Ran::from(desk.launching(script, &once(&mock.url(), flags)).output().unwrap()).assert_refused(2, words);

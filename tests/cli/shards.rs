@@ -130,6 +130,6 @@ fn what_shards_cannot_do_is_refused_before_anything_is_sent() {
 
     let own = |shard| desk.once(&mock.url(), &format!("--requests 4 --start-at {start_at} --shard {shard}"));
     assert_eq!([own("0/2").code, own("0/2").code], [0, 0]);
-    own("1/2").assert_refused(2, "r.json is taken, and not by shard 1/2");
+    own("1/2").assert_refused(2, "r.json exists, and is not the result of shard 1/2");
     assert_eq!(desk.result()["plan"]["shard"]["id"], "0/2");
 }

@@ -19,7 +19,7 @@ crate::spec! {
     pub struct CorpusSourceSpec {
         /// JSON, CSV, Parquet or text, also in gzip or zstd; a folder of such files; - for standard input; or hf://datasets/OWNER/NAME/PATH
         place: Option<String> = key(CommandLine, Harmless).positional().value("FILE").required_unless(&["file"]);
-        /// The same, as a flag
+        /// The corpus, as a flag
         file: Option<String> = key(OneCall, Harmless).value("FILE").alias("corpus").conflicts(&["place"]);
         /// A folder with a tokenizer.json, or a name on the model hub [default: recorded counts, else an estimate]
         tokenizer: Option<String> = key(Own, Harmless).value("DIR|ID").path_if_exists();
@@ -46,9 +46,9 @@ crate::spec! {
         sample: Option<NonZeroU32> as count::<1_000_000_000> = key(Own, Harmless).value("N");
         /// Make the sample match its source in prompt_tokens, output_tokens, route or model
         stratify_by: Option<Strata> = key(Own, Harmless).value("WHAT").requires(&["sample"]);
-        /// Another seed draws another sample
+        /// The seed of the sample
         seed: u64 = key(Own, Harmless).value("N").default("0");
-        /// Replace e-mail addresses, phone and card numbers, IP addresses and keys. Names are not found
+        /// Replace e-mail addresses, phone and card numbers, IP addresses and keys. Names are not detected
         redact: bool = key(Own, Harmless);
         /// Keep lengths, times, the structure of sessions and what the prompts share, and no text
         shape_only: bool = key(Own, Harmless);

@@ -19,7 +19,7 @@ pub(crate) fn require_measurable(flag: &str, key: &str, plan: &Plan) -> Result<(
         () if !plan.target.api.generates()
             && (is_of_stream || [metric::THROUGHPUT, metric::GOODPUT].contains(&key)) =>
         {
-            &format!("is no metric of {}, which have e2e, input_tok_s and requests_per_s", plan.target.api.plural())
+            &format!("is not a metric of {}, which have e2e, input_tok_s and requests_per_s", plan.target.api.plural())
         }
         () if is_of_stream && !plan.target.stream => "can't be measured with --no-stream",
         () if is_of_gaps && plan.output_tokens.max() == 1 => "can't be measured in replies of one token",

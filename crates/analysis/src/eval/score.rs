@@ -118,11 +118,11 @@ fn tool_scores(items: &[EvalItem]) -> ToolScores {
 fn grading_warnings(eval: &Eval, ambiguous: u64) -> Vec<Warning> {
     let answered = eval.common.requests - eval.common.errors;
     let cut_off = format!("reached {} before an answer", counted(eval.setup.output_tokens.into(), "token"));
-    let unmarked = "marked no answer, ended on several numbers with the right one among them";
+    let unmarked = "marked no answer but ended on several numbers, the right one among them";
     let parser = "check the server's tool-call parser (vLLM and SGLang: --tool-call-parser; llama.cpp: --jinja)";
     let (unparsable, advice) = match eval.tools {
         Some(_) => ("were empty, had a malformed tool call or left one in their text", parser),
-        None => ("had no answer to find", "read them in replies.jsonl"),
+        None => ("had no recognisable answer", "read them in replies.jsonl"),
     };
     let has_no_call = eval.tools.is_some_and(|tools| tools.well_formed == Some(0.0));
     let answers = eval.items.iter().flat_map(|item| &item.answers);
@@ -132,11 +132,11 @@ fn grading_warnings(eval: &Eval, ambiguous: u64) -> Vec<Warning> {
         (in_words, WarningCode::Unparsable, "answered in words where a call was needed", template),
         (eval.counts.cut_off, WarningCode::CutOff, cut_off.as_str(), "raise --output-tokens"),
         (eval.counts.unparsable, WarningCode::Unparsable, unparsable, advice),
-        (ambiguous, WarningCode::Unmarked, unmarked, "ask for the answer after ####, or show that with --shots"),
+        (ambiguous, WarningCode::Unmarked, unmarked, "ask for the answer after ####, or give examples with --shots"),
     ];
     let warn = |(count, code, what, advice)| {
         let share = format!("{} of {}", grouped(count), grouped(answered));
-        Warning::new(code, format!("{share} replies {what}, and count as not right; {advice}"))
+        Warning::new(code, format!("{share} replies {what}, and count as wrong; {advice}"))
     };
     counts.into_iter().filter(|(count, ..)| *count as f64 > WARNING_SHARE * answered as f64).map(warn).collect()
 }

@@ -56,7 +56,7 @@ pub enum Reason {
     NoValidRun,
     #[error("{0}")]
     TooManyErrors(TooManyErrors),
-    #[error("too many requests of the gated result failed")]
+    #[error("too many of the candidate's requests failed")]
     TooManyErrorsInCandidate,
 
     #[error("no point has a valid run")]
@@ -68,7 +68,7 @@ pub enum Reason {
     NoLoadMeetsSlo,
     #[error("the client reached its limit before the server did")]
     ClientBound,
-    #[error("requests failed whatever the load")]
+    #[error("requests failed at every load")]
     ErrorsAtAnyLoad,
     #[error("the search ended before any load had met the SLO{}", because(.0))]
     NoCapacity(Option<StopReason>),
@@ -81,7 +81,7 @@ pub enum Reason {
 
     #[error("the latest result has no valid run")]
     LatestInvalid,
-    #[error("a metric ends worse than it began")]
+    #[error("a metric is worse now than at the start")]
     EndsWorse,
     #[error("there are too few results to look for changes")]
     TooFewResults,

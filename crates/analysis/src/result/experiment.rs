@@ -120,11 +120,11 @@ impl fmt::Display for ExperimentStop {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Interrupted => "it was interrupted",
-            Self::MaxHours => "its limit on time was reached",
-            Self::MaxCost => "its limit on cost was reached",
-            Self::MaxTotalTokens => "its limit on tokens was reached",
+            Self::MaxHours => "its time limit was reached",
+            Self::MaxCost => "its cost limit was reached",
+            Self::MaxTotalTokens => "its token limit was reached",
             Self::NoHost => "no host passed its setup and preflight",
-            Self::NotIdle => "the machine did not get back to idle after a server had been stopped",
+            Self::NotIdle => "the machine did not return to idle after a server was stopped",
             Self::CannotSave => "its result could not be written",
         })
     }

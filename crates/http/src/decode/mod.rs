@@ -27,7 +27,7 @@ use tailmark_core::{ErrorKind, Failure};
 pub const EVENT_LIMIT: usize = 16 << 20;
 
 fn too_large(what: &str, limit: impl std::fmt::Display) -> Failure {
-    Failure::new(ErrorKind::TooLarge, format!("{what} passed the limit of {limit}"))
+    Failure::new(ErrorKind::TooLarge, format!("{what} exceeded the limit of {limit}"))
 }
 
 fn malformed(message: impl Into<String>) -> Failure {

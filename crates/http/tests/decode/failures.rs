@@ -102,7 +102,7 @@ fn statuses_have_kinds_and_keep_the_servers_words() {
         ("308 Moved\r\nlocation: https://h/", "", ErrorKind::Protocol, "redirected to https://h/"),
         ("200 OK", r#"{"error":"quota"}"#, ErrorKind::StreamError, "quota"),
         ("200 OK", "<html>Sign in</html>", ErrorKind::Protocol, "Sign in"),
-        ("200 OK", "{}", ErrorKind::Protocol, "the one object"),
+        ("200 OK", "{}", ErrorKind::Protocol, "the single object"),
         ("200 OK", "data: {\"choices\": [\n\n", ErrorKind::Protocol, "not the API's JSON"),
         ("200 OK\r\ncontent-encoding: gzip", "x", ErrorKind::Protocol, "compressed"),
     ];

@@ -28,5 +28,5 @@ pub fn bars(title: impl Into<String>, key: &str, rows: &[Bar]) -> Plot {
         plot.draw(Form::Aside(row, rounded(key, summary.mean) + &clause(", ", remark.as_ref(), "")), ink, "");
     }
     let has_intervals = rows.iter().any(|row| row.summary.low.is_some());
-    plot.captioned(when(has_intervals, "Each bar is the mean of the runs, with its 95% interval."))
+    plot.captioned(when(has_intervals, "Each bar is the mean of the runs, with its 95% CI."))
 }

@@ -77,7 +77,7 @@ impl Report {
     /// Says why two results are shown without a verdict between them.
     pub fn add_refusal(&mut self, why: &str) {
         let why = tailmark_util::text::printable(why, 2000);
-        self.announce(Tone::Caution, "These results were not set against each other", why);
+        self.announce(Tone::Caution, "These results were not compared", why);
     }
 
     /// Adds a remark on how the files were read.

@@ -165,7 +165,7 @@ fn facts(it: &CorpusStats) -> Table {
     };
     let reuse = it.prefix_cache.as_ref().map(|reuse| {
         let (share, block) = (percent(reuse.share), grouped(reuse.block_size));
-        format!("could reuse {about}{share} of prompt tokens, in blocks of {block}, if it forgot nothing")
+        format!("could reuse {about}{share} of prompt tokens, in blocks of {block}, if it evicted nothing")
     });
     let blocks = it.blocks_seen_before.as_ref().map(|blocks| {
         format!("{} seen before ({} of {})", percent(blocks.share), grouped(blocks.seen), grouped(blocks.blocks))
@@ -238,7 +238,7 @@ pub fn export(it: &Exported) -> Document {
             .heading(cells!["tokens", "", LENGTH_HEADINGS, "distance"])
             .rows(rows("prompt", &it.prompt_tokens, it.estimated.prompt_tokens))
             .rows(rows("output", &it.output_tokens, it.estimated.output_tokens)),
-        dim("distance: the most by which their shares below any one length differ")
+        dim("distance: the largest gap between their cumulative distributions (Kolmogorov-Smirnov)")
     )
 }
 

@@ -127,7 +127,7 @@ impl Export {
         let mut out = BufWriter::with_capacity(BUFFER_BYTES, out);
         let (entries, left_out): (Vec<_>, Vec<_>) = self.entries()?.into_iter().partition(|entry| entry.counts());
         if entries.is_empty() {
-            let problem = "has no such run that counts, and vLLM's layout can't mark one as invalid";
+            let problem = "has no valid run to export, and vLLM's format can't mark a run as invalid";
             return Err(FileError::new(&self.files[0].path, problem).into());
         }
         for entry in &entries {
@@ -135,7 +135,7 @@ impl Export {
             let refuse = |problem: String| Err(FileError::new(&entry.file.path, problem).into());
             let lacks_gaps = run.origin.as_ref().is_some_and(|origin| origin.detail == ImportDetail::Ends);
             if with_requests && (lacks_gaps || run.metrics.get(metric::OUTPUT_TOKENS).is_none()) {
-                return refuse(format!("run {number} lacks the gaps or counts of vLLM's lists; leave --requests out"));
+                return refuse(format!("run {number} lacks the gaps or token counts that vLLM's format needs; remove --requests"));
             }
             if run.window.is_none() && run.origin.is_none() {
                 return refuse(format!("run {number} was killed, so it has no duration; export it as a table"));
@@ -144,7 +144,7 @@ impl Export {
         }
         out.flush()?;
         let lines = if entries.len() > 1 { ", a line for each" } else { "" };
-        let others = (!left_out.is_empty()).then(|| format!(" (and not {} invalid or cut short)", left_out.len()));
+        let others = (!left_out.is_empty()).then(|| format!(" (without {} invalid or cut short)", left_out.len()));
         Ok(format!("{}{}{}{lines}", counted(entries.len() as u64, "run"), self.of_files(), others.unwrap_or_default()))
     }
 }

@@ -134,7 +134,7 @@ impl AnyResult {
     pub fn refusal_as_runs(&self) -> ParseError {
         let noun = self.kind().map_or("a plain measurement", ResultKind::noun);
         ParseError::from(match self {
-            Self::Experiment(_) => format!("is {noun}; `tailmark experiment --resume` goes on with it"),
+            Self::Experiment(_) => format!("is {noun}; `tailmark experiment --resume` continues it"),
             Self::SimSweep(_) => format!(
                 "is {noun}, which keeps no runs; `tailmark report` draws it, and the NAME.confirm.*.json beside it are \
                  ordinary results"

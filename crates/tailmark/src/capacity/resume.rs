@@ -29,7 +29,7 @@ impl ResumeState {
 
     /// Records of only the later runs would pass for those of the whole search.
     pub fn require_records(&self) -> Result<(), Error> {
-        let (path, advice) = (self.store.path(), "leave it out, or begin again without --resume");
+        let (path, advice) = (self.store.path(), "remove it, or start again without --resume");
         let lacks_records = self.search.series.runs_begun > 0 && !records_path(path, 0).exists();
         refuse_if!(lacks_records, "--keep-records: {} was begun without records; {advice}", shown(path));
         Ok(())
@@ -57,7 +57,7 @@ impl ResumeState {
 
     fn require_same(&self, differences: Vec<String>) -> Result<(), Error> {
         let (name, listed) = (shown(self.store.path()), differences.join("; "));
-        let advice = "give the command that began it, or begin again without --resume";
+        let advice = "give the command that started it, or start again without --resume";
         refuse_if!(!differences.is_empty(), "--resume: {name} measured something else ({listed}); {advice}");
         Ok(())
     }

@@ -23,7 +23,7 @@ const PRECISIONS: std::ops::RangeInclusive<f64> = 0.015..=0.5;
 crate::spec! {
     /// How a capacity search goes.
     pub struct SearchSpec in "Search" {
-        /// What is turned up: the rate of an open loop, or concurrency, for how many users at once
+        /// What the search varies: the rate of an open loop, or the number of concurrent users
         by: LoadAxis = key(Own, Harmless).value("rate|concurrency").default("rate");
         /// Stop once the 95% interval is within this share of the estimate, or after about 30 minutes; half the share allows four times as long [default: 4%]
         precision: Option<f64> as precision = key(Own, Harmless).value("SHARE")
@@ -42,7 +42,7 @@ crate::spec! {
         max_concurrency: Option<NonZeroU32> as count::<1_000_000> = key(Own, Harmless).value("N").yields_to(is_by_rate);
         /// The factor from each pass to the next load, until one misses [default: 1.25 to 3, by the room that was seen]
         growth: Option<f64> as growth = key(Own, Harmless).value("X");
-        /// How gaps between arrivals are spread: poisson, constant or gamma:K [default: a corpus's own if they are bursty, else poisson]
+        /// The distribution of arrivals: poisson, constant or gamma:K [default: a corpus's own if they are bursty, else poisson]
         arrivals: Option<Arrivals> as arrivals = key(Own, Harmless).value("KIND").reset_by(sets_shape_but_no_rate)
             .yields_to(is_by_concurrency);
         /// The length of a window of the search [default: 120s, and up to 600s near a low capacity]
@@ -55,15 +55,15 @@ crate::spec! {
         quick: bool = key(Own, Harmless);
         /// Load before each window: a time, a number of requests, or 0; longer where the server would not fill [default: 10s]
         warmup: Option<RunLength> = key(Own, Harmless).value("T|N");
-        /// Go on with the search in --output, which the same command began
+        /// Continue the search in --output, which the same command started
         resume: bool = key(OneCall, Harmless).requires(&["output"]);
         /// With --sim, also write the record of each request, which may take hundreds of MB; a real server's are always kept
         keep_records: bool = key(Own, Harmless);
 
-        /// Say how many replicas this rate takes
+        /// Report how many replicas this rate needs
         target_rate: Option<Rate> = key(Own, Harmless).value("R").group("fleet").heading("Outcome")
             .yields_to(is_by_concurrency);
-        /// The same for this many users at once, with --by concurrency
+        /// Report how many replicas this many concurrent users need, with --by concurrency
         target_concurrency: Option<NonZeroU32> as count::<1_000_000_000> = key(Own, Harmless).value("N").group("fleet")
             .heading("Outcome").conflicts(&["target-rate"]).yields_to(is_by_rate);
         /// The share of each replica's capacity to keep free [default: 20%]

@@ -19,9 +19,9 @@ use crate::spec::{Spec, VerdictSpec};
 crate::spec! {
     /// Which stored results to compare, and how to judge them.
     pub struct CompareSpec {
-        /// A result (also of eval, drift or another tool), a CSV table with a row for each run, a folder of them from several server starts or days, or EXPERIMENT.json:ARM. An experiment by itself sets its arms against its first
+        /// The baseline: a result of any kind or tool, a CSV table of runs, a folder of them, or EXPERIMENT.json:ARM. An experiment alone compares its arms with its first
         baseline: PathBuf = key(CommandLine, Harmless).positional().value("BASE");
-        /// The same; each is set against the baseline
+        /// The candidates, in the same forms; each is compared with the baseline
         currents: Vec<PathBuf> = key(CommandLine, Harmless).positional().value("CURRENT");
         /// Rank the results by their goodput under these limits, as in ttft_p99:2s,tpot_p99:50ms
         slo: Option<Slo> = key(Own, Harmless).value("LIMITS").table_joint(":");
@@ -53,11 +53,11 @@ impl CompareSpec {
         };
         let (noun, is_of_answers) = (kind.noun(), matches!(kind, ResultKind::Eval | ResultKind::Drift));
         if is_of_answers && (self.currents.is_empty() || self.slo.is_some()) {
-            return Err(Error::usage(format!("BASE is {noun}, so give a CURRENT of that kind, and no --slo")));
+            return Err(Error::usage(format!("BASE is {noun}, so CURRENT must be one too, and --slo does not apply")));
         } else if self.slo.is_some() {
-            return Err(Error::usage(format!("{noun} is compared under its own SLO; leave --slo out")));
+            return Err(Error::usage(format!("{noun} is compared under its own SLO; remove --slo")));
         } else if !is_of_answers && self.currents.len() != 1 {
-            return Err(Error::usage(format!("{} is {noun}; give one more to set against it", shown(&self.baseline))));
+            return Err(Error::usage(format!("{} is {noun}; give another to compare it with", shown(&self.baseline))));
         }
         let baseline = NamedResult::read_as(&self.baseline, Some(kind))?;
         let against = |path: &PathBuf| compare(&baseline, &NamedResult::read_as(path, Some(kind))?, &self.verdict);
@@ -104,7 +104,7 @@ impl CompareSpec {
         groups.retain(|arms| arms.len() > 1 && arms.iter().all(|arm| !arm.entries.is_empty()));
         refuse_if!(
             groups.is_empty(),
-            "give a BASE and a CURRENT, or one experiment in which two arms or more have runs"
+            "give a BASE and a CURRENT, or one experiment with runs in at least two arms"
         );
         if self.slo.is_some() && groups.len() > 1 {
             return Err(Error::usage("--slo ranks the arms of one load; name them, as in EXPERIMENT.json:ARM/LOAD"));

@@ -24,7 +24,7 @@ use crate::preflight::{PreparedRun, UnresolvedPlan};
 /// Runs the orders on standard input until it ends. A failure to set up is reported to the launching process.
 pub fn serve_as_shard() -> Result<(), Error> {
     let id = launched_as(&|name| std::env::var(name).ok())?;
-    let (channel, config) = WorkerChannel::open(id).ok_or_else(|| Error::no_measurement("a shard got no orders"))?;
+    let (channel, config) = WorkerChannel::open(id).ok_or_else(|| Error::no_measurement("a shard got no instructions from its coordinator"))?;
     match config.and_then(connect) {
         Err(error) => send(id, &Report::Failed(error.to_string())),
         Ok((mut client, ready)) => channel.serve(|input, salt, observer| {
@@ -43,7 +43,7 @@ fn connect(config: ShardConfig) -> Result<(Client, PreparedRun), Error> {
     let rows = config.reading.as_ref().map(RawCorpus::load).transpose()?;
     if rows.as_ref().map(|rows| &rows.origin().sha256) != config.unresolved.corpus.as_ref().map(|corpus| &corpus.sha256)
     {
-        return Err(Error::usage("its copy of the corpus is another file"));
+        return Err(Error::usage("its copy of the corpus differs"));
     }
     let tokenizer = config.tokenizer.map(|place| Tokenizer::open(&place, &Hub::from_env()));
     let (tokenizer, unresolved) =
@@ -87,7 +87,7 @@ impl WorkerChannel {
             |line: &String| serde_json::from_str(line).map_or(true, |order| unless_ping(id, order).is_some());
         let config = io::stdin().lock().lines().map_while(Result::ok).find(is_config)?;
         // serde's own message might quote a secret.
-        let unreadable = |_| Error::usage("its orders can't be read; is it the same build?");
+        let unreadable = |_| Error::usage("its instructions can't be read; check that it is the same build");
         let (sender, orders) = mpsc::channel();
         thread::Builder::new().name("orders".into()).spawn(move || pass_on(id, &sender)).ok()?;
         Some((Self { id, orders }, serde_json::from_str(&config).map_err(unreadable)))

@@ -132,7 +132,7 @@ impl Driver<'_> {
                 let seen =
                     held.map_or("did not answer".into(), |held| format!("still held {}", counted(held, "request")));
                 let message = format!(
-                    "the server {seen} after {waited} without load, so the next run may not have had it alone; \
+                    "the server {seen} after {waited} without load, so the next run may have shared it; \
                      stop other traffic, or give a longer --cooldown"
                 );
                 warn(Warning::new(WarningCode::NotDrained, message));

@@ -31,13 +31,13 @@ crate::spec! {
     /// An eval: a task's questions, asked and graded.
     pub struct EvalSpec with adjusted {
         task: TaskSpec;
-        /// Ask this many at once
+        /// The number of concurrent requests
         concurrency: NonZeroU32 as count::<512> = key(Own, Harmless).value("N").default("8").heading("Load")
             .lists_numbers();
         common: AnswerSpec;
-        /// Go on with the result at --output: ask only what has no reply yet, which may be more items or seeds
+        /// Continue the result at --output, sending only what has no reply yet; --items and --seeds may grow
         resume: bool = key(OneCall, Harmless).requires(&["output"]).heading("Outcome");
-        /// Score a result's stored replies again, without a server; --scoring and --data may change what is right
+        /// Score a result's stored replies again without a server, optionally with another --scoring or --data
         rescore: Option<PathBuf> = key(OneCall, Harmless).value("NAME.json").heading("Outcome")
             .conflicts(&["url", "resume", "dry-run", "background", "task"]);
     }
@@ -125,7 +125,7 @@ impl Protocol for EvalSpec {
 fn optional_fields(task: &Task, api: Api) -> Vec<OptionalFields> {
     let (Some(generation), stops) = (api.generation(), task.stops(api)) else { return Vec::new() };
     let stop =
-        |field| OptionalFields { fields: vec![(field, stops.into())], loss: "a reply may go on past its answer" };
+        |field| OptionalFields { fields: vec![(field, stops.into())], loss: "a reply may continue past its answer" };
     let stop = generation.stop_field.filter(|_| !stops.is_empty()).map(stop);
     let seed = OptionalFields { fields: vec![(SEED, 0.into())], loss: "sampling is not seeded" };
     stop.into_iter().chain(generation.takes_seed.then_some(seed)).collect()
@@ -166,7 +166,7 @@ fn resume(output: Output, eval: &mut Eval) -> Result<(Store, Replies), Error> {
     let mut store = Store::reopen(output)?;
     let earlier: Eval = read_result(store.path(), ResultKind::Eval)?;
     if earlier.common.warnings.iter().any(|warning| warning.code == WarningCode::ServerChanged) {
-        let problem = "has replies from before and after a change of the server; begin again, without --resume";
+        let problem = "has replies from before and after a change of the server; start again without --resume";
         return Err(FileError::new(store.path(), problem).into());
     }
     let (before, now) = (Answers::Eval(&earlier), Answers::Eval(eval));
@@ -176,10 +176,10 @@ fn resume(output: Output, eval: &mut Eval) -> Result<(Store, Replies), Error> {
     let (keys, seeds): (HashSet<_>, _) = (eval.items.iter().map(|item| &item.key).collect(), &eval.setup.seeds);
     let has_all = earlier.items.iter().all(|it| keys.contains(&it.key))
         && earlier.setup.seeds.iter().all(|it| seeds.contains(it));
-    differences.extend((!has_all).then(|| "it has items or seeds that are not asked for now".into()));
+    differences.extend((!has_all).then(|| "it has items or seeds that this command leaves out".into()));
     if !differences.is_empty() {
         let (differences, advice) = (differences.join("; "), "and --resume would mix the two; give another --output");
-        return Err(FileError::new(store.path(), format!("was begun otherwise ({differences}), {advice}")).into());
+        return Err(FileError::new(store.path(), format!("was started with other settings ({differences}), {advice}")).into());
     }
     let mut replies = read_replies(store.path())?;
     replies.retain(|(key, seed), _| keys.contains(key) && seeds.contains(seed));
@@ -192,7 +192,7 @@ fn resume(output: Output, eval: &mut Eval) -> Result<(Store, Replies), Error> {
     common.warnings.extend(earlier.warnings.iter().filter(|it| COLLECTION_WARNINGS.contains(&it.code)).cloned());
     // A server may come back at another port, and another server may look the same.
     if earlier.target.url != common.target.url && !replies.is_empty() {
-        let message = "it was begun at another URL; unless that was the same server, its score mixes two";
+        let message = "it was started at another URL; unless that was the same server, its score mixes two servers";
         common.warnings.push(Warning::new(WarningCode::MixedSettings, message));
     }
     (common.started_at, common.spent) = (earlier.started_at, earlier.spent);

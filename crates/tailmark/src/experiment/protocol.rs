@@ -66,7 +66,7 @@ impl ExperimentSpec {
         if reserved.is_taken() != self.resumes {
             return Err(Error::usage(match self.resumes {
                 true => format!("--resume: there is no {name}; give the experiment's --output"),
-                false => format!("{name} exists; go on with it by --resume, or give another --output"),
+                false => format!("{name} exists; continue it with --resume, or give another --output"),
             }));
         }
         let _lock = lock(&output, events)?;
@@ -156,6 +156,6 @@ fn begin(Resolved { config, setup, .. }: &Resolved) -> Experiment {
 fn read_stored(output: &Path) -> Result<Experiment, FileError> {
     match AnyResult::read(output)? {
         AnyResult::Experiment(result) => Ok(*result),
-        _ => Err(FileError::new(output, "is no experiment, so there is nothing to resume")),
+        _ => Err(FileError::new(output, "is not an experiment, so there is nothing to resume")),
     }
 }

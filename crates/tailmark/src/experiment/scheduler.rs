@@ -68,7 +68,7 @@ impl Session<'_> {
             StageOutcome::Failed if self.config.stages[at].has_answers() => return None,
             StageOutcome::Failed => format!("failed: {}", need.reason.as_deref().unwrap_or("")),
             StageOutcome::Skipped => "was skipped".into(),
-            StageOutcome::Pending => "has not been run to its end".into(),
+            StageOutcome::Pending => "has not finished".into(),
         };
         Some(format!("it needs {}, which {state}", printable(need.name.as_deref().unwrap_or(""), 100)))
     }

@@ -65,7 +65,7 @@ impl Session<'_> {
             StartError::Stopped => NoServer::Stopped(self.check_limits().unwrap_or(ExperimentStop::MaxHours)),
             StartError::Unsuitable(why) => NoServer::Unsuitable(why),
             StartError::Failed(why) => {
-                NoServer::Failed(Warning::new(WarningCode::ServerLost, format!("the server never got ready: {why}")))
+                NoServer::Failed(Warning::new(WarningCode::ServerLost, format!("the server never became ready: {why}")))
             }
         }
     }
@@ -156,6 +156,6 @@ fn arm_warnings(arm: &Arm, starts: &[ServerStart]) -> impl Iterator<Item = Warni
     let leak = own().find_map(|start| start.leaked.first());
     let leak = leak.map(|leak| warning(WarningCode::Leaked, "leaked processes, which were ended", leak));
     let no_pool = own().find(|start| start.outcome == BootOutcome::Measured && start.kv_tokens.is_none());
-    let what = "shows no KV pool, so its starts are not known to be alike; kv_pattern can find it in its log";
+    let what = "shows no KV pool, so its starts may differ; kv_pattern can find the pool in its log";
     leak.into_iter().chain(no_pool.map(|start| warning(WarningCode::PoolUnknown, what, &start.log)))
 }

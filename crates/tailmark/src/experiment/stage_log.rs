@@ -52,7 +52,7 @@ impl StageLog {
         if let Ok(result) = AnyResult::read(&self.result) {
             self.append(text!("\n{}\n", printed(&result, &self.result, all_metrics)));
         }
-        self.append(ended.map_or("It did not run to its end.\n".into(), |(code, why)| {
+        self.append(ended.map_or("It did not finish.\n".into(), |(code, why)| {
             format!("Exit code {code}: {}\n", if why.is_empty() { "passed" } else { why })
         }));
     }

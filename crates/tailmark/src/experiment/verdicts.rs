@@ -44,7 +44,7 @@ pub fn judge(config: &ExperimentConfig, result: &mut Experiment, path: Option<&P
             comparison.gate_checks.extend(untestable);
             // An experiment that was ended early may have been ended because it looked good.
             if (arm.result.partial || arms[0].result.partial) && !gate.is_empty() {
-                let reason = "the experiment has not made all the runs that it planned";
+                let reason = "the experiment has not finished its planned runs";
                 comparison.gate_checks.push(inconclusive("runs", reason));
             }
             comparison.gate = GateCheck::worst(&comparison.gate_checks);
@@ -75,7 +75,7 @@ fn was_gate_withdrawn(result: &Experiment) -> bool {
 pub fn stage_outcome(config: &ExperimentConfig, at: usize, result: &Experiment) -> (StageOutcome, Option<String>) {
     let (jobs, stage) = (&config.stages[at].jobs, &result.stages[at]);
     if !jobs.is_empty() && jobs.iter().all(|job| stage.skipped.contains_key(&config.arm(job).name)) {
-        return (StageOutcome::Skipped, Some("the answers of every arm bar it".into()));
+        return (StageOutcome::Skipped, Some("no arm passed the gate on its answers".into()));
     }
     match (first_failure(config, stage, result), first_undecided(stage, result)) {
         (Some(why), _) => (StageOutcome::Failed, Some(printable(&why, 300))),
@@ -90,14 +90,14 @@ fn first_failure(config: &ExperimentConfig, stage: &StageResult, result: &Experi
         Some(0) => None,
         Some(3) if !config.inconclusive_fails => None,
         Some(code) => Some(format!("its command ended with exit code {code} for {}", done.arm)),
-        None => Some(format!("its command did not run to its end for {}", done.arm)),
+        None => Some(format!("its command did not finish for {}", done.arm)),
     });
     let of_arms = result.arms.iter().filter(|arm| arm.setting.stage == stage.name).find_map(|arm| {
         let (runs, label) = (&arm.result.runs, arm.label());
         let lost = runs.iter().filter(|run| !run.valid).count();
         match arm.result.slo_outcome() {
             _ if has_lost_many(arm) => Some(format!("{label} lost {lost} of {}", counted(runs.len() as u64, "run"))),
-            _ if arm.abandoned.is_some() => Some(format!("{label} was given up")),
+            _ if arm.abandoned.is_some() => Some(format!("{label} was abandoned")),
             Some(GateOutcome::Fail) => Some(format!("{label} missed its SLO")),
             Some(GateOutcome::Inconclusive) if config.inconclusive_fails => Some(undecided_slo(arm)),
             _ => None,

@@ -79,13 +79,13 @@ pub(super) enum Unfit {
     Imported,
     #[error("the simulator has no model of {0}")]
     NotText(&'static str),
-    #[error("the simulator is one server of one model")]
+    #[error("the simulator models one server with one model")]
     SeveralTargets,
     #[error("its sessions branch or start part way, which its records don't show; fit on a plain load")]
     AgentSessions,
     #[error("its lengths are only in its records, and {0}")]
     NoRecords(#[from] FileError),
-    #[error("it has no whole, valid run with under {} errors", percent(MAX_ERRORS))]
+    #[error("it has no complete, valid run with under {} errors", percent(MAX_ERRORS))]
     NoRun,
     #[error(transparent)]
     Settings(#[from] ProfileError),
@@ -146,12 +146,13 @@ impl Observation {
         let (name, server) = (run_set.name.clone(), server_in_words(environment));
         let lost = own.count() - runs.len();
         doubts
-            .extend((lost > 0).then(|| format!("{name} lost {} to errors or invalidity", counted(lost as u64, "run"))));
+            .extend((lost > 0).then(|| format!("{name} lost {} to errors or invalid runs", counted(lost as u64, "run"))));
         let engine = environment.server.engine;
         doubts.extend((!engine.capabilities().schedules_like_vllm).then(|| {
-            format!("the simulator schedules as vLLM does, and this is {engine}; see its errors before you trust it")
+            format!("the simulator schedules as vLLM does, and this is {engine}; check the fit's errors before you \
+                 trust it")
         }));
-        doubts.extend(settings.unmodelled.iter().map(|it| format!("the server had {it}, of which there is no model")));
+        doubts.extend(settings.unmodelled.iter().map(|it| format!("the server had {it}, which the simulator does not model")));
         let observation = Self { name, server, doubts, plan: plan.clone(), settings, runs };
         let (simulated, _) = observation.simulate(&observation.settings.profile);
         if simulated.get(metric::ERROR_RATE) > Some(0.5) { Err(Unfit::Refused) } else { Ok(observation) }

@@ -198,7 +198,8 @@ fn doubts<'a>(fit: &Fit, all: impl Iterator<Item = &'a Observation> + Clone, kno
         (servers.len() > 1)
             .then(|| format!("the results are of {}; a profile describes one", servers.join(" and of "))),
         (!knows_noise).then(|| {
-            "no load had two runs, so the preset's noise is used and intervals are unreliable; fit on repeated runs"
+            "no load had two runs, so the preset's noise is used and intervals are unreliable; fit on repeated \
+             runs"
                 .into()
         }),
         (!assumed.is_empty()).then(|| {

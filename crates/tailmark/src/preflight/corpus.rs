@@ -32,8 +32,8 @@ pub(super) fn measure(
     warnings.extend(corpus.origin().warnings.iter().cloned());
     refuse_if!(
         plan.shape.replay_speed().is_some() && corpus.rows().iter().any(|row| row.time.is_none()),
-        "--replay needs a time in every row of {}; name its column with --column time=NAME, or lay --rate or \
-             --concurrency over it",
+        "--replay needs a time in every row of {}; name its column with --column time=NAME, or use --rate or \
+         --concurrency instead",
         usage.name
     );
     if usage.own_model && corpus.models().len() > MAX_MODELS {
@@ -83,7 +83,7 @@ fn of_another_api(plan: &Plan, corpus: &Corpus) -> Option<Warning> {
     let mut others = corpus.rows().iter().filter_map(|row| row.api).filter(|api| *api != plan.target.api);
     let (api, count) = (others.next()?, others.count() as u64 + 1);
     let message = format!(
-        "in {}, tools, formats or parts are written for the {api} API, and go out as they are; if the server refuses \
+        "in {}, tools, formats or parts are written for the {api} API, and are sent unchanged; if the server refuses \
          them, use --api {api}",
         counted(count, "row")
     );

@@ -33,7 +33,7 @@ use crate::limits::{Carryover, SharedCarryover};
 enum NoTokenizer {
     #[error(transparent)]
     Unreadable(#[from] TokenizerError),
-    #[error("'{0}' is no name on the model hub")]
+    #[error("'{0}' is not a name on the model hub")]
     NotOnHub(String),
 }
 
@@ -180,8 +180,8 @@ impl Preflight<'_> {
         warnings.extend(model::check_the_rest(client, &plan.target, &server, self.wait, cancel)?);
         let has_images = plan.images.is_some() || corpus.iter().flat_map(Corpus::rows).any(|row| row.has_images);
         if has_images && (budget.max_tokens.is_some() || budget.max_cost.is_some()) {
-            let message = "an image's tokens are known only from the first reply, so the requests before it may carry the total \
-                           past --max-total-tokens or --max-cost; leave room for them";
+            let message = "image tokens are unknown until the first reply, so earlier requests may exceed --max-total-tokens \
+                 or --max-cost; leave room for them";
             warnings.push(Warning::new(WarningCode::LooseGuard, message));
         }
         let dialect = Dialect::new(&server, client.endpoint(), self.extra_body, &mut plan);
@@ -210,14 +210,14 @@ impl Preflight<'_> {
                     "and those of recorded replies are estimated from the corpus's characters"
                 }
                 true => "follow the server's own counts",
-                false => "are guessed at a token a word",
+                false => "are estimated at one token a word",
             };
             let message =
                 format!("no tokenizer ({why}), so prompt lengths {outcome}; --tokenizer takes a folder or hub name");
             warnings.push(Warning::new(WarningCode::NoTokenizer, message));
         }
         if let Some(proxy) = client.proxy() {
-            let why = "which may delay or bunch tokens; --proxy none goes direct";
+            let why = "which may delay or bunch tokens; --proxy none connects directly";
             let message = format!("requests go through the proxy {proxy}, {why}");
             warnings.push(Warning::new(WarningCode::Proxy, message));
         }

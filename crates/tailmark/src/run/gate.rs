@@ -52,7 +52,7 @@ impl RunGate {
         );
         let (min, mut max) =
             (plan.repeat.get().max(FIRST_LOOK), max_repeats.unwrap_or(DEFAULT_MAX_REPEATS.max(plan.repeat)));
-        refuse_if!(max.get() < min, "--max-repeats must be at least {min}, the run after which tailmark first looks");
+        refuse_if!(max.get() < min, "--max-repeats must be at least {min}, the first run after which it may stop");
         let (may_repeat, max_runs, mut for_gate) = (load.repeat.is_none() || max_repeats.is_some(), max.get(), false);
         // Whether noise between server starts is assumed is known only once the server has answered.
         let power = |(runs, rules): &(RunSet, CompareOptions)| {
@@ -67,7 +67,7 @@ impl RunGate {
             _ => {}
         }
         let has_room = max.get() > min;
-        let why = format!("--until needs a --max-repeats above {min}, the run after which it first looks");
+        let why = format!("--until needs a --max-repeats above {min}, the first run after which it may stop");
         refuse_if!(!until.is_empty() && !has_room, "{why}");
         if (for_gate || !until.is_empty()) && has_room {
             plan.peeking = Some(SequentialStopping { from_run: min, until: until.clone(), for_gate });
@@ -117,7 +117,7 @@ pub(super) fn require_outside_baseline(spec: &JudgingSpec, output: &Path) -> Res
     let baseline = spec.compare.as_ref().filter(|_| !spec.verdict.fail_on_regression.is_empty());
     let folder = std::path::absolute(output).ok().and_then(|path| path.parent()?.canonicalize().ok());
     let is_inside = folder.is_some() && folder == baseline.and_then(|path| path.canonicalize().ok());
-    refuse_if!(is_inside, "even a failure would join the gate's own baseline; give an --output outside that folder");
+    refuse_if!(is_inside, "the result would join its own baseline, even if it fails; give an --output outside that folder");
     Ok(())
 }
 

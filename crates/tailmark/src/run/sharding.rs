@@ -35,7 +35,7 @@ pub(super) fn apply(spec: &ShardSpec, plan: Plan) -> Result<Plan, Error> {
     let id = choice.resolve(&|name| std::env::var(name).ok()).map_err(shard_error)?;
     plan.require_divisible().map_err(shard_error)?;
     if let Some(width) = plan.shape.width().filter(|width| *width < id.count()) {
-        let why = format!("--concurrency is that of all shards together, and {width} is too few for {}", id.count());
+        let why = format!("--concurrency is the total over all shards, and {width} is too few for {}", id.count());
         return Err(shard_error(why));
     }
     let past = Timestamp::now().duration_since(start_at);
@@ -52,7 +52,8 @@ pub(super) fn space_runs(spec: &ShardSpec, plan: &mut Plan) -> Result<(), Error>
     let run_every = spec.run_every.or(default_run_every(plan)).or((plan.repeat.get() == 1).then_some(Nanos::ZERO));
     if let Some(Shard { timetable: Some(timetable), .. }) = &mut plan.shard {
         let why =
-            "repeats start by the clock, and these last as long as the server takes; give --run-every, or --duration";
+            "shards start each run at a set time, and these runs have no fixed duration; give --run-every, or \
+             --duration";
         timetable.run_every = run_every.ok_or_else(|| shard_error(why))?;
     }
     Ok(())
@@ -60,7 +61,7 @@ pub(super) fn space_runs(spec: &ShardSpec, plan: &mut Plan) -> Result<(), Error>
 
 pub(super) fn require_time_to_start(start_at: Timestamp, max_time: Option<Nanos>) -> Result<(), Error> {
     if max_time.is_some_and(|limit| start_at.duration_since(Timestamp::now()).as_secs_f64() >= limit.secs()) {
-        return Err(Error::usage("--max-time counts from now, and would be over before --start-at; give a longer one"));
+        return Err(Error::usage("--max-time counts from now, and would expire before --start-at; give a longer one"));
     }
     Ok(())
 }
@@ -84,7 +85,7 @@ pub(super) fn require_own_name(output: &Output, id: ShardId) -> Result<(), Error
     let path = output.path();
     let is_own = || read_measurement(path).is_ok_and(|it| it.plan.shard.is_some_and(|it| it.id.index() == id.index()));
     let advice = format!("give each shard its own, as in 'shard-{PLACEHOLDER}.json'");
-    refuse_if!(output.is_taken() && !is_own(), "--output: {} is taken, and not by shard {id}; {advice}", shown(path));
+    refuse_if!(output.is_taken() && !is_own(), "--output: {} exists, and is not the result of shard {id}; {advice}", shown(path));
     Ok(())
 }
 

@@ -28,7 +28,7 @@ crate::spec! {
         output: Option<PathBuf> = key(CommandLine, Harmless).short('o').value("NAME.json").heading("Outcome");
         /// A setting is feasible if every run meets these limits, as in ttft_p99:2s,tpot_p99:50ms; exit with 1 if none is
         slo: Option<Slo> = key(Own, Harmless).value("LIMITS").heading("Outcome").table_joint(":");
-        /// The latency that is set against the cost [default: the SLO's first, or else ttft_p95]
+        /// The latency that is traded off against cost [default: the SLO's first, or else ttft_p95]
         latency: Option<LatencyMetric> = key(Own, Harmless).value("METRIC").heading("Outcome");
         /// Print one JSON document, and nothing else, on standard output
         json: bool = key(CommandLine, Harmless).heading("Outcome");

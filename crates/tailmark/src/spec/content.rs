@@ -25,7 +25,7 @@ const SYNTHETIC: [&str; 7] = ["workload", "prompt-tokens", "mix", "prefix-tokens
 crate::spec! {
     /// What is sent.
     pub struct ContentSpec in "Content" {
-        /// A preset, which other flags then change: chat, rag, code, summarize, agent, mixed or stress; or agent@2, the sessions of coding agents at their real size, with contexts of up to 262,144 tokens unless --scale shrinks them
+        /// A preset, which other flags override: chat, rag, code, summarize, agent, mixed or stress; or agent@2, the sessions of coding agents at their real size, with contexts of up to 262,144 tokens unless --scale shrinks them
         workload: Option<Preset> = key(Load, Harmless).value("PRESET");
         /// Tokens in each prompt as the server counts them, chat template included: a number, a range such as 100..500, or a distribution such as lognormal:800:400 [default: 256]
         prompt_tokens: Option<LengthList> = key(Load, Harmless).value("N").lists_numbers().yields_to(sets_preset);
@@ -34,7 +34,7 @@ crate::spec! {
         /// Classes of request as WEIGHT:PROMPT/OUTPUT, with results by class, as in 70:200/100,20:1000/300,10:6000/600
         mix: Option<Mix> = key(Load, Harmless).value("CLASSES").conflicts(&["prompt-tokens", "output-tokens"])
             .yields_to(sets_preset);
-        /// Begin each prompt with one of the shared prefixes, of this many of its tokens; 0 for none
+        /// Tokens at the start of each prompt that come from a shared prefix; 0 for none
         prefix_tokens: Option<u32> as between::<0, { LengthDistribution::LIMIT }> = key(Load, Harmless).value("N")
             .yields_to(sets_preset);
         /// How many shared prefixes there are [default: 1]
@@ -46,13 +46,13 @@ crate::spec! {
         /// The pixels of each image [default: 512x512]
         image_size: Option<ImageSize> = key(Load, Harmless).value("WxH").requires(&["images"]);
 
-        /// Turns in each synthetic conversation, in the forms of a length
+        /// Turns in each synthetic conversation: a number, a range or a distribution
         turns: Option<LengthDistribution> as turns = key(Load, Harmless).value("N").heading("Sessions")
             .yields_to(sets_preset);
         /// Tokens that each later turn adds to the history [default: 64]
         turn_tokens: Option<LengthDistribution> = key(Load, Harmless).value("N").heading("Sessions")
             .yields_to(sets_preset);
-        /// From a reply's end to the next turn: 2s, 1s..5s or exponential:3s [default: a corpus's own, else 0s]
+        /// The pause between a reply and the next turn: 2s, 1s..5s or exponential:3s [default: a corpus's own, else 0s]
         think_time: Option<ThinkTime> = key(Load, Harmless).value("T").heading("Sessions").yields_to(sets_preset);
         /// Cut a corpus's longer pauses to this [default: 5m where sessions start part way, else none]
         max_think: Option<Nanos> = key(Load, Harmless).value("T").heading("Sessions").conflicts(&["think-time"]);
@@ -129,7 +129,7 @@ impl ContentSpec {
 
     fn plan_with(&self, prompt: Option<LengthDistribution>, output: Option<LengthDistribution>) -> ParseResult<Plan> {
         if self.corpus_place().is_none() && self.reading.is_used() {
-            bail!("the flags that read and choose a corpus's rows need --corpus FILE");
+            bail!("corpus flags need --corpus FILE");
         }
         let base = self.workload.map_or_else(Plan::default, Preset::plan);
         let is_reshaped = prompt.or(self.turns).or(self.turn_tokens).is_some()
@@ -193,7 +193,7 @@ impl ContentSpec {
 
     fn prefixes(&self, base: &Plan, prompt_tokens: LengthDistribution) -> ParseResult<Option<Prefixes>> {
         match self.prefix_tokens.map_or(base.prefixes.map(|prefixes| prefixes.tokens), NonZeroU32::new) {
-            None if self.prefixes.is_some() => bail!("--prefixes needs their length; give --prefix-tokens"),
+            None if self.prefixes.is_some() => bail!("--prefixes needs --prefix-tokens"),
             Some(tokens) if tokens.get() >= prompt_tokens.min() => bail!(
                 "the shared prefix of {tokens} tokens is part of --prompt-tokens, so --prefix-tokens must be less than the shortest prompt"
             ),

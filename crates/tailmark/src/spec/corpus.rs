@@ -14,11 +14,11 @@ use crate::error::Error;
 crate::spec! {
     /// How a corpus is read, and which of its rows are taken.
     pub struct CorpusSpec in "Corpus" with refines_corpus {
-        /// Take only the rows of this route or model; may be repeated
+        /// Use only the rows of this route or model; may be repeated
         route: Vec<String> = key(Load, Harmless).value("NAME");
-        /// Take only the rows from a date on, or those of a span before the newest row, as in 7d
+        /// Use only the rows since a date, or within a span of the newest row, as in 7d
         since: Option<Since> = key(Load, Harmless).value("SPAN|DATE");
-        /// Take only the rows between these times after the first, as in 10m..20m; either end may be left open
+        /// Use only the rows between these offsets from the first, as in 10m..20m; either end may be left open
         window: Option<TimeWindow> = key(Load, Harmless).value("FROM..TO");
         /// Multiply the lengths of a trace without text, as in 0.02 or 1/32
         scale: Option<Scale> = key(Load, Harmless).value("F");
@@ -34,7 +34,7 @@ crate::spec! {
         date_order: Option<DateOrder> = key(Load, Harmless).value("dmy|mdy");
         /// The tokens that each of a trace's hash ids stands for [default: 512, or the size that fits the ids]
         trace_block_tokens: Option<NonZeroU32> as count::<1_000_000> = key(Load, Harmless).value("N");
-        /// What the file is [default: what its content shows]
+        /// The file's format [default: detected from its content]
         corpus_format: Option<FileFormat> = key(Load, Harmless).value("json|csv|text");
         /// Leave out the lines that can't be read, and say how many
         skip_bad_lines: bool = key(Load, Harmless);

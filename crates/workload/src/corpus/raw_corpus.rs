@@ -139,7 +139,7 @@ impl RawCorpus {
             rows.sort_by_key(|row| row.time);
         }
         if rows[0].time.is_some() != rows[rows.len() - 1].time.is_some() {
-            let advice = "give all one, or --column time= to do without";
+            let advice = "give every row a time, or ignore times with --column time=";
             return Err(options.error(format!("has rows with a time and rows without; {advice}")));
         }
         Ok(Self { origin, selection: options.selection.clone(), rows, store, first_rows: reader.head.first_rows })

@@ -8,7 +8,7 @@ use super::Blocks;
 
 pub(crate) const MAX_TOKENS: u32 = 100_000_000;
 pub(crate) const MAX_CALLS: usize = 20_000;
-pub(crate) const TOO_MANY_CALLS: &str = "is past the limit of 20,000 model calls in a session";
+pub(crate) const TOO_MANY_CALLS: &str = "exceeds the limit of 20,000 model calls in a session";
 pub(crate) const MAX_DEPENDENCIES: usize = 256;
 
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -155,7 +155,7 @@ impl Scale {
             let [was_held, is_held] = held.get(turn.base_turn(at)).copied().unwrap_or_default();
             let Input::Tokens(tokens) = &mut turn.input else {
                 let advice = "leave it out, or scale what `tailmark corpus export --shape-only` makes";
-                bail!("--scale changes rows that have only lengths, and this one has text; {advice}");
+                bail!("--scale applies only to rows without text, and this one has text; {advice}");
             };
             let whole = turn.base.map_or(was_held, |base| base.keep).saturating_add(*tokens);
             let prompt = match &mut turn.base {

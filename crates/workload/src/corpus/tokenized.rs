@@ -234,7 +234,7 @@ impl Examined {
 pub(crate) fn left_out_as_long(too_long: u64, of: u64) -> ParseResult<Option<Warning>> {
     let rows = counted(of, "row");
     ensure!(too_long < of, "has no prompt within --max-prompt-tokens, in {rows}; raise it");
-    let message = format!("left out {} of {rows} with a prompt past --max-prompt-tokens", grouped(too_long));
+    let message = format!("left out {} of {rows} with a prompt over --max-prompt-tokens", grouped(too_long));
     Ok((too_long > 0).then(|| Warning::new(WarningCode::CorpusRead, message)))
 }
 

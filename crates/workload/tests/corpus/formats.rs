@@ -127,7 +127,7 @@ fn a_bad_line_is_named_and_skipped_only_on_request() {
         assert_refused(file, ReadOptions::default(), words);
     }
     let endless = zstd::encode_all(std::io::Read::take(std::io::repeat(b'a'), 65 << 20), 1).unwrap();
-    assert_refused(endless, ReadOptions::default(), "line 1: a row is past the limit of 64 MiB");
+    assert_refused(endless, ReadOptions::default(), "line 1: a row exceeds the limit of 64 MiB");
 }
 
 #[test]

@@ -94,7 +94,7 @@ fn last_miss(search: &CapacityResult) -> Option<String> {
 
 fn advice(search: &CapacityResult) -> Option<String> {
     let words = match search.ending {
-        Some(SearchEnd::Errors) => "Remove the cause, or change the requests that fail; --resume then goes on.",
+        Some(SearchEnd::Errors) => "Remove the cause, or change the requests that fail; --resume then continues.",
         Some(SearchEnd::ClientBound) => "Give tailmark cores of its own or another machine.",
         Some(SearchEnd::NothingMeets) => "Loosen the limit, or shorten the requests.",
         Some(SearchEnd::Found | SearchEnd::Ceiling) => return None,

@@ -81,15 +81,16 @@ pub fn comparison_answer(it: &EvalComparison) -> Answer {
                 (Verdict::Better, true) => (Tone::Good, "Accuracy rose"),
                 (Verdict::Same, true) => (Tone::Neutral, "Accuracy is the same"),
                 (Verdict::Inconclusive, true) => (Tone::Neutral, "No change in accuracy was proven"),
-                (Verdict::Worse, false) => (Tone::Bad, "Replies drifted from the baseline's"),
-                (Verdict::Better | Verdict::Same, false) => (Tone::Good, "No drift from the baseline"),
-                (Verdict::Inconclusive, false) => (Tone::Neutral, "No drift from the baseline was proven"),
+                (Verdict::Worse, false) => (Tone::Bad, "Replies drifted"),
+                (Verdict::Better | Verdict::Same, false) => (Tone::Good, "No drift"),
+                (Verdict::Inconclusive, false) => (Tone::Neutral, "No drift was proven"),
             };
-            Answer::new(tone, format!("{finding}: {size}."))
+            let evidence = new_replies(it).unwrap_or(size.clone());
+            let pairs = it.differing.filter(|count| *count > 0).map(|_| format!("Pairs of replies that differ: {size}."));
+            Answer::new(tone, format!("{finding}: {evidence}.")).note(pairs)
         }
     };
-    let counts = new_replies(it).or_else(|| flip_counts(it)).map(|counts| counts + ".");
-    gated(found.note(changed(&it.changes)).note(counts), &candidate, &it.gate_checks)
+    gated(found.note(changed(&it.changes)), &candidate, &it.gate_checks)
 }
 
 pub(super) fn questions(it: &EvalComparison) -> String {
@@ -100,11 +101,3 @@ pub(super) fn new_replies(it: &EvalComparison) -> Option<String> {
     Some(format!("{} of {} got a reply that the baseline never gave", it.differing?, questions(it)))
 }
 
-/// `None` where no item was paired.
-pub(super) fn flip_counts(EvalComparison { flips, paired, .. }: &EvalComparison) -> Option<String> {
-    let (all, worse) = (flips.len(), flips.iter().filter(|it| it.current < it.baseline).count());
-    (*paired > 0).then(|| match all {
-        0 => "No item flipped".into(),
-        _ => format!("{} flipped: {worse} for the worse and {} for the better", counted(all, "item"), all - worse),
-    })
-}

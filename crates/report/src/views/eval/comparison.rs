@@ -3,9 +3,9 @@
 use tailmark_analysis::result::eval::{Answer, EvalComparison, Grade, signed_points};
 use tailmark_core::metric::ACCURACY;
 
-use super::answer::{comparison_answer, flip_counts, new_replies, questions};
+use super::answer::{comparison_answer, new_replies, questions};
 use super::drift::{MAX_DIFFS, diff_lines};
-use crate::format::{or_dash, percent, printable, range, when};
+use crate::format::{counted, or_dash, percent, printable, range, when};
 use crate::model::{Document, Table, strong};
 use crate::views::common::more;
 use crate::views::comparison::{changes, gate, verdict};
@@ -83,3 +83,13 @@ pub(super) fn flips(it @ EvalComparison { flips, .. }: &EvalComparison, max: usi
     let table = Table::new([0, 1, 4, 5]).heading(["item", "expected", "right before", "now", "it said", "it says"]);
     Some(stack![flip_counts(it)?, "\n", table.rows(rows), more(flips.len(), max)])
 }
+
+/// `None` where no item was paired.
+fn flip_counts(EvalComparison { flips, paired, .. }: &EvalComparison) -> Option<String> {
+    let (all, worse) = (flips.len(), flips.iter().filter(|it| it.current < it.baseline).count());
+    (*paired > 0).then(|| match all {
+        0 => "No item flipped".into(),
+        _ => format!("{} flipped: {worse} for the worse and {} for the better", counted(all, "item"), all - worse),
+    })
+}
+

@@ -84,7 +84,7 @@ fn answers(stage: &StageResult) -> Document {
             (Some(accuracy), _) => text!("{} scores {}\n", arm, score(accuracy)),
             _ if !it.contrasts.is_empty() => stack![arm, contrasts(&it.contrasts)],
             (None, Some(why)) => text!("{}: {}\n", arm, printable(why, 600)),
-            (None, None) => text!("{} has no two replies of its own to compare\n", arm),
+            (None, None) => text!("{} has too few replies to compare\n", arm),
         }
     });
     let name = printable(stage.name.as_deref().unwrap_or(""), 100);
@@ -136,7 +136,7 @@ fn remark(arm: &ArmResult) -> Option<Document> {
         (Some(why), _) => Some(text!("{name} was given up: {}\n", printable(why, 600))),
         (_, Some(why)) => Some(text!("{name} {}: {}\n", caution("was skipped"), printable(why, 600))),
         (None, None) => (arm.quality_gate == Some(GateOutcome::Inconclusive))
-            .then(|| text!("{name} went on, though the gate on its answers is {}\n", caution("inconclusive"))),
+            .then(|| text!("{name} continued, though the gate on its answers is {}\n", caution("inconclusive"))),
     }
 }
 

@@ -67,7 +67,7 @@ pub fn dry_run(plan: &ExperimentPlan, notes: Document) -> Document {
 
 /// A line for a host that does not meet the requirements.
 pub fn host_refused(why: &str) -> Document {
-    text!("{} {}\n", bad("The host won't do:"), printable(why, 1500))
+    text!("{} {}\n", bad("The host was rejected:"), printable(why, 1500))
 }
 
 /// A line for the job that begins after `done` others.
@@ -112,7 +112,7 @@ pub fn server_start(start: &ServerStart) -> Document {
 /// How a stage ended. Empty for an experiment without stages.
 pub fn stage(stage: &StageResult) -> Document {
     let outcome = match stage.outcome {
-        StageOutcome::Pending => dim("was not run to its end"),
+        StageOutcome::Pending => dim("did not finish"),
         StageOutcome::Passed => good("passed"),
         StageOutcome::Inconclusive => caution("is inconclusive"),
         StageOutcome::Failed => bad("failed"),

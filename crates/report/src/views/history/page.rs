@@ -56,7 +56,7 @@ impl Report {
         self.warn(None, warnings(&history.warnings));
         if !history.invalid_at_end.is_empty() {
             let names = listed(history.invalid_at_end.iter().map(|name| printable(name, 100)), ", ").plain();
-            let why = format!("No run is valid in {names}, so the history says nothing of the server as it is now.\n");
+            let why = format!("No run is valid in {names}, so the server's current state is unknown.\n");
             self.add_checks("History", &history.outcome(self.all_metrics), |_| Some(why.clone()));
             self.announce(Tone::Bad, "The latest result has no valid run", why);
         }
@@ -122,7 +122,7 @@ impl Report {
         self.add_checks(name.unwrap_or("History"), &outcome, |kind| {
             let it = shown.iter().find(|it| matches!(kind, CheckKind::NoWorse(key) if *key == it.key))?;
             Some(match it.net.map(|net| (delta(it, net.delta), interval(it, &net))) {
-                Some((size, range)) => format!("{size} from its first level to its latest (95%: {range})"),
+                Some((size, range)) => format!("{size} from its first level to its latest (95% CI {range})"),
                 None if series.is_tested => "no change point and no trend was found".into(),
                 None => headline.clone(),
             })

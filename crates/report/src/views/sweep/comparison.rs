@@ -117,7 +117,7 @@ fn table(points: &[PointComparison], plan: &Plan, max_columns: usize) -> Documen
         cells![strong(level(place.level.size())), changes]
     });
     let heading = cells![points[0].place.level.axis().unit(plan), keys.iter().map(|key| metric::label(key))];
-    let legend = "~ no proven change, after correcting for all points and metrics; --all-metrics has the intervals\n";
+    let legend = "A change in parentheses is negligible, or not significant after correcting for all the tests.\n";
     stack![Table::new([]).heading(heading).rows(rows), dim(legend)]
 }
 
@@ -125,6 +125,6 @@ fn cell(key: &str, change: &MetricChange) -> Span {
     let size = delta(key, change, change.delta);
     match change.verdict {
         Verdict::Better | Verdict::Worse => verdict(change.verdict).style.of(size),
-        Verdict::Same | Verdict::Inconclusive => dim(format!("~{size}")),
+        Verdict::Same | Verdict::Inconclusive => dim(format!("({size})")),
     }
 }

@@ -115,14 +115,14 @@ impl Dataset {
                 None => kept.push(item),
                 Some((_, expected)) if expected == item.record.expected => {}
                 Some((line, _)) => {
-                    let why = format!("has the question of line {line} with another answer; keep one");
+                    let why = format!("repeats the question of line {line} with a different answer; keep one");
                     return Err(at(row.line)(why.into()));
                 }
             }
         }
         let repeated = (file.rows.len() - kept.len()) as u64;
         let rows = counted(repeated, "row");
-        let message = format!("{}: {rows} left out, since a repeated question is no new evidence", file.name);
+        let message = format!("{}: {rows} left out, because the question is repeated", file.name);
         let no_question = |line| format!("{}: line {line} holds units or totals, and is left out", file.name);
         let messages = file.left_out.iter().map(no_question).chain((repeated > 0).then_some(message));
         let mut warnings: Vec<_> = messages.map(|message| Warning::new(WarningCode::SkippedLines, message)).collect();
@@ -289,7 +289,8 @@ fn with_point(number: &str, delimiter: Option<u8>) -> Result<String, ParseError>
     let may_be_grouped = pattern!(r"^-?[1-9][0-9]{0,2}[.,][0-9]{3}$").is_match(number);
     match delimiter {
         Some(other) if may_be_grouped && (other == b';' || (other != b',' && number.contains(','))) => {
-            Err(format!("{number} may have decimals or thousands; write it without grouping, or with a fourth decimal")
+            Err(format!("{number} may have decimals or thousands; write it without a thousands separator, or with a fourth \
+                 decimal")
                 .into())
         }
         Some(_) if !may_be_grouped && pattern!(r"^-?[0-9]+,[0-9]+$").is_match(number) => Ok(number.replace(',', ".")),

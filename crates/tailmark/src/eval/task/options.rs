@@ -61,7 +61,7 @@ fn in_columns(row: &RawRow, mut all: impl Iterator<Item = Series>) -> Result<Vec
     let Some(series) = all.find(|series| cell(*series, 0).is_some()) else { return Ok(Vec::new()) };
     let cells: Vec<_> = (0..MAX_CHOICES).map_while(|at| cell(series, at)).map(text).collect::<Result<_, _>>()?;
     if cells.len() < MAX_CHOICES - 1 && cell(series, cells.len() + 1).is_some() {
-        return Err(format!("has no option {}, but one after it; fill it in", letter(cells.len())).into());
+        return Err(format!("lacks option {}, but has a later one; fill it in", letter(cells.len())).into());
     }
     Ok(cells)
 }

@@ -32,7 +32,7 @@ crate::spec! {
         task: Option<TaskKind> = key(Own, Harmless).value("NAME");
         /// Questions and answers as JSON Lines or CSV; for gsm8k, its test.jsonl or its folder, in place of the download; for tools, requests with their replies in any format of a corpus
         data: Option<PathBuf> = key(Own, Harmless).value("FILE");
-        /// Ask the first so many, or `all` [default: 200; all of a custom file, and of the built-in tools]
+        /// Use the first N items, or `all` [default: 200; all of a custom file, and of the built-in tools]
         items: Option<usize> as items = key(Own, Harmless).value("N").conflicts(&["rescore"]);
         /// Worked examples before each question [default: 5 for gsm8k, else 0]
         shots: Option<u32> as between::<0, 256> = key(Own, Harmless).value("N").conflicts(&["rescore"]);
@@ -48,10 +48,10 @@ crate::spec! {
         question_column: Option<String> = key(Own, Harmless).value("NAME").requires(&["data"]);
         /// The column or key of the right answers [default: answer, expected, target, label and the like]
         answer_column: Option<String> = key(Own, Harmless).value("NAME").requires(&["data"]);
-        /// About how long retrieval's prompts are [default: 4000]
+        /// The approximate tokens in each retrieval prompt [default: 4000]
         prompt_tokens: Option<u32> as between::<64, 2_000_000> = key(Own, Harmless).value("N").conflicts(&["rescore"])
             .lists_numbers();
-        /// The limit on each reply; a model that reasons needs thousands
+        /// The most tokens in each reply; a reasoning model needs thousands
         output_tokens: NonZeroU32 as count::<1_000_000> = key(Own, Harmless).value("N").default("512")
             .conflicts(&["rescore"]).lists_numbers();
     }
@@ -69,7 +69,8 @@ fn download(file: &str) -> Result<PathBuf, Error> {
     Hub::from_env().public_file(&url, &Path::new("gsm8k").join(file), is_gsm8k).map_err(|why| {
         let source = if mirror.is_some() { MIRROR } else { &url };
         Error::usage(format!(
-            "GSM8K's {file} can't be had from {source}: {why}; give a copy with --data, or use --task retrieval"
+            "GSM8K's {file} can't be downloaded from {source}: {why}; give a copy with --data, or use --task \
+             retrieval"
         ))
     })
 }
@@ -144,7 +145,8 @@ impl TaskSpec {
         if kind == TaskKind::Gsm8k && shots > 0 && examples.is_none() {
             let name = printable(&task.setup.data, 80);
             let message =
-                format!("no {TRAIN} lies beside {name}, so examples come from its other rows; --examples names a file");
+                format!("there is no {TRAIN} next to {name}, so examples come from its other rows; --examples names a \
+                     file");
             task.warnings.push(Warning::new(WarningCode::CorpusRead, message));
         }
         Ok(task)

@@ -33,13 +33,13 @@ crate::spec! {
         repeats: Option<NonZeroU32> as count::<10_000> = key(Own, Harmless).value("N");
         /// Whether the first start of each server command goes unmeasured
         discard_first_boot: bool = key(Own, Harmless).default("true");
-        /// Server starts for one run, while its KV pool is wrong
+        /// The most server starts to try for one run, if the KV pool is wrong
         boot_attempts: NonZeroU32 as count::<100> = key(Own, Harmless).value("N").default("3");
-        /// What a server start is taken to last, for --dry-run
+        /// The expected duration of a server start, for --dry-run
         boot_time: Nanos = key(Own, Harmless).default("0s");
         /// The main metrics, registered before the first run
         metrics: Vec<String> = key(Own, Harmless);
-        /// The experiment ends after this many
+        /// The experiment ends after this many hours
         max_hours: Option<Nanos> as hours = key(Own, Harmless);
         /// The experiment ends at this many dollars
         max_cost: Option<f64> as amount = key(Own, Harmless);
@@ -242,7 +242,7 @@ impl File {
         let Some(name) = self.setup_values().first().map(|name| format!("{{{name}}}")) else { return Ok(()) };
         let line = text.lines().zip(1..).find(|(line, _)| !line.trim_start().starts_with('#') && line.contains(&name));
         let advice = format!("for the braces themselves, write {{{name}}}");
-        let message = format!("{name} is neither {{port}} nor in the matrix, and no setup hands it back; {advice}");
+        let message = format!("{name} is neither {{port}} nor in the matrix, and no setup command outputs it; {advice}");
         Err(ParseError { line: line.map(|(_, number)| number), message })
     }
 

@@ -75,7 +75,7 @@ pub fn server_loss(
         server.exit().map(|exit| format!("the server {exit} during the run")),
         health_problem,
         has_hung.then(|| format!("the server hung: no request succeeded for {}", hang_limit(plan))),
-        run.warns(WarningCode::ServerLost).then(|| "the server stopped taking connections during the run".into()),
+        run.warns(WarningCode::ServerLost).then(|| "the server stopped accepting connections during the run".into()),
     ];
     signs.into_iter().flatten().next()
 }

@@ -196,11 +196,11 @@ impl Export {
     fn caveats(self, written: &Written, source_rows: u64, is_timed: bool) -> impl Iterator<Item = Warning> {
         let unredacted = written.has_text.then(|| match self.privacy {
             Privacy::Redacted => format!(
-                "--redact finds only what has a fixed form. Names, postal addresses, account numbers{} and anything \
-                 else that people wrote are still there: read the file before you share it, or use --shape-only",
+                "--redact finds only fixed patterns. Names, postal addresses, account numbers{} and other \
+                 personal text remain: read the file before you share it, or use --shape-only",
                 if written.has_media { ", images" } else { "" }
             ),
-            _ => "the text is as people wrote it; before you share it, see --redact and --shape-only".into(),
+            _ => "the text is not redacted; before you share it, see --redact and --shape-only".into(),
         });
         let drawn = match self.size.map(|size| u64::from(size.get())) {
             Some(size) if size > source_rows => {
@@ -209,7 +209,7 @@ impl Export {
             Some(size) if size < source_rows => {
                 let thinning = source_rows as f64 / size as f64;
                 let rate =
-                    format!(", and arrives {thinning:.1} times as slowly; --window takes a stretch of time whole");
+                    format!(", and arrives {thinning:.1} times as slowly; --window keeps every row of a time span");
                 let rate = if is_timed { rate.as_str() } else { "" };
                 Some(format!("a sample may give fewer prefix-cache hits than its source{rate}"))
             }

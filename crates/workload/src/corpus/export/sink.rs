@@ -34,13 +34,13 @@ impl Sink {
     /// Compressed where its name ends in `.gz` or `.zst`. Only its owner may read it, for it may hold what users wrote.
     pub fn file(path: &Path, source: &Path) -> Result<Self, FileError> {
         if is_same_file(path, source) {
-            return Err(FileError::new(path, "is the file that is read; give --output another name"));
+            return Err(FileError::new(path, "is the input file; give --output another name"));
         }
         let folder = path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
         if is_data_file(path) && is_same_file(folder, source) {
             return Err(FileError::new(
                 path,
-                "would become a part of the folder that is read; give --output another folder",
+                "is inside the input folder; give --output another folder",
             ));
         }
         let create = || {

@@ -50,7 +50,7 @@ impl Cells {
     pub fn of_table(record: &ByteRecord, names: &[String], keys: &[Option<Key>]) -> ParseResult<Self> {
         let (own, named) = (record.len(), names.len());
         let fits = record.iter().skip(named).all(|cell| cell.trim_ascii().is_empty());
-        ensure!(fits, "{own} cells under a header of {named}; put quotes round a value that holds the separator");
+        ensure!(fits, "{own} cells under a header of {named}; quote any value that contains the separator");
         // A file that was cut short may end in the middle of a count.
         let is_count = |key: &Key| matches!(key.role, Role::PromptTokens | Role::OutputTokens);
         ensure!(!keys.iter().skip(own).flatten().any(is_count), "has {own} of the header's {named} cells");

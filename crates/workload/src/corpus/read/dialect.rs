@@ -76,7 +76,7 @@ impl Dialect {
             }
             Some(TimeUnit::Millis) if of_epoch == Some(TimeUnit::Seconds) => {
                 let remark = "its times were taken as milliseconds, as their name says, but look like seconds since \
-                              1970; --time-unit says which it is";
+                              1970; --time-unit sets the unit";
                 dialect.bare.remark = Some(remark.into());
             }
             Some(_) => {}
@@ -111,7 +111,7 @@ impl Dialect {
             other => other.as_f64(),
         };
         match number.filter(|number| number.fract() == 0.0 && *number >= 0.0) {
-            Some(number) if number > MAX_TOKENS.into() => Err(wrong("is past the limit of 100,000,000 tokens")),
+            Some(number) if number > MAX_TOKENS.into() => Err(wrong("exceeds the limit of 100,000,000 tokens")),
             Some(number) => Ok(Some(number as u32)),
             None => Err(wrong("is not a count of tokens")),
         }
@@ -235,7 +235,7 @@ impl BareUnit {
     }
 
     fn assumed(unit: TimeUnit, why: &str) -> Self {
-        let remark = format!("its times {why}, and were taken as {unit}; --time-unit says which it is");
+        let remark = format!("its times {why}, and were taken as {unit}; --time-unit sets the unit");
         Self { unit: Some(unit), is_assumed: true, remark: Some(remark) }
     }
 }

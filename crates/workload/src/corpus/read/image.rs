@@ -36,7 +36,7 @@ pub(super) fn attach(images: Value, folder: Option<&Path>, turns: &mut [Turn]) -
         Input::Messages(messages) => messages.iter_mut().rfind(|message| message["role"] == "user"),
         _ => None,
     };
-    let question = question.ok_or("has an image and no question for it; to do without, give --column image=")?;
+    let question = question.ok_or("has an image and no question for it; to ignore images, give --column image=")?;
     question["content"] = parts.chain(take_parts(question)).collect();
     Ok(())
 }
@@ -61,19 +61,19 @@ fn bare_image_parts(messages: &mut [Value]) -> impl Iterator<Item = &mut Value> 
 
 fn part(image: &Value, folder: Option<&Path>, room: &mut usize) -> ParseResult<Value> {
     let url = url(image, folder)?;
-    *room = room.checked_sub(url.len()).ok_or("its images are past the limit of 64 MiB")?;
+    *room = room.checked_sub(url.len()).ok_or("its images exceed the limit of 64 MiB")?;
     Ok(image_part(url))
 }
 
 fn url(image: &Value, folder: Option<&Path>) -> ParseResult<String> {
     let text = [image, &image["url"], &image["bytes"], &image["path"]].into_iter().find_map(Value::as_str);
-    let text = text.ok_or("its image is no URL, file name or base64")?;
+    let text = text.ok_or("its image is not a URL, file name or base64")?;
     if ["http://", "https://", "data:"].iter().any(|scheme| text.starts_with(scheme)) {
         return Ok(text.into());
     }
     let wanted = "PNG, JPEG, GIF or WebP of up to 32 MiB in or under the corpus's folder";
     let url = of_base64(text).or_else(|| of_file(text, folder?));
-    url.ok_or_else(|| format!("its image '{}' is no {wanted}", printable(text, 60)).into())
+    url.ok_or_else(|| format!("its image '{}' is not a {wanted}", printable(text, 60)).into())
 }
 
 /// A downloaded corpus must not be able to send files from elsewhere.

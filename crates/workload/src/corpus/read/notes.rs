@@ -68,15 +68,16 @@ impl Note {
                  are whole prompts, name them with --column prompt_tokens=NAME or --column prompt=NAME"
             ),
             Self::NoEndTimes => format!(
-                "the calls of {sessions} have no end times, so their pauses include the recorded model's time and a \
-                 replay is slower than life; name the ends with --column end=NAME, or set the pauses with --think-time"
+                "the calls of {sessions} have no end times, so their pauses include the recorded model's time \
+                 and a replay is slower than the original; name the ends with --column end=NAME, or set the \
+                 pauses with --think-time"
             ),
             Self::SeveralModels => format!(
                 "the calls of {sessions} (first on {first}) went to several models, and a replay sends each session to \
                  one; --route takes one model's calls"
             ),
             Self::LongSession => format!(
-                "{sessions} (first on {first}) passed the limit of 20,000 calls or 32 MiB, and became several; if the id \
+                "{sessions} (first on {first}) exceeded the limit of 20,000 calls or 32 MiB, and became several; if the id \
                  is not a session's, give --column session="
             ),
             Self::Unused(_) => return None,
@@ -128,7 +129,7 @@ impl ReadStats {
         let skipped = self.bad.iter().map(|(count, first)| {
             let lines = counted(*count, "bad line");
             let message =
-                format!("skipped {lines}, the first at {first}; without --skip-bad-lines, its fault is shown");
+                format!("skipped {lines}, the first at {first}; without --skip-bad-lines, its error is shown");
             Warning::new(WarningCode::SkippedLines, message)
         });
         let noted = self.notes.iter().filter_map(|(note, (count, first))| note.message(*count, first));

@@ -79,7 +79,7 @@ impl RawTable {
         let columns: Vec<_> = known.iter().map(|it| Column { role: Role::Prompt, name: it.to_string() }).collect();
         // Rows are counted before any is kept, since each takes many times its size.
         let count = layout.records(&source, &columns)?.map_while(Result::ok).take(MAX_ROWS + 1).count();
-        ensure!(count <= MAX_ROWS, "passes the limit of 1,000,000 rows");
+        ensure!(count <= MAX_ROWS, "exceeds the limit of 1,000,000 rows");
         let (mut rows, mut left_out, mut names) = (Vec::new(), Vec::new(), &[][..]);
         if let Layout::Table(header, _) = &layout {
             names = &header.names;

@@ -49,7 +49,7 @@ impl RowBuilder<'_> {
             self.notes.push(Note::NoPrompt);
             return if has_place_for_content { Ok(None) } else { Err(NO_PROMPT.into()) };
         }
-        ensure!(built.is_agent || built.turns.len() <= MAX_TURNS, "is past the limit of 1,000 turns");
+        ensure!(built.is_agent || built.turns.len() <= MAX_TURNS, "exceeds the limit of 1,000 turns");
         ensure!(built.turns.len() <= MAX_CALLS, "{TOO_MANY_CALLS}");
         if built.turns.len() == 1 {
             cells.discard(Role::Think);

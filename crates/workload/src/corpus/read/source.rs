@@ -71,7 +71,7 @@ impl Source {
                 Box::new(zstd::Decoder::with_buffer(raw)?)
             }
             [0xfd, b'7', b'z', b'X', b'Z', ..] | [b'B', b'Z', b'h', _, b'1', b'A', b'Y', ..] => {
-                return Err(io::Error::other("of compressed files, gzip and zstd are read; pipe it in unpacked"));
+                return Err(io::Error::other("only gzip and zstd compression are supported; decompress it first"));
             }
             _ => return Ok(Box::new(raw)),
         };

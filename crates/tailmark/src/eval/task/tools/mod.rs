@@ -83,7 +83,7 @@ pub(super) fn recorded(path: &Path, scoring: Scoring, max_items: usize) -> Resul
             if bytes > MAX_RECORDED_BYTES {
                 return Err(FileError::new(
                     path,
-                    format!("its prompts pass the limit of 256 MiB; give --items {}", items.len() - 1),
+                    format!("its prompts exceed the limit of 256 MiB; give --items {}", items.len() - 1),
                 ));
             }
         }

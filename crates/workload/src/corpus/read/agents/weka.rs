@@ -75,7 +75,7 @@ impl Flattened<'_> {
                     let Some((prompt, output)) = entry.prompt_tokens.zip(entry.out) else {
                         bail!("its call at t = {} lacks 'in' or 'out'", entry.t);
                     };
-                    ensure!(prompt.max(output) <= MAX_TOKENS, "has a call past the limit of 100,000,000 tokens");
+                    ensure!(prompt.max(output) <= MAX_TOKENS, "has a call over the limit of 100,000,000 tokens");
                     last_end = start + entry.api_time.unwrap_or(0.0);
                     let is_time = |it: f64| (0.0..=MAX_SECONDS).contains(&it);
                     let mut times = [Some(entry.t), entry.api_time, entry.think_time].into_iter().flatten();

@@ -140,7 +140,7 @@ impl Reader<'_> {
             return Ok(());
         }
         if !self.head.is_timed && (!self.head.first_rows.is_empty() || self.head.format.is_some()) {
-            bail!("has no times for --since or --window; if it has, name them with --column time=NAME");
+            bail!("has no times for --since or --window; name their column with --column time=NAME");
         }
         ensure!(!self.dialect.bare.is_assumed, "has times without a unit; --since and --window need --time-unit");
         // A file's first and last rows are those of all routes, so that a window means one time for each of them.
