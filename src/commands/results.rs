@@ -58,7 +58,12 @@ pub fn show_comparisons(spec: &CompareSpec, found: &Comparisons) {
 pub fn audit(spec: &AuditSpec) -> Outcome {
     let audit = spec.run()?;
     let keys: Vec<_> = audit.claims.iter().map(|it| it.claim.metric.clone()).collect();
-    console::result(spec.json, &audit, || view::audit::result(&audit), view::warnings(&audit.warnings).focused_on(&keys));
+    console::result(
+        spec.json,
+        &audit,
+        || view::audit::result(&audit),
+        view::warnings(&audit.warnings).focused_on(&keys),
+    );
     Ok(())
 }
 

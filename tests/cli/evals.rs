@@ -162,7 +162,7 @@ fn replies_from_two_urls_are_marked_wherever_they_are_used() {
     assert!(!desk.warns("mixed_settings"));
     desk.eval(&second, "--items 4 -o r.json --resume");
     desk.eval(&second, "-o r.json --resume");
-    desk.tailmark("compare r.json r.json").assert_refused(0, "r.json: it was begun at another URL");
+    desk.tailmark("compare r.json r.json").assert_refused(0, "r.json: it was started at another URL");
 }
 
 #[test]

@@ -33,7 +33,7 @@ fn an_arm_that_fails_or_lacks_its_accuracy_gate_gets_no_load() {
         ["fail", "pass", "inconclusive"]
     );
     let lines = [
-        "unsure went on, though",
+        "unsure continued, though",
         "worse was skipped: in accuracy, it did not pass",
         "broken was skipped",
         "A gate FAILS",

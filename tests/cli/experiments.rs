@@ -236,7 +236,7 @@ fn a_stage_command_that_is_cut_short_saves_its_result_and_has_no_verdict() {
             let paths = std::fs::read_dir(desk.path("r.raw")).unwrap().map(|entry| entry.unwrap().path());
             let log = paths.filter(|it| it.extension().is_some_and(|it| it == "log")).flat_map(std::fs::read_to_string);
             let log: String = log.collect();
-            assert!(log.contains("streamed") && log.ends_with("It did not run to its end.\n"), "{log}");
+            assert!(log.contains("streamed") && log.ends_with("It did not finish.\n"), "{log}");
         }
     }
 }

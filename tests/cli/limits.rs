@@ -70,12 +70,16 @@ fn a_reply_past_a_limit_fails_its_request() {
     const OPEN: &str = "HTTP/1.1 200 OK\r\n\r\n";
     type Script = fn(&Request, &mut Responder);
     let scripts: [(&str, Script); 6] = [
-        ("head passed the limit of 64 KiB", |_, out| without_end(out.raw("HTTP/1.1 200 OK\r\nx: "), &"x".repeat(MIB))),
-        ("headers passed the limit of 256", |_, out| without_end(out.raw("HTTP/1.1 200 OK\r\n"), "x: y\r\n")),
-        ("an event passed the limit of 16 MiB", |_, out| without_end(out.raw(OPEN).raw("data: "), &"x".repeat(MIB))),
-        ("whole reply passed the limit of 16 MiB", |_, out| without_end(out.raw(OPEN), &"[".repeat(MIB))),
-        ("reply passed the limit of 256 MiB", |_, out| without_end(out.raw(OPEN), &format!(":{}\n", "x".repeat(MIB)))),
-        ("reply passed the limit of 100,008 chunks", |_, out| {
+        ("head exceeded the limit of 64 KiB", |_, out| {
+            without_end(out.raw("HTTP/1.1 200 OK\r\nx: "), &"x".repeat(MIB))
+        }),
+        ("headers exceeded the limit of 256", |_, out| without_end(out.raw("HTTP/1.1 200 OK\r\n"), "x: y\r\n")),
+        ("an event exceeded the limit of 16 MiB", |_, out| without_end(out.raw(OPEN).raw("data: "), &"x".repeat(MIB))),
+        ("whole reply exceeded the limit of 16 MiB", |_, out| without_end(out.raw(OPEN), &"[".repeat(MIB))),
+        ("reply exceeded the limit of 256 MiB", |_, out| {
+            without_end(out.raw(OPEN), &format!(":{}\n", "x".repeat(MIB)))
+        }),
+        ("reply exceeded the limit of 100,008 chunks", |_, out| {
             without_end(out.raw(OPEN), &format!("data: {}\n\n", delta(json!({ "content": "a" }), None)).repeat(1000));
         }),
     ];
@@ -195,7 +199,7 @@ fn results_past_a_limit_are_refused() {
     (0..=10_000).for_each(|number| symlink("../eval.json", desk.path(&format!("history/{number}.json"))).unwrap());
     desk.refuses(&[
         ("noise deep.json", "deep.json: is not a result"),
-        ("noise figure.json", "past the limit of 1e100"),
+        ("noise figure.json", "exceeds the limit of 1e100"),
         ("export run.json --requests --format csv", "run-001.jsonl: line 1 is longer than the limit of 256 MiB"),
         ("eval --rescore eval.json", "replies.jsonl: line 1 is longer than the limit of 256 MiB"),
         ("report history", "limit of 10000 files"),
@@ -213,7 +217,7 @@ fn tables_past_a_limit_are_refused() {
         ("noise columns.csv", "line 1: the table exceeds the limit of 2,000 columns"),
         ("noise one-row.csv", "line 2: the table exceeds the limit of 2,000 columns"),
         ("noise cells.csv", "line 500001: the table exceeds the limit of 2,000 columns or 2,000,000 cells"),
-        ("noise value.csv", "past the limit of 1e100"),
+        ("noise value.csv", "exceeds the limit of 1e100"),
     ]);
 }
 
@@ -236,10 +240,10 @@ fn corpora_past_a_limit_are_refused() {
         ("corpus stats line.txt", "line 2: a row exceeds the limit of 64 MiB"),
         ("corpus stats row.json", "line 2: a row exceeds the limit of 64 MiB"),
         ("corpus stats row.csv", "line 2: a row exceeds the limit of 64 MiB"),
-        ("corpus stats wide.csv", "line 3: past the limit of 2,000 columns"),
+        ("corpus stats wide.csv", "line 3: exceeds the limit of 2,000 columns"),
         ("corpus stats deep.jsonl", "line 2: is nested past the limit of 128 levels"),
-        ("corpus stats turns.jsonl", "past the limit of 1,000 turns"),
-        ("corpus stats tokens.csv", "past the limit of 100,000,000 tokens"),
+        ("corpus stats turns.jsonl", "exceeds the limit of 1,000 turns"),
+        ("corpus stats tokens.csv", "exceeds the limit of 100,000,000 tokens"),
         ("corpus stats models.csv", "limit of 65,536 models"),
     ]);
 }

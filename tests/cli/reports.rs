@@ -240,10 +240,10 @@ fn loads_make_curves_and_unlike_results_get_no_verdict() {
     desk.fine(&format!("{LOAD} --repeat 2 -o a.json"));
     desk.fine(&format!("{} --repeat 2 -o b.json", LOAD.replace("--rate 12", "--rate 20")));
     let page = desk.report("a.json b.json", "html");
-    assert_eq!(headline(&page), "These results were not set against each other");
+    assert_eq!(headline(&page), "These results were not compared");
     assert_draws(&page, &curves);
     desk.tailmark(&format!("report a.json b.json {GATE}")).assert_refused(2, "different workloads");
-    desk.tailmark(&format!("report a.json s.json {GATE}")).assert_refused(2, "needs a baseline");
+    desk.tailmark(&format!("report a.json s.json {GATE}")).assert_refused(2, "a baseline and a candidate");
 }
 
 #[test]

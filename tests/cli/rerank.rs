@@ -87,7 +87,7 @@ fn what_needs_generated_text_or_another_count_is_refused() {
         ("--images 1", "--images needs"),
         ("--hang-up 5%", "needs a stream"),
         ("--prefix-tokens 8", "no shared prefix"),
-        ("--slo ttft_p95:1s", "no metric of rerank requests"),
+        ("--slo ttft_p95:1s", "not a metric of rerank requests"),
         ("--documents 100", "give 800 or more"),
         (r#"--extra-body {"top_n":1}"#, "can't set top_n"),
         ("--corpus c.jsonl", "only a corpus's lengths"),

@@ -39,7 +39,7 @@ pub fn open(path: impl AsRef<Path>) -> Result<NamedResult, Error> {
     let (path, kind) = (path.as_ref(), kind_of(path.as_ref()));
     let mut opened = NamedResult::read_as(path, kind)?;
     if kind.is_none() && path.is_file() {
-        opened.result = AnyResult::read(path).ok();
+        opened.result = AnyResult::inspect(path).ok();
     }
     Ok(opened)
 }
@@ -63,7 +63,7 @@ impl NamedResult {
     pub(crate) fn read_as(path: &Path, kind: Option<ResultKind>) -> Result<Self, Error> {
         Ok(match kind {
             None => Self::of_runs(load_run_set(&[path.into()])?, path),
-            Some(_) => Self::new(AnyResult::read(path)?, Some(path)),
+            Some(_) => Self::new(AnyResult::inspect(path)?, Some(path)),
         })
     }
 

@@ -80,19 +80,19 @@ fn rebuild_next_run(result: &mut RunResult, path: &Path) -> Result<Option<Run>, 
 /// For what is no measurement that could be completed here.
 fn why_not(path: &Path) -> Option<String> {
     if !path.exists() {
-        let too_soon = "is not there: its process ended before the first run, so there is nothing to recover";
+        let too_soon = "does not exist: its process ended before the first run, so there is nothing to recover";
         return match partial_results(path).last() {
             Some(left) => {
-                Some(format!("is not there, but a measurement left {}; give that to recover it", shown(&left)))
+                Some(format!("does not exist, but a measurement left {}; recover that instead", shown(&left)))
             }
             None => raw_folder(path).read_dir().ok()?.next().is_none().then(|| too_soon.into()),
         };
     }
     let kind = kind_of(path)?;
     let way = match kind {
-        ResultKind::Sweep => "which already holds every run that ended; `tailmark report` shows them",
+        ResultKind::Sweep => "which already holds every run that ended; `tailmark show` prints them",
         ResultKind::Capacity | ResultKind::Experiment | ResultKind::Eval | ResultKind::Tune => {
-            "which goes on by its own command with --resume"
+            "which its own command continues with --resume"
         }
         ResultKind::Drift | ResultKind::SimSweep => return None,
     };

@@ -77,7 +77,7 @@ impl ShowSpec {
         if self.file.is_dir() {
             return Err(FileError::new(&self.file, "is a folder; `tailmark list` shows its results").into());
         }
-        let result = AnyResult::read(&self.file)?;
+        let result = AnyResult::inspect(&self.file)?;
         let noise = noise_of(&result, &self.file);
         Ok((result, noise))
     }

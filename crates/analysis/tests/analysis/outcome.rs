@@ -85,7 +85,7 @@ fn a_sweep_or_a_search_that_found_nothing_says_why() {
         CapacityResult { ending, ..search }.outcome()
     };
     assert_ends(search(Some(SearchEnd::NothingMeets), None), 1, "no load meets the SLO");
-    assert_ends(search(Some(SearchEnd::Errors), None), 4, "requests failed whatever the load");
+    assert_ends(search(Some(SearchEnd::Errors), None), 4, "requests failed at every load");
     assert_eq!(search(None, Some(StopReason::MaxTime)).reasons, [Reason::NoCapacity(Some(StopReason::MaxTime))]);
 }
 

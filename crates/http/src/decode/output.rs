@@ -116,7 +116,8 @@ impl Output {
         let is_short = count.max(tokens.unwrap_or(0) as usize) < self.asked_tokens as usize;
         let owes_finish = is_short && self.finish_seen.as_ref().is_some_and(|seen| seen.0.load(Relaxed));
         if !finished && (!done || owes_finish) {
-            let message = format!("the stream ended after {count} chunks of output, without a finish reason reason");
+            let message =
+                format!("the stream ended after {count} chunks of output, without a finish reason reason reason");
             Err(Failure::new(ErrorKind::Incomplete, message))
         } else if let Some(field) = unknown_field.as_ref().filter(|_| is_empty) {
             Err(malformed(format!("the reply has text only in the unknown field '{field}'")))
@@ -190,7 +191,10 @@ impl Output {
         let first_value = serde_json::Deserializer::from_slice(body).into_iter::<&RawValue>().next();
         let first_value = first_value.and_then(Result::ok).map_or(body, |value| value.get().as_bytes());
         if !self.take_json(first_value, at)? || first_value.len() < body.trim_ascii().len() {
-            return Err(malformed(format!("the reply is not the single object that the API specifies: {}", excerpt(body))));
+            return Err(malformed(format!(
+                "the reply is not the single object that the API specifies: {}",
+                excerpt(body)
+            )));
         }
         self.finished = true;
         Ok(())

@@ -7,7 +7,7 @@ use tailmark_analysis::{Outcome, Reason, Status};
 use tailmark_core::{StopReason, Warning};
 
 use super::stored::ResultView;
-use crate::format::{counted, or_dash, printable, tally};
+use crate::format::{counted, or_dash, printable, tally, when};
 use crate::model::{Answer, Document, Style, Table, Tone};
 
 /// What `list` found.
@@ -33,6 +33,7 @@ pub struct ListedResult {
     pub model: String,
     /// The engine, its version and its URL.
     pub server: String,
+    pub simulated: bool,
     pub load: String,
     /// The first line that `show` prints.
     pub headline: String,
@@ -119,6 +120,7 @@ impl ListedResult {
             running: outcome == ListedOutcome::Running,
             model: synopsis.model,
             server: synopsis.engine,
+            simulated: synopsis.simulated,
             load: synopsis.load,
             headline: answer.headline,
             finding: synopsis.finding,
@@ -128,15 +130,20 @@ impl ListedResult {
 }
 
 /// How many results `folder` holds, and a row for each.
-pub fn result(folder: &str, Listing { results, .. }: &Listing) -> Document {
+pub fn result(folder: &str, Listing { results, warnings }: &Listing) -> Document {
+    let unreadable =
+        (!warnings.is_empty()).then(|| format!("{} can't be read.", counted(warnings.len(), "other result")));
     if results.is_empty() {
-        return Answer::new(Tone::Neutral, format!("No results in {folder}.")).into();
+        return Answer::new(Tone::Neutral, format!("No results in {folder}.")).note(unreadable).into();
     }
     let count = |outcome| results.iter().filter(|it| it.outcome == outcome).count();
     let notable = ListedOutcome::ALL.into_iter().filter(|it| *it != ListedOutcome::Passed);
     let notable = tally(notable.map(|it| (count(it), it.word().1))).map(|counts| format!(": {counts}"));
     let headline = format!("{} in {folder}{}.", counted(results.len(), "result"), notable.unwrap_or_default());
-    stack![Answer::new(Tone::Neutral, headline), table(results, false).abridging([table(results, true)])]
+    stack![
+        Answer::new(Tone::Neutral, headline).note(unreadable),
+        table(results, false).abridging([table(results, true)])
+    ]
 }
 
 fn table(results: &[ListedResult], is_full: bool) -> Document {
@@ -147,6 +154,7 @@ fn table(results: &[ListedResult], is_full: bool) -> Document {
             true => (format!("{} ({})", it.model, it.server), it.headline.clone()),
             false => (printable(it.model.rsplit('/').next().unwrap_or(""), 24), or_dash(it.finding.clone())),
         };
+        let server = server + when(it.simulated && !is_full, " (sim)");
         let at = it.started_at.strftime("%Y-%m-%d %H:%M").to_string();
         cells![at, printable(&it.file, 400), kind_name(it.kind), server, &it.load, outcome, headline]
     });

@@ -9,7 +9,7 @@ use tailmark_analysis::result::sweep::Sweep;
 use tailmark_analysis::result::tune::TuneResult;
 use tailmark_analysis::result::{LoadLevel, Noise, OverallVerdict, RunResult};
 use tailmark_core::metric::{self, Latency, Stat};
-use tailmark_core::{LoadModel, Plan, ServerInfo, Target};
+use tailmark_core::{Engine, LoadModel, Plan, ServerInfo, Target};
 
 use super::{capacity, eval, experiment, run, sim_sweep, sweep, tune};
 use crate::charts::loads::knee;
@@ -31,6 +31,7 @@ pub struct Synopsis {
     pub model: String,
     /// The engine, its version and its URL.
     pub engine: String,
+    pub simulated: bool,
     pub load: String,
     /// The one or two values that the result is about.
     pub finding: Option<String>,
@@ -40,7 +41,13 @@ impl Synopsis {
     fn new(target: &Target, server: &ServerInfo, load: String, finding: Option<String>) -> Self {
         let (version, url) = (clause(" ", server.version.as_ref(), ""), clause(" at ", target.url.as_ref(), ""));
         let engine = printable(&format!("{}{version}{url}", server.engine), 300);
-        Self { model: printable(&target.model, 200), engine, load, finding }
+        Self {
+            model: printable(&target.model, 200),
+            engine,
+            simulated: server.engine == Engine::Simulator,
+            load,
+            finding,
+        }
     }
 }
 
@@ -94,7 +101,7 @@ impl ResultView for RunResult {
         };
         let mut synopsis = Synopsis::new(&self.plan.target, &self.environment.server, short_load(&self.plan), finding);
         if let Some(origin) = &self.plan.imported {
-            synopsis.engine = format!("measured by {}", origin.tool);
+            (synopsis.engine, synopsis.simulated) = (format!("measured by {}", origin.tool), self.simulated);
         }
         synopsis
     }
@@ -179,7 +186,7 @@ impl ResultView for Experiment {
         let load = if let [only] = &loads[..] { only.clone() } else { counted(loads.len(), "load") };
         match self.arms.iter().find(|arm| !arm.result.runs.is_empty()).map(|arm| &arm.result) {
             Some(first) => Synopsis::new(&first.plan.target, &first.environment.server, load, finding),
-            None => Synopsis { model: String::new(), engine: String::new(), load, finding },
+            None => Synopsis { model: String::new(), engine: String::new(), simulated: false, load, finding },
         }
     }
 }
@@ -199,7 +206,7 @@ impl ResultView for Eval {
 
     fn synopsis(&self) -> Synopsis {
         let score = self.accuracy.score.filter(|_| self.common.valid);
-        let finding = score.map(|score| format!("accuracy {} on {}", percent(score), self.setup.task));
+        let finding = score.map(|score| format!("accuracy {}", percent(score)));
         Synopsis::new(&self.common.target, &self.common.environment.server, counted(self.items.len(), "item"), finding)
     }
 }

@@ -127,7 +127,7 @@ impl ExportFile {
         let part = match content {
             Content::Result(result, first) => Some(Part::new(*result, |index| records_path(&path, first + index))),
             Content::Arm(experiment, at) => Some(Part::of_arm(&path, &experiment.arms[at])),
-            Content::Table(_) => return Err(FileError::new(&path, "is a table already; give a result")),
+            Content::Table(_) => return Err(FileError::new(&path, "is already a table; give a result")),
             Content::Foreign(runs) => assemble(runs, Some(&path), &[]).0.map(|imported| {
                 let (result, mut set) = (imported.measurement.clone(), RunSet::default());
                 add_imported(&mut set, imported);

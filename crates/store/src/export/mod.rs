@@ -135,7 +135,9 @@ impl Export {
             let refuse = |problem: String| Err(FileError::new(&entry.file.path, problem).into());
             let lacks_gaps = run.origin.as_ref().is_some_and(|origin| origin.detail == ImportDetail::Ends);
             if with_requests && (lacks_gaps || run.metrics.get(metric::OUTPUT_TOKENS).is_none()) {
-                return refuse(format!("run {number} lacks the gaps or token counts that vLLM's format needs; remove --requests"));
+                return refuse(format!(
+                    "run {number} lacks the gaps or token counts that vLLM's format needs; remove --requests"
+                ));
             }
             if run.window.is_none() && run.origin.is_none() {
                 return refuse(format!("run {number} was killed, so it has no duration; export it as a table"));

@@ -68,8 +68,13 @@ macro_rules! with_header {
 impl AnyResult {
     /// Reads the result at `path`.
     pub fn read(path: &Path) -> Result<Self, FileError> {
+        Self::parse(&read_text(path)?).map_err(FileError::of(path))
+    }
+
+    /// The same, and notes whether it [`is_running`](Self::is_running). Not for a caller that holds its lock.
+    pub fn inspect(path: &Path) -> Result<Self, FileError> {
         let is_running = is_being_written(path);
-        Ok(Self::parse(&read_text(path)?).map_err(FileError::of(path))?.running_if(is_running))
+        Ok(Self::read(path)?.running_if(is_running))
     }
 
     /// Marks an unfinished result as running, if its file `is_being_written`.

@@ -102,10 +102,7 @@ impl CompareSpec {
         let (mut groups, main) = load_arms(&self.baseline)?.map(|arms| (arms.groups, arms.main)).unwrap_or_default();
         // A stage that was skipped has arms without runs.
         groups.retain(|arms| arms.len() > 1 && arms.iter().all(|arm| !arm.entries.is_empty()));
-        refuse_if!(
-            groups.is_empty(),
-            "give a BASE and a CURRENT, or one experiment with runs in at least two arms"
-        );
+        refuse_if!(groups.is_empty(), "give a BASE and a CURRENT, or one experiment with runs in at least two arms");
         if self.slo.is_some() && groups.len() > 1 {
             return Err(Error::usage("--slo ranks the arms of one load; name them, as in EXPERIMENT.json:ARM/LOAD"));
         }

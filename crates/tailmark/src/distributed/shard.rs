@@ -24,7 +24,8 @@ use crate::preflight::{PreparedRun, UnresolvedPlan};
 /// Runs the orders on standard input until it ends. A failure to set up is reported to the launching process.
 pub fn serve_as_shard() -> Result<(), Error> {
     let id = launched_as(&|name| std::env::var(name).ok())?;
-    let (channel, config) = WorkerChannel::open(id).ok_or_else(|| Error::no_measurement("a shard got no instructions from its coordinator"))?;
+    let (channel, config) = WorkerChannel::open(id)
+        .ok_or_else(|| Error::no_measurement("a shard got no instructions from its coordinator"))?;
     match config.and_then(connect) {
         Err(error) => send(id, &Report::Failed(error.to_string())),
         Ok((mut client, ready)) => channel.serve(|input, salt, observer| {

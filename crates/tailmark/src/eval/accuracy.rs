@@ -179,7 +179,9 @@ fn resume(output: Output, eval: &mut Eval) -> Result<(Store, Replies), Error> {
     differences.extend((!has_all).then(|| "it has items or seeds that this command leaves out".into()));
     if !differences.is_empty() {
         let (differences, advice) = (differences.join("; "), "and --resume would mix the two; give another --output");
-        return Err(FileError::new(store.path(), format!("was started with other settings ({differences}), {advice}")).into());
+        return Err(
+            FileError::new(store.path(), format!("was started with other settings ({differences}), {advice}")).into()
+        );
     }
     let mut replies = read_replies(store.path())?;
     replies.retain(|(key, seed), _| keys.contains(key) && seeds.contains(seed));

@@ -145,14 +145,19 @@ impl Observation {
         let settings = Settings::of(&plan.target.model, environment, given)?;
         let (name, server) = (run_set.name.clone(), server_in_words(environment));
         let lost = own.count() - runs.len();
-        doubts
-            .extend((lost > 0).then(|| format!("{name} lost {} to errors or invalid runs", counted(lost as u64, "run"))));
+        doubts.extend(
+            (lost > 0).then(|| format!("{name} lost {} to errors or invalid runs", counted(lost as u64, "run"))),
+        );
         let engine = environment.server.engine;
         doubts.extend((!engine.capabilities().schedules_like_vllm).then(|| {
-            format!("the simulator schedules as vLLM does, and this is {engine}; check the fit's errors before you \
-                 trust it")
+            format!(
+                "the simulator schedules as vLLM does, and this is {engine}; check the fit's errors before you \
+                 trust it"
+            )
         }));
-        doubts.extend(settings.unmodelled.iter().map(|it| format!("the server had {it}, which the simulator does not model")));
+        doubts.extend(
+            settings.unmodelled.iter().map(|it| format!("the server had {it}, which the simulator does not model")),
+        );
         let observation = Self { name, server, doubts, plan: plan.clone(), settings, runs };
         let (simulated, _) = observation.simulate(&observation.settings.profile);
         if simulated.get(metric::ERROR_RATE) > Some(0.5) { Err(Unfit::Refused) } else { Ok(observation) }

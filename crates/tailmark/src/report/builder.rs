@@ -99,8 +99,8 @@ impl<'a> ReportBuilder<'a> {
         let (kind, among_others) = (results[0].kind(), results.len() > 1);
         refuse_if!(
             self.has_gate() && (!among_others || kind == Some(ResultKind::Experiment)),
-            "--fail-on-regression needs a baseline and a result of the same kind, such as two arms as EXPERIMENT.json:ARM; \
-             without it, {} shows the gate that it was measured under",
+            "--fail-on-regression needs a history, or a baseline and a candidate of one kind, such as two \
+             EXPERIMENT.json:ARM; without it, {} shows the gate that it was measured under",
             results[0].name
         );
         let why = "--fail-on-regression can't judge sweeps or searches of settings; leave it out";

@@ -117,7 +117,10 @@ pub(super) fn require_outside_baseline(spec: &JudgingSpec, output: &Path) -> Res
     let baseline = spec.compare.as_ref().filter(|_| !spec.verdict.fail_on_regression.is_empty());
     let folder = std::path::absolute(output).ok().and_then(|path| path.parent()?.canonicalize().ok());
     let is_inside = folder.is_some() && folder == baseline.and_then(|path| path.canonicalize().ok());
-    refuse_if!(is_inside, "the result would join its own baseline, even if it fails; give an --output outside that folder");
+    refuse_if!(
+        is_inside,
+        "the result would join its own baseline, even if it fails; give an --output outside that folder"
+    );
     Ok(())
 }
 

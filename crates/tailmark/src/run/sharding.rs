@@ -51,8 +51,7 @@ pub(super) fn apply(spec: &ShardSpec, plan: Plan) -> Result<Plan, Error> {
 pub(super) fn space_runs(spec: &ShardSpec, plan: &mut Plan) -> Result<(), Error> {
     let run_every = spec.run_every.or(default_run_every(plan)).or((plan.repeat.get() == 1).then_some(Nanos::ZERO));
     if let Some(Shard { timetable: Some(timetable), .. }) = &mut plan.shard {
-        let why =
-            "shards start each run at a set time, and these runs have no fixed duration; give --run-every, or \
+        let why = "shards start each run at a set time, and these runs have no fixed duration; give --run-every, or \
              --duration";
         timetable.run_every = run_every.ok_or_else(|| shard_error(why))?;
     }
@@ -85,7 +84,11 @@ pub(super) fn require_own_name(output: &Output, id: ShardId) -> Result<(), Error
     let path = output.path();
     let is_own = || read_measurement(path).is_ok_and(|it| it.plan.shard.is_some_and(|it| it.id.index() == id.index()));
     let advice = format!("give each shard its own, as in 'shard-{PLACEHOLDER}.json'");
-    refuse_if!(output.is_taken() && !is_own(), "--output: {} exists, and is not the result of shard {id}; {advice}", shown(path));
+    refuse_if!(
+        output.is_taken() && !is_own(),
+        "--output: {} exists, and is not the result of shard {id}; {advice}",
+        shown(path)
+    );
     Ok(())
 }
 

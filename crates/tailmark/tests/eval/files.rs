@@ -108,7 +108,7 @@ fn bad_files_are_refused_with_the_line_and_the_cause() {
         ("ask,reply\nx,1\n", None, "--question-column"),
         ("question,answer\nx,1\ny,many\n", Some(Scoring::Numeric), "line 3: the answer 'many' is not a number"),
         ("question,answer\nx,(\n", Some(Scoring::Regex), "line 2: the answer '(' is not a regular expression"),
-        ("question,answer\nx,1\nx,2\n", None, "line 3: has the question of line 2"),
+        ("question,answer\nx,1\nx,2\n", None, "line 3: repeats the question of line 2"),
         ("question;answer\nx;1,234\n", None, "decimals or thousands"),
         ("question,A,B,C,answer\nx,p,q,r,1\n", None, "from 0 or from 1"),
         ("question,answer\nx, y,1\n", None, "line 2: 3 cells"),

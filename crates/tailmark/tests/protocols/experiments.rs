@@ -318,7 +318,7 @@ fn a_gate_that_was_never_tested_or_was_withdrawn_does_not_pass() {
 #[test]
 fn a_failed_or_missing_stage_skips_those_that_need_it() {
     for (is_selected, words) in
-        [(true, "it needs cheap, which failed: its command ended with exit code 1"), (false, "has not been run")]
+        [(true, "it needs cheap, which failed: its command ended with exit code 1"), (false, "has not finished")]
     {
         let cheap = Stage { kind: StageKind::Command, is_selected, ..stage(Some("cheap"), 1) };
         let config = ExperimentConfig {

@@ -86,7 +86,8 @@ pub fn comparison_answer(it: &EvalComparison) -> Answer {
                 (Verdict::Inconclusive, false) => (Tone::Neutral, "No drift was proven"),
             };
             let evidence = new_replies(it).unwrap_or(size.clone());
-            let pairs = it.differing.filter(|count| *count > 0).map(|_| format!("Pairs of replies that differ: {size}."));
+            let pairs =
+                it.differing.filter(|count| *count > 0).map(|_| format!("Pairs of replies that differ: {size}."));
             Answer::new(tone, format!("{finding}: {evidence}.")).note(pairs)
         }
     };
@@ -100,4 +101,3 @@ pub(super) fn questions(it: &EvalComparison) -> String {
 pub(super) fn new_replies(it: &EvalComparison) -> Option<String> {
     Some(format!("{} of {} got a reply that the baseline never gave", it.differing?, questions(it)))
 }
-

@@ -92,4 +92,3 @@ fn flip_counts(EvalComparison { flips, paired, .. }: &EvalComparison) -> Option<
         _ => format!("{} flipped: {worse} for the worse and {} for the better", counted(all, "item"), all - worse),
     })
 }
-

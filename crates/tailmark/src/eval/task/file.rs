@@ -288,11 +288,11 @@ fn normalize_answers(
 fn with_point(number: &str, delimiter: Option<u8>) -> Result<String, ParseError> {
     let may_be_grouped = pattern!(r"^-?[1-9][0-9]{0,2}[.,][0-9]{3}$").is_match(number);
     match delimiter {
-        Some(other) if may_be_grouped && (other == b';' || (other != b',' && number.contains(','))) => {
-            Err(format!("{number} may have decimals or thousands; write it without a thousands separator, or with a fourth \
-                 decimal")
-                .into())
-        }
+        Some(other) if may_be_grouped && (other == b';' || (other != b',' && number.contains(','))) => Err(format!(
+            "{number} may have decimals or thousands; write it without a thousands separator, or with a fourth \
+                 decimal"
+        )
+        .into()),
         Some(_) if !may_be_grouped && pattern!(r"^-?[0-9]+,[0-9]+$").is_match(number) => Ok(number.replace(',', ".")),
         _ => Ok(number.into()),
     }

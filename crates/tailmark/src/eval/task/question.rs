@@ -82,8 +82,7 @@ fn conversation(
     let after: Vec<_> = options(if lacks_options { choices } else { &[] }).collect();
     if !before.is_empty() || !after.is_empty() {
         let last = messages.iter_mut().rfind(|message| message["role"] == "user");
-        let content =
-            &mut last.ok_or("has a context or options, but no user message to add them to")?["content"];
+        let content = &mut last.ok_or("has a context or options, but no user message to add them to")?["content"];
         let part = |text: String| json!({ "type": "text", "text": text });
         *content = match content.take() {
             Value::Array(own) => before.into_iter().map(part).chain(own).chain(after.into_iter().map(part)).collect(),

@@ -144,9 +144,10 @@ impl TaskSpec {
             Task::open(&TaskSource::File { kind, data: &data, examples, scoring, columns }, max_items, shots)?;
         if kind == TaskKind::Gsm8k && shots > 0 && examples.is_none() {
             let name = printable(&task.setup.data, 80);
-            let message =
-                format!("there is no {TRAIN} next to {name}, so examples come from its other rows; --examples names a \
-                     file");
+            let message = format!(
+                "there is no {TRAIN} next to {name}, so examples come from its other rows; --examples names a \
+                     file"
+            );
             task.warnings.push(Warning::new(WarningCode::CorpusRead, message));
         }
         Ok(task)

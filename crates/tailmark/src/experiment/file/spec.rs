@@ -242,7 +242,8 @@ impl File {
         let Some(name) = self.setup_values().first().map(|name| format!("{{{name}}}")) else { return Ok(()) };
         let line = text.lines().zip(1..).find(|(line, _)| !line.trim_start().starts_with('#') && line.contains(&name));
         let advice = format!("for the braces themselves, write {{{name}}}");
-        let message = format!("{name} is neither {{port}} nor in the matrix, and no setup command outputs it; {advice}");
+        let message =
+            format!("{name} is neither {{port}} nor in the matrix, and no setup command outputs it; {advice}");
         Err(ParseError { line: line.map(|(_, number)| number), message })
     }
 

@@ -38,10 +38,7 @@ impl Sink {
         }
         let folder = path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
         if is_data_file(path) && is_same_file(folder, source) {
-            return Err(FileError::new(
-                path,
-                "is inside the input folder; give --output another folder",
-            ));
+            return Err(FileError::new(path, "is inside the input folder; give --output another folder"));
         }
         let create = || {
             let (file, replacement) = Replacement::begin(path, PRIVATE)?;
