@@ -37,7 +37,7 @@ fn branching() -> Desk {
 }
 
 /// Sessions of 12 to 45 calls whose contexts grow, with pauses of 1 to 7 s.
-fn long_sessions() -> Desk {
+pub fn long_sessions() -> Desk {
     let desk = Desk::new();
     std::fs::create_dir(desk.path("traces")).unwrap();
     for number in 0..12 {

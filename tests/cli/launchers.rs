@@ -82,6 +82,30 @@ fn an_open_loop_with_a_warm_up_is_sent_as_one_client_would() {
 }
 
 #[test]
+fn shards_resume_the_sessions_that_one_client_would() {
+    let (desk, mock, alone) = (super::agent_replay::long_sessions(), paced(), paced());
+    let flags =
+        "--corpus traces --scale 1/8 --max-think 0 --concurrency 5 --warmup 0 --duration 2s --repeat 1 --salt 5";
+    let resumed = || {
+        let turns = desk.records().into_iter().filter(|it| it.id >= tailmark_core::Request::FIRST_OF_WARMUP);
+        turns.map(|it| it.id - u64::from(it.turn)).collect::<std::collections::BTreeSet<_>>()
+    };
+    let ran = desk.launched(&format!("run --url {} {flags} -o r.json", mock.url()));
+    let of_shards = resumed();
+    desk.tailmark(&format!("run --url {} {flags} -o r.json", alone.url()));
+    assert_eq!((of_shards.len(), of_shards), (5, resumed()), "{}", ran.err);
+    let priming = |mock: &Mock| {
+        bodies(
+            mock.load()
+                .into_iter()
+                .filter(|it| it.tag_and_id().is_some_and(|(tag, _)| tag.contains("prime")))
+                .collect(),
+        )
+    };
+    assert_eq!((priming(&mock).len(), priming(&mock)), (5, priming(&alone)));
+}
+
+#[test]
 fn a_launcher_that_waits_in_a_queue_ends_with_the_command() {
     let (desk, mock) = (Desk::new(), healthy());
     let queued = "for task in 0 1 2; do echo $$ > pid$task; done; touch queued; exec sleep 600";

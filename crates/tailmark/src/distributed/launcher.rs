@@ -5,7 +5,7 @@ use std::path::Path;
 use tailmark_core::{Plan, Warning, WarningCode};
 use tailmark_http::{ConnectionConfig, Threads};
 use tailmark_util::shell::quote;
-use tailmark_workload::corpus::ReadOptions;
+use tailmark_workload::corpus::{AGENT_PRESET, ReadOptions};
 
 use super::coordinator::Coordinator;
 use super::wire::ShardConfig;
@@ -38,7 +38,9 @@ impl LauncherSpec {
         refuse_if!(command.is_empty(), "--launcher: give a command, as in 'srun -n 8'");
         plan.require_divisible().map_err(fault)?;
         let reading = content.reading()?.map(|reading| ReadOptions { place: absolute(&reading.place), ..reading });
-        if reading.as_ref().is_some_and(|it| it.fetched.is_none() && !Path::new(&it.place).is_file()) {
+        let is_readable =
+            |place: &str| place == AGENT_PRESET || Path::new(place).is_file() || Path::new(place).is_dir();
+        if reading.as_ref().is_some_and(|it| it.fetched.is_none() && !is_readable(&it.place)) {
             return Err(fault(
                 "each shard reads the corpus itself, so --corpus must be a file that all of them can read",
             ));
