@@ -37,6 +37,14 @@ const LIMITS: &[(&str, &str, &str)] = &[
     ("Columns of a table", "util/src/table/rows.rs", "MAX_COLUMNS"),
     ("Cells of a table of runs", "util/src/table/sheet.rs", "MAX_CELLS"),
     ("A row of a corpus", "util/src/table/rows.rs", "MAX_ROW_BYTES"),
+    ("Turns in a conversation of a corpus", "workload/src/corpus/read/row_builder.rs", "MAX_TURNS"),
+    (
+        "Calls in a session of an agent trace; a log's longer session is split",
+        "workload/src/corpus/row.rs",
+        "MAX_CALLS",
+    ),
+    ("Calls that one call waits for; the latest are kept", "workload/src/corpus/row.rs", "MAX_DEPENDENCIES"),
+    ("Recorded prompts of `eval --task tools`", "tailmark/src/eval/task/tools/mod.rs", "MAX_RECORDED_BYTES"),
     ("A corpus from the hub", "workload/src/hub.rs", "DATA_LIMIT"),
 ];
 

@@ -126,7 +126,8 @@ fn grading_warnings(eval: &Eval, ambiguous: u64) -> Vec<Warning> {
     };
     let has_no_call = eval.tools.is_some_and(|tools| tools.well_formed == Some(0.0));
     let answers = eval.items.iter().flat_map(|item| &item.answers);
-    let in_words = answers.filter(|it| has_no_call && it.call == Some(CallCheck::NoCall)).count() as u64;
+    let in_words =
+        answers.filter(|it| has_no_call && it.call == Some(CallCheck::NoCall) && !it.reached_limit).count() as u64;
     let template = "no reply had a call, so check that the model's chat template takes tools";
     let counts = [
         (in_words, WarningCode::Unparsable, "answered in words where a call was needed", template),
