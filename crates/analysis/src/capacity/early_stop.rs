@@ -69,6 +69,8 @@ impl Score {
 
     fn is_ample(&self, limit: &SloLimit) -> bool {
         match limit.metric.stat {
+            // Only a whole window gives the times of its sessions.
+            _ if limit.metric.latency == Latency::Session => false,
             Stat::Mean => self.sum <= AMPLE_PRESSURE * limit.limit.millis() * self.values,
             stat @ (Stat::Percentile(_) | Stat::Max) => self.near <= tail_share(stat) * self.values,
         }

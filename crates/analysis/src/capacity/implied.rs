@@ -54,7 +54,6 @@ fn value(limit: &SloLimit, record: &RequestRecord, row: &RequestSummary, mean_ga
     let millis = row.held_to(limit.metric.latency)?;
     let gaps = record.gaps().iter();
     match (limit.metric.latency, limit.metric.stat) {
-        (_, Stat::Max) => None,
         (Latency::Itl, _) if millis.is_infinite() => Some(millis),
         (Latency::Itl, Stat::Mean) => {
             Some(1.0 + gaps.map(|gap| gap.millis() / limit.limit.millis() - 1.0).sum::<f64>() / mean_gaps)
@@ -149,6 +148,10 @@ impl<'a> WindowLog<'a> {
         let is_slow = matches!(step.binding, Some(LimitingFactor::Limit(_) | LimitingFactor::Backlog));
         let is_part_of_replay = self.plan.shape.replay_speed().is_some() && step.run.stopped.is_some();
         if !(step.ruling == StepVerdict::Met || is_miss && is_slow) || is_part_of_replay {
+            return None;
+        }
+        // The requests do not show how near such a limit is, and it may be the first to break.
+        if self.plan.slo.0.iter().any(|it| it.metric.latency == Latency::Session || it.metric.stat == Stat::Max) {
             return None;
         }
         self.rows.sort_by(|a, b| a.arrival.secs.total_cmp(&b.arrival.secs));

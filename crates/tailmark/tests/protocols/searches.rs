@@ -360,8 +360,8 @@ fn an_estimate_has_an_interval_and_one_long_window_confirms_a_rate_under_it() {
 
 #[test]
 fn every_kind_of_limit_is_estimated() {
-    // Each range reaches from 8% under to 1% over the rate at which a run of 200,000 requests just holds the limit.
-    for (slo, truth) in [("ttft_mean:300ms", 4.8), ("e2e_p50:1500ms", 5.0)] {
+    // Each range reaches from 8% under to 1% over the rate at which a run of 100,000 requests just holds the limit.
+    for (slo, truth) in [("ttft_mean:300ms", 4.9), ("e2e_p50:1500ms", 5.2)] {
         let capacity = search(slo, estimating(), untouched).capacity.unwrap();
         assert!((0.92 * truth..1.01 * truth).contains(&capacity.rate), "{slo}: {capacity:?}");
     }
